@@ -1,0 +1,118 @@
+//! The messages between the runtime and the compiler program.
+//!
+//! The runtime starts `sluice-compiler`, writes one [`Request`] to its standard input and closes
+//! it, then reads one [`Response`] from its standard output. Both are encoded with `postcard`.
+//! Relative paths start from the working directory that the compiler inherits.
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::program::Executable;
+
+/// The file name of the compiler program.
+pub const COMPILER_NAME: &str = "sluice-compiler";
+
+/// One run of the compiler.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    /// What to start from.
+    pub input: Input,
+    /// How to compile it.
+    pub options: Options,
+    /// What to make an executable for. With none, the compiler stops at portable bitcode.
+    pub target: Option<Target>,
+}
+
+/// What a compilation starts from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Input {
+    /// OpenCL C.
+    Source {
+        /// The program's bytes, in any ASCII-compatible encoding.
+        text: ByteBuf,
+        /// Files that `#include` finds by these names before it searches any directory.
+        headers: Vec<(OsString, ByteBuf)>,
+    },
+    /// Portable bitcode from earlier runs, to be linked. Each piece remembers its own options.
+    Bitcode(Vec<ByteBuf>),
+}
+
+/// Parsed build options.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    /// From `-cl-std`, as major and minor version.
+    pub language: Option<(u8, u8)>,
+    /// From `-D`: `NAME` or `NAME=VALUE`.
+    pub defines: Vec<OsString>,
+    /// From `-I`.
+    pub include_dirs: Vec<OsString>,
+    /// The standard options that take no value, as spelt: `-g`, `-w`, `-cl-mad-enable` and so on.
+    pub switches: Vec<String>,
+}
+
+impl Options {
+    /// Whether `switch` was given.
+    pub fn has(&self, switch: &str) -> bool {
+        self.switches.iter().any(|given| given == switch)
+    }
+}
+
+/// What native code is made for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Target {
+    /// An x86-64 processor.
+    Cpu {
+        /// The vector instructions to use.
+        simd: Simd,
+        /// How many work-items to run side by side, or the compiler's choice. 1 is scalar code.
+        width: Option<u32>,
+    },
+    /// An NVIDIA GPU.
+    Gpu {
+        /// Its compute capability, such as 90 for 9.0.
+        capability: u32,
+    },
+}
+
+/// A level of the x86-64 architecture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Simd {
+    /// `x86-64-v2`: SSE 4.2.
+    Sse,
+    /// `x86-64-v3`: AVX2 and FMA.
+    Avx2,
+    /// `x86-64-v4`: AVX-512.
+    Avx512,
+}
+
+/// The result of one run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Response {
+    /// Errors and warnings, for the build log.
+    pub log: String,
+    /// `None` if the build failed.
+    pub output: Option<Output>,
+    /// The result holds while these are unchanged. `None` if it cannot be reused, as when the
+    /// source mentions `__TIME__`.
+    pub dependencies: Option<Vec<Dependency>>,
+}
+
+/// What a successful run makes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// The program before anything particular to a target or a release is added.
+    pub bitcode: ByteBuf,
+    /// Present if the request named a target.
+    pub executable: Option<Executable>,
+}
+
+/// A file that the compiler read, or looked for in vain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dependency {
+    /// As the compiler spelt it, so perhaps relative.
+    pub path: OsString,
+    /// The BLAKE3 hash of the bytes that were read, or `None` if there was no such file.
+    pub hash: Option<[u8; 32]>,
+}

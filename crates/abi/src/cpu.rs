@@ -1,0 +1,68 @@
+//! How the CPU device calls compiled code, and how that code calls back.
+
+use crate::launch::Launch;
+use crate::nested::ChildRequest;
+
+/// The most work-items in a group.
+pub const MAX_GROUP_ITEMS: u32 = 4096;
+/// The most local memory for a group, declared and passed together.
+pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
+
+/// Runs the groups `first..end` of a launch, numbered with dimension 0 fastest. A shared object
+/// exports one for each kernel, as [`Kernel::symbol`](crate::program::Kernel::symbol).
+pub type Entry = unsafe extern "C" fn(
+    arguments: *const u8,
+    launch: *const Launch,
+    worker: *mut Worker,
+    first: u64,
+    end: u64,
+);
+
+/// What the running thread lends to a kernel. Both areas have
+/// [`MEMORY_ALIGN`](crate::launch::MEMORY_ALIGN), and are reused from group to group.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Worker {
+    /// The group's local memory: first the kernel's own variables, which take
+    /// [`Kernel::local_bytes`](crate::program::Kernel::local_bytes) rounded up to the alignment,
+    /// then the area for `local` arguments.
+    pub local_memory: *mut u8,
+    /// Room for values that live across barriers and for large private arrays, of
+    /// [`Kernel::scratch_bytes`](crate::program::Kernel::scratch_bytes).
+    pub scratch: *mut u8,
+    /// Set when the kernel [`enqueues`](crate::program::Kernel::enqueues).
+    pub calls: *const NestedCalls,
+}
+
+/// The device's half of device-side enqueue. When the launch has failed, a call may leave the
+/// [`Entry`] instead of returning, so compiled code holds nothing that needs cleaning up.
+#[repr(C)]
+#[derive(Debug)]
+pub struct NestedCalls {
+    /// `enqueue_kernel`: 0 or the precise `CLK_` code.
+    pub enqueue: unsafe extern "C" fn(*mut Worker, request: *const ChildRequest) -> i32,
+    /// `enqueue_marker`: 0 or the precise `CLK_` code. `event_out` may be null.
+    pub marker: unsafe extern "C" fn(
+        *mut Worker,
+        queue: u64,
+        wait_count: u32,
+        wait_list: *const u64,
+        event_out: *mut u64,
+    ) -> i32,
+    /// `create_user_event`.
+    pub create_user_event: unsafe extern "C" fn(*mut Worker) -> u64,
+    /// `set_user_event_status`.
+    pub set_user_event_status: unsafe extern "C" fn(*mut Worker, event: u64, status: i32),
+    /// `retain_event`.
+    pub retain_event: unsafe extern "C" fn(*mut Worker, event: u64),
+    /// `release_event`.
+    pub release_event: unsafe extern "C" fn(*mut Worker, event: u64),
+    /// `is_valid_event`: 0 or 1.
+    pub is_valid_event: unsafe extern "C" fn(*mut Worker, event: u64) -> i32,
+    /// `capture_event_profiling_info`, into two values in global memory.
+    pub capture_profiling: unsafe extern "C" fn(*mut Worker, event: u64, into: *mut u64),
+    /// How many children of this launch are enqueued and have not ended.
+    pub children_pending: unsafe extern "C" fn(*mut Worker) -> u64,
+    /// How many more children with no captures fit under the memory cap.
+    pub children_room: unsafe extern "C" fn(*mut Worker) -> u64,
+}

@@ -1,0 +1,55 @@
+//! The launch context: what work-item functions such as `get_global_id` read.
+//!
+//! A kernel takes its arguments as one block of bytes, laid out as its
+//! [`Kernel`](crate::program::Kernel) says. A child kernel is launched in the same way.
+
+shared! {
+    constants {
+        /// Code may assume this alignment of an argument block, and no more.
+        pub const ARGUMENT_ALIGN: u32 = 8;
+        /// The alignment of buffers, and of each `local` pointer argument: that of `long16`.
+        pub const MEMORY_ALIGN: u32 = 128;
+    }
+
+    /// The index space of one launch. Unused dimensions have size 1 and offset 0.
+    pub struct Range {
+        /// The first global id.
+        pub global_offset: [u64; 3],
+        /// The number of work-items.
+        pub global_size: [u64; 3],
+        /// The size of a full group. The last group in a dimension may be smaller.
+        pub local_size: [u32; 3],
+        /// 1, 2 or 3.
+        pub work_dim: u32,
+    }
+
+    /// What every work-item of one launch can ask about.
+    pub struct Launch {
+        /// The index space.
+        pub range: Range,
+        /// The number of groups, partial ones included.
+        pub group_count: [u64; 3],
+        /// What `get_default_queue` returns, or 0.
+        pub default_queue: u64,
+    }
+}
+
+impl Range {
+    /// The number of work-items in a full group.
+    pub fn group_items(&self) -> u64 {
+        self.local_size.iter().map(|&size| u64::from(size)).product()
+    }
+}
+
+impl Launch {
+    /// The context for `range`, whose local size must be set.
+    pub fn new(range: Range, default_queue: u64) -> Self {
+        let groups = |dim: usize| range.global_size[dim].div_ceil(range.local_size[dim].into());
+        Self { range, group_count: std::array::from_fn(groups), default_queue }
+    }
+
+    /// The number of groups in all dimensions together.
+    pub fn groups(&self) -> u64 {
+        self.group_count.iter().product()
+    }
+}

@@ -1,0 +1,20 @@
+//! What the runtime, the compiler and device code must agree on.
+//!
+//! Nothing here is stored by users except inside native code, which is rebuilt whenever the
+//! compiler changes. So these layouts may change freely between releases.
+
+#[macro_use]
+mod shared;
+
+pub mod compile;
+pub mod cpu;
+pub mod gpu;
+pub mod language;
+pub mod launch;
+pub mod nested;
+pub mod program;
+
+/// C declarations of every layout and constant that device code shares with the host.
+pub fn c_header() -> String {
+    [launch::c_declarations(), nested::c_declarations(), gpu::c_declarations()].concat()
+}

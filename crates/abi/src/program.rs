@@ -1,0 +1,104 @@
+//! What the compiler tells the runtime about an executable.
+
+use serde::{Deserialize, Serialize};
+
+/// Native code for one target, and its description.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Executable {
+    /// A shared object for the CPU, or PTX text for a GPU.
+    #[serde(with = "serde_bytes")]
+    pub code: Vec<u8>,
+    /// What is in it.
+    pub program: Program,
+}
+
+/// The contents of an executable.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    /// The source's kernels in source order, then the blocks that they enqueue.
+    pub kernels: Vec<Kernel>,
+    /// The total size of program-scope variables in the global address space.
+    pub variable_bytes: u64,
+}
+
+/// One kernel, or one block that can be enqueued.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kernel {
+    /// Its name in the source. A block's is made from its parent's.
+    pub name: String,
+    /// Blocks are hidden from the application, and list no arguments.
+    pub is_block: bool,
+    /// Its parameters, in order.
+    pub arguments: Vec<Argument>,
+    /// The size of the argument block, a multiple of 8.
+    pub argument_bytes: u32,
+    /// From `reqd_work_group_size`.
+    pub required_group: Option<[u32; 3]>,
+    /// The text for `CL_KERNEL_ATTRIBUTES`.
+    pub attributes: String,
+    /// Whether the local size must divide the global size.
+    pub uniform_groups: bool,
+    /// The size of the `local` variables that it declares.
+    pub local_bytes: u32,
+    /// The size of one work-item's private arrays.
+    pub private_bytes: u64,
+    /// Whether it uses device-side enqueue or device events.
+    pub enqueues: bool,
+    /// Whether its work-items wait for each other.
+    pub has_barriers: bool,
+    /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.
+    pub width: u32,
+    /// CPU scratch memory that a group needs whatever its size.
+    pub scratch_per_group: u64,
+    /// CPU scratch memory that a group needs for each lane.
+    pub scratch_per_lane: u64,
+}
+
+impl Kernel {
+    /// The name of its entry in the native code.
+    pub fn symbol(&self) -> String {
+        format!("sluice_kernel_{}", self.name)
+    }
+
+    /// The CPU scratch memory for one group. Each row is padded to whole vectors.
+    pub fn scratch_bytes(&self, [x, y, z]: [u32; 3]) -> u64 {
+        let lanes = u64::from(x.next_multiple_of(self.width)) * u64::from(y) * u64::from(z);
+        self.scratch_per_group.saturating_add(self.scratch_per_lane.saturating_mul(lanes))
+    }
+}
+
+/// One parameter of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Argument {
+    /// What the argument block holds for it.
+    pub kind: ArgumentKind,
+    /// Where in the argument block.
+    pub offset: u32,
+    /// How many bytes there.
+    pub size: u32,
+    /// Its name in the source.
+    pub name: String,
+    /// Its type, as `CL_KERNEL_ARG_TYPE_NAME` gives it.
+    pub type_name: String,
+    /// Its qualifiers as written, separated by spaces: `const`, `restrict`, `volatile`.
+    pub qualifiers: String,
+}
+
+/// What an argument block holds for a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgumentKind {
+    /// The bytes of a scalar, vector or struct.
+    Value,
+    /// The 64-bit address of a `global` buffer.
+    Global {
+        /// False only if neither the kernel nor its children can write through it.
+        may_write: bool,
+    },
+    /// The 64-bit address of a `constant` buffer.
+    Constant,
+    /// A 32-bit offset into the area for `local` arguments, a multiple of
+    /// [`MEMORY_ALIGN`](crate::launch::MEMORY_ALIGN).
+    Local,
+    /// A 64-bit `queue_t`.
+    Queue,
+}

@@ -1,0 +1,116 @@
+//! Commands, as a device gets them: validated, with every buffer turned into an address.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use sluice_abi::launch::Launch;
+use sluice_sched::{Callbacks, Completion};
+use smallvec::SmallVec;
+
+use crate::{Allocation, Error, Module, Region};
+
+/// A command that is ready, with the means to end it.
+pub struct Job {
+    /// What to do.
+    pub command: Command,
+    /// Keeps the command's addresses valid.
+    pub uses: SmallVec<[Arc<dyn Allocation>; 4]>,
+    /// Who hears if it fails.
+    pub reporter: Arc<dyn Reporter>,
+    /// Its event.
+    pub completion: Completion,
+}
+
+impl Job {
+    /// Ends the job. What it used is let go first, so a waiter that wakes finds it released.
+    pub fn finish(self, result: Result<(), Error>) -> Callbacks {
+        let Self { command, uses, reporter, completion } = self;
+        drop((command, uses));
+        if let Err(error) = &result {
+            reporter.report(&error.to_string());
+        }
+        drop(reporter);
+        completion.finish(result.map_err(|error| error.code()))
+    }
+}
+
+/// Tells the application that work was lost.
+pub trait Reporter: Send + Sync {
+    /// Passes on one message. It is called with no lock held.
+    fn report(&self, message: &str);
+}
+
+/// Something for a device to do.
+pub enum Command {
+    /// Run a kernel.
+    Launch(KernelLaunch),
+    /// Copy bytes.
+    Transfer(Transfer),
+    /// Repeat a pattern.
+    Fill(Fill),
+}
+
+/// A kernel's arguments. Words give it the alignment that compiled code assumes.
+pub type ArgumentBlock = SmallVec<[u64; 8]>;
+
+/// One launch of a kernel over a range that is not empty.
+pub struct KernelLaunch {
+    /// A module that this device loaded.
+    pub module: Arc<dyn Module>,
+    /// The kernel's index in it.
+    pub kernel: usize,
+    /// The range, with its local size set.
+    pub launch: Launch,
+    /// Laid out as the kernel's description says.
+    pub arguments: ArgumentBlock,
+    /// The size of the area for `local` arguments.
+    pub local_bytes: u32,
+    /// Present exactly if the kernel enqueues.
+    pub nested: Option<Arc<Nested>>,
+}
+
+/// What a launch's descendants share.
+#[derive(Debug, Default)]
+pub struct Nested {
+    /// The live device queues, at most [`MAX_QUEUES`](sluice_abi::nested::MAX_QUEUES).
+    pub queues: Vec<u64>,
+    /// Whether any of them has profiling on, so that device events need times.
+    pub profiled: bool,
+    /// The most bytes that pending children and live device events may take.
+    pub memory_cap: u64,
+    /// Filled in by the device before the job ends.
+    pub counts: ChildCounts,
+}
+
+/// How many children a launch had, at all depths.
+#[derive(Debug, Default)]
+pub struct ChildCounts {
+    /// Those that were accepted.
+    pub total: AtomicU64,
+    /// The most that were pending at once.
+    pub peak: AtomicU64,
+    /// Those that the device turned down: for a dead queue or event, or at the memory cap.
+    pub refused: AtomicU64,
+}
+
+/// A copy between boxes that do not overlap. Each is in host memory or the device's own.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    /// Where from.
+    pub source: Region,
+    /// Where to.
+    pub target: Region,
+    /// Bytes in a row, rows and slices. None is 0.
+    pub extent: [u64; 3],
+}
+
+/// A pattern repeated along each row of a box in the device's memory.
+#[derive(Clone, Debug)]
+pub struct Fill {
+    /// Where. Each row's start is a multiple of the pattern's length from its buffer's start.
+    pub target: Region,
+    /// Bytes in a row, a multiple of the pattern's length, then rows and slices. None is 0.
+    pub extent: [u64; 3],
+    /// Its length is a power of two, at most 128.
+    pub pattern: SmallVec<[u8; 16]>,
+}

@@ -1,0 +1,39 @@
+//! What can go wrong after validation.
+
+/// A failure on a device.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// An allocation failed.
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// A limit was reached, or the device or its driver failed.
+    #[error("{0}")]
+    OutOfResources(String),
+}
+
+impl Error {
+    /// A launch's pending children reached the memory cap.
+    pub fn child_cap(kernel: &str, cap: u64) -> Self {
+        Self::OutOfResources(format!(
+            "the pending children of kernel `{kernel}` need more than {cap} bytes, so the launch \
+             was stopped; if it is not a runaway, raise SLUICE_CHILD_MEMORY"
+        ))
+    }
+
+    /// Children wait for a user event, and no kernel is left that could set it.
+    pub fn children_stuck(kernel: &str) -> Self {
+        Self::OutOfResources(format!(
+            "children of kernel `{kernel}` wait for a user event that no kernel has set, so the \
+             launch was stopped"
+        ))
+    }
+
+    /// The status that a command's event gets: `CL_MEM_OBJECT_ALLOCATION_FAILURE` or
+    /// `CL_OUT_OF_RESOURCES`.
+    pub fn code(&self) -> i32 {
+        match self {
+            Self::OutOfMemory(_) => -4,
+            Self::OutOfResources(_) => -5,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What a device implements, and commands as plain data.
+//!
+//! The core validates everything first. A device trusts what it is given, and reports only what
+//! could not be foreseen, such as exhausted memory.
+
+mod command;
+mod error;
+mod info;
+mod memory;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use sluice_abi::compile::Target;
+use sluice_abi::program::{Executable, Program};
+use sluice_sched::{Domain, Event};
+
+pub use command::{
+    ArgumentBlock, ChildCounts, Command, Fill, Job, KernelLaunch, Nested, Reporter, Transfer,
+};
+pub use error::Error;
+pub use info::{Info, Kind};
+pub use memory::{Allocation, Memory, Region};
+
+/// Something that runs commands. Devices live as long as the process.
+pub trait Device: Send + Sync {
+    /// What it is. Asking does not start it.
+    fn info(&self) -> &Info;
+
+    /// What to compile for.
+    fn target(&self) -> Target;
+
+    /// The memory that its kernels use.
+    fn memory(&self) -> Memory;
+
+    /// Set if it can take a job whose predecessors on this device are only issued.
+    fn domain(&self) -> Option<Domain>;
+
+    /// Begins any slow start-up in the background, because the device is about to be used.
+    fn warm_up(&self);
+
+    /// Uninitialised bytes in [`memory`](Self::memory), aligned to
+    /// [`MEMORY_ALIGN`](sluice_abi::launch::MEMORY_ALIGN). `size` is not 0.
+    fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error>;
+
+    /// Makes a new instance of a program, with its own program-scope variables. This may wait for
+    /// running kernels.
+    ///
+    /// # Safety
+    /// `executable` must be the compiler's output for [`target`](Self::target).
+    unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error>;
+
+    /// Runs a job, now if it is small and otherwise later. This never waits for other work.
+    ///
+    /// # Safety
+    /// The command must be valid for this device, and every address in it must stay valid until
+    /// the job is finished or dropped.
+    unsafe fn submit(&self, job: Job);
+
+    /// Lends the device a thread that waits for `event`. Returns when the event has ended or the
+    /// thread may as well sleep.
+    fn help(&self, event: &Event);
+}
+
+/// A program loaded on a device. Dropping it never waits.
+pub trait Module: Any + Send + Sync {
+    /// What is in it. Kernels are named by their index here.
+    fn program(&self) -> &Program;
+
+    /// The most work-items in a group of this kernel.
+    fn max_group_items(&self, kernel: usize) -> u32;
+
+    /// A good local size when the application gives none. It divides `global_size`, which has no
+    /// zero, if the kernel needs uniform groups.
+    fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3];
+}

@@ -1,0 +1,85 @@
+//! The right to end an event.
+//!
+//! Each started command has one `Completion`, which cannot be cloned. Finishing consumes it, and
+//! dropping it unfinished fails the event. So a command lost to an error or a panic still wakes
+//! its waiters.
+
+use std::sync::Arc;
+
+use crate::failure::Cause;
+use crate::node::Fences;
+use crate::{Callbacks, Event, Failure, Fence, Stage, lock, now, walk};
+
+/// Reports a started command's progress.
+#[derive(Debug)]
+pub struct Completion {
+    event: Event,
+    after: Fences,
+    is_finished: bool,
+}
+
+impl Completion {
+    pub(crate) fn new(event: Event, after: Fences) -> Self {
+        Self { event, after, is_finished: false }
+    }
+
+    /// The command's event.
+    pub fn event(&self) -> &Event {
+        &self.event
+    }
+
+    /// The fences of predecessors that were issued, and may not have ended. The device must run
+    /// this command after them. Empty unless the command has a [`Domain`](crate::Domain).
+    pub fn after(&self) -> &[Fence] {
+        &self.after
+    }
+
+    /// Whether anyone will ask for this command's times.
+    pub fn is_profiled(&self) -> bool {
+        self.event.0.origin.profiled
+    }
+
+    /// Says that the command has begun to run.
+    pub fn running(&self) -> Callbacks {
+        let mut due = Callbacks::default();
+        let mut state = lock(&self.event.0.state);
+        if let Some(profile) = &mut state.profile {
+            profile.started = now();
+        }
+        self.event.0.reach(Stage::Running, &mut state, &mut due);
+        due
+    }
+
+    /// Gives exact times, on the clock of [`now`]. Without them, the command ran from
+    /// [`running`](Self::running) to [`finish`](Self::finish).
+    pub fn set_times(&self, started: u64, ended: u64, completed: u64) {
+        if let Some(profile) = &mut lock(&self.event.0.state).profile {
+            (profile.started, profile.ended, profile.completed) = (started, ended, completed);
+        }
+    }
+
+    /// Ends the command, well or with an error code, and starts whatever that makes ready.
+    pub fn finish(self, result: Result<(), i32>) -> Callbacks {
+        self.end(result.err().map(|code| (Failure::Code(code), Arc::new(Cause::new()))))
+    }
+
+    /// Fails the command at the application's own request, so that its queues take new work.
+    pub fn cancel(self, code: i32) -> Callbacks {
+        let cause = Cause::new();
+        cause.acknowledge();
+        self.end(Some((Failure::Code(code), Arc::new(cause))))
+    }
+
+    fn end(mut self, failure: Option<(Failure, Arc<Cause>)>) -> Callbacks {
+        self.is_finished = true;
+        walk::finish(&self.event, failure)
+    }
+}
+
+impl Drop for Completion {
+    fn drop(&mut self) {
+        if !self.is_finished {
+            walk::finish(&self.event, Some((Failure::Abandoned, Arc::new(Cause::new()))));
+        }
+    }
+}

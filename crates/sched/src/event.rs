@@ -1,0 +1,150 @@
+//! Looking at a command, and waiting for it.
+
+use std::fmt;
+use std::sync::{Arc, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::node::{EdgeKind, Fences, Node, Origin, Phase};
+use crate::{Callbacks, Completion, Failure, Fence, NoWork, Profile, Work, callbacks, lock, walk};
+
+/// How far a command has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// It waits for others.
+    Queued,
+    /// Its device has it.
+    Submitted,
+    /// It is running.
+    Running,
+    /// It is over.
+    Ended,
+}
+
+impl Stage {
+    pub(crate) const ALL: [Self; 4] = [Self::Queued, Self::Submitted, Self::Running, Self::Ended];
+}
+
+/// A command's stage, or why it failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// All is well so far. [`Stage::Ended`] means complete.
+    Reached(Stage),
+    /// It has ended badly.
+    Failed(Failure),
+}
+
+/// A reference to one command in the graph.
+#[derive(Clone)]
+pub struct Event(pub(crate) Arc<Node>);
+
+impl Event {
+    /// An event that ends when its owner says so.
+    pub fn manual() -> (Self, Completion) {
+        let event = Node::create(NoWork, Origin::unqueued());
+        let mut state = lock(&event.0.state);
+        state.phase = Phase::Started;
+        event.0.reach(Stage::Submitted, &mut state, &mut Callbacks::default());
+        drop(state);
+        (event.clone(), Completion::new(event, Fences::new()))
+    }
+
+    /// A command in no queue, which starts when all of `after` are complete.
+    pub fn spawn<'a>(work: impl Work, after: impl IntoIterator<Item = &'a Event>) -> Self {
+        let event = Node::create(work, Origin::unqueued());
+        walk::link(&event, after.into_iter().map(|before| (before, EdgeKind::WaitList)));
+        event
+    }
+
+    /// Whether it is complete or failed. This takes no lock.
+    pub fn is_ended(&self) -> bool {
+        self.0.stage() == Stage::Ended
+    }
+
+    /// Where it stands now.
+    pub fn status(&self) -> Status {
+        match self.0.stage() {
+            Stage::Ended => match lock(&self.0.state).failure {
+                Some((failure, _)) => Status::Failed(failure),
+                None => Status::Reached(Stage::Ended),
+            },
+            stage => Status::Reached(stage),
+        }
+    }
+
+    /// Records that the application is being told of this event's failure, so that queues take
+    /// new work. Returns whether it had failed, and that was news.
+    pub fn acknowledge(&self) -> bool {
+        self.is_ended()
+            && lock(&self.0.state).failure.as_ref().is_some_and(|(_, cause)| cause.acknowledge())
+    }
+
+    /// Whether it has ended and has nothing left to tell later commands of its queue.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.is_ended()
+            && lock(&self.0.state).failure.as_ref().is_none_or(|(_, cause)| cause.is_known())
+    }
+
+    /// Its times, once it has ended, if it was profiled.
+    pub fn profile(&self) -> Option<Profile> {
+        let state = lock(&self.0.state);
+        state.profile.as_deref().copied().filter(|_| state.phase == Phase::Ended)
+    }
+
+    /// Calls `callback` once, when `stage` is reached or the command fails. See [`Callbacks`] for
+    /// the thread that it runs on.
+    pub fn on(&self, stage: Stage, callback: impl FnOnce(Status) + Send + 'static) {
+        let mut due = Callbacks::default();
+        let mut state = lock(&self.0.state);
+        state.callbacks.push((stage, Box::new(callback)));
+        self.0.reach(self.0.stage(), &mut state, &mut due);
+        drop(state);
+    }
+
+    /// Says that the device has put this started command in its own order, at `fence`. Successors
+    /// may then run before the host hears how it went, so a device says this only of commands
+    /// whose failure would stop those too.
+    pub fn issued(&self, fence: Fence) -> Callbacks {
+        walk::issue(self, fence)
+    }
+
+    /// Whether `other` is known to end no later than this. A thread that waits for this event may
+    /// then run `other` itself, however long that takes.
+    pub fn covers(&self, other: &Event) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+            || matches!((self.0.origin.place, other.0.origin.place), (Some(late), Some(early))
+                if late.follows_all && late.queue == early.queue && late.position > early.position)
+    }
+
+    /// Polls for up to `patience`. Returns whether the event ended.
+    pub fn spin(&self, patience: Duration) -> bool {
+        let start = Instant::now();
+        while !self.is_ended() {
+            if start.elapsed() > patience {
+                return false;
+            }
+            std::hint::spin_loop();
+        }
+        true
+    }
+
+    /// Waits for the end. First `help` may spin, or run commands that this event
+    /// [covers](Self::covers); when it returns, the thread sleeps.
+    pub fn wait(&self, help: impl FnOnce(&Event)) -> Result<(), Failure> {
+        if !self.is_ended() {
+            callbacks::give_up_backlog();
+            help(self);
+        }
+        let mut state = lock(&self.0.state);
+        while state.phase != Phase::Ended {
+            state.has_sleepers = true;
+            state = self.0.ended.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        state.failure.as_ref().map_or(Ok(()), |(failure, _)| Err(*failure))
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Event({:p}, {:?})", Arc::as_ptr(&self.0).cast::<()>(), self.0.stage())
+    }
+}

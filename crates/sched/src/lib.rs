@@ -1,0 +1,55 @@
+//! The graph of commands and events: readiness, failure, callbacks and waiting.
+//!
+//! Each command is a node, known by its [`Event`]. Queue order, barriers and wait lists are all
+//! edges. No thread belongs to the graph: whichever thread ends a command starts those that it
+//! made ready, by giving each one's [`Work`] a [`Completion`].
+//!
+//! A device that keeps its own order, as a GPU does with streams, need not wait for an end. Once it
+//! says that a command is [issued](Event::issued), successors in the same [`Domain`] start at
+//! once, and are told which [`Fence`]s to stay behind. They still end only after it does.
+
+mod callbacks;
+mod completion;
+mod event;
+mod failure;
+mod node;
+mod profile;
+mod queue;
+mod walk;
+
+pub use callbacks::Callbacks;
+pub use completion::Completion;
+pub use event::{Event, Stage, Status};
+pub use failure::Failure;
+pub use profile::{Profile, now};
+pub use queue::{Placement, Queue};
+
+/// A command that has not started. It is dropped instead if something it waits for fails.
+pub trait Work: Send + 'static {
+    /// Hands the command to whatever runs it. This is called on any thread, the application's
+    /// included, with no lock held. It must not wait for other commands.
+    fn start(self, completion: Completion);
+}
+
+/// The work of a marker or barrier, which only waits.
+#[derive(Debug)]
+pub struct NoWork;
+
+impl Work for NoWork {
+    fn start(self, completion: Completion) {
+        completion.finish(Ok(()));
+    }
+}
+
+/// Names a device that can order its issued commands without the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Domain(pub u32);
+
+/// A point in a device's own order. Only that device knows what the number means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fence(pub u64);
+
+/// Takes a lock even if a thread panicked under it: stranding every waiter would be worse.
+pub fn lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

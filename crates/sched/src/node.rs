@@ -1,0 +1,163 @@
+//! What the graph keeps for one command.
+//!
+//! No code holds two nodes' locks at once, and none calls out of this crate under one.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
+
+use smallvec::SmallVec;
+
+use crate::callbacks::{Callback, Callbacks};
+use crate::failure::{Cause, Epoch};
+use crate::{Completion, Domain, Event, Failure, Fence, Profile, Stage, Status, Work, lock, now};
+
+pub(crate) struct Node<S: ?Sized = dyn Slot> {
+    pub origin: Origin,
+    /// A [`Stage`]. It changes only under the lock, but waiters poll it without.
+    stage: AtomicU8,
+    pub state: Mutex<State>,
+    pub ended: Condvar,
+    pub work: S,
+}
+
+/// What is fixed when a command is enqueued.
+pub(crate) struct Origin {
+    pub place: Option<Place>,
+    pub domain: Option<Domain>,
+    pub profiled: bool,
+    pub epoch: Epoch,
+}
+
+impl Origin {
+    /// For an event that belongs to no queue.
+    pub fn unqueued() -> Self {
+        Self { place: None, domain: None, profiled: false, epoch: Epoch::now() }
+    }
+}
+
+/// A command's position in its queue.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub queue: u64,
+    pub position: u64,
+    /// Whether it ends only after everything before it in the queue.
+    pub follows_all: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub phase: Phase,
+    pub waits: Waits,
+    pub failure: Option<(Failure, Arc<Cause>)>,
+    /// Set once the command is issued.
+    pub fence: Option<Fence>,
+    /// The fences of issued predecessors, until the command starts.
+    pub after: Fences,
+    pub successors: SmallVec<[Edge; 2]>,
+    pub callbacks: Vec<(Stage, Callback)>,
+    pub has_sleepers: bool,
+    pub profile: Option<Box<Profile>>,
+}
+
+pub(crate) type Fences = SmallVec<[Fence; 2]>;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// Its edges are being added, so `waits` is not yet whole.
+    #[default]
+    Linking,
+    Waiting,
+    Started,
+    /// Its own work is over, but an issued predecessor has not ended.
+    Finished,
+    Ended,
+}
+
+/// Counts of predecessors. While linking they may be negative, because a predecessor can end
+/// before the edges are added up.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Waits {
+    /// Those that keep the command from starting.
+    pub blocking: isize,
+    /// Those that have not ended.
+    pub unended: isize,
+    /// Those of `unended` that are before it in its queue.
+    pub unended_in_queue: isize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Edge {
+    pub to: Event,
+    pub kind: EdgeKind,
+    /// False once the predecessor is issued in the successor's domain.
+    pub blocks: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EdgeKind {
+    QueueOrder,
+    WaitList,
+}
+
+/// Holds a command's work in the node's own allocation, whatever its type.
+pub(crate) trait Slot: Send + Sync {
+    fn start(&self, completion: Completion);
+    fn discard(&self);
+}
+
+impl<W: Work> Slot for Mutex<Option<W>> {
+    fn start(&self, completion: Completion) {
+        let work = lock(self).take();
+        work.expect("a command starts once").start(completion);
+    }
+
+    fn discard(&self) {
+        let work = lock(self).take();
+        drop(work);
+    }
+}
+
+impl Node {
+    pub fn create(work: impl Work, origin: Origin) -> Event {
+        let profile =
+            origin.profiled.then(|| Box::new(Profile { queued: now(), ..Profile::default() }));
+        Event(Arc::new(Node {
+            origin,
+            stage: AtomicU8::new(Stage::Queued as u8),
+            state: Mutex::new(State { profile, ..State::default() }),
+            ended: Condvar::new(),
+            work: Mutex::new(Some(work)),
+        }))
+    }
+
+    pub fn stage(&self) -> Stage {
+        Stage::ALL[usize::from(self.stage.load(Ordering::Acquire))]
+    }
+
+    /// Moves on to `stage`, and adds to `due` the callbacks that waited for it.
+    pub fn reach(&self, stage: Stage, state: &mut State, due: &mut Callbacks) {
+        self.stage.store(stage as u8, Ordering::Release);
+        let failure = state.failure.as_ref().filter(|_| stage == Stage::Ended);
+        for (wanted, callback) in state.callbacks.extract_if(.., |(wanted, _)| *wanted <= stage) {
+            let status = match failure {
+                Some((failure, cause)) => {
+                    cause.acknowledge();
+                    Status::Failed(*failure)
+                }
+                None => Status::Reached(wanted),
+            };
+            due.push(callback, status);
+        }
+    }
+}
+
+impl State {
+    /// Takes on a predecessor's failure, preferring one that the application has yet to hear of.
+    pub fn inherit(&mut self, cause: Arc<Cause>) {
+        match &mut self.failure {
+            None => self.failure = Some((Failure::Dependency, cause)),
+            Some((_, held)) if held.is_known() => *held = cause,
+            Some(_) => {}
+        }
+    }
+}

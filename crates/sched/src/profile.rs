@@ -1,0 +1,39 @@
+//! When things happened to a command.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+/// Nanoseconds on a monotonic clock, never 0. Every profile and device timer uses it.
+pub fn now() -> u64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64 + 1
+}
+
+/// The times of one command, from [`now`], in the order of these fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Profile {
+    /// It was enqueued.
+    pub queued: u64,
+    /// It was handed to its device.
+    pub submitted: u64,
+    /// It began to run.
+    pub started: u64,
+    /// It stopped running.
+    pub ended: u64,
+    /// Its descendants had all ended too.
+    pub completed: u64,
+}
+
+impl Profile {
+    /// Fills in what the device did not report. Times converted from a device's own clock may be
+    /// slightly off, so they are also put in order.
+    pub(crate) fn close(&mut self) {
+        if self.ended == 0 {
+            self.ended = now();
+        }
+        self.submitted = self.submitted.max(self.queued);
+        self.started = self.started.max(self.submitted);
+        self.ended = self.ended.max(self.started);
+        self.completed = self.completed.max(self.ended);
+    }
+}

@@ -1,0 +1,103 @@
+//! Queue order, as edges.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::failure::Epoch;
+use crate::node::{EdgeKind, Node, Origin, Place};
+use crate::{Domain, Event, NoWork, Work, lock, walk};
+
+/// How a command relates to the rest of its queue, beyond its wait list.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Placement {
+    /// It waits for every earlier command.
+    pub follows_earlier: bool,
+    /// Every later command waits for it.
+    pub holds_later: bool,
+    /// Set if its device can run it behind issued predecessors.
+    pub domain: Option<Domain>,
+    /// Whether to record its times.
+    pub profiled: bool,
+}
+
+impl Placement {
+    /// A command of an in-order queue.
+    pub const IN_ORDER: Self =
+        Self { follows_earlier: true, holds_later: true, domain: None, profiled: false };
+}
+
+/// A sequence of commands. It has no thread, and dropping it cancels nothing.
+#[derive(Debug)]
+pub struct Queue {
+    id: u64,
+    ends: Mutex<Ends>,
+}
+
+/// Waiting for `barrier` and all of `loose` is waiting for every command so far.
+#[derive(Debug, Default)]
+struct Ends {
+    enqueued: u64,
+    /// The last command that holds later ones back.
+    barrier: Option<Event>,
+    loose: Vec<Event>,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), ends: Mutex::default() }
+    }
+}
+
+impl Queue {
+    /// Adds a command. If nothing holds it back, it starts before this returns.
+    pub fn push<'a>(
+        &self,
+        work: impl Work,
+        placement: Placement,
+        wait_list: impl IntoIterator<Item = &'a Event>,
+    ) -> Event {
+        let Placement { follows_earlier, holds_later, domain, profiled } = placement;
+        let mut ends = lock(&self.ends);
+        ends.enqueued += 1;
+        let place = Place { queue: self.id, position: ends.enqueued, follows_all: follows_earlier };
+        let origin = Origin { place: Some(place), domain, profiled, epoch: Epoch::now() };
+        let event = Node::create(work, origin);
+
+        let earlier = if follows_earlier { std::mem::take(&mut ends.loose) } else { Vec::new() };
+        let barrier = if holds_later {
+            ends.barrier.replace(event.clone())
+        } else {
+            ends.add_loose(event.clone());
+            ends.barrier.clone()
+        };
+        drop(ends);
+
+        let in_queue = barrier.iter().chain(&earlier).map(|before| (before, EdgeKind::QueueOrder));
+        let listed = wait_list.into_iter().map(|before| (before, EdgeKind::WaitList));
+        walk::link(&event, in_queue.chain(listed.map(|(before, kind)| (before as &Event, kind))));
+        event
+    }
+
+    /// An event that [covers](Event::covers) every command so far, or `None` if there was none.
+    pub fn end(&self) -> Option<Event> {
+        let ends = lock(&self.ends);
+        if ends.loose.is_empty() {
+            return ends.barrier.clone();
+        }
+        drop(ends);
+        Some(self.push(NoWork, Placement { follows_earlier: true, ..Placement::default() }, []))
+    }
+}
+
+impl Ends {
+    /// Forgets settled commands whenever the list would grow, which keeps it in proportion to
+    /// those pending at a constant cost for each.
+    fn add_loose(&mut self, event: Event) {
+        if self.loose.len() == self.loose.capacity() {
+            self.loose.retain(|loose| !loose.is_settled());
+            self.loose.reserve(self.loose.len());
+        }
+        self.loose.push(event);
+    }
+}

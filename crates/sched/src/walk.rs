@@ -1,0 +1,207 @@
+//! How news travels along edges.
+//!
+//! Invariant: a command starts at most once, and ends exactly once.
+//!
+//! Only [`advance`] moves a node to `Started` or `Ended`, under the node's lock, and it is called
+//! after each change that could allow either. What follows from that goes on the thread's work
+//! list, never on its stack, since chains run to a million links. Starting a command may finish it
+//! at once; such a nested call only adds to the list that the outer call is working through.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use crate::failure::Cause;
+use crate::node::{Edge, EdgeKind, Fences, Phase, State, Waits};
+use crate::{Callbacks, Completion, Event, Failure, Fence, Stage, lock, now};
+
+enum Step {
+    Start(Event, Fences),
+    /// Drops the work of a command that failed before it started, then ends it.
+    Discard(Event),
+    Issued(Event, Fence),
+    Ended(Edge, Option<Arc<Cause>>),
+}
+
+#[derive(Default)]
+struct Walk {
+    steps: VecDeque<Step>,
+    due: Callbacks,
+}
+
+thread_local! {
+    static LIST: RefCell<List> = RefCell::default();
+}
+
+/// The thread's walk. `is_active` says that an outer call will work through it.
+#[derive(Default)]
+struct List {
+    walk: Walk,
+    is_active: bool,
+}
+
+/// Applies `change`, then everything that follows from it.
+fn walk(change: impl FnOnce(&mut Walk)) -> Callbacks {
+    // Exit handlers run after the thread's own list is destroyed.
+    if LIST.try_with(|_| ()).is_err() {
+        return drain(&RefCell::default(), change);
+    }
+    LIST.with(|list| drain(list, change))
+}
+
+fn drain(list: &RefCell<List>, change: impl FnOnce(&mut Walk)) -> Callbacks {
+    let mut held = list.borrow_mut();
+    change(&mut held.walk);
+    if held.is_active {
+        return Callbacks::default();
+    }
+    held.is_active = true;
+    while let Some(step) = held.walk.steps.pop_front() {
+        match step {
+            Step::Start(event, after) => {
+                drop(held);
+                let completion = Completion::new(event.clone(), after);
+                // A panic drops the completion, which fails the command. The rest must go on.
+                let _ = catch_unwind(AssertUnwindSafe(|| event.0.work.start(completion)));
+                held = list.borrow_mut();
+            }
+            Step::Discard(event) => {
+                drop(held);
+                let _ = catch_unwind(AssertUnwindSafe(|| event.0.work.discard()));
+                held = list.borrow_mut();
+                end(&event, &mut lock(&event.0.state), &mut held.walk);
+            }
+            Step::Issued(event, fence) => on_issued(&event, fence, &mut held.walk),
+            Step::Ended(edge, cause) => on_ended(&edge, cause, &mut held.walk),
+        }
+    }
+    held.is_active = false;
+    std::mem::take(&mut held.walk.due)
+}
+
+/// Makes a new command wait for `predecessors`, and starts it if it need not.
+pub(crate) fn link<'a>(
+    event: &Event,
+    predecessors: impl Iterator<Item = (&'a Event, EdgeKind)>,
+) -> Callbacks {
+    let mut added = Waits::default();
+    let mut after = Fences::new();
+    let mut causes = Vec::new();
+    for (predecessor, kind) in predecessors {
+        let mut state = lock(&predecessor.0.state);
+        if state.phase == Phase::Ended {
+            let cause = state.failure.as_ref().map(|(_, cause)| cause);
+            causes.extend(cause.filter(|cause| crosses(cause, kind, event)).cloned());
+            continue;
+        }
+        let fence = state.fence.filter(|_| same_domain(predecessor, event));
+        state.successors.push(Edge { to: event.clone(), kind, blocks: fence.is_none() });
+        after.extend(fence);
+        added.blocking += isize::from(fence.is_none());
+        added.unended += 1;
+        added.unended_in_queue += isize::from(kind == EdgeKind::QueueOrder);
+    }
+    walk(|walk| {
+        let mut state = lock(&event.0.state);
+        state.waits.blocking += added.blocking;
+        state.waits.unended += added.unended;
+        state.waits.unended_in_queue += added.unended_in_queue;
+        state.after.extend(after);
+        causes.into_iter().for_each(|cause| state.inherit(cause));
+        state.phase = Phase::Waiting;
+        advance(event, &mut state, walk);
+    })
+}
+
+/// Lets the successors in the command's own domain start.
+pub(crate) fn issue(event: &Event, fence: Fence) -> Callbacks {
+    walk(|walk| {
+        let mut state = lock(&event.0.state);
+        state.fence = Some(fence);
+        for edge in &mut state.successors {
+            if edge.blocks && same_domain(event, &edge.to) {
+                edge.blocks = false;
+                walk.steps.push_back(Step::Issued(edge.to.clone(), fence));
+            }
+        }
+    })
+}
+
+/// Records the end of the command's own work.
+pub(crate) fn finish(event: &Event, failure: Option<(Failure, Arc<Cause>)>) -> Callbacks {
+    walk(|walk| {
+        let mut state = lock(&event.0.state);
+        if failure.is_some() {
+            state.failure = failure;
+        }
+        state.phase = Phase::Finished;
+        advance(event, &mut state, walk);
+    })
+}
+
+fn same_domain(a: &Event, b: &Event) -> bool {
+    a.0.origin.domain.is_some() && a.0.origin.domain == b.0.origin.domain
+}
+
+/// Whether a failure passes along an edge to `successor`.
+fn crosses(cause: &Cause, kind: EdgeKind, successor: &Event) -> bool {
+    kind == EdgeKind::WaitList || !cause.was_known(successor.0.origin.epoch)
+}
+
+fn on_issued(event: &Event, fence: Fence, walk: &mut Walk) {
+    let mut state = lock(&event.0.state);
+    state.waits.blocking -= 1;
+    state.after.push(fence);
+    advance(event, &mut state, walk);
+}
+
+fn on_ended(edge: &Edge, cause: Option<Arc<Cause>>, walk: &mut Walk) {
+    let mut state = lock(&edge.to.0.state);
+    if state.phase == Phase::Ended {
+        return;
+    }
+    state.waits.blocking -= isize::from(edge.blocks);
+    state.waits.unended -= 1;
+    state.waits.unended_in_queue -= isize::from(edge.kind == EdgeKind::QueueOrder);
+    if let Some(cause) = cause.filter(|cause| crosses(cause, edge.kind, &edge.to)) {
+        state.inherit(cause);
+    }
+    advance(&edge.to, &mut state, walk);
+}
+
+fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
+    let is_doomed = state.failure.is_some();
+    match state.phase {
+        // A doomed command gives up on its wait list, but later commands of its queue rely on it
+        // to keep them behind the earlier ones.
+        Phase::Waiting if is_doomed && state.waits.unended_in_queue == 0 => {
+            state.phase = Phase::Started;
+            walk.steps.push_back(Step::Discard(event.clone()));
+        }
+        Phase::Waiting if !is_doomed && state.waits.blocking == 0 => {
+            state.phase = Phase::Started;
+            if let Some(profile) = &mut state.profile {
+                profile.submitted = now();
+            }
+            event.0.reach(Stage::Submitted, state, &mut walk.due);
+            walk.steps.push_back(Step::Start(event.clone(), std::mem::take(&mut state.after)));
+        }
+        Phase::Finished if state.waits.unended == 0 => end(event, state, walk),
+        _ => {}
+    }
+}
+
+fn end(event: &Event, state: &mut State, walk: &mut Walk) {
+    state.phase = Phase::Ended;
+    if let Some(profile) = &mut state.profile {
+        profile.close();
+    }
+    event.0.reach(Stage::Ended, state, &mut walk.due);
+    if state.has_sleepers {
+        event.0.ended.notify_all();
+    }
+    let cause = state.failure.as_ref().map(|(_, cause)| cause);
+    let successors = std::mem::take(&mut state.successors);
+    walk.steps.extend(successors.into_iter().map(|edge| Step::Ended(edge, cause.cloned())));
+}
