@@ -7,14 +7,15 @@ use sluice_abi::launch::Launch;
 use sluice_sched::{Callbacks, Completion};
 use smallvec::SmallVec;
 
-use crate::{Allocation, Error, Module, Region};
+use crate::{Error, Module, Region};
 
 /// A command that is ready, with the means to end it.
 pub struct Job {
     /// What to do.
     pub command: Command,
-    /// Keeps the command's addresses valid.
-    pub uses: SmallVec<[Arc<dyn Allocation>; 4]>,
+    /// Keeps the command's addresses valid. Dropping it may call the application back, so no
+    /// lock may be held then.
+    pub uses: SmallVec<[Arc<dyn Send + Sync>; 4]>,
     /// Who hears if it fails.
     pub reporter: Arc<dyn Reporter>,
     /// Its event.
