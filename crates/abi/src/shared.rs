@@ -6,6 +6,11 @@ pub(crate) trait CType {
     fn declare(name: &str) -> String;
 }
 
+/// A field's name in OpenCL C, where `kernel` is a keyword.
+pub(crate) fn c_name(field: &str) -> &str {
+    if field == "kernel" { "kernel_index" } else { field }
+}
+
 macro_rules! c_type {
     ($($rust:ty => $c:expr),*) => {$(
         impl $crate::shared::CType for $rust {
@@ -50,7 +55,7 @@ macro_rules! shared {
             $(
                 let name = concat!("Sluice", stringify!($name));
                 text += "typedef struct {\n";
-                $(text += &format!("  {};\n", <$type as $crate::shared::CType>::declare(stringify!($field)));)*
+                $(text += &format!("  {};\n", <$type as $crate::shared::CType>::declare($crate::shared::c_name(stringify!($field))));)*
                 text += &format!("}} {name};\n_Static_assert(sizeof({name}) == {}, \"\");\n", size_of::<$name>());
             )*
             text

@@ -1,0 +1,47 @@
+// What the library asks of a back end, which replaces every call to these functions.
+#pragma once
+
+#include "sluice_abi.h"
+
+// The result is the same throughout a work-item's life.
+#define PURE __attribute__((const))
+
+#define FOR_EACH_DIMENSION(type, name) PURE type name##_0(void), name##_1(void), name##_2(void)
+
+FOR_EACH_DIMENSION(uint, __sluice_local_id);
+// The size of this group, which may be a partial one.
+FOR_EACH_DIMENSION(uint, __sluice_local_size);
+FOR_EACH_DIMENSION(uint, __sluice_enqueued_local_size);
+FOR_EACH_DIMENSION(ulong, __sluice_group_id);
+FOR_EACH_DIMENSION(ulong, __sluice_group_count);
+FOR_EACH_DIMENSION(ulong, __sluice_global_size);
+FOR_EACH_DIMENSION(ulong, __sluice_global_offset);
+FOR_EACH_DIMENSION(ulong, __sluice_global_id);
+PURE uint __sluice_work_dim(void);
+PURE local char *__sluice_local_arguments(void);
+PURE ulong __sluice_default_queue(void);
+
+// Constants of the target: a child's most work-items and local bytes in a group, and the
+// preferred multiple of a group's size.
+PURE uint __sluice_child_group_limit(void);
+PURE uint __sluice_child_local_limit(void);
+PURE uint __sluice_group_multiple(void);
+
+// Waits for the group, and orders all memory for it.
+__attribute__((convergent)) void __sluice_barrier(void);
+
+// Device-side enqueue. `sluice_abi::cpu::NestedCalls` describes each.
+int __sluice_enqueue(const SluiceChildRequest *request);
+int __sluice_marker(ulong queue, uint wait_count, const ulong *wait_list, ulong *event_out);
+ulong __sluice_create_user_event(void);
+void __sluice_set_user_event_status(ulong event, int status);
+void __sluice_retain_event(ulong event);
+void __sluice_release_event(ulong event);
+int __sluice_is_valid_event(ulong event);
+void __sluice_capture_profiling(ulong event, ulong *into);
+ulong __sluice_children_pending(void);
+ulong __sluice_children_room(void);
+
+// Which memory a generic pointer is in. Any other is global.
+PURE int __sluice_is_local(const void *pointer);
+PURE int __sluice_is_private(const void *pointer);

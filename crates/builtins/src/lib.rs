@@ -1,0 +1,39 @@
+//! The OpenCL C built-in functions, as LLVM bitcode for the `nvptx64` triple.
+//!
+//! The library is many small modules, so that a build reads little more than it uses. Every
+//! function is `linkonce_odr` and is defined in one module only. Modules call each other, so link
+//! the [module that defines](Library::module_defining) each undefined function until none is left
+//! but the back end's primitives, which `library/primitives.h` declares.
+
+mod index;
+
+use sluice_abi::compile::{Simd, Target};
+
+include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+
+/// The built-in functions for one family of targets.
+#[derive(Clone, Copy)]
+pub struct Library {
+    index: &'static [u8],
+}
+
+impl Library {
+    /// The library to link into code for `target`.
+    pub fn new(target: &Target) -> Self {
+        let index = match target {
+            Target::Cpu { simd: Simd::Sse, .. } => SSE_INDEX,
+            Target::Cpu { .. } => AVX_INDEX,
+            Target::Gpu { .. } => GPU_INDEX,
+        };
+        Self { index }
+    }
+
+    /// The bitcode of the module that defines the function with this linker name.
+    pub fn module_defining(&self, symbol: &str) -> Option<&'static [u8]> {
+        let (records, _) = self.index.as_chunks::<8>();
+        let key = index::key(symbol);
+        let found = records.binary_search_by_key(&key, |&[key @ .., _]| key).ok()?;
+        let [.., module] = records[found];
+        Some(MODULES[usize::from(module)])
+    }
+}
