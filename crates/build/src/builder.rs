@@ -1,0 +1,167 @@
+//! The four ways in which OpenCL builds a program.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use sluice_abi::compile::{COMPILER_NAME, Input, Options, Request, Response, Target};
+use sluice_abi::program::Executable;
+
+use crate::binary::{Binary, Kind};
+use crate::cache::Cache;
+use crate::identity::Identity;
+use crate::options::{OptionError, Stage, parse_options};
+use crate::{linux, process};
+
+/// Builds programs. Any number of threads and processes may do so at once.
+///
+/// Each method takes options as the application gave them, and returns an error only for those.
+/// Anything else that goes wrong, a missing or crashed compiler included, is told in the log.
+#[derive(Debug)]
+pub struct Builder {
+    compiler: PathBuf,
+    cache: Option<Cache>,
+}
+
+/// The outcome of a build.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Built {
+    /// The build log.
+    pub log: String,
+    /// `None` if the build failed.
+    pub product: Option<Product>,
+}
+
+/// What a successful build makes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Product {
+    /// What the application can store, or link with.
+    pub binary: Binary,
+    /// What a device loads. Present exactly if the binary's kind is [`Kind::Executable`].
+    pub executable: Option<Executable>,
+}
+
+impl Builder {
+    /// Uses the compiler program at `compiler`, and caches its results in the directory `cache`.
+    pub fn new(compiler: PathBuf, cache: Option<PathBuf>) -> Self {
+        Self { compiler, cache: cache.map(Cache::new) }
+    }
+
+    /// Uses the compiler beside the library that holds this code. Call it soon after loading,
+    /// since the library's path may be relative to the working directory.
+    pub fn installed(cache: Option<PathBuf>) -> Self {
+        Self::new(linux::own_path().with_file_name(COMPILER_NAME), cache)
+    }
+
+    /// The path of the compiler program.
+    pub fn compiler(&self) -> &Path {
+        &self.compiler
+    }
+
+    /// `clBuildProgram` from source: makes an executable.
+    pub fn build(
+        &self,
+        source: &[u8],
+        options: &[u8],
+        target: &Target,
+    ) -> Result<Built, OptionError> {
+        let request = Request {
+            input: Input::Source { text: source.to_vec().into(), headers: Vec::new() },
+            options: parse_options(options, Stage::Compile)?.options,
+            target: Some(target.clone()),
+        };
+        Ok(self.run(&request, Kind::Executable, options))
+    }
+
+    /// `clBuildProgram` from a binary of any kind: makes an executable. One that already is keeps
+    /// its own options, and its native code if that fits.
+    pub fn build_binary(
+        &self,
+        binary: &Binary,
+        options: &[u8],
+        target: &Target,
+    ) -> Result<Built, OptionError> {
+        parse_options(options, Stage::Compile)?;
+        let identity = Identity::of(&self.compiler).ok();
+        if let Some(executable) = identity.and_then(|it| binary.native_code(it, target)) {
+            let product = Product { binary: binary.clone(), executable: Some(executable) };
+            return Ok(Built { log: String::new(), product: Some(product) });
+        }
+        let options = if binary.kind == Kind::Executable { &binary.options } else { options };
+        let switches = parse_options(options, Stage::Compile)?.options.switches;
+        Ok(self.run(&link_request(&[binary], switches, Some(target)), Kind::Executable, options))
+    }
+
+    /// `clCompileProgram`: makes an object. `#include` finds each of `headers` by its name.
+    pub fn compile(
+        &self,
+        source: &[u8],
+        headers: &[(OsString, &[u8])],
+        options: &[u8],
+    ) -> Result<Built, OptionError> {
+        let headers = headers.iter().map(|(name, text)| (name.clone(), text.to_vec().into()));
+        let request = Request {
+            input: Input::Source { text: source.to_vec().into(), headers: headers.collect() },
+            options: parse_options(options, Stage::Compile)?.options,
+            target: None,
+        };
+        Ok(self.run(&request, Kind::Object, options))
+    }
+
+    /// `clLinkProgram`: makes a library if the options say `-create-library`, or else an executable.
+    pub fn link(
+        &self,
+        inputs: &[&Binary],
+        options: &[u8],
+        target: &Target,
+    ) -> Result<Built, OptionError> {
+        let parsed = parse_options(options, Stage::Link)?;
+        let (kind, target) = if parsed.create_library {
+            (Kind::Library, None)
+        } else {
+            (Kind::Executable, Some(target))
+        };
+        Ok(self.run(&link_request(inputs, parsed.options.switches, target), kind, options))
+    }
+
+    fn run(&self, request: &Request, kind: Kind, options: &[u8]) -> Built {
+        let (compiler, Response { log, output, .. }) = match self.respond(request) {
+            Ok(answer) => answer,
+            Err(error) => return Built { log: format!("error: {error}\n"), product: None },
+        };
+        let product = output.map(|output| {
+            let native = match (&request.target, &output.executable) {
+                (Some(target), Some(code)) => Binary::native_section(compiler, target, code),
+                _ => Vec::new(),
+            };
+            let bitcode = output.bitcode.into_vec();
+            let binary = Binary { kind, options: options.to_vec(), bitcode, native };
+            Product { binary, executable: output.executable }
+        });
+        Built { log, product }
+    }
+
+    fn respond(&self, request: &Request) -> Result<(Identity, Response), process::Error> {
+        // Asked each time, since the compiler may be upgraded under a running application.
+        let compiler = Identity::of(&self.compiler)
+            .map_err(|cause| process::Error::Start(self.compiler.clone(), cause))?;
+        let request = postcard::to_stdvec(request).map_err(process::Error::Request)?;
+        let slot = self.cache.as_ref().map(|cache| cache.slot(compiler, &request));
+        if let Some(response) = slot.as_ref().and_then(|slot| slot.load()) {
+            return Ok((compiler, response));
+        }
+        let response = process::run(&self.compiler, &request)?;
+        if let Some(slot) = slot {
+            // A full disk or a read-only home costs only a rebuild next time.
+            let _ = slot.store(&response);
+        }
+        Ok((compiler, response))
+    }
+}
+
+fn link_request(inputs: &[&Binary], switches: Vec<String>, target: Option<&Target>) -> Request {
+    Request {
+        input: Input::Bitcode(inputs.iter().map(|input| input.bitcode.clone().into()).collect()),
+        options: Options { switches, ..Options::default() },
+        target: target.cloned(),
+    }
+}

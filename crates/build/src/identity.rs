@@ -1,0 +1,74 @@
+//! Tells one compiler from another without starting it.
+//!
+//! The linker has already hashed each ELF file into its build id, which survives copying and
+//! stripping. A compiler's identity is its own id, and those of the LLVM libraries that it loads.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use elf::ElfStream;
+use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
+use elf::endian::LittleEndian;
+use elf::note::Note;
+
+use crate::linux;
+
+type Elf<'a> = ElfStream<LittleEndian, &'a File>;
+
+/// Changes whenever the compiler's output could.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Identity(pub [u8; 32]);
+
+impl Identity {
+    pub(crate) fn of(compiler: &Path) -> io::Result<Self> {
+        let mut hasher = blake3::Hasher::new();
+        add_file(&mut hasher, compiler)?;
+        for library in llvm_libraries(compiler).unwrap_or_default() {
+            add_file(&mut hasher, &library)?;
+        }
+        Ok(Self(hasher.finalize().into()))
+    }
+}
+
+/// Hashes a file's build id, or the whole of one that has none.
+fn add_file(hasher: &mut blake3::Hasher, path: &Path) -> io::Result<()> {
+    match build_id(&File::open(path)?) {
+        Some(id) => hasher.update(&id),
+        None => hasher.update_reader(File::open(path)?)?,
+    };
+    Ok(())
+}
+
+fn build_id(file: &File) -> Option<Vec<u8>> {
+    let mut elf = Elf::open_stream(file).ok()?;
+    let section = *elf.section_header_by_name(".note.gnu.build-id").ok()??;
+    elf.section_data_as_notes(&section).ok()?.find_map(|note| match note {
+        Note::GnuBuildId(id) => Some(id.0.to_vec()),
+        _ => None,
+    })
+}
+
+/// The shared libraries of the LLVM project that `program` loads.
+fn llvm_libraries(program: &Path) -> Option<Vec<PathBuf>> {
+    let file = File::open(program).ok()?;
+    let mut elf = Elf::open_stream(&file).ok()?;
+    let entries: Vec<_> = elf.dynamic().ok()??.iter().collect();
+    let section = *elf.section_header_by_name(".dynstr").ok()??;
+    let strings = elf.section_data_as_strtab(&section).ok()?;
+    let tagged = |tag| {
+        let entries = entries.iter().filter(move |entry| entry.d_tag == tag);
+        entries.filter_map(|entry| strings.get(entry.d_val() as usize).ok())
+    };
+
+    let origin = program.parent()?.to_string_lossy();
+    let directories: Vec<_> = (tagged(DT_RPATH).chain(tagged(DT_RUNPATH)))
+        .flat_map(|list| list.split(':'))
+        .chain(linux::LIBRARY_DIRECTORIES)
+        .map(|directory| PathBuf::from(directory.replace("$ORIGIN", &origin)))
+        .collect();
+    let find = |name| directories.iter().map(|it| it.join(name)).find(|path| path.exists());
+    let is_llvm =
+        |name: &&str| ["libLLVM", "libclang", "liblld"].iter().any(|it| name.starts_with(it));
+    Some(tagged(DT_NEEDED).filter(is_llvm).filter_map(find).collect())
+}

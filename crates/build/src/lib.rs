@@ -1,0 +1,17 @@
+//! From source or a binary to native code, without LLVM entering the application's process.
+//!
+//! A [`Builder`] parses the options, then takes the result from the program binary, from the disk
+//! cache, or from a run of the compiler program, whichever has it first.
+
+mod binary;
+mod builder;
+mod cache;
+mod checksum;
+mod identity;
+mod linux;
+mod options;
+mod process;
+
+pub use binary::{Binary, BinaryError, Kind};
+pub use builder::{Builder, Built, Product};
+pub use options::{OptionError, ParsedOptions, Stage, parse_options};

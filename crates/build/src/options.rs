@@ -1,0 +1,164 @@
+//! The options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
+
+use sluice_abi::compile::Options;
+
+use crate::linux::os_string;
+
+/// The standard options that take no value.
+const SWITCHES: &[&str] = &[
+    "-Werror",
+    "-cl-denorms-are-zero",
+    "-cl-fast-relaxed-math",
+    "-cl-finite-math-only",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-kernel-arg-info",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-no-subgroup-ifp",
+    "-cl-opt-disable",
+    "-cl-single-precision-constant",
+    "-cl-strict-aliasing",
+    "-cl-uniform-work-group-size",
+    "-cl-unsafe-math-optimizations",
+    "-g",
+    "-w",
+];
+
+/// How other vendors' options begin. None of them changes what a program means.
+const IGNORED_PREFIXES: &[&str] =
+    &["-cl-nv-", "-nv-", "-cl-intel-", "-O", "-W", "-fbin-", "-fno-bin-", "-save-temps"];
+
+/// Other vendors' options whose value is the next word.
+const IGNORED_WITH_VALUE: &[&str] =
+    &["-cl-nv-arch", "-cl-nv-maxrregcount", "-cl-nv-opt-level", "-s"];
+
+/// Which call the options were given to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// `clBuildProgram` or `clCompileProgram`.
+    Compile,
+    /// `clLinkProgram`.
+    Link,
+}
+
+/// What a string of options means.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ParsedOptions {
+    /// What the compiler is told.
+    pub options: Options,
+    /// From `-create-library`.
+    pub create_library: bool,
+}
+
+/// Why options are refused. The API reports each as the call's `CL_INVALID_*_OPTIONS`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptionError {
+    /// No vendor is known to have it.
+    #[error("unknown option `{0}`")]
+    Unknown(String),
+    /// It lacks its value.
+    #[error("option `{0}` needs a value")]
+    MissingValue(String),
+    /// `-cl-std` names no version of OpenCL C.
+    #[error("`-cl-std` is `{0}`, but must be `CL1.0`, `CL1.1`, `CL1.2`, `CL2.0` or `CL3.0`")]
+    Language(String),
+    /// A linker's option was given to the compiler.
+    #[error("option `{0}` is only for linking")]
+    OnlyForLinking(String),
+    /// A preprocessor's option was given to the linker.
+    #[error("option `{0}` is only for compiling")]
+    OnlyForCompiling(String),
+    /// The specification allows `-enable-link-options` only for a library.
+    #[error("option `-enable-link-options` needs `-create-library`")]
+    NotALibrary,
+    /// A quotation does not end.
+    #[error("the options lack a closing `{0}`")]
+    OpenQuote(char),
+}
+
+/// Parses options, which are quoted as for a shell and may be in any ASCII-compatible encoding.
+pub fn parse_options(text: &[u8], stage: Stage) -> Result<ParsedOptions, OptionError> {
+    let mut options = Options::default();
+    let (mut create_library, mut enable_link_options) = (false, false);
+    let mut words = split(text)?.into_iter();
+    while let Some(word) = words.next() {
+        let name = String::from_utf8_lossy(&word).into_owned();
+        let mut next_word = || words.next().ok_or_else(|| OptionError::MissingValue(name.clone()));
+        match name.as_str() {
+            _ if name.starts_with("-D") || name.starts_with("-I") => {
+                if stage == Stage::Link {
+                    return Err(OptionError::OnlyForCompiling(name));
+                }
+                let value = if word.len() > 2 { word[2..].to_vec() } else { next_word()? };
+                let list =
+                    if word[1] == b'D' { &mut options.defines } else { &mut options.include_dirs };
+                list.push(os_string(value));
+            }
+            "-create-library" | "-enable-link-options" if stage != Stage::Link => {
+                return Err(OptionError::OnlyForLinking(name));
+            }
+            "-create-library" => create_library = true,
+            "-enable-link-options" => enable_link_options = true,
+            // Some editions of the specification spell it so for the linker.
+            "-cl-no-signed-zeroes" => options.switches.push("-cl-no-signed-zeros".into()),
+            switch if SWITCHES.contains(&switch) => options.switches.push(name),
+            other if IGNORED_WITH_VALUE.contains(&other) => drop(next_word()?),
+            other if IGNORED_PREFIXES.iter().any(|prefix| other.starts_with(prefix)) => {}
+            other => match other.strip_prefix("-cl-std=") {
+                Some(version) => options.language = Some(language(version)?),
+                None => return Err(OptionError::Unknown(name)),
+            },
+        }
+    }
+    if enable_link_options && !create_library {
+        return Err(OptionError::NotALibrary);
+    }
+    // Their order means nothing, so it should not cause a miss in the cache.
+    options.switches.sort();
+    options.switches.dedup();
+    Ok(ParsedOptions { options, create_library })
+}
+
+fn language(version: &str) -> Result<(u8, u8), OptionError> {
+    match version.to_ascii_uppercase().as_str() {
+        "CL1.0" => Ok((1, 0)),
+        "CL1.1" => Ok((1, 1)),
+        "CL1.2" => Ok((1, 2)),
+        "CL2.0" => Ok((2, 0)),
+        "CL3.0" => Ok((3, 0)),
+        _ => Err(OptionError::Language(version.into())),
+    }
+}
+
+/// Splits words as a shell does, but with no comments or expansion, and with `\r` as a space.
+fn split(text: &[u8]) -> Result<Vec<Vec<u8>>, OptionError> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let mut bytes = text.iter().copied().peekable();
+    let mut words = Vec::new();
+    let mut word: Option<Vec<u8>> = None;
+    let mut quote = None;
+    while let Some(byte) = bytes.next() {
+        let literal = match (quote, byte) {
+            (None, _) if byte.is_ascii_whitespace() => {
+                words.extend(word.take());
+                continue;
+            }
+            (None, b'"' | b'\'') => {
+                quote = Some(byte);
+                None
+            }
+            (Some(open), _) if byte == open => {
+                quote = None;
+                None
+            }
+            (None, b'\\') => bytes.next().or(Some(byte)),
+            (Some(b'"'), b'\\') => bytes.next_if(|next| b"\"\\".contains(next)).or(Some(byte)),
+            _ => Some(byte),
+        };
+        word.get_or_insert_default().extend(literal);
+    }
+    match quote {
+        Some(open) => Err(OptionError::OpenQuote(open.into())),
+        None => Ok(words.into_iter().chain(word).collect()),
+    }
+}

@@ -1,0 +1,64 @@
+//! Runs the compiler program from inside an application that knows nothing of it.
+//!
+//! Its standard streams are files in memory. Unlike pipes, they cannot raise `SIGPIPE`, fill up, or
+//! be held open by a process that the application forks meanwhile. The response alone shows
+//! success, since an application that ignores `SIGCHLD` or reaps every child takes the exit status.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use sluice_abi::compile::Response;
+
+use crate::linux;
+
+/// All that the compiler sees of the environment. The rest, such as `LD_PRELOAD` and
+/// `LD_LIBRARY_PATH`, is meant for the application, and is no part of the cache's key.
+const PASSED_VARIABLES: [&str; 3] = ["PATH", "TMPDIR", "RUST_BACKTRACE"];
+
+/// Why the compiler gave no response.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("cannot encode the request to the compiler: {0}")]
+    Request(postcard::Error),
+    #[error("cannot start the compiler `{}`: {}", .0.display(), .1)]
+    Start(PathBuf, io::Error),
+    #[error("cannot talk to the compiler: {0}")]
+    Streams(#[from] io::Error),
+    #[error(
+        "the compiler crashed{}\n{messages}",
+        .status.map(|status| format!(" ({status})")).unwrap_or_default()
+    )]
+    Crashed { status: Option<ExitStatus>, messages: String },
+}
+
+pub(crate) fn run(compiler: &Path, request: &[u8]) -> Result<Response, Error> {
+    let mut input = linux::memory_file()?;
+    input.write_all(request)?;
+    input.rewind()?;
+    let (output, errors) = (linux::memory_file()?, linux::memory_file()?);
+
+    let mut child = Command::new(compiler)
+        .env_clear()
+        .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .stdin(input)
+        .stdout(output.try_clone()?)
+        .stderr(errors.try_clone()?)
+        .spawn()
+        .map_err(|cause| Error::Start(compiler.into(), cause))?;
+    // Even a wait that fails because the status was taken returns only after the compiler's end.
+    let status = child.wait().ok();
+
+    postcard::from_bytes(&contents(output)?).or_else(|_| {
+        let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
+        Err(Error::Crashed { status, messages })
+    })
+}
+
+fn contents(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,30 @@
+//! How the command ends when it cannot do its work.
+
+use std::fmt::Display;
+use std::io;
+use std::process::ExitCode;
+
+/// A message, and an exit status that is the same as `env` would give.
+#[derive(Debug)]
+pub struct Failure {
+    message: String,
+    status: u8,
+}
+
+impl Failure {
+    /// Sluice itself cannot go on.
+    pub fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), status: 125 }
+    }
+
+    /// The user's program could not be started.
+    pub fn cannot_run(program: impl Display, cause: &io::Error) -> Self {
+        let status = if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+        Self { message: format!("cannot run `{program}`: {cause}"), status }
+    }
+
+    pub fn report(self) -> ExitCode {
+        eprintln!("sluice: {}", self.message);
+        ExitCode::from(self.status)
+    }
+}

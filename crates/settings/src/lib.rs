@@ -1,0 +1,94 @@
+//! The `SLUICE_*` environment settings.
+//!
+//! The one table below yields the parser and `docs/settings.md`. The names are a promise to users.
+
+#[macro_use]
+mod table;
+mod value;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use sluice_abi::compile::Simd;
+
+pub use table::{BadValue, Setting, manual};
+pub use value::{Bytes, DeviceKind, Threads, Width};
+
+settings! {
+    /// Shows programs only this kind of device, and has it answer a request for any type.
+    device: DeviceKind = DEVICE, default "every device";
+
+    /// The platform's name, for programs that pick their vendor by name.
+    platform_name: String = PLATFORM_NAME, default "`Sluice`";
+
+    /// Where compiled programs are kept. It is always safe to delete.
+    cache_dir: PathBuf = CACHE_DIR, default "`$XDG_CACHE_HOME/sluice`, or `~/.cache/sluice`";
+
+    /// The most memory that pending child kernels may take. A launch that needs more fails.
+    child_memory: Bytes = CHILD_MEMORY, default "a quarter of the device's memory, at most `4G`";
+
+    /// How many threads run kernels on the CPU.
+    threads: Threads = THREADS, default "one for each processor that the process may use";
+
+    /// How many work-items the CPU runs side by side. `1` gives scalar code.
+    vector_width: Width = VECTOR_WIDTH, default "chosen for each kernel";
+
+    /// The newest vector instructions to use. What the processor lacks is never used.
+    simd: Simd = SIMD, default "the best that the processor has";
+}
+
+/// This process's settings, read once. A bad value gets one warning, and the default.
+pub fn get() -> &'static Settings {
+    static SETTINGS: OnceLock<Settings> = OnceLock::new();
+    SETTINGS.get_or_init(|| {
+        let (settings, bad_values) = Settings::read(std::env::var_os);
+        for bad in bad_values {
+            // The application's standard error may be closed, and `eprintln` would then panic.
+            let _ = writeln!(std::io::stderr(), "sluice: {bad}; using the default");
+        }
+        settings
+    })
+}
+
+impl Settings {
+    /// The cap on pending children, in bytes, for a device with `device_memory` bytes.
+    pub fn child_memory_cap(&self, device_memory: u64) -> u64 {
+        self.child_memory.map_or((device_memory / 4).min(4 << 30), |Bytes(cap)| cap)
+    }
+
+    /// The vector instructions to use on a processor whose best are `available`.
+    pub fn simd_within(&self, available: Simd) -> Simd {
+        self.simd.map_or(available, |limit| limit.min(available))
+    }
+
+    /// The cache's absolute path, or `None` for a user with no home.
+    pub fn cache_path(&self) -> Option<PathBuf> {
+        match &self.cache_dir {
+            Some(directory) => std::path::absolute(directory).ok(),
+            None => default_cache(std::env::var_os("XDG_CACHE_HOME"), std::env::home_dir()),
+        }
+    }
+}
+
+fn default_cache(xdg_cache_home: Option<OsString>, home: Option<PathBuf>) -> Option<PathBuf> {
+    // The XDG specification says to ignore a relative path.
+    let candidates = [xdg_cache_home.map(PathBuf::from), home.map(|home| home.join(".cache"))];
+    Some(candidates.into_iter().flatten().find(|path| path.is_absolute())?.join("sluice"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_cache_follows_xdg() {
+        let home = || Some(PathBuf::from("/home/a b"));
+        assert_eq!(default_cache(Some("/x".into()), home()), Some("/x/sluice".into()));
+        for unusable in [None, Some("".into()), Some("relative".into())] {
+            assert_eq!(default_cache(unusable, home()), Some("/home/a b/.cache/sluice".into()));
+        }
+        assert_eq!(default_cache(None, None), None);
+    }
+}

@@ -1,0 +1,116 @@
+//! The types that settings have.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use sluice_abi::compile::Simd;
+
+/// A type that a setting can have.
+pub(crate) trait Value: Sized {
+    /// Completes "must be".
+    const EXPECTED: &str;
+
+    fn parse(text: &OsStr) -> Option<Self>;
+}
+
+/// `text` without regard to case, or to the `\r` that a file of settings from Windows leaves.
+fn word(text: &OsStr) -> Option<String> {
+    Some(text.to_str()?.trim().to_ascii_lowercase())
+}
+
+/// A kind of device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKind {
+    /// The processor.
+    Cpu,
+    /// The NVIDIA GPUs.
+    Gpu,
+}
+
+impl Value for DeviceKind {
+    const EXPECTED: &str = "`cpu` or `gpu`";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        match word(text)?.as_str() {
+            "cpu" => Some(Self::Cpu),
+            "gpu" => Some(Self::Gpu),
+            _ => None,
+        }
+    }
+}
+
+impl Value for Simd {
+    const EXPECTED: &str = "`sse`, `avx2` or `avx512`";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        match word(text)?.as_str() {
+            "sse" => Some(Self::Sse),
+            "avx2" => Some(Self::Avx2),
+            "avx512" => Some(Self::Avx512),
+            _ => None,
+        }
+    }
+}
+
+/// An amount of memory, which is not 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bytes(pub u64);
+
+impl Value for Bytes {
+    const EXPECTED: &str = "a whole number of bytes above 0, or of `K`, `M` or `G`, such as `512M`";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        let text = word(text)?;
+        let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+        let count: u64 = text.strip_suffix(unit)?.parse().ok()?;
+        let scale = match unit.trim_start() {
+            "" | "b" => 1,
+            "k" | "kb" | "kib" => 1 << 10,
+            "m" | "mb" | "mib" => 1 << 20,
+            "g" | "gb" | "gib" => 1 << 30,
+            _ => return None,
+        };
+        count.checked_mul(scale).filter(|&bytes| bytes > 0).map(Self)
+    }
+}
+
+/// A number of threads, which is not 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Threads(pub usize);
+
+impl Value for Threads {
+    const EXPECTED: &str = "a number from 1 to 1024";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        word(text)?.parse().ok().filter(|count| (1..=1024).contains(count)).map(Self)
+    }
+}
+
+/// A number of SIMD lanes, which is a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Width(pub u32);
+
+impl Value for Width {
+    const EXPECTED: &str = "1, 2, 4, 8, 16, 32 or 64";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        let lanes: u32 = word(text)?.parse().ok()?;
+        (lanes.is_power_of_two() && lanes <= 64).then_some(Self(lanes))
+    }
+}
+
+impl Value for String {
+    const EXPECTED: &str = "UTF-8 text";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        text.to_str().map(Self::from)
+    }
+}
+
+impl Value for PathBuf {
+    const EXPECTED: &str = "a path";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        Some(text.into())
+    }
+}
