@@ -1,0 +1,43 @@
+// The few things that only LLVM's C++ interface offers. `extras.rs` documents each.
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/ReplaceConstant.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+using namespace llvm;
+
+extern "C" {
+
+Function *sluice_clone_function(Function *function) {
+  ValueToValueMapTy map;
+  return CloneFunction(function, map);
+}
+
+bool sluice_inline_call(CallBase *call) {
+  InlineFunctionInfo info;
+  return InlineFunction(*call, info, /*MergeAttributes=*/true).isSuccess();
+}
+
+BasicBlock *sluice_split_before(Instruction *instruction) {
+  return instruction->getParent()->splitBasicBlock(instruction);
+}
+
+void sluice_expand_constant_users(Constant *constant) {
+  convertUsersOfConstantsToInstructions(constant);
+}
+
+void sluice_copy_flags(Instruction *to, Value *from) { to->copyIRFlags(from); }
+
+bool sluice_has_side_effects(Instruction *instruction) {
+  return instruction->mayHaveSideEffects();
+}
+
+bool sluice_reads_memory(Instruction *instruction) {
+  return instruction->mayReadFromMemory();
+}
+
+bool sluice_can_speculate(Instruction *instruction) {
+  return isSafeToSpeculativelyExecute(instruction);
+}
+}

@@ -1,0 +1,58 @@
+//! What `extras.cpp` adds to LLVM's C interface.
+
+use super::{Block, Value};
+
+unsafe extern "C" {
+    fn sluice_clone_function(function: Value) -> Value;
+    fn sluice_inline_call(call: Value) -> bool;
+    fn sluice_split_before(instruction: Value) -> Block;
+    fn sluice_expand_constant_users(constant: Value);
+    fn sluice_copy_flags(to: Value, from: Value);
+    fn sluice_has_side_effects(instruction: Value) -> bool;
+    fn sluice_reads_memory(instruction: Value) -> bool;
+    fn sluice_can_speculate(instruction: Value) -> bool;
+}
+
+impl Value {
+    /// Adds a copy of a function to its module.
+    pub fn clone_function(self) -> Value {
+        llvm!(sluice_clone_function(self))
+    }
+
+    /// Replaces a direct call of a defined function with its body, and says whether it could.
+    pub fn inline(self) -> bool {
+        llvm!(sluice_inline_call(self))
+    }
+
+    /// Moves an instruction and those after it to a new block, which the old one jumps to.
+    pub fn split_before(self) -> Block {
+        llvm!(sluice_split_before(self))
+    }
+
+    /// Turns the constant expressions through which instructions use a constant into instructions.
+    pub fn expand_constant_users(self) {
+        llvm!(sluice_expand_constant_users(self));
+    }
+
+    /// Copies flags such as `nsw`, `inbounds` and `fast` from `original`, if this is an instruction.
+    pub fn copy_flags_from(self, original: Value) {
+        if self.is_instruction() {
+            llvm!(sluice_copy_flags(self, original));
+        }
+    }
+
+    /// Whether an instruction may write memory or fail to return.
+    pub fn has_side_effects(self) -> bool {
+        llvm!(sluice_has_side_effects(self))
+    }
+
+    /// Whether an instruction may read memory.
+    pub fn reads_memory(self) -> bool {
+        llvm!(sluice_reads_memory(self))
+    }
+
+    /// Whether an instruction may run where the program would not have run it.
+    pub fn can_speculate(self) -> bool {
+        llvm!(sluice_can_speculate(self))
+    }
+}

@@ -1,0 +1,209 @@
+//! Modules: reading, writing, linking and running passes.
+
+use std::ffi::CStr;
+use std::fmt;
+use std::mem::ManuallyDrop;
+use std::ptr::null_mut;
+
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
+use llvm_sys::bit_reader::{LLVMGetBitcodeModuleInContext2, LLVMParseBitcodeInContext2};
+use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
+use llvm_sys::core::*;
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::ir_reader::LLVMParseIRInContext2;
+use llvm_sys::linker::LLVMLinkModules2;
+use llvm_sys::prelude::*;
+use llvm_sys::target::*;
+use llvm_sys::transforms::pass_builder::*;
+
+use super::diagnostics::checked;
+use super::{Machine, Type, UNNAMED, Value, c_string, context, list, take_buffer, take_message};
+use crate::{Error, Result};
+
+/// An LLVM module, which owns its functions and variables.
+pub struct Module(pub(super) LLVMModuleRef);
+
+impl Module {
+    /// Reads IR as text.
+    pub fn parse(text: &str) -> Result<Self> {
+        let (mut module, mut message) = (null_mut(), null_mut());
+        let start = text.as_ptr().cast();
+        let buffer = llvm!(LLVMCreateMemoryBufferWithMemoryRangeCopy(start, text.len(), UNNAMED));
+        let failed = llvm!(LLVMParseIRInContext2(context(), buffer, &mut module, &mut message));
+        llvm!(LLVMDisposeMemoryBuffer(buffer));
+        if failed == 0 { Ok(Self(module)) } else { Err(Error::new(take_message(message))) }
+    }
+
+    /// Reads bitcode.
+    pub fn from_bitcode(bitcode: &[u8]) -> Result<Self> {
+        let (mut module, buffer) = (null_mut(), view(bitcode));
+        let read = checked(|| llvm!(LLVMParseBitcodeInContext2(context(), buffer, &mut module)));
+        llvm!(LLVMDisposeMemoryBuffer(buffer));
+        read.map(|()| Self(module))
+    }
+
+    /// Opens bitcode to be linked, reading only the functions that turn out to be needed.
+    pub fn lazy(bitcode: &'static [u8]) -> Result<Self> {
+        let (mut module, buffer) = (null_mut(), view(bitcode));
+        checked(|| llvm!(LLVMGetBitcodeModuleInContext2(context(), buffer, &mut module)))?;
+        Ok(Self(module))
+    }
+
+    /// Writes bitcode.
+    pub fn bitcode(&self) -> Vec<u8> {
+        take_buffer(llvm!(LLVMWriteBitcodeToMemoryBuffer(self.0)))
+    }
+
+    /// Moves `other` into this module, but for its unused `linkonce` and internal definitions.
+    /// A declaration that gains a definition gets a new handle.
+    pub fn link(&self, other: Module) -> Result<()> {
+        let other = ManuallyDrop::new(other);
+        checked(|| llvm!(LLVMLinkModules2(self.0, other.0)))
+    }
+
+    /// Checks that the IR is valid.
+    pub fn verify(&self) -> Result<()> {
+        let (action, mut message) = (LLVMVerifierFailureAction::LLVMReturnStatusAction, null_mut());
+        let failed = llvm!(LLVMVerifyModule(self.0, action, &mut message));
+        let message = take_message(message);
+        if failed == 0 { Ok(()) } else { Err(Error::new(message)) }
+    }
+
+    /// Runs passes, spelt as for `opt -passes`, with the costs of `machine` or of no target.
+    pub fn run_passes(&self, passes: &str, machine: Option<&Machine>) {
+        run(passes, machine, |passes, machine, options| {
+            llvm!(LLVMRunPasses(self.0, passes, machine, options))
+        });
+    }
+
+    /// Gives the module the triple and data layout of `machine`.
+    pub fn retarget(&self, machine: &Machine) {
+        use llvm_sys::target_machine::{LLVMCreateTargetDataLayout, LLVMGetTargetMachineTriple};
+        let triple = take_message(llvm!(LLVMGetTargetMachineTriple(machine.0)));
+        llvm!(LLVMSetTarget(self.0, c_string(&triple).as_ptr()));
+        let layout = llvm!(LLVMCreateTargetDataLayout(machine.0));
+        llvm!(LLVMSetModuleDataLayout(self.0, layout));
+        llvm!(LLVMDisposeTargetData(layout));
+    }
+
+    /// The sizes of types, as the module's data layout has them.
+    pub fn layout(&self) -> Layout {
+        Layout(llvm!(LLVMGetModuleDataLayout(self.0)))
+    }
+
+    /// Its functions, declared or defined.
+    pub fn functions(&self) -> Vec<Value> {
+        list(llvm!(LLVMGetFirstFunction(self.0)), LLVMGetNextFunction, Value)
+    }
+
+    /// The function with this name.
+    pub fn function(&self, name: &str) -> Option<Value> {
+        let start = name.as_ptr().cast();
+        Value::optional(llvm!(LLVMGetNamedFunctionWithLength(self.0, start, name.len())))
+    }
+
+    /// Adds an external function with no body yet.
+    pub fn add_function(&self, name: &str, ty: Type) -> Value {
+        Value(llvm!(LLVMAddFunction(self.0, c_string(name).as_ptr(), ty.0)))
+    }
+
+    /// The function with this name, declared if it is not there yet.
+    pub fn declare(&self, name: &str, ty: Type) -> Value {
+        self.function(name).unwrap_or_else(|| self.add_function(name, ty))
+    }
+
+    /// Its global variables.
+    pub fn variables(&self) -> Vec<Value> {
+        list(llvm!(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal, Value)
+    }
+
+    /// The global variable with this name.
+    pub fn variable(&self, name: &str) -> Option<Value> {
+        let start = name.as_ptr().cast();
+        Value::optional(llvm!(LLVMGetNamedGlobalWithLength(self.0, start, name.len())))
+    }
+
+    /// Adds an external variable with no initializer yet.
+    pub fn add_variable(&self, name: &str, ty: Type, space: u32) -> Value {
+        Value(llvm!(LLVMAddGlobalInAddressSpace(self.0, ty.0, c_string(name).as_ptr(), space)))
+    }
+}
+
+impl Value {
+    /// Runs function passes on one function, as [`Module::run_passes`] does.
+    pub fn run_passes(self, passes: &str, machine: Option<&Machine>) {
+        run(passes, machine, |passes, machine, options| {
+            llvm!(LLVMRunPassesOnFunction(self.0, passes, machine, options))
+        });
+    }
+}
+
+fn run(
+    passes: &str,
+    machine: Option<&Machine>,
+    call: impl FnOnce(
+        *const std::ffi::c_char,
+        llvm_sys::target_machine::LLVMTargetMachineRef,
+        LLVMPassBuilderOptionsRef,
+    ) -> llvm_sys::error::LLVMErrorRef,
+) {
+    let options = llvm!(LLVMCreatePassBuilderOptions());
+    let machine = machine.map_or(null_mut(), |machine| machine.0);
+    let error = call(c_string(passes).as_ptr(), machine, options);
+    llvm!(LLVMDisposePassBuilderOptions(options));
+    if !error.is_null() {
+        let message = llvm!(LLVMGetErrorMessage(error));
+        let text = llvm!(CStr::from_ptr(message)).to_string_lossy().into_owned();
+        llvm!(LLVMDisposeErrorMessage(message));
+        panic!("bad pipeline `{passes}`: {text}");
+    }
+}
+
+/// A buffer that borrows `bytes`.
+fn view(bytes: &[u8]) -> LLVMMemoryBufferRef {
+    llvm!(LLVMCreateMemoryBufferWithMemoryRange(bytes.as_ptr().cast(), bytes.len(), UNNAMED, 0))
+}
+
+impl fmt::Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&take_message(llvm!(LLVMPrintModuleToString(self.0))))
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        llvm!(LLVMDisposeModule(self.0));
+    }
+}
+
+/// A module's data layout, valid as long as the module.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout(pub(super) LLVMTargetDataRef);
+
+impl Layout {
+    /// The distance between two of these in an array.
+    pub fn size(self, ty: Type) -> u64 {
+        llvm!(LLVMABISizeOfType(self.0, ty.0))
+    }
+
+    /// How many bytes a store of one writes.
+    pub fn store_size(self, ty: Type) -> u64 {
+        llvm!(LLVMStoreSizeOfType(self.0, ty.0))
+    }
+
+    /// The alignment that the type needs.
+    pub fn align(self, ty: Type) -> u32 {
+        llvm!(LLVMABIAlignmentOfType(self.0, ty.0))
+    }
+
+    /// Where a field of a struct starts.
+    pub fn field_offset(self, ty: Type, field: usize) -> u64 {
+        llvm!(LLVMOffsetOfElement(self.0, ty.0, field as u32))
+    }
+}

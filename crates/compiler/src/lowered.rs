@@ -1,0 +1,38 @@
+//! What a back end receives, and what it gives back.
+
+use sluice_abi::program::Kernel;
+
+use crate::ir::{Module, Value};
+
+/// A whole program as item functions, in SSA form, with nothing particular to a target.
+///
+/// The module still has the `nvptx64` triple and data layout. Item functions have external
+/// linkage and every other definition is internal. The only functions left undefined are LLVM
+/// intrinsics and [`Primitive`](crate::Primitive)s. Only item functions call a primitive or name
+/// a `local` variable; the few other functions that remain were too large to inline.
+#[derive(Debug)]
+pub struct Lowered {
+    /// The code.
+    pub module: Module,
+    /// In the order of [`Program::kernels`](sluice_abi::program::Program::kernels).
+    pub kernels: Vec<LoweredKernel>,
+}
+
+/// One kernel, or one block that can be enqueued.
+#[derive(Debug)]
+pub struct LoweredKernel {
+    /// `void @name(ptr %arguments)`, the code of one work-item.
+    pub item: Value,
+    /// Complete but for `local_bytes`, `private_bytes`, `width` and the scratch sizes, which
+    /// the back end sets.
+    pub kernel: Kernel,
+}
+
+/// What a back end makes.
+#[derive(Debug)]
+pub struct Generated {
+    /// A position-independent object file for the CPU, or PTX text for a GPU.
+    pub code: Vec<u8>,
+    /// The completed descriptions, in the order given.
+    pub kernels: Vec<Kernel>,
+}

@@ -1,0 +1,133 @@
+//! The functions that the built-in library calls and each back end replaces.
+//!
+//! `primitives.h` in `sluice-builtins` gives their signatures.
+
+use crate::ir::Value;
+
+macro_rules! primitives {
+    (
+        each_dimension { $($(#[$dim_doc:meta])* $dim_variant:ident = $dim_name:literal,)* }
+        $($(#[$doc:meta])* $variant:ident = $name:literal,)*
+    ) => {
+        /// One primitive. A field is a dimension: 0, 1 or 2.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Primitive {
+            $($(#[$dim_doc])* $dim_variant(usize),)*
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Primitive {
+            /// Every primitive.
+            pub const ALL: &[Self] = &[
+                $(Self::$dim_variant(0), Self::$dim_variant(1), Self::$dim_variant(2),)*
+                $(Self::$variant,)*
+            ];
+
+            /// The name of its function.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$dim_variant(dim) => [
+                        concat!("__sluice_", $dim_name, "_0"),
+                        concat!("__sluice_", $dim_name, "_1"),
+                        concat!("__sluice_", $dim_name, "_2"),
+                    ][dim],)*
+                    $(Self::$variant => concat!("__sluice_", $name),)*
+                }
+            }
+        }
+    };
+}
+
+primitives! {
+    each_dimension {
+        /// `get_local_id`, as `i32`.
+        LocalId = "local_id",
+        /// The size of this group, as `i32`.
+        LocalSize = "local_size",
+        /// The size of a full group, as `i32`.
+        EnqueuedLocalSize = "enqueued_local_size",
+        /// `get_group_id`.
+        GroupId = "group_id",
+        /// `get_num_groups`.
+        GroupCount = "group_count",
+        /// `get_global_size`.
+        GlobalSize = "global_size",
+        /// `get_global_offset`.
+        GlobalOffset = "global_offset",
+        /// `get_global_id`.
+        GlobalId = "global_id",
+    }
+    /// `get_work_dim`.
+    WorkDim = "work_dim",
+    /// The start of the area for `local` arguments.
+    LocalArguments = "local_arguments",
+    /// `get_default_queue`, as `i64`.
+    DefaultQueue = "default_queue",
+    /// The most work-items in a child's group.
+    ChildGroupLimit = "child_group_limit",
+    /// The most bytes for a child's `local` parameters.
+    ChildLocalLimit = "child_local_limit",
+    /// The preferred multiple of a group's size.
+    GroupMultiple = "group_multiple",
+    /// Waits for the group, and orders all memory for it.
+    Barrier = "barrier",
+    /// Enqueues a [`ChildRequest`](sluice_abi::nested::ChildRequest).
+    Enqueue = "enqueue",
+    /// `enqueue_marker`.
+    Marker = "marker",
+    /// `create_user_event`.
+    CreateUserEvent = "create_user_event",
+    /// `set_user_event_status`.
+    SetUserEventStatus = "set_user_event_status",
+    /// `retain_event`.
+    RetainEvent = "retain_event",
+    /// `release_event`.
+    ReleaseEvent = "release_event",
+    /// `is_valid_event`.
+    IsValidEvent = "is_valid_event",
+    /// `capture_event_profiling_info`.
+    CaptureProfiling = "capture_profiling",
+    /// How many children are pending.
+    ChildrenPending = "children_pending",
+    /// How many more children would fit.
+    ChildrenRoom = "children_room",
+    /// Whether a generic pointer is to local memory.
+    IsLocal = "is_local",
+    /// Whether a generic pointer is to private memory.
+    IsPrivate = "is_private",
+}
+
+impl Primitive {
+    /// The primitive that `function` declares.
+    pub fn of_function(function: Value) -> Option<Self> {
+        let name = function.name();
+        Self::ALL.iter().copied().find(|primitive| primitive.name() == name)
+    }
+
+    /// The primitive that `instruction` calls.
+    pub fn called_by(instruction: Value) -> Option<Self> {
+        instruction.called_function().and_then(Self::of_function)
+    }
+
+    /// Whether it needs the device's support for nested kernels.
+    pub fn is_nested(self) -> bool {
+        matches!(
+            self,
+            Self::Enqueue
+                | Self::Marker
+                | Self::CreateUserEvent
+                | Self::SetUserEventStatus
+                | Self::RetainEvent
+                | Self::ReleaseEvent
+                | Self::IsValidEvent
+                | Self::CaptureProfiling
+                | Self::ChildrenPending
+                | Self::ChildrenRoom
+        )
+    }
+
+    /// Whether it has no effect, and gives one work-item the same answer every time.
+    pub fn is_pure(self) -> bool {
+        !self.is_nested() && self != Self::Barrier
+    }
+}
