@@ -39,6 +39,12 @@ impl Completion {
         self.event.0.origin.profiled
     }
 
+    /// Whether the command's own end matters to anyone. If not, a device may report it together
+    /// with later ones.
+    pub fn is_watched(&self) -> bool {
+        self.event.0.origin.watched
+    }
+
     /// Says that the command has begun to run.
     pub fn running(&self) -> Callbacks {
         let mut due = Callbacks::default();

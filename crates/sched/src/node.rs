@@ -25,13 +25,14 @@ pub(crate) struct Origin {
     pub place: Option<Place>,
     pub domain: Option<Domain>,
     pub profiled: bool,
+    pub watched: bool,
     pub epoch: Epoch,
 }
 
 impl Origin {
     /// For an event that belongs to no queue.
     pub fn unqueued() -> Self {
-        Self { place: None, domain: None, profiled: false, epoch: Epoch::now() }
+        Self { place: None, domain: None, profiled: false, watched: true, epoch: Epoch::now() }
     }
 }
 

@@ -18,12 +18,19 @@ pub struct Placement {
     pub domain: Option<Domain>,
     /// Whether to record its times.
     pub profiled: bool,
+    /// Whether the application gets its event, or blocks on it.
+    pub watched: bool,
 }
 
 impl Placement {
     /// A command of an in-order queue.
-    pub const IN_ORDER: Self =
-        Self { follows_earlier: true, holds_later: true, domain: None, profiled: false };
+    pub const IN_ORDER: Self = Self {
+        follows_earlier: true,
+        holds_later: true,
+        domain: None,
+        profiled: false,
+        watched: false,
+    };
 }
 
 /// A sequence of commands. It has no thread, and dropping it cancels nothing.
@@ -57,11 +64,11 @@ impl Queue {
         placement: Placement,
         wait_list: impl IntoIterator<Item = &'a Event>,
     ) -> Event {
-        let Placement { follows_earlier, holds_later, domain, profiled } = placement;
+        let Placement { follows_earlier, holds_later, domain, profiled, watched } = placement;
         let mut ends = lock(&self.ends);
         ends.enqueued += 1;
         let place = Place { queue: self.id, position: ends.enqueued, follows_all: follows_earlier };
-        let origin = Origin { place: Some(place), domain, profiled, epoch: Epoch::now() };
+        let origin = Origin { place: Some(place), domain, profiled, watched, epoch: Epoch::now() };
         let event = Node::create(work, origin);
 
         let earlier = if follows_earlier { std::mem::take(&mut ends.loose) } else { Vec::new() };
