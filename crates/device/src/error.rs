@@ -28,6 +28,13 @@ impl Error {
         ))
     }
 
+    /// A child never ran, because a kernel gave a user event that it waited for an error status.
+    pub fn children_cancelled(kernel: &str) -> Self {
+        Self::OutOfResources(format!(
+            "children of kernel `{kernel}` did not run, because they waited for an event that failed"
+        ))
+    }
+
     /// The status that a command's event gets: `CL_MEM_OBJECT_ALLOCATION_FAILURE` or
     /// `CL_OUT_OF_RESOURCES`.
     pub fn code(&self) -> i32 {

@@ -1,0 +1,136 @@
+//! What is particular to x86-64.
+
+use std::arch::{asm, naked_asm};
+
+use sluice_abi::compile::Simd;
+use sluice_abi::cpu::{Entry, Worker};
+use sluice_abi::launch::Launch;
+
+/// The highest architecture level that this processor has.
+pub fn simd() -> Simd {
+    macro_rules! has {
+        ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+    }
+    if !has!("avx2", "fma", "bmi1", "bmi2", "f16c", "lzcnt", "movbe") {
+        Simd::Sse
+    } else if has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl") {
+        Simd::Avx512
+    } else {
+        Simd::Avx2
+    }
+}
+
+/// A thread's rounding mode, denormal handling, and exception masks and flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatMode(u32);
+
+impl FloatMode {
+    /// What kernels expect: round to nearest, keep denormals, never trap.
+    pub const DEFAULT: Self = Self(0x1f80);
+
+    /// This thread's mode.
+    pub fn current() -> Self {
+        let mut bits = 0;
+        // SAFETY: this writes the four bytes of `bits` and nothing else.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut bits, options(nostack, preserves_flags)) };
+        Self(bits)
+    }
+
+    /// Makes it this thread's mode.
+    pub fn set(self) {
+        if self != Self::current() {
+            // SAFETY: the bits are the default, or the ones that the application had in force.
+            unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack, readonly)) };
+        }
+    }
+}
+
+/// Like [`std::ptr::copy_nonoverlapping`], but the stores bypass the cache, which saves reading
+/// the target first. The thread must call [`end_streaming`] before anything reads the target.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+pub unsafe fn stream(source: *const u8, target: *mut u8, bytes: usize) {
+    const LINE: usize = 64;
+    let head = (target.addr().wrapping_neg() % LINE).min(bytes);
+    let tail = head + (bytes - head) / LINE * LINE;
+    // SAFETY: the three parts tile the caller's range, and the middle one is whole aligned lines.
+    unsafe {
+        source.copy_to_nonoverlapping(target, head);
+        asm!(
+            "jmp 3f",
+            "2:",
+            "movdqu {a}, [{source} + {at}]",
+            "movdqu {b}, [{source} + {at} + 16]",
+            "movdqu {c}, [{source} + {at} + 32]",
+            "movdqu {d}, [{source} + {at} + 48]",
+            "movntdq [{target} + {at}], {a}",
+            "movntdq [{target} + {at} + 16], {b}",
+            "movntdq [{target} + {at} + 32], {c}",
+            "movntdq [{target} + {at} + 48], {d}",
+            "add {at}, 64",
+            "3:",
+            "cmp {at}, {tail}",
+            "jb 2b",
+            source = in(reg) source, target = in(reg) target,
+            at = inout(reg) head => _, tail = in(reg) tail,
+            a = out(xmm_reg) _, b = out(xmm_reg) _, c = out(xmm_reg) _, d = out(xmm_reg) _,
+            options(nostack),
+        );
+        source.add(tail).copy_to_nonoverlapping(target.add(tail), bytes - tail);
+    }
+}
+
+/// Orders this thread's streamed stores before its later ones.
+pub fn end_streaming() {
+    // SAFETY: a fence has no operands.
+    unsafe { asm!("sfence", options(nostack, preserves_flags)) };
+}
+
+/// The way out of a kernel that [`call_with_exit`] is running: a saved stack pointer.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct Exit(usize);
+
+/// Calls `entry` with the first five arguments, having stored in `exit` a way to return early.
+///
+/// # Safety
+/// As for calling `entry`, and `exit` must be writable.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_with_exit(
+    arguments: *const u8,
+    launch: *const Launch,
+    worker: *mut Worker,
+    first: u64,
+    end: u64,
+    exit: *mut Exit,
+    entry: Entry,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "push rbx; push r12; push r13; push r14; push r15; push rax",
+        // One word below is where the call puts its return address.
+        "lea rax, [rsp - 8]",
+        "mov [r9], rax",
+        "call [rbp + 16]",
+        "pop rax; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// Returns from the kernel at once.
+///
+/// # Safety
+/// The call that stored `exit` must be running on this thread, and no frame since may have
+/// anything to drop.
+#[unsafe(naked)]
+pub unsafe extern "C" fn leave(exit: Exit) -> ! {
+    naked_asm!("mov rsp, rdi", "ret")
+}

@@ -1,0 +1,40 @@
+//! The device's description.
+
+use sluice_abi::compile::Simd;
+use sluice_abi::cpu::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
+use sluice_device::{Info, Kind};
+
+use crate::os::Machine;
+
+pub fn describe(cores: usize, simd: Simd) -> Info {
+    let machine = Machine::probe();
+    let vector_bytes = match simd {
+        Simd::Sse => 16,
+        Simd::Avx2 => 32,
+        Simd::Avx512 => 64,
+    };
+    // The application and the system live in the same memory, and limits must be attainable.
+    let memory_bytes = (machine.memory_bytes / 2) & !0xf_ffff;
+    Info {
+        kind: Kind::Cpu,
+        name: if machine.name.is_empty() { "x86-64 processor".into() } else { machine.name },
+        vendor_id: match machine.vendor.as_str() {
+            "GenuineIntel" => 0x8086,
+            "AuthenticAMD" => 0x1022,
+            _ => 0,
+        },
+        vendor: machine.vendor,
+        compute_units: cores as u32,
+        clock_mhz: machine.clock_mhz,
+        memory_bytes,
+        max_allocation_bytes: memory_bytes / 2,
+        cache_bytes: machine.cache_bytes,
+        cache_line_bytes: 64,
+        local_bytes: MAX_LOCAL_BYTES,
+        max_group_items: MAX_GROUP_ITEMS,
+        max_group_size: [MAX_GROUP_ITEMS; 3],
+        group_multiple: vector_bytes / 4,
+        vector_bytes,
+        has_error_correction: false,
+    }
+}

@@ -1,0 +1,102 @@
+//! Launches of kernels that enqueue nothing.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use sluice_abi::launch::Launch;
+use sluice_device::{ArgumentBlock, Error, KernelLaunch};
+use sluice_sched::{Completion, now};
+
+use crate::module::CpuModule;
+use crate::pool::{BRIEF_NANOS, Claims, Pace, Role, SharedWork};
+use crate::workspace::Workspace;
+
+/// Runs every group on this thread.
+///
+/// # Safety
+/// The launch must be valid, and so must every address among its arguments.
+pub unsafe fn run(command: &KernelLaunch, workspace: &mut Workspace) -> Result<(), Error> {
+    let KernelLaunch { kernel, launch, arguments, local_bytes, .. } = command;
+    let module = CpuModule::of(command);
+    let mut worker = workspace.lend(module.kernel(*kernel), &launch.range, *local_bytes)?;
+    let entry = module.code(*kernel).entry;
+    // SAFETY: the caller vouches for the launch, and the worker has room for one of its groups.
+    unsafe { entry(arguments.as_ptr().cast(), launch, &mut worker, 0, launch.groups()) };
+    Ok(())
+}
+
+/// A launch whose groups go to whichever threads come for them.
+pub struct SharedLaunch {
+    module: Arc<CpuModule>,
+    kernel: usize,
+    launch: Launch,
+    arguments: ArgumentBlock,
+    local_bytes: u32,
+    groups: Claims,
+    failure: OnceLock<Error>,
+}
+
+impl SharedLaunch {
+    /// # Safety
+    /// As for [`run`], for as long as any thread takes part.
+    pub unsafe fn new(command: &KernelLaunch, cores: usize) -> Self {
+        Self {
+            module: CpuModule::shared(command),
+            kernel: command.kernel,
+            launch: command.launch,
+            arguments: ArgumentBlock::from_slice(&command.arguments),
+            local_bytes: command.local_bytes,
+            groups: Claims::new(command.launch.groups(), cores),
+            failure: OnceLock::new(),
+        }
+    }
+
+    /// How long it is likely to take.
+    pub fn pace(&self) -> Pace {
+        let items = self.launch.groups().saturating_mul(self.launch.range.group_items());
+        let brief_items = self.module.code(self.kernel).brief_items.load(Relaxed);
+        if items <= brief_items { Pace::Brief } else { Pace::Long }
+    }
+
+    /// Returns how many groups this thread ran.
+    fn run_groups(&self, workspace: &mut Workspace) -> Result<u64, Error> {
+        let Self { module, kernel, launch, arguments, .. } = self;
+        let mut worker = workspace.lend(module.kernel(*kernel), &launch.range, self.local_bytes)?;
+        let entry = module.code(*kernel).entry;
+        let mut ran = 0;
+        while let Some(chunk) = self.groups.next() {
+            // SAFETY: `new`'s caller vouches for the launch, and the worker has room for a group.
+            unsafe {
+                entry(arguments.as_ptr().cast(), launch, &mut worker, chunk.start, chunk.end)
+            };
+            ran += chunk.end - chunk.start;
+        }
+        Ok(ran)
+    }
+}
+
+impl SharedWork for SharedLaunch {
+    fn openings(&self) -> u64 {
+        self.groups.left()
+    }
+
+    fn take_part(&self, role: Role, workspace: &mut Workspace) {
+        let started = (role == Role::Leader).then(now);
+        match (self.run_groups(workspace), started) {
+            (Ok(groups), Some(started)) => {
+                let items = groups.saturating_mul(self.launch.range.group_items());
+                let brief_items = items.saturating_mul(BRIEF_NANOS) / (now() - started).max(1);
+                self.module.code(self.kernel).brief_items.store(brief_items, Relaxed);
+            }
+            (Ok(_), None) => {}
+            (Err(error), _) => {
+                self.failure.get_or_init(|| error);
+                self.groups.cancel();
+            }
+        }
+    }
+
+    fn conclude(&self, _: &Completion) -> Result<(), Error> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+}

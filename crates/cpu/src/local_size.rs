@@ -1,0 +1,114 @@
+//! The size of a work-group, when the program leaves it open.
+//!
+//! Vectors run along dimension 0, so a group is first made long, and takes in further rows only
+//! if they are short. It is kept small enough that each core gets several.
+
+use sluice_abi::cpu::MAX_GROUP_ITEMS;
+use sluice_abi::program::Kernel;
+
+/// A range of at most this many work-items is one group.
+const SMALL_RANGE: u64 = 64;
+/// Enough for cores to finish together when groups differ in cost.
+const GROUPS_PER_CORE: u64 = 8;
+/// A group's scratch should stay in the second-level cache.
+const SCRATCH_BYTES: u64 = 256 << 10;
+
+/// A local size for `global`, which has no zero.
+pub fn choose(kernel: &Kernel, global: [u64; 3], cores: usize) -> [u32; 3] {
+    if let Some(required) = kernel.required_group {
+        return required;
+    }
+    let width = u64::from(kernel.width);
+    let mut room = ideal_items(kernel, global, cores as u64);
+    let mut local = [1; 3];
+    for (dimension, &size) in global.iter().enumerate() {
+        let chosen = if size <= room {
+            size
+        } else if size.is_multiple_of(room) || (kernel.is_block && !kernel.uniform_groups) {
+            room
+        } else if dimension > 0 {
+            divisors(size, room).max().unwrap_or(1)
+        } else {
+            row_length(size, room, width, kernel.uniform_groups)
+        };
+        local[dimension] = chosen as u32;
+        room = (room / chosen).max(1);
+    }
+    local
+}
+
+fn ideal_items(kernel: &Kernel, global: [u64; 3], cores: u64) -> u64 {
+    let items = global.into_iter().fold(1, u64::saturating_mul);
+    let width = u64::from(kernel.width);
+    let largest = if kernel.has_barriers || kernel.enqueues { 256 } else { 1024 };
+    let ideal = if items <= SMALL_RANGE {
+        SMALL_RANGE
+    } else {
+        1 << (items / (cores * GROUPS_PER_CORE)).clamp(16, largest).ilog2()
+    };
+    let fitting = SCRATCH_BYTES.checked_div(kernel.scratch_per_lane).unwrap_or(ideal);
+    (1 << ideal.min(fitting).max(1).ilog2()).max(width)
+}
+
+/// Cuts a row of `size` into pieces near `ideal`. Equal pieces are preferred even where they are
+/// not required, since many programs assume them.
+fn row_length(size: u64, ideal: u64, width: u64, must_divide: bool) -> u64 {
+    // Time for each work-item. Starting a group costs about as much as a vector, and a group
+    // beyond the ideal leaves cores idle.
+    let cost = |length: u64| {
+        let vectors = (length.div_ceil(width) + 1) as f64;
+        vectors / length as f64 * (length as f64 / ideal as f64).max(1.0).sqrt()
+    };
+    let best = divisors(size, MAX_GROUP_ITEMS.into()).min_by(|&a, &b| cost(a).total_cmp(&cost(b)));
+    best.filter(|&best| must_divide || cost(best) < 1.5 * cost(ideal)).unwrap_or(ideal)
+}
+
+/// The divisors of `number` up to `limit`, in no order.
+fn divisors(number: u64, limit: u64) -> impl Iterator<Item = u64> {
+    (1..=number.isqrt().min(limit))
+        .filter(move |&small| number.is_multiple_of(small))
+        .flat_map(move |small| [small, number / small])
+        .filter(move |&divisor| divisor <= limit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kernel(uniform_groups: bool) -> Kernel {
+        Kernel { width: 8, uniform_groups, ..Kernel::default() }
+    }
+
+    #[test]
+    fn uniform_groups_divide_the_range_and_fit() {
+        let sizes = [1, 2, 7, 64, 65, 97, 1000, 1080, 4093, 4099, 65_536, 1_000_003, 3 << 30];
+        for (x, y, cores) in sizes.iter().flat_map(|&x| sizes.map(|y| (x, y, 1 + x as usize % 64)))
+        {
+            let global = [x, y, 3];
+            let local = choose(&kernel(true), global, cores).map(u64::from);
+            assert!((0..3).all(|d| global[d].is_multiple_of(local[d])), "{global:?}: {local:?}");
+            assert!(local.iter().product::<u64>() <= MAX_GROUP_ITEMS.into(), "{global:?}");
+        }
+    }
+
+    #[test]
+    fn rows_are_long_and_every_core_has_groups() {
+        assert_eq!(choose(&kernel(true), [1 << 24, 1, 1], 16), [1024, 1, 1]);
+        assert_eq!(choose(&kernel(true), [4096, 1, 1], 16), [32, 1, 1]);
+        assert_eq!(choose(&kernel(true), [1920, 1080, 1], 16), [960, 1, 1]);
+        assert_eq!(choose(&kernel(true), [16, 1 << 20, 1], 16), [16, 64, 1]);
+        assert_eq!(choose(&kernel(true), [8, 8, 1], 16), [8, 8, 1]);
+    }
+
+    #[test]
+    fn a_prime_range_still_fills_vectors_where_it_may() {
+        assert_eq!(choose(&kernel(false), [1_000_003, 1, 1], 4), [1024, 1, 1]);
+        assert_eq!(choose(&kernel(true), [1009, 1009, 1], 4), [1009, 1, 1]);
+    }
+
+    #[test]
+    fn large_private_arrays_make_groups_small() {
+        let greedy = Kernel { scratch_per_lane: 1 << 20, ..kernel(true) };
+        assert_eq!(choose(&greedy, [1 << 20, 1, 1], 2), [8, 1, 1]);
+    }
+}

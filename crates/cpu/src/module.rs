@@ -1,0 +1,81 @@
+//! Loaded programs.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use sluice_abi::cpu::{Entry, MAX_GROUP_ITEMS};
+use sluice_abi::program::{Executable, Kernel, Program};
+use sluice_device::{Error, KernelLaunch, Module};
+
+use crate::local_size;
+use crate::os::SharedObject;
+
+/// One instance of a program, with its own program-scope variables.
+pub struct CpuModule {
+    program: Program,
+    code: Vec<Code>,
+    cores: usize,
+    _object: SharedObject,
+}
+
+/// The native side of one kernel.
+pub struct Code {
+    pub entry: Entry,
+    /// To judge by its last launch, this many work-items are too few to be worth sharing.
+    pub brief_items: AtomicU64,
+}
+
+impl CpuModule {
+    /// # Safety
+    /// `executable` must be the compiler's output for this processor.
+    pub unsafe fn load(executable: &Executable, cores: usize) -> Result<Self, Error> {
+        let failed = |cause: &dyn std::error::Error| {
+            let cause = cause.source().unwrap_or(cause);
+            Error::OutOfResources(format!("cannot load the program's code: {cause}"))
+        };
+        // SAFETY: the compiler's shared objects run nothing when loaded or unloaded.
+        let object = unsafe { SharedObject::load(&executable.code) }.map_err(|e| failed(&*e))?;
+        let find = |kernel: &Kernel| {
+            // SAFETY: each kernel's symbol is an `Entry`, and the module keeps the object loaded.
+            let entry = unsafe { object.library.get::<Entry>(kernel.symbol().as_bytes()) };
+            Ok(Code { entry: *entry.map_err(|e| failed(&e))?, brief_items: AtomicU64::new(0) })
+        };
+        let code = executable.program.kernels.iter().map(find).collect::<Result<_, Error>>()?;
+        Ok(Self { program: executable.program.clone(), code, cores, _object: object })
+    }
+
+    /// The module that `launch` is from.
+    pub fn of(launch: &KernelLaunch) -> &Self {
+        let module: &dyn Any = &*launch.module;
+        module.downcast_ref().expect("a launch's module is its device's")
+    }
+
+    /// The same, to keep.
+    pub fn shared(launch: &KernelLaunch) -> Arc<Self> {
+        let module: Arc<dyn Any + Send + Sync> = launch.module.clone();
+        module.downcast().expect("a launch's module is its device's")
+    }
+
+    pub fn kernel(&self, index: usize) -> &Kernel {
+        &self.program.kernels[index]
+    }
+
+    pub fn code(&self, index: usize) -> &Code {
+        &self.code[index]
+    }
+}
+
+impl Module for CpuModule {
+    fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn max_group_items(&self, _kernel: usize) -> u32 {
+        MAX_GROUP_ITEMS
+    }
+
+    fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
+        local_size::choose(self.kernel(kernel), global_size, self.cores)
+    }
+}

@@ -1,0 +1,162 @@
+//! What is particular to Linux.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::mem::{MaybeUninit, zeroed};
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+
+use libloading::Library;
+
+/// The processors that a thread may run on.
+#[derive(Clone, Copy)]
+pub struct Affinity(libc::cpu_set_t);
+
+impl Affinity {
+    /// The calling thread's.
+    pub fn current() -> Self {
+        // SAFETY: zeros are the empty set, and the call writes no more than the size it is given.
+        unsafe {
+            let mut set = zeroed();
+            libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+            Self(set)
+        }
+    }
+
+    fn apply(&self) {
+        // SAFETY: the call only reads the set. If it fails, the thread keeps what it inherited.
+        unsafe { libc::sched_setaffinity(0, size_of_val(&self.0), &self.0) };
+    }
+}
+
+/// Starts a thread that takes none of the application's signals, bar those for its own faults.
+/// It gets `affinity` even if the application has since pinned the calling thread.
+pub fn spawn(affinity: Affinity, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    const STACK_BYTES: usize = 16 << 20;
+    const FAULTS: [i32; 5] =
+        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
+
+    // SAFETY: both sets are plain data, filled in by the calls.
+    let before = unsafe {
+        let (mut blocked, mut before) = (zeroed(), zeroed());
+        libc::sigfillset(&mut blocked);
+        for fault in FAULTS {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut before);
+        before
+    };
+    let builder = thread::Builder::new().name("sluice-cpu".into()).stack_size(STACK_BYTES);
+    let spawned = builder.spawn(move || {
+        affinity.apply();
+        body();
+    });
+    // SAFETY: this puts back the mask that was read above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut()) };
+    spawned.map(drop)
+}
+
+/// How much stack the caller has left. It is 0 on a stack of the application's own making.
+pub fn stack_left() -> usize {
+    thread_local!(static STACK: Range<usize> = stack_bounds());
+    let marker = 0u8;
+    let here = (&raw const marker).addr();
+    STACK.with(|stack| if stack.contains(&here) { here - stack.start } else { 0 })
+}
+
+fn stack_bounds() -> Range<usize> {
+    let mut attributes = MaybeUninit::uninit();
+    let (mut start, mut size) = (null_mut(), 0);
+    // SAFETY: the attributes are read and destroyed only if the first call made them.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    start.addr()..start.addr() + size
+}
+
+/// A shared object that was loaded from memory.
+pub struct SharedObject {
+    pub library: Library,
+    /// While this is open, a debugger can read the symbols.
+    _file: Option<File>,
+}
+
+impl SharedObject {
+    /// Loads a new instance of `code`.
+    ///
+    /// # Safety
+    /// `code` must be a shared object that is safe to load and unload.
+    pub unsafe fn load(code: &[u8]) -> Result<Self, Box<dyn Error>> {
+        /// From this descriptor on, the application needs them more than a debugger might.
+        const SCARCE_DESCRIPTORS: i32 = 256;
+        static LOADED: AtomicU64 = AtomicU64::new(1);
+
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"sluice".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error().into());
+        }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let mut file = unsafe { File::from_raw_fd(descriptor) };
+        file.write_all(code)?;
+
+        // Given a path that it has seen, `dlopen` returns the old object, and descriptors are
+        // reused. So each path spells a serial number, in steps that lead nowhere.
+        let serial = LOADED.fetch_add(1, Ordering::Relaxed);
+        let steps = format!("{serial:b}").replace('0', "/").replace('1', "./");
+        let process = fs::read_link("/proc/self")?;
+        let path = format!("/proc/{}/fd/{steps}{descriptor}", process.display());
+        // SAFETY: the caller vouches for the code.
+        let library = unsafe { Library::new(path) }?;
+        Ok(Self { library, _file: (file.as_raw_fd() < SCARCE_DESCRIPTORS).then_some(file) })
+    }
+}
+
+/// What the system says of the hardware. What it does not say is empty or 0.
+pub struct Machine {
+    pub name: String,
+    pub vendor: String,
+    pub clock_mhz: u32,
+    pub memory_bytes: u64,
+    pub cache_bytes: u64,
+}
+
+impl Machine {
+    pub fn probe() -> Self {
+        // Only the first processor's entry is read, since each one costs the kernel time.
+        let lines = File::open("/proc/cpuinfo").into_iter().flat_map(|f| BufReader::new(f).lines());
+        let entry: Vec<_> = lines.map_while(Result::ok).take_while(|l| !l.is_empty()).collect();
+        let field = |name: &str| {
+            let value = entry.iter().find_map(|line| line.strip_prefix(name)?.split_once(':'));
+            value.map_or("", |(_, value)| value.trim())
+        };
+        let top_khz = read_number("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+        let current_mhz = field("cpu MHz").parse::<f64>().unwrap_or(0.0);
+        let installed = configured(libc::_SC_PHYS_PAGES) * configured(libc::_SC_PAGESIZE);
+        Self {
+            name: field("model name").into(),
+            vendor: field("vendor_id").into(),
+            clock_mhz: top_khz.map_or(current_mhz as u32, |khz| (khz / 1000) as u32),
+            memory_bytes: read_number("/sys/fs/cgroup/memory.max")
+                .map_or(installed, |limit| limit.min(installed)),
+            cache_bytes: configured(libc::_SC_LEVEL3_CACHE_SIZE)
+                .max(configured(libc::_SC_LEVEL2_CACHE_SIZE)),
+        }
+    }
+}
+
+fn read_number(path: &str) -> Option<u64> {
+    fs::read_to_string(path).ok()?.trim().parse().ok()
+}
+
+fn configured(name: i32) -> u64 {
+    // SAFETY: `sysconf` takes any name, and returns -1 for one that it does not know.
+    unsafe { libc::sysconf(name) }.try_into().unwrap_or(0)
+}

@@ -1,0 +1,177 @@
+//! The threads that run commands.
+//!
+//! There are two kinds. *Workers* belong to the pool, and are started as needed. *Waiters* are the
+//! application's threads, lent while they wait. Both take [`Ready`] jobs and join [`Team`]s, and
+//! together they number no more than the cores, except for moments.
+//!
+//! Invariant: while a job is ready, a worker is searching or will be, unless every core is busy.
+//!
+//! Whoever adds work then reads the [`Census`], and wakes a worker only if none is searching.
+//! Whoever stops searching or frees a core changes the census and then looks for work, in
+//! [`Pool::wake_for_work`]. All four steps are sequentially consistent, so one side sees the
+//! other. While a worker is searching, then, a launch makes no system call.
+
+mod census;
+mod claims;
+mod ready;
+mod sleep;
+mod team;
+mod waiter;
+mod worker;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::thread;
+
+use crossbeam_utils::CachePadded;
+use sluice_device::Job;
+use sluice_sched::Callbacks;
+
+use self::census::{AtomicCensus, Census};
+pub use self::claims::Claims;
+use self::ready::Ready;
+use self::sleep::Sleepers;
+pub use self::team::{BRIEF_NANOS, Pace, Role, SharedWork};
+use self::team::{Board, Team};
+use crate::command::{self, Done};
+use crate::os::Affinity;
+use crate::workspace::Workspace;
+
+/// How long an idle thread polls before it sleeps: a few times what waking it would take.
+const PATIENCE_NANOS: u64 = 60_000;
+/// An idle thread looks at the teams and the clock once in this many polls, since looking at a
+/// team slows its members.
+const POLLS_PER_ROUND: u32 = 16;
+/// It offers its core to other threads once in this many rounds.
+const ROUNDS_PER_YIELD: u32 = 16;
+/// How many workers one thread wakes for a team. Each of them wakes more.
+const FAN_OUT: usize = 2;
+
+/// One device's threads, and the work that they can take.
+pub struct Pool {
+    cores: usize,
+    /// 0 on a single processor, where polling only delays what it waits for.
+    patience_nanos: u64,
+    affinity: Affinity,
+    census: CachePadded<AtomicCensus>,
+    ready: CachePadded<Ready>,
+    board: CachePadded<Board>,
+    sleepers: CachePadded<Sleepers>,
+    in_callbacks: AtomicUsize,
+}
+
+/// Something for a thread to do.
+#[expect(clippy::large_enum_variant, reason = "boxing the job would allocate on every launch")]
+enum Task {
+    Start(Job),
+    /// The thread is a member already.
+    Join(Arc<Team>),
+}
+
+impl Pool {
+    /// A pool for `threads`, or else for what the process's affinity and quota allow.
+    pub fn new(threads: Option<usize>) -> &'static Self {
+        let available = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Box::leak(Box::new(Self {
+            cores: threads.unwrap_or(available),
+            patience_nanos: if available > 1 { PATIENCE_NANOS } else { 0 },
+            affinity: Affinity::current(),
+            census: CachePadded::default(),
+            ready: CachePadded::default(),
+            board: CachePadded::default(),
+            sleepers: CachePadded::default(),
+            in_callbacks: AtomicUsize::new(0),
+        }))
+    }
+
+    /// How many threads work at once.
+    pub fn cores(&self) -> usize {
+        self.cores
+    }
+
+    /// Has some thread start `job`.
+    pub fn submit(&'static self, job: Job) {
+        if let Some(job) = self.ready.offer(job) {
+            self.publish(job);
+        }
+    }
+
+    /// Runs `work` with whichever threads come to help. Returns the job if this one is the last.
+    pub fn lead(
+        &'static self,
+        job: Job,
+        work: impl SharedWork,
+        pace: Pace,
+        workspace: &mut Workspace,
+    ) -> Option<Done> {
+        let team = Team::new(job, work, pace);
+        self.board.post(team.clone());
+        match pace {
+            Pace::Brief => self.keep_watch(),
+            Pace::Long => self.recruit(team.work.openings().saturating_sub(1)),
+        }
+        team.work.take_part(Role::Leader, workspace);
+        self.board.leave(team)
+    }
+
+    /// Wakes workers for `openings` in teams, if cores are free and too few are searching. When
+    /// there is nothing to do, this is one load of a word that seldom changes.
+    #[inline]
+    pub fn recruit(&'static self, openings: u64) {
+        let is_short =
+            |now: Census| now.awake() < self.cores && (now.searching() as u64) < openings;
+        for _ in 0..FAN_OUT {
+            if !self.wake_if(is_short) {
+                break;
+            }
+        }
+    }
+
+    fn publish(&'static self, job: Job) {
+        self.ready.push(job);
+        self.wake_for_job();
+    }
+
+    /// Waiters take only their own jobs, so one worker is allowed however many of them there are.
+    fn wake_for_job(&'static self) {
+        self.wake_if(|now| {
+            now.searching() == 0 && (now.awake() < self.cores || now.workers() == 0)
+        });
+    }
+
+    /// Wakes workers for anything that was left to the calling thread.
+    fn wake_for_work(&'static self) {
+        if !self.ready.is_empty() {
+            self.wake_for_job();
+        }
+        let needs = self.board.needs();
+        self.recruit(needs.openings);
+        if needs.has_unopened {
+            self.keep_watch();
+        }
+    }
+
+    fn perform(&'static self, task: Task, workspace: &mut Workspace) -> Option<Done> {
+        let mut done = match task {
+            Task::Start(job) => command::start(self, job, workspace),
+            Task::Join(team) => {
+                self.recruit(team.work.openings().saturating_sub(1));
+                team.work.take_part(Role::Recruit, workspace);
+                self.board.leave(team)
+            }
+        }?;
+        // Letting go of a buffer may take long, or call the application.
+        done.job.uses.clear();
+        Some(done)
+    }
+
+    /// Ends a job that went well, and returns its callbacks and its first successor. Reporting a
+    /// failure calls the application, so that is done at once, with nothing held back.
+    fn finish(&self, Done { job, result }: Done) -> (Callbacks, Option<Job>) {
+        match result {
+            Ok(()) => self.ready.catch_successor(|| job.finish(Ok(()))),
+            Err(_) => (job.finish(result), None),
+        }
+    }
+}

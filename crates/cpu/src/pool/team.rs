@@ -1,0 +1,144 @@
+//! Commands that several threads work on together.
+//!
+//! Invariant: a team's job ends exactly once, after all its work.
+//!
+//! A thread leaves a team only when it holds no work and finds none. So when the last one leaves,
+//! there is none anywhere. That thread gets the job, and nobody can join an empty team.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use sluice_device::{Error, Job};
+use sluice_sched::{Completion, Event, lock, now};
+
+use crate::command::Done;
+use crate::workspace::Workspace;
+
+/// Work shorter than this is over before a second thread could be of use.
+pub const BRIEF_NANOS: u64 = 8_000;
+
+/// The work of a team.
+pub trait SharedWork: Send + Sync + 'static {
+    /// About how many more threads would find something to do now.
+    fn openings(&self) -> u64;
+
+    /// Works until this thread finds nothing more.
+    fn take_part(&self, role: Role, workspace: &mut Workspace);
+
+    /// Says how it went. This is called once, when every thread has left.
+    fn conclude(&self, completion: &Completion) -> Result<(), Error>;
+}
+
+/// How a thread came to a team.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It started the command.
+    Leader,
+    /// It joined later.
+    Recruit,
+}
+
+/// How long work is expected to take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// Under [`BRIEF_NANOS`]. The leader is left alone unless that proves wrong.
+    Brief,
+    /// Longer, or unknown.
+    Long,
+}
+
+/// A running command, and a count of the threads that work on it.
+pub struct Team<W: ?Sized = dyn SharedWork> {
+    members: AtomicUsize,
+    /// Nobody joins before this time.
+    opens_at: u64,
+    event: Event,
+    job: Mutex<Option<Job>>,
+    pub work: W,
+}
+
+impl Team {
+    /// A team of the calling thread alone.
+    pub fn new(job: Job, work: impl SharedWork, pace: Pace) -> Arc<Self> {
+        Arc::new(Team {
+            members: AtomicUsize::new(1),
+            opens_at: if pace == Pace::Brief { now() + BRIEF_NANOS } else { 0 },
+            event: job.completion.event().clone(),
+            job: Mutex::new(Some(job)),
+            work,
+        })
+    }
+
+    fn is_open(&self) -> bool {
+        self.opens_at == 0 || now() >= self.opens_at
+    }
+
+    fn try_join(&self) -> bool {
+        self.members.fetch_update(Acquire, Relaxed, |count| (count > 0).then(|| count + 1)).is_ok()
+    }
+}
+
+/// What the running teams could use.
+#[derive(Default)]
+pub struct Needs {
+    /// Openings in the teams that can be joined.
+    pub openings: u64,
+    /// Whether a team that is not open yet has work to spare.
+    pub has_unopened: bool,
+}
+
+/// The running teams, oldest first.
+#[derive(Default)]
+pub struct Board {
+    teams: RwLock<Vec<Arc<Team>>>,
+    length: AtomicUsize,
+}
+
+impl Board {
+    pub fn post(&self, team: Arc<Team>) {
+        self.edit(|teams| teams.push(team));
+    }
+
+    /// Joins a team with work to spare, and for a waiter one that its event covers. This gives up
+    /// rather than sleep on the lock, so callers poll.
+    pub fn poll(&self, awaited: Option<&Event>) -> Option<Arc<Team>> {
+        if self.length.load(Relaxed) == 0 {
+            return None;
+        }
+        let teams = self.teams.try_read().ok()?;
+        let mut allowed = teams.iter().filter(|t| awaited.is_none_or(|e| e.covers(&t.event)));
+        allowed.find(|team| team.is_open() && team.work.openings() > 0 && team.try_join()).cloned()
+    }
+
+    /// Takes the calling thread out of `team`. The last to leave gets the job.
+    pub fn leave(&self, team: Arc<Team>) -> Option<Done> {
+        if team.members.fetch_sub(1, AcqRel) > 1 {
+            return None;
+        }
+        self.edit(|teams| teams.retain(|posted| !Arc::ptr_eq(posted, &team)));
+        let job = lock(&team.job).take()?;
+        let result = team.work.conclude(&job.completion);
+        Some(Done { job, result })
+    }
+
+    pub fn needs(&self) -> Needs {
+        let mut needs = Needs::default();
+        if self.length.load(SeqCst) > 0 {
+            for team in self.teams.read().unwrap_or_else(PoisonError::into_inner).iter() {
+                match team.work.openings() {
+                    0 => {}
+                    some if team.is_open() => needs.openings = needs.openings.saturating_add(some),
+                    _ => needs.has_unopened = true,
+                }
+            }
+        }
+        needs
+    }
+
+    fn edit(&self, edit: impl FnOnce(&mut Vec<Arc<Team>>)) {
+        let mut teams = self.teams.write().unwrap_or_else(PoisonError::into_inner);
+        edit(&mut teams);
+        self.length.store(teams.len(), SeqCst);
+    }
+}

@@ -1,0 +1,145 @@
+//! The life of a thread that belongs to the pool.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{hint, thread};
+
+use sluice_device::Job;
+use sluice_sched::{Callbacks, now};
+
+use super::sleep::Alarm;
+use super::{BRIEF_NANOS, Census, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Task};
+use crate::arch::FloatMode;
+use crate::command::Done;
+use crate::workspace::Workspace;
+
+/// With this many workers stuck in callbacks, further callbacks queue for a thread of their own.
+const MAX_IN_CALLBACKS: usize = 16;
+
+struct Worker {
+    pool: &'static Pool,
+    alarm: Arc<Alarm>,
+    workspace: Workspace,
+    /// When it last read the clock while idle.
+    idle_at: u64,
+    /// When its patience ends.
+    sleeps_at: u64,
+    /// How many jobs had been submitted when its patience last ended.
+    pushes_seen: u64,
+}
+
+/// The body of a worker's thread, which the census already counts as searching.
+pub fn run(pool: &'static Pool) {
+    FloatMode::DEFAULT.set();
+    let alarm = Alarm::for_this_thread();
+    let workspace = Workspace::default();
+    let mut worker = Worker { pool, alarm, workspace, idle_at: 0, sleeps_at: 0, pushes_seen: 0 };
+    let mut successor = None;
+    loop {
+        let task = successor.take().map_or_else(|| worker.search(), Task::Start);
+        if pool.census.remove(Census::SEARCH).searching() == 0 {
+            pool.wake_for_work();
+        }
+        match pool.perform(task, &mut worker.workspace) {
+            Some(done) => successor = worker.finish(done),
+            None => pool.census.add(Census::SEARCH),
+        }
+    }
+}
+
+impl Worker {
+    /// Ends a job and resumes searching. Returns the successor, if this worker should run it.
+    fn finish(&mut self, done: Done) -> Option<Job> {
+        let pool = self.pool;
+        // Whoever hears of the end may submit at once, and should find this worker searching
+        // already. But a failure is first reported to the application, which may take long.
+        let (callbacks, successor) = if done.result.is_ok() {
+            pool.census.add(Census::SEARCH);
+            pool.finish(done)
+        } else {
+            let finished = pool.finish(done);
+            pool.census.add(Census::SEARCH);
+            finished
+        };
+        if callbacks.is_empty() && pool.ready.is_empty() {
+            return successor;
+        }
+        // The successor neither waits for a callback nor overtakes older jobs.
+        if let Some(job) = successor {
+            pool.ready.push(job);
+        }
+        if !callbacks.is_empty() {
+            self.call_back(callbacks);
+        }
+        None
+    }
+
+    /// A callback may block, so the worker leaves the census meanwhile, and another takes over.
+    fn call_back(&mut self, callbacks: Callbacks) {
+        let pool = self.pool;
+        if pool.in_callbacks.fetch_add(1, Relaxed) < MAX_IN_CALLBACKS {
+            pool.census.remove(Census::SEARCHING_WORKER);
+            pool.wake_for_work();
+            callbacks.run();
+            FloatMode::DEFAULT.set();
+            pool.census.add(Census::SEARCHING_WORKER);
+        }
+        pool.in_callbacks.fetch_sub(1, Relaxed);
+    }
+
+    fn search(&mut self) -> Task {
+        loop {
+            if let Some(task) = self.poll() {
+                return task;
+            }
+            self.workspace.trim();
+            self.pool.sleep(&self.alarm);
+            self.idle_at = 0;
+        }
+    }
+
+    /// Looks for work until it is time to sleep.
+    fn poll(&mut self) -> Option<Task> {
+        let pool = self.pool;
+        for round in 1u32.. {
+            let census = pool.census.get();
+            let has_core = census.awake() <= pool.cores;
+            if !has_core && census.workers() > 1 {
+                break;
+            }
+            if let Some(job) = pool.ready.poll(None) {
+                return Some(Task::Start(job));
+            }
+            if has_core && let Some(team) = pool.board.poll(None) {
+                return Some(Task::Join(team));
+            }
+            // One core is left to the application, which is about to hear that its work is done.
+            if census.searching() >= pool.cores.max(2) || !self.has_patience(round == 1, census) {
+                break;
+            }
+            if round.is_multiple_of(ROUNDS_PER_YIELD) {
+                thread::yield_now();
+            }
+            for _ in (0..POLLS_PER_ROUND).take_while(|_| pool.ready.is_empty()) {
+                hint::spin_loop();
+            }
+        }
+        None
+    }
+
+    /// Only real work earns more patience, so a trickle of tiny jobs does not keep every worker
+    /// awake. The last one stays for as long as jobs come, even if waiters take them all.
+    fn has_patience(&mut self, was_busy: bool, census: Census) -> bool {
+        let (pool, now) = (self.pool, now());
+        let is_earned = was_busy && now - self.idle_at > BRIEF_NANOS;
+        let is_needed = now >= self.sleeps_at && census.workers() == 1 && {
+            let pushes = pool.ready.pushes();
+            std::mem::replace(&mut self.pushes_seen, pushes) != pushes
+        };
+        if is_earned || is_needed {
+            self.sleeps_at = now + pool.patience_nanos;
+        }
+        self.idle_at = now;
+        now < self.sleeps_at
+    }
+}
