@@ -1,0 +1,117 @@
+//! Calling the driver: errors, and staying out of it while the process exits.
+//!
+//! Invariant: once the driver has begun to tear itself down, no thread calls it or touches memory
+//! that it owns.
+//!
+//! Both happen only under a [`Pass`]. An exit handler, registered after the driver's own and so
+//! run before them, stops new passes and waits for those that are out.
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+use std::{io, ptr, thread};
+
+use cudarc::driver::sys::{self, CUresult};
+use sluice_device::Error;
+
+/// Calls a driver function, and turns its status into a `Result` that names it.
+macro_rules! cuda {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+    };
+}
+
+/// The same, for a function whose first parameter receives its result.
+macro_rules! cuda_get {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let mut result = std::mem::zeroed();
+        $crate::driver::cuda!($function(&raw mut result, $($argument),*)).map(|()| result)
+    }};
+}
+pub(crate) use {cuda, cuda_get};
+
+pub(crate) fn check(function: &str, status: CUresult) -> Result<(), Error> {
+    match status {
+        CUresult::CUDA_SUCCESS => Ok(()),
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+            Err(Error::OutOfMemory(format!("the GPU is out of memory in `{function}`")))
+        }
+        _ => Err(Error::OutOfResources(format!("`{function}` failed: {}", describe(status)))),
+    }
+}
+
+/// The driver's own words for a status.
+pub(crate) fn describe(status: CUresult) -> String {
+    let mut text = ptr::null();
+    // SAFETY: the driver stores a pointer to a static string, or null.
+    unsafe {
+        sys::cuGetErrorString(status, &raw mut text);
+        if text.is_null() {
+            return format!("error {}", status as u32);
+        }
+        CStr::from_ptr(text).to_string_lossy().into_owned()
+    }
+}
+
+static PASSES_OUT: AtomicUsize = AtomicUsize::new(0);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static OWNING_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+/// A call that waits for an endless kernel must not keep the process from exiting.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Keeps the driver alive.
+pub(crate) struct Pass(());
+
+impl Pass {
+    pub fn take() -> Result<Self, Error> {
+        PASSES_OUT.fetch_add(1, SeqCst);
+        let pass = Self(());
+        if is_exiting() {
+            return Err(Error::OutOfResources("the process is exiting".into()));
+        }
+        Ok(pass)
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        PASSES_OUT.fetch_sub(1, SeqCst);
+    }
+}
+
+pub(crate) fn is_exiting() -> bool {
+    IS_EXITING.load(SeqCst)
+}
+
+/// Call this after each call in which the driver may have registered exit handlers.
+pub(crate) fn precede_exit_handlers() {
+    extern "C" fn close() {
+        IS_EXITING.store(true, SeqCst);
+        // In a forked child, the threads that hold passes do not exist.
+        let is_owner = OWNING_PROCESS.load(SeqCst) == std::process::id();
+        let start = Instant::now();
+        while is_owner && PASSES_OUT.load(SeqCst) > 0 && start.elapsed() < EXIT_PATIENCE {
+            thread::sleep(Duration::from_micros(100));
+        }
+    }
+    OWNING_PROCESS.store(std::process::id(), SeqCst);
+    // SAFETY: the library is never unloaded, so `close` outlives the registration.
+    unsafe { libc::atexit(close) };
+}
+
+/// Starts a thread that takes none of the application's signals.
+pub(crate) fn spawn(
+    name: &str,
+    body: impl FnOnce() + Send + 'static,
+) -> io::Result<thread::Thread> {
+    // SAFETY: both sets are plain data, and the calling thread's mask is put back.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&raw mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut before);
+        let spawned = thread::Builder::new().name(name.into()).spawn(body);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, ptr::null_mut());
+        spawned.map(|handle| handle.thread().clone())
+    }
+}

@@ -1,0 +1,146 @@
+//! Loaded programs.
+
+use std::ffi::{CStr, CString, c_void};
+
+use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option};
+use sluice_abi::program::{Executable, Program};
+use sluice_device::{Error, Module};
+
+use crate::context::{Current, Handle};
+use crate::driver::cuda_get;
+use crate::engine::Engine;
+
+pub(crate) type ModuleHandle = Handle<sys::CUmod_st>;
+
+/// Larger groups gain nothing on a multiprocessor, and smaller ones can leave it part empty.
+const DEFAULT_GROUP_ITEMS: u64 = 256;
+const WARP: u64 = 32;
+
+pub(crate) struct GpuModule {
+    engine: &'static Engine,
+    handle: ModuleHandle,
+    program: Program,
+    /// By kernel index. A block has no entry of its own.
+    entries: Vec<Option<Function>>,
+}
+
+/// An entry of a loaded module.
+#[derive(Clone, Copy)]
+pub(crate) struct Function {
+    pub handle: Handle<sys::CUfunc_st>,
+    pub max_threads: u32,
+}
+
+impl GpuModule {
+    pub fn load(engine: &'static Engine, executable: &Executable) -> Result<Self, Error> {
+        let program = &executable.program;
+        engine.with_issue_paused(|current| {
+            let handle = load_ptx(current, &executable.code)?;
+            let mut module = Self { engine, handle, program: program.clone(), entries: Vec::new() };
+            // Looking a function up also loads it, which a first launch would otherwise wait for.
+            for kernel in &program.kernels {
+                let entry = (!kernel.is_block).then(|| module.function(current, &kernel.symbol()));
+                module.entries.push(entry.transpose()?);
+            }
+            Ok(module)
+        })
+    }
+
+    /// The module that a launch for this device names.
+    pub fn of(module: &dyn Module) -> &Self {
+        (module as &dyn std::any::Any).downcast_ref().expect("a GPU runs only its own modules")
+    }
+
+    pub fn entry(&self, kernel: usize) -> Function {
+        self.entries[kernel].expect("the host launches no block")
+    }
+
+    fn function(&self, _: &Current, symbol: &str) -> Result<Function, Error> {
+        let symbol = CString::new(symbol).unwrap_or_default();
+        let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+        // SAFETY: the module is loaded, and the name is terminated.
+        unsafe {
+            let handle = cuda_get!(cuModuleGetFunction(self.handle.0, symbol.as_ptr()))?;
+            let max_threads: i32 = cuda_get!(cuFuncGetAttribute(limit, handle))?;
+            Ok(Function { handle: Handle(handle), max_threads: max_threads.cast_unsigned() })
+        }
+    }
+}
+
+fn load_ptx(_: &Current, ptx: &[u8]) -> Result<ModuleHandle, Error> {
+    let text = [ptx, b"\0"].concat();
+    let mut log = [0u8; 4096];
+    let mut options =
+        [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
+    let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+    // SAFETY: the text is terminated, and the options describe `log`.
+    let loaded = unsafe { cuda_get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options, values)) };
+    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+    loaded.map(Handle).map_err(|error| match log.trim() {
+        "" => error,
+        log => Error::OutOfResources(format!("{error}: {log}")),
+    })
+}
+
+impl Module for GpuModule {
+    fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn max_group_items(&self, kernel: usize) -> u32 {
+        self.entry(kernel).max_threads
+    }
+
+    fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
+        let info = &self.engine.description.info;
+        let items = global_size.into_iter().fold(1, u64::saturating_mul);
+        // A small range is spread over the multiprocessors.
+        let share = (items / u64::from(info.compute_units)).clamp(2 * WARP, DEFAULT_GROUP_ITEMS);
+        let wanted = (1 << share.ilog2()).min(self.max_group_items(kernel).into());
+        let must_divide = self.program.kernels[kernel].uniform_groups;
+        local_size(global_size, wanted, info.max_group_size, must_divide)
+    }
+}
+
+impl Drop for GpuModule {
+    fn drop(&mut self) {
+        self.engine.unload_when_idle(self.handle);
+    }
+}
+
+/// Up to `items` work-items, along dimension 0 first, because neighbours there share memory
+/// transactions. Partial groups cost further grids, so they are used only to avoid narrow rows.
+fn local_size(
+    global_size: [u64; 3],
+    mut items: u64,
+    limits: [u32; 3],
+    must_divide: bool,
+) -> [u32; 3] {
+    std::array::from_fn(|dim| {
+        let (size, most) = (global_size[dim], items.min(limits[dim].into()));
+        let divisors = || (1..=most.min(size)).rev().filter(|divisor| size % divisor == 0);
+        let whole_warps = divisors().find(|divisor| divisor % (2 * WARP) == 0);
+        let divisor = whole_warps.or_else(|| divisors().next()).unwrap_or(1);
+        let is_narrow = size > most && divisor * 4 < most;
+        let chosen = if is_narrow && !must_divide { most } else { divisor };
+        items /= chosen;
+        chosen as u32
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::local_size;
+
+    #[test]
+    fn local_sizes_fill_warps_and_divide_when_they_must() {
+        let choose = |global, must_divide| local_size(global, 256, [1024, 1024, 64], must_divide);
+        assert_eq!(choose([4096, 4096, 1], true), [256, 1, 1]);
+        assert_eq!(choose([1920, 1080, 1], true), [192, 1, 1]);
+        assert_eq!(choose([16, 100, 1], true), [16, 10, 1]);
+        assert_eq!(choose([1, 1, 4096], true), [1, 1, 64]);
+        assert_eq!(choose([10007, 1, 1], true), [1, 1, 1]);
+        assert_eq!(choose([10007, 1, 1], false), [256, 1, 1]);
+    }
+}

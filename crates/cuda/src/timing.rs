@@ -1,0 +1,71 @@
+//! Profiling: the GPU's times, on the host's clock.
+//!
+//! The driver gives only the time between two of its events, as a float. So each time is measured
+//! from an anchor, an event whose host time is known, and the anchor is kept recent.
+
+use cudarc::driver::sys;
+use sluice_device::Error;
+use sluice_sched::now;
+
+use crate::context::{Current, Handle, StreamHandle};
+use crate::driver::{cuda, cuda_get};
+
+/// A float of milliseconds is still good to 64 ns after this many nanoseconds.
+const ANCHOR_LIFETIME: u64 = 1_000_000_000;
+
+/// A recorded driver event.
+pub(crate) struct Stamp(Handle<sys::CUevent_st>);
+
+#[derive(Default)]
+pub(crate) struct Clock {
+    anchor: Option<(Stamp, u64)>,
+    spare: Vec<Stamp>,
+}
+
+impl Clock {
+    /// Notes the time at which `stream` reaches this point.
+    pub fn stamp(&mut self, _: &Current, stream: StreamHandle) -> Result<Stamp, Error> {
+        // SAFETY: a context is current, and neither events nor streams are ever destroyed.
+        unsafe {
+            let stamp = match self.spare.pop() {
+                Some(stamp) => stamp,
+                None => Stamp(Handle(cuda_get!(cuEventCreate(0))?)),
+            };
+            cuda!(cuEventRecord(stamp.0.0, stream.0))?;
+            Ok(stamp)
+        }
+    }
+
+    /// Takes a new anchor if one is due. This waits for `stream`, so the GPU must be idle.
+    pub fn calibrate(&mut self, current: &Current, stream: StreamHandle) -> Result<(), Error> {
+        if self.anchor.as_ref().is_none_or(|(_, time)| now() > time + ANCHOR_LIFETIME) {
+            let stamp = self.stamp(current, stream)?;
+            // SAFETY: the event was just recorded.
+            unsafe { cuda!(cuEventSynchronize(stamp.0.0))? };
+            self.move_anchor(stamp, now());
+        }
+        Ok(())
+    }
+
+    /// The host time of a stamp that its stream has passed.
+    pub fn read(&mut self, _: &Current, stamp: Stamp) -> Result<u64, Error> {
+        let Some((anchor, anchor_time)) = &self.anchor else {
+            let time = now();
+            self.move_anchor(stamp, time);
+            return Ok(time);
+        };
+        // SAFETY: both events were recorded.
+        let milliseconds: f32 = unsafe { cuda_get!(cuEventElapsedTime(anchor.0.0, stamp.0.0))? };
+        let time = anchor_time.saturating_add_signed((f64::from(milliseconds) * 1e6) as i64);
+        if time > anchor_time + 2 * ANCHOR_LIFETIME {
+            self.move_anchor(stamp, time);
+        } else {
+            self.spare.push(stamp);
+        }
+        Ok(time)
+    }
+
+    fn move_anchor(&mut self, stamp: Stamp, time: u64) {
+        self.spare.extend(self.anchor.replace((stamp, time)).map(|(old, _)| old));
+    }
+}
