@@ -1,0 +1,242 @@
+// A stand-in for NVIDIA's driver, so that the host half of the GPU device is tested with no GPU.
+//
+// Each stream is a thread, and device memory is host memory. It runs no PTX. Every kernel instead
+// takes the address of an int: it waits while that is 0, and faults if it is negative.
+//
+// As in the real driver, a full queue makes a caller wait, and loading a module waits for running
+// kernels while it holds up all launches.
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SUCCESS = 0, OUT_OF_MEMORY = 2, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+enum { QUEUE_DEPTH = 1024, MEMORY_BYTES = 1 << 30 };
+
+typedef struct {
+  size_t x, y, z, level;
+  int memory_type;
+  void *host;
+  char *address;
+  void *array, *reserved;
+  size_t pitch, height;
+} Side;
+
+typedef struct {
+  Side source, target;
+  size_t bytes, rows, slices;
+} Box;
+
+typedef struct {
+  enum { COPY, SET, SIGNAL, WAIT, STAMP, KERNEL } kind;
+  Box box;
+  void *address;
+  uint64_t value;
+  size_t size, count;
+} Operation;
+
+typedef struct {
+  pthread_mutex_t lock;
+  pthread_cond_t changed;
+  Operation queue[QUEUE_DEPTH];
+  size_t pushed, done;
+} Stream;
+
+static atomic_int fault, kernels_pending;
+static pthread_mutex_t launch_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void copy(const Box *box) {
+  const Side *from = &box->source, *to = &box->target;
+  for (size_t z = 0; z < box->slices; z++)
+    for (size_t y = 0; y < box->rows; y++)
+      memcpy(to->address + (z * to->height + y) * to->pitch,
+             from->address + (z * from->height + y) * from->pitch, box->bytes);
+}
+
+static void perform(const Operation *operation) {
+  _Atomic uint64_t *word = operation->address;
+  atomic_int *gate = operation->address;
+  struct timespec now;
+  switch (operation->kind) {
+  case COPY:
+    copy(&operation->box);
+    break;
+  case SET:
+    for (size_t i = 0; i < operation->count; i++)
+      memcpy((char *)operation->address + i * operation->size, &operation->value, operation->size);
+    break;
+  case SIGNAL:
+    *word = operation->value;
+    break;
+  case WAIT:
+    while (*word < operation->value && !fault)
+      usleep(50);
+    break;
+  case STAMP:
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *word = (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    break;
+  case KERNEL:
+    while (*gate == 0)
+      usleep(50);
+    if (*gate < 0)
+      fault = ILLEGAL_ADDRESS;
+    kernels_pending--;
+    break;
+  }
+}
+
+static void *serve(void *argument) {
+  Stream *stream = argument;
+  pthread_mutex_lock(&stream->lock);
+  for (;;) {
+    while (stream->done == stream->pushed)
+      pthread_cond_wait(&stream->changed, &stream->lock);
+    pthread_mutex_unlock(&stream->lock);
+    if (!fault)
+      perform(&stream->queue[stream->done % QUEUE_DEPTH]);
+    pthread_mutex_lock(&stream->lock);
+    stream->done++;
+    pthread_cond_broadcast(&stream->changed);
+  }
+  return NULL;
+}
+
+static int push(Stream *stream, Operation operation) {
+  pthread_mutex_lock(&launch_lock);
+  kernels_pending += operation.kind == KERNEL;
+  pthread_mutex_unlock(&launch_lock);
+  pthread_mutex_lock(&stream->lock);
+  while (stream->pushed - stream->done == QUEUE_DEPTH)
+    pthread_cond_wait(&stream->changed, &stream->lock);
+  stream->queue[stream->pushed++ % QUEUE_DEPTH] = operation;
+  pthread_cond_broadcast(&stream->changed);
+  pthread_mutex_unlock(&stream->lock);
+  return fault;
+}
+
+int cuStreamCreate(Stream **made) {
+  pthread_t thread;
+  *made = calloc(1, sizeof **made);
+  pthread_mutex_init(&(*made)->lock, NULL);
+  pthread_cond_init(&(*made)->changed, NULL);
+  return pthread_create(&thread, NULL, serve, *made);
+}
+
+int cuStreamSynchronize(Stream *stream) {
+  pthread_mutex_lock(&stream->lock);
+  while (stream->done != stream->pushed)
+    pthread_cond_wait(&stream->changed, &stream->lock);
+  pthread_mutex_unlock(&stream->lock);
+  return fault;
+}
+
+int cuStreamQuery(void) { return fault ? fault : NOT_READY; }
+
+int cuStreamWriteValue64_v2(Stream *stream, void *address, uint64_t value) {
+  return push(stream, (Operation){SIGNAL, .address = address, .value = value});
+}
+
+int cuStreamWaitValue64_v2(Stream *stream, void *address, uint64_t value) {
+  return push(stream, (Operation){WAIT, .address = address, .value = value});
+}
+
+int cuMemcpy3DAsync_v2(const Box *box, Stream *stream) {
+  return push(stream, (Operation){COPY, .box = *box});
+}
+
+int cuMemcpyAsync(void *to, void *from, size_t bytes, Stream *stream) {
+  return cuMemcpy3DAsync_v2(&(Box){{.address = from}, {.address = to}, bytes, 1, 1}, stream);
+}
+
+#define MEMSET(bits)                                                                               \
+  int cuMemsetD##bits##Async(void *to, uint##bits##_t value, size_t count, Stream *stream) {       \
+    Operation set = {SET, .address = to, .value = value, .size = sizeof value, .count = count};    \
+    return push(stream, set);                                                                      \
+  }
+MEMSET(8)
+MEMSET(16)
+MEMSET(32)
+
+int cuLaunchKernel(void *function, int x, int y, int z, int width, int height, int depth,
+                   int shared, Stream *stream, void **parameters) {
+  return push(stream, (Operation){KERNEL, .address = *(void **)parameters[1]});
+}
+
+// A test can tell from this that a load is holding up launches.
+atomic_int loads_waiting;
+
+int cuModuleLoadDataEx(void) {
+  pthread_mutex_lock(&launch_lock);
+  loads_waiting++;
+  while (kernels_pending && !fault)
+    usleep(50);
+  loads_waiting--;
+  pthread_mutex_unlock(&launch_lock);
+  return fault;
+}
+
+int cuModuleUnload(void) { return cuModuleLoadDataEx(); }
+
+int cuMemHostAlloc(void **made, size_t bytes) {
+  return bytes > MEMORY_BYTES || posix_memalign(made, 256, bytes) ? OUT_OF_MEMORY : SUCCESS;
+}
+
+int cuMemAllocFromPoolAsync(void **made, size_t bytes) { return cuMemHostAlloc(made, bytes); }
+
+int cuMemFreeAsync(void *address) {
+  free(address);
+  return SUCCESS;
+}
+
+int cuEventCreate(void **made) { return cuMemHostAlloc(made, sizeof(uint64_t)); }
+
+int cuEventRecord(_Atomic uint64_t *event, Stream *stream) {
+  *event = 0;
+  return push(stream, (Operation){STAMP, .address = (void *)event});
+}
+
+int cuEventSynchronize(const _Atomic uint64_t *event) {
+  while (!*event && !fault)
+    usleep(50);
+  return fault;
+}
+
+int cuEventElapsedTime(float *milliseconds, const int64_t *start, const int64_t *end) {
+  *milliseconds = (float)(*end - *start) / 1e6F;
+  return SUCCESS;
+}
+
+int cuGetErrorString(int status, const char **text) {
+  *text = status == ILLEGAL_ADDRESS ? "an illegal memory access was encountered" : NULL;
+  return SUCCESS;
+}
+
+int cuDeviceGetName(char *name, int size) { return snprintf(name, size, "Stand-in") < 0; }
+
+#define ANSWER(function, type, value)                                                              \
+  int function(type result[static 1]) {                                                            \
+    *result = (value);                                                                             \
+    return SUCCESS;                                                                                \
+  }
+ANSWER(cuDriverGetVersion, int, 12000)
+ANSWER(cuDeviceGetCount, int, 1)
+ANSWER(cuDeviceGetAttribute, int, 9)
+ANSWER(cuFuncGetAttribute, int, 1024)
+ANSWER(cuDeviceTotalMem_v2, size_t, MEMORY_BYTES)
+
+#define ACCEPT(function)                                                                           \
+  int function(void) { return SUCCESS; }
+ACCEPT(cuInit)
+ACCEPT(cuDeviceGet)
+ACCEPT(cuDevicePrimaryCtxRetain)
+ACCEPT(cuCtxPushCurrent_v2)
+ACCEPT(cuCtxPopCurrent_v2)
+ACCEPT(cuMemPoolCreate)
+ACCEPT(cuMemPoolSetAttribute)
+ACCEPT(cuModuleGetFunction)

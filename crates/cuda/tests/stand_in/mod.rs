@@ -1,0 +1,107 @@
+//! Drives the GPU device over the stand-in driver in `driver.c`.
+
+#![allow(dead_code, reason = "each test program uses a part")]
+
+use std::process::Command as Process;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use sluice_abi::launch::{Launch, Range};
+use sluice_abi::program::{Executable, Kernel, Program};
+use sluice_device::*;
+use sluice_sched::{Completion, Event, Failure, Placement, Queue, Work};
+
+/// Loaded under the real driver's name, which is then never searched for.
+static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("libcuda.so");
+    let built = Process::new("cc")
+        .args(["-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so", "-o"])
+        .arg(&library)
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_in/driver.c"))
+        .status();
+    assert!(built.unwrap().success());
+    // SAFETY: the library has no initialisers.
+    unsafe { libloading::Library::new(&library) }.unwrap()
+});
+
+pub static GPU: LazyLock<&dyn Device> = LazyLock::new(|| {
+    LazyLock::force(&DRIVER);
+    sluice_cuda::discover().unwrap()[0]
+});
+
+pub fn a_load_is_waiting() -> bool {
+    // SAFETY: that is the variable's type.
+    unsafe { DRIVER.get::<&AtomicI32>("loads_waiting") }.unwrap().load(Ordering::SeqCst) > 0
+}
+
+#[derive(Default)]
+pub struct Messages(pub Mutex<Vec<String>>);
+
+impl Reporter for Messages {
+    fn report(&self, message: &str) {
+        self.0.lock().unwrap().push(message.into());
+    }
+}
+
+struct Submit(Command, Arc<Messages>);
+
+impl Work for Submit {
+    fn start(self, completion: Completion) {
+        let job = Job { command: self.0, uses: Default::default(), reporter: self.1, completion };
+        // SAFETY: each test waits for its commands before it drops their memory.
+        unsafe { GPU.submit(job) };
+    }
+}
+
+/// An in-order queue.
+#[derive(Default)]
+pub struct Lane {
+    queue: Queue,
+    pub messages: Arc<Messages>,
+    pub profiled: bool,
+}
+
+impl Lane {
+    pub fn push(&self, command: Command, after: &[Event]) -> Event {
+        let placement =
+            Placement { domain: GPU.domain(), profiled: self.profiled, ..Placement::IN_ORDER };
+        self.queue.push(Submit(command, self.messages.clone()), placement, after)
+    }
+
+    pub fn finish(&self) -> Result<(), Failure> {
+        self.queue.end().unwrap().wait(|event| GPU.help(event))
+    }
+}
+
+pub fn load() -> Arc<dyn Module> {
+    let kernels = vec![Kernel { name: "gated".into(), ..Kernel::default() }];
+    let program = Program { kernels, ..Program::default() };
+    // SAFETY: the stand-in runs no code.
+    unsafe { GPU.load(&Executable { code: Vec::new(), program }) }.unwrap()
+}
+
+/// A kernel that runs while `gate` is 0, and faults if it is negative.
+pub fn kernel(module: &Arc<dyn Module>, gate: &'static AtomicI32) -> Command {
+    let range = Range { global_size: [1; 3], local_size: [1; 3], ..Range::default() };
+    Command::Launch(KernelLaunch {
+        module: module.clone(),
+        kernel: 0,
+        launch: Launch::new(range, 0),
+        arguments: ArgumentBlock::from_slice(&[gate.as_ptr() as u64]),
+        local_bytes: 0,
+        nested: None,
+    })
+}
+
+pub fn host(bytes: &mut [u8]) -> Region {
+    Region::linear(Memory::Host, bytes.as_mut_ptr() as u64)
+}
+
+pub fn device(allocation: &Arc<dyn Allocation>) -> Region {
+    Region::linear(GPU.memory(), allocation.address())
+}
+
+pub fn copy(source: Region, target: Region, bytes: usize) -> Command {
+    Command::Transfer(Transfer { source, target, extent: [bytes as u64, 1, 1] })
+}

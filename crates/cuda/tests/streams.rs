@@ -1,0 +1,128 @@
+//! Ordering, transfers and fills, over the stand-in driver.
+
+mod stand_in;
+
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, mpsc};
+
+use sluice_device::{Command, Error, Fill, Region};
+use sluice_sched::{Stage, lock};
+use stand_in::*;
+
+/// One test's load would wait for another's gated kernel.
+fn alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    lock(&TURN)
+}
+
+#[test]
+fn nothing_submitted_behind_a_running_kernel_waits_for_it() {
+    static GATE: AtomicI32 = AtomicI32::new(0);
+    let (_alone, module, lane) = (alone(), load(), Lane::default());
+    let size = 9 << 20;
+    let (mut from, mut to) = (vec![7; size], vec![0; size]);
+    let buffer = GPU.allocate(size).unwrap();
+    let first = lane.push(kernel(&module, &GATE), &[]);
+    for _ in 0..5000 {
+        lane.push(kernel(&module, &GATE), &[]);
+    }
+    lane.push(copy(host(&mut from), device(&buffer), size), &[]);
+    lane.push(copy(device(&buffer), host(&mut to), size), &[]);
+    assert!(!first.is_ended());
+    GATE.store(1, SeqCst);
+    assert_eq!(lane.finish(), Ok(()));
+    assert!(from == to);
+}
+
+#[test]
+fn a_waiting_module_load_holds_up_no_submission() {
+    static GATE: AtomicI32 = AtomicI32::new(0);
+    let (_alone, module, lane) = (alone(), load(), Lane::default());
+    lane.push(kernel(&module, &GATE), &[]);
+    let loader = std::thread::spawn(load);
+    while !a_load_is_waiting() {
+        std::thread::yield_now();
+    }
+    lane.push(kernel(&module, &GATE), &[]);
+    GATE.store(1, SeqCst);
+    assert_eq!(lane.finish(), Ok(()));
+    loader.join().unwrap();
+}
+
+#[test]
+fn an_edge_between_streams_holds_and_independent_work_passes() {
+    static SLOW: AtomicI32 = AtomicI32::new(0);
+    static OPEN: AtomicI32 = AtomicI32::new(1);
+    let (_alone, module) = (alone(), load());
+    let (writer, reader, bystander) = (Lane::default(), Lane::default(), Lane::default());
+    let (mut from, mut to) = ([1, 2, 3, 4], [0; 4]);
+    let buffer = GPU.allocate(4).unwrap();
+    writer.push(kernel(&module, &SLOW), &[]);
+    let written = writer.push(copy(host(&mut from), device(&buffer), 4), &[]);
+    writer.push(kernel(&module, &OPEN), &[]);
+    let read = reader.push(copy(device(&buffer), host(&mut to), 4), &[written]);
+    bystander.push(kernel(&module, &OPEN), &[]);
+    assert_eq!(bystander.finish(), Ok(()));
+    assert!(!read.is_ended());
+    SLOW.store(1, SeqCst);
+    assert_eq!((reader.finish(), writer.finish()), (Ok(()), Ok(())));
+    assert_eq!(to, from);
+}
+
+#[test]
+fn a_callback_fires_with_nobody_waiting() {
+    static OPEN: AtomicI32 = AtomicI32::new(1);
+    let (_alone, module) = (alone(), load());
+    let mut lane = Lane::default();
+    lane.profiled = true;
+    for _ in 0..20 {
+        let (sender, fired) = mpsc::channel();
+        let event = lane.push(kernel(&module, &OPEN), &[]);
+        event.on(Stage::Ended, move |_| sender.send(()).unwrap());
+        fired.recv().unwrap();
+        assert!(event.profile().is_some());
+    }
+}
+
+#[test]
+fn an_upload_sees_what_an_earlier_download_brought() {
+    let (_alone, lane) = (alone(), Lane::default());
+    for size in [1, 4097, 256 << 10, (256 << 10) + 1, 5 << 20] {
+        let mut from: Vec<u8> = (0..size).map(|at| (at % 251 + 1) as u8).collect();
+        let (mut relay, mut to) = (vec![0; size], vec![0; size]);
+        let [a, b] = [(); 2].map(|()| GPU.allocate(size).unwrap());
+        let route = [host(&mut from), device(&a), host(&mut relay), device(&b), host(&mut to)];
+        for hop in route.windows(2) {
+            lane.push(copy(hop[0], hop[1], size), &[]);
+        }
+        assert_eq!(lane.finish(), Ok(()));
+        assert!(from == to, "{size} bytes");
+    }
+}
+
+#[test]
+fn fills_cover_their_box_and_nothing_else() {
+    let (_alone, lane) = (alone(), Lane::default());
+    let (extent, row_pitch, slice_pitch) = ([640, 3, 5], 768, 3072);
+    let size = 5 * 3072;
+    let buffer = GPU.allocate(size).unwrap();
+    for length in [1, 2, 4, 8, 128] {
+        let mut bytes = vec![0; size];
+        lane.push(copy(host(&mut bytes), device(&buffer), size), &[]);
+        let target = Region { row_pitch, slice_pitch, ..device(&buffer) };
+        lane.push(Command::Fill(Fill { target, extent, pattern: (1..=length).collect() }), &[]);
+        lane.push(copy(device(&buffer), host(&mut bytes), size), &[]);
+        assert_eq!(lane.finish(), Ok(()));
+        for (at, byte) in (0..).zip(bytes) {
+            let is_inside = at % row_pitch < extent[0] && at % slice_pitch / row_pitch < extent[1];
+            let expected = if is_inside { at % u64::from(length) + 1 } else { 0 };
+            assert_eq!(u64::from(byte), expected, "byte {at} with a pattern of {length}");
+        }
+    }
+}
+
+#[test]
+fn exhausted_memory_is_an_error_that_passes() {
+    assert!(matches!(GPU.allocate(1 << 40), Err(Error::OutOfMemory(_))));
+    assert!(GPU.allocate(1).is_ok());
+}
