@@ -72,3 +72,37 @@ fn llvm_libraries(program: &Path) -> Option<Vec<PathBuf>> {
         |name: &&str| ["libLLVM", "libclang", "liblld"].iter().any(|it| name.starts_with(it));
     Some(tagged(DT_NEEDED).filter(is_llvm).filter_map(find).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn it_survives_moving_and_stripping_but_not_a_new_compiler_or_llvm() {
+        let directory = tempfile::tempdir().unwrap();
+        let after = |script: &str, compiler: &str| {
+            let mut shell = Command::new("sh");
+            assert!(
+                shell.args(["-ec", script]).current_dir(&directory).status().unwrap().success()
+            );
+            Identity::of(&directory.path().join(compiler)).unwrap()
+        };
+        let llvm = |release: u32| {
+            format!("echo 'int v = {release};' | cc -xc - -shared -Wl,--build-id -o a/libLLVM.so")
+        };
+        let compiler = |release: u32| {
+            format!(
+                "echo 'extern int v; int main() {{ return v + {release}; }}' |
+                 cc -xc - -La -lLLVM '-Wl,--build-id,-rpath,$ORIGIN' -o a/compiler"
+            )
+        };
+
+        let first = after(&format!("mkdir a; {}; {}", llvm(1), compiler(1)), "a/compiler");
+        assert_eq!(after("cp -r a b; strip b/*", "b/compiler"), first);
+        let with_new_llvm = after(&llvm(2), "a/compiler");
+        assert_ne!(with_new_llvm, first);
+        assert_ne!(after(&compiler(2), "a/compiler"), with_new_llvm);
+    }
+}

@@ -1,0 +1,80 @@
+use sluice_abi::compile::Input;
+use sluice_build::{Binary, BinaryError, Kind};
+
+use crate::stand_in::{CPU, GPU, StandIn, executable};
+
+/// Format 1, spelt as `docs/programs.md` gives it.
+fn format_1(kind: u8, options_length: u64) -> Vec<u8> {
+    let body = [
+        b"SLUICEPB\x01\0\0\0".as_slice(),
+        &[kind, 0, 0, 0],
+        &options_length.to_le_bytes(),
+        b"-g",
+        b"\x07\0\0\0\0\0\0\0bitcode",
+        b"\x03\0\0\0\0\0\0\0old",
+    ]
+    .concat();
+    [body.as_slice(), blake3::hash(&body).as_bytes()].concat()
+}
+
+#[test]
+fn format_1_never_changes() {
+    for (code, kind) in [(1, Kind::Object), (2, Kind::Library), (4, Kind::Executable)] {
+        let binary = Binary::decode(&format_1(code, 2)).unwrap();
+        assert_eq!((binary.kind(), binary.options()), (kind, b"-g".as_slice()));
+        assert_eq!(binary.encode(), format_1(code, 2));
+    }
+}
+
+#[test]
+fn any_truncation_or_changed_byte_is_an_error() {
+    let whole = format_1(4, 2);
+    for at in 0..whole.len() {
+        assert!(Binary::decode(&whole[..at]).is_err(), "cut at {at}");
+        let mut changed = whole.clone();
+        changed[at] ^= 0x10;
+        assert!(Binary::decode(&changed).is_err(), "changed at {at}");
+    }
+}
+
+#[test]
+fn each_error_names_its_cause() {
+    assert_eq!(Binary::decode(b"\x7fELF, another vendor's"), Err(BinaryError::Foreign));
+    assert_eq!(Binary::decode(b"SLUICEPB\x02\0\0\0"), Err(BinaryError::Version(2)));
+    for well_summed in [format_1(3, 2), format_1(4, 1), format_1(4, u64::MAX)] {
+        assert_eq!(Binary::decode(&well_summed), Err(BinaryError::Damaged));
+    }
+}
+
+#[test]
+fn native_code_is_used_by_a_copy_of_the_same_compiler() {
+    let stored = StandIn::new().build().product.unwrap().binary.encode();
+    let elsewhere = StandIn::new();
+    let built = elsewhere.builder.build_binary(&Binary::decode(&stored).unwrap(), b"", &CPU);
+    let product = built.unwrap().product.unwrap();
+    assert_eq!((product.executable, product.binary.encode()), (Some(executable()), stored));
+    assert_eq!(elsewhere.runs(), 0);
+}
+
+#[test]
+fn another_target_or_compiler_rebuilds_from_the_bitcode_with_the_stored_options() {
+    for (release, target) in [("", GPU), ("newer", CPU)] {
+        let stand_in = StandIn::new();
+        let binary = stand_in.build().product.unwrap().binary;
+        stand_in.install(release);
+        let built = stand_in.builder.build_binary(&binary, b"", &target).unwrap();
+
+        let request = stand_in.last_request();
+        assert_eq!(request.input, Input::Bitcode(vec![b"bitcode".to_vec().into()]));
+        assert_eq!((request.options.switches, request.target), (vec!["-g".into()], Some(target)));
+        assert_eq!(built.product.unwrap().binary.options(), b"-g");
+    }
+}
+
+#[test]
+fn building_an_object_makes_an_executable() {
+    let object = Binary::decode(&format_1(1, 2)).unwrap();
+    let built = StandIn::new().builder.build_binary(&object, b"-w", &CPU).unwrap();
+    let binary = built.product.unwrap().binary;
+    assert_eq!((binary.kind(), binary.options()), (Kind::Executable, b"-w".as_slice()));
+}

@@ -1,0 +1,7 @@
+//! Options, binaries, the cache and the compiler process, with a stand-in for the compiler.
+
+mod binary;
+mod cache;
+mod options;
+mod process;
+mod stand_in;

@@ -1,0 +1,11 @@
+#!/bin/sh
+# Records each run in its own directory, and answers with what a test has put there.
+here=${0%/*}
+echo run >>"$here/runs"
+env >"$here/environment"
+if [ ! -e "$here/response" ]; then
+  echo "out of ideas" >&2
+  kill -KILL $$
+fi
+cat >"$here/request"
+cat "$here/response"
