@@ -2,7 +2,9 @@
 
 mod driver;
 mod failure;
+mod info;
 mod run;
+mod settings;
 
 use std::process::ExitCode;
 
@@ -10,23 +12,18 @@ use clap::Parser;
 
 /// Runs OpenCL programs, nested kernels included, on CPUs and NVIDIA GPUs.
 #[derive(Parser)]
-#[command(name = "sluice", version, after_long_help = settings_help())]
+#[command(name = "sluice", version, after_long_help = settings::help())]
 enum Command {
     /// Run a program with Sluice as its only OpenCL platform
     Run(run::Arguments),
-}
-
-fn settings_help() -> String {
-    let mut text = String::from("Settings, from the environment:");
-    for sluice_settings::Setting { name, values, default, help } in sluice_settings::TABLE {
-        text += &format!("\n  {name}\n      {help}\n      Values: {values}. Default: {default}.");
-    }
-    text
+    /// List the devices, and say why one is missing
+    Info,
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Run(arguments) => Err(run::run(arguments).unwrap_err()),
+        Command::Run(arguments) => run::run(arguments).map(|never| match never {}),
+        Command::Info => info::print(),
     };
-    result.unwrap_or_else(failure::Failure::report)
+    result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -5,10 +5,10 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use sluice_settings::{Settings, name};
+use sluice_settings::{DeviceKind, name};
 
-use crate::driver;
 use crate::failure::Failure;
+use crate::{driver, settings};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,12 +30,8 @@ pub fn run(arguments: Arguments) -> Result<Infallible, Failure> {
     let flags = [(name::DEVICE, arguments.device), (name::PLATFORM_NAME, arguments.platform_name)];
     let flags: Vec<(&str, OsString)> =
         flags.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect();
-    let (_settings, bad_values) = Settings::read(|name| {
-        let flag = flags.iter().find(|(given, _)| *given == name);
-        flag.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
-    });
-    if let Some(bad) = bad_values.first() {
-        return Err(Failure::new(bad));
+    if settings::read(&flags)?.device == Some(DeviceKind::Gpu) {
+        sluice_cuda::discover().map_err(|why| Failure::new(format!("there is no GPU: {why}")))?;
     }
 
     // ocl-icd takes a library's path as `OCL_ICD_VENDORS`. The Khronos loader, which NVIDIA ships,

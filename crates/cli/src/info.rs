@@ -1,0 +1,57 @@
+//! `sluice info`.
+
+use std::io::{ErrorKind, Write};
+
+use sluice_abi::compile::{COMPILER_NAME, Simd, Target};
+use sluice_device::Device;
+use sluice_settings::{DeviceKind, name};
+
+use crate::failure::Failure;
+use crate::{driver, settings};
+
+pub fn print() -> Result<(), Failure> {
+    let settings = settings::read(&[])?;
+    let driver = driver::find()?;
+    let compiler = driver.with_file_name(COMPILER_NAME);
+    let remark = if compiler.exists() { "" } else { " (missing, so no program can be built)" };
+    let cache = settings.cache_path().map(|path| path.display().to_string());
+
+    let hidden = || Err(format!("hidden by `{}`", name::DEVICE));
+    let cpu = || Ok(vec![sluice_cpu::device(&settings)]);
+    let (cpus, gpus) = match settings.device {
+        None => (cpu(), sluice_cuda::discover()),
+        Some(DeviceKind::Cpu) => (cpu(), hidden()),
+        Some(DeviceKind::Gpu) => (hidden(), sluice_cuda::discover()),
+    };
+
+    let mut rows = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
+    for (label, devices) in [("cpu", cpus), ("gpu", gpus)] {
+        match devices {
+            Ok(devices) => rows.extend(devices.into_iter().map(|device| (label, describe(device)))),
+            Err(why) => rows.push((label, format!("none: {why}"))),
+        }
+    }
+    rows.extend([
+        ("driver", driver.display().to_string()),
+        ("compiler", format!("{}{remark}", compiler.display())),
+        ("cache", cache.unwrap_or_else(|| format!("none: set `{}`", name::CACHE_DIR))),
+    ]);
+
+    let mut output = std::io::stdout();
+    match rows.iter().try_for_each(|(label, text)| writeln!(output, "{label:9} {text}")) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Failure::new(cause)),
+        _ => Ok(()),
+    }
+}
+
+fn describe(device: &dyn Device) -> String {
+    let (units, instructions) = match device.target() {
+        Target::Cpu { simd: Simd::Sse, .. } => ("threads", "SSE 4.2".into()),
+        Target::Cpu { simd: Simd::Avx2, .. } => ("threads", "AVX2".into()),
+        Target::Cpu { simd: Simd::Avx512, .. } => ("threads", "AVX-512".into()),
+        Target::Gpu { capability } => ("multiprocessors", format!("sm_{capability}")),
+    };
+    let info = device.info();
+    let gibibytes = info.memory_bytes as f64 / f64::from(1 << 30);
+    format!("{}: {} {units}, {instructions}, {gibibytes:.1} GiB", info.name, info.compute_units)
+}
