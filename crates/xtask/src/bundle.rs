@@ -1,0 +1,72 @@
+//! An archive that unpacks anywhere, and runs with no Rust, LLVM or linker.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::setup;
+use crate::workspace::Workspace;
+
+const SIZE_LIMIT: u64 = 56 << 20;
+
+/// Each product of the build, and its directory in the bundle.
+const CONTENTS: [(&str, &str); 3] =
+    [("sluice", "bin"), ("libsluice_icd.so", "lib/sluice"), ("sluice-compiler", "lib/sluice")];
+
+/// Libraries that even a minimal Linux has, because its package manager needs them.
+const BASE_LIBRARIES: &[&str] =
+    &["ld-linux-x86-64", "libc", "libgcc_s", "libm", "libstdc++", "libz", "libzstd"];
+
+pub fn write(Workspace { shell, target }: &Workspace) -> Result<()> {
+    setup::packages(shell, &[setup::TO_BUILD, setup::TO_BUNDLE])?;
+    cmd!(shell, "cargo build --release --features sluice-compiler/static").run()?;
+
+    let stage = target.join("bundle");
+    shell.remove_path(&stage)?;
+    for (name, directory) in CONTENTS {
+        let built = target.join("release").join(name);
+        let staged = shell.create_dir(stage.join("sluice").join(directory))?.join(name);
+        cmd!(shell, "strip {built} -o {staged}").run()?;
+        check_libraries(shell, &staged)?;
+    }
+
+    let archive = target.join("sluice-bundle.tar.xz");
+    let compressor = "xz --threads=0 --x86 --lzma2=preset=6";
+    cmd!(shell, "tar --create --file {archive} --use-compress-program {compressor}")
+        .args(["--owner=0", "--group=0", "--mode=u=rwX,go=rX", "--sort=name", "--directory"])
+        .arg(&stage)
+        .arg("sluice")
+        .run()?;
+    let size = archive.metadata()?.len();
+    let summary = format!("`{}` is {:.1} MiB", archive.display(), size as f64 / f64::from(1 << 20));
+    ensure!(size < SIZE_LIMIT, "{summary}, but must be under {} MiB", SIZE_LIMIT >> 20);
+    println!("{summary}");
+    Ok(())
+}
+
+/// Fails if `file` needs a library that the user's machine may lack.
+fn check_libraries(shell: &Shell, file: &Path) -> Result<()> {
+    let headers = cmd!(shell, "objdump --private-headers {file}").read()?;
+    let extra = extra_libraries(&headers);
+    ensure!(extra.is_empty(), "`{}` needs {}", file.display(), extra.join(", "));
+    Ok(())
+}
+
+fn extra_libraries(headers: &str) -> Vec<&str> {
+    let needed = headers.lines().filter_map(|line| line.trim().strip_prefix("NEEDED"));
+    let is_base =
+        |name: &str| name.split_once(".so").is_some_and(|it| BASE_LIBRARIES.contains(&it.0));
+    needed.map(str::trim).filter(|name| !is_base(name)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shared_llvm_is_noticed() {
+        let headers = "  NEEDED  libc.so.6\n  NEEDED  libclang-cpp.so.22.1\n  SONAME  libx.so\n";
+        assert_eq!(extra_libraries(headers), ["libclang-cpp.so.22.1"]);
+    }
+}

@@ -1,0 +1,48 @@
+//! Formatters and linters, quickest first.
+
+use anyhow::Result;
+use sluice_abi::language::{EXTENSIONS, FEATURES};
+use xshell::cmd;
+
+use crate::setup;
+use crate::workspace::Workspace;
+
+pub fn run(workspace: &Workspace) -> Result<()> {
+    let shell = &workspace.shell;
+    setup::packages(shell, &[setup::TO_BUILD, setup::TO_LINT])?;
+    setup::rust_linters(shell)?;
+
+    cmd!(shell, "cargo fmt --all --check").run()?;
+    let c_family = workspace.sources(&["c", "cl", "cpp", "h", "hpp"])?;
+    cmd!(shell, "clang-format-22 --dry-run --Werror {c_family...}").run()?;
+    let scripts = workspace.sources(&["sh"])?;
+    cmd!(shell, "shellcheck .ci/run {scripts...}").run()?;
+    clang_tidy(workspace)?;
+    cmd!(shell, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
+    Ok(())
+}
+
+/// Checks each language with flags like those that it is built with. `.clang-tidy` has the checks.
+fn clang_tidy(workspace: &Workspace) -> Result<()> {
+    let shell = &workspace.shell;
+    let generated = workspace.target.join("lint");
+    let header = format!("#pragma once\n{}", sluice_abi::c_header());
+    shell.write_file(generated.join("sluice_abi.h"), header)?;
+
+    let opencl = format!(
+        "--target=nvptx64-nvidia-cuda -nogpulib -cl-std=CL3.0 -Xclang -cl-ext=-all,+{} \
+         -Xclang -target-feature -Xclang +sm_70 -Xclang -target-feature -Xclang +ptx78 \
+         -Icrates/builtins/library -DSLUICE_FAMILY_AVX",
+        [FEATURES, EXTENSIONS].concat().join(",+")
+    );
+    let cpp = format!("-std=c++17 -isystem {}", cmd!(shell, "llvm-config-22 --includedir").read()?);
+    for (extension, flags) in [("c", "-std=gnu11"), ("cl", &opencl), ("cpp", &cpp)] {
+        let (files, flags) = (workspace.sources(&[extension])?, flags.split_whitespace());
+        if !files.is_empty() {
+            eprintln!("$ clang-tidy-22 *.{extension}");
+            let tidy = cmd!(shell, "clang-tidy-22 --quiet {files...} -- -Wall -I {generated}");
+            tidy.args(flags).quiet().run()?;
+        }
+    }
+    Ok(())
+}

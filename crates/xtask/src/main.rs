@@ -1,0 +1,80 @@
+//! `cargo xtask`: each task installs what it needs, then does its work.
+
+mod bundle;
+mod lint;
+mod setup;
+mod workspace;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use xshell::cmd;
+
+use crate::workspace::Workspace;
+
+const USAGE: &str = "\
+usage: cargo xtask TASK
+
+  demo [PICTURE PATCH]  find a patch in a picture (PNG or BMP) with nested kernels
+  test                  run the linters and all tests
+  lint                  run the linters alone
+  bundle                write target/sluice-bundle.tar.xz, which needs no Rust or LLVM";
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    match dispatch(&arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(arguments: &[OsString]) -> Result<()> {
+    let workspace = Workspace::find()?;
+    let (task, rest) = arguments.split_first().unzip();
+    match (task.and_then(|task| task.to_str()), rest.unwrap_or_default()) {
+        (Some("demo"), files @ ([] | [_, _])) => demo(&workspace, files),
+        (Some("test"), []) => test(&workspace),
+        (Some("lint"), []) => lint::run(&workspace),
+        (Some("bundle"), []) => bundle::write(&workspace),
+        (Some("help" | "--help" | "-h"), _) => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("unknown task or wrong arguments\n\n{USAGE}"),
+    }
+}
+
+fn demo(workspace: &Workspace, files: &[OsString]) -> Result<()> {
+    let Workspace { shell, target } = workspace;
+    // These are relative to where the user is, and a slip should not cost a whole build.
+    let files: Vec<_> = files.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+    if let Some(missing) = files.iter().find(|file| !file.exists()) {
+        bail!("there is no file `{}`", missing.display());
+    }
+    setup::packages(shell, &[setup::TO_BUILD])?;
+    cmd!(shell, "cargo build --release").run()?;
+    cmd!(shell, "cargo build --release --package find-patch").run()?;
+
+    let (sluice, example) = (target.join("release/sluice"), target.join("release/find-patch"));
+    let output = target.join("demo.png");
+    if cmd!(shell, "{sluice} run -- {example} {output} {files...}").quiet().run().is_err() {
+        bail!("the demo failed");
+    }
+    Ok(())
+}
+
+fn test(workspace: &Workspace) -> Result<()> {
+    let shell = &workspace.shell;
+    setup::packages(shell, &[setup::TO_BUILD, setup::TO_LINT, setup::TO_TEST])?;
+    shell.set_var("PTXAS", setup::ptxas(workspace)?);
+    lint::run(workspace)?;
+    // Tests load the driver and start the programs, and `cargo test` alone would not build those.
+    // With `--all-targets` both commands choose the same features, so nothing is built twice.
+    cmd!(shell, "cargo build --locked --workspace --all-targets").run()?;
+    cmd!(shell, "cargo test --locked --workspace --no-fail-fast").run()?;
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Installs what is missing, on Debian 12.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+use crate::workspace::Workspace;
+
+/// Packages that build Sluice and a program that uses it.
+pub const TO_BUILD: &[&str] = &[
+    "build-essential",
+    "clang-22",
+    "libclang-22-dev",
+    "libclang-cpp22-dev",
+    "libclc-22",
+    "liblld-22-dev",
+    "libzstd-dev",
+    "llvm-22-dev",
+    "ocl-icd-opencl-dev",
+    "zlib1g-dev",
+];
+
+/// Packages that the linters need too.
+pub const TO_LINT: &[&str] = &["clang-format-22", "clang-tidy-22", "shellcheck"];
+
+/// Packages that the tests need too.
+pub const TO_TEST: &[&str] = &["ca-certificates", "clinfo", "python3-venv"];
+
+/// Packages that the bundle needs too.
+pub const TO_BUNDLE: &[&str] = &["libpolly-22-dev", "xz-utils"];
+
+/// The release of PyPI's `nvidia-cuda-nvcc`, which has `ptxas`.
+const NVCC_VERSION: &str = "13.0.88";
+
+/// Installs those of the packages that are missing, and otherwise needs no privilege.
+pub fn packages(shell: &Shell, lists: &[&[&str]]) -> Result<()> {
+    let wanted = &lists.concat();
+    let format = "${db:Status-Status} ${Package}\n";
+    let query = cmd!(shell, "dpkg-query --show --showformat={format} {wanted...}");
+    let Ok(known) = query.ignore_status().ignore_stderr().read() else {
+        eprintln!("xtask: this is not Debian, so install the likes of {}", wanted.join(" "));
+        return Ok(());
+    };
+    let missing = not_installed(wanted, &known);
+    if missing.is_empty() {
+        return Ok(());
+    }
+
+    let launcher = if cmd!(shell, "id -u").read()? == "0" { "env" } else { "sudo" };
+    let apt = || cmd!(shell, "{launcher} DEBIAN_FRONTEND=noninteractive apt-get");
+    // An unrelated source that is down fails the update, yet need not fail the installation.
+    let _ = apt().arg("update").run();
+    let install = apt().args(["install", "--yes", "--no-install-recommends"]).args(&missing);
+    install.run().with_context(|| {
+        format!(
+            "cannot install what is missing; as root, run `apt-get install {}` (Debian 12 has \
+             LLVM 22 in its `bookworm-security` source)",
+            missing.join(" ")
+        )
+    })
+}
+
+fn not_installed<'a>(wanted: &[&'a str], statuses: &str) -> Vec<&'a str> {
+    let installed: Vec<_> =
+        statuses.lines().filter_map(|it| it.strip_prefix("installed ")).collect();
+    wanted.iter().copied().filter(|package| !installed.contains(package)).collect()
+}
+
+/// Adds `rustfmt` and `clippy` to a toolchain that lacks them.
+pub fn rust_linters(shell: &Shell) -> Result<()> {
+    for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if cmd!(shell, "cargo {subcommand} --version").ignore_stderr().read().is_err() {
+            cmd!(shell, "rustup component add {component}").run()?;
+        }
+    }
+    Ok(())
+}
+
+/// The path of NVIDIA's assembler, which lets tests check PTX with no GPU.
+pub fn ptxas(Workspace { shell, target }: &Workspace) -> Result<PathBuf> {
+    if let Some(chosen) = shell.var_os("PTXAS") {
+        return Ok(chosen.into());
+    }
+    let home = target.join(format!("nvcc-{NVCC_VERSION}"));
+    let ptxas = home.join("packages/nvidia/cu13/bin/ptxas");
+    if !ptxas.exists() {
+        cmd!(shell, "python3 -m venv --clear {home}").run()?;
+        cmd!(shell, "{home}/bin/python -m pip install --quiet --disable-pip-version-check")
+            .args(["--no-deps", "--target"])
+            .arg(home.join("packages"))
+            .arg(format!("nvidia-cuda-nvcc=={NVCC_VERSION}"))
+            .run()
+            .context("cannot install `ptxas` from PyPI; set `PTXAS` to the path of one")?;
+    }
+    Ok(ptxas)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unknown_removed_and_half_installed_packages_are_missing() {
+        let statuses =
+            "installed a\nconfig-files b\nnot-installed c\nhalf-installed d\ninstalled ee";
+        assert_eq!(not_installed(&["a", "b", "c", "d", "e"], statuses), ["b", "c", "d", "e"]);
+    }
+}
