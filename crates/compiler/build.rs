@@ -1,32 +1,43 @@
 //! Compiles the C++ shims, and links Clang and LLVM.
 
-use std::process::Command;
+use std::path::Path;
+use std::process::{Command, exit};
 
-const INSTALL: &str = "sudo apt-get install clang-22 libclang-22-dev llvm-22-dev";
+const INSTALL: &str = "sudo apt-get install clang-22 libclang-22-dev libclang-cpp22 llvm-22-dev";
 
 fn main() {
-    let include = llvm_config(&["--includedir"]);
-    shim("src/ir/extras.cpp", "extras", &include);
-    println!("cargo::rustc-link-search=native={}", llvm_config(&["--libdir"]));
+    let (include, lib) = (llvm_config("--includedir"), llvm_config("--libdir"));
+    let base_header = format!("{lib}/clang/22/include/opencl-c-base.h");
+    if ![&base_header, &format!("{include}/clang")].iter().all(|path| Path::new(path).exists()) {
+        missing("Clang");
+    }
+    println!("cargo::rustc-env=OPENCL_BASE_HEADER={base_header}");
+    compile_shims(&include);
+    println!("cargo::rustc-link-search=native={lib}");
+    println!("cargo::rustc-link-lib=dylib:+verbatim=libclang-cpp.so.22.1");
     println!("cargo::rustc-link-lib=dylib=LLVM-22");
 }
 
-fn llvm_config(arguments: &[&str]) -> String {
-    let Ok(output) = Command::new("llvm-config-22").args(arguments).output() else {
-        println!("cargo::error=LLVM 22 is not installed: run `{INSTALL}`");
-        std::process::exit(0);
-    };
+fn missing(what: &str) -> ! {
+    println!("cargo::error={what} 22 is not installed: run `{INSTALL}`");
+    exit(0)
+}
+
+fn llvm_config(arguments: &str) -> String {
+    let output = Command::new("llvm-config-22").args(arguments.split(' ')).output();
+    let output = output.unwrap_or_else(|_| missing("LLVM"));
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
-fn shim(source: &str, name: &str, include: &str) {
-    println!("cargo::rerun-if-changed={source}");
+fn compile_shims(include: &str) {
+    let sources = ["src/clang/shim.cpp", "src/ir/extras.cpp"];
+    sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     cc::Build::new()
         .cpp(true)
         .compiler("clang++-22")
         .std("c++17")
-        .flags(["-fno-exceptions", "-isystem", include])
+        .flags(["-fno-exceptions", "-DNDEBUG", "-isystem", include])
         .debug(false)
-        .file(source)
-        .compile(name);
+        .files(sources)
+        .compile("shims");
 }

@@ -1,11 +1,16 @@
 //! Sluice's compiler: OpenCL C in; a shared object or PTX, and its description, out.
 
+mod clang;
 mod error;
 pub mod ir;
+mod lower;
 mod lowered;
+mod pipeline;
+mod portable;
 mod primitive;
 pub mod stage;
 
 pub use error::{Error, Result};
 pub use lowered::{Generated, Lowered, LoweredKernel};
+pub use pipeline::compile;
 pub use primitive::Primitive;

@@ -29,13 +29,9 @@ void sluice_expand_constant_users(Constant *constant) {
 
 void sluice_copy_flags(Instruction *to, Value *from) { to->copyIRFlags(from); }
 
-bool sluice_has_side_effects(Instruction *instruction) {
-  return instruction->mayHaveSideEffects();
-}
+bool sluice_has_side_effects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
 
-bool sluice_reads_memory(Instruction *instruction) {
-  return instruction->mayReadFromMemory();
-}
+bool sluice_reads_memory(Instruction *instruction) { return instruction->mayReadFromMemory(); }
 
 bool sluice_can_speculate(Instruction *instruction) {
   return isSafeToSpeculativelyExecute(instruction);

@@ -34,6 +34,15 @@ impl Module {
         if failed == 0 { Ok(Self(module)) } else { Err(Error::new(take_message(message))) }
     }
 
+    /// Takes the module that `make` returns, if it is not null.
+    ///
+    /// # Safety
+    /// `make` must build the module in the context that it is given, and keep no hold on it.
+    pub unsafe fn adopt(make: impl FnOnce(LLVMContextRef) -> LLVMModuleRef) -> Option<Self> {
+        let module = make(context());
+        (!module.is_null()).then(|| Self(module))
+    }
+
     /// Reads bitcode.
     pub fn from_bitcode(bitcode: &[u8]) -> Result<Self> {
         let (mut module, buffer) = (null_mut(), view(bitcode));
@@ -94,6 +103,11 @@ impl Module {
     /// Its functions, declared or defined.
     pub fn functions(&self) -> Vec<Value> {
         list(llvm!(LLVMGetFirstFunction(self.0)), LLVMGetNextFunction, Value)
+    }
+
+    /// The functions that it defines.
+    pub fn definitions(&self) -> Vec<Value> {
+        self.functions().into_iter().filter(|function| !function.is_declaration()).collect()
     }
 
     /// The function with this name.

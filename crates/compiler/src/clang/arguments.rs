@@ -1,0 +1,56 @@
+//! Clang's command line.
+
+use std::ffi::{CString, OsString};
+use std::os::unix::ffi::OsStringExt;
+
+use sluice_abi::compile::Options;
+use sluice_abi::language::{EXTENSIONS, FEATURES};
+
+use super::dialect::Dialect;
+use super::files::{BUILT_IN, EMBEDDED, SOURCE};
+use crate::{Error, Result};
+
+/// This triple serves both devices, since it passes vectors and structs as they are written.
+/// `-O2` runs no pass here: it only adds the aliasing and lifetime facts that later passes use.
+const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-contract=on \
+    -fdeclare-opencl-builtins -cl-kernel-arg-info -nostdsysteminc -nobuiltininc -ferror-limit 50 \
+    -U__NVPTX__ -U__PTX__ -D__OPENCL_VERSION__=300 -D__SLUICE__=1 \
+    -Wno-invalid-source-encoding -Wno-null-character";
+
+/// The switches that Clang acts on. Of the others, [`portable`](crate::portable) records two, and
+/// the rest only permit what Sluice does not do.
+const PASSED_ON: [&str; 9] = [
+    "-Werror",
+    "-cl-fast-relaxed-math",
+    "-cl-finite-math-only",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-single-precision-constant",
+    "-cl-unsafe-math-optimizations",
+    "-w",
+];
+
+pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
+    let (major, minor) = dialect.version;
+    let mut words: Vec<String> = ALWAYS.split_whitespace().map(Into::into).collect();
+    words.push(format!("-cl-std=CL{major}.{minor}"));
+    words.push(format!("-cl-ext=-all,+{}", [FEATURES, EXTENSIONS].concat().join(",+")));
+    // Clang defines the macros of only those extensions that it knows.
+    words.extend(EXTENSIONS.iter().map(|name| format!("-D{name}=1")));
+    words.extend(PASSED_ON.into_iter().filter(|switch| options.has(switch)).map(Into::into));
+    words.extend(["-include".into(), format!("{BUILT_IN}/prelude.h")]);
+    if dialect.integer_queue {
+        words.extend(["-include".into(), format!("{BUILT_IN}/integer_queue.h")]);
+    }
+    words.extend([format!("-I{EMBEDDED}"), SOURCE.into()]);
+
+    let mut words: Vec<OsString> = words.into_iter().map(Into::into).collect();
+    for (flag, values) in [("-D", &options.defines), ("-I", &options.include_dirs)] {
+        words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
+    }
+    words.push("-I.".into());
+    let to_c = |word: OsString| CString::new(word.into_vec());
+    let words: std::result::Result<_, _> = words.into_iter().map(to_c).collect();
+    words.map_err(|_| Error::new("an option holds a NUL byte"))
+}

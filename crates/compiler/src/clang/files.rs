@@ -1,0 +1,111 @@
+//! The files that Clang sees, and the record of those that came from the disk.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Component, Path, PathBuf};
+
+use sluice_abi::compile::Dependency;
+
+/// The name of the program's own text. Its directory is the working directory.
+pub const SOURCE: &str = "<source>";
+/// The directory of the headers that came with the request.
+pub const EMBEDDED: &str = "<embedded>";
+/// The directory of Sluice's own headers.
+pub const BUILT_IN: &str = "/<sluice>";
+
+const BUILT_IN_HEADERS: [(&str, &[u8]); 3] = [
+    ("opencl-c-base.h", include_bytes!(env!("OPENCL_BASE_HEADER"))),
+    ("prelude.h", include_bytes!("prelude.h")),
+    ("integer_queue.h", include_bytes!("integer_queue.h")),
+];
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// The answer for one path.
+pub struct File {
+    /// Equal for two paths to one file, which `#pragma once` relies on.
+    pub id: u64,
+    /// `None` if there is no such file.
+    pub text_with_nul: Option<Vec<u8>>,
+}
+
+/// Gives each path one answer, however often it is asked for.
+pub struct Files {
+    in_memory: HashMap<PathBuf, Vec<u8>>,
+    opened: HashMap<OsString, File>,
+    dependencies: Vec<Dependency>,
+    ids: RandomState,
+}
+
+impl Files {
+    pub fn new<'a>(source: &[u8], headers: impl Iterator<Item = (&'a OsStr, &'a [u8])>) -> Self {
+        let mut in_memory = HashMap::from([(SOURCE.into(), source.to_vec())]);
+        for (name, text) in BUILT_IN_HEADERS {
+            in_memory.insert(Path::new(BUILT_IN).join(name), text.to_vec());
+        }
+        // Of two headers with one name, the first is used.
+        for (name, text) in headers {
+            in_memory.entry(tidy(Path::new(name))).or_insert_with(|| text.to_vec());
+        }
+        Self {
+            in_memory,
+            opened: HashMap::new(),
+            dependencies: Vec::new(),
+            ids: RandomState::new(),
+        }
+    }
+
+    pub fn open(&mut self, path: &OsStr) -> &File {
+        if !self.opened.contains_key(path) {
+            let file = self.load(Path::new(path));
+            self.opened.insert(path.into(), file);
+        }
+        &self.opened[path]
+    }
+
+    pub fn into_dependencies(self) -> Vec<Dependency> {
+        self.dependencies
+    }
+
+    fn load(&mut self, path: &Path) -> File {
+        let name = tidy(path.strip_prefix(EMBEDDED).unwrap_or(path));
+        if let Some(text) = self.in_memory.get(&name) {
+            return File { id: self.ids.hash_one(&name), text_with_nul: Some(prepare(text)) };
+        }
+        let missing = File { id: self.ids.hash_one(path.as_os_str()), text_with_nul: None };
+        if path.starts_with(EMBEDDED) || path.starts_with(BUILT_IN) {
+            return missing;
+        }
+        let text = fs::read(path).ok();
+        let hash = text.as_deref().map(|text| blake3::hash(text).into());
+        self.dependencies.push(Dependency { path: path.into(), hash });
+        let Some(text) = text else { return missing };
+        let id = self.ids.hash_one(path.canonicalize().unwrap_or(name));
+        File { id, text_with_nul: Some(prepare(&text)) }
+    }
+}
+
+/// Removes each `.`, and each `..` that follows a name.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if tidied.file_name().is_some() => drop(tidied.pop()),
+            _ => tidied.push(component),
+        }
+    }
+    tidied
+}
+
+/// A program is often several files joined together, so any line may start with a byte-order mark.
+fn prepare(text: &[u8]) -> Vec<u8> {
+    let mut prepared = Vec::with_capacity(text.len() + 1);
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        prepared.extend_from_slice(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line));
+    }
+    prepared.push(0);
+    prepared
+}

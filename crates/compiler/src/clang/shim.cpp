@@ -1,0 +1,104 @@
+// Runs Clang's front end in this process. Every file comes from a callback; see `shim.rs`.
+
+#include <clang/CodeGen/ModuleBuilder.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendAction.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/VirtualFileSystem.h>
+
+using namespace llvm;
+
+struct Host {
+  void *self;
+  // Returns null if there is no such file. A NUL follows the bytes, which outlive the run.
+  const char *(*read)(void *self, const char *path, size_t path_size, size_t *size, uint64_t *id);
+  void (*log)(void *self, const char *text, size_t size);
+};
+
+namespace {
+
+struct HostFile : vfs::File {
+  vfs::Status facts;
+  StringRef bytes;
+
+  ErrorOr<vfs::Status> status() override { return facts; }
+  std::error_code close() override { return {}; }
+  ErrorOr<std::unique_ptr<MemoryBuffer>> getBuffer(const Twine &name, int64_t, bool,
+                                                   bool) override {
+    return MemoryBuffer::getMemBuffer(bytes, name.str());
+  }
+};
+
+// Whatever is not a file is a directory. Clang asks about a file only if its directory exists,
+// and the host must hear of every file that was looked for.
+struct HostFiles : vfs::FileSystem {
+  Host host;
+
+  explicit HostFiles(Host host) : host(host) {}
+
+  ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine &name) override {
+    std::string path = name.str();
+    size_t size = 0;
+    uint64_t id = 0;
+    const char *start = host.read(host.self, path.data(), path.size(), &size, &id);
+    auto file = std::make_unique<HostFile>();
+    auto type = start ? sys::fs::file_type::regular_file : sys::fs::file_type::directory_file;
+    file->facts = vfs::Status(path, {0, id}, {}, 0, 0, size, type, sys::fs::all_read);
+    file->bytes = StringRef(start, size);
+    return std::move(file);
+  }
+  ErrorOr<vfs::Status> status(const Twine &name) override {
+    return (*openFileForRead(name))->status();
+  }
+  vfs::directory_iterator dir_begin(const Twine &, std::error_code &) override { return {}; }
+  std::error_code setCurrentWorkingDirectory(const Twine &) override { return {}; }
+  ErrorOr<std::string> getCurrentWorkingDirectory() const override { return std::string("/"); }
+};
+
+// Unlike Clang's own actions, this needs none of its optimiser or back-end drivers.
+struct EmitModule : clang::ASTFrontendAction {
+  LLVMContext &context;
+  clang::CodeGenerator *generator = nullptr;
+  std::unique_ptr<Module> module;
+
+  explicit EmitModule(LLVMContext &context) : context(context) {}
+
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang,
+                                                        StringRef name) override {
+    auto made = clang::CreateLLVMCodeGen(clang, name, context);
+    generator = made.get();
+    return made;
+  }
+  void EndSourceFileAction() override {
+    if (generator)
+      module = generator->ReleaseModule();
+  }
+};
+
+} // namespace
+
+extern "C" Module *sluice_run_clang(const char *const *arguments, size_t count, Host host,
+                                    LLVMContext *context, bool *used_time) {
+  std::string log;
+  raw_string_ostream stream(log);
+  clang::CompilerInstance clang;
+  clang.setVirtualFileSystem(makeIntrusiveRefCnt<HostFiles>(host));
+  // The first engine reports on the arguments, and the second obeys them.
+  auto report_to_log = [&] {
+    clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));
+  };
+  report_to_log();
+  EmitModule action(*context);
+  if (clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), {arguments, count},
+                                                clang.getDiagnostics())) {
+    report_to_log();
+    clang.setVerboseOutputStream(nulls());
+    if (!clang.ExecuteAction(action))
+      action.module.reset();
+  }
+  *used_time = clang.hasPreprocessor() && clang.getPreprocessor().SawDateOrTime();
+  host.log(host.self, log.data(), log.size());
+  return action.module.release();
+}

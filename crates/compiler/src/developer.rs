@@ -1,0 +1,64 @@
+//! The command line for those who work on the compiler.
+
+use std::fs;
+use std::path::PathBuf;
+
+use clap::Parser;
+use sluice_abi::compile::{Input, Request, Simd, Target};
+use sluice_build::{Stage, parse_options};
+use sluice_compiler::stage;
+
+use crate::Outcome;
+
+/// Compiles one OpenCL C file, and prints its kernels and the time of each stage
+#[derive(Parser)]
+#[command(name = "sluice-compiler")]
+struct Arguments {
+    /// The source
+    file: PathBuf,
+    /// `sse`, `avx2`, `avx512`, or a GPU such as `sm_90`
+    #[arg(long, default_value = "avx2")]
+    target: String,
+    /// How many work-items the CPU runs side by side
+    #[arg(long)]
+    width: Option<u32>,
+    /// Write the IR after each stage into this directory
+    #[arg(long, value_name = "DIR")]
+    dump: Option<PathBuf>,
+    /// Write the shared object or PTX here
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Build options, as for `clBuildProgram`
+    #[arg(last = true)]
+    options: Vec<String>,
+}
+
+pub fn run() -> Outcome {
+    let Arguments { file, target, width, dump, output, options } = Arguments::parse();
+    let text =
+        fs::read(&file).map_err(|cause| format!("cannot read `{}`: {cause}", file.display()))?;
+    let request = Request {
+        input: Input::Source { text: text.into(), headers: Vec::new() },
+        options: parse_options(options.join(" ").as_bytes(), Stage::Compile)?.options,
+        target: Some(parse_target(&target, width).ok_or(format!("unknown target `{target}`"))?),
+    };
+    dump.iter().try_for_each(fs::create_dir_all)?;
+    stage::trace(dump);
+
+    let response = sluice_compiler::compile(&request);
+    eprint!("{}", response.log);
+    let executable = response.output.and_then(|output| output.executable);
+    let executable = executable.ok_or("the build failed")?;
+    executable.program.kernels.iter().for_each(|kernel| println!("{kernel:?}"));
+    Ok(output.iter().try_for_each(|path| fs::write(path, &executable.code))?)
+}
+
+fn parse_target(name: &str, width: Option<u32>) -> Option<Target> {
+    let simd = match name {
+        "sse" => Simd::Sse,
+        "avx2" => Simd::Avx2,
+        "avx512" => Simd::Avx512,
+        _ => return Some(Target::Gpu { capability: name.strip_prefix("sm_")?.parse().ok()? }),
+    };
+    Some(Target::Cpu { simd, width })
+}

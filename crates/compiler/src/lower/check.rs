@@ -1,0 +1,57 @@
+//! The errors that show only in a whole program.
+
+use sluice_abi::compile::Target;
+
+use crate::ir::{Module, Opcode, Value, ValueKind};
+use crate::portable::source_name;
+use crate::{Error, Primitive, Result};
+
+/// Refuses inline assembly, which Clang takes to be PTX, unless the target is a GPU.
+pub fn assembly(module: &Module, target: &Target) -> Result<()> {
+    let is_assembly = |instruction: &Value| {
+        instruction.is(Opcode::LLVMCall)
+            && instruction.callee().kind() == ValueKind::LLVMInlineAsmValueKind
+    };
+    let has_assembly = |function: &Value| function.instructions().iter().any(is_assembly);
+    match module.definitions().into_iter().find(has_assembly) {
+        Some(function) if matches!(target, Target::Cpu { .. }) => Err(Error::new(format!(
+            "`{}` has inline assembly, which only a GPU can run",
+            source_name(&function.name())
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a program that uses what is not defined, or calls a function with the wrong types.
+pub fn all_defined(module: &Module) -> Result<()> {
+    let mut messages = Vec::new();
+    for value in module.functions().into_iter().chain(module.variables()) {
+        if value.is_function() && (value.is_intrinsic() || Primitive::of_function(value).is_some())
+        {
+            continue;
+        }
+        let symbol = value.name();
+        let name = source_name(&symbol);
+        if value.is_declaration() {
+            let user = value.users().into_iter().find(|user| user.is_instruction());
+            let used = used_in(user);
+            messages.push(if symbol.starts_with("_Z") || symbol == "printf" {
+                format!("the built-in function `{name}`{used} is not supported")
+            } else {
+                format!("`{name}`{used} is declared but not defined")
+            });
+        } else if let Some(call) =
+            value.calls().into_iter().find(|call| call.call_type() != value.value_type())
+        {
+            let used = used_in(Some(call));
+            messages.push(format!("`{name}`{used} is declared and defined with different types"));
+        }
+    }
+    messages.dedup();
+    if messages.is_empty() { Ok(()) } else { Err(Error::new(messages.join("\nerror: "))) }
+}
+
+fn used_in(instruction: Option<Value>) -> String {
+    let function = instruction.map(|instruction| instruction.block().function().name());
+    function.map(|name| format!(", used in `{}`,", source_name(&name))).unwrap_or_default()
+}

@@ -1,0 +1,100 @@
+//! A kernel's description, from the metadata that Clang gives it.
+
+use sluice_abi::launch::ARGUMENT_ALIGN;
+use sluice_abi::program::{Argument, ArgumentKind, Kernel};
+
+use crate::ir::{Layout, Place, Type, TypeKind, Value, space};
+use crate::{Error, Result, portable};
+
+/// What `integer_queue.h` turns `queue_t` into.
+const INTEGER_QUEUE: &str = "__sluice_queue_t";
+
+/// Describes the kernel `function`, and lays out its argument block.
+pub fn kernel(function: Value, layout: Layout) -> Result<Kernel> {
+    let mut arguments = Vec::new();
+    let mut end = 0u32;
+    for index in 0..function.parameters().len() {
+        let (argument, align) = argument(function, index, layout)?;
+        let offset = end.next_multiple_of(align.min(ARGUMENT_ALIGN));
+        end = offset + argument.size;
+        arguments.push(Argument { offset, ..argument });
+    }
+    Ok(Kernel {
+        name: function.name(),
+        arguments,
+        argument_bytes: end.next_multiple_of(ARGUMENT_ALIGN),
+        required_group: group_size(function, "reqd_work_group_size"),
+        attributes: attributes(function),
+        uniform_groups: portable::has_uniform_groups(function),
+        ..Kernel::default()
+    })
+}
+
+/// One parameter with no offset yet, and its alignment.
+fn argument(function: Value, index: usize, layout: Layout) -> Result<(Argument, u32)> {
+    let text = |kind| function.metadata(kind).map(|node| node.operand(index).as_text());
+    let name = text("kernel_arg_name").unwrap_or_default();
+    let spelt = |kind| text(kind).unwrap_or_default().replace(INTEGER_QUEUE, "queue_t");
+    let (type_name, base_type) = (spelt("kernel_arg_type"), spelt("kernel_arg_base_type"));
+    let refuse = |what: &str| {
+        let kernel = function.name();
+        Err(Error::new(format!("parameter `{name}` of kernel `{kernel}` {what}")))
+    };
+    if text("kernel_arg_access_qual").is_some_and(|access| access != "none")
+        || base_type == "sampler_t"
+    {
+        return refuse("is an image, sampler or pipe, which the device does not support");
+    }
+
+    let declared = function.parameters()[index].ty();
+    let by_value = function.type_attribute(Place::Parameter(index), "byval");
+    let (kind, stored) = match declared.is_pointer().then(|| declared.address_space()) {
+        Some(space::GLOBAL) => (ArgumentKind::Global { may_write: true }, declared),
+        Some(space::CONSTANT) => (ArgumentKind::Constant, declared),
+        Some(space::LOCAL) => (ArgumentKind::Local, Type::i32()),
+        _ if type_name == "queue_t" || base_type == "queue_t" => (ArgumentKind::Queue, declared),
+        _ => (ArgumentKind::Value, by_value.unwrap_or(declared)),
+    };
+    let Ok(size) = u16::try_from(layout.size(stored)) else {
+        return refuse("takes 64 KiB or more; pass it in a buffer");
+    };
+    let qualifiers = text("kernel_arg_type_qual").unwrap_or_default();
+    // A struct may be more aligned than its LLVM type shows.
+    let align = if by_value.is_some() { ARGUMENT_ALIGN } else { layout.align(stored) };
+    Ok((Argument { kind, offset: 0, size: size.into(), name, type_name, qualifiers }, align))
+}
+
+fn group_size(function: Value, attribute: &str) -> Option<[u32; 3]> {
+    let node = function.metadata(attribute)?;
+    Some(std::array::from_fn(|dim| node.operand(dim).as_uint().unwrap_or(1) as u32))
+}
+
+fn attributes(function: Value) -> String {
+    let sizes = ["reqd_work_group_size", "work_group_size_hint"].into_iter().filter_map(|name| {
+        group_size(function, name).map(|[x, y, z]| format!("{name}({x},{y},{z})"))
+    });
+    let vector = function.metadata("vec_type_hint").map(|node| {
+        let is_signed = !node.operand(1).is_zero();
+        format!("vec_type_hint({})", type_name(node.operand(0).ty(), is_signed))
+    });
+    sizes.chain(vector).collect::<Vec<_>>().join(" ")
+}
+
+fn type_name(ty: Type, is_signed: bool) -> String {
+    match ty.kind() {
+        TypeKind::LLVMVectorTypeKind => {
+            format!("{}{}", type_name(ty.element(), is_signed), ty.lanes())
+        }
+        TypeKind::LLVMIntegerTypeKind => {
+            let name = match ty.bits() {
+                8 => "char",
+                16 => "short",
+                32 => "int",
+                _ => "long",
+            };
+            format!("{}{name}", if is_signed { "" } else { "u" })
+        }
+        // LLVM spells `half`, `float` and `double` as OpenCL does.
+        _ => format!("{ty:?}"),
+    }
+}

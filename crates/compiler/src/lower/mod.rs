@@ -1,0 +1,85 @@
+//! From a portable module to item functions.
+
+mod call_graph;
+mod check;
+mod describe;
+mod enqueue;
+mod inline;
+mod item;
+mod library;
+mod writes;
+
+use sluice_abi::compile::Target;
+
+use crate::ir::{Linkage, Module, Value, space};
+use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage};
+use call_graph::CallGraph;
+
+/// Leaves the code plain, and in the shape that it was written in: the back ends optimise it.
+const CLEAN_UP: &str = "function(early-cse<memssa>,simplifycfg,memcpyopt,\
+    instcombine<no-verify-fixpoint>,sroa<modify-cfg>,simplifycfg),globaldce";
+
+/// Turns each kernel, and each block that is enqueued, into an item function.
+pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
+    let mut sources = module.definitions();
+    sources.retain(|&function| portable::is_kernel(function));
+    keep_only(&module, &sources);
+
+    let mut kernels = Vec::new();
+    for source in sources {
+        kernels.push(item::of_kernel(&module, source)?);
+    }
+    enqueue::lower_calls(&module, &mut kernels);
+    let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
+    keep_only(&module, &items);
+    check::assembly(&module, target)?;
+    stage::done("items", &module);
+
+    library::link(&module, target)?;
+    keep_only(&module, &items);
+    check::all_defined(&module)?;
+    stage::done("library", &module);
+
+    inline::run(&module, &CallGraph::new(&items)?);
+    stage::done("inline", &module);
+
+    kernels.iter_mut().for_each(writes::find);
+    module.run_passes(CLEAN_UP, None);
+    kernels.iter_mut().for_each(finish);
+    stage::done("lowered", &module);
+    Ok(Lowered { module, kernels })
+}
+
+/// The total size of a portable module's program-scope variables in the global address space.
+pub fn variable_bytes(module: &Module) -> u64 {
+    let mut variables = module.variables();
+    variables.retain(|variable| {
+        variable.ty().address_space() == space::GLOBAL
+            && !variable.is_declaration()
+            && !variable.name().starts_with("__block_literal_global")
+    });
+    variables.iter().map(|variable| module.layout().size(variable.value_type())).sum()
+}
+
+/// Makes every definition but `roots` internal, and deletes what they do not reach.
+fn keep_only(module: &Module, roots: &[Value]) {
+    for value in module.functions().into_iter().chain(module.variables()) {
+        let is_special = value.linkage() == Linkage::LLVMAppendingLinkage;
+        if is_special {
+            // `llvm.used` and its kin would keep alive what no kernel needs.
+            value.erase();
+        } else if !value.is_declaration() {
+            value.set_linkage(Linkage::LLVMInternalLinkage);
+        }
+    }
+    roots.iter().for_each(|root| root.set_linkage(Linkage::LLVMExternalLinkage));
+    module.run_passes("globaldce", None);
+}
+
+fn finish(LoweredKernel { item, kernel }: &mut LoweredKernel) {
+    for primitive in item.instructions().into_iter().filter_map(Primitive::called_by) {
+        kernel.enqueues |= primitive.is_nested();
+        kernel.has_barriers |= primitive == Primitive::Barrier;
+    }
+    item::mark_loads_invariant(item.parameters()[0]);
+}

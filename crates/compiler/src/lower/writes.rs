@@ -1,0 +1,63 @@
+//! Finds the buffers that a kernel only reads.
+
+use std::collections::HashSet;
+
+use sluice_abi::program::ArgumentKind;
+
+use crate::LoweredKernel;
+use crate::ir::{Opcode, Value};
+
+/// Sets `may_write` on each buffer argument. It must run before any pass that merges loads, while
+/// each argument still has one load of its own.
+pub fn find(LoweredKernel { item, kernel }: &mut LoweredKernel) {
+    let addresses = item.parameters()[0].users();
+    for argument in &mut kernel.arguments {
+        if let ArgumentKind::Global { may_write } = &mut argument.kind {
+            let holds_argument = |address: &&Value| {
+                !address.is(Opcode::LLVMGetElementPtr)
+                    || address.operand(1).as_uint() == Some(argument.offset.into())
+            };
+            let loads = addresses.iter().filter(holds_argument).flat_map(|&address| {
+                match (address.is(Opcode::LLVMGetElementPtr), argument.offset) {
+                    (true, _) => address.users(),
+                    (false, 0) => vec![address],
+                    (false, _) => Vec::new(),
+                }
+            });
+            *may_write = !only_read(loads.collect());
+        }
+    }
+}
+
+/// Whether `pointers`, and all that are made from them, are neither written through nor stored.
+fn only_read(mut pointers: Vec<Value>) -> bool {
+    use Opcode::*;
+    let mut seen = HashSet::new();
+    while let Some(pointer) = pointers.pop() {
+        if !seen.insert(pointer) {
+            continue;
+        }
+        for user in pointer.users() {
+            match user.opcode() {
+                Some(LLVMLoad | LLVMICmp) => {}
+                Some(LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMPHI | LLVMSelect) => {
+                    pointers.push(user);
+                }
+                _ => match user.called_function() {
+                    Some(callee) if !callee.is_declaration() => {
+                        let passed = user.arguments().into_iter().zip(callee.parameters());
+                        let same = passed.filter(|&(argument, _)| argument == pointer);
+                        pointers.extend(same.map(|(_, parameter)| parameter));
+                    }
+                    Some(callee) if is_copy(callee) && user.operand(0) != pointer => {}
+                    _ => return false,
+                },
+            }
+        }
+    }
+    true
+}
+
+fn is_copy(function: Value) -> bool {
+    matches!(function.intrinsic_name().as_deref(), Some("llvm.memcpy" | "llvm.memmove"))
+}

@@ -1,0 +1,46 @@
+//! The whole of one compilation.
+
+use sluice_abi::compile::{Input, Output, Request, Response, Target};
+use sluice_abi::program::{Executable, Program};
+
+use crate::ir::Module;
+use crate::{Error, Generated, Result, clang, lower, portable, stage};
+
+/// Answers one request. Every fault of the program is in the response's log.
+pub fn compile(request: &Request) -> Response {
+    let mut response = Response { dependencies: Some(Vec::new()), ..Response::default() };
+    match build(request, &mut response) {
+        Ok(output) => response.output = output,
+        Err(error) => response.log += &format!("error: {error}\n"),
+    }
+    response
+}
+
+/// Returns `None` if the log already says why there is no output.
+fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
+    let module = match &request.input {
+        Input::Source { text, headers } => {
+            let headers = headers.iter().map(|(name, text)| (name.as_os_str(), text.as_slice()));
+            let parsed = clang::parse(text, headers, &request.options)?;
+            (response.log, response.dependencies) = (parsed.log, parsed.dependencies);
+            let Some(module) = parsed.module else { return Ok(None) };
+            module
+        }
+        Input::Bitcode(pieces) => portable::link(pieces.iter().map(|piece| piece.as_slice()))?,
+    };
+    stage::done("portable", &module);
+    let bitcode = module.bitcode().into();
+    let executable =
+        request.target.as_ref().map(|target| executable(module, target)).transpose()?;
+    Ok(Some(Output { bitcode, executable }))
+}
+
+fn executable(module: Module, target: &Target) -> Result<Executable> {
+    let variable_bytes = lower::variable_bytes(&module);
+    let lowered = lower::lower(module, target)?;
+    let Generated { code, kernels } = match *target {
+        Target::Cpu { simd, width } => Err(Error::new("no CPU back end"))?,
+        Target::Gpu { capability } => Err(Error::new("no GPU back end"))?,
+    };
+    Ok(Executable { code, program: Program { kernels, variable_bytes } })
+}

@@ -1,0 +1,93 @@
+//! Portable modules: what program binaries hold, and what `clLinkProgram` joins.
+//!
+//! One is Clang's output with little changed. The options that matter later are attributes of
+//! each function, so that pieces compiled with different options can be linked.
+
+use sluice_abi::compile::Options;
+
+use crate::ir::{CallConvention, Linkage, Module, Place, Value};
+use crate::{Error, Result};
+
+const PRECISE_ERRORS: &str = "sluice-precise-errors";
+const UNIFORM_GROUPS: &str = "sluice-uniform-groups";
+
+/// Clang puts the body of each kernel in a function whose name starts so.
+const KERNEL_BODY: &str = "__clang_ocl_kern_imp_";
+
+/// Makes Clang's output for OpenCL C `version` portable.
+pub fn prepare(module: &Module, options: &Options, version: (u8, u8)) {
+    for function in module.definitions() {
+        if options.has("-g") {
+            function.add_string_attribute(PRECISE_ERRORS, "");
+        }
+        if version < (2, 0) || options.has("-cl-uniform-work-group-size") {
+            function.add_string_attribute(UNIFORM_GROUPS, "");
+        }
+        // Only inlined code runs in vector lanes.
+        function.remove_attribute(Place::Function, "optnone");
+        function.remove_attribute(Place::Function, "noinline");
+        // C asks for a second definition of an `inline` function, which no OpenCL program has.
+        if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
+            function.set_linkage(Linkage::LLVMLinkOnceODRLinkage);
+        }
+        // The blocks of two pieces may have one name.
+        if function.has_convention(CallConvention::LLVMPTXKernelCallConv) && !is_kernel(function) {
+            function.set_linkage(Linkage::LLVMInternalLinkage);
+        }
+    }
+}
+
+/// Joins pieces into one module. What they leave undefined is an error only in an executable.
+pub fn link<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Result<Module> {
+    let mut pieces = pieces.map(read);
+    let whole = pieces.next().ok_or_else(|| Error::new("there is nothing to link"))??;
+    for piece in pieces {
+        let piece = piece?;
+        if let Some(name) = defined_in_both(&whole, &piece) {
+            return Err(Error::new(format!("`{}` is defined more than once", source_name(&name))));
+        }
+        whole.link(piece)?;
+    }
+    Ok(whole)
+}
+
+fn read(bitcode: &[u8]) -> Result<Module> {
+    Module::from_bitcode(bitcode)
+        .and_then(|module| module.verify().map(|()| module))
+        .map_err(|cause| Error::new(format!("the program's bitcode is not valid: {cause}")))
+}
+
+fn defined_in_both(whole: &Module, piece: &Module) -> Option<String> {
+    let is_exported =
+        |value: &Value| !value.is_declaration() && value.linkage() == Linkage::LLVMExternalLinkage;
+    let exported = piece.functions().into_iter().chain(piece.variables()).filter(is_exported);
+    exported.map(Value::name).find(|name| {
+        whole.function(name).or_else(|| whole.variable(name)).as_ref().is_some_and(is_exported)
+    })
+}
+
+/// Whether `function` is a kernel of the source.
+pub fn is_kernel(function: Value) -> bool {
+    function.has_convention(CallConvention::LLVMPTXKernelCallConv)
+        && function.metadata("kernel_arg_addr_space").is_some()
+}
+
+/// Whether the enqueue calls in `function` tell why they failed.
+pub fn has_precise_errors(function: Value) -> bool {
+    function.string_attribute(PRECISE_ERRORS).is_some()
+}
+
+/// Whether `function`, and the children that it enqueues, may have no partial groups.
+pub fn has_uniform_groups(function: Value) -> bool {
+    function.string_attribute(UNIFORM_GROUPS).is_some()
+}
+
+/// What the source calls the function or variable with the linker name `symbol`.
+pub fn source_name(symbol: &str) -> &str {
+    let overloaded = symbol.strip_prefix("_Z").and_then(|rest| {
+        let rest = rest.strip_prefix('L').unwrap_or(rest);
+        let (length, name) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        name.get(..length.parse().ok()?)
+    });
+    overloaded.or(symbol.strip_prefix(KERNEL_BODY)).unwrap_or(symbol)
+}
