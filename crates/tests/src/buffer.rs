@@ -1,0 +1,93 @@
+//! Buffers, and host memory for commands that do not block.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use crate::sys::*;
+use crate::{Cl, Pod};
+
+handle!(
+    /// A memory object.
+    Memory(cl_mem), clRetainMemObject, clReleaseMemObject
+);
+
+/// A buffer of `T`.
+#[derive(Clone, Debug)]
+pub struct Buffer<T> {
+    memory: Memory,
+    element: PhantomData<T>,
+}
+
+impl Cl {
+    /// A buffer that starts as a copy of `values`.
+    #[track_caller]
+    pub fn buffer<T: Pod>(&self, values: &[T]) -> Buffer<T> {
+        let (size, host) = (size_of_val(values), values.as_ptr().cast_mut().cast());
+        Buffer::from_raw(create!(clCreateBuffer(self.context, CL_MEM_COPY_HOST_PTR, size, host)))
+    }
+
+    /// A buffer of `count` zeros.
+    #[track_caller]
+    pub fn zeroed<T: Pod>(&self, count: usize) -> Buffer<T> {
+        self.buffer(&vec![T::zeroed(); count])
+    }
+}
+
+impl<T> Buffer<T> {
+    /// Takes over one reference.
+    pub fn from_raw(memory: cl_mem) -> Self {
+        Self { memory: Memory(memory), element: PhantomData }
+    }
+
+    /// Its handle.
+    pub fn raw(&self) -> cl_mem {
+        self.memory.0
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        info!(usize, clGetMemObjectInfo(self.raw(), CL_MEM_SIZE))
+    }
+
+    /// A sub-buffer of these elements.
+    #[track_caller]
+    pub fn part(&self, elements: Range<usize>) -> Self {
+        let region = [elements.start, elements.len()].map(|count| count * size_of::<T>());
+        let kind = CL_BUFFER_CREATE_TYPE_REGION;
+        Self::from_raw(create!(clCreateSubBuffer(self.raw(), 0, kind, region.as_ptr().cast())))
+    }
+}
+
+/// Host memory that is never freed, so a command may use it at any time.
+#[derive(Clone, Copy, Debug)]
+pub struct Host<T>(*mut [T]);
+
+impl<T: Pod> Host<T> {
+    /// Memory that holds `values`.
+    pub fn new(values: impl Into<Vec<T>>) -> Self {
+        Self(values.into().leak())
+    }
+
+    /// Its first byte.
+    pub fn pointer(self) -> *mut c_void {
+        self.0.cast()
+    }
+
+    /// Its size in bytes.
+    pub fn size(self) -> usize {
+        self.0.len() * size_of::<T>()
+    }
+
+    /// What it holds now. No command may be writing it.
+    pub fn get(self) -> Vec<T> {
+        // SAFETY: the memory is leaked, and any bytes are a valid `T`.
+        unsafe { (*self.0).to_vec() }
+    }
+
+    /// Replaces what it holds. No command may be using it.
+    pub fn set(self, values: &[T]) {
+        // SAFETY: the memory is leaked, and nothing holds a reference to it.
+        unsafe { (*self.0).copy_from_slice(values) }
+    }
+}

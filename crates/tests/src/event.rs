@@ -1,0 +1,80 @@
+//! Events.
+
+use std::ffi::c_void;
+use std::sync::mpsc::{self, Receiver};
+
+use crate::Cl;
+use crate::sys::*;
+
+handle!(
+    /// A command's event, or a user event.
+    Event(cl_event), clRetainEvent, clReleaseEvent
+);
+
+impl Cl {
+    /// A user event.
+    pub fn gate(&self) -> Event {
+        Event(create!(clCreateUserEvent(self.context)))
+    }
+}
+
+impl Event {
+    /// Ends a user event.
+    #[track_caller]
+    pub fn set(&self, status: cl_int) {
+        check!(clSetUserEventStatus(self.0, status));
+    }
+
+    /// Completes a user event.
+    #[track_caller]
+    pub fn open(&self) {
+        self.set(CL_COMPLETE);
+    }
+
+    /// Its execution status.
+    pub fn status(&self) -> cl_int {
+        info!(cl_int, clGetEventInfo(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS))
+    }
+
+    /// Waits for it to complete.
+    #[track_caller]
+    pub fn wait(&self) {
+        check!(clWaitForEvents(1, &self.0));
+    }
+
+    /// Waits for it to fail, and returns its status.
+    #[track_caller]
+    pub fn wait_for_failure(&self) -> cl_int {
+        let result = call!(clWaitForEvents(1, &self.0));
+        assert_eq!(result, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "clWaitForEvents");
+        self.status()
+    }
+
+    /// One of its profiling values.
+    #[track_caller]
+    pub fn profile(&self, name: cl_profiling_info) -> u64 {
+        info!(u64, clGetEventProfilingInfo(self.0, name))
+    }
+
+    /// Sets a callback for `status`. It is given the status that it was called with.
+    #[track_caller]
+    pub fn on<F: FnOnce(cl_int) + Send + 'static>(&self, status: cl_int, callback: F) {
+        extern "C" fn call<F: FnOnce(cl_int)>(_: cl_event, status: cl_int, data: *mut c_void) {
+            // SAFETY: `data` is leaked below. Leaving it so lets a second call fail cleanly.
+            let callback = unsafe { (*data.cast::<Option<F>>()).take() };
+            callback.expect("a callback runs once")(status);
+        }
+        let data = Box::into_raw(Box::new(Some(callback))).cast();
+        check!(clSetEventCallback(self.0, status, Some(call::<F>), data));
+    }
+
+    /// Sets a callback for `status`, which sends the status that it was called with.
+    #[track_caller]
+    pub fn notice(&self, status: cl_int) -> Receiver<cl_int> {
+        let (sender, receiver) = mpsc::channel();
+        self.on(status, move |status| {
+            let _ = sender.send(status);
+        });
+        receiver
+    }
+}

@@ -1,0 +1,39 @@
+//! What the tests in `tests/loader` are written with.
+//!
+//! ```ignore
+//! test!(a_kernel_doubles_its_input);
+//! fn a_kernel_doubles_its_input(cl: &Cl) {
+//!     let values = cl.buffer(&[1, 2, 3]);
+//!     let kernel = cl.kernel("kernel void run(global int *x) { x[get_global_id(0)] *= 2; }");
+//!     cl.run(kernel.args(&[&values]), 3);
+//!     assert_eq!(cl.read(&values), [2, 4, 6]);
+//! }
+//! ```
+//!
+//! That makes two tests, `cpu::MODULE::NAME` and `gpu::MODULE::NAME`. Each runs in a process of its
+//! own under `sluice run`, so a hang or a crash costs one test. The binary needs no checkout: it
+//! takes `sluice` from `SLUICE_TEST_COMMAND`, or else from the directory above its own.
+//!
+//! The helpers panic on any error. For anything that they lack, use [`sys`] with [`check!`],
+//! [`create!`] and [`info!`].
+
+#[macro_use]
+mod calls;
+mod buffer;
+mod cl;
+mod event;
+mod harness;
+mod program;
+mod queue;
+
+pub use buffer::{Buffer, Host};
+pub use bytemuck::{self, Pod};
+pub use cl::Cl;
+pub use event::Event;
+pub use harness::{Devices, Test, main};
+#[doc(hidden)]
+pub use inventory;
+pub use opencl_sys as sys;
+pub use program::{Argument, Kernel, Local, Program};
+pub use queue::{Queue, Range};
+pub use sluice_settings::name as setting;

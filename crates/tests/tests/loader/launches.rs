@@ -1,0 +1,32 @@
+//! Kernels launched from the host.
+
+use sluice_tests::{Cl, Range, test};
+
+const TALLY: &str =
+    "kernel void run(global int *visits) { atomic_inc(visits + get_global_linear_id()); }";
+
+test!(each_work_item_runs_once);
+fn each_work_item_runs_once(cl: &Cl) {
+    // Without `-cl-std`, the device must choose groups that divide the range.
+    let uniform = "kernel void run(global int *visits) {
+        size_t row = get_global_id(1) + get_global_size(1) * get_global_id(2);
+        bool is_whole = true;
+        for (int d = 0; d < 3; d++) is_whole &= get_global_size(d) % get_local_size(d) == 0;
+        atomic_add(visits + get_global_id(0) + get_global_size(0) * row, is_whole);
+    }";
+    for kernel in [cl.kernel(TALLY), cl.program(uniform, "").kernel("run")] {
+        for size in [[1, 1, 1], [65, 1, 1], [100_003, 1, 1], [1009, 211, 1], [3, 1000, 77]] {
+            let visits = cl.zeroed::<i32>(size.iter().product());
+            cl.run(kernel.args(&[&visits]), size);
+            assert!(cl.read(&visits).iter().all(|&count| count == 1), "{size:?}");
+        }
+    }
+}
+
+test!(partial_groups_and_offsets_cover_the_range);
+fn partial_groups_and_offsets_cover_the_range(cl: &Cl) {
+    let visits = cl.zeroed::<i32>(37 * 11 * 5);
+    let range = Range::grouped([37, 11, 5], [16, 4, 2]).offset([1000, 7, 1 << 33]);
+    cl.run(cl.kernel(TALLY).args(&[&visits]), range);
+    assert_eq!(cl.read(&visits), [1; 37 * 11 * 5]);
+}
