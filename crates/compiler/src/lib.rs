@@ -8,6 +8,7 @@ mod lowered;
 mod pipeline;
 mod portable;
 mod primitive;
+pub mod shared_object;
 pub mod stage;
 
 pub use error::{Error, Result};

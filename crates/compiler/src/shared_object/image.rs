@@ -1,0 +1,213 @@
+//! Lays an object's sections out in memory, and applies its relocations.
+
+use std::collections::HashMap;
+
+use object::elf::{self, RelocationType};
+use object::read::elf::{ElfFile64, ElfSection64, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use object::{RelocationFlags, RelocationTarget, SectionIndex, SymbolIndex};
+
+use super::malformed;
+use crate::{Error, Result};
+
+type File<'a> = ElfFile64<'a, LittleEndian>;
+
+pub const PAGE: u64 = 4096;
+/// The room left for the file's own headers.
+const HEADER_BYTES: u64 = 512;
+
+/// What the code may call in the C library.
+pub const IMPORTS: [&str; 3] = ["memcpy", "memmove", "memset"];
+/// `jmp *slot(%rip)`, with the displacement at byte 2, padded with `int3`.
+const STUB: [u8; 8] = [0xff, 0x25, 0, 0, 0, 0, 0xcc, 0xcc];
+
+/// The output's sections, in address order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Constants,
+    Unwind,
+    Code,
+    Data,
+    Zeroes,
+}
+
+impl Part {
+    pub const ALL: [Self; 5] =
+        [Self::Constants, Self::Unwind, Self::Code, Self::Data, Self::Zeroes];
+
+    fn of(section: &ElfSection64<LittleEndian>) -> Option<Self> {
+        let header = section.elf_section_header();
+        let has = |flag| header.sh_flags(LittleEndian).contains(flag);
+        has(elf::SHF_ALLOC).then(|| match header.sh_type(LittleEndian) {
+            elf::SHT_NOBITS => Self::Zeroes,
+            _ if has(elf::SHF_EXECINSTR) => Self::Code,
+            _ if has(elf::SHF_WRITE) => Self::Data,
+            _ if section.name() == Ok(".eh_frame") => Self::Unwind,
+            _ => Self::Constants,
+        })
+    }
+}
+
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub part: Part,
+    pub address: u64,
+    pub size: u64,
+    pub is_exported: bool,
+}
+
+/// What the loader must write at an address.
+#[derive(Clone, Copy)]
+pub enum Fixup {
+    /// Where this address of the image was loaded.
+    Address(u64),
+    /// The address of one of [`IMPORTS`].
+    Import(usize),
+}
+
+/// The program as it lies in memory, with addresses counted from the start of the file.
+#[derive(Default)]
+pub struct Image<'a> {
+    /// Everything before [`Part::Zeroes`].
+    pub bytes: Vec<u8>,
+    /// The addresses of each [`Part`].
+    pub parts: [std::ops::Range<u64>; 5],
+    /// The largest alignment that anything needs.
+    pub align: u64,
+    pub symbols: Vec<Symbol<'a>>,
+    pub fixups: Vec<(u64, Fixup)>,
+    sections: HashMap<SectionIndex, (Part, u64)>,
+    /// The start of a stub for each import.
+    stubs: u64,
+    /// The next free slot in the global offset table.
+    next_slot: u64,
+    slots: HashMap<SymbolIndex, u64>,
+}
+
+impl<'a> Image<'a> {
+    pub fn load(object: &'a [u8]) -> Result<Self> {
+        let file = File::parse(object).map_err(malformed)?;
+        let mut image = Self { align: PAGE, ..Self::default() };
+        image.lay_out(&file)?;
+        image.write_stubs()?;
+        for section in file.sections() {
+            if let Some(&(_, start)) = image.sections.get(&section.index()) {
+                for (offset, relocation) in section.relocations() {
+                    image.relocate(&file, start + offset, &relocation)?;
+                }
+            }
+        }
+        for symbol in file.symbols().filter(ObjectSymbol::is_definition) {
+            if let Some(&(part, start)) =
+                symbol.section_index().and_then(|i| image.sections.get(&i))
+            {
+                image.symbols.push(Symbol {
+                    name: symbol.name_bytes().map_err(malformed)?,
+                    part,
+                    address: start + symbol.address(),
+                    size: symbol.size(),
+                    is_exported: symbol.is_global(),
+                });
+            }
+        }
+        // ELF lists local symbols first.
+        image.symbols.sort_by_key(|symbol| symbol.is_exported);
+        Ok(image)
+    }
+
+    fn lay_out(&mut self, file: &File) -> Result<()> {
+        let mut end = HEADER_BYTES;
+        for part in Part::ALL {
+            let starts_segment = matches!(part, Part::Code | Part::Data);
+            end = end.next_multiple_of(if starts_segment { PAGE } else { 8 });
+            let start = end;
+            if part == Part::Code {
+                self.stubs = end;
+                end += (STUB.len() * IMPORTS.len()) as u64;
+            } else if part == Part::Data {
+                self.next_slot = end;
+                end += 8 * (IMPORTS.len() + file.symbols().count()) as u64;
+            }
+            for section in file.sections().filter(|section| Part::of(section) == Some(part)) {
+                self.align = self.align.max(section.align());
+                end = end.next_multiple_of(section.align().max(1));
+                self.sections.insert(section.index(), (part, end));
+                if part != Part::Zeroes {
+                    self.bytes.resize(end as usize, 0);
+                    self.bytes.extend_from_slice(section.data().map_err(malformed)?);
+                }
+                end += section.size();
+            }
+            if part != Part::Zeroes {
+                self.bytes.resize(end as usize, 0);
+            }
+            self.parts[part as usize] = start..end;
+        }
+        Ok(())
+    }
+
+    fn stub(&self, import: usize) -> u64 {
+        self.stubs + (STUB.len() * import) as u64
+    }
+
+    fn write_stubs(&mut self) -> Result<()> {
+        for import in 0..IMPORTS.len() {
+            let (stub, slot) = (self.stub(import), self.add_slot(Fixup::Import(import)));
+            self.write(stub, &STUB);
+            self.write_distance(stub + 2, slot - 4)?;
+        }
+        Ok(())
+    }
+
+    fn add_slot(&mut self, contents: Fixup) -> u64 {
+        let slot = self.next_slot;
+        self.next_slot += 8;
+        self.fixups.push((slot, contents));
+        slot
+    }
+
+    fn relocate(&mut self, file: &File, at: u64, relocation: &object::Relocation) -> Result<()> {
+        let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
+            (relocation.target(), relocation.flags())
+        else {
+            return Err(malformed("a relocation has no symbol"));
+        };
+        let address = self.address_of(file, symbol)?;
+        let target = |base: u64| base.wrapping_add_signed(relocation.addend());
+        match r_type {
+            elf::R_X86_64_64 => self.fixups.push((at, Fixup::Address(target(address)))),
+            elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => self.write_distance(at, target(address))?,
+            elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+                let known = self.slots.get(&symbol).copied();
+                let slot = known.unwrap_or_else(|| self.add_slot(Fixup::Address(address)));
+                self.slots.insert(symbol, slot);
+                self.write_distance(at, target(slot))?;
+            }
+            RelocationType(other) => return Err(malformed(format!("relocation type {other}"))),
+        }
+        Ok(())
+    }
+
+    fn address_of(&self, file: &File, symbol: SymbolIndex) -> Result<u64> {
+        let symbol = file.symbol_by_index(symbol).map_err(malformed)?;
+        if let Some((_, start)) = symbol.section_index().and_then(|i| self.sections.get(&i)) {
+            return Ok(start + symbol.address());
+        }
+        let name = symbol.name().map_err(malformed)?;
+        let import = IMPORTS.iter().position(|&import| import == name);
+        import.map(|import| self.stub(import)).ok_or_else(|| {
+            Error::new(format!("the program needs `{name}`, which the CPU device does not have"))
+        })
+    }
+
+    fn write_distance(&mut self, at: u64, target: u64) -> Result<()> {
+        let distance = i32::try_from(target.wrapping_sub(at) as i64)
+            .map_err(|_| Error::new("the program's variables take more than 2 GiB"))?;
+        self.write(at, &distance.to_le_bytes());
+        Ok(())
+    }
+
+    fn write(&mut self, at: u64, bytes: &[u8]) {
+        self.bytes[at as usize..][..bytes.len()].copy_from_slice(bytes);
+    }
+}
