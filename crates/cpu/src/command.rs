@@ -6,6 +6,7 @@
 use sluice_device::{Command, Error, Job};
 
 use crate::launch::{self, SharedLaunch};
+use crate::nested::Family;
 use crate::pool::{Pace, Pool};
 use crate::transfer::{self, SharedTransfer};
 use crate::workspace::Workspace;
@@ -34,7 +35,11 @@ pub fn start(pool: &'static Pool, job: Job, workspace: &mut Workspace) -> Option
     job.completion.running();
     let result = match &job.command {
         Command::Launch(launch) => match &launch.nested {
-            Some(_) => Err(Error::OutOfResources("device-side enqueue is not built yet".into())),
+            Some(nested) => {
+                // SAFETY: the team holds the job until its last member has left.
+                let family = unsafe { Family::new(pool, launch, nested.clone()) };
+                return pool.lead(job, family, Pace::Long, workspace);
+            }
             None if launch.launch.groups() > 1 && pool.cores() > 1 => {
                 // SAFETY: as above.
                 let shared = unsafe { SharedLaunch::new(launch, pool.cores()) };

@@ -12,6 +12,7 @@ mod launch;
 mod local_size;
 mod memory;
 mod module;
+mod nested;
 mod os;
 mod pool;
 mod transfer;

@@ -1,0 +1,240 @@
+//! The calls that kernels make.
+//!
+//! Once the launch has failed, any call that a kernel might retry or poll does not return: it
+//! leaves the kernel. That ends a work-item that would otherwise loop for ever.
+
+use std::slice;
+
+use sluice_abi::cpu::{NestedCalls, Worker};
+use sluice_abi::launch::Range;
+use sluice_abi::nested::{ChildRequest, INVALID_EVENT_WAIT_LIST, INVALID_QUEUE, NO_WAIT};
+use sluice_device::{Error, Module};
+
+use super::Stopped;
+use super::child::{ChildRef, Kind, Plan};
+use super::events::{EVENT_BYTES, EventId, Phase};
+use super::ledger::Change;
+use super::member::{Member, cost};
+use crate::arch;
+
+/// The argument block of a child that captures nothing: a block literal's header.
+const BARE_BLOCK_WORDS: usize = 2;
+
+/// Makes an entry of [`CALLS`] from a method of [`Member`].
+macro_rules! call {
+    ($method:ident($($argument:ident: $type:ty),*) -> $result:ty) => {{
+        unsafe extern "C" fn call(worker: *mut Worker, $($argument: $type),*) -> $result {
+            // SAFETY: kernels are given these calls only by a member, with its own address. The
+            // pointers that they pass are as `NestedCalls` says. When the method has returned,
+            // nothing between here and the kernel's start has anything to drop.
+            unsafe {
+                let member = &mut *worker.cast::<Member>();
+                match member.$method($($argument),*) {
+                    Ok(result) => result,
+                    Err(Stopped) => arch::leave(member.exit),
+                }
+            }
+        }
+        call
+    }};
+}
+
+pub static CALLS: NestedCalls = NestedCalls {
+    enqueue: call!(enqueue(request: *const ChildRequest) -> i32),
+    marker: call!(marker(queue: u64, count: u32, list: *const u64, event_out: *mut u64) -> i32),
+    create_user_event: call!(create_user_event() -> u64),
+    set_user_event_status: call!(set_user_event_status(event: u64, status: i32) -> ()),
+    retain_event: call!(retain_event(event: u64) -> ()),
+    release_event: call!(release_event(event: u64) -> ()),
+    is_valid_event: call!(is_valid_event(event: u64) -> i32),
+    capture_profiling: call!(capture_profiling(event: u64, into: *mut u64) -> ()),
+    children_pending: call!(children_pending() -> u64),
+    children_room: call!(children_room() -> u64),
+};
+
+impl Member<'_> {
+    /// # Safety
+    /// `request` and the addresses in it must be valid.
+    unsafe fn enqueue(&mut self, request: *const ChildRequest) -> Result<i32, Stopped> {
+        self.family.check()?;
+        // SAFETY: the caller vouches for the request.
+        let result = unsafe { self.add(Kind::Kernel, &*request) };
+        if !matches!(result, Ok(0)) {
+            self.family.ledger.count_refusal();
+        }
+        result
+    }
+
+    /// # Safety
+    /// `wait_list` must have `wait_count` events, and `event_out` be null or writable.
+    unsafe fn marker(
+        &mut self,
+        queue: u64,
+        wait_count: u32,
+        wait_list: *const u64,
+        event_out: *mut u64,
+    ) -> Result<i32, Stopped> {
+        self.family.check()?;
+        let range = Range { local_size: [1; 3], ..Range::default() };
+        let (wait_list, event_out) = (wait_list as u64, event_out as u64);
+        let request =
+            ChildRequest { range, queue, wait_list, wait_count, event_out, ..Default::default() };
+        // SAFETY: the caller vouches for both addresses.
+        unsafe { self.add(Kind::Marker, &request) }
+    }
+
+    /// Records a child or a marker. Returns 0 or a `CLK_` code.
+    ///
+    /// # Safety
+    /// The addresses in `request` must be valid.
+    #[inline(always)]
+    unsafe fn add(&mut self, kind: Kind, request: &ChildRequest) -> Result<i32, Stopped> {
+        let family = self.family;
+        // SAFETY: the caller vouches for both lists.
+        let (arguments, wait_list) = unsafe {
+            let arguments = borrow::<u8>(request.arguments, request.argument_bytes);
+            (arguments, borrow::<u64>(request.wait_list, request.wait_count))
+        };
+        if !family.nested.queues.contains(&request.queue) {
+            return Ok(INVALID_QUEUE);
+        }
+        if !wait_list.iter().all(|&event| family.events.find(event).is_some()) {
+            return Ok(INVALID_EVENT_WAIT_LIST);
+        }
+
+        // A marker is no work of the kernel's, so it does not hold the kernel's event open.
+        let outer = self.scope.event.filter(|_| kind == Kind::Kernel);
+        let own = (request.event_out != 0).then(|| self.create_event(Phase::Command, outer));
+        let own = own.transpose()?;
+        let class = ChildRef::class(arguments.len().div_ceil(8), wait_list.len());
+        let slot = self.take_slot(class)?;
+        self.charge(cost(kind, class))?;
+        if kind == Kind::Kernel {
+            self.take_claim();
+        }
+
+        let ChildRequest { mut range, kernel, local_bytes, flags, .. } = *request;
+        if range.local_size[0] == 0 {
+            let size = range.global_size.map(|size| size.max(1));
+            range.local_size = family.module.choose_local_size(kernel as usize, size);
+        }
+        let plan = Plan { range, kernel, local_bytes, scope: own.map(|(id, _)| id).or(outer) };
+        // One more wait keeps the child back until this call is done, or else its parent.
+        let waits = wait_list.len() as u64 + 1;
+        // SAFETY: the class was chosen for these arguments.
+        let child =
+            unsafe { ChildRef::new((slot, class), (kind, own.is_some()), plan, arguments, waits) };
+
+        let mut over = 0;
+        for (index, &handle) in wait_list.iter().enumerate() {
+            let event = family.events.find(handle);
+            // SAFETY: the class was chosen for an edge to each event.
+            let waits = event.is_some_and(|(_, e)| unsafe { e.add_waiter(handle, child, index) });
+            over += u64::from(!waits);
+        }
+        // This comes after the wait list is read, since they may be one variable.
+        if let Some((_, handle)) = own {
+            // SAFETY: the caller vouches for the address.
+            unsafe { (request.event_out as *mut u64).write(handle) };
+        }
+        if flags == NO_WAIT {
+            over += 1;
+        } else {
+            self.held.push(child);
+        }
+        if over > 0 && child.count_off(over) {
+            self.push(child);
+        }
+        Ok(0)
+    }
+
+    /// Counts something new against the cap.
+    #[inline]
+    fn charge(&mut self, change: Change) -> Result<(), Stopped> {
+        let family = self.family;
+        if !self.account.has_room(change.bytes)
+            && family.ledger.room(&family.balance()) < change.bytes
+        {
+            return Err(family.stop(Error::child_cap(family.name(), family.nested.memory_cap)));
+        }
+        self.account.charge(change);
+        Ok(())
+    }
+
+    fn create_event(
+        &mut self,
+        phase: Phase,
+        outer: Option<EventId>,
+    ) -> Result<(EventId, u64), Stopped> {
+        self.charge(Change { children: 0, bytes: EVENT_BYTES })?;
+        let is_profiled = self.family.nested.profiled && phase == Phase::Command;
+        let made = self.family.events.create(&mut self.kit.spare_events, phase, outer, is_profiled);
+        made.ok_or_else(|| self.out_of_memory())
+    }
+
+    fn create_user_event(&mut self) -> Result<u64, Stopped> {
+        self.family.check()?;
+        Ok(self.create_event(Phase::User, None)?.1)
+    }
+
+    fn set_user_event_status(&mut self, handle: u64, status: i32) -> Result<(), Stopped> {
+        // A status above `CL_COMPLETE` is no end.
+        if status <= 0
+            && let Some((id, event)) = self.family.events.find(handle)
+            && let Some(ending) = event.set_status(handle, status < 0)
+        {
+            self.follow_up(id, ending);
+        }
+        Ok(())
+    }
+
+    fn retain_event(&mut self, handle: u64) -> Result<(), Stopped> {
+        if let Some((_, event)) = self.family.events.find(handle) {
+            event.retain(handle);
+        }
+        Ok(())
+    }
+
+    fn release_event(&mut self, handle: u64) -> Result<(), Stopped> {
+        if let Some((id, event)) = self.family.events.find(handle)
+            && event.release(handle)
+        {
+            self.recycle_event(id);
+        }
+        Ok(())
+    }
+
+    fn is_valid_event(&mut self, handle: u64) -> Result<i32, Stopped> {
+        self.family.check()?;
+        Ok(self.family.events.find(handle).is_some().into())
+    }
+
+    /// # Safety
+    /// `into` must be null, or have room for two values until the launch ends.
+    unsafe fn capture_profiling(&mut self, handle: u64, into: *mut u64) -> Result<(), Stopped> {
+        if let Some((_, event)) = self.family.events.find(handle).filter(|_| !into.is_null()) {
+            // SAFETY: the caller vouches for the address.
+            unsafe { event.capture(handle, into) };
+        }
+        Ok(())
+    }
+
+    fn children_pending(&mut self) -> Result<u64, Stopped> {
+        self.family.check()?;
+        Ok(self.family.balance().pending.max(0) as u64)
+    }
+
+    fn children_room(&mut self) -> Result<u64, Stopped> {
+        self.family.check()?;
+        let each = cost(Kind::Kernel, ChildRef::class(BARE_BLOCK_WORDS, 0)).bytes;
+        Ok((self.family.ledger.room(&self.family.balance()) / each) as u64)
+    }
+}
+
+/// # Safety
+/// Unless `count` is 0, `address` must be that of so many values, which do not change meanwhile.
+#[inline]
+unsafe fn borrow<'a, T>(address: u64, count: u32) -> &'a [T] {
+    // SAFETY: the caller vouches for the values.
+    if count == 0 { &[] } else { unsafe { slice::from_raw_parts(address as _, count as usize) } }
+}
