@@ -9,36 +9,64 @@ use crate::{Family, Result};
 /// Unlike the `nvidiacl` build, this one uses no NVIDIA instruction.
 const PATH: &str = "/usr/lib/clc/nvptx64--.bc";
 
-/// Each module's name, and the functions whose every overload it takes. `*` ends a prefix.
-const BORROWED: &[(&str, &str)] = &[
-    ("convert", "convert_*"),
-    (
-        "integer",
-        "abs abs_diff add_sat clz ctz hadd mad24 mad_hi mad_sat mul24 mul_hi popcount rhadd \
-         rotate sub_sat upsample",
-    ),
-    ("common", "clamp degrees max min mix radians sign smoothstep step"),
-    ("relational", "all any bitselect is* select signbit"),
-    ("shuffle", "shuffle shuffle2"),
-    ("vector-data", "vload* vstore*"),
-    ("geometric", "cross distance dot fast_* length normalize"),
-    ("atomic", "atomic_* atom_*"),
-    (
-        "maths",
-        "acos* asin* atan* cbrt ceil copysign cos* erf* exp* fabs fdim floor fma fmax fmin fmod \
-         fract frexp hypot ilogb ldexp lgamma* log* mad maxmag minmag modf nan nextafter pow* \
-         remainder remquo rint rootn round rsqrt sin* sqrt tan* tgamma trunc",
-    ),
+const EDITS: &[(&str, &str)] = &[
+    ("nvptx64-unknown-unknown", "nvptx64-nvidia-cuda"),
+    // `llvm-extract` turns what was internal into hidden.
+    (" hidden ", " internal "),
+    // On SSE the intrinsic would become a call to the C library, so use our own `fma`.
+    ("@llvm.fma.f32(", "@_Z3fmafff("),
+    ("@llvm.fma.f64(", "@_Z3fmaddd("),
 ];
+
+/// Ends a pattern for the overloads on integers.
+const INTEGERS: &str = "(Dv[0-9]+_)?[chstijlm]";
+/// Ends a pattern for the overloads on scalars and generic pointers.
+const SCALARS: &str = "[fdi]+(P[fdi])?$";
+
+/// The name of each module, and a pattern for the symbols that it takes.
+fn borrowed() -> Vec<(&'static str, String)> {
+    // Its saturating conversions from floating point give x86 the wrong answer for NaN.
+    let to_integer = |name| {
+        let plain = "(_rt.)?(Dv[0-9]+_)?.$";
+        (name, format!("[0-9]+convert_u?{name}[0-9]*({plain}|_sat(_rt.)?{INTEGERS})"))
+    };
+    let integer = "abs abs_diff add_sat clamp clz ctz hadd mad_hi mad_sat max min mul_hi popcount \
+        rhadd rotate sub_sat upsample";
+    let simple = "ceil copysign degrees fabs floor mad mix nan radians rint round sign smoothstep \
+        sqrt step trunc";
+    let relational = "all any bitselect isequal isfinite isgreater isgreaterequal isinf isless \
+        islessequal islessgreater isnan isnormal isnotequal isordered isunordered select signbit";
+    let maths = "acosh asinh atanh cbrt fdim fract ilogb log1p logb maxmag minmag modf nextafter";
+    let copies = "async_work_group_copy async_work_group_strided_copy prefetch wait_group_events";
+    vec![
+        to_integer("char"),
+        to_integer("short"),
+        to_integer("int"),
+        to_integer("long"),
+        ("float", "[0-9]+convert_(float|double)".into()),
+        ("integer", named(integer) + INTEGERS),
+        ("simple", named(simple)),
+        ("relational", named(relational)),
+        ("maths", named(maths) + SCALARS),
+        ("shuffle", named("shuffle shuffle2")),
+        ("vector-data", "[0-9]+v(load|store)[0-9]".into()),
+        ("copies", named(copies)),
+    ]
+}
+
+/// A pattern for the mangled names of these functions.
+fn named(functions: &str) -> String {
+    let mangled = functions.split_whitespace().map(|name| format!("{}{name}", name.len()));
+    format!("({})", mangled.collect::<Vec<_>>().join("|"))
+}
 
 pub fn modules() -> Result<Vec<Module>> {
     println!("cargo::rerun-if-changed={PATH}");
     if !Path::new(PATH).exists() {
         return Err(format!("`{PATH}` is missing: {INSTALL}").into());
     }
-    let module = |&(name, functions): &(&str, &str)| {
-        let patterns: Vec<_> = functions.split_whitespace().map(mangled_prefix).collect();
-        let functions = format!("--rfunc=^_Z({})", patterns.join("|"));
+    let module = |(name, pattern)| {
+        let functions = format!("--rfunc=^_Z{pattern}");
         let arguments = [&functions, "--recursive", "--rglob=^[A-Z]", "-S", PATH];
         Module {
             name: format!("libclc-{name}"),
@@ -46,16 +74,10 @@ pub fn modules() -> Result<Vec<Module>> {
             program: "llvm-extract-22",
             arguments: arguments.map(OsString::from).to_vec(),
             inputs: vec![PATH.into()],
+            edits: EDITS,
             // This drops the tables that the chosen functions do not read.
             passes: "constmerge",
         }
     };
-    Ok(BORROWED.iter().map(module).collect())
-}
-
-fn mangled_prefix(function: &str) -> String {
-    match function.strip_suffix('*') {
-        Some(prefix) => format!("[0-9]+{prefix}"),
-        None => format!("{}{function}", function.len()),
-    }
+    Ok(borrowed().into_iter().map(module).collect())
 }

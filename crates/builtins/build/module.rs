@@ -22,6 +22,8 @@ pub struct Module {
     pub arguments: Vec<OsString>,
     /// The files that the program reads.
     pub inputs: Vec<PathBuf>,
+    /// Text to replace in the IR.
+    pub edits: &'static [(&'static str, &'static str)],
     /// The `opt` pipeline that tidies the IR. It must keep unused `linkonce_odr` functions.
     pub passes: &'static str,
 }
@@ -42,7 +44,9 @@ impl Module {
             return Ok(());
         }
         fs::write(&stamp_path, "")?;
-        let (ir, symbols) = export(&run(Command::new(self.program).args(&self.arguments))?);
+        let ir = run(Command::new(self.program).args(&self.arguments))?;
+        let ir = self.edits.iter().fold(ir, |ir, (from, to)| ir.replace(from, to));
+        let (ir, symbols) = export(&ir);
         let ir_path = self.path(out, "ll");
         fs::write(&ir_path, ir)?;
         run(Command::new("opt-22")
@@ -61,9 +65,9 @@ impl Module {
     /// A digest of all that the module depends on, this file included.
     fn stamp(&self) -> Result<String> {
         let mut hasher = DefaultHasher::new();
-        (include_str!("module.rs"), &self.arguments, self.passes).hash(&mut hasher);
+        (include_str!("module.rs"), &self.arguments, self.edits, self.passes).hash(&mut hasher);
         for input in &self.inputs {
-            fs::read(input)?.hash(&mut hasher);
+            fs::metadata(input)?.modified()?.hash(&mut hasher);
         }
         Ok(hasher.finish().to_string())
     }
@@ -98,11 +102,6 @@ fn export(ir: &str) -> (String, String) {
             let for_target =
                 |word: &&str| word.starts_with("\"target-") || word.starts_with("\"frame-pointer");
             rewritten.extend(line.split_inclusive(' ').filter(|word| !for_target(word)));
-        } else if line.starts_with("target triple") {
-            rewritten += "target triple = \"nvptx64-nvidia-cuda\"";
-        } else if line.starts_with("define hidden ") || line.starts_with('@') {
-            // `llvm-extract` turns what was internal into hidden.
-            rewritten += &line.replacen(" hidden ", " internal ", 1);
         } else if !is_named_metadata(line) {
             rewritten += line;
         }

@@ -1,10 +1,10 @@
 //! The built-ins that come from `library/`. Each `.cl` file is one module.
 //!
-//! Files in `library/gpu` are for the GPU alone. A file that mentions `SLUICE_FAMILY_` is compiled
-//! once for each family, with one of `SLUICE_FAMILY_SSE`, `_AVX` and `_GPU` defined. Any other is
-//! compiled once for all, so headers must not test those macros.
+//! Files in `library/gpu` are for the GPU alone. A file that mentions `SLUICE_FAMILY_`, or includes
+//! one that does, is compiled once for each family, with one of `SLUICE_FAMILY_SSE`, `_AVX` and
+//! `_GPU` defined. Any other is compiled once for all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,29 +16,40 @@ use crate::{Family, Result};
 
 const LIBRARY: &str = "library";
 const FAMILY_MACRO: &str = "SLUICE_FAMILY_";
-/// Contraction is off because the maths depends on where it rounds.
+/// Contraction is off because the maths depends on where it rounds. The built-ins are declared by
+/// the header, because defining one overload hides the others that Clang would declare by itself.
 const FLAGS: &str = "-cc1 -triple nvptx64-nvidia-cuda -x cl -cl-std=CL3.0 -fblocks \
-    -finclude-default-header -fdeclare-opencl-builtins -ffp-contract=off -fno-convergent-functions -Wall \
+    -finclude-default-header -ffp-contract=off -fno-convergent-functions \
+    -Wall -Wno-bitwise-instead-of-logical -Wno-parentheses \
     -O1 -disable-llvm-passes -discard-value-names -emit-llvm -o - \
     -internal-isystem /usr/lib/llvm-22/lib/clang/22/include";
 /// Lets GPU code use NVIDIA's newer built-ins. The back end chooses the real target.
 const GPU_FLAGS: &str = "-fconvergent-functions -target-feature +sm_70 -target-feature +ptx78";
-/// Only helpers are inlined, so that a vector overload stays a few calls.
-const PASSES: &str = "always-inline,function(sroa,early-cse,simplifycfg)";
+/// Only helpers are inlined, so that a vector overload stays a few calls. Unrolling turns tables of
+/// coefficients into constants.
+const PASSES: &str = "always-inline,function(lower-expect,sroa,early-cse,simplifycfg,\
+    loop(loop-rotate,loop-unroll-full),instcombine<no-verify-fixpoint>,simplifycfg),constmerge";
 
 pub fn modules(out: &Path) -> Result<Vec<Module>> {
     println!("cargo::rerun-if-changed={LIBRARY}");
-    fs::write(out.join("sluice_abi.h"), format!("#pragma once\n{}", sluice_abi::c_header()))?;
+    let (header_path, header) = (out.join("sluice_abi.h"), sluice_abi::c_header());
+    let header = format!("#pragma once\n{header}");
+    if !fs::read_to_string(&header_path).is_ok_and(|old| old == header) {
+        fs::write(header_path, header)?;
+    }
     let mut modules = Vec::new();
     for path in files_under(Path::new(LIBRARY))? {
-        if path.starts_with(Path::new(LIBRARY).join("gpu")) {
-            modules.push(module(&path, Some(Family::Gpu), out)?);
-        } else if fs::read_to_string(&path)?.contains(FAMILY_MACRO) {
-            for &family in Family::ALL {
-                modules.push(module(&path, Some(family), out)?);
-            }
+        let mut texts = BTreeMap::new();
+        read_with_includes(&path, out, &mut texts)?;
+        let variants = if path.starts_with(Path::new(LIBRARY).join("gpu")) {
+            vec![Some(Family::Gpu)]
+        } else if texts.values().any(|text| text.contains(FAMILY_MACRO)) {
+            Family::ALL.iter().copied().map(Some).collect()
         } else {
-            modules.push(module(&path, None, out)?);
+            vec![None]
+        };
+        for family in variants {
+            modules.push(module(&path, family, texts.keys().cloned().collect(), out));
         }
     }
     Ok(modules)
@@ -57,7 +68,7 @@ fn files_under(directory: &Path) -> Result<BTreeSet<PathBuf>> {
     Ok(files)
 }
 
-fn module(path: &Path, family: Option<Family>, out: &Path) -> Result<Module> {
+fn module(path: &Path, family: Option<Family>, inputs: Vec<PathBuf>, out: &Path) -> Module {
     let mut name = path.with_extension("").to_string_lossy().replace('/', "-");
     let mut arguments: Vec<OsString> = FLAGS.split_whitespace().map(Into::into).collect();
     arguments.push(format!("-cl-ext=-all,+{}", [FEATURES, EXTENSIONS].concat().join(",+")).into());
@@ -69,24 +80,24 @@ fn module(path: &Path, family: Option<Family>, out: &Path) -> Result<Module> {
         arguments.extend(GPU_FLAGS.split_whitespace().map(Into::into));
     }
     arguments.extend(["-I".into(), LIBRARY.into(), "-I".into(), out.into(), path.into()]);
-
-    let mut inputs = Vec::new();
-    add_with_includes(path.to_owned(), out, &mut inputs)?;
     let families = family.map_or(Family::ALL.to_vec(), |family| vec![family]);
-    Ok(Module { name, families, program: "clang-22", arguments, inputs, passes: PASSES })
+    Module { name, families, program: "clang-22", arguments, inputs, edits: &[], passes: PASSES }
 }
 
-fn add_with_includes(path: PathBuf, out: &Path, inputs: &mut Vec<PathBuf>) -> Result<()> {
-    let path = path.canonicalize()?;
-    if inputs.contains(&path) {
+fn read_with_includes(
+    path: &Path,
+    out: &Path,
+    texts: &mut BTreeMap<PathBuf, String>,
+) -> Result<()> {
+    let text = fs::read_to_string(path)?;
+    if texts.insert(path.canonicalize()?, text.clone()).is_some() {
         return Ok(());
     }
-    inputs.push(path.clone());
-    for line in fs::read_to_string(&path)?.lines().filter(|line| line.starts_with("#include")) {
+    for line in text.lines().filter(|line| line.starts_with("#include")) {
         let Some(name) = line.split(['"', '<', '>']).nth(1) else { continue };
         let places = [path.with_file_name(name), Path::new(LIBRARY).join(name), out.join(name)];
-        if let Some(header) = places.into_iter().find(|place| place.exists()) {
-            add_with_includes(header, out, inputs)?;
+        if let Some(header) = places.iter().find(|place| place.exists()) {
+            read_with_includes(header, out, texts)?;
         }
     }
     Ok(())

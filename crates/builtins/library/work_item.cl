@@ -1,23 +1,21 @@
-// Work-item functions, barriers, fences and address-space queries.
+// Work-item functions, barriers and address-space queries.
 
+#include "overloads.h"
 #include "primitives.h"
 
-#define BUILTIN __attribute__((overloadable))
-#define COLLECTIVE __attribute__((convergent))
-
 #define BY_DIMENSION(name, beyond)                                                                 \
-    BUILTIN size_t get_##name(uint dimension) {                                                    \
-        switch (dimension) {                                                                       \
-        case 0:                                                                                    \
-            return __sluice_##name##_0();                                                          \
-        case 1:                                                                                    \
-            return __sluice_##name##_1();                                                          \
-        case 2:                                                                                    \
-            return __sluice_##name##_2();                                                          \
-        default:                                                                                   \
-            return beyond;                                                                         \
-        }                                                                                          \
-    }
+  BUILTIN size_t get_##name(uint dimension) {                                                      \
+    switch (dimension) {                                                                           \
+    case 0:                                                                                        \
+      return __sluice_##name##_0();                                                                \
+    case 1:                                                                                        \
+      return __sluice_##name##_1();                                                                \
+    case 2:                                                                                        \
+      return __sluice_##name##_2();                                                                \
+    default:                                                                                       \
+      return beyond;                                                                               \
+    }                                                                                              \
+  }
 
 #define get_group_count get_num_groups
 
@@ -33,15 +31,15 @@ BY_DIMENSION(group_count, 1)
 BUILTIN uint get_work_dim(void) { return __sluice_work_dim(); }
 
 BUILTIN size_t get_global_linear_id(void) {
-    size_t x = __sluice_global_id_0() - __sluice_global_offset_0();
-    size_t y = __sluice_global_id_1() - __sluice_global_offset_1();
-    size_t z = __sluice_global_id_2() - __sluice_global_offset_2();
-    return (z * __sluice_global_size_1() + y) * __sluice_global_size_0() + x;
+  size_t x = __sluice_global_id_0() - __sluice_global_offset_0();
+  size_t y = __sluice_global_id_1() - __sluice_global_offset_1();
+  size_t z = __sluice_global_id_2() - __sluice_global_offset_2();
+  return (z * __sluice_global_size_1() + y) * __sluice_global_size_0() + x;
 }
 
 BUILTIN size_t get_local_linear_id(void) {
-    size_t row = __sluice_local_id_2() * __sluice_local_size_1() + __sluice_local_id_1();
-    return row * __sluice_local_size_0() + __sluice_local_id_0();
+  size_t row = __sluice_local_id_2() * __sluice_local_size_1() + __sluice_local_id_1();
+  return row * __sluice_local_size_0() + __sluice_local_id_0();
 }
 
 COLLECTIVE BUILTIN void barrier(cl_mem_fence_flags flags) { __sluice_barrier(); }
@@ -49,48 +47,30 @@ COLLECTIVE BUILTIN void barrier(cl_mem_fence_flags flags) { __sluice_barrier(); 
 COLLECTIVE BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { __sluice_barrier(); }
 
 COLLECTIVE BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
-    bool beyond_group = scope > memory_scope_work_group;
-    if (beyond_group)
-        atomic_work_item_fence(flags, memory_order_release, scope);
-    __sluice_barrier();
-    if (beyond_group)
-        atomic_work_item_fence(flags, memory_order_acquire, scope);
+  bool beyond_group = scope == memory_scope_device;
+  if (beyond_group)
+    atomic_work_item_fence(flags, memory_order_release, scope);
+  __sluice_barrier();
+  if (beyond_group)
+    atomic_work_item_fence(flags, memory_order_acquire, scope);
 }
-
-BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order,
-                                    memory_scope scope) {
-    if (scope > memory_scope_work_group && flags & CLK_GLOBAL_MEM_FENCE)
-        __scoped_atomic_thread_fence(order, __MEMORY_SCOPE_DEVICE);
-    else
-        __scoped_atomic_thread_fence(order, __MEMORY_SCOPE_WRKGRP);
-}
-
-// The specification gives these the group's scope, but OpenCL C 1.x has no wider fence, and its
-// programs use them to publish results to other groups.
-#define OLD_FENCE(name, order)                                                                     \
-    BUILTIN void name(cl_mem_fence_flags flags) {                                                  \
-        atomic_work_item_fence(flags, order, memory_scope_device);                                 \
-    }
-
-OLD_FENCE(mem_fence, memory_order_acq_rel)
-OLD_FENCE(read_mem_fence, memory_order_acquire)
-OLD_FENCE(write_mem_fence, memory_order_release)
 
 // Clang turns `to_global`, `to_local` and `to_private` into calls of these.
 global void *__to_global(void *pointer) {
-    return __sluice_is_local(pointer) || __sluice_is_private(pointer) ? 0 : (global void *)pointer;
+  return __sluice_is_local(pointer) || __sluice_is_private(pointer) ? 0 : (global void *)pointer;
 }
 
 local void *__to_local(void *pointer) {
-    return __sluice_is_local(pointer) ? (local void *)pointer : 0;
+  return __sluice_is_local(pointer) ? (local void *)pointer : 0;
 }
 
-private void *__to_private(void *pointer) {
-    return __sluice_is_private(pointer) ? (private void *)pointer : 0;
+private
+void *__to_private(void *pointer) {
+  return __sluice_is_private(pointer) ? (private void *)pointer : 0;
 }
 
 BUILTIN cl_mem_fence_flags get_fence(const void *pointer) {
-    return __sluice_is_local(pointer) ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE;
+  return __sluice_is_local(pointer) ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE;
 }
 
 BUILTIN cl_mem_fence_flags get_fence(void *pointer) { return get_fence((const void *)pointer); }

@@ -7,6 +7,8 @@
 
 mod index;
 
+use std::collections::BTreeSet;
+
 use sluice_abi::compile::{Simd, Target};
 
 include!(concat!(env!("OUT_DIR"), "/modules.rs"));
@@ -35,5 +37,12 @@ impl Library {
         let found = records.binary_search_by_key(&key, |&[key @ .., _]| key).ok()?;
         let [.., module] = records[found];
         Some(MODULES[usize::from(module)])
+    }
+
+    /// The bitcode of every module.
+    pub fn modules(&self) -> impl Iterator<Item = &'static [u8]> {
+        let (records, _) = self.index.as_chunks::<8>();
+        let numbers: BTreeSet<u8> = records.iter().map(|&[.., module]| module).collect();
+        numbers.into_iter().map(|module| MODULES[usize::from(module)])
     }
 }

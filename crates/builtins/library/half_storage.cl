@@ -1,0 +1,50 @@
+// `vload_half` and `vstore_half`, in all their forms.
+
+#include "half_bits.h"
+
+// The aligned forms give three elements the room of four.
+#define STRIDE(n) (n == 3 ? 4 : n)
+
+#define LOAD_VECTOR(n, low, high, low_n, high_n, space)                                            \
+  BUILTIN float##n vload_half##n(size_t offset, const space half *p) {                             \
+    p += offset * n;                                                                               \
+    return (float##n)(vload_half##low_n(0, p), vload_half##high_n(0, p + (n + 1) / 2));            \
+  }                                                                                                \
+  BUILTIN float##n vloada_half##n(size_t offset, const space half *p) {                            \
+    return vload_half##n(0, p + offset * STRIDE(n));                                               \
+  }
+
+#define LOADS(space)                                                                               \
+  BUILTIN float vload_half(size_t offset, const space half *p) {                                   \
+    return __sluice_widen_half(((const space Bits *)p)[offset]);                                   \
+  }                                                                                                \
+  EACH_SPLIT(LOAD_VECTOR, space)
+
+#define STORE_VECTOR(n, low, high, low_n, high_n, mode, T, space)                                  \
+  BUILTIN void vstore_half##n##mode(T##n x, size_t offset, space half *p) {                        \
+    p += offset * n;                                                                               \
+    vstore_half##low_n##mode(x.low, 0, p);                                                         \
+    vstore_half##high_n##mode(x.high, 0, p + (n + 1) / 2);                                         \
+  }                                                                                                \
+  BUILTIN void vstorea_half##n##mode(T##n x, size_t offset, space half *p) {                       \
+    vstore_half##n##mode(x, 0, p + offset * STRIDE(n));                                            \
+  }
+
+#define STORE(mode, rounding, T, space)                                                            \
+  BUILTIN void vstore_half##mode(T x, size_t offset, space half *p) {                              \
+    ((space Bits *)p)[offset] = __sluice_narrow_to_half(x, rounding);                              \
+  }                                                                                                \
+  EACH_SPLIT(STORE_VECTOR, mode, T, space)
+
+#define STORES(space) EACH_ROUNDING(STORE, float, space) EACH_ROUNDING(STORE, double, space)
+
+typedef ushort __attribute__((may_alias)) Bits;
+
+// Private pointers mangle as generic ones do.
+LOADS(generic)
+LOADS(global)
+LOADS(local)
+LOADS(constant)
+STORES(generic)
+STORES(global)
+STORES(local)

@@ -1,0 +1,178 @@
+#!/usr/bin/env python3
+"""Writes coefficients_float.h and coefficients_double.h. Needs mpmath and clang-format-22.
+
+Each polynomial is a weighted minimax fit. Coefficients are rounded one at a time, lowest degree
+first, and the rest are fitted again to make up for it.
+"""
+
+import subprocess
+from pathlib import Path
+
+from mpmath import asin, atan, cos, erf, erfc, exp, log, loggamma, lu_solve, matrix, mp, mpf, pi
+from mpmath import sin, sinh, sqrt, tan, workprec
+
+mp.prec = 400
+GRID = 300
+
+
+def rounded(value, bits):
+    with workprec(bits):
+        return +mpf(value)
+
+
+def remez(points, terms):
+    """The coefficients that minimise the largest |weight * (y - p(x))|."""
+    count = terms + 1
+    chosen = [round((i + 0.5) * len(points) / count) for i in range(count)]
+    for _ in range(12):
+        reference = [points[i] for i in chosen]
+        rows = [
+            [x**power for power in range(terms)] + [(-1) ** i / weight]
+            for i, (x, _, weight) in enumerate(reference)
+        ]
+        solution = list(lu_solve(matrix(rows), matrix([y for _, y, _ in reference])))[:-1]
+        errors = [weight * (y - mp.polyval(solution[::-1], x)) for x, y, weight in points]
+        peaks = []
+        for i, error in enumerate(errors):
+            if not peaks or error * errors[peaks[-1]] < 0:
+                peaks.append(i)
+            elif abs(error) > abs(errors[peaks[-1]]):
+                peaks[-1] = i
+        while len(peaks) > count:
+            peaks.pop(0 if abs(errors[peaks[0]]) < abs(errors[peaks[-1]]) else -1)
+        if len(peaks) < count or peaks == chosen:
+            break
+        chosen = peaks
+    return solution
+
+
+def fit(function, weight, low, high, terms, bits):
+    """Rounded coefficients, lowest degree first, and their largest weighted error."""
+    nodes = [low + (high - low) * (1 - cos(pi * (i + 0.5) / GRID)) / 2 for i in range(GRID)]
+    points = [(x, function(x), abs(weight(x))) for x in nodes]
+    coefficients = remez(points, terms)
+    moments = [sum(weight**2 * x**power for x, _, weight in points) for power in range(2 * terms)]
+    for power in range(terms):
+        lost = coefficients[power] - rounded(coefficients[power], bits)
+        coefficients[power] -= lost
+        # Make up for the loss with the higher terms, by least squares.
+        if higher := range(power + 1, terms):
+            normal = matrix([[moments[i + j] for j in higher] for i in higher])
+            shares = lu_solve(normal, matrix([moments[i + power] for i in higher]))
+            for i, share in zip(higher, shares):
+                coefficients[i] += lost * share
+    errors = (weight * (y - mp.polyval(coefficients[::-1], x)) for x, y, weight in points)
+    return coefficients, max(map(abs, errors))
+
+
+def odd(function):
+    """Fits P in f(x) = x + x^3 P(x^2), for relative error."""
+    return (lambda z: (function(sqrt(z)) / sqrt(z) - 1) / z, lambda z: z**1.5 / function(sqrt(z)))
+
+
+def polynomials(is_double):
+    """Name, formula, function, weight, interval, and number of terms in float and double."""
+    half_ln2, quarter_turn = log(2) / 2 * 1.02, (pi / 4 * 1.03) ** 2
+    f_low, f_high = sqrt(0.5) - 1, sqrt(2) - 1
+    s_squared = (f_high / (2 + f_high)) ** 2
+    erf_end, erfc_end = (5.93, 27.3) if is_double else (3.93, 10.1)
+
+    def atanh_tail(z):
+        return (log((1 + sqrt(z)) / (1 - sqrt(z))) / sqrt(z) - 2) / z
+
+    def scaled_erfc(t):
+        x = 3 / (t + 0.5) - 3
+        return erfc(x) * exp(x * x) / (t + 0.5)
+
+    def stirling(z):
+        x = 1 / sqrt(z)
+        return (loggamma(x) - (x - 0.5) * log(x) + x - log(2 * pi) / 2) * x
+
+    def loggamma_near(t):
+        return loggamma(2 + t) / (t * (t + 1))
+
+    # fmt: off
+    return [
+        ("EXP", "exp(r) = 1 + r + r^2 P(r)", lambda r: (exp(r) - 1 - r) / r**2,
+         lambda r: r**2 / (exp(r) - 1), -half_ln2, half_ln2, 5, 10),
+        ("EXP2", "2^r = 1 + r P(r)", lambda r: (2**r - 1) / r, lambda r: r / 2**r,
+         -0.5, 0.5, 6, 11),
+        ("LOG", "log(1 + f) = f + f^2 P(f)", lambda f: (log(1 + f) - f) / f**2,
+         lambda f: f**2 / log(1 + f), f_low, f_high, 9, 0),
+        ("ATANH", "2 atanh(s) = 2 s + s^3 P(s^2)", atanh_tail, lambda z: z / 2, 0, s_squared, 4, 7),
+        ("ATANH_TAIL", "2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2)",
+         lambda z: (atanh_tail(z) - mpf(2) / 3) / z, lambda z: z * z / 2, 0, s_squared, 0, 7),
+        ("SIN", "sin(r) = r + r^3 P(r^2)", *odd(sin), 0, quarter_turn, 3, 6),
+        ("COS", "cos(r) = 1 + r^2 P(r^2)", lambda z: (cos(sqrt(z)) - 1) / z,
+         lambda z: z / cos(sqrt(z)), 0, quarter_turn, 4, 7),
+        ("TAN", "tan(r) = r + r^3 P(r^2)", *odd(tan), 0, quarter_turn, 6, 14),
+        ("ASIN", "asin(x) = x + x^3 P(x^2)", *odd(asin), 0, 0.25, 5, 12),
+        ("ATAN", "atan(x) = x + x^3 P(x^2)", *odd(atan), 0, 1, 8, 19),
+        ("SINH", "sinh(x) = x + x^3 P(x^2)", *odd(sinh), 0, 1, 3, 7),
+        ("ERF_NEAR", "erf(x) = x P(x^2)", lambda z: erf(sqrt(z)) / sqrt(z),
+         lambda z: sqrt(z) / erf(sqrt(z)), 0, 1, 6, 12),
+        ("ERF_FAR", "erf(1 + t) = 1 - 2^P(t)", lambda t: log(erfc(1 + t), 2),
+         lambda t: erfc(1 + t) * log(2), 0, erf_end - 1, 6, 16),
+        ("ERFC", "erfc(x) = exp(-x^2) u P(u - 1/2), where u = 3 / (3 + x)", scaled_erfc,
+         lambda t: 1 / scaled_erfc(t), 3 / (3 + mpf(erfc_end)) - 0.5, 0.5, 9, 22),
+        ("LOG_GAMMA", "log(gamma(2 + t)) = t (t + 1) P(t)", loggamma_near,
+         lambda t: 1 / loggamma_near(t), -1, 1, 12, 27),
+        ("STIRLING", "Stirling's series = P(1 / x^2) / x", stirling, sqrt, 0, 1 / 9, 3, 11),
+        ("NATIVE_EXP2", "2^r = 1 + r P(r)", lambda r: (2**r - 1) / r, lambda r: r / 2**r,
+         -0.5, 0.5, 5, 0),
+        ("NATIVE_LOG2", "log2(1 + f) = f P(f)", lambda f: log(1 + f, 2) / f, lambda f: f,
+         f_low, f_high, 7, 0),
+        ("NATIVE_SIN", "sin(r) = r + r^3 P(r^2)", *odd(sin), 0, (pi / 2) ** 2, 4, 0),
+    ]
+    # fmt: on
+
+
+def split(value, widths):
+    """Numbers of these many bits whose sum is close to `value`."""
+    parts = []
+    for bits in widths:
+        parts.append(rounded(value - sum(parts), bits))
+    return parts
+
+
+def constants(bits):
+    """Name, meaning and parts. A short part times an exponent, or a quadrant, is exact."""
+    short = bits - (11 if bits > 24 else 9)
+    return [
+        ("LN2", "log(2), the first part short", split(log(2), [short, bits])),
+        ("LOG10_2", "log10(2), the first part short", split(log(2, 10), [short, bits])),
+        ("LOG2_E", "log2(e)", split(1 / log(2), [bits] * 2)),
+        ("LOG2_10", "log2(10)", split(log(10, 2), [bits] * 2)),
+        ("TWO_THIRDS", "2/3", split(mpf(2) / 3, [bits] * 2)),
+        ("LOG_ROOT_TWO_PI", "log(2 pi) / 2", split(log(2 * pi) / 2, [bits] * 2)),
+        ("HALF_PI", "pi/2", split(pi / 2, [bits] * 3)),
+    ]
+
+
+def array(kind, name, comment, values):
+    def literal(value):
+        mantissa, exponent = float(value).hex().split("p")
+        return f"{mantissa.rstrip('0')}p{exponent}{'f' if kind == 'float' else ''}"
+
+    body = ", ".join(map(literal, values))
+    return f"\n// {comment}\nTABLE {kind} {name}[] = {{{body}}};\n"
+
+
+def header(kind, bits):
+    text = "// Written by coefficients.py. Polynomials start with the constant term.\n#pragma once\n"
+    for name, meaning, parts in constants(bits):
+        text += array(kind, name, f"Parts of {meaning}.", parts)
+    short_parts = split(pi / 2, [33, 33, 33, 53] if bits > 24 else [33, 53])
+    text += array("double", "SHORT_HALF_PI", "Parts of pi/2, all short but the last.", short_parts)
+    for name, formula, function, weight, low, high, *terms in polynomials(bits > 24):
+        if count := terms[bits > 24]:
+            values, error = fit(function, weight, mpf(low), mpf(high), count, bits)
+            comment = f"{formula} on [{float(low):.3g}, {float(high):.3g}]"
+            text += array(kind, name, f"{comment}, to 2^{float(log(error, 2)):.1f}.", values)
+    return text
+
+
+for kind, bits in [("float", 24), ("double", 53)]:
+    path = Path(__file__).with_name(f"coefficients_{kind}.h")
+    path.write_text(header(kind, bits))
+    subprocess.run(["clang-format-22", "-i", path], check=True)

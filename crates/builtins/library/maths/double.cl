@@ -1,0 +1,20 @@
+// The scalar maths functions in double precision.
+
+#define real double
+#define Signed long
+#define Unsigned ulong
+#define FRACTION_BITS 52
+#define EXPONENT_BIAS 1023
+#define BY_PRECISION(in_float, in_double) (in_double)
+#define TABLE static constant __attribute__((unused))
+
+#include "coefficients_double.h"
+
+#include "arithmetic.h"
+#include "error_function.h"
+#include "exponential.h"
+#include "gamma.h"
+#include "inverse_trigonometric.h"
+#include "logarithm.h"
+#include "remainder.h"
+#include "trigonometric.h"

@@ -1,0 +1,5 @@
+// The vector maths functions in double precision.
+
+#include "vectors.h"
+
+MATHS_VECTORS(double)

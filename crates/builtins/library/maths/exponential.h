@@ -1,0 +1,99 @@
+// Exponentials and hyperbolic functions.
+#pragma once
+
+#include "real.h"
+
+// Beyond these every result has overflowed or underflowed.
+#define EXP_LIMIT BY_PRECISION(110.0f, 750.0)
+#define EXP2_LIMIT BY_PRECISION(160.0f, 1080.0)
+#define EXP10_LIMIT BY_PRECISION(48.0f, 325.0)
+
+HELPER real within(real x, real limit) { return at_least(at_most(x, limit), -limit); }
+
+// x - n log(2), where n is near x / log(2).
+HELPER real less_doublings(real x, real n) {
+  return multiply_add(n, -LN2[1], multiply_add(n, -LN2[0], x));
+}
+
+// 2^r for |r| <= 1/2.
+HELPER real exp2_near_zero(real r) {
+#if HAS_SPECIAL_FUNCTION_UNIT
+  return __nvvm_ex2_approx_ftz_f(r);
+#else
+  return multiply_add(r, POLYNOMIAL(r, EXP2), (real)1);
+#endif
+}
+
+// e^r - 1 for |r| <= log(2) / 2.
+HELPER real expm1_near_zero(real r) { return multiply_add(r * r, POLYNOMIAL(r, EXP), r); }
+
+// e^(high + low) * 2^doublings, for |high| <= EXP_LIMIT.
+HELPER real exp_of_sum(real high, real low, int doublings) {
+  Whole n = round_product(high, LOG2_E[0]);
+#if HAS_SPECIAL_FUNCTION_UNIT
+  real r = __builtin_elementwise_fma(high, LOG2_E[0], -n.value);
+  real power = exp2_near_zero(multiply_add(high, LOG2_E[1], r) + low * LOG2_E[0]);
+#else
+  real power = 1 + expm1_near_zero(less_doublings(high, n.value) + low);
+#endif
+  return scale(power, n.integer + doublings);
+}
+
+// e^x * 2^doublings. Adding a negative zero costs nothing.
+HELPER real scaled_exp(real x, int doublings) {
+  return exp_of_sum(within(x, EXP_LIMIT), (real)-0.0f, doublings);
+}
+
+// The low part may be anything once the high one is out of range.
+HELPER real extended_exp(Extended x) {
+  return exp_of_sum(within(x.high, EXP_LIMIT), magnitude(x.high) < EXP_LIMIT ? x.low : 0, 0);
+}
+
+BUILTIN real exp(real x) { return scaled_exp(x, 0); }
+
+BUILTIN real exp2(real x) {
+#if HAS_SPECIAL_FUNCTION_UNIT
+  return __nvvm_ex2_approx_f(x);
+#else
+  x = within(x, EXP2_LIMIT);
+  Whole n = round_product(x, (real)1);
+  return scale(exp2_near_zero(x - n.value), n.integer);
+#endif
+}
+
+BUILTIN real exp10(real x) {
+  x = within(x, EXP10_LIMIT);
+  Extended power = exact_product(x, LOG2_10[0]);
+  Whole n = round_product(power.high, (real)1);
+  real r = power.high - n.value + multiply_add(x, LOG2_10[1], power.low);
+  return scale(exp2_near_zero(r), n.integer);
+}
+
+// e^x - 1, for `x` from -40 to a little past overflow.
+HELPER real bounded_expm1(real x) {
+  Whole n = round_product(x, LOG2_E[0]);
+  real small = expm1_near_zero(less_doublings(x, n.value));
+  // 2^n may overflow where the result does not.
+  real half_power = power_of_two(n.integer - 1);
+  return n.integer == 0 ? small : 2 * multiply_add(half_power, small, half_power - 0.5f);
+}
+
+BUILTIN real expm1(real x) {
+  return with_sign_of(bounded_expm1(at_least(at_most(x, BY_PRECISION(88.9f, 709.9)), (real)-40)),
+                      x);
+}
+
+BUILTIN real cosh(real x) {
+  real half_exp = scaled_exp(magnitude(x), -1);
+  return half_exp + 0.25f / half_exp;
+}
+
+BUILTIN real sinh(real x) {
+  real a = magnitude(x), half_exp = scaled_exp(a, -1);
+  return with_sign_of(a < 1 ? ODD_SERIES(a, a * a, SINH) : half_exp - 0.25f / half_exp, x);
+}
+
+BUILTIN real tanh(real x) {
+  real t = bounded_expm1(2 * at_most(magnitude(x), (real)20));
+  return with_sign_of(t / (t + 2), x);
+}

@@ -1,0 +1,65 @@
+// The `native_` functions. They are good to about 2^-20, and take no care over subnormal numbers
+// or huge angles.
+#pragma once
+
+#include "exponential.h"
+
+#if HAS_SPECIAL_FUNCTION_UNIT
+
+BUILTIN float native_exp2(float x) { return __nvvm_ex2_approx_ftz_f(x); }
+BUILTIN float native_log2(float x) { return __nvvm_lg2_approx_ftz_f(x); }
+BUILTIN float native_sin(float x) { return __nvvm_sin_approx_ftz_f(x); }
+BUILTIN float native_cos(float x) { return __nvvm_cos_approx_ftz_f(x); }
+BUILTIN float native_sqrt(float x) { return __nvvm_sqrt_approx_ftz_f(x); }
+BUILTIN float native_rsqrt(float x) { return __nvvm_rsqrt_approx_ftz_f(x); }
+BUILTIN float native_recip(float x) { return __nvvm_rcp_approx_ftz_f(x); }
+BUILTIN float native_divide(float x, float y) { return __nvvm_div_approx_ftz_f(x, y); }
+
+#else
+
+BUILTIN float native_exp2(float x) {
+  // The powers of two at the ends are zero and infinity.
+  x = at_least(at_most(x, 128.0f), -127.0f);
+  Whole n = round_product(x, 1.0f);
+  float r = x - n.value;
+  return multiply_add(r, POLYNOMIAL(r, NATIVE_EXP2), 1.0f) * power_of_two(n.integer);
+}
+
+BUILTIN float native_log2(float x) {
+  int exponent = as_int(as_uint(x) - as_uint(M_SQRT1_2_F)) >> FRACTION_BITS;
+  float f = as_float(as_uint(x) - (exponent << FRACTION_BITS)) - 1;
+  return x == 0 ? -INFINITY : multiply_add(f, POLYNOMIAL(f, NATIVE_LOG2), (float)exponent);
+}
+
+// sin(x - half_turns * pi), with its sign flipped if `parity` is odd.
+HELPER float sine_less_half_turns(float x, float half_turns, int parity) {
+  // The first part of pi is short, so that its product is exact even unfused.
+  const float short_pi = 3.140625f;
+  float r = multiply_add(half_turns, -short_pi, x);
+  r = multiply_add(half_turns, (float)(short_pi - M_PI), r);
+  return flip_sign(within(ODD_SERIES(r, r * r, NATIVE_SIN), 1.0f), (uint)parity << 31);
+}
+
+BUILTIN float native_sin(float x) {
+  Whole n = round_product(x, M_1_PI_F);
+  return sine_less_half_turns(x, n.value, n.integer);
+}
+
+BUILTIN float native_cos(float x) {
+  Whole n = round_product(x + M_PI_2_F, M_1_PI_F);
+  return sine_less_half_turns(x, n.value - 0.5f, n.integer);
+}
+
+BUILTIN float native_sqrt(float x) { return sqrt(x); }
+BUILTIN float native_rsqrt(float x) { return rsqrt(x); }
+BUILTIN float native_recip(float x) { return 1 / x; }
+BUILTIN float native_divide(float x, float y) { return x / y; }
+
+#endif
+
+BUILTIN float native_exp(float x) { return native_exp2(x * M_LOG2E_F); }
+BUILTIN float native_exp10(float x) { return native_exp2(x * LOG2_10[0]); }
+BUILTIN float native_log(float x) { return native_log2(x) * M_LN2_F; }
+BUILTIN float native_log10(float x) { return native_log2(x) * (float)(M_LN2 * M_LOG10E); }
+BUILTIN float native_powr(float x, float y) { return native_exp2(native_log2(x) * y); }
+BUILTIN float native_tan(float x) { return native_divide(native_sin(x), native_cos(x)); }

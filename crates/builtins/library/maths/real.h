@@ -1,0 +1,103 @@
+// Tools for code that is written once for both precisions.
+//
+// The including file defines `real`, its format, and the integer types of its size. The functions
+// built on this are meant to be inlined and vectorised: they read no table at run time, and choose
+// between results instead of branching. They hold their bounds whether or not `mad` is fused, and
+// with the GPU's approximate division and square root.
+#pragma once
+
+#include "overloads.h"
+
+#define IS_DOUBLE (FRACTION_BITS == 52)
+#define SIGN_BIT ((Unsigned)1 << (8 * sizeof(real) - 1))
+#define MIN_NORMAL BY_PRECISION(FLT_MIN, DBL_MIN)
+// Adding this rounds a number to a whole one, and leaves that in the sum's low bits.
+#define ROUNDER BY_PRECISION(0x1.8p23f, 0x1.8p52)
+
+// Whether the GPU's approximations apply. They are for single precision only.
+#if defined(SLUICE_FAMILY_GPU) && !IS_DOUBLE
+#define HAS_SPECIAL_FUNCTION_UNIT 1
+#else
+#define HAS_SPECIAL_FUNCTION_UNIT 0
+#endif
+
+// A number with twice the precision, as a sum whose second term is much the smaller.
+typedef struct {
+  real high, low;
+} Extended;
+
+HELPER Unsigned bits_of(real x) { return __builtin_astype(x, Unsigned); }
+HELPER real from_bits(Unsigned bits) { return __builtin_astype(bits, real); }
+
+HELPER real multiply_add(real a, real b, real c) {
+#pragma OPENCL FP_CONTRACT ON
+  return a * b + c;
+}
+
+HELPER real magnitude(real x) { return __builtin_elementwise_abs(x); }
+HELPER real with_sign_of(real x, real sign) { return __builtin_elementwise_copysign(x, sign); }
+
+// Flips the sign of `x` if the top bit of `flip` is set.
+HELPER real flip_sign(real x, Unsigned flip) { return from_bits(bits_of(x) ^ (flip & SIGN_BIT)); }
+
+// These pass a NaN in `x` on, and are one x86 instruction each.
+HELPER real at_most(real x, real limit) { return limit < x ? limit : x; }
+HELPER real at_least(real x, real limit) { return limit > x ? limit : x; }
+
+// For exponents of normal numbers.
+HELPER real power_of_two(int exponent) {
+  return from_bits((Unsigned)(exponent + EXPONENT_BIAS) << FRACTION_BITS);
+}
+
+// x * 2^exponent for `x` near 1. Two steps reach subnormal and infinite results with one rounding.
+HELPER real scale(real x, int exponent) {
+  return x * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+}
+
+// A whole number in both forms.
+typedef struct {
+  real value;
+  int integer;
+} Whole;
+
+// The whole number nearest to x * factor, which must be below 2^22.
+HELPER Whole round_product(real x, real factor) {
+  real shifted = multiply_add(x, factor, ROUNDER);
+  return (Whole){shifted - ROUNDER, (int)(bits_of(shifted) - bits_of(ROUNDER))};
+}
+
+HELPER real horner(real x, constant real *coefficients, int count) {
+  real sum = coefficients[count - 1];
+#pragma unroll
+  for (int i = count - 2; i >= 0; i--)
+    sum = multiply_add(sum, x, coefficients[i]);
+  return sum;
+}
+
+#define POLYNOMIAL(x, table) horner(x, table, sizeof(table) / sizeof(real))
+// x + x^3 P(z), where z is x^2.
+#define ODD_SERIES(x, z, table) multiply_add((x) * (z), POLYNOMIAL(z, table), x)
+
+// Needs |a| >= |b|, or a = 0.
+HELPER Extended exact_sum(real a, real b) {
+  real sum = a + b;
+  return (Extended){sum, a - sum + b};
+}
+
+HELPER Extended exact_product(real a, real b) {
+  real product = a * b;
+#ifdef SLUICE_FAMILY_SSE
+  // Products of halves of significands are exact.
+  Unsigned top_half = ~(Unsigned)0 << (FRACTION_BITS + 2) / 2;
+  real a1 = from_bits(bits_of(a) & top_half), a2 = a - a1;
+  real b1 = from_bits(bits_of(b) & top_half), b2 = b - b1;
+  return (Extended){product, a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2};
+#else
+  return (Extended){product, __builtin_elementwise_fma(a, b, -product)};
+#endif
+}
+
+HELPER Extended times(Extended a, real b) {
+  Extended product = exact_product(a.high, b);
+  return (Extended){product.high, multiply_add(a.low, b, product.low)};
+}

@@ -1,0 +1,39 @@
+// Saturating conversions from floating point to integers. libclc has the other conversions.
+
+#include "overloads.h"
+
+#define SPLIT(n, low, high, low_n, high_n, To, From, mode)                                         \
+  BUILTIN To##n convert_##To##n##_sat##mode(From##n x) {                                           \
+    return (To##n)(convert_##To##low_n##_sat##mode(x.low),                                         \
+                   convert_##To##high_n##_sat##mode(x.high));                                      \
+  }
+
+#define MODE(To, From, mode, round)                                                                \
+  BUILTIN To convert_##To##_sat##mode(From x) { return convert_##To##_sat(round(x)); }             \
+  EACH_SPLIT(SPLIT, To, From, mode)
+
+// Both `least` and `most + 1` are exact in floating point, but `most` may not be.
+#define SATURATE(To, From, least, most)                                                            \
+  BUILTIN To convert_##To##_sat(From x) {                                                          \
+    From end = (From)(most / 2 + 1) * 2;                                                           \
+    To inside = (To)(x < end ? (x > (From)least ? x : (From)least) : 0);                           \
+    return x >= end ? most : inside;                                                               \
+  }                                                                                                \
+  EACH_SPLIT(SPLIT, To, From, )                                                                    \
+  MODE(To, From, _rtz, )                                                                           \
+  MODE(To, From, _rte, rint)                                                                       \
+  MODE(To, From, _rtp, ceil)                                                                       \
+  MODE(To, From, _rtn, floor)
+
+#define FROM(From)                                                                                 \
+  SATURATE(char, From, CHAR_MIN, CHAR_MAX)                                                         \
+  SATURATE(uchar, From, 0, UCHAR_MAX)                                                              \
+  SATURATE(short, From, SHRT_MIN, SHRT_MAX)                                                        \
+  SATURATE(ushort, From, 0, USHRT_MAX)                                                             \
+  SATURATE(int, From, INT_MIN, INT_MAX)                                                            \
+  SATURATE(uint, From, 0, UINT_MAX)                                                                \
+  SATURATE(long, From, LONG_MIN, LONG_MAX)                                                         \
+  SATURATE(ulong, From, 0, ULONG_MAX)
+
+FROM(float)
+FROM(double)
