@@ -5,6 +5,11 @@ use std::process::{Command, exit};
 
 const INSTALL: &str = "sudo apt-get install clang-22 libclang-22-dev libclang-cpp22 llvm-22-dev";
 
+const CLANG_PARTS: &str = "CodeGen Frontend Parse Serialization Sema Analysis \
+    AnalysisLifetimeSafety APINotes Edit ASTMatchers AST Lex Options Support Basic";
+const LLVM_PARTS: &str = "x86codegen nvptx passes irreader linker bitwriter coverage option \
+    frontenddriver frontendhlsl frontendopenmp plugins";
+
 fn main() {
     let (include, lib) = (llvm_config("--includedir"), llvm_config("--libdir"));
     let base_header = format!("{lib}/clang/22/include/opencl-c-base.h");
@@ -14,8 +19,23 @@ fn main() {
     println!("cargo::rustc-env=OPENCL_BASE_HEADER={base_header}");
     compile_shims(&include);
     println!("cargo::rustc-link-search=native={lib}");
-    println!("cargo::rustc-link-lib=dylib:+verbatim=libclang-cpp.so.22.1");
-    println!("cargo::rustc-link-lib=dylib=LLVM-22");
+    if cfg!(feature = "static") {
+        link_statically();
+    } else {
+        println!("cargo::rustc-link-lib=dylib:+verbatim=libclang-cpp.so.22.1");
+        println!("cargo::rustc-link-lib=dylib=LLVM-22");
+        println!("cargo::rustc-link-lib=dylib=stdc++");
+    }
+}
+
+/// Names only what Sluice uses. The linker then drops the code that needs Z3, libxml2 or libedit.
+fn link_statically() {
+    let clang = CLANG_PARTS.split_whitespace().map(|part| format!("clang{part}"));
+    let llvm = llvm_config(&format!("--link-static --libs {LLVM_PARTS}")).replace("-l", "");
+    let rest = llvm.split_whitespace().chain(["z", "zstd", "stdc++"]).map(String::from);
+    for library in clang.chain(rest) {
+        println!("cargo::rustc-link-lib=static:-bundle={library}");
+    }
 }
 
 fn missing(what: &str) -> ! {
@@ -24,7 +44,7 @@ fn missing(what: &str) -> ! {
 }
 
 fn llvm_config(arguments: &str) -> String {
-    let output = Command::new("llvm-config-22").args(arguments.split(' ')).output();
+    let output = Command::new("llvm-config-22").args(arguments.split_whitespace()).output();
     let output = output.unwrap_or_else(|_| missing("LLVM"));
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
@@ -34,6 +54,7 @@ fn compile_shims(include: &str) {
     sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     cc::Build::new()
         .cpp(true)
+        .cpp_link_stdlib(None)
         .compiler("clang++-22")
         .std("c++17")
         .flags(["-fno-exceptions", "-DNDEBUG", "-isystem", include])

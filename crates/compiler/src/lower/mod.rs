@@ -19,6 +19,12 @@ use call_graph::CallGraph;
 const CLEAN_UP: &str = "function(early-cse<memssa>,simplifycfg,memcpyopt,\
     instcombine<no-verify-fixpoint>,sroa<modify-cfg>,simplifycfg),globaldce";
 
+/// For the CPU, whose vectoriser wants rotated loops, and private arrays in registers. It leaves
+/// induction variables as narrow as they were written, since that is how wide the lanes will be.
+const SIMPLIFY_LOOPS: &str = "function(loop-mssa(loop-rotate,licm<no-allowspeculation>),\
+    loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
+    sroa<modify-cfg>,gvn<no-pre;no-load-pre>,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+
 /// Turns each kernel, and each block that is enqueued, into an item function.
 pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     let mut sources = module.definitions();
@@ -45,6 +51,9 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
 
     kernels.iter_mut().for_each(writes::find);
     module.run_passes(CLEAN_UP, None);
+    if matches!(target, Target::Cpu { .. }) {
+        module.run_passes(SIMPLIFY_LOOPS, None);
+    }
     kernels.iter_mut().for_each(finish);
     stage::done("lowered", &module);
     Ok(Lowered { module, kernels })
