@@ -1,0 +1,107 @@
+//! Launches of kernels, and of the application's own functions.
+
+use std::sync::Arc;
+
+use sluice_abi::launch::{Launch, Range};
+use sluice_device::{Command, Info, KernelLaunch};
+
+use super::pending::{Action, Pending};
+use super::{Accesses, Enqueued, Request};
+use crate::kernel::Entry;
+use crate::memory::{HOST, Mode};
+use crate::{Error, Kernel, Mem, Result, require};
+
+/// An index space, as the application gives it. Unused dimensions have size 1 and offset 0.
+#[derive(Clone, Copy, Debug)]
+pub struct NdRange {
+    /// 1, 2 or 3.
+    pub dimensions: u32,
+    /// The first global id.
+    pub offset: [u64; 3],
+    /// The number of work-items, which may be 0.
+    pub global: [u64; 3],
+    /// The size of a group, unless that is left to the device.
+    pub local: Option<[u64; 3]>,
+}
+
+impl NdRange {
+    /// A single work-item.
+    pub const TASK: Self =
+        Self { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+
+    /// Checks a range that is not empty, and settles its local size.
+    fn resolve(&self, entry: &Entry, device: &Info) -> Result<Range> {
+        let Self { dimensions, offset, global, local } = *self;
+        let ids_fit = (0..3).all(|dim| offset[dim].checked_add(global[dim]).is_some());
+        require(ids_fit, Error::InvalidGlobalOffset)?;
+        require(volume(global).is_some(), Error::InvalidGlobalWorkSize)?;
+
+        let kernel = entry.description();
+        let required = kernel.required_group.map(|size| size.map(u64::from));
+        let local_size = match local.or(required) {
+            None => entry.module.choose_local_size(entry.index, global),
+            Some(size) => {
+                // The size is the one that the kernel requires, is within the kernel's limit, and
+                // divides the range unless the last groups may be partial.
+                let is_valid = required.is_none_or(|required| required == size)
+                    && volume(size)
+                        .is_some_and(|items| (1..=entry.max_group_items).contains(&items))
+                    && (!kernel.uniform_groups
+                        || (0..3).all(|dim| global[dim].is_multiple_of(size[dim])));
+                require(is_valid, Error::InvalidWorkGroupSize)?;
+                let size = size.map(|size| size as u32);
+                let sides_fit = (0..3).all(|dim| size[dim] <= device.max_group_size[dim]);
+                require(sides_fit, Error::InvalidWorkItemSize)?;
+                size
+            }
+        };
+        Ok(Range { global_offset: offset, global_size: global, local_size, work_dim: dimensions })
+    }
+}
+
+fn volume([x, y, z]: [u64; 3]) -> Option<u64> {
+    x.checked_mul(y)?.checked_mul(z)
+}
+
+impl Request<'_> {
+    /// Runs a kernel with the arguments that it has now.
+    pub fn launch(self, kernel: &Kernel, range: &NdRange) -> Result<Enqueued> {
+        let queue = self.queue;
+        queue.context().require_same(kernel.program().context())?;
+        let entry = kernel.entry_at(queue.device_index).ok_or(Error::InvalidProgramExecutable)?;
+        let mut accesses = Accesses::new();
+        let (arguments, local_bytes) = kernel.bind(entry, queue.place, &mut accesses)?;
+        if range.global.contains(&0) {
+            return Ok(self.nothing());
+        }
+        let device = queue.device().info();
+        let range = range.resolve(entry, device)?;
+        let all_local_bytes = local_bytes.saturating_add(entry.description().local_bytes.into());
+        require(all_local_bytes <= device.local_bytes.into(), Error::OutOfResources)?;
+
+        let (nested, default_queue) = entry.description().enqueues.then(|| queue.nested()).unzip();
+        let launch = KernelLaunch {
+            module: entry.module.clone(),
+            kernel: entry.index,
+            launch: Launch::new(range, default_queue.unwrap_or(0)),
+            arguments,
+            local_bytes: local_bytes as u32,
+            nested: nested.clone(),
+        };
+        Ok(Enqueued { nested, ..self.run(Command::Launch(launch), accesses) })
+    }
+
+    /// Calls a function on the CPU device, with the address of each of `buffers`.
+    pub fn call(
+        self,
+        buffers: &[Arc<Mem>],
+        function: impl FnOnce(&[u64]) + Send + 'static,
+    ) -> Result<Enqueued> {
+        require(self.queue.device().is_cpu(), Error::InvalidOperation)?;
+        let accesses = self.whole(buffers, HOST, Mode::Modify)?;
+        let addresses = buffers.iter().map(|mem| Ok(mem.storage.address(HOST)? + mem.offset()));
+        let addresses: Vec<u64> = addresses.collect::<Result<_>>()?;
+        let action = Action::Call(Box::new(move || function(&addresses)));
+        Ok(self.push(Pending { place: HOST, accesses, action }, self.queue.placement()))
+    }
+}

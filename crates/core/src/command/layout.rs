@@ -1,0 +1,88 @@
+//! Boxes of bytes within a buffer or host memory.
+
+use std::ops::Range;
+
+use sluice_device::Region;
+
+use crate::{Error, Result, require};
+
+/// Where a box lies, as the application says it. A pitch of 0 means tightly packed.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// In bytes, rows and slices.
+    pub origin: [u64; 3],
+    /// From one row to the next.
+    pub row_pitch: u64,
+    /// From one slice to the next.
+    pub slice_pitch: u64,
+}
+
+impl Layout {
+    /// Checks the layout against the size of the box, and works it out in bytes.
+    pub(super) fn resolve(self, extent: [u64; 3]) -> Result<Area> {
+        require(!extent.contains(&0), Error::InvalidValue)?;
+        self.checked_area(extent).ok_or(Error::InvalidValue)
+    }
+
+    fn checked_area(self, extent @ [width, rows, slices]: [u64; 3]) -> Option<Area> {
+        // A pitch leaves room for what it spans, and slices start on rows.
+        let pitch =
+            |given, least| Some(if given == 0 { least } else { given }).filter(|&p| p >= least);
+        let row_pitch = pitch(self.row_pitch, width)?;
+        let slice_pitch = pitch(self.slice_pitch, row_pitch.checked_mul(rows)?)?;
+        let offset_of = |[x, y, z]: [u64; 3]| {
+            x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
+        };
+        let (offset, span) = (offset_of(self.origin)?, offset_of([width, rows - 1, slices - 1])?);
+        offset.checked_add(span)?;
+        let area = Area { offset, span, extent, row_pitch, slice_pitch };
+        slice_pitch.is_multiple_of(row_pitch).then_some(area)
+    }
+}
+
+/// A checked box. Its rows are in rising order, and do not overlap.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Area {
+    /// Of its first byte.
+    pub offset: u64,
+    /// From its first byte to the end of its last row.
+    pub span: u64,
+    pub extent: [u64; 3],
+    pub row_pitch: u64,
+    pub slice_pitch: u64,
+}
+
+impl Area {
+    /// One row, which may be empty.
+    pub fn linear(offset: u64, size: u64) -> Self {
+        Self { offset, span: size, extent: [size, 1, 1], row_pitch: size, slice_pitch: size }
+    }
+
+    /// Whether there is no gap between its rows.
+    pub fn is_dense(&self) -> bool {
+        self.extent.iter().product::<u64>() == self.span
+    }
+
+    /// The box as a device is told of it, given its first byte.
+    pub fn starting_at(&self, first: Region) -> Region {
+        Region { row_pitch: self.row_pitch, slice_pitch: self.slice_pitch, ..first }
+    }
+}
+
+/// Whether two boxes of one extent share a byte.
+pub(super) fn overlap(a: &Region, b: &Region, extent: [u64; 3]) -> bool {
+    let end = |region: &Region| region.row(extent[1] - 1, extent[2] - 1) + extent[0];
+    if end(a) <= b.address || end(b) <= a.address {
+        return false;
+    }
+    let mut others = rows(b, extent).peekable();
+    rows(a, extent).any(|row| {
+        while others.next_if(|other| other.end <= row.start).is_some() {}
+        others.peek().is_some_and(|other| other.start < row.end)
+    })
+}
+
+fn rows(region: &Region, [width, rows, slices]: [u64; 3]) -> impl Iterator<Item = Range<u64>> {
+    let starts = (0..slices).flat_map(move |z| (0..rows).map(move |y| region.row(y, z)));
+    starts.map(move |start| start..start + width)
+}

@@ -1,0 +1,60 @@
+//! Commands that only say where bytes are wanted: maps, unmaps and migrations.
+
+use std::sync::Arc;
+
+use opencl_sys::{
+    CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION,
+    CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, CL_MIGRATE_MEM_OBJECT_HOST,
+};
+use smallvec::smallvec;
+
+use super::{Access, Accesses, Enqueued, Request};
+use crate::memory::{HOST, Mapping, Mode};
+use crate::{Error, Mem, Result, require};
+
+impl Request<'_> {
+    /// Makes `size` bytes current in the host's copy, and returns their address there.
+    pub fn map(self, mem: Arc<Mem>, flags: u64, offset: u64, size: u64) -> Result<(Enqueued, u64)> {
+        self.require_own(&mem)?;
+        let is_discarded = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+        require(is_discarded || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0, Error::InvalidValue)?;
+        require(size != 0, Error::InvalidValue)?;
+        let range = mem.locate(offset, size)?;
+        mem.require_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+
+        let address = mem.storage.address(HOST)? + range.start;
+        // Other drivers take no flags to mean both reading and writing.
+        let is_written = flags != CL_MAP_READ;
+        mem.add_mapping(Mapping { address, range: range.clone(), is_written });
+        let mode = if is_discarded { Mode::Overwrite } else { Mode::Read };
+        Ok((self.fetch(HOST, smallvec![Access { mem, range, mode }]), address))
+    }
+
+    /// Closes a mapping. What the host wrote moves only when a device needs it.
+    pub fn unmap(self, mem: Arc<Mem>, address: u64) -> Result<Enqueued> {
+        self.require_own(&mem)?;
+        let Mapping { range, is_written, .. } = mem.take_mapping(address)?;
+        let range = if is_written { range } else { 0..0 };
+        Ok(self.fetch(HOST, smallvec![Access { mem, range, mode: Mode::Overwrite }]))
+    }
+
+    /// Moves whole objects to the queue's device, or to the host.
+    pub fn migrate(self, objects: &[Arc<Mem>], flags: u64) -> Result<Enqueued> {
+        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+        require(!objects.is_empty() && flags & !known == 0, Error::InvalidValue)?;
+        let place = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { self.queue.place } else { HOST };
+        let is_kept = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
+        let mode = if is_kept { Mode::Read } else { Mode::Overwrite };
+        Ok(self.fetch(place, self.whole(objects, place, mode)?))
+    }
+
+    /// Accesses to all of each of `objects`, which are allocated at `place`.
+    pub(super) fn whole(self, objects: &[Arc<Mem>], place: usize, mode: Mode) -> Result<Accesses> {
+        let access = |mem: &Arc<Mem>| {
+            self.require_own(mem)?;
+            mem.storage.address(place)?;
+            Ok(Access { mem: mem.clone(), range: mem.range(), mode })
+        };
+        objects.iter().map(access).collect()
+    }
+}

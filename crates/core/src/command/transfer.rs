@@ -1,0 +1,161 @@
+//! Reads, writes, copies and fills.
+
+use std::sync::Arc;
+
+use sluice_device::{Command, Fill, Memory, Region, Transfer};
+use smallvec::{SmallVec, smallvec};
+
+use super::layout::{Area, overlap};
+use super::{Access, Accesses, Enqueued, Layout, Request};
+use crate::memory::Mode;
+use crate::{Error, HostAddress, Mem, Result, require};
+
+/// The size of the largest OpenCL type.
+const MAX_PATTERN_BYTES: usize = 128;
+
+impl Request<'_> {
+    /// Copies `size` bytes to `host`, which is in use until the command ends.
+    pub fn read(
+        self,
+        mem: Arc<Mem>,
+        offset: u64,
+        size: u64,
+        host: HostAddress,
+    ) -> Result<Enqueued> {
+        self.read_area(mem, Area::linear(offset, size), host, Area::linear(0, size))
+    }
+
+    /// Copies a box to `host`, which is in use until the command ends.
+    pub fn read_rect(
+        self,
+        (mem, from): (Arc<Mem>, Layout),
+        (host, to): (HostAddress, Layout),
+        extent: [u64; 3],
+    ) -> Result<Enqueued> {
+        self.read_area(mem, from.resolve(extent)?, host, to.resolve(extent)?)
+    }
+
+    /// Copies `size` bytes from `host`, which is in use until the command ends.
+    pub fn write(
+        self,
+        mem: Arc<Mem>,
+        offset: u64,
+        size: u64,
+        host: HostAddress,
+    ) -> Result<Enqueued> {
+        self.write_area(host, Area::linear(0, size), mem, Area::linear(offset, size))
+    }
+
+    /// Copies a box from `host`, which is in use until the command ends.
+    pub fn write_rect(
+        self,
+        (host, from): (HostAddress, Layout),
+        (mem, to): (Arc<Mem>, Layout),
+        extent: [u64; 3],
+    ) -> Result<Enqueued> {
+        self.write_area(host, from.resolve(extent)?, mem, to.resolve(extent)?)
+    }
+
+    /// Copies `size` bytes between buffers, each given with an offset.
+    pub fn copy(
+        self,
+        (source, from): (Arc<Mem>, u64),
+        (target, to): (Arc<Mem>, u64),
+        size: u64,
+    ) -> Result<Enqueued> {
+        self.copy_area(source, Area::linear(from, size), target, Area::linear(to, size))
+    }
+
+    /// Copies a box between buffers.
+    pub fn copy_rect(
+        self,
+        (source, from): (Arc<Mem>, Layout),
+        (target, to): (Arc<Mem>, Layout),
+        extent: [u64; 3],
+    ) -> Result<Enqueued> {
+        let (from, to) = (from.resolve(extent)?, to.resolve(extent)?);
+        // Within one buffer, the two boxes may not differ in both pitches.
+        let is_alike = from.row_pitch == to.row_pitch || from.slice_pitch == to.slice_pitch;
+        require(is_alike || !Arc::ptr_eq(&source, &target), Error::InvalidValue)?;
+        self.copy_area(source, from, target, to)
+    }
+
+    /// Repeats `pattern` over `size` bytes.
+    pub fn fill(self, mem: Arc<Mem>, pattern: &[u8], offset: u64, size: u64) -> Result<Enqueued> {
+        // The pattern is the size of an OpenCL type, and the range holds whole patterns.
+        let is_valid = pattern.len().is_power_of_two()
+            && pattern.len() <= MAX_PATTERN_BYTES
+            && (offset | size).is_multiple_of(pattern.len() as u64);
+        require(is_valid, Error::InvalidValue)?;
+        let area = Area::linear(offset, size);
+        let (target, access) = self.target(mem, &area)?;
+        if size == 0 {
+            return Ok(self.nothing());
+        }
+        let fill = Fill { target, extent: area.extent, pattern: SmallVec::from_slice(pattern) };
+        Ok(self.run(Command::Fill(fill), smallvec![access]))
+    }
+
+    fn read_area(self, mem: Arc<Mem>, from: Area, host: HostAddress, to: Area) -> Result<Enqueued> {
+        let (source, access) = self.locate(mem, &from, Mode::Read)?;
+        access.mem.require_host_access(true, false)?;
+        Ok(self.transfer(source, in_host(host, &to)?, from.extent, smallvec![access]))
+    }
+
+    fn write_area(
+        self,
+        host: HostAddress,
+        from: Area,
+        mem: Arc<Mem>,
+        to: Area,
+    ) -> Result<Enqueued> {
+        let (target, access) = self.target(mem, &to)?;
+        access.mem.require_host_access(false, true)?;
+        Ok(self.transfer(in_host(host, &from)?, target, to.extent, smallvec![access]))
+    }
+
+    fn copy_area(
+        self,
+        source: Arc<Mem>,
+        from: Area,
+        target: Arc<Mem>,
+        to: Area,
+    ) -> Result<Enqueued> {
+        let is_shared = Arc::ptr_eq(&source.storage, &target.storage);
+        let (source, read) = self.locate(source, &from, Mode::Read)?;
+        let (target, written) = self.target(target, &to)?;
+        require(!(is_shared && overlap(&source, &target, to.extent)), Error::MemCopyOverlap)?;
+        Ok(self.transfer(source, target, to.extent, smallvec![read, written]))
+    }
+
+    fn transfer(
+        self,
+        source: Region,
+        target: Region,
+        extent: [u64; 3],
+        accesses: Accesses,
+    ) -> Enqueued {
+        // A buffer that uses the application's memory may be read to, or written from, that memory.
+        if source == target || extent[0] == 0 {
+            return self.fetch(self.queue.place, accesses);
+        }
+        self.run(Command::Transfer(Transfer { source, target, extent }), accesses)
+    }
+
+    /// The gaps between the rows of a target keep their bytes, so those must be current.
+    fn target(self, mem: Arc<Mem>, area: &Area) -> Result<(Region, Access)> {
+        self.locate(mem, area, if area.is_dense() { Mode::Overwrite } else { Mode::Modify })
+    }
+
+    fn locate(self, mem: Arc<Mem>, area: &Area, mode: Mode) -> Result<(Region, Access)> {
+        self.require_own(&mem)?;
+        let range = mem.locate(area.offset, area.span)?;
+        let region = area.starting_at(mem.storage.region(self.queue.place, range.start)?);
+        Ok((region, Access { mem, range, mode }))
+    }
+}
+
+fn in_host(host: HostAddress, area: &Area) -> Result<Region> {
+    let end = host.get().checked_add(area.offset + area.span).ok_or(Error::InvalidValue)?;
+    Ok(area.starting_at(Region::linear(Memory::Host, end - area.span)))
+}

@@ -1,0 +1,114 @@
+//! Contexts: a set of devices, and the memories that they share buffers in.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use sluice_device::{Memory, Reporter};
+use sluice_sched::lock;
+
+use crate::queue::DeviceQueues;
+use crate::{Destructors, Device, Error, Header, Platform, Queue, Result, require};
+
+/// The application's callback for errors.
+pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
+
+/// A `cl_context`.
+#[repr(C)]
+pub struct Context {
+    /// Its handle.
+    pub header: Header,
+    pub(crate) platform: &'static Platform,
+    devices: Vec<&'static Device>,
+    /// For each memory, a device that allocates in it. The host's comes first.
+    pub(crate) memories: Vec<&'static Device>,
+    /// One for each of `devices`.
+    device_queues: Vec<Mutex<DeviceQueues>>,
+    properties: Vec<isize>,
+    notify: Notify,
+    /// Called when it is destroyed.
+    pub destructors: Destructors,
+}
+
+impl Context {
+    /// Makes a context, and starts its devices in the background. `properties` are only kept.
+    pub fn new(
+        platform: &'static Platform,
+        wanted: &[&'static Device],
+        properties: Vec<isize>,
+        notify: Notify,
+    ) -> Result<Arc<Self>> {
+        require(!wanted.is_empty(), Error::InvalidValue)?;
+        let mut devices = Vec::new();
+        let mut memories = vec![platform.host()];
+        for &device in wanted {
+            // Duplicates are ignored.
+            if !devices.contains(&device) {
+                device.backend.warm_up();
+                devices.push(device);
+                memories.extend((device.backend.memory() != Memory::Host).then_some(device));
+            }
+        }
+        Ok(Arc::new(Self {
+            header: Header::default(),
+            platform,
+            device_queues: devices.iter().map(|_| Mutex::default()).collect(),
+            devices,
+            memories,
+            properties,
+            notify,
+            destructors: Destructors::default(),
+        }))
+    }
+
+    /// Its devices, each once.
+    pub fn devices(&self) -> &[&'static Device] {
+        &self.devices
+    }
+
+    /// The properties that it was made with.
+    pub fn properties(&self) -> &[isize] {
+        &self.properties
+    }
+
+    /// Where `device` is in [`devices`](Self::devices).
+    pub(crate) fn index_of(&self, device: &Device) -> Result<usize> {
+        self.devices.iter().position(|own| *own == device).ok_or(Error::InvalidDevice)
+    }
+
+    /// Where the memory of one of its devices is in `memories`.
+    pub(crate) fn place_of(&self, device: &Device) -> usize {
+        self.memories.iter().position(|own| *own == device).unwrap_or(crate::memory::HOST)
+    }
+
+    /// Objects can be used together only if they are of one context.
+    pub(crate) fn require_same(&self, other: &Self) -> Result<()> {
+        require(std::ptr::eq(self, other), Error::InvalidContext)
+    }
+
+    pub(crate) fn device_queues(&self, device_index: usize) -> MutexGuard<'_, DeviceQueues> {
+        lock(&self.device_queues[device_index])
+    }
+
+    /// Replaces the default device queue of `device`.
+    pub fn set_default_device_queue(&self, device: &Device, queue: &Arc<Queue>) -> Result<()> {
+        let index = self.index_of(device)?;
+        // The queue must be a device queue of this context and device.
+        let belongs = std::ptr::eq(self, &**queue.context()) && queue.device() == device;
+        require(belongs && queue.is_on_device(), Error::InvalidCommandQueue)?;
+        self.device_queues(index).set_default(queue);
+        Ok(())
+    }
+
+    /// Tells the context's callback why a call fails, which its error code cannot.
+    pub(crate) fn explain(&self, error: sluice_device::Error) -> Error {
+        (self.notify)(&error.to_string());
+        error.into()
+    }
+}
+
+impl Reporter for Context {
+    fn report(&self, message: &str) {
+        let _ = std::io::stderr().write_all(format!("sluice: {message}\n").as_bytes());
+        (self.notify)(message);
+    }
+}

@@ -1,0 +1,61 @@
+//! A device, as the application sees it.
+
+use sluice_device::{Info, Kind};
+use sluice_sched::{Event, Failure};
+
+use crate::Header;
+
+/// Limits that are the same on every device.
+pub mod limits {
+    /// The largest size of a device queue. Programs add and double it in 32 bits.
+    pub const MAX_QUEUE_BYTES: u32 = 1 << 28;
+    /// The size of a device queue that is given none. Any size is only a hint.
+    pub const PREFERRED_QUEUE_BYTES: u32 = 1 << 24;
+    /// How many device queues may be made beside the default one.
+    pub const MAX_DEVICE_QUEUES: u32 = sluice_abi::nested::MAX_QUEUES - 1;
+    /// Device events that a launch can count on. Only the cap on children's memory limits them.
+    pub const DEVICE_EVENTS: u32 = 1 << 14;
+    /// The size of a kernel's arguments that fits in a GPU's 4 KiB beside the launch context.
+    pub const MAX_ARGUMENT_BYTES: u64 = 2048;
+    /// Constant buffers that a kernel can count on. They are ordinary buffers, so more will work.
+    pub const CONSTANT_ARGUMENTS: u32 = 64;
+    /// The size of each of those.
+    pub const CONSTANT_BYTES: u64 = 1 << 22;
+    /// The size of a program-scope variable that a program can count on.
+    pub const VARIABLE_BYTES: u64 = 1 << 22;
+}
+
+/// One of the platform's devices. It lives as long as the process.
+#[repr(C)]
+pub struct Device {
+    /// Its handle.
+    pub header: Header,
+    pub(crate) backend: &'static dyn sluice_device::Device,
+}
+
+impl Device {
+    pub(crate) fn new(backend: &'static dyn sluice_device::Device) -> &'static Self {
+        Box::leak(Box::new(Self { header: Header::default(), backend }))
+    }
+
+    /// Its description.
+    pub fn info(&self) -> &Info {
+        self.backend.info()
+    }
+
+    /// Whether it is the host's own processor.
+    pub fn is_cpu(&self) -> bool {
+        self.info().kind == Kind::Cpu
+    }
+
+    /// Waits for one of this device's commands, helping where that is possible.
+    pub(crate) fn wait(&self, event: &Event) -> Result<(), Failure> {
+        event.wait(|event| self.backend.help(event))
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}

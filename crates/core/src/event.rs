@@ -1,0 +1,154 @@
+//! Events, as the application sees them. A command has one only if the application asks for it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use opencl_sys::{CL_COMMAND_USER, CL_COMPLETE, CL_QUEUED, CL_RUNNING, CL_SUBMITTED};
+use sluice_device::{ChildCounts, Nested};
+use sluice_sched::{Completion, Failure, Profile, Stage, Status, lock};
+
+use crate::{Context, Enqueued, Error, Header, Queue, Result, require};
+
+/// A `cl_event`.
+#[repr(C)]
+pub struct Event {
+    /// Its handle.
+    pub header: Header,
+    pub(crate) node: sluice_sched::Event,
+    origin: Origin,
+}
+
+enum Origin {
+    Command { queue: Arc<Queue>, kind: u32, nested: Option<Arc<Nested>> },
+    User { context: Arc<Context>, completion: Mutex<Option<Completion>> },
+}
+
+impl Event {
+    /// The event of a command. `kind` is its `cl_command_type`.
+    pub fn of_command(command: Enqueued, queue: Arc<Queue>, kind: u32) -> Arc<Self> {
+        Self::new(command.node, Origin::Command { queue, kind, nested: command.nested })
+    }
+
+    /// A user event. Destroying it unset fails what waits for it, since nothing could set it.
+    pub fn user(context: Arc<Context>) -> Arc<Self> {
+        let (node, completion) = sluice_sched::Event::manual();
+        Self::new(node, Origin::User { context, completion: Mutex::new(Some(completion)) })
+    }
+
+    fn new(node: sluice_sched::Event, origin: Origin) -> Arc<Self> {
+        Arc::new(Self { header: Header::default(), node, origin })
+    }
+
+    /// Its context.
+    pub fn context(&self) -> &Arc<Context> {
+        match &self.origin {
+            Origin::Command { queue, .. } => queue.context(),
+            Origin::User { context, .. } => context,
+        }
+    }
+
+    /// Its queue, unless it is a user event.
+    pub fn queue(&self) -> Option<&Arc<Queue>> {
+        match &self.origin {
+            Origin::Command { queue, .. } => Some(queue),
+            Origin::User { .. } => None,
+        }
+    }
+
+    /// Its `cl_command_type`.
+    pub fn kind(&self) -> u32 {
+        match self.origin {
+            Origin::Command { kind, .. } => kind,
+            Origin::User { .. } => CL_COMMAND_USER,
+        }
+    }
+
+    /// Its execution status, for the application, which then knows of any failure.
+    pub fn report_status(&self) -> i32 {
+        let status = self.node.status();
+        if let Status::Failed(_) = status {
+            self.node.acknowledge();
+        }
+        status_code(status)
+    }
+
+    /// Its times, once it is complete, if its queue records them.
+    pub fn profile(&self) -> Result<Profile> {
+        let is_complete = self.node.status() == Status::Reached(Stage::Ended);
+        is_complete.then(|| self.node.profile()).flatten().ok_or(Error::ProfilingInfoNotAvailable)
+    }
+
+    /// One of the counts of its command's children, once that has ended.
+    pub fn child_count(&self, which: fn(&ChildCounts) -> &AtomicU64) -> Result<u64> {
+        require(self.node.is_ended(), Error::InvalidOperation)?;
+        Ok(match &self.origin {
+            Origin::Command { nested: Some(it), .. } => which(&it.counts).load(Ordering::Relaxed),
+            _ => 0,
+        })
+    }
+
+    /// Ends a user event, well or with a negative code.
+    pub fn set_status(&self, status: i32) -> Result<()> {
+        let Origin::User { completion, .. } = &self.origin else { return Err(Error::InvalidEvent) };
+        require(status <= CL_COMPLETE, Error::InvalidValue)?;
+        // It can be set only once.
+        let completion = lock(completion).take().ok_or(Error::InvalidOperation)?;
+        match status {
+            CL_COMPLETE => completion.finish(Ok(())),
+            code => completion.cancel(code),
+        };
+        Ok(())
+    }
+
+    /// Calls `callback` with the status, when `status` is reached or the command fails.
+    pub fn on(&self, status: i32, callback: impl FnOnce(i32) + Send + 'static) -> Result<()> {
+        let stage = match status {
+            CL_SUBMITTED => Stage::Submitted,
+            CL_RUNNING => Stage::Running,
+            CL_COMPLETE => Stage::Ended,
+            _ => return Err(Error::InvalidValue),
+        };
+        self.node.on(stage, move |status| callback(status_code(status)));
+        Ok(())
+    }
+
+    /// Waits for all of `events` to end.
+    pub fn wait_all(events: &[Arc<Self>]) -> Result<()> {
+        let context = events.first().ok_or(Error::InvalidValue)?.context();
+        events.iter().try_for_each(|event| context.require_same(event.context()))?;
+        let mut result = Ok(());
+        // Lists tend to be in the order of enqueueing, so this way the thread sleeps only once.
+        for event in events.iter().rev() {
+            let ended = match event.queue() {
+                Some(queue) => queue.device().wait(&event.node),
+                None => event.node.wait(|_| {}),
+            };
+            if ended.is_err() {
+                event.node.acknowledge();
+                result = Err(Error::FailedDependency);
+            }
+        }
+        result
+    }
+}
+
+fn status_code(status: Status) -> i32 {
+    match status {
+        Status::Reached(Stage::Queued) => CL_QUEUED,
+        Status::Reached(Stage::Submitted) => CL_SUBMITTED,
+        Status::Reached(Stage::Running) => CL_RUNNING,
+        Status::Reached(Stage::Ended) => CL_COMPLETE,
+        Status::Failed(Failure::Code(code)) => code,
+        Status::Failed(failure) => failure_error(failure) as i32,
+    }
+}
+
+/// The error for a call that waited for a command which failed.
+pub(crate) fn failure_error(failure: Failure) -> Error {
+    const NO_MEMORY: i32 = Error::MemObjectAllocationFailure as i32;
+    match failure {
+        Failure::Dependency => Error::FailedDependency,
+        Failure::Code(NO_MEMORY) => Error::MemObjectAllocationFailure,
+        Failure::Code(_) | Failure::Abandoned => Error::OutOfResources,
+    }
+}

@@ -1,0 +1,246 @@
+//! Kernels and their arguments.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use opencl_sys::CL_MEM_READ_ONLY;
+use sluice_abi::launch::MEMORY_ALIGN;
+use sluice_abi::program::{Argument, ArgumentKind, Kernel as Description};
+use sluice_device::{ArgumentBlock, Module};
+use sluice_sched::lock;
+use smallvec::smallvec;
+
+use crate::command::{Access, Accesses};
+use crate::memory::Mode;
+use crate::program::Attachment;
+use crate::{Device, Error, Header, Mem, Program, Queue, Result, require};
+
+/// A `cl_kernel`.
+#[repr(C)]
+pub struct Kernel {
+    /// Its handle.
+    pub header: Header,
+    /// One for each of the context's devices. Some is present, and all have the same parameters.
+    entries: Vec<Option<Entry>>,
+    arguments: Mutex<Arguments>,
+    program: Attachment,
+}
+
+/// A kernel on one device.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub module: Arc<dyn Module>,
+    pub index: usize,
+    pub max_group_items: u64,
+}
+
+impl Entry {
+    pub fn description(&self) -> &Description {
+        &self.module.program().kernels[self.index]
+    }
+
+    fn find(module: &Arc<dyn Module>, name: &[u8]) -> Option<Self> {
+        let is_it = |kernel: &Description| !kernel.is_block && kernel.name.as_bytes() == name;
+        let index = module.program().kernels.iter().position(is_it)?;
+        let max_group_items = module.max_group_items(index).into();
+        Some(Self { module: module.clone(), index, max_group_items })
+    }
+
+    fn has_parameters_of(&self, other: &Self) -> bool {
+        let shape = |it: &Argument| (std::mem::discriminant(&it.kind), it.offset, it.size);
+        let (own, others) = (&self.description().arguments, &other.description().arguments);
+        own.iter().map(shape).eq(others.iter().map(shape))
+    }
+}
+
+#[derive(Clone)]
+struct Arguments {
+    /// Holds the arguments that are the same for every launch.
+    block: ArgumentBlock,
+    bindings: Vec<Binding>,
+}
+
+/// What a launch must do for one argument.
+#[derive(Clone)]
+enum Binding {
+    Unset,
+    InBlock,
+    /// The specification forbids a kernel to keep its arguments alive.
+    Buffer(Weak<Mem>),
+    Local(u64),
+}
+
+impl Kernel {
+    /// The kernel called `name`, with no argument set.
+    pub fn new(program: &Arc<Program>, name: &[u8]) -> Result<Arc<Self>> {
+        let (program, modules) = program.attach()?;
+        let entries: Vec<_> =
+            modules.iter().map(|module| Entry::find(module.as_ref()?, name)).collect();
+        let first = entries.iter().flatten().next().ok_or(Error::InvalidKernelName)?;
+        // Wherever the program is built, the kernel is there and has the same parameters.
+        let is_alike = |entry: &&Entry| entry.has_parameters_of(first);
+        let alike = entries.iter().flatten().filter(is_alike).count();
+        require(alike == modules.iter().flatten().count(), Error::InvalidKernelDefinition)?;
+
+        let description = first.description();
+        let arguments = Mutex::new(Arguments {
+            block: smallvec![0; description.argument_bytes as usize / size_of::<u64>()],
+            bindings: vec![Binding::Unset; description.arguments.len()],
+        });
+        Ok(Arc::new(Self { header: Header::default(), entries, arguments, program }))
+    }
+
+    /// Every kernel that is the same wherever `program` is built.
+    pub fn all_in(program: &Arc<Program>) -> Result<Vec<Arc<Self>>> {
+        let names = program.kernel_names()?;
+        Ok(names.iter().filter_map(|name| Self::new(program, name.as_bytes()).ok()).collect())
+    }
+
+    /// A new kernel with the same arguments.
+    pub fn duplicate(&self) -> Arc<Self> {
+        Arc::new(Self {
+            header: Header::default(),
+            entries: self.entries.clone(),
+            arguments: Mutex::new(lock(&self.arguments).clone()),
+            program: self.program.clone(),
+        })
+    }
+
+    /// Its program.
+    pub fn program(&self) -> &Arc<Program> {
+        self.program.get()
+    }
+
+    /// Its description on some device, for what is the same on all.
+    pub fn description(&self) -> &Description {
+        self.entries.iter().flatten().next().expect("a kernel is on some device").description()
+    }
+
+    /// Its description on `device`, and the most work-items in a group there.
+    pub fn on_device(&self, device: &Device) -> Result<(&Description, u64)> {
+        let index = self.program().context().index_of(device)?;
+        let entry = self.entry_at(index).ok_or(Error::InvalidDevice)?;
+        Ok((entry.description(), entry.max_group_items))
+    }
+
+    /// The device that a query means if it names none.
+    pub fn only_device(&self) -> Result<&'static Device> {
+        let devices = self.program().context().devices().iter().zip(&self.entries);
+        match devices.filter(|(_, entry)| entry.is_some()).collect::<Vec<_>>()[..] {
+            [(only, _)] => Ok(only),
+            _ => Err(Error::InvalidDevice),
+        }
+    }
+
+    pub(crate) fn entry_at(&self, device_index: usize) -> Option<&Entry> {
+        self.entries[device_index].as_ref()
+    }
+
+    /// One of its parameters, whose kind says which method sets it.
+    pub fn parameter(&self, index: u32) -> Result<&Argument> {
+        self.description().arguments.get(index as usize).ok_or(Error::InvalidArgIndex)
+    }
+
+    /// Sets a scalar, vector or struct.
+    pub fn set_value(&self, index: u32, value: &[u8]) -> Result<()> {
+        let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Value)?;
+        require(value.len() == parameter.size as usize, Error::InvalidArgSize)?;
+        self.set(index, parameter, Binding::InBlock, value)
+    }
+
+    /// Sets a `global` or `constant` pointer, perhaps to null.
+    pub fn set_buffer(&self, index: u32, buffer: Option<&Arc<Mem>>) -> Result<()> {
+        let is_pointer =
+            |kind| matches!(kind, ArgumentKind::Global { .. } | ArgumentKind::Constant);
+        let parameter = self.parameter_that(index, is_pointer)?;
+        let context = self.program().context();
+        let is_own = buffer.is_none_or(|buffer| Arc::ptr_eq(buffer.context(), context));
+        require(is_own, Error::InvalidMemObject)?;
+        let binding = buffer.map_or(Binding::InBlock, |it| Binding::Buffer(Arc::downgrade(it)));
+        self.set(index, parameter, binding, &0u64.to_ne_bytes())
+    }
+
+    /// Sets the size of what a `local` pointer points at.
+    pub fn set_local(&self, index: u32, size: u64) -> Result<()> {
+        let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Local)?;
+        require(size != 0, Error::InvalidArgSize)?;
+        self.set(index, parameter, Binding::Local(size), &[])
+    }
+
+    /// Sets a `queue_t`.
+    pub fn set_queue(&self, index: u32, queue: &Queue) -> Result<()> {
+        let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Queue)?;
+        let is_own = Arc::ptr_eq(queue.context(), self.program().context());
+        require(is_own && queue.is_on_device(), Error::InvalidDeviceQueue)?;
+        self.set(index, parameter, Binding::InBlock, &queue.header.address().to_ne_bytes())
+    }
+
+    fn parameter_that(&self, index: u32, fits: impl Fn(ArgumentKind) -> bool) -> Result<&Argument> {
+        let parameter = self.parameter(index)?;
+        require(fits(parameter.kind), Error::InvalidArgValue).map(|()| parameter)
+    }
+
+    fn set(&self, index: u32, parameter: &Argument, binding: Binding, bytes: &[u8]) -> Result<()> {
+        let mut arguments = lock(&self.arguments);
+        store(&mut arguments.block, parameter, bytes);
+        arguments.bindings[index as usize] = binding;
+        Ok(())
+    }
+
+    /// The local memory that its `local` arguments take as they are now set.
+    pub fn local_argument_bytes(&self) -> u64 {
+        let mut end = 0;
+        for binding in &lock(&self.arguments).bindings {
+            if let Binding::Local(size) = binding {
+                reserve_local(&mut end, *size);
+            }
+        }
+        end
+    }
+
+    /// The argument block for a launch in the memory at `place`, and the size of its area for
+    /// `local` arguments. Adds the buffers that it uses to `accesses`.
+    pub(crate) fn bind(
+        &self,
+        entry: &Entry,
+        place: usize,
+        accesses: &mut Accesses,
+    ) -> Result<(ArgumentBlock, u64)> {
+        let arguments = lock(&self.arguments);
+        let mut block = ArgumentBlock::from_slice(&arguments.block);
+        let mut local_bytes = 0;
+        for (binding, parameter) in arguments.bindings.iter().zip(&entry.description().arguments) {
+            match binding {
+                Binding::Unset => return Err(Error::InvalidKernelArgs),
+                Binding::InBlock => {}
+                Binding::Local(size) => {
+                    let offset = reserve_local(&mut local_bytes, *size) as u32;
+                    store(&mut block, parameter, &offset.to_ne_bytes());
+                }
+                Binding::Buffer(buffer) => {
+                    let mem = buffer.upgrade().ok_or(Error::InvalidKernelArgs)?;
+                    let may_write = parameter.kind == ArgumentKind::Global { may_write: true }
+                        && mem.flags() & CL_MEM_READ_ONLY == 0;
+                    let mode = if may_write { Mode::Modify } else { Mode::Read };
+                    // This may be the last reference, which must not be dropped under the lock.
+                    accesses.push(Access { range: mem.range(), mem, mode });
+                    let mem = &accesses[accesses.len() - 1].mem;
+                    let address = mem.storage.address(place)? + mem.offset();
+                    store(&mut block, parameter, &address.to_ne_bytes());
+                }
+            }
+        }
+        Ok((block, local_bytes))
+    }
+}
+
+fn store(block: &mut [u64], parameter: &Argument, bytes: &[u8]) {
+    let block: &mut [u8] = bytemuck::cast_slice_mut(block);
+    block[parameter.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+}
+
+/// Adds `size` bytes to the area that ends at `end`, and returns their offset.
+fn reserve_local(end: &mut u64, size: u64) -> u64 {
+    let offset = end.checked_next_multiple_of(MEMORY_ALIGN.into()).unwrap_or(u64::MAX);
+    *end = offset.saturating_add(size);
+    offset
+}

@@ -1,0 +1,202 @@
+//! Memory objects.
+//!
+//! A [`Mem`] is a view of a range of bytes in a [`Storage`], which it may share with others. Its
+//! [`MemKind`] says how to read them. So a sub-buffer is coherent with its parent and its siblings
+//! for the same reason that a buffer is coherent with itself.
+
+mod coherence;
+mod flags;
+mod storage;
+
+use std::num::NonZeroU64;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
+use sluice_abi::launch::MEMORY_ALIGN;
+use sluice_sched::lock;
+
+use crate::{Context, Destructors, Error, Header, Result, require};
+pub(crate) use coherence::Mode;
+pub(crate) use storage::Storage;
+
+/// Where the host's memory is among a context's memories.
+pub(crate) const HOST: usize = 0;
+
+/// The address of some of the application's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HostAddress(NonZeroU64);
+
+impl HostAddress {
+    /// Returns `None` for a null address.
+    ///
+    /// # Safety
+    /// The call that is given the result says which bytes it uses, and for how long. They must be
+    /// valid for that use.
+    pub unsafe fn new(address: u64) -> Option<Self> {
+        NonZeroU64::new(address).map(Self)
+    }
+
+    /// The address as a number.
+    pub fn get(self) -> u64 {
+        self.0.get()
+    }
+}
+
+/// What a memory object is.
+pub enum MemKind {
+    /// A buffer with storage of its own.
+    Buffer,
+    /// A part of a buffer.
+    SubBuffer {
+        /// That buffer.
+        parent: Arc<Mem>,
+    },
+}
+
+/// A `cl_mem`.
+#[repr(C)]
+pub struct Mem {
+    /// Its handle.
+    pub header: Header,
+    /// Called when it is destroyed, before its parent or its context can be.
+    pub destructors: Destructors,
+    kind: MemKind,
+    pub(crate) storage: Arc<Storage>,
+    /// Its bytes in `storage`.
+    range: Range<u64>,
+    flags: u64,
+    properties: Vec<u64>,
+    mappings: Mutex<Vec<Mapping>>,
+}
+
+/// A range of a memory object that the host has mapped.
+pub(crate) struct Mapping {
+    pub address: u64,
+    pub range: Range<u64>,
+    pub is_written: bool,
+}
+
+impl Mem {
+    /// Makes a buffer. `size` bytes at `host` are read now, or used until the buffer is destroyed,
+    /// as `flags` say.
+    pub fn buffer(
+        context: Arc<Context>,
+        properties: Vec<u64>,
+        flags: u64,
+        size: u64,
+        host: Option<HostAddress>,
+    ) -> Result<Arc<Self>> {
+        // No property is defined, so the list is empty or only ends.
+        require(properties.len() <= 1, Error::InvalidProperty)?;
+        let flags = flags::of_buffer(flags)?;
+        let fits =
+            context.devices().iter().any(|device| size <= device.info().max_allocation_bytes);
+        require(size != 0 && fits, Error::InvalidBufferSize)?;
+        // A host pointer is given exactly if the flags ask for one.
+        let storage = match (host, flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) {
+            (None, 0) => Storage::new(context, size),
+            (Some(host), CL_MEM_USE_HOST_PTR) => Storage::borrowing(context, size, host),
+            (Some(host), CL_MEM_COPY_HOST_PTR) => Storage::copying(context, size, host)?,
+            _ => return Err(Error::InvalidHostPtr),
+        };
+        Ok(Self::new(MemKind::Buffer, Arc::new(storage), 0..size, flags, properties))
+    }
+
+    /// Makes a sub-buffer of this buffer.
+    pub fn sub_buffer(self: Arc<Self>, flags: u64, origin: u64, size: u64) -> Result<Arc<Self>> {
+        require(matches!(self.kind, MemKind::Buffer), Error::InvalidMemObject)?;
+        let flags = flags::of_view(flags, self.flags)?;
+        require(size != 0, Error::InvalidBufferSize)?;
+        let range = self.locate(origin, size)?;
+        require(origin.is_multiple_of(MEMORY_ALIGN.into()), Error::MisalignedSubBufferOffset)?;
+        let storage = self.storage.clone();
+        Ok(Self::new(MemKind::SubBuffer { parent: self }, storage, range, flags, Vec::new()))
+    }
+
+    fn new(
+        kind: MemKind,
+        storage: Arc<Storage>,
+        range: Range<u64>,
+        flags: u64,
+        properties: Vec<u64>,
+    ) -> Arc<Self> {
+        let (header, destructors, mappings) = Default::default();
+        Arc::new(Self { header, destructors, kind, storage, range, flags, properties, mappings })
+    }
+
+    /// What it is.
+    pub fn kind(&self) -> &MemKind {
+        &self.kind
+    }
+
+    /// Its context.
+    pub fn context(&self) -> &Arc<Context> {
+        &self.storage.context
+    }
+
+    /// Its `cl_mem_flags`, inherited ones included.
+    pub fn flags(&self) -> u64 {
+        self.flags
+    }
+
+    /// The list of properties that it was made with.
+    pub fn properties(&self) -> &[u64] {
+        &self.properties
+    }
+
+    /// Where it starts in its parent.
+    pub fn offset(&self) -> u64 {
+        self.range.start
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    /// Its first byte in the application's memory, if it uses that.
+    pub fn host_address(&self) -> Option<u64> {
+        self.storage.borrowed.map(|host| host.get() + self.range.start)
+    }
+
+    /// How many mappings of it are open.
+    pub fn map_count(&self) -> usize {
+        lock(&self.mappings).len()
+    }
+
+    /// All its bytes, as a range of its storage.
+    pub(crate) fn range(&self) -> Range<u64> {
+        self.range.clone()
+    }
+
+    /// Some of its bytes, which must be in bounds, as a range of its storage.
+    pub(crate) fn locate(&self, offset: u64, size: u64) -> Result<Range<u64>> {
+        require(offset <= self.size() && size <= self.size() - offset, Error::InvalidValue)?;
+        Ok(self.range.start + offset..self.range.start + offset + size)
+    }
+
+    /// Its flags must let the host use it in this way.
+    pub(crate) fn require_host_access(&self, reads: bool, writes: bool) -> Result<()> {
+        require(flags::let_host(self.flags, reads, writes), Error::InvalidOperation)
+    }
+
+    pub(crate) fn add_mapping(&self, mapping: Mapping) {
+        lock(&self.mappings).push(mapping);
+    }
+
+    /// Drops the newest mapping at `address`, if there is one, because its command failed.
+    pub fn forget_mapping(&self, address: u64) {
+        let mut mappings = lock(&self.mappings);
+        if let Some(index) = mappings.iter().rposition(|mapping| mapping.address == address) {
+            mappings.remove(index);
+        }
+    }
+
+    /// Closes the oldest mapping at `address`.
+    pub(crate) fn take_mapping(&self, address: u64) -> Result<Mapping> {
+        let mut mappings = lock(&self.mappings);
+        let index = mappings.iter().position(|mapping| mapping.address == address);
+        Ok(mappings.remove(index.ok_or(Error::InvalidValue)?))
+    }
+}

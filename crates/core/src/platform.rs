@@ -1,0 +1,123 @@
+//! The platform, and which devices it shows.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+use opencl_sys::{
+    CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_CUSTOM,
+    CL_DEVICE_TYPE_DEFAULT, CL_DEVICE_TYPE_GPU,
+};
+use sluice_build::Builder;
+use sluice_settings::DeviceKind;
+
+use crate::{Device, Error, Header, Result, require};
+
+const NAMED_TYPES: u64 =
+    CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
+
+/// The one `cl_platform_id`.
+#[repr(C)]
+pub struct Platform {
+    /// Its handle.
+    pub header: Header,
+    pub(crate) builder: Builder,
+    /// The only kind of device to show, which then stands in for every type.
+    only: Option<DeviceKind>,
+    /// The type that such a device reports, or 0 for its own.
+    assumed_type: AtomicU64,
+    cpu: OnceLock<&'static Device>,
+    /// Looking for these starts NVIDIA's driver, so it waits until a request could return one.
+    gpus: OnceLock<Vec<&'static Device>>,
+}
+
+impl Platform {
+    /// The process's platform.
+    pub fn get() -> &'static Self {
+        static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
+            let settings = sluice_settings::get();
+            Platform::new(Builder::installed(settings.cache_path()), settings.device)
+        });
+        &PLATFORM
+    }
+
+    fn new(builder: Builder, only: Option<DeviceKind>) -> Self {
+        let (header, assumed_type, cpu, gpus) = Default::default();
+        Self { header, builder, only, assumed_type, cpu, gpus }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        sluice_settings::get().platform_name.as_deref().unwrap_or("Sluice")
+    }
+
+    /// The CPU device. It allocates the host's memory even where it is not shown.
+    pub(crate) fn host(&self) -> &'static Device {
+        self.cpu.get_or_init(|| Device::new(sluice_cpu::device(sluice_settings::get())))
+    }
+
+    fn gpus(&self) -> &[&'static Device] {
+        let discover = || sluice_cuda::discover().unwrap_or_default();
+        self.gpus.get_or_init(|| discover().into_iter().map(Device::new).collect())
+    }
+
+    /// The devices that answer a request for `types`, GPUs first. The first is the default.
+    pub fn devices(&self, types: u64) -> Result<Vec<&'static Device>> {
+        let is_known = types & !(NAMED_TYPES | CL_DEVICE_TYPE_DEFAULT) == 0;
+        require(types != 0 && (is_known || is_all(types)), Error::InvalidDeviceType)?;
+        let wants = |kind, own_type| self.only.map_or(types & own_type != 0, |only| only == kind);
+        let wants_default = self.only.is_none() && types & CL_DEVICE_TYPE_DEFAULT != 0;
+
+        let mut devices = Vec::new();
+        if wants(DeviceKind::Gpu, CL_DEVICE_TYPE_GPU) {
+            devices.extend(self.gpus());
+        } else if wants_default {
+            devices.extend(self.gpus().first());
+        }
+        if wants(DeviceKind::Cpu, CL_DEVICE_TYPE_CPU) || wants_default && devices.is_empty() {
+            devices.push(self.host());
+        }
+        if types == CL_DEVICE_TYPE_DEFAULT {
+            devices.truncate(1);
+        }
+        let first = devices.first().ok_or(Error::DeviceNotFound)?;
+        if self.only.is_some() {
+            self.assume_type(own_type(first), types);
+        }
+        Ok(devices)
+    }
+
+    /// A device that stands in for others reports the type that it was last asked for by name. A
+    /// program that starts by listing all devices may go on to sift them, nearly always for a GPU.
+    fn assume_type(&self, own: u64, asked: u64) {
+        let named = asked & NAMED_TYPES;
+        if is_all(asked) || named == 0 {
+            let assumed = if is_all(asked) { own | CL_DEVICE_TYPE_GPU } else { own };
+            let _ = self.assumed_type.compare_exchange(
+                0,
+                assumed,
+                Ordering::Relaxed,
+                Ordering::Relaxed,
+            );
+        } else {
+            let assumed = if named & own != 0 { own } else { 1 << named.trailing_zeros() };
+            self.assumed_type.store(assumed, Ordering::Relaxed);
+        }
+    }
+
+    /// The `cl_device_type` that one of its devices reports.
+    pub fn type_of(&self, device: &Device) -> u64 {
+        match self.assumed_type.load(Ordering::Relaxed) {
+            0 => own_type(device),
+            assumed => assumed,
+        }
+    }
+}
+
+/// Bindings whose integers are signed pass `CL_DEVICE_TYPE_ALL` with its sign extended.
+fn is_all(types: u64) -> bool {
+    types & CL_DEVICE_TYPE_ALL == CL_DEVICE_TYPE_ALL
+}
+
+fn own_type(device: &Device) -> u64 {
+    if device.is_cpu() { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU }
+}

@@ -1,0 +1,327 @@
+//! Programs, and their build on each device.
+//!
+//! Invariant: a program is not rebuilt while it has kernels, nor by two calls at once.
+//!
+//! Both are checked under the lock of its state, which is not held while the compiler runs. So
+//! queries never wait for a build.
+
+use std::ffi::OsString;
+use std::sync::{Arc, Mutex};
+
+use opencl_sys::{CL_BUILD_ERROR, CL_BUILD_IN_PROGRESS, CL_BUILD_NONE, CL_BUILD_SUCCESS};
+use sluice_build::{Binary, Builder, Built, Kind, OptionError, Product};
+use sluice_device::Module;
+use sluice_sched::lock;
+
+use crate::{Context, Device, Error, Header, Result, require};
+
+/// A `cl_program`.
+#[repr(C)]
+pub struct Program {
+    /// Its handle.
+    pub header: Header,
+    devices: Vec<&'static Device>,
+    /// `None` if it was made from binaries, or by linking.
+    source: Option<Vec<u8>>,
+    state: Mutex<State>,
+    context: Arc<Context>,
+}
+
+struct State {
+    /// One for each of the context's devices.
+    builds: Vec<Build>,
+    kernels: usize,
+}
+
+/// What became of the last attempt to build a program for one device.
+#[derive(Clone, Default)]
+pub struct Build {
+    /// How it went.
+    pub status: BuildStatus,
+    /// As the application gave them.
+    pub options: Vec<u8>,
+    /// Errors and warnings.
+    pub log: String,
+    /// What it made, or what the program was made from.
+    pub binary: Option<Arc<Binary>>,
+    module: Option<Arc<dyn Module>>,
+}
+
+/// A `cl_build_status`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(i32)]
+pub enum BuildStatus {
+    /// No build was tried.
+    #[default]
+    None = CL_BUILD_NONE,
+    /// Another thread is building it.
+    InProgress = CL_BUILD_IN_PROGRESS,
+    /// It failed, and the log says why.
+    Failed = CL_BUILD_ERROR,
+    /// It succeeded.
+    Succeeded = CL_BUILD_SUCCESS,
+}
+
+impl Build {
+    /// The total size of its program-scope variables.
+    pub fn variable_bytes(&self) -> u64 {
+        self.module.as_ref().map_or(0, |module| module.program().variable_bytes)
+    }
+}
+
+/// The errors of one of the calls that build.
+struct Errors {
+    bad_options: Error,
+    failure: Error,
+}
+
+const BUILD: Errors =
+    Errors { bad_options: Error::InvalidBuildOptions, failure: Error::BuildProgramFailure };
+const COMPILE: Errors =
+    Errors { bad_options: Error::InvalidCompilerOptions, failure: Error::CompileProgramFailure };
+const LINK: Errors =
+    Errors { bad_options: Error::InvalidLinkerOptions, failure: Error::LinkProgramFailure };
+
+type Attempt = std::result::Result<Built, OptionError>;
+
+impl Program {
+    /// A program for all the context's devices.
+    pub fn from_source(context: Arc<Context>, source: Vec<u8>) -> Arc<Self> {
+        Self::new(context.devices().to_vec(), Some(source), context)
+    }
+
+    /// Reads a binary that the application stored.
+    pub fn decode(bytes: &[u8]) -> Result<Arc<Binary>> {
+        require(!bytes.is_empty(), Error::InvalidValue)?;
+        Binary::decode(bytes).map(Arc::new).map_err(|_| Error::InvalidBinary)
+    }
+
+    /// A program with one binary for each of `devices`.
+    pub fn from_binaries(
+        context: Arc<Context>,
+        devices: &[&'static Device],
+        binaries: Vec<Result<Arc<Binary>>>,
+    ) -> Result<Arc<Self>> {
+        require(!devices.is_empty(), Error::InvalidValue)?;
+        let program = Self::new(chosen(devices, context.devices())?, None, context);
+        for (device, binary) in devices.iter().zip(binaries) {
+            lock(&program.state).builds[program.context.index_of(device)?].binary = Some(binary?);
+        }
+        Ok(program)
+    }
+
+    fn new(
+        devices: Vec<&'static Device>,
+        source: Option<Vec<u8>>,
+        context: Arc<Context>,
+    ) -> Arc<Self> {
+        let state = State { builds: vec![Build::default(); context.devices().len()], kernels: 0 };
+        Arc::new(Self { header: Header::default(), devices, source, state: state.into(), context })
+    }
+
+    /// Its context.
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    /// The devices that it can be built for.
+    pub fn devices(&self) -> &[&'static Device] {
+        &self.devices
+    }
+
+    /// Its source, if it was made from that.
+    pub fn source(&self) -> Option<&[u8]> {
+        self.source.as_deref()
+    }
+
+    /// How it stands on one of the context's devices.
+    pub fn build_for(&self, device: &Device) -> Result<Build> {
+        Ok(lock(&self.state).builds[self.context.index_of(device)?].clone())
+    }
+
+    /// What the application can store for each of its devices: nothing where it has no binary.
+    pub fn binaries(&self) -> Vec<Vec<u8>> {
+        let encode = |device: &&Device| Some(self.build_for(device).ok()?.binary?.encode());
+        self.devices.iter().map(|device| encode(device).unwrap_or_default()).collect()
+    }
+
+    /// The names of its kernels, in source order.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let state = lock(&self.state);
+        let module = state.builds.iter().find_map(|build| build.module.as_ref());
+        let kernels = &module.ok_or(Error::InvalidProgramExecutable)?.program().kernels;
+        Ok(kernels.iter().filter(|it| !it.is_block).map(|it| it.name.clone()).collect())
+    }
+
+    /// Makes executables for `devices`, or for all its devices if there are none.
+    pub fn build(&self, devices: &[&'static Device], options: &[u8]) -> Result<()> {
+        let devices = chosen(devices, &self.devices)?;
+        let Some(source) = &self.source else {
+            let binaries = devices.iter().map(|device| self.build_for(device).ok()?.binary);
+            let binaries: Vec<_> = binaries.collect::<Option<_>>().ok_or(Error::InvalidBinary)?;
+            return self.run(&devices, options, BUILD, |builder, index| {
+                builder.build_binary(&binaries[index], options, &devices[index].backend.target())
+            });
+        };
+        self.run(&devices, options, BUILD, |builder, index| {
+            builder.build(source, options, &devices[index].backend.target())
+        })
+    }
+
+    /// Makes objects. `#include` finds the source of each of `headers` by the name beside it.
+    pub fn compile(
+        &self,
+        devices: &[&'static Device],
+        options: &[u8],
+        headers: &[(OsString, Arc<Self>)],
+    ) -> Result<()> {
+        let devices = chosen(devices, &self.devices)?;
+        let source = self.source().ok_or(Error::InvalidOperation)?;
+        let headers = headers.iter().map(|(name, header)| Some((name.clone(), header.source()?)));
+        let headers: Vec<_> = headers.collect::<Option<_>>().ok_or(Error::InvalidOperation)?;
+        self.run(&devices, options, COMPILE, |builder, _| {
+            builder.compile(source, &headers, options)
+        })
+    }
+
+    /// Links objects and libraries. A link that begins yields a program, which holds its log, and
+    /// the link's own result.
+    pub fn link(
+        context: Arc<Context>,
+        devices: &[&'static Device],
+        options: &[u8],
+        inputs: &[Arc<Self>],
+    ) -> Result<(Arc<Self>, Result<()>)> {
+        require(!inputs.is_empty(), Error::InvalidValue)?;
+        let is_own = |input: &Arc<Self>| Arc::ptr_eq(&input.context, &context);
+        require(inputs.iter().all(is_own), Error::InvalidProgram)?;
+        let program = Self::new(chosen(devices, context.devices())?, None, context);
+
+        // For each device, either all the inputs can be linked, or none can and it is left out.
+        let (mut devices, mut pieces) = (Vec::new(), Vec::new());
+        for &device in &program.devices {
+            let linkable: Vec<_> = inputs.iter().filter_map(|it| it.linkable(device)).collect();
+            if !linkable.is_empty() {
+                require(linkable.len() == inputs.len(), Error::InvalidOperation)?;
+                devices.push(device);
+                pieces.push(linkable);
+            }
+        }
+        require(!devices.is_empty(), Error::InvalidOperation)?;
+        let result = program.run(&devices, options, LINK, |builder, index| {
+            let pieces: Vec<_> = pieces[index].iter().map(Arc::as_ref).collect();
+            builder.link(&pieces, options, &devices[index].backend.target())
+        });
+        require(result != Err(LINK.bad_options), LINK.bad_options)?;
+        Ok((program, result))
+    }
+
+    fn linkable(&self, device: &Device) -> Option<Arc<Binary>> {
+        let build = self.build_for(device).ok()?;
+        let is_idle = build.status != BuildStatus::InProgress;
+        build.binary.filter(|binary| is_idle && binary.kind() != Kind::Executable)
+    }
+
+    /// Makes an attempt for each of `devices`, given its index there, and records the outcomes.
+    fn run(
+        &self,
+        devices: &[&'static Device],
+        options: &[u8],
+        errors: Errors,
+        attempt: impl Fn(&Builder, usize) -> Attempt,
+    ) -> Result<()> {
+        let slots = devices.iter().map(|device| self.context.index_of(device));
+        let slots: Vec<_> = slots.collect::<Result<_>>()?;
+        self.begin(&slots, options)?;
+        let mut result = Ok(());
+        for (index, (device, slot)) in devices.iter().zip(slots).enumerate() {
+            let (log, outcome) = match attempt(&self.context.platform.builder, index) {
+                Ok(Built { mut log, product }) => {
+                    let loaded = product.and_then(|product| load(device, product, &mut log));
+                    (log, loaded.ok_or(errors.failure))
+                }
+                Err(error) => (format!("error: {error}\n"), Err(errors.bad_options)),
+            };
+            let build = &mut lock(&self.state).builds[slot];
+            build.log = log;
+            match outcome {
+                Ok((binary, module)) => {
+                    (build.binary, build.module) = (Some(Arc::new(binary)), module);
+                    build.status = BuildStatus::Succeeded;
+                }
+                Err(error) => (build.status, result) = (BuildStatus::Failed, Err(error)),
+            }
+        }
+        result
+    }
+
+    fn begin(&self, slots: &[usize], options: &[u8]) -> Result<()> {
+        let mut state = lock(&self.state);
+        let is_busy =
+            slots.iter().any(|&slot| state.builds[slot].status == BuildStatus::InProgress);
+        require(state.kernels == 0 && !is_busy, Error::InvalidOperation)?;
+        for &slot in slots {
+            let build = &mut state.builds[slot];
+            // With no source, the binary is all that a later attempt could start from.
+            let binary = build.binary.take().filter(|_| self.source.is_none());
+            let (status, options) = (BuildStatus::InProgress, options.to_vec());
+            *build = Build { status, options, binary, ..Build::default() };
+        }
+        Ok(())
+    }
+
+    /// For a new kernel: a hold on the program, and its module on each of the context's devices.
+    pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Vec<Option<Arc<dyn Module>>>)> {
+        let mut state = lock(&self.state);
+        let modules: Vec<_> = state.builds.iter().map(|build| build.module.clone()).collect();
+        require(modules.iter().any(Option::is_some), Error::InvalidProgramExecutable)?;
+        state.kernels += 1;
+        Ok((Attachment(self.clone()), modules))
+    }
+}
+
+/// Those of `all` that are `wanted`, each once. An empty list wants them all.
+fn chosen(wanted: &[&'static Device], all: &[&'static Device]) -> Result<Vec<&'static Device>> {
+    let mut devices = Vec::new();
+    for device in if wanted.is_empty() { all } else { wanted } {
+        require(all.contains(device), Error::InvalidDevice)?;
+        if !devices.contains(device) {
+            devices.push(*device);
+        }
+    }
+    Ok(devices)
+}
+
+/// Loads a product if it is an executable. A failure goes in the log.
+fn load(
+    device: &Device,
+    product: Product,
+    log: &mut String,
+) -> Option<(Binary, Option<Arc<dyn Module>>)> {
+    // SAFETY: the builder was given this device's target.
+    let module = product.executable.map(|executable| unsafe { device.backend.load(&executable) });
+    let module = module.transpose().map_err(|error| *log += &format!("error: {error}\n")).ok()?;
+    Some((product.binary, module))
+}
+
+/// A kernel's reference to its program, which bars a rebuild.
+pub(crate) struct Attachment(Arc<Program>);
+
+impl Attachment {
+    pub fn get(&self) -> &Arc<Program> {
+        &self.0
+    }
+}
+
+impl Clone for Attachment {
+    fn clone(&self) -> Self {
+        lock(&self.0.state).kernels += 1;
+        Self(self.0.clone())
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        lock(&self.0.state).kernels -= 1;
+    }
+}

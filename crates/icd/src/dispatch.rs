@@ -1,0 +1,208 @@
+//! The table through which the loader reaches every entry point.
+
+use std::ffi::c_void;
+use std::sync::{Arc, LazyLock};
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::{CL_INVALID_MEM_OBJECT, CL_INVALID_SAMPLER, CL_INVALID_VALUE};
+use sluice_core::{Context, Event, Kernel, Mem, Program, Queue};
+
+use crate::ffi::{self, Handle, Object};
+use crate::refusal::{self, absent, refuse};
+use crate::{context, device, enqueue, event, kernel, memory, platform, program, queue};
+
+/// What the first word of every object holds.
+pub fn table_address() -> usize {
+    std::ptr::from_ref(&*TABLE).expose_provenance()
+}
+
+unsafe extern "C" fn retain<T: Object>(handle: *mut c_void) -> i32
+where
+    Arc<T>: Handle,
+{
+    // SAFETY: it is the application's handle.
+    ffi::status(|| unsafe { Arc::<T>::from_handle(handle) }.map(ffi::retain).map(drop))
+}
+
+unsafe extern "C" fn release<T: Object>(handle: *mut c_void) -> i32
+where
+    Arc<T>: Handle,
+{
+    // SAFETY: it is the application's handle.
+    ffi::status(|| ffi::release(unsafe { Arc::<T>::from_handle(handle) }?))
+}
+
+static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
+    clGetPlatformIDs: Some(platform::clGetPlatformIDs),
+    clGetPlatformInfo: Some(platform::clGetPlatformInfo),
+    clUnloadCompiler: Some(platform::clUnloadCompiler),
+    clUnloadPlatformCompiler: Some(platform::clUnloadPlatformCompiler),
+    clGetExtensionFunctionAddress: Some(platform::function_address),
+    clGetExtensionFunctionAddressForPlatform: Some(platform::platform_function_address),
+
+    clGetDeviceIDs: Some(device::clGetDeviceIDs),
+    clGetDeviceInfo: Some(device::clGetDeviceInfo),
+    clRetainDevice: Some(device::clRetainDevice),
+    clGetDeviceAndHostTimer: Some(device::clGetDeviceAndHostTimer),
+    clGetHostTimer: Some(device::clGetHostTimer),
+    clReleaseDevice: Some(device::clRetainDevice),
+    clRetainDeviceEXT: Some(device::clRetainDevice),
+    clReleaseDeviceEXT: Some(device::clRetainDevice),
+
+    clCreateContext: Some(context::clCreateContext),
+    clCreateContextFromType: Some(context::clCreateContextFromType),
+    clGetContextInfo: Some(context::clGetContextInfo),
+    clSetContextDestructorCallback: Some(context::clSetContextDestructorCallback),
+    clSetDefaultDeviceCommandQueue: Some(context::clSetDefaultDeviceCommandQueue),
+    clRetainContext: Some(retain::<Context>),
+    clReleaseContext: Some(release::<Context>),
+
+    clCreateCommandQueue: Some(queue::clCreateCommandQueue),
+    clCreateCommandQueueWithProperties: Some(queue::clCreateCommandQueueWithProperties),
+    clGetCommandQueueInfo: Some(queue::clGetCommandQueueInfo),
+    clSetCommandQueueProperty: Some(queue::clSetCommandQueueProperty),
+    clFlush: Some(queue::clFlush),
+    clFinish: Some(queue::clFinish),
+    clRetainCommandQueue: Some(retain::<Queue>),
+    clReleaseCommandQueue: Some(release::<Queue>),
+
+    clCreateBuffer: Some(memory::clCreateBuffer),
+    clCreateBufferWithProperties: Some(memory::clCreateBufferWithProperties),
+    clCreateSubBuffer: Some(memory::clCreateSubBuffer),
+    clGetMemObjectInfo: Some(memory::clGetMemObjectInfo),
+    clSetMemObjectDestructorCallback: Some(memory::clSetMemObjectDestructorCallback),
+    clGetSupportedImageFormats: Some(memory::clGetSupportedImageFormats),
+    clRetainMemObject: Some(retain::<Mem>),
+    clReleaseMemObject: Some(release::<Mem>),
+
+    clCreateProgramWithSource: Some(program::clCreateProgramWithSource),
+    clCreateProgramWithBinary: Some(program::clCreateProgramWithBinary),
+    clBuildProgram: Some(program::clBuildProgram),
+    clCompileProgram: Some(program::clCompileProgram),
+    clLinkProgram: Some(program::clLinkProgram),
+    clGetProgramInfo: Some(program::clGetProgramInfo),
+    clGetProgramBuildInfo: Some(program::clGetProgramBuildInfo),
+    clRetainProgram: Some(retain::<Program>),
+    clReleaseProgram: Some(release::<Program>),
+
+    clCreateKernel: Some(kernel::clCreateKernel),
+    clCreateKernelsInProgram: Some(kernel::clCreateKernelsInProgram),
+    clCloneKernel: Some(kernel::clCloneKernel),
+    clSetKernelArg: Some(kernel::clSetKernelArg),
+    clGetKernelInfo: Some(kernel::clGetKernelInfo),
+    clGetKernelArgInfo: Some(kernel::clGetKernelArgInfo),
+    clGetKernelWorkGroupInfo: Some(kernel::clGetKernelWorkGroupInfo),
+    clRetainKernel: Some(retain::<Kernel>),
+    clReleaseKernel: Some(release::<Kernel>),
+
+    clCreateUserEvent: Some(event::clCreateUserEvent),
+    clSetUserEventStatus: Some(event::clSetUserEventStatus),
+    clWaitForEvents: Some(event::clWaitForEvents),
+    clSetEventCallback: Some(event::clSetEventCallback),
+    clGetEventInfo: Some(event::clGetEventInfo),
+    clGetEventProfilingInfo: Some(event::clGetEventProfilingInfo),
+    clRetainEvent: Some(retain::<Event>),
+    clReleaseEvent: Some(release::<Event>),
+
+    clEnqueueNDRangeKernel: Some(enqueue::clEnqueueNDRangeKernel),
+    clEnqueueTask: Some(enqueue::clEnqueueTask),
+    clEnqueueNativeKernel: Some(enqueue::clEnqueueNativeKernel),
+    clEnqueueReadBuffer: Some(enqueue::clEnqueueReadBuffer),
+    clEnqueueWriteBuffer: Some(enqueue::clEnqueueWriteBuffer),
+    clEnqueueCopyBuffer: Some(enqueue::clEnqueueCopyBuffer),
+    clEnqueueReadBufferRect: Some(enqueue::clEnqueueReadBufferRect),
+    clEnqueueWriteBufferRect: Some(enqueue::clEnqueueWriteBufferRect),
+    clEnqueueCopyBufferRect: Some(enqueue::clEnqueueCopyBufferRect),
+    clEnqueueFillBuffer: Some(enqueue::clEnqueueFillBuffer),
+    clEnqueueMapBuffer: Some(enqueue::clEnqueueMapBuffer),
+    clEnqueueUnmapMemObject: Some(enqueue::clEnqueueUnmapMemObject),
+    clEnqueueMigrateMemObjects: Some(enqueue::clEnqueueMigrateMemObjects),
+    clEnqueueMarkerWithWaitList: Some(enqueue::clEnqueueMarkerWithWaitList),
+    clEnqueueBarrierWithWaitList: Some(enqueue::clEnqueueBarrierWithWaitList),
+    clEnqueueMarker: Some(enqueue::clEnqueueMarker),
+    clEnqueueBarrier: Some(enqueue::clEnqueueBarrier),
+    clEnqueueWaitForEvents: Some(enqueue::clEnqueueWaitForEvents),
+
+    // Images and samplers.
+    clCreateImage2D: absent(),
+    clCreateImage3D: absent(),
+    clGetImageInfo: refuse::<CL_INVALID_MEM_OBJECT, _>(),
+    clCreateSampler: absent(),
+    clRetainSampler: refuse::<CL_INVALID_SAMPLER, _>(),
+    clReleaseSampler: refuse::<CL_INVALID_SAMPLER, _>(),
+    clGetSamplerInfo: refuse::<CL_INVALID_SAMPLER, _>(),
+    clEnqueueReadImage: absent(),
+    clEnqueueWriteImage: absent(),
+    clEnqueueCopyImage: absent(),
+    clEnqueueCopyImageToBuffer: absent(),
+    clEnqueueCopyBufferToImage: absent(),
+    clEnqueueMapImage: absent(),
+    clCreateImage: absent(),
+    clEnqueueFillImage: absent(),
+    clCreateSamplerWithProperties: absent(),
+    clCreateImageWithProperties: absent(),
+
+    // Pipes.
+    clCreatePipe: absent(),
+    clGetPipeInfo: refuse::<CL_INVALID_MEM_OBJECT, _>(),
+
+    // Shared virtual memory.
+    clSVMAlloc: Some(refusal::allocate_shared),
+    clSVMFree: Some(refusal::free_shared),
+    clEnqueueSVMFree: absent(),
+    clEnqueueSVMMemcpy: absent(),
+    clEnqueueSVMMemFill: absent(),
+    clEnqueueSVMMap: absent(),
+    clEnqueueSVMUnmap: absent(),
+    clSetKernelArgSVMPointer: absent(),
+    clSetKernelExecInfo: absent(),
+    clEnqueueSVMMigrateMem: absent(),
+
+    // Sub-groups and sub-devices.
+    clCreateSubDevicesEXT: refuse::<CL_INVALID_VALUE, _>(),
+    clCreateSubDevices: refuse::<CL_INVALID_VALUE, _>(),
+    clGetKernelSubGroupInfoKHR: absent(),
+    clGetKernelSubGroupInfo: absent(),
+
+    // Programs that are not OpenCL C.
+    clCreateProgramWithBuiltInKernels: refuse::<CL_INVALID_VALUE, _>(),
+    clCreateProgramWithIL: absent(),
+    clSetProgramReleaseCallback: absent(),
+    clSetProgramSpecializationConstant: absent(),
+
+    // Sharing with graphics APIs.
+    clCreateFromGLBuffer: absent(),
+    clCreateFromGLTexture2D: absent(),
+    clCreateFromGLTexture3D: absent(),
+    clCreateFromGLRenderbuffer: absent(),
+    clGetGLObjectInfo: absent(),
+    clGetGLTextureInfo: absent(),
+    clEnqueueAcquireGLObjects: absent(),
+    clEnqueueReleaseGLObjects: absent(),
+    clGetGLContextInfoKHR: absent(),
+    clGetDeviceIDsFromD3D10KHR: absent(),
+    clCreateFromD3D10BufferKHR: absent(),
+    clCreateFromD3D10Texture2DKHR: absent(),
+    clCreateFromD3D10Texture3DKHR: absent(),
+    clEnqueueAcquireD3D10ObjectsKHR: absent(),
+    clEnqueueReleaseD3D10ObjectsKHR: absent(),
+    clCreateEventFromGLsyncKHR: absent(),
+    clCreateFromGLTexture: absent(),
+    clGetDeviceIDsFromD3D11KHR: absent(),
+    clCreateFromD3D11BufferKHR: absent(),
+    clCreateFromD3D11Texture2DKHR: absent(),
+    clCreateFromD3D11Texture3DKHR: absent(),
+    clCreateFromDX9MediaSurfaceKHR: absent(),
+    clEnqueueAcquireD3D11ObjectsKHR: absent(),
+    clEnqueueReleaseD3D11ObjectsKHR: absent(),
+    clGetDeviceIDsFromDX9MediaAdapterKHR: absent(),
+    clEnqueueAcquireDX9MediaSurfacesKHR: absent(),
+    clEnqueueReleaseDX9MediaSurfacesKHR: absent(),
+    clCreateFromEGLImageKHR: absent(),
+    clEnqueueAcquireEGLObjectsKHR: absent(),
+    clEnqueueReleaseEGLObjectsKHR: absent(),
+    clCreateEventFromEGLSyncKHR: absent(),
+
+    // OpenCL 3.1.
+    clGetKernelSuggestedLocalWorkSize: 0,
+});

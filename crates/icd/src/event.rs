@@ -1,0 +1,64 @@
+//! Events.
+
+use std::sync::Arc;
+
+use opencl_sys as cl;
+use sluice_core::{Context, Error, Event, Result};
+use sluice_icd_entry::entry;
+
+use crate::ffi::{self, Callback, List, OnStatus, Query};
+
+// The queries of `cl_sluice_child_counts`, as in `include/CL/cl_sluice.h`.
+const CL_EVENT_CHILDREN_TOTAL_SLUICE: u32 = 0x534C_0001;
+const CL_EVENT_CHILDREN_PEAK_SLUICE: u32 = 0x534C_0002;
+const CL_EVENT_CHILDREN_REFUSED_SLUICE: u32 = 0x534C_0003;
+
+#[entry(clCreateUserEvent)]
+fn create(context: Arc<Context>) -> Result<Arc<Event>> {
+    Ok(Event::user(context))
+}
+
+#[entry(clSetUserEventStatus)]
+fn set_status(event: Arc<Event>, status: i32) -> Result<()> {
+    event.set_status(status)
+}
+
+#[entry(clWaitForEvents)]
+fn wait(events: List<Arc<Event>>) -> Result<()> {
+    Event::wait_all(&events)
+}
+
+#[entry(clSetEventCallback)]
+fn set_callback(event: Arc<Event>, status: i32, callback: Callback<OnStatus>) -> Result<()> {
+    // The event outlives its callbacks.
+    let (callback, held) = (callback.required()?, event.clone());
+    event.on(status, move |status| callback.call(ffi::handle_of(&*held), status))
+}
+
+#[entry(clGetEventInfo)]
+fn info(event: Arc<Event>, query: Query) -> Result<()> {
+    match query.name {
+        cl::CL_EVENT_COMMAND_QUEUE => query.handle_or_null(event.queue().map(Arc::as_ref)),
+        cl::CL_EVENT_CONTEXT => query.handle(&**event.context()),
+        cl::CL_EVENT_COMMAND_TYPE => query.uint(event.kind()),
+        cl::CL_EVENT_COMMAND_EXECUTION_STATUS => query.int(event.report_status()),
+        cl::CL_EVENT_REFERENCE_COUNT => query.uint(ffi::references(&*event)),
+        CL_EVENT_CHILDREN_TOTAL_SLUICE => query.ulong(event.child_count(|it| &it.total)?),
+        CL_EVENT_CHILDREN_PEAK_SLUICE => query.ulong(event.child_count(|it| &it.peak)?),
+        CL_EVENT_CHILDREN_REFUSED_SLUICE => query.ulong(event.child_count(|it| &it.refused)?),
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+#[entry(clGetEventProfilingInfo)]
+fn profiling_info(event: Arc<Event>, query: Query) -> Result<()> {
+    let time = match query.name {
+        cl::CL_PROFILING_COMMAND_QUEUED => event.profile()?.queued,
+        cl::CL_PROFILING_COMMAND_SUBMIT => event.profile()?.submitted,
+        cl::CL_PROFILING_COMMAND_START => event.profile()?.started,
+        cl::CL_PROFILING_COMMAND_END => event.profile()?.ended,
+        cl::CL_PROFILING_COMMAND_COMPLETE => event.profile()?.completed,
+        _ => return Err(Error::InvalidValue),
+    };
+    query.ulong(time)
+}

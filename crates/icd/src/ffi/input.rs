@@ -1,0 +1,271 @@
+//! Arguments that the driver reads.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ops::Deref;
+
+use opencl_sys::{CL_BUFFER_CREATE_TYPE_REGION, cl_buffer_region};
+use sluice_core::{Error, HostAddress, Layout, NdRange, Result, require};
+use smallvec::SmallVec;
+
+use super::{FromC, Handle, array};
+
+/// Implements `FromC` for types whose conversion reads no pointer.
+macro_rules! plain {
+    ($($type:ty: |$raw:ident: $raw_type:ty| $value:expr;)*) => {$(
+        impl FromC for $type {
+            type Raw = ($raw_type,);
+
+            #[inline]
+            unsafe fn from_c(($raw,): Self::Raw) -> Result<Self> {
+                Ok($value)
+            }
+        }
+    )*};
+}
+
+plain! {
+    i32: |value: i32| value;
+    u32: |value: u32| value;
+    u64: |value: u64| value;
+    usize: |value: usize| value;
+    bool: |value: u32| value != 0;
+    Pointer: |pointer: *mut c_void| Self(pointer.expose_provenance() as u64);
+}
+
+/// An address that is only passed around.
+pub struct Pointer(pub u64);
+
+/// The application's memory that a command writes.
+pub struct Writable(pub HostAddress);
+
+/// The application's memory that a command reads.
+pub struct Readable(pub HostAddress);
+
+impl FromC for Option<HostAddress> {
+    type Raw = (*mut c_void,);
+
+    unsafe fn from_c((pointer,): Self::Raw) -> Result<Self> {
+        // SAFETY: the specification says for how long the application must keep it valid.
+        Ok(unsafe { HostAddress::new(pointer.expose_provenance() as u64) })
+    }
+}
+
+impl FromC for Writable {
+    type Raw = (*mut c_void,);
+
+    unsafe fn from_c(raw: Self::Raw) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { Option::from_c(raw) }?.map(Self).ok_or(Error::InvalidValue)
+    }
+}
+
+impl FromC for Readable {
+    type Raw = (*const c_void,);
+
+    unsafe fn from_c((pointer,): Self::Raw) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { Writable::from_c((pointer.cast_mut(),)) }.map(|Writable(host)| Self(host))
+    }
+}
+
+/// A count and an array of handles, both given or neither.
+pub struct List<H>(SmallVec<[H; 4]>);
+
+impl<H: Handle> FromC for List<H> {
+    type Raw = (u32, *const *mut c_void);
+
+    #[inline]
+    unsafe fn from_c((count, handles): Self::Raw) -> Result<Self> {
+        require((count == 0) == handles.is_null(), Error::InvalidValue)?;
+        let mut list = SmallVec::new();
+        // SAFETY: the application passed this many handles.
+        for &handle in unsafe { array(handles, count as usize) } {
+            // SAFETY: it is the application's handle.
+            list.push(unsafe { H::from_handle(handle) }?);
+        }
+        Ok(Self(list))
+    }
+}
+
+impl<H> Default for List<H> {
+    fn default() -> Self {
+        Self(SmallVec::new())
+    }
+}
+
+impl<H> Deref for List<H> {
+    type Target = [H];
+
+    fn deref(&self) -> &[H] {
+        &self.0
+    }
+}
+
+/// A C string that may be null.
+pub struct Text(pub Option<Vec<u8>>);
+
+impl Text {
+    pub fn or_empty(&self) -> &[u8] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+impl FromC for Text {
+    type Raw = (*const c_char,);
+
+    unsafe fn from_c((text,): Self::Raw) -> Result<Self> {
+        // SAFETY: the application passed a C string.
+        Ok(Self((!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes().to_vec())))
+    }
+}
+
+/// Names and values in turn, with the 0 that ends them. It is empty for a null list.
+pub struct Properties<T>(pub Vec<T>);
+
+impl<T: Copy + Default + PartialEq> FromC for Properties<T> {
+    type Raw = (*const T,);
+
+    unsafe fn from_c((list,): Self::Raw) -> Result<Self> {
+        let mut end = 0;
+        // SAFETY: each name but the last, which is 0, is followed by a value and another name.
+        while !list.is_null() && unsafe { *list.add(end) } != T::default() {
+            end += 2;
+        }
+        // SAFETY: the list reaches this far.
+        Ok(Self(unsafe { array(list, end + 1) }.to_vec()))
+    }
+}
+
+impl Properties<isize> {
+    /// The object that a value in the list is the handle of.
+    pub fn handle_at<H: Handle>(&self, index: usize) -> Result<H> {
+        // SAFETY: the name before it says that it is a handle.
+        unsafe { H::from_handle(std::ptr::with_exposed_provenance_mut(self.0[index] as usize)) }
+    }
+}
+
+/// The two origins, the region and the four pitches of a rectangular transfer.
+pub struct Rectangles {
+    pub first: Layout,
+    pub second: Layout,
+    pub extent: [u64; 3],
+}
+
+impl FromC for Rectangles {
+    type Raw = (*const usize, *const usize, *const usize, usize, usize, usize, usize);
+
+    unsafe fn from_c(raw: Self::Raw) -> Result<Self> {
+        let (first, second, extent, first_row, first_slice, second_row, second_slice) = raw;
+        // SAFETY: an origin or a region is three sizes.
+        let read = |sizes| unsafe { padded(sizes, 3, 0) }.ok_or(Error::InvalidValue);
+        let layout = |origin, row: usize, slice: usize| -> Result<_> {
+            Ok(Layout { origin: read(origin)?, row_pitch: row as u64, slice_pitch: slice as u64 })
+        };
+        Ok(Self {
+            first: layout(first, first_row, first_slice)?,
+            second: layout(second, second_row, second_slice)?,
+            extent: read(extent)?,
+        })
+    }
+}
+
+impl FromC for NdRange {
+    type Raw = (u32, *const usize, *const usize, *const usize);
+
+    #[inline]
+    unsafe fn from_c((dimensions, offset, global, local): Self::Raw) -> Result<Self> {
+        require((1..=3).contains(&dimensions), Error::InvalidWorkDimension)?;
+        // SAFETY: each array has a size for each dimension.
+        let read = |sizes, unused| unsafe { padded(sizes, dimensions as usize, unused) };
+        Ok(Self {
+            dimensions,
+            offset: read(offset, 0).unwrap_or_default(),
+            // No global size is an empty range.
+            global: read(global, 1).unwrap_or_default(),
+            local: read(local, 1),
+        })
+    }
+}
+
+/// # Safety
+/// `sizes` must be null, or valid for `count` items.
+#[inline]
+unsafe fn padded(sizes: *const usize, count: usize, unused: u64) -> Option<[u64; 3]> {
+    // SAFETY: the caller vouches for it.
+    let given = unsafe { array(sizes, count) };
+    let size = |dim: usize| given.get(dim).map_or(unused, |&size| size as u64);
+    (!sizes.is_null()).then(|| std::array::from_fn(size))
+}
+
+/// What part of a buffer a sub-buffer is.
+pub struct SubRegion(pub cl_buffer_region);
+
+impl FromC for SubRegion {
+    type Raw = (u32, *const c_void);
+
+    unsafe fn from_c((kind, region): Self::Raw) -> Result<Self> {
+        require(kind == CL_BUFFER_CREATE_TYPE_REGION && !region.is_null(), Error::InvalidValue)?;
+        // SAFETY: for this kind, the application passed a region.
+        Ok(Self(unsafe { region.cast::<cl_buffer_region>().read_unaligned() }))
+    }
+}
+
+/// A size and a pointer, whose meaning depends on another argument.
+pub struct Value {
+    pub size: usize,
+    pointer: *const u8,
+}
+
+impl Value {
+    pub fn is_null(&self) -> bool {
+        self.pointer.is_null()
+    }
+
+    /// Its bytes, which must number `size`. The size is checked before anything is read.
+    pub fn bytes(&self, size: usize) -> Result<&[u8]> {
+        require(self.size == size, Error::InvalidArgSize)?;
+        require(!self.is_null(), Error::InvalidArgValue)?;
+        // SAFETY: the application passed this many bytes.
+        Ok(unsafe { array(self.pointer, size) })
+    }
+
+    /// The object whose handle it is. No pointer is the same as a null handle.
+    pub fn handle<H: Handle>(&self) -> Result<H> {
+        require(self.size == size_of::<usize>(), Error::InvalidArgSize)?;
+        let pointer = self.pointer.cast::<*mut c_void>();
+        // SAFETY: the application passed as many bytes as a handle has, and says that they are one.
+        unsafe {
+            H::from_handle(if self.is_null() {
+                std::ptr::null_mut()
+            } else {
+                pointer.read_unaligned()
+            })
+        }
+    }
+}
+
+impl FromC for Value {
+    type Raw = (usize, *const c_void);
+
+    unsafe fn from_c((size, pointer): Self::Raw) -> Result<Self> {
+        Ok(Self { size, pointer: pointer.cast() })
+    }
+}
+
+/// What a fill repeats. It is empty if it is null.
+pub struct Pattern(Value);
+
+impl Pattern {
+    pub fn bytes(&self) -> &[u8] {
+        let fits = isize::try_from(self.0.size).is_ok();
+        fits.then(|| self.0.bytes(self.0.size).ok()).flatten().unwrap_or_default()
+    }
+}
+
+impl FromC for Pattern {
+    type Raw = (*const c_void, usize);
+
+    unsafe fn from_c((pointer, size): Self::Raw) -> Result<Self> {
+        Ok(Self(Value { size, pointer: pointer.cast() }))
+    }
+}

@@ -1,0 +1,158 @@
+//! Arguments that the driver writes through.
+
+use std::ffi::c_void;
+
+use bytemuck::Pod;
+use sluice_core::{Error, Result, require};
+
+use super::{FromC, Object, array, handle_of};
+
+/// A place for one result, if the application wants it.
+pub struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    pub const UNWANTED: Self = Self(std::ptr::null_mut());
+
+    pub fn is_wanted(&self) -> bool {
+        !self.0.is_null()
+    }
+
+    pub fn set(&self, value: T) {
+        if self.is_wanted() {
+            // SAFETY: the application passed room for one.
+            unsafe { self.0.write_unaligned(value) };
+        }
+    }
+}
+
+impl<T> FromC for Out<T> {
+    type Raw = (*mut T,);
+
+    unsafe fn from_c((place,): Self::Raw) -> Result<Self> {
+        Ok(Self(place))
+    }
+}
+
+/// An array for handles and a place for their number, of which either may be wanted.
+pub struct OutList<T = *mut c_void> {
+    pub capacity: usize,
+    items: *mut T,
+    pub count: Out<u32>,
+}
+
+impl<T> OutList<T> {
+    pub fn wants_items(&self) -> bool {
+        !self.items.is_null()
+    }
+
+    /// Something is asked for, and an array that is given has some room.
+    pub fn require_request(&self) -> Result<()> {
+        let is_valid = if self.wants_items() { self.capacity > 0 } else { self.count.is_wanted() };
+        require(is_valid, Error::InvalidValue)
+    }
+}
+
+impl OutList {
+    /// Takes from `handles` only those that are stored.
+    pub fn fill(&self, handles: impl ExactSizeIterator<Item = usize>) {
+        self.count.set(handles.len() as u32);
+        let room = if self.wants_items() { self.capacity } else { 0 };
+        for (index, handle) in handles.take(room).enumerate() {
+            // SAFETY: the application passed room for `capacity` handles.
+            unsafe { self.items.add(index).write(std::ptr::with_exposed_provenance_mut(handle)) };
+        }
+    }
+}
+
+impl<T> FromC for OutList<T> {
+    type Raw = (u32, *mut T, *mut u32);
+
+    unsafe fn from_c((capacity, items, count): Self::Raw) -> Result<Self> {
+        Ok(Self { capacity: capacity as usize, items, count: Out(count) })
+    }
+}
+
+/// The last four parameters of every `clGet*Info`. Each method answers with one C type.
+pub struct Query {
+    pub name: u32,
+    capacity: usize,
+    value: *mut u8,
+    size: Out<usize>,
+}
+
+impl Query {
+    pub fn uint(self, value: u32) -> Result<()> {
+        self.array(&[value])
+    }
+
+    pub fn int(self, value: i32) -> Result<()> {
+        self.array(&[value])
+    }
+
+    /// A `cl_ulong` or a bit field.
+    pub fn ulong(self, value: u64) -> Result<()> {
+        self.array(&[value])
+    }
+
+    /// A `size_t` or a pointer.
+    pub fn size(self, value: u64) -> Result<()> {
+        self.array(&[value as usize])
+    }
+
+    pub fn boolean(self, value: bool) -> Result<()> {
+        self.uint(value.into())
+    }
+
+    pub fn text(self, text: impl AsRef<[u8]>) -> Result<()> {
+        self.array(&[text.as_ref(), &[0]].concat())
+    }
+
+    pub fn handle(self, object: &impl Object) -> Result<()> {
+        self.handles([object])
+    }
+
+    pub fn handle_or_null(self, object: Option<&impl Object>) -> Result<()> {
+        self.array(&[object.map_or(0, handle_of)])
+    }
+
+    pub fn handles<'a, T: Object>(self, objects: impl IntoIterator<Item = &'a T>) -> Result<()> {
+        self.array(&objects.into_iter().map(handle_of).collect::<Vec<_>>())
+    }
+
+    pub fn array<T: Pod>(self, items: &[T]) -> Result<()> {
+        let bytes: &[u8] = bytemuck::cast_slice(items);
+        if self.reserve(bytes.len())? {
+            // SAFETY: the application passed room for `capacity` bytes.
+            unsafe { self.value.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        }
+        Ok(())
+    }
+
+    /// For a value that is an array of the application's pointers: copies one of `blobs` through
+    /// each that is not null.
+    pub fn scatter(self, blobs: &[Vec<u8>]) -> Result<()> {
+        self.reserve(blobs.len() * size_of::<*mut u8>())?;
+        // SAFETY: the application passed at least this many pointers, or none.
+        let targets = unsafe { array(self.value.cast::<*mut u8>(), blobs.len()) };
+        for (target, blob) in targets.iter().zip(blobs).filter(|(target, _)| !target.is_null()) {
+            // SAFETY: the application has asked for the sizes, and made that much room.
+            unsafe { target.copy_from_nonoverlapping(blob.as_ptr(), blob.len()) };
+        }
+        Ok(())
+    }
+
+    /// Reports the answer's size. Returns whether the answer itself is wanted.
+    fn reserve(&self, size: usize) -> Result<bool> {
+        require(self.value.is_null() || size <= self.capacity, Error::InvalidValue)?;
+        self.size.set(size);
+        Ok(!self.value.is_null())
+    }
+}
+
+impl FromC for Query {
+    type Raw = (u32, usize, *mut c_void, *mut usize);
+
+    unsafe fn from_c((name, capacity, value, size): Self::Raw) -> Result<Self> {
+        Ok(Self { name, capacity, value: value.cast(), size: Out(size) })
+    }
+}

@@ -1,0 +1,58 @@
+//! What every `clEnqueue*` call has: a wait list, and a place for the new event.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use sluice_core::{Enqueued, Error, Event, Queue, Request, Result};
+
+use super::handle::publish;
+use super::{FromC, List, Out};
+
+/// The last three parameters of a call that enqueues a command.
+pub struct Schedule {
+    wait_list: List<Arc<Event>>,
+    event: Out<*mut c_void>,
+    is_blocking: bool,
+}
+
+impl Schedule {
+    /// For the calls that have no wait list, or return no event.
+    pub fn new(wait_list: List<Arc<Event>>, event: Out<*mut c_void>) -> Self {
+        Self { wait_list, event, is_blocking: false }
+    }
+
+    /// Says whether the call waits for its command.
+    pub fn blocking(self, is_blocking: bool) -> Self {
+        Self { is_blocking, ..self }
+    }
+
+    /// Enqueues a command, whose `cl_command_type` is `kind`.
+    #[inline]
+    pub fn enqueue(
+        self,
+        queue: Arc<Queue>,
+        kind: u32,
+        command: impl FnOnce(Request) -> Result<Enqueued>,
+    ) -> Result<()> {
+        let is_watched = self.is_blocking || self.event.is_wanted();
+        let command = command(queue.after(&self.wait_list, is_watched)?)?;
+        if self.is_blocking {
+            queue.wait(&command)?;
+        }
+        if self.event.is_wanted() {
+            self.event.set(publish(Event::of_command(command, queue, kind)));
+        }
+        Ok(())
+    }
+}
+
+impl FromC for Schedule {
+    type Raw = (u32, *const *mut c_void, *mut *mut c_void);
+
+    #[inline]
+    unsafe fn from_c((count, events, event): Self::Raw) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        let (wait_list, event) = unsafe { (List::from_c((count, events)), Out::from_c((event,))?) };
+        Ok(Self::new(wait_list.map_err(|_| Error::InvalidEventWaitList)?, event))
+    }
+}

@@ -1,0 +1,18 @@
+//! The library that the OpenCL loader opens: C entry points and handles.
+//!
+//! An entry point is a safe function under `#[entry]`. The types of its parameters, from [`ffi`],
+//! turn C arguments into checked values, and its body makes a call into the core. There is a file
+//! for each kind of object, and [`dispatch`] gathers their entry points for the loader.
+
+mod context;
+mod device;
+mod dispatch;
+mod enqueue;
+mod event;
+mod ffi;
+mod kernel;
+mod memory;
+mod platform;
+mod program;
+mod queue;
+mod refusal;

@@ -1,0 +1,65 @@
+//! Entry points of features that no device has. Each returns an error, whatever it is given.
+
+use std::ffi::c_void;
+
+use opencl_sys::CL_INVALID_OPERATION;
+
+/// The type of an entry point that can be made to return a fixed error.
+pub trait Refusable {
+    fn refusing<const CODE: i32>() -> Self;
+}
+
+/// An entry point that returns `CODE`.
+pub fn refuse<const CODE: i32, F: Refusable>() -> Option<F> {
+    Some(F::refusing::<CODE>())
+}
+
+/// An entry point that returns the usual error for an optional feature that is absent.
+pub fn absent<F: Refusable>() -> Option<F> {
+    refuse::<CL_INVALID_OPERATION, F>()
+}
+
+/// Implements [`Refusable`] for every number of parameters up to that given.
+macro_rules! refusable {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        refusable!(exactly: $first $($rest)*);
+        refusable!($($rest)*);
+    };
+    (exactly: $($type:ident)*) => {
+        impl<$($type),*> Refusable for unsafe extern "C" fn($($type),*) -> i32 {
+            fn refusing<const CODE: i32>() -> Self {
+                extern "C" fn status<const CODE: i32, $($type),*>($(_: $type),*) -> i32 {
+                    CODE
+                }
+                status::<CODE, $($type),*>
+            }
+        }
+
+        impl<$($type),*> Refusable for unsafe extern "C" fn($($type,)* *mut i32) -> *mut c_void {
+            fn refusing<const CODE: i32>() -> Self {
+                unsafe extern "C" fn creation<const CODE: i32, $($type),*>(
+                    $(_: $type,)*
+                    errcode_ret: *mut i32,
+                ) -> *mut c_void {
+                    // SAFETY: the application passed null, or room for a code.
+                    if let Some(place) = unsafe { errcode_ret.as_mut() } {
+                        *place = CODE;
+                    }
+                    std::ptr::null_mut()
+                }
+                creation::<CODE, $($type),*>
+            }
+        }
+    };
+}
+
+refusable!(A B C D E F G H I J K);
+
+/// `clSVMAlloc` has no error code.
+pub extern "C" fn allocate_shared(_: *mut c_void, _: u64, _: usize, _: u32) -> *mut c_void {
+    std::ptr::null_mut()
+}
+
+/// `clSVMFree` can have nothing to free.
+pub extern "C" fn free_shared(_: *mut c_void, _: *mut c_void) {}
