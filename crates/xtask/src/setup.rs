@@ -12,7 +12,7 @@ pub const TO_BUILD: &[&str] = &[
     "build-essential",
     "clang-22",
     "libclang-22-dev",
-    "libclang-cpp22-dev",
+    "libclang-cpp22",
     "libclc-22",
     "liblld-22-dev",
     "libzstd-dev",
