@@ -14,9 +14,8 @@ const SIZE_LIMIT: u64 = 56 << 20;
 const CONTENTS: [(&str, &str); 3] =
     [("sluice", "bin"), ("libsluice_icd.so", "lib/sluice"), ("sluice-compiler", "lib/sluice")];
 
-/// Libraries that even a minimal Linux has, because its package manager needs them.
-const BASE_LIBRARIES: &[&str] =
-    &["ld-linux-x86-64", "libc", "libgcc_s", "libm", "libstdc++", "libz", "libzstd"];
+/// Libraries that even a minimal Linux has.
+const BASE_LIBRARIES: &[&str] = &["ld-linux-x86-64", "libc", "libgcc_s", "libm"];
 
 pub fn write(Workspace { shell, target }: &Workspace) -> Result<()> {
     setup::packages(shell, &[setup::TO_BUILD, setup::TO_BUNDLE])?;
