@@ -8,6 +8,10 @@ pub const MAX_GROUP_ITEMS: u32 = 4096;
 /// The most local memory for a group, declared and passed together.
 pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
 
+/// How much memory of its own a worker keeps before and after each of its two areas. Vector code
+/// reads it and writes it back unchanged.
+pub const SLACK_BYTES: u32 = 4096;
+
 /// Runs the groups `first..end` of a launch, numbered with dimension 0 fastest. A shared object
 /// exports one for each kernel, as [`Kernel::symbol`](crate::program::Kernel::symbol).
 pub type Entry = unsafe extern "C" fn(

@@ -1,6 +1,7 @@
 //! Sluice's compiler: OpenCL C in; a shared object or PTX, and its description, out.
 
 mod clang;
+pub mod cpu;
 mod error;
 pub mod ir;
 mod lower;

@@ -39,7 +39,7 @@ fn executable(module: Module, target: &Target) -> Result<Executable> {
     let variable_bytes = lower::variable_bytes(&module);
     let lowered = lower::lower(module, target)?;
     let Generated { code, kernels } = match *target {
-        Target::Cpu { simd, width } => Err(Error::new("no CPU back end"))?,
+        Target::Cpu { simd, width } => crate::cpu::generate(lowered, simd, width)?,
         Target::Gpu { capability } => Err(Error::new("no GPU back end"))?,
     };
     Ok(Executable { code, program: Program { kernels, variable_bytes } })

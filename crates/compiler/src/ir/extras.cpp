@@ -4,6 +4,7 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/LowerAtomic.h>
 
 using namespace llvm;
 
@@ -28,6 +29,21 @@ void sluice_expand_constant_users(Constant *constant) {
 }
 
 void sluice_copy_flags(Instruction *to, Value *from) { to->copyIRFlags(from); }
+
+void sluice_drop_poison_flags(Instruction *instruction) {
+  instruction->dropPoisonGeneratingAnnotations();
+}
+
+void sluice_lower_atomic(Instruction *instruction) {
+  if (auto *update = dyn_cast<AtomicRMWInst>(instruction))
+    lowerAtomicRMWInst(update);
+  else if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(instruction))
+    lowerAtomicCmpXchgInst(exchange);
+  else if (auto *load = dyn_cast<LoadInst>(instruction))
+    load->setAtomic(AtomicOrdering::NotAtomic);
+  else if (auto *store = dyn_cast<StoreInst>(instruction))
+    store->setAtomic(AtomicOrdering::NotAtomic);
+}
 
 bool sluice_has_side_effects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
 

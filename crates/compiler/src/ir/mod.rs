@@ -29,6 +29,7 @@ mod instruction;
 mod machine;
 mod metadata;
 mod module;
+mod rewrite;
 mod types;
 mod value;
 

@@ -1,0 +1,273 @@
+//! A function's control flow as an acyclic graph, in the order in which lanes run it.
+//!
+//! Each loop gains an *end* node. Its back edge goes there, and from there edges go to all of its
+//! exits, since a lane that goes round again may later leave by any. Every return goes to one
+//! *sink*. Nodes are numbered so that edges go forward, each loop is one run of numbers from its
+//! header to its end, and so is each subtree of [`Flow::parent`].
+
+use std::collections::HashMap;
+
+use crate::ir::{Block, Value};
+
+/// A position in the order. 0 is the entry.
+pub type Node = usize;
+
+/// A natural loop, which holds the nodes `header..=end`.
+#[derive(Debug)]
+pub struct Loop {
+    pub header: Node,
+    pub end: Node,
+}
+
+/// The graph.
+#[derive(Debug, Default)]
+pub struct Flow {
+    /// `None` for loop ends and the sink.
+    blocks: Vec<Option<Block>>,
+    nodes: HashMap<Block, Node>,
+    /// In the order of their headers, so outer loops come first.
+    loops: Vec<Loop>,
+    successors: Vec<Vec<Node>>,
+    predecessors: Vec<Vec<Node>>,
+    parents: Vec<Node>,
+    meetings: Vec<Node>,
+}
+
+impl Flow {
+    /// The graph of `function`, unless a loop has several entries or several back edges.
+    pub fn of(function: Value) -> Option<Self> {
+        let blocks = Blocks::of(function);
+        let mut flow = Self::default();
+        flow.order(&blocks, &blocks.loop_headers()?);
+        flow.connect();
+        flow.find_meetings();
+        Some(flow)
+    }
+
+    /// Every node, in order.
+    pub fn nodes(&self) -> std::ops::Range<Node> {
+        0..self.blocks.len()
+    }
+
+    /// The node that every return goes to.
+    pub fn sink(&self) -> Node {
+        self.blocks.len() - 1
+    }
+
+    /// The node's block, unless it is a loop's end or the sink.
+    pub fn block(&self, node: Node) -> Option<Block> {
+        self.blocks[node]
+    }
+
+    /// The block's node, unless it is unreachable.
+    pub fn node(&self, block: Block) -> Option<Node> {
+        self.nodes.get(&block).copied()
+    }
+
+    /// A block's successors are in the order of its terminator's.
+    pub fn successors(&self, node: Node) -> &[Node] {
+        &self.successors[node]
+    }
+
+    /// Once for each edge.
+    pub fn predecessors(&self, node: Node) -> &[Node] {
+        &self.predecessors[node]
+    }
+
+    /// The nearest dominator that is in no loop which the node is not in.
+    pub fn parent(&self, node: Node) -> Node {
+        self.parents[node]
+    }
+
+    /// The first node that all paths from this one reach.
+    pub fn meeting(&self, node: Node) -> Node {
+        self.meetings[node]
+    }
+
+    /// Whether all paths from `from` reach `node`.
+    pub fn always_reaches(&self, mut from: Node, node: Node) -> bool {
+        while from < node {
+            from = self.meetings[from];
+        }
+        from == node
+    }
+
+    /// The loops that hold a node, innermost first.
+    pub fn loops_around(&self, node: Node) -> impl Iterator<Item = &Loop> {
+        self.loops.iter().rev().filter(move |found| (found.header..=found.end).contains(&node))
+    }
+
+    /// The loop that a node is the header or the end of.
+    pub fn loop_at(&self, node: Node) -> Option<&Loop> {
+        self.loops_around(node).next().filter(|found| found.header == node || found.end == node)
+    }
+
+    /// The instructions of all reachable blocks, definitions before their uses.
+    pub fn instructions(&self) -> impl Iterator<Item = (Node, Value)> {
+        self.nodes().flat_map(|node| {
+            let instructions = self.block(node).map(Block::instructions).unwrap_or_default();
+            instructions.into_iter().map(move |instruction| (node, instruction))
+        })
+    }
+
+    /// Numbers the nodes by a walk of the dominator tree in which what follows a loop hangs from
+    /// the block before the loop.
+    fn order(&mut self, blocks: &Blocks, headers: &[Vec<usize>]) {
+        enum Step {
+            Enter(usize, Node),
+            EndLoop(usize),
+        }
+        let mut children = vec![Vec::new(); blocks.order.len()];
+        for index in 1..blocks.order.len() {
+            let mut parent = blocks.dominators[index];
+            while let Some(&left) = headers[parent].iter().find(|h| !headers[index].contains(h)) {
+                parent = blocks.dominators[left];
+            }
+            children[parent].push(index);
+        }
+        let mut steps = vec![Step::Enter(0, 0)];
+        while let Some(step) = steps.pop() {
+            let node = self.blocks.len();
+            match step {
+                Step::Enter(index, parent) => {
+                    self.push(Some(blocks.order[index]), parent);
+                    if headers[index].last() == Some(&index) {
+                        steps.push(Step::EndLoop(self.loops.len()));
+                        self.loops.push(Loop { header: node, end: node });
+                    }
+                    steps.extend(children[index].iter().rev().map(|&c| Step::Enter(c, node)));
+                }
+                Step::EndLoop(index) => {
+                    self.loops[index].end = node;
+                    self.push(None, self.loops[index].header);
+                }
+            }
+        }
+        self.push(None, 0);
+    }
+
+    fn push(&mut self, block: Option<Block>, parent: Node) {
+        self.nodes.extend(block.map(|block| (block, self.blocks.len())));
+        self.blocks.push(block);
+        self.parents.push(parent);
+    }
+
+    fn connect(&mut self) {
+        for node in 0..self.sink() {
+            let mut targets: Vec<_> = match (self.block(node), self.loop_at(node)) {
+                (Some(block), _) => {
+                    block.successors().iter().map(|to| self.target(node, self.nodes[to])).collect()
+                }
+                (None, ended) => self.exits(ended.expect("only the sink ends no loop")),
+            };
+            if targets.is_empty() {
+                targets.push(self.sink());
+            }
+            self.successors.push(targets);
+        }
+        self.successors.push(Vec::new());
+        self.predecessors = vec![Vec::new(); self.blocks.len()];
+        for (node, targets) in self.successors.iter().enumerate() {
+            targets.iter().for_each(|&target| self.predecessors[target].push(node));
+        }
+    }
+
+    fn target(&self, from: Node, to: Node) -> Node {
+        self.loop_at(to).filter(|_| to <= from).map_or(to, |repeated| repeated.end)
+    }
+
+    fn exits(&self, ended: &Loop) -> Vec<Node> {
+        let targets = self.successors[ended.header..ended.end].iter().flatten();
+        let mut exits: Vec<_> = targets.copied().filter(|&to| to > ended.end).collect();
+        exits.sort_unstable();
+        exits.dedup();
+        exits
+    }
+
+    fn find_meetings(&mut self) {
+        self.meetings = vec![self.sink(); self.blocks.len()];
+        for node in (0..self.sink()).rev() {
+            let meet = |mut left: Node, mut right: Node| {
+                while left != right {
+                    let earlier = if left < right { &mut left } else { &mut right };
+                    *earlier = self.meetings[*earlier];
+                }
+                left
+            };
+            let meeting = self.successors[node].iter().copied().reduce(meet);
+            self.meetings[node] = meeting.expect("only the sink has no successor");
+        }
+    }
+}
+
+/// The reachable blocks in reverse postorder, each known by its position there.
+struct Blocks {
+    order: Vec<Block>,
+    predecessors: Vec<Vec<usize>>,
+    /// Immediate dominators, found without the back edges. That is exact in a reducible graph.
+    dominators: Vec<usize>,
+}
+
+impl Blocks {
+    fn of(function: Value) -> Self {
+        let entry = function.entry_block();
+        let mut positions = HashMap::from([(entry, 0)]);
+        let (mut order, mut path) = (Vec::new(), vec![(entry, entry.successors())]);
+        while let Some((block, unvisited)) = path.last_mut() {
+            match unvisited.pop() {
+                Some(next) if positions.insert(next, 0).is_none() => {
+                    path.push((next, next.successors()));
+                }
+                Some(_) => {}
+                None => {
+                    order.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        order.reverse();
+        positions.extend(order.iter().copied().zip(0..));
+
+        let mut predecessors = vec![Vec::new(); order.len()];
+        for (index, block) in order.iter().enumerate() {
+            block.successors().iter().for_each(|to| predecessors[positions[to]].push(index));
+        }
+        let mut dominators = vec![0; order.len()];
+        for index in 1..order.len() {
+            let common = |mut left: usize, mut right: usize| {
+                while left != right {
+                    let later = if left > right { &mut left } else { &mut right };
+                    *later = dominators[*later];
+                }
+                left
+            };
+            let forward = predecessors[index].iter().copied().filter(|&from| from < index);
+            dominators[index] = forward.reduce(common).unwrap_or(0);
+        }
+        Self { order, predecessors, dominators }
+    }
+
+    /// For each block, the headers of the loops around it, outermost first.
+    fn loop_headers(&self) -> Option<Vec<Vec<usize>>> {
+        let mut headers = vec![Vec::new(); self.order.len()];
+        for header in 0..self.order.len() {
+            let latches = self.predecessors[header].iter().copied().filter(|&from| from >= header);
+            let mut work: Vec<_> = latches.collect();
+            match work.len() {
+                0 => continue,
+                1 => headers[header].push(header),
+                _ => return None,
+            }
+            while let Some(index) = work.pop() {
+                if index < header {
+                    return None;
+                }
+                if headers[index].last() != Some(&header) {
+                    headers[index].push(header);
+                    work.extend(&self.predecessors[index]);
+                }
+            }
+        }
+        Some(headers)
+    }
+}

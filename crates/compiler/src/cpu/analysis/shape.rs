@@ -1,0 +1,185 @@
+//! How a value differs from lane to lane, and how each instruction changes that.
+
+use crate::ir::{Layout, Opcode, Type, Value};
+
+/// Above this stride, a signed overflow is likelier a careless hash than an impossibility.
+const LARGEST_TRUSTED_STRIDE: u64 = 1 << 16;
+
+/// How a value differs from lane to lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// By a constant step, which may be 0.
+    Linear(Linear),
+    /// In any way.
+    Varying,
+}
+
+/// Lane `i` holds `first + i * stride` in the wrapping arithmetic of its type, or else poison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Linear {
+    /// In bytes, for a pointer.
+    pub stride: i64,
+    /// Whether the same is true without wrapping, when lanes are read as signed.
+    pub no_wrap: bool,
+    /// Whether all this is only likely, and must be checked for each vector at run time.
+    pub guessed: bool,
+}
+
+impl Shape {
+    /// The same in every lane.
+    pub const UNIFORM: Self = Self::counting(0);
+
+    /// A sure step that does not wrap.
+    pub const fn counting(stride: i64) -> Self {
+        Self::Linear(Linear { stride, no_wrap: true, guessed: false })
+    }
+
+    /// Whether it is surely the same in every lane.
+    pub fn is_uniform(self) -> bool {
+        self == Self::UNIFORM
+    }
+
+    /// Its step, if it has one.
+    pub fn linear(self) -> Option<Linear> {
+        match self {
+            Self::Linear(linear) => Some(linear),
+            Self::Varying => None,
+        }
+    }
+
+    /// The shape of a value that is one or the other, in all lanes alike.
+    pub fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Linear(left), Self::Linear(right)) if left.stride == right.stride => {
+                Self::Linear(Linear {
+                    stride: left.stride,
+                    no_wrap: left.no_wrap && right.no_wrap,
+                    guessed: left.guessed || right.guessed,
+                })
+            }
+            _ => Self::Varying,
+        }
+    }
+}
+
+/// An operation that is linear in its first operand only piecewise, such as `%` or `zext`. The
+/// lanes are guessed to lie on one piece.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Piece {
+    /// Whether the operand must not wrap as a signed number, or else as an unsigned one.
+    pub signed: bool,
+    /// An operation of both operands that gives the same result all along a piece.
+    pub quotient: Option<Opcode>,
+}
+
+impl Piece {
+    /// The pieces of `instruction`, whose first operand has the step `from`, and its step on one.
+    pub fn of(instruction: Value, from: Linear, width: u32) -> Option<(Self, i64)> {
+        use Opcode::*;
+        let opcode = instruction.opcode()?;
+        let span = u128::from(from.stride.unsigned_abs()) * u128::from(width);
+        let ty = instruction.operand(0).ty();
+        if from.stride == 0 || !ty.is_int() || span >= 1 << (ty.bits() - 1) {
+            return None;
+        }
+        let piece = |signed, quotient, stride| Some((Self { signed, quotient }, stride));
+        let right = || instruction.operand(1).as_uint().map(u128::from);
+        match opcode {
+            LLVMSExt | LLVMZExt => piece(opcode == LLVMSExt, None, from.stride),
+            LLVMAShr | LLVMLShr => {
+                let shift = right().filter(|&shift| shift < 64)? as u32;
+                if from.stride.trailing_zeros() >= shift {
+                    return piece(opcode == LLVMAShr, None, from.stride >> shift);
+                }
+                piece(opcode == LLVMAShr, Some(opcode), 0).filter(|_| 1 << shift >= span)
+            }
+            // With a mask of low bits, `or` gives the last value of the piece.
+            LLVMAnd => {
+                let length = right()? + 1;
+                let fits = length.is_power_of_two() && length >= span;
+                piece(false, Some(LLVMOr), from.stride).filter(|_| fits)
+            }
+            LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem => {
+                let signed = matches!(opcode, LLVMSDiv | LLVMSRem);
+                let stride = if matches!(opcode, LLVMURem | LLVMSRem) { from.stride } else { 0 };
+                let fits = right().is_none_or(|length| length % span == 0 || length >= 8 * span);
+                piece(signed, Some(if signed { LLVMSDiv } else { LLVMUDiv }), stride)
+                    .filter(|_| fits)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `instruction` is an extension that cannot break the step `from`.
+    pub fn is_needless(instruction: Value, from: Linear) -> bool {
+        from.no_wrap
+            && (instruction.is(Opcode::LLVMSExt)
+                || instruction.is(Opcode::LLVMZExt) && instruction.is_non_negative())
+    }
+}
+
+/// The step of an instruction with no effects, given those of its operands, not all uniform.
+pub fn step(instruction: Value, of: &[Linear], width: u32, layout: Layout) -> Option<Linear> {
+    use Opcode::*;
+    let bits = linear_bits(instruction.ty())?;
+    let is_uniform = |index: usize| Shape::Linear(of[index]).is_uniform();
+    let mut guessed = of.iter().any(|operand| operand.guessed);
+    let keeps_sign = |flag: bool| flag && of.iter().all(|operand| operand.no_wrap);
+    let stride = |index: usize| i128::from(of[index].stride);
+    let constant = || instruction.operand(1).as_int().map(i128::from);
+    let nsw = || keeps_sign(instruction.has_no_signed_wrap());
+
+    let (stride, no_wrap) = match instruction.opcode()? {
+        LLVMSelect if is_uniform(0) => {
+            return Shape::Linear(of[1]).join(Shape::Linear(of[2])).linear();
+        }
+        LLVMAdd => (stride(0) + stride(1), nsw()),
+        LLVMSub => (stride(0) - stride(1), nsw()),
+        LLVMOr if instruction.is_disjoint() => (stride(0) + stride(1), keeps_sign(true)),
+        LLVMMul | LLVMShl | LLVMAnd | LLVMOr | LLVMXor | LLVMLShr | LLVMAShr | LLVMUDiv
+        | LLVMSDiv | LLVMURem | LLVMSRem | LLVMSExt | LLVMZExt
+            if of.iter().all(|operand| operand.stride == 0) =>
+        {
+            (0, true)
+        }
+        LLVMMul => (stride(0) * constant()?, nsw()),
+        LLVMShl => (stride(0) << constant().filter(|by| (0..bits.into()).contains(by))?, nsw()),
+        LLVMXor if constant() == Some(-1) => (-stride(0), false),
+        LLVMTrunc | LLVMFreeze | LLVMAddrSpaceCast | LLVMPtrToInt => (stride(0), false),
+        LLVMIntToPtr if instruction.operand(0).ty() == Type::i64() => (stride(0), false),
+        LLVMGetElementPtr => (address_stride(instruction, of, layout)?.into(), false),
+        _ if Piece::is_needless(instruction, of[0]) => (stride(0), true),
+        _ if (1..of.len()).all(is_uniform) => {
+            guessed = true;
+            let (piece, stride) = Piece::of(instruction, of[0], width)?;
+            (stride.into(), piece.signed && !instruction.is(LLVMSRem))
+        }
+        _ => return None,
+    };
+    let wrapped = (stride as i64) << (64 - bits) >> (64 - bits);
+    let trusted = i128::from(wrapped) == stride && wrapped.unsigned_abs() <= LARGEST_TRUSTED_STRIDE;
+    Some(Linear { stride: wrapped, no_wrap: no_wrap && trusted || wrapped == 0, guessed })
+}
+
+/// The width of a type that can have a step.
+fn linear_bits(ty: Type) -> Option<u32> {
+    if ty.is_pointer() {
+        return Some(64);
+    }
+    ty.is_int().then(|| ty.bits()).filter(|bits| (8..=64).contains(bits))
+}
+
+fn address_stride(address: Value, of: &[Linear], layout: Layout) -> Option<i64> {
+    let (mut ty, mut stride) = (address.gep_source_type(), of[0].stride);
+    for (position, step) in of.iter().enumerate().skip(1) {
+        let index = address.operand(position);
+        if position > 1 {
+            ty = if ty.is_struct() { ty.fields()[index.as_uint()? as usize] } else { ty.element() };
+        }
+        if step.stride != 0 && index.ty() != Type::i64() {
+            return None;
+        }
+        stride = stride.wrapping_add(step.stride.wrapping_mul(layout.size(ty) as i64));
+    }
+    Some(stride)
+}

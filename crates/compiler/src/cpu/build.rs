@@ -1,0 +1,162 @@
+//! Small pieces of IR that several stages build.
+
+use crate::ir::{Block, Builder, IntPredicate, Type, Value};
+
+/// A stack slot that `sroa` later turns into SSA values, so that no stage places phis itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable(Value);
+
+impl Variable {
+    /// A new variable of the function that `builder` is in.
+    pub fn new(builder: &Builder, ty: Type) -> Self {
+        Self(stack_slot(builder, ty, 1))
+    }
+
+    /// A new variable, set to `value` here.
+    pub fn holding(builder: &Builder, value: Value) -> Self {
+        let variable = Self::new(builder, value.ty());
+        variable.set(builder, value);
+        variable
+    }
+
+    /// What it holds.
+    pub fn ty(self) -> Type {
+        self.0.allocated_type()
+    }
+
+    /// Reads it.
+    pub fn get(self, builder: &Builder) -> Value {
+        builder.load(self.ty(), self.0, 1)
+    }
+
+    /// Writes it.
+    pub fn set(self, builder: &Builder, value: Value) {
+        builder.store(value, self.0, 1);
+    }
+}
+
+/// Room for a `ty` on the stack of the function that `builder` is in.
+pub fn stack_slot(builder: &Builder, ty: Type, align: u32) -> Value {
+    at_start(builder.block().function()).alloca(ty, align)
+}
+
+/// A builder before the first instruction of `function`.
+pub fn at_start(function: Value) -> Builder {
+    let entry = function.entry_block();
+    entry.first().map_or_else(|| Builder::at_end(entry), Builder::before)
+}
+
+/// A new, empty block in the function that `builder` is in.
+pub fn new_block(builder: &Builder) -> Block {
+    builder.block().function().append_block("")
+}
+
+/// Jumps to a new block, and goes on there.
+pub fn enter_new_block(builder: &Builder) -> Block {
+    let block = new_block(builder);
+    builder.jump(block);
+    builder.move_to_end(block);
+    block
+}
+
+/// Goes on in a new block if `condition` holds, and else to `otherwise`.
+pub fn continue_if(builder: &Builder, condition: Value, otherwise: Block) -> Value {
+    let then = new_block(builder);
+    let branch = builder.branch(condition, then, otherwise);
+    builder.move_to_end(then);
+    branch
+}
+
+/// Runs `body` if `condition` holds.
+pub fn only_if(builder: &Builder, condition: Value, body: impl FnOnce()) {
+    let after = new_block(builder);
+    continue_if(builder, condition, after);
+    body();
+    builder.jump(after);
+    builder.move_to_end(after);
+}
+
+/// Runs `body` with `start`, `start + step` and so on below `stop`, and at least once.
+pub fn count(builder: &Builder, start: Value, stop: Value, step: u32, body: impl FnOnce(Value)) {
+    let before = builder.block();
+    let header = enter_new_block(builder);
+    let index = builder.phi(start.ty());
+    body(index);
+    let next = builder.add(index, start.ty().const_int(step.into()));
+    index.add_incoming(start, before);
+    index.add_incoming(next, builder.block());
+    let again = builder.icmp(IntPredicate::LLVMIntULT, next, stop);
+    let after = new_block(builder);
+    builder.branch(again, header, after);
+    builder.move_to_end(after);
+}
+
+/// `left == right`.
+pub fn equal(builder: &Builder, left: Value, right: Value) -> Value {
+    builder.icmp(IntPredicate::LLVMIntEQ, left, right)
+}
+
+/// `left < right`, without signs.
+pub fn below(builder: &Builder, left: Value, right: Value) -> Value {
+    builder.icmp(IntPredicate::LLVMIntULT, left, right)
+}
+
+/// `left && right`, where `right` may be poison if `left` is false.
+pub fn both(builder: &Builder, left: Value, right: Value) -> Value {
+    builder.select(left, right, right.ty().zero())
+}
+
+/// The smaller of two unsigned integers.
+pub fn minimum(builder: &Builder, left: Value, right: Value) -> Value {
+    builder.intrinsic("llvm.umin", &[left.ty()], &[left, right])
+}
+
+/// The address `bytes` after `pointer`, in any object.
+pub fn advance(builder: &Builder, pointer: Value, bytes: Value) -> Value {
+    builder.gep(Type::i8(), pointer, &[bytes])
+}
+
+/// Adds a copy of `instruction`, with each operand passed through `operand`.
+pub fn copy_with(
+    builder: &Builder,
+    instruction: Value,
+    operand: impl FnMut(Value) -> Value,
+) -> Value {
+    let operands: Vec<_> = instruction.operands().into_iter().map(operand).collect();
+    let copy = builder.insert(instruction.copy());
+    operands.into_iter().enumerate().for_each(|(index, value)| copy.set_operand(index, value));
+    copy
+}
+
+/// Lays out pieces of memory one after another.
+#[derive(Clone, Copy, Debug)]
+pub struct Packer {
+    end: u64,
+    align: u64,
+}
+
+impl Default for Packer {
+    fn default() -> Self {
+        Self { end: 0, align: 1 }
+    }
+}
+
+impl Packer {
+    /// The offset of a new piece.
+    pub fn add(&mut self, size: u64, align: u32) -> u64 {
+        let offset = self.end.next_multiple_of(align.into());
+        self.end = offset + size;
+        self.align = self.align.max(align.into());
+        offset
+    }
+
+    /// Where the last piece ends.
+    pub fn end(self) -> u64 {
+        self.end
+    }
+
+    /// The distance between two such layouts in an array.
+    pub fn stride(self) -> u64 {
+        self.end.next_multiple_of(self.align)
+    }
+}

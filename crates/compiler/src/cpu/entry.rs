@@ -1,0 +1,116 @@
+//! A kernel's [`Entry`](sluice_abi::cpu::Entry): the loop over groups, and the choice of variant.
+
+use std::mem::offset_of;
+
+use sluice_abi::cpu::Worker;
+use sluice_abi::program::Kernel;
+
+use super::build::{Variable, below, continue_if, equal, minimum, new_block, only_if};
+use super::group::{Call, launch_field};
+use super::target::Target;
+use crate::Primitive;
+use crate::ir::{Builder, Type, Value, space};
+
+/// Fewer items than this in a row run faster one by one than in a vector.
+const FEWEST_MASKED: u64 = 3;
+/// Vector code assumes that global ids in dimension 0, even of idle lanes, fit an `int`.
+const LARGEST_VECTOR_RANGE: u64 = (1 << 31) - 256;
+
+/// The group functions of one kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Variants {
+    /// For whole vectors, with its width.
+    pub full: Option<(Value, u32)>,
+    /// For any number of items.
+    pub masked: Option<Value>,
+    /// For any launch.
+    pub scalar: Value,
+    /// Whether neighbouring groups may run as one, since the kernel cannot tell.
+    pub fuses: bool,
+}
+
+/// Adds the entry of `kernel`.
+pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
+    let (pointer, long) = (Type::ptr(), Type::i64());
+    let ty = Type::void().function(&[pointer, pointer, pointer, long, long]);
+    let function = target.module.add_function(&kernel.symbol(), ty);
+    target.adopt(function);
+    let &[arguments, launch, worker, first, end] = &function.parameters()[..] else {
+        unreachable!("the type has five parameters")
+    };
+    let builder = &Builder::at_end(function.append_block(""));
+    let field = |primitive| launch_field(builder, launch, primitive);
+    let each = |primitive: fn(usize) -> Primitive| [0, 1, 2].map(|dim| field(primitive(dim)));
+    let (counts, full_size) = (each(Primitive::GroupCount), each(Primitive::EnqueuedLocalSize));
+    let global_size = each(Primitive::GlobalSize);
+    let lent = |ty, offset| builder.load(ty, builder.offset(worker, Value::u64(offset as u64)), 8);
+    let local_memory = lent(Type::ptr_in(space::LOCAL), offset_of!(Worker, local_memory));
+    let scratch = lent(pointer, offset_of!(Worker, scratch));
+    let range_end = builder.add(field(Primitive::GlobalOffset(0)), global_size[0]);
+    let range_end = builder.or(range_end, global_size[0]);
+    let is_short = below(builder, range_end, Value::u64(LARGEST_VECTOR_RANGE));
+
+    let (zero, one) = (Value::u64(0), Value::u64(1));
+    let (again, finish) = (new_block(builder), new_block(builder));
+    Builder::at_end(finish).ret_void();
+    continue_if(builder, below(builder, first, end), finish);
+    let left = Variable::holding(builder, builder.sub(end, first));
+    let ids = [first, zero, zero].map(|id| Variable::holding(builder, id));
+    builder.jump(again);
+
+    builder.move_to_end(again);
+    for dim in 0..2 {
+        let id = ids[dim].get(builder);
+        only_if(builder, builder.not(below(builder, id, counts[dim])), || {
+            let carried = builder.add(ids[dim + 1].get(builder), builder.udiv(id, counts[dim]));
+            ids[dim + 1].set(builder, carried);
+            ids[dim].set(builder, builder.urem(id, counts[dim]));
+        });
+    }
+    let group = ids.map(|id| id.get(builder));
+    let mut taken = one;
+    if variants.fuses {
+        // A tile that is whole vectors wide keeps its shape, which was chosen for the cache.
+        let is_row = equal(builder, builder.mul(full_size[1], full_size[2]), one);
+        let width = variants.full.map_or(target.register_lanes(), |(_, width)| width);
+        let is_whole = equal(builder, builder.urem(full_size[0], Value::u64(width.into())), zero);
+        let most = minimum(builder, left.get(builder), builder.sub(counts[0], group[0]));
+        taken = builder.select(builder.or(is_row, builder.not(is_whole)), most, one);
+    }
+    let size = [0, 1, 2].map(|dim| {
+        let rest = builder.sub(global_size[dim], builder.mul(group[dim], full_size[dim]));
+        minimum(builder, rest, builder.mul(full_size[dim], if dim == 0 { taken } else { one }))
+    });
+    let columns = [zero, size[0]];
+    let call = Call { arguments, launch, worker, local_memory, scratch, group, size, columns };
+    run_group(builder, variants, call, is_short, kernel.has_barriers);
+
+    ids[0].set(builder, builder.add(group[0], taken));
+    left.set(builder, builder.sub(left.get(builder), taken));
+    builder.branch(equal(builder, left.get(builder), zero), finish, again);
+    function
+}
+
+/// Gives each variant in turn the columns that suit it. With barriers, one variant takes all.
+fn run_group(builder: &Builder, variants: Variants, call: Call, is_short: Value, whole: bool) {
+    let [zero, size] = call.columns;
+    let run = |function, start, stop| {
+        only_if(builder, below(builder, start, stop), || {
+            builder.call(function, &Call { columns: [start, stop], ..call }.list());
+        });
+        stop
+    };
+    let mut done = zero;
+    if let Some((function, width)) = variants.full {
+        let extra = builder.urem(size, Value::u64(width.into()));
+        let fits =
+            if whole { builder.and(is_short, equal(builder, extra, zero)) } else { is_short };
+        done = run(function, done, builder.select(fits, builder.sub(size, extra), done));
+    }
+    if let Some(function) = variants.masked {
+        let few = below(builder, builder.sub(size, done), Value::u64(FEWEST_MASKED));
+        let fits = builder.and(is_short, builder.not(few));
+        done = run(function, done, builder.select(fits, size, done));
+    }
+    run(variants.scalar, done, size);
+}

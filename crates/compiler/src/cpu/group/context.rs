@@ -1,0 +1,179 @@
+//! A group function's parameters, and the answers to primitives that follow from them.
+
+use std::mem::offset_of;
+
+use sluice_abi::cpu::{NestedCalls, Worker};
+use sluice_abi::launch::{ARGUMENT_ALIGN, Launch, MEMORY_ALIGN};
+use sluice_abi::program::Kernel;
+
+use crate::Primitive;
+use crate::cpu::build::minimum;
+use crate::cpu::hook::Hook;
+use crate::cpu::target::Target;
+use crate::ir::{Builder, Linkage, Place, Type, Value, space};
+
+/// The parameters of a group function. Numbers are `i64`.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub arguments: Value,
+    pub launch: Value,
+    pub worker: Value,
+    pub local_memory: Value,
+    pub scratch: Value,
+    pub group: [Value; 3],
+    /// The size of this group.
+    pub size: [Value; 3],
+    /// The first and the end of the local ids in dimension 0 to run, of which there are some.
+    pub columns: [Value; 2],
+}
+
+impl Call {
+    /// The parameters in order.
+    pub fn list(&self) -> Vec<Value> {
+        let pointers = [self.arguments, self.launch, self.worker, self.local_memory, self.scratch];
+        [&pointers[..], &self.group, &self.size, &self.columns].concat()
+    }
+
+    fn declare(target: &Target, kernel: &Kernel, name: &str) -> (Value, Self) {
+        let pointer = Type::ptr();
+        let pointers = [pointer, pointer, pointer, Type::ptr_in(space::LOCAL), pointer];
+        let ty = Type::void().function(&[&pointers[..], &[Type::i64(); 8]].concat());
+        let function = target.module.add_function(name, ty);
+        function.set_linkage(Linkage::LLVMInternalLinkage);
+        target.adopt(function);
+        let unaliased = [(0, ARGUMENT_ALIGN), (1, 8), (3, MEMORY_ALIGN), (4, MEMORY_ALIGN)];
+        for (index, align) in unaliased {
+            function.add_attribute(Place::Parameter(index), "noalias");
+            function.add_int_attribute(Place::Parameter(index), "align", align.into());
+        }
+        for (index, bytes) in [(0, kernel.argument_bytes.into()), (1, size_of::<Launch>() as u64)] {
+            if bytes > 0 {
+                function.add_int_attribute(Place::Parameter(index), "dereferenceable", bytes);
+            }
+        }
+        let mut parameters = function.parameters().into_iter();
+        let mut next = || parameters.next().expect("the type lists every parameter");
+        let call = Self {
+            arguments: next(),
+            launch: next(),
+            worker: next(),
+            local_memory: next(),
+            scratch: next(),
+            group: std::array::from_fn(|_| next()),
+            size: std::array::from_fn(|_| next()),
+            columns: std::array::from_fn(|_| next()),
+        };
+        (function, call)
+    }
+}
+
+/// The vector that is running.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    /// The local id of its first lane, as `i64`.
+    pub local_id: [Value; 3],
+    /// Its scratch memory.
+    pub frame: Value,
+}
+
+/// The group function being built.
+#[derive(Debug)]
+pub struct Context {
+    pub function: Value,
+    pub call: Call,
+    pub width: u32,
+}
+
+impl Context {
+    /// Declares the function, named for profilers and debuggers.
+    pub fn new(target: &Target, kernel: &Kernel, width: u32) -> Self {
+        let (function, mut call) =
+            Call::declare(target, kernel, &format!("{}.x{width}", kernel.name));
+        if let Some([x, y, z]) = kernel.required_group.filter(|_| kernel.uniform_groups) {
+            call.size[1..].copy_from_slice(&[y, z].map(|size| Value::u64(size.into())));
+            if kernel.has_barriers {
+                call.columns[1] = Value::u64(x.into());
+            }
+        }
+        if kernel.has_barriers {
+            call.columns[0] = Value::u64(0);
+        }
+        Self { function, call, width }
+    }
+
+    /// Whether `value` calls a hook or a pure primitive, which can be answered anywhere.
+    pub fn is_question(value: Value) -> bool {
+        Hook::called_by(value).is_some()
+            || Primitive::called_by(value).is_some_and(Primitive::is_pure)
+    }
+
+    /// What a [question](Self::is_question) gives for the first lane at `position`.
+    pub fn answer(&self, builder: &Builder, question: Value, position: Position) -> Value {
+        let call = &self.call;
+        let field = |primitive| launch_field(builder, call.launch, primitive);
+        let global_id = |dim: usize| {
+            let first = builder.mul(call.group[dim], field(Primitive::EnqueuedLocalSize(dim)));
+            let first = builder.add(first, field(Primitive::GlobalOffset(dim)));
+            builder.add(first, position.local_id[dim])
+        };
+        let number = match (Hook::called_by(question), Primitive::called_by(question)) {
+            (Some(Hook::LocalMemory), _) => return call.local_memory,
+            (Some(Hook::Frame), _) => return position.frame,
+            (Some(Hook::Lane), _) => Value::u64(0),
+            (Some(Hook::LiveLanes), _) => {
+                let left = builder.sub(call.columns[1], position.local_id[0]);
+                minimum(builder, left, Value::u64(self.width.into()))
+            }
+            (Some(Hook::ShortGlobalId), _) => global_id(0),
+            (_, Some(Primitive::GlobalId(dim))) => global_id(dim),
+            (_, Some(Primitive::LocalId(dim))) => position.local_id[dim],
+            (_, Some(Primitive::LocalSize(dim))) => call.size[dim],
+            (_, Some(Primitive::GroupId(dim))) => call.group[dim],
+            (_, primitive) => field(primitive.expect("a question calls a hook or a primitive")),
+        };
+        builder.trunc(number, question.ty())
+    }
+
+    /// Calls the device for a nested primitive.
+    pub fn call_device(&self, builder: &Builder, original: Value, arguments: &[Value]) -> Value {
+        let offset = match Primitive::called_by(original) {
+            Some(Primitive::Enqueue) => offset_of!(NestedCalls, enqueue),
+            Some(Primitive::Marker) => offset_of!(NestedCalls, marker),
+            Some(Primitive::CreateUserEvent) => offset_of!(NestedCalls, create_user_event),
+            Some(Primitive::SetUserEventStatus) => offset_of!(NestedCalls, set_user_event_status),
+            Some(Primitive::RetainEvent) => offset_of!(NestedCalls, retain_event),
+            Some(Primitive::ReleaseEvent) => offset_of!(NestedCalls, release_event),
+            Some(Primitive::IsValidEvent) => offset_of!(NestedCalls, is_valid_event),
+            Some(Primitive::CaptureProfiling) => offset_of!(NestedCalls, capture_profiling),
+            Some(Primitive::ChildrenPending) => offset_of!(NestedCalls, children_pending),
+            Some(Primitive::ChildrenRoom) => offset_of!(NestedCalls, children_room),
+            other => unreachable!("{other:?} is not nested"),
+        };
+        let table = read(builder, Type::ptr(), self.call.worker, offset_of!(Worker, calls));
+        let arguments = [&[self.call.worker], arguments].concat();
+        let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+        let callee = read(builder, Type::ptr(), table, offset);
+        builder.call_pointer(original.ty().function(&types), callee, &arguments)
+    }
+}
+
+/// What a primitive that is the same for a whole launch gives, as `i64`.
+pub fn launch_field(builder: &Builder, launch: Value, primitive: Primitive) -> Value {
+    let (short, long) = (Type::i32(), Type::i64());
+    let (ty, offset) = match primitive {
+        Primitive::GlobalOffset(dim) => (long, offset_of!(Launch, range.global_offset) + 8 * dim),
+        Primitive::GlobalSize(dim) => (long, offset_of!(Launch, range.global_size) + 8 * dim),
+        Primitive::EnqueuedLocalSize(dim) => {
+            (short, offset_of!(Launch, range.local_size) + 4 * dim)
+        }
+        Primitive::WorkDim => (short, offset_of!(Launch, range.work_dim)),
+        Primitive::GroupCount(dim) => (long, offset_of!(Launch, group_count) + 8 * dim),
+        Primitive::DefaultQueue => (long, offset_of!(Launch, default_queue)),
+        other => unreachable!("{other:?} is not in the launch context"),
+    };
+    builder.zext(read(builder, ty, launch, offset), long)
+}
+
+fn read(builder: &Builder, ty: Type, start: Value, offset: usize) -> Value {
+    builder.load_invariant(ty, builder.offset(start, Value::u64(offset as u64)), 4)
+}

@@ -1,0 +1,254 @@
+//! Copies each region into a loop over the group's vectors.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::context::{Context, Position};
+use super::crossing::{Crossings, Home, slot_type};
+use crate::Primitive;
+use crate::cpu::build::{self, Variable, advance, copy_with, count, equal, minimum, new_block};
+use crate::ir::{Block, Builder, IntPredicate, Opcode, Type, Value};
+
+/// What a vector that has returned runs next.
+const FINISHED: u32 = u32::MAX;
+
+/// Fills the function of `context` with the regions of `item`.
+pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
+    let builder = Builder::at_end(context.function.append_block(""));
+    let mut fixed = HashMap::from([(item.parameters()[0], context.call.arguments)]);
+    for slot in item.instructions().into_iter().filter(|found| found.is(Opcode::LLVMAlloca)) {
+        fixed.insert(slot, builder.insert(slot.copy()));
+    }
+    let (mut current, mut shared) = (HashMap::new(), HashMap::new());
+    for &value in crossings.live.iter().flatten() {
+        current.entry(value).or_insert_with(|| Variable::new(&builder, value.ty()));
+        if let Home::Shared = crossings.homes[&value] {
+            shared.entry(value).or_insert_with(|| Variable::new(&builder, value.ty()));
+        }
+    }
+    let next = Variable::new(&builder, Type::i32());
+    let heads: Vec<_> = crossings.starts.iter().map(|_| new_block(&builder)).collect();
+    let finish = new_block(&builder);
+    Builder::at_end(finish).ret_void();
+    builder.jump(heads[0]);
+
+    let cutter = Cutter { context, crossings, builder, fixed, current, shared, next };
+    for (region, &head) in heads.iter().enumerate() {
+        let builder = &cutter.builder;
+        builder.move_to_end(head);
+        let mut followers = cutter.run_region(region);
+        if crossings.next_region.is_some() {
+            followers = (1..heads.len() as u32).chain([FINISHED]).collect();
+        }
+        let head = |region: u32| heads.get(region as usize).copied().unwrap_or(finish);
+        let last = followers.pop_last().map_or(finish, head);
+        let cases: Vec<_> = followers.into_iter().map(|to| (Value::u32(to), head(to))).collect();
+        builder.switch(next.get(builder), last, &cases);
+    }
+}
+
+struct Cutter<'a> {
+    context: &'a Context,
+    crossings: &'a Crossings,
+    builder: Builder,
+    /// What is the same in every region.
+    fixed: HashMap<Value, Value>,
+    /// The running vector's copy of each value that crosses a barrier.
+    current: HashMap<Value, Variable>,
+    /// The group's copy of those that are shared.
+    shared: HashMap<Value, Variable>,
+    /// The region that the group runs next.
+    next: Variable,
+}
+
+/// One region's copy, as far as it has been made.
+struct Copy {
+    position: Position,
+    values: HashMap<Value, Value>,
+    /// Where a vector goes when it has left the region.
+    latch: Block,
+}
+
+impl Cutter<'_> {
+    /// Runs a region for every vector. Returns the regions that may follow it.
+    fn run_region(&self, region: usize) -> BTreeSet<u32> {
+        let (builder, call) = (&self.builder, &self.context.call);
+        // Vectors overwrite the shared values on leaving, so those are read before the first starts.
+        let live = &self.crossings.live[region];
+        let shared: Vec<_> =
+            live.iter().map(|v| self.shared.get(v).map(|s| s.get(builder))).collect();
+        self.next.set(builder, Value::u32(FINISHED));
+
+        let mut followers = BTreeSet::new();
+        let frame = Variable::holding(builder, call.scratch);
+        let has_barriers = self.crossings.starts.len() > 1;
+        let frame_step = Value::u64(if has_barriers { self.crossings.frame.stride() } else { 0 });
+        self.for_each_row(|y, z| {
+            count(builder, call.columns[0], call.columns[1], self.context.width, |x| {
+                let position = Position { local_id: [x, y, z], frame: frame.get(builder) };
+                let latch = new_block(builder);
+                let state = self.crossings.next_region.map(|offset| self.slot(position, offset));
+                if let Some(state) = state.filter(|_| region > 0) {
+                    let wanted = builder.load(Type::i32(), state, 4);
+                    let is_due = equal(builder, wanted, Value::u32(region as u32));
+                    build::continue_if(builder, is_due, latch);
+                }
+                for (&value, &shared) in live.iter().zip(&shared) {
+                    let restored = shared.unwrap_or_else(|| self.reload(value, position));
+                    self.current[&value].set(builder, restored);
+                }
+                followers =
+                    self.copy_region(region, Copy { position, values: HashMap::new(), latch });
+
+                builder.move_to_end(latch);
+                if let Some(state) = state {
+                    let wanted = builder.load(Type::i32(), state, 4);
+                    self.next.set(builder, minimum(builder, self.next.get(builder), wanted));
+                }
+                frame.set(builder, advance(builder, position.frame, frame_step));
+            });
+        });
+        followers
+    }
+
+    /// One loop serves both outer dimensions, which keeps the code small.
+    fn for_each_row(&self, body: impl FnOnce(Value, Value)) {
+        let (builder, size) = (&self.builder, self.context.call.size);
+        let (zero, one) = (Value::u64(0), Value::u64(1));
+        let [y, z] = [zero; 2].map(|start| Variable::holding(builder, start));
+        count(builder, zero, builder.mul(size[1], size[2]), 1, |_| {
+            let (row, layer) = (y.get(builder), z.get(builder));
+            body(row, layer);
+            let row = builder.add(row, one);
+            let wraps = equal(builder, row, size[1]);
+            y.set(builder, builder.select(wraps, zero, row));
+            z.set(builder, builder.add(layer, builder.zext(wraps, Type::i64())));
+        });
+    }
+
+    fn copy_region(&self, region: usize, mut copy: Copy) -> BTreeSet<u32> {
+        let (builder, starts) = (&self.builder, &self.crossings.starts);
+        let blocks = region_blocks(starts[region], starts);
+        let copies: HashMap<_, _> = blocks.iter().map(|&b| (b, new_block(builder))).collect();
+        builder.jump(copies[&blocks[0]]);
+
+        let inside: HashSet<_> = blocks.iter().copied().collect();
+        let mut followers = BTreeSet::new();
+        for &block in &blocks {
+            for to in block.successors() {
+                let target = match starts.iter().position(|&start| start == to) {
+                    Some(follower) => {
+                        followers.insert(follower as u32);
+                        self.leave(follower as u32, &copy, &inside)
+                    }
+                    None => copies[&to],
+                };
+                copy.values.insert(to.as_value(), target.as_value());
+            }
+            builder.move_to_end(copies[&block]);
+            self.copy_block(block, &mut copy);
+            if builder.block().terminator().is_none() {
+                followers.insert(FINISHED);
+                let end = builder.block();
+                let exit = self.leave(FINISHED, &copy, &inside);
+                Builder::at_end(end).jump(exit);
+            }
+        }
+        for phi in blocks.iter().flat_map(|block| block.phis()) {
+            let mut made = HashMap::new();
+            for (value, from) in phi.incoming() {
+                let Some(&from) = copies.get(&from) else { continue };
+                builder.move_before(from.terminator().expect("the block is finished"));
+                let value = *made.entry(from).or_insert_with(|| self.operand(value, &copy));
+                copy.values[&phi].add_incoming(value, from);
+            }
+        }
+        followers
+    }
+
+    /// Copies all but the edges of phis, and a terminator with no successors.
+    fn copy_block(&self, block: Block, copy: &mut Copy) {
+        let builder = &self.builder;
+        copy.values.extend(block.phis().into_iter().map(|phi| (phi, builder.phi(phi.ty()))));
+        for instruction in block.instructions() {
+            let made = match (instruction.opcode(), Primitive::called_by(instruction)) {
+                (Some(Opcode::LLVMAlloca | Opcode::LLVMRet | Opcode::LLVMUnreachable), _)
+                | (_, Some(Primitive::Barrier)) => continue,
+                _ if Context::is_question(instruction) => continue,
+                (Some(Opcode::LLVMPHI), _) => copy.values[&instruction],
+                (_, Some(_)) => {
+                    let arguments = instruction.arguments().into_iter();
+                    let arguments: Vec<_> = arguments.map(|a| self.operand(a, copy)).collect();
+                    self.context.call_device(builder, instruction, &arguments)
+                }
+                _ => copy_with(builder, instruction, |operand| self.operand(operand, copy)),
+            };
+            copy.values.insert(instruction, made);
+            if let Some(variable) = self.current.get(&instruction) {
+                variable.set(builder, made);
+            }
+        }
+    }
+
+    fn operand(&self, value: Value, copy: &Copy) -> Value {
+        if let Some(variable) = self.current.get(&value) {
+            variable.get(&self.builder)
+        } else if Context::is_question(value) {
+            self.context.answer(&self.builder, value, copy.position)
+        } else {
+            *copy.values.get(&value).or_else(|| self.fixed.get(&value)).unwrap_or(&value)
+        }
+    }
+
+    /// A block that saves what `follower` needs of the values defined `inside`, and ends the vector.
+    fn leave(&self, follower: u32, copy: &Copy, inside: &HashSet<Block>) -> Block {
+        let (builder, block) = (&self.builder, new_block(&self.builder));
+        builder.move_to_end(block);
+        let live = self.crossings.live.get(follower as usize).into_iter().flatten();
+        for value in live.filter(|value| inside.contains(&value.block())) {
+            let held = self.current[value].get(builder);
+            match self.crossings.homes[value] {
+                Home::Shared => self.shared[value].set(builder, held),
+                Home::Frame(offset) => {
+                    let held = builder.sext(held, slot_type(held.ty()));
+                    builder.store(held, self.slot(copy.position, offset), 1);
+                }
+            }
+        }
+        match self.crossings.next_region {
+            Some(offset) => {
+                builder.store(Value::u32(follower), self.slot(copy.position, offset), 4);
+            }
+            None => self.next.set(builder, Value::u32(follower)),
+        }
+        builder.jump(copy.latch);
+        block
+    }
+
+    fn reload(&self, value: Value, position: Position) -> Value {
+        let Home::Frame(offset) = self.crossings.homes[&value] else {
+            unreachable!("shared values have no slot")
+        };
+        let ty = slot_type(value.ty());
+        let held = self.builder.load(ty, self.slot(position, offset), 1);
+        if ty == value.ty() {
+            held
+        } else {
+            self.builder.icmp(IntPredicate::LLVMIntSLT, held, ty.zero())
+        }
+    }
+
+    fn slot(&self, position: Position, offset: u64) -> Value {
+        self.builder.offset(position.frame, Value::u64(offset))
+    }
+}
+
+/// What `start` reaches without entering one of `starts`, with dominators first.
+fn region_blocks(start: Block, starts: &[Block]) -> Vec<Block> {
+    let mut seen: HashSet<_> = starts.iter().copied().collect();
+    let (mut blocks, mut done) = (vec![start], 0);
+    while let Some(block) = blocks.get(done).copied() {
+        blocks.extend(block.successors().into_iter().filter(|&to| seen.insert(to)));
+        done += 1;
+    }
+    blocks
+}

@@ -1,0 +1,54 @@
+//! Values that one stage of this back end asks for, and a later one supplies.
+
+use crate::ir::{Builder, Module, Place, Type, Value, space};
+
+/// A call with no arguments and no effects, which stands for a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hook {
+    /// The item's position in its vector, as `i64`.
+    Lane,
+    /// How many lanes of this vector hold items, as `i32`.
+    LiveLanes,
+    /// The global id in dimension 0, where it is known to fit a non-negative `i32`.
+    ShortGlobalId,
+    /// The start of the group's local memory.
+    LocalMemory,
+    /// The start of this vector's scratch memory, which holds its private arrays.
+    Frame,
+}
+
+impl Hook {
+    const ALL: [Self; 5] =
+        [Self::Lane, Self::LiveLanes, Self::ShortGlobalId, Self::LocalMemory, Self::Frame];
+
+    /// The hook that `instruction` calls.
+    pub fn called_by(instruction: Value) -> Option<Self> {
+        let name = instruction.called_function()?.name();
+        Self::ALL.into_iter().find(|hook| hook.name() == name)
+    }
+
+    /// Asks for the value.
+    pub fn call(self, module: &Module, builder: &Builder) -> Value {
+        let ty = match self {
+            Self::Lane => Type::i64(),
+            Self::LiveLanes | Self::ShortGlobalId => Type::i32(),
+            Self::LocalMemory => Type::ptr_in(space::LOCAL),
+            Self::Frame => Type::ptr(),
+        };
+        let function = module.declare(self.name(), ty.function(&[]));
+        for attribute in ["memory", "nounwind", "speculatable", "willreturn"] {
+            function.add_attribute(Place::Function, attribute);
+        }
+        builder.call(function, &[])
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Lane => "sluice.lane",
+            Self::LiveLanes => "sluice.live_lanes",
+            Self::ShortGlobalId => "sluice.short_global_id",
+            Self::LocalMemory => "sluice.local_memory",
+            Self::Frame => "sluice.frame",
+        }
+    }
+}

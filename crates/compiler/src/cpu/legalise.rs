@@ -1,0 +1,121 @@
+//! Instructions whose meaning in OpenCL differs from what x86 would do with them.
+
+use super::build::{below, equal};
+use crate::ir::{Builder, Opcode, Type, Value, space};
+
+/// The scope of an atomic that only the running thread can observe.
+const ONE_THREAD: &str = "singlethread";
+
+/// The pointer operand of a load, store or atomic.
+pub fn address(instruction: Value) -> Option<Value> {
+    use Opcode::*;
+    match instruction.opcode()? {
+        LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg => Some(instruction.operand(0)),
+        LLVMStore => Some(instruction.operand(1)),
+        _ => None,
+    }
+}
+
+/// What `pointer` was made from by offsets and casts.
+pub fn origin(mut pointer: Value) -> Value {
+    while pointer.is(Opcode::LLVMGetElementPtr)
+        || pointer.is(Opcode::LLVMAddrSpaceCast) && pointer.ty().address_space() == space::GENERIC
+    {
+        pointer = pointer.operand(0);
+    }
+    pointer
+}
+
+/// Whether `pointer` is known to be into local memory.
+pub fn is_local(pointer: Value) -> bool {
+    origin(pointer).ty().address_space() == space::LOCAL
+}
+
+/// Maps the scopes of atomics to x86's two. A group runs on one thread.
+pub fn map_scopes(function: Value) {
+    for atomic in function.instructions().into_iter().filter(|found| found.is_atomic()) {
+        let in_group = address(atomic).map_or_else(|| atomic.has_sync_scope("block"), is_local);
+        atomic.set_sync_scope(if in_group { ONE_THREAD } else { "" });
+    }
+}
+
+/// Whether an instruction is an atomic that needs no lock.
+pub fn is_unshared_atomic(instruction: Value) -> bool {
+    instruction.is_atomic() && instruction.has_sync_scope(ONE_THREAD)
+}
+
+/// Makes divisions safe and unshared atomics plain. It comes after vectorising, which must see
+/// atomics as such, and which brings divisions by whatever idle lanes hold.
+pub fn finish(function: Value) {
+    use Opcode::*;
+    for instruction in function.instructions() {
+        match instruction.opcode() {
+            Some(LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem) => guard_division(instruction),
+            _ if is_unshared_atomic(instruction) => instruction.lower_atomic(),
+            _ => {}
+        }
+    }
+}
+
+/// Keeps aligned vector moves off buffers, since an application's own memory may back them.
+/// It comes last, as passes raise alignments.
+pub fn distrust_alignment(function: Value) {
+    for instruction in function.instructions().into_iter().filter(|found| !found.is_atomic()) {
+        let is_trusted = |pointer| origin(pointer).is(Opcode::LLVMAlloca) || is_local(pointer);
+        if address(instruction).is_some_and(|pointer| !is_trusted(pointer)) {
+            instruction.set_alignment(instruction.alignment().min(8));
+        } else if instruction.called_function().is_some_and(Value::is_intrinsic) {
+            for index in 0..instruction.arguments().len() {
+                instruction.remove_attribute(crate::ir::Place::Parameter(index), "align");
+            }
+        }
+    }
+}
+
+/// x86 traps on a divisor of 0, and on the least integer divided by -1.
+fn guard_division(division: Value) {
+    let (dividend, divisor, ty) = (division.operand(0), division.operand(1), division.ty());
+    let signed = division.is(Opcode::LLVMSDiv) || division.is(Opcode::LLVMSRem);
+    let is_safe = |lane: Option<Value>| {
+        lane.and_then(Value::as_int).is_some_and(|lane| lane != 0 && !(signed && lane == -1))
+    };
+    let constant = if ty.is_vector() && divisor.is_constant() {
+        (0..ty.lanes()).all(|lane| is_safe(divisor.const_element(lane)))
+    } else {
+        is_safe(Some(divisor))
+    };
+    if constant {
+        return;
+    }
+    let builder = Builder::before(division);
+    let is_quotient = division.is(Opcode::LLVMSDiv) || division.is(Opcode::LLVMUDiv);
+    let (divisor, one) = (builder.freeze(divisor), ty.const_int(1));
+    let traps = if signed {
+        below(&builder, builder.add(divisor, one), ty.const_int(2))
+    } else {
+        equal(&builder, divisor, ty.zero())
+    };
+    let safe = builder.select(traps, one, divisor);
+    let mut result = if ty.is_vector() && ty.element().bits() <= 32 {
+        let quotient = divide_as_floats(&builder, dividend, safe, signed);
+        if is_quotient { quotient } else { builder.sub(dividend, builder.mul(quotient, safe)) }
+    } else {
+        builder.binary(division.opcode().expect("it is an instruction"), dividend, safe)
+    };
+    if signed && is_quotient {
+        let negates = equal(&builder, divisor, ty.all_ones());
+        result = builder.select(negates, builder.sub(ty.zero(), dividend), result);
+    }
+    division.replace_with(result);
+}
+
+/// x86 has no vector integer division. A float's is exact after truncation if its significand is
+/// wider than the integers: a quotient that is not whole is at least `1 / divisor` from being so.
+fn divide_as_floats(builder: &Builder, dividend: Value, divisor: Value, signed: bool) -> Value {
+    use Opcode::*;
+    let ty = dividend.ty();
+    let float = if ty.element().bits() <= 16 { Type::f32() } else { Type::f64() };
+    let (to, from) = if signed { (LLVMSIToFP, LLVMFPToSI) } else { (LLVMUIToFP, LLVMFPToUI) };
+    let convert = |value| builder.cast(to, value, float.vector(ty.lanes()));
+    builder.cast(from, builder.binary(LLVMFDiv, convert(dividend), convert(divisor)), ty)
+}

@@ -1,0 +1,83 @@
+//! Where private arrays live: on the stack, or in the vector's frame in scratch memory.
+
+use sluice_abi::launch::MEMORY_ALIGN;
+
+use super::build::{Packer, at_start};
+use super::hook::Hook;
+use super::prepare::{calls, lies_in};
+use super::target::Target;
+use crate::Primitive;
+use crate::ir::{Builder, Opcode, Value};
+
+/// The most private memory on the stack, which may be a small one of the application's.
+const STACK_BYTES: u64 = 8 << 10;
+
+/// The private arrays of a function.
+pub fn arrays(function: Value) -> Vec<Value> {
+    let mut found = function.instructions();
+    found.retain(|instruction| instruction.is(Opcode::LLVMAlloca));
+    found
+}
+
+/// The size of one private array.
+pub fn array_bytes(target: &Target, array: Value) -> u64 {
+    let count = array.operand(0).as_uint().expect("OpenCL C has no arrays of variable length");
+    target.layout.size(array.allocated_type()) * count
+}
+
+/// The size of a function's private arrays.
+pub fn bytes(target: &Target, function: Value) -> u64 {
+    arrays(function).into_iter().map(|array| array_bytes(target, array)).sum()
+}
+
+/// Inlines the callees that have large arrays, so that those can leave the stack too, and drops
+/// the lifetime markers, which describe one work-item only.
+pub fn gather(target: &Target, item: Value) {
+    fn stack_bytes(target: &Target, function: Value) -> u64 {
+        let callees = function.instructions().into_iter().filter_map(Value::called_function);
+        let callees: std::collections::HashSet<_> = callees.collect();
+        let deepest = callees.into_iter().map(|callee| stack_bytes(target, callee)).max();
+        bytes(target, function) + deepest.unwrap_or(0)
+    }
+    let is_large = |call: &Value| {
+        call.called_function().is_some_and(|callee| stack_bytes(target, callee) > STACK_BYTES)
+    };
+    while item.instructions().into_iter().find(is_large).is_some_and(Value::inline) {}
+
+    for call in item.instructions() {
+        let name = call.called_function().and_then(Value::intrinsic_name).unwrap_or_default();
+        if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {
+            call.erase();
+        }
+        // `restrict` says nothing of what other work-items do.
+        else {
+            call.remove_metadata("alias.scope");
+            call.remove_metadata("noalias");
+        }
+    }
+}
+
+/// Moves the arrays to the frame if they are large, must outlive a barrier, or must be told from
+/// other memory. Returns the frame so far.
+pub fn place(target: &Target, function: Value) -> Packer {
+    let mut frame = Packer::default();
+    let needs_frame = |primitive| matches!(primitive, Primitive::Barrier | Primitive::IsPrivate);
+    if bytes(target, function) <= STACK_BYTES && !calls(function, needs_frame) {
+        return frame;
+    }
+    for array in arrays(function) {
+        let offset = frame.add(array_bytes(target, array), array.alignment().min(MEMORY_ALIGN));
+        let builder = at_start(function);
+        let start = Hook::Frame.call(target.module, &builder);
+        array.replace_with(builder.offset(start, Value::u64(offset)));
+    }
+    for call in function.instructions() {
+        if Primitive::called_by(call) == Some(Primitive::IsPrivate) {
+            let builder = Builder::before(call);
+            let start = Hook::Frame.call(target.module, &builder);
+            let inside = lies_in(&builder, call.operand(0), start, frame.end());
+            call.replace_with(if frame.end() == 0 { Value::u32(0) } else { inside });
+        }
+    }
+    frame
+}

@@ -1,0 +1,60 @@
+//! The x86-64 machine, and moving a module to it.
+
+use sluice_abi::compile::Simd;
+
+use crate::Result;
+use crate::ir::{CallConvention, Layout, Machine, Module, Place, Value};
+
+/// A module on its way to x86-64, with what every stage needs to know.
+#[derive(Debug)]
+pub struct Target<'a> {
+    pub module: &'a Module,
+    pub machine: Machine,
+    pub layout: Layout,
+    pub simd: Simd,
+}
+
+impl<'a> Target<'a> {
+    /// Retargets `module`. Its address spaces stay, since on x86 they all mean ordinary memory.
+    pub fn new(module: &'a Module, simd: Simd) -> Result<Self> {
+        let (cpu, features) = match simd {
+            Simd::Sse => ("x86-64-v2", ""),
+            Simd::Avx2 => ("x86-64-v3", "+fast-gather"),
+            Simd::Avx512 => ("x86-64-v4", "-prefer-256-bit"),
+        };
+        let machine = Machine::new("x86_64-unknown-linux-gnu", cpu, features)?;
+        module.retarget(&machine);
+        let target = Self { module, machine, layout: module.layout(), simd };
+        for function in module.functions().into_iter().filter(|f| !f.is_intrinsic()) {
+            target.adopt(function);
+        }
+        Ok(target)
+    }
+
+    /// Gives a function and its calls this machine's attributes and convention.
+    pub fn adopt(&self, function: Value) {
+        for key in ["target-cpu", "target-features", "frame-pointer", "min-legal-vector-width"] {
+            function.remove_string_attribute(key);
+        }
+        function.add_attribute(Place::Function, "nounwind");
+        function.set_convention(CallConvention::LLVMCCallConv);
+        for call in function.calls() {
+            call.set_convention(CallConvention::LLVMCCallConv);
+        }
+    }
+
+    /// How many 32-bit lanes a register has.
+    pub fn register_lanes(&self) -> u32 {
+        match self.simd {
+            Simd::Sse => 4,
+            Simd::Avx2 => 8,
+            Simd::Avx512 => 16,
+        }
+    }
+
+    /// Runs function passes with this machine's costs.
+    pub fn run(&self, function: Value, passes: &str) {
+        let passes = passes.replace("instcombine", "instcombine<no-verify-fixpoint>");
+        function.run_passes(&passes, Some(&self.machine));
+    }
+}

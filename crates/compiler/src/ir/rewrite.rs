@@ -1,0 +1,36 @@
+//! Changes to single instructions that the CPU back end makes.
+
+use llvm_sys::core::*;
+
+use super::Value;
+
+unsafe extern "C" {
+    fn sluice_lower_atomic(instruction: Value);
+    fn sluice_drop_poison_flags(instruction: Value);
+}
+
+impl Value {
+    /// Makes an instruction use `new` wherever it uses `old`.
+    pub fn replace_operand(self, old: Value, new: Value) {
+        for index in (0..self.operand_count()).filter(|&index| self.operand(index) == old) {
+            self.set_operand(index, new);
+        }
+    }
+
+    /// Whether a `zext` has `nneg`.
+    pub fn is_non_negative(self) -> bool {
+        llvm!(LLVMGetNNeg(self.0)) != 0
+    }
+
+    /// Replaces an atomic instruction with plain loads and stores. A fence stays.
+    pub fn lower_atomic(self) {
+        llvm!(sluice_lower_atomic(self));
+    }
+
+    /// Removes flags such as `nsw` and `inbounds`, if this is an instruction.
+    pub fn drop_poison_flags(self) {
+        if self.is_instruction() {
+            llvm!(sluice_drop_poison_flags(self));
+        }
+    }
+}
