@@ -2,7 +2,7 @@
 
 use std::ptr::{null, null_mut};
 
-use sluice_abi::cpu::Worker;
+use sluice_abi::cpu::{MAX_LOCAL_BYTES, SLACK_BYTES, Worker};
 use sluice_abi::launch::{MEMORY_ALIGN, Range};
 use sluice_abi::program::Kernel;
 use sluice_device::Error;
@@ -11,6 +11,7 @@ use crate::memory::Buffer;
 
 /// An idle thread keeps no more than this.
 const KEPT_BYTES: usize = 16 << 20;
+const SLACK: usize = SLACK_BYTES as usize;
 
 /// One thread's local memory and scratch, grown on demand.
 #[derive(Default)]
@@ -19,20 +20,28 @@ pub struct Workspace(Option<Buffer>);
 impl Workspace {
     /// Room for one group of `kernel`, whose `local` arguments take `local_bytes`. It is valid
     /// until the next call.
+    #[inline]
     pub fn lend(
         &mut self,
         kernel: &Kernel,
         range: &Range,
         local_bytes: u32,
     ) -> Result<Worker, Error> {
-        let aligned = |bytes: u32| bytes.next_multiple_of(MEMORY_ALIGN) as usize;
-        let local = aligned(kernel.local_bytes) + aligned(local_bytes);
-        let needed = local.saturating_add(kernel.scratch_bytes(range.local_size) as usize);
+        let local = kernel.local_bytes.next_multiple_of(MEMORY_ALIGN) + local_bytes;
+        // Kernels tell a local address by its being within the largest possible area.
+        let local = local.max(MAX_LOCAL_BYTES).next_multiple_of(MEMORY_ALIGN) as usize;
+        let scratch = kernel.scratch_bytes(range.local_size) as usize;
+        let needed = scratch.saturating_add(local + 3 * SLACK);
         if needed > self.size() {
             self.grow(needed, kernel)?;
         }
         let start = self.0.as_ref().map_or(null_mut(), |buffer| buffer.start().as_ptr());
-        Ok(Worker { local_memory: start, scratch: start.wrapping_add(local), calls: null() })
+        let local_memory = start.wrapping_add(SLACK);
+        Ok(Worker {
+            local_memory,
+            scratch: local_memory.wrapping_add(local + SLACK),
+            calls: null(),
+        })
     }
 
     /// Gives back what an unusually greedy kernel took.

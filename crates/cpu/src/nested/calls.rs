@@ -17,9 +17,6 @@ use super::ledger::Change;
 use super::member::{Member, cost};
 use crate::arch;
 
-/// The argument block of a child that captures nothing: a block literal's header.
-const BARE_BLOCK_WORDS: usize = 2;
-
 /// Makes an entry of [`CALLS`] from a method of [`Member`].
 macro_rules! call {
     ($method:ident($($argument:ident: $type:ty),*) -> $result:ty) => {{
@@ -226,7 +223,7 @@ impl Member<'_> {
 
     fn children_room(&mut self) -> Result<u64, Stopped> {
         self.family.check()?;
-        let each = cost(Kind::Kernel, ChildRef::class(BARE_BLOCK_WORDS, 0)).bytes;
+        let each = cost(Kind::Kernel, ChildRef::class(0, 0)).bytes;
         Ok((self.family.ledger.room(&self.family.balance()) / each) as u64)
     }
 }
