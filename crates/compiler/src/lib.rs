@@ -4,7 +4,7 @@ mod clang;
 pub mod cpu;
 mod error;
 pub mod ir;
-mod lower;
+pub mod lower;
 mod lowered;
 mod pipeline;
 mod portable;

@@ -17,6 +17,9 @@ const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-co
     -U__NVPTX__ -U__PTX__ -D__OPENCL_VERSION__=300 -D__SLUICE__=1 \
     -Wno-invalid-source-encoding -Wno-null-character";
 
+/// What recent Clang refuses by default, but older OpenCL compilers only warn of.
+const FORGIVEN: [&str; 4] = ["implicit-int", "incompatible-pointer-types", "int-conversion", "return-mismatch"];
+
 /// The switches that Clang acts on. Of the others, [`portable`](crate::portable) records two, and
 /// the rest only permit what Sluice does not do.
 const PASSED_ON: [&str; 9] = [
@@ -39,6 +42,9 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     // Clang defines the macros of only those extensions that it knows.
     words.extend(EXTENSIONS.iter().map(|name| format!("-D{name}=1")));
     words.extend(PASSED_ON.into_iter().filter(|switch| options.has(switch)).map(Into::into));
+    if !options.has("-Werror") {
+        words.extend(FORGIVEN.map(|warning| format!("-Wno-error={warning}")));
+    }
     words.extend(["-include".into(), format!("{BUILT_IN}/prelude.h")]);
     if dialect.integer_queue {
         words.extend(["-include".into(), format!("{BUILT_IN}/integer_queue.h")]);

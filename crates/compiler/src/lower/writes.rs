@@ -7,24 +7,16 @@ use sluice_abi::program::ArgumentKind;
 use crate::LoweredKernel;
 use crate::ir::{Opcode, Value};
 
-/// Sets `may_write` on each buffer argument. It must run before any pass that merges loads, while
-/// each argument still has one load of its own.
+/// Sets `may_write` on each buffer argument. It must run before any pass that folds addresses or
+/// merges loads, while each argument is still loaded from its own offset in the block.
 pub fn find(LoweredKernel { item, kernel }: &mut LoweredKernel) {
-    let addresses = item.parameters()[0].users();
+    let mut addresses = item.parameters()[0].users();
+    addresses.retain(|user| user.is(Opcode::LLVMGetElementPtr));
     for argument in &mut kernel.arguments {
         if let ArgumentKind::Global { may_write } = &mut argument.kind {
-            let holds_argument = |address: &&Value| {
-                !address.is(Opcode::LLVMGetElementPtr)
-                    || address.operand(1).as_uint() == Some(argument.offset.into())
-            };
-            let loads = addresses.iter().filter(holds_argument).flat_map(|&address| {
-                match (address.is(Opcode::LLVMGetElementPtr), argument.offset) {
-                    (true, _) => address.users(),
-                    (false, 0) => vec![address],
-                    (false, _) => Vec::new(),
-                }
-            });
-            *may_write = !only_read(loads.collect());
+            let offset = Value::u64(argument.offset.into());
+            let own = addresses.iter().filter(|address| address.operand(1) == offset);
+            *may_write = !only_read(own.flat_map(|address| address.users()).collect());
         }
     }
 }

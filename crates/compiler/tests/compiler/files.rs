@@ -1,0 +1,57 @@
+//! Builds each program in `tests/files`, and checks it against its own comments.
+//!
+//! - `// options: TEXT` gives the build options.
+//! - `// log: TEXT` must be in the log. The build must fail if and only if one holds `error:`. A
+//!   file with none must leave the log empty.
+//! - `// ir: TEXT` must be in the lowered IR, and `// not ir: TEXT` must not.
+//!
+//! A program that builds must do so for both devices.
+
+use std::fs;
+
+use sluice_abi::compile::Request;
+use sluice_compiler::compile;
+
+use crate::{CPU, GPU, bitcode, lower_for_cpu, request};
+
+fn faults(source: &str) -> Vec<String> {
+    let comments = |key: &str| -> Vec<&str> {
+        let start = format!("// {key}: ");
+        source.lines().filter_map(|line| line.strip_prefix(&start)).collect()
+    };
+    let request = request(source, &comments("options").join(" "));
+    let response = compile(&Request { target: Some(CPU), ..request.clone() });
+    let (log, expected) = (response.log.clone(), comments("log"));
+
+    let mut faults = Vec::new();
+    let should_build = !expected.iter().any(|text| text.contains("error:"));
+    if response.output.is_some() != should_build
+        || log.is_empty() != expected.is_empty()
+        || !expected.iter().all(|text| log.contains(text))
+    {
+        faults.push(format!("the log is:\n{log}"));
+    } else if should_build {
+        let ir = lower_for_cpu(&bitcode(response)).unwrap().module.to_string();
+        let missing = comments("ir").into_iter().filter(|text| !ir.contains(text));
+        let unwanted = comments("not ir").into_iter().filter(|text| ir.contains(text));
+        faults.extend(missing.map(|text| format!("the IR lacks `{text}`:\n{ir}")));
+        faults.extend(unwanted.map(|text| format!("the IR has `{text}`:\n{ir}")));
+        let for_gpu = compile(&Request { target: Some(GPU), ..request });
+        faults.extend(for_gpu.output.is_none().then(|| format!("for the GPU:\n{}", for_gpu.log)));
+    }
+    faults
+}
+
+#[test]
+fn each_file_builds_as_its_comments_say() {
+    let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files")).unwrap();
+    let paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    assert!(!paths.is_empty());
+    let mut report = String::new();
+    for path in paths {
+        for fault in faults(&fs::read_to_string(&path).unwrap()) {
+            report += &format!("{}: {fault}\n", path.display());
+        }
+    }
+    assert!(report.is_empty(), "{report}");
+}

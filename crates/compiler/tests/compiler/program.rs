@@ -1,0 +1,48 @@
+//! The compiler as a program.
+
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+
+use sluice_abi::compile::{Request, Response};
+
+use crate::{CPU, request};
+
+fn run(arguments: &[&str], input: &[u8]) -> Output {
+    let mut child = Command::new(env!("CARGO_BIN_EXE_sluice-compiler"))
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    child.wait_with_output().unwrap()
+}
+
+#[test]
+fn it_answers_a_request_however_deep_the_expression() {
+    let sum = "x + ".repeat(20_000);
+    let source = format!("kernel void k(global int *out, int x) {{ *out = 0 * ({sum} x); }}");
+    let request = Request { target: Some(CPU), ..request(source, "") };
+    let output = run(&[], &postcard::to_stdvec(&request).unwrap());
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    let response: Response = postcard::from_bytes(&output.stdout).unwrap();
+    assert_eq!(response.output.unwrap().executable.unwrap().program.kernels[0].name, "k");
+}
+
+#[test]
+fn it_says_when_it_has_no_request() {
+    let output = run(&[], b"");
+    assert!(!output.status.success());
+    assert!(String::from_utf8_lossy(&output.stderr).contains("holds no request"));
+}
+
+#[test]
+fn it_dumps_each_stage_for_a_developer() {
+    let directory = tempfile::tempdir().unwrap();
+    let arguments = ["/dev/stdin", "--dump", directory.path().to_str().unwrap(), "--", "-DN=7"];
+    let output = run(&arguments, b"kernel void k(global int *out) { *out = N; }");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let first = std::fs::read_to_string(directory.path().join("00-portable.ll")).unwrap();
+    assert!(first.contains("store i32 7,"));
+}

@@ -1,0 +1,7 @@
+// not ir: define internal
+// ir: store i32 12,
+inline int plain(int x) { return x + 1; }
+__attribute__((noinline)) int stubborn(int x) { return plain(x) * 2; }
+int memcpy(int x) { return stubborn(x); }
+kernel void inner(global int *out) { *out = memcpy(5); }
+kernel void outer(global int *out) { inner(out + 1); }

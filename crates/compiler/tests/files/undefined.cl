@@ -1,0 +1,6 @@
+// log: error: `f`, used in `helper`, is declared but not defined
+// log: error: `table`, used in `k`, is declared but not defined
+extern constant int table[];
+int f(void);
+int helper(void) { return f(); }
+kernel void k(global int *out) { *out = helper() + table[*out]; }
