@@ -39,7 +39,10 @@ fn executable(module: Module, target: &Target) -> Result<Executable> {
     let variable_bytes = lower::variable_bytes(&module);
     let lowered = lower::lower(module, target)?;
     let Generated { code, kernels } = match *target {
-        Target::Cpu { simd, width } => crate::cpu::generate(lowered, simd, width)?,
+        Target::Cpu { simd, width } => {
+            let object = crate::cpu::generate(lowered, simd, width)?;
+            Generated { code: crate::shared_object::link(&object.code)?, ..object }
+        }
         Target::Gpu { capability } => Err(Error::new("no GPU back end"))?,
     };
     Ok(Executable { code, program: Program { kernels, variable_bytes } })

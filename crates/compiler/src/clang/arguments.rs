@@ -18,7 +18,8 @@ const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-co
     -Wno-invalid-source-encoding -Wno-null-character";
 
 /// What recent Clang refuses by default, but older OpenCL compilers only warn of.
-const FORGIVEN: [&str; 4] = ["implicit-int", "incompatible-pointer-types", "int-conversion", "return-mismatch"];
+const FORGIVEN: [&str; 4] =
+    ["implicit-int", "incompatible-pointer-types", "int-conversion", "return-mismatch"];
 
 /// The switches that Clang acts on. Of the others, [`portable`](crate::portable) records two, and
 /// the rest only permit what Sluice does not do.

@@ -17,8 +17,9 @@ const ENQUEUE_NAMES: [&str; 6] = [
     "ndrange_",
     "CLK_ENQUEUE_FLAGS_",
 ];
-/// How Clang's errors begin for a cast to and from `queue_t`.
-const BAD_CAST: [&str; 2] = ["used type ", "operand of type "];
+/// How Clang's errors begin where a `queue_t` is taken for an integer, or the reverse.
+const BAD_CAST: [&str; 5] =
+    ["used type ", "operand of type ", "initializing ", "assigning to ", "illegal call to "];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Dialect {

@@ -64,6 +64,12 @@ impl Value {
         self.is(Opcode::LLVMCall).then(|| self.callee()).filter(|callee| callee.is_function())
     }
 
+    /// Whether it is a call of `llvm.memcpy` or `llvm.memmove`.
+    pub fn is_copy(self) -> bool {
+        let name = self.called_function().and_then(Value::intrinsic_name);
+        matches!(name.as_deref(), Some("llvm.memcpy" | "llvm.memmove"))
+    }
+
     /// The function type through which a call is made.
     pub fn call_type(self) -> Type {
         Type(llvm!(LLVMGetCalledFunctionType(self.0)))
@@ -123,6 +129,11 @@ impl Value {
     /// The type that a `getelementptr` steps over.
     pub fn gep_source_type(self) -> Type {
         Type(llvm!(LLVMGetGEPSourceElementType(self.0)))
+    }
+
+    /// Takes `inbounds` and its kin from a `getelementptr`.
+    pub fn allow_any_address(self) {
+        llvm!(LLVMGEPSetNoWrapFlags(self.0, 0));
     }
 
     /// The path of an `extractvalue` or `insertvalue`.

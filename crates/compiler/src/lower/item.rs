@@ -80,7 +80,6 @@ impl<'a> Item<'a> {
         let function = module.add_function(&format!("sluice_item_{}", kernel.name), ty);
         function.add_attribute(Place::Function, "nounwind");
         function.add_attribute(Place::Function, "convergent");
-        // With these, LLVM reads a struct in place instead of copying it for each work-item.
         let block = Place::Parameter(0);
         function.add_attribute(block, "noalias");
         function.add_attribute(block, "readonly");

@@ -4,6 +4,7 @@ mod call_graph;
 mod check;
 mod describe;
 mod enqueue;
+mod in_place;
 mod inline;
 mod item;
 mod library;
@@ -50,6 +51,7 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     stage::done("inline", &module);
 
     kernels.iter_mut().for_each(writes::find);
+    items.into_iter().for_each(in_place::run);
     module.run_passes(CLEAN_UP, None);
     if matches!(target, Target::Cpu { .. }) {
         module.run_passes(SIMPLIFY_LOOPS, None);

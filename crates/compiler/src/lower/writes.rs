@@ -41,15 +41,11 @@ fn only_read(mut pointers: Vec<Value>) -> bool {
                         let same = passed.filter(|&(argument, _)| argument == pointer);
                         pointers.extend(same.map(|(_, parameter)| parameter));
                     }
-                    Some(callee) if is_copy(callee) && user.operand(0) != pointer => {}
+                    Some(_) if user.is_copy() && user.operand(0) != pointer => {}
                     _ => return false,
                 },
             }
         }
     }
     true
-}
-
-fn is_copy(function: Value) -> bool {
-    matches!(function.intrinsic_name().as_deref(), Some("llvm.memcpy" | "llvm.memmove"))
 }

@@ -108,8 +108,10 @@ fn blocks_follow_the_kernels_and_hold_only_captures_and_local_offsets() {
         }
         kernel void second() {}";
     let kernels = kernels(source, "-cl-std=CL3.0");
-    let facts: Vec<_> =
-        kernels.iter().map(|k| (k.is_block, k.argument_bytes, k.enqueues, k.has_barriers)).collect();
+    let facts: Vec<_> = kernels
+        .iter()
+        .map(|k| (k.is_block, k.argument_bytes, k.enqueues, k.has_barriers))
+        .collect();
     let expected = [
         (false, 16, true, false),
         (false, 0, false, false),

@@ -45,7 +45,8 @@ fn faults(source: &str) -> Vec<String> {
 #[test]
 fn each_file_builds_as_its_comments_say() {
     let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files")).unwrap();
-    let paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "cl"));
     assert!(!paths.is_empty());
     let mut report = String::new();
     for path in paths {

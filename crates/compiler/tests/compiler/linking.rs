@@ -23,7 +23,9 @@ fn executable(pieces: Vec<Vec<u8>>) -> Response {
 #[test]
 fn pieces_and_libraries_see_each_others_definitions() {
     let shared = "inline int twice(int x) { return 2 * x; } static int own() { return";
-    let f = piece(&format!("{shared} 1; }} int g(); int f(int x) {{ return twice(x) + own() + g(); }}"));
+    let f = piece(&format!(
+        "{shared} 1; }} int g(); int f(int x) {{ return twice(x) + own() + g(); }}"
+    ));
     let g = piece(&format!("{shared} 3; }} int g() {{ return twice(own()); }}"));
     let incomplete = bitcode(compile(&library(vec![f, piece(CALLER)])));
     let whole = bitcode(executable(vec![g, incomplete]));
@@ -34,8 +36,8 @@ fn pieces_and_libraries_see_each_others_definitions() {
 fn each_piece_keeps_its_options_and_its_blocks() {
     let piece = |name, options| {
         let source = format!(
-            "static int go() {{ return enqueue_kernel(CLK_NULL_QUEUE, 0, ndrange_1D(1), ^{{}}); }}
-             kernel void {name}(global int *out) {{ *out = go(); }}"
+            "static int go(queue_t q) {{ return enqueue_kernel(q, 0, ndrange_1D(1), ^{{}}); }}
+             kernel void {name}(global int *out) {{ *out = go(CLK_NULL_QUEUE); }}"
         );
         bitcode(compile(&request(source, options)))
     };

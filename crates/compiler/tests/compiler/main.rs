@@ -1,6 +1,7 @@
 //! Tests of the front end, lowering and linking. `crates/tests` runs what the compiler makes.
 
 mod description;
+mod enqueue;
 mod files;
 mod inputs;
 mod linking;

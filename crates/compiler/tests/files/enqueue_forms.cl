@@ -14,7 +14,8 @@ kernel void k(global ulong *out, Table table, char3 small, queue_t queue) {
   clk_event_t events[3] = {create_user_event(), CLK_NULL_EVENT};
   void (^pick)(void) = ^{
     out[0] = table.rows[out[1]].x + small.z;
-    enqueue_kernel(queue, 0, ndrange_3D((size_t[]){1, 2, 3}), count);
+    size_t cube[] = {1, 2, 3};
+    enqueue_kernel(queue, 0, ndrange_3D(cube), count);
   };
   pick();
   enqueue_kernel(queue, 0, ndrange_1D(4), pick);

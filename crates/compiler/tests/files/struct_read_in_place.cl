@@ -1,5 +1,8 @@
-// not ir: alloca
+// options: -cl-std=CL2.0
+// not ir: alloca %struct.Filter
+// not ir: align 16
 typedef struct {
-  float weights[100];
+  float4 weights[100];
 } Filter;
-kernel void k(global float *out, Filter filter) { *out = filter.weights[get_global_id(0)]; }
+float weigh(Filter filter, size_t index) { return filter.weights[index].y; }
+kernel void k(global float *out, Filter filter) { *out = weigh(filter, get_global_id(0)); }

@@ -1,0 +1,75 @@
+//! Reads structs straight from the argument block.
+//!
+//! C gives each work-item its own copy of a struct that is passed or captured by value. SROA
+//! removes the copy only if every index into it is constant. A table of weights would otherwise
+//! be copied for each work-item, and then gathered from on the CPU.
+
+use sluice_abi::launch::ARGUMENT_ALIGN;
+
+use crate::ir::{Builder, Opcode, Place, Type, Value};
+
+/// Removes each private copy of a part of the argument block that is never written.
+pub fn run(item: Value) {
+    let arguments = item.parameters()[0];
+    // A copy of a copy comes later, so it is seen once its source is the block itself.
+    for instruction in item.instructions().into_iter().filter(|call| call.is_copy()) {
+        let (to, to_offset) = base_and_offset(instruction.operand(0));
+        let (from, from_offset) = base_and_offset(instruction.operand(1));
+        if from != arguments || !to.is(Opcode::LLVMAlloca) {
+            continue;
+        }
+        let Some(uses) = uses_if_only_written_by(to, instruction) else { continue };
+        uses.into_iter().for_each(adapt);
+        // A block's literal starts before its captures, and so before the argument block.
+        let offset = Type::i64().const_int(from_offset - to_offset);
+        to.replace_with(Builder::before(to).gep(Type::i8(), arguments, &[offset]));
+        instruction.erase();
+    }
+}
+
+fn base_and_offset(pointer: Value) -> (Value, i64) {
+    if pointer.is(Opcode::LLVMGetElementPtr)
+        && pointer.gep_source_type() == Type::i8()
+        && let Some(step) = pointer.operand(1).as_int()
+    {
+        let (base, offset) = base_and_offset(pointer.operand(0));
+        return (base, offset + step);
+    }
+    (pointer, 0)
+}
+
+/// The instructions that use `variable` or a part of it, if none but `copy` could write it.
+fn uses_if_only_written_by(variable: Value, copy: Value) -> Option<Vec<Value>> {
+    let (mut pointers, mut uses) = (vec![variable], Vec::new());
+    while let Some(pointer) = pointers.pop() {
+        for user in pointer.users().into_iter().filter(|&user| user != copy) {
+            let reads = user.is(Opcode::LLVMLoad) || user.is_copy() && user.operand(0) != pointer;
+            if user.is(Opcode::LLVMGetElementPtr) {
+                pointers.push(user);
+            } else if !reads && !is_lifetime_marker(user) {
+                return None;
+            }
+            uses.push(user);
+        }
+    }
+    Some(uses)
+}
+
+/// Makes an instruction that used the copy right for the block, which is less aligned.
+fn adapt(user: Value) {
+    if user.is(Opcode::LLVMGetElementPtr) {
+        user.allow_any_address();
+    } else if user.is(Opcode::LLVMLoad) {
+        user.set_alignment(user.alignment().min(ARGUMENT_ALIGN));
+    } else if user.is_copy() {
+        let align = user.int_attribute(Place::Parameter(1), "align").unwrap_or(1);
+        user.add_int_attribute(Place::Parameter(1), "align", align.min(ARGUMENT_ALIGN.into()));
+    } else {
+        user.erase();
+    }
+}
+
+fn is_lifetime_marker(instruction: Value) -> bool {
+    let name = instruction.called_function().and_then(Value::intrinsic_name);
+    name.is_some_and(|name| name.starts_with("llvm.lifetime."))
+}

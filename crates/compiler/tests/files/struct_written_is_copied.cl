@@ -1,0 +1,8 @@
+// ir: alloca %struct.Counts
+typedef struct {
+  int cells[100];
+} Counts;
+kernel void k(global int *out, Counts counts) {
+  counts.cells[out[0]]++;
+  *out = counts.cells[out[1]];
+}
