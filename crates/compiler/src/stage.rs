@@ -20,6 +20,13 @@ pub fn trace(directory: Option<PathBuf>) {
     TRACE.get_or_init(|| Trace { directory, start: Instant::now(), count: AtomicU32::new(0) });
 }
 
+/// Prints a remark, if stages are being traced.
+pub fn note(remark: std::fmt::Arguments) {
+    if TRACE.get().is_some() {
+        eprintln!("note: {remark}");
+    }
+}
+
 /// Marks the end of the stage `name`.
 ///
 /// # Panics

@@ -6,7 +6,7 @@ use sluice_abi::cpu::Worker;
 use sluice_abi::program::Kernel;
 
 use super::build::{Variable, below, continue_if, equal, minimum, new_block, only_if};
-use super::group::{Call, launch_field};
+use super::group::{Call, Group, launch_field};
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, Type, Value, space};
@@ -19,12 +19,12 @@ const LARGEST_VECTOR_RANGE: u64 = (1 << 31) - 256;
 /// The group functions of one kernel.
 #[derive(Clone, Copy, Debug)]
 pub struct Variants {
-    /// For whole vectors, with its width.
-    pub full: Option<(Value, u32)>,
+    /// For whole vectors.
+    pub full: Option<Group>,
     /// For any number of items.
-    pub masked: Option<Value>,
+    pub masked: Option<Group>,
     /// For any launch.
-    pub scalar: Value,
+    pub scalar: Group,
     /// Whether neighbouring groups may run as one, since the kernel cannot tell.
     pub fuses: bool,
 }
@@ -72,7 +72,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     if variants.fuses {
         // A tile that is whole vectors wide keeps its shape, which was chosen for the cache.
         let is_row = equal(builder, builder.mul(full_size[1], full_size[2]), one);
-        let width = variants.full.map_or(target.register_lanes(), |(_, width)| width);
+        let width = variants.full.map_or(target.register_lanes(), |full| full.width);
         let is_whole = equal(builder, builder.urem(full_size[0], Value::u64(width.into())), zero);
         let most = minimum(builder, left.get(builder), builder.sub(counts[0], group[0]));
         taken = builder.select(builder.or(is_row, builder.not(is_whole)), most, one);
@@ -101,16 +101,16 @@ fn run_group(builder: &Builder, variants: Variants, call: Call, is_short: Value,
         stop
     };
     let mut done = zero;
-    if let Some((function, width)) = variants.full {
+    if let Some(Group { function, width, .. }) = variants.full {
         let extra = builder.urem(size, Value::u64(width.into()));
         let fits =
             if whole { builder.and(is_short, equal(builder, extra, zero)) } else { is_short };
         done = run(function, done, builder.select(fits, builder.sub(size, extra), done));
     }
-    if let Some(function) = variants.masked {
+    if let Some(Group { function, .. }) = variants.masked {
         let few = below(builder, builder.sub(size, done), Value::u64(FEWEST_MASKED));
         let fits = builder.and(is_short, builder.not(few));
         done = run(function, done, builder.select(fits, size, done));
     }
-    run(variants.scalar, done, size);
+    run(variants.scalar.function, done, size);
 }

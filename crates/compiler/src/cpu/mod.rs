@@ -1,56 +1,65 @@
 //! The CPU back end: from item functions to an x86-64 object file.
+//!
+//! An item function is vectorised first, and only then cut at its barriers and put in loops.
+//! `variants` has that order in one place, and `docs/vectoriser.md` the reasons.
 
 mod analysis;
 mod build;
 mod entry;
 mod group;
 mod hook;
+mod interleave;
 mod legalise;
+mod plan;
 mod prepare;
 mod private;
 mod target;
+mod variants;
+mod widen;
 
 use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
-use self::entry::Variants;
 use self::target::Target;
-use crate::ir::{Emit, Value};
-use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, stage};
+use crate::ir::Emit;
+use crate::{Error, Generated, Lowered, LoweredKernel, Primitive, Result, stage};
+
+/// The widest vector: a mask must fit an integer register, and a near access the slack.
+const MOST_LANES: u32 = 32;
+/// Tidies the group functions. The front end has done the heavy work, once for all variants.
+const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),early-cse<memssa>,adce,simplifycfg";
 
 /// Generates an [`Entry`](sluice_abi::cpu::Entry) for each kernel.
-pub fn generate(lowered: Lowered, simd: Simd, _width: Option<u32>) -> Result<Generated> {
+pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Generated> {
+    if let Some(width) = width.filter(|width| !width.is_power_of_two() || *width > MOST_LANES) {
+        return Err(Error::new(format!("the vector width `{width}` is not a power of two up to {MOST_LANES}")));
+    }
     let Lowered { module, kernels } = lowered;
     let target = Target::new(&module, simd)?;
     module.functions().into_iter().for_each(legalise::map_scopes);
-    let kernels = kernels.into_iter().map(|kernel| compile(&target, kernel));
+    let is_item = |function| kernels.iter().any(|kernel| kernel.item == function);
+    module.functions().into_iter().filter(|&function| !is_item(function)).for_each(legalise::finish);
+    let kernels = kernels.into_iter().map(|kernel| compile(&target, kernel, width));
     let kernels = kernels.collect::<Result<_>>()?;
-    stage::done("groups", &module);
     module.run_passes("globaldce", None);
+    stage::done("groups", &module);
     for function in module.functions().into_iter().filter(|found| !found.is_declaration()) {
-        legalise::finish(function);
-        target.run(function, "sroa,early-cse,simplifycfg,loop-mssa(licm),instcombine,simplifycfg");
+        target.run(function, PASSES);
         legalise::distrust_alignment(function);
     }
     stage::done("optimised", &module);
-    Ok(Generated { code: target.machine.emit(&module, Emit::Object)?, kernels })
+    let code = target.machine.emit(&module, Emit::Object)?;
+    Ok(Generated { code, kernels })
 }
 
-fn compile(target: &Target, LoweredKernel { item, mut kernel }: LoweredKernel) -> Result<Kernel> {
+fn compile(target: &Target, lowered: LoweredKernel, width: Option<u32>) -> Result<Kernel> {
+    let LoweredKernel { item, mut kernel } = lowered;
     kernel.has_barriers = prepare::calls(item, |primitive| primitive == Primitive::Barrier);
     prepare::prepare(target, item, &mut kernel)?;
-    let frame = private::place(target, item);
-    let scalar = group::build(target, &kernel, item, 1, frame);
-    kernel.width = 1;
-    if kernel.has_barriers {
-        kernel.scratch_per_lane = scalar.frame_bytes;
-    } else {
-        kernel.scratch_per_group = scalar.frame_bytes;
+    let (variants, refusal) = variants::build(target, item, &mut kernel, width);
+    if let Some(refusal) = refusal {
+        stage::note(format_args!("`{}` is not vectorised: {refusal}", kernel.name));
     }
-    let _: Value = entry::build(
-        target,
-        &kernel,
-        Variants { full: None, masked: None, scalar: scalar.function, fuses: false },
-    );
+    entry::build(target, &kernel, variants);
     Ok(kernel)
 }

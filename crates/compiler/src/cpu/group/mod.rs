@@ -23,6 +23,7 @@ use crate::ir::Value;
 pub struct Group {
     /// Takes the parameters of a [`Call`].
     pub function: Value,
+    pub width: u32,
     /// The scratch memory of one vector. With no barriers, all vectors use the same.
     pub frame_bytes: u64,
 }
@@ -34,5 +35,5 @@ pub fn build(target: &Target, kernel: &Kernel, item: Value, width: u32, frame: P
     let context = Context::new(target, kernel, width);
     region::copy_all(&context, item, &crossings);
     item.erase();
-    Group { function: context.function, frame_bytes: crossings.frame.stride() }
+    Group { function: context.function, width, frame_bytes: crossings.frame.stride() }
 }

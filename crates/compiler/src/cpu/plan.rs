@@ -1,0 +1,224 @@
+//! Whether to vectorise a kernel, and how wide.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use sluice_abi::compile::Simd;
+use sluice_abi::program::Kernel;
+
+use super::analysis::{Flow, Node, Scope, Shape, Spread};
+use super::target::Target;
+use super::widen::{is_elementwise_call, is_wide_access};
+use crate::ir::{Opcode, Type, Value};
+
+/// The most private memory of one item that is still copied for each lane.
+const MOST_PRIVATE_BYTES: u64 = 64 << 10;
+/// Kernels with more instructions are not run wider than a register.
+const MOST_DOUBLED: usize = 800;
+/// Kernels with more instructions get no unmasked variant, to bound the time of a build.
+const MOST_COPIED: usize = 2500;
+
+/// Why a kernel runs as scalar code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// A width of 1 was asked for, or a group of one column is required.
+    Narrow,
+    /// A loop has several entries.
+    Irreducible,
+    /// A loop may wait for another work-item, which in a vector would never get its turn.
+    MayWait,
+    /// A value that differs between items has a type with no vector form.
+    Aggregate,
+    /// The private arrays are too large to have one for each lane.
+    PrivateMemory,
+    /// Most of the work would be done lane by lane.
+    Slower,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Narrow => "its items run one at a time",
+            Self::Irreducible => "a loop has several entries",
+            Self::MayWait => "a loop may wait for another work-item",
+            Self::Aggregate => "it passes arrays or nested structs as values",
+            Self::PrivateMemory => "its private arrays are too large",
+            Self::Slower => "most of its work would be done lane by lane",
+        })
+    }
+}
+
+/// The widths of the vector variants to make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plan {
+    pub full: Option<u32>,
+    pub masked: Option<u32>,
+}
+
+/// An item function in the form that the vectoriser takes, with its analyses.
+pub struct Analysed {
+    pub flow: Flow,
+    pub spread: Spread,
+}
+
+impl Analysed {
+    /// Analyses `item` for vectors of `width`, after giving it the loops and branches needed.
+    pub fn of(target: &Target, item: Value, width: u32) -> Result<Self, Refusal> {
+        target.run(item, "loop-simplify,lcssa");
+        let analyse = || {
+            let flow = Flow::of(item).ok_or(Refusal::Irreducible)?;
+            Ok(Self { spread: Spread::of(&flow, Scope::Vector(width), target.layout), flow })
+        };
+        let mut analysed = analyse()?;
+        if analysed.varying().any(|(_, found)| found.is(Opcode::LLVMSwitch)) {
+            target.run(item, "lower-switch,loop-simplify,lcssa");
+            analysed = analyse()?;
+        }
+        if analysed.varying().any(|(_, found)| !has_wide_types(found)) {
+            return Err(Refusal::Aggregate);
+        }
+        if analysed.may_wait() { Err(Refusal::MayWait) } else { Ok(analysed) }
+    }
+
+    /// Whether short vectors should be split into components, each a vector of lanes. Otherwise
+    /// they stay as in memory, which suits code that seldom looks at single components.
+    pub fn prefers_components(&self) -> bool {
+        use Opcode::*;
+        let (mut crossings, mut accesses) = (0.0, 0.0);
+        for (node, found) in self.varying() {
+            match found.opcode() {
+                Some(LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector) => {
+                    crossings += self.weight(node);
+                }
+                Some(LLVMLoad | LLVMStore) => accesses += self.weight(node) * f64::from(length(found) - 1),
+                _ => {}
+            }
+        }
+        crossings > accesses / 2.0
+    }
+
+    /// Chooses the variants. A `forced` width is used however slow it is.
+    pub fn plan(&self, target: &Target, kernel: &Kernel, forced: Option<u32>) -> Result<Plan, Refusal> {
+        let register = target.register_lanes();
+        if kernel.private_bytes > MOST_PRIVATE_BYTES {
+            return Err(Refusal::PrivateMemory);
+        }
+        if let Some(width) = forced {
+            return Ok(Plan { full: Some(width), masked: Some(width.min(register)) });
+        }
+        if self.relative_cost(target) > if kernel.enqueues { 0.5 } else { 1.0 } {
+            return Err(Refusal::Slower);
+        }
+        let size = self.flow.instructions().count();
+        let longest = self.varying().filter(|(_, found)| is_arithmetic(*found)).map(|(_, found)| length(found));
+        let longest = longest.max().unwrap_or(1).next_power_of_two();
+        let mut width = match longest {
+            1 if size <= MOST_DOUBLED && self.has_spare_registers(target) => 2 * register,
+            _ => (4 * register / longest).clamp(2, register),
+        };
+        let columns = kernel.required_group.map(|size| size[0]);
+        if columns.is_some_and(|columns| columns % width != 0) {
+            width = width.min(register);
+        }
+        let is_exact = kernel.uniform_groups && columns.is_some_and(|columns| columns % width == 0);
+        let full = (is_exact || size <= MOST_COPIED).then_some(width);
+        Ok(Plan { full, masked: (!is_exact).then_some(width.min(register)) })
+    }
+
+    fn varying(&self) -> impl Iterator<Item = (Node, Value)> {
+        self.flow.instructions().filter(|&(_, found)| self.spread.shape(found) == Shape::Varying)
+    }
+
+    /// A guess at how often a node runs.
+    fn weight(&self, node: Node) -> f64 {
+        self.flow.loops_around(node).take(4).map(|_| 8.0).product()
+    }
+
+    /// A guess at the time of vector code, as a part of that of scalar code.
+    fn relative_cost(&self, target: &Target) -> f64 {
+        use Opcode::*;
+        const LOOP_OVERHEAD: f64 = 3.0;
+        let share = 1.0 / f64::from(target.register_lanes());
+        let (mut scalar, mut vector) = (LOOP_OVERHEAD, LOOP_OVERHEAD * share);
+        for (node, found) in self.flow.instructions() {
+            let cost = match found.opcode() {
+                _ if self.spread.shape(found).linear().is_some() => share,
+                Some(LLVMLoad | LLVMStore) if is_wide_access(found, &self.spread, target.layout) => {
+                    2.0 * share * f64::from(length(found))
+                }
+                Some(LLVMLoad) => 2.0,
+                Some(LLVMCall) if !is_elementwise_call(found) => 4.0,
+                Some(LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg) => 3.0,
+                _ => (1.5 * share * f64::from(length(found))).min(1.0),
+            };
+            scalar += self.weight(node);
+            vector += self.weight(node) * cost;
+        }
+        vector / scalar
+    }
+
+    /// Whether two registers for each value that a loop carries would leave some for the work.
+    fn has_spare_registers(&self, target: &Target) -> bool {
+        let carried = |node: Node| {
+            let phis = self.flow.block(node).map(|block| block.phis()).unwrap_or_default();
+            let varying = phis.into_iter().filter(|&phi| self.spread.shape(phi) == Shape::Varying);
+            varying.map(|phi| target.layout.size(phi.ty()).div_ceil(4)).sum::<u64>()
+        };
+        let most = self.flow.nodes().filter(|&node| self.flow.loop_at(node).is_some()).map(carried).max();
+        most.unwrap_or(0) <= if target.simd == Simd::Avx512 { 12 } else { 6 }
+    }
+
+    /// Whether, in a loop that lanes leave apart, a branch depends on memory that other items may
+    /// be changing. The lane that holds a lock would then wait at the exit for those that want it.
+    fn may_wait(&self) -> bool {
+        self.flow.instructions().filter(|&(_, found)| observes_others(found)).any(|(node, observer)| {
+            let around = self.flow.loops_around(node).filter(|around| self.spread.parts(around.end));
+            around.last().is_some_and(|around| {
+                let (mut seen, mut work) = (HashSet::new(), vec![observer]);
+                while let Some(value) = work.pop() {
+                    let node = self.flow.node(value.block()).unwrap_or(0);
+                    if (around.header..around.end).contains(&node) && seen.insert(value) {
+                        work.extend(value.users());
+                    }
+                }
+                seen.iter().any(|value| value.condition().is_some() || is_private_store(*value, observer))
+            })
+        }) || self.flow.instructions().any(|(_, found)| found.called_function().is_some_and(has_observers))
+    }
+}
+
+/// Whether `value` stores what `observer` saw, where a branch may later read it.
+fn is_private_store(value: Value, observer: Value) -> bool {
+    value != observer
+        && value.is(Opcode::LLVMStore)
+        && super::legalise::origin(value.operand(1)).is(Opcode::LLVMAlloca)
+}
+
+/// Whether an instruction may read what another work-item has just written.
+fn observes_others(instruction: Value) -> bool {
+    let is_volatile = instruction.is(Opcode::LLVMLoad) && instruction.is_volatile();
+    (is_volatile || instruction.is_atomic()) && instruction.is_used()
+}
+
+fn has_observers(function: Value) -> bool {
+    let instructions = function.instructions();
+    let callees: HashSet<_> = instructions.iter().filter_map(|call| call.called_function()).collect();
+    instructions.into_iter().any(observes_others) || callees.into_iter().any(has_observers)
+}
+
+fn has_wide_types(instruction: Value) -> bool {
+    let is_flat = |ty: Type| !(ty.is_struct() || ty.is_array() || ty.is_vector() && ty.element().is_pointer());
+    let is_wide = |ty: Type| is_flat(ty) || ty.is_struct() && ty.fields().into_iter().all(is_flat);
+    is_wide(instruction.ty()) && instruction.operands().into_iter().all(|operand| is_wide(operand.ty()))
+}
+
+/// How many components the result or the stored value of an instruction has.
+fn length(instruction: Value) -> u32 {
+    let ty = if instruction.is(Opcode::LLVMStore) { instruction.operand(0).ty() } else { instruction.ty() };
+    if ty.is_vector() { ty.lanes() } else { 1 }
+}
+
+fn is_arithmetic(instruction: Value) -> bool {
+    use Opcode::*;
+    !matches!(instruction.opcode(), Some(LLVMLoad | LLVMStore | LLVMInsertElement | LLVMBitCast))
+}

@@ -1,0 +1,119 @@
+//! The stages from one item function to its group functions.
+
+use sluice_abi::cpu::MAX_GROUP_ITEMS;
+use sluice_abi::program::Kernel;
+
+use super::entry::Variants;
+use super::group::{self, Group};
+use super::hook::Hook;
+use super::plan::{Analysed, Plan, Refusal};
+use super::prepare::calls;
+use super::target::Target;
+use super::{interleave, legalise, private, widen};
+use crate::ir::{Builder, Type, Value};
+use crate::{Primitive, stage};
+
+/// Makes the variants of `item`, erases it, and sets the width and scratch sizes of `kernel`.
+/// Also says why there is no vector code, if so.
+pub fn build(
+    target: &Target,
+    item: Value,
+    kernel: &mut Kernel,
+    forced: Option<u32>,
+) -> (Variants, Option<Refusal>) {
+    let fuses = !sees_groups(item);
+    let copy = item.clone_function();
+    let vectors = vector_groups(target, copy, kernel, forced);
+    copy.erase();
+    let frame = private::place(target, item);
+    legalise::finish(item);
+    let scalar = group::build(target, kernel, item, 1, frame);
+
+    let [full, masked] = vectors.unwrap_or_default();
+    for Group { width, frame_bytes, .. } in [Some(scalar), full, masked].into_iter().flatten() {
+        kernel.width = kernel.width.max(width);
+        if kernel.has_barriers {
+            kernel.scratch_per_lane = kernel.scratch_per_lane.max(frame_bytes.div_ceil(width.into()));
+        } else {
+            kernel.scratch_per_group = kernel.scratch_per_group.max(frame_bytes);
+        }
+    }
+    (Variants { full, masked, scalar, fuses }, vectors.err())
+}
+
+/// Whether the code can tell where one group ends in dimension 0 and the next starts.
+fn sees_groups(item: Value) -> bool {
+    use Primitive::*;
+    let uses_local = |call| Hook::called_by(call) == Some(Hook::LocalMemory);
+    calls(item, |primitive| matches!(primitive, Barrier | LocalId(0) | LocalSize(0) | GroupId(0)))
+        || item.instructions().into_iter().any(uses_local)
+}
+
+/// The full and the masked variant.
+fn vector_groups(
+    target: &Target,
+    item: Value,
+    kernel: &Kernel,
+    forced: Option<u32>,
+) -> Result<[Option<Group>; 2], Refusal> {
+    if forced == Some(1) || kernel.required_group.is_some_and(|size| size[0] == 1) {
+        return Err(Refusal::Narrow);
+    }
+    bound_ids(target, item);
+    target.run(item, "instcombine");
+    let register = target.register_lanes();
+    if Analysed::of(target, item, register)?.prefers_components() {
+        target.run(item, "scalarizer,early-cse,adce");
+    }
+    // The plan must see private arrays as the vectoriser will.
+    let sample = item.clone_function();
+    interleave::spread_arrays(target, sample, register);
+    let plan = Analysed::of(target, sample, register).and_then(|a| a.plan(target, kernel, forced));
+    sample.erase();
+    let Plan { full, masked } = plan?;
+    let build = |width: Option<u32>, full| width.map(|width| vector_group(target, item, kernel, width, full));
+    Ok([build(full, true).transpose()?, build(masked, false).transpose()?])
+}
+
+fn vector_group(
+    target: &Target,
+    item: Value,
+    kernel: &Kernel,
+    width: u32,
+    full: bool,
+) -> Result<Group, Refusal> {
+    let item = item.clone_function();
+    if !private::arrays(item).is_empty() {
+        interleave::spread_arrays(target, item, width);
+        target.run(item, "instsimplify,early-cse");
+    }
+    let frame = private::place(target, item);
+    let wide = Analysed::of(target, item, width)
+        .map(|Analysed { flow, spread }| widen::widen(target, item, (&flow, &spread), width, full));
+    item.erase();
+    let wide = wide?;
+    stage::done("widened", target.module);
+    target.run(wide, "mem2reg,adce");
+    legalise::finish(wide);
+    if kernel.has_barriers {
+        target.run(wide, "early-cse,instcombine,simplifycfg");
+    }
+    Ok(group::build(target, kernel, wide, width, frame))
+}
+
+/// States the ranges that ids have in vector code, so that narrowing them cannot wrap.
+fn bound_ids(target: &Target, item: Value) {
+    for call in item.instructions() {
+        let bound = |id: Value, end| id.set_metadata("range", Value::node(&[Value::u32(0), Value::u32(end)]));
+        match Primitive::called_by(call) {
+            Some(Primitive::LocalId(_)) => bound(call, MAX_GROUP_ITEMS),
+            Some(Primitive::GlobalId(0)) => {
+                let builder = Builder::before(call);
+                let id = Hook::ShortGlobalId.call(target.module, &builder);
+                bound(id, 1 << 31);
+                call.replace_with(builder.zext(id, Type::i64()));
+            }
+            _ => {}
+        }
+    }
+}

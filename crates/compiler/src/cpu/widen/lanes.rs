@@ -1,0 +1,144 @@
+//! Running one instruction for each active lane in turn, the first lane first.
+
+use std::collections::HashMap;
+
+use super::Widener;
+use super::vectors::components;
+use crate::cpu::build::{advance, copy_with, count, enter_new_block, equal, new_block, stack_slot};
+use crate::ir::{Builder, Opcode, Type, Value};
+
+/// One lane, and what has been computed for it.
+pub struct Lane {
+    /// Its number, as `i64`.
+    index: Value,
+    /// In a loop over lanes, the place before it, where vectors are put on the stack.
+    before_loop: Option<Builder>,
+    values: HashMap<Value, Value>,
+}
+
+impl Lane {
+    /// The lane with this number.
+    pub fn fixed(index: u32) -> Self {
+        Self { index: Value::u64(index.into()), before_loop: None, values: HashMap::new() }
+    }
+}
+
+impl Widener<'_> {
+    /// Emits a loop over the active lanes. Returns the wide result, if there is one.
+    pub(super) fn lane_by_lane(&self, instruction: Value) -> Option<Value> {
+        let (builder, ty) = (&self.builder, instruction.ty());
+        let fields = if ty.is_struct() { ty.fields() } else { vec![ty] };
+        let fields = if instruction.is_used() { fields } else { Vec::new() };
+        let slots: Vec<_> = fields.iter().map(|&field| self.lane_slot(field)).collect();
+        self.for_each_lane(|lane| {
+            let made = copy_with(builder, instruction, |operand| self.lane_value(operand, lane));
+            for (at, &slot) in (0..).zip(&slots) {
+                let field = if ty.is_struct() { builder.extract_value(made, at) } else { made };
+                let field = builder.zext(field, storable(field.ty()));
+                builder.store(field, self.lane_address(slot, field.ty(), lane), 1);
+            }
+        });
+        let gathered = |at: u32| {
+            let wide = self.wide_type(fields[at as usize]);
+            builder.trunc(builder.load(storable(wide), slots[at as usize], 1), wide)
+        };
+        instruction.is_used().then(|| {
+            if ty.is_struct() { self.assemble(self.wide_type(ty), gathered) } else { gathered(0) }
+        })
+    }
+
+    /// What an original value is in one lane. Addresses and guesses are computed again as scalars,
+    /// so that their vectors are needed nowhere.
+    pub(super) fn lane_value(&self, value: Value, lane: &mut Lane) -> Value {
+        use Opcode::*;
+        if self.is_uniform(value) {
+            return self.first(value);
+        }
+        if let Some(&known) = lane.values.get(&value) {
+            return known;
+        }
+        let (builder, ty, linear) = (&self.builder, value.ty(), self.spread.shape(value).linear());
+        let is_address = matches!(
+            value.opcode(),
+            Some(LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMSExt | LLVMZExt)
+        );
+        let found = match linear {
+            Some(linear) if !linear.guessed => {
+                let offset = builder.mul(lane.index, Value::u64(linear.stride as u64));
+                if ty.is_pointer() {
+                    advance(builder, self.first(value), offset)
+                } else {
+                    builder.add(self.first(value), builder.trunc(offset, ty))
+                }
+            }
+            // A `freeze` must give all its users the same.
+            _ if is_address || linear.is_some() && !value.is(LLVMPHI) && !value.is(LLVMFreeze) => {
+                self.scalar_copy(value, |operand| self.lane_value(operand, lane))
+            }
+            _ => self.extract(self.vector(value), ty, lane),
+        };
+        lane.values.insert(value, found);
+        found
+    }
+
+    /// The `ty` in one lane of a kept vector.
+    fn extract(&self, wide: Value, ty: Type, lane: &Lane) -> Value {
+        let builder = &self.builder;
+        if ty.is_struct() {
+            let fields = ty.fields();
+            let outside = lane.before_loop.as_ref().unwrap_or(builder);
+            return self.assemble(ty, |at| {
+                self.extract(outside.extract_value(wide, at), fields[at as usize], lane)
+            });
+        }
+        if let Some(before) = &lane.before_loop {
+            let slot = self.lane_slot(ty);
+            before.store(before.zext(wide, storable(wide.ty())), slot, 1);
+            let address = self.lane_address(slot, storable(ty), lane);
+            return builder.trunc(builder.load(storable(ty), address, 1), ty);
+        }
+        if !ty.is_vector() {
+            return builder.extract_element(wide, lane.index);
+        }
+        let start = lane.index.as_uint().expect("the lane is fixed") as u32 * ty.lanes();
+        self.pick(wide, start..start + ty.lanes())
+    }
+
+    fn for_each_lane(&self, body: impl FnOnce(&mut Lane)) {
+        let builder = &self.builder;
+        let before = builder.block();
+        enter_new_block(builder);
+        let before_loop = before.terminator().map(Builder::before);
+        let body = |index| body(&mut Lane { index, before_loop, values: HashMap::new() });
+        let Some(mask) = self.mask else {
+            return count(builder, Value::u64(0), Value::u64(self.width.into()), 1, body);
+        };
+        let (all, start) = (builder.zext(self.bits(mask), Type::i64()), builder.block());
+        let header = enter_new_block(builder);
+        let left = builder.phi(Type::i64());
+        body(builder.intrinsic("llvm.cttz", &[Type::i64()], &[left, Value::bool(true)]));
+        let rest = builder.and(left, builder.sub(left, Value::u64(1)));
+        left.add_incoming(all, start);
+        left.add_incoming(rest, builder.block());
+        let after = new_block(builder);
+        builder.branch(equal(builder, rest, Value::u64(0)), after, header);
+        builder.move_to_end(after);
+    }
+
+    fn lane_slot(&self, ty: Type) -> Value {
+        stack_slot(&self.builder, storable(self.wide_type(ty)), 16)
+    }
+
+    fn lane_address(&self, slot: Value, ty: Type, lane: &Lane) -> Value {
+        self.builder.gep(ty.scalar().array(components(ty).into()), slot, &[lane.index])
+    }
+}
+
+/// `ty` with elements that lie in a vector as they would in an array.
+pub fn storable(ty: Type) -> Type {
+    if !ty.scalar().is_int() {
+        return ty;
+    }
+    let element = Type::int(ty.scalar().bits().next_power_of_two().max(8));
+    if ty.is_vector() { element.vector(ty.lanes()) } else { element }
+}

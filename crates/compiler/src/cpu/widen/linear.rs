@@ -1,0 +1,72 @@
+//! Instructions whose lanes follow from the first.
+
+use super::{Form, Widener};
+use crate::cpu::analysis::{Linear, Piece, Shape};
+use crate::cpu::build::{both, equal};
+use crate::ir::{IntPredicate, Opcode, Type, Value};
+
+impl Widener<'_> {
+    /// Emits the scalar forms of an instruction with a step.
+    pub(super) fn linear(&mut self, instruction: Value, linear: Linear) {
+        let first = if self.extends_long(instruction) {
+            self.builder.trunc(self.form(instruction.operand(0), Form::Long), instruction.ty())
+        } else if instruction.is(Opcode::LLVMOr) && !self.are_steps_zero(instruction) {
+            self.builder.add(self.first(instruction.operand(0)), self.first(instruction.operand(1)))
+        } else {
+            self.scalar_copy(instruction, |operand| self.first(operand))
+        };
+        self.forms.insert((instruction, Form::First), first);
+
+        if Form::kept(Shape::Linear(linear), instruction.ty()).contains(&Form::Long) {
+            self.forms.insert((instruction, Form::Long), self.long(instruction));
+        }
+        if linear.guessed {
+            let operands = instruction.operands().into_iter().map(|o| self.form(o, Form::Holds));
+            let conditions = operands.chain(self.is_on_one_piece(instruction));
+            let holds = conditions.reduce(|left, right| both(&self.builder, left, right));
+            self.forms.insert((instruction, Form::Holds), holds.expect("a guess has an operand"));
+        }
+    }
+
+    fn are_steps_zero(&self, instruction: Value) -> bool {
+        instruction.operands().into_iter().all(|operand| self.stride(operand) == 0)
+    }
+
+    fn first_step(&self, instruction: Value) -> Option<Linear> {
+        self.spread.shape(*instruction.operands().first()?).linear().filter(|step| step.stride != 0)
+    }
+
+    fn extends_long(&self, instruction: Value) -> bool {
+        self.first_step(instruction).is_some_and(|from| Piece::is_needless(instruction, from))
+    }
+
+    fn long(&self, instruction: Value) -> Value {
+        use Opcode::*;
+        let builder = &self.builder;
+        let long = |index| self.form(instruction.operand(index), Form::Long);
+        match instruction.opcode() {
+            Some(opcode @ (LLVMAdd | LLVMSub | LLVMMul | LLVMShl)) => {
+                builder.binary(opcode, long(0), long(1))
+            }
+            Some(LLVMOr) => builder.add(long(0), long(1)),
+            Some(LLVMSelect) => builder.select(self.first(instruction.operand(0)), long(1), long(2)),
+            _ if self.extends_long(instruction) => long(0),
+            _ => builder.sext(self.first(instruction), Type::i64()),
+        }
+    }
+
+    /// For a piecewise linear instruction, whether its first and last lanes are on one piece.
+    fn is_on_one_piece(&self, instruction: Value) -> Option<Value> {
+        let from = self.first_step(instruction).filter(|_| !self.extends_long(instruction))?;
+        let (piece, _) = Piece::of(instruction, from, self.width)?;
+        let (builder, first) = (&self.builder, self.first(instruction.operand(0)));
+        let last = builder.add(first, first.ty().const_int(from.stride * i64::from(self.width - 1)));
+        let (low, high) = if from.stride > 0 { (first, last) } else { (last, first) };
+        let order = if piece.signed { IntPredicate::LLVMIntSLT } else { IntPredicate::LLVMIntULT };
+        let in_order = builder.icmp(order, low, high);
+        let Some(opcode) = piece.quotient else { return Some(in_order) };
+        let right = self.first(instruction.operand(1));
+        let [low, high] = [low, high].map(|end| builder.binary(opcode, end, right));
+        Some(builder.and(in_order, equal(builder, low, high)))
+    }
+}

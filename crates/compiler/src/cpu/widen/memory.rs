@@ -1,0 +1,250 @@
+//! Loads and stores.
+//!
+//! Where addresses are close together, one wide access replaces the lanes' own. It may then touch
+//! bytes that no active lane asked for. Reading them is harmless if it cannot fault: between two
+//! lanes that are active, on the page of an active lane, or in the worker's own memory, which has
+//! [slack](sluice_abi::cpu::SLACK_BYTES). Only the worker's own memory may be written back.
+
+use sluice_abi::compile::Simd;
+
+use super::lanes::{Lane, storable};
+use super::vectors::components;
+use super::{Form, Widener};
+use crate::cpu::analysis::Spread;
+use crate::cpu::build::{Variable, advance, below, both, new_block, stack_slot};
+use crate::cpu::hook::Hook;
+use crate::cpu::legalise::{address, is_local, origin};
+use crate::ir::{Layout, Opcode, Type, Value};
+
+/// The smallest page of x86.
+const PAGE_BYTES: u64 = 4096;
+/// The longest step, in values, at which loading the gaps too is faster than gathering.
+const LONGEST_STEP: u64 = 4;
+
+/// A load or store of numbers or pointers at linear addresses.
+#[derive(Clone, Copy)]
+struct Strided {
+    /// What one lane moves.
+    ty: Type,
+    element_bytes: u64,
+    /// From lane to lane, in elements.
+    step: i64,
+}
+
+impl Strided {
+    fn of(access: Value, spread: &Spread, layout: Layout) -> Option<Self> {
+        let ty = moved_type(access)?;
+        let (stride, element_bytes) = (spread.shape(address(access)?).linear()?.stride, layout.size(ty.scalar()));
+        let step = stride / element_bytes as i64;
+        let strided = Self { ty, element_bytes, step };
+        let is_near = step.unsigned_abs() <= LONGEST_STEP.max(components(ty).next_power_of_two().into());
+        (stride % element_bytes as i64 == 0 && is_near).then_some(strided)
+    }
+
+    /// Whether the lanes' values lie end to end, in either direction.
+    fn is_dense(self) -> bool {
+        self.step.unsigned_abs() == components(self.ty).into()
+    }
+
+    /// How many elements lie from the lowest to the highest.
+    fn span(self, width: u32) -> u32 {
+        self.step.unsigned_abs() as u32 * (width - 1) + components(self.ty)
+    }
+
+    /// Where the first lane starts in the span.
+    fn first(self, width: u32) -> i64 {
+        -self.step.min(0) * i64::from(width - 1)
+    }
+
+    /// Where each element of the wide value is in the span. If dense, this is its own inverse.
+    fn places(self, width: u32) -> impl Iterator<Item = u32> {
+        (0..width).flat_map(move |lane| {
+            let start = (self.first(width) + self.step * i64::from(lane)) as u32;
+            start..start + components(self.ty)
+        })
+    }
+}
+
+/// What a load or store moves, if that can be done for several lanes at once.
+fn moved_type(access: Value) -> Option<Type> {
+    let ty = if access.is(Opcode::LLVMStore) { access.operand(0).ty() } else { access.ty() };
+    (!access.is_atomic() && !ty.is_struct() && !ty.is_array() && storable(ty) == ty).then_some(ty)
+}
+
+/// Whether a load or store becomes a few wide ones, and not one for each lane.
+pub fn is_wide_access(access: Value, spread: &Spread, layout: Layout) -> bool {
+    Strided::of(access, spread, layout).is_some_and(|s| s.is_dense() || access.is(Opcode::LLVMLoad))
+}
+
+impl Widener<'_> {
+    pub(super) fn load(&self, load: Value) -> Option<Value> {
+        let (builder, pointer) = (&self.builder, load.operand(0));
+        let Some(strided) = Strided::of(load, self.spread, self.target.layout) else {
+            return moved_type(load).map(|ty| self.gather(ty, pointer)).or_else(|| self.lane_by_lane(load));
+        };
+        let (holds, start) = (self.form(pointer, Form::Holds), self.span_start(strided, pointer));
+        if strided.step == 0 {
+            let once = || Some(self.splat(builder.load(strided.ty, start, 1)));
+            return self.either(holds, once, || self.lane_by_lane(load));
+        }
+        let whole = || Some(self.load_span(strided, start));
+        if self.mask.is_none() || is_own_memory(pointer) {
+            self.either(holds, whole, || self.lane_by_lane(load))
+        } else if strided.is_dense() && self.has_masked_moves(strided) {
+            self.either(holds, || Some(self.load_masked(strided, start)), || self.lane_by_lane(load))
+        } else {
+            let offset = builder.and(builder.ptrtoint(start, Type::i64()), Value::u64(PAGE_BYTES - 1));
+            let bytes = u64::from(strided.span(self.width)) * strided.element_bytes;
+            let on_page = below(builder, offset, Value::u64((PAGE_BYTES + 1).saturating_sub(bytes)));
+            self.either(both(builder, holds, on_page), whole, || self.lane_by_lane(load))
+        }
+    }
+
+    pub(super) fn store(&self, store: Value) -> Option<Value> {
+        let (builder, pointer) = (&self.builder, store.operand(1));
+        let strided = Strided::of(store, self.spread, self.target.layout);
+        let Some(strided) = strided.filter(|strided| strided.is_dense()) else {
+            return self.scatter(store);
+        };
+        let (holds, start) = (self.form(pointer, Form::Holds), self.span_start(strided, pointer));
+        let in_order = |wide| self.pick(wide, strided.places(self.width));
+        let value = in_order(self.vector(store.operand(0)));
+        let plain = |value| {
+            builder.store(value, start, 1);
+            None
+        };
+        let slowly = || self.lane_by_lane(store);
+        let Some(mask) = self.mask else { return self.either(holds, || plain(value), slowly) };
+
+        let elements = in_order(self.repeat(mask, components(strided.ty)));
+        let masked = || {
+            builder.intrinsic("llvm.masked.store", &[value.ty(), start.ty()], &[value, start, elements]);
+            None
+        };
+        if self.target.simd == Simd::Avx512 {
+            self.either(holds, masked, slowly)
+        } else if is_own_memory(pointer) && strided.step > 0 {
+            let blended = || plain(builder.select(elements, value, builder.load(value.ty(), start, 1)));
+            self.either(holds, blended, slowly)
+        } else {
+            // AVX2's masked store is slow on AMD's processors, even with every lane set.
+            let partly = || self.either(self.has_masked_moves(strided).then_some(holds).unwrap_or(Value::bool(false)), masked, slowly);
+            self.either(both(builder, holds, self.all(mask)), || plain(value), partly)
+        }
+    }
+
+    /// Emits `usual` for when `condition` holds, and `rare` for when it does not.
+    fn either(
+        &self,
+        condition: Value,
+        usual: impl FnOnce() -> Option<Value>,
+        rare: impl FnOnce() -> Option<Value>,
+    ) -> Option<Value> {
+        if let Some(known) = condition.as_uint() {
+            return if known == 0 { rare() } else { usual() };
+        }
+        let builder = &self.builder;
+        let [then, otherwise, after] = [(); 3].map(|()| new_block(builder));
+        let weights = [Value::text("branch_weights"), Value::u32(100), Value::u32(1)];
+        builder.branch(condition, then, otherwise).set_metadata("prof", Value::node(&weights));
+        builder.move_to_end(then);
+        let result = usual().map(|value| Variable::holding(builder, value));
+        builder.jump(after);
+        builder.move_to_end(otherwise);
+        if let Some((value, result)) = rare().zip(result) {
+            result.set(builder, value);
+        }
+        builder.jump(after);
+        builder.move_to_end(after);
+        result.map(|result| result.get(builder))
+    }
+
+    fn has_masked_moves(&self, strided: Strided) -> bool {
+        match self.target.simd {
+            Simd::Sse => false,
+            Simd::Avx2 => strided.element_bytes >= 4,
+            Simd::Avx512 => true,
+        }
+    }
+
+    fn span_start(&self, strided: Strided, pointer: Value) -> Value {
+        let bytes = -strided.first(self.width) * strided.element_bytes as i64;
+        advance(&self.builder, self.first(pointer), Value::u64(bytes as u64))
+    }
+
+    /// Loads the span in pieces of a register. The last overlaps the one before, to end in time.
+    fn load_span(&self, strided: Strided, start: Value) -> Value {
+        let (span, element) = (strided.span(self.width), strided.ty.scalar());
+        // Bytes and shorts are shuffled cheaply only within 128 bits.
+        let register = if strided.element_bytes < 4 { 16 } else { 4 * self.target.register_lanes() };
+        let piece = (register / strided.element_bytes as u32).clamp(1, 1 << span.ilog2());
+        let piece = if strided.is_dense() { span } else { piece };
+        let load = |index: u32| {
+            let offset = u64::from((index * piece).min(span - piece)) * strided.element_bytes;
+            self.builder.load(element.vector(piece), advance(&self.builder, start, Value::u64(offset)), 1)
+        };
+        let pieces = self.concatenate((0..span.div_ceil(piece)).map(load).collect());
+        let (whole, overlap) = (span / piece * piece, span.next_multiple_of(piece) - span);
+        let place = |place| if place < whole { place } else { place + overlap };
+        self.pick(pieces, strided.places(self.width).map(place))
+    }
+
+    fn load_masked(&self, strided: Strided, start: Value) -> Value {
+        let in_order = |wide| self.pick(wide, strided.places(self.width));
+        let elements = in_order(self.repeat(self.active(), components(strided.ty)));
+        let ty = self.wide_type(strided.ty);
+        in_order(self.builder.intrinsic("llvm.masked.load", &[ty, start.ty()], &[start, elements, ty.zero()]))
+    }
+
+    fn gather(&self, ty: Type, pointer: Value) -> Value {
+        let (builder, wide) = (&self.builder, self.wide_type(ty));
+        if self.target.simd >= Simd::Avx2 && self.fits_gather(ty) {
+            let (pointers, mask) = (self.vector(pointer), self.active());
+            return builder.intrinsic("llvm.masked.gather", &[wide, pointers.ty()], &[pointers, mask, wide.zero()]);
+        }
+        // Idle lanes read the stack, which spares a branch for each lane.
+        let safe = self.mask.map(|mask| {
+            let spare = builder.addrspacecast(stack_slot(builder, ty, 16), pointer.ty());
+            builder.select(mask, self.vector(pointer), self.splat(spare))
+        });
+        let loads = (0..self.width).map(|lane| {
+            let address = match safe {
+                Some(safe) => builder.extract_element(safe, Value::u32(lane)),
+                None => self.lane_value(pointer, &mut Lane::fixed(lane)),
+            };
+            builder.load(ty, address, 1)
+        });
+        if ty.is_vector() {
+            return self.concatenate(loads.collect());
+        }
+        let insert = |made, (lane, load)| builder.insert_element(made, load, Value::u32(lane));
+        (0..).zip(loads).fold(wide.poison(), insert)
+    }
+
+    fn scatter(&self, store: Value) -> Option<Value> {
+        let (value, pointer) = (store.operand(0), store.operand(1));
+        let ty = moved_type(store);
+        if self.target.simd == Simd::Avx512 && ty.is_some_and(|ty| self.fits_gather(ty)) {
+            let arguments = [self.vector(value), self.vector(pointer), self.active()];
+            self.builder.intrinsic("llvm.masked.scatter", &[arguments[0].ty(), arguments[1].ty()], &arguments);
+        } else if ty.is_some() && self.mask.is_none() {
+            for mut lane in (0..self.width).map(Lane::fixed) {
+                self.scalar_copy(store, |operand| self.lane_value(operand, &mut lane));
+            }
+        } else {
+            self.lane_by_lane(store);
+        }
+        None
+    }
+
+    fn fits_gather(&self, ty: Type) -> bool {
+        !ty.is_vector() && self.width >= 4 && matches!(self.target.layout.size(ty), 4 | 8)
+    }
+}
+
+/// Whether `pointer` is into memory that only this thread uses, with room for any near access.
+/// The stack has no slack, but each lane has a copy of a private array, so the span is in those.
+fn is_own_memory(pointer: Value) -> bool {
+    let origin = origin(pointer);
+    is_local(pointer) || origin.is(Opcode::LLVMAlloca) || Hook::called_by(origin) == Some(Hook::Frame)
+}

@@ -1,0 +1,174 @@
+//! From the code of one work-item to the code of a vector of them, neighbours in dimension 0.
+//!
+//! Invariant: a block runs only if some lane is active in it. So what is uniform may be computed,
+//! loaded and stored as a scalar, and at least one lane's address is always valid.
+//!
+//! A varying `T` becomes a `<W x T>`, and a varying `<N x T>` a `<W*N x T>`, one lane after the
+//! other. A linear value is computed for the first lane only. In the result, a primitive gives its
+//! answer for the first lane.
+
+mod atomic;
+mod control;
+mod lanes;
+mod linear;
+mod mask;
+mod memory;
+mod operation;
+mod route;
+mod vectors;
+
+use std::collections::HashMap;
+
+pub use memory::is_wide_access;
+pub use operation::is_elementwise_call;
+
+use super::analysis::{Flow, Shape, Spread};
+use super::build::{at_start, copy_with};
+use super::hook::Hook;
+use super::target::Target;
+use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
+
+/// Makes the code of `width` items from `item`. Unless `full`, the last lanes may hold no item.
+pub fn widen(
+    target: &Target,
+    item: Value,
+    (flow, spread): (&Flow, &Spread),
+    width: u32,
+    full: bool,
+) -> Value {
+    let function = target.module.add_function("", item.value_type());
+    let builder = Builder::at_end(function.append_block(""));
+    let forms = HashMap::from([((item.parameters()[0], Form::First), function.parameters()[0])]);
+    let mut widener = Widener { target, spread, builder, width, forms, mask: None };
+    if !full {
+        let live = widener.splat(Hook::LiveLanes.call(target.module, &widener.builder));
+        let lanes = widener.steps(Type::i32(), 1);
+        widener.mask = Some(widener.builder.icmp(IntPredicate::LLVMIntSLT, lanes, live));
+    }
+    control::emit(&mut widener, flow);
+    function
+}
+
+/// One of the things that stand for an original value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Form {
+    /// The first lane of a linear value.
+    First,
+    /// The same as `i64`, for an integer that does not wrap. It is computed apart, since the first
+    /// lane may be idle, and so free to overflow.
+    Long,
+    /// Whether a guessed step is right for this vector.
+    Holds,
+    /// All lanes.
+    Vector,
+}
+
+impl Form {
+    /// Those that are computed for a value, and from which the others follow.
+    fn kept(shape: Shape, ty: Type) -> Vec<Self> {
+        let Some(linear) = shape.linear() else { return vec![Self::Vector] };
+        let mut forms = vec![Self::First];
+        if linear.stride != 0 && linear.no_wrap && ty.is_int() && ty.bits() < 64 {
+            forms.push(Self::Long);
+        }
+        if linear.guessed {
+            forms.extend([Self::Holds, Self::Vector]);
+        }
+        forms
+    }
+}
+
+struct Widener<'a> {
+    target: &'a Target<'a>,
+    spread: &'a Spread,
+    builder: Builder,
+    width: u32,
+    forms: HashMap<(Value, Form), Value>,
+    /// The active lanes, or `None` for all.
+    mask: Option<Value>,
+}
+
+impl Widener<'_> {
+    /// Emits any instruction but a phi or a terminator.
+    fn instruction(&mut self, instruction: Value) {
+        if instruction.is(Opcode::LLVMAlloca) {
+            let slot = at_start(self.builder.block().function()).insert(instruction.copy());
+            self.forms.insert((instruction, Form::First), slot);
+            return;
+        }
+        let shape = self.spread.shape(instruction);
+        if let Some(linear) = shape.linear() {
+            self.linear(instruction, linear);
+        }
+        if Form::kept(shape, instruction.ty()).contains(&Form::Vector)
+            && let Some(vector) = self.varying(instruction)
+        {
+            self.forms.insert((instruction, Form::Vector), vector);
+        }
+    }
+
+    /// One form of an original value.
+    fn form(&self, value: Value, form: Form) -> Value {
+        if let Some(&kept) = self.forms.get(&(value, form)) {
+            return kept;
+        }
+        match form {
+            Form::First => {
+                assert!(!value.is_instruction(), "{value:?} has no first lane");
+                value
+            }
+            Form::Long => self.builder.sext(self.first(value), Type::i64()),
+            Form::Holds => Value::bool(true),
+            Form::Vector => {
+                let (first, stride) = (self.first(value), self.stride(value));
+                match stride {
+                    0 => self.splat(first),
+                    _ if first.ty().is_pointer() => {
+                        self.builder.gep(Type::i8(), first, &[self.steps(Type::i64(), stride)])
+                    }
+                    _ => self.builder.add(self.splat(first), self.steps(first.ty(), stride)),
+                }
+            }
+        }
+    }
+
+    fn first(&self, value: Value) -> Value {
+        self.form(value, Form::First)
+    }
+
+    fn vector(&self, value: Value) -> Value {
+        self.form(value, Form::Vector)
+    }
+
+    /// A scalar if the value is uniform, and else a vector.
+    fn narrowest(&self, value: Value) -> Value {
+        if self.is_uniform(value) { self.first(value) } else { self.vector(value) }
+    }
+
+    fn is_uniform(&self, value: Value) -> bool {
+        self.spread.shape(value).is_uniform()
+    }
+
+    fn stride(&self, value: Value) -> i64 {
+        self.spread.shape(value).linear().expect("only linear values have a stride").stride
+    }
+
+    fn form_type(&self, ty: Type, form: Form) -> Type {
+        match form {
+            Form::First => ty,
+            Form::Long => Type::i64(),
+            Form::Holds => Type::bool(),
+            Form::Vector => self.wide_type(ty),
+        }
+    }
+
+    /// A scalar copy of an instruction. Its flags go unless it is uniform, as they speak only of
+    /// active lanes.
+    fn scalar_copy(&self, instruction: Value, operand: impl FnMut(Value) -> Value) -> Value {
+        let copy = copy_with(&self.builder, instruction, operand);
+        if !instruction.operands().into_iter().all(|operand| self.is_uniform(operand)) {
+            copy.drop_poison_flags();
+        }
+        copy
+    }
+}
