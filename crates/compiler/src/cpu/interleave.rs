@@ -33,7 +33,11 @@ pub fn spread_arrays(target: &Target, function: Value, width: u32) {
         let word = sizes.map(|&access| piece_bytes(target, access)).max().unwrap_or(4);
         let words = Words { target, copies, lane, word, width: width.into() };
         for access in accesses {
-            if address(access).is_some() { words.move_value(access) } else { words.move_bytes(access) }
+            if address(access).is_some() {
+                words.move_value(access)
+            } else {
+                words.move_bytes(access)
+            }
         }
     }
 }
@@ -61,7 +65,10 @@ fn accesses(target: &Target, array: Value) -> Option<Vec<Value>> {
         }
     }
     let is_closed = |merge: &Value| {
-        merge.operands().iter().all(|operand| !operand.ty().is_pointer() || pointers.contains(operand))
+        merge
+            .operands()
+            .iter()
+            .all(|operand| !operand.ty().is_pointer() || pointers.contains(operand))
     };
     merges.iter().all(is_closed).then_some(found)
 }
@@ -104,7 +111,8 @@ impl Words<'_> {
     fn locate(&self, builder: &Builder, pointer: Value, bytes: u64) -> Value {
         let [pointer, start] = [pointer, self.copies].map(|p| builder.ptrtoint(p, Type::i64()));
         let offset = builder.sub(pointer, start);
-        let within = builder.and(offset, Value::u64(if bytes < self.word { self.word - 1 } else { 0 }));
+        let within =
+            builder.and(offset, Value::u64(if bytes < self.word { self.word - 1 } else { 0 }));
         let row = builder.mul(builder.sub(offset, within), Value::u64(self.width));
         let column = builder.add(builder.mul(self.lane, Value::u64(self.word)), within);
         advance(builder, advance(builder, self.copies, row), column)
@@ -115,7 +123,11 @@ impl Words<'_> {
         let pointer = address(access).expect("it is a load or a store");
         let (bytes, total) = (piece_bytes(self.target, access), self.target.layout.store_size(ty));
         let place = |index: u32| {
-            self.locate(builder, advance(builder, pointer, Value::u64(u64::from(index) * bytes)), bytes)
+            self.locate(
+                builder,
+                advance(builder, pointer, Value::u64(u64::from(index) * bytes)),
+                bytes,
+            )
         };
         if bytes == total {
             access.replace_operand(pointer, place(0));
@@ -126,7 +138,11 @@ impl Words<'_> {
         let (count, align) = ((total / bytes) as u32, bytes as u32);
         if access.is(Opcode::LLVMLoad) {
             let pieces = (0..count).fold(piece.vector(count).poison(), |made, index| {
-                builder.insert_element(made, builder.load(piece, place(index), align), Value::u32(index))
+                builder.insert_element(
+                    made,
+                    builder.load(piece, place(index), align),
+                    Value::u32(index),
+                )
             });
             return access.replace_with(builder.bitcast(pieces, ty));
         }
@@ -173,7 +189,9 @@ impl Words<'_> {
         while let Some(value) = work.pop() {
             let passes = [Opcode::LLVMGetElementPtr, Opcode::LLVMPHI, Opcode::LLVMSelect];
             if seen.insert(value) && passes.into_iter().any(|opcode| value.is(opcode)) {
-                work.extend(value.operands().into_iter().filter(|operand| operand.ty().is_pointer()));
+                work.extend(
+                    value.operands().into_iter().filter(|operand| operand.ty().is_pointer()),
+                );
             }
         }
         seen.contains(&self.copies)

@@ -27,18 +27,25 @@ use crate::{Error, Generated, Lowered, LoweredKernel, Primitive, Result, stage};
 /// The widest vector: a mask must fit an integer register, and a near access the slack.
 const MOST_LANES: u32 = 32;
 /// Tidies the group functions. The front end has done the heavy work, once for all variants.
-const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),early-cse<memssa>,adce,simplifycfg";
+const PASSES: &str =
+    "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),early-cse<memssa>,adce,simplifycfg";
 
 /// Generates an [`Entry`](sluice_abi::cpu::Entry) for each kernel.
 pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Generated> {
     if let Some(width) = width.filter(|width| !width.is_power_of_two() || *width > MOST_LANES) {
-        return Err(Error::new(format!("the vector width `{width}` is not a power of two up to {MOST_LANES}")));
+        return Err(Error::new(format!(
+            "the vector width `{width}` is not a power of two up to {MOST_LANES}"
+        )));
     }
     let Lowered { module, kernels } = lowered;
     let target = Target::new(&module, simd)?;
     module.functions().into_iter().for_each(legalise::map_scopes);
     let is_item = |function| kernels.iter().any(|kernel| kernel.item == function);
-    module.functions().into_iter().filter(|&function| !is_item(function)).for_each(legalise::finish);
+    module
+        .functions()
+        .into_iter()
+        .filter(|&function| !is_item(function))
+        .for_each(legalise::finish);
     let kernels = kernels.into_iter().map(|kernel| compile(&target, kernel, width));
     let kernels = kernels.collect::<Result<_>>()?;
     module.run_passes("globaldce", None);

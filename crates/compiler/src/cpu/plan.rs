@@ -90,7 +90,9 @@ impl Analysed {
                 Some(LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector) => {
                     crossings += self.weight(node);
                 }
-                Some(LLVMLoad | LLVMStore) => accesses += self.weight(node) * f64::from(length(found) - 1),
+                Some(LLVMLoad | LLVMStore) => {
+                    accesses += self.weight(node) * f64::from(length(found) - 1)
+                }
                 _ => {}
             }
         }
@@ -98,7 +100,12 @@ impl Analysed {
     }
 
     /// Chooses the variants. A `forced` width is used however slow it is.
-    pub fn plan(&self, target: &Target, kernel: &Kernel, forced: Option<u32>) -> Result<Plan, Refusal> {
+    pub fn plan(
+        &self,
+        target: &Target,
+        kernel: &Kernel,
+        forced: Option<u32>,
+    ) -> Result<Plan, Refusal> {
         let register = target.register_lanes();
         if kernel.private_bytes > MOST_PRIVATE_BYTES {
             return Err(Refusal::PrivateMemory);
@@ -110,7 +117,10 @@ impl Analysed {
             return Err(Refusal::Slower);
         }
         let size = self.flow.instructions().count();
-        let longest = self.varying().filter(|(_, found)| is_arithmetic(*found)).map(|(_, found)| length(found));
+        let longest = self
+            .varying()
+            .filter(|(_, found)| is_arithmetic(*found))
+            .map(|(_, found)| length(found));
         let longest = longest.max().unwrap_or(1).next_power_of_two();
         let mut width = match longest {
             1 if size <= MOST_DOUBLED && self.has_spare_registers(target) => 2 * register,
@@ -143,7 +153,9 @@ impl Analysed {
         for (node, found) in self.flow.instructions() {
             let cost = match found.opcode() {
                 _ if self.spread.shape(found).linear().is_some() => share,
-                Some(LLVMLoad | LLVMStore) if is_wide_access(found, &self.spread, target.layout) => {
+                Some(LLVMLoad | LLVMStore)
+                    if is_wide_access(found, &self.spread, target.layout) =>
+                {
                     2.0 * share * f64::from(length(found))
                 }
                 Some(LLVMLoad) => 2.0,
@@ -164,26 +176,35 @@ impl Analysed {
             let varying = phis.into_iter().filter(|&phi| self.spread.shape(phi) == Shape::Varying);
             varying.map(|phi| target.layout.size(phi.ty()).div_ceil(4)).sum::<u64>()
         };
-        let most = self.flow.nodes().filter(|&node| self.flow.loop_at(node).is_some()).map(carried).max();
+        let most =
+            self.flow.nodes().filter(|&node| self.flow.loop_at(node).is_some()).map(carried).max();
         most.unwrap_or(0) <= if target.simd == Simd::Avx512 { 12 } else { 6 }
     }
 
     /// Whether, in a loop that lanes leave apart, a branch depends on memory that other items may
     /// be changing. The lane that holds a lock would then wait at the exit for those that want it.
     fn may_wait(&self) -> bool {
-        self.flow.instructions().filter(|&(_, found)| observes_others(found)).any(|(node, observer)| {
-            let around = self.flow.loops_around(node).filter(|around| self.spread.parts(around.end));
-            around.last().is_some_and(|around| {
-                let (mut seen, mut work) = (HashSet::new(), vec![observer]);
-                while let Some(value) = work.pop() {
-                    let node = self.flow.node(value.block()).unwrap_or(0);
-                    if (around.header..around.end).contains(&node) && seen.insert(value) {
-                        work.extend(value.users());
+        self.flow.instructions().filter(|&(_, found)| observes_others(found)).any(
+            |(node, observer)| {
+                let around =
+                    self.flow.loops_around(node).filter(|around| self.spread.parts(around.end));
+                around.last().is_some_and(|around| {
+                    let (mut seen, mut work) = (HashSet::new(), vec![observer]);
+                    while let Some(value) = work.pop() {
+                        let node = self.flow.node(value.block()).unwrap_or(0);
+                        if (around.header..around.end).contains(&node) && seen.insert(value) {
+                            work.extend(value.users());
+                        }
                     }
-                }
-                seen.iter().any(|value| value.condition().is_some() || is_private_store(*value, observer))
-            })
-        }) || self.flow.instructions().any(|(_, found)| found.called_function().is_some_and(has_observers))
+                    seen.iter().any(|value| {
+                        value.condition().is_some() || is_private_store(*value, observer)
+                    })
+                })
+            },
+        ) || self
+            .flow
+            .instructions()
+            .any(|(_, found)| found.called_function().is_some_and(has_observers))
     }
 }
 
@@ -202,19 +223,27 @@ fn observes_others(instruction: Value) -> bool {
 
 fn has_observers(function: Value) -> bool {
     let instructions = function.instructions();
-    let callees: HashSet<_> = instructions.iter().filter_map(|call| call.called_function()).collect();
+    let callees: HashSet<_> =
+        instructions.iter().filter_map(|call| call.called_function()).collect();
     instructions.into_iter().any(observes_others) || callees.into_iter().any(has_observers)
 }
 
 fn has_wide_types(instruction: Value) -> bool {
-    let is_flat = |ty: Type| !(ty.is_struct() || ty.is_array() || ty.is_vector() && ty.element().is_pointer());
+    let is_flat = |ty: Type| {
+        !(ty.is_struct() || ty.is_array() || ty.is_vector() && ty.element().is_pointer())
+    };
     let is_wide = |ty: Type| is_flat(ty) || ty.is_struct() && ty.fields().into_iter().all(is_flat);
-    is_wide(instruction.ty()) && instruction.operands().into_iter().all(|operand| is_wide(operand.ty()))
+    is_wide(instruction.ty())
+        && instruction.operands().into_iter().all(|operand| is_wide(operand.ty()))
 }
 
 /// How many components the result or the stored value of an instruction has.
 fn length(instruction: Value) -> u32 {
-    let ty = if instruction.is(Opcode::LLVMStore) { instruction.operand(0).ty() } else { instruction.ty() };
+    let ty = if instruction.is(Opcode::LLVMStore) {
+        instruction.operand(0).ty()
+    } else {
+        instruction.ty()
+    };
     if ty.is_vector() { ty.lanes() } else { 1 }
 }
 

@@ -33,7 +33,8 @@ pub fn build(
     for Group { width, frame_bytes, .. } in [Some(scalar), full, masked].into_iter().flatten() {
         kernel.width = kernel.width.max(width);
         if kernel.has_barriers {
-            kernel.scratch_per_lane = kernel.scratch_per_lane.max(frame_bytes.div_ceil(width.into()));
+            kernel.scratch_per_lane =
+                kernel.scratch_per_lane.max(frame_bytes.div_ceil(width.into()));
         } else {
             kernel.scratch_per_group = kernel.scratch_per_group.max(frame_bytes);
         }
@@ -71,7 +72,9 @@ fn vector_groups(
     let plan = Analysed::of(target, sample, register).and_then(|a| a.plan(target, kernel, forced));
     sample.erase();
     let Plan { full, masked } = plan?;
-    let build = |width: Option<u32>, full| width.map(|width| vector_group(target, item, kernel, width, full));
+    let build = |width: Option<u32>, full| {
+        width.map(|width| vector_group(target, item, kernel, width, full))
+    };
     Ok([build(full, true).transpose()?, build(masked, false).transpose()?])
 }
 
@@ -104,7 +107,9 @@ fn vector_group(
 /// States the ranges that ids have in vector code, so that narrowing them cannot wrap.
 fn bound_ids(target: &Target, item: Value) {
     for call in item.instructions() {
-        let bound = |id: Value, end| id.set_metadata("range", Value::node(&[Value::u32(0), Value::u32(end)]));
+        let bound = |id: Value, end| {
+            id.set_metadata("range", Value::node(&[Value::u32(0), Value::u32(end)]))
+        };
         match Primitive::called_by(call) {
             Some(Primitive::LocalId(_)) => bound(call, MAX_GROUP_ITEMS),
             Some(Primitive::GlobalId(0)) => {

@@ -25,14 +25,20 @@ impl Widener<'_> {
             _ => return self.lane_by_lane(update),
         };
         let wide = self.wide_type(ty);
-        let values = builder.select(self.active(), self.vector(update.operand(1)), wide.const_int(neutral));
-        let total = builder.intrinsic(&format!("llvm.vector.reduce.{reduction}"), &[wide], &[values]);
+        let values =
+            builder.select(self.active(), self.vector(update.operand(1)), wide.const_int(neutral));
+        let total =
+            builder.intrinsic(&format!("llvm.vector.reduce.{reduction}"), &[wide], &[values]);
         let old = copy_with(builder, update, |operand| {
             if operand == update.operand(0) { self.first(operand) } else { total }
         });
         update.is_used().then(|| {
             let (old, earlier) = (self.splat(old), builder.sub(self.running_sum(values), values));
-            if op == LLVMAtomicRMWBinOpAdd { builder.add(old, earlier) } else { builder.sub(old, earlier) }
+            if op == LLVMAtomicRMWBinOpAdd {
+                builder.add(old, earlier)
+            } else {
+                builder.sub(old, earlier)
+            }
         })
     }
 

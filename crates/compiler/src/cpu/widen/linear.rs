@@ -49,7 +49,9 @@ impl Widener<'_> {
                 builder.binary(opcode, long(0), long(1))
             }
             Some(LLVMOr) => builder.add(long(0), long(1)),
-            Some(LLVMSelect) => builder.select(self.first(instruction.operand(0)), long(1), long(2)),
+            Some(LLVMSelect) => {
+                builder.select(self.first(instruction.operand(0)), long(1), long(2))
+            }
             _ if self.extends_long(instruction) => long(0),
             _ => builder.sext(self.first(instruction), Type::i64()),
         }
@@ -60,7 +62,8 @@ impl Widener<'_> {
         let from = self.first_step(instruction).filter(|_| !self.extends_long(instruction))?;
         let (piece, _) = Piece::of(instruction, from, self.width)?;
         let (builder, first) = (&self.builder, self.first(instruction.operand(0)));
-        let last = builder.add(first, first.ty().const_int(from.stride * i64::from(self.width - 1)));
+        let last =
+            builder.add(first, first.ty().const_int(from.stride * i64::from(self.width - 1)));
         let (low, high) = if from.stride > 0 { (first, last) } else { (last, first) };
         let order = if piece.signed { IntPredicate::LLVMIntSLT } else { IntPredicate::LLVMIntULT };
         let in_order = builder.icmp(order, low, high);

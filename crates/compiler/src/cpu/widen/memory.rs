@@ -34,10 +34,12 @@ struct Strided {
 impl Strided {
     fn of(access: Value, spread: &Spread, layout: Layout) -> Option<Self> {
         let ty = moved_type(access)?;
-        let (stride, element_bytes) = (spread.shape(address(access)?).linear()?.stride, layout.size(ty.scalar()));
+        let (stride, element_bytes) =
+            (spread.shape(address(access)?).linear()?.stride, layout.size(ty.scalar()));
         let step = stride / element_bytes as i64;
         let strided = Self { ty, element_bytes, step };
-        let is_near = step.unsigned_abs() <= LONGEST_STEP.max(components(ty).next_power_of_two().into());
+        let is_near =
+            step.unsigned_abs() <= LONGEST_STEP.max(components(ty).next_power_of_two().into());
         (stride % element_bytes as i64 == 0 && is_near).then_some(strided)
     }
 
@@ -80,7 +82,9 @@ impl Widener<'_> {
     pub(super) fn load(&self, load: Value) -> Option<Value> {
         let (builder, pointer) = (&self.builder, load.operand(0));
         let Some(strided) = Strided::of(load, self.spread, self.target.layout) else {
-            return moved_type(load).map(|ty| self.gather(ty, pointer)).or_else(|| self.lane_by_lane(load));
+            return moved_type(load)
+                .map(|ty| self.gather(ty, pointer))
+                .or_else(|| self.lane_by_lane(load));
         };
         let (holds, start) = (self.form(pointer, Form::Holds), self.span_start(strided, pointer));
         if strided.step == 0 {
@@ -91,11 +95,17 @@ impl Widener<'_> {
         if self.mask.is_none() || is_own_memory(pointer) {
             self.either(holds, whole, || self.lane_by_lane(load))
         } else if strided.is_dense() && self.has_masked_moves(strided) {
-            self.either(holds, || Some(self.load_masked(strided, start)), || self.lane_by_lane(load))
+            self.either(
+                holds,
+                || Some(self.load_masked(strided, start)),
+                || self.lane_by_lane(load),
+            )
         } else {
-            let offset = builder.and(builder.ptrtoint(start, Type::i64()), Value::u64(PAGE_BYTES - 1));
+            let offset =
+                builder.and(builder.ptrtoint(start, Type::i64()), Value::u64(PAGE_BYTES - 1));
             let bytes = u64::from(strided.span(self.width)) * strided.element_bytes;
-            let on_page = below(builder, offset, Value::u64((PAGE_BYTES + 1).saturating_sub(bytes)));
+            let on_page =
+                below(builder, offset, Value::u64((PAGE_BYTES + 1).saturating_sub(bytes)));
             self.either(both(builder, holds, on_page), whole, || self.lane_by_lane(load))
         }
     }
@@ -118,17 +128,28 @@ impl Widener<'_> {
 
         let elements = in_order(self.repeat(mask, components(strided.ty)));
         let masked = || {
-            builder.intrinsic("llvm.masked.store", &[value.ty(), start.ty()], &[value, start, elements]);
+            builder.intrinsic(
+                "llvm.masked.store",
+                &[value.ty(), start.ty()],
+                &[value, start, elements],
+            );
             None
         };
         if self.target.simd == Simd::Avx512 {
             self.either(holds, masked, slowly)
         } else if is_own_memory(pointer) && strided.step > 0 {
-            let blended = || plain(builder.select(elements, value, builder.load(value.ty(), start, 1)));
+            let blended =
+                || plain(builder.select(elements, value, builder.load(value.ty(), start, 1)));
             self.either(holds, blended, slowly)
         } else {
             // AVX2's masked store is slow on AMD's processors, even with every lane set.
-            let partly = || self.either(self.has_masked_moves(strided).then_some(holds).unwrap_or(Value::bool(false)), masked, slowly);
+            let partly = || {
+                self.either(
+                    self.has_masked_moves(strided).then_some(holds).unwrap_or(Value::bool(false)),
+                    masked,
+                    slowly,
+                )
+            };
             self.either(both(builder, holds, self.all(mask)), || plain(value), partly)
         }
     }
@@ -176,12 +197,17 @@ impl Widener<'_> {
     fn load_span(&self, strided: Strided, start: Value) -> Value {
         let (span, element) = (strided.span(self.width), strided.ty.scalar());
         // Bytes and shorts are shuffled cheaply only within 128 bits.
-        let register = if strided.element_bytes < 4 { 16 } else { 4 * self.target.register_lanes() };
+        let register =
+            if strided.element_bytes < 4 { 16 } else { 4 * self.target.register_lanes() };
         let piece = (register / strided.element_bytes as u32).clamp(1, 1 << span.ilog2());
         let piece = if strided.is_dense() { span } else { piece };
         let load = |index: u32| {
             let offset = u64::from((index * piece).min(span - piece)) * strided.element_bytes;
-            self.builder.load(element.vector(piece), advance(&self.builder, start, Value::u64(offset)), 1)
+            self.builder.load(
+                element.vector(piece),
+                advance(&self.builder, start, Value::u64(offset)),
+                1,
+            )
         };
         let pieces = self.concatenate((0..span.div_ceil(piece)).map(load).collect());
         let (whole, overlap) = (span / piece * piece, span.next_multiple_of(piece) - span);
@@ -193,14 +219,22 @@ impl Widener<'_> {
         let in_order = |wide| self.pick(wide, strided.places(self.width));
         let elements = in_order(self.repeat(self.active(), components(strided.ty)));
         let ty = self.wide_type(strided.ty);
-        in_order(self.builder.intrinsic("llvm.masked.load", &[ty, start.ty()], &[start, elements, ty.zero()]))
+        in_order(self.builder.intrinsic(
+            "llvm.masked.load",
+            &[ty, start.ty()],
+            &[start, elements, ty.zero()],
+        ))
     }
 
     fn gather(&self, ty: Type, pointer: Value) -> Value {
         let (builder, wide) = (&self.builder, self.wide_type(ty));
         if self.target.simd >= Simd::Avx2 && self.fits_gather(ty) {
             let (pointers, mask) = (self.vector(pointer), self.active());
-            return builder.intrinsic("llvm.masked.gather", &[wide, pointers.ty()], &[pointers, mask, wide.zero()]);
+            return builder.intrinsic(
+                "llvm.masked.gather",
+                &[wide, pointers.ty()],
+                &[pointers, mask, wide.zero()],
+            );
         }
         // Idle lanes read the stack, which spares a branch for each lane.
         let safe = self.mask.map(|mask| {
@@ -226,7 +260,11 @@ impl Widener<'_> {
         let ty = moved_type(store);
         if self.target.simd == Simd::Avx512 && ty.is_some_and(|ty| self.fits_gather(ty)) {
             let arguments = [self.vector(value), self.vector(pointer), self.active()];
-            self.builder.intrinsic("llvm.masked.scatter", &[arguments[0].ty(), arguments[1].ty()], &arguments);
+            self.builder.intrinsic(
+                "llvm.masked.scatter",
+                &[arguments[0].ty(), arguments[1].ty()],
+                &arguments,
+            );
         } else if ty.is_some() && self.mask.is_none() {
             for mut lane in (0..self.width).map(Lane::fixed) {
                 self.scalar_copy(store, |operand| self.lane_value(operand, &mut lane));
@@ -246,5 +284,7 @@ impl Widener<'_> {
 /// The stack has no slack, but each lane has a copy of a private array, so the span is in those.
 fn is_own_memory(pointer: Value) -> bool {
     let origin = origin(pointer);
-    is_local(pointer) || origin.is(Opcode::LLVMAlloca) || Hook::called_by(origin) == Some(Hook::Frame)
+    is_local(pointer)
+        || origin.is(Opcode::LLVMAlloca)
+        || Hook::called_by(origin) == Some(Hook::Frame)
 }

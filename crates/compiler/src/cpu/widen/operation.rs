@@ -55,7 +55,9 @@ impl Widener<'_> {
             LLVMExtractElement => return Some(self.extract_element(instruction)),
             LLVMInsertElement => return self.insert_element(instruction),
             LLVMShuffleVector => return Some(self.shuffle(instruction)),
-            LLVMExtractValue => return Some(builder.extract_value(vector(0), instruction.indices()[0])),
+            LLVMExtractValue => {
+                return Some(builder.extract_value(vector(0), instruction.indices()[0]));
+            }
             LLVMInsertValue => builder.insert_value(vector(0), vector(1), instruction.indices()[0]),
             LLVMFreeze => builder.freeze(vector(0)),
             LLVMFNeg => builder.fneg(vector(0)),
@@ -152,18 +154,27 @@ impl Widener<'_> {
         match index.as_uint() {
             Some(index) if index == at.into() => self.vector(element),
             Some(_) => self.inserted(before, at),
-            None => self.blend(self.is_index(index, at), self.vector(element), self.inserted(before, at)),
+            None => self.blend(
+                self.is_index(index, at),
+                self.vector(element),
+                self.inserted(before, at),
+            ),
         }
     }
 
     fn is_index(&self, index: Value, at: u32) -> Value {
         let ty = Type::i32().vector(self.width);
-        equal(&self.builder, self.builder.resize(self.vector(index), ty, false), ty.const_int(at.into()))
+        equal(
+            &self.builder,
+            self.builder.resize(self.vector(index), ty, false),
+            ty.const_int(at.into()),
+        )
     }
 
     fn shuffle(&self, shuffle: Value) -> Value {
         let (count, picks) = (shuffle.operand(0).ty().lanes(), shuffle.shuffle_mask());
-        let place = |lane: u32, pick: u32| (pick / count * self.width + lane) * count + pick % count;
+        let place =
+            |lane: u32, pick: u32| (pick / count * self.width + lane) * count + pick % count;
         let places: Vec<_> = (0..self.width)
             .flat_map(|lane| picks.iter().map(move |pick| place(lane, pick.unwrap_or(0))))
             .collect();

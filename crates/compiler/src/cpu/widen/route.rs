@@ -60,7 +60,8 @@ pub fn route(flow: &Flow, spread: &Spread) -> Vec<Stop> {
 /// The mask of all that come before `node`, if they share one and pass it on whole.
 fn common_mask(flow: &Flow, spread: &Spread, stops: &[Stop], node: Node) -> Option<Node> {
     let before = flow.predecessors(node);
-    let mut masks = before.iter().filter(|&&from| flow.block(from).is_some()).map(|&from| stops[from].mask);
+    let mut masks =
+        before.iter().filter(|&&from| flow.block(from).is_some()).map(|&from| stops[from].mask);
     let first = masks.next()?;
     let whole = !before.iter().any(|&from| spread.parts(from));
     (whole && masks.all(|mask| mask == first)).then_some(first)

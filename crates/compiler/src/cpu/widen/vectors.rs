@@ -22,7 +22,9 @@ impl Widener<'_> {
     pub(super) fn splat(&self, value: Value) -> Value {
         let ty = value.ty();
         if ty.is_struct() {
-            self.assemble(self.wide_type(ty), |at| self.splat(self.builder.extract_value(value, at)))
+            self.assemble(self.wide_type(ty), |at| {
+                self.splat(self.builder.extract_value(value, at))
+            })
         } else if ty.is_vector() {
             self.pick(value, (0..self.width).flat_map(|_| 0..ty.lanes()))
         } else {
@@ -80,7 +82,11 @@ impl Widener<'_> {
         let (builder, ty) = (&self.builder, then.ty());
         if ty.is_struct() {
             return self.assemble(ty, |at| {
-                self.blend(mask, builder.extract_value(then, at), builder.extract_value(otherwise, at))
+                self.blend(
+                    mask,
+                    builder.extract_value(then, at),
+                    builder.extract_value(otherwise, at),
+                )
             });
         }
         builder.select(self.repeat(mask, ty.lanes() / self.width), then, otherwise)
