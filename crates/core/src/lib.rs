@@ -17,6 +17,8 @@ mod object;
 mod platform;
 mod program;
 mod queue;
+#[cfg(test)]
+mod tests;
 
 pub use command::{Enqueued, Layout, NdRange, Request};
 pub use context::{Context, Notify};

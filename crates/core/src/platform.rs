@@ -121,3 +121,20 @@ fn is_all(types: u64) -> bool {
 fn own_type(device: &Device) -> u64 {
     if device.is_cpu() { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU }
 }
+
+#[cfg(test)]
+impl Platform {
+    /// A platform with these devices. Without `gpus`, it looks for real ones.
+    pub(crate) fn with_devices(
+        only: Option<DeviceKind>,
+        cpu: &'static Device,
+        gpus: Option<Vec<&'static Device>>,
+    ) -> &'static Self {
+        let (cpu, gpus) = (cpu.into(), gpus.map_or_else(OnceLock::new, OnceLock::from));
+        Box::leak(Box::new(Self { cpu, gpus, ..Self::new(Builder::installed(None), only) }))
+    }
+
+    pub(crate) fn has_looked_for_gpus(&self) -> bool {
+        self.gpus.get().is_some()
+    }
+}

@@ -86,3 +86,40 @@ fn rows(region: &Region, [width, rows, slices]: [u64; 3]) -> impl Iterator<Item 
     let starts = (0..slices).flat_map(move |z| (0..rows).map(move |y| region.row(y, z)));
     starts.map(move |start| start..start + width)
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+    use sluice_device::Memory;
+
+    use super::*;
+
+    #[test]
+    fn overlap_agrees_with_comparing_every_byte() {
+        let mut random = StdRng::seed_from_u64(1);
+        let mut overlapping = 0;
+        for _ in 0..2000 {
+            let extent = [0; 3].map(|_| random.random_range(1..4));
+            let [a, b] = [0; 2].map(|_| {
+                let row_pitch = extent[0] + random.random_range(0..6);
+                let slice_pitch = row_pitch * (extent[1] + random.random_range(0..3));
+                let address = random.random_range(0..24);
+                Region { memory: Memory::Host, address, row_pitch, slice_pitch }
+            });
+            let in_b = |byte| rows(&b, extent).any(|row| row.contains(&byte));
+            let expected = rows(&a, extent).flatten().any(in_b);
+            assert_eq!(overlap(&a, &b, extent), expected, "{a:?} {b:?} {extent:?}");
+            overlapping += u32::from(expected);
+        }
+        assert!((500..1500).contains(&overlapping));
+    }
+
+    #[test]
+    fn a_layout_that_overflows_is_refused() {
+        let layout = |origin, row_pitch| Layout { origin, row_pitch, slice_pitch: 0 };
+        assert!(layout([u64::MAX, 0, 0], 0).resolve([1, 1, 1]).is_err());
+        assert!(layout([0, 1 << 32, 0], 1 << 32).resolve([1, 1, 1]).is_err());
+        assert!(layout([0; 3], 0).resolve([1 << 22; 3]).is_err());
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests that need devices which this machine may not have, run on simulated ones.
+
+mod coherence;
+mod machine;
+mod platform;

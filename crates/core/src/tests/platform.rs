@@ -1,0 +1,54 @@
+//! Which devices answer which request.
+
+use opencl_sys::{
+    CL_DEVICE_TYPE_ACCELERATOR as ACCELERATOR, CL_DEVICE_TYPE_ALL as ALL,
+    CL_DEVICE_TYPE_CPU as CPU, CL_DEVICE_TYPE_DEFAULT as DEFAULT, CL_DEVICE_TYPE_GPU as GPU,
+};
+use sluice_settings::DeviceKind;
+
+use super::machine::Rig;
+use crate::{Error, Platform};
+
+#[test]
+fn gpus_come_first_and_the_first_device_is_the_default() {
+    let Rig { cpu, gpus, .. } = Rig::new(2, 0);
+    let platform = Platform::with_devices(None, cpu, Some(gpus.clone()));
+    assert!(platform.devices(ALL) == Ok(vec![gpus[0], gpus[1], cpu]));
+    assert!(platform.devices(u64::MAX) == platform.devices(ALL));
+    assert!(platform.devices(DEFAULT) == Ok(vec![gpus[0]]));
+    assert!(platform.devices(DEFAULT | CPU) == Ok(vec![gpus[0], cpu]));
+    assert!(platform.devices(ACCELERATOR) == Err(Error::DeviceNotFound));
+    assert!(platform.devices(1 << 20) == Err(Error::InvalidDeviceType));
+
+    let alone = Platform::with_devices(None, cpu, Some(Vec::new()));
+    assert!(alone.devices(DEFAULT) == Ok(vec![cpu]));
+    assert!(alone.devices(GPU) == Err(Error::DeviceNotFound));
+}
+
+#[test]
+fn gpus_are_not_looked_for_unless_one_could_answer() {
+    let cpu = Rig::new(0, 0).cpu;
+    for (only, types) in [(None, CPU), (Some(DeviceKind::Cpu), ALL), (Some(DeviceKind::Cpu), GPU)] {
+        let platform = Platform::with_devices(only, cpu, None);
+        assert!(platform.devices(types) == Ok(vec![cpu]));
+        assert!(!platform.has_looked_for_gpus());
+    }
+}
+
+#[test]
+fn a_chosen_device_reports_the_type_that_it_stands_in_for() {
+    let Rig { cpu, gpus, .. } = Rig::new(1, 0);
+    for (kind, requests, reported) in [
+        (DeviceKind::Cpu, [DEFAULT, ALL], CPU),
+        (DeviceKind::Cpu, [ALL, ALL], CPU | GPU),
+        (DeviceKind::Cpu, [GPU, ALL], GPU),
+        (DeviceKind::Cpu, [GPU, CPU | GPU], CPU),
+        (DeviceKind::Gpu, [ALL, ALL], GPU),
+        (DeviceKind::Gpu, [ALL, ACCELERATOR], ACCELERATOR),
+    ] {
+        let platform = Platform::with_devices(Some(kind), cpu, Some(gpus.clone()));
+        let chosen = if kind == DeviceKind::Cpu { cpu } else { gpus[0] };
+        assert!(requests.iter().all(|&types| platform.devices(types) == Ok(vec![chosen])));
+        assert_eq!(platform.type_of(chosen), reported, "{kind:?} after {requests:?}");
+    }
+}
