@@ -31,6 +31,8 @@ shared! {
         pub group_count: [u64; 3],
         /// What `get_default_queue` returns, or 0.
         pub default_queue: u64,
+        /// The address of the [buffer for `printf`](crate::print), or 0. Children share it.
+        pub print_buffer: u64,
     }
 }
 
@@ -45,7 +47,7 @@ impl Launch {
     /// The context for `range`, whose local size must be set.
     pub fn new(range: Range, default_queue: u64) -> Self {
         let groups = |dim: usize| range.global_size[dim].div_ceil(range.local_size[dim].into());
-        Self { range, group_count: std::array::from_fn(groups), default_queue }
+        Self { range, group_count: std::array::from_fn(groups), default_queue, print_buffer: 0 }
     }
 
     /// The number of groups in all dimensions together.

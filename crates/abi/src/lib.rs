@@ -12,9 +12,16 @@ pub mod gpu;
 pub mod language;
 pub mod launch;
 pub mod nested;
+pub mod print;
 pub mod program;
 
 /// C declarations of every layout and constant that device code shares with the host.
 pub fn c_header() -> String {
-    [launch::c_declarations(), nested::c_declarations(), gpu::c_declarations()].concat()
+    [
+        launch::c_declarations(),
+        nested::c_declarations(),
+        print::c_declarations(),
+        gpu::c_declarations(),
+    ]
+    .concat()
 }

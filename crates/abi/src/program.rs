@@ -44,6 +44,8 @@ pub struct Kernel {
     pub private_bytes: u64,
     /// Whether it uses device-side enqueue or device events.
     pub enqueues: bool,
+    /// The program's `printf` formats if it or its children can print, and otherwise empty.
+    pub formats: Vec<Vec<u8>>,
     /// Whether its work-items wait for each other.
     pub has_barriers: bool,
     /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.

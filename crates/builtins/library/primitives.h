@@ -20,6 +20,7 @@ FOR_EACH_DIMENSION(ulong, __sluice_global_id);
 PURE uint __sluice_work_dim(void);
 PURE local char *__sluice_local_arguments(void);
 PURE ulong __sluice_default_queue(void);
+PURE ulong __sluice_print_buffer(void);
 
 // Constants of the target: a child's most work-items and local bytes in a group, and the
 // preferred multiple of a group's size.

@@ -63,6 +63,8 @@ primitives! {
     LocalArguments = "local_arguments",
     /// `get_default_queue`, as `i64`.
     DefaultQueue = "default_queue",
+    /// The address of the buffer for `printf`, as `i64`.
+    PrintBuffer = "print_buffer",
     /// The most work-items in a child's group.
     ChildGroupLimit = "child_group_limit",
     /// The most bytes for a child's `local` parameters.

@@ -3,9 +3,10 @@
 //! Every job here came through `Device::submit`, whose caller promises that the command is valid
 //! and that its addresses stay so until the job is finished.
 
-use sluice_device::{Command, Error, Job};
+use sluice_device::{Command, Error, Job, PRINT_BUFFER_BYTES};
 
 use crate::launch::{self, SharedLaunch};
+use crate::memory::Buffer;
 use crate::nested::Family;
 use crate::pool::{Pace, Pool};
 use crate::transfer::{self, SharedTransfer};
@@ -31,8 +32,17 @@ pub fn submit(pool: &'static Pool, job: Job) {
 
 /// Starts `job` and does as much of it as this thread can. Returns `None` if other threads are
 /// still at it, in which case the last of them gets the job.
-pub fn start(pool: &'static Pool, job: Job, workspace: &mut Workspace) -> Option<Done> {
+pub fn start(pool: &'static Pool, mut job: Job, workspace: &mut Workspace) -> Option<Done> {
     job.completion.running();
+    if let Command::Launch(launch) = &mut job.command
+        && launch.prints()
+    {
+        match Buffer::new(PRINT_BUFFER_BYTES) {
+            // SAFETY: the buffer is new, aligned and of the right size.
+            Ok(buffer) => unsafe { launch.print_into(Box::new(buffer)) },
+            Err(error) => return Some(Done { job, result: Err(error) }),
+        }
+    }
     let result = match &job.command {
         Command::Launch(launch) => match &launch.nested {
             Some(nested) => {

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use crate::context::{Current, StreamHandle};
 use crate::pinned::{LARGEST_SLOT, Slot, Slots};
+use crate::print::PrintBuffers;
 use crate::timing::{Clock, Stamp};
 use crate::{copy, launch, nested};
 
@@ -13,6 +14,7 @@ use crate::{copy, launch, nested};
 pub(crate) struct Supplies {
     pub slots: Slots,
     pub clock: Clock,
+    pub print_buffers: PrintBuffers,
     pub stores: nested::Stores,
 }
 
@@ -73,8 +75,13 @@ impl Flight {
         &mut self,
         current: &Current,
         stream: StreamHandle,
-        Supplies { slots, clock, stores }: &mut Supplies,
+        Supplies { slots, clock, print_buffers, stores }: &mut Supplies,
     ) -> Result<Sequel, Error> {
+        if let Command::Launch(launch) = &mut self.job.command
+            && launch.prints()
+        {
+            print_buffers.lend(current, launch)?;
+        }
         let mut stamp = || {
             if self.job.completion.is_profiled() {
                 self.stamps.push(clock.stamp(current, stream)?);
@@ -107,7 +114,9 @@ impl Flight {
     /// what lets an upload read host memory as soon as it is submitted: no earlier command can
     /// still be about to fill that memory.
     pub fn needs_no_host(&self) -> bool {
-        matches!(self.sequel, Sequel::Nothing | Sequel::Uploaded(_))
+        // Output must appear in the order of its launches.
+        let prints = matches!(&self.job.command, Command::Launch(launch) if launch.prints());
+        !prints && matches!(self.sequel, Sequel::Nothing | Sequel::Uploaded(_))
     }
 
     pub fn nested_run(&mut self) -> Option<&mut nested::Run> {

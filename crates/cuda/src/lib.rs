@@ -16,6 +16,7 @@ mod memory;
 mod module;
 mod nested;
 mod pinned;
+mod print;
 mod progress;
 mod staging;
 mod stream;

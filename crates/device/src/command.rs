@@ -7,7 +7,7 @@ use sluice_abi::launch::Launch;
 use sluice_sched::{Callbacks, Completion};
 use smallvec::SmallVec;
 
-use crate::{Error, Module, Region};
+use crate::{Error, Module, Printed, Region};
 
 /// A command that is ready, with the means to end it.
 pub struct Job {
@@ -26,6 +26,9 @@ impl Job {
     /// Ends the job. What it used is let go first, so a waiter that wakes finds it released.
     pub fn finish(self, result: Result<(), Error>) -> Callbacks {
         let Self { command, uses, reporter, completion } = self;
+        if let Command::Launch(launch) = &command {
+            launch.flush_printed(&*reporter);
+        }
         drop((command, uses));
         if let Err(error) = &result {
             reporter.report(&error.to_string());
@@ -68,6 +71,8 @@ pub struct KernelLaunch {
     pub local_bytes: u32,
     /// Present exactly if the kernel enqueues.
     pub nested: Option<Arc<Nested>>,
+    /// Set by the device, through [`print_into`](Self::print_into).
+    pub printed: Option<Printed>,
 }
 
 /// What a launch's descendants share.

@@ -7,6 +7,7 @@ mod command;
 mod error;
 mod info;
 mod memory;
+mod print;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use command::{
 pub use error::Error;
 pub use info::{Info, Kind};
 pub use memory::{Allocation, Memory, Region};
+pub use print::{PRINT_BUFFER_BYTES, Printed};
 
 /// Something that runs commands. Devices live as long as the process.
 pub trait Device: Send + Sync {

@@ -3,6 +3,7 @@
 use opencl_sys as cl;
 use sluice_abi::language::FEATURES;
 use sluice_abi::launch::MEMORY_ALIGN;
+use sluice_abi::print::PROMISED_PRINT_BYTES;
 use sluice_core::{Device, Error, Platform, Result, limits, require};
 use sluice_icd_entry::entry;
 
@@ -78,7 +79,7 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
             query.ulong(cl::CL_EXEC_KERNEL | native)
         }
         cl::CL_DEVICE_PROFILING_TIMER_RESOLUTION => query.size(platform::TIMER_RESOLUTION),
-        cl::CL_DEVICE_PRINTF_BUFFER_SIZE => query.size(1 << 20),
+        cl::CL_DEVICE_PRINTF_BUFFER_SIZE => query.size(PROMISED_PRINT_BYTES.into()),
 
         // Queues.
         cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | cl::CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {

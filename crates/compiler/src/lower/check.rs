@@ -2,6 +2,7 @@
 
 use sluice_abi::compile::Target;
 
+use super::print::PRINTF;
 use crate::ir::{Module, Opcode, Value, ValueKind};
 use crate::portable::source_name;
 use crate::{Error, Primitive, Result};
@@ -32,16 +33,17 @@ pub fn all_defined(module: &Module) -> Result<()> {
         }
         let symbol = value.name();
         let name = source_name(&symbol);
-        if value.is_declaration() {
+        if value.is_declaration() && symbol != PRINTF {
             let user = value.users().into_iter().find(|user| user.is_instruction());
             let used = used_in(user);
-            messages.push(if symbol.starts_with("_Z") || symbol == "printf" {
+            messages.push(if symbol.starts_with("_Z") {
                 format!("the built-in function `{name}`{used} is not supported")
             } else {
                 format!("`{name}`{used} is declared but not defined")
             });
-        } else if let Some(call) =
-            value.calls().into_iter().find(|call| call.call_type() != value.value_type())
+        } else if !value.is_declaration()
+            && let Some(call) =
+                value.calls().into_iter().find(|call| call.call_type() != value.value_type())
         {
             let used = used_in(Some(call));
             messages.push(format!("`{name}`{used} is declared and defined with different types"));

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use sluice_abi::launch::ARGUMENT_ALIGN;
 
-use super::item;
+use super::{item, library};
 use crate::ir::{Builder, Layout, Module, Type, Value};
 use crate::{LoweredKernel, portable};
 
@@ -145,13 +145,13 @@ fn enqueue(
             let slot = builder.offset(block, Value::u64(captures.local_slot(local).into()));
             let arguments = [local_bytes, size, slot];
             local_bytes =
-                library(module, &builder, "__sluice_place_local", Type::i64(), &arguments);
+                library::call(module, &builder, "__sluice_place_local", Type::i64(), &arguments);
         }
     }
     let uniform = Value::u32(portable::has_uniform_groups(parent).into());
     let child = [Value::u32(index as u32), block, Value::u32(bytes), local_bytes, uniform];
     let arguments = [&call.launch[..], &call.events, &child].concat();
-    library(module, &builder, "__sluice_enqueue_block", Type::i32(), &arguments)
+    library::call(module, &builder, "__sluice_enqueue_block", Type::i32(), &arguments)
 }
 
 /// Without `-g`, turns every failure that `call` returns into `CLK_ENQUEUE_FAILURE`.
@@ -160,14 +160,10 @@ fn hide_cause(module: &Module, call: Value) {
         return;
     }
     let builder = Builder::before(call.next().expect("a call ends no block"));
-    let hidden = library(module, &builder, "__sluice_hide_cause", call.ty(), &[call.ty().zero()]);
+    let hidden =
+        library::call(module, &builder, "__sluice_hide_cause", call.ty(), &[call.ty().zero()]);
     call.replace_uses_with(hidden);
     hidden.set_operand(0, call);
-}
-
-fn library(module: &Module, builder: &Builder, name: &str, to: Type, arguments: &[Value]) -> Value {
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
-    builder.call(module.declare(name, to.function(&types)), arguments)
 }
 
 /// Replaces the address of `function` with null, except where it is called. Only block literals

@@ -4,7 +4,7 @@ use sluice_abi::compile::Target;
 use sluice_builtins::Library;
 
 use crate::Result;
-use crate::ir::Module;
+use crate::ir::{Builder, Module, Type, Value};
 
 /// Links the modules that define what is undefined, until none is left that could help.
 pub fn link(module: &Module, target: &Target) -> Result<()> {
@@ -24,4 +24,16 @@ pub fn link(module: &Module, target: &Target) -> Result<()> {
             module.link(Module::lazy(part)?)?;
         }
     }
+}
+
+/// Calls a function of the library, to be linked later, whose result has type `to`.
+pub fn call(
+    module: &Module,
+    builder: &Builder,
+    name: &str,
+    to: Type,
+    arguments: &[Value],
+) -> Value {
+    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    builder.call(module.declare(name, to.function(&types)), arguments)
 }

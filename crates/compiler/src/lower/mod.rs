@@ -8,6 +8,7 @@ mod in_place;
 mod inline;
 mod item;
 mod library;
+mod print;
 mod writes;
 
 use sluice_abi::compile::Target;
@@ -48,6 +49,13 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     stage::done("library", &module);
 
     inline::run(&module, &CallGraph::new(&items)?);
+    let formats = print::lower_calls(&module)?;
+    if !formats.is_empty() {
+        library::link(&module, target)?;
+        keep_only(&module, &items);
+        inline::run(&module, &CallGraph::new(&items)?);
+        print::share_formats(&mut kernels, &formats);
+    }
     stage::done("inline", &module);
 
     kernels.iter_mut().for_each(writes::find);

@@ -87,6 +87,7 @@ impl Request<'_> {
             arguments,
             local_bytes: local_bytes as u32,
             nested: nested.clone(),
+            printed: None,
         };
         Ok(Enqueued { nested, ..self.run(Command::Launch(launch), accesses) })
     }

@@ -188,7 +188,8 @@ impl<'a> Member<'a> {
         let family = self.family;
         family.check()?;
         self.enter_scope(child.scope);
-        let launch = Launch::new(child.range, family.root.launch.default_queue);
+        let Launch { default_queue, print_buffer, .. } = family.root.launch;
+        let launch = Launch { print_buffer, ..Launch::new(child.range, default_queue) };
         let groups = launch.groups();
         if end.is_none() {
             if child.is_doomed.load(Relaxed) {

@@ -91,6 +91,7 @@ pub fn kernel(module: &Arc<dyn Module>, gate: &'static AtomicI32) -> Command {
         arguments: ArgumentBlock::from_slice(&[gate.as_ptr() as u64]),
         local_bytes: 0,
         nested: None,
+        printed: None,
     })
 }
 

@@ -169,6 +169,7 @@ pub fn launch_field(builder: &Builder, launch: Value, primitive: Primitive) -> V
         Primitive::WorkDim => (short, offset_of!(Launch, range.work_dim)),
         Primitive::GroupCount(dim) => (long, offset_of!(Launch, group_count) + 8 * dim),
         Primitive::DefaultQueue => (long, offset_of!(Launch, default_queue)),
+        Primitive::PrintBuffer => (long, offset_of!(Launch, print_buffer)),
         other => unreachable!("{other:?} is not in the launch context"),
     };
     builder.zext(read(builder, ty, launch, offset), long)
