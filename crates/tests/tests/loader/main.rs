@@ -2,7 +2,17 @@
 
 #![allow(unexpected_cfgs, reason = "`inventory` names systems that this compiler does not know")]
 
+mod callbacks;
+mod cpu_threads;
+mod exit;
+mod failure;
+mod kernels;
 mod launches;
+mod nested;
+mod profiling;
+mod queues;
+mod random_graphs;
+mod transfers;
 
 fn main() -> std::process::ExitCode {
     sluice_tests::main()

@@ -1,0 +1,194 @@
+//! What a child sees: its range, captures and local memory, and its parent's work.
+
+use sluice_tests::sys::*;
+use sluice_tests::{Cl, Range, test};
+
+use super::{PRELUDE, launch, run};
+use crate::profiling::times;
+
+test!(a_child_sees_its_own_range);
+fn a_child_sees_its_own_range(cl: &Cl) {
+    let source = "
+        void report(global int *out) {
+            atomic_inc(out);
+            if (get_global_linear_id() > 0) return;
+            out[1] = get_work_dim();
+            for (int d = 0; d < 3; d++)
+                out[2 + d] = get_global_id(d), out[5 + d] = get_global_size(d);
+            out[8] = get_global_offset(get_work_dim() - 1);
+        }
+        kernel void run(global int *out) {
+            size_t offset[] = {7, 8, 9}, size[] = {6, 5, 4}, group[] = {4, 2, 3};
+            enqueue_kernel(Q, NOW, ndrange_1D(9, 100, 16), ^{ report(out); });
+            enqueue_kernel(Q, NOW, ndrange_2D(size), ^{ report(out + 9); });
+            enqueue_kernel(Q, NOW, ndrange_3D(offset, size, group), ^{ report(out + 18); });
+        }";
+    let expected = [
+        [100, 1, 9, 0, 0, 100, 1, 1, 9],
+        [30, 2, 0, 0, 0, 6, 5, 1, 0],
+        [120, 3, 7, 8, 9, 6, 5, 4, 9],
+    ];
+    assert_eq!(run(cl, source, Range::from([1, 1]).offset([3, 4]), 27), expected.concat());
+}
+
+test!(a_group_larger_than_its_range_is_one_partial_group);
+fn a_group_larger_than_its_range_is_one_partial_group(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        enqueue_kernel(Q, NOW, ndrange_1D(5, 64), ^{
+            atomic_inc(out);
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[1] = get_local_size(0), out[2] = get_num_groups(0);
+        });
+    }";
+    assert_eq!(run(cl, source, 1, 3), [5, 5, 1]);
+}
+
+test!(children_of_any_width_run_each_item_once);
+fn children_of_any_width_run_each_item_once(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        size_t width = 1 + get_global_id(0) * get_global_id(0) * 97;
+        enqueue_kernel(Q, NOW, ndrange_1D(width), ^{ atomic_inc(out + get_global_id(0)); });
+    }";
+    let widths: Vec<usize> = (0..40).map(|parent| 1 + parent * parent * 97).collect();
+    let covering = |item| (40 - widths.partition_point(|&width| width <= item)) as i32;
+    assert!(run(cl, source, 40, 150_000) == (0..150_000).map(covering).collect::<Vec<_>>());
+}
+
+test!(an_empty_child_does_nothing_and_completes);
+fn an_empty_child_does_nothing_and_completes(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        clk_event_t empty;
+        out[0] = enqueue_kernel(Q, NOW, ndrange_1D(out[1]), 0, NULL, &empty, ^{ out[1] = 1; });
+        enqueue_kernel(Q, NOW, ONE, 1, &empty, NULL, ^{ out[2] = 1; });
+        release_event(empty);
+    }";
+    assert_eq!(run(cl, source, 1, 3), [0, 0, 1]);
+}
+
+test!(captures_are_copied_at_the_call);
+fn captures_are_copied_at_the_call(cl: &Cl) {
+    let source = "
+        typedef struct { char tag; int table[700]; } Large;
+        kernel void run(global int *out) {
+            Large large = {.tag = 3};
+            for (int i = 0; i < 4; i++) {
+                char small = i;
+                long16 wide = (long16)(10 * i);
+                large.table[699] = 100 * i;
+                enqueue_kernel(Q, LATER, ONE, ^{ out[i] = small + wide.sf + large.table[699]; });
+            }
+            enqueue_kernel(Q, NOW, ONE, ^{ out[4] = large.tag; });
+        }";
+    assert_eq!(run(cl, source, 1, 5), [0, 111, 222, 333, 3]);
+}
+
+test!(each_group_of_a_child_has_its_local_arguments);
+fn each_group_of_a_child_has_its_local_arguments(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        int base = 256 * get_global_id(0);
+        enqueue_kernel(Q, NOW, ndrange_1D(base, 256, 64), ^(local void *a, local void *b) {
+            local char *bytes = a;
+            local int4 *words = b;
+            bytes[get_local_id(0)] = get_local_id(0);
+            words[get_local_id(0)] = (int4)(get_global_id(0) & ~63);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[get_global_id(0)] = bytes[63 - get_local_id(0)] + words[get_local_id(0) ^ 5].w;
+        }, 65u, 1024u);
+    }";
+    assert_eq!(run(cl, source, 8, 2048), (0..2048).map(|item| item ^ 63).collect::<Vec<_>>());
+}
+
+test!(the_kernel_queries_give_a_size_that_runs);
+fn the_kernel_queries_give_a_size_that_runs(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        void (^count)(void) = ^{ atomic_inc(out); };
+        out[1] = get_kernel_work_group_size(count);
+        out[2] = get_kernel_preferred_work_group_size_multiple(count);
+        out[3] = enqueue_kernel(Q, NOW, ndrange_1D(3 * out[1], out[1]), count);
+    }";
+    let [items, size, multiple, result] = run(cl, source, 1, 4)[..] else { unreachable!() };
+    assert_eq!((result, items, size % multiple), (0, 3 * size, 0));
+    assert!(size >= 64);
+}
+
+test!(the_flags_make_a_child_wait_for_its_parent);
+fn the_flags_make_a_child_wait_for_its_parent(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        global int *group = out + 2 + 2 * get_group_id(0);
+        if (get_global_id(0) == 0) enqueue_kernel(Q, LATER, ONE, ^{ out[1] = out[0]; });
+        if (get_local_id(0) == 0)
+            enqueue_kernel(Q, CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP, ONE, ^{ group[1] = group[0]; });
+        atomic_inc(out), atomic_inc(group);
+    }";
+    let out = run(cl, source, Range::grouped([128_000], [128]), 2002);
+    assert_eq!(out[..2], [128_000; 2]);
+    assert_eq!(out[2..], [128; 2000]);
+}
+
+test!(a_chain_of_wide_children_keeps_its_order);
+fn a_chain_of_wide_children_keeps_its_order(cl: &Cl) {
+    let source = "
+        void step_on(global int *from, global int *to, int left) {
+            size_t i = get_global_id(0);
+            to[i] = from[(i + 1777) % 5000] + 1;
+            if (i == 2500 && left)
+                enqueue_kernel(Q, LATER, ndrange_1D(5000), ^{ step_on(to, from, left - 1); });
+        }
+        kernel void run(global int *out) { step_on(out, out + 5000, 299); }";
+    assert!(run(cl, source, 5000, 10_000) == [[300; 5000], [299; 5000]].concat());
+}
+
+test!(the_parents_event_covers_all_descendants);
+fn the_parents_event_covers_all_descendants(cl: &Cl) {
+    let source = "
+        void grow(global int *out, int depth) {
+            atomic_inc(out);
+            if (depth) enqueue_kernel(Q, NOW, ndrange_1D(3), ^{ grow(out, depth - 1); });
+        }
+        kernel void run(global int *out) { grow(out, 9); }";
+    let (event, out) = launch(cl, source, 1, 1);
+    let (other, copy) = (cl.new_queue(0), cl.zeroed(1));
+    other.copy((&out, 0), (&copy, 0), 1, &[&event]);
+    assert_eq!(other.fetch(&copy), Ok(vec![(3i32.pow(10) - 1) / 2]));
+}
+
+test!(a_parent_ends_before_it_is_complete);
+fn a_parent_ends_before_it_is_complete(cl: &Cl) {
+    let _children = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);
+    let source = "kernel void run(global int *out) {
+        enqueue_kernel(Q, LATER, ndrange_1D(100000), ^{ atomic_inc(out); });
+    }";
+    let (kernel, out) = (cl.kernel(&[PRELUDE, source].concat()), cl.zeroed::<i32>(1));
+    let event = cl.new_queue(CL_QUEUE_PROFILING_ENABLE).launch(kernel.args(&[&out]), 1, &[]);
+    event.wait();
+    let times = times(&event);
+    assert!(times.is_sorted() && times[3] < times[4], "{times:?}");
+}
+
+test!(a_child_may_enqueue_itself_until_a_sibling_is_done);
+fn a_child_may_enqueue_itself_until_a_sibling_is_done(cl: &Cl) {
+    let source = "
+        void poll(global int *out) {
+            if (atomic_or(out, 0) == 2) out[1] = 1;
+            else enqueue_kernel(Q, LATER, ONE, ^{ poll(out); });
+        }
+        kernel void run(global int *out) {
+            enqueue_kernel(Q, NOW, ONE, ^{ atomic_inc(out); });
+            enqueue_kernel(Q, NOW, ndrange_1D(64), ^{ poll(out); });
+            enqueue_kernel(Q, NOW, ONE, ^{ atomic_inc(out); });
+        }";
+    assert_eq!(run(cl, source, 1, 2), [2, 1]);
+}
+
+test!(children_share_the_programs_variables);
+fn children_share_the_programs_variables(cl: &Cl) {
+    let source = "
+        global int tally = 100;
+        kernel void run(global int *out) {
+            clk_event_t counted;
+            enqueue_kernel(Q, NOW, ndrange_1D(5), 0, NULL, &counted, ^{ atomic_inc(&tally); });
+            enqueue_kernel(Q, NOW, ONE, 1, &counted, NULL, ^{ *out = tally; });
+            release_event(counted);
+        }";
+    assert_eq!(run(cl, source, 1, 1), [105]);
+}

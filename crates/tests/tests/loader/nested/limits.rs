@@ -1,0 +1,127 @@
+//! How many children there can be, the memory cap, and the counts.
+
+use sluice_tests::sys::*;
+use sluice_tests::{Cl, Devices, Event, Queue, info, setting, test};
+
+use super::{launch, run};
+
+const SMALL_CAP: &[(&str, &str)] = &[(setting::CHILD_MEMORY, "4M")];
+
+/// The total, peak and refused counts of `cl_sluice_child_counts`.
+pub fn counts(event: &Event) -> [u64; 3] {
+    [0x534C_0001, 0x534C_0002, 0x534C_0003].map(|name| info!(u64, clGetEventInfo(event.0, name)))
+}
+
+test!(a_tiny_queue_takes_half_a_million_children);
+fn a_tiny_queue_takes_half_a_million_children(cl: &Cl) {
+    let flags =
+        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+    let properties = [CL_QUEUE_PROPERTIES.into(), flags, CL_QUEUE_SIZE.into(), 1024, 0];
+    let _tiny = Queue::new(cl.context, cl.device, &properties);
+    let source = "kernel void run(global int *out) {
+        size_t i = get_global_id(0);
+        enqueue_kernel(Q, i % 2 ? NOW : LATER, ndrange_1D(i, 1, 1), ^{ out[get_global_id(0)]++; });
+    }";
+    assert!(run(cl, source, 500_000, 500_000).iter().all(|&runs| runs == 1));
+}
+
+test!(depth_takes_no_memory.with(SMALL_CAP));
+fn depth_takes_no_memory(cl: &Cl) {
+    let source = "
+        void descend(global int *out) {
+            if (++*out < 200000) enqueue_kernel(Q, LATER, ONE, ^{ descend(out); });
+        }
+        kernel void run(global int *out) { descend(out); }";
+    assert_eq!(run(cl, source, 1, 1), [200_000]);
+}
+
+test!(a_large_tree_is_run_depth_first.only(Devices::Cpu).with(SMALL_CAP));
+fn a_large_tree_is_run_depth_first(cl: &Cl) {
+    let source = "
+        void grow(global int *out, int depth) {
+            if (depth) enqueue_kernel(Q, NOW, ndrange_1D(2), ^{ grow(out, depth - 1); });
+            else atomic_inc(out);
+        }
+        kernel void run(global int *out) { grow(out, 2); }";
+    assert_eq!(run(cl, source, 200_000, 1), [800_000]);
+}
+
+test!(released_events_take_no_memory.with(SMALL_CAP));
+fn released_events_take_no_memory(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        for (int i = 0; i < 100000; i++) {
+            clk_event_t event = create_user_event();
+            if (i % 2) set_user_event_status(event, CL_COMPLETE);
+            *out += is_valid_event(event);
+            release_event(event);
+        }
+    }";
+    assert_eq!(run(cl, source, 1, 1), [100_000]);
+}
+
+/// Runaways, which ignore failures or retry them.
+const RUNAWAYS: [&str; 4] = [
+    "kernel void run(global int *out) { for (;;) enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; }); }",
+    "kernel void run(global int *out) {
+        for (int i = 0; i < 1000000; i++) while (enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; })) {}
+    }",
+    "void grow(void) { enqueue_kernel(Q, NOW, ndrange_1D(3), ^{ grow(); }); }
+    kernel void run(global int *out) { grow(); }",
+    "kernel void run(global int *out) { for (;;) create_user_event(); }",
+];
+
+test!(run_away.subprocess());
+fn run_away(cl: &Cl) {
+    for (index, source) in RUNAWAYS.iter().enumerate() {
+        let (event, out) = launch(cl, source, 300, 1);
+        assert_eq!(cl.queue.fetch(&out), Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST));
+        assert_eq!(event.status(), CL_OUT_OF_RESOURCES);
+        assert_eq!(cl.read(&out), [0], "pending children are discarded");
+        assert!(index == 3 || counts(&event)[2] > 0);
+        assert_eq!(cl.messages().len(), index + 1);
+    }
+    let source =
+        "kernel void run(global int *out) { enqueue_kernel(Q, NOW, ONE, ^{ *out = 1; }); }";
+    assert_eq!(run(cl, source, 1, 1), [1]);
+}
+
+test!(the_cap_fails_a_runaway_with_one_message);
+fn the_cap_fails_a_runaway_with_one_message(cl: &Cl) {
+    let errors = String::from_utf8(cl.subprocess(run_away, SMALL_CAP).stderr).unwrap();
+    assert_eq!(errors.lines().count(), RUNAWAYS.len(), "{errors}");
+    let parts = ["kernel `run`", "4194304 bytes", setting::CHILD_MEMORY];
+    assert!(errors.lines().all(|line| parts.iter().all(|part| line.contains(part))), "{errors}");
+}
+
+test!(a_kernel_can_fill_the_room_that_it_is_told_of.with(SMALL_CAP));
+fn a_kernel_can_fill_the_room_that_it_is_told_of(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        out[0] = get_pending_children_sluice();
+        out[1] = get_child_room_sluice();
+        for (int i = 0; i < out[1]; i++) enqueue_kernel(Q, LATER, ONE, ^{});
+        out[2] = get_pending_children_sluice();
+        out[3] = get_child_room_sluice();
+    }";
+    let [before, room, after, left] = run(cl, source, 1, 4)[..] else { unreachable!() };
+    assert_eq!((before, after, left), (0, room, 0));
+    assert!(room > (4 << 20) / 256, "{room}");
+}
+
+test!(the_host_can_read_the_counts);
+fn the_host_can_read_the_counts(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        clk_event_t null = CLK_NULL_EVENT;
+        enqueue_kernel(Q, LATER, ndrange_1D(2), ^{ atomic_inc(out); });
+        if (get_global_id(0) % 100 == 0) enqueue_kernel(Q, NOW, ONE, 1, &null, NULL, ^{});
+    }";
+    let (event, _out) = launch(cl, source, 5000, 1);
+    event.wait();
+    assert_eq!(counts(&event), [5000, 5000, 50]);
+
+    let source = "
+        void descend(int left) { if (left) enqueue_kernel(Q, LATER, ONE, ^{ descend(left - 1); }); }
+        kernel void run(global int *out) { descend(1000); }";
+    let (event, _out) = launch(cl, source, 1, 1);
+    event.wait();
+    assert!(matches!(counts(&event), [1000, 1..=2, 0]), "{:?}", counts(&event));
+}

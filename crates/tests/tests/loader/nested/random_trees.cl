@@ -1,0 +1,66 @@
+// Runs a tree of kernels that a table describes. Every work-item takes a number from one clock, so
+// the host can tell what ran before what.
+
+#define MAX_CHILDREN 6
+
+typedef struct {
+  int width, group, flags;
+  int first_child, child_count;
+  // A bit for each earlier sibling that it waits for.
+  int waits;
+  int has_event, waits_through_marker, waits_for_gate;
+} Node;
+
+typedef struct {
+  int items, first_tick, last_tick, gate_tick;
+} Trace;
+
+global int clock_now;
+
+void visit(global const Node *nodes, global Trace *traces, int index);
+
+void spawn(global const Node *nodes, global Trace *traces, int parent) {
+  queue_t queue = get_default_queue();
+  clk_event_t events[MAX_CHILDREN], gate = create_user_event();
+  int first = nodes[parent].first_child, count = nodes[parent].child_count;
+  for (int i = 0; i < count; i++) {
+    Node child = nodes[first + i];
+    clk_event_t list[MAX_CHILDREN + 1];
+    uint length = 0;
+    for (int sibling = 0; sibling < i; sibling++)
+      if (child.waits >> sibling & 1)
+        list[length++] = events[sibling];
+    if (child.waits_for_gate)
+      list[length++] = gate;
+    bool has_marker = length && child.waits_through_marker;
+    if (has_marker) {
+      clk_event_t marker;
+      enqueue_marker(queue, length, list, &marker);
+      list[0] = marker, length = 1;
+    }
+    ndrange_t range = child.group ? ndrange_1D(child.width, child.group) : ndrange_1D(child.width);
+    int index = first + i;
+    enqueue_kernel(queue, child.flags, range, length, length ? list : NULL,
+                   child.has_event ? events + i : NULL, ^{
+                     visit(nodes, traces, index);
+                   });
+    if (has_marker)
+      release_event(list[0]);
+  }
+  traces[parent].gate_tick = atomic_inc(&clock_now);
+  set_user_event_status(gate, CL_COMPLETE);
+  release_event(gate);
+  for (int i = 0; i < count; i++)
+    if (nodes[first + i].has_event)
+      release_event(events[i]);
+}
+
+void visit(global const Node *nodes, global Trace *traces, int index) {
+  atomic_min(&traces[index].first_tick, atomic_inc(&clock_now));
+  if (get_global_id(0) == index % get_global_size(0))
+    spawn(nodes, traces, index);
+  atomic_inc(&traces[index].items);
+  atomic_max(&traces[index].last_tick, atomic_inc(&clock_now));
+}
+
+kernel void run(global const Node *nodes, global Trace *traces) { visit(nodes, traces, 0); }

@@ -1,0 +1,64 @@
+//! The times of commands.
+
+use sluice_tests::sys::*;
+use sluice_tests::{Cl, Event, Host, call, test};
+
+use crate::kernels::counter;
+
+/// Queued, submitted, started, ended and complete.
+pub fn times(event: &Event) -> [u64; 5] {
+    std::array::from_fn(|index| event.profile(CL_PROFILING_COMMAND_QUEUED + index as u32))
+}
+
+test!(times_are_in_order_for_every_command);
+fn times_are_in_order_for_every_command(cl: &Cl) {
+    let ((kernel, _count), queue) = (counter(cl), cl.new_queue(CL_QUEUE_PROFILING_ENABLE));
+    for size in [16, 1 << 20] {
+        let (values, host) = (cl.zeroed::<i32>(2 * size), Host::new(vec![0; size]));
+        let events = [
+            queue.write(&values, 0, host, &[]),
+            queue.launch(&kernel, size, &[]),
+            queue.marker(&[]),
+            queue.fill(&values, 0..size, &[1], &[]),
+            queue.copy((&values, 0), (&values, size), size, &[]),
+            queue.barrier(&[]),
+            queue.read(&values, size, host, &[]),
+        ];
+        queue.finish();
+        let times = events.each_ref().map(times);
+        for (index, own) in times.iter().enumerate() {
+            assert!(own[0] > 0 && own.is_sorted(), "command {index}: {own:?}");
+        }
+        for (index, pair) in times.windows(2).enumerate() {
+            assert!(pair[0][3] <= pair[1][2], "command {index} overlaps the next: {pair:?}");
+        }
+    }
+}
+
+test!(a_blocked_command_starts_after_its_gate_opens);
+fn a_blocked_command_starts_after_its_gate_opens(cl: &Cl) {
+    let ((kernel, _count), gate) = (counter(cl), cl.gate());
+    let queue = cl.new_queue(CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    let blocked = queue.launch(&kernel, 1, &[&gate]);
+    let meanwhile = queue.launch(&kernel, 1, &[]);
+    meanwhile.wait();
+    gate.open();
+    blocked.wait();
+    let ([queued, _, started, ..], [other_queued, ..]) = (times(&blocked), times(&meanwhile));
+    assert!(queued <= other_queued && other_queued < started);
+}
+
+test!(times_need_profiling_and_a_complete_command);
+fn times_need_profiling_and_a_complete_command(cl: &Cl) {
+    let gate = cl.gate();
+    let pending = cl.new_queue(CL_QUEUE_PROFILING_ENABLE).marker(&[&gate]);
+    let unprofiled = cl.queue.marker(&[]);
+    unprofiled.wait();
+    for event in [&gate, &pending, &unprofiled] {
+        let (mut time, name) = (0u64, CL_PROFILING_COMMAND_END);
+        let (into, size) = ((&raw mut time).cast(), std::ptr::null_mut());
+        let result = call!(clGetEventProfilingInfo(event.0, name, 8, into, size));
+        assert_eq!(result, CL_PROFILING_INFO_NOT_AVAILABLE);
+    }
+    gate.open();
+}
