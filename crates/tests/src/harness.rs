@@ -144,7 +144,7 @@ pub fn main() -> ExitCode {
 fn run_all() -> ExitCode {
     let arguments = Arguments::from_args();
     let cache = tempfile::tempdir().expect("a temporary directory");
-    let has_gpu = count_gpus() > 0;
+    let has_gpu = count_devices() > 1;
     let mut trials = Vec::new();
     for test in inventory::iter::<Test> {
         for &devices in test.runs_on {
@@ -156,8 +156,8 @@ fn run_all() -> ExitCode {
     libtest_mimic::run(&arguments, trials).exit_code()
 }
 
-fn count_gpus() -> usize {
-    let output = under_sluice(Devices::Gpu).output().unwrap_or_else(|cause| {
+fn count_devices() -> usize {
+    let output = under_sluice(Devices::Both).output().unwrap_or_else(|cause| {
         panic!("cannot start {:?}: {cause}; build the workspace, or set {COMMAND}", sluice_path())
     });
     let count = String::from_utf8_lossy(&output.stdout).parse();
