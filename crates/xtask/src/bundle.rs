@@ -19,7 +19,7 @@ const BASE_LIBRARIES: &[&str] = &["ld-linux-x86-64", "libc", "libgcc_s", "libm"]
 
 pub fn write(Workspace { shell, target }: &Workspace) -> Result<()> {
     setup::packages(shell, &[setup::TO_BUILD, setup::TO_BUNDLE])?;
-    cmd!(shell, "cargo build --release --features sluice-compiler/static").run()?;
+    cmd!(shell, "cargo build --release").run()?;
 
     let stage = target.join("bundle");
     shell.remove_path(&stage)?;
@@ -31,7 +31,7 @@ pub fn write(Workspace { shell, target }: &Workspace) -> Result<()> {
     }
 
     let archive = target.join("sluice-bundle.tar.xz");
-    let compressor = "xz --threads=0 --x86 --lzma2=preset=6";
+    let compressor = "xz --threads=0 --x86 --lzma2=preset=2";
     cmd!(shell, "tar --create --file {archive} --use-compress-program {compressor}")
         .args(["--owner=0", "--group=0", "--mode=u=rwX,go=rX", "--sort=name", "--directory"])
         .arg(&stage)

@@ -37,11 +37,13 @@ fn clang_tidy(workspace: &Workspace) -> Result<()> {
     );
     let cpp = format!("-std=c++17 -isystem {}", cmd!(shell, "llvm-config-22 --includedir").read()?);
     for (extension, flags) in [("c", "-std=gnu11"), ("cl", &opencl), ("cpp", &cpp)] {
-        let (files, flags) = (workspace.sources(&[extension])?, flags.split_whitespace());
+        let mut files = workspace.sources(&[extension])?;
+        // The kernels of tests are often wrong on purpose.
+        files.retain(|file| extension != "cl" || !file.iter().any(|part| part == "tests"));
         if !files.is_empty() {
             eprintln!("$ clang-tidy-22 *.{extension}");
             let tidy = cmd!(shell, "clang-tidy-22 --quiet {files...} -- -Wall -I {generated}");
-            tidy.args(flags).quiet().run()?;
+            tidy.args(flags.split_whitespace()).quiet().run()?;
         }
     }
     Ok(())

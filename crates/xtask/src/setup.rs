@@ -14,8 +14,10 @@ pub const TO_BUILD: &[&str] = &[
     "libclang-22-dev",
     "libclang-cpp22",
     "libclc-22",
+    "libzstd-dev",
     "llvm-22-dev",
     "ocl-icd-opencl-dev",
+    "zlib1g-dev",
 ];
 
 /// Packages that the linters need too.
@@ -25,7 +27,7 @@ pub const TO_LINT: &[&str] = &["clang-format-22", "clang-tidy-22", "shellcheck"]
 pub const TO_TEST: &[&str] = &["ca-certificates", "clinfo", "python3-venv"];
 
 /// Packages that the bundle needs too.
-pub const TO_BUNDLE: &[&str] = &["libzstd-dev", "xz-utils", "zlib1g-dev"];
+pub const TO_BUNDLE: &[&str] = &["xz-utils"];
 
 /// The release of PyPI's `nvidia-cuda-nvcc`, which has `ptxas`.
 const NVCC_VERSION: &str = "13.0.88";

@@ -30,7 +30,7 @@ impl Workspace {
     /// The source files that have one of `extensions`, relative to the root.
     pub fn sources(&self, extensions: &[&str]) -> Result<Vec<PathBuf>> {
         let root = self.shell.current_dir();
-        let mut pending = vec![root.join("crates"), root.join("examples")];
+        let mut pending = Vec::from(["crates", "examples", "include"].map(|top| root.join(top)));
         let mut found = Vec::new();
         while let Some(path) = pending.pop() {
             if path.is_dir() {
