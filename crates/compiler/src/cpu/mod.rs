@@ -10,6 +10,7 @@ mod group;
 mod hook;
 mod interleave;
 mod legalise;
+mod masks;
 mod plan;
 mod prepare;
 mod private;
@@ -52,6 +53,9 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
     stage::done("groups", &module);
     for function in module.functions().into_iter().filter(|found| !found.is_declaration()) {
         target.run(function, PASSES);
+        if simd < Simd::Avx512 {
+            masks::unpack(&target, function);
+        }
         legalise::distrust_alignment(function);
     }
     stage::done("optimised", &module);

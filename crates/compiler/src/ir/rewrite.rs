@@ -22,6 +22,14 @@ impl Value {
         llvm!(LLVMGetNNeg(self.0)) != 0
     }
 
+    /// Gives a `trunc` the flags `nsw` and `nuw`, if it is an instruction.
+    pub fn set_no_wrap(self) {
+        if self.is_instruction() {
+            llvm!(LLVMSetNSW(self.0, 1));
+            llvm!(LLVMSetNUW(self.0, 1));
+        }
+    }
+
     /// Replaces an atomic instruction with plain loads and stores. A fence stays.
     pub fn lower_atomic(self) {
         llvm!(sluice_lower_atomic(self));

@@ -13,6 +13,7 @@ mod profiling;
 mod queues;
 mod random_graphs;
 mod transfers;
+mod random_kernels;
 
 fn main() -> std::process::ExitCode {
     sluice_tests::main()

@@ -131,7 +131,12 @@ impl Context {
             (_, Some(Primitive::GroupId(dim))) => call.group[dim],
             (_, primitive) => field(primitive.expect("a question calls a hook or a primitive")),
         };
-        builder.trunc(number, question.ty())
+        let answer = builder.trunc(number, question.ty());
+        if answer != number {
+            // Whatever is asked for as `i32` fits a non-negative one.
+            answer.set_no_wrap();
+        }
+        answer
     }
 
     /// Calls the device for a nested primitive.

@@ -138,8 +138,12 @@ impl Widener<'_> {
         if self.target.simd == Simd::Avx512 {
             self.either(holds, masked, slowly)
         } else if is_own_memory(pointer) && strided.step > 0 {
-            let blended =
-                || plain(builder.select(elements, value, builder.load(value.ty(), start, 1)));
+            let blended = || {
+                // Being volatile keeps LLVM from making a masked store of this again.
+                let old = builder.load(value.ty(), start, 1);
+                old.set_volatile(true);
+                plain(builder.select(elements, value, old))
+            };
             self.either(holds, blended, slowly)
         } else {
             // AVX2's masked store is slow on AMD's processors, even with every lane set.
