@@ -22,6 +22,7 @@ use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
 use self::target::Target;
+pub use self::target::keep_integers_narrow;
 use crate::ir::Emit;
 use crate::{Error, Generated, Lowered, LoweredKernel, Primitive, Result, stage};
 
@@ -50,6 +51,8 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
     let kernels = kernels.into_iter().map(|kernel| compile(&target, kernel, width));
     let kernels = kernels.collect::<Result<_>>()?;
     module.run_passes("globaldce", None);
+    // From here on, 64-bit integers are as good as any.
+    module.retarget(&target.machine);
     stage::done("groups", &module);
     for function in module.functions().into_iter().filter(|found| !found.is_declaration()) {
         target.run(function, PASSES);

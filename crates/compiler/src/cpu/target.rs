@@ -5,6 +5,11 @@ use sluice_abi::compile::Simd;
 use crate::Result;
 use crate::ir::{CallConvention, Layout, Machine, Module, Place, Value};
 
+/// Stops passes from widening 32-bit arithmetic to 64 bits, which would halve a vector's lanes.
+pub fn keep_integers_narrow(module: &Module) {
+    module.set_native_widths("8:16:32");
+}
+
 /// A module on its way to x86-64, with what every stage needs to know.
 #[derive(Debug)]
 pub struct Target<'a> {
@@ -24,6 +29,7 @@ impl<'a> Target<'a> {
         };
         let machine = Machine::new("x86_64-unknown-linux-gnu", cpu, features)?;
         module.retarget(&machine);
+        keep_integers_narrow(module);
         let target = Self { module, machine, layout: module.layout(), simd };
         for function in module.functions().into_iter().filter(|f| !f.is_intrinsic()) {
             target.adopt(function);

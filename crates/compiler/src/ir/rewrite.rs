@@ -2,11 +2,22 @@
 
 use llvm_sys::core::*;
 
-use super::Value;
+use super::{Module, Value, c_string};
 
 unsafe extern "C" {
     fn sluice_lower_atomic(instruction: Value);
     fn sluice_drop_poison_flags(instruction: Value);
+}
+
+impl Module {
+    /// Changes the integer widths that the data layout calls native, such as `8:16:32`.
+    pub fn set_native_widths(&self, widths: &str) {
+        let layout =
+            llvm!(std::ffi::CStr::from_ptr(LLVMGetDataLayoutStr(self.0))).to_string_lossy();
+        let others: Vec<_> = layout.split('-').filter(|part| !part.starts_with('n')).collect();
+        let layout = c_string(&format!("{}-n{widths}", others.join("-")));
+        llvm!(LLVMSetDataLayout(self.0, layout.as_ptr()));
+    }
 }
 
 impl Value {

@@ -60,6 +60,9 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
 
     kernels.iter_mut().for_each(writes::find);
     items.into_iter().for_each(in_place::run);
+    if matches!(target, Target::Cpu { .. }) {
+        crate::cpu::keep_integers_narrow(&module);
+    }
     module.run_passes(CLEAN_UP, None);
     if matches!(target, Target::Cpu { .. }) {
         module.run_passes(SIMPLIFY_LOOPS, None);

@@ -1,8 +1,10 @@
 //! Instructions whose lanes follow from the first.
 
 use super::{Form, Widener};
+use crate::Primitive;
 use crate::cpu::analysis::{Linear, Piece, Shape};
 use crate::cpu::build::{both, equal};
+use crate::cpu::hook::Hook;
 use crate::ir::{IntPredicate, Opcode, Type, Value};
 
 impl Widener<'_> {
@@ -53,6 +55,10 @@ impl Widener<'_> {
                 builder.select(self.first(instruction.operand(0)), long(1), long(2))
             }
             _ if self.extends_long(instruction) => long(0),
+            _ if Hook::called_by(instruction) == Some(Hook::ShortGlobalId) => {
+                let name = Primitive::GlobalId(0).name();
+                builder.call(self.target.module.declare(name, Type::i64().function(&[])), &[])
+            }
             _ => builder.sext(self.first(instruction), Type::i64()),
         }
     }
