@@ -130,7 +130,8 @@ fn private_memory_that_cannot_be_had_is_an_error(cl: &Cl) {
     assert!(cl.messages()[0].contains("kernel `run` needs"), "{:?}", cl.messages());
 }
 
-test!(workers_take_no_signals.only(Devices::Cpu));
+// With one worker, none is caught starting another, when the C library blocks everything.
+test!(workers_take_no_signals.only(Devices::Cpu).with(&[(setting::THREADS, "1")]));
 fn workers_take_no_signals(cl: &Cl) {
     let (kernel, _count) = counter(cl);
     cl.queue.launch(&kernel, 1 << 16, &[]).notice(CL_COMPLETE).recv().unwrap();

@@ -85,7 +85,8 @@ fn a_failed_event_cancels_its_dependants_and_fails_the_launch(cl: &Cl) {
         enqueue_kernel(Q, NOW, ONE, 1, &marker, NULL, ^{ out[1] = 1; });
         enqueue_kernel(Q, LATER, ONE, 0, NULL, &parent, ^{
             out[2] = 1;
-            enqueue_kernel(Q, NOW, ONE, 1, &gate, NULL, ^{ out[3] = 1; });
+            clk_event_t failed = gate;
+            enqueue_kernel(Q, NOW, ONE, 1, &failed, NULL, ^{ out[3] = 1; });
         });
         enqueue_kernel(Q, NOW, ONE, 1, &parent, NULL, ^{ out[4] = 1; });
         enqueue_kernel(Q, LATER, ONE, ^{ out[5] = 1; });
