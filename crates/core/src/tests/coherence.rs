@@ -157,7 +157,8 @@ impl Scenario {
         let size = self.random.random_range(4..=256);
         let (mem, offset, range) = self.pick(size);
         let data: Vec<u8> = (0..size).map(|_| self.random.random()).collect();
-        let (reading, writing, length) = ((range.clone(), false), (range.clone(), true), size as u64);
+        let (reading, writing, length) =
+            ((range.clone(), false), (range.clone(), true), size as u64);
         match self.random.random_range(0..8) {
             0 | 1 => {
                 let target = host(&data);
@@ -237,7 +238,8 @@ fn random_commands_on_three_memories_match_a_serial_model() {
         let views = [(0, 1024), (0, 512), (384, 300), (512, 512)].map(part).into();
 
         let random = StdRng::seed_from_u64(seed);
-        let mut scenario = Scenario { random, queues, views, model, history: vec![], reads: vec![] };
+        let mut scenario =
+            Scenario { random, queues, views, model, history: vec![], reads: vec![] };
         for _ in 0..60 {
             scenario.act();
             while scenario.random.random_bool(0.4) && step(rig.machine) {}

@@ -80,7 +80,8 @@ pub fn step(machine: &Mutex<Machine>) -> bool {
 
 impl Machine {
     fn run(&mut self, command: &Command) -> Result<(), Error> {
-        let rows = |[_, rows, slices]: [u64; 3]| (0..rows * slices).map(move |n| (n % rows, n / rows));
+        let rows =
+            |[_, rows, slices]: [u64; 3]| (0..rows * slices).map(move |n| (n % rows, n / rows));
         match command {
             Command::Transfer(it) => {
                 // Only a migration has no pitch.
@@ -97,7 +98,8 @@ impl Machine {
             }
             Command::Fill(it) => {
                 for row in rows(it.extent) {
-                    let chunks = self.bytes(&it.target, row, it.extent[0]).chunks_mut(it.pattern.len());
+                    let chunks =
+                        self.bytes(&it.target, row, it.extent[0]).chunks_mut(it.pattern.len());
                     chunks.for_each(|chunk| chunk.copy_from_slice(&it.pattern));
                 }
             }

@@ -2,6 +2,7 @@
 
 #![allow(unexpected_cfgs, reason = "`inventory` names systems that this compiler does not know")]
 
+mod arguments;
 mod callbacks;
 mod cpu_threads;
 mod exit;
@@ -10,8 +11,11 @@ mod kernels;
 mod launches;
 mod nested;
 mod profiling;
+mod programs;
+mod queries;
 mod queues;
 mod random_graphs;
+mod sharing;
 mod transfers;
 mod random_kernels;
 
