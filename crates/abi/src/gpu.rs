@@ -6,8 +6,20 @@
 //!
 //! A CUDA block is exactly one work-group. So a range with partial groups, or with more groups
 //! than a grid holds, runs as several grids, each told where it starts.
+//!
+//! A kernel that enqueues puts its children in a *store*, and [`DISPATCHER`] then runs them. A
+//! store is a header that starts with a [`GpuSetup`] and is otherwise zero when new, followed by
+//! equal cells. The dispatcher leaves it ready for another launch.
 
 use crate::launch::Launch;
+use crate::nested::MAX_QUEUES;
+
+/// The entry that runs a launch's descendants, in every program with a kernel that enqueues.
+///
+/// It is launched cooperatively, with blocks of [`GPU_MAX_GROUP_ITEMS`]. Its parameters are the
+/// store's address, a 32-bit number that differs from launch to launch and is not 0, and the
+/// 32-bit size of its dynamic shared memory, which is at least [`GPU_DISPATCHER_LOCAL_BYTES`].
+pub const DISPATCHER: &str = "sluice_dispatcher";
 
 shared! {
     constants {
@@ -15,6 +27,37 @@ shared! {
         pub const GPU_MAX_GROUP_ITEMS: u32 = 1024;
         /// The most local memory for a group, declared and passed together.
         pub const GPU_MAX_LOCAL_BYTES: u32 = 48 << 10;
+        /// The least shared memory with which the dispatcher can run any child.
+        pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 256;
+        /// The private memory that the device's runtime needs for one work-item.
+        pub const GPU_ITEM_BYTES: u32 = 128;
+
+        /// Where a store's cells start.
+        pub const GPU_STORE_HEADER_BYTES: u32 = 1024;
+        /// The size of a cell, less its room for arguments.
+        pub const GPU_CELL_BYTES: u32 = 112;
+        /// The most cells in a store.
+        pub const GPU_MAX_CELLS: u32 = (1 << 28) - 1;
+
+        /// In a block's traits, the bits that hold the size of its `local` variables.
+        pub const GPU_TRAIT_LOCAL_BYTES: u32 = 0xffff;
+        /// The trait of a block with barriers.
+        pub const GPU_TRAIT_BARRIERS: u32 = 1 << 16;
+        /// The trait of a block whose local size must divide its global size.
+        pub const GPU_TRAIT_UNIFORM: u32 = 1 << 17;
+
+        /// The outcome of a launch whose descendants all ended.
+        pub const GPU_COMPLETE: u32 = 0;
+        /// The outcome of a launch that needed more cells than its limit.
+        pub const GPU_AT_CAP: u32 = 1;
+        /// The outcome of a launch for which the host could map no more cells.
+        pub const GPU_NO_MEMORY: u32 = 2;
+        /// The outcome of a launch whose children wait for a user event that nothing can set.
+        pub const GPU_STUCK: u32 = 3;
+        /// The outcome of a launch in which a child waited for an event that failed.
+        pub const GPU_CANCELLED: u32 = 4;
+        /// The outcome of a launch in which a wait timed out. Its header must be zeroed again.
+        pub const GPU_STALLED: u32 = 5;
     }
 
     /// The first parameter of every entry.
@@ -25,5 +68,41 @@ shared! {
         pub first_group: [u64; 3],
         /// The device address of the store for children, or 0 if the kernel enqueues none.
         pub child_store: u64,
+    }
+
+    /// What the host tells the device about a launch that enqueues.
+    pub struct GpuSetup {
+        /// The address of the launch's [`GpuMailbox`].
+        pub mailbox: u64,
+        /// What `get_default_queue` returns, or 0.
+        pub default_queue: u64,
+        /// The size of a cell: a multiple of 16, with room for the arguments of any block.
+        pub cell_bytes: u32,
+        /// How many cells are mapped, at most `cell_limit`. The device raises it to each grant.
+        pub cells: u32,
+        /// How many cells the launch may have. Cell 0 holds nothing, and is counted.
+        pub cell_limit: u32,
+        /// Whether events need times: 0 or 1.
+        pub is_profiled: u32,
+        /// The live device queues, then zeros.
+        pub queues: [u64; MAX_QUEUES as usize],
+    }
+
+    /// Host memory through which a running launch asks for cells, and leaves its results.
+    pub struct GpuMailbox {
+        /// How many cells the device needs. It waits until `granted` or `denied` is as large.
+        pub wanted: u32,
+        /// How many cells the host has mapped.
+        pub granted: u32,
+        /// A request that the host could not meet, or 0.
+        pub denied: u32,
+        /// How the launch ended, such as [`GPU_COMPLETE`].
+        pub outcome: u32,
+        /// How many children were accepted.
+        pub total: u64,
+        /// The most that were pending at once.
+        pub peak: u64,
+        /// How many were turned down.
+        pub refused: u64,
     }
 }

@@ -3,6 +3,7 @@
 mod clang;
 pub mod cpu;
 mod error;
+mod gpu;
 pub mod ir;
 pub mod lower;
 mod lowered;

@@ -4,7 +4,7 @@ use sluice_abi::compile::{Input, Output, Request, Response, Target};
 use sluice_abi::program::{Executable, Program};
 
 use crate::ir::Module;
-use crate::{Error, Generated, Result, clang, lower, portable, stage};
+use crate::{Generated, Result, clang, gpu, lower, portable, stage};
 
 /// Answers one request. Every fault of the program is in the response's log.
 pub fn compile(request: &Request) -> Response {
@@ -43,7 +43,7 @@ fn executable(module: Module, target: &Target) -> Result<Executable> {
             let object = crate::cpu::generate(lowered, simd, width)?;
             Generated { code: crate::shared_object::link(&object.code)?, ..object }
         }
-        Target::Gpu { capability } => Err(Error::new("no GPU back end"))?,
+        Target::Gpu { capability } => gpu::generate(lowered, capability)?,
     };
     Ok(Executable { code, program: Program { kernels, variable_bytes } })
 }

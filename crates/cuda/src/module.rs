@@ -3,12 +3,14 @@
 use std::ffi::{CStr, CString, c_void};
 
 use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option};
+use sluice_abi::gpu::DISPATCHER;
 use sluice_abi::program::{Executable, Program};
 use sluice_device::{Error, Module};
 
 use crate::context::{Current, Handle};
 use crate::driver::cuda_get;
 use crate::engine::Engine;
+use crate::nested::Dispatcher;
 
 pub(crate) type ModuleHandle = Handle<sys::CUmod_st>;
 
@@ -22,6 +24,8 @@ pub(crate) struct GpuModule {
     program: Program,
     /// By kernel index. A block has no entry of its own.
     entries: Vec<Option<Function>>,
+    /// Present if any kernel enqueues.
+    dispatcher: Option<Dispatcher>,
 }
 
 /// An entry of a loaded module.
@@ -36,11 +40,22 @@ impl GpuModule {
         let program = &executable.program;
         engine.with_issue_paused(|current| {
             let handle = load_ptx(current, &executable.code)?;
-            let mut module = Self { engine, handle, program: program.clone(), entries: Vec::new() };
+            let mut module = Self {
+                engine,
+                handle,
+                program: program.clone(),
+                entries: Vec::new(),
+                dispatcher: None,
+            };
             // Looking a function up also loads it, which a first launch would otherwise wait for.
             for kernel in &program.kernels {
                 let entry = (!kernel.is_block).then(|| module.function(current, &kernel.symbol()));
                 module.entries.push(entry.transpose()?);
+            }
+            if program.kernels.iter().any(|kernel| kernel.enqueues) {
+                let entry = module.function(current, DISPATCHER)?;
+                module.dispatcher =
+                    Some(Dispatcher::new(current, engine.description, program, entry)?);
             }
             Ok(module)
         })
@@ -53,6 +68,10 @@ impl GpuModule {
 
     pub fn entry(&self, kernel: usize) -> Function {
         self.entries[kernel].expect("the host launches no block")
+    }
+
+    pub fn dispatcher(&self) -> Option<&Dispatcher> {
+        self.dispatcher.as_ref()
     }
 
     fn function(&self, _: &Current, symbol: &str) -> Result<Function, Error> {

@@ -163,6 +163,11 @@ impl Value {
         llvm!(LLVMGetIsDisjoint(self.0)) != 0
     }
 
+    /// Whether a floating-point operation has `afn`, which lets it be approximate.
+    pub fn may_approximate(self) -> bool {
+        llvm!(LLVMGetFastMathFlags(self.0)) & llvm_sys::LLVMFastMathApproxFunc != 0
+    }
+
     /// Whether a load, store or atomic is volatile.
     pub fn is_volatile(self) -> bool {
         llvm!(LLVMGetVolatile(self.0)) != 0

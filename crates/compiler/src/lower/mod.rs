@@ -7,7 +7,7 @@ mod enqueue;
 mod in_place;
 mod inline;
 mod item;
-mod library;
+pub mod library;
 mod print;
 mod writes;
 
@@ -84,7 +84,7 @@ pub fn variable_bytes(module: &Module) -> u64 {
 }
 
 /// Makes every definition but `roots` internal, and deletes what they do not reach.
-fn keep_only(module: &Module, roots: &[Value]) {
+pub fn keep_only(module: &Module, roots: &[Value]) {
     for value in module.functions().into_iter().chain(module.variables()) {
         let is_special = value.linkage() == Linkage::LLVMAppendingLinkage;
         if is_special {

@@ -1,0 +1,213 @@
+// The calls with which a kernel makes children and events.
+//
+// They only write down what was asked, for the dispatcher to settle after the generation. So the
+// usual call waits for no memory.
+
+#include "cells.h"
+
+#define DEFAULT_GROUP_ITEMS 256u
+
+void __sluice_begin_parent(Item *item, ulong store, uint has_barriers) {
+  *item = (Item){.store = (global Store *)store, .threads = has_barriers};
+}
+
+void __sluice_end_parent(Item *item) { return_tickets(item); }
+
+// A barrier at which a failed launch is noticed: a work-item that was ended votes.
+void __sluice_parent_barrier(Item *item) {
+  if (vote_in_block(false))
+    __sluice_leave_item();
+}
+
+// A handle is the generation that made the event, then its cell. A cell is not used twice in one
+// generation, so no later event has the same handle.
+INLINE bool is_live(Item *item, ulong handle) {
+  global Store *store = item->store;
+  if (handle == item->newest_event)
+    return handle != 0;
+  uint age = store->generation - (uint)(handle >> 32);
+  Id id = handle;
+  if (!id || age > store->generation - store->first_generation)
+    return false;
+  if (id >= store->setup.cells && id >= load32(&store->setup.cells))
+    return false;
+  global Event *event = event_at(store, id);
+  ulong own_handle = load64(&event->handle);
+  int references = load32(&event->references);
+  bool is_event = event->kind == EVENT || event->kind == USER_EVENT;
+  return is_event && own_handle == handle && references > 0;
+}
+
+INLINE ulong new_event(Item *item, Kind kind, Id parent) {
+  Id id = take_cell(item);
+  ulong handle = (ulong)item->store->generation << 32 | id;
+  *event_at(item->store, id) = (Event){.kind = kind,
+                                       .parent = parent,
+                                       .handle = handle,
+                                       .open = 1,
+                                       .holds = kind == EVENT ? 2 : 1,
+                                       .references = 1,
+                                       .is_listed = true};
+  return item->newest_event = handle;
+}
+
+// Has the dispatcher look at an event again.
+INLINE void touch(Item *item, ulong handle) {
+  global Store *store = item->store;
+  bool is_new = handle >> 32 == store->generation;
+  if (!is_new && !exchange32(&event_at(store, handle)->is_listed, true))
+    *entry(store, TOUCHED, fetch_add_together(&store->touched_events, 1)) = handle;
+}
+
+INLINE int check(Item *item, ulong queue, uint wait_count, const ulong *wait_list) {
+  const global ulong *queues = item->store->setup.queues;
+#pragma nounroll
+  for (uint index = 0; queues[index] != queue;)
+    if (++index == SLUICE_MAX_QUEUES)
+      return SLUICE_INVALID_QUEUE;
+  for (uint index = 0; index < wait_count; index++)
+    if (!is_live(item, wait_list[index]))
+      return SLUICE_INVALID_EVENT_WAIT_LIST;
+  return 0;
+}
+
+INLINE Id hold(Item *item, ulong handle) {
+  add64(&event_at(item->store, handle)->holds, 1);
+  return handle;
+}
+
+INLINE void set_waits(Item *item, Command *command, uint count, const ulong *list) {
+  if (count)
+    command->wait = hold(item, list[0]);
+  for (uint done = 1; done < count; done += WAITS_IN_CELL) {
+    Id id = take_cell(item);
+    global Waits *waits = &cell_at(item->store, id)->waits;
+    uint length = MIN(count - done, WAITS_IN_CELL);
+    waits->kind = WAITS;
+    waits->next = command->more_waits;
+    waits->count = length;
+    for (uint index = 0; index < length; index++)
+      waits->events[index] = hold(item, list[done + index]);
+    command->more_waits = id;
+  }
+}
+
+INLINE void set_range(Command *child, const SluiceRange *range, bool must_divide) {
+  child->work_dim = range->work_dim;
+  uint room = DEFAULT_GROUP_ITEMS;
+#pragma unroll
+  for (uint dim = 0; dim < 3; dim++) {
+    ulong size = range->global_size[dim];
+    uint items = range->local_size[dim];
+    if (!range->local_size[0]) {
+      items = MAX(MIN(size, room), 1);
+      while (must_divide && size % items)
+        items--;
+      room /= items;
+    }
+    child->size[dim] = size;
+    child->offset[dim] = range->global_offset[dim];
+    child->local_size[dim] = items;
+  }
+}
+
+int __sluice_item_enqueue(Item *item, const SluiceChildRequest *request) {
+  global Store *store = item->store;
+  const ulong *wait_list = (const ulong *)request->wait_list;
+  int status = check(item, request->queue, request->wait_count, wait_list);
+  if (status) {
+    add64(&store->refused, 1);
+    return status;
+  }
+
+  uint traits = __sluice_block_traits(request->kernel_index);
+  uint local_bytes = (traits & SLUICE_GPU_TRAIT_LOCAL_BYTES) + request->local_bytes;
+  Command child = {.kind = CHILD,
+                   .shape = local_bytes || traits & SLUICE_GPU_TRAIT_BARRIERS ? GROUPED : LOOSE,
+                   .owner = item->owner,
+                   .local_bytes = local_bytes,
+                   .kernel_index = request->kernel_index};
+  set_range(&child, &request->range, traits & SLUICE_GPU_TRAIT_UNIFORM);
+  global Cell *cell = cell_at(store, take_cell(item));
+  const ulong *arguments = (const ulong *)request->arguments;
+  __builtin_memcpy(cell->arguments, arguments, request->argument_bytes);
+  set_waits(item, &child, request->wait_count, wait_list);
+  if (request->event_out) {
+    child.owner = *(ulong *)request->event_out = new_event(item, EVENT, item->owner);
+    child.flags = HAS_EVENT;
+  }
+  cell->command = child;
+
+  if (item->owner)
+    add_together(&event_at(store, item->owner)->open, 1);
+  add64(&store->accepted, 1);
+  return 0;
+}
+
+int __sluice_item_marker(Item *item, ulong queue, uint wait_count, const ulong *wait_list,
+                         ulong *event_out) {
+  int status = check(item, queue, wait_count, wait_list);
+  if (status || !event_out)
+    return status;
+  Command marker = {.kind = MARKER};
+  set_waits(item, &marker, wait_count, wait_list);
+  marker.owner = *event_out = new_event(item, EVENT, 0);
+  *command_at(item->store, take_cell(item)) = marker;
+  return 0;
+}
+
+ulong __sluice_item_create_user_event(Item *item) { return new_event(item, USER_EVENT, 0); }
+
+void __sluice_item_set_user_event_status(Item *item, ulong handle, int status) {
+  if (status > 0 || !is_live(item, handle))
+    return;
+  global Event *event = event_at(item->store, handle);
+  if (event->kind == USER_EVENT && load32(&event->user_status) == UNSET) {
+    store32(&event->user_status, status ? SET_FAILED : SET_COMPLETE);
+    touch(item, handle);
+  }
+}
+
+void __sluice_item_retain_event(Item *item, ulong handle) {
+  if (is_live(item, handle))
+    add32(&event_at(item->store, handle)->references, 1);
+}
+
+void __sluice_item_release_event(Item *item, ulong handle) {
+  if (!is_live(item, handle))
+    return;
+  add32(&event_at(item->store, handle)->references, -1);
+  if (handle == item->newest_event)
+    item->newest_event = 0;
+  else
+    touch(item, handle);
+}
+
+int __sluice_item_is_valid_event(Item *item, ulong handle) {
+  item->newest_event = 0; // Another work-item may have released it.
+  return is_live(item, handle);
+}
+
+void __sluice_item_capture_profiling(Item *item, ulong handle, ulong *into) {
+  global Store *store = item->store;
+  if (!store->setup.is_profiled || !is_live(item, handle))
+    return;
+  global Event *event = event_at(store, handle);
+  if (is_open(load64(&event->open))) {
+    Command capture = {.kind = CAPTURE, .times = (global ulong *)into, .wait = hold(item, handle)};
+    *command_at(store, take_cell(item)) = capture;
+  } else {
+    write_times(event, (global ulong *)into);
+  }
+}
+
+ulong __sluice_item_children_pending(Item *item) {
+  return load64(&item->store->accepted) - item->store->ended;
+}
+
+ulong __sluice_item_children_room(Item *item) {
+  global Store *store = item->store;
+  ulong room = store->setup.cell_limit - 1 - store->used_cells + store->free_cells;
+  ulong taken = load64(&store->tickets) - (item->end_ticket - item->next_ticket);
+  return room - MIN(taken, room);
+}

@@ -1,0 +1,70 @@
+// Taking cells, and asking the host for more.
+#pragma once
+
+#include "item.h"
+
+#define MOST_TICKETS 32u
+
+INLINE void ask_host(global Store *store, uint cells) {
+  global SluiceGpuMailbox *mailbox = (global SluiceGpuMailbox *)store->setup.mailbox;
+  store_to_host(&mailbox->wanted, cells);
+  for (Patience patience = {0}; !gives_up(&patience, store); nap()) {
+    uint granted = load_from_host(&mailbox->granted);
+    if (granted >= cells) {
+      raise32(&store->setup.cells, granted);
+      return;
+    }
+    if (load_from_host(&mailbox->denied) >= cells) {
+      fail(store, SLUICE_GPU_NO_MEMORY);
+      return;
+    }
+  }
+}
+
+// Returns whether the store now has this many cells. If not, the launch has failed. One thread at
+// a time talks to the host, and the rest wait for its answer.
+static __attribute__((noinline, cold)) bool grow(global Store *store, ulong cells) {
+  if (cells > store->setup.cell_limit)
+    fail(store, SLUICE_GPU_AT_CAP);
+  while (load32(&store->setup.cells) < cells) {
+    if (load32(&store->outcome))
+      return false;
+    if (load32(&store->is_growing) || exchange32(&store->is_growing, 1)) {
+      nap();
+      continue;
+    }
+    ask_host(store, cells);
+    fence();
+    store32(&store->is_growing, 0);
+  }
+  fence();
+  return true;
+}
+
+// Drawing takes a trip to memory, so an item that keeps enqueuing draws several tickets at once:
+// few enough that most get used, and only one when the limit is in sight.
+INLINE void draw_tickets(Item *item) {
+  global Store *store = item->store;
+  uint count = MIN(item->used_tickets / 8 + 1, MOST_TICKETS);
+  if (store->used_cells + item->end_ticket > store->setup.cell_limit / 2)
+    count = 1;
+  ulong end = fetch_add_together(&store->tickets, count) + count;
+  ulong cells = store->used_cells + 1 + end - store->free_cells;
+  if (cells > store->setup.cells && !grow(store, cells)) {
+    add64(&store->refused, 1);
+    // Tells the parent's other work-items, which may be about to wait for this one.
+    if (!item->child && item->threads)
+      vote_in_block(true);
+    __sluice_leave_item();
+  }
+  item->next_ticket = end - count;
+  item->end_ticket = end;
+}
+
+// If there is no cell to be had, the launch fails and this ends the work-item.
+INLINE Id take_cell(Item *item) {
+  if (item->next_ticket == item->end_ticket)
+    draw_tickets(item);
+  item->used_tickets++;
+  return redeem_ticket(item);
+}

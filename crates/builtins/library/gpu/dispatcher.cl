@@ -1,0 +1,105 @@
+// The kernel that runs a launch's descendants: settle, run a generation, settle, and so on.
+//
+// Invariant: everything written in one phase is visible in the next.
+//
+// Block 0 plans each phase, and does a small one alone, which costs only the block's barrier. For
+// a larger one it orders as many other blocks to join in as the work can use, and then waits for
+// them. A fence stands on both sides of each order and each arrival. The launch is cooperative,
+// so every block is there to hear.
+
+#include "plan.h"
+#include "run.h"
+
+#define PLAN_BYTES (SLUICE_GPU_DISPATCHER_LOCAL_BYTES - SLUICE_GPU_MAX_LOCAL_BYTES)
+_Static_assert(sizeof(Plan) + sizeof(ulong) <= PLAN_BYTES, "");
+
+// An order holds the launch's number, the phase's, and how many blocks take part. 0 blocks means
+// that all are to exit.
+#define BLOCK_BITS 12
+
+INLINE uint phase_number(const local Plan *plan) { return plan->generation * 2 + plan->phase; }
+
+INLINE void await_arrivals(global Store *store, const local Plan *plan) {
+  // A child may take as long as it likes.
+  for (Patience patience = {0}; load32(&store->arrivals) != plan->blocks - 1;)
+    if (plan->phase == SETTLE && gives_up(&patience, store))
+      break;
+  store32(&store->arrivals, 0);
+  fence();
+}
+
+INLINE void lead(global Store *store, local Plan *plan, uint launch, uint local_bytes) {
+  if (plan->blocks > 1)
+    await_arrivals(store, plan);
+  if (plan->phase == RUN)
+    plan_settling(store, plan);
+  else
+    plan_running(store, plan, local_bytes);
+
+  store32(&store->pulse, phase_number(plan));
+  if (plan->phase == DONE) {
+    store64(&store->order, (ulong)launch << 32);
+  } else if (plan->blocks > 1) {
+    store->plan = *plan;
+    fence();
+    store64(&store->order, (ulong)launch << 32 | (phase_number(plan) << BLOCK_BITS | plan->blocks));
+  }
+}
+
+// `obeyed` is the last order that this block saw.
+INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulong *obeyed) {
+  if (*obeyed) {
+    fence();
+    add32(&store->arrivals, 1);
+  }
+  Patience patience = {0};
+  for (uint pulse = 0;;) {
+    ulong order = load64(&store->order);
+    if (order != *obeyed && order >> 32 == launch) {
+      *obeyed = order;
+      uint blocks = order % (1 << BLOCK_BITS);
+      if (!blocks)
+        break;
+      if (block_index() < blocks) {
+        fence();
+        *plan = store->plan;
+        return;
+      }
+    }
+    if (is_time_to_check(&patience)) {
+      uint before = pulse;
+      pulse = load32(&store->pulse);
+      if (pulse != before || pulse % 2 == RUN)
+        patience.since = 0;
+      if (has_run_out(&patience, store))
+        break;
+    }
+  }
+  plan->phase = DONE;
+}
+
+void __sluice_dispatch(global Store *store, uint launch, local char *memory, uint bytes) {
+  local Plan *plan = (local Plan *)memory;
+  local ulong *obeyed = (local ulong *)(memory + PLAN_BYTES) - 1;
+  if (thread_index() == 0) {
+    // The parent's run is the first phase.
+    *plan = (Plan){.phase = RUN, .blocks = 1, .generation = store->first_generation};
+    *obeyed = 0;
+  }
+  for (;;) {
+    if (thread_index() == 0) {
+      if (block_index() == 0)
+        lead(store, plan, launch, bytes - PLAN_BYTES);
+      else
+        follow(store, plan, launch, obeyed);
+    }
+    block_barrier();
+    if (plan->phase == DONE)
+      return;
+    if (plan->phase == RUN)
+      run(store, plan, memory + PLAN_BYTES);
+    else
+      settle(store, plan);
+    block_barrier();
+  }
+}

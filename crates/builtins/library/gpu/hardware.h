@@ -1,0 +1,119 @@
+// All that the runtime for child kernels needs of the GPU. The tests run the rest on a simulation
+// of these functions.
+//
+// The atomics are relaxed and have the device's scope, so they never read a stale cache line.
+#pragma once
+
+#define INLINE static inline __attribute__((always_inline))
+
+#ifdef SLUICE_SIMULATION
+#include "simulated_hardware.h"
+#else
+
+#define BLOCK_THREADS SLUICE_GPU_MAX_GROUP_ITEMS
+
+INLINE uint thread_index(void) { return __nvvm_read_ptx_sreg_tid_x(); }
+INLINE uint block_index(void) { return __nvvm_read_ptx_sreg_ctaid_x(); }
+INLINE uint block_count(void) { return __nvvm_read_ptx_sreg_nctaid_x(); }
+
+INLINE ulong nanoseconds(void) {
+  ulong time;
+  __asm__ volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
+INLINE void nap(void) { __asm__ volatile("nanosleep.u32 4000;"); }
+INLINE void fence(void) { __asm__ volatile("fence.acq_rel.gpu;" ::: "memory"); }
+
+// None of the barriers is `.aligned`: the threads of a warp may reach one from different places.
+INLINE void block_barrier(void) { __asm__ volatile("barrier.sync 0;" ::: "memory"); }
+
+// Waits for the threads of the block that have not exited, and counts their votes.
+INLINE uint vote_in_block(bool vote) {
+  uint votes;
+  __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, 0, p; }"
+                   : "=r"(votes)
+                   : "r"((uint)vote)
+                   : "memory");
+  return votes;
+}
+
+// The same, for `threads` threads in whole warps, at one of the barriers 1 to 15.
+INLINE uint vote_at_barrier(uint number, uint threads, bool vote) {
+  uint votes;
+  __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.popc.u32 %0, %1, %2, p; }"
+                   : "=r"(votes)
+                   : "r"(number), "r"(threads), "r"((uint)vote)
+                   : "memory");
+  return votes;
+}
+
+#define LOAD(name, type, kind, opcode)                                                             \
+  INLINE type name(const global type *place) {                                                     \
+    type value;                                                                                    \
+    __asm__ volatile(opcode " %0, [%1];" : "=" kind(value) : "l"(place) : "memory");               \
+    return value;                                                                                  \
+  }
+#define WRITE(name, type, kind, opcode)                                                            \
+  INLINE void name(global type *place, type value) {                                               \
+    __asm__ volatile(opcode " [%0], %1;" ::"l"(place), kind(value) : "memory");                    \
+  }
+#define UPDATE(name, type, kind, opcode)                                                           \
+  INLINE type name(global type *place, type value) {                                               \
+    type before;                                                                                   \
+    __asm__ volatile(opcode " %0, [%1], %2;"                                                       \
+                     : "=" kind(before)                                                            \
+                     : "l"(place), kind(value)                                                     \
+                     : "memory");                                                                  \
+    return before;                                                                                 \
+  }
+
+LOAD(load32, uint, "r", "ld.relaxed.gpu.global.u32")
+LOAD(load64, ulong, "l", "ld.relaxed.gpu.global.u64")
+LOAD(load_from_host, uint, "r", "ld.acquire.sys.global.u32")
+WRITE(store32, uint, "r", "st.relaxed.gpu.global.u32")
+WRITE(store64, ulong, "l", "st.relaxed.gpu.global.u64")
+WRITE(store_to_host, uint, "r", "st.release.sys.global.u32")
+WRITE(raise32, uint, "r", "red.global.max.u32")
+WRITE(add32, uint, "r", "red.global.add.u32")
+WRITE(add64, ulong, "l", "red.global.add.u64")
+WRITE(or64, ulong, "l", "red.global.or.b64")
+UPDATE(exchange32, uint, "r", "atom.global.exch.b32")
+UPDATE(fetch_add64, ulong, "l", "atom.global.add.u64")
+
+// The lanes of this warp that are here now, and those of them that make the same addition.
+typedef struct {
+  uint present, alike;
+} Peers;
+
+INLINE Peers peers_adding(global ulong *counter, ulong amount) {
+  uint present = __nvvm_activemask();
+  uint alike = __nvvm_match_any_sync_i64(present, (long)counter);
+  return (Peers){present, alike & __nvvm_match_any_sync_i64(present, amount)};
+}
+
+INLINE uint rank_among(Peers peers) {
+  return __builtin_popcount(peers.alike & __nvvm_read_ptx_sreg_lanemask_lt());
+}
+
+// `add64` for a busy counter. The memory system serves one atomic at a time for each address, so
+// one lane adds for its peers.
+INLINE void add_together(global ulong *counter, ulong amount) {
+  Peers peers = peers_adding(counter, amount);
+  if (rank_among(peers) == 0)
+    add64(counter, amount * __builtin_popcount(peers.alike));
+}
+
+// `fetch_add64` for a busy counter.
+INLINE ulong fetch_add_together(global ulong *counter, ulong amount) {
+  Peers peers = peers_adding(counter, amount);
+  uint rank = rank_among(peers), leader = __builtin_ctz(peers.alike);
+  ulong before = 0;
+  if (rank == 0)
+    before = fetch_add64(counter, amount * __builtin_popcount(peers.alike));
+  uint low = __nvvm_shfl_sync_idx_i32(peers.present, before, leader, 31);
+  uint high = __nvvm_shfl_sync_idx_i32(peers.present, before >> 32, leader, 31);
+  return ((ulong)high << 32 | low) + amount * rank;
+}
+
+#endif

@@ -1,0 +1,199 @@
+// Settling a generation: ending the children that ran, closing events, and finding what is ready.
+//
+// Invariant: a command that is not ready is in the hands of one thread, or in the list of waiters
+// of one open event.
+//
+// A waiter joins a list and then looks at the event again; a closer closes the event and then
+// empties the list. Both exchange the list's head between fences, so at least one sees the other.
+// Each thread keeps the commands that it took in a list of its own, `woken`, so nothing recurses.
+#pragma once
+
+#include "store.h"
+
+// A waiter's `next`, for the moment between joining a list and learning what follows it.
+#define LINKING 0xffffffffu
+
+INLINE void free_cell(global Store *store, Id id) {
+  *entry(store, FREE, fetch_add_together(&store->free_top, 1)) = id;
+}
+
+INLINE void drop_hold(global Store *store, Id event) {
+  if (fetch_add_together(&event_at(store, event)->holds, -1) == 1)
+    free_cell(store, event);
+}
+
+INLINE Id next_waiter(global Store *store, Id waiter) {
+  for (Patience patience = {0}; !gives_up(&patience, store);) {
+    Id next = load32(&command_at(store, waiter)->next);
+    if (next != LINKING)
+      return next;
+  }
+  return 0;
+}
+
+INLINE void take_waiters(global Store *store, global Event *event, Id *woken) {
+  fence();
+  Id first = exchange32(&event->first_waiter, 0);
+  if (!first)
+    return;
+  fence();
+  if (*woken) {
+    Id last = first;
+    for (Id next; (next = next_waiter(store, last));)
+      last = next;
+    store32(&command_at(store, last)->next, *woken);
+  }
+  *woken = first;
+}
+
+// Ends one of the things that keep an event open. The last one closes it, and so on upwards.
+INLINE void leave_event(global Store *store, Id id, bool failed, Id *woken) {
+  while (id) {
+    global Event *event = event_at(store, id);
+    if (failed)
+      or64(&event->open, EVENT_FAILED);
+    if (store->setup.is_profiled)
+      store64(&event->completed, nanoseconds());
+    if (failed || store->setup.is_profiled)
+      fence();
+    ulong open = fetch_add_together(&event->open, -1) - 1;
+    if (is_open(open))
+      return;
+    take_waiters(store, event, woken);
+    if (event->kind == EVENT)
+      drop_hold(store, id);
+    failed = open & EVENT_FAILED;
+    id = event->parent;
+  }
+}
+
+INLINE void wait_for(global Store *store, global Event *event, Id waiter, Id *woken) {
+  global Id *next = &command_at(store, waiter)->next;
+  store32(next, LINKING);
+  fence();
+  store32(next, exchange32(&event->first_waiter, waiter));
+  fence();
+  if (!is_open(load64(&event->open)))
+    take_waiters(store, event, woken);
+}
+
+INLINE Id next_wait(global Store *store, global Command *command) {
+  Id id = command->more_waits;
+  if (!id)
+    return 0;
+  global Waits *waits = &cell_at(store, id)->waits;
+  Id event = waits->events[--waits->count];
+  if (!waits->count) {
+    command->more_waits = waits->next;
+    free_cell(store, id);
+  }
+  return event;
+}
+
+INLINE void make_ready(global Store *store, const local Plan *plan, Id id, ulong work) {
+  global Command *child = command_at(store, id);
+  uint units = MIN(work, plan->most_units);
+  ulong before = fetch_add_together(&store->ready[child->shape], 1ul << UNIT_BITS | units);
+  *entry(store, ready_list(plan->generation + 1, child->shape), before >> UNIT_BITS) = id;
+  child->first_unit = before % (1ul << UNIT_BITS);
+  child->units = units;
+  if (units < work)
+    child->flags |= REPEATS;
+  if (child->shape == GROUPED) {
+    uint items = 1;
+    for (uint dim = 0; dim < 3; dim++)
+      items *= MIN(child->size[dim], child->local_size[dim]);
+    raise32(&store->group_items, items);
+    raise32(&store->group_bytes, child->local_bytes);
+  }
+}
+
+// Takes a command as far as it can go: to an open event, to a ready list, or to its end.
+INLINE void advance(global Store *store, const local Plan *plan, Id id, Id *woken) {
+  global Command *command = command_at(store, id);
+  for (; command->wait; command->wait = next_wait(store, command)) {
+    global Event *event = event_at(store, command->wait);
+    ulong open = load64(&event->open);
+    if (is_open(open)) {
+      wait_for(store, event, id, woken);
+      return;
+    }
+    if (open & EVENT_FAILED)
+      command->flags |= WAIT_FAILED;
+    if (command->kind == CAPTURE) {
+      fence();
+      write_times(event, command->times);
+    }
+    drop_hold(store, command->wait);
+  }
+
+  bool failed = command->flags & WAIT_FAILED;
+  if (command->kind == CHILD) {
+    ulong work = work_of(command);
+    if (work && !failed) {
+      make_ready(store, plan, id, work);
+      return;
+    }
+    add_together(&store->dropped, 1);
+    if (failed)
+      store32(&store->has_cancelled, true);
+  }
+  leave_event(store, command->owner, failed, woken);
+  free_cell(store, id);
+}
+
+INLINE void end_child(global Store *store, const local Plan *plan, Id id, Id *woken) {
+  global Command *child = command_at(store, id);
+  if (store->setup.is_profiled && child->flags & HAS_EVENT) {
+    store64(&event_at(store, child->owner)->started, plan->started);
+    store64(&event_at(store, child->owner)->ended, plan->ended);
+  }
+  leave_event(store, child->owner, false, woken);
+  free_cell(store, id);
+}
+
+// Acts on what kernels did to an event.
+INLINE void review_event(global Store *store, Id id, Id *woken) {
+  global Event *event = event_at(store, id);
+  event->is_listed = false;
+  if (event->user_status != UNSET && is_open(load64(&event->open)))
+    leave_event(store, id, event->user_status == SET_FAILED, woken);
+  if ((int)event->references <= 0) {
+    event->handle = 0;
+    drop_hold(store, id);
+  }
+}
+
+// There are four lists to go through, and a quarter of each block takes each.
+#define TEAM_THREADS (BLOCK_THREADS / 4)
+
+INLINE void settle(global Store *store, const local Plan *plan) {
+  uint team = thread_index() / TEAM_THREADS;
+  bool has_run = team <= GROUPED, is_new = team == GROUPED + 1;
+  List list = has_run ? ready_list(plan->generation, team) : is_new ? NEW : TOUCHED;
+  uint length = has_run  ? plan->batches[team].children
+                : is_new ? plan->new_cells
+                         : plan->touched_events;
+
+  uint first = block_index() * TEAM_THREADS + thread_index() % TEAM_THREADS;
+  for (uint index = first; index < length; index += plan->blocks * TEAM_THREADS) {
+    Id id = *entry(store, list, index), command = 0, woken = 0;
+    Kind kind = cell_at(store, id)->kind;
+    if (has_run)
+      end_child(store, plan, id, &woken);
+    else if (kind == EVENT || kind == USER_EVENT)
+      review_event(store, id, &woken);
+    else if (kind == SPARE)
+      free_cell(store, id);
+    else if (kind != WAITS)
+      command = id;
+
+    for (; command || woken; command = 0) {
+      if (!command) {
+        command = woken;
+        woken = next_waiter(store, command);
+      }
+      advance(store, plan, command, &woken);
+    }
+  }
+}

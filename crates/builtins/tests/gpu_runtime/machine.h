@@ -1,0 +1,185 @@
+// The simulated GPU and its host, with the runtime for children compiled in as plain C.
+#pragma once
+
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
+#define global
+#define local
+#define SLUICE_SIMULATION
+
+#include "gpu/calls.cl"
+#include "gpu/child.cl"
+#include "gpu/dispatcher.cl"
+
+#define CHECK(condition)                                                                           \
+  ((condition) ? (void)0 : (printf("%s:%d: %s\n", __FILE__, __LINE__, #condition), exit(1)))
+
+enum { BLOCKS = 3, THREADS = BLOCKS * BLOCK_THREADS, STACK_BYTES = 32 << 10, QUEUE = 77 };
+enum { CELL_BYTES = SLUICE_GPU_CELL_BYTES + 16, RESERVED_BYTES = 64 << 20 };
+
+static ulong random_state;
+
+static uint random_below(uint limit) {
+  random_state = random_state * 6364136223846793005ul + 1442695040888963407ul;
+  return (random_state >> 33) % limit;
+}
+
+typedef struct {
+  ucontext_t context;
+  jmp_buf item_exit;
+  // The barrier that it waits at, plus 1, and the result.
+  uint barrier, votes;
+  char stack[STACK_BYTES];
+} Fiber;
+
+static Fiber fibers[THREADS];
+static ucontext_t scheduler;
+static uint current, runnable[THREADS], runnable_count;
+static struct {
+  uint threads, arrived, votes;
+} barriers[BLOCKS][16];
+static _Alignas(128) char local_memory[BLOCKS][SLUICE_GPU_DISPATCHER_LOCAL_BYTES];
+
+static Store *store;
+static SluiceGpuMailbox mailbox;
+// The host denies more cells than this.
+static uint host_cells = -1;
+static uint launches;
+static ulong steps;
+
+uint thread_index(void) { return current % BLOCK_THREADS; }
+uint block_index(void) { return current / BLOCK_THREADS; }
+uint block_count(void) { return BLOCKS; }
+// Time passes so fast that a wait which never ends is soon given up.
+ulong nanoseconds(void) { return 1 + steps * 1000; }
+
+static void suspend(void) { swapcontext(&fibers[current].context, &scheduler); }
+
+void nap(void) {
+  if (random_below(2))
+    return;
+  runnable[runnable_count++] = current;
+  suspend();
+}
+
+uint vote_at_barrier(uint number, uint threads, bool vote) {
+  CHECK(number < 16 && threads % WARP == 0);
+  __auto_type barrier = &barriers[block_index()][number];
+  CHECK(!barrier->arrived || barrier->threads == threads);
+  barrier->threads = threads;
+  barrier->votes += vote;
+  fibers[current].barrier = number + 1;
+  if (++barrier->arrived == threads) {
+    for (uint thread = 0; thread < BLOCK_THREADS; thread++) {
+      uint index = block_index() * BLOCK_THREADS + thread;
+      if (fibers[index].barrier == number + 1) {
+        fibers[index].barrier = 0;
+        fibers[index].votes = barrier->votes;
+        runnable[runnable_count++] = index;
+      }
+    }
+    barrier->arrived = barrier->votes = 0;
+  }
+  suspend();
+  return fibers[current].votes;
+}
+
+// Only what has been granted can be touched.
+static void grant(uint cells) {
+  size_t bytes = SLUICE_GPU_STORE_HEADER_BYTES + (size_t)cells * CELL_BYTES;
+  CHECK(mprotect(store, RESERVED_BYTES, PROT_NONE) == 0);
+  CHECK(mprotect(store, bytes, PROT_READ | PROT_WRITE) == 0);
+  mailbox.granted = cells;
+}
+
+static void serve(void) {
+  if (mailbox.wanted <= MAX(mailbox.granted, mailbox.denied) || random_below(16))
+    return;
+  if (mailbox.wanted > host_cells)
+    mailbox.denied = mailbox.wanted;
+  else
+    grant(MIN(mailbox.wanted * 2, store->setup.cell_limit));
+}
+
+static void run_grid(void (*entry)(void), uint threads) {
+  for (uint index = 0; index < threads; index++) {
+    ucontext_t *context = &fibers[index].context;
+    getcontext(context);
+    context->uc_stack = (stack_t){.ss_sp = fibers[index].stack, .ss_size = STACK_BYTES};
+    context->uc_link = &scheduler;
+    makecontext(context, entry, 0);
+    runnable[runnable_count++] = index;
+  }
+  while (runnable_count) {
+    uint *chosen = &runnable[random_below(runnable_count)];
+    current = *chosen;
+    *chosen = runnable[--runnable_count];
+    steps++;
+    swapcontext(&scheduler, &fibers[current].context);
+    serve();
+  }
+  for (uint index = 0; index < threads; index++)
+    CHECK(!fibers[index].barrier);
+}
+
+typedef void Code(Item *item);
+
+// Each block of the simulated program is a function, named by its first argument. A child's kernel
+// index is its traits.
+typedef struct {
+  Code *code;
+  ulong value;
+} Arguments;
+
+static const Arguments *arguments_of(Item *item) { return __sluice_item_arguments(item); }
+
+static void run_code(Code *code, Item *item) {
+  if (!_setjmp(fibers[current].item_exit))
+    code(item);
+}
+
+void __sluice_leave_item(void) { _longjmp(fibers[current].item_exit, 1); }
+void __sluice_run_block(uint index, Item *item) { run_code(arguments_of(item)->code, item); }
+uint __sluice_block_traits(uint index) { return index; }
+
+static Code *parent_code;
+
+static void parent_entry(void) {
+  Item item;
+  __sluice_begin_parent(&item, (ulong)store, false);
+  run_code(parent_code, &item);
+  __sluice_end_parent(&item);
+}
+
+static void dispatcher_entry(void) {
+  __sluice_dispatch(store, launches, local_memory[block_index()], sizeof local_memory[0]);
+}
+
+// Runs a parent and its descendants, and returns the outcome. Every launch has the same store.
+static uint launch(Code *parent, uint items, uint cell_limit) {
+  if (!store)
+    store = mmap(0, RESERVED_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mailbox = (SluiceGpuMailbox){.outcome = -1};
+  grant(2);
+  store->setup = (SluiceGpuSetup){.mailbox = (ulong)&mailbox,
+                                  .cell_bytes = CELL_BYTES,
+                                  .cells = mailbox.granted,
+                                  .cell_limit = cell_limit,
+                                  .is_profiled = true,
+                                  .queues = {QUEUE}};
+  launches++;
+  parent_code = parent;
+  run_grid(parent_entry, items);
+  run_grid(dispatcher_entry, THREADS);
+  return mailbox.outcome;
+}

@@ -1,0 +1,42 @@
+//! Runs the GPU's runtime for child kernels on a simulated GPU, in seeded random interleavings.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+const SEEDS: u32 = 4;
+
+static SCENARIOS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gpu_runtime");
+    let status = Command::new("clang-22")
+        .args(["-O1", "-g", "-Wall", "-Werror", "-fno-strict-aliasing", "-Ilibrary"])
+        .args(["-Itests/gpu_runtime", "-I", env!("OUT_DIR"), "tests/gpu_runtime/scenarios.c", "-o"])
+        .arg(&program)
+        .status()
+        .expect("`clang-22` runs");
+    assert!(status.success(), "the simulation does not compile");
+    program
+});
+
+macro_rules! scenarios {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            for seed in 0..SEEDS {
+                let mut command = Command::new(&*SCENARIOS);
+                let output = command.args([stringify!($name), &seed.to_string()]).output().unwrap();
+                let said = String::from_utf8_lossy(&output.stdout);
+                assert!(output.status.success(), "seed {seed}: {}: {said}", output.status);
+            }
+        }
+    )*};
+}
+
+scenarios!(
+    random_trees,
+    memory_is_reused,
+    runaways_fail,
+    user_events_decide,
+    stale_handles_are_harmless,
+    times_cover_descendants
+);

@@ -1,0 +1,292 @@
+// Programs for the simulated GPU. Usage: scenarios NAME SEED
+
+#include "machine.h"
+
+enum { AMPLE_CELLS = 400000 };
+
+static SluiceChildRequest request_for(const Arguments *arguments, uint wait_count,
+                                      const ulong *waits, ulong *event) {
+  return (SluiceChildRequest){.range = {.global_size = {1, 1, 1}, .work_dim = 1},
+                              .queue = QUEUE,
+                              .arguments = (ulong)arguments,
+                              .argument_bytes = sizeof *arguments,
+                              .wait_count = wait_count,
+                              .wait_list = (ulong)waits,
+                              .event_out = (ulong)event};
+}
+
+static int enqueue(Item *item, Code *code, ulong value, uint wait_count, const ulong *waits,
+                   ulong *event) {
+  Arguments arguments = {code, value};
+  SluiceChildRequest request = request_for(&arguments, wait_count, waits, event);
+  return __sluice_item_enqueue(item, &request);
+}
+
+// A random tree of children, with random ranges and wait lists, checked against a model.
+
+enum { NODES = 600, MOST_WAITS = 40, MOST_ITEMS = 600 };
+
+typedef struct Node {
+  struct Node *parent, *waits[MOST_WAITS];
+  uint wait_count;
+  SluiceRange range;
+  bool has_barriers;
+  // The work-items of it and of its descendants that are yet to finish.
+  ulong unfinished;
+  bool has_run[MOST_ITEMS];
+} Node;
+
+static Node nodes[NODES];
+static uint node_count;
+
+static void count_items(Node *node, long change) {
+  for (; node; node = node->parent)
+    node->unfinished += change;
+}
+
+static SluiceRange random_range(void) {
+  static const uint longest[] = {MOST_ITEMS, 24, 8}, widest[] = {BLOCK_THREADS, 11, 5};
+  SluiceRange range = {.work_dim = 1 + random_below(3)};
+  bool is_small = random_below(3);
+  for (uint dim = 0; dim < 3; dim++) {
+    bool is_used = dim < range.work_dim;
+    uint size = is_small ? 3 : longest[range.work_dim - 1];
+    range.global_size[dim] = is_used ? random_below(size) + (random_below(20) > 0) : 1;
+    range.global_offset[dim] = is_used ? random_below(1000) : 0;
+    range.local_size[dim] = is_used ? 1 + random_below(widest[range.work_dim - 1]) : 1;
+  }
+  return range;
+}
+
+static Code run_node;
+
+static void add_children(Item *item, Node *parent) {
+  Node *made[MOST_WAITS];
+  ulong events[MOST_WAITS], gate = __sluice_item_create_user_event(item);
+  uint count = 0;
+  for (uint left = random_below(12); left && node_count < NODES; left--) {
+    Node *node = &nodes[node_count++];
+    *node = (Node){.parent = parent, .range = random_range(), .has_barriers = !random_below(3)};
+    const ulong *size = node->range.global_size;
+    count_items(node, size[0] * size[1] * size[2]);
+
+    ulong waits[MOST_WAITS + 1];
+    node->wait_count = count ? random_below(random_below(8) ? 3 : MOST_WAITS) : 0;
+    for (uint index = 0; index < node->wait_count; index++) {
+      uint earlier = random_below(count);
+      node->waits[index] = made[earlier];
+      waits[index] = events[earlier];
+    }
+    waits[node->wait_count] = gate;
+    Arguments arguments = {run_node, (ulong)node};
+    ulong event = 0;
+    SluiceChildRequest request = request_for(&arguments, node->wait_count + random_below(2), waits,
+                                             random_below(3) ? &event : 0);
+    request.range = node->range;
+    if (node->has_barriers) {
+      request.kernel_index = SLUICE_GPU_TRAIT_BARRIERS;
+      request.local_bytes = BLOCK_THREADS * sizeof(ulong) << random_below(6);
+    }
+    CHECK(__sluice_item_enqueue(item, &request) == 0);
+    if (event && !random_below(3)) {
+      ulong marked = event;
+      CHECK(__sluice_item_marker(item, QUEUE, 1, &marked, &event) == 0);
+      __sluice_item_release_event(item, marked);
+    }
+    if (event) {
+      made[count] = node;
+      events[count++] = event;
+    }
+  }
+  __sluice_item_set_user_event_status(item, gate, 0);
+  __sluice_item_release_event(item, gate);
+  while (count)
+    __sluice_item_release_event(item, events[--count]);
+}
+
+static void run_node(Item *item) {
+  Node *node = (Node *)arguments_of(item)->value;
+  for (uint index = 0; index < node->wait_count; index++)
+    CHECK(node->waits[index]->unfinished == 0);
+  CHECK(__sluice_item_work_dim(item) == node->range.work_dim);
+
+  ulong index = 0, group = 0;
+  uint member = 0, members = 1;
+  for (uint dim = 0; dim < 3; dim++) {
+    ulong position = __sluice_item_global_id(item, dim) - node->range.global_offset[dim];
+    uint id = __sluice_item_local_id(item, dim), size = __sluice_item_local_size(item, dim);
+    CHECK(position < node->range.global_size[dim] && id < size);
+    CHECK(position == __sluice_item_group_id(item, dim) * node->range.local_size[dim] + id);
+    index = index * node->range.global_size[dim] + position;
+    group = group * __sluice_item_group_count(item, dim) + __sluice_item_group_id(item, dim);
+    member = member * size + id;
+    members *= size;
+  }
+  CHECK(!node->has_run[index]);
+  node->has_run[index] = true;
+
+  if (node->has_barriers) {
+    ulong *shared = (ulong *)__sluice_item_local_memory(item);
+    ulong mark = (ulong)node << 16 | group;
+    shared[member] = mark;
+    __sluice_item_barrier(item);
+    CHECK(shared[members - 1 - member] == mark);
+  }
+  if (index == 0)
+    add_children(item, node);
+  count_items(node, -1);
+}
+
+static void plant(Item *item) { add_children(item, 0); }
+
+static void random_trees(void) {
+  for (uint items = 1; items < 200; items *= 12) {
+    node_count = 0;
+    CHECK(launch(plant, items, AMPLE_CELLS) == SLUICE_GPU_COMPLETE);
+    CHECK(mailbox.total == node_count && mailbox.refused == 0);
+    for (uint index = 0; index < node_count; index++)
+      CHECK(nodes[index].unfinished == 0);
+  }
+}
+
+static uint runs;
+
+static void count_run(Item *item) { runs++; }
+
+// Each link has an event, a long wait list and a marker, none of which outlasts the next link.
+static void link(Item *item) {
+  ulong events[20], marker;
+  for (uint index = 0; index < 20; index++)
+    enqueue(item, count_run, 0, 0, 0, &events[index]);
+  __sluice_item_marker(item, QUEUE, 20, events, &marker);
+  if (runs < 20 * 150)
+    enqueue(item, link, 0, 1, &marker, 0);
+  for (uint index = 0; index < 20; index++)
+    __sluice_item_release_event(item, events[index]);
+  __sluice_item_release_event(item, marker);
+}
+
+static void memory_is_reused(void) {
+  CHECK(launch(link, 1, 64) == SLUICE_GPU_COMPLETE);
+  CHECK(runs == 20 * 151 && mailbox.peak == 22);
+}
+
+static void multiply(Item *item) {
+  for (;;)
+    enqueue(item, multiply, 0, 0, 0, 0);
+}
+
+static void start_multiplying(Item *item) {
+  Arguments arguments = {multiply};
+  SluiceChildRequest request = request_for(&arguments, 0, 0, 0);
+  request.range.global_size[0] = 70;
+  request.kernel_index = SLUICE_GPU_TRAIT_BARRIERS;
+  __sluice_item_enqueue(item, &request);
+}
+
+static void fill_room(Item *item) {
+  while (__sluice_item_children_room(item))
+    enqueue(item, count_run, 0, 0, 0, 0);
+  CHECK(__sluice_item_children_pending(item) == 2999);
+}
+
+static void runaways_fail(void) {
+  CHECK(launch(multiply, 200, 3000) == SLUICE_GPU_AT_CAP && mailbox.refused == 200);
+  CHECK(launch(start_multiplying, 9, 3000) == SLUICE_GPU_AT_CAP);
+  host_cells = 500;
+  CHECK(launch(multiply, 50, 3000) == SLUICE_GPU_NO_MEMORY);
+  host_cells = -1;
+  CHECK(launch(fill_room, 1, 3000) == SLUICE_GPU_COMPLETE && runs == 2999);
+}
+
+static ulong gate, stale;
+static int gate_status;
+
+static void set_gate(Item *item) {
+  __sluice_item_set_user_event_status(item, gate, gate_status);
+  __sluice_item_release_event(item, gate);
+  __sluice_item_release_event(item, gate);
+}
+
+static void wait_at_gate(Item *item) { CHECK(enqueue(item, count_run, 0, 1, &gate, 0) == 0); }
+
+// 300 grandchildren wait for the gate, and one child waits for their parent.
+static void gather_at_gate(Item *item) {
+  CHECK(!__sluice_item_is_valid_event(item, stale));
+  stale = gate = __sluice_item_create_user_event(item);
+  ulong gathered;
+  Arguments arguments = {wait_at_gate};
+  SluiceChildRequest request = request_for(&arguments, 0, 0, &gathered);
+  request.range.global_size[0] = 300;
+  __sluice_item_enqueue(item, &request);
+  enqueue(item, count_run, 0, 1, &gathered, 0);
+
+  ulong delay;
+  enqueue(item, count_run, 0, 0, 0, &delay);
+  enqueue(item, set_gate, 0, 1, &delay, 0);
+}
+
+static void user_events_decide(void) {
+  gate_status = 1;
+  CHECK(launch(gather_at_gate, 1, AMPLE_CELLS) == SLUICE_GPU_STUCK && runs == 1);
+  gate_status = -5;
+  CHECK(launch(gather_at_gate, 1, AMPLE_CELLS) == SLUICE_GPU_CANCELLED && runs == 2);
+  gate_status = 0;
+  CHECK(launch(gather_at_gate, 1, AMPLE_CELLS) == SLUICE_GPU_COMPLETE && runs == 304);
+}
+
+static ulong times[2][2];
+
+static void use_stale_event(Item *item) {
+  ulong event = __sluice_item_create_user_event(item);
+  CHECK((Id)event == (Id)stale);
+  __sluice_item_release_event(item, stale);
+  __sluice_item_retain_event(item, SLUICE_NULL_EVENT);
+  CHECK(__sluice_item_is_valid_event(item, event));
+  CHECK(enqueue(item, count_run, 0, 1, &stale, 0) == SLUICE_INVALID_EVENT_WAIT_LIST);
+}
+
+static void make_stale_event(Item *item) {
+  stale = __sluice_item_create_user_event(item);
+  __sluice_item_release_event(item, stale);
+  CHECK(!__sluice_item_is_valid_event(item, stale));
+  enqueue(item, use_stale_event, 0, 0, 0, 0);
+}
+
+static void stale_handles_are_harmless(void) {
+  CHECK(launch(make_stale_event, 1, AMPLE_CELLS) == SLUICE_GPU_COMPLETE && mailbox.refused == 1);
+}
+
+static void have_child(Item *item) { enqueue(item, count_run, 0, 0, 0, 0); }
+
+static void capture_late(Item *item) {
+  __sluice_item_capture_profiling(item, arguments_of(item)->value, times[1]);
+}
+
+static void capture_early(Item *item) {
+  ulong event;
+  enqueue(item, have_child, 0, 0, 0, &event);
+  __sluice_item_capture_profiling(item, event, times[0]);
+  enqueue(item, capture_late, event, 1, &event, 0);
+}
+
+static void times_cover_descendants(void) {
+  CHECK(launch(capture_early, 1, AMPLE_CELLS) == SLUICE_GPU_COMPLETE);
+  CHECK(times[0][0] > 0 && times[0][1] > times[0][0]);
+  CHECK(times[1][0] == times[0][0] && times[1][1] == times[0][1]);
+}
+
+int main(int argc, char **argv) {
+  CHECK(argc == 3);
+  random_state = strtoul(argv[2], 0, 10);
+#define SCENARIO(name)                                                                             \
+  if (strcmp(argv[1], #name) == 0)                                                                 \
+    return name(), 0;
+  SCENARIO(random_trees)
+  SCENARIO(memory_is_reused)
+  SCENARIO(runaways_fail)
+  SCENARIO(user_events_decide)
+  SCENARIO(stale_handles_are_harmless)
+  SCENARIO(times_cover_descendants)
+  return 2;
+}

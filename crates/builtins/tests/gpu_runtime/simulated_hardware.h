@@ -1,0 +1,42 @@
+// `library/gpu/hardware.h` on a small simulated GPU. Each thread is a fiber, and a seeded choice
+// of the next one is made before every atomic.
+#pragma once
+
+#define BLOCK_THREADS 128u
+
+uint thread_index(void), block_index(void), block_count(void);
+ulong nanoseconds(void);
+void nap(void);
+uint vote_at_barrier(uint number, uint threads, bool vote);
+
+INLINE void fence(void) {}
+INLINE void block_barrier(void) { vote_at_barrier(0, BLOCK_THREADS, false); }
+// The simulated parents have no barriers.
+INLINE uint vote_in_block(bool vote) { abort(); }
+
+#define LOAD(name, type)                                                                           \
+  INLINE type name(const type *place) {                                                            \
+    nap();                                                                                         \
+    return *place;                                                                                 \
+  }
+#define UPDATE(name, type, result)                                                                 \
+  INLINE type name(type *place, type value) {                                                      \
+    nap();                                                                                         \
+    type before = *place;                                                                          \
+    *place = result;                                                                               \
+    return before;                                                                                 \
+  }
+
+LOAD(load32, uint)
+LOAD(load64, ulong)
+LOAD(load_from_host, uint)
+UPDATE(store32, uint, value)
+UPDATE(store64, ulong, value)
+UPDATE(store_to_host, uint, value)
+UPDATE(exchange32, uint, value)
+UPDATE(raise32, uint, before > value ? before : value)
+UPDATE(add32, uint, before + value)
+UPDATE(add64, ulong, before + value)
+UPDATE(or64, ulong, before | value)
+UPDATE(add_together, ulong, before + value)
+UPDATE(fetch_add_together, ulong, before + value)

@@ -1,0 +1,138 @@
+//! The entries that the host launches, where a work-group is a CUDA block.
+
+use std::mem::offset_of;
+
+use sluice_abi::gpu::{GPU_ITEM_BYTES, GpuLaunch};
+use sluice_abi::launch::ARGUMENT_ALIGN;
+
+use super::{call_runtime, memory, nested, primitive_calls};
+use crate::ir::{Builder, CallConvention, Module, Place, Type, Value};
+use crate::{LoweredKernel, Primitive};
+
+/// Adds an entry with no body yet.
+pub fn add(module: &Module, name: &str, parameters: &[Type]) -> Value {
+    let entry = module.add_function(name, Type::void().function(parameters));
+    entry.set_convention(CallConvention::LLVMPTXKernelCallConv);
+    entry.add_attribute(Place::Function, "convergent");
+    entry.add_attribute(Place::Function, "nounwind");
+    entry
+}
+
+/// Makes a kernel's entry.
+pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -> Value {
+    let entry = add(module, &kernel.symbol(), &[Type::ptr(); 2]);
+    let sizes = [size_of::<GpuLaunch>() as u64, kernel.argument_bytes.max(8).into()];
+    for (index, size) in sizes.into_iter().enumerate() {
+        let place = Place::Parameter(index);
+        entry.add_type_attribute(place, "byval", Type::i8().array(size));
+        entry.add_int_attribute(place, "align", ARGUMENT_ALIGN.into());
+    }
+    if let Some([x, y, z]) = kernel.required_group {
+        entry.add_string_attribute("nvvm.maxntid", &format!("{x},{y},{z}"));
+    }
+    let [launch, arguments] = entry.parameters()[..] else { unreachable!() };
+    let builder = Builder::at_end(entry.append_block("entry"));
+    let grid = Grid {
+        module,
+        launch,
+        required_group: kernel.required_group,
+        is_uniform: kernel.uniform_groups,
+    };
+
+    if kernel.enqueues {
+        let state = builder.alloca(Type::i8().array(GPU_ITEM_BYTES.into()), 8);
+        let store = grid.field(&builder, Type::i64(), offset_of!(GpuLaunch, child_store), 0);
+        let begin = [state, store, Value::u32(kernel.has_barriers.into())];
+        call_runtime(module, &builder, "begin_parent", Type::void(), &begin);
+        builder.call(parent_body(*item, &grid), &[launch, arguments, state]);
+        call_runtime(module, &builder, "end_parent", Type::void(), &[state]);
+        builder.ret_void();
+    } else {
+        let call = builder.call(*item, &[arguments]);
+        builder.ret_void();
+        call.inline();
+        grid.replace_primitives(entry);
+    }
+    entry
+}
+
+/// The code of a work-item that enqueues, given the entry's parameters and the runtime's state.
+fn parent_body(item: Value, grid: &Grid) -> Value {
+    let module = grid.module;
+    let body = nested::add_body(module, item, 3);
+    let [launch, arguments, state] = body.parameters()[..] else { unreachable!() };
+    nested::fill_body(body, item, |_| arguments);
+    for (call, primitive) in primitive_calls(body) {
+        if primitive.is_nested() {
+            nested::pass_to_runtime(module, call, primitive, state);
+        } else if primitive == Primitive::Barrier {
+            call_runtime(module, &Builder::before(call), "parent_barrier", call.ty(), &[state]);
+            call.erase();
+        }
+    }
+    Grid { launch, ..*grid }.replace_primitives(body);
+    body
+}
+
+/// Answers a work-item's questions from special registers and the launch parameter.
+struct Grid<'a> {
+    module: &'a Module,
+    launch: Value,
+    required_group: Option<[u32; 3]>,
+    is_uniform: bool,
+}
+
+impl Grid<'_> {
+    fn replace_primitives(&self, function: Value) {
+        for (call, primitive) in primitive_calls(function) {
+            call.replace_with(self.primitive(&Builder::before(call), primitive));
+        }
+    }
+
+    fn primitive(&self, builder: &Builder, primitive: Primitive) -> Value {
+        use Primitive::*;
+        let register = |name: &str, dim: usize| {
+            let axis = ["x", "y", "z"][dim];
+            builder.intrinsic(&format!("llvm.nvvm.read.ptx.sreg.{name}.{axis}"), &[], &[])
+        };
+        let widen = |value| builder.zext(value, Type::i64());
+        let wide = |primitive| widen(self.primitive(builder, primitive));
+        let int = |offset, dim| self.field(builder, Type::i32(), offset, dim);
+        let long = |offset, dim| self.field(builder, Type::i64(), offset, dim);
+        match primitive {
+            LocalId(dim) => register("tid", dim),
+            LocalSize(dim) if self.is_uniform => self.primitive(builder, EnqueuedLocalSize(dim)),
+            LocalSize(dim) => register("ntid", dim),
+            EnqueuedLocalSize(dim) => match self.required_group {
+                Some(group) => Value::u32(group[dim]),
+                None if self.is_uniform => register("ntid", dim),
+                None => int(offset_of!(GpuLaunch, launch.range.local_size), dim),
+            },
+            GroupId(dim) => {
+                let first = long(offset_of!(GpuLaunch, first_group), dim);
+                builder.add(first, widen(register("ctaid", dim)))
+            }
+            GlobalId(dim) => {
+                let start = builder.mul(wide(GroupId(dim)), wide(EnqueuedLocalSize(dim)));
+                builder.add(builder.add(start, wide(GlobalOffset(dim))), wide(LocalId(dim)))
+            }
+            GroupCount(dim) => long(offset_of!(GpuLaunch, launch.group_count), dim),
+            GlobalSize(dim) => long(offset_of!(GpuLaunch, launch.range.global_size), dim),
+            GlobalOffset(dim) => long(offset_of!(GpuLaunch, launch.range.global_offset), dim),
+            WorkDim => int(offset_of!(GpuLaunch, launch.range.work_dim), 0),
+            DefaultQueue => long(offset_of!(GpuLaunch, launch.default_queue), 0),
+            LocalArguments => memory::dynamic_shared(self.module),
+            Barrier => {
+                builder.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[], &[Value::u32(0)])
+            }
+            _ => unreachable!("{primitive:?} was replaced earlier"),
+        }
+    }
+
+    /// Element `index` of the field at `offset` in the launch parameter.
+    fn field(&self, builder: &Builder, ty: Type, offset: usize, index: usize) -> Value {
+        let bytes = ty.bits() / 8;
+        let offset = offset as u64 + index as u64 * u64::from(bytes);
+        builder.load_invariant(ty, builder.offset(self.launch, Value::u64(offset)), bytes)
+    }
+}

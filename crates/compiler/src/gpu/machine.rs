@@ -1,0 +1,42 @@
+//! Choosing what PTX to write.
+
+use std::sync::Once;
+
+use crate::ir::{Machine, set_llvm_options};
+use crate::{Error, Result};
+
+/// Each compute capability that LLVM knows, and the first PTX version to have both it and all
+/// that Sluice uses. A driver refuses PTX that is newer than itself.
+const CAPABILITIES: &[(u32, u32)] = &[
+    (70, 63),
+    (72, 63),
+    (75, 63),
+    (80, 70),
+    (86, 71),
+    (87, 74),
+    (89, 78),
+    (90, 78),
+    (100, 86),
+    (103, 88),
+    (110, 90),
+    (120, 87),
+    (121, 88),
+];
+
+/// A GPU hides latency with independent instructions, so loops are unrolled well beyond LLVM's
+/// defaults.
+const TUNING: &[&str] = &["-unroll-partial-threshold=400", "-unroll-max-count=16"];
+
+/// The code generator for a GPU. PTX also runs on every later GPU, which covers those unknown here.
+pub fn for_capability(capability: u32) -> Result<Machine> {
+    let Some((sm, ptx)) = CAPABILITIES.iter().rfind(|(known, _)| *known <= capability) else {
+        let (major, minor) = (capability / 10, capability % 10);
+        return Err(Error::new(format!(
+            "a GPU needs compute capability 7.0 or later, and this one has {major}.{minor}"
+        )));
+    };
+    let machine = Machine::new("nvptx64-nvidia-cuda", &format!("sm_{sm}"), &format!("+ptx{ptx}"))?;
+    static TUNED: Once = Once::new();
+    TUNED.call_once(|| set_llvm_options(TUNING));
+    Ok(machine)
+}

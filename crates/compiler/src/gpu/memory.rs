@@ -1,0 +1,98 @@
+//! Where `local` and `constant` things go.
+
+use sluice_abi::gpu::GPU_MAX_LOCAL_BYTES;
+use sluice_abi::launch::MEMORY_ALIGN;
+use sluice_abi::program::{ArgumentKind, Kernel};
+
+use crate::ir::{Builder, Module, Opcode, Type, Value, space};
+use crate::{Error, Result};
+
+/// The start of a block's dynamic shared memory.
+pub fn dynamic_shared(module: &Module) -> Value {
+    const NAME: &str = "sluice_shared";
+    module.variable(NAME).unwrap_or_else(|| {
+        let variable = module.add_variable(NAME, Type::i8().array(0), space::LOCAL);
+        variable.set_alignment(MEMORY_ALIGN);
+        variable
+    })
+}
+
+/// The `local` variables that `function` uses, each with its offset, and the bytes that they take.
+fn lay_out_local_variables(module: &Module, function: Value) -> (Vec<(Value, u64)>, u64) {
+    let layout = module.layout();
+    let (mut placed, mut end) = (Vec::new(), 0u64);
+    for variable in module.variables() {
+        if variable.ty().address_space() != space::LOCAL || variable.is_declaration() {
+            continue;
+        }
+        variable.expand_constant_users();
+        if users_in(function, variable).next().is_some() {
+            let align = variable.alignment().max(layout.align(variable.value_type()));
+            let offset = end.next_multiple_of(align.into());
+            placed.push((variable, offset));
+            end = offset + layout.size(variable.value_type());
+        }
+    }
+    (placed, end)
+}
+
+fn users_in(function: Value, variable: Value) -> impl Iterator<Item = Value> {
+    let users = variable.users().into_iter();
+    users.filter(move |user| user.is_instruction() && user.block().function() == function)
+}
+
+/// The size of a kernel's `local` variables, with any padding before its `local` arguments.
+pub fn local_bytes(module: &Module, item: Value, kernel: &Kernel) -> Result<u32> {
+    let (_, mut bytes) = lay_out_local_variables(module, item);
+    if kernel.is_block || kernel.arguments.iter().any(|given| given.kind == ArgumentKind::Local) {
+        bytes = bytes.next_multiple_of(MEMORY_ALIGN.into());
+    }
+    if bytes > GPU_MAX_LOCAL_BYTES.into() {
+        return Err(Error::new(format!(
+            "kernel `{}` declares {bytes} bytes of local memory, and the device has \
+             {GPU_MAX_LOCAL_BYTES}",
+            kernel.name
+        )));
+    }
+    Ok(bytes as u32)
+}
+
+/// Makes `function` keep its `local` variables from `base` on. `start` is at its entry.
+pub fn move_local_variables(module: &Module, function: Value, start: &Builder, base: Value) {
+    for (variable, offset) in lay_out_local_variables(module, function).0 {
+        let address = start.offset(base, Value::u64(offset));
+        for user in users_in(function, variable) {
+            for index in (0..user.operand_count()).filter(|&index| user.operand(index) == variable)
+            {
+                user.set_operand(index, address);
+            }
+        }
+    }
+}
+
+/// Moves all that is `constant` to global memory, to be read through the read-only cache. PTX's
+/// own constant space is small, and cannot point into a buffer.
+pub fn constant_to_global(module: Module) -> Result<Module> {
+    let is_constant =
+        |value: Value| value.ty().is_pointer() && value.ty().address_space() == space::CONSTANT;
+    let mut is_used = module.variables().into_iter().any(is_constant);
+    for instruction in module.functions().into_iter().flat_map(Value::instructions) {
+        is_used |= is_constant(instruction);
+        if instruction.is(Opcode::LLVMLoad) && is_constant(instruction.operand(0)) {
+            instruction.set_metadata("invariant.load", Value::node(&[]));
+        }
+    }
+    if !is_used {
+        return Ok(module);
+    }
+    // LLVM cannot change a type in place, and its reader renames intrinsics to match. Text between
+    // quotes is the program's data, in which a quote is always escaped.
+    let [from, to] = [space::CONSTANT, space::GLOBAL].map(|space| format!("addrspace({space})"));
+    let text = module.to_string();
+    drop(module);
+    let pieces = text.split('"').enumerate().map(|(index, piece)| match index % 2 {
+        0 => piece.replace(&from, &to),
+        _ => piece.to_owned(),
+    });
+    Module::parse(&pieces.collect::<Vec<_>>().join("\""))
+}

@@ -1,0 +1,91 @@
+//! The GPU's back end: item functions in, PTX out.
+//!
+//! Each kernel gets an entry, as [`sluice_abi::gpu`] describes. Blocks get none: they are compiled
+//! into the dispatcher, which is written in OpenCL C with the rest of the runtime for children.
+
+mod entry;
+mod machine;
+mod maths;
+mod memory;
+mod nested;
+
+use sluice_abi::compile::Target;
+use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
+use sluice_abi::program::Kernel;
+
+use crate::ir::{Builder, Emit, Module, Opcode, Type, Value};
+use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};
+
+const WARP: u32 = 32;
+
+/// Generates PTX for a GPU of this compute capability.
+pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
+    let Lowered { module, mut kernels } = lowered;
+    let machine = machine::for_capability(capability)?;
+    module.strip_debug_info();
+    module.retarget(&machine);
+    for LoweredKernel { item, kernel } in &mut kernels {
+        kernel.width = WARP;
+        kernel.local_bytes = memory::local_bytes(&module, *item, kernel)?;
+        replace_common_primitives(*item);
+    }
+
+    let mut entries = Vec::new();
+    for kernel in kernels.iter().filter(|kernel| !kernel.kernel.is_block) {
+        entries.push(entry::of_kernel(&module, kernel));
+    }
+    if kernels.iter().any(|kernel| kernel.kernel.enqueues) {
+        entries.push(nested::dispatcher(&module, &kernels));
+        lower::library::link(&module, &Target::Gpu { capability })?;
+        nested::inline_runtime(&module);
+    }
+    lower::keep_only(&module, &entries);
+    let module = memory::constant_to_global(module)?;
+    stage::done("gpu-entries", &module);
+
+    module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
+    maths::use_allowed_error(&module);
+    stage::done("gpu-optimised", &module);
+
+    let mut kernels: Vec<Kernel> = kernels.into_iter().map(|kernel| kernel.kernel).collect();
+    for kernel in &mut kernels {
+        kernel.private_bytes = private_bytes(&module, kernel);
+    }
+    let code = machine.emit(&module, Emit::Assembly)?;
+    stage::done("gpu-code", &module);
+    Ok(Generated { code, kernels })
+}
+
+/// Replaces the primitives that are the same in kernels and in blocks.
+fn replace_common_primitives(item: Value) {
+    for (call, primitive) in primitive_calls(item) {
+        let builder = Builder::before(call);
+        let is_in = |test| builder.zext(builder.intrinsic(test, &[], &call.arguments()), call.ty());
+        call.replace_with(match primitive {
+            Primitive::ChildGroupLimit => Value::u32(GPU_MAX_GROUP_ITEMS),
+            Primitive::ChildLocalLimit => Value::u32(GPU_MAX_LOCAL_BYTES),
+            Primitive::GroupMultiple => Value::u32(WARP),
+            Primitive::IsLocal => is_in("llvm.nvvm.isspacep.shared"),
+            Primitive::IsPrivate => is_in("llvm.nvvm.isspacep.local"),
+            _ => continue,
+        });
+    }
+}
+
+fn primitive_calls(function: Value) -> Vec<(Value, Primitive)> {
+    let instructions = function.instructions().into_iter();
+    instructions.filter_map(|call| Some((call, Primitive::called_by(call)?))).collect()
+}
+
+/// Calls a function of the runtime for children, which is linked later.
+fn call_runtime(module: &Module, builder: &Builder, name: &str, to: Type, with: &[Value]) -> Value {
+    let types: Vec<_> = with.iter().map(|argument| argument.ty()).collect();
+    builder.call(module.declare(&format!("__sluice_{name}"), to.function(&types)), with)
+}
+
+/// The size of the private arrays that optimisation has left in a kernel's entry.
+fn private_bytes(module: &Module, kernel: &Kernel) -> u64 {
+    let instructions = module.function(&kernel.symbol()).map(Value::instructions);
+    let arrays = instructions.into_iter().flatten().filter(|value| value.is(Opcode::LLVMAlloca));
+    arrays.map(|array| module.layout().size(array.allocated_type())).sum()
+}

@@ -1,0 +1,86 @@
+//! The kernel that runs a program's children.
+
+use std::ffi::c_void;
+
+use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
+use sluice_abi::gpu::{GPU_CELL_BYTES, GPU_DISPATCHER_LOCAL_BYTES, GPU_MAX_GROUP_ITEMS};
+use sluice_abi::program::Program;
+use sluice_device::Error;
+
+use crate::Description;
+use crate::context::{Current, StreamHandle};
+use crate::driver::{cuda, cuda_get};
+use crate::module::Function;
+
+/// Shared memory is taken from the cache, so only children with barriers get this much. It lets a
+/// multiprocessor run more of their groups at once.
+const AMPLE_LOCAL_BYTES: u32 = 99 << 10;
+
+pub(crate) struct Dispatcher {
+    pub description: &'static Description,
+    /// Room for a child of any of the program's blocks.
+    pub cell_bytes: u32,
+    function: Function,
+    local_bytes: u32,
+}
+
+impl Dispatcher {
+    /// `function` is the dispatcher's entry in the module of `program`.
+    pub fn new(
+        _: &Current,
+        description: &'static Description,
+        program: &Program,
+        function: Function,
+    ) -> Result<Self, Error> {
+        let blocks = || program.kernels.iter().filter(|kernel| kernel.is_block);
+        let argument_bytes = blocks().map(|block| block.argument_bytes).max().unwrap_or(0);
+        let has_barriers = blocks().any(|block| block.has_barriers);
+        let wanted = if has_barriers { AMPLE_LOCAL_BYTES } else { GPU_DISPATCHER_LOCAL_BYTES };
+
+        let available = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        let allowed = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: both handles are the driver's.
+        let local_bytes = unsafe {
+            let available: i32 = cuda_get!(cuDeviceGetAttribute(available, description.handle))?;
+            let bytes = available.min(wanted.cast_signed());
+            cuda!(cuFuncSetAttribute(function.handle.0, allowed, bytes))?;
+            bytes.cast_unsigned()
+        };
+        let cell_bytes = (GPU_CELL_BYTES + argument_bytes).next_multiple_of(16);
+        Ok(Self { description, cell_bytes, function, local_bytes })
+    }
+
+    /// Launches it with a block on each multiprocessor.
+    ///
+    /// # Safety
+    /// `store` must be prepared for the launch `number`, and it and the module must stay valid
+    /// until the stream has passed this point.
+    pub unsafe fn launch(
+        &self,
+        _: &Current,
+        stream: StreamHandle,
+        store: u64,
+        number: u32,
+    ) -> Result<(), Error> {
+        let mut parameters: [*const c_void; 3] = [
+            (&raw const store).cast(),
+            (&raw const number).cast(),
+            (&raw const self.local_bytes).cast(),
+        ];
+        // SAFETY: these are the dispatcher's parameters, and the driver copies them.
+        unsafe {
+            cuda!(cuLaunchCooperativeKernel(
+                self.function.handle.0,
+                self.description.info.compute_units,
+                1,
+                1,
+                GPU_MAX_GROUP_ITEMS,
+                1,
+                1,
+                self.local_bytes,
+                stream.0,
+                parameters.as_mut_ptr().cast(),
+            ))
+        }
+    }
+}

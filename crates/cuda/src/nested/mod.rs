@@ -1,0 +1,114 @@
+//! Launches whose kernels enqueue children.
+//!
+//! The parent is an ordinary launch, which writes its children into a [`Store`]. The program's
+//! [`Dispatcher`] follows it on the stream, and runs every descendant without the host. All that
+//! the host does meanwhile is map more of the store when the device asks.
+
+mod dispatcher;
+mod range;
+mod store;
+
+use std::sync::atomic::Ordering;
+
+use sluice_abi::gpu::{
+    GPU_AT_CAP, GPU_CANCELLED, GPU_COMPLETE, GPU_NO_MEMORY, GPU_STALLED, GPU_STUCK,
+};
+use sluice_device::{Error, KernelLaunch, Nested};
+
+use crate::context::{Current, StreamHandle};
+use crate::launch;
+use crate::module::GpuModule;
+pub(crate) use dispatcher::Dispatcher;
+use store::Store;
+
+/// How much memory idle stores keep between them, so that a large launch can be repeated cheaply.
+const RETAINED_BYTES: u64 = 256 << 20;
+
+/// What a GPU keeps between nested launches.
+#[derive(Default)]
+pub(crate) struct Stores {
+    idle: Vec<Store>,
+}
+
+/// One nested launch in flight.
+pub(crate) struct Run {
+    store: Store,
+    /// Whether all of it reached the stream. If not, the part that did still uses the store.
+    launched: Result<(), Error>,
+}
+
+fn parts(launch: &KernelLaunch) -> (&Dispatcher, &Nested) {
+    let dispatcher = GpuModule::of(&*launch.module).dispatcher();
+    dispatcher.zip(launch.nested.as_deref()).expect("the kernel enqueues")
+}
+
+impl Stores {
+    /// Puts the parent on the stream, then whatever runs its descendants. `parent_ended` is called
+    /// between the two, for profiling.
+    ///
+    /// # Safety
+    /// As for [`crate::launch::on_stream`].
+    pub unsafe fn begin(
+        &mut self,
+        current: &Current,
+        stream: StreamHandle,
+        launch: &KernelLaunch,
+        parent_ended: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<Run, Error> {
+        let (dispatcher, nested) = parts(launch);
+        let device = dispatcher.description;
+        let cap = nested.memory_cap.min(device.info.memory_bytes);
+        let mut store = match self.idle.iter().rposition(|store| store.can_hold(cap)) {
+            Some(index) => self.idle.remove(index),
+            None => Store::new(current, device.handle, cap)?,
+        };
+        let default_queue = launch.launch.default_queue;
+        let prepared =
+            store.prepare(current, stream, nested, default_queue, cap, dispatcher.cell_bytes);
+        // SAFETY: the caller vouches for the launch, and the run keeps the store until `end`.
+        let launched = prepared.and_then(|number| unsafe {
+            launch::on_stream(current, stream, launch, store.address())?;
+            parent_ended()?;
+            dispatcher.launch(current, stream, store.address(), number)
+        });
+        Ok(Run { store, launched })
+    }
+
+    /// Called over and over while the launch is in flight. Returns whether it had work to do.
+    pub fn serve(&mut self, current: &Current, run: &mut Run) -> bool {
+        run.store.answer_request(current)
+    }
+
+    /// Called once the stream has passed the launch.
+    pub fn end(&mut self, current: &Current, run: Run, launch: &KernelLaunch) -> Result<(), Error> {
+        let Run { mut store, launched } = run;
+        let report = store.report(current);
+        if launched.is_err() || report.outcome == GPU_STALLED {
+            store.start_afresh();
+        }
+        let retained: u64 = self.idle.iter().map(Store::mapped_bytes).sum();
+        store.shrink(current, RETAINED_BYTES.saturating_sub(retained));
+        self.idle.push(store);
+        launched?;
+
+        let (_, Nested { counts, memory_cap, .. }) = parts(launch);
+        counts.total.store(report.total, Ordering::Relaxed);
+        counts.peak.store(report.peak, Ordering::Relaxed);
+        counts.refused.store(report.refused, Ordering::Relaxed);
+        let kernel = &launch.module.program().kernels[launch.kernel].name;
+        match report.outcome {
+            GPU_COMPLETE => Ok(()),
+            GPU_AT_CAP => Err(Error::child_cap(kernel, *memory_cap)),
+            GPU_STUCK => Err(Error::children_stuck(kernel)),
+            GPU_CANCELLED => Err(Error::children_cancelled(kernel)),
+            GPU_NO_MEMORY => Err(Error::OutOfResources(format!(
+                "the GPU has no memory left for the pending children of kernel `{kernel}`, so the \
+                 launch was stopped"
+            ))),
+            _ => Err(Error::OutOfResources(format!(
+                "the children of kernel `{kernel}` waited too long for the driver, so the launch \
+                 was stopped"
+            ))),
+        }
+    }
+}

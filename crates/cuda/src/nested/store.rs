@@ -1,0 +1,158 @@
+//! The device memory in which one launch at a time keeps its children and events.
+//!
+//! Invariant: while a launch is in flight, the host touches only the mailbox's request and
+//! answers, and only atomically.
+//!
+//! The rest of the pinned page is written before the launch is put on a stream, and read after the
+//! stream has passed it.
+
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cudarc::driver::sys::CUdevice;
+use sluice_abi::gpu::{GPU_MAX_CELLS, GPU_STORE_HEADER_BYTES, GpuMailbox, GpuSetup};
+use sluice_device::{Error, Nested};
+
+use super::range::GrowingRange;
+use crate::context::{Current, StreamHandle};
+use crate::driver::cuda;
+use crate::pinned;
+
+const HEADER_BYTES: u64 = GPU_STORE_HEADER_BYTES as u64;
+/// Room for the header, and for cell 0, which the cap does not count.
+const OVERHEAD_BYTES: u64 = 1 << 20;
+/// The device stands still while the store grows, so it grows by much, and seldom.
+const GROWTH_FACTOR: u64 = 4;
+const LARGEST_STEP: u64 = 256 << 20;
+
+/// The store's pinned memory.
+#[repr(C)]
+struct Page {
+    mailbox: GpuMailbox,
+    /// The source of the copy that sets the device up.
+    setup: GpuSetup,
+}
+
+pub(super) struct Store {
+    range: GrowingRange,
+    /// The address of a [`Page`].
+    page: u64,
+    /// What the header holds, unless it is yet to be zeroed.
+    setup: Option<GpuSetup>,
+    launches: u32,
+}
+
+impl Store {
+    pub fn new(current: &Current, device: CUdevice, cap: u64) -> Result<Self, Error> {
+        let range = GrowingRange::reserve(current, device, OVERHEAD_BYTES + cap)?;
+        let page = pinned::allocate(current, size_of::<Page>() as u64)?;
+        Ok(Self { range, page, setup: None, launches: 0 })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.range.address
+    }
+
+    pub fn can_hold(&self, cap: u64) -> bool {
+        OVERHEAD_BYTES + cap <= self.range.reserved_bytes
+    }
+
+    pub fn mapped_bytes(&self) -> u64 {
+        self.range.mapped_bytes()
+    }
+
+    /// Readies it for a launch that will follow on `stream`, and returns that launch's number. A
+    /// launch like the last one puts nothing on the stream.
+    pub fn prepare(
+        &mut self,
+        current: &Current,
+        stream: StreamHandle,
+        nested: &Nested,
+        default_queue: u64,
+        cap: u64,
+        cell_bytes: u32,
+    ) -> Result<u32, Error> {
+        let mut setup = GpuSetup {
+            mailbox: self.page + offset_of!(Page, mailbox) as u64,
+            default_queue,
+            cell_bytes,
+            cell_limit: (cap / u64::from(cell_bytes) + 1).min(GPU_MAX_CELLS.into()) as u32,
+            is_profiled: nested.profiled.into(),
+            ..GpuSetup::default()
+        };
+        setup.queues[..nested.queues.len()].copy_from_slice(&nested.queues);
+        let grown = self.range.grow(current, OVERHEAD_BYTES);
+        setup.cells = mapped_cells(&self.range, &setup);
+        let mailbox = GpuMailbox { granted: setup.cells, ..GpuMailbox::default() };
+        // SAFETY: the page is this store's, and no launch is in flight.
+        unsafe { (self.page as *mut Page).write(Page { mailbox, setup }) };
+        grown?;
+
+        let source = (self.page as usize + offset_of!(Page, setup)) as *const _;
+        // SAFETY: the header is mapped, and the page stays as it is until the next launch.
+        unsafe {
+            if self.setup.is_none() {
+                cuda!(cuMemsetD8Async(self.address(), 0, HEADER_BYTES as usize, stream.0))?;
+            }
+            if self.setup != Some(setup) {
+                cuda!(cuMemcpyHtoDAsync_v2(self.address(), source, size_of_val(&setup), stream.0))?;
+            }
+        }
+        self.setup = Some(setup);
+        self.launches = self.launches.checked_add(1).unwrap_or(1);
+        Ok(self.launches)
+    }
+
+    /// Maps more cells if the device is waiting for them, and says whether it was.
+    pub fn answer_request(&mut self, current: &Current) -> bool {
+        let word = |offset: usize| {
+            let address = self.page as usize + offset_of!(Page, mailbox) + offset;
+            // SAFETY: the word is aligned, and `current` keeps the driver from freeing the page.
+            unsafe { AtomicU32::from_ptr(address as *mut u32) }
+        };
+        let (granted, denied) =
+            (word(offset_of!(GpuMailbox, granted)), word(offset_of!(GpuMailbox, denied)));
+        let wanted = word(offset_of!(GpuMailbox, wanted)).load(Ordering::Acquire);
+        let Some(setup) = &mut self.setup else { return false };
+        if wanted <= setup.cells.max(denied.load(Ordering::Relaxed)) {
+            return false;
+        }
+
+        let needed = HEADER_BYTES + u64::from(wanted) * u64::from(setup.cell_bytes);
+        let ample = (needed * GROWTH_FACTOR).min(needed + LARGEST_STEP);
+        if self.range.grow(current, ample).is_err() {
+            // Whether this is enough shows below.
+            let _ = self.range.grow(current, needed);
+        }
+        let cells = mapped_cells(&self.range, setup);
+        if cells >= wanted {
+            setup.cells = cells;
+            granted.store(cells, Ordering::Release);
+        } else {
+            denied.store(wanted, Ordering::Release);
+        }
+        true
+    }
+
+    /// What the launch left, once its stream has passed it.
+    pub fn report(&self, _: &Current) -> GpuMailbox {
+        // SAFETY: `prepare` wrote the page, and the device has finished with it.
+        unsafe { (self.page as *const Page).read().mailbox }
+    }
+
+    /// Has the next launch zero the header, which the dispatcher did not leave in order.
+    pub fn start_afresh(&mut self) {
+        self.setup = None;
+    }
+
+    /// Frees memory past about `bytes`, once the stream has passed the launch.
+    pub fn shrink(&mut self, current: &Current, bytes: u64) {
+        // SAFETY: no launch is in flight, and the next is told how many cells there are.
+        unsafe { self.range.shrink(current, bytes) };
+    }
+}
+
+fn mapped_cells(range: &GrowingRange, setup: &GpuSetup) -> u32 {
+    let cells = range.mapped_bytes().saturating_sub(HEADER_BYTES) / u64::from(setup.cell_bytes);
+    cells.min(setup.cell_limit.into()) as u32
+}
