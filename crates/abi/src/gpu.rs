@@ -76,6 +76,8 @@ shared! {
         pub mailbox: u64,
         /// What `get_default_queue` returns, or 0.
         pub default_queue: u64,
+        /// As [`Launch::print_buffer`].
+        pub print_buffer: u64,
         /// The size of a cell: a multiple of 16, with room for the arguments of any block.
         pub cell_bytes: u32,
         /// How many cells are mapped, at most `cell_limit`. The device raises it to each grant.

@@ -37,6 +37,8 @@ uint __sluice_item_work_dim(Item *item) { return item->child->command.work_dim; 
 
 ulong __sluice_item_default_queue(Item *item) { return item->store->setup.default_queue; }
 
+ulong __sluice_item_print_buffer(Item *item) { return item->store->setup.print_buffer; }
+
 const void *__sluice_item_arguments(Item *item) { return item->child->arguments; }
 
 // The block's own `local` variables, then the area for its `local` arguments.

@@ -6,6 +6,7 @@
 // A waiter joins a list and then looks at the event again; a closer closes the event and then
 // empties the list. Both exchange the list's head between fences, so at least one sees the other.
 // Each thread keeps the commands that it took in a list of its own, `woken`, so nothing recurses.
+// A freed cell keeps its contents until the phase is over, so a thread may still look at it.
 #pragma once
 
 #include "store.h"
@@ -108,15 +109,21 @@ INLINE void make_ready(global Store *store, const local Plan *plan, Id id, ulong
   }
 }
 
+// What is over: a cell to free, and an event that it kept open. Either may be 0.
+typedef struct {
+  Id cell, event;
+  bool failed;
+} Ending;
+
 // Takes a command as far as it can go: to an open event, to a ready list, or to its end.
-INLINE void advance(global Store *store, const local Plan *plan, Id id, Id *woken) {
+INLINE Ending advance(global Store *store, const local Plan *plan, Id id, Id *woken) {
   global Command *command = command_at(store, id);
   for (; command->wait; command->wait = next_wait(store, command)) {
     global Event *event = event_at(store, command->wait);
     ulong open = load64(&event->open);
     if (is_open(open)) {
       wait_for(store, event, id, woken);
-      return;
+      return (Ending){0};
     }
     if (open & EVENT_FAILED)
       command->flags |= WAIT_FAILED;
@@ -132,36 +139,34 @@ INLINE void advance(global Store *store, const local Plan *plan, Id id, Id *woke
     ulong work = work_of(command);
     if (work && !failed) {
       make_ready(store, plan, id, work);
-      return;
+      return (Ending){0};
     }
-    add_together(&store->dropped, 1);
+    add64(&store->dropped, 1);
     if (failed)
       store32(&store->has_cancelled, true);
   }
-  leave_event(store, command->owner, failed, woken);
-  free_cell(store, id);
+  return (Ending){id, command->owner, failed};
 }
 
-INLINE void end_child(global Store *store, const local Plan *plan, Id id, Id *woken) {
+INLINE Ending end_child(global Store *store, const local Plan *plan, Id id) {
   global Command *child = command_at(store, id);
   if (store->setup.is_profiled && child->flags & HAS_EVENT) {
     store64(&event_at(store, child->owner)->started, plan->started);
     store64(&event_at(store, child->owner)->ended, plan->ended);
   }
-  leave_event(store, child->owner, false, woken);
-  free_cell(store, id);
+  return (Ending){id, child->owner};
 }
 
 // Acts on what kernels did to an event.
-INLINE void review_event(global Store *store, Id id, Id *woken) {
+INLINE Ending review_event(global Store *store, Id id) {
   global Event *event = event_at(store, id);
   event->is_listed = false;
-  if (event->user_status != UNSET && is_open(load64(&event->open)))
-    leave_event(store, id, event->user_status == SET_FAILED, woken);
+  bool closes = event->user_status != UNSET && is_open(load64(&event->open));
   if ((int)event->references <= 0) {
     event->handle = 0;
     drop_hold(store, id);
   }
+  return (Ending){0, closes ? id : 0, event->user_status == SET_FAILED};
 }
 
 // There are four lists to go through, and a quarter of each block takes each.
@@ -179,21 +184,26 @@ INLINE void settle(global Store *store, const local Plan *plan) {
   for (uint index = first; index < length; index += plan->blocks * TEAM_THREADS) {
     Id id = *entry(store, list, index), command = 0, woken = 0;
     Kind kind = cell_at(store, id)->kind;
+    Ending ending = {0};
     if (has_run)
-      end_child(store, plan, id, &woken);
+      ending = end_child(store, plan, id);
     else if (kind == EVENT || kind == USER_EVENT)
-      review_event(store, id, &woken);
+      ending = review_event(store, id);
     else if (kind == SPARE)
-      free_cell(store, id);
+      ending.cell = id;
     else if (kind != WAITS)
       command = id;
 
-    for (; command || woken; command = 0) {
-      if (!command) {
-        command = woken;
-        woken = next_waiter(store, command);
-      }
-      advance(store, plan, command, &woken);
+    for (;;) {
+      if (command)
+        ending = advance(store, plan, command, &woken);
+      leave_event(store, ending.event, ending.failed, &woken);
+      if (ending.cell)
+        free_cell(store, ending.cell);
+      if (!woken)
+        break;
+      command = woken;
+      woken = next_waiter(store, command);
     }
   }
 }

@@ -201,6 +201,7 @@ INLINE ulong work_of(const global Command *child) {
   if (child->shape == LOOSE)
     return child->size[0] * child->size[1] * child->size[2];
   ulong groups = 1;
+#pragma nounroll
   for (uint dim = 0; dim < child->work_dim; dim++)
     groups *= DIVIDE_UP(child->size[dim], child->local_size[dim]);
   return groups;

@@ -121,6 +121,7 @@ impl Grid<'_> {
             GlobalOffset(dim) => long(offset_of!(GpuLaunch, launch.range.global_offset), dim),
             WorkDim => int(offset_of!(GpuLaunch, launch.range.work_dim), 0),
             DefaultQueue => long(offset_of!(GpuLaunch, launch.default_queue), 0),
+            PrintBuffer => long(offset_of!(GpuLaunch, launch.print_buffer), 0),
             LocalArguments => memory::dynamic_shared(self.module),
             Barrier => {
                 builder.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[], &[Value::u32(0)])

@@ -45,6 +45,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
     maths::use_allowed_error(&module);
+    memory::split_copies(&module);
     stage::done("gpu-optimised", &module);
 
     let mut kernels: Vec<Kernel> = kernels.into_iter().map(|kernel| kernel.kernel).collect();

@@ -62,9 +62,8 @@ impl Stores {
             Some(index) => self.idle.remove(index),
             None => Store::new(current, device.handle, cap)?,
         };
-        let default_queue = launch.launch.default_queue;
         let prepared =
-            store.prepare(current, stream, nested, default_queue, cap, dispatcher.cell_bytes);
+            store.prepare(current, stream, nested, &launch.launch, cap, dispatcher.cell_bytes);
         // SAFETY: the caller vouches for the launch, and the run keeps the store until `end`.
         let launched = prepared.and_then(|number| unsafe {
             launch::on_stream(current, stream, launch, store.address())?;

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use cudarc::driver::sys::CUdevice;
 use sluice_abi::gpu::{GPU_MAX_CELLS, GPU_STORE_HEADER_BYTES, GpuMailbox, GpuSetup};
+use sluice_abi::launch::Launch;
 use sluice_device::{Error, Nested};
 
 use super::range::GrowingRange;
@@ -68,13 +69,14 @@ impl Store {
         current: &Current,
         stream: StreamHandle,
         nested: &Nested,
-        default_queue: u64,
+        launch: &Launch,
         cap: u64,
         cell_bytes: u32,
     ) -> Result<u32, Error> {
         let mut setup = GpuSetup {
             mailbox: self.page + offset_of!(Page, mailbox) as u64,
-            default_queue,
+            default_queue: launch.default_queue,
+            print_buffer: launch.print_buffer,
             cell_bytes,
             cell_limit: (cap / u64::from(cell_bytes) + 1).min(GPU_MAX_CELLS.into()) as u32,
             is_profiled: nested.profiled.into(),
