@@ -45,5 +45,6 @@ fn executable(module: Module, target: &Target) -> Result<Executable> {
         }
         Target::Gpu { capability } => gpu::generate(lowered, capability)?,
     };
+    stage::done_without_ir("code");
     Ok(Executable { code, program: Program { kernels, variable_bytes } })
 }

@@ -27,19 +27,24 @@ pub fn note(remark: std::fmt::Arguments) {
     }
 }
 
+/// Marks the end of the stage `name`, which leaves no IR.
+pub fn done_without_ir(name: &str) {
+    if let Some(trace) = TRACE.get() {
+        eprintln!("{:8.1} ms  {name}", trace.start.elapsed().as_secs_f64() * 1e3);
+    }
+}
+
 /// Marks the end of the stage `name`.
 ///
 /// # Panics
 /// In a debug build, if the stage left invalid IR.
 pub fn done(name: &str, module: &Module) {
-    if let Some(trace) = TRACE.get() {
-        let number = trace.count.fetch_add(1, Ordering::Relaxed);
-        eprintln!("{:8.1} ms  {name}", trace.start.elapsed().as_secs_f64() * 1e3);
-        if let Some(directory) = &trace.directory {
-            let path = directory.join(format!("{number:02}-{name}.ll"));
-            if let Err(error) = std::fs::write(&path, module.to_string()) {
-                eprintln!("cannot write `{}`: {error}", path.display());
-            }
+    done_without_ir(name);
+    if let Some(Trace { directory: Some(directory), count, .. }) = TRACE.get() {
+        let number = count.fetch_add(1, Ordering::Relaxed);
+        let path = directory.join(format!("{number:02}-{name}.ll"));
+        if let Err(error) = std::fs::write(&path, module.to_string()) {
+            eprintln!("cannot write `{}`: {error}", path.display());
         }
     }
     if cfg!(debug_assertions)

@@ -1,7 +1,7 @@
 //! Target machines, which turn IR into code.
 
 use std::ptr::null_mut;
-use std::sync::Once;
+use std::sync::{Mutex, Once};
 
 use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
@@ -82,11 +82,15 @@ fn register_targets() {
             LLVMInitializeNVPTXTargetMC();
             LLVMInitializeNVPTXAsmPrinter();
         });
+        // `long long` has 128 bits, and no run-time library is there to divide or convert it.
+        set_llvm_options(&["-expand-div-rem-bits=64", "-expand-fp-convert-bits=64"]);
     });
 }
 
 /// Sets options such as `-unroll-threshold=300` for the whole process. Call it once for each.
 pub fn set_llvm_options(options: &[&str]) {
+    static PARSER: Mutex<()> = Mutex::new(());
+    let _alone = PARSER.lock();
     let owned: Vec<_> = ["sluice"].iter().chain(options).map(|text| c_string(text)).collect();
     let pointers: Vec<_> = owned.iter().map(|option| option.as_ptr()).collect();
     llvm!(LLVMParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), UNNAMED));

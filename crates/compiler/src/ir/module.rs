@@ -17,7 +17,9 @@ use llvm_sys::target::*;
 use llvm_sys::transforms::pass_builder::*;
 
 use super::diagnostics::checked;
-use super::{Machine, Type, UNNAMED, Value, c_string, context, list, take_buffer, take_message};
+use super::{
+    Linkage, Machine, Type, UNNAMED, Value, c_string, context, list, take_buffer, take_message,
+};
 use crate::{Error, Result};
 
 /// An LLVM module, which owns its functions and variables.
@@ -129,6 +131,14 @@ impl Module {
     /// The function with this name, declared if it is not there yet.
     pub fn declare(&self, name: &str, ty: Type) -> Value {
         self.function(name).unwrap_or_else(|| self.add_function(name, ty))
+    }
+
+    /// Makes every user of an alias use what the alias stands for.
+    pub fn bypass_aliases(&self) {
+        for alias in list(llvm!(LLVMGetFirstGlobalAlias(self.0)), LLVMGetNextGlobalAlias, Value) {
+            alias.replace_uses_with(Value(llvm!(LLVMAliasGetAliasee(alias.0))));
+            alias.set_linkage(Linkage::LLVMInternalLinkage);
+        }
     }
 
     /// Its global variables.

@@ -31,6 +31,7 @@ const SIMPLIFY_LOOPS: &str = "function(loop-mssa(loop-rotate,licm<no-allowspecul
 pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     let mut sources = module.definitions();
     sources.retain(|&function| portable::is_kernel(function));
+    module.bypass_aliases();
     keep_only(&module, &sources);
 
     let mut kernels = Vec::new();

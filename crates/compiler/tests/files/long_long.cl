@@ -1,0 +1,6 @@
+// No run-time library has these operations.
+// ir: urem i128
+kernel void k(global ulong *out, global float *ratio) {
+  out[0] = (unsigned long long)out[1] * out[2] % 1000000007ULL;
+  *ratio = (long long)out[1] * out[2];
+}
