@@ -21,7 +21,7 @@ fn main() {
     compile_shims(&include);
     println!("cargo::rustc-link-search=native={lib}");
     // Shared libraries link faster, but a static program starts 20 ms sooner and runs anywhere.
-    if cfg!(feature = "static") || std::env::var("PROFILE").is_ok_and(|name| name == "release") {
+    if std::env::var("PROFILE").is_ok_and(|name| name == "release") {
         link_statically();
     } else {
         println!("cargo::rustc-link-lib=dylib:+verbatim=libclang-cpp.so.22.1");
