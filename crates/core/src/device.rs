@@ -3,7 +3,7 @@
 use sluice_device::{Info, Kind};
 use sluice_sched::{Event, Failure};
 
-use crate::Header;
+use crate::{Header, Partition};
 
 /// Limits that are the same on every device.
 pub mod limits {
@@ -25,17 +25,22 @@ pub mod limits {
     pub const VARIABLE_BYTES: u64 = 1 << 22;
 }
 
-/// One of the platform's devices. It lives as long as the process.
+/// A `cl_device_id`. It lives as long as the process.
 #[repr(C)]
 pub struct Device {
     /// Its handle.
     pub header: Header,
     pub(crate) backend: &'static dyn sluice_device::Device,
+    /// Set for a sub-device.
+    pub partition: Option<Partition>,
 }
 
 impl Device {
-    pub(crate) fn new(backend: &'static dyn sluice_device::Device) -> &'static Self {
-        Box::leak(Box::new(Self { header: Header::default(), backend }))
+    pub(crate) fn new(
+        backend: &'static dyn sluice_device::Device,
+        partition: Option<Partition>,
+    ) -> &'static Self {
+        Box::leak(Box::new(Self { header: Header::default(), backend, partition }))
     }
 
     /// Its description.

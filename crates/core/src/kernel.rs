@@ -7,7 +7,7 @@ use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel as Description};
 use sluice_device::{ArgumentBlock, Module};
 use sluice_sched::lock;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::command::{Access, Accesses};
 use crate::memory::Mode;
@@ -198,7 +198,7 @@ impl Kernel {
     }
 
     /// The argument block for a launch in the memory at `place`, and the size of its area for
-    /// `local` arguments. Adds the buffers that it uses to `accesses`.
+    /// `local` arguments. Puts the buffers that it uses in `accesses`, which must be empty.
     pub(crate) fn bind(
         &self,
         entry: &Entry,
@@ -208,6 +208,7 @@ impl Kernel {
         let arguments = lock(&self.arguments);
         let mut block = ArgumentBlock::from_slice(&arguments.block);
         let mut local_bytes = 0;
+        let mut pointers = SmallVec::<[_; 16]>::new();
         for (binding, parameter) in arguments.bindings.iter().zip(&entry.description().arguments) {
             match binding {
                 Binding::Unset => return Err(Error::InvalidKernelArgs),
@@ -221,13 +222,16 @@ impl Kernel {
                     let may_write = parameter.kind == ArgumentKind::Global { may_write: true }
                         && mem.flags() & CL_MEM_READ_ONLY == 0;
                     let mode = if may_write { Mode::Modify } else { Mode::Read };
-                    // This may be the last reference, which must not be dropped under the lock.
                     accesses.push(Access { range: mem.range(), mem, mode });
-                    let mem = &accesses[accesses.len() - 1].mem;
-                    let address = mem.storage.address(place)? + mem.offset();
-                    store(&mut block, parameter, &address.to_ne_bytes());
+                    pointers.push(parameter);
                 }
             }
+        }
+        // Allocating a buffer, or dropping one, may call the application back.
+        drop(arguments);
+        for (parameter, Access { mem, .. }) in pointers.into_iter().zip(accesses) {
+            let address = mem.storage.address(place)? + mem.offset();
+            store(&mut block, parameter, &address.to_ne_bytes());
         }
         Ok((block, local_bytes))
     }

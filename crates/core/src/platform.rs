@@ -52,12 +52,12 @@ impl Platform {
 
     /// The CPU device. It allocates the host's memory even where it is not shown.
     pub(crate) fn host(&self) -> &'static Device {
-        self.cpu.get_or_init(|| Device::new(sluice_cpu::device(sluice_settings::get())))
+        self.cpu.get_or_init(|| Device::new(sluice_cpu::device(sluice_settings::get()), None))
     }
 
     fn gpus(&self) -> &[&'static Device] {
         let discover = || sluice_cuda::discover().unwrap_or_default();
-        self.gpus.get_or_init(|| discover().into_iter().map(Device::new).collect())
+        self.gpus.get_or_init(|| discover().into_iter().map(|gpu| Device::new(gpu, None)).collect())
     }
 
     /// The devices that answer a request for `types`, GPUs first. The first is the default.

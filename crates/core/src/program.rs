@@ -44,7 +44,7 @@ pub struct Build {
     pub log: String,
     /// What it made, or what the program was made from.
     pub binary: Option<Arc<Binary>>,
-    module: Option<Arc<dyn Module>>,
+    module: Loaded,
 }
 
 /// A `cl_build_status`.
@@ -82,6 +82,8 @@ const COMPILE: Errors =
 const LINK: Errors =
     Errors { bad_options: Error::InvalidLinkerOptions, failure: Error::LinkProgramFailure };
 
+/// A program's module on one device, if it has an executable there.
+type Loaded = Option<Arc<dyn Module>>;
 type Attempt = std::result::Result<Built, OptionError>;
 
 impl Program {
@@ -271,7 +273,7 @@ impl Program {
     }
 
     /// For a new kernel: a hold on the program, and its module on each of the context's devices.
-    pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Vec<Option<Arc<dyn Module>>>)> {
+    pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Vec<Loaded>)> {
         let mut state = lock(&self.state);
         let modules: Vec<_> = state.builds.iter().map(|build| build.module.clone()).collect();
         require(modules.iter().any(Option::is_some), Error::InvalidProgramExecutable)?;
@@ -293,11 +295,7 @@ fn chosen(wanted: &[&'static Device], all: &[&'static Device]) -> Result<Vec<&'s
 }
 
 /// Loads a product if it is an executable. A failure goes in the log.
-fn load(
-    device: &Device,
-    product: Product,
-    log: &mut String,
-) -> Option<(Binary, Option<Arc<dyn Module>>)> {
+fn load(device: &Device, product: Product, log: &mut String) -> Option<(Binary, Loaded)> {
     // SAFETY: the builder was given this device's target.
     let module = product.executable.map(|executable| unsafe { device.backend.load(&executable) });
     let module = module.transpose().map_err(|error| *log += &format!("error: {error}\n")).ok()?;

@@ -61,9 +61,7 @@ impl Queue {
         (queue.flags, queue.size, queue.properties) = (flags.into(), size, properties);
         let queue = Arc::new(queue);
         if queue.is_on_device() {
-            // A queue that is not added must be dropped after the lock is.
-            let added = queue.context.device_queues(queue.device_index).add(&queue);
-            return added;
+            return queue.context.device_queues(queue.device_index).add(&queue);
         }
         Ok(queue)
     }

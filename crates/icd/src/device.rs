@@ -7,7 +7,7 @@ use sluice_abi::print::PROMISED_PRINT_BYTES;
 use sluice_core::{Device, Error, Platform, Result, limits, require};
 use sluice_icd_entry::entry;
 
-use crate::ffi::{Out, OutList, Query, handle_of};
+use crate::ffi::{self, Out, OutList, PartitionList, Query, handle_of};
 use crate::platform::{self, name_version};
 
 /// The versions of OpenCL C that are whole. Programs for 2.0 build too, but reporting it would
@@ -42,6 +42,7 @@ fn list(platform: Option<&'static Platform>, types: u64, out: OutList) -> Result
 #[entry(clGetDeviceInfo)]
 fn info(device: &'static Device, query: Query) -> Result<()> {
     let info = device.info();
+    let (partition, schemes) = (device.partition.as_ref(), device.partition_schemes());
     let lanes = |item_bytes: u32| (info.vector_bytes / item_bytes).clamp(1, 16);
     match query.name {
         // What it is.
@@ -58,7 +59,7 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         cl::CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => query.text("v0000-01-01-00"),
         cl::CL_DEVICE_EXTENSIONS => query.text(platform::extensions().join(" ")),
         cl::CL_DEVICE_EXTENSIONS_WITH_VERSION => query.array(&platform::extensions_with_versions()),
-        cl::CL_DEVICE_REFERENCE_COUNT => query.uint(1),
+        cl::CL_DEVICE_REFERENCE_COUNT => query.uint(ffi::references(device)),
         cl::CL_DEVICE_AVAILABLE
         | cl::CL_DEVICE_COMPILER_AVAILABLE
         | cl::CL_DEVICE_LINKER_AVAILABLE
@@ -80,6 +81,18 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         }
         cl::CL_DEVICE_PROFILING_TIMER_RESOLUTION => query.size(platform::TIMER_RESOLUTION),
         cl::CL_DEVICE_PRINTF_BUFFER_SIZE => query.size(PROMISED_PRINT_BYTES.into()),
+
+        // Sub-devices. A list that is empty has one 0.
+        cl::CL_DEVICE_PARENT_DEVICE => query.handle_or_null(partition.map(|it| it.parent)),
+        cl::CL_DEVICE_PARTITION_TYPE => {
+            query.array(partition.map_or(&[0], |it| &it.properties[..]))
+        }
+        cl::CL_DEVICE_PARTITION_PROPERTIES => {
+            query.array(if schemes.is_empty() { &[0] } else { schemes })
+        }
+        cl::CL_DEVICE_PARTITION_MAX_SUB_DEVICES => {
+            query.uint(if schemes.is_empty() { 0 } else { info.compute_units })
+        }
 
         // Queues.
         cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | cl::CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {
@@ -152,7 +165,7 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
 }
 
 /// The answers that say that a device has no half precision, images, pipes, shared virtual memory,
-/// sub-groups, work-group functions, intermediate language, built-in kernels or sub-devices.
+/// sub-groups, work-group functions, intermediate language, built-in kernels or affinity domains.
 fn absent_feature(query: Query) -> Result<()> {
     match query.name {
         cl::CL_DEVICE_IMAGE_SUPPORT
@@ -170,18 +183,14 @@ fn absent_feature(query: Query) -> Result<()> {
         | cl::CL_DEVICE_MAX_PIPE_ARGS
         | cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | cl::CL_DEVICE_MAX_NUM_SUB_GROUPS
-        | cl::CL_DEVICE_PARTITION_MAX_SUB_DEVICES => query.uint(0),
+        | cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => query.uint(0),
         cl::CL_DEVICE_IMAGE2D_MAX_WIDTH
         | cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT
         | cl::CL_DEVICE_IMAGE3D_MAX_WIDTH
         | cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT
         | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH
         | cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
-        | cl::CL_DEVICE_PARENT_DEVICE
-        | cl::CL_DEVICE_PARTITION_PROPERTIES
-        | cl::CL_DEVICE_PARTITION_TYPE => query.size(0),
+        | cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => query.size(0),
         cl::CL_DEVICE_HALF_FP_CONFIG
         | cl::CL_DEVICE_SVM_CAPABILITIES
         | cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
@@ -193,10 +202,26 @@ fn absent_feature(query: Query) -> Result<()> {
     }
 }
 
-/// Also serves to release one: only sub-devices are counted.
-#[entry(clRetainDevice)]
-fn retain(_: &'static Device) -> Result<()> {
+#[entry(clCreateSubDevices)]
+fn divide(device: &'static Device, PartitionList(how): PartitionList, out: OutList) -> Result<()> {
+    let count = device.part_sizes(&how)?.len();
+    out.require_room(count)?;
+    out.count.set(count as u32);
+    if out.wants_items() {
+        out.fill(device.divide(&how)?.into_iter().map(ffi::retain_device));
+    }
     Ok(())
+}
+
+#[entry(clRetainDevice)]
+fn retain(device: &'static Device) -> Result<()> {
+    ffi::retain_device(device);
+    Ok(())
+}
+
+#[entry(clReleaseDevice)]
+fn release(device: &'static Device) -> Result<()> {
+    ffi::release_device(device)
 }
 
 /// Devices give their times on the host's clock.

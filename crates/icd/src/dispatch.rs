@@ -42,12 +42,13 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
 
     clGetDeviceIDs: Some(device::clGetDeviceIDs),
     clGetDeviceInfo: Some(device::clGetDeviceInfo),
+    clCreateSubDevices: Some(device::clCreateSubDevices),
     clRetainDevice: Some(device::clRetainDevice),
     clGetDeviceAndHostTimer: Some(device::clGetDeviceAndHostTimer),
     clGetHostTimer: Some(device::clGetHostTimer),
-    clReleaseDevice: Some(device::clRetainDevice),
+    clReleaseDevice: Some(device::clReleaseDevice),
     clRetainDeviceEXT: Some(device::clRetainDevice),
-    clReleaseDeviceEXT: Some(device::clRetainDevice),
+    clReleaseDeviceEXT: Some(device::clReleaseDevice),
 
     clCreateContext: Some(context::clCreateContext),
     clCreateContextFromType: Some(context::clCreateContextFromType),
@@ -158,9 +159,8 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
     clSetKernelExecInfo: absent(),
     clEnqueueSVMMigrateMem: absent(),
 
-    // Sub-groups and sub-devices.
+    // Sub-groups, and the extension that came before sub-devices.
     clCreateSubDevicesEXT: refuse::<CL_INVALID_VALUE, _>(),
-    clCreateSubDevices: refuse::<CL_INVALID_VALUE, _>(),
     clGetKernelSubGroupInfoKHR: absent(),
     clGetKernelSubGroupInfo: absent(),
 

@@ -17,8 +17,7 @@ fn create(program: Arc<Program>, Text(name): Text) -> Result<Arc<Kernel>> {
 #[entry(clCreateKernelsInProgram)]
 fn create_all(program: Arc<Program>, out: OutList) -> Result<()> {
     let kernels = Kernel::all_in(&program)?;
-    // An array that is given has room for them all.
-    require(!out.wants_items() || kernels.len() <= out.capacity, Error::InvalidValue)?;
+    out.require_room(kernels.len())?;
     out.fill(kernels.into_iter().map(ffi::retain));
     Ok(())
 }

@@ -17,7 +17,10 @@
 //! The helpers panic on any error. For anything that they lack, use [`sys`] with [`check!`],
 //! [`create!`] and [`info!`].
 
-#![expect(clippy::not_unsafe_ptr_arg_deref, reason = "a bad handle costs one test, as `calls` says")]
+#![expect(
+    clippy::not_unsafe_ptr_arg_deref,
+    reason = "a bad handle costs one test, as `calls` says"
+)]
 
 #[macro_use]
 mod calls;

@@ -24,7 +24,7 @@ pub(crate) struct Access {
     pub mode: Mode,
 }
 
-pub(crate) type Accesses = SmallVec<[Access; 4]>;
+pub(crate) type Accesses = SmallVec<[Access; 6]>;
 type Uses = SmallVec<[Arc<dyn Send + Sync>; 4]>;
 
 /// A function of the application's, with its arguments.

@@ -45,7 +45,7 @@ impl Rig {
         let real = sluice_cpu::device(&Default::default()).info();
         let device = |kind, domain| {
             let info = Info { kind, ..real.clone() };
-            Device::new(Box::leak(Box::new(Simulated { info, domain, machine })))
+            Device::new(Box::leak(Box::new(Simulated { info, domain, machine })), None)
         };
         let gpus = (0..gpus).map(|index| device(Kind::Gpu, Some(Domain(index)))).collect();
         Self { machine, cpu: device(Kind::Cpu, None), gpus }

@@ -85,12 +85,28 @@ pub fn retain<T: Object>(object: Arc<T>) -> usize {
 
 /// Takes a reference from the application.
 pub fn release<T: Object>(object: Arc<T>) -> Result<()> {
-    let before = object.header().references.fetch_update(AcqRel, Acquire, |it| it.checked_sub(1));
-    if before.map_err(|_| T::INVALID)? == 1 {
+    if count_down(&*object)? == 0 {
         // SAFETY: the application's last reference is gone, and with it goes its count.
         unsafe { Arc::decrement_strong_count(Arc::as_ptr(&object)) };
     }
     Ok(())
+}
+
+/// Counts one more reference to a device, and returns the handle. Devices are never freed.
+pub fn retain_device(device: &Device) -> usize {
+    device.header.references.fetch_add(device.partition.is_some().into(), AcqRel);
+    handle_of(device)
+}
+
+/// Only sub-devices are counted.
+pub fn release_device(device: &Device) -> Result<()> {
+    device.partition.as_ref().map_or(Ok(()), |_| count_down(device).map(drop))
+}
+
+/// Returns how many references are left.
+fn count_down<T: Object>(object: &T) -> Result<u32> {
+    let before = object.header().references.fetch_update(AcqRel, Acquire, |it| it.checked_sub(1));
+    before.map(|before| before - 1).map_err(|_| T::INVALID)
 }
 
 /// The count that queries report. An object that only the runtime holds counts as held once.

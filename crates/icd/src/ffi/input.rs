@@ -126,13 +126,36 @@ impl<T: Copy + Default + PartialEq> FromC for Properties<T> {
     type Raw = (*const T,);
 
     unsafe fn from_c((list,): Self::Raw) -> Result<Self> {
-        let mut end = 0;
         // SAFETY: each name but the last, which is 0, is followed by a value and another name.
-        while !list.is_null() && unsafe { *list.add(end) } != T::default() {
-            end += 2;
+        Ok(Self(unsafe { terminated(list, 2) }.to_vec()))
+    }
+}
+
+/// How to divide a device: a scheme and its values, up to the first 0.
+pub struct PartitionList(pub Vec<isize>);
+
+impl FromC for PartitionList {
+    type Raw = (*const isize,);
+
+    unsafe fn from_c((list,): Self::Raw) -> Result<Self> {
+        // SAFETY: the list ends with 0.
+        let (_, items) = unsafe { terminated(list, 1) }.split_last().ok_or(Error::InvalidValue)?;
+        Ok(Self(items.to_vec()))
+    }
+}
+
+/// A list up to and including the first 0 at a multiple of `step`.
+///
+/// # Safety
+/// `list` must be null, or valid that far during `'a`.
+unsafe fn terminated<'a, T: Copy + Default + PartialEq>(list: *const T, step: usize) -> &'a [T] {
+    let mut end = 0;
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        while !list.is_null() && *list.add(end) != T::default() {
+            end += step;
         }
-        // SAFETY: the list reaches this far.
-        Ok(Self(unsafe { array(list, end + 1) }.to_vec()))
+        array(list, end + 1)
     }
 }
 

@@ -19,9 +19,12 @@ use opencl_sys::CL_SUCCESS;
 use sluice_core::{Error, Result};
 
 pub use callback::{Callback, NativeCall, OnError, OnObject, OnStatus};
-pub use handle::{Handle, Object, handle_of, references, release, retain};
+pub use handle::{
+    Handle, Object, handle_of, references, release, release_device, retain, retain_device,
+};
 pub use input::{
-    List, Pattern, Pointer, Properties, Readable, Rectangles, SubRegion, Text, Value, Writable,
+    List, PartitionList, Pattern, Pointer, Properties, Readable, Rectangles, SubRegion, Text,
+    Value, Writable,
 };
 pub use output::{Out, OutList, Query};
 pub use program::{Binaries, Headers, Source};

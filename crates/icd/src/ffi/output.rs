@@ -35,7 +35,7 @@ impl<T> FromC for Out<T> {
 
 /// An array for handles and a place for their number, of which either may be wanted.
 pub struct OutList<T = *mut c_void> {
-    pub capacity: usize,
+    capacity: usize,
     items: *mut T,
     pub count: Out<u32>,
 }
@@ -43,6 +43,11 @@ pub struct OutList<T = *mut c_void> {
 impl<T> OutList<T> {
     pub fn wants_items(&self) -> bool {
         !self.items.is_null()
+    }
+
+    /// An array that is given has room for all of `count` items.
+    pub fn require_room(&self, count: usize) -> Result<()> {
+        require(!self.wants_items() || count <= self.capacity, Error::InvalidValue)
     }
 
     /// Something is asked for, and an array that is given has some room.

@@ -15,9 +15,10 @@ mod programs;
 mod queries;
 mod queues;
 mod random_graphs;
-mod sharing;
-mod transfers;
 mod random_kernels;
+mod sharing;
+mod sub_devices;
+mod transfers;
 
 fn main() -> std::process::ExitCode {
     sluice_tests::main()

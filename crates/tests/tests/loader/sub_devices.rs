@@ -1,0 +1,60 @@
+//! Parts of the CPU.
+
+use std::ptr::{null, null_mut};
+
+use sluice_tests::sys::*;
+use sluice_tests::{Cl, Devices, Queue, call, check, create, info, setting, test};
+
+const SEVEN_THREADS: &[(&str, &str)] = &[(setting::THREADS, "7")];
+const EQUALLY: isize = CL_DEVICE_PARTITION_EQUALLY;
+const BY_COUNTS: isize = CL_DEVICE_PARTITION_BY_COUNTS;
+
+fn divide(device: cl_device_id, how: &[isize]) -> Result<Vec<cl_device_id>, cl_int> {
+    let (mut parts, mut count) = ([null_mut(); 8], 0);
+    match call!(clCreateSubDevices(device, how.as_ptr(), 8, parts.as_mut_ptr(), &mut count)) {
+        CL_SUCCESS => Ok(parts[..count as usize].to_vec()),
+        error => Err(error),
+    }
+}
+
+fn units(devices: &[cl_device_id]) -> Vec<u32> {
+    devices.iter().map(|&it| info!(u32, clGetDeviceInfo(it, CL_DEVICE_MAX_COMPUTE_UNITS))).collect()
+}
+
+test!(parts_have_the_units_that_were_asked_for.only(Devices::Cpu).with(SEVEN_THREADS));
+fn parts_have_the_units_that_were_asked_for(cl: &Cl) {
+    let halves = divide(cl.device, &[EQUALLY, 3, 0]).unwrap();
+    assert_eq!(units(&halves), [3, 3]);
+    let how = [BY_COUNTS, 2, 1, 0, 0];
+    let parts = divide(halves[1], &how).unwrap();
+    assert_eq!(units(&parts), [2, 1]);
+    assert_eq!(info!(cl_device_id, clGetDeviceInfo(parts[0], CL_DEVICE_PARENT_DEVICE)), halves[1]);
+    assert_eq!(info!([isize], clGetDeviceInfo(parts[0], CL_DEVICE_PARTITION_TYPE)), how);
+    check!(clReleaseDevice(parts[0]));
+    assert_eq!(call!(clReleaseDevice(parts[0])), CL_INVALID_DEVICE);
+
+    assert_eq!(divide(parts[1], &[EQUALLY, 1, 0]), Err(CL_INVALID_VALUE));
+    assert_eq!(divide(cl.device, &[EQUALLY, 0, 0]), Err(CL_INVALID_VALUE));
+    for counts in [[4, 4], [1, -1]] {
+        let how = [BY_COUNTS, counts[0], counts[1], 0, 0];
+        assert_eq!(divide(cl.device, &how), Err(CL_INVALID_DEVICE_PARTITION_COUNT));
+    }
+}
+
+test!(parts_share_buffers_and_events.only(Devices::Cpu).with(SEVEN_THREADS));
+fn parts_share_buffers_and_events(cl: &Cl) {
+    let devices = divide(cl.device, &[BY_COUNTS, 1, 2, 0, 0]).unwrap();
+    let context = create!(clCreateContext(null(), 2, devices.as_ptr(), None, null_mut()));
+    let (device, queue) = (devices[0], Queue::new(context, devices[0], &[0]));
+    let cl = Cl { device, devices, context, queue, ..*cl };
+    let queues = [cl.queue.clone(), cl.queue_on(cl.devices[1], 0)];
+    let kernel = cl.kernel("kernel void run(global int *x) { x[get_global_id(0)] += 1; }");
+    let (values, gate) = (cl.zeroed::<i32>(1 << 16), cl.gate());
+    let mut last = gate.clone();
+    for queue in queues.iter().cycle().take(50) {
+        last = queue.launch(kernel.args(&[&values]), 1 << 16, &[&last]);
+    }
+    gate.open();
+    last.wait();
+    assert!(cl.read(&values).iter().all(|&value| value == 50));
+}
