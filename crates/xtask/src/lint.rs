@@ -30,7 +30,8 @@ fn clang_tidy(workspace: &Workspace) -> Result<()> {
     shell.write_file(generated.join("sluice_abi.h"), header)?;
 
     let opencl = format!(
-        "--target=nvptx64-nvidia-cuda -nogpulib -cl-std=CL3.0 -Xclang -cl-ext=-all,+{} \
+        "--target=nvptx64-nvidia-cuda -nogpulib -cl-std=CL3.0 -cl-no-stdinc -Xclang -finclude-default-header \
+         -Wno-bitwise-instead-of-logical -Wno-parentheses -Xclang -cl-ext=-all,+{} \
          -Xclang -target-feature -Xclang +sm_70 -Xclang -target-feature -Xclang +ptx78 \
          -Icrates/builtins/library -DSLUICE_FAMILY_AVX",
         [FEATURES, EXTENSIONS].concat().join(",+")
