@@ -275,7 +275,15 @@ impl Program {
     /// For a new kernel: a hold on the program, and its module on each of the context's devices.
     pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Vec<Loaded>)> {
         let mut state = lock(&self.state);
-        let modules: Vec<_> = state.builds.iter().map(|build| build.module.clone()).collect();
+        // A sub-device with no build of its own uses its parent's.
+        let module_for = |&device| {
+            let lineage = std::iter::successors(Some(device), |it: &&Device| {
+                Some(it.partition.as_ref()?.parent)
+            });
+            let mut slots = lineage.filter_map(|it| self.context.index_of(it).ok());
+            slots.find_map(|slot| state.builds[slot].module.clone())
+        };
+        let modules: Vec<_> = self.context.devices().iter().map(module_for).collect();
         require(modules.iter().any(Option::is_some), Error::InvalidProgramExecutable)?;
         state.kernels += 1;
         Ok((Attachment(self.clone()), modules))

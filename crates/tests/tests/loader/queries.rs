@@ -212,3 +212,28 @@ fn a_native_kernel_sees_its_buffers(cl: &Cl) {
     gate.open();
     assert_eq!(cl.read(&whole)[15..18], [1, 42, 1]);
 }
+
+test!(the_shipped_header_names_the_child_counts);
+fn the_shipped_header_names_the_child_counts(cl: &Cl) {
+    let header = include_str!("../../../../include/CL/cl_sluice.h");
+    let names = ["TOTAL", "PEAK", "REFUSED"].map(|count| {
+        let definition = format!("#define CL_EVENT_CHILDREN_{count}_SLUICE 0x");
+        let digits = header.lines().find_map(|line| line.strip_prefix(&definition)).unwrap();
+        u32::from_str_radix(digits, 16).unwrap()
+    });
+    let _children = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);
+    let kernel = cl.kernel(
+        "kernel void run() {
+        for (int i = 0; i < 3; i++)
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1), ^{});
+    }",
+    );
+    let gate = cl.gate();
+    let launched = cl.queue.launch(&kernel, 1, &[&gate]);
+    let early = call!(clGetEventInfo(launched.0, names[0], 0, null_mut(), &mut 0));
+    assert_eq!(early, CL_INVALID_OPERATION);
+    gate.open();
+    launched.wait();
+    let counts = |event: &Event| names.map(|name| info!(u64, clGetEventInfo(event.0, name)));
+    assert_eq!([counts(&launched), counts(&gate)], [[3, 3, 0], [0; 3]]);
+}

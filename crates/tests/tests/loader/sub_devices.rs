@@ -3,7 +3,7 @@
 use std::ptr::{null, null_mut};
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Devices, Queue, call, check, create, info, setting, test};
+use sluice_tests::{Cl, Devices, Program, Queue, call, check, create, info, setting, test};
 
 const SEVEN_THREADS: &[(&str, &str)] = &[(setting::THREADS, "7")];
 const EQUALLY: isize = CL_DEVICE_PARTITION_EQUALLY;
@@ -19,6 +19,13 @@ fn divide(device: cl_device_id, how: &[isize]) -> Result<Vec<cl_device_id>, cl_i
 
 fn units(devices: &[cl_device_id]) -> Vec<u32> {
     devices.iter().map(|&it| info!(u32, clGetDeviceInfo(it, CL_DEVICE_MAX_COMPUTE_UNITS))).collect()
+}
+
+/// A new context, with a queue on the first of `devices`.
+fn with_devices(cl: &Cl, devices: Vec<cl_device_id>) -> Cl {
+    let (count, device) = (devices.len() as u32, devices[0]);
+    let context = create!(clCreateContext(null(), count, devices.as_ptr(), None, null_mut()));
+    Cl { device, devices, context, queue: Queue::new(context, device, &[0]), ..*cl }
 }
 
 test!(parts_have_the_units_that_were_asked_for.only(Devices::Cpu).with(SEVEN_THREADS));
@@ -43,10 +50,7 @@ fn parts_have_the_units_that_were_asked_for(cl: &Cl) {
 
 test!(parts_share_buffers_and_events.only(Devices::Cpu).with(SEVEN_THREADS));
 fn parts_share_buffers_and_events(cl: &Cl) {
-    let devices = divide(cl.device, &[BY_COUNTS, 1, 2, 0, 0]).unwrap();
-    let context = create!(clCreateContext(null(), 2, devices.as_ptr(), None, null_mut()));
-    let (device, queue) = (devices[0], Queue::new(context, devices[0], &[0]));
-    let cl = Cl { device, devices, context, queue, ..*cl };
+    let cl = with_devices(cl, divide(cl.device, &[BY_COUNTS, 1, 2, 0, 0]).unwrap());
     let queues = [cl.queue.clone(), cl.queue_on(cl.devices[1], 0)];
     let kernel = cl.kernel("kernel void run(global int *x) { x[get_global_id(0)] += 1; }");
     let (values, gate) = (cl.zeroed::<i32>(1 << 16), cl.gate());
@@ -57,4 +61,16 @@ fn parts_share_buffers_and_events(cl: &Cl) {
     gate.open();
     last.wait();
     assert!(cl.read(&values).iter().all(|&value| value == 50));
+}
+
+test!(a_part_runs_what_was_built_for_its_parent.only(Devices::Cpu).with(SEVEN_THREADS));
+fn a_part_runs_what_was_built_for_its_parent(cl: &Cl) {
+    let devices = vec![divide(cl.device, &[EQUALLY, 2, 0]).unwrap()[0], cl.device];
+    let (parent, cl) = (cl.device, with_devices(cl, devices));
+    let source = c"kernel void run(global int *x) { *x = 5; }".as_ptr();
+    let program = Program(create!(clCreateProgramWithSource(cl.context, 1, &source, null())));
+    check!(clBuildProgram(program.0, 1, &parent, null(), None, null_mut()));
+    let value = cl.zeroed::<i32>(1);
+    cl.run(program.kernel("run").args(&[&value]), 1);
+    assert_eq!(cl.read(&value), [5]);
 }
