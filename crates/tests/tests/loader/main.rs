@@ -3,6 +3,7 @@
 #![allow(unexpected_cfgs, reason = "`inventory` names systems that this compiler does not know")]
 
 mod arguments;
+mod builtins;
 mod callbacks;
 mod cpu_threads;
 mod exit;
