@@ -55,7 +55,6 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
         library::link(&module, target)?;
         keep_only(&module, &items);
         inline::run(&module, &CallGraph::new(&items)?);
-        print::share_formats(&mut kernels, &formats);
     }
     stage::done("inline", &module);
 
@@ -69,6 +68,7 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
         module.run_passes(SIMPLIFY_LOOPS, None);
     }
     kernels.iter_mut().for_each(finish);
+    print::share_formats(&mut kernels, &formats);
     stage::done("lowered", &module);
     Ok(Lowered { module, kernels })
 }

@@ -45,6 +45,9 @@ pub fn share_formats(kernels: &mut [LoweredKernel], formats: &[Vec<u8>]) {
         let mut primitives = item.instructions().into_iter().filter_map(Primitive::called_by);
         primitives.any(|primitive| primitive == Primitive::PrintBuffer)
     };
+    if formats.is_empty() {
+        return;
+    }
     let a_block_prints = kernels.iter().any(|block| block.kernel.is_block && prints(block.item));
     for LoweredKernel { item, kernel } in kernels {
         if !kernel.is_block && (prints(*item) || kernel.enqueues && a_block_prints) {

@@ -60,7 +60,8 @@ const CASES: &[Case] = &[
     ("log2(x)", 3.0, c!(log2l)),
     ("logb(x)", 0.0, c!(logbl)),
     ("(modf(x, &y), y)", 0.0, c!(truncl)),
-    ("pow(x, y)", 16.0, c!(powl)),
+    // Such a large power is even, but the C library takes -2^63 to be odd.
+    ("pow(x, y)", 16.0, |x, y| c!(powl(if y.abs() > 1e18 { x.abs() } else { x }, y))),
     ("pown(x, n)", 16.0, |x, y| c!(powl(x, whole(y)))),
     ("powr(x, y)", 16.0, powr),
     ("remainder(x, y)", 0.0, c!(remainderl)),

@@ -173,7 +173,8 @@ pub fn widen(bits: u16) -> f64 {
 
 /// The `half` for `x` in one mode.
 pub fn narrow(x: f64, round: fn(f64) -> f64) -> f64 {
-    let step = (x.abs().log2().floor().clamp(-14.0, 15.0) - 10.0).exp2();
+    let exponent = (x.abs().to_bits() >> 52) as i32 - 1023;
+    let step = 2f64.powi(exponent.clamp(-14, 15) - 10);
     let rounded = round(x / step) * step;
     let rounds_outwards = round(0.75f64.copysign(x)) != 0.0;
     let beyond = if rounds_outwards || x.is_infinite() { f64::INFINITY } else { 65504.0 };
