@@ -24,7 +24,7 @@ impl<'a> Target<'a> {
     pub fn new(module: &'a Module, simd: Simd) -> Result<Self> {
         let (cpu, features) = match simd {
             Simd::Sse => ("x86-64-v2", ""),
-            Simd::Avx2 => ("x86-64-v3", "+fast-gather"),
+            Simd::Avx2 => ("x86-64-v3", ""),
             Simd::Avx512 => ("x86-64-v4", "-prefer-256-bit"),
         };
         let machine = Machine::new("x86_64-unknown-linux-gnu", cpu, features)?;

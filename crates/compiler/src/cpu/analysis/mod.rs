@@ -5,5 +5,5 @@ mod shape;
 mod spread;
 
 pub use flow::{Flow, Node};
-pub use shape::{Linear, Piece, Shape};
+pub use shape::{Ends, Linear, Piece, Shape};
 pub use spread::{Scope, Spread};

@@ -62,49 +62,72 @@ impl Shape {
     }
 }
 
-/// An operation that is linear in its first operand only piecewise, such as `%` or `zext`. The
+/// An operation that is linear in one operand only piecewise, such as `%`, `zext` or `min`. The
 /// lanes are guessed to lie on one piece.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Piece {
-    /// Whether the operand must not wrap as a signed number, or else as an unsigned one.
+    /// Which operand has a step. The others are uniform.
+    pub operand: usize,
+    /// Whether that must not wrap as a signed number, or else as an unsigned one.
     pub signed: bool,
-    /// An operation of both operands that gives the same result all along a piece.
-    pub quotient: Option<Opcode>,
+    /// What else must be true of the first lane and the last.
+    pub ends: Ends,
+    /// The step of the result.
+    pub stride: i64,
+}
+
+/// A test that two values lie on one [`Piece`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ends {
+    /// Any two do.
+    Any,
+    /// This operation with the second operand gives the same for both.
+    Agree(Opcode),
+    /// The instruction leaves both as they are.
+    Unchanged,
 }
 
 impl Piece {
-    /// The pieces of `instruction`, whose first operand has the step `from`, and its step on one.
-    pub fn of(instruction: Value, from: Linear, width: u32) -> Option<(Self, i64)> {
+    /// The pieces of `instruction`, whose operands have the steps `of`.
+    pub fn of(instruction: Value, of: &[Linear], width: u32) -> Option<Self> {
         use Opcode::*;
-        let opcode = instruction.opcode()?;
-        let span = u128::from(from.stride.unsigned_abs()) * u128::from(width);
-        let ty = instruction.operand(0).ty();
-        if from.stride == 0 || !ty.is_int() || span >= 1 << (ty.bits() - 1) {
+        let mut moving = (0..of.len()).filter(|&index| !Shape::Linear(of[index]).is_uniform());
+        let operand = moving.next().filter(|_| moving.next().is_none())?;
+        let (opcode, stride) = (instruction.opcode()?, of[operand].stride);
+        let span = u128::from(stride.unsigned_abs()) * u128::from(width);
+        let ty = instruction.operand(operand).ty();
+        if stride == 0 || !ty.is_int() || span >= 1 << (ty.bits() - 1) {
             return None;
         }
-        let piece = |signed, quotient, stride| Some((Self { signed, quotient }, stride));
+        let piece = |signed, ends, stride| Some(Self { operand, signed, ends, stride });
         let right = || instruction.operand(1).as_uint().map(u128::from);
         match opcode {
-            LLVMSExt | LLVMZExt => piece(opcode == LLVMSExt, None, from.stride),
+            LLVMCall => match instruction.callee().intrinsic_name()?.as_str() {
+                "llvm.smin" | "llvm.smax" => piece(true, Ends::Unchanged, stride),
+                "llvm.umin" | "llvm.umax" => piece(false, Ends::Unchanged, stride),
+                _ => None,
+            },
+            _ if operand != 0 => None,
+            LLVMSExt | LLVMZExt => piece(opcode == LLVMSExt, Ends::Any, stride),
             LLVMAShr | LLVMLShr => {
                 let shift = right().filter(|&shift| shift < 64)? as u32;
-                if from.stride.trailing_zeros() >= shift {
-                    return piece(opcode == LLVMAShr, None, from.stride >> shift);
+                if stride.trailing_zeros() >= shift {
+                    return piece(opcode == LLVMAShr, Ends::Any, stride >> shift);
                 }
-                piece(opcode == LLVMAShr, Some(opcode), 0).filter(|_| 1 << shift >= span)
+                piece(opcode == LLVMAShr, Ends::Agree(opcode), 0).filter(|_| 1 << shift >= span)
             }
             // With a mask of low bits, `or` gives the last value of the piece.
             LLVMAnd => {
                 let length = right()? + 1;
                 let fits = length.is_power_of_two() && length >= span;
-                piece(false, Some(LLVMOr), from.stride).filter(|_| fits)
+                piece(false, Ends::Agree(LLVMOr), stride).filter(|_| fits)
             }
             LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem => {
                 let signed = matches!(opcode, LLVMSDiv | LLVMSRem);
-                let stride = if matches!(opcode, LLVMURem | LLVMSRem) { from.stride } else { 0 };
+                let stride = if matches!(opcode, LLVMURem | LLVMSRem) { stride } else { 0 };
                 let fits = right().is_none_or(|length| length % span == 0 || length >= 8 * span);
-                piece(signed, Some(if signed { LLVMSDiv } else { LLVMUDiv }), stride)
-                    .filter(|_| fits)
+                let ends = Ends::Agree(if signed { LLVMSDiv } else { LLVMUDiv });
+                piece(signed, ends, stride).filter(|_| fits)
             }
             _ => None,
         }
@@ -149,12 +172,11 @@ pub fn step(instruction: Value, of: &[Linear], width: u32, layout: Layout) -> Op
         LLVMIntToPtr if instruction.operand(0).ty() == Type::i64() => (stride(0), false),
         LLVMGetElementPtr => (address_stride(instruction, of, layout)?.into(), false),
         _ if Piece::is_needless(instruction, of[0]) => (stride(0), true),
-        _ if (1..of.len()).all(is_uniform) => {
+        _ => {
             guessed = true;
-            let (piece, stride) = Piece::of(instruction, of[0], width)?;
-            (stride.into(), piece.signed && !instruction.is(LLVMSRem))
+            let piece = Piece::of(instruction, of, width)?;
+            (piece.stride.into(), piece.signed && !instruction.is(LLVMSRem))
         }
-        _ => return None,
     };
     let wrapped = (stride as i64) << (64 - bits) >> (64 - bits);
     let trusted = i128::from(wrapped) == stride && wrapped.unsigned_abs() <= LARGEST_TRUSTED_STRIDE;

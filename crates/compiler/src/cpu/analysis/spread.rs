@@ -62,9 +62,11 @@ impl Spread {
         spread
     }
 
-    /// The shape of any value. That of an instruction with no result describes its operands.
+    /// The shape of any value. That of an instruction with no result describes its operands, and
+    /// one that was added after the analysis may have any.
     pub fn shape(&self, value: Value) -> Shape {
-        self.shapes.get(&value).copied().unwrap_or(Shape::UNIFORM)
+        let unknown = if value.is_instruction() { Shape::Varying } else { Shape::UNIFORM };
+        self.shapes.get(&value).copied().unwrap_or(unknown)
     }
 
     /// Whether the items at a node may go different ways, or leave the loop that it ends apart.

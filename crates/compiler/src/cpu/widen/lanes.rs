@@ -47,6 +47,40 @@ impl Widener<'_> {
         })
     }
 
+    /// The address of each lane. An idle lane gets that of an active one, which spares a branch.
+    pub(super) fn valid_addresses(&self, pointer: Value) -> impl Iterator<Item = Value> {
+        let builder = &self.builder;
+        let (mut indices, mut work) = (Vec::new(), vec![pointer]);
+        while let Some(value) = work.pop() {
+            let shape = self.spread.shape(value);
+            if shape.is_uniform()
+                || self.mask.is_none() && shape.linear().is_some_and(|step| !step.guessed)
+            {
+                continue;
+            }
+            if is_address_step(value) { work.extend(value.operands()) } else { indices.push(value) }
+        }
+        // Loading an index from the stack is cheaper than extracting it from a register.
+        let spill = |index: Value| {
+            let (slot, ty) = (self.lane_slot(index.ty()), storable(index.ty()));
+            let mut vector = builder.zext(self.vector(index), self.wide_type(ty));
+            if let Some(mask) = self.mask {
+                let bits = builder.zext(self.bits(mask), Type::i64());
+                let active = builder.extract_element(vector, self.lowest(bits));
+                vector = builder.select(mask, vector, self.splat(active));
+            }
+            builder.store(vector, slot, 1).set_volatile(true);
+            (index, slot)
+        };
+        let slots: Vec<_> = indices.into_iter().map(spill).collect();
+        (0..self.width).map(Lane::fixed).map(move |mut lane| {
+            for &(index, slot) in &slots {
+                lane.values.insert(index, self.reload(slot, index.ty(), &lane));
+            }
+            self.lane_value(pointer, &mut lane)
+        })
+    }
+
     /// What an original value is in one lane. Addresses and guesses are computed again as scalars,
     /// so that their vectors are needed nowhere.
     pub(super) fn lane_value(&self, value: Value, lane: &mut Lane) -> Value {
@@ -58,10 +92,7 @@ impl Widener<'_> {
             return known;
         }
         let (builder, ty, linear) = (&self.builder, value.ty(), self.spread.shape(value).linear());
-        let is_address = matches!(
-            value.opcode(),
-            Some(LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMSExt | LLVMZExt)
-        );
+
         let found = match linear {
             Some(linear) if !linear.guessed => {
                 let offset = builder.mul(lane.index, Value::u64(linear.stride as u64));
@@ -72,7 +103,9 @@ impl Widener<'_> {
                 }
             }
             // A `freeze` must give all its users the same.
-            _ if is_address || linear.is_some() && !value.is(LLVMPHI) && !value.is(LLVMFreeze) => {
+            _ if is_address_step(value)
+                || linear.is_some() && !value.is(LLVMPHI) && !value.is(LLVMFreeze) =>
+            {
                 self.scalar_copy(value, |operand| self.lane_value(operand, lane))
             }
             _ => self.extract(self.vector(value), ty, lane),
@@ -94,8 +127,7 @@ impl Widener<'_> {
         if let Some(before) = &lane.before_loop {
             let slot = self.lane_slot(ty);
             before.store(before.zext(wide, storable(wide.ty())), slot, 1);
-            let address = self.lane_address(slot, storable(ty), lane);
-            return builder.trunc(builder.load(storable(ty), address, 1), ty);
+            return self.reload(slot, ty, lane);
         }
         if !ty.is_vector() {
             return builder.extract_element(wide, lane.index);
@@ -116,13 +148,18 @@ impl Widener<'_> {
         let (all, start) = (builder.zext(self.bits(mask), Type::i64()), builder.block());
         let header = enter_new_block(builder);
         let left = builder.phi(Type::i64());
-        body(builder.intrinsic("llvm.cttz", &[Type::i64()], &[left, Value::bool(true)]));
+        body(self.lowest(left));
         let rest = builder.and(left, builder.sub(left, Value::u64(1)));
         left.add_incoming(all, start);
         left.add_incoming(rest, builder.block());
         let after = new_block(builder);
         builder.branch(equal(builder, rest, Value::u64(0)), after, header);
         builder.move_to_end(after);
+    }
+
+    fn reload(&self, slot: Value, ty: Type, lane: &Lane) -> Value {
+        let address = self.lane_address(slot, storable(ty), lane);
+        self.builder.trunc(self.builder.load(storable(ty), address, 1), ty)
     }
 
     fn lane_slot(&self, ty: Type) -> Value {
@@ -132,6 +169,11 @@ impl Widener<'_> {
     fn lane_address(&self, slot: Value, ty: Type, lane: &Lane) -> Value {
         self.builder.gep(ty.scalar().array(components(ty).into()), slot, &[lane.index])
     }
+}
+
+fn is_address_step(value: Value) -> bool {
+    use Opcode::*;
+    matches!(value.opcode(), Some(LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMSExt | LLVMZExt))
 }
 
 /// `ty` with elements that lie in a vector as they would in an array.

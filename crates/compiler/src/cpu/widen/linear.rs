@@ -2,7 +2,7 @@
 
 use super::{Form, Widener};
 use crate::Primitive;
-use crate::cpu::analysis::{Linear, Piece, Shape};
+use crate::cpu::analysis::{Ends, Linear, Piece, Shape};
 use crate::cpu::build::{both, equal};
 use crate::cpu::hook::Hook;
 use crate::ir::{IntPredicate, Opcode, Type, Value};
@@ -65,17 +65,34 @@ impl Widener<'_> {
 
     /// For a piecewise linear instruction, whether its first and last lanes are on one piece.
     fn is_on_one_piece(&self, instruction: Value) -> Option<Value> {
-        let from = self.first_step(instruction).filter(|_| !self.extends_long(instruction))?;
-        let (piece, _) = Piece::of(instruction, from, self.width)?;
-        let (builder, first) = (&self.builder, self.first(instruction.operand(0)));
-        let last =
-            builder.add(first, first.ty().const_int(from.stride * i64::from(self.width - 1)));
-        let (low, high) = if from.stride > 0 { (first, last) } else { (last, first) };
+        let steps = instruction.operands().into_iter().map(|o| self.spread.shape(o).linear());
+        let piece = Piece::of(instruction, &steps.collect::<Option<Vec<_>>>()?, self.width);
+        let piece = piece.filter(|_| !self.extends_long(instruction))?;
+        let (builder, moving) = (&self.builder, instruction.operand(piece.operand));
+        let (first, stride) = (self.first(moving), self.stride(moving));
+        let last = builder.add(first, first.ty().const_int(stride * i64::from(self.width - 1)));
+        let [low, high] = if stride > 0 { [first, last] } else { [last, first] };
         let order = if piece.signed { IntPredicate::LLVMIntSLT } else { IntPredicate::LLVMIntULT };
         let in_order = builder.icmp(order, low, high);
-        let Some(opcode) = piece.quotient else { return Some(in_order) };
-        let right = self.first(instruction.operand(1));
-        let [low, high] = [low, high].map(|end| builder.binary(opcode, end, right));
-        Some(builder.and(in_order, equal(builder, low, high)))
+        let ends = match piece.ends {
+            Ends::Any => return Some(in_order),
+            Ends::Agree(opcode) => {
+                let right = self.first(instruction.operand(1));
+                equal(
+                    builder,
+                    builder.binary(opcode, low, right),
+                    builder.binary(opcode, high, right),
+                )
+            }
+            Ends::Unchanged => {
+                let [low, high] = [low, high].map(|end| {
+                    let operand =
+                        |operand| if operand == moving { end } else { self.first(operand) };
+                    equal(builder, self.scalar_copy(instruction, operand), end)
+                });
+                builder.and(low, high)
+            }
+        };
+        Some(builder.and(in_order, ends))
     }
 }

@@ -24,6 +24,11 @@ impl Widener<'_> {
         self.builder.bitcast(mask, Type::int(self.width))
     }
 
+    /// The first lane in some [`bits`](Self::bits) that are not all clear.
+    pub(super) fn lowest(&self, bits: Value) -> Value {
+        self.builder.intrinsic("llvm.cttz", &[bits.ty()], &[bits, Value::bool(true)])
+    }
+
     pub(super) fn any(&self, mask: Value) -> Value {
         let bits = self.bits(mask);
         self.builder.icmp(IntPredicate::LLVMIntNE, bits, bits.ty().zero())

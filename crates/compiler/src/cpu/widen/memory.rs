@@ -11,7 +11,7 @@ use super::lanes::{Lane, storable};
 use super::vectors::components;
 use super::{Form, Widener};
 use crate::cpu::analysis::Spread;
-use crate::cpu::build::{Variable, advance, below, both, new_block, stack_slot};
+use crate::cpu::build::{Variable, advance, below, both, new_block};
 use crate::cpu::hook::Hook;
 use crate::cpu::legalise::{address, is_local, origin};
 use crate::ir::{Layout, Opcode, Type, Value};
@@ -232,26 +232,11 @@ impl Widener<'_> {
 
     fn gather(&self, ty: Type, pointer: Value) -> Value {
         let (builder, wide) = (&self.builder, self.wide_type(ty));
-        if self.target.simd >= Simd::Avx2 && self.fits_gather(ty) {
-            let (pointers, mask) = (self.vector(pointer), self.active());
-            return builder.intrinsic(
-                "llvm.masked.gather",
-                &[wide, pointers.ty()],
-                &[pointers, mask, wide.zero()],
-            );
+        if self.has_gathers(ty) {
+            let arguments = [self.vector(pointer), self.active(), wide.zero()];
+            return builder.intrinsic("llvm.masked.gather", &[wide, arguments[0].ty()], &arguments);
         }
-        // Idle lanes read the stack, which spares a branch for each lane.
-        let safe = self.mask.map(|mask| {
-            let spare = builder.addrspacecast(stack_slot(builder, ty, 16), pointer.ty());
-            builder.select(mask, self.vector(pointer), self.splat(spare))
-        });
-        let loads = (0..self.width).map(|lane| {
-            let address = match safe {
-                Some(safe) => builder.extract_element(safe, Value::u32(lane)),
-                None => self.lane_value(pointer, &mut Lane::fixed(lane)),
-            };
-            builder.load(ty, address, 1)
-        });
+        let loads = self.valid_addresses(pointer).map(|address| builder.load(ty, address, 1));
         if ty.is_vector() {
             return self.concatenate(loads.collect());
         }
@@ -262,7 +247,7 @@ impl Widener<'_> {
     fn scatter(&self, store: Value) -> Option<Value> {
         let (value, pointer) = (store.operand(0), store.operand(1));
         let ty = moved_type(store);
-        if self.target.simd == Simd::Avx512 && ty.is_some_and(|ty| self.fits_gather(ty)) {
+        if ty.is_some_and(|ty| self.has_gathers(ty)) {
             let arguments = [self.vector(value), self.vector(pointer), self.active()];
             self.builder.intrinsic(
                 "llvm.masked.scatter",
@@ -270,8 +255,8 @@ impl Widener<'_> {
                 &arguments,
             );
         } else if ty.is_some() && self.mask.is_none() {
-            for mut lane in (0..self.width).map(Lane::fixed) {
-                self.scalar_copy(store, |operand| self.lane_value(operand, &mut lane));
+            for (index, address) in (0..).zip(self.valid_addresses(pointer)) {
+                self.builder.store(self.lane_value(value, &mut Lane::fixed(index)), address, 1);
             }
         } else {
             self.lane_by_lane(store);
@@ -279,8 +264,12 @@ impl Widener<'_> {
         None
     }
 
-    fn fits_gather(&self, ty: Type) -> bool {
-        !ty.is_vector() && self.width >= 4 && matches!(self.target.layout.size(ty), 4 | 8)
+    /// AVX2's gathers are slower than single loads on most processors.
+    fn has_gathers(&self, ty: Type) -> bool {
+        self.target.simd == Simd::Avx512
+            && !ty.is_vector()
+            && self.width >= 4
+            && matches!(self.target.layout.size(ty), 4 | 8)
     }
 }
 

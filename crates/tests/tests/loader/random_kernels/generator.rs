@@ -56,6 +56,8 @@ const EXPRESSIONS: &[&str] = &[
     "in[$L % ($U % 50 + 1)]",
     "in[$L / ($U % 50 + 1) * 3]",
     "in[$L >> 5]",
+    "in[clamp(x - 3, 0, (int)($U % 99))]",
+    "in[min($U % 200, 300 - $L % 300)]",
     "in[100 + (x - 40) / 32]",
     "in[100 + (x - 40) % 64]",
     "(in + 8)[(long)(int)($L + 0x7ffffffdu) % 8]",
