@@ -111,8 +111,8 @@ impl Storage {
 }
 
 impl Mem {
-    /// Makes `range` of its storage current at `place`, for a command that is ready. Adds to `waits`
-    /// what must end before the command runs.
+    /// Makes `range` of its storage current at `place`, for a command that is ready. Adds to
+    /// `waits` what must end before the command runs.
     pub(crate) fn claim(
         self: &Arc<Self>,
         range: &Range<u64>,
