@@ -28,9 +28,11 @@ shared! {
         /// The most local memory for a group, declared and passed together.
         pub const GPU_MAX_LOCAL_BYTES: u32 = 48 << 10;
         /// The least shared memory with which the dispatcher can run any child.
-        pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 256;
+        pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 512;
         /// The private memory that the device's runtime needs for one work-item.
         pub const GPU_ITEM_BYTES: u32 = 128;
+        /// The local memory that it needs for a group of a parent that has barriers.
+        pub const GPU_MEETING_BYTES: u32 = 16;
 
         /// Where a store's cells start.
         pub const GPU_STORE_HEADER_BYTES: u32 = 1024;

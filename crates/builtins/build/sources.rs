@@ -24,7 +24,9 @@ const FLAGS: &str = "-cc1 -triple nvptx64-nvidia-cuda -x cl -cl-std=CL3.0 -fbloc
     -O1 -disable-llvm-passes -discard-value-names -emit-llvm -o - \
     -internal-isystem /usr/lib/llvm-22/lib/clang/22/include";
 /// Lets GPU code use NVIDIA's newer built-ins. The back end chooses the real target.
-const GPU_FLAGS: &str = "-fconvergent-functions -target-feature +sm_70 -target-feature +ptx78";
+/// The runtime for children reads events and reuses cells as different types.
+const GPU_FLAGS: &str =
+    "-fconvergent-functions -relaxed-aliasing -target-feature +sm_70 -target-feature +ptx78";
 /// Only helpers are inlined, so that a vector overload stays a few calls. Unrolling turns tables of
 /// coefficients into constants.
 const PASSES: &str = "always-inline,function(lower-expect,sroa,early-cse,simplifycfg,\

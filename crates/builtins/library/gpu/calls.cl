@@ -7,15 +7,21 @@
 
 #define DEFAULT_GROUP_ITEMS 256u
 
-void __sluice_begin_parent(Item *item, ulong store, uint has_barriers) {
-  *item = (Item){.store = (global Store *)store, .threads = has_barriers};
+// Only a parent with barriers has a `meeting`.
+void __sluice_begin_parent(Item *item, ulong store, uint has_barriers, local Meeting *meeting) {
+  *item = (Item){.store = (global Store *)store, .meets = has_barriers, .meeting = meeting};
+  if (has_barriers) {
+    meeting->is_broken = false;
+    block_barrier();
+  }
 }
 
 void __sluice_end_parent(Item *item) { return_tickets(item); }
 
-// A barrier at which a failed launch is noticed: a work-item that was ended votes.
+// A thread that has exited counts as having arrived.
 void __sluice_parent_barrier(Item *item) {
-  if (vote_in_block(false))
+  block_barrier();
+  if (item->meeting->is_broken)
     __sluice_leave_item();
 }
 

@@ -52,9 +52,8 @@ INLINE void draw_tickets(Item *item) {
   ulong cells = store->used_cells + 1 + end - store->free_cells;
   if (cells > store->setup.cells && !grow(store, cells)) {
     add64(&store->refused, 1);
-    // Tells the parent's other work-items, which may be about to wait for this one.
-    if (!item->child && item->threads)
-      vote_in_block(true);
+    if (item->meets)
+      item->meeting->is_broken = true;
     __sluice_leave_item();
   }
   item->next_ticket = end - count;

@@ -44,10 +44,12 @@ const void *__sluice_item_arguments(Item *item) { return item->child->arguments;
 // The block's own `local` variables, then the area for its `local` arguments.
 local char *__sluice_item_local_memory(Item *item) { return item->local_memory; }
 
-// Threads that have no work-item, or have finished theirs, keep coming to the barrier and voting.
-// One that has finished early may have been ended by a failed launch.
+// Threads that have no work-item, or have finished theirs, keep coming to the barrier for as long
+// as they find this mark.
 void __sluice_item_barrier(Item *item) {
-  uint finished = vote_at_barrier(item->barrier_number, item->threads, false);
-  if (finished > item->idle_threads && load32(&item->store->outcome))
+  uint round = ++item->round;
+  item->meeting->busy_rounds[round % 2] = round;
+  named_barrier(item->barrier_number, item->threads);
+  if (item->meeting->is_broken)
     __sluice_leave_item();
 }

@@ -10,9 +10,6 @@
 #include "plan.h"
 #include "run.h"
 
-#define PLAN_BYTES (SLUICE_GPU_DISPATCHER_LOCAL_BYTES - SLUICE_GPU_MAX_LOCAL_BYTES)
-_Static_assert(sizeof(Plan) + sizeof(ulong) <= PLAN_BYTES, "");
-
 // An order holds the launch's number, the phase's, and how many blocks take part. 0 blocks means
 // that all are to exit.
 #define BLOCK_BITS 12
@@ -78,26 +75,25 @@ INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulo
   plan->phase = DONE;
 }
 
-void __sluice_dispatch(global Store *store, uint launch, local char *memory, uint bytes) {
-  local Plan *plan = (local Plan *)memory;
-  local ulong *obeyed = (local ulong *)(memory + PLAN_BYTES) - 1;
+void __sluice_dispatch(global Store *store, uint launch, local Block *block, uint bytes) {
+  local Plan *plan = &block->plan;
   if (thread_index() == 0) {
     // The parent's run is the first phase.
     *plan = (Plan){.phase = RUN, .blocks = 1, .generation = store->first_generation};
-    *obeyed = 0;
+    block->order = 0;
   }
   for (;;) {
-    if (thread_index() == 0) {
-      if (block_index() == 0)
-        lead(store, plan, launch, bytes - PLAN_BYTES);
-      else
-        follow(store, plan, launch, obeyed);
-    }
+    if (thread_index() == 0 && block_index() == 0)
+      lead(store, plan, launch, bytes - sizeof(Block));
+    else if (thread_index() == 0)
+      follow(store, plan, launch, &block->order);
+    else if (thread_index() - WARP < MOST_SLOTS)
+      block->meetings[thread_index() - WARP] = (Meeting){0};
     block_barrier();
     if (plan->phase == DONE)
       return;
     if (plan->phase == RUN)
-      run(store, plan, memory + PLAN_BYTES);
+      run(store, block);
     else
       settle(store, plan);
     block_barrier();

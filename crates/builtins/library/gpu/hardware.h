@@ -25,27 +25,13 @@ INLINE ulong nanoseconds(void) {
 INLINE void nap(void) { __asm__ volatile("nanosleep.u32 4000;"); }
 INLINE void fence(void) { __asm__ volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
-// None of the barriers is `.aligned`: the threads of a warp may reach one from different places.
+// Neither barrier is `.aligned`: the threads of a warp may reach one from different places. That
+// rules out `barrier.red`, whose result `ptxas` then puts in the wrong register for some of them.
 INLINE void block_barrier(void) { __asm__ volatile("barrier.sync 0;" ::: "memory"); }
 
-// Waits for the threads of the block that have not exited, and counts their votes.
-INLINE uint vote_in_block(bool vote) {
-  uint votes;
-  __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, 0, p; }"
-                   : "=r"(votes)
-                   : "r"((uint)vote)
-                   : "memory");
-  return votes;
-}
-
-// The same, for `threads` threads in whole warps, at one of the barriers 1 to 15.
-INLINE uint vote_at_barrier(uint number, uint threads, bool vote) {
-  uint votes;
-  __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.popc.u32 %0, %1, %2, p; }"
-                   : "=r"(votes)
-                   : "r"(number), "r"(threads), "r"((uint)vote)
-                   : "memory");
-  return votes;
+// One of the barriers 1 to 15, for `threads` threads in whole warps.
+INLINE void named_barrier(uint number, uint threads) {
+  __asm__ volatile("barrier.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }
 
 #define LOAD(name, type, kind, opcode)                                                             \

@@ -7,6 +7,15 @@
 
 #include "store.h"
 
+// What the threads of a group tell each other at its barriers.
+typedef struct {
+  // For even and for odd rounds of the barrier, the last at which a work-item was still running.
+  uint busy_rounds[2];
+  // A work-item was ended by a failed launch, so the others must not go on without it.
+  uint is_broken;
+} Meeting;
+_Static_assert(sizeof(Meeting) <= SLUICE_GPU_MEETING_BYTES, "");
+
 typedef struct {
   global Store *store;
   // The event that this kernel's children keep open.
@@ -16,13 +25,17 @@ typedef struct {
   // The last event that it made, until it releases it. This one needs no looking up.
   ulong newest_event;
 
-  // The rest is for a child's work-item, except that a parent with barriers has `threads`.
+  // Whether it runs together with the rest of its group, and where they meet.
+  bool meets;
+  volatile local Meeting *meeting;
+
+  // The rest is for a child's work-item.
   global Cell *child;
   // The global id, less the offset.
   ulong position[3];
   local char *local_memory;
-  // Its group's barrier, how many threads meet there, and how many of those have no work-item.
-  uint barrier_number, threads, idle_threads;
+  // Its group's barrier, how many threads meet there, and how often they have in this generation.
+  uint barrier_number, threads, round;
 } Item;
 _Static_assert(sizeof(Item) <= SLUICE_GPU_ITEM_BYTES, "");
 

@@ -7,8 +7,6 @@
 #define WARPS_WORTH_A_BLOCK 4u
 // Calling other blocks takes microseconds, which a little work does not repay.
 #define MOST_WARPS_ALONE 8u
-// Barrier 0 is the block's.
-#define MOST_SLOTS 15u
 
 // Reports to the host, and leaves the store ready for another launch.
 INLINE void finish(global Store *store, local Plan *plan, uint outcome) {

@@ -9,6 +9,16 @@
 // After this many guesses, a search falls back on halving.
 #define GUESSES 4
 
+// The start of a block's shared memory. The rest is for its groups.
+typedef struct {
+  Plan plan;
+  // The last order that the block saw.
+  ulong order;
+  Meeting meetings[MOST_SLOTS];
+  char local_memory[] __attribute__((aligned(SLUICE_MEMORY_ALIGN)));
+} Block;
+_Static_assert(sizeof(Block) + SLUICE_GPU_MAX_LOCAL_BYTES <= SLUICE_GPU_DISPATCHER_LOCAL_BYTES, "");
+
 // The child that has this unit. Children of like sizes are found at the first or second guess.
 INLINE global Cell *find_child(global Store *store, List list, const local Batch *batch,
                                ulong unit) {
@@ -67,35 +77,45 @@ INLINE bool place_in_group(Item *item, ulong index, uint thread) {
     rest /= width;
     items *= width;
   }
-  item->idle_threads = item->threads - items;
   return thread < items;
 }
 
+// Keeps a thread at its group's barrier until the whole group has finished.
+INLINE void see_group_out(Item *item) {
+  do
+    named_barrier(item->barrier_number, item->threads);
+  while (++item->round, item->meeting->busy_rounds[item->round % 2] == item->round);
+}
+
 // Runs this thread's part of one unit. A group has a *slot*: some warps, a barrier and a piece of
-// `local_memory`.
-INLINE void run_unit(global Store *store, const local Plan *plan, local char *local_memory,
-                     Shape shape, global Cell *child, ulong index) {
-  Item item = {.store = store, .owner = child->command.owner, .child = child};
+// local memory. `round` counts that barrier's uses.
+INLINE void run_unit(global Store *store, local Block *block, Shape shape, global Cell *child,
+                     ulong index, uint *round) {
+  Item item = {.store = store, .owner = child->command.owner, .child = child, .round = *round};
   bool has_work = true;
   if (shape == LOOSE) {
     place_loose(&item, index);
   } else {
-    item.threads = plan->batches[GROUPED].width;
+    item.threads = block->plan.batches[GROUPED].width;
     uint slot = thread_index() / item.threads;
+    item.meets = true;
+    item.meeting = &block->meetings[slot];
     item.barrier_number = slot + 1;
-    item.local_memory = local_memory + slot * plan->slot_bytes;
+    item.local_memory = block->local_memory + slot * block->plan.slot_bytes;
     has_work = place_in_group(&item, index, thread_index() % item.threads);
   }
   if (has_work)
     __sluice_run_block(child->command.kernel_index, &item);
   return_tickets(&item);
   if (shape == GROUPED)
-    while (vote_at_barrier(item.barrier_number, item.threads, true) < item.threads)
-      ;
+    see_group_out(&item);
+  *round = item.round;
 }
 
 // One loop serves both shapes, so that each block's code is inlined once.
-INLINE void run(global Store *store, const local Plan *plan, local char *local_memory) {
+INLINE void run(global Store *store, local Block *block) {
+  const local Plan *plan = &block->plan;
+  uint round = 0;
 #pragma nounroll
   for (Shape shape = LOOSE; shape <= GROUPED; shape++) {
     const local Batch *batch = &plan->batches[shape];
@@ -123,7 +143,7 @@ INLINE void run(global Store *store, const local Plan *plan, local char *local_m
         child = find_child(store, ready_list(plan->generation, shape), batch, unit);
       ulong index = unit - child->command.first_unit;
       do
-        run_unit(store, plan, local_memory, shape, child, index);
+        run_unit(store, block, shape, child, index, &round);
       while (child->command.flags & REPEATS &&
              (index += child->command.units) < work_of(&child->command));
     }

@@ -127,6 +127,9 @@ typedef struct {
   uint width;
 } Batch;
 
+// The most groups that a block runs at once. Each has a barrier, and barrier 0 is the block's.
+#define MOST_SLOTS 15u
+
 typedef enum { RUN, SETTLE, DONE } Phase;
 
 // What the dispatcher's first blocks do next.

@@ -37,8 +37,8 @@ static uint random_below(uint limit) {
 typedef struct {
   ucontext_t context;
   jmp_buf item_exit;
-  // The barrier that it waits at, plus 1, and the result.
-  uint barrier, votes;
+  // The barrier that it waits at, plus 1.
+  uint barrier;
   char stack[STACK_BYTES];
 } Fiber;
 
@@ -46,7 +46,7 @@ static Fiber fibers[THREADS];
 static ucontext_t scheduler;
 static uint current, runnable[THREADS], runnable_count;
 static struct {
-  uint threads, arrived, votes;
+  uint threads, arrived;
 } barriers[BLOCKS][16];
 static _Alignas(128) char local_memory[BLOCKS][SLUICE_GPU_DISPATCHER_LOCAL_BYTES];
 
@@ -72,26 +72,23 @@ void nap(void) {
   suspend();
 }
 
-uint vote_at_barrier(uint number, uint threads, bool vote) {
+void named_barrier(uint number, uint threads) {
   CHECK(number < 16 && threads % WARP == 0);
   __auto_type barrier = &barriers[block_index()][number];
   CHECK(!barrier->arrived || barrier->threads == threads);
   barrier->threads = threads;
-  barrier->votes += vote;
   fibers[current].barrier = number + 1;
   if (++barrier->arrived == threads) {
     for (uint thread = 0; thread < BLOCK_THREADS; thread++) {
       uint index = block_index() * BLOCK_THREADS + thread;
       if (fibers[index].barrier == number + 1) {
         fibers[index].barrier = 0;
-        fibers[index].votes = barrier->votes;
         runnable[runnable_count++] = index;
       }
     }
-    barrier->arrived = barrier->votes = 0;
+    barrier->arrived = 0;
   }
   suspend();
-  return fibers[current].votes;
 }
 
 // Only what has been granted can be touched.
@@ -156,13 +153,13 @@ static Code *parent_code;
 
 static void parent_entry(void) {
   Item item;
-  __sluice_begin_parent(&item, (ulong)store, false);
+  __sluice_begin_parent(&item, (ulong)store, false, 0);
   run_code(parent_code, &item);
   __sluice_end_parent(&item);
 }
 
 static void dispatcher_entry(void) {
-  __sluice_dispatch(store, launches, local_memory[block_index()], sizeof local_memory[0]);
+  __sluice_dispatch(store, launches, (Block *)local_memory[block_index()], sizeof local_memory[0]);
 }
 
 // Runs a parent and its descendants, and returns the outcome. Every launch has the same store.

@@ -176,8 +176,14 @@ static void multiply(Item *item) {
     enqueue(item, multiply, 0, 0, 0, 0);
 }
 
+static void multiply_between_barriers(Item *item) {
+  for (;; __sluice_item_barrier(item))
+    if (__sluice_item_local_id(item, 0) == 0)
+      enqueue(item, count_run, 0, 0, 0, 0);
+}
+
 static void start_multiplying(Item *item) {
-  Arguments arguments = {multiply};
+  Arguments arguments = {multiply_between_barriers};
   SluiceChildRequest request = request_for(&arguments, 0, 0, 0);
   request.range.global_size[0] = 70;
   request.kernel_index = SLUICE_GPU_TRAIT_BARRIERS;

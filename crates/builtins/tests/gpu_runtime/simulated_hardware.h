@@ -7,12 +7,10 @@
 uint thread_index(void), block_index(void), block_count(void);
 ulong nanoseconds(void);
 void nap(void);
-uint vote_at_barrier(uint number, uint threads, bool vote);
+void named_barrier(uint number, uint threads);
 
 INLINE void fence(void) {}
-INLINE void block_barrier(void) { vote_at_barrier(0, BLOCK_THREADS, false); }
-// The simulated parents have no barriers.
-INLINE uint vote_in_block(bool vote) { abort(); }
+INLINE void block_barrier(void) { named_barrier(0, BLOCK_THREADS); }
 
 #define LOAD(name, type)                                                                           \
   INLINE type name(const type *place) {                                                            \

@@ -42,7 +42,8 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
     if kernel.enqueues {
         let state = builder.alloca(Type::i8().array(GPU_ITEM_BYTES.into()), 8);
         let store = grid.field(&builder, Type::i64(), offset_of!(GpuLaunch, child_store), 0);
-        let begin = [state, store, Value::u32(kernel.has_barriers.into())];
+        let meeting = memory::add_meeting(module);
+        let begin = [state, store, Value::u32(kernel.has_barriers.into()), meeting];
         call_runtime(module, &builder, "begin_parent", Type::void(), &begin);
         builder.call(parent_body(*item, &grid), &[launch, arguments, state]);
         call_runtime(module, &builder, "end_parent", Type::void(), &[state]);

@@ -1,6 +1,6 @@
 //! Where `local` and `constant` things go.
 
-use sluice_abi::gpu::GPU_MAX_LOCAL_BYTES;
+use sluice_abi::gpu::{GPU_MAX_LOCAL_BYTES, GPU_MEETING_BYTES};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
@@ -15,6 +15,14 @@ pub fn dynamic_shared(module: &Module) -> Value {
         variable.set_alignment(MEMORY_ALIGN);
         variable
     })
+}
+
+/// Adds the runtime's `local` variable for a parent. It is dropped if the parent has no barrier.
+pub fn add_meeting(module: &Module) -> Value {
+    let ty = Type::i32().array((GPU_MEETING_BYTES / 4).into());
+    let variable = module.add_variable("sluice_meeting", ty, space::LOCAL);
+    variable.set_initializer(ty.undef());
+    variable
 }
 
 /// The `local` variables that `function` uses, each with its offset, and the bytes that they take.
@@ -44,6 +52,9 @@ fn users_in(function: Value, variable: Value) -> impl Iterator<Item = Value> {
 /// The size of a kernel's `local` variables, with any padding before its `local` arguments.
 pub fn local_bytes(module: &Module, item: Value, kernel: &Kernel) -> Result<u32> {
     let (_, mut bytes) = lay_out_local_variables(module, item);
+    if kernel.enqueues && kernel.has_barriers && !kernel.is_block {
+        bytes = bytes.next_multiple_of(4) + u64::from(GPU_MEETING_BYTES);
+    }
     if kernel.is_block || kernel.arguments.iter().any(|given| given.kind == ArgumentKind::Local) {
         bytes = bytes.next_multiple_of(MEMORY_ALIGN.into());
     }
@@ -117,7 +128,8 @@ pub fn split_copies(module: &Module) {
                     let align = call.int_attribute(Place::Parameter(index), "align").unwrap_or(1);
                     piece.remove_attribute(Place::Parameter(index), "dereferenceable");
                     piece.add_int_attribute(Place::Parameter(index), "align", align.min(PIECE));
-                    piece.set_operand(index, builder.offset(call.operand(index), Value::u64(start)));
+                    piece
+                        .set_operand(index, builder.offset(call.operand(index), Value::u64(start)));
                 }
                 let length = PIECE.min(bytes - start).cast_signed();
                 piece.set_operand(2, call.operand(2).ty().const_int(length));

@@ -6,6 +6,7 @@ mod files;
 mod inputs;
 mod linking;
 mod program;
+mod ptx;
 mod shared_object;
 
 use sluice_abi::compile::{Input, Request, Response, Simd, Target};

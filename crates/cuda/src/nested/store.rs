@@ -24,7 +24,7 @@ const HEADER_BYTES: u64 = GPU_STORE_HEADER_BYTES as u64;
 const OVERHEAD_BYTES: u64 = 1 << 20;
 /// The device stands still while the store grows, so it grows by much, and seldom.
 const GROWTH_FACTOR: u64 = 4;
-const LARGEST_STEP: u64 = 256 << 20;
+const LARGEST_STEP: u64 = 64 << 20;
 
 /// The store's pinned memory.
 #[repr(C)]

@@ -46,7 +46,8 @@ fn a_large_tree_is_run_depth_first(cl: &Cl) {
     assert_eq!(run(cl, source, 200_000, 1), [800_000]);
 }
 
-test!(released_events_take_no_memory.with(SMALL_CAP));
+// A GPU reuses an event's memory only from the next generation of children on.
+test!(released_events_take_no_memory.only(Devices::Cpu).with(SMALL_CAP));
 fn released_events_take_no_memory(cl: &Cl) {
     let source = "kernel void run(global int *out) {
         for (int i = 0; i < 100000; i++) {
