@@ -15,6 +15,7 @@ pub const FEATURES: &[&str] = &[
 /// Extensions that kernels can test for as macros.
 pub const EXTENSIONS: &[&str] = &[
     "cl_khr_byte_addressable_store",
+    "cl_khr_fp16",
     "cl_khr_fp64",
     "cl_khr_global_int32_base_atomics",
     "cl_khr_global_int32_extended_atomics",

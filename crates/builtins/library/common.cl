@@ -2,6 +2,8 @@
 
 #include "overloads.h"
 
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
 // The result is ours to define when an operand has more than 24 bits.
 #define MULTIPLY_24(n, T)                                                                          \
   BUILTIN T##n mul24(T##n a, T##n b) { return as_##T##n(as_uint##n(a) * as_uint##n(b)); }          \
@@ -27,7 +29,9 @@ EACH_WIDTH(MULTIPLY_24, uint)
   SCALAR_SECOND(n, T, max, T)                                                                      \
   BUILTIN T##n clamp(T##n x, T low, T high) { return fmin(fmax(x, low), high); }
 
+EACH_WIDTH(LIMITS, half)
 EACH_WIDTH(LIMITS, float)
 EACH_WIDTH(LIMITS, double)
+EACH_VECTOR(SCALAR_LIMITS, half)
 EACH_VECTOR(SCALAR_LIMITS, float)
 EACH_VECTOR(SCALAR_LIMITS, double)

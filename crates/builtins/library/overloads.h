@@ -8,9 +8,6 @@
 // Every work-item of a group calls it together.
 #define COLLECTIVE __attribute__((convergent))
 
-#define JOIN_NOW(a, b) a##b
-#define JOIN(a, b) JOIN_NOW(a, b)
-
 // These call `M(n, ...)` for each width, which is empty for a scalar.
 #define EACH_VECTOR(M, ...)                                                                        \
   M(2, __VA_ARGS__) M(3, __VA_ARGS__) M(4, __VA_ARGS__) M(8, __VA_ARGS__) M(16, __VA_ARGS__)
@@ -38,6 +35,12 @@
 #define SPLIT_3(n, low, high, low_n, high_n, R, name, A, B, C)                                     \
   BUILTIN R##n name(A##n a, B##n b, C##n c) {                                                      \
     return (R##n)(name(a.low, b.low, c.low), name(a.high, b.high, c.high));                        \
+  }
+
+// A conversion's name has its width in it.
+#define SPLIT_CONVERSION(n, low, high, low_n, high_n, To, From, suffix)                            \
+  BUILTIN To##n convert_##To##n##suffix(From##n x) {                                               \
+    return (To##n)(convert_##To##low_n##suffix(x.low), convert_##To##high_n##suffix(x.high));      \
   }
 
 // The overload of `name` whose second argument is a scalar for all elements.

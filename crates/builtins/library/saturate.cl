@@ -2,15 +2,9 @@
 
 #include "overloads.h"
 
-#define SPLIT(n, low, high, low_n, high_n, To, From, mode)                                         \
-  BUILTIN To##n convert_##To##n##_sat##mode(From##n x) {                                           \
-    return (To##n)(convert_##To##low_n##_sat##mode(x.low),                                         \
-                   convert_##To##high_n##_sat##mode(x.high));                                      \
-  }
-
 #define MODE(To, From, mode, round)                                                                \
   BUILTIN To convert_##To##_sat##mode(From x) { return convert_##To##_sat(round(x)); }             \
-  EACH_SPLIT(SPLIT, To, From, mode)
+  EACH_SPLIT(SPLIT_CONVERSION, To, From, _sat##mode)
 
 // Both `least` and `most + 1` are exact in floating point, but `most` may not be.
 #define SATURATE(To, From, least, most)                                                            \
@@ -19,7 +13,7 @@
     To inside = (To)(x < end ? (x > (From)least ? x : (From)least) : 0);                           \
     return x >= end ? most : inside;                                                               \
   }                                                                                                \
-  EACH_SPLIT(SPLIT, To, From, )                                                                    \
+  EACH_SPLIT(SPLIT_CONVERSION, To, From, _sat)                                                     \
   MODE(To, From, _rtz, )                                                                           \
   MODE(To, From, _rte, rint)                                                                       \
   MODE(To, From, _rtp, ceil)                                                                       \

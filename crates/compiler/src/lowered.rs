@@ -9,7 +9,8 @@ use crate::ir::{Module, Value};
 /// The module still has the `nvptx64` triple and data layout. Item functions have external
 /// linkage and every other definition is internal. The only functions left undefined are LLVM
 /// intrinsics and [`Primitive`](crate::Primitive)s. Only item functions call a primitive or name
-/// a `local` variable; the few other functions that remain were too large to inline.
+/// a `local` variable; the few other functions that remain were too large to inline. On the
+/// CPU, the routines that convert `half` are external too.
 #[derive(Debug)]
 pub struct Lowered {
     /// The code.

@@ -134,9 +134,9 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
             query.array(&Vec::from_iter(FEATURES.iter().flat_map(|it| name_version(it, (3, 0)))))
         }
         cl::CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => query.boolean(true),
-        cl::CL_DEVICE_SINGLE_FP_CONFIG | cl::CL_DEVICE_DOUBLE_FP_CONFIG => {
-            query.ulong(FLOAT_CONFIG)
-        }
+        cl::CL_DEVICE_HALF_FP_CONFIG
+        | cl::CL_DEVICE_SINGLE_FP_CONFIG
+        | cl::CL_DEVICE_DOUBLE_FP_CONFIG => query.ulong(FLOAT_CONFIG),
         cl::CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => query.ulong(ATOMICS),
         cl::CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
             query.ulong(ATOMICS | cl::CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM)
@@ -150,13 +150,15 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         | cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT
         | cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT
         | cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG
+        | cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
         | cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
         | cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE => query.uint(1),
         cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR => query.uint(lanes(1)),
         cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT => query.uint(lanes(2)),
-        cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_INT | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => {
-            query.uint(lanes(4))
-        }
+        // Half precision is computed in single.
+        cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
+        | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_INT
+        | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => query.uint(lanes(4)),
         cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => {
             query.uint(lanes(8))
         }
@@ -164,17 +166,15 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
     }
 }
 
-/// The answers that say that a device has no half precision, images, pipes, shared virtual memory,
-/// sub-groups, work-group functions, intermediate language, built-in kernels or affinity domains.
+/// The answers that say that a device has no images, pipes, shared virtual memory, sub-groups,
+/// work-group functions, intermediate language, built-in kernels or affinity domains.
 fn absent_feature(query: Query) -> Result<()> {
     match query.name {
         cl::CL_DEVICE_IMAGE_SUPPORT
         | cl::CL_DEVICE_PIPE_SUPPORT
         | cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | cl::CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => query.boolean(false),
-        cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
-        | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
-        | cl::CL_DEVICE_MAX_READ_IMAGE_ARGS
+        cl::CL_DEVICE_MAX_READ_IMAGE_ARGS
         | cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS
         | cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
         | cl::CL_DEVICE_MAX_SAMPLERS
@@ -191,9 +191,7 @@ fn absent_feature(query: Query) -> Result<()> {
         | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH
         | cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
         | cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => query.size(0),
-        cl::CL_DEVICE_HALF_FP_CONFIG
-        | cl::CL_DEVICE_SVM_CAPABILITIES
-        | cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
+        cl::CL_DEVICE_SVM_CAPABILITIES | cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
         cl::CL_DEVICE_IL_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS => query.text(""),
         cl::CL_DEVICE_ILS_WITH_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {
             query.array::<u8>(&[])

@@ -95,5 +95,7 @@ BUILTIN real sinh(real x) {
 
 BUILTIN real tanh(real x) {
   real t = bounded_expm1(2 * at_most(magnitude(x), (real)20));
-  return with_sign_of(t / (t + 2), x);
+  // An approximate division of `t` by nearly itself could give more than 1.
+  real quotient = (t > 2 ? 2 : t) / (t + 2);
+  return with_sign_of(t > 2 ? 1 - quotient : quotient, x);
 }

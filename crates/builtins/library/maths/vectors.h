@@ -37,7 +37,7 @@
   M(T, tgamma)
 #define EACH_BINARY(M, T)                                                                          \
   M(T, atan2) M(T, atan2pi) M(T, fdim) M(T, fmod) M(T, hypot) M(T, maxmag) M(T, minmag)            \
-  M(T, nextafter) M(T, pow) M(T, powr) M(T, remainder)
+  M(T, pow) M(T, powr) M(T, remainder)
 // clang-format on
 
 #define UNARY_VECTORS(T, name) VECTORISE_1(T, name, T)
@@ -46,6 +46,7 @@
 #define MATHS_VECTORS(T)                                                                           \
   EACH_UNARY(UNARY_VECTORS, T)                                                                     \
   EACH_BINARY(BINARY_VECTORS, T)                                                                   \
+  BINARY_VECTORS(T, nextafter)                                                                     \
   VECTORISE_1(int, ilogb, T)                                                                       \
   VECTORISE_2(T, ldexp, T, int)                                                                    \
   VECTORISE_2(T, pown, T, int)                                                                     \

@@ -1,7 +1,7 @@
 //! Instructions whose meaning in OpenCL differs from what x86 would do with them.
 
 use super::build::{below, equal};
-use crate::ir::{Builder, Opcode, Type, Value, space};
+use crate::ir::{Builder, Opcode, Type, TypeKind, Value, space};
 
 /// The scope of an atomic that only the running thread can observe.
 const ONE_THREAD: &str = "singlethread";
@@ -53,6 +53,25 @@ pub fn finish(function: Value) {
             Some(LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem) => guard_division(instruction),
             _ if is_unshared_atomic(instruction) => instruction.lower_atomic(),
             _ => {}
+        }
+    }
+}
+
+/// Takes the minimum or maximum of `half` values in `float`, since x86 would call the C library.
+/// It comes last, as passes narrow these.
+pub fn widen_half_limits(function: Value) {
+    for call in function.instructions() {
+        let ty = call.ty();
+        if ty.scalar().kind() == TypeKind::LLVMHalfTypeKind
+            && let Some(name) = call.called_function().and_then(Value::intrinsic_name)
+            && matches!(name.as_str(), "llvm.minnum" | "llvm.maxnum")
+        {
+            let builder = Builder::before(call);
+            let wide = if ty.is_vector() { Type::f32().vector(ty.lanes()) } else { Type::f32() };
+            let operands =
+                [0, 1].map(|index| builder.cast(Opcode::LLVMFPExt, call.operand(index), wide));
+            let limit = builder.intrinsic(&name, &[wide], &operands);
+            call.replace_with(builder.cast(Opcode::LLVMFPTrunc, limit, ty));
         }
     }
 }

@@ -60,6 +60,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
             masks::unpack(&target, function);
         }
         legalise::distrust_alignment(function);
+        legalise::widen_half_limits(function);
     }
     stage::done("optimised", &module);
     let code = target.machine.emit(&module, Emit::Object)?;

@@ -4,6 +4,7 @@ mod call_graph;
 mod check;
 mod describe;
 mod enqueue;
+mod half;
 mod in_place;
 mod inline;
 mod item;
@@ -50,6 +51,7 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     stage::done("library", &module);
 
     inline::run(&module, &CallGraph::new(&items)?);
+    kernels.iter_mut().for_each(writes::find);
     let formats = print::lower_calls(&module)?;
     if !formats.is_empty() {
         library::link(&module, target)?;
@@ -58,7 +60,6 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     }
     stage::done("inline", &module);
 
-    kernels.iter_mut().for_each(writes::find);
     items.into_iter().for_each(in_place::run);
     if matches!(target, Target::Cpu { .. }) {
         crate::cpu::keep_integers_narrow(&module);
@@ -66,6 +67,7 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     module.run_passes(CLEAN_UP, None);
     if matches!(target, Target::Cpu { .. }) {
         module.run_passes(SIMPLIFY_LOOPS, None);
+        half::link_routines(&module, target)?;
     }
     kernels.iter_mut().for_each(finish);
     print::share_formats(&mut kernels, &formats);

@@ -56,6 +56,7 @@ fn a_buffer_is_read_only_unless_a_write_could_reach_it() {
         ("vstore4(vload4(1, p), 0, out);", false),
         ("p[3] = 1;", true),
         ("set(p);", true),
+        (r#"*p = printf("%d", *out);"#, true),
         ("*(out[0] ? p : out) = 1;", true),
         ("*(global Row *)p = *(global Row *)out;", true),
         ("atomic_inc(p);", true),

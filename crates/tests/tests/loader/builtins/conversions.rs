@@ -23,7 +23,7 @@ const INTEGERS: [(&str, i128, i128); 8] = [
 ];
 
 /// A row for each input: the values of `expressions` in `x`, as the type `to`.
-fn table<In: Pod, Out: Pod>(
+pub fn table<In: Pod, Out: Pod>(
     cl: &Cl,
     [from, to]: [&str; 2],
     expressions: &[String],
@@ -32,7 +32,8 @@ fn table<In: Pod, Out: Pod>(
     let count = expressions.len();
     let stores: String = expressions.iter().map(|value| format!("*out++ = {value};")).collect();
     let kernel = cl.kernel(&format!(
-        "kernel void run(global {from} *in, global {to} *out) {{
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void run(global {from} *in, global {to} *out) {{
             {from} x = in[get_global_id(0)];
             ushort h;
             out += {count} * get_global_id(0);

@@ -3,6 +3,7 @@
 mod accuracy;
 mod atomics;
 mod conversions;
+mod half;
 mod print;
 mod real;
 mod vectors;

@@ -6,7 +6,10 @@ use sluice_tests::{Cl, Range, test};
 pub fn holds(cl: &Cl, setup: &str, conditions: &[&str]) {
     let checks: String =
         conditions.iter().map(|condition| format!("*out++ = {condition};")).collect();
-    let source = format!("kernel void run(global int *out, float zero) {{ {setup} {checks} }}");
+    let source = format!(
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void run(global int *out, float zero) {{ {setup} {checks} }}"
+    );
     for options in ["-cl-std=CL1.2", "-cl-std=CL3.0"] {
         let out = cl.zeroed::<i32>(conditions.len());
         cl.run(cl.program(&source, options).kernel("run").args(&[&out, &0f32]), 1);
