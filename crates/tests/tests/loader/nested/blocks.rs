@@ -82,6 +82,23 @@ fn captures_are_copied_at_the_call(cl: &Cl) {
     assert_eq!(run(cl, source, 1, 5), [0, 111, 222, 333, 3]);
 }
 
+test!(each_item_of_a_child_may_index_a_captured_table);
+fn each_item_of_a_child_may_index_a_captured_table(cl: &Cl) {
+    let source = "
+        typedef struct { int8 rows[40]; } Table;
+        kernel void run(global int *out) {
+            Table table;
+            for (int i = 0; i < 40; i++) table.rows[i] = (int8)(0, 0, 0, 0, 0, 0, 0, 3 * i);
+            char last = 39;
+            enqueue_kernel(Q, NOW, ndrange_1D(40), ^{
+                int8 row = table.rows[last - get_global_id(0)];
+                vstore4(row.hi.wzyx, get_global_id(0), out);
+            });
+        }";
+    let expected: Vec<_> = (0..40).rev().flat_map(|row| [3 * row, 0, 0, 0]).collect();
+    assert_eq!(run(cl, source, 1, 160), expected);
+}
+
 test!(each_group_of_a_child_has_its_local_arguments);
 fn each_group_of_a_child_has_its_local_arguments(cl: &Cl) {
     let source = "kernel void run(global int *out) {
