@@ -6,6 +6,7 @@
 mod analysis;
 mod build;
 mod entry;
+mod explain;
 mod group;
 mod hook;
 mod interleave;
@@ -21,6 +22,7 @@ mod widen;
 use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
+pub use self::explain::explain;
 use self::target::Target;
 pub use self::target::keep_integers_narrow;
 use crate::ir::Emit;

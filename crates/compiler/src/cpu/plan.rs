@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::ops::Range;
 
 use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
 use super::analysis::{Flow, Node, Scope, Shape, Spread};
+use super::legalise::origin;
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Type, Value};
@@ -183,36 +185,31 @@ impl Analysed {
 
     /// Whether, in a loop that lanes leave apart, a branch depends on memory that other items may
     /// be changing. The lane that holds a lock would then wait at the exit for those that want it.
+    /// A call runs to its end for one lane, so a callee could wait in the same way.
     fn may_wait(&self) -> bool {
-        self.flow.instructions().filter(|&(_, found)| observes_others(found)).any(
-            |(node, observer)| {
-                let around =
-                    self.flow.loops_around(node).filter(|around| self.spread.parts(around.end));
-                around.last().is_some_and(|around| {
-                    let (mut seen, mut work) = (HashSet::new(), vec![observer]);
-                    while let Some(value) = work.pop() {
-                        let node = self.flow.node(value.block()).unwrap_or(0);
-                        if (around.header..around.end).contains(&node) && seen.insert(value) {
-                            work.extend(value.users());
-                        }
-                    }
-                    seen.iter().any(|value| {
-                        value.condition().is_some() || is_private_store(*value, observer)
-                    })
-                })
-            },
-        ) || self
-            .flow
-            .instructions()
-            .any(|(_, found)| found.called_function().is_some_and(has_observers))
+        let waits = |(node, found): (Node, Value)| {
+            let around = self.flow.loops_around(node).filter(|l| self.spread.parts(l.end)).last();
+            let steers = |nodes| observes_others(found) && self.steers(found, nodes);
+            around.is_some_and(|around| steers(around.header..around.end))
+                || found.called_function().is_some_and(has_observers)
+        };
+        self.flow.instructions().any(waits)
     }
-}
 
-/// Whether `value` stores what `observer` saw, where a branch may later read it.
-fn is_private_store(value: Value, observer: Value) -> bool {
-    value != observer
-        && value.is(Opcode::LLVMStore)
-        && super::legalise::origin(value.operand(1)).is(Opcode::LLVMAlloca)
+    /// Whether `value` may decide a branch among `nodes`, perhaps by way of a private array.
+    fn steers(&self, value: Value, nodes: Range<Node>) -> bool {
+        let (mut reached, mut work) = (HashSet::new(), vec![value]);
+        while let Some(value) = work.pop() {
+            let is_inside = self.flow.node(value.block()).is_some_and(|node| nodes.contains(&node));
+            if is_inside && reached.insert(value) {
+                work.extend(value.users());
+            }
+        }
+        let is_kept = |found: Value| {
+            found.is(Opcode::LLVMStore) && origin(found.operand(1)).is(Opcode::LLVMAlloca)
+        };
+        reached.into_iter().any(|found| found.condition().is_some() || is_kept(found))
+    }
 }
 
 /// Whether an instruction may read what another work-item has just written.

@@ -50,13 +50,15 @@ fn sees_groups(item: Value) -> bool {
         || item.instructions().into_iter().any(uses_local)
 }
 
-/// The full and the masked variant.
-fn vector_groups(
+/// Brings `item` into the form that is vectorised, and plans its variants. `inspect` sees what the
+/// plan is based on.
+pub fn plan(
     target: &Target,
     item: Value,
     kernel: &Kernel,
     forced: Option<u32>,
-) -> Result<[Option<Group>; 2], Refusal> {
+    inspect: impl FnOnce(&Analysed),
+) -> Result<Plan, Refusal> {
     if forced == Some(1) || kernel.required_group.is_some_and(|size| size[0] == 1) {
         return Err(Refusal::Narrow);
     }
@@ -67,15 +69,35 @@ fn vector_groups(
         target.run(item, "scalarizer,early-cse,adce");
     }
     // The plan must see private arrays as the vectoriser will.
-    let sample = item.clone_function();
-    interleave::spread_arrays(target, sample, register);
-    let plan = Analysed::of(target, sample, register).and_then(|a| a.plan(target, kernel, forced));
+    let sample = with_lanes(target, item, register);
+    let analysed = Analysed::of(target, sample, register).inspect(inspect);
+    let plan = analysed.and_then(|analysed| analysed.plan(target, kernel, forced));
     sample.erase();
-    let Plan { full, masked } = plan?;
+    plan
+}
+
+/// The full and the masked variant.
+fn vector_groups(
+    target: &Target,
+    item: Value,
+    kernel: &Kernel,
+    forced: Option<u32>,
+) -> Result<[Option<Group>; 2], Refusal> {
+    let Plan { full, masked } = plan(target, item, kernel, forced, |_| ())?;
     let build = |width: Option<u32>, full| {
         width.map(|width| vector_group(target, item, kernel, width, full))
     };
     Ok([build(full, true).transpose()?, build(masked, false).transpose()?])
+}
+
+/// A copy of `item` whose private arrays serve `width` lanes.
+fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
+    let copy = item.clone_function();
+    if !private::arrays(copy).is_empty() {
+        interleave::spread_arrays(target, copy, width);
+        target.run(copy, "instsimplify,early-cse");
+    }
+    copy
 }
 
 fn vector_group(
@@ -85,11 +107,7 @@ fn vector_group(
     width: u32,
     full: bool,
 ) -> Result<Group, Refusal> {
-    let item = item.clone_function();
-    if !private::arrays(item).is_empty() {
-        interleave::spread_arrays(target, item, width);
-        target.run(item, "instsimplify,early-cse");
-    }
+    let item = with_lanes(target, item, width);
     let frame = private::place(target, item);
     let wide = Analysed::of(target, item, width)
         .map(|Analysed { flow, spread }| widen::widen(target, item, (&flow, &spread), width, full));

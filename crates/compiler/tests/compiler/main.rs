@@ -8,6 +8,7 @@ mod linking;
 mod program;
 mod ptx;
 mod shared_object;
+mod vectoriser;
 
 use sluice_abi::compile::{Input, Request, Response, Simd, Target};
 use sluice_build::{Stage, parse_options};

@@ -20,6 +20,7 @@ mod random_kernels;
 mod sharing;
 mod sub_devices;
 mod transfers;
+mod work_items;
 
 fn main() -> std::process::ExitCode {
     sluice_tests::main()

@@ -83,6 +83,9 @@ impl<'a> Control<'a> {
     }
 
     fn body(&self, widener: &mut Widener, node: Node, block: Block) {
+        let innermost = self.flow.loops_around(node).next();
+        widener.in_divergent_loop =
+            innermost.is_some_and(|around| widener.spread.parts(around.end));
         let phis = block.phis();
         for &phi in &phis {
             for &(form, variable) in &self.phis[&phi] {

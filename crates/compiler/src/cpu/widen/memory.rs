@@ -21,6 +21,9 @@ const PAGE_BYTES: u64 = 4096;
 /// The longest step, in values, at which loading the gaps too is faster than gathering.
 const LONGEST_STEP: u64 = 4;
 
+/// How far ahead to prefetch. Steps of a power of two crowd one cache set, so not far.
+const PREFETCH_ITERATIONS: u64 = 4;
+
 /// A load or store of numbers or pointers at linear addresses.
 #[derive(Clone, Copy)]
 struct Strided {
@@ -91,6 +94,9 @@ impl Widener<'_> {
             let once = || Some(self.splat(builder.load(strided.ty, start, 1)));
             return self.either(holds, once, || self.lane_by_lane(load));
         }
+        if self.in_divergent_loop && strided.is_dense() && !is_own_memory(pointer) {
+            self.prefetch_ahead(start);
+        }
         let whole = || Some(self.load_span(strided, start));
         if self.mask.is_none() || is_own_memory(pointer) {
             self.either(holds, whole, || self.lane_by_lane(load))
@@ -149,7 +155,7 @@ impl Widener<'_> {
             // AVX2's masked store is slow on AMD's processors, even with every lane set.
             let partly = || {
                 self.either(
-                    self.has_masked_moves(strided).then_some(holds).unwrap_or(Value::bool(false)),
+                    if self.has_masked_moves(strided) { holds } else { Value::bool(false) },
                     masked,
                     slowly,
                 )
@@ -182,6 +188,23 @@ impl Widener<'_> {
         builder.jump(after);
         builder.move_to_end(after);
         result.map(|result| result.get(builder))
+    }
+
+    /// A loop that steps by the size of the grid jumps too far for the processor to see it coming.
+    /// So this guesses that the address will go on moving as it did since the last iteration.
+    fn prefetch_ahead(&self, start: Value) {
+        let builder = &self.builder;
+        let last = Variable::new(builder, Type::i64());
+        let now = builder.ptrtoint(start, Type::i64());
+        let step = builder.sub(now, builder.freeze(last.get(builder)));
+        last.set(builder, now);
+        let ahead = advance(builder, start, builder.mul(step, Value::u64(PREFETCH_ITERATIONS)));
+        let (for_reading, every_level, as_data) = (Value::u32(0), Value::u32(3), Value::u32(1));
+        builder.intrinsic(
+            "llvm.prefetch",
+            &[ahead.ty()],
+            &[ahead, for_reading, every_level, as_data],
+        );
     }
 
     fn has_masked_moves(&self, strided: Strided) -> bool {

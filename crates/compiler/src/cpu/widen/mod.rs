@@ -39,7 +39,8 @@ pub fn widen(
     let function = target.module.add_function("", item.value_type());
     let builder = Builder::at_end(function.append_block(""));
     let forms = HashMap::from([((item.parameters()[0], Form::First), function.parameters()[0])]);
-    let mut widener = Widener { target, spread, builder, width, forms, mask: None };
+    let mut widener =
+        Widener { target, spread, builder, width, forms, mask: None, in_divergent_loop: false };
     if !full {
         let live = widener.splat(Hook::LiveLanes.call(target.module, &widener.builder));
         let lanes = widener.steps(Type::i32(), 1);
@@ -86,6 +87,8 @@ struct Widener<'a> {
     forms: HashMap<(Value, Form), Value>,
     /// The active lanes, or `None` for all.
     mask: Option<Value>,
+    /// Whether lanes may leave the innermost loop around this code at different times.
+    in_divergent_loop: bool,
 }
 
 impl Widener<'_> {

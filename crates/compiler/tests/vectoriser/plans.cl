@@ -1,0 +1,25 @@
+kernel void spins(global int *lock, global int *count) {
+  while (atomic_cmpxchg(lock, 0, 1)) {}
+  ++*count;
+  atomic_xchg(lock, 0);
+} //> scalar: a loop may wait for another work-item
+
+kernel void jumps_into_a_loop(global int *out, int n) {
+  int i = get_global_id(0);
+  if (out[i]) goto middle;
+  while (n--) {
+    out[i + n] = 1;
+  middle:
+    out[i - n] = 2;
+  }
+} //> scalar: a loop has several entries
+
+__attribute__((reqd_work_group_size(1, 64, 1))) kernel void one_column(global int *out) {
+  out[get_global_id(1)] = 1;
+} //> scalar: its items run one at a time
+
+// Short vectors stay as they are in memory, so fewer items fill the registers.
+kernel void long_vectors(global float8 *values) {
+  values[get_global_id(0)] *= 2; //> load stride 32
+                                 //> store stride 32
+} //> full 4, masked 4

@@ -1,0 +1,14 @@
+// Lanes with the same index touch neighbouring words.
+kernel void interleaved(global int *out, int from, int to) {
+  int i = get_global_id(0), words[100];
+  words[to] = i;        //> store stride 4
+  out[i] = words[from]; //> load stride 4
+                        //> store stride 4
+} //> full 16, masked 8
+
+kernel void too_large(global int *out, int from, int to) {
+  int i = get_global_id(0), words[100000];
+  words[to] = i;        //> store stride 4
+  out[i] = words[from]; //> load stride 4
+                        //> store stride 4
+} //> scalar: its private arrays are too large

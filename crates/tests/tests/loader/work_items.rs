@@ -1,0 +1,152 @@
+//! What work-items may do, with known results. On the CPU these are the hard cases of vector code.
+
+use std::ptr::null_mut;
+
+use sluice_tests::sys::*;
+use sluice_tests::{Buffer, Cl, Devices, Range, create, test};
+
+/// Groups that run as scalars, as masked vectors and as whole vectors.
+const GROUPS: [usize; 4] = [1, 2, 24, 64];
+
+/// Runs two groups of each size over zeros, and checks each item's result by its local id.
+fn check(cl: &Cl, source: &str, expected: impl Fn(i32, i32) -> i32) {
+    let kernel = cl.kernel(source);
+    for group in GROUPS {
+        let out = cl.zeroed::<i32>(2 * group);
+        cl.run(kernel.args(&[&out]), Range::grouped([2 * group], [group]));
+        let wanted = (0..2 * group).map(|id| expected((id % group) as i32, group as i32));
+        assert_eq!(cl.read(&out), wanted.collect::<Vec<_>>(), "groups of {group}");
+    }
+}
+
+test!(barriers_work_in_loops_that_items_leave_apart);
+fn barriers_work_in_loops_that_items_leave_apart(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        local int ring[64];
+        int me = get_local_id(0), value = me;
+        for (int turn = 0; turn < 3 + me % 5; turn++) {
+            if (turn < 3) {
+                ring[me] = value;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                value = ring[(me + 1) % get_local_size(0)];
+                barrier(CLK_LOCAL_MEM_FENCE);
+            } else value += 100;
+        }
+        out[get_global_id(0)] = value;
+    }";
+    check(cl, source, |me, size| (me + 3) % size + 100 * (me % 5));
+}
+
+test!(items_may_return_before_a_barrier.only(Devices::Cpu));
+fn items_may_return_before_a_barrier(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        local int seen[64];
+        int me = get_local_id(0), last = min((int)get_local_size(0), 11) - 1;
+        if (me > last) return;
+        seen[me] = me + 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = seen[last - me];
+    }";
+    check(cl, source, |me, size| (size.min(11) - me).max(0));
+}
+
+test!(a_mask_outlives_several_barriers);
+fn a_mask_outlives_several_barriers(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        local int bins[8];
+        int me = get_local_linear_id(), size = get_local_size(0) * get_local_size(1), sum = 0;
+        for (int round = 0; round < 2 + get_global_offset(0); round++) {
+            for (int bin = me; bin < 8; bin += size) bins[bin] = 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (me & 1) atomic_inc(bins + 3);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            sum += bins[3];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        for (int bin = me; bin < 8; bin += size) bins[bin] = 1;
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        out[get_global_id(0)] = sum + bins[3];
+    }";
+    check(cl, source, |_, size| size / 2 * 2 + 1);
+}
+
+test!(items_may_spin_on_a_lock.only(Devices::Cpu));
+fn items_may_spin_on_a_lock(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(volatile global int *words) {
+            while (atomic_cmpxchg(words, 0, 1)) {}
+            words[1]++;
+            atomic_xchg(words, 0);
+        }",
+    );
+    let words = cl.zeroed::<i32>(2);
+    cl.run(kernel.args(&[&words]), Range::grouped([256], [64]));
+    assert_eq!(cl.read(&words), [0, 256]);
+}
+
+test!(division_never_traps);
+fn division_never_traps(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        int me = get_local_id(0), zero = out[get_global_id(0)], divisor = me % 3 - 1;
+        volatile long unspecified = (INT_MIN + zero) / divisor + (LONG_MIN + zero) % divisor;
+        unspecified = (uint)me / zero + (ulong)me % (int)get_global_offset(0);
+        out[get_global_id(0)] = divisor ? (me + 7) / divisor : 0;
+    }";
+    check(cl, source, |me, _| (me + 7) * (me % 3 - 1));
+}
+
+test!(large_private_arrays_are_each_items_own);
+fn large_private_arrays_are_each_items_own(cl: &Cl) {
+    for length in [1000, 40_000] {
+        let source = format!(
+            "kernel void run(global int *out) {{
+                int me = get_local_id(0), words[{length}];
+                for (int at = 0; at < {length}; at++) words[at] = at + me;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                out[get_global_id(0)] = words[{length} - 1 - 2 * me];
+            }}"
+        );
+        check(cl, &source, |me, _| length - 1 - me);
+    }
+}
+
+test!(ids_may_be_too_large_for_an_int);
+fn ids_may_be_too_large_for_an_int(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global long *out) {
+            out[get_global_linear_id()] = (long)(int)get_global_id(0) + get_global_id(0);
+        }",
+    );
+    for offset in [(1 << 31) - 400, (1 << 31) - 20, (1 << 32) - 20] {
+        let out = cl.zeroed::<i64>(64);
+        cl.run(kernel.args(&[&out]), Range::grouped([64], [32]).offset([offset]));
+        let wanted = (offset..offset + 64).map(|id| i64::from(id as i32) + id as i64);
+        assert_eq!(cl.read(&out), wanted.collect::<Vec<_>>());
+    }
+}
+
+test!(idle_lanes_touch_nothing_outside_a_buffer.only(Devices::Cpu));
+fn idle_lanes_touch_nothing_outside_a_buffer(cl: &Cl) {
+    const PAGE: usize = 4096;
+    // SAFETY: this maps new memory, and opens the middle one of its three pages.
+    let page = unsafe {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let page = libc::mmap(null_mut(), 3 * PAGE, libc::PROT_NONE, flags, -1, 0).add(PAGE);
+        assert_eq!(libc::mprotect(page, PAGE, libc::PROT_READ | libc::PROT_WRITE), 0);
+        page
+    };
+    let memory = create!(clCreateBuffer(cl.context, CL_MEM_USE_HOST_PTR, PAGE, page));
+    let bytes = Buffer::<u8>::from_raw(memory);
+    for (element, step) in [("uchar", 1), ("uchar", 3), ("uint", 1), ("uint", 2), ("uint", 9)] {
+        let kernel = cl.kernel(&format!(
+            "kernel void run(global {element} *values) {{
+                int at = {step} * ((int)get_global_id(0) - 5);
+                if (at >= 0 && at < (int)({PAGE} / sizeof *values)) values[at]++;
+            }}"
+        ));
+        cl.run(kernel.args(&[&bytes]), 2 * PAGE);
+    }
+    let hits =
+        |at: usize| [1, 3, 4, 8, 36].iter().filter(|&&step| at.is_multiple_of(step)).count() as u8;
+    assert_eq!(cl.read(&bytes), (0..PAGE).map(hits).collect::<Vec<_>>());
+}
