@@ -26,7 +26,7 @@ pub use self::explain::explain;
 use self::target::Target;
 pub use self::target::keep_integers_narrow;
 use crate::ir::Emit;
-use crate::{Error, Generated, Lowered, LoweredKernel, Primitive, Result, stage};
+use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
 
 /// The widest vector: a mask must fit an integer register, and a near access the slack.
 const MOST_LANES: u32 = 32;
@@ -71,7 +71,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
 
 fn compile(target: &Target, lowered: LoweredKernel, width: Option<u32>) -> Result<Kernel> {
     let LoweredKernel { item, mut kernel } = lowered;
-    kernel.has_barriers = prepare::calls(item, |primitive| primitive == Primitive::Barrier);
+
     prepare::prepare(target, item, &mut kernel)?;
     let (variants, refusal) = variants::build(target, item, &mut kernel, width);
     if let Some(refusal) = refusal {

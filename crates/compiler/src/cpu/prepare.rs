@@ -15,6 +15,7 @@ use crate::{Error, Primitive, Result};
 /// local and private memory in `kernel`.
 pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) -> Result<()> {
     private::gather(target, item);
+    forget_hints(item, kernel.has_barriers);
     kernel.private_bytes = private::bytes(target, item);
     let local_bytes = place_local_variables(target, item);
     kernel.local_bytes = local_bytes.try_into().map_err(|_| {
@@ -32,6 +33,23 @@ pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) -> Result<()> 
 /// Whether `function` calls a primitive that `wanted` accepts.
 pub fn calls(function: Value, wanted: impl Fn(Primitive) -> bool) -> bool {
     function.instructions().into_iter().filter_map(Primitive::called_by).any(wanted)
+}
+
+/// Lifetimes and `restrict` speak of one work-item only. And kernels reuse local memory as another
+/// type after a barrier, which stops being a call.
+fn forget_hints(item: Value, has_barriers: bool) {
+    for instruction in item.instructions() {
+        instruction.remove_metadata("alias.scope");
+        instruction.remove_metadata("noalias");
+        if has_barriers {
+            instruction.remove_metadata("tbaa");
+        }
+        let name =
+            instruction.called_function().and_then(Value::intrinsic_name).unwrap_or_default();
+        if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {
+            instruction.erase();
+        }
+    }
 }
 
 fn place_local_variables(target: &Target, item: Value) -> u64 {

@@ -1,5 +1,7 @@
 //! Where private arrays live: on the stack, or in the vector's frame in scratch memory.
 
+use std::collections::HashSet;
+
 use sluice_abi::launch::MEMORY_ALIGN;
 
 use super::build::{Packer, at_start};
@@ -30,12 +32,11 @@ pub fn bytes(target: &Target, function: Value) -> u64 {
     arrays(function).into_iter().map(|array| array_bytes(target, array)).sum()
 }
 
-/// Inlines the callees that have large arrays, so that those can leave the stack too, and drops
-/// the lifetime markers, which describe one work-item only.
+/// Inlines the callees that have large arrays, so that those can leave the stack too.
 pub fn gather(target: &Target, item: Value) {
     fn stack_bytes(target: &Target, function: Value) -> u64 {
         let callees = function.instructions().into_iter().filter_map(Value::called_function);
-        let callees: std::collections::HashSet<_> = callees.collect();
+        let callees: HashSet<_> = callees.collect();
         let deepest = callees.into_iter().map(|callee| stack_bytes(target, callee)).max();
         bytes(target, function) + deepest.unwrap_or(0)
     }
@@ -43,18 +44,6 @@ pub fn gather(target: &Target, item: Value) {
         call.called_function().is_some_and(|callee| stack_bytes(target, callee) > STACK_BYTES)
     };
     while item.instructions().into_iter().find(is_large).is_some_and(Value::inline) {}
-
-    for call in item.instructions() {
-        let name = call.called_function().and_then(Value::intrinsic_name).unwrap_or_default();
-        if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {
-            call.erase();
-        }
-        // `restrict` says nothing of what other work-items do.
-        else {
-            call.remove_metadata("alias.scope");
-            call.remove_metadata("noalias");
-        }
-    }
 }
 
 /// Moves the arrays to the frame if they are large, must outlive a barrier, or must be told from

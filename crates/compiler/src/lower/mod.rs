@@ -3,6 +3,7 @@
 mod call_graph;
 mod check;
 mod describe;
+mod division;
 mod enqueue;
 mod half;
 mod in_place;
@@ -43,6 +44,7 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
     keep_only(&module, &items);
     check::assembly(&module, target)?;
+    division::define_by_zero(&module);
     stage::done("items", &module);
 
     library::link(&module, target)?;

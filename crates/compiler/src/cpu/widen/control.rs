@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::route::{Stop, route};
 use super::{Form, Widener};
+use crate::Primitive;
 use crate::cpu::analysis::{Flow, Node};
 use crate::cpu::build::{Variable, continue_if, new_block};
 use crate::ir::{Block, Type, Value};
@@ -40,6 +41,7 @@ struct Control<'a> {
     arrivals: Vec<Variable>,
     phis: HashMap<Value, Vec<(Form, Variable)>>,
     entry_mask: Option<Value>,
+    barriers: Vec<Node>,
 }
 
 impl<'a> Control<'a> {
@@ -56,6 +58,8 @@ impl<'a> Control<'a> {
             let forms = Form::kept(widener.spread.shape(phi), phi.ty());
             (phi, forms.into_iter().map(variable).collect())
         };
+        let is_barrier =
+            |&(_, call): &(Node, Value)| Primitive::called_by(call) == Some(Primitive::Barrier);
         let phis = flow.nodes().filter_map(|node| flow.block(node)).flat_map(Block::phis);
         Self {
             flow,
@@ -64,6 +68,7 @@ impl<'a> Control<'a> {
             arrivals: flow.nodes().map(arrival).collect(),
             phis: phis.map(variables).collect(),
             entry_mask: widener.mask,
+            barriers: flow.instructions().filter(is_barrier).map(|(node, _)| node).collect(),
             stops,
         }
     }
@@ -83,9 +88,7 @@ impl<'a> Control<'a> {
     }
 
     fn body(&self, widener: &mut Widener, node: Node, block: Block) {
-        let innermost = self.flow.loops_around(node).next();
-        widener.in_divergent_loop =
-            innermost.is_some_and(|around| widener.spread.parts(around.end));
+        widener.prefetches = self.is_in_jumpy_loop(widener, node);
         let phis = block.phis();
         for &phi in &phis {
             for &(form, variable) in &self.phis[&phi] {
@@ -104,6 +107,15 @@ impl<'a> Control<'a> {
             }
         }
         self.leave(widener, node, terminator);
+    }
+
+    /// A divergent loop over neighbouring addresses steps by the size of the grid, which is too far
+    /// for the processor's prefetcher. In a loop with barriers, other vectors' loads come between.
+    fn is_in_jumpy_loop(&self, widener: &Widener, node: Node) -> bool {
+        self.flow.loops_around(node).next().is_some_and(|around| {
+            widener.spread.parts(around.end)
+                || self.barriers.iter().any(|barrier| (around.header..around.end).contains(barrier))
+        })
     }
 
     fn leave(&self, widener: &Widener, node: Node, terminator: Value) {

@@ -94,7 +94,7 @@ impl Widener<'_> {
             let once = || Some(self.splat(builder.load(strided.ty, start, 1)));
             return self.either(holds, once, || self.lane_by_lane(load));
         }
-        if self.in_divergent_loop && strided.is_dense() && !is_own_memory(pointer) {
+        if self.prefetches && strided.is_dense() && !is_own_memory(pointer) {
             self.prefetch_ahead(start);
         }
         let whole = || Some(self.load_span(strided, start));
@@ -106,6 +106,9 @@ impl Widener<'_> {
                 || Some(self.load_masked(strided, start)),
                 || self.lane_by_lane(load),
             )
+        } else if origin(pointer).is_variable() && !origin(pointer).is_read_only() {
+            // LLVM takes a load that is larger than a variable to be of some other memory.
+            self.lane_by_lane(load)
         } else {
             let offset =
                 builder.and(builder.ptrtoint(start, Type::i64()), Value::u64(PAGE_BYTES - 1));
@@ -190,8 +193,7 @@ impl Widener<'_> {
         result.map(|result| result.get(builder))
     }
 
-    /// A loop that steps by the size of the grid jumps too far for the processor to see it coming.
-    /// So this guesses that the address will go on moving as it did since the last iteration.
+    /// Guesses that the address will go on moving as it did since the last iteration.
     fn prefetch_ahead(&self, start: Value) {
         let builder = &self.builder;
         let last = Variable::new(builder, Type::i64());

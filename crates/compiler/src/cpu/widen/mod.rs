@@ -40,7 +40,7 @@ pub fn widen(
     let builder = Builder::at_end(function.append_block(""));
     let forms = HashMap::from([((item.parameters()[0], Form::First), function.parameters()[0])]);
     let mut widener =
-        Widener { target, spread, builder, width, forms, mask: None, in_divergent_loop: false };
+        Widener { target, spread, builder, width, forms, mask: None, prefetches: false };
     if !full {
         let live = widener.splat(Hook::LiveLanes.call(target.module, &widener.builder));
         let lanes = widener.steps(Type::i32(), 1);
@@ -87,8 +87,8 @@ struct Widener<'a> {
     forms: HashMap<(Value, Form), Value>,
     /// The active lanes, or `None` for all.
     mask: Option<Value>,
-    /// Whether lanes may leave the innermost loop around this code at different times.
-    in_divergent_loop: bool,
+    /// Whether this code is in a loop whose loads the processor cannot see coming.
+    prefetches: bool,
 }
 
 impl Widener<'_> {
