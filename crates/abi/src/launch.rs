@@ -45,12 +45,18 @@ impl Range {
 
 impl Launch {
     /// The context for `range`, whose local size must be set.
+    #[inline]
     pub fn new(range: Range, default_queue: u64) -> Self {
-        let groups = |dim: usize| range.global_size[dim].div_ceil(range.local_size[dim].into());
+        let groups = |dim: usize| match (range.global_size[dim], range.local_size[dim].into()) {
+            // Most dimensions of most children are one group, and division is slow.
+            (size, group) if size <= group => size.min(1),
+            (size, group) => size.div_ceil(group),
+        };
         Self { range, group_count: std::array::from_fn(groups), default_queue, print_buffer: 0 }
     }
 
     /// The number of groups in all dimensions together.
+    #[inline]
     pub fn groups(&self) -> u64 {
         self.group_count.iter().product()
     }

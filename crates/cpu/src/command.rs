@@ -12,11 +12,17 @@ use crate::pool::{Pace, Pool};
 use crate::transfer::{self, SharedTransfer};
 use crate::workspace::Workspace;
 
-/// A job whose work is over, and whose event has yet to be told.
-pub struct Done {
-    pub job: Job,
-    pub result: Result<(), Error>,
+/// What a thread runs commands with.
+#[derive(Default)]
+pub struct Desk {
+    /// The job that it is about to start, or to end. A job is large, so it is worked on here and
+    /// not passed along.
+    pub job: Option<Job>,
+    pub workspace: Workspace,
 }
+
+/// How a job's work went.
+pub type Outcome = Result<(), Error>;
 
 /// Runs a small transfer or fill at once, and leaves anything else to the pool.
 pub fn submit(pool: &'static Pool, job: Job) {
@@ -30,9 +36,10 @@ pub fn submit(pool: &'static Pool, job: Job) {
     }
 }
 
-/// Starts `job` and does as much of it as this thread can. Returns `None` if other threads are
-/// still at it, in which case the last of them gets the job.
-pub fn start(pool: &'static Pool, mut job: Job, workspace: &mut Workspace) -> Option<Done> {
+/// Starts the job on `desk`, and does as much of it as this thread can. Returns `None` if other
+/// threads are still at it, in which case the job moves to the desk of the last.
+pub fn start(pool: &'static Pool, desk: &mut Desk) -> Option<Outcome> {
+    let job = desk.job.as_mut()?;
     job.completion.running();
     if let Command::Launch(launch) = &mut job.command
         && launch.prints()
@@ -40,35 +47,34 @@ pub fn start(pool: &'static Pool, mut job: Job, workspace: &mut Workspace) -> Op
         match Buffer::new(PRINT_BUFFER_BYTES) {
             // SAFETY: the buffer is new, aligned and of the right size.
             Ok(buffer) => unsafe { launch.print_into(Box::new(buffer)) },
-            Err(error) => return Some(Done { job, result: Err(error) }),
+            Err(error) => return Some(Err(error)),
         }
     }
-    let result = match &job.command {
+    match &job.command {
         Command::Launch(launch) => match &launch.nested {
             Some(nested) => {
                 // SAFETY: the team holds the job until its last member has left.
                 let family = unsafe { Family::new(pool, launch, nested.clone()) };
-                return pool.lead(job, family, Pace::Long, workspace);
+                pool.lead(desk, family, Pace::Long)
             }
             None if launch.launch.groups() > 1 && pool.cores() > 1 => {
                 // SAFETY: as above.
                 let shared = unsafe { SharedLaunch::new(launch, pool.cores()) };
                 let pace = shared.pace();
-                return pool.lead(job, shared, pace, workspace);
+                pool.lead(desk, shared, pace)
             }
             // SAFETY: the job is valid and unfinished.
-            None => unsafe { launch::run(launch, workspace) },
+            None => Some(unsafe { launch::run(launch, &mut desk.workspace) }),
         },
         large if transfer::cost(large) > Some(transfer::SHARED_COST) => {
             // SAFETY: the team holds the job until its last member has left.
             let shared = unsafe { SharedTransfer::new(large, pool.cores()) };
-            return pool.lead(job, shared, Pace::Long, workspace);
+            pool.lead(desk, shared, Pace::Long)
         }
         medium => {
             // SAFETY: the job is valid and unfinished.
             unsafe { transfer::run(medium) };
-            Ok(())
+            Some(Ok(()))
         }
-    };
-    Some(Done { job, result })
+    }
 }

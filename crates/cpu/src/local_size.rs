@@ -14,12 +14,21 @@ const GROUPS_PER_CORE: u64 = 8;
 const SCRATCH_BYTES: u64 = 256 << 10;
 
 /// A local size for `global`, which has no zero.
+#[inline]
 pub fn choose(kernel: &Kernel, global: [u64; 3], cores: usize) -> [u32; 3] {
     if let Some(required) = kernel.required_group {
         return required;
     }
+    let items = global.into_iter().fold(1, u64::saturating_mul);
+    if items <= SMALL_RANGE && kernel.scratch_per_lane <= SCRATCH_BYTES / SMALL_RANGE {
+        return global.map(|size| size as u32);
+    }
+    cut(kernel, global, ideal_items(kernel, items, cores as u64))
+}
+
+/// Gives each dimension in turn as much as it can use of `room` work-items.
+fn cut(kernel: &Kernel, global: [u64; 3], mut room: u64) -> [u32; 3] {
     let width = u64::from(kernel.width);
-    let mut room = ideal_items(kernel, global, cores as u64);
     let mut local = [1; 3];
     for (dimension, &size) in global.iter().enumerate() {
         let chosen = if size <= room {
@@ -37,15 +46,10 @@ pub fn choose(kernel: &Kernel, global: [u64; 3], cores: usize) -> [u32; 3] {
     local
 }
 
-fn ideal_items(kernel: &Kernel, global: [u64; 3], cores: u64) -> u64 {
-    let items = global.into_iter().fold(1, u64::saturating_mul);
+fn ideal_items(kernel: &Kernel, items: u64, cores: u64) -> u64 {
     let width = u64::from(kernel.width);
     let largest = if kernel.has_barriers || kernel.enqueues { 256 } else { 1024 };
-    let ideal = if items <= SMALL_RANGE {
-        SMALL_RANGE
-    } else {
-        1 << (items / (cores * GROUPS_PER_CORE)).clamp(16, largest).ilog2()
-    };
+    let ideal = (items / (cores * GROUPS_PER_CORE)).clamp(16, largest);
     let fitting = SCRATCH_BYTES.checked_div(kernel.scratch_per_lane).unwrap_or(ideal);
     (1 << ideal.min(fitting).max(1).ilog2()).max(width)
 }

@@ -75,6 +75,7 @@ impl Module for CpuModule {
         MAX_GROUP_ITEMS
     }
 
+    #[inline]
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
         local_size::choose(self.kernel(kernel), global_size, self.cores)
     }

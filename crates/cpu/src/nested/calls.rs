@@ -146,7 +146,7 @@ impl Member<'_> {
     }
 
     /// Counts something new against the cap.
-    #[inline]
+    #[inline(always)]
     fn charge(&mut self, change: Change) -> Result<(), Stopped> {
         let family = self.family;
         if !self.account.has_room(change.bytes)

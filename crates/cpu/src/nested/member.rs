@@ -281,7 +281,7 @@ impl<'a> Member<'a> {
     }
 
     /// Recycles a child whose own work is over, and lets go of those that waited for that.
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, child: ChildRef, held: impl Iterator<Item = ChildRef>) {
         if let Some(event) = self.profiled_event(child) {
             event.note_end();

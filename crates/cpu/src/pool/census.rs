@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 pub struct Census(u64);
 
 impl Census {
-    const BITS: u32 = 20;
+    const BITS: u32 = 16;
 
     /// A worker's being on the lookout for work.
     pub const SEARCH: Self = Self(1);
@@ -16,6 +16,8 @@ impl Census {
     pub const SEARCHING_WORKER: Self = Self(1 << Self::BITS | Self::SEARCH.0);
     /// A thread of the application that helps while it waits.
     pub const WAITER: Self = Self(1 << (2 * Self::BITS));
+    /// A waiter's arrival, which also counts as one more visit.
+    pub const NEW_WAITER: Self = Self(1 << (3 * Self::BITS) | Self::WAITER.0);
 
     /// Workers that will look for work again before they do anything long.
     pub fn searching(self) -> usize {
@@ -30,6 +32,11 @@ impl Census {
     /// Workers and waiters: the threads that take up a core.
     pub fn awake(self) -> usize {
         self.workers() + self.field(2)
+    }
+
+    /// How many waiters have ever come. It wraps around.
+    pub fn visits(self) -> usize {
+        self.field(3)
     }
 
     fn field(self, index: u32) -> usize {

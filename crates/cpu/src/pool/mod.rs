@@ -34,9 +34,8 @@ use self::ready::Ready;
 use self::sleep::Sleepers;
 pub use self::team::{BRIEF_NANOS, Pace, Role, SharedWork};
 use self::team::{Board, Team};
-use crate::command::{self, Done};
+use crate::command::{self, Desk, Outcome};
 use crate::os::Affinity;
-use crate::workspace::Workspace;
 
 /// How long an idle thread polls before it sleeps: a few times what waking it would take.
 const PATIENCE_NANOS: u64 = 60_000;
@@ -62,9 +61,9 @@ pub struct Pool {
 }
 
 /// Something for a thread to do.
-#[expect(clippy::large_enum_variant, reason = "boxing the job would allocate on every launch")]
 enum Task {
-    Start(Job),
+    /// The job is on its desk.
+    Start,
     /// The thread is a member already.
     Join(Arc<Team>),
 }
@@ -92,27 +91,25 @@ impl Pool {
 
     /// Has some thread start `job`.
     pub fn submit(&'static self, job: Job) {
-        if let Some(job) = self.ready.offer(job) {
-            self.publish(job);
-        }
+        self.ready.offer(job, |job| self.publish(job));
     }
 
-    /// Runs `work` with whichever threads come to help. Returns the job if this one is the last.
+    /// Runs `work` for the job on `desk`, with whichever threads come to help. The job comes back,
+    /// with an outcome, if this thread is the last to leave.
     pub fn lead(
         &'static self,
-        job: Job,
+        desk: &mut Desk,
         work: impl SharedWork,
         pace: Pace,
-        workspace: &mut Workspace,
-    ) -> Option<Done> {
-        let team = Team::new(job, work, pace);
+    ) -> Option<Outcome> {
+        let team = Team::new(desk.job.take()?, work, pace);
         self.board.post(team.clone());
         match pace {
             Pace::Brief => self.keep_watch(),
             Pace::Long => self.recruit(team.work.openings().saturating_sub(1)),
         }
-        team.work.take_part(Role::Leader, workspace);
-        self.board.leave(team)
+        team.work.take_part(Role::Leader, &mut desk.workspace);
+        self.board.leave(team, desk)
     }
 
     /// Wakes workers for `openings` in teams, if cores are free and too few are searching. When
@@ -152,26 +149,28 @@ impl Pool {
         }
     }
 
-    fn perform(&'static self, task: Task, workspace: &mut Workspace) -> Option<Done> {
-        let mut done = match task {
-            Task::Start(job) => command::start(self, job, workspace),
+    /// Returns an outcome if there is now a job on `desk` for this thread to end.
+    fn perform(&'static self, task: Task, desk: &mut Desk) -> Option<Outcome> {
+        let outcome = match task {
+            Task::Start => command::start(self, desk),
             Task::Join(team) => {
                 self.recruit(team.work.openings().saturating_sub(1));
-                team.work.take_part(Role::Recruit, workspace);
-                self.board.leave(team)
+                team.work.take_part(Role::Recruit, &mut desk.workspace);
+                self.board.leave(team, desk)
             }
-        }?;
+        };
         // Letting go of a buffer may take long, or call the application.
-        done.job.uses.clear();
-        Some(done)
+        desk.job.as_mut()?.uses.clear();
+        outcome
     }
 
-    /// Ends a job that went well, and returns its callbacks and its first successor. Reporting a
-    /// failure calls the application, so that is done at once, with nothing held back.
-    fn finish(&self, Done { job, result }: Done) -> (Callbacks, Option<Job>) {
-        match result {
-            Ok(()) => self.ready.catch_successor(|| job.finish(Ok(()))),
-            Err(_) => (job.finish(result), None),
+    /// Ends the job on `desk`. If it went well, its first successor takes its place. Reporting a
+    /// failure calls the application, so then nothing is held back.
+    fn finish(&self, desk: &mut Desk, outcome: Outcome) -> Callbacks {
+        let job = desk.job.take().expect("an outcome comes with its job");
+        match outcome {
+            Ok(()) => self.ready.catch_successor(&mut desk.job, || job.finish(Ok(()))),
+            Err(_) => job.finish(outcome),
         }
     }
 }

@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use sluice_device::Job;
 use sluice_sched::{Event, lock};
 
+use super::Task;
+
 /// How far into the queue a waiter looks for a job of its own.
 const WAITER_REACH: usize = 16;
 
@@ -31,6 +33,12 @@ impl Ready {
         self.pushes.load(Relaxed)
     }
 
+    /// If there is a job, a number that tells the oldest from any later one. It is a hint.
+    pub fn oldest(&self) -> Option<u64> {
+        let length = self.length.load(Relaxed) as u64;
+        (length > 0).then(|| self.pushes().wrapping_sub(length))
+    }
+
     pub fn push(&self, job: Job) {
         let mut jobs = lock(&self.jobs);
         jobs.push_back(job);
@@ -38,9 +46,9 @@ impl Ready {
         self.length.store(jobs.len(), SeqCst);
     }
 
-    /// The oldest job, or for a waiter the oldest that its event covers. This gives up rather than
-    /// sleep on the lock, so callers poll.
-    pub fn poll(&self, awaited: Option<&Event>) -> Option<Job> {
+    /// Moves the oldest job to `slot`, or for a waiter the oldest that its event covers. This gives
+    /// up rather than sleep on the lock, so callers poll.
+    pub fn poll(&self, awaited: Option<&Event>, slot: &mut Option<Job>) -> Option<Task> {
         if self.is_empty() {
             return None;
         }
@@ -48,7 +56,8 @@ impl Ready {
         let is_allowed = |job: &Job| awaited.is_none_or(|e| e.covers(job.completion.event()));
         let index = jobs.iter().take(WAITER_REACH).position(is_allowed)?;
         self.length.store(jobs.len() - 1, Relaxed);
-        jobs.remove(index)
+        *slot = jobs.remove(index);
+        Some(Task::Start)
     }
 
     pub fn take_all(&self) -> VecDeque<Job> {
@@ -57,9 +66,9 @@ impl Ready {
         std::mem::take(&mut jobs)
     }
 
-    /// Calls `end`, and keeps for this thread the first job that it makes ready. A chain of
+    /// Calls `end`, and keeps in `slot` the first job that it makes ready. A chain of
     /// commands then stays on one core, and takes no lock here.
-    pub fn catch_successor<T>(&self, end: impl FnOnce() -> T) -> (T, Option<Job>) {
+    pub fn catch_successor<T>(&self, slot: &mut Option<Job>, end: impl FnOnce() -> T) -> T {
         struct Restore(Option<Catcher>);
         impl Drop for Restore {
             fn drop(&mut self) {
@@ -67,24 +76,21 @@ impl Ready {
             }
         }
 
-        let mut caught = None;
-        let restore =
-            Restore(CATCHER.replace(Some(Catcher { ready: self, slot: &raw mut caught })));
-        let ended = end();
-        drop(restore);
-        (ended, caught)
+        let _restore = Restore(CATCHER.replace(Some(Catcher { ready: self, slot })));
+        end()
     }
 
-    /// Gives `job` to a [`catch_successor`](Self::catch_successor) on this thread, or returns it.
-    pub fn offer(&self, job: Job) -> Option<Job> {
+    /// Gives `job` to a [`catch_successor`](Self::catch_successor) on this thread, or else to
+    /// `otherwise`.
+    #[inline]
+    pub fn offer(&self, job: Job, otherwise: impl FnOnce(Job)) {
         match CATCHER.get() {
             Some(catcher) if ptr::eq(catcher.ready, self) => {
                 CATCHER.set(None);
-                // SAFETY: the catcher is set only while the frame with the slot waits for `end`.
+                // SAFETY: the catcher is set only while the slot's borrower waits for `end`.
                 unsafe { *catcher.slot = Some(job) };
-                None
             }
-            _ => Some(job),
+            _ => otherwise(job),
         }
     }
 }

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use sluice_device::{Error, Job};
 use sluice_sched::{Completion, Event, lock, now};
 
-use crate::command::Done;
+use crate::command::{Desk, Outcome};
 use crate::workspace::Workspace;
 
 /// Work shorter than this is over before a second thread could be of use.
@@ -112,14 +112,13 @@ impl Board {
     }
 
     /// Takes the calling thread out of `team`. The last to leave gets the job.
-    pub fn leave(&self, team: Arc<Team>) -> Option<Done> {
+    pub fn leave(&self, team: Arc<Team>, desk: &mut Desk) -> Option<Outcome> {
         if team.members.fetch_sub(1, AcqRel) > 1 {
             return None;
         }
         self.edit(|teams| teams.retain(|posted| !Arc::ptr_eq(posted, &team)));
-        let job = lock(&team.job).take()?;
-        let result = team.work.conclude(&job.completion);
-        Some(Done { job, result })
+        desk.job = lock(&team.job).take();
+        Some(team.work.conclude(&desk.job.as_ref()?.completion))
     }
 
     pub fn needs(&self) -> Needs {

@@ -10,6 +10,7 @@ use sluice_sched::{Event, now};
 
 use super::{Census, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Task};
 use crate::arch::FloatMode;
+use crate::command::Desk;
 use crate::os;
 use crate::workspace::Workspace;
 
@@ -21,7 +22,7 @@ thread_local!(static WORKSPACE: Cell<Workspace> = Cell::default());
 /// A thread's place in the pool. Dropping it leaves the thread as it was found.
 struct Waiter {
     pool: &'static Pool,
-    workspace: Workspace,
+    desk: Desk,
     own_mode: FloatMode,
 }
 
@@ -32,13 +33,12 @@ impl Pool {
             return;
         }
         let mut waiter = Waiter::enter(self);
-        let mut successor = None;
-        while let Some(task) = successor.take().map(Task::Start).or_else(|| waiter.search(event)) {
-            let Some(done) = self.perform(task, &mut waiter.workspace) else { continue };
-            match self.finish(done).1 {
-                Some(job) if event.covers(job.completion.event()) => successor = Some(job),
-                Some(job) => self.publish(job),
-                None => {}
+        while let Some(task) = waiter.search(event) {
+            let desk = &mut waiter.desk;
+            let Some(outcome) = self.perform(task, desk) else { continue };
+            self.finish(desk, outcome);
+            if let Some(job) = desk.job.take_if(|job| !event.covers(job.completion.event())) {
+                self.publish(job);
             }
         }
     }
@@ -46,14 +46,18 @@ impl Pool {
 
 impl Waiter {
     fn enter(pool: &'static Pool) -> Self {
-        pool.census.add(Census::WAITER);
+        pool.census.add(Census::NEW_WAITER);
         let own_mode = FloatMode::current();
         FloatMode::DEFAULT.set();
         // An exit handler runs after the thread's own workspace is destroyed.
-        Self { pool, workspace: WORKSPACE.try_with(Cell::take).unwrap_or_default(), own_mode }
+        let workspace = WORKSPACE.try_with(Cell::take).unwrap_or_default();
+        Self { pool, desk: Desk { job: None, workspace }, own_mode }
     }
 
-    fn search(&self, event: &Event) -> Option<Task> {
+    fn search(&mut self, event: &Event) -> Option<Task> {
+        if self.desk.job.is_some() {
+            return Some(Task::Start);
+        }
         let pool = self.pool;
         let mut gives_up_at = None;
         for round in 1u32.. {
@@ -61,8 +65,8 @@ impl Waiter {
                 if event.is_ended() {
                     return None;
                 }
-                if let Some(job) = pool.ready.poll(Some(event)) {
-                    return Some(Task::Start(job));
+                if let Some(task) = pool.ready.poll(Some(event), &mut self.desk.job) {
+                    return Some(task);
                 }
                 hint::spin_loop();
             }
@@ -89,8 +93,8 @@ impl Waiter {
 impl Drop for Waiter {
     fn drop(&mut self) {
         self.own_mode.set();
-        self.workspace.trim();
-        let _ = WORKSPACE.try_with(|kept| kept.set(std::mem::take(&mut self.workspace)));
+        self.desk.workspace.trim();
+        let _ = WORKSPACE.try_with(|kept| kept.set(std::mem::take(&mut self.desk.workspace)));
         self.pool.census.remove(Census::WAITER);
         self.pool.wake_for_work();
     }

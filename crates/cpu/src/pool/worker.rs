@@ -4,74 +4,74 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{hint, thread};
 
-use sluice_device::Job;
 use sluice_sched::{Callbacks, now};
 
 use super::sleep::Alarm;
 use super::{BRIEF_NANOS, Census, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Task};
 use crate::arch::FloatMode;
-use crate::command::Done;
-use crate::workspace::Workspace;
+use crate::command::{Desk, Outcome};
 
 /// With this many workers stuck in callbacks, further callbacks queue for a thread of their own.
 const MAX_IN_CALLBACKS: usize = 16;
+/// How many times a worker pauses before it takes a job that a waiter may be coming for.
+const GRACE_PAUSES: u32 = 48;
 
 struct Worker {
     pool: &'static Pool,
     alarm: Arc<Alarm>,
-    workspace: Workspace,
+    desk: Desk,
     /// When it last read the clock while idle.
     idle_at: u64,
     /// When its patience ends.
     sleeps_at: u64,
     /// How many jobs had been submitted when its patience last ended.
     pushes_seen: u64,
+    /// How many waiters had come when it last took a job.
+    visits_seen: usize,
 }
 
 /// The body of a worker's thread, which the census already counts as searching.
 pub fn run(pool: &'static Pool) {
     FloatMode::DEFAULT.set();
-    let alarm = Alarm::for_this_thread();
-    let workspace = Workspace::default();
-    let mut worker = Worker { pool, alarm, workspace, idle_at: 0, sleeps_at: 0, pushes_seen: 0 };
-    let mut successor = None;
+    let (alarm, desk) = (Alarm::for_this_thread(), Desk::default());
+    let mut worker =
+        Worker { pool, alarm, desk, idle_at: 0, sleeps_at: 0, pushes_seen: 0, visits_seen: 0 };
     loop {
-        let task = successor.take().map_or_else(|| worker.search(), Task::Start);
+        let task = if worker.desk.job.is_some() { Task::Start } else { worker.search() };
         if pool.census.remove(Census::SEARCH).searching() == 0 {
             pool.wake_for_work();
         }
-        match pool.perform(task, &mut worker.workspace) {
-            Some(done) => successor = worker.finish(done),
+        match pool.perform(task, &mut worker.desk) {
+            Some(outcome) => worker.finish(outcome),
             None => pool.census.add(Census::SEARCH),
         }
     }
 }
 
 impl Worker {
-    /// Ends a job and resumes searching. Returns the successor, if this worker should run it.
-    fn finish(&mut self, done: Done) -> Option<Job> {
+    /// Ends a job and resumes searching. Its successor stays on the desk if it should run here.
+    fn finish(&mut self, outcome: Outcome) {
         let pool = self.pool;
         // Whoever hears of the end may submit at once, and should find this worker searching
         // already. But a failure is first reported to the application, which may take long.
-        let (callbacks, successor) = if done.result.is_ok() {
+        let callbacks = if outcome.is_ok() {
             pool.census.add(Census::SEARCH);
-            pool.finish(done)
+            pool.finish(&mut self.desk, outcome)
         } else {
-            let finished = pool.finish(done);
+            let callbacks = pool.finish(&mut self.desk, outcome);
             pool.census.add(Census::SEARCH);
-            finished
+            callbacks
         };
         if callbacks.is_empty() && pool.ready.is_empty() {
-            return successor;
+            return;
         }
         // The successor neither waits for a callback nor overtakes older jobs.
-        if let Some(job) = successor {
+        if let Some(job) = self.desk.job.take() {
             pool.ready.push(job);
         }
         if !callbacks.is_empty() {
             self.call_back(callbacks);
         }
-        None
     }
 
     /// A callback may block, so the worker leaves the census meanwhile, and another takes over.
@@ -92,7 +92,7 @@ impl Worker {
             if let Some(task) = self.poll() {
                 return task;
             }
-            self.workspace.trim();
+            self.desk.workspace.trim();
             self.pool.sleep(&self.alarm);
             self.idle_at = 0;
         }
@@ -101,26 +101,37 @@ impl Worker {
     /// Looks for work until it is time to sleep.
     fn poll(&mut self) -> Option<Task> {
         let pool = self.pool;
+        let mut passed_over = None;
         for round in 1u32.. {
             let census = pool.census.get();
             let has_core = census.awake() <= pool.cores;
             if !has_core && census.workers() > 1 {
                 break;
             }
-            if let Some(job) = pool.ready.poll(None) {
-                return Some(Task::Start(job));
+            // An application that waited for its last job will likely wait for the next, and run
+            // it sooner than it could be moved to this core. So that job is passed over once.
+            let expects_waiter = census.visits() != self.visits_seen;
+            let oldest = pool.ready.oldest();
+            if (!expects_waiter || oldest.is_some() && oldest == passed_over)
+                && let Some(task) = pool.ready.poll(None, &mut self.desk.job)
+            {
+                self.visits_seen = census.visits();
+                return Some(task);
             }
+            passed_over = oldest;
             if has_core && let Some(team) = pool.board.poll(None) {
                 return Some(Task::Join(team));
             }
             // One core is left to the application, which is about to hear that its work is done.
-            if census.searching() >= pool.cores.max(2) || !self.has_patience(round == 1, census) {
+            let is_spare = census.searching() >= pool.cores.max(2);
+            if (is_spare || !self.has_patience(round == 1, census)) && oldest.is_none() {
                 break;
             }
             if round.is_multiple_of(ROUNDS_PER_YIELD) {
                 thread::yield_now();
             }
-            for _ in (0..POLLS_PER_ROUND).take_while(|_| pool.ready.is_empty()) {
+            let pauses = if expects_waiter { GRACE_PAUSES } else { POLLS_PER_ROUND };
+            for _ in (0..pauses).take_while(|_| expects_waiter || pool.ready.is_empty()) {
                 hint::spin_loop();
             }
         }
