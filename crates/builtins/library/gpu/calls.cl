@@ -6,6 +6,8 @@
 #include "cells.h"
 
 #define DEFAULT_GROUP_ITEMS 256u
+// `CLK_OUT_OF_RESOURCES`.
+#define OUT_OF_RESOURCES (-5)
 
 // Only a parent with barriers has a `meeting`.
 void __sluice_begin_parent(Item *item, ulong store, uint has_barriers, local Meeting *meeting) {
@@ -128,6 +130,8 @@ int __sluice_item_enqueue(Item *item, const SluiceChildRequest *request) {
 
   uint traits = __sluice_block_traits(request->kernel_index);
   uint local_bytes = (traits & SLUICE_GPU_TRAIT_LOCAL_BYTES) + request->local_bytes;
+  if (local_bytes > SLUICE_GPU_MAX_LOCAL_BYTES)
+    return OUT_OF_RESOURCES;
   Command child = {.kind = CHILD,
                    .shape = local_bytes || traits & SLUICE_GPU_TRAIT_BARRIERS ? GROUPED : LOOSE,
                    .owner = item->owner,

@@ -10,11 +10,9 @@
 #include "plan.h"
 #include "run.h"
 
-// An order holds the launch's number, the phase's, and how many blocks take part. 0 blocks means
-// that all are to exit.
+// An order holds the launch's number, its own, and how many blocks take part. 0 blocks means that
+// all are to exit.
 #define BLOCK_BITS 12
-
-INLINE uint phase_number(const local Plan *plan) { return plan->generation * 2 + plan->phase; }
 
 INLINE void await_arrivals(global Store *store, const local Plan *plan) {
   // A child may take as long as it likes.
@@ -25,7 +23,9 @@ INLINE void await_arrivals(global Store *store, const local Plan *plan) {
   fence();
 }
 
-INLINE void lead(global Store *store, local Plan *plan, uint launch, uint local_bytes) {
+// `given` is the last order that this block gave.
+INLINE void lead(global Store *store, local Plan *plan, uint launch, local ulong *given,
+                 uint local_bytes) {
   if (plan->blocks > 1)
     await_arrivals(store, plan);
   if (plan->phase == RUN)
@@ -33,13 +33,14 @@ INLINE void lead(global Store *store, local Plan *plan, uint launch, uint local_
   else
     plan_running(store, plan, local_bytes);
 
-  store32(&store->pulse, phase_number(plan));
+  store32(&store->pulse, plan->generation * 2 + plan->phase);
   if (plan->phase == DONE) {
     store64(&store->order, (ulong)launch << 32);
   } else if (plan->blocks > 1) {
     store->plan = *plan;
     fence();
-    store64(&store->order, (ulong)launch << 32 | (phase_number(plan) << BLOCK_BITS | plan->blocks));
+    uint number = ((uint)*given >> BLOCK_BITS) + 1;
+    store64(&store->order, *given = (ulong)launch << 32 | (number << BLOCK_BITS | plan->blocks));
   }
 }
 
@@ -63,6 +64,7 @@ INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulo
         return;
       }
     }
+    // Only settling that never ends is a fault.
     if (is_time_to_check(&patience)) {
       uint before = pulse;
       pulse = load32(&store->pulse);
@@ -84,7 +86,7 @@ void __sluice_dispatch(global Store *store, uint launch, local Block *block, uin
   }
   for (;;) {
     if (thread_index() == 0 && block_index() == 0)
-      lead(store, plan, launch, bytes - sizeof(Block));
+      lead(store, plan, launch, &block->order, bytes - sizeof(Block));
     else if (thread_index() == 0)
       follow(store, plan, launch, &block->order);
     else if (thread_index() - WARP < MOST_SLOTS)

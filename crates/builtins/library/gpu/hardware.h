@@ -92,6 +92,8 @@ INLINE void add_together(global ulong *counter, ulong amount) {
 
 // `fetch_add64` for a busy counter.
 INLINE ulong fetch_add_together(global ulong *counter, ulong amount) {
+  if (__builtin_popcount(__nvvm_activemask()) == 1)
+    return fetch_add64(counter, amount);
   Peers peers = peers_adding(counter, amount);
   uint rank = rank_among(peers), leader = __builtin_ctz(peers.alike);
   ulong before = 0;

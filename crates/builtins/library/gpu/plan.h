@@ -59,6 +59,9 @@ INLINE void plan_settling(global Store *store, local Plan *plan) {
 // Returns how many blocks the batch can use. Children in one warp hold each other up, so they are
 // packed only as tightly as it takes to fit them on the GPU.
 INLINE uint deal_loose(local Batch *batch) {
+  batch->width = WARP;
+  if (batch->children == 1 && batch->units <= WARP * MOST_WARPS_ALONE)
+    return 1;
   uint warps = block_count() * MOST_WARPS_ALONE;
   uint units = MIN(batch->units, warps * WARP);
   uint width = MAX(DIVIDE_UP(units, batch->children), DIVIDE_UP(units, warps));

@@ -12,7 +12,7 @@
 // The start of a block's shared memory. The rest is for its groups.
 typedef struct {
   Plan plan;
-  // The last order that the block saw.
+  // The last order that the block gave or saw.
   ulong order;
   Meeting meetings[MOST_SLOTS];
   char local_memory[] __attribute__((aligned(SLUICE_MEMORY_ALIGN)));
@@ -22,6 +22,8 @@ _Static_assert(sizeof(Block) + SLUICE_GPU_MAX_LOCAL_BYTES <= SLUICE_GPU_DISPATCH
 // The child that has this unit. Children of like sizes are found at the first or second guess.
 INLINE global Cell *find_child(global Store *store, List list, const local Batch *batch,
                                ulong unit) {
+  if (batch->children == 1)
+    return cell_at(store, *entry(store, list, 0));
   float density = (float)batch->children / (float)batch->units;
   int low = 0, high = batch->children - 1;
   int probe = ((float)unit + 0.5f) * density;

@@ -145,7 +145,9 @@ typedef struct {
 } Plan;
 
 // A batch's two totals share a word, so that one atomic gives a child its place in both.
+#ifndef UNIT_BITS
 #define UNIT_BITS 36
+#endif
 _Static_assert(SLUICE_GPU_MAX_CELLS >> (64 - UNIT_BITS) == 0, "");
 
 // Atomics evict a line from the caches, so they are kept apart from what is only read.
@@ -172,6 +174,7 @@ typedef struct {
   // Between the dispatcher's blocks.
   OWN_LINE ulong order;
   OWN_LINE uint arrivals;
+  // Twice the generation, plus the phase.
   uint pulse;
   OWN_LINE Plan plan;
 } Store;

@@ -3,6 +3,8 @@
 #pragma once
 
 #define BLOCK_THREADS 128u
+// So few that modest children have more work than units.
+#define UNIT_BITS 16
 
 uint thread_index(void), block_index(void), block_count(void);
 ulong nanoseconds(void);

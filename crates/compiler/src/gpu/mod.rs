@@ -44,7 +44,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     stage::done("gpu-entries", &module);
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
-    maths::use_allowed_error(&module);
+    maths::select_instructions(&module);
     memory::split_copies(&module);
     stage::done("gpu-optimised", &module);
 

@@ -138,3 +138,12 @@ fn too_much_local_memory_names_the_kernel() {
     let source = "kernel void big(global int *x) { local int a[20000]; a[*x] = 1; *x = a[x[1]]; }";
     assert!(generate(source, "", 90).unwrap_err().contains("`big` declares 80000 bytes"));
 }
+
+#[test]
+fn an_absolute_difference_is_one_instruction() {
+    let source = "kernel void run(global uchar *x, global int *y) {
+        x[0] = abs_diff(x[1], x[2]), y[0] = abs_diff(y[1], y[2]);
+    }";
+    let ptx = assembled(source, "", 90);
+    assert!(ptx.contains("sad.u32") && ptx.contains("sad.s32"), "{ptx}");
+}

@@ -209,3 +209,43 @@ fn children_share_the_programs_variables(cl: &Cl) {
         }";
     assert_eq!(run(cl, source, 1, 1), [105]);
 }
+
+test!(partial_groups_of_many_sizes_meet_at_barriers);
+fn partial_groups_of_many_sizes_meet_at_barriers(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        int row = get_global_id(0);
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        enqueue_kernel(Q, NOW, ndrange_1D(1500 + row, 1 + row * 3), ^(local void *room) {
+            local int *parts = room;
+            int me = get_local_id(0), size = get_local_size(0);
+            parts[me] = get_global_id(0);
+            for (int step = 512; step; step /= 2) {
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (me < step && me + step < size) parts[me] += parts[me + step];
+            }
+            if (me == 0) atomic_add(out + row, parts[0]);
+        }, 4096u);
+    }";
+    let sums: Vec<i32> = (1500..1842).map(|width| width * (width - 1) / 2).collect();
+    assert_eq!(run(cl, source, 342, 342), sums);
+}
+
+test!(launches_from_several_queues_keep_their_children_apart);
+fn launches_from_several_queues_keep_their_children_apart(cl: &Cl) {
+    let _children = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);
+    let source = "
+        void grow(global int *out, int depth) {
+            if (depth) enqueue_kernel(Q, NOW, ndrange_1D(2), ^{ grow(out, depth - 1); });
+            else atomic_inc(out);
+        }
+        kernel void run(global int *out) { grow(out, 6); }";
+    let kernel = cl.kernel(&[PRELUDE, source].concat());
+    let start = |index: usize| {
+        let (queue, out) = (cl.new_queue(0), cl.zeroed::<i32>(1));
+        queue.launch(kernel.args(&[&out]), 500 * index, &[]);
+        (index, queue, out)
+    };
+    for (index, queue, out) in (1..7).map(start).collect::<Vec<_>>() {
+        assert_eq!(queue.fetch(&out), Ok(vec![500 * 64 * index as i32]));
+    }
+}

@@ -61,7 +61,7 @@ fn released_events_take_no_memory(cl: &Cl) {
 }
 
 /// Runaways, which ignore failures or retry them.
-const RUNAWAYS: [&str; 4] = [
+const RUNAWAYS: [&str; 6] = [
     "kernel void run(global int *out) { for (;;) enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; }); }",
     "kernel void run(global int *out) {
         for (int i = 0; i < 1000000; i++) while (enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; })) {}
@@ -69,6 +69,16 @@ const RUNAWAYS: [&str; 4] = [
     "void grow(void) { enqueue_kernel(Q, NOW, ndrange_1D(3), ^{ grow(); }); }
     kernel void run(global int *out) { grow(); }",
     "kernel void run(global int *out) { for (;;) create_user_event(); }",
+    "kernel void run(global int *out) {
+        for (;; barrier(CLK_LOCAL_MEM_FENCE))
+            if (get_local_id(0) == 0) enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; });
+    }",
+    "kernel void run(global int *out) {
+        enqueue_kernel(Q, LATER, ndrange_1D(70), ^{
+            for (;; barrier(CLK_LOCAL_MEM_FENCE))
+                if (get_local_id(0) == 0) enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; });
+        });
+    }",
 ];
 
 test!(run_away.subprocess());
