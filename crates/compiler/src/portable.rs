@@ -8,6 +8,7 @@ use sluice_abi::compile::Options;
 use crate::ir::{CallConvention, Linkage, Module, Place, Value};
 use crate::{Error, Result};
 
+const EXACT_ROUNDING: &str = "sluice-exact-rounding";
 const PRECISE_ERRORS: &str = "sluice-precise-errors";
 const UNIFORM_GROUPS: &str = "sluice-uniform-groups";
 
@@ -22,6 +23,9 @@ pub fn prepare(module: &Module, options: &Options, version: (u8, u8)) {
         }
         if version < (2, 0) || options.has("-cl-uniform-work-group-size") {
             function.add_string_attribute(UNIFORM_GROUPS, "");
+        }
+        if options.has("-cl-fp32-correctly-rounded-divide-sqrt") {
+            function.add_string_attribute(EXACT_ROUNDING, "");
         }
         // Only inlined code runs in vector lanes.
         function.remove_attribute(Place::Function, "optnone");
@@ -80,6 +84,11 @@ pub fn has_precise_errors(function: Value) -> bool {
 /// Whether `function`, and the children that it enqueues, may have no partial groups.
 pub fn has_uniform_groups(function: Value) -> bool {
     function.string_attribute(UNIFORM_GROUPS).is_some()
+}
+
+/// Whether `function` needs correctly rounded division and `sqrt`.
+pub fn needs_exact_rounding(function: Value) -> bool {
+    function.string_attribute(EXACT_ROUNDING).is_some()
 }
 
 /// What the source calls the function or variable with the linker name `symbol`.

@@ -50,6 +50,11 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     library::link(&module, target)?;
     keep_only(&module, &items);
     check::all_defined(&module)?;
+    if module.definitions().into_iter().any(portable::needs_exact_rounding) {
+        // The library was compiled without that option.
+        let instructions = module.definitions().into_iter().flat_map(Value::instructions);
+        instructions.for_each(|instruction| instruction.remove_metadata("fpmath"));
+    }
     stage::done("library", &module);
 
     inline::run(&module, &CallGraph::new(&items)?);
