@@ -123,9 +123,7 @@ impl Engine {
             Ok(prepared) => prepared,
             Err(error) => return Some(Outcome::Landed(Landing::Over(job, Err(error)))),
         };
-        if state.operations == 0 {
-            job.completion.running();
-        }
+        job.completion.running();
         let handle = state.streams.handle(stream);
         let flight = Flight::depart(&current, handle, job, &mut state.supplies);
         let event = flight.needs_no_host().then(|| flight.job.completion.event().clone());

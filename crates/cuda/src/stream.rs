@@ -160,9 +160,6 @@ impl Streams {
             let count = self.counters.read(pass, index).saturating_sub(stream.retired());
             let count = stream.flights.len().min(count as usize);
             passed.extend(stream.flights.drain(..count));
-            if let Some(next) = stream.flights.front().filter(|_| count > 0) {
-                next.job.completion.running();
-            }
         }
     }
 

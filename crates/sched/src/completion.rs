@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use crate::failure::Cause;
-use crate::node::Fences;
+use crate::node::{Fences, Phase};
 use crate::{Callbacks, Event, Failure, Fence, Stage, lock, now, walk};
 
 /// Reports a started command's progress.
@@ -45,14 +45,19 @@ impl Completion {
         self.event.0.origin.watched
     }
 
-    /// Says that the command has begun to run.
+    /// Says that the command has begun to run, or will as soon as its issued predecessors end. Its
+    /// event says so only once theirs have.
     pub fn running(&self) -> Callbacks {
         let mut due = Callbacks::default();
         let mut state = lock(&self.event.0.state);
         if let Some(profile) = &mut state.profile {
             profile.started = now();
         }
-        self.event.0.reach(Stage::Running, &mut state, &mut due);
+        if state.waits.unended == 0 {
+            self.event.0.reach(Stage::Running, &mut state, &mut due);
+        } else {
+            state.phase = Phase::Poised;
+        }
         due
     }
 

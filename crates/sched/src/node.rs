@@ -69,6 +69,8 @@ pub(crate) enum Phase {
     Linking,
     Waiting,
     Started,
+    /// It runs as soon as its issued predecessors end.
+    Poised,
     /// Its own work is over, but an issued predecessor has not ended.
     Finished,
     Ended,

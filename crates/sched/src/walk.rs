@@ -187,6 +187,10 @@ fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
             event.0.reach(Stage::Submitted, state, &mut walk.due);
             walk.steps.push_back(Step::Start(event.clone(), std::mem::take(&mut state.after)));
         }
+        Phase::Poised if state.waits.unended == 0 => {
+            state.phase = Phase::Started;
+            event.0.reach(Stage::Running, state, &mut walk.due);
+        }
         Phase::Finished if state.waits.unended == 0 => end(event, state, walk),
         _ => {}
     }

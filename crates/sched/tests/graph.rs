@@ -91,6 +91,20 @@ fn issuing_starts_successors_in_the_domain_but_does_not_end_them() {
 }
 
 #[test]
+fn a_command_is_running_only_once_its_issued_predecessors_have_ended() {
+    let queue = Queue::default();
+    let (work, started) = handed();
+    let first = queue.push(Handed(work.0.clone()), ON_DEVICE, []);
+    first.issued(Fence(1));
+    let second = queue.push(work, ON_DEVICE, []);
+    let [first_completion, second_completion] = [(); 2].map(|()| started.try_recv().unwrap());
+    second_completion.running();
+    assert_eq!(second.status(), Status::Reached(Stage::Submitted));
+    first_completion.finish(Ok(()));
+    assert_eq!(second.status(), Status::Reached(Stage::Running));
+}
+
+#[test]
 fn a_callback_may_take_a_lock_that_the_registering_thread_holds() {
     let (event, completion) = Event::manual();
     completion.finish(Ok(()));
