@@ -41,7 +41,7 @@ BUILTIN half fma(half a, half b, half c) {
 }
 
 BUILTIN half nextafter(half x, half y) {
-  ushort next = x == 0 ? as_ushort(y) & 0x8000 | 1 : as_ushort(x) + (x < y == x > 0 ? 1 : -1);
+  ushort next = x == 0 ? as_ushort(y) & 0x8000 | 1 : as_ushort(x) + ((x < y) == (x > 0) ? 1 : -1);
   return x == y ? y : x != x | y != y ? x + y : as_half(next);
 }
 

@@ -101,6 +101,6 @@ fn a_full_buffer_loses_whole_calls_and_says_so(cl: &Cl) {
 test!(a_format_must_be_a_literal);
 fn a_format_must_be_a_literal(cl: &Cl) {
     let source = "kernel void run(constant char *format) { printf(format, 1); }";
-    let log = cl.try_program(source, "").err().expect("an error");
+    let log = cl.try_program(source, "").expect_err("an error");
     assert!(log.contains("the format of `printf` must be a string literal"), "{log}");
 }
