@@ -93,7 +93,7 @@ fn piece_bytes(target: &Target, access: Value) -> u64 {
 fn is_divisible(target: &Target, access: Value) -> bool {
     let ty = moved(access).ty();
     ty.scalar().is_float()
-        || ty.scalar().is_int() && ty.scalar().bits() % 8 == 0
+        || ty.scalar().is_int() && ty.scalar().bits().is_multiple_of(8)
         || ty.is_pointer() && piece_bytes(target, access) == WORD_BYTES
 }
 

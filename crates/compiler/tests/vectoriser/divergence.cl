@@ -1,19 +1,19 @@
 // The counter is uniform inside the loop, and varies after it.
 kernel void leaves_apart(global const int *in, global int *out) {
   int i = get_global_id(0), n = 0;
-  do {                 //> divergent loop
+  do { //> divergent loop
   } while (in[n++] < i); //> load stride 0
-                       //> divergent branch
-  out[n] = 1;          //> store anywhere
+                         //> divergent branch
+  out[n] = 1; //> store anywhere
 } //> full 16, masked 8
 
 // Each side gives a uniform index, and which side is not uniform.
 kernel void joins(global int *in, global int *out, int a, int b) {
   int i = get_global_id(0), index = a;
-  if (i < 5)       //> divergent branch
-    index = in[b]; //> load stride 0
+  if (i < 5)          //> divergent branch
+    index = in[b];    //> load stride 0
   out[i] = in[index]; //> load anywhere
-                   //> store stride 4
+                      //> store stride 4
 } //> full 16, masked 8
 
 // A divergent branch inside a loop does not make the loop divergent.

@@ -1,12 +1,14 @@
 kernel void spins(global int *lock, global int *count) {
-  while (atomic_cmpxchg(lock, 0, 1)) {}
+  while (atomic_cmpxchg(lock, 0, 1)) {
+  }
   ++*count;
   atomic_xchg(lock, 0);
 } //> scalar: a loop may wait for another work-item
 
 kernel void jumps_into_a_loop(global int *out, int n) {
   int i = get_global_id(0);
-  if (out[i]) goto middle;
+  if (out[i])
+    goto middle;
   while (n--) {
     out[i + n] = 1;
   middle:

@@ -1,20 +1,20 @@
 kernel void sure(global const int *in, global const uchar *bytes, global int *out, int n) {
   int i = get_global_id(0);
-  int sum = in[i + n];                //> load stride 4
-  sum += in[n - i];                   //> load stride -4
-  sum += bytes[3 * i];                //> load stride 3
-  sum += in[get_global_id(1)];        //> load stride 0
-  sum += in[i * n];                   //> load anywhere
-  out[i] = sum;                       //> store stride 4
+  int sum = in[i + n];         //> load stride 4
+  sum += in[n - i];            //> load stride -4
+  sum += bytes[3 * i];         //> load stride 3
+  sum += in[get_global_id(1)]; //> load stride 0
+  sum += in[i * n];            //> load anywhere
+  out[i] = sum;                //> store stride 4
 } //> full 16, masked 8
 
 kernel void guessed(global const int *in, global int *out, uint n) {
   uint i = get_global_id(0);
-  int sum = in[i + n];                    //> load stride 4, checked
-  sum += in[i % n];                       //> load stride 4, checked
-  sum += in[i / n];                       //> load stride 0, checked
-  sum += in[(uchar)i];                    //> load stride 4, checked
+  int sum = in[i + n];                     //> load stride 4, checked
+  sum += in[i % n];                        //> load stride 4, checked
+  sum += in[i / n];                        //> load stride 0, checked
+  sum += in[(uchar)i];                     //> load stride 4, checked
   sum += in[clamp((int)i - 1, 0, (int)n)]; //> load stride 4, checked
-  sum += in[i % 3];                       //> load anywhere
-  out[i] = sum;                           //> store stride 4
+  sum += in[i % 3];                        //> load anywhere
+  out[i] = sum;                            //> store stride 4
 } //> full 16, masked 8

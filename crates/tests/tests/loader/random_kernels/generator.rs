@@ -110,6 +110,13 @@ const SIMPLE: &[&str] = &[
     "q ^= ((global const uint4 *)in)[$E & 255];",
     "q = select(q, q >> 3, q > $E);",
     "q[$E & 3] = $E;",
+    "q = as_uint4(as_uchar16(q).s0fedcba987654321 + vload16($L, bytes));",
+    "q.xyz += convert_uint3(vload3(300 - $L % 300, bytes));",
+    "q = $C ? q / (q.wzyx | 1) : as_uint4(as_ulong2(q) >> 5);",
+    "vstore4(q, $E & 1, words);",
+    "q += vload4($U & 1, words);",
+    "((uchar *)words)[$E & 31] = $E;",
+    "$V += ((global const uint2 *)in)[400 - x].y;",
     "q.y += any(q < $E);",
     "words[$E & 7] += $E;",
     "words[$U & 7] = $E;",
@@ -156,6 +163,10 @@ const TOGETHER_COMPOUND: &[&str] = &[
     "for (uint $I = 0;; $I++) { $B if ($I >= $U % 3) break; $S }",
 ];
 
+/// Makes the vectoriser leave short vectors whole, and not split them into components.
+const MOSTLY_WHOLE_VECTORS: &str = "for (uint a = 0; a < u1; a++) for (uint b = 0; b < a; b++)
+    for (uint c = 0; c < b; c++) QUAD += vload4(id + c, in);\n";
+
 const UNIFORM: &[&str] = &["u0", "u1", "(u0 + $K)", "in[$K]", "(in[$K] + u1)"];
 const COUNTING: &[&str] = &["id", "(uint)x", "(id + $K)", "(uint)(x + (int)$K)", "(id + u1)"];
 const VARIABLES: &[&str] = &["v0", "v1", "v2", "v3", "v4", "v5"];
@@ -164,6 +175,9 @@ const VARIABLES: &[&str] = &["v0", "v1", "v2", "v3", "v4", "v5"];
 pub fn kernel(seed: u64) -> String {
     let mut writer = Writer { random: StdRng::seed_from_u64(seed), names: 0, may_return: false };
     let mut body = String::new();
+    if seed.is_multiple_of(3) {
+        body += MOSTLY_WHOLE_VECTORS;
+    }
     if seed % 2 == 1 {
         body += &writer.expand("$B\n$B\n", 3);
     }
