@@ -47,7 +47,7 @@ COLLECTIVE BUILTIN void barrier(cl_mem_fence_flags flags) { __sluice_barrier(); 
 COLLECTIVE BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { __sluice_barrier(); }
 
 COLLECTIVE BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
-  bool beyond_group = scope == memory_scope_device;
+  bool beyond_group = scope == memory_scope_device || scope == memory_scope_all_devices;
   if (beyond_group)
     atomic_work_item_fence(flags, memory_order_release, scope);
   __sluice_barrier();

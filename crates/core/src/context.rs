@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use sluice_device::{Memory, Reporter};
 use sluice_sched::lock;
 
+use crate::memory::SharedAllocations;
 use crate::queue::DeviceQueues;
 use crate::{Destructors, Device, Error, Header, Platform, Queue, Result, require};
 
@@ -23,6 +24,7 @@ pub struct Context {
     pub(crate) memories: Vec<&'static Device>,
     /// One for each of `devices`.
     device_queues: Vec<Mutex<DeviceQueues>>,
+    pub(crate) shared: SharedAllocations,
     properties: Vec<isize>,
     notify: Notify,
     /// Called when it is destroyed.
@@ -54,6 +56,7 @@ impl Context {
             device_queues: devices.iter().map(|_| Mutex::default()).collect(),
             devices,
             memories,
+            shared: SharedAllocations::default(),
             properties,
             notify,
             destructors: Destructors::default(),

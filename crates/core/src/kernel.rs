@@ -10,9 +10,9 @@ use sluice_sched::lock;
 use smallvec::{SmallVec, smallvec};
 
 use crate::command::{Access, Accesses};
-use crate::memory::Mode;
+use crate::memory::{HOST, Mode, SharedPlace};
 use crate::program::Attachment;
-use crate::{Device, Error, Header, Mem, Program, Queue, Result, require};
+use crate::{Device, Error, Header, HostAddress, Mem, Program, Queue, Result, require};
 
 /// A `cl_kernel`.
 #[repr(C)]
@@ -57,6 +57,8 @@ struct Arguments {
     /// Holds the arguments that are the same for every launch.
     block: ArgumentBlock,
     bindings: Vec<Binding>,
+    /// Shared virtual memory that it reaches other than through an argument.
+    indirect: Vec<u64>,
 }
 
 /// What a launch must do for one argument.
@@ -67,6 +69,7 @@ enum Binding {
     /// The specification forbids a kernel to keep its arguments alive.
     Buffer(Weak<Mem>),
     Local(u64),
+    Shared(HostAddress),
 }
 
 impl Kernel {
@@ -85,6 +88,7 @@ impl Kernel {
         let arguments = Mutex::new(Arguments {
             block: smallvec![0; description.argument_bytes as usize / size_of::<u64>()],
             bindings: vec![Binding::Unset; description.arguments.len()],
+            indirect: Vec::new(),
         });
         Ok(Arc::new(Self { header: Header::default(), entries, arguments, program }))
     }
@@ -149,14 +153,24 @@ impl Kernel {
 
     /// Sets a `global` or `constant` pointer, perhaps to null.
     pub fn set_buffer(&self, index: u32, buffer: Option<&Arc<Mem>>) -> Result<()> {
-        let is_pointer =
-            |kind| matches!(kind, ArgumentKind::Global { .. } | ArgumentKind::Constant);
         let parameter = self.parameter_that(index, is_pointer)?;
         let context = self.program().context();
         let is_own = buffer.is_none_or(|buffer| Arc::ptr_eq(buffer.context(), context));
         require(is_own, Error::InvalidMemObject)?;
         let binding = buffer.map_or(Binding::InBlock, |it| Binding::Buffer(Arc::downgrade(it)));
         self.set(index, parameter, binding, &0u64.to_ne_bytes())
+    }
+
+    /// Sets such a pointer to shared virtual memory, which is in use until each launch ends.
+    pub fn set_shared(&self, index: u32, pointer: Option<HostAddress>) -> Result<()> {
+        let parameter = self.parameter_that(index, is_pointer)?;
+        let binding = pointer.map_or(Binding::InBlock, Binding::Shared);
+        self.set(index, parameter, binding, &pointer.map_or(0, HostAddress::get).to_ne_bytes())
+    }
+
+    /// Names the shared virtual memory that it reaches other than through an argument.
+    pub fn set_indirect(&self, addresses: Vec<u64>) {
+        lock(&self.arguments).indirect = addresses;
     }
 
     /// Sets the size of what a `local` pointer points at.
@@ -209,6 +223,8 @@ impl Kernel {
         let mut block = ArgumentBlock::from_slice(&arguments.block);
         let mut local_bytes = 0;
         let mut pointers = SmallVec::<[_; 16]>::new();
+        let coarse_at = |address| self.program().context().coarse_at(address);
+        let mut shared = Vec::from_iter(arguments.indirect.iter().copied().filter_map(coarse_at));
         for (binding, parameter) in arguments.bindings.iter().zip(&entry.description().arguments) {
             match binding {
                 Binding::Unset => return Err(Error::InvalidKernelArgs),
@@ -217,9 +233,15 @@ impl Kernel {
                     let offset = reserve_local(&mut local_bytes, *size) as u32;
                     store(&mut block, parameter, &offset.to_ne_bytes());
                 }
+                Binding::Shared(pointer) => match coarse_at(pointer.get()) {
+                    Some(allocation) => shared.push(allocation),
+                    // Only the CPU can use any host memory.
+                    None => require(place == HOST, Error::InvalidOperation)?,
+                },
                 Binding::Buffer(buffer) => {
                     let mem = buffer.upgrade().ok_or(Error::InvalidKernelArgs)?;
-                    let may_write = parameter.kind == ArgumentKind::Global { may_write: true }
+                    let may_write = (parameter.kind == ArgumentKind::Global { may_write: true }
+                        || mem.storage.is_shared)
                         && mem.flags() & CL_MEM_READ_ONLY == 0;
                     let mode = if may_write { Mode::Modify } else { Mode::Read };
                     accesses.push(Access { range: mem.range(), mem, mode });
@@ -229,12 +251,17 @@ impl Kernel {
         }
         // Allocating a buffer, or dropping one, may call the application back.
         drop(arguments);
-        for (parameter, Access { mem, .. }) in pointers.into_iter().zip(accesses) {
+        for (parameter, Access { mem, .. }) in pointers.into_iter().zip(&*accesses) {
             let address = mem.storage.address(place)? + mem.offset();
             store(&mut block, parameter, &address.to_ne_bytes());
         }
+        accesses.extend(shared.into_iter().map(SharedPlace::for_kernel));
         Ok((block, local_bytes))
     }
+}
+
+fn is_pointer(kind: ArgumentKind) -> bool {
+    matches!(kind, ArgumentKind::Global { .. } | ArgumentKind::Constant)
 }
 
 fn store(block: &mut [u64], parameter: &Argument, bytes: &[u8]) {

@@ -69,6 +69,11 @@ impl Device for Cpu {
         Ok(Arc::new(Buffer::new(size)?))
     }
 
+    /// A context that has other memories asks one of those.
+    fn allocate_shared(&self, size: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
+        self.allocate(size)
+    }
+
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {
         // SAFETY: the caller promises that this is the compiler's output for this device.
         Ok(Arc::new(unsafe { CpuModule::load(executable, self.pool.cores()) }?))

@@ -20,6 +20,7 @@ use crate::context::{Context, Current};
 use crate::driver::{self, Pass};
 use crate::flight::{self, Flight, Landing, Supplies};
 use crate::memory::Pool;
+use crate::mirror::Mirrors;
 use crate::module::ModuleHandle;
 use crate::staging::Stagers;
 use crate::stream::{Counters, Streams};
@@ -34,6 +35,7 @@ pub(crate) struct Engine {
     pub description: &'static Description,
     pub context: Context,
     pub pool: Pool,
+    pub mirrors: Mirrors,
     stagers: Stagers,
     counters: Counters,
     state: Mutex<State>,
@@ -80,6 +82,7 @@ impl Engine {
             description,
             pool: Pool::new(&current, description.handle)?,
             context,
+            mirrors: Mirrors::default(),
             stagers: Stagers::default(),
             counters,
             state: Mutex::new(State {
@@ -272,10 +275,11 @@ impl Engine {
             }
         }
         drop(state);
-        if self.pool.has_released()
+        if (self.pool.has_released() || self.mirrors.has_released())
             && let Ok(current) = self.context.enter()
         {
             self.pool.free_released(&current);
+            self.mirrors.free_released(&current);
         }
     }
 

@@ -13,6 +13,7 @@ mod engine;
 mod flight;
 mod launch;
 mod memory;
+mod mirror;
 mod module;
 mod nested;
 mod pinned;
@@ -21,6 +22,7 @@ mod progress;
 mod staging;
 mod stream;
 mod timing;
+mod virtual_memory;
 
 use std::sync::{Arc, Once, OnceLock};
 
@@ -83,6 +85,18 @@ impl Device for Gpu {
 
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error> {
         Ok(Arc::new(memory::DeviceMemory::new(self.engine()?, size)?))
+    }
+
+    fn allocate_shared(
+        &self,
+        size: usize,
+        others: &[Memory],
+    ) -> Result<Arc<dyn Allocation>, Error> {
+        let peers = others.iter().filter_map(|memory| match memory {
+            Memory::Host => None,
+            Memory::Device(Domain(ordinal)) => Some(ordinal.cast_signed()),
+        });
+        Ok(Arc::new(mirror::Mirror::new(self.engine()?, size, peers.collect())?))
     }
 
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {

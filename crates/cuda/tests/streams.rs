@@ -5,7 +5,7 @@ mod stand_in;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, mpsc};
 
-use sluice_device::{Command, Error, Fill, Region};
+use sluice_device::{Command, Error, Fill, Memory, Region};
 use sluice_sched::{Stage, lock};
 use stand_in::*;
 
@@ -125,4 +125,44 @@ fn fills_cover_their_box_and_nothing_else() {
 fn exhausted_memory_is_an_error_that_passes() {
     assert!(matches!(GPU.allocate(1 << 40), Err(Error::OutOfMemory(_))));
     assert!(GPU.allocate(1).is_ok());
+}
+
+#[test]
+fn shared_memory_has_separate_bytes_on_each_side() {
+    static GATE: AtomicI32 = AtomicI32::new(0);
+    let (_alone, module, lane, busy) = (alone(), load(), Lane::default(), Lane::default());
+    busy.push(kernel(&module, &GATE), &[]);
+    for size in [1, 5000, (1 << 20) + 1, 5 << 20] {
+        let shared = GPU.allocate_shared(size, &[Memory::Host]).unwrap();
+        // SAFETY: the host has bytes there, which the test touches only between commands.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(shared.address() as *mut u8, size) };
+        bytes.fill(7);
+        lane.push(copy(host(bytes), device(&shared), size), &[]);
+        let fill = Fill { target: device(&shared), extent: [1; 3], pattern: [9][..].into() };
+        lane.push(Command::Fill(fill), &[]);
+        assert_eq!((lane.finish(), bytes[0]), (Ok(()), 7));
+        bytes.fill(0);
+        lane.push(copy(device(&shared), host(bytes), size), &[]);
+        assert_eq!(lane.finish(), Ok(()));
+        assert!(bytes[0] == 9 && bytes[1..].iter().all(|&byte| byte == 7), "{size} bytes");
+    }
+    GATE.store(1, SeqCst);
+    assert_eq!(busy.finish(), Ok(()));
+}
+
+#[test]
+fn shared_memory_is_packed_and_given_back() {
+    let _alone = alone();
+    let allocate = |size| GPU.allocate_shared(size, &[Memory::Host]);
+    let small: Vec<_> = (0..20_000).map(|_| allocate(200).unwrap()).collect();
+    let mut addresses: Vec<_> = small.iter().map(|it| it.address()).collect();
+    addresses.sort_unstable();
+    assert!(addresses.windows(2).all(|pair| pair[1] - pair[0] >= 200 && pair[0] % 128 == 0));
+    let before = mapped_bytes();
+    assert!(before < 16 << 20);
+    for size in [600 << 20, 700 << 20] {
+        let _large = allocate(size).unwrap();
+        assert_eq!(mapped_bytes(), before + size);
+        assert!(matches!(allocate(size), Err(Error::OutOfMemory(_))));
+    }
 }

@@ -45,6 +45,11 @@ pub trait Device: Send + Sync {
     /// [`MEMORY_ALIGN`](sluice_abi::launch::MEMORY_ALIGN). `size` is not 0.
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error>;
 
+    /// The same, with one address that also serves in the `others` of a context's memories. The
+    /// host's has bytes of its own there, and other devices may use this one's.
+    fn allocate_shared(&self, size: usize, others: &[Memory])
+    -> Result<Arc<dyn Allocation>, Error>;
+
     /// Makes a new instance of a program, with its own program-scope variables. This may wait for
     /// running kernels.
     ///

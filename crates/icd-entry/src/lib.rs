@@ -8,6 +8,7 @@ use syn::{FnArg, Ident, ItemFn, Type, parse_macro_input};
 const COMPOUNDS: &[(&str, usize)] = &[
     ("Binaries", 5),
     ("Callback", 2),
+    ("Disposal", 4),
     ("Headers", 3),
     ("List", 2),
     ("NativeCall", 6),
@@ -18,6 +19,7 @@ const COMPOUNDS: &[(&str, usize)] = &[
     ("Rectangles", 7),
     ("Schedule", 3),
     ("Source", 3),
+    ("Spans", 3),
     ("SubRegion", 2),
     ("Value", 2),
 ];

@@ -25,7 +25,8 @@ const ATOMICS: u64 = cl::CL_DEVICE_ATOMIC_ORDER_RELAXED
     | cl::CL_DEVICE_ATOMIC_ORDER_ACQ_REL
     | cl::CL_DEVICE_ATOMIC_ORDER_SEQ_CST
     | cl::CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
-    | cl::CL_DEVICE_ATOMIC_SCOPE_DEVICE;
+    | cl::CL_DEVICE_ATOMIC_SCOPE_DEVICE
+    | cl::CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
 
 const QUEUE_FLAGS: u64 = cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | cl::CL_QUEUE_PROFILING_ENABLE;
 
@@ -125,6 +126,7 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         cl::CL_DEVICE_LOCAL_MEM_SIZE => query.ulong(info.local_bytes.into()),
         cl::CL_DEVICE_ERROR_CORRECTION_SUPPORT => query.boolean(info.has_error_correction),
         cl::CL_DEVICE_HOST_UNIFIED_MEMORY => query.boolean(device.is_cpu()),
+        cl::CL_DEVICE_SVM_CAPABILITIES => query.ulong(device.shared_memory_capabilities()),
 
         // The language.
         cl::CL_DEVICE_OPENCL_C_VERSION => query.text("OpenCL C 1.2 Sluice"),
@@ -166,7 +168,7 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
     }
 }
 
-/// The answers that say that a device has no images, pipes, shared virtual memory, sub-groups,
+/// The answers that say that a device has no images, pipes, sub-groups,
 /// work-group functions, intermediate language, built-in kernels or affinity domains.
 fn absent_feature(query: Query) -> Result<()> {
     match query.name {
@@ -191,7 +193,7 @@ fn absent_feature(query: Query) -> Result<()> {
         | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH
         | cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
         | cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => query.size(0),
-        cl::CL_DEVICE_SVM_CAPABILITIES | cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
+        cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
         cl::CL_DEVICE_IL_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS => query.text(""),
         cl::CL_DEVICE_ILS_WITH_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {
             query.array::<u8>(&[])

@@ -8,8 +8,8 @@ use opencl_sys::{CL_INVALID_MEM_OBJECT, CL_INVALID_SAMPLER, CL_INVALID_VALUE};
 use sluice_core::{Context, Event, Kernel, Mem, Program, Queue};
 
 use crate::ffi::{self, Handle, Object};
-use crate::refusal::{self, absent, refuse};
-use crate::{context, device, enqueue, event, kernel, memory, platform, program, queue};
+use crate::refusal::{absent, refuse};
+use crate::{context, device, enqueue, event, kernel, memory, platform, program, queue, shared};
 
 /// What the first word of every object holds.
 pub fn table_address() -> usize {
@@ -148,16 +148,16 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
     clGetPipeInfo: refuse::<CL_INVALID_MEM_OBJECT, _>(),
 
     // Shared virtual memory.
-    clSVMAlloc: Some(refusal::allocate_shared),
-    clSVMFree: Some(refusal::free_shared),
-    clEnqueueSVMFree: absent(),
-    clEnqueueSVMMemcpy: absent(),
-    clEnqueueSVMMemFill: absent(),
-    clEnqueueSVMMap: absent(),
-    clEnqueueSVMUnmap: absent(),
-    clSetKernelArgSVMPointer: absent(),
-    clSetKernelExecInfo: absent(),
-    clEnqueueSVMMigrateMem: absent(),
+    clSVMAlloc: Some(shared::allocate_or_null),
+    clSVMFree: Some(shared::free_quietly),
+    clEnqueueSVMFree: Some(shared::clEnqueueSVMFree),
+    clEnqueueSVMMemcpy: Some(shared::clEnqueueSVMMemcpy),
+    clEnqueueSVMMemFill: Some(shared::clEnqueueSVMMemFill),
+    clEnqueueSVMMap: Some(shared::clEnqueueSVMMap),
+    clEnqueueSVMUnmap: Some(shared::clEnqueueSVMUnmap),
+    clSetKernelArgSVMPointer: Some(shared::clSetKernelArgSVMPointer),
+    clSetKernelExecInfo: Some(shared::clSetKernelExecInfo),
+    clEnqueueSVMMigrateMem: Some(shared::clEnqueueSVMMigrateMem),
 
     // Sub-groups, and the extension that came before sub-devices.
     clCreateSubDevicesEXT: refuse::<CL_INVALID_VALUE, _>(),

@@ -16,3 +16,4 @@ mod platform;
 mod program;
 mod queue;
 mod refusal;
+mod shared;

@@ -49,8 +49,8 @@ fn info(mem: Arc<Mem>, query: Query) -> Result<()> {
         cl::CL_MEM_REFERENCE_COUNT => query.uint(ffi::references(&*mem)),
         cl::CL_MEM_CONTEXT => query.handle(&**mem.context()),
         cl::CL_MEM_ASSOCIATED_MEMOBJECT => query.handle_or_null(parent),
-        cl::CL_MEM_OFFSET => query.size(mem.offset()),
-        cl::CL_MEM_USES_SVM_POINTER => query.boolean(false),
+        cl::CL_MEM_OFFSET => query.size(mem.origin()),
+        cl::CL_MEM_USES_SVM_POINTER => query.boolean(mem.uses_shared_memory()),
         cl::CL_MEM_PROPERTIES => query.array(mem.properties()),
         _ => Err(Error::InvalidValue),
     }

@@ -55,11 +55,3 @@ macro_rules! refusable {
 }
 
 refusable!(A B C D E F G H I J K);
-
-/// `clSVMAlloc` has no error code.
-pub extern "C" fn allocate_shared(_: *mut c_void, _: u64, _: usize, _: u32) -> *mut c_void {
-    std::ptr::null_mut()
-}
-
-/// `clSVMFree` can have nothing to free.
-pub extern "C" fn free_shared(_: *mut c_void, _: *mut c_void) {}

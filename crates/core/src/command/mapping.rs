@@ -16,8 +16,7 @@ impl Request<'_> {
     /// Makes `size` bytes current in the host's copy, and returns their address there.
     pub fn map(self, mem: Arc<Mem>, flags: u64, offset: u64, size: u64) -> Result<(Enqueued, u64)> {
         self.require_own(&mem)?;
-        let is_discarded = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-        require(is_discarded || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0, Error::InvalidValue)?;
+        check_map_flags(flags)?;
         require(size != 0, Error::InvalidValue)?;
         let range = mem.locate(offset, size)?;
         mem.require_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
@@ -26,6 +25,7 @@ impl Request<'_> {
         // Other drivers take no flags to mean both reading and writing.
         let is_written = flags != CL_MAP_READ;
         mem.add_mapping(Mapping { address, range: range.clone(), is_written });
+        let is_discarded = flags == CL_MAP_WRITE_INVALIDATE_REGION;
         let mode = if is_discarded { Mode::Overwrite } else { Mode::Read };
         Ok((self.fetch(HOST, smallvec![Access { mem, range, mode }]), address))
     }
@@ -40,11 +40,9 @@ impl Request<'_> {
 
     /// Moves whole objects to the queue's device, or to the host.
     pub fn migrate(self, objects: &[Arc<Mem>], flags: u64) -> Result<Enqueued> {
-        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        require(!objects.is_empty() && flags & !known == 0, Error::InvalidValue)?;
+        let mode = migration_mode(flags)?;
+        require(!objects.is_empty(), Error::InvalidValue)?;
         let place = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { self.queue.place } else { HOST };
-        let is_kept = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
-        let mode = if is_kept { Mode::Read } else { Mode::Overwrite };
         Ok(self.fetch(place, self.whole(objects, place, mode)?))
     }
 
@@ -56,5 +54,19 @@ impl Request<'_> {
             Ok(Access { mem: mem.clone(), range: mem.range(), mode })
         };
         objects.iter().map(access).collect()
+    }
+}
+
+pub(super) fn check_map_flags(flags: u64) -> Result<()> {
+    let is_discarded = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+    require(is_discarded || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0, Error::InvalidValue)
+}
+
+/// Checks a migration's flags, and says what it does with the bytes.
+pub(super) fn migration_mode(flags: u64) -> Result<Mode> {
+    match flags & !CL_MIGRATE_MEM_OBJECT_HOST {
+        0 => Ok(Mode::Read),
+        CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED => Ok(Mode::Overwrite),
+        _ => Err(Error::InvalidValue),
     }
 }

@@ -8,6 +8,7 @@ mod launch;
 mod layout;
 mod mapping;
 mod pending;
+mod shared;
 mod transfer;
 
 use std::sync::Arc;

@@ -82,18 +82,9 @@ impl Request<'_> {
 
     /// Repeats `pattern` over `size` bytes.
     pub fn fill(self, mem: Arc<Mem>, pattern: &[u8], offset: u64, size: u64) -> Result<Enqueued> {
-        // The pattern is the size of an OpenCL type, and the range holds whole patterns.
-        let is_valid = pattern.len().is_power_of_two()
-            && pattern.len() <= MAX_PATTERN_BYTES
-            && (offset | size).is_multiple_of(pattern.len() as u64);
-        require(is_valid, Error::InvalidValue)?;
-        let area = Area::linear(offset, size);
-        let (target, access) = self.target(mem, &area)?;
-        if size == 0 {
-            return Ok(self.nothing());
-        }
-        let fill = Fill { target, extent: area.extent, pattern: SmallVec::from_slice(pattern) };
-        Ok(self.run(Command::Fill(fill), smallvec![access]))
+        let (target, access) = self.target(mem, &Area::linear(offset, size))?;
+        let fill = Command::Fill(linear_fill(target, offset, pattern, size)?);
+        Ok(if size == 0 { self.nothing() } else { self.run(fill, smallvec![access]) })
     }
 
     fn read_area(self, mem: Arc<Mem>, from: Area, host: HostAddress, to: Area) -> Result<Enqueued> {
@@ -153,6 +144,16 @@ impl Request<'_> {
         let region = area.starting_at(mem.storage.region(self.queue.place, range.start)?);
         Ok((region, Access { mem, range, mode }))
     }
+}
+
+/// Checks a fill of `size` bytes at `target`, which the application gave as `offset`.
+pub(super) fn linear_fill(target: Region, offset: u64, pattern: &[u8], size: u64) -> Result<Fill> {
+    // The pattern is the size of an OpenCL type, and the range holds whole patterns.
+    let is_valid = pattern.len().is_power_of_two()
+        && pattern.len() <= MAX_PATTERN_BYTES
+        && (offset | size).is_multiple_of(pattern.len() as u64);
+    require(is_valid, Error::InvalidValue)?;
+    Ok(Fill { target, extent: [size, 1, 1], pattern: SmallVec::from_slice(pattern) })
 }
 
 fn in_host(host: HostAddress, area: &Area) -> Result<Region> {

@@ -35,6 +35,11 @@ pub fn of_view(flags: u64, parent: u64) -> Result<u64> {
     Ok(kernel | host | parent & HOST_POINTER)
 }
 
+/// Whether the flags say at most how kernels may use some memory.
+pub fn is_kernel_access(flags: u64) -> bool {
+    flags & !KERNEL_ACCESS == 0 && flags.count_ones() <= 1
+}
+
 /// Whether the host may use an object in this way.
 pub fn let_host(flags: u64, reads: bool, writes: bool) -> bool {
     match flags & HOST_ACCESS {

@@ -6,6 +6,7 @@
 
 mod coherence;
 mod flags;
+mod shared;
 mod storage;
 
 use std::num::NonZeroU64;
@@ -18,6 +19,7 @@ use sluice_sched::lock;
 
 use crate::{Context, Destructors, Error, Header, Result, require};
 pub(crate) use coherence::Mode;
+pub(crate) use shared::{SharedAllocations, SharedPlace};
 pub(crate) use storage::Storage;
 
 /// Where the host's memory is among a context's memories.
@@ -93,6 +95,11 @@ impl Mem {
         let fits =
             context.devices().iter().any(|device| size <= device.info().max_allocation_bytes);
         require(size != 0 && fits, Error::InvalidBufferSize)?;
+        if let Some(host) = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0)
+            && let Some(view) = Self::over_shared(&context, &properties, flags, size, host)?
+        {
+            return Ok(view);
+        }
         // A host pointer is given exactly if the flags ask for one.
         let storage = match (host, flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) {
             (None, 0) => Storage::new(context, size),
@@ -145,9 +152,17 @@ impl Mem {
         &self.properties
     }
 
-    /// Where it starts in its parent.
-    pub fn offset(&self) -> u64 {
+    /// Where it starts in its storage.
+    pub(crate) fn offset(&self) -> u64 {
         self.range.start
+    }
+
+    /// Where it starts in its parent, if it is a sub-buffer.
+    pub fn origin(&self) -> u64 {
+        match &self.kind {
+            MemKind::SubBuffer { parent } => self.offset() - parent.offset(),
+            _ => 0,
+        }
     }
 
     /// Its size in bytes.

@@ -21,6 +21,8 @@ pub(crate) struct Storage {
     size: u64,
     /// The application's memory, if that serves as the host's copy.
     pub borrowed: Option<HostAddress>,
+    /// Whether it is shared virtual memory, and so may hold pointers into itself.
+    pub is_shared: bool,
     /// One for each of the context's memories.
     copies: SmallVec<[OnceLock<Replica>; 2]>,
     /// `None` if the context has only the host's memory.
@@ -69,11 +71,26 @@ impl Storage {
         Ok(storage)
     }
 
+    /// Undefined bytes that are at `address`, within `allocation`, in every memory.
+    pub fn at_one_address(
+        context: Arc<Context>,
+        size: u64,
+        address: u64,
+        allocation: &Arc<dyn Allocation>,
+    ) -> Self {
+        let copy = |_| Replica { address, _allocation: allocation.clone() }.into();
+        let copies = context.memories.iter().map(copy).collect();
+        // SAFETY: the copies keep the allocation alive.
+        let borrowed = unsafe { HostAddress::new(address) };
+        Self { borrowed, copies, is_shared: true, ..Self::new(context, size) }
+    }
+
     fn current_at(context: Arc<Context>, size: u64, place: Option<usize>) -> Self {
         let places = context.memories.len();
         Self {
             size,
             borrowed: None,
+            is_shared: false,
             copies: (0..places).map(|_| OnceLock::new()).collect(),
             coherence: (places > 1).then(|| Mutex::new(Coherence::new(size, place))),
             context,

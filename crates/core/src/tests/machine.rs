@@ -158,6 +158,10 @@ impl sluice_device::Device for Simulated {
         Ok(Arc::new(Leaked(address)))
     }
 
+    fn allocate_shared(&self, _: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
+        Err(Error::OutOfMemory("a simulated memory is known by its addresses".into()))
+    }
+
     unsafe fn load(&self, _: &Executable) -> Result<Arc<dyn Module>, Error> {
         Err(Error::OutOfResources("a simulated device runs no kernel".into()))
     }

@@ -1,7 +1,9 @@
 // A stand-in for NVIDIA's driver, so that the host half of the GPU device is tested with no GPU.
 //
-// Each stream is a thread, and device memory is host memory. It runs no PTX. Every kernel instead
-// takes the address of an int: it waits while that is 0, and faults if it is negative.
+// Each stream is a thread, and device memory is host memory. What is mapped at a reserved address
+// lies elsewhere, so that, as on a GPU, the host does not find it there. It runs no PTX. Every
+// kernel instead takes the address of an int: it waits while that is 0, and faults if it is
+// negative.
 //
 // As in the real driver, a full queue makes a caller wait, and loading a module waits for running
 // kernels while it holds up all launches.
@@ -12,11 +14,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { SUCCESS = 0, OUT_OF_MEMORY = 2, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
-enum { QUEUE_DEPTH = 1024, MEMORY_BYTES = 1 << 30 };
+enum { SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+enum { QUEUE_DEPTH = 1024, MEMORY_BYTES = 1 << 30, GRANULE = 2 << 20, MAPPINGS = 64 };
 
 typedef struct {
   size_t x, y, z, level;
@@ -50,17 +53,37 @@ typedef struct {
 static atomic_int fault, kernels_pending;
 static pthread_mutex_t launch_lock = PTHREAD_MUTEX_INITIALIZER;
 
+typedef struct {
+  char *address, *memory;
+  size_t bytes;
+} Mapping;
+
+static Mapping mappings[MAPPINGS];
+static pthread_mutex_t mappings_lock = PTHREAD_MUTEX_INITIALIZER;
+
+// Where the device finds an address.
+static char *translate(char *address) {
+  char *found = address;
+  pthread_mutex_lock(&mappings_lock);
+  for (const Mapping *it = mappings; it < mappings + MAPPINGS; it++)
+    if ((uintptr_t)address - (uintptr_t)it->address < it->bytes)
+      found = it->memory + (address - it->address);
+  pthread_mutex_unlock(&mappings_lock);
+  return found;
+}
+
 static void copy(const Box *box) {
   const Side *from = &box->source, *to = &box->target;
   for (size_t z = 0; z < box->slices; z++)
     for (size_t y = 0; y < box->rows; y++)
-      memcpy(to->address + (z * to->height + y) * to->pitch,
-             from->address + (z * from->height + y) * from->pitch, box->bytes);
+      memcpy(translate(to->address) + (z * to->height + y) * to->pitch,
+             translate(from->address) + (z * from->height + y) * from->pitch, box->bytes);
 }
 
 static void perform(const Operation *operation) {
   _Atomic uint64_t *word = operation->address;
   atomic_int *gate = operation->address;
+  char *target = translate(operation->address);
   struct timespec now;
   switch (operation->kind) {
   case COPY:
@@ -68,7 +91,7 @@ static void perform(const Operation *operation) {
     break;
   case SET:
     for (size_t i = 0; i < operation->count; i++)
-      memcpy((char *)operation->address + i * operation->size, &operation->value, operation->size);
+      memcpy(target + i * operation->size, &operation->value, operation->size);
     break;
   case SIGNAL:
     *word = operation->value;
@@ -194,6 +217,43 @@ int cuMemFreeAsync(void *address) {
   return SUCCESS;
 }
 
+int cuMemAddressReserve(void **made, size_t bytes) {
+  *made = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return *made == MAP_FAILED ? OUT_OF_MEMORY : SUCCESS;
+}
+
+// A test can tell from this what is given back.
+atomic_size_t mapped_bytes;
+
+int cuMemCreate(void **made, size_t bytes) {
+  if (bytes % GRANULE)
+    return INVALID_VALUE;
+  return cuMemHostAlloc(made, mapped_bytes + bytes > MEMORY_BYTES ? SIZE_MAX : bytes);
+}
+
+// Replaces the mapping of this address and size.
+static int remap(const char *address, size_t bytes, Mapping next) {
+  Mapping *it = mappings;
+  pthread_mutex_lock(&mappings_lock);
+  while (it < mappings + MAPPINGS && (it->address != address || it->bytes != bytes))
+    it++;
+  if (it < mappings + MAPPINGS) {
+    mapped_bytes += next.bytes - bytes;
+    free(it->memory);
+    *it = next;
+  }
+  pthread_mutex_unlock(&mappings_lock);
+  return it < mappings + MAPPINGS ? SUCCESS : INVALID_VALUE;
+}
+
+int cuMemMap(char *address, size_t bytes, size_t offset, char *memory) {
+  if (translate(address) != address)
+    return INVALID_VALUE;
+  return remap(NULL, 0, (Mapping){address, memory + offset, bytes});
+}
+
+int cuMemUnmap(char *address, size_t bytes) { return remap(address, bytes, (Mapping){0}); }
+
 int cuEventCreate(void **made) { return cuMemHostAlloc(made, sizeof(uint64_t)); }
 
 int cuEventRecord(_Atomic uint64_t *event, Stream *stream) {
@@ -228,6 +288,7 @@ ANSWER(cuDriverGetVersion, int, 12000)
 ANSWER(cuDeviceGetCount, int, 1)
 ANSWER(cuDeviceGetAttribute, int, 9)
 ANSWER(cuFuncGetAttribute, int, 1024)
+ANSWER(cuMemGetAllocationGranularity, size_t, GRANULE)
 ANSWER(cuDeviceTotalMem_v2, size_t, MEMORY_BYTES)
 
 #define ACCEPT(function)                                                                           \
@@ -239,4 +300,6 @@ ACCEPT(cuCtxPushCurrent_v2)
 ACCEPT(cuCtxPopCurrent_v2)
 ACCEPT(cuMemPoolCreate)
 ACCEPT(cuMemPoolSetAttribute)
+ACCEPT(cuMemRelease)
+ACCEPT(cuMemSetAccess)
 ACCEPT(cuModuleGetFunction)

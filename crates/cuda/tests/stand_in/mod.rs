@@ -3,7 +3,7 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 use std::process::Command as Process;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use sluice_abi::launch::{Launch, Range};
@@ -33,6 +33,11 @@ pub static GPU: LazyLock<&dyn Device> = LazyLock::new(|| {
 pub fn a_load_is_waiting() -> bool {
     // SAFETY: that is the variable's type.
     unsafe { DRIVER.get::<&AtomicI32>("loads_waiting") }.unwrap().load(Ordering::SeqCst) > 0
+}
+
+pub fn mapped_bytes() -> usize {
+    // SAFETY: that is the variable's type.
+    unsafe { DRIVER.get::<&AtomicUsize>("mapped_bytes") }.unwrap().load(Ordering::SeqCst)
 }
 
 #[derive(Default)]

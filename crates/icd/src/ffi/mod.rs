@@ -9,6 +9,7 @@ mod input;
 mod output;
 mod program;
 mod schedule;
+mod shared;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,6 +30,7 @@ pub use input::{
 pub use output::{Out, OutList, Query};
 pub use program::{Binaries, Headers, Source};
 pub use schedule::Schedule;
+pub use shared::{Disposal, Spans};
 
 /// A parameter of an entry point.
 pub trait FromC: Sized {

@@ -251,8 +251,6 @@ fn absent_features_return_errors(cl: &Cl) {
         try_create!(clCreateProgramWithIL(cl.context, c"il".as_ptr().cast(), 2)),
     ];
     assert_eq!(creations, [Err(CL_INVALID_OPERATION); 4]);
-    assert!(call!(clSVMAlloc(cl.context, 0, 4, 0)).is_null());
-    assert_eq!(attempt!(clEnqueueSVMUnmap(cl.queue.0, NOTHING)), CL_INVALID_OPERATION);
     let width = call!(clGetImageInfo(buffer.raw(), CL_IMAGE_WIDTH, 0, NOTHING, null_mut()));
     assert_eq!(width, CL_INVALID_MEM_OBJECT);
 }

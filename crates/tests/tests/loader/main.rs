@@ -17,6 +17,7 @@ mod queries;
 mod queues;
 mod random_graphs;
 mod random_kernels;
+mod shared_memory;
 mod sharing;
 mod sub_devices;
 mod transfers;

@@ -1,0 +1,109 @@
+//! Commands on shared virtual memory.
+//!
+//! For a coarse-grained allocation, each is the like command on its hidden buffer. Any other
+//! address is host memory, which never moves.
+
+use std::sync::Arc;
+
+use opencl_sys::CL_MIGRATE_MEM_OBJECT_HOST;
+use sluice_device::{Command, Memory, Region, Transfer};
+use sluice_sched::{Completion, Work};
+
+use super::mapping::{check_map_flags, migration_mode};
+use super::pending::{Action, Pending};
+use super::transfer::linear_fill;
+use super::{Access, Accesses, Enqueued, Request};
+use crate::memory::{HOST, SharedPlace};
+use crate::{Context, Error, HostAddress, Result, require};
+
+impl Request<'_> {
+    /// Copies `size` bytes. Both ends are in use until the command ends.
+    pub fn copy_shared(self, from: HostAddress, to: HostAddress, size: u64) -> Result<Enqueued> {
+        let context = self.queue.context();
+        let ends = (context.coarse_span(from.get(), size)?, context.coarse_span(to.get(), size)?);
+        require(from.get().abs_diff(to.get()) >= size, Error::MemCopyOverlap)?;
+        match ends {
+            _ if size == 0 => Ok(self.nothing()),
+            (Some(from), Some(to)) => self.copy((from.mem, from.offset), (to.mem, to.offset), size),
+            (Some(from), None) => self.read(from.mem, from.offset, size, to),
+            (None, Some(to)) => self.write(to.mem, to.offset, size, from),
+            (None, None) => {
+                let [source, target] = [from, to].map(|it| Region::linear(Memory::Host, it.get()));
+                let transfer = Transfer { source, target, extent: [size, 1, 1] };
+                Ok(self.run(Command::Transfer(transfer), Accesses::new()))
+            }
+        }
+    }
+
+    /// Repeats `pattern` over `size` bytes, which are in use until the command ends.
+    pub fn fill_shared(self, to: HostAddress, pattern: &[u8], size: u64) -> Result<Enqueued> {
+        if let Some(SharedPlace { mem, offset }) = self.reachable(to.get(), size)? {
+            return self.fill(mem, pattern, offset, size);
+        }
+        let fill = linear_fill(Region::linear(Memory::Host, to.get()), to.get(), pattern, size)?;
+        Ok(if size == 0 { self.nothing() } else { self.run(Command::Fill(fill), Accesses::new()) })
+    }
+
+    /// Lets the host use `size` bytes.
+    pub fn map_shared(self, flags: u64, address: u64, size: u64) -> Result<Enqueued> {
+        check_map_flags(flags)?;
+        require(address != 0 && size != 0, Error::InvalidValue)?;
+        match self.queue.context().coarse_span(address, size)? {
+            Some(SharedPlace { mem, offset }) => Ok(self.map(mem, flags, offset, size)?.0),
+            None => Ok(self.nothing()),
+        }
+    }
+
+    /// Closes the mapping at `address`. That there is none is no error.
+    pub fn unmap_shared(self, address: u64) -> Result<Enqueued> {
+        require(address != 0, Error::InvalidValue)?;
+        let place = self.queue.context().coarse_at(address);
+        let unmapped = place.and_then(|place| self.unmap(place.mem, address).ok());
+        Ok(unmapped.unwrap_or_else(|| self.nothing()))
+    }
+
+    /// Moves spans to the queue's device, or to the host. Each is an address and a size, which is
+    /// 0 for the whole of that allocation.
+    pub fn migrate_shared(self, spans: &[(u64, u64)], flags: u64) -> Result<Enqueued> {
+        let mode = migration_mode(flags)?;
+        require(!spans.is_empty(), Error::InvalidValue)?;
+        let mut accesses = Accesses::new();
+        for &(address, size) in spans {
+            require(address != 0, Error::InvalidValue)?;
+            if let Some(SharedPlace { mem, offset }) = self.reachable(address, size)? {
+                let range = if size == 0 { mem.range() } else { offset..offset + size };
+                accesses.push(Access { mem, range, mode });
+            }
+        }
+        let place = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { self.queue.place } else { HOST };
+        Ok(self.fetch(place, accesses))
+    }
+
+    /// Frees the allocations that start at `addresses`.
+    pub fn free_shared(self, addresses: Vec<u64>) -> Enqueued {
+        self.push(Free(self.queue.context().clone(), addresses), self.queue.placement())
+    }
+
+    /// Calls the application's own function for freeing.
+    pub fn free_shared_with(self, function: impl FnOnce() + Send + 'static) -> Enqueued {
+        let (accesses, action) = (Accesses::new(), Action::Call(Box::new(function)));
+        self.push(Pending { place: HOST, accesses, action }, self.queue.placement())
+    }
+
+    /// The coarse-grained allocation that holds a span. Only the CPU can do without one.
+    fn reachable(self, address: u64, size: u64) -> Result<Option<SharedPlace>> {
+        let place = self.queue.context().coarse_span(address, size)?;
+        require(place.is_some() || self.queue.place == HOST, Error::InvalidValue).map(|()| place)
+    }
+}
+
+struct Free(Arc<Context>, Vec<u64>);
+
+impl Work for Free {
+    fn start(self, completion: Completion) {
+        let Self(context, addresses) = self;
+        addresses.into_iter().for_each(|address| context.free_shared(address));
+        drop(context);
+        completion.finish(Ok(()));
+    }
+}

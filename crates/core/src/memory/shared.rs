@@ -1,0 +1,142 @@
+//! Shared virtual memory.
+//!
+//! A coarse-grained allocation is a hidden buffer whose copies all have one address, so it moves as
+//! any buffer does. A fine-grained one is only host memory, all of which the CPU device can use.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use opencl_sys::{
+    CL_DEVICE_SVM_ATOMICS, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
+    CL_DEVICE_SVM_FINE_GRAIN_SYSTEM, CL_MEM_READ_ONLY, CL_MEM_SVM_ATOMICS,
+    CL_MEM_SVM_FINE_GRAIN_BUFFER,
+};
+use sluice_abi::launch::MEMORY_ALIGN;
+use sluice_sched::lock;
+
+use super::{HOST, HostAddress, Mem, MemKind, Mode, Storage, flags};
+use crate::command::Access;
+use crate::{Context, Device, Error, Result, require};
+
+const FINE_GRAINED: u64 = CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS;
+
+/// A context's live allocations, by address. Each keeps the context alive.
+#[derive(Default)]
+pub(crate) struct SharedAllocations(Mutex<BTreeMap<u64, Arc<Mem>>>);
+
+/// A place in an allocation.
+pub(crate) struct SharedPlace {
+    pub mem: Arc<Mem>,
+    pub offset: u64,
+}
+
+impl SharedPlace {
+    fn is_coarse(&self) -> bool {
+        self.mem.flags & FINE_GRAINED == 0
+    }
+
+    /// A kernel's use of it. The pointers that it holds may lead anywhere within it.
+    pub fn for_kernel(self) -> Access {
+        let mode = if self.mem.flags & CL_MEM_READ_ONLY == 0 { Mode::Modify } else { Mode::Read };
+        Access { range: self.mem.range(), mem: self.mem, mode }
+    }
+}
+
+impl Device {
+    /// Its `cl_device_svm_capabilities`.
+    pub fn shared_memory_capabilities(&self) -> u64 {
+        let fine = CL_DEVICE_SVM_FINE_GRAIN_BUFFER
+            | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
+            | CL_DEVICE_SVM_ATOMICS;
+        CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if self.is_cpu() { fine } else { 0 }
+    }
+}
+
+impl Context {
+    /// Allocates shared virtual memory, and returns its address. An alignment of 0 is the default.
+    pub fn allocate_shared(self: Arc<Self>, flags: u64, size: u64, alignment: u32) -> Result<u64> {
+        let (access, grain) = (flags & !FINE_GRAINED, flags & FINE_GRAINED);
+        // Atomics need fine grain, which some device must have.
+        let is_valid = flags::is_kernel_access(access)
+            && grain != CL_MEM_SVM_ATOMICS
+            && (grain == 0 || self.has_fine_grain())
+            && (alignment == 0 || alignment.is_power_of_two());
+        require(is_valid, Error::InvalidValue)?;
+        let fits = self.devices().iter().all(|device| size <= device.info().max_allocation_bytes);
+        require(size != 0 && fits, Error::InvalidBufferSize)?;
+
+        // One spare byte keeps a pointer to the end from being that of another allocation.
+        let alignment = u64::from(alignment.max(MEMORY_ALIGN));
+        let padded = size + 1 + alignment - u64::from(MEMORY_ALIGN);
+        let places = if grain == 0 { &self.memories[..] } else { &self.memories[..=HOST] };
+        let (owner, others) = places.split_last().expect("the host has memory");
+        let others: Vec<_> = others.iter().map(|device| device.backend.memory()).collect();
+        let allocation = owner.backend.allocate_shared(padded as usize, &others);
+        let allocation = allocation.map_err(|error| self.explain(error))?;
+
+        let address = allocation.address().next_multiple_of(alignment);
+        let storage = Storage::at_one_address(self.clone(), size, address, &allocation);
+        let mem = Mem::new(MemKind::Buffer, Arc::new(storage), 0..size, flags, Vec::new());
+        lock(&self.shared.0).insert(address, mem);
+        Ok(address)
+    }
+
+    /// Frees the allocation that starts at `address`, if any, once no command uses it.
+    pub fn free_shared(&self, address: u64) {
+        let freed = lock(&self.shared.0).remove(&address);
+        drop(freed);
+    }
+
+    /// Drops the newest mapping at `address`, if there is one, because its command failed.
+    pub fn forget_shared_mapping(&self, address: u64) {
+        self.coarse_at(address).inspect(|place| place.mem.forget_mapping(address));
+    }
+
+    /// Whether some device can use fine-grained allocations, and any other host memory.
+    pub fn has_fine_grain(&self) -> bool {
+        self.devices().iter().any(|device| device.is_cpu())
+    }
+
+    /// The allocation that holds `address`, or ends there.
+    fn shared_at(&self, address: u64) -> Option<SharedPlace> {
+        let all = lock(&self.shared.0);
+        let (start, mem) = all.range(..=address).next_back()?;
+        let offset = address - start;
+        (offset <= mem.size()).then(|| SharedPlace { mem: mem.clone(), offset })
+    }
+
+    /// The same, unless it is fine-grained.
+    pub(crate) fn coarse_at(&self, address: u64) -> Option<SharedPlace> {
+        self.shared_at(address).filter(SharedPlace::is_coarse)
+    }
+
+    /// The same, for `size` bytes that may not run past the end of an allocation of either grain.
+    pub(crate) fn coarse_span(&self, address: u64, size: u64) -> Result<Option<SharedPlace>> {
+        require(address.checked_add(size).is_some(), Error::InvalidValue)?;
+        let Some(place) = self.shared_at(address) else { return Ok(None) };
+        place.mem.locate(place.offset, size)?;
+        Ok(Some(place).filter(SharedPlace::is_coarse))
+    }
+}
+
+impl Mem {
+    /// A buffer that is a view of the coarse-grained allocation at `host`, if there is one.
+    pub(super) fn over_shared(
+        context: &Context,
+        properties: &[u64],
+        flags: u64,
+        size: u64,
+        host: HostAddress,
+    ) -> Result<Option<Arc<Self>>> {
+        let place = context.coarse_span(host.get(), size).map_err(|_| Error::InvalidBufferSize)?;
+        Ok(place.map(|SharedPlace { mem, offset }| {
+            let range = offset..offset + size;
+            Self::new(MemKind::Buffer, mem.storage.clone(), range, flags, properties.to_vec())
+        }))
+    }
+
+    /// Whether its bytes are in shared virtual memory.
+    pub fn uses_shared_memory(&self) -> bool {
+        self.host_address().is_some_and(|address| self.context().shared_at(address).is_some())
+    }
+}

@@ -1,0 +1,66 @@
+//! Arguments that hold pointers to shared virtual memory.
+
+use std::ffi::c_void;
+use std::ptr::with_exposed_provenance_mut;
+
+use sluice_core::{Error, Result, require};
+
+use super::{FromC, Readable, array};
+
+impl FromC for Option<Readable> {
+    type Raw = (*const c_void,);
+
+    unsafe fn from_c(raw: Self::Raw) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        Ok(unsafe { Readable::from_c(raw) }.ok())
+    }
+}
+
+/// Addresses, each with a size. The sizes are 0 if there is no array of them.
+pub struct Spans(pub Vec<(u64, u64)>);
+
+impl FromC for Spans {
+    type Raw = (u32, *mut *const c_void, *const usize);
+
+    unsafe fn from_c((count, pointers, sizes): Self::Raw) -> Result<Self> {
+        // SAFETY: each array that the application passed has this many items.
+        let (pointers, sizes) =
+            unsafe { (array(pointers, count as usize), array(sizes, count as usize)) };
+        let sizes = sizes.iter().map(|&size| size as u64).chain(std::iter::repeat(0));
+        Ok(Self(pointers.iter().map(|it| it.expose_provenance() as u64).zip(sizes).collect()))
+    }
+}
+
+type FreeFunction = unsafe extern "C" fn(*mut c_void, u32, *mut *mut c_void, *mut c_void);
+
+/// Addresses to free, and perhaps the application's own function for that.
+pub struct Disposal {
+    pub addresses: Vec<u64>,
+    function: Option<FreeFunction>,
+    data: usize,
+}
+
+impl Disposal {
+    pub fn has_function(&self) -> bool {
+        self.function.is_some()
+    }
+
+    pub fn call(self, queue: usize) {
+        let Self { mut addresses, function: Some(function), data } = self else { return };
+        let [queue, data] = [queue, data].map(with_exposed_provenance_mut);
+        // SAFETY: the application gave this function for these arguments.
+        unsafe { function(queue, addresses.len() as u32, addresses.as_mut_ptr().cast(), data) };
+    }
+}
+
+impl FromC for Disposal {
+    type Raw = (u32, *mut *mut c_void, Option<FreeFunction>, *mut c_void);
+
+    unsafe fn from_c((count, pointers, function, data): Self::Raw) -> Result<Self> {
+        require((count == 0) == pointers.is_null(), Error::InvalidValue)?;
+        // SAFETY: the application passed this many pointers.
+        let pointers = unsafe { array(pointers, count as usize) };
+        let addresses = pointers.iter().map(|it| it.expose_provenance() as u64).collect();
+        Ok(Self { addresses, function, data: data.expose_provenance() })
+    }
+}
