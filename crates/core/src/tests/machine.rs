@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sluice_abi::compile::Target;
+use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::Executable;
 use sluice_device::{Allocation, Command, Error, Info, Job, Kind, Memory, Module, Region};
 use sluice_sched::{Domain, Event, Fence, lock};
@@ -21,6 +22,8 @@ pub struct Machine {
     /// Makes the next migration fail.
     pub is_faulty: bool,
     device_memory: Vec<(Memory, Range<u64>)>,
+    /// Shared virtual memory, and where a device really has it.
+    mirrors: Vec<(Range<u64>, u64)>,
     submitted: u64,
     random: StdRng,
 }
@@ -39,6 +42,7 @@ impl Rig {
             migrated: 0,
             is_faulty: false,
             device_memory: Vec::new(),
+            mirrors: Vec::new(),
             submitted: 0,
             random: StdRng::seed_from_u64(seed),
         })));
@@ -110,7 +114,10 @@ impl Machine {
 
     /// A row, which must be in the memory that its region names.
     fn bytes(&mut self, region: &Region, (row, slice): (u64, u64), size: u64) -> &mut [u8] {
-        let start = region.row(row, slice);
+        let given = region.row(row, slice);
+        let mirror = self.mirrors.iter().find(|(it, _)| it.contains(&given));
+        let mirror = mirror.filter(|_| region.memory != Memory::Host);
+        let start = mirror.map_or(given, |(it, own)| own + (given - it.start));
         let holder = self.device_memory.iter().find(|(_, it)| it.contains(&start));
         assert_eq!(holder.map_or(Memory::Host, |(memory, _)| *memory), region.memory);
         assert!(holder.is_none_or(|(_, it)| start + size <= it.end));
@@ -158,8 +165,11 @@ impl sluice_device::Device for Simulated {
         Ok(Arc::new(Leaked(address)))
     }
 
-    fn allocate_shared(&self, _: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
-        Err(Error::OutOfMemory("a simulated memory is known by its addresses".into()))
+    fn allocate_shared(&self, size: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
+        let (own, host) = (self.allocate(size)?, vec![0_u8; size + MEMORY_ALIGN as usize].leak());
+        let address = (host.as_mut_ptr() as u64).next_multiple_of(MEMORY_ALIGN.into());
+        lock(self.machine).mirrors.push((address..address + size as u64, own.address()));
+        Ok(Arc::new(Leaked(address)))
     }
 
     unsafe fn load(&self, _: &Executable) -> Result<Arc<dyn Module>, Error> {
