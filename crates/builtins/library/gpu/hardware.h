@@ -4,11 +4,9 @@
 // The atomics are relaxed and have the device's scope, so they never read a stale cache line.
 #pragma once
 
-#define INLINE static inline __attribute__((always_inline))
+#ifndef SLUICE_SIMULATION
 
-#ifdef SLUICE_SIMULATION
-#include "simulated_hardware.h"
-#else
+#define INLINE static inline __attribute__((always_inline))
 
 #define BLOCK_THREADS SLUICE_GPU_MAX_GROUP_ITEMS
 

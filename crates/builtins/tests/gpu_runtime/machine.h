@@ -15,11 +15,12 @@ typedef unsigned int uint;
 typedef unsigned long ulong;
 #define global
 #define local
-#define SLUICE_SIMULATION
 
-#include "gpu/calls.cl"
-#include "gpu/child.cl"
-#include "gpu/dispatcher.cl"
+#include "simulated_hardware.h"
+
+#include "../../library/gpu/calls.cl"
+#include "../../library/gpu/child.cl"
+#include "../../library/gpu/dispatcher.cl"
 
 #define CHECK(condition)                                                                           \
   ((condition) ? (void)0 : (printf("%s:%d: %s\n", __FILE__, __LINE__, #condition), exit(1)))

@@ -9,8 +9,8 @@ const SEEDS: u32 = 4;
 static SCENARIOS: LazyLock<PathBuf> = LazyLock::new(|| {
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gpu_runtime");
     let status = Command::new("clang-22")
-        .args(["-O1", "-g", "-Wall", "-Werror", "-fno-strict-aliasing", "-Ilibrary"])
-        .args(["-Itests/gpu_runtime", "-I", env!("OUT_DIR"), "tests/gpu_runtime/scenarios.c", "-o"])
+        .args(["-O1", "-g", "-Wall", "-Werror", "-fno-strict-aliasing"])
+        .args(["-I", env!("OUT_DIR"), "tests/gpu_runtime/scenarios.c", "-o"])
         .arg(&program)
         .status()
         .expect("`clang-22` runs");

@@ -2,6 +2,9 @@
 // of the next one is made before every atomic.
 #pragma once
 
+#define SLUICE_SIMULATION
+#define INLINE static inline
+
 #define BLOCK_THREADS 128u
 // So few that modest children have more work than units.
 #define UNIT_BITS 16
