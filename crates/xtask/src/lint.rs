@@ -36,8 +36,9 @@ fn clang_tidy(workspace: &Workspace) -> Result<()> {
          -Icrates/builtins/library -DSLUICE_FAMILY_AVX",
         [FEATURES, EXTENSIONS].concat().join(",+")
     );
+    let c = "-std=gnu11 -Icrates/builtins/library -Icrates/builtins/tests/gpu_runtime";
     let cpp = format!("-std=c++17 -isystem {}", cmd!(shell, "llvm-config-22 --includedir").read()?);
-    for (extension, flags) in [("c", "-std=gnu11"), ("cl", &opencl), ("cpp", &cpp)] {
+    for (extension, flags) in [("c", c), ("cl", &opencl), ("cpp", &cpp)] {
         let mut files = workspace.sources(&[extension])?;
         // The kernels of tests are often wrong on purpose.
         files.retain(|file| extension != "cl" || !file.iter().any(|part| part == "tests"));
