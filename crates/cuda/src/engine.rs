@@ -8,7 +8,7 @@
 //! that submits their successors.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread::Thread;
 
@@ -30,12 +30,15 @@ use crate::{Description, progress};
 const MAX_OPERATIONS: usize = 256;
 /// A signal follows at least this often, so that a long stream is retired as it goes.
 const MAX_UNSIGNALLED: u64 = 32;
+const LOCK_TRIES: u32 = 100;
 
 pub(crate) struct Engine {
     pub description: &'static Description,
     pub context: Context,
     pub pool: Pool,
     pub mirrors: Mirrors,
+    /// How many waiting threads are polling.
+    pub helpers: AtomicUsize,
     stagers: Stagers,
     counters: Counters,
     state: Mutex<State>,
@@ -83,6 +86,7 @@ impl Engine {
             pool: Pool::new(&current, description.handle)?,
             context,
             mirrors: Mirrors::default(),
+            helpers: AtomicUsize::new(0),
             stagers: Stagers::default(),
             counters,
             state: Mutex::new(State {
@@ -106,7 +110,7 @@ impl Engine {
     }
 
     pub fn submit(&'static self, job: Job) {
-        let mut state = lock(&self.state);
+        let mut state = self.lock_eagerly();
         let outcome = if state.lost.is_some() || state.can_issue() && state.held_back.is_empty() {
             self.issue(&mut state, job)
         } else {
@@ -115,6 +119,17 @@ impl Engine {
         };
         self.leave(state, outcome);
         self.wake();
+    }
+
+    /// The lock is held for a driver call or two, which is less than a sleep would cost.
+    fn lock_eagerly(&self) -> MutexGuard<'_, State> {
+        for _ in 0..LOCK_TRIES {
+            if let Ok(state) = self.state.try_lock() {
+                return state;
+            }
+            progress::pause();
+        }
+        lock(&self.state)
     }
 
     fn issue(&self, state: &mut State, job: Job) -> Option<Outcome> {
@@ -202,7 +217,7 @@ impl Engine {
     /// Makes sure that every job in flight will be reported, and serves nested launches. With
     /// `seek_faults`, also asks the driver whether the GPU has stopped.
     pub fn tend(&'static self, seek_faults: bool) {
-        let mut state = lock(&self.state);
+        let mut state = self.lock_eagerly();
         let Err(error) = self.try_tend(&mut state, seek_faults) else { return };
         let State { streams, held_back, .. } = &mut *state;
         let jobs = streams.abandon().map(|flight| flight.job).chain(held_back.drain(..));

@@ -4,6 +4,7 @@
 //! constantly just after any activity, then at intervals that grow with the silence, which keeps
 //! both the added delay and the cost a small part of the wait.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -28,8 +29,11 @@ pub(crate) fn run(engine: &'static Engine) {
     let mut activity = engine.activity();
     let (mut active_at, mut tended_at) = (Instant::now(), Instant::now());
     loop {
-        engine.poll();
         let now = Instant::now();
+        // A waiter that retires its own job need not hear of it from another core.
+        if engine.helpers.load(Relaxed) == 0 || now - active_at > LULL {
+            engine.poll();
+        }
         if activity != engine.activity() {
             (activity, active_at) = (engine.activity(), now);
         }
@@ -56,17 +60,24 @@ pub(crate) fn run(engine: &'static Engine) {
 pub(crate) fn help(engine: &'static Engine, event: &Event) {
     engine.tend(false);
     let start = Instant::now();
-    while !event.is_ended() {
+    engine.helpers.fetch_add(1, Relaxed);
+    loop {
         engine.poll();
         let waited = start.elapsed();
-        if waited > SPIN {
-            return;
+        if event.is_ended() || waited > SPIN {
+            break;
         }
         relax(waited);
     }
+    engine.helpers.fetch_sub(1, Relaxed);
 }
 
 /// One turn of a spin. After the first microseconds, other threads get the core if they want it.
 fn relax(spun: Duration) {
-    if spun > LINGER { thread::yield_now() } else { std::hint::spin_loop() }
+    if spun > LINGER { thread::yield_now() } else { pause() }
+}
+
+/// Leaves shared cache lines alone for a moment, since a launching thread writes to them.
+pub(crate) fn pause() {
+    (0..8).for_each(|_| std::hint::spin_loop());
 }
