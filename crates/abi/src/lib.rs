@@ -9,6 +9,7 @@ mod shared;
 pub mod compile;
 pub mod cpu;
 pub mod gpu;
+pub mod image;
 pub mod language;
 pub mod launch;
 pub mod nested;
@@ -22,6 +23,7 @@ pub fn c_header() -> String {
         nested::c_declarations(),
         print::c_declarations(),
         gpu::c_declarations(),
+        image::c_declarations(),
     ]
     .concat()
 }

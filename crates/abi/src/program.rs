@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::image::ImageType;
+
 /// Native code for one target, and its description.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Executable {
@@ -101,6 +103,10 @@ pub enum ArgumentKind {
     /// A 32-bit offset into the area for `local` arguments, a multiple of
     /// [`MEMORY_ALIGN`](crate::launch::MEMORY_ALIGN).
     Local,
+    /// The 64-bit address of an [`Image`](crate::image::Image).
+    Image(ImageType),
+    /// A 64-bit `sampler_t`.
+    Sampler,
     /// A 64-bit `queue_t`.
     Queue,
 }

@@ -83,6 +83,11 @@ impl Context {
         self.memories.iter().position(|own| *own == device).unwrap_or(crate::memory::HOST)
     }
 
+    /// Whether some device allows a memory object of this size.
+    pub(crate) fn can_allocate(&self, size: u64) -> bool {
+        self.devices.iter().any(|device| size <= device.info().max_allocation_bytes)
+    }
+
     /// Objects can be used together only if they are of one context.
     pub(crate) fn require_same(&self, other: &Self) -> Result<()> {
         require(std::ptr::eq(self, other), Error::InvalidContext)

@@ -23,6 +23,18 @@ pub mod limits {
     pub const CONSTANT_BYTES: u64 = 1 << 22;
     /// The size of a program-scope variable that a program can count on.
     pub const VARIABLE_BYTES: u64 = 1 << 22;
+    /// The greatest width or height of a 1D or 2D image.
+    pub const IMAGE_SIDE: u64 = 1 << 15;
+    /// The greatest width, height or depth of a 3D image.
+    pub const VOLUME_SIDE: u64 = 1 << 12;
+    /// The most layers in an array of images.
+    pub const IMAGE_LAYERS: u64 = 1 << 11;
+    /// The greatest width of a 1D buffer image.
+    pub const IMAGE_BUFFER_PIXELS: u64 = 1 << 27;
+    /// Images of each access that a kernel can count on. Only the size of its arguments limits them.
+    pub const IMAGE_ARGUMENTS: u32 = 128;
+    /// The same for samplers.
+    pub const SAMPLER_ARGUMENTS: u32 = 32;
 }
 
 /// A `cl_device_id`. It lives as long as the process.

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, Weak};
 
 use opencl_sys::CL_MEM_READ_ONLY;
+use sluice_abi::image::{self, ImageType};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel as Description};
 use sluice_device::{ArgumentBlock, Module};
@@ -12,7 +13,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::command::{Access, Accesses};
 use crate::memory::{HOST, Mode, SharedPlace};
 use crate::program::Attachment;
-use crate::{Device, Error, Header, HostAddress, Mem, Program, Queue, Result, require};
+use crate::{Device, Error, Header, HostAddress, Mem, Program, Queue, Result, Sampler, require};
 
 /// A `cl_kernel`.
 #[repr(C)]
@@ -68,6 +69,7 @@ enum Binding {
     InBlock,
     /// The specification forbids a kernel to keep its arguments alive.
     Buffer(Weak<Mem>),
+    Image(Weak<Mem>, image::Access),
     Local(u64),
     Shared(HostAddress),
 }
@@ -155,7 +157,8 @@ impl Kernel {
     pub fn set_buffer(&self, index: u32, buffer: Option<&Arc<Mem>>) -> Result<()> {
         let parameter = self.parameter_that(index, is_pointer)?;
         let context = self.program().context();
-        let is_own = buffer.is_none_or(|buffer| Arc::ptr_eq(buffer.context(), context));
+        let is_own = buffer
+            .is_none_or(|buffer| Arc::ptr_eq(buffer.context(), context) && buffer.is_buffer());
         require(is_own, Error::InvalidMemObject)?;
         let binding = buffer.map_or(Binding::InBlock, |it| Binding::Buffer(Arc::downgrade(it)));
         self.set(index, parameter, binding, &0u64.to_ne_bytes())
@@ -178,6 +181,21 @@ impl Kernel {
         let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Local)?;
         require(size != 0, Error::InvalidArgSize)?;
         self.set(index, parameter, Binding::Local(size), &[])
+    }
+
+    /// Sets an image, given the parameter's type.
+    pub fn set_image(&self, index: u32, wanted: ImageType, image: &Arc<Mem>) -> Result<()> {
+        let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Image(wanted))?;
+        require(Arc::ptr_eq(image.context(), self.program().context()), Error::InvalidMemObject)?;
+        image.require_image_of(wanted)?;
+        self.set(index, parameter, Binding::Image(Arc::downgrade(image), wanted.access), &[])
+    }
+
+    /// Sets a `sampler_t`.
+    pub fn set_sampler(&self, index: u32, sampler: &Sampler) -> Result<()> {
+        let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Sampler)?;
+        require(Arc::ptr_eq(&sampler.context, self.program().context()), Error::InvalidSampler)?;
+        self.set(index, parameter, Binding::InBlock, &sampler.bits().to_ne_bytes())
     }
 
     /// Sets a `queue_t`.
@@ -219,6 +237,7 @@ impl Kernel {
         place: usize,
         accesses: &mut Accesses,
     ) -> Result<(ArgumentBlock, u64)> {
+        let mut images = Vec::new();
         let arguments = lock(&self.arguments);
         let mut block = ArgumentBlock::from_slice(&arguments.block);
         let mut local_bytes = 0;
@@ -247,6 +266,15 @@ impl Kernel {
                     accesses.push(Access { range: mem.range(), mem, mode });
                     pointers.push(parameter);
                 }
+                Binding::Image(image, access) => {
+                    let mode =
+                        if *access == image::Access::Read { Mode::Read } else { Mode::Modify };
+                    images.push((
+                        parameter,
+                        image.upgrade().ok_or(Error::InvalidKernelArgs)?,
+                        mode,
+                    ));
+                }
             }
         }
         // Allocating a buffer, or dropping one, may call the application back.
@@ -256,6 +284,12 @@ impl Kernel {
             store(&mut block, parameter, &address.to_ne_bytes());
         }
         accesses.extend(shared.into_iter().map(SharedPlace::for_kernel));
+        for (parameter, mem, mode) in images {
+            let descriptor = mem.image_descriptor(place)?;
+            store(&mut block, parameter, &descriptor.storage.address(place)?.to_ne_bytes());
+            let uses = [(mem, mode), (descriptor, Mode::Read)];
+            accesses.extend(uses.map(|(mem, mode)| Access { range: mem.range(), mem, mode }));
+        }
         Ok((block, local_bytes))
     }
 }

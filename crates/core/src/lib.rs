@@ -18,19 +18,21 @@ mod partition;
 mod platform;
 mod program;
 mod queue;
+mod sampler;
 #[cfg(test)]
 mod tests;
 
-pub use command::{Enqueued, Layout, NdRange, Request};
+pub use command::{Enqueued, Layout, NdRange, Pixels, Request};
 pub use context::{Context, Notify};
 pub use device::{Device, limits};
 pub use error::{Error, Result, require};
 pub use event::Event;
 pub use kernel::Kernel;
-pub use memory::{HostAddress, Mem, MemKind};
+pub use memory::{Dimensions, Format, HostAddress, Image, Mem, MemKind};
 pub use object::{Destructors, Header};
 pub use partition::Partition;
 pub use platform::Platform;
 pub use program::{Build, BuildStatus, Program};
 pub use queue::Queue;
+pub use sampler::Sampler;
 pub use sluice_build::Binary;

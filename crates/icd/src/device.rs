@@ -11,7 +11,7 @@ use crate::ffi::{self, Out, OutList, PartitionList, Query, handle_of};
 use crate::platform::{self, name_version};
 
 /// The versions of OpenCL C that are whole. Programs for 2.0 build too, but reporting it would
-/// promise images, pipes and work-group functions.
+/// promise pipes and work-group functions.
 const LANGUAGE_VERSIONS: [(u32, u32); 4] = [(1, 0), (1, 1), (1, 2), (3, 0)];
 
 const FLOAT_CONFIG: u64 = cl::CL_FP_DENORM
@@ -128,6 +128,25 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         cl::CL_DEVICE_HOST_UNIFIED_MEMORY => query.boolean(device.is_cpu()),
         cl::CL_DEVICE_SVM_CAPABILITIES => query.ulong(device.shared_memory_capabilities()),
 
+        // Images.
+        cl::CL_DEVICE_IMAGE_SUPPORT => query.boolean(true),
+        cl::CL_DEVICE_MAX_READ_IMAGE_ARGS
+        | cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS
+        | cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => query.uint(limits::IMAGE_ARGUMENTS),
+        cl::CL_DEVICE_MAX_SAMPLERS => query.uint(limits::SAMPLER_ARGUMENTS),
+        cl::CL_DEVICE_IMAGE2D_MAX_WIDTH | cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT => {
+            query.size(limits::IMAGE_SIDE)
+        }
+        cl::CL_DEVICE_IMAGE3D_MAX_WIDTH
+        | cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT
+        | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH => query.size(limits::VOLUME_SIDE),
+        cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => query.size(limits::IMAGE_LAYERS),
+        cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => query.size(limits::IMAGE_BUFFER_PIXELS),
+        // In pixels.
+        cl::CL_DEVICE_IMAGE_PITCH_ALIGNMENT | cl::CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => {
+            query.uint(1)
+        }
+
         // The language.
         cl::CL_DEVICE_OPENCL_C_VERSION => query.text("OpenCL C 1.2 Sluice"),
         cl::CL_DEVICE_OPENCL_C_ALL_VERSIONS => query
@@ -168,31 +187,17 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
     }
 }
 
-/// The answers that say that a device has no images, pipes, sub-groups,
+/// The answers that say that a device has no pipes, sub-groups,
 /// work-group functions, intermediate language, built-in kernels or affinity domains.
 fn absent_feature(query: Query) -> Result<()> {
     match query.name {
-        cl::CL_DEVICE_IMAGE_SUPPORT
-        | cl::CL_DEVICE_PIPE_SUPPORT
+        cl::CL_DEVICE_PIPE_SUPPORT
         | cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | cl::CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => query.boolean(false),
-        cl::CL_DEVICE_MAX_READ_IMAGE_ARGS
-        | cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS
-        | cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
-        | cl::CL_DEVICE_MAX_SAMPLERS
-        | cl::CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | cl::CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
-        | cl::CL_DEVICE_MAX_PIPE_ARGS
+        cl::CL_DEVICE_MAX_PIPE_ARGS
         | cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE
         | cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => query.uint(0),
-        cl::CL_DEVICE_IMAGE2D_MAX_WIDTH
-        | cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT
-        | cl::CL_DEVICE_IMAGE3D_MAX_WIDTH
-        | cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT
-        | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH
-        | cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => query.size(0),
         cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
         cl::CL_DEVICE_IL_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS => query.text(""),
         cl::CL_DEVICE_ILS_WITH_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {

@@ -4,12 +4,15 @@ use std::ffi::c_void;
 use std::sync::{Arc, LazyLock};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
-use opencl_sys::{CL_INVALID_MEM_OBJECT, CL_INVALID_SAMPLER, CL_INVALID_VALUE};
-use sluice_core::{Context, Event, Kernel, Mem, Program, Queue};
+use opencl_sys::{CL_INVALID_MEM_OBJECT, CL_INVALID_VALUE};
+use sluice_core::{Context, Event, Kernel, Mem, Program, Queue, Sampler};
 
 use crate::ffi::{self, Handle, Object};
 use crate::refusal::{absent, refuse};
-use crate::{context, device, enqueue, event, kernel, memory, platform, program, queue, shared};
+use crate::{
+    context, device, enqueue, event, image, kernel, memory, platform, program, queue, sampler,
+    shared,
+};
 
 /// What the first word of every object holds.
 pub fn table_address() -> usize {
@@ -72,7 +75,6 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
     clCreateSubBuffer: Some(memory::clCreateSubBuffer),
     clGetMemObjectInfo: Some(memory::clGetMemObjectInfo),
     clSetMemObjectDestructorCallback: Some(memory::clSetMemObjectDestructorCallback),
-    clGetSupportedImageFormats: Some(memory::clGetSupportedImageFormats),
     clRetainMemObject: Some(retain::<Mem>),
     clReleaseMemObject: Some(release::<Mem>),
 
@@ -124,24 +126,25 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
     clEnqueueBarrier: Some(enqueue::clEnqueueBarrier),
     clEnqueueWaitForEvents: Some(enqueue::clEnqueueWaitForEvents),
 
-    // Images and samplers.
-    clCreateImage2D: absent(),
-    clCreateImage3D: absent(),
-    clGetImageInfo: refuse::<CL_INVALID_MEM_OBJECT, _>(),
-    clCreateSampler: absent(),
-    clRetainSampler: refuse::<CL_INVALID_SAMPLER, _>(),
-    clReleaseSampler: refuse::<CL_INVALID_SAMPLER, _>(),
-    clGetSamplerInfo: refuse::<CL_INVALID_SAMPLER, _>(),
-    clEnqueueReadImage: absent(),
-    clEnqueueWriteImage: absent(),
-    clEnqueueCopyImage: absent(),
-    clEnqueueCopyImageToBuffer: absent(),
-    clEnqueueCopyBufferToImage: absent(),
-    clEnqueueMapImage: absent(),
-    clCreateImage: absent(),
-    clEnqueueFillImage: absent(),
-    clCreateSamplerWithProperties: absent(),
-    clCreateImageWithProperties: absent(),
+    clGetSupportedImageFormats: Some(image::clGetSupportedImageFormats),
+    clCreateImage2D: Some(image::clCreateImage2D),
+    clCreateImage3D: Some(image::clCreateImage3D),
+    clCreateImage: Some(image::clCreateImage),
+    clCreateImageWithProperties: Some(image::clCreateImageWithProperties),
+    clEnqueueCopyBufferToImage: Some(image::clEnqueueCopyBufferToImage),
+    clEnqueueCopyImage: Some(image::clEnqueueCopyImage),
+    clEnqueueCopyImageToBuffer: Some(image::clEnqueueCopyImageToBuffer),
+    clEnqueueFillImage: Some(image::clEnqueueFillImage),
+    clEnqueueMapImage: Some(image::clEnqueueMapImage),
+    clEnqueueReadImage: Some(image::clEnqueueReadImage),
+    clEnqueueWriteImage: Some(image::clEnqueueWriteImage),
+    clGetImageInfo: Some(image::clGetImageInfo),
+
+    clCreateSampler: Some(sampler::clCreateSampler),
+    clCreateSamplerWithProperties: Some(sampler::clCreateSamplerWithProperties),
+    clGetSamplerInfo: Some(sampler::clGetSamplerInfo),
+    clReleaseSampler: Some(release::<Sampler>),
+    clRetainSampler: Some(retain::<Sampler>),
 
     // Pipes.
     clCreatePipe: absent(),

@@ -142,14 +142,9 @@ fn map(
     size: usize,
     when: Schedule,
 ) -> Result<Pointer> {
-    let mut address = 0;
-    let result = when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_MAP_BUFFER, |it| {
-        let command;
-        (command, address) = it.map(buffer.clone(), flags, offset as u64, size as u64)?;
-        Ok(command)
-    });
-    // After a failed wait the application has no pointer, so it could never unmap.
-    result.inspect_err(|_| buffer.forget_mapping(address)).map(|()| Pointer(address))
+    when.blocking(is_blocking).map(queue, cl::CL_COMMAND_MAP_BUFFER, &buffer, |it| {
+        it.map(buffer.clone(), flags, offset as u64, size as u64)
+    })
 }
 
 #[entry(clEnqueueUnmapMemObject)]

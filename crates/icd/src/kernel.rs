@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use opencl_sys as cl;
 use sluice_abi::program::ArgumentKind;
-use sluice_core::{Device, Error, Kernel, Mem, Program, Queue, Result, require};
+use sluice_core::{Device, Error, Kernel, Mem, Program, Queue, Result, Sampler, require};
 use sluice_icd_entry::entry;
 
 use crate::ffi::{self, OutList, Query, Text, Value};
@@ -39,6 +39,8 @@ fn set_argument(kernel: Arc<Kernel>, index: u32, value: Value) -> Result<()> {
             require(value.is_null(), Error::InvalidArgValue)?;
             kernel.set_local(index, value.size as u64)
         }
+        ArgumentKind::Image(wanted) => kernel.set_image(index, wanted, &value.handle()?),
+        ArgumentKind::Sampler => kernel.set_sampler(index, &*value.handle::<Arc<Sampler>>()?),
         ArgumentKind::Queue => match value.handle::<Arc<Queue>>() {
             Err(Error::InvalidCommandQueue) => Err(Error::InvalidDeviceQueue),
             queue => kernel.set_queue(index, &*queue?),
@@ -74,12 +76,19 @@ fn argument_info(kernel: Arc<Kernel>, index: u32, query: Query) -> Result<()> {
     };
     match query.name {
         cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER => query.uint(match parameter.kind {
-            ArgumentKind::Global { .. } => cl::CL_KERNEL_ARG_ADDRESS_GLOBAL,
+            ArgumentKind::Global { .. } | ArgumentKind::Image(_) => {
+                cl::CL_KERNEL_ARG_ADDRESS_GLOBAL
+            }
             ArgumentKind::Constant => cl::CL_KERNEL_ARG_ADDRESS_CONSTANT,
             ArgumentKind::Local => cl::CL_KERNEL_ARG_ADDRESS_LOCAL,
-            ArgumentKind::Value | ArgumentKind::Queue => cl::CL_KERNEL_ARG_ADDRESS_PRIVATE,
+            ArgumentKind::Value | ArgumentKind::Sampler | ArgumentKind::Queue => {
+                cl::CL_KERNEL_ARG_ADDRESS_PRIVATE
+            }
         }),
-        cl::CL_KERNEL_ARG_ACCESS_QUALIFIER => query.uint(cl::CL_KERNEL_ARG_ACCESS_NONE),
+        cl::CL_KERNEL_ARG_ACCESS_QUALIFIER => query.uint(match parameter.kind {
+            ArgumentKind::Image(image) => image.access as u32,
+            _ => cl::CL_KERNEL_ARG_ACCESS_NONE,
+        }),
         cl::CL_KERNEL_ARG_TYPE_NAME => query.text(&parameter.type_name),
         // A bit field, though the bindings make it narrower.
         cl::CL_KERNEL_ARG_TYPE_QUALIFIER => {

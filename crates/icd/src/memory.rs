@@ -6,7 +6,7 @@ use opencl_sys as cl;
 use sluice_core::{Context, Error, HostAddress, Mem, MemKind, Result};
 use sluice_icd_entry::entry;
 
-use crate::ffi::{self, Callback, OnObject, OutList, Properties, Query, SubRegion};
+use crate::ffi::{self, Callback, OnObject, Properties, Query, SubRegion};
 
 #[entry(clCreateBuffer)]
 fn create_buffer(
@@ -39,6 +39,7 @@ fn info(mem: Arc<Mem>, query: Query) -> Result<()> {
     let (kind, parent) = match mem.kind() {
         MemKind::Buffer => (cl::CL_MEM_OBJECT_BUFFER, None),
         MemKind::SubBuffer { parent } => (cl::CL_MEM_OBJECT_BUFFER, Some(&**parent)),
+        MemKind::Image(image) => (image.shape as u32, image.parent.as_deref()),
     };
     match query.name {
         cl::CL_MEM_TYPE => query.uint(kind),
@@ -60,17 +61,5 @@ fn info(mem: Arc<Mem>, query: Query) -> Result<()> {
 fn on_destruction(mem: Arc<Mem>, callback: Callback<OnObject>) -> Result<()> {
     let (callback, handle) = (callback.required()?, ffi::handle_of(&*mem));
     mem.destructors.push(move || callback.call(handle));
-    Ok(())
-}
-
-/// No device has images, so the list is empty.
-#[entry(clGetSupportedImageFormats)]
-fn image_formats(
-    _: Arc<Context>,
-    _flags: u64,
-    _kind: u32,
-    formats: OutList<cl::cl_image_format>,
-) -> Result<()> {
-    formats.count.set(0);
     Ok(())
 }

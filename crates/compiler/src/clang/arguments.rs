@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// `-O2` runs no pass here: it only adds the aliasing and lifetime facts that later passes use.
 const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-contract=on \
     -fdeclare-opencl-builtins -cl-kernel-arg-info -nostdsysteminc -nobuiltininc -ferror-limit 50 \
-    -U__NVPTX__ -U__PTX__ -D__OPENCL_VERSION__=300 -D__SLUICE__=1 \
+    -U__NVPTX__ -U__PTX__ -D__OPENCL_VERSION__=300 -D__IMAGE_SUPPORT__=1 -D__SLUICE__=1 \
     -Wno-invalid-source-encoding -Wno-null-character";
 
 /// What recent Clang refuses by default, but older OpenCL compilers only warn of.

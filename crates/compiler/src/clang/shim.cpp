@@ -1,8 +1,10 @@
 // Runs Clang's front end in this process. Every file comes from a callback; see `shim.rs`.
 
+#include <clang/AST/Decl.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
+#include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
 #include <llvm/IR/Module.h>
@@ -57,6 +59,23 @@ struct HostFiles : vfs::FileSystem {
   ErrorOr<std::string> getCurrentWorkingDirectory() const override { return std::string("/"); }
 };
 
+// Clang crashes if a block captures a `const sampler_t`, which it tries to fold into the block. So
+// such variables lose their `const` once they have been checked.
+struct UnfoldSamplers : clang::ASTConsumer {
+  static void visit(clang::Decl *declaration) {
+    auto *variable = dyn_cast<clang::VarDecl>(declaration);
+    if (variable && variable->isLocalVarDecl() && variable->hasLocalStorage() &&
+        variable->getType()->isSamplerT())
+      variable->setType(variable->getASTContext().OCLSamplerTy);
+    if (auto *scope = dyn_cast<clang::DeclContext>(declaration))
+      for_each(scope->decls(), visit);
+  }
+  bool HandleTopLevelDecl(clang::DeclGroupRef declarations) override {
+    for_each(declarations, visit);
+    return true;
+  }
+};
+
 // Unlike Clang's own actions, this needs none of its optimiser or back-end drivers.
 struct EmitModule : clang::ASTFrontendAction {
   LLVMContext &context;
@@ -69,7 +88,10 @@ struct EmitModule : clang::ASTFrontendAction {
                                                         StringRef name) override {
     auto made = clang::CreateLLVMCodeGen(clang, name, context);
     generator = made.get();
-    return made;
+    std::vector<std::unique_ptr<clang::ASTConsumer>> in_turn;
+    in_turn.push_back(std::make_unique<UnfoldSamplers>());
+    in_turn.push_back(std::move(made));
+    return std::make_unique<clang::MultiplexConsumer>(std::move(in_turn));
   }
   void EndSourceFileAction() override {
     if (generator)

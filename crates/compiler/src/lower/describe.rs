@@ -1,5 +1,6 @@
 //! A kernel's description, from the metadata that Clang gives it.
 
+use sluice_abi::image::{Access, ImageType, Shape};
 use sluice_abi::launch::ARGUMENT_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 
@@ -40,15 +41,17 @@ fn argument(function: Value, index: usize, layout: Layout) -> Result<(Argument, 
         let kernel = function.name();
         Err(Error::new(format!("parameter `{name}` of kernel `{kernel}` {what}")))
     };
-    if text("kernel_arg_access_qual").is_some_and(|access| access != "none")
-        || base_type == "sampler_t"
-    {
-        return refuse("is an image, sampler or pipe, which the device does not support");
+    let access = text("kernel_arg_access_qual").unwrap_or("none".into());
+    let image = image_type(&base_type, &access);
+    if access != "none" && image.is_none() {
+        return refuse("is a pipe, which the device does not support");
     }
 
     let declared = function.parameters()[index].ty();
     let by_value = function.type_attribute(Place::Parameter(index), "byval");
     let (kind, stored) = match declared.is_pointer().then(|| declared.address_space()) {
+        _ if let Some(image) = image => (ArgumentKind::Image(image), declared),
+        _ if base_type == "sampler_t" => (ArgumentKind::Sampler, declared),
         Some(space::GLOBAL) => (ArgumentKind::Global { may_write: true }, declared),
         Some(space::CONSTANT) => (ArgumentKind::Constant, declared),
         Some(space::LOCAL) => (ArgumentKind::Local, Type::i32()),
@@ -62,6 +65,24 @@ fn argument(function: Value, index: usize, layout: Layout) -> Result<(Argument, 
     // A struct may be more aligned than its LLVM type shows.
     let align = if by_value.is_some() { ARGUMENT_ALIGN } else { layout.align(stored) };
     Ok((Argument { kind, offset: 0, size: size.into(), name, type_name, qualifiers }, align))
+}
+
+fn image_type(name: &str, access: &str) -> Option<ImageType> {
+    let shape = match name {
+        "image1d_t" => Shape::Line,
+        "image1d_array_t" => Shape::LineArray,
+        "image1d_buffer_t" => Shape::LineBuffer,
+        "image2d_t" | "image2d_depth_t" => Shape::Plane,
+        "image2d_array_t" | "image2d_array_depth_t" => Shape::PlaneArray,
+        "image3d_t" => Shape::Volume,
+        _ => return None,
+    };
+    let access = match access {
+        "write_only" => Access::Write,
+        "read_write" => Access::ReadWrite,
+        _ => Access::Read,
+    };
+    Some(ImageType { shape, is_depth: name.ends_with("depth_t"), access })
 }
 
 fn group_size(function: Value, attribute: &str) -> Option<[u32; 3]> {

@@ -15,7 +15,7 @@ mod writes;
 
 use sluice_abi::compile::Target;
 
-use crate::ir::{Linkage, Module, Value, space};
+use crate::ir::{Linkage, Module, Opcode, Value, space};
 use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage};
 use call_graph::CallGraph;
 
@@ -68,6 +68,7 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     stage::done("inline", &module);
 
     items.into_iter().for_each(in_place::run);
+    module.definitions().into_iter().for_each(mark_constant_loads);
     if matches!(target, Target::Cpu { .. }) {
         crate::cpu::keep_integers_narrow(&module);
     }
@@ -106,6 +107,15 @@ pub fn keep_only(module: &Module, roots: &[Value]) {
     }
     roots.iter().for_each(|root| root.set_linkage(Linkage::LLVMExternalLinkage));
     module.run_passes("globaldce", None);
+}
+
+/// Lets a load of `constant` memory, such as an image's format, be shared across stores.
+fn mark_constant_loads(function: Value) {
+    for load in function.instructions().into_iter().filter(|found| found.is(Opcode::LLVMLoad)) {
+        if load.operand(0).ty().address_space() == space::CONSTANT {
+            load.set_metadata("invariant.load", Value::node(&[]));
+        }
+    }
 }
 
 fn finish(LoweredKernel { item, kernel }: &mut LoweredKernel) {

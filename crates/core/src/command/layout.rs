@@ -24,18 +24,13 @@ impl Layout {
         self.checked_area(extent).ok_or(Error::InvalidValue)
     }
 
-    fn checked_area(self, extent @ [width, rows, slices]: [u64; 3]) -> Option<Area> {
+    fn checked_area(self, extent @ [width, rows, _]: [u64; 3]) -> Option<Area> {
         // A pitch leaves room for what it spans, and slices start on rows.
         let pitch =
             |given, least| Some(if given == 0 { least } else { given }).filter(|&p| p >= least);
         let row_pitch = pitch(self.row_pitch, width)?;
         let slice_pitch = pitch(self.slice_pitch, row_pitch.checked_mul(rows)?)?;
-        let offset_of = |[x, y, z]: [u64; 3]| {
-            x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
-        };
-        let (offset, span) = (offset_of(self.origin)?, offset_of([width, rows - 1, slices - 1])?);
-        offset.checked_add(span)?;
-        let area = Area { offset, span, extent, row_pitch, slice_pitch };
+        let area = Area::new(self.origin, extent, [row_pitch, slice_pitch])?;
         slice_pitch.is_multiple_of(row_pitch).then_some(area)
     }
 }
@@ -53,6 +48,20 @@ pub(super) struct Area {
 }
 
 impl Area {
+    /// A box that is not empty, with pitches that leave room for it. `None` if it overflows.
+    pub fn new(
+        origin: [u64; 3],
+        extent @ [width, rows, slices]: [u64; 3],
+        [row_pitch, slice_pitch]: [u64; 2],
+    ) -> Option<Self> {
+        let offset_of = |[x, y, z]: [u64; 3]| {
+            x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
+        };
+        let (offset, span) = (offset_of(origin)?, offset_of([width, rows - 1, slices - 1])?);
+        offset.checked_add(span)?;
+        Some(Self { offset, span, extent, row_pitch, slice_pitch })
+    }
+
     /// One row, which may be empty.
     pub fn linear(offset: u64, size: u64) -> Self {
         Self { offset, span: size, extent: [size, 1, 1], row_pitch: size, slice_pitch: size }

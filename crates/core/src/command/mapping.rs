@@ -8,6 +8,7 @@ use opencl_sys::{
 };
 use smallvec::smallvec;
 
+use super::layout::Area;
 use super::{Access, Accesses, Enqueued, Request};
 use crate::memory::{HOST, Mapping, Mode};
 use crate::{Error, Mem, Result, require};
@@ -15,17 +16,22 @@ use crate::{Error, Mem, Result, require};
 impl Request<'_> {
     /// Makes `size` bytes current in the host's copy, and returns their address there.
     pub fn map(self, mem: Arc<Mem>, flags: u64, offset: u64, size: u64) -> Result<(Enqueued, u64)> {
+        self.map_area(mem.into_buffer()?, flags, Area::linear(offset, size))
+    }
+
+    pub(super) fn map_area(self, mem: Arc<Mem>, flags: u64, area: Area) -> Result<(Enqueued, u64)> {
         self.require_own(&mem)?;
         check_map_flags(flags)?;
-        require(size != 0, Error::InvalidValue)?;
-        let range = mem.locate(offset, size)?;
+        require(area.span != 0, Error::InvalidValue)?;
+        let range = mem.locate(area.offset, area.span)?;
         mem.require_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
 
         let address = mem.storage.address(HOST)? + range.start;
         // Other drivers take no flags to mean both reading and writing.
         let is_written = flags != CL_MAP_READ;
         mem.add_mapping(Mapping { address, range: range.clone(), is_written });
-        let is_discarded = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+        // The gaps between rows are not discarded.
+        let is_discarded = flags == CL_MAP_WRITE_INVALIDATE_REGION && area.is_dense();
         let mode = if is_discarded { Mode::Overwrite } else { Mode::Read };
         Ok((self.fetch(HOST, smallvec![Access { mem, range, mode }]), address))
     }

@@ -4,6 +4,7 @@
 //! device's memory, and pushes a [`Pending`] command. Which bytes must first move there is decided
 //! only when the command becomes ready.
 
+mod image;
 mod launch;
 mod layout;
 mod mapping;
@@ -18,6 +19,7 @@ use sluice_sched::{NoWork, Placement, Work};
 
 use crate::event::failure_error;
 use crate::{Event, Mem, Queue, Result};
+pub use image::Pixels;
 pub use launch::NdRange;
 pub use layout::Layout;
 pub(crate) use pending::{Access, Accesses, Ready};

@@ -22,7 +22,7 @@ impl Request<'_> {
         size: u64,
         host: HostAddress,
     ) -> Result<Enqueued> {
-        self.read_area(mem, Area::linear(offset, size), host, Area::linear(0, size))
+        self.read_area(mem.into_buffer()?, Area::linear(offset, size), host, Area::linear(0, size))
     }
 
     /// Copies a box to `host`, which is in use until the command ends.
@@ -32,7 +32,7 @@ impl Request<'_> {
         (host, to): (HostAddress, Layout),
         extent: [u64; 3],
     ) -> Result<Enqueued> {
-        self.read_area(mem, from.resolve(extent)?, host, to.resolve(extent)?)
+        self.read_area(mem.into_buffer()?, from.resolve(extent)?, host, to.resolve(extent)?)
     }
 
     /// Copies `size` bytes from `host`, which is in use until the command ends.
@@ -43,7 +43,7 @@ impl Request<'_> {
         size: u64,
         host: HostAddress,
     ) -> Result<Enqueued> {
-        self.write_area(host, Area::linear(0, size), mem, Area::linear(offset, size))
+        self.write_area(host, Area::linear(0, size), mem.into_buffer()?, Area::linear(offset, size))
     }
 
     /// Copies a box from `host`, which is in use until the command ends.
@@ -53,7 +53,7 @@ impl Request<'_> {
         (mem, to): (Arc<Mem>, Layout),
         extent: [u64; 3],
     ) -> Result<Enqueued> {
-        self.write_area(host, from.resolve(extent)?, mem, to.resolve(extent)?)
+        self.write_area(host, from.resolve(extent)?, mem.into_buffer()?, to.resolve(extent)?)
     }
 
     /// Copies `size` bytes between buffers, each given with an offset.
@@ -63,6 +63,7 @@ impl Request<'_> {
         (target, to): (Arc<Mem>, u64),
         size: u64,
     ) -> Result<Enqueued> {
+        let (source, target) = (source.into_buffer()?, target.into_buffer()?);
         self.copy_area(source, Area::linear(from, size), target, Area::linear(to, size))
     }
 
@@ -77,23 +78,29 @@ impl Request<'_> {
         // Within one buffer, the two boxes may not differ in both pitches.
         let is_alike = from.row_pitch == to.row_pitch || from.slice_pitch == to.slice_pitch;
         require(is_alike || !Arc::ptr_eq(&source, &target), Error::InvalidValue)?;
-        self.copy_area(source, from, target, to)
+        self.copy_area(source.into_buffer()?, from, target.into_buffer()?, to)
     }
 
     /// Repeats `pattern` over `size` bytes.
     pub fn fill(self, mem: Arc<Mem>, pattern: &[u8], offset: u64, size: u64) -> Result<Enqueued> {
-        let (target, access) = self.target(mem, &Area::linear(offset, size))?;
+        let (target, access) = self.target(mem.into_buffer()?, &Area::linear(offset, size))?;
         let fill = Command::Fill(linear_fill(target, offset, pattern, size)?);
         Ok(if size == 0 { self.nothing() } else { self.run(fill, smallvec![access]) })
     }
 
-    fn read_area(self, mem: Arc<Mem>, from: Area, host: HostAddress, to: Area) -> Result<Enqueued> {
+    pub(super) fn read_area(
+        self,
+        mem: Arc<Mem>,
+        from: Area,
+        host: HostAddress,
+        to: Area,
+    ) -> Result<Enqueued> {
         let (source, access) = self.locate(mem, &from, Mode::Read)?;
         access.mem.require_host_access(true, false)?;
         Ok(self.transfer(source, in_host(host, &to)?, from.extent, smallvec![access]))
     }
 
-    fn write_area(
+    pub(super) fn write_area(
         self,
         host: HostAddress,
         from: Area,
@@ -105,7 +112,7 @@ impl Request<'_> {
         Ok(self.transfer(in_host(host, &from)?, target, to.extent, smallvec![access]))
     }
 
-    fn copy_area(
+    pub(super) fn copy_area(
         self,
         source: Arc<Mem>,
         from: Area,
@@ -134,7 +141,7 @@ impl Request<'_> {
     }
 
     /// The gaps between the rows of a target keep their bytes, so those must be current.
-    fn target(self, mem: Arc<Mem>, area: &Area) -> Result<(Region, Access)> {
+    pub(super) fn target(self, mem: Arc<Mem>, area: &Area) -> Result<(Region, Access)> {
         self.locate(mem, area, if area.is_dense() { Mode::Overwrite } else { Mode::Modify })
     }
 

@@ -6,6 +6,7 @@
 
 mod coherence;
 mod flags;
+mod image;
 mod shared;
 mod storage;
 
@@ -13,12 +14,14 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
+use opencl_sys::CL_MEM_USE_HOST_PTR;
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_sched::lock;
 
 use crate::{Context, Destructors, Error, Header, Result, require};
 pub(crate) use coherence::Mode;
+pub(crate) use image::strides;
+pub use image::{Dimensions, Format, Image};
 pub(crate) use shared::{SharedAllocations, SharedPlace};
 pub(crate) use storage::Storage;
 
@@ -54,6 +57,8 @@ pub enum MemKind {
         /// That buffer.
         parent: Arc<Mem>,
     },
+    /// An image, which may be a view of a buffer or of another image.
+    Image(Box<Image>),
 }
 
 /// A `cl_mem`.
@@ -92,21 +97,13 @@ impl Mem {
         // No property is defined, so the list is empty or only ends.
         require(properties.len() <= 1, Error::InvalidProperty)?;
         let flags = flags::of_buffer(flags)?;
-        let fits =
-            context.devices().iter().any(|device| size <= device.info().max_allocation_bytes);
-        require(size != 0 && fits, Error::InvalidBufferSize)?;
+        require(size != 0 && context.can_allocate(size), Error::InvalidBufferSize)?;
         if let Some(host) = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0)
             && let Some(view) = Self::over_shared(&context, &properties, flags, size, host)?
         {
             return Ok(view);
         }
-        // A host pointer is given exactly if the flags ask for one.
-        let storage = match (host, flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) {
-            (None, 0) => Storage::new(context, size),
-            (Some(host), CL_MEM_USE_HOST_PTR) => Storage::borrowing(context, size, host),
-            (Some(host), CL_MEM_COPY_HOST_PTR) => Storage::copying(context, size, host)?,
-            _ => return Err(Error::InvalidHostPtr),
-        };
+        let storage = Storage::as_flags_say(context, flags, size, host)?;
         Ok(Self::new(MemKind::Buffer, Arc::new(storage), 0..size, flags, properties))
     }
 
@@ -135,6 +132,15 @@ impl Mem {
     /// What it is.
     pub fn kind(&self) -> &MemKind {
         &self.kind
+    }
+
+    pub(crate) fn is_buffer(&self) -> bool {
+        matches!(self.kind, MemKind::Buffer | MemKind::SubBuffer { .. })
+    }
+
+    /// It must be a buffer or a sub-buffer.
+    pub(crate) fn into_buffer(self: Arc<Self>) -> Result<Arc<Self>> {
+        require(self.is_buffer(), Error::InvalidMemObject).map(|()| self)
     }
 
     /// Its context.

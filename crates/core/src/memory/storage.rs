@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use sluice_device::{Allocation, Command, Job, Memory, Region, Transfer};
 use sluice_sched::{Completion, Event, lock};
 use smallvec::SmallVec;
@@ -11,7 +12,7 @@ use super::coherence::{Coherence, Hop, Migration, Mode};
 use super::{HOST, HostAddress, Mem};
 use crate::command::Ready;
 use crate::event::failure_error;
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// Initial contents of this size go straight to a context's only GPU. Less is cheaper to keep on
 /// the host than to wait for a GPU that may still be starting.
@@ -36,6 +37,21 @@ struct Replica {
 }
 
 impl Storage {
+    /// A host pointer must be given exactly if the flags ask for one.
+    pub fn as_flags_say(
+        context: Arc<Context>,
+        flags: u64,
+        size: u64,
+        host: Option<HostAddress>,
+    ) -> Result<Self> {
+        match (host, flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) {
+            (None, 0) => Ok(Self::new(context, size)),
+            (Some(host), CL_MEM_USE_HOST_PTR) => Ok(Self::borrowing(context, size, host)),
+            (Some(host), CL_MEM_COPY_HOST_PTR) => Self::copying(context, size, host),
+            _ => Err(Error::InvalidHostPtr),
+        }
+    }
+
     /// Undefined bytes.
     pub fn new(context: Arc<Context>, size: u64) -> Self {
         Self::current_at(context, size, None)

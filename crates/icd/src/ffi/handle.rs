@@ -12,7 +12,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use sluice_core::{
-    Context, Device, Error, Event, Header, Kernel, Mem, Platform, Program, Queue, Result, require,
+    Context, Device, Error, Event, Header, Kernel, Mem, Platform, Program, Queue, Result, Sampler,
+    require,
 };
 
 use super::FromC;
@@ -51,6 +52,7 @@ objects! {
     Context: b"Sctx", InvalidContext;
     Queue: b"Sque", InvalidCommandQueue;
     Mem: b"Smem", InvalidMemObject;
+    Sampler: b"Ssam", InvalidSampler;
     Program: b"Sprg", InvalidProgram;
     Kernel: b"Sker", InvalidKernel;
     Event: b"Sevt", InvalidEvent;
@@ -174,7 +176,7 @@ macro_rules! handles {
 }
 
 handles! {
-    counted: Context Queue Mem Program Kernel Event;
+    counted: Context Queue Mem Sampler Program Kernel Event;
     permanent: Platform Device;
 }
 

@@ -5,6 +5,7 @@
 
 mod callback;
 mod handle;
+mod image;
 mod input;
 mod output;
 mod program;
@@ -23,6 +24,7 @@ pub use callback::{Callback, NativeCall, OnError, OnObject, OnStatus};
 pub use handle::{
     Handle, Object, handle_of, references, release, release_device, retain, retain_device,
 };
+pub use image::{Colour, Description, Triple};
 pub use input::{
     List, PartitionList, Pattern, Pointer, Properties, Readable, Rectangles, SubRegion, Text,
     Value, Writable,

@@ -55,17 +55,22 @@ impl<T> OutList<T> {
         let is_valid = if self.wants_items() { self.capacity > 0 } else { self.count.is_wanted() };
         require(is_valid, Error::InvalidValue)
     }
+
+    /// Takes from `items` only those that are stored.
+    pub fn store(&self, items: impl ExactSizeIterator<Item = T>) {
+        self.count.set(items.len() as u32);
+        let room = if self.wants_items() { self.capacity } else { 0 };
+        for (index, item) in items.take(room).enumerate() {
+            // SAFETY: the application passed room for `capacity` items.
+            unsafe { self.items.add(index).write(item) };
+        }
+    }
 }
 
 impl OutList {
     /// Takes from `handles` only those that are stored.
     pub fn fill(&self, handles: impl ExactSizeIterator<Item = usize>) {
-        self.count.set(handles.len() as u32);
-        let room = if self.wants_items() { self.capacity } else { 0 };
-        for (index, handle) in handles.take(room).enumerate() {
-            // SAFETY: the application passed room for `capacity` handles.
-            unsafe { self.items.add(index).write(std::ptr::with_exposed_provenance_mut(handle)) };
-        }
+        self.store(handles.map(std::ptr::with_exposed_provenance_mut));
     }
 }
 

@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use sluice_core::{Enqueued, Error, Event, Queue, Request, Result};
+use sluice_core::{Enqueued, Error, Event, Mem, Queue, Request, Result};
 
 use super::handle::publish;
-use super::{FromC, List, Out};
+use super::{FromC, List, Out, Pointer};
 
 /// The last three parameters of a call that enqueues a command.
 pub struct Schedule {
@@ -43,6 +43,24 @@ impl Schedule {
             self.event.set(publish(Event::of_command(command, queue, kind)));
         }
         Ok(())
+    }
+
+    /// Enqueues a command that maps `mem`, and returns the mapping's address.
+    pub fn map(
+        self,
+        queue: Arc<Queue>,
+        kind: u32,
+        mem: &Mem,
+        command: impl FnOnce(Request) -> Result<(Enqueued, u64)>,
+    ) -> Result<Pointer> {
+        let mut address = 0;
+        let result = self.enqueue(queue, kind, |request| {
+            let enqueued;
+            (enqueued, address) = command(request)?;
+            Ok(enqueued)
+        });
+        // After a failed wait the application has no pointer, so it could never unmap.
+        result.inspect_err(|_| mem.forget_mapping(address)).map(|()| Pointer(address))
     }
 }
 

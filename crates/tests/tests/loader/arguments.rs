@@ -245,12 +245,10 @@ test!(absent_features_return_errors);
 fn absent_features_return_errors(cl: &Cl) {
     let buffer = cl.zeroed::<i32>(1);
     let creations = [
-        try_create!(clCreateImage(cl.context, 0, null(), null(), NOTHING)),
-        try_create!(clCreateSamplerWithProperties(cl.context, null())),
         try_create!(clCreatePipe(cl.context, 0, 4, 4, null())),
         try_create!(clCreateProgramWithIL(cl.context, c"il".as_ptr().cast(), 2)),
     ];
-    assert_eq!(creations, [Err(CL_INVALID_OPERATION); 4]);
+    assert_eq!(creations, [Err(CL_INVALID_OPERATION); 2]);
     let width = call!(clGetImageInfo(buffer.raw(), CL_IMAGE_WIDTH, 0, NOTHING, null_mut()));
     assert_eq!(width, CL_INVALID_MEM_OBJECT);
 }

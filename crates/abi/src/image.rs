@@ -1,0 +1,88 @@
+//! Images and samplers, as kernels see them. Both devices sample in software from linear memory.
+//!
+//! An image argument is the address of an [`Image`] in the device's memory, which never changes. A
+//! sampler is the integer that OpenCL C's `CLK_` constants make. So both are plain 64-bit values,
+//! which a block can capture and a child kernel can use.
+
+use serde::{Deserialize, Serialize};
+
+shared! {
+    constants {}
+
+    /// Where an image's pixels are, and how to read them. For an sRGB image, 256 floats follow:
+    /// the linear value of each byte.
+    pub struct Image {
+        /// The first pixel.
+        pub address: u64,
+        /// The bytes from one value of the second coordinate to the next.
+        pub row_pitch: u64,
+        /// The same for the third.
+        pub slice_pitch: u64,
+        /// How many values each coordinate has, an array's index included. Unused ones have 1.
+        pub size: [i32; 3],
+        /// 1, 2, 4, 8 or 16.
+        pub pixel_bytes: u32,
+        /// 1, 2 or 4.
+        pub channel_bytes: u32,
+        /// A `cl_channel_order`.
+        pub order: u32,
+        /// A `cl_channel_type`.
+        pub data_type: u32,
+        /// Makes the size a multiple of 8.
+        pub padding: u32,
+    }
+}
+
+// SAFETY: it is `repr(C)`, holds only integers, and has no gaps.
+unsafe impl bytemuck::NoUninit for Image {}
+
+/// What an image's coordinates mean. Each has the value of its `cl_mem_object_type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(u32)]
+pub enum Shape {
+    /// `image2d_t`.
+    Plane = 0x10F1,
+    /// `image3d_t`.
+    Volume,
+    /// `image2d_array_t`.
+    PlaneArray,
+    /// `image1d_t`.
+    Line,
+    /// `image1d_array_t`.
+    LineArray,
+    /// `image1d_buffer_t`.
+    LineBuffer,
+}
+
+impl Shape {
+    /// The shape with this `cl_mem_object_type`.
+    pub fn from_code(code: u32) -> Option<Self> {
+        use Shape::*;
+        let all = [Plane, Volume, PlaneArray, Line, LineArray, LineBuffer];
+        all.into_iter().find(|&shape| shape as u32 == code)
+    }
+}
+
+/// An image parameter's access qualifier. Each has the value of its
+/// `cl_kernel_arg_access_qualifier`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(u32)]
+pub enum Access {
+    /// `read_only`.
+    Read = 0x11A0,
+    /// `write_only`.
+    Write,
+    /// `read_write`.
+    ReadWrite,
+}
+
+/// The type of an image parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ImageType {
+    /// What its coordinates mean.
+    pub shape: Shape,
+    /// Whether it takes only depth images.
+    pub is_depth: bool,
+    /// What the kernel may do with it.
+    pub access: Access,
+}

@@ -1,0 +1,89 @@
+// From the bytes of a pixel to a colour.
+#pragma once
+
+#include "half_bits.h"
+#include "image.h"
+
+HELPER uint4 load_words(Image image, global void *row, int x) {
+  switch (image->pixel_bytes) {
+  case 1:
+    return (uint4)(((global uchar *)row)[x], 0, 0, 0);
+  case 2:
+    return (uint4)(((global ushort *)row)[x], 0, 0, 0);
+  case 4:
+    return (uint4)(((global uint *)row)[x], 0, 0, 0);
+  case 8:
+    return (uint4)(((global uint2 *)row)[x], 0, 0);
+  default:
+    return ((global uint4 *)row)[x];
+  }
+}
+
+// A pixel's channels, in the order of memory, without their signs extended.
+HELPER uint4 channels_of(Image image, uint4 words) {
+  switch (image->channel_bytes) {
+  case 1:
+    return (uint4)(words.x & 0xff, words.x >> 8 & 0xff, words.x >> 16 & 0xff, words.x >> 24);
+  case 2:
+    return (uint4)(words.x & 0xffff, words.x >> 16, words.y & 0xffff, words.y >> 16);
+  default:
+    return words;
+  }
+}
+
+HELPER int4 extend_signs(Image image, uint4 channels) {
+  return as_int4(channels << spare_bits(image)) >> (int)spare_bits(image);
+}
+
+HELPER float4 to_float(int4 x) { return __builtin_convertvector(x, float4); }
+
+// Each reciprocal is near enough that the largest integer gives exactly 1.
+HELPER float4 channels_as_floats(Image image, uint4 channels) {
+  bool is_byte = image->channel_bytes == 1;
+  switch (image->data_type) {
+  case CLK_FLOAT:
+    return as_float4(channels);
+  case CLK_HALF_FLOAT:
+    return (
+        float4)(__sluice_widen_half((ushort)channels.x), __sluice_widen_half((ushort)channels.y),
+                __sluice_widen_half((ushort)channels.z), __sluice_widen_half((ushort)channels.w));
+  case CLK_SNORM_INT8:
+  case CLK_SNORM_INT16: {
+    int4 least = is_byte ? -127 : -32767;
+    int4 value = __builtin_elementwise_max(extend_signs(image, channels), least);
+    return to_float(value) * (is_byte ? 1.0f / 127 : 1.0f / 32767);
+  }
+  }
+  float4 value = to_float(as_int4(channels)) * (is_byte ? 1.0f / 255 : 1.0f / 65535);
+  if (image->order == CLK_sRGBA || image->order == CLK_sBGRA) {
+    constant float *linear = (constant float *)(image + 1);
+    return (float4)(linear[channels.x], linear[channels.y], linear[channels.z], value.w);
+  }
+  return value;
+}
+
+// Puts channels in the order red, green, blue, alpha. An image with no alpha gets `one` there, so
+// channels of 0 give the right colour for its border too.
+HELPER uint4 arrange(Image image, uint4 channels, uint one) {
+  switch (image->order) {
+  case CLK_R:
+  case CLK_RG:
+    return (uint4)(channels.xyz, one);
+  case CLK_A:
+    return (uint4)(0, 0, 0, channels.x);
+  case CLK_RA:
+    return (uint4)(channels.x, 0, 0, channels.y);
+  case CLK_INTENSITY:
+    return channels.xxxx;
+  case CLK_LUMINANCE:
+  case CLK_DEPTH:
+    return (uint4)(channels.xxx, one);
+  case CLK_BGRA:
+  case CLK_sBGRA:
+    return channels.zyxw;
+  case CLK_ARGB:
+    return channels.yzwx;
+  default:
+    return channels;
+  }
+}

@@ -1,0 +1,35 @@
+// The functions that describe an image.
+
+#include "image.h"
+
+#define QUERY(R, name, type, ...)                                                                  \
+  QUERY_FOR(read_only, R, name, type, __VA_ARGS__)                                                 \
+  QUERY_FOR(write_only, R, name, type, __VA_ARGS__)                                                \
+  QUERY_FOR(read_write, R, name, type, __VA_ARGS__)
+#define QUERY_FOR(access, R, name, type, ...)                                                      \
+  BUILTIN R get_image_##name(access type handle) {                                                 \
+    Image image = DESCRIPTOR(handle);                                                              \
+    return (R)(__VA_ARGS__);                                                                       \
+  }
+
+#define OF_ANY(type, ...)                                                                          \
+  QUERY(int, width, type, image->size[0])                                                          \
+  QUERY(int, channel_order, type, image->order)                                                    \
+  QUERY(int, channel_data_type, type, image->data_type)
+EACH_COLOUR_IMAGE(OF_ANY)
+EACH_DEPTH_IMAGE(OF_ANY)
+
+#define OF_PLANES(type, ...)                                                                       \
+  QUERY(int, height, type, image->size[1])                                                         \
+  QUERY(int2, dim, type, image->size[0], image->size[1])
+OF_PLANES(image2d_t)
+OF_PLANES(image2d_array_t)
+EACH_DEPTH_IMAGE(OF_PLANES)
+
+QUERY(int, height, image3d_t, image->size[1])
+QUERY(int, depth, image3d_t, image->size[2])
+QUERY(int4, dim, image3d_t, image->size[0], image->size[1], image->size[2], 0)
+
+QUERY(size_t, array_size, image1d_array_t, image->size[1])
+QUERY(size_t, array_size, image2d_array_t, image->size[2])
+QUERY(size_t, array_size, image2d_array_depth_t, image->size[2])

@@ -1,0 +1,103 @@
+//! Commands on images. Each finds boxes of bytes, and is then the same as a command on buffers.
+
+use std::sync::Arc;
+
+use sluice_device::{Command, Fill};
+use smallvec::smallvec;
+
+use super::layout::Area;
+use super::{Enqueued, Request};
+use crate::memory::strides;
+use crate::{Error, HostAddress, Mem, Result, require};
+
+/// A box of pixels in an image.
+pub struct Pixels {
+    image: Arc<Mem>,
+    area: Area,
+}
+
+impl Pixels {
+    /// Checks that the box lies in the image. An array's index is its last coordinate.
+    pub fn new(mem: Arc<Mem>, origin: [u64; 3], region: [u64; 3]) -> Result<Self> {
+        let image = mem.as_image()?;
+        let fits = |dim: usize| {
+            region[dim] != 0 && origin[dim].saturating_add(region[dim]) <= image.extent[dim]
+        };
+        require((0..3).all(fits), Error::InvalidValue)?;
+        let in_bytes = |[x, y, z]: [u64; 3]| [x * image.format.pixel_bytes(), y, z];
+        let area = Area::new(in_bytes(origin), in_bytes(region), image.strides);
+        Ok(Self { area: area.ok_or(Error::InvalidValue)?, image: mem })
+    }
+
+    /// The same pixels in other memory, from `offset` on, with the application's pitches.
+    fn laid_out(&self, offset: u64, pitches: [u64; 2]) -> Result<Area> {
+        let strides = strides(self.image.as_image()?.shape, self.area.extent, pitches);
+        let area = strides.and_then(|strides| Area::new([offset, 0, 0], self.area.extent, strides));
+        area.ok_or(Error::InvalidValue)
+    }
+}
+
+impl Request<'_> {
+    /// Copies pixels to `host`, which is in use until the command ends.
+    pub fn read_image(
+        self,
+        from: Pixels,
+        host: HostAddress,
+        pitches: [u64; 2],
+    ) -> Result<Enqueued> {
+        let to = from.laid_out(0, pitches)?;
+        self.read_area(from.image, from.area, host, to)
+    }
+
+    /// Copies pixels from `host`, which is in use until the command ends.
+    pub fn write_image(self, host: HostAddress, pitches: [u64; 2], to: Pixels) -> Result<Enqueued> {
+        self.write_area(host, to.laid_out(0, pitches)?, to.image, to.area)
+    }
+
+    /// Copies `region` between images of one format, each given with an origin.
+    pub fn copy_image(
+        self,
+        (source, from): (Arc<Mem>, [u64; 3]),
+        (target, to): (Arc<Mem>, [u64; 3]),
+        region: [u64; 3],
+    ) -> Result<Enqueued> {
+        let is_alike = source.as_image()?.format == target.as_image()?.format;
+        require(is_alike, Error::ImageFormatMismatch)?;
+        let (from, to) = (Pixels::new(source, from, region)?, Pixels::new(target, to, region)?);
+        self.copy_area(from.image, from.area, to.image, to.area)
+    }
+
+    /// Packs pixels into a buffer, from `offset` on.
+    pub fn copy_image_to_buffer(
+        self,
+        from: Pixels,
+        buffer: Arc<Mem>,
+        offset: u64,
+    ) -> Result<Enqueued> {
+        let to = from.laid_out(offset, [0; 2])?;
+        self.copy_area(from.image, from.area, buffer.into_buffer()?, to)
+    }
+
+    /// Unpacks pixels from a buffer, from `offset` on.
+    pub fn copy_buffer_to_image(
+        self,
+        buffer: Arc<Mem>,
+        offset: u64,
+        to: Pixels,
+    ) -> Result<Enqueued> {
+        self.copy_area(buffer.into_buffer()?, to.laid_out(offset, [0; 2])?, to.image, to.area)
+    }
+
+    /// Sets pixels to a colour, whose components are the bits of floats or integers.
+    pub fn fill_image(self, pixels: Pixels, colour: [u32; 4]) -> Result<Enqueued> {
+        let pattern = pixels.image.as_image()?.format.encode(colour).collect();
+        let (target, access) = self.target(pixels.image, &pixels.area)?;
+        let fill = Fill { target, extent: pixels.area.extent, pattern };
+        Ok(self.run(Command::Fill(fill), smallvec![access]))
+    }
+
+    /// Makes pixels current in the host's copy, and returns the address of the first there.
+    pub fn map_image(self, pixels: Pixels, flags: u64) -> Result<(Enqueued, u64)> {
+        self.map_area(pixels.image, flags, pixels.area)
+    }
+}

@@ -1,0 +1,55 @@
+//! The sizes and pitches of images.
+//!
+//! An array's index is its last coordinate, as it is in kernels and commands. So the layers of a 1D
+//! array are rows here, although the application gives their pitch as that of slices.
+
+use sluice_abi::image::Shape;
+
+use crate::{Error, Result, limits, require};
+
+/// A new image's dimensions, as the application gives them.
+#[derive(Clone, Copy, Debug)]
+pub struct Dimensions {
+    /// What its coordinates mean.
+    pub shape: Shape,
+    /// Its width, height and depth, of which the shape may ignore some.
+    pub size: [u64; 3],
+    /// Its number of layers, if it is an array.
+    pub layers: u64,
+    /// From one row to the next and from one slice to the next. 0 means tightly packed.
+    pub pitches: [u64; 2],
+}
+
+impl Dimensions {
+    /// How many values each coordinate has.
+    pub(super) fn extent(&self) -> Result<[u64; 3]> {
+        use limits::{IMAGE_BUFFER_PIXELS, IMAGE_LAYERS, IMAGE_SIDE, VOLUME_SIDE};
+        let Self { size: size @ [width, height, _], layers, .. } = *self;
+        let (extent, limit) = match self.shape {
+            Shape::Line => ([width, 1, 1], [IMAGE_SIDE; 3]),
+            Shape::LineBuffer => ([width, 1, 1], [IMAGE_BUFFER_PIXELS; 3]),
+            Shape::LineArray => ([width, layers, 1], [IMAGE_SIDE, IMAGE_LAYERS, 1]),
+            Shape::Plane => ([width, height, 1], [IMAGE_SIDE; 3]),
+            Shape::PlaneArray => ([width, height, layers], [IMAGE_SIDE, IMAGE_SIDE, IMAGE_LAYERS]),
+            Shape::Volume => (size, [VOLUME_SIDE; 3]),
+        };
+        require(!extent.contains(&0), Error::InvalidImageDescriptor)?;
+        require((0..3).all(|dim| extent[dim] <= limit[dim]), Error::InvalidImageSize)?;
+        Ok(extent)
+    }
+}
+
+/// The bytes from one value to the next of the second and third coordinates, for a box of `rows`
+/// rows of `row_bytes` whose pitches the application gives. `None` if those leave too little room.
+pub(crate) fn strides(
+    shape: Shape,
+    [row_bytes, rows, _]: [u64; 3],
+    [row_pitch, slice_pitch]: [u64; 2],
+) -> Option<[u64; 2]> {
+    let pitch = |given, least| Some(if given == 0 { least } else { given }).filter(|&p| p >= least);
+    let row = pitch(row_pitch, row_bytes)?;
+    let row = if shape == Shape::LineArray { pitch(slice_pitch, row)? } else { row };
+    let slice = row.checked_mul(rows)?;
+    let has_slices = matches!(shape, Shape::Volume | Shape::PlaneArray);
+    Some([row, if has_slices { pitch(slice_pitch, slice)? } else { slice }])
+}

@@ -1,0 +1,202 @@
+//! Images: memory objects whose bytes are rows of pixels.
+
+mod format;
+mod geometry;
+
+use std::sync::{Arc, OnceLock};
+
+use opencl_sys::{
+    CL_MEM_COPY_HOST_PTR, CL_MEM_KERNEL_READ_AND_WRITE, CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY,
+};
+use sluice_abi::image::{self as abi, Access, ImageType, Shape};
+
+use super::{HostAddress, Mem, MemKind, Storage, flags};
+use crate::{Context, Error, Result, require};
+pub use format::Format;
+pub use geometry::Dimensions;
+pub(crate) use geometry::strides;
+
+/// What an image has that a buffer does not.
+pub struct Image {
+    /// What its coordinates mean.
+    pub shape: Shape,
+    /// What its pixels are.
+    pub format: Format,
+    /// How many values each coordinate has, an array's index included. Unused ones have 1.
+    pub extent: [u64; 3],
+    /// The buffer or image that it is a view of.
+    pub parent: Option<Arc<Mem>>,
+    /// The bytes from one value to the next of the second and third coordinates.
+    pub(crate) strides: [u64; 2],
+    /// Differs from the first stride only in a 1D array.
+    row_pitch: u64,
+    /// For each of the context's memories, a buffer that describes the copy there to kernels.
+    descriptors: Vec<OnceLock<Arc<Mem>>>,
+}
+
+impl Image {
+    /// The formats for images of this `cl_mem_object_type` that allow all that `flags` do.
+    pub fn formats(flags: u64, shape: u32) -> Result<Vec<Format>> {
+        let shape = Shape::from_code(shape).ok_or(Error::InvalidValue)?;
+        flags::of_buffer(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
+        let is_written = flags & CL_MEM_READ_ONLY == 0;
+        Ok(Format::all().filter(|&format| is_supported(format, shape, is_written)).collect())
+    }
+
+    /// Its row pitch and slice pitch, as the application is told them.
+    pub fn pitches(&self) -> [u64; 2] {
+        let slice_pitch = match self.shape {
+            Shape::Line | Shape::LineBuffer | Shape::Plane => 0,
+            Shape::LineArray => self.strides[0],
+            Shape::PlaneArray | Shape::Volume => self.strides[1],
+        };
+        [self.row_pitch, slice_pitch]
+    }
+
+    fn new(
+        context: &Context,
+        format: Format,
+        dimensions: Dimensions,
+        parent: Option<Arc<Mem>>,
+    ) -> Result<Self> {
+        let (Dimensions { shape, pitches, .. }, pixel) = (dimensions, format.pixel_bytes());
+        let extent @ [width, rows, slices] = dimensions.extent()?;
+        // A device may need each pixel to be aligned.
+        let strides = strides(shape, [width * pixel, rows, slices], pitches)
+            .filter(|strides| strides.iter().all(|stride| stride.is_multiple_of(pixel)))
+            .ok_or(Error::InvalidImageDescriptor)?;
+        let row_pitch = pitches[0].max(width * pixel);
+        let descriptors = context.memories.iter().map(|_| OnceLock::new()).collect();
+        Ok(Self { shape, format, extent, parent, strides, row_pitch, descriptors })
+    }
+
+    fn bytes(&self) -> Result<u64> {
+        self.strides[1].checked_mul(self.extent[2]).ok_or(Error::InvalidImageSize)
+    }
+
+    /// Flags that allow both reading and writing are usual even where kernels only read. So a
+    /// format that cannot be written is refused only when the image is given to a kernel for that.
+    fn require_supported(&self, flags: u64) -> Result<()> {
+        let is_written = flags & CL_MEM_WRITE_ONLY != 0;
+        require(is_supported(self.format, self.shape, is_written), Error::ImageFormatNotSupported)
+    }
+
+    /// The bytes of its descriptor, given the address of its pixels.
+    fn describe(&self, address: u64) -> Vec<u8> {
+        let ([order, data_type], [row_pitch, slice_pitch]) = (self.format.codes(), self.strides);
+        let descriptor = abi::Image {
+            address,
+            row_pitch,
+            slice_pitch,
+            size: self.extent.map(|size| size as i32),
+            pixel_bytes: self.format.pixel_bytes() as u32,
+            channel_bytes: self.format.channel_bytes() as u32,
+            order,
+            data_type,
+            padding: 0,
+        };
+        let mut bytes = bytemuck::bytes_of(&descriptor).to_vec();
+        if self.format.is_srgb() {
+            bytes.extend((0..=u8::MAX).map(format::linear_from_srgb).flat_map(f32::to_ne_bytes));
+        }
+        bytes
+    }
+}
+
+fn is_supported(format: Format, shape: Shape, is_written: bool) -> bool {
+    (!format.is_depth() || matches!(shape, Shape::Plane | Shape::PlaneArray))
+        && !(format.is_srgb() && is_written)
+}
+
+impl Mem {
+    /// Makes an image, which is a view of `parent` if that is given. Otherwise the pixels at `host`
+    /// are read now, or used until the image is destroyed, as `flags` say.
+    pub fn image(
+        context: Arc<Context>,
+        properties: Vec<u64>,
+        flags: u64,
+        format: Format,
+        (dimensions, parent): (Dimensions, Option<Arc<Self>>),
+        host: Option<HostAddress>,
+    ) -> Result<Arc<Self>> {
+        require(properties.len() <= 1, Error::InvalidProperty)?;
+        if let Some(parent) = parent {
+            require(Arc::ptr_eq(parent.context(), &context), Error::InvalidImageDescriptor)?;
+            let flags = flags::of_view(flags, parent.flags)?;
+            require(host.is_none(), Error::InvalidHostPtr)?;
+            return parent.view_as_image(properties, flags, format, dimensions);
+        }
+        let flags = flags::of_buffer(flags)?;
+        // Pitches describe the application's memory, and a buffer image needs a buffer.
+        let is_valid = (host.is_some() || dimensions.pitches == [0; 2])
+            && dimensions.shape != Shape::LineBuffer;
+        require(is_valid, Error::InvalidImageDescriptor)?;
+        let image = Image::new(&context, format, dimensions, None)?;
+        image.require_supported(flags)?;
+        let size = image.bytes()?;
+        require(context.can_allocate(size), Error::InvalidImageSize)?;
+        let storage = Arc::new(Storage::as_flags_say(context, flags, size, host)?);
+        Ok(Self::new(MemKind::Image(Box::new(image)), storage, 0..size, flags, properties))
+    }
+
+    fn view_as_image(
+        self: Arc<Self>,
+        properties: Vec<u64>,
+        flags: u64,
+        format: Format,
+        mut dimensions: Dimensions,
+    ) -> Result<Arc<Self>> {
+        if let Ok(other) = self.as_image() {
+            // Only the order of channels may differ.
+            let is_alike = [other.shape, dimensions.shape] == [Shape::Plane; 2]
+                && other.extent == dimensions.extent()?
+                && [0, other.row_pitch].contains(&dimensions.pitches[0]);
+            require(is_alike, Error::InvalidImageDescriptor)?;
+            require(format.can_view(other.format), Error::InvalidImageFormatDescriptor)?;
+            dimensions.pitches = other.pitches();
+        } else {
+            let fits = matches!(dimensions.shape, Shape::LineBuffer | Shape::Plane);
+            require(fits && self.is_buffer(), Error::InvalidImageDescriptor)?;
+        }
+        let image = Image::new(self.context(), format, dimensions, Some(self.clone()))?;
+        image.require_supported(flags)?;
+        let range = self.locate(0, image.bytes()?).map_err(|_| Error::InvalidImageSize)?;
+        let kind = MemKind::Image(Box::new(image));
+        Ok(Self::new(kind, self.storage.clone(), range, flags, properties))
+    }
+
+    /// It must be an image.
+    pub fn as_image(&self) -> Result<&Image> {
+        match &self.kind {
+            MemKind::Image(image) => Ok(image),
+            _ => Err(Error::InvalidMemObject),
+        }
+    }
+
+    /// It must be an image that a kernel's parameter of this type can take.
+    pub(crate) fn require_image_of(&self, wanted: ImageType) -> Result<()> {
+        let Image { shape, format, .. } = *self.as_image()?;
+        let fits = shape == wanted.shape && (format.is_depth() || !wanted.is_depth);
+        require(fits, Error::InvalidMemObject)?;
+        let (is_read, is_written) = (wanted.access != Access::Write, wanted.access != Access::Read);
+        let is_allowed = !(is_read && self.flags & CL_MEM_WRITE_ONLY != 0)
+            && !(is_written && self.flags & CL_MEM_READ_ONLY != 0)
+            && is_supported(format, shape, is_written);
+        require(is_allowed, Error::InvalidArgValue)
+    }
+
+    /// The buffer that describes this image to kernels in the memory at `place`. It gets there as
+    /// any buffer does, when a launch first needs it.
+    pub(crate) fn image_descriptor(&self, place: usize) -> Result<Arc<Self>> {
+        let image = self.as_image()?;
+        if let Some(made) = image.descriptors[place].get() {
+            return Ok(made.clone());
+        }
+        let bytes = image.describe(self.storage.address(place)? + self.range.start);
+        // SAFETY: the bytes are copied before `buffer` returns.
+        let host = unsafe { HostAddress::new(bytes.as_ptr().expose_provenance() as u64) };
+        let (context, size) = (self.context().clone(), bytes.len() as u64);
+        let made = Self::buffer(context, Vec::new(), CL_MEM_COPY_HOST_PTR, size, host)?;
+        Ok(image.descriptors[place].get_or_init(|| made).clone())
+    }
+}
