@@ -23,7 +23,7 @@ use std::sync::Arc;
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
 use sluice_device::{Allocation, Device, Error, Info, Job, Memory, Module};
-use sluice_sched::{Domain, Event};
+use sluice_sched::{Domain, Event, PerProcess};
 use sluice_settings::{Settings, Threads, Width};
 
 use crate::memory::Buffer;
@@ -32,17 +32,25 @@ use crate::pool::Pool;
 
 /// Makes a CPU device. It starts no thread until it has work.
 pub fn device(settings: &Settings) -> &'static dyn Device {
-    let pool = Pool::new(settings.threads.map(|Threads(count)| count));
+    let pool = PerProcess::empty();
+    let cores = pool.get(|| Pool::new(settings.threads.map(|Threads(count)| count))).cores();
     let simd = settings.simd_within(arch::simd());
     let width = settings.vector_width.map(|Width(lanes)| lanes);
-    let info = info::describe(pool.cores(), simd);
-    Box::leak(Box::new(Cpu { info, target: Target::Cpu { simd, width }, pool }))
+    let info = info::describe(cores, simd);
+    Box::leak(Box::new(Cpu { info, target: Target::Cpu { simd, width }, cores, pool }))
 }
 
 struct Cpu {
     info: Info,
     target: Target,
-    pool: &'static Pool,
+    cores: usize,
+    pool: PerProcess<Pool>,
+}
+
+impl Cpu {
+    fn pool(&self) -> &'static Pool {
+        self.pool.get(|| Pool::new(Some(self.cores)))
+    }
 }
 
 impl Device for Cpu {
@@ -76,14 +84,14 @@ impl Device for Cpu {
 
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {
         // SAFETY: the caller promises that this is the compiler's output for this device.
-        Ok(Arc::new(unsafe { CpuModule::load(executable, self.pool.cores()) }?))
+        Ok(Arc::new(unsafe { CpuModule::load(executable, self.cores) }?))
     }
 
     unsafe fn submit(&self, job: Job) {
-        command::submit(self.pool, job);
+        command::submit(self.pool(), job);
     }
 
     fn help(&self, event: &Event) {
-        self.pool.help(event);
+        self.pool().help(event);
     }
 }

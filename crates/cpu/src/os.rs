@@ -8,7 +8,6 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread;
 
 use libloading::Library;
 
@@ -33,30 +32,12 @@ impl Affinity {
     }
 }
 
-/// Starts a thread that takes none of the application's signals, bar those for its own faults.
-/// It gets `affinity` even if the application has since pinned the calling thread.
+/// Starts a worker. It gets `affinity` even if the application has since pinned the calling thread.
 pub fn spawn(affinity: Affinity, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    const STACK_BYTES: usize = 16 << 20;
-    const FAULTS: [i32; 5] =
-        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
-
-    // SAFETY: both sets are plain data, filled in by the calls.
-    let before = unsafe {
-        let (mut blocked, mut before) = (zeroed(), zeroed());
-        libc::sigfillset(&mut blocked);
-        for fault in FAULTS {
-            libc::sigdelset(&mut blocked, fault);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut before);
-        before
-    };
-    let builder = thread::Builder::new().name("sluice-cpu".into()).stack_size(STACK_BYTES);
-    let spawned = builder.spawn(move || {
+    let spawned = sluice_sched::spawn("sluice-cpu", move || {
         affinity.apply();
         body();
     });
-    // SAFETY: this puts back the mask that was read above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut()) };
     spawned.map(drop)
 }
 

@@ -6,7 +6,7 @@ use std::sync::Once;
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute};
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
 use sluice_device::{Device, Error, Info, Kind};
-use sluice_sched::Domain;
+use sluice_sched::{Domain, Process};
 
 use crate::driver::{self, Pass, cuda, cuda_get};
 use crate::{Description, Gpu};
@@ -40,7 +40,8 @@ pub fn discover() -> Result<Vec<&'static dyn Device>, String> {
 
 fn into_device(description: Description) -> &'static dyn Device {
     let description = Box::leak(Box::new(description));
-    Box::leak(Box::new(Gpu { description, engine: Default::default(), warming: Once::new() }))
+    let (engine, warming, process) = (Default::default(), Once::new(), Process::current());
+    Box::leak(Box::new(Gpu { description, engine, warming, process }))
 }
 
 fn describe_all() -> Result<Vec<Description>, Error> {

@@ -6,10 +6,11 @@
 //! Both happen only under a [`Pass`]. An exit handler, registered after the driver's own and so
 //! run before them, stops new passes and waits for those that are out.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use std::{io, ptr, thread};
+use std::{ptr, thread};
 
 use cudarc::driver::sys::{self, CUresult};
 use sluice_device::Error;
@@ -56,9 +57,12 @@ pub(crate) fn describe(status: CUresult) -> String {
 static PASSES_OUT: AtomicUsize = AtomicUsize::new(0);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static OWNING_PROCESS: AtomicU32 = AtomicU32::new(0);
+thread_local!(static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) });
 
 /// A call that waits for an endless kernel must not keep the process from exiting.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+/// An exit that takes longer than this may be waiting for a thread that waits for the GPU.
+const EXIT_GRACE: Duration = Duration::from_secs(3);
 
 /// Keeps the driver alive.
 pub(crate) struct Pass(());
@@ -87,6 +91,7 @@ pub(crate) fn is_exiting() -> bool {
 /// Call this after each call in which the driver may have registered exit handlers.
 pub(crate) fn precede_exit_handlers() {
     extern "C" fn close() {
+        IS_EXITING_THREAD.set(true);
         IS_EXITING.store(true, SeqCst);
         // In a forked child, the threads that hold passes do not exist.
         let is_owner = OWNING_PROCESS.load(SeqCst) == std::process::id();
@@ -100,18 +105,20 @@ pub(crate) fn precede_exit_handlers() {
     unsafe { libc::atexit(close) };
 }
 
-/// Starts a thread that takes none of the application's signals.
-pub(crate) fn spawn(
-    name: &str,
-    body: impl FnOnce() + Send + 'static,
-) -> io::Result<thread::Thread> {
-    // SAFETY: both sets are plain data, and the calling thread's mask is put back.
-    unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&raw mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut before);
-        let spawned = thread::Builder::new().name(name.into()).spawn(body);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, ptr::null_mut());
-        spawned.map(|handle| handle.thread().clone())
+/// Holds back the failures that an exit causes. The application's other threads and its callbacks
+/// would take them for real ones, and the process is usually gone in a moment. The wait ends early
+/// once the exiting thread itself calls this, since a handler of its own then needs the answer.
+///
+/// The caller must hold no lock and no pass.
+#[inline]
+pub(crate) fn wait_out_exit() {
+    static IS_OVER: AtomicBool = AtomicBool::new(false);
+    if !is_exiting() {
+        return;
     }
+    let start = Instant::now();
+    while !IS_EXITING_THREAD.get() && !IS_OVER.load(SeqCst) && start.elapsed() < EXIT_GRACE {
+        thread::sleep(Duration::from_millis(1));
+    }
+    IS_OVER.store(true, SeqCst);
 }

@@ -103,7 +103,7 @@ impl Engine {
             is_busy: AtomicBool::new(false),
             thread: OnceLock::new(),
         }));
-        let thread = driver::spawn("sluice-gpu", move || progress::run(engine))
+        let thread = sluice_sched::spawn("sluice-gpu", move || progress::run(engine))
             .map_err(|error| Error::OutOfResources(format!("cannot start a thread: {error}")))?;
         engine.thread.get_or_init(|| thread);
         Ok(engine)
@@ -137,13 +137,14 @@ impl Engine {
         if flight::needs_staging(&job) && after.iter().all(|&at| state.streams.has_retired(at)) {
             return Some(Outcome::Landed(Landing::ToStage(job)));
         }
-        let (current, stream) = match self.prepare(state, &job) {
+        let (current, stream, waits) = match self.prepare(state, &job) {
             Ok(prepared) => prepared,
             Err(error) => return Some(Outcome::Landed(Landing::Over(job, Err(error)))),
         };
         job.completion.running();
         let handle = state.streams.handle(stream);
-        let flight = Flight::depart(&current, handle, job, &mut state.supplies);
+        let mut flight = Flight::depart(&current, handle, job, &mut state.supplies);
+        flight.operations += waits;
         let event = flight.needs_no_host().then(|| flight.job.completion.event().clone());
         let is_urgent = event.is_none() || flight.job.completion.is_watched();
         state.operations += flight.operations;
@@ -156,16 +157,16 @@ impl Engine {
         event.map(|event| Outcome::Issued(event, fence))
     }
 
-    fn prepare(&self, state: &mut State, job: &Job) -> Result<(Current, usize), Error> {
+    fn prepare(&self, state: &mut State, job: &Job) -> Result<(Current, usize, usize), Error> {
         if let Some(error) = &state.lost {
             return Err(error.clone());
         }
         let current = self.context.enter()?;
-        let stream = state.streams.behind(&current, job.completion.after())?;
+        let (stream, waits) = state.streams.behind(&current, job.completion.after())?;
         if job.completion.is_profiled() && state.operations == 0 {
             state.supplies.clock.calibrate(&current, state.streams.handle(stream))?;
         }
-        Ok((current, stream))
+        Ok((current, stream, waits))
     }
 
     /// Releases the lock, then acts on `outcomes`.
@@ -318,7 +319,10 @@ impl Engine {
 pub(crate) fn finish(job: Job, result: Result<(), Error>) {
     match result {
         // Work that is pending at exit is not worth a warning.
-        Err(error) if driver::is_exiting() => drop(job.completion.finish(Err(error.code()))),
+        Err(error) if driver::is_exiting() => {
+            driver::wait_out_exit();
+            job.completion.finish(Err(error.code()));
+        }
         result => drop(job.finish(result)),
     }
 }

@@ -30,7 +30,7 @@ use cudarc::driver::sys::CUdevice;
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
 use sluice_device::{Allocation, Device, Error, Info, Job, Memory, Module};
-use sluice_sched::{Domain, Event};
+use sluice_sched::{Domain, Event, Process};
 
 pub use discover::discover;
 use engine::Engine;
@@ -40,6 +40,8 @@ struct Gpu {
     description: &'static Description,
     engine: Arc<OnceLock<Result<&'static Engine, Error>>>,
     warming: Once,
+    /// The one that started the driver.
+    process: Process,
 }
 
 /// What is known of a GPU before it is started.
@@ -52,6 +54,10 @@ struct Description {
 
 impl Gpu {
     fn engine(&self) -> Result<&'static Engine, Error> {
+        if self.process != Process::current() {
+            return Err(Error::OutOfResources("CUDA does not work in a forked child".into()));
+        }
+        driver::wait_out_exit();
         self.engine.get_or_init(|| Engine::start(self.description)).clone()
     }
 }
@@ -77,7 +83,7 @@ impl Device for Gpu {
         self.warming.call_once(|| {
             let (engine, description) = (self.engine.clone(), self.description);
             // If there is no thread to be had, the first use starts the engine.
-            let _ = driver::spawn("sluice-gpu-start", move || {
+            let _ = sluice_sched::spawn("sluice-gpu-start", move || {
                 engine.get_or_init(|| Engine::start(description));
             });
         });
@@ -106,12 +112,14 @@ impl Device for Gpu {
     unsafe fn submit(&self, job: Job) {
         match self.engine() {
             Ok(engine) => engine.submit(job),
-            Err(error) => drop(job.finish(Err(error))),
+            Err(error) => engine::finish(job, Err(error)),
         }
     }
 
     fn help(&self, event: &Event) {
-        if let Some(Ok(engine)) = self.engine.get() {
+        if self.engine.get().is_some()
+            && let Ok(engine) = self.engine()
+        {
             progress::help(engine, event);
         }
     }

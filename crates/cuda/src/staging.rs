@@ -7,13 +7,13 @@
 //! A job comes here only when all its predecessors have passed.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
 
 use sluice_device::{Command, Error, Job, Memory, Transfer};
 use sluice_sched::lock;
 
 use crate::context::StreamHandle;
-use crate::driver::{self, cuda};
+use crate::driver::cuda;
 use crate::engine::{self, Engine};
 use crate::{copy, pinned};
 
@@ -21,6 +21,10 @@ const CHUNK: u64 = 2 << 20;
 /// A transfer of a few chunks is cut finer, down to this, to give every thread a piece.
 const SMALLEST_PIECE: u64 = 256 << 10;
 const MAX_THREADS: usize = 12;
+
+/// Asking reads several files.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 #[derive(Default)]
 pub(crate) struct Stagers {
@@ -47,13 +51,12 @@ impl Stagers {
     pub fn accept(&'static self, engine: &'static Engine, job: Job) {
         let Command::Transfer(transfer) = job.command else { return };
         let pieces = Pieces::new(transfer);
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let wanted = cores.clamp(2, MAX_THREADS).min(pieces.count() as usize);
+        let wanted = (*CORES).clamp(2, MAX_THREADS).min(pieces.count() as usize);
         job.completion.running();
 
         let mut state = lock(&self.state);
         while state.threads < wanted
-            && driver::spawn("sluice-stage", move || self.serve(engine)).is_ok()
+            && sluice_sched::spawn("sluice-stage", move || self.serve(engine)).is_ok()
         {
             state.threads += 1;
         }

@@ -89,16 +89,22 @@ impl Streams {
 
     /// Picks a stream on which the next job runs after `after`, and after nothing else unless
     /// all streams are busy. A chain stays on one stream, whichever queues its links came from.
-    pub fn behind(&mut self, current: &Current, after: &[Fence]) -> Result<usize, Error> {
+    /// Returns the stream, and how many waits were put on it.
+    pub fn behind(&mut self, current: &Current, after: &[Fence]) -> Result<(usize, usize), Error> {
         let mut places = after.iter().copied().map(decode);
         let continued = places.find(|&(stream, number)| self.all[stream].issued == number);
         let chosen = match continued {
             Some((stream, _)) => stream,
             None => self.least_busy(current)?,
         };
-        for &fence in after {
-            let (stream, number) = decode(fence);
-            if stream == chosen || self.has_retired(fence) {
+        // One wait for each stream, however long the list, or the driver's queue could fill.
+        let mut latest = [0; MAX_STREAMS];
+        for (stream, number) in after.iter().copied().map(decode) {
+            latest[stream] = number.max(latest[stream]);
+        }
+        let mut waits = 0;
+        for (stream, number) in latest.into_iter().enumerate().take(self.all.len()) {
+            if stream == chosen || self.all[stream].retired() >= number {
                 continue;
             }
             // The signal goes first, so streams that share a hardware queue cannot deadlock.
@@ -109,8 +115,9 @@ impl Streams {
             let (waiter, counter) = (self.handle(chosen), self.counters.address(stream));
             // SAFETY: streams and counters live for ever.
             unsafe { cuda!(cuStreamWaitValue64_v2(waiter.0, counter, number, at_least))? };
+            waits += 1;
         }
-        Ok(chosen)
+        Ok((chosen, waits))
     }
 
     fn least_busy(&mut self, current: &Current) -> Result<usize, Error> {

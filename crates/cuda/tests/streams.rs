@@ -35,6 +35,19 @@ fn nothing_submitted_behind_a_running_kernel_waits_for_it() {
 }
 
 #[test]
+fn long_wait_lists_do_not_fill_the_drivers_queue() {
+    static GATE: AtomicI32 = AtomicI32::new(0);
+    let (_alone, module, lane) = (alone(), load(), Lane::default());
+    let first: Vec<_> =
+        (0..100).map(|_| Lane::default().push(kernel(&module, &GATE), &[])).collect();
+    for _ in 0..200 {
+        lane.push(kernel(&module, &GATE), &first);
+    }
+    GATE.store(1, SeqCst);
+    assert_eq!(lane.finish(), Ok(()));
+}
+
+#[test]
 fn a_waiting_module_load_holds_up_no_submission() {
     static GATE: AtomicI32 = AtomicI32::new(0);
     let (_alone, module, lane) = (alone(), load(), Lane::default());

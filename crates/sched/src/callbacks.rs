@@ -1,32 +1,38 @@
 //! Where callbacks run.
 //!
 //! Invariant: a callback runs exactly once, with no lock held, and never inside a call that the
-//! application made from outside a callback.
+//! application made.
 //!
 //! The application may hold a lock of its own during any call, and its callback may take that
-//! lock. So a device's thread runs due callbacks itself, which is quickest, and any other thread
-//! passes them to one kept for the purpose. Callbacks that a callback makes due run after it
-//! returns, so a long relay needs no stack.
+//! lock. So a device's thread may run a lone callback itself, which is quickest, and all others
+//! go to one thread, the *runner*, which takes them in order. A long relay then needs no stack.
+//!
+//! A callback may block, perhaps for something that a later one would bring about. So while any
+//! wait behind one that is running, a second thread keeps *watch*, and takes the runner's place if
+//! that is stuck.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
-use std::sync::mpsc::{self, Receiver, SendError, Sender};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
-use crate::Status;
+use crate::{PerProcess, Status, lock, spawn};
 
 pub(crate) type Callback = Box<dyn FnOnce(Status) + Send>;
 type Due = VecDeque<(Callback, Status)>;
 
-/// How long the callback thread stays awake for more, since waking it costs a system call.
+const THREAD_NAME: &str = "sluice-callback";
+/// How long the runner stays awake for more, since waking it costs a system call.
 const LINGER: Duration = Duration::from_micros(30);
+/// A callback that takes this long is stuck. One that is merely slow keeps its turn.
+const PATIENCE: Duration = Duration::from_millis(200);
+/// With this many stuck, the rest wait.
+const MAX_STUCK: usize = 64;
 
-thread_local! {
-    /// `Some` while this thread is running callbacks.
-    static BACKLOG: RefCell<Option<Due>> = const { RefCell::new(None) };
-}
+thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
 
 /// Callbacks that are due. Dropping this passes them to another thread.
 #[derive(Default)]
@@ -42,75 +48,146 @@ impl Callbacks {
         self.0.is_empty()
     }
 
-    /// Takes over the callbacks of `other`.
-    pub fn append(&mut self, mut other: Self) {
-        self.0.append(&mut other.0);
-    }
-
-    /// Runs them now. Only a thread that Sluice owns may, and only with no lock held.
+    /// Runs a lone callback now, and passes on several, since one could hold up the rest. Only a
+    /// thread that Sluice owns may call this, and only with no lock held.
     pub fn run(mut self) {
-        if self.is_empty() || BACKLOG.with_borrow(Option::is_some) {
-            return;
+        if self.0.len() == 1 && !IS_IN_CALLBACK.get() {
+            self.0.drain(..).for_each(call);
         }
-        BACKLOG.set(Some(std::mem::take(&mut self.0)));
-        while let Some((callback, status)) =
-            BACKLOG.with_borrow_mut(|due| due.as_mut()?.pop_front())
-        {
-            let _ = catch_unwind(AssertUnwindSafe(|| callback(status)));
-        }
-        BACKLOG.set(None);
     }
 }
 
 impl Drop for Callbacks {
     fn drop(&mut self) {
+        static LINE: PerProcess<Line> = PerProcess::empty();
         if !self.is_empty() {
-            with_backlog(|backlog| backlog.append(&mut self.0));
-            pass_on(std::mem::take(&mut self.0));
+            LINE.get(Line::default).join(&mut self.0);
         }
     }
 }
 
-/// A callback is about to wait, perhaps for something that a later callback would bring about.
-pub(crate) fn give_up_backlog() {
-    let mut due = Due::new();
-    with_backlog(|backlog| due = std::mem::take(backlog));
-    pass_on(due);
+fn call((callback, status): (Callback, Status)) {
+    let was_in_callback = IS_IN_CALLBACK.replace(true);
+    let _ = catch_unwind(AssertUnwindSafe(|| callback(status)));
+    IS_IN_CALLBACK.set(was_in_callback);
 }
 
-/// Calls `edit` if this thread is running callbacks.
-fn with_backlog(edit: impl FnOnce(&mut Due)) {
-    let _ = BACKLOG.try_with(|backlog| backlog.borrow_mut().as_mut().map(edit));
+/// The callbacks that wait for the runner.
+#[derive(Default)]
+struct Line {
+    state: Mutex<State>,
+    /// Tells a lingering runner, which holds no lock, that more have come.
+    has_news: AtomicBool,
+    alarm: Condvar,
 }
 
-fn pass_on(due: Due) {
-    static THREAD: OnceLock<Sender<Due>> = OnceLock::new();
-    if due.is_empty() {
-        return;
+#[derive(Default)]
+struct State {
+    due: Due,
+    runner: Runner,
+    /// How many callbacks have been taken. A runner that returns to find it changed was replaced.
+    turn: u64,
+    /// Replaced runners that are still in their callbacks.
+    stuck: usize,
+    is_watched: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Runner {
+    #[default]
+    Absent,
+    Asleep,
+    Looking,
+    InCallback,
+}
+
+impl Line {
+    fn join(&'static self, due: &mut Due) {
+        let mut state = lock(&self.state);
+        state.due.append(due);
+        match state.runner {
+            Runner::Looking => {
+                drop(state);
+                self.has_news.store(true, Relaxed);
+            }
+            Runner::InCallback => self.keep_watch(&mut state),
+            Runner::Asleep => {
+                state.runner = Runner::Looking;
+                drop(state);
+                self.alarm.notify_one();
+            }
+            Runner::Absent if spawn(THREAD_NAME, || self.serve(lock(&self.state))).is_ok() => {
+                state.runner = Runner::Looking;
+            }
+            // With no thread to be had, running them here is better than losing them.
+            Runner::Absent => {
+                let due = mem::take(&mut state.due);
+                drop(state);
+                due.into_iter().for_each(call);
+            }
+        }
     }
-    let thread = THREAD.get_or_init(|| {
-        let (sender, receiver) = mpsc::channel();
-        let _ =
-            std::thread::Builder::new().name("sluice-callback".into()).spawn(|| serve(receiver));
-        sender
-    });
-    // With no thread to be had, running them here is better than losing them.
-    if let Err(SendError(due)) = thread.send(due) {
-        due.into_iter().for_each(|(callback, status)| callback(status));
-    }
-}
 
-fn serve(receiver: Receiver<Due>) {
-    while let Ok(due) = receiver.recv() {
-        Callbacks(due).run();
-        let mut idle_since = Instant::now();
-        while idle_since.elapsed() < LINGER {
-            match receiver.try_recv() {
-                Ok(due) => {
-                    Callbacks(due).run();
-                    idle_since = Instant::now();
-                }
-                Err(_) => std::thread::yield_now(),
+    /// Acts as the runner until it is replaced.
+    fn serve(&'static self, mut state: MutexGuard<'static, State>) {
+        loop {
+            let Some(next) = state.due.pop_front() else {
+                state = self.rest(state);
+                continue;
+            };
+            let turn = state.turn + 1;
+            (state.turn, state.runner) = (turn, Runner::InCallback);
+            if !state.due.is_empty() {
+                self.keep_watch(&mut state);
+            }
+            drop(state);
+            call(next);
+            state = lock(&self.state);
+            if state.turn != turn {
+                state.stuck -= 1;
+                return;
+            }
+        }
+    }
+
+    /// Lingers, then sleeps unless more have come.
+    fn rest(&'static self, mut state: MutexGuard<'static, State>) -> MutexGuard<'static, State> {
+        state.runner = Runner::Looking;
+        self.has_news.store(false, Relaxed);
+        drop(state);
+        let start = Instant::now();
+        while !self.has_news.load(Relaxed) && start.elapsed() < LINGER {
+            thread::yield_now();
+        }
+        let mut state = lock(&self.state);
+        if state.due.is_empty() {
+            state.runner = Runner::Asleep;
+        }
+        let woken = self.alarm.wait_while(state, |state| state.runner == Runner::Asleep);
+        woken.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn keep_watch(&'static self, state: &mut State) {
+        let turn = state.turn;
+        state.is_watched = state.is_watched || spawn(THREAD_NAME, move || self.watch(turn)).is_ok();
+    }
+
+    /// Returns once callbacks have stopped coming, unless it has become the runner.
+    fn watch(&'static self, mut turn: u64) {
+        loop {
+            thread::sleep(PATIENCE);
+            let mut state = lock(&self.state);
+            if mem::replace(&mut turn, state.turn) != state.turn {
+                continue;
+            }
+            if state.due.is_empty() {
+                state.is_watched = false;
+                return;
+            }
+            if state.runner == Runner::InCallback && state.stuck < MAX_STUCK {
+                state.is_watched = false;
+                state.stuck += 1;
+                return self.serve(state);
             }
         }
     }

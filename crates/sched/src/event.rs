@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::node::{EdgeKind, Fences, Node, Origin, Phase};
-use crate::{Callbacks, Completion, Failure, Fence, NoWork, Profile, Work, callbacks, lock, walk};
+use crate::{Callbacks, Completion, Failure, Fence, NoWork, Profile, Work, lock, walk};
 
 /// How far a command has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,6 +62,7 @@ impl Event {
 
     /// Where it stands now.
     pub fn status(&self) -> Status {
+        walk::fail_if_inherited(self);
         match self.0.stage() {
             Stage::Ended => match lock(&self.0.state).failure {
                 Some((failure, _)) => Status::Failed(failure),
@@ -93,6 +94,7 @@ impl Event {
     /// Calls `callback` once, when `stage` is reached or the command fails. See [`Callbacks`] for
     /// the thread that it runs on.
     pub fn on(&self, stage: Stage, callback: impl FnOnce(Status) + Send + 'static) {
+        walk::fail_if_inherited(self);
         let mut due = Callbacks::default();
         let mut state = lock(&self.0.state);
         state.callbacks.push((stage, Box::new(callback)));
@@ -130,8 +132,8 @@ impl Event {
     /// Waits for the end. First `help` may spin, or run commands that this event
     /// [covers](Self::covers); when it returns, the thread sleeps.
     pub fn wait(&self, help: impl FnOnce(&Event)) -> Result<(), Failure> {
+        walk::fail_if_inherited(self);
         if !self.is_ended() {
-            callbacks::give_up_backlog();
             help(self);
         }
         let mut state = lock(&self.0.state);

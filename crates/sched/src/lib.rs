@@ -13,6 +13,7 @@ mod completion;
 mod event;
 mod failure;
 mod node;
+mod process;
 mod profile;
 mod queue;
 mod walk;
@@ -21,6 +22,7 @@ pub use callbacks::Callbacks;
 pub use completion::Completion;
 pub use event::{Event, Stage, Status};
 pub use failure::Failure;
+pub use process::{PerProcess, Process, spawn};
 pub use profile::{Profile, now};
 pub use queue::{Placement, Queue};
 

@@ -9,7 +9,9 @@ use smallvec::SmallVec;
 
 use crate::callbacks::{Callback, Callbacks};
 use crate::failure::{Cause, Epoch};
-use crate::{Completion, Domain, Event, Failure, Fence, Profile, Stage, Status, Work, lock, now};
+use crate::{
+    Completion, Domain, Event, Failure, Fence, Process, Profile, Stage, Status, Work, lock, now,
+};
 
 pub(crate) struct Node<S: ?Sized = dyn Slot> {
     pub origin: Origin,
@@ -34,11 +36,17 @@ impl Origin {
     pub fn unqueued() -> Self {
         Self { place: None, domain: None, profiled: false, watched: true, epoch: Epoch::now() }
     }
+
+    /// Whether the command was enqueued before this process was forked.
+    pub fn is_inherited(&self) -> bool {
+        self.place.is_some_and(|place| place.process != Process::current())
+    }
 }
 
 /// A command's position in its queue.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
+    pub process: Process,
     pub queue: u64,
     pub position: u64,
     /// Whether it ends only after everything before it in the queue.

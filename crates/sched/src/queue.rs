@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::failure::Epoch;
 use crate::node::{EdgeKind, Node, Origin, Place};
-use crate::{Domain, Event, NoWork, Work, lock, walk};
+use crate::{Domain, Event, NoWork, Process, Work, lock, walk};
 
 /// How a command relates to the rest of its queue, beyond its wait list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,7 +67,8 @@ impl Queue {
         let Placement { follows_earlier, holds_later, domain, profiled, watched } = placement;
         let mut ends = lock(&self.ends);
         ends.enqueued += 1;
-        let place = Place { queue: self.id, position: ends.enqueued, follows_all: follows_earlier };
+        let (process, position) = (Process::current(), ends.enqueued);
+        let place = Place { process, queue: self.id, position, follows_all: follows_earlier };
         let origin = Origin { place: Some(place), domain, profiled, watched, epoch: Epoch::now() };
         let event = Node::create(work, origin);
 

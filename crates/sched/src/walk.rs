@@ -6,6 +6,8 @@
 //! after each change that could allow either. What follows from that goes on the thread's work
 //! list, never on its stack, since chains run to a million links. Starting a command may finish it
 //! at once; such a nested call only adds to the list that the outer call is working through.
+//!
+//! The one exception is [`fail_if_inherited`], for commands that no thread here can end.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -89,6 +91,7 @@ pub(crate) fn link<'a>(
     let mut after = Fences::new();
     let mut causes = Vec::new();
     for (predecessor, kind) in predecessors {
+        fail_if_inherited(predecessor);
         let mut state = lock(&predecessor.0.state);
         if state.phase == Phase::Ended {
             let cause = state.failure.as_ref().map(|(_, cause)| cause);
@@ -140,6 +143,21 @@ pub(crate) fn finish(event: &Event, failure: Option<(Failure, Arc<Cause>)>) -> C
     })
 }
 
+/// A command that was pending at a fork runs only in the parent. In the child it fails as soon as
+/// anything depends on it, since the thread that would end it is not there.
+#[inline]
+pub(crate) fn fail_if_inherited(event: &Event) {
+    if event.0.origin.is_inherited() && !event.is_ended() {
+        walk(|walk| {
+            let mut state = lock(&event.0.state);
+            if state.phase != Phase::Ended {
+                state.failure = Some((Failure::Abandoned, Arc::new(Cause::new())));
+                end(event, &mut state, walk);
+            }
+        });
+    }
+}
+
 fn same_domain(a: &Event, b: &Event) -> bool {
     a.0.origin.domain.is_some() && a.0.origin.domain == b.0.origin.domain
 }
@@ -166,6 +184,8 @@ fn on_ended(edge: &Edge, cause: Option<Arc<Cause>>, walk: &mut Walk) {
     state.waits.unended_in_queue -= isize::from(edge.kind == EdgeKind::QueueOrder);
     if let Some(cause) = cause.filter(|cause| crosses(cause, edge.kind, &edge.to)) {
         state.inherit(cause);
+    } else if edge.to.0.origin.is_inherited() {
+        state.inherit(Arc::new(Cause::new()));
     }
     advance(&edge.to, &mut state, walk);
 }

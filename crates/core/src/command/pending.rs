@@ -95,7 +95,7 @@ impl Ready {
             Self::Job(device, job) => unsafe { device.backend.submit(job) },
             // The function may take any time, or block, so it borrows no other thread.
             Self::Call(function, uses, completion) => {
-                let _ = std::thread::Builder::new().name("sluice-native".into()).spawn(|| {
+                let _ = sluice_sched::spawn("sluice-native", || {
                     completion.running().run();
                     function();
                     drop(uses);

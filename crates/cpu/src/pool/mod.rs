@@ -70,9 +70,9 @@ enum Task {
 
 impl Pool {
     /// A pool for `threads`, or else for what the process's affinity and quota allow.
-    pub fn new(threads: Option<usize>) -> &'static Self {
+    pub fn new(threads: Option<usize>) -> Self {
         let available = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        Box::leak(Box::new(Self {
+        Self {
             cores: threads.unwrap_or(available),
             patience_nanos: if available > 1 { PATIENCE_NANOS } else { 0 },
             affinity: Affinity::current(),
@@ -81,7 +81,7 @@ impl Pool {
             board: CachePadded::default(),
             sleepers: CachePadded::default(),
             in_callbacks: AtomicUsize::new(0),
-        }))
+        }
     }
 
     /// How many threads work at once.

@@ -124,3 +124,38 @@ fn a_callback_never_runs_inside_the_applications_call(cl: &Cl) {
         assert_eq!(*calls.lock().unwrap(), round);
     }
 }
+
+test!(a_callback_can_block_until_a_later_one_runs);
+fn a_callback_can_block_until_a_later_one_runs(cl: &Cl) {
+    let ((kernel, _count), gate, (done, ended)) = (counter(cl), cl.gate(), mpsc::channel());
+    let launch = cl.queue.launch(&kernel, 1, &[&gate]);
+    let mut tell = done;
+    for event in [&gate, &launch, &launch] {
+        let (next, told) = mpsc::channel();
+        let earlier = std::mem::replace(&mut tell, next);
+        event.on(CL_COMPLETE, move |_| {
+            told.recv().unwrap();
+            earlier.send(()).unwrap();
+        });
+    }
+    launch.on(CL_COMPLETE, move |_| tell.send(()).unwrap());
+    gate.open();
+    ended.recv().unwrap();
+}
+
+test!(a_callback_has_a_large_stack_and_takes_no_signals);
+fn a_callback_has_a_large_stack_and_takes_no_signals(cl: &Cl) {
+    let (gate, (send, seen)) = (cl.gate(), mpsc::channel());
+    gate.on(CL_COMPLETE, move |_| {
+        std::hint::black_box(&mut [0u8; 4 << 20]);
+        // SAFETY: the set is plain data, which the first call fills in.
+        let is_blocked = unsafe {
+            let mut blocked = std::mem::zeroed();
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
+            libc::sigismember(&blocked, libc::SIGTERM)
+        };
+        send.send(is_blocked).unwrap();
+    });
+    gate.open();
+    assert_eq!(seen.recv(), Ok(1));
+}

@@ -8,6 +8,7 @@ mod callbacks;
 mod cpu_threads;
 mod exit;
 mod failure;
+mod fork;
 mod images;
 mod kernels;
 mod launches;
