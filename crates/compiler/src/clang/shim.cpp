@@ -1,5 +1,6 @@
 // Runs Clang's front end in this process. Every file comes from a callback; see `shim.rs`.
 
+#include <clang/AST/Attr.h>
 #include <clang/AST/Decl.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
@@ -76,6 +77,16 @@ struct UnfoldSamplers : clang::ASTConsumer {
   }
 };
 
+// Clang emits the body of an `inline` function only if it may inline it, since C asks for a second
+// definition elsewhere. No OpenCL program has one.
+struct IgnoreNoInline : clang::ASTConsumer {
+  bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+    for (clang::Decl *declaration : group)
+      declaration->dropAttr<clang::NoInlineAttr>();
+    return true;
+  }
+};
+
 // Unlike Clang's own actions, this needs none of its optimiser or back-end drivers.
 struct EmitModule : clang::ASTFrontendAction {
   LLVMContext &context;
@@ -90,6 +101,7 @@ struct EmitModule : clang::ASTFrontendAction {
     generator = made.get();
     std::vector<std::unique_ptr<clang::ASTConsumer>> in_turn;
     in_turn.push_back(std::make_unique<UnfoldSamplers>());
+    in_turn.push_back(std::make_unique<IgnoreNoInline>());
     in_turn.push_back(std::move(made));
     return std::make_unique<clang::MultiplexConsumer>(std::move(in_turn));
   }
