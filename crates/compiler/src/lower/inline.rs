@@ -7,12 +7,15 @@ use std::collections::HashMap;
 
 use super::call_graph::CallGraph;
 use crate::Primitive;
-use crate::ir::{Module, Place, Value, ValueKind, space};
+use crate::ir::{Module, Opcode, Place, Value, ValueKind, space};
 
 /// A function of at most this many instructions is inlined however often it is called.
 const ALWAYS_SMALL: usize = 500;
 /// The most instructions that the extra copies of a larger function may add to one caller.
 const GROWTH_LIMIT: usize = 20_000;
+/// A way out of a `switch` counts as this many instructions, since each is slow to compile. Image
+/// functions have one for each format.
+const CASE_SIZE: usize = 20;
 
 /// What is known of a function, counting all that is inlined into it.
 #[derive(Clone, Copy, Default)]
@@ -55,7 +58,8 @@ pub fn run(module: &Module, graph: &CallGraph) {
 fn measure(function: Value, known: &HashMap<Value, Facts>) -> Facts {
     let mut facts = Facts::default();
     for instruction in function.instructions() {
-        facts.size += 1;
+        let is_switch = instruction.is(Opcode::LLVMSwitch);
+        facts.size += if is_switch { CASE_SIZE * instruction.successors().len() } else { 1 };
         facts.must_inline |= instruction.operands().into_iter().any(names_local_variable);
         let Some(callee) = instruction.called_function() else { continue };
         instruction.remove_attribute(Place::Function, "noinline");

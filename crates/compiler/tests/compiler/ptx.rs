@@ -69,6 +69,21 @@ fn every_form_of_enqueue_assembles() {
 }
 
 #[test]
+fn images_and_samplers_assemble() {
+    let source = "
+        #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        constant sampler_t FIXED = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT;
+        kernel void blend(image3d_t a, image1d_array_t b, read_write image2d_t c, sampler_t given) {
+            int2 at = (int2)(get_global_id(0), get_global_id(1));
+            write_imageh(c, at, read_imageh(a, given, read_imagef(c, at)));
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{
+                write_imagei(c, at, read_imagei(b, FIXED, convert_float2(at)));
+            });
+        }";
+    assert!(assembled(source, "-cl-std=CL2.0", 90).contains(DISPATCHER));
+}
+
+#[test]
 fn a_child_may_have_barriers_and_a_kernels_local_variables() {
     let source = "
         kernel void reverse(global int *out) {
