@@ -35,31 +35,40 @@ HELPER int4 extend_signs(Image image, uint4 channels) {
   return as_int4(channels << spare_bits(image)) >> (int)spare_bits(image);
 }
 
+HELPER float from_half(uint bits) { return __sluice_widen_half((ushort)bits); }
 HELPER float4 to_float(int4 x) { return __builtin_convertvector(x, float4); }
 
 // Each reciprocal is near enough that the largest integer gives exactly 1.
-HELPER float4 channels_as_floats(Image image, uint4 channels) {
-  bool is_byte = image->channel_bytes == 1;
-  switch (image->data_type) {
-  case CLK_FLOAT:
-    return as_float4(channels);
-  case CLK_HALF_FLOAT:
-    return (
-        float4)(__sluice_widen_half((ushort)channels.x), __sluice_widen_half((ushort)channels.y),
-                __sluice_widen_half((ushort)channels.z), __sluice_widen_half((ushort)channels.w));
-  case CLK_SNORM_INT8:
-  case CLK_SNORM_INT16: {
-    int4 least = is_byte ? -127 : -32767;
-    int4 value = __builtin_elementwise_max(extend_signs(image, channels), least);
-    return to_float(value) * (is_byte ? 1.0f / 127 : 1.0f / 32767);
-  }
-  }
-  float4 value = to_float(as_int4(channels)) * (is_byte ? 1.0f / 255 : 1.0f / 65535);
+HELPER float4 unsigned_as_floats(Image image, uint4 channels) {
+  float4 value =
+      to_float(as_int4(channels)) * (image->channel_bytes == 1 ? 1.0f / 255 : 1.0f / 65535);
   if (image->order == CLK_sRGBA || image->order == CLK_sBGRA) {
     constant float *linear = (constant float *)(image + 1);
     return (float4)(linear[channels.x], linear[channels.y], linear[channels.z], value.w);
   }
   return value;
+}
+
+HELPER float4 signed_as_floats(Image image, uint4 channels) {
+  bool is_byte = image->channel_bytes == 1;
+  int4 least = is_byte ? -127 : -32767;
+  int4 value = __builtin_elementwise_max(extend_signs(image, channels), least);
+  return to_float(value) * (is_byte ? 1.0f / 127 : 1.0f / 32767);
+}
+
+HELPER float4 channels_as_floats(Image image, uint4 channels) {
+  switch (image->data_type) {
+  case CLK_FLOAT:
+    return as_float4(channels);
+  case CLK_HALF_FLOAT:
+    return (float4)(from_half(channels.x), from_half(channels.y), from_half(channels.z),
+                    from_half(channels.w));
+  case CLK_SNORM_INT8:
+  case CLK_SNORM_INT16:
+    return signed_as_floats(image, channels);
+  default:
+    return unsigned_as_floats(image, channels);
+  }
 }
 
 // Puts channels in the order red, green, blue, alpha. An image with no alpha gets `one` there, so

@@ -178,11 +178,13 @@ impl Mem {
         let Image { shape, format, .. } = *self.as_image()?;
         let fits = shape == wanted.shape && (format.is_depth() || !wanted.is_depth);
         require(fits, Error::InvalidMemObject)?;
-        let (is_read, is_written) = (wanted.access != Access::Write, wanted.access != Access::Read);
-        let is_allowed = !(is_read && self.flags & CL_MEM_WRITE_ONLY != 0)
-            && !(is_written && self.flags & CL_MEM_READ_ONLY != 0)
-            && is_supported(format, shape, is_written);
-        require(is_allowed, Error::InvalidArgValue)
+        let forbidden = match wanted.access {
+            Access::Read => CL_MEM_WRITE_ONLY,
+            Access::Write => CL_MEM_READ_ONLY,
+            Access::ReadWrite => CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY,
+        };
+        let is_possible = is_supported(format, shape, wanted.access != Access::Read);
+        require(self.flags & forbidden == 0 && is_possible, Error::InvalidArgValue)
     }
 
     /// The buffer that describes this image to kernels in the memory at `place`. It gets there as
