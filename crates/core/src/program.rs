@@ -138,7 +138,15 @@ impl Program {
 
     /// How it stands on one of the context's devices.
     pub fn build_for(&self, device: &Device) -> Result<Build> {
-        Ok(lock(&self.state).builds[self.context.index_of(device)?].clone())
+        self.context.index_of(device)?;
+        Ok(self.nearest_build(&lock(&self.state), device).cloned().unwrap_or_default())
+    }
+
+    /// A sub-device with no build of its own uses its parent's.
+    fn nearest_build<'a>(&self, state: &'a State, device: &Device) -> Option<&'a Build> {
+        let lineage = std::iter::successors(Some(device), |it| Some(it.partition.as_ref()?.parent));
+        let mut builds = lineage.filter_map(|it| state.builds.get(self.context.index_of(it).ok()?));
+        builds.find(|build| build.status != BuildStatus::None || build.binary.is_some())
     }
 
     /// What the application can store for each of its devices: nothing where it has no binary.
@@ -275,14 +283,7 @@ impl Program {
     /// For a new kernel: a hold on the program, and its module on each of the context's devices.
     pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Vec<Loaded>)> {
         let mut state = lock(&self.state);
-        // A sub-device with no build of its own uses its parent's.
-        let module_for = |&device| {
-            let lineage = std::iter::successors(Some(device), |it: &&Device| {
-                Some(it.partition.as_ref()?.parent)
-            });
-            let mut slots = lineage.filter_map(|it| self.context.index_of(it).ok());
-            slots.find_map(|slot| state.builds[slot].module.clone())
-        };
+        let module_for = |device: &&Device| self.nearest_build(&state, device)?.module.clone();
         let modules: Vec<_> = self.context.devices().iter().map(module_for).collect();
         require(modules.iter().any(Option::is_some), Error::InvalidProgramExecutable)?;
         state.kernels += 1;

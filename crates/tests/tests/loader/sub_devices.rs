@@ -70,6 +70,8 @@ fn a_part_runs_what_was_built_for_its_parent(cl: &Cl) {
     let source = c"kernel void run(global int *x) { *x = 5; }".as_ptr();
     let program = Program(create!(clCreateProgramWithSource(cl.context, 1, &source, null())));
     check!(clBuildProgram(program.0, 1, &parent, null(), None, null_mut()));
+    let status = info!(i32, clGetProgramBuildInfo(program.0, cl.device, CL_PROGRAM_BUILD_STATUS));
+    assert_eq!(status, CL_BUILD_SUCCESS);
     let value = cl.zeroed::<i32>(1);
     cl.run(program.kernel("run").args(&[&value]), 1);
     assert_eq!(cl.read(&value), [5]);
