@@ -155,9 +155,10 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
             query.array(&Vec::from_iter(FEATURES.iter().flat_map(|it| name_version(it, (3, 0)))))
         }
         cl::CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => query.boolean(true),
-        cl::CL_DEVICE_HALF_FP_CONFIG
-        | cl::CL_DEVICE_SINGLE_FP_CONFIG
-        | cl::CL_DEVICE_DOUBLE_FP_CONFIG => query.ulong(FLOAT_CONFIG),
+        cl::CL_DEVICE_HALF_FP_CONFIG | cl::CL_DEVICE_DOUBLE_FP_CONFIG => query.ulong(FLOAT_CONFIG),
+        cl::CL_DEVICE_SINGLE_FP_CONFIG => {
+            query.ulong(FLOAT_CONFIG | cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
+        }
         cl::CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => query.ulong(ATOMICS),
         cl::CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
             query.ulong(ATOMICS | cl::CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM)

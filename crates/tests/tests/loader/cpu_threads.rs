@@ -147,6 +147,19 @@ fn workers_take_no_signals(cl: &Cl) {
     }
 }
 
+test!(signal_handlers_are_left_alone.only(Devices::Cpu));
+fn signal_handlers_are_left_alone(cl: &Cl) {
+    extern "C" fn handle(_: i32) {}
+    let own = handle as *const () as libc::sighandler_t;
+    let signals = [libc::SIGFPE, libc::SIGSEGV, libc::SIGILL, libc::SIGCHLD, libc::SIGPIPE];
+    // SAFETY: the handler does nothing.
+    let install = || signals.map(|signal| unsafe { libc::signal(signal, own) });
+    install();
+    let kernel = cl.kernel("kernel void run(global int *x) { x[0] /= x[1]; }");
+    cl.run(kernel.args(&[&cl.buffer(&[1, 0])]), 1);
+    assert_eq!(install(), [own; 5]);
+}
+
 test!(each_program_has_its_own_variables);
 fn each_program_has_its_own_variables(cl: &Cl) {
     let source = "global int calls = 10; kernel void run(global int *out) { *out = ++calls; }";

@@ -13,6 +13,7 @@ mod images;
 mod kernels;
 mod launches;
 mod nested;
+mod options;
 mod profiling;
 mod programs;
 mod queries;

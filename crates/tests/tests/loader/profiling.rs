@@ -1,9 +1,10 @@
 //! The times of commands.
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Event, Host, call, test};
+use sluice_tests::{Cl, Event, Host, call, enqueue, test};
 
 use crate::kernels::counter;
+use crate::transfers::map;
 
 /// Queued, submitted, started, ended and complete.
 pub fn times(event: &Event) -> [u64; 5] {
@@ -15,7 +16,17 @@ fn times_are_in_order_for_every_command(cl: &Cl) {
     let ((kernel, _count), queue) = (counter(cl), cl.new_queue(CL_QUEUE_PROFILING_ENABLE));
     for size in [16, 1 << 20] {
         let (values, host) = (cl.zeroed::<i32>(2 * size), Host::new(vec![0; size]));
+        let (raw, memory, origin, extent) = (queue.0, values.raw(), [0; 3], [16, 1, 1]);
+        let (origin, extent, bytes) = (origin.as_ptr(), extent.as_ptr(), host.pointer());
+        let (view, mapped) = map(&queue, &values, (0, size), CL_MAP_WRITE, None);
         let events = [
+            mapped,
+            enqueue!(clEnqueueUnmapMemObject(raw, memory, view.cast()), &[]),
+            enqueue!(clEnqueueMigrateMemObjects(raw, 1, &memory, CL_MIGRATE_MEM_OBJECT_HOST), &[]),
+            enqueue!(
+                clEnqueueReadBufferRect(raw, memory, 0, origin, origin, extent, 0, 0, 0, 0, bytes),
+                &[]
+            ),
             queue.write(&values, 0, host, &[]),
             queue.launch(&kernel, size, &[]),
             queue.marker(&[]),

@@ -204,6 +204,10 @@ fn objects_and_libraries_link(cl: &Cl) {
     let whole = link(cl, c"", &[&main, &library]).0.unwrap();
     assert_eq!(answer(cl, &whole), 42);
 
+    let open = link(cl, c"-create-library -enable-link-options", &[&twice]).0.unwrap();
+    let options = c"-cl-denorms-are-zero -cl-no-signed-zeros -cl-fast-relaxed-math";
+    assert_eq!(answer(cl, &link(cl, options, &[&main, &open]).0.unwrap()), 42);
+
     let (broken, error) = link(cl, c"", &[&main]);
     assert_eq!(error, CL_LINK_PROGRAM_FAILURE);
     assert!(broken.unwrap().log(cl.device).contains("twice"));

@@ -115,7 +115,7 @@ fn rectangular_transfers_move_exactly_their_boxes(cl: &Cl) {
 const ADD: &str = "kernel void run(global int *x, int n) { x[get_global_id(0)] += n; }";
 
 /// Maps `count` elements, without blocking.
-fn map(
+pub fn map(
     queue: &Queue,
     buffer: &Buffer<i32>,
     (at, count): (usize, usize),
