@@ -2,6 +2,7 @@
 
 #include <clang/AST/Attr.h>
 #include <clang/AST/Decl.h>
+#include <clang/AST/Expr.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
@@ -87,6 +88,27 @@ struct IgnoreNoInline : clang::ASTConsumer {
   }
 };
 
+// Clang crashes on a block in parentheses, as a macro's argument often is. So they are removed.
+struct UnwrapBlocks : clang::ASTConsumer {
+  static void visit(clang::Stmt *&statement) {
+    if (!statement)
+      return;
+    if (auto *wrapped = dyn_cast<clang::ParenExpr>(statement))
+      if (wrapped->getType()->isBlockPointerType())
+        statement = wrapped->IgnoreParens();
+    auto *block = dyn_cast<clang::BlockExpr>(statement);
+    for_each((block ? block->getBody() : statement)->children(), visit);
+  }
+  bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+    for (clang::Decl *declaration : group) {
+      clang::Stmt *body = declaration->getBody();
+      auto *variable = dyn_cast<clang::VarDecl>(declaration);
+      visit(variable && variable->hasInit() ? *variable->getInitAddress() : body);
+    }
+    return true;
+  }
+};
+
 // Unlike Clang's own actions, this needs none of its optimiser or back-end drivers.
 struct EmitModule : clang::ASTFrontendAction {
   LLVMContext &context;
@@ -102,6 +124,7 @@ struct EmitModule : clang::ASTFrontendAction {
     std::vector<std::unique_ptr<clang::ASTConsumer>> in_turn;
     in_turn.push_back(std::make_unique<UnfoldSamplers>());
     in_turn.push_back(std::make_unique<IgnoreNoInline>());
+    in_turn.push_back(std::make_unique<UnwrapBlocks>());
     in_turn.push_back(std::move(made));
     return std::make_unique<clang::MultiplexConsumer>(std::move(in_turn));
   }
