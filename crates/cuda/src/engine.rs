@@ -28,6 +28,10 @@ use crate::{Description, progress};
 
 /// Well below the 1,024 or so operations that the driver queues before a launch waits.
 const MAX_OPERATIONS: usize = 256;
+/// Further room, only for jobs near the front of a stream, so that a backlog holds up no others.
+const RESERVED_OPERATIONS: usize = 128;
+/// How many held-back jobs are looked at. None of them waits for another, so any may go first.
+const REACH: usize = 16;
 /// A signal follows at least this often, so that a long stream is retired as it goes.
 const MAX_UNSIGNALLED: u64 = 32;
 const LOCK_TRIES: u32 = 100;
@@ -71,8 +75,11 @@ enum Outcome {
 }
 
 impl State {
-    fn can_issue(&self) -> bool {
-        self.pauses == 0 && self.operations < MAX_OPERATIONS
+    fn can_issue(&self, job: &Job) -> bool {
+        self.pauses == 0
+            && (self.operations < MAX_OPERATIONS
+                || self.operations < MAX_OPERATIONS + RESERVED_OPERATIONS
+                    && self.streams.has_short_way(job.completion.after()))
     }
 }
 
@@ -111,7 +118,7 @@ impl Engine {
 
     pub fn submit(&'static self, job: Job) {
         let mut state = self.lock_eagerly();
-        let outcome = if state.lost.is_some() || state.can_issue() && state.held_back.is_empty() {
+        let outcome = if state.lost.is_some() || state.can_issue(&job) {
             self.issue(&mut state, job)
         } else {
             state.held_back.push_back(job);
@@ -208,8 +215,9 @@ impl Engine {
     }
 
     fn issue_held_back(&self, state: &mut State, outcomes: &mut Vec<Outcome>) {
-        while state.can_issue()
-            && let Some(job) = state.held_back.pop_front()
+        while let Some(index) =
+            state.held_back.iter().take(REACH).position(|it| state.can_issue(it))
+            && let Some(job) = state.held_back.remove(index)
         {
             outcomes.extend(self.issue(state, job));
         }

@@ -87,6 +87,16 @@ impl Streams {
         self.all[stream].retired() >= number
     }
 
+    /// Whether a job that runs after `after` would have only a few others ahead of it.
+    pub fn has_short_way(&self, after: &[Fence]) -> bool {
+        const FEW: usize = 4;
+        let is_short =
+            |fence| self.has_retired(fence) || self.all[decode(fence).0].flights.len() < FEW;
+        let has_idle =
+            self.all.len() < MAX_STREAMS || self.all.iter().any(|it| it.flights.is_empty());
+        has_idle && after.iter().copied().all(is_short)
+    }
+
     /// Picks a stream on which the next job runs after `after`, and after nothing else unless
     /// all streams are busy. A chain stays on one stream, whichever queues its links came from.
     /// Returns the stream, and how many waits were put on it.

@@ -35,6 +35,21 @@ fn nothing_submitted_behind_a_running_kernel_waits_for_it() {
 }
 
 #[test]
+fn one_queues_backlog_holds_up_no_other() {
+    static SLOW: AtomicI32 = AtomicI32::new(0);
+    static OPEN: AtomicI32 = AtomicI32::new(1);
+    let (_alone, module, busy, bystander) = (alone(), load(), Lane::default(), Lane::default());
+    for (lane, gate) in [(&busy, &SLOW), (&bystander, &OPEN)] {
+        for _ in 0..1000 {
+            lane.push(kernel(&module, gate), &[]);
+        }
+    }
+    assert_eq!(bystander.finish(), Ok(()));
+    SLOW.store(1, SeqCst);
+    assert_eq!(busy.finish(), Ok(()));
+}
+
+#[test]
 fn long_wait_lists_do_not_fill_the_drivers_queue() {
     static GATE: AtomicI32 = AtomicI32::new(0);
     let (_alone, module, lane) = (alone(), load(), Lane::default());
