@@ -31,6 +31,22 @@ PURE uint __sluice_group_multiple(void);
 // Waits for the group, and orders all memory for it.
 __attribute__((convergent)) void __sluice_barrier(void);
 
+// Sub-groups: runs of `width` work-items by local linear id, of which the last may be short.
+PURE uint __sluice_sub_group_width(void);
+PURE uint __sluice_sub_group_id(void);
+PURE uint __sluice_lane(void);
+// The width of the block with this index.
+PURE uint __sluice_block_width(uint kernel_index);
+// The lanes that are here together, a bit for each.
+__attribute__((convergent)) uint __sluice_active_lanes(void);
+// All of `lanes` make each of these calls together. `from` is taken modulo the width, and an idle
+// lane gives any value.
+__attribute__((convergent)) uint __sluice_ballot(uint lanes, int holds);
+__attribute__((convergent)) uint __sluice_shuffle(uint lanes, uint value, uint from);
+__attribute__((convergent)) void __sluice_sub_group_barrier(uint lanes);
+// Local memory for the work-group functions.
+PURE local ulong *__sluice_group_slots(void);
+
 // Device-side enqueue. `sluice_abi::cpu::NestedCalls` describes each.
 int __sluice_enqueue(const SluiceChildRequest *request);
 int __sluice_marker(ulong queue, uint wait_count, const ulong *wait_list, ulong *event_out);

@@ -2,7 +2,7 @@
 //!
 //! `primitives.h` in `sluice-builtins` gives their signatures.
 
-use crate::ir::Value;
+use crate::ir::{Builder, Module, Place, Type, Value};
 
 macro_rules! primitives {
     (
@@ -73,6 +73,24 @@ primitives! {
     GroupMultiple = "group_multiple",
     /// Waits for the group, and orders all memory for it.
     Barrier = "barrier",
+    /// The size of a full sub-group.
+    SubGroupWidth = "sub_group_width",
+    /// The same for the block with a given index.
+    BlockWidth = "block_width",
+    /// `get_sub_group_id`.
+    SubGroupId = "sub_group_id",
+    /// `get_sub_group_local_id`.
+    Lane = "lane",
+    /// The lanes that are here together, a bit for each.
+    ActiveLanes = "active_lanes",
+    /// Those of some lanes in which a value is not 0.
+    Ballot = "ballot",
+    /// Another lane's `i32`.
+    Shuffle = "shuffle",
+    /// Waits for some lanes, and orders all memory for them.
+    SubGroupBarrier = "sub_group_barrier",
+    /// The local memory of the work-group functions. No back end sees it.
+    GroupSlots = "group_slots",
     /// Enqueues a [`ChildRequest`](sluice_abi::nested::ChildRequest).
     Enqueue = "enqueue",
     /// `enqueue_marker`.
@@ -128,8 +146,44 @@ impl Primitive {
         )
     }
 
+    /// Whether the lanes of a sub-group call it together.
+    pub fn is_exchange(self) -> bool {
+        matches!(self, Self::ActiveLanes | Self::Ballot | Self::Shuffle | Self::SubGroupBarrier)
+    }
+
+    /// Whether it needs the work-item to run in its place in a sub-group.
+    pub fn needs_sub_group(self) -> bool {
+        self.is_exchange() || self == Self::Lane || self == Self::SubGroupId
+    }
+
+    /// Whether other work-items may change memory during it.
+    pub fn is_barrier(self) -> bool {
+        matches!(self, Self::Barrier | Self::SubGroupBarrier)
+    }
+
     /// Whether it has no effect, and gives one work-item the same answer every time.
     pub fn is_pure(self) -> bool {
-        !self.is_nested() && self != Self::Barrier
+        !self.is_nested() && !self.is_exchange() && self != Self::Barrier
+    }
+
+    /// Calls a primitive that has a dimension.
+    pub fn ask(self, module: &Module, builder: &Builder) -> Value {
+        let ty = match self {
+            Self::LocalId(_) | Self::LocalSize(_) | Self::EnqueuedLocalSize(_) => Type::i32(),
+            _ => Type::i64(),
+        };
+        let function = module.declare(self.name(), ty.function(&[]));
+        for attribute in ["memory", "nounwind", "willreturn"] {
+            function.add_attribute(Place::Function, attribute);
+        }
+        builder.call(function, &[])
+    }
+
+    /// Computes `get_local_linear_id`, as `i32`.
+    pub fn local_linear_id(module: &Module, builder: &Builder) -> Value {
+        let ask = |primitive: Self| primitive.ask(module, builder);
+        [1, 0].into_iter().fold(ask(Self::LocalId(2)), |outer, dim| {
+            builder.add(builder.mul(outer, ask(Self::LocalSize(dim))), ask(Self::LocalId(dim)))
+        })
     }
 }

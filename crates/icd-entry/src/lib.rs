@@ -6,6 +6,7 @@ use syn::{FnArg, Ident, ItemFn, Type, parse_macro_input};
 
 /// The types that stand for several consecutive C parameters, and how many.
 const COMPOUNDS: &[(&str, usize)] = &[
+    ("Answer", 3),
     ("Binaries", 5),
     ("Callback", 2),
     ("Disposal", 4),

@@ -11,7 +11,7 @@ use crate::ffi::{self, Out, OutList, PartitionList, Query, handle_of};
 use crate::platform::{self, name_version};
 
 /// The versions of OpenCL C that are whole. Programs for 2.0 build too, but reporting it would
-/// promise pipes and work-group functions.
+/// promise pipes.
 const LANGUAGE_VERSIONS: [(u32, u32); 4] = [(1, 0), (1, 1), (1, 2), (3, 0)];
 
 const FLOAT_CONFIG: u64 = cl::CL_FP_DENORM
@@ -75,6 +75,11 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         cl::CL_DEVICE_MAX_WORK_GROUP_SIZE => query.size(info.max_group_items.into()),
         cl::CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => query.size(info.group_multiple.into()),
         cl::CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => query.boolean(true),
+        cl::CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => query.boolean(true),
+        // Scalar code on the CPU has sub-groups of one.
+        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS if device.is_cpu() => query.uint(info.max_group_items),
+        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => query.uint(info.max_group_items / info.group_multiple),
+        cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => query.boolean(false),
         cl::CL_DEVICE_MAX_PARAMETER_SIZE => query.size(limits::MAX_ARGUMENT_BYTES),
         cl::CL_DEVICE_EXECUTION_CAPABILITIES => {
             let native = if device.is_cpu() { cl::CL_EXEC_NATIVE_KERNEL } else { 0 };
@@ -188,17 +193,14 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
     }
 }
 
-/// The answers that say that a device has no pipes, sub-groups,
-/// work-group functions, intermediate language, built-in kernels or affinity domains.
+/// The answers that say that a device has no pipes, intermediate language, built-in kernels or
+/// affinity domains.
 fn absent_feature(query: Query) -> Result<()> {
     match query.name {
-        cl::CL_DEVICE_PIPE_SUPPORT
-        | cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
-        | cl::CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => query.boolean(false),
+        cl::CL_DEVICE_PIPE_SUPPORT => query.boolean(false),
         cl::CL_DEVICE_MAX_PIPE_ARGS
         | cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => query.uint(0),
+        | cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE => query.uint(0),
         cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
         cl::CL_DEVICE_IL_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS => query.text(""),
         cl::CL_DEVICE_ILS_WITH_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {

@@ -164,8 +164,8 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
 
     // Sub-groups, and the extension that came before sub-devices.
     clCreateSubDevicesEXT: refuse::<CL_INVALID_VALUE, _>(),
-    clGetKernelSubGroupInfoKHR: absent(),
-    clGetKernelSubGroupInfo: absent(),
+    clGetKernelSubGroupInfoKHR: Some(kernel::clGetKernelSubGroupInfo),
+    clGetKernelSubGroupInfo: Some(kernel::clGetKernelSubGroupInfo),
 
     // Programs that are not OpenCL C.
     clCreateProgramWithBuiltInKernels: refuse::<CL_INVALID_VALUE, _>(),

@@ -7,7 +7,7 @@ use sluice_abi::program::ArgumentKind;
 use sluice_core::{Device, Error, Kernel, Mem, Program, Queue, Result, Sampler, require};
 use sluice_icd_entry::entry;
 
-use crate::ffi::{self, OutList, Query, Text, Value};
+use crate::ffi::{self, Answer, OutList, Query, Text, Value};
 
 #[entry(clCreateKernel)]
 fn create(program: Arc<Program>, Text(name): Text) -> Result<Arc<Kernel>> {
@@ -115,6 +115,37 @@ fn group_info(kernel: Arc<Kernel>, device: Option<&'static Device>, query: Query
             query.size(max_group_items.min(description.width.into()))
         }
         cl::CL_KERNEL_PRIVATE_MEM_SIZE => query.ulong(description.private_bytes),
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+/// A sub-group is a run of the kernel's width, whatever the shape of the group.
+#[entry(clGetKernelSubGroupInfo)]
+fn sub_group_info(
+    kernel: Arc<Kernel>,
+    device: Option<&'static Device>,
+    name: u32,
+    input: Value,
+    answer: Answer,
+) -> Result<()> {
+    let device = device.map_or_else(|| kernel.only_device(), Ok)?;
+    let (description, max_group_items) = kernel.on_device(device)?;
+    let (query, width) = (answer.to(name), u64::from(description.width));
+    let items = || Ok(input.sizes(3)?.into_iter().fold(1, usize::saturating_mul) as u64);
+    match name {
+        cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => items().and_then(|_| query.size(width)),
+        cl::CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => query.size(items()?.div_ceil(width)),
+        cl::CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
+            // The size must give whole sub-groups, and is all zeros if none does.
+            let items = (input.sizes(1)?[0] as u64).saturating_mul(width);
+            let size = description.required_group.map_or([items, 1, 1], |it| it.map(u64::from));
+            let size = &size[..query.room_for_sizes().clamp(1, 3)];
+            let fits = (1..=max_group_items).contains(&items) && items == size.iter().product();
+            query.array(&Vec::from_iter(size.iter().map(|&it| if fits { it as usize } else { 0 })))
+        }
+        cl::CL_KERNEL_MAX_NUM_SUB_GROUPS => query.size(max_group_items.div_ceil(width)),
+        // OpenCL C has no attribute for it.
+        cl::CL_KERNEL_COMPILE_NUM_SUB_GROUPS => query.size(0),
         _ => Err(Error::InvalidValue),
     }
 }

@@ -80,6 +80,9 @@ pub unsafe extern "C" fn function_address(name: *const c_char) -> *mut c_void {
         Some(b"clCreateCommandQueueWithPropertiesKHR") => {
             crate::queue::clCreateCommandQueueWithProperties as *mut c_void
         }
+        Some(b"clGetKernelSubGroupInfoKHR") => {
+            crate::kernel::clGetKernelSubGroupInfo as *mut c_void
+        }
         _ => std::ptr::null_mut(),
     }
 }

@@ -27,6 +27,8 @@ INLINE void fence(void) { __asm__ volatile("fence.acq_rel.gpu;" ::: "memory"); }
 // rules out `barrier.red`, whose result `ptxas` then puts in the wrong register for some of them.
 INLINE void block_barrier(void) { __asm__ volatile("barrier.sync 0;" ::: "memory"); }
 
+INLINE void warp_barrier(void) { __nvvm_bar_warp_sync(~0u); }
+
 // One of the barriers 1 to 15, for `threads` threads in whole warps.
 INLINE void named_barrier(uint number, uint threads) {
   __asm__ volatile("barrier.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");

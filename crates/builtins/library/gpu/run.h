@@ -105,6 +105,8 @@ INLINE void run_unit(global Store *store, local Block *block, Shape shape, globa
     item.barrier_number = slot + 1;
     item.local_memory = block->local_memory + slot * block->plan.slot_bytes;
     has_work = place_in_group(&item, index, thread_index() % item.threads);
+    // A sub-group starts together, even if its lanes have just run loose work-items.
+    warp_barrier();
   }
   if (has_work)
     __sluice_run_block(child->command.kernel_index, &item);

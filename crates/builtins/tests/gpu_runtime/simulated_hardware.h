@@ -15,6 +15,7 @@ void nap(void);
 void named_barrier(uint number, uint threads);
 
 INLINE void fence(void) {}
+INLINE void warp_barrier(void) {}
 INLINE void block_barrier(void) { named_barrier(0, BLOCK_THREADS); }
 
 #define LOAD(name, type)                                                                           \

@@ -27,6 +27,8 @@ pub struct Variants {
     pub scalar: Group,
     /// Whether neighbouring groups may run as one, since the kernel cannot tell.
     pub fuses: bool,
+    /// Whether `scalar` is instead a [flat](super::sub_groups) variant.
+    pub is_flat: bool,
 }
 
 /// Adds the entry of `kernel`.
@@ -83,7 +85,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     });
     let columns = [zero, size[0]];
     let call = Call { arguments, launch, worker, local_memory, scratch, group, size, columns };
-    run_group(builder, variants, call, is_short, kernel.has_barriers);
+    run_group(builder, variants, call, is_short, kernel.has_barriers || variants.is_flat);
 
     ids[0].set(builder, builder.add(group[0], taken));
     left.set(builder, builder.sub(left.get(builder), taken));
@@ -91,7 +93,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     function
 }
 
-/// Gives each variant in turn the columns that suit it. With barriers, one variant takes all.
+/// Gives each variant in turn the columns that suit it. With barriers or sub-groups, one variant takes all.
 fn run_group(builder: &Builder, variants: Variants, call: Call, is_short: Value, whole: bool) {
     let [zero, size] = call.columns;
     let run = |function, start, stop| {
@@ -112,5 +114,14 @@ fn run_group(builder: &Builder, variants: Variants, call: Call, is_short: Value,
         let fits = builder.and(is_short, builder.not(few));
         done = run(function, done, builder.select(fits, size, done));
     }
-    run(variants.scalar.function, done, size);
+    if variants.is_flat {
+        let (items, one) =
+            (builder.mul(size, builder.mul(call.size[1], call.size[2])), Value::u64(1));
+        let flat = Call { size: [items, one, one], columns: [zero, items], ..call };
+        only_if(builder, equal(builder, done, zero), || {
+            builder.call(variants.scalar.function, &flat.list());
+        });
+    } else {
+        run(variants.scalar.function, done, size);
+    }
 }

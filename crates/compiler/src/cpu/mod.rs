@@ -15,6 +15,7 @@ mod masks;
 mod plan;
 mod prepare;
 mod private;
+mod sub_groups;
 mod target;
 mod variants;
 mod widen;
@@ -50,8 +51,10 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         .into_iter()
         .filter(|&function| !is_item(function))
         .for_each(legalise::finish);
+    let widths = sub_groups::Widths::new(&module, kernels.len());
     let kernels = kernels.into_iter().map(|kernel| compile(&target, kernel, width));
-    let kernels = kernels.collect::<Result<_>>()?;
+    let kernels = kernels.collect::<Result<Vec<_>>>()?;
+    widths.fill(&kernels);
     module.run_passes("globaldce", None);
     // From here on, 64-bit integers are as good as any.
     module.retarget(&target.machine);
@@ -73,7 +76,8 @@ fn compile(target: &Target, lowered: LoweredKernel, width: Option<u32>) -> Resul
     let LoweredKernel { item, mut kernel } = lowered;
 
     prepare::prepare(target, item, &mut kernel)?;
-    let (variants, refusal) = variants::build(target, item, &mut kernel, width);
+    let build = if sub_groups::are_seen(item) { sub_groups::build } else { variants::build };
+    let (variants, refusal) = build(target, item, &mut kernel, width);
     if let Some(refusal) = refusal {
         stage::note(format_args!("`{}` is not vectorised: {refusal}", kernel.name));
     }

@@ -15,7 +15,7 @@ use crate::{Error, Primitive, Result};
 /// local and private memory in `kernel`.
 pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) -> Result<()> {
     private::gather(target, item);
-    forget_hints(item, kernel.has_barriers);
+    forget_hints(item, calls(item, Primitive::is_barrier));
     kernel.private_bytes = private::bytes(target, item);
     let local_bytes = place_local_variables(target, item);
     kernel.local_bytes = local_bytes.try_into().map_err(|_| {

@@ -30,7 +30,13 @@ pub fn build(
     let scalar = group::build(target, kernel, item, 1, frame);
 
     let [full, masked] = vectors.unwrap_or_default();
-    for Group { width, frame_bytes, .. } in [Some(scalar), full, masked].into_iter().flatten() {
+    make_room(kernel, [Some(scalar), full, masked].into_iter().flatten());
+    (Variants { full, masked, scalar, fuses, is_flat: false }, vectors.err())
+}
+
+/// Sets the width and scratch sizes of `kernel` to suit all of `groups`.
+pub fn make_room(kernel: &mut Kernel, groups: impl IntoIterator<Item = Group>) {
+    for Group { width, frame_bytes, .. } in groups {
         kernel.width = kernel.width.max(width);
         if kernel.has_barriers {
             kernel.scratch_per_lane =
@@ -39,7 +45,6 @@ pub fn build(
             kernel.scratch_per_group = kernel.scratch_per_group.max(frame_bytes);
         }
     }
-    (Variants { full, masked, scalar, fuses }, vectors.err())
 }
 
 /// Whether the code can tell where one group ends in dimension 0 and the next starts.
@@ -100,7 +105,8 @@ fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
     copy
 }
 
-fn vector_group(
+/// The variant of a planned `item` for `width` lanes, of which some may be idle unless `full`.
+pub fn vector_group(
     target: &Target,
     item: Value,
     kernel: &Kernel,

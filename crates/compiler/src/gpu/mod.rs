@@ -8,6 +8,7 @@ mod machine;
 mod maths;
 mod memory;
 mod nested;
+mod warp;
 
 use sluice_abi::compile::Target;
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
@@ -16,7 +17,7 @@ use sluice_abi::program::Kernel;
 use crate::ir::{Builder, Emit, Module, Opcode, Type, Value};
 use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};
 
-const WARP: u32 = 32;
+pub const WARP: u32 = 32;
 
 /// Generates PTX for a GPU of this compute capability.
 pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
@@ -24,6 +25,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     let machine = machine::for_capability(capability)?;
     module.strip_debug_info();
     module.retarget(&machine);
+    kernels.iter_mut().for_each(|kernel| warp::replace_primitives(&module, kernel));
     for LoweredKernel { item, kernel } in &mut kernels {
         kernel.width = WARP;
         kernel.local_bytes = memory::local_bytes(&module, *item, kernel)?;

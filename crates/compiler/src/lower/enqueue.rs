@@ -20,6 +20,12 @@ const FORMS: [(&str, bool); 4] = [
     ("__enqueue_kernel_events_varargs", true),
 ];
 
+/// Clang's functions that ask about a block's sub-groups. They take a range, then the block.
+const QUERIES: [&str; 2] = [
+    "__get_kernel_max_sub_group_size_for_ndrange_impl",
+    "__get_kernel_sub_group_count_for_ndrange_impl",
+];
+
 /// The size of a literal's first three fields.
 const LITERAL_HEADER_BYTES: u32 = 16;
 
@@ -91,26 +97,27 @@ impl Call {
 /// Lowers every call, and adds each block that is enqueued to `kernels`.
 pub fn lower_calls(module: &Module, kernels: &mut Vec<LoweredKernel>) {
     let mut indices = HashMap::new();
+    let mut index_of = |kernels: &mut Vec<_>, block, captures, parent| {
+        *indices.entry(block).or_insert_with(|| {
+            kernels.push(item::of_block(module, block, captures, kernels.len(), parent));
+            kernels.len() - 1
+        })
+    };
     for parent in module.definitions() {
         for instruction in parent.instructions() {
             let Some(callee) = instruction.called_function().map(Value::name) else { continue };
             if let Some(&(_, has_events)) = FORMS.iter().find(|(name, _)| *name == callee) {
                 let call = Call::read(instruction, has_events);
                 let captures = Captures::of(call.literal, module.layout());
-                let index = *indices.entry(call.block_kernel).or_insert_with(|| {
-                    let index = kernels.len();
-                    kernels.push(item::of_block(
-                        module,
-                        call.block_kernel,
-                        captures,
-                        index,
-                        parent,
-                    ));
-                    index
-                });
+                let index = index_of(kernels, call.block_kernel, captures, parent);
                 let code = enqueue(module, &call, captures, index, &kernels[index]);
                 instruction.replace_with(code);
                 hide_cause(module, code);
+            } else if QUERIES.contains(&callee.as_str()) {
+                let captures = Captures::of(instruction.operand(2), module.layout());
+                let index = index_of(kernels, instruction.operand(1), captures, parent);
+                let builder = Builder::before(instruction);
+                instruction.set_operand(1, builder.inttoptr(Value::u64(index as u64), Type::ptr()));
             } else if callee.starts_with("_Z14enqueue_marker") {
                 hide_cause(module, instruction);
             }

@@ -69,7 +69,7 @@ fn measure(function: Value, known: &HashMap<Value, Facts>) -> Facts {
             facts.has_barrier |= inner.has_barrier;
         } else if let Some(primitive) = Primitive::of_function(callee) {
             facts.must_inline = true;
-            facts.has_barrier |= primitive == Primitive::Barrier;
+            facts.has_barrier |= primitive.is_barrier();
         }
     }
     facts

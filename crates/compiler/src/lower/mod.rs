@@ -11,6 +11,7 @@ mod inline;
 mod item;
 pub mod library;
 mod print;
+mod slots;
 mod writes;
 
 use sluice_abi::compile::Target;
@@ -65,6 +66,7 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
         keep_only(&module, &items);
         inline::run(&module, &CallGraph::new(&items)?);
     }
+    slots::declare(&module, target);
     stage::done("inline", &module);
 
     items.into_iter().for_each(in_place::run);

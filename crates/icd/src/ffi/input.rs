@@ -252,6 +252,14 @@ impl Value {
         Ok(unsafe { array(self.pointer, size) })
     }
 
+    /// Its `size_t`s, which must number from one to `most`.
+    pub fn sizes(&self, most: usize) -> Result<Vec<usize>> {
+        let (count, rest) = (self.size / size_of::<usize>(), self.size % size_of::<usize>());
+        require((1..=most).contains(&count) && rest == 0 && !self.is_null(), Error::InvalidValue)?;
+        let sizes = self.bytes(self.size)?.chunks(size_of::<usize>());
+        Ok(sizes.map(bytemuck::pod_read_unaligned).collect())
+    }
+
     /// The object whose handle it is. No pointer is the same as a null handle.
     pub fn handle<H: Handle>(&self) -> Result<H> {
         require(self.size == size_of::<usize>(), Error::InvalidArgSize)?;

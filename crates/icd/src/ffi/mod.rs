@@ -29,7 +29,7 @@ pub use input::{
     List, PartitionList, Pattern, Pointer, Properties, Readable, Rectangles, SubRegion, Text,
     Value, Writable,
 };
-pub use output::{Out, OutList, Query};
+pub use output::{Answer, Out, OutList, Query};
 pub use program::{Binaries, Headers, Source};
 pub use schedule::Schedule;
 pub use shared::{Disposal, Spans};

@@ -91,6 +91,11 @@ pub struct Query {
 }
 
 impl Query {
+    /// How many `size_t`s there is room for.
+    pub fn room_for_sizes(&self) -> usize {
+        self.capacity / size_of::<usize>()
+    }
+
     pub fn uint(self, value: u32) -> Result<()> {
         self.array(&[value])
     }
@@ -164,5 +169,23 @@ impl FromC for Query {
 
     unsafe fn from_c((name, capacity, value, size): Self::Raw) -> Result<Self> {
         Ok(Self { name, capacity, value: value.cast(), size: Out(size) })
+    }
+}
+
+/// The last three parameters of a [`Query`], where others come between them and its name.
+pub struct Answer(Query);
+
+impl Answer {
+    pub fn to(self, name: u32) -> Query {
+        Query { name, ..self.0 }
+    }
+}
+
+impl FromC for Answer {
+    type Raw = (usize, *mut c_void, *mut usize);
+
+    unsafe fn from_c((capacity, value, size): Self::Raw) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { Query::from_c((0, capacity, value, size)) }.map(Self)
     }
 }

@@ -89,6 +89,10 @@ impl Spread {
             return shape;
         }
         let operands = instruction.operands();
+        if let Some(primitive) = Primitive::called_by(instruction).filter(|it| it.is_exchange()) {
+            let varies = primitive == Primitive::Shuffle && !self.shape(operands[2]).is_uniform();
+            return if varies { Shape::Varying } else { Shape::UNIFORM };
+        }
         if instruction.is(Opcode::LLVMPHI) {
             let known = |value: &Value| {
                 !value.is_undefined()

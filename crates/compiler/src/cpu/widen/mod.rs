@@ -9,6 +9,7 @@
 
 mod atomic;
 mod control;
+mod exchange;
 mod lanes;
 mod linear;
 mod mask;
@@ -26,6 +27,7 @@ use super::analysis::{Flow, Shape, Spread};
 use super::build::{at_start, copy_with};
 use super::hook::Hook;
 use super::target::Target;
+use crate::Primitive;
 use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
 
 /// Makes the code of `width` items from `item`. Unless `full`, the last lanes may hold no item.
@@ -98,6 +100,9 @@ impl Widener<'_> {
             let slot = at_start(self.builder.block().function()).insert(instruction.copy());
             self.forms.insert((instruction, Form::First), slot);
             return;
+        }
+        if let Some(primitive) = Primitive::called_by(instruction).filter(|it| it.is_exchange()) {
+            return self.exchange(instruction, primitive);
         }
         let shape = self.spread.shape(instruction);
         if let Some(linear) = shape.linear() {

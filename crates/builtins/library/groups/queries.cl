@@ -1,0 +1,59 @@
+// How a work-group is divided into sub-groups, and their barrier.
+
+#include "lanes.h"
+
+HELPER uint sub_groups_in(uint items, uint width) { return (items + width - 1) / width; }
+
+HELPER uint group_items(void) {
+  return __sluice_local_size_0() * __sluice_local_size_1() * __sluice_local_size_2();
+}
+
+BUILTIN uint get_max_sub_group_size(void) { return __sluice_sub_group_width(); }
+
+BUILTIN uint get_sub_group_id(void) { return __sluice_sub_group_id(); }
+
+BUILTIN uint get_sub_group_local_id(void) { return __sluice_lane(); }
+
+BUILTIN uint get_sub_group_size(void) {
+  uint width = __sluice_sub_group_width();
+  return do_min(width, group_items() - __sluice_sub_group_id() * width);
+}
+
+BUILTIN uint get_num_sub_groups(void) {
+  return sub_groups_in(group_items(), __sluice_sub_group_width());
+}
+
+BUILTIN uint get_enqueued_num_sub_groups(void) {
+  uint row = __sluice_enqueued_local_size_0();
+  uint rows = __sluice_enqueued_local_size_1() * __sluice_enqueued_local_size_2();
+  return sub_groups_in(row * rows, __sluice_sub_group_width());
+}
+
+COLLECTIVE BUILTIN void sub_group_barrier(cl_mem_fence_flags flags) {
+  __sluice_sub_group_barrier(all_lanes());
+}
+
+COLLECTIVE BUILTIN void sub_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
+  bool is_wider = scope != memory_scope_sub_group && scope != memory_scope_work_item;
+  if (is_wider)
+    atomic_work_item_fence(flags, memory_order_release, scope);
+  sub_group_barrier(flags);
+  if (is_wider)
+    atomic_work_item_fence(flags, memory_order_acquire, scope);
+}
+
+// Clang's names for the queries about a block, for which the compiler passes its index.
+uint __get_kernel_max_sub_group_size_for_ndrange_impl(const ndrange_t *range, void *block,
+                                                      void *literal) {
+  return __sluice_block_width((ulong)block);
+}
+
+// Where the device would choose the local size, this counts for the largest that it could.
+uint __get_kernel_sub_group_count_for_ndrange_impl(const ndrange_t *range, void *block,
+                                                   void *literal) {
+  const size_t *sizes = range->localWorkSize[0] ? range->localWorkSize : range->globalWorkSize;
+  ulong limit = __sluice_child_group_limit(), items = 1;
+  for (uint dim = 0; dim < 3; dim++)
+    items *= dim < range->workDimension ? do_min(sizes[dim], limit) : 1;
+  return sub_groups_in(do_min(items, limit), __sluice_block_width((ulong)block));
+}

@@ -1,0 +1,30 @@
+// Reductions and scans over a whole sub-group.
+
+#include "lanes.h"
+
+// A lane reads only from lower ones, so a partial sub-group needs no care.
+#define SCAN(T, Wide, operation, identity)                                                         \
+  SHARED T scan_##operation(T x) {                                                                 \
+    uint lanes = all_lanes(), lane = __sluice_lane();                                              \
+    FOR_EACH_STEP(step) {                                                                          \
+      T both = do_##operation(fetch(lanes, x, lane - step), x);                                    \
+      x = lane >= step ? both : x;                                                                 \
+    }                                                                                              \
+    return x;                                                                                      \
+  }
+
+EACH_WIDE(BASIC_OPERATIONS, SCAN)
+
+#define COLLECTIVES(T, Wide, operation, identity)                                                  \
+  COLLECTIVE BUILTIN T sub_group_scan_inclusive_##operation(T x) {                                 \
+    return scan_##operation((Wide)x);                                                              \
+  }                                                                                                \
+  COLLECTIVE BUILTIN T sub_group_scan_exclusive_##operation(T x) {                                 \
+    Wide before = fetch(all_lanes(), scan_##operation((Wide)x), __sluice_lane() - 1);              \
+    return __sluice_lane() ? before : identity;                                                    \
+  }                                                                                                \
+  COLLECTIVE BUILTIN T sub_group_reduce_##operation(T x) {                                         \
+    return fetch(all_lanes(), scan_##operation((Wide)x), get_sub_group_size() - 1);                \
+  }
+
+EACH_TYPE(BASIC_OPERATIONS, COLLECTIVES)

@@ -1,0 +1,93 @@
+// The work-group functions. Each sub-group combines its own values, and their totals meet in the
+// group's slots in local memory. Every function ends with a barrier, after which those are free.
+
+#include "lanes.h"
+
+#define SLOTS __sluice_group_slots()
+
+// Given this sub-group's `total`, `before_` combines those of the sub-groups before it, and
+// `whole_` those of all.
+#ifdef SLUICE_FAMILY_GPU
+
+#define TOTALS(T, Wide, operation, identity)                                                       \
+  SHARED T first_##operation(T total, uint count) {                                                \
+    if (__sluice_lane() == 0)                                                                      \
+      SLOTS[__sluice_sub_group_id()] = to_bits(total);                                             \
+    __sluice_barrier();                                                                            \
+    T all = from_bits(SLOTS[0], total);                                                            \
+    for (uint slot = 1; slot < count; slot++)                                                      \
+      all = do_##operation(all, from_bits(SLOTS[slot], total));                                    \
+    __sluice_barrier();                                                                            \
+    return all;                                                                                    \
+  }                                                                                                \
+  SHARED T before_##operation(T total) {                                                           \
+    return first_##operation(total, __sluice_sub_group_id());                                      \
+  }                                                                                                \
+  SHARED T whole_##operation(T total) { return first_##operation(total, get_num_sub_groups()); }
+
+#else
+
+// Sub-groups run in order, each as far as the next barrier, so one slot holds a running total. The
+// load is volatile because the vectoriser takes a plain one to give the whole group one value.
+#define TOTALS(T, Wide, operation, identity)                                                       \
+  SHARED T before_##operation(T total) {                                                           \
+    T before = from_bits(*(volatile local ulong *)SLOTS, total);                                   \
+    *SLOTS = to_bits(__sluice_sub_group_id() ? do_##operation(before, total) : total);             \
+    __sluice_barrier();                                                                            \
+    return before;                                                                                 \
+  }                                                                                                \
+  SHARED T whole_##operation(T total) {                                                            \
+    before_##operation(total);                                                                     \
+    T all = from_bits(*SLOTS, total);                                                              \
+    __sluice_barrier();                                                                            \
+    return all;                                                                                    \
+  }
+
+#endif
+
+EACH_WIDE(BASIC_OPERATIONS, TOTALS)
+
+#define COLLECTIVES(T, Wide, operation, identity)                                                  \
+  COLLECTIVE BUILTIN T work_group_reduce_##operation(T x) {                                        \
+    return whole_##operation(sub_group_reduce_##operation((Wide)x));                               \
+  }                                                                                                \
+  COLLECTIVE BUILTIN T work_group_scan_inclusive_##operation(T x) {                                \
+    Wide own = sub_group_scan_inclusive_##operation((Wide)x);                                      \
+    Wide before = before_##operation(sub_group_broadcast(own, get_sub_group_size() - 1));          \
+    return __sluice_sub_group_id() ? do_##operation(before, own) : own;                            \
+  }                                                                                                \
+  COLLECTIVE BUILTIN T work_group_scan_exclusive_##operation(T x) {                                \
+    Wide own = sub_group_scan_exclusive_##operation((Wide)x);                                      \
+    Wide total = sub_group_broadcast(do_##operation(own, (Wide)x), get_sub_group_size() - 1);      \
+    Wide before = before_##operation(total);                                                       \
+    return __sluice_sub_group_id() ? do_##operation(before, own) : own;                            \
+  }
+
+EACH_WORK_GROUP_TYPE(BASIC_OPERATIONS, COLLECTIVES)
+
+COLLECTIVE BUILTIN int work_group_any(int holds) { return whole_max(sub_group_any(holds)); }
+
+COLLECTIVE BUILTIN int work_group_all(int holds) { return !work_group_any(!holds); }
+
+SHARED ulong broadcast(ulong bits, size_t x, size_t y, size_t z) {
+  if (__sluice_local_id_0() == (uint)x & __sluice_local_id_1() == (uint)y &
+      __sluice_local_id_2() == (uint)z)
+    *SLOTS = bits;
+  __sluice_barrier();
+  bits = *SLOTS;
+  __sluice_barrier();
+  return bits;
+}
+
+#define BROADCASTS(T, ...)                                                                         \
+  COLLECTIVE BUILTIN T work_group_broadcast(T value, size_t x, size_t y, size_t z) {               \
+    return from_bits(broadcast(to_bits(value), x, y, z), value);                                   \
+  }                                                                                                \
+  COLLECTIVE BUILTIN T work_group_broadcast(T value, size_t x, size_t y) {                         \
+    return work_group_broadcast(value, x, y, 0);                                                   \
+  }                                                                                                \
+  COLLECTIVE BUILTIN T work_group_broadcast(T value, size_t x) {                                   \
+    return work_group_broadcast(value, x, 0, 0);                                                   \
+  }
+
+EACH_WORK_GROUP_TYPE(BROADCASTS, )

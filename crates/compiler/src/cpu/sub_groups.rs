@@ -1,0 +1,172 @@
+//! Kernels that can see their sub-groups.
+//!
+//! Invariant: a sub-group is one vector, and holds a run of [`Kernel::width`] local linear ids,
+//! whichever variant runs. The full variant does that if rows are whole vectors. Any other group
+//! runs in a *flat* variant, which takes it as one row and works out each item's real ids.
+
+use sluice_abi::program::Kernel;
+
+use super::build::{at_start, minimum};
+use super::entry::Variants;
+use super::group::Group;
+use super::hook::Hook;
+use super::plan::Refusal;
+use super::prepare::calls;
+use super::target::Target;
+use super::variants;
+use crate::Primitive::{self, *};
+use crate::ir::{Builder, IntPredicate, Linkage, Module, Type, Value};
+
+/// Drops the steps that the library has for wider sub-groups.
+const FOLD: &str = "instsimplify,simplifycfg,early-cse,adce";
+
+/// Whether `item` can tell how its group is divided.
+pub fn are_seen(item: Value) -> bool {
+    calls(item, |primitive| primitive == SubGroupWidth || primitive.needs_sub_group())
+}
+
+/// What [`variants::build`] does for other kernels. Scalar code has sub-groups of one.
+pub fn build(
+    target: &Target,
+    item: Value,
+    kernel: &mut Kernel,
+    forced: Option<u32>,
+) -> (Variants, Option<Refusal>) {
+    let width = forced.unwrap_or(u32::MAX).min(target.register_lanes());
+    let shapeless = Kernel { required_group: None, ..kernel.clone() };
+    let build = |is_flat| vector_group(target, item, &shapeless, width, is_flat);
+    match build(true).and_then(|flat| Ok((build(false)?, flat))) {
+        Ok((full, flat)) => {
+            item.erase();
+            variants::make_room(kernel, [full, flat]);
+            let variants = Variants {
+                full: Some(full),
+                masked: None,
+                scalar: flat,
+                fuses: false,
+                is_flat: true,
+            };
+            (variants, None)
+        }
+        Err(refusal) => {
+            answer_alone(item);
+            answer(target, item, 1, |builder| Primitive::local_linear_id(target.module, builder));
+            (variants::build(target, item, kernel, Some(1)).0, Some(refusal))
+        }
+    }
+}
+
+fn vector_group(
+    target: &Target,
+    item: Value,
+    kernel: &Kernel,
+    width: u32,
+    is_flat: bool,
+) -> Result<Group, Refusal> {
+    let (module, copy) = (target.module, item.clone_function());
+    if is_flat {
+        flatten(module, copy);
+        answer(target, copy, width, |builder| LocalId(0).ask(module, builder));
+    } else {
+        answer(target, copy, width, |builder| Primitive::local_linear_id(module, builder));
+    }
+    let group = variants::plan(target, copy, kernel, Some(width), |_| ())
+        .and_then(|_| variants::vector_group(target, copy, kernel, width, !is_flat));
+    copy.erase();
+    group
+}
+
+/// Replaces the calls for which `new` gives a value.
+fn replace(item: Value, new: impl Fn(&Builder, Primitive, Value) -> Option<Value>) {
+    for call in item.instructions() {
+        let Some(primitive) = Primitive::called_by(call) else { continue };
+        if let Some(value) = new(&Builder::before(call), primitive, call) {
+            call.replace_with(value);
+        }
+    }
+}
+
+/// Answers the questions about sub-groups of `width`.
+fn answer(target: &Target, item: Value, width: u32, linear_id: impl Fn(&Builder) -> Value) {
+    let lane = |builder: &Builder| match width {
+        1 => Value::u32(0),
+        _ => builder.trunc(Hook::Lane.call(target.module, builder), Type::i32()),
+    };
+    replace(item, |builder, primitive, _| match primitive {
+        SubGroupWidth => Some(Value::u32(width)),
+        Lane => Some(lane(builder)),
+        // Without the lane, the analysis sees that it is uniform.
+        SubGroupId => {
+            Some(builder.udiv(builder.sub(linear_id(builder), lane(builder)), Value::u32(width)))
+        }
+        _ => None,
+    });
+    target.run(item, FOLD);
+}
+
+/// Answers the exchanges of an item that has no other in its sub-group.
+fn answer_alone(item: Value) {
+    replace(item, |builder, primitive, call| match primitive {
+        ActiveLanes => Some(Value::u32(1)),
+        Shuffle => Some(call.operand(1)),
+        Ballot => {
+            let holds = builder.icmp(IntPredicate::LLVMIntNE, call.operand(1), Value::u32(0));
+            Some(builder.zext(holds, Type::i32()))
+        }
+        _ => None,
+    });
+    let is_barrier = |call: &Value| Primitive::called_by(*call) == Some(SubGroupBarrier);
+    item.instructions().into_iter().filter(is_barrier).for_each(Value::erase);
+}
+
+/// Makes `item` find its ids, and its group's size, when it is given its linear id in dimension 0.
+fn flatten(module: &Module, item: Value) {
+    let originals = item.instructions();
+    let builder = &at_start(item);
+    let long = |primitive: Primitive| builder.zext(primitive.ask(module, builder), Type::i64());
+    let mut rest = LocalId(0).ask(module, builder);
+    let mut answers = Vec::new();
+    for dim in 0..3 {
+        let full = long(EnqueuedLocalSize(dim));
+        let start = builder.mul(long(GroupId(dim)), full);
+        let size = minimum(builder, full, builder.sub(long(GlobalSize(dim)), start));
+        let size = builder.trunc(size, Type::i32());
+        let id = builder.urem(rest, size);
+        rest = builder.udiv(rest, size);
+        let start = builder.add(start, long(GlobalOffset(dim)));
+        let global_id = builder.add(start, builder.zext(id, Type::i64()));
+        answers.extend([(LocalSize(dim), size), (LocalId(dim), id), (GlobalId(dim), global_id)]);
+    }
+    for call in originals {
+        let asked = Primitive::called_by(call);
+        if let Some(&(_, value)) = answers.iter().find(|(known, _)| Some(*known) == asked) {
+            call.replace_with(value);
+        }
+    }
+}
+
+/// A table of each kernel's width, for kernels that ask about blocks not yet compiled.
+pub struct Widths(Option<Value>);
+
+impl Widths {
+    /// Turns the questions into loads.
+    pub fn new(module: &Module, kernels: usize) -> Self {
+        Self(module.function(BlockWidth.name()).map(|question| {
+            let table = module.add_variable("sluice.widths", Type::i32().array(kernels as u64), 0);
+            for call in question.calls() {
+                let builder = Builder::before(call);
+                let entry = builder.gep(Type::i32(), table, &[call.operand(0)]);
+                call.replace_with(builder.load(Type::i32(), entry, 4));
+            }
+            table
+        }))
+    }
+
+    /// Gives the answers.
+    pub fn fill(self, kernels: &[Kernel]) {
+        let Some(table) = self.0 else { return };
+        let widths: Vec<_> = kernels.iter().map(|kernel| Value::u32(kernel.width)).collect();
+        table.set_initializer(Type::i32().const_array(&widths));
+        table.set_linkage(Linkage::LLVMInternalLinkage);
+    }
+}
