@@ -7,6 +7,8 @@
 #include "overloads.h"
 #include "primitives.h"
 
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
 #define MOST_LANES 32u
 // Stays a function in the library, which keeps its many callers small.
 #define SHARED static COLLECTIVE __attribute__((overloadable, unused))

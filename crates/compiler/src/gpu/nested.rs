@@ -8,11 +8,12 @@ use std::collections::HashMap;
 
 use sluice_abi::gpu::{DISPATCHER, GPU_MAX_GROUP_ITEMS, GPU_TRAIT_BARRIERS, GPU_TRAIT_UNIFORM};
 
-use super::{call_runtime, entry, memory, primitive_calls};
+use super::{call_runtime, entry, memory, primitive_calls, warp};
 use crate::ir::{Builder, Linkage, Module, Place, Type, Value, space};
 use crate::{LoweredKernel, Primitive};
 
 const BODY_PREFIX: &str = "body_of_";
+const CLK_ENQUEUE_FAILURE: i64 = -101;
 
 /// Makes the dispatcher's entry, and the two functions through which the runtime knows the blocks.
 pub fn dispatcher(module: &Module, kernels: &[LoweredKernel]) -> Value {
@@ -79,8 +80,11 @@ fn block_body(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -
     let local_arguments = start.offset(local_memory, Value::u64(kernel.local_bytes.into()));
     memory::move_local_variables(module, body, &start, local_memory);
     let mut answers = HashMap::from([(Primitive::LocalArguments, local_arguments)]);
+    let is_awaited = warp::has_waits(body);
     for (call, primitive) in primitive_calls(body) {
-        if primitive.is_pure() {
+        if primitive.is_nested() && is_awaited {
+            pass_without_leaving(module, &start, call, primitive, state);
+        } else if primitive.is_pure() {
             let ask = || runtime_form(module, &start, call, primitive, state);
             call.replace_with(*answers.entry(primitive).or_insert_with(ask));
         } else {
@@ -114,6 +118,37 @@ pub fn fill_body(body: Value, item: Value, arguments: impl FnOnce(&Builder) -> V
 /// Replaces a call of a primitive with one of the runtime.
 pub fn pass_to_runtime(module: &Module, call: Value, primitive: Primitive, state: Value) {
     call.replace_with(runtime_form(module, &Builder::before(call), call, primitive, state));
+}
+
+/// The same for a work-item that its warp may wait for, and that so must go on when the launch
+/// fails. The call gets a body of its own to leave, and then gives an error or a null event.
+fn pass_without_leaving(
+    module: &Module,
+    start: &Builder,
+    call: Value,
+    primitive: Primitive,
+    state: Value,
+) {
+    if !matches!(primitive, Primitive::Enqueue | Primitive::Marker | Primitive::CreateUserEvent) {
+        return pass_to_runtime(module, call, primitive, state);
+    }
+    let (ty, builder) = (call.ty(), Builder::before(call));
+    let result = start.alloca(ty, 8);
+    let failure = if primitive == Primitive::CreateUserEvent { 0 } else { CLK_ENQUEUE_FAILURE };
+    builder.store(ty.const_int(failure), result, 8);
+
+    let arguments = [vec![result, state], call.arguments()].concat();
+    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    let body = module.add_function(&format!("{BODY_PREFIX}call"), Type::void().function(&types));
+    body.set_linkage(Linkage::LLVMInternalLinkage);
+    body.add_attribute(Place::Function, "convergent");
+    let (inner, given) = (Builder::at_end(body.append_block("entry")), body.parameters());
+    let name = primitive.name().replace("__sluice_", "item_");
+    inner.store(call_runtime(module, &inner, &name, ty, &given[1..]), given[0], 8);
+    inner.ret_void();
+
+    builder.call(body, &arguments);
+    call.replace_with(builder.load(ty, result, 8));
 }
 
 fn runtime_form(

@@ -105,6 +105,24 @@ fn a_child_may_have_barriers_and_a_kernels_local_variables() {
 }
 
 #[test]
+fn children_that_see_their_sub_groups_are_dealt_out_by_group() {
+    let source = "
+        kernel void run(global double *x) {
+            x[0] = work_group_scan_exclusive_min(x[1]) + sub_group_non_uniform_reduce_mul(x[2]);
+            enqueue_kernel(get_default_queue(), 0, ndrange_1D(70), ^{
+                if (sub_group_elect())
+                    enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ x[3] = 1; });
+                sub_group_barrier(CLK_GLOBAL_MEM_FENCE);
+                x[get_sub_group_id()] = sub_group_reduce_add(x[4]) + sub_group_any(x[5] > 0);
+            });
+        }";
+    assert!(assembled(source, "-cl-std=CL2.0", 75).contains("shfl.sync.idx"));
+    let (_, program) = generate(source, "-cl-std=CL2.0", 75).unwrap();
+    let grouped: Vec<_> = program.kernels.iter().map(|kernel| kernel.has_barriers).collect();
+    assert_eq!(grouped, [true, true, false]);
+}
+
+#[test]
 fn events_need_no_block() {
     let source = "kernel void run(void) { release_event(create_user_event()); }";
     assert!(assembled(source, "-cl-std=CL2.0", 90).contains(DISPATCHER));

@@ -10,6 +10,7 @@ mod exit;
 mod failure;
 mod fork;
 mod images;
+mod groups;
 mod kernels;
 mod launches;
 mod nested;
