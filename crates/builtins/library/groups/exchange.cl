@@ -3,6 +3,8 @@
 #include "lanes.h"
 
 #define ACTIVE __sluice_active_lanes()
+// The bits of a ballot that count, even in a partial sub-group.
+#define FULL lanes_below(__sluice_sub_group_width())
 
 COLLECTIVE BUILTIN int sub_group_any(int holds) { return __sluice_ballot(all_lanes(), holds) != 0; }
 
@@ -33,13 +35,13 @@ BUILTIN int sub_group_inverse_ballot(uint4 ballot) { return ballot.x >> __sluice
     return __builtin_popcount(ballot.x & (lanes));                                                 \
   }
 
-BALLOT_COUNT(bit_count, all_lanes())
+BALLOT_COUNT(bit_count, FULL)
 BALLOT_COUNT(inclusive_scan, lanes_below(__sluice_lane() + 1))
 BALLOT_COUNT(exclusive_scan, lanes_below(__sluice_lane()))
 
 BUILTIN uint sub_group_ballot_find_lsb(uint4 ballot) { return __builtin_ctzg(ballot.x, -1); }
 
-BUILTIN uint sub_group_ballot_find_msb(uint4 ballot) { return last_of(ballot.x & all_lanes()); }
+BUILTIN uint sub_group_ballot_find_msb(uint4 ballot) { return last_of(ballot.x & FULL); }
 
 #define MASK(name, lanes)                                                                          \
   BUILTIN uint4 get_sub_group_##name##_mask(void) {                                                \

@@ -98,6 +98,7 @@ const EXCHANGES: &str = "LANES, width = get_max_sub_group_size();
     CHECK(sub_group_shuffle_up(me, 2) == me - 2 || lane < 2);
     CHECK(sub_group_shuffle_down(me, 3) == me + 3 || lane + 3 >= size);
     CHECK(sub_group_shuffle_xor(me, 1) == (me ^ 1) || (lane ^ 1) >= size);
+    CHECK(sub_group_ballot_bit_count(~0u) == width && sub_group_ballot_find_msb(~0u) == width - 1);
     CHECK(sub_group_rotate(lane, -1) == (lane + width - 1) % width || size < width);";
 
 test!(sub_groups_are_runs_of_linear_ids);
@@ -179,7 +180,8 @@ fn the_host_is_told_what_the_kernel_sees(cl: &Cl) {
         let most = ask(cl, &kernel, CL_KERNEL_MAX_NUM_SUB_GROUPS, &[]);
         assert_eq!(ask(cl, &kernel, CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, &[most + 1]), 0);
         let (name, none) = (CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, null_mut());
-        let code = call!(clGetKernelSubGroupInfo(kernel.0, cl.device, name, 8, none, 0, none, &mut 0));
+        let code =
+            call!(clGetKernelSubGroupInfo(kernel.0, cl.device, name, 8, none, 0, none, &mut 0));
         assert_eq!(code, CL_INVALID_VALUE);
     }
 }
