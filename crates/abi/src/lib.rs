@@ -13,6 +13,7 @@ pub mod image;
 pub mod language;
 pub mod launch;
 pub mod nested;
+pub mod pipe;
 pub mod print;
 pub mod program;
 
@@ -21,6 +22,7 @@ pub fn c_header() -> String {
     [
         launch::c_declarations(),
         nested::c_declarations(),
+        pipe::c_declarations(),
         print::c_declarations(),
         gpu::c_declarations(),
         image::c_declarations(),

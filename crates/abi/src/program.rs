@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::image::ImageType;
+use crate::image::{Access, ImageType};
 
 /// Native code for one target, and its description.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,7 +84,7 @@ pub struct Argument {
     pub name: String,
     /// Its type, as `CL_KERNEL_ARG_TYPE_NAME` gives it.
     pub type_name: String,
-    /// Its qualifiers as written, separated by spaces: `const`, `restrict`, `volatile`.
+    /// Its qualifiers as written, separated by spaces: `const`, `restrict`, `volatile`, `pipe`.
     pub qualifiers: String,
 }
 
@@ -105,6 +105,8 @@ pub enum ArgumentKind {
     Local,
     /// The 64-bit address of an [`Image`](crate::image::Image).
     Image(ImageType),
+    /// The 64-bit address of a [`Pipe`](crate::pipe::Pipe).
+    Pipe(Access),
     /// A 64-bit `sampler_t`.
     Sampler,
     /// A 64-bit `queue_t`.

@@ -21,6 +21,12 @@ pub mod limits {
     pub const CONSTANT_ARGUMENTS: u32 = 64;
     /// The size of each of those.
     pub const CONSTANT_BYTES: u64 = 1 << 22;
+    /// Pipes that a kernel can count on. Only the size of its arguments limits them.
+    pub const PIPE_ARGUMENTS: u32 = 64;
+    /// Reservations that a work-item can count on having open. Only a pipe's size limits them.
+    pub const PIPE_RESERVATIONS: u32 = 1 << 10;
+    /// The largest packet of a pipe.
+    pub const PIPE_PACKET_BYTES: u32 = 1 << 16;
     /// The size of a program-scope variable that a program can count on.
     pub const VARIABLE_BYTES: u64 = 1 << 22;
     /// The greatest width or height of a 1D or 2D image.

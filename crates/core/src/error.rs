@@ -67,6 +67,7 @@ errors! {
     InvalidCompilerOptions = CL_INVALID_COMPILER_OPTIONS,
     InvalidLinkerOptions = CL_INVALID_LINKER_OPTIONS,
     InvalidDevicePartitionCount = CL_INVALID_DEVICE_PARTITION_COUNT,
+    InvalidPipeSize = CL_INVALID_PIPE_SIZE,
     InvalidDeviceQueue = CL_INVALID_DEVICE_QUEUE,
 }
 

@@ -13,7 +13,9 @@ use smallvec::{SmallVec, smallvec};
 use crate::command::{Access, Accesses};
 use crate::memory::{HOST, Mode, SharedPlace};
 use crate::program::Attachment;
-use crate::{Device, Error, Header, HostAddress, Mem, Program, Queue, Result, Sampler, require};
+use crate::{
+    Device, Error, Header, HostAddress, Mem, MemKind, Program, Queue, Result, Sampler, require,
+};
 
 /// A `cl_kernel`.
 #[repr(C)]
@@ -191,6 +193,14 @@ impl Kernel {
         self.set(index, parameter, Binding::Image(Arc::downgrade(image), wanted.access), &[])
     }
 
+    /// Sets a pipe.
+    pub fn set_pipe(&self, index: u32, pipe: &Arc<Mem>) -> Result<()> {
+        let parameter = self.parameter_that(index, |kind| matches!(kind, ArgumentKind::Pipe(_)))?;
+        let is_own = Arc::ptr_eq(pipe.context(), self.program().context());
+        require(is_own && matches!(pipe.kind(), MemKind::Pipe { .. }), Error::InvalidMemObject)?;
+        self.set(index, parameter, Binding::Buffer(Arc::downgrade(pipe)), &[])
+    }
+
     /// Sets a `sampler_t`.
     pub fn set_sampler(&self, index: u32, sampler: &Sampler) -> Result<()> {
         let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Sampler)?;
@@ -259,10 +269,7 @@ impl Kernel {
                 },
                 Binding::Buffer(buffer) => {
                     let mem = buffer.upgrade().ok_or(Error::InvalidKernelArgs)?;
-                    let may_write = (parameter.kind == ArgumentKind::Global { may_write: true }
-                        || mem.storage.is_shared)
-                        && mem.flags() & CL_MEM_READ_ONLY == 0;
-                    let mode = if may_write { Mode::Modify } else { Mode::Read };
+                    let mode = mode_of(parameter.kind, &mem);
                     accesses.push(Access { range: mem.range(), mem, mode });
                     pointers.push(parameter);
                 }
@@ -296,6 +303,15 @@ impl Kernel {
 
 fn is_pointer(kind: ArgumentKind) -> bool {
     matches!(kind, ArgumentKind::Global { .. } | ArgumentKind::Constant)
+}
+
+/// What a kernel may do with the buffer or pipe that it is given for a parameter.
+fn mode_of(kind: ArgumentKind, mem: &Mem) -> Mode {
+    // Reading a pipe changes it, and shared virtual memory may hold pointers into itself.
+    let may_write =
+        matches!(kind, ArgumentKind::Global { may_write: true } | ArgumentKind::Pipe(_))
+            || mem.storage.is_shared;
+    if may_write && mem.flags() & CL_MEM_READ_ONLY == 0 { Mode::Modify } else { Mode::Read }
 }
 
 fn store(block: &mut [u64], parameter: &Argument, bytes: &[u8]) {

@@ -10,9 +10,7 @@ use sluice_icd_entry::entry;
 use crate::ffi::{self, Out, OutList, PartitionList, Query, handle_of};
 use crate::platform::{self, name_version};
 
-/// The versions of OpenCL C that are whole. Programs for 2.0 build too, but reporting it would
-/// promise pipes.
-const LANGUAGE_VERSIONS: [(u32, u32); 4] = [(1, 0), (1, 1), (1, 2), (3, 0)];
+const LANGUAGE_VERSIONS: [(u32, u32); 5] = [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0)];
 
 const FLOAT_CONFIG: u64 = cl::CL_FP_DENORM
     | cl::CL_FP_INF_NAN
@@ -152,8 +150,14 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
             query.uint(1)
         }
 
+        // Pipes.
+        cl::CL_DEVICE_PIPE_SUPPORT => query.boolean(true),
+        cl::CL_DEVICE_MAX_PIPE_ARGS => query.uint(limits::PIPE_ARGUMENTS),
+        cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => query.uint(limits::PIPE_RESERVATIONS),
+        cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE => query.uint(limits::PIPE_PACKET_BYTES),
+
         // The language.
-        cl::CL_DEVICE_OPENCL_C_VERSION => query.text("OpenCL C 1.2 Sluice"),
+        cl::CL_DEVICE_OPENCL_C_VERSION => query.text("OpenCL C 2.0 Sluice"),
         cl::CL_DEVICE_OPENCL_C_ALL_VERSIONS => query
             .array(&LANGUAGE_VERSIONS.map(|version| name_version("OpenCL C", version)).concat()),
         cl::CL_DEVICE_OPENCL_C_FEATURES => {
@@ -193,14 +197,10 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
     }
 }
 
-/// The answers that say that a device has no pipes, intermediate language, built-in kernels or
-/// affinity domains.
+/// The answers that say that a device has no intermediate language, built-in kernels or affinity
+/// domains.
 fn absent_feature(query: Query) -> Result<()> {
     match query.name {
-        cl::CL_DEVICE_PIPE_SUPPORT => query.boolean(false),
-        cl::CL_DEVICE_MAX_PIPE_ARGS
-        | cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE => query.uint(0),
         cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
         cl::CL_DEVICE_IL_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS => query.text(""),
         cl::CL_DEVICE_ILS_WITH_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {

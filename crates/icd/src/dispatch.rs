@@ -3,15 +3,15 @@
 use std::ffi::c_void;
 use std::sync::{Arc, LazyLock};
 
+use opencl_sys::CL_INVALID_VALUE;
 use opencl_sys::cl_icd::cl_icd_dispatch;
-use opencl_sys::{CL_INVALID_MEM_OBJECT, CL_INVALID_VALUE};
 use sluice_core::{Context, Event, Kernel, Mem, Program, Queue, Sampler};
 
 use crate::ffi::{self, Handle, Object};
 use crate::refusal::{absent, refuse};
 use crate::{
-    context, device, enqueue, event, image, kernel, memory, platform, program, queue, sampler,
-    shared,
+    context, device, enqueue, event, image, kernel, memory, pipe, platform, program, queue,
+    sampler, shared,
 };
 
 /// What the first word of every object holds.
@@ -147,8 +147,8 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
     clRetainSampler: Some(retain::<Sampler>),
 
     // Pipes.
-    clCreatePipe: absent(),
-    clGetPipeInfo: refuse::<CL_INVALID_MEM_OBJECT, _>(),
+    clCreatePipe: Some(pipe::clCreatePipe),
+    clGetPipeInfo: Some(pipe::clGetPipeInfo),
 
     // Shared virtual memory.
     clSVMAlloc: Some(shared::allocate_or_null),

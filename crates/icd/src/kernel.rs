@@ -40,6 +40,7 @@ fn set_argument(kernel: Arc<Kernel>, index: u32, value: Value) -> Result<()> {
             kernel.set_local(index, value.size as u64)
         }
         ArgumentKind::Image(wanted) => kernel.set_image(index, wanted, &value.handle()?),
+        ArgumentKind::Pipe(_) => kernel.set_pipe(index, &value.handle()?),
         ArgumentKind::Sampler => kernel.set_sampler(index, &*value.handle::<Arc<Sampler>>()?),
         ArgumentKind::Queue => match value.handle::<Arc<Queue>>() {
             Err(Error::InvalidCommandQueue) => Err(Error::InvalidDeviceQueue),
@@ -72,11 +73,12 @@ fn argument_info(kernel: Arc<Kernel>, index: u32, query: Query) -> Result<()> {
         "const" => cl::CL_KERNEL_ARG_TYPE_CONST,
         "restrict" => cl::CL_KERNEL_ARG_TYPE_RESTRICT,
         "volatile" => cl::CL_KERNEL_ARG_TYPE_VOLATILE,
+        "pipe" => cl::CL_KERNEL_ARG_TYPE_PIPE,
         _ => cl::CL_KERNEL_ARG_TYPE_NONE,
     };
     match query.name {
         cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER => query.uint(match parameter.kind {
-            ArgumentKind::Global { .. } | ArgumentKind::Image(_) => {
+            ArgumentKind::Global { .. } | ArgumentKind::Image(_) | ArgumentKind::Pipe(_) => {
                 cl::CL_KERNEL_ARG_ADDRESS_GLOBAL
             }
             ArgumentKind::Constant => cl::CL_KERNEL_ARG_ADDRESS_CONSTANT,
@@ -87,6 +89,7 @@ fn argument_info(kernel: Arc<Kernel>, index: u32, query: Query) -> Result<()> {
         }),
         cl::CL_KERNEL_ARG_ACCESS_QUALIFIER => query.uint(match parameter.kind {
             ArgumentKind::Image(image) => image.access as u32,
+            ArgumentKind::Pipe(access) => access as u32,
             _ => cl::CL_KERNEL_ARG_ACCESS_NONE,
         }),
         cl::CL_KERNEL_ARG_TYPE_NAME => query.text(&parameter.type_name),

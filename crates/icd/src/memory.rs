@@ -40,6 +40,7 @@ fn info(mem: Arc<Mem>, query: Query) -> Result<()> {
         MemKind::Buffer => (cl::CL_MEM_OBJECT_BUFFER, None),
         MemKind::SubBuffer { parent } => (cl::CL_MEM_OBJECT_BUFFER, Some(&**parent)),
         MemKind::Image(image) => (image.shape as u32, image.parent.as_deref()),
+        MemKind::Pipe { .. } => (cl::CL_MEM_OBJECT_PIPE, None),
     };
     match query.name {
         cl::CL_MEM_TYPE => query.uint(kind),

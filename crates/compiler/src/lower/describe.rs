@@ -41,16 +41,21 @@ fn argument(function: Value, index: usize, layout: Layout) -> Result<(Argument, 
         let kernel = function.name();
         Err(Error::new(format!("parameter `{name}` of kernel `{kernel}` {what}")))
     };
-    let access = text("kernel_arg_access_qual").unwrap_or("none".into());
-    let image = image_type(&base_type, &access);
-    if access != "none" && image.is_none() {
-        return refuse("is a pipe, which the device does not support");
-    }
+    let qualifiers = text("kernel_arg_type_qual").unwrap_or_default();
+    let access = match text("kernel_arg_access_qual").as_deref() {
+        Some("write_only") => Access::Write,
+        Some("read_write") => Access::ReadWrite,
+        _ => Access::Read,
+    };
 
     let declared = function.parameters()[index].ty();
     let by_value = function.type_attribute(Place::Parameter(index), "byval");
     let (kind, stored) = match declared.is_pointer().then(|| declared.address_space()) {
-        _ if let Some(image) = image => (ArgumentKind::Image(image), declared),
+        // A pipe has the type name of its packets.
+        _ if qualifiers == "pipe" => (ArgumentKind::Pipe(access), declared),
+        _ if let Some(image) = image_type(&base_type, access) => {
+            (ArgumentKind::Image(image), declared)
+        }
         _ if base_type == "sampler_t" => (ArgumentKind::Sampler, declared),
         Some(space::GLOBAL) => (ArgumentKind::Global { may_write: true }, declared),
         Some(space::CONSTANT) => (ArgumentKind::Constant, declared),
@@ -61,13 +66,12 @@ fn argument(function: Value, index: usize, layout: Layout) -> Result<(Argument, 
     let Ok(size) = u16::try_from(layout.size(stored)) else {
         return refuse("takes 64 KiB or more; pass it in a buffer");
     };
-    let qualifiers = text("kernel_arg_type_qual").unwrap_or_default();
     // A struct may be more aligned than its LLVM type shows.
     let align = if by_value.is_some() { ARGUMENT_ALIGN } else { layout.align(stored) };
     Ok((Argument { kind, offset: 0, size: size.into(), name, type_name, qualifiers }, align))
 }
 
-fn image_type(name: &str, access: &str) -> Option<ImageType> {
+fn image_type(name: &str, access: Access) -> Option<ImageType> {
     let shape = match name {
         "image1d_t" => Shape::Line,
         "image1d_array_t" => Shape::LineArray,
@@ -76,11 +80,6 @@ fn image_type(name: &str, access: &str) -> Option<ImageType> {
         "image2d_array_t" | "image2d_array_depth_t" => Shape::PlaneArray,
         "image3d_t" => Shape::Volume,
         _ => return None,
-    };
-    let access = match access {
-        "write_only" => Access::Write,
-        "read_write" => Access::ReadWrite,
-        _ => Access::Read,
     };
     Some(ImageType { shape, is_depth: name.ends_with("depth_t"), access })
 }

@@ -146,6 +146,23 @@ fn structs_are_copied_in_wide_accesses() {
 }
 
 #[test]
+fn pipes_assemble_and_move_whole_words() {
+    let source = "kernel void run(read_only pipe float4 from, write_only pipe float4 to) {
+        enqueue_kernel(get_default_queue(), 0, ndrange_1D(64), ^{
+            reserve_id_t id = sub_group_reserve_write_pipe(to, get_pipe_num_packets(from));
+            sub_group_commit_write_pipe(to, id);
+            work_group_commit_read_pipe(from, work_group_reserve_read_pipe(from, 1));
+        });
+    }";
+    assembled(source, "-cl-std=CL3.0", 75);
+    let source = "kernel void run(read_only pipe float4 from, global float4 *to) {
+        read_pipe(from, to + get_global_id(0));
+    }";
+    let ptx = assembled(source, "-cl-std=CL3.0", 90);
+    assert!(!ptx.contains("st.global.b8"), "{ptx}");
+}
+
+#[test]
 fn division_is_exact_only_on_request() {
     let source = "kernel void run(global float4 *x) { x[0] = sqrt(x[1] / x[2]); }";
     let (ptx, _) = generate(source, "", 90).unwrap();

@@ -7,6 +7,7 @@
 mod coherence;
 mod flags;
 mod image;
+mod pipe;
 mod shared;
 mod storage;
 
@@ -59,6 +60,13 @@ pub enum MemKind {
     },
     /// An image, which may be a view of a buffer or of another image.
     Image(Box<Image>),
+    /// A queue of packets between kernels.
+    Pipe {
+        /// The size of each.
+        packet_bytes: u32,
+        /// How many it holds.
+        capacity: u32,
+    },
 }
 
 /// A `cl_mem`.

@@ -244,11 +244,8 @@ fn a_user_event_is_set_once(cl: &Cl) {
 test!(absent_features_return_errors);
 fn absent_features_return_errors(cl: &Cl) {
     let buffer = cl.zeroed::<i32>(1);
-    let creations = [
-        try_create!(clCreatePipe(cl.context, 0, 4, 4, null())),
-        try_create!(clCreateProgramWithIL(cl.context, c"il".as_ptr().cast(), 2)),
-    ];
-    assert_eq!(creations, [Err(CL_INVALID_OPERATION); 2]);
+    let program = try_create!(clCreateProgramWithIL(cl.context, c"il".as_ptr().cast(), 2));
+    assert_eq!(program, Err(CL_INVALID_OPERATION));
     let width = call!(clGetImageInfo(buffer.raw(), CL_IMAGE_WIDTH, 0, NOTHING, null_mut()));
     assert_eq!(width, CL_INVALID_MEM_OBJECT);
 }

@@ -15,6 +15,7 @@ mod kernels;
 mod launches;
 mod nested;
 mod options;
+mod pipes;
 mod profiling;
 mod programs;
 mod queries;
