@@ -26,9 +26,12 @@
   BUILTIN T##n normalize(T##n p) {                                                                 \
     T sum = dot(p, p);                                                                             \
     if (__builtin_expect(sum < small | sum == INFINITY, false)) {                                  \
-      p *= sum < small ? large : 1 / large;                                                        \
-      if (dot(p, p) == INFINITY)                                                                   \
-        p = copysign(isinf(p) ? (T##n)1 : (T##n)0, p);                                             \
+      T##n scaled = p * (sum < small ? large : 1 / large);                                         \
+      T scaled_sum = dot(scaled, scaled);                                                          \
+      /* Scaling down has cost the small elements their low bits, so do that last. */              \
+      if (sum == INFINITY & scaled_sum < INFINITY)                                                 \
+        return p * rsqrt(scaled_sum) * (1 / large);                                                \
+      p = sum < small ? scaled : copysign(isinf(p) ? (T##n)1 : (T##n)0, p);                        \
       sum = dot(p, p) == 0 ? 1 : dot(p, p);                                                        \
     }                                                                                              \
     return p * rsqrt(sum);                                                                         \

@@ -62,6 +62,8 @@ fn lengths_and_directions_survive_extremes(cl: &Cl) {
             "length(q * 0x1p-1070) == 5 * 0x1p-1070",
             "distance(normalize(p * 0x1p-140f), p / 7) < 1e-6f",
             "distance(normalize(q * 0x1p1000), q / 5) < 1e-15",
+            "fabs(normalize(p.xy * (float2)(0x1p65f, 0x1p-55f)).y * 0x1p121f - 3) < 1e-5f",
+            "fabs(normalize(q.yx * (double2)(0x1p520, 0x1p-490)).y * 0x1p1012 - 3) < 1e-14",
             "all(normalize(p * zero) == 0) && all(fast_normalize(p * zero) == 0)",
             "distance(normalize((float3)(p.xy, -INFINITY)), (float3)(0, 0, -1)) < 1e-6f",
             "all(isnan(normalize((float3)(p.x, NAN, INFINITY))))",
