@@ -52,6 +52,8 @@ pub(crate) struct Engine {
     activity: AtomicU64,
     /// Whether any job is in flight or held back.
     is_busy: AtomicBool,
+    /// Whether any job since the GPU was last idle has had to be reported promptly.
+    is_wanted_soon: AtomicBool,
     thread: OnceLock<Thread>,
 }
 
@@ -108,6 +110,7 @@ impl Engine {
             counted: AtomicU64::new(0),
             activity: AtomicU64::new(0),
             is_busy: AtomicBool::new(false),
+            is_wanted_soon: AtomicBool::new(false),
             thread: OnceLock::new(),
         }));
         let thread = sluice_sched::spawn("sluice-gpu", move || progress::run(engine))
@@ -124,8 +127,12 @@ impl Engine {
             state.held_back.push_back(job);
             None
         };
+        let is_long_burst = state.operations > 2 * MAX_UNSIGNALLED as usize;
         self.leave(state, outcome);
         self.wake();
+        if is_long_burst {
+            self.poll();
+        }
     }
 
     /// The lock is held for a driver call or two, which is less than a sleep would cost.
@@ -155,6 +162,7 @@ impl Engine {
         let event = flight.needs_no_host().then(|| flight.job.completion.event().clone());
         let is_urgent = event.is_none() || flight.job.completion.is_watched();
         state.operations += flight.operations;
+        self.is_wanted_soon.fetch_or(is_urgent, Ordering::Relaxed);
         let fence = state.streams.push(stream, flight);
         if is_urgent || state.streams.unsignalled(stream) >= MAX_UNSIGNALLED {
             // If this fails, so will the next try, which `tend` reports.
@@ -180,6 +188,9 @@ impl Engine {
     fn leave(&'static self, state: MutexGuard<State>, outcomes: impl IntoIterator<Item = Outcome>) {
         let is_busy = state.operations > 0 || !state.held_back.is_empty();
         self.is_busy.store(is_busy, Ordering::Release);
+        if !is_busy {
+            self.is_wanted_soon.store(false, Ordering::Relaxed);
+        }
         drop(state);
         for outcome in outcomes {
             match outcome {
@@ -309,6 +320,12 @@ impl Engine {
 
     pub fn is_busy(&self) -> bool {
         self.is_busy.load(Ordering::Acquire)
+    }
+
+    /// Whether the progress thread should poll even though others are active. Jobs are retired
+    /// most cheaply by a thread that waits for them, or that made them and is making more.
+    pub fn needs_polling(&self) -> bool {
+        self.is_wanted_soon.load(Ordering::Relaxed) && self.helpers.load(Ordering::Relaxed) == 0
     }
 
     pub fn activity(&self) -> u64 {

@@ -30,9 +30,10 @@ pub(crate) fn run(engine: &'static Engine) {
     let (mut active_at, mut tended_at) = (Instant::now(), Instant::now());
     loop {
         let now = Instant::now();
-        // A waiter that retires its own job need not hear of it from another core.
-        if engine.helpers.load(Relaxed) == 0 || now - active_at > LULL {
+        if engine.needs_polling() || now - active_at > LULL {
             engine.poll();
+        } else {
+            (0..8).for_each(|_| pause());
         }
         if activity != engine.activity() {
             (activity, active_at) = (engine.activity(), now);
