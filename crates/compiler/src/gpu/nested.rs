@@ -80,9 +80,9 @@ fn block_body(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -
     let local_arguments = start.offset(local_memory, Value::u64(kernel.local_bytes.into()));
     memory::move_local_variables(module, body, &start, local_memory);
     let mut answers = HashMap::from([(Primitive::LocalArguments, local_arguments)]);
-    let is_awaited = warp::has_waits(body);
+    let awaited = warp::blocks_before_waits(body);
     for (call, primitive) in primitive_calls(body) {
-        if primitive.is_nested() && is_awaited {
+        if primitive.is_nested() && awaited.contains(&call.block()) {
             pass_without_leaving(module, &start, call, primitive, state);
         } else if primitive.is_pure() {
             let ask = || runtime_form(module, &start, call, primitive, state);

@@ -1,7 +1,9 @@
 //! Sub-groups, which are warps.
 
+use std::collections::HashSet;
+
 use super::{WARP, primitive_calls};
-use crate::ir::{Builder, IntPredicate, Module, Value};
+use crate::ir::{Block, Builder, IntPredicate, Module, Value};
 use crate::{LoweredKernel, Primitive};
 
 const BALLOT: &str = "vote.ballot.sync";
@@ -37,9 +39,19 @@ pub fn replace_primitives(module: &Module, LoweredKernel { item, kernel }: &mut 
     }
 }
 
-/// Whether the lanes of a warp wait for each other in `function`, whose primitives are replaced.
-pub fn has_waits(function: Value) -> bool {
-    let callees = function.instructions().into_iter().filter_map(Value::called_function);
-    let is_wait = |name: &str| [BALLOT, SHUFFLE, BARRIER].contains(&name);
-    callees.map(Value::name).any(|name| name.strip_prefix("llvm.nvvm.").is_some_and(is_wait))
+/// The blocks from which a lane may yet come to where its warp waits for it. The primitives of
+/// sub-groups in `function` must have been replaced.
+pub fn blocks_before_waits(function: Value) -> HashSet<Block> {
+    let is_wait = |call: &Value| {
+        let name = call.called_function().map(Value::name).unwrap_or_default();
+        name.strip_prefix("llvm.nvvm.").is_some_and(|it| [BALLOT, SHUFFLE, BARRIER].contains(&it))
+    };
+    let waits = function.instructions().into_iter().filter(is_wait);
+    let (mut pending, mut found) = (waits.map(Value::block).collect::<Vec<_>>(), HashSet::new());
+    while let Some(block) = pending.pop() {
+        if found.insert(block) {
+            pending.extend(block.predecessors());
+        }
+    }
+    found
 }

@@ -217,3 +217,18 @@ fn a_sub_group_is_not_left_waiting_at_the_cap(cl: &Cl) {
     let (kernel, out) = (cl.program(source, "-cl-std=CL2.0").kernel("run"), cl.zeroed::<i32>(1));
     assert!(cl.queue.launch(kernel.args(&[&out]), 1, &[]).wait_for_failure() < 0);
 }
+
+test!(a_retry_loop_after_a_collective_is_ended_at_the_cap.with(&[(setting::CHILD_MEMORY, "1M")]));
+fn a_retry_loop_after_a_collective_is_ended_at_the_cap(cl: &Cl) {
+    let _queue = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);
+    let source = "kernel void run(global int *out) {
+        enqueue_kernel(get_default_queue(), 0, ndrange_1D(64, 64), ^{
+            int sum = work_group_reduce_add(1);
+            while (get_local_id(0) == 1)
+                enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1),
+                               ^{ *out = sum; });
+        });
+    }";
+    let (kernel, out) = (cl.program(source, "-cl-std=CL2.0").kernel("run"), cl.zeroed::<i32>(1));
+    assert!(cl.queue.launch(kernel.args(&[&out]), 1, &[]).wait_for_failure() < 0);
+}
