@@ -156,11 +156,6 @@ impl Builder {
         Value(llvm!(LLVMBuildAtomicRMW(self.0, op, pointer.0, value.0, order, 0)))
     }
 
-    /// `fence`, with the system's scope.
-    pub fn fence(&self, order: Ordering) -> Value {
-        Value(llvm!(LLVMBuildFence(self.0, order, 0, UNNAMED)))
-    }
-
     /// `getelementptr`.
     pub fn gep(&self, ty: Type, pointer: Value, indices: &[Value]) -> Value {
         let count = indices.len() as u32;

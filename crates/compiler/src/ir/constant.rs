@@ -13,9 +13,9 @@ impl Type {
         self.fill(Value(llvm!(LLVMConstInt(scalar.0, value as u64 & kept, extend.into()))))
     }
 
-    /// A floating-point number of this type, or a vector with it in every lane.
-    pub fn const_float(self, value: f64) -> Value {
-        self.fill(Value(llvm!(LLVMConstReal(self.scalar().0, value))))
+    /// An array of constants of this type.
+    pub fn const_array(self, elements: &[Value]) -> Value {
+        Value(llvm!(LLVMConstArray2(self.0, raw(elements), elements.len() as u64)))
     }
 
     /// Zero, null or all zeros.
@@ -36,11 +36,6 @@ impl Type {
     /// `undef`.
     pub fn undef(self) -> Value {
         Value(llvm!(LLVMGetUndef(self.0)))
-    }
-
-    /// An array of constants of this type.
-    pub fn const_array(self, elements: &[Value]) -> Value {
-        Value(llvm!(LLVMConstArray2(self.0, raw(elements), elements.len() as u64)))
     }
 
     fn fill(self, scalar: Value) -> Value {
@@ -75,11 +70,6 @@ impl Value {
         Self(llvm!(LLVMConstStructInContext(context(), raw(fields), count, packed.into())))
     }
 
-    /// A constant pointer in another address space.
-    pub fn const_space_cast(self, space: u32) -> Self {
-        Self(llvm!(LLVMConstPointerCast(self.0, Type::ptr_in(space).0)))
-    }
-
     /// Its value with the sign extended, if it is an integer constant of at most 64 bits.
     pub fn as_int(self) -> Option<i64> {
         self.is_small_int().then(|| llvm!(LLVMConstIntGetSExtValue(self.0)))
@@ -88,12 +78,6 @@ impl Value {
     /// Its value without a sign, if it is an integer constant of at most 64 bits.
     pub fn as_uint(self) -> Option<u64> {
         self.is_small_int().then(|| llvm!(LLVMConstIntGetZExtValue(self.0)))
-    }
-
-    /// Its value, if it is a floating-point constant.
-    pub fn as_float(self) -> Option<f64> {
-        (self.kind() == ValueKind::LLVMConstantFPValueKind)
-            .then(|| llvm!(LLVMConstRealGetDouble(self.0, &mut 0)))
     }
 
     /// Whether it is a constant zero, null or all zeros.

@@ -1,6 +1,5 @@
 // The few things that only LLVM's C++ interface offers. `extras.rs` documents each.
 
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -46,10 +45,4 @@ void sluice_lower_atomic(Instruction *instruction) {
 }
 
 bool sluice_has_side_effects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
-
-bool sluice_reads_memory(Instruction *instruction) { return instruction->mayReadFromMemory(); }
-
-bool sluice_can_speculate(Instruction *instruction) {
-  return isSafeToSpeculativelyExecute(instruction);
-}
 }

@@ -9,8 +9,6 @@ unsafe extern "C" {
     fn sluice_expand_constant_users(constant: Value);
     fn sluice_copy_flags(to: Value, from: Value);
     fn sluice_has_side_effects(instruction: Value) -> bool;
-    fn sluice_reads_memory(instruction: Value) -> bool;
-    fn sluice_can_speculate(instruction: Value) -> bool;
 }
 
 impl Value {
@@ -44,15 +42,5 @@ impl Value {
     /// Whether an instruction may write memory or fail to return.
     pub fn has_side_effects(self) -> bool {
         llvm!(sluice_has_side_effects(self))
-    }
-
-    /// Whether an instruction may read memory.
-    pub fn reads_memory(self) -> bool {
-        llvm!(sluice_reads_memory(self))
-    }
-
-    /// Whether an instruction may run where the program would not have run it.
-    pub fn can_speculate(self) -> bool {
-        llvm!(sluice_can_speculate(self))
     }
 }

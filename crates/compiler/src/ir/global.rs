@@ -40,11 +40,6 @@ impl Value {
         llvm!(LLVMIsGlobalConstant(self.0)) != 0
     }
 
-    /// Says whether a variable is never written.
-    pub fn set_read_only(self, read_only: bool) {
-        llvm!(LLVMSetGlobalConstant(self.0, read_only.into()));
-    }
-
     /// Deletes an instruction, function or variable that nothing uses.
     pub fn erase(self) {
         if self.is_function() {

@@ -27,12 +27,6 @@ impl Value {
         Block(llvm!(LLVMGetInstructionParent(self.0)))
     }
 
-    /// The block that it is, if it is a block operand.
-    pub fn as_block(self) -> Option<Block> {
-        (self.kind() == ValueKind::LLVMBasicBlockValueKind)
-            .then(|| Block(llvm!(LLVMValueAsBasicBlock(self.0))))
-    }
-
     /// The instruction after this one in its block.
     pub fn next(self) -> Option<Value> {
         Self::optional(llvm!(LLVMGetNextInstruction(self.0)))
@@ -41,11 +35,6 @@ impl Value {
     /// A copy of an instruction, in no block until [`Builder::insert`](super::Builder::insert).
     pub fn copy(self) -> Value {
         Self(llvm!(LLVMInstructionClone(self.0)))
-    }
-
-    /// Takes an instruction out of its block, to be inserted elsewhere.
-    pub fn detach(self) {
-        llvm!(LLVMInstructionRemoveFromParent(self.0));
     }
 
     /// Deletes an instruction, and makes its users use `new`.
@@ -153,11 +142,6 @@ impl Value {
         llvm!(LLVMGetNSW(self.0)) != 0
     }
 
-    /// Whether an `add`, `sub`, `mul`, `shl` or `trunc` has `nuw`.
-    pub fn has_no_unsigned_wrap(self) -> bool {
-        llvm!(LLVMGetNUW(self.0)) != 0
-    }
-
     /// Whether an `or` has `disjoint`.
     pub fn is_disjoint(self) -> bool {
         llvm!(LLVMGetIsDisjoint(self.0)) != 0
@@ -186,11 +170,6 @@ impl Value {
     /// The ordering of a load, store, fence or `atomicrmw`.
     pub fn ordering(self) -> Ordering {
         llvm!(LLVMGetOrdering(self.0))
-    }
-
-    /// Sets the ordering of a load, store, fence or `atomicrmw`.
-    pub fn set_ordering(self, ordering: Ordering) {
-        llvm!(LLVMSetOrdering(self.0, ordering));
     }
 
     /// The operation of an `atomicrmw`.

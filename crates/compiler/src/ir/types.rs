@@ -89,11 +89,6 @@ impl Type {
         llvm!(LLVMGetTypeKind(self.0))
     }
 
-    /// Whether it is `void`.
-    pub fn is_void(self) -> bool {
-        self.kind() == TypeKind::LLVMVoidTypeKind
-    }
-
     /// Whether it is a scalar integer.
     pub fn is_int(self) -> bool {
         self.kind() == TypeKind::LLVMIntegerTypeKind
@@ -159,11 +154,6 @@ impl Type {
     pub fn fields(self) -> Vec<Self> {
         let count = llvm!(LLVMCountStructElementTypes(self.0));
         (0..count).map(|index| Self(llvm!(LLVMStructGetTypeAtIndex(self.0, index)))).collect()
-    }
-
-    /// What a function type returns.
-    pub fn return_type(self) -> Self {
-        Self(llvm!(LLVMGetReturnType(self.0)))
     }
 
     /// The parameters of a function type.

@@ -37,11 +37,6 @@ impl Value {
         llvm!(LLVMIsConstant(self.0)) != 0
     }
 
-    /// Whether it is a function's parameter.
-    pub fn is_parameter(self) -> bool {
-        self.kind() == ValueKind::LLVMArgumentValueKind
-    }
-
     /// Whether it is a function.
     pub fn is_function(self) -> bool {
         self.kind() == ValueKind::LLVMFunctionValueKind
