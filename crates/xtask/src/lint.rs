@@ -17,8 +17,20 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     cmd!(shell, "clang-format-22 --dry-run --Werror {c_family...}").run()?;
     let scripts = workspace.sources(&["sh"])?;
     cmd!(shell, "shellcheck .ci/run {scripts...}").run()?;
+    python(workspace)?;
     clang_tidy(workspace)?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
+    Ok(())
+}
+
+fn python(workspace: &Workspace) -> Result<()> {
+    let (shell, files) = (&workspace.shell, &workspace.sources(&["py"])?);
+    let (tools, cache) = (setup::python_linters(workspace)?, workspace.target.join("lint/mypy"));
+    cmd!(shell, "{tools}/ruff format --check --no-cache --line-length 100 {files...}").run()?;
+    cmd!(shell, "{tools}/ruff check --no-cache --line-length 100 {files...}").run()?;
+    // mpmath, the one import, has no types.
+    cmd!(shell, "{tools}/mypy --strict --ignore-missing-imports --cache-dir {cache} {files...}")
+        .run()?;
     Ok(())
 }
 

@@ -21,16 +21,20 @@ pub const TO_BUILD: &[&str] = &[
 ];
 
 /// Packages that the linters need too.
-pub const TO_LINT: &[&str] = &["clang-format-22", "clang-tidy-22", "shellcheck"];
+pub const TO_LINT: &[&str] =
+    &["ca-certificates", "clang-format-22", "clang-tidy-22", "python3-venv", "shellcheck"];
 
 /// Packages that the tests need too.
-pub const TO_TEST: &[&str] = &["ca-certificates", "clinfo", "python3-venv"];
+pub const TO_TEST: &[&str] = &["clinfo"];
 
 /// Packages that the bundle needs too.
 pub const TO_BUNDLE: &[&str] = &["xz-utils"];
 
 /// The release of PyPI's `nvidia-cuda-nvcc`, which has `ptxas`.
 const NVCC_VERSION: &str = "13.0.88";
+
+/// Pinned, so that a new release fails no unchanged code.
+const PYTHON_LINTERS: [&str; 2] = ["mypy==2.5.0", "ruff==0.17.8"];
 
 /// Installs those of the packages that are missing, and otherwise needs no privilege.
 pub fn packages(shell: &Shell, lists: &[&[&str]]) -> Result<()> {
@@ -74,6 +78,17 @@ pub fn rust_linters(shell: &Shell) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The directory that holds `ruff` and `mypy`.
+pub fn python_linters(Workspace { shell, target }: &Workspace) -> Result<PathBuf> {
+    let home = target.join("python-linters");
+    if !home.join("bin/pip").exists() {
+        cmd!(shell, "python3 -m venv --clear {home}").run()?;
+    }
+    let pip = cmd!(shell, "{home}/bin/python -m pip install --quiet --disable-pip-version-check");
+    pip.args(PYTHON_LINTERS).run().context("cannot install the Python linters from PyPI")?;
+    Ok(home.join("bin"))
 }
 
 /// The path of NVIDIA's assembler, which lets tests check PTX with no GPU.

@@ -6,21 +6,43 @@ first, and the rest are fitted again to make up for it.
 """
 
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
-from mpmath import asin, atan, cos, erf, erfc, exp, log, loggamma, lu_solve, matrix, mp, mpf, pi
-from mpmath import sin, sinh, sqrt, tan, workprec
+from mpmath import (
+    asin,
+    atan,
+    cos,
+    erf,
+    erfc,
+    exp,
+    log,
+    loggamma,
+    lu_solve,
+    matrix,
+    mp,
+    mpf,
+    pi,
+    sin,
+    sinh,
+    sqrt,
+    tan,
+    workprec,
+)
 
 mp.prec = 400
 GRID = 300
 
+Function = Callable[[mpf], mpf]
+Polynomial = tuple[str, str, Function, Function, mpf, mpf, int, int]
 
-def rounded(value, bits):
+
+def rounded(value: mpf, bits: int) -> mpf:
     with workprec(bits):
         return +mpf(value)
 
 
-def remez(points, terms):
+def remez(points: list[tuple[mpf, mpf, mpf]], terms: int) -> list[mpf]:
     """The coefficients that minimise the largest |weight * (y - p(x))|."""
     count = terms + 1
     chosen = [round((i + 0.5) * len(points) / count) for i in range(count)]
@@ -32,7 +54,7 @@ def remez(points, terms):
         ]
         solution = list(lu_solve(matrix(rows), matrix([y for _, y, _ in reference])))[:-1]
         errors = [weight * (y - mp.polyval(solution[::-1], x)) for x, y, weight in points]
-        peaks = []
+        peaks: list[int] = []
         for i, error in enumerate(errors):
             if not peaks or error * errors[peaks[-1]] < 0:
                 peaks.append(i)
@@ -46,7 +68,9 @@ def remez(points, terms):
     return solution
 
 
-def fit(function, weight, low, high, terms, bits):
+def fit(
+    function: Function, weight: Function, low: mpf, high: mpf, terms: int, bits: int
+) -> tuple[list[mpf], mpf]:
     """Rounded coefficients, lowest degree first, and their largest weighted error."""
     nodes = [low + (high - low) * (1 - cos(pi * (i + 0.5) / GRID)) / 2 for i in range(GRID)]
     points = [(x, function(x), abs(weight(x))) for x in nodes]
@@ -65,30 +89,30 @@ def fit(function, weight, low, high, terms, bits):
     return coefficients, max(map(abs, errors))
 
 
-def odd(function):
+def odd(function: Function) -> tuple[Function, Function]:
     """Fits P in f(x) = x + x^3 P(x^2), for relative error."""
     return (lambda z: (function(sqrt(z)) / sqrt(z) - 1) / z, lambda z: z**1.5 / function(sqrt(z)))
 
 
-def polynomials(is_double):
+def polynomials(is_double: bool) -> list[Polynomial]:
     """Name, formula, function, weight, interval, and number of terms in float and double."""
     half_ln2, quarter_turn = log(2) / 2 * 1.02, (pi / 4 * 1.03) ** 2
     f_low, f_high = sqrt(0.5) - 1, sqrt(2) - 1
     s_squared = (f_high / (2 + f_high)) ** 2
     erf_end, erfc_end = (5.93, 27.3) if is_double else (3.93, 10.1)
 
-    def atanh_tail(z):
+    def atanh_tail(z: mpf) -> mpf:
         return (log((1 + sqrt(z)) / (1 - sqrt(z))) / sqrt(z) - 2) / z
 
-    def scaled_erfc(t):
+    def scaled_erfc(t: mpf) -> mpf:
         x = 3 / (t + 0.5) - 3
         return erfc(x) * exp(x * x) / (t + 0.5)
 
-    def stirling(z):
+    def stirling(z: mpf) -> mpf:
         x = 1 / sqrt(z)
         return (loggamma(x) - (x - 0.5) * log(x) + x - log(2 * pi) / 2) * x
 
-    def loggamma_near(t):
+    def loggamma_near(t: mpf) -> mpf:
         return loggamma(2 + t) / (t * (t + 1))
 
     # fmt: off
@@ -127,15 +151,15 @@ def polynomials(is_double):
     # fmt: on
 
 
-def split(value, widths):
+def split(value: mpf, widths: list[int]) -> list[mpf]:
     """Numbers of these many bits whose sum is close to `value`."""
-    parts = []
+    parts: list[mpf] = []
     for bits in widths:
         parts.append(rounded(value - sum(parts), bits))
     return parts
 
 
-def constants(bits):
+def constants(bits: int) -> list[tuple[str, str, list[mpf]]]:
     """Name, meaning and parts. A short part times an exponent, or a quadrant, is exact."""
     short = bits - (11 if bits > 24 else 9)
     return [
@@ -149,8 +173,8 @@ def constants(bits):
     ]
 
 
-def array(kind, name, comment, values):
-    def literal(value):
+def array(kind: str, name: str, comment: str, values: list[mpf]) -> str:
+    def literal(value: mpf) -> str:
         mantissa, exponent = float(value).hex().split("p")
         return f"{mantissa.rstrip('0')}p{exponent}{'f' if kind == 'float' else ''}"
 
@@ -158,8 +182,10 @@ def array(kind, name, comment, values):
     return f"\n// {comment}\nTABLE {kind} {name}[] = {{{body}}};\n"
 
 
-def header(kind, bits):
-    text = "// Written by coefficients.py. Polynomials start with the constant term.\n#pragma once\n"
+def header(kind: str, bits: int) -> str:
+    text = (
+        "// Written by coefficients.py. Polynomials start with the constant term.\n#pragma once\n"
+    )
     for name, meaning, parts in constants(bits):
         text += array(kind, name, f"Parts of {meaning}.", parts)
     short_parts = split(pi / 2, [33, 33, 33, 53] if bits > 24 else [33, 53])
