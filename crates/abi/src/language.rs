@@ -41,5 +41,6 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_subgroup_rotate",
     "cl_khr_subgroup_shuffle",
     "cl_khr_subgroup_shuffle_relative",
+    "cl_khr_subgroups",
     "cl_sluice_child_counts",
 ];

@@ -77,7 +77,7 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         // Scalar code on the CPU has sub-groups of one.
         cl::CL_DEVICE_MAX_NUM_SUB_GROUPS if device.is_cpu() => query.uint(info.max_group_items),
         cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => query.uint(info.max_group_items / info.group_multiple),
-        cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => query.boolean(false),
+        cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => query.boolean(true),
         cl::CL_DEVICE_MAX_PARAMETER_SIZE => query.size(limits::MAX_ARGUMENT_BYTES),
         cl::CL_DEVICE_EXECUTION_CAPABILITIES => {
             let native = if device.is_cpu() { cl::CL_EXEC_NATIVE_KERNEL } else { 0 };

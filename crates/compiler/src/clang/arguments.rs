@@ -17,10 +17,8 @@ const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-co
     -U__NVPTX__ -U__PTX__ -D__OPENCL_VERSION__=300 -D__IMAGE_SUPPORT__=1 -D__SLUICE__=1 \
     -Wno-invalid-source-encoding -Wno-null-character";
 
-/// Sub-groups in every version of the language. Before 3.0 Clang has them only with
-/// `cl_khr_subgroups`, whose macro would promise that they make progress independently.
-const SUB_GROUPS: [&str; 3] =
-    ["-cl-ext=+cl_khr_subgroups", "-Ucl_khr_subgroups", "-D__opencl_c_subgroups=1"];
+/// Clang declares the sub-group functions before OpenCL C 2.0 only if it sees this.
+const SUB_GROUPS: &str = "-D__opencl_c_subgroups=1";
 
 /// What recent Clang refuses by default, but older OpenCL compilers only warn of.
 const FORGIVEN: [&str; 4] =
@@ -47,7 +45,7 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     words.push(format!("-cl-ext=-all,+{}", [FEATURES, EXTENSIONS].concat().join(",+")));
     // Clang defines the macros of only those extensions that it knows.
     words.extend(EXTENSIONS.iter().map(|name| format!("-D{name}=1")));
-    words.extend(SUB_GROUPS.map(Into::into));
+    words.push(SUB_GROUPS.into());
     words.extend(PASSED_ON.into_iter().filter(|switch| options.has(switch)).map(Into::into));
     if !options.has("-Werror") {
         words.extend(FORGIVEN.map(|warning| format!("-Wno-error={warning}")));

@@ -18,6 +18,7 @@ mod private;
 mod sub_groups;
 mod target;
 mod variants;
+mod waiting;
 mod widen;
 
 use sluice_abi::compile::Simd;

@@ -1,6 +1,5 @@
 //! Whether to vectorise a kernel, and how wide.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 
@@ -8,8 +7,8 @@ use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
 use super::analysis::{Flow, Node, Scope, Shape, Spread};
-use super::legalise::origin;
 use super::target::Target;
+use super::waiting;
 use super::widen::{is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Type, Value};
 
@@ -183,46 +182,24 @@ impl Analysed {
         most.unwrap_or(0) <= if target.simd == Simd::Avx512 { 12 } else { 6 }
     }
 
-    /// Whether, in a loop that lanes leave apart, a branch depends on memory that other items may
-    /// be changing. The lane that holds a lock would then wait at the exit for those that want it.
-    /// A call runs to its end for one lane, so a callee could wait in the same way.
+    /// Whether a branch in a loop depends on memory that other items may be changing. If lanes
+    /// leave the loop apart, the one that holds a lock would wait at the exit for those that want
+    /// it. If all see the same value, they may be waiting for another vector. A call runs to its
+    /// end for one lane, so a callee could wait in the same way.
     fn may_wait(&self) -> bool {
         let waits = |(node, found): (Node, Value)| {
-            let around = self.flow.loops_around(node).filter(|l| self.spread.parts(l.end)).last();
-            let steers = |nodes| observes_others(found) && self.steers(found, nodes);
+            let is_shared = self.spread.shape(found).is_uniform();
+            let loops = self.flow.loops_around(node);
+            let around = loops.filter(|l| is_shared || self.spread.parts(l.end)).last();
+            let steers = |nodes: Range<Node>| {
+                let inside = |block| self.flow.node(block).is_some_and(|at| nodes.contains(&at));
+                waiting::observes_others(found) && waiting::steers(found, inside)
+            };
             around.is_some_and(|around| steers(around.header..around.end))
-                || found.called_function().is_some_and(has_observers)
+                || found.called_function().is_some_and(waiting::has_observers)
         };
         self.flow.instructions().any(waits)
     }
-
-    /// Whether `value` may decide a branch among `nodes`, perhaps by way of a private array.
-    fn steers(&self, value: Value, nodes: Range<Node>) -> bool {
-        let (mut reached, mut work) = (HashSet::new(), vec![value]);
-        while let Some(value) = work.pop() {
-            let is_inside = self.flow.node(value.block()).is_some_and(|node| nodes.contains(&node));
-            if is_inside && reached.insert(value) {
-                work.extend(value.users());
-            }
-        }
-        let is_kept = |found: Value| {
-            found.is(Opcode::LLVMStore) && origin(found.operand(1)).is(Opcode::LLVMAlloca)
-        };
-        reached.into_iter().any(|found| found.condition().is_some() || is_kept(found))
-    }
-}
-
-/// Whether an instruction may read what another work-item has just written.
-fn observes_others(instruction: Value) -> bool {
-    let is_volatile = instruction.is(Opcode::LLVMLoad) && instruction.is_volatile();
-    (is_volatile || instruction.is_atomic()) && instruction.is_used()
-}
-
-fn has_observers(function: Value) -> bool {
-    let instructions = function.instructions();
-    let callees: HashSet<_> =
-        instructions.iter().filter_map(|call| call.called_function()).collect();
-    instructions.into_iter().any(observes_others) || callees.into_iter().any(has_observers)
 }
 
 fn has_wide_types(instruction: Value) -> bool {

@@ -9,7 +9,7 @@ use super::hook::Hook;
 use super::plan::{Analysed, Plan, Refusal};
 use super::prepare::calls;
 use super::target::Target;
-use super::{interleave, legalise, private, widen};
+use super::{interleave, legalise, private, waiting, widen};
 use crate::ir::{Builder, Type, Value};
 use crate::{Primitive, stage};
 
@@ -21,10 +21,14 @@ pub fn build(
     kernel: &mut Kernel,
     forced: Option<u32>,
 ) -> (Variants, Option<Refusal>) {
-    let fuses = !sees_groups(item);
     let copy = item.clone_function();
     let vectors = vector_groups(target, copy, kernel, forced);
     copy.erase();
+    // The other outcomes show that no loop waits.
+    if vectors.is_err_and(|why| !matches!(why, Refusal::PrivateMemory | Refusal::Slower)) {
+        kernel.has_barriers |= waiting::add_yields(target, item);
+    }
+    let fuses = !sees_groups(item);
     let frame = private::place(target, item);
     legalise::finish(item);
     let scalar = group::build(target, kernel, item, 1, frame);

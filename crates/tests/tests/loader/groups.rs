@@ -232,3 +232,54 @@ fn a_retry_loop_after_a_collective_is_ended_at_the_cap(cl: &Cl) {
     let (kernel, out) = (cl.program(source, "-cl-std=CL2.0").kernel("run"), cl.zeroed::<i32>(1));
     assert!(cl.queue.launch(kernel.args(&[&out]), 1, &[]).wait_for_failure() < 0);
 }
+
+test!(a_sub_group_may_spin_until_another_acts);
+fn a_sub_group_may_spin_until_another_acts(cl: &Cl) {
+    // A token passes from the last sub-group to the first, and back. The bound ends a failed run.
+    let looks =
+        ["atomic_load((local atomic_int *)&turn)", "atomic_add(&turn, 0)", "turn", "look(&turn)"];
+    for look in looks {
+        let kernel = cl.kernel(&format!(
+            "__attribute__((noinline)) int look(local volatile int *turn) {{ return *turn; }}
+            kernel void run(global int *out) {{
+                local volatile int turn;
+                int count = get_num_sub_groups(), me = get_sub_group_id(), seen[2];
+                if (get_local_id(0) == 0) turn = 0;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                for (int pass = 0; pass < 2; pass++) {{
+                    int mine = pass ? count + me : count - 1 - me, spins = 0;
+                    while ({look} != mine && ++spins < 1 << 20) {{}}
+                    seen[pass] = spins < 1 << 20;
+                    sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+                    if (get_sub_group_local_id() == 0) atomic_inc(&turn);
+                }}
+                barrier(CLK_LOCAL_MEM_FENCE);
+                out[get_global_id(0)] = seen[0] + seen[1] + (turn == 2 * count);
+            }}"
+        ));
+        let out = cl.zeroed::<i32>(256);
+        cl.run(kernel.args(&[&out]), Range::grouped([256], [128]));
+        assert_eq!(cl.read(&out), [3; 256], "{look}");
+    }
+}
+
+test!(a_work_item_may_spin_until_a_later_one_acts);
+fn a_work_item_may_spin_until_a_later_one_acts(cl: &Cl) {
+    let kernel = cl.kernel(
+        "__attribute__((noinline)) int await(global volatile int *flag) {
+            for (int spins = 0; spins < 1 << 20; spins++) if (*flag) return 1;
+            return 0;
+        }
+        kernel void run(global volatile int *flags, global int *out) {
+            int kept[8];
+            for (int i = 0; i < 8; i++) kept[i] = get_global_id(0) + i;
+            global volatile int *flag = flags + get_group_id(0);
+            if (get_local_id(0) == 127) *flag = 1;
+            int came = get_local_id(0) >= 32 || await(flag);
+            out[get_global_id(0)] = kept[out[get_global_id(0)]] * came;
+        }",
+    );
+    let (flags, out) = (cl.zeroed::<i32>(2), cl.zeroed::<i32>(256));
+    cl.run(kernel.args(&[&flags, &out]), Range::grouped([256], [128]));
+    assert_eq!(cl.read(&out), (0..256).collect::<Vec<_>>());
+}

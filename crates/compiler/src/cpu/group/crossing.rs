@@ -10,6 +10,7 @@ use crate::Primitive;
 use crate::cpu::analysis::{Flow, Scope, Spread};
 use crate::cpu::build::{Packer, copy_with};
 use crate::cpu::target::Target;
+use crate::cpu::waiting::is_yield;
 use crate::ir::{Block, Builder, Opcode, Type, Value};
 
 /// The most instructions worth running again to spare a store and a load.
@@ -47,9 +48,12 @@ impl Crossings {
             return Self { starts, live: vec![Vec::new()], homes, next_region: None, frame };
         }
         target.run(item, "loop-simplify,lcssa");
-        starts.extend(item.instructions().into_iter().filter(is_barrier).map(Value::split_before));
+        // Of the regions that vectors wait for, the first runs. So a yield must come first.
+        let (yields, barriers): (Vec<_>, Vec<_>) =
+            item.instructions().into_iter().filter(is_barrier).partition(|&call| is_yield(call));
+        starts.extend(yields.iter().chain(&barriers).map(|call| call.split_before()));
 
-        let spread = Flow::of(item).and_then(|flow| {
+        let spread = Flow::of(item).filter(|_| yields.is_empty()).and_then(|flow| {
             let spread = Spread::of(&flow, Scope::Group, target.layout);
             let mut nodes = starts.iter().filter_map(|&start| flow.node(start));
             nodes.all(|node| !spread.is_partial(node)).then_some(spread)

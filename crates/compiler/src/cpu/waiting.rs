@@ -1,0 +1,127 @@
+//! Loops that may wait for another work-item of the same group.
+//!
+//! A group runs on one thread, so such a loop must give the others a turn. Every so often it
+//! *yields*: the item stops as at a barrier, and goes on after each of the others has run as far as
+//! it can. All yields of a function share one barrier, so the code is copied once more at most.
+
+use std::collections::HashSet;
+
+use super::build::{Variable, at_start, equal, new_block};
+use super::legalise::origin;
+use super::target::Target;
+use crate::Primitive;
+use crate::ir::{Block, Opcode, Type, Value};
+
+/// Marks the barrier that stands for the yields.
+const YIELD: &str = "sluice.yield";
+/// An item yields before every so many looks at shared memory. Most loops that retry an atomic
+/// are not waiting, and never get that far.
+const PATIENCE: u32 = 64;
+
+/// Whether an instruction may read what another work-item has just written.
+pub fn observes_others(instruction: Value) -> bool {
+    let is_volatile = instruction.is(Opcode::LLVMLoad) && instruction.is_volatile();
+    (is_volatile || instruction.is_atomic()) && instruction.is_used()
+}
+
+/// Whether `function`, or one that it calls, [observes others](observes_others).
+pub fn has_observers(function: Value) -> bool {
+    function.instructions().into_iter().any(observes_others)
+        || callees(function).into_iter().any(has_observers)
+}
+
+/// Whether `value` may decide a branch in the blocks that are `inside`, perhaps by way of a
+/// private array.
+pub fn steers(value: Value, inside: impl Fn(Block) -> bool) -> bool {
+    let (mut reached, mut work) = (HashSet::new(), vec![value]);
+    while let Some(value) = work.pop() {
+        if inside(value.block()) && reached.insert(value) {
+            work.extend(value.users());
+        }
+    }
+    let is_kept = |found: Value| {
+        found.is(Opcode::LLVMStore) && origin(found.operand(1)).is(Opcode::LLVMAlloca)
+    };
+    reached.into_iter().any(|found| found.condition().is_some() || is_kept(found))
+}
+
+/// Whether `barrier` is the one that stands for yields. Items reach it apart, and those that wait
+/// at any other must wait for them.
+pub fn is_yield(barrier: Value) -> bool {
+    barrier.metadata(YIELD).is_some()
+}
+
+/// Makes each loop of the scalar `item` that may wait yield. Returns whether there was one.
+pub fn add_yields(target: &Target, item: Value) -> bool {
+    let hides_wait = |call: &Value| call.called_function().is_some_and(has_waits);
+    while item.instructions().into_iter().find(hides_wait).is_some_and(Value::inline) {}
+    let waits = waits(item);
+    if waits.is_empty() {
+        return false;
+    }
+
+    // With values in memory, the new edges need no phis.
+    let resumes: Vec<_> = waits.into_iter().map(Value::split_before).collect();
+    target.run(item, "reg2mem");
+    let builder = at_start(item);
+    let [looks, place] = [(); 2].map(|()| Variable::holding(&builder, Value::u32(0)));
+    let pause = new_block(&builder);
+    let mut cases = Vec::new();
+    for (index, resume) in (0..).map(Value::u32).zip(resumes) {
+        let wait = resume.first().expect("a block has a terminator");
+        let rest = wait.split_before();
+        resume.terminator().expect("the block was just split").erase();
+        builder.move_to_end(resume);
+        let count = builder.add(looks.get(&builder), Value::u32(1));
+        looks.set(&builder, count);
+        place.set(&builder, index);
+        let is_due = equal(&builder, builder.urem(count, Value::u32(PATIENCE)), Value::u32(0));
+        builder.branch(is_due, pause, rest);
+        cases.push((index, rest));
+    }
+    builder.move_to_end(pause);
+    let barrier = target.module.declare(Primitive::Barrier.name(), Type::void().function(&[]));
+    builder.call(barrier, &[]).set_metadata(YIELD, Value::node(&[]));
+    builder.switch(place.get(&builder), cases[0].1, &cases[1..]);
+    target.run(item, "mem2reg");
+    true
+}
+
+fn callees(function: Value) -> HashSet<Value> {
+    function.instructions().into_iter().filter_map(Value::called_function).collect()
+}
+
+fn has_waits(function: Value) -> bool {
+    !waits(function).is_empty() || callees(function).into_iter().any(has_waits)
+}
+
+/// The instructions that look at shared memory in a loop, and may decide whether it goes on.
+fn waits(function: Value) -> Vec<Value> {
+    let mut cycle = HashSet::new();
+    let mut found = function.instructions();
+    found.retain(|&look| {
+        if !observes_others(look) && !look.called_function().is_some_and(has_observers) {
+            return false;
+        }
+        if !cycle.contains(&look.block()) {
+            let [after, before] =
+                [Block::successors, Block::predecessors].map(|next| reach(look.block(), next));
+            cycle = &after & &before;
+        }
+        // A callee can hand back what it saw through any pointer.
+        !cycle.is_empty()
+            && (look.is(Opcode::LLVMCall) || steers(look, |block| cycle.contains(&block)))
+    });
+    found
+}
+
+/// The blocks that one or more steps of `next` lead to.
+fn reach(start: Block, next: fn(Block) -> Vec<Block>) -> HashSet<Block> {
+    let (mut reached, mut work) = (HashSet::new(), next(start));
+    while let Some(block) = work.pop() {
+        if reached.insert(block) {
+            work.extend(next(block));
+        }
+    }
+    reached
+}
