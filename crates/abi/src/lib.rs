@@ -13,6 +13,7 @@ pub mod image;
 pub mod language;
 pub mod launch;
 pub mod nested;
+pub mod observe;
 pub mod pipe;
 pub mod print;
 pub mod program;

@@ -1,0 +1,143 @@
+//! How Sluice's loader layer watches what happens inside kernels.
+//!
+//! The layer asks the platform for [`OBSERVE_NAME`], and calls it before the first program is
+//! built. This is private to one release: the driver refuses an observer of any other.
+
+use std::ffi::CStr;
+
+use serde::{Deserialize, Serialize};
+
+/// The name of the [`Observe`] function, for `clGetExtensionFunctionAddressForPlatform`.
+pub const OBSERVE_NAME: &CStr = c"clObserveKernelsSLUICE";
+
+/// Changes whenever anything in this module does.
+pub const VERSION: u32 = 1;
+
+/// The most children of one process that get a [`Slice`].
+pub const MAX_SLICES: u64 = 200_000;
+
+/// Copies the process's one observer, which forks inherit. Returns 0, `CL_INVALID_VALUE` if its
+/// version is another, or `CL_INVALID_OPERATION` if there is one already.
+pub type Observe = unsafe extern "C" fn(observer: *const Observer) -> i32;
+
+/// What the CPU device calls. A GPU calls nothing.
+///
+/// Calls come from any thread, several at once, and must not call OpenCL. All those about a launch
+/// come before its event ends.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Observer {
+    /// [`VERSION`].
+    pub version: u32,
+    /// Names the launch that the calling thread is enqueueing. It is asked during that call, and
+    /// only if something could be told of the launch.
+    pub command: extern "C" fn() -> u64,
+    /// The clock of slices and counts.
+    pub now: extern "C" fn() -> u64,
+    /// Takes a [`Message`], encoded with `postcard`. If it is set, kernels are checked.
+    pub tell: Option<unsafe extern "C" fn(message: *const u8, length: usize)>,
+    /// Takes each child as it ends, so a child may come before its parent. If it is set, children
+    /// are traced.
+    pub slice: Option<unsafe extern "C" fn(slice: *const Slice)>,
+    /// Takes the number of a traced launch's children that are enqueued and have not ended. As the
+    /// changes add up, it gets only the highest of ever more of them. The last is 0.
+    pub pending: Option<extern "C" fn(command: u64, time: u64, count: u64)>,
+}
+
+/// One child kernel.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Slice {
+    /// The host's launch that it descends from.
+    pub command: u64,
+    /// Counts the launch's children from 1, in the order of enqueueing.
+    pub id: u64,
+    /// The child that enqueued it, or 0 for the host's launch. Each parent has a slice too.
+    pub parent: u64,
+    /// When it was enqueued.
+    pub enqueued: u64,
+    /// When its first work-item started.
+    pub started: u64,
+    /// When its last work-item ended. Its own children may end later.
+    pub ended: u64,
+    /// How many work-items it has.
+    pub items: u64,
+    /// The system's id of the thread that ended it. A wide child runs on several.
+    pub thread: u64,
+    /// Its name in UTF-8, valid during the call.
+    pub name: *const u8,
+    /// The number of bytes in its name.
+    pub name_length: usize,
+}
+
+/// What the checks have to say.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Message {
+    /// A mistake in the program.
+    Finding(Finding),
+    /// Something that went unchecked, for the summary.
+    Notice(String),
+}
+
+/// The mistakes that are found inside kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    /// Two kernels of one launch touch the same bytes in no order.
+    ChildResultRace,
+    /// A device event is released twice, used after release, or leaked.
+    DeviceEventMisuse,
+    /// More children could be pending than a fixed queue holds.
+    UnportableQueueSize,
+    /// A child's local size exceeds its global size.
+    SuspectRange,
+    /// A kernel reads or writes outside a buffer or an array.
+    OutOfBounds,
+}
+
+impl Kind {
+    /// What users call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ChildResultRace => "child-result-race",
+            Self::DeviceEventMisuse => "device-event-misuse",
+            Self::UnportableQueueSize => "unportable-queue-size",
+            Self::SuspectRange => "suspect-range",
+            Self::OutOfBounds => "out-of-bounds",
+        }
+    }
+}
+
+/// News of one mistake. A launch tells of it when it is first seen, and again at its end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// What sort of mistake it is.
+    pub kind: Kind,
+    /// The same for one mistake in every launch and process. Of the findings with one key, the
+    /// counts add up, and the rest is best taken from the latest.
+    pub key: u64,
+    /// How many more times it has happened, perhaps 0.
+    pub count: u64,
+    /// The host's launch in which it happened.
+    pub command: u64,
+    /// What happened, in one line.
+    pub message: String,
+    /// Where, the main place first, each with a few words on what happens there.
+    pub places: Vec<(Place, String)>,
+    /// The fix.
+    pub help: String,
+}
+
+/// A place in kernel source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    /// `<source>` for the program's own text, or else a path.
+    pub file: String,
+    /// From 1, or 0 if the program came from a binary that has no lines.
+    pub line: u32,
+    /// From 1, in bytes, or 0.
+    pub column: u32,
+    /// The kernel or function that it is in.
+    pub function: String,
+    /// The text of the line, if the compiler had it.
+    pub text: String,
+}
