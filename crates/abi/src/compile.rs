@@ -50,6 +50,10 @@ pub struct Options {
     pub include_dirs: Vec<OsString>,
     /// The standard options that take no value, as spelt: `-g`, `-w`, `-cl-mad-enable` and so on.
     pub switches: Vec<String>,
+    /// Whether instructions get their source lines, as with `-g`.
+    pub line_tables: bool,
+    /// The file in which debuggers find the source, if that is not its name in the log.
+    pub debug_source: Option<OsString>,
 }
 
 impl Options {

@@ -1,5 +1,7 @@
 //! What the compiler tells the runtime about an executable.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::image::{Access, ImageType};
@@ -12,6 +14,9 @@ pub struct Executable {
     pub code: Vec<u8>,
     /// What is in it.
     pub program: Program,
+    /// A file that holds the same code and that only this user can write, where profilers find it.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 /// The contents of an executable.

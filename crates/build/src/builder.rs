@@ -66,7 +66,7 @@ impl Builder {
     ) -> Result<Built, OptionError> {
         let request = Request {
             input: Input::Source { text: source.to_vec().into(), headers: Vec::new() },
-            options: parse_options(options, Stage::Compile)?.options,
+            options: self.source_options(source, options)?,
             target: Some(target.clone()),
         };
         Ok(self.run(&request, Kind::Executable, options))
@@ -83,7 +83,8 @@ impl Builder {
         parse_options(options, Stage::Compile)?;
         let identity = Identity::of(&self.compiler).ok();
         if let Some(executable) = identity.and_then(|it| binary.native_code(it, target)) {
-            let product = Product { binary: binary.clone(), executable: Some(executable) };
+            let executable = Some(self.with_file(executable, target));
+            let product = Product { binary: binary.clone(), executable };
             return Ok(Built { log: String::new(), product: Some(product) });
         }
         let options = if binary.kind == Kind::Executable { &binary.options } else { options };
@@ -101,7 +102,7 @@ impl Builder {
         let headers = headers.iter().map(|(name, text)| (name.clone(), text.to_vec().into()));
         let request = Request {
             input: Input::Source { text: source.to_vec().into(), headers: headers.collect() },
-            options: parse_options(options, Stage::Compile)?.options,
+            options: self.source_options(source, options)?,
             target: None,
         };
         Ok(self.run(&request, Kind::Object, options))
@@ -123,6 +124,21 @@ impl Builder {
         Ok(self.run(&link_request(inputs, parsed.options.switches, target), kind, options))
     }
 
+    /// Parses options, and with `-g` keeps `source` where debuggers can read it.
+    fn source_options(&self, source: &[u8], options: &[u8]) -> Result<Options, OptionError> {
+        let mut options = parse_options(options, Stage::Compile)?.options;
+        if options.line_tables && options.debug_source.is_none() {
+            let copy = self.cache.as_ref().and_then(|cache| cache.keep_source(source));
+            options.debug_source = copy.map(Into::into);
+        }
+        Ok(options)
+    }
+
+    fn with_file(&self, executable: Executable, target: &Target) -> Executable {
+        let cache = self.cache.as_ref().filter(|_| matches!(target, Target::Cpu { .. }));
+        Executable { file: cache.and_then(|cache| cache.keep_code(&executable.code)), ..executable }
+    }
+
     fn run(&self, request: &Request, kind: Kind, options: &[u8]) -> Built {
         let (compiler, Response { log, output, .. }) = match self.respond(request) {
             Ok(answer) => answer,
@@ -135,7 +151,8 @@ impl Builder {
             };
             let bitcode = output.bitcode.into_vec();
             let binary = Binary { kind, options: options.to_vec(), bitcode, native };
-            Product { binary, executable: output.executable }
+            let made = output.executable.zip(request.target.as_ref());
+            Product { binary, executable: made.map(|(code, target)| self.with_file(code, target)) }
         });
         Built { log, product }
     }

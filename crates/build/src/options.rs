@@ -29,8 +29,7 @@ const IGNORED_PREFIXES: &[&str] =
     &["-cl-nv-", "-nv-", "-cl-intel-", "-O", "-W", "-fbin-", "-fno-bin-", "-save-temps"];
 
 /// Other vendors' options whose value is the next word.
-const IGNORED_WITH_VALUE: &[&str] =
-    &["-cl-nv-arch", "-cl-nv-maxrregcount", "-cl-nv-opt-level", "-s"];
+const IGNORED_WITH_VALUE: &[&str] = &["-cl-nv-arch", "-cl-nv-maxrregcount", "-cl-nv-opt-level"];
 
 /// Which call the options were given to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +96,7 @@ pub fn parse_options(text: &[u8], stage: Stage) -> Result<ParsedOptions, OptionE
             "-create-library" | "-enable-link-options" if stage != Stage::Link => {
                 return Err(OptionError::OnlyForLinking(name));
             }
+            "-s" => options.debug_source = Some(os_string(next_word()?)),
             "-create-library" => create_library = true,
             "-enable-link-options" => enable_link_options = true,
             // Some editions of the specification spell it so for the linker.
@@ -116,6 +116,8 @@ pub fn parse_options(text: &[u8], stage: Stage) -> Result<ParsedOptions, OptionE
     // Their order means nothing, so it should not cause a miss in the cache.
     options.switches.sort();
     options.switches.dedup();
+    options.line_tables = options.has("-g");
+    options.debug_source.take_if(|_| !options.line_tables);
     Ok(ParsedOptions { options, create_library })
 }
 

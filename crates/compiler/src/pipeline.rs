@@ -46,5 +46,5 @@ fn executable(module: Module, target: &Target) -> Result<Executable> {
         Target::Gpu { capability } => gpu::generate(lowered, capability)?,
     };
     stage::done_without_ir("code");
-    Ok(Executable { code, program: Program { kernels, variable_bytes } })
+    Ok(Executable { code, program: Program { kernels, variable_bytes }, file: None })
 }

@@ -34,8 +34,11 @@ pub fn prepare(module: &Module, options: &Options, version: (u8, u8)) {
         if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
             function.set_linkage(Linkage::LLVMLinkOnceODRLinkage);
         }
-        // The blocks of two pieces may have one name.
-        if function.has_convention(CallConvention::LLVMPTXKernelCallConv) && !is_kernel(function) {
+        if is_kernel(function) {
+            // It only calls its body, so a debugger would show the kernel twice.
+            function.forget_locations();
+        } else if function.has_convention(CallConvention::LLVMPTXKernelCallConv) {
+            // The blocks of two pieces may have one name.
             function.set_linkage(Linkage::LLVMInternalLinkage);
         }
     }

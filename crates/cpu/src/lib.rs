@@ -15,6 +15,7 @@ mod module;
 mod nested;
 mod os;
 mod pool;
+mod shared_object;
 mod transfer;
 mod workspace;
 

@@ -9,7 +9,7 @@ use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_device::{Error, KernelLaunch, Module};
 
 use crate::local_size;
-use crate::os::SharedObject;
+use crate::shared_object::SharedObject;
 
 /// One instance of a program, with its own program-scope variables.
 pub struct CpuModule {
@@ -35,7 +35,7 @@ impl CpuModule {
             Error::OutOfResources(format!("cannot load the program's code: {cause}"))
         };
         // SAFETY: the compiler's shared objects run nothing when loaded or unloaded.
-        let object = unsafe { SharedObject::load(&executable.code) }.map_err(|e| failed(&*e))?;
+        let object = unsafe { SharedObject::load(executable) }.map_err(|e| failed(&*e))?;
         let find = |kernel: &Kernel| {
             // SAFETY: each kernel's symbol is an `Entry`, and the module keeps the object loaded.
             let entry = unsafe { object.library.get::<Entry>(kernel.symbol().as_bytes()) };

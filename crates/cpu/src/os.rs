@@ -1,15 +1,10 @@
 //! What is particular to Linux.
 
-use std::error::Error;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::mem::{MaybeUninit, zeroed};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU64, Ordering};
-
-use libloading::Library;
 
 /// The processors that a thread may run on.
 #[derive(Clone, Copy)]
@@ -60,44 +55,6 @@ fn stack_bounds() -> Range<usize> {
         }
     }
     start.addr()..start.addr() + size
-}
-
-/// A shared object that was loaded from memory.
-pub struct SharedObject {
-    pub library: Library,
-    /// While this is open, a debugger can read the symbols.
-    _file: Option<File>,
-}
-
-impl SharedObject {
-    /// Loads a new instance of `code`.
-    ///
-    /// # Safety
-    /// `code` must be a shared object that is safe to load and unload.
-    pub unsafe fn load(code: &[u8]) -> Result<Self, Box<dyn Error>> {
-        /// From this descriptor on, the application needs them more than a debugger might.
-        const SCARCE_DESCRIPTORS: i32 = 256;
-        static LOADED: AtomicU64 = AtomicU64::new(1);
-
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"sluice".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error().into());
-        }
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        let mut file = unsafe { File::from_raw_fd(descriptor) };
-        file.write_all(code)?;
-
-        // Given a path that it has seen, `dlopen` returns the old object, and descriptors are
-        // reused. So each path spells a serial number, in steps that lead nowhere.
-        let serial = LOADED.fetch_add(1, Ordering::Relaxed);
-        let steps = format!("{serial:b}").replace('0', "/").replace('1', "./");
-        let process = fs::read_link("/proc/self")?;
-        let path = format!("/proc/{}/fd/{steps}{descriptor}", process.display());
-        // SAFETY: the caller vouches for the code.
-        let library = unsafe { Library::new(path) }?;
-        Ok(Self { library, _file: (file.as_raw_fd() < SCARCE_DESCRIPTORS).then_some(file) })
-    }
 }
 
 /// What the system says of the hardware. What it does not say is empty or 0.

@@ -1,7 +1,7 @@
 use sluice_abi::compile::Input;
 use sluice_build::{Binary, BinaryError, Kind};
 
-use crate::stand_in::{CPU, GPU, StandIn, executable};
+use crate::stand_in::{CPU, GPU, StandIn, assert_is_native};
 
 /// Format 1, spelt as `docs/programs.md` gives it.
 fn format_1(kind: u8, options_length: u64) -> Vec<u8> {
@@ -52,7 +52,8 @@ fn native_code_is_used_by_a_copy_of_the_same_compiler() {
     let elsewhere = StandIn::new();
     let built = elsewhere.builder.build_binary(&Binary::decode(&stored).unwrap(), b"", &CPU);
     let product = built.unwrap().product.unwrap();
-    assert_eq!((product.executable, product.binary.encode()), (Some(executable()), stored));
+    assert_is_native(product.executable);
+    assert_eq!(product.binary.encode(), stored);
     assert_eq!(elsewhere.runs(), 0);
 }
 

@@ -8,7 +8,7 @@ use crate::stand_in::{CPU, GPU, StandIn, in_own_process, success};
 
 fn only_entry(stand_in: &StandIn) -> PathBuf {
     let entries = fs::read_dir(stand_in.path("cache")).unwrap().map(|entry| entry.unwrap().path());
-    let [entry] = entries.collect::<Vec<_>>().try_into().unwrap();
+    let [entry] = entries.filter(|path| path.is_file()).collect::<Vec<_>>().try_into().unwrap();
     entry
 }
 
@@ -117,4 +117,25 @@ fn builds_of_one_program_at_once_leave_one_entry() {
     });
     only_entry(&stand_in);
     assert!(stand_in.hits());
+}
+
+#[test]
+fn code_and_source_are_kept_as_files_and_mended() {
+    let stand_in = StandIn::new();
+    let files = || {
+        let code = stand_in.build().product.unwrap().executable.unwrap().file;
+        [code.unwrap(), stand_in.last_request().options.debug_source.unwrap().into()]
+    };
+    files().iter().for_each(|file| fs::write(file, "damaged").unwrap());
+    assert_eq!(files().map(|file| fs::read_to_string(file).unwrap()), ["native", "source"]);
+}
+
+#[test]
+fn no_code_is_loaded_from_where_others_could_replace_it() {
+    for directory in ["cache", "cache/code"] {
+        let stand_in = StandIn::new();
+        stand_in.build();
+        fs::set_permissions(stand_in.path(directory), Permissions::from_mode(0o777)).unwrap();
+        assert_eq!(stand_in.build().product.unwrap().executable.unwrap().file, None);
+    }
 }

@@ -3,7 +3,7 @@ use std::fs;
 use sluice_abi::compile::{Input, Request};
 use sluice_build::{Builder, Kind};
 
-use crate::stand_in::{CPU, LOG, StandIn, executable, in_own_process};
+use crate::stand_in::{CPU, LOG, StandIn, assert_is_native, in_own_process};
 
 #[test]
 fn the_request_and_the_response_pass_whole() {
@@ -15,7 +15,7 @@ fn the_request_and_the_response_pass_whole() {
     assert!(input == Input::Source { text: source.into(), headers: vec![] });
     assert_eq!((options.defines, target), (vec!["A".into()], Some(CPU)));
     assert_eq!(built.log, LOG);
-    assert_eq!(built.product.unwrap().executable, Some(executable()));
+    assert_is_native(built.product.unwrap().executable);
 }
 
 #[test]

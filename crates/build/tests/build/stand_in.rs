@@ -59,7 +59,7 @@ impl StandIn {
     /// Builds, successfully, and tells whether that started no compiler.
     pub fn hits(&self) -> bool {
         let before = self.runs();
-        assert_eq!(self.build().product.unwrap().executable, Some(executable()));
+        assert_is_native(self.build().product.unwrap().executable);
         self.runs() == before
     }
 
@@ -68,8 +68,14 @@ impl StandIn {
     }
 }
 
-pub fn executable() -> Executable {
-    Executable { code: b"native".to_vec(), program: Program::default() }
+/// Checks that this is the stand-in's executable, whichever file holds it.
+#[track_caller]
+pub fn assert_is_native(found: Option<Executable>) {
+    assert_eq!(found.map(|found| Executable { file: None, ..found }), Some(executable()));
+}
+
+fn executable() -> Executable {
+    Executable { code: b"native".to_vec(), program: Program::default(), file: None }
 }
 
 /// A response that depends on the present contents, or absence, of `files`.

@@ -20,6 +20,10 @@ const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-co
 /// Clang declares the sub-group functions before OpenCL C 2.0 only if it sees this.
 const SUB_GROUPS: &str = "-D__opencl_c_subgroups=1";
 
+/// Relative names stay so, since a cached program does not depend on the working directory.
+const LINE_TABLES: [&str; 3] =
+    ["-debug-info-kind=line-tables-only", "-dwarf-version=4", "-fdebug-compilation-dir=."];
+
 /// What recent Clang refuses by default, but older OpenCL compilers only warn of.
 const FORGIVEN: [&str; 4] =
     ["implicit-int", "incompatible-pointer-types", "int-conversion", "return-mismatch"];
@@ -61,6 +65,15 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
         words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
     }
     words.push("-I.".into());
+    if options.line_tables {
+        words.extend(LINE_TABLES.into_iter().chain(["-main-file-name", SOURCE]).map(Into::into));
+        if let Some(path) = &options.debug_source {
+            words.push(OsString::from_iter([
+                format!("-fdebug-prefix-map={SOURCE}=").as_ref(),
+                &**path,
+            ]));
+        }
+    }
     let to_c = |word: OsString| CString::new(word.into_vec());
     let words: std::result::Result<_, _> = words.into_iter().map(to_c).collect();
     words.map_err(|_| Error::new("an option holds a NUL byte"))

@@ -68,6 +68,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         legalise::distrust_alignment(function);
         legalise::widen_half_limits(function);
     }
+    module.root_locations();
     stage::done("optimised", &module);
     let code = target.machine.emit(&module, Emit::Object)?;
     Ok(Generated { code, kernels })

@@ -43,6 +43,8 @@ impl<'a> Target<'a> {
             function.remove_string_attribute(key);
         }
         function.add_attribute(Place::Function, "nounwind");
+        // Lets debuggers and profilers walk the stack from any instruction.
+        function.add_int_attribute(Place::Function, "uwtable", 2);
         function.set_convention(CallConvention::LLVMCCallConv);
         for call in function.calls() {
             call.set_convention(CallConvention::LLVMCCallConv);

@@ -23,7 +23,6 @@ pub const WARP: u32 = 32;
 pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     let Lowered { module, mut kernels } = lowered;
     let machine = machine::for_capability(capability)?;
-    module.strip_debug_info();
     module.retarget(&machine);
     kernels.iter_mut().for_each(|kernel| warp::replace_primitives(&module, kernel));
     for LoweredKernel { item, kernel } in &mut kernels {
@@ -54,6 +53,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     for kernel in &mut kernels {
         kernel.private_bytes = private_bytes(&module, kernel);
     }
+    module.flatten_locations();
     let code = machine.emit(&module, Emit::Assembly)?;
     stage::done("gpu-code", &module);
     Ok(Generated { code, kernels })

@@ -26,6 +26,7 @@ mod extras;
 mod function;
 mod global;
 mod instruction;
+mod locations;
 mod machine;
 mod metadata;
 mod module;
@@ -46,6 +47,7 @@ pub use llvm_sys::{
 pub use block::Block;
 pub use builder::Builder;
 pub use function::Place;
+pub use locations::Location;
 pub use machine::{Emit, Machine, set_llvm_options};
 pub use module::{Layout, Module};
 pub use types::Type;

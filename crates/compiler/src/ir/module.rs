@@ -87,11 +87,6 @@ impl Module {
         });
     }
 
-    /// Removes source locations and all other debug information.
-    pub fn strip_debug_info(&self) {
-        llvm!(llvm_sys::debuginfo::LLVMStripModuleDebugInfo(self.0));
-    }
-
     /// Gives the module the triple and data layout of `machine`.
     pub fn retarget(&self, machine: &Machine) {
         use llvm_sys::target_machine::{LLVMCreateTargetDataLayout, LLVMGetTargetMachineTriple};

@@ -10,7 +10,7 @@ use object::{RelocationFlags, RelocationTarget, SectionIndex, SymbolIndex};
 use super::malformed;
 use crate::{Error, Result};
 
-type File<'a> = ElfFile64<'a, LittleEndian>;
+pub type File<'a> = ElfFile64<'a, LittleEndian>;
 
 pub const PAGE: u64 = 4096;
 /// The room left for the file's own headers.
@@ -85,15 +85,14 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    pub fn load(object: &'a [u8]) -> Result<Self> {
-        let file = File::parse(object).map_err(malformed)?;
+    pub fn load(file: &File<'a>) -> Result<Self> {
         let mut image = Self { align: PAGE, ..Self::default() };
-        image.lay_out(&file)?;
+        image.lay_out(file)?;
         image.write_stubs()?;
         for section in file.sections() {
-            if let Some(&(_, start)) = image.sections.get(&section.index()) {
+            if let Some(start) = image.start_of(section.index()) {
                 for (offset, relocation) in section.relocations() {
-                    image.relocate(&file, start + offset, &relocation)?;
+                    image.relocate(file, start + offset, &relocation)?;
                 }
             }
         }
@@ -113,6 +112,11 @@ impl<'a> Image<'a> {
         // ELF lists local symbols first.
         image.symbols.sort_by_key(|symbol| symbol.is_exported);
         Ok(image)
+    }
+
+    /// The address of one of the object's sections, if it is loaded.
+    pub fn start_of(&self, section: SectionIndex) -> Option<u64> {
+        self.sections.get(&section).map(|&(_, start)| start)
     }
 
     fn lay_out(&mut self, file: &File) -> Result<()> {
@@ -190,7 +194,7 @@ impl<'a> Image<'a> {
 
     fn address_of(&self, file: &File, symbol: SymbolIndex) -> Result<u64> {
         let symbol = file.symbol_by_index(symbol).map_err(malformed)?;
-        if let Some((_, start)) = symbol.section_index().and_then(|i| self.sections.get(&i)) {
+        if let Some(start) = symbol.section_index().and_then(|index| self.start_of(index)) {
             return Ok(start + symbol.address());
         }
         let name = symbol.name().map_err(malformed)?;

@@ -1,7 +1,8 @@
 //! Writes an image as an ELF file.
 //!
 //! The file holds the headers, the image at offsets equal to its addresses, the loader's tables,
-//! and then the symbols for debuggers. In memory the tables come after the image's zeroes.
+//! and then the DWARF and symbols for debuggers. In memory the tables come after the
+//! image's zeroes.
 
 use std::ops::Range;
 
@@ -10,6 +11,7 @@ use object::elf::{self, ProgramFlags, ProgramType, SymbolInfo};
 use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, Sym, Writer};
 use object::write::{Result, StringId};
 
+use super::debug::DebugSection;
 use super::image::{Fixup, IMPORTS, Image, Part, Symbol};
 
 const SEGMENTS: u32 = 6;
@@ -21,6 +23,7 @@ const ENTRY_BYTES: u64 = 24;
 struct Names {
     parts: [StringId; 5],
     relocations: StringId,
+    debug: Vec<StringId>,
     libc: StringId,
     /// The imports, then the exports.
     dynamic: Vec<StringId>,
@@ -41,20 +44,22 @@ struct Tables {
 
 struct Output<'a> {
     image: &'a Image<'a>,
+    debug: &'a [DebugSection<'a>],
     exports: &'a [Symbol<'a>],
     writer: Writer<'a>,
 }
 
-pub fn elf(image: &Image) -> Result<Vec<u8>> {
+pub fn elf(image: &Image, debug: &[DebugSection]) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let exports = &image.symbols[image.symbols.partition_point(|symbol| !symbol.is_exported)..];
     let writer = Writer::new(Endianness::Little, true, &mut bytes);
-    let mut output = Output { image, exports, writer };
+    let mut output = Output { image, debug, exports, writer };
     let names = output.add_names();
     let tables = output.reserve()?;
     output.write_headers(&tables)?;
     output.writer.write(&image.bytes[output.writer.len() as usize..]);
     output.write_tables(&names, &tables)?;
+    debug.iter().for_each(|section| output.writer.write(&section.bytes));
     output.write_symbols(&names);
     output.write_sections(&names, &tables);
     Ok(bytes)
@@ -74,6 +79,7 @@ impl Output<'_> {
         Names {
             parts: parts.map(|name| writer.add_section_name(name.as_bytes())),
             relocations: writer.add_section_name(b".rela.dyn"),
+            debug: self.debug.iter().map(|each| writer.add_section_name(each.name)).collect(),
             libc: writer.add_dynamic_string(b"libc.so.6"),
             dynamic: dynamic.map(|name| writer.add_dynamic_string(name)).collect(),
             symbols: self.image.symbols.iter().map(|each| writer.add_string(each.name)).collect(),
@@ -92,6 +98,9 @@ impl Output<'_> {
         writer.reserve_dynstr_section_index();
         writer.reserve_section_index();
         writer.reserve_dynamic_section_index();
+        for _ in self.debug {
+            writer.reserve_section_index();
+        }
         writer.reserve_symtab_section_index();
         writer.reserve_strtab_section_index();
         writer.reserve_shstrtab_section_index();
@@ -117,6 +126,7 @@ impl Output<'_> {
             end: writer.reserved_len(),
             shift: image.parts[Part::Zeroes as usize].end.next_multiple_of(image.align),
         };
+        writer.reserve(self.debug.iter().map(|section| section.bytes.len() as u64).sum(), 1);
         writer.reserve_symtab();
         writer.reserve_strtab()?;
         writer.reserve_shstrtab()?;
@@ -248,6 +258,19 @@ impl Output<'_> {
             sh_entsize: ENTRY_BYTES,
         });
         writer.write_dynamic_section_header(tables.dynamic + tables.shift);
+        let mut sh_offset = tables.end;
+        for (section, &name) in self.debug.iter().zip(&names.debug) {
+            let sh_size = section.bytes.len() as u64;
+            writer.write_section_header(&SectionHeader {
+                sh_name: writer.section_name_offset(Some(name)),
+                sh_type: elf::SHT_PROGBITS,
+                sh_offset,
+                sh_size,
+                sh_addralign: 1,
+                ..SectionHeader::default()
+            });
+            sh_offset += sh_size;
+        }
         writer.write_symtab_section_header((1 + image.symbols.len() - self.exports.len()) as u32);
         writer.write_strtab_section_header();
         writer.write_shstrtab_section_header();

@@ -5,11 +5,11 @@
 //!   file with none must leave the log empty.
 //! - `// ir: TEXT` must be in the lowered IR, and `// not ir: TEXT` must not.
 //!
-//! A program that builds must do so for both devices.
+//! A program that builds must do so for both devices, and with line tables.
 
 use std::fs;
 
-use sluice_abi::compile::Request;
+use sluice_abi::compile::{Request, Response};
 use sluice_compiler::compile;
 
 use crate::{CPU, GPU, bitcode, lower_for_cpu, request};
@@ -36,8 +36,12 @@ fn faults(source: &str) -> Vec<String> {
         let unwanted = comments("not ir").into_iter().filter(|text| ir.contains(text));
         faults.extend(missing.map(|text| format!("the IR lacks `{text}`:\n{ir}")));
         faults.extend(unwanted.map(|text| format!("the IR has `{text}`:\n{ir}")));
-        let for_gpu = compile(&Request { target: Some(GPU), ..request });
-        faults.extend(for_gpu.output.is_none().then(|| format!("for the GPU:\n{}", for_gpu.log)));
+        for (target, line_tables) in [(GPU, false), (GPU, true), (CPU, true)] {
+            let mut request = Request { target: Some(target.clone()), ..request.clone() };
+            request.options.line_tables = line_tables;
+            let Response { output, log, .. } = compile(&request);
+            faults.extend(output.is_none().then(|| format!("for {target:?}:\n{log}")));
+        }
     }
     faults
 }

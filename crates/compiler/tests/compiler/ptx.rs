@@ -55,6 +55,13 @@ const PLAIN: &str = r#"
     kernel __attribute__((reqd_work_group_size(8, 4, 1))) void empty(void) {}"#;
 
 #[test]
+fn line_numbers_leave_the_code_optimised() {
+    let source = "kernel void k(global float *x) {\n *x = exp(*x);\n }";
+    let ptx = assembled(source, "-g -s /café/k.cl", 90);
+    assert!(ptx.contains(".loc\t1 2 ") && ptx.contains(".target sm_90\n"), "{ptx}");
+}
+
+#[test]
 fn plain_kernels_assemble_for_old_and_new_gpus() {
     for capability in [75, 86, 90, 120] {
         let ptx = assembled(PLAIN, "-cl-std=CL2.0 -g", capability);

@@ -83,7 +83,7 @@ pub fn load() -> Arc<dyn Module> {
     let kernels = vec![Kernel { name: "gated".into(), ..Kernel::default() }];
     let program = Program { kernels, ..Program::default() };
     // SAFETY: the stand-in runs no code.
-    unsafe { GPU.load(&Executable { code: Vec::new(), program }) }.unwrap()
+    unsafe { GPU.load(&Executable { code: Vec::new(), program, file: None }) }.unwrap()
 }
 
 /// A kernel that runs while `gate` is 0, and faults if it is negative.

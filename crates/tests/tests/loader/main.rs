@@ -6,6 +6,7 @@ mod arguments;
 mod builtins;
 mod callbacks;
 mod cpu_threads;
+mod debugging;
 mod exit;
 mod failure;
 mod fork;

@@ -170,6 +170,7 @@ impl Cutter<'_> {
         let builder = &self.builder;
         copy.values.extend(block.phis().into_iter().map(|phi| (phi, builder.phi(phi.ty()))));
         for instruction in block.instructions() {
+            builder.locate_at(instruction);
             let made = match (instruction.opcode(), Primitive::called_by(instruction)) {
                 (Some(Opcode::LLVMAlloca | Opcode::LLVMRet | Opcode::LLVMUnreachable), _)
                 | (_, Some(Primitive::Barrier)) => continue,

@@ -100,6 +100,7 @@ impl<'a> Control<'a> {
         instructions[phis.len()..].iter().for_each(|&found| widener.instruction(found));
 
         let builder = &widener.builder;
+        builder.locate_at(terminator);
         for &child in &self.children[node] {
             self.arrivals[child].set(builder, self.arrivals[child].ty().zero());
             for phi in self.flow.block(child).map(Block::phis).unwrap_or_default() {

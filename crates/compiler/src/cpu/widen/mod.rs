@@ -96,6 +96,7 @@ struct Widener<'a> {
 impl Widener<'_> {
     /// Emits any instruction but a phi or a terminator.
     fn instruction(&mut self, instruction: Value) {
+        self.builder.locate_at(instruction);
         if instruction.is(Opcode::LLVMAlloca) {
             let slot = at_start(self.builder.block().function()).insert(instruction.copy());
             self.forms.insert((instruction, Form::First), slot);

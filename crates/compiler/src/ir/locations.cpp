@@ -1,0 +1,86 @@
+// Gives source locations the form that code generation needs. See `locations.rs`.
+
+#include <llvm/IR/DIBuilder.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+
+using namespace llvm;
+
+namespace {
+
+// Where the function that all of `function` was made from starts.
+DISubprogram *origin(Function &function) {
+  for (Instruction &instruction : instructions(function))
+    if (DILocation *location = instruction.getDebugLoc())
+      return location->getInlinedAtScope()->getSubprogram();
+  return nullptr;
+}
+
+DISubprogram *describe(Function &function, DISubprogram *like, DICompileUnit *unit) {
+  DIBuilder builder(*function.getParent(), true, unit);
+  DISubprogram *made = builder.createFunction(
+      like->getFile(), function.getName(), "", like->getFile(), like->getLine(), like->getType(),
+      like->getLine(), DINode::FlagArtificial, like->getSPFlags());
+  builder.finalizeSubprogram(made);
+  function.setSubprogram(made);
+  return made;
+}
+
+void relocate(Function &function, function_ref<DILocation *(DILocation *)> move) {
+  DILocation *nowhere = DILocation::get(function.getContext(), 0, 0, function.getSubprogram());
+  for (Instruction &instruction : instructions(function)) {
+    if (DILocation *location = instruction.getDebugLoc())
+      instruction.setDebugLoc(move(location));
+    else if (isa<CallBase>(instruction))
+      instruction.setDebugLoc(nowhere);
+    updateLoopMetadataDebugLocations(instruction, [&](Metadata *fact) -> Metadata * {
+      return isa_and_nonnull<DILocation>(fact) ? move(cast<DILocation>(fact)) : fact;
+    });
+  }
+}
+
+} // namespace
+
+extern "C" {
+
+void sluice_forget_locations(Function *function) { stripDebugInfo(*function); }
+
+void sluice_root_locations(Module *module) {
+  LLVMContext &context = module->getContext();
+  for (Function &function : *module) {
+    DISubprogram *source = function.getSubprogram() ? nullptr : origin(function);
+    if (!source)
+      continue;
+    DISubprogram *own = describe(function, source, source->getUnit());
+    DILocation *call = DILocation::getDistinct(context, source->getLine(), 0, own);
+    DenseMap<const MDNode *, MDNode *> cache;
+    relocate(function, [&](DILocation *from) {
+      DILocation *calls = DebugLoc::appendInlinedAt(from, call, context, cache);
+      return DILocation::get(context, from->getLine(), from->getColumn(), from->getScope(), calls);
+    });
+  }
+}
+
+void sluice_flatten_locations(Module *module) {
+  LLVMContext &context = module->getContext();
+  DICompileUnit *old = *module->debug_compile_units_begin();
+  module->getNamedMetadata("llvm.dbg.cu")->clearOperands();
+  DIBuilder builder(*module);
+  DICompileUnit *unit =
+      builder.createCompileUnit(old->getSourceLanguage(), old->getFile(), "", true, "", 0, "",
+                                DICompileUnit::DebugDirectivesOnly);
+  for (Function &function : *module) {
+    DISubprogram *source = origin(function);
+    function.setSubprogram(nullptr);
+    if (!source)
+      continue;
+    DISubprogram *own = describe(function, source, unit);
+    relocate(function, [&](DILocation *from) {
+      DIScope *scope = builder.createLexicalBlockFile(own, from->getFile());
+      return DILocation::get(context, from->getLine(), from->getColumn(), scope);
+    });
+  }
+  builder.finalize();
+}
+}

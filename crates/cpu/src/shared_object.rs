@@ -1,0 +1,75 @@
+//! Loads a program's code with the system's loader, which tells `gdb` and `perf` of it.
+//!
+//! Invariant: no two instances of a program share its variables.
+//!
+//! `perf` reads symbols after the process has ended, so code is loaded from its file in the cache
+//! where that can be done. But the loader maps a file only once. So a program with variables uses
+//! the file only if, under a lock, it is not yet loaded, and otherwise gets a copy in memory.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use libloading::Library;
+use libloading::os::unix;
+use sluice_abi::program::Executable;
+
+/// One instance of a program's code.
+pub struct SharedObject {
+    pub library: Library,
+    /// While this is open, a debugger can read the symbols of a copy in memory.
+    _file: Option<File>,
+}
+
+impl SharedObject {
+    /// # Safety
+    /// The code must be a shared object that is safe to load and unload.
+    pub unsafe fn load(executable: &Executable) -> Result<Self, Box<dyn Error>> {
+        // SAFETY: the caller vouches for the code.
+        unsafe {
+            Self::from_file(executable).map_or_else(|| Self::from_memory(&executable.code), Ok)
+        }
+    }
+
+    unsafe fn from_file(executable: &Executable) -> Option<Self> {
+        static LOADING: Mutex<()> = Mutex::new(());
+        let path = executable.file.as_deref()?;
+        let has_variables = executable.program.variable_bytes > 0;
+        // Never waited for, since after `fork` its holder may be gone.
+        let _alone = if has_variables { Some(LOADING.try_lock().ok()?) } else { None };
+        // SAFETY: the file holds the code that the caller vouches for.
+        let open = |flags| unsafe { unix::Library::open(Some(path), libc::RTLD_NOW | flags) }.ok();
+        if has_variables && open(libc::RTLD_NOLOAD).is_some() {
+            return None;
+        }
+        Some(Self { library: open(0)?.into(), _file: None })
+    }
+
+    unsafe fn from_memory(code: &[u8]) -> Result<Self, Box<dyn Error>> {
+        /// From this descriptor on, the application needs them more than a debugger might.
+        const SCARCE_DESCRIPTORS: i32 = 256;
+        static LOADED: AtomicU64 = AtomicU64::new(1);
+
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"sluice".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error().into());
+        }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let mut file = unsafe { File::from_raw_fd(descriptor) };
+        file.write_all(code)?;
+
+        // Given a path that it has seen, `dlopen` returns the old object, and descriptors are
+        // reused. So each path spells a serial number, in steps that lead nowhere.
+        let serial = LOADED.fetch_add(1, Ordering::Relaxed);
+        let steps = format!("{serial:b}").replace('0', "/").replace('1', "./");
+        let process = fs::read_link("/proc/self")?;
+        let path = format!("/proc/{}/fd/{steps}{descriptor}", process.display());
+        // SAFETY: the caller vouches for the code.
+        let library = unsafe { Library::new(path) }?;
+        Ok(Self { library, _file: (file.as_raw_fd() < SCARCE_DESCRIPTORS).then_some(file) })
+    }
+}

@@ -1,0 +1,53 @@
+//! What `gdb` and `perf` can learn from the files that a program leaves.
+
+use std::fs;
+use std::process::Command;
+
+use sluice_tests::{Cl, Devices, test};
+
+const SOURCE: &str = "\
+float wave(float x) {
+    return sin(x);
+}
+kernel void run(global float *x, local float *row) {
+    row[get_local_id(0)] = wave(x[get_global_id(0)]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    x[get_global_id(0)] = row[0];
+}";
+
+/// What `gdb` says of the file that this process runs its kernels from.
+fn gdb(commands: &[&str]) -> String {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let line = maps.lines().find(|line| line.contains("/code/sluice-")).expect("a mapped file");
+    let mut gdb = Command::new("gdb");
+    gdb.args(["-batch", "-nx", &line[line.find('/').unwrap()..]]);
+    let output = gdb.args(commands.iter().flat_map(|command| ["-ex", command])).output().unwrap();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
+
+test!(kernels_are_named_with_no_option.only(Devices::Cpu));
+fn kernels_are_named_with_no_option(cl: &Cl) {
+    let _program = cl.program(SOURCE, "");
+    let functions = gdb(&["info functions"]);
+    assert!(functions.contains("  run.x1\n"), "{functions}");
+}
+
+test!(each_variant_has_every_line_and_the_source_is_at_hand.only(Devices::Cpu));
+fn each_variant_has_every_line_and_the_source_is_at_hand(cl: &Cl) {
+    let _program = cl.program(SOURCE, "-g");
+    for (line, function) in [(2, "wave"), (5, "run"), (7, "run")] {
+        let said = gdb(&[&format!("break source.cl:{line}"), "info breakpoints"]);
+        let places = said.lines().filter(|place| {
+            place.contains(&format!(" in {function} at ")) && place.ends_with(&format!(":{line}"))
+        });
+        assert!(places.count() >= 3, "{said}");
+    }
+    assert_eq!(gdb(&["list source.cl:2,2"]), "2\t    return sin(x);\n");
+}
+
+test!(the_application_may_name_the_file.only(Devices::Cpu));
+fn the_application_may_name_the_file(cl: &Cl) {
+    let _program = cl.program(SOURCE, "-g -s '/my kernels/wave.cl'");
+    let said = gdb(&["info line wave.cl:7"]);
+    assert!(said.starts_with("Line 7 of \"/my kernels/wave.cl\" starts at"), "{said}");
+}
