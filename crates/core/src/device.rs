@@ -2,6 +2,7 @@
 
 use sluice_device::{Info, Kind};
 use sluice_sched::{Event, Failure};
+use sluice_settings::Bytes;
 
 use crate::{Header, Partition};
 
@@ -49,6 +50,7 @@ pub struct Device {
     /// Its handle.
     pub header: Header,
     pub(crate) backend: &'static dyn sluice_device::Device,
+    info: Info,
     /// Set for a sub-device.
     pub partition: Option<Partition>,
 }
@@ -58,12 +60,17 @@ impl Device {
         backend: &'static dyn sluice_device::Device,
         partition: Option<Partition>,
     ) -> &'static Self {
-        Box::leak(Box::new(Self { header: Header::default(), backend, partition }))
+        let mut info = backend.info().clone();
+        if let Some(Bytes(limit)) = sluice_settings::get().memory {
+            info.memory_bytes = info.memory_bytes.min(limit);
+            info.max_allocation_bytes = info.max_allocation_bytes.min(limit / 2);
+        }
+        Box::leak(Box::new(Self { header: Header::default(), backend, info, partition }))
     }
 
     /// Its description.
     pub fn info(&self) -> &Info {
-        self.backend.info()
+        &self.info
     }
 
     /// Whether it is the host's own processor.

@@ -26,6 +26,9 @@ settings! {
     /// Where compiled programs are kept. It is always safe to delete.
     cache_dir: PathBuf = CACHE_DIR, default "`$XDG_CACHE_HOME/sluice`, or `~/.cache/sluice`";
 
+    /// The most memory that a device reports, for programs that take all that they are offered.
+    memory: Bytes = MEMORY, default "half of the host's for the CPU, and nearly all of a GPU's";
+
     /// The most memory that pending child kernels may take. A launch that needs more fails.
     child_memory: Bytes = CHILD_MEMORY, default "a quarter of the device's memory, at most `4G`";
 

@@ -55,6 +55,12 @@ fn a_chosen_device_answers_any_request(cl: &Cl) {
     }
 }
 
+test!(a_device_reports_no_more_memory_than_is_set.with(&[(setting::MEMORY, "256M")]));
+fn a_device_reports_no_more_memory_than_is_set(cl: &Cl) {
+    assert_eq!(info!(u64, clGetDeviceInfo(cl.device, CL_DEVICE_GLOBAL_MEM_SIZE)), 256 << 20);
+    assert_eq!(info!(u64, clGetDeviceInfo(cl.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)), 128 << 20);
+}
+
 test!(objects_repeat_their_properties);
 fn objects_repeat_their_properties(cl: &Cl) {
     let properties = [CL_CONTEXT_PLATFORM, cl.platform as isize, 0];
