@@ -70,6 +70,11 @@ shared! {
         pub first_group: [u64; 3],
         /// The device address of the store for children, or 0 if the kernel enqueues none.
         pub child_store: u64,
+        /// Unless it is 0, where the grid stores `signal_value` as it starts. That tells the host
+        /// that the kernel before it has ended.
+        pub signal_address: u64,
+        /// See `signal_address`.
+        pub signal_value: u64,
     }
 
     /// What the host tells the device about a launch that enqueues.

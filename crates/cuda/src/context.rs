@@ -23,6 +23,14 @@ impl<T> Clone for Handle<T> {
 
 impl<T> Copy for Handle<T> {}
 
+impl<T> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T> Eq for Handle<T> {}
+
 pub(crate) type StreamHandle = Handle<sys::CUstream_st>;
 
 /// Retained for the rest of the process.

@@ -55,7 +55,20 @@ pub(crate) fn needs_staging(job: &Job) -> bool {
     }
 }
 
+/// The grid of a job that needs nothing else, on its stream or afterwards.
+pub(crate) fn plain_grid(job: &Job) -> Option<launch::Grid<'_>> {
+    let Command::Launch(launch) = &job.command else { return None };
+    let is_plain = launch.nested.is_none() && !launch.prints() && !job.completion.is_profiled();
+    is_plain.then(|| launch::only_grid(launch)).flatten()
+}
+
 impl Flight {
+    /// The flight of a job that the caller puts on the stream, or has failed to.
+    pub fn plain(job: Job, launched: Result<(), Error>) -> Self {
+        let sequel = launched.map_or_else(Sequel::Failed, |()| Sequel::Nothing);
+        Self { job, operations: 1, sequel, stamps: SmallVec::new() }
+    }
+
     /// Puts a job's operations on a stream.
     pub fn depart(
         current: &Current,
@@ -117,6 +130,11 @@ impl Flight {
         // Output must appear in the order of its launches.
         let prints = matches!(&self.job.command, Command::Launch(launch) if launch.prints());
         !prints && matches!(self.sequel, Sequel::Nothing | Sequel::Uploaded(_))
+    }
+
+    /// Whether the host must hear of its end promptly, and not just with a later job's.
+    pub fn is_urgent(&self) -> bool {
+        !self.needs_no_host() || self.job.completion.is_watched()
     }
 
     pub fn nested_run(&mut self) -> Option<&mut nested::Run> {

@@ -1,12 +1,14 @@
 //! A kernel launch, as grids on a stream.
 
 use std::ffi::c_void;
+use std::ptr::null_mut;
 
+use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS};
 use sluice_abi::gpu::GpuLaunch;
 use sluice_abi::launch::Range;
 use sluice_device::{Error, KernelLaunch};
 
-use crate::context::{Current, StreamHandle};
+use crate::context::{Current, Handle, StreamHandle};
 use crate::driver::cuda;
 use crate::module::GpuModule;
 
@@ -32,48 +34,112 @@ fn spans(range: &Range, dim: usize) -> impl Iterator<Item = Span> {
     whole.chain((rest > 0).then_some(Span { first_group: full, groups: 1, items: rest }))
 }
 
+/// What the driver must work out again if it changes from one launch to the next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub function: Handle<sys::CUfunc_st>,
+    blocks: [u32; 3],
+    threads: [u32; 3],
+    shared_bytes: u32,
+}
+
+/// One CUDA launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Grid<'a> {
+    pub shape: Shape,
+    pub header: GpuLaunch,
+    arguments: &'a [u64],
+}
+
+/// The grids that make up a launch.
+pub(crate) fn grids(launch: &KernelLaunch) -> impl Iterator<Item = Grid<'_>> {
+    let function = GpuModule::of(&*launch.module).entry(launch.kernel).handle;
+    let arguments = if launch.arguments.is_empty() { &[0][..] } else { &launch.arguments };
+    let range = &launch.launch.range;
+    let planes = spans(range, 2).flat_map(|z| spans(range, 1).map(move |y| (y, z)));
+    planes.flat_map(|(y, z)| spans(range, 0).map(move |x| [x, y, z])).map(move |spans| Grid {
+        shape: Shape {
+            function,
+            blocks: spans.map(|span| span.groups),
+            threads: spans.map(|span| span.items),
+            shared_bytes: launch.local_bytes,
+        },
+        header: GpuLaunch {
+            launch: launch.launch,
+            first_group: spans.map(|span| span.first_group),
+            ..GpuLaunch::default()
+        },
+        arguments,
+    })
+}
+
+/// The grid of a launch that has exactly one.
+pub(crate) fn only_grid(launch: &KernelLaunch) -> Option<Grid<'_>> {
+    let mut grids = grids(launch);
+    grids.next().filter(|_| grids.next().is_none())
+}
+
+impl Grid<'_> {
+    /// Lends the driver's description of it.
+    pub fn described<T>(&self, call: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> T) -> T {
+        let Shape { function, blocks, threads, shared_bytes } = self.shape;
+        let mut parameters: [*const c_void; 2] =
+            [(&raw const self.header).cast(), self.arguments.as_ptr().cast()];
+        call(&CUDA_KERNEL_NODE_PARAMS {
+            func: function.0,
+            gridDimX: blocks[0],
+            gridDimY: blocks[1],
+            gridDimZ: blocks[2],
+            blockDimX: threads[0],
+            blockDimY: threads[1],
+            blockDimZ: threads[2],
+            sharedMemBytes: shared_bytes,
+            kernelParams: parameters.as_mut_ptr().cast(),
+            extra: null_mut(),
+            kern: null_mut(),
+            ctx: null_mut(),
+        })
+    }
+
+    /// Puts it on a stream.
+    ///
+    /// # Safety
+    /// Its launch must be valid, and its addresses must stay so until the stream has passed it.
+    pub unsafe fn on_stream(&self, _: &Current, stream: StreamHandle) -> Result<(), Error> {
+        // SAFETY: these are the two parameters of every entry, and the driver copies them.
+        self.described(|it| unsafe {
+            cuda!(cuLaunchKernel(
+                it.func,
+                it.gridDimX,
+                it.gridDimY,
+                it.gridDimZ,
+                it.blockDimX,
+                it.blockDimY,
+                it.blockDimZ,
+                it.sharedMemBytes,
+                stream.0,
+                it.kernelParams,
+                it.extra,
+            ))
+        })
+    }
+}
+
 /// Puts the launch on a stream, and returns how many grids it took.
 ///
 /// # Safety
-/// The launch must be valid, and its addresses must stay so until the stream has passed it.
+/// As for [`Grid::on_stream`].
 pub(crate) unsafe fn on_stream(
-    _: &Current,
+    current: &Current,
     stream: StreamHandle,
     launch: &KernelLaunch,
     child_store: u64,
 ) -> Result<usize, Error> {
-    let function = GpuModule::of(&*launch.module).entry(launch.kernel).handle;
-    let arguments = if launch.arguments.is_empty() { &[0][..] } else { &launch.arguments };
-    let range = &launch.launch.range;
-    let mut grids = 0;
-    for z in spans(range, 2) {
-        for y in spans(range, 1) {
-            for x in spans(range, 0) {
-                let first_group = [x, y, z].map(|span| span.first_group);
-                let header = GpuLaunch { launch: launch.launch, first_group, child_store };
-                let mut parameters: [*const c_void; 2] =
-                    [(&raw const header).cast(), arguments.as_ptr().cast()];
-                // SAFETY: these are the two parameters of every entry, and the driver copies them.
-                unsafe {
-                    cuda!(cuLaunchKernel(
-                        function.0,
-                        x.groups,
-                        y.groups,
-                        z.groups,
-                        x.items,
-                        y.items,
-                        z.items,
-                        launch.local_bytes,
-                        stream.0,
-                        parameters.as_mut_ptr().cast(),
-                        std::ptr::null_mut(),
-                    ))?;
-                }
-                grids += 1;
-            }
-        }
-    }
-    Ok(grids)
+    grids(launch).try_fold(0, |count, mut grid| {
+        grid.header.child_store = child_store;
+        // SAFETY: the caller vouches for the launch.
+        unsafe { grid.on_stream(current, stream) }.map(|()| count + 1)
+    })
 }
 
 #[cfg(test)]

@@ -11,7 +11,9 @@ mod discover;
 mod driver;
 mod engine;
 mod flight;
+mod graph;
 mod launch;
+mod launcher;
 mod memory;
 mod mirror;
 mod module;
@@ -21,6 +23,7 @@ mod print;
 mod progress;
 mod staging;
 mod stream;
+mod streams;
 mod timing;
 mod virtual_memory;
 

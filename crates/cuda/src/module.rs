@@ -38,7 +38,7 @@ pub(crate) struct Function {
 impl GpuModule {
     pub fn load(engine: &'static Engine, executable: &Executable) -> Result<Self, Error> {
         let program = &executable.program;
-        engine.with_issue_paused(|current| {
+        engine.when_idle(|current| {
             let handle = load_ptx(current, &executable.code)?;
             let mut module = Self {
                 engine,

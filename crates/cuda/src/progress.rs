@@ -20,7 +20,7 @@ const LINGER: Duration = Duration::from_micros(100);
 const LULL: Duration = Duration::from_micros(25);
 /// A sleep lasts this fraction of the silence so far.
 const NAP_FRACTION: u32 = 64;
-const LONGEST_NAP: Duration = Duration::from_millis(1);
+const LONGEST_NAP: Duration = Duration::from_millis(2);
 /// A busy GPU is tended this often even if it is never silent.
 const LONGEST_NEGLECT: Duration = Duration::from_millis(1);
 

@@ -63,18 +63,56 @@ fn long_wait_lists_do_not_fill_the_drivers_queue() {
 }
 
 #[test]
-fn a_waiting_module_load_holds_up_no_submission() {
-    static GATE: AtomicI32 = AtomicI32::new(0);
-    let (_alone, module, lane) = (alone(), load(), Lane::default());
-    lane.push(kernel(&module, &GATE), &[]);
+fn a_waiting_module_load_holds_up_nothing() {
+    static SLOW: AtomicI32 = AtomicI32::new(0);
+    static OPEN: AtomicI32 = AtomicI32::new(1);
+    let (_alone, module, busy, bystander) = (alone(), load(), Lane::default(), Lane::default());
+    busy.push(kernel(&module, &SLOW), &[]);
     let loader = std::thread::spawn(load);
-    while !a_load_is_waiting() {
+    for _ in 0..200 {
+        GPU.allocate(64).unwrap();
+        bystander.push(kernel(&module, &OPEN), &[]);
+        assert_eq!(bystander.finish(), Ok(()));
+    }
+    assert!(!loader.is_finished());
+    SLOW.store(1, SeqCst);
+    assert_eq!(busy.finish(), Ok(()));
+    loader.join().unwrap();
+}
+
+#[test]
+fn each_kernel_of_a_convoy_runs_once_and_is_reported_before_the_next_ends() {
+    static GATES: [AtomicI32; 400] = [const { AtomicI32::new(0) }; 400];
+    let (_alone, module, mut lane) = (alone(), load(), Lane::default());
+    lane.watched = true;
+    // On a busy machine, pauses between the submissions can keep a convoy from filling.
+    let has_convoy = (0..100).any(|_| {
+        let events = GATES.each_ref().map(|gate| lane.push(kernel(&module, gate), &[]));
+        for (gate, event) in GATES.iter().zip(events) {
+            assert!(!event.is_ended());
+            gate.store(1, SeqCst);
+            assert_eq!(event.wait(|event| GPU.help(event)), Ok(()));
+        }
+        assert!(GATES.iter().all(|gate| gate.swap(0, SeqCst) == 2));
+        count("longest_graph_launched") > 1
+    });
+    assert!(has_convoy);
+}
+
+#[test]
+fn a_repeated_kernel_gets_a_graph_that_goes_with_its_module() {
+    static GATES: [AtomicI32; 2] = [const { AtomicI32::new(1) }; 2];
+    let (_alone, module, lane) = (alone(), load(), Lane::default());
+    for gate in GATES.iter().cycle().take(400) {
+        lane.push(kernel(&module, gate), &[]);
+        assert_eq!(lane.finish(), Ok(()));
+    }
+    assert!(GATES.iter().all(|gate| gate.load(SeqCst) == 201));
+    assert!(count("live_graphs") > 0);
+    drop(module);
+    while count("live_graphs") > 0 {
         std::thread::yield_now();
     }
-    lane.push(kernel(&module, &GATE), &[]);
-    GATE.store(1, SeqCst);
-    assert_eq!(lane.finish(), Ok(()));
-    loader.join().unwrap();
 }
 
 #[test]
@@ -186,11 +224,11 @@ fn shared_memory_is_packed_and_given_back() {
     let mut addresses: Vec<_> = small.iter().map(|it| it.address()).collect();
     addresses.sort_unstable();
     assert!(addresses.windows(2).all(|pair| pair[1] - pair[0] >= 200 && pair[0] % 128 == 0));
-    let before = mapped_bytes();
+    let before = count("mapped_bytes");
     assert!(before < 16 << 20);
     for size in [600 << 20, 700 << 20] {
         let _large = allocate(size).unwrap();
-        assert_eq!(mapped_bytes(), before + size);
+        assert_eq!(count("mapped_bytes"), before + size);
         assert!(matches!(allocate(size), Err(Error::OutOfMemory(_))));
     }
 }

@@ -8,6 +8,7 @@ mod machine;
 mod maths;
 mod memory;
 mod nested;
+mod signal;
 mod warp;
 
 use sluice_abi::compile::Target;
@@ -47,6 +48,9 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
     maths::select_instructions(&module);
     memory::split_copies(&module);
+    for LoweredKernel { kernel, .. } in kernels.iter().filter(|it| !it.kernel.enqueues) {
+        module.function(&kernel.symbol()).into_iter().for_each(signal::announce);
+    }
     stage::done("gpu-optimised", &module);
 
     let mut kernels: Vec<Kernel> = kernels.into_iter().map(|kernel| kernel.kernel).collect();

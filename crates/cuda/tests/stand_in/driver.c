@@ -2,11 +2,11 @@
 //
 // Each stream is a thread, and device memory is host memory. What is mapped at a reserved address
 // lies elsewhere, so that, as on a GPU, the host does not find it there. It runs no PTX. Every
-// kernel instead takes the address of an int: it waits while that is 0, and faults if it is
-// negative.
+// kernel instead takes the address of an int: it waits while that is 0, faults if it is negative,
+// and otherwise adds 1.
 //
 // As in the real driver, a full queue makes a caller wait, and loading a module waits for running
-// kernels while it holds up all launches.
+// kernels while it holds up all launches and allocations.
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,6 +20,7 @@
 
 enum { SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
 enum { QUEUE_DEPTH = 1024, MEMORY_BYTES = 1 << 30, GRANULE = 2 << 20, MAPPINGS = 64 };
+enum { GRAPH_NODES = 64 };
 
 typedef struct {
   size_t x, y, z, level;
@@ -109,6 +110,8 @@ static void perform(const Operation *operation) {
       usleep(50);
     if (*gate < 0)
       fault = ILLEGAL_ADDRESS;
+    else
+      ++*gate;
     kernels_pending--;
     break;
   }
@@ -186,20 +189,87 @@ MEMSET(8)
 MEMSET(16)
 MEMSET(32)
 
-int cuLaunchKernel(void *function, int x, int y, int z, int width, int height, int depth,
-                   int shared, Stream *stream, void **parameters) {
-  return push(stream, (Operation){KERNEL, .address = *(void **)parameters[1]});
+// The test defines `SIGNAL_OFFSET`, the place of the start signal in the first parameter.
+typedef struct {
+  Operation signal, kernel;
+} Node;
+
+static Node node_from(void *const *parameters) {
+  Node node = {{.kind = SIGNAL}, {KERNEL, .address = *(void **)parameters[1]}};
+  const char *signal = (const char *)parameters[0] + SIGNAL_OFFSET;
+  memcpy((void *)&node.signal.address, signal, sizeof(void *));
+  memcpy(&node.signal.value, signal + sizeof(void *), sizeof(uint64_t));
+  return node;
 }
 
-// A test can tell from this that a load is holding up launches.
-atomic_int loads_waiting;
+static int push_node(Stream *stream, Node node) {
+  if (node.signal.address)
+    push(stream, node.signal);
+  return push(stream, node.kernel);
+}
+
+int cuLaunchKernel(void *function, int x, int y, int z, int width, int height, int depth,
+                   int shared, Stream *stream, void **parameters) {
+  return push_node(stream, node_from(parameters));
+}
+
+typedef struct {
+  void *function;
+  int sizes[7];
+  void **parameters;
+} Description;
+
+// A graph is a chain, and its own executable form.
+typedef struct {
+  Node nodes[GRAPH_NODES];
+  size_t length;
+} Graph;
+
+// A test can tell from these what became of graphs.
+atomic_size_t live_graphs, longest_graph_launched;
+
+int cuGraphCreate(Graph **made) {
+  live_graphs++;
+  *made = calloc(1, sizeof **made);
+  return SUCCESS;
+}
+
+int cuGraphAddKernelNode_v2(Node **made, Graph *graph, Node *const *after, size_t count) {
+  if (graph->length == GRAPH_NODES || count != (graph->length > 0) ||
+      (count && *after != &graph->nodes[graph->length - 1]))
+    return INVALID_VALUE;
+  *made = &graph->nodes[graph->length++];
+  return SUCCESS;
+}
+
+int cuGraphInstantiateWithFlags(Graph **made, Graph *graph) {
+  *made = graph;
+  return SUCCESS;
+}
+
+int cuGraphExecKernelNodeSetParams_v2(Graph *graph, Node *node, const Description *description) {
+  *node = node_from(description->parameters);
+  return SUCCESS;
+}
+
+int cuGraphLaunch(const Graph *graph, Stream *stream) {
+  if (graph->length > longest_graph_launched)
+    longest_graph_launched = graph->length;
+  for (size_t i = 0; i < graph->length; i++)
+    push_node(stream, graph->nodes[i]);
+  return fault;
+}
+
+int cuGraphDestroy(Graph *graph) {
+  live_graphs--;
+  free(graph);
+  return SUCCESS;
+}
 
 int cuModuleLoadDataEx(void) {
   pthread_mutex_lock(&launch_lock);
-  loads_waiting++;
   while (kernels_pending && !fault)
     usleep(50);
-  loads_waiting--;
   pthread_mutex_unlock(&launch_lock);
   return fault;
 }
@@ -210,7 +280,11 @@ int cuMemHostAlloc(void **made, size_t bytes) {
   return bytes > MEMORY_BYTES || posix_memalign(made, 256, bytes) ? OUT_OF_MEMORY : SUCCESS;
 }
 
-int cuMemAllocFromPoolAsync(void **made, size_t bytes) { return cuMemHostAlloc(made, bytes); }
+int cuMemAllocFromPoolAsync(void **made, size_t bytes) {
+  pthread_mutex_lock(&launch_lock);
+  pthread_mutex_unlock(&launch_lock);
+  return cuMemHostAlloc(made, bytes);
+}
 
 int cuMemFreeAsync(void *address) {
   free(address);
@@ -300,6 +374,7 @@ ACCEPT(cuCtxPushCurrent_v2)
 ACCEPT(cuCtxPopCurrent_v2)
 ACCEPT(cuMemPoolCreate)
 ACCEPT(cuMemPoolSetAttribute)
+ACCEPT(cuGraphExecDestroy)
 ACCEPT(cuMemRelease)
 ACCEPT(cuMemSetAccess)
 ACCEPT(cuModuleGetFunction)

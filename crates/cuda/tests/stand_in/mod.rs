@@ -6,6 +6,7 @@ use std::process::Command as Process;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use sluice_abi::gpu::GpuLaunch;
 use sluice_abi::launch::{Launch, Range};
 use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_device::*;
@@ -18,6 +19,7 @@ static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
     let built = Process::new("cc")
         .args(["-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so", "-o"])
         .arg(&library)
+        .arg(format!("-DSIGNAL_OFFSET={}", std::mem::offset_of!(GpuLaunch, signal_address)))
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_in/driver.c"))
         .status();
     assert!(built.unwrap().success());
@@ -30,14 +32,10 @@ pub static GPU: LazyLock<&dyn Device> = LazyLock::new(|| {
     sluice_cuda::discover().unwrap()[0]
 });
 
-pub fn a_load_is_waiting() -> bool {
-    // SAFETY: that is the variable's type.
-    unsafe { DRIVER.get::<&AtomicI32>("loads_waiting") }.unwrap().load(Ordering::SeqCst) > 0
-}
-
-pub fn mapped_bytes() -> usize {
-    // SAFETY: that is the variable's type.
-    unsafe { DRIVER.get::<&AtomicUsize>("mapped_bytes") }.unwrap().load(Ordering::SeqCst)
+/// One of the counts that the driver keeps for tests.
+pub fn count(name: &str) -> usize {
+    // SAFETY: that is the type of each.
+    unsafe { DRIVER.get::<&AtomicUsize>(name) }.unwrap().load(Ordering::SeqCst)
 }
 
 #[derive(Default)]
@@ -65,12 +63,14 @@ pub struct Lane {
     queue: Queue,
     pub messages: Arc<Messages>,
     pub profiled: bool,
+    pub watched: bool,
 }
 
 impl Lane {
     pub fn push(&self, command: Command, after: &[Event]) -> Event {
+        let (profiled, watched) = (self.profiled, self.watched);
         let placement =
-            Placement { domain: GPU.domain(), profiled: self.profiled, ..Placement::IN_ORDER };
+            Placement { domain: GPU.domain(), profiled, watched, ..Placement::IN_ORDER };
         self.queue.push(Submit(command, self.messages.clone()), placement, after)
     }
 
@@ -86,7 +86,7 @@ pub fn load() -> Arc<dyn Module> {
     unsafe { GPU.load(&Executable { code: Vec::new(), program, file: None }) }.unwrap()
 }
 
-/// A kernel that runs while `gate` is 0, and faults if it is negative.
+/// A kernel that runs while `gate` is 0, faults if it is negative, and otherwise adds 1 to it.
 pub fn kernel(module: &Arc<dyn Module>, gate: &'static AtomicI32) -> Command {
     let range = Range { global_size: [1; 3], local_size: [1; 3], ..Range::default() };
     Command::Launch(KernelLaunch {

@@ -30,3 +30,37 @@ fn partial_groups_and_offsets_cover_the_range(cl: &Cl) {
     cl.run(cl.kernel(TALLY).args(&[&visits]), range);
     assert_eq!(cl.read(&visits), [1; 37 * 11 * 5]);
 }
+
+test!(a_burst_of_unlike_launches_runs_in_order);
+fn a_burst_of_unlike_launches_runs_in_order(cl: &Cl) {
+    let program = cl.program(
+        "kernel void mix(global uint *x, uint step) { x += get_global_id(0); *x = *x * 31 + step; }
+        kernel void turn(global uint *x, uint step) {
+            local uint row[8];
+            row[get_local_id(0)] = x[get_global_id(0)];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            x[get_global_id(0)] = row[get_local_id(0) ^ 1] ^ step;
+        }",
+        "",
+    );
+    let (mix, turn) = (program.kernel("mix"), program.kernel("turn"));
+    let (values, mut expected) = (cl.zeroed::<u32>(24), [0u32; 24]);
+    // Behind a gate, they reach the device as fast as it can take them.
+    let gate = cl.gate();
+    cl.queue.marker(&[&gate]);
+    for step in 0..3000u32 {
+        let size = if step < 1000 { 24 } else { 8 * (1 + step as usize % 3) };
+        let (is_turn, before) = (step > 500 && step % 5 == 0, expected);
+        let kernel = if is_turn { &turn } else { &mix };
+        cl.queue.launch(kernel.args(&[&values, &step]), Range::grouped([size], [8]), &[]);
+        for (id, value) in expected[..size].iter_mut().enumerate() {
+            *value = if is_turn {
+                before[id ^ 1] ^ step
+            } else {
+                value.wrapping_mul(31).wrapping_add(step)
+            };
+        }
+    }
+    gate.open();
+    assert_eq!(cl.read(&values), expected);
+}

@@ -1,0 +1,79 @@
+//! Driver calls that wait for running kernels, and hold up other threads' calls while they do.
+//!
+//! They are made only when the GPU is idle, so the waiting is done here, where it stops nobody.
+
+use std::sync::{MutexGuard, PoisonError};
+
+use cudarc::driver::sys;
+use sluice_device::Error;
+use sluice_sched::lock;
+
+use super::{Engine, State};
+use crate::context::Current;
+use crate::module::ModuleHandle;
+
+impl Engine {
+    /// Makes `call` once the GPU is idle. New jobs pass until the present ones, which may be long,
+    /// have ended. Only then are they held back.
+    pub fn when_idle<T>(
+        &'static self,
+        call: impl FnOnce(&Current) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut state = lock(&self.state);
+        state.loaders += 1;
+        for pauses in [0, 1] {
+            state.pauses += pauses;
+            state = self.await_present_jobs(state);
+        }
+        drop(state);
+        let result = self.context.enter().and_then(|current| call(&current));
+
+        let mut outcomes = Vec::new();
+        let mut state = lock(&self.state);
+        state.loaders -= 1;
+        state.pauses -= 1;
+        self.issue_held_back(&mut state, &mut outcomes);
+        self.leave(state, outcomes);
+        self.wake();
+        result
+    }
+
+    /// The progress thread sees to it that each job is retired, also after a fault.
+    fn await_present_jobs<'a>(&self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        let ends = state.streams.ends();
+        let is_running =
+            |state: &mut State| !ends.iter().all(|&end| state.streams.has_retired(end));
+        self.has_drained.wait_while(state, is_running).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn unload_when_idle(&self, module: ModuleHandle) {
+        lock(&self.state).to_unload.push(module);
+        self.wake();
+    }
+
+    /// Gives back dropped memory, and dropped modules if that would not wait.
+    pub fn collect_garbage(&'static self) {
+        let mut state = lock(&self.state);
+        if state.pauses > 0 {
+            return;
+        }
+        let modules =
+            if state.operations == 0 { std::mem::take(&mut state.to_unload) } else { Vec::new() };
+        if !modules.is_empty()
+            && let Ok(current) = self.context.enter()
+        {
+            state.streams.forget_kernels(&current);
+            for module in modules {
+                // SAFETY: each launch held its module, and the lock keeps the GPU idle.
+                unsafe { sys::cuModuleUnload(module.0) };
+            }
+        }
+        drop(state);
+        if (self.pool.has_released() || self.mirrors.has_released())
+            && let Ok(current) = self.context.enter()
+        {
+            self.pool.free_released(&current);
+            self.mirrors.free_released(&current);
+        }
+    }
+}

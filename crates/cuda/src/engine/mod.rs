@@ -1,0 +1,175 @@
+//! A started GPU: putting jobs on its streams, and taking them off.
+//!
+//! Invariant: [`Engine::submit`] never waits for a kernel.
+//!
+//! The driver makes a launch wait in two cases: when its queue is full, and while a module is
+//! being loaded or unloaded. In both, jobs are held back here, and nobody calls the driver under
+//! the lock. Jobs are ended outside the lock, because that submits their successors.
+
+mod idle;
+mod issue;
+mod retire;
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
+use std::thread::Thread;
+
+use sluice_device::{Error, Job};
+use sluice_sched::{Event, Fence, lock};
+
+use crate::context::Context;
+use crate::flight::{Landing, Supplies};
+use crate::memory::Pool;
+use crate::mirror::Mirrors;
+use crate::module::ModuleHandle;
+use crate::staging::Stagers;
+use crate::streams::{Counters, Streams};
+use crate::{Description, driver, progress};
+
+const LOCK_TRIES: u32 = 100;
+
+pub(crate) struct Engine {
+    pub description: &'static Description,
+    pub context: Context,
+    pub pool: Pool,
+    pub mirrors: Mirrors,
+    /// How many waiting threads are polling.
+    pub helpers: AtomicUsize,
+    stagers: Stagers,
+    counters: Counters,
+    state: Mutex<State>,
+    /// Tells the threads that wait to load a module that jobs have left.
+    has_drained: Condvar,
+    /// The sum of the counters when jobs were last retired.
+    counted: AtomicU64,
+    /// Grows with each job issued or retired.
+    activity: AtomicU64,
+    /// Whether any job is in flight or held back.
+    is_busy: AtomicBool,
+    /// Whether any job since the GPU was last idle has had to be reported promptly.
+    is_wanted_soon: AtomicBool,
+    thread: OnceLock<Thread>,
+}
+
+struct State {
+    streams: Streams,
+    supplies: Supplies,
+    operations: usize,
+    held_back: VecDeque<Job>,
+    /// How many threads wait to load a module.
+    loaders: usize,
+    /// How many of them have stopped new jobs.
+    pauses: usize,
+    to_unload: Vec<ModuleHandle>,
+    /// Why the GPU takes no more work.
+    lost: Option<Error>,
+}
+
+/// What is done for a job after the lock is released.
+#[expect(clippy::large_enum_variant, reason = "boxing would cost each job an allocation")]
+enum Outcome {
+    Issued(Event, Fence),
+    Landed(Landing),
+}
+
+impl Engine {
+    pub fn start(description: &'static Description) -> Result<&'static Self, Error> {
+        let context = Context::retain(description.handle)?;
+        let current = context.enter()?;
+        let counters = Counters::new(&current)?;
+        let engine: &'static Self = Box::leak(Box::new(Self {
+            description,
+            pool: Pool::new(&current, description.handle)?,
+            context,
+            mirrors: Mirrors::default(),
+            helpers: AtomicUsize::new(0),
+            stagers: Stagers::default(),
+            counters,
+            state: Mutex::new(State {
+                streams: Streams::new(counters),
+                supplies: Supplies::default(),
+                operations: 0,
+                held_back: VecDeque::new(),
+                loaders: 0,
+                pauses: 0,
+                to_unload: Vec::new(),
+                lost: None,
+            }),
+            has_drained: Condvar::new(),
+            counted: AtomicU64::new(0),
+            activity: AtomicU64::new(0),
+            is_busy: AtomicBool::new(false),
+            is_wanted_soon: AtomicBool::new(false),
+            thread: OnceLock::new(),
+        }));
+        let thread = sluice_sched::spawn("sluice-gpu", move || progress::run(engine))
+            .map_err(|error| Error::OutOfResources(format!("cannot start a thread: {error}")))?;
+        engine.thread.get_or_init(|| thread);
+        Ok(engine)
+    }
+
+    /// The lock is held for a driver call or two, which is less than a sleep would cost.
+    fn lock_eagerly(&self) -> MutexGuard<'_, State> {
+        for _ in 0..LOCK_TRIES {
+            if let Ok(state) = self.state.try_lock() {
+                return state;
+            }
+            progress::pause();
+        }
+        lock(&self.state)
+    }
+
+    /// Releases the lock, then acts on `outcomes`.
+    fn leave(&'static self, state: MutexGuard<State>, outcomes: impl IntoIterator<Item = Outcome>) {
+        let is_busy = state.operations > 0 || !state.held_back.is_empty();
+        self.is_busy.store(is_busy, Ordering::Release);
+        if !is_busy {
+            self.is_wanted_soon.store(false, Ordering::Relaxed);
+        }
+        if state.loaders > 0 {
+            self.has_drained.notify_all();
+        }
+        drop(state);
+        for outcome in outcomes {
+            match outcome {
+                Outcome::Issued(event, fence) => drop(event.issued(fence)),
+                Outcome::Landed(Landing::Over(job, result)) => finish(job, result),
+                Outcome::Landed(Landing::ToStage(job)) => self.stagers.accept(self, job),
+            }
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.is_busy.load(Ordering::Acquire)
+    }
+
+    /// Whether the progress thread should poll even though others are active. Jobs are retired
+    /// most cheaply by a thread that waits for them, or that made them and is making more.
+    pub fn needs_polling(&self) -> bool {
+        self.is_wanted_soon.load(Ordering::Relaxed) && self.helpers.load(Ordering::Relaxed) == 0
+    }
+
+    pub fn activity(&self) -> u64 {
+        self.activity.load(Ordering::Relaxed)
+    }
+
+    /// Rouses the progress thread. This makes a system call only if it is asleep.
+    pub fn wake(&self) {
+        if let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
+    }
+}
+
+/// Ends a job. Callbacks go to their own thread, where a slow one cannot stall the GPU.
+pub(crate) fn finish(job: Job, result: Result<(), Error>) {
+    match result {
+        // Work that is pending at exit is not worth a warning.
+        Err(error) if driver::is_exiting() => {
+            driver::wait_out_exit();
+            job.completion.finish(Err(error.code()));
+        }
+        result => drop(job.finish(result)),
+    }
+}

@@ -1,0 +1,84 @@
+//! A chain of kernels as a CUDA graph, which is given new parameters and launched again.
+//!
+//! That costs the host a third of an ordinary launch for one kernel, and a fifth for many. No call
+//! here waits for a running kernel, and new parameters leave earlier launches as they were.
+
+use cudarc::driver::sys;
+use sluice_device::Error;
+
+use crate::context::{Current, Handle, StreamHandle};
+use crate::driver::{cuda, cuda_get};
+use crate::launch::Grid;
+
+/// Launches of one graph never overlap, so each belongs to one stream.
+pub(crate) struct Graph {
+    /// The executable form knows its nodes by their handles in this.
+    plan: Handle<sys::CUgraph_st>,
+    nodes: Vec<Handle<sys::CUgraphNode_st>>,
+    executable: Handle<sys::CUgraphExec_st>,
+}
+
+impl Graph {
+    /// A graph that runs `grids` one after another. Making it takes about 200 µs.
+    pub fn new<'a>(
+        current: &Current,
+        grids: impl Iterator<Item = Grid<'a>>,
+    ) -> Result<Self, Error> {
+        // SAFETY: a context is current.
+        let plan = Handle(unsafe { cuda_get!(cuGraphCreate(0))? });
+        let mut graph = Self { plan, nodes: Vec::new(), executable: Handle(std::ptr::null_mut()) };
+        match graph.build(grids) {
+            Ok(()) => Ok(graph),
+            Err(error) => {
+                graph.destroy(current);
+                Err(error)
+            }
+        }
+    }
+
+    fn build<'a>(&mut self, grids: impl Iterator<Item = Grid<'a>>) -> Result<(), Error> {
+        for grid in grids {
+            let last = self.nodes.last().map(|node| node.0);
+            let (after, count) = (last.as_slice().as_ptr(), last.as_slice().len());
+            // SAFETY: the graph and its last node are live, and the driver copies the description.
+            let node = grid.described(|it| unsafe {
+                cuda_get!(cuGraphAddKernelNode_v2(self.plan.0, after, count, it))
+            });
+            self.nodes.push(Handle(node?));
+        }
+        // SAFETY: the graph is live.
+        self.executable =
+            Handle(unsafe { cuda_get!(cuGraphInstantiateWithFlags(self.plan.0, 0))? });
+        Ok(())
+    }
+
+    /// Puts as many grids as the graph was made from on its stream.
+    ///
+    /// # Safety
+    /// As for [`Grid::on_stream`].
+    pub unsafe fn launch<'a>(
+        &self,
+        _: &Current,
+        stream: StreamHandle,
+        grids: impl Iterator<Item = Grid<'a>>,
+    ) -> Result<(), Error> {
+        // SAFETY: the graph is live, and the driver copies each description.
+        unsafe {
+            for (node, grid) in self.nodes.iter().zip(grids) {
+                grid.described(|it| {
+                    cuda!(cuGraphExecKernelNodeSetParams_v2(self.executable.0, node.0, it))
+                })?;
+            }
+            cuda!(cuGraphLaunch(self.executable.0, stream.0))
+        }
+    }
+
+    /// Frees it, once its launches have ended.
+    pub fn destroy(self, _: &Current) {
+        // SAFETY: both handles are this graph's, and the driver refuses a null one.
+        unsafe {
+            sys::cuGraphExecDestroy(self.executable.0);
+            sys::cuGraphDestroy(self.plan.0);
+        }
+    }
+}

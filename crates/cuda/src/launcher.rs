@@ -1,0 +1,147 @@
+//! The cheapest way to put ordinary kernels on one stream.
+//!
+//! A kernel that keeps coming with the same shape gets a [`Graph`] of its own. Kernels that come
+//! faster than the driver can launch them wait for each other, and leave as a *convoy*, in one
+//! graph. They wait only while the next comes at once, or the GPU is far behind, so it loses little.
+
+use std::time::{Duration, Instant};
+
+use sluice_device::Error;
+
+use crate::context::{Current, StreamHandle};
+use crate::graph::Graph;
+use crate::launch::{Grid, Shape};
+
+/// How many kernels leave together.
+pub(crate) const CONVOY: usize = 16;
+/// A launch that follows the last one sooner than this would have had to wait for the driver.
+const QUICK: Duration = Duration::from_micros(3);
+/// With more jobs than this on a stream, the GPU is behind, and not just their retiring.
+const BACKLOG: usize = 128;
+/// So many launches of one shape repay the making of a graph.
+const REPEATS_WORTH_A_GRAPH: u32 = 64;
+/// How many kernels are remembered.
+const MOST_KNOWN: usize = 32;
+
+pub(crate) struct Launcher {
+    known: Vec<Known>,
+    /// The next to be forgotten.
+    oldest: usize,
+    convoy: Option<Graph>,
+    last_launch: Instant,
+    /// How many launches in a row have been [`QUICK`].
+    quick_launches: usize,
+}
+
+/// A kernel that has been launched on this stream.
+struct Known {
+    shape: Shape,
+    repeats: u32,
+    graph: Option<Graph>,
+}
+
+impl Launcher {
+    pub fn new() -> Self {
+        let last_launch = Instant::now();
+        Self { known: Vec::new(), oldest: 0, convoy: None, last_launch, quick_launches: 0 }
+    }
+
+    /// Whether a kernel that comes now, behind `ahead` jobs, should wait for a convoy. The first
+    /// ones of a burst do not, which gives the GPU something to do. Nor does one that is new here:
+    /// the driver may refuse it, and a job that waits can no longer fail alone.
+    pub fn should_wait(&mut self, shape: &Shape, ahead: usize) -> bool {
+        let is_quick = ahead > 0 && self.last_launch.elapsed() < QUICK;
+        self.quick_launches = if is_quick { self.quick_launches + 1 } else { 0 };
+        (self.quick_launches > CONVOY || ahead > BACKLOG) && self.find(shape).is_some()
+    }
+
+    /// Notes that the last kernel has been dealt with.
+    pub fn rest(&mut self) {
+        self.last_launch = Instant::now();
+    }
+
+    /// Launches one kernel.
+    ///
+    /// # Safety
+    /// As for [`Grid::on_stream`].
+    pub unsafe fn launch(
+        &mut self,
+        current: &Current,
+        stream: StreamHandle,
+        grid: Grid,
+    ) -> Result<(), Error> {
+        let Some(index) = self.find(&grid.shape) else {
+            // SAFETY: the caller vouches for the grid.
+            unsafe { grid.on_stream(current, stream)? };
+            self.remember(current, grid.shape);
+            return Ok(());
+        };
+        let known = &mut self.known[index];
+        known.repeats = if known.shape == grid.shape { known.repeats.saturating_add(1) } else { 0 };
+        known.shape = grid.shape;
+        // SAFETY: as above.
+        unsafe {
+            if known.repeats < REPEATS_WORTH_A_GRAPH {
+                return grid.on_stream(current, stream);
+            }
+            launch_chain(&mut known.graph, current, stream, std::iter::once(grid))
+        }
+    }
+
+    /// Launches [`CONVOY`] kernels.
+    ///
+    /// # Safety
+    /// As for [`Grid::on_stream`].
+    pub unsafe fn launch_convoy<'a>(
+        &mut self,
+        current: &Current,
+        stream: StreamHandle,
+        grids: impl Iterator<Item = Grid<'a>> + Clone,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the grids.
+        unsafe { launch_chain(&mut self.convoy, current, stream, grids) }
+    }
+
+    /// Forgets every kernel, as must be done before a module is unloaded.
+    pub fn forget(&mut self, current: &Current) {
+        let graphs = self.known.drain(..).filter_map(|known| known.graph);
+        graphs.chain(self.convoy.take()).for_each(|graph| graph.destroy(current));
+    }
+
+    fn find(&self, shape: &Shape) -> Option<usize> {
+        self.known.iter().position(|known| known.shape.function == shape.function)
+    }
+
+    fn remember(&mut self, current: &Current, shape: Shape) {
+        let known = Known { shape, repeats: 0, graph: None };
+        if self.known.len() < MOST_KNOWN {
+            return self.known.push(known);
+        }
+        let forgotten = std::mem::replace(&mut self.known[self.oldest], known);
+        self.oldest = (self.oldest + 1) % MOST_KNOWN;
+        forgotten.graph.into_iter().for_each(|graph| graph.destroy(current));
+    }
+}
+
+/// Launches `grids` through `graph`, which is made from the first that come.
+///
+/// # Safety
+/// As for [`Grid::on_stream`].
+unsafe fn launch_chain<'a>(
+    graph: &mut Option<Graph>,
+    current: &Current,
+    stream: StreamHandle,
+    mut grids: impl Iterator<Item = Grid<'a>> + Clone,
+) -> Result<(), Error> {
+    // A graph takes device memory, which a program may have used up.
+    if graph.is_none() {
+        *graph = Graph::new(current, grids.clone()).ok();
+    }
+    // SAFETY: the caller vouches for the grids.
+    unsafe {
+        match graph {
+            Some(graph) => graph.launch(current, stream, grids),
+            None => grids.try_for_each(|grid| grid.on_stream(current, stream)),
+        }
+    }
+}

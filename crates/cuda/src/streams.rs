@@ -1,0 +1,168 @@
+//! A GPU's streams: which one a job goes on, the edges between them, and their counters.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use cudarc::driver::sys::{CUresult, CUstreamWaitValue_flags};
+use sluice_device::Error;
+use sluice_sched::Fence;
+
+use crate::context::Current;
+use crate::driver::{Pass, cuda};
+use crate::flight::Flight;
+use crate::pinned;
+use crate::stream::Stream;
+
+const MAX_STREAMS: usize = 16;
+/// Each counter has a cache line to itself.
+const COUNTER_STRIDE: u64 = 64;
+
+/// Every stream's counter.
+#[derive(Clone, Copy)]
+pub(crate) struct Counters(u64);
+
+impl Counters {
+    pub fn new(current: &Current) -> Result<Self, Error> {
+        let size = MAX_STREAMS as u64 * COUNTER_STRIDE;
+        let address = pinned::allocate(current, size)?;
+        // SAFETY: the bytes were just allocated.
+        unsafe { std::ptr::write_bytes(address as *mut u8, 0, size as usize) };
+        Ok(Self(address))
+    }
+
+    fn address(self, stream: usize) -> u64 {
+        self.0 + stream as u64 * COUNTER_STRIDE
+    }
+
+    fn read(self, _: &Pass, stream: usize) -> u64 {
+        // SAFETY: the memory is aligned, and the pass keeps the driver from freeing it.
+        unsafe { AtomicU64::from_ptr(self.address(stream) as *mut u64) }.load(Ordering::Acquire)
+    }
+
+    /// A number that grows whenever any stream's counter does.
+    pub fn sum(self, pass: &Pass) -> u64 {
+        (0..MAX_STREAMS).map(|stream| self.read(pass, stream)).sum()
+    }
+}
+
+pub(crate) struct Streams {
+    counters: Counters,
+    all: Vec<Stream>,
+}
+
+fn decode(fence: Fence) -> (usize, u64) {
+    (fence.0 as usize % MAX_STREAMS, fence.0 / MAX_STREAMS as u64)
+}
+
+impl Streams {
+    pub fn new(counters: Counters) -> Self {
+        Self { counters, all: Vec::new() }
+    }
+
+    /// The place of each stream's last job.
+    pub fn ends(&self) -> Vec<Fence> {
+        (0..self.all.len()).map(|stream| self.last(stream)).collect()
+    }
+
+    /// The place of a stream's last job.
+    pub fn last(&self, stream: usize) -> Fence {
+        Fence(self.all[stream].issued * MAX_STREAMS as u64 + stream as u64)
+    }
+
+    pub fn get(&mut self, stream: usize) -> &mut Stream {
+        &mut self.all[stream]
+    }
+
+    pub fn has_retired(&self, fence: Fence) -> bool {
+        let (stream, number) = decode(fence);
+        self.all[stream].retired() >= number
+    }
+
+    /// Whether a job that runs after `after` would have only a few others ahead of it.
+    pub fn has_short_way(&self, after: &[Fence]) -> bool {
+        const FEW: usize = 4;
+        let is_short =
+            |fence| self.has_retired(fence) || self.all[decode(fence).0].flights.len() < FEW;
+        let has_idle =
+            self.all.len() < MAX_STREAMS || self.all.iter().any(|it| it.flights.is_empty());
+        has_idle && after.iter().copied().all(is_short)
+    }
+
+    /// Picks a stream on which the next job runs after `after`, and after nothing else unless
+    /// all streams are busy. A chain stays on one stream, whichever queues its links came from.
+    /// Returns the stream, and how many waits were put on it.
+    pub fn behind(&mut self, current: &Current, after: &[Fence]) -> Result<(usize, usize), Error> {
+        let mut places = after.iter().copied().map(decode);
+        let continued = places.find(|&(stream, number)| self.all[stream].issued == number);
+        let chosen = match continued {
+            Some((stream, _)) => stream,
+            None => self.least_busy(current)?,
+        };
+        // One wait for each stream, however long the list, or the driver's queue could fill.
+        let mut latest = [0; MAX_STREAMS];
+        for (stream, number) in after.iter().copied().map(decode) {
+            latest[stream] = number.max(latest[stream]);
+        }
+        let mut waits = 0;
+        for (stream, number) in latest.into_iter().enumerate().take(self.all.len()) {
+            if stream == chosen || self.all[stream].retired() >= number {
+                continue;
+            }
+            // The signal goes first, so streams that share a hardware queue cannot deadlock.
+            if self.all[stream].signalled < number {
+                self.all[stream].signal(current)?;
+            }
+            let at_least = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ as u32;
+            let (waiter, counter) = (self.all[chosen].end(current)?, self.all[stream].counter);
+            // SAFETY: streams and counters live for ever.
+            unsafe { cuda!(cuStreamWaitValue64_v2(waiter.0, counter, number, at_least))? };
+            waits += 1;
+        }
+        Ok((chosen, waits))
+    }
+
+    fn least_busy(&mut self, current: &Current) -> Result<usize, Error> {
+        let loads = self.all.iter().map(|stream| stream.flights.len());
+        match loads.enumerate().min_by_key(|&(_, load)| load) {
+            Some((stream, load)) if load == 0 || self.all.len() == MAX_STREAMS => Ok(stream),
+            _ => {
+                self.all.push(Stream::new(current, self.counters.address(self.all.len()))?);
+                Ok(self.all.len() - 1)
+            }
+        }
+    }
+
+    pub fn signal_all(&mut self, current: &Current) -> Result<(), Error> {
+        self.all.iter_mut().try_for_each(|stream| stream.signal(current))
+    }
+
+    /// Drops all that refers to a loaded module.
+    pub fn forget_kernels(&mut self, current: &Current) {
+        self.all.iter_mut().for_each(|stream| stream.launcher.forget(current));
+    }
+
+    /// Takes the jobs that their streams have passed.
+    pub fn retire(&mut self, pass: &Pass) -> impl Iterator<Item = Flight> {
+        let counters = self.counters;
+        self.all.iter_mut().enumerate().flat_map(move |(index, stream)| {
+            let count = counters.read(pass, index).saturating_sub(stream.retired());
+            stream.flights.drain(..stream.flights.len().min(count as usize))
+        })
+    }
+
+    pub fn flights(&mut self) -> impl Iterator<Item = &mut Flight> {
+        self.all.iter_mut().flat_map(|stream| &mut stream.flights)
+    }
+
+    /// Takes every job in flight, since none will be passed.
+    pub fn abandon(&mut self) -> impl Iterator<Item = Flight> {
+        self.all.iter_mut().flat_map(Stream::abandon)
+    }
+
+    /// The error that has stopped the streams, if any. After one, no signal arrives.
+    pub fn fault(&self, current: &Current) -> Option<CUresult> {
+        let busy = self.all.iter().filter(|stream| !stream.flights.is_empty());
+        busy.map(|stream| stream.query(current)).find(|status| {
+            !matches!(status, CUresult::CUDA_SUCCESS | CUresult::CUDA_ERROR_NOT_READY)
+        })
+    }
+}
