@@ -1,0 +1,51 @@
+//! The program's callbacks, wrapped so that the observer sees them run.
+
+use opencl_sys as cl;
+
+use super::Pointer;
+use crate::driver;
+use crate::host::thread::{Side, Thread};
+use crate::observer::EventCallback;
+
+/// Registers a callback. When it is due, `around` is given the status, and a closure that runs it.
+pub fn register<F>(callback: EventCallback, around: F) -> i32
+where
+    F: FnOnce(i32, &dyn Fn()) + Send + 'static,
+{
+    unsafe extern "C" fn due<F: FnOnce(i32, &dyn Fn())>(event: Pointer, status: i32, data: Pointer) {
+        // SAFETY: it is the box made below, and the driver calls once.
+        let (callback, around) = *unsafe { Box::<(EventCallback, F)>::from_raw(data.cast()) };
+        // SAFETY: it is the program's function, with the arguments that it expects.
+        let run = || unsafe { (callback.function)(event, status, callback.data as Pointer) };
+        around(status, &|| Thread::current().visit(Side::Callback, run));
+    }
+
+    let Some(set) = driver::next().clSetEventCallback else { return cl::CL_INVALID_OPERATION };
+    let data = Box::into_raw(Box::new((callback, around)));
+    // SAFETY: the event is the program's own, and `due` matches `data`.
+    let status = unsafe { set(callback.event as _, callback.status, Some(due::<F>), data.cast()) };
+    if status != cl::CL_SUCCESS {
+        // SAFETY: the driver will never use it.
+        drop(unsafe { Box::from_raw(data) });
+    }
+    status
+}
+
+pub type Destructor = unsafe extern "C" fn(Pointer, Pointer);
+
+/// Registers a memory object's destructor through `set`, so that `first` runs before it.
+pub fn register_destructor(
+    (function, data): (Destructor, Pointer),
+    first: Box<dyn FnOnce() + Send>,
+    set: impl FnOnce(Option<Destructor>, Pointer) -> i32,
+) -> i32 {
+    type Wrapped = (Destructor, Pointer, Box<dyn FnOnce() + Send>);
+    unsafe extern "C" fn due(memory: Pointer, wrapped: Pointer) {
+        // SAFETY: it is the box made below, and the driver calls once.
+        let (function, data, first) = *unsafe { Box::<Wrapped>::from_raw(wrapped.cast()) };
+        first();
+        // SAFETY: it is the program's function, with the arguments that it expects.
+        Thread::current().visit(Side::Callback, || unsafe { function(memory, data) });
+    }
+    set(Some(due), Box::<Wrapped>::into_raw(Box::new((function, data, first))).cast())
+}

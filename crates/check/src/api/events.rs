@@ -1,0 +1,86 @@
+//! Events, and the ways in which the program flushes and waits.
+
+use opencl_sys as cl;
+
+use super::{Pointer, handles};
+use crate::handles::Reference;
+use crate::observer::{Class, EventCallback, Object, Wait};
+
+type Notify = unsafe extern "C" fn(Pointer, i32, Pointer);
+
+entries! {
+    fn clFlush(queue: Pointer) -> i32 = |call, pass_on()| {
+        call.observer.flushing(call, queue.addr(), false);
+        pass_on()
+    };
+
+    fn clReleaseCommandQueue(queue: Pointer) -> i32 = |call, pass_on()| {
+        call.observer.flushing(call, queue.addr(), true);
+        pass_on()
+    };
+
+    fn clFinish(queue: Pointer) -> i32 = |call, pass_on()| {
+        call.observer.wait(call, Wait::Queue(queue.addr()), &pass_on)
+    };
+
+    fn clWaitForEvents(count: u32, events: *const Pointer) -> i32 = |call, pass_on()| {
+        call.observer.wait(call, Wait::Events(handles(events, count)), &pass_on)
+    };
+
+    fn clGetEventInfo(
+        event: Pointer, name: u32, room: usize, value: Pointer, size: *mut usize,
+    ) -> i32 = |call, pass_on()| {
+        let result = pass_on();
+        if result == cl::CL_SUCCESS && name == cl::CL_EVENT_COMMAND_EXECUTION_STATUS
+            // SAFETY: the driver has just stored a status there, unless it is null.
+            && let Some(status) = unsafe { value.cast::<i32>().as_mut() }
+        {
+            *status = call.observer.polled(call, event.addr(), *status);
+        }
+        result
+    };
+
+    fn clGetEventProfilingInfo(
+        event: Pointer, name: u32, room: usize, value: Pointer, size: *mut usize,
+    ) -> i32 = |call, pass_on()| {
+        if call.observer.needs_times() && super::objects::hides_times_of(event.addr()) {
+            return cl::CL_PROFILING_INFO_NOT_AVAILABLE;
+        }
+        let result = pass_on();
+        if result == cl::CL_SUCCESS && !value.is_null() {
+            call.observer.profiled(event.addr());
+        }
+        result
+    };
+
+    fn clSetEventCallback(
+        event: Pointer, status: i32, function: Option<Notify>, data: Pointer,
+    ) -> i32 = |call, pass_on()| {
+        match (status, function) {
+            (cl::CL_COMPLETE..=cl::CL_SUBMITTED, Some(function)) => {
+                let (event, data) = (event.addr(), data.addr());
+                call.observer.set_callback(call, EventCallback { event, status, function, data })
+            }
+            _ => pass_on(),
+        }
+    };
+
+    fn clCreateUserEvent(context: Pointer, error: *mut i32) -> Pointer = |call, pass_on()| {
+        call.made(pass_on(), Object::UserEvent)
+    };
+
+    fn clSetUserEventStatus(event: Pointer, status: i32) -> i32 = |call, pass_on()| {
+        if status <= cl::CL_COMPLETE {
+            call.observer.setting(call, event.addr(), status);
+        }
+        pass_on()
+    };
+
+    fn clRetainEvent(event: Pointer) -> i32 = |call, pass_on()| {
+        call.count(Class::Event, event, Reference::Taken, pass_on)
+    };
+
+    fn clReleaseEvent(event: Pointer) -> i32 = |call, pass_on()| {
+        call.count(Class::Event, event, Reference::Dropped, pass_on)
+    };
+}

@@ -1,0 +1,108 @@
+//! The layer's entry points. Each passes the program's call on, and tells the observer of it.
+//!
+//! They trust the program's pointers as far as the driver would: one that is null is not followed.
+
+/// Defines entry points, and `install`, which puts them in a table.
+///
+/// In each body, the first name is the [`Call`], and the second a closure that passes it on. That
+/// takes the arguments named in its brackets, so that the body can change them.
+macro_rules! entries {
+    ($(
+        fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?
+            = |$call:pat_param, $pass_on:ident($($changed:ident),*)| $body:expr;
+    )*) => {
+        $(
+            #[expect(non_snake_case)]
+            unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {
+                $crate::api::Call::run($crate::slot!($name), stringify!($name), |$call| {
+                    // SAFETY: the arguments are the program's own, and `table` installs this only
+                    // where there is a function to go on to.
+                    let $pass_on = |$($changed),*| unsafe {
+                        $crate::driver::next().$name.unwrap_unchecked()($($argument),*)
+                    };
+                    $body
+                })
+            }
+        )*
+
+        pub(super) fn install(table: &mut opencl_sys::cl_icd::cl_icd_dispatch) {
+            $(table.$name = table.$name.and(Some($name));)*
+        }
+    };
+}
+
+mod callback;
+mod enqueue;
+mod events;
+mod objects;
+mod plain;
+
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use sluice_record::trace::CommandId;
+
+pub use callback::register;
+
+use crate::driver::Table;
+use crate::handles::Handle;
+use crate::host::process;
+use crate::host::thread::{Side, Thread};
+use crate::observer::{self, Observer};
+
+/// Any OpenCL object, or untyped memory.
+type Pointer = *mut c_void;
+
+/// The layer's table, which lacks what `next` lacks.
+pub fn table(mut next: Table) -> Table {
+    plain::install(&mut next);
+    // SAFETY: each field is the address of a function of the right type, or null.
+    let mut table = unsafe { std::mem::transmute::<Table, cl_icd_dispatch>(next) };
+    for install in [enqueue::install, events::install, objects::install] {
+        install(&mut table);
+    }
+    // SAFETY: each field is a word.
+    unsafe { std::mem::transmute::<cl_icd_dispatch, Table>(table) }
+}
+
+/// One call by the program, while it lasts.
+pub struct Call {
+    pub observer: &'static dyn Observer,
+    pub thread: &'static Thread,
+    /// The function's index in the dispatch table.
+    pub slot: usize,
+    pub function: &'static str,
+    pub start: u64,
+    /// Whether it is meant to wait for commands.
+    pub waits: Cell<bool>,
+    /// The command that it enqueues or waits for.
+    pub command: Cell<Option<CommandId>>,
+}
+
+impl Call {
+    fn run<R>(slot: usize, function: &'static str, body: impl FnOnce(&Self) -> R) -> R {
+        let thread = Thread::current();
+        thread.visit(Side::Driver, || {
+            let (waits, command) = Default::default();
+            let (observer, start) = (observer::get(), process::now());
+            let call = Self { observer, thread, slot, function, start, waits, command };
+            let result = body(&call);
+            observer.call_ended(&call);
+            result
+        })
+    }
+}
+
+/// The program's array, or an empty one for a null pointer.
+fn list<'a, T>(start: *const T, count: impl TryInto<usize>) -> &'a [T] {
+    match count.try_into() {
+        // SAFETY: OpenCL requires an array of that length, for as long as the call lasts.
+        Ok(count) if !start.is_null() => unsafe { std::slice::from_raw_parts(start, count) },
+        _ => &[],
+    }
+}
+
+fn handles<'a>(start: *const Pointer, count: u32) -> &'a [Handle] {
+    list(start.cast(), count)
+}

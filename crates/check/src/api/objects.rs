@@ -1,0 +1,294 @@
+//! Contexts, queues, memory, programs and kernels.
+
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Mutex, Once};
+
+use opencl_sys as cl;
+use sluice_abi::observe::{OBSERVE_NAME, Observe};
+
+use super::callback::{Destructor, register_destructor};
+use super::{Call, Pointer, handles, list};
+use crate::driver::{ask, next};
+use crate::handles::{Handle, Reference};
+use crate::lock;
+use crate::observer::{Change, Class, Object};
+
+type ContextNotify = Option<unsafe extern "C" fn(*const c_char, *const std::ffi::c_void, usize, Pointer)>;
+type BuildNotify = Option<unsafe extern "C" fn(Pointer, Pointer)>;
+type Format = *const cl::cl_image_format;
+type Description = *const cl::cl_image_desc;
+
+/// The queues that keep profiling times only because the layer asked.
+static PROFILED_IN_SECRET: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
+
+entries! {
+    fn clCreateContext(
+        properties: *const isize, count: u32, devices: *const Pointer, notify: ContextNotify,
+        data: Pointer, error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.observe_kernels(pass_on());
+
+    fn clCreateContextFromType(
+        properties: *const isize, kind: u64, notify: ContextNotify, data: Pointer, error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.observe_kernels(pass_on());
+
+    fn clCreateCommandQueue(
+        context: Pointer, device: Pointer, flags: u64, error: *mut i32,
+    ) -> Pointer = |call, pass_on(flags)| call.make_queue(flags, pass_on);
+
+    fn clCreateCommandQueueWithProperties(
+        context: Pointer, device: Pointer, properties: *const u64, error: *mut i32,
+    ) -> Pointer = |call, pass_on(properties)| {
+        let pair = |index: usize| list(properties, 2 * index + 2)[2 * index..].to_vec();
+        let has_pair = |&index: &usize| list(properties, 2 * index + 1).last() > Some(&0);
+        let pairs = (0..).take_while(has_pair).map(pair);
+        let (given, rest): (Vec<_>, Vec<_>) =
+            pairs.partition(|pair| pair[0] == u64::from(cl::CL_QUEUE_PROPERTIES));
+        let own = given.first().map_or(0, |pair| pair[1]);
+        call.make_queue(own, |flags| {
+            let changed = [rest.concat(), vec![cl::CL_QUEUE_PROPERTIES.into(), flags, 0]].concat();
+            pass_on(if flags == own { properties } else { changed.as_ptr() })
+        })
+    };
+
+    fn clGetCommandQueueInfo(
+        queue: Pointer, name: u32, room: usize, value: Pointer, size: *mut usize,
+    ) -> i32 = |_, pass_on()| {
+        let result = pass_on();
+        if result == cl::CL_SUCCESS && name == cl::CL_QUEUE_PROPERTIES
+            && lock(&PROFILED_IN_SECRET).contains(&queue.addr())
+            // SAFETY: the driver has just stored the flags there, unless it is null.
+            && let Some(flags) = unsafe { value.cast::<u64>().as_mut() }
+        {
+            *flags &= !cl::CL_QUEUE_PROFILING_ENABLE;
+        }
+        result
+    };
+
+    fn clCreateBuffer(
+        context: Pointer, flags: u64, size: usize, host: Pointer, error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+
+    fn clCreateBufferWithProperties(
+        context: Pointer, properties: *const u64, flags: u64, size: usize, host: Pointer,
+        error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+
+    fn clCreateSubBuffer(
+        buffer: Pointer, flags: u64, kind: u32, part: *const std::ffi::c_void, error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+
+    fn clCreateImage(
+        context: Pointer, flags: u64, format: Format, description: Description, host: Pointer,
+        error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+
+    fn clCreateImageWithProperties(
+        context: Pointer, properties: *const u64, flags: u64, format: Format,
+        description: Description, host: Pointer, error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+
+    fn clCreateImage2D(
+        context: Pointer, flags: u64, format: Format, width: usize, height: usize, pitch: usize,
+        host: Pointer, error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+
+    fn clCreateImage3D(
+        context: Pointer, flags: u64, format: Format, width: usize, height: usize, depth: usize,
+        row_pitch: usize, slice_pitch: usize, host: Pointer, error: *mut i32,
+    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+
+    fn clSetMemObjectDestructorCallback(
+        memory: Pointer, function: Option<Destructor>, data: Pointer,
+    ) -> i32 = |call, pass_on(function, data)| {
+        match function.zip(call.observer.set_destructor(memory.addr())) {
+            Some((function, first)) => register_destructor((function, data), first, pass_on),
+            None => pass_on(function, data),
+        }
+    };
+
+    fn clSVMAlloc(context: Pointer, flags: u64, size: usize, align: u32) -> Pointer =
+        |call, pass_on()| call.made(pass_on(), Object::SharedMemory { bytes: size as u64 });
+
+    fn clSVMFree(context: Pointer, memory: Pointer) = |call, pass_on()| {
+        call.observer.changed(memory.addr(), Change::SharedMemoryFreed);
+        pass_on()
+    };
+
+    fn clCreateProgramWithSource(
+        context: Pointer, count: u32, texts: *mut *const c_char, lengths: *const usize,
+        error: *mut i32,
+    ) -> Pointer = |call, pass_on()| {
+        let program = pass_on();
+        let texts = list(texts, if program.is_null() { 0 } else { count }).iter().enumerate();
+        let pieces = texts.map(|(index, &start)| match list(lengths, count).get(index) {
+            Some(&length) if length > 0 => list(start.cast(), length),
+            _ => text(start),
+        });
+        call.made(program, Object::Source(&pieces.collect::<Vec<_>>()))
+    };
+
+    fn clCreateProgramWithBinary(
+        context: Pointer, count: u32, devices: *const Pointer, lengths: *const usize,
+        binaries: *mut *const u8, statuses: *mut i32, error: *mut i32,
+    ) -> Pointer = |call, pass_on()| {
+        let program = pass_on();
+        let first = list(binaries, count).first().zip(list(lengths, count).first());
+        let bytes = first.map_or(&[][..], |(&start, &length)| list(start, length));
+        call.made(program, Object::Binary(bytes))
+    };
+
+    fn clBuildProgram(
+        program: Pointer, count: u32, devices: *const Pointer, options: *const c_char,
+        notify: BuildNotify, data: Pointer,
+    ) -> i32 = |call, pass_on()| {
+        // Its callback may already launch kernels.
+        call.observer.changed(program.addr(), Change::Built { options: text(options), headers: &[] });
+        pass_on()
+    };
+
+    fn clCompileProgram(
+        program: Pointer, count: u32, devices: *const Pointer, options: *const c_char,
+        header_count: u32, headers: *const Pointer, names: *mut *const c_char, notify: BuildNotify,
+        data: Pointer,
+    ) -> i32 = |call, pass_on()| {
+        let names = list(names, header_count).iter().map(|&it| OsStr::from_bytes(text(it)).into());
+        let headers = &names.zip(handles(headers, header_count).to_vec()).collect::<Vec<_>>();
+        call.observer.changed(program.addr(), Change::Built { options: text(options), headers });
+        pass_on()
+    };
+
+    fn clLinkProgram(
+        context: Pointer, count: u32, devices: *const Pointer, options: *const c_char,
+        input_count: u32, inputs: *const Pointer, notify: BuildNotify, data: Pointer,
+        error: *mut i32,
+    ) -> Pointer = |call, pass_on()| {
+        call.made(pass_on(), Object::Linked { inputs: handles(inputs, input_count) })
+    };
+
+    fn clCreateKernel(program: Pointer, name: *const c_char, error: *mut i32) -> Pointer =
+        |call, pass_on()| call.made(pass_on(), Object::Kernel);
+
+    fn clCreateKernelsInProgram(
+        program: Pointer, room: u32, kernels: *mut Pointer, count: *mut u32,
+    ) -> i32 = |call, pass_on(count)| {
+        let mut own_count = 0;
+        let count = if count.is_null() { &raw mut own_count } else { count };
+        let result = pass_on(count);
+        if result == cl::CL_SUCCESS {
+            for &kernel in list(kernels, list(count, 1)[0]) {
+                call.made(kernel, Object::Kernel);
+            }
+        }
+        result
+    };
+
+    fn clCloneKernel(kernel: Pointer, error: *mut i32) -> Pointer =
+        |call, pass_on()| call.made(pass_on(), Object::ClonedKernel { original: kernel.addr() });
+
+    fn clSetKernelArg(
+        kernel: Pointer, index: u32, size: usize, value: *const std::ffi::c_void,
+    ) -> i32 = |call, pass_on()| {
+        call.set_argument(pass_on(), kernel, index, || list(value.cast(), size))
+    };
+
+    fn clSetKernelArgSVMPointer(
+        kernel: Pointer, index: u32, value: *const std::ffi::c_void,
+    ) -> i32 = |call, pass_on()| {
+        let address = value.addr().to_ne_bytes();
+        call.set_argument(pass_on(), kernel, index, || &address)
+    };
+
+    fn clRetainMemObject(memory: Pointer) -> i32 =
+        |call, pass_on()| call.count(Class::Memory, memory, Reference::Taken, pass_on);
+    fn clReleaseMemObject(memory: Pointer) -> i32 =
+        |call, pass_on()| call.count(Class::Memory, memory, Reference::Dropped, pass_on);
+    fn clRetainProgram(program: Pointer) -> i32 =
+        |call, pass_on()| call.count(Class::Program, program, Reference::Taken, pass_on);
+    fn clReleaseProgram(program: Pointer) -> i32 =
+        |call, pass_on()| call.count(Class::Program, program, Reference::Dropped, pass_on);
+    fn clRetainKernel(kernel: Pointer) -> i32 =
+        |call, pass_on()| call.count(Class::Kernel, kernel, Reference::Taken, pass_on);
+    fn clReleaseKernel(kernel: Pointer) -> i32 =
+        |call, pass_on()| call.count(Class::Kernel, kernel, Reference::Dropped, pass_on);
+}
+
+impl Call {
+    /// Tells of `handle`, unless it is null, and returns it.
+    pub(super) fn made(&self, handle: Pointer, object: Object<'_>) -> Pointer {
+        if !handle.is_null() {
+            self.observer.created(self, handle.addr(), object);
+        }
+        handle
+    }
+
+    /// Tells first, since after a release another thread may be given the same handle.
+    pub(super) fn count(
+        &self,
+        class: Class,
+        handle: Pointer,
+        reference: Reference,
+        pass_on: impl FnOnce() -> i32,
+    ) -> i32 {
+        self.observer.counting(class, handle.addr(), reference);
+        pass_on()
+    }
+
+    fn set_argument<'a>(
+        &self,
+        result: i32,
+        kernel: Pointer,
+        index: u32,
+        bytes: impl FnOnce() -> &'a [u8],
+    ) -> i32 {
+        if result == cl::CL_SUCCESS {
+            self.observer.changed(kernel.addr(), Change::Argument { index, bytes: bytes() });
+        }
+        result
+    }
+
+    fn make_queue(&self, flags: u64, pass_on: impl FnOnce(u64) -> Pointer) -> Pointer {
+        let is_secret = self.observer.needs_times()
+            && flags & (cl::CL_QUEUE_PROFILING_ENABLE | cl::CL_QUEUE_ON_DEVICE) == 0;
+        let queue = pass_on(if is_secret { flags | cl::CL_QUEUE_PROFILING_ENABLE } else { flags });
+        let mut secret = lock(&PROFILED_IN_SECRET);
+        secret.retain(|&other| other != queue.addr());
+        secret.extend(is_secret.then_some(queue.addr()));
+        drop(secret);
+        self.made(queue, Object::Queue)
+    }
+
+    /// At the first context, asks Sluice to tell what happens inside kernels. Returns the context.
+    fn observe_kernels(&self, context: Pointer) -> Pointer {
+        static ASKED: Once = Once::new();
+        if !context.is_null() {
+            ASKED.call_once(|| {
+                if let Some(observe) = find_observe(context.addr()) {
+                    // SAFETY: it copies the hooks, whose functions last as long as the process.
+                    unsafe { observe(&self.observer.kernel_hooks()) };
+                }
+            });
+        }
+        context
+    }
+}
+
+fn find_observe(context: Handle) -> Option<Observe> {
+    let devices = ask::<[Handle; 32]>(next().clGetContextInfo, context, cl::CL_CONTEXT_DEVICES)?;
+    let platform: Handle = ask(next().clGetDeviceInfo, devices[0], cl::CL_DEVICE_PLATFORM)?;
+    let find = next().clGetExtensionFunctionAddressForPlatform?;
+    // SAFETY: the platform is the driver's own, and the function of that name has that type.
+    unsafe { std::mem::transmute(find(platform as Pointer, OBSERVE_NAME.as_ptr())) }
+}
+
+/// Whether the program is to be refused the times of `event`, as it would be without the layer.
+pub(super) fn hides_times_of(event: Handle) -> bool {
+    let queue = ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_QUEUE);
+    queue.is_some_and(|queue| lock(&PROFILED_IN_SECRET).contains(&queue))
+}
+
+/// The program's string, or an empty one for a null pointer.
+fn text<'a>(start: *const c_char) -> &'a [u8] {
+    // SAFETY: OpenCL requires a C string, for as long as the call lasts.
+    if start.is_null() { &[] } else { unsafe { CStr::from_ptr(start) }.to_bytes() }
+}

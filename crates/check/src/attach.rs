@@ -1,0 +1,152 @@
+//! Gets between the program and the driver.
+//!
+//! A loader that has layers calls [`clInitLayer`]. Older ones, such as CUDA's, have none. So the
+//! command also lists this library as a driver, after the real one. When a loader asks it for its
+//! platforms it has none, but puts the layer's functions into the real driver's dispatch table. If
+//! that loader then turns out to have layers, the table is put back.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
+use std::sync::{Mutex, OnceLock};
+
+use opencl_sys as cl;
+use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
+
+use crate::driver::{self, SLOTS, Table};
+use crate::host::{modules, pages};
+use crate::{api, lock, observer, output, slot};
+
+enum State {
+    Detached,
+    /// The driver's table, at this address, used to hold these.
+    Patched(usize, Box<Table>),
+    Layer,
+}
+
+static STATE: Mutex<State> = Mutex::new(State::Detached);
+
+/// # Safety
+/// The pointers must be null or valid, as `cl_loader_layers` describes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clGetLayerInfo(name: u32, room: usize, to: *mut u32, size: *mut usize) -> i32 {
+    if name != CL_LAYER_API_VERSION || !to.is_null() && room < size_of::<u32>() {
+        return cl::CL_INVALID_VALUE;
+    }
+    // SAFETY: the caller vouches for them.
+    unsafe {
+        to.as_mut().map(|to| *to = CL_LAYER_API_VERSION_100);
+        size.as_mut().map(|size| *size = size_of::<u32>());
+    }
+    cl::CL_SUCCESS
+}
+
+/// # Safety
+/// `target` must have `count` entries, and the others must be valid for writing.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clInitLayer(
+    count: u32,
+    target: *const usize,
+    own_count: *mut u32,
+    own: *mut *const Table,
+) -> i32 {
+    static OWN: OnceLock<Table> = OnceLock::new();
+    if output::request().is_none() {
+        return cl::CL_INVALID_VALUE;
+    }
+    // A process may have two loaders, such as PyOpenCL's and the system's. Either serves for both.
+    let table = OWN.get_or_init(|| {
+        if let State::Patched(address, original) = std::mem::replace(&mut *lock(&STATE), State::Layer) {
+            // SAFETY: it was written to before.
+            unsafe { overwrite(address, &original) };
+        }
+        // SAFETY: the caller vouches for it.
+        stand_before(unsafe { read_table(target, count as usize) })
+    });
+    // SAFETY: the caller vouches for them.
+    unsafe { (*own_count, *own) = (count.min(SLOTS as u32), table) };
+    cl::CL_SUCCESS
+}
+
+/// How a loader asks a driver for its platforms. Since the library is preloaded, the program's own
+/// calls come here too, and are passed on.
+///
+/// # Safety
+/// `name` must be null or a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
+    // SAFETY: the caller vouches for it.
+    if !name.is_null() && unsafe { CStr::from_ptr(name) } == LIST_PLATFORMS {
+        return patch_driver as *mut c_void;
+    }
+    let next = modules::next_function(FIND_FUNCTION).or_else(|| driver_function(FIND_FUNCTION));
+    // SAFETY: it has this function's own name, and so its type.
+    next.map_or(null_mut(), |next| unsafe { std::mem::transmute::<usize, Finder>(next)(name) })
+}
+
+const FIND_FUNCTION: &CStr = c"clGetExtensionFunctionAddress";
+const LIST_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
+type Finder = unsafe extern "C" fn(*const c_char) -> *mut c_void;
+type Lister = unsafe extern "C" fn(u32, *mut *const *const usize, *mut u32) -> i32;
+
+fn driver_function(name: &CStr) -> Option<usize> {
+    modules::function_of(&std::env::var_os(sluice_record::DRIVER_VARIABLE)?, name)
+}
+
+/// # Safety
+/// `count` must be null or valid for writing.
+unsafe extern "C" fn patch_driver(_: u32, _: *mut c_void, count: *mut u32) -> i32 {
+    let mut state = lock(&STATE);
+    if matches!(*state, State::Detached)
+        && output::request().is_some()
+        && let Some(table) = driver_table()
+    {
+        // SAFETY: `driver_table` gives only a whole table.
+        let original = unsafe { read_table(table, SLOTS) };
+        // SAFETY: likewise, and the program has no object yet through which it could be calling.
+        unsafe { overwrite(table.addr(), &stand_before(original)) };
+        *state = State::Patched(table.addr(), Box::new(original));
+    }
+    // SAFETY: the caller vouches for it.
+    unsafe { count.as_mut().map(|count| *count = 0) };
+    cl::CL_PLATFORM_NOT_FOUND_KHR
+}
+
+/// The real driver's table, if it is of OpenCL 3.0 or later. An older one is shorter.
+fn driver_table() -> Option<*const usize> {
+    let mut platform = std::ptr::null();
+    // SAFETY: `cl_khr_icd` gives both functions their types, and puts the table's address in the
+    // first word of a platform. Every table has `clGetPlatformInfo`.
+    let (table, getter) = unsafe {
+        let find = std::mem::transmute::<usize, Finder>(driver_function(FIND_FUNCTION)?);
+        let list: Option<Lister> = std::mem::transmute(find(LIST_PLATFORMS.as_ptr()));
+        list?(1, &mut platform, null_mut());
+        let table = *platform.as_ref()?;
+        (table, table.add(slot!(clGetPlatformInfo)).cast::<driver::Getter>().read())
+    };
+    let version = driver::ask_text(getter, platform.addr(), cl::CL_PLATFORM_VERSION)?;
+    (version.as_str() >= "OpenCL 3").then_some(table)
+}
+
+/// Returns the layer's table, whose functions go on to those of `next`.
+fn stand_before(next: Table) -> Table {
+    driver::set_next(next);
+    // The journal shows the command that this process was observed.
+    observer::get();
+    api::table(next)
+}
+
+/// # Safety
+/// `from` must have `count` entries.
+unsafe fn read_table(from: *const usize, count: usize) -> Table {
+    // SAFETY: the caller vouches for it.
+    std::array::from_fn(|slot| if slot < count.min(SLOTS) { unsafe { *from.add(slot) } } else { 0 })
+}
+
+/// # Safety
+/// `address` must be that of a table of [`SLOTS`] entries that nothing is using.
+unsafe fn overwrite(address: usize, with: &Table) {
+    if pages::make_writable(address as u64..(address + SLOTS * size_of::<usize>()) as u64) {
+        // SAFETY: the caller vouches for it.
+        unsafe { (address as *mut usize).copy_from(with.as_ptr(), SLOTS) };
+    }
+}

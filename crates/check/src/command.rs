@@ -1,0 +1,63 @@
+//! An enqueued command, as plain data.
+
+use std::cell::Cell;
+
+use sluice_record::trace::CommandKind;
+
+use crate::handles::Handle;
+use crate::region::Region;
+
+pub struct Command<'a> {
+    pub queue: Handle,
+    pub kind: CommandKind,
+    pub is_blocking: bool,
+    pub wait_list: &'a [Handle],
+    pub work: Work<'a>,
+}
+
+pub enum Work<'a> {
+    /// It touches no bytes that the layer knows of.
+    Nothing,
+    /// A read, write, copy or fill.
+    Transfer { from: Option<Bytes>, to: Bytes },
+    /// Once the driver has returned, `pointer` says where the program may see the bytes.
+    Map { bytes: Bytes, flags: u64, pointer: &'a Cell<u64> },
+    Unmap { pointer: u64 },
+    Launch { kernel: Handle, range: NdRange },
+}
+
+/// Some bytes that a command touches.
+#[derive(Clone, Copy)]
+pub enum Bytes {
+    /// By their addresses, as is shared virtual memory too.
+    Host(Region),
+    Buffer(Handle, Region),
+    /// As if every row and slice of the image had the largest pitch that there could be.
+    Image(Handle, Region),
+}
+
+impl Bytes {
+    pub fn region(&self) -> Region {
+        let (Self::Host(region) | Self::Buffer(_, region) | Self::Image(_, region)) = *self;
+        region
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NdRange {
+    pub offset: [u64; 3],
+    pub global: [u64; 3],
+    /// `None` where the driver chooses.
+    pub local: Option<[u64; 3]>,
+}
+
+impl Command<'_> {
+    /// The bytes that it moves, or a kernel's work-items.
+    pub fn size(&self) -> u64 {
+        match &self.work {
+            Work::Nothing | Work::Unmap { .. } => 0,
+            Work::Transfer { to: bytes, .. } | Work::Map { bytes, .. } => bytes.region().bytes(),
+            Work::Launch { range, .. } => range.global.into_iter().fold(1, u64::saturating_mul),
+        }
+    }
+}

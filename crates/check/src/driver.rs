@@ -1,0 +1,96 @@
+//! The way on to the driver, and the questions that the layer asks of it.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use opencl_sys as cl;
+use opencl_sys::cl_icd::cl_icd_dispatch;
+
+use crate::handles::Handle;
+
+/// The number of functions in a table of OpenCL 3.0.
+pub const SLOTS: usize = crate::slot!(clSetContextDestructorCallback) + 1;
+
+/// A dispatch table, as the addresses of its functions.
+pub type Table = [usize; size_of::<cl_icd_dispatch>() / size_of::<usize>()];
+
+/// A function's index in a [`Table`].
+#[macro_export]
+macro_rules! slot {
+    ($function:ident) => {
+        std::mem::offset_of!(opencl_sys::cl_icd::cl_icd_dispatch, $function) / size_of::<usize>()
+    };
+}
+
+static NEXT: AtomicPtr<Table> = AtomicPtr::new(null_mut());
+
+/// Chooses where calls go on to. It must come before the layer's first call.
+pub fn set_next(table: Table) {
+    NEXT.store(Box::leak(Box::new(table)), Ordering::Release);
+}
+
+/// Where calls go on to.
+pub fn next() -> &'static cl_icd_dispatch {
+    // SAFETY: `set_next` has leaked a table, of which each field is an address or null.
+    unsafe { &*NEXT.load(Ordering::Acquire).cast() }
+}
+
+/// The address of one function of [`next`].
+pub fn next_function(slot: usize) -> usize {
+    // SAFETY: as in `next`.
+    unsafe { (*NEXT.load(Ordering::Acquire))[slot] }
+}
+
+/// A function like `clGetEventInfo`.
+pub type Getter = Option<unsafe extern "C" fn(*mut c_void, u32, usize, *mut c_void, *mut usize) -> i32>;
+
+/// Asks for a number or a handle.
+pub fn ask<T: Copy + Default>(getter: Getter, object: Handle, name: u32) -> Option<T> {
+    let mut value = T::default();
+    // SAFETY: the object is one that the program vouches for, and `value` has the size given.
+    let status =
+        unsafe { getter?(object as _, name, size_of::<T>(), (&raw mut value).cast(), null_mut()) };
+    (status == cl::CL_SUCCESS).then_some(value)
+}
+
+/// Asks for a string.
+pub fn ask_text(getter: Getter, object: Handle, name: u32) -> Option<String> {
+    let mut size = 0;
+    // SAFETY: as in `ask`, and no value is asked for.
+    unsafe { getter?(object as _, name, 0, null_mut(), &mut size) };
+    let mut bytes = vec![0u8; size];
+    // SAFETY: as in `ask`.
+    unsafe { getter?(object as _, name, size, bytes.as_mut_ptr().cast(), null_mut()) };
+    bytes.pop()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub fn kernel_name(kernel: Handle) -> String {
+    ask_text(next().clGetKernelInfo, kernel, cl::CL_KERNEL_FUNCTION_NAME).unwrap_or_default()
+}
+
+pub fn is_in_order(queue: Handle) -> bool {
+    let properties = ask::<u64>(next().clGetCommandQueueInfo, queue, cl::CL_QUEUE_PROPERTIES);
+    properties.unwrap_or(0) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
+}
+
+/// A reference of the layer's own to an event. Dropping it may run the program's callbacks, so it
+/// must not be dropped under a lock.
+pub struct OwnedEvent(pub Handle);
+
+impl OwnedEvent {
+    /// Takes another reference to an event that is alive.
+    pub fn retain(event: Handle) -> Self {
+        // SAFETY: the event is alive.
+        next().clRetainEvent.map(|retain| unsafe { retain(event as _) });
+        Self(event)
+    }
+}
+
+impl Drop for OwnedEvent {
+    fn drop(&mut self) {
+        // SAFETY: this reference kept the event alive.
+        next().clReleaseEvent.map(|release| unsafe { release(self.0 as _) });
+    }
+}

@@ -1,0 +1,43 @@
+//! What is known about OpenCL objects, for as long as the program holds them.
+
+use std::collections::hash_map::Entry;
+
+use crate::Map;
+
+/// The address that stands for an OpenCL object.
+pub type Handle = usize;
+
+/// A change in the program's references to an object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reference {
+    Taken,
+    Dropped,
+}
+
+/// An entry goes with the program's last reference, since the driver may then reuse the handle.
+pub struct Handles<T>(Map<Handle, (u32, T)>);
+
+impl<T> Default for Handles<T> {
+    fn default() -> Self {
+        Self(Map::default())
+    }
+}
+
+impl<T> Handles<T> {
+    pub fn insert(&mut self, handle: Handle, value: T) {
+        self.0.insert(handle, (1, value));
+    }
+
+    pub fn get(&self, handle: Handle) -> Option<&T> {
+        self.0.get(&handle).map(|(_, value)| value)
+    }
+
+    pub fn count(&mut self, handle: Handle, reference: Reference) {
+        let Entry::Occupied(mut entry) = self.0.entry(handle) else { return };
+        match (reference, &mut entry.get_mut().0) {
+            (Reference::Taken, count) => *count += 1,
+            (Reference::Dropped, 1) => drop(entry.remove()),
+            (Reference::Dropped, count) => *count -= 1,
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The loader layer behind `sluice check` and `sluice trace`.
+//!
+//! `attach` puts `api` between the program and any vendor's driver. `api` turns each call into
+//! plain data for the one `Observer`: the `tracer` or the `checker`. Each writes a journal, which
+//! the command reads once the program has ended.
+
+mod api;
+mod attach;
+mod command;
+mod driver;
+mod handles;
+mod host;
+mod observer;
+mod output;
+mod region;
+mod tracer;
+
+/// A signal handler may interrupt the C library's allocator and then allocate, and the layer's own
+/// data must stay off the pages that it watches.
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
+/// No key here comes from outside the process, so speed is all that matters.
+type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
+
+/// Nothing that panics can return to the program, so no lock is ever found poisoned.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,132 @@
+//! What the layer's two modes are told.
+
+use std::ffi::{OsString, c_void};
+
+use opencl_sys::cl_event;
+use sluice_abi::observe;
+use sluice_record::Mode;
+
+use crate::api::Call;
+use crate::command::Command;
+use crate::handles::{Handle, Reference};
+use crate::host::process;
+use crate::host::thread::Thread;
+use crate::output;
+use crate::tracer::TRACER;
+
+/// This process's observer.
+pub fn get() -> &'static dyn Observer {
+    match output::request() {
+        Some((Mode::Check, _)) => TRACER.get(),
+        _ => TRACER.get(),
+    }
+}
+
+/// What both modes give Sluice's CPU device.
+pub const NO_HOOKS: observe::Observer = {
+    extern "C" fn command() -> u64 {
+        Thread::current().launch.get()
+    }
+    extern "C" fn now() -> u64 {
+        process::now()
+    }
+    let version = observe::VERSION;
+    observe::Observer { version, command, now, tell: None, slice: None, pending: None }
+};
+
+/// Each method runs within the program's call, on its thread. One that takes `pass_on` must call it
+/// once, with no lock held, and return what the program is to get.
+pub trait Observer: Sync {
+    /// What Sluice's CPU device is to tell of kernels.
+    fn kernel_hooks(&self) -> observe::Observer;
+
+    /// Whether queues must keep profiling times, though the program did not ask for them.
+    fn needs_times(&self) -> bool {
+        false
+    }
+
+    fn call_ended(&self, _call: &Call) {}
+
+    /// `event` is where the program wants the command's event, or null.
+    fn enqueue(
+        &self,
+        call: &Call,
+        command: &Command<'_>,
+        event: *mut cl_event,
+        pass_on: &dyn Fn(*mut cl_event) -> i32,
+    ) -> i32;
+
+    fn wait(&self, call: &Call, wait: Wait<'_>, pass_on: &dyn Fn() -> i32) -> i32;
+
+    /// The program is about to flush `queue`, or to release it, which flushes it too.
+    fn flushing(&self, _call: &Call, _queue: Handle, _is_release: bool) {}
+
+    /// The driver has given an event's `status`. Returns the one that the program is to see.
+    fn polled(&self, call: &Call, event: Handle, status: i32) -> i32;
+
+    /// The driver has given an event's profiling times, and so shown that it is complete.
+    fn profiled(&self, _event: Handle) {}
+
+    fn set_callback(&self, call: &Call, callback: EventCallback) -> i32;
+
+    fn set_destructor(&self, _memory: Handle) -> Option<Box<dyn FnOnce() + Send>> {
+        None
+    }
+
+    /// The program is about to set a user event.
+    fn setting(&self, call: &Call, event: Handle, status: i32);
+
+    fn created(&self, call: &Call, handle: Handle, object: Object<'_>);
+
+    /// The program is about to retain or release an object.
+    fn counting(&self, class: Class, handle: Handle, reference: Reference);
+
+    fn changed(&self, _handle: Handle, _change: Change<'_>) {}
+}
+
+#[derive(Clone, Copy)]
+pub enum Wait<'a> {
+    Queue(Handle),
+    Events(&'a [Handle]),
+}
+
+/// The arguments of `clSetEventCallback`.
+#[derive(Clone, Copy)]
+pub struct EventCallback {
+    pub event: Handle,
+    pub status: i32,
+    pub function: unsafe extern "C" fn(cl_event, i32, *mut c_void),
+    pub data: usize,
+}
+
+/// What the program has made.
+#[derive(Clone, Copy)]
+pub enum Object<'a> {
+    Queue,
+    UserEvent,
+    Memory,
+    SharedMemory { bytes: u64 },
+    Source(&'a [&'a [u8]]),
+    Binary(&'a [u8]),
+    Linked { inputs: &'a [Handle] },
+    Kernel,
+    ClonedKernel { original: Handle },
+}
+
+/// The objects whose references are followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Event,
+    Memory,
+    Program,
+    Kernel,
+}
+
+/// What the program has done to an object.
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    Built { options: &'a [u8], headers: &'a [(OsString, Handle)] },
+    /// A `local` argument has no bytes, and a shared pointer's are its address.
+    Argument { index: u32, bytes: &'a [u8] },
+    SharedMemoryFreed,
+}

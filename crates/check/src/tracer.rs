@@ -1,0 +1,320 @@
+//! Records a timeline, for `sluice trace`.
+//!
+//! A command's times come from its event, which the tracer holds until it finds it ended. A
+//! callback on each would cost more than the command. So it looks whenever the program learns that
+//! something has ended, which means that a crash loses nothing that the program knew, and a thread
+//! of its own looks in between. The driver is never called with the lock held.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, Once};
+use std::time::Duration;
+
+use opencl_sys::{self as cl, cl_event};
+use sluice_abi::observe::{self, Slice};
+use sluice_record::trace::{self, Child, CommandId, NameId, Record, Times};
+use smallvec::SmallVec;
+
+use crate::api::{self, Call};
+use crate::command::{Command, Work};
+use crate::driver::{self, OwnedEvent, SLOTS, ask, ask_text, next};
+use crate::handles::{Handle, Handles, Reference};
+use crate::host::process::{self, PerProcess, now};
+use crate::host::thread::Thread;
+use crate::observer::{Class, EventCallback, Object, Observer, Wait};
+use crate::output::Output;
+use crate::{Map, lock};
+
+pub static TRACER: PerProcess<Tracer> = PerProcess::new();
+
+/// How often the tracer's own thread looks for commands that have ended.
+const PERIOD: Duration = Duration::from_millis(20);
+/// How many commands that are under way a look passes over, in an out-of-order queue.
+const PATIENCE: usize = 64;
+
+pub struct Tracer {
+    state: Mutex<State>,
+    last_id: AtomicU64,
+    started: Once,
+}
+
+struct State {
+    output: Output,
+    names: Map<Box<str>, NameId>,
+    /// The name of each function that has been called, or 0.
+    functions: [NameId; SLOTS],
+    kernels: Map<Handle, NameId>,
+    events: Handles<CommandId>,
+    queues: Map<Handle, u32>,
+    /// By the queue's id.
+    under_way: Map<u32, UnderWay>,
+    queue_count: u32,
+}
+
+/// A queue's commands that have no times yet, oldest first.
+#[derive(Default)]
+struct UnderWay {
+    is_in_order: bool,
+    commands: VecDeque<(CommandId, OwnedEvent)>,
+}
+
+impl Default for Tracer {
+    fn default() -> Self {
+        let mut output = Output::default();
+        let path = std::env::current_exe().unwrap_or_default();
+        let program = &path.file_name().unwrap_or_default().to_string_lossy();
+        output.append(&Record::Process { program, parent: std::os::unix::process::parent_id() });
+        let (names, kernels, events, queues, under_way) = Default::default();
+        let functions = [0; SLOTS];
+        let state =
+            State { output, names, functions, kernels, events, queues, under_way, queue_count: 0 };
+        Self { state: Mutex::new(state), last_id: AtomicU64::new(0), started: Once::new() }
+    }
+}
+
+impl State {
+    fn name(&mut self, text: &str) -> NameId {
+        if let Some(&id) = self.names.get(text) {
+            return id;
+        }
+        let id = self.names.len() as NameId + 1;
+        self.names.insert(text.into(), id);
+        self.output.append(&Record::Name { id, text });
+        id
+    }
+
+    fn function(&mut self, call: &Call) -> NameId {
+        if self.functions[call.slot] == 0 {
+            self.functions[call.slot] = self.name(call.function);
+        }
+        self.functions[call.slot]
+    }
+}
+
+impl Tracer {
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    fn new_id(&self) -> CommandId {
+        self.last_id.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    fn begin_wait(&self, call: &Call) {
+        call.waits.set(true);
+        let mut state = self.state();
+        let function = state.function(call);
+        state.output.append(&Record::Waiting { thread: call.thread.id(), function, start: call.start });
+    }
+
+    /// Locks the state, once it knows the command's queue and kernel.
+    fn state_for(&self, command: &Command<'_>) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        if !state.queues.contains_key(&command.queue) {
+            drop(state);
+            let device = ask(next().clGetCommandQueueInfo, command.queue, cl::CL_QUEUE_DEVICE);
+            let name = device.and_then(|it| ask_text(next().clGetDeviceInfo, it, cl::CL_DEVICE_NAME));
+            let (device, in_order) = (&name.unwrap_or_default(), driver::is_in_order(command.queue));
+            state = self.state();
+            state.queue_count += 1;
+            let id = state.queue_count;
+            state.queues.insert(command.queue, id);
+            state.under_way.entry(id).or_default().is_in_order = in_order;
+            state.output.append(&Record::Queue { id, device, in_order });
+        }
+        if let Work::Launch { kernel, .. } = command.work
+            && !state.kernels.contains_key(&kernel)
+        {
+            drop(state);
+            let name = driver::kernel_name(kernel);
+            state = self.state();
+            let name = state.name(&name);
+            state.kernels.insert(kernel, name);
+        }
+        state
+    }
+
+    /// Records the times of commands that have ended.
+    fn collect(&self, patience: usize) {
+        let mut taken = SmallVec::<[(u32, UnderWay); 4]>::new();
+        for (&queue, UnderWay { is_in_order, commands }) in &mut self.state().under_way {
+            if !commands.is_empty() {
+                let commands = std::mem::take(commands);
+                taken.push((queue, UnderWay { is_in_order: *is_in_order, commands }));
+            }
+        }
+        for (queue, UnderWay { is_in_order, mut commands }) in taken {
+            let mut passed = Vec::new();
+            while let Some((id, event)) = commands.pop_front() {
+                if let Some(times) = times(id, event.0) {
+                    self.state().output.append(&Record::Times(times));
+                    continue;
+                }
+                passed.push((id, event));
+                if is_in_order || passed.len() > patience {
+                    break;
+                }
+            }
+            passed.into_iter().rev().for_each(|command| commands.push_front(command));
+            let mut state = self.state();
+            let newer = &mut state.under_way.entry(queue).or_default().commands;
+            commands.append(newer);
+            *newer = commands;
+        }
+    }
+}
+
+/// The times of a command, if it has ended.
+fn times(id: CommandId, event: Handle) -> Option<Times> {
+    let status = ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_EXECUTION_STATUS)?;
+    let stamp = |name| ask::<u64>(next().clGetEventProfilingInfo, event, name);
+    let stamps = || {
+        let [queued, submitted] = [cl::CL_PROFILING_COMMAND_QUEUED, cl::CL_PROFILING_COMMAND_SUBMIT];
+        let started = stamp(cl::CL_PROFILING_COMMAND_START)?;
+        // Only the first of these covers a kernel's children, and some drivers lack it.
+        let complete = stamp(cl::CL_PROFILING_COMMAND_COMPLETE).filter(|&end| end >= started);
+        let ended = complete.or_else(|| stamp(cl::CL_PROFILING_COMMAND_END))?;
+        Some([stamp(queued)?, stamp(submitted)?, started, ended])
+    };
+    (status <= cl::CL_COMPLETE).then(|| Times { id, status, stamps: stamps() })
+}
+
+impl Observer for Tracer {
+    fn kernel_hooks(&self) -> observe::Observer {
+        extern "C" fn pending(command: u64, time: u64, count: u64) {
+            TRACER.get().state().output.append(&Record::Pending { command, time, count });
+        }
+        unsafe extern "C" fn slice(slice: *const Slice) {
+            // SAFETY: the driver lends a slice and its name for the call.
+            let (Slice { command, id, parent, enqueued, started, ended, items, thread, .. }, name) =
+                unsafe { (*slice, std::slice::from_raw_parts((*slice).name, (*slice).name_length)) };
+            let mut state = TRACER.get().state();
+            let (name, thread) = (state.name(&String::from_utf8_lossy(name)), thread as u32);
+            let child = Child { command, id, parent, enqueued, started, ended, items, thread, name };
+            state.output.append(&Record::Child(child));
+        }
+        observe::Observer { slice: Some(slice), pending: Some(pending), ..crate::observer::NO_HOOKS }
+    }
+
+    fn needs_times(&self) -> bool {
+        true
+    }
+
+    fn call_ended(&self, call: &Call) {
+        let (start, duration) = (call.start, now() - call.start);
+        let (thread, waits, command) = (call.thread.id(), call.waits.get(), call.command.get());
+        let mut state = self.state();
+        let function = state.function(call);
+        let record = trace::Call { thread, function, start, duration, waits, command };
+        state.output.append(&Record::Call(record));
+        drop(state);
+        if waits {
+            self.collect(PATIENCE);
+        }
+    }
+
+    fn enqueue(
+        &self,
+        call: &Call,
+        command: &Command<'_>,
+        event: *mut cl_event,
+        pass_on: &dyn Fn(*mut cl_event) -> i32,
+    ) -> i32 {
+        self.started.call_once(|| {
+            process::repeat(|| {
+                TRACER.get().collect(usize::MAX);
+                PERIOD
+            });
+        });
+        if command.is_blocking {
+            self.begin_wait(call);
+        }
+        let id = self.new_id();
+        call.thread.launch.set(id);
+        let mut made = std::ptr::null_mut();
+        let result = pass_on(&mut made);
+        if result != cl::CL_SUCCESS {
+            return result;
+        }
+        call.command.set(Some(id));
+        // SAFETY: OpenCL requires it to be null or valid.
+        let (wanted, handle) = (unsafe { event.as_mut() }, made.addr());
+        let own = (handle != 0).then(|| match wanted {
+            Some(_) => OwnedEvent::retain(handle),
+            None => OwnedEvent(handle),
+        });
+
+        let mut state = self.state_for(command);
+        let name = match command.work {
+            Work::Launch { kernel, .. } => state.kernels[&kernel],
+            _ => state.function(call),
+        };
+        let known = command.wait_list.iter().filter_map(|&event| state.events.get(event).copied());
+        let wait_list = known.collect::<SmallVec<[_; 8]>>();
+        let (queue, kind, size) = (state.queues[&command.queue], command.kind, command.size());
+        let record = trace::Command { id, queue, kind, name, size, wait_list: wait_list[..].into() };
+        state.output.append(&Record::Command(record));
+        state.under_way.entry(queue).or_default().commands.extend(own.map(|event| (id, event)));
+        if let Some(wanted) = wanted {
+            *wanted = made;
+            state.events.insert(handle, id);
+        }
+        result
+    }
+
+    fn wait(&self, call: &Call, wait: Wait<'_>, pass_on: &dyn Fn() -> i32) -> i32 {
+        self.begin_wait(call);
+        if let Wait::Events([.., last]) = wait {
+            call.command.set(self.state().events.get(*last).copied());
+        }
+        pass_on()
+    }
+
+    fn polled(&self, _: &Call, _: Handle, status: i32) -> i32 {
+        if status <= cl::CL_COMPLETE {
+            self.collect(PATIENCE);
+        }
+        status
+    }
+
+    fn set_callback(&self, _: &Call, callback: EventCallback) -> i32 {
+        let command = self.state().events.get(callback.event).copied().unwrap_or(0);
+        api::register(callback, move |status, run| {
+            let tracer = TRACER.get();
+            tracer.collect(PATIENCE);
+            let (thread, start) = (Thread::current().id(), now());
+            run();
+            let record = Record::Callback { command, status, thread, start, end: now() };
+            tracer.state().output.append(&record);
+        })
+    }
+
+    fn setting(&self, call: &Call, event: Handle, status: i32) {
+        let mut state = self.state();
+        if let Some(&id) = state.events.get(event) {
+            let (thread, time) = (call.thread.id(), call.start);
+            state.output.append(&Record::UserEventSet { id, thread, time, status });
+        }
+    }
+
+    fn created(&self, call: &Call, handle: Handle, object: Object<'_>) {
+        let mut state = self.state();
+        match object {
+            // The handle may have been another's.
+            Object::Queue => drop(state.queues.remove(&handle)),
+            Object::Kernel | Object::ClonedKernel { .. } => drop(state.kernels.remove(&handle)),
+            Object::UserEvent => {
+                let (id, thread, time) = (self.new_id(), call.thread.id(), call.start);
+                state.events.insert(handle, id);
+                state.output.append(&Record::UserEvent { id, thread, time });
+            }
+            _ => {}
+        }
+    }
+
+    fn counting(&self, class: Class, handle: Handle, reference: Reference) {
+        if class == Class::Event {
+            self.state().events.count(handle, reference);
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A file of records that outlives its writer, however that ends.
+//!
+//! Invariant: the file is a run of whole records, each a length and that many bytes of `postcard`,
+//! then a length of 0 or the file's end.
+//!
+//! The writer stores into a shared mapping, so nothing waits in a buffer for `_exit` or a crash to
+//! lose. It stores each length after its bytes. It keeps no descriptor, which the program might
+//! close, and maps one window at a time, so its memory does not grow.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{Ordering, fence};
+
+use memmap2::{Mmap, MmapMut, MmapOptions};
+use serde::{Deserialize, Serialize};
+
+const EXTENSION: &str = "journal";
+const LENGTH_BYTES: usize = size_of::<u32>();
+const WINDOW_BYTES: usize = 1 << 20;
+
+/// Appends to one journal. A forked process must make its own.
+pub struct Writer {
+    path: PathBuf,
+    /// Where in the file the window starts.
+    start: u64,
+    window: MmapMut,
+    used: usize,
+}
+
+impl Writer {
+    /// Starts a journal for this process in `directory`.
+    pub fn create(directory: &Path) -> io::Result<Self> {
+        // A process that calls `exec` keeps its id.
+        for turn in 0.. {
+            let path = directory.join(format!("{}.{turn}.{EXTENSION}", std::process::id()));
+            match File::create_new(&path) {
+                Ok(_) => {
+                    let window = map(&path, 0, WINDOW_BYTES)?;
+                    return Ok(Self { path, start: 0, window, used: 0 });
+                }
+                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
+                Err(cause) => return Err(cause),
+            }
+        }
+        Err(io::ErrorKind::AlreadyExists.into())
+    }
+
+    /// Adds a record, which must encode to at least a byte. After an error, the file is as before.
+    pub fn append(&mut self, record: &impl Serialize) -> io::Result<()> {
+        loop {
+            let free = self.window[self.used..].split_first_chunk_mut::<LENGTH_BYTES>();
+            if let Some((length, room)) = free
+                && let Ok(bytes) = postcard::to_slice(record, room)
+            {
+                fence(Ordering::Release);
+                *length = (bytes.len() as u32).to_ne_bytes();
+                self.used += LENGTH_BYTES + bytes.len();
+                return Ok(());
+            }
+            let size = postcard::to_stdvec(record).map_err(io::Error::other)?.len();
+            let start = self.start + self.used as u64;
+            self.window = map(&self.path, start, WINDOW_BYTES + size)?;
+            (self.start, self.used) = (start, 0);
+        }
+    }
+}
+
+fn map(path: &Path, start: u64, bytes: usize) -> io::Result<MmapMut> {
+    let file = File::options().read(true).write(true).open(path)?;
+    // Without this, a full disk would be a `SIGBUS` in the program.
+    // SAFETY: the descriptor is open, and no memory is passed.
+    match unsafe { libc::posix_fallocate(file.as_raw_fd(), start as i64, bytes as i64) } {
+        // SAFETY: this writer alone changes the file.
+        0 => unsafe { MmapOptions::new().offset(start).len(bytes).map_mut(&file) },
+        error => Err(io::Error::from_raw_os_error(error)),
+    }
+}
+
+/// One process's journal, for reading.
+pub struct Journal {
+    /// The process that wrote it.
+    pub process: u32,
+    bytes: Mmap,
+}
+
+impl Journal {
+    /// Every journal in `directory`, by process id.
+    pub fn all_in(directory: &Path) -> io::Result<Vec<Self>> {
+        let mut journals = Vec::new();
+        for (process, path) in list(directory)? {
+            // SAFETY: a writer that still runs never shrinks the file or changes a whole record.
+            let bytes = unsafe { Mmap::map(&File::open(path)?)? };
+            journals.push(Self { process, bytes });
+        }
+        Ok(journals)
+    }
+
+    /// Its records, in the order of writing.
+    pub fn records<'a, R: Deserialize<'a>>(&'a self) -> impl Iterator<Item = io::Result<R>> {
+        let mut rest = &self.bytes[..];
+        std::iter::from_fn(move || {
+            let (length, after) = rest.split_first_chunk()?;
+            let (record, after) = after.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
+            rest = after;
+            (!record.is_empty()).then(|| postcard::from_bytes(record).map_err(io::Error::other))
+        })
+    }
+}
+
+/// The journals in `directory`, each with the id of its process.
+pub fn list(directory: &Path) -> io::Result<Vec<(u32, PathBuf)>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(directory)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == EXTENSION) {
+            let process = path.file_prefix().and_then(|prefix| prefix.to_str()?.parse().ok());
+            found.extend(process.map(|process| (process, path)));
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_of_any_size_come_back_though_the_writer_is_never_dropped() {
+        let directory = tempfile::tempdir().unwrap();
+        let sizes = [1, WINDOW_BYTES - 14, 0, 3 * WINDOW_BYTES, 7, WINDOW_BYTES / 2, WINDOW_BYTES];
+        let texts = sizes.map(|size| "x".repeat(size));
+        for _ in 0..2 {
+            let mut writer = Writer::create(directory.path()).unwrap();
+            texts.iter().for_each(|text| writer.append(text).unwrap());
+            std::mem::forget(writer);
+        }
+        let journals = Journal::all_in(directory.path()).unwrap();
+        assert_eq!(journals.len(), 2);
+        for journal in &journals {
+            assert_eq!(journal.process, std::process::id());
+            assert!(journal.records::<&str>().map(Result::unwrap).eq(&texts));
+        }
+    }
+}

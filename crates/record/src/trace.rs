@@ -1,0 +1,123 @@
+//! What `sluice trace` records.
+//!
+//! Times are nanoseconds of `CLOCK_MONOTONIC`, except in [`Times`]. Ids count from 1 in each
+//! journal. A name or a queue is defined before it is used, but records that mention a command may
+//! come before its own.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+/// Stands for the text of a [`Record::Name`].
+pub type NameId = u32;
+/// Stands for a command or a user event.
+pub type CommandId = u64;
+/// The system's id of a thread.
+pub type ThreadId = u32;
+
+/// One entry of a journal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "each variant's comment covers its fields")]
+pub enum Record<'a> {
+    /// The first record: the program's file name, and the id of its parent process.
+    Process { program: &'a str, parent: u32 },
+    /// Defines a name.
+    Name { id: NameId, text: &'a str },
+    /// Defines a queue, on the device of that name.
+    Queue { id: u32, device: &'a str, in_order: bool },
+    /// A host call begins that may wait. It has a [`Call`] too, unless it never returns.
+    Waiting { thread: ThreadId, function: NameId, start: u64 },
+    /// A host call has returned.
+    Call(Call),
+    /// A command was enqueued.
+    Command(Command<'a>),
+    /// A command has ended.
+    Times(Times),
+    /// A user event was made.
+    UserEvent { id: CommandId, thread: ThreadId, time: u64 },
+    /// A user event was given its status.
+    UserEventSet { id: CommandId, thread: ThreadId, time: u64, status: i32 },
+    /// An event's callback has returned. It was for this `status`.
+    Callback { command: CommandId, status: i32, thread: ThreadId, start: u64, end: u64 },
+    /// A child kernel has ended.
+    Child(Child),
+    /// How many children of a launch were pending at `time`.
+    Pending { command: CommandId, time: u64, count: u64 },
+}
+
+/// One call of the OpenCL API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    /// The thread that made it.
+    pub thread: ThreadId,
+    /// Its name, such as `clFinish`.
+    pub function: NameId,
+    /// When it began.
+    pub start: u64,
+    /// How long it took.
+    pub duration: u64,
+    /// Whether it was meant to wait: `clFinish`, `clWaitForEvents` or a blocking command.
+    pub waits: bool,
+    /// The command that it enqueued, or the last of the events that it waited for.
+    pub command: Option<CommandId>,
+}
+
+/// One enqueued command.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Command<'a> {
+    /// Its own id.
+    pub id: CommandId,
+    /// The id of its queue.
+    pub queue: u32,
+    /// What sort of work it is.
+    pub kind: CommandKind,
+    /// The kernel's name, or else that of the function which enqueued it.
+    pub name: NameId,
+    /// The bytes that it moves, or the work-items of a kernel.
+    pub size: u64,
+    /// The events that it waits for.
+    pub wait_list: Cow<'a, [CommandId]>,
+}
+
+/// The sorts of command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they are OpenCL's own words")]
+pub enum CommandKind {
+    Kernel,
+    Read,
+    Write,
+    Copy,
+    Fill,
+    Map,
+    Unmap,
+    Marker,
+    Barrier,
+    Other,
+}
+
+/// The course of a command. One that was still under way when its process ended has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Times {
+    /// Which command.
+    pub id: CommandId,
+    /// 0, or the error that ended it.
+    pub status: i32,
+    /// When it was queued, submitted, started and ended, if the driver says. These are by the
+    /// device's own clock. The first lies within the [`Call`] that enqueued it, which ties the two.
+    pub stamps: Option<[u64; 4]>,
+}
+
+/// A [`Slice`](sluice_abi::observe::Slice), whose fields these are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "`Slice` describes them")]
+pub struct Child {
+    pub command: CommandId,
+    pub id: u64,
+    pub parent: u64,
+    pub enqueued: u64,
+    pub started: u64,
+    pub ended: u64,
+    pub items: u64,
+    pub thread: ThreadId,
+    pub name: NameId,
+}
