@@ -1,11 +1,13 @@
 //! The `sluice` command.
 
+mod bench;
 mod driver;
 mod failure;
 mod info;
 mod run;
 mod settings;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -18,12 +20,18 @@ enum Command {
     Run(run::Arguments),
     /// List the devices, and say why one is missing
     Info,
+    /// Measure Sluice beside the other OpenCL drivers here
+    Bench(sluice_bench::Arguments),
+    #[command(name = sluice_bench::WORKER_COMMAND, hide = true)]
+    BenchWorker { directory: PathBuf },
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(arguments) => run::run(arguments).map(|never| match never {}),
         Command::Info => info::print(),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::BenchWorker { directory } => bench::serve(&directory),
     };
     result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -1,0 +1,156 @@
+//! Finds the drivers to compare, and their devices.
+//!
+//! Each worker is shown one driver alone, so that none pays for starting another or shares its
+//! crash. That is why the loader's registry is read here, and not left to the loader.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::worker;
+
+const REGISTRY: &str = "/etc/OpenCL/vendors";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Cpu,
+    Gpu,
+}
+
+impl Kind {
+    pub const ALL: [Self; 2] = [Self::Cpu, Self::Gpu];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Cpu => "CPU",
+            Self::Gpu => "GPU",
+        }
+    }
+}
+
+/// The first device of one kind on one of a driver's platforms.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Place {
+    pub platform: usize,
+    pub kind: Kind,
+}
+
+/// What a driver says of itself and of a device.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Description {
+    pub platform: String,
+    pub vendor: String,
+    pub driver_version: String,
+    pub device: String,
+    pub compute_units: u32,
+}
+
+pub struct Device {
+    /// A short name, which no other device of its kind has.
+    pub label: String,
+    pub library: PathBuf,
+    pub place: Place,
+    pub description: Description,
+}
+
+/// For each kind that Sluice has and the user wants, Sluice's device and then its peers.
+pub fn find_devices(
+    sluice: &Path,
+    peers: &[PathBuf],
+    kind: Option<Kind>,
+    time_limit: Duration,
+) -> Result<Vec<Vec<Device>>> {
+    let mut libraries = vec![sluice.to_owned()];
+    // An installed Sluice is no peer. Another build of it that the user names is.
+    let mut others = installed();
+    others.retain(|library| library.file_name() != sluice.file_name());
+    for peer in peers {
+        let named = libraries_at(peer).and_then(|named| {
+            ensure!(!named.is_empty(), "it has no `.icd` file");
+            Ok(named)
+        });
+        others.extend(named.with_context(|| format!("cannot use `{}`", peer.display()))?);
+    }
+    for library in others {
+        if !libraries.contains(&library) {
+            libraries.push(library);
+        }
+    }
+
+    let kinds = kind.map_or(Kind::ALL.to_vec(), |kind| vec![kind]);
+    let mut lists: Vec<Vec<Device>> = Vec::new();
+    for library in libraries {
+        let is_sluice = library == sluice;
+        let found = match worker::describe(&library, &kinds, time_limit) {
+            Ok(found) => found,
+            Err(why) if is_sluice => bail!("cannot start Sluice: {why}"),
+            Err(why) => {
+                eprintln!("sluice: leaving out `{}`: {why}", library.display());
+                continue;
+            }
+        };
+        for (place, description) in found {
+            let mut device =
+                Device { label: String::new(), library: library.clone(), place, description };
+            let list = lists.iter_mut().find(|list| list[0].place.kind == place.kind);
+            device.label =
+                label(&device.description.platform, list.as_deref().map_or(&[], |it| it));
+            match list {
+                Some(list) => list.push(device),
+                None if is_sluice => lists.push(vec![device]),
+                None => {}
+            }
+        }
+        ensure!(!lists.is_empty(), "Sluice has no such device here; `sluice info` says why");
+    }
+    Ok(lists)
+}
+
+/// The libraries that either of the two common loaders would open.
+fn installed() -> Vec<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let registry = variable("OCL_ICD_VENDORS").unwrap_or(REGISTRY.into());
+    let mut libraries = libraries_at(registry.as_ref()).unwrap_or_default();
+    if let Some(list) = variable("OCL_ICD_FILENAMES") {
+        libraries.extend(env::split_paths(&list).map(resolved));
+    }
+    libraries
+}
+
+/// The libraries that a directory of `.icd` files, one such file, or a library's own path names.
+fn libraries_at(path: &Path) -> Result<Vec<PathBuf>> {
+    let is_icd = |path: &Path| path.extension().is_some_and(|extension| extension == "icd");
+    let named_in = |file: &Path| -> Result<PathBuf> {
+        Ok(resolved(OsStr::from_bytes(fs::read(file)?.trim_ascii()).into()))
+    };
+    if path.is_dir() {
+        let mut files: Vec<_> = fs::read_dir(path)?.flatten().map(|entry| entry.path()).collect();
+        files.sort();
+        Ok(files.iter().filter(|file| is_icd(file)).flat_map(|file| named_in(file)).collect())
+    } else if is_icd(path) {
+        Ok(vec![named_in(path)?])
+    } else {
+        Ok(vec![path.canonicalize()?])
+    }
+}
+
+/// One spelling for each library. A bare name is left for the dynamic linker to find.
+fn resolved(library: PathBuf) -> PathBuf {
+    if library.is_absolute() { library.canonicalize().unwrap_or(library) } else { library }
+}
+
+fn label(platform: &str, earlier: &[Device]) -> String {
+    let short = match platform {
+        "Portable Computing Language" => "PoCL",
+        _ => platform.split([' ', '(']).find(|word| !word.is_empty()).unwrap_or("Unnamed"),
+    };
+    let numbered = (2..).map(|number| format!("{short} {number}"));
+    let mut labels = std::iter::once(short.to_owned()).chain(numbered);
+    labels.find(|label| earlier.iter().all(|it| it.label != *label)).expect("numbers do not end")
+}

@@ -1,0 +1,87 @@
+//! What the runtime itself costs, in microseconds.
+
+use std::sync::mpsc;
+
+use anyhow::{Result, ensure};
+
+use super::programs::{self, MATHS_WORDS, Ticker};
+use crate::cl::{Context, HostArray};
+use crate::drivers::Place;
+use crate::statistics::{median_time, microseconds, timed};
+
+/// The median time of each of the `operations` that `step` does.
+fn time_each(
+    context: &Context,
+    operations: u32,
+    mut step: impl FnMut(&Ticker) -> Result<()>,
+) -> Result<f64> {
+    let ticker = Ticker::new(context)?;
+    let time = median_time(|| timed(|| step(&ticker)))?;
+    ticker.vouch_for(time / f64::from(operations), &context.queue)
+}
+
+pub fn launch_then_finish(context: &Context) -> Result<f64> {
+    time_each(context, 1, |ticker| {
+        ticker.tick(&context.queue)?;
+        context.queue.finish()
+    })
+}
+
+pub fn launch_then_callback(context: &Context) -> Result<f64> {
+    let (sender, fired) = mpsc::sync_channel(1);
+    let callback = &*Box::leak(Box::new(move || _ = sender.send(())));
+    time_each(context, 1, |ticker| {
+        let event = ticker.tick_with_event(&context.queue, None)?;
+        event.on_completion(callback)?;
+        context.queue.flush()?;
+        Ok(fired.recv()?)
+    })
+}
+
+pub fn launch_in_a_stream(context: &Context) -> Result<f64> {
+    const LAUNCHES: u32 = 10_000;
+    time_each(context, LAUNCHES, |ticker| {
+        (0..LAUNCHES).try_for_each(|_| ticker.tick(&context.queue))?;
+        context.queue.finish()
+    })
+}
+
+pub fn chain_across_queues(context: &Context) -> Result<f64> {
+    const LINKS: u32 = 2_000;
+    let other = context.new_queue()?;
+    time_each(context, LINKS, |ticker| {
+        let (mut previous, mut next) = (&context.queue, &other);
+        let mut event = ticker.tick_with_event(previous, None)?;
+        for _ in 1..LINKS {
+            previous.flush()?;
+            event = ticker.tick_with_event(next, Some(&event))?;
+            (previous, next) = (next, previous);
+        }
+        event.wait()
+    })
+}
+
+/// A non-blocking write, a launch and a blocking read.
+pub fn exchange(context: &Context, bytes: usize) -> Result<f64> {
+    let (queue, words) = (&context.queue, bytes / 4);
+    let buffer = context.zeroed(words)?;
+    let source = HostArray::new(0..words as u32);
+    let target = HostArray::new(std::iter::repeat_n(u32::MAX, words));
+    let time = time_each(context, 1, |ticker| {
+        queue.start_write(&buffer, source, None)?;
+        ticker.tick(queue)?;
+        queue.read(&buffer, target)
+    })?;
+    let is_intact = (0..words).all(|index| target.get(index) == index as u32);
+    ensure!(is_intact, "wrong result: what was read is not what was written");
+    Ok(time)
+}
+
+/// From before the loader is opened, until a kernel's result is on the host.
+pub fn first_result(place: Place, cached: bool) -> Result<f64> {
+    let start = || {
+        let context = Context::open(place)?;
+        programs::build_and_run(&context, &context.queue, &context.zeroed(MATHS_WORDS)?, cached)
+    };
+    timed(start).map(microseconds)
+}

@@ -1,0 +1,87 @@
+//! Whether queues and threads get in each other's way.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::Disturbance;
+use super::programs::{self, LongKernel, MATHS_WORDS, Scrambler, Ticker};
+use crate::cl::{Context, Event, HostArray, Range};
+use crate::drivers::Kind;
+use crate::statistics::{median_time, microseconds, timed};
+
+/// The time to upload, scramble and download eight chunks of 8 MiB, on one queue or one a stage.
+pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
+    const CHUNKS: u32 = 8;
+    const WORDS: u32 = 2 << 20;
+    // These make a kernel about as long as a transfer.
+    let steps = if kind == Kind::Gpu { 512 } else { 4 };
+
+    let queues = (0..queues).map(|_| context.new_queue()).collect::<Result<Vec<_>>>()?;
+    let [up, work, down] = [0, 1, 2].map(|stage| &queues[stage % queues.len()]);
+    let mut scrambler = Scrambler::new(context)?;
+    let chunk = |index| {
+        let source = HostArray::new(index * WORDS..(index + 1) * WORDS);
+        let target = HostArray::new(std::iter::repeat_n(1, WORDS as usize));
+        Ok((source, context.zeroed(WORDS as usize)?, target))
+    };
+    let chunks = (0..CHUNKS).map(chunk).collect::<Result<Vec<_>>>()?;
+
+    let mut pass = || {
+        for (source, buffer, target) in &chunks {
+            let written = Event::of(|done| up.start_write(buffer, *source, done))?;
+            up.flush()?;
+            let (kernel, range) = (scrambler.aimed_at(buffer, steps)?, Range::line(WORDS as usize));
+            let scrambled = Event::of(|done| work.launch(kernel, range, Some(&written), done))?;
+            work.flush()?;
+            down.start_read(buffer, *target, Some(&scrambled))?;
+            down.flush()?;
+        }
+        down.finish()
+    };
+    let time = median_time(|| timed(&mut pass))?;
+
+    for (source, _, target) in &chunks {
+        for index in (0..WORDS as usize).step_by(1021) {
+            Scrambler::check(target.get(index), source.get(index), steps)?;
+        }
+    }
+    Ok(time)
+}
+
+/// The longest of the non-blocking launches made, one a millisecond, during a long kernel and
+/// another thread's `disturbance`.
+pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> {
+    let (ours, theirs) = (context.new_queue()?, context.new_queue()?);
+    let ticker = Ticker::new(context)?;
+    ticker.tick(&ours)?;
+    ours.finish()?;
+    let buffer = context.zeroed(match disturbance {
+        Disturbance::Release => 16 << 20,
+        Disturbance::Build => MATHS_WORDS,
+    })?;
+    let mut long_kernel = LongKernel::lasting(context, Duration::from_millis(500))?;
+
+    let running = long_kernel.start(&context.queue)?;
+    let mut longest = Duration::ZERO;
+    thread::scope(|scope| {
+        let other = scope.spawn(move || {
+            thread::sleep(Duration::from_millis(20));
+            if disturbance == Disturbance::Build {
+                programs::build_and_run(context, &theirs, &buffer, false)?;
+            }
+            drop(buffer);
+            anyhow::Ok(())
+        });
+        loop {
+            longest = longest.max(timed(|| ticker.tick(&ours))?);
+            if running.has_ended()? {
+                break other.join().map_err(|_| anyhow!("the other thread panicked"))?;
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+    })?;
+    long_kernel.check(&context.queue)?;
+    ticker.vouch_for(microseconds(longest), &ours)
+}

@@ -1,0 +1,156 @@
+//! Small programs that several probes run, each with the means to check its work.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::cl::{Buffer, Context, Event, Kernel, Queue, Range};
+use crate::statistics::timed;
+
+/// A kernel that does nothing but count its launches.
+pub struct Ticker {
+    kernel: Kernel,
+    counter: Buffer,
+    launched: AtomicU32,
+}
+
+impl Ticker {
+    const SOURCE: &str =
+        "kernel void run(global int *count) { if (get_global_id(0) == 0) atomic_inc(count); }";
+
+    pub fn new(context: &Context) -> Result<Self> {
+        let (mut kernel, counter) = (context.build(Self::SOURCE)?, context.zeroed(1)?);
+        kernel.set_buffers(&[&counter])?;
+        Ok(Self { kernel, counter, launched: AtomicU32::new(0) })
+    }
+
+    pub fn tick(&self, queue: &Queue) -> Result<()> {
+        self.tick_between(queue, None, None)
+    }
+
+    pub fn tick_with_event(&self, queue: &Queue, after: Option<&Event>) -> Result<Event> {
+        Event::of(|done| self.tick_between(queue, after, done))
+    }
+
+    fn tick_between(
+        &self,
+        queue: &Queue,
+        after: Option<&Event>,
+        done: Option<&mut Option<Event>>,
+    ) -> Result<()> {
+        self.launched.fetch_add(1, Relaxed);
+        queue.launch(&self.kernel, Range::line(64), after, done)
+    }
+
+    /// Passes `figure` on if every launch has run. Other queues must have finished.
+    pub fn vouch_for(&self, figure: f64, queue: &Queue) -> Result<f64> {
+        let (ran, launched) = (queue.fetch(&self.counter)?[0], self.launched.load(Relaxed));
+        ensure!(ran == launched, "wrong result: {ran} of {launched} launches ran");
+        Ok(figure)
+    }
+}
+
+/// A kernel that scrambles each word of a buffer, for as many steps as it is told.
+pub struct Scrambler(Kernel);
+
+impl Scrambler {
+    const SOURCE: &str = "
+        kernel void run(global uint *words, uint steps) {
+          uint x = words[get_global_id(0)];
+          for (uint i = 0; i < steps; i++) {
+            x ^= x << 13;
+            x ^= x >> 17;
+            x ^= x << 5;
+          }
+          words[get_global_id(0)] = x;
+        }";
+
+    pub fn new(context: &Context) -> Result<Self> {
+        context.build(Self::SOURCE).map(Self)
+    }
+
+    pub fn aimed_at(&mut self, buffer: &Buffer, steps: u32) -> Result<&Kernel> {
+        self.0.set_buffers(&[buffer])?;
+        self.0.set_number(1, steps)?;
+        Ok(&self.0)
+    }
+
+    pub fn check(got: u32, input: u32, steps: u32) -> Result<()> {
+        let expected = (0..steps).fold(input, |mut x, _| {
+            x ^= x << 13;
+            x ^= x >> 17;
+            x ^ x << 5
+        });
+        ensure!(got == expected, "wrong result: {got:#x}, not {expected:#x}");
+        Ok(())
+    }
+}
+
+/// One work-item in a bounded loop, sized to take a given time.
+pub struct LongKernel {
+    scrambler: Scrambler,
+    word: Buffer,
+    steps: u32,
+}
+
+impl LongKernel {
+    const SEED: u32 = 1;
+
+    pub fn lasting(context: &Context, wanted: Duration) -> Result<Self> {
+        let (queue, scratch) = (&context.queue, context.buffer_of(&[Self::SEED])?);
+        let mut scrambler = Scrambler::new(context)?;
+        let mut time = |steps| {
+            let kernel = scrambler.aimed_at(&scratch, steps)?;
+            timed(|| queue.launch(kernel, Range::line(1), None, None).and_then(|()| queue.finish()))
+        };
+        // Some drivers compile on the first launch.
+        time(1)?;
+        let mut steps = 1_u32 << 16;
+        let steps = loop {
+            let taken = time(steps)?;
+            match steps.checked_mul(4) {
+                Some(more) if taken < wanted / 16 => steps = more,
+                _ => break (f64::from(steps) * wanted.div_duration_f64(taken)) as u32,
+            }
+        };
+        Ok(Self { scrambler, word: context.buffer_of(&[Self::SEED])?, steps })
+    }
+
+    pub fn start(&mut self, queue: &Queue) -> Result<Event> {
+        let kernel = self.scrambler.aimed_at(&self.word, self.steps)?;
+        let event = Event::of(|done| queue.launch(kernel, Range::line(1), None, done))?;
+        queue.flush()?;
+        Ok(event)
+    }
+
+    /// Checks the result of one launch.
+    pub fn check(&self, queue: &Queue) -> Result<()> {
+        Scrambler::check(queue.fetch(&self.word)?[0], Self::SEED, self.steps)
+    }
+}
+
+/// Builds and launches a little maths, and checks the result. No cache has it unless `cached`.
+pub fn build_and_run(
+    context: &Context,
+    queue: &Queue,
+    buffer: &Buffer,
+    cached: bool,
+) -> Result<()> {
+    let salt = if cached { 3 } else { RandomState::new().hash_one(()) >> 16 };
+    let mut kernel = context.build(&format!(
+        "kernel void run(global float *x) {{
+           size_t i = get_global_id(0);
+           x[i] = exp(x[i]) + sin(x[i]) * {salt};
+         }}"
+    ))?;
+    kernel.set_buffers(&[buffer])?;
+    queue.launch(&kernel, Range::line(MATHS_WORDS), None, None)?;
+    let is_one = |&bits: &u32| (f32::from_bits(bits) - 1.0).abs() < 1e-3;
+    ensure!(queue.fetch(buffer)?.iter().all(is_one), "wrong result: `exp(0)` is not 1");
+    Ok(())
+}
+
+/// The zeroes that [`build_and_run`] needs in its buffer.
+pub const MATHS_WORDS: usize = 1024;

@@ -1,0 +1,47 @@
+//! Times a workload's kernel, and checks the digest of its output.
+
+use anyhow::{Result, ensure};
+
+use super::Figure;
+use crate::cl::{Context, Range};
+use crate::statistics::{median_time, timed};
+use crate::workload::Workload;
+
+/// The length of each of the three buffers.
+const WORDS: usize = 1 << 24;
+
+pub fn time(context: &Context, workload: &Workload) -> Result<Figure> {
+    let mut kernel = match workload.is_nested() {
+        true => context.build_nested(&workload.source)?,
+        false => context.build(&workload.source)?,
+    };
+    let mut values = vec![0; WORDS];
+    let a = context.buffer_of(random_floats(1, &mut values))?;
+    let b = context.buffer_of(random_floats(2, &mut values))?;
+    let (queue, out) = (&context.queue, context.zeroed(WORDS)?);
+    kernel.set_buffers(&[&a, &b, &out])?;
+
+    let range = Range { global: workload.global, local: workload.local };
+    let value = median_time(|| {
+        queue.clear(&out)?;
+        timed(|| queue.launch(&kernel, range, None, None).and_then(|()| queue.finish()))
+    })?;
+
+    queue.fetch_into(&out, &mut values)?;
+    let digest = workload.digest(&values);
+    ensure!(digest.is_finite(), "wrong result: the output is not finite");
+    if let Some(expected) = workload.expected {
+        let is_right = workload.digests_agree(digest, expected);
+        ensure!(is_right, "wrong result: the digest is {digest}, not {expected}");
+    }
+    Ok(Figure { value, digest: Some(digest) })
+}
+
+/// Floats in [0, 1) from Knuth's 64-bit congruential generator. The digests depend on these.
+fn random_floats(mut state: u64, values: &mut [u32]) -> &[u32] {
+    values.fill_with(|| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        ((state >> 40) as u32 as f32 / (1 << 24) as f32).to_bits()
+    });
+    values
+}

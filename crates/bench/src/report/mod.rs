@@ -1,0 +1,237 @@
+//! The results. Their fields are those of `--json`.
+
+mod chart;
+mod table;
+
+use serde::Serialize;
+
+pub use self::chart::chart;
+pub use self::table::table;
+use crate::cases::{Case, Group, Quotient};
+use crate::drivers::{Description, Device, Kind};
+use crate::probes::{Figure, Probe, Unit};
+use crate::statistics::{geometric_mean, median};
+use crate::worker::NoFigure;
+
+/// A figure from each round, or why there is none.
+pub type Outcome = Result<Vec<Figure>, NoFigure>;
+
+#[derive(Serialize)]
+pub struct Report {
+    version: &'static str,
+    rounds: u16,
+    devices: Vec<Entrant>,
+    pub sections: Vec<Section>,
+}
+
+#[derive(Serialize)]
+struct Entrant {
+    kind: Kind,
+    driver: String,
+    #[serde(flatten)]
+    description: Description,
+}
+
+/// One group of cases on one kind of device.
+#[derive(Serialize)]
+pub struct Section {
+    kind: Kind,
+    group: Group,
+    cases: Vec<Row>,
+    summary: Option<Summary>,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    geometric_mean: f64,
+    worst: f64,
+    worst_case: String,
+    /// How many of the cases have a ratio.
+    compared: usize,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    unit: Unit,
+    /// Sluice's first.
+    results: Vec<Cell>,
+    best_peer: Option<String>,
+    /// The best peer's figure over Sluice's.
+    ratio: Option<f64>,
+    remark: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Cell {
+    driver: String,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+enum Content {
+    Ok {
+        value: f64,
+        rounds: Vec<f64>,
+    },
+    #[serde(untagged)]
+    Missing(NoFigure),
+}
+
+impl Report {
+    pub fn new(rounds: u16, devices: &[Vec<Device>], sections: Vec<Section>) -> Self {
+        let entrant = |device: &Device| Entrant {
+            kind: device.place.kind,
+            driver: device.label.clone(),
+            description: device.description.clone(),
+        };
+        let devices = devices.iter().flatten().map(entrant).collect();
+        Self { version: env!("CARGO_PKG_VERSION"), rounds, devices, sections }
+    }
+
+    pub fn failed_on_sluice(&self) -> Vec<&str> {
+        let rows = self.sections.iter().flat_map(|section| &section.cases);
+        let has_failed = |row: &&Row| {
+            !matches!(
+                row.results[0].content,
+                Content::Ok { .. } | Content::Missing(NoFigure::NotRun(_))
+            )
+        };
+        rows.filter(has_failed).map(|row| row.name.as_str()).collect()
+    }
+
+    /// Sluice's device of that kind, and then its peers.
+    fn entrants(&self, kind: Kind) -> impl Iterator<Item = &Entrant> {
+        self.devices.iter().filter(move |entrant| entrant.kind == kind)
+    }
+}
+
+impl Section {
+    /// The cases are of one group, and have an outcome for each device.
+    pub fn new(devices: &[Device], outcomes: Vec<(&Case, Vec<Outcome>)>) -> Self {
+        let group = outcomes[0].0.group;
+        let mut rows = Vec::new();
+        for (case, outcomes) in outcomes {
+            rows.push(Row::measured(case, devices, &outcomes));
+            rows.extend(case.quotient.as_ref().and_then(|it| Row::worked_out(it, &rows)));
+        }
+        let summary = Summary::of(&rows).filter(|_| group.has_mean());
+        Self { kind: devices[0].place.kind, group, cases: rows, summary }
+    }
+}
+
+impl Summary {
+    fn of(rows: &[Row]) -> Option<Self> {
+        let (ratios, names): (Vec<f64>, Vec<&String>) =
+            rows.iter().filter_map(|row| Some((row.ratio?, &row.name))).unzip();
+        let (&worst, name) = ratios.iter().zip(names).min_by(|a, b| a.0.total_cmp(b.0))?;
+        let (geometric_mean, compared) = (geometric_mean(&ratios), ratios.len());
+        Some(Self { geometric_mean, worst, worst_case: name.clone(), compared })
+    }
+}
+
+impl Row {
+    fn new(name: &str, unit: Unit, results: Vec<Cell>) -> Self {
+        Self { name: name.to_owned(), unit, results, best_peer: None, ratio: None, remark: None }
+    }
+
+    fn measured(case: &Case, devices: &[Device], outcomes: &[Outcome]) -> Self {
+        let cell = |(device, outcome): (&Device, &Outcome)| Cell {
+            driver: device.label.clone(),
+            content: match outcome {
+                Ok(figures) => Content::of(figures.iter().map(|figure| figure.value).collect()),
+                Err(why) => Content::Missing(why.clone()),
+            },
+        };
+        let cells = devices.iter().zip(outcomes).map(cell).collect();
+        let mut row = Self::new(&case.name, case.probe.unit(), cells);
+
+        let (is_comparable, remark) = compare_digests(&case.probe, outcomes);
+        row.remark = remark;
+        // Memory and idle time can be zero, which leaves no ratio worth showing.
+        if is_comparable && row.unit == Unit::Microseconds {
+            let best = row.best_peer().map(|(cell, value)| (cell.driver.clone(), value));
+            row.ratio = best.as_ref().zip(row.results[0].value()).map(|(best, ours)| best.1 / ours);
+            row.best_peer = best.map(|(driver, _)| driver);
+        }
+        row
+    }
+
+    fn worked_out(quotient: &Quotient, rows: &[Self]) -> Option<Self> {
+        let cells_of = |name: &str| Some(&rows.iter().find(|row| row.name == name)?.results);
+        let divide = |(dividend, divisor): (&Cell, &Cell)| Cell {
+            driver: dividend.driver.clone(),
+            content: match (&dividend.content, &divisor.content) {
+                (Content::Ok { rounds: tops, .. }, Content::Ok { rounds: bottoms, .. }) => {
+                    Content::of(
+                        tops.iter().zip(bottoms).map(|(top, bottom)| top / bottom).collect(),
+                    )
+                }
+                (missing @ Content::Missing(_), _) | (_, missing) => missing.clone(),
+            },
+        };
+        let pairs = cells_of(&quotient.dividend)?.iter().zip(cells_of(&quotient.divisor)?);
+        Some(Self::new(&quotient.name, Unit::Factor, pairs.map(divide).collect()))
+    }
+
+    fn best_peer(&self) -> Option<(&Cell, f64)> {
+        let peers = self.results[1..].iter().filter_map(|cell| Some((cell, cell.value()?)));
+        peers.min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+}
+
+/// For a workload that states no digest: whether all runs gave the same one, and words on that.
+fn compare_digests(probe: &Probe, outcomes: &[Outcome]) -> (bool, Option<String>) {
+    let mut digests = outcomes.iter().flatten().flatten().filter_map(|figure| figure.digest);
+    match (probe, digests.next()) {
+        (Probe::Workload(workload), Some(first)) if workload.expected.is_none() => {
+            match digests.find(|&other| !workload.digests_agree(other, first)) {
+                Some(other) => (false, Some(format!("the digests differ: {first} and {other}"))),
+                None => (true, Some(format!("no `expect`; every run gave the digest {first}"))),
+            }
+        }
+        _ => (true, None),
+    }
+}
+
+impl Content {
+    fn of(rounds: Vec<f64>) -> Self {
+        Self::Ok { value: median(&rounds).expect("there is at least one round"), rounds }
+    }
+}
+
+impl Cell {
+    fn value(&self) -> Option<f64> {
+        match self.content {
+            Content::Ok { value, .. } => Some(value),
+            Content::Missing(_) => None,
+        }
+    }
+
+    fn text(&self, unit: Unit) -> String {
+        match &self.content {
+            Content::Ok { value, .. } => quantity(*value, unit),
+            Content::Missing(why) => why.status().to_owned(),
+        }
+    }
+}
+
+/// A value to about three figures, in the unit that suits it.
+fn quantity(value: f64, unit: Unit) -> String {
+    let scales: &[(f64, &str)] = match unit {
+        Unit::Microseconds => &[(1e-3, " ns"), (1.0, " µs"), (1e3, " ms"), (1e6, " s")],
+        Unit::Bytes if value.abs() < 1024.0 => return format!("{value:.0} B"),
+        Unit::Bytes => &[(1024.0, " KiB"), (1024.0 * 1024.0, " MiB")],
+        Unit::PercentOfACore => &[(1.0, "%")],
+        Unit::Factor => &[(1.0, "×")],
+    };
+    let (scale, suffix) = scales.iter().rfind(|it| value.abs() >= it.0).unwrap_or(&scales[0]);
+    let value = value / scale;
+    let decimals = [9.995, 99.95].iter().filter(|&&bound| value.abs() < bound).count();
+    format!("{value:.decimals$}{suffix}")
+}
+
+#[cfg(test)]
+mod tests;

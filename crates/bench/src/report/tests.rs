@@ -1,0 +1,109 @@
+//! The arithmetic and the wording of results, from figures that are made up.
+
+use super::*;
+use crate::cases::{self, Group};
+use crate::drivers::Place;
+
+fn devices() -> Vec<Device> {
+    let device = |label: &str| Device {
+        label: label.into(),
+        library: "".into(),
+        place: Place { platform: 0, kind: Kind::Cpu },
+        description: Description { device: "<R&D>".into(), ..Default::default() },
+    };
+    ["Sluice", "Slow", "Quick"].map(device).into()
+}
+
+fn figures(values: &[f64]) -> Outcome {
+    Ok(values.iter().map(|&value| Figure { value, digest: Some(value) }).collect())
+}
+
+fn report(cases: &[Case], outcomes: Vec<Vec<Outcome>>) -> Report {
+    let section = Section::new(&devices(), cases.iter().zip(outcomes).collect());
+    Report::new(3, &[devices()], vec![section])
+}
+
+fn costs() -> Report {
+    let hung = || Err(NoFigure::Hung("no result in 1 s".into()));
+    let outcomes = vec![
+        vec![figures(&[1.0, 9.0, 2.0]), figures(&[64.0]), figures(&[16.0])],
+        vec![figures(&[8.0]), figures(&[4.0]), hung()],
+        vec![hung(), figures(&[4.0]), hung()],
+    ];
+    report(&cases::select(&[Group::Costs], &[], &[]).unwrap(), outcomes)
+}
+
+#[test]
+fn ratios_are_to_the_best_peer_that_has_a_figure() {
+    let report = costs();
+    let Section { cases, summary, .. } = &report.sections[0];
+    let ratios: Vec<_> = cases.iter().map(|row| (row.ratio, row.best_peer.as_deref())).collect();
+    assert_eq!(
+        ratios,
+        [(Some(8.0), Some("Quick")), (Some(0.5), Some("Slow")), (None, Some("Slow"))]
+    );
+    let summary = summary.as_ref().unwrap();
+    assert!((summary.geometric_mean - 2.0).abs() < 1e-12 && summary.worst == 0.5);
+    assert_eq!(report.failed_on_sluice(), ["launch_in_a_stream"]);
+}
+
+#[test]
+fn the_table_gives_each_reason_once() {
+    let expected = "
+Launches, transfers and start-up     Sluice       Slow      Quick   speed-up
+  launch_then_finish                2.00 µs    64.0 µs    16.0 µs      8.00×
+  launch_then_callback              8.00 µs    4.00 µs       hung      0.50×
+  launch_in_a_stream                   hung    4.00 µs       hung
+  2.00× the best peer (geometric mean of 2); worst 0.50×, in `launch_then_callback`
+  In 2 cases, Quick hung: no result in 1 s
+  In `launch_in_a_stream`, Sluice hung: no result in 1 s
+";
+    let table = table(&costs());
+    assert!(table.ends_with(expected), "{table}");
+}
+
+#[test]
+fn the_chart_has_a_bar_for_each_ratio_and_keeps_text_as_text() {
+    let chart = chart(&costs());
+    assert_eq!(chart.matches("<rect class='gain'").count(), 1);
+    assert_eq!(chart.matches("<rect class='loss'").count(), 1);
+    assert!(chart.contains("&lt;R&amp;D&gt;") && !chart.contains("NaN"), "{chart}");
+    assert!(chart.contains(">0.5×<") && chart.contains(">10×<") && !chart.contains(">20×<"));
+}
+
+#[test]
+fn a_quotient_follows_its_cases() {
+    let cases = cases::select(&[], &["command_among".into()], &[]).unwrap();
+    let crashed = Err(NoFigure::Crashed("signal 9".into()));
+    let outcomes = vec![
+        vec![figures(&[2.0]), figures(&[1.0]), figures(&[1.0])],
+        vec![figures(&[3.0]), figures(&[4.0]), crashed],
+    ];
+    let report = report(&cases, outcomes);
+    let row = &report.sections[0].cases[2];
+    let texts: Vec<_> = row.results.iter().map(|cell| cell.text(row.unit)).collect();
+    assert_eq!(texts, ["1.50×", "4.00×", "crashed"]);
+}
+
+#[test]
+fn with_no_stated_digest_drivers_are_compared_only_if_they_agree() {
+    let mut cases = cases::select(&[Group::Nested], &[], &[]).unwrap();
+    for case in &mut cases {
+        let Probe::Workload(workload) = &mut case.probe else { unreachable!() };
+        workload.expected = None;
+    }
+    let outcomes =
+        [[5.0, 5.0, 5.0], [5.0, 5.0, 6.0]].map(|row| row.map(|it| figures(&[it])).into());
+    let report = report(&cases, outcomes.into());
+    let [same, different] = &report.sections[0].cases[..] else { unreachable!() };
+    assert_eq!((same.ratio, different.ratio), (Some(1.0), None));
+    assert_eq!(different.remark.as_deref(), Some("the digests differ: 5 and 6"));
+}
+
+#[test]
+fn quantities_have_three_figures() {
+    let times = [0.0421, 9.999, 123.4, 2.5e6].map(|it| quantity(it, Unit::Microseconds));
+    assert_eq!(times, ["42.1 ns", "10.0 µs", "123 µs", "2.50 s"]);
+    let sizes = [0.0, -4096.0, 3e6].map(|it| quantity(it, Unit::Bytes));
+    assert_eq!(sizes, ["0 B", "-4.00 KiB", "2.86 MiB"]);
+}

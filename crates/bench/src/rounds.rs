@@ -1,0 +1,82 @@
+//! Takes each figure several times, with the drivers in turn, so that drift falls on all alike.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::cases::Case;
+use crate::drivers::Device;
+use crate::probes::{Figure, Probe};
+use crate::report::{Outcome, Report, Section};
+use crate::worker::{self, NoFigure};
+
+const PROGRESS: &str = "{bar:30.cyan/dim} {percent:>3}%  {elapsed:>3}  {wide_msg}";
+
+/// Each list in `devices` is of one kind, with Sluice first.
+pub fn measure(
+    cases: &[Case],
+    devices: &[Vec<Device>],
+    rounds: u16,
+    time_limit: Duration,
+) -> Report {
+    let suiting = |devices: &[Device]| -> Vec<&Case> {
+        cases.iter().filter(|case| case.suits(devices[0].place.kind)).collect()
+    };
+    let cells: usize = devices.iter().map(|list| list.len() * suiting(list).len()).sum();
+    let style = ProgressStyle::with_template(PROGRESS).expect("the template is valid");
+    let progress = ProgressBar::new(cells as u64 * u64::from(rounds));
+    progress.set_style(style.progress_chars("━╸─"));
+
+    let mut sections = Vec::new();
+    for devices in devices {
+        for cases in suiting(devices).chunk_by(|one, next| one.group == next.group) {
+            let outcomes = |&case| (case, take_turns(case, devices, rounds, time_limit, &progress));
+            sections.push(Section::new(devices, cases.iter().map(outcomes).collect()));
+        }
+    }
+    progress.finish_and_clear();
+    Report::new(rounds, devices, sections)
+}
+
+/// The outcome of `case` on each device. One that has failed is not tried again.
+fn take_turns(
+    case: &Case,
+    devices: &[Device],
+    rounds: u16,
+    time_limit: Duration,
+    progress: &ProgressBar,
+) -> Vec<Outcome> {
+    let mut outcomes: Vec<Outcome> = vec![Ok(Vec::new()); devices.len()];
+    for round in 0..usize::from(rounds) {
+        // No driver always goes first, or always follows the same one.
+        for index in (0..devices.len()).map(|turn| (round + turn) % devices.len()) {
+            let Device { label, place, .. } = &devices[index];
+            progress.set_message(format!("{} on {label}, {}", case.name, place.kind.label()));
+            if let Ok(figures) = &mut outcomes[index] {
+                match take_figure(&case.probe, &devices[index], round, time_limit) {
+                    Ok(figure) => figures.push(figure),
+                    Err(why) => outcomes[index] = Err(why),
+                }
+            }
+            progress.inc(1);
+        }
+    }
+    outcomes
+}
+
+fn take_figure(
+    probe: &Probe,
+    device: &Device,
+    round: usize,
+    time_limit: Duration,
+) -> Result<Figure, NoFigure> {
+    // Ending the process does not always free the GPU, so a time limit is not enough.
+    if probe.is_nested() && device.description.vendor.contains("NVIDIA") {
+        return Err(NoFigure::NotRun("nested kernels can hang the GPU under this driver".into()));
+    }
+    let time_limit = if probe.is_long() { 10 * time_limit } else { time_limit };
+    if round == 0 && *probe == (Probe::FirstResult { cached: true }) {
+        worker::measure(device, probe, time_limit)?;
+    }
+    worker::measure(device, probe, time_limit)
+}
