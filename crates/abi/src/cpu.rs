@@ -36,6 +36,11 @@ pub struct Worker {
     pub scratch: *mut u8,
     /// Set when the kernel [`enqueues`](crate::program::Kernel::enqueues).
     pub calls: *const NestedCalls,
+    /// No variant of the kernel that is wider than this may run.
+    pub widest: u32,
+    /// Whether [streamed stores](crate::program::Kernel::streamed_bytes) bypass the cache. The
+    /// thread must then fence them before it tells another that they are done.
+    pub streams: bool,
 }
 
 /// The device's half of device-side enqueue. When the launch has failed, a call may leave the

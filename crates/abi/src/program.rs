@@ -57,6 +57,12 @@ pub struct Kernel {
     pub has_barriers: bool,
     /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.
     pub width: u32,
+    /// The dimension along which neighbours share a vector on the CPU.
+    pub lane_dimension: usize,
+    /// If it is not plain which of its CPU variants is fastest, their widths, the likeliest first.
+    pub rival_widths: Vec<u32>,
+    /// How many bytes a work-item writes on the CPU in whole cache lines that it does not read.
+    pub streamed_bytes: u32,
     /// CPU scratch memory that a group needs whatever its size.
     pub scratch_per_group: u64,
     /// CPU scratch memory that a group needs for each lane.
@@ -69,8 +75,16 @@ impl Kernel {
         format!("sluice_kernel_{}", self.name)
     }
 
+    /// Exchanges dimension 0 and the [`lane_dimension`](Self::lane_dimension).
+    #[inline]
+    pub fn turn<T>(&self, mut dimensions: [T; 3]) -> [T; 3] {
+        dimensions.swap(0, self.lane_dimension);
+        dimensions
+    }
+
     /// The CPU scratch memory for one group. Each row is padded to whole vectors.
-    pub fn scratch_bytes(&self, [x, y, z]: [u32; 3]) -> u64 {
+    pub fn scratch_bytes(&self, local_size: [u32; 3]) -> u64 {
+        let [x, y, z] = self.turn(local_size);
         let lanes = u64::from(x.next_multiple_of(self.width)) * u64::from(y) * u64::from(z);
         self.scratch_per_group.saturating_add(self.scratch_per_lane.saturating_mul(lanes))
     }

@@ -1,5 +1,6 @@
 //! Launches of kernels that enqueue nothing.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
@@ -7,7 +8,8 @@ use sluice_abi::launch::Launch;
 use sluice_device::{ArgumentBlock, Error, KernelLaunch};
 use sluice_sched::{Completion, now};
 
-use crate::module::CpuModule;
+use crate::arch;
+use crate::module::{Code, CpuModule};
 use crate::pool::{BRIEF_NANOS, Claims, Pace, Role, SharedWork};
 use crate::workspace::Workspace;
 
@@ -33,6 +35,7 @@ pub struct SharedLaunch {
     arguments: ArgumentBlock,
     local_bytes: u32,
     groups: Claims,
+    cores: usize,
     failure: OnceLock<Error>,
 }
 
@@ -47,29 +50,45 @@ impl SharedLaunch {
             arguments: ArgumentBlock::from_slice(&command.arguments),
             local_bytes: command.local_bytes,
             groups: Claims::new(command.launch.groups(), cores),
+            cores,
             failure: OnceLock::new(),
         }
     }
 
     /// How long it is likely to take.
     pub fn pace(&self) -> Pace {
-        let items = self.launch.groups().saturating_mul(self.launch.range.group_items());
         let brief_items = self.module.code(self.kernel).brief_items.load(Relaxed);
-        if items <= brief_items { Pace::Brief } else { Pace::Long }
+        if self.items() <= brief_items { Pace::Brief } else { Pace::Long }
+    }
+
+    fn items(&self) -> u64 {
+        self.launch.groups().saturating_mul(self.launch.range.group_items())
     }
 
     /// Returns how many groups this thread ran.
-    fn run_groups(&self, workspace: &mut Workspace) -> Result<u64, Error> {
+    fn run_groups(&self, role: Role, workspace: &mut Workspace) -> Result<u64, Error> {
         let Self { module, kernel, launch, arguments, .. } = self;
         let mut worker = workspace.lend(module.kernel(*kernel), &launch.range, self.local_bytes)?;
-        let entry = module.code(*kernel).entry;
-        let mut ran = 0;
-        while let Some(chunk) = self.groups.next() {
+        worker.streams = module.should_stream(*kernel, self.items());
+        let (Code { entry, trial, .. }, mut ran) = (module.code(*kernel), 0);
+        let mut run = |widest, Range { start, end }| {
+            worker.widest = widest;
             // SAFETY: `new`'s caller vouches for the launch, and the worker has room for a group.
-            unsafe {
-                entry(arguments.as_ptr().cast(), launch, &mut worker, chunk.start, chunk.end)
-            };
-            ran += chunk.end - chunk.start;
+            unsafe { entry(arguments.as_ptr().cast(), launch, &mut worker, start, end) };
+            ran += end - start;
+        };
+        if role == Role::Leader {
+            trial.hold(&self.groups, self.cores as u64, |widest, slice| {
+                let started = now();
+                run(widest, slice);
+                now() - started
+            });
+        }
+        while let Some(chunk) = self.groups.next() {
+            run(trial.best(), chunk);
+        }
+        if worker.streams {
+            arch::end_streaming();
         }
         Ok(ran)
     }
@@ -82,11 +101,12 @@ impl SharedWork for SharedLaunch {
 
     fn take_part(&self, role: Role, workspace: &mut Workspace) {
         let started = (role == Role::Leader).then(now);
-        match (self.run_groups(workspace), started) {
+        match (self.run_groups(role, workspace), started) {
             (Ok(groups), Some(started)) => {
                 let items = groups.saturating_mul(self.launch.range.group_items());
-                let brief_items = items.saturating_mul(BRIEF_NANOS) / (now() - started).max(1);
-                self.module.code(self.kernel).brief_items.store(brief_items, Relaxed);
+                let (code, nanos) = (self.module.code(self.kernel), (now() - started).max(1));
+                code.brief_items.store(items.saturating_mul(BRIEF_NANOS) / nanos, Relaxed);
+                code.trial.rest(nanos);
             }
             (Ok(_), None) => {}
             (Err(error), _) => {

@@ -17,6 +17,7 @@ mod os;
 mod pool;
 mod shared_object;
 mod transfer;
+mod trial;
 mod workspace;
 
 use std::sync::Arc;
@@ -85,7 +86,7 @@ impl Device for Cpu {
 
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {
         // SAFETY: the caller promises that this is the compiler's output for this device.
-        Ok(Arc::new(unsafe { CpuModule::load(executable, self.cores) }?))
+        Ok(Arc::new(unsafe { CpuModule::load(executable, self.cores, self.info.cache_bytes) }?))
     }
 
     unsafe fn submit(&self, job: Job) {

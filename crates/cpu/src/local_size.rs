@@ -1,7 +1,7 @@
 //! The size of a work-group, when the program leaves it open.
 //!
-//! Vectors run along dimension 0, so a group is first made long, and takes in further rows only
-//! if they are short. It is kept small enough that each core gets several.
+//! A group is first made long in the dimension of the lanes, and takes in further rows only if
+//! they are short. It is kept small enough that each core gets several.
 
 use sluice_abi::cpu::MAX_GROUP_ITEMS;
 use sluice_abi::program::Kernel;
@@ -23,7 +23,7 @@ pub fn choose(kernel: &Kernel, global: [u64; 3], cores: usize) -> [u32; 3] {
     if items <= SMALL_RANGE && kernel.scratch_per_lane <= SCRATCH_BYTES / SMALL_RANGE {
         return global.map(|size| size as u32);
     }
-    cut(kernel, global, ideal_items(kernel, items, cores as u64))
+    kernel.turn(cut(kernel, kernel.turn(global), ideal_items(kernel, items, cores as u64)))
 }
 
 /// Gives each dimension in turn as much as it can use of `room` work-items.
@@ -102,6 +102,12 @@ mod tests {
         assert_eq!(choose(&kernel(true), [1920, 1080, 1], 16), [960, 1, 1]);
         assert_eq!(choose(&kernel(true), [16, 1 << 20, 1], 16), [16, 64, 1]);
         assert_eq!(choose(&kernel(true), [8, 8, 1], 16), [8, 8, 1]);
+    }
+
+    #[test]
+    fn rows_lie_along_the_lanes() {
+        let turned = Kernel { lane_dimension: 1, ..kernel(true) };
+        assert_eq!(choose(&turned, [1080, 1920, 1], 16), [1, 960, 1]);
     }
 
     #[test]

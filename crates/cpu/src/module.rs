@@ -10,12 +10,19 @@ use sluice_device::{Error, KernelLaunch, Module};
 
 use crate::local_size;
 use crate::shared_object::SharedObject;
+use crate::trial::Trial;
+
+/// The least that the last cache is taken to hold, since some systems do not say.
+const LEAST_CACHE_BYTES: u64 = 8 << 20;
+/// The most of it for each core, since a virtual machine reports that of all the host's cores.
+const MOST_CACHE_BYTES_PER_CORE: u64 = 16 << 20;
 
 /// One instance of a program, with its own program-scope variables.
 pub struct CpuModule {
     program: Program,
     code: Vec<Code>,
     cores: usize,
+    cache_bytes: u64,
     _object: SharedObject,
 }
 
@@ -24,12 +31,17 @@ pub struct Code {
     pub entry: Entry,
     /// To judge by its last launch, this many work-items are too few to be worth sharing.
     pub brief_items: AtomicU64,
+    pub trial: Trial,
 }
 
 impl CpuModule {
     /// # Safety
     /// `executable` must be the compiler's output for this processor.
-    pub unsafe fn load(executable: &Executable, cores: usize) -> Result<Self, Error> {
+    pub unsafe fn load(
+        executable: &Executable,
+        cores: usize,
+        cache_bytes: u64,
+    ) -> Result<Self, Error> {
         let failed = |cause: &dyn std::error::Error| {
             let cause = cause.source().unwrap_or(cause);
             Error::OutOfResources(format!("cannot load the program's code: {cause}"))
@@ -39,10 +51,14 @@ impl CpuModule {
         let find = |kernel: &Kernel| {
             // SAFETY: each kernel's symbol is an `Entry`, and the module keeps the object loaded.
             let entry = unsafe { object.library.get::<Entry>(kernel.symbol().as_bytes()) };
-            Ok(Code { entry: *entry.map_err(|e| failed(&e))?, brief_items: AtomicU64::new(0) })
+            Ok(Code {
+                entry: *entry.map_err(|e| failed(&e))?,
+                brief_items: AtomicU64::new(0),
+                trial: Trial::new(kernel),
+            })
         };
         let code = executable.program.kernels.iter().map(find).collect::<Result<_, Error>>()?;
-        Ok(Self { program: executable.program.clone(), code, cores, _object: object })
+        Ok(Self { program: executable.program.clone(), code, cores, cache_bytes, _object: object })
     }
 
     /// The module that `launch` is from.
@@ -63,6 +79,13 @@ impl CpuModule {
 
     pub fn code(&self, index: usize) -> &Code {
         &self.code[index]
+    }
+
+    /// Whether the results of so many items would leave the cache before anything reads them.
+    pub fn should_stream(&self, index: usize, items: u64) -> bool {
+        let bytes = items.saturating_mul(self.kernel(index).streamed_bytes.into());
+        let most = MOST_CACHE_BYTES_PER_CORE * self.cores as u64;
+        bytes >= self.cache_bytes.clamp(LEAST_CACHE_BYTES, most) / 2
     }
 }
 

@@ -6,6 +6,7 @@ use sluice_abi::cpu::Worker;
 use sluice_abi::program::Kernel;
 
 use super::build::{Variable, below, continue_if, equal, minimum, new_block, only_if};
+use super::direction::turned;
 use super::group::{Call, Group, launch_field};
 use super::target::Target;
 use crate::Primitive;
@@ -41,7 +42,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
         unreachable!("the type has five parameters")
     };
     let builder = &Builder::at_end(function.append_block(""));
-    let field = |primitive| launch_field(builder, launch, primitive);
+    let field = |primitive| launch_field(builder, launch, turned(primitive, kernel.lane_dimension));
     let each = |primitive: fn(usize) -> Primitive| [0, 1, 2].map(|dim| field(primitive(dim)));
     let (counts, full_size) = (each(Primitive::GroupCount), each(Primitive::EnqueuedLocalSize));
     let global_size = each(Primitive::GlobalSize);
@@ -51,6 +52,12 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     let range_end = builder.add(field(Primitive::GlobalOffset(0)), global_size[0]);
     let range_end = builder.or(range_end, global_size[0]);
     let is_short = below(builder, range_end, Value::u64(LARGEST_VECTOR_RANGE));
+    let allowed = if kernel.rival_widths.is_empty() {
+        Value::u32(kernel.width)
+    } else {
+        lent(Type::i32(), offset_of!(Worker, widest))
+    };
+    let widest = builder.select(is_short, allowed, Value::u32(0));
 
     let (zero, one) = (Value::u64(0), Value::u64(1));
     let (again, finish) = (new_block(builder), new_block(builder));
@@ -85,7 +92,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     });
     let columns = [zero, size[0]];
     let call = Call { arguments, launch, worker, local_memory, scratch, group, size, columns };
-    run_group(builder, variants, call, is_short, kernel.has_barriers || variants.is_flat);
+    run_group(builder, variants, call, widest, kernel.has_barriers || variants.is_flat);
 
     ids[0].set(builder, builder.add(group[0], taken));
     left.set(builder, builder.sub(left.get(builder), taken));
@@ -94,7 +101,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
 }
 
 /// Gives each variant in turn the columns that suit it. With barriers or sub-groups, one variant takes all.
-fn run_group(builder: &Builder, variants: Variants, call: Call, is_short: Value, whole: bool) {
+fn run_group(builder: &Builder, variants: Variants, call: Call, widest: Value, whole: bool) {
     let [zero, size] = call.columns;
     let run = |function, start, stop| {
         only_if(builder, below(builder, start, stop), || {
@@ -102,16 +109,17 @@ fn run_group(builder: &Builder, variants: Variants, call: Call, is_short: Value,
         });
         stop
     };
+    let is_allowed = |width| builder.not(below(builder, widest, Value::u32(width)));
     let mut done = zero;
     if let Some(Group { function, width, .. }) = variants.full {
         let extra = builder.urem(size, Value::u64(width.into()));
-        let fits =
-            if whole { builder.and(is_short, equal(builder, extra, zero)) } else { is_short };
+        let is_cut = if whole { equal(builder, extra, zero) } else { Value::bool(true) };
+        let fits = builder.and(is_allowed(width), is_cut);
         done = run(function, done, builder.select(fits, builder.sub(size, extra), done));
     }
-    if let Some(Group { function, .. }) = variants.masked {
+    if let Some(Group { function, width, .. }) = variants.masked {
         let few = below(builder, builder.sub(size, done), Value::u64(FEWEST_MASKED));
-        let fits = builder.and(is_short, builder.not(few));
+        let fits = builder.and(is_allowed(width), builder.not(few));
         done = run(function, done, builder.select(fits, size, done));
     }
     if variants.is_flat {

@@ -6,7 +6,7 @@ use super::analysis::{Linear, Shape};
 use super::legalise::address;
 use super::plan::{Analysed, Plan};
 use super::target::Target;
-use super::{prepare, variants};
+use super::{direction, prepare, variants};
 use crate::ir::Opcode;
 use crate::{Lowered, LoweredKernel, Result};
 
@@ -17,10 +17,11 @@ pub fn explain(Lowered { module, kernels }: Lowered, simd: Simd) -> Result<Vec<S
     let mut lines = Vec::new();
     for LoweredKernel { item, mut kernel } in kernels {
         prepare::prepare(&target, item, &mut kernel)?;
+        direction::choose(&target, item, &mut kernel);
         let plan =
             variants::plan(&target, item, &kernel, None, |found| describe(found, &mut lines));
         lines.push(match plan {
-            Ok(Plan { full, masked }) => {
+            Ok(Plan { full, masked, .. }) => {
                 let named = [("full", full), ("masked", masked)];
                 let widths =
                     named.iter().filter_map(|(name, width)| Some(format!("{name} {}", (*width)?)));

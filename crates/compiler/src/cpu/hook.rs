@@ -15,11 +15,19 @@ pub enum Hook {
     LocalMemory,
     /// The start of this vector's scratch memory, which holds its private arrays.
     Frame,
+    /// Whether [streamed stores](super::streaming) should bypass the cache.
+    Streams,
 }
 
 impl Hook {
-    const ALL: [Self; 5] =
-        [Self::Lane, Self::LiveLanes, Self::ShortGlobalId, Self::LocalMemory, Self::Frame];
+    const ALL: [Self; 6] = [
+        Self::Lane,
+        Self::LiveLanes,
+        Self::ShortGlobalId,
+        Self::LocalMemory,
+        Self::Frame,
+        Self::Streams,
+    ];
 
     /// The hook that `instruction` calls.
     pub fn called_by(instruction: Value) -> Option<Self> {
@@ -34,6 +42,7 @@ impl Hook {
             Self::LiveLanes | Self::ShortGlobalId => Type::i32(),
             Self::LocalMemory => Type::ptr_in(space::LOCAL),
             Self::Frame => Type::ptr(),
+            Self::Streams => Type::bool(),
         };
         let function = module.declare(self.name(), ty.function(&[]));
         for attribute in ["memory", "nounwind", "speculatable", "willreturn"] {
@@ -49,6 +58,7 @@ impl Hook {
             Self::ShortGlobalId => "sluice.short_global_id",
             Self::LocalMemory => "sluice.local_memory",
             Self::Frame => "sluice.frame",
+            Self::Streams => "sluice.streams",
         }
     }
 }

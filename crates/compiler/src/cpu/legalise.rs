@@ -81,7 +81,9 @@ pub fn widen_half_limits(function: Value) {
 pub fn distrust_alignment(function: Value) {
     for instruction in function.instructions().into_iter().filter(|found| !found.is_atomic()) {
         let is_trusted = |pointer| origin(pointer).is(Opcode::LLVMAlloca) || is_local(pointer);
-        if address(instruction).is_some_and(|pointer| !is_trusted(pointer)) {
+        // A streamed store's address has just been checked.
+        let is_checked = instruction.metadata("nontemporal").is_some() && instruction.is_volatile();
+        if !is_checked && address(instruction).is_some_and(|pointer| !is_trusted(pointer)) {
             instruction.set_alignment(instruction.alignment().min(8));
         } else if instruction.called_function().is_some_and(Value::is_intrinsic) {
             for index in 0..instruction.arguments().len() {

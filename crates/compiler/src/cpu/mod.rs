@@ -5,16 +5,20 @@
 
 mod analysis;
 mod build;
+mod cost;
+mod direction;
 mod entry;
 mod explain;
 mod group;
 mod hook;
+mod inner_loops;
 mod interleave;
 mod legalise;
 mod masks;
 mod plan;
 mod prepare;
 mod private;
+mod streaming;
 mod sub_groups;
 mod target;
 mod variants;

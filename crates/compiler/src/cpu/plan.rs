@@ -7,9 +7,9 @@ use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
 use super::analysis::{Flow, Node, Scope, Shape, Spread};
+use super::cost::{Cost, weight};
 use super::target::Target;
 use super::waiting;
-use super::widen::{is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Type, Value};
 
 /// The most private memory of one item that is still copied for each lane.
@@ -18,6 +18,8 @@ const MOST_PRIVATE_BYTES: u64 = 64 << 10;
 const MOST_DOUBLED: usize = 800;
 /// Kernels with more instructions get no unmasked variant, to bound the time of a build.
 const MOST_COPIED: usize = 2500;
+/// Beyond this [relative](Cost::relative) cost, scalar code is likelier to be the faster.
+const EVEN_ODDS: f64 = 0.75;
 
 /// Why a kernel runs as scalar code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +56,15 @@ impl fmt::Display for Refusal {
 pub struct Plan {
     pub full: Option<u32>,
     pub masked: Option<u32>,
+    pub favourite: Favourite,
+}
+
+/// Which code is expected to be fastest. Where that is in doubt, the device times the variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Favourite {
+    Vector,
+    ProbablyVector,
+    ProbablyScalar,
 }
 
 /// An item function in the form that the vectoriser takes, with its analyses.
@@ -89,10 +100,10 @@ impl Analysed {
         for (node, found) in self.varying() {
             match found.opcode() {
                 Some(LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector) => {
-                    crossings += self.weight(node);
+                    crossings += weight(&self.flow, node);
                 }
                 Some(LLVMLoad | LLVMStore) => {
-                    accesses += self.weight(node) * f64::from(length(found) - 1)
+                    accesses += weight(&self.flow, node) * f64::from(length(found) - 1)
                 }
                 _ => {}
             }
@@ -112,12 +123,11 @@ impl Analysed {
             return Err(Refusal::PrivateMemory);
         }
         if let Some(width) = forced {
-            return Ok(Plan { full: Some(width), masked: Some(width.min(register)) });
-        }
-        if self.relative_cost(target) > if kernel.enqueues { 0.5 } else { 1.0 } {
-            return Err(Refusal::Slower);
+            let masked = Some(width.min(register));
+            return Ok(Plan { full: Some(width), masked, favourite: Favourite::Vector });
         }
         let size = self.flow.instructions().count();
+        let favourite = self.favourite(target, kernel, size)?;
         let longest = self
             .varying()
             .filter(|(_, found)| is_arithmetic(*found))
@@ -127,47 +137,39 @@ impl Analysed {
             1 if size <= MOST_DOUBLED && self.has_spare_registers(target) => 2 * register,
             _ => (4 * register / longest).clamp(2, register),
         };
-        let columns = kernel.required_group.map(|size| size[0]);
+        let columns = kernel.required_group.map(|size| kernel.turn(size)[0]);
         if columns.is_some_and(|columns| columns % width != 0) {
             width = width.min(register);
         }
         let is_exact = kernel.uniform_groups && columns.is_some_and(|columns| columns % width == 0);
         let full = (is_exact || size <= MOST_COPIED).then_some(width);
-        Ok(Plan { full, masked: (!is_exact).then_some(width.min(register)) })
+        Ok(Plan { full, masked: (!is_exact).then_some(width.min(register)), favourite })
+    }
+
+    fn favourite(
+        &self,
+        target: &Target,
+        kernel: &Kernel,
+        size: usize,
+    ) -> Result<Favourite, Refusal> {
+        let cost = Cost::of(target, self);
+        // Approximations differ between widths, and a result must not depend on a timing.
+        let is_exact = !self.flow.instructions().any(|(_, found)| found.may_approximate());
+        let most = match () {
+            () if kernel.enqueues => 0.5,
+            () if is_exact && size <= MOST_DOUBLED => 1.0,
+            () => EVEN_ODDS,
+        };
+        match cost.relative() {
+            relative if relative > most => Err(Refusal::Slower),
+            _ if !is_exact || !cost.is_doubtful() => Ok(Favourite::Vector),
+            relative if relative > EVEN_ODDS => Ok(Favourite::ProbablyScalar),
+            _ => Ok(Favourite::ProbablyVector),
+        }
     }
 
     fn varying(&self) -> impl Iterator<Item = (Node, Value)> {
         self.flow.instructions().filter(|&(_, found)| self.spread.shape(found) == Shape::Varying)
-    }
-
-    /// A guess at how often a node runs.
-    fn weight(&self, node: Node) -> f64 {
-        self.flow.loops_around(node).take(4).map(|_| 8.0).product()
-    }
-
-    /// A guess at the time of vector code, as a part of that of scalar code.
-    fn relative_cost(&self, target: &Target) -> f64 {
-        use Opcode::*;
-        const LOOP_OVERHEAD: f64 = 3.0;
-        let share = 1.0 / f64::from(target.register_lanes());
-        let (mut scalar, mut vector) = (LOOP_OVERHEAD, LOOP_OVERHEAD * share);
-        for (node, found) in self.flow.instructions() {
-            let cost = match found.opcode() {
-                _ if self.spread.shape(found).linear().is_some() => share,
-                Some(LLVMLoad | LLVMStore)
-                    if is_wide_access(found, &self.spread, target.layout) =>
-                {
-                    2.0 * share * f64::from(length(found))
-                }
-                Some(LLVMLoad) => 2.0,
-                Some(LLVMCall) if !is_elementwise_call(found) => 4.0,
-                Some(LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg) => 3.0,
-                _ => (1.5 * share * f64::from(length(found))).min(1.0),
-            };
-            scalar += self.weight(node);
-            vector += self.weight(node) * cost;
-        }
-        vector / scalar
     }
 
     /// Whether two registers for each value that a loop carries would leave some for the work.
@@ -212,7 +214,7 @@ fn has_wide_types(instruction: Value) -> bool {
 }
 
 /// How many components the result or the stored value of an instruction has.
-fn length(instruction: Value) -> u32 {
+pub fn length(instruction: Value) -> u32 {
     let ty = if instruction.is(Opcode::LLVMStore) {
         instruction.operand(0).ty()
     } else {

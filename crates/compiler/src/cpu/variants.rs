@@ -6,10 +6,10 @@ use sluice_abi::program::Kernel;
 use super::entry::Variants;
 use super::group::{self, Group};
 use super::hook::Hook;
-use super::plan::{Analysed, Plan, Refusal};
+use super::plan::{Analysed, Favourite, Plan, Refusal};
 use super::prepare::calls;
 use super::target::Target;
-use super::{interleave, legalise, private, waiting, widen};
+use super::{direction, inner_loops, interleave, legalise, private, streaming, waiting, widen};
 use crate::ir::{Builder, Type, Value};
 use crate::{Primitive, stage};
 
@@ -21,6 +21,9 @@ pub fn build(
     kernel: &mut Kernel,
     forced: Option<u32>,
 ) -> (Variants, Option<Refusal>) {
+    if forced != Some(1) {
+        direction::choose(target, item, kernel);
+    }
     let copy = item.clone_function();
     let vectors = vector_groups(target, copy, kernel, forced);
     copy.erase();
@@ -28,14 +31,38 @@ pub fn build(
     if vectors.is_err_and(|why| !matches!(why, Refusal::PrivateMemory | Refusal::Slower)) {
         kernel.has_barriers |= waiting::add_yields(target, item);
     }
-    let fuses = !sees_groups(item);
+    let fuses = !sees_groups(item, 0);
+    let (mut favourite, [full, masked]) = vectors.unwrap_or((Favourite::ProbablyScalar, [None; 2]));
+    // A kernel that never asks which item it is was written for groups of one.
+    let is_alone =
+        !calls(item, |asked| matches!(asked, Primitive::LocalId(0) | Primitive::GlobalId(0)));
+    if (favourite != Favourite::Vector || is_alone)
+        && inner_loops::optimise(target, item, kernel.has_barriers)
+        && favourite == Favourite::ProbablyVector
+    {
+        favourite = Favourite::ProbablyScalar;
+    }
     let frame = private::place(target, item);
     legalise::finish(item);
     let scalar = group::build(target, kernel, item, 1, frame);
 
-    let [full, masked] = vectors.unwrap_or_default();
+    let widths = [full, masked].into_iter().flatten().map(|group| group.width).collect();
+    kernel.rival_widths = rivals(favourite, widths);
+    kernel.streamed_bytes = full.map_or(0, |full| full.streamed_bytes);
     make_room(kernel, [Some(scalar), full, masked].into_iter().flatten());
     (Variants { full, masked, scalar, fuses, is_flat: false }, vectors.err())
+}
+
+/// The widths that the device should time, given those of the vector variants.
+fn rivals(favourite: Favourite, mut widths: Vec<u32>) -> Vec<u32> {
+    widths.dedup();
+    match favourite {
+        _ if widths.is_empty() => {}
+        Favourite::Vector => widths.clear(),
+        Favourite::ProbablyVector => widths.insert(1, 1),
+        Favourite::ProbablyScalar => widths.insert(0, 1),
+    }
+    widths
 }
 
 /// Sets the width and scratch sizes of `kernel` to suit all of `groups`.
@@ -51,12 +78,13 @@ pub fn make_room(kernel: &mut Kernel, groups: impl IntoIterator<Item = Group>) {
     }
 }
 
-/// Whether the code can tell where one group ends in dimension 0 and the next starts.
-fn sees_groups(item: Value) -> bool {
+/// Whether the code can tell where one group ends in `dim` and the next starts.
+pub fn sees_groups(item: Value, dim: usize) -> bool {
     use Primitive::*;
     let uses_local = |call| Hook::called_by(call) == Some(Hook::LocalMemory);
-    calls(item, |primitive| matches!(primitive, Barrier | LocalId(0) | LocalSize(0) | GroupId(0)))
-        || item.instructions().into_iter().any(uses_local)
+    calls(item, |primitive| {
+        [Barrier, LocalId(dim), LocalSize(dim), GroupId(dim)].contains(&primitive)
+    }) || item.instructions().into_iter().any(uses_local)
 }
 
 /// Brings `item` into the form that is vectorised, and plans its variants. `inspect` sees what the
@@ -68,7 +96,7 @@ pub fn plan(
     forced: Option<u32>,
     inspect: impl FnOnce(&Analysed),
 ) -> Result<Plan, Refusal> {
-    if forced == Some(1) || kernel.required_group.is_some_and(|size| size[0] == 1) {
+    if forced == Some(1) || kernel.required_group.is_some_and(|size| kernel.turn(size)[0] == 1) {
         return Err(Refusal::Narrow);
     }
     bound_ids(target, item);
@@ -91,12 +119,12 @@ fn vector_groups(
     item: Value,
     kernel: &Kernel,
     forced: Option<u32>,
-) -> Result<[Option<Group>; 2], Refusal> {
-    let Plan { full, masked } = plan(target, item, kernel, forced, |_| ())?;
+) -> Result<(Favourite, [Option<Group>; 2]), Refusal> {
+    let Plan { full, masked, favourite } = plan(target, item, kernel, forced, |_| ())?;
     let build = |width: Option<u32>, full| {
         width.map(|width| vector_group(target, item, kernel, width, full))
     };
-    Ok([build(full, true).transpose()?, build(masked, false).transpose()?])
+    Ok((favourite, [build(full, true).transpose()?, build(masked, false).transpose()?]))
 }
 
 /// A copy of `item` whose private arrays serve `width` lanes.
@@ -119,21 +147,24 @@ pub fn vector_group(
 ) -> Result<Group, Refusal> {
     let item = with_lanes(target, item, width);
     let frame = private::place(target, item);
-    let wide = Analysed::of(target, item, width)
-        .map(|Analysed { flow, spread }| widen::widen(target, item, (&flow, &spread), width, full));
+    let wide = Analysed::of(target, item, width).map(|analysed| {
+        let streamed = if full { streaming::candidates(target, &analysed, width) } else { vec![] };
+        let bytes: u64 = streamed.iter().map(|&store| streaming::bytes(target, store)).sum();
+        (widen::widen(target, item, &analysed, width, full, &streamed), bytes as u32)
+    });
     item.erase();
-    let wide = wide?;
+    let (wide, streamed_bytes) = wide?;
     stage::done("widened", target.module);
     target.run(wide, "mem2reg,adce");
     legalise::finish(wide);
     if kernel.has_barriers {
         target.run(wide, "early-cse,instcombine,simplifycfg");
     }
-    Ok(group::build(target, kernel, wide, width, frame))
+    Ok(Group { streamed_bytes, ..group::build(target, kernel, wide, width, frame) })
 }
 
 /// States the ranges that ids have in vector code, so that narrowing them cannot wrap.
-fn bound_ids(target: &Target, item: Value) {
+pub fn bound_ids(target: &Target, item: Value) {
     for call in item.instructions() {
         let bound = |id: Value, end| {
             id.set_metadata("range", Value::node(&[Value::u32(0), Value::u32(end)]))

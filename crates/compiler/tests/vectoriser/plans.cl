@@ -16,8 +16,8 @@ kernel void jumps_into_a_loop(global int *out, int n) {
   }
 } //> scalar: a loop has several entries
 
-__attribute__((reqd_work_group_size(1, 64, 1))) kernel void one_column(global int *out) {
-  out[get_global_id(1)] = 1;
+__attribute__((reqd_work_group_size(1, 1, 1))) kernel void one_item(global int *out) {
+  out[get_global_id(0)] = 1;
 } //> scalar: its items run one at a time
 
 // Short vectors stay as they are in memory, so fewer items fill the registers.

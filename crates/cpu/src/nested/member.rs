@@ -69,7 +69,13 @@ impl<'a> Member<'a> {
         workspace: &'a mut Workspace,
     ) -> Self {
         Self {
-            worker: Worker { local_memory: null_mut(), scratch: null_mut(), calls: null() },
+            worker: Worker {
+                local_memory: null_mut(),
+                scratch: null_mut(),
+                calls: null(),
+                widest: 0,
+                streams: false,
+            },
             exit: Exit::default(),
             family,
             kit,

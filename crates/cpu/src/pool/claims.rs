@@ -26,7 +26,11 @@ impl Claims {
 
     /// Numbers that no other call gets.
     pub fn next(&self) -> Option<Range<u64>> {
-        let size = self.left().div_ceil(1 << self.shift);
+        self.take(self.left().div_ceil(1 << self.shift))
+    }
+
+    /// The same, but `size` of them if there are as many.
+    pub fn take(&self, size: u64) -> Option<Range<u64>> {
         if size == 0 {
             return None;
         }

@@ -8,6 +8,7 @@ use sluice_abi::program::Kernel;
 
 use crate::Primitive;
 use crate::cpu::build::minimum;
+use crate::cpu::direction::turned;
 use crate::cpu::hook::Hook;
 use crate::cpu::target::Target;
 use crate::ir::{Builder, Linkage, Place, Type, Value, space};
@@ -82,6 +83,7 @@ pub struct Context {
     pub function: Value,
     pub call: Call,
     pub width: u32,
+    lane_dimension: usize,
 }
 
 impl Context {
@@ -89,7 +91,8 @@ impl Context {
     pub fn new(target: &Target, kernel: &Kernel, width: u32) -> Self {
         let (function, mut call) =
             Call::declare(target, kernel, &format!("{}.x{width}", kernel.name));
-        if let Some([x, y, z]) = kernel.required_group.filter(|_| kernel.uniform_groups) {
+        if let Some(size) = kernel.required_group.filter(|_| kernel.uniform_groups) {
+            let [x, y, z] = kernel.turn(size);
             call.size[1..].copy_from_slice(&[y, z].map(|size| Value::u64(size.into())));
             if kernel.has_barriers {
                 call.columns[1] = Value::u64(x.into());
@@ -98,7 +101,7 @@ impl Context {
         if kernel.has_barriers {
             call.columns[0] = Value::u64(0);
         }
-        Self { function, call, width }
+        Self { function, call, width, lane_dimension: kernel.lane_dimension }
     }
 
     /// Whether `value` calls a hook or a pure primitive, which can be answered anywhere.
@@ -110,7 +113,8 @@ impl Context {
     /// What a [question](Self::is_question) gives for the first lane at `position`.
     pub fn answer(&self, builder: &Builder, question: Value, position: Position) -> Value {
         let call = &self.call;
-        let field = |primitive| launch_field(builder, call.launch, primitive);
+        let field =
+            |primitive| launch_field(builder, call.launch, turned(primitive, self.lane_dimension));
         let global_id = |dim: usize| {
             let first = builder.mul(call.group[dim], field(Primitive::EnqueuedLocalSize(dim)));
             let first = builder.add(first, field(Primitive::GlobalOffset(dim)));
@@ -119,6 +123,10 @@ impl Context {
         let number = match (Hook::called_by(question), Primitive::called_by(question)) {
             (Some(Hook::LocalMemory), _) => return call.local_memory,
             (Some(Hook::Frame), _) => return position.frame,
+            (Some(Hook::Streams), _) => {
+                let flag = read(builder, Type::i8(), call.worker, offset_of!(Worker, streams));
+                return builder.trunc(flag, Type::bool());
+            }
             (Some(Hook::Lane), _) => Value::u64(0),
             (Some(Hook::LiveLanes), _) => {
                 let left = builder.sub(call.columns[1], position.local_id[0]);

@@ -26,6 +26,8 @@ pub struct Group {
     pub width: u32,
     /// The scratch memory of one vector. With no barriers, all vectors use the same.
     pub frame_bytes: u64,
+    /// How much each item may [stream](super::streaming).
+    pub streamed_bytes: u32,
 }
 
 /// Makes a group function from `item`, the code of `width` work-items, and erases that.
@@ -35,5 +37,10 @@ pub fn build(target: &Target, kernel: &Kernel, item: Value, width: u32, frame: P
     let context = Context::new(target, kernel, width);
     region::copy_all(&context, item, &crossings);
     item.erase();
-    Group { function: context.function, width, frame_bytes: crossings.frame.stride() }
+    Group {
+        function: context.function,
+        width,
+        frame_bytes: crossings.frame.stride(),
+        streamed_bytes: 0,
+    }
 }

@@ -11,9 +11,10 @@ use super::lanes::{Lane, storable};
 use super::vectors::components;
 use super::{Form, Widener};
 use crate::cpu::analysis::Spread;
-use crate::cpu::build::{Variable, advance, below, both, new_block};
+use crate::cpu::build::{Variable, advance, below, both, equal, new_block};
 use crate::cpu::hook::Hook;
 use crate::cpu::legalise::{address, is_local, origin};
+use crate::cpu::streaming::LINE_BYTES;
 use crate::ir::{Layout, Opcode, Type, Value};
 
 /// The smallest page of x86.
@@ -81,6 +82,11 @@ pub fn is_wide_access(access: Value, spread: &Spread, layout: Layout) -> bool {
     Strided::of(access, spread, layout).is_some_and(|s| s.is_dense() || access.is(Opcode::LLVMLoad))
 }
 
+/// Whether the lanes' values of a load or store lie end to end.
+pub fn is_dense_access(access: Value, spread: &Spread, layout: Layout) -> bool {
+    Strided::of(access, spread, layout).is_some_and(Strided::is_dense)
+}
+
 impl Widener<'_> {
     pub(super) fn load(&self, load: Value) -> Option<Value> {
         let (builder, pointer) = (&self.builder, load.operand(0));
@@ -132,8 +138,10 @@ impl Widener<'_> {
             builder.store(value, start, 1);
             None
         };
+        let is_streamed = self.streamed.contains(&store);
+        let whole = || if is_streamed { self.stream(value, start) } else { plain(value) };
         let slowly = || self.lane_by_lane(store);
-        let Some(mask) = self.mask else { return self.either(holds, || plain(value), slowly) };
+        let Some(mask) = self.mask else { return self.either(holds, whole, slowly) };
 
         let elements = in_order(self.repeat(mask, components(strided.ty)));
         let masked = || {
@@ -144,7 +152,7 @@ impl Widener<'_> {
             );
             None
         };
-        if self.target.simd == Simd::Avx512 {
+        if self.target.simd == Simd::Avx512 && !is_streamed {
             self.either(holds, masked, slowly)
         } else if is_own_memory(pointer) && strided.step > 0 {
             let blended = || {
@@ -163,8 +171,28 @@ impl Widener<'_> {
                     slowly,
                 )
             };
-            self.either(both(builder, holds, self.all(mask)), || plain(value), partly)
+            self.either(both(builder, holds, self.all(mask)), whole, partly)
         }
+    }
+
+    /// Stores whole lines, past the cache if the device says so.
+    fn stream(&self, value: Value, start: Value) -> Option<Value> {
+        let builder = &self.builder;
+        let offset = builder.and(builder.ptrtoint(start, Type::i64()), Value::u64(LINE_BYTES - 1));
+        let is_wanted = Hook::Streams.call(self.target.module, builder);
+        let streams = builder.and(is_wanted, equal(builder, offset, Value::u64(0)));
+        let cached = || {
+            builder.store(value, start, 1);
+            None
+        };
+        let streamed = || {
+            let store = builder.store(value, start, LINE_BYTES as u32);
+            store.set_metadata("nontemporal", Value::node(&[Value::u32(1)]));
+            // Being volatile keeps LLVM from merging the two stores.
+            store.set_volatile(true);
+            None
+        };
+        self.either(builder.not(streams), cached, streamed)
     }
 
     /// Emits `usual` for when `condition` holds, and `rare` for when it does not.

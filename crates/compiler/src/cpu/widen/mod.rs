@@ -20,29 +20,32 @@ mod vectors;
 
 use std::collections::HashMap;
 
-pub use memory::is_wide_access;
+pub use memory::{is_dense_access, is_wide_access};
 pub use operation::is_elementwise_call;
 
-use super::analysis::{Flow, Shape, Spread};
+use super::analysis::{Shape, Spread};
 use super::build::{at_start, copy_with};
 use super::hook::Hook;
+use super::plan::Analysed;
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
 
 /// Makes the code of `width` items from `item`. Unless `full`, the last lanes may hold no item.
+/// The `streamed` stores may bypass the cache.
 pub fn widen(
     target: &Target,
     item: Value,
-    (flow, spread): (&Flow, &Spread),
+    Analysed { flow, spread }: &Analysed,
     width: u32,
     full: bool,
+    streamed: &[Value],
 ) -> Value {
     let function = target.module.add_function("", item.value_type());
     let builder = Builder::at_end(function.append_block(""));
     let forms = HashMap::from([((item.parameters()[0], Form::First), function.parameters()[0])]);
     let mut widener =
-        Widener { target, spread, builder, width, forms, mask: None, prefetches: false };
+        Widener { target, spread, builder, width, streamed, forms, mask: None, prefetches: false };
     if !full {
         let live = widener.splat(Hook::LiveLanes.call(target.module, &widener.builder));
         let lanes = widener.steps(Type::i32(), 1);
@@ -86,6 +89,7 @@ struct Widener<'a> {
     spread: &'a Spread,
     builder: Builder,
     width: u32,
+    streamed: &'a [Value],
     forms: HashMap<(Value, Form), Value>,
     /// The active lanes, or `None` for all.
     mask: Option<Value>,

@@ -1,0 +1,65 @@
+//! A guess at how long an item takes in vector code, and in scalar code.
+
+use super::analysis::{Flow, Node};
+use super::plan::{Analysed, length};
+use super::target::Target;
+use super::widen::{is_elementwise_call, is_wide_access};
+use crate::ir::Opcode;
+
+/// What it costs to go from one item, or one vector, to the next.
+const LOOP_OVERHEAD: f64 = 3.0;
+/// A loop that lanes leave apart runs as long as its longest lane.
+const UNEVENNESS: f64 = 1.5;
+
+/// Times for one item, in instructions of scalar code.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cost {
+    scalar: f64,
+    /// What vector code does for all lanes at once.
+    together: f64,
+    /// What it does for each lane in turn, or on short vectors that fill a register alone.
+    apart: f64,
+}
+
+impl Cost {
+    pub fn of(target: &Target, Analysed { flow, spread }: &Analysed) -> Self {
+        use Opcode::*;
+        let share = 1.0 / f64::from(target.register_lanes());
+        let mut cost = Self { scalar: LOOP_OVERHEAD, together: LOOP_OVERHEAD * share, apart: 0.0 };
+        for (node, found) in flow.instructions() {
+            let filled = share * f64::from(length(found));
+            let (together, apart) = match found.opcode() {
+                _ if spread.shape(found).linear().is_some() => (share, 0.0),
+                Some(LLVMLoad | LLVMStore) if is_wide_access(found, spread, target.layout) => {
+                    (2.0 * filled, 0.0)
+                }
+                Some(LLVMLoad) => (0.0, 2.0),
+                Some(LLVMCall) if !is_elementwise_call(found) => (0.0, 4.0),
+                Some(LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg) => (0.0, 3.0),
+                _ if filled >= 1.0 => (0.0, 1.0),
+                _ => ((1.5 * filled).min(1.0), 0.0),
+            };
+            let is_uneven = flow.loops_around(node).any(|around| spread.parts(around.end));
+            let weight = weight(flow, node);
+            cost.scalar += weight;
+            cost.together += weight * together;
+            cost.apart += weight * apart * if is_uneven { UNEVENNESS } else { 1.0 };
+        }
+        cost
+    }
+
+    /// The time of vector code, as a part of that of scalar code.
+    pub fn relative(self) -> f64 {
+        (self.together + self.apart) / self.scalar
+    }
+
+    /// Whether so much is done lane by lane that narrower code may be faster.
+    pub fn is_doubtful(self) -> bool {
+        self.apart > self.together / 2.0
+    }
+}
+
+/// A guess at how often a node runs.
+pub fn weight(flow: &Flow, node: Node) -> f64 {
+    flow.loops_around(node).take(4).map(|_| 8.0).product()
+}

@@ -1,0 +1,14 @@
+kernel void rows_first(global const float *in, global float *out, int n) {
+  int row = get_global_id(0), column = get_global_id(1);
+  out[row * n + column] = in[row * n + column]; //> load stride 4
+                                                //> store stride 4
+} //> full 16, masked 8
+
+__attribute__((reqd_work_group_size(1, 1, 64))) kernel void one_pillar(global int *out) {
+  out[get_global_id(0) * 999 + get_global_id(2)] = 1; //> store stride 4
+} //> full 16, masked 8
+
+// Groups may well have one row, and cannot run as one.
+kernel void sees_its_group(global int *out, int n) {
+  out[get_local_id(0) * n + get_global_id(1)] = 1; //> store anywhere
+} //> full 16, masked 8
