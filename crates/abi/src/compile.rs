@@ -52,6 +52,8 @@ pub struct Options {
     pub switches: Vec<String>,
     /// Whether instructions get their source lines, as with `-g`.
     pub line_tables: bool,
+    /// Whether code for the CPU gets the [checks](crate::checks) of `sluice check`.
+    pub checks: bool,
     /// The file in which debuggers find the source, if that is not its name in the log.
     pub debug_source: Option<OsString>,
 }

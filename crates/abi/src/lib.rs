@@ -6,6 +6,7 @@
 #[macro_use]
 mod shared;
 
+pub mod checks;
 pub mod compile;
 pub mod cpu;
 pub mod gpu;

@@ -13,6 +13,8 @@ shared! {
         pub const MAX_QUEUES: u32 = 16;
         /// `CLK_ENQUEUE_FLAGS_NO_WAIT`. The other flags all make the child wait for its parent.
         pub const NO_WAIT: u32 = 0;
+        /// `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`.
+        pub const WAIT_KERNEL: u32 = 1;
         /// `CLK_INVALID_QUEUE`.
         pub const INVALID_QUEUE: i32 = -102;
         /// `CLK_INVALID_EVENT_WAIT_LIST`.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::checks::Checks;
 use crate::image::{Access, ImageType};
 
 /// Native code for one target, and its description.
@@ -26,6 +27,8 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// The total size of program-scope variables in the global address space.
     pub variable_bytes: u64,
+    /// Present if the code is checked, and so cannot run without an observer.
+    pub checks: Option<Checks>,
 }
 
 /// One kernel, or one block that can be enqueued.
@@ -80,6 +83,19 @@ impl Kernel {
     pub fn turn<T>(&self, mut dimensions: [T; 3]) -> [T; 3] {
         dimensions.swap(0, self.lane_dimension);
         dimensions
+    }
+
+    /// What users are shown: its name, or for a block such as `grow's block 2`.
+    pub fn display_name(&self) -> String {
+        // Clang numbers the blocks of a function from its second on.
+        let parts = self.name.strip_prefix("__").and_then(|it| it.rsplit_once("_block_invoke_"));
+        match parts.filter(|_| self.is_block) {
+            Some((parent, rest)) => {
+                let number = rest.split_once("_kernel").map_or("1", |(number, _)| number);
+                format!("{parent}'s block {number}")
+            }
+            None => self.name.clone(),
+        }
     }
 
     /// The CPU scratch memory for one group. Each row is padded to whole vectors.

@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use sluice_abi::compile::{COMPILER_NAME, Input, Options, Request, Response, Target};
 use sluice_abi::program::Executable;
@@ -20,6 +22,7 @@ use crate::{linux, process};
 pub struct Builder {
     compiler: PathBuf,
     cache: Option<Cache>,
+    checks: AtomicBool,
 }
 
 /// The outcome of a build.
@@ -43,7 +46,7 @@ pub struct Product {
 impl Builder {
     /// Uses the compiler program at `compiler`, and caches its results in the directory `cache`.
     pub fn new(compiler: PathBuf, cache: Option<PathBuf>) -> Self {
-        Self { compiler, cache: cache.map(Cache::new) }
+        Self { compiler, cache: cache.map(Cache::new), checks: AtomicBool::new(false) }
     }
 
     /// Uses the compiler beside the library that holds this code. Call it soon after loading,
@@ -55,6 +58,12 @@ impl Builder {
     /// The path of the compiler program.
     pub fn compiler(&self) -> &Path {
         &self.compiler
+    }
+
+    /// From now on, code for the CPU gets the checks of `sluice check`. It has cache entries of its
+    /// own, and no binary gives or takes native code.
+    pub fn start_checking(&self) {
+        self.checks.store(true, Relaxed);
     }
 
     /// `clBuildProgram` from source: makes an executable.
@@ -69,7 +78,7 @@ impl Builder {
             options: self.source_options(source, options)?,
             target: Some(target.clone()),
         };
-        Ok(self.run(&request, Kind::Executable, options))
+        Ok(self.run(request, Kind::Executable, options))
     }
 
     /// `clBuildProgram` from a binary of any kind: makes an executable. One that already is keeps
@@ -81,7 +90,7 @@ impl Builder {
         target: &Target,
     ) -> Result<Built, OptionError> {
         parse_options(options, Stage::Compile)?;
-        let identity = Identity::of(&self.compiler).ok();
+        let identity = Identity::of(&self.compiler).ok().filter(|_| !self.checks.load(Relaxed));
         if let Some(executable) = identity.and_then(|it| binary.native_code(it, target)) {
             let executable = Some(self.with_file(executable, target));
             let product = Product { binary: binary.clone(), executable };
@@ -89,7 +98,7 @@ impl Builder {
         }
         let options = if binary.kind == Kind::Executable { &binary.options } else { options };
         let switches = parse_options(options, Stage::Compile)?.options.switches;
-        Ok(self.run(&link_request(&[binary], switches, Some(target)), Kind::Executable, options))
+        Ok(self.run(link_request(&[binary], switches, Some(target)), Kind::Executable, options))
     }
 
     /// `clCompileProgram`: makes an object. `#include` finds each of `headers` by its name.
@@ -105,7 +114,7 @@ impl Builder {
             options: self.source_options(source, options)?,
             target: None,
         };
-        Ok(self.run(&request, Kind::Object, options))
+        Ok(self.run(request, Kind::Object, options))
     }
 
     /// `clLinkProgram`: makes a library if the options say `-create-library`, or else an executable.
@@ -121,12 +130,13 @@ impl Builder {
         } else {
             (Kind::Executable, Some(target))
         };
-        Ok(self.run(&link_request(inputs, parsed.options.switches, target), kind, options))
+        Ok(self.run(link_request(inputs, parsed.options.switches, target), kind, options))
     }
 
     /// Parses options, and with `-g` keeps `source` where debuggers can read it.
     fn source_options(&self, source: &[u8], options: &[u8]) -> Result<Options, OptionError> {
         let mut options = parse_options(options, Stage::Compile)?.options;
+        options.line_tables |= self.checks.load(Relaxed);
         if options.line_tables && options.debug_source.is_none() {
             let copy = self.cache.as_ref().and_then(|cache| cache.keep_source(source));
             options.debug_source = copy.map(Into::into);
@@ -139,14 +149,17 @@ impl Builder {
         Executable { file: cache.and_then(|cache| cache.keep_code(&executable.code)), ..executable }
     }
 
-    fn run(&self, request: &Request, kind: Kind, options: &[u8]) -> Built {
-        let (compiler, Response { log, output, .. }) = match self.respond(request) {
+    fn run(&self, mut request: Request, kind: Kind, options: &[u8]) -> Built {
+        request.options.checks = self.checks.load(Relaxed);
+        let (compiler, Response { log, output, .. }) = match self.respond(&request) {
             Ok(answer) => answer,
             Err(error) => return Built { log: format!("error: {error}\n"), product: None },
         };
         let product = output.map(|output| {
             let native = match (&request.target, &output.executable) {
-                (Some(target), Some(code)) => Binary::native_section(compiler, target, code),
+                (Some(target), Some(code)) if !request.options.checks => {
+                    Binary::native_section(compiler, target, code)
+                }
                 _ => Vec::new(),
             };
             let bitcode = output.bitcode.into_vec();

@@ -22,6 +22,9 @@ struct Arguments {
     /// How many work-items the CPU runs side by side
     #[arg(long)]
     width: Option<u32>,
+    /// Add the checks of `sluice check`
+    #[arg(long)]
+    check: bool,
     /// Write the IR after each stage into this directory
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
@@ -34,14 +37,16 @@ struct Arguments {
 }
 
 pub fn run() -> Outcome {
-    let Arguments { file, target, width, dump, output, options } = Arguments::parse();
+    let Arguments { file, target, width, check, dump, output, options } = Arguments::parse();
     let text =
         fs::read(&file).map_err(|cause| format!("cannot read `{}`: {cause}", file.display()))?;
-    let request = Request {
+    let mut request = Request {
         input: Input::Source { text: text.into(), headers: Vec::new() },
         options: parse_options(options.join(" ").as_bytes(), Stage::Compile)?.options,
         target: Some(parse_target(&target, width).ok_or(format!("unknown target `{target}`"))?),
     };
+    request.options.checks = check;
+    request.options.line_tables |= check;
     dump.iter().try_for_each(fs::create_dir_all)?;
     stage::trace(dump);
 

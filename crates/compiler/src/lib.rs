@@ -4,6 +4,7 @@ mod clang;
 pub mod cpu;
 mod error;
 mod gpu;
+mod instrument;
 pub mod ir;
 pub mod lower;
 mod lowered;

@@ -3,6 +3,7 @@
 use sluice_abi::compile::{Input, Output, Request, Response, Target};
 use sluice_abi::program::{Executable, Program};
 
+use crate::instrument::Instrumenter;
 use crate::ir::Module;
 use crate::{Generated, Result, clang, gpu, lower, portable, stage};
 
@@ -31,13 +32,16 @@ fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
     stage::done("portable", &module);
     let bitcode = module.bitcode().into();
     let executable =
-        request.target.as_ref().map(|target| executable(module, target)).transpose()?;
+        request.target.as_ref().map(|target| executable(module, target, request)).transpose()?;
     Ok(Some(Output { bitcode, executable }))
 }
 
-fn executable(module: Module, target: &Target) -> Result<Executable> {
+fn executable(module: Module, target: &Target, request: &Request) -> Result<Executable> {
     let variable_bytes = lower::variable_bytes(&module);
-    let lowered = lower::lower(module, target)?;
+    let is_checked = request.options.checks && matches!(target, Target::Cpu { .. });
+    let mut checks = is_checked.then(Instrumenter::default);
+    let lowered = lower::lower_with(module, target, checks.as_mut())?;
+    let checks = checks.map(|checks| checks.finish(request));
     let Generated { code, kernels } = match *target {
         Target::Cpu { simd, width } => {
             let object = crate::cpu::generate(lowered, simd, width)?;
@@ -46,5 +50,5 @@ fn executable(module: Module, target: &Target) -> Result<Executable> {
         Target::Gpu { capability } => gpu::generate(lowered, capability)?,
     };
     stage::done_without_ir("code");
-    Ok(Executable { code, program: Program { kernels, variable_bytes }, file: None })
+    Ok(Executable { code, program: Program { kernels, variable_bytes, checks }, file: None })
 }

@@ -2,6 +2,10 @@
 //!
 //! `primitives.h` in `sluice-builtins` gives their signatures.
 
+use std::mem::offset_of;
+
+use sluice_abi::cpu::NestedCalls;
+
 use crate::ir::{Builder, Module, Place, Type, Value};
 
 macro_rules! primitives {
@@ -131,19 +135,24 @@ impl Primitive {
 
     /// Whether it needs the device's support for nested kernels.
     pub fn is_nested(self) -> bool {
-        matches!(
-            self,
-            Self::Enqueue
-                | Self::Marker
-                | Self::CreateUserEvent
-                | Self::SetUserEventStatus
-                | Self::RetainEvent
-                | Self::ReleaseEvent
-                | Self::IsValidEvent
-                | Self::CaptureProfiling
-                | Self::ChildrenPending
-                | Self::ChildrenRoom
-        )
+        self.nested_call_offset().is_some()
+    }
+
+    /// Where the CPU's table has the call for a nested primitive.
+    pub fn nested_call_offset(self) -> Option<usize> {
+        Some(match self {
+            Self::Enqueue => offset_of!(NestedCalls, enqueue),
+            Self::Marker => offset_of!(NestedCalls, marker),
+            Self::CreateUserEvent => offset_of!(NestedCalls, create_user_event),
+            Self::SetUserEventStatus => offset_of!(NestedCalls, set_user_event_status),
+            Self::RetainEvent => offset_of!(NestedCalls, retain_event),
+            Self::ReleaseEvent => offset_of!(NestedCalls, release_event),
+            Self::IsValidEvent => offset_of!(NestedCalls, is_valid_event),
+            Self::CaptureProfiling => offset_of!(NestedCalls, capture_profiling),
+            Self::ChildrenPending => offset_of!(NestedCalls, children_pending),
+            Self::ChildrenRoom => offset_of!(NestedCalls, children_room),
+            _ => return None,
+        })
     }
 
     /// Whether the lanes of a sub-group call it together.

@@ -239,6 +239,18 @@ impl Kernel {
         end
     }
 
+    /// For each argument, the size of its buffer or its local memory, if it has either.
+    pub(crate) fn argument_sizes(&self) -> Vec<Option<u64>> {
+        // Dropping a buffer may call the application back, so the lock is not held then.
+        let bindings = lock(&self.arguments).bindings.clone();
+        let size = |binding| match binding {
+            Binding::Buffer(buffer) => Some(buffer.upgrade()?.size()),
+            Binding::Local(size) => Some(size),
+            _ => None,
+        };
+        bindings.into_iter().map(size).collect()
+    }
+
     /// The argument block for a launch in the memory at `place`, and the size of its area for
     /// `local` arguments. Puts the buffers that it uses in `accesses`, which must be empty.
     pub(crate) fn bind(

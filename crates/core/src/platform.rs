@@ -7,6 +7,7 @@ use opencl_sys::{
     CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_CUSTOM,
     CL_DEVICE_TYPE_DEFAULT, CL_DEVICE_TYPE_GPU,
 };
+use sluice_abi::observe::Observer;
 use sluice_build::Builder;
 use sluice_settings::DeviceKind;
 
@@ -48,6 +49,16 @@ impl Platform {
     /// Its name.
     pub fn name(&self) -> &str {
         sluice_settings::get().platform_name.as_deref().unwrap_or("Sluice")
+    }
+
+    /// Lets `observer` watch the kernels of programs that are built from now on. Returns false if
+    /// there is an observer already.
+    pub fn observe(&self, observer: Observer) -> bool {
+        let is_first = sluice_device::observe(observer);
+        if is_first && observer.tell.is_some() {
+            self.builder.start_checking();
+        }
+        is_first
     }
 
     /// The CPU device. It allocates the host's memory even where it is not shown.

@@ -213,6 +213,7 @@ pub(crate) struct DeviceQueues {
 
 struct LiveQueue {
     name: u64,
+    size: u32,
     is_profiled: bool,
 }
 
@@ -225,11 +226,20 @@ impl DeviceQueues {
         }
         require(self.live.len() < MAX_QUEUES as usize, Error::OutOfResources)?;
         let is_profiled = queue.flags() & CL_QUEUE_PROFILING_ENABLE != 0;
-        self.live.push(LiveQueue { name: queue.header.address(), is_profiled });
+        self.live.push(LiveQueue {
+            name: queue.header.address(),
+            size: queue.size()?,
+            is_profiled,
+        });
         if is_default {
             self.set_default(queue);
         }
         Ok(queue.clone())
+    }
+
+    /// The name and the size of each.
+    pub fn sizes(&self) -> Vec<(u64, u32)> {
+        self.live.iter().map(|queue| (queue.name, queue.size)).collect()
     }
 
     pub fn set_default(&mut self, queue: &Arc<Queue>) {

@@ -13,6 +13,7 @@ mod local_size;
 mod memory;
 mod module;
 mod nested;
+mod observe;
 mod os;
 mod pool;
 mod shared_object;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
-use sluice_device::{Allocation, Device, Error, Info, Job, Memory, Module};
+use sluice_device::{Allocation, Command, Device, Error, Info, Job, Memory, Module};
 use sluice_sched::{Domain, Event, PerProcess};
 use sluice_settings::{Settings, Threads, Width};
 
@@ -89,7 +90,10 @@ impl Device for Cpu {
         Ok(Arc::new(unsafe { CpuModule::load(executable, self.cores, self.info.cache_bytes) }?))
     }
 
-    unsafe fn submit(&self, job: Job) {
+    unsafe fn submit(&self, mut job: Job) {
+        if matches!(&job.command, Command::Launch(launch) if launch.observed.is_some()) {
+            observe::attach(&mut job);
+        }
         command::submit(self.pool(), job);
     }
 

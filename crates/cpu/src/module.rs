@@ -9,6 +9,7 @@ use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_device::{Error, KernelLaunch, Module};
 
 use crate::local_size;
+use crate::observe::{self, Originals};
 use crate::shared_object::SharedObject;
 use crate::trial::Trial;
 
@@ -23,6 +24,8 @@ pub struct CpuModule {
     code: Vec<Code>,
     cores: usize,
     cache_bytes: u64,
+    /// Present if the process had an observer when this was loaded.
+    pub originals: Option<Arc<Originals>>,
     _object: SharedObject,
 }
 
@@ -32,6 +35,13 @@ pub struct Code {
     /// To judge by its last launch, this many work-items are too few to be worth sharing.
     pub brief_items: AtomicU64,
     pub trial: Trial,
+}
+
+impl Code {
+    /// Makes every run of the kernel go through `entry`.
+    pub fn replace_entry(&mut self, entry: Entry) {
+        self.entry = entry;
+    }
 }
 
 impl CpuModule {
@@ -57,8 +67,10 @@ impl CpuModule {
                 trial: Trial::new(kernel),
             })
         };
-        let code = executable.program.kernels.iter().map(find).collect::<Result<_, Error>>()?;
-        Ok(Self { program: executable.program.clone(), code, cores, cache_bytes, _object: object })
+        let mut program = executable.program.clone();
+        let mut code = program.kernels.iter().map(find).collect::<Result<Vec<_>, Error>>()?;
+        let originals = observe::intercept(&mut program, &mut code);
+        Ok(Self { program, code, cores, cache_bytes, originals, _object: object })
     }
 
     /// The module that `launch` is from.

@@ -57,6 +57,12 @@ fn stack_bounds() -> Range<usize> {
     start.addr()..start.addr() + size
 }
 
+/// The system's id of this thread.
+pub fn thread_id() -> u64 {
+    // SAFETY: the call has no operands, and cannot fail.
+    unsafe { libc::gettid() as u64 }
+}
+
 /// What the system says of the hardware. What it does not say is empty or 0.
 pub struct Machine {
     pub name: String,

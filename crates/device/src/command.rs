@@ -7,7 +7,7 @@ use sluice_abi::launch::Launch;
 use sluice_sched::{Callbacks, Completion};
 use smallvec::SmallVec;
 
-use crate::{Error, Module, Printed, Region};
+use crate::{Error, Module, Observed, Printed, Region};
 
 /// A command that is ready, with the means to end it.
 pub struct Job {
@@ -73,6 +73,8 @@ pub struct KernelLaunch {
     pub nested: Option<Arc<Nested>>,
     /// Set by the device, through [`print_into`](Self::print_into).
     pub printed: Option<Printed>,
+    /// Present if the process has an observer, and the launch may concern it.
+    pub observed: Option<Box<Observed>>,
 }
 
 /// What a launch's descendants share.

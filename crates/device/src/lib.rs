@@ -7,6 +7,7 @@ mod command;
 mod error;
 mod info;
 mod memory;
+mod observe;
 mod print;
 
 use std::any::Any;
@@ -22,6 +23,7 @@ pub use command::{
 pub use error::Error;
 pub use info::{Info, Kind};
 pub use memory::{Allocation, Memory, Region};
+pub use observe::{Observed, observe, observer};
 pub use print::{PRINT_BUFFER_BYTES, Printed};
 
 /// Something that runs commands. Devices live as long as the process.

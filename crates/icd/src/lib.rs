@@ -13,6 +13,7 @@ mod ffi;
 mod image;
 mod kernel;
 mod memory;
+mod observe;
 mod pipe;
 mod platform;
 mod program;

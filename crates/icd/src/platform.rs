@@ -6,6 +6,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use opencl_sys as cl;
+use sluice_abi::observe::OBSERVE_NAME;
 use sluice_core::{Error, Platform, Result};
 use sluice_icd_entry::entry;
 
@@ -83,6 +84,7 @@ pub unsafe extern "C" fn function_address(name: *const c_char) -> *mut c_void {
         Some(b"clGetKernelSubGroupInfoKHR") => {
             crate::kernel::clGetKernelSubGroupInfo as *mut c_void
         }
+        Some(name) if name == OBSERVE_NAME.to_bytes() => crate::observe::observe as *mut c_void,
         _ => std::ptr::null_mut(),
     }
 }

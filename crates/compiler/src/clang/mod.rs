@@ -13,6 +13,7 @@ use crate::ir::Module;
 use crate::{Result, portable};
 use dialect::Dialect;
 use files::Files;
+pub use files::SOURCE;
 
 /// What the front end made of a program.
 pub struct Parsed {

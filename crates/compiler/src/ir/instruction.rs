@@ -172,6 +172,11 @@ impl Value {
         llvm!(LLVMGetOrdering(self.0))
     }
 
+    /// The ordering of a `cmpxchg` that succeeds.
+    pub fn success_ordering(self) -> Ordering {
+        llvm!(LLVMGetCmpXchgSuccessOrdering(self.0))
+    }
+
     /// The operation of an `atomicrmw`.
     pub fn atomic_op(self) -> AtomicOp {
         llvm!(LLVMGetAtomicRMWBinOp(self.0))

@@ -221,6 +221,11 @@ impl Layout {
         llvm!(LLVMStoreSizeOfType(self.0, ty.0))
     }
 
+    /// Where a field of a struct starts.
+    pub fn field_offset(self, ty: Type, field: usize) -> u64 {
+        llvm!(LLVMOffsetOfElement(self.0, ty.0, field as u32))
+    }
+
     /// The alignment that the type needs.
     pub fn align(self, ty: Type) -> u32 {
         llvm!(LLVMABIAlignmentOfType(self.0, ty.0))

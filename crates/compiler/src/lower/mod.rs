@@ -16,6 +16,7 @@ mod writes;
 
 use sluice_abi::compile::Target;
 
+use crate::instrument::Instrumenter;
 use crate::ir::{Linkage, Module, Opcode, Value, space};
 use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage};
 use call_graph::CallGraph;
@@ -32,6 +33,15 @@ const SIMPLIFY_LOOPS: &str = "function(loop-mssa(loop-rotate,licm<no-allowspecul
 
 /// Turns each kernel, and each block that is enqueued, into an item function.
 pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
+    lower_with(module, target, None)
+}
+
+/// The same, adding `checks` if there are any.
+pub(crate) fn lower_with(
+    module: Module,
+    target: &Target,
+    mut checks: Option<&mut Instrumenter>,
+) -> Result<Lowered> {
     let mut sources = module.definitions();
     sources.retain(|&function| portable::is_kernel(function));
     module.bypass_aliases();
@@ -56,10 +66,16 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
         let instructions = module.definitions().into_iter().flat_map(Value::instructions);
         instructions.for_each(|instruction| instruction.remove_metadata("fpmath"));
     }
+    if let Some(checks) = &mut checks {
+        checks.prepare(&module, &kernels, target);
+    }
     stage::done("library", &module);
 
     inline::run(&module, &CallGraph::new(&items)?);
     kernels.iter_mut().for_each(writes::find);
+    if let Some(checks) = checks {
+        checks.run(&module, &mut kernels);
+    }
     let formats = print::lower_calls(&module)?;
     if !formats.is_empty() {
         library::link(&module, target)?;

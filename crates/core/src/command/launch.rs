@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use sluice_abi::launch::{Launch, Range};
-use sluice_device::{Command, Info, KernelLaunch};
+use sluice_abi::observe::Observer;
+use sluice_device::{Command, Info, KernelLaunch, Observed};
 
 use super::pending::{Action, Pending};
 use super::{Accesses, Enqueued, Request};
@@ -88,8 +89,26 @@ impl Request<'_> {
             local_bytes: local_bytes as u32,
             nested: nested.clone(),
             printed: None,
+            observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, entry)),
         };
         Ok(Enqueued { nested, ..self.run(Command::Launch(launch), accesses) })
+    }
+
+    /// What `observer` needs to know of a launch, if it could be told anything.
+    #[cold]
+    fn observed(
+        self,
+        observer: &'static Observer,
+        kernel: &Kernel,
+        entry: &Entry,
+    ) -> Option<Box<Observed>> {
+        let is_of_interest = observer.tell.is_some() || entry.description().enqueues;
+        (is_of_interest && self.queue.device().is_cpu()).then(|| {
+            let (command, sizes) = ((observer.command)(), kernel.argument_sizes());
+            let shared = self.queue.context().shared.ranges();
+            let queues = self.queue.context().device_queues(self.queue.device_index).sizes();
+            Box::new(Observed { observer, command, sizes, shared, queues })
+        })
     }
 
     /// Calls a function on the CPU device, with the address of each of `buffers`.

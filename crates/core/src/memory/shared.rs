@@ -4,6 +4,7 @@
 //! any buffer does. A fine-grained one is only host memory, all of which the CPU device can use.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use opencl_sys::{
@@ -23,6 +24,13 @@ const FINE_GRAINED: u64 = CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS;
 /// A context's live allocations, by address. Each keeps the context alive.
 #[derive(Default)]
 pub(crate) struct SharedAllocations(Mutex<BTreeMap<u64, Arc<Mem>>>);
+
+impl SharedAllocations {
+    /// The addresses of each.
+    pub fn ranges(&self) -> Vec<Range<u64>> {
+        lock(&self.0).iter().map(|(&start, mem)| start..start + mem.size()).collect()
+    }
+}
 
 /// A place in an allocation.
 pub(crate) struct SharedPlace {

@@ -97,6 +97,7 @@ pub fn kernel(module: &Arc<dyn Module>, gate: &'static AtomicI32) -> Command {
         local_bytes: 0,
         nested: None,
         printed: None,
+        observed: None,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use sluice_abi::cpu::{NestedCalls, Worker};
+use sluice_abi::cpu::Worker;
 use sluice_abi::launch::{ARGUMENT_ALIGN, Launch, MEMORY_ALIGN};
 use sluice_abi::program::Kernel;
 
@@ -149,19 +149,8 @@ impl Context {
 
     /// Calls the device for a nested primitive.
     pub fn call_device(&self, builder: &Builder, original: Value, arguments: &[Value]) -> Value {
-        let offset = match Primitive::called_by(original) {
-            Some(Primitive::Enqueue) => offset_of!(NestedCalls, enqueue),
-            Some(Primitive::Marker) => offset_of!(NestedCalls, marker),
-            Some(Primitive::CreateUserEvent) => offset_of!(NestedCalls, create_user_event),
-            Some(Primitive::SetUserEventStatus) => offset_of!(NestedCalls, set_user_event_status),
-            Some(Primitive::RetainEvent) => offset_of!(NestedCalls, retain_event),
-            Some(Primitive::ReleaseEvent) => offset_of!(NestedCalls, release_event),
-            Some(Primitive::IsValidEvent) => offset_of!(NestedCalls, is_valid_event),
-            Some(Primitive::CaptureProfiling) => offset_of!(NestedCalls, capture_profiling),
-            Some(Primitive::ChildrenPending) => offset_of!(NestedCalls, children_pending),
-            Some(Primitive::ChildrenRoom) => offset_of!(NestedCalls, children_room),
-            other => unreachable!("{other:?} is not nested"),
-        };
+        let offset = Primitive::called_by(original).and_then(Primitive::nested_call_offset);
+        let offset = offset.expect("the primitive is nested");
         let table = read(builder, Type::ptr(), self.call.worker, offset_of!(Worker, calls));
         let arguments = [&[self.call.worker], arguments].concat();
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();

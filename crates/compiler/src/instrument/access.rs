@@ -1,0 +1,86 @@
+//! The instructions that touch memory.
+
+use sluice_abi::checks::Mode;
+
+use crate::ir::{Builder, Layout, Opcode, Type, Value};
+
+/// The metadata of an instruction that is not checked.
+pub const UNCHECKED: &str = "sluice.unchecked";
+
+/// One pointer operand of a load, store, atomic, copy or fill.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub instruction: Value,
+    operand: usize,
+    pub mode: Mode,
+}
+
+impl Access {
+    /// A copy makes two.
+    pub fn all_of(instruction: Value) -> Vec<Self> {
+        use Opcode::*;
+        let callee = instruction.called_function().and_then(Value::intrinsic_name);
+        let operands: &[(usize, bool)] = match instruction.opcode() {
+            _ if instruction.metadata(UNCHECKED).is_some() => &[],
+            Some(LLVMLoad) => &[(0, false)],
+            Some(LLVMStore) => &[(1, true)],
+            Some(LLVMAtomicRMW | LLVMAtomicCmpXchg) => &[(0, true)],
+            _ if instruction.is_copy() => &[(1, false), (0, true)],
+            _ if callee.as_deref() == Some("llvm.memset") => &[(0, true)],
+            _ => &[],
+        };
+        let is_atomic = instruction.is_atomic();
+        let access =
+            |&(operand, writes)| Self { instruction, operand, mode: Mode { writes, is_atomic } };
+        operands.iter().map(access).collect()
+    }
+
+    pub fn pointer(self) -> Value {
+        self.instruction.operand(self.operand)
+    }
+
+    /// How many bytes it touches, as `i64`.
+    pub fn bytes(self, builder: &Builder, layout: Layout) -> Value {
+        let Self { instruction, .. } = self;
+        let moved = match instruction.opcode() {
+            Some(Opcode::LLVMCall) => return builder.zext(instruction.operand(2), Type::i64()),
+            Some(Opcode::LLVMLoad) => instruction,
+            Some(Opcode::LLVMStore) => instruction.operand(0),
+            _ => instruction.operand(1),
+        };
+        Value::u64(layout.store_size(moved.ty()))
+    }
+}
+
+/// Makes `instruction` run only if `condition` holds, and `otherwise` be built for when it does
+/// not. What that returns stands in for its result.
+pub fn only_if(condition: Value, instruction: Value, otherwise: impl FnOnce(&Builder) -> Value) {
+    let before = instruction.block();
+    let usual = instruction.split_before();
+    let after = instruction.next().expect("it ends no block").split_before();
+    let other = before.function().append_block("");
+    before.terminator().expect("splitting ends a block").erase();
+
+    let builder = Builder::at_end(before);
+    builder.locate_at(instruction);
+    builder.branch(condition, usual, other);
+    builder.move_to_end(other);
+    let stand_in = otherwise(&builder);
+    builder.jump(after);
+    if instruction.is_used() {
+        builder.move_before(after.first().expect("splitting leaves no block empty"));
+        let result = builder.phi(instruction.ty());
+        instruction.replace_uses_with(result);
+        result.add_incoming(instruction, usual);
+        result.add_incoming(stand_in, other);
+    }
+}
+
+/// Makes a call with no result run only if `condition` holds.
+pub fn skip_unless(condition: Value, call: Value) {
+    if condition.is_zero() {
+        call.erase();
+    } else if !condition.is_constant() {
+        only_if(condition, call, |_| condition);
+    }
+}

@@ -1,0 +1,136 @@
+//! Calls from checked code to the device.
+//!
+//! Each goes through a small function that takes the [`Context`] and then integers. Only an item
+//! function has the context, so a call gets it from [`bind`], once it has been inlined into one.
+
+use std::mem::offset_of;
+
+use sluice_abi::checks::{CheckCalls, Context, Mode};
+use sluice_abi::cpu::Worker;
+use sluice_abi::program::Kernel;
+
+use super::tables::Tables;
+use crate::Primitive;
+use crate::ir::{Builder, Linkage, Module, Place, Type, Value};
+
+const PREFIX: &str = "sluice.check.";
+/// LLVM's numbers for `memory(none)` and `memory(inaccessiblemem: readwrite)`.
+const NO_MEMORY: u64 = 0;
+const OWN_MEMORY: u64 = 0b1100;
+
+/// One of [`CheckCalls`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Call {
+    Fault,
+    Find,
+    Touch,
+    Release,
+    Acquire,
+    Pass,
+    SuspectRange,
+}
+
+impl Call {
+    /// Pointers and narrow integers among `arguments` are passed as `i64`. A site that is poison
+    /// is filled in by [`bind`].
+    pub fn make(self, module: &Module, builder: &Builder, arguments: &[Value]) -> Value {
+        let widen = |&argument: &Value| match argument.ty().is_pointer() {
+            true => builder.ptrtoint(argument, Type::i64()),
+            false => builder.zext(argument, Type::i64()),
+        };
+        let context = std::iter::once(Type::ptr().poison());
+        let arguments: Vec<_> = context.chain(arguments.iter().map(widen)).collect();
+        let name = format!("{PREFIX}{self:?}");
+        let function = module.function(&name);
+        builder.call(function.unwrap_or_else(|| self.define(module, &name, &arguments)), &arguments)
+    }
+
+    fn define(self, module: &Module, name: &str, arguments: &[Value]) -> Value {
+        // Atomics must stay on their side of a release or an acquire.
+        let (offset, memory) = match self {
+            Self::Fault => (offset_of!(CheckCalls, fault), Some(OWN_MEMORY)),
+            Self::Find => (offset_of!(CheckCalls, find), Some(NO_MEMORY)),
+            Self::Touch => (offset_of!(CheckCalls, touch), Some(OWN_MEMORY)),
+            Self::Release => (offset_of!(CheckCalls, release), None),
+            Self::Acquire => (offset_of!(CheckCalls, acquire), None),
+            Self::Pass => (offset_of!(CheckCalls, pass), Some(OWN_MEMORY)),
+            Self::SuspectRange => (offset_of!(CheckCalls, suspect_range), Some(OWN_MEMORY)),
+        };
+        let result = if self == Self::Find { Type::ptr() } else { Type::void() };
+        let (function, builder) = start(module, name, result, arguments);
+        if let Some(memory) = memory {
+            function.add_int_attribute(Place::Function, "memory", memory);
+            function.add_attribute(Place::Function, "willreturn");
+        }
+        if self == Self::Fault {
+            function.add_attribute(Place::Function, "cold");
+        }
+        forward(&builder, [offset_of!(Context, calls), offset], result, &function.parameters());
+        function
+    }
+}
+
+/// Replaces a call of a nested primitive with one that first says who makes it. That must be a
+/// single call, since vector code makes each for all lanes before it goes on to the next.
+pub fn replace_nested(module: &Module, call: Value, primitive: Primitive, caller: [Value; 3]) {
+    let arguments = [&[Type::ptr().poison()], &caller[..], &call.arguments()].concat();
+    let name = format!("{PREFIX}{primitive:?}");
+    let function = module.function(&name).unwrap_or_else(|| {
+        let (function, builder) = start(module, &name, call.ty(), &arguments);
+        let mut parameters = function.parameters();
+        let context = parameters[0];
+        for (index, part) in parameters.drain(1..=caller.len()).enumerate() {
+            let offset = offset_of!(Context, caller) + 8 * index;
+            builder.store(part, builder.offset(context, Value::u64(offset as u64)), 8);
+        }
+        let offset = primitive.nested_call_offset().expect("the primitive is nested");
+        forward(&builder, [offset_of!(Worker, calls), offset], call.ty(), &parameters);
+        function
+    });
+    call.replace_with(Builder::before(call).call(function, &arguments));
+}
+
+/// Gives each call in `item` its context, and its site if it has none yet.
+pub fn bind(item: Value, kernel: &Kernel, tables: &mut Tables) {
+    let builder = at_entry(item);
+    let address = builder.offset(item.parameters()[0], Value::u64(kernel.argument_bytes.into()));
+    let context = builder.load_invariant(Type::ptr(), address, 8);
+    for call in item.instructions() {
+        if call.called_function().is_some_and(is_check) {
+            call.set_operand(0, context);
+            if call.operand(1).is_undefined() {
+                call.set_operand(1, tables.site(call, Mode::default()));
+            }
+        }
+    }
+}
+
+/// Whether `function` is one of those that call the device.
+pub fn is_check(function: Value) -> bool {
+    function.name().starts_with(PREFIX)
+}
+
+/// A builder before all the code of `function`.
+pub fn at_entry(function: Value) -> Builder {
+    Builder::before(function.entry_block().first().expect("a block is never empty"))
+}
+
+fn start(module: &Module, name: &str, result: Type, arguments: &[Value]) -> (Value, Builder) {
+    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    let function = module.add_function(name, result.function(&types));
+    function.set_linkage(Linkage::LLVMInternalLinkage);
+    for attribute in ["noinline", "nounwind"] {
+        function.add_attribute(Place::Function, attribute);
+    }
+    (function, Builder::at_end(function.append_block("")))
+}
+
+/// Ends a function with a call of what `path` leads to from the context, its first argument.
+fn forward(builder: &Builder, path: [usize; 2], result: Type, arguments: &[Value]) {
+    let callee = path.into_iter().fold(arguments[0], |from, offset| {
+        builder.load(Type::ptr(), builder.offset(from, Value::u64(offset as u64)), 8)
+    });
+    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    let call = builder.call_pointer(result.function(&types), callee, arguments);
+    let _ = if result == Type::void() { builder.ret_void() } else { builder.ret(call) };
+}

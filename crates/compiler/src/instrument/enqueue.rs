@@ -1,0 +1,107 @@
+//! The checks around device-side enqueue: a child's range, the extents of the pointers that it
+//! captures, and who makes each nested call.
+
+use sluice_abi::checks::{KernelChecks, Mode};
+
+use super::access::skip_unless;
+use super::calls::{self, Call};
+use super::provenance::{Tracer, base_and_offset};
+use super::races::Watcher;
+use super::tables::Tables;
+use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
+use crate::{LoweredKernel, Primitive};
+
+/// The metadata of the private array in which a child's argument block is made: its index.
+const CHILD: &str = "sluice.child";
+
+/// The operands of the library's `__sluice_enqueue_block`.
+const RANGE: usize = 2;
+const KERNEL_INDEX: usize = 6;
+const ARGUMENTS: usize = 7;
+const LOCAL_BYTES: usize = 9;
+/// Where an `ndrange_t` has its three global sizes, and its three local ones.
+const GLOBAL_SIZES: u64 = 32;
+const LOCAL_SIZES: u64 = 56;
+
+/// A pointer that is stored in a child's argument block.
+pub struct Capture {
+    pub store: Value,
+    /// Where in the block.
+    pub offset: u32,
+}
+
+/// The size of what a block captures, which its item function starts by copying.
+pub fn capture_bytes(LoweredKernel { item, kernel }: &LoweredKernel) -> u32 {
+    let copy = item.instructions().into_iter().find(|found| kernel.is_block && found.is_copy());
+    copy.and_then(|copy| copy.operand(2).as_uint()).unwrap_or(0) as u32
+}
+
+/// Works on the calls of the library, before they are inlined. The library refuses some ranges by
+/// itself, and keeps no size of a `local` parameter.
+pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
+    for call in module.function("__sluice_enqueue_block").map(Value::calls).unwrap_or_default() {
+        let index = call.operand(KERNEL_INDEX);
+        call.operand(ARGUMENTS).set_metadata(CHILD, Value::node(&[index]));
+        let child = &kernels[index.as_uint().expect("the index is constant") as usize];
+
+        // Each `__sluice_place_local(used, size, slot)` takes the result of the one before.
+        let placed = |used: Value| used.is(Opcode::LLVMCall).then_some(used);
+        let last = placed(call.operand(LOCAL_BYTES));
+        let places: Vec<_> = std::iter::successors(last, |it| placed(it.operand(0))).collect();
+        for (object, place) in (child.first_object..).zip(places.into_iter().rev()) {
+            let extent = [place.operand(2), Value::u64(0), place.operand(1), Value::u64(object)];
+            Call::Pass.make(module, &Builder::before(call), &extent);
+        }
+        (0..3).for_each(|dimension| check_range(module, call, dimension));
+    }
+}
+
+fn check_range(module: &Module, call: Value, dimension: u64) {
+    use IntPredicate::LLVMIntULT;
+    let (builder, range, long) = (Builder::before(call), call.operand(RANGE), Type::i64());
+    let [global, local] = [GLOBAL_SIZES, LOCAL_SIZES].map(|sizes| {
+        builder.load(long, builder.offset(range, Value::u64(sizes + 8 * dimension)), 8)
+    });
+    let dimensions = builder.zext(builder.load(Type::i32(), range, 4), long);
+    let dimension = Value::u64(dimension);
+    let is_used = builder.icmp(LLVMIntULT, dimension, dimensions);
+    let is_suspect = builder.and(is_used, builder.icmp(LLVMIntULT, global, local));
+    let arguments = [long.poison(), dimension, global, local];
+    skip_unless(is_suspect, Call::SuspectRange.make(module, &builder, &arguments));
+}
+
+/// Each place where `item` makes an argument block: the child's index, and the pointers in it.
+/// Those inside a struct that is copied whole are not seen.
+pub fn children(item: Value) -> Vec<(usize, Vec<Capture>)> {
+    let instructions = item.instructions();
+    let is_pointer_store =
+        |it: &&Value| it.is(Opcode::LLVMStore) && it.operand(0).ty().is_pointer();
+    let child = |&block: &Value| {
+        let index = block.metadata(CHILD)?.operand(0).as_uint()? as usize;
+        let captures = instructions.iter().filter(is_pointer_store).filter_map(|&store| {
+            let (base, offset) = base_and_offset(store.operand(1));
+            (base == block).then_some(Capture { store, offset: offset as u32 })
+        });
+        Some((index, captures.collect()))
+    };
+    instructions.iter().filter_map(child).collect()
+}
+
+/// Tells the device the extent of each captured pointer, which may itself be out of bounds.
+pub fn pass_captures(module: &Module, item: Value, tracer: &mut Tracer) {
+    for Capture { store, .. } in children(item).into_iter().flat_map(|(_, captures)| captures) {
+        let [offset, size, object] = tracer.extent(store.operand(0)).parts();
+        Call::Pass.make(module, &Builder::before(store), &[store.operand(1), offset, size, object]);
+    }
+}
+
+/// Makes each nested call say where it is, and which work-item makes it.
+pub fn redirect_nested_calls(module: &Module, item: Value, watcher: &Watcher, tables: &mut Tables) {
+    for call in item.instructions() {
+        if let Some(primitive) = Primitive::called_by(call).filter(|it| it.is_nested()) {
+            let [item, epoch] = watcher.position(&Builder::before(call));
+            let site = tables.site(call, Mode::default());
+            calls::replace_nested(module, call, primitive, [site, item, epoch]);
+        }
+    }
+}

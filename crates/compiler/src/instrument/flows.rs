@@ -1,0 +1,60 @@
+//! Finds the arguments that neither a kernel nor its descendants write through. Reading those
+//! cannot race, and is most of what most kernels do.
+
+use std::collections::HashSet;
+
+use sluice_abi::checks::KernelChecks;
+
+use super::access::Access;
+use super::enqueue;
+use super::provenance::{Origin, roots};
+use crate::ir::Value;
+
+/// A pointer at an offset in the arguments of the kernel with an index, or `None` for one whose
+/// source is not known.
+type Source = Option<(usize, u32)>;
+
+/// How pointers go from kernels to their children.
+#[derive(Default)]
+pub struct Flows {
+    written: HashSet<Source>,
+    /// Each place that enqueues: the child's index, and what may be stored at each offset.
+    children: Vec<(usize, Vec<(u32, Vec<Source>)>)>,
+}
+
+impl Flows {
+    pub fn add(&mut self, index: usize, item: Value, accesses: &[Access]) {
+        let source = |root| match Origin::of(root, item) {
+            Origin::Argument(offset) => Some(Some((index, offset))),
+            Origin::Unknown => Some(None),
+            _ => None,
+        };
+        let sources = |pointer| roots(pointer).into_iter().filter_map(source).collect::<Vec<_>>();
+        let writes = accesses.iter().filter(|access| access.mode.writes);
+        self.written.extend(writes.flat_map(|access| sources(access.pointer())));
+        for (child, captures) in enqueue::children(item) {
+            let captures = captures.iter().map(|it| (it.offset, sources(it.store.operand(0))));
+            self.children.push((child, captures.collect()));
+        }
+    }
+
+    /// Sets `may_write` on each pointer. Returns whether one of unknown source is written through.
+    pub fn mark_written(&mut self, kernels: &mut [KernelChecks]) -> bool {
+        let mut work: Vec<_> = self.written.iter().copied().flatten().collect();
+        while let Some((kernel, offset)) = work.pop() {
+            let checks = &mut kernels[kernel];
+            let pointer = checks.pointers.iter_mut().find(|pointer| pointer.offset == offset);
+            pointer.expect("each pointer that is used has been traced").may_write = true;
+            // A block's `local` parameters come after its captures.
+            let is_capture = offset < checks.capture_bytes;
+            for (_, captures) in self.children.iter().filter(|it| it.0 == kernel && is_capture) {
+                let stored = captures.iter().find(|capture| capture.0 == offset);
+                for &source in stored.map_or(&[None][..], |capture| &capture.1) {
+                    work.extend(source.filter(|_| !self.written.contains(&source)));
+                    self.written.insert(source);
+                }
+            }
+        }
+        self.written.contains(&None)
+    }
+}

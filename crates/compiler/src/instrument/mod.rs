@@ -1,0 +1,103 @@
+//! Adds the checks of `sluice check` to the item functions of a program for the CPU.
+//!
+//! This runs before any pass could merge, move or drop an access. What it adds is plain IR and
+//! calls of small functions, so the back end knows nothing of it, and vectorises it as it would
+//! the program's own code. [`sluice_abi::checks`] is the contract with the device.
+
+mod access;
+mod bounds;
+mod calls;
+mod enqueue;
+mod flows;
+mod library;
+mod provenance;
+mod races;
+mod tables;
+
+use sluice_abi::checks::{Checks, KernelChecks};
+use sluice_abi::compile::{Request, Target};
+
+use self::access::Access;
+use self::flows::Flows;
+use self::provenance::Tracer;
+use self::races::Watcher;
+use self::tables::Tables;
+use crate::ir::Module;
+use crate::{LoweredKernel, Primitive};
+
+/// The checks of one program, as they are added.
+#[derive(Default)]
+pub struct Instrumenter {
+    kernels: Vec<KernelChecks>,
+    tables: Tables,
+    flows: Flows,
+}
+
+impl Instrumenter {
+    /// Records what inlining would hide.
+    pub fn prepare(&mut self, module: &Module, kernels: &[LoweredKernel], target: &Target) {
+        library::mark_own_accesses(kernels, target);
+        for lowered in kernels {
+            self.kernels.push(KernelChecks {
+                first_object: self.tables.add_parameters(lowered),
+                capture_bytes: enqueue::capture_bytes(lowered),
+                pointers: Vec::new(),
+            });
+        }
+        enqueue::prepare(module, &self.kernels);
+    }
+
+    /// Adds the checks, once all else is inlined.
+    pub fn run(&mut self, module: &Module, kernels: &mut [LoweredKernel]) {
+        kernels.iter().for_each(|lowered| library::inline_the_rest(lowered.item));
+        let has_acquires = kernels.iter().any(|lowered| races::has_acquires(lowered.item));
+        for (index, lowered) in kernels.iter_mut().enumerate() {
+            self.instrument(module, index, lowered, has_acquires);
+        }
+    }
+
+    /// What the device needs to know.
+    pub fn finish(mut self, request: &Request) -> Checks {
+        let writes_anywhere = self.flows.mark_written(&mut self.kernels);
+        let (mut sites, objects) = self.tables.finish();
+        tables::quote_lines(&mut sites, request);
+        Checks { kernels: self.kernels, sites, objects, writes_anywhere }
+    }
+
+    fn instrument(
+        &mut self,
+        module: &Module,
+        index: usize,
+        LoweredKernel { item, kernel }: &mut LoweredKernel,
+        has_acquires: bool,
+    ) {
+        let instructions = item.instructions();
+        let calls = |wanted: fn(Primitive) -> bool| {
+            instructions.iter().filter_map(|&call| Primitive::called_by(call)).any(wanted)
+        };
+        kernel.enqueues = calls(Primitive::is_nested);
+        let may_race = kernel.is_block || calls(|primitive| primitive == Primitive::Enqueue);
+        let accesses: Vec<_> =
+            instructions.iter().flat_map(|&found| Access::all_of(found)).collect();
+        if may_race {
+            self.flows.add(index, *item, &accesses);
+        }
+
+        // Extents come first, since guards split the blocks that their phis name.
+        self.tables.enter(kernel);
+        let mut tracer = Tracer::new(module, *item, kernel, &mut self.tables);
+        enqueue::pass_captures(module, *item, &mut tracer);
+        let extents: Vec<_> = accesses.iter().map(|it| tracer.extent(it.pointer())).collect();
+        self.kernels[index].pointers = tracer.into_pointers();
+
+        let watcher = Watcher::new(module, *item, kernel, has_acquires);
+        for (&access, extent) in accesses.iter().zip(extents) {
+            bounds::guard(module, access, extent, &mut self.tables);
+            if may_race {
+                watcher.watch(access, extent, &mut self.tables);
+            }
+        }
+        enqueue::redirect_nested_calls(module, *item, &watcher, &mut self.tables);
+        calls::bind(*item, kernel, &mut self.tables);
+    }
+}

@@ -1,0 +1,242 @@
+//! Which object each pointer was made from, and where in it the pointer stands.
+//!
+//! Three integers go along with a pointer through its offsets, selects and phis. They never come
+//! from its address, so a private array still does not escape. A pointer in the argument block has
+//! its own there. One that was read from other memory, or made from an integer, is looked up.
+
+use std::collections::{HashMap, HashSet};
+use std::mem::offset_of;
+
+use sluice_abi::checks::{self, NULL_OBJECT, Pointer, WATCHED};
+use sluice_abi::program::Kernel;
+
+use super::calls::{Call, at_entry};
+use super::tables::Tables;
+use crate::Primitive;
+use crate::ir::{Builder, Module, Opcode, Type, Value, space};
+
+/// The parts of a [`checks::Extent`], each an `i64`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Extent {
+    pub offset: Value,
+    pub size: Value,
+    pub object: Value,
+}
+
+impl Extent {
+    pub fn parts(self) -> [Value; 3] {
+        [self.offset, self.size, self.object]
+    }
+
+    pub fn is_unbounded(self) -> bool {
+        self.size == Value::u64(checks::Extent::UNBOUNDED.size)
+    }
+
+    fn from_parts([offset, size, object]: [Value; 3]) -> Self {
+        Self { offset, size, object }
+    }
+
+    fn constant(checks::Extent { offset, size, object }: checks::Extent) -> Self {
+        Self::from_parts([offset, size, object].map(Value::u64))
+    }
+
+    fn load(builder: &Builder, from: Value) -> Self {
+        use checks::Extent as Stored;
+        let fields =
+            [offset_of!(Stored, offset), offset_of!(Stored, size), offset_of!(Stored, object)];
+        Self::from_parts(fields.map(|field| {
+            builder.load_invariant(Type::i64(), builder.offset(from, Value::u64(field as u64)), 8)
+        }))
+    }
+}
+
+/// Where a pointer that is made from no other comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// This offset in the argument block.
+    Argument(u32),
+    /// A private array or a variable.
+    Declared,
+    /// Nowhere.
+    Null,
+    /// Sluice's own code.
+    Internal,
+    /// Other memory, an integer or a call.
+    Unknown,
+}
+
+impl Origin {
+    /// That of one of the [`roots`] of a pointer in `item`.
+    pub fn of(root: Value, item: Value) -> Self {
+        let arguments = item.parameters()[0];
+        // A `local` argument is an offset that is loaded, widened, and added to the area's start.
+        let load = if is_local_argument(root) { root.operand(1).operand(0) } else { root };
+        if load.is(Opcode::LLVMLoad)
+            && let (base, offset) = base_and_offset(load.operand(0))
+            && base == arguments
+        {
+            Self::Argument(offset as u32)
+        } else if root.is(Opcode::LLVMAlloca) || root.is_variable() {
+            Self::Declared
+        } else if root.is_zero() {
+            Self::Null
+        } else if root.is_instruction() {
+            Self::Unknown
+        } else {
+            Self::Internal
+        }
+    }
+}
+
+/// Takes constant numbers of bytes off a pointer.
+pub fn base_and_offset(pointer: Value) -> (Value, i64) {
+    if pointer.is(Opcode::LLVMGetElementPtr)
+        && pointer.gep_source_type() == Type::i8()
+        && let Some(step) = pointer.operand(1).as_int()
+    {
+        let (base, offset) = base_and_offset(pointer.operand(0));
+        return (base, offset + step);
+    }
+    (pointer, 0)
+}
+
+/// The pointers that `pointer` may be made from, and that are made from no other.
+pub fn roots(pointer: Value) -> Vec<Value> {
+    let (mut roots, mut seen, mut work) = (Vec::new(), HashSet::new(), vec![pointer]);
+    while let Some(pointer) = work.pop() {
+        if seen.insert(pointer) {
+            let sources = sources(pointer);
+            roots.extend(sources.is_empty().then_some(pointer));
+            work.extend(sources);
+        }
+    }
+    roots
+}
+
+fn sources(pointer: Value) -> Vec<Value> {
+    use Opcode::*;
+    match pointer.opcode() {
+        _ if is_local_argument(pointer) => Vec::new(),
+        Some(LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMFreeze) => vec![pointer.operand(0)],
+        Some(LLVMSelect) => pointer.operands().split_off(1),
+        Some(LLVMPHI) => pointer.operands(),
+        _ => Vec::new(),
+    }
+}
+
+fn is_local_argument(pointer: Value) -> bool {
+    pointer.is(Opcode::LLVMGetElementPtr)
+        && Primitive::called_by(pointer.operand(0)) == Some(Primitive::LocalArguments)
+}
+
+/// Computes the extents of the pointers in one item function.
+pub struct Tracer<'a> {
+    module: &'a Module,
+    item: Value,
+    /// Where the extents start in the argument block.
+    table: u64,
+    tables: &'a mut Tables,
+    known: HashMap<Value, Extent>,
+    pointers: Vec<Pointer>,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(module: &'a Module, item: Value, kernel: &Kernel, tables: &'a mut Tables) -> Self {
+        let table = u64::from(kernel.argument_bytes) + size_of::<*const checks::Context>() as u64;
+        Self { module, item, table, tables, known: HashMap::new(), pointers: Vec::new() }
+    }
+
+    /// The pointers in the argument block whose extents the code reads.
+    pub fn into_pointers(self) -> Vec<Pointer> {
+        self.pointers
+    }
+
+    /// The result can be used wherever `pointer` can.
+    pub fn extent(&mut self, pointer: Value) -> Extent {
+        if let Some(&known) = self.known.get(&pointer) {
+            return known;
+        }
+        let extent = match sources(pointer)[..] {
+            [] => self.of_root(pointer),
+            _ if pointer.is(Opcode::LLVMPHI) => self.of_phi(pointer),
+            [then, otherwise] => {
+                let [then, otherwise] = [then, otherwise].map(|side| self.extent(side).parts());
+                let (builder, condition) = (Builder::before(pointer), pointer.operand(0));
+                let choose = |part| builder.select(condition, then[part], otherwise[part]);
+                Extent::from_parts(std::array::from_fn(choose))
+            }
+            [base, ..] if pointer.is(Opcode::LLVMGetElementPtr) => {
+                let base = self.extent(base);
+                Extent { offset: self.advance(base.offset, pointer), ..base }
+            }
+            [same, ..] => self.extent(same),
+        };
+        self.known.insert(pointer, extent);
+        extent
+    }
+
+    fn of_phi(&mut self, phi: Value) -> Extent {
+        let builder = Builder::before(phi);
+        let parts = [(); 3].map(|()| builder.phi(Type::i64()));
+        self.known.insert(phi, Extent::from_parts(parts));
+        for (value, block) in phi.incoming() {
+            let incoming = self.extent(value).parts();
+            parts.into_iter().zip(incoming).for_each(|(phi, part)| phi.add_incoming(part, block));
+        }
+        Extent::from_parts(parts)
+    }
+
+    /// Adds to `offset` what a `getelementptr` adds to its base.
+    fn advance(&self, mut offset: Value, step: Value) -> Value {
+        let builder =
+            if step.is_instruction() { Builder::before(step) } else { at_entry(self.item) };
+        let (layout, mut ty) = (self.module.layout(), step.gep_source_type());
+        for (position, index) in step.operands().into_iter().enumerate().skip(1) {
+            let bytes = if position > 1 && ty.is_struct() {
+                let field = index.as_uint().expect("a field's index is constant") as usize;
+                let start = layout.field_offset(ty, field);
+                ty = ty.fields()[field];
+                Value::u64(start)
+            } else {
+                ty = if position > 1 { ty.element() } else { ty };
+                builder.mul(builder.resize(index, Type::i64(), true), Value::u64(layout.size(ty)))
+            };
+            offset = builder.add(offset, bytes);
+        }
+        offset
+    }
+
+    fn of_root(&mut self, root: Value) -> Extent {
+        let is_global = root.ty().address_space() == space::GLOBAL;
+        let whole = |size, object| Extent::constant(checks::Extent { offset: 0, size, object });
+        match Origin::of(root, self.item) {
+            Origin::Argument(offset) => self.of_argument(offset, is_global),
+            Origin::Declared => {
+                let (object, size) = self.tables.add_variable(root, self.module.layout());
+                let is_watched = is_global && !root.is_read_only();
+                whole(size, if is_watched { object | WATCHED } else { object })
+            }
+            Origin::Null => whole(0, NULL_OBJECT),
+            Origin::Internal => Extent::constant(checks::Extent::UNBOUNDED),
+            Origin::Unknown => {
+                let builder = Builder::before(root.next().expect("a pointer ends no block"));
+                let address = builder.ptrtoint(root, Type::i64());
+                let arguments = [address, Value::bool(is_global)];
+                let null =
+                    Extent::load(&builder, Call::Find.make(self.module, &builder, &arguments));
+                Extent { offset: builder.add(null.offset, address), ..null }
+            }
+        }
+    }
+
+    fn of_argument(&mut self, offset: u32, is_global: bool) -> Extent {
+        let listed = self.pointers.iter().position(|pointer| pointer.offset == offset);
+        let index = listed.unwrap_or_else(|| {
+            self.pointers.push(Pointer { offset, is_global, may_write: false });
+            self.pointers.len() - 1
+        });
+        let builder = at_entry(self.item);
+        let place = self.table + (index * size_of::<checks::Extent>()) as u64;
+        Extent::load(&builder, builder.offset(self.item.parameters()[0], Value::u64(place)))
+    }
+}

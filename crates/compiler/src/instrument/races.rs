@@ -1,0 +1,134 @@
+//! Tells the device what a parent or a child touches in global memory, and which atomics order it.
+
+use std::collections::HashSet;
+
+use sluice_abi::checks::{GROUP_SHIFT, WATCHED};
+use sluice_abi::program::Kernel;
+
+use super::access::{Access, skip_unless};
+use super::calls::{Call, at_entry};
+use super::provenance::Extent;
+use super::tables::Tables;
+use crate::Primitive;
+use crate::ir::{Builder, IntPredicate, Module, Opcode, Ordering, Type, Value, space};
+
+/// The bits of an epoch that count sub-group barriers since the last barrier of the whole group.
+const SUB_GROUP_EPOCHS: u64 = u32::MAX as u64;
+
+/// Watches the accesses of one item function.
+pub struct Watcher<'a> {
+    module: &'a Module,
+    /// The atomics that publish what came before them.
+    releases: HashSet<Value>,
+    /// The atomics whose results may decide what comes after them.
+    acquires: HashSet<Value>,
+    /// The variable that holds the epoch, if it matters which work-item does what.
+    epoch: Option<Value>,
+}
+
+impl<'a> Watcher<'a> {
+    /// Nothing is published unless the program [`has_acquires`].
+    pub fn new(module: &'a Module, item: Value, kernel: &Kernel, has_acquires: bool) -> Self {
+        let instructions = item.instructions();
+        let has_fences = instructions.iter().any(|found| found.is(Opcode::LLVMFence));
+        let releases: HashSet<_> = atomics(item)
+            .filter(|it| {
+                has_acquires && it.mode.writes && (has_fences || is_release(it.instruction))
+            })
+            .map(|it| it.instruction)
+            .collect();
+        let acquires = atomics(item).map(|it| it.instruction).filter(|&it| decides(it)).collect();
+        let epoch = (kernel.enqueues || !releases.is_empty()).then(|| count_barriers(item));
+        Self { module, releases, acquires, epoch }
+    }
+
+    /// The `item` and `epoch` of a [`Caller`](sluice_abi::checks::Caller).
+    pub fn position(&self, builder: &Builder) -> [Value; 2] {
+        let Some(epoch) = self.epoch else { return [Value::u64(0); 2] };
+        let ask = |primitive: Primitive| primitive.ask(self.module, builder);
+        let group = [1, 0].into_iter().fold(ask(Primitive::GroupId(2)), |outer, dim| {
+            let before = builder.mul(outer, ask(Primitive::GroupCount(dim)));
+            builder.add(before, ask(Primitive::GroupId(dim)))
+        });
+        let group = builder.shl(group, Value::u64(GROUP_SHIFT.into()));
+        let local = builder.zext(Primitive::local_linear_id(self.module, builder), Type::i64());
+        [builder.or(group, local), builder.load(Type::i64(), epoch, 8)]
+    }
+
+    pub fn watch(&self, access: Access, Extent { object, .. }: Extent, tables: &mut Tables) {
+        let (instruction, pointer) = (access.instruction, access.pointer());
+        let builder = Builder::before(instruction);
+        let flag = builder.and(object, Value::u64(WATCHED));
+        let is_watched = builder.icmp(IntPredicate::LLVMIntNE, flag, Value::u64(0));
+        if is_watched.is_zero() || !may_be_global(pointer) {
+            return;
+        }
+        let [item, epoch] = self.position(&builder);
+        let bytes = access.bytes(&builder, self.module.layout());
+        let touch = [tables.site(instruction, access.mode), item, epoch, pointer, bytes, object];
+        let mut calls = vec![Call::Touch.make(self.module, &builder, &touch)];
+        if self.releases.contains(&instruction) {
+            calls.push(Call::Release.make(self.module, &builder, &[item, epoch, pointer]));
+        }
+        if self.acquires.contains(&instruction) {
+            builder.move_before(instruction.next().expect("an atomic ends no block"));
+            calls.push(Call::Acquire.make(self.module, &builder, &[pointer]));
+        }
+        calls.into_iter().for_each(|call| skip_unless(is_watched, call));
+    }
+}
+
+/// Whether `item` may wait for, or test for, what another kernel publishes with an atomic.
+pub fn has_acquires(item: Value) -> bool {
+    atomics(item).any(|access| decides(access.instruction))
+}
+
+fn atomics(item: Value) -> impl Iterator<Item = Access> {
+    let accesses = item.instructions().into_iter().flat_map(Access::all_of);
+    accesses.filter(|access| access.mode.is_atomic && may_be_global(access.pointer()))
+}
+
+fn may_be_global(pointer: Value) -> bool {
+    matches!(pointer.ty().address_space(), space::GLOBAL | space::GENERIC)
+}
+
+fn is_release(atomic: Value) -> bool {
+    use Ordering::*;
+    let is_exchange = atomic.is(Opcode::LLVMAtomicCmpXchg);
+    let ordering = if is_exchange { atomic.success_ordering() } else { atomic.ordering() };
+    !matches!(ordering, LLVMAtomicOrderingMonotonic | LLVMAtomicOrderingAcquire)
+}
+
+/// Whether the result of an atomic is tested, or handed to the group. One that is only an index,
+/// as of a free slot, says nothing of what other kernels have finished.
+fn decides(atomic: Value) -> bool {
+    use Opcode::*;
+    let (mut seen, mut work) = (HashSet::new(), atomic.users());
+    while let Some(user) = work.pop() {
+        match user.opcode() {
+            Some(LLVMICmp | LLVMFCmp | LLVMBr | LLVMSwitch) => return true,
+            Some(LLVMStore) if user.operand(1).ty().address_space() == space::LOCAL => return true,
+            Some(LLVMGetElementPtr) => {}
+            _ if seen.insert(user) => work.extend(user.users()),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Makes the variable that holds a work-item's epoch.
+fn count_barriers(item: Value) -> Value {
+    let (builder, long) = (at_entry(item), Type::i64());
+    let epoch = builder.alloca(long, 8);
+    builder.store(Value::u64(0), epoch, 8);
+    for call in item.instructions() {
+        let Some(barrier) = Primitive::called_by(call).filter(|it| it.is_barrier()) else {
+            continue;
+        };
+        let skipped = if barrier == Primitive::Barrier { SUB_GROUP_EPOCHS } else { 0 };
+        builder.move_before(call);
+        let last = builder.or(builder.load(long, epoch, 8), Value::u64(skipped));
+        builder.store(builder.add(last, Value::u64(1)), epoch, 8);
+    }
+    epoch
+}

@@ -1,0 +1,119 @@
+//! `out-of-bounds`. Compiled code finds these, and skips the access.
+
+use rustc_hash::FxHashMap;
+use sluice_abi::checks::{Extent, NULL_OBJECT, Object, ObjectKind, SHARED_OBJECT, UNKNOWN_OBJECT};
+use sluice_abi::observe::Kind;
+
+use super::findings::{Checked, Findings, Report, counted};
+
+/// A skipped read gives 0, so a search for a sentinel may never end. One thread's run of a kernel
+/// is ended at this many faults.
+const MOST_FAULTS: u64 = 1 << 28;
+
+/// One access that is out of bounds.
+pub struct Fault {
+    pub site: u32,
+    pub extent: Extent,
+    pub bytes: u64,
+    pub global_id: [u64; 3],
+}
+
+/// A thread's count of the faults after the first at each site.
+#[derive(Default)]
+pub struct Faults {
+    repeats: FxHashMap<u32, u64>,
+    total: u64,
+}
+
+impl Faults {
+    pub fn is_empty(&self) -> bool {
+        self.total == 0
+    }
+
+    pub fn is_endless(&self) -> bool {
+        self.total >= MOST_FAULTS
+    }
+
+    /// Returns whether it is the first at its site, which the caller reports.
+    pub fn count(&mut self, site: u32) -> bool {
+        self.total += 1;
+        *self.repeats.entry(site).and_modify(|repeats| *repeats += 1).or_default() == 0
+    }
+
+    pub fn report_counts(&mut self, findings: &mut Findings) {
+        self.total = 0;
+        for (site, repeats) in self.repeats.drain() {
+            findings.add_to(findings.mistake(Kind::OutOfBounds, [site; 2]), repeats);
+        }
+    }
+}
+
+/// All the faults on one line are one mistake, such as a missing test of the id. A write, which
+/// does more harm, speaks for them.
+pub fn report(fault: &Fault, findings: &mut Findings) {
+    let mistake = findings.mistake(Kind::OutOfBounds, [fault.site; 2]);
+    let is_read = findings.message(mistake).is_some_and(|message| message.starts_with(verb(false)));
+    if is_read && findings.checked.site(fault.site).mode.writes {
+        findings.revise(mistake, describe(fault, &findings.checked));
+    }
+    findings.add(mistake, 1, |checked| describe(fault, checked));
+}
+
+pub fn report_endless(fault: &Fault, findings: &mut Findings) {
+    let kernel = &findings.checked.site(fault.site).places[0].function;
+    findings.notice(format!(
+        "some work-items of `{kernel}` were ended after {MOST_FAULTS} accesses out of bounds"
+    ));
+}
+
+fn verb(writes: bool) -> &'static str {
+    if writes { "write" } else { "read" }
+}
+
+fn describe(fault: &Fault, checked: &Checked) -> Report {
+    let Fault { extent: Extent { offset, size, object: number }, bytes, global_id, .. } = *fault;
+    let (site, object) = (checked.site(fault.site), checked.object(number));
+    let (verb, offset) = (verb(site.mode.writes), offset as i64);
+    let name = match number as u32 as u64 {
+        NULL_OBJECT => "a pointer".into(),
+        UNKNOWN_OBJECT => "all memory".into(),
+        SHARED_OBJECT => "an SVM allocation".into(),
+        _ if object.name.is_empty() => "a private variable".into(),
+        _ => format!("`{}`", object.name),
+    };
+    let is_null = size == 0 && object.kind == ObjectKind::Buffer;
+    let unit = Some(object.element_bytes).filter(|&unit| {
+        unit > 0 && bytes == unit && size.is_multiple_of(unit) && offset % unit as i64 == 0
+    });
+    let (access, length) = match unit {
+        Some(unit) => {
+            (format!("element {}", offset / unit as i64), counted(size / unit, "element"))
+        }
+        None => (format!("{} at offset {offset}", counted(bytes, "byte")), counted(size, "byte")),
+    };
+    let message = match () {
+        _ if is_null => format!("{verb} through {name}, which is null"),
+        _ if offset < 0 => format!("{verb} before the start of {name}, which has {length}"),
+        _ => format!("{verb} past the end of {name}, which has {length}"),
+    };
+    let item = match global_id {
+        [x, 0, 0] => x.to_string(),
+        [x, y, 0] => format!("({x}, {y})"),
+        [x, y, z] => format!("({x}, {y}, {z})"),
+    };
+    let label = format!("work-item {item} of `{}` {verb}s {access}", site.places[0].function);
+    let callers = site.places[1..].iter().map(|place| (place.clone(), "called from here".into()));
+    let places = std::iter::once(checked.place(fault.site, label)).chain(callers).collect();
+    Report { message, places, help: help(object, &name, is_null, offset < 0) }
+}
+
+fn help(object: &Object, name: &str, is_null: bool, is_before: bool) -> String {
+    let larger = match object.kind {
+        _ if is_null => return "give the pointer memory to point at, or test it first".into(),
+        _ if is_before => return "test that the index is not negative before using it".into(),
+        ObjectKind::Buffer => format!("make {name} larger; its size is given in bytes"),
+        ObjectKind::LocalArgument => format!("ask for more bytes of local memory for {name}"),
+        ObjectKind::Variable => format!("declare {name} larger"),
+    };
+    format!("test the index against the length before using it, or {larger}")
+}

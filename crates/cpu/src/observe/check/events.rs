@@ -1,0 +1,131 @@
+//! `device-event-misuse`. The device ignores an event that is not live, so only this counts them.
+
+use rustc_hash::FxHashMap;
+use sluice_abi::nested::NULL_EVENT;
+use sluice_abi::observe::Kind;
+
+use super::findings::{Checked, Findings, Report};
+use super::races::NodeId;
+
+/// At least this many released events are remembered, to say where they were released.
+const REMEMBERED: usize = 1 << 19;
+
+/// What a kernel does with an event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EventCall {
+    Wait,
+    SetStatus,
+    Profile,
+    Retain,
+    Release,
+}
+
+/// The device events of one launch, by handle.
+#[derive(Default)]
+pub struct Events {
+    live: FxHashMap<u64, Live>,
+    /// The site of each one's last release: the latest ones, and those before.
+    released: [FxHashMap<u64, u32>; 2],
+}
+
+struct Live {
+    references: u32,
+    node: NodeId,
+    created: u32,
+    retained: Option<u32>,
+}
+
+impl Events {
+    pub fn create(&mut self, handle: u64, node: NodeId, site: u32) {
+        self.live.insert(handle, Live { references: 1, node, created: site, retained: None });
+    }
+
+    /// Returns the event's node, if it was live.
+    pub fn apply(
+        &mut self,
+        call: EventCall,
+        handle: u64,
+        site: u32,
+        findings: &mut Findings,
+    ) -> Option<NodeId> {
+        let Some(event) = self.live.get_mut(&handle) else {
+            // Code that may have no event often passes a null one.
+            if handle != 0 && handle != NULL_EVENT {
+                let released = self.released.iter().find_map(|it| it.get(&handle).copied());
+                let sites = [site, released.unwrap_or(site)];
+                let mistake = findings.mistake(Kind::DeviceEventMisuse, sites);
+                findings.add(mistake, 1, |checked| describe_dead(call, site, released, checked));
+            }
+            return None;
+        };
+        let node = event.node;
+        match call {
+            EventCall::Retain => {
+                (event.references, event.retained) = (event.references + 1, Some(site))
+            }
+            EventCall::Release if event.references > 1 => event.references -= 1,
+            EventCall::Release => self.bury(handle, site),
+            _ => {}
+        }
+        Some(node)
+    }
+
+    pub fn report_leaks(&self, findings: &mut Findings) {
+        for event in self.live.values() {
+            let sites = [event.created, event.retained.unwrap_or(event.created)];
+            let mut mistake = findings.mistake(Kind::DeviceEventMisuse, sites);
+            // The same lines may also use an event that is dead.
+            mistake.1[0] ^= 1;
+            findings.add(mistake, 1, |checked| describe_leak(event, checked));
+        }
+    }
+
+    fn bury(&mut self, handle: u64, site: u32) {
+        self.live.remove(&handle);
+        if self.released[0].len() == REMEMBERED {
+            self.released.swap(0, 1);
+            self.released[0].clear();
+        }
+        self.released[0].insert(handle, site);
+    }
+}
+
+fn describe_dead(call: EventCall, site: u32, released: Option<u32>, checked: &Checked) -> Report {
+    let done = match call {
+        EventCall::Wait => "waited for",
+        EventCall::SetStatus => "set",
+        EventCall::Profile => "profiled",
+        EventCall::Retain => "retained",
+        EventCall::Release => "released",
+    };
+    let (message, help) = match released {
+        Some(_) if call == EventCall::Release => (
+            "a device event is released twice".into(),
+            "release each event once, and once more for each `retain_event`",
+        ),
+        Some(_) => (
+            format!("a device event is {done} after its release"),
+            "release the event after its last use; if a child uses it, let that child release it",
+        ),
+        None => (
+            format!("a device event that is not live is {done}"),
+            "use an event only if the call that makes it returned `CLK_SUCCESS`, and only in the \
+             same launch until it is released",
+        ),
+    };
+    let mut places = vec![checked.place(site, format!("it is {done} here"))];
+    places.extend(released.map(|site| checked.place(site, "it was already released here")));
+    Report { message, places, help: help.into() }
+}
+
+fn describe_leak(event: &Live, checked: &Checked) -> Report {
+    let mut places = vec![checked.place(event.created, "it is made here")];
+    places.extend(event.retained.map(|site| checked.place(site, "it is retained here")));
+    Report {
+        message: "a device event is leaked: the launch ends before its last release".into(),
+        places,
+        help: "call `release_event` once the event is in its last wait list, and once more for \
+               each `retain_event`; or ask for no event"
+            .into(),
+    }
+}

@@ -1,0 +1,158 @@
+//! One report for each mistake, with a count.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use sluice_abi::checks::{Checks, Object, Pointer, Site};
+use sluice_abi::observe::{Finding, Kind, Message, Observer, Place};
+use sluice_device::Observed;
+
+/// The compiler's description of a program's checks.
+#[derive(Clone)]
+pub struct Checked {
+    checks: Arc<Checks>,
+    /// A hash of each site's line.
+    lines: Arc<[u64]>,
+}
+
+impl Deref for Checked {
+    type Target = Checks;
+
+    fn deref(&self) -> &Checks {
+        &self.checks
+    }
+}
+
+impl Checked {
+    pub fn new(checks: Checks) -> Self {
+        let line = |site: &Site| match &site.places[0] {
+            Place { line: 0, function, .. } => hash(function),
+            Place { file, line, text, .. } => hash((file, line, text)),
+        };
+        Self { lines: checks.sites.iter().map(line).collect(), checks: checks.into() }
+    }
+
+    pub fn pointers(&self, kernel: usize) -> &[Pointer] {
+        &self.kernels[kernel].pointers
+    }
+
+    pub fn site(&self, site: u32) -> &Site {
+        &self.sites[site as usize]
+    }
+
+    pub fn object(&self, object: u64) -> &Object {
+        &self.objects[object as u32 as usize]
+    }
+
+    /// A place for a report, and what happens there.
+    pub fn place(&self, site: u32, label: impl Into<String>) -> (Place, String) {
+        (self.site(site).places[0].clone(), label.into())
+    }
+}
+
+/// A hash that is the same in every process.
+pub fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// What tells one mistake from another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Mistake(pub Kind, pub [u64; 2]);
+
+/// The words of a finding.
+pub struct Report {
+    pub message: String,
+    pub places: Vec<(Place, String)>,
+    pub help: String,
+}
+
+/// What has been found in one launch.
+pub struct Findings {
+    pub checked: Checked,
+    observer: &'static Observer,
+    command: u64,
+    known: FxHashMap<Mistake, Known>,
+}
+
+struct Known {
+    /// Its count is what the observer has not heard of.
+    finding: Finding,
+    has_changed: bool,
+}
+
+impl Findings {
+    pub fn new(checked: Checked, &Observed { observer, command, .. }: &Observed) -> Self {
+        Self { checked, observer, command, known: FxHashMap::default() }
+    }
+
+    /// The mistake of one kind on the lines of two sites, in either order, which may be the same.
+    pub fn mistake(&self, kind: Kind, sites: [u32; 2]) -> Mistake {
+        let [one, other] = sites.map(|site| self.checked.lines[site as usize]);
+        Mistake(kind, [one.min(other), one.max(other)])
+    }
+
+    pub fn has(&self, mistake: Mistake) -> bool {
+        self.known.contains_key(&mistake)
+    }
+
+    /// Counts a mistake. The first time, it is described and told at once.
+    pub fn add(&mut self, mistake: Mistake, count: u64, describe: impl FnOnce(&Checked) -> Report) {
+        if self.has(mistake) {
+            return self.add_to(mistake, count);
+        }
+        let Report { message, places, help } = describe(&self.checked);
+        let (kind, key, command) = (mistake.0, hash(mistake), self.command);
+        let finding = Finding { kind, key, count, command, message, places, help };
+        tell(self.observer, &Message::Finding(finding.clone()));
+        let finding = Finding { count: 0, ..finding };
+        self.known.insert(mistake, Known { finding, has_changed: false });
+    }
+
+    /// Counts a mistake that is known.
+    pub fn add_to(&mut self, mistake: Mistake, count: u64) {
+        if let Some(known) = self.known.get_mut(&mistake).filter(|_| count > 0) {
+            known.finding.count += count;
+            known.has_changed = true;
+        }
+    }
+
+    /// Gives a mistake that is known better words.
+    pub fn revise(&mut self, mistake: Mistake, Report { message, places, help }: Report) {
+        if let Some(Known { finding, has_changed }) = self.known.get_mut(&mistake) {
+            (finding.message, finding.places, finding.help) = (message, places, help);
+            *has_changed = true;
+        }
+    }
+
+    /// The message of a mistake that is known.
+    pub fn message(&self, mistake: Mistake) -> Option<&str> {
+        Some(&self.known.get(&mistake)?.finding.message)
+    }
+
+    /// Says that something goes unchecked.
+    pub fn notice(&self, text: String) {
+        tell(self.observer, &Message::Notice(text));
+    }
+
+    pub fn conclude(&mut self) {
+        for (_, known) in self.known.drain().filter(|(_, known)| known.has_changed) {
+            tell(self.observer, &Message::Finding(known.finding));
+        }
+    }
+}
+
+fn tell(observer: &Observer, message: &Message) {
+    if let (Some(tell), Ok(bytes)) = (observer.tell, postcard::to_stdvec(message)) {
+        // SAFETY: the bytes outlive the call.
+        unsafe { tell(bytes.as_ptr(), bytes.len()) };
+    }
+}
+
+/// `count` and a noun, as in "1 byte" and "2 bytes".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

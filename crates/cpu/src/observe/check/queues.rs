@@ -1,0 +1,119 @@
+//! `unportable-queue-size`.
+//!
+//! A child takes room from when it is enqueued until its parent kernel ends. Parents that nothing
+//! orders could all be running at once, whatever this run did, so their children count together.
+
+use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
+use sluice_abi::observe::Kind;
+use sluice_device::Observed;
+
+use super::findings::{Checked, Findings, Mistake, Report, hash};
+
+/// What a fixed queue is taken to need for a child, beside its captures.
+const CHILD_BYTES: u64 = 64;
+/// With more loads than this, they are forgotten. That can only hide a finding.
+const MOST_LOADS: usize = 1 << 20;
+
+/// Kernels of one generation are in no order: they are equally far below one kernel, and none on
+/// the way there waits for an event.
+#[repr(C)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+pub struct Generation {
+    /// The id of that kernel.
+    founder: u64,
+    depth: u64,
+}
+
+impl Generation {
+    pub fn of_child(self, id: u64, waits: bool) -> Self {
+        if waits { Self { founder: id, depth: 0 } } else { Self { depth: self.depth + 1, ..self } }
+    }
+}
+
+/// The device queues of one launch.
+pub struct Queues {
+    kernel: String,
+    queues: Vec<Queue>,
+    /// What each generation has enqueued, to the queue with each name.
+    loads: FxHashMap<(Generation, u64), Load>,
+}
+
+struct Queue {
+    name: u64,
+    size: u64,
+    /// The largest load that does not fit, and the site that first overfilled the queue.
+    worst: Option<(Load, u32)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Load {
+    children: u64,
+    bytes: u64,
+}
+
+impl Queues {
+    pub fn new(kernel: &str, observed: &Observed) -> Self {
+        let queue = |&(name, size): &(u64, u32)| Queue { name, size: size.into(), worst: None };
+        let queues = observed.queues.iter().map(queue).collect();
+        Self { kernel: kernel.into(), queues, loads: FxHashMap::default() }
+    }
+
+    pub fn add(
+        &mut self,
+        name: u64,
+        parent: Generation,
+        capture_bytes: u32,
+        site: u32,
+        findings: &mut Findings,
+    ) {
+        let Some(queue) = self.queues.iter_mut().find(|queue| queue.name == name) else { return };
+        if self.loads.len() > MOST_LOADS {
+            self.loads.clear();
+        }
+        let load = self.loads.entry((parent, name)).or_default();
+        load.children += 1;
+        load.bytes += CHILD_BYTES + u64::from(capture_bytes);
+        match &mut queue.worst {
+            Some((worst, _)) if load.bytes > worst.bytes => *worst = *load,
+            None if load.bytes > queue.size => {
+                queue.worst = Some((*load, site));
+                let describe =
+                    |checked: &Checked| queue.describe(&self.kernel, *load, site, checked);
+                findings.add(queue.mistake(&self.kernel), 1, describe);
+            }
+            _ => {}
+        }
+    }
+
+    /// Only now is it known how large a queue would have done.
+    pub fn conclude(&self, findings: &mut Findings) {
+        for queue in &self.queues {
+            if let Some((load, site)) = queue.worst {
+                let report = queue.describe(&self.kernel, load, site, &findings.checked);
+                findings.revise(queue.mistake(&self.kernel), report);
+            }
+        }
+    }
+}
+
+impl Queue {
+    fn mistake(&self, kernel: &str) -> Mistake {
+        Mistake(Kind::UnportableQueueSize, [hash(kernel), self.size])
+    }
+
+    fn describe(&self, kernel: &str, load: Load, site: u32, checked: &Checked) -> Report {
+        let (Load { children, bytes }, size) = (load, self.size);
+        Report {
+            message: format!(
+                "`{kernel}` could have {children} children pending, which take {bytes} bytes, but \
+                 the device queue has {size}"
+            ),
+            places: vec![checked.place(site, "other drivers would drop children here")],
+            help: format!(
+                "create the device queue with a `CL_QUEUE_SIZE` of at least {bytes}, or enqueue \
+                 fewer and wider children"
+            ),
+        }
+    }
+}

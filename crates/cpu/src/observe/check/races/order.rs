@@ -1,0 +1,268 @@
+//! What must happen before what, among a launch and its descendants.
+//!
+//! The nodes are a tree: kernels, and also markers, user events and releases, which are children
+//! with no work. A node starts after the part of its parent that its flags name, and after the
+//! whole subtree of each node that it waits for. A *strand* is what one work-item does between two
+//! of its enqueues or barriers.
+//!
+//! Invariant: a strand that must precede a node's start has been added before the node starts. So
+//! the number of strands serves as a clock, and a search need not look at nodes older than a strand.
+
+use sluice_abi::checks::{Caller, GROUP_SHIFT};
+use sluice_abi::nested::{NO_WAIT, WAIT_KERNEL};
+
+pub type NodeId = u32;
+pub type StrandId = u32;
+
+/// The host's launch. It is its own parent.
+pub const ROOT: NodeId = 0;
+/// The end of a list, no node, or a time that has not come.
+const NONE: u32 = u32::MAX;
+const MOST_BYTES: usize = 1 << 30;
+
+pub struct Order {
+    nodes: Vec<Node>,
+    strands: Vec<Strand>,
+    /// The cells of lists of nodes: a node, and the next cell.
+    links: Vec<(NodeId, u32)>,
+    searches: u64,
+    /// The work lists of a search, kept for their memory.
+    starts: Vec<NodeId>,
+    lists: Vec<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Strand {
+    pub node: NodeId,
+    item: u64,
+    pub epoch: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub parent: NodeId,
+    /// Who made it, when, and with which `kernel_enqueue_flags_t`.
+    pub caller: Caller,
+    made: StrandId,
+    pub flags: u32,
+    depth: u32,
+    /// An ancestor, chosen so that any other is a logarithmic number of steps away.
+    jump: NodeId,
+    /// The nearest of itself and its ancestors that waits for some node.
+    waiter: NodeId,
+    /// What it waits for, and what its descendants wait for outside its subtree.
+    waits: u32,
+    inner_waits: u32,
+    started: StrandId,
+    /// The last node that was found to start after its whole subtree.
+    follower: NodeId,
+    /// Its child whose follower was last found.
+    lead: NodeId,
+    /// The last search that reached its start, and its end.
+    reached: [u64; 2],
+}
+
+impl Default for Order {
+    fn default() -> Self {
+        let root = Node {
+            parent: ROOT,
+            caller: Caller::default(),
+            made: 0,
+            flags: NO_WAIT,
+            depth: 0,
+            jump: ROOT,
+            waiter: NONE,
+            waits: NONE,
+            inner_waits: NONE,
+            started: NONE,
+            follower: NONE,
+            lead: ROOT,
+            reached: [0; 2],
+        };
+        let (strands, links, searches, starts, lists) = Default::default();
+        Self { nodes: vec![root], strands, links, searches, starts, lists }
+    }
+}
+
+impl Order {
+    pub fn is_full(&self) -> bool {
+        size_of_val(&self.nodes[..]) + size_of_val(&self.strands[..]) + size_of_val(&self.links[..])
+            > MOST_BYTES
+    }
+
+    pub fn node(&self, node: NodeId) -> &Node {
+        &self.nodes[node as usize]
+    }
+
+    pub fn strand(&self, strand: StrandId) -> Strand {
+        self.strands[strand as usize]
+    }
+
+    pub fn add_strand(&mut self, node: NodeId, item: u64, epoch: u64) -> StrandId {
+        self.strands.push(Strand { node, item, epoch });
+        self.now() - 1
+    }
+
+    pub fn add_node(&mut self, parent: NodeId, caller: Caller, flags: u32) -> NodeId {
+        let above = self.node(parent);
+        let (near, far) = (self.node(above.jump), self.node(self.node(above.jump).jump));
+        let is_even = above.depth - near.depth == near.depth - far.depth;
+        self.nodes.push(Node {
+            parent,
+            caller,
+            made: self.now(),
+            flags,
+            depth: above.depth + 1,
+            jump: if is_even { near.jump } else { parent },
+            waiter: above.waiter,
+            waits: NONE,
+            inner_waits: NONE,
+            started: NONE,
+            follower: NONE,
+            lead: ROOT,
+            reached: [0; 2],
+        });
+        self.nodes.len() as NodeId - 1
+    }
+
+    pub fn start(&mut self, node: NodeId) {
+        let now = self.now();
+        let started = &mut self.nodes[node as usize].started;
+        *started = now.min(*started);
+    }
+
+    pub fn add_wait(&mut self, node: NodeId, awaited: NodeId) {
+        self.nodes[node as usize].waits = self.link(awaited, self.node(node).waits);
+        self.nodes[node as usize].waiter = node;
+        let mut above = self.node(node).parent;
+        while !self.contains(above, awaited) {
+            let (list, longer) = (self.node(above).inner_waits, self.links.len() as u32);
+            if self.link(awaited, list) != longer {
+                return;
+            }
+            self.nodes[above as usize].inner_waits = longer;
+            above = self.node(above).parent;
+        }
+    }
+
+    /// The rest of a running kernel follows `awaited`.
+    pub fn resume_after(&mut self, node: NodeId, awaited: NodeId) {
+        self.add_wait(node, awaited);
+        self.nodes[node as usize].started = self.now();
+    }
+
+    /// Whether `node` is `top` or a descendant of it.
+    pub fn contains(&self, top: NodeId, node: NodeId) -> bool {
+        self.ancestor(node, self.node(top).depth) == top
+    }
+
+    /// The child of `top` that `node` is, or descends from.
+    pub fn branch_of(&self, top: NodeId, node: NodeId) -> Option<NodeId> {
+        let child = self.ancestor(node, self.node(top).depth + 1);
+        (child != top && self.node(child).parent == top).then_some(child)
+    }
+
+    /// Whether `strand` must end before `later` starts. `None` if that is not known after `budget`
+    /// steps back through wait lists.
+    pub fn precedes(&mut self, strand: StrandId, later: NodeId, mut budget: u64) -> Option<bool> {
+        let owner = self.strand(strand).node;
+        let is_known = |node| self.node(node).follower == later;
+        let Node { parent, lead, .. } = *self.node(owner);
+        if is_known(owner)
+            || is_known(parent)
+            || is_known(lead) && self.leads_to(strand, lead)
+            || self.leads_to(strand, later)
+        {
+            return Some(true);
+        }
+        self.searches += 1;
+        self.starts.clear();
+        self.reach_start(later);
+        let (mut steps, mut is_found) = (0, false);
+        while let Some(start) = self.starts.pop().filter(|_| steps <= budget || !is_found) {
+            if steps > budget {
+                return None;
+            }
+            let Node { started, parent, waits, .. } = *self.node(start);
+            if started <= strand {
+                continue;
+            }
+            self.reach_start(self.node(parent).waiter);
+            let mut follows = self.node(owner).follower == start;
+            self.lists.push(waits);
+            while let Some(awaited) = self.next_awaited() {
+                steps += 1;
+                self.nodes[awaited as usize].follower = later;
+                let above = self.node(awaited).parent;
+                self.nodes[above as usize].lead = awaited;
+                follows |= !is_found && self.contains(awaited, owner);
+            }
+            if follows {
+                self.nodes[owner as usize].follower = later;
+            }
+            if !is_found && (follows || self.leads_to(strand, start)) {
+                // Going as far again marks more nodes, so that many questions take linear time.
+                (is_found, budget) = (true, 2 * steps);
+            }
+        }
+        Some(is_found)
+    }
+
+    /// The next node of the search's lists whose end it has not reached yet.
+    fn next_awaited(&mut self) -> Option<NodeId> {
+        loop {
+            let cell = self.lists.pop()?;
+            let Some(&(awaited, next)) = self.links.get(cell as usize) else { continue };
+            self.lists.push(next);
+            let node = &mut self.nodes[awaited as usize];
+            if std::mem::replace(&mut node.reached[1], self.searches) != self.searches {
+                self.lists.push(node.inner_waits);
+                self.reach_start(awaited);
+                return Some(awaited);
+            }
+        }
+    }
+
+    fn reach_start(&mut self, id: NodeId) {
+        if let Some(node) = self.nodes.get_mut(id as usize)
+            && std::mem::replace(&mut node.reached[0], self.searches) != self.searches
+        {
+            self.starts.push(id);
+        }
+    }
+
+    /// Whether `node` descends from the kernel of `strand`, by an enqueue that follows the strand.
+    fn leads_to(&self, strand: StrandId, node: NodeId) -> bool {
+        let Strand { node: owner, item, epoch } = self.strand(strand);
+        let Some(child) = self.branch_of(owner, node) else { return false };
+        let Node { caller, made, flags, .. } = *self.node(child);
+        let is_in_group = item >> GROUP_SHIFT == caller.item >> GROUP_SHIFT;
+        match flags {
+            NO_WAIT => item == caller.item && strand < made || is_in_group && epoch < caller.epoch,
+            WAIT_KERNEL => true,
+            _ => is_in_group,
+        }
+    }
+
+    /// The ancestor of `node` at `depth`, or the node itself if it is not that deep.
+    fn ancestor(&self, mut node: NodeId, depth: u32) -> NodeId {
+        while self.node(node).depth > depth {
+            let Node { jump, parent, .. } = *self.node(node);
+            node = if self.node(jump).depth >= depth { jump } else { parent };
+        }
+        node
+    }
+
+    /// Puts `node` in front of a list, unless it is there.
+    fn link(&mut self, node: NodeId, list: u32) -> u32 {
+        if self.links.get(list as usize).is_some_and(|first| first.0 == node) {
+            return list;
+        }
+        self.links.push((node, list));
+        self.links.len() as u32 - 1
+    }
+
+    fn now(&self) -> StrandId {
+        self.strands.len() as StrandId
+    }
+}

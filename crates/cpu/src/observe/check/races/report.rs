@@ -1,0 +1,103 @@
+//! The words for a race.
+
+use sluice_abi::checks::Mode;
+use sluice_abi::nested::{NO_WAIT, WAIT_KERNEL};
+use sluice_abi::observe::Place;
+
+use super::order::{NodeId, Order, ROOT};
+use crate::observe::check::findings::{Checked, Report};
+
+/// Two accesses in no order.
+pub struct Race {
+    pub sides: [Side; 2],
+    pub object: u64,
+    /// From the object's start, if that is known.
+    pub offset: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub node: NodeId,
+    pub site: u32,
+}
+
+impl Race {
+    /// The ancestor's access comes first, or else the one that reads.
+    pub fn describe(&self, order: &Order, checked: &Checked) -> Report {
+        let mode = |side: Side| checked.site(side.site).mode;
+        let mut sides = self.sides;
+        sides.sort_by_key(|&side| (mode(side).writes, !side.site));
+        if order.contains(sides[1].node, sides[0].node) {
+            sides.reverse();
+        }
+        let [first, second] = sides;
+        let branch = order.branch_of(first.node, second.node);
+        let other = match branch {
+            Some(child) if child == second.node => "its child",
+            Some(_) => "a descendant",
+            None if order.node(first.node).parent == order.node(second.node).parent => "a sibling",
+            None => "another child",
+        };
+        let own = match first.node {
+            ROOT => format!("`{}`", checked.site(first.site).places[0].function),
+            _ => "a child".into(),
+        };
+        let (does, may_do) = (verb(mode(first)), verb(mode(second)));
+        let mut places = vec![
+            checked.place(first.site, format!("{own} {does}s it here")),
+            checked.place(second.site, format!("{other} {may_do}s it here")),
+        ];
+        let enqueued = branch.map_or(sides.map(|side| side.node), |child| [child; 2]);
+        places.extend(enqueued.map(|node| enqueue_place(node, order, checked)));
+        places.dedup();
+        let help = match branch {
+            Some(_) if mode(first).writes => PARENT_WRITES,
+            Some(_) => PARENT_READS,
+            None => SIBLINGS,
+        };
+        let message = format!("{own} {does}s {} while {other} may {may_do} it", self.what(checked));
+        Report { message, places, help: help.into() }
+    }
+
+    fn what(&self, checked: &Checked) -> String {
+        let object = checked.object(self.object);
+        let name = &object.name;
+        match self.offset {
+            _ if name.is_empty() => "a value in global memory".into(),
+            Some(offset) if let Some(index) = offset.checked_div(object.element_bytes) => {
+                format!("`{name}[{index}]`")
+            }
+            Some(offset) => format!("byte {offset} of `{name}`"),
+            None => format!("`{name}`"),
+        }
+    }
+}
+
+const PARENT_READS: &str = "a kernel cannot wait for its children: to use a child's result, move \
+    the read into a second child that waits for the first one's event; to read the old value, \
+    enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`";
+const PARENT_WRITES: &str = "enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`, or write before \
+    `enqueue_kernel`, in the same work-item or before a barrier; to write after the child, do so in \
+    a second child that waits for its event";
+const SIBLINGS: &str = "put the event of one child in the wait list of the other, or give each its \
+    own elements, or use atomics in both; `CLK_ENQUEUE_FLAGS_WAIT_KERNEL` waits only for the parent";
+
+fn verb(mode: Mode) -> &'static str {
+    match mode {
+        Mode { writes: true, is_atomic: true } => "atomically update",
+        Mode { writes: false, is_atomic: true } => "atomically read",
+        Mode { writes: true, .. } => "write",
+        Mode { writes: false, .. } => "read",
+    }
+}
+
+fn enqueue_place(node: NodeId, order: &Order, checked: &Checked) -> (Place, String) {
+    let node = order.node(node);
+    let flag = match node.flags {
+        NO_WAIT => "NO_WAIT",
+        WAIT_KERNEL => "WAIT_KERNEL",
+        _ => "WAIT_WORK_GROUP",
+    };
+    checked
+        .place(node.caller.site as u32, format!("enqueued here, with `CLK_ENQUEUE_FLAGS_{flag}`"))
+}

@@ -1,0 +1,120 @@
+//! The memory that the host gave a launch, and so the extent of a pointer known only by its value.
+
+use sluice_abi::checks::{Extent, NULL_OBJECT, Pointer, SHARED_OBJECT, UNKNOWN_OBJECT, WATCHED};
+use sluice_abi::program::{ArgumentKind, Kernel};
+use sluice_device::{KernelLaunch, Observed};
+
+use super::findings::Checked;
+
+/// An address below this was made from a null pointer.
+const NULL_BYTES: u64 = 4096;
+
+const NULL: Extent = Extent { offset: 0, size: 0, object: NULL_OBJECT };
+/// The CPU may be given any of the application's memory. A generic pointer may also be to private
+/// or local memory, which kernels use in turn, so only a `global` one can race.
+const UNKNOWN_GLOBAL: Extent = Extent { object: UNKNOWN_OBJECT | WATCHED, ..Extent::UNBOUNDED };
+
+/// Buffers and allocations that touch or overlap count as one here, since a pointer to where they
+/// meet could be from either.
+pub struct Regions {
+    /// In order of address. Each is the extent that address 0 would have.
+    sorted: Vec<Extent>,
+    /// The object and the address of each argument that is a pointer.
+    arguments: Vec<(u64, u64)>,
+}
+
+impl Regions {
+    /// Also returns the extent of each pointer that the launch's kernel uses.
+    pub fn of_launch(
+        checked: &Checked,
+        launch: &KernelLaunch,
+        kernel: &Kernel,
+        observed: &Observed,
+    ) -> (Self, Vec<Extent>) {
+        let own = &checked.kernels[launch.kernel];
+        let numbered = || (own.first_object..).zip(kernel.arguments.iter().zip(&observed.sizes));
+        let (mut arguments, mut spans) = (Vec::new(), Vec::new());
+        for (object, (argument, size)) in numbered() {
+            if matches!(argument.kind, ArgumentKind::Global { .. } | ArgumentKind::Constant) {
+                let start = address_at(&launch.arguments, argument.offset);
+                arguments.push((object, start));
+                spans.extend(size.map(|size| (start, start + size, object)));
+            }
+        }
+        spans.extend(observed.shared.iter().map(|span| (span.start, span.end, SHARED_OBJECT)));
+        let mut regions = Self { sorted: merge(spans), arguments };
+        if kernel.enqueues {
+            let written = own.pointers.iter().filter(|pointer| pointer.may_write);
+            let written: Vec<_> =
+                written.map(|it| address_at(&launch.arguments, it.offset)).collect();
+            for region in &mut regions.sorted {
+                if checked.writes_anywhere || written.iter().any(|&it| holds(region, it)) {
+                    region.object |= WATCHED;
+                }
+            }
+        }
+
+        let extent = |pointer: &Pointer| {
+            let found = regions.extent_of(pointer, &launch.arguments);
+            let argument = numbered().find(|(_, (argument, _))| {
+                argument.offset == pointer.offset && argument.kind != ArgumentKind::Value
+            });
+            let Some((object, (argument, size))) = argument else { return found };
+            let is_local = argument.kind == ArgumentKind::Local;
+            let object = if is_local { object } else { object | found.object & WATCHED };
+            size.map_or(Extent { object, ..found }, |size| Extent { offset: 0, size, object })
+        };
+        let extents = own.pointers.iter().map(extent).collect();
+        (regions, extents)
+    }
+
+    /// The extent that address 0 would have in what `address` seems to lead into.
+    pub fn find(&self, address: u64, is_global: bool) -> &Extent {
+        let after = self.sorted.partition_point(|region| region.offset.wrapping_neg() <= address);
+        match self.sorted[..after].last().filter(|region| holds(region, address)) {
+            Some(region) => region,
+            None if address < NULL_BYTES => &NULL,
+            None if is_global => &UNKNOWN_GLOBAL,
+            None => &Extent::UNBOUNDED,
+        }
+    }
+
+    /// The likely extent of a pointer in an argument block.
+    pub fn extent_of(&self, pointer: &Pointer, arguments: &[u64]) -> Extent {
+        let address = address_at(arguments, pointer.offset);
+        let null = self.find(address, pointer.is_global);
+        Extent { offset: null.offset.wrapping_add(address), ..*null }
+    }
+
+    /// Where an object starts, if it is one of the host's arguments.
+    pub fn start_of(&self, object: u64) -> Option<u64> {
+        self.arguments.iter().find(|argument| argument.0 == object).map(|argument| argument.1)
+    }
+}
+
+/// A pointer to the end counts.
+fn holds(region: &Extent, address: u64) -> bool {
+    region.offset.wrapping_add(address) <= region.size
+}
+
+/// Takes starts, ends and objects. What is merged is named after the first part.
+fn merge(mut spans: Vec<(u64, u64, u64)>) -> Vec<Extent> {
+    spans.sort_unstable();
+    spans.dedup_by(|later, earlier| {
+        let meets = later.0 <= earlier.1;
+        earlier.1 = if meets { earlier.1.max(later.1) } else { earlier.1 };
+        meets
+    });
+    let extent = |(start, end, object): (u64, u64, u64)| Extent {
+        offset: start.wrapping_neg(),
+        size: end - start,
+        object,
+    };
+    spans.into_iter().map(extent).collect()
+}
+
+/// The pointer at `offset`. That of a `local` argument may not fit, and then is 0.
+fn address_at(arguments: &[u64], offset: u32) -> u64 {
+    let bytes: &[u8] = bytemuck::cast_slice(arguments);
+    bytes[offset as usize..].first_chunk().map_or(0, |&bytes| u64::from_ne_bytes(bytes))
+}

@@ -1,0 +1,112 @@
+//! A slice for each child, and the number that are pending.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use sluice_abi::launch::Range;
+use sluice_abi::observe::{MAX_SLICES, Observer, Slice};
+use sluice_device::Observed;
+use sluice_sched::lock;
+
+use super::Tag;
+use crate::os;
+
+/// After this many samples of the pending count, each stands for twice as many changes.
+const SAMPLES_PER_STRIDE: u64 = 16_384;
+
+/// The slices that this process has promised, and the samples that it has given.
+static SLICES: AtomicU64 = AtomicU64::new(0);
+static SAMPLES: AtomicU64 = AtomicU64::new(0);
+
+/// Traces the children of one launch.
+pub struct Tracer {
+    observer: &'static Observer,
+    command: u64,
+    pending: Mutex<Pending>,
+}
+
+#[derive(Default)]
+struct Pending {
+    count: u64,
+    /// The last sample.
+    shown: u64,
+    /// Since then: how often the count has changed, and its highest value.
+    changes: u64,
+    highest: u64,
+}
+
+impl Tracer {
+    /// Returns `None` if the observer wants no trace.
+    pub fn new(&Observed { observer, command, .. }: &Observed) -> Option<Self> {
+        observer.slice.map(|_| Self { observer, command, pending: Mutex::default() })
+    }
+
+    pub(super) fn enqueueing(&self, child: &mut Tag) {
+        // A parent asks before its children do, so none of them has a slice unless it has.
+        let has_slice = SLICES.fetch_add(1, Relaxed) < MAX_SLICES;
+        child.enqueued = if has_slice { (self.observer.now)().max(1) } else { 0 };
+        self.count(1);
+    }
+
+    pub fn refused(&self) {
+        self.count(-1);
+    }
+
+    /// The time, if it matters to this kernel.
+    pub(super) fn start(&self, tag: &Tag) -> u64 {
+        if tag.enqueued == 0 { 0 } else { (self.observer.now)() }
+    }
+
+    pub(super) fn ended(&self, tag: &Tag, name: &str, range: &Range, started: u64) {
+        if let Some(take) = self.observer.slice.filter(|_| tag.enqueued != 0) {
+            let slice = Slice {
+                command: self.command,
+                id: tag.id,
+                parent: tag.parent,
+                enqueued: tag.enqueued,
+                started,
+                ended: (self.observer.now)(),
+                items: range.global_size.iter().product(),
+                thread: os::thread_id(),
+                name: name.as_ptr(),
+                name_length: name.len(),
+            };
+            // SAFETY: the slice and its name outlive the call.
+            unsafe { take(&slice) };
+        }
+        if tag.id != 0 {
+            self.count(-1);
+        }
+    }
+
+    /// Children that never ran are pending no longer.
+    pub fn conclude(&self) {
+        let mut pending = lock(&self.pending);
+        pending.count = 0;
+        if pending.changes > 0 {
+            self.sample(&mut pending);
+        }
+        if pending.shown > 0 {
+            self.sample(&mut pending);
+        }
+    }
+
+    fn count(&self, change: i64) {
+        let mut pending = lock(&self.pending);
+        pending.count = pending.count.wrapping_add_signed(change);
+        pending.highest = pending.highest.max(pending.count);
+        pending.changes += 1;
+        if u64::from(pending.changes.ilog2()) >= SAMPLES.load(Relaxed) / SAMPLES_PER_STRIDE {
+            self.sample(&mut pending);
+        }
+    }
+
+    fn sample(&self, pending: &mut Pending) {
+        *pending = Pending { count: pending.count, shown: pending.highest, changes: 0, highest: 0 };
+        SAMPLES.fetch_add(1, Relaxed);
+        if let Some(take) = self.observer.pending {
+            take(self.command, (self.observer.now)(), pending.shown);
+        }
+    }
+}

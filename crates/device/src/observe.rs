@@ -1,0 +1,34 @@
+//! The process's observer of kernels, which `sluice check` and `sluice trace` install.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use sluice_abi::observe::Observer;
+
+static OBSERVER: OnceLock<Observer> = OnceLock::new();
+
+/// The observer, if there is one.
+#[inline]
+pub fn observer() -> Option<&'static Observer> {
+    OBSERVER.get()
+}
+
+/// Installs the observer for good. Returns false if there is one already.
+pub fn observe(observer: Observer) -> bool {
+    OBSERVER.set(observer).is_ok()
+}
+
+/// What only an observer needs to know of a launch.
+#[derive(Debug)]
+pub struct Observed {
+    /// Who is told.
+    pub observer: &'static Observer,
+    /// The observer's name for the launch.
+    pub command: u64,
+    /// For each argument, the size of its buffer or its local memory, if it has either.
+    pub sizes: Vec<Option<u64>>,
+    /// The context's allocations of shared virtual memory.
+    pub shared: Vec<Range<u64>>,
+    /// The name and the size of each live device queue.
+    pub queues: Vec<(u64, u32)>,
+}
