@@ -5,6 +5,7 @@
 //! Relative paths start from the working directory that the compiler inherits.
 
 use std::ffi::OsString;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -56,6 +57,21 @@ pub struct Options {
     pub checks: bool,
     /// The file in which debuggers find the source, if that is not its name in the log.
     pub debug_source: Option<OsString>,
+    /// The file that the source was read from: its name in the log, and where its includes are.
+    pub file: Option<OsString>,
+    /// What to put in [`Response::shown`].
+    pub show: Option<Show>,
+}
+
+/// What a person may ask to see of an executable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Show {
+    /// How each kernel was vectorised. Lines are named only with [`Options::line_tables`].
+    Report,
+    /// The LLVM IR from which code is generated.
+    Ir,
+    /// x86-64 assembly, or PTX.
+    Assembly,
 }
 
 impl Options {
@@ -82,6 +98,21 @@ pub enum Target {
     },
 }
 
+impl FromStr for Target {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let cpu = |simd| Ok(Self::Cpu { simd, width: None });
+        match (name, name.strip_prefix("sm_").map(str::parse)) {
+            ("sse", _) => cpu(Simd::Sse),
+            ("avx2", _) => cpu(Simd::Avx2),
+            ("avx512", _) => cpu(Simd::Avx512),
+            (_, Some(Ok(capability))) => Ok(Self::Gpu { capability }),
+            _ => Err("a target is `sse`, `avx2`, `avx512`, or a GPU such as `sm_90`"),
+        }
+    }
+}
+
 /// A level of the x86-64 architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Simd {
@@ -98,6 +129,8 @@ pub enum Simd {
 pub struct Response {
     /// Errors and warnings, for the build log.
     pub log: String,
+    /// What [`Options::show`] asked for.
+    pub shown: String,
     /// `None` if the build failed.
     pub output: Option<Output>,
     /// The result holds while these are unchanged. `None` if it cannot be reused, as when the

@@ -1,4 +1,4 @@
-//! The four ways in which OpenCL builds a program.
+//! The ways in which a program is built.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,11 +12,11 @@ use crate::binary::{Binary, Kind};
 use crate::cache::Cache;
 use crate::identity::Identity;
 use crate::options::{OptionError, Stage, parse_options};
-use crate::{linux, process};
+use crate::{CompilerError, linux, process};
 
 /// Builds programs. Any number of threads and processes may do so at once.
 ///
-/// Each method takes options as the application gave them, and returns an error only for those.
+/// Each of OpenCL's four takes options as the application gave them, and returns an error only for those.
 /// Anything else that goes wrong, a missing or crashed compiler included, is told in the log.
 #[derive(Debug)]
 pub struct Builder {
@@ -133,6 +133,17 @@ impl Builder {
         Ok(self.run(link_request(inputs, parsed.options.switches, target), kind, options))
     }
 
+    /// `sluice build`: gives all that the compiler says of `source`.
+    pub fn inspect(
+        &self,
+        source: Vec<u8>,
+        options: Options,
+        target: Target,
+    ) -> Result<Response, CompilerError> {
+        let input = Input::Source { text: source.into(), headers: Vec::new() };
+        Ok(self.respond(&Request { input, options, target: Some(target) })?.1)
+    }
+
     /// Parses options, and with `-g` keeps `source` where debuggers can read it.
     fn source_options(&self, source: &[u8], options: &[u8]) -> Result<Options, OptionError> {
         let mut options = parse_options(options, Stage::Compile)?.options;
@@ -170,11 +181,11 @@ impl Builder {
         Built { log, product }
     }
 
-    fn respond(&self, request: &Request) -> Result<(Identity, Response), process::Error> {
+    fn respond(&self, request: &Request) -> Result<(Identity, Response), CompilerError> {
         // Asked each time, since the compiler may be upgraded under a running application.
         let compiler = Identity::of(&self.compiler)
-            .map_err(|cause| process::Error::Start(self.compiler.clone(), cause))?;
-        let request = postcard::to_stdvec(request).map_err(process::Error::Request)?;
+            .map_err(|cause| CompilerError::Start(self.compiler.clone(), cause))?;
+        let request = postcard::to_stdvec(request).map_err(CompilerError::Request)?;
         let slot = self.cache.as_ref().map(|cache| cache.slot(compiler, &request));
         if let Some(response) = slot.as_ref().and_then(|slot| slot.load()) {
             return Ok((compiler, response));

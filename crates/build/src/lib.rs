@@ -14,4 +14,5 @@ mod process;
 
 pub use binary::{Binary, BinaryError, Kind};
 pub use builder::{Builder, Built, Product};
-pub use options::{OptionError, ParsedOptions, Stage, parse_options};
+pub use options::{OptionError, ParsedOptions, Stage, parse_options, parse_words};
+pub use process::CompilerError;

@@ -77,9 +77,14 @@ pub enum OptionError {
 
 /// Parses options, which are quoted as for a shell and may be in any ASCII-compatible encoding.
 pub fn parse_options(text: &[u8], stage: Stage) -> Result<ParsedOptions, OptionError> {
+    parse_words(split(text)?, stage)
+}
+
+/// Parses options that a shell has already split.
+pub fn parse_words(words: Vec<Vec<u8>>, stage: Stage) -> Result<ParsedOptions, OptionError> {
     let mut options = Options::default();
     let (mut create_library, mut enable_link_options) = (false, false);
-    let mut words = split(text)?.into_iter();
+    let mut words = words.into_iter();
     while let Some(word) = words.next() {
         let name = String::from_utf8_lossy(&word).into_owned();
         let mut next_word = || words.next().ok_or_else(|| OptionError::MissingValue(name.clone()));

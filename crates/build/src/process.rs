@@ -19,7 +19,8 @@ const PASSED_VARIABLES: [&str; 3] = ["PATH", "TMPDIR", "RUST_BACKTRACE"];
 
 /// Why the compiler gave no response.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+#[expect(missing_docs, reason = "each message says it")]
+pub enum CompilerError {
     #[error("cannot encode the request to the compiler: {0}")]
     Request(postcard::Error),
     #[error("cannot start the compiler `{}`: {}", .0.display(), .1)]
@@ -33,7 +34,7 @@ pub(crate) enum Error {
     Crashed { status: Option<ExitStatus>, messages: String },
 }
 
-pub(crate) fn run(compiler: &Path, request: &[u8]) -> Result<Response, Error> {
+pub(crate) fn run(compiler: &Path, request: &[u8]) -> Result<Response, CompilerError> {
     let mut input = linux::memory_file()?;
     input.write_all(request)?;
     input.rewind()?;
@@ -46,13 +47,13 @@ pub(crate) fn run(compiler: &Path, request: &[u8]) -> Result<Response, Error> {
         .stdout(output.try_clone()?)
         .stderr(errors.try_clone()?)
         .spawn()
-        .map_err(|cause| Error::Start(compiler.into(), cause))?;
+        .map_err(|cause| CompilerError::Start(compiler.into(), cause))?;
     // Even a wait that fails because the status was taken returns only after the compiler's end.
     let status = child.wait().ok();
 
     postcard::from_bytes(&contents(output)?).or_else(|_| {
         let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
-        Err(Error::Crashed { status, messages })
+        Err(CompilerError::Crashed { status, messages })
     })
 }
 

@@ -55,7 +55,9 @@ unsafe extern "C" fn clInitLayer(
     }
     // A process may have two loaders, such as PyOpenCL's and the system's. Either serves for both.
     let table = OWN.get_or_init(|| {
-        if let State::Patched(address, original) = std::mem::replace(&mut *lock(&STATE), State::Layer) {
+        if let State::Patched(address, original) =
+            std::mem::replace(&mut *lock(&STATE), State::Layer)
+        {
             // SAFETY: it was written to before.
             unsafe { overwrite(address, &original) };
         }

@@ -19,11 +19,23 @@ pub enum Work<'a> {
     /// It touches no bytes that the layer knows of.
     Nothing,
     /// A read, write, copy or fill.
-    Transfer { from: Option<Bytes>, to: Bytes },
+    Transfer {
+        from: Option<Bytes>,
+        to: Bytes,
+    },
     /// Once the driver has returned, `pointer` says where the program may see the bytes.
-    Map { bytes: Bytes, flags: u64, pointer: &'a Cell<u64> },
-    Unmap { pointer: u64 },
-    Launch { kernel: Handle, range: NdRange },
+    Map {
+        bytes: Bytes,
+        flags: u64,
+        pointer: &'a Cell<u64>,
+    },
+    Unmap {
+        pointer: u64,
+    },
+    Launch {
+        kernel: Handle,
+        range: NdRange,
+    },
 }
 
 /// Some bytes that a command touches.

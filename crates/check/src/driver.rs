@@ -43,7 +43,8 @@ pub fn next_function(slot: usize) -> usize {
 }
 
 /// A function like `clGetEventInfo`.
-pub type Getter = Option<unsafe extern "C" fn(*mut c_void, u32, usize, *mut c_void, *mut usize) -> i32>;
+pub type Getter =
+    Option<unsafe extern "C" fn(*mut c_void, u32, usize, *mut c_void, *mut usize) -> i32>;
 
 /// Asks for a number or a handle.
 pub fn ask<T: Copy + Default>(getter: Getter, object: Handle, name: u32) -> Option<T> {

@@ -125,8 +125,14 @@ pub enum Class {
 /// What the program has done to an object.
 #[derive(Clone, Copy)]
 pub enum Change<'a> {
-    Built { options: &'a [u8], headers: &'a [(OsString, Handle)] },
+    Built {
+        options: &'a [u8],
+        headers: &'a [(OsString, Handle)],
+    },
     /// A `local` argument has no bytes, and a shared pointer's are its address.
-    Argument { index: u32, bytes: &'a [u8] },
+    Argument {
+        index: u32,
+        bytes: &'a [u8],
+    },
     SharedMemoryFreed,
 }

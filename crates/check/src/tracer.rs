@@ -104,7 +104,11 @@ impl Tracer {
         call.waits.set(true);
         let mut state = self.state();
         let function = state.function(call);
-        state.output.append(&Record::Waiting { thread: call.thread.id(), function, start: call.start });
+        state.output.append(&Record::Waiting {
+            thread: call.thread.id(),
+            function,
+            start: call.start,
+        });
     }
 
     /// Locks the state, once it knows the command's queue and kernel.
@@ -113,8 +117,10 @@ impl Tracer {
         if !state.queues.contains_key(&command.queue) {
             drop(state);
             let device = ask(next().clGetCommandQueueInfo, command.queue, cl::CL_QUEUE_DEVICE);
-            let name = device.and_then(|it| ask_text(next().clGetDeviceInfo, it, cl::CL_DEVICE_NAME));
-            let (device, in_order) = (&name.unwrap_or_default(), driver::is_in_order(command.queue));
+            let name =
+                device.and_then(|it| ask_text(next().clGetDeviceInfo, it, cl::CL_DEVICE_NAME));
+            let (device, in_order) =
+                (&name.unwrap_or_default(), driver::is_in_order(command.queue));
             state = self.state();
             state.queue_count += 1;
             let id = state.queue_count;
@@ -169,7 +175,8 @@ fn times(id: CommandId, event: Handle) -> Option<Times> {
     let status = ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_EXECUTION_STATUS)?;
     let stamp = |name| ask::<u64>(next().clGetEventProfilingInfo, event, name);
     let stamps = || {
-        let [queued, submitted] = [cl::CL_PROFILING_COMMAND_QUEUED, cl::CL_PROFILING_COMMAND_SUBMIT];
+        let [queued, submitted] =
+            [cl::CL_PROFILING_COMMAND_QUEUED, cl::CL_PROFILING_COMMAND_SUBMIT];
         let started = stamp(cl::CL_PROFILING_COMMAND_START)?;
         // Only the first of these covers a kernel's children, and some drivers lack it.
         let complete = stamp(cl::CL_PROFILING_COMMAND_COMPLETE).filter(|&end| end >= started);
@@ -190,10 +197,15 @@ impl Observer for Tracer {
                 unsafe { (*slice, std::slice::from_raw_parts((*slice).name, (*slice).name_length)) };
             let mut state = TRACER.get().state();
             let (name, thread) = (state.name(&String::from_utf8_lossy(name)), thread as u32);
-            let child = Child { command, id, parent, enqueued, started, ended, items, thread, name };
+            let child =
+                Child { command, id, parent, enqueued, started, ended, items, thread, name };
             state.output.append(&Record::Child(child));
         }
-        observe::Observer { slice: Some(slice), pending: Some(pending), ..crate::observer::NO_HOOKS }
+        observe::Observer {
+            slice: Some(slice),
+            pending: Some(pending),
+            ..crate::observer::NO_HOOKS
+        }
     }
 
     fn needs_times(&self) -> bool {
@@ -252,7 +264,8 @@ impl Observer for Tracer {
         let known = command.wait_list.iter().filter_map(|&event| state.events.get(event).copied());
         let wait_list = known.collect::<SmallVec<[_; 8]>>();
         let (queue, kind, size) = (state.queues[&command.queue], command.kind, command.size());
-        let record = trace::Command { id, queue, kind, name, size, wait_list: wait_list[..].into() };
+        let record =
+            trace::Command { id, queue, kind, name, size, wait_list: wait_list[..].into() };
         state.output.append(&Record::Command(record));
         state.under_way.entry(queue).or_default().commands.extend(own.map(|event| (id, event)));
         if let Some(wanted) = wanted {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
-/// A message, and an exit status that is the same as `env` would give.
+/// A message, and an exit status. Those from 125 up are the same as `env` would give.
 #[derive(Debug)]
 pub struct Failure {
     message: String,
@@ -15,6 +15,16 @@ impl Failure {
     /// Sluice itself cannot go on.
     pub fn new(message: impl Display) -> Self {
         Self { message: message.to_string(), status: 125 }
+    }
+
+    /// The command did its work, and found a fault in what it was given.
+    pub fn found(message: impl Display) -> Self {
+        Self { message: message.to_string(), status: 1 }
+    }
+
+    /// The command line is wrong.
+    pub fn misuse(message: impl Display) -> Self {
+        Self { message: message.to_string(), status: 2 }
     }
 
     /// The user's program could not be started.

@@ -1,6 +1,7 @@
 //! The `sluice` command.
 
 mod bench;
+mod build;
 mod driver;
 mod failure;
 mod info;
@@ -18,6 +19,8 @@ use clap::Parser;
 enum Command {
     /// Run a program with Sluice as its only OpenCL platform
     Run(run::Arguments),
+    /// Compile a file with no host program, and say how its kernels were vectorised
+    Build(build::Arguments),
     /// List the devices, and say why one is missing
     Info,
     /// Measure Sluice beside the other OpenCL drivers here
@@ -29,6 +32,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(arguments) => run::run(arguments).map(|never| match never {}),
+        Command::Build(arguments) => build::run(arguments),
         Command::Info => info::print(),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::BenchWorker { directory } => bench::serve(&directory),

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use clap::Parser;
-use sluice_abi::compile::{Input, Request, Simd, Target};
+use sluice_abi::compile::{Input, Request, Target};
 use sluice_build::{Stage, parse_options};
 use sluice_compiler::stage;
 
@@ -18,7 +18,7 @@ struct Arguments {
     file: PathBuf,
     /// `sse`, `avx2`, `avx512`, or a GPU such as `sm_90`
     #[arg(long, default_value = "avx2")]
-    target: String,
+    target: Target,
     /// How many work-items the CPU runs side by side
     #[arg(long)]
     width: Option<u32>,
@@ -43,7 +43,10 @@ pub fn run() -> Outcome {
     let mut request = Request {
         input: Input::Source { text: text.into(), headers: Vec::new() },
         options: parse_options(options.join(" ").as_bytes(), Stage::Compile)?.options,
-        target: Some(parse_target(&target, width).ok_or(format!("unknown target `{target}`"))?),
+        target: Some(match target {
+            Target::Cpu { simd, .. } => Target::Cpu { simd, width },
+            gpu => gpu,
+        }),
     };
     request.options.checks = check;
     request.options.line_tables |= check;
@@ -56,14 +59,4 @@ pub fn run() -> Outcome {
     let executable = executable.ok_or("the build failed")?;
     executable.program.kernels.iter().for_each(|kernel| println!("{kernel:?}"));
     Ok(output.iter().try_for_each(|path| fs::write(path, &executable.code))?)
-}
-
-fn parse_target(name: &str, width: Option<u32>) -> Option<Target> {
-    let simd = match name {
-        "sse" => Simd::Sse,
-        "avx2" => Simd::Avx2,
-        "avx512" => Simd::Avx512,
-        _ => return Some(Target::Gpu { capability: name.strip_prefix("sm_")?.parse().ok()? }),
-    };
-    Some(Target::Cpu { simd, width })
 }

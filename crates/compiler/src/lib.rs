@@ -8,9 +8,11 @@ mod instrument;
 pub mod ir;
 pub mod lower;
 mod lowered;
+mod objects;
 mod pipeline;
 mod portable;
 mod primitive;
+mod report;
 pub mod shared_object;
 pub mod stage;
 
@@ -18,3 +20,7 @@ pub use error::{Error, Result};
 pub use lowered::{Generated, Lowered, LoweredKernel};
 pub use pipeline::compile;
 pub use primitive::Primitive;
+
+/// The stack of each thread that compiles. Clang and LLVM recurse on the program's structure, and
+/// the application may have set a small limit.
+pub const STACK_BYTES: usize = 256 << 20;

@@ -2,7 +2,8 @@
 
 use sluice_abi::program::Kernel;
 
-use crate::ir::{Module, Value};
+use crate::cpu::Vectorised;
+use crate::ir::{Machine, Module, Value};
 
 /// A whole program as item functions, in SSA form, with nothing particular to a target.
 ///
@@ -32,8 +33,12 @@ pub struct LoweredKernel {
 /// What a back end makes.
 #[derive(Debug)]
 pub struct Generated {
-    /// A position-independent object file for the CPU, or PTX text for a GPU.
-    pub code: Vec<u8>,
+    /// The program, ready for code generation.
+    pub module: Module,
+    /// What generates its code.
+    pub machine: Machine,
+    /// For the CPU, what became of each kernel. For a GPU, nothing.
+    pub vectorised: Vec<Vectorised>,
     /// The completed descriptions, in the order given.
     pub kernels: Vec<Kernel>,
 }

@@ -10,12 +10,19 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 use std::thread;
 
-/// Clang and LLVM recurse on the program's structure, and the application may have set a small limit.
-const STACK_BYTES: usize = 256 << 20;
+use sluice_compiler::STACK_BYTES;
+
+/// How much more than it needs the allocator takes at a time. By default it makes hundreds of
+/// system calls in a small build.
+const HEAP_STEP: i32 = 32 << 20;
 
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
 fn main() -> ExitCode {
+    for setting in [libc::M_TOP_PAD, libc::M_MMAP_THRESHOLD] {
+        // SAFETY: this only tunes the allocator, and there is no other thread yet.
+        unsafe { libc::mallopt(setting, HEAP_STEP) };
+    }
     let job = if std::env::args_os().len() > 1 { developer::run } else { serve };
     let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(job) {
         Ok(worker) => worker.join().unwrap_or_else(|_| Err("this is a fault in Sluice".into())),
@@ -35,5 +42,7 @@ fn serve() -> Outcome {
         .map_err(|_| "standard input holds no request; see `sluice-compiler --help`")?;
     let mut output = io::stdout().lock();
     output.write_all(&postcard::to_stdvec(&sluice_compiler::compile(&request))?)?;
-    Ok(output.flush()?)
+    output.flush()?;
+    // SAFETY: all is written. This spares the time that LLVM's destructors would take.
+    unsafe { libc::_exit(0) }
 }

@@ -1,11 +1,13 @@
 //! The whole of one compilation.
 
-use sluice_abi::compile::{Input, Output, Request, Response, Target};
+use sluice_abi::compile::{Input, Output, Request, Response, Show, Target};
 use sluice_abi::program::{Executable, Program};
 
 use crate::instrument::Instrumenter;
-use crate::ir::Module;
-use crate::{Generated, Result, clang, gpu, lower, portable, stage};
+use crate::ir::{Emit, Module};
+use crate::{
+    Generated, Result, clang, cpu, gpu, lower, objects, portable, report, shared_object, stage,
+};
 
 /// Answers one request. Every fault of the program is in the response's log.
 pub fn compile(request: &Request) -> Response {
@@ -31,24 +33,45 @@ fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
     };
     stage::done("portable", &module);
     let bitcode = module.bitcode().into();
-    let executable =
-        request.target.as_ref().map(|target| executable(module, target, request)).transpose()?;
+    let for_target = |target| executable(module, target, request, &mut response.shown);
+    let executable = request.target.as_ref().map(for_target).transpose()?;
     Ok(Some(Output { bitcode, executable }))
 }
 
-fn executable(module: Module, target: &Target, request: &Request) -> Result<Executable> {
+fn executable(
+    module: Module,
+    target: &Target,
+    request: &Request,
+    shown: &mut String,
+) -> Result<Executable> {
     let variable_bytes = lower::variable_bytes(&module);
     let is_checked = request.options.checks && matches!(target, Target::Cpu { .. });
     let mut checks = is_checked.then(Instrumenter::default);
     let lowered = lower::lower_with(module, target, checks.as_mut())?;
     let checks = checks.map(|checks| checks.finish(request));
-    let Generated { code, kernels } = match *target {
-        Target::Cpu { simd, width } => {
-            let object = crate::cpu::generate(lowered, simd, width)?;
-            Generated { code: crate::shared_object::link(&object.code)?, ..object }
-        }
+    let generated = match *target {
+        Target::Cpu { simd, width } => cpu::generate(lowered, simd, width)?,
         Target::Gpu { capability } => gpu::generate(lowered, capability)?,
+    };
+    if let Some(what) = request.options.show {
+        *shown = show(&generated, what)?;
+    }
+    let Generated { module, machine, kernels, .. } = generated;
+    let code = match target {
+        Target::Cpu { .. } => shared_object::link(&objects::generate(&module, &machine)?)?,
+        Target::Gpu { .. } => machine.emit(&module, Emit::Assembly)?,
     };
     stage::done_without_ir("code");
     Ok(Executable { code, program: Program { kernels, variable_bytes, checks }, file: None })
+}
+
+fn show(generated: &Generated, what: Show) -> Result<String> {
+    Ok(match what {
+        Show::Report => report::kernels(generated),
+        Show::Ir => generated.module.to_string(),
+        Show::Assembly => {
+            let text = generated.machine.emit(&generated.module.copy(), Emit::Assembly)?;
+            String::from_utf8_lossy(&text).into_owned()
+        }
+    })
 }

@@ -86,6 +86,7 @@ pub fn success(files: &[&Path]) -> Response {
     };
     Response {
         log: LOG.into(),
+        shown: String::new(),
         output: Some(Output {
             bitcode: b"bitcode".to_vec().into(),
             executable: Some(executable()),

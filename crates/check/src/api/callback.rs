@@ -12,7 +12,11 @@ pub fn register<F>(callback: EventCallback, around: F) -> i32
 where
     F: FnOnce(i32, &dyn Fn()) + Send + 'static,
 {
-    unsafe extern "C" fn due<F: FnOnce(i32, &dyn Fn())>(event: Pointer, status: i32, data: Pointer) {
+    unsafe extern "C" fn due<F: FnOnce(i32, &dyn Fn())>(
+        event: Pointer,
+        status: i32,
+        data: Pointer,
+    ) {
         // SAFETY: it is the box made below, and the driver calls once.
         let (callback, around) = *unsafe { Box::<(EventCallback, F)>::from_raw(data.cast()) };
         // SAFETY: it is the program's function, with the arguments that it expects.

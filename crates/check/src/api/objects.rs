@@ -14,7 +14,8 @@ use crate::handles::{Handle, Reference};
 use crate::lock;
 use crate::observer::{Change, Class, Object};
 
-type ContextNotify = Option<unsafe extern "C" fn(*const c_char, *const std::ffi::c_void, usize, Pointer)>;
+type ContextNotify =
+    Option<unsafe extern "C" fn(*const c_char, *const std::ffi::c_void, usize, Pointer)>;
 type BuildNotify = Option<unsafe extern "C" fn(Pointer, Pointer)>;
 type Format = *const cl::cl_image_format;
 type Description = *const cl::cl_image_desc;

@@ -46,10 +46,13 @@ impl<T: Default> PerProcess<T> {
 
     pub fn get(&'static self) -> &'static T {
         loop {
-            let (seen, generation) = (self.0.load(Ordering::Acquire), GENERATION.load(Ordering::Relaxed));
+            let (seen, generation) =
+                (self.0.load(Ordering::Acquire), GENERATION.load(Ordering::Relaxed));
             // SAFETY: it is null, or a box that is never freed.
             match unsafe { seen.as_ref() } {
-                Some((made_in, value)) if *made_in == generation => return value.get_or_init(T::default),
+                Some((made_in, value)) if *made_in == generation => {
+                    return value.get_or_init(T::default);
+                }
                 _ => follow_forks(),
             }
             let fresh = Box::leak(Box::new((generation, OnceLock::new())));

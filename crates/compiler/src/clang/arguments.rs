@@ -7,7 +7,7 @@ use sluice_abi::compile::Options;
 use sluice_abi::language::{EXTENSIONS, FEATURES};
 
 use super::dialect::Dialect;
-use super::files::{BUILT_IN, EMBEDDED, SOURCE};
+use super::files::{BUILT_IN, EMBEDDED, source_path};
 use crate::{Error, Result};
 
 /// This triple serves both devices, since it passes vectors and structs as they are written.
@@ -58,20 +58,20 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     if dialect.integer_queue {
         words.extend(["-include".into(), format!("{BUILT_IN}/integer_queue.h")]);
     }
-    words.extend([format!("-I{EMBEDDED}"), SOURCE.into()]);
+    words.push(format!("-I{EMBEDDED}"));
 
     let mut words: Vec<OsString> = words.into_iter().map(Into::into).collect();
     for (flag, values) in [("-D", &options.defines), ("-I", &options.include_dirs)] {
         words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
     }
-    words.push("-I.".into());
+    let source = source_path(options);
+    words.extend(["-I.".into(), source.clone().into()]);
     if options.line_tables {
-        words.extend(LINE_TABLES.into_iter().chain(["-main-file-name", SOURCE]).map(Into::into));
+        words.extend(LINE_TABLES.map(Into::into));
+        words.extend(["-main-file-name".into(), source.file_name().unwrap_or_default().into()]);
         if let Some(path) = &options.debug_source {
-            words.push(OsString::from_iter([
-                format!("-fdebug-prefix-map={SOURCE}=").as_ref(),
-                &**path,
-            ]));
+            let map = ["-fdebug-prefix-map=".as_ref(), source.as_os_str(), "=".as_ref(), path];
+            words.push(map.into_iter().collect());
         }
     }
     let to_c = |word: OsString| CString::new(word.into_vec());

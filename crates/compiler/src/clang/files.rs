@@ -6,9 +6,9 @@ use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Component, Path, PathBuf};
 
-use sluice_abi::compile::Dependency;
+use sluice_abi::compile::{Dependency, Options};
 
-/// The name of the program's own text. Its directory is the working directory.
+/// The name of a program's text that came from no file. Its directory is the working directory.
 pub const SOURCE: &str = "<source>";
 /// The directory of the headers that came with the request.
 pub const EMBEDDED: &str = "<embedded>";
@@ -22,6 +22,16 @@ const BUILT_IN_HEADERS: [(&str, &[u8]); 3] = [
 ];
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// What Clang calls the program's own text.
+pub fn source_path(options: &Options) -> PathBuf {
+    match &options.file {
+        // Clang would take it for an option.
+        Some(file) if file.as_encoded_bytes().starts_with(b"-") => Path::new(".").join(file),
+        Some(file) => file.into(),
+        None => SOURCE.into(),
+    }
+}
 
 /// The answer for one path.
 pub struct File {
@@ -40,8 +50,12 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new<'a>(source: &[u8], headers: impl Iterator<Item = (&'a OsStr, &'a [u8])>) -> Self {
-        let mut in_memory = HashMap::from([(SOURCE.into(), source.to_vec())]);
+    pub fn new<'a>(
+        path: &Path,
+        source: &[u8],
+        headers: impl Iterator<Item = (&'a OsStr, &'a [u8])>,
+    ) -> Self {
+        let mut in_memory = HashMap::from([(tidy(path), source.to_vec())]);
         for (name, text) in BUILT_IN_HEADERS {
             in_memory.insert(Path::new(BUILT_IN).join(name), text.to_vec());
         }

@@ -30,7 +30,7 @@ pub fn parse<'a>(
     headers: impl Iterator<Item = (&'a OsStr, &'a [u8])>,
     options: &Options,
 ) -> Result<Parsed> {
-    let mut files = Files::new(source, headers);
+    let mut files = Files::new(&files::source_path(options), source, headers);
     let mut dialect = Dialect::new(options);
     let mut warnings = String::new();
     let run = loop {

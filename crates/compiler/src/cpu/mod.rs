@@ -1,4 +1,4 @@
-//! The CPU back end: from item functions to an x86-64 object file.
+//! The CPU back end: from item functions to a module for x86-64.
 //!
 //! An item function is vectorised first, and only then cut at its barriers and put in loops.
 //! `variants` has that order in one place, and `docs/vectoriser.md` the reasons.
@@ -18,6 +18,7 @@ mod masks;
 mod plan;
 mod prepare;
 mod private;
+mod remarks;
 mod streaming;
 mod sub_groups;
 mod target;
@@ -29,9 +30,9 @@ use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
 pub use self::explain::explain;
+pub use self::remarks::Vectorised;
 use self::target::Target;
 pub use self::target::keep_integers_narrow;
-use crate::ir::Emit;
 use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
 
 /// The widest vector: a mask must fit an integer register, and a near access the slack.
@@ -58,7 +59,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         .for_each(legalise::finish);
     let widths = sub_groups::Widths::new(&module, kernels.len());
     let kernels = kernels.into_iter().map(|kernel| compile(&target, kernel, width));
-    let kernels = kernels.collect::<Result<Vec<_>>>()?;
+    let (kernels, vectorised): (Vec<_>, _) = kernels.collect::<Result<_>>()?;
     widths.fill(&kernels);
     module.run_passes("globaldce", None);
     // From here on, 64-bit integers are as good as any.
@@ -74,11 +75,14 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
     }
     module.root_locations();
     stage::done("optimised", &module);
-    let code = target.machine.emit(&module, Emit::Object)?;
-    Ok(Generated { code, kernels })
+    Ok(Generated { machine: target.machine, module, kernels, vectorised })
 }
 
-fn compile(target: &Target, lowered: LoweredKernel, width: Option<u32>) -> Result<Kernel> {
+fn compile(
+    target: &Target,
+    lowered: LoweredKernel,
+    width: Option<u32>,
+) -> Result<(Kernel, Vectorised)> {
     let LoweredKernel { item, mut kernel } = lowered;
 
     prepare::prepare(target, item, &mut kernel)?;
@@ -88,5 +92,5 @@ fn compile(target: &Target, lowered: LoweredKernel, width: Option<u32>) -> Resul
         stage::note(format_args!("`{}` is not vectorised: {refusal}", kernel.name));
     }
     entry::build(target, &kernel, variants);
-    Ok(kernel)
+    Ok((kernel, Vectorised { refusal, remarks: target.remarks.take() }))
 }

@@ -1,7 +1,11 @@
 //! The x86-64 machine, and moving a module to it.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use sluice_abi::compile::Simd;
 
+use super::remarks::Remark;
 use crate::Result;
 use crate::ir::{CallConvention, Layout, Machine, Module, Place, Value};
 
@@ -17,6 +21,8 @@ pub struct Target<'a> {
     pub machine: Machine,
     pub layout: Layout,
     pub simd: Simd,
+    /// On the item function that was planned last.
+    pub remarks: RefCell<BTreeSet<Remark>>,
 }
 
 impl<'a> Target<'a> {
@@ -30,7 +36,8 @@ impl<'a> Target<'a> {
         let machine = Machine::new("x86_64-unknown-linux-gnu", cpu, features)?;
         module.retarget(&machine);
         keep_integers_narrow(module);
-        let target = Self { module, machine, layout: module.layout(), simd };
+        let target =
+            Self { module, machine, layout: module.layout(), simd, remarks: RefCell::default() };
         for function in module.functions().into_iter().filter(|f| !f.is_intrinsic()) {
             target.adopt(function);
         }

@@ -9,7 +9,9 @@ use super::hook::Hook;
 use super::plan::{Analysed, Favourite, Plan, Refusal};
 use super::prepare::calls;
 use super::target::Target;
-use super::{direction, inner_loops, interleave, legalise, private, streaming, waiting, widen};
+use super::{
+    direction, inner_loops, interleave, legalise, private, remarks, streaming, waiting, widen,
+};
 use crate::ir::{Builder, Type, Value};
 use crate::{Primitive, stage};
 
@@ -108,6 +110,11 @@ pub fn plan(
     // The plan must see private arrays as the vectoriser will.
     let sample = with_lanes(target, item, register);
     let analysed = Analysed::of(target, sample, register).inspect(inspect);
+    if let Ok(analysed) = &analysed
+        && target.module.has_locations()
+    {
+        target.remarks.replace(remarks::find(analysed, target.layout));
+    }
     let plan = analysed.and_then(|analysed| analysed.plan(target, kernel, forced));
     sample.erase();
     plan

@@ -15,12 +15,12 @@ use sluice_abi::compile::Target;
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::program::Kernel;
 
-use crate::ir::{Builder, Emit, Module, Opcode, Type, Value};
+use crate::ir::{Builder, Module, Opcode, Type, Value};
 use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};
 
 pub const WARP: u32 = 32;
 
-/// Generates PTX for a GPU of this compute capability.
+/// Makes the module from which PTX is generated, for a GPU of this compute capability.
 pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     let Lowered { module, mut kernels } = lowered;
     let machine = machine::for_capability(capability)?;
@@ -58,9 +58,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
         kernel.private_bytes = private_bytes(&module, kernel);
     }
     module.flatten_locations();
-    let code = machine.emit(&module, Emit::Assembly)?;
-    stage::done("gpu-code", &module);
-    Ok(Generated { code, kernels })
+    Ok(Generated { module, machine, kernels, vectorised: Vec::new() })
 }
 
 /// Replaces the primitives that are the same in kernels and in blocks.

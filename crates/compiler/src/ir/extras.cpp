@@ -1,6 +1,7 @@
 // The few things that only LLVM's C++ interface offers. `extras.rs` documents each.
 
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
@@ -43,6 +44,15 @@ void sluice_lower_atomic(Instruction *instruction) {
   else if (auto *store = dyn_cast<StoreInst>(instruction))
     store->setAtomic(AtomicOrdering::NotAtomic);
 }
+
+void sluice_make_declaration(GlobalObject *value) {
+  if (auto *function = dyn_cast<Function>(value))
+    function->deleteBody();
+  else
+    cast<GlobalVariable>(value)->setInitializer(nullptr);
+}
+
+bool sluice_read_all(Module *module) { return !errorToBool(module->materializeAll()); }
 
 bool sluice_has_side_effects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
 }

@@ -78,7 +78,8 @@ impl Module {
         }
     }
 
-    fn has_locations(&self) -> bool {
+    /// Whether any of the program was built with line tables.
+    pub fn has_locations(&self) -> bool {
         llvm!(LLVMGetNamedMetadataNumOperands(self.0, c"llvm.dbg.cu".as_ptr())) > 0
     }
 }

@@ -43,6 +43,12 @@ impl Machine {
         ))))
     }
 
+    /// The triple, processor and features that it was made with.
+    pub fn description(&self) -> [String; 3] {
+        [LLVMGetTargetMachineTriple, LLVMGetTargetMachineCPU, LLVMGetTargetMachineFeatureString]
+            .map(|get| take_message(llvm!(get(self.0))))
+    }
+
     /// Generates code for `module`, changing it on the way.
     pub fn emit(&self, module: &Module, form: Emit) -> Result<Vec<u8>> {
         let form = match form {

@@ -30,6 +30,7 @@ mod locations;
 mod machine;
 mod metadata;
 mod module;
+mod parts;
 mod rewrite;
 mod types;
 mod value;

@@ -55,9 +55,23 @@ impl Module {
 
     /// Opens bitcode to be linked, reading only the functions that turn out to be needed.
     pub fn lazy(bitcode: &'static [u8]) -> Result<Self> {
+        // SAFETY: the bitcode lasts for ever.
+        unsafe { Self::borrowing(bitcode) }
+    }
+
+    /// Opens bitcode, and reads no function yet.
+    ///
+    /// # Safety
+    /// `bitcode` must last as long as the module has functions left to read.
+    pub(super) unsafe fn borrowing(bitcode: &[u8]) -> Result<Self> {
         let (mut module, buffer) = (null_mut(), view(bitcode));
         checked(|| llvm!(LLVMGetBitcodeModuleInContext2(context(), buffer, &mut module)))?;
         Ok(Self(module))
+    }
+
+    /// Another module with the same contents.
+    pub fn copy(&self) -> Self {
+        Self(llvm!(LLVMCloneModule(self.0)))
     }
 
     /// Writes bitcode.

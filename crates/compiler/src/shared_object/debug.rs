@@ -1,9 +1,10 @@
 //! The DWARF sections, which debuggers read from the file and the loader ignores.
 
-use object::read::elf::ElfSection64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
+use std::collections::HashMap;
 
-use super::image::{File, Image};
+use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
+
+use super::image::{File, Image, all_sections};
 use super::malformed;
 use crate::Result;
 
@@ -12,32 +13,38 @@ pub struct DebugSection<'a> {
     pub bytes: Vec<u8>,
 }
 
-/// The DWARF sections of `file`, for the addresses that its code has in `image`.
-pub fn sections<'a>(file: &File<'a>, image: &Image) -> Result<Vec<DebugSection<'a>>> {
-    let mut sections = Vec::new();
-    for section in file.sections() {
+/// The DWARF sections of `files`, joined by name, for the addresses that code has in `image`.
+pub fn sections<'a>(files: &[File<'a>], image: &Image) -> Result<Vec<DebugSection<'a>>> {
+    let (mut joined, mut places) = (Vec::<DebugSection>::new(), HashMap::new());
+    for (id, section) in all_sections(files) {
         let name = section.name_bytes().map_err(malformed)?;
         if name.starts_with(b".debug_") {
-            sections.push(DebugSection { name, bytes: relocated(file, image, &section)? });
+            let index = joined.iter().position(|it| it.name == name).unwrap_or_else(|| {
+                joined.push(DebugSection { name, bytes: Vec::new() });
+                joined.len() - 1
+            });
+            places.insert(id, (index, joined[index].bytes.len() as u64));
+            joined[index].bytes.extend_from_slice(section.data().map_err(malformed)?);
         }
     }
-    Ok(sections)
-}
-
-fn relocated(file: &File, image: &Image, section: &ElfSection64<LittleEndian>) -> Result<Vec<u8>> {
-    let mut bytes = section.data().map_err(malformed)?.to_vec();
-    for (offset, relocation) in section.relocations() {
-        let (RelocationTarget::Symbol(symbol), RelocationKind::Absolute) =
-            (relocation.target(), relocation.kind())
-        else {
-            return Err(malformed("a relocation in DWARF is not to an address"));
-        };
-        let symbol = file.symbol_by_index(symbol).map_err(malformed)?;
-        // A place in another DWARF section is counted from that section's start.
-        let start = symbol.section_index().and_then(|index| image.start_of(index)).unwrap_or(0);
-        let value = (start + symbol.address()).wrapping_add_signed(relocation.addend());
-        let size = usize::from(relocation.size() / 8);
-        bytes[offset as usize..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+    // DWARF names a place in DWARF by its offset in the section, and any other by its address.
+    let start_of = |id| places.get(&id).map(|&(_, offset)| offset).or(image.start_of(id));
+    for (id @ (number, _), section) in all_sections(files) {
+        let Some(&(index, start)) = places.get(&id) else { continue };
+        for (offset, relocation) in section.relocations() {
+            let (RelocationTarget::Symbol(symbol), RelocationKind::Absolute) =
+                (relocation.target(), relocation.kind())
+            else {
+                return Err(malformed("a relocation in DWARF is not to an address"));
+            };
+            let symbol = files[number].symbol_by_index(symbol).map_err(malformed)?;
+            let base = symbol.section_index().and_then(|section| start_of((number, section)));
+            let base = base.ok_or_else(|| malformed("DWARF names an undefined symbol"))?;
+            let value = (base + symbol.address()).wrapping_add_signed(relocation.addend());
+            let size = usize::from(relocation.size() / 8);
+            let place = &mut joined[index].bytes[(start + offset) as usize..][..size];
+            place.copy_from_slice(&value.to_le_bytes()[..size]);
+        }
     }
-    Ok(bytes)
+    Ok(joined)
 }

@@ -1,16 +1,28 @@
-//! Lays an object's sections out in memory, and applies its relocations.
+//! Lays the objects' sections out in memory, and applies their relocations.
 
 use std::collections::HashMap;
 
 use object::elf::{self, RelocationType};
 use object::read::elf::{ElfFile64, ElfSection64, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
-use object::{RelocationFlags, RelocationTarget, SectionIndex, SymbolIndex};
+use object::{RelocationFlags, RelocationTarget, SectionIndex, SymbolIndex, SymbolScope};
 
 use super::malformed;
 use crate::{Error, Result};
 
 pub type File<'a> = ElfFile64<'a, LittleEndian>;
+
+/// A section, with the number of its file.
+pub type SectionId = (usize, SectionIndex);
+
+/// The sections of all files.
+pub fn all_sections<'a, 'f>(
+    files: &'f [File<'a>],
+) -> impl Iterator<Item = (SectionId, ElfSection64<'a, 'f, LittleEndian>)> {
+    files.iter().enumerate().flat_map(|(number, file)| {
+        file.sections().map(move |section| ((number, section.index()), section))
+    })
+}
 
 pub const PAGE: u64 = 4096;
 /// The room left for the file's own headers.
@@ -76,50 +88,61 @@ pub struct Image<'a> {
     pub align: u64,
     pub symbols: Vec<Symbol<'a>>,
     pub fixups: Vec<(u64, Fixup)>,
-    sections: HashMap<SectionIndex, (Part, u64)>,
+    sections: HashMap<SectionId, (Part, u64)>,
+    /// The addresses of the symbols that one file defines for the others.
+    globals: HashMap<&'a [u8], u64>,
     /// The start of a stub for each import.
     stubs: u64,
     /// The next free slot in the global offset table.
     next_slot: u64,
-    slots: HashMap<SymbolIndex, u64>,
+    /// The slot that holds each address.
+    slots: HashMap<u64, u64>,
 }
 
 impl<'a> Image<'a> {
-    pub fn load(file: &File<'a>) -> Result<Self> {
+    pub fn load(files: &[File<'a>]) -> Result<Self> {
         let mut image = Self { align: PAGE, ..Self::default() };
-        image.lay_out(file)?;
+        image.lay_out(files)?;
         image.write_stubs()?;
-        for section in file.sections() {
-            if let Some(start) = image.start_of(section.index()) {
-                for (offset, relocation) in section.relocations() {
-                    image.relocate(file, start + offset, &relocation)?;
-                }
-            }
-        }
-        for symbol in file.symbols().filter(ObjectSymbol::is_definition) {
-            if let Some(&(part, start)) =
-                symbol.section_index().and_then(|i| image.sections.get(&i))
-            {
-                image.symbols.push(Symbol {
-                    name: symbol.name_bytes().map_err(malformed)?,
-                    part,
-                    address: start + symbol.address(),
-                    size: symbol.size(),
-                    is_exported: symbol.is_global(),
-                });
-            }
+        for (number, file) in files.iter().enumerate() {
+            image.add_symbols(number, file)?;
         }
         // ELF lists local symbols first.
         image.symbols.sort_by_key(|symbol| symbol.is_exported);
+        for (id, section) in all_sections(files) {
+            let Some(start) = image.start_of(id) else { continue };
+            for (offset, relocation) in section.relocations() {
+                let RelocationTarget::Symbol(symbol) = relocation.target() else {
+                    return Err(malformed("a relocation has no symbol"));
+                };
+                let address = image.address_of(id.0, &files[id.0], symbol)?;
+                image.relocate(start + offset, &relocation, address)?;
+            }
+        }
         Ok(image)
     }
 
-    /// The address of one of the object's sections, if it is loaded.
-    pub fn start_of(&self, section: SectionIndex) -> Option<u64> {
+    /// The address of a section, if it is loaded.
+    pub fn start_of(&self, section: SectionId) -> Option<u64> {
         self.sections.get(&section).map(|&(_, start)| start)
     }
 
-    fn lay_out(&mut self, file: &File) -> Result<()> {
+    fn add_symbols(&mut self, number: usize, file: &File<'a>) -> Result<()> {
+        for symbol in file.symbols().filter(ObjectSymbol::is_definition) {
+            let section = symbol.section_index().and_then(|i| self.sections.get(&(number, i)));
+            let Some(&(part, start)) = section else { continue };
+            let (name, address) =
+                (symbol.name_bytes().map_err(malformed)?, start + symbol.address());
+            if symbol.is_global() {
+                self.globals.insert(name, address);
+            }
+            let is_exported = symbol.scope() == SymbolScope::Dynamic;
+            self.symbols.push(Symbol { name, part, address, size: symbol.size(), is_exported });
+        }
+        Ok(())
+    }
+
+    fn lay_out(&mut self, files: &[File]) -> Result<()> {
         let mut end = HEADER_BYTES;
         for part in Part::ALL {
             let starts_segment = matches!(part, Part::Code | Part::Data);
@@ -130,12 +153,13 @@ impl<'a> Image<'a> {
                 end += (STUB.len() * IMPORTS.len()) as u64;
             } else if part == Part::Data {
                 self.next_slot = end;
-                end += 8 * (IMPORTS.len() + file.symbols().count()) as u64;
+                end += 8
+                    * (IMPORTS.len() + files.iter().flat_map(|file| file.symbols()).count()) as u64;
             }
-            for section in file.sections().filter(|section| Part::of(section) == Some(part)) {
+            for (id, section) in all_sections(files).filter(|(_, it)| Part::of(it) == Some(part)) {
                 self.align = self.align.max(section.align());
                 end = end.next_multiple_of(section.align().max(1));
-                self.sections.insert(section.index(), (part, end));
+                self.sections.insert(id, (part, end));
                 if part != Part::Zeroes {
                     self.bytes.resize(end as usize, 0);
                     self.bytes.extend_from_slice(section.data().map_err(malformed)?);
@@ -170,21 +194,18 @@ impl<'a> Image<'a> {
         slot
     }
 
-    fn relocate(&mut self, file: &File, at: u64, relocation: &object::Relocation) -> Result<()> {
-        let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
-            (relocation.target(), relocation.flags())
-        else {
-            return Err(malformed("a relocation has no symbol"));
+    fn relocate(&mut self, at: u64, relocation: &object::Relocation, address: u64) -> Result<()> {
+        let RelocationFlags::Elf { r_type } = relocation.flags() else {
+            return Err(malformed("a relocation has no type"));
         };
-        let address = self.address_of(file, symbol)?;
         let target = |base: u64| base.wrapping_add_signed(relocation.addend());
         match r_type {
             elf::R_X86_64_64 => self.fixups.push((at, Fixup::Address(target(address)))),
             elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => self.write_distance(at, target(address))?,
             elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
-                let known = self.slots.get(&symbol).copied();
+                let known = self.slots.get(&address).copied();
                 let slot = known.unwrap_or_else(|| self.add_slot(Fixup::Address(address)));
-                self.slots.insert(symbol, slot);
+                self.slots.insert(address, slot);
                 self.write_distance(at, target(slot))?;
             }
             RelocationType(other) => return Err(malformed(format!("relocation type {other}"))),
@@ -192,14 +213,16 @@ impl<'a> Image<'a> {
         Ok(())
     }
 
-    fn address_of(&self, file: &File, symbol: SymbolIndex) -> Result<u64> {
+    fn address_of(&self, number: usize, file: &File, symbol: SymbolIndex) -> Result<u64> {
         let symbol = file.symbol_by_index(symbol).map_err(malformed)?;
-        if let Some(start) = symbol.section_index().and_then(|index| self.start_of(index)) {
+        if let Some(start) = symbol.section_index().and_then(|index| self.start_of((number, index)))
+        {
             return Ok(start + symbol.address());
         }
         let name = symbol.name().map_err(malformed)?;
         let import = IMPORTS.iter().position(|&import| import == name);
-        import.map(|import| self.stub(import)).ok_or_else(|| {
+        let global = self.globals.get(name.as_bytes()).copied();
+        global.or(import.map(|import| self.stub(import))).ok_or_else(|| {
             Error::new(format!("the program needs `{name}`, which the CPU device does not have"))
         })
     }

@@ -6,11 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use sluice_compiler::ir::{Emit, Machine, Module};
 use sluice_compiler::{Result, shared_object};
 
+/// Makes an object of each piece of `ir` between lines of `---`, and links them.
 fn link(ir: &str) -> Result<Vec<u8>> {
     let machine = Machine::new("x86_64-unknown-linux-gnu", "x86-64", "")?;
-    let module = Module::parse(ir)?;
-    module.retarget(&machine);
-    shared_object::link(&machine.emit(&module, Emit::Object)?)
+    let object = |piece| {
+        let module = Module::parse(piece)?;
+        module.retarget(&machine);
+        machine.emit(&module, Emit::Object)
+    };
+    shared_object::link(&ir.split("---").map(object).collect::<Result<Vec<_>>>()?)
 }
 
 /// Calls the function `i64 @run(i64)` of `ir` with each input in turn.
@@ -67,4 +71,28 @@ fn zeroes_take_no_room_in_the_file_and_libc_is_callable() {
 fn any_other_import_is_named() {
     let ir = "declare void @fmodf() define void @run() { call void @fmodf() ret void }";
     assert!(link(ir).unwrap_err().to_string().contains("`fmodf`"));
+}
+
+#[test]
+fn objects_use_each_others_symbols_and_keep_their_own() {
+    let ir = "
+        @total = external hidden global i64
+        @own = internal global i64 1
+        declare hidden void @add(i64)
+        define i64 @run(i64 %amount) {
+            store i64 0, ptr @own
+            call void @add(i64 %amount)
+            %total = load i64, ptr @total
+            ret i64 %total
+        }
+        ---
+        @total = hidden global i64 100
+        @own = internal global i64 2
+        define hidden void @add(i64 %amount) {
+            %factor = load i64, ptr @own
+            %more = mul i64 %amount, %factor
+            %old = atomicrmw add ptr @total, i64 %more monotonic
+            ret void
+        }";
+    assert_eq!(run(ir, [1, 10]), [102, 122]);
 }

@@ -42,7 +42,8 @@ fn each_variant_has_every_line_and_the_source_is_at_hand(cl: &Cl) {
         });
         assert!(places.count() >= 3, "{said}");
     }
-    assert_eq!(gdb(&["list source.cl:2,2"]), "2\t    return sin(x);\n");
+    let listing = gdb(&["list source.cl:2"]);
+    assert!(listing.contains("\n2\t    return sin(x);\n"), "{listing}");
 }
 
 test!(the_application_may_name_the_file.only(Devices::Cpu));
@@ -50,4 +51,19 @@ fn the_application_may_name_the_file(cl: &Cl) {
     let _program = cl.program(SOURCE, "-g -s '/my kernels/wave.cl'");
     let said = gdb(&["info line wave.cl:7"]);
     assert!(said.starts_with("Line 7 of \"/my kernels/wave.cl\" starts at"), "{said}");
+}
+
+test!(lines_and_variables_hold_in_a_program_that_is_compiled_in_parts.only(Devices::Cpu));
+fn lines_and_variables_hold_in_a_program_that_is_compiled_in_parts(cl: &Cl) {
+    let kernel =
+        |n| format!("kernel void k{n}(global float *x) {{ *x = total += tan(*x) + {n}; }}\n");
+    let source = format!("global float total = 1;\n{}", String::from_iter((0..8).map(kernel)));
+    let program = cl.program(source, "-g -cl-std=CL2.0");
+    for n in 0..8 {
+        let x = cl.buffer(&[0f32]);
+        cl.run(program.kernel(&format!("k{n}")).args(&[&x]), 1);
+        assert_eq!(cl.read(&x), [(1 + n * (n + 1) / 2) as f32]);
+        let said = gdb(&[&format!("info line source.cl:{}", n + 2)]);
+        assert!(said.contains(&format!("<k{n}.x")), "{said}");
+    }
 }

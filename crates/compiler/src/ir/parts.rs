@@ -1,0 +1,41 @@
+//! Cutting a module into parts that are compiled apart.
+
+use llvm_sys::LLVMVisibility;
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+
+use super::{Linkage, Module, Value};
+use crate::{Error, Result};
+
+unsafe extern "C" {
+    fn sluice_make_declaration(value: Value);
+    fn sluice_read_all(module: LLVMModuleRef) -> bool;
+}
+
+impl Module {
+    /// Lets other objects of the same library, and nothing else, use the internal definitions.
+    pub fn hide_internals(&self) {
+        use Linkage::*;
+        for value in self.functions().into_iter().chain(self.variables()) {
+            if matches!(value.linkage(), LLVMInternalLinkage | LLVMPrivateLinkage) {
+                if value.name().is_empty() {
+                    value.set_name("unnamed");
+                }
+                value.set_linkage(LLVMExternalLinkage);
+                llvm!(LLVMSetVisibility(value.0, LLVMVisibility::LLVMHiddenVisibility));
+            }
+        }
+    }
+
+    /// Reads these `functions` from bitcode, and perhaps the variables. The rest is only declared.
+    pub fn part_of(bitcode: &[u8], functions: &[String], with_variables: bool) -> Result<Self> {
+        // SAFETY: all is read before this returns, or else the module is dropped.
+        let module = unsafe { Self::borrowing(bitcode) }?;
+        let mut others = module.definitions();
+        others.retain(|function| !functions.contains(&function.name()));
+        others.extend(module.variables().into_iter().filter(|_| !with_variables));
+        others.into_iter().for_each(|value| llvm!(sluice_make_declaration(value)));
+        let is_read = llvm!(sluice_read_all(module.0));
+        is_read.then_some(module).ok_or_else(|| Error::new("cannot read the generated bitcode"))
+    }
+}

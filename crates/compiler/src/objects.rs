@@ -1,0 +1,63 @@
+//! Generates a CPU program's machine code, on several threads if there is enough of it.
+//!
+//! That is three quarters of a large build. LLVM's objects cannot be shared between threads, so
+//! each reads the functions of its own part from bitcode, and makes an object file of them.
+
+use std::num::NonZero;
+use std::thread;
+
+use crate::ir::{Emit, Machine, Module, Value};
+use crate::{Error, Result, STACK_BYTES};
+
+/// A thread costs about as much as generating a tenth of this many instructions.
+const PART_INSTRUCTIONS: usize = 250;
+const MOST_PARTS: usize = 16;
+
+/// Object files that together hold `module`.
+pub fn generate(module: &Module, machine: &Machine) -> Result<Vec<Vec<u8>>> {
+    let threads = thread::available_parallelism().map_or(1, NonZero::get);
+    let parts = divide(module.definitions(), threads.min(MOST_PARTS));
+    if parts.len() < 2 {
+        return Ok(vec![machine.emit(module, Emit::Object)?]);
+    }
+    module.hide_internals();
+    let names = |part: Vec<Value>| part.into_iter().map(Value::name).collect();
+    let parts: Vec<Vec<String>> = parts.into_iter().map(names).collect();
+    let (bitcode, [triple, cpu, features]) = (module.bitcode(), machine.description());
+    let generate = |index: usize| {
+        let part = Module::part_of(&bitcode, &parts[index], index == 0)?;
+        Machine::new(&triple, &cpu, &features)?.emit(&part, Emit::Object)
+    };
+    thread::scope(|scope| {
+        let start = |index| {
+            let builder = thread::Builder::new().stack_size(STACK_BYTES);
+            (index, builder.spawn_scoped(scope, move || generate(index)))
+        };
+        let others: Vec<_> = (1..parts.len()).map(start).collect();
+        let first = generate(0);
+        let others = others.into_iter().map(|(index, started)| match started {
+            Ok(thread) => {
+                thread.join().unwrap_or_else(|_| Err(Error::new("code generation failed")))
+            }
+            Err(_) => generate(index),
+        });
+        std::iter::once(first).chain(others).collect()
+    })
+}
+
+/// Shares `functions` among at most `most` parts of about equal size.
+fn divide(functions: Vec<Value>, most: usize) -> Vec<Vec<Value>> {
+    let mut sized: Vec<_> = functions.into_iter().map(|it| (it.instructions().len(), it)).collect();
+    sized.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
+    let total: usize = sized.iter().map(|(size, _)| size).sum();
+    // No part can be smaller than the largest function.
+    let least = sized.first().map_or(0, |&(size, _)| size).max(PART_INSTRUCTIONS);
+    let count = ((total + least / 2) / least).clamp(1, most);
+    let mut parts = vec![(0, Vec::new()); count];
+    for (size, function) in sized {
+        let emptiest = parts.iter_mut().min_by_key(|part| part.0).expect("there is a part");
+        emptiest.0 += size;
+        emptiest.1.push(function);
+    }
+    parts.into_iter().map(|(_, functions)| functions).collect()
+}

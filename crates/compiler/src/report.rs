@@ -1,0 +1,31 @@
+//! What `sluice build` says of each kernel.
+
+use sluice_abi::program::Kernel;
+
+use crate::Generated;
+use crate::cpu::Vectorised;
+
+/// A line for each kernel, and under it one for each line of its source that is slow in vectors.
+pub fn kernels(generated: &Generated) -> String {
+    let describe = |(index, kernel): (usize, &Kernel)| match generated.vectorised.get(index) {
+        Some(vectorised) => on_cpu(kernel, vectorised),
+        None => on_gpu(kernel),
+    };
+    generated.kernels.iter().enumerate().map(describe).collect()
+}
+
+fn on_cpu(kernel: &Kernel, vectorised: &Vectorised) -> String {
+    let &Kernel { ref name, width, lane_dimension: dimension, .. } = kernel;
+    let along = if dimension == 0 { String::new() } else { format!(" in dimension {dimension}") };
+    let unless =
+        if kernel.rival_widths.is_empty() { "" } else { ", and timed against scalar code" };
+    let heading = match vectorised.refusal {
+        Some(refusal) => format!("{name}: not vectorised: {refusal}\n"),
+        None => format!("{name}: vectorised {width} wide{along}{unless}\n"),
+    };
+    vectorised.remarks.iter().fold(heading, |text, remark| text + &format!("  {remark}\n"))
+}
+
+fn on_gpu(Kernel { name, local_bytes, private_bytes, .. }: &Kernel) -> String {
+    format!("{name}: {local_bytes} bytes of local memory, {private_bytes} of private arrays\n")
+}
