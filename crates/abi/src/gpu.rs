@@ -4,15 +4,55 @@
 //! parameters: a [`GpuLaunch`], then the argument block, padded to at least 8 bytes. The area for
 //! `local` arguments is the dynamic shared memory.
 //!
-//! A CUDA block is exactly one work-group. So a range with partial groups, or with more groups
-//! than a grid holds, runs as several grids, each told where it starts.
+//! There a CUDA block is exactly one work-group. So a range with partial groups, or with more
+//! groups than a grid holds, runs as several grids, each told where it starts. Most launches can
+//! take a [`Shortcut`] instead.
 //!
 //! A kernel that enqueues puts its children in a *store*, and [`DISPATCHER`] then runs them. A
 //! store is a header that starts with a [`GpuSetup`] and is otherwise zero when new, followed by
 //! equal cells. The dispatcher leaves it ready for another launch.
 
+use serde::{Deserialize, Serialize};
+
 use crate::launch::Launch;
 use crate::nested::MAX_QUEUES;
+use crate::program::Kernel;
+
+/// The largest global size of a plain launch, in each dimension.
+pub const MAX_PLAIN_SIZE: u32 = 1 << 30;
+/// The most local memory for a block of several groups. With more, too few fit on a multiprocessor.
+pub const GPU_MAX_MERGED_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES / 2;
+
+/// A further entry of a kernel, with the same parameters, for *plain* launches only.
+///
+/// A plain launch is one grid of full groups, with no offset and no size above [`MAX_PLAIN_SIZE`].
+/// Each buffer is aligned to [`MEMORY_ALIGN`](crate::launch::MEMORY_ALIGN), and none that the
+/// kernel may write shares a byte with another argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shortcut {
+    /// How many groups a block runs, with an area for `local` arguments for each. The groups that
+    /// are left over get a block each, after the others.
+    pub groups: u32,
+    /// The dimension along which those groups are neighbours.
+    pub dimension: usize,
+}
+
+impl Shortcut {
+    /// The one in which a block is still one group.
+    pub const SINGLE: Self = Self { groups: 1, dimension: 0 };
+
+    /// The name of its entry.
+    pub fn symbol(self, kernel: &Kernel) -> String {
+        format!("sluice_plain{}_{}", self.groups, kernel.name)
+    }
+
+    /// The size of its grid for this many groups.
+    pub fn blocks(self, mut group_count: [u64; 3]) -> [u64; 3] {
+        let (count, each) = (&mut group_count[self.dimension], u64::from(self.groups));
+        *count = *count / each + *count % each;
+        group_count
+    }
+}
 
 /// The entry that runs a launch's descendants, in every program with a kernel that enqueues.
 ///

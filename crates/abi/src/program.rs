@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Checks;
+use crate::gpu::Shortcut;
 use crate::image::{Access, ImageType};
 
 /// Native code for one target, and its description.
@@ -70,6 +71,8 @@ pub struct Kernel {
     pub scratch_per_group: u64,
     /// CPU scratch memory that a group needs for each lane.
     pub scratch_per_lane: u64,
+    /// Its further entries on a GPU, the fastest first.
+    pub shortcuts: Vec<Shortcut>,
 }
 
 impl Kernel {

@@ -3,6 +3,7 @@
 mod clang;
 pub mod cpu;
 mod error;
+mod flow;
 mod gpu;
 mod instrument;
 pub mod ir;

@@ -11,9 +11,10 @@ use sluice_device::{Error, KernelLaunch};
 use crate::context::{Current, Handle, StreamHandle};
 use crate::driver::cuda;
 use crate::module::GpuModule;
+use crate::shortcut;
 
 /// The most blocks in a grid, for each dimension.
-const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+pub(crate) const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
 
 /// A run of equal groups along one dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,9 +39,9 @@ fn spans(range: &Range, dim: usize) -> impl Iterator<Item = Span> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub function: Handle<sys::CUfunc_st>,
-    blocks: [u32; 3],
-    threads: [u32; 3],
-    shared_bytes: u32,
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
 }
 
 /// One CUDA launch.
@@ -53,17 +54,20 @@ pub(crate) struct Grid<'a> {
 
 /// The grids that make up a launch.
 pub(crate) fn grids(launch: &KernelLaunch) -> impl Iterator<Item = Grid<'_>> {
-    let function = GpuModule::of(&*launch.module).entry(launch.kernel).handle;
+    let module = GpuModule::of(&*launch.module);
+    // A launch that can take a shortcut has one span in each dimension.
+    let (function, shortcut) =
+        (module.entry(launch.kernel).handle, shortcut::shape(module, launch));
     let arguments = if launch.arguments.is_empty() { &[0][..] } else { &launch.arguments };
     let range = &launch.launch.range;
     let planes = spans(range, 2).flat_map(|z| spans(range, 1).map(move |y| (y, z)));
     planes.flat_map(|(y, z)| spans(range, 0).map(move |x| [x, y, z])).map(move |spans| Grid {
-        shape: Shape {
+        shape: shortcut.unwrap_or(Shape {
             function,
             blocks: spans.map(|span| span.groups),
             threads: spans.map(|span| span.items),
             shared_bytes: launch.local_bytes,
-        },
+        }),
         header: GpuLaunch {
             launch: launch.launch,
             first_group: spans.map(|span| span.first_group),

@@ -3,20 +3,17 @@
 use std::ffi::{CStr, CString, c_void};
 
 use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option};
-use sluice_abi::gpu::DISPATCHER;
+use sluice_abi::gpu::{DISPATCHER, Shortcut};
 use sluice_abi::program::{Executable, Program};
 use sluice_device::{Error, Module};
 
 use crate::context::{Current, Handle};
 use crate::driver::cuda_get;
 use crate::engine::Engine;
+use crate::local_size;
 use crate::nested::Dispatcher;
 
 pub(crate) type ModuleHandle = Handle<sys::CUmod_st>;
-
-/// Larger groups gain nothing on a multiprocessor, and smaller ones can leave it part empty.
-const DEFAULT_GROUP_ITEMS: u64 = 256;
-const WARP: u64 = 32;
 
 pub(crate) struct GpuModule {
     engine: &'static Engine,
@@ -24,6 +21,8 @@ pub(crate) struct GpuModule {
     program: Program,
     /// By kernel index. A block has no entry of its own.
     entries: Vec<Option<Function>>,
+    /// By kernel index, then in the order of the kernel's shortcuts.
+    shortcuts: Vec<Vec<Function>>,
     /// Present if any kernel enqueues.
     dispatcher: Option<Dispatcher>,
 }
@@ -45,12 +44,16 @@ impl GpuModule {
                 handle,
                 program: program.clone(),
                 entries: Vec::new(),
+                shortcuts: Vec::new(),
                 dispatcher: None,
             };
             // Looking a function up also loads it, which a first launch would otherwise wait for.
             for kernel in &program.kernels {
                 let entry = (!kernel.is_block).then(|| module.function(current, &kernel.symbol()));
                 module.entries.push(entry.transpose()?);
+                let symbols = kernel.shortcuts.iter().map(|shortcut| shortcut.symbol(kernel));
+                let found = symbols.map(|symbol| module.function(current, &symbol));
+                module.shortcuts.push(found.collect::<Result<_, _>>()?);
             }
             if program.kernels.iter().any(|kernel| kernel.enqueues) {
                 let entry = module.function(current, DISPATCHER)?;
@@ -68,6 +71,15 @@ impl GpuModule {
 
     pub fn entry(&self, kernel: usize) -> Function {
         self.entries[kernel].expect("the host launches no block")
+    }
+
+    pub fn shortcuts(&self, kernel: usize) -> impl Iterator<Item = (Shortcut, Function)> {
+        let described = self.program.kernels[kernel].shortcuts.iter().copied();
+        described.zip(self.shortcuts[kernel].iter().copied())
+    }
+
+    pub fn multiprocessors(&self) -> u32 {
+        self.engine.description.info.compute_units
     }
 
     pub fn dispatcher(&self) -> Option<&Dispatcher> {
@@ -113,53 +125,13 @@ impl Module for GpuModule {
 
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
         let info = &self.engine.description.info;
-        let items = global_size.into_iter().fold(1, u64::saturating_mul);
-        // A small range is spread over the multiprocessors.
-        let share = (items / u64::from(info.compute_units)).clamp(2 * WARP, DEFAULT_GROUP_ITEMS);
-        let wanted = (1 << share.ilog2()).min(self.max_group_items(kernel).into());
         let must_divide = self.program.kernels[kernel].uniform_groups;
-        local_size(global_size, wanted, info.max_group_size, must_divide)
+        local_size::choose(info, self.entry(kernel), global_size, must_divide)
     }
 }
 
 impl Drop for GpuModule {
     fn drop(&mut self) {
         self.engine.unload_when_idle(self.handle);
-    }
-}
-
-/// Up to `items` work-items, along dimension 0 first, because neighbours there share memory
-/// transactions. Partial groups cost further grids, so they are used only to avoid narrow rows.
-fn local_size(
-    global_size: [u64; 3],
-    mut items: u64,
-    limits: [u32; 3],
-    must_divide: bool,
-) -> [u32; 3] {
-    std::array::from_fn(|dim| {
-        let (size, most) = (global_size[dim], items.min(limits[dim].into()));
-        let divisors = || (1..=most.min(size)).rev().filter(|divisor| size % divisor == 0);
-        let whole_warps = divisors().find(|divisor| divisor % (2 * WARP) == 0);
-        let divisor = whole_warps.or_else(|| divisors().next()).unwrap_or(1);
-        let is_narrow = size > most && divisor * 4 < most;
-        let chosen = if is_narrow && !must_divide { most } else { divisor };
-        items /= chosen;
-        chosen as u32
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::local_size;
-
-    #[test]
-    fn local_sizes_fill_warps_and_divide_when_they_must() {
-        let choose = |global, must_divide| local_size(global, 256, [1024, 1024, 64], must_divide);
-        assert_eq!(choose([4096, 4096, 1], true), [256, 1, 1]);
-        assert_eq!(choose([1920, 1080, 1], true), [192, 1, 1]);
-        assert_eq!(choose([16, 100, 1], true), [16, 10, 1]);
-        assert_eq!(choose([1, 1, 4096], true), [1, 1, 64]);
-        assert_eq!(choose([10007, 1, 1], true), [1, 1, 1]);
-        assert_eq!(choose([10007, 1, 1], false), [256, 1, 1]);
     }
 }

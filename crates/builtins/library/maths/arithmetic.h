@@ -12,6 +12,9 @@ BUILTIN real fma(real a, real b, real c) { return __builtin_elementwise_fma(a, b
 BUILTIN real rsqrt(real x) {
 #if HAS_SPECIAL_FUNCTION_UNIT
   return __nvvm_rsqrt_approx_f(x);
+#elif defined(SLUICE_FAMILY_GPU)
+  // The driver refines the hardware's guess to within 1 ulp.
+  return __nvvm_rsqrt_approx_d(x);
 #else
   return 1 / sqrt(x);
 #endif

@@ -1,12 +1,15 @@
-//! The entries that the host launches, where a work-group is a CUDA block.
+//! The entries that the host launches.
 
+use std::collections::HashMap;
 use std::mem::offset_of;
+use std::ops::Range;
 
-use sluice_abi::gpu::{GPU_ITEM_BYTES, GpuLaunch};
+use sluice_abi::gpu::{GPU_ITEM_BYTES, GpuLaunch, MAX_PLAIN_SIZE, Shortcut};
 use sluice_abi::launch::ARGUMENT_ALIGN;
+use sluice_abi::program::Kernel;
 
 use super::{call_runtime, memory, nested, primitive_calls};
-use crate::ir::{Builder, CallConvention, Module, Place, Type, Value};
+use crate::ir::{Builder, CallConvention, IntPredicate, Module, Place, Type, Value};
 use crate::{LoweredKernel, Primitive};
 
 /// Adds an entry with no body yet.
@@ -18,9 +21,9 @@ pub fn add(module: &Module, name: &str, parameters: &[Type]) -> Value {
     entry
 }
 
-/// Makes a kernel's entry.
-pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -> Value {
-    let entry = add(module, &kernel.symbol(), &[Type::ptr(); 2]);
+/// Adds an entry of `kernel` with no body yet.
+fn add_for(module: &Module, name: &str, kernel: &Kernel) -> Value {
+    let entry = add(module, name, &[Type::ptr(); 2]);
     let sizes = [size_of::<GpuLaunch>() as u64, kernel.argument_bytes.max(8).into()];
     for (index, size) in sizes.into_iter().enumerate() {
         let place = Place::Parameter(index);
@@ -30,14 +33,15 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
     if let Some([x, y, z]) = kernel.required_group {
         entry.add_string_attribute("nvvm.maxntid", &format!("{x},{y},{z}"));
     }
+    entry
+}
+
+/// Makes the entry that can run any launch of a kernel.
+pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -> Value {
+    let entry = add_for(module, &kernel.symbol(), kernel);
     let [launch, arguments] = entry.parameters()[..] else { unreachable!() };
     let builder = Builder::at_end(entry.append_block("entry"));
-    let grid = Grid {
-        module,
-        launch,
-        required_group: kernel.required_group,
-        is_uniform: kernel.uniform_groups,
-    };
+    let grid = Grid { module, kernel, launch, is_plain: false };
 
     if kernel.enqueues {
         let state = builder.alloca(Type::i8().array(GPU_ITEM_BYTES.into()), 8);
@@ -49,11 +53,17 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
         call_runtime(module, &builder, "end_parent", Type::void(), &[state]);
         builder.ret_void();
     } else {
-        let call = builder.call(*item, &[arguments]);
-        builder.ret_void();
-        call.inline();
-        grid.replace_primitives(entry);
+        grid.run(&builder, *item, arguments);
     }
+    entry
+}
+
+/// Makes the entry of a shortcut, in which each thread runs `item`.
+pub fn of_shortcut(module: &Module, kernel: &Kernel, shortcut: Shortcut, item: Value) -> Value {
+    let entry = add_for(module, &shortcut.symbol(kernel), kernel);
+    let [launch, arguments] = entry.parameters()[..] else { unreachable!() };
+    let builder = Builder::at_end(entry.append_block("entry"));
+    Grid { module, kernel, launch, is_plain: true }.run(&builder, item, arguments);
     entry
 }
 
@@ -78,15 +88,31 @@ fn parent_body(item: Value, grid: &Grid) -> Value {
 /// Answers a work-item's questions from special registers and the launch parameter.
 struct Grid<'a> {
     module: &'a Module,
+    kernel: &'a Kernel,
     launch: Value,
-    required_group: Option<[u32; 3]>,
-    is_uniform: bool,
+    /// Whether the launch is plain, as a [`Shortcut`] needs.
+    is_plain: bool,
 }
 
 impl Grid<'_> {
+    /// Ends an entry with the code of `item`.
+    fn run(&self, builder: &Builder, item: Value, arguments: Value) {
+        let (entry, call) = (builder.block().function(), builder.call(item, &[arguments]));
+        builder.ret_void();
+        call.inline();
+        self.replace_primitives(entry);
+    }
+
     fn replace_primitives(&self, function: Value) {
+        let mut answers = HashMap::new();
         for (call, primitive) in primitive_calls(function) {
-            call.replace_with(self.primitive(&Builder::before(call), primitive));
+            call.replace_with(if primitive.is_pure() {
+                let start = function.entry_block().first().expect("the block is finished");
+                let ask = || self.primitive(&Builder::before(start), primitive);
+                *answers.entry(primitive).or_insert_with(ask)
+            } else {
+                self.primitive(&Builder::before(call), primitive)
+            });
         }
     }
 
@@ -100,15 +126,27 @@ impl Grid<'_> {
         let wide = |primitive| widen(self.primitive(builder, primitive));
         let int = |offset, dim| self.field(builder, Type::i32(), offset, dim);
         let long = |offset, dim| self.field(builder, Type::i64(), offset, dim);
+        let is_uniform = self.is_plain || self.kernel.uniform_groups;
+        let size = |offset, dim| match self.is_plain {
+            true => within(builder, int(offset, 2 * dim), 1..MAX_PLAIN_SIZE + 1),
+            false => long(offset, dim),
+        };
         match primitive {
             LocalId(dim) => register("tid", dim),
-            LocalSize(dim) if self.is_uniform => self.primitive(builder, EnqueuedLocalSize(dim)),
+            LocalSize(dim) if is_uniform => self.primitive(builder, EnqueuedLocalSize(dim)),
             LocalSize(dim) => register("ntid", dim),
-            EnqueuedLocalSize(dim) => match self.required_group {
+            EnqueuedLocalSize(dim) => match self.kernel.required_group {
                 Some(group) => Value::u32(group[dim]),
-                None if self.is_uniform => register("ntid", dim),
+                None if is_uniform => register("ntid", dim),
                 None => int(offset_of!(GpuLaunch, launch.range.local_size), dim),
             },
+            GlobalOffset(_) if self.is_plain => Value::u64(0),
+            GroupId(dim) if self.is_plain => widen(register("ctaid", dim)),
+            GlobalId(dim) if self.is_plain => {
+                let items = self.primitive(builder, LocalSize(dim));
+                let start = builder.mul(register("ctaid", dim), items);
+                within(builder, builder.add(start, register("tid", dim)), 0..MAX_PLAIN_SIZE)
+            }
             GroupId(dim) => {
                 let first = long(offset_of!(GpuLaunch, first_group), dim);
                 builder.add(first, widen(register("ctaid", dim)))
@@ -117,8 +155,8 @@ impl Grid<'_> {
                 let start = builder.mul(wide(GroupId(dim)), wide(EnqueuedLocalSize(dim)));
                 builder.add(builder.add(start, wide(GlobalOffset(dim))), wide(LocalId(dim)))
             }
-            GroupCount(dim) => long(offset_of!(GpuLaunch, launch.group_count), dim),
-            GlobalSize(dim) => long(offset_of!(GpuLaunch, launch.range.global_size), dim),
+            GroupCount(dim) => size(offset_of!(GpuLaunch, launch.group_count), dim),
+            GlobalSize(dim) => size(offset_of!(GpuLaunch, launch.range.global_size), dim),
             GlobalOffset(dim) => long(offset_of!(GpuLaunch, launch.range.global_offset), dim),
             WorkDim => int(offset_of!(GpuLaunch, launch.range.work_dim), 0),
             DefaultQueue => long(offset_of!(GpuLaunch, launch.default_queue), 0),
@@ -137,4 +175,12 @@ impl Grid<'_> {
         let offset = offset as u64 + index as u64 * u64::from(bytes);
         builder.load_invariant(ty, builder.offset(self.launch, Value::u64(offset)), bytes)
     }
+}
+
+/// Widens a 32-bit `value`, and tells the optimiser its range.
+pub fn within(builder: &Builder, value: Value, range: Range<u32>) -> Value {
+    let above = builder.sub(value, Value::u32(range.start));
+    let holds = builder.icmp(IntPredicate::LLVMIntULT, above, Value::u32(range.end - range.start));
+    builder.intrinsic("llvm.assume", &[], &[holds]);
+    builder.zext(value, Type::i64())
 }

@@ -25,7 +25,8 @@ const CAPABILITIES: &[(u32, u32)] = &[
 
 /// A GPU hides latency with independent instructions, so loops are unrolled well beyond LLVM's
 /// defaults.
-const TUNING: &[&str] = &["-unroll-partial-threshold=400", "-unroll-max-count=16"];
+const TUNING: &[&str] =
+    &["-unroll-threshold=1000", "-unroll-partial-threshold=800", "-unroll-max-count=32"];
 
 /// The code generator for a GPU. PTX also runs on every later GPU, which covers those unknown here.
 pub fn for_capability(capability: u32) -> Result<Machine> {

@@ -5,16 +5,48 @@ use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 /// Rewrites an optimised module whose arithmetic is scalar.
 pub fn select_instructions(module: &Module) {
     for operation in module.functions().into_iter().flat_map(Value::instructions) {
-        if let Some(better) = approximation(operation).or_else(|| absolute_difference(operation)) {
+        let rules = [root_of_normal, approximation, absolute_difference];
+        if let Some(better) = rules.into_iter().find_map(|rule| rule(operation)) {
             operation.replace_with(better);
         }
     }
 }
 
+/// The hardware's roots take subnormal numbers for zero, so three more instructions scale those
+/// first. That is not needed where there can be none.
+fn root_of_normal(call: Value) -> Option<Value> {
+    let intrinsic = match call.called_function()?.intrinsic_name()?.as_str() {
+        "llvm.nvvm.rsqrt.approx.f" => "llvm.nvvm.rsqrt.approx.ftz.f",
+        "llvm.sqrt" if may_be_inexact(call) => "llvm.nvvm.sqrt.approx.ftz.f",
+        _ => return None,
+    };
+    is_never_subnormal(call.operand(0))
+        .then(|| Builder::before(call).intrinsic(intrinsic, &[], &call.arguments()))
+}
+
+/// Whether `value` is a whole number, or a sum with a constant that is not tiny. To cancel that,
+/// the other term must be about as large, so the sum is a multiple of 2^-48 of it even when fused.
+fn is_never_subnormal(value: Value) -> bool {
+    let is_large = |term: Value| term.as_float().is_some_and(|term| term.abs() > 1e-18);
+    match value.opcode() {
+        Some(Opcode::LLVMSIToFP | Opcode::LLVMUIToFP) => true,
+        Some(Opcode::LLVMFAdd | Opcode::LLVMFSub) => value.operands().into_iter().any(is_large),
+        _ => {
+            let name = value.called_function().and_then(Value::intrinsic_name);
+            matches!(name.as_deref(), Some("llvm.fma" | "llvm.fmuladd"))
+                && is_large(value.operand(2))
+        }
+    }
+}
+
+fn may_be_inexact(operation: Value) -> bool {
+    operation.ty() == Type::f32() && operation.metadata("fpmath").is_some()
+}
+
 /// OpenCL lets division be off by 2.5 ulp and `sqrt` by 3, which the hardware's instructions meet.
 /// The code generator uses them only for fast maths.
 fn approximation(operation: Value) -> Option<Value> {
-    if operation.ty() != Type::f32() || operation.metadata("fpmath").is_none() {
+    if !may_be_inexact(operation) {
         return None;
     }
     let (intrinsic, operands) = if operation.is(Opcode::LLVMFDiv) {

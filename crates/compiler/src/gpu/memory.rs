@@ -25,21 +25,32 @@ pub fn add_meeting(module: &Module) -> Value {
     variable
 }
 
+/// The `local` variables that `function` uses. It then names them only in its own instructions.
+pub fn local_variables(module: &Module, function: Value) -> Vec<Value> {
+    let mut variables = module.variables();
+    variables.retain(|it| it.ty().address_space() == space::LOCAL && !it.is_declaration());
+    variables.iter().for_each(|variable| variable.expand_constant_users());
+    variables.retain(|&variable| users_in(function, variable).next().is_some());
+    variables
+}
+
+/// Adds another `local` variable like this one.
+pub fn copy_variable(module: &Module, variable: Value) -> Value {
+    let copy = module.add_variable(&variable.name(), variable.value_type(), space::LOCAL);
+    copy.set_initializer(variable.value_type().undef());
+    copy.set_alignment(variable.alignment());
+    copy
+}
+
 /// The `local` variables that `function` uses, each with its offset, and the bytes that they take.
 fn lay_out_local_variables(module: &Module, function: Value) -> (Vec<(Value, u64)>, u64) {
     let layout = module.layout();
     let (mut placed, mut end) = (Vec::new(), 0u64);
-    for variable in module.variables() {
-        if variable.ty().address_space() != space::LOCAL || variable.is_declaration() {
-            continue;
-        }
-        variable.expand_constant_users();
-        if users_in(function, variable).next().is_some() {
-            let align = variable.alignment().max(layout.align(variable.value_type()));
-            let offset = end.next_multiple_of(align.into());
-            placed.push((variable, offset));
-            end = offset + layout.size(variable.value_type());
-        }
+    for variable in local_variables(module, function) {
+        let align = variable.alignment().max(layout.align(variable.value_type()));
+        let offset = end.next_multiple_of(align.into());
+        placed.push((variable, offset));
+        end = offset + layout.size(variable.value_type());
     }
     (placed, end)
 }

@@ -3,11 +3,16 @@
 //! Each kernel gets an entry, as [`sluice_abi::gpu`] describes. Blocks get none: they are compiled
 //! into the dispatcher, which is written in OpenCL C with the rest of the runtime for children.
 
+mod buffers;
 mod entry;
+mod loops;
 mod machine;
 mod maths;
 mod memory;
+mod merge;
 mod nested;
+mod pointers;
+mod shortcuts;
 mod signal;
 mod warp;
 
@@ -19,23 +24,29 @@ use crate::ir::{Builder, Module, Opcode, Type, Value};
 use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};
 
 pub const WARP: u32 = 32;
+/// A GPU does 64-bit arithmetic in two halves, so passes must not widen to it.
+pub const NATIVE_WIDTHS: &str = "16:32";
 
 /// Makes the module from which PTX is generated, for a GPU of this compute capability.
 pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     let Lowered { module, mut kernels } = lowered;
     let machine = machine::for_capability(capability)?;
     module.retarget(&machine);
+    module.set_native_widths(NATIVE_WIDTHS);
     kernels.iter_mut().for_each(|kernel| warp::replace_primitives(&module, kernel));
     for LoweredKernel { item, kernel } in &mut kernels {
         kernel.width = WARP;
         kernel.local_bytes = memory::local_bytes(&module, *item, kernel)?;
         replace_common_primitives(*item);
+        loops::unroll_over_private_arrays(&module, *item, &machine);
     }
 
     let mut entries = Vec::new();
     for kernel in kernels.iter().filter(|kernel| !kernel.kernel.is_block) {
         entries.push(entry::of_kernel(&module, kernel));
     }
+    entries.extend(shortcuts::add(&module, &mut kernels, &machine));
+    entries.iter().for_each(|&entry| loops::count_strides(entry, &machine));
     if kernels.iter().any(|kernel| kernel.kernel.enqueues) {
         entries.push(nested::dispatcher(&module, &kernels));
         lower::library::link(&module, &Target::Gpu { capability })?;
@@ -49,7 +60,9 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     maths::select_instructions(&module);
     memory::split_copies(&module);
     for LoweredKernel { kernel, .. } in kernels.iter().filter(|it| !it.kernel.enqueues) {
-        module.function(&kernel.symbol()).into_iter().for_each(signal::announce);
+        let shortcuts = kernel.shortcuts.iter().map(|shortcut| shortcut.symbol(kernel));
+        let symbols = shortcuts.chain([kernel.symbol()]);
+        symbols.filter_map(|symbol| module.function(&symbol)).for_each(signal::announce);
     }
     stage::done("gpu-optimised", &module);
 

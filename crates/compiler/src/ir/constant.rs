@@ -80,6 +80,12 @@ impl Value {
         self.is_small_int().then(|| llvm!(LLVMConstIntGetZExtValue(self.0)))
     }
 
+    /// Its value, if it is a scalar floating-point constant.
+    pub fn as_float(self) -> Option<f64> {
+        let is_float = self.kind() == ValueKind::LLVMConstantFPValueKind && self.ty().is_float();
+        is_float.then(|| llvm!(LLVMConstRealGetDouble(self.0, &mut 0)))
+    }
+
     /// Whether it is a constant zero, null or all zeros.
     pub fn is_zero(self) -> bool {
         llvm!(LLVMIsNull(self.0)) != 0

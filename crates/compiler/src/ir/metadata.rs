@@ -1,6 +1,7 @@
 //! Metadata, seen as values.
 
 use llvm_sys::core::*;
+use llvm_sys::debuginfo::{LLVMMetadataReplaceAllUsesWith, LLVMTemporaryMDNode};
 use llvm_sys::prelude::*;
 
 use super::{Value, borrowed_string, context, raw};
@@ -14,6 +15,16 @@ impl Value {
     pub fn node(elements: &[Value]) -> Self {
         let elements: Vec<_> = elements.iter().map(|element| element.as_metadata()).collect();
         Self::from_metadata(llvm!(LLVMMDNodeInContext2(context(), raw(&elements), elements.len())))
+    }
+
+    /// A node for `llvm.loop`, which is its own first element.
+    pub fn loop_node(hints: &[Value]) -> Self {
+        let own = llvm!(LLVMTemporaryMDNode(context(), std::ptr::null_mut(), 0));
+        let hints = hints.iter().map(|hint| hint.as_metadata());
+        let elements: Vec<_> = std::iter::once(own).chain(hints).collect();
+        let node = llvm!(LLVMMDNodeInContext2(context(), raw(&elements), elements.len()));
+        llvm!(LLVMMetadataReplaceAllUsesWith(own, node));
+        Self::from_metadata(node)
     }
 
     /// A metadata string.

@@ -87,8 +87,9 @@ pub(crate) fn lower_with(
 
     items.into_iter().for_each(in_place::run);
     module.definitions().into_iter().for_each(mark_constant_loads);
-    if matches!(target, Target::Cpu { .. }) {
-        crate::cpu::keep_integers_narrow(&module);
+    match target {
+        Target::Cpu { .. } => crate::cpu::keep_integers_narrow(&module),
+        Target::Gpu { .. } => module.set_native_widths(crate::gpu::NATIVE_WIDTHS),
     }
     module.run_passes(CLEAN_UP, None);
     if matches!(target, Target::Cpu { .. }) {

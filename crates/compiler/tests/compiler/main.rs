@@ -7,6 +7,7 @@ mod inputs;
 mod linking;
 mod program;
 mod ptx;
+mod ptx_speed;
 mod shared_object;
 mod vectoriser;
 

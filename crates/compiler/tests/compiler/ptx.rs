@@ -9,7 +9,7 @@ use sluice_compiler::compile;
 
 use super::request;
 
-fn generate(source: &str, options: &str, capability: u32) -> Result<(String, Program), String> {
+pub fn generate(source: &str, options: &str, capability: u32) -> Result<(String, Program), String> {
     let target = Some(Target::Gpu { capability });
     let response = compile(&Request { target, ..request(source, options) });
     let executable = response.output.ok_or(response.log)?.executable.unwrap();
@@ -17,7 +17,7 @@ fn generate(source: &str, options: &str, capability: u32) -> Result<(String, Pro
 }
 
 /// Returns the PTX once `ptxas` has accepted it.
-fn assembled(source: &str, options: &str, capability: u32) -> String {
+pub fn assembled(source: &str, options: &str, capability: u32) -> String {
     let (ptx, _) = generate(source, options, capability).unwrap();
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("program.ptx"), &ptx).unwrap();

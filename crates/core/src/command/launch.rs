@@ -7,7 +7,7 @@ use sluice_abi::observe::Observer;
 use sluice_device::{Command, Info, KernelLaunch, Observed};
 
 use super::pending::{Action, Pending};
-use super::{Accesses, Enqueued, Request};
+use super::{Access, Accesses, Enqueued, Request};
 use crate::kernel::Entry;
 use crate::memory::{HOST, Mode};
 use crate::{Error, Kernel, Mem, Result, require};
@@ -64,6 +64,20 @@ fn volume([x, y, z]: [u64; 3]) -> Option<u64> {
     x.checked_mul(y)?.checked_mul(z)
 }
 
+/// Whether no access that may write overlaps another. A pointer into shared virtual memory may be
+/// unaligned, and may lead to others.
+fn are_apart(accesses: &[Access]) -> bool {
+    let clash = |one: &Access, other: &Access| {
+        Arc::ptr_eq(&one.mem.storage, &other.mem.storage)
+            && (one.mode != Mode::Read || other.mode != Mode::Read)
+            && one.range.start < other.range.end
+            && other.range.start < one.range.end
+    };
+    accesses.iter().enumerate().all(|(index, one)| {
+        !one.mem.storage.is_shared && !accesses[..index].iter().any(|other| clash(one, other))
+    })
+}
+
 impl Request<'_> {
     /// Runs a kernel with the arguments that it has now.
     pub fn launch(self, kernel: &Kernel, range: &NdRange) -> Result<Enqueued> {
@@ -87,6 +101,7 @@ impl Request<'_> {
             launch: Launch::new(range, default_queue.unwrap_or(0)),
             arguments,
             local_bytes: local_bytes as u32,
+            are_buffers_apart: !entry.description().shortcuts.is_empty() && are_apart(&accesses),
             nested: nested.clone(),
             printed: None,
             observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, entry)),

@@ -95,6 +95,7 @@ pub fn kernel(module: &Arc<dyn Module>, gate: &'static AtomicI32) -> Command {
         launch: Launch::new(range, 0),
         arguments: ArgumentBlock::from_slice(&[gate.as_ptr() as u64]),
         local_bytes: 0,
+        are_buffers_apart: false,
         nested: None,
         printed: None,
         observed: None,

@@ -25,6 +25,7 @@ mod random_graphs;
 mod random_kernels;
 mod shared_memory;
 mod sharing;
+mod shortcuts;
 mod sub_devices;
 mod transfers;
 mod work_items;

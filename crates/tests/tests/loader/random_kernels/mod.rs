@@ -17,7 +17,7 @@ const LIMIT_SECONDS: u32 = 3600;
 const SHAPES: [([usize; 2], [usize; 2]); 4] =
     [([128, 2], [64, 2]), ([92, 3], [37, 2]), ([44, 5], [16, 4]), ([8, 3], [2, 3])];
 
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     let seeds = std::env::var("SLUICE_TEST_SEEDS").unwrap_or("0..12".to_owned());
     let (first, end) = seeds.split_once("..").expect("seeds are given as `FIRST..END`");
     first.parse().expect("a number")..end.parse().expect("a number")

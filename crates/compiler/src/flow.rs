@@ -97,6 +97,11 @@ impl Flow {
         self.loops.iter().rev().filter(move |found| (found.header..=found.end).contains(&node))
     }
 
+    /// Every loop, outer ones first.
+    pub fn loops(&self) -> &[Loop] {
+        &self.loops
+    }
+
     /// The loop that a node is the header or the end of.
     pub fn loop_at(&self, node: Node) -> Option<&Loop> {
         self.loops_around(node).next().filter(|found| found.header == node || found.end == node)

@@ -1,0 +1,94 @@
+//! Tells the optimiser what a plain launch promises of buffers: they are aligned, and apart.
+//!
+//! Each access is marked, and not the pointer. So a barrier or a fence, which has no mark, still
+//! counts as changing every buffer that the kernel can write.
+
+use std::collections::HashMap;
+
+use sluice_abi::launch::MEMORY_ALIGN;
+use sluice_abi::program::{Argument, ArgumentKind, Kernel};
+
+use super::pointers::{address, is_private, is_simple_load, origin, writes_elsewhere};
+use crate::flow::Flow;
+use crate::ir::{Opcode, Type, Value, space};
+
+/// Marks the accesses of `item` that go to one known buffer.
+pub fn mark(item: Value, kernel: &Kernel) {
+    let buffers = loads_of_buffers(item, kernel);
+    for load in buffers.keys() {
+        load.set_metadata("align", Value::node(&[Value::u64(MEMORY_ALIGN.into())]));
+    }
+    let buffer_of = |pointer| origin(pointer).and_then(|object| buffers.get(&object));
+    // A pointer that an earlier launch left in memory might lead to any buffer.
+    let is_known = |pointer: Value| {
+        pointer.ty().address_space() == space::LOCAL
+            || is_private(pointer)
+            || buffer_of(pointer).is_some()
+    };
+    let knows_all_writes =
+        !item.instructions().into_iter().any(|it| writes_elsewhere(it, is_known));
+
+    let domain = Value::node(&[Value::text("buffers")]);
+    let scopes = |wanted: &dyn Fn(u32) -> bool| {
+        let all = kernel.arguments.iter().filter(|argument| is_buffer(argument));
+        let names = all.filter(|it| wanted(it.offset)).map(|it| format!("buffer {}", it.offset));
+        let scopes = names.map(|name| Value::node(&[Value::text(&name), domain]));
+        Value::node(&scopes.collect::<Vec<_>>())
+    };
+    for access in item.instructions() {
+        let Some(buffer) = address(access).and_then(buffer_of) else { continue };
+        if access.is_volatile() || access.is_atomic() {
+            continue;
+        }
+        access.set_metadata("alias.scope", scopes(&|offset| offset == buffer.offset));
+        access.set_metadata("noalias", scopes(&|offset| offset != buffer.offset));
+        let is_read_only = buffer.kind != ArgumentKind::Global { may_write: true };
+        if is_read_only && knows_all_writes && is_simple_load(access) {
+            access.set_metadata("invariant.load", Value::node(&[]));
+        }
+    }
+}
+
+/// Whether `item` may access two places in one buffer, or read a buffer after it has written.
+/// Only then can the marks let accesses be joined or moved.
+pub fn may_gain(item: Value, kernel: &Kernel, flow: &Flow) -> bool {
+    let buffers = loads_of_buffers(item, kernel);
+    let (mut places, mut has_written) = (HashMap::new(), false);
+    flow.instructions().any(|(node, access)| {
+        let Some(place) = address(access) else { return false };
+        let Some(buffer) = origin(place).and_then(|it| buffers.get(&it)) else { return false };
+        let is_load = access.is(Opcode::LLVMLoad);
+        has_written |= !is_load;
+        is_load && has_written
+            || *places.entry(buffer.offset).or_insert(place) != place
+            || flow.loops_around(node).next().is_some()
+    })
+}
+
+fn is_buffer(argument: &Argument) -> bool {
+    matches!(argument.kind, ArgumentKind::Global { .. } | ArgumentKind::Constant)
+}
+
+/// The instructions that take a buffer's address from the argument block.
+fn loads_of_buffers(item: Value, kernel: &Kernel) -> HashMap<Value, &Argument> {
+    let block = item.parameters()[0];
+    let offset_of = |pointer: Value| match pointer {
+        _ if pointer == block => Some(0),
+        _ if pointer.is(Opcode::LLVMGetElementPtr) => match pointer.operands()[..] {
+            [base, bytes] if base == block && pointer.gep_source_type() == Type::i8() => {
+                bytes.as_uint()
+            }
+            _ => None,
+        },
+        _ => None,
+    };
+    let loads = item.instructions().into_iter().filter(|load| load.is(Opcode::LLVMLoad));
+    loads
+        .filter(|load| load.ty().is_pointer())
+        .filter_map(|load| {
+            let offset = offset_of(load.operand(0))?;
+            let is_it = |it: &&Argument| u64::from(it.offset) == offset && is_buffer(it);
+            Some((load, kernel.arguments.iter().find(is_it)?))
+        })
+        .collect()
+}

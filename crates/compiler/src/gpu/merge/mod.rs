@@ -1,0 +1,190 @@
+//! Makes one block run several neighbouring groups, each thread a work-item from each.
+//!
+//! The work-items are interleaved instruction by instruction. So their loads are under way
+//! together, and what they have in common is done once: a barrier, a loop's counter, a test on the
+//! local id, a load from one address. Groups may run in any order, so this is one of the orders
+//! that the program must allow for. Only waiting for another group could go wrong, and a kernel in
+//! which the work-items might leave a loop at different times is not merged.
+
+mod plan;
+mod weave;
+
+use sluice_abi::gpu::{GPU_MAX_MERGED_LOCAL_BYTES, MAX_PLAIN_SIZE, Shortcut};
+use sluice_abi::program::Kernel;
+
+use super::entry::within;
+use super::loops::UNROLL_FULLY;
+use super::memory::local_variables;
+use super::pointers::is_slow_load;
+use super::primitive_calls;
+use crate::Primitive::{self, *};
+use crate::flow::{Flow, Node};
+use crate::ir::{Builder, IntPredicate, Linkage, Machine, Module, Opcode, Place, Type, Value};
+
+use plan::Plan;
+
+/// The most instructions in a merged function.
+const MAX_SIZE: usize = 4000;
+
+/// The item function for a block of several groups, if that is possible and likely to pay.
+///
+/// In it the primitives for the group id and the global id speak of blocks and threads.
+pub fn groups(
+    module: &Module,
+    item: Value,
+    kernel: &Kernel,
+    machine: &Machine,
+) -> Option<(Shortcut, Value)> {
+    let item = item.clone_function();
+    item.run_passes(UNROLL_FULLY, Some(machine));
+    item.run_passes("lower-switch,mergereturn,loop-simplify", None);
+    let variables = local_variables(module, item);
+    let flow = Flow::of(item)?;
+    let plans = [1, 0].into_iter().filter_map(|dim| Plan::new(item, &flow, &variables, dim));
+    // Along dimension 1 the work-items of an image filter share rows, which no plan can see.
+    let plan = plans.reduce(|rows, columns| {
+        if share_repeated(&columns) < 0.8 * share_repeated(&rows) { columns } else { rows }
+    })?;
+    let fits = |&groups: &u32| {
+        let size = flow.instructions().count() + groups as usize * plan.repeated().count();
+        size <= MAX_SIZE && groups * kernel.local_bytes <= GPU_MAX_MERGED_LOCAL_BYTES
+    };
+    let most = most_groups(&plan, kernel);
+    let groups = [4, 2].into_iter().filter(|&groups| groups <= most).find(fits)?;
+    let shortcut = Shortcut { groups, dimension: plan.dimension };
+    Some((shortcut, build(module, item, &plan, groups)))
+}
+
+/// How many groups are worth merging. Short work-items gain because more loads are under way and
+/// fewer blocks are started. Long ones gain only what they have in common.
+fn most_groups(plan: &Plan, kernel: &Kernel) -> u32 {
+    let has_loops = !plan.flow.loops().is_empty();
+    let loads = plan.repeated().filter(|&(_, instruction)| is_slow_load(instruction)).count();
+    match plan.repeated().count() {
+        _ if share_repeated(plan) < 0.7 => 4,
+        _ if has_loops && !kernel.has_barriers => 1,
+        _ if plan.has_adjacent_rows() && loads > 4 => 4,
+        ..=48 => 4,
+        49..=400 => 2,
+        _ => 1,
+    }
+}
+
+/// A guess at the share of a work-item's time that merging does not save.
+fn share_repeated(plan: &Plan) -> f64 {
+    let cost = |(node, instruction): (Node, Value)| {
+        let turns = 8f64.powi(plan.flow.loops_around(node).count() as i32);
+        let reads_data = instruction.is(Opcode::LLVMLoad) && !instruction.ty().is_pointer();
+        let is_barrier = Primitive::called_by(instruction) == Some(Barrier);
+        turns * if reads_data || is_barrier { 8.0 } else { 1.0 }
+    };
+    plan.repeated().map(cost).sum::<f64>() / plan.flow.instructions().map(cost).sum::<f64>()
+}
+
+fn build(module: &Module, item: Value, plan: &Plan, groups: u32) -> Value {
+    let merged = module.add_function(&format!("{}_merged", item.name()), item.value_type());
+    merged.set_linkage(Linkage::LLVMInternalLinkage);
+    merged.add_attribute(Place::Function, "convergent");
+    let [start, together, in_turn] =
+        ["entry", "together", "in_turn"].map(|name| merged.append_block(name));
+    let builder = Builder::at_end(start);
+    let ids = Ids::new(module, &builder, plan, groups);
+    builder.branch(ids.is_merged, together, in_turn);
+
+    builder.move_to_end(in_turn);
+    run_in_turn(&builder, item, plan, &ids);
+    builder.move_to_end(together);
+    weave::weave(module, builder, item, plan, &ids, in_turn);
+    merged
+}
+
+/// Which work-items a thread runs. All values are 32-bit.
+struct Ids {
+    dimension: usize,
+    groups: u32,
+    /// False in the blocks that run one of the groups that are left over.
+    is_merged: Value,
+    first_group: Value,
+    first_id: Value,
+    /// From one's global id to the next one's.
+    step: Value,
+    /// The ids in a block that is not merged.
+    only_group: Value,
+    only_id: Value,
+}
+
+impl Ids {
+    fn new(module: &Module, builder: &Builder, plan: &Plan, groups: u32) -> Self {
+        let ask = |primitive: fn(usize) -> Primitive| {
+            builder.trunc(primitive(plan.dimension).ask(module, builder), Type::i32())
+        };
+        let (block, items, thread) = (ask(GroupId), ask(LocalSize), ask(LocalId));
+        let merged_blocks = builder.udiv(ask(GroupCount), Value::u32(groups));
+        let id_in = |group| builder.add(builder.mul(group, items), thread);
+        let first_group = builder.mul(block, Value::u32(groups));
+        let only_group = builder.add(block, builder.mul(merged_blocks, Value::u32(groups - 1)));
+        let (first_id, step) = if plan.has_adjacent_rows() {
+            (builder.mul(ask(GlobalId), Value::u32(groups)), Value::u32(1))
+        } else {
+            (id_in(first_group), items)
+        };
+        Self {
+            dimension: plan.dimension,
+            groups,
+            is_merged: builder.icmp(IntPredicate::LLVMIntULT, block, merged_blocks),
+            first_group,
+            first_id,
+            step,
+            only_group,
+            only_id: id_in(only_group),
+        }
+    }
+
+    /// The group id and the global id of one of a merged thread's work-items.
+    fn of_copy(&self, builder: &Builder, copy: Value) -> [Value; 2] {
+        [
+            builder.add(self.first_group, copy),
+            builder.add(self.first_id, builder.mul(copy, self.step)),
+        ]
+    }
+
+    /// Pairs such ids with the primitives that give them.
+    fn answers(&self, builder: &Builder, [group, id]: [Value; 2]) -> [(Primitive, Value); 2] {
+        [(GroupId(self.dimension), group), (GlobalId(self.dimension), id)]
+            .map(|(primitive, value)| (primitive, within(builder, value, 0..MAX_PLAIN_SIZE)))
+    }
+}
+
+/// Runs a thread's work-items one after another: the only one in a block that is not merged, or
+/// all of them after they disagreed at a guard.
+fn run_in_turn(builder: &Builder, item: Value, plan: &Plan, ids: &Ids) {
+    let (before, merged) = (builder.block(), builder.block().function());
+    let own_calls = primitive_calls(merged);
+    let [body, end] = ["turn", ""].map(|name| merged.append_block(name));
+    builder.jump(body);
+
+    builder.move_to_end(body);
+    let copy = builder.phi(Type::i32());
+    let repeats = if plan.has_guards() { ids.is_merged } else { Value::bool(false) };
+    let ([group, id], only) = (ids.of_copy(builder, copy), [ids.only_group, ids.only_id]);
+    let chosen = [builder.select(repeats, group, only[0]), builder.select(repeats, id, only[1])];
+    let answers = ids.answers(builder, chosen);
+    let call = builder.call(item, &merged.parameters());
+    let next = builder.add(copy, Value::u32(1));
+    copy.add_incoming(Value::u32(0), before);
+    copy.add_incoming(next, body);
+    let has_more = builder.icmp(IntPredicate::LLVMIntULT, next, Value::u32(ids.groups));
+    let repeat = builder.branch(builder.and(repeats, has_more), body, end);
+    let rolled = Value::node(&[Value::text("llvm.loop.unroll.disable")]);
+    repeat.set_metadata("llvm.loop", Value::loop_node(&[rolled]));
+    Builder::at_end(end).ret_void();
+
+    call.inline();
+    for (call, primitive) in
+        primitive_calls(merged).into_iter().filter(|it| !own_calls.contains(it))
+    {
+        if let Some(&(_, answer)) = answers.iter().find(|(asked, _)| *asked == primitive) {
+            call.replace_with(answer);
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Finds what the work-items of one thread have in common, and what to do where they may part.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::Primitive::{self, *};
+use crate::flow::{Flow, Node};
+use crate::gpu::pointers::{accesses, is_pure, is_simple_load, is_slow_load};
+use crate::ir::{Block, Opcode, Place, Value};
+
+/// Why a value may differ between the work-items. One that cannot is *common*.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    /// It is computed from their ids, so a test on it mostly has one outcome for all.
+    Ids,
+    /// It depends on what is in memory, or on the way that they took.
+    Data,
+}
+
+/// What is done at a branch whose condition is not common.
+#[derive(Debug)]
+pub enum Fork {
+    /// They go on together if they agree. If not, each starts again alone, which is sound because
+    /// nothing has been written yet. This suits tests such as `if (i < count)`.
+    Guard,
+    /// Each in turn runs the blocks from here to where the ways meet.
+    Detour { blocks: Vec<Block>, meeting: Block },
+}
+
+/// How to merge groups along one dimension.
+pub struct Plan<'a> {
+    pub flow: &'a Flow,
+    pub dimension: usize,
+    /// Whether it matters to a work-item which group it is in.
+    sees_groups: bool,
+    /// By the branch's block.
+    pub forks: HashMap<Block, Fork>,
+    /// Holds the variables of which each work-item needs its own copy, too.
+    differing: HashMap<Value, Cause>,
+}
+
+impl<'a> Plan<'a> {
+    /// The plan for `item`, which uses these `local` variables, if it can be merged.
+    pub fn new(item: Value, flow: &'a Flow, variables: &[Value], dimension: usize) -> Option<Self> {
+        let instructions = item.instructions();
+        let primitives = || instructions.iter().copied().filter_map(Primitive::called_by);
+        let has_id = primitives().any(|it| it == GlobalId(dimension) || it == GroupId(dimension));
+        if !has_id || !instructions.iter().copied().all(may_be_interleaved) {
+            return None;
+        }
+        let cooperates = !variables.is_empty()
+            || instructions.iter().copied().any(is_collective)
+            || primitives().any(|it| it == LocalArguments);
+        let sees_groups =
+            cooperates || primitives().any(|it| matches!(it, LocalId(_) | GroupId(_)));
+        let mut plan =
+            Self { flow, dimension, sees_groups, forks: HashMap::new(), differing: HashMap::new() };
+        let first_write = flow.instructions().find(|&(_, it)| has_lasting_effect(it));
+        let first_write = first_write.map_or(flow.sink(), |(node, _)| node);
+        let restartable = if cooperates { 0 } else { first_write };
+
+        // What is written to a variable shows only once the values are known, and changes them.
+        loop {
+            let known = plan.differing.clone();
+            plan.find_differences();
+            plan.find_forks(restartable)?;
+            for &variable in variables {
+                let is_common = accesses(variable).is_some_and(|accesses| {
+                    let mut writes = accesses.into_iter().filter(|&it| !is_simple_load(it));
+                    writes.all(|it| it.block().function() != item || plan.is_done_once(it))
+                });
+                plan.differing.extend((!is_common).then_some((variable, Cause::Data)));
+            }
+            if plan.differing == known {
+                return Some(plan);
+            }
+        }
+    }
+
+    /// Whether each work-item needs its own copy of an instruction or a variable.
+    pub fn differs(&self, value: Value) -> bool {
+        self.differing.contains_key(&value)
+    }
+
+    /// Whether a thread may have to start again.
+    pub fn has_guards(&self) -> bool {
+        self.forks.values().any(|fork| matches!(fork, Fork::Guard))
+    }
+
+    /// Whether a thread takes neighbouring rows, and not the same row of each group. Columns are
+    /// never dealt out so, since neighbouring threads must access neighbouring addresses.
+    pub fn has_adjacent_rows(&self) -> bool {
+        self.dimension > 0 && !self.sees_groups
+    }
+
+    /// The instructions that are done for each work-item.
+    pub fn repeated(&self) -> impl Iterator<Item = (Node, Value)> {
+        self.flow.instructions().filter(|&(_, instruction)| !self.is_done_once(instruction))
+    }
+
+    fn is_done_once(&self, instruction: Value) -> bool {
+        let holds_it = |fork: &Fork| match fork {
+            Fork::Detour { blocks, .. } => blocks.contains(&instruction.block()),
+            Fork::Guard => false,
+        };
+        !self.differs(instruction) && !self.forks.values().any(holds_it)
+    }
+
+    fn find_differences(&mut self) {
+        for (_, instruction) in self.flow.instructions() {
+            let operands = instruction.operands().into_iter();
+            let inherited = operands.filter_map(|it| self.differing.get(&it).copied()).max();
+            let own = match Primitive::called_by(instruction) {
+                Some(GlobalId(dim) | GroupId(dim)) if dim == self.dimension => Some(Cause::Ids),
+                Some(LocalArguments) => Some(Cause::Data),
+                Some(_) => None,
+                None if is_simple_load(instruction) => inherited.and(Some(Cause::Data)),
+                None => must_be_repeated(instruction).then_some(Cause::Data),
+            };
+            if let Some(cause) = own.max(inherited) {
+                let known = self.differing.entry(instruction).or_insert(cause);
+                *known = cause.max(*known);
+            }
+        }
+    }
+
+    /// A thread can start again from any node before `restartable`.
+    fn find_forks(&mut self, restartable: Node) -> Option<()> {
+        let flow = self.flow;
+        for (node, branch) in flow.instructions() {
+            let Some(&cause) = branch.condition().and_then(|it| self.differing.get(&it)) else {
+                continue;
+            };
+            let (between, meeting) = (nodes_between(flow, node), flow.block(flow.meeting(node))?);
+            if flow.loops_around(node).any(|around| between.contains(&around.end)) {
+                return None;
+            }
+            let blocks: Vec<_> = between.iter().filter_map(|&node| flow.block(node)).collect();
+            let has_loop = blocks.len() < between.len();
+            let mut inside = blocks.iter().flat_map(|block| block.instructions());
+            let furthest = flow.loops_around(node).last().map_or(node, |outermost| outermost.end);
+            let can_guard = cause == Cause::Ids && furthest < restartable;
+            let fork = if can_guard && (has_loop || inside.clone().any(is_slow_load)) {
+                Fork::Guard
+            } else if has_loop || inside.any(is_collective) {
+                return None;
+            } else {
+                self.differing.extend(meeting.phis().into_iter().map(|phi| (phi, Cause::Data)));
+                Fork::Detour { blocks, meeting }
+            };
+            self.forks.insert(branch.block(), fork);
+        }
+        Some(())
+    }
+}
+
+/// The nodes on the ways from a branch to where they meet.
+fn nodes_between(flow: &Flow, branch: Node) -> BTreeSet<Node> {
+    let (mut pending, mut found) = (flow.successors(branch).to_vec(), BTreeSet::new());
+    while let Some(node) = pending.pop() {
+        if node != flow.meeting(branch) && found.insert(node) {
+            pending.extend(flow.successors(node));
+        }
+    }
+    found
+}
+
+/// Private arrays are slow enough without more of them. Inline assembly may ask for the block's
+/// id, and a function that is not inlined may wait for another group.
+fn may_be_interleaved(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Some(Opcode::LLVMCall) => instruction.called_function().is_some_and(is_pure),
+        opcode => opcode != Some(Opcode::LLVMAlloca),
+    }
+}
+
+/// Whether it involves the other threads of the block or the warp.
+fn is_collective(instruction: Value) -> bool {
+    instruction.called_function().is_some_and(|callee| {
+        Primitive::of_function(callee) == Some(Barrier)
+            || callee.name().ends_with("sreg.laneid")
+            || callee.is_intrinsic() && callee.has_attribute(Place::Function, "convergent")
+    })
+}
+
+/// Whether doing it twice with the same operands is not the same as doing it once.
+fn must_be_repeated(instruction: Value) -> bool {
+    let is_access = instruction.is(Opcode::LLVMLoad) || instruction.is(Opcode::LLVMStore);
+    instruction.is_atomic()
+        || is_access && instruction.is_volatile()
+        || instruction.called_function().is_some_and(Value::is_intrinsic)
+            && instruction.has_side_effects()
+}
+
+fn has_lasting_effect(instruction: Value) -> bool {
+    instruction.is(Opcode::LLVMStore) || must_be_repeated(instruction)
+}

@@ -1,0 +1,96 @@
+//! What pointers point into, and what instructions do through them.
+
+use std::collections::HashSet;
+
+use crate::ir::{Opcode, Value, space};
+
+/// The one object that `pointer` is made from: a variable, an `alloca`, or a pointer that was
+/// loaded or returned.
+pub fn origin(pointer: Value) -> Option<Value> {
+    use Opcode::*;
+    let (mut pending, mut seen, mut found) = (vec![pointer], HashSet::new(), None);
+    while let Some(pointer) = pending.pop() {
+        match pointer.opcode() {
+            _ if !seen.insert(pointer) => {}
+            Some(LLVMGetElementPtr | LLVMAddrSpaceCast) => pending.push(pointer.operand(0)),
+            Some(LLVMPHI) => pending.extend(pointer.operands()),
+            Some(LLVMSelect) => pending.extend(&pointer.operands()[1..]),
+            _ if found.replace(pointer).is_some() => return None,
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The address of a load, a store or an atomic update.
+pub fn address(access: Value) -> Option<Value> {
+    use Opcode::*;
+    match access.opcode()? {
+        LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg => Some(access.operand(0)),
+        LLVMStore => Some(access.operand(1)),
+        _ => None,
+    }
+}
+
+/// The loads, stores and calls that use `object`, unless its address is stored or becomes a number.
+pub fn accesses(object: Value) -> Option<Vec<Value>> {
+    use Opcode::*;
+    let (mut pending, mut seen, mut found) = (vec![object], HashSet::new(), Vec::new());
+    while let Some(pointer) = pending.pop() {
+        for user in pointer.users() {
+            match user.opcode()? {
+                LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMPHI | LLVMSelect => {
+                    pending.extend(seen.insert(user).then_some(user));
+                }
+                LLVMStore if user.operand(0) == pointer => return None,
+                LLVMCall if user.called_function().is_some_and(Value::is_intrinsic) => {
+                    found.push(user);
+                }
+                _ => found.push(address(user).is_some().then_some(user)?),
+            }
+        }
+    }
+    Some(found)
+}
+
+/// Whether `instruction` is a load that is neither volatile nor atomic.
+pub fn is_simple_load(instruction: Value) -> bool {
+    instruction.is(Opcode::LLVMLoad) && !instruction.is_volatile() && !instruction.is_atomic()
+}
+
+/// Whether `instruction` loads from a buffer, which takes hundreds of cycles.
+pub fn is_slow_load(instruction: Value) -> bool {
+    instruction.is(Opcode::LLVMLoad)
+        && origin(instruction.operand(0)).is_none_or(|object| object.is(Opcode::LLVMLoad))
+        && instruction.operand(0).ty().address_space() != space::LOCAL
+}
+
+/// Whether `instruction` may write memory other than through the pointers that `is_known` accepts.
+pub fn writes_elsewhere(instruction: Value, is_known: impl Fn(Value) -> bool) -> bool {
+    match instruction.called_function() {
+        Some(callee) if !callee.is_declaration() => !is_pure(callee),
+        _ if instruction.is_copy() => !is_known(instruction.operand(0)),
+        _ if instruction.is(Opcode::LLVMCall) => {
+            instruction.arguments().into_iter().any(|it| it.ty().is_pointer() && !is_known(it))
+        }
+        _ => !instruction.is(Opcode::LLVMLoad) && !address(instruction).is_none_or(is_known),
+    }
+}
+
+/// Whether `function` calls only intrinsics, and has no effect but on its own variables.
+pub fn is_pure(function: Value) -> bool {
+    function.instructions().into_iter().all(|instruction| match instruction.opcode() {
+        Some(Opcode::LLVMStore) => is_private(instruction.operand(1)),
+        Some(Opcode::LLVMCall)
+            if !instruction.called_function().is_some_and(Value::is_intrinsic) =>
+        {
+            false
+        }
+        _ => !instruction.has_side_effects(),
+    })
+}
+
+/// Whether `pointer` is known to be to a private variable.
+pub fn is_private(pointer: Value) -> bool {
+    origin(pointer).is_some_and(|object| object.is(Opcode::LLVMAlloca))
+}

@@ -1,0 +1,88 @@
+//! Decides which kernels get entries for plain launches.
+//!
+//! The driver compiles every entry when it loads a program. So a kernel gets only those that are
+//! likely to pay, and a program only so much extra code, which goes to its smallest kernels.
+
+use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, Shortcut};
+use sluice_abi::program::Kernel;
+
+use super::pointers::is_slow_load;
+use super::{buffers, entry, merge};
+use crate::LoweredKernel;
+use crate::flow::Flow;
+use crate::ir::{Linkage, Machine, Module, Value};
+
+/// The number of instructions after which a program gets no further shortcuts.
+const PROGRAM_BUDGET: usize = 8000;
+/// The most instructions in a kernel that gets any.
+const MAX_KERNEL: usize = 1500;
+/// A larger kernel has too many values alive to be merged, or to be held to a number of registers.
+const MAX_SMALL_KERNEL: usize = 600;
+
+/// Adds the shortcuts, lists them in each kernel's description, and returns their entries.
+pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) -> Vec<Value> {
+    let mut candidates: Vec<_> = kernels.iter_mut().filter(|found| may_have_any(found)).collect();
+    candidates.sort_by_cached_key(|candidate| size(candidate.item));
+    let (mut entries, mut spent) = (Vec::new(), 0);
+    for LoweredKernel { item, kernel } in candidates {
+        if spent >= PROGRAM_BUDGET {
+            break;
+        }
+        let item = plain_copy(*item);
+        let Some(flow) = Flow::of(item) else { continue };
+        let is_small = size(item) <= MAX_SMALL_KERNEL;
+        buffers::mark(item, kernel);
+        let single = buffers::may_gain(item, kernel, &flow).then_some((Shortcut::SINGLE, item));
+        let merged = is_small.then(|| merge::groups(module, item, kernel, machine)).flatten();
+        for (shortcut, code) in merged.into_iter().chain(single) {
+            let entry = entry::of_shortcut(module, kernel, shortcut, code);
+            if is_small && loads_in_a_loop(&flow) {
+                offer_registers(entry, kernel);
+            }
+            spent += size(code);
+            entries.push(entry);
+            kernel.shortcuts.push(shortcut);
+        }
+    }
+    entries
+}
+
+fn loads_in_a_loop(flow: &Flow) -> bool {
+    let mut loads = flow.instructions().filter(|&(_, instruction)| is_slow_load(instruction));
+    loads.any(|(node, _)| flow.loops_around(node).next().is_some())
+}
+
+/// Left alone, the driver saves registers by issuing each load just before its use. Given a limit,
+/// it uses what it needs to issue the loads of an unrolled loop together.
+fn offer_registers(entry: Value, kernel: &Kernel) {
+    const IN_A_BLOCK: u32 = 64 << 10;
+    let items =
+        kernel.required_group.map_or(1, |sides| sides.into_iter().fold(1, u32::saturating_mul));
+    let most = (IN_A_BLOCK / items.clamp(512, GPU_MAX_GROUP_ITEMS).next_power_of_two()).to_string();
+    entry.add_string_attribute("nvvm.maxnreg", &most);
+}
+
+fn may_have_any(LoweredKernel { item, kernel }: &LoweredKernel) -> bool {
+    !kernel.is_block && !kernel.enqueues && kernel.formats.is_empty() && size(*item) <= MAX_KERNEL
+}
+
+fn size(function: Value) -> usize {
+    function.instructions().len()
+}
+
+/// A copy of `item` without what `restrict` and lifetimes say, which holds for one work-item only.
+fn plain_copy(item: Value) -> Value {
+    let copy = item.clone_function();
+    copy.set_linkage(Linkage::LLVMInternalLinkage);
+    for instruction in copy.instructions() {
+        instruction.remove_metadata("alias.scope");
+        instruction.remove_metadata("noalias");
+        let callee = instruction.called_function();
+        let name = callee.and_then(Value::intrinsic_name).unwrap_or_default();
+        if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {
+            instruction.erase();
+        }
+    }
+    copy.run_passes("loop-simplify", None);
+    copy
+}

@@ -1,0 +1,86 @@
+//! Which of a kernel's entries a launch takes.
+
+use sluice_abi::gpu::{GPU_MAX_MERGED_LOCAL_BYTES, MAX_PLAIN_SIZE, Shortcut};
+use sluice_abi::launch::{Launch, MEMORY_ALIGN};
+use sluice_device::{KernelLaunch, Module};
+
+use crate::launch::{MAX_GRID, Shape};
+use crate::module::GpuModule;
+
+/// Merging groups must leave each multiprocessor about this many threads to switch between.
+const LEAST_THREADS: u64 = 448;
+
+/// The shape of the launch's one grid, if it can take a shortcut.
+pub(crate) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape> {
+    let launch = &command.launch;
+    if !command.are_buffers_apart || !has_plain_range(launch) {
+        return None;
+    }
+    let declared = module.program().kernels[command.kernel].local_bytes;
+    let area = command.local_bytes.next_multiple_of(MEMORY_ALIGN);
+    let (shortcut, function) = module.shortcuts(command.kernel).find(|&(shortcut, function)| {
+        launch.range.group_items() <= function.max_threads.into()
+            && (shortcut == Shortcut::SINGLE
+                || (declared + area) * shortcut.groups <= GPU_MAX_MERGED_LOCAL_BYTES
+                    && fills_the_gpu(shortcut, launch, module.multiprocessors().into()))
+    })?;
+    Some(Shape {
+        function: function.handle,
+        blocks: shortcut.blocks(launch.group_count).map(|blocks| blocks as u32),
+        threads: launch.range.local_size,
+        shared_bytes: if shortcut == Shortcut::SINGLE {
+            command.local_bytes
+        } else {
+            area * shortcut.groups
+        },
+    })
+}
+
+fn has_plain_range(Launch { range, group_count, .. }: &Launch) -> bool {
+    (0..3).all(|dim| {
+        range.global_offset[dim] == 0
+            && range.global_size[dim] <= MAX_PLAIN_SIZE.into()
+            && group_count[dim] <= MAX_GRID[dim]
+            && group_count[dim] * u64::from(range.local_size[dim]) == range.global_size[dim]
+    })
+}
+
+/// Whether enough merged blocks are left to keep every multiprocessor busy.
+fn fills_the_gpu(shortcut: Shortcut, launch: &Launch, multiprocessors: u64) -> bool {
+    let blocks = launch.groups() / u64::from(shortcut.groups);
+    launch.group_count[shortcut.dimension] >= shortcut.groups.into()
+        && blocks >= multiprocessors * 7 / 4
+        && blocks * launch.range.group_items() >= multiprocessors * LEAST_THREADS
+}
+
+#[cfg(test)]
+mod tests {
+    use sluice_abi::launch::Range;
+
+    use super::*;
+
+    fn launch(global_size: [u64; 3], local_size: [u32; 3]) -> Launch {
+        Launch::new(Range { global_size, local_size, ..Range::default() }, 0)
+    }
+
+    #[test]
+    fn a_plain_range_is_one_grid_of_full_groups_from_zero() {
+        let mut plain = launch([1 << 30, 65_535, 1], [256, 1, 1]);
+        assert!(has_plain_range(&plain));
+        plain.range.global_offset[2] = 1;
+        assert!(!has_plain_range(&plain));
+        assert!(!has_plain_range(&launch([1 << 31, 1, 1], [256, 1, 1])));
+        assert!(!has_plain_range(&launch([256, 65_536, 1], [256, 1, 1])));
+        assert!(!has_plain_range(&launch([256, 3, 1], [128, 2, 1])));
+    }
+
+    #[test]
+    fn groups_are_merged_only_when_there_are_plenty() {
+        let rows = Shortcut { groups: 4, dimension: 1 };
+        let fills = |global, local| fills_the_gpu(rows, &launch(global, local), 132);
+        assert!(fills([512, 512, 1], [16, 16, 1]));
+        assert!(!fills([512, 256, 1], [8, 8, 1]));
+        assert!(!fills([512, 512, 1], [32, 32, 1]));
+        assert!(!fills([1 << 24, 3, 1], [256, 1, 1]));
+    }
+}

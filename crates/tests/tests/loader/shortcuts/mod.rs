@@ -1,0 +1,169 @@
+//! The GPU's faster entries for plain launches must give what the general one gives, and must not
+//! be taken for any other launch.
+
+mod random;
+
+use std::ptr::null_mut;
+
+use sluice_tests::sys::*;
+use sluice_tests::{Cl, Devices, Local, Range, call, check, test};
+
+/// Enough work-items for groups to be merged on any GPU.
+const MANY: usize = 1 << 19;
+
+fn counting(count: usize) -> Vec<u32> {
+    (0..count as u32).collect()
+}
+
+test!(a_store_is_seen_through_an_overlapping_argument);
+fn a_store_is_seen_through_an_overlapping_argument(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global uint *to, global const uint *from, uint shift) {
+            size_t i = 2 * get_global_id(0);
+            uint before = from[i + shift];
+            to[i] = before + 1;
+            to[i + 1] = from[i + shift];
+        }",
+    );
+    for (items, shift) in [(64, 0), (64, 32), (MANY, 0), (MANY, 32)] {
+        let whole = cl.buffer(&counting(2 * items + shift));
+        let to = if shift == 0 { whole.clone() } else { whole.part(shift..2 * items + shift) };
+        cl.run(kernel.args(&[&to, &whole, &(shift as u32)]), items);
+        let expected = (shift as u32..).map(|index| index | 1).take(2 * items);
+        assert!(cl.read(&to).into_iter().eq(expected), "{items} items, shifted by {shift}");
+    }
+}
+
+test!(a_shared_pointer_need_not_be_aligned);
+fn a_shared_pointer_need_not_be_aligned(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global uint *x, global uint *out) {
+            if (out) *out = x[0] + x[1] + x[2] + x[3];
+            else x[0] = 1, x[1] = 2, x[2] = 3, x[3] = 4;
+        }",
+    );
+    let (shared, out) = (call!(clSVMAlloc(cl.context, 0, 64, 0)), cl.zeroed::<u32>(1));
+    check!(clSetKernelArgSVMPointer(kernel.0, 0, shared.wrapping_byte_add(4)));
+    for out in [null_mut(), out.raw()] {
+        check!(clSetKernelArg(kernel.0, 1, size_of::<cl_mem>(), (&raw const out).cast()));
+        cl.run(&kernel, 1);
+    }
+    assert_eq!(cl.read(&out), [10]);
+}
+
+test!(a_barrier_shows_what_others_wrote_to_a_buffer);
+fn a_barrier_shows_what_others_wrote_to_a_buffer(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global uint *x, global uint *out) {
+            size_t i = get_global_id(0);
+            uint before = x[i ^ 63];
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            x[i] += 5;
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[i] = x[i ^ 63] - before;
+        }",
+    );
+    for items in [64, MANY] {
+        let (values, out) = (cl.buffer(&counting(items)), cl.zeroed::<u32>(items));
+        cl.run(kernel.args(&[&values, &out]), Range::grouped([items], [64]));
+        assert!(cl.read(&out).iter().all(|&change| change == 5));
+    }
+}
+
+test!(every_range_gives_each_work_item_its_own_ids);
+fn every_range_gives_each_work_item_its_own_ids(cl: &Cl) {
+    // The first may be dealt out by row, and the second only by group.
+    for group in ["0", "get_group_id(1) * get_enqueued_local_size(1) + get_local_id(1) - y"] {
+        let kernel = cl.kernel(&format!(
+            "kernel void run(global uint *out, uint rows) {{
+                size_t y = get_global_id(1) - get_global_offset(1);
+                if (y < rows) out[get_global_linear_id()] += get_global_id(1) + 1 + ({group});
+            }}"
+        ));
+        // Groups left over, a partial group, an offset, and more rows than a grid holds.
+        let cases = [
+            (512, 1024, 4, 0),
+            (512, 1036, 4, 0),
+            (512, 1027, 4, 0),
+            (512, 1024, 4, 9),
+            (32, 70_000, 1, 0),
+        ];
+        for (width, height, side, offset) in cases {
+            let (out, rows) = (cl.zeroed::<u32>(width * height), height - 3);
+            let range = Range::grouped([width, height], [32, side]).offset([0, offset]);
+            cl.run(kernel.args(&[&out, &(rows as u32)]), range);
+            let row =
+                |y| std::iter::repeat_n(if y < rows { (y + offset + 1) as u32 } else { 0 }, width);
+            assert!(cl.read(&out).into_iter().eq((0..height).flat_map(row)), "{height} rows");
+        }
+    }
+}
+
+test!(ids_beyond_32_bits_are_whole.only(Devices::Gpu));
+fn ids_beyond_32_bits_are_whole(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global ulong *out) {
+            if (get_global_id(0) == get_global_size(0) - 1) *out = get_global_id(0);
+        }",
+    );
+    let out = cl.zeroed::<u64>(1);
+    for items in [1 << 30, 1 << 31, (1 << 32) + 1024] {
+        cl.run(kernel.args(&[&out]), items);
+        assert_eq!(cl.read(&out), [items as u64 - 1]);
+    }
+}
+
+test!(each_merged_group_has_its_own_local_arguments);
+fn each_merged_group_has_its_own_local_arguments(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global uint *x, local uint *first, local uint *second) {
+            size_t me = get_local_id(0);
+            first[me] = x[get_global_id(0)], second[me] = get_group_id(0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            x[get_global_id(0)] = first[49 - me] + second[0];
+        }",
+    );
+    // The last is too much local memory for a merged block.
+    for bytes in [200, 1000, 16_000] {
+        let values = cl.buffer(&counting(50 * 10_003));
+        let range = Range::grouped([50 * 10_003], [50]);
+        cl.run(kernel.args(&[&values, &Local(200), &Local(bytes)]), range);
+        let expected = (0..10_003).flat_map(|group| (0..50).map(move |me| group * 51 + 49 - me));
+        assert!(cl.read(&values).into_iter().eq(expected), "{bytes} bytes");
+    }
+}
+
+test!(a_strided_loop_ends_where_its_test_says);
+fn a_strided_loop_ends_where_its_test_says(cl: &Cl) {
+    let source = |ty| {
+        format!(
+            "kernel void run(global const uint *x, global uint *out, {ty} i, {ty} end, uint stride) {{
+                uint sum = 0;
+                for (; i < end; i += stride) sum = 3 * sum + x[i & 63];
+                out[0] = sum, out[1] = i;
+            }}"
+        )
+    };
+    let (values, out) = (cl.buffer(&counting(64)), cl.zeroed::<u32>(2));
+    for (ty, flip) in [("uint", 0), ("int", 1 << 31)] {
+        let kernel = cl.kernel(&source(ty));
+        // No turn, one, several, a wrap past the end, and a stride that runs backwards.
+        let cases = [
+            (9, 9, 1),
+            (3, 4, 70),
+            (2, 1000, 7),
+            (0, 64, 8),
+            (5, 0xf000_0000, 0x3100_0001),
+            (40, 50, !2),
+        ];
+        for (first, end, stride) in cases {
+            let (mut sum, mut index): (u32, u32) = (0, first);
+            while index < end {
+                sum = sum.wrapping_mul(3).wrapping_add(index & 63);
+                index = index.wrapping_add(stride);
+            }
+            cl.run(kernel.args(&[&values, &out, &(first ^ flip), &(end ^ flip), &stride]), 1);
+            assert_eq!(cl.read(&out), [sum, index ^ flip], "{ty} from {first}");
+        }
+    }
+}
