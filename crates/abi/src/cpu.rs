@@ -12,6 +12,12 @@ pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
 /// reads it and writes it back unchanged.
 pub const SLACK_BYTES: u32 = 4096;
 
+/// Where a child's record holds its [`Range`](crate::launch::Range). A
+/// [batch entry](crate::program::Kernel::batch_name) reads records itself.
+pub const RECORD_RANGE: usize = 32;
+/// Where a child's record holds its argument block.
+pub const RECORD_ARGUMENTS: usize = 96;
+
 /// Runs the groups `first..end` of a launch, numbered with dimension 0 fastest. A shared object
 /// exports one for each kernel, as [`Kernel::symbol`](crate::program::Kernel::symbol).
 pub type Entry = unsafe extern "C" fn(

@@ -67,6 +67,9 @@ pub struct Kernel {
     pub rival_widths: Vec<u32>,
     /// How many bytes a work-item writes on the CPU in whole cache lines that it does not read.
     pub streamed_bytes: u32,
+    /// On the CPU, how many children run side by side in its [batch entry](Self::batch_name), or 0
+    /// if it has none.
+    pub batch_width: u32,
     /// CPU scratch memory that a group needs whatever its size.
     pub scratch_per_group: u64,
     /// CPU scratch memory that a group needs for each lane.
@@ -78,7 +81,19 @@ pub struct Kernel {
 impl Kernel {
     /// The name of its entry in the native code.
     pub fn symbol(&self) -> String {
-        format!("sluice_kernel_{}", self.name)
+        Self::symbol_of(&self.name)
+    }
+
+    /// The same for any entry, given its name.
+    pub fn symbol_of(name: &str) -> String {
+        format!("sluice_kernel_{name}")
+    }
+
+    /// The name of a second entry that a block may have if its children all have one work-item.
+    /// Its argument block is the addresses of some children's records, and each work-item of its
+    /// one group runs one of them.
+    pub fn batch_name(&self) -> String {
+        format!("{}.batch", self.name)
     }
 
     /// Exchanges dimension 0 and the [`lane_dimension`](Self::lane_dimension).

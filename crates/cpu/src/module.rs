@@ -32,6 +32,8 @@ pub struct CpuModule {
 /// The native side of one kernel.
 pub struct Code {
     pub entry: Entry,
+    /// Its [batch entry](Kernel::batch_name).
+    pub batch: Option<Entry>,
     /// To judge by its last launch, this many work-items are too few to be worth sharing.
     pub brief_items: AtomicU64,
     pub trial: Trial,
@@ -40,6 +42,7 @@ pub struct Code {
 impl Code {
     /// Makes every run of the kernel go through `entry`.
     pub fn replace_entry(&mut self, entry: Entry) {
+        self.batch = None;
         self.entry = entry;
     }
 }
@@ -58,11 +61,16 @@ impl CpuModule {
         };
         // SAFETY: the compiler's shared objects run nothing when loaded or unloaded.
         let object = unsafe { SharedObject::load(executable) }.map_err(|e| failed(&*e))?;
+        let entry = |name: &str| {
+            // SAFETY: each such symbol is an `Entry`, and the module keeps the object loaded.
+            let entry = unsafe { object.library.get::<Entry>(Kernel::symbol_of(name).as_bytes()) };
+            entry.map(|entry| *entry).map_err(|e| failed(&e))
+        };
         let find = |kernel: &Kernel| {
-            // SAFETY: each kernel's symbol is an `Entry`, and the module keeps the object loaded.
-            let entry = unsafe { object.library.get::<Entry>(kernel.symbol().as_bytes()) };
+            let batch = (kernel.batch_width > 0).then(|| entry(&kernel.batch_name()));
             Ok(Code {
-                entry: *entry.map_err(|e| failed(&e))?,
+                entry: entry(&kernel.name)?,
+                batch: batch.transpose()?,
                 brief_items: AtomicU64::new(0),
                 trial: Trial::new(kernel),
             })
@@ -87,6 +95,11 @@ impl CpuModule {
 
     pub fn kernel(&self, index: usize) -> &Kernel {
         &self.program.kernels[index]
+    }
+
+    /// How many threads work at once.
+    pub fn cores(&self) -> usize {
+        self.cores
     }
 
     pub fn code(&self, index: usize) -> &Code {

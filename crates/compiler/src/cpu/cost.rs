@@ -1,6 +1,7 @@
 //! A guess at how long an item takes in vector code, and in scalar code.
 
 use super::analysis::{Flow, Node};
+use super::children::request::Request;
 use super::plan::{Analysed, length};
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
@@ -34,6 +35,7 @@ impl Cost {
                     (2.0 * filled, 0.0)
                 }
                 Some(LLVMLoad) => (0.0, 2.0),
+                _ if Request::of(found).is_some() => (0.0, 1.0),
                 Some(LLVMCall) if !is_elementwise_call(found) => (0.0, 4.0),
                 Some(LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg) => (0.0, 3.0),
                 _ if filled >= 1.0 => (0.0, 1.0),

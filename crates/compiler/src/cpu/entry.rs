@@ -13,7 +13,7 @@ use crate::Primitive;
 use crate::ir::{Builder, Type, Value, space};
 
 /// Fewer items than this in a row run faster one by one than in a vector.
-const FEWEST_MASKED: u64 = 3;
+pub const FEWEST_MASKED: u64 = 3;
 /// Vector code assumes that global ids in dimension 0, even of idle lanes, fit an `int`.
 const LARGEST_VECTOR_RANGE: u64 = (1 << 31) - 256;
 

@@ -5,6 +5,7 @@
 
 mod analysis;
 mod build;
+mod children;
 mod cost;
 mod direction;
 mod entry;
@@ -29,6 +30,7 @@ mod widen;
 use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
+use self::entry::FEWEST_MASKED;
 pub use self::explain::explain;
 pub use self::remarks::Vectorised;
 use self::target::Target;
@@ -58,7 +60,9 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         .filter(|&function| !is_item(function))
         .for_each(legalise::finish);
     let widths = sub_groups::Widths::new(&module, kernels.len());
-    let kernels = kernels.into_iter().map(|kernel| compile(&target, kernel, width));
+    let most_items = children::survey(&target, &kernels);
+    let kernels = kernels.into_iter().zip(most_items);
+    let kernels = kernels.map(|(kernel, most_items)| compile(&target, kernel, most_items, width));
     let (kernels, vectorised): (Vec<_>, _) = kernels.collect::<Result<_>>()?;
     widths.fill(&kernels);
     module.run_passes("globaldce", None);
@@ -78,15 +82,24 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
     Ok(Generated { machine: target.machine, module, kernels, vectorised })
 }
 
+/// `most_items` is the largest range that the kernel can be run over, if that is known.
 fn compile(
     target: &Target,
     lowered: LoweredKernel,
-    width: Option<u32>,
+    most_items: Option<u64>,
+    mut width: Option<u32>,
 ) -> Result<(Kernel, Vectorised)> {
     let LoweredKernel { item, mut kernel } = lowered;
 
     prepare::prepare(target, item, &mut kernel)?;
-    let build = if sub_groups::are_seen(item) { sub_groups::build } else { variants::build };
+    let sees_sub_groups = sub_groups::are_seen(item);
+    if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {
+        if items == 1 {
+            children::batch::build(target, item, &mut kernel, width);
+        }
+        width = Some(1);
+    }
+    let build = if sees_sub_groups { sub_groups::build } else { variants::build };
     let (variants, refusal) = build(target, item, &mut kernel, width);
     if let Some(refusal) = refusal {
         stage::note(format_args!("`{}` is not vectorised: {refusal}", kernel.name));

@@ -3,6 +3,7 @@
 use sluice_abi::cpu::MAX_GROUP_ITEMS;
 use sluice_abi::program::Kernel;
 
+use super::children::request;
 use super::entry::Variants;
 use super::group::{self, Group};
 use super::hook::Hook;
@@ -45,6 +46,7 @@ pub fn build(
         favourite = Favourite::ProbablyScalar;
     }
     let frame = private::place(target, item);
+    request::spill(target.module, item);
     legalise::finish(item);
     let scalar = group::build(target, kernel, item, 1, frame);
 
@@ -163,6 +165,7 @@ pub fn vector_group(
     let (wide, streamed_bytes) = wide?;
     stage::done("widened", target.module);
     target.run(wide, "mem2reg,adce");
+    request::spill(target.module, wide);
     legalise::finish(wide);
     if kernel.has_barriers {
         target.run(wide, "early-cse,instcombine,simplifycfg");

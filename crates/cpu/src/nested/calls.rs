@@ -15,6 +15,7 @@ use super::child::{ChildRef, Kind, Plan};
 use super::events::{EVENT_BYTES, EventId, Phase};
 use super::ledger::Change;
 use super::member::{Member, cost};
+use super::task::Task;
 use crate::arch;
 
 /// Makes an entry of [`CALLS`] from a method of [`Member`].
@@ -55,7 +56,10 @@ impl Member<'_> {
     unsafe fn enqueue(&mut self, request: *const ChildRequest) -> Result<i32, Stopped> {
         self.family.check()?;
         // SAFETY: the caller vouches for the request.
-        let result = unsafe { self.add(Kind::Kernel, &*request) };
+        let result = unsafe {
+            let has_event = (*request).event_out != 0;
+            self.add(if has_event { Kind::KernelWithEvent } else { Kind::Kernel }, &*request)
+        };
         if !matches!(result, Ok(0)) {
             self.family.ledger.count_refusal();
         }
@@ -76,8 +80,9 @@ impl Member<'_> {
         let (wait_list, event_out) = (wait_list as u64, event_out as u64);
         let request =
             ChildRequest { range, queue, wait_list, wait_count, event_out, ..Default::default() };
+        let kind = if event_out == 0 { Kind::Marker } else { Kind::MarkerWithEvent };
         // SAFETY: the caller vouches for both addresses.
-        unsafe { self.add(Kind::Marker, &request) }
+        unsafe { self.add(kind, &request) }
     }
 
     /// Records a child or a marker. Returns 0 or a `CLK_` code.
@@ -89,10 +94,11 @@ impl Member<'_> {
         let family = self.family;
         // SAFETY: the caller vouches for both lists.
         let (arguments, wait_list) = unsafe {
-            let arguments = borrow::<u8>(request.arguments, request.argument_bytes);
+            let arguments = borrow::<u64>(request.arguments, request.argument_bytes / 8);
             (arguments, borrow::<u64>(request.wait_list, request.wait_count))
         };
-        if !family.nested.queues.contains(&request.queue) {
+        let is_default = request.queue == family.root.launch.default_queue && request.queue != 0;
+        if !is_default && !family.nested.queues.contains(&request.queue) {
             return Ok(INVALID_QUEUE);
         }
         if !wait_list.iter().all(|&event| family.events.find(event).is_some()) {
@@ -100,13 +106,13 @@ impl Member<'_> {
         }
 
         // A marker is no work of the kernel's, so it does not hold the kernel's event open.
-        let outer = self.scope.event.filter(|_| kind == Kind::Kernel);
-        let own = (request.event_out != 0).then(|| self.create_event(Phase::Command, outer));
+        let outer = self.scope.event.filter(|_| kind.is_kernel());
+        let own = kind.has_event().then(|| self.create_event(Phase::Command, outer));
         let own = own.transpose()?;
-        let class = ChildRef::class(arguments.len().div_ceil(8), wait_list.len());
+        let class = self.class(arguments.len(), wait_list.len())?;
         let slot = self.take_slot(class)?;
         self.charge(cost(kind, class))?;
-        if kind == Kind::Kernel {
+        if kind.is_kernel() {
             self.take_claim();
         }
 
@@ -119,8 +125,7 @@ impl Member<'_> {
         // One more wait keeps the child back until this call is done, or else its parent.
         let waits = wait_list.len() as u64 + 1;
         // SAFETY: the class was chosen for these arguments.
-        let child =
-            unsafe { ChildRef::new((slot, class), (kind, own.is_some()), plan, arguments, waits) };
+        let child = unsafe { ChildRef::new((slot, class), kind, plan, arguments, waits) };
 
         let mut over = 0;
         for (index, &handle) in wait_list.iter().enumerate() {
@@ -140,7 +145,7 @@ impl Member<'_> {
             self.held.push(child);
         }
         if over > 0 && child.count_off(over) {
-            self.push(child);
+            self.share(Task::Start(child));
         }
         Ok(0)
     }
@@ -181,6 +186,7 @@ impl Member<'_> {
             && let Some(ending) = event.set_status(handle, status < 0)
         {
             self.follow_up(id, ending);
+            self.share_successor();
         }
         Ok(())
     }
@@ -223,7 +229,7 @@ impl Member<'_> {
 
     fn children_room(&mut self) -> Result<u64, Stopped> {
         self.family.check()?;
-        let each = cost(Kind::Kernel, ChildRef::class(0, 0)).bytes;
+        let each = cost(Kind::Kernel, self.class(0, 0)?).bytes;
         Ok((self.family.ledger.room(&self.family.balance()) / each) as u64)
     }
 }

@@ -5,11 +5,13 @@
 //! done, and it has been taken off every list, so no [`ChildRef`] to it is used again. A record
 //! does not wait for its descendants, so a chain of any length takes two.
 
+use std::mem::offset_of;
 use std::ops::Deref;
-use std::ptr::{NonNull, null_mut};
+use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
+use sluice_abi::cpu::{RECORD_ARGUMENTS, RECORD_RANGE};
 use sluice_abi::launch::Range;
 
 use super::events::EventId;
@@ -22,8 +24,23 @@ pub enum Kind {
     Root,
     /// A child kernel.
     Kernel,
+    /// A child kernel whose scope is its own event.
+    KernelWithEvent,
     /// A marker, whose range is empty.
     Marker,
+    /// A marker whose scope is its own event.
+    MarkerWithEvent,
+}
+
+impl Kind {
+    /// Whether it is a child kernel.
+    pub fn is_kernel(self) -> bool {
+        matches!(self, Self::Kernel | Self::KernelWithEvent)
+    }
+
+    pub fn has_event(self) -> bool {
+        matches!(self, Self::KernelWithEvent | Self::MarkerWithEvent)
+    }
 }
 
 /// What is known of a child when it is enqueued.
@@ -38,23 +55,23 @@ pub struct Plan {
 /// A record's header.
 #[repr(C)]
 pub struct Child {
-    pub range: Range,
     pub kernel: u32,
     pub local_bytes: u32,
     pub scope: Option<EventId>,
-    pub kind: Kind,
     pub class: Class,
-    /// Whether `scope` is its own event.
-    pub has_event: bool,
+    pub kind: Kind,
     /// Set if something that it waited for failed.
     pub is_doomed: AtomicBool,
     /// Until it starts, the things that it waits for. Then, the groups that have not ended.
     remaining: AtomicU64,
-    /// The first of the children that wait for its end, if it runs in several pieces.
-    held: AtomicPtr<Child>,
-    /// The next on its parent's list of those.
-    next_held: AtomicPtr<Child>,
+    /// Until it starts, the next of the children that wait for its parent's end. Then, if it has
+    /// several groups, the first of those that wait for its own.
+    link: AtomicPtr<Child>,
+    pub range: Range,
 }
+
+const _: () =
+    assert!(size_of::<Child>() == RECORD_ARGUMENTS && offset_of!(Child, range) == RECORD_RANGE);
 
 /// A child's place on an event's list of waiters.
 pub struct Edge {
@@ -68,6 +85,7 @@ pub struct EdgeRef(NonNull<Edge>);
 
 /// A record that has not been recycled.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct ChildRef(NonNull<Child>);
 
 // SAFETY: what changes in a shared header is atomic.
@@ -86,7 +104,10 @@ impl Deref for ChildRef {
 
 impl ChildRef {
     /// The size of a record with this many words of arguments and this many edges.
-    pub fn class(arguments: usize, edges: usize) -> Class {
+    #[inline]
+    pub fn class(arguments: usize, edges: usize) -> Option<Class> {
+        // Records of one size are not reused for another, so there must be few sizes.
+        let edges = if edges > 16 { edges.next_power_of_two() } else { edges };
         Class::fitting(size_of::<Child>() + arguments * 8 + edges * size_of::<Edge>())
     }
 
@@ -97,9 +118,9 @@ impl ChildRef {
     #[inline]
     pub unsafe fn new(
         (slot, class): (Slot, Class),
-        (kind, has_event): (Kind, bool),
+        kind: Kind,
         Plan { range, kernel, local_bytes, scope }: Plan,
-        arguments: &[u8],
+        arguments: &[u64],
         waits: u64,
     ) -> Self {
         let header = Child {
@@ -109,19 +130,27 @@ impl ChildRef {
             scope,
             kind,
             class,
-            has_event,
             is_doomed: AtomicBool::new(false),
             remaining: AtomicU64::new(waits),
-            held: AtomicPtr::default(),
-            next_held: AtomicPtr::default(),
+            link: AtomicPtr::default(),
         };
         let child = Self(slot.0.cast());
         // SAFETY: the slot is aligned and unshared, and the caller promises that it is big enough.
         unsafe {
             child.0.write(header);
-            child.arguments().copy_from_nonoverlapping(arguments.as_ptr(), arguments.len());
+            copy_words(arguments, child.arguments().cast());
         }
         child
+    }
+
+    /// # Safety
+    /// `address` must be that of a record that has not been recycled.
+    pub unsafe fn at(address: NonNull<u8>) -> Self {
+        Self(address.cast())
+    }
+
+    pub fn address(self) -> NonNull<u8> {
+        self.0.cast()
     }
 
     pub fn arguments(self) -> *mut u8 {
@@ -141,8 +170,9 @@ impl ChildRef {
         }
     }
 
-    /// Sets how many groups must end.
-    pub fn set_remaining(self, groups: u64) {
+    /// Readies a child that starts for being run in pieces.
+    pub fn start_groups(self, groups: u64) {
+        self.link.store(null_mut(), Relaxed);
         self.remaining.store(groups, Relaxed);
     }
 
@@ -159,13 +189,13 @@ impl ChildRef {
     /// the list.
     pub fn hold(self, children: Held) {
         if let Some((first, last)) = children.0 {
-            last.next_held.store(self.held.swap(first.0.as_ptr(), Relaxed), Relaxed);
+            last.link.store(self.link.swap(first.0.as_ptr(), Relaxed), Relaxed);
         }
     }
 
     /// The children that were held, once the kernel has ended.
     pub fn held(self) -> impl Iterator<Item = ChildRef> {
-        walk(self.held.load(Relaxed))
+        walk(self.link.load(Relaxed))
     }
 
     pub fn into_slot(self) -> Slot {
@@ -188,7 +218,7 @@ pub struct Held(Option<(ChildRef, ChildRef)>);
 impl Held {
     pub fn push(&mut self, child: ChildRef) {
         let (first, last) = self.0.map_or((null_mut(), child), |(f, last)| (f.0.as_ptr(), last));
-        child.next_held.store(first, Relaxed);
+        child.link.store(first, Relaxed);
         self.0 = Some((child, last));
     }
 
@@ -201,8 +231,26 @@ impl Held {
     }
 }
 
+/// A few words are copied one at a time. That spares a call, and a wider load of what a kernel has
+/// just stored would stall.
+///
+/// # Safety
+/// `target` must have room for `words`.
+#[inline(always)]
+unsafe fn copy_words(words: &[u64], target: *mut u64) {
+    // SAFETY: the caller vouches for the target, and the reads are from a slice.
+    unsafe {
+        if words.len() > 16 {
+            return target.copy_from_nonoverlapping(words.as_ptr(), words.len());
+        }
+        for (index, word) in words.iter().enumerate() {
+            target.add(index).write(ptr::read_volatile(word));
+        }
+    }
+}
+
 /// Each link is read before its child is given out, and so perhaps run and recycled.
 fn walk(first: *mut Child) -> impl Iterator<Item = ChildRef> {
     let at = |pointer| NonNull::new(pointer).map(ChildRef);
-    std::iter::successors(at(first), move |child| at(child.next_held.load(Relaxed)))
+    std::iter::successors(at(first), move |child| at(child.link.load(Relaxed)))
 }

@@ -11,8 +11,11 @@ use std::sync::atomic::{AtomicI64, AtomicU64};
 use crossbeam_utils::CachePadded;
 use sluice_device::ChildCounts;
 
-/// A member posts when it is this far from the totals.
-const BATCH: Change = Change { children: 64, bytes: 16 << 10 };
+/// A member posts when it is this far from the totals. That is more than a piece of a parent makes
+/// before its children run, so in a steady state nobody writes to the totals.
+const BATCH: Change = Change { children: 512, bytes: 128 << 10 };
+/// It posts sooner if that many bytes are over this part of the cap.
+const CAP_SHARES: i64 = 256;
 
 /// A family's totals.
 pub struct Ledger {
@@ -92,12 +95,14 @@ pub struct Account<'a> {
     ledger: &'a Ledger,
     tally: &'a Tally,
     unposted: Change,
+    batch_bytes: i64,
     peak: i64,
 }
 
 impl<'a> Account<'a> {
     pub fn new(ledger: &'a Ledger, tally: &'a Tally) -> Self {
-        Self { ledger, tally, unposted: Change::default(), peak: 0 }
+        let batch_bytes = BATCH.bytes.min(ledger.cap / CAP_SHARES);
+        Self { ledger, tally, unposted: Change::default(), batch_bytes, peak: 0 }
     }
 
     /// Whether `bytes` more seem to fit, going by the totals.
@@ -131,7 +136,7 @@ impl<'a> Account<'a> {
         self.unposted.children += change.children;
         self.unposted.bytes += change.bytes;
         if self.unposted.children.abs() >= BATCH.children
-            || self.unposted.bytes.abs() >= BATCH.bytes
+            || self.unposted.bytes.abs() >= self.batch_bytes
         {
             self.post();
         }

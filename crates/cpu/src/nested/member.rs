@@ -1,51 +1,39 @@
-//! One thread's part in a family: finding tasks, running them, and ending children.
+//! One thread's part in a family: running tasks, and ending children.
 
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
 
-use crossbeam_deque::Steal;
-use sluice_abi::cpu::Worker;
+use sluice_abi::cpu::{Entry, Worker};
 use sluice_abi::launch::Launch;
 use sluice_device::Error;
 use sluice_sched::now;
 
 use super::calls::CALLS;
 use super::child::{Child, ChildRef, Held, Kind, Plan};
+use super::deque::Owner;
 use super::ledger::{Account, Change};
 use super::scope::Scope;
+use super::search::Thief;
 use super::store::{Class, Slot};
+use super::task::{PieceRef, TASK_BYTES, Task};
 use super::{Family, Kit, Seat, Stopped};
 use crate::arch::{self, Exit};
 use crate::pool::Role;
 use crate::workspace::Workspace;
 
-/// A wide kernel is cut into about this many pieces for each core.
-const PIECES_PER_CORE: u64 = 8;
-/// A kernel of at most this many work-items is not cut while thieves have other tasks to take.
-const SMALL_ITEMS: u64 = 1024;
-/// A kernel that enqueues runs about this many work-items at a time, and then their children.
-const PARENT_ITEMS: u64 = 256;
 /// After this many tasks in a row that each made another, the oldest task gets a turn. Otherwise a
 /// child that enqueues itself until a sibling is done would starve that sibling.
 const LONGEST_DESCENT: u32 = 1024;
 
-/// A child that is ready, or some groups of one that has started.
-pub struct Task {
-    child: ChildRef,
-    first: u64,
-    /// `None` for a child that has not started.
-    end: Option<NonZeroU64>,
-}
-
-const _: () = assert!(size_of::<Child>() + size_of::<Task>() <= 128, "a promise to users");
+// Users are promised 128 bytes, which must also cover a place on a free list.
+const _: () = assert!(size_of::<Child>() + TASK_BYTES + 2 * size_of::<Slot>() <= 128);
 
 /// A thread that works in a family. Kernels reach it through their [`Worker`].
 #[repr(C)]
 pub struct Member<'a> {
     /// First, so that its address is the member's.
-    worker: Worker,
+    pub(super) worker: Worker,
     pub(super) exit: Exit,
     pub(super) family: &'a Family,
     pub(super) kit: &'a mut Kit,
@@ -53,12 +41,12 @@ pub struct Member<'a> {
     pub(super) scope: Scope,
     /// The children of the running task that wait for their parent.
     pub(super) held: Held,
-    seat: &'a Seat,
-    workspace: &'a mut Workspace,
+    pub(super) seat: &'a Seat,
+    pub(super) tasks: Owner<'a, u8>,
     /// A child to run next. It skips the deque, so a chain is never stolen link by link.
-    successor: Option<ChildRef>,
-    /// The seat that it last stole from.
-    victim: usize,
+    pub(super) successor: Option<ChildRef>,
+    pub(super) thief: Thief,
+    workspace: &'a mut Workspace,
 }
 
 impl<'a> Member<'a> {
@@ -83,14 +71,16 @@ impl<'a> Member<'a> {
             scope: Scope::default(),
             held: Held::default(),
             seat,
-            workspace,
+            tasks: seat.tasks.own(),
             successor: None,
-            victim: 0,
+            thief: Thief::default(),
+            workspace,
         }
     }
 
     /// Runs tasks until there are none.
     pub(super) fn work(&mut self, role: Role) -> Result<(), Stopped> {
+        self.family.busy.fetch_add(1, Relaxed);
         if role == Role::Leader {
             self.successor = Some(self.record_root()?);
         }
@@ -107,10 +97,32 @@ impl<'a> Member<'a> {
         Ok(())
     }
 
-    /// Makes a child available to any member.
+    /// Makes a task available to any member.
+    #[inline(always)]
+    pub(super) fn share(&mut self, task: Task) {
+        self.tasks.push(task.pack());
+        self.family.pool.recruit(1);
+    }
+
+    /// Makes a child the next that this member runs.
     #[inline]
-    pub(super) fn push(&mut self, child: ChildRef) {
-        self.share(Task { child, first: 0, end: None });
+    pub(super) fn succeed(&mut self, child: ChildRef) {
+        self.share_successor();
+        self.successor = Some(child);
+    }
+
+    /// Lets others have the successor, since this member has something else to do first.
+    #[inline]
+    pub(super) fn share_successor(&mut self) {
+        if let Some(child) = self.successor.take() {
+            self.share(Task::Start(child));
+        }
+    }
+
+    /// The size of a record with this many words of arguments and this many edges.
+    #[inline]
+    pub(super) fn class(&self, arguments: usize, edges: usize) -> Result<Class, Stopped> {
+        ChildRef::class(arguments, edges).ok_or_else(|| self.out_of_memory())
     }
 
     /// Room for a record.
@@ -127,150 +139,130 @@ impl<'a> Member<'a> {
         )))
     }
 
-    #[inline]
-    fn share(&mut self, task: Task) {
-        self.kit.tasks.push(task);
-        self.family.pool.recruit(1);
-    }
-
     fn record_root(&mut self) -> Result<ChildRef, Stopped> {
         let root = &self.family.root;
         let (range, kernel) = (root.launch.range, root.kernel as u32);
         let plan = Plan { range, kernel, local_bytes: root.local_bytes, scope: None };
-        let arguments: Vec<u8> = root.arguments.iter().flat_map(|w| w.to_ne_bytes()).collect();
-        let class = ChildRef::class(root.arguments.len(), 0);
+        let class = self.class(root.arguments.len(), 0)?;
         let slot = self.take_slot(class)?;
         // SAFETY: the class was chosen for these arguments.
-        Ok(unsafe { ChildRef::new((slot, class), (Kind::Root, false), plan, &arguments, 0) })
+        Ok(unsafe { ChildRef::new((slot, class), Kind::Root, plan, &root.arguments, 0) })
     }
 
     #[inline]
-    fn next_task(&mut self) -> Option<Task> {
-        if let Some(child) = self.successor.take() {
-            return Some(Task { child, first: 0, end: None });
-        }
-        self.kit.tasks.pop().or_else(|| {
-            self.enter_scope(None);
-            self.kit.tasks.pop().or_else(|| self.steal())
-        })
-    }
-
-    fn steal(&mut self) -> Option<Task> {
-        let seats = &self.family.seats;
-        loop {
-            let mut is_contended = false;
-            let count = seats.count();
-            for index in (self.victim..count).chain(0..self.victim) {
-                let Some(seat) = seats.get(index).filter(|s| !s.stealer.is_empty()) else {
-                    continue;
-                };
-                match seat.stealer.steal_batch_and_pop(&self.kit.tasks) {
-                    Steal::Success(task) => {
-                        self.victim = index;
-                        return Some(task);
-                    }
-                    Steal::Retry => is_contended = true,
-                    Steal::Empty => {}
-                }
-            }
-            if !is_contended {
-                return None;
+    fn run(&mut self, task: Task) -> Result<(), Stopped> {
+        self.family.check()?;
+        match task {
+            Task::Start(child) if !self.kit.batch.is_empty() => self.run_batch(child),
+            Task::Start(child) => self.start(child),
+            Task::Piece(piece) => {
+                let (child, groups, slot) = piece.take();
+                self.kit.shelf.put(&self.family.store, PieceRef::CLASS, slot);
+                self.turn_to(child);
+                self.run_piece(child, &self.family.launch(child.range), groups)
             }
         }
     }
 
-    #[cold]
-    fn promote_oldest(&mut self) {
-        if let Steal::Success(oldest) = self.seat.stealer.steal() {
-            if let Some(child) = self.successor.take() {
-                self.push(child);
-            }
-            self.share(oldest);
-        }
-    }
-
-    #[inline]
-    fn run(&mut self, Task { child, first, end }: Task) -> Result<(), Stopped> {
-        let family = self.family;
-        family.check()?;
+    /// Enters the scope of a child that is about to run.
+    #[inline(always)]
+    pub(super) fn turn_to(&mut self, child: ChildRef) {
         self.enter_scope(child.scope);
-        let Launch { default_queue, print_buffer, .. } = family.root.launch;
-        let launch = Launch { print_buffer, ..Launch::new(child.range, default_queue) };
-        let groups = launch.groups();
-        if end.is_none() {
-            if child.is_doomed.load(Relaxed) {
-                self.cancel(child);
-                return Ok(());
-            }
-            child.set_remaining(groups);
-            if let Some(event) = self.profiled_event(child) {
-                event.note_start();
-            }
-        }
-        let mut piece = first..end.map_or(groups, NonZeroU64::get);
-        if piece.end - piece.start > 1 {
-            self.split(child, &launch, &mut piece);
-        }
-        if !piece.is_empty() {
-            self.call(child, &launch, piece.clone())?;
-        }
+        self.share_successor();
+    }
 
-        let held = std::mem::take(&mut self.held);
-        if piece == (0..groups) {
-            self.end(child, held.drain());
+    #[inline]
+    fn start(&mut self, child: ChildRef) -> Result<(), Stopped> {
+        self.turn_to(child);
+        if child.is_doomed.load(Relaxed) {
+            self.cancel(child);
             return Ok(());
         }
-        if !held.is_empty() {
+        if let Some(event) = self.profiled_event(child) {
+            event.note_start();
+        }
+        let launch = self.family.launch(child.range);
+        match launch.groups() {
+            0 => {}
+            1 => self.call(child, &launch, 0..1)?,
+            groups => {
+                child.start_groups(groups);
+                return self.run_piece(child, &launch, 0..groups);
+            }
+        }
+        let held = std::mem::take(&mut self.held);
+        self.end(child, held.drain());
+        Ok(())
+    }
+
+    fn run_piece(
+        &mut self,
+        child: ChildRef,
+        launch: &Launch,
+        groups: Range<u64>,
+    ) -> Result<(), Stopped> {
+        let ran = self.run_groups(child, launch, groups)?;
+        let held = std::mem::take(&mut self.held);
+        if !held.is_empty() && ran < launch.groups() {
             // These are all pending at once, so this makes the peak exact.
             self.account.post();
-            child.hold(held);
         }
-        if child.count_off(piece.end - piece.start) {
+        child.hold(held);
+        if child.count_off(ran) {
             self.end(child, child.held());
         }
         Ok(())
     }
 
-    /// Halves `piece` until it is small, and shares the far halves. A thief gets the largest.
-    fn split(&mut self, child: ChildRef, launch: &Launch, piece: &mut Range<u64>) {
-        let (groups, group_items) = (launch.groups(), launch.range.group_items());
-        let cores = self.family.pool.cores() as u64;
-        let is_small = groups.saturating_mul(group_items) <= SMALL_ITEMS;
-        let mut grain = if cores == 1 || (is_small && !self.kit.tasks.is_empty()) {
-            groups
-        } else {
-            groups.div_ceil(cores * PIECES_PER_CORE)
-        };
-        if self.family.module.kernel(child.kernel as usize).enqueues {
-            grain = grain.min(PARENT_ITEMS.div_ceil(group_items));
-        }
-        while piece.end - piece.start > grain {
-            let middle = piece.start.midpoint(piece.end);
-            self.share(Task { child, first: middle, end: NonZeroU64::new(piece.end) });
-            piece.end = middle;
-        }
+    /// Runs some groups of `child`.
+    #[inline]
+    pub(super) fn call(
+        &mut self,
+        child: ChildRef,
+        launch: &Launch,
+        groups: Range<u64>,
+    ) -> Result<(), Stopped> {
+        self.equip(child, launch)?;
+        let entry = self.family.module.code(child.kernel as usize).entry;
+        // SAFETY: the family's maker vouches for the root, and compiled code for each child.
+        unsafe { self.enter(entry, child.arguments(), launch, groups) }
     }
 
-    #[inline]
-    fn call(&mut self, child: ChildRef, launch: &Launch, piece: Range<u64>) -> Result<(), Stopped> {
-        let (family, index) = (self.family, child.kernel as usize);
-        let lent =
-            self.workspace.lend(family.module.kernel(index), &launch.range, child.local_bytes);
-        self.worker = Worker { calls: &CALLS, ..lent.map_err(|cause| family.stop(cause))? };
-        let entry = family.module.code(index).entry;
+    /// Gives its worker room for a group of the kernel of `child`.
+    #[inline(always)]
+    pub(super) fn equip(&mut self, child: ChildRef, launch: &Launch) -> Result<(), Stopped> {
+        let kernel = self.family.module.kernel(child.kernel as usize);
+        let lent = self.workspace.lend(kernel, &launch.range, child.local_bytes);
+        self.worker = Worker { calls: &CALLS, ..lent.map_err(|cause| self.family.stop(cause))? };
+        Ok(())
+    }
+
+    /// Calls compiled code.
+    ///
+    /// # Safety
+    /// The member must be equipped for `entry`, and `arguments` and `launch` must suit that.
+    #[inline(always)]
+    pub(super) unsafe fn enter(
+        &mut self,
+        entry: Entry,
+        arguments: *const u8,
+        launch: &Launch,
+        groups: Range<u64>,
+    ) -> Result<(), Stopped> {
+        let family = self.family;
         let this = &raw mut *self;
-        // SAFETY: the family's maker vouches for the root, and compiled code for each child. The
-        // worker has room for a group, and calls reach the member only through this pointer.
+        // SAFETY: the caller vouches for the call. The kernel reaches the member only through this
+        // pointer.
         unsafe {
             let (worker, exit) = (this.cast(), &raw mut (*this).exit);
-            let Range { start, end } = piece;
-            arch::call_with_exit(child.arguments(), launch, worker, start, end, exit, entry);
+            arch::call_with_exit(arguments, launch, worker, groups.start, groups.end, exit, entry);
         }
         family.check()
     }
 
     fn profiled_event(&self, child: ChildRef) -> Option<&'a super::events::Event> {
-        let event = child.scope.filter(|_| child.has_event && self.family.nested.profiled)?;
+        let event =
+            child.scope.filter(|_| self.family.nested.profiled && child.kind.has_event())?;
         Some(self.family.events.get(event))
     }
 
@@ -280,7 +272,7 @@ impl<'a> Member<'a> {
         if let Some(event) = child.scope {
             self.family.events.get(event).has_failed.store(true, Relaxed);
         }
-        if child.kind == Kind::Kernel {
+        if child.kind.is_kernel() {
             self.family.has_cancelled_children.store(true, Relaxed);
         }
         self.end(child, std::iter::empty());
@@ -288,7 +280,7 @@ impl<'a> Member<'a> {
 
     /// Recycles a child whose own work is over, and lets go of those that waited for that.
     #[inline(always)]
-    fn end(&mut self, child: ChildRef, held: impl Iterator<Item = ChildRef>) {
+    pub(super) fn end(&mut self, child: ChildRef, held: impl Iterator<Item = ChildRef>) {
         if let Some(event) = self.profiled_event(child) {
             event.note_end();
         }
@@ -301,9 +293,11 @@ impl<'a> Member<'a> {
         self.kit.shelf.put(&self.family.store, class, child.into_slot());
         self.keep_claim();
         for ready in held.filter(|waiting| waiting.count_off(1)) {
-            if let Some(displaced) = self.successor.replace(ready) {
-                self.push(displaced);
-            }
+            self.succeed(ready);
+        }
+        if kind.has_event() {
+            // Its event may be over now, and what waits for that is best run here and next.
+            self.enter_scope(None);
         }
     }
 }
@@ -311,6 +305,6 @@ impl<'a> Member<'a> {
 /// What a pending child or marker counts for.
 #[inline]
 pub fn cost(kind: Kind, class: Class) -> Change {
-    let bytes = class.bytes() + size_of::<Task>();
-    Change { children: (kind == Kind::Kernel).into(), bytes: bytes as i64 }
+    let bytes = class.bytes() + TASK_BYTES;
+    Change { children: kind.is_kernel().into(), bytes: bytes as i64 }
 }

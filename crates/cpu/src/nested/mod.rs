@@ -8,30 +8,37 @@
 //! the team. Any child still pending then waits for an event that nothing can set. A family owns
 //! all its records and events, so stopping a failed one is just leaving it.
 
+mod batch;
 mod calls;
 mod child;
+mod deque;
 mod events;
 mod ledger;
 mod member;
 mod recycle;
 mod scope;
+mod search;
 mod store;
+mod task;
+mod wide;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use crossbeam_deque::{Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
-use sluice_abi::launch::Launch;
+use sluice_abi::launch::{Launch, Range};
 use sluice_device::{ArgumentBlock, Error, KernelLaunch, Nested};
 use sluice_sched::{Completion, now};
 
+use self::child::ChildRef;
+use self::deque::Deque;
 use self::events::{EventId, Events};
 use self::ledger::Ledger;
-use self::member::{Member, Task};
+use self::member::Member;
 use self::recycle::Spares;
 use self::store::{Shelf, Store};
+use self::wide::Habit;
 use crate::module::CpuModule;
 use crate::pool::{Pool, Role, SharedWork};
 use crate::workspace::Workspace;
@@ -43,6 +50,8 @@ pub struct Family {
     root: Root,
     nested: Arc<Nested>,
     seats: boxcar::Vec<Box<Seat>>,
+    /// How many members have a task. It tells the others whether to wait for more.
+    busy: CachePadded<AtomicUsize>,
     store: Store,
     events: Events,
     ledger: Ledger,
@@ -63,17 +72,22 @@ struct Root {
 }
 
 /// A place for one member at a time.
+#[derive(Default)]
 struct Seat {
-    stealer: Stealer<Task>,
+    tasks: CachePadded<Deque<u8>>,
     kit: CachePadded<Mutex<Kit>>,
     tally: CachePadded<ledger::Tally>,
 }
 
 /// What only the seat's member uses.
+#[derive(Default)]
 struct Kit {
-    tasks: Deque<Task>,
     shelf: Shelf,
     spare_events: Spares<EventId>,
+    /// Children that run with the task that was last taken, newest first.
+    batch: Vec<ChildRef>,
+    /// One for each kernel, as far as needed.
+    habits: Vec<Habit>,
 }
 
 /// The launch has failed, so the caller should stop too.
@@ -96,6 +110,7 @@ impl Family {
                 ended: AtomicU64::new(0),
             },
             seats: boxcar::Vec::new(),
+            busy: CachePadded::default(),
             store: Store::default(),
             events: Events::new(),
             ledger: Ledger::new(nested.memory_cap),
@@ -114,12 +129,15 @@ impl Family {
             if let Some(taken) = self.seats().find_map(|s| Some((s, s.kit.try_lock().ok()?))) {
                 return taken;
             }
-            let tasks = Deque::new_lifo();
-            let stealer = tasks.stealer();
-            let kit = Kit { tasks, shelf: Shelf::default(), spare_events: Spares::default() };
-            let kit = Mutex::new(kit).into();
-            self.seats.push(Box::new(Seat { stealer, kit, tally: CachePadded::default() }));
+            self.seats.push(Box::default());
         }
+    }
+
+    /// The context of a kernel over `range`.
+    #[inline]
+    fn launch(&self, range: Range) -> Launch {
+        let Launch { default_queue, print_buffer, .. } = self.root.launch;
+        Launch { print_buffer, ..Launch::new(range, default_queue) }
     }
 
     fn balance(&self) -> ledger::Balance {
@@ -144,7 +162,7 @@ impl Family {
 
 impl SharedWork for Family {
     fn openings(&self) -> u64 {
-        self.check().map_or(0, |()| self.seats().map(|seat| seat.stealer.len() as u64).sum())
+        self.check().map_or(0, |()| self.seats().map(|seat| seat.tasks.len() as u64).sum())
     }
 
     fn take_part(&self, role: Role, workspace: &mut Workspace) {

@@ -28,7 +28,7 @@ pub struct Scope {
 }
 
 impl Member<'_> {
-    /// Turns to the scope of another task, or to none. This may make children ready.
+    /// Turns to the scope of another task, or to none. This may give the member a successor.
     #[inline]
     pub(super) fn enter_scope(&mut self, event: Option<EventId>) {
         if event != self.scope.event {
@@ -80,7 +80,7 @@ impl Member<'_> {
                 child.is_doomed.store(true, Relaxed);
             }
             if child.count_off(1) {
-                self.push(child);
+                self.succeed(child);
             }
         }
         if ending.is_unreferenced {

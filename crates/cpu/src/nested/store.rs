@@ -6,6 +6,7 @@
 use std::ptr::NonNull;
 use std::sync::Mutex;
 
+use memmap2::{Advice, MmapMut};
 use sluice_sched::lock;
 
 use super::recycle::{BATCH, Depot, Spares};
@@ -13,27 +14,45 @@ use crate::memory::Buffer;
 
 const SLAB_BYTES: usize = 64 << 10;
 const CACHED_SLABS: usize = 256;
+/// A family that outgrows the cache goes on in tracts of this size, whose pages are huge.
+const TRACT_BYTES: usize = 4 << 20;
 
 static CACHE: Mutex<Vec<Buffer>> = Mutex::new(Vec::new());
 
-/// A size of record: exact for ordinary ones, and a power of two for the rest.
+/// Larger records get slabs that they divide, so that no end is wasted.
+const LARGEST_MIXED: usize = 256;
+/// Such a slab holds a [`BATCH`] of them, if that is no more than this.
+const LARGEST_SLAB_BYTES: usize = 1 << 20;
+
+/// A size of record: a number of words, or for the very largest a number of pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Class(u8);
+pub struct Class(u16);
 
 impl Class {
     const WORD: usize = size_of::<u64>();
-    const EXACT_WORDS: usize = 128;
+    const PAGE: usize = 4096;
+    const FIRST_IN_PAGES: usize = 1 << 15;
 
-    /// The least that holds `bytes`.
-    pub fn fitting(bytes: usize) -> Self {
-        let words = bytes.div_ceil(Self::WORD);
-        let doublings = words.div_ceil(Self::EXACT_WORDS).next_power_of_two().ilog2();
-        Self(words.min(Self::EXACT_WORDS) as u8 + doublings as u8)
+    /// The class of a small record.
+    pub const fn exactly(bytes: usize) -> Self {
+        Self(bytes.div_ceil(Self::WORD) as u16)
     }
 
+    /// The least that holds `bytes`, if any does.
+    #[inline]
+    pub fn fitting(bytes: usize) -> Option<Self> {
+        if bytes.div_ceil(Self::WORD) < Self::FIRST_IN_PAGES {
+            return Some(Self::exactly(bytes));
+        }
+        u16::try_from(Self::FIRST_IN_PAGES + bytes.div_ceil(Self::PAGE)).ok().map(Self)
+    }
+
+    #[inline]
     pub fn bytes(self) -> usize {
-        let words = usize::from(self.0).min(Self::EXACT_WORDS);
-        (words * Self::WORD) << (usize::from(self.0) - words)
+        let index = usize::from(self.0);
+        index
+            .checked_sub(Self::FIRST_IN_PAGES)
+            .map_or(index * Self::WORD, |pages| pages * Self::PAGE)
     }
 }
 
@@ -47,6 +66,7 @@ unsafe impl Send for Slot {}
 #[derive(Default)]
 pub struct Store {
     slabs: Mutex<Vec<Buffer>>,
+    tracts: Mutex<Vec<MmapMut>>,
     depot: Depot<Slot>,
 }
 
@@ -65,6 +85,7 @@ impl Shelf {
         let Self { spares, rest } = self;
         of_class(spares, class).take(&store.depot, class.0.into(), |spares| {
             let size = class.bytes();
+            let rest = if size <= LARGEST_MIXED { rest } else { &mut None };
             let uncut = rest.take().filter(|(_, left)| *left >= size);
             let Some((Slot(start), left)) = uncut.or_else(|| store.add_slab(size)) else { return };
             let count = (left / size).min(BATCH);
@@ -91,12 +112,28 @@ fn of_class(spares: &mut Vec<Spares<Slot>>, Class(index): Class) -> &mut Spares<
 }
 
 impl Store {
-    fn add_slab(&self, at_least: usize) -> Option<(Slot, usize)> {
-        let cached = if at_least <= SLAB_BYTES { lock(&CACHE).pop() } else { None };
-        let slab = cached.or_else(|| Buffer::new(at_least.max(SLAB_BYTES)).ok())?;
+    fn add_slab(&self, record_bytes: usize) -> Option<(Slot, usize)> {
+        let slab = if record_bytes <= LARGEST_MIXED {
+            if lock(&self.slabs).len() >= CACHED_SLABS {
+                return self.add_tract();
+            }
+            let cached = lock(&CACHE).pop();
+            cached.or_else(|| Buffer::new(SLAB_BYTES).ok())?
+        } else {
+            Buffer::new(record_bytes * (LARGEST_SLAB_BYTES / record_bytes).clamp(1, BATCH)).ok()?
+        };
         let room = (Slot(slab.start()), slab.size());
         lock(&self.slabs).push(slab);
         Some(room)
+    }
+
+    fn add_tract(&self) -> Option<(Slot, usize)> {
+        let mut tract = MmapMut::map_anon(TRACT_BYTES).ok()?;
+        // Without huge pages the tract is merely slower.
+        let _ = tract.advise(Advice::HugePage);
+        let start = NonNull::new(tract.as_mut_ptr())?;
+        lock(&self.tracts).push(tract);
+        Some((Slot(start), TRACT_BYTES))
     }
 }
 
@@ -115,19 +152,32 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_class_holds_its_size_and_wastes_under_half() {
-        for bytes in (8..20_000).step_by(8).chain([1 << 36]) {
-            let held = Class::fitting(bytes).bytes();
-            assert!(
-                held == bytes || (bytes > 1024 && (bytes..2 * bytes).contains(&held)),
-                "{bytes}"
+    fn a_class_wastes_nothing_short_of_a_huge_record() {
+        let held = |bytes| Class::fitting(bytes).map(Class::bytes);
+        assert!((8..256 << 10).step_by(8).all(|bytes| held(bytes) == Some(bytes)));
+        assert_eq!([256 << 10, (1 << 20) + 8].map(held), [Some(256 << 10), Some((1 << 20) + 4096)]);
+        assert_eq!(held(1 << 36), None);
+    }
+
+    #[test]
+    fn slabs_of_large_records_are_used_to_the_end() {
+        for bytes in [LARGEST_MIXED + 8, 1032, 40_000] {
+            let (store, mut shelf) = (Store::default(), Shelf::default());
+            let mut taken = 0;
+            while lock(&store.slabs).len() < 3 {
+                shelf.take(&store, Class::exactly(bytes)).unwrap();
+                taken += bytes;
+            }
+            assert_eq!(
+                lock(&store.slabs)[..2].iter().map(Buffer::size).sum::<usize>(),
+                taken - bytes
             );
         }
     }
 
     #[test]
     fn what_one_member_frees_another_reuses() {
-        let (store, class) = (Store::default(), Class::fitting(128));
+        let (store, class) = (Store::default(), Class::exactly(128));
         let (mut maker, mut ender) = (Shelf::default(), Shelf::default());
         for _ in 0..100_000 {
             ender.put(&store, class, maker.take(&store, class).unwrap());

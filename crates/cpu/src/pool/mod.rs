@@ -89,6 +89,16 @@ impl Pool {
         self.cores
     }
 
+    /// How long an idle thread may poll.
+    pub fn patience_nanos(&self) -> u64 {
+        self.patience_nanos
+    }
+
+    /// Whether some job waits for a thread.
+    pub fn has_ready_job(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
     /// Has some thread start `job`.
     pub fn submit(&'static self, job: Job) {
         self.ready.offer(job, |job| self.publish(job));

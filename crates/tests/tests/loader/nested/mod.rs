@@ -1,5 +1,6 @@
 //! Device-side enqueue.
 
+mod batches;
 mod blocks;
 mod events;
 mod limits;

@@ -1,0 +1,112 @@
+//! A second entry for a block of one work-item, which runs many children in one call.
+//!
+//! It is compiled as any kernel is. Its argument block holds the addresses of the children's
+//! records, and work-item `i` reads the captures and the range of child `i`. So the vectoriser puts
+//! a child in each lane if that pays, and otherwise leaves a plain loop over children.
+
+use std::mem::offset_of;
+
+use sluice_abi::cpu::{RECORD_ARGUMENTS, RECORD_RANGE};
+use sluice_abi::launch::Range;
+use sluice_abi::program::Kernel;
+
+use crate::Primitive;
+use crate::cpu::build::at_start;
+use crate::cpu::hook::Hook;
+use crate::cpu::plan::{Favourite, Refusal};
+use crate::cpu::target::Target;
+use crate::cpu::{entry, variants};
+use crate::ir::{Builder, Place, Type, Value};
+
+/// A block of more instructions takes much longer than a call, so only vectors would speed it up.
+const MOST_LOOPED: usize = 150;
+
+/// What a child of one work-item gets for a primitive.
+#[derive(Clone, Copy, Debug)]
+enum Answer {
+    Constant(i64),
+    /// What the record's [`Range`] has at this offset.
+    InRange(usize),
+    /// What any kernel would get.
+    Unchanged,
+}
+
+/// Adds the batch entry of `kernel` if it can have one and would gain by it, and then sets its
+/// `batch_width`. `item` is prepared, and stays as it is.
+pub fn build(target: &Target, item: Value, kernel: &mut Kernel, forced: Option<u32>) {
+    let can_share_a_call = |found: Value| {
+        Hook::called_by(found).is_none()
+            && Primitive::called_by(found).is_none_or(|primitive| answer(primitive).is_some())
+    };
+    if kernel.enqueues || !item.instructions().into_iter().all(can_share_a_call) {
+        return;
+    }
+    let mut batch = Kernel { name: kernel.batch_name(), argument_bytes: 0, ..kernel.clone() };
+    let children = over_children(target, item);
+    if !gains(target, children, &batch, forced) {
+        return children.erase();
+    }
+    let (variants, _) = variants::build(target, children, &mut batch, forced);
+    entry::build(target, &batch, variants);
+    kernel.batch_width = batch.rival_widths.first().copied().unwrap_or(batch.width);
+    kernel.scratch_per_group = kernel.scratch_per_group.max(batch.scratch_per_group);
+}
+
+fn gains(target: &Target, children: Value, batch: &Kernel, forced: Option<u32>) -> bool {
+    let copy = children.clone_function();
+    let plan = variants::plan(target, copy, batch, forced, |_| ());
+    copy.erase();
+    match plan.map(|plan| plan.favourite) {
+        Ok(Favourite::Vector | Favourite::ProbablyVector) => true,
+        Ok(Favourite::ProbablyScalar) | Err(Refusal::Slower) => {
+            children.instructions().len() <= MOST_LOOPED
+        }
+        Err(_) => false,
+    }
+}
+
+/// A copy of `item` in which each work-item is one child.
+fn over_children(target: &Target, item: Value) -> Value {
+    let copy = item.clone_function();
+    copy.remove_attribute(Place::Parameter(0), "dereferenceable");
+    let (records, instructions) = (copy.parameters()[0], copy.instructions());
+    let users = records.users();
+
+    let builder = at_start(copy);
+    let index = Primitive::GlobalId(0).ask(target.module, &builder);
+    let place = builder.gep(Type::ptr(), records, &[index]);
+    let record = builder.load_invariant(Type::ptr(), place, 8);
+    let within =
+        |builder: &Builder, offset: usize| builder.offset(record, Value::u64(offset as u64));
+    let arguments = within(&builder, RECORD_ARGUMENTS);
+    users.into_iter().for_each(|user| user.replace_operand(records, arguments));
+
+    for call in instructions {
+        match Primitive::called_by(call).and_then(answer) {
+            Some(Answer::Constant(value)) => call.replace_with(call.ty().const_int(value)),
+            Some(Answer::InRange(offset)) => {
+                let builder = Builder::before(call);
+                let field = within(&builder, RECORD_RANGE + offset);
+                call.replace_with(builder.load_invariant(call.ty(), field, 4));
+            }
+            Some(Answer::Unchanged) | None => {}
+        }
+    }
+    copy
+}
+
+/// `None` for a primitive that needs the child to have a group of its own.
+fn answer(primitive: Primitive) -> Option<Answer> {
+    use Primitive::*;
+    Some(match primitive {
+        LocalId(_) | GroupId(_) => Answer::Constant(0),
+        LocalSize(_) | GroupCount(_) | GlobalSize(_) => Answer::Constant(1),
+        GlobalId(dim) | GlobalOffset(dim) => {
+            Answer::InRange(offset_of!(Range, global_offset) + 8 * dim)
+        }
+        EnqueuedLocalSize(dim) => Answer::InRange(offset_of!(Range, local_size) + 4 * dim),
+        WorkDim => Answer::InRange(offset_of!(Range, work_dim)),
+        DefaultQueue | PrintBuffer | IsPrivate => Answer::Unchanged,
+        _ => return None,
+    })
+}

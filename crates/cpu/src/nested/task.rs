@@ -1,0 +1,70 @@
+//! What a deque holds, in one word.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::child::ChildRef;
+use super::store::{Class, Slot};
+
+/// What a task takes in a deque, whose ring may be half empty.
+pub const TASK_BYTES: usize = 2 * size_of::<Packed>();
+
+/// Something that a member can run.
+#[derive(Clone, Copy)]
+pub enum Task {
+    /// A child that is ready.
+    Start(ChildRef),
+    /// Some groups of one that has started.
+    Piece(PieceRef),
+}
+
+/// The address of a task's record, plus 1 for a piece.
+pub type Packed = NonNull<u8>;
+
+/// The record of a [`Task::Piece`].
+#[derive(Clone, Copy)]
+pub struct PieceRef(NonNull<(ChildRef, Range<u64>)>);
+
+impl Task {
+    #[inline]
+    pub fn pack(self) -> Packed {
+        match self {
+            Self::Start(child) => child.address(),
+            Self::Piece(piece) => piece.0.cast().map_addr(|address| address | 1),
+        }
+    }
+
+    /// # Safety
+    /// `packed` must come from [`pack`](Self::pack), and its task must not have been run.
+    #[inline]
+    pub unsafe fn unpack(packed: Packed) -> Self {
+        // SAFETY: records are aligned, so the low bit tells which kind the caller has.
+        unsafe {
+            match packed.addr().get() % 2 {
+                0 => Self::Start(ChildRef::at(packed)),
+                _ => Self::Piece(PieceRef(packed.sub(1).cast())),
+            }
+        }
+    }
+}
+
+impl PieceRef {
+    /// The size of its record.
+    pub const CLASS: Class = Class::exactly(size_of::<(ChildRef, Range<u64>)>());
+
+    /// # Safety
+    /// `slot` must be of [`CLASS`](Self::CLASS).
+    pub unsafe fn new(slot: Slot, child: ChildRef, groups: Range<u64>) -> Self {
+        let record = slot.0.cast();
+        // SAFETY: the slot is aligned and unshared, and the caller promises that it is big enough.
+        unsafe { record.write((child, groups)) };
+        Self(record)
+    }
+
+    /// Reads the record, and gives up its room. Only the task's taker may, and only once.
+    pub fn take(self) -> (ChildRef, Range<u64>, Slot) {
+        // SAFETY: a task is taken once, so its record is still as `new` wrote it.
+        let (child, groups) = unsafe { self.0.read() };
+        (child, groups, Slot(self.0.cast()))
+    }
+}

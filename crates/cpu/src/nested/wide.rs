@@ -1,0 +1,141 @@
+//! Children of several groups, which members may share.
+//!
+//! A member halves its groups until few are left, and shares the far halves, so a thief gets the
+//! largest. But moving work to another core takes microseconds, and many wide children take no
+//! more than that. So a member times what it runs, a slice at a time, and keeps a child to itself
+//! for as long as that looks brief.
+
+use std::ops::Range;
+
+use sluice_abi::launch::Launch;
+use sluice_sched::now;
+
+use super::Stopped;
+use super::child::ChildRef;
+use super::member::Member;
+use super::task::{PieceRef, Task};
+
+/// A child that takes less is not shared.
+const BRIEF_NANOS: u64 = 5_000;
+/// A brief child runs in this many slices, in case it proves long.
+const BRIEF_SLICES: u64 = 4;
+/// A long one is cut into about this many pieces for each core.
+const PIECES_PER_CORE: u64 = 8;
+/// A child of at most this many work-items is not cut while thieves have other tasks to take.
+const SMALL_ITEMS: u64 = 1024;
+/// A kernel that makes many children runs about this many work-items, and then their children.
+const PARENT_ITEMS: u64 = 256;
+/// One that has lately made few runs this many before that is checked again.
+const QUIET_PARENT_ITEMS: u64 = 4096;
+/// A kernel makes many children if it makes one for each so many work-items.
+const ITEMS_PER_CHILD: u64 = 16;
+
+/// How a kernel behaved in the last slice of it that a member ran.
+#[derive(Clone, Copy, Default)]
+pub struct Habit {
+    /// How many work-items it would run in [`BRIEF_NANOS`].
+    brief_items: u64,
+    makes_few_children: bool,
+}
+
+/// How to divide a child, in groups.
+#[derive(Debug, PartialEq, Eq)]
+struct Cut {
+    /// The most that one member keeps.
+    keep: u64,
+    /// The most that run in one call.
+    slice: u64,
+}
+
+impl Habit {
+    fn of(items: u64, nanos: u64, children: u64) -> Self {
+        let brief_items = items.saturating_mul(BRIEF_NANOS) / nanos.max(1);
+        Self { brief_items, makes_few_children: children * ITEMS_PER_CHILD < items }
+    }
+
+    fn cut(self, groups: u64, group_items: u64, cores: u64, enqueues: bool) -> Cut {
+        let brief = self.brief_items / group_items;
+        let Cut { keep, slice } = if cores == 1 {
+            Cut { keep: groups, slice: groups }
+        } else if groups <= brief {
+            Cut { keep: groups, slice: groups.div_ceil(BRIEF_SLICES) }
+        } else {
+            let piece = groups.div_ceil(cores * PIECES_PER_CORE).max(brief / 2);
+            Cut { keep: piece, slice: piece }
+        };
+        let at_most = |groups: u64, items: u64| groups.min(items.div_ceil(group_items));
+        match (enqueues, self.makes_few_children) {
+            (false, _) => Cut { keep, slice },
+            (true, true) => Cut { keep, slice: at_most(slice, QUIET_PARENT_ITEMS) },
+            (true, false) => {
+                Cut { keep: at_most(keep, PARENT_ITEMS), slice: at_most(slice, PARENT_ITEMS) }
+            }
+        }
+    }
+}
+
+impl Member<'_> {
+    /// Runs the first of `groups`, and shares the rest. Returns how many it ran.
+    pub(super) fn run_groups(
+        &mut self,
+        child: ChildRef,
+        launch: &Launch,
+        mut groups: Range<u64>,
+    ) -> Result<u64, Stopped> {
+        let (module, index, first) = (&self.family.module, child.kernel as usize, groups.start);
+        let (enqueues, cores) = (module.kernel(index).enqueues, module.cores() as u64);
+        let (count, group_items) = (launch.groups(), launch.range.group_items());
+        let small = if enqueues { PARENT_ITEMS } else { SMALL_ITEMS };
+        if count.saturating_mul(group_items) <= small && !self.tasks.is_empty() {
+            self.call(child, launch, groups.clone())?;
+            return Ok(groups.end - first);
+        }
+
+        if self.kit.habits.len() <= index {
+            self.kit.habits.resize(index + 1, Habit::default());
+        }
+        while !groups.is_empty() {
+            let cut = self.kit.habits[index].cut(count, group_items, cores, enqueues);
+            while groups.end - groups.start > cut.keep {
+                let middle = groups.start.midpoint(groups.end);
+                self.share_piece(child, middle..groups.end)?;
+                groups.end = middle;
+            }
+            let size = cut.slice.min(groups.end - groups.start);
+            let (started, accepted) = (now(), self.account.accepted());
+            self.call(child, launch, groups.start..groups.start + size)?;
+            let children = (self.account.accepted() - accepted) as u64;
+            let items = size.saturating_mul(group_items);
+            self.kit.habits[index] = Habit::of(items, now() - started, children);
+            groups.start += size;
+        }
+        Ok(groups.end - first)
+    }
+
+    fn share_piece(&mut self, child: ChildRef, groups: Range<u64>) -> Result<(), Stopped> {
+        let slot = self.take_slot(PieceRef::CLASS)?;
+        // SAFETY: the slot is of that class.
+        self.share(Task::Piece(unsafe { PieceRef::new(slot, child, groups) }));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_child_that_looks_brief_is_kept_whole() {
+        let cut = |habit: Habit| habit.cut(64, 256, 4, false);
+        assert_eq!(cut(Habit::default()), Cut { keep: 2, slice: 2 });
+        assert_eq!(cut(Habit::of(4096, 1000, 0)), Cut { keep: 64, slice: 16 });
+        assert_eq!(cut(Habit::of(4096, 1_000_000, 0)), Cut { keep: 2, slice: 2 });
+    }
+
+    #[test]
+    fn a_parent_of_many_runs_a_little_at_a_time() {
+        let cut = |children| Habit::of(256, 1000, children).cut(1 << 20, 64, 1, true);
+        assert_eq!(cut(256), Cut { keep: 4, slice: 4 });
+        assert_eq!(cut(1), Cut { keep: 1 << 20, slice: 64 });
+    }
+}
