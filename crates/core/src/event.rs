@@ -20,7 +20,7 @@ pub struct Event {
 
 enum Origin {
     Command { queue: Arc<Queue>, kind: u32, nested: Option<Arc<Nested>> },
-    User { context: Arc<Context>, completion: Mutex<Option<Completion>> },
+    User { context: Arc<Context>, completion: Mutex<Option<Box<Completion>>> },
 }
 
 impl Event {
@@ -32,7 +32,7 @@ impl Event {
     /// A user event. Destroying it unset fails what waits for it, since nothing could set it.
     pub fn user(context: Arc<Context>) -> Arc<Self> {
         let (node, completion) = sluice_sched::Event::manual();
-        Self::new(node, Origin::User { context, completion: Mutex::new(Some(completion)) })
+        Self::new(node, Origin::User { context, completion: Mutex::new(Some(completion.into())) })
     }
 
     fn new(node: sluice_sched::Event, origin: Origin) -> Arc<Self> {
@@ -119,11 +119,8 @@ impl Event {
         let mut result = Ok(());
         // Lists tend to be in the order of enqueueing, so this way the thread sleeps only once.
         for event in events.iter().rev() {
-            let ended = match event.queue() {
-                Some(queue) => queue.device().wait(&event.node),
-                None => event.node.wait(|_| {}),
-            };
-            if ended.is_err() {
+            let device = event.queue().map_or_else(|| context.platform.host(), |it| it.device());
+            if device.wait(&event.node).is_err() {
                 event.node.acknowledge();
                 result = Err(Error::FailedDependency);
             }

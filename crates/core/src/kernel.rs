@@ -1,13 +1,13 @@
 //! Kernels and their arguments.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use opencl_sys::CL_MEM_READ_ONLY;
 use sluice_abi::image::{self, ImageType};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel as Description};
 use sluice_device::{ArgumentBlock, Module};
-use sluice_sched::lock;
+use sluice_sched::{BriefGuard, BriefLock};
 use smallvec::{SmallVec, smallvec};
 
 use crate::command::{Access, Accesses};
@@ -24,7 +24,7 @@ pub struct Kernel {
     pub header: Header,
     /// One for each of the context's devices. Some is present, and all have the same parameters.
     entries: Vec<Option<Entry>>,
-    arguments: Mutex<Arguments>,
+    arguments: BriefLock<Arguments>,
     program: Attachment,
 }
 
@@ -89,7 +89,7 @@ impl Kernel {
         require(alike == modules.iter().flatten().count(), Error::InvalidKernelDefinition)?;
 
         let description = first.description();
-        let arguments = Mutex::new(Arguments {
+        let arguments = BriefLock::new(Arguments {
             block: smallvec![0; description.argument_bytes as usize / size_of::<u64>()],
             bindings: vec![Binding::Unset; description.arguments.len()],
             indirect: Vec::new(),
@@ -108,7 +108,7 @@ impl Kernel {
         Arc::new(Self {
             header: Header::default(),
             entries: self.entries.clone(),
-            arguments: Mutex::new(lock(&self.arguments).clone()),
+            arguments: BriefLock::new(self.arguments().clone()),
             program: self.program.clone(),
         })
     }
@@ -175,7 +175,7 @@ impl Kernel {
 
     /// Names the shared virtual memory that it reaches other than through an argument.
     pub fn set_indirect(&self, addresses: Vec<u64>) {
-        lock(&self.arguments).indirect = addresses;
+        self.arguments().indirect = addresses;
     }
 
     /// Sets the size of what a `local` pointer points at.
@@ -216,13 +216,19 @@ impl Kernel {
         self.set(index, parameter, Binding::InBlock, &queue.header.address().to_ne_bytes())
     }
 
+    /// No thread may set arguments while another uses the kernel. So if one held these at a fork
+    /// and the child goes on to use them, it was only reading.
+    fn arguments(&self) -> BriefGuard<'_, Arguments> {
+        self.arguments.lock(|_| ())
+    }
+
     fn parameter_that(&self, index: u32, fits: impl Fn(ArgumentKind) -> bool) -> Result<&Argument> {
         let parameter = self.parameter(index)?;
         require(fits(parameter.kind), Error::InvalidArgValue).map(|()| parameter)
     }
 
     fn set(&self, index: u32, parameter: &Argument, binding: Binding, bytes: &[u8]) -> Result<()> {
-        let mut arguments = lock(&self.arguments);
+        let mut arguments = self.arguments();
         store(&mut arguments.block, parameter, bytes);
         arguments.bindings[index as usize] = binding;
         Ok(())
@@ -231,7 +237,7 @@ impl Kernel {
     /// The local memory that its `local` arguments take as they are now set.
     pub fn local_argument_bytes(&self) -> u64 {
         let mut end = 0;
-        for binding in &lock(&self.arguments).bindings {
+        for binding in &self.arguments().bindings {
             if let Binding::Local(size) = binding {
                 reserve_local(&mut end, *size);
             }
@@ -242,7 +248,7 @@ impl Kernel {
     /// For each argument, the size of its buffer or its local memory, if it has either.
     pub(crate) fn argument_sizes(&self) -> Vec<Option<u64>> {
         // Dropping a buffer may call the application back, so the lock is not held then.
-        let bindings = lock(&self.arguments).bindings.clone();
+        let bindings = self.arguments().bindings.clone();
         let size = |binding| match binding {
             Binding::Buffer(buffer) => Some(buffer.upgrade()?.size()),
             Binding::Local(size) => Some(size),
@@ -260,7 +266,7 @@ impl Kernel {
         accesses: &mut Accesses,
     ) -> Result<(ArgumentBlock, u64)> {
         let mut images = Vec::new();
-        let arguments = lock(&self.arguments);
+        let arguments = self.arguments();
         let mut block = ArgumentBlock::from_slice(&arguments.block);
         let mut local_bytes = 0;
         let mut pointers = SmallVec::<[_; 16]>::new();

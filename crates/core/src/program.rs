@@ -5,13 +5,17 @@
 //! Both are checked under the lock of its state, which is not held while the compiler runs. So
 //! queries never wait for a build.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
+use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex};
+use std::thread;
 
 use opencl_sys::{CL_BUILD_ERROR, CL_BUILD_IN_PROGRESS, CL_BUILD_NONE, CL_BUILD_SUCCESS};
+use sluice_abi::compile::Target;
 use sluice_build::{Binary, Builder, Built, Kind, OptionError, Product};
 use sluice_device::Module;
-use sluice_sched::lock;
+use sluice_sched::{lock, spawn_scoped};
 
 use crate::{Context, Device, Error, Header, Result, require};
 
@@ -233,36 +237,63 @@ impl Program {
     }
 
     /// Makes an attempt for each of `devices`, given its index there, and records the outcomes.
+    /// Different targets are built at the same time.
     fn run(
         &self,
         devices: &[&'static Device],
         options: &[u8],
         errors: Errors,
-        attempt: impl Fn(&Builder, usize) -> Attempt,
+        attempt: impl Fn(&Builder, usize) -> Attempt + Sync,
     ) -> Result<()> {
         let slots = devices.iter().map(|device| self.context.index_of(device));
         let slots: Vec<_> = slots.collect::<Result<_>>()?;
         self.begin(&slots, options)?;
-        let mut result = Ok(());
-        for (index, (device, slot)) in devices.iter().zip(slots).enumerate() {
-            let (log, outcome) = match attempt(&self.context.platform.builder, index) {
-                Ok(Built { mut log, product }) => {
-                    let loaded = product.and_then(|product| load(device, product, &mut log));
-                    (log, loaded.ok_or(errors.failure))
-                }
-                Err(error) => (format!("error: {error}\n"), Err(errors.bad_options)),
-            };
-            let build = &mut lock(&self.state).builds[slot];
-            build.log = log;
-            match outcome {
-                Ok((binary, module)) => {
-                    (build.binary, build.module) = (Some(Arc::new(binary)), module);
-                    build.status = BuildStatus::Succeeded;
-                }
-                Err(error) => (build.status, result) = (BuildStatus::Failed, Err(error)),
+        let run_one = |index: usize| {
+            let attempt = attempt(&self.context.platform.builder, index);
+            self.record(devices[index], slots[index], attempt, &errors)
+        };
+        // Devices with one target take turns, so that all but the first find the result cached.
+        let run_all = |target: &Target| {
+            let alike = (0..devices.len()).filter(|&at| devices[at].backend.target() == *target);
+            alike.map(run_one).fold(Ok(()), Result::and)
+        };
+        let first = devices[0].backend.target();
+        let mut others: HashSet<_> = devices.iter().map(|it| it.backend.target()).collect();
+        others.remove(&first);
+        thread::scope(|scope| {
+            let start =
+                |target| (target, spawn_scoped(scope, "sluice-build", move || run_all(target)));
+            let started: Vec<_> = others.iter().map(start).collect();
+            started.into_iter().fold(run_all(&first), |result, (target, thread)| {
+                result.and(match thread {
+                    Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                    Err(_) => run_all(target),
+                })
+            })
+        })
+    }
+
+    /// Loads what an attempt made, and makes it the build in `slot`.
+    fn record(
+        &self,
+        device: &Device,
+        slot: usize,
+        attempt: Attempt,
+        errors: &Errors,
+    ) -> Result<()> {
+        let (log, outcome) = match attempt {
+            Ok(Built { mut log, product }) => {
+                let loaded = product.and_then(|product| load(device, product, &mut log));
+                (log, loaded.ok_or(errors.failure))
             }
-        }
-        result
+            Err(error) => (format!("error: {error}\n"), Err(errors.bad_options)),
+        };
+        let build = &mut lock(&self.state).builds[slot];
+        (build.log, build.status) = (log, BuildStatus::Failed);
+        let (binary, module) = outcome?;
+        (build.binary, build.module) = (Some(Arc::new(binary)), module);
+        build.status = BuildStatus::Succeeded;
+        Ok(())
     }
 
     fn begin(&self, slots: &[usize], options: &[u8]) -> Result<()> {

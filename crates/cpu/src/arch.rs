@@ -1,5 +1,6 @@
 //! What is particular to x86-64.
 
+use std::arch::x86_64::__m256i;
 use std::arch::{asm, naked_asm};
 
 use sluice_abi::compile::Simd;
@@ -42,6 +43,46 @@ impl FloatMode {
             // SAFETY: the bits are the default, or the ones that the application had in force.
             unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack, readonly)) };
         }
+    }
+}
+
+/// Like [`std::ptr::copy_nonoverlapping`], but never slow.
+///
+/// The C library uses `rep movsb`, which on AMD's processors takes fifteen times as long if the
+/// target lies just after the source within a page. A read from a buffer into a large block from
+/// `malloc` does exactly that.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+#[inline]
+pub unsafe fn copy(source: *const u8, target: *mut u8, bytes: usize) {
+    let is_just_after = (1..64).contains(&(target.addr().wrapping_sub(source.addr()) % 4096));
+    // SAFETY: the caller vouches for the ranges, and AVX is there if it is used.
+    unsafe {
+        if bytes >= 1024 && is_just_after && is_x86_feature_detected!("avx") {
+            copy_vectors(source, target, bytes);
+        } else {
+            source.copy_to_nonoverlapping(target, bytes);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`copy`].
+#[target_feature(enable = "avx")]
+unsafe fn copy_vectors(source: *const u8, target: *mut u8, bytes: usize) {
+    type Step = [__m256i; 4];
+    let head = (target.addr().wrapping_neg() % align_of::<Step>()).min(bytes);
+    let tail = head + (bytes - head) / size_of::<Step>() * size_of::<Step>();
+    // SAFETY: the three parts tile the caller's range, and the middle one is aligned in the target.
+    unsafe {
+        source.copy_to_nonoverlapping(target, head);
+        for at in (head..tail).step_by(size_of::<Step>()) {
+            target.add(at).cast::<Step>().write(source.add(at).cast::<Step>().read_unaligned());
+            // Otherwise the compiler would turn the loop back into a call.
+            asm!("", options(nostack, preserves_flags));
+        }
+        source.add(tail).copy_to_nonoverlapping(target.add(tail), bytes - tail);
     }
 }
 
@@ -133,4 +174,22 @@ pub unsafe extern "C" fn call_with_exit(
 #[unsafe(naked)]
 pub unsafe extern "C" fn leave(exit: Exit) -> ! {
     naked_asm!("mov rsp, rdi", "ret")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_to_just_after_its_source_is_exact() {
+        for (start, gap, bytes) in [(0, 16, 1024), (5, 1, 1500), (31, 63, 4001), (7, 64, 2000)] {
+            let mut memory: Vec<u8> = (0..12_000u32).map(|at| (at % 251) as u8).collect();
+            let (mut expected, target) = (memory.clone(), start + 4096 + gap);
+            expected.copy_within(start..start + bytes, target);
+            let first = memory.as_mut_ptr();
+            // SAFETY: both ranges are within `memory`, and apart.
+            unsafe { copy(first.add(start), first.add(target), bytes) };
+            assert!(memory == expected, "{start} {gap} {bytes}");
+        }
+    }
 }

@@ -3,12 +3,17 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard};
 
 use memmap2::{Advice, MmapMut};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_device::{Allocation, Error};
+use sluice_sched::{PerProcess, lock};
 
 const HUGE_PAGE: usize = 2 << 20;
+/// Mappings of up to this much in all are kept for reuse. Array libraries make and release a buffer
+/// for each step, and fresh pages cost more than most steps do.
+const SPARE_BYTES: usize = 64 << 20;
 
 /// Uninitialised bytes, aligned to [`MEMORY_ALIGN`].
 pub struct Buffer {
@@ -44,9 +49,7 @@ impl Buffer {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let stagger = MADE.fetch_add(1, Ordering::Relaxed) % 16 * (4096 + 640);
 
-        let mut pages = MmapMut::map_anon(size.checked_add(HUGE_PAGE + stagger)?).ok()?;
-        // Without huge pages the buffer is merely slower.
-        let _ = pages.advise(Advice::HugePage);
+        let mut pages = take_pages(size.checked_add(HUGE_PAGE + stagger)?)?;
         let skipped = pages.as_ptr().addr().wrapping_neg() % HUGE_PAGE + stagger;
         let start = NonNull::new(pages.as_mut_ptr().wrapping_add(skipped))?;
         Some(Self { start, size, pages: Some(pages) })
@@ -69,9 +72,60 @@ impl Allocation for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.pages.is_none() {
+        if let Some(pages) = self.pages.take() {
+            keep_pages(pages);
+        } else {
             // SAFETY: `on_heap` allocated these bytes with this layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), Self::heap_layout(self.size)) };
         }
+    }
+}
+
+/// The mappings that are kept, oldest first.
+fn spare_pages() -> MutexGuard<'static, Vec<MmapMut>> {
+    static SPARES: PerProcess<Mutex<Vec<MmapMut>>> = PerProcess::empty();
+    lock(SPARES.get(Mutex::default))
+}
+
+fn take_pages(bytes: usize) -> Option<MmapMut> {
+    let bytes = bytes.checked_next_multiple_of(HUGE_PAGE)?;
+    let mut spares = spare_pages();
+    if let Some(index) = spares.iter().rposition(|pages| pages.len() == bytes) {
+        return Some(spares.remove(index));
+    }
+    drop(spares);
+    let pages = MmapMut::map_anon(bytes).ok()?;
+    // Without huge pages the buffer is merely slower.
+    let _ = pages.advise(Advice::HugePage);
+    Some(pages)
+}
+
+fn keep_pages(pages: MmapMut) {
+    if pages.len() > SPARE_BYTES {
+        return;
+    }
+    let mut spares = spare_pages();
+    spares.push(pages);
+    let mut unwanted = Vec::new();
+    while spares.iter().map(|pages| pages.len()).sum::<usize>() > SPARE_BYTES {
+        unwanted.push(spares.remove(0));
+    }
+    // Unmapping is slow, and other threads may be allocating.
+    drop(spares);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_buffers_are_reused_but_not_hoarded() {
+        let pages_of = |buffer: Buffer| buffer.pages.as_ref().unwrap().as_ptr();
+        let first = pages_of(Buffer::new(9 << 20).unwrap());
+        assert!(spare_pages().iter().any(|pages| pages.as_ptr() == first));
+        assert_eq!(pages_of(Buffer::new(9 << 20).unwrap()), first);
+
+        drop(Vec::from_iter((2..40).map(|size| Buffer::new(size << 20).unwrap())));
+        assert!(spare_pages().iter().map(|pages| pages.len()).sum::<usize>() <= SPARE_BYTES);
     }
 }

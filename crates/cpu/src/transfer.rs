@@ -101,7 +101,7 @@ impl SharedWork for SharedTransfer {
 /// A way to copy bytes between ranges that do not overlap.
 type Store = unsafe fn(source: *const u8, target: *mut u8, bytes: usize);
 
-const CACHED: Store = std::ptr::copy_nonoverlapping::<u8>;
+const CACHED: Store = arch::copy;
 
 fn size(extent: [u64; 3]) -> u64 {
     extent.iter().product()

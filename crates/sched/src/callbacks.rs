@@ -19,7 +19,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use crate::{PerProcess, Status, lock, spawn};
+use crate::{IDLE_LIFE, PerProcess, Status, lock, spawn};
 
 pub(crate) type Callback = Box<dyn FnOnce(Status) + Send>;
 type Due = VecDeque<(Callback, Status)>;
@@ -133,6 +133,10 @@ impl Line {
         loop {
             let Some(next) = state.due.pop_front() else {
                 state = self.rest(state);
+                if state.runner == Runner::Asleep {
+                    state.runner = Runner::Absent;
+                    return;
+                }
                 continue;
             };
             let turn = state.turn + 1;
@@ -150,7 +154,7 @@ impl Line {
         }
     }
 
-    /// Lingers, then sleeps unless more have come.
+    /// Lingers, then sleeps unless more have come. If none do, the runner is still `Asleep`.
     fn rest(&'static self, mut state: MutexGuard<'static, State>) -> MutexGuard<'static, State> {
         state.runner = Runner::Looking;
         self.has_news.store(false, Relaxed);
@@ -163,8 +167,9 @@ impl Line {
         if state.due.is_empty() {
             state.runner = Runner::Asleep;
         }
-        let woken = self.alarm.wait_while(state, |state| state.runner == Runner::Asleep);
-        woken.unwrap_or_else(PoisonError::into_inner)
+        let woken =
+            self.alarm.wait_timeout_while(state, IDLE_LIFE, |state| state.runner == Runner::Asleep);
+        woken.unwrap_or_else(PoisonError::into_inner).0
     }
 
     fn keep_watch(&'static self, state: &mut State) {

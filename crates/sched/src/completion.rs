@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::failure::Cause;
 use crate::node::{Fences, Phase};
-use crate::{Callbacks, Event, Failure, Fence, Stage, lock, now, walk};
+use crate::{Callbacks, Event, Failure, Fence, Stage, now, walk};
 
 /// Reports a started command's progress.
 #[derive(Debug)]
@@ -49,7 +49,7 @@ impl Completion {
     /// event says so only once theirs have.
     pub fn running(&self) -> Callbacks {
         let mut due = Callbacks::default();
-        let mut state = lock(&self.event.0.state);
+        let mut state = self.event.0.state();
         if let Some(profile) = &mut state.profile {
             profile.started = now();
         }
@@ -64,7 +64,7 @@ impl Completion {
     /// Gives exact times, on the clock of [`now`]. Without them, the command ran from
     /// [`running`](Self::running) to [`finish`](Self::finish).
     pub fn set_times(&self, started: u64, ended: u64, completed: u64) {
-        if let Some(profile) = &mut lock(&self.event.0.state).profile {
+        if let Some(profile) = &mut self.event.0.state().profile {
             (profile.started, profile.ended, profile.completed) = (started, ended, completed);
         }
     }

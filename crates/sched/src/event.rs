@@ -1,11 +1,11 @@
 //! Looking at a command, and waiting for it.
 
 use std::fmt;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::node::{EdgeKind, Fences, Node, Origin, Phase};
-use crate::{Callbacks, Completion, Failure, Fence, NoWork, Profile, Work, lock, walk};
+use crate::{Callbacks, Completion, Failure, Fence, NoWork, Profile, Work, process, walk};
 
 /// How far a command has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +41,7 @@ impl Event {
     /// An event that ends when its owner says so.
     pub fn manual() -> (Self, Completion) {
         let event = Node::create(NoWork, Origin::unqueued());
-        let mut state = lock(&event.0.state);
+        let mut state = event.0.state();
         state.phase = Phase::Started;
         event.0.reach(Stage::Submitted, &mut state, &mut Callbacks::default());
         drop(state);
@@ -64,7 +64,7 @@ impl Event {
     pub fn status(&self) -> Status {
         walk::fail_if_inherited(self);
         match self.0.stage() {
-            Stage::Ended => match lock(&self.0.state).failure {
+            Stage::Ended => match self.0.state().failure {
                 Some((failure, _)) => Status::Failed(failure),
                 None => Status::Reached(Stage::Ended),
             },
@@ -76,18 +76,17 @@ impl Event {
     /// new work. Returns whether it had failed, and that was news.
     pub fn acknowledge(&self) -> bool {
         self.is_ended()
-            && lock(&self.0.state).failure.as_ref().is_some_and(|(_, cause)| cause.acknowledge())
+            && self.0.state().failure.as_ref().is_some_and(|(_, cause)| cause.acknowledge())
     }
 
     /// Whether it has ended and has nothing left to tell later commands of its queue.
     pub(crate) fn is_settled(&self) -> bool {
-        self.is_ended()
-            && lock(&self.0.state).failure.as_ref().is_none_or(|(_, cause)| cause.is_known())
+        self.is_ended() && self.0.state().failure.as_ref().is_none_or(|(_, cause)| cause.is_known())
     }
 
     /// Its times, once it has ended, if it was profiled.
     pub fn profile(&self) -> Option<Profile> {
-        let state = lock(&self.0.state);
+        let state = self.0.state();
         state.profile.as_deref().copied().filter(|_| state.phase == Phase::Ended)
     }
 
@@ -96,7 +95,10 @@ impl Event {
     pub fn on(&self, stage: Stage, callback: impl FnOnce(Status) + Send + 'static) {
         walk::fail_if_inherited(self);
         let mut due = Callbacks::default();
-        let mut state = lock(&self.0.state);
+        let mut state = self.0.state();
+        // Most events get one callback, and a first push would make room for four.
+        let is_first = state.callbacks.is_empty();
+        state.callbacks.reserve_exact(is_first.into());
         state.callbacks.push((stage, Box::new(callback)));
         self.0.reach(self.0.stage(), &mut state, &mut due);
         drop(state);
@@ -136,12 +138,21 @@ impl Event {
         if !self.is_ended() {
             help(self);
         }
-        let mut state = lock(&self.0.state);
-        while state.phase != Phase::Ended {
-            state.has_sleepers = true;
-            state = self.0.ended.wait(state).unwrap_or_else(PoisonError::into_inner);
+        while !self.is_ended() {
+            self.sleep(None);
         }
-        state.failure.as_ref().map_or(Ok(()), |(failure, _)| Err(*failure))
+        self.0.state().failure.as_ref().map_or(Ok(()), |(failure, _)| Err(*failure))
+    }
+
+    /// Sleeps until the end, or for at most `limit`. It may also return for no reason.
+    pub(crate) fn sleep(&self, limit: Option<Duration>) {
+        let mut state = self.0.state();
+        let stage = self.0.stage();
+        if stage != Stage::Ended {
+            state.has_sleepers = true;
+            drop(state);
+            process::sleep_while(&self.0.stage, stage as u32, limit);
+        }
     }
 }
 

@@ -8,6 +8,8 @@
 //! says that a command is [issued](Event::issued), successors in the same [`Domain`] start at
 //! once, and are told which [`Fence`]s to stay behind. They still end only after it does.
 
+mod backlog;
+mod brief_lock;
 mod callbacks;
 mod completion;
 mod event;
@@ -18,11 +20,12 @@ mod profile;
 mod queue;
 mod walk;
 
+pub use brief_lock::{BriefGuard, BriefLock};
 pub use callbacks::Callbacks;
 pub use completion::Completion;
 pub use event::{Event, Stage, Status};
 pub use failure::Failure;
-pub use process::{PerProcess, Process, spawn};
+pub use process::{IDLE_LIFE, PerProcess, Process, spawn, spawn_scoped};
 pub use profile::{Profile, now};
 pub use queue::{Placement, Queue};
 

@@ -2,23 +2,24 @@
 //!
 //! No code holds two nodes' locks at once, and none calls out of this crate under one.
 
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Arc, Condvar, Mutex};
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use smallvec::SmallVec;
 
 use crate::callbacks::{Callback, Callbacks};
 use crate::failure::{Cause, Epoch};
 use crate::{
-    Completion, Domain, Event, Failure, Fence, Process, Profile, Stage, Status, Work, lock, now,
+    BriefGuard, BriefLock, Completion, Domain, Event, Failure, Fence, Process, Profile, Stage,
+    Status, Work, now, process,
 };
 
 pub(crate) struct Node<S: ?Sized = dyn Slot> {
     pub origin: Origin,
-    /// A [`Stage`]. It changes only under the lock, but waiters poll it without.
-    stage: AtomicU8,
-    pub state: Mutex<State>,
-    pub ended: Condvar,
+    /// A [`Stage`]. It changes only under the lock, but waiters poll it and sleep on it without.
+    pub stage: AtomicU32,
+    state: BriefLock<State>,
     pub work: S,
 }
 
@@ -89,11 +90,11 @@ pub(crate) enum Phase {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Waits {
     /// Those that keep the command from starting.
-    pub blocking: isize,
+    pub blocking: i32,
     /// Those that have not ended.
-    pub unended: isize,
+    pub unended: i32,
     /// Those of `unended` that are before it in its queue.
-    pub unended_in_queue: isize,
+    pub unended_in_queue: i32,
 }
 
 #[derive(Clone)]
@@ -116,14 +117,14 @@ pub(crate) trait Slot: Send + Sync {
     fn discard(&self);
 }
 
-impl<W: Work> Slot for Mutex<Option<W>> {
+impl<W: Work> Slot for BriefLock<Option<W>> {
     fn start(&self, completion: Completion) {
-        let work = lock(self).take();
+        let work = self.lock(forsake).take();
         work.expect("a command starts once").start(completion);
     }
 
     fn discard(&self) {
-        let work = lock(self).take();
+        let work = self.lock(forsake).take();
         drop(work);
     }
 }
@@ -134,20 +135,43 @@ impl Node {
             origin.profiled.then(|| Box::new(Profile { queued: now(), ..Profile::default() }));
         Event(Arc::new(Node {
             origin,
-            stage: AtomicU8::new(Stage::Queued as u8),
-            state: Mutex::new(State { profile, ..State::default() }),
-            ended: Condvar::new(),
-            work: Mutex::new(Some(work)),
+            stage: AtomicU32::new(Stage::Queued as u32),
+            state: BriefLock::new(State { profile, ..State::default() }),
+            work: BriefLock::new(Some(work)),
         }))
     }
 
+    #[inline]
+    pub fn state(&self) -> BriefGuard<'_, State> {
+        self.state.lock(|state| self.mend(state))
+    }
+
+    /// A thread of the parent process was changing the node, so here it has failed, unless it had
+    /// ended. Its successors fail in their turn, since they are inherited too.
+    #[cold]
+    fn mend(&self, state: &mut State) {
+        let mut torn = mem::ManuallyDrop::new(mem::take(state));
+        state.phase = Phase::Ended;
+        state.failure = match self.stage() {
+            Stage::Ended => torn.failure.take(),
+            _ => Some((Failure::Abandoned, Arc::new(Cause::new()))),
+        };
+        self.stage.store(Stage::Ended as u32, Ordering::Release);
+    }
+
     pub fn stage(&self) -> Stage {
-        Stage::ALL[usize::from(self.stage.load(Ordering::Acquire))]
+        Stage::ALL[self.stage.load(Ordering::Acquire) as usize]
     }
 
     /// Moves on to `stage`, and adds to `due` the callbacks that waited for it.
     pub fn reach(&self, stage: Stage, state: &mut State, due: &mut Callbacks) {
-        self.stage.store(stage as u8, Ordering::Release);
+        self.stage.store(stage as u32, Ordering::Release);
+        if stage == Stage::Ended && state.has_sleepers {
+            process::wake_all(&self.stage);
+        }
+        if state.callbacks.is_empty() {
+            return;
+        }
         let failure = state.failure.as_ref().filter(|_| stage == Stage::Ended);
         for (wanted, callback) in state.callbacks.extract_if(.., |(wanted, _)| *wanted <= stage) {
             let status = match failure {
@@ -160,6 +184,11 @@ impl Node {
             due.push(callback, status);
         }
     }
+}
+
+/// Empties a value that may be half changed, without dropping it.
+pub(crate) fn forsake<T: Default>(value: &mut T) {
+    mem::forget(mem::take(value));
 }
 
 impl State {

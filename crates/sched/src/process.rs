@@ -1,4 +1,4 @@
-//! Being a guest in the application's process: starting threads, and being forked.
+//! Being a guest in the application's process: starting threads, sleeping, and being forked.
 //!
 //! A forked child has none of Sluice's threads. So whatever counts on them is kept in a
 //! [`PerProcess`], and the child makes its own.
@@ -6,7 +6,12 @@
 use std::marker::PhantomData;
 use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::time::Duration;
 use std::{io, mem, ptr, thread};
+
+/// A thread of Sluice's ends after it has slept for this long. So it does not keep alive a process
+/// whose own threads have all ended, as after `pthread_exit` from `main`.
+pub const IDLE_LIFE: Duration = Duration::from_secs(1);
 
 /// Tells a process from those that it was forked from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,8 +21,14 @@ static FORKS: AtomicU32 = AtomicU32::new(0);
 
 impl Process {
     /// This one. It costs one load.
+    #[inline]
     pub fn current() -> Self {
         Self(FORKS.load(Ordering::Relaxed))
+    }
+
+    /// How many forks lie behind it.
+    pub(crate) fn number(self) -> u32 {
+        self.0
     }
 }
 
@@ -60,6 +71,19 @@ impl<T> PerProcess<T> {
 /// Starts a thread that takes none of the application's signals, bar those for its own faults.
 /// Any of them may call the application, whose code expects a C thread's stack.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<thread::Thread> {
+    launch(name, |builder| builder.spawn(body)).map(|handle| handle.thread().clone())
+}
+
+/// The same, for a thread that borrows from its caller.
+pub fn spawn_scoped<'scope, T: Send + 'scope>(
+    scope: &'scope thread::Scope<'scope, '_>,
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'scope,
+) -> io::Result<thread::ScopedJoinHandle<'scope, T>> {
+    launch(name, |builder| builder.spawn_scoped(scope, body))
+}
+
+fn launch<T>(name: &str, spawn: impl FnOnce(thread::Builder) -> T) -> T {
     const STACK_BYTES: usize = 16 << 20;
     const FAULTS: [i32; 5] =
         [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
@@ -75,8 +99,29 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<thr
         libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut before);
         before
     };
-    let spawned = thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(body);
+    let spawned = spawn(thread::Builder::new().name(name.into()).stack_size(STACK_BYTES));
     // SAFETY: this puts back the mask that was read above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
-    spawned.map(|handle| handle.thread().clone())
+    spawned
+}
+
+/// Sleeps if `word` is `value`, until [`wake_all`], a signal or the `limit`.
+pub(crate) fn sleep_while(word: &AtomicU32, value: u32, limit: Option<Duration>) {
+    let limit = limit.map(|limit| libc::timespec {
+        tv_sec: limit.as_secs() as i64,
+        tv_nsec: limit.subsec_nanos().into(),
+    });
+    futex(word, libc::FUTEX_WAIT, value, limit.as_ref());
+}
+
+/// Wakes the threads that sleep on `word`.
+pub(crate) fn wake_all(word: &AtomicU32) {
+    futex(word, libc::FUTEX_WAKE, i32::MAX as u32, None);
+}
+
+fn futex(word: &AtomicU32, operation: i32, value: u32, limit: Option<&libc::timespec>) {
+    let (operation, limit) =
+        (operation | libc::FUTEX_PRIVATE_FLAG, limit.map_or(ptr::null(), ptr::from_ref));
+    // SAFETY: waiting and waking only read the word and the limit.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, limit) };
 }

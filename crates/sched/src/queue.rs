@@ -1,11 +1,11 @@
 //! Queue order, as edges.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::backlog::Backlog;
 use crate::failure::Epoch;
-use crate::node::{EdgeKind, Node, Origin, Place};
-use crate::{Domain, Event, NoWork, Process, Work, lock, walk};
+use crate::node::{EdgeKind, Node, Origin, Place, forsake};
+use crate::{BriefLock, Domain, Event, NoWork, Process, Work, walk};
 
 /// How a command relates to the rest of its queue, beyond its wait list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,30 +34,31 @@ impl Placement {
 }
 
 /// A sequence of commands. It has no thread, and dropping it cancels nothing.
-#[derive(Debug)]
 pub struct Queue {
     id: u64,
-    ends: Mutex<Ends>,
+    ends: BriefLock<Ends>,
 }
 
 /// Waiting for `barrier` and all of `loose` is waiting for every command so far.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Ends {
     enqueued: u64,
     /// The last command that holds later ones back.
     barrier: Option<Event>,
     loose: Vec<Event>,
+    backlog: Backlog,
 }
 
 impl Default for Queue {
     fn default() -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), ends: Mutex::default() }
+        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), ends: BriefLock::default() }
     }
 }
 
 impl Queue {
-    /// Adds a command. If nothing holds it back, it starts before this returns.
+    /// Adds a command. If nothing holds it back, it starts before this returns. If thousands are
+    /// pending, the call may then pause for a moment.
     pub fn push<'a>(
         &self,
         work: impl Work,
@@ -65,7 +66,7 @@ impl Queue {
         wait_list: impl IntoIterator<Item = &'a Event>,
     ) -> Event {
         let Placement { follows_earlier, holds_later, domain, profiled, watched } = placement;
-        let mut ends = lock(&self.ends);
+        let mut ends = self.ends.lock(forsake);
         ends.enqueued += 1;
         let (process, position) = (Process::current(), ends.enqueued);
         let place = Place { process, queue: self.id, position, follows_all: follows_earlier };
@@ -79,17 +80,21 @@ impl Queue {
             ends.add_loose(event.clone());
             ends.barrier.clone()
         };
+        let pause = ends.backlog.note(position, &event);
         drop(ends);
 
         let in_queue = barrier.iter().chain(&earlier).map(|before| (before, EdgeKind::QueueOrder));
         let listed = wait_list.into_iter().map(|before| (before, EdgeKind::WaitList));
         walk::link(&event, in_queue.chain(listed.map(|(before, kind)| (before as &Event, kind))));
+        if let Some(pause) = pause.filter(|pause| !pause.sit_out()) {
+            self.ends.lock(forsake).backlog.relent(&pause);
+        }
         event
     }
 
     /// An event that [covers](Event::covers) every command so far, or `None` if there was none.
     pub fn end(&self) -> Option<Event> {
-        let ends = lock(&self.ends);
+        let ends = self.ends.lock(forsake);
         if ends.loose.is_empty() {
             return ends.barrier.clone();
         }

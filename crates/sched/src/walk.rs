@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use crate::failure::Cause;
 use crate::node::{Edge, EdgeKind, Fences, Phase, State, Waits};
-use crate::{Callbacks, Completion, Event, Failure, Fence, Stage, lock, now};
+use crate::{Callbacks, Completion, Event, Failure, Fence, Stage, now};
 
 enum Step {
     Start(Event, Fences),
@@ -72,7 +72,7 @@ fn drain(list: &RefCell<List>, change: impl FnOnce(&mut Walk)) -> Callbacks {
                 drop(held);
                 let _ = catch_unwind(AssertUnwindSafe(|| event.0.work.discard()));
                 held = list.borrow_mut();
-                end(&event, &mut lock(&event.0.state), &mut held.walk);
+                end(&event, &mut event.0.state(), &mut held.walk);
             }
             Step::Issued(event, fence) => on_issued(&event, fence, &mut held.walk),
             Step::Ended(edge, cause) => on_ended(&edge, cause, &mut held.walk),
@@ -92,7 +92,7 @@ pub(crate) fn link<'a>(
     let mut causes = Vec::new();
     for (predecessor, kind) in predecessors {
         fail_if_inherited(predecessor);
-        let mut state = lock(&predecessor.0.state);
+        let mut state = predecessor.0.state();
         if state.phase == Phase::Ended {
             let cause = state.failure.as_ref().map(|(_, cause)| cause);
             causes.extend(cause.filter(|cause| crosses(cause, kind, event)).cloned());
@@ -101,12 +101,12 @@ pub(crate) fn link<'a>(
         let fence = state.fence.filter(|_| same_domain(predecessor, event));
         state.successors.push(Edge { to: event.clone(), kind, blocks: fence.is_none() });
         after.extend(fence);
-        added.blocking += isize::from(fence.is_none());
+        added.blocking += i32::from(fence.is_none());
         added.unended += 1;
-        added.unended_in_queue += isize::from(kind == EdgeKind::QueueOrder);
+        added.unended_in_queue += i32::from(kind == EdgeKind::QueueOrder);
     }
     walk(|walk| {
-        let mut state = lock(&event.0.state);
+        let mut state = event.0.state();
         state.waits.blocking += added.blocking;
         state.waits.unended += added.unended;
         state.waits.unended_in_queue += added.unended_in_queue;
@@ -120,7 +120,7 @@ pub(crate) fn link<'a>(
 /// Lets the successors in the command's own domain start.
 pub(crate) fn issue(event: &Event, fence: Fence) -> Callbacks {
     walk(|walk| {
-        let mut state = lock(&event.0.state);
+        let mut state = event.0.state();
         state.fence = Some(fence);
         for edge in &mut state.successors {
             if edge.blocks && same_domain(event, &edge.to) {
@@ -134,7 +134,7 @@ pub(crate) fn issue(event: &Event, fence: Fence) -> Callbacks {
 /// Records the end of the command's own work.
 pub(crate) fn finish(event: &Event, failure: Option<(Failure, Arc<Cause>)>) -> Callbacks {
     walk(|walk| {
-        let mut state = lock(&event.0.state);
+        let mut state = event.0.state();
         if failure.is_some() {
             state.failure = failure;
         }
@@ -149,7 +149,7 @@ pub(crate) fn finish(event: &Event, failure: Option<(Failure, Arc<Cause>)>) -> C
 pub(crate) fn fail_if_inherited(event: &Event) {
     if event.0.origin.is_inherited() && !event.is_ended() {
         walk(|walk| {
-            let mut state = lock(&event.0.state);
+            let mut state = event.0.state();
             if state.phase != Phase::Ended {
                 state.failure = Some((Failure::Abandoned, Arc::new(Cause::new())));
                 end(event, &mut state, walk);
@@ -168,20 +168,20 @@ fn crosses(cause: &Cause, kind: EdgeKind, successor: &Event) -> bool {
 }
 
 fn on_issued(event: &Event, fence: Fence, walk: &mut Walk) {
-    let mut state = lock(&event.0.state);
+    let mut state = event.0.state();
     state.waits.blocking -= 1;
     state.after.push(fence);
     advance(event, &mut state, walk);
 }
 
 fn on_ended(edge: &Edge, cause: Option<Arc<Cause>>, walk: &mut Walk) {
-    let mut state = lock(&edge.to.0.state);
+    let mut state = edge.to.0.state();
     if state.phase == Phase::Ended {
         return;
     }
-    state.waits.blocking -= isize::from(edge.blocks);
+    state.waits.blocking -= i32::from(edge.blocks);
     state.waits.unended -= 1;
-    state.waits.unended_in_queue -= isize::from(edge.kind == EdgeKind::QueueOrder);
+    state.waits.unended_in_queue -= i32::from(edge.kind == EdgeKind::QueueOrder);
     if let Some(cause) = cause.filter(|cause| crosses(cause, edge.kind, &edge.to)) {
         state.inherit(cause);
     } else if edge.to.0.origin.is_inherited() {
@@ -222,9 +222,6 @@ fn end(event: &Event, state: &mut State, walk: &mut Walk) {
         profile.close();
     }
     event.0.reach(Stage::Ended, state, &mut walk.due);
-    if state.has_sleepers {
-        event.0.ended.notify_all();
-    }
     let cause = state.failure.as_ref().map(|(_, cause)| cause);
     let successors = std::mem::take(&mut state.successors);
     walk.steps.extend(successors.into_iter().map(|edge| Step::Ended(edge, cause.cloned())));

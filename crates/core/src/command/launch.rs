@@ -137,6 +137,9 @@ impl Request<'_> {
         let addresses = buffers.iter().map(|mem| Ok(mem.storage.address(HOST)? + mem.offset()));
         let addresses: Vec<u64> = addresses.collect::<Result<_>>()?;
         let action = Action::Call(Box::new(move || function(&addresses)));
-        Ok(self.push(Pending { place: HOST, accesses, action }, self.queue.placement()))
+        Ok(self.push(
+            Pending { place: HOST, accesses: accesses.into(), action },
+            self.queue.placement(),
+        ))
     }
 }

@@ -89,12 +89,15 @@ impl Request<'_> {
         let (device, reporter) = (self.queue.device(), self.queue.context().clone());
         let action = Action::Run { device, command, reporter };
         let placement = Placement { domain: device.backend.domain(), ..self.queue.placement() };
-        self.push(Pending { place: self.queue.place, accesses, action }, placement)
+        self.push(Pending { place: self.queue.place, accesses: accesses.into(), action }, placement)
     }
 
     /// A command that only makes `accesses` current at `place`.
     fn fetch(self, place: usize, accesses: Accesses) -> Enqueued {
-        self.push(Pending { place, accesses, action: Action::None }, self.queue.placement())
+        self.push(
+            Pending { place, accesses: accesses.into(), action: Action::None },
+            self.queue.placement(),
+        )
     }
 
     fn push(self, work: impl Work, placement: Placement) -> Enqueued {

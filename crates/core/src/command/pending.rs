@@ -24,8 +24,52 @@ pub(crate) struct Access {
     pub mode: Mode,
 }
 
-pub(crate) type Accesses = SmallVec<[Access; 6]>;
+pub(crate) type Accesses = SmallVec<[Access; 8]>;
 type Uses = SmallVec<[Arc<dyn Send + Sync>; 4]>;
+
+/// [`Accesses`] in less room, since a million commands may be pending.
+pub(super) enum Packed {
+    Parts(SmallVec<[Access; 2]>),
+    /// Whole objects, as a kernel has them, with a bit set for each that it only reads.
+    Wholes(SmallVec<[Arc<Mem>; 7]>, u64),
+}
+
+impl From<Accesses> for Packed {
+    #[inline]
+    fn from(mut accesses: Accesses) -> Self {
+        let is_whole = |it: &Access| it.mode != Mode::Overwrite && it.range == it.mem.range();
+        if accesses.len() > u64::BITS as usize || !accesses.iter().all(is_whole) {
+            return Self::Parts(accesses.drain(..).collect());
+        }
+        let (mut objects, mut reads) = (SmallVec::with_capacity(accesses.len()), 0);
+        for (index, Access { mem, mode, .. }) in accesses.drain(..).enumerate() {
+            reads |= u64::from(mode == Mode::Read) << index;
+            objects.push(mem);
+        }
+        Self::Wholes(objects, reads)
+    }
+}
+
+impl Packed {
+    /// Makes each access current at `place`, and adds to `waits` what must end first.
+    #[inline]
+    fn claim(self, place: usize, waits: &mut Vec<Event>) -> Uses {
+        let mut claim = |Access { mem, range, mode }| {
+            mem.claim(&range, place, mode, waits);
+            mem as _
+        };
+        match self {
+            Self::Parts(parts) => parts.into_iter().map(claim).collect(),
+            Self::Wholes(objects, reads) => {
+                let whole = |(index, mem): (usize, Arc<Mem>)| {
+                    let mode = if reads >> index & 1 == 1 { Mode::Read } else { Mode::Modify };
+                    claim(Access { range: mem.range(), mem, mode })
+                };
+                objects.into_iter().enumerate().map(whole).collect()
+            }
+        }
+    }
+}
 
 /// A function of the application's, with its arguments.
 pub(super) type HostFunction = Box<dyn FnOnce() + Send>;
@@ -34,7 +78,7 @@ pub(super) type HostFunction = Box<dyn FnOnce() + Send>;
 pub(super) struct Pending {
     /// The memory in which it needs `accesses`.
     pub place: usize,
-    pub accesses: Accesses,
+    pub accesses: Packed,
     pub action: Action,
 }
 
@@ -49,11 +93,7 @@ pub(super) enum Action {
 impl Work for Pending {
     fn start(self, completion: Completion) {
         let mut waits = Vec::new();
-        let mut uses = Uses::new();
-        for Access { mem, range, mode } in self.accesses {
-            mem.claim(&range, self.place, mode, &mut waits);
-            uses.push(mem);
-        }
+        let uses = self.accesses.claim(self.place, &mut waits);
         let ready = match self.action {
             Action::None => Ready::Done(uses, completion),
             Action::Run { device, command, reporter } => {

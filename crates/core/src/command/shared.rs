@@ -87,7 +87,10 @@ impl Request<'_> {
     /// Calls the application's own function for freeing.
     pub fn free_shared_with(self, function: impl FnOnce() + Send + 'static) -> Enqueued {
         let (accesses, action) = (Accesses::new(), Action::Call(Box::new(function)));
-        self.push(Pending { place: HOST, accesses, action }, self.queue.placement())
+        self.push(
+            Pending { place: HOST, accesses: accesses.into(), action },
+            self.queue.placement(),
+        )
     }
 
     /// The coarse-grained allocation that holds a span. Only the CPU can do without one.

@@ -144,7 +144,7 @@ impl Member<'_> {
         } else {
             self.held.push(child);
         }
-        if over > 0 && child.count_off(over) {
+        if over == waits || over > 0 && child.count_off(over) {
             self.share(Task::Start(child));
         }
         Ok(0)

@@ -137,7 +137,7 @@ impl Pool {
 
     fn publish(&'static self, job: Job) {
         self.ready.push(job);
-        self.wake_for_job();
+        if worker::will_search(self) { self.keep_watch() } else { self.wake_for_job() }
     }
 
     /// Waiters take only their own jobs, so one worker is allowed however many of them there are.

@@ -3,16 +3,17 @@
 //! The waker counts a worker as searching before it runs, so a burst of work wakes one and not all.
 //!
 //! No worker is woken for work that is expected to be brief. In case that is wrong, one sleeper
-//! keeps *watch*: it looks at the teams now and then, for as long as such work keeps coming.
+//! keeps *watch*: it looks at the teams now and then, for as long as such work keeps coming. It
+//! also finds a job that a callback left for its own thread, if that callback goes on for long.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sluice_device::Error;
-use sluice_sched::lock;
+use sluice_sched::{IDLE_LIFE, lock};
 
 use super::{Census, Pool, worker};
 use crate::os;
@@ -78,15 +79,16 @@ impl Pool {
         }
     }
 
-    /// Takes a searching worker out of the census until it is woken.
-    pub(super) fn sleep(&'static self, alarm: &Arc<Alarm>) {
+    /// Takes a searching worker out of the census until it is woken. Returns false if it was not
+    /// woken for so long that its thread should end.
+    pub(super) fn sleep(&'static self, alarm: &Arc<Alarm>) -> bool {
         let Sleepers { stack, is_watch_wanted, is_watched } = &*self.sleepers;
         alarm.has_rung.store(false, Relaxed);
         // Under the lock, so that whoever sees the free core finds this worker and starts no other.
-        let mut stack = lock(stack);
-        stack.push(alarm.clone());
+        let mut sleepers = lock(stack);
+        sleepers.push(alarm.clone());
         self.census.remove(Census::SEARCHING_WORKER);
-        drop(stack);
+        drop(sleepers);
 
         let is_asleep = || !alarm.has_rung.load(Acquire);
         let take_watch = || is_watch_wanted.load(SeqCst) && !is_watched.swap(true, SeqCst);
@@ -100,10 +102,16 @@ impl Pool {
                 }
                 is_watched.store(false, SeqCst);
             } else if is_asleep() {
-                thread::park();
+                let since = Instant::now();
+                thread::park_timeout(IDLE_LIFE);
+                // A worker that is no longer on the stack is about to be woken.
+                let leave = || lock(stack).extract_if(.., |it| Arc::ptr_eq(it, alarm)).count() > 0;
+                if since.elapsed() >= IDLE_LIFE && leave() {
+                    return false;
+                }
             }
             if !is_asleep() {
-                return;
+                return true;
             }
         }
     }

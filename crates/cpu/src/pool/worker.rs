@@ -1,8 +1,9 @@
 //! The life of a thread that belongs to the pool.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{hint, thread};
+use std::{hint, ptr, thread};
 
 use sluice_sched::{Callbacks, now};
 
@@ -15,6 +16,11 @@ use crate::command::{Desk, Outcome};
 const MAX_IN_CALLBACKS: usize = 16;
 /// How many times a worker pauses before it takes a job that a waiter may be coming for.
 const GRACE_PAUSES: u32 = 48;
+
+thread_local! {
+    /// Set while a worker is in a callback that has not submitted anything.
+    static RETURNS_TO: Cell<Option<&'static Pool>> = const { Cell::new(None) };
+}
 
 struct Worker {
     pool: &'static Pool,
@@ -37,7 +43,8 @@ pub fn run(pool: &'static Pool) {
     let mut worker =
         Worker { pool, alarm, desk, idle_at: 0, sleeps_at: 0, pushes_seen: 0, visits_seen: 0 };
     loop {
-        let task = if worker.desk.job.is_some() { Task::Start } else { worker.search() };
+        let task = if worker.desk.job.is_some() { Some(Task::Start) } else { worker.search() };
+        let Some(task) = task else { return };
         if pool.census.remove(Census::SEARCH).searching() == 0 {
             pool.wake_for_work();
         }
@@ -46,6 +53,13 @@ pub fn run(pool: &'static Pool) {
             None => pool.census.add(Census::SEARCH),
         }
     }
+}
+
+/// Whether the calling thread is likely to be searching soon, and has no other job to come back to.
+/// Most callbacks that enqueue do little else, and return before another worker could be woken.
+#[inline]
+pub fn will_search(pool: &Pool) -> bool {
+    RETURNS_TO.take().is_some_and(|own| ptr::eq(own, pool))
 }
 
 impl Worker {
@@ -80,20 +94,25 @@ impl Worker {
         if pool.in_callbacks.fetch_add(1, Relaxed) < MAX_IN_CALLBACKS {
             pool.census.remove(Census::SEARCHING_WORKER);
             pool.wake_for_work();
+            RETURNS_TO.set(Some(pool));
             callbacks.run();
+            RETURNS_TO.set(None);
             FloatMode::DEFAULT.set();
             pool.census.add(Census::SEARCHING_WORKER);
         }
         pool.in_callbacks.fetch_sub(1, Relaxed);
     }
 
-    fn search(&mut self) -> Task {
+    /// Returns `None` when the thread should end.
+    fn search(&mut self) -> Option<Task> {
         loop {
             if let Some(task) = self.poll() {
-                return task;
+                return Some(task);
             }
             self.desk.workspace.trim();
-            self.pool.sleep(&self.alarm);
+            if !self.pool.sleep(&self.alarm) {
+                return None;
+            }
             self.idle_at = 0;
         }
     }

@@ -96,6 +96,25 @@ fn a_blocked_callback_holds_up_no_command(cl: &Cl) {
     assert_eq!(cl.read(&count), [1011]);
 }
 
+test!(what_a_callback_enqueues_runs_while_it_blocks);
+fn what_a_callback_enqueues_runs_while_it_blocks(cl: &Cl) {
+    let ((kernel, count), (done, ended)) = (counter(cl), mpsc::channel());
+    for _ in 0..20 {
+        let (gate, queue, next, done) = (cl.gate(), cl.queue.clone(), kernel.clone(), done.clone());
+        cl.queue.launch(&kernel, 1, &[&gate]).on(CL_COMPLETE, move |_| {
+            let launch = queue.launch(&next, 1, &[]);
+            // Polling lends the device no thread.
+            while launch.status() != CL_COMPLETE {
+                std::thread::yield_now();
+            }
+            done.send(()).unwrap();
+        });
+        gate.open();
+        ended.recv().unwrap();
+    }
+    assert_eq!(cl.read(&count), [40]);
+}
+
 test!(a_callback_can_wait_for_later_commands);
 fn a_callback_can_wait_for_later_commands(cl: &Cl) {
     let ((kernel, count), gate, queue) = (counter(cl), cl.gate(), cl.queue.clone());

@@ -1,5 +1,9 @@
 //! What a forked child can do with its parent's objects.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, test};
 
@@ -69,4 +73,43 @@ fn a_child_gets_errors_from_the_gpu(cl: &Cl) {
     };
     in_a_child(refused);
     assert_eq!(cl.read(&count), [1]);
+}
+
+test!(a_child_can_use_what_other_threads_were_using.only(Devices::Cpu));
+fn a_child_can_use_what_other_threads_were_using(cl: &Cl) {
+    let ((kernel, count), is_over) = (counter(cl), AtomicBool::new(false));
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            while !is_over.load(Relaxed) {
+                cl.queue.launch(&kernel, 1, &[]).wait();
+            }
+        });
+        for _ in 0..200 {
+            in_a_child(|| {
+                // This reports the failure of any command that was pending.
+                let _ = cl.queue.fetch(&count);
+                let before = cl.read(&count)[0];
+                cl.run(&kernel, 3);
+                assert_eq!(cl.read(&count), [before + 3]);
+            });
+        }
+        is_over.store(true, Relaxed);
+    });
+}
+
+test!(idle_threads_do_not_keep_a_process_alive.only(Devices::Cpu));
+fn idle_threads_do_not_keep_a_process_alive(cl: &Cl) {
+    let (kernel, _count) = counter(cl);
+    in_a_child(|| {
+        let launch = cl.queue.launch(&kernel, 1 << 16, &[]);
+        for _ in 0..2 {
+            assert_eq!(launch.notice(CL_COMPLETE).recv(), Ok(CL_COMPLETE));
+        }
+        // SAFETY: this ends the main thread alone, as `pthread_exit` would but with no unwinding.
+        // If the others stay, they take no alarm, so they are made to die with the test.
+        unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            libc::syscall(libc::SYS_exit, 0);
+        }
+    });
 }

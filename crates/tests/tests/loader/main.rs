@@ -5,6 +5,7 @@
 mod arguments;
 mod builtins;
 mod callbacks;
+mod costs;
 mod cpu_threads;
 mod debugging;
 mod exit;
