@@ -3,6 +3,8 @@
 //! That costs the host a third of an ordinary launch for one kernel, and a fifth for many. No call
 //! here waits for a running kernel, and new parameters leave earlier launches as they were.
 
+use std::ptr::{null, null_mut};
+
 use cudarc::driver::sys;
 use sluice_device::Error;
 
@@ -26,7 +28,7 @@ impl Graph {
     ) -> Result<Self, Error> {
         // SAFETY: a context is current.
         let plan = Handle(unsafe { cuda_get!(cuGraphCreate(0))? });
-        let mut graph = Self { plan, nodes: Vec::new(), executable: Handle(std::ptr::null_mut()) };
+        let mut graph = Self { plan, nodes: Vec::new(), executable: Handle(null_mut()) };
         match graph.build(grids) {
             Ok(()) => Ok(graph),
             Err(error) => {
@@ -38,8 +40,9 @@ impl Graph {
 
     fn build<'a>(&mut self, grids: impl Iterator<Item = Grid<'a>>) -> Result<(), Error> {
         for grid in grids {
-            let last = self.nodes.last().map(|node| node.0);
-            let (after, count) = (last.as_slice().as_ptr(), last.as_slice().len());
+            // The driver refuses an empty list unless it is null.
+            let (after, count) =
+                self.nodes.last().map_or((null(), 0), |last| (&raw const last.0, 1));
             // SAFETY: the graph and its last node are live, and the driver copies the description.
             let node = grid.described(|it| unsafe {
                 cuda_get!(cuGraphAddKernelNode_v2(self.plan.0, after, count, it))

@@ -29,8 +29,9 @@ pub(crate) struct Launcher {
     oldest: usize,
     convoy: Option<Graph>,
     last_launch: Instant,
-    /// How many launches in a row have been [`QUICK`].
-    quick_launches: usize,
+    /// Rises with each [`QUICK`] launch, and falls faster with each other. So a burst outlasts a
+    /// pause, such as the one in which its thread retires jobs.
+    haste: usize,
 }
 
 /// A kernel that has been launched on this stream.
@@ -43,21 +44,29 @@ struct Known {
 impl Launcher {
     pub fn new() -> Self {
         let last_launch = Instant::now();
-        Self { known: Vec::new(), oldest: 0, convoy: None, last_launch, quick_launches: 0 }
+        Self { known: Vec::new(), oldest: 0, convoy: None, last_launch, haste: 0 }
     }
 
     /// Whether a kernel that comes now, behind `ahead` jobs, should wait for a convoy. The first
     /// ones of a burst do not, which gives the GPU something to do. Nor does one that is new here:
     /// the driver may refuse it, and a job that waits can no longer fail alone.
     pub fn should_wait(&mut self, shape: &Shape, ahead: usize) -> bool {
-        let is_quick = ahead > 0 && self.last_launch.elapsed() < QUICK;
-        self.quick_launches = if is_quick { self.quick_launches + 1 } else { 0 };
-        (self.quick_launches > CONVOY || ahead > BACKLOG) && self.find(shape).is_some()
+        self.haste = if self.last_launch.elapsed() < QUICK {
+            (self.haste + 1).min(2 * CONVOY)
+        } else {
+            self.haste.saturating_sub(CONVOY / 4)
+        };
+        (self.haste > CONVOY || ahead > BACKLOG) && self.find(shape).is_some()
     }
 
     /// Notes that the last kernel has been dealt with.
     pub fn rest(&mut self) {
         self.last_launch = Instant::now();
+    }
+
+    /// Notes that the host now waits, or does other things.
+    pub fn end_burst(&mut self) {
+        self.haste = 0;
     }
 
     /// Launches one kernel.

@@ -131,7 +131,9 @@ impl Streams {
         }
     }
 
+    /// Ends each burst, and makes sure that every job will be reported.
     pub fn signal_all(&mut self, current: &Current) -> Result<(), Error> {
+        self.all.iter_mut().for_each(|stream| stream.launcher.end_burst());
         self.all.iter_mut().try_for_each(|stream| stream.signal(current))
     }
 
