@@ -16,6 +16,7 @@ mod images;
 mod kernels;
 mod launches;
 mod nested;
+mod observed;
 mod options;
 mod pipes;
 mod profiling;

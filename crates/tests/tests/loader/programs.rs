@@ -18,7 +18,7 @@ fn from_source(cl: &Cl, source: &str) -> Program {
 }
 
 /// The program, or the error, which the binary's own status must repeat.
-fn from_binary(cl: &Cl, binary: &[u8]) -> Result<Program, cl_int> {
+pub fn from_binary(cl: &Cl, binary: &[u8]) -> Result<Program, cl_int> {
     let (size, bytes, mut status) = (binary.len(), binary.as_ptr(), 1);
     let made = try_create!(clCreateProgramWithBinary(
         cl.context,
@@ -32,7 +32,7 @@ fn from_binary(cl: &Cl, binary: &[u8]) -> Result<Program, cl_int> {
     made.map(Program)
 }
 
-fn binary_of(program: &Program) -> Vec<u8> {
+pub fn binary_of(program: &Program) -> Vec<u8> {
     let mut binary = vec![0; info!(usize, clGetProgramInfo(program.0, CL_PROGRAM_BINARY_SIZES))];
     let mut target = binary.as_mut_ptr();
     check!(clGetProgramInfo(
@@ -45,11 +45,11 @@ fn binary_of(program: &Program) -> Vec<u8> {
     binary
 }
 
-fn build(program: &Program, options: &CStr) -> cl_int {
+pub fn build(program: &Program, options: &CStr) -> cl_int {
     call!(clBuildProgram(program.0, 0, null(), options.as_ptr(), None, null_mut()))
 }
 
-fn object(cl: &Cl, source: &str, headers: &[(&CStr, &str)]) -> Program {
+pub fn object(cl: &Cl, source: &str, headers: &[(&CStr, &str)]) -> Program {
     let program = from_source(cl, source);
     let texts: Vec<_> = headers.iter().map(|(_, text)| from_source(cl, text)).collect();
     let handles: Vec<_> = texts.iter().map(|text| text.0).collect();
@@ -62,7 +62,7 @@ fn object(cl: &Cl, source: &str, headers: &[(&CStr, &str)]) -> Program {
     program
 }
 
-fn link(cl: &Cl, options: &CStr, inputs: &[&Program]) -> (Option<Program>, cl_int) {
+pub fn link(cl: &Cl, options: &CStr, inputs: &[&Program]) -> (Option<Program>, cl_int) {
     let inputs: Vec<_> = inputs.iter().map(|input| input.0).collect();
     let (options, count, list, mut error) =
         (options.as_ptr(), inputs.len() as u32, inputs.as_ptr(), 1);
