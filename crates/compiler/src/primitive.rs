@@ -119,6 +119,9 @@ primitives! {
     IsLocal = "is_local",
     /// Whether a generic pointer is to private memory.
     IsPrivate = "is_private",
+    /// Whether one `i64` is below another, unsigned, in every work-item that runs beside this one.
+    /// It may be false even so. Only checked code calls it.
+    AllBelow = "all_below",
 }
 
 impl Primitive {
@@ -172,7 +175,7 @@ impl Primitive {
 
     /// Whether it has no effect, and gives one work-item the same answer every time.
     pub fn is_pure(self) -> bool {
-        !self.is_nested() && !self.is_exchange() && self != Self::Barrier
+        !self.is_nested() && !self.is_exchange() && !matches!(self, Self::Barrier | Self::AllBelow)
     }
 
     /// Calls a primitive that has a dimension.

@@ -5,7 +5,7 @@ use super::children::request::Request;
 use super::plan::{Analysed, length};
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
-use crate::ir::Opcode;
+use crate::ir::{Opcode, Place, Value};
 
 /// What it costs to go from one item, or one vector, to the next.
 const LOOP_OVERHEAD: f64 = 3.0;
@@ -27,7 +27,7 @@ impl Cost {
         use Opcode::*;
         let share = 1.0 / f64::from(target.register_lanes());
         let mut cost = Self { scalar: LOOP_OVERHEAD, together: LOOP_OVERHEAD * share, apart: 0.0 };
-        for (node, found) in flow.instructions() {
+        for (node, found) in flow.instructions().filter(|&(_, found)| !is_rare(found)) {
             let filled = share * f64::from(length(found));
             let (together, apart) = match found.opcode() {
                 _ if spread.shape(found).linear().is_some() => (share, 0.0),
@@ -59,6 +59,11 @@ impl Cost {
     pub fn is_doubtful(self) -> bool {
         self.apart > self.together / 2.0
     }
+}
+
+/// Whether it reports an access out of bounds, or is on another of the paths that are seldom taken.
+fn is_rare(instruction: Value) -> bool {
+    instruction.called_function().is_some_and(|it| it.has_attribute(Place::Function, "cold"))
 }
 
 /// A guess at how often a node runs.

@@ -1,6 +1,7 @@
 //! Instructions whose meaning in OpenCL differs from what x86 would do with them.
 
 use super::build::{below, equal};
+use crate::Primitive;
 use crate::ir::{Builder, Opcode, Type, TypeKind, Value, space};
 
 /// The scope of an atomic that only the running thread can observe.
@@ -52,6 +53,10 @@ pub fn finish(function: Value) {
         match instruction.opcode() {
             Some(LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem) => guard_division(instruction),
             _ if is_unshared_atomic(instruction) => instruction.lower_atomic(),
+            _ if Primitive::called_by(instruction) == Some(Primitive::AllBelow) => {
+                let [value, limit] = [0, 1].map(|index| instruction.operand(index));
+                instruction.replace_with(below(&Builder::before(instruction), value, limit));
+            }
             _ => {}
         }
     }

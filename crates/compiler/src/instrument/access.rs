@@ -39,6 +39,11 @@ impl Access {
         self.instruction.operand(self.operand)
     }
 
+    /// The same access again, by a new instruction.
+    pub fn copy(self, builder: &Builder) -> Self {
+        Self { instruction: builder.insert(self.instruction.copy()), ..self }
+    }
+
     /// How many bytes it touches, as `i64`.
     pub fn bytes(self, builder: &Builder, layout: Layout) -> Value {
         let Self { instruction, .. } = self;

@@ -2,33 +2,84 @@
 
 use super::access::{Access, only_if};
 use super::calls::Call;
-use super::provenance::Extent;
+use super::provenance::{Extent, roots};
 use super::tables::Tables;
 use crate::Primitive;
-use crate::ir::{Builder, IntPredicate, Module, Opcode, Value};
+use crate::ir::{Builder, IntPredicate, Module, Opcode, Place, Type, Value};
 
-pub fn guard(module: &Module, access: Access, extent: Extent, tables: &mut Tables) {
-    use IntPredicate::*;
-    let (instruction, Extent { offset, size, object }) = (access.instruction, extent);
-    if extent.is_unbounded() {
-        return;
+/// Guards the accesses of one item function.
+pub struct Guard<'a> {
+    module: &'a Module,
+    /// Whether a report gives the global id in each dimension. Asking for one that the kernel does
+    /// not use would make the vectoriser take it for a long one.
+    has_id: [bool; 3],
+}
+
+impl<'a> Guard<'a> {
+    pub fn new(module: &'a Module, item: Value) -> Self {
+        let asked: Vec<_> =
+            item.instructions().into_iter().filter_map(Primitive::called_by).collect();
+        let has_id = |dim| {
+            dim == 0
+                || [Primitive::GlobalId(dim), Primitive::LocalId(dim)]
+                    .iter()
+                    .any(|id| asked.contains(id))
+        };
+        Self { module, has_id: std::array::from_fn(has_id) }
     }
-    let builder = Builder::before(instruction);
-    let (zero, bytes) = (Value::u64(0), access.bytes(&builder, module.layout()));
-    // All but the last comparison is the same for every work-item, and leaves the loops.
-    let starts = builder.sub(builder.add(size, Value::u64(1)), bytes);
-    let starts = builder.select(builder.icmp(LLVMIntULE, bytes, size), starts, zero);
-    let fits = builder.icmp(LLVMIntULT, offset, starts);
-    let fits = builder.or(fits, builder.icmp(LLVMIntEQ, bytes, zero));
-    if fits == Value::bool(true) {
-        return;
+
+    /// Returns the accesses that there now are: the same, and perhaps a copy.
+    pub fn guard(&self, access: Access, extent: Extent, tables: &mut Tables) -> Vec<Access> {
+        use IntPredicate::*;
+        let (instruction, Extent { offset, size, object }) = (access.instruction, extent);
+        let builder = Builder::before(instruction);
+        let (zero, bytes) = (Value::u64(0), access.bytes(&builder, self.module.layout()));
+        // The limit is the same for every work-item, and leaves the loops.
+        let limit = builder.sub(builder.add(size, Value::u64(1)), bytes);
+        let limit = builder.select(builder.icmp(LLVMIntULE, bytes, size), limit, zero);
+        let fits = builder
+            .or(builder.icmp(LLVMIntULT, offset, limit), builder.icmp(LLVMIntEQ, bytes, zero));
+        if extent.is_unbounded() || fits == Value::bool(true) {
+            return vec![access];
+        }
+        let site = tables.site(instruction, access.mode);
+        let mut accesses = vec![access];
+        if !fits.is_constant() && deserves_two_paths(access) {
+            let all_fit = builder.call(self.all_below(), &[offset, limit]);
+            only_if(all_fit, instruction, |builder| {
+                accesses.push(access.copy(builder));
+                accesses[1].instruction
+            });
+        }
+        let guarded = accesses[accesses.len() - 1].instruction;
+        only_if(fits, guarded, |builder| {
+            let id = |dim| match self.has_id[dim] {
+                true => Primitive::GlobalId(dim).ask(self.module, builder),
+                false => zero,
+            };
+            let arguments = [site, offset, size, object, bytes, id(0), id(1), id(2)];
+            let call = Call::Fault.make(self.module, builder, &arguments);
+            if guarded.is_used() { stand_in(builder, guarded) } else { call }
+        });
+        accesses
     }
-    let site = tables.site(instruction, access.mode);
-    only_if(fits, instruction, |builder| {
-        let [x, y, z] = [0, 1, 2].map(|dim| Primitive::GlobalId(dim).ask(module, builder));
-        let call = Call::Fault.make(module, builder, &[site, offset, size, object, bytes, x, y, z]);
-        if instruction.is_used() { stand_in(builder, instruction) } else { call }
-    });
+
+    fn all_below(&self) -> Value {
+        let ty = Type::bool().function(&[Type::i64(); 2]);
+        let function = self.module.declare(Primitive::AllBelow.name(), ty);
+        for attribute in ["memory", "nounwind", "willreturn"] {
+            function.add_attribute(Place::Function, attribute);
+        }
+        function
+    }
+}
+
+/// Vector code is much faster with no mask, so an access usually gets a path for when all lanes
+/// fit. The test for a private array must stay plain, to fold when its loop is unrolled.
+fn deserves_two_paths(access: Access) -> bool {
+    !access.instruction.is(Opcode::LLVMCall)
+        && !access.mode.is_atomic
+        && !roots(access.pointer()).iter().any(|root| root.is(Opcode::LLVMAlloca))
 }
 
 /// A skipped read gives 0. A skipped exchange succeeds, since the program would try for ever.

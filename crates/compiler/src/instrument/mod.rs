@@ -11,6 +11,7 @@ mod enqueue;
 mod flows;
 mod library;
 mod provenance;
+mod quotes;
 mod races;
 mod tables;
 
@@ -18,6 +19,7 @@ use sluice_abi::checks::{Checks, KernelChecks};
 use sluice_abi::compile::{Request, Target};
 
 use self::access::Access;
+use self::bounds::Guard;
 use self::flows::Flows;
 use self::provenance::Tracer;
 use self::races::Watcher;
@@ -60,7 +62,7 @@ impl Instrumenter {
     pub fn finish(mut self, request: &Request) -> Checks {
         let writes_anywhere = self.flows.mark_written(&mut self.kernels);
         let (mut sites, objects) = self.tables.finish();
-        tables::quote_lines(&mut sites, request);
+        quotes::add(&mut sites, request);
         Checks { kernels: self.kernels, sites, objects, writes_anywhere }
     }
 
@@ -90,11 +92,13 @@ impl Instrumenter {
         let extents: Vec<_> = accesses.iter().map(|it| tracer.extent(it.pointer())).collect();
         self.kernels[index].pointers = tracer.into_pointers();
 
+        let guard = Guard::new(module, *item);
         let watcher = Watcher::new(module, *item, kernel, has_acquires);
         for (&access, extent) in accesses.iter().zip(extents) {
-            bounds::guard(module, access, extent, &mut self.tables);
-            if may_race {
-                watcher.watch(access, extent, &mut self.tables);
+            for access in guard.guard(access, extent, &mut self.tables) {
+                if may_race {
+                    watcher.watch(access, extent, &mut self.tables);
+                }
             }
         }
         enqueue::redirect_nested_calls(module, *item, &watcher, &mut self.tables);

@@ -1,11 +1,8 @@
 //! The places and the objects that reports name, and their numbers.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::fs;
 
 use sluice_abi::checks::{Mode, Object, ObjectKind, SHARED_OBJECT, Site};
-use sluice_abi::compile::{Input, Request};
 use sluice_abi::observe::Place;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
@@ -113,23 +110,4 @@ fn element_bytes(type_name: &str) -> Option<u64> {
         _ => return None,
     };
     Some(bytes * lanes)
-}
-
-/// Gives each place the text of its line, from the request or else from the disk.
-pub fn quote_lines(sites: &mut [Site], request: &Request) {
-    let read = |file: &str| match &request.input {
-        Input::Source { text, .. } if file == SOURCE => text.to_vec(),
-        _ => fs::read(file).unwrap_or_default(),
-    };
-    let mut files: HashMap<String, Vec<String>> = HashMap::new();
-    for place in sites.iter_mut().flat_map(|site| &mut site.places) {
-        if request.options.debug_source.as_deref() == Some(OsStr::new(&place.file)) {
-            place.file = SOURCE.into();
-        }
-        let lines = files.entry(place.file.clone()).or_insert_with_key(|file| {
-            String::from_utf8_lossy(&read(file)).lines().map(Into::into).collect()
-        });
-        let line = (place.line as usize).checked_sub(1).and_then(|index| lines.get(index));
-        place.text = line.cloned().unwrap_or_default();
-    }
 }

@@ -156,6 +156,7 @@ fn source(instruction: Value, scope: Scope) -> Option<Shape> {
             | (_, Some(Hook::Lane | Hook::ShortGlobalId)) => Some(counter),
             (Some(Primitive::LocalId(_) | Primitive::GlobalId(_)), _)
             | (_, Some(Hook::Frame | Hook::LiveLanes)) => in_group.then_some(Shape::Varying),
+            (Some(Primitive::AllBelow), _) => (!in_group).then_some(Shape::UNIFORM),
             (Some(primitive), _) => primitive.is_nested().then_some(Shape::Varying),
             // Copying or filling the same bytes again changes nothing.
             _ if instruction.callee().is_intrinsic() => None,

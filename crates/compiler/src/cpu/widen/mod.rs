@@ -8,6 +8,7 @@
 //! answer for the first lane.
 
 mod atomic;
+mod below;
 mod control;
 mod exchange;
 mod lanes;
@@ -108,6 +109,9 @@ impl Widener<'_> {
         }
         if let Some(primitive) = Primitive::called_by(instruction).filter(|it| it.is_exchange()) {
             return self.exchange(instruction, primitive);
+        }
+        if Primitive::called_by(instruction) == Some(Primitive::AllBelow) {
+            return self.all_below(instruction);
         }
         let shape = self.spread.shape(instruction);
         if let Some(linear) = shape.linear() {

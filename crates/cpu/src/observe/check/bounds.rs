@@ -1,6 +1,5 @@
 //! `out-of-bounds`. Compiled code finds these, and skips the access.
 
-use rustc_hash::FxHashMap;
 use sluice_abi::checks::{Extent, NULL_OBJECT, Object, ObjectKind, SHARED_OBJECT, UNKNOWN_OBJECT};
 use sluice_abi::observe::Kind;
 
@@ -8,7 +7,7 @@ use super::findings::{Checked, Findings, Report, counted};
 
 /// A skipped read gives 0, so a search for a sentinel may never end. One thread's run of a kernel
 /// is ended at this many faults.
-const MOST_FAULTS: u64 = 1 << 28;
+const MOST_FAULTS: u64 = 1 << 26;
 
 /// One access that is out of bounds.
 pub struct Fault {
@@ -18,10 +17,10 @@ pub struct Fault {
     pub global_id: [u64; 3],
 }
 
-/// A thread's count of the faults after the first at each site.
+/// A thread's count of the faults at each site.
 #[derive(Default)]
 pub struct Faults {
-    repeats: FxHashMap<u32, u64>,
+    counts: Vec<u64>,
     total: u64,
 }
 
@@ -37,13 +36,18 @@ impl Faults {
     /// Returns whether it is the first at its site, which the caller reports.
     pub fn count(&mut self, site: u32) -> bool {
         self.total += 1;
-        *self.repeats.entry(site).and_modify(|repeats| *repeats += 1).or_default() == 0
+        let site = site as usize;
+        if site >= self.counts.len() {
+            self.counts.resize(site + 1, 0);
+        }
+        self.counts[site] += 1;
+        self.counts[site] == 1
     }
 
     pub fn report_counts(&mut self, findings: &mut Findings) {
         self.total = 0;
-        for (site, repeats) in self.repeats.drain() {
-            findings.add_to(findings.mistake(Kind::OutOfBounds, [site; 2]), repeats);
+        for (site, count) in (0..).zip(self.counts.drain(..)).filter(|&(_, count)| count > 1) {
+            findings.add_to(findings.mistake(Kind::OutOfBounds, [site; 2]), count - 1);
         }
     }
 }

@@ -141,7 +141,7 @@ fn shared_memory_has_the_bounds_of_its_allocation(cl: &Cl) {
     assert_eq!(host[100], 1);
 }
 
-test!(an_endless_search_is_ended.only(Devices::Cpu).limit_seconds(600));
+test!(an_endless_search_is_ended.only(Devices::Cpu));
 fn an_endless_search_is_ended(cl: &Cl) {
     let source = "kernel void run(global int *out) {
         long at = 0;

@@ -80,7 +80,9 @@ impl Family {
                     events[place] = Some(done);
                 }
                 (5, _) if mask != 0 => {
-                    events[place] = Some(self.moment(&[&waits[..], &[now]].concat()))
+                    let marker = self.moment(&[&waits[..], &[now]].concat());
+                    self.before[complete].push(marker);
+                    events[place] = Some(marker);
                 }
                 (6, None) if left > 0 => {
                     unset = Some(self.moment(&[]));

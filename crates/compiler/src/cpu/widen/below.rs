@@ -1,0 +1,26 @@
+//! [`Primitive::AllBelow`](crate::Primitive::AllBelow), which lets a checked access run with no
+//! mask.
+
+use super::{Form, Widener};
+use crate::cpu::build::{below, both};
+use crate::ir::Value;
+
+impl Widener<'_> {
+    /// For a linear value, the two ends of the vector speak for all lanes, idle ones included.
+    pub(super) fn all_below(&mut self, call: Value) {
+        let (builder, value, limit) = (&self.builder, call.operand(0), call.operand(1));
+        let stride = self.spread.shape(value).linear().map(|linear| linear.stride);
+        // A limit is at most about 2^63, so lanes this close cannot wrap between two that pass.
+        let stride = stride.filter(|it| i32::try_from(*it).is_ok() && self.is_uniform(limit));
+        let answer = if let Some(stride) = stride {
+            let (first, limit) = (builder.freeze(self.first(value)), self.first(limit));
+            let last = builder.add(first, Value::u64((stride * i64::from(self.width - 1)) as u64));
+            let ends = builder.and(below(builder, first, limit), below(builder, last, limit));
+            both(builder, self.form(value, Form::Holds), ends)
+        } else {
+            let fits = below(builder, self.vector(value), self.vector(limit));
+            builder.not(self.any(self.active_where(builder.not(fits))))
+        };
+        self.forms.insert((call, Form::First), answer);
+    }
+}
