@@ -38,8 +38,9 @@ fn is_logic(value: Value) -> bool {
         && matches!(value.opcode(), Some(LLVMAnd | LLVMOr | LLVMXor | LLVMSelect | LLVMPHI))
 }
 
-fn leaves_block(mask: Value) -> bool {
-    mask.users().iter().any(|user| user.is(Opcode::LLVMPHI) || user.block() != mask.block())
+/// Whether a value is used beyond its own block.
+pub fn leaves_block(value: Value) -> bool {
+    value.users().iter().any(|user| user.is(Opcode::LLVMPHI) || user.block() != value.block())
 }
 
 /// The masks that logic connects with `start`.

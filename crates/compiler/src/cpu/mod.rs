@@ -5,6 +5,7 @@
 
 mod analysis;
 mod build;
+mod bundle;
 mod children;
 mod cost;
 mod direction;
@@ -16,6 +17,7 @@ mod inner_loops;
 mod interleave;
 mod legalise;
 mod masks;
+mod padding;
 mod plan;
 mod prepare;
 mod private;
@@ -40,8 +42,7 @@ use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
 /// The widest vector: a mask must fit an integer register, and a near access the slack.
 const MOST_LANES: u32 = 32;
 /// Tidies the group functions. The front end has done the heavy work, once for all variants.
-const PASSES: &str =
-    "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),early-cse<memssa>,adce,simplifycfg";
+const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),loop-load-elim,early-cse<memssa>,adce,simplifycfg";
 
 /// Generates an [`Entry`](sluice_abi::cpu::Entry) for each kernel.
 pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Generated> {
@@ -74,6 +75,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         if simd < Simd::Avx512 {
             masks::unpack(&target, function);
         }
+        padding::pad(&target, function);
         legalise::distrust_alignment(function);
         legalise::widen_half_limits(function);
     }

@@ -28,10 +28,11 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// Retargets `module`. Its address spaces stay, since on x86 they all mean ordinary memory.
     pub fn new(module: &'a Module, simd: Simd) -> Result<Self> {
+        // Every processor with AVX2 has `prefetchw`, or ignores it.
         let (cpu, features) = match simd {
             Simd::Sse => ("x86-64-v2", ""),
-            Simd::Avx2 => ("x86-64-v3", ""),
-            Simd::Avx512 => ("x86-64-v4", "-prefer-256-bit"),
+            Simd::Avx2 => ("x86-64-v3", "+prfchw"),
+            Simd::Avx512 => ("x86-64-v4", "+prfchw,-prefer-256-bit"),
         };
         let machine = Machine::new("x86_64-unknown-linux-gnu", cpu, features)?;
         module.retarget(&machine);

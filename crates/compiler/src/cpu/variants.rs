@@ -11,7 +11,8 @@ use super::plan::{Analysed, Favourite, Plan, Refusal};
 use super::prepare::calls;
 use super::target::Target;
 use super::{
-    direction, inner_loops, interleave, legalise, private, remarks, streaming, waiting, widen,
+    bundle, direction, inner_loops, interleave, legalise, private, remarks, streaming, waiting,
+    widen,
 };
 use crate::ir::{Builder, Type, Value};
 use crate::{Primitive, stage};
@@ -104,11 +105,19 @@ pub fn plan(
         return Err(Refusal::Narrow);
     }
     bound_ids(target, item);
-    target.run(item, "instcombine");
+    // A store on both sides of a branch becomes one with no mask.
+    target.run(item, "mldst-motion<split-footer-bb>,simplifycfg,instcombine");
     let register = target.register_lanes();
-    if Analysed::of(target, item, register)?.prefers_components() {
+    let analyse = || Analysed::of(target, item, register);
+    let mut analysed = analyse()?;
+    if analysed.prefers_components() {
         target.run(item, "scalarizer,early-cse,adce");
+        analysed = analyse()?;
     }
+    if bundle::unroll_walks(target, item, &analysed) {
+        analysed = analyse()?;
+    }
+    bundle::merge(target, &analysed);
     // The plan must see private arrays as the vectoriser will.
     let sample = with_lanes(target, item, register);
     let analysed = Analysed::of(target, sample, register).inspect(inspect);

@@ -142,6 +142,11 @@ impl Value {
         llvm!(LLVMGetNSW(self.0)) != 0
     }
 
+    /// Whether an integer operation has `nuw`.
+    pub fn has_no_unsigned_wrap(self) -> bool {
+        llvm!(LLVMGetNUW(self.0)) != 0
+    }
+
     /// Whether an `or` has `disjoint`.
     pub fn is_disjoint(self) -> bool {
         llvm!(LLVMGetIsDisjoint(self.0)) != 0

@@ -15,6 +15,9 @@ kernel void guessed(global const int *in, global int *out, uint n) {
   sum += in[i / n];                        //> load stride 0, checked
   sum += in[(uchar)i];                     //> load stride 4, checked
   sum += in[clamp((int)i - 1, 0, (int)n)]; //> load stride 4, checked
+  sum += in[i & n];                        //> load stride 4, checked
+  sum += in[i ^ n];                        //> load stride 4, checked
+  sum += in[i >> n];                       //> load stride 0, checked
   sum += in[i % 3];                        //> load anywhere
   out[i] = sum;                            //> store stride 4
 } //> full 16, masked 8

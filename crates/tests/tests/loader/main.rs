@@ -14,6 +14,7 @@ mod fork;
 mod groups;
 mod images;
 mod kernels;
+mod large_launches;
 mod launches;
 mod nested;
 mod observed;

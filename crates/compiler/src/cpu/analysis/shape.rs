@@ -85,6 +85,10 @@ pub enum Ends {
     Agree(Opcode),
     /// The instruction leaves both as they are.
     Unchanged,
+    /// They differ only below the lowest bit that the other operand has set.
+    BelowSetBits,
+    /// The same, for the lowest bit that it has clear.
+    BelowClearBits,
 }
 
 impl Piece {
@@ -107,20 +111,33 @@ impl Piece {
                 "llvm.umin" | "llvm.umax" => piece(false, Ends::Unchanged, stride),
                 _ => None,
             },
+            LLVMAnd | LLVMXor => {
+                let bits = instruction.operand(1 - operand);
+                let is_negated = bits.is(LLVMSub) && bits.operand(0).is_zero();
+                let fits =
+                    |run: fn(u64) -> u32| bits.as_uint().is_none_or(|it| 1 << run(it) >= span);
+                let clears = bits.as_uint().map_or(is_negated, |bits| bits % 2 == 0);
+                match opcode {
+                    LLVMXor => piece(false, Ends::BelowSetBits, stride),
+                    _ if clears => piece(false, Ends::BelowSetBits, 0),
+                    _ => {
+                        return piece(false, Ends::BelowClearBits, stride)
+                            .filter(|_| fits(u64::trailing_ones));
+                    }
+                }
+                .filter(|_| fits(u64::trailing_zeros))
+            }
             _ if operand != 0 => None,
             LLVMSExt | LLVMZExt => piece(opcode == LLVMSExt, Ends::Any, stride),
             LLVMAShr | LLVMLShr => {
-                let shift = right().filter(|&shift| shift < 64)? as u32;
+                let Some(shift) = right() else {
+                    return piece(opcode == LLVMAShr, Ends::Agree(opcode), 0);
+                };
+                let shift = Some(shift).filter(|&shift| shift < 64)? as u32;
                 if stride.trailing_zeros() >= shift {
                     return piece(opcode == LLVMAShr, Ends::Any, stride >> shift);
                 }
                 piece(opcode == LLVMAShr, Ends::Agree(opcode), 0).filter(|_| 1 << shift >= span)
-            }
-            // With a mask of low bits, `or` gives the last value of the piece.
-            LLVMAnd => {
-                let length = right()? + 1;
-                let fits = length.is_power_of_two() && length >= span;
-                piece(false, Ends::Agree(LLVMOr), stride).filter(|_| fits)
             }
             LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem => {
                 let signed = matches!(opcode, LLVMSDiv | LLVMSRem);

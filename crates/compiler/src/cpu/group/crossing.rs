@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::context::Context;
+use super::idle::Idleness;
 use crate::Primitive;
 use crate::cpu::analysis::{Flow, Scope, Spread};
 use crate::cpu::build::{Packer, copy_with};
@@ -37,6 +38,7 @@ pub struct Crossings {
     /// region that the vector runs next.
     pub next_region: Option<u64>,
     pub frame: Packer,
+    pub idleness: Idleness,
 }
 
 impl Crossings {
@@ -45,7 +47,8 @@ impl Crossings {
         let is_barrier = |call: &Value| Primitive::called_by(*call) == Some(Primitive::Barrier);
         let (mut starts, mut homes) = (vec![item.entry_block()], HashMap::new());
         if !item.instructions().iter().any(is_barrier) {
-            return Self { starts, live: vec![Vec::new()], homes, next_region: None, frame };
+            let (live, idleness) = (vec![Vec::new()], Idleness::default());
+            return Self { starts, live, homes, next_region: None, frame, idleness };
         }
         target.run(item, "loop-simplify,lcssa");
         // Of the regions that vectors wait for, the first runs. So a yield must come first.
@@ -77,7 +80,9 @@ impl Crossings {
             });
         }
         let next_region = spread.is_none().then(|| frame.add(4, 4));
-        Self { starts, live, homes, next_region, frame }
+        let is_saved = |value| matches!(homes.get(&value), Some(Home::Frame(_)));
+        let idleness = spread.map(|spread| Idleness::of(item, &spread, is_saved));
+        Self { starts, live, homes, next_region, frame, idleness: idleness.unwrap_or_default() }
     }
 }
 

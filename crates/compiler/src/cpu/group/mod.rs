@@ -6,6 +6,7 @@
 
 mod context;
 mod crossing;
+mod idle;
 mod region;
 
 use sluice_abi::program::Kernel;

@@ -66,6 +66,8 @@ struct Copy {
     values: HashMap<Value, Value>,
     /// Where a vector goes when it has left the region.
     latch: Block,
+    /// Whether it has not been [idle](super::idle), if that is watched.
+    is_busy: Option<Variable>,
 }
 
 impl Cutter<'_> {
@@ -82,7 +84,14 @@ impl Cutter<'_> {
         let frame = Variable::holding(builder, call.scratch);
         let has_barriers = self.crossings.starts.len() > 1;
         let frame_step = Value::u64(if has_barriers { self.crossings.frame.stride() } else { 0 });
+        let width = Value::u64(self.context.width.into());
+        let vectors =
+            builder.udiv(builder.add(call.columns[1], builder.sub(width, Value::u64(1))), width);
+        let row_bytes = builder.mul(vectors, frame_step);
+        let blocks = region_blocks(self.crossings.starts[region], &self.crossings.starts);
+        let may_idle = blocks.iter().any(|block| self.crossings.idleness.tests.contains(block));
         self.for_each_row(|y, z| {
+            let (row, row_end) = (frame.get(builder), new_block(builder));
             count(builder, call.columns[0], call.columns[1], self.context.width, |x| {
                 let position = Position { local_id: [x, y, z], frame: frame.get(builder) };
                 let latch = new_block(builder);
@@ -96,8 +105,9 @@ impl Cutter<'_> {
                     let restored = shared.unwrap_or_else(|| self.reload(value, position));
                     self.current[&value].set(builder, restored);
                 }
-                followers =
-                    self.copy_region(region, Copy { position, values: HashMap::new(), latch });
+                let is_busy = may_idle.then(|| Variable::holding(builder, Value::bool(false)));
+                let copy = Copy { position, values: HashMap::new(), latch, is_busy };
+                followers = self.copy_region(&blocks, copy);
 
                 builder.move_to_end(latch);
                 if let Some(state) = state {
@@ -105,7 +115,13 @@ impl Cutter<'_> {
                     self.next.set(builder, minimum(builder, self.next.get(builder), wanted));
                 }
                 frame.set(builder, advance(builder, position.frame, frame_step));
+                if let Some(is_busy) = is_busy {
+                    build::continue_if(builder, is_busy.get(builder), row_end);
+                }
             });
+            builder.jump(row_end);
+            builder.move_to_end(row_end);
+            frame.set(builder, advance(builder, row, row_bytes));
         });
         followers
     }
@@ -125,15 +141,14 @@ impl Cutter<'_> {
         });
     }
 
-    fn copy_region(&self, region: usize, mut copy: Copy) -> BTreeSet<u32> {
+    fn copy_region(&self, blocks: &[Block], mut copy: Copy) -> BTreeSet<u32> {
         let (builder, starts) = (&self.builder, &self.crossings.starts);
-        let blocks = region_blocks(starts[region], starts);
         let copies: HashMap<_, _> = blocks.iter().map(|&b| (b, new_block(builder))).collect();
         builder.jump(copies[&blocks[0]]);
 
         let inside: HashSet<_> = blocks.iter().copied().collect();
         let mut followers = BTreeSet::new();
-        for &block in &blocks {
+        for &block in blocks {
             for to in block.successors() {
                 let target = match starts.iter().position(|&start| start == to) {
                     Some(follower) => {
@@ -169,6 +184,11 @@ impl Cutter<'_> {
     fn copy_block(&self, block: Block, copy: &mut Copy) {
         let builder = &self.builder;
         copy.values.extend(block.phis().into_iter().map(|phi| (phi, builder.phi(phi.ty()))));
+        if let Some(is_busy) =
+            copy.is_busy.filter(|_| self.crossings.idleness.busy.contains(&block))
+        {
+            is_busy.set(builder, Value::bool(true));
+        }
         for instruction in block.instructions() {
             builder.locate_at(instruction);
             let made = match (instruction.opcode(), Primitive::called_by(instruction)) {

@@ -1,7 +1,9 @@
 //! Atomic updates. When all lanes update one place, a single update does for them all.
 
 use super::Widener;
+use crate::cpu::analysis::Shape;
 use crate::cpu::build::copy_with;
+use crate::cpu::legalise::is_unshared_atomic;
 use crate::ir::{AtomicOp, Value};
 
 impl Widener<'_> {
@@ -9,7 +11,10 @@ impl Widener<'_> {
         use AtomicOp::*;
         let (builder, ty, op) = (&self.builder, update.ty(), update.atomic_op());
         let is_sum = matches!(op, LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpSub);
-        if !self.is_uniform(update.operand(0)) || !ty.is_int() || update.is_used() && !is_sum {
+        if !self.is_uniform(update.operand(0)) {
+            return self.scattered_atomic(update);
+        }
+        if !ty.is_int() || update.is_used() && !is_sum {
             return self.lane_by_lane(update);
         }
         let least = i64::MIN >> (64 - ty.bits());
@@ -40,6 +45,20 @@ impl Widener<'_> {
                 builder.sub(old, earlier)
             }
         })
+    }
+
+    /// A locked instruction waits for its cache line alone, so all lanes ask for theirs first.
+    pub(super) fn scattered_atomic(&self, atomic: Value) -> Option<Value> {
+        let pointer = atomic.operand(0);
+        if self.may_grow
+            && !is_unshared_atomic(atomic)
+            && self.spread.shape(pointer) == Shape::Varying
+        {
+            for mut lane in self.active_lanes(&[pointer]) {
+                self.fetch_line(self.lane_value(pointer, &mut lane), true);
+            }
+        }
+        self.lane_by_lane(atomic)
     }
 
     /// In each lane, the sum of it and those before it.

@@ -7,8 +7,7 @@ use std::collections::HashMap;
 
 use super::route::{Stop, route};
 use super::{Form, Widener};
-use crate::Primitive;
-use crate::cpu::analysis::{Flow, Node};
+use crate::cpu::analysis::{Flow, Node, leading_side};
 use crate::cpu::build::{Variable, continue_if, new_block};
 use crate::ir::{Block, Type, Value};
 
@@ -41,7 +40,6 @@ struct Control<'a> {
     arrivals: Vec<Variable>,
     phis: HashMap<Value, Vec<(Form, Variable)>>,
     entry_mask: Option<Value>,
-    barriers: Vec<Node>,
 }
 
 impl<'a> Control<'a> {
@@ -58,8 +56,6 @@ impl<'a> Control<'a> {
             let forms = Form::kept(widener.spread.shape(phi), phi.ty());
             (phi, forms.into_iter().map(variable).collect())
         };
-        let is_barrier =
-            |&(_, call): &(Node, Value)| Primitive::called_by(call) == Some(Primitive::Barrier);
         let phis = flow.nodes().filter_map(|node| flow.block(node)).flat_map(Block::phis);
         Self {
             flow,
@@ -68,7 +64,6 @@ impl<'a> Control<'a> {
             arrivals: flow.nodes().map(arrival).collect(),
             phis: phis.map(variables).collect(),
             entry_mask: widener.mask,
-            barriers: flow.instructions().filter(is_barrier).map(|(node, _)| node).collect(),
             stops,
         }
     }
@@ -78,7 +73,11 @@ impl<'a> Control<'a> {
         let (builder, stop) = (&widener.builder, &self.stops[node]);
         if let Some(skip) = stop.skip {
             let arrived = self.arrivals[node].get(builder);
-            let any = if stop.mask == node { widener.any(arrived) } else { arrived };
+            let any = match self.first_lane_arrives(widener, node) {
+                Some(arrives) => arrives,
+                None if stop.mask == node => widener.any(arrived),
+                None => arrived,
+            };
             continue_if(builder, any, self.blocks[skip]);
         }
         widener.mask = match stop.mask {
@@ -87,8 +86,23 @@ impl<'a> Control<'a> {
         };
     }
 
+    /// If no lane comes to `node` without the first, whether that one does.
+    fn first_lane_arrives(&self, widener: &Widener, node: Node) -> Option<Value> {
+        fn in_first_lane(widener: &Widener, value: Value) -> Value {
+            if widener.spread.shape(value).linear().is_some() {
+                return widener.first(value);
+            }
+            widener.scalar_copy(value, |operand| in_first_lane(widener, operand))
+        }
+        let &[from] = self.flow.predecessors(node) else { return None };
+        let branch = self.flow.block(from).filter(|_| self.stops[from].mask == 0)?.terminator()?;
+        let side = leading_side(branch, &|value| widener.is_uniform(value))
+            .filter(|&side| self.flow.successors(from)[side] == node)?;
+        let condition = in_first_lane(widener, branch.condition()?);
+        Some(if side == 0 { condition } else { widener.builder.not(condition) })
+    }
+
     fn body(&self, widener: &mut Widener, node: Node, block: Block) {
-        widener.prefetches = self.is_in_jumpy_loop(widener, node);
         let phis = block.phis();
         for &phi in &phis {
             for &(form, variable) in &self.phis[&phi] {
@@ -108,15 +122,6 @@ impl<'a> Control<'a> {
             }
         }
         self.leave(widener, node, terminator);
-    }
-
-    /// A divergent loop over neighbouring addresses steps by the size of the grid, which is too far
-    /// for the processor's prefetcher. In a loop with barriers, other vectors' loads come between.
-    fn is_in_jumpy_loop(&self, widener: &Widener, node: Node) -> bool {
-        self.flow.loops_around(node).next().is_some_and(|around| {
-            widener.spread.parts(around.end)
-                || self.barriers.iter().any(|barrier| (around.header..around.end).contains(barrier))
-        })
     }
 
     fn leave(&self, widener: &Widener, node: Node, terminator: Value) {

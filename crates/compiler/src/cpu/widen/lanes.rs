@@ -13,13 +13,14 @@ pub struct Lane {
     index: Value,
     /// In a loop over lanes, the place before it, where vectors are put on the stack.
     before_loop: Option<Builder>,
+    /// Whether it may be idle, and have the `values` of another. Its addresses must come from those.
+    may_stand_in: bool,
     values: HashMap<Value, Value>,
 }
 
 impl Lane {
-    /// The lane with this number.
-    pub fn fixed(index: u32) -> Self {
-        Self { index: Value::u64(index.into()), before_loop: None, values: HashMap::new() }
+    fn new(index: Value, before_loop: Option<Builder>) -> Self {
+        Self { index, before_loop, may_stand_in: false, values: HashMap::new() }
     }
 }
 
@@ -47,10 +48,11 @@ impl Widener<'_> {
         })
     }
 
-    /// The address of each lane. An idle lane gets that of an active one, which spares a branch.
-    pub(super) fn valid_addresses(&self, pointer: Value) -> impl Iterator<Item = Value> {
+    /// Each lane, ready for [`lane_value`](Self::lane_value) of the scalars that are `needed`. An
+    /// idle lane gets those of an active one, which spares a branch.
+    pub(super) fn active_lanes(&self, needed: &[Value]) -> impl Iterator<Item = Lane> + use<'_> {
         let builder = &self.builder;
-        let (mut indices, mut work) = (Vec::new(), vec![pointer]);
+        let (mut indices, mut work) = (Vec::new(), needed.to_vec());
         while let Some(value) = work.pop() {
             let shape = self.spread.shape(value);
             if shape.is_uniform()
@@ -58,7 +60,11 @@ impl Widener<'_> {
             {
                 continue;
             }
-            if is_address_step(value) { work.extend(value.operands()) } else { indices.push(value) }
+            if is_address_step(value) {
+                work.extend(value.operands());
+            } else if !indices.contains(&value) {
+                indices.push(value);
+            }
         }
         // Loading an index from the stack is cheaper than extracting it from a register.
         let spill = |index: Value| {
@@ -73,11 +79,13 @@ impl Widener<'_> {
             (index, slot)
         };
         let slots: Vec<_> = indices.into_iter().map(spill).collect();
-        (0..self.width).map(Lane::fixed).map(move |mut lane| {
+        (0..self.width).map(move |index| {
+            let mut lane = Lane::new(Value::u64(index.into()), None);
+            lane.may_stand_in = self.mask.is_some();
             for &(index, slot) in &slots {
                 lane.values.insert(index, self.reload(slot, index.ty(), &lane));
             }
-            self.lane_value(pointer, &mut lane)
+            lane
         })
     }
 
@@ -94,7 +102,7 @@ impl Widener<'_> {
         let (builder, ty, linear) = (&self.builder, value.ty(), self.spread.shape(value).linear());
 
         let found = match linear {
-            Some(linear) if !linear.guessed => {
+            Some(linear) if !linear.guessed && !lane.may_stand_in => {
                 let offset = builder.mul(lane.index, Value::u64(linear.stride as u64));
                 if ty.is_pointer() {
                     advance(builder, self.first(value), offset)
@@ -141,7 +149,7 @@ impl Widener<'_> {
         let before = builder.block();
         enter_new_block(builder);
         let before_loop = before.terminator().map(Builder::before);
-        let body = |index| body(&mut Lane { index, before_loop, values: HashMap::new() });
+        let body = |index| body(&mut Lane::new(index, before_loop));
         let Some(mask) = self.mask else {
             return count(builder, Value::u64(0), Value::u64(self.width.into()), 1, body);
         };

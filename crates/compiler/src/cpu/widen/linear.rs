@@ -1,5 +1,7 @@
 //! Instructions whose lanes follow from the first.
 
+use std::collections::HashSet;
+
 use super::{Form, Widener};
 use crate::Primitive;
 use crate::cpu::analysis::{Ends, Linear, Piece, Shape};
@@ -28,6 +30,27 @@ impl Widener<'_> {
             let holds = conditions.reduce(|left, right| both(&self.builder, left, right));
             self.forms.insert((instruction, Form::Holds), holds.expect("a guess has an operand"));
         }
+    }
+
+    /// Whether a guessed step rests on bits that are known only at run time. Sorting networks and
+    /// transforms go through all such masks, and the guess fails for the low ones.
+    pub(super) fn is_often_wrong(&self, value: Value) -> bool {
+        use Opcode::*;
+        let mut work = vec![value];
+        let mut seen = HashSet::new();
+        while let Some(value) = work.pop() {
+            if self.spread.shape(value).linear().is_some_and(|step| step.guessed)
+                && seen.insert(value)
+            {
+                let is_bitwise =
+                    matches!(value.opcode(), Some(LLVMAnd | LLVMXor | LLVMLShr | LLVMAShr));
+                if is_bitwise && !value.operand(1).is_constant() {
+                    return true;
+                }
+                work.extend(value.operands());
+            }
+        }
+        false
     }
 
     fn are_steps_zero(&self, instruction: Value) -> bool {
@@ -83,6 +106,13 @@ impl Widener<'_> {
                     builder.binary(opcode, low, right),
                     builder.binary(opcode, high, right),
                 )
+            }
+            Ends::BelowSetBits | Ends::BelowClearBits => {
+                let bits = self.first(instruction.operand(1 - piece.operand));
+                let bits = if piece.ends == Ends::BelowSetBits { bits } else { builder.not(bits) };
+                let lower =
+                    builder.and(builder.not(bits), builder.sub(bits, bits.ty().const_int(1)));
+                builder.icmp(IntPredicate::LLVMIntULE, builder.xor(low, high), lower)
             }
             Ends::Unchanged => {
                 let [low, high] = [low, high].map(|end| {

@@ -7,7 +7,7 @@
 
 use sluice_abi::compile::Simd;
 
-use super::lanes::{Lane, storable};
+use super::lanes::storable;
 use super::vectors::components;
 use super::{Form, Widener};
 use crate::cpu::analysis::Spread;
@@ -21,9 +21,6 @@ use crate::ir::{Layout, Opcode, Type, Value};
 const PAGE_BYTES: u64 = 4096;
 /// The longest step, in values, at which loading the gaps too is faster than gathering.
 const LONGEST_STEP: u64 = 4;
-
-/// How far ahead to prefetch. Steps of a power of two crowd one cache set, so not far.
-const PREFETCH_ITERATIONS: u64 = 4;
 
 /// A load or store of numbers or pointers at linear addresses.
 #[derive(Clone, Copy)]
@@ -72,7 +69,7 @@ impl Strided {
 }
 
 /// What a load or store moves, if that can be done for several lanes at once.
-fn moved_type(access: Value) -> Option<Type> {
+pub(super) fn moved_type(access: Value) -> Option<Type> {
     let ty = if access.is(Opcode::LLVMStore) { access.operand(0).ty() } else { access.ty() };
     (!access.is_atomic() && !ty.is_struct() && !ty.is_array() && storable(ty) == ty).then_some(ty)
 }
@@ -91,27 +88,25 @@ impl Widener<'_> {
     pub(super) fn load(&self, load: Value) -> Option<Value> {
         let (builder, pointer) = (&self.builder, load.operand(0));
         let Some(strided) = Strided::of(load, self.spread, self.target.layout) else {
-            return moved_type(load)
-                .map(|ty| self.gather(ty, pointer))
-                .or_else(|| self.lane_by_lane(load));
+            return self.gather(load);
+        };
+        let slowly = || {
+            let is_worthwhile = self.may_grow && self.is_often_wrong(pointer);
+            if is_worthwhile { self.gather(load) } else { self.lane_by_lane(load) }
         };
         let (holds, start) = (self.form(pointer, Form::Holds), self.span_start(strided, pointer));
         if strided.step == 0 {
             let once = || Some(self.splat(builder.load(strided.ty, start, 1)));
-            return self.either(holds, once, || self.lane_by_lane(load));
+            return self.either(holds, once, slowly);
         }
-        if self.prefetches && strided.is_dense() && !is_own_memory(pointer) {
-            self.prefetch_ahead(start);
+        if let Some(&ahead) = self.prefetches.get(&load) {
+            self.prefetch(start, ahead);
         }
         let whole = || Some(self.load_span(strided, start));
         if self.mask.is_none() || is_own_memory(pointer) {
-            self.either(holds, whole, || self.lane_by_lane(load))
+            self.either(holds, whole, slowly)
         } else if strided.is_dense() && self.has_masked_moves(strided) {
-            self.either(
-                holds,
-                || Some(self.load_masked(strided, start)),
-                || self.lane_by_lane(load),
-            )
+            self.either(holds, || Some(self.load_masked(strided, start)), slowly)
         } else if origin(pointer).is_variable() && !origin(pointer).is_read_only() {
             // LLVM takes a load that is larger than a variable to be of some other memory.
             self.lane_by_lane(load)
@@ -121,7 +116,7 @@ impl Widener<'_> {
             let bytes = u64::from(strided.span(self.width)) * strided.element_bytes;
             let on_page =
                 below(builder, offset, Value::u64((PAGE_BYTES + 1).saturating_sub(bytes)));
-            self.either(both(builder, holds, on_page), whole, || self.lane_by_lane(load))
+            self.either(both(builder, holds, on_page), whole, slowly)
         }
     }
 
@@ -140,7 +135,10 @@ impl Widener<'_> {
         };
         let is_streamed = self.streamed.contains(&store);
         let whole = || if is_streamed { self.stream(value, start) } else { plain(value) };
-        let slowly = || self.lane_by_lane(store);
+        let slowly = || {
+            let is_worthwhile = self.may_grow && self.is_often_wrong(pointer);
+            if is_worthwhile { self.scatter(store) } else { self.lane_by_lane(store) }
+        };
         let Some(mask) = self.mask else { return self.either(holds, whole, slowly) };
 
         let elements = in_order(self.repeat(mask, components(strided.ty)));
@@ -196,7 +194,7 @@ impl Widener<'_> {
     }
 
     /// Emits `usual` for when `condition` holds, and `rare` for when it does not.
-    fn either(
+    pub(super) fn either(
         &self,
         condition: Value,
         usual: impl FnOnce() -> Option<Value>,
@@ -219,22 +217,6 @@ impl Widener<'_> {
         builder.jump(after);
         builder.move_to_end(after);
         result.map(|result| result.get(builder))
-    }
-
-    /// Guesses that the address will go on moving as it did since the last iteration.
-    fn prefetch_ahead(&self, start: Value) {
-        let builder = &self.builder;
-        let last = Variable::new(builder, Type::i64());
-        let now = builder.ptrtoint(start, Type::i64());
-        let step = builder.sub(now, builder.freeze(last.get(builder)));
-        last.set(builder, now);
-        let ahead = advance(builder, start, builder.mul(step, Value::u64(PREFETCH_ITERATIONS)));
-        let (for_reading, every_level, as_data) = (Value::u32(0), Value::u32(3), Value::u32(1));
-        builder.intrinsic(
-            "llvm.prefetch",
-            &[ahead.ty()],
-            &[ahead, for_reading, every_level, as_data],
-        );
     }
 
     fn has_masked_moves(&self, strided: Strided) -> bool {
@@ -282,53 +264,11 @@ impl Widener<'_> {
             &[start, elements, ty.zero()],
         ))
     }
-
-    fn gather(&self, ty: Type, pointer: Value) -> Value {
-        let (builder, wide) = (&self.builder, self.wide_type(ty));
-        if self.has_gathers(ty) {
-            let arguments = [self.vector(pointer), self.active(), wide.zero()];
-            return builder.intrinsic("llvm.masked.gather", &[wide, arguments[0].ty()], &arguments);
-        }
-        let loads = self.valid_addresses(pointer).map(|address| builder.load(ty, address, 1));
-        if ty.is_vector() {
-            return self.concatenate(loads.collect());
-        }
-        let insert = |made, (lane, load)| builder.insert_element(made, load, Value::u32(lane));
-        (0..).zip(loads).fold(wide.poison(), insert)
-    }
-
-    fn scatter(&self, store: Value) -> Option<Value> {
-        let (value, pointer) = (store.operand(0), store.operand(1));
-        let ty = moved_type(store);
-        if ty.is_some_and(|ty| self.has_gathers(ty)) {
-            let arguments = [self.vector(value), self.vector(pointer), self.active()];
-            self.builder.intrinsic(
-                "llvm.masked.scatter",
-                &[arguments[0].ty(), arguments[1].ty()],
-                &arguments,
-            );
-        } else if ty.is_some() && self.mask.is_none() {
-            for (index, address) in (0..).zip(self.valid_addresses(pointer)) {
-                self.builder.store(self.lane_value(value, &mut Lane::fixed(index)), address, 1);
-            }
-        } else {
-            self.lane_by_lane(store);
-        }
-        None
-    }
-
-    /// AVX2's gathers are slower than single loads on most processors.
-    fn has_gathers(&self, ty: Type) -> bool {
-        self.target.simd == Simd::Avx512
-            && !ty.is_vector()
-            && self.width >= 4
-            && matches!(self.target.layout.size(ty), 4 | 8)
-    }
 }
 
 /// Whether `pointer` is into memory that only this thread uses, with room for any near access.
 /// The stack has no slack, but each lane has a copy of a private array, so the span is in those.
-fn is_own_memory(pointer: Value) -> bool {
+pub(super) fn is_own_memory(pointer: Value) -> bool {
     let origin = origin(pointer);
     is_local(pointer)
         || origin.is(Opcode::LLVMAlloca)

@@ -16,7 +16,10 @@ mod linear;
 mod mask;
 mod memory;
 mod operation;
+mod prefetch;
 mod route;
+mod scattered;
+mod transpose;
 mod vectors;
 
 use std::collections::HashMap;
@@ -32,6 +35,9 @@ use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
 
+/// Functions with more instructions get the shortest code for their rarer cases.
+const MOST_GROWN: usize = 800;
+
 /// Makes the code of `width` items from `item`. Unless `full`, the last lanes may hold no item.
 /// The `streamed` stores may bypass the cache.
 pub fn widen(
@@ -45,8 +51,18 @@ pub fn widen(
     let function = target.module.add_function("", item.value_type());
     let builder = Builder::at_end(function.append_block(""));
     let forms = HashMap::from([((item.parameters()[0], Form::First), function.parameters()[0])]);
-    let mut widener =
-        Widener { target, spread, builder, width, streamed, forms, mask: None, prefetches: false };
+    let may_grow = full && flow.instructions().count() <= MOST_GROWN;
+    let mut widener = Widener {
+        target,
+        spread,
+        builder,
+        width,
+        streamed,
+        forms,
+        mask: None,
+        prefetches: prefetch::choose(flow, spread, target.layout),
+        may_grow,
+    };
     if !full {
         let live = widener.splat(Hook::LiveLanes.call(target.module, &widener.builder));
         let lanes = widener.steps(Type::i32(), 1);
@@ -94,8 +110,9 @@ struct Widener<'a> {
     forms: HashMap<(Value, Form), Value>,
     /// The active lanes, or `None` for all.
     mask: Option<Value>,
-    /// Whether this code is in a loop whose loads the processor cannot see coming.
-    prefetches: bool,
+    prefetches: HashMap<Value, prefetch::Ahead>,
+    /// Whether longer code is worth the time that it takes to build.
+    may_grow: bool,
 }
 
 impl Widener<'_> {

@@ -48,7 +48,7 @@ impl Widener<'_> {
             LLVMLoad => return self.load(instruction),
             LLVMStore => return self.store(instruction),
             LLVMAtomicRMW => return self.atomic_update(instruction),
-            LLVMAtomicCmpXchg => return self.lane_by_lane(instruction),
+            LLVMAtomicCmpXchg => return self.scattered_atomic(instruction),
             LLVMCall => return self.call(instruction),
             LLVMSelect => return Some(self.select(instruction)),
             LLVMGetElementPtr => return Some(self.addresses(instruction)),
@@ -136,10 +136,8 @@ impl Widener<'_> {
         if insert.users().iter().all(continues) {
             return None;
         }
-        let count = insert.ty().lanes();
-        let parts = (0..count).map(|at| self.inserted(insert, at)).collect();
-        let places = (0..self.width).flat_map(|lane| (0..count).map(move |at| (lane, at)));
-        Some(self.pick(self.concatenate(parts), places.map(|(lane, at)| at * self.width + lane)))
+        let parts: Vec<_> = (0..insert.ty().lanes()).map(|at| self.inserted(insert, at)).collect();
+        Some(self.interleave(&parts))
     }
 
     /// One component of a short vector.

@@ -52,12 +52,6 @@ impl Widener<'_> {
         self.pick(vector, (0..self.width * times).map(|index| index / times))
     }
 
-    /// One component of each lane's short vector.
-    pub(super) fn component(&self, wide: Value, index: u32) -> Value {
-        let count = wide.ty().lanes() / self.width;
-        self.pick(wide, (0..self.width).map(|lane| lane * count + index))
-    }
-
     /// Vectors of one type end to end, and then perhaps poison.
     pub(super) fn concatenate(&self, mut parts: Vec<Value>) -> Value {
         while parts.len() > 1 {

@@ -1,0 +1,46 @@
+//! Where the loop over a row can end early.
+//!
+//! A vector is *idle* in a region if it changes nothing, and takes only branches that each later
+//! vector of its row would take too. Then all of those are idle as well, and need not run. That is
+//! what a test such as `get_local_id(0) < n` leads to.
+
+use std::collections::HashSet;
+
+use crate::Primitive;
+use crate::cpu::analysis::{Spread, leading_side};
+use crate::ir::{Block, Value};
+
+/// What tells an idle vector.
+#[derive(Debug, Default)]
+pub struct Idleness {
+    /// A vector that runs one of these is not idle.
+    pub busy: HashSet<Block>,
+    /// The blocks that end in a test of the local id. Only regions with one are worth watching.
+    pub tests: HashSet<Block>,
+}
+
+impl Idleness {
+    /// `spread` compares the items of a group. `is_saved` says which values go into a frame.
+    pub fn of(item: Value, spread: &Spread, is_saved: impl Fn(Value) -> bool) -> Self {
+        let is_level = |value| spread.shape(value).is_uniform();
+        let acts = |found: Value| {
+            is_saved(found)
+                || found.has_side_effects()
+                    && Primitive::called_by(found) != Some(Primitive::Barrier)
+        };
+        let mut idleness = Self::default();
+        for block in item.blocks() {
+            let branch = block.terminator().expect("a block has a terminator");
+            let side = leading_side(branch, &is_level);
+            if let Some(side) = side {
+                idleness.tests.insert(block);
+                idleness.busy.insert(block.successors()[side]);
+            }
+            let parts = side.is_none() && branch.condition().is_some_and(|it| !is_level(it));
+            if parts || block.instructions().into_iter().any(acts) {
+                idleness.busy.insert(block);
+            }
+        }
+        idleness
+    }
+}

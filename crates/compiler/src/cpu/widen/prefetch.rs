@@ -1,0 +1,88 @@
+//! Prefetches for the consecutive loads that the processor cannot see coming.
+
+use std::collections::HashMap;
+
+use super::Widener;
+use super::memory::{is_dense_access, is_own_memory, is_wide_access};
+use crate::Primitive;
+use crate::cpu::analysis::{Address, Flow, Spread};
+use crate::cpu::build::{Variable, advance};
+use crate::cpu::streaming::LINE_BYTES;
+use crate::ir::{Layout, Opcode, Type, Value};
+
+/// How far ahead to prefetch. Steps of a power of two crowd one cache set, so not far.
+const ITERATIONS: u64 = 4;
+/// The same along a row.
+const ROW_BYTES: u64 = 256;
+/// Rows beyond these are not prefetched, as they would push each other out.
+const MOST_ROWS: usize = 32;
+
+/// Where a load will be soon.
+#[derive(Clone, Copy, Debug)]
+pub enum Ahead {
+    /// Further along its row, for a later vector or group.
+    Row,
+    /// Where the last iteration's step leads.
+    Loop,
+}
+
+/// The loads to prefetch. A divergent loop over neighbouring addresses steps by the size of the
+/// grid, which is too far for the processor's prefetcher. With barriers or gathers, so much comes
+/// between two loads that it does not run ahead.
+pub fn choose(flow: &Flow, spread: &Spread, layout: Layout) -> HashMap<Value, Ahead> {
+    let is_barrier = |call| Primitive::called_by(call) == Some(Primitive::Barrier);
+    let is_gather = |load: Value| {
+        load.is(Opcode::LLVMLoad)
+            && !spread.shape(load).is_uniform()
+            && !is_wide_access(load, spread, layout)
+    };
+    let hindrances = flow.instructions().filter(|&(_, it)| is_barrier(it) || is_gather(it));
+    let hindrances: Vec<_> = hindrances.map(|(node, _)| node).collect();
+    let (mut chosen, mut rows) = (HashMap::new(), Vec::<Address>::new());
+    for (node, load) in flow.instructions().filter(|(_, found)| found.is(Opcode::LLVMLoad)) {
+        if !is_dense_access(load, spread, layout) || is_own_memory(load.operand(0)) {
+            continue;
+        }
+        let ahead = match flow.loops_around(node).next() {
+            None if !hindrances.is_empty() && rows.len() < MOST_ROWS => Ahead::Row,
+            Some(around)
+                if spread.parts(around.end)
+                    || hindrances.iter().any(|at| (around.header..around.end).contains(at)) =>
+            {
+                Ahead::Loop
+            }
+            _ => continue,
+        };
+        let row = Address::of(load.operand(0), layout);
+        if !rows.iter().any(|it| it.is_near(&row) && it.offset.abs_diff(row.offset) < LINE_BYTES) {
+            rows.push(row);
+            chosen.insert(load, ahead);
+        }
+    }
+    chosen
+}
+
+impl Widener<'_> {
+    /// Prefetches for a load from `start`.
+    pub(super) fn prefetch(&self, start: Value, ahead: Ahead) {
+        let builder = &self.builder;
+        let distance = match ahead {
+            Ahead::Row => Value::u64(ROW_BYTES),
+            Ahead::Loop => {
+                let last = Variable::new(builder, Type::i64());
+                let now = builder.ptrtoint(start, Type::i64());
+                let step = builder.sub(now, builder.freeze(last.get(builder)));
+                last.set(builder, now);
+                builder.mul(step, Value::u64(ITERATIONS))
+            }
+        };
+        self.fetch_line(advance(builder, start, distance), false);
+    }
+
+    /// Asks for a cache line, at any address.
+    pub(super) fn fetch_line(&self, address: Value, to_write: bool) {
+        let (every_level, as_data) = (Value::u32(3), Value::u32(1));
+        let arguments = [address, Value::u32(to_write.into()), every_level, as_data];
+        self.builder.intrinsic("llvm.prefetch", &[address.ty()], &arguments);
+    }
+}

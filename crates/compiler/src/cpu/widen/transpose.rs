@@ -1,0 +1,115 @@
+//! From a short vector for each lane to a vector of lanes for each component, and back.
+//!
+//! LLVM makes poor code of these as single shuffles, so the common ones are spelt out in steps that
+//! x86 has instructions for.
+
+use super::Widener;
+use crate::ir::{Opcode, Type, Value};
+
+/// x86 shuffles cheaply within blocks of this many bits.
+const BLOCK_BITS: u64 = 128;
+
+impl Widener<'_> {
+    /// One component of each lane's short vector.
+    pub(super) fn component(&self, wide: Value, index: u32) -> Value {
+        let (builder, element) = (&self.builder, wide.ty().element());
+        let count = wide.ty().lanes() / self.width;
+        if fills_word(element, count) {
+            // A shift leaves it in the 32-bit lane where it will most likely be used.
+            let words = builder.bitcast(builder.freeze(wide), Type::i32().vector(self.width));
+            let by = words.ty().const_int((index * element.bits()).into());
+            let shifted = builder.binary(Opcode::LLVMLShr, words, by);
+            return builder.trunc(shifted, element.vector(self.width));
+        }
+        let Some(lanes) = self.lanes_at_once(element, count) else {
+            return self.pick(wide, (0..self.width).map(|lane| lane * count + index));
+        };
+        let register = |first: u32| {
+            let row = |row: u32| {
+                let owners = (first + row..first + lanes).step_by(count as usize);
+                self.concatenate(owners.map(|lane| self.part(wide, lane, count)).collect())
+            };
+            self.transposed(&row, count, count.ilog2(), index)
+        };
+        self.concatenate((0..self.width).step_by(lanes as usize).map(register).collect())
+    }
+
+    /// The short vectors that have these components.
+    pub(super) fn interleave(&self, components: &[Value]) -> Value {
+        let (builder, element) = (&self.builder, components[0].ty().element());
+        let count = components.len() as u32;
+        if fills_word(element, count) {
+            let words = Type::i32().vector(self.width);
+            // A component that is poison must not spoil the others.
+            let place = |(index, &part): (u32, &Value)| {
+                let by = words.const_int((index * element.bits()).into());
+                builder.binary(Opcode::LLVMShl, builder.zext(builder.freeze(part), words), by)
+            };
+            let all = (0..)
+                .zip(components)
+                .map(place)
+                .fold(words.zero(), |all, part| builder.or(all, part));
+            return builder.bitcast(all, element.vector(count * self.width));
+        }
+        let Some(lanes) = self.lanes_at_once(element, count) else {
+            let places =
+                (0..self.width).flat_map(|lane| (0..count).map(move |at| at * self.width + lane));
+            let Ok(three) = components.try_into() else {
+                return self.pick(self.concatenate(components.to_vec()), places);
+            };
+            let places: Vec<_> = places.collect();
+            let third = |places: &[u32]| self.pick_of_three(three, places.iter().copied());
+            let thirds = places.chunks(self.width as usize).map(third).collect();
+            return self.part(self.concatenate(thirds), 0, 3 * self.width);
+        };
+        let short_vector = |lane: u32| {
+            let column = |at: u32| self.part(components[at as usize], lane / lanes, lanes);
+            let row = self.transposed(&column, count, count.ilog2(), lane % count);
+            self.part(row, lane % lanes / count, count)
+        };
+        self.concatenate((0..self.width).map(short_vector).collect())
+    }
+
+    /// A lane's worth of elements from three such vectors, counted end to end.
+    fn pick_of_three(
+        &self,
+        [first, second, third]: [Value; 3],
+        places: impl Iterator<Item = u32>,
+    ) -> Value {
+        let two = 2 * self.width;
+        let in_turn = |(at, place): (u32, u32)| {
+            (place % two, if place < two { at } else { place - self.width })
+        };
+        let (early, late): (Vec<_>, Vec<_>) = (0..).zip(places).map(in_turn).unzip();
+        self.builder.shuffle(self.builder.shuffle(first, second, &early), third, &late)
+    }
+
+    /// If a short vector is one block, how many lanes are transposed together.
+    fn lanes_at_once(&self, element: Type, count: u32) -> Option<u32> {
+        let bits = 8 * self.target.layout.store_size(element);
+        let lanes = (self.target.register_lanes() / 4 * count).min(self.width);
+        (matches!(bits, 32 | 64) && bits * u64::from(count) == BLOCK_BITS && lanes >= count)
+            .then_some(lanes)
+    }
+
+    /// Row `index` after some `rounds` of interleaving the upper rows with the lower. After enough
+    /// of them, each square of `count` blocks that lie above one another is transposed.
+    fn transposed(&self, row: &dyn Fn(u32) -> Value, count: u32, rounds: u32, index: u32) -> Value {
+        let Some(earlier) = rounds.checked_sub(1) else { return row(index) };
+        let [left, right] =
+            [0, count / 2].map(|at| self.transposed(row, count, earlier, at + index / 2));
+        let length = left.ty().lanes();
+        let place =
+            |at: u32| at / count * count + index % 2 * count / 2 + at % count / 2 + at % 2 * length;
+        self.builder.shuffle(left, right, &(0..length).map(place).collect::<Vec<_>>())
+    }
+
+    /// One of the stretches of `length` that make up `vector`.
+    fn part(&self, vector: Value, index: u32, length: u32) -> Value {
+        self.pick(vector, index * length..(index + 1) * length)
+    }
+}
+
+fn fills_word(element: Type, count: u32) -> bool {
+    element.is_int() && matches!((element.bits(), count), (8, 4) | (16, 2))
+}

@@ -1,0 +1,17 @@
+// `in` holds 8192 random words, then 8192 copies of 3.
+kernel void NAME(global const uint *in, global uint *out, global uint *tally, uint u0, uint u1) {
+  // DIMENSIONS
+  local uint tile[256];
+  local uint bins[8];
+  uint total = get_global_size(ALONG) * get_global_size(ACROSS);
+  int x = get_global_id(ALONG) - get_global_offset(ALONG), y = get_global_id(ACROSS);
+  size_t place = y * get_global_size(ALONG) + get_global_id(ALONG) - get_global_offset(ALONG);
+  uint id = place;
+  global const uchar *bytes = (global const uchar *)in;
+  uint v0 = in[id], v1 = x, v2 = u0, v3 = 1, v4 = 2 * id + u1, v5 = y;
+  uint4 q = (uint4)(id, u0, v0, 5);
+  uint words[8] = {0}, others[4] = {1, 2, 3, u1};
+  Record records[3] = {{1, 2, 3}, {4, 5, u0}, {7, 8, id}};
+  // BODY
+  FINISH
+}
