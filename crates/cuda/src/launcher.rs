@@ -14,8 +14,8 @@ use crate::launch::{Grid, Shape};
 
 /// How many kernels leave together.
 pub(crate) const CONVOY: usize = 16;
-/// A launch that follows the last one sooner than this would have had to wait for the driver.
-const QUICK: Duration = Duration::from_micros(3);
+/// A launch that follows the last one sooner than this takes longer in the driver than in the program.
+const QUICK: Duration = Duration::from_micros(5);
 /// With more jobs than this on a stream, the GPU is behind, and not just their retiring.
 const BACKLOG: usize = 128;
 /// So many launches of one shape repay the making of a graph.
@@ -51,7 +51,7 @@ impl Launcher {
     /// ones of a burst do not, which gives the GPU something to do. Nor does one that is new here:
     /// the driver may refuse it, and a job that waits can no longer fail alone.
     pub fn should_wait(&mut self, shape: &Shape, ahead: usize) -> bool {
-        self.haste = if self.last_launch.elapsed() < QUICK {
+        self.haste = if ahead > 0 && self.last_launch.elapsed() < QUICK {
             (self.haste + 1).min(2 * CONVOY)
         } else {
             self.haste.saturating_sub(CONVOY / 4)
