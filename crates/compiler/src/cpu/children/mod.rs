@@ -26,5 +26,6 @@ pub fn survey(target: &Target, kernels: &[LoweredKernel]) -> Vec<Option<u64>> {
             }
         }
     }
-    most
+    // Checked code makes its requests where they cannot be seen.
+    most.into_iter().map(|items| items.filter(|&items| items > 0)).collect()
 }

@@ -53,7 +53,7 @@ fn install(cl: &Cl, observer: Observer) -> cl_int {
 }
 
 /// Checks the programs that are built from now on.
-fn start_checking(cl: &Cl) {
+pub fn start_checking(cl: &Cl) {
     unsafe extern "C" fn tell(message: *const u8, length: usize) {
         // SAFETY: the driver passes a message's bytes.
         match postcard::from_bytes(unsafe { std::slice::from_raw_parts(message, length) }).unwrap()
@@ -70,7 +70,7 @@ fn start_checking(cl: &Cl) {
 }
 
 /// The findings since the last call, in order of line.
-fn take_findings() -> Vec<Finding> {
+pub fn take_findings() -> Vec<Finding> {
     let mut all: Vec<_> = std::mem::take(&mut *FINDINGS.lock().unwrap()).into_values().collect();
     all.sort_by_key(|finding| finding.places[0].0.line);
     all

@@ -44,6 +44,8 @@ struct Family {
     before: Vec<Vec<usize>>,
     /// Each access that the script may make: its step, its kernel and its moment.
     accesses: Vec<(usize, usize, usize)>,
+    /// Each marker, and the completion of the kernel that enqueues it.
+    markers: Vec<(usize, usize)>,
 }
 
 impl Family {
@@ -81,7 +83,7 @@ impl Family {
                 }
                 (5, _) if mask != 0 => {
                     let marker = self.moment(&[&waits[..], &[now]].concat());
-                    self.before[complete].push(marker);
+                    self.markers.push((marker, complete));
                     events[place] = Some(marker);
                 }
                 (6, None) if left > 0 => {
@@ -100,6 +102,10 @@ impl Family {
         self.before[end].push(now);
         self.before[complete].push(end);
         complete
+    }
+
+    fn is_race(&self, one: usize, other: usize) -> bool {
+        !self.precedes(one, other) && !self.precedes(other, one)
     }
 
     fn precedes(&self, earlier: usize, later: usize) -> bool {
@@ -122,8 +128,14 @@ fn a_write_and_a_read_race_exactly_if_nothing_orders_them(cl: &Cl) {
     let mut verdicts = [0; 2];
     for seed in 0..2000 {
         let (random, script) = (StdRng::seed_from_u64(seed), vec![[0; 4]; KERNELS * MOST_STEPS]);
-        let mut family =
-            Family { random, script, kernels: 0, before: vec![vec![]], accesses: vec![] };
+        let mut family = Family {
+            random,
+            script,
+            kernels: 0,
+            before: vec![vec![]],
+            accesses: vec![],
+            markers: vec![],
+        };
         family.kernel(0, [None; 4]);
         let count = family.accesses.len();
         let mut pick = || family.accesses.get(family.random.random_range(0..count.max(1))).copied();
@@ -131,9 +143,15 @@ fn a_write_and_a_read_race_exactly_if_nothing_orders_them(cl: &Cl) {
             continue;
         };
         (family.script[write.0][0], family.script[read.0][0]) = (1, 2);
+        let is_race = family.is_race(write.2, read.2);
+        // Drivers differ in whether a kernel's event waits for its markers.
+        for (marker, complete) in std::mem::take(&mut family.markers) {
+            family.before[complete].push(marker);
+        }
+        if is_race != family.is_race(write.2, read.2) {
+            continue;
+        }
         cl.run(kernel.args(&[&cl.buffer(&family.script), &out]), 1);
-
-        let is_race = !family.precedes(write.2, read.2) && !family.precedes(read.2, write.2);
         let is_found = take_findings().iter().any(|finding| finding.kind == Kind::ChildResultRace);
         assert_eq!(is_found, is_race, "seed {seed}");
         verdicts[usize::from(is_race)] += 1;

@@ -14,6 +14,7 @@ use rand::{RngExt, SeedableRng};
 use sluice_tests::{Cl, Devices, Queue, Range, setting, test};
 
 use self::generator::Kernel;
+use crate::observed::{start_checking, take_findings};
 
 const SEEDS: &str = "SLUICE_TEST_SEEDS";
 /// In place of seeds, this asks for the aimed kernels.
@@ -140,4 +141,15 @@ fn the_gpu_agrees_with_scalar_code(cl: &Cl) {
             assert!(agree, "{}", generator::program(&[kernel]));
         }
     }
+}
+
+test!(checked_code_agrees_and_finds_nothing.only(Devices::Cpu).limit_seconds(LIMIT_SECONDS));
+fn checked_code_agrees_and_finds_nothing(cl: &Cl) {
+    // Checked code is slow to build, so this takes a quarter of the programs.
+    let run = || -> Vec<_> {
+        programs().step_by(4).map(|seeds| digests(cl, &[&cl.queue], &kernels(&seeds))).collect()
+    };
+    let unchecked = run();
+    start_checking(cl);
+    assert_eq!((run(), take_findings()), (unchecked, vec![]));
 }
