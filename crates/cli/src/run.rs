@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 use sluice_settings::{DeviceKind, name};
@@ -25,24 +26,34 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Becomes the program, so that signals, the terminal and the exit status are simply its own.
-pub fn run(arguments: Arguments) -> Result<Infallible, Failure> {
-    let flags = [(name::DEVICE, arguments.device), (name::PLATFORM_NAME, arguments.platform_name)];
-    let flags: Vec<(&str, OsString)> =
-        flags.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect();
-    if settings::read(&flags)?.device == Some(DeviceKind::Gpu) {
-        sluice_cuda::discover().map_err(|why| Failure::new(format!("there is no GPU: {why}")))?;
+/// Settings for the program's environment.
+pub type Flags = Vec<(&'static str, OsString)>;
+
+impl Arguments {
+    /// The settings that the options give, once they and the environment's are found good.
+    pub fn settings(&self) -> Result<Flags, Failure> {
+        let flags = [(name::DEVICE, &self.device), (name::PLATFORM_NAME, &self.platform_name)];
+        let flags: Flags =
+            flags.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?.into()))).collect();
+        if settings::read(&flags)?.device == Some(DeviceKind::Gpu) {
+            sluice_cuda::discover().map_err(|why| Failure::new(format!("there is no GPU: {why}")))?;
+        }
+        Ok(flags)
     }
 
-    // ocl-icd takes a library's path as `OCL_ICD_VENDORS`. The Khronos loader, which NVIDIA ships,
-    // finds no directory there, and so has only `OCL_ICD_FILENAMES`.
-    let driver = driver::find()?;
-    let program = &arguments.command[0];
-    let cause = Command::new(program)
-        .args(&arguments.command[1..])
-        .envs(flags)
-        .env("OCL_ICD_VENDORS", &driver)
-        .env("OCL_ICD_FILENAMES", &driver)
-        .exec();
-    Err(Failure::cannot_run(program.display(), &cause))
+    /// The program, with `driver` as its only one.
+    pub fn command(&self, flags: Flags, driver: &Path) -> Command {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]).envs(flags);
+        // ocl-icd takes a library's path as `OCL_ICD_VENDORS`. The Khronos loader, which NVIDIA
+        // ships, finds no directory there, and so has only `OCL_ICD_FILENAMES`.
+        command.env("OCL_ICD_VENDORS", driver).env("OCL_ICD_FILENAMES", driver);
+        command
+    }
+}
+
+/// Becomes the program, so that signals, the terminal and the exit status are simply its own.
+pub fn run(arguments: Arguments) -> Result<Infallible, Failure> {
+    let cause = arguments.command(arguments.settings()?, &driver::find()?).exec();
+    Err(Failure::cannot_run(arguments.command[0].display(), &cause))
 }

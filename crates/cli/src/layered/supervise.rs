@@ -1,0 +1,137 @@
+//! Waits for the program and the processes that it leaves behind, and passes signals on.
+//!
+//! Invariant: while the program runs, the signals that would end this command are blocked in all
+//! its threads, and taken one at a time. So it lives to report on an interrupted program.
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
+use std::time::{Duration, Instant};
+
+use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+
+use crate::failure::Failure;
+
+/// How long a process that outlives the program has to start using OpenCL.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Keeps the signals blocked. It must be made before any other thread.
+pub struct Signals {
+    held: libc::sigset_t,
+    before: libc::sigset_t,
+}
+
+impl Signals {
+    pub fn hold() -> Self {
+        // SAFETY: an empty set is all zeros, and each call only reads and fills the sets.
+        unsafe {
+            let mut signals: Self = std::mem::zeroed();
+            for signal in [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
+                libc::sigaddset(&mut signals.held, signal);
+            }
+            libc::pthread_sigmask(libc::SIG_BLOCK, &signals.held, &mut signals.before);
+            signals
+        }
+    }
+
+    /// Runs the program, whose processes put their journals in `directory`.
+    pub fn run(self, command: &mut Command, directory: &Path) -> Result<ExitStatus, Failure> {
+        let before = self.before;
+        // SAFETY: these change only the state of signals and children, which a fork may do too.
+        unsafe {
+            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
+            let on_child = libc::signal(SIGCHLD, libc::SIG_DFL);
+            command.pre_exec(move || {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                libc::signal(SIGCHLD, on_child);
+                libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+                Ok(())
+            });
+        }
+        let spawned = command.spawn().map(|child| child.id() as i32);
+        let program =
+            spawned.map_err(|cause| Failure::cannot_run(command.get_program().display(), &cause))?;
+
+        let (mut status, mut is_interrupted) = (None, false);
+        let status = loop {
+            reap(|process, its| status = status.or((process == program).then_some(its)));
+            if let Some(status) = status {
+                break status;
+            }
+            let Some(signal) = self.next() else { continue };
+            is_interrupted |= ![SIGUSR1, SIGUSR2].contains(&signal.si_signo);
+            // The terminal's own signals have reached the program already.
+            if signal.si_code != libc::SI_KERNEL {
+                // SAFETY: the program has not been reaped, so the id is still its own.
+                unsafe { libc::kill(program, signal.si_signo) };
+            }
+        };
+        if !is_interrupted {
+            self.await_stragglers(directory);
+        }
+        Ok(status)
+    }
+
+    fn await_stragglers(&self, directory: &Path) {
+        let (start, mut has_said) = (Instant::now(), false);
+        while reap(|_, _| {}) && self.next().is_none() {
+            if start.elapsed() > GRACE {
+                let journals = sluice_record::journal::list(directory).unwrap_or_default();
+                let is_alive = |process: &u32| Path::new(&format!("/proc/{process}")).exists();
+                let Some(process) = journals.iter().map(|it| it.0).find(is_alive) else { break };
+                if !std::mem::replace(&mut has_said, true) {
+                    eprintln!("sluice: waiting for process {process}; interrupt to report now");
+                }
+            }
+        }
+    }
+
+    /// Waits briefly, or until a child ends. Returns any other signal that came.
+    fn next(&self) -> Option<libc::siginfo_t> {
+        let limit = libc::timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+        // SAFETY: it only fills `signal`, for which zeros are valid.
+        unsafe {
+            let mut signal = std::mem::zeroed();
+            let number = libc::sigtimedwait(&self.held, &mut signal, &limit);
+            (number > 0 && number != SIGCHLD).then_some(signal)
+        }
+    }
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: they only read their arguments.
+        unsafe {
+            // `timeout` sends its signal twice, and the second may come after the program's end.
+            while libc::sigtimedwait(&self.held, std::ptr::null_mut(), &now) > 0 {}
+            libc::pthread_sigmask(libc::SIG_SETMASK, &self.before, std::ptr::null_mut());
+        }
+    }
+}
+
+/// Tells of each child that has ended. Returns whether any is left.
+fn reap(mut ended: impl FnMut(i32, ExitStatus)) -> bool {
+    loop {
+        let mut status = 0;
+        // SAFETY: it only fills `status`.
+        match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
+            process @ 1.. => ended(process, ExitStatus::from_raw(status)),
+            result => return result == 0,
+        }
+    }
+}
+
+/// Returns the same exit status, or dies of the same signal.
+pub fn imitate(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // SAFETY: these end the process, and leave no core dump beside the program's.
+    unsafe {
+        libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    ExitCode::from(128 + signal as u8)
+}
