@@ -13,6 +13,17 @@ pub const OBSERVE_NAME: &CStr = c"clObserveKernelsSLUICE";
 /// Changes whenever anything in this module does.
 pub const VERSION: u32 = 1;
 
+/// A name for `clGetEventInfo`. It gives the status, but a failure that is learnt this way does not
+/// count as known to the application, and so still stops its queue.
+pub const QUIET_STATUS: u32 = 0x534C_FF01;
+
+/// `CL_EVENT_CHILDREN_TOTAL_SLUICE` of `include/CL/cl_sluice.h`.
+pub const EVENT_CHILDREN_TOTAL: u32 = 0x534C_0001;
+/// `CL_EVENT_CHILDREN_PEAK_SLUICE`.
+pub const EVENT_CHILDREN_PEAK: u32 = 0x534C_0002;
+/// `CL_EVENT_CHILDREN_REFUSED_SLUICE`.
+pub const EVENT_CHILDREN_REFUSED: u32 = 0x534C_0003;
+
 /// The most children of one process that get a [`Slice`].
 pub const MAX_SLICES: u64 = 200_000;
 

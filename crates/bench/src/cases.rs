@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::drivers::Kind;
+use crate::drivers::{Kind, Tool};
 use crate::probes::{Disturbance, Probe};
 use crate::workload::Workload;
 
@@ -24,6 +24,11 @@ pub enum Group {
     Footprint,
     /// One kernel, from one core to all
     Scaling,
+    /// What `sluice trace` adds to each command
+    Trace,
+    /// How much `sluice check` slows the kernel workloads
+    #[value(skip)]
+    Check,
     /// Every group
     All,
     /// The user's own workloads
@@ -40,8 +45,19 @@ impl Group {
             Self::Overlap => "Overlap",
             Self::Footprint => "Footprint",
             Self::Scaling => "Scaling",
+            Self::Trace => "Under `sluice trace`",
+            Self::Check => "Under `sluice check`",
             Self::All => "Everything",
             Self::Files => "Your workloads",
+        }
+    }
+
+    /// What Sluice is compared with in place of its peers: itself, under this.
+    pub fn tool(self) -> Option<Tool> {
+        match self {
+            Self::Trace => Some(Tool::Trace),
+            Self::Check => Some(Tool::Check),
+            _ => None,
         }
     }
 
@@ -85,6 +101,7 @@ impl Case {
 
     pub fn suits(&self, kind: Kind) -> bool {
         match self.probe {
+            _ if self.group == Group::Check => kind == Kind::Cpu,
             Probe::OnCores { .. } => kind == Kind::Cpu,
             Probe::WaitForKernel => kind == Kind::Gpu,
             _ => true,
@@ -115,22 +132,30 @@ pub fn select(groups: &[Group], texts: &[String], files: &[PathBuf]) -> Result<V
 
 fn built_in() -> Vec<Case> {
     let workload = |group| move |(name, it)| Case::new(group, name, Probe::Workload(it));
-    let mut cases = Vec::from(costs());
+    let mut cases = Vec::from(launches(Group::Costs));
+    cases.extend(transfers_and_start_up());
     cases.extend(Workload::nested().map(workload(Group::Nested)));
     cases.extend(Workload::kernels().map(workload(Group::Kernels)));
     cases.extend(overlap());
     cases.extend(footprint());
     cases.extend(scaling(std::thread::available_parallelism().map_or(1, usize::from)));
+    cases.extend(launches(Group::Trace));
     cases
 }
 
-fn costs() -> [Case; 8] {
-    let case = |name, probe| Case::new(Group::Costs, name, probe);
+fn launches(group: Group) -> [Case; 4] {
+    let case = |name, probe| Case::new(group, name, probe);
     [
         case("launch_then_finish", Probe::LaunchThenFinish),
         case("launch_then_callback", Probe::LaunchThenCallback),
         case("launch_in_a_stream", Probe::LaunchInAStream),
         case("chain_across_two_queues", Probe::ChainAcrossQueues),
+    ]
+}
+
+fn transfers_and_start_up() -> [Case; 4] {
+    let case = |name, probe| Case::new(Group::Costs, name, probe);
+    [
         case("write_launch_read_4k", Probe::Exchange { bytes: 4 << 10 }),
         case("write_launch_read_256m", Probe::Exchange { bytes: 256 << 20 }),
         case("first_result_cold", Probe::FirstResult { cached: false }),

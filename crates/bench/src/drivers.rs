@@ -51,12 +51,32 @@ pub struct Description {
     pub compute_units: u32,
 }
 
+#[derive(Clone)]
 pub struct Device {
     /// A short name, which no other device of its kind has.
     pub label: String,
     pub library: PathBuf,
     pub place: Place,
     pub description: Description,
+    pub tool: Option<Tool>,
+}
+
+/// A command of `sluice` under which a worker runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Trace,
+    Check,
+}
+
+impl Device {
+    /// The same device, as a program meets it under `tool`.
+    pub fn under(&self, tool: Tool) -> Self {
+        let label = match tool {
+            Tool::Trace => "traced",
+            Tool::Check => "checked",
+        };
+        Self { label: label.into(), tool: Some(tool), ..self.clone() }
+    }
 }
 
 /// For each kind that Sluice has and the user wants, Sluice's device and then its peers.
@@ -96,8 +116,13 @@ pub fn find_devices(
             }
         };
         for (place, description) in found {
-            let mut device =
-                Device { label: String::new(), library: library.clone(), place, description };
+            let mut device = Device {
+                label: String::new(),
+                library: library.clone(),
+                place,
+                description,
+                tool: None,
+            };
             let list = lists.iter_mut().find(|list| list[0].place.kind == place.kind);
             device.label =
                 label(&device.description.platform, list.as_deref().map_or(&[], |it| it));
@@ -113,7 +138,7 @@ pub fn find_devices(
 }
 
 /// The libraries that either of the two common loaders would open.
-fn installed() -> Vec<PathBuf> {
+pub fn installed() -> Vec<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
     let registry = variable("OCL_ICD_VENDORS").unwrap_or(REGISTRY.into());
     let mut libraries = libraries_at(registry.as_ref()).unwrap_or_default();

@@ -22,6 +22,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cases::Group;
 use crate::drivers::Kind;
+pub use crate::drivers::installed as installed_drivers;
 pub use crate::worker::{COMMAND as WORKER_COMMAND, serve};
 
 /// What to measure, and where the results go.
@@ -64,6 +65,13 @@ pub struct Arguments {
     chart: Option<PathBuf>,
 }
 
+impl Arguments {
+    /// The files that [`run`] will write.
+    pub fn outputs(&self) -> impl Iterator<Item = &Path> {
+        self.json.iter().flatten().chain(&self.chart).map(PathBuf::as_path)
+    }
+}
+
 /// Runs the benchmarks on the Sluice in the library `sluice`, and on its peers.
 ///
 /// It fails, after reporting, if a case failed on Sluice. A peer's failure is only a result.
@@ -71,7 +79,6 @@ pub fn run(arguments: &Arguments, sluice: &Path) -> Result<()> {
     let Arguments { groups, only, workload, json, chart, .. } = arguments;
     let cases = cases::select(groups, only, workload)?;
     let json_file = json.as_ref().and_then(Option::as_ref);
-    json_file.into_iter().chain(chart).try_for_each(|path| require_writable(path))?;
 
     let time_limit = Duration::from_secs(arguments.time_limit.into());
     let devices = drivers::find_devices(sluice, &arguments.peer, arguments.device, time_limit)?;
@@ -90,16 +97,6 @@ pub fn run(arguments: &Arguments, sluice: &Path) -> Result<()> {
     let failed = report.failed_on_sluice();
     ensure!(failed.is_empty(), "Sluice failed in `{}`", failed.join("`, `"));
     Ok(())
-}
-
-/// Finds a bad path before the run and not after it, and leaves the file as it was.
-fn require_writable(path: &Path) -> Result<()> {
-    let trial = if path.exists() {
-        std::fs::File::options().append(true).open(path)
-    } else {
-        tempfile::tempfile_in(std::path::absolute(path)?.with_file_name(""))
-    };
-    trial.map(drop).with_context(|| format!("cannot write `{}`", path.display()))
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

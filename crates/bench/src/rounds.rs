@@ -19,20 +19,24 @@ pub fn measure(
     rounds: u16,
     time_limit: Duration,
 ) -> Report {
-    let suiting = |devices: &[Device]| -> Vec<&Case> {
-        cases.iter().filter(|case| case.suits(devices[0].place.kind)).collect()
-    };
-    let cells: usize = devices.iter().map(|list| list.len() * suiting(list).len()).sum();
+    let mut plan = Vec::new();
+    for devices in devices {
+        let sluice = &devices[0];
+        let cases: Vec<_> = cases.iter().filter(|case| case.suits(sluice.place.kind)).collect();
+        for group in cases.chunk_by(|one, next| one.group == next.group) {
+            let with_tool = |tool| vec![sluice.clone(), sluice.under(tool)];
+            plan.push((group.to_vec(), group[0].group.tool().map_or(devices.clone(), with_tool)));
+        }
+    }
+    let cells: usize = plan.iter().map(|(cases, devices)| cases.len() * devices.len()).sum();
     let style = ProgressStyle::with_template(PROGRESS).expect("the template is valid");
     let progress = ProgressBar::new(cells as u64 * u64::from(rounds));
     progress.set_style(style.progress_chars("━╸─"));
 
     let mut sections = Vec::new();
-    for devices in devices {
-        for cases in suiting(devices).chunk_by(|one, next| one.group == next.group) {
-            let outcomes = |&case| (case, take_turns(case, devices, rounds, time_limit, &progress));
-            sections.push(Section::new(devices, cases.iter().map(outcomes).collect()));
-        }
+    for (cases, devices) in &plan {
+        let outcomes = |&case| (case, take_turns(case, devices, rounds, time_limit, &progress));
+        sections.push(Section::new(devices, cases.iter().map(outcomes).collect()));
     }
     progress.finish_and_clear();
     Report::new(rounds, devices, sections)

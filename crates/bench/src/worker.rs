@@ -16,7 +16,7 @@ use sluice_settings::name;
 use wait_timeout::ChildExt;
 
 use crate::cl;
-use crate::drivers::{Description, Device, Kind, Place};
+use crate::drivers::{Description, Device, Kind, Place, Tool};
 use crate::probes::{self, Figure, Probe};
 
 /// The hidden subcommand of `sluice` that calls [`serve`].
@@ -75,6 +75,11 @@ pub fn describe(
 
 pub fn measure(device: &Device, probe: &Probe, time_limit: Duration) -> Result<Figure, NoFigure> {
     let mut command = Command::new(own_program()?);
+    match device.tool {
+        Some(Tool::Trace) => command.args(["trace", "-o", "/dev/null", "--"]).arg(own_program()?),
+        Some(Tool::Check) => command.args(["check", "--"]).arg(own_program()?),
+        None => &mut command,
+    };
     if *probe == Probe::PendingChild {
         command.env(name::CHILD_MEMORY, probes::CHILD_MEMORY.to_string());
     }

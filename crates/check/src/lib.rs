@@ -14,6 +14,7 @@ mod observer;
 mod output;
 mod region;
 mod tracer;
+mod under_way;
 
 /// A signal handler may interrupt the C library's allocator and then allocate, and the layer's own
 /// data must stay off the pages that it watches.

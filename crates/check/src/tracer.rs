@@ -5,14 +5,13 @@
 //! something has ended, which means that a crash loses nothing that the program knew, and a thread
 //! of its own looks in between. The driver is never called with the lock held.
 
-use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, Once};
 use std::time::Duration;
 
 use opencl_sys::{self as cl, cl_event};
 use sluice_abi::observe::{self, Slice};
-use sluice_record::trace::{self, Child, CommandId, NameId, Record, Times};
+use sluice_record::trace::{self, Child, CommandId, NameId, Record};
 use smallvec::SmallVec;
 
 use crate::api::{self, Call};
@@ -23,6 +22,7 @@ use crate::host::process::{self, PerProcess, now};
 use crate::host::thread::Thread;
 use crate::observer::{Class, EventCallback, Object, Observer, Wait};
 use crate::output::Output;
+use crate::under_way::{Look, Queue, UnderWay};
 use crate::{Map, lock};
 
 pub static TRACER: PerProcess<Tracer> = PerProcess::new();
@@ -45,17 +45,9 @@ struct State {
     functions: [NameId; SLOTS],
     kernels: Map<Handle, NameId>,
     events: Handles<CommandId>,
-    queues: Map<Handle, u32>,
-    /// By the queue's id.
-    under_way: Map<u32, UnderWay>,
+    queues: Map<Handle, Queue>,
+    under_way: UnderWay,
     queue_count: u32,
-}
-
-/// A queue's commands that have no times yet, oldest first.
-#[derive(Default)]
-struct UnderWay {
-    is_in_order: bool,
-    commands: VecDeque<(CommandId, OwnedEvent)>,
 }
 
 impl Default for Tracer {
@@ -117,16 +109,18 @@ impl Tracer {
         if !state.queues.contains_key(&command.queue) {
             drop(state);
             let device = ask(next().clGetCommandQueueInfo, command.queue, cl::CL_QUEUE_DEVICE);
-            let name =
-                device.and_then(|it| ask_text(next().clGetDeviceInfo, it, cl::CL_DEVICE_NAME));
-            let (device, in_order) =
-                (&name.unwrap_or_default(), driver::is_in_order(command.queue));
+            let text = |name| device.and_then(|it| ask_text(next().clGetDeviceInfo, it, name));
+            let extensions = text(cl::CL_DEVICE_EXTENSIONS).unwrap_or_default();
+            let device = &text(cl::CL_DEVICE_NAME).unwrap_or_default();
+            let is_on_sluice = extensions.contains("cl_sluice_child_counts");
+            let is_in_order = driver::is_in_order(command.queue);
             state = self.state();
-            state.queue_count += 1;
-            let id = state.queue_count;
-            state.queues.insert(command.queue, id);
-            state.under_way.entry(id).or_default().is_in_order = in_order;
-            state.output.append(&Record::Queue { id, device, in_order });
+            if !state.queues.contains_key(&command.queue) {
+                state.queue_count += 1;
+                let id = state.queue_count;
+                state.queues.insert(command.queue, Queue { id, is_in_order, is_on_sluice });
+                state.output.append(&Record::Queue { id, device, in_order: is_in_order });
+            }
         }
         if let Work::Launch { kernel, .. } = command.work
             && !state.kernels.contains_key(&kernel)
@@ -142,48 +136,15 @@ impl Tracer {
 
     /// Records the times of commands that have ended.
     fn collect(&self, patience: usize) {
-        let mut taken = SmallVec::<[(u32, UnderWay); 4]>::new();
-        for (&queue, UnderWay { is_in_order, commands }) in &mut self.state().under_way {
-            if !commands.is_empty() {
-                let commands = std::mem::take(commands);
-                taken.push((queue, UnderWay { is_in_order: *is_in_order, commands }));
-            }
-        }
-        for (queue, UnderWay { is_in_order, mut commands }) in taken {
-            let mut passed = Vec::new();
-            while let Some((id, event)) = commands.pop_front() {
-                if let Some(times) = times(id, event.0) {
-                    self.state().output.append(&Record::Times(times));
-                    continue;
-                }
-                passed.push((id, event));
-                if is_in_order || passed.len() > patience {
-                    break;
-                }
-            }
-            passed.into_iter().rev().for_each(|command| commands.push_front(command));
-            let mut state = self.state();
-            let newer = &mut state.under_way.entry(queue).or_default().commands;
-            commands.append(newer);
-            *newer = commands;
+        let mut look = Look::new(patience);
+        while self.state().under_way.lend(&mut look) {
+            look.ask_driver();
+            let _released_after_the_lock = {
+                let State { under_way, output, .. } = &mut *self.state();
+                under_way.settle(&mut look, output)
+            };
         }
     }
-}
-
-/// The times of a command, if it has ended.
-fn times(id: CommandId, event: Handle) -> Option<Times> {
-    let status = ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_EXECUTION_STATUS)?;
-    let stamp = |name| ask::<u64>(next().clGetEventProfilingInfo, event, name);
-    let stamps = || {
-        let [queued, submitted] =
-            [cl::CL_PROFILING_COMMAND_QUEUED, cl::CL_PROFILING_COMMAND_SUBMIT];
-        let started = stamp(cl::CL_PROFILING_COMMAND_START)?;
-        // Only the first of these covers a kernel's children, and some drivers lack it.
-        let complete = stamp(cl::CL_PROFILING_COMMAND_COMPLETE).filter(|&end| end >= started);
-        let ended = complete.or_else(|| stamp(cl::CL_PROFILING_COMMAND_END))?;
-        Some([stamp(queued)?, stamp(submitted)?, started, ended])
-    };
-    (status <= cl::CL_COMPLETE).then(|| Times { id, status, stamps: stamps() })
 }
 
 impl Observer for Tracer {
@@ -264,10 +225,18 @@ impl Observer for Tracer {
         let known = command.wait_list.iter().filter_map(|&event| state.events.get(event).copied());
         let wait_list = known.collect::<SmallVec<[_; 8]>>();
         let (queue, kind, size) = (state.queues[&command.queue], command.kind, command.size());
-        let record =
-            trace::Command { id, queue, kind, name, size, wait_list: wait_list[..].into() };
+        let record = trace::Command {
+            id,
+            queue: queue.id,
+            kind,
+            name,
+            size,
+            wait_list: wait_list[..].into(),
+        };
         state.output.append(&Record::Command(record));
-        state.under_way.entry(queue).or_default().commands.extend(own.map(|event| (id, event)));
+        if let Some(event) = own {
+            state.under_way.add(queue, id, event);
+        }
         if let Some(wanted) = wanted {
             *wanted = made;
             state.events.insert(handle, id);

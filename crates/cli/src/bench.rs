@@ -4,10 +4,11 @@ use std::fmt::Display;
 use std::path::Path;
 
 use crate::failure::Failure;
-use crate::{driver, settings};
+use crate::{driver, output, settings};
 
 pub fn run(arguments: &sluice_bench::Arguments) -> Result<(), Failure> {
     settings::read(&[])?;
+    arguments.outputs().try_for_each(output::require_writable)?;
     sluice_bench::run(arguments, &driver::find()?).map_err(with_causes)
 }
 

@@ -5,13 +5,18 @@ mod build;
 mod driver;
 mod failure;
 mod info;
+mod layered;
+mod output;
 mod run;
 mod settings;
+mod trace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use crate::failure::Failure;
 
 /// Runs OpenCL programs, nested kernels included, on CPUs and NVIDIA GPUs.
 #[derive(Parser)]
@@ -19,6 +24,8 @@ use clap::Parser;
 enum Command {
     /// Run a program with Sluice as its only OpenCL platform
     Run(run::Arguments),
+    /// Run a program, and write a timeline of its calls, commands and child kernels
+    Trace(trace::Arguments),
     /// Compile a file with no host program, and say how its kernels were vectorised
     Build(build::Arguments),
     /// List the devices, and say why one is missing
@@ -32,10 +39,11 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(arguments) => run::run(arguments).map(|never| match never {}),
+        Command::Trace(arguments) => return trace::run(&arguments).unwrap_or_else(Failure::report),
         Command::Build(arguments) => build::run(arguments),
         Command::Info => info::print(),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::BenchWorker { directory } => bench::serve(&directory),
     };
-    result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -12,6 +12,7 @@ use crate::failure::Failure;
 use crate::{driver, settings};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// Show only this kind of device, and have it answer a request for any type
     #[arg(long, value_parser = ["cpu", "gpu"], ignore_case = true)]
@@ -30,13 +31,21 @@ pub struct Arguments {
 pub type Flags = Vec<(&'static str, OsString)>;
 
 impl Arguments {
+    /// The program and its arguments, to be read by a person.
+    pub fn command_line(&self) -> String {
+        self.command.join(" ".as_ref()).to_string_lossy().into_owned()
+    }
+
     /// The settings that the options give, once they and the environment's are found good.
     pub fn settings(&self) -> Result<Flags, Failure> {
         let flags = [(name::DEVICE, &self.device), (name::PLATFORM_NAME, &self.platform_name)];
-        let flags: Flags =
-            flags.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?.into()))).collect();
+        let flags: Flags = flags
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value.as_ref()?.into())))
+            .collect();
         if settings::read(&flags)?.device == Some(DeviceKind::Gpu) {
-            sluice_cuda::discover().map_err(|why| Failure::new(format!("there is no GPU: {why}")))?;
+            sluice_cuda::discover()
+                .map_err(|why| Failure::new(format!("there is no GPU: {why}")))?;
         }
         Ok(flags)
     }

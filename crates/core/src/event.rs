@@ -72,6 +72,11 @@ impl Event {
         status_code(status)
     }
 
+    /// Its status, for a tool whose knowledge is not the application's.
+    pub fn status(&self) -> i32 {
+        status_code(self.node.status())
+    }
+
     /// Its times, once it is complete, if its queue records them.
     pub fn profile(&self) -> Result<Profile> {
         let is_complete = self.node.status() == Status::Reached(Stage::Ended);

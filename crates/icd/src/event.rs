@@ -3,15 +3,11 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
+use sluice_abi::observe;
 use sluice_core::{Context, Error, Event, Result};
 use sluice_icd_entry::entry;
 
 use crate::ffi::{self, Callback, List, OnStatus, Query};
-
-// The queries of `cl_sluice_child_counts`, as in `include/CL/cl_sluice.h`.
-const CL_EVENT_CHILDREN_TOTAL_SLUICE: u32 = 0x534C_0001;
-const CL_EVENT_CHILDREN_PEAK_SLUICE: u32 = 0x534C_0002;
-const CL_EVENT_CHILDREN_REFUSED_SLUICE: u32 = 0x534C_0003;
 
 #[entry(clCreateUserEvent)]
 fn create(context: Arc<Context>) -> Result<Arc<Event>> {
@@ -42,10 +38,11 @@ fn info(event: Arc<Event>, query: Query) -> Result<()> {
         cl::CL_EVENT_CONTEXT => query.handle(&**event.context()),
         cl::CL_EVENT_COMMAND_TYPE => query.uint(event.kind()),
         cl::CL_EVENT_COMMAND_EXECUTION_STATUS => query.int(event.report_status()),
+        observe::QUIET_STATUS => query.int(event.status()),
         cl::CL_EVENT_REFERENCE_COUNT => query.uint(ffi::references(&*event)),
-        CL_EVENT_CHILDREN_TOTAL_SLUICE => query.ulong(event.child_count(|it| &it.total)?),
-        CL_EVENT_CHILDREN_PEAK_SLUICE => query.ulong(event.child_count(|it| &it.peak)?),
-        CL_EVENT_CHILDREN_REFUSED_SLUICE => query.ulong(event.child_count(|it| &it.refused)?),
+        observe::EVENT_CHILDREN_TOTAL => query.ulong(event.child_count(|it| &it.total)?),
+        observe::EVENT_CHILDREN_PEAK => query.ulong(event.child_count(|it| &it.peak)?),
+        observe::EVENT_CHILDREN_REFUSED => query.ulong(event.child_count(|it| &it.refused)?),
         _ => Err(Error::InvalidValue),
     }
 }

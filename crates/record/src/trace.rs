@@ -33,6 +33,8 @@ pub enum Record<'a> {
     Command(Command<'a>),
     /// A command has ended.
     Times(Times),
+    /// A launch that had children has ended, on Sluice.
+    ChildCounts(ChildCounts),
     /// A user event was made.
     UserEvent { id: CommandId, thread: ThreadId, time: u64 },
     /// A user event was given its status.
@@ -102,9 +104,20 @@ pub struct Times {
     pub id: CommandId,
     /// 0, or the error that ended it.
     pub status: i32,
-    /// When it was queued, submitted, started and ended, if the driver says. These are by the
-    /// device's own clock. The first lies within the [`Call`] that enqueued it, which ties the two.
-    pub stamps: Option<[u64; 4]>,
+    /// When it was queued, started and ended, if the driver says. These are by the device's own
+    /// clock. The first lies within the [`Call`] that enqueued it, which ties the two.
+    pub stamps: Option<[u64; 3]>,
+}
+
+/// How many children a launch had, whether or not each has a [`Child`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChildCounts {
+    /// Which launch.
+    pub id: CommandId,
+    /// At all depths.
+    pub total: u64,
+    /// The most that were pending at once.
+    pub peak: u64,
 }
 
 /// A [`Slice`](sluice_abi::observe::Slice), whose fields these are.

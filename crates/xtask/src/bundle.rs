@@ -11,8 +11,12 @@ use crate::workspace::Workspace;
 const SIZE_LIMIT: u64 = 56 << 20;
 
 /// Each product of the build, and its directory in the bundle.
-const CONTENTS: [(&str, &str); 3] =
-    [("sluice", "bin"), ("libsluice_icd.so", "lib/sluice"), ("sluice-compiler", "lib/sluice")];
+const CONTENTS: [(&str, &str); 4] = [
+    ("sluice", "bin"),
+    ("libsluice_icd.so", "lib/sluice"),
+    ("libsluice_check.so", "lib/sluice"),
+    ("sluice-compiler", "lib/sluice"),
+];
 
 /// Libraries that even a minimal Linux has.
 const BASE_LIBRARIES: &[&str] = &["ld-linux-x86-64", "libc", "libgcc_s", "libm"];

@@ -18,6 +18,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     let scripts = workspace.sources(&["sh"])?;
     cmd!(shell, "shellcheck .ci/run {scripts...}").run()?;
     python(workspace)?;
+    javascript(workspace)?;
     clang_tidy(workspace)?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
     Ok(())
@@ -30,6 +31,17 @@ fn python(workspace: &Workspace) -> Result<()> {
     cmd!(shell, "{tools}/ruff check --no-cache --line-length 100 {files...}").run()?;
     // mpmath, the one import, has no types.
     cmd!(shell, "{tools}/mypy --strict --ignore-missing-imports --cache-dir {cache} {files...}")
+        .run()?;
+    Ok(())
+}
+
+/// The types are in JSDoc comments, so that the page's script needs no build.
+fn javascript(workspace: &Workspace) -> Result<()> {
+    let (shell, tools) = (&workspace.shell, setup::javascript_linters(workspace)?);
+    let (scripts, styles) = (&workspace.sources(&["js"])?, workspace.sources(&["css"])?);
+    cmd!(shell, "{tools}/biome ci --error-on-warnings {scripts...} {styles...}").run()?;
+    cmd!(shell, "{tools}/tsc --noEmit --checkJs --strict --target es2022 --module es2022")
+        .args(scripts)
         .run()?;
     Ok(())
 }

@@ -25,7 +25,7 @@ pub const TO_LINT: &[&str] =
     &["ca-certificates", "clang-format-22", "clang-tidy-22", "python3-venv", "shellcheck"];
 
 /// Packages that the tests need too.
-pub const TO_TEST: &[&str] = &["clinfo", "gdb"];
+pub const TO_TEST: &[&str] = &["chromium", "clinfo", "gdb"];
 
 /// Packages that the bundle needs too.
 pub const TO_BUNDLE: &[&str] = &["xz-utils"];
@@ -35,6 +35,7 @@ const NVCC_VERSION: &str = "13.0.88";
 
 /// Pinned, so that a new release fails no unchanged code.
 const PYTHON_LINTERS: [&str; 2] = ["mypy==2.5.0", "ruff==0.17.8"];
+const JAVASCRIPT_LINTERS: [&str; 2] = ["@biomejs/biome@2.6.9", "typescript@5.9.3"];
 
 /// Installs those of the packages that are missing, and otherwise needs no privilege.
 pub fn packages(shell: &Shell, lists: &[&[&str]]) -> Result<()> {
@@ -89,6 +90,20 @@ pub fn python_linters(Workspace { shell, target }: &Workspace) -> Result<PathBuf
     let pip = cmd!(shell, "{home}/bin/python -m pip install --quiet --disable-pip-version-check");
     pip.args(PYTHON_LINTERS).run().context("cannot install the Python linters from PyPI")?;
     Ok(home.join("bin"))
+}
+
+/// The directory that holds `biome` and `tsc`.
+pub fn javascript_linters(Workspace { shell, target }: &Workspace) -> Result<PathBuf> {
+    // Debian's package conflicts with a Node.js from elsewhere, which has its own `npm`.
+    if cmd!(shell, "npm --version").ignore_stderr().read().is_err() {
+        packages(shell, &[&["npm"]])?;
+    }
+    let home = shell.create_dir(target.join("javascript-linters"))?;
+    cmd!(shell, "npm install --silent --no-audit --no-fund --ignore-scripts --prefix {home}")
+        .args(JAVASCRIPT_LINTERS)
+        .run()
+        .context("cannot install the JavaScript linters from npm")?;
+    Ok(home.join("node_modules/.bin"))
 }
 
 /// The path of NVIDIA's assembler, which lets tests check PTX with no GPU.

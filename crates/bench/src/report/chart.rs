@@ -44,7 +44,7 @@ pub fn chart(report: &Report) -> String {
     let subtitle =
         "The best other driver's time over Sluice's, on the same device and in the same run";
     canvas.text(MARGIN, "faint", subtitle);
-    for section in &report.sections {
+    for section in report.sections.iter().filter(|section| section.group.tool().is_none()) {
         canvas.section(report, section);
     }
 

@@ -59,7 +59,16 @@ struct Row {
     best_peer: Option<String>,
     /// The best peer's figure over Sluice's.
     ratio: Option<f64>,
+    /// What a tool costs, where Sluice is compared with itself under one.
+    #[serde(flatten)]
+    overhead: Option<Overhead>,
     remark: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+struct Overhead {
+    added: f64,
+    slowdown: f64,
 }
 
 #[derive(Serialize)]
@@ -92,14 +101,13 @@ impl Report {
     }
 
     pub fn failed_on_sluice(&self) -> Vec<&str> {
-        let rows = self.sections.iter().flat_map(|section| &section.cases);
-        let has_failed = |row: &&Row| {
-            !matches!(
-                row.results[0].content,
-                Content::Ok { .. } | Content::Missing(NoFigure::NotRun(_))
-            )
-        };
-        rows.filter(has_failed).map(|row| row.name.as_str()).collect()
+        let mut names = Vec::new();
+        for Section { group, cases, .. } in &self.sections {
+            let own_columns = 1 + usize::from(group.tool().is_some());
+            let has_failed = |row: &&Row| row.results[..own_columns].iter().any(Cell::has_failed);
+            names.extend(cases.iter().filter(has_failed).map(|row| row.name.as_str()));
+        }
+        names
     }
 
     /// Sluice's device of that kind, and then its peers.
@@ -134,7 +142,15 @@ impl Summary {
 
 impl Row {
     fn new(name: &str, unit: Unit, results: Vec<Cell>) -> Self {
-        Self { name: name.to_owned(), unit, results, best_peer: None, ratio: None, remark: None }
+        Self {
+            name: name.to_owned(),
+            unit,
+            results,
+            best_peer: None,
+            ratio: None,
+            overhead: None,
+            remark: None,
+        }
     }
 
     fn measured(case: &Case, devices: &[Device], outcomes: &[Outcome]) -> Self {
@@ -150,8 +166,12 @@ impl Row {
 
         let (is_comparable, remark) = compare_digests(&case.probe, outcomes);
         row.remark = remark;
-        // Memory and idle time can be zero, which leaves no ratio worth showing.
-        if is_comparable && row.unit == Unit::Microseconds {
+        if case.group.tool().is_some() {
+            let both = row.results[0].value().zip(row.results[1].value());
+            row.overhead =
+                both.map(|(bare, under)| Overhead { added: under - bare, slowdown: under / bare });
+        } else if is_comparable && row.unit == Unit::Microseconds {
+            // Only times get a ratio, since memory and idle time can be zero.
             let best = row.best_peer().map(|(cell, value)| (cell.driver.clone(), value));
             row.ratio = best.as_ref().zip(row.results[0].value()).map(|(best, ours)| best.1 / ours);
             row.best_peer = best.map(|(driver, _)| driver);
@@ -210,6 +230,10 @@ impl Cell {
         }
     }
 
+    fn has_failed(&self) -> bool {
+        !matches!(self.content, Content::Ok { .. } | Content::Missing(NoFigure::NotRun(_)))
+    }
+
     fn text(&self, unit: Unit) -> String {
         match &self.content {
             Content::Ok { value, .. } => quantity(*value, unit),
@@ -218,19 +242,13 @@ impl Cell {
     }
 }
 
-/// A value to about three figures, in the unit that suits it.
 fn quantity(value: f64, unit: Unit) -> String {
-    let scales: &[(f64, &str)] = match unit {
-        Unit::Microseconds => &[(1e-3, " ns"), (1.0, " µs"), (1e3, " ms"), (1e6, " s")],
-        Unit::Bytes if value.abs() < 1024.0 => return format!("{value:.0} B"),
-        Unit::Bytes => &[(1024.0, " KiB"), (1024.0 * 1024.0, " MiB")],
-        Unit::PercentOfACore => &[(1.0, "%")],
-        Unit::Factor => &[(1.0, "×")],
-    };
-    let (scale, suffix) = scales.iter().rfind(|it| value.abs() >= it.0).unwrap_or(&scales[0]);
-    let value = value / scale;
-    let decimals = [9.995, 99.95].iter().filter(|&&bound| value.abs() < bound).count();
-    format!("{value:.decimals$}{suffix}")
+    match unit {
+        Unit::Microseconds => sluice_text::time(value * 1e3),
+        Unit::Bytes => sluice_text::bytes(value),
+        Unit::PercentOfACore => sluice_text::number(value) + "%",
+        Unit::Factor => sluice_text::number(value) + "×",
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The results as text.
 
+use sluice_text::align;
+
 use super::{Content, Report, Section, quantity};
 use crate::drivers::Kind;
 use crate::probes::Unit;
@@ -36,12 +38,21 @@ fn section(section: &Section) -> String {
     let mut header = vec![section.group.title().to_owned()];
     header.extend(section.cases[0].results.iter().map(|cell| cell.driver.clone()));
     header.extend(has_ratios.then(|| "speed-up".into()));
+    if section.group.tool().is_some() {
+        header.extend(["added".into(), "slowdown".into()]);
+    }
 
     let mut grid = vec![header];
     grid.extend(section.cases.iter().map(|row| {
         let mut line = vec![format!("  {}", row.name)];
         line.extend(row.results.iter().map(|cell| cell.text(row.unit)));
         line.extend(row.ratio.map(|ratio| quantity(ratio, Unit::Factor)));
+        if let Some(overhead) = row.overhead {
+            line.extend([
+                quantity(overhead.added, row.unit),
+                quantity(overhead.slowdown, Unit::Factor),
+            ]);
+        }
         line
     }));
     let mut lines = align(&grid);
@@ -57,19 +68,6 @@ fn section(section: &Section) -> String {
     }
     lines.extend(notes(section));
     lines.join("\n")
-}
-
-/// The first column to the left, and the others to the right.
-fn align(grid: &[Vec<String>]) -> Vec<String> {
-    let width = |column: usize, least: usize| {
-        let cells = grid.iter().filter_map(|line| line.get(column));
-        cells.map(|cell| cell.chars().count()).fold(least, usize::max)
-    };
-    let pad = |(column, cell): (usize, &String)| match column {
-        0 => format!("{cell:<0$}", width(column, 32)),
-        _ => format!("  {cell:>0$}", width(column, 9)),
-    };
-    grid.iter().map(|line| line.iter().enumerate().map(pad).collect()).collect()
 }
 
 /// Why figures are missing, with each driver's reason given once.

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::cases::{self, Group};
-use crate::drivers::Place;
+use crate::drivers::{Place, Tool};
 
 fn devices() -> Vec<Device> {
     let device = |label: &str| Device {
@@ -10,6 +10,7 @@ fn devices() -> Vec<Device> {
         library: "".into(),
         place: Place { platform: 0, kind: Kind::Cpu },
         description: Description { device: "<R&D>".into(), ..Default::default() },
+        tool: None,
     };
     ["Sluice", "Slow", "Quick"].map(device).into()
 }
@@ -101,9 +102,13 @@ fn with_no_stated_digest_drivers_are_compared_only_if_they_agree() {
 }
 
 #[test]
-fn quantities_have_three_figures() {
-    let times = [0.0421, 9.999, 123.4, 2.5e6].map(|it| quantity(it, Unit::Microseconds));
-    assert_eq!(times, ["42.1 ns", "10.0 µs", "123 µs", "2.50 s"]);
-    let sizes = [0.0, -4096.0, 3e6].map(|it| quantity(it, Unit::Bytes));
-    assert_eq!(sizes, ["0 B", "-4.00 KiB", "2.86 MiB"]);
+fn a_tool_is_shown_by_what_it_adds() {
+    let cases = cases::select(&[Group::Trace], &[], &[]).unwrap();
+    let devices = [devices()[0].clone(), devices()[0].under(Tool::Trace)];
+    let crashed = Err(NoFigure::Crashed("signal 11".into()));
+    let outcomes = [vec![figures(&[1.0]), figures(&[1.5])], vec![figures(&[1.0]), crashed]];
+    let section = Section::new(&devices, cases.iter().zip(outcomes).collect());
+    let report = Report::new(1, &[devices.into()], vec![section]);
+    assert!(table(&report).contains("1.00 µs    1.50 µs     500 ns      1.50×\n"));
+    assert_eq!(report.failed_on_sluice(), ["launch_then_callback"]);
 }

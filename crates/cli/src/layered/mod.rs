@@ -37,6 +37,10 @@ pub struct Run {
 }
 
 impl Program {
+    pub fn command_line(&self) -> String {
+        self.run.command_line()
+    }
+
     pub fn run(&self, mode: Mode) -> Result<Run, Failure> {
         let own_driver = driver::find()?;
         let directory = TempDir::with_prefix("sluice-")

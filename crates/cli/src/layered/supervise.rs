@@ -49,8 +49,8 @@ impl Signals {
             });
         }
         let spawned = command.spawn().map(|child| child.id() as i32);
-        let program =
-            spawned.map_err(|cause| Failure::cannot_run(command.get_program().display(), &cause))?;
+        let program = spawned
+            .map_err(|cause| Failure::cannot_run(command.get_program().display(), &cause))?;
 
         let (mut status, mut is_interrupted) = (None, false);
         let status = loop {

@@ -70,9 +70,12 @@ fn each_kind_of_case_gets_a_figure_on_sluice() {
                  fan_out";
     let filters: Vec<_> = names.split(' ').map(|name| format!("--only {name}")).collect();
     let results = Machine::new().results(&filters.join(" "));
-    assert_eq!(each(&results["sections"], "group"), ["costs", "nested", "overlap", "footprint"]);
+    assert_eq!(
+        each(&results["sections"], "group"),
+        ["costs", "nested", "overlap", "footprint", "trace"]
+    );
     for case in each(&results["sections"], "cases").iter().flat_map(|it| it.as_array().unwrap()) {
-        assert_eq!(each(&case["results"], "status"), ["ok"], "{case}");
+        assert!(each(&case["results"], "status").iter().all(|&it| it == "ok"), "{case}");
         assert!(case["results"][0]["value"].is_f64() && case["ratio"].is_null(), "{case}");
     }
 }

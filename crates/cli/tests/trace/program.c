@@ -1,0 +1,151 @@
+// Programs to trace. Usage: program NAME [COUNT]
+
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { WORDS = 1 << 18, CHUNKS = 4 };
+
+static cl_device_id device;
+static cl_context context;
+static cl_command_queue queue;
+
+static cl_command_queue new_queue(cl_queue_properties flags) {
+  cl_queue_properties properties[] = {CL_QUEUE_PROPERTIES, flags, 0};
+  return clCreateCommandQueueWithProperties(context, device, properties, NULL);
+}
+
+static cl_mem new_buffer(void) { return clCreateBuffer(context, 0, WORDS * 4UL, NULL, NULL); }
+
+// The kernel's one argument is a new buffer.
+static cl_kernel build(const char *source, const char *name, const char *options) {
+  cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+  clBuildProgram(program, 1, &device, options, NULL, NULL);
+  cl_kernel kernel = clCreateKernel(program, name, NULL);
+  cl_mem buffer = new_buffer();
+  if (clSetKernelArg(kernel, 0, sizeof(cl_mem), (const void *)&buffer))
+    exit(1);
+  return kernel;
+}
+
+static cl_kernel stir(void) {
+  return build("kernel void stir(global float *x) {"
+               "  size_t i = get_global_id(0); x[i] = exp(sin(x[i] + i)); }",
+               "stir", "");
+}
+
+// A binary tree with `count` children in all.
+static cl_kernel tree(long count) {
+  new_queue(CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT |
+            CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  char options[64];
+  snprintf(options, sizeof options, "-cl-std=CL2.0 -DCOUNT=%ld", count);
+  return build("void grow(global float *x, int node) {"
+               "  for (int i = 0; i < 100000 / COUNT; i++) x[node] = sin(x[node] + i);"
+               "  for (int next = 2 * node + 1; next <= min(2 * node + 2, COUNT); next++)"
+               "    enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1),"
+               "                   ^{ grow(x, next); }); }"
+               "kernel void tree(global float *x) { grow(x, 0); }",
+               "tree", options);
+}
+
+static cl_event launch(cl_kernel kernel, size_t items, cl_event after) {
+  cl_event done;
+  if (clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, after != NULL,
+                             after ? &after : NULL, &done))
+    exit(1);
+  return done;
+}
+
+static void post(cl_event event, cl_int status, void *semaphore) { sem_post(semaphore); }
+
+// Chunks go up, through a kernel and down, on a queue for each stage. A user event starts them.
+static void pipeline(long children) {
+  static float host[CHUNKS][WORDS];
+  static sem_t arrived;
+  sem_init(&arrived, 0, 0);
+  cl_command_queue up = new_queue(0), down = new_queue(0);
+  cl_kernel kernel = stir(), last = children ? tree(children) : NULL;
+  cl_event gate = clCreateUserEvent(context, NULL), written, read;
+  for (int chunk = 0; chunk < CHUNKS; chunk++) {
+    cl_mem buffer = new_buffer();
+    clSetKernelArg(kernel, 0, sizeof(cl_mem), (const void *)&buffer);
+    clEnqueueWriteBuffer(up, buffer, CL_FALSE, 0, sizeof *host, host[chunk], 1, &gate, &written);
+    cl_event stirred = launch(kernel, WORDS, written);
+    clEnqueueReadBuffer(down, buffer, CL_FALSE, 0, sizeof *host, host[chunk], 1, &stirred, &read);
+  }
+  if (last)
+    launch(last, 1, read);
+  clSetEventCallback(read, CL_COMPLETE, post, &arrived);
+  clSetUserEventStatus(gate, CL_COMPLETE);
+  clFinish(up), clFinish(queue), clFinish(down);
+  sem_wait(&arrived);
+}
+
+static void many(cl_kernel kernel, long count) {
+  for (long i = 0; i < count; i++)
+    clReleaseEvent(launch(kernel, 1, NULL));
+  clFinish(queue);
+}
+
+// The child leaves with `_exit`, and then the parent is killed.
+static void abrupt(long count) {
+  cl_kernel kernel = stir();
+  many(kernel, 1);
+  if (fork() == 0) {
+    many(kernel, count);
+    _exit(0);
+  }
+  wait(NULL);
+  many(kernel, 2 * count);
+  raise(SIGKILL);
+}
+
+static void stuck(void) {
+  launch(stir(), 1, clCreateUserEvent(context, NULL));
+  alarm(1);
+  clFinish(queue);
+}
+
+// Exits with 0 if a kernel's failure, which the program has not asked about, fails a later read.
+static void unseen_failure(void) {
+  new_queue(CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT |
+            CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  launch(build("kernel void strand(global int *x) {"
+               "  clk_event_t never = create_user_event();"
+               "  enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1),"
+               "                 1, &never, NULL, ^{ *x = 1; }); }",
+               "strand", "-cl-std=CL2.0"),
+         1, NULL);
+  usleep(300 * 1000);
+  int word;
+  exit(clEnqueueReadBuffer(queue, new_buffer(), CL_TRUE, 0, 4, &word, 0, NULL, NULL) == 0);
+}
+
+int main(int argc, char **argv) {
+  cl_platform_id platform;
+  clGetPlatformIDs(1, &platform, NULL);
+  clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL);
+  context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+  queue = new_queue(0);
+  long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+  if (strcmp(argv[1], "pipeline") == 0)
+    pipeline(count);
+  else if (strcmp(argv[1], "many") == 0)
+    many(stir(), count);
+  else if (strcmp(argv[1], "abrupt") == 0)
+    abrupt(count);
+  else if (strcmp(argv[1], "stuck") == 0)
+    stuck();
+  else if (strcmp(argv[1], "unseen_failure") == 0)
+    unseen_failure();
+  else
+    return 42;
+  puts("done");
+}

@@ -1,0 +1,164 @@
+//! Writes a scene as Chrome's trace-event JSON, one event a line.
+//!
+//! Slices on one of the format's threads must nest. A real thread's do, so it keeps its id. Every
+//! other lane becomes a thread of its own.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::Time;
+use crate::scene::{Category, Cause, Part, Place, Scene, Slice, Track, UNFINISHED};
+
+/// Above any id that Linux gives a thread.
+const FIRST_LANE_ID: u32 = 10_000_000;
+
+#[derive(Serialize)]
+#[serde(tag = "ph")]
+enum Event<'a> {
+    #[serde(rename = "M")]
+    Metadata { name: &'a str, pid: u32, tid: u32, args: Metadata<'a> },
+    #[serde(rename = "X")]
+    Slice { name: &'a str, cat: Category, pid: u32, tid: u32, ts: f64, dur: f64, args: Facts },
+    #[serde(rename = "C")]
+    Count { name: &'a str, pid: u32, ts: f64, args: Count },
+    #[serde(rename = "s")]
+    Tail { name: Cause, cat: Cause, id: usize, pid: u32, tid: u32, ts: f64 },
+    /// `bp` is `e`, which binds it to the slice that encloses it.
+    #[serde(rename = "f")]
+    Head { name: Cause, cat: Cause, id: usize, pid: u32, tid: u32, ts: f64, bp: char },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Metadata<'a> {
+    Name(&'a str),
+    SortIndex(u32),
+}
+
+#[derive(Serialize)]
+struct Count {
+    count: u64,
+}
+
+#[derive(Serialize)]
+struct Facts {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queued: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work_items: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<i32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unfinished: bool,
+}
+
+/// Writes the file that Perfetto and `chrome://tracing` open.
+pub fn write_json(scene: &Scene, output: impl Write) -> io::Result<()> {
+    let homes = vec![(0, 0); scene.slices.len()];
+    let mut writer = Writer { scene, output, separator: "", homes, lanes: 0 };
+    writer.output.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
+    for panel in &scene.panels {
+        let (pid, args) = (panel.process, Metadata::Name(&panel.program));
+        writer.emit(&Event::Metadata { name: "process_name", pid, tid: pid, args })?;
+        panel.tracks.iter().try_for_each(|track| writer.track(pid, track))?;
+    }
+    writer.arrows()?;
+    writer.output.write_all(b"\n]}\n")?;
+    writer.output.flush()
+}
+
+struct Writer<'a, W> {
+    scene: &'a Scene,
+    output: W,
+    separator: &'static str,
+    /// The process and thread of each slice.
+    homes: Vec<(u32, u32)>,
+    /// How many lanes have been written.
+    lanes: u32,
+}
+
+impl<W: Write> Writer<'_, W> {
+    fn emit(&mut self, event: &Event<'_>) -> io::Result<()> {
+        writeln!(self.output, "{}", std::mem::replace(&mut self.separator, ","))?;
+        Ok(serde_json::to_writer(&mut self.output, event)?)
+    }
+
+    fn microseconds(&self, time: Time) -> f64 {
+        time.saturating_sub(self.scene.origin) as f64 / 1e3
+    }
+
+    fn track(&mut self, pid: u32, track: &Track) -> io::Result<()> {
+        let name = &match track.place {
+            Place::Queue(_, Part::Running) => format!("{} ({})", track.title, track.detail),
+            Place::Queue(id, _) => format!("queue {id}: {}", track.title),
+            _ => track.title.clone(),
+        };
+        for &(time, count) in &track.samples {
+            self.emit(&Event::Count {
+                name,
+                pid,
+                ts: self.microseconds(time),
+                args: Count { count },
+            })?;
+        }
+        for (index, lane) in track.lanes.iter().enumerate() {
+            self.lanes += 1;
+            let (tid, is_new) = match track.place {
+                Place::Thread(thread) => (thread, index == 0),
+                _ => (FIRST_LANE_ID + self.lanes, true),
+            };
+            if is_new {
+                let metadata = |name, args| Event::Metadata { name, pid, tid, args };
+                self.emit(&metadata("thread_name", Metadata::Name(name)))?;
+                self.emit(&metadata("thread_sort_index", Metadata::SortIndex(self.lanes)))?;
+            }
+            for &id in lane {
+                self.homes[id as usize] = (pid, tid);
+                self.slice(pid, tid, &self.scene.slices[id as usize])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn slice(&mut self, pid: u32, tid: u32, slice: &Slice) -> io::Result<()> {
+        let cat = slice.category;
+        let args = Facts {
+            command: Some(slice.command).filter(|&id| id != 0),
+            queued: (slice.queued != slice.start).then(|| self.microseconds(slice.queued)),
+            work_items: matches!(cat, Category::Kernel | Category::Child).then_some(slice.size),
+            bytes: Some(slice.size).filter(|&size| cat == Category::Transfer && size != 0),
+            error: Some(slice.status).filter(|&status| status < 0),
+            unfinished: slice.status == UNFINISHED,
+        };
+        let (ts, dur) = (self.microseconds(slice.start), (slice.end - slice.start) as f64 / 1e3);
+        let name = &self.scene.names[slice.name as usize];
+        self.emit(&Event::Slice { name, cat, pid, tid, ts, dur, args })
+    }
+
+    /// The format needs each end within its slice, and the tail no later than the head.
+    fn arrows(&mut self) -> io::Result<()> {
+        for (id, arrow) in self.scene.arrows.iter().enumerate() {
+            let [from, to] = [arrow.from, arrow.to].map(|id| &self.scene.slices[id as usize]);
+            let head = to.start.max(from.start);
+            if head >= to.end {
+                continue;
+            }
+            let tail = match arrow.cause {
+                Cause::Enqueue | Cause::Child => to.queued,
+                Cause::Dependency | Cause::Callback => head,
+            };
+            let (name, cat) = (arrow.cause, arrow.cause);
+            let (pid, tid) = self.homes[arrow.from as usize];
+            let ts = self.microseconds(tail.clamp(from.start, from.end - 1));
+            self.emit(&Event::Tail { name, cat, id, pid, tid, ts })?;
+            let ((pid, tid), ts) = (self.homes[arrow.to as usize], self.microseconds(head));
+            self.emit(&Event::Head { name, cat, id, pid, tid, ts, bp: 'e' })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! Writes a scene as one HTML page, whose markup, style and script are under `page/`.
+//!
+//! The data follows the markup as JSON, in elements that `page/data.js` reads. Slices and arrows
+//! are stored by column, each number as its difference from the one before. That keeps them short,
+//! and lets the page parse millions a column at a time.
+
+use std::io::{self, Write};
+
+use html_escape::encode_text;
+use serde::Serializer;
+use serde_json::json;
+
+use crate::scene::{Arrow, Category, Cause, Part, Place, Scene, Slice, Track};
+
+const MARKUP: &str = include_str!("../page/page.html");
+const STYLE: &str = include_str!("../page/page.css");
+/// Each imports only from those before it.
+const MODULES: [&str; 6] = [
+    include_str!("../page/data.js"),
+    include_str!("../page/text.js"),
+    include_str!("../page/view.js"),
+    include_str!("../page/draw.js"),
+    include_str!("../page/tooltip.js"),
+    include_str!("../page/main.js"),
+];
+
+/// Writes a page that needs no other file and no network.
+pub fn write_page(
+    scene: &Scene,
+    title: &str,
+    summary: &str,
+    mut output: impl Write,
+) -> io::Result<()> {
+    // The markup's odd pieces are the names between `{{` and `}}`.
+    for (index, piece) in MARKUP.split("{{").flat_map(|part| part.split("}}")).enumerate() {
+        match (index % 2, piece) {
+            (1, "title") => write!(output, "{}", encode_text(title)),
+            (1, "summary") => write!(output, "{}", encode_text(summary)),
+            (1, "style") => write!(output, "{STYLE}"),
+            (1, "data") => write_data(scene, &mut output),
+            (1, "script") => write_script(&mut output),
+            _ => write!(output, "{piece}"),
+        }?;
+    }
+    output.flush()
+}
+
+/// Joins the modules into one, in which they need no imports.
+fn write_script(output: &mut impl Write) -> io::Result<()> {
+    let lines = MODULES.iter().flat_map(|module| module.lines());
+    lines
+        .filter(|line| !line.starts_with("import "))
+        .try_for_each(|line| writeln!(output, "{line}"))
+}
+
+fn write_data(scene: &Scene, output: &mut impl Write) -> io::Result<()> {
+    let tracks = || scene.panels.iter().flat_map(|panel| &panel.tracks);
+    let panels = scene.panels.iter().map(|panel| {
+        let tracks: Vec<_> = panel.tracks.iter().map(outline).collect();
+        json!({"process": panel.process, "program": panel.program, "tracks": tracks})
+    });
+    let outline = json!({
+        "names": scene.names,
+        "categories": Category::ALL,
+        "causes": Cause::ALL,
+        "panels": panels.collect::<Vec<_>>(),
+    });
+    // With no `<`, no name can end the element or open a comment in it.
+    let outline = outline.to_string().replace('<', "\\u003c");
+    writeln!(output, r#"<script type="application/json" id="outline">{outline}</script>"#)?;
+
+    let since_origin = |time: u64| time.saturating_sub(scene.origin);
+    let in_order = || tracks().flat_map(|track| &track.lanes).flatten().map(|&id| id as usize);
+    let mut slices = |name, field: &dyn Fn(&Slice) -> u64| {
+        write_column(output, name, in_order().map(|id| field(&scene.slices[id])))
+    };
+    slices("start", &|slice| since_origin(slice.start))?;
+    slices("length", &|slice| slice.end - slice.start)?;
+    slices("delay", &|slice| slice.start - slice.queued)?;
+    slices("command", &|slice| slice.command)?;
+    slices("size", &|slice| slice.size)?;
+    slices("name", &|slice| slice.name.into())?;
+    slices("status", &|slice| i64::from(slice.status).cast_unsigned())?;
+    slices("category", &|slice| slice.category as u64)?;
+
+    let mut positions = vec![0_u32; scene.slices.len()];
+    (0..).zip(in_order()).for_each(|(position, id)| positions[id] = position);
+    let mut arrows = |name, field: &dyn Fn(&Arrow) -> u32| {
+        write_column(output, name, scene.arrows.iter().map(|arrow| field(arrow).into()))
+    };
+    arrows("from", &|arrow| positions[arrow.from as usize])?;
+    arrows("to", &|arrow| positions[arrow.to as usize])?;
+    arrows("cause", &|arrow| arrow.cause as u32)?;
+
+    let samples = || tracks().flat_map(|track| &track.samples);
+    write_column(output, "time", samples().map(|&(time, _)| since_origin(time)))?;
+    write_column(output, "count", samples().map(|&(_, count)| count))
+}
+
+fn outline(track: &Track) -> serde_json::Value {
+    json!({
+        "title": track.title,
+        "detail": track.detail,
+        "isPart": matches!(track.place, Place::Queue(_, part) if part != Part::Running),
+        "isWaiting": matches!(track.place, Place::Queue(_, Part::Waiting)),
+        "lanes": track.lanes.iter().map(Vec::len).collect::<Vec<_>>(),
+        "samples": track.samples.len(),
+    })
+}
+
+fn write_column(
+    output: &mut impl Write,
+    name: &str,
+    values: impl Iterator<Item = u64>,
+) -> io::Result<()> {
+    let steps =
+        values.scan(0, |last, value| Some(value.wrapping_sub(std::mem::replace(last, value))));
+    write!(output, r#"<script type="application/json" id="column-{name}">"#)?;
+    serde_json::Serializer::new(&mut *output).collect_seq(steps.map(u64::cast_signed))?;
+    writeln!(output, "</script>")
+}

@@ -1,0 +1,260 @@
+//! Where the time went, as text.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use sluice_abi::observe::MAX_SLICES;
+use sluice_record::trace::{Call, CommandKind};
+use sluice_text::{align, bytes};
+
+use crate::Time;
+use crate::process::Process;
+
+/// A table lists this many rows, and sums the rest in one more.
+const MOST_ROWS: usize = 10;
+
+/// A call that should return at once has blocked if it takes this many nanoseconds.
+const BLOCKED: u64 = 1_000_000;
+
+/// Besides non-blocking commands, these should return at once.
+const PROMPT_CALLS: [&str; 6] = [
+    "clFlush",
+    "clReleaseEvent",
+    "clReleaseMemObject",
+    "clSVMFree",
+    "clSetEventCallback",
+    "clSetUserEventStatus",
+];
+
+const BUILD_CALLS: [&str; 3] = ["clBuildProgram", "clCompileProgram", "clLinkProgram"];
+
+/// Paragraphs on kernels, transfers, overlap, waits, calls that blocked, and what is missing.
+pub fn summary(processes: &[Process]) -> String {
+    let [mut kernels, mut transfers, mut waits, mut blocked] = Default::default();
+    for process in processes {
+        tally_commands(process, &mut kernels, &mut transfers);
+        tally_waits(process, &mut waits);
+        tally_blocked(process, &mut blocked);
+    }
+    let paragraphs = [
+        vec![headline(processes)],
+        table("Kernels", kernels),
+        table("Transfers", transfers),
+        overlap(processes),
+        table("The host waited in", waits),
+        table("Non-blocking calls that blocked", blocked),
+        remarks(processes),
+    ];
+    let paragraphs = paragraphs.iter().filter(|lines| !lines.is_empty());
+    paragraphs.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+}
+
+/// What a row is about: a name, and perhaps some words and a second name.
+type Subject<'a> = [&'a str; 3];
+type Tallies<'a> = BTreeMap<Subject<'a>, Tally>;
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    count: u64,
+    total: u64,
+    longest: u64,
+    bytes: u64,
+}
+
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.total = self.total.saturating_add(other.total);
+        self.longest = self.longest.max(other.longest);
+        self.bytes += other.bytes;
+    }
+}
+
+fn count<'a>(tallies: &mut Tallies<'a>, subject: Subject<'a>, duration: u64, bytes: u64) {
+    let one = Tally { count: 1, total: duration, longest: duration, bytes };
+    tallies.entry(subject).or_default().add(one);
+}
+
+fn tally_commands<'a>(
+    process: &'a Process,
+    kernels: &mut Tallies<'a>,
+    transfers: &mut Tallies<'a>,
+) {
+    for (command, course) in process.courses() {
+        let (subject, duration) = ([command.label(process), "", ""], course.ended - course.started);
+        if command.kind == CommandKind::Kernel {
+            count(kernels, subject, duration, 0);
+        } else if command.is_transfer() {
+            count(transfers, subject, duration, command.size);
+        }
+    }
+}
+
+/// Each wait is put down to the longest of the commands that ended during it.
+fn tally_waits<'a>(process: &'a Process, waits: &mut Tallies<'a>) {
+    let mut by_end: Vec<_> = process.courses().collect();
+    by_end.sort_by_key(|(_, course)| course.ended);
+    for (index, call) in process.calls.iter().enumerate() {
+        let function = process.name(call.function);
+        if !call.waits && !BUILD_CALLS.contains(&function) {
+            continue;
+        }
+        let position = |time| by_end.partition_point(|(_, course)| course.ended < time);
+        let ended = &by_end[position(call.start)..position(end_of(call) + 1)];
+        let longest = ended.iter().max_by_key(|(_, it)| it.ended - it.started.max(call.start));
+        let subject = match longest {
+            _ if index >= process.returned_calls => [function, ", and never returned", ""],
+            Some((command, _)) if call.waits && command.name != call.function => {
+                [function, ", for ", command.label(process)]
+            }
+            _ => [function, "", ""],
+        };
+        count(waits, subject, call.duration, 0);
+    }
+}
+
+fn tally_blocked<'a>(process: &'a Process, blocked: &mut Tallies<'a>) {
+    for call in process.calls.iter().filter(|call| !call.waits && call.duration >= BLOCKED) {
+        let function = process.name(call.function);
+        let command = call.command.and_then(|id| process.command(id));
+        if command.is_some() || PROMPT_CALLS.contains(&function) {
+            let course = command.and_then(|command| command.course);
+            let has_ended = course.is_some_and(|course| course.ended <= end_of(call));
+            let subject = [function, if has_ended { ", to its end" } else { "" }, ""];
+            let transfer = command.filter(|command| command.is_transfer());
+            count(blocked, subject, call.duration, transfer.map_or(0, |command| command.size));
+        }
+    }
+}
+
+fn table(title: &str, tallies: Tallies<'_>) -> Vec<String> {
+    let mut rows: Vec<_> =
+        tallies.into_iter().map(|(subject, it)| (subject.concat(), it)).collect();
+    rows.sort_by_key(|(_, tally)| Reverse(tally.total));
+    if rows.len() > MOST_ROWS + 1 {
+        let (name, mut rest) = (format!("{} others", rows.len() - MOST_ROWS), Tally::default());
+        rows.drain(MOST_ROWS..).for_each(|(_, tally)| rest.add(tally));
+        rows.push((name, rest));
+    }
+    if rows.is_empty() {
+        return Vec::new();
+    }
+
+    let mut header = Vec::from([title, "count", "total", "mean", "longest"].map(String::from));
+    header.extend(rows.iter().any(|(_, tally)| tally.bytes > 0).then(|| "moved".into()));
+    let cells = |(name, tally): (String, Tally)| {
+        let mut cells = vec![format!("  {name}"), tally.count.to_string()];
+        cells.extend([tally.total, tally.total / tally.count, tally.longest].map(time));
+        cells.extend((tally.bytes > 0).then(|| bytes(tally.bytes as f64)));
+        cells
+    };
+    align(&std::iter::once(header).chain(rows.into_iter().map(cells)).collect::<Vec<_>>())
+}
+
+fn headline(processes: &[Process]) -> String {
+    let calls = || processes.iter().flat_map(|process| &process.calls);
+    let first = calls().map(|call| call.start).min().unwrap_or(0);
+    let commands = processes.iter().map(|process| process.commands.len() as u64).sum();
+    format!(
+        "{} and {} in {}, by {}",
+        several(calls().count() as u64, "call", "calls"),
+        several(commands, "command", "commands"),
+        time(calls().map(end_of).max().unwrap_or(0) - first),
+        several(processes.len() as u64, "process", "processes"),
+    )
+}
+
+/// How the time from the first kernel or transfer to the last divides by what was running.
+fn overlap(processes: &[Process]) -> Vec<String> {
+    let mut changes = Vec::new();
+    for (command, course) in processes.iter().flat_map(Process::courses) {
+        if command.kind == CommandKind::Kernel || command.is_transfer() {
+            let sort = u8::from(command.is_transfer());
+            changes.extend([(course.started, sort, 1_i8), (course.ended, sort, -1)]);
+        }
+    }
+    changes.sort_unstable();
+
+    let (mut running, mut spent) = ([0_i64; 2], [0; 5]);
+    for pair in changes.windows(2) {
+        let (now, sort, step) = pair[0];
+        running[usize::from(sort)] += i64::from(step);
+        let row = match <(_, _)>::from(running) {
+            (1.., 1..) => 0,
+            (2.., _) | (_, 2..) => 1,
+            (1, _) => 2,
+            (_, 1) => 3,
+            _ => 4,
+        };
+        spent[row] += pair[1].0 - now;
+    }
+    let whole: u64 = spent.iter().sum();
+    if whole == 0 {
+        return Vec::new();
+    }
+    let names = [
+        "kernels and transfers at once",
+        "several of one sort",
+        "one kernel",
+        "one transfer",
+        "nothing",
+    ];
+    let mut rows = vec![Vec::from(["Overlap", "share", "total"].map(String::from))];
+    rows.extend(names.iter().zip(spent).map(|(name, spent)| {
+        vec![
+            format!("  {name}"),
+            format!("{:.0}%", 100.0 * spent as f64 / whole as f64),
+            time(spent),
+        ]
+    }));
+    align(&rows)
+}
+
+fn remarks(processes: &[Process]) -> Vec<String> {
+    let mut lines = Vec::new();
+    let counts = || processes.iter().flat_map(|process| process.child_counts.values());
+    // A launch's own peak may miss some that the samples caught.
+    let samples = processes.iter().flat_map(|process| &process.pending).map(|it| it.count);
+    if let Some(peak) = counts().map(|counts| counts.peak).max() {
+        let peak = samples.fold(peak, u64::max);
+        let total = counts().map(|counts| counts.total).sum();
+        let children = several(total, "child", "children");
+        lines.push(format!(
+            "Kernels enqueued {children}, with at most {peak} of one launch pending."
+        ));
+        let shown: u64 = processes.iter().map(|process| process.children.len() as u64).sum();
+        if shown < total {
+            lines.push(format!(
+                "The timeline has {shown} of them: it gets the first {MAX_SLICES} of each process on \
+                 the CPU, and none on a GPU."
+            ));
+        }
+    }
+
+    let mut troubles: BTreeMap<String, u64> = BTreeMap::new();
+    for command in processes.iter().flat_map(|process| &process.commands) {
+        let trouble = match (command.status, command.course) {
+            (Some(0), Some(_)) => continue,
+            (Some(0), None) => "got no times from the driver".into(),
+            (Some(error), _) => format!("failed with error {error}"),
+            (None, _) => "had not been seen to end when the program did".into(),
+        };
+        *troubles.entry(trouble).or_default() += 1;
+    }
+    for (trouble, count) in troubles {
+        lines.push(format!("{} {trouble}.", several(count, "command", "commands")));
+    }
+    lines
+}
+
+fn end_of(call: &Call) -> Time {
+    call.start + call.duration
+}
+
+fn time(nanoseconds: u64) -> String {
+    sluice_text::time(nanoseconds as f64)
+}
+
+fn several(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
