@@ -36,7 +36,7 @@ fn borrowed() -> Vec<(&'static str, String)> {
         sqrt step trunc";
     let relational = "all any bitselect isequal isfinite isgreater isgreaterequal isinf isless \
         islessequal islessgreater isnan isnormal isnotequal isordered isunordered select signbit";
-    let maths = "acosh asinh atanh cbrt fdim fract ilogb log1p logb maxmag minmag modf nextafter";
+    let maths = "fdim fract ilogb logb maxmag minmag modf nextafter";
     let copies = "async_work_group_copy async_work_group_strided_copy prefetch wait_group_events";
     vec![
         to_integer("char"),
@@ -77,6 +77,7 @@ pub fn modules() -> Result<Vec<Module>> {
             edits: EDITS,
             // This drops the tables that the chosen functions do not read.
             passes: "constmerge",
+            tuning: &[],
         }
     };
     Ok(borrowed().into_iter().map(module).collect())

@@ -26,6 +26,8 @@ pub struct Module {
     pub edits: &'static [(&'static str, &'static str)],
     /// The `opt` pipeline that tidies the IR. It must keep unused `linkonce_odr` functions.
     pub passes: &'static str,
+    /// Options for those passes.
+    pub tuning: &'static [&'static str],
 }
 
 impl Module {
@@ -51,6 +53,7 @@ impl Module {
         fs::write(&ir_path, ir)?;
         run(Command::new("opt-22")
             .args(["--preserve-bc-uselistorder=false"])
+            .args(self.tuning)
             .args(["--passes", self.passes, "-o"])
             .args([&self.bitcode_path(out), &ir_path]))?;
         fs::remove_file(ir_path)?;
@@ -65,7 +68,8 @@ impl Module {
     /// A digest of all that the module depends on, this file included.
     fn stamp(&self) -> Result<String> {
         let mut hasher = DefaultHasher::new();
-        (include_str!("module.rs"), &self.arguments, self.edits, self.passes).hash(&mut hasher);
+        (include_str!("module.rs"), &self.arguments, self.edits, self.passes, self.tuning)
+            .hash(&mut hasher);
         for input in &self.inputs {
             fs::metadata(input)?.modified()?.hash(&mut hasher);
         }

@@ -31,6 +31,9 @@ const GPU_FLAGS: &str =
 /// coefficients into constants.
 const PASSES: &str = "always-inline,function(lower-expect,sroa,early-cse,simplifycfg,\
     loop(loop-rotate,loop-unroll-full),instcombine<no-verify-fixpoint>,simplifycfg),constmerge";
+/// In vectors, a choice between two results costs less than a branch, unless that is marked rare.
+const FEW_BRANCHES: &[&str] =
+    &["--phi-node-folding-threshold=60", "--two-entry-phi-node-folding-threshold=60"];
 
 pub fn modules(out: &Path) -> Result<Vec<Module>> {
     println!("cargo::rerun-if-changed={LIBRARY}");
@@ -83,7 +86,18 @@ fn module(path: &Path, family: Option<Family>, inputs: Vec<PathBuf>, out: &Path)
     }
     arguments.extend(["-I".into(), LIBRARY.into(), "-I".into(), out.into(), path.into()]);
     let families = family.map_or(Family::ALL.to_vec(), |family| vec![family]);
-    Module { name, families, program: "clang-22", arguments, inputs, edits: &[], passes: PASSES }
+    let is_vectorised = path.starts_with("library/maths") && family != Some(Family::Gpu);
+    let tuning = if is_vectorised { FEW_BRANCHES } else { &[] };
+    Module {
+        name,
+        families,
+        program: "clang-22",
+        arguments,
+        inputs,
+        edits: &[],
+        passes: PASSES,
+        tuning,
+    }
 }
 
 fn read_with_includes(

@@ -22,39 +22,84 @@ BUILTIN real rsqrt(real x) {
 
 BUILTIN real hypot(real x, real y) {
   const real large = BY_PRECISION(0x1p50f, 0x1p500), step = BY_PRECISION(0x1p90f, 0x1p600);
-  real a = magnitude(x), b = magnitude(y), larger = at_least(a, b);
-  real before = larger > large ? 1 / step : larger < 1 / large ? step : 1;
-  real after = larger > large ? step : larger < 1 / large ? 1 / step : 1;
-  real root = sqrt(multiply_add(a * before, a * before, b * before * (b * before))) * after;
-  return a == INFINITY | b == INFINITY ? INFINITY : root;
+  real sum = multiply_add(x, x, y * y), after = 1;
+  IF_UNUSUAL(!(sum > 1 / (large * large) & sum < INFINITY)) {
+    real a = magnitude(x), b = magnitude(y), larger = at_least(a, b);
+    real before = larger > large ? 1 / step : larger < 1 / large ? step : 1;
+    after = larger > large ? step : larger < 1 / large ? 1 / step : 1;
+    sum = multiply_add(a * before, a * before, b * before * (b * before));
+    sum = a == INFINITY | b == INFINITY ? INFINITY : sum;
+  }
+  return sqrt(sum) * after;
 }
 
-// A positive, finite number as significand * 2^exponent.
+// Improves `y`, a guess at a^(-1/3), by the series of (1 - e)^(-1/3).
+HELPER real better_inverse_cbrt(real a, real y) {
+  real e = multiply_add(a * y, -y * y, (real)1);
+  real series = multiply_add(multiply_add(e, (real)14 / 81, (real)2 / 9), e, (real)1 / 3);
+  return multiply_add(y * e, series, y);
+}
+
+BUILTIN real cbrt(real x) {
+  const real large = 0x1p60f;
+  real a = magnitude(x), after = 1;
+  IF_UNUSUAL(!(a > 1 / large & a < large)) {
+    bool is_own_root = !(a > 0 & a < INFINITY);
+    after = is_own_root ? a : a < 1 ? 0x1p-20f : 0x1p20f;
+    a = is_own_root ? 1 : a * (a < 1 ? large : 1 / large);
+  }
+  // A number's bits are nearly its logarithm, so a third of them gives a guess within 4%.
+  const int half_bits = 4 * sizeof(real);
+  Unsigned third = (bits_of(a) >> half_bits) * ((((Unsigned)1 << half_bits) - 1) / 3);
+  Unsigned origin = (4.0 / 3 * EXPONENT_BIAS - 0.066) * ((Unsigned)1 << FRACTION_BITS);
+  real y = better_inverse_cbrt(a, from_bits(origin - third));
+#if IS_DOUBLE
+  y = multiply_add(y * ((real)1 / 3), multiply_add(a * y, -y * y, (real)1), y);
+#endif
+  real root = a * y * y, slope = y * y * ((real)1 / 3);
+  return with_sign_of(multiply_add(multiply_add(root * root, -root, a), slope, root) * after, x);
+}
+
+// A positive number as significand * 2^exponent.
 typedef struct {
-  real significand;
-  int exponent;
+  real significand, exponent;
 } Parts;
 
-// The significand lies in [least, 2 least).
+// The significand lies in [least, 2 least), for `least` from 1/2 to 1. Where `x` is not positive
+// and finite, the exponent is its logarithm.
 HELPER Parts take_apart(real x, real least) {
-  bool is_subnormal = x < MIN_NORMAL;
-  Unsigned bits = bits_of(is_subnormal ? x * power_of_two(FRACTION_BITS) : x);
-  Signed exponent = (Signed)(bits - bits_of(least)) >> FRACTION_BITS;
-  return (Parts){from_bits(bits - ((Unsigned)exponent << FRACTION_BITS)),
-                 (int)exponent - (is_subnormal ? FRACTION_BITS : 0)};
+  real bias = EXPONENT_BIAS;
+  IF_UNUSUAL(!(x >= MIN_NORMAL & x < INFINITY)) {
+    bias = x < MIN_NORMAL ? (x > 0    ? EXPONENT_BIAS + FRACTION_BITS
+                             : x == 0 ? INFINITY
+                                      : NAN)
+           : x < INFINITY ? EXPONENT_BIAS
+                          : -x;
+    x = x < MIN_NORMAL ? x * power_of_two(FRACTION_BITS) : x;
+  }
+  Unsigned bits = bits_of(x) + (bits_of((real)1) - bits_of(least));
+  Unsigned fraction = bits & ((Unsigned)1 << FRACTION_BITS) - 1;
+  // AVX2 cannot convert 64-bit integers.
+  real field = BY_PRECISION((real)(int)(bits >> FRACTION_BITS),
+                            from_bits(bits >> FRACTION_BITS | bits_of(ROUNDER)) - ROUNDER);
+  return (Parts){from_bits(fraction + bits_of(least)), field - bias};
 }
 
 HELPER bool has_exponent(real x) { return x != 0 & magnitude(x) < INFINITY; }
 
 BUILTIN real frexp(real x, int *exponent) {
   Parts parts = take_apart(magnitude(x), (real)0.5f);
-  *exponent = has_exponent(x) ? parts.exponent : 0;
+  *exponent = has_exponent(x) ? (int)parts.exponent : 0;
   return has_exponent(x) ? with_sign_of(parts.significand, x) : x;
 }
 
 BUILTIN real ldexp(real x, int n) {
   const int far = EXPONENT_BIAS + 2 * FRACTION_BITS;
-  Parts parts = take_apart(magnitude(x), (real)1);
-  int exponent = clamp(parts.exponent + clamp(n, -2 * far, 2 * far), -far, far);
-  return has_exponent(x) ? with_sign_of(scale(parts.significand, exponent), x) : x;
+  IF_UNUSUAL(n <= -EXPONENT_BIAS | n > EXPONENT_BIAS) {
+    Parts parts = take_apart(magnitude(x), (real)1);
+    int own = has_exponent(x) ? (int)parts.exponent : 0;
+    int exponent = clamp(own + clamp(n, -2 * far, 2 * far), -far, far);
+    return has_exponent(x) ? with_sign_of(scale(parts.significand, exponent), x) : x;
+  }
+  return x * power_of_two(n);
 }

@@ -87,18 +87,14 @@ TABLE double SINH[] = {0x1.5555555555556p-3,  0x1.111111111104p-7,   0x1.a01a01a
                        0x1.71de3a4056d9ap-19, 0x1.ae646b4cd6e72p-26, 0x1.6118dfb1b1abbp-33,
                        0x1.b52ea7dbf9104p-41};
 
-// erf(x) = x P(x^2) on [0, 1], to 2^-56.0.
-TABLE double ERF_NEAR[] = {0x1.20dd750429b6dp+0,   -0x1.812746b0379b2p-2, 0x1.ce2f21a0408d1p-4,
-                           -0x1.b82ce311ee095p-6,  0x1.565bccf7e2698p-8,  -0x1.c02db014972b2p-11,
-                           0x1.f9a2b7546b419p-14,  -0x1.f4ca203e65bp-17,  0x1.b97e438ce063ep-20,
-                           -0x1.5bfe723901e3cp-23, 0x1.d6e3c0fe646afp-27, -0x1.ab156c082b56p-31};
-
-// erf(1 + t) = 1 - 2^P(t) on [0, 4.93], to 2^-53.1.
-TABLE double ERF_FAR[] = {
-    -0x1.558eada6637f5p+1,  -0x1.e75328fe78996p+1,  -0x1.37627e9b6e69fp+0,  -0x1.eb31365bddcb5p-5,
-    0x1.da575d637a9b7p-7,   -0x1.76033a3a164d2p-9,  0x1.66ee9af9965b3p-12,  0x1.3fc88651b6181p-15,
-    -0x1.4bf44ca9aa95ep-15, 0x1.e29d4a3c2d896p-17,  -0x1.d2fd0396244e5p-19, 0x1.32825cb4a8083p-21,
-    -0x1.c1f777ad37269p-25, -0x1.18082e8efb9acp-32, 0x1.57e2b3e7a87bep-31,  -0x1.aaa724e9264a1p-35};
+// erf(x) = 1 - 2^(x P(x)) on [0, 5.93], to 2^-53.0.
+TABLE double ERF[] = {
+    -0x1.a0be83d8d032cp+0,  -0x1.d63ed74995a63p-1,  -0x1.2fa7eecb11d8ap-3,  0x1.c4242cf6908bp-6,
+    0x1.3c772719c42b2p-12,  -0x1.40bf8bbb020fep-9,  0x1.be615ac9c803p-11,   -0x1.3a235bea1fca1p-15,
+    -0x1.85004b8137c9ep-14, 0x1.62cd393845468p-15,  -0x1.0deaec2466cefp-18, -0x1.59df3da177395p-18,
+    0x1.d7a3234b0cdb6p-19,  -0x1.4c005f2f89857p-20, 0x1.1055ef9a2759fp-22,  -0x1.bf0bbbe299e8fp-27,
+    -0x1.7846f362bf579p-27, 0x1.34404e493a1b4p-28,  -0x1.0b14ed1c47a4dp-30, 0x1.2bdddb41dd3c3p-33,
+    -0x1.b66eb331176ddp-37, 0x1.7e897564d7644p-41,  -0x1.2fcbfef879ca7p-46};
 
 // erfc(x) = exp(-x^2) u P(u - 1/2), where u = 3 / (3 + x) on [-0.401, 0.5], to 2^-53.7.
 TABLE double ERFC[] = {

@@ -70,6 +70,10 @@ TABLE float ERF_NEAR[] = {0x1.20dd74p+0f, -0x1.81266p-2f, 0x1.ce077cp-4f,
 TABLE float ERF_FAR[] = {-0x1.558eaep+1f, -0x1.e752d2p+1f, -0x1.376cbap+0f,
                          -0x1.e53076p-5f, 0x1.abedacp-7f,  -0x1.b64348p-10f};
 
+// erf(x) = 1 - 2^(x P(x)) on [0, 3.93], to 2^-24.6.
+TABLE float ERF[] = {-0x1.a0be84p+0f,  -0x1.d63e6p-1f,   -0x1.2fc384p-3f, 0x1.c85c62p-6f,
+                     -0x1.18e562p-12f, -0x1.deb332p-10f, 0x1.23d2bap-11f, -0x1.f464c2p-15f};
+
 // erfc(x) = exp(-x^2) u P(u - 1/2), where u = 3 / (3 + x) on [-0.271, 0.5], to 2^-23.2.
 TABLE float ERFC[] = {0x1.6e982ap-2f,  0x1.2d883ep-1f,  0x1.92ecbcp-1f,
                       0x1.a7ddfp-1f,   0x1.469e1ep-1f,  0x1.261b14p-2f,
@@ -83,13 +87,13 @@ TABLE float LOG_GAMMA[] = {0x1.b0ee6p-2f,   -0x1.9ae64ap-4f,  0x1.0e0dd6p-5f,  -
 // Stirling's series = P(1 / x^2) / x on [0, 0.111], to 2^-28.2.
 TABLE float STIRLING[] = {0x1.555544p-4f, -0x1.6b701p-9f, 0x1.6d8efcp-11f};
 
-// 2^r = 1 + r P(r) on [-0.5, 0.5], to 2^-23.3.
-TABLE float NATIVE_EXP2[] = {0x1.62e42ap-1f, 0x1.ebf9bcp-3f, 0x1.c6b6a4p-5f, 0x1.3cea64p-7f,
-                             0x1.5bf798p-10f};
+// 2^r = 1 + r P(r) on [0, 1], to 2^-23.5.
+TABLE float NATIVE_EXP2[] = {0x1.62e4bap-1f, 0x1.ebdb6ap-3f, 0x1.c91c0ep-5f, 0x1.277c3p-7f,
+                             0x1.e968bp-10f};
 
-// log2(1 + f) = f P(f) on [-0.293, 0.414], to 2^-21.7.
-TABLE float NATIVE_LOG2[] = {0x1.7154c4p+0f, -0x1.71582ep-1f, 0x1.ebff96p-2f, -0x1.6f93bcp-2f,
-                             0x1.305fcp-2f,  -0x1.173cbp-2f,  0x1.5d9492p-3f};
+// log2(1 + f) = f P(f) on [-0.293, 0.414], to 2^-24.3.
+TABLE float NATIVE_LOG2[] = {0x1.715472p+0f, -0x1.7155bap-1f, 0x1.ec7b36p-2f, -0x1.70ba6cp-2f,
+                             0x1.2599e2p-2f, -0x1.0017bap-2f, 0x1.e502b6p-3f, -0x1.2a3538p-3f};
 
 // sin(r) = r + r^3 P(r^2) on [0, 2.47], to 2^-27.3.
 TABLE float NATIVE_SIN[] = {-0x1.55554cp-3f, 0x1.110edap-7f, -0x1.9f70f2p-13f, 0x1.5dc94p-19f};

@@ -14,6 +14,7 @@
 #include "error_function.h"
 #include "exponential.h"
 #include "gamma.h"
+#include "inverse_hyperbolic.h"
 #include "inverse_trigonometric.h"
 #include "logarithm.h"
 #include "remainder.h"

@@ -3,22 +3,20 @@
 
 #include "exponential.h"
 
-// 2^x for `x` whose result is normal, to the precision that `erf` needs.
-HELPER real bounded_exp2(real x) {
-#if HAS_SPECIAL_FUNCTION_UNIT
-  return __nvvm_ex2_approx_ftz_f(x);
-#else
-  Whole n = round_product(x, (real)1);
-  return exp2_near_zero(x - n.value) * power_of_two(n.integer);
-#endif
-}
-
 BUILTIN real erf(real x) {
   // Beyond this the result rounds to 1.
   real a = at_most(magnitude(x), BY_PRECISION(3.93f, 5.93));
+#if HAS_SPECIAL_FUNCTION_UNIT
   real near = a * POLYNOMIAL(a * a, ERF_NEAR);
-  real far = 1 - bounded_exp2(POLYNOMIAL(a - 1, ERF_FAR));
+  real far = 1 - __nvvm_ex2_approx_ftz_f(POLYNOMIAL(a - 1, ERF_FAR));
   return with_sign_of(a < 1 ? near : far, x);
+#else
+  // 1 - 2^n 2^r, with no cancellation when n is 0.
+  real exponent = a * POLYNOMIAL(a, ERF);
+  Whole n = round_product(exponent, (real)1);
+  real r = exponent - n.value, power = power_of_two(n.integer);
+  return with_sign_of(multiply_add(-power * r, POLYNOMIAL(r, EXP2), 1 - power), x);
+#endif
 }
 
 BUILTIN real erfc(real x) {

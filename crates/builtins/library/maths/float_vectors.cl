@@ -4,7 +4,28 @@
 
 MATHS_VECTORS(float)
 
-// The `half_` functions must get edge cases right, which is most of the cost of the full ones.
+#define RELAXED(name)                                                                              \
+  BUILTIN float __sluice_relaxed_##name(float);                                                    \
+  UNARY_VECTORS(float, __sluice_relaxed_##name)
+#define RELAXED_POWER(name, Exponent)                                                              \
+  BUILTIN float __sluice_relaxed_##name(float, Exponent);                                          \
+  VECTORISE_2(float, __sluice_relaxed_##name, float, Exponent)
+
+RELAXED(cos)
+RELAXED(exp)
+RELAXED(exp10)
+RELAXED(exp2)
+RELAXED(log)
+RELAXED(log10)
+RELAXED(log2)
+RELAXED(sin)
+RELAXED(tan)
+RELAXED(tanh)
+RELAXED_POWER(pow, float)
+RELAXED_POWER(pown, int)
+RELAXED_POWER(powr, float)
+
+// Unlike the `native_` functions, these must get edge cases right, and results near zero.
 #define REDUCED_1(name, result)                                                                    \
   BUILTIN float half_##name(float x) { return result; }                                            \
   UNARY_VECTORS(float, half_##name)                                                                \
@@ -15,16 +36,16 @@ MATHS_VECTORS(float)
   BINARY_VECTORS(float, native_##name)
 
 REDUCED_1(cos, cos(x))
-REDUCED_1(exp, exp(x))
-REDUCED_1(exp10, exp10(x))
-REDUCED_1(exp2, exp2(x))
+REDUCED_1(exp, native_exp(x))
+REDUCED_1(exp10, native_exp10(x))
+REDUCED_1(exp2, native_exp2(x))
 REDUCED_1(log, log(x))
 REDUCED_1(log10, log10(x))
 REDUCED_1(log2, log2(x))
 REDUCED_1(recip, 1 / x)
-REDUCED_1(rsqrt, rsqrt(x))
+REDUCED_1(rsqrt, native_rsqrt(x))
 REDUCED_1(sin, sin(x))
 REDUCED_1(sqrt, sqrt(x))
 REDUCED_1(tan, tan(x))
 REDUCED_2(divide, x / y)
-REDUCED_2(powr, powr(x, y))
+REDUCED_2(powr, native_exp2(y *log2(x)))

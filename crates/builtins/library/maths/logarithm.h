@@ -6,42 +6,50 @@
 
 #define SQRT_HALF BY_PRECISION(M_SQRT1_2_F, M_SQRT1_2)
 
-// log(m) for `m` from sqrt(1/2) to sqrt(2).
-HELPER real log_near_one(real m) {
-  real f = m - 1;
+// log(1 + f) - f + rest, for 1 + f from sqrt(1/2) to sqrt(2).
+HELPER real log_excess(real f, real rest) {
 #if IS_DOUBLE
-  // log(m) = 2 atanh(s), and 2 s = f - s f.
+  // log(1 + f) = 2 atanh(s), and 2 s = f - s f.
   real s = f / (2 + f), z = s * s;
-  return multiply_add(s, multiply_add(z, POLYNOMIAL(z, ATANH), -f), f);
+  return multiply_add(s, multiply_add(z, POLYNOMIAL(z, ATANH), -f), rest);
 #else
-  return multiply_add(f * f, POLYNOMIAL(f, LOG), f);
+  return multiply_add(f * f, POLYNOMIAL(f, LOG), rest);
 #endif
 }
 
-// The logarithm of `x` in any base, given what it would be for a positive, finite `x`.
-HELPER real log_or_special(real x, real logarithm) {
-  return x > 0 ? (x < INFINITY ? logarithm : x) : x == 0 ? -INFINITY : NAN;
+HELPER real log_of_significand(Parts parts) {
+  return log_excess(parts.significand - 1, parts.significand - 1);
 }
 
 BUILTIN real log(real x) {
   Parts parts = take_apart(x, SQRT_HALF);
-  real ln2 = BY_PRECISION(M_LN2_F, M_LN2);
-  return log_or_special(x,
-                        multiply_add((real)parts.exponent, ln2, log_near_one(parts.significand)));
+  return multiply_add(parts.exponent, BY_PRECISION(M_LN2_F, M_LN2), log_of_significand(parts));
 }
 
 BUILTIN real log2(real x) {
   Parts parts = take_apart(x, SQRT_HALF);
-  real fraction = log_near_one(parts.significand);
-  return log_or_special(x, multiply_add(fraction, LOG2_E[0], (real)parts.exponent));
+  return multiply_add(log_of_significand(parts), LOG2_E[0], parts.exponent);
 }
 
 BUILTIN real log10(real x) {
   Parts parts = take_apart(x, SQRT_HALF);
   real n = parts.exponent, log10_e = BY_PRECISION(M_LOG10E_F, M_LOG10E);
-  real small = multiply_add(log_near_one(parts.significand), log10_e, n * LOG10_2[1]);
-  return log_or_special(x, multiply_add(n, LOG10_2[0], small));
+  real small = multiply_add(log_of_significand(parts), log10_e, n * LOG10_2[1]);
+  return multiply_add(n, LOG10_2[0], small);
 }
+
+// log((1 + x) * 2^doublings).
+HELPER real log_of_one_plus(real x, real doublings) {
+  real sum = 1 + x;
+  Parts parts = take_apart(sum, SQRT_HALF);
+  // Make up for the rounding of the sum, wherever that shows.
+  real f = parts.exponent == 0 ? x : parts.significand - 1;
+  real lost = parts.exponent != 0 & magnitude(parts.exponent) < 60 ? (x - (sum - 1)) / sum : 0;
+  real n = parts.exponent + doublings;
+  return multiply_add(n, LN2[0], f + log_excess(f, multiply_add(n, LN2[1], lost)));
+}
+
+BUILTIN real log1p(real x) { return with_sign_of(log_of_one_plus(x, 0), x); }
 
 // 2 atanh(s) - 2 s, precise enough to be multiplied by any exponent.
 HELPER Extended atanh_excess(Extended s) {
@@ -63,18 +71,15 @@ HELPER Extended atanh_excess(Extended s) {
 HELPER Extended extended_log(real x) {
   Parts parts = take_apart(x, SQRT_HALF);
   // s = f / (2 + f), and what remains of f after the division.
-  real f = parts.significand - 1;
-  Extended divisor = exact_sum((real)2, f);
-  real inverse = 1 / divisor.high, s = f * inverse;
-  Extended back = exact_product(s, divisor.high);
-  real s_low = multiply_add(-s, divisor.low, f - back.high - back.low) * inverse;
+  real f = parts.significand - 1, inverse = 1 / (parts.significand + 1), s = f * inverse;
+  real s_low = less_product(multiply_add(s, (real)-2, f), s, f) * inverse;
 
   Extended excess = atanh_excess((Extended){s, s_low});
   real n = parts.exponent;
   Extended lead = exact_sum(n * LN2[0], 2 * s), sum = exact_sum(lead.high, excess.high);
   real low = multiply_add(n, LN2[1], multiply_add((real)2, s_low, excess.low) + lead.low + sum.low);
   Extended result = exact_sum(sum.high, low);
-  return (Extended){log_or_special(x, result.high), result.low};
+  return (Extended){magnitude(n) < INFINITY ? result.high : n, result.low};
 }
 
 // x^y for x >= 0, and NaN for 0^0, infinity^0 and 1^infinity.
@@ -88,7 +93,15 @@ HELPER real positive_power(real x, Extended y) {
 // A float cannot hold every int.
 HELPER Extended exact_integer(int n) { return exact_sum((real)(n & ~0xff), (real)(n & 0xff)); }
 
+HELPER bool is_odd(real y) { return trunc(y) == y & trunc(y * 0.5f) * 2 != y; }
+
+// Programs often write these powers with a constant, and then nothing else is left of the call.
+HELPER bool is_square_or_cube(real y) { return y == 2 | y == 3; }
+HELPER real square_or_cube(real x, real y) { return x * x * (y == 3 ? x : 1); }
+
 BUILTIN real pown(real x, int n) {
+  if (__builtin_expect(is_square_or_cube(n), false))
+    return square_or_cube(x, n);
   real power = positive_power(magnitude(x), exact_integer(n));
   return n == 0 ? 1 : n & 1 ? with_sign_of(power, x) : power;
 }
@@ -103,8 +116,13 @@ BUILTIN real rootn(real x, int n) {
 BUILTIN real powr(real x, real y) { return positive_power(x, y); }
 
 BUILTIN real pow(real x, real y) {
-  real a = magnitude(x);
-  real power = y == 0 | x == 1 | (a == 1 & y == y) ? 1 : positive_power(a, y);
-  bool is_whole = trunc(y) == y, is_odd = is_whole & trunc(y * 0.5f) * 2 != y;
-  return x < 0 & a < INFINITY & !is_whole ? NAN : is_odd ? with_sign_of(power, x) : power;
+  if (__builtin_expect(is_square_or_cube(y), false))
+    return square_or_cube(x, y);
+  real a = magnitude(x), power = positive_power(a, y);
+  // Any other case that is special has given NaN.
+  IF_UNUSUAL(!(x > 0) | power != power) {
+    power = y == 0 | x == 1 | (a == 1 & y == y) ? 1 : power;
+    return x < 0 & a < INFINITY & trunc(y) != y ? NAN : is_odd(y) ? with_sign_of(power, x) : power;
+  }
+  return power;
 }

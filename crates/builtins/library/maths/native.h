@@ -20,15 +20,15 @@ BUILTIN float native_divide(float x, float y) { return __nvvm_div_approx_ftz_f(x
 BUILTIN float native_exp2(float x) {
   // The powers of two at the ends are zero and infinity.
   x = at_least(at_most(x, 128.0f), -127.0f);
-  Whole n = round_product(x, 1.0f);
-  float r = x - n.value;
-  return multiply_add(r, POLYNOMIAL(r, NATIVE_EXP2), 1.0f) * power_of_two(n.integer);
+  float n = __builtin_elementwise_floor(x), r = x - n;
+  float power = from_bits(bits_of(n + (ROUNDER + EXPONENT_BIAS)) << FRACTION_BITS);
+  return multiply_add(r, POLYNOMIAL(r, NATIVE_EXP2), 1.0f) * power;
 }
 
 BUILTIN float native_log2(float x) {
   int exponent = as_int(as_uint(x) - as_uint(M_SQRT1_2_F)) >> FRACTION_BITS;
   float f = as_float(as_uint(x) - (exponent << FRACTION_BITS)) - 1;
-  return x == 0 ? -INFINITY : multiply_add(f, POLYNOMIAL(f, NATIVE_LOG2), (float)exponent);
+  return x < FLT_MIN ? -INFINITY : multiply_add(f, POLYNOMIAL(f, NATIVE_LOG2), (float)exponent);
 }
 
 // sin(x - half_turns * pi), with its sign flipped if `parity` is odd.
@@ -50,8 +50,15 @@ BUILTIN float native_cos(float x) {
   return sine_less_half_turns(x, n.value - 0.5f, n.integer);
 }
 
+// x86 refines an estimate, which gives NaN for what it takes to be zero or infinite.
+BUILTIN float native_rsqrt(float x) {
+#pragma clang fp reciprocal(on)
+  float estimate = 1 / __builtin_elementwise_sqrt(x);
+  float opposite_end = from_bits(bits_of(x) & bits_of(-INFINITY) ^ bits_of(INFINITY));
+  return magnitude(x) < FLT_MIN | x == INFINITY ? opposite_end : estimate;
+}
+
 BUILTIN float native_sqrt(float x) { return sqrt(x); }
-BUILTIN float native_rsqrt(float x) { return rsqrt(x); }
 BUILTIN float native_recip(float x) { return 1 / x; }
 BUILTIN float native_divide(float x, float y) { return x / y; }
 

@@ -1,9 +1,9 @@
 // Tools for code that is written once for both precisions.
 //
 // The including file defines `real`, its format, and the integer types of its size. The functions
-// built on this are meant to be inlined and vectorised: they read no table at run time, and choose
-// between results instead of branching. They hold their bounds whether or not `mad` is fused, and
-// with the GPU's approximate division and square root.
+// built on this are meant to be inlined and vectorised: they read no table at run time, and branch
+// only for unusual arguments. They hold their bounds whether or not `mad` is fused, and with the
+// GPU's approximate division and square root.
 #pragma once
 
 #include "overloads.h"
@@ -19,6 +19,17 @@
 #define HAS_SPECIAL_FUNCTION_UNIT 1
 #else
 #define HAS_SPECIAL_FUNCTION_UNIT 0
+#endif
+
+// `IF_UNUSUAL` guards code that is right for any argument, and that ordinary ones do not need. A
+// vector skips it if no lane needs it, and a GPU does better with no branch. A `Count` is a small
+// integer, which in a vector should be as wide as the numbers beside it.
+#ifdef SLUICE_FAMILY_GPU
+#define IF_UNUSUAL(condition)
+typedef int Count;
+#else
+#define IF_UNUSUAL(condition) if (__builtin_expect(condition, false))
+typedef Signed Count;
 #endif
 
 // A number with twice the precision, as a sum whose second term is much the smaller.
@@ -45,36 +56,60 @@ HELPER real at_most(real x, real limit) { return limit < x ? limit : x; }
 HELPER real at_least(real x, real limit) { return limit > x ? limit : x; }
 
 // For exponents of normal numbers.
-HELPER real power_of_two(int exponent) {
+HELPER real power_of_two(Count exponent) {
   return from_bits((Unsigned)(exponent + EXPONENT_BIAS) << FRACTION_BITS);
 }
 
 // x * 2^exponent for `x` near 1. Two steps reach subnormal and infinite results with one rounding.
-HELPER real scale(real x, int exponent) {
-  return x * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+HELPER real scale(real x, Count exponent) {
+  Count fields = exponent + 2 * EXPONENT_BIAS, first = (Unsigned)fields >> 1;
+  return x * from_bits((Unsigned)first << FRACTION_BITS) *
+         from_bits((Unsigned)(fields - first) << FRACTION_BITS);
 }
 
 // A whole number in both forms.
 typedef struct {
   real value;
-  int integer;
+  Count integer;
 } Whole;
 
 // The whole number nearest to x * factor, which must be below 2^22.
 HELPER Whole round_product(real x, real factor) {
   real shifted = multiply_add(x, factor, ROUNDER);
-  return (Whole){shifted - ROUNDER, (int)(bits_of(shifted) - bits_of(ROUNDER))};
+  return (Whole){shifted - ROUNDER, (Count)(bits_of(shifted) - bits_of(ROUNDER))};
 }
 
-HELPER real horner(real x, constant real *coefficients, int count) {
-  real sum = coefficients[count - 1];
+// Horner's rule over every `step`th coefficient.
+HELPER real horner(real x, constant real *coefficients, int count, int step) {
+  int last = (count - 1) / step * step;
+  real sum = coefficients[last];
 #pragma unroll
-  for (int i = count - 2; i >= 0; i--)
+  for (int i = last - step; i >= 0; i -= step)
     sum = multiply_add(sum, x, coefficients[i]);
   return sum;
 }
 
-#define POLYNOMIAL(x, table) horner(x, table, sizeof(table) / sizeof(real))
+// A processor waits for each step of one long chain, so it gets two or four short ones.
+HELPER real polynomial(real x, constant real *coefficients, int count) {
+#ifndef SLUICE_FAMILY_GPU
+  real square = x * x;
+  if (count > 13) {
+    real fourth = square * square;
+#define CHAIN(first) horner(fourth, coefficients + first, count - first, 4)
+    real low = multiply_add(CHAIN(2), x, CHAIN(1)), high = multiply_add(CHAIN(4), x, CHAIN(3));
+#undef CHAIN
+    return multiply_add(multiply_add(high, square, low), x, coefficients[0]);
+  }
+  if (count > 9) {
+    real odd = horner(square, coefficients + 1, count - 1, 2);
+    real even = horner(square, coefficients + 2, count - 2, 2);
+    return multiply_add(multiply_add(even, x, odd), x, coefficients[0]);
+  }
+#endif
+  return horner(x, coefficients, count, 1);
+}
+
+#define POLYNOMIAL(x, table) polynomial(x, table, sizeof(table) / sizeof(real))
 // x + x^3 P(z), where z is x^2.
 #define ODD_SERIES(x, z, table) multiply_add((x) * (z), POLYNOMIAL(z, table), x)
 
@@ -94,6 +129,16 @@ HELPER Extended exact_product(real a, real b) {
   return (Extended){product, a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2};
 #else
   return (Extended){product, __builtin_elementwise_fma(a, b, -product)};
+#endif
+}
+
+// c - a b, where the two nearly cancel.
+HELPER real less_product(real c, real a, real b) {
+#ifdef SLUICE_FAMILY_SSE
+  Extended product = exact_product(a, b);
+  return c - product.high - product.low;
+#else
+  return __builtin_elementwise_fma(-a, b, c);
 #endif
 }
 

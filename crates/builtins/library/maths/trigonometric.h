@@ -9,7 +9,7 @@
 // An angle as quadrant * pi/2 + rest, where |rest| is at most about pi/4.
 typedef struct {
   real rest;
-  int quadrant;
+  Count quadrant;
 } Angle;
 
 // The bits of 2/pi, after one word of zeros.
@@ -71,7 +71,7 @@ HELPER Angle reduce(real x) {
 
 // The sine of `angle` plus some quarter turns.
 HELPER real sine(Angle angle, int quarter_turns) {
-  Unsigned quadrant = (uint)angle.quadrant + quarter_turns;
+  Unsigned quadrant = (Unsigned)angle.quadrant + quarter_turns;
   real z = angle.rest * angle.rest;
   real odd = ODD_SERIES(angle.rest, z, SIN), even = multiply_add(z, POLYNOMIAL(z, COS), (real)1);
   return flip_sign(quadrant & 1 ? even : odd, quadrant * (SIGN_BIT >> 1));
@@ -96,9 +96,10 @@ BUILTIN real tan(real x) { return flip_sign(tangent(reduce(magnitude(x))), bits_
 
 // The angle pi |x|.
 HELPER Angle reduce_half_turns(real x) {
-  real within_turn = magnitude(x) - 2 * trunc(magnitude(x) * 0.5f);
-  Whole n = round_product(within_turn, (real)2);
-  return (Angle){(within_turn - 0.5f * n.value) * (2 * HALF_PI[0]), n.integer};
+  real half_turns = magnitude(x);
+  IF_UNUSUAL(half_turns >= 0x1p20f) { half_turns -= 2 * trunc(half_turns * 0.5f); }
+  Whole n = round_product(half_turns, (real)2);
+  return (Angle){multiply_add(n.value, (real)-0.5f, half_turns) * (2 * HALF_PI[0]), n.integer};
 }
 
 // Adding zero makes a zero positive.

@@ -152,9 +152,12 @@ impl Value {
         llvm!(LLVMGetIsDisjoint(self.0)) != 0
     }
 
-    /// Whether a floating-point operation has `afn`, which lets it be approximate.
+    /// Whether a floating-point operation has `afn` or `arcp`, which let it be approximate.
     pub fn may_approximate(self) -> bool {
-        llvm!(LLVMGetFastMathFlags(self.0)) & llvm_sys::LLVMFastMathApproxFunc != 0
+        let flags = llvm_sys::LLVMFastMathApproxFunc | llvm_sys::LLVMFastMathAllowReciprocal;
+        llvm!(
+            LLVMCanValueUseFastMathFlags(self.0) != 0 && LLVMGetFastMathFlags(self.0) & flags != 0
+        )
     }
 
     /// Whether a load, store or atomic is volatile.

@@ -11,6 +11,7 @@ mod inline;
 mod item;
 pub mod library;
 mod print;
+mod relax;
 mod slots;
 mod writes;
 
@@ -56,6 +57,7 @@ pub(crate) fn lower_with(
     keep_only(&module, &items);
     check::assembly(&module, target)?;
     division::define_by_zero(&module);
+    relax::calls(&module, target);
     stage::done("items", &module);
 
     library::link(&module, target)?;

@@ -103,7 +103,7 @@ fn length(x: f64, y: f64) -> Wide {
     if x.is_nan() || y.is_nan() { f64::NAN.into() } else { c!(hypotl(x, y)) }
 }
 
-fn powr(x: f64, y: f64) -> Wide {
+pub fn powr(x: f64, y: f64) -> Wide {
     let is_undefined = x < 0.0 || (x.abs().ln() * y).is_nan();
     if is_undefined { f64::NAN.into() } else { c!(powl(x.abs(), y)) }
 }
@@ -117,7 +117,7 @@ fn rootn(x: f64, n: f64) -> Wide {
     }
 }
 
-fn ulps<T: Real>(found: T, Wide(high, low): Wide) -> f64 {
+pub fn ulps<T: Real>(found: T, Wide(high, low): Wide) -> f64 {
     let found: f64 = found.into();
     if same(found, T::narrow(high)) {
         return 0.0;
@@ -135,7 +135,7 @@ fn ulps<T: Real>(found: T, Wide(high, low): Wide) -> f64 {
 }
 
 /// Every pair of edge cases, then random pairs, of which some have powers that span the range.
-fn inputs<T: Real>() -> (Vec<T>, Vec<T>) {
+pub fn inputs<T: Real>() -> (Vec<T>, Vec<T>) {
     let (edges, mut rng) = (edges::<T>(), StdRng::seed_from_u64(1));
     let pairs = edges.iter().flat_map(|&x| edges.iter().map(move |&y| (x, y)));
     let random_pair = |index: usize| {
@@ -147,7 +147,13 @@ fn inputs<T: Real>() -> (Vec<T>, Vec<T>) {
 }
 
 /// The values of each expression.
-fn evaluate<T: Real>(cl: &Cl, expressions: &[&str], x: &[T], y: &[T]) -> Vec<Vec<T>> {
+pub fn evaluate<T: Real>(
+    cl: &Cl,
+    expressions: &[&str],
+    options: &str,
+    x: &[T],
+    y: &[T],
+) -> Vec<Vec<T>> {
     let mut source = format!("typedef {0} real; typedef {0}2 real2;", T::NAME);
     for (index, expression) in expressions.iter().enumerate() {
         source += &format!(
@@ -158,7 +164,7 @@ fn evaluate<T: Real>(cl: &Cl, expressions: &[&str], x: &[T], y: &[T]) -> Vec<Vec
             }}"
         );
     }
-    let program = cl.program(source, "");
+    let program = cl.program(source, options);
     let (xs, ys, out) = (cl.buffer(x), cl.buffer(y), cl.zeroed::<T>(x.len()));
     let run = |index| {
         cl.run(program.kernel(&format!("f{index}")).args(&[&xs, &ys, &out]), x.len());
@@ -171,7 +177,7 @@ fn keeps_its_bounds<T: Real>(cl: &Cl) {
     let (x, y) = inputs::<T>();
     let expressions: Vec<_> =
         CASES.iter().map(|case| case.0).chain(["fma(x, y, -x * y)", "fma(x, x, y)"]).collect();
-    let results = evaluate(cl, &expressions, &x, &y);
+    let results = evaluate(cl, &expressions, "", &x, &y);
     let mut faults = String::new();
     for (&(expression, bound, truth), found) in CASES.iter().zip(&results) {
         let error = |i: usize| (ulps(found[i], truth(x[i].into(), y[i].into())), i);
@@ -207,36 +213,4 @@ test!(
 fn the_bounds_hold_without_fused_multiply_add(cl: &Cl) {
     keeps_its_bounds::<f32>(cl);
     keeps_its_bounds::<f64>(cl);
-}
-
-test!(native_functions_are_near);
-fn native_functions_are_near(cl: &Cl) {
-    type Truth = fn(f64) -> f64;
-    let cases: &[(&str, Truth)] = &[
-        ("native_sin(x - y)", |x| (x - 3.0).sin()),
-        ("native_cos(x - y)", |x| (x - 3.0).cos()),
-        ("native_tan(x / 8)", |x| (x / 8.0).tan()),
-        ("native_exp(x - y)", |x| (x - 3.0).exp()),
-        ("native_exp2(x)", f64::exp2),
-        ("native_exp10(x)", |x| 10f64.powf(x)),
-        ("native_log(x)", f64::ln),
-        ("native_log2(x)", f64::log2),
-        ("native_log10(x)", f64::log10),
-        ("native_powr(x, y)", |x| x.powi(3)),
-        ("native_divide(x, y)", |x| x / 3.0),
-        ("native_recip(x)", f64::recip),
-        ("native_rsqrt(x)", |x| x.sqrt().recip()),
-        ("native_sqrt(x)", f64::sqrt),
-        ("native_exp(-1e9f * x) + native_powr(0, x + 1)", |_| 0.0),
-    ];
-    let x: Vec<f32> = (1..2000u16).map(|i| f32::from(i) / 256.0).collect();
-    let expressions: Vec<_> = cases.iter().map(|case| case.0).collect();
-    let results = evaluate(cl, &expressions, &x, &vec![3.0; x.len()]);
-    for ((expression, truth), found) in cases.iter().zip(results) {
-        for (&x, found) in x.iter().zip(found) {
-            let truth = truth(x.into());
-            let error = (f64::from(found) - truth).abs() / truth.abs().max(1.0);
-            assert!(error < 4e-6, "{expression} is {found} at {x}");
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! The built-in functions of OpenCL C.
 
 mod accuracy;
+mod approximations;
 mod atomics;
 mod conversions;
 mod half;

@@ -1,0 +1,3 @@
+// options: -cl-fast-relaxed-math
+// not ir: huge_angle
+kernel void k(global float4 *x) { *x = sin(*x) + cos(x->y); }
