@@ -18,7 +18,8 @@ struct Sample {
 
 impl Sample {
     fn within_ulps(self, bound: f64) -> bool {
-        let is_flushed = self.found == 0.0 && self.truth.abs() < f32::MIN_POSITIVE.into();
+        let may_be_subnormal = self.truth.abs() < 2f64.powi(-126) + bound * 2f64.powi(-149);
+        let is_flushed = self.found == 0.0 && may_be_subnormal;
         is_flushed || ulps(self.found, self.truth.into()) <= bound
     }
 
