@@ -30,7 +30,7 @@ pub use event::Event;
 pub use kernel::Kernel;
 pub use memory::{Dimensions, Format, HostAddress, Image, Mem, MemKind};
 pub use object::{Destructors, Header};
-pub use partition::Partition;
+pub use partition::{Division, Partition};
 pub use platform::Platform;
 pub use program::{Build, BuildStatus, Program};
 pub use queue::Queue;

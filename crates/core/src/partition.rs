@@ -1,16 +1,29 @@
 //! Sub-devices of the CPU.
 //!
 //! A sub-device stands for a range of its parent's compute units, and has a pool with that many
-//! threads. Pools last as long as the process, so each range gets only one.
+//! threads. Pools last as long as the process, so equal parts get only one.
 
 use std::ops::Range;
 use std::sync::Mutex;
 
-use opencl_sys::{CL_DEVICE_PARTITION_BY_COUNTS, CL_DEVICE_PARTITION_EQUALLY};
+use opencl_sys as cl;
+use sluice_cpu::Shared;
 use sluice_sched::lock;
-use sluice_settings::{Settings, Threads};
 
 use crate::{Device, Error, Result, require};
+
+const EQUALLY: isize = cl::CL_DEVICE_PARTITION_EQUALLY;
+const BY_COUNTS: isize = cl::CL_DEVICE_PARTITION_BY_COUNTS;
+const BY_DOMAIN: isize = cl::CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN;
+const NEXT_DOMAIN: u64 = cl::CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE;
+/// The affinity domains, in the order in which [`NEXT_DOMAIN`] tries them.
+const DOMAINS: [(u64, Shared); 5] = [
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_NUMA, Shared::Node),
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_L4_CACHE, Shared::Cache(4)),
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE, Shared::Cache(3)),
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_L2_CACHE, Shared::Cache(2)),
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_L1_CACHE, Shared::Cache(1)),
+];
 
 /// How a sub-device came to be.
 pub struct Partition {
@@ -18,66 +31,129 @@ pub struct Partition {
     pub parent: &'static Device,
     /// The list that it was made from.
     pub properties: Vec<isize>,
-    /// Where its compute units start among the whole CPU's.
-    first_unit: u32,
+    part: Part,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+struct Part {
+    /// Its compute units among the whole CPU's.
+    units: Range<usize>,
+    /// Where its threads may run.
+    processors: Vec<usize>,
+}
+
+/// The sub-devices that a list of properties asks for.
+pub struct Division {
+    parent: &'static Device,
+    properties: Vec<isize>,
+    parts: Vec<Part>,
 }
 
 impl Device {
     /// The ways in which it can be divided.
     pub fn partition_schemes(&self) -> &'static [isize] {
-        if self.is_cpu() && self.info().compute_units > 1 {
-            &[CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_BY_COUNTS]
-        } else {
+        if !self.is_cpu() || self.info().compute_units == 1 {
             &[]
+        } else if self.affinity_domains() == 0 {
+            &[EQUALLY, BY_COUNTS]
+        } else {
+            &[EQUALLY, BY_COUNTS, BY_DOMAIN]
         }
     }
 
-    /// The compute units of each part that `properties` ask for. The list stops before its first 0.
-    pub fn part_sizes(&self, properties: &[isize]) -> Result<Vec<u32>> {
-        let (scheme, values) = properties.split_first().ok_or(Error::InvalidValue)?;
-        require(self.partition_schemes().contains(scheme), Error::InvalidValue)?;
-        let units = self.info().compute_units;
-        let sizes = values.iter().map(|&size| u32::try_from(size).ok());
-        let sizes: Vec<_> =
-            sizes.collect::<Option<_>>().ok_or(Error::InvalidDevicePartitionCount)?;
-        let total: u64 = sizes.iter().copied().map(u64::from).sum();
-        require(total <= units.into(), Error::InvalidDevicePartitionCount)?;
-        match (*scheme, &sizes[..]) {
-            (CL_DEVICE_PARTITION_EQUALLY, &[size]) => {
-                require(size < units, Error::DevicePartitionFailed)?;
-                Ok(vec![size; (units / size) as usize])
-            }
-            (CL_DEVICE_PARTITION_BY_COUNTS, [_, ..]) => Ok(sizes),
-            _ => Err(Error::InvalidValue),
+    /// The affinity domains that the machine has. A device with more or fewer units than
+    /// processors has none, since its units lie nowhere in particular.
+    pub fn affinity_domains(&self) -> u64 {
+        let Part { units, processors } = self.part();
+        if !self.is_cpu() || units.len() == 1 || units.len() != processors.len() {
+            return 0;
         }
+        let known = DOMAINS.iter().filter(|(_, shared)| shared.groups(&processors[..1]).is_some());
+        known.fold(0, |all, (domain, _)| all | domain | NEXT_DOMAIN)
     }
 
-    /// Makes the sub-devices that [`part_sizes`](Self::part_sizes) describes.
-    pub fn divide(&'static self, properties: &[isize]) -> Result<Vec<&'static Self>> {
-        // A list of counts has an end of its own, before that of the properties.
-        let ends = if properties.first() == Some(&CL_DEVICE_PARTITION_BY_COUNTS) { 2 } else { 1 };
-        let mut end = self.partition.as_ref().map_or(0, |partition| partition.first_unit);
-        let part = |size| {
-            let (first_unit, properties) = (end, [properties, &[0, 0][..ends]].concat());
-            end += size;
-            Self::new(
-                pool_for(first_unit..end),
-                Some(Partition { parent: self, properties, first_unit }),
-            )
+    /// Works out what `properties` ask for. The list stops before its first 0.
+    pub fn division(&'static self, properties: &[isize]) -> Result<Division> {
+        let (&scheme, values) = properties.split_first().ok_or(Error::InvalidValue)?;
+        require(self.partition_schemes().contains(&scheme), Error::InvalidValue)?;
+        let Part { units, processors } = self.part();
+        let (properties, parts): (_, Vec<_>) = if scheme == BY_DOMAIN {
+            let (domain, groups) = self.groups(values, &processors)?;
+            let parts = groups.into_iter().map(|group| (group.len(), group));
+            (vec![scheme, domain as isize, 0], parts.collect())
+        } else {
+            // A list of counts has an end of its own, before that of the properties.
+            let ends = if scheme == BY_COUNTS { &[0, 0][..] } else { &[0] };
+            let parts = sizes(scheme, values, units.len())?.into_iter();
+            ([properties, ends].concat(), parts.map(|size| (size, processors.clone())).collect())
         };
-        Ok(self.part_sizes(properties)?.into_iter().map(part).collect())
+        let mut end = units.start;
+        let place = |(size, processors)| {
+            end += size;
+            Part { units: end - size..end, processors }
+        };
+        Ok(Division { parent: self, properties, parts: parts.into_iter().map(place).collect() })
+    }
+
+    /// The domain that `values` name, and the processors of each of its parts.
+    fn groups(&self, values: &[isize], processors: &[usize]) -> Result<(u64, Vec<Vec<usize>>)> {
+        let &[wanted] = values else { return Err(Error::InvalidValue) };
+        let wanted = wanted as u64;
+        // It must be one of the domains that the device reports.
+        let is_known = wanted.is_power_of_two() && self.affinity_domains() & wanted != 0;
+        require(is_known, Error::InvalidValue)?;
+        let tried = DOMAINS.iter().filter(|(domain, _)| wanted == *domain || wanted == NEXT_DOMAIN);
+        let mut found =
+            tried.filter_map(|&(domain, shared)| Some((domain, shared.groups(processors)?)));
+        found.find(|(_, groups)| groups.len() > 1).ok_or(Error::DevicePartitionFailed)
+    }
+
+    fn part(&self) -> Part {
+        let units = 0..self.info().compute_units as usize;
+        let whole = || Part { units, processors: sluice_cpu::processors() };
+        self.partition.as_ref().map_or_else(whole, |partition| partition.part.clone())
     }
 }
 
-fn pool_for(units: Range<u32>) -> &'static dyn sluice_device::Device {
-    type Pool = (Range<u32>, &'static dyn sluice_device::Device);
-    static POOLS: Mutex<Vec<Pool>> = Mutex::new(Vec::new());
+impl Division {
+    /// How many sub-devices there would be.
+    pub fn count(&self) -> usize {
+        self.parts.len()
+    }
+
+    /// Makes them.
+    pub fn make(self) -> impl ExactSizeIterator<Item = &'static Device> {
+        let Self { parent, properties, parts } = self;
+        parts.into_iter().map(move |part| {
+            let pool = pool_for(&part);
+            Device::new(pool, Some(Partition { parent, properties: properties.clone(), part }))
+        })
+    }
+}
+
+/// The compute units of each part, out of `units`.
+fn sizes(scheme: isize, values: &[isize], units: usize) -> Result<Vec<usize>> {
+    let sizes = values.iter().map(|&size| usize::try_from(size).ok());
+    let sizes: Vec<_> = sizes.collect::<Option<_>>().ok_or(Error::InvalidDevicePartitionCount)?;
+    let total = sizes.iter().copied().fold(0, usize::saturating_add);
+    require(total <= units, Error::InvalidDevicePartitionCount)?;
+    match (scheme, &sizes[..]) {
+        (EQUALLY, &[size]) => {
+            require(size < units, Error::DevicePartitionFailed)?;
+            Ok(vec![size; units / size])
+        }
+        (BY_COUNTS, [_, ..]) => Ok(sizes),
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+fn pool_for(part: &Part) -> &'static dyn sluice_device::Device {
+    static POOLS: Mutex<Vec<(Part, &'static dyn sluice_device::Device)>> = Mutex::new(Vec::new());
     let mut pools = lock(&POOLS);
-    if let Some((_, pool)) = pools.iter().find(|(range, _)| *range == units) {
+    if let Some((_, pool)) = pools.iter().find(|(known, _)| known == part) {
         return *pool;
     }
-    let threads = Some(Threads(units.len()));
-    let pool = sluice_cpu::device(&Settings { threads, ..sluice_settings::get().clone() });
-    pools.push((units, pool));
+    let pool = sluice_cpu::part(sluice_settings::get(), part.units.len(), &part.processors);
+    pools.push((part.clone(), pool));
     pool
 }

@@ -3,7 +3,7 @@
 //! A command goes from `submit` to the `pool`, and the thread that takes it there starts it in
 //! `command`. Work that several threads can share becomes a team: a plain `launch`, a large
 //! `transfer`, or a `nested` launch with all its descendants. What is particular to Linux is in
-//! `os`, and to x86-64 in `arch`.
+//! `os` and `topology`, and to x86-64 in `arch`.
 
 mod arch;
 mod command;
@@ -17,11 +17,12 @@ mod observe;
 mod os;
 mod pool;
 mod shared_object;
+mod topology;
 mod transfer;
 mod trial;
 mod workspace;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
@@ -31,28 +32,52 @@ use sluice_settings::{Settings, Threads, Width};
 
 use crate::memory::Buffer;
 use crate::module::CpuModule;
+use crate::os::Affinity;
 use crate::pool::Pool;
+pub use crate::topology::Shared;
 
 /// Makes a CPU device. It starts no thread until it has work.
 pub fn device(settings: &Settings) -> &'static dyn Device {
+    make(settings, settings.threads.map(|Threads(count)| count), None)
+}
+
+/// Makes one whose `threads` keep to some of the [`processors`].
+pub fn part(settings: &Settings, threads: usize, processors: &[usize]) -> &'static dyn Device {
+    make(settings, Some(threads), Some(Affinity::of(processors)))
+}
+
+/// The numbers of the processors that the process could use when it made its first device.
+pub fn processors() -> Vec<usize> {
+    FIRST_AFFINITY.processors()
+}
+
+static FIRST_AFFINITY: LazyLock<Affinity> = LazyLock::new(Affinity::current);
+
+fn make(
+    settings: &Settings,
+    threads: Option<usize>,
+    affinity: Option<Affinity>,
+) -> &'static dyn Device {
+    LazyLock::force(&FIRST_AFFINITY);
     let pool = PerProcess::empty();
-    let cores = pool.get(|| Pool::new(settings.threads.map(|Threads(count)| count))).cores();
+    let cores = pool.get(|| Pool::new(threads, affinity)).cores();
     let simd = settings.simd_within(arch::simd());
     let width = settings.vector_width.map(|Width(lanes)| lanes);
     let info = info::describe(cores, simd);
-    Box::leak(Box::new(Cpu { info, target: Target::Cpu { simd, width }, cores, pool }))
+    Box::leak(Box::new(Cpu { info, target: Target::Cpu { simd, width }, cores, affinity, pool }))
 }
 
 struct Cpu {
     info: Info,
     target: Target,
     cores: usize,
+    affinity: Option<Affinity>,
     pool: PerProcess<Pool>,
 }
 
 impl Cpu {
     fn pool(&self) -> &'static Pool {
-        self.pool.get(|| Pool::new(Some(self.cores)))
+        self.pool.get(|| Pool::new(Some(self.cores), self.affinity))
     }
 }
 

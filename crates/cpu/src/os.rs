@@ -21,6 +21,24 @@ impl Affinity {
         }
     }
 
+    /// The set of these processors, which [`processors`](Self::processors) gave.
+    pub fn of(processors: &[usize]) -> Self {
+        // SAFETY: zeros are the empty set, and `CPU_SET` indexes it with a check.
+        unsafe {
+            let mut set = zeroed();
+            processors.iter().for_each(|&processor| libc::CPU_SET(processor, &mut set));
+            Self(set)
+        }
+    }
+
+    /// The numbers of its processors.
+    pub fn processors(&self) -> Vec<usize> {
+        // SAFETY: each number is within the set.
+        (0..libc::CPU_SETSIZE as usize)
+            .filter(|&it| unsafe { libc::CPU_ISSET(it, &self.0) })
+            .collect()
+    }
+
     fn apply(&self) {
         // SAFETY: the call only reads the set. If it fails, the thread keeps what it inherited.
         unsafe { libc::sched_setaffinity(0, size_of_val(&self.0), &self.0) };

@@ -41,7 +41,7 @@ fn list(platform: Option<&'static Platform>, types: u64, out: OutList) -> Result
 #[entry(clGetDeviceInfo)]
 fn info(device: &'static Device, query: Query) -> Result<()> {
     let info = device.info();
-    let (partition, schemes) = (device.partition.as_ref(), device.partition_schemes());
+    let partition = device.partition.as_ref();
     let lanes = |item_bytes: u32| (info.vector_bytes / item_bytes).clamp(1, 16);
     match query.name {
         // What it is.
@@ -91,12 +91,14 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         cl::CL_DEVICE_PARTITION_TYPE => {
             query.array(partition.map_or(&[0], |it| &it.properties[..]))
         }
-        cl::CL_DEVICE_PARTITION_PROPERTIES => {
-            query.array(if schemes.is_empty() { &[0] } else { schemes })
-        }
+        cl::CL_DEVICE_PARTITION_PROPERTIES => match device.partition_schemes() {
+            [] => query.array(&[0isize]),
+            schemes => query.array(schemes),
+        },
         cl::CL_DEVICE_PARTITION_MAX_SUB_DEVICES => {
-            query.uint(if schemes.is_empty() { 0 } else { info.compute_units })
+            query.uint(if device.partition_schemes().is_empty() { 0 } else { info.compute_units })
         }
+        cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(device.affinity_domains()),
 
         // Queues.
         cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | cl::CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {
@@ -197,11 +199,9 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
     }
 }
 
-/// The answers that say that a device has no intermediate language, built-in kernels or affinity
-/// domains.
+/// The answers that say that a device has no intermediate language and no built-in kernels.
 fn absent_feature(query: Query) -> Result<()> {
     match query.name {
-        cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => query.ulong(0),
         cl::CL_DEVICE_IL_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS => query.text(""),
         cl::CL_DEVICE_ILS_WITH_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {
             query.array::<u8>(&[])
@@ -212,11 +212,12 @@ fn absent_feature(query: Query) -> Result<()> {
 
 #[entry(clCreateSubDevices)]
 fn divide(device: &'static Device, PartitionList(how): PartitionList, out: OutList) -> Result<()> {
-    let count = device.part_sizes(&how)?.len();
+    let division = device.division(&how)?;
+    let count = division.count();
     out.require_room(count)?;
     out.count.set(count as u32);
     if out.wants_items() {
-        out.fill(device.divide(&how)?.into_iter().map(ffi::retain_device));
+        out.fill(division.make().map(ffi::retain_device));
     }
     Ok(())
 }

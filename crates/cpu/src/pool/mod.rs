@@ -69,13 +69,14 @@ enum Task {
 }
 
 impl Pool {
-    /// A pool for `threads`, or else for what the process's affinity and quota allow.
-    pub fn new(threads: Option<usize>) -> Self {
+    /// A pool for `threads`, or else for what the process's affinity and quota allow. Its workers
+    /// keep to `affinity`, or else to the caller's.
+    pub fn new(threads: Option<usize>, affinity: Option<Affinity>) -> Self {
         let available = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
             cores: threads.unwrap_or(available),
             patience_nanos: if available > 1 { PATIENCE_NANOS } else { 0 },
-            affinity: Affinity::current(),
+            affinity: affinity.unwrap_or_else(Affinity::current),
             census: CachePadded::default(),
             ready: CachePadded::default(),
             board: CachePadded::default(),

@@ -8,6 +8,7 @@ use sluice_tests::{Cl, Devices, Program, Queue, call, check, create, info, setti
 const SEVEN_THREADS: &[(&str, &str)] = &[(setting::THREADS, "7")];
 const EQUALLY: isize = CL_DEVICE_PARTITION_EQUALLY;
 const BY_COUNTS: isize = CL_DEVICE_PARTITION_BY_COUNTS;
+const BY_DOMAIN: isize = CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN;
 
 fn divide(device: cl_device_id, how: &[isize]) -> Result<Vec<cl_device_id>, cl_int> {
     let (mut parts, mut count) = ([null_mut(); 8], 0);
@@ -45,6 +46,36 @@ fn parts_have_the_units_that_were_asked_for(cl: &Cl) {
     for counts in [[4, 4], [1, -1]] {
         let how = [BY_COUNTS, counts[0], counts[1], 0, 0];
         assert_eq!(divide(cl.device, &how), Err(CL_INVALID_DEVICE_PARTITION_COUNT));
+    }
+}
+
+test!(affinity_domains_cover_the_device.only(Devices::Cpu));
+fn affinity_domains_cover_the_device(cl: &Cl) {
+    let next = CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE;
+    let reported = info!(u64, clGetDeviceInfo(cl.device, CL_DEVICE_PARTITION_AFFINITY_DOMAIN));
+    // SAFETY: zeros are the empty set, and the call writes no more than the size it is given.
+    let processors = unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        libc::CPU_COUNT(&set).cast_unsigned()
+    };
+    let has_caches = std::path::Path::new("/sys/devices/system/cpu/cpu0/cache/index0").exists();
+    let is_divisible = has_caches && processors > 1 && units(&[cl.device]) == [processors];
+    assert_eq!(reported & CL_DEVICE_AFFINITY_DOMAIN_L1_CACHE != 0, is_divisible);
+    let mut widest = None;
+    for domain in (0..7).map(|bit| 1u64 << bit) {
+        let parts = divide(cl.device, &[BY_DOMAIN, domain as isize, 0]);
+        let Ok(parts) = parts else {
+            let is_known = reported & domain != 0;
+            let expected = if is_known { CL_DEVICE_PARTITION_FAILED } else { CL_INVALID_VALUE };
+            assert_eq!(parts, Err(expected), "{domain}");
+            continue;
+        };
+        assert_eq!([units(&parts).iter().sum::<u32>()], *units(&[cl.device]));
+        let named = if domain == next { widest.unwrap() } else { domain };
+        widest.get_or_insert(domain);
+        let how = info!([isize], clGetDeviceInfo(parts[1], CL_DEVICE_PARTITION_TYPE));
+        assert_eq!(how, [BY_DOMAIN, named as isize, 0]);
     }
 }
 
