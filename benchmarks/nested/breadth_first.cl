@@ -10,7 +10,8 @@
 
 void follow(global const float *a, global float *b, global int *out, int vertex, int edge, int level) {
     int target = (int)(a[VERTICES + vertex * MOST_EDGES + edge] * VERTICES);
-    if (out[target] == 0 && atomic_cmpxchg(out + target, 0, level + 1) == 0) ORDER(b)[atomic_inc(FOUND(out))] = target;
+    int seen = atomic_load_explicit((global atomic_int *)out + target, memory_order_relaxed);
+    if (seen == 0 && atomic_cmpxchg(out + target, 0, level + 1) == 0) ORDER(b)[atomic_inc(FOUND(out))] = target;
 }
 
 void expand(global const float *a, global float *b, global int *out, int vertex, int level) {

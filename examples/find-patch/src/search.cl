@@ -39,8 +39,13 @@ static ulong score(Image picture, Image patch, int2 place, int2 step, ulong limi
   return total;
 }
 
-static void compare_fully(Image picture, Image patch, int2 place, volatile global ulong *best) {
-  ulong limit = *best;
+// Reads a score that other kernels may be lowering.
+static ulong peek(global ulong *score) {
+  return atomic_load_explicit((global atomic_ulong *)score, memory_order_relaxed);
+}
+
+static void compare_fully(Image picture, Image patch, int2 place, global ulong *best) {
+  ulong limit = peek(best);
   ulong result = score(picture, patch, place, (int2)(1), limit);
   if (result < limit)
     atom_min(best, result);
@@ -52,13 +57,13 @@ static int2 this_place(void) { return (int2)(get_global_id(0), get_global_id(1))
 static void guess(Image picture, Image patch, int2 tile, global ulong *likeliest,
                   global ulong *best) {
   int2 first = tile * TILE, count = min(places(picture, patch) - first, TILE);
-  size_t offset[] = {first.x, first.y}, size[] = {count.x, count.y}, group[] = {TILE, 1};
+  size_t offset[] = {first.x, first.y}, size[] = {count.x, count.y}, group[] = {count.x, 1};
   *likeliest = ULONG_MAX;
 
   void (^sample)(void) = ^{
     int2 step = (int2)(patch.width, patch.height) / 8 + 1;
     ulong result = score(picture, patch, this_place(), step, ULONG_MAX);
-    if (result < *(volatile global ulong *)likeliest)
+    if (result < peek(likeliest))
       atom_min(likeliest, result);
   };
   void (^confirm)(void) = ^{

@@ -52,9 +52,9 @@ impl Instrumenter {
     /// Adds the checks, once all else is inlined.
     pub fn run(&mut self, module: &Module, kernels: &mut [LoweredKernel]) {
         kernels.iter().for_each(|lowered| library::inline_the_rest(lowered.item));
-        let has_acquires = kernels.iter().any(|lowered| races::has_acquires(lowered.item));
+        let synchronises = races::synchronises(kernels);
         for (index, lowered) in kernels.iter_mut().enumerate() {
-            self.instrument(module, index, lowered, has_acquires);
+            self.instrument(module, index, lowered, synchronises);
         }
     }
 
@@ -71,7 +71,7 @@ impl Instrumenter {
         module: &Module,
         index: usize,
         LoweredKernel { item, kernel }: &mut LoweredKernel,
-        has_acquires: bool,
+        synchronises: bool,
     ) {
         let instructions = item.instructions();
         let calls = |wanted: fn(Primitive) -> bool| {
@@ -93,7 +93,7 @@ impl Instrumenter {
         self.kernels[index].pointers = tracer.into_pointers();
 
         let guard = Guard::new(module, *item);
-        let watcher = Watcher::new(module, *item, kernel, has_acquires);
+        let watcher = Watcher::new(module, *item, kernel, synchronises);
         for (&access, extent) in accesses.iter().zip(extents) {
             for access in guard.guard(access, extent, &mut self.tables) {
                 if may_race {

@@ -9,8 +9,8 @@ use super::access::{Access, skip_unless};
 use super::calls::{Call, at_entry};
 use super::provenance::Extent;
 use super::tables::Tables;
-use crate::Primitive;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Ordering, Type, Value, space};
+use crate::{LoweredKernel, Primitive};
 
 /// The bits of an epoch that count sub-group barriers since the last barrier of the whole group.
 const SUB_GROUP_EPOCHS: u64 = u32::MAX as u64;
@@ -27,17 +27,10 @@ pub struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    /// Nothing is published unless the program [`has_acquires`].
-    pub fn new(module: &'a Module, item: Value, kernel: &Kernel, has_acquires: bool) -> Self {
-        let instructions = item.instructions();
-        let has_fences = instructions.iter().any(|found| found.is(Opcode::LLVMFence));
-        let releases: HashSet<_> = atomics(item)
-            .filter(|it| {
-                has_acquires && it.mode.writes && (has_fences || is_release(it.instruction))
-            })
-            .map(|it| it.instruction)
-            .collect();
-        let acquires = atomics(item).map(|it| it.instruction).filter(|&it| decides(it)).collect();
+    /// Atomics order nothing unless the program [`synchronises`].
+    pub fn new(module: &'a Module, item: Value, kernel: &Kernel, synchronises: bool) -> Self {
+        let (releases, acquires) =
+            if synchronises { (releases(item), acquires(item)) } else { Default::default() };
         let epoch = (kernel.enqueues || !releases.is_empty()).then(|| count_barriers(item));
         Self { module, releases, acquires, epoch }
     }
@@ -78,9 +71,22 @@ impl<'a> Watcher<'a> {
     }
 }
 
-/// Whether `item` may wait for, or test for, what another kernel publishes with an atomic.
-pub fn has_acquires(item: Value) -> bool {
-    atomics(item).any(|access| decides(access.instruction))
+/// Whether one kernel may publish results with an atomic, and another test for that.
+pub fn synchronises(kernels: &[LoweredKernel]) -> bool {
+    let has =
+        |some: fn(Value) -> HashSet<Value>| kernels.iter().any(|it| !some(it.item).is_empty());
+    has(releases) && has(acquires)
+}
+
+/// After a fence, even a relaxed atomic publishes.
+fn releases(item: Value) -> HashSet<Value> {
+    let has_fences = item.instructions().iter().any(|found| found.is(Opcode::LLVMFence));
+    let writes = atomics(item).filter(|access| access.mode.writes).map(|it| it.instruction);
+    writes.filter(|&atomic| has_fences || is_release(atomic)).collect()
+}
+
+fn acquires(item: Value) -> HashSet<Value> {
+    atomics(item).map(|access| access.instruction).filter(|&atomic| decides(atomic)).collect()
 }
 
 fn atomics(item: Value) -> impl Iterator<Item = Access> {

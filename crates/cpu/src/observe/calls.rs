@@ -31,8 +31,7 @@ pub static NESTED: NestedCalls = NestedCalls {
     create_user_event: call!(|run: Worker| -> u64 {
         let event = (run.device().create_user_event)(run.inner);
         if let Some(checker) = run.checker() {
-            let caller = run.context.caller;
-            checker.created(caller, event, checker.marking(&mut run.notes, caller, &[]));
+            checker.created_user_event(&mut run.notes, run.context.caller, event);
         }
         event
     }),

@@ -24,7 +24,7 @@ use sluice_abi::program::Program;
 use sluice_device::{Command, Job};
 use sluice_sched::lock;
 
-use self::check::{Checked, Checker};
+use self::check::{Checked, Checker, Ending};
 use self::run::Run;
 use self::trace::Tracer;
 use crate::module::{Code, CpuModule};
@@ -68,6 +68,8 @@ struct Watch {
     children: AtomicU64,
     /// The kernels that have not run to their end, the host's included.
     unfinished: AtomicU64,
+    /// The calls of entries that have not returned.
+    running: AtomicU64,
     /// The kernels of which only some groups have run.
     begun: Mutex<FxHashMap<u64, Progress>>,
     #[expect(clippy::vec_box, reason = "kernels are lent a run's address")]
@@ -119,6 +121,7 @@ pub fn attach(job: &mut Job) {
         checker,
         children: AtomicU64::new(0),
         unfinished: AtomicU64::new(1),
+        running: AtomicU64::new(0),
         begun: Mutex::default(),
         spare_runs: Mutex::default(),
     });
@@ -163,7 +166,11 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         self.tracer.as_ref().inspect(|tracer| tracer.conclude());
-        let has_run_all = self.unfinished.load(Relaxed) == 0;
-        self.checker.as_ref().inspect(|checker| checker.conclude(has_run_all));
+        let ending = match (self.unfinished.load(Relaxed), self.running.load(Relaxed)) {
+            (0, _) => Ending::Complete,
+            (_, 0) => Ending::Stuck,
+            _ => Ending::Stopped,
+        };
+        self.checker.as_ref().inspect(|checker| checker.conclude(ending));
     }
 }

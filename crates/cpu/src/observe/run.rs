@@ -53,6 +53,7 @@ pub unsafe extern "C" fn enter(
         (tag, &*ptr::with_exposed_provenance::<Watch>(tag.watch), &*launch)
     };
     let started = watch.tracer.as_ref().map_or(0, |tracer| tracer.start(&tag));
+    watch.running.fetch_add(1, Relaxed);
     // A kernel that is left leaks this, which is small.
     let run = Box::into_raw(lock(&watch.spare_runs).pop().unwrap_or_else(Run::new));
     // SAFETY: the run is this call's alone, and is borrowed only before and after the kernel. The
@@ -71,6 +72,7 @@ pub unsafe extern "C" fn enter(
     };
     watch.checker.as_ref().inspect(|checker| checker.ended(&mut run.notes));
     lock(&watch.spare_runs).push(run);
+    watch.running.fetch_sub(1, Relaxed);
     let done = Progress { groups: end - first, started };
     if let Some(started) = watch.count_off(&tag, done, launch.groups())
         && let Some(tracer) = &watch.tracer
@@ -200,7 +202,7 @@ impl Run {
         // SAFETY: the call is the caller's but for an address that outlives it.
         let code = unsafe { (self.device().marker)(self.inner, queue, count, wait_list, own) };
         if code == 0 && !event_out.is_null() {
-            checker.zip(node).inspect(|&(checker, node)| checker.created(caller, event, node));
+            checker.zip(node).inspect(|&(checker, node)| checker.marked(caller, event, node));
             // SAFETY: the caller vouches for the address.
             unsafe { event_out.write(event) };
         }

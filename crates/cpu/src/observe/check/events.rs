@@ -26,6 +26,8 @@ pub struct Events {
     live: FxHashMap<u64, Live>,
     /// The site of each one's last release: the latest ones, and those before.
     released: [FxHashMap<u64, u32>; 2],
+    /// The user events that have not been set: where each was made, and waited for.
+    unset: FxHashMap<u64, (u32, Option<u32>)>,
 }
 
 struct Live {
@@ -40,6 +42,11 @@ impl Events {
         self.live.insert(handle, Live { references: 1, node, created: site, retained: None });
     }
 
+    pub fn create_user_event(&mut self, handle: u64, node: NodeId, site: u32) {
+        self.create(handle, node, site);
+        self.unset.insert(handle, (site, None));
+    }
+
     /// Returns the event's node, if it was live.
     pub fn apply(
         &mut self,
@@ -48,6 +55,9 @@ impl Events {
         site: u32,
         findings: &mut Findings,
     ) -> Option<NodeId> {
+        if call == EventCall::SetStatus {
+            self.unset.remove(&handle);
+        }
         let Some(event) = self.live.get_mut(&handle) else {
             // Code that may have no event often passes a null one.
             if handle != 0 && handle != NULL_EVENT {
@@ -65,7 +75,8 @@ impl Events {
             }
             EventCall::Release if event.references > 1 => event.references -= 1,
             EventCall::Release => self.bury(handle, site),
-            _ => {}
+            EventCall::Wait => _ = self.unset.entry(handle).and_modify(|it| it.1 = Some(site)),
+            EventCall::SetStatus | EventCall::Profile => {}
         }
         Some(node)
     }
@@ -80,8 +91,28 @@ impl Events {
         }
     }
 
+    pub fn report_unset(&self, findings: &mut Findings) {
+        for &(created, awaited) in self.unset.values() {
+            let Some(awaited) = awaited else { continue };
+            let mistake = findings.mistake(Kind::DeviceEventMisuse, [created, awaited]);
+            findings.add(mistake, 1, |checked| Report {
+                message: "a user event is waited for, but never set".into(),
+                places: vec![
+                    checked.place(created, "it is made here"),
+                    checked.place(awaited, "it is waited for here"),
+                ],
+                help: "call `set_user_event_status` on every path, in a kernel that does not wait \
+                       for the event"
+                    .into(),
+            });
+        }
+    }
+
     fn bury(&mut self, handle: u64, site: u32) {
         self.live.remove(&handle);
+        if self.unset.get(&handle).is_some_and(|(_, awaited)| awaited.is_none()) {
+            self.unset.remove(&handle);
+        }
         if self.released[0].len() == REMEMBERED {
             self.released.swap(0, 1);
             self.released[0].clear();

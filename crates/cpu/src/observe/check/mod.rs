@@ -59,6 +59,17 @@ struct Shared {
     is_cut_short: bool,
 }
 
+/// How a launch ended.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    /// Every kernel ran.
+    Complete,
+    /// Some never started.
+    Stuck,
+    /// The device ended some that were running.
+    Stopped,
+}
+
 /// What one thread keeps to itself while it runs some groups of a kernel.
 #[derive(Default)]
 pub struct Notes {
@@ -202,13 +213,19 @@ impl Checker {
         }
     }
 
-    /// Comes before the device hears of a marker. A user event starts as one that waits for nothing.
+    /// Comes before the device hears of a marker.
     pub fn marking(&self, notes: &mut Notes, caller: Caller, wait_list: &[u64]) -> NodeId {
         self.add_node(notes, caller, NO_WAIT, wait_list)
     }
 
-    pub fn created(&self, caller: Caller, event: u64, node: NodeId) {
+    pub fn marked(&self, caller: Caller, event: u64, node: NodeId) {
         lock(&self.shared).events.create(event, node, caller.site as u32);
+    }
+
+    /// A user event is a marker that comes to wait for the point where it is set.
+    pub fn created_user_event(&self, notes: &mut Notes, caller: Caller, event: u64) {
+        let node = self.marking(notes, caller, &[]);
+        lock(&self.shared).events.create_user_event(event, node, caller.site as u32);
     }
 
     pub fn event_call(&self, notes: &mut Notes, caller: Caller, call: EventCall, event: u64) {
@@ -220,11 +237,14 @@ impl Checker {
         }
     }
 
-    /// A kernel that did not run to its end might have released any event.
-    pub fn conclude(&self, has_run_all: bool) {
+    pub fn conclude(&self, ending: Ending) {
         let Shared { events, queues, findings, is_cut_short, .. } = &mut *lock(&self.shared);
-        if has_run_all && !*is_cut_short {
-            events.report_leaks(findings);
+        // A kernel that did not run might have released any event, and one that was ended early
+        // might have set one.
+        match ending {
+            Ending::Complete if !*is_cut_short => events.report_leaks(findings),
+            Ending::Stuck if !*is_cut_short => events.report_unset(findings),
+            _ => {}
         }
         queues.conclude(findings);
         findings.conclude();

@@ -1,7 +1,7 @@
 //! `device-event-misuse`.
 
 use sluice_abi::observe::Kind;
-use sluice_tests::{Cl, Devices, test};
+use sluice_tests::{Cl, Devices, setting, test};
 
 use super::check;
 
@@ -57,6 +57,32 @@ fn leaks_are_found(cl: &Cl) {
         release_event(done);
     }";
     assert_eq!(check(cl, source, 1)[0].count, 9);
+}
+
+test!(a_user_event_that_is_never_set_is_found.only(Devices::Cpu));
+fn a_user_event_that_is_never_set_is_found(cl: &Cl) {
+    let source = "kernel void run(global int *out) { // fails
+        clk_event_t spare = create_user_event();
+        clk_event_t gate = create_user_event(); // found: a user event is waited for, but never set
+        enqueue_kernel(Q, NOW, ONE, 1, &gate, NULL, ^{ release_event(spare); }); // note: it is waited for here
+        release_event(gate);
+    }";
+    check(cl, source, 1);
+}
+
+test!(
+    a_launch_that_is_stopped_leaks_nothing
+        .only(Devices::Cpu)
+        .with(&[(setting::CHILD_MEMORY, "1M")])
+);
+fn a_launch_that_is_stopped_leaks_nothing(cl: &Cl) {
+    let source = "kernel void run(global int *out) { // fails
+        clk_event_t gate = create_user_event();
+        for (int i = 0; i < 100000; i++) enqueue_kernel(Q, NOW, ONE, 1, &gate, NULL, ^{});
+        set_user_event_status(gate, CL_COMPLETE);
+        release_event(gate);
+    }";
+    check(cl, source, 1);
 }
 
 test!(an_event_may_be_released_while_it_is_waited_for.only(Devices::Cpu));

@@ -1,7 +1,8 @@
 //! What an observer is told of kernels: the findings of `sluice check`, and the slices of a trace.
 //!
 //! A kernel states its own findings. `// found: MESSAGE` ends the line of each one's main place, and
-//! `// note: LABEL` may end that of any other. In both, `*` stands for any text.
+//! `// note: LABEL` may end that of any other. In both, `*` stands for any text. A
+//! launch must succeed unless its source says `// fails`.
 
 mod bounds;
 mod builds;
@@ -81,7 +82,9 @@ pub fn take_findings() -> Vec<Finding> {
 fn launch(cl: &Cl, source: &str, range: impl Into<Range>, with: &[&dyn Argument]) -> Vec<Finding> {
     start_checking(cl);
     std::mem::forget(cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT));
-    cl.run(cl.kernel(&[PRELUDE, source].concat()).args(with), range);
+    cl.queue.launch(cl.kernel(&[PRELUDE, source].concat()).args(with), range, &[]);
+    let is_complete = call!(clFinish(cl.queue.0)) == CL_SUCCESS;
+    assert_eq!(is_complete, !source.contains("// fails"));
     take_findings()
 }
 
