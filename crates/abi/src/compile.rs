@@ -55,6 +55,8 @@ pub struct Options {
     pub line_tables: bool,
     /// Whether code for the CPU gets the [checks](crate::checks) of `sluice check`.
     pub checks: bool,
+    /// Whether to make no code for the target, but give each kernel its [footprint](crate::footprint).
+    pub footprints: bool,
     /// The file in which debuggers find the source, if that is not its name in the log.
     pub debug_source: Option<OsString>,
     /// The file that the source was read from: its name in the log, and where its includes are.

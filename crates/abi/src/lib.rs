@@ -9,6 +9,7 @@ mod shared;
 pub mod checks;
 pub mod compile;
 pub mod cpu;
+pub mod footprint;
 pub mod gpu;
 pub mod image;
 pub mod language;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Checks;
+use crate::footprint::Footprint;
 use crate::gpu::Shortcut;
 use crate::image::{Access, ImageType};
 
@@ -74,6 +75,8 @@ pub struct Kernel {
     pub scratch_per_group: u64,
     /// CPU scratch memory that a group needs for each lane.
     pub scratch_per_lane: u64,
+    /// Where it may touch its buffers, if that was asked for.
+    pub footprint: Option<Box<Footprint>>,
     /// Its further entries on a GPU, the fastest first.
     pub shortcuts: Vec<Shortcut>,
 }

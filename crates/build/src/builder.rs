@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use sluice_abi::compile::{COMPILER_NAME, Input, Options, Request, Response, Target};
-use sluice_abi::program::Executable;
+use sluice_abi::compile::{COMPILER_NAME, Input, Options, Request, Response, Simd, Target};
+use sluice_abi::program::{Executable, Kernel};
 
 use crate::binary::{Binary, Kind};
 use crate::cache::Cache;
@@ -142,6 +142,14 @@ impl Builder {
     ) -> Result<Response, CompilerError> {
         let input = Input::Source { text: source.into(), headers: Vec::new() };
         Ok(self.respond(&Request { input, options, target: Some(target) })?.1)
+    }
+
+    /// `sluice check`: links `inputs`, and gives each kernel with its footprint.
+    pub fn footprints(&self, inputs: &[&Binary]) -> Option<Vec<Kernel>> {
+        let any_target = Target::Cpu { simd: Simd::Sse, width: None };
+        let mut request = link_request(inputs, Vec::new(), Some(&any_target));
+        request.options.footprints = true;
+        Some(self.respond(&request).ok()?.1.output?.executable?.program.kernels)
     }
 
     /// Parses options, and with `-g` keeps `source` where debuggers can read it.

@@ -13,7 +13,7 @@ use opencl_sys as cl;
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
 
 use crate::driver::{self, SLOTS, Table};
-use crate::host::{modules, pages};
+use crate::host::{modules, pages, process};
 use crate::{api, lock, observer, output, slot};
 
 enum State {
@@ -66,6 +66,29 @@ unsafe extern "C" fn clInitLayer(
     });
     // SAFETY: the caller vouches for them.
     unsafe { (*own_count, *own) = (count.min(SLOTS as u32), table) };
+    cl::CL_SUCCESS
+}
+
+/// What newer loaders call instead.
+///
+/// # Safety
+/// As for [`clInitLayer`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clInitLayerWithProperties(
+    count: u32,
+    target: *const usize,
+    own_count: *mut u32,
+    own: *mut *const Table,
+    _properties: *const u64,
+) -> i32 {
+    // SAFETY: the caller vouches for them.
+    unsafe { clInitLayer(count, target, own_count, own) }
+}
+
+/// Such a loader is about to unload the driver.
+#[unsafe(no_mangle)]
+extern "C" fn clDeinitLayer() -> i32 {
+    process::stop_repeating();
     cl::CL_SUCCESS
 }
 

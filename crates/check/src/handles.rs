@@ -32,6 +32,10 @@ impl<T> Handles<T> {
         self.0.get(&handle).map(|(_, value)| value)
     }
 
+    pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
+        self.0.get_mut(&handle).map(|(_, value)| value)
+    }
+
     pub fn count(&mut self, handle: Handle, reference: Reference) {
         let Entry::Occupied(mut entry) = self.0.entry(handle) else { return };
         match (reference, &mut entry.get_mut().0) {

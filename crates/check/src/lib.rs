@@ -2,19 +2,24 @@
 //!
 //! `attach` puts `api` between the program and any vendor's driver. `api` turns each call into
 //! plain data for the one `Observer`: the `tracer` or the `checker`. Each writes a journal, which
-//! the command reads once the program has ended.
+//! the command reads once the program has ended. The checker has `watch` look out for uses of
+//! host memory, and `preload` shows both what the program asks of the C library.
 
 mod api;
 mod attach;
+mod checker;
 mod command;
 mod driver;
+mod findings;
 mod handles;
 mod host;
 mod observer;
 mod output;
+mod preload;
 mod region;
 mod tracer;
 mod under_way;
+mod watch;
 
 /// A signal handler may interrupt the C library's allocator and then allocate, and the layer's own
 /// data must stay off the pages that it watches.

@@ -1,12 +1,14 @@
 //! What the layer's two modes are told.
 
 use std::ffi::{OsString, c_void};
+use std::ops::Range;
 
 use opencl_sys::cl_event;
 use sluice_abi::observe;
 use sluice_record::Mode;
 
 use crate::api::Call;
+use crate::checker::Checker;
 use crate::command::Command;
 use crate::handles::{Handle, Reference};
 use crate::host::process;
@@ -17,7 +19,7 @@ use crate::tracer::TRACER;
 /// This process's observer.
 pub fn get() -> &'static dyn Observer {
     match output::request() {
-        Some((Mode::Check, _)) => TRACER.get(),
+        Some((Mode::Check, _)) => Checker::get(),
         _ => TRACER.get(),
     }
 }
@@ -80,6 +82,9 @@ pub trait Observer: Sync {
 
     /// The program is about to retain or release an object.
     fn counting(&self, class: Class, handle: Handle, reference: Reference);
+
+    /// The driver has read these bytes of the program's, within the call.
+    fn copied(&self, _call: &Call, _bytes: Range<u64>) {}
 
     fn changed(&self, _handle: Handle, _change: Change<'_>) {}
 }

@@ -193,12 +193,7 @@ impl Observer for Tracer {
         event: *mut cl_event,
         pass_on: &dyn Fn(*mut cl_event) -> i32,
     ) -> i32 {
-        self.started.call_once(|| {
-            process::repeat(|| {
-                TRACER.get().collect(usize::MAX);
-                PERIOD
-            });
-        });
+        self.started.call_once(|| process::repeat(PERIOD, || TRACER.get().collect(usize::MAX)));
         if command.is_blocking {
             self.begin_wait(call);
         }

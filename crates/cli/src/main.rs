@@ -2,6 +2,7 @@
 
 mod bench;
 mod build;
+mod check;
 mod driver;
 mod failure;
 mod info;
@@ -26,6 +27,8 @@ enum Command {
     Run(run::Arguments),
     /// Run a program, and write a timeline of its calls, commands and child kernels
     Trace(trace::Arguments),
+    /// Run a program, and report its mistakes with queues, events, memory and child kernels
+    Check(check::Arguments),
     /// Compile a file with no host program, and say how its kernels were vectorised
     Build(build::Arguments),
     /// List the devices, and say why one is missing
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(arguments) => run::run(arguments).map(|never| match never {}),
         Command::Trace(arguments) => return trace::run(&arguments).unwrap_or_else(Failure::report),
+        Command::Check(arguments) => return check::run(&arguments).unwrap_or_else(Failure::report),
         Command::Build(arguments) => build::run(arguments),
         Command::Info => info::print(),
         Command::Bench(arguments) => bench::run(&arguments),

@@ -4,6 +4,7 @@ mod clang;
 pub mod cpu;
 mod error;
 mod flow;
+mod footprint;
 mod gpu;
 mod instrument;
 pub mod ir;

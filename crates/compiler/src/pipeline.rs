@@ -6,7 +6,8 @@ use sluice_abi::program::{Executable, Program};
 use crate::instrument::Instrumenter;
 use crate::ir::{Emit, Module};
 use crate::{
-    Generated, Result, clang, cpu, gpu, lower, objects, portable, report, shared_object, stage,
+    Generated, Result, clang, cpu, footprint, gpu, lower, objects, portable, report, shared_object,
+    stage,
 };
 
 /// Answers one request. Every fault of the program is in the response's log.
@@ -45,6 +46,11 @@ fn executable(
     shown: &mut String,
 ) -> Result<Executable> {
     let variable_bytes = lower::variable_bytes(&module);
+    if request.options.footprints {
+        let program =
+            Program { kernels: footprint::describe(module)?, variable_bytes, checks: None };
+        return Ok(Executable { code: Vec::new(), program, file: None });
+    }
     let is_checked = request.options.checks && matches!(target, Target::Cpu { .. });
     let mut checks = is_checked.then(Instrumenter::default);
     let lowered = lower::lower_with(module, target, checks.as_mut())?;

@@ -12,8 +12,8 @@ pub enum Record {
     Finding(u64, Finding),
     /// A change in how often a mistake was made. One whose changes add up to 0 was withdrawn.
     Count(u64, i64),
-    /// Something that went unchecked, for the summary.
-    Notice(String),
+    /// Something that went unchecked, for the summary, and the first place where it did.
+    Notice(String, Option<Place>),
 }
 
 /// The sorts of mistake.
@@ -100,7 +100,7 @@ pub enum Frame {
 }
 
 /// A line of Python.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ScriptLine {
     /// As the interpreter has it.
     pub file: OsString,

@@ -64,8 +64,9 @@ fn clang_tidy(workspace: &Workspace) -> Result<()> {
     let cpp = format!("-std=c++17 -isystem {}", cmd!(shell, "llvm-config-22 --includedir").read()?);
     for (extension, flags) in [("c", c), ("cl", &opencl), ("cpp", &cpp)] {
         let mut files = workspace.sources(&[extension])?;
-        // The kernels of tests are often wrong on purpose.
+        // The kernels of tests are often wrong on purpose, as are the programs for the checker.
         files.retain(|file| extension != "cl" || !file.iter().any(|part| part == "tests"));
+        files.retain(|file| !file.starts_with("crates/cli/tests/check/programs"));
         if !files.is_empty() {
             eprintln!("$ clang-tidy-22 *.{extension}");
             let tidy = cmd!(shell, "clang-tidy-22 --quiet {files...} -- -Wall -I {generated}");

@@ -25,7 +25,7 @@ pub const TO_LINT: &[&str] =
     &["ca-certificates", "clang-format-22", "clang-tidy-22", "python3-venv", "shellcheck"];
 
 /// Packages that the tests need too.
-pub const TO_TEST: &[&str] = &["chromium", "clinfo", "gdb"];
+pub const TO_TEST: &[&str] = &["chromium", "clinfo", "gdb", "pocl-opencl-icd", "python3-pyopencl"];
 
 /// Packages that the bundle needs too.
 pub const TO_BUNDLE: &[&str] = &["xz-utils"];

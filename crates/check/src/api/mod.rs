@@ -70,6 +70,8 @@ pub fn table(mut next: Table) -> Table {
 pub struct Call {
     pub observer: &'static dyn Observer,
     pub thread: &'static Thread,
+    /// Whose code made it.
+    pub caller: Side,
     /// The function's index in the dispatch table.
     pub slot: usize,
     pub function: &'static str,
@@ -83,10 +85,11 @@ pub struct Call {
 impl Call {
     fn run<R>(slot: usize, function: &'static str, body: impl FnOnce(&Self) -> R) -> R {
         let thread = Thread::current();
+        let caller = thread.side();
         thread.visit(Side::Driver, || {
             let (waits, command) = Default::default();
             let (observer, start) = (observer::get(), process::now());
-            let call = Self { observer, thread, slot, function, start, waits, command };
+            let call = Self { observer, thread, caller, slot, function, start, waits, command };
             let result = body(&call);
             observer.call_ended(&call);
             result

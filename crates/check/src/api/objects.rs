@@ -1,6 +1,7 @@
 //! Contexts, queues, memory, programs and kernels.
 
 use std::ffi::{CStr, OsStr, c_char};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Mutex, Once};
 
@@ -68,12 +69,12 @@ entries! {
 
     fn clCreateBuffer(
         context: Pointer, flags: u64, size: usize, host: Pointer, error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+    ) -> Pointer = |call, pass_on()| call.made_buffer(pass_on(), flags, host, size);
 
     fn clCreateBufferWithProperties(
         context: Pointer, properties: *const u64, flags: u64, size: usize, host: Pointer,
         error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+    ) -> Pointer = |call, pass_on()| call.made_buffer(pass_on(), flags, host, size);
 
     fn clCreateSubBuffer(
         buffer: Pointer, flags: u64, kind: u32, part: *const std::ffi::c_void, error: *mut i32,
@@ -223,6 +224,13 @@ impl Call {
         handle
     }
 
+    fn made_buffer(&self, buffer: Pointer, flags: u64, host: Pointer, size: usize) -> Pointer {
+        if !buffer.is_null() && flags & cl::CL_MEM_COPY_HOST_PTR != 0 {
+            self.observer.copied(self, host as u64..host as u64 + size as u64);
+        }
+        self.made(buffer, Object::Memory)
+    }
+
     /// Tells first, since after a release another thread may be given the same handle.
     pub(super) fn count(
         &self,
@@ -243,7 +251,10 @@ impl Call {
         bytes: impl FnOnce() -> &'a [u8],
     ) -> i32 {
         if result == cl::CL_SUCCESS {
-            self.observer.changed(kernel.addr(), Change::Argument { index, bytes: bytes() });
+            let bytes = bytes();
+            let Range { start, end } = bytes.as_ptr_range();
+            self.observer.copied(self, start as u64..end as u64);
+            self.observer.changed(kernel.addr(), Change::Argument { index, bytes });
         }
         result
     }

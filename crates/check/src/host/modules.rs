@@ -1,7 +1,67 @@
 //! The program's executable and libraries.
 
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// glibc's `struct dl_find_object`.
+#[repr(C)]
+struct FoundObject {
+    flags: u64,
+    start: u64,
+    end: u64,
+    link: *const LinkMap,
+    rest: [u64; 8],
+}
+
+/// The start of glibc's `struct link_map`.
+#[repr(C)]
+struct LinkMap {
+    bias: u64,
+    name: *const c_char,
+}
+
+unsafe extern "C" {
+    fn _dl_find_object(address: *const c_void, found: *mut FoundObject) -> i32;
+}
+
+/// One that is loaded. It must not be kept beyond the layer's call.
+pub struct Module {
+    pub addresses: Range<u64>,
+    /// What loading added to the addresses in its file.
+    pub bias: u64,
+    /// Empty for the executable.
+    name: &'static Path,
+}
+
+impl Module {
+    /// The one that holds `address`. It takes no lock, so a signal handler may ask.
+    pub fn at(address: u64) -> Option<Self> {
+        // SAFETY: zeros are valid for the result, and on success it points to the loader's record.
+        unsafe {
+            let mut found: FoundObject = std::mem::zeroed();
+            (_dl_find_object(address as _, &mut found) == 0).then(|| {
+                let LinkMap { bias, name } = *found.link;
+                let name = OsStr::from_bytes(CStr::from_ptr(name).to_bytes()).as_ref();
+                Self { addresses: found.start..found.end, bias, name }
+            })
+        }
+    }
+
+    /// The layer itself.
+    pub fn own() -> Option<Self> {
+        Self::at(Self::own as *const () as u64)
+    }
+
+    pub fn file_name(&self) -> &[u8] {
+        self.name.file_name().unwrap_or_default().as_bytes()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        std::path::absolute(self.name).or_else(|_| std::env::current_exe()).unwrap_or_default()
+    }
+}
 
 /// The function that the program would reach by this name if the layer were not preloaded.
 pub fn next_function(name: &CStr) -> Option<usize> {

@@ -22,12 +22,15 @@ pub fn now() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// Nanoseconds in a millisecond.
+pub const MILLISECOND: u64 = 1_000_000;
+
 /// Prepares for `fork`. Handlers that are registered later run outside these.
 pub fn follow_forks() {
     static DONE: Once = Once::new();
     extern "C" fn in_child() {
         GENERATION.fetch_add(1, Ordering::Relaxed);
-        Thread::current().forked();
+        Thread::if_known().inspect(|thread| thread.register());
     }
     // SAFETY: both only register handlers, which last as long as the process.
     DONE.call_once(|| unsafe {
@@ -37,52 +40,90 @@ pub fn follow_forks() {
 }
 
 /// A value that each process makes for itself, when it first needs it.
-pub struct PerProcess<T>(AtomicPtr<(u32, OnceLock<T>)>, PhantomData<T>);
+pub struct PerProcess<T: 'static>(AtomicPtr<Slot<T>>, PhantomData<T>);
 
-impl<T: Default> PerProcess<T> {
+struct Slot<T: 'static> {
+    generation: u32,
+    parent: Option<&'static T>,
+    value: OnceLock<T>,
+}
+
+impl<T> PerProcess<T> {
     pub const fn new() -> Self {
         Self(AtomicPtr::new(std::ptr::null_mut()), PhantomData)
     }
 
-    pub fn get(&'static self) -> &'static T {
+    pub fn get(&'static self) -> &'static T
+    where
+        T: Default,
+    {
+        self.get_or(|_| T::default())
+    }
+
+    /// `make` is given the value of the process that this was forked from. It must not wait for
+    /// any lock in that.
+    pub fn get_or(&'static self, make: impl FnOnce(Option<&T>) -> T) -> &'static T {
+        let generation = GENERATION.load(Ordering::Relaxed);
         loop {
-            let (seen, generation) =
-                (self.0.load(Ordering::Acquire), GENERATION.load(Ordering::Relaxed));
+            let seen = self.0.load(Ordering::Acquire);
             // SAFETY: it is null, or a box that is never freed.
-            match unsafe { seen.as_ref() } {
-                Some((made_in, value)) if *made_in == generation => {
-                    return value.get_or_init(T::default);
+            let parent = match unsafe { seen.as_ref() } {
+                Some(slot) if slot.generation == generation => {
+                    return slot.value.get_or_init(|| make(slot.parent));
                 }
-                _ => follow_forks(),
-            }
-            let fresh = Box::leak(Box::new((generation, OnceLock::new())));
-            // Whichever thread wins, the next turn finds its value.
+                older => older.and_then(|slot| slot.value.get()),
+            };
+            follow_forks();
+            let fresh = Box::leak(Box::new(Slot { generation, parent, value: OnceLock::new() }));
+            // Whichever thread wins, the next turn finds its slot.
             let _ = self.0.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Relaxed);
         }
     }
 }
 
 /// The process's one repeated task, until it exits.
-static TASK: PerProcess<Mutex<Option<fn() -> Duration>>> = PerProcess::new();
+static TASK: PerProcess<Mutex<Option<fn()>>> = PerProcess::new();
 
-/// Runs `task` on a thread of its own, again after each pause that it returns, and once more as the
-/// process exits. That is before the driver, which was loaded earlier, takes itself apart.
-pub fn repeat(task: fn() -> Duration) -> Option<std::thread::Thread> {
-    extern "C" fn at_exit() {
-        Thread::current().visit(Side::Driver, || lock(TASK.get()).take().map(|task| task()));
-    }
+/// Runs `task` on a thread of its own after each `pause`, and once more as the process exits. That
+/// is before the driver, which was loaded earlier, takes itself apart.
+pub fn repeat(pause: Duration, task: fn()) {
     *lock(TASK.get()) = Some(task);
     // SAFETY: it only registers a function, which lasts as long as the process.
-    unsafe { libc::atexit(at_exit) };
-    let run = || {
-        Thread::current().belong_to_driver();
+    unsafe { libc::atexit(stop_repeating) };
+    spawn(move || {
         let turn = || lock(TASK.get()).as_ref().map(|task| task());
-        while let Some(pause) = turn() {
-            std::thread::park_timeout(pause);
+        while turn().is_some() {
+            std::thread::sleep(pause);
         }
+    });
+}
+
+/// Runs the repeated task for the last time.
+pub extern "C" fn stop_repeating() {
+    Thread::current().visit(Side::Driver, || lock(TASK.get()).take().map(|task| task()));
+}
+
+/// Starts a thread of the layer's own, if the system allows.
+pub fn spawn(body: impl FnOnce() + Send + 'static) {
+    let run = || {
+        Thread::current().set_side(Side::Background);
+        body();
     };
-    let spawn = || std::thread::Builder::new().name("sluice-layer".into()).spawn(run);
-    with_signals_blocked(spawn).ok().map(|handle| handle.thread().clone())
+    let _ =
+        with_signals_blocked(|| std::thread::Builder::new().name("sluice-layer".into()).spawn(run));
+}
+
+/// Ends the process at once. Its other threads must all be blocked.
+pub fn end(status: i32) -> ! {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+        fn fflush_unlocked(stream: *mut libc::FILE) -> i32;
+    }
+    // SAFETY: no other thread is running, though one may hold the stream's lock.
+    unsafe {
+        fflush_unlocked(stdout);
+        libc::_exit(status)
+    }
 }
 
 /// A thread that `body` starts takes none of the program's signals.

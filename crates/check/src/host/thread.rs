@@ -3,52 +3,75 @@
 //! It is kept under a `pthread` key, since reaching a library's thread-local variable may call
 //! `free`, and both signal handlers and the layer's own `free` need it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::process::PerProcess;
+use super::site::RecentSites;
+use crate::watch::Sight;
+use crate::{Map, lock};
 
 /// Whose code a thread is running.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
-    #[default]
+    /// The program's.
     Program,
     /// The program's, called by the driver.
     Callback,
-    /// The driver's, or the layer's.
+    /// The driver's or the layer's, called by the program.
     Driver,
+    /// The driver's or the layer's, on a thread of their own.
+    Background,
 }
+
+impl Side {
+    const ALL: [Self; 4] = [Self::Program, Self::Callback, Self::Driver, Self::Background];
+
+    pub fn is_programs(self) -> bool {
+        matches!(self, Self::Program | Self::Callback)
+    }
+}
+
+/// Each thread's [`Side`], by its id.
+static SIDES: PerProcess<Mutex<Map<u32, Arc<AtomicU8>>>> = PerProcess::new();
+static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
 #[derive(Default)]
 pub struct Thread {
     id: Cell<u32>,
-    side: Cell<Side>,
+    side: Arc<AtomicU8>,
     /// What Sluice is to call the launch that this thread is enqueueing.
     pub launch: Cell<u64>,
+    pub sight: Sight,
+    pub recent_sites: RefCell<RecentSites>,
 }
 
 impl Thread {
     /// The calling thread's, which lasts until that thread has ended.
     pub fn current() -> &'static Self {
-        static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
-        unsafe extern "C" fn ended(thread: *mut c_void) {
-            // SAFETY: it is the box made below, and the key no longer holds it.
-            drop(unsafe { Box::<Thread>::from_raw(thread.cast()) });
-        }
-        let key = *KEY.get_or_init(|| {
-            let mut key = 0;
-            // SAFETY: it fills `key`.
-            unsafe { libc::pthread_key_create(&mut key, Some(ended)) };
-            key
-        });
-        // SAFETY: the key holds null or a box that only this thread's end frees.
-        unsafe {
-            libc::pthread_getspecific(key).cast::<Self>().as_ref().unwrap_or_else(|| {
-                let thread = Box::leak(Box::<Self>::default());
-                thread.id.set(libc::gettid() as u32);
-                libc::pthread_setspecific(key, (&raw const *thread).cast());
-                thread
-            })
-        }
+        Self::if_known().unwrap_or_else(|| {
+            let thread = Box::leak(Box::<Self>::default());
+            thread.register();
+            // SAFETY: the key's destructor takes such a box.
+            unsafe {
+                libc::pthread_setspecific(*KEY.get_or_init(new_key), (&raw const *thread).cast())
+            };
+            thread
+        })
+    }
+
+    pub fn if_known() -> Option<&'static Self> {
+        // SAFETY: the key holds null, or a box that only this thread's end frees.
+        unsafe { libc::pthread_getspecific(*KEY.get()?).cast::<Self>().as_ref() }
+    }
+
+    /// Gives it its id, as again in a forked child.
+    pub(super) fn register(&self) {
+        // SAFETY: it has no arguments.
+        self.id.set(unsafe { libc::gettid() } as u32);
+        lock(SIDES.get()).insert(self.id(), self.side.clone());
     }
 
     /// The system's id for it.
@@ -56,20 +79,71 @@ impl Thread {
         self.id.get()
     }
 
-    pub fn belong_to_driver(&self) {
-        self.side.set(Side::Driver);
+    pub fn side(&self) -> Side {
+        Side::ALL[usize::from(self.side.load(Ordering::Relaxed))]
     }
 
-    /// Runs `body` as code of `side`.
+    /// The side of any thread of the process.
+    pub fn side_of(id: u32) -> Side {
+        let side = lock(SIDES.get()).get(&id).map(|side| side.load(Ordering::Relaxed));
+        side.map_or(Side::Program, |side| Side::ALL[usize::from(side)])
+    }
+
+    /// Returns the side that it was on.
+    pub fn set_side(&self, side: Side) -> Side {
+        let before = self.side();
+        self.side.store(side as u8, Ordering::Relaxed);
+        before
+    }
+
+    /// Runs `body` as code of `side`. Only the program's code is watched.
     pub fn visit<R>(&self, side: Side, body: impl FnOnce() -> R) -> R {
-        let before = self.side.replace(side);
+        let before = self.cross_to(side);
         let result = body();
-        self.side.set(before);
+        self.cross_to(before);
         result
     }
 
-    /// Says that it is now the one thread of a child process.
-    pub(super) fn forked(&self) {
-        self.id.set(std::process::id());
+    fn cross_to(&self, side: Side) -> Side {
+        self.sight.stop();
+        self.sight.renew();
+        let before = self.set_side(side);
+        self.look();
+        before
     }
+
+    /// Starts to watch, if it is running the program's code and is not watching yet.
+    pub fn look(&self) {
+        if self.side().is_programs()
+            && self.sight.should_look()
+            && self.aside(|| self.sight.get_ready())
+        {
+            self.sight.resume();
+        }
+    }
+
+    /// Runs a little of the layer's own code, and then goes on watching as before.
+    pub fn aside<R>(&self, body: impl FnOnce() -> R) -> R {
+        let was_watching = self.sight.pause();
+        let before = self.set_side(Side::Driver);
+        let result = body();
+        self.set_side(before);
+        if was_watching {
+            self.sight.resume();
+        }
+        result
+    }
+}
+
+fn new_key() -> libc::pthread_key_t {
+    unsafe extern "C" fn ended(thread: *mut c_void) {
+        // SAFETY: it is the box that `current` made, and the key no longer holds it.
+        let thread = unsafe { Box::<Thread>::from_raw(thread.cast()) };
+        thread.sight.stop();
+        lock(SIDES.get()).remove(&thread.id());
+    }
+    let mut key = 0;
+    // SAFETY: it fills `key`.
+    unsafe { libc::pthread_key_create(&mut key, Some(ended)) };
+    key
 }

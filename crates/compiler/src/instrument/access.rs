@@ -11,7 +11,7 @@ pub const UNCHECKED: &str = "sluice.unchecked";
 #[derive(Clone, Copy)]
 pub struct Access {
     pub instruction: Value,
-    operand: usize,
+    pub operand: usize,
     pub mode: Mode,
 }
 

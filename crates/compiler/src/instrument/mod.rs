@@ -18,10 +18,11 @@ mod tables;
 use sluice_abi::checks::{Checks, KernelChecks};
 use sluice_abi::compile::{Request, Target};
 
-use self::access::Access;
+pub use self::access::Access;
 use self::bounds::Guard;
 use self::flows::Flows;
 use self::provenance::Tracer;
+pub use self::provenance::{Origin, base_and_offset};
 use self::races::Watcher;
 use self::tables::Tables;
 use crate::ir::Module;

@@ -1,0 +1,125 @@
+//! Where a kernel may touch its buffers, as formulas over its range and arguments.
+//!
+//! The checker puts a launch's numbers in, to learn whether it shares bytes with another command.
+
+use serde::{Deserialize, Serialize};
+
+use crate::observe::Place;
+
+/// An index into [`Footprint::values`].
+pub type ValueId = u32;
+
+/// Every access that a kernel and its children may make through its arguments.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Footprint {
+    /// Integers, each with its width in bits. Each is made only of earlier ones.
+    pub values: Vec<(Formula, u32)>,
+    /// Those of one block are together.
+    pub accesses: Vec<Access>,
+}
+
+/// How an integer is found. All are taken as signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Formula {
+    /// It may be anything.
+    Unknown,
+    /// It is this.
+    Constant(i64),
+    /// It is at this offset in the argument block.
+    Argument(u32),
+    /// A work-item function, for this dimension.
+    Query(Query, u8),
+    /// Another, cut or sign-extended to this width.
+    Resize(ValueId),
+    /// Another, zero-extended.
+    ZeroExtend(ValueId),
+    /// The result of an operation.
+    Binary(Operation, ValueId, ValueId),
+}
+
+/// A work-item function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they are OpenCL's own words")]
+pub enum Query {
+    GlobalId,
+    GlobalSize,
+    GlobalOffset,
+    LocalId,
+    LocalSize,
+    GroupId,
+    GroupCount,
+}
+
+/// An operation on two integers. Signed and unsigned ones that agree on positive numbers are one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the plain ones need none")]
+pub enum Operation {
+    Add,
+    Subtract,
+    Multiply,
+    ShiftLeft,
+    Divide,
+    Remainder,
+    ShiftRight,
+    And,
+    Minimum,
+    UnsignedMinimum,
+    Maximum,
+    /// One of the two.
+    Either,
+    /// A loop's counter: the first, plus any number of the second.
+    Count,
+}
+
+/// One load, store, atomic or copy, or a pointer that goes where it cannot be followed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    /// The index of the argument that it goes through.
+    pub argument: u32,
+    /// How far from where that points.
+    pub offset: ValueId,
+    /// How many bytes from there.
+    pub bytes: ValueId,
+    /// What it does to them.
+    pub mode: Mode,
+    /// What holds whenever it is made.
+    pub guards: Vec<Guard>,
+    /// Where it is, if the program has lines.
+    pub place: Option<Place>,
+}
+
+/// What an access does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they need none")]
+pub enum Mode {
+    Read,
+    Write,
+    AtomicRead,
+    AtomicWrite,
+}
+
+impl Mode {
+    /// Whether it changes the bytes.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::AtomicWrite)
+    }
+
+    /// Whether two accesses to the same bytes need an order.
+    pub fn conflicts_with(self, other: Self) -> bool {
+        let is_atomic = |mode| matches!(mode, Self::AtomicRead | Self::AtomicWrite);
+        (self.writes() || other.writes()) && !(is_atomic(self) && is_atomic(other))
+    }
+}
+
+/// A comparison that holds, of the first value with the second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Guard(pub ValueId, pub Relation, pub ValueId);
+
+/// How two integers compare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they need none")]
+pub enum Relation {
+    Equal,
+    Unequal,
+    Less { or_equal: bool, is_signed: bool },
+}

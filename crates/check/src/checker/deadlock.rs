@@ -1,0 +1,125 @@
+//! Finds programs whose threads all wait, while a user event that holds up a command is unset.
+
+use std::sync::Arc;
+
+use sluice_record::check::Kind;
+
+use super::order::{Node, Nodes, Order};
+use crate::Map;
+use crate::findings::{self, Report};
+use crate::host::site::Site;
+
+/// The most commands of the chain that a report shows.
+const MOST_LINKS: usize = 6;
+
+/// All that could still set a user event, besides threads that run.
+#[derive(Default)]
+pub struct Waits {
+    /// The threads whose OpenCL call began by waiting for an unset user event, by their ids.
+    pub threads: Map<u32, Waiter>,
+    /// The callbacks that have not returned, by their serials.
+    pub callbacks: Map<u64, Callback>,
+}
+
+pub struct Waiter {
+    pub function: &'static str,
+    pub site: Site,
+    pub awaited: Nodes,
+}
+
+pub struct Callback {
+    pub node: Option<Arc<Node>>,
+    pub has_started: bool,
+}
+
+impl Waiter {
+    fn blocker(&self) -> Option<&Arc<Node>> {
+        self.awaited.iter().find(|node| !node.is_placed())
+    }
+}
+
+impl Waits {
+    /// The threads that are waiting for an unset user event.
+    pub fn stuck_threads(&self) -> Vec<u32> {
+        self.threads.iter().filter(|(_, it)| it.blocker().is_some()).map(|(&id, _)| id).collect()
+    }
+
+    /// Whether something waits for an unset user event, and no callback is on its way.
+    pub fn may_be_deadlock(&self, order: &Order) -> bool {
+        let is_coming =
+            |it: &Callback| !it.has_started && it.node.as_deref().is_none_or(Node::is_placed);
+        (order.has_gated() || !self.threads.is_empty() || !self.callbacks.is_empty())
+            && !self.callbacks.values().any(is_coming)
+    }
+
+    /// Reports the deadlock, now that no thread can go on. Returns whether a user event is to blame.
+    pub fn report(&self, order: &Order) -> bool {
+        let mut waiters: Vec<_> =
+            self.threads.iter().filter(|(_, it)| it.blocker().is_some()).collect();
+        waiters.sort_by_key(|(id, _)| **id);
+        let called_back = self.callbacks.values().filter_map(|callback| callback.node.as_ref());
+        let called_back = called_back.filter(|node| !node.is_placed()).min_by_key(|node| node.id);
+        let waited_for = waiters.first().and_then(|(_, waiter)| waiter.blocker());
+        let Some(first) = waited_for.or(called_back).or(order.first_gated()) else { return false };
+
+        findings::report(Kind::Deadlock, &[&first.site], || {
+            let mut places = Vec::new();
+            let mut shown = Vec::new();
+            for (_, waiter) in waiters.iter().take(MOST_LINKS) {
+                let Some(blocker) = waiter.blocker() else { continue };
+                let who = if places.is_empty() { "a thread" } else { "another thread" };
+                let label = format!(
+                    "{who} waits here, in `{}`, for {}",
+                    waiter.function,
+                    blocker.title("a")
+                );
+                places.push((waiter.site.place(), label));
+                places.extend(links(order, blocker, &mut shown));
+            }
+            if places.is_empty() {
+                places.extend(links(order, first, &mut shown));
+            }
+            Report {
+                message: "every thread waits, and none is left to set a user event".into(),
+                places,
+                help: "call `clSetUserEventStatus` before the wait, or from a thread or callback \
+                       that does not itself depend on the event"
+                    .into(),
+            }
+        });
+        true
+    }
+}
+
+/// The places from `node` to the user event that holds it up, as far as any that is `shown` already.
+fn links(
+    order: &Order,
+    node: &Node,
+    shown: &mut Vec<u64>,
+) -> Vec<(sluice_record::check::Place, String)> {
+    let way: Vec<_> = order.way_to_gate(node).collect();
+    let skipped = way.len().saturating_sub(MOST_LINKS);
+    let kept = way.iter().enumerate().filter(|(index, _)| *index == 0 || *index > skipped);
+    let mut places = Vec::new();
+    for (index, node) in kept {
+        if shown.contains(&node.id) {
+            break;
+        }
+        shown.push(node.id);
+        let label = match way.get(index + 1) {
+            Some(_) if index == 0 && skipped > 0 => {
+                let next = way[skipped + 1].title("a");
+                format!(
+                    "{} is enqueued here, and waits through {skipped} more commands for {next}",
+                    node.title("the")
+                )
+            }
+            Some(next) => {
+                format!("{} is enqueued here, and waits for {}", node.title("the"), next.title("a"))
+            }
+            None => "the user event is made here, and is never set".into(),
+        };
+        places.push((node.site.place(), label));
+    }
+    places
+}

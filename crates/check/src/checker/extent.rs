@@ -1,0 +1,225 @@
+//! Puts a launch's numbers into its kernel's footprint.
+
+use sluice_abi::footprint::{
+    Access, Footprint, Formula, Guard, Operation, Query, Relation, ValueId,
+};
+
+use super::lattice::Lattice;
+use crate::Map;
+use crate::command::NdRange;
+use crate::region::Region;
+
+/// A formula nested deeper than this may be anything.
+const MOST_DEPTH: u32 = 48;
+
+pub struct Inputs<'a> {
+    footprint: &'a Footprint,
+    /// The argument block.
+    block: &'a [u8],
+    range: NdRange,
+    /// The guards that `bounds` follows from, and whether they can all hold.
+    guards: (&'a [Guard], bool),
+    bounds: Map<ValueId, (i128, i128)>,
+    /// What has been worked out under those bounds.
+    found: Map<ValueId, Lattice>,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(footprint: &'a Footprint, block: &'a [u8], range: NdRange) -> Self {
+        Self {
+            footprint,
+            block,
+            range,
+            guards: (&[], true),
+            bounds: Map::default(),
+            found: Map::default(),
+        }
+    }
+
+    /// The bytes that `access` may touch in a buffer of `size`, or `None` if it is never made.
+    pub fn extent(&mut self, access: &'a Access, size: u64) -> Option<Region> {
+        if self.guards.0 != access.guards {
+            self.bounds.clear();
+            self.found.clear();
+            self.guards =
+                (&access.guards, access.guards.iter().all(|guard| self.assume(*guard).is_some()));
+        }
+        self.guards.1.then_some(())?;
+        let (last, bytes) = (i128::from(size) - 1, self.value(access.bytes, 0).most());
+        let starts = self.value(access.offset, 0).clip(0, last)?;
+        let region = starts.add(&Lattice::between(0, bytes - 1)).clip(0, last)?.region();
+        // What lies beyond a sub-buffer is not the kernel's to touch.
+        Some(if region.bounds().end > size {
+            Region::linear(region.start, size - region.start)
+        } else {
+            region
+        })
+    }
+
+    /// Narrows the values that `guard` compares. `None` if it cannot hold.
+    fn assume(&mut self, Guard(left, relation, right): Guard) -> Option<()> {
+        let (a, b) = (self.value(left, 0), self.value(right, 0));
+        match relation {
+            Relation::Equal => {
+                self.bound(left, b.least, b.most())?;
+                self.bound(right, a.least, a.most())
+            }
+            Relation::Unequal => match b.only() {
+                Some(end) if end == a.least => self.bound(left, end + 1, a.most()),
+                // A counter that stops at a value never passes it.
+                Some(end) if end == a.most() || end > a.least && self.counts_up(left) => {
+                    self.bound(left, a.least, end - 1)
+                }
+                _ => Some(()),
+            },
+            Relation::Less { or_equal, is_signed } if is_signed || b.least >= 0 => {
+                let (gap, least) =
+                    (i128::from(!or_equal), if is_signed { a.least } else { a.least.max(0) });
+                self.bound(left, least, b.most() - gap)?;
+                self.bound(right, least + gap, b.most())
+            }
+            Relation::Less { .. } => Some(()),
+        }
+    }
+
+    fn counts_up(&mut self, id: ValueId) -> bool {
+        let (formula, _) = self.footprint.values[id as usize];
+        matches!(formula, Formula::Binary(Operation::Count, _, step) if self.value(step, 0).least > 0)
+    }
+
+    /// Says that a value lies from `least` to `most`, and what follows for those that it is made of.
+    fn bound(&mut self, id: ValueId, least: i128, most: i128) -> Option<()> {
+        let value = self.value(id, 0);
+        let narrowed = value.clip(least, most)?;
+        if least <= value.least && value.most() <= most {
+            return Some(());
+        }
+        let (least, most) = (least.max(narrowed.least), most.min(narrowed.most()));
+        let (formula, bits) = self.footprint.values[id as usize];
+        let source = match formula {
+            Formula::Resize(source) | Formula::ZeroExtend(source) => Some((source, 0)),
+            Formula::Binary(Operation::Add, a, b) => {
+                let (first, second) = (self.value(a, 0).only(), self.value(b, 0).only());
+                second.map(|addend| (a, addend)).or(first.map(|addend| (b, addend)))
+            }
+            _ => None,
+        };
+        if let Some((source, addend)) = source {
+            let exact = self.value(source, 0).add(&Lattice::single(addend));
+            let changes_sign = matches!(formula, Formula::ZeroExtend(_)) && exact.least < 0;
+            if exact.is_within(&Lattice::any(bits)) && !changes_sign {
+                self.bound(source, least - addend, most - addend)?;
+            }
+        }
+        let (old_least, old_most) = self.bounds.get(&id).copied().unwrap_or((least, most));
+        self.bounds.insert(id, (least.max(old_least), most.min(old_most)));
+        self.found.retain(|&other, _| other < id);
+        Some(())
+    }
+
+    fn value(&mut self, id: ValueId, depth: u32) -> Lattice {
+        if let Some(found) = self.found.get(&id) {
+            return found.clone();
+        }
+        let (formula, bits) = self.footprint.values[id as usize];
+        let any = Lattice::any(bits);
+        let exact = if depth < MOST_DEPTH { self.evaluate(formula, bits, depth + 1) } else { None };
+        // What does not fit has wrapped around.
+        let mut value = exact.filter(|exact| exact.is_within(&any)).unwrap_or(any);
+        if let Some(&(least, most)) = self.bounds.get(&id) {
+            value = value.clip(least, most).unwrap_or(value);
+        }
+        self.found.insert(id, value.clone());
+        value
+    }
+
+    fn evaluate(&mut self, formula: Formula, bits: u32, depth: u32) -> Option<Lattice> {
+        match formula {
+            Formula::Unknown => None,
+            Formula::Constant(value) => Some(Lattice::single(value.into())),
+            Formula::Argument(offset) => {
+                let bytes = self.block.get(offset as usize..)?.get(..bits as usize / 8)?;
+                let sign = i128::from(*bytes.last()? as i8) >> 8;
+                Some(Lattice::single(
+                    bytes.iter().rfold(sign, |high, &byte| high << 8 | i128::from(byte)),
+                ))
+            }
+            Formula::Query(query, dimension) => Some(self.query(query, dimension.into())),
+            Formula::Resize(source) => Some(self.value(source, depth)),
+            Formula::ZeroExtend(source) => Some(match self.value(source, depth) {
+                value if value.least >= 0 => value,
+                _ => Lattice::between(0, (1 << self.footprint.values[source as usize].1) - 1),
+            }),
+            Formula::Binary(operation, a, b) => {
+                operate(operation, &self.value(a, depth), &self.value(b, depth), bits)
+            }
+        }
+    }
+
+    fn query(&self, query: Query, dimension: usize) -> Lattice {
+        let NdRange { offset, global, local } = self.range;
+        let (offset, global) =
+            (i128::from(offset[dimension]), i128::from(global[dimension]).max(1));
+        let (least, most) = local.map_or((1, global), |local| {
+            let size = i128::from(local[dimension]).max(1);
+            (size, size)
+        });
+        let groups = |size: i128| (global + size - 1) / size;
+        match query {
+            Query::GlobalId => Lattice::between(offset, offset + global - 1),
+            Query::GlobalSize => Lattice::single(global),
+            Query::GlobalOffset => Lattice::single(offset),
+            Query::LocalId => Lattice::between(0, most - 1),
+            Query::LocalSize if global % least != 0 => Lattice::between(global % least, most),
+            Query::LocalSize => Lattice::between(least, most),
+            Query::GroupId => Lattice::between(0, groups(least) - 1),
+            Query::GroupCount => Lattice::between(groups(most), groups(least)),
+        }
+    }
+}
+
+fn operate(operation: Operation, a: &Lattice, b: &Lattice, bits: u32) -> Option<Lattice> {
+    let power = || b.only().filter(|shift| (0..63).contains(shift)).map(|shift| 1 << shift);
+    let divisor = || b.only().filter(|&divisor| divisor > 0 && a.least >= 0);
+    let remainder = |divisor: i128| match a.divide(divisor).only() {
+        Some(times) => a.add(&Lattice::single(-times * divisor)),
+        None => Lattice::between(0, divisor - 1),
+    };
+    Some(match operation {
+        Operation::Add => a.add(b),
+        Operation::Subtract => a.add(&b.scale(-1)),
+        Operation::Multiply => a.multiply(b),
+        Operation::ShiftLeft => a.scale(power()?),
+        Operation::Divide => a.divide(divisor()?),
+        Operation::Remainder => remainder(divisor()?),
+        Operation::ShiftRight => a.divide(power().filter(|_| a.least >= 0)?),
+        Operation::And => {
+            let mask = b.only().filter(|&mask| mask > 0)?;
+            // A run of ones, as a remainder or a narrowing cast leaves after it has been scaled.
+            let unit = 1 << mask.trailing_zeros();
+            match (mask + unit).count_ones() {
+                1 => remainder(mask + unit).divide(unit).scale(unit),
+                _ => Lattice::between(0, mask),
+            }
+        }
+        Operation::Minimum => Lattice::between(a.least.min(b.least), a.most().min(b.most())),
+        Operation::UnsignedMinimum if a.least.min(b.least) >= 0 => {
+            return operate(Operation::Minimum, a, b, bits);
+        }
+        Operation::UnsignedMinimum => {
+            Lattice::between(0, [a, b].into_iter().find(|it| it.least >= 0)?.most())
+        }
+        Operation::Maximum => Lattice::between(a.least.max(b.least), a.most().max(b.most())),
+        Operation::Either => a.join(b),
+        Operation::Count => {
+            // It is taken to stop before it wraps around.
+            let any = Lattice::any(bits);
+            let (step, room) = match (b.least, b.most()) {
+                (0.., _) => (b.only().unwrap_or(1), any.most() - a.most()),
+                (_, ..0) => (b.only().unwrap_or(-1), any.least - a.least),
+                _ => return None,
+            };
+            a.add(&Lattice::between(0, room.checked_div(step).unwrap_or(0)).scale(step))
+        }
+    })
+}

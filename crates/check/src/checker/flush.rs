@@ -1,0 +1,233 @@
+//! Finds programs that await work which they never flushed.
+//!
+//! Most drivers run such work anyway, and the program's waiting never shows. So the checker acts as
+//! one that does not. It says that an unflushed command is still queued, and holds back its
+//! callbacks. A program that flushes in time sees nothing odd. One that stalls has made the
+//! mistake, and is then let go on.
+
+use std::sync::Arc;
+
+use sluice_record::check::Kind;
+
+use super::order::{Id, Node, Order, QueueId};
+use crate::Map;
+use crate::driver::OwnedEvent;
+use crate::findings::{self, Mistake, Report};
+use crate::host::process::{MILLISECOND, now};
+use crate::host::site::Site;
+use crate::observer::EventCallback;
+
+/// A program is stalled that has polled one event so often, or a few times over so long.
+const MOST_POLLS: u32 = 64;
+const FEW_POLLS: u32 = 3;
+const POLLING_TIME: u64 = 200 * MILLISECOND;
+
+/// A callback that has been held for this long is suspect, and then is let go.
+const SUSPECT_AFTER: u64 = 50 * MILLISECOND;
+const LET_GO_AFTER: u64 = 700 * MILLISECOND;
+/// A program that was silent, and calls OpenCL this soon after that callback, was awaiting it.
+const REACTION: u64 = 120 * MILLISECOND;
+const MOST_HELD: usize = 256;
+
+/// So many of each site's callbacks are held even if they are flushed, for the sake of
+/// [`rivals`](super::rivals).
+const DELAYED_TURNS: u32 = 2;
+
+#[derive(Default)]
+pub struct Flushes {
+    sites: Map<Site, Conduct>,
+    /// For each unflushed command that was polled: how often, since when, and for which queue.
+    polls: Map<Id, (u32, u64, QueueId)>,
+    held: Vec<Held>,
+    /// When a delay began that is not over.
+    pub delayed_since: Option<u64>,
+    suspects: Vec<Suspect>,
+    last_call: u64,
+}
+
+/// What the program has done at one site.
+#[derive(Default)]
+struct Conduct {
+    turns: u32,
+    /// Whether a callback from it has been held to the limit.
+    has_stalled: bool,
+    proven: Option<Mistake>,
+}
+
+/// A callback that the driver has not been told of.
+pub struct Held {
+    pub callback: EventCallback,
+    pub node: Arc<Node>,
+    /// Its number among the callbacks.
+    pub serial: u64,
+    site: Site,
+    since: u64,
+    is_suspect: bool,
+    _event: OwnedEvent,
+}
+
+/// A finding that is withdrawn if the program flushes `queue`.
+struct Suspect {
+    mistake: Mistake,
+    queue: QueueId,
+    site: Site,
+    /// The serial of the callback, and when that was run.
+    callback: Option<(u64, Option<u64>)>,
+}
+
+impl Flushes {
+    /// The program polls `node`, which needs `queue` flushed. Returns whether it may see the truth.
+    pub fn poll(&mut self, node: &Node, queue: QueueId, site: Site) -> bool {
+        let (count, since, _) = self.polls.entry(node.id).or_insert((0, now(), queue));
+        *count = count.saturating_add(1);
+        let conduct = self.sites.entry(site.clone()).or_default();
+        if let Some(mistake) = conduct.proven {
+            (*count == 1).then(|| mistake.count_again());
+            return true;
+        }
+        if *count >= MOST_POLLS || *count >= FEW_POLLS && now() - *since > POLLING_TIME {
+            conduct.proven = Some(report(node, queue, &site, false));
+            let is_own = |it: &mut Suspect| it.queue == queue && it.callback.is_none();
+            self.suspects.extract_if(.., is_own).for_each(|it| it.mistake.withdraw());
+            return true;
+        }
+        if *count == 2 {
+            let mistake = report(node, queue, &site, false);
+            self.suspects.push(Suspect { mistake, queue, site, callback: None });
+        }
+        false
+    }
+
+    /// Whether to hold back a callback for `node`.
+    pub fn wants_held(&mut self, order: &Order, node: &Node, site: &Site) -> bool {
+        let conduct = self.sites.entry(site.clone()).or_default();
+        conduct.turns = conduct.turns.saturating_add(1);
+        let is_unflushed = order.unflushed(node).is_some();
+        if let Some(mistake) = conduct.proven.filter(|_| is_unflushed) {
+            mistake.count_again();
+        }
+        let is_delayed = conduct.turns <= DELAYED_TURNS;
+        if is_delayed {
+            self.delayed_since = Some(now());
+        }
+        // Programs may count on callbacks coming in order.
+        is_delayed || !self.held.is_empty() || is_unflushed && !conduct.has_stalled
+    }
+
+    /// Holds a callback. Returns those for which there is no more room.
+    pub fn hold(
+        &mut self,
+        callback: EventCallback,
+        event: OwnedEvent,
+        node: Arc<Node>,
+        serial: u64,
+        site: Site,
+    ) -> Vec<Held> {
+        self.held.push(Held {
+            callback,
+            node,
+            serial,
+            site,
+            since: now(),
+            is_suspect: false,
+            _event: event,
+        });
+        let excess = self.held.len().saturating_sub(MOST_HELD);
+        self.held.drain(..excess).collect()
+    }
+
+    /// The program has flushed `queue`, perhaps only by releasing it.
+    pub fn flushed(&mut self, queue: QueueId, is_release: bool) {
+        self.polls.retain(|_, (.., needed)| *needed != queue);
+        let is_in_time = |suspect: &mut Suspect| {
+            let is_held = |(serial, _)| self.held.iter().any(|held| held.serial == serial);
+            suspect.queue == queue && (!is_release || suspect.callback.is_some_and(is_held))
+        };
+        self.suspects.extract_if(.., is_in_time).for_each(|suspect| suspect.mistake.withdraw());
+    }
+
+    /// Lets go of the callbacks whose work is flushed. A program that waits needs them at once.
+    pub fn due(&mut self, order: &Order, is_waiting: bool) -> Vec<Held> {
+        if is_waiting {
+            self.delayed_since = None;
+        }
+        if self.held.is_empty() || self.delayed_since.is_some() {
+            return Vec::new();
+        }
+        self.held.extract_if(.., |held| order.unflushed(&held.node).is_none()).collect()
+    }
+
+    pub fn last_call(&self) -> u64 {
+        self.last_call
+    }
+
+    pub fn holds_any(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// Lets go of those that have been held for too long. `is_stuck` says that no thread can go on.
+    pub fn overdue(&mut self, order: &Order, is_stuck: bool) -> Vec<Held> {
+        let is_overdue = |held: &mut Held| {
+            let Some(queue) = order.unflushed(&held.node) else { return false };
+            if !held.node.is_placed() {
+                held.since = now();
+                return false;
+            }
+            let (waited, site) = (now() - held.since, held.site.clone());
+            if (is_stuck || waited > SUSPECT_AFTER)
+                && !std::mem::replace(&mut held.is_suspect, true)
+            {
+                let (mistake, callback) =
+                    (report(&held.node, queue, &site, true), Some((held.serial, None)));
+                self.suspects.push(Suspect { mistake, queue, site: site.clone(), callback });
+            }
+            let conduct = self.sites.entry(site).or_default();
+            if is_stuck {
+                let is_own = |it: &mut Suspect| it.callback.is_some_and(|it| it.0 == held.serial);
+                conduct.proven = self.suspects.extract_if(.., is_own).last().map(|it| it.mistake);
+            }
+            conduct.has_stalled |= is_stuck || waited > LET_GO_AFTER;
+            is_stuck || waited > LET_GO_AFTER
+        };
+        self.held.extract_if(.., is_overdue).collect()
+    }
+
+    pub fn callback_runs(&mut self, serial: u64) {
+        let callbacks = self.suspects.iter_mut().filter_map(|suspect| suspect.callback.as_mut());
+        callbacks.filter(|(own, _)| *own == serial).for_each(|(_, time)| *time = Some(now()));
+    }
+
+    /// The program, outside any callback, calls OpenCL at `time`.
+    pub fn program_calls(&mut self, time: u64) {
+        let silence = time.saturating_sub(std::mem::replace(&mut self.last_call, time));
+        let was_awaited = |suspect: &mut Suspect| {
+            let run_at = suspect.callback.and_then(|(_, time)| time);
+            silence > LET_GO_AFTER / 2 && run_at.is_some_and(|run_at| time < run_at + REACTION)
+        };
+        for Suspect { mistake, site, .. } in self.suspects.extract_if(.., was_awaited) {
+            self.sites.entry(site).or_default().proven = Some(mistake);
+        }
+    }
+}
+
+fn report(node: &Node, queue: QueueId, site: &Site, is_callback: bool) -> Mistake {
+    findings::report(Kind::MissingFlush, &[site, &node.site], || {
+        let (deed, label, before) = match is_callback {
+            true => ("awaits a callback for", "the callback is set here", "awaiting the callback"),
+            false => ("polls", "polled here", "polling"),
+        };
+        let (fault, which) = match node.queue == Some(queue) {
+            true => ("that it never flushed", "its queue"),
+            false => {
+                ("that waits for a queue which it never flushed", "each queue that it waits for")
+            }
+        };
+        let enqueued =
+            format!("{} is enqueued here, and some drivers never start it", node.title("the"));
+        Report {
+            message: format!("the program {deed} a command {fault}"),
+            places: vec![(site.place(), label.into()), (node.site.place(), enqueued)],
+            help: format!("call `clFlush` on {which} before {before}"),
+        }
+    })
+}

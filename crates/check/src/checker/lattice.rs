@@ -1,0 +1,237 @@
+//! Sets of integers, as kernels make them from ids and loop counters.
+//!
+//! Invariant: each operation gives a set that holds every true result, and perhaps more.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::region::{Region, Repeat};
+
+/// A first number, plus a multiple of each step. The steps rise, and each is larger than all that
+/// the smaller ones can add.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lattice {
+    pub least: i128,
+    steps: SmallVec<[Step; 3]>,
+}
+
+/// Adds `size` from 0 to `times` times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Step {
+    size: i128,
+    times: i128,
+}
+
+impl Lattice {
+    pub fn single(value: i128) -> Self {
+        Self { least: value, steps: SmallVec::new() }
+    }
+
+    /// From `least` to `most`, and none if they are the wrong way round.
+    pub fn between(least: i128, most: i128) -> Self {
+        Self::new(least, smallvec![Step { size: 1, times: most - least }])
+    }
+
+    /// Every signed integer of that width.
+    pub fn any(bits: u32) -> Self {
+        Self::between(-1 << (bits - 1), (1 << (bits - 1)) - 1)
+    }
+
+    fn new(least: i128, mut given: SmallVec<[Step; 3]>) -> Self {
+        given.retain(|step| step.size > 0 && step.times > 0);
+        given.sort_by_key(|step| step.size);
+        let mut steps = SmallVec::<[Step; 3]>::new();
+        for mut step in given {
+            // Where copies of the smaller steps would meet or overlap, one finer step covers both.
+            while let Some(&inner) = steps.last()
+                && (step.size <= span(&steps) || step.size == inner.size * (inner.times + 1))
+            {
+                let size = common_divisor(inner.size, step.size);
+                step = Step { size, times: span(&[inner, step]) / size };
+                steps.pop();
+            }
+            steps.push(step);
+        }
+        Self { least, steps }
+    }
+
+    pub fn most(&self) -> i128 {
+        self.least + span(&self.steps)
+    }
+
+    pub fn only(&self) -> Option<i128> {
+        self.steps.is_empty().then_some(self.least)
+    }
+
+    pub fn is_within(&self, other: &Self) -> bool {
+        other.least <= self.least && self.most() <= other.most()
+    }
+
+    pub fn add(&self, other: &Self) -> Self {
+        Self::new(
+            self.least + other.least,
+            self.steps.iter().chain(&other.steps).copied().collect(),
+        )
+    }
+
+    pub fn scale(&self, factor: i128) -> Self {
+        let steps = self.steps.iter().map(|step| Step { size: step.size * factor.abs(), ..*step });
+        Self::new((self.least * factor).min(self.most() * factor), steps.collect())
+    }
+
+    pub fn multiply(&self, other: &Self) -> Self {
+        match (self.only(), other.only()) {
+            (Some(factor), _) => other.scale(factor),
+            (_, Some(factor)) => self.scale(factor),
+            _ => {
+                let [a, b, c, d] = [self.least, self.most(), other.least, other.most()];
+                let (one, two) = ([a * c, a * d], [b * c, b * d]);
+                Self::between(
+                    one[0].min(one[1]).min(two[0].min(two[1])),
+                    one[0].max(one[1]).max(two[0].max(two[1])),
+                )
+            }
+        }
+    }
+
+    /// Rounds down. `divisor` must be positive.
+    pub fn divide(&self, divisor: i128) -> Self {
+        let least = self.least.div_euclid(divisor);
+        if self.steps.iter().all(|step| step.size % divisor == 0) {
+            Self::new(
+                least,
+                self.steps.iter().map(|it| Step { size: it.size / divisor, ..*it }).collect(),
+            )
+        } else {
+            Self::between(least, self.most().div_euclid(divisor))
+        }
+    }
+
+    /// Holds both.
+    pub fn join(&self, other: &Self) -> Self {
+        let gap = (self.least - other.least).abs();
+        let least = self.least.min(other.least);
+        if self.steps == other.steps {
+            return Self::new(
+                least,
+                self.steps.iter().copied().chain([Step { size: gap, times: 1 }]).collect(),
+            );
+        }
+        let size = self
+            .steps
+            .iter()
+            .chain(&other.steps)
+            .fold(gap, |size, it| common_divisor(size, it.size));
+        Self::new(
+            least,
+            smallvec![Step { size, times: (self.most().max(other.most()) - least) / size }],
+        )
+    }
+
+    /// Holds those of its members that lie from `least` to `most`. `None` if there is none.
+    pub fn clip(&self, least: i128, most: i128) -> Option<Self> {
+        let mut steps = self.steps.clone();
+        let Some(outer) = steps.pop() else {
+            return (least..=most).contains(&self.least).then(|| self.clone());
+        };
+        let turns = |to: i128| (to - self.least).div_euclid(outer.size);
+        let first = (turns(least - span(&steps) - 1) + 1).max(0);
+        let last = turns(most).min(outer.times);
+        let start = self.least + first * outer.size;
+        if first >= last || least > most {
+            return Self { least: start, steps }.clip(least, most).filter(|_| first == last);
+        }
+        steps.push(Step { times: last - first, ..outer });
+        Some(Self { least: start, steps })
+    }
+
+    /// Taken as offsets of bytes, of which none below 0 counts.
+    pub fn region(&self) -> Region {
+        let mut steps = &self.steps[..];
+        let mut width = 1;
+        while let [inner, outer @ ..] = steps
+            && (inner.size == 1 || outer.len() > 1)
+        {
+            (width, steps) = (width + span(&[*inner]), outer);
+        }
+        let [rows, slices] = [0, 1].map(|index| {
+            let Step { size, times } =
+                steps.get(index).copied().unwrap_or(Step { size: 0, times: 0 });
+            Repeat { count: times as u64 + 1, pitch: size as u64 }
+        });
+        match u64::try_from(self.least) {
+            Ok(start) => Region { start, width: width as u64, rows, slices },
+            Err(_) => Region::linear(0, (self.most() + 1).max(0) as u64),
+        }
+    }
+}
+
+fn span(steps: &[Step]) -> i128 {
+    steps.iter().map(|step| step.size * step.times).sum()
+}
+
+fn common_divisor(a: i128, b: i128) -> i128 {
+    if b == 0 { a } else { common_divisor(b, a % b) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn members(set: &Lattice) -> BTreeSet<i128> {
+        set.steps.iter().fold([set.least].into(), |so_far, step| {
+            (0..=step.times)
+                .flat_map(|turn| so_far.iter().map(move |it| it + turn * step.size))
+                .collect()
+        })
+    }
+
+    fn samples() -> Vec<Lattice> {
+        let simple = [(3, 1, 0), (0, 1, 3), (-4, 2, 3), (1, 5, 2), (2, 16, 2), (0, 7, 1)];
+        let simple =
+            simple.map(|(least, size, times)| Lattice::new(least, smallvec![Step { size, times }]));
+        simple
+            .iter()
+            .flat_map(|a| simple.iter().map(|b| a.add(&b.scale(3))))
+            .chain(simple.clone())
+            .collect()
+    }
+
+    #[test]
+    fn no_true_result_is_left_out() {
+        let holds = |set: Lattice, wanted: Vec<i128>| {
+            assert!(members(&set).is_superset(&wanted.into_iter().collect()), "{set:?}")
+        };
+        for a in &samples() {
+            let own = members(a);
+            holds(a.scale(-2), own.iter().map(|x| x * -2).collect());
+            holds(a.divide(4), own.iter().map(|x| x.div_euclid(4)).collect());
+            for (least, most) in [(0, 0), (2, 9), (-9, 40), (17, 18), (50, 60), (5, 4)] {
+                let wanted = own.iter().copied().filter(|x| (least..=most).contains(x)).collect();
+                holds(a.clip(least, most).unwrap_or(Lattice::single(-99)), wanted);
+            }
+            for &byte in own.range(0..) {
+                assert!(
+                    a.region().first_within(&(byte as u64..byte as u64 + 1)).is_some(),
+                    "{a:?}"
+                );
+            }
+            for b in &samples() {
+                let pairs =
+                    || own.iter().flat_map(|&x| members(b).into_iter().map(move |y| (x, y)));
+                holds(a.add(b), pairs().map(|(x, y)| x + y).collect());
+                holds(a.join(b), pairs().flat_map(|(x, y)| [x, y]).collect());
+            }
+        }
+    }
+
+    #[test]
+    fn a_tile_of_a_matrix_is_exact() {
+        let (x, y, bytes) =
+            (Lattice::between(8, 15), Lattice::between(2, 5), Lattice::between(0, 3));
+        let tile = y.scale(16).add(&x).scale(4).add(&bytes);
+        assert_eq!(tile.region().bounds(), 160..384);
+        assert_eq!((tile.region().width, tile.region().rows), (32, Repeat { count: 4, pitch: 64 }));
+    }
+}

@@ -1,0 +1,288 @@
+//! Finds the mistakes that the host makes, for `sluice check`.
+//!
+//! Invariant: the program learns that a command is complete only after `State::learn` has, under
+//! the one lock. So no thread can use memory, or enqueue, on knowledge that the checker lacks.
+//!
+//! The driver is never called with that lock held, since it may call back.
+
+mod deadlock;
+mod extent;
+mod flush;
+mod kernels;
+mod lattice;
+mod objects;
+mod order;
+mod races;
+pub mod rivals;
+mod state;
+mod watchdog;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, Once};
+use std::time::Duration;
+
+use opencl_sys::{self as cl, cl_event};
+use sluice_abi::observe;
+use sluice_record::trace::CommandKind;
+
+use deadlock::{Callback, Waiter};
+use flush::Held;
+use objects::{Facts, Objects};
+pub use order::Node;
+use order::Nodes;
+use state::State;
+
+use crate::api::{self, Call};
+use crate::command::{Command, Work};
+use crate::driver::{self, OwnedEvent};
+use crate::handles::{Handle, Reference};
+use crate::host::process::{MILLISECOND, PerProcess, now};
+use crate::host::site::Site;
+use crate::host::thread::Side;
+use crate::observer::{Change, Class, EventCallback, NO_HOOKS, Object, Observer, Wait};
+use crate::{findings, lock, watch};
+
+/// How long a wait lingers for callbacks that would have run during it, had they not been held.
+const LINGER: u64 = 20 * MILLISECOND;
+
+pub struct Checker {
+    state: Mutex<State>,
+    /// It is never held together with the other lock.
+    objects: Mutex<Objects>,
+    watchdog: Once,
+}
+
+impl Checker {
+    pub fn get() -> &'static Self {
+        static CHECKER: PerProcess<Checker> = PerProcess::new();
+        CHECKER.get_or(|parent| {
+            findings::open();
+            // A child may go on with its parent's objects, though not with its commands.
+            let inherited = parent.and_then(|parent| parent.objects.try_lock().ok());
+            let objects = inherited.map(|mut objects| std::mem::take(&mut *objects));
+            Self {
+                state: Mutex::default(),
+                objects: objects.unwrap_or_default().into(),
+                watchdog: Once::new(),
+            }
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// The state, for one of the program's calls.
+    fn state_in(&self, call: &Call) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        if call.caller == Side::Program {
+            state.flushes.program_calls(call.start);
+        }
+        state
+    }
+
+    /// Tells the driver of a callback, which will first teach what it shows.
+    fn register(&self, callback: EventCallback, node: Option<Arc<Node>>, serial: u64) -> i32 {
+        let result = api::register(callback, move |status, run| {
+            let checker = Self::get();
+            // A late callback for an early status may be given a later one, but cannot count on it.
+            let status = if status < cl::CL_COMPLETE { status } else { callback.status };
+            checker.state().callback_runs(serial, node.as_ref(), status);
+            run();
+            checker.state().waits.callbacks.remove(&serial);
+        });
+        if result != cl::CL_SUCCESS {
+            self.state().waits.callbacks.remove(&serial);
+        }
+        result
+    }
+
+    fn let_go(&self, held: Vec<Held>) {
+        for held in held {
+            self.register(held.callback, Some(held.node.clone()), held.serial);
+        }
+    }
+
+    /// Makes a call that returns once `awaited` have ended. Their queues have been flushed.
+    fn block(&self, call: &Call, awaited: &Nodes, pass_on: impl FnOnce() -> i32) -> i32 {
+        let is_gated = !awaited.iter().all(|node| node.is_placed());
+        let site = is_gated.then(|| Site::of_call(call.thread));
+        let mut state = self.state();
+        if let Some(site) = site {
+            let waiter = Waiter { function: call.function, site, awaited: awaited.clone() };
+            state.waits.threads.insert(call.thread.id(), waiter);
+        }
+        let due = state.due_callbacks(true);
+        drop(state);
+        let late: Vec<_> = due.iter().map(|held| (held.serial, held.node.clone())).collect();
+        self.let_go(due);
+
+        let result = pass_on();
+        let mut state = self.state();
+        state.waits.threads.remove(&call.thread.id());
+        if awaited.iter().any(|node| !state.order.is_known(node)) && rivals::take_turn() {
+            drop(state);
+            rivals::give_way();
+            state = self.state();
+        }
+        awaited.iter().for_each(|node| state.learn(node, true));
+        let limit = now() + LINGER;
+        while now() < limit
+            && late.iter().any(|(it, node)| {
+                state.order.is_known(node) && state.waits.callbacks.contains_key(it)
+            })
+        {
+            drop(state);
+            std::thread::sleep(Duration::from_micros(20));
+            state = self.state();
+        }
+        result
+    }
+}
+
+impl Observer for Checker {
+    fn kernel_hooks(&self) -> observe::Observer {
+        unsafe extern "C" fn tell(message: *const u8, length: usize) {
+            // SAFETY: the driver lends the bytes for the call.
+            let bytes = unsafe { std::slice::from_raw_parts(message, length) };
+            postcard::from_bytes(bytes).into_iter().for_each(findings::relay);
+        }
+        observe::Observer { tell: Some(tell), ..NO_HOOKS }
+    }
+
+    fn enqueue(
+        &self,
+        call: &Call,
+        command: &Command<'_>,
+        event: *mut cl_event,
+        pass_on: &dyn Fn(*mut cl_event) -> i32,
+    ) -> i32 {
+        let site = Site::of_call(call.thread);
+        if command.kind == CommandKind::Kernel {
+            call.thread.launch.set(findings::name_launch(&site));
+        }
+        // The driver has not checked a blocking command yet, but others must see it while it waits.
+        if !command.is_blocking
+            && let result @ ..cl::CL_SUCCESS = pass_on(event)
+        {
+            return result;
+        }
+        let is_in_order = driver::is_in_order(command.queue);
+        let effects = lock(&self.objects).effects(command);
+        let (node, races) = self.state_in(call).enqueue(command, is_in_order, site, effects);
+        let result = match command.is_blocking {
+            true => self.block(call, &Nodes::from_elem(node.clone(), 1), || pass_on(event)),
+            false => cl::CL_SUCCESS,
+        };
+        if result != cl::CL_SUCCESS {
+            self.state().refused(&node);
+            return result;
+        }
+        races.iter().for_each(races::Race::report);
+        if let Work::Map { bytes, flags, pointer } = command.work {
+            lock(&self.objects).map(bytes, flags, pointer.get());
+        }
+        // SAFETY: the driver has just stored an event there, unless it is null.
+        if let Some(event) = unsafe { event.as_ref() } {
+            self.state().events.insert(event.addr(), node);
+        }
+        result
+    }
+
+    fn wait(&self, call: &Call, wait: Wait<'_>, pass_on: &dyn Fn() -> i32) -> i32 {
+        let awaited = self.state_in(call).begin_wait(wait);
+        self.block(call, &awaited, pass_on)
+    }
+
+    fn flushing(&self, call: &Call, queue: Handle, is_release: bool) {
+        let mut state = self.state_in(call);
+        if let Some(queue) = state.order.known_queue(queue) {
+            state.flush(queue, is_release);
+        }
+        let due = state.due_callbacks(is_release);
+        drop(state);
+        self.let_go(due);
+    }
+
+    fn polled(&self, call: &Call, event: Handle, status: i32) -> i32 {
+        let mut state = self.state_in(call);
+        let node = state.events.get(event).cloned();
+        if let Some(node) = &node
+            && let Some(queue) = state.order.unflushed(node).filter(|_| status >= cl::CL_COMPLETE)
+        {
+            drop(state);
+            let site = Site::of_call(call.thread);
+            state = self.state();
+            if !state.flushes.poll(node, queue, site) {
+                return cl::CL_QUEUED;
+            }
+        }
+        state.learn_status(node.as_ref(), status);
+        status
+    }
+
+    fn profiled(&self, event: Handle) {
+        let mut state = self.state();
+        let node = state.events.get(event).cloned();
+        state.learn_status(node.as_ref(), cl::CL_COMPLETE);
+    }
+
+    fn set_callback(&self, call: &Call, callback: EventCallback) -> i32 {
+        let node = self.state_in(call).events.get(callback.event).cloned();
+        let serial = self.state().new_callback(Callback { node: node.clone(), has_started: false });
+        if let Some(node) =
+            node.as_ref().filter(|it| it.queue.is_some() && !self.state().order.is_known(it))
+        {
+            self.start_watchdog();
+            let (site, event) = (Site::of_call(call.thread), OwnedEvent::retain(callback.event));
+            let mut state = self.state();
+            let State { flushes, order, .. } = &mut *state;
+            if flushes.wants_held(order, node, &site) {
+                let excess = flushes.hold(callback, event, node.clone(), serial, site);
+                drop(state);
+                self.let_go(excess);
+                return cl::CL_SUCCESS;
+            }
+        }
+        self.register(callback, node, serial)
+    }
+
+    fn set_destructor(&self, memory: Handle) -> Option<Box<dyn FnOnce() + Send>> {
+        let storage = lock(&self.objects).memory(memory)?.storage;
+        Some(Box::new(move || Self::get().state().learn_unused(storage)))
+    }
+
+    fn setting(&self, call: &Call, event: Handle, status: i32) {
+        self.state_in(call).set_user_event(event, status < cl::CL_COMPLETE);
+    }
+
+    fn created(&self, call: &Call, handle: Handle, object: Object<'_>) {
+        match object {
+            Object::Queue => self.state().order.forget_queue(handle),
+            Object::UserEvent => {
+                self.start_watchdog();
+                let node = Node::new(CommandKind::Other, None, Site::of_call(call.thread), None);
+                self.state_in(call).events.insert(handle, node);
+            }
+            _ => {
+                let facts = Facts::of(handle, object);
+                lock(&self.objects).create(handle, object, facts);
+            }
+        }
+    }
+
+    fn counting(&self, class: Class, handle: Handle, reference: Reference) {
+        match class {
+            Class::Event => self.state().events.count(handle, reference),
+            _ => lock(&self.objects).count(class, handle, reference),
+        }
+    }
+
+    fn copied(&self, call: &Call, bytes: Range<u64>) {
+        watch::copied(call.thread, &bytes);
+    }
+
+    fn changed(&self, handle: Handle, change: Change<'_>) {
+        lock(&self.objects).change(handle, change);
+    }
+}

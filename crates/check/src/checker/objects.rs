@@ -1,0 +1,252 @@
+//! The program's memory objects, programs and kernels.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use opencl_sys as cl;
+use sluice_record::trace::CommandKind;
+
+use super::kernels::{Code, Kernel, Launch, Origin};
+use super::races::{HOST, Storage, Touch};
+use crate::Map;
+use crate::command::{Bytes, Command, NdRange, Work};
+use crate::driver::{self, ask, next};
+use crate::handles::{Handle, Handles, Reference};
+use crate::observer::{Change, Class, Object};
+use crate::region::Region;
+use crate::watch::{self, Role};
+
+/// A buffer, a sub-buffer, an image, or the rest of a shared allocation from some pointer on.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Memory {
+    pub storage: Storage,
+    /// Where in the storage it lies.
+    pub window: Region,
+    pub is_write_only: bool,
+}
+
+/// Bytes that the program may use through a pointer, until it unmaps them.
+struct Mapping {
+    host: Region,
+    touch: Option<Touch>,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    last_storage: Storage,
+    memories: Handles<Memory>,
+    /// The size of each shared allocation, by its start.
+    shared: BTreeMap<u64, u64>,
+    /// The same for the memory of buffers made with `CL_MEM_USE_HOST_PTR`, at any time.
+    lent: BTreeMap<u64, u64>,
+    mappings: Map<u64, Vec<Mapping>>,
+    programs: Handles<Origin>,
+    kernels: Handles<Kernel>,
+}
+
+/// What the driver says of a new object. It is asked with no lock held.
+pub enum Facts {
+    Memory { parent: Handle, offset: u64, size: u64, flags: u64, host: u64, is_image: bool },
+    Kernel { program: Handle, name: String },
+    None,
+}
+
+impl Facts {
+    pub fn of(handle: Handle, object: Object<'_>) -> Self {
+        let number = |name| ask::<u64>(next().clGetMemObjectInfo, handle, name).unwrap_or(0);
+        match object {
+            Object::Memory => Self::Memory {
+                parent: number(cl::CL_MEM_ASSOCIATED_MEMOBJECT) as Handle,
+                offset: number(cl::CL_MEM_OFFSET),
+                size: number(cl::CL_MEM_SIZE),
+                flags: number(cl::CL_MEM_FLAGS),
+                host: number(cl::CL_MEM_HOST_PTR),
+                is_image: number(cl::CL_MEM_TYPE) != cl::CL_MEM_OBJECT_BUFFER.into(),
+            },
+            Object::Kernel => Self::Kernel {
+                program: ask(next().clGetKernelInfo, handle, cl::CL_KERNEL_PROGRAM).unwrap_or(0),
+                name: driver::kernel_name(handle),
+            },
+            _ => Self::None,
+        }
+    }
+}
+
+/// What a command does to memory.
+#[derive(Default)]
+pub struct Effects {
+    pub kernel: Option<Arc<str>>,
+    pub touches: Vec<Touch>,
+    /// The host memory to watch, and whether kernels may write it.
+    pub host: Vec<(Region, Role, bool)>,
+}
+
+impl Objects {
+    pub fn create(&mut self, handle: Handle, object: Object<'_>, facts: Facts) {
+        match (object, facts) {
+            (_, Facts::Memory { parent, offset, size, flags, host, is_image }) => {
+                self.last_storage += 1;
+                let parent = self.memories.get(parent).filter(|_| !is_image);
+                let storage = parent.map_or(self.last_storage, |parent| parent.storage);
+                let window = Region::linear(offset, if is_image { u64::MAX } else { size });
+                let is_write_only = flags & cl::CL_MEM_WRITE_ONLY != 0;
+                self.memories.insert(handle, Memory { storage, window, is_write_only });
+                if host != 0 {
+                    let longest = self.lent.entry(host).or_default();
+                    *longest = size.max(*longest);
+                }
+            }
+            (_, Facts::Kernel { program, name }) => {
+                let code = self.programs.get(program).map(Origin::code).unwrap_or_default();
+                self.kernels.insert(handle, Kernel::new(name, code));
+            }
+            (Object::ClonedKernel { original }, _) => {
+                if let Some(kernel) = self.kernels.get(original).cloned() {
+                    self.kernels.insert(handle, kernel);
+                }
+            }
+            (Object::SharedMemory { bytes }, _) => drop(self.shared.insert(handle as u64, bytes)),
+            (Object::Source(pieces), _) => {
+                self.programs.insert(handle, Origin::source(pieces.concat()))
+            }
+            (Object::Binary(bytes), _) => {
+                self.programs.insert(handle, Origin::built(Code::binary(bytes)))
+            }
+            (Object::Linked { inputs }, _) => {
+                let code = |&input| self.programs.get(input).map(Origin::code).unwrap_or_default();
+                self.programs
+                    .insert(handle, Origin::built(Code::linked(inputs.iter().map(code).collect())));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn count(&mut self, class: Class, handle: Handle, reference: Reference) {
+        match class {
+            Class::Memory => self.memories.count(handle, reference),
+            Class::Program => self.programs.count(handle, reference),
+            Class::Kernel => self.kernels.count(handle, reference),
+            Class::Event => {}
+        }
+    }
+
+    pub fn change(&mut self, handle: Handle, change: Change<'_>) {
+        match change {
+            Change::Built { options, headers } => {
+                let text = |(name, header): &(_, _)| {
+                    Some((Clone::clone(name), self.programs.get(*header)?.text()?))
+                };
+                let headers = headers.iter().filter_map(text).collect();
+                if let Some(program) = self.programs.get_mut(handle) {
+                    program.build(options, headers);
+                }
+            }
+            Change::Argument { index, bytes } => {
+                let word = bytes.try_into().map(u64::from_ne_bytes).ok();
+                let memory = word.and_then(|word| {
+                    self.memory(word as Handle).or_else(|| self.shared_from(word))
+                });
+                if let Some(kernel) = self.kernels.get_mut(handle) {
+                    kernel.set_argument(index as usize, bytes, memory);
+                }
+            }
+            Change::SharedMemoryFreed => drop(self.shared.remove(&(handle as u64))),
+        }
+    }
+
+    pub fn memory(&self, handle: Handle) -> Option<Memory> {
+        self.memories.get(handle).copied()
+    }
+
+    fn shared_from(&self, pointer: u64) -> Option<Memory> {
+        let (start, size) = self.shared.range(..=pointer).next_back()?;
+        let window = Region::linear(pointer, (start + size).checked_sub(pointer)?);
+        Some(Memory { storage: HOST, window, is_write_only: false })
+    }
+
+    fn touch(&self, bytes: Bytes, writes: bool) -> Option<Touch> {
+        let (storage, region) = match bytes {
+            Bytes::Host(region) => (HOST, region),
+            Bytes::Buffer(handle, region) | Bytes::Image(handle, region) => {
+                let Memory { storage, window, .. } = self.memory(handle)?;
+                (storage, region.shifted(window.start))
+            }
+        };
+        Some(Touch::Exact { storage, region, writes })
+    }
+
+    /// Whether kernels can write some of this host memory.
+    fn is_shared(&self, region: &Region) -> bool {
+        let end = region.bounds().end;
+        let reaches = |(start, size): (&u64, &u64)| start + size > region.start;
+        self.shared.range(..end).next_back().is_some_and(reaches)
+            || self.lent.range(..end).any(reaches)
+    }
+
+    pub fn effects(&mut self, command: &Command<'_>) -> Effects {
+        let mut effects = Effects::default();
+        match command.work {
+            Work::Nothing => {}
+            Work::Transfer { from, to } => {
+                for (bytes, role) in
+                    from.map(|from| (from, Role::Source)).into_iter().chain([(to, Role::Target)])
+                {
+                    effects.touches.extend(self.touch(bytes, role == Role::Target));
+                    if let Bytes::Host(region) = bytes {
+                        if role == Role::Target {
+                            watch::expect_change(&region);
+                        }
+                        if !command.is_blocking
+                            && command.kind != CommandKind::Fill
+                            && region.bytes() > 0
+                        {
+                            effects.host.push((region, role, self.is_shared(&region)));
+                        }
+                    }
+                }
+            }
+            Work::Map { bytes, flags, pointer } => {
+                effects.touches.extend(self.touch(bytes, flags != cl::CL_MAP_READ));
+                let host = Region::linear(pointer.get(), bytes.region().width);
+                // Bytes that an earlier map gave are the program's to use.
+                let is_given = |mapping: &Mapping| mapping.host.first_shared(&host).is_some();
+                if !command.is_blocking && !self.mappings.values().flatten().any(is_given) {
+                    effects.host.push((host, Role::Target, true));
+                }
+            }
+            Work::Unmap { pointer } => {
+                if let Some(Mapping { host, touch }) = self.unmap(pointer) {
+                    watch::expect_change(&host);
+                    effects.touches.extend(touch);
+                }
+            }
+            Work::Launch { kernel, range } => self.launch(kernel, range, &mut effects),
+        }
+        effects
+    }
+
+    fn launch(&self, kernel: Handle, range: NdRange, effects: &mut Effects) {
+        let Some(kernel) = self.kernels.get(kernel) else { return };
+        let launch = Arc::new(Launch::new(kernel.clone(), range));
+        effects.kernel = Some(kernel.name.clone());
+        effects.touches.extend(kernel.memories().map(|(argument, Memory { storage, .. })| {
+            Touch::Kernel { storage, launch: launch.clone(), argument }
+        }));
+    }
+
+    /// Notes a map that the driver has accepted.
+    pub fn map(&mut self, bytes: Bytes, flags: u64, pointer: u64) {
+        let host = Region::linear(pointer, bytes.region().width);
+        let touch = self.touch(bytes, true).filter(|_| flags != cl::CL_MAP_READ);
+        self.mappings.entry(pointer).or_default().push(Mapping { host, touch });
+    }
+
+    fn unmap(&mut self, pointer: u64) -> Option<Mapping> {
+        let mut same = self.mappings.remove(&pointer)?;
+        let mapping = same.pop();
+        if !same.is_empty() {
+            self.mappings.insert(pointer, same);
+        }
+        mapping
+    }
+}

@@ -1,0 +1,319 @@
+//! Which commands happen before which, and which the program knows to be complete.
+//!
+//! Commands lie on chains, along which each happens before the next, and each has a vector clock
+//! over the chains. A chain is forgotten once all of it is known to be complete, so clocks stay
+//! short however long the run.
+//!
+//! What one host thread learns, all are taken to know, since the layer cannot see how they tell
+//! each other. So a command also follows all that was known when it was *placed*. That is when it is
+//! enqueued, unless it waits for a user event: then it is when the last such event is set.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use sluice_record::trace::CommandKind;
+use smallvec::SmallVec;
+
+use crate::Map;
+use crate::handles::Handle;
+use crate::host::site::Site;
+
+/// The most chains of one out-of-order queue. Beyond it, commands are taken to follow old ones,
+/// which may hide a race but never invents one.
+const MOST_CHAINS: usize = 64;
+
+/// Rises with each command. A chain has the id of its first.
+pub type Id = u64;
+pub type Nodes = SmallVec<[Arc<Node>; 2]>;
+
+/// A command or a user event.
+pub struct Node {
+    pub id: Id,
+    pub kind: CommandKind,
+    /// The name of its kernel, if it has one.
+    pub kernel: Option<Arc<str>>,
+    pub site: Site,
+    /// `None` for a user event.
+    pub queue: Option<QueueId>,
+    position: OnceLock<(Id, Clock)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct QueueId {
+    index: usize,
+    is_in_order: bool,
+}
+
+/// For each chain, sorted, the last command on it that happens before some point.
+#[derive(Clone, Default)]
+pub struct Clock(SmallVec<[(Id, Id); 2]>);
+
+#[derive(Default)]
+pub struct Order {
+    chains: Map<Id, Chain>,
+    queues: Vec<Queue>,
+    queue_ids: Map<Handle, QueueId>,
+    /// The commands that cannot be placed yet.
+    gated: Map<Id, Gated>,
+    /// For each of those, and each unset user event, the commands that wait for it.
+    dependents: Map<Id, SmallVec<[Id; 2]>>,
+}
+
+struct Chain {
+    last: Arc<Node>,
+    /// The last command on it that is known to be complete.
+    known: Id,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// What every later command follows.
+    barrier: Option<Arc<Node>>,
+    chains: Vec<Id>,
+    /// With the barrier and the chains' ends, these cover all its commands.
+    gated: Vec<Arc<Node>>,
+    /// Commands below this id have been flushed.
+    flushed: Id,
+}
+
+struct Gated {
+    node: Arc<Node>,
+    after: Nodes,
+    unplaced: usize,
+}
+
+/// The ids go on in a forked child, so that none there is mistaken for its parent's.
+static LAST_ID: AtomicU64 = AtomicU64::new(0);
+
+impl Node {
+    pub fn new(
+        kind: CommandKind,
+        kernel: Option<Arc<str>>,
+        site: Site,
+        queue: Option<QueueId>,
+    ) -> Arc<Self> {
+        let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
+        Arc::new(Self { id, kind, kernel, site, queue, position: OnceLock::new() })
+    }
+
+    pub fn is_placed(&self) -> bool {
+        self.position.get().is_some()
+    }
+
+    pub fn chain(&self) -> Option<Id> {
+        self.position.get().map(|(chain, _)| *chain)
+    }
+
+    /// Whether it is later on the same in-order queue.
+    pub fn follows(&self, other: &Self) -> bool {
+        self.queue == other.queue
+            && self.queue.is_some_and(|it| it.is_in_order)
+            && self.id > other.id
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match self.kind {
+            _ if self.queue.is_none() => "user event",
+            CommandKind::Kernel => "kernel",
+            CommandKind::Read => "read",
+            CommandKind::Write => "write",
+            CommandKind::Copy => "copy",
+            CommandKind::Fill => "fill",
+            CommandKind::Map => "map",
+            CommandKind::Unmap => "unmap",
+            CommandKind::Marker => "marker",
+            CommandKind::Barrier => "barrier",
+            CommandKind::Other => "command",
+        }
+    }
+
+    /// What a report calls it, after `article` unless it has a name.
+    pub fn title(&self, article: &str) -> String {
+        match &self.kernel {
+            Some(name) => format!("kernel `{name}`"),
+            None if article == "a" && self.kind == CommandKind::Unmap => "an unmap".into(),
+            None => format!("{article} {}", self.noun()),
+        }
+    }
+}
+
+impl Clock {
+    pub fn on(&self, chain: Id) -> Id {
+        self.0.binary_search_by_key(&chain, |entry| entry.0).map_or(0, |index| self.0[index].1)
+    }
+
+    fn raise(&mut self, chain: Id, to: Id) {
+        match self.0.binary_search_by_key(&chain, |entry| entry.0) {
+            Ok(index) => self.0[index].1 = self.0[index].1.max(to),
+            Err(index) => self.0.insert(index, (chain, to)),
+        }
+    }
+}
+
+impl Order {
+    pub fn queue(&mut self, handle: Handle, is_in_order: bool) -> QueueId {
+        let id = self.queue_ids.entry(handle).or_insert_with(|| {
+            self.queues.push(Queue::default());
+            QueueId { index: self.queues.len() - 1, is_in_order }
+        });
+        id.is_in_order = is_in_order;
+        *id
+    }
+
+    pub fn known_queue(&self, handle: Handle) -> Option<QueueId> {
+        self.queue_ids.get(&handle).copied()
+    }
+
+    /// Says that the handle now stands for a new queue.
+    pub fn forget_queue(&mut self, handle: Handle) {
+        self.queue_ids.remove(&handle);
+    }
+
+    /// Commands that are complete only once all of the queue's are.
+    pub fn ends_of(&mut self, queue: QueueId) -> Nodes {
+        let Queue { barrier, chains, gated, .. } = &mut self.queues[queue.index];
+        gated.retain(|node| !node.is_placed());
+        let ends = chains.iter().filter_map(|chain| Some(&self.chains.get(chain)?.last));
+        barrier.iter().chain(ends).chain(&*gated).cloned().collect()
+    }
+
+    /// The same for every command that is placed.
+    pub fn all_ends(&self) -> impl Iterator<Item = Arc<Node>> {
+        self.chains.values().map(|chain| chain.last.clone())
+    }
+
+    /// Adds a command behind its wait list and whatever its queue puts before it. Returns all that
+    /// it follows, if it is now to be [placed](Self::place).
+    pub fn add(
+        &mut self,
+        node: &Arc<Node>,
+        mut after: Nodes,
+        has_wait_list: bool,
+    ) -> Option<Nodes> {
+        let id = node.queue?;
+        let follows_all =
+            !has_wait_list && matches!(node.kind, CommandKind::Marker | CommandKind::Barrier);
+        if follows_all {
+            after.extend(self.ends_of(id));
+        }
+        let queue = &mut self.queues[id.index];
+        after.extend(queue.barrier.clone());
+        if id.is_in_order || node.kind == CommandKind::Barrier {
+            queue.barrier = Some(node.clone());
+        }
+        if id.is_in_order || follows_all {
+            queue.gated.clear();
+        }
+        let unplaced = after.iter().filter(|earlier| !earlier.is_placed());
+        let unplaced =
+            unplaced.map(|it| self.dependents.entry(it.id).or_default().push(node.id)).count();
+        if unplaced == 0 {
+            return Some(after);
+        }
+        queue.gated.push(node.clone());
+        self.gated.insert(node.id, Gated { node: node.clone(), after, unplaced });
+        None
+    }
+
+    /// Sets a user event. Returns the commands that are now to be placed, in order, each with all
+    /// that it follows. A failure ends its dependents at once, whatever else they wait for.
+    pub fn set(&mut self, event: &Node, has_failed: bool) -> Vec<(Arc<Node>, Nodes)> {
+        let _ = event.position.set(Default::default());
+        let (mut freed, mut due) = (Vec::new(), BTreeSet::from([event.id]));
+        while let Some(id) = due.pop_first() {
+            freed.extend(self.gated.remove(&id).map(|gated| (gated.node, gated.after)));
+            for dependent in self.dependents.remove(&id).unwrap_or_default() {
+                if let Some(gated) = self.gated.get_mut(&dependent) {
+                    gated.unplaced -= 1;
+                    due.extend((gated.unplaced == 0 || has_failed).then_some(dependent));
+                }
+            }
+        }
+        freed
+    }
+
+    /// Moves `clock` past `node`.
+    pub fn advance(&self, clock: &mut Clock, node: &Node) {
+        self.unknown_up_to(node).for_each(|(chain, id)| clock.raise(chain, id));
+    }
+
+    /// On each chain, the last command that is `node` or before it, if that is not known complete.
+    fn unknown_up_to(&self, node: &Node) -> impl Iterator<Item = (Id, Id)> {
+        let entries =
+            node.position.get().into_iter().flat_map(|(_, clock)| clock.0.iter().copied());
+        entries.filter(|&(chain, id)| id > self.known_on(chain))
+    }
+
+    /// Puts a command on a chain, at a clock that is past all that it follows.
+    pub fn place(&mut self, node: &Arc<Node>, mut clock: Clock) {
+        let Some(queue) = node.queue else { return };
+        let own = &mut self.queues[queue.index].chains;
+        own.retain(|chain| self.chains.contains_key(chain));
+        let last = |chain: &Id| self.chains[chain].last.id;
+        let open = own.iter().copied().filter(|chain| last(chain) < node.id);
+        let extended = open.clone().find(|chain| clock.on(*chain) == last(chain));
+        let chain = extended.or_else(|| open.filter(|_| own.len() >= MOST_CHAINS).min_by_key(last));
+        let chain = chain.unwrap_or_else(|| {
+            own.push(node.id);
+            node.id
+        });
+        clock.raise(chain, node.id);
+        let _ = node.position.set((chain, clock));
+        let known = self.chains.get(&chain).map_or(0, |chain| chain.known);
+        self.chains.insert(chain, Chain { last: node.clone(), known });
+    }
+
+    /// The last command of a chain that is known to be complete.
+    pub fn known_on(&self, chain: Id) -> Id {
+        self.chains.get(&chain).map_or(Id::MAX, |chain| chain.known)
+    }
+
+    pub fn is_known(&self, node: &Node) -> bool {
+        node.chain().is_some_and(|chain| node.id <= self.known_on(chain))
+    }
+
+    /// The program has learnt that `node` has started, and with `has_ended` that it is complete.
+    pub fn learn(&mut self, node: &Node, has_ended: bool) {
+        let Some((_, clock)) = node.position.get() else { return };
+        for &(id, last) in &clock.0 {
+            let Some(chain) = self.chains.get_mut(&id) else { continue };
+            chain.known = chain.known.max(last - Id::from(last == node.id && !has_ended));
+            if chain.known == chain.last.id {
+                self.chains.remove(&id);
+            }
+        }
+    }
+
+    pub fn flush(&mut self, queue: QueueId) {
+        self.queues[queue.index].flushed = LAST_ID.load(Ordering::Relaxed) + 1;
+    }
+
+    /// A queue that must be flushed before `node` is sure to run: its own, or one that it waits for.
+    pub fn unflushed(&self, node: &Node) -> Option<QueueId> {
+        let others =
+            self.unknown_up_to(node).map(|(chain, id)| (self.chains[&chain].last.queue, id));
+        let own = (!self.is_known(node)).then_some((node.queue, node.id));
+        let is_unflushed = |queue: &QueueId, id| id >= self.queues[queue.index].flushed;
+        own.into_iter()
+            .chain(others)
+            .find_map(|(queue, id)| queue.filter(|it| is_unflushed(it, id)))
+    }
+
+    /// The first command that waits for an unset user event.
+    pub fn first_gated(&self) -> Option<&Arc<Node>> {
+        self.gated.values().map(|gated| &gated.node).min_by_key(|node| node.id)
+    }
+
+    pub fn has_gated(&self) -> bool {
+        !self.gated.is_empty()
+    }
+
+    /// From a node that is not placed, a way through what each waits for, to an unset user event.
+    pub fn way_to_gate<'a>(&'a self, from: &'a Node) -> impl Iterator<Item = &'a Node> {
+        std::iter::successors(Some(from), |node| {
+            let unplaced = self.gated.get(&node.id)?.after.iter().filter(|it| !it.is_placed());
+            unplaced.min_by_key(|it| (it.queue.is_some(), it.id)).map(Arc::as_ref)
+        })
+    }
+}

@@ -1,0 +1,233 @@
+//! Finds commands that touch the same bytes with nothing to order them.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use sluice_abi::footprint::Mode;
+use sluice_record::check::{Kind, Place};
+
+use super::kernels::{Launch, Part};
+use super::order::{Clock, Id, Node, Nodes, Order};
+use crate::Map;
+use crate::findings::{self, Report};
+use crate::region::Region;
+
+/// A buffer with its sub-buffers, or an image.
+pub type Storage = u64;
+/// The host's address space.
+pub const HOST: Storage = 0;
+
+/// About how many unfinished touches of one storage are remembered.
+const MOST_REMEMBERED: usize = 1024;
+/// How far back a new touch looks for one that it replaces.
+const RECENT: usize = 8;
+
+#[derive(Clone, PartialEq)]
+pub enum Touch {
+    Exact { storage: Storage, region: Region, writes: bool },
+    Kernel { storage: Storage, launch: Arc<Launch>, argument: usize },
+}
+
+/// The touches of each storage that are not known to be complete.
+#[derive(Default)]
+pub struct History {
+    storages: Map<Storage, Vec<Trail>>,
+    /// The number of storages at which to drop those that have no such touch.
+    sweep_at: usize,
+}
+
+/// One chain's touches, oldest first.
+struct Trail {
+    chain: Id,
+    touches: VecDeque<(Arc<Node>, Touch)>,
+    /// The last command whose touch there was no room to keep.
+    forgotten: Id,
+}
+
+/// Two commands, the later first, and the first bytes that they share.
+pub struct Race {
+    sides: [(Arc<Node>, Touch, Part); 2],
+    bytes: Range<u64>,
+}
+
+impl Touch {
+    fn storage(&self) -> Storage {
+        let (Self::Exact { storage, .. } | Self::Kernel { storage, .. }) = self;
+        *storage
+    }
+
+    fn find_part<R>(&self, mut test: impl FnMut(&Part) -> Option<R>) -> Option<R> {
+        match *self {
+            Self::Exact { region, writes, .. } => test(&Part {
+                region,
+                mode: if writes { Mode::Write } else { Mode::Read },
+                access: None,
+            }),
+            Self::Kernel { ref launch, argument, .. } => {
+                launch.parts(argument).iter().find_map(test)
+            }
+        }
+    }
+
+    fn clash(&self, other: &Self) -> Option<(Part, Part, Range<u64>)> {
+        self.find_part(|own| {
+            other.find_part(|its| {
+                own.mode.conflicts_with(its.mode).then_some(())?;
+                Some((*own, *its, own.region.first_shared(&its.region)?))
+            })
+        })
+    }
+}
+
+impl History {
+    /// The races of a command that is to be placed at `clock`. That is then moved past each rival,
+    /// as the fix would move it, so that one mistake gets one report.
+    pub fn races(
+        &self,
+        order: &Order,
+        node: &Arc<Node>,
+        touches: &[Touch],
+        clock: &mut Clock,
+    ) -> Vec<Race> {
+        let mut races = Vec::new();
+        for touch in touches {
+            for trail in self.storages.get(&touch.storage()).into_iter().flatten() {
+                let horizon = clock.on(trail.chain).max(order.known_on(trail.chain));
+                if trail.forgotten > horizon {
+                    let text = "too many commands were pending on one buffer to compare them all";
+                    findings::notice(text, Some(&node.site));
+                }
+                let mut unordered =
+                    trail.touches.iter().rev().take_while(|(it, _)| it.id > horizon);
+                races.extend(unordered.find_map(|(rival, other)| {
+                    let (own, its, bytes) = touch.clash(other)?;
+                    let sides =
+                        [(node.clone(), touch.clone(), own), (rival.clone(), other.clone(), its)];
+                    Some(Race { sides, bytes })
+                }));
+            }
+        }
+        races.sort_by_key(|race| std::cmp::Reverse(race.sides[1].0.id));
+        races.retain(|Race { sides: [_, (rival, ..)], .. }| {
+            let is_unordered = rival.chain().is_some_and(|chain| clock.on(chain) < rival.id);
+            order.advance(clock, rival);
+            is_unordered
+        });
+        races
+    }
+
+    /// Remembers the touches of a command that has been placed.
+    pub fn add(&mut self, order: &Order, node: &Arc<Node>, touches: Vec<Touch>) {
+        let Some(chain) = node.chain() else { return };
+        let prune = |trails: &mut Vec<Trail>| {
+            trails.retain_mut(|Trail { chain, touches, .. }| {
+                let known = order.known_on(*chain);
+                while touches.pop_front_if(|(node, _)| node.id <= known).is_some() {}
+                !touches.is_empty()
+            });
+            !trails.is_empty()
+        };
+        if self.storages.len() > self.sweep_at {
+            self.storages.retain(|_, trails| prune(trails));
+            self.sweep_at = 2 * self.storages.len() + 64;
+        }
+        for touch in touches {
+            let trails = self.storages.entry(touch.storage()).or_default();
+            prune(trails);
+            let room = (MOST_REMEMBERED / (trails.len() + 1)).max(RECENT);
+            let index = trails.iter().position(|trail| trail.chain == chain).unwrap_or_else(|| {
+                trails.push(Trail { chain, touches: VecDeque::new(), forgotten: 0 });
+                trails.len() - 1
+            });
+            let Trail { touches, forgotten, .. } = &mut trails[index];
+            if let Some(back) = touches.iter().rev().take(RECENT).position(|(_, old)| *old == touch)
+            {
+                touches.remove(touches.len() - 1 - back);
+            }
+            touches
+                .drain(..touches.len().saturating_sub(room))
+                .for_each(|(old, _)| *forgotten = old.id);
+            touches.push_back((node.clone(), touch));
+        }
+    }
+
+    /// The last commands to touch a storage.
+    pub fn last_users(&self, storage: Storage) -> Nodes {
+        let trails = self.storages.get(&storage).into_iter().flatten();
+        trails.filter_map(|trail| Some(trail.touches.back()?.0.clone())).collect()
+    }
+}
+
+impl Race {
+    pub fn report(&self) {
+        let [(later, ..), (earlier, ..)] = &self.sides;
+        // In a loop, each of the two also races with the other's next turn.
+        let sites = [(&later.site).min(&earlier.site), (&later.site).max(&earlier.site)];
+        findings::report(Kind::MissingDependency, &sites, || self.describe());
+    }
+
+    fn describe(&self) -> Report {
+        let [(later, touch, own), (earlier, _, its)] = &self.sides;
+        let verb = |part: &Part| if part.mode.writes() { "writes" } else { "reads" };
+        let what = match touch.storage() {
+            HOST => "host memory".into(),
+            _ => self
+                .sides
+                .iter()
+                .find_map(|(_, touch, _)| argument(touch))
+                .unwrap_or("bytes".into()),
+        };
+        let other = if later.title("a") == earlier.title("a") { "another" } else { "a" };
+        let other = match (&earlier.kernel, other) {
+            (Some(_), "another") => "another launch of it".into(),
+            _ => earlier.title(other),
+        };
+        let message = format!(
+            "{} {} {what} that {other} {}, and nothing orders the two",
+            later.title("a"),
+            verb(own),
+            verb(its)
+        );
+
+        let mut places = Vec::new();
+        let is_same_queue = later.queue == earlier.queue;
+        let queues = [
+            "",
+            if is_same_queue { ", on the same out-of-order queue" } else { ", on another queue" },
+        ];
+        for ((node, touch, part), queue) in self.sides.iter().zip(queues) {
+            places.push((
+                node.site.place(),
+                format!("{} is enqueued here{queue}", node.title("the")),
+            ));
+            if let Touch::Kernel { launch, .. } = touch
+                && let Some(place) = launch.place(part)
+            {
+                places.push((Place::Kernel(place), format!("it {} here", verb(part))));
+            }
+        }
+        // An image's bytes have no numbers that the program would know.
+        if touch.storage() != HOST
+            && self.bytes.end < 1 << 32
+            && self.sides.iter().all(|it| it.2.region.rows.pitch < 1 << 32)
+        {
+            places[0].1 += &format!(
+                "; both touch bytes {} to {} of the buffer",
+                self.bytes.start,
+                self.bytes.end - 1
+            );
+        }
+        let otherwise =
+            if is_same_queue { "a barrier between them" } else { "both on one in-order queue" };
+        let help = format!(
+            "put the event of the one that must run first in the other's wait list, or put {otherwise}"
+        );
+        Report { message, places, help }
+    }
+}
+
+fn argument(touch: &Touch) -> Option<String> {
+    let Touch::Kernel { launch, argument, .. } = touch else { return None };
+    Some(format!("bytes of `{}`", launch.argument_name(*argument)?))
+}

@@ -1,0 +1,45 @@
+//! Gives a thread that fails to wait the time to make its mistake.
+//!
+//! What one thread learns, all are taken to know. So a callback, or another thread's wait, that
+//! merely happened to come first would hide a race. The first few of each therefore come late.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use crate::host::census;
+use crate::host::process::{MILLISECOND, now};
+
+/// How late they come: this at least, and longer only while some thread has yet to come to rest.
+const LEAST_DELAY: u64 = 15 * MILLISECOND;
+const MOST_DELAY: u64 = 150 * MILLISECOND;
+/// How many waits are late after a thread starts, and for how many threads.
+const TURNS: u32 = 3;
+const MOST_THREADS: u32 = 4;
+
+static THREADS: AtomicU32 = AtomicU32::new(0);
+static TURNS_LEFT: AtomicU32 = AtomicU32::new(0);
+
+/// The program has started a thread.
+pub fn arrived() {
+    if THREADS.fetch_add(1, Relaxed) < MOST_THREADS {
+        TURNS_LEFT.store(TURNS, Relaxed);
+    }
+}
+
+/// Whether this wait is to [`give_way`].
+pub fn take_turn() -> bool {
+    TURNS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+}
+
+pub fn give_way() {
+    let start = now();
+    while !have_had_time(start) {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Whether a delay that began at `start` is over.
+pub fn have_had_time(start: u64) -> bool {
+    let passed = now() - start;
+    passed > MOST_DELAY || passed > LEAST_DELAY && !census::is_another_running()
+}

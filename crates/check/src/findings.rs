@@ -1,0 +1,120 @@
+//! The checker's journal.
+//!
+//! Invariant: no other lock is taken, and the C library's allocator is not used, while this lock is
+//! held. So a signal handler may report.
+
+use std::sync::{Mutex, MutexGuard};
+
+use sluice_abi::observe::{self, Message};
+use sluice_record::check::{Finding, Kind, Place, Record};
+
+use crate::host::process::PerProcess;
+use crate::host::site::Site;
+use crate::output::Output;
+use crate::{Map, lock};
+
+/// One mistake, however often it is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mistake(u64);
+
+/// What to say of a mistake.
+pub struct Report {
+    pub message: String,
+    pub places: Vec<(Place, String)>,
+    pub help: String,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Host(Kind, Vec<Site>),
+    Kernel(u64),
+}
+
+#[derive(Default)]
+struct Findings {
+    output: Output,
+    mistakes: Map<Key, Mistake>,
+    notices: Vec<String>,
+    /// Where kernels were launched. Sluice knows each by its index.
+    launches: Vec<Site>,
+    launch_indices: Map<Site, u64>,
+}
+
+fn findings() -> MutexGuard<'static, Findings> {
+    static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::new();
+    lock(FINDINGS.get())
+}
+
+/// Starts the journal.
+pub fn open() {
+    drop(findings());
+}
+
+impl Findings {
+    /// The mistake that `key` stands for, and whether it is new.
+    fn mistake(&mut self, key: Key) -> (Mistake, bool) {
+        let next = Mistake(self.mistakes.len() as u64);
+        let mistake = *self.mistakes.entry(key).or_insert(next);
+        (mistake, mistake == next)
+    }
+}
+
+/// Counts the mistake of this kind at these sites. `describe` is called the first time only.
+pub fn report(kind: Kind, sites: &[&Site], describe: impl FnOnce() -> Report) -> Mistake {
+    let mut findings = findings();
+    let (mistake, is_new) =
+        findings.mistake(Key::Host(kind, sites.iter().copied().cloned().collect()));
+    if is_new {
+        let Report { message, places, help } = describe();
+        let finding = Finding { kind, key: None, message, places, help };
+        findings.output.append(&Record::Finding(mistake.0, finding));
+    }
+    findings.output.append(&Record::Count(mistake.0, 1));
+    mistake
+}
+
+impl Mistake {
+    pub fn count_again(self) {
+        findings().output.append(&Record::Count(self.0, 1));
+    }
+
+    /// Takes back one count. What is only suspected is reported at once, lest the process end.
+    pub fn withdraw(self) {
+        findings().output.append(&Record::Count(self.0, -1));
+    }
+}
+
+/// Says in the summary that something went unchecked, and the first place where it did.
+pub fn notice(text: &str, site: Option<&Site>) {
+    let mut findings = findings();
+    if !findings.notices.iter().any(|given| given == text) {
+        findings.notices.push(text.into());
+        findings.output.append(&Record::Notice(text.into(), site.map(Site::place)));
+    }
+}
+
+/// The name by which Sluice's CPU device is to know a launch from `site`.
+pub fn name_launch(site: &Site) -> u64 {
+    let Findings { launches, launch_indices, .. } = &mut *findings();
+    *launch_indices.entry(site.clone()).or_insert_with(|| {
+        launches.push(site.clone());
+        launches.len() as u64 - 1
+    })
+}
+
+/// Records what Sluice's CPU device has found.
+pub fn relay(message: Message) {
+    let observe::Finding { kind, key, count, command, message, places, help } = match message {
+        Message::Finding(finding) => finding,
+        Message::Notice(text) => return notice(&text, None),
+    };
+    let mut findings = findings();
+    let launch = findings.launches.get(command as usize);
+    let launch = launch.map(|site| (site.place(), "the host launched the kernel here".to_owned()));
+    let places = places.into_iter().map(|(place, label)| (Place::Kernel(place), label));
+    let places = places.chain(launch).collect();
+    let finding = Finding { kind: Kind::Kernel(kind), key: Some(key), message, places, help };
+    let (Mistake(id), _) = findings.mistake(Key::Kernel(key));
+    findings.output.append(&Record::Finding(id, finding));
+    findings.output.append(&Record::Count(id, count as i64));
+}

@@ -1,0 +1,62 @@
+//! Whether any of the program's threads can go on by itself.
+
+use std::fs;
+
+use super::pages;
+use super::thread::{Side, Thread};
+
+/// If none can, a number that changes whenever one wakes. `is_stuck_in_call` answers for the thread
+/// of that id, which is inside an OpenCL call.
+///
+/// A thread that sleeps, computes, reads, or waits with a time limit can go on. So can one of which
+/// the system says nothing.
+pub fn all_stuck(is_stuck_in_call: impl Fn(u32) -> bool) -> Option<u64> {
+    let mut wakings = 0;
+    for id in ids()? {
+        match Thread::side_of(id) {
+            Side::Background => {}
+            Side::Driver => is_stuck_in_call(id).then_some(())?,
+            Side::Program | Side::Callback => wakings += wakings_if_stuck(id)?,
+        }
+    }
+    Some(wakings)
+}
+
+/// Whether another of the program's threads is running, or waiting only for a processor.
+pub fn is_another_running() -> bool {
+    let own = Thread::current().id();
+    let is_running = |id| {
+        let stat = fs::read(format!("/proc/self/task/{id}/stat")).unwrap_or_default();
+        stat.rsplit(|&byte| byte == b')').next().is_some_and(|rest| rest.starts_with(b" R"))
+    };
+    let mut others = ids().unwrap_or_default().into_iter().filter(|&id| id != own);
+    others.any(|id| Thread::side_of(id) != Side::Background && is_running(id))
+}
+
+fn ids() -> Option<Vec<u32>> {
+    let entries = fs::read_dir("/proc/self/task").ok()?;
+    entries.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+}
+
+fn wakings_if_stuck(id: u32) -> Option<u64> {
+    let read = |name| fs::read(format!("/proc/self/task/{id}/{name}")).ok();
+    let status = String::from_utf8_lossy(&read("status")?).into_owned();
+    let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+    // A main thread that has called `pthread_exit` stays listed.
+    if field("State:")?.starts_with('Z') {
+        return Some(0);
+    }
+    let call = String::from_utf8(read("syscall")?).ok()?;
+    let mut words = call.split(' ');
+    let number: i64 = words.next()?.parse().ok()?;
+    let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+    let [address, operation, _, time_limit] = [argument()?, argument()?, argument()?, argument()?];
+    let is_private = operation & libc::FUTEX_PRIVATE_FLAG as u64 != 0;
+    let another_process_may_wake = || {
+        pages::permissions(|range, _| range.contains(&address)).is_none_or(|it| it.ends_with('s'))
+    };
+    if number != libc::SYS_futex || time_limit != 0 || !is_private && another_process_may_wake() {
+        return None;
+    }
+    field("voluntary_ctxt_switches:")?.parse().ok()
+}

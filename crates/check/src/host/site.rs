@@ -1,0 +1,136 @@
+//! Where in the program a thread is.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use sluice_record::check::{Frame, Place, ScriptLine};
+
+use super::modules::Module;
+use super::python;
+use super::thread::Thread;
+
+/// The most frames that are kept.
+pub const DEPTH: usize = 24;
+const RECENT: usize = 16;
+
+/// A call stack, the innermost frame first. The command turns addresses into lines.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Site {
+    Native(Arc<[u64]>),
+    Script(Arc<[ScriptLine]>),
+}
+
+/// Spares a thread that calls from a loop the unwinding of its stack.
+#[derive(Default)]
+pub struct RecentSites(Vec<Recent>);
+
+struct Recent {
+    /// The depth of the stack at the time.
+    marker: usize,
+    frames: Vec<Return>,
+    site: Site,
+}
+
+/// A return address, and where on the stack it was.
+#[derive(Clone, Copy)]
+struct Return {
+    address: u64,
+    slot: *const u64,
+    /// Whether a signal came here, so that `address` is that of an instruction not yet run.
+    is_interrupted: bool,
+}
+
+impl Site {
+    /// Where the program called the layer from. No lock may be held, since Python's is taken.
+    #[inline(never)]
+    pub fn of_call(thread: &Thread) -> Self {
+        if let Some(lines) = python::stack() {
+            return Self::Script(lines.into());
+        }
+        let RecentSites(recent) = &mut *thread.recent_sites.borrow_mut();
+        let marker = (&raw const thread).addr();
+        // SAFETY: the slot is on this thread's stack, above a frame that is where it was before.
+        let is_same = |frame: &Return| unsafe { frame.slot.read_volatile() } == frame.address;
+        if let Some(found) =
+            recent.iter().find(|it| it.marker == marker && it.frames.iter().all(is_same))
+        {
+            return found.site.clone();
+        }
+        let frames = unwind();
+        let site = Self::of_frames(&frames, false);
+        if !frames.iter().any(|frame| frame.is_interrupted) {
+            recent.truncate(RECENT - 1);
+            recent.insert(0, Recent { marker, frames, site: site.clone() });
+        }
+        site
+    }
+
+    /// Where the signal that is being handled came: before an instruction, or just after one.
+    pub fn of_signal(is_after: bool) -> Self {
+        if let Some(lines) = python::stack() {
+            return Self::Script(lines.into());
+        }
+        let frames = unwind();
+        let first = frames.iter().position(|frame| frame.is_interrupted).unwrap_or(0);
+        Self::of_frames(&frames[first..], is_after)
+    }
+
+    fn of_frames(frames: &[Return], is_after: bool) -> Self {
+        let own = Module::own().map(|module| module.addresses).unwrap_or_default();
+        let within = |it: &Return| it.address - u64::from(is_after || !it.is_interrupted);
+        Self::Native(frames.iter().map(within).filter(|address| !own.contains(address)).collect())
+    }
+
+    pub fn place(&self) -> Place {
+        let native = |&address: &u64| {
+            let module = Module::at(address)?;
+            Some(Frame::Native { module: module.path().into(), address: address - module.bias })
+        };
+        Place::Host(match self {
+            Self::Native(addresses) => addresses.iter().filter_map(native).collect(),
+            Self::Script(lines) => lines.iter().cloned().map(Frame::Script).collect(),
+        })
+    }
+}
+
+/// The modules whose code is on this thread's stack.
+pub fn calling_modules() -> impl Iterator<Item = Module> {
+    unwind().into_iter().filter_map(|frame| Module::at(frame.address))
+}
+
+/// The start of the function that holds `address`, by the tables for unwinding, or else 0.
+pub fn function_around(address: u64) -> u64 {
+    // SAFETY: it only looks the address up. It expects one that follows a call.
+    unsafe { _Unwind_FindEnclosingFunction(address + 1) }
+}
+
+// The C++ ABI's unwinder, which takes no lock and allocates nothing.
+unsafe extern "C" {
+    fn _Unwind_Backtrace(each: EachFrame, data: *mut c_void) -> i32;
+    fn _Unwind_GetIPInfo(frame: *mut c_void, is_interrupted: &mut i32) -> u64;
+    fn _Unwind_GetCFA(frame: *mut c_void) -> *const u64;
+    fn _Unwind_FindEnclosingFunction(address: u64) -> u64;
+}
+type EachFrame = unsafe extern "C" fn(*mut c_void, *mut c_void) -> i32;
+
+/// The stack, from the innermost frame that is not the layer's.
+fn unwind() -> Vec<Return> {
+    const GO_ON: i32 = 0;
+    const STOP: i32 = 5;
+    unsafe extern "C" fn each(frame: *mut c_void, frames: *mut c_void) -> i32 {
+        // SAFETY: it is the vector below, which nothing else uses meanwhile.
+        let (frames, mut flag) = (unsafe { &mut *frames.cast::<Vec<Return>>() }, 0);
+        // SAFETY: the unwinder lends the frame for this call.
+        let (address, top) =
+            unsafe { (_Unwind_GetIPInfo(frame, &mut flag), _Unwind_GetCFA(frame)) };
+        let is_own = || Module::own().is_some_and(|own| own.addresses.contains(&address));
+        if address != 0 && !(frames.is_empty() && is_own()) {
+            frames.push(Return { address, slot: top.wrapping_sub(1), is_interrupted: flag != 0 });
+        }
+        if frames.len() < DEPTH { GO_ON } else { STOP }
+    }
+    let mut frames = Vec::<Return>::new();
+    // SAFETY: `each` has the type that it expects.
+    unsafe { _Unwind_Backtrace(each, (&raw mut frames).cast()) };
+    frames
+}

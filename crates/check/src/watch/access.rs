@@ -1,0 +1,144 @@
+//! The memory that a trapped instruction is about to touch.
+
+use std::ops::Range;
+
+use iced_x86::{
+    Decoder, DecoderError, DecoderOptions, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
+    Register,
+};
+use libc::REG_RIP;
+use smallvec::SmallVec;
+
+use crate::host::modules::Module;
+use crate::host::pages::{self, PAGE_BYTES};
+use crate::host::site::function_around;
+
+/// The saved general registers.
+pub type Registers = [i64; 23];
+
+const LONGEST_INSTRUCTION: u64 = 15;
+
+pub struct Access {
+    pub bytes: Range<u64>,
+    pub writes: bool,
+    /// Whether it may be a load that runs past the data that is wanted.
+    pub is_doubtful: bool,
+}
+
+#[derive(Default)]
+pub struct Effects {
+    pub accesses: SmallVec<[Access; 2]>,
+    /// The number of the system call that it makes.
+    pub system_call: Option<i64>,
+}
+
+pub struct Inspector(InstructionInfoFactory);
+
+impl Default for Inspector {
+    fn default() -> Self {
+        // The first decoder builds tables, which is too much for a signal's stack.
+        let _ = Decoder::new(64, &[], DecoderOptions::NONE);
+        Self(InstructionInfoFactory::new())
+    }
+}
+
+impl Inspector {
+    /// What the next instruction does.
+    pub fn effects(&mut self, registers: &Registers) -> Effects {
+        let instruction = decode(registers[REG_RIP as usize] as u64);
+        if instruction.mnemonic() == Mnemonic::Syscall {
+            return system_call(registers);
+        }
+        let accesses = self.0.info(&instruction).used_memory().iter().filter_map(|operand| {
+            let start = operand.virtual_address(0, |register, _, _| value(register, registers))?;
+            let writes = match operand.access() {
+                OpAccess::None | OpAccess::NoMemAccess => return None,
+                access => !matches!(access, OpAccess::Read | OpAccess::CondRead),
+            };
+            // Of a masked vector, only the first byte is likely. A string instruction traps anew
+            // for each element.
+            let is_masked = instruction.op_mask() != Register::None
+                || matches!(
+                    instruction.mnemonic(),
+                    Mnemonic::Vmaskmovps
+                        | Mnemonic::Vmaskmovpd
+                        | Mnemonic::Vpmaskmovd
+                        | Mnemonic::Vpmaskmovq
+                );
+            let size = match operand.memory_size().size() {
+                _ if is_masked => 1,
+                0 => instruction.memory_size().size(),
+                size => size,
+            };
+            let is_at_argument = matches!(operand.base(), Register::RDI | Register::RSI)
+                && (operand.index(), operand.displacement()) == (Register::None, 0);
+            let may_run_past = !writes && size >= 16 && may_read_past_data(instruction.ip());
+            let size = if may_run_past { 1 } else { size as u64 };
+            let is_doubtful = may_run_past && !is_at_argument;
+            Some(Access { bytes: start..start.saturating_add(size), writes, is_doubtful })
+        });
+        Effects { accesses: accesses.collect(), system_call: None }
+    }
+}
+
+/// Whether the code at `address` may be one of the C library's string functions, which load whole
+/// vectors and ignore what lies past the end. Its copies are exact.
+pub fn may_read_past_data(address: u64) -> bool {
+    let is_library = |module: Module| {
+        [&b"libc.so"[..], b"ld-linux"].iter().any(|it| module.file_name().starts_with(it))
+    };
+    Module::at(address).is_some_and(is_library)
+        && function_around(address) != function_around(libc::memmove as *const () as u64)
+}
+
+fn decode(address: u64) -> Instruction {
+    let within = |length: u64| {
+        // SAFETY: the processor has fetched, or is about to fetch, these bytes.
+        let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, length as usize) };
+        let mut decoder = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE);
+        (decoder.decode(), decoder.last_error())
+    };
+    // The next page is there only if the instruction runs on to it.
+    match within(LONGEST_INSTRUCTION.min(PAGE_BYTES - address % PAGE_BYTES)) {
+        (_, DecoderError::NoMoreBytes) => within(LONGEST_INSTRUCTION).0,
+        (instruction, _) => instruction,
+    }
+}
+
+fn value(register: Register, registers: &Registers) -> Option<u64> {
+    use libc::*;
+    const SAVED_AT: [i32; 16] = [
+        REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9,
+        REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+    ];
+    match register {
+        // SAFETY: it has no arguments. Its result is the base of this segment.
+        Register::FS => Some(unsafe { pthread_self() }),
+        Register::DS | Register::ES | Register::SS | Register::CS => Some(0),
+        _ if register.is_gpr64() || register.is_gpr32() => {
+            Some(registers[SAVED_AT[register.number()] as usize] as u64)
+        }
+        _ => None,
+    }
+}
+
+/// The buffers of the system calls that move data.
+fn system_call(registers: &Registers) -> Effects {
+    use libc::*;
+    let number = registers[REG_RAX as usize];
+    let [start, count] = [REG_RSI, REG_RDX].map(|at| registers[at as usize] as u64);
+    let range = |start: u64, bytes: u64| start..start.saturating_add(bytes);
+    let writes = [SYS_read, SYS_pread64, SYS_recvfrom, SYS_readv].contains(&number);
+    let buffers = if [SYS_readv, SYS_writev].contains(&number) {
+        let list = range(start, count.min(UIO_MAXIOV as u64) * size_of::<iovec>() as u64);
+        let bytes = pages::read(std::iter::once(list)).unwrap_or_default();
+        let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
+        words.as_chunks().0.iter().map(|&[start, bytes]| range(start, bytes)).collect()
+    } else if writes || [SYS_write, SYS_pwrite64, SYS_sendto].contains(&number) {
+        vec![range(start, count)]
+    } else {
+        Vec::new()
+    };
+    let accesses = buffers.into_iter().map(|bytes| Access { bytes, writes, is_doubtful: false });
+    Effects { accesses: accesses.collect(), system_call: Some(number) }
+}

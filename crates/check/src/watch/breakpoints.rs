@@ -1,0 +1,98 @@
+//! The processor's four breakpoints on data. They cost nothing until one is hit, but each covers
+//! only a word, so they are what a thread falls back on.
+
+use std::ops::Range;
+use std::os::fd::{FromRawFd, OwnedFd};
+
+use super::{Role, Watch};
+
+const REGISTERS: usize = 4;
+
+/// Linux's `struct perf_event_attr`, of which only some fields matter here.
+#[repr(C)]
+#[derive(Default)]
+struct Attributes {
+    kind: u32,
+    size: u32,
+    config: u64,
+    sample_period: u64,
+    formats: [u64; 2],
+    flags: u64,
+    wakeup_events: u32,
+    access: u32,
+    address: u64,
+    length: u64,
+    rest: [u64; 7],
+}
+
+const BREAKPOINT: u32 = 5;
+/// `exclude_kernel`, `exclude_hv`, `remove_on_exec` and `sigtrap`.
+const FLAGS: u64 = 1 << 5 | 1 << 6 | 1 << 36 | 1 << 37;
+const ON_WRITE: u32 = 2;
+const ON_ANY_ACCESS: u32 = 3;
+const CLOSE_ON_EXEC: u64 = 8;
+
+/// Sets breakpoints for this thread, on the first and last words of the newest watches, and then on
+/// the words between. Each raises `SIGTRAP` until it is dropped. Tells of each watch that they do
+/// not cover whole.
+pub(super) fn set(watches: &[Watch], mut uncovered: impl FnMut(&Watch)) -> Vec<OwnedFd> {
+    // A change in a source will show in its hash.
+    let mut watches: Vec<_> = watches.iter().rev().map(|watch| (watch, 0)).collect();
+    watches.sort_by_key(|(watch, _)| watch.digest.is_some());
+    let mut set = Vec::new();
+    for turn in 0..REGISTERS {
+        for (watch, covered) in watches.iter_mut().take(REGISTERS) {
+            if set.len() < REGISTERS
+                && let Some(word) = words(watch).into_iter().nth(turn)
+                && let Some(breakpoint) = open(&word, watch.role)
+            {
+                *covered += word.end - word.start;
+                set.push(breakpoint);
+            }
+        }
+    }
+    watches
+        .iter()
+        .filter(|(watch, covered)| *covered < watch.region.bytes())
+        .for_each(|it| uncovered(it.0));
+    set
+}
+
+/// A few aligned pieces of a watch, the most telling first.
+fn words(Watch { region, .. }: &Watch) -> Vec<Range<u64>> {
+    let size = |edge: u64, room: u64| {
+        [8, 4, 2].into_iter().find(|&it| edge.is_multiple_of(it) && it <= room).unwrap_or(1)
+    };
+    let (mut first, last) = (region.row(0), region.row(region.row_count() - 1));
+    let end = last.end - size(last.end, region.width)..last.end;
+    first.end = first.end.min(end.start);
+    let mut words = Vec::new();
+    while !first.is_empty() && words.len() < REGISTERS - 1 {
+        let start = first.start;
+        first.start += size(start, first.end - start);
+        words.push(start..first.start);
+    }
+    words.insert(words.len().min(1), end);
+    words
+}
+
+fn open(word: &Range<u64>, role: Role) -> Option<OwnedFd> {
+    let attributes = Attributes {
+        kind: BREAKPOINT,
+        size: size_of::<Attributes>() as u32,
+        sample_period: 1,
+        flags: FLAGS,
+        access: if role == Role::Source { ON_WRITE } else { ON_ANY_ACCESS },
+        address: word.start,
+        length: word.end - word.start,
+        ..Attributes::default()
+    };
+    let (this_thread, any_processor, no_group) = (0, -1, -1);
+    // SAFETY: it only reads the attributes, and returns a new descriptor or -1.
+    unsafe {
+        let call = libc::SYS_perf_event_open;
+        let opened =
+            libc::syscall(call, &attributes, this_thread, any_processor, no_group, CLOSE_ON_EXEC);
+        (opened >= 0).then(|| OwnedFd::from_raw_fd(opened as i32))
+    }
+}

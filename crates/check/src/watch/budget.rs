@@ -1,0 +1,51 @@
+//! Bounds the time that watching takes, at an allowance and then a share of the run.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicU64};
+
+use crate::host::process::{MILLISECOND, now};
+
+const ALLOWANCE: i64 = 1500 * MILLISECOND as i64;
+/// One part in so many.
+const SHARE: u64 = 4;
+/// Each site's first transfers are watched for at least this long, whatever others have spent.
+const FIRST_TURNS: u32 = 2;
+const FIRST_ALLOWANCE: i64 = 20 * MILLISECOND as i64;
+/// About what the system takes over a signal. A handler cannot time it.
+const TRAP: i64 = 5_000;
+
+/// In nanoseconds. Races between threads only blur it.
+static LEFT: AtomicI64 = AtomicI64::new(ALLOWANCE);
+static TOPPED_UP: AtomicU64 = AtomicU64::new(0);
+
+fn left() -> i64 {
+    let time = now();
+    let earned = time.saturating_sub(TOPPED_UP.swap(time, Relaxed)) / SHARE;
+    let left = (LEFT.load(Relaxed) + earned as i64).min(ALLOWANCE);
+    LEFT.store(left, Relaxed);
+    left
+}
+
+pub fn has_time() -> bool {
+    left() > 0
+}
+
+/// Whether to guard a site's transfer of this number. It keeps back enough to see that through.
+pub fn allows_transfer(turn: u32) -> bool {
+    if turn <= FIRST_TURNS {
+        LEFT.fetch_max(FIRST_ALLOWANCE, Relaxed);
+    }
+    left() > FIRST_ALLOWANCE / 2
+}
+
+/// Pays for one signal. Returns whether there is time for more.
+pub fn pay_for_trap() -> bool {
+    LEFT.fetch_sub(TRAP, Relaxed) > TRAP
+}
+
+pub fn timed(work: impl FnOnce()) {
+    let start = now();
+    work();
+    // A thread that was not running has cost nothing.
+    LEFT.fetch_sub((now() - start).min(MILLISECOND) as i64, Relaxed);
+}

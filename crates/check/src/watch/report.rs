@@ -1,0 +1,55 @@
+//! What is said of host memory that was used too soon.
+
+use sluice_record::check::Kind;
+use sluice_record::trace::CommandKind;
+
+use super::{Role, Watch};
+use crate::findings::{self, Report};
+use crate::host::site::Site;
+
+/// What the program did to the memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Read,
+    Change,
+    /// A breakpoint does not say which of those.
+    Touch,
+    Free,
+    /// It returned from the function whose local variable it was.
+    Return,
+}
+
+/// `site` is where it did so, if that was seen.
+pub(super) fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Option<&Site>) {
+    let kind = if *role == Role::Source { Kind::HostMemoryReused } else { Kind::HostReadTooEarly };
+    findings::report(kind, &[&command.site], || {
+        let (deed, label) = match (how, role) {
+            (Use::Read, _) => ("is read", "read here"),
+            (Use::Touch, Role::Target) => ("is used", "used here"),
+            (Use::Change | Use::Touch, _) => ("is changed", "changed here"),
+            (Use::Free, _) => ("is freed", "freed here"),
+            (Use::Return, _) => ("goes out of scope", "its function has returned by here"),
+        };
+        let (noun, bytes) = (command.noun(), region.bytes());
+        let (part, verb) = match role {
+            _ if command.kind == CommandKind::Map => ("memory", "bring in"),
+            Role::Source => ("source", "take"),
+            Role::Target => ("target", "fill"),
+        };
+        let enqueued = format!(
+            "the {noun} is enqueued here, and may {verb} its {bytes} bytes at any later time"
+        );
+        let mut places = Vec::from_iter(site.map(|site| (site.place(), label.to_owned())));
+        places.push((command.site.place(), enqueued));
+        Report {
+            message: format!(
+                "the {part} of a non-blocking {noun} {deed} before the {noun} is known to be complete"
+            ),
+            places,
+            help: format!(
+                "first wait for the {noun}, with `clWaitForEvents` on its event or `clFinish` on its \
+                 queue; or make it blocking"
+            ),
+        }
+    });
+}

@@ -1,0 +1,36 @@
+//! The file that `--json` writes.
+
+use serde_json::{Value, json};
+
+use super::gather::{Finding, Notice, Outcome};
+use super::lines::{Line, Location};
+
+pub fn outcome(Outcome { findings, notices }: &Outcome) -> String {
+    let findings: Vec<_> = findings.iter().map(finding).collect();
+    let notice = |Notice { text, location }: &Notice| {
+        let locations = location.iter().map(|it| labelled(it, "it first happened here"));
+        json!({ "message": text, "locations": Vec::from_iter(locations) })
+    };
+    format!(
+        "{:#}\n",
+        json!({ "findings": findings, "unchecked": Vec::from_iter(notices.iter().map(notice)) })
+    )
+}
+
+fn finding(Finding { kind, message, locations, help, count }: &Finding) -> Value {
+    let locations: Vec<_> =
+        locations.iter().map(|(location, label)| labelled(location, label)).collect();
+    json!({ "kind": kind.name(), "message": message, "locations": locations, "help": help, "count": count })
+}
+
+fn labelled(location: &Location, label: &str) -> Value {
+    let mut value = line(&location.line);
+    value["label"] = label.into();
+    value["callers"] = location.callers.iter().map(line).collect();
+    value
+}
+
+fn line(Line { file, number, column, address, function, .. }: &Line) -> Value {
+    let file = file.to_string_lossy();
+    json!({ "file": file, "line": number, "column": column, "address": address, "function": function })
+}

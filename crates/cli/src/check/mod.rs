@@ -1,0 +1,70 @@
+//! `sluice check`.
+
+mod gather;
+mod json;
+mod lines;
+mod render;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::builder::PossibleValuesParser;
+use sluice_record::Mode;
+use sluice_record::check::Kind;
+
+use crate::failure::Failure;
+use crate::{layered, output};
+use gather::{Notice, Outcome};
+
+/// The exit status if there are findings.
+const FOUND: u8 = 66;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// Write the findings to this file too, as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+
+    /// Say nothing of this kind of mistake
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(Kind::ALL.map(Kind::name)))]
+    allow: Vec<String>,
+
+    #[command(flatten)]
+    program: layered::Program,
+}
+
+pub fn run(Arguments { json, allow, program }: &Arguments) -> Result<ExitCode, Failure> {
+    json.iter().try_for_each(|path| output::require_writable(path))?;
+    let run = program.run(Mode::Check)?;
+    let mut outcome = Outcome::of(&run.journals)
+        .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
+
+    let mut notices = Vec::new();
+    let is_allowed = |kind: Kind| allow.iter().any(|name| name == kind.name());
+    if is_allowed(Kind::Deadlock) && outcome.findings.iter().any(|it| it.kind == Kind::Deadlock) {
+        notices.push("a process was ended, since it could never have gone on".into());
+    }
+    if let Some(why) = run.why_unobserved() {
+        notices.push(format!("nothing was checked: {why}"));
+    } else if !run.is_on_own_cpu {
+        notices.push(
+            "only the host was checked; the checks inside kernels need Sluice's CPU device".into(),
+        );
+    }
+    outcome.findings.retain(|finding| !is_allowed(finding.kind));
+    outcome.notices.extend(notices.into_iter().map(|text| Notice { text, location: None }));
+
+    // Standard output is the program's. A closed standard error must not cost the file.
+    let has_colour =
+        io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+    let text = render::outcome(&outcome, !run.journals.is_empty(), has_colour);
+    let _ = io::stderr().write_all(text.as_bytes());
+    if let Some(path) = json {
+        std::fs::write(path, json::outcome(&outcome))
+            .map_err(|cause| output::cannot_write(path, &cause))?;
+    }
+    Ok(if outcome.findings.is_empty() { run.exit() } else { ExitCode::from(FOUND) })
+}

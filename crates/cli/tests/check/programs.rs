@@ -1,0 +1,137 @@
+//! Each program under `programs/KIND/` is a test, whose comments state the report.
+//!
+//! | Comment | Meaning |
+//! | --- | --- |
+//! | `// error[KIND]: TEXT` | There is a finding of that kind with `TEXT` in its message. There are no others. |
+//! | `// ^ TEXT` | The line above is a location of a finding, with `TEXT` in its label. |
+//! | `// count: N` | The first finding has this count. |
+//! | `// unchecked: TEXT` | The summary says that this went unchecked. |
+//! | `// flags: FLAGS` | More for the compiler. |
+//! | `// only on: DRIVER` | It is run only there. |
+//!
+//! A program with no `error` is a correct look-alike. Every program must print `done` as its last
+//! line, unless it is ended. A `.cl` file of the same name may have marks too. Programs run in their
+//! own directory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::Trial;
+use serde_json::Value;
+use sluice_record::check::Kind;
+
+use crate::{Checked, SLUICE, Scratch, programs_directory};
+
+const ON_SLUICE: &str = "sluice";
+const ON_POCL: &str = "pocl";
+/// On Sluice, as on a machine that lacks protection keys.
+const WITHOUT_KEYS: &str = "without_keys";
+
+pub fn trials() -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for kind in Kind::ALL {
+        let drivers: &[_] = match kind {
+            Kind::Kernel(_) => &[ON_SLUICE],
+            Kind::HostMemoryReused | Kind::HostReadTooEarly => &[ON_SLUICE, ON_POCL, WITHOUT_KEYS],
+            _ => &[ON_SLUICE, ON_POCL],
+        };
+        let files = fs::read_dir(programs_directory().join(kind.name())).into_iter().flatten();
+        for source in files.map(|entry| entry.unwrap().path()) {
+            if source.extension().is_some_and(|extension| extension == "cl" || extension == "h") {
+                continue;
+            }
+            let text = fs::read_to_string(&source).unwrap();
+            let only = comments(&text, "only on: ").next();
+            for &driver in drivers.iter().filter(|&&it| only.is_none_or(|only| only == it)) {
+                let name =
+                    format!("{driver}::{}::{}", kind.name(), source.file_stem().unwrap().display());
+                let source = source.clone();
+                trials.push(Trial::test(name, move || {
+                    test(&source, driver);
+                    Ok(())
+                }));
+            }
+        }
+    }
+    trials.sort_by(|a, b| a.name().cmp(b.name()));
+    trials
+}
+
+fn comments<'a>(text: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {
+    text.lines().filter_map(move |line| comment(line, start))
+}
+
+fn comment<'a>(line: &'a str, start: &str) -> Option<&'a str> {
+    let line = line.trim_start();
+    line.strip_prefix("// ").or(line.strip_prefix("# "))?.strip_prefix(start)
+}
+
+fn test(source: &Path, driver: &str) {
+    let (scratch, text) = (Scratch::new(), fs::read_to_string(source).unwrap());
+    let mut command = scratch.check(SLUICE.as_ref());
+    match driver {
+        ON_POCL => drop(command.args(["--platform", "pocl"])),
+        WITHOUT_KEYS => drop(command.env("SLUICE_LAYER_WITHOUT_KEYS", "1")),
+        _ => {}
+    }
+    if source.extension().is_some_and(|extension| extension == "py") {
+        // Debian's own has PyOpenCL.
+        command.arg(std::env::var_os("PYTHON").unwrap_or("/usr/bin/python3".into())).arg(source);
+    } else {
+        let flags: Vec<_> = comments(&text, "flags: ").flat_map(str::split_whitespace).collect();
+        command.arg("--").arg(scratch.compile(source, &flags));
+    }
+    let checked = scratch.run(command.current_dir(source.parent().unwrap()));
+    let Checked { output, errors, .. } = &checked;
+    let (findings, printed) = (checked.list("findings"), String::from_utf8_lossy(&output.stdout));
+    let shown = format!("{}\n{printed}{errors}", output.status);
+
+    let expected: Vec<_> =
+        comments(&text, "error[").map(|it| it.split_once("]: ").unwrap()).collect();
+    assert_eq!(findings.len(), expected.len(), "{shown}");
+    for (kind, message) in &expected {
+        assert!(
+            findings.iter().any(|it| it["kind"] == *kind && has(&it["message"], message)),
+            "{shown}"
+        );
+        assert!(errors.contains(&format!("error[{kind}]: ")), "{shown}");
+    }
+    assert_eq!(output.status.code(), Some(if expected.is_empty() { 0 } else { 66 }), "{shown}");
+    assert_eq!(
+        printed.ends_with("done\n"),
+        !expected.iter().any(|it| it.0 == "deadlock"),
+        "{shown}"
+    );
+    for count in comments(&text, "count: ") {
+        assert_eq!(findings[0]["count"].to_string(), count, "{shown}");
+    }
+    for notice in comments(&text, "unchecked: ") {
+        assert!(checked.list("unchecked").iter().any(|it| has(&it["message"], notice)), "{shown}");
+    }
+    let locations: Vec<_> =
+        findings.iter().flat_map(|it| it["locations"].as_array().unwrap()).collect();
+    for (file, line, label) in
+        [source.into(), source.with_extension("cl")].into_iter().flat_map(marks)
+    {
+        let name = file.file_name().unwrap().to_str().unwrap();
+        let is_it =
+            |it: &&Value| has(&it["file"], name) && it["line"] == line && has(&it["label"], &label);
+        assert!(locations.iter().any(is_it), "`{label}` is not at {name}:{line}\n{shown}");
+    }
+}
+
+fn has(text: &Value, part: &str) -> bool {
+    text.as_str().is_some_and(|text| text.contains(part))
+}
+
+/// Each line of a file that is marked from below, and the mark's text.
+fn marks(file: PathBuf) -> Vec<(PathBuf, usize, String)> {
+    let (mut marks, mut marked) = (Vec::new(), 0);
+    for (index, line) in fs::read_to_string(&file).unwrap_or_default().lines().enumerate() {
+        match comment(line, "^ ") {
+            Some(label) => marks.push((file.clone(), marked, label.to_owned())),
+            None => marked = index + 1,
+        }
+    }
+    marks
+}

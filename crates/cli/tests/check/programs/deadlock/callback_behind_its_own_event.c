@@ -1,0 +1,14 @@
+// error[deadlock]: every thread waits
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(4);
+  cl_event gate = USER_EVENT(), filled;
+  int result;
+  FILL(queue, buffer, 4, &gate, &filled);
+  CL(clSetEventCallback(filled, CL_COMPLETE, set_event, gate));
+  CL(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 4, &result, 0, NULL, NULL));
+  // ^ in `clEnqueueReadBuffer`
+  return done();
+}

@@ -1,0 +1,13 @@
+// only on: sluice
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_event gates[] = {USER_EVENT(), USER_EVENT()}, fetched;
+  int result = 1;
+  CL(clEnqueueReadBuffer(queue, new_buffer(4), CL_FALSE, 0, 4, &result, 2, gates, &fetched));
+  CL(clSetUserEventStatus(gates[0], -1));
+  CL(clSetUserEventStatus(gates[1], CL_COMPLETE));
+  REQUIRE(clWaitForEvents(1, &fetched) != CL_SUCCESS && result == 1);
+  return done();
+}

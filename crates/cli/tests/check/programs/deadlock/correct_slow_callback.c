@@ -1,0 +1,16 @@
+#include "common.h"
+
+static void set_slowly(cl_event event, cl_int status, void *gate) {
+  sleep(2);
+  set_event(event, status, gate);
+}
+
+int main(void) {
+  start();
+  cl_event gate = USER_EVENT(), filled;
+  FILL(queue, new_buffer(4), 4, &gate, NULL);
+  FILL(other, new_buffer(4), 4, NULL, &filled);
+  CL(clSetEventCallback(filled, CL_COMPLETE, set_slowly, gate));
+  CL(clFlush(other));
+  return done();
+}

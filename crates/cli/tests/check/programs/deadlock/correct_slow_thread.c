@@ -1,0 +1,18 @@
+#include "common.h"
+
+static void *set_slowly(void *gate) {
+  sem_t never;
+  sem_init(&never, 0, 0);
+  sleep(2);
+  sem_timedwait(&never, &(struct timespec){.tv_sec = time(NULL) + 3});
+  set_event(NULL, 0, gate);
+  return NULL;
+}
+
+int main(void) {
+  start();
+  cl_event gate = USER_EVENT();
+  FILL(queue, new_buffer(4), 4, &gate, NULL);
+  spawn(set_slowly, gate);
+  return done();
+}

@@ -1,0 +1,17 @@
+#include "common.h"
+#include <sys/mman.h>
+
+int main(void) {
+  sem_t *go = mmap(NULL, sizeof *go, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  sem_init(go, 1, 0);
+  if (fork() == 0) {
+    sleep(3);
+    _exit(sem_post(go));
+  }
+  start();
+  cl_event gate = USER_EVENT();
+  FILL(queue, new_buffer(4), 4, &gate, NULL);
+  sem_wait(go);
+  set_event(NULL, 0, gate);
+  return done();
+}

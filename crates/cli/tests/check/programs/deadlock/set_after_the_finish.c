@@ -1,0 +1,17 @@
+// error[deadlock]: none is left to set a user event
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(64);
+  cl_event gate = USER_EVENT(), first;
+  // ^ the user event is made here
+  FILL(other, buffer, 64, &gate, &first);
+  // ^ waits for a user event
+  FILL(queue, buffer, 64, &first, NULL);
+  // ^ waits for a fill
+  CL(clFinish(queue));
+  // ^ waits here, in `clFinish`
+  CL(clSetUserEventStatus(gate, CL_COMPLETE));
+  return done();
+}

@@ -1,0 +1,25 @@
+// That thread is never watched, so only the hash shows the change.
+// error[host-memory-reused]: is changed
+#include "common.h"
+
+static _Atomic int step;
+static int data[64];
+
+static void *change(void *unused) {
+  for (step = 1; step == 1;) {
+  }
+  data[40] = 1;
+  return NULL;
+}
+
+int main(void) {
+  start();
+  pthread_t thread = spawn(change, NULL);
+  while (step == 0) {
+  }
+  WRITE(queue, new_buffer(sizeof data), data, sizeof data, NULL, NULL);
+  // ^ the write is enqueued here
+  step = 2;
+  pthread_join(thread, NULL);
+  return done();
+}

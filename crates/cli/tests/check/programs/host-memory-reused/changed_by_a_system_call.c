@@ -1,0 +1,14 @@
+// error[host-memory-reused]: is changed
+#include "common.h"
+
+int main(void) {
+  start();
+  int ends[2];
+  char line[8] = "before";
+  REQUIRE(pipe(ends) == 0 && write(ends[1], "after", 6) == 6);
+  WRITE(queue, new_buffer(8), line, 8, NULL, NULL);
+  REQUIRE(read(ends[0], line, 6) == 6);
+  // ^ changed here
+  REQUIRE(strcmp(line, "after") == 0);
+  return done();
+}

@@ -1,0 +1,16 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  int halves[2][4];
+  cl_event written[2];
+  cl_mem buffer = new_buffer(sizeof halves[0]);
+  for (int turn = 0; turn < 8; turn++) {
+    if (turn >= 2)
+      CL(clWaitForEvents(1, &written[turn % 2]));
+    for (int i = 0; i < 4; i++)
+      halves[turn % 2][i] = turn + i;
+    WRITE(queue, buffer, halves[turn % 2], sizeof halves[0], NULL, &written[turn % 2]);
+  }
+  return done();
+}

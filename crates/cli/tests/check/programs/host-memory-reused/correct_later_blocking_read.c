@@ -1,0 +1,10 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  int data[4] = {1, 2, 3, 4};
+  WRITE(queue, new_buffer(16), data, 16, NULL, NULL);
+  CL(clEnqueueReadBuffer(queue, new_buffer(16), CL_TRUE, 0, 16, data, 0, NULL, NULL));
+  data[0]++;
+  return done();
+}

@@ -1,0 +1,12 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  static const int constant[2] = {5, 6};
+  char text[] = "sent twice\n";
+  WRITE(queue, new_buffer(sizeof constant), constant, sizeof constant, NULL, NULL);
+  WRITE(queue, new_buffer(sizeof text), text, sizeof text, NULL, NULL);
+  WRITE(other, new_buffer(sizeof text), text, sizeof text, NULL, NULL);
+  REQUIRE(write(1, text, strlen(text)) == 11 && constant[1] == 6);
+  return done();
+}

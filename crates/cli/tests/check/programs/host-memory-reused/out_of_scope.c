@@ -1,0 +1,14 @@
+// error[host-memory-reused]: goes out of scope
+#include "common.h"
+
+static void upload(cl_mem buffer) {
+  int settings[3] = {1, 2, 3};
+  WRITE(queue, buffer, settings, sizeof settings, NULL, NULL);
+  // ^ the write is enqueued here
+}
+
+int main(void) {
+  start();
+  upload(new_buffer(12));
+  return done();
+}

@@ -1,0 +1,14 @@
+# error[host-read-too-early]: is read
+# only on: sluice
+import numpy
+import pyopencl
+
+context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices())
+queue = pyopencl.CommandQueue(context)
+result = numpy.zeros(100_000, dtype=numpy.float32)
+buffer = pyopencl.Buffer(context, pyopencl.mem_flags.COPY_HOST_PTR, hostbuf=result)
+event = pyopencl.enqueue_copy(queue, result, buffer, is_blocking=False)
+print(result.sum())
+# ^ read here
+event.wait()
+print("done")

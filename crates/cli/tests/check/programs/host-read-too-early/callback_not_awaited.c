@@ -1,0 +1,16 @@
+// error[host-read-too-early]: is read
+#include "common.h"
+
+int main(void) {
+  start();
+  static sem_t ready;
+  int result;
+  cl_event fetched;
+  sem_init(&ready, 0, 0);
+  READ(queue, new_buffer(4), &result, 4, NULL, &fetched);
+  CL(clSetEventCallback(fetched, CL_COMPLETE, post, &ready));
+  CL(clFlush(queue));
+  printf("%d\n", result);
+  // ^ read here
+  return done();
+}

@@ -1,0 +1,28 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  int result[3];
+  sem_t ready;
+  cl_event event;
+  cl_mem buffer = new_buffer(4);
+  sem_init(&ready, 0, 0);
+  READ(queue, buffer, &result[0], 4, NULL, &event);
+  CL(clSetEventCallback(event, CL_COMPLETE, post, &ready));
+  CL(clFlush(queue));
+  sem_wait(&ready);
+  REQUIRE(result[0] == 0x07070707);
+
+  cl_command_queue unordered = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  READ(unordered, buffer, &result[1], 4, NULL, NULL);
+  CL(clEnqueueMarkerWithWaitList(unordered, 0, NULL, &event));
+  CL(clWaitForEvents(1, &event));
+  REQUIRE(result[1] == result[0]);
+
+  READ(queue, buffer, &result[2], 4, NULL, &event);
+  CL(clFlush(queue));
+  for (cl_int status = CL_QUEUED; status != CL_COMPLETE;)
+    STATUS(event, status);
+  REQUIRE(result[2] == result[0]);
+  return done();
+}

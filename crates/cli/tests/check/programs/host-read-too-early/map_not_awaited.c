@@ -1,0 +1,12 @@
+// error[host-read-too-early]: the memory of a non-blocking map is read
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(64);
+  int *mapped = clEnqueueMapBuffer(queue, buffer, CL_FALSE, CL_MAP_READ, 0, 64, 0, 0, 0, NULL);
+  printf("%d\n", mapped[3]);
+  // ^ read here
+  CL(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, NULL, NULL));
+  return done();
+}

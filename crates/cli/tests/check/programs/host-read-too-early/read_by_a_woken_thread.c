@@ -1,0 +1,22 @@
+// error[host-read-too-early]: is read
+#include "common.h"
+
+static sem_t ready;
+static int result[32];
+
+static void *consume(void *unused) {
+  sem_wait(&ready);
+  printf("%d\n", result[20]);
+  // ^ read here
+  return NULL;
+}
+
+int main(void) {
+  start();
+  sem_init(&ready, 0, 0);
+  pthread_t consumer = spawn(consume, NULL);
+  READ(queue, new_buffer(sizeof result), result, sizeof result, NULL, NULL);
+  sem_post(&ready);
+  pthread_join(consumer, NULL);
+  return done();
+}

@@ -1,0 +1,15 @@
+// error[host-read-too-early]: the target of a non-blocking read is read
+#include "common.h"
+
+int main(void) {
+  start();
+  int result[4];
+  READ(queue, new_buffer(sizeof result), result, sizeof result, NULL, NULL);
+  // ^ the read is enqueued here
+  CL(clFlush(queue));
+  puts("waiting");
+  usleep(50000);
+  printf("%d\n", result[1]);
+  // ^ read here
+  return done();
+}

@@ -1,0 +1,19 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(64);
+  cl_event marker, last;
+  FILL(queue, buffer, 64, NULL, NULL);
+  CL(clEnqueueMarkerWithWaitList(queue, 0, NULL, &marker));
+  CL(clFlush(queue));
+
+  cl_command_queue unordered = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  CL(clEnqueueBarrierWithWaitList(unordered, 1, &marker, NULL));
+  FILL(unordered, buffer, 64, NULL, NULL);
+  CL(clEnqueueBarrierWithWaitList(unordered, 0, NULL, NULL));
+  FILL(unordered, buffer, 64, NULL, &last);
+  CL(clFlush(unordered));
+  FILL(other, buffer, 64, &last, NULL);
+  return done();
+}

@@ -1,0 +1,12 @@
+// The second to run is enqueued first.
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(64);
+  cl_event gate = USER_EVENT(), first;
+  FILL(other, buffer, 64, &gate, NULL);
+  FILL(queue, buffer, 64, NULL, &first);
+  CL(clSetEventCallback(first, CL_COMPLETE, set_event, gate));
+  return done();
+}

@@ -1,0 +1,19 @@
+// error[missing-dependency]: writes bytes of `a` that another launch of it writes
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_kernel kernel = build(SOURCE(kernel void run(global int *a, int first) {
+                             if (get_global_id(0) <= 50)
+                               a[first + get_global_id(0)] = 1;
+                           }),
+                           "");
+  cl_mem buffer = new_buffer(1024);
+  ARG(kernel, 0, buffer);
+  for (int first = 0; first < 100; first += 50) {
+    ARG(kernel, 1, first);
+    LAUNCH(first ? queue : other, kernel, 64, NULL, NULL);
+    // ^ both touch bytes 200 to 203
+  }
+  return done();
+}

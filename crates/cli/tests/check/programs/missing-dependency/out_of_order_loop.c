@@ -1,0 +1,17 @@
+// error[missing-dependency]: nothing orders the two
+// count: 9
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_kernel kernel = build("kernel void run(global int *a) { a[get_global_id(0)]++; }", "");
+  cl_mem buffer = new_buffer(256);
+  ARG(kernel, 0, buffer);
+  queue = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  for (int turn = 0; turn < 5; turn++) {
+    FILL(queue, buffer, 256, NULL, NULL);
+    // ^ on the same out-of-order queue
+    LAUNCH(queue, kernel, 64, NULL, NULL);
+  }
+  return done();
+}

@@ -1,0 +1,11 @@
+// error[missing-dependency]: a fill writes bytes that another fill writes
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem whole = new_buffer(8192);
+  FILL(queue, sub_buffer(whole, 0, 4100), 4100, NULL, NULL);
+  FILL(other, sub_buffer(whole, 4096, 4096), 4096, NULL, NULL);
+  // ^ both touch bytes 4096 to 4099
+  return done();
+}

@@ -1,0 +1,23 @@
+// error[missing-dependency]: a fill writes bytes that another fill writes
+#include "common.h"
+
+static cl_mem buffer;
+static pthread_barrier_t ready;
+
+static void *fill(void *own) {
+  pthread_barrier_wait(&ready);
+  FILL(own, buffer, 64, NULL, NULL);
+  // ^ on another queue
+  CL(clFinish(own));
+  return NULL;
+}
+
+int main(void) {
+  start();
+  buffer = new_buffer(64);
+  pthread_barrier_init(&ready, NULL, 2);
+  pthread_t thread = spawn(fill, other);
+  fill(queue);
+  pthread_join(thread, NULL);
+  return done();
+}

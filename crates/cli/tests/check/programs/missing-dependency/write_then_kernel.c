@@ -1,0 +1,17 @@
+// error[missing-dependency]: kernel `run` reads bytes of `in` that a write writes
+#include "common.h"
+
+int main(void) {
+  start();
+  static int data[64];
+  cl_kernel kernel = build("#include \"write_then_kernel.cl\"", "-I.");
+  cl_mem in = new_buffer(256), out = new_buffer(256);
+  ARG(kernel, 0, in), ARG(kernel, 1, out);
+  WRITE(other, in, data, 256, NULL, NULL);
+  // ^ the write is enqueued here, on another queue
+  CL(clFlush(other));
+  usleep(50000);
+  LAUNCH(queue, kernel, 64, NULL, NULL);
+  // ^ kernel `run` is enqueued here
+  return done();
+}

@@ -1,0 +1,14 @@
+// error[missing-dependency]: a read reads bytes of `a` that kernel `run` writes
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_kernel kernel = build("kernel void run(global const int *a) { *(global int *)a = 1; }", "");
+  cl_mem buffer = new_buffer(4);
+  ARG(kernel, 0, buffer);
+  LAUNCH(queue, kernel, 1, NULL, NULL);
+  int result;
+  CL(clEnqueueReadBuffer(other, buffer, CL_TRUE, 0, 4, &result, 0, NULL, NULL));
+  // ^ the read is enqueued here
+  return done();
+}

@@ -1,0 +1,15 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  sem_t ready;
+  cl_event filled;
+  cl_mem buffer = new_buffer(4);
+  int result;
+  sem_init(&ready, 0, 0);
+  FILL(queue, buffer, 4, NULL, &filled);
+  CL(clSetEventCallback(filled, CL_COMPLETE, post, &ready));
+  CL(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 4, &result, 0, NULL, NULL));
+  sem_wait(&ready);
+  return done();
+}

@@ -1,0 +1,14 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_event filled;
+  cl_int status;
+  FILL(queue, new_buffer(64), 64, NULL, &filled);
+  for (int glance = 0; glance < 3; glance++)
+    STATUS(filled, status);
+  CL(clWaitForEvents(1, &filled));
+  STATUS(filled, status);
+  REQUIRE(status == CL_COMPLETE);
+  return done();
+}

@@ -1,0 +1,14 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  sem_t ready;
+  cl_event filled;
+  sem_init(&ready, 0, 0);
+  FILL(queue, new_buffer(64), 64, NULL, &filled);
+  CL(clSetEventCallback(filled, CL_COMPLETE, post, &ready));
+  sleep(2);
+  CL(clFinish(queue));
+  sem_wait(&ready);
+  return done();
+}

@@ -1,0 +1,14 @@
+// error[missing-flush]: waits for a queue which it never flushed
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(64);
+  cl_event first, second;
+  FILL(other, buffer, 64, NULL, &first);
+  FILL(queue, buffer, 64, &first, &second);
+  CL(clFlush(queue));
+  for (cl_int status = CL_QUEUED; status != CL_COMPLETE;)
+    STATUS(second, status);
+  return done();
+}

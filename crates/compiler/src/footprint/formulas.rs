@@ -1,0 +1,204 @@
+//! Integers as formulas, and pointers as the formulas of their offsets.
+
+use std::collections::HashMap;
+
+use sluice_abi::footprint::{Formula, Guard, Operation, Query, Relation, ValueId};
+
+use super::facts::Fact;
+use crate::Primitive;
+use crate::instrument::{Origin, base_and_offset};
+use crate::ir::{IntPredicate, Layout, Opcode, Value};
+
+pub struct Formulas {
+    item: Value,
+    layout: Layout,
+    values: Vec<(Formula, u32)>,
+    /// `None` while one is being made, as is met again around a loop.
+    ids: HashMap<Value, Option<ValueId>>,
+    /// A kernel may ask for its id more than once, and test only one of the answers.
+    queries: HashMap<Primitive, ValueId>,
+}
+
+impl Formulas {
+    pub fn new(item: Value, layout: Layout) -> Self {
+        Self { item, layout, values: Vec::new(), ids: HashMap::new(), queries: HashMap::new() }
+    }
+
+    pub fn finish(self) -> Vec<(Formula, u32)> {
+        self.values
+    }
+
+    pub fn add(&mut self, formula: Formula, bits: u32) -> ValueId {
+        self.values.push((formula, bits));
+        self.values.len() as ValueId - 1
+    }
+
+    pub fn constant(&mut self, value: i64) -> ValueId {
+        self.add(Formula::Constant(value), 64)
+    }
+
+    pub fn of(&mut self, value: Value) -> ValueId {
+        let bits = if value.ty().is_int() { value.ty().bits().min(64) } else { 64 };
+        match self.ids.get(&value) {
+            Some(&Some(id)) => return id,
+            Some(None) => return self.add(Formula::Unknown, bits),
+            None => self.ids.insert(value, None),
+        };
+        let is_known = value.ty().is_pointer() || value.ty().is_int() && value.ty().bits() <= 64;
+        let formula = is_known.then(|| self.formula(value)).flatten().unwrap_or(Formula::Unknown);
+        let mut id = self.add(formula, bits);
+        if let (Formula::Query(..), Some(primitive)) = (formula, Primitive::called_by(value)) {
+            id = *self.queries.entry(primitive).or_insert(id);
+        }
+        self.ids.insert(value, Some(id));
+        id
+    }
+
+    /// How many bytes a load, store, atomic, copy or fill touches.
+    pub fn bytes_of(&mut self, instruction: Value) -> ValueId {
+        let moved = match instruction.opcode() {
+            Some(Opcode::LLVMCall) => return self.of(instruction.operand(2)),
+            Some(Opcode::LLVMLoad) => instruction,
+            Some(Opcode::LLVMStore) => instruction.operand(0),
+            _ => instruction.operand(1),
+        };
+        self.constant(self.layout.store_size(moved.ty()) as i64)
+    }
+
+    pub fn guard(&mut self, (comparison, outcome): Fact) -> Option<Guard> {
+        use IntPredicate::*;
+        comparison.operand(0).ty().is_int().then_some(())?;
+        let (a, b) = (self.of(comparison.operand(0)), self.of(comparison.operand(1)));
+        let predicate = comparison.int_predicate();
+        if let LLVMIntEQ | LLVMIntNE = predicate {
+            let is_equal = (predicate == LLVMIntEQ) == outcome;
+            return Some(Guard(a, if is_equal { Relation::Equal } else { Relation::Unequal }, b));
+        }
+        let is_less =
+            matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntULT | LLVMIntULE) == outcome;
+        let or_equal =
+            matches!(predicate, LLVMIntSLE | LLVMIntSGE | LLVMIntULE | LLVMIntUGE) == outcome;
+        let is_signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
+        let relation = Relation::Less { or_equal, is_signed };
+        Some(if is_less { Guard(a, relation, b) } else { Guard(b, relation, a) })
+    }
+
+    fn binary(&mut self, operation: Operation, a: Value, b: Value) -> Option<Formula> {
+        Some(Formula::Binary(operation, self.of(a), self.of(b)))
+    }
+
+    fn formula(&mut self, value: Value) -> Option<Formula> {
+        use Opcode::*;
+        if let Some(constant) = value.as_int() {
+            return Some(Formula::Constant(constant));
+        }
+        let operand = |index| value.operand(index);
+        let operation = match value.opcode().filter(|_| value.is_instruction())? {
+            LLVMLoad if value.ty().is_pointer() => {
+                return matches!(Origin::of(value, self.item), Origin::Argument(_))
+                    .then_some(Formula::Constant(0));
+            }
+            LLVMLoad => {
+                let (base, offset) = base_and_offset(operand(0));
+                return (base == self.item.parameters()[0])
+                    .then_some(Formula::Argument(offset as u32));
+            }
+            LLVMSExt | LLVMTrunc | LLVMAddrSpaceCast | LLVMFreeze => {
+                return Some(Formula::Resize(self.of(operand(0))));
+            }
+            LLVMZExt => return Some(Formula::ZeroExtend(self.of(operand(0)))),
+            LLVMGetElementPtr => {
+                return Some(Formula::Binary(
+                    Operation::Add,
+                    self.of(operand(0)),
+                    self.distance(value)?,
+                ));
+            }
+            LLVMSelect => return self.binary(Operation::Either, operand(1), operand(2)),
+            LLVMPHI => return self.phi(value),
+            LLVMCall => return self.call(value),
+            LLVMAdd => Operation::Add,
+            LLVMOr if value.is_disjoint() => Operation::Add,
+            LLVMSub => Operation::Subtract,
+            LLVMMul => Operation::Multiply,
+            LLVMShl => Operation::ShiftLeft,
+            LLVMUDiv | LLVMSDiv => Operation::Divide,
+            LLVMURem | LLVMSRem => Operation::Remainder,
+            LLVMLShr | LLVMAShr => Operation::ShiftRight,
+            LLVMAnd => Operation::And,
+            _ => return None,
+        };
+        self.binary(operation, operand(0), operand(1))
+    }
+
+    /// What a `getelementptr` adds to its pointer.
+    fn distance(&mut self, step: Value) -> Option<ValueId> {
+        let (mut ty, mut sum) = (step.gep_source_type(), self.constant(0));
+        for (position, index) in step.operands().into_iter().enumerate().skip(1) {
+            let bytes = if position > 1 && ty.is_struct() {
+                let field = index.as_uint()? as usize;
+                let start = self.layout.field_offset(ty, field);
+                ty = ty.fields()[field];
+                self.constant(start as i64)
+            } else {
+                ty = if position > 1 { ty.element() } else { ty };
+                let (index, size) = (self.of(index), self.constant(self.layout.size(ty) as i64));
+                self.add(Formula::Binary(Operation::Multiply, index, size), 64)
+            };
+            sum = self.add(Formula::Binary(Operation::Add, sum, bytes), 64);
+        }
+        Some(sum)
+    }
+
+    fn phi(&mut self, phi: Value) -> Option<Formula> {
+        let (mut starts, mut steps) = (Vec::new(), Vec::new());
+        for (value, _) in phi.incoming() {
+            match value.opcode() {
+                Some(Opcode::LLVMAdd) if value.operand(0) == phi => {
+                    steps.push(self.of(value.operand(1)))
+                }
+                Some(Opcode::LLVMAdd) if value.operand(1) == phi => {
+                    steps.push(self.of(value.operand(0)))
+                }
+                Some(Opcode::LLVMGetElementPtr) if value.operand(0) == phi => {
+                    steps.push(self.distance(value)?)
+                }
+                _ => starts.push(self.of(value)),
+            }
+        }
+        let mut either = |ids: Vec<ValueId>| {
+            ids.into_iter().reduce(|a, b| self.add(Formula::Binary(Operation::Either, a, b), 64))
+        };
+        let start = either(starts)?;
+        Some(
+            either(steps).map_or(Formula::Resize(start), |step| {
+                Formula::Binary(Operation::Count, start, step)
+            }),
+        )
+    }
+
+    fn call(&mut self, call: Value) -> Option<Formula> {
+        let (query, dimension) = match Primitive::called_by(call) {
+            Some(Primitive::GlobalId(dimension)) => (Query::GlobalId, dimension),
+            Some(Primitive::GlobalSize(dimension)) => (Query::GlobalSize, dimension),
+            Some(Primitive::GlobalOffset(dimension)) => (Query::GlobalOffset, dimension),
+            Some(Primitive::LocalId(dimension)) => (Query::LocalId, dimension),
+            Some(Primitive::LocalSize(dimension) | Primitive::EnqueuedLocalSize(dimension)) => {
+                (Query::LocalSize, dimension)
+            }
+            Some(Primitive::GroupId(dimension)) => (Query::GroupId, dimension),
+            Some(Primitive::GroupCount(dimension)) => (Query::GroupCount, dimension),
+            _ => {
+                let operation = match call.called_function()?.intrinsic_name()?.as_str() {
+                    "llvm.smin" => Operation::Minimum,
+                    "llvm.smax" => Operation::Maximum,
+                    "llvm.umin" => Operation::UnsignedMinimum,
+                    "llvm.umax" => Operation::Either,
+                    _ => return None,
+                };
+                return self.binary(operation, call.operand(0), call.operand(1));
+            }
+        };
+        Some(Formula::Query(query, dimension as u8))
+    }
+}

@@ -1,0 +1,119 @@
+//! Says where each kernel may touch its buffers, for the checker's layer.
+
+mod facts;
+mod formulas;
+
+use std::collections::HashMap;
+
+use sluice_abi::compile::{Simd, Target};
+use sluice_abi::footprint::{self, Footprint, Formula, Mode};
+use sluice_abi::observe::Place;
+use sluice_abi::program::{ArgumentKind, Kernel};
+
+use crate::instrument::{Access, Instrumenter, Origin};
+use crate::ir::{Layout, Location, Module, Opcode, Value};
+use crate::{LoweredKernel, Result, lower};
+use formulas::Formulas;
+
+/// The program's kernels, each with its footprint.
+pub fn describe(module: Module) -> Result<Vec<Kernel>> {
+    let copy = module.copy();
+    // For a GPU, loops stay as they were written, with their conditions ahead of their bodies.
+    let mut lowered = lower::lower(module, &Target::Gpu { capability: 90 })?;
+    if lowered.kernels.iter().any(|it| it.kernel.enqueues) {
+        // The checks follow each pointer into the children that capture it.
+        let cpu = Target::Cpu { simd: Simd::Sse, width: None };
+        let checked = lower::lower_with(copy, &cpu, Some(&mut Instrumenter::default()))?;
+        for (own, checked) in lowered.kernels.iter_mut().zip(checked.kernels) {
+            let pairs = own.kernel.arguments.iter_mut().zip(checked.kernel.arguments);
+            pairs.for_each(|(own, checked)| own.kind = checked.kind);
+        }
+    }
+    let layout = lowered.module.layout();
+    let kernels = lowered.kernels.iter().filter(|it| !it.kernel.is_block);
+    Ok(kernels
+        .map(|it| Kernel { footprint: Some(find(it, layout).into()), ..it.kernel.clone() })
+        .collect())
+}
+
+fn find(LoweredKernel { item, kernel }: &LoweredKernel, layout: Layout) -> Footprint {
+    let mut formulas = Formulas::new(*item, layout);
+    let facts = facts::by_block(*item);
+    // The arguments that each pointer may be made from.
+    let mut sources: HashMap<Value, Vec<u32>> = HashMap::new();
+    for root in item.instructions().into_iter().filter(|it| it.ty().is_pointer()) {
+        if let Origin::Argument(offset) = Origin::of(root, *item)
+            && let Some(index) = kernel.arguments.iter().position(|it| it.offset == offset)
+            && let ArgumentKind::Global { .. } | ArgumentKind::Constant =
+                kernel.arguments[index].kind
+        {
+            mark(root, index as u32, &mut sources);
+        }
+    }
+
+    let mut accesses = Vec::new();
+    for instruction in item.instructions().into_iter().filter(|&it| !derives(it)) {
+        let Some(facts) = facts.get(&instruction.block()) else { continue };
+        let touches = Access::all_of(instruction);
+        for (operand, pointer) in instruction.operands().into_iter().enumerate() {
+            for &argument in sources.get(&pointer).into_iter().flatten() {
+                let (offset, bytes, mode) = match touches.iter().find(|it| it.operand == operand) {
+                    Some(touch) => {
+                        (formulas.of(pointer), formulas.bytes_of(instruction), mode(touch))
+                    }
+                    None if instruction.is(Opcode::LLVMICmp) => continue,
+                    None => {
+                        let kind = kernel.arguments[argument as usize].kind;
+                        let writes = kind == ArgumentKind::Global { may_write: true };
+                        let (anywhere, one) =
+                            (formulas.add(Formula::Unknown, 64), formulas.constant(1));
+                        (anywhere, one, if writes { Mode::Write } else { Mode::Read })
+                    }
+                };
+                let guards = facts.iter().filter_map(|&fact| formulas.guard(fact)).collect();
+                let place = instruction.locations().into_iter().next().map(
+                    |Location { file, line, column }| Place {
+                        file,
+                        line,
+                        column,
+                        function: kernel.name.clone(),
+                        text: String::new(),
+                    },
+                );
+                accesses.push(footprint::Access { argument, offset, bytes, mode, guards, place });
+            }
+        }
+    }
+    Footprint { values: formulas.finish(), accesses }
+}
+
+/// Whether it is a pointer that is made from another.
+fn derives(instruction: Value) -> bool {
+    use Opcode::*;
+    instruction.ty().is_pointer()
+        && matches!(
+            instruction.opcode(),
+            Some(LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMPHI | LLVMSelect | LLVMFreeze)
+        )
+}
+
+/// Notes that `root`, and every pointer that is made from it, may point into `argument`.
+fn mark(root: Value, argument: u32, sources: &mut HashMap<Value, Vec<u32>>) {
+    let mut pointers = vec![root];
+    while let Some(pointer) = pointers.pop() {
+        let known = sources.entry(pointer).or_default();
+        if !known.contains(&argument) {
+            known.push(argument);
+            pointers.extend(pointer.users().into_iter().filter(|&user| derives(user)));
+        }
+    }
+}
+
+fn mode(access: &Access) -> Mode {
+    match (access.mode.is_atomic, access.mode.writes) {
+        (false, false) => Mode::Read,
+        (false, true) => Mode::Write,
+        (true, false) => Mode::AtomicRead,
+        (true, true) => Mode::AtomicWrite,
+    }
+}
