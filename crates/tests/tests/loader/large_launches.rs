@@ -25,7 +25,8 @@ fn stream_results(cl: &Cl) {
     for shift in [0u32, 1] {
         let out = cl.zeroed::<[u32; 4]>((ITEMS + shift) as usize);
         cl.run(kernel.args(&[&out, &shift]), ITEMS as usize);
-        let expected = |id: u32| [1, 2, 3, 4].map(|by| if id % 1000 == 0 { 0 } else { id * by });
+        let expected =
+            |id: u32| [1, 2, 3, 4].map(|by| if id.is_multiple_of(1000) { 0 } else { id * by });
         assert!(cl.read(&out).into_iter().skip(shift as usize).eq((0..ITEMS).map(expected)));
     }
 }

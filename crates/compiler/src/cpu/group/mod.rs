@@ -8,6 +8,7 @@ mod context;
 mod crossing;
 mod idle;
 mod region;
+mod sweep;
 
 use sluice_abi::program::Kernel;
 

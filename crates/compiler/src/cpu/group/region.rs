@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::context::{Context, Position};
 use super::crossing::{Crossings, Home, slot_type};
+use super::sweep::Sweep;
 use crate::Primitive;
-use crate::cpu::build::{self, Variable, advance, copy_with, count, equal, minimum, new_block};
+use crate::cpu::build::{self, Variable, copy_with, equal, minimum, new_block};
 use crate::ir::{Block, Builder, IntPredicate, Opcode, Type, Value};
 
 /// What a vector that has returned runs next.
@@ -31,7 +32,8 @@ pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
     Builder::at_end(finish).ret_void();
     builder.jump(heads[0]);
 
-    let cutter = Cutter { context, crossings, builder, fixed, current, shared, next };
+    let sweep = Sweep::new(context, item, crossings);
+    let cutter = Cutter { context, crossings, sweep, builder, fixed, current, shared, next };
     for (region, &head) in heads.iter().enumerate() {
         let builder = &cutter.builder;
         builder.move_to_end(head);
@@ -49,6 +51,7 @@ pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
 struct Cutter<'a> {
     context: &'a Context,
     crossings: &'a Crossings,
+    sweep: Sweep,
     builder: Builder,
     /// What is the same in every region.
     fixed: HashMap<Value, Value>,
@@ -73,7 +76,7 @@ struct Copy {
 impl Cutter<'_> {
     /// Runs a region for every vector. Returns the regions that may follow it.
     fn run_region(&self, region: usize) -> BTreeSet<u32> {
-        let (builder, call) = (&self.builder, &self.context.call);
+        let builder = &self.builder;
         // Vectors overwrite the shared values on leaving, so those are read before the first starts.
         let live = &self.crossings.live[region];
         let shared: Vec<_> =
@@ -81,64 +84,32 @@ impl Cutter<'_> {
         self.next.set(builder, Value::u32(FINISHED));
 
         let mut followers = BTreeSet::new();
-        let frame = Variable::holding(builder, call.scratch);
-        let has_barriers = self.crossings.starts.len() > 1;
-        let frame_step = Value::u64(if has_barriers { self.crossings.frame.stride() } else { 0 });
-        let width = Value::u64(self.context.width.into());
-        let vectors =
-            builder.udiv(builder.add(call.columns[1], builder.sub(width, Value::u64(1))), width);
-        let row_bytes = builder.mul(vectors, frame_step);
         let blocks = region_blocks(self.crossings.starts[region], &self.crossings.starts);
         let may_idle = blocks.iter().any(|block| self.crossings.idleness.tests.contains(block));
-        self.for_each_row(|y, z| {
-            let (row, row_end) = (frame.get(builder), new_block(builder));
-            count(builder, call.columns[0], call.columns[1], self.context.width, |x| {
-                let position = Position { local_id: [x, y, z], frame: frame.get(builder) };
-                let latch = new_block(builder);
-                let state = self.crossings.next_region.map(|offset| self.slot(position, offset));
-                if let Some(state) = state.filter(|_| region > 0) {
-                    let wanted = builder.load(Type::i32(), state, 4);
-                    let is_due = equal(builder, wanted, Value::u32(region as u32));
-                    build::continue_if(builder, is_due, latch);
-                }
-                for (&value, &shared) in live.iter().zip(&shared) {
-                    let restored = shared.unwrap_or_else(|| self.reload(value, position));
-                    self.current[&value].set(builder, restored);
-                }
-                let is_busy = may_idle.then(|| Variable::holding(builder, Value::bool(false)));
-                let copy = Copy { position, values: HashMap::new(), latch, is_busy };
-                followers = self.copy_region(&blocks, copy);
+        self.sweep.for_each_vector(builder, |position| {
+            let latch = new_block(builder);
+            let state = self.crossings.next_region.map(|offset| self.slot(position, offset));
+            if let Some(state) = state.filter(|_| region > 0) {
+                let wanted = builder.load(Type::i32(), state, 4);
+                let is_due = equal(builder, wanted, Value::u32(region as u32));
+                build::continue_if(builder, is_due, latch);
+            }
+            for (&value, &shared) in live.iter().zip(&shared) {
+                let restored = shared.unwrap_or_else(|| self.reload(value, position));
+                self.current[&value].set(builder, restored);
+            }
+            let is_busy = may_idle.then(|| Variable::holding(builder, Value::bool(false)));
+            let copy = Copy { position, values: HashMap::new(), latch, is_busy };
+            followers = self.copy_region(&blocks, copy);
 
-                builder.move_to_end(latch);
-                if let Some(state) = state {
-                    let wanted = builder.load(Type::i32(), state, 4);
-                    self.next.set(builder, minimum(builder, self.next.get(builder), wanted));
-                }
-                frame.set(builder, advance(builder, position.frame, frame_step));
-                if let Some(is_busy) = is_busy {
-                    build::continue_if(builder, is_busy.get(builder), row_end);
-                }
-            });
-            builder.jump(row_end);
-            builder.move_to_end(row_end);
-            frame.set(builder, advance(builder, row, row_bytes));
+            builder.move_to_end(latch);
+            if let Some(state) = state {
+                let wanted = builder.load(Type::i32(), state, 4);
+                self.next.set(builder, minimum(builder, self.next.get(builder), wanted));
+            }
+            is_busy.map_or(Value::bool(true), |is_busy| is_busy.get(builder))
         });
         followers
-    }
-
-    /// One loop serves both outer dimensions, which keeps the code small.
-    fn for_each_row(&self, body: impl FnOnce(Value, Value)) {
-        let (builder, size) = (&self.builder, self.context.call.size);
-        let (zero, one) = (Value::u64(0), Value::u64(1));
-        let [y, z] = [zero; 2].map(|start| Variable::holding(builder, start));
-        count(builder, zero, builder.mul(size[1], size[2]), 1, |_| {
-            let (row, layer) = (y.get(builder), z.get(builder));
-            body(row, layer);
-            let row = builder.add(row, one);
-            let wraps = equal(builder, row, size[1]);
-            y.set(builder, builder.select(wraps, zero, row));
-            z.set(builder, builder.add(layer, builder.zext(wraps, Type::i64())));
-        });
     }
 
     fn copy_region(&self, blocks: &[Block], mut copy: Copy) -> BTreeSet<u32> {

@@ -186,8 +186,8 @@ pub const AIMED: &[&str] = &[
     "RGBA[3] = $V; RGBA[1] = $V >> 8; RGBA[2] = $L; RGBA[0] = $V >> 3;",
     "LONG_ROW[1] = (ulong)$V * $V; LONG_ROW[2] = $L;",
     // Loops along an item's own row.
-    "for (int n = 0, end = $U % 23; n < end; n++) $V = $V * 3 + in[x * 23 + n];",
-    "for (int n = 0, end = $U % 90; n < end; n++) $V += bytes[x * 91 + n];",
+    "{ uint h = $V; for (int n = 0, end = 4 + $U % 19; n < end; n++) h = h * 3 + in[(int)id * 23 + n]; NEXT(2) ^= h; }",
+    "for (int n = 0, end = $U % 90; n < end; n++) $V += bytes[(int)id * 91 + n];",
     "{ global const uint *p = in + ($E & 4095); for (int n = $U % 14; n > 0; n--) $V = $V * 5 ^ *p++; }",
     // Steps that hold between the bits of a mask.
     "$V += in[id ^ ($U & 48)] + in[id ^ ($U & 127)] + in[(id + $K) ^ 32];",
@@ -206,6 +206,6 @@ pub const AIMED_TOGETHER: &[&str] = &[
     "tile[ME] = $E; for (uint n = 32; n > u1 / 4; n /= 2) { SYNC if (COLUMN < min(n, sub_sat(COLUMNS, n))) tile[ME] += tile[ME + n]; } SYNC $V += tile[ME]; SYNC",
     "SYNC if (COLUMN < $U % 40) NEXT(0) += 3; SYNC if (COLUMN == 0 || ($U & 4)) NEXT(1) += 5; SYNC",
     "SYNC if (COLUMN > $U % 40) NEXT(0) += 3; SYNC if ((int)($U % 40) - 9 >= (int)COLUMN) NEXT(1) += 5; SYNC",
-    "SYNC if (COLUMN < $K) NEXT(0) += 3; $V = $V * $V + 1; SYNC $V ^= in[id];",
+    "tile[ME] = $V; SYNC if (COLUMN < $K) NEXT(0) += 3; v1 = v1 * v0 + tile[0] + 7; SYNC NEXT(1) = v1;",
     "SYNC if (COLUMN < $K) NEXT(0) += 3; if (COLUMN >> 5) NEXT(1) += 5; SYNC",
 ];

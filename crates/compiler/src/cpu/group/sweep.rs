@@ -1,0 +1,83 @@
+//! The loops over a group's vectors.
+
+use super::context::{Call, Context, Position};
+use super::crossing::Crossings;
+use crate::Primitive;
+use crate::cpu::build::{
+    Variable, advance, below, continue_if, count, enter_new_block, equal, new_block,
+};
+use crate::cpu::prepare::calls;
+use crate::ir::{Builder, Type, Value};
+
+/// How to visit each vector, row by row.
+#[derive(Debug)]
+pub struct Sweep {
+    call: Call,
+    width: u32,
+    /// From one vector's frame to the next.
+    frame_step: u64,
+    /// Whether the group is a tile in local memory. Its rows are then a vector or two, and what a
+    /// loop over one row would hoist is only spilled.
+    is_tiled: bool,
+}
+
+impl Sweep {
+    pub fn new(context: &Context, item: Value, crossings: &Crossings) -> Self {
+        let has_barriers = crossings.starts.len() > 1;
+        Self {
+            call: context.call,
+            width: context.width,
+            frame_step: if has_barriers { crossings.frame.stride() } else { 0 },
+            is_tiled: has_barriers
+                && context.width > 1
+                && calls(item, |it| it == Primitive::LocalId(1)),
+        }
+    }
+
+    /// Emits `body`, which gives whether the rest of its row must run.
+    pub fn for_each_vector(&self, builder: &Builder, body: impl FnOnce(Position) -> Value) {
+        let (zero, one, width) = (Value::u64(0), Value::u64(1), Value::u64(self.width.into()));
+        let Call { columns: [first, end], size, scratch, .. } = self.call;
+        let step = Value::u64(self.frame_step);
+        let vectors = builder.udiv(builder.add(end, builder.sub(width, one)), width);
+        let (rows, row_bytes) = (builder.mul(size[1], size[2]), builder.mul(vectors, step));
+        let [y, z] = [zero; 2].map(|start| Variable::holding(builder, start));
+        // One count serves both outer dimensions, which keeps the code small.
+        let add_rows = |rows| {
+            let row = builder.add(y.get(builder), rows);
+            let wraps = equal(builder, row, size[1]);
+            y.set(builder, builder.select(wraps, zero, row));
+            z.set(builder, builder.add(z.get(builder), builder.zext(wraps, Type::i64())));
+        };
+        let row_frame = |row| advance(builder, scratch, builder.mul(row, row_bytes));
+        let run =
+            |x, frame| body(Position { local_id: [x, y.get(builder), z.get(builder)], frame });
+
+        if self.is_tiled {
+            let [x, row] = [first, zero].map(|start| Variable::holding(builder, start));
+            let header = enter_new_block(builder);
+            let (column, done) = (x.get(builder), row.get(builder));
+            let along = builder.mul(builder.udiv(column, width), step);
+            let goes_on = run(column, advance(builder, row_frame(done), along));
+            let next = builder.add(column, width);
+            let stays = builder.and(goes_on, below(builder, next, end));
+            x.set(builder, builder.select(stays, next, first));
+            let ended = builder.zext(builder.not(stays), Type::i64());
+            add_rows(ended);
+            row.set(builder, builder.add(done, ended));
+            continue_if(builder, equal(builder, row.get(builder), rows), header);
+            return;
+        }
+        count(builder, zero, rows, 1, |row| {
+            let (frame, row_end) = (Variable::holding(builder, row_frame(row)), new_block(builder));
+            count(builder, first, end, self.width, |x| {
+                let here = frame.get(builder);
+                continue_if(builder, run(x, here), row_end);
+                frame.set(builder, advance(builder, here, step));
+            });
+            builder.jump(row_end);
+            builder.move_to_end(row_end);
+            add_rows(one);
+        });
+    }
+}
