@@ -8,8 +8,10 @@ use sluice_abi::program::Kernel;
 
 use super::analysis::{Flow, Node, Scope, Shape, Spread};
 use super::cost::{Cost, weight};
+use super::legalise::address;
 use super::target::Target;
-use super::waiting;
+use super::widen::is_elementwise_call;
+use super::{MOST_LANES, waiting};
 use crate::ir::{Opcode, Type, Value};
 
 /// The most private memory of one item that is still copied for each lane.
@@ -105,6 +107,8 @@ impl Analysed {
                 Some(LLVMLoad | LLVMStore) => {
                     accesses += weight(&self.flow, node) * f64::from(length(found) - 1)
                 }
+                // Split, a few long vectors would fill the registers.
+                _ if length(found) >= 8 => accesses += weight(&self.flow, node) / 2.0,
                 _ => {}
             }
         }
@@ -134,12 +138,15 @@ impl Analysed {
             .map(|(_, found)| length(found));
         let longest = longest.max().unwrap_or(1).next_power_of_two();
         let mut width = match longest {
+            1 if size <= MOST_DOUBLED && self.waits_on_arithmetic(target, kernel) => {
+                (4 * register).min(MOST_LANES)
+            }
             1 if size <= MOST_DOUBLED && self.has_spare_registers(target) => 2 * register,
             _ => (4 * register / longest).clamp(2, register),
         };
         let columns = kernel.required_group.map(|size| kernel.turn(size)[0]);
-        if columns.is_some_and(|columns| columns % width != 0) {
-            width = width.min(register);
+        while width > register && columns.is_some_and(|columns| columns % width != 0) {
+            width /= 2;
         }
         let is_exact = kernel.uniform_groups && columns.is_some_and(|columns| columns % width == 0);
         let full = (is_exact || size <= MOST_COPIED).then_some(width);
@@ -172,8 +179,26 @@ impl Analysed {
         self.flow.instructions().filter(|&(_, found)| self.spread.shape(found) == Shape::Varying)
     }
 
+    /// Whether its loops are chains of arithmetic on so few values that even two registers of each
+    /// would leave the processor waiting for results.
+    fn waits_on_arithmetic(&self, target: &Target, kernel: &Kernel) -> bool {
+        let only_computes = |(node, found): (Node, Value)| {
+            let is_call = found.is(Opcode::LLVMCall) && !is_elementwise_call(found);
+            !self.spread.parts(node) && address(found).is_none() && !is_call
+        };
+        let in_loop = |&(node, _): &(Node, Value)| self.flow.loops_around(node).next().is_some();
+        !kernel.has_barriers
+            && (1..=2).contains(&self.carried_words(target))
+            && self.flow.instructions().filter(in_loop).all(only_computes)
+    }
+
     /// Whether two registers for each value that a loop carries would leave some for the work.
     fn has_spare_registers(&self, target: &Target) -> bool {
+        self.carried_words(target) <= if target.simd == Simd::Avx512 { 12 } else { 6 }
+    }
+
+    /// The most 32-bit words that any loop carries for each lane.
+    fn carried_words(&self, target: &Target) -> u64 {
         let carried = |node: Node| {
             let phis = self.flow.block(node).map(|block| block.phis()).unwrap_or_default();
             let varying = phis.into_iter().filter(|&phi| self.spread.shape(phi) == Shape::Varying);
@@ -181,7 +206,7 @@ impl Analysed {
         };
         let most =
             self.flow.nodes().filter(|&node| self.flow.loop_at(node).is_some()).map(carried).max();
-        most.unwrap_or(0) <= if target.simd == Simd::Avx512 { 12 } else { 6 }
+        most.unwrap_or(0)
     }
 
     /// Whether a branch in a loop depends on memory that other items may be changing. If lanes
