@@ -10,7 +10,7 @@ use sluice_compiler::stage;
 
 use crate::Outcome;
 
-/// Compiles one OpenCL C file, and prints its kernels and the time of each stage
+/// Prints when each stage of compiling a file ends; `sluice build` shows the results
 #[derive(Parser)]
 #[command(name = "sluice-compiler")]
 struct Arguments {
@@ -25,19 +25,16 @@ struct Arguments {
     /// Add the checks of `sluice check`
     #[arg(long)]
     check: bool,
-    /// Write the IR after each stage into this directory
+    /// Write the IR after each stage, and then the code, into this directory
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
-    /// Write the shared object or PTX here
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
     /// Build options, as for `clBuildProgram`
     #[arg(last = true)]
     options: Vec<String>,
 }
 
 pub fn run() -> Outcome {
-    let Arguments { file, target, width, check, dump, output, options } = Arguments::parse();
+    let Arguments { file, target, width, check, dump, options } = Arguments::parse();
     let text =
         fs::read(&file).map_err(|cause| format!("cannot read `{}`: {cause}", file.display()))?;
     let mut request = Request {
@@ -51,12 +48,11 @@ pub fn run() -> Outcome {
     request.options.checks = check;
     request.options.line_tables |= check;
     dump.iter().try_for_each(fs::create_dir_all)?;
-    stage::trace(dump);
+    stage::trace(dump.clone());
 
     let response = sluice_compiler::compile(&request);
     eprint!("{}", response.log);
     let executable = response.output.and_then(|output| output.executable);
     let executable = executable.ok_or("the build failed")?;
-    executable.program.kernels.iter().for_each(|kernel| println!("{kernel:?}"));
-    Ok(output.iter().try_for_each(|path| fs::write(path, &executable.code))?)
+    Ok(dump.iter().try_for_each(|directory| fs::write(directory.join("code"), &executable.code))?)
 }

@@ -20,13 +20,6 @@ pub fn trace(directory: Option<PathBuf>) {
     TRACE.get_or_init(|| Trace { directory, start: Instant::now(), count: AtomicU32::new(0) });
 }
 
-/// Prints a remark, if stages are being traced.
-pub fn note(remark: std::fmt::Arguments) {
-    if TRACE.get().is_some() {
-        eprintln!("note: {remark}");
-    }
-}
-
 /// Marks the end of the stage `name`, which leaves no IR.
 pub fn done_without_ir(name: &str) {
     if let Some(trace) = TRACE.get() {

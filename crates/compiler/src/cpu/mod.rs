@@ -103,9 +103,6 @@ fn compile(
     }
     let build = if sees_sub_groups { sub_groups::build } else { variants::build };
     let (variants, refusal) = build(target, item, &mut kernel, width);
-    if let Some(refusal) = refusal {
-        stage::note(format_args!("`{}` is not vectorised: {refusal}", kernel.name));
-    }
     entry::build(target, &kernel, variants);
     Ok((kernel, Vectorised { refusal, remarks: target.remarks.take() }))
 }
