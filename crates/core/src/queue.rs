@@ -146,7 +146,9 @@ impl Queue {
     pub fn finish(&self) -> Result<()> {
         self.require_on_host()?;
         let Some(end) = self.commands.end() else { return Ok(()) };
-        match self.device.wait(&end) {
+        let ended = self.device.wait(&end);
+        self.commands.rest();
+        match ended {
             // `clFinish` has no wait list to blame.
             Err(failure) if end.acknowledge() => Err(match failure_error(failure) {
                 Error::FailedDependency => Error::OutOfResources,

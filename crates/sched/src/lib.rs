@@ -18,6 +18,7 @@ mod node;
 mod process;
 mod profile;
 mod queue;
+mod recent;
 mod walk;
 
 pub use brief_lock::{BriefGuard, BriefLock};

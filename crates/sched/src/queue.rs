@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::backlog::Backlog;
 use crate::failure::Epoch;
 use crate::node::{EdgeKind, Node, Origin, Place, forsake};
+use crate::recent::Recent;
 use crate::{BriefLock, Domain, Event, NoWork, Process, Work, walk};
 
 /// How a command relates to the rest of its queue, beyond its wait list.
@@ -47,6 +48,7 @@ struct Ends {
     barrier: Option<Event>,
     loose: Vec<Event>,
     backlog: Backlog,
+    recent: Recent,
 }
 
 impl Default for Queue {
@@ -71,7 +73,7 @@ impl Queue {
         let (process, position) = (Process::current(), ends.enqueued);
         let place = Place { process, queue: self.id, position, follows_all: follows_earlier };
         let origin = Origin { place: Some(place), domain, profiled, watched, epoch: Epoch::now() };
-        let event = Node::create(work, origin);
+        let event = ends.recent.renew(|| Node::create(work, origin));
 
         let earlier = if follows_earlier { std::mem::take(&mut ends.loose) } else { Vec::new() };
         let barrier = if holds_later {
@@ -90,6 +92,12 @@ impl Queue {
             self.ends.lock(forsake).backlog.relent(&pause);
         }
         event
+    }
+
+    /// Frees what it keeps of past commands, now that it may stay idle for long.
+    pub fn rest(&self) {
+        let shed = self.ends.lock(forsake).recent.shed();
+        drop(shed);
     }
 
     /// An event that [covers](Event::covers) every command so far, or `None` if there was none.
