@@ -10,9 +10,13 @@ use super::task::Task;
 
 /// The most tasks that move in one theft, which keeps the owner from its deque.
 const MOST_STOLEN: usize = 128;
-/// Each theft costs the victim some cache misses. A thief whose last haul was soon done waits for
-/// this long, while a larger one builds up.
-const THEFT_INTERVAL_NANOS: u64 = 2_000;
+/// A haul that is done in less was hardly worth the cache misses that it cost the victim.
+const POOR_HAUL_NANOS: u64 = 4_000;
+/// After such a haul a thief waits this long for each idle member, while a larger one builds up. So
+/// a lone parent of tiny children is robbed about this often, however many cores there are.
+const THEFT_INTERVAL_NANOS: u64 = 3_000;
+/// It waits no longer than this, since other kinds of work may come.
+const LONGEST_WAIT_NANOS: u64 = 50_000;
 /// How long a member with no task stays while others have one. Leaving and joining again would
 /// cost more than a link of a chain does.
 const LINGER_NANOS: u64 = 30_000;
@@ -23,7 +27,7 @@ const MOST_PAUSES: u32 = 32;
 #[derive(Default)]
 pub struct Thief {
     victim: usize,
-    next_at: u64,
+    stole_at: u64,
 }
 
 impl Member<'_> {
@@ -60,15 +64,24 @@ impl Member<'_> {
     fn search(&mut self) -> Option<Task> {
         let family = self.family;
         self.account.post();
-        family.busy.fetch_sub(1, Relaxed);
-        let gives_up_at = now() + family.pool.patience_nanos().min(LINGER_NANOS);
+        let busy = family.busy.fetch_sub(1, Relaxed) - 1;
+        if busy == 0 {
+            return None;
+        }
+        let mut steals_at = now();
+        let patience = family.pool.patience_nanos();
+        if steals_at - self.thief.stole_at < POOR_HAUL_NANOS {
+            let idle = family.seats.count().saturating_sub(busy) as u64;
+            steals_at += (idle * THEFT_INTERVAL_NANOS).min(LONGEST_WAIT_NANOS).min(patience);
+        }
+        let gives_up_at = steals_at + patience.min(LINGER_NANOS);
         let mut pauses = 2;
         while family.busy.load(Relaxed) > 0 && family.check().is_ok() {
             let now = now();
-            if now >= self.thief.next_at
+            if now >= steals_at
                 && let Some(task) = self.steal()
             {
-                self.thief.next_at = now + THEFT_INTERVAL_NANOS;
+                self.thief.stole_at = now;
                 family.busy.fetch_add(1, Relaxed);
                 return Some(task);
             }

@@ -15,8 +15,8 @@ use super::child::ChildRef;
 use super::member::Member;
 use super::task::{PieceRef, Task};
 
-/// A child that takes less is not shared.
-const BRIEF_NANOS: u64 = 5_000;
+/// A child that takes less is not shared, since its data would have to move too.
+const BRIEF_NANOS: u64 = 10_000;
 /// A brief child runs in this many slices, in case it proves long.
 const BRIEF_SLICES: u64 = 4;
 /// A long one is cut into about this many pieces for each core.

@@ -1,9 +1,14 @@
-//! What commands and children cost in memory and in allocations. Times are for the benchmarks.
+//! What commands and children cost in memory, in allocations and in holding up other threads. Times
+//! are for the benchmarks.
 
 use std::ffi::{c_int, c_void};
+use std::fs::{self, File};
+use std::process::Command;
 use std::ptr::{null, null_mut};
+use std::sync::Barrier;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 
 use sluice_tests::sys::*;
 use sluice_tests::{Argument, Buffer, Cl, Devices, Host, Kernel, check, test};
@@ -46,7 +51,7 @@ fn heap_bytes() -> usize {
 }
 
 fn peak_resident_bytes() -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let status = fs::read_to_string("/proc/self/status").unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
 }
@@ -141,4 +146,44 @@ fn a_pending_child_takes_128_bytes_and_its_captures(cl: &Cl) {
 test!(so_it_does_with_large_captures.only(Devices::Cpu));
 fn so_it_does_with_large_captures(cl: &Cl) {
     check_pending_children(cl, 100_000, 130);
+}
+
+fn check_that_commands_run(cl: &Cl, (kernel, count): &(Kernel, Buffer<i32>)) {
+    cl.run(kernel, 5);
+    assert_eq!((cl.read(count), cl.read(&cl.buffer(&[7]))), (vec![5], vec![7]));
+}
+
+test!(a_build_holds_up_no_other_thread);
+fn a_build_holds_up_no_other_thread(cl: &Cl) {
+    let (counter, folder) = (counter(cl), tempfile::tempdir().unwrap());
+    let header = folder.path().join("slow.h");
+    assert!(Command::new("mkfifo").arg(&header).status().unwrap().success());
+    thread::scope(|threads| {
+        let options = format!("-I {}", folder.path().display());
+        threads
+            .spawn(move || drop(cl.program("#include \"slow.h\"\nkernel void run() {}", &options)));
+        // This opens once the compiler is reading, which it then does until the pipe is closed.
+        let _pipe = File::options().write(true).open(&header).unwrap();
+        check_that_commands_run(cl, &counter);
+        fs::remove_file(&header).and_then(|()| fs::write(&header, "")).unwrap();
+    });
+}
+
+test!(a_release_holds_up_no_other_thread);
+fn a_release_holds_up_no_other_thread(cl: &Cl) {
+    static MEETING: Barrier = Barrier::new(2);
+    extern "C" fn linger(_: cl_mem, _: *mut c_void) {
+        MEETING.wait();
+        MEETING.wait();
+    }
+    let counter = counter(cl);
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            let buffer = cl.buffer(&[0; 1000]);
+            check!(clSetMemObjectDestructorCallback(buffer.raw(), Some(linger), null_mut()));
+        });
+        MEETING.wait();
+        check_that_commands_run(cl, &counter);
+        MEETING.wait();
+    });
 }
