@@ -1,5 +1,6 @@
 //! Tests of the front end, lowering and linking. `crates/tests` runs what the compiler makes.
 
+mod children;
 mod description;
 mod enqueue;
 mod files;
