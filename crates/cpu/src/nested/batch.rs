@@ -58,7 +58,7 @@ impl Member<'_> {
         }
         for child in batch.drain(..) {
             self.enter_scope(child.scope);
-            self.end(child, std::iter::empty());
+            self.end(child, None);
         }
         self.kit.batch = batch;
         Ok(())

@@ -193,9 +193,19 @@ impl ChildRef {
         }
     }
 
-    /// The children that were held, once the kernel has ended.
-    pub fn held(self) -> impl Iterator<Item = ChildRef> {
-        walk(self.link.load(Relaxed))
+    /// The first of the children that were held, once the kernel has ended.
+    pub fn held(self) -> Option<ChildRef> {
+        self.linked()
+    }
+
+    /// This held child and the rest of its list. Each link is read before its child is given out,
+    /// and so perhaps run and recycled.
+    pub fn and_following(self) -> impl Iterator<Item = ChildRef> {
+        std::iter::successors(Some(self), |child| child.linked())
+    }
+
+    fn linked(self) -> Option<ChildRef> {
+        NonNull::new(self.link.load(Relaxed)).map(Self)
     }
 
     pub fn into_slot(self) -> Slot {
@@ -226,8 +236,8 @@ impl Held {
         self.0.is_none()
     }
 
-    pub fn drain(self) -> impl Iterator<Item = ChildRef> {
-        walk(self.0.map_or(null_mut(), |(first, _)| first.0.as_ptr()))
+    pub fn first(self) -> Option<ChildRef> {
+        self.0.map(|(first, _)| first)
     }
 }
 
@@ -247,10 +257,4 @@ unsafe fn copy_words(words: &[u64], target: *mut u64) {
             target.add(index).write(ptr::read_volatile(word));
         }
     }
-}
-
-/// Each link is read before its child is given out, and so perhaps run and recycled.
-fn walk(first: *mut Child) -> impl Iterator<Item = ChildRef> {
-    let at = |pointer| NonNull::new(pointer).map(ChildRef);
-    std::iter::successors(at(first), move |child| at(child.link.load(Relaxed)))
 }

@@ -25,6 +25,8 @@ use crate::workspace::Workspace;
 /// After this many tasks in a row that each made another, the oldest task gets a turn. Otherwise a
 /// child that enqueues itself until a sibling is done would starve that sibling.
 const LONGEST_DESCENT: u32 = 1024;
+/// How many children that waited for their parent are made ready at once.
+const MOST_RELEASED: usize = 512;
 
 // Users are promised 128 bytes, which must also cover a place on a free list.
 const _: () = assert!(size_of::<Child>() + TASK_BYTES + 2 * size_of::<Slot>() <= 128);
@@ -155,6 +157,10 @@ impl<'a> Member<'a> {
         match task {
             Task::Start(child) if !self.kit.batch.is_empty() => self.run_batch(child),
             Task::Start(child) => self.start(child),
+            Task::Release(first) => {
+                self.release(first);
+                Ok(())
+            }
             Task::Piece(piece) => {
                 let (child, groups, slot) = piece.take();
                 self.kit.shelf.put(&self.family.store, PieceRef::CLASS, slot);
@@ -191,7 +197,7 @@ impl<'a> Member<'a> {
             }
         }
         let held = std::mem::take(&mut self.held);
-        self.end(child, held.drain());
+        self.end(child, held.first());
         Ok(())
     }
 
@@ -275,12 +281,12 @@ impl<'a> Member<'a> {
         if child.kind.is_kernel() {
             self.family.has_cancelled_children.store(true, Relaxed);
         }
-        self.end(child, std::iter::empty());
+        self.end(child, None);
     }
 
     /// Recycles a child whose own work is over, and lets go of those that waited for that.
     #[inline(always)]
-    pub(super) fn end(&mut self, child: ChildRef, held: impl Iterator<Item = ChildRef>) {
+    pub(super) fn end(&mut self, child: ChildRef, held: Option<ChildRef>) {
         if let Some(event) = self.profiled_event(child) {
             event.note_end();
         }
@@ -292,12 +298,24 @@ impl<'a> Member<'a> {
         }
         self.kit.shelf.put(&self.family.store, class, child.into_slot());
         self.keep_claim();
-        for ready in held.filter(|waiting| waiting.count_off(1)) {
-            self.succeed(ready);
+        if let Some(first) = held {
+            self.release(first);
         }
         if kind.has_event() {
             // Its event may be over now, and what waits for that is best run here and next.
             self.enter_scope(None);
+        }
+    }
+
+    /// Tells a list of children that their parent has ended. Most of a long list is left for later,
+    /// so it takes no room in a deque, and each record is still in the cache when its child runs.
+    #[inline]
+    fn release(&mut self, first: ChildRef) {
+        if let Some(rest) = first.and_following().nth(MOST_RELEASED) {
+            self.share(Task::Release(rest));
+        }
+        for ready in first.and_following().take(MOST_RELEASED).filter(|it| it.count_off(1)) {
+            self.succeed(ready);
         }
     }
 }

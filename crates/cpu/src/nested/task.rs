@@ -16,9 +16,11 @@ pub enum Task {
     Start(ChildRef),
     /// Some groups of one that has started.
     Piece(PieceRef),
+    /// The first of a list of children whose parent has ended, and which have yet to be told.
+    Release(ChildRef),
 }
 
-/// The address of a task's record, plus 1 for a piece.
+/// The address of a task's record, plus 1 for a piece or 2 for a list.
 pub type Packed = NonNull<u8>;
 
 /// The record of a [`Task::Piece`].
@@ -31,6 +33,7 @@ impl Task {
         match self {
             Self::Start(child) => child.address(),
             Self::Piece(piece) => piece.0.cast().map_addr(|address| address | 1),
+            Self::Release(first) => first.address().map_addr(|address| address | 2),
         }
     }
 
@@ -38,11 +41,12 @@ impl Task {
     /// `packed` must come from [`pack`](Self::pack), and its task must not have been run.
     #[inline]
     pub unsafe fn unpack(packed: Packed) -> Self {
-        // SAFETY: records are aligned, so the low bit tells which kind the caller has.
+        // SAFETY: records are aligned, so the low bits tell which kind the caller has.
         unsafe {
-            match packed.addr().get() % 2 {
+            match packed.addr().get() % 4 {
                 0 => Self::Start(ChildRef::at(packed)),
-                _ => Self::Piece(PieceRef(packed.sub(1).cast())),
+                1 => Self::Piece(PieceRef(packed.sub(1).cast())),
+                _ => Self::Release(ChildRef::at(packed.sub(2))),
             }
         }
     }
