@@ -32,6 +32,8 @@ pub(crate) struct GpuModule {
 pub(crate) struct Function {
     pub handle: Handle<sys::CUfunc_st>,
     pub max_threads: u32,
+    /// The memory that each thread needs, for arrays and for what does not fit in registers.
+    pub private_bytes: u32,
 }
 
 impl GpuModule {
@@ -88,13 +90,16 @@ impl GpuModule {
 
     fn function(&self, _: &Current, symbol: &str) -> Result<Function, Error> {
         let symbol = CString::new(symbol).unwrap_or_default();
-        let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
         // SAFETY: the module is loaded, and the name is terminated.
-        unsafe {
-            let handle = cuda_get!(cuModuleGetFunction(self.handle.0, symbol.as_ptr()))?;
-            let max_threads: i32 = cuda_get!(cuFuncGetAttribute(limit, handle))?;
-            Ok(Function { handle: Handle(handle), max_threads: max_threads.cast_unsigned() })
-        }
+        let handle = unsafe { cuda_get!(cuModuleGetFunction(self.handle.0, symbol.as_ptr())) }?;
+        // SAFETY: the function was just found.
+        let ask =
+            |what| unsafe { cuda_get!(cuFuncGetAttribute(what, handle)) }.map(i32::cast_unsigned);
+        Ok(Function {
+            handle: Handle(handle),
+            max_threads: ask(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            private_bytes: ask(CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+        })
     }
 }
 

@@ -19,7 +19,9 @@ pub(crate) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape>
     let declared = module.program().kernels[command.kernel].local_bytes;
     let area = command.local_bytes.next_multiple_of(MEMORY_ALIGN);
     let (shortcut, function) = module.shortcuts(command.kernel).find(|&(shortcut, function)| {
-        launch.range.group_items() <= function.max_threads.into()
+        // One that has run out of registers is slower than the general entry.
+        function.private_bytes <= module.entry(command.kernel).private_bytes
+            && launch.range.group_items() <= function.max_threads.into()
             && (shortcut == Shortcut::SINGLE
                 || (declared + area) * shortcut.groups <= GPU_MAX_MERGED_LOCAL_BYTES
                     && fills_the_gpu(shortcut, launch, module.multiprocessors().into()))

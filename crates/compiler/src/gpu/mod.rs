@@ -14,6 +14,7 @@ mod nested;
 mod pointers;
 mod shortcuts;
 mod signal;
+mod strides;
 mod warp;
 
 use sluice_abi::compile::Target;
@@ -46,7 +47,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
         entries.push(entry::of_kernel(&module, kernel));
     }
     entries.extend(shortcuts::add(&module, &mut kernels, &machine));
-    entries.iter().for_each(|&entry| loops::count_strides(entry, &machine));
+    entries.iter().for_each(|&entry| strides::batch(entry, &machine));
     if kernels.iter().any(|kernel| kernel.kernel.enqueues) {
         entries.push(nested::dispatcher(&module, &kernels));
         lower::library::link(&module, &Target::Gpu { capability })?;

@@ -61,6 +61,7 @@ fn most_groups(plan: &Plan, kernel: &Kernel) -> u32 {
     let has_loops = !plan.flow.loops().is_empty();
     let loads = plan.repeated().filter(|&(_, instruction)| is_slow_load(instruction)).count();
     match plan.repeated().count() {
+        _ if plan.loads_in_turn_in_a_loop() => 1,
         _ if share_repeated(plan) < 0.7 => 4,
         _ if has_loops && !kernel.has_barriers => 1,
         _ if plan.has_adjacent_rows() && loads > 4 => 4,

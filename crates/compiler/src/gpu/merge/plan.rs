@@ -97,12 +97,25 @@ impl<'a> Plan<'a> {
         self.flow.instructions().filter(|&(_, instruction)| !self.is_done_once(instruction))
     }
 
+    /// Whether a loop has a detour that reads a buffer, so that the waits add up.
+    pub fn loads_in_turn_in_a_loop(&self) -> bool {
+        self.flow.instructions().any(|(node, it)| {
+            is_slow_load(it)
+                && self.flow.loops_around(node).next().is_some()
+                && self.is_in_detour(it)
+        })
+    }
+
     fn is_done_once(&self, instruction: Value) -> bool {
+        !self.differs(instruction) && !self.is_in_detour(instruction)
+    }
+
+    fn is_in_detour(&self, instruction: Value) -> bool {
         let holds_it = |fork: &Fork| match fork {
             Fork::Detour { blocks, .. } => blocks.contains(&instruction.block()),
             Fork::Guard => false,
         };
-        !self.differs(instruction) && !self.forks.values().any(holds_it)
+        self.forks.values().any(holds_it)
     }
 
     fn find_differences(&mut self) {
