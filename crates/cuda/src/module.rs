@@ -32,6 +32,7 @@ pub(crate) struct GpuModule {
 pub(crate) struct Function {
     pub handle: Handle<sys::CUfunc_st>,
     pub max_threads: u32,
+    pub registers: u32,
     /// The memory that each thread needs, for arrays and for what does not fit in registers.
     pub private_bytes: u32,
 }
@@ -98,6 +99,7 @@ impl GpuModule {
         Ok(Function {
             handle: Handle(handle),
             max_threads: ask(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            registers: ask(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
             private_bytes: ask(CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
         })
     }

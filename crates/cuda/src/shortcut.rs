@@ -9,6 +9,9 @@ use crate::module::GpuModule;
 
 /// Merging groups must leave each multiprocessor about this many threads to switch between.
 const LEAST_THREADS: u64 = 448;
+/// The most threads that a multiprocessor holds, and the registers that each can then have.
+const MOST_THREADS: u64 = 2048;
+const FREE_REGISTERS: u32 = 32;
 
 /// The shape of the launch's one grid, if it can take a shortcut.
 pub(crate) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape> {
@@ -18,13 +21,17 @@ pub(crate) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape>
     }
     let declared = module.program().kernels[command.kernel].local_bytes;
     let area = command.local_bytes.next_multiple_of(MEMORY_ALIGN);
+    let (general, multiprocessors) =
+        (module.entry(command.kernel), module.multiprocessors().into());
     let (shortcut, function) = module.shortcuts(command.kernel).find(|&(shortcut, function)| {
-        // One that has run out of registers is slower than the general entry.
-        function.private_bytes <= module.entry(command.kernel).private_bytes
-            && launch.range.group_items() <= function.max_threads.into()
-            && (shortcut == Shortcut::SINGLE
-                || (declared + area) * shortcut.groups <= GPU_MAX_MERGED_LOCAL_BYTES
-                    && fills_the_gpu(shortcut, launch, module.multiprocessors().into()))
+        let pays = if shortcut == Shortcut::SINGLE {
+            !crowds_out_threads(function.registers, general.registers, launch, multiprocessors)
+        } else {
+            (declared + area) * shortcut.groups <= GPU_MAX_MERGED_LOCAL_BYTES
+                && fills_the_gpu(shortcut, launch, multiprocessors)
+        };
+        let spills = function.private_bytes > general.private_bytes;
+        pays && !spills && launch.range.group_items() <= function.max_threads.into()
     })?;
     Some(Shape {
         function: function.handle,
@@ -47,12 +54,19 @@ fn has_plain_range(Launch { range, group_count, .. }: &Launch) -> bool {
     })
 }
 
+/// Whether an entry has so many more registers than `usual` that far fewer threads run at once,
+/// in a launch that has threads to spare.
+fn crowds_out_threads(registers: u32, usual: u32, launch: &Launch, multiprocessors: u64) -> bool {
+    let threads = launch.groups().saturating_mul(launch.range.group_items());
+    2 * registers > 3 * usual.max(FREE_REGISTERS) && threads > multiprocessors * MOST_THREADS
+}
+
 /// Whether enough merged blocks are left to keep every multiprocessor busy.
 fn fills_the_gpu(shortcut: Shortcut, launch: &Launch, multiprocessors: u64) -> bool {
     let blocks = launch.groups() / u64::from(shortcut.groups);
     launch.group_count[shortcut.dimension] >= shortcut.groups.into()
         && blocks >= multiprocessors * 7 / 4
-        && blocks * launch.range.group_items() >= multiprocessors * LEAST_THREADS
+        && blocks.saturating_mul(launch.range.group_items()) >= multiprocessors * LEAST_THREADS
 }
 
 #[cfg(test)]
@@ -74,6 +88,15 @@ mod tests {
         assert!(!has_plain_range(&launch([1 << 31, 1, 1], [256, 1, 1])));
         assert!(!has_plain_range(&launch([256, 65_536, 1], [256, 1, 1])));
         assert!(!has_plain_range(&launch([256, 3, 1], [128, 2, 1])));
+    }
+
+    #[test]
+    fn many_registers_count_only_against_a_large_launch() {
+        let crowds = |registers, items| {
+            crowds_out_threads(registers, 20, &launch([items, 1, 1], [64, 1, 1]), 132)
+        };
+        assert!(crowds(80, 1 << 20));
+        assert!(!crowds(80, 8192) && !crowds(48, 1 << 20));
     }
 
     #[test]

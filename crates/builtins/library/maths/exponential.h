@@ -44,12 +44,26 @@ HELPER real scaled_exp(real x, int doublings) {
   return exp_of_sum(within(x, EXP_LIMIT), (real)-0.0f, doublings);
 }
 
-// The low part may be anything once the high one is out of range.
-HELPER real extended_exp(Extended x) {
-  return exp_of_sum(within(x.high, EXP_LIMIT), magnitude(x.high) < EXP_LIMIT ? x.low : 0, 0);
+// e^(high + low), for any `high`.
+HELPER real unbounded_exp(real high, real low) {
+#if HAS_SPECIAL_FUNCTION_UNIT
+  // 2^n is kept to the 254 normal powers, and 2^r then overflows or underflows as need be.
+  real place = __nvvm_saturate_f(multiply_add(high, LOG2_E[0] / 253, 126.0f / 253));
+  real biased = __builtin_elementwise_fma(place, 253.0f, ROUNDER + 1);
+  real r = __builtin_elementwise_fma(high, LOG2_E[0], ROUNDER + EXPONENT_BIAS - biased);
+  r = multiply_add(high, LOG2_E[1], r) + low * LOG2_E[0];
+  return __nvvm_ex2_approx_ftz_f(r) * from_bits(bits_of(biased) << FRACTION_BITS);
+#else
+  return exp_of_sum(within(high, EXP_LIMIT), low, 0);
+#endif
 }
 
-BUILTIN real exp(real x) { return scaled_exp(x, 0); }
+// The low part may be anything once the high one is out of range.
+HELPER real extended_exp(Extended x) {
+  return unbounded_exp(x.high, magnitude(x.high) < EXP_LIMIT ? x.low : 0);
+}
+
+BUILTIN real exp(real x) { return unbounded_exp(x, (real)-0.0f); }
 
 BUILTIN real exp2(real x) {
 #if HAS_SPECIAL_FUNCTION_UNIT
@@ -94,8 +108,15 @@ BUILTIN real sinh(real x) {
 }
 
 BUILTIN real tanh(real x) {
+#if HAS_SPECIAL_FUNCTION_UNIT
+  real a = magnitude(x), s = ODD_SERIES(a, a * a, SINH);
+  real near = s * __nvvm_rsqrt_approx_ftz_f(multiply_add(s, s, 1.0f));
+  real inverse = __nvvm_rcp_approx_ftz_f(__nvvm_ex2_approx_ftz_f(a * (2 * LOG2_E[0])) + 1);
+  return with_sign_of(a < 1 ? near : multiply_add(inverse, -2.0f, 1.0f), x);
+#else
   real t = bounded_expm1(2 * at_most(magnitude(x), (real)20));
   // An approximate division of `t` by nearly itself could give more than 1.
   real quotient = (t > 2 ? 2 : t) / (t + 2);
   return with_sign_of(t > 2 ? 1 - quotient : quotient, x);
+#endif
 }

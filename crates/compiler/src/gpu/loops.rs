@@ -1,14 +1,15 @@
-//! Unrolling loops whole.
+//! Unrolling loops whole, and what other stages ask about loops.
 
 use std::collections::HashSet;
 
-use super::pointers::{accesses, address, origin};
+use super::pointers::{accesses, address, is_slow_load, origin};
 use crate::flow::{Flow, Loop};
-use crate::ir::{Block, Machine, Module, Opcode, Value};
+use crate::ir::{Block, Machine, Module, Opcode, Value, space};
 
-/// Unrolls the loops whose counts are constant and small, and no others.
+/// Unrolls the loops of at most 16 turns, and those with a hint, and no others.
 pub const UNROLL_FULLY: &str = "loop-mssa(loop-rotate,licm<no-allowspeculation>),\
-    loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
+    loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound;\
+    full-unroll-max=16>,\
     sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// A thread has 255 registers of 4 bytes, and needs some for other things.
@@ -66,6 +67,16 @@ fn counters(array: Value) -> Option<Vec<Value>> {
         pending.extend((is_table || is_arithmetic).then(|| value.operands())?);
     }
     Some(seen.into_iter().filter(|value| value.is(Opcode::LLVMPHI)).collect())
+}
+
+/// Whether a loop reads a buffer, other than to fill local memory. Those that do that take only a
+/// turn or two, and lose by any preparation for more.
+pub fn streams(flow: &Flow, found: &Loop) -> bool {
+    let blocks = (found.header..found.end).filter_map(|node| flow.block(node));
+    let body: Vec<_> = blocks.flat_map(Block::instructions).collect();
+    let fills =
+        |it: &Value| it.is(Opcode::LLVMStore) && it.operand(1).ty().address_space() == space::LOCAL;
+    body.iter().copied().any(is_slow_load) && !body.iter().any(fills)
 }
 
 /// The block at which a loop is entered.

@@ -5,7 +5,7 @@ use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 /// Rewrites an optimised module whose arithmetic is scalar.
 pub fn select_instructions(module: &Module) {
     for operation in module.functions().into_iter().flat_map(Value::instructions) {
-        let rules = [root_of_normal, approximation, absolute_difference];
+        let rules = [root_of_normal, reciprocal, approximation, absolute_difference];
         if let Some(better) = rules.into_iter().find_map(|rule| rule(operation)) {
             operation.replace_with(better);
         }
@@ -41,6 +41,16 @@ fn is_never_subnormal(value: Value) -> bool {
 
 fn may_be_inexact(operation: Value) -> bool {
     operation.ty() == Type::f32() && operation.metadata("fpmath").is_some()
+}
+
+/// `1 / x` has an instruction of its own, good to 1 ulp, which the code generator uses if allowed.
+fn reciprocal(division: Value) -> Option<Value> {
+    let is_it = division.is(Opcode::LLVMFDiv) && division.operand(0).as_float() == Some(1.0);
+    (is_it && may_be_inexact(division)).then(|| {
+        let approximate = Builder::before(division).insert(division.copy());
+        approximate.allow_approximation();
+        approximate
+    })
 }
 
 /// OpenCL lets division be off by 2.5 ulp and `sqrt` by 3, which the hardware's instructions meet.

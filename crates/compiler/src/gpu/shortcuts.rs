@@ -6,8 +6,7 @@
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, Shortcut};
 use sluice_abi::program::Kernel;
 
-use super::pointers::is_slow_load;
-use super::{buffers, entry, merge};
+use super::{buffers, entry, loops, merge};
 use crate::LoweredKernel;
 use crate::flow::Flow;
 use crate::ir::{Linkage, Machine, Module, Value};
@@ -36,7 +35,7 @@ pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) ->
         let merged = is_small.then(|| merge::groups(module, item, kernel, machine)).flatten();
         for (shortcut, code) in merged.into_iter().chain(single) {
             let entry = entry::of_shortcut(module, kernel, shortcut, code);
-            if is_small && loads_in_a_loop(&flow) {
+            if is_small && flow.loops().iter().any(|found| loops::streams(&flow, found)) {
                 offer_registers(entry, kernel);
             }
             spent += size(code);
@@ -45,11 +44,6 @@ pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) ->
         }
     }
     entries
-}
-
-fn loads_in_a_loop(flow: &Flow) -> bool {
-    let mut loads = flow.instructions().filter(|&(_, instruction)| is_slow_load(instruction));
-    loads.any(|(node, _)| flow.loops_around(node).next().is_some())
 }
 
 /// Left alone, the driver saves registers by issuing each load just before its use. Given a limit,

@@ -160,6 +160,12 @@ impl Value {
         )
     }
 
+    /// Gives a floating-point operation `afn`.
+    pub fn allow_approximation(self) {
+        let flags = llvm!(LLVMGetFastMathFlags(self.0)) | llvm_sys::LLVMFastMathApproxFunc;
+        llvm!(LLVMSetFastMathFlags(self.0, flags));
+    }
+
     /// Whether a load, store or atomic is volatile.
     pub fn is_volatile(self) -> bool {
         llvm!(LLVMGetVolatile(self.0)) != 0

@@ -171,11 +171,12 @@ fn pipes_assemble_and_move_whole_words() {
 
 #[test]
 fn division_is_exact_only_on_request() {
-    let source = "kernel void run(global float4 *x) { x[0] = sqrt(x[1] / x[2]); }";
+    let source = "kernel void run(global float4 *x) { x[0] = sqrt(x[1] / x[2]) + 1 / x[3]; }";
     let (ptx, _) = generate(source, "", 90).unwrap();
-    assert!(ptx.contains("div.full.f32"), "{ptx}");
+    assert!(ptx.contains("div.full.f32") && ptx.contains("rcp.approx.f32"), "{ptx}");
     let (ptx, _) = generate(source, "-cl-fp32-correctly-rounded-divide-sqrt", 90).unwrap();
     assert!(ptx.contains("div.rn.f32") && ptx.contains("sqrt.rn.f32"), "{ptx}");
+    assert!(!ptx.contains(".approx"), "{ptx}");
 }
 
 #[test]

@@ -97,6 +97,17 @@ fn a_loop_with_the_global_size_as_its_stride_is_unrolled() {
 }
 
 #[test]
+fn a_loop_that_fills_local_memory_stays_small() {
+    let body = "
+        local float tile[256];
+        for (int i = me; i < 256; i += get_local_size(0)) tile[i] = a[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[x] = tile[n];";
+    let single = entry(body, SINGLE);
+    assert!(single.matches("ld.global").count() == 1 && !single.contains(".maxnreg"), "{single}");
+}
+
+#[test]
 fn a_private_array_that_only_counters_index_is_in_registers() {
     let private_bytes = |index| {
         let body = format!(

@@ -20,7 +20,6 @@ use super::primitive_calls;
 use crate::Primitive::{self, *};
 use crate::flow::{Flow, Node};
 use crate::ir::{Builder, IntPredicate, Linkage, Machine, Module, Opcode, Place, Type, Value};
-
 use plan::Plan;
 
 /// The most instructions in a merged function.
@@ -66,7 +65,7 @@ fn most_groups(plan: &Plan, kernel: &Kernel) -> u32 {
         _ if has_loops && !kernel.has_barriers => 1,
         _ if plan.has_adjacent_rows() && loads > 4 => 4,
         ..=48 => 4,
-        49..=400 => 2,
+        49..=400 if !has_loops => 2,
         _ => 1,
     }
 }

@@ -1,0 +1,127 @@
+//! Loops like `for (; i < end; i += get_global_size(0))`.
+//!
+//! LLVM cannot count their turns, and so leaves them rolled, with one load under way at a time.
+
+use super::loops::{header, latch, streams};
+use crate::flow::{Flow, Loop};
+use crate::ir::{Block, Builder, IntPredicate, Machine, Opcode, Value};
+
+/// How many turns are unrolled.
+const BATCH: i64 = 8;
+/// A loop of more instructions has enough to do while it waits for a load.
+const MAX_BODY: usize = 100;
+
+/// Makes each such loop that reads a buffer run in batches, which LLVM then unrolls.
+pub fn batch(entry: Value, machine: &Machine) {
+    if Flow::of(entry).is_some_and(|flow| flow.loops().is_empty()) {
+        return;
+    }
+    let hoist = "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm)";
+    entry.run_passes(hoist, Some(machine));
+    let Some(flow) = Flow::of(entry) else { return };
+    let loops: Vec<_> = flow.loops().iter().filter_map(|it| Strided::of(&flow, it)).collect();
+    loops.into_iter().for_each(Strided::split);
+}
+
+/// An innermost loop that ends with `index += stride`, and repeats while `index < end`.
+struct Strided {
+    header: Block,
+    latch: Block,
+    index: Value,
+    stride: Value,
+    end: Value,
+    below: IntPredicate,
+}
+
+impl Strided {
+    fn of(flow: &Flow, found: &Loop) -> Option<Self> {
+        use IntPredicate::*;
+        let blocks: Option<Vec<_>> =
+            (found.header..found.end).map(|node| flow.block(node)).collect();
+        let (blocks, header, latch) = (blocks?, header(flow, found), latch(flow, found));
+        let is_fixed = |value: Value| !value.is_instruction() || !blocks.contains(&value.block());
+        let leaves = |block: Block| block.successors().iter().any(|to| !blocks.contains(to));
+        let body: Vec<_> = blocks.iter().flat_map(|block| block.instructions()).collect();
+        if blocks.iter().any(|&block| leaves(block) != (block == latch))
+            || body.len() > MAX_BODY
+            || !streams(flow, found)
+            || body.iter().any(|call| call.is(Opcode::LLVMCall) && call.has_side_effects())
+        {
+            return None;
+        }
+
+        let branch = latch.terminator()?;
+        let test = branch.condition().filter(|test| test.is(Opcode::LLVMICmp))?;
+        let (below, next, end) = match (test.int_predicate(), test.operand(0), test.operand(1)) {
+            (below @ (LLVMIntSLT | LLVMIntULT), next, end) => (below, next, end),
+            (LLVMIntSGT, end, next) => (LLVMIntSLT, next, end),
+            (LLVMIntUGT, end, next) => (LLVMIntULT, next, end),
+            _ => return None,
+        };
+        let is_index = |phi: &Value| phi.incoming().contains(&(next, latch));
+        let index = header.phis().into_iter().find(is_index)?;
+        let stride = match next.is(Opcode::LLVMAdd).then(|| next.operands())?[..] {
+            [left, stride] | [stride, left] if left == index => stride,
+            _ => return None,
+        };
+        let repeats = branch.is(Opcode::LLVMBr) && branch.successors()[0] == header;
+        (repeats && is_fixed(end) && is_fixed(stride) && !stride.is_constant()).then_some(Self {
+            header,
+            latch,
+            index,
+            stride,
+            end,
+            below,
+        })
+    }
+
+    /// How many turns are sure to come: whole batches, or else one. It rounds the stride up to a
+    /// power of two, since a division would cost a short loop more than its turns do.
+    fn sure_turns(&self, builder: &Builder) -> Value {
+        let Self { index, stride, end, below, .. } = *self;
+        let ty = index.ty();
+        let [one, bits, whole_batches] = [1, ty.bits().into(), -BATCH].map(|it| ty.const_int(it));
+        let call = |name, left, right| builder.intrinsic(name, &[ty], &[left, right]);
+        let zeros = call("llvm.ctlz", builder.sub(stride, one), Value::bool(false));
+        // With no leading zero the stride is 0 or huge, and a shift by all but one bit gives 1 turn.
+        let shift = builder.sub(bits, call("llvm.umax", zeros, one));
+        let further = builder.lshr(builder.sub(builder.sub(end, index), one), shift);
+        let turns = builder.and(builder.add(further, one), whole_batches);
+        builder.select(builder.icmp(below, index, end), call("llvm.umax", turns, one), one)
+    }
+
+    /// Makes it two loops. The inner one counts the turns that are sure to come, and the outer one
+    /// keeps the test.
+    fn split(self) {
+        let Self { header: outer, latch, index, .. } = self;
+        let (phis, ty) = (outer.phis(), index.ty());
+        let branch = latch.terminator().expect("the block is finished");
+        let outer_latch = branch.split_before();
+        let inner = outer.instructions()[phis.len()].split_before();
+        let inner_latch = if latch == outer { inner } else { latch };
+
+        let builder = Builder::before(inner.first().expect("the block is finished"));
+        for &phi in &phis {
+            let is_next = |(_, from): &(Value, Block)| *from == outer_latch;
+            let (next, _) = phi.incoming().into_iter().find(is_next).expect("a loop has a latch");
+            let own = builder.phi(phi.ty());
+            phi.replace_uses_with(own);
+            own.add_incoming(phi, outer);
+            own.add_incoming(next, inner_latch);
+        }
+        let turn = builder.phi(ty);
+
+        builder.move_before(outer.terminator().expect("the block is finished"));
+        let turns = self.sure_turns(&builder);
+
+        inner_latch.terminator().expect("the block is finished").erase();
+        builder.move_to_end(inner_latch);
+        let done = builder.add(turn, ty.const_int(1));
+        turn.add_incoming(ty.zero(), outer);
+        turn.add_incoming(done, inner_latch);
+        let is_last = builder.icmp(IntPredicate::LLVMIntEQ, done, turns);
+        let repeat = builder.branch(is_last, outer_latch, inner);
+        branch.metadata("llvm.loop").inspect(|&hints| repeat.set_metadata("llvm.loop", hints));
+        branch.remove_metadata("llvm.loop");
+    }
+}
