@@ -58,7 +58,7 @@ fn has_plain_range(Launch { range, group_count, .. }: &Launch) -> bool {
 /// in a launch that has threads to spare.
 fn crowds_out_threads(registers: u32, usual: u32, launch: &Launch, multiprocessors: u64) -> bool {
     let threads = launch.groups().saturating_mul(launch.range.group_items());
-    2 * registers > 3 * usual.max(FREE_REGISTERS) && threads > multiprocessors * MOST_THREADS
+    4 * registers > 5 * usual.max(FREE_REGISTERS) && threads > multiprocessors * MOST_THREADS
 }
 
 /// Whether enough merged blocks are left to keep every multiprocessor busy.
@@ -96,7 +96,7 @@ mod tests {
             crowds_out_threads(registers, 20, &launch([items, 1, 1], [64, 1, 1]), 132)
         };
         assert!(crowds(80, 1 << 20));
-        assert!(!crowds(80, 8192) && !crowds(48, 1 << 20));
+        assert!(!crowds(80, 8192) && !crowds(40, 1 << 20));
     }
 
     #[test]
