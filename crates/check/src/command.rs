@@ -38,13 +38,16 @@ pub enum Work<'a> {
     },
 }
 
+/// A row pitch and a slice pitch that are enough for any image.
+pub const IMAGE_PITCHES: [u64; 2] = [1 << 32, 1 << 48];
+
 /// Some bytes that a command touches.
 #[derive(Clone, Copy)]
 pub enum Bytes {
     /// By their addresses, as is shared virtual memory too.
     Host(Region),
     Buffer(Handle, Region),
-    /// As if every row and slice of the image had the largest pitch that there could be.
+    /// As if it had [`IMAGE_PITCHES`].
     Image(Handle, Region),
 }
 

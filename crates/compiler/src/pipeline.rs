@@ -47,8 +47,11 @@ fn executable(
 ) -> Result<Executable> {
     let variable_bytes = lower::variable_bytes(&module);
     if request.options.footprints {
-        let program =
-            Program { kernels: footprint::describe(module)?, variable_bytes, checks: None };
+        let program = Program {
+            kernels: footprint::describe(module, request)?,
+            variable_bytes,
+            checks: None,
+        };
         return Ok(Executable { code: Vec::new(), program, file: None });
     }
     let is_checked = request.options.checks && matches!(target, Target::Cpu { .. });

@@ -8,7 +8,7 @@ use opencl_sys as cl;
 use sluice_record::trace::CommandKind::{self, *};
 
 use super::{Call, Pointer, handles, list};
-use crate::command::{Bytes, Command, NdRange, Work};
+use crate::command::{Bytes, Command, IMAGE_PITCHES, NdRange, Work};
 use crate::driver::{ask, next};
 use crate::observer::Change;
 use crate::region::Region;
@@ -263,7 +263,7 @@ fn in_bytes(image: Pointer, pixels: Sizes) -> [u64; 3] {
 
 fn image(memory: Pointer, origin: Sizes, size: Sizes) -> Bytes {
     let (origin, size) = (in_bytes(memory, origin), in_bytes(memory, size));
-    Bytes::Image(memory.addr(), Region::rect(origin, size, [1 << 32, 1 << 48]))
+    Bytes::Image(memory.addr(), Region::rect(origin, size, IMAGE_PITCHES))
 }
 
 /// The host's side of an image's transfer.

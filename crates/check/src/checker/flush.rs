@@ -10,11 +10,14 @@ use std::sync::Arc;
 use sluice_record::check::Kind;
 
 use super::order::{Id, Node, Order, QueueId};
+use super::rivals::Delay;
 use crate::Map;
 use crate::driver::OwnedEvent;
 use crate::findings::{self, Mistake, Report};
+use crate::host::census;
 use crate::host::process::{MILLISECOND, now};
 use crate::host::site::Site;
+use crate::host::thread::Thread;
 use crate::observer::EventCallback;
 
 /// A program is stalled that has polled one event so often, or a few times over so long.
@@ -39,8 +42,7 @@ pub struct Flushes {
     /// For each unflushed command that was polled: how often, since when, and for which queue.
     polls: Map<Id, (u32, u64, QueueId)>,
     held: Vec<Held>,
-    /// When a delay began that is not over.
-    pub delayed_since: Option<u64>,
+    pub delay: Option<Delay>,
     suspects: Vec<Suspect>,
     last_call: u64,
 }
@@ -62,7 +64,9 @@ pub struct Held {
     pub serial: u64,
     site: Site,
     since: u64,
-    is_suspect: bool,
+    /// The thread that set it, and the sleep which that was in when it became suspect.
+    thread: u32,
+    sleep: Option<u64>,
     _event: OwnedEvent,
 }
 
@@ -71,8 +75,17 @@ struct Suspect {
     mistake: Mistake,
     queue: QueueId,
     site: Site,
-    /// The serial of the callback, and when that was run.
-    callback: Option<(u64, Option<u64>)>,
+    /// The serial of the callback, unless the program polled.
+    callback: Option<u64>,
+    cue: Cue,
+}
+
+/// The running of a callback that was let go, to which the program may react.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cue {
+    None,
+    Coming,
+    Given(u64),
 }
 
 impl Flushes {
@@ -93,7 +106,7 @@ impl Flushes {
         }
         if *count == 2 {
             let mistake = report(node, queue, &site, false);
-            self.suspects.push(Suspect { mistake, queue, site, callback: None });
+            self.suspects.push(Suspect { mistake, queue, site, callback: None, cue: Cue::None });
         }
         false
     }
@@ -108,7 +121,7 @@ impl Flushes {
         }
         let is_delayed = conduct.turns <= DELAYED_TURNS;
         if is_delayed {
-            self.delayed_since = Some(now());
+            self.delay = Some(Delay::begin());
         }
         // Programs may count on callbacks coming in order.
         is_delayed || !self.held.is_empty() || is_unflushed && !conduct.has_stalled
@@ -129,7 +142,8 @@ impl Flushes {
             serial,
             site,
             since: now(),
-            is_suspect: false,
+            thread: Thread::current().id(),
+            sleep: None,
             _event: event,
         });
         let excess = self.held.len().saturating_sub(MOST_HELD);
@@ -140,7 +154,7 @@ impl Flushes {
     pub fn flushed(&mut self, queue: QueueId, is_release: bool) {
         self.polls.retain(|_, (.., needed)| *needed != queue);
         let is_in_time = |suspect: &mut Suspect| {
-            let is_held = |(serial, _)| self.held.iter().any(|held| held.serial == serial);
+            let is_held = |serial| self.held.iter().any(|held| held.serial == serial);
             suspect.queue == queue && (!is_release || suspect.callback.is_some_and(is_held))
         };
         self.suspects.extract_if(.., is_in_time).for_each(|suspect| suspect.mistake.withdraw());
@@ -149,9 +163,9 @@ impl Flushes {
     /// Lets go of the callbacks whose work is flushed. A program that waits needs them at once.
     pub fn due(&mut self, order: &Order, is_waiting: bool) -> Vec<Held> {
         if is_waiting {
-            self.delayed_since = None;
+            self.delay = None;
         }
-        if self.held.is_empty() || self.delayed_since.is_some() {
+        if self.held.is_empty() || self.delay.is_some() {
             return Vec::new();
         }
         self.held.extract_if(.., |held| order.unflushed(&held.node).is_none()).collect()
@@ -173,36 +187,51 @@ impl Flushes {
                 held.since = now();
                 return false;
             }
-            let (waited, site) = (now() - held.since, held.site.clone());
-            if (is_stuck || waited > SUSPECT_AFTER)
-                && !std::mem::replace(&mut held.is_suspect, true)
-            {
+            let (waited, site) = (now() - held.since, &held.site);
+            let is_own = |it: &Suspect| it.callback == Some(held.serial);
+            if (is_stuck || waited > SUSPECT_AFTER) && !self.suspects.iter().any(is_own) {
+                held.sleep = census::sleep_of(held.thread);
                 let (mistake, callback) =
-                    (report(&held.node, queue, &site, true), Some((held.serial, None)));
-                self.suspects.push(Suspect { mistake, queue, site: site.clone(), callback });
+                    (report(&held.node, queue, site, true), Some(held.serial));
+                self.suspects.push(Suspect {
+                    mistake,
+                    queue,
+                    site: site.clone(),
+                    callback,
+                    cue: Cue::None,
+                });
             }
-            let conduct = self.sites.entry(site).or_default();
+            if !is_stuck && waited <= LET_GO_AFTER {
+                return false;
+            }
+            let conduct = self.sites.entry(site.clone()).or_default();
+            conduct.has_stalled = true;
             if is_stuck {
-                let is_own = |it: &mut Suspect| it.callback.is_some_and(|it| it.0 == held.serial);
-                conduct.proven = self.suspects.extract_if(.., is_own).last().map(|it| it.mistake);
+                conduct.proven =
+                    self.suspects.extract_if(.., |it| is_own(it)).last().map(|it| it.mistake);
+            } else if held.sleep.is_none() || held.sleep != census::sleep_of(held.thread) {
+                // A thread in one long sleep is not looking out for anything.
+                self.suspects
+                    .iter_mut()
+                    .filter(|it| is_own(it))
+                    .for_each(|it| it.cue = Cue::Coming);
             }
-            conduct.has_stalled |= is_stuck || waited > LET_GO_AFTER;
-            is_stuck || waited > LET_GO_AFTER
+            true
         };
         self.held.extract_if(.., is_overdue).collect()
     }
 
     pub fn callback_runs(&mut self, serial: u64) {
-        let callbacks = self.suspects.iter_mut().filter_map(|suspect| suspect.callback.as_mut());
-        callbacks.filter(|(own, _)| *own == serial).for_each(|(_, time)| *time = Some(now()));
+        let is_own = |it: &&mut Suspect| it.callback == Some(serial) && it.cue == Cue::Coming;
+        self.suspects.iter_mut().filter(is_own).for_each(|it| it.cue = Cue::Given(now()));
     }
 
     /// The program, outside any callback, calls OpenCL at `time`.
     pub fn program_calls(&mut self, time: u64) {
         let silence = time.saturating_sub(std::mem::replace(&mut self.last_call, time));
         let was_awaited = |suspect: &mut Suspect| {
-            let run_at = suspect.callback.and_then(|(_, time)| time);
-            silence > LET_GO_AFTER / 2 && run_at.is_some_and(|run_at| time < run_at + REACTION)
+            silence > LET_GO_AFTER / 2
+                && matches!(suspect.cue, Cue::Given(at) if time < at + REACTION)
         };
         for Suspect { mistake, site, .. } in self.suspects.extract_if(.., was_awaited) {
             self.sites.entry(site).or_default().proven = Some(mistake);

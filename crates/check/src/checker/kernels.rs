@@ -238,7 +238,8 @@ impl Launch {
             slot.zip(&given.bytes).for_each(|(slot, byte)| *slot = *byte);
         }
         let footprint = kernel.footprint.as_ref()?;
-        let mut inputs = Inputs::new(footprint, &block, self.range);
+        let local = self.range.local.or(kernel.required_group.map(|sizes| sizes.map(u64::from)));
+        let mut inputs = Inputs::new(footprint, &block, NdRange { local, ..self.range });
         let mut parts = Vec::<Part>::new();
         for (index, access) in footprint.accesses.iter().enumerate() {
             if access.argument as usize == argument

@@ -211,6 +211,10 @@ impl Order {
         if unplaced == 0 {
             return Some(after);
         }
+        if queue.gated.len() == queue.gated.capacity() {
+            queue.gated.retain(|node| !node.is_placed());
+            queue.gated.reserve(queue.gated.len());
+        }
         queue.gated.push(node.clone());
         self.gated.insert(node.id, Gated { node: node.clone(), after, unplaced });
         None

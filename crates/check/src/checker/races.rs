@@ -10,6 +10,7 @@ use sluice_record::check::{Kind, Place};
 use super::kernels::{Launch, Part};
 use super::order::{Clock, Id, Node, Nodes, Order};
 use crate::Map;
+use crate::command::IMAGE_PITCHES;
 use crate::findings::{self, Report};
 use crate::region::Region;
 
@@ -168,66 +169,62 @@ impl Race {
     }
 
     fn describe(&self) -> Report {
-        let [(later, touch, own), (earlier, _, its)] = &self.sides;
-        let verb = |part: &Part| if part.mode.writes() { "writes" } else { "reads" };
-        let what = match touch.storage() {
-            HOST => "host memory".into(),
-            _ => self
-                .sides
-                .iter()
-                .find_map(|(_, touch, _)| argument(touch))
-                .unwrap_or("bytes".into()),
-        };
-        let other = if later.title("a") == earlier.title("a") { "another" } else { "a" };
-        let other = match (&earlier.kernel, other) {
-            (Some(_), "another") => "another launch of it".into(),
-            _ => earlier.title(other),
-        };
-        let message = format!(
-            "{} {} {what} that {other} {}, and nothing orders the two",
-            later.title("a"),
-            verb(own),
-            verb(its)
-        );
+        let [(later, ..), (earlier, ..)] = &self.sides;
+        let is_same_queue = later.queue == earlier.queue;
+        let queue = if is_same_queue { "the same out-of-order queue" } else { "another queue" };
+        let details =
+            [(String::new(), self.shared_bytes()), (format!(", on {queue},"), "them".into())];
 
         let mut places = Vec::new();
-        let is_same_queue = later.queue == earlier.queue;
-        let queues = [
-            "",
-            if is_same_queue { ", on the same out-of-order queue" } else { ", on another queue" },
-        ];
-        for ((node, touch, part), queue) in self.sides.iter().zip(queues) {
+        for ((node, touch, part), (queue, bytes)) in self.sides.iter().zip(details) {
+            let (title, verb) =
+                (node.title("the"), if part.mode.writes() { "writes" } else { "reads" });
             places.push((
                 node.site.place(),
-                format!("{} is enqueued here{queue}", node.title("the")),
+                format!("{title} is enqueued here{queue} and {verb} {bytes}"),
             ));
             if let Touch::Kernel { launch, .. } = touch
                 && let Some(place) = launch.place(part)
             {
-                places.push((Place::Kernel(place), format!("it {} here", verb(part))));
+                places.push((Place::Kernel(place), format!("it {verb} them here")));
             }
         }
-        // An image's bytes have no numbers that the program would know.
-        if touch.storage() != HOST
-            && self.bytes.end < 1 << 32
-            && self.sides.iter().all(|it| it.2.region.rows.pitch < 1 << 32)
-        {
-            places[0].1 += &format!(
-                "; both touch bytes {} to {} of the buffer",
-                self.bytes.start,
-                self.bytes.end - 1
-            );
-        }
-        let otherwise =
-            if is_same_queue { "a barrier between them" } else { "both on one in-order queue" };
-        let help = format!(
-            "put the event of the one that must run first in the other's wait list, or put {otherwise}"
-        );
-        Report { message, places, help }
+        let remedy =
+            if is_same_queue { "put a barrier between them" } else { "use one in-order queue" };
+        let help = format!("put the first one's event in the wait list of the second, or {remedy}");
+        Report { message: self.message(), places, help }
     }
-}
 
-fn argument(touch: &Touch) -> Option<String> {
-    let Touch::Kernel { launch, argument, .. } = touch else { return None };
-    Some(format!("bytes of `{}`", launch.argument_name(*argument)?))
+    fn message(&self) -> String {
+        let [(later, touch, _), (earlier, ..)] = &self.sides;
+        let pair = match &later.kernel {
+            _ if later.title("a") != earlier.title("a") => {
+                format!("{} and {}", later.title("a"), earlier.title("a"))
+            }
+            Some(name) => format!("two launches of kernel `{name}`"),
+            None => format!("two {} commands", later.noun()),
+        };
+        let argument = self.sides.iter().find_map(|(_, touch, _)| match touch {
+            Touch::Kernel { launch, argument, .. } => launch.argument_name(*argument),
+            Touch::Exact { .. } => None,
+        });
+        let what = match argument {
+            Some(name) => format!("bytes of `{name}`"),
+            None if touch.storage() == HOST => "host memory".into(),
+            None => "bytes".into(),
+        };
+        format!("nothing orders {pair}, which touch the same {what}")
+    }
+
+    /// Addresses, and the bytes of an image, have no numbers that the program would know.
+    fn shared_bytes(&self) -> String {
+        let [(_, touch, part), _] = &self.sides;
+        if touch.storage() == HOST
+            || part.region.rows.pitch == IMAGE_PITCHES[0]
+            || part.region.width == u64::MAX
+        {
+            return "those bytes".into();
+        }
+        format!("bytes {} to {} of the buffer", self.bytes.start, self.bytes.end - 1)
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::host::census;
-use crate::host::process::{MILLISECOND, now};
+use crate::host::process::{MILLISECOND, now, time_run};
 
 /// How late they come: this at least, and longer only while some thread has yet to come to rest.
 const LEAST_DELAY: u64 = 15 * MILLISECOND;
@@ -32,14 +32,26 @@ pub fn take_turn() -> bool {
 }
 
 pub fn give_way() {
-    let start = now();
-    while !have_had_time(start) {
+    let delay = Delay::begin();
+    while !delay.is_over() {
         std::thread::sleep(Duration::from_millis(5));
     }
 }
 
-/// Whether a delay that began at `start` is over.
-pub fn have_had_time(start: u64) -> bool {
-    let passed = now() - start;
-    passed > MOST_DELAY || passed > LEAST_DELAY && !census::is_another_running()
+/// Its limit is in time run, so that a busy machine does not cut it short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Delay {
+    start: u64,
+    time_run: u64,
+}
+
+impl Delay {
+    pub fn begin() -> Self {
+        Self { start: now(), time_run: time_run() }
+    }
+
+    pub fn is_over(self) -> bool {
+        now() - self.start > LEAST_DELAY
+            && (time_run() - self.time_run > MOST_DELAY || !census::is_another_running())
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::{Checker, State, rivals};
+use super::{Checker, State};
 use crate::host::census;
 use crate::host::process::{self, MILLISECOND, PerProcess, now};
 use crate::lock;
@@ -32,11 +32,11 @@ impl Checker {
 
     fn patrol(&'static self) {
         let stalled_for = self.stalled_for();
-        let delay = self.state().flushes.delayed_since;
-        let ended_delay = delay.filter(|&since| rivals::have_had_time(since));
+        let delay = self.state().flushes.delay;
+        let ended_delay = delay.filter(|delay| delay.is_over());
         let mut state = self.state();
         let State { flushes, order, waits, .. } = &mut *state;
-        flushes.delayed_since.take_if(|since| Some(*since) == ended_delay);
+        flushes.delay.take_if(|delay| Some(*delay) == ended_delay);
         let mut due = flushes.due(order, false);
         due.extend(flushes.overdue(order, stalled_for > AWAITING_TIME));
         if stalled_for > DEADLOCK_TIME && waits.may_be_deadlock(order) && waits.report(order) {

@@ -11,7 +11,7 @@ const SHARE: u64 = 4;
 /// Each site's first transfers are watched for at least this long, whatever others have spent.
 const FIRST_TURNS: u32 = 2;
 const FIRST_ALLOWANCE: i64 = 20 * MILLISECOND as i64;
-/// About what the system takes over a signal. A handler cannot time it.
+/// About what the system takes over a signal, which a handler cannot time.
 const TRAP: i64 = 5_000;
 
 /// In nanoseconds. Races between threads only blur it.
@@ -43,9 +43,10 @@ pub fn pay_for_trap() -> bool {
     LEFT.fetch_sub(TRAP, Relaxed) > TRAP
 }
 
-pub fn timed(work: impl FnOnce()) {
+pub fn timed<R>(work: impl FnOnce() -> R) -> R {
     let start = now();
-    work();
+    let result = work();
     // A thread that was not running has cost nothing.
     LEFT.fetch_sub((now() - start).min(MILLISECOND) as i64, Relaxed);
+    result
 }

@@ -107,7 +107,7 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, is_shared: bool) {
     let mut watch = Watch { command: command.clone(), region, role, digest, is_guarded };
     if !is_guarded {
         watch.say_unwatched(TOO_SLOW);
-    } else if Keys::get().is_some() && !keys::can_tag(&region.bounds()) {
+    } else if Keys::get().is_some() && !budget::timed(|| keys::can_tag(&region.bounds())) {
         watch.is_guarded = false;
         watch.say_unwatched(
             "some host memory cannot be protected, so uses of it may have been missed",

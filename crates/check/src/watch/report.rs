@@ -47,8 +47,7 @@ pub(super) fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site
             ),
             places,
             help: format!(
-                "first wait for the {noun}, with `clWaitForEvents` on its event or `clFinish` on its \
-                 queue; or make it blocking"
+                "first wait for the {noun} with `clWaitForEvents` or `clFinish`, or make it blocking"
             ),
         }
     });

@@ -175,7 +175,7 @@ impl Sight {
             Trap::Step if Keys::get().is_some() => self.after_step(),
             // A handler of the program's has interrupted the step. It runs unwatched.
             _ if self.is(State::Stepping) => return go_on(context, State::Off),
-            _ => self.inspect(registers),
+            _ => budget::timed(|| self.inspect(registers)),
         };
         self.enter(next);
         go_on(context, next);
@@ -229,11 +229,9 @@ impl Sight {
     }
 
     fn fall_back(&self, why: &str) -> State {
-        budget::timed(|| {
-            self.breakpoints.take();
-            let set = breakpoints::set(&table().watches, |watch| watch.say_unwatched(why));
-            self.breakpoints.replace(set);
-        });
+        self.breakpoints.take();
+        let set = breakpoints::set(&table().watches, |watch| watch.say_unwatched(why));
+        self.breakpoints.replace(set);
         State::Off
     }
 

@@ -5,10 +5,10 @@ mod formulas;
 
 use std::collections::HashMap;
 
-use sluice_abi::compile::{Simd, Target};
+use sluice_abi::compile::{Request, Simd, Target};
 use sluice_abi::footprint::{self, Footprint, Formula, Mode};
 use sluice_abi::observe::Place;
-use sluice_abi::program::{ArgumentKind, Kernel};
+use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 
 use crate::instrument::{Access, Instrumenter, Origin};
 use crate::ir::{Layout, Location, Module, Opcode, Value};
@@ -16,24 +16,42 @@ use crate::{LoweredKernel, Result, lower};
 use formulas::Formulas;
 
 /// The program's kernels, each with its footprint.
-pub fn describe(module: Module) -> Result<Vec<Kernel>> {
+pub fn describe(module: Module, request: &Request) -> Result<Vec<Kernel>> {
     let copy = module.copy();
     // For a GPU, loops stay as they were written, with their conditions ahead of their bodies.
     let mut lowered = lower::lower(module, &Target::Gpu { capability: 90 })?;
     if lowered.kernels.iter().any(|it| it.kernel.enqueues) {
-        // The checks follow each pointer into the children that capture it.
-        let cpu = Target::Cpu { simd: Simd::Sse, width: None };
-        let checked = lower::lower_with(copy, &cpu, Some(&mut Instrumenter::default()))?;
-        for (own, checked) in lowered.kernels.iter_mut().zip(checked.kernels) {
-            let pairs = own.kernel.arguments.iter_mut().zip(checked.kernel.arguments);
-            pairs.for_each(|(own, checked)| own.kind = checked.kind);
-        }
+        follow_into_children(copy, request, &mut lowered.kernels)?;
     }
     let layout = lowered.module.layout();
     let kernels = lowered.kernels.iter().filter(|it| !it.kernel.is_block);
     Ok(kernels
         .map(|it| Kernel { footprint: Some(find(it, layout).into()), ..it.kernel.clone() })
         .collect())
+}
+
+/// Clears `may_write` on pointers that children capture but only read, as the checks find.
+fn follow_into_children(
+    module: Module,
+    request: &Request,
+    kernels: &mut [LoweredKernel],
+) -> Result<()> {
+    let mut instrumenter = Instrumenter::default();
+    lower::lower_with(
+        module,
+        &Target::Cpu { simd: Simd::Sse, width: None },
+        Some(&mut instrumenter),
+    )?;
+    let checks = instrumenter.finish(request);
+    let pairs = kernels.iter_mut().map(|it| &mut it.kernel).zip(checks.kernels);
+    for (kernel, found) in pairs.filter(|(kernel, _)| kernel.enqueues && !checks.writes_anywhere) {
+        for Argument { kind, offset, .. } in &mut kernel.arguments {
+            if let ArgumentKind::Global { may_write } = kind {
+                *may_write &= found.pointers.iter().any(|it| it.offset == *offset && it.may_write);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn find(LoweredKernel { item, kernel }: &LoweredKernel, layout: Layout) -> Footprint {

@@ -1,4 +1,4 @@
-// error[missing-dependency]: writes bytes of `a` that another launch of it writes
+// error[missing-dependency]: two launches of kernel `run`, which touch the same bytes of `a`
 #include "common.h"
 
 int main(void) {
@@ -13,7 +13,7 @@ int main(void) {
   for (int first = 0; first < 100; first += 50) {
     ARG(kernel, 1, first);
     LAUNCH(first ? queue : other, kernel, 64, NULL, NULL);
-    // ^ both touch bytes 200 to 203
+    // ^ writes bytes 200 to 203
   }
   return done();
 }

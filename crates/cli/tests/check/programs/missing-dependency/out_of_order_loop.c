@@ -1,4 +1,4 @@
-// error[missing-dependency]: nothing orders the two
+// error[missing-dependency]: nothing orders kernel `run` and a fill
 // count: 9
 #include "common.h"
 

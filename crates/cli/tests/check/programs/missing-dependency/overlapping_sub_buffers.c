@@ -1,4 +1,4 @@
-// error[missing-dependency]: a fill writes bytes that another fill writes
+// error[missing-dependency]: nothing orders two fill commands
 #include "common.h"
 
 int main(void) {
@@ -6,6 +6,6 @@ int main(void) {
   cl_mem whole = new_buffer(8192);
   FILL(queue, sub_buffer(whole, 0, 4100), 4100, NULL, NULL);
   FILL(other, sub_buffer(whole, 4096, 4096), 4096, NULL, NULL);
-  // ^ both touch bytes 4096 to 4099
+  // ^ writes bytes 4096 to 4099
   return done();
 }

@@ -1,4 +1,4 @@
-// error[missing-dependency]: a write reads host memory that a read writes
+// error[missing-dependency]: a write and a read, which touch the same host memory
 #include "common.h"
 
 int main(void) {

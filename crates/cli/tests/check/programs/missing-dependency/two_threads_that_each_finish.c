@@ -1,4 +1,4 @@
-// error[missing-dependency]: a fill writes bytes that another fill writes
+// error[missing-dependency]: nothing orders two fill commands
 #include "common.h"
 
 static cl_mem buffer;

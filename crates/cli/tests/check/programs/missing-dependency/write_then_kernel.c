@@ -1,4 +1,4 @@
-// error[missing-dependency]: kernel `run` reads bytes of `in` that a write writes
+// error[missing-dependency]: kernel `run` and a write, which touch the same bytes of `in`
 #include "common.h"
 
 int main(void) {

@@ -1,4 +1,4 @@
-// error[missing-dependency]: a read reads bytes of `a` that kernel `run` writes
+// error[missing-dependency]: nothing orders a read and kernel `run`
 #include "common.h"
 
 int main(void) {

@@ -1,3 +1,4 @@
+// The sleep ends just after the checker has let the callback go.
 #include "common.h"
 
 int main(void) {
@@ -7,7 +8,7 @@ int main(void) {
   sem_init(&ready, 0, 0);
   FILL(queue, new_buffer(64), 64, NULL, &filled);
   CL(clSetEventCallback(filled, CL_COMPLETE, post, &ready));
-  sleep(2);
+  usleep(750000);
   CL(clFinish(queue));
   sem_wait(&ready);
   return done();

@@ -1,0 +1,20 @@
+// only on: sluice
+#include "common.h"
+
+static const char *source = "kernel void run(global int *in, global int *out) {"
+                            "  enqueue_kernel(get_default_queue(), 0, ndrange_1D(1),"
+                            "                 ^{ *out = *in; });"
+                            "}";
+
+int main(void) {
+  start();
+  new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_ON_DEVICE |
+            CL_QUEUE_ON_DEVICE_DEFAULT);
+  cl_kernel kernel = build(source, "-cl-std=CL2.0");
+  cl_mem in = new_buffer(4), outs[] = {new_buffer(4), new_buffer(4)};
+  for (int i = 0; i < 2; i++) {
+    ARG(kernel, 0, in), ARG(kernel, 1, outs[i]);
+    LAUNCH(i ? queue : other, kernel, 1, NULL, NULL);
+  }
+  return done();
+}

@@ -1,0 +1,22 @@
+// error[missing-dependency]: the same bytes of `from`
+#include "common.h"
+
+static const char *source = "kernel void run(read_only image2d_t from, global int4 *to) {"
+                            "  *to = read_imagei(from, (int2)0);"
+                            "}";
+
+int main(void) {
+  start();
+  cl_image_format format = {CL_RGBA, CL_SIGNED_INT32};
+  cl_image_desc shape = {CL_MEM_OBJECT_IMAGE2D, 8, 8};
+  cl_mem image = clCreateImage(context, 0, &format, &shape, NULL, NULL), to = new_buffer(16);
+  cl_kernel kernel = build(source, "");
+  ARG(kernel, 0, image), ARG(kernel, 1, to);
+  // The halves do not race with each other.
+  size_t left[3] = {0}, right[3] = {4}, half[3] = {4, 8, 1};
+  CL(clEnqueueFillImage(queue, image, (int[4]){1}, right, half, 0, NULL, NULL));
+  CL(clEnqueueFillImage(other, image, (int[4]){2}, left, half, 0, NULL, NULL));
+  // ^ on another queue
+  LAUNCH(queue, kernel, 1, NULL, NULL);
+  return done();
+}
