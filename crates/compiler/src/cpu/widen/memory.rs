@@ -106,7 +106,13 @@ impl Widener<'_> {
         if self.mask.is_none() || is_own_memory(pointer) {
             self.either(holds, whole, slowly)
         } else if strided.is_dense() && self.has_masked_moves(strided) {
-            self.either(holds, || Some(self.load_masked(strided, start)), slowly)
+            let partly = || self.either(holds, || Some(self.load_masked(strided, start)), slowly);
+            if self.may_grow && self.target.simd == Simd::Avx2 {
+                // AVX2's masked load is slow from memory on AMD's processors, whatever the mask.
+                self.either(both(builder, holds, self.all(self.active())), whole, partly)
+            } else {
+                partly()
+            }
         } else if origin(pointer).is_variable() && !origin(pointer).is_read_only() {
             // LLVM takes a load that is larger than a variable to be of some other memory.
             self.lane_by_lane(load)
