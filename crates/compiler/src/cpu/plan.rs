@@ -132,16 +132,19 @@ impl Analysed {
         }
         let size = self.flow.instructions().count();
         let favourite = self.favourite(target, kernel, size)?;
-        let longest = self
-            .varying()
-            .filter(|(_, found)| is_arithmetic(*found))
-            .map(|(_, found)| length(found));
+        let words = |found: Value| match length(found) {
+            1 => 1,
+            length => length.max(target.layout.size(found.ty()) as u32 / 4),
+        };
+        let longest =
+            self.varying().map(|(_, found)| found).filter(|&found| is_arithmetic(found)).map(words);
         let longest = longest.max().unwrap_or(1).next_power_of_two();
         let mut width = match longest {
             1 if size <= MOST_DOUBLED && self.waits_on_arithmetic(target, kernel) => {
                 (4 * register).min(MOST_LANES)
             }
             1 if size <= MOST_DOUBLED && self.has_spare_registers(target) => 2 * register,
+            _ if self.loads_long_vectors(target) => (2 * register / longest).clamp(2, register),
             _ => (4 * register / longest).clamp(2, register),
         };
         let columns = kernel.required_group.map(|size| kernel.turn(size)[0]);
@@ -169,7 +172,9 @@ impl Analysed {
         };
         match cost.relative() {
             relative if relative > most => Err(Refusal::Slower),
-            _ if !is_exact || !cost.is_doubtful() => Ok(Favourite::Vector),
+            _ if !is_exact || !(cost.is_doubtful() || self.loads_long_vectors(target)) => {
+                Ok(Favourite::Vector)
+            }
             relative if relative > EVEN_ODDS => Ok(Favourite::ProbablyScalar),
             _ => Ok(Favourite::ProbablyVector),
         }
@@ -177,6 +182,12 @@ impl Analysed {
 
     fn varying(&self) -> impl Iterator<Item = (Node, Value)> {
         self.flow.instructions().filter(|&(_, found)| self.spread.shape(found) == Shape::Varying)
+    }
+
+    /// Whether one item's loads already fill a register, so that more lanes mostly add spills.
+    fn loads_long_vectors(&self, target: &Target) -> bool {
+        let is_long = |load: Value| length(load) >= 8 && target.layout.size(load.ty()) >= 32;
+        self.varying().any(|(_, found)| found.is(Opcode::LLVMLoad) && is_long(found))
     }
 
     /// Whether its loops are chains of arithmetic on so few values that even two registers of each
