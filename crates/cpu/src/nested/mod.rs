@@ -3,6 +3,7 @@
 //! A launch and all its descendants are one [`Family`], which is the work of one team. Each thread
 //! in it is a [`Member`] with a deque of tasks. It takes its own newest, so the order is depth
 //! first and few children are pending, and steals the oldest of others when it has none.
+//! Small children run in a [`batch`], and [`wide`] ones in pieces.
 //!
 //! Nothing counts children to learn when the launch is over: that is when the last member leaves
 //! the team. Any child still pending then waits for an event that nothing can set. A family owns

@@ -72,7 +72,6 @@ struct Watch {
     running: AtomicU64,
     /// The kernels of which only some groups have run.
     begun: Mutex<FxHashMap<u64, Progress>>,
-    #[expect(clippy::vec_box, reason = "kernels are lent a run's address")]
     spare_runs: Mutex<Vec<Box<Run>>>,
 }
 
