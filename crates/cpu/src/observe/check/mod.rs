@@ -99,7 +99,7 @@ impl Checker {
             findings: Findings::new(checked.clone(), observed),
             events: Events::default(),
             queues: Queues::new(&kernel.name, observed),
-            races: Races::new(&kernel.name, regions.clone()),
+            races: Races::new(kernel, regions.clone()),
             is_cut_short: false,
         };
         (Self { checked: checked.clone(), regions, shared: shared.into() }, extents)

@@ -3,7 +3,7 @@
 use sluice_abi::observe::Kind;
 use sluice_tests::{Cl, Devices, Range, setting, test};
 
-use super::{NOTICES, check, check_with};
+use super::{NOTICES, check, check_with, launch};
 
 const ONE_THREAD: &[(&str, &str)] = &[(setting::THREADS, "1")];
 
@@ -97,6 +97,17 @@ fn neighbouring_bytes_do_not_race(cl: &Cl) {
         out[at + 2] = out[255];
     }";
     check(cl, source, 80);
+}
+
+test!(wide_children_race_only_where_they_overlap.only(Devices::Cpu));
+fn wide_children_race_only_where_they_overlap(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        enqueue_kernel(Q, NOW, ndrange_1D(5000), ^{ out[ID] = 1; });
+        enqueue_kernel(Q, NOW, ndrange_1D(5000), ^{ out[4000 + ID] = 2; });
+        enqueue_kernel(Q, NOW, ndrange_1D(1000), ^{ out[9000 + ID] = 3; });
+    }";
+    let findings = launch(cl, source, 1, &[&cl.zeroed::<i32>(10_000)]);
+    assert_eq!(findings.iter().map(|finding| finding.count).collect::<Vec<_>>(), [1000]);
 }
 
 test!(two_arguments_may_be_one_buffer.only(Devices::Cpu));

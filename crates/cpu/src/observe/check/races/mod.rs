@@ -10,11 +10,12 @@ mod order;
 mod report;
 mod shadow;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use sluice_abi::checks::Caller;
 use sluice_abi::observe::Kind;
+use sluice_abi::program::Kernel;
 
 pub use self::log::{Log, Touch};
 pub use self::order::NodeId;
@@ -27,11 +28,17 @@ use super::regions::Regions;
 /// How far the order is searched when the answer only adds to a count, or makes room.
 const QUICK_SEARCH: u64 = 32;
 
+/// The most memory that is kept for the next launch.
+const KEPT_BYTES: usize = 128 << 20;
+
+/// Fresh memory costs more than the checks do. A fork may find this locked, so nothing waits for it.
+static SPARE: Mutex<Option<History>> = Mutex::new(None);
+
 /// Finds the races in one launch.
 pub struct Races {
     kernel: String,
     regions: Arc<Regions>,
-    /// `None` once the launch has outgrown it.
+    /// `None` if the launch has no children, or has outgrown it.
     history: Option<History>,
 }
 
@@ -44,8 +51,10 @@ struct History {
 }
 
 impl Races {
-    pub fn new(kernel: &str, regions: Arc<Regions>) -> Self {
-        Self { kernel: kernel.into(), regions, history: Some(History::default()) }
+    pub fn new(kernel: &Kernel, regions: Arc<Regions>) -> Self {
+        let spare = || SPARE.try_lock().ok()?.take();
+        let history = kernel.enqueues.then(|| spare().unwrap_or_default());
+        Self { kernel: kernel.name.clone(), regions, history }
     }
 
     /// Some work-items of a child are about to run.
@@ -114,6 +123,20 @@ impl Races {
     }
 }
 
+impl Drop for Races {
+    fn drop(&mut self) {
+        if let Some(mut history) = self.history.take()
+            && history.order.bytes() + history.shadow.bytes() <= KEPT_BYTES
+            && let Ok(mut spare) = SPARE.try_lock()
+        {
+            history.order.clear();
+            history.shadow.clear();
+            history.releases.clear();
+            *spare = Some(history);
+        }
+    }
+}
+
 /// Compares one range of accesses with earlier ones.
 struct Comparison<'a> {
     order: &'a mut Order,
@@ -126,7 +149,7 @@ struct Comparison<'a> {
 }
 
 impl Judge for Comparison<'_> {
-    fn conflict(&mut self, earlier: Mark, address: u64) -> bool {
+    fn conflict(&mut self, earlier: Mark, address: u64, count: u64) -> bool {
         let (old, new) = (self.order.strand(earlier.strand), self.order.strand(self.strand));
         if old.node == new.node {
             // A log does not keep its order.
@@ -151,7 +174,7 @@ impl Judge for Comparison<'_> {
         let object = self.touch.object.into();
         let offset = self.regions.start_of(object).and_then(|start| address.checked_sub(start));
         let race = Race { sides: sides.map(|(node, site)| Side { node, site }), object, offset };
-        self.findings.add(mistake, 1, |checked| race.describe(self.order, checked));
+        self.findings.add(mistake, count, |checked| race.describe(self.order, checked));
         true
     }
 

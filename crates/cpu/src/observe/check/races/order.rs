@@ -62,9 +62,10 @@ pub struct Node {
     reached: [u64; 2],
 }
 
-impl Default for Order {
-    fn default() -> Self {
-        let root = Node {
+impl Node {
+    /// That of the host's launch, and what any other starts from.
+    fn fresh() -> Self {
+        Self {
             parent: ROOT,
             caller: Caller::default(),
             made: 0,
@@ -78,16 +79,31 @@ impl Default for Order {
             follower: NONE,
             lead: ROOT,
             reached: [0; 2],
-        };
+        }
+    }
+}
+
+impl Default for Order {
+    fn default() -> Self {
         let (strands, links, searches, starts, lists) = Default::default();
-        Self { nodes: vec![root], strands, links, searches, starts, lists }
+        Self { nodes: vec![Node::fresh()], strands, links, searches, starts, lists }
     }
 }
 
 impl Order {
-    pub fn is_full(&self) -> bool {
+    pub fn bytes(&self) -> usize {
         size_of_val(&self.nodes[..]) + size_of_val(&self.strands[..]) + size_of_val(&self.links[..])
-            > MOST_BYTES
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes() > MOST_BYTES
+    }
+
+    /// Starts again with only a root.
+    pub fn clear(&mut self) {
+        self.nodes.splice(.., [Node::fresh()]);
+        self.strands.clear();
+        self.links.clear();
     }
 
     pub fn node(&self, node: NodeId) -> &Node {
@@ -115,12 +131,7 @@ impl Order {
             depth: above.depth + 1,
             jump: if is_even { near.jump } else { parent },
             waiter: above.waiter,
-            waits: NONE,
-            inner_waits: NONE,
-            started: NONE,
-            follower: NONE,
-            lead: ROOT,
-            reached: [0; 2],
+            ..Node::fresh()
         });
         self.nodes.len() as NodeId - 1
     }

@@ -21,7 +21,6 @@ const ATOMIC: u32 = 1 << 5;
 const SITE_SHIFT: u32 = 6;
 
 type Word = [Mark; 4];
-type Page = [Word; PAGE_WORDS];
 
 /// An access to some bytes of a word. With no bytes, it is a free place.
 #[derive(Clone, Copy, Default)]
@@ -55,8 +54,9 @@ impl Mark {
 
 /// Knows how a new access stands to earlier ones.
 pub trait Judge {
-    /// Looks into a conflict at `address`. Returns whether the new access is the later of the two.
-    fn conflict(&mut self, earlier: Mark, address: u64) -> bool;
+    /// Looks into a conflict in `count` words from `address` on. Returns whether the new access
+    /// counts as the later of the two.
+    fn conflict(&mut self, earlier: Mark, address: u64, count: u64) -> bool;
 
     /// Whether what races with `earlier` is likely to race with the new access too.
     fn is_stale(&mut self, earlier: Mark) -> bool;
@@ -64,45 +64,79 @@ pub trait Judge {
 
 #[derive(Default)]
 pub struct Shadow {
-    /// Where each page of memory is among `pages`.
-    places: FxHashMap<u64, usize>,
-    pages: Vec<Page>,
+    /// By address, in units of a page.
+    pages: FxHashMap<u64, Page>,
+    details: Vec<[Word; PAGE_WORDS]>,
+}
+
+/// Wide kernels touch whole pages, whose words then stay alike.
+enum Page {
+    Alike(Word),
+    /// Its words are at this place among the details.
+    Detailed(usize),
 }
 
 impl Shadow {
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.details[..]) + self.pages.capacity() * size_of::<(u64, Page)>()
+    }
+
     pub fn is_full(&self) -> bool {
-        size_of_val(&self.pages[..]) > MOST_BYTES
+        self.bytes() > MOST_BYTES
+    }
+
+    pub fn clear(&mut self) {
+        self.pages.clear();
+        self.details.clear();
     }
 
     pub fn record(&mut self, bytes: Range<u64>, mark: Mark, judge: &mut impl Judge) {
         let mut at = bytes.start;
         while at < bytes.end && !self.is_full() {
-            let place = *self.places.entry(at / PAGE_BYTES).or_insert_with(|| {
-                self.pages.push(Page::default());
-                self.pages.len() - 1
-            });
-            let words = &mut self.pages[place][(at % PAGE_BYTES / WORD_BYTES) as usize..];
-            for word in words {
-                let start = at - at % WORD_BYTES;
-                let end = bytes.end.min(start + WORD_BYTES);
-                let covered = (1 << (end - start)) - (1 << (at - start));
-                record(word, Mark { bits: mark.bits | covered, ..mark }, start, judge);
-                at = end;
-                if at == bytes.end {
-                    return;
-                }
+            let end = bytes.end.min((at + 1).next_multiple_of(PAGE_BYTES));
+            self.record_in_page(at..end, mark, judge);
+            at = end;
+        }
+    }
+
+    fn record_in_page(&mut self, bytes: Range<u64>, mark: Mark, judge: &mut impl Judge) {
+        let page =
+            self.pages.entry(bytes.start / PAGE_BYTES).or_insert(Page::Alike(Word::default()));
+        let place = match page {
+            Page::Alike(word) if bytes.end - bytes.start == PAGE_BYTES => {
+                let whole = Mark { bits: mark.bits | BYTES, ..mark };
+                return record(word, whole, bytes.start, PAGE_WORDS as u64, judge);
             }
+            Page::Alike(word) => {
+                self.details.push([*word; PAGE_WORDS]);
+                *page = Page::Detailed(self.details.len() - 1);
+                self.details.len() - 1
+            }
+            Page::Detailed(place) => *place,
+        };
+        for start in (bytes.start / WORD_BYTES * WORD_BYTES..bytes.end).step_by(WORD_BYTES as usize)
+        {
+            let word = &mut self.details[place][(start % PAGE_BYTES / WORD_BYTES) as usize];
+            let (from, to) = (bytes.start.saturating_sub(start), WORD_BYTES.min(bytes.end - start));
+            record(
+                word,
+                Mark { bits: mark.bits | ((1 << to) - (1 << from)), ..mark },
+                start,
+                1,
+                judge,
+            );
         }
     }
 }
 
+/// `word` stands for `count` words from `address` on.
 #[inline]
-fn record(word: &mut Word, new: Mark, address: u64, judge: &mut impl Judge) {
+fn record(word: &mut Word, new: Mark, address: u64, count: u64, judge: &mut impl Judge) {
     for old in word.iter_mut() {
         let common = old.bits & new.bits & BYTES;
         if common != 0
             && old.conflicts_with(new)
-            && judge.conflict(*old, address + u64::from(common.trailing_zeros()))
+            && judge.conflict(*old, address + u64::from(common.trailing_zeros()), count)
             && new.is_plain_write()
         {
             // Whatever would race with the old access races with this one.
