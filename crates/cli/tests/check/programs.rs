@@ -7,6 +7,7 @@
 //! | `// count: N` | The first finding has this count. |
 //! | `// unchecked: TEXT` | The summary says that this went unchecked. |
 //! | `// flags: FLAGS` | More for the compiler. |
+//! | `// launch: ITEMS GROUP` | It is only a kernel, which `launch.c` runs with these sizes. |
 //! | `// only on: DRIVER` | It is run only there. |
 //!
 //! A program with no `error` is a correct look-alike. Every program must print `done` as its last
@@ -37,10 +38,11 @@ pub fn trials() -> Vec<Trial> {
         };
         let files = fs::read_dir(programs_directory().join(kind.name())).into_iter().flatten();
         for source in files.map(|entry| entry.unwrap().path()) {
-            if source.extension().is_some_and(|extension| extension == "cl" || extension == "h") {
+            let text = fs::read_to_string(&source).unwrap();
+            let is_included = source.extension().is_some_and(|it| it == "cl" || it == "h");
+            if is_included && comments(&text, "launch: ").next().is_none() {
                 continue;
             }
-            let text = fs::read_to_string(&source).unwrap();
             let only = comments(&text, "only on: ").next();
             for &driver in drivers.iter().filter(|&&it| only.is_none_or(|only| only == it)) {
                 let name =
@@ -77,6 +79,9 @@ fn test(source: &Path, driver: &str) {
     if source.extension().is_some_and(|extension| extension == "py") {
         // Debian's own has PyOpenCL.
         command.arg(std::env::var_os("PYTHON").unwrap_or("/usr/bin/python3".into())).arg(source);
+    } else if let Some(sizes) = comments(&text, "launch: ").next() {
+        let host = scratch.compile(&programs_directory().join("launch.c"), &[]);
+        command.arg("--").arg(host).arg(source.file_name().unwrap()).args(sizes.split(' '));
     } else {
         let flags: Vec<_> = comments(&text, "flags: ").flat_map(str::split_whitespace).collect();
         command.arg("--").arg(scratch.compile(source, &flags));

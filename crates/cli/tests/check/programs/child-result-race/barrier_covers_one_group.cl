@@ -1,0 +1,13 @@
+// launch: 128 64
+// error[child-result-race]: while its child may read it
+kernel void run(global int *out) {
+  out[get_global_id(0)] = 1;
+  // ^ `run` writes it here
+  barrier(CLK_GLOBAL_MEM_FENCE);
+  void (^copy)(void) = ^{
+    out[128 + get_global_id(0)] = out[get_global_id(0)];
+    // ^ its child reads it here
+  };
+  if (get_global_id(0) == 0)
+    enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(128), copy);
+}

@@ -1,0 +1,13 @@
+// launch: 4 4
+void (^const child)(void) = ^{
+};
+
+kernel void run(global int *out) {
+  clk_event_t first;
+  enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), 0, NULL, &first,
+                 child);
+  clk_event_t copy = first;
+  retain_event(copy);
+  release_event(first);
+  release_event(copy);
+}

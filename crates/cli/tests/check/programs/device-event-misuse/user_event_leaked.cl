@@ -1,0 +1,13 @@
+// launch: 3 1
+// error[device-event-misuse]: leaked
+// count: 3
+void (^const child)(void) = ^{
+};
+
+kernel void run(global int *out) {
+  clk_event_t gate = create_user_event();
+  // ^ it is made here
+  enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), 1, &gate, NULL,
+                 child);
+  set_user_event_status(gate, CL_COMPLETE);
+}

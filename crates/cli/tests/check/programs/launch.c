@@ -1,0 +1,22 @@
+// The host of a test that is only a kernel: `launch FILE ITEMS GROUP`. The kernel gets a buffer of
+// 1000 integers, and a device queue of 16 KiB.
+#include "common.h"
+
+int main(int count, char **arguments) {
+  REQUIRE(count == 4);
+  start();
+  cl_queue_properties properties[] = {CL_QUEUE_PROPERTIES,
+                                      CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT |
+                                          CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
+                                      CL_QUEUE_SIZE, 16384, 0};
+  REQUIRE(clCreateCommandQueueWithProperties(context, device, properties, NULL) != NULL);
+
+  char source[4096];
+  snprintf(source, sizeof source, "#include \"%s\"", arguments[1]);
+  cl_kernel kernel = build(source, "-cl-std=CL2.0");
+  cl_mem out = new_buffer(1000 * sizeof(cl_int));
+  ARG(kernel, 0, out);
+  size_t items = strtoul(arguments[2], NULL, 10), group = strtoul(arguments[3], NULL, 10);
+  CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL));
+  return done();
+}

@@ -1,0 +1,10 @@
+// launch: 1000 8
+// error[unportable-queue-size]: 1000 children pending, which take 72000 bytes, but the device queue
+// has 16384
+kernel void run(global int *out) {
+  void (^count)(void) = ^{
+    atomic_inc(out);
+  };
+  enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), count);
+  // ^ other drivers would drop children here
+}
