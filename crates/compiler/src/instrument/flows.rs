@@ -1,7 +1,7 @@
 //! Finds the arguments that neither a kernel nor its descendants write through. Reading those
 //! cannot race, and is most of what most kernels do.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use sluice_abi::checks::KernelChecks;
 
@@ -19,7 +19,7 @@ type Source = Option<(usize, u32)>;
 pub struct Flows {
     written: HashSet<Source>,
     /// Each place that enqueues: the child's index, and what may be stored at each offset.
-    children: Vec<(usize, Vec<(u32, Vec<Source>)>)>,
+    children: Vec<(usize, HashMap<u32, Vec<Source>>)>,
 }
 
 impl Flows {
@@ -48,8 +48,7 @@ impl Flows {
             // A block's `local` parameters come after its captures.
             let is_capture = offset < checks.capture_bytes;
             for (_, captures) in self.children.iter().filter(|it| it.0 == kernel && is_capture) {
-                let stored = captures.iter().find(|capture| capture.0 == offset);
-                for &source in stored.map_or(&[None][..], |capture| &capture.1) {
+                for &source in captures.get(&offset).map_or(&[None][..], Vec::as_slice) {
                     work.extend(source.filter(|_| !self.written.contains(&source)));
                     self.written.insert(source);
                 }

@@ -106,7 +106,7 @@ fn describe(fault: &Fault, checked: &Checked) -> Report {
         [x, y, z] => format!("({x}, {y}, {z})"),
     };
     let label = format!("work-item {item} of `{}` {verb}s {access}", site.places[0].function);
-    let callers = site.places[1..].iter().map(|place| (place.clone(), "called from here".into()));
+    let callers = site.places[1..].iter().map(|place| (place.clone(), "reached from here".into()));
     let places = std::iter::once(checked.place(fault.site, label)).chain(callers).collect();
     Report { message, places, help: help(object, &name, is_null, offset < 0) }
 }

@@ -15,7 +15,7 @@ pub fn report(site: u32, dimension: u64, global: u64, local: u64, findings: &mut
             places: vec![checked.place(site, "the child is enqueued here")],
             help:
                 "the order is `ndrange_1D(global, local)`, or `ndrange_1D(offset, global, local)`; \
-                   if that is right, pass `min(local, global)`, or no local size"
+                   if that is right, pass the smaller of the two, or no local size"
                     .into(),
         }
     });

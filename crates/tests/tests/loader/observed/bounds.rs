@@ -103,7 +103,7 @@ fn built_in_functions_and_copies_are_checked(cl: &Cl) {
         event_t done = async_work_group_copy(tile, out + 1, 64, 0); // found: read past the end*
         wait_group_events(1, &done);
         ((global Five *)out)[12] = ((global Five *)out)[0]; // found: write past the end of `out`*
-        out[0] = tile[0] + get(out, 64); // note: called from here
+        out[0] = tile[0] + get(out, 64); // note: reached from here
     }";
     check(cl, source, 1);
 }

@@ -11,7 +11,7 @@ test!(a_parent_cannot_read_its_childrens_results.only(Devices::Cpu));
 fn a_parent_cannot_read_its_childrens_results(cl: &Cl) {
     let source = "kernel void run(global int *out) {
         for (int i = 1; i <= 8; i++)
-            enqueue_kernel(Q, NOW, ONE, // note: enqueued here, with `CLK_ENQUEUE_FLAGS_NO_WAIT`
+            enqueue_kernel(Q, NOW, ONE, // note: the child is enqueued here, with `CLK_ENQUEUE_FLAGS_NO_WAIT`
                            ^{ out[i] = i; }); // note: its child writes it here
         for (int i = 1; i <= 8; i++)
             out[0] += out[i]; // found: `run` reads `out[*]` while its child may write it

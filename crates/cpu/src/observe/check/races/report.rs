@@ -47,9 +47,18 @@ impl Race {
             checked.place(first.site, format!("{own} {does}s it here")),
             checked.place(second.site, format!("{other} {may_do}s it here")),
         ];
-        let enqueued = branch.map_or(sides.map(|side| side.node), |child| [child; 2]);
-        places.extend(enqueued.map(|node| enqueue_place(node, order, checked)));
-        places.dedup();
+        let enqueued = match branch {
+            Some(child) => vec![("the child", child)],
+            None => vec![("the former", first.node), ("the latter", second.node)],
+        };
+        let mut enqueues: Vec<_> = enqueued
+            .into_iter()
+            .map(|(who, node)| enqueue_place(who, node, order, checked))
+            .collect();
+        if enqueues.len() == 2 && enqueues[0].0 == enqueues[1].0 {
+            enqueues = vec![enqueue_place("each", first.node, order, checked)];
+        }
+        places.extend(enqueues);
         let help = match branch {
             Some(_) if mode(first).writes => PARENT_WRITES,
             Some(_) => PARENT_READS,
@@ -91,13 +100,15 @@ fn verb(mode: Mode) -> &'static str {
     }
 }
 
-fn enqueue_place(node: NodeId, order: &Order, checked: &Checked) -> (Place, String) {
+fn enqueue_place(who: &str, node: NodeId, order: &Order, checked: &Checked) -> (Place, String) {
     let node = order.node(node);
     let flag = match node.flags {
         NO_WAIT => "NO_WAIT",
         WAIT_KERNEL => "WAIT_KERNEL",
         _ => "WAIT_WORK_GROUP",
     };
-    checked
-        .place(node.caller.site as u32, format!("enqueued here, with `CLK_ENQUEUE_FLAGS_{flag}`"))
+    checked.place(
+        node.caller.site as u32,
+        format!("{who} is enqueued here, with `CLK_ENQUEUE_FLAGS_{flag}`"),
+    )
 }
