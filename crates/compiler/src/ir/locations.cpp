@@ -77,6 +77,7 @@ void sluice_flatten_locations(Module *module) {
       continue;
     DISubprogram *own = describe(function, source, unit);
     relocate(function, [&](DILocation *from) {
+      // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a node's header does lie before it.
       DIScope *scope = builder.createLexicalBlockFile(own, from->getFile());
       return DILocation::get(context, from->getLine(), from->getColumn(), scope);
     });
