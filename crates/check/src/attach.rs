@@ -100,8 +100,13 @@ extern "C" fn clDeinitLayer() -> i32 {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
     // SAFETY: the caller vouches for it.
-    if !name.is_null() && unsafe { CStr::from_ptr(name) } == LIST_PLATFORMS {
+    let asked = if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } };
+    if asked == LIST_PLATFORMS {
         return patch_driver as *mut c_void;
+    }
+    // Only a loader that is starting asks for these, and it would wait for itself if asked back.
+    if asked.to_bytes().starts_with(b"clIcd") || asked == c"clGetPlatformInfo" {
+        return null_mut();
     }
     let next = modules::next_function(FIND_FUNCTION).or_else(|| driver_function(FIND_FUNCTION));
     // SAFETY: it has this function's own name, and so its type.
