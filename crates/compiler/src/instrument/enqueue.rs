@@ -2,6 +2,7 @@
 //! captures, and who makes each nested call.
 
 use sluice_abi::checks::{KernelChecks, Mode};
+use sluice_abi::nested::WAIT_KERNEL;
 
 use super::access::skip_unless;
 use super::calls::{self, Call};
@@ -11,10 +12,12 @@ use super::tables::Tables;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 use crate::{LoweredKernel, Primitive};
 
-/// The metadata of the private array in which a child's argument block is made: its index.
+/// The metadata of the private array in which a child's argument block is made: its index, and
+/// whether it is known to wait for the whole of its parent.
 const CHILD: &str = "sluice.child";
 
 /// The operands of the library's `__sluice_enqueue_block`.
+const FLAGS: usize = 1;
 const RANGE: usize = 2;
 const KERNEL_INDEX: usize = 6;
 const ARGUMENTS: usize = 7;
@@ -41,7 +44,8 @@ pub fn capture_bytes(LoweredKernel { item, kernel }: &LoweredKernel) -> u32 {
 pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
     for call in module.function("__sluice_enqueue_block").map(Value::calls).unwrap_or_default() {
         let index = call.operand(KERNEL_INDEX);
-        call.operand(ARGUMENTS).set_metadata(CHILD, Value::node(&[index]));
+        let waits = Value::bool(call.operand(FLAGS) == Value::u32(WAIT_KERNEL));
+        call.operand(ARGUMENTS).set_metadata(CHILD, Value::node(&[index, waits]));
         let child = &kernels[index.as_uint().expect("the index is constant") as usize];
 
         // Each `__sluice_place_local(used, size, slot)` takes the result of the one before.
@@ -85,6 +89,18 @@ pub fn children(item: Value) -> Vec<(usize, Vec<Capture>)> {
         Some((index, captures.collect()))
     };
     instructions.iter().filter_map(child).collect()
+}
+
+/// Whether `item` may order something after only some of its work-items' accesses.
+pub fn orders_in_part(item: Value) -> bool {
+    use Primitive::*;
+    item.instructions().into_iter().any(|found| {
+        found.metadata(CHILD).is_some_and(|child| child.operand(1).is_zero())
+            || matches!(
+                Primitive::called_by(found),
+                Some(Marker | CreateUserEvent | SetUserEventStatus)
+            )
+    })
 }
 
 /// Tells the device the extent of each captured pointer, which may itself be out of bounds.

@@ -94,7 +94,7 @@ impl Instrumenter {
         self.kernels[index].pointers = tracer.into_pointers();
 
         let guard = Guard::new(module, *item);
-        let watcher = Watcher::new(module, *item, kernel, synchronises);
+        let watcher = Watcher::new(module, *item, synchronises);
         for (&access, extent) in accesses.iter().zip(extents) {
             for access in guard.guard(access, extent, &mut self.tables) {
                 if may_race {

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use sluice_abi::checks::{GROUP_SHIFT, WATCHED};
-use sluice_abi::program::Kernel;
 
 use super::access::{Access, skip_unless};
 use super::calls::{Call, at_entry};
+use super::enqueue::orders_in_part;
 use super::provenance::Extent;
 use super::tables::Tables;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Ordering, Type, Value, space};
@@ -28,10 +28,10 @@ pub struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     /// Atomics order nothing unless the program [`synchronises`].
-    pub fn new(module: &'a Module, item: Value, kernel: &Kernel, synchronises: bool) -> Self {
+    pub fn new(module: &'a Module, item: Value, synchronises: bool) -> Self {
         let (releases, acquires) =
             if synchronises { (releases(item), acquires(item)) } else { Default::default() };
-        let epoch = (kernel.enqueues || !releases.is_empty()).then(|| count_barriers(item));
+        let epoch = (orders_in_part(item) || !releases.is_empty()).then(|| count_barriers(item));
         Self { module, releases, acquires, epoch }
     }
 
