@@ -33,9 +33,12 @@ unsafe extern "C" fn clGetLayerInfo(name: u32, room: usize, to: *mut u32, size: 
         return cl::CL_INVALID_VALUE;
     }
     // SAFETY: the caller vouches for them.
-    unsafe {
-        to.as_mut().map(|to| *to = CL_LAYER_API_VERSION_100);
-        size.as_mut().map(|size| *size = size_of::<u32>());
+    let (to, size) = unsafe { (to.as_mut(), size.as_mut()) };
+    if let Some(to) = to {
+        *to = CL_LAYER_API_VERSION_100;
+    }
+    if let Some(size) = size {
+        *size = size_of::<u32>();
     }
     cl::CL_SUCCESS
 }

@@ -52,10 +52,12 @@ impl Region {
 
     /// From its first byte to its last.
     pub fn bounds(&self) -> Range<u64> {
-        match self.bytes() {
-            0 => self.start..self.start,
-            _ => self.start..self.row(self.row_count() - 1).end,
+        if self.bytes() == 0 {
+            return self.start..self.start;
         }
+        let span = |Repeat { count, pitch }| u64::saturating_mul(count - 1, pitch);
+        let last_row = self.start.saturating_add(span(self.rows)).saturating_add(span(self.slices));
+        self.start..last_row.saturating_add(self.width)
     }
 
     /// One of its rows, counting through all slices.

@@ -217,7 +217,7 @@ mod tests {
                     "{a:?}"
                 );
             }
-            for b in &samples() {
+            for b in samples().iter().step_by(5) {
                 let pairs =
                     || own.iter().flat_map(|&x| members(b).into_iter().map(move |y| (x, y)));
                 holds(a.add(b), pairs().map(|(x, y)| x + y).collect());

@@ -90,12 +90,14 @@ impl<T> PerProcess<T> {
     }
 }
 
+type Task = fn();
+
 /// The process's one repeated task, until it exits.
-static TASK: PerProcess<Mutex<Option<fn()>>> = PerProcess::new();
+static TASK: PerProcess<Mutex<Option<Task>>> = PerProcess::new();
 
 /// Runs `task` on a thread of its own after each `pause`, and once more as the process exits. That
 /// is before the driver, which was loaded earlier, takes itself apart.
-pub fn repeat(pause: Duration, task: fn()) {
+pub fn repeat(pause: Duration, task: Task) {
     *lock(TASK.get()) = Some(task);
     // SAFETY: it only registers a function, which lasts as long as the process.
     unsafe { libc::atexit(stop_repeating) };

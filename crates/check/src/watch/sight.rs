@@ -23,6 +23,7 @@ use super::access::{Access, Inspector, Registers, may_read_past_data};
 use super::report::{self, Use};
 use super::signals::{self, SignalStack};
 use super::{Keys, Role, TOO_SLOW, Watch, breakpoints, budget, is_idle, keys, table};
+use crate::host::modules::Module;
 use crate::host::site::Site;
 
 /// The most traps between one OpenCL call and the next.
@@ -201,6 +202,8 @@ impl Sight {
         let effects = inspector.borrow_mut().effects(registers);
         let top = registers[REG_RSP as usize] as u64;
         let dead_stack = if stack.contains(&top) { stack.start..top } else { 0..0 };
+        let at = registers[REG_RIP as usize] as u64;
+        let is_own_code = || Module::own().is_some_and(|own| own.addresses.contains(&at));
         let misuse = |watch: &Watch| {
             let hits = |access: &&Access| {
                 (access.writes || watch.role == Role::Target && !access.is_doubtful)
@@ -208,6 +211,10 @@ impl Sight {
             };
             match effects.accesses.iter().find(hits) {
                 _ if dead_stack.contains(&watch.region.start) => Some(Use::Return),
+                // The layer's own frames can only lie on bytes that are dead.
+                Some(_) if is_own_code() && stack.contains(&watch.region.start) => {
+                    Some(Use::Return)
+                }
                 access => access.map(|it| if it.writes { Use::Change } else { Use::Read }),
             }
         };

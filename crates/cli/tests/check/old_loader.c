@@ -9,6 +9,7 @@ static cl_platform_id load_drivers(void) {
   cl_platform_id platform = NULL;
   char *names = getenv("OCL_ICD_FILENAMES");
   for (char *name = strsep(&names, ":"); name; name = strsep(&names, ":")) {
+    // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): loading what it is told is its job.
     void *(*find)(const char *) = dlsym(dlopen(name, RTLD_NOW), "clGetExtensionFunctionAddress");
     cl_int (*list)(cl_uint, cl_platform_id *, cl_uint *) = find("clIcdGetPlatformIDsKHR");
     cl_uint count = 0;

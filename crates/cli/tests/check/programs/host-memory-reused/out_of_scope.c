@@ -1,4 +1,5 @@
-// error[host-memory-reused]: goes out of scope
+// Either the return is seen, or else a later call that overwrites the array.
+// error[host-memory-reused]: the source of a non-blocking write
 #include "common.h"
 
 static void upload(cl_mem buffer) {
