@@ -58,6 +58,10 @@ impl Builder<'_> {
         self.add_callbacks();
         self.add_children();
 
+        // A queue's first track heads its others, even if nothing ran.
+        for &queue in process.queues.keys() {
+            self.members.entry(Place::Queue(queue, Part::Running)).or_default();
+        }
         let mut tracks = pending_children(process);
         for (place, members) in self.members {
             let is_waiting = matches!(place, Place::UserEvents | Place::Queue(_, Part::Waiting));

@@ -69,7 +69,7 @@ fn each_kind_of_case_gets_a_figure_on_sluice() {
     let names = "launch_then stream across _4k first_result three_queues during_ pending_ _100k user_event \
                  fan_out";
     let filters: Vec<_> = names.split(' ').map(|name| format!("--only {name}")).collect();
-    let results = Machine::new().results(&filters.join(" "));
+    let results = Machine::new().results(&format!("--time-limit 300 {}", filters.join(" ")));
     assert_eq!(
         each(&results["sections"], "group"),
         ["costs", "nested", "overlap", "footprint", "trace"]

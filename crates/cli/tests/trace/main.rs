@@ -113,6 +113,14 @@ fn each_child_has_a_slice_within_its_launch_and_an_arrow_from_its_parent() {
 }
 
 #[test]
+fn a_transfer_has_its_size() {
+    let (_, _, trace) = Desk::new().trace(&["large_read"]);
+    let transfers = trace.slices("transfer");
+    assert!(transfers.iter().copied().map(name).eq(["FillBuffer", "ReadBuffer"]));
+    assert!(transfers.iter().all(|transfer| transfer["args"]["bytes"] == 256 << 20));
+}
+
+#[test]
 fn a_fork_that_exits_at_once_and_a_parent_that_is_killed_lose_nothing() {
     let (output, summary, trace) = Desk::new().trace(&["abrupt", "2000"]);
     assert_eq!(output.status.signal(), Some(libc::SIGKILL));

@@ -107,6 +107,17 @@ static void abrupt(long count) {
   raise(SIGKILL);
 }
 
+// A non-blocking read of 256 MiB into ordinary memory, which some drivers do within the call.
+static void large_read(void) {
+  const size_t size = 256 << 20;
+  cl_mem buffer = clCreateBuffer(context, 0, size, NULL, NULL);
+  void *host = malloc(size);
+  clEnqueueFillBuffer(queue, buffer, &(cl_int){1}, 4, 0, size, 0, NULL, NULL);
+  clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, size, host, 0, NULL, NULL);
+  clFinish(queue);
+  free(host);
+}
+
 static void stuck(void) {
   launch(stir(), 1, clCreateUserEvent(context, NULL));
   alarm(1);
@@ -141,6 +152,8 @@ int main(int argc, char **argv) {
     many(stir(), count);
   else if (strcmp(argv[1], "abrupt") == 0)
     abrupt(count);
+  else if (strcmp(argv[1], "large_read") == 0)
+    large_read();
   else if (strcmp(argv[1], "stuck") == 0)
     stuck();
   else if (strcmp(argv[1], "unseen_failure") == 0)
