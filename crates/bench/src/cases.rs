@@ -27,7 +27,6 @@ pub enum Group {
     /// What `sluice trace` adds to each command
     Trace,
     /// How much `sluice check` slows the kernel workloads
-    #[value(skip)]
     Check,
     /// Every group
     All,
@@ -140,6 +139,7 @@ fn built_in() -> Vec<Case> {
     cases.extend(footprint());
     cases.extend(scaling(std::thread::available_parallelism().map_or(1, usize::from)));
     cases.extend(launches(Group::Trace));
+    cases.extend(Workload::kernels().map(workload(Group::Check)));
     cases
 }
 
@@ -223,7 +223,7 @@ mod tests {
     #[test]
     fn a_name_is_sought_in_every_group_unless_one_is_given() {
         assert_eq!(groups_of(&[], &[]), [Group::Costs, Group::Nested]);
-        assert_eq!(groups_of(&[], &["mandelbrot"]), [Group::Kernels, Group::Scaling]);
+        assert_eq!(groups_of(&[], &["mandelbrot"]), [Group::Kernels, Group::Scaling, Group::Check]);
         assert_eq!(groups_of(&[Group::Scaling], &["mandelbrot"]), [Group::Scaling]);
     }
 

@@ -20,6 +20,7 @@ use crate::driver::{self, OwnedEvent, SLOTS, ask, ask_text, next};
 use crate::handles::{Handle, Handles, Reference};
 use crate::host::process::{self, PerProcess, now};
 use crate::host::thread::Thread;
+use crate::host::usage;
 use crate::observer::{Class, EventCallback, Object, Observer, Wait};
 use crate::output::Output;
 use crate::under_way::{Look, Queue, UnderWay};
@@ -31,6 +32,8 @@ pub static TRACER: PerProcess<Tracer> = PerProcess::new();
 const PERIOD: Duration = Duration::from_millis(20);
 /// How many commands that are under way a look passes over, in an out-of-order queue.
 const PATIENCE: usize = 64;
+/// A thread that enqueues looks after this many commands, while their events are in its cache.
+const STRIDE: CommandId = 32;
 
 pub struct Tracer {
     state: Mutex<State>,
@@ -176,12 +179,14 @@ impl Observer for Tracer {
     fn call_ended(&self, call: &Call) {
         let (start, duration) = (call.start, now() - call.start);
         let (thread, waits, command) = (call.thread.id(), call.waits.get(), call.command.get());
+        let was_preempted = usage::was_preempted(start, start + duration);
         let mut state = self.state();
         let function = state.function(call);
-        let record = trace::Call { thread, function, start, duration, waits, command };
+        let record =
+            trace::Call { thread, function, start, duration, waits, was_preempted, command };
         state.output.append(&Record::Call(record));
         drop(state);
-        if waits {
+        if waits || command.is_some_and(|id| id.is_multiple_of(STRIDE)) {
             self.collect(PATIENCE);
         }
     }

@@ -60,6 +60,8 @@ pub struct Call {
     pub duration: u64,
     /// Whether it was meant to wait: `clFinish`, `clWaitForEvents` or a blocking command.
     pub waits: bool,
+    /// Whether its thread is known to have spent most of it waiting for a processor.
+    pub was_preempted: bool,
     /// The command that it enqueued, or the last of the events that it waited for.
     pub command: Option<CommandId>,
 }

@@ -141,7 +141,15 @@ impl Process {
         process.returned_calls = process.calls.len();
         process.calls.extend(waiting.into_iter().map(|((thread, start), function)| {
             let duration = cut_off.saturating_sub(start);
-            Call { thread, function, start, duration, waits: true, command: None }
+            Call {
+                thread,
+                function,
+                start,
+                duration,
+                waits: true,
+                was_preempted: false,
+                command: None,
+            }
         }));
         clock::align(&mut process);
         Ok(process)

@@ -114,7 +114,8 @@ fn tally_waits<'a>(process: &'a Process, waits: &mut Tallies<'a>) {
 }
 
 fn tally_blocked<'a>(process: &'a Process, blocked: &mut Tallies<'a>) {
-    for call in process.calls.iter().filter(|call| !call.waits && call.duration >= BLOCKED) {
+    let is_slow = |call: &&Call| !call.waits && !call.was_preempted && call.duration >= BLOCKED;
+    for call in process.calls.iter().filter(is_slow) {
         let function = process.name(call.function);
         let command = call.command.and_then(|id| process.command(id));
         if command.is_some() || PROMPT_CALLS.contains(&function) {

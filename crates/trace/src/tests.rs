@@ -32,14 +32,9 @@ impl Recording {
 
     fn call(&mut self, function: u32, [start, end]: [Time; 2], command: Option<u64>) {
         let (duration, waits) = (end - start, function == FINISH);
-        self.records.push(Record::Call(Call {
-            thread: 7,
-            function,
-            start,
-            duration,
-            waits,
-            command,
-        }));
+        let call =
+            Call { thread: 7, function, start, duration, waits, was_preempted: false, command };
+        self.records.push(Record::Call(call));
     }
 
     /// A non-blocking command of 1024 bytes or work-items.

@@ -7,3 +7,4 @@ pub mod process;
 mod python;
 pub mod site;
 pub mod thread;
+pub mod usage;

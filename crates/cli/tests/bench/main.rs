@@ -81,6 +81,14 @@ fn each_kind_of_case_gets_a_figure_on_sluice() {
 }
 
 #[test]
+fn a_workload_runs_under_the_checker() {
+    let results = Machine::new().results("check --only histogram --time-limit 300");
+    let case = &results["sections"][0]["cases"][0];
+    assert_eq!(each(&case["results"], "driver"), ["Sluice", "checked"]);
+    assert!(case["slowdown"].is_f64(), "{case}");
+}
+
+#[test]
 fn a_peer_that_hangs_or_crashes_costs_only_its_own_figure() {
     let machine = Machine::new();
     machine.install("Crashing", r#"fputs("first\nlast words\n", stderr), abort()"#);

@@ -113,6 +113,16 @@ fn each_child_has_a_slice_within_its_launch_and_an_arrow_from_its_parent() {
 }
 
 #[test]
+fn another_vendors_driver_is_traced_too() {
+    let desk = Desk::new();
+    let output = desk.run(&["--platform", "pocl", "--", PROGRAM, "pipeline"]);
+    assert!(output.status.success(), "{output:?}");
+    let trace = Trace::check(&fs::read(desk.path("sluice-trace.json")).unwrap());
+    assert_eq!([trace.slices("kernel").len(), trace.slices("transfer").len()], [4, 8]);
+    assert_eq!(count(&trace.joined("dependency"), "WriteBuffer > stir"), 4);
+}
+
+#[test]
 fn a_transfer_has_its_size() {
     let (_, _, trace) = Desk::new().trace(&["large_read"]);
     let transfers = trace.slices("transfer");
