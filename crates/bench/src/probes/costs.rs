@@ -1,6 +1,7 @@
 //! What the runtime itself costs, in microseconds.
 
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 
 use anyhow::{Result, ensure};
 
@@ -28,13 +29,21 @@ pub fn launch_then_finish(context: &Context) -> Result<f64> {
 }
 
 pub fn launch_then_callback(context: &Context) -> Result<f64> {
-    let (sender, fired) = mpsc::sync_channel(1);
-    let callback = &*Box::leak(Box::new(move || _ = sender.send(())));
+    // The thread sleeps at once. A channel would spin first, and so make a cliff of a small delay.
+    static HAS_FIRED: AtomicBool = AtomicBool::new(false);
+    let waiter = thread::current();
+    let callback = &*Box::leak(Box::new(move || {
+        HAS_FIRED.store(true, Ordering::Release);
+        waiter.unpark();
+    }));
     time_each(context, 1, |ticker| {
         let event = ticker.tick_with_event(&context.queue, None)?;
         event.on_completion(callback)?;
         context.queue.flush()?;
-        Ok(fired.recv()?)
+        while !HAS_FIRED.swap(false, Ordering::Acquire) {
+            thread::park();
+        }
+        Ok(())
     })
 }
 
