@@ -42,7 +42,7 @@ pub struct Place {
 }
 
 /// What a driver says of itself and of a device.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub platform: String,
     pub vendor: String,
@@ -90,6 +90,7 @@ pub fn find_devices(
     // An installed Sluice is no peer. Another build of it that the user names is.
     let mut others = installed();
     others.retain(|library| library.file_name() != sluice.file_name());
+    let installed = others.clone();
     for peer in peers {
         let named = libraries_at(peer).and_then(|named| {
             ensure!(!named.is_empty(), "it has no `.icd` file");
@@ -127,6 +128,10 @@ pub fn find_devices(
             device.label =
                 label(&device.description.platform, list.as_deref().map_or(&[], |it| it));
             match list {
+                // One driver may be installed under two names, such as its library's and a link's.
+                Some(list)
+                    if installed.contains(&library)
+                        && list.iter().any(|known| known.description == device.description) => {}
                 Some(list) => list.push(device),
                 None if is_sluice => lists.push(vec![device]),
                 None => {}

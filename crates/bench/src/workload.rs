@@ -99,6 +99,14 @@ mod tests {
     }
 
     #[test]
+    fn workloads_reach_the_worker_unchanged() {
+        for (name, sent) in Workload::kernels().chain(Workload::nested()) {
+            let json = serde_json::to_vec(&sent).unwrap();
+            assert!(serde_json::from_slice::<Workload>(&json).unwrap() == sent, "{name}");
+        }
+    }
+
+    #[test]
     fn a_file_from_another_system_is_read() {
         let file = b"\xef\xbb\xbf// global 8 2 local 4 1 out int expect -5\r\n// caf\xe9\r\n";
         let read = Workload::parse(file).unwrap();

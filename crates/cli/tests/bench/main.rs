@@ -108,6 +108,16 @@ fn a_peer_that_hangs_or_crashes_costs_only_its_own_figure() {
 }
 
 #[test]
+fn a_driver_that_is_installed_twice_is_measured_once() {
+    let machine = Machine::new();
+    machine.install("Twin", "");
+    fs::copy(machine.path("Twin.so"), machine.path("copy.so")).unwrap();
+    fs::write(machine.path("vendors/copy.icd"), machine.path("copy.so").to_str().unwrap()).unwrap();
+    let results = machine.results("costs --only then_finish");
+    assert_eq!(each(&results["devices"], "driver"), ["Sluice", "Twin"]);
+}
+
+#[test]
 fn nested_kernels_never_reach_nvidias_driver() {
     let machine = Machine::new();
     machine.install("NVIDIA", "abort()");
