@@ -24,6 +24,8 @@ use crate::observer::EventCallback;
 const MOST_POLLS: u32 = 64;
 const FEW_POLLS: u32 = 3;
 const POLLING_TIME: u64 = 200 * MILLISECOND;
+/// Even then, another thread that can go on is given this long to flush.
+const RESCUE_TIME: u64 = 1500 * MILLISECOND;
 
 /// A callback that has been held for this long is suspect, and then is let go.
 const SUSPECT_AFTER: u64 = 50 * MILLISECOND;
@@ -39,12 +41,30 @@ const DELAYED_TURNS: u32 = 2;
 #[derive(Default)]
 pub struct Flushes {
     sites: Map<Site, Conduct>,
-    /// For each unflushed command that was polled: how often, since when, and for which queue.
-    polls: Map<Id, (u32, u64, QueueId)>,
+    polls: Map<Id, Polls>,
     held: Vec<Held>,
     pub delay: Option<Delay>,
     suspects: Vec<Suspect>,
     last_call: u64,
+}
+
+/// The polling of one unflushed command.
+struct Polls {
+    count: u32,
+    since: u64,
+    /// The one that needs a flush.
+    queue: QueueId,
+    /// Whether another thread could go on, when the program first seemed stalled.
+    has_company: Option<bool>,
+}
+
+impl Polls {
+    fn is_stall(&mut self) -> bool {
+        let waited = now() - self.since;
+        let has_company = || census::all_stuck(|id| id == Thread::current().id()).is_none();
+        (self.count >= MOST_POLLS || self.count >= FEW_POLLS && waited > POLLING_TIME)
+            && (waited > RESCUE_TIME || !*self.has_company.get_or_insert_with(has_company))
+    }
 }
 
 /// What the program has done at one site.
@@ -91,20 +111,21 @@ enum Cue {
 impl Flushes {
     /// The program polls `node`, which needs `queue` flushed. Returns whether it may see the truth.
     pub fn poll(&mut self, node: &Node, queue: QueueId, site: Site) -> bool {
-        let (count, since, _) = self.polls.entry(node.id).or_insert((0, now(), queue));
-        *count = count.saturating_add(1);
+        let first = Polls { count: 0, since: now(), queue, has_company: None };
+        let polls = self.polls.entry(node.id).or_insert(first);
+        polls.count = polls.count.saturating_add(1);
         let conduct = self.sites.entry(site.clone()).or_default();
         if let Some(mistake) = conduct.proven {
-            (*count == 1).then(|| mistake.count_again());
+            (polls.count == 1).then(|| mistake.count_again());
             return true;
         }
-        if *count >= MOST_POLLS || *count >= FEW_POLLS && now() - *since > POLLING_TIME {
+        if polls.is_stall() {
             conduct.proven = Some(report(node, queue, &site, false));
             let is_own = |it: &mut Suspect| it.queue == queue && it.callback.is_none();
             self.suspects.extract_if(.., is_own).for_each(|it| it.mistake.withdraw());
             return true;
         }
-        if *count == 2 {
+        if polls.count == 2 {
             let mistake = report(node, queue, &site, false);
             self.suspects.push(Suspect { mistake, queue, site, callback: None, cue: Cue::None });
         }
@@ -152,7 +173,7 @@ impl Flushes {
 
     /// The program has flushed `queue`, perhaps only by releasing it.
     pub fn flushed(&mut self, queue: QueueId, is_release: bool) {
-        self.polls.retain(|_, (.., needed)| *needed != queue);
+        self.polls.retain(|_, polls| polls.queue != queue);
         let is_in_time = |suspect: &mut Suspect| {
             let is_held = |serial| self.held.iter().any(|held| held.serial == serial);
             suspect.queue == queue && (!is_release || suspect.callback.is_some_and(is_held))

@@ -1,0 +1,18 @@
+#include "common.h"
+
+static void *finish(void *unused) {
+  usleep(50000);
+  CL(clFinish(queue));
+  return NULL;
+}
+
+int main(void) {
+  start();
+  cl_event filled;
+  FILL(queue, new_buffer(64), 64, NULL, &filled);
+  pthread_t finisher = spawn(finish, NULL);
+  for (cl_int status = CL_QUEUED; status != CL_COMPLETE;)
+    STATUS(filled, status);
+  pthread_join(finisher, NULL);
+  return done();
+}

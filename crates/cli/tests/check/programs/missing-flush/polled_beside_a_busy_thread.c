@@ -1,0 +1,19 @@
+// error[missing-flush]: polls a command that it never flushed
+#include "common.h"
+
+static void *tick(void *unused) {
+  for (;;)
+    usleep(10000);
+}
+
+int main(void) {
+  start();
+  spawn(tick, NULL);
+  cl_event filled;
+  FILL(queue, new_buffer(64), 64, NULL, &filled);
+  // ^ the fill is enqueued here
+  for (cl_int status = CL_QUEUED; status != CL_COMPLETE; usleep(100))
+    STATUS(filled, status);
+  // ^ polled here
+  return done();
+}
