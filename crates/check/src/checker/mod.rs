@@ -273,7 +273,13 @@ impl Observer for Checker {
 
     fn counting(&self, class: Class, handle: Handle, reference: Reference) {
         match class {
-            Class::Event => self.state().events.count(handle, reference),
+            Class::Event => {
+                // Sluice fails what waits for a user event that is destroyed unset. Other drivers
+                // hang, so the event is kept for good, to let that deadlock show.
+                if self.state().count_event(handle, reference) {
+                    std::mem::forget(OwnedEvent::retain(handle));
+                }
+            }
             _ => lock(&self.objects).count(class, handle, reference),
         }
     }

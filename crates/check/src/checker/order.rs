@@ -309,6 +309,11 @@ impl Order {
         self.gated.values().map(|gated| &gated.node).min_by_key(|node| node.id)
     }
 
+    /// Whether `node` is an unset user event for which a command waits.
+    pub fn is_gate(&self, node: &Node) -> bool {
+        node.queue.is_none() && self.dependents.contains_key(&node.id)
+    }
+
     pub fn has_gated(&self) -> bool {
         !self.gated.is_empty()
     }

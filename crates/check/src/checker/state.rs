@@ -10,7 +10,7 @@ use super::objects::Effects;
 use super::order::{Clock, Id, Node, Nodes, Order, QueueId};
 use super::races::{History, Race, Storage, Touch};
 use crate::command::Command;
-use crate::handles::{Handle, Handles};
+use crate::handles::{Handle, Handles, Reference};
 use crate::host::site::Site;
 use crate::observer::Wait;
 use crate::{Map, watch};
@@ -77,6 +77,13 @@ impl State {
         self.order.place(node, clock);
         self.history.add(&self.order, node, touches);
         races
+    }
+
+    /// Returns whether the program gives up an unset user event, for which a command waits.
+    pub fn count_event(&mut self, event: Handle, reference: Reference) -> bool {
+        let is_gate = self.events.get(event).is_some_and(|node| self.order.is_gate(node));
+        self.events.count(event, reference);
+        is_gate && self.events.get(event).is_none()
     }
 
     pub fn set_user_event(&mut self, event: Handle, has_failed: bool) {
