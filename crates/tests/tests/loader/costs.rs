@@ -111,6 +111,8 @@ fn a_pending_command_takes_at_most_a_kibibyte(cl: &Cl) {
         ("copy", &|| cl.queue.copy((&buffers[0], 0), (&buffers[1], 0), 1, &[])),
     ];
     for (name, enqueue) in commands {
+        // A GPU's driver takes megabytes for its first allocation and its first launch.
+        enqueue().wait();
         let (gate, mut events) = (cl.gate(), Vec::with_capacity(COMMANDS));
         cl.queue.barrier(&[&gate]);
         let before = heap_bytes();

@@ -1,4 +1,4 @@
-// What every program of random kernels starts with. No two items ever race, so the results are exact.
+// What every program of random kernels starts with. No two items ever race, so results are exact.
 #pragma OPENCL FP_CONTRACT OFF
 
 typedef struct {
