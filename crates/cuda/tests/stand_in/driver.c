@@ -189,14 +189,16 @@ MEMSET(8)
 MEMSET(16)
 MEMSET(32)
 
-// The test defines `SIGNAL_OFFSET`, the place of the start signal in the first parameter.
+// The place of the start signal in the first parameter. The test sets it.
+atomic_size_t signal_offset;
+
 typedef struct {
   Operation signal, kernel;
 } Node;
 
 static Node node_from(void *const *parameters) {
   Node node = {{.kind = SIGNAL}, {KERNEL, .address = *(void **)parameters[1]}};
-  const char *signal = (const char *)parameters[0] + SIGNAL_OFFSET;
+  const char *signal = (const char *)parameters[0] + signal_offset;
   memcpy((void *)&node.signal.address, signal, sizeof(void *));
   memcpy(&node.signal.value, signal + sizeof(void *), sizeof(uint64_t));
   return node;

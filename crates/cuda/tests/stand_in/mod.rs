@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+use std::mem::offset_of;
 use std::process::Command as Process;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -19,7 +20,6 @@ static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
     let built = Process::new("cc")
         .args(["-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so", "-o"])
         .arg(&library)
-        .arg(format!("-DSIGNAL_OFFSET={}", std::mem::offset_of!(GpuLaunch, signal_address)))
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_in/driver.c"))
         .status();
     assert!(built.unwrap().success());
@@ -28,14 +28,18 @@ static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
 });
 
 pub static GPU: LazyLock<&dyn Device> = LazyLock::new(|| {
-    LazyLock::force(&DRIVER);
+    variable("signal_offset").store(offset_of!(GpuLaunch, signal_address), Ordering::SeqCst);
     sluice_cuda::discover().unwrap()[0]
 });
 
+fn variable(name: &str) -> &'static AtomicUsize {
+    // SAFETY: that is the type of each, and the library is never unloaded.
+    *unsafe { DRIVER.get::<&AtomicUsize>(name) }.unwrap()
+}
+
 /// One of the counts that the driver keeps for tests.
 pub fn count(name: &str) -> usize {
-    // SAFETY: that is the type of each.
-    unsafe { DRIVER.get::<&AtomicUsize>(name) }.unwrap().load(Ordering::SeqCst)
+    variable(name).load(Ordering::SeqCst)
 }
 
 #[derive(Default)]
