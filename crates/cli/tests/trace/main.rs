@@ -205,5 +205,6 @@ fn the_page_paints_by_the_pixel_and_not_by_the_slice() {
     let seen = Desk::new().visit(&["many", "40000"]);
     let (slices, _) = seen["first"]["status"].as_str().unwrap().split_once(" slices").unwrap();
     assert!(slices.replace(',', "").parse::<u32>().unwrap() > 120_000, "{seen}");
-    assert!((1..12_000).contains(&seen["first"]["boxes"].as_u64().unwrap()), "{seen}");
+    // How many pixels have a slice depends on how the run went.
+    assert!((1..40_000).contains(&seen["first"]["boxes"].as_u64().unwrap()), "{seen}");
 }

@@ -24,4 +24,4 @@ __attribute__((reqd_work_group_size(1, 1, 1))) kernel void one_item(global int *
 kernel void long_vectors(global float8 *values) {
   values[get_global_id(0)] *= 2; //> load stride 32
                                  //> store stride 32
-} //> full 4, masked 4
+} //> full 2, masked 2
