@@ -32,6 +32,12 @@ impl Cl {
     pub fn zeroed<T: Pod>(&self, count: usize) -> Buffer<T> {
         self.buffer(&vec![T::zeroed(); count])
     }
+
+    /// How many four-byte elements apart sub-buffers may start, on all the devices.
+    pub fn sub_buffer_step(&self) -> usize {
+        let bits = |&device| info!(u32, clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN));
+        self.devices.iter().map(bits).max().unwrap() as usize / 32
+    }
 }
 
 impl<T> Buffer<T> {
@@ -59,14 +65,23 @@ impl<T> Buffer<T> {
     }
 }
 
-/// Host memory that is never freed, so a command may use it at any time.
+/// Host memory that outlives the test, so a command may use it at any time.
 #[derive(Clone, Copy, Debug)]
 pub struct Host<T>(*mut [T]);
 
 impl<T: Pod> Host<T> {
     /// Memory that holds `values`.
     pub fn new(values: impl Into<Vec<T>>) -> Self {
-        Self(values.into().leak())
+        Self(Box::into_raw(values.into().into_boxed_slice()))
+    }
+
+    /// Frees it after all.
+    ///
+    /// # Safety
+    /// No command may be using it, and no copy of `self` may be used again.
+    pub(crate) unsafe fn free(self) {
+        // SAFETY: it came from a box, and the caller says that nothing else has it.
+        drop(unsafe { Box::from_raw(self.0) });
     }
 
     /// Its first byte.

@@ -19,7 +19,7 @@ pub struct Cl {
     pub devices: Vec<cl_device_id>,
     /// The first of them.
     pub device: cl_device_id,
-    /// It is never released.
+    /// Dropping does not release it.
     pub context: cl_context,
     /// On the first device.
     pub queue: Queue,
@@ -29,7 +29,8 @@ pub struct Cl {
 unsafe impl Sync for Cl {}
 
 impl Cl {
-    pub(crate) fn open(kind: Devices) -> Self {
+    /// Makes a context on those of the devices that `sluice run` shows.
+    pub fn open(kind: Devices) -> Self {
         extern "C" fn note(message: *const c_char, _: *const c_void, _: usize, _: *mut c_void) {
             // SAFETY: a context's callback is given a C string.
             let message = unsafe { CStr::from_ptr(message) };
@@ -42,6 +43,10 @@ impl Cl {
             create!(clCreateContext(null(), count, devices.as_ptr(), Some(note), null_mut()));
         let queue = Queue::new(context, device, &[0]);
         Self { kind, platform: platform(), devices, device, context, queue }
+    }
+
+    pub(crate) fn close(self) {
+        check!(clReleaseContext(self.context));
     }
 
     /// `sluice run` has hidden the other kind of device already.

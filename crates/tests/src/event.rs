@@ -11,6 +11,20 @@ handle!(
     Event(cl_event), clRetainEvent, clReleaseEvent
 );
 
+type Callback = Box<dyn FnOnce(cl_int) + Send>;
+
+/// Where a callback waits. It stays behind, empty, so that a second call fails cleanly.
+pub(crate) struct Slot(*mut Option<Callback>);
+
+impl Slot {
+    /// # Safety
+    /// The callback must have been called.
+    pub unsafe fn free(self) {
+        // SAFETY: it came from a box, and the caller says that its one use is over.
+        drop(unsafe { Box::from_raw(self.0) });
+    }
+}
+
 impl Cl {
     /// A user event.
     pub fn gate(&self) -> Event {
@@ -56,16 +70,32 @@ impl Event {
         info!(u64, clGetEventProfilingInfo(self.0, name))
     }
 
+    /// The total, peak and refused counts of `cl_sluice_child_counts`.
+    pub fn child_counts(&self) -> [u64; 3] {
+        [0x534C_0001, 0x534C_0002, 0x534C_0003].map(|name| info!(u64, clGetEventInfo(self.0, name)))
+    }
+
     /// Sets a callback for `status`. It is given the status that it was called with.
     #[track_caller]
-    pub fn on<F: FnOnce(cl_int) + Send + 'static>(&self, status: cl_int, callback: F) {
-        extern "C" fn call<F: FnOnce(cl_int)>(_: cl_event, status: cl_int, data: *mut c_void) {
-            // SAFETY: `data` is leaked below. Leaving it so lets a second call fail cleanly.
-            let callback = unsafe { (*data.cast::<Option<F>>()).take() };
+    pub fn on(&self, status: cl_int, callback: impl FnOnce(cl_int) + Send + 'static) {
+        self.on_with_slot(status, callback);
+    }
+
+    /// The same, for a caller that must not leak.
+    #[track_caller]
+    pub(crate) fn on_with_slot(
+        &self,
+        status: cl_int,
+        callback: impl FnOnce(cl_int) + Send + 'static,
+    ) -> Slot {
+        extern "C" fn call(_: cl_event, status: cl_int, data: *mut c_void) {
+            // SAFETY: `data` is the slot below, which is not freed before this has run.
+            let callback = unsafe { (*data.cast::<Option<Callback>>()).take() };
             callback.expect("a callback runs once")(status);
         }
-        let data = Box::into_raw(Box::new(Some(callback))).cast();
-        check!(clSetEventCallback(self.0, status, Some(call::<F>), data));
+        let slot = Slot(Box::into_raw(Box::new(Some(Box::new(callback) as Callback))));
+        check!(clSetEventCallback(self.0, status, Some(call), slot.0.cast()));
+        slot
     }
 
     /// Sets a callback for `status`, which sends the status that it was called with.

@@ -30,6 +30,8 @@ mod event;
 mod harness;
 mod program;
 mod queue;
+pub mod random;
+pub mod soak;
 
 pub use buffer::{Buffer, Host};
 pub use bytemuck::{self, Pod};
@@ -40,5 +42,5 @@ pub use harness::{Devices, Test, main};
 pub use inventory;
 pub use opencl_sys as sys;
 pub use program::{Argument, Kernel, Local, Program};
-pub use queue::{Queue, Range};
+pub use queue::{Queue, Range, with_wait_list};
 pub use sluice_settings::name as setting;

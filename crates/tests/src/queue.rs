@@ -14,13 +14,18 @@ handle!(
 #[macro_export]
 macro_rules! enqueue {
     ($function:ident($($argument:expr),* $(,)?), $after:expr) => {{
-        let after: &[&$crate::Event] = $after;
-        let list: Vec<_> = after.iter().map(|event| event.0).collect();
-        let first = if list.is_empty() { std::ptr::null() } else { list.as_ptr() };
         let mut event = std::ptr::null_mut();
-        $crate::check!($function($($argument,)* list.len() as u32, first, &raw mut event));
+        $crate::with_wait_list($after, |count, list| {
+            $crate::check!($function($($argument,)* count, list, &raw mut event));
+        });
         $crate::Event(event)
     }};
+}
+
+/// Gives `call` the two arguments that make a wait list.
+pub fn with_wait_list<R>(after: &[&Event], call: impl FnOnce(u32, *const cl_event) -> R) -> R {
+    let list: Vec<_> = after.iter().map(|event| event.0).collect();
+    call(list.len() as u32, if list.is_empty() { null() } else { list.as_ptr() })
 }
 
 /// An index space. A number or an array converts to one with no local size and no offset.
@@ -143,6 +148,23 @@ impl Queue {
         let [at, size] = [elements.start, elements.len()].map(|n| n * size_of::<T>());
         let (pattern, length) = (pattern.as_ptr().cast(), size_of_val(pattern));
         enqueue!(clEnqueueFillBuffer(self.0, buffer.raw(), pattern, length, at, size), after)
+    }
+
+    /// Maps these elements.
+    #[track_caller]
+    pub fn map<T>(
+        &self,
+        buffer: &Buffer<T>,
+        elements: std::ops::Range<usize>,
+        flags: cl_map_flags,
+        after: &[&Event],
+    ) -> (*mut [T], Event) {
+        let [at, size] = [elements.start, elements.len()].map(|n| n * size_of::<T>());
+        let (memory, mut event) = (buffer.raw(), null_mut());
+        let start = with_wait_list(after, |count, list| {
+            create!(clEnqueueMapBuffer(self.0, memory, 0, flags, at, size, count, list, &mut event))
+        });
+        (std::ptr::slice_from_raw_parts_mut(start.cast(), elements.len()), Event(event))
     }
 
     /// Enqueues a marker.

@@ -3,6 +3,7 @@
 mod bundle;
 mod lint;
 mod setup;
+mod soak;
 mod workspace;
 
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ usage: cargo xtask TASK
 
   demo [PICTURE PATCH]  find a patch in a picture (PNG or BMP) with nested kernels
   test                  run the linters and all tests
+  soak [--minutes N]    run random work for a long time, to find hangs and leaks
   lint                  run the linters alone
   bundle                write target/sluice-bundle.tar.xz, which needs no Rust or LLVM";
 
@@ -38,6 +40,7 @@ fn dispatch(arguments: &[OsString]) -> Result<()> {
     match (task.and_then(|task| task.to_str()), rest.unwrap_or_default()) {
         (Some("demo"), files @ ([] | [_, _])) => demo(&workspace, files),
         (Some("test"), []) => test(&workspace),
+        (Some("soak"), options) => soak::run(&workspace, options),
         (Some("lint"), []) => lint::run(&workspace),
         (Some("bundle"), []) => bundle::write(&workspace),
         (Some("help" | "--help" | "-h"), _) => {

@@ -29,6 +29,7 @@ mod random_kernels;
 mod shared_memory;
 mod sharing;
 mod shortcuts;
+mod soak;
 mod sub_devices;
 mod transfers;
 mod work_items;

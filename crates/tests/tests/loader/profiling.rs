@@ -4,7 +4,6 @@ use sluice_tests::sys::*;
 use sluice_tests::{Cl, Event, Host, call, enqueue, test};
 
 use crate::kernels::counter;
-use crate::transfers::map;
 
 /// Queued, submitted, started, ended and complete.
 pub fn times(event: &Event) -> [u64; 5] {
@@ -18,7 +17,7 @@ fn times_are_in_order_for_every_command(cl: &Cl) {
         let (values, host) = (cl.zeroed::<i32>(2 * size), Host::new(vec![0; size]));
         let (raw, memory, origin, extent) = (queue.0, values.raw(), [0; 3], [16, 1, 1]);
         let (origin, extent, bytes) = (origin.as_ptr(), extent.as_ptr(), host.pointer());
-        let (view, mapped) = map(&queue, &values, (0, size), CL_MAP_WRITE, None);
+        let (view, mapped) = queue.map(&values, 0..size, CL_MAP_WRITE, &[]);
         let events = [
             mapped,
             enqueue!(clEnqueueUnmapMemObject(raw, memory, view.cast()), &[]),

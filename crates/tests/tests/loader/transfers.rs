@@ -1,12 +1,12 @@
 //! Reads, writes, copies, fills and maps, against the same done on the host.
 
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sluice_tests::sys::*;
-use sluice_tests::{Buffer, Cl, Devices, Event, Host, Queue, create, enqueue, info, test};
+use sluice_tests::{Buffer, Cl, Devices, Host, create, enqueue, test};
 
 /// Devices treat small, medium, large and very large transfers differently.
 const SIZES: [usize; 6] = [1, 4097, 300_001, (3 << 20) + 5, (17 << 20) + 129, 64 << 10];
@@ -114,21 +114,6 @@ fn rectangular_transfers_move_exactly_their_boxes(cl: &Cl) {
 
 const ADD: &str = "kernel void run(global int *x, int n) { x[get_global_id(0)] += n; }";
 
-/// Maps `count` elements, without blocking.
-pub fn map(
-    queue: &Queue,
-    buffer: &Buffer<i32>,
-    (at, count): (usize, usize),
-    flags: cl_map_flags,
-    gate: Option<&Event>,
-) -> (*mut [i32], Event) {
-    let (waits, list) = gate.map_or((0, null()), |gate| (1, &raw const gate.0));
-    let (mut event, memory, at, size) = (null_mut(), buffer.raw(), 4 * at, 4 * count);
-    let start =
-        create!(clEnqueueMapBuffer(queue.0, memory, 0, flags, at, size, waits, list, &mut event));
-    (std::ptr::slice_from_raw_parts_mut(start.cast(), count), Event(event))
-}
-
 test!(maps_show_and_change_a_buffer);
 fn maps_show_and_change_a_buffer(cl: &Cl) {
     let (add, size) = (cl.kernel(ADD), 5000);
@@ -144,7 +129,7 @@ fn maps_show_and_change_a_buffer(cl: &Cl) {
             let gate = cl.gate();
             cl.queue.launch(add.args(&[&buffer, &10]), size, &[]);
             expected.iter_mut().for_each(|value| *value += 10);
-            let (view, mapped) = map(&cl.queue, &buffer, (100, 999), flags, Some(&gate));
+            let (view, mapped) = cl.queue.map(&buffer, 100..1099, flags, &[&gate]);
             assert!(host.is_null() || view.cast() == host.wrapping_byte_add(400));
             gate.open();
             mapped.wait();
@@ -164,16 +149,10 @@ fn maps_show_and_change_a_buffer(cl: &Cl) {
     }
 }
 
-/// The least step between sub-buffers, in elements of four bytes.
-pub fn sub_buffer_step(cl: &Cl) -> usize {
-    let bits = |&device| info!(u32, clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN));
-    cl.devices.iter().map(bits).max().unwrap() as usize / 32
-}
-
 test!(overlapping_sub_buffers_are_one_memory);
 test!(overlapping_sub_buffers_are_one_memory.only(Devices::Both));
 fn overlapping_sub_buffers_are_one_memory(cl: &Cl) {
-    let (add, step) = (cl.kernel(ADD), sub_buffer_step(cl));
+    let (add, step) = (cl.kernel(ADD), cl.sub_buffer_step());
     let other = cl.queue_on(*cl.devices.last().unwrap(), 0);
     let whole = cl.zeroed::<i32>(4 * step);
     let (left, right) = (whole.part(0..2 * step), whole.part(step..3 * step));
@@ -184,7 +163,7 @@ fn overlapping_sub_buffers_are_one_memory(cl: &Cl) {
     assert_eq!(other.fetch(&whole).unwrap(), expected);
 
     drop(whole);
-    let (view, mapped) = map(&other, &right, (1, step), CL_MAP_READ, None);
+    let (view, mapped) = other.map(&right, 1..1 + step, CL_MAP_READ, &[]);
     mapped.wait();
     // SAFETY: the map is complete.
     assert_eq!(unsafe { &*view }, &expected[step + 1..=2 * step]);

@@ -1,16 +1,11 @@
 //! How many children there can be, the memory cap, and the counts.
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Devices, Event, Queue, info, setting, test};
+use sluice_tests::{Cl, Devices, Queue, setting, test};
 
 use super::{launch, run};
 
 const SMALL_CAP: &[(&str, &str)] = &[(setting::CHILD_MEMORY, "4M")];
-
-/// The total, peak and refused counts of `cl_sluice_child_counts`.
-pub fn counts(event: &Event) -> [u64; 3] {
-    [0x534C_0001, 0x534C_0002, 0x534C_0003].map(|name| info!(u64, clGetEventInfo(event.0, name)))
-}
 
 test!(a_tiny_queue_takes_half_a_million_children);
 fn a_tiny_queue_takes_half_a_million_children(cl: &Cl) {
@@ -88,7 +83,7 @@ fn run_away(cl: &Cl) {
         assert_eq!(cl.queue.fetch(&out), Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST));
         assert_eq!(event.status(), CL_OUT_OF_RESOURCES);
         assert_eq!(cl.read(&out), [0], "pending children are discarded");
-        assert!(index == 3 || counts(&event)[2] > 0);
+        assert!(index == 3 || event.child_counts()[2] > 0);
         assert_eq!(cl.messages().len(), index + 1);
     }
     let source =
@@ -127,12 +122,12 @@ fn the_host_can_read_the_counts(cl: &Cl) {
     }";
     let (event, _out) = launch(cl, source, 5000, 1);
     event.wait();
-    assert_eq!(counts(&event), [5000, 5000, 50]);
+    assert_eq!(event.child_counts(), [5000, 5000, 50]);
 
     let source = "
         void descend(int left) { if (left) enqueue_kernel(Q, LATER, ONE, ^{ descend(left - 1); }); }
         kernel void run(global int *out) { descend(1000); }";
     let (event, _out) = launch(cl, source, 1, 1);
     event.wait();
-    assert!(matches!(counts(&event), [1000, 1..=2, 0]), "{:?}", counts(&event));
+    assert!(matches!(event.child_counts(), [1000, 1..=2, 0]), "{:?}", event.child_counts());
 }

@@ -9,13 +9,18 @@ typedef struct {
   // A bit for each earlier sibling that it waits for.
   int waits;
   int has_event, waits_through_marker, waits_for_gate;
+  // Whether each of its work-items also enqueues a child that the table does not list.
+  int has_leaves;
 } Node;
 
 typedef struct {
   int items, first_tick, last_tick, gate_tick;
+  int leaves, last_leaf_tick;
+  // Only the root's is used.
+  int clock;
 } Trace;
 
-global int clock_now;
+int tick(global Trace *traces) { return atomic_inc(&traces->clock); }
 
 void visit(global const Node *nodes, global Trace *traces, int index);
 
@@ -47,7 +52,7 @@ void spawn(global const Node *nodes, global Trace *traces, int parent) {
     if (has_marker)
       release_event(list[0]);
   }
-  traces[parent].gate_tick = atomic_inc(&clock_now);
+  traces[parent].gate_tick = tick(traces);
   set_user_event_status(gate, CL_COMPLETE);
   release_event(gate);
   for (int i = 0; i < count; i++)
@@ -56,11 +61,16 @@ void spawn(global const Node *nodes, global Trace *traces, int parent) {
 }
 
 void visit(global const Node *nodes, global Trace *traces, int index) {
-  atomic_min(&traces[index].first_tick, atomic_inc(&clock_now));
+  atomic_min(&traces[index].first_tick, tick(traces));
   if (get_global_id(0) == index % get_global_size(0))
     spawn(nodes, traces, index);
+  if (nodes[index].has_leaves)
+    enqueue_kernel(get_default_queue(), nodes[index].flags, ndrange_1D(1), ^{
+      atomic_inc(&traces[index].leaves);
+      atomic_max(&traces[index].last_leaf_tick, tick(traces));
+    });
   atomic_inc(&traces[index].items);
-  atomic_max(&traces[index].last_tick, atomic_inc(&clock_now));
+  atomic_max(&traces[index].last_tick, tick(traces));
 }
 
 kernel void run(global const Node *nodes, global Trace *traces) { visit(nodes, traces, 0); }

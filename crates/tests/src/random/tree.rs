@@ -1,0 +1,135 @@
+//! Trees of children, with flags, events, markers and user events. The order in which their
+//! work-items ran must be one that the tree allows.
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use crate::sys::*;
+use crate::{Buffer, Cl, Program, Queue};
+
+const MAX_CHILDREN: usize = 6;
+const NO_WAIT: usize = 0;
+const WAIT_KERNEL: usize = 1;
+const WAIT_WORK_GROUP: usize = 2;
+
+#[derive(Clone, Debug, Default)]
+struct Node {
+    width: usize,
+    group: usize,
+    flags: usize,
+    children: std::ops::Range<usize>,
+    waits: usize,
+    has_event: bool,
+    waits_through_marker: bool,
+    waits_for_gate: bool,
+    has_leaves: bool,
+}
+
+/// As the kernel's `Trace`.
+type Trace = [i32; 7];
+
+impl Node {
+    fn random(random: &mut StdRng, elder_siblings: &[Node]) -> Self {
+        let awaited = |(_, sibling): &(usize, &Node)| sibling.has_event && random.random_bool(0.4);
+        Self {
+            waits: elder_siblings.iter().enumerate().filter(awaited).map(|(i, _)| 1 << i).sum(),
+            width: *[1, 1, 1, 2, 7, 33, 100, 1500].choose(random).unwrap(),
+            group: *[0, 0, 1, 16, 50].choose(random).unwrap(),
+            flags: *[NO_WAIT, NO_WAIT, NO_WAIT, WAIT_KERNEL, WAIT_KERNEL, WAIT_WORK_GROUP]
+                .choose(random)
+                .unwrap(),
+            children: 0..0,
+            has_event: random.random_bool(0.6),
+            waits_through_marker: random.random_bool(0.3),
+            waits_for_gate: random.random_bool(0.2),
+            has_leaves: random.random_bool(0.1),
+        }
+    }
+
+    fn leaves(&self) -> usize {
+        if self.has_leaves { self.width } else { 0 }
+    }
+
+    /// As the kernel's `Node`.
+    fn encode(&self) -> Vec<i32> {
+        let Self { width, group, flags, ref children, waits, .. } = *self;
+        let numbers = [width, group, flags, children.start, children.len(), waits];
+        let choices =
+            [self.has_event, self.waits_through_marker, self.waits_for_gate, self.has_leaves];
+        numbers.map(|n| n as i32).into_iter().chain(choices.map(i32::from)).collect()
+    }
+}
+
+/// A parent comes before its children, which are consecutive.
+fn random_tree(seed: u64) -> Vec<Node> {
+    let mut random = StdRng::seed_from_u64(seed);
+    let mut nodes = vec![Node::random(&mut random, &[])];
+    let mut tips = vec![0];
+    // Growing only the newest tips makes a deep tree, and growing any makes a bushy one.
+    let reach = *[1, 2, 10, usize::MAX].choose(&mut random).unwrap();
+    let size = if random.random_bool(0.02) { 4000 } else { 300 };
+    while nodes.len() < size {
+        let choice = random.random_range(tips.len().saturating_sub(reach)..tips.len());
+        let (parent, first) = (tips.remove(choice), nodes.len());
+        for _ in 0..random.random_range(1..=MAX_CHILDREN) {
+            tips.push(nodes.len());
+            nodes.push(Node::random(&mut random, &nodes[first..]));
+        }
+        nodes[parent].children = first..nodes.len();
+    }
+    nodes
+}
+
+fn check_order(nodes: &[Node], traces: &[Trace], seed: u64) {
+    // When each node and all its descendants had ended.
+    let mut completed = vec![0; nodes.len()];
+    for (index, node) in nodes.iter().enumerate().rev() {
+        let [items, _, ended, gate_opened, leaves, leaves_ended, _] = traces[index];
+        let counts = (items as usize, leaves as usize);
+        assert_eq!(counts, (node.width, node.leaves()), "seed {seed}, node {index}");
+        let descendants = node.children.clone().map(|child| completed[child]);
+        completed[index] = descendants.fold(ended.max(leaves_ended), i32::max);
+        for child in node.children.clone() {
+            let Node { flags, waits, waits_for_gate, .. } = nodes[child];
+            let siblings = node.children.clone().enumerate().filter(|(i, _)| waits >> i & 1 == 1);
+            // The work-item that enqueues opens the gate before its group ends.
+            let mut awaited = (siblings.map(|(_, sibling)| completed[sibling]))
+                .chain((flags == WAIT_KERNEL).then_some(ended))
+                .chain((waits_for_gate || flags == WAIT_WORK_GROUP).then_some(gate_opened));
+            let [_, started, ..] = traces[child];
+            assert!(awaited.all(|tick| tick < started), "seed {seed}: {child} {:?}", nodes[child]);
+        }
+    }
+}
+
+/// Runs random trees on a context's first device. Any number of threads may use it at once.
+pub struct Trees<'a> {
+    cl: &'a Cl,
+    program: Program,
+    _children: Queue,
+}
+
+impl<'a> Trees<'a> {
+    /// Builds the kernel that runs them.
+    pub fn new(cl: &'a Cl) -> Self {
+        let program = cl.program(include_str!("tree.cl"), "-cl-std=CL2.0");
+        Self { cl, program, _children: cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT) }
+    }
+
+    /// Runs one tree, and panics if it goes wrong. Returns how many children it had.
+    pub fn check(&self, seed: u64) -> u64 {
+        let (cl, nodes) = (self.cl, random_tree(seed));
+        let (kernel, queue) = (self.program.kernel("run"), cl.new_queue(0));
+        let table = cl.buffer(&nodes.iter().flat_map(Node::encode).collect::<Vec<_>>());
+        let traces: Buffer<Trace> = cl.buffer(&vec![[0, i32::MAX, 0, 0, 0, 0, 0]; nodes.len()]);
+        let event = queue.launch(kernel.args(&[&table, &traces]), nodes[0].width, &[]);
+        check_order(&nodes, &queue.fetch(&traces).expect("clEnqueueReadBuffer"), seed);
+
+        let children = nodes.len() - 1 + nodes.iter().map(Node::leaves).sum::<usize>();
+        let [total, peak, refused] = event.child_counts();
+        assert_eq!((total, refused), (children as u64, 0), "seed {seed}");
+        assert!((1..=total).contains(&peak), "seed {seed}");
+        total
+    }
+}

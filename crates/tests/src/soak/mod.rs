@@ -1,0 +1,109 @@
+//! Random work from many threads for a long time, to find rare wrong results, hangs and leaks.
+//!
+//! The time is divided into *laps*. In each, new threads take seeds from one counter, and each seed
+//! stands for one *round* of work. Memory is measured between laps, when nothing is running.
+
+mod memory;
+mod watchdog;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use self::memory::Memory;
+use self::watchdog::Watchdog;
+use crate::Cl;
+use crate::random::{Graphs, Trees};
+
+const THREADS: usize = 8;
+const LAPS: u32 = 20;
+/// For the program that most rounds share.
+const FACTOR: u32 = 31;
+
+/// Runs for about `duration`, and prints a line for each lap. A wrong result or a hang aborts the
+/// process, with the round's seed.
+pub fn run(cl: &Cl, duration: Duration, first_seed: u64) -> Memory {
+    let soak = Soak {
+        cl,
+        graphs: Graphs::new(cl, FACTOR),
+        trees: Trees::new(cl),
+        next_seed: first_seed.into(),
+        tally: Tally::default(),
+    };
+    let (watchdog, mut memory, start) = (Watchdog::start(), Memory::new(cl), Instant::now());
+    for lap in 1..=LAPS {
+        let end = start + duration / LAPS * lap;
+        thread::scope(|threads| {
+            for _ in 0..THREADS {
+                threads.spawn(|| soak.run_until(end, &watchdog));
+            }
+        });
+        println!("{:5} s: {}; {}", start.elapsed().as_secs(), soak.tally, memory.measure());
+    }
+    memory
+}
+
+struct Soak<'a> {
+    cl: &'a Cl,
+    graphs: Graphs<'a>,
+    trees: Trees<'a>,
+    next_seed: AtomicU64,
+    tally: Tally,
+}
+
+impl Soak<'_> {
+    /// Runs at least one round, so that a slow machine does not pass by doing nothing.
+    fn run_until(&self, end: Instant, watchdog: &Watchdog) {
+        loop {
+            let seed = self.next_seed.fetch_add(1, Relaxed);
+            watchdog.guard(seed, || self.round(seed));
+            if Instant::now() >= end {
+                return;
+            }
+        }
+    }
+
+    fn round(&self, seed: u64) {
+        let Tally { graphs, trees, children, builds, contexts } = &self.tally;
+        let counter = match seed % 1000 {
+            0 | 500 => {
+                let cl = Cl::open(self.cl.kind);
+                Graphs::new(&cl, FACTOR).check(seed);
+                children.fetch_add(Trees::new(&cl).check(seed), Relaxed);
+                cl.close();
+                contexts
+            }
+            1 => {
+                Graphs::new(self.cl, seed as u32).check(seed);
+                builds
+            }
+            other if other % 4 == 2 => {
+                children.fetch_add(self.trees.check(seed), Relaxed);
+                trees
+            }
+            _ => {
+                self.graphs.check(seed);
+                graphs
+            }
+        };
+        counter.fetch_add(1, Relaxed);
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    graphs: AtomicU64,
+    trees: AtomicU64,
+    children: AtomicU64,
+    builds: AtomicU64,
+    contexts: AtomicU64,
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { graphs, trees, children, builds, contexts } = self;
+        write!(f, "{graphs:?} graphs, {trees:?} trees, {children:?} children, ")?;
+        write!(f, "{builds:?} builds, {contexts:?} contexts")
+    }
+}
