@@ -13,8 +13,9 @@ use opencl_sys as cl;
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
 
 use crate::driver::{self, SLOTS, Table};
-use crate::host::{modules, pages, process};
-use crate::{api, lock, observer, output, slot};
+use crate::host::{modules, pages};
+use crate::thread::background;
+use crate::{api, lock, output, slot};
 
 enum State {
     Detached,
@@ -91,7 +92,7 @@ unsafe extern "C" fn clInitLayerWithProperties(
 /// Such a loader is about to unload the driver.
 #[unsafe(no_mangle)]
 extern "C" fn clDeinitLayer() -> i32 {
-    process::stop_repeating();
+    background::stop_repeating();
     cl::CL_SUCCESS
 }
 
@@ -164,7 +165,7 @@ fn driver_table() -> Option<*const usize> {
 fn stand_before(next: Table) -> Table {
     driver::set_next(next);
     // The journal shows the command that this process was observed.
-    observer::get();
+    api::observer();
     api::table(next)
 }
 

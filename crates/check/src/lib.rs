@@ -2,11 +2,12 @@
 //!
 //! `attach` puts `api` between the program and any vendor's driver. `api` turns each call into
 //! plain data for the one `Observer`: the `tracer` or the `checker`. Each writes a journal, which
-//! the command reads once the program has ended. The checker has `watch` look out for uses of
-//! host memory, and `preload` shows both what the program asks of the C library.
+//! the command reads once the program has ended. The checker lists host memory in `watch`, and each
+//! `thread` looks out for uses of it. `preload` shows what the program asks of the C library.
 
 mod api;
 mod attach;
+mod callback;
 mod checker;
 mod command;
 mod driver;
@@ -14,9 +15,11 @@ mod findings;
 mod handles;
 mod host;
 mod observer;
+mod order;
 mod output;
 mod preload;
 mod region;
+mod thread;
 mod tracer;
 mod under_way;
 mod watch;

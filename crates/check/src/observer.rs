@@ -1,28 +1,18 @@
 //! What the layer's two modes are told.
 
-use std::ffi::{OsString, c_void};
+use std::cell::Cell;
+use std::ffi::OsString;
 use std::ops::Range;
 
 use opencl_sys::cl_event;
 use sluice_abi::observe;
-use sluice_record::Mode;
+use sluice_record::trace::CommandId;
 
-use crate::api::Call;
-use crate::checker::Checker;
+use crate::callback::EventCallback;
 use crate::command::Command;
 use crate::handles::{Handle, Reference};
 use crate::host::process;
-use crate::host::thread::Thread;
-use crate::output;
-use crate::tracer::TRACER;
-
-/// This process's observer.
-pub fn get() -> &'static dyn Observer {
-    match output::request() {
-        Some((Mode::Check, _)) => Checker::get(),
-        _ => TRACER.get(),
-    }
-}
+use crate::thread::{Side, Thread};
 
 /// What both modes give Sluice's CPU device.
 pub const NO_HOOKS: observe::Observer = {
@@ -35,6 +25,22 @@ pub const NO_HOOKS: observe::Observer = {
     let version = observe::VERSION;
     observe::Observer { version, command, now, tell: None, slice: None, pending: None }
 };
+
+/// One call by the program, while it lasts.
+pub struct Call {
+    pub observer: &'static dyn Observer,
+    pub thread: &'static Thread,
+    /// Whose code made it.
+    pub caller: Side,
+    /// The function's index in the dispatch table.
+    pub slot: usize,
+    pub function: &'static str,
+    pub start: u64,
+    /// Whether it is meant to wait for commands.
+    pub waits: Cell<bool>,
+    /// The command that it enqueues or waits for.
+    pub command: Cell<Option<CommandId>>,
+}
 
 /// Each method runs within the program's call, on its thread. One that takes `pass_on` must call it
 /// once, with no lock held, and return what the program is to get.
@@ -93,15 +99,6 @@ pub trait Observer: Sync {
 pub enum Wait<'a> {
     Queue(Handle),
     Events(&'a [Handle]),
-}
-
-/// The arguments of `clSetEventCallback`.
-#[derive(Clone, Copy)]
-pub struct EventCallback {
-    pub event: Handle,
-    pub status: i32,
-    pub function: unsafe extern "C" fn(cl_event, i32, *mut c_void),
-    pub data: usize,
 }
 
 /// What the program has made.

@@ -16,10 +16,10 @@ use libc::{sigaction as Action, sighandler_t};
 use sluice_record::{DRIVER_VARIABLE, Mode};
 
 use crate::checker::rivals;
-use crate::host::thread::{Side, Thread};
 use crate::host::{modules, process, site};
 use crate::output;
-use crate::watch::{self, Keys, signals};
+use crate::thread::{Side, Thread, signals};
+use crate::watch::{self, Keys};
 
 type Pointer = *mut c_void;
 
@@ -86,7 +86,7 @@ fn releasing<R>(
     match thread.filter(|thread| thread.side().is_programs()) {
         Some(thread) => thread.aside(|| {
             let range = start as u64..(start as u64).saturating_add(bytes() as u64);
-            release(watch::releasing(thread, &range))
+            release(watch::releasing(&range, || thread.site()))
         }),
         None => release(false),
     }

@@ -14,15 +14,15 @@ use sluice_abi::observe::{self, Slice};
 use sluice_record::trace::{self, Child, CommandId, NameId, Record};
 use smallvec::SmallVec;
 
-use crate::api::{self, Call};
+use crate::callback::{self, EventCallback};
 use crate::command::{Command, Work};
 use crate::driver::{self, OwnedEvent, SLOTS, ask, ask_text, next};
 use crate::handles::{Handle, Handles, Reference};
-use crate::host::process::{self, PerProcess, now};
-use crate::host::thread::Thread;
+use crate::host::process::{PerProcess, now};
 use crate::host::usage;
-use crate::observer::{Class, EventCallback, Object, Observer, Wait};
+use crate::observer::{Call, Class, Object, Observer, Wait};
 use crate::output::Output;
+use crate::thread::{Thread, background};
 use crate::under_way::{Look, Queue, UnderWay};
 use crate::{Map, lock};
 
@@ -198,7 +198,7 @@ impl Observer for Tracer {
         event: *mut cl_event,
         pass_on: &dyn Fn(*mut cl_event) -> i32,
     ) -> i32 {
-        self.started.call_once(|| process::repeat(PERIOD, || TRACER.get().collect(usize::MAX)));
+        self.started.call_once(|| background::repeat(PERIOD, || TRACER.get().collect(usize::MAX)));
         if command.is_blocking {
             self.begin_wait(call);
         }
@@ -261,7 +261,7 @@ impl Observer for Tracer {
 
     fn set_callback(&self, _: &Call, callback: EventCallback) -> i32 {
         let command = self.state().events.get(callback.event).copied().unwrap_or(0);
-        api::register(callback, move |status, run| {
+        callback::register(callback, move |status, run| {
             let tracer = TRACER.get();
             tracer.collect(PATIENCE);
             let (thread, start) = (Thread::current().id(), now());

@@ -117,7 +117,7 @@ impl Device for Cpu {
 
     unsafe fn submit(&self, mut job: Job) {
         if matches!(&job.command, Command::Launch(launch) if launch.observed.is_some()) {
-            observe::attach(&mut job);
+            observe::attach(&mut job, |launch| CpuModule::of(launch).originals.clone());
         }
         command::submit(self.pool(), job);
     }

@@ -39,14 +39,6 @@ pub struct Code {
     pub trial: Trial,
 }
 
-impl Code {
-    /// Makes every run of the kernel go through `entry`.
-    pub fn replace_entry(&mut self, entry: Entry) {
-        self.batch = None;
-        self.entry = entry;
-    }
-}
-
 impl CpuModule {
     /// # Safety
     /// `executable` must be the compiler's output for this processor.
@@ -77,7 +69,8 @@ impl CpuModule {
         };
         let mut program = executable.program.clone();
         let mut code = program.kernels.iter().map(find).collect::<Result<Vec<_>, Error>>()?;
-        let originals = observe::intercept(&mut program, &mut code);
+        let entries = code.iter_mut().map(|code| (&mut code.entry, &mut code.batch));
+        let originals = observe::intercept(&mut program, entries);
         Ok(Self { program, code, cores, cache_bytes, originals, _object: object })
     }
 

@@ -115,7 +115,7 @@ commands! {
 
     fn clEnqueueSVMFree(number: u32, starts: *mut Pointer, free: SharedFree, data: Pointer) =
         Other, 0, {
-            let observer = crate::observer::get();
+            let observer = super::observer();
             let starts = handles(starts, number).iter();
             starts.for_each(|&start| observer.changed(start, Change::SharedMemoryFreed));
             Work::Nothing

@@ -3,8 +3,9 @@
 use opencl_sys as cl;
 
 use super::{Pointer, handles};
+use crate::callback::EventCallback;
 use crate::handles::Reference;
-use crate::observer::{Class, EventCallback, Object, Wait};
+use crate::observer::{Class, Object, Wait};
 
 type Notify = unsafe extern "C" fn(Pointer, i32, Pointer);
 

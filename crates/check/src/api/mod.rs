@@ -14,7 +14,7 @@ macro_rules! entries {
         $(
             #[expect(non_snake_case)]
             unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {
-                $crate::api::Call::run($crate::slot!($name), stringify!($name), |$call| {
+                $crate::observer::Call::run($crate::slot!($name), stringify!($name), |$call| {
                     // SAFETY: the arguments are the program's own, and `table` installs this only
                     // where there is a function to go on to.
                     let $pass_on = |$($changed),*| unsafe {
@@ -31,25 +31,24 @@ macro_rules! entries {
     };
 }
 
-mod callback;
 mod enqueue;
 mod events;
 mod objects;
 mod plain;
 
-use std::cell::Cell;
 use std::ffi::c_void;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
-use sluice_record::trace::CommandId;
+use sluice_record::Mode;
 
-pub use callback::register;
-
+use crate::checker::Checker;
 use crate::driver::Table;
 use crate::handles::Handle;
 use crate::host::process;
-use crate::host::thread::{Side, Thread};
-use crate::observer::{self, Observer};
+use crate::observer::{Call, Observer};
+use crate::output;
+use crate::thread::{Side, Thread};
+use crate::tracer::TRACER;
 
 /// Any OpenCL object, or untyped memory.
 type Pointer = *mut c_void;
@@ -66,20 +65,12 @@ pub fn table(mut next: Table) -> Table {
     unsafe { std::mem::transmute::<cl_icd_dispatch, Table>(table) }
 }
 
-/// One call by the program, while it lasts.
-pub struct Call {
-    pub observer: &'static dyn Observer,
-    pub thread: &'static Thread,
-    /// Whose code made it.
-    pub caller: Side,
-    /// The function's index in the dispatch table.
-    pub slot: usize,
-    pub function: &'static str,
-    pub start: u64,
-    /// Whether it is meant to wait for commands.
-    pub waits: Cell<bool>,
-    /// The command that it enqueues or waits for.
-    pub command: Cell<Option<CommandId>>,
+/// This process's observer.
+pub fn observer() -> &'static dyn Observer {
+    match output::request() {
+        Some((Mode::Check, _)) => Checker::get(),
+        _ => TRACER.get(),
+    }
 }
 
 impl Call {
@@ -88,7 +79,7 @@ impl Call {
         let caller = thread.side();
         thread.visit(Side::Driver, || {
             let (waits, command) = Default::default();
-            let (observer, start) = (observer::get(), process::now());
+            let (observer, start) = (observer(), process::now());
             let call = Self { observer, thread, caller, slot, function, start, waits, command };
             let result = body(&call);
             observer.call_ended(&call);

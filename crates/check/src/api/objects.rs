@@ -8,8 +8,8 @@ use std::sync::{Mutex, Once};
 use opencl_sys as cl;
 use sluice_abi::observe::{OBSERVE_NAME, Observe};
 
-use super::callback::{Destructor, register_destructor};
 use super::{Call, Pointer, handles, list};
+use crate::callback::{Destructor, register_destructor};
 use crate::driver::{ask, next};
 use crate::handles::{Handle, Reference};
 use crate::lock;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use sluice_record::check::Kind;
 
-use super::order::{Node, Nodes, Order};
 use crate::Map;
 use crate::findings::{self, Report};
 use crate::host::site::Site;
+use crate::order::{Node, Nodes, Order};
 
 /// The most commands of the chain that a report shows.
 const MOST_LINKS: usize = 6;

@@ -9,16 +9,15 @@ use std::sync::Arc;
 
 use sluice_record::check::Kind;
 
-use super::order::{Id, Node, Order, QueueId};
 use super::rivals::Delay;
 use crate::Map;
+use crate::callback::EventCallback;
 use crate::driver::OwnedEvent;
 use crate::findings::{self, Mistake, Report};
-use crate::host::census;
 use crate::host::process::{MILLISECOND, now};
 use crate::host::site::Site;
-use crate::host::thread::Thread;
-use crate::observer::EventCallback;
+use crate::order::{Id, Node, Order, QueueId};
+use crate::thread::{Thread, census};
 
 /// A program is stalled that has polled one event so often, or a few times over so long.
 const MOST_POLLS: u32 = 64;

@@ -10,8 +10,9 @@ mod extent;
 mod flush;
 mod kernels;
 mod lattice;
+mod memory;
 mod objects;
-mod order;
+mod programs;
 mod races;
 pub mod rivals;
 mod state;
@@ -28,18 +29,16 @@ use sluice_record::trace::CommandKind;
 use deadlock::{Callback, Waiter};
 use flush::Held;
 use objects::{Facts, Objects};
-pub use order::Node;
-use order::Nodes;
 use state::State;
 
-use crate::api::{self, Call};
+use crate::callback::{self, EventCallback};
 use crate::command::{Command, Work};
 use crate::driver::{self, OwnedEvent};
 use crate::handles::{Handle, Reference};
 use crate::host::process::{MILLISECOND, PerProcess, now};
-use crate::host::site::Site;
-use crate::host::thread::Side;
-use crate::observer::{Change, Class, EventCallback, NO_HOOKS, Object, Observer, Wait};
+use crate::observer::{Call, Change, Class, NO_HOOKS, Object, Observer, Wait};
+use crate::order::{Node, Nodes};
+use crate::thread::Side;
 use crate::{findings, lock, watch};
 
 /// How long a wait lingers for callbacks that would have run during it, had they not been held.
@@ -83,7 +82,7 @@ impl Checker {
 
     /// Tells the driver of a callback, which will first teach what it shows.
     fn register(&self, callback: EventCallback, node: Option<Arc<Node>>, serial: u64) -> i32 {
-        let result = api::register(callback, move |status, run| {
+        let result = callback::register(callback, move |status, run| {
             let checker = Self::get();
             // A late callback for an early status may be given a later one, but cannot count on it.
             let status = if status < cl::CL_COMPLETE { status } else { callback.status };
@@ -106,7 +105,7 @@ impl Checker {
     /// Makes a call that returns once `awaited` have ended. Their queues have been flushed.
     fn block(&self, call: &Call, awaited: &Nodes, pass_on: impl FnOnce() -> i32) -> i32 {
         let is_gated = !awaited.iter().all(|node| node.is_placed());
-        let site = is_gated.then(|| Site::of_call(call.thread));
+        let site = is_gated.then(|| call.thread.site());
         let mut state = self.state();
         if let Some(site) = site {
             let waiter = Waiter { function: call.function, site, awaited: awaited.clone() };
@@ -157,7 +156,7 @@ impl Observer for Checker {
         event: *mut cl_event,
         pass_on: &dyn Fn(*mut cl_event) -> i32,
     ) -> i32 {
-        let site = Site::of_call(call.thread);
+        let site = call.thread.site();
         if command.kind == CommandKind::Kernel {
             call.thread.launch.set(findings::name_launch(&site));
         }
@@ -211,7 +210,7 @@ impl Observer for Checker {
             && let Some(queue) = state.order.unflushed(node).filter(|_| status >= cl::CL_COMPLETE)
         {
             drop(state);
-            let site = Site::of_call(call.thread);
+            let site = call.thread.site();
             state = self.state();
             if !state.flushes.poll(node, queue, site) {
                 return cl::CL_QUEUED;
@@ -234,7 +233,7 @@ impl Observer for Checker {
             node.as_ref().filter(|it| it.queue.is_some() && !self.state().order.is_known(it))
         {
             self.start_watchdog();
-            let (site, event) = (Site::of_call(call.thread), OwnedEvent::retain(callback.event));
+            let (site, event) = (call.thread.site(), OwnedEvent::retain(callback.event));
             let mut state = self.state();
             let State { flushes, order, .. } = &mut *state;
             if flushes.wants_held(order, node, &site) {
@@ -261,7 +260,7 @@ impl Observer for Checker {
             Object::Queue => self.state().order.forget_queue(handle),
             Object::UserEvent => {
                 self.start_watchdog();
-                let node = Node::new(CommandKind::Other, None, Site::of_call(call.thread), None);
+                let node = Node::new(CommandKind::Other, None, call.thread.site(), None);
                 self.state_in(call).events.insert(handle, node);
             }
             _ => {
@@ -285,7 +284,7 @@ impl Observer for Checker {
     }
 
     fn copied(&self, call: &Call, bytes: Range<u64>) {
-        watch::copied(call.thread, &bytes);
+        watch::copied(&bytes, || call.thread.site());
     }
 
     fn changed(&self, handle: Handle, change: Change<'_>) {

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use opencl_sys as cl;
 use sluice_record::trace::CommandKind;
 
-use super::kernels::{Code, Kernel, Launch, Origin};
-use super::races::{HOST, Storage, Touch};
+use super::kernels::{Kernel, Launch};
+use super::memory::{HOST, Memory, Storage};
+use super::programs::{Code, Origin};
+use super::races::Touch;
 use crate::Map;
 use crate::command::{Bytes, Command, NdRange, Work};
 use crate::driver::{self, ask, next};
@@ -15,15 +17,6 @@ use crate::handles::{Handle, Handles, Reference};
 use crate::observer::{Change, Class, Object};
 use crate::region::Region;
 use crate::watch::{self, Role};
-
-/// A buffer, a sub-buffer, an image, or the rest of a shared allocation from some pointer on.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Memory {
-    pub storage: Storage,
-    /// Where in the storage it lies.
-    pub window: Region,
-    pub is_write_only: bool,
-}
 
 /// Bytes that the program may use through a pointer, until it unmaps them.
 struct Mapping {

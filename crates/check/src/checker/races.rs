@@ -8,16 +8,12 @@ use sluice_abi::footprint::Mode;
 use sluice_record::check::{Kind, Place};
 
 use super::kernels::{Launch, Part};
-use super::order::{Clock, Id, Node, Nodes, Order};
+use super::memory::{HOST, Storage};
 use crate::Map;
 use crate::command::IMAGE_PITCHES;
 use crate::findings::{self, Report};
+use crate::order::{Clock, Id, Node, Nodes, Order};
 use crate::region::Region;
-
-/// A buffer with its sub-buffers, or an image.
-pub type Storage = u64;
-/// The host's address space.
-pub const HOST: Storage = 0;
 
 /// About how many unfinished touches of one storage are remembered.
 const MOST_REMEMBERED: usize = 1024;

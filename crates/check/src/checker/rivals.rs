@@ -6,8 +6,8 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::host::census;
 use crate::host::process::{MILLISECOND, now, time_run};
+use crate::thread::census;
 
 /// How late they come: this at least, and longer only while some thread has yet to come to rest.
 const LEAST_DELAY: u64 = 15 * MILLISECOND;

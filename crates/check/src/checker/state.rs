@@ -6,13 +6,14 @@ use opencl_sys as cl;
 
 use super::deadlock::{Callback, Waits};
 use super::flush::{Flushes, Held};
+use super::memory::Storage;
 use super::objects::Effects;
-use super::order::{Clock, Id, Node, Nodes, Order, QueueId};
-use super::races::{History, Race, Storage, Touch};
+use super::races::{History, Race, Touch};
 use crate::command::Command;
 use crate::handles::{Handle, Handles, Reference};
 use crate::host::site::Site;
 use crate::observer::Wait;
+use crate::order::{Clock, Id, Node, Nodes, Order, QueueId};
 use crate::{Map, watch};
 
 #[derive(Default)]

@@ -4,9 +4,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use super::{Checker, State};
-use crate::host::census;
 use crate::host::process::{self, MILLISECOND, PerProcess, now};
 use crate::lock;
+use crate::thread::{background, census};
 
 const PERIOD: Duration = Duration::from_millis(10);
 /// How often it looks at the program's threads.
@@ -27,7 +27,7 @@ struct Stall {
 
 impl Checker {
     pub(super) fn start_watchdog(&self) {
-        self.watchdog.call_once(|| process::repeat(PERIOD, || Self::get().patrol()));
+        self.watchdog.call_once(|| background::repeat(PERIOD, || Self::get().patrol()));
     }
 
     fn patrol(&'static self) {
@@ -45,7 +45,7 @@ impl Checker {
         drop(state);
         if !due.is_empty() {
             // Some drivers would run a callback within the call that registers it.
-            process::spawn(|| self.let_go(due));
+            background::spawn(|| self.let_go(due));
         }
     }
 

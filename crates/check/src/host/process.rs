@@ -5,11 +5,7 @@
 
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
-use std::sync::{Mutex, Once, OnceLock};
-use std::time::Duration;
-
-use super::thread::{Side, Thread};
-use crate::lock;
+use std::sync::{Once, OnceLock};
 
 /// How many forks lie between the first process and this one.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -39,7 +35,6 @@ pub fn follow_forks() {
     static DONE: Once = Once::new();
     extern "C" fn in_child() {
         GENERATION.fetch_add(1, Ordering::Relaxed);
-        Thread::if_known().inspect(|thread| thread.register());
     }
     // SAFETY: both only register handlers, which last as long as the process.
     DONE.call_once(|| unsafe {
@@ -90,40 +85,6 @@ impl<T> PerProcess<T> {
     }
 }
 
-type Task = fn();
-
-/// The process's one repeated task, until it exits.
-static TASK: PerProcess<Mutex<Option<Task>>> = PerProcess::new();
-
-/// Runs `task` on a thread of its own after each `pause`, and once more as the process exits. That
-/// is before the driver, which was loaded earlier, takes itself apart.
-pub fn repeat(pause: Duration, task: Task) {
-    *lock(TASK.get()) = Some(task);
-    // SAFETY: it only registers a function, which lasts as long as the process.
-    unsafe { libc::atexit(stop_repeating) };
-    spawn(move || {
-        let turn = || lock(TASK.get()).as_ref().map(|task| task());
-        while turn().is_some() {
-            std::thread::sleep(pause);
-        }
-    });
-}
-
-/// Runs the repeated task for the last time.
-pub extern "C" fn stop_repeating() {
-    Thread::current().visit(Side::Driver, || lock(TASK.get()).take().map(|task| task()));
-}
-
-/// Starts a thread of the layer's own, if the system allows.
-pub fn spawn(body: impl FnOnce() + Send + 'static) {
-    let run = || {
-        Thread::current().set_side(Side::Background);
-        body();
-    };
-    let _ =
-        with_signals_blocked(|| std::thread::Builder::new().name("sluice-layer".into()).spawn(run));
-}
-
 /// Ends the process at once. Its other threads must all be blocked.
 pub fn end(status: i32) -> ! {
     unsafe extern "C" {
@@ -134,18 +95,5 @@ pub fn end(status: i32) -> ! {
     unsafe {
         fflush_unlocked(stdout);
         libc::_exit(status)
-    }
-}
-
-/// A thread that `body` starts takes none of the program's signals.
-fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
-    // SAFETY: an empty set is all zeros, and each call only reads and fills the sets.
-    unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        let result = body();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
     }
 }

@@ -7,8 +7,6 @@ use std::sync::LazyLock;
 
 use sluice_record::check::ScriptLine;
 
-use super::site::DEPTH;
-
 type Object = *mut c_void;
 
 macro_rules! interpreter {
@@ -50,8 +48,8 @@ interpreter! {
     fn Py_DecRef(Object);
 }
 
-/// The innermost line comes first.
-pub fn stack() -> Option<Vec<ScriptLine>> {
+/// Up to `depth` lines, the innermost first.
+pub fn stack(depth: usize) -> Option<Vec<ScriptLine>> {
     let python = INTERPRETER.as_ref()?;
     // SAFETY: the interpreter's lock is held for all but the first two calls, which need none. The
     // collector is off, so that no finaliser runs, and any exception is set aside.
@@ -69,7 +67,7 @@ pub fn stack() -> Option<Vec<ScriptLine>> {
         while !frame.is_null() {
             lines.push(python.line(frame));
             let outer =
-                if lines.len() < DEPTH { (python.PyFrame_GetBack)(frame) } else { null_mut() };
+                if lines.len() < depth { (python.PyFrame_GetBack)(frame) } else { null_mut() };
             (python.Py_DecRef)(std::mem::replace(&mut frame, outer));
         }
 

@@ -1,5 +1,6 @@
 //! Where in the program a thread is.
 
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -7,10 +8,9 @@ use sluice_record::check::{Frame, Place, ScriptLine};
 
 use super::modules::Module;
 use super::python;
-use super::thread::Thread;
 
 /// The most frames that are kept.
-pub const DEPTH: usize = 24;
+const DEPTH: usize = 24;
 const RECENT: usize = 16;
 
 /// A call stack, the innermost frame first. The command turns addresses into lines.
@@ -22,7 +22,7 @@ pub enum Site {
 
 /// Spares a thread that calls from a loop the unwinding of its stack.
 #[derive(Default)]
-pub struct RecentSites(Vec<Recent>);
+pub struct RecentSites(RefCell<Vec<Recent>>);
 
 struct Recent {
     /// The depth of the stack at the time.
@@ -43,12 +43,12 @@ struct Return {
 impl Site {
     /// Where the program called the layer from. No lock may be held, since Python's is taken.
     #[inline(never)]
-    pub fn of_call(thread: &Thread) -> Self {
-        if let Some(lines) = python::stack() {
+    pub fn of_call(sites: &RecentSites) -> Self {
+        if let Some(lines) = python::stack(DEPTH) {
             return Self::Script(lines.into());
         }
-        let RecentSites(recent) = &mut *thread.recent_sites.borrow_mut();
-        let marker = (&raw const thread).addr();
+        let mut recent = sites.0.borrow_mut();
+        let marker = (&raw const sites).addr();
         // SAFETY: the slot is on this thread's stack, above a frame that is where it was before.
         let is_same = |frame: &Return| unsafe { frame.slot.read_volatile() } == frame.address;
         if let Some(found) =
@@ -67,7 +67,7 @@ impl Site {
 
     /// Where the signal that is being handled came: before an instruction, or just after one.
     pub fn of_signal(is_after: bool) -> Self {
-        if let Some(lines) = python::stack() {
+        if let Some(lines) = python::stack(DEPTH) {
             return Self::Script(lines.into());
         }
         let frames = unwind();

@@ -97,7 +97,7 @@ impl Keys {
     }
 
     /// The same for the code that a signal has interrupted.
-    pub(super) fn set_on_return(&self, context: &mut libc::ucontext_t, is_closed: bool) {
+    pub fn set_on_return(&self, context: &mut libc::ucontext_t, is_closed: bool) {
         let state = context.uc_mcontext.fpregs.cast::<u8>();
         // SAFETY: where there are keys, the system saves the whole state, aligned, in this format.
         let (present, register) = unsafe {
@@ -114,7 +114,7 @@ impl Keys {
 ///
 /// # Safety
 /// The selector must last until then, and never be on a tagged page.
-pub(super) unsafe fn divert_system_calls(how: Option<(*const u8, Range<u64>)>) -> bool {
+pub unsafe fn divert_system_calls(how: Option<(*const u8, Range<u64>)>) -> bool {
     let (is_on, (selector, exempt)) = (u64::from(how.is_some()), how.unwrap_or_default());
     let bytes = exempt.end - exempt.start;
     // SAFETY: the caller vouches for it.

@@ -3,20 +3,16 @@
 //! The driver always gets the program's own pointer, and its threads are never hindered. Three
 //! things notice a use that comes too soon:
 //!
-//! - each of the program's threads has a [`Sight`], which traps its instructions and system calls;
+//! - each of the program's threads has a `Sight`, which traps its instructions and system calls;
 //! - the layer's `free` and its kin ask [`releasing`];
 //! - a write's source is hashed at the call, and again when it is known to be complete.
 //!
 //! Invariant: a thread is not being watched while it holds the table's lock, and it then takes no
 //! lock but that of the findings. So a signal handler may take it.
 
-mod access;
-mod breakpoints;
-mod budget;
-mod keys;
-mod report;
-mod sight;
-pub mod signals;
+pub mod budget;
+pub mod keys;
+pub mod report;
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -25,13 +21,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use keys::Keys;
 use report::Use;
-pub use sight::Sight;
 
-use crate::checker::Node;
 use crate::host::pages;
 use crate::host::process::PerProcess;
 use crate::host::site::Site;
-use crate::host::thread::Thread;
+use crate::order::Node;
 use crate::region::{Region, intersect};
 use crate::{Map, findings, lock};
 
@@ -51,26 +45,26 @@ pub enum Role {
     Target,
 }
 
-struct Watch {
+pub struct Watch {
     command: Arc<Node>,
-    region: Region,
-    role: Role,
+    pub region: Region,
+    pub role: Role,
     /// The hash of a source that no command is going to change.
-    digest: Option<u64>,
+    pub digest: Option<u64>,
     /// Whether threads look out for it.
-    is_guarded: bool,
+    pub is_guarded: bool,
 }
 
 #[derive(Default)]
-struct Table {
-    watches: Vec<Watch>,
+pub struct Table {
+    pub watches: Vec<Watch>,
     /// How many transfers each site has made.
     turns: Map<Site, u32>,
     /// Once a target has gone unrecorded, a change in a source may be a command's doing.
     has_overflowed: bool,
 }
 
-fn table() -> MutexGuard<'static, Table> {
+pub fn table() -> MutexGuard<'static, Table> {
     static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
     lock(TABLE.get())
 }
@@ -118,7 +112,7 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, is_shared: bool) {
     table.changed(tagged);
 }
 
-const TOO_SLOW: &str =
+pub const TOO_SLOW: &str =
     "watching some host memory took too long, so uses of it may have been missed";
 
 /// Says that a command is going to write `region`, so that a change there proves nothing.
@@ -146,21 +140,20 @@ pub fn retire(is_known: impl Fn(&Node) -> bool) {
 }
 
 /// Tells that the program is about to free `range`. Returns whether that is a mistake.
-pub fn releasing(thread: &Thread, range: &Range<u64>) -> bool {
+pub fn releasing(range: &Range<u64>, site: impl Fn() -> Site) -> bool {
     let freed = table().take(|watch| watch.region.first_within(range).is_some());
     for watch in &freed {
-        report::misuse(watch, Use::Free, Some(&Site::of_call(thread)));
+        report::misuse(watch, Use::Free, Some(&site()));
     }
     !freed.is_empty()
 }
 
 /// Tells that an OpenCL call has read `range` for the program.
-pub fn copied(thread: &Thread, range: &Range<u64>) {
+pub fn copied(range: &Range<u64>, site: impl Fn() -> Site) {
     if !is_idle() {
         let read =
             table().take(|it| it.role == Role::Target && it.region.first_within(range).is_some());
-        read.iter()
-            .for_each(|watch| report::misuse(watch, Use::Read, Some(&Site::of_call(thread))));
+        read.iter().for_each(|watch| report::misuse(watch, Use::Read, Some(&site())));
     }
 }
 
@@ -170,7 +163,7 @@ pub extern "C" fn forked() {
 }
 
 impl Table {
-    fn take(&mut self, mut wanted: impl FnMut(&Watch) -> bool) -> Vec<Watch> {
+    pub fn take(&mut self, mut wanted: impl FnMut(&Watch) -> bool) -> Vec<Watch> {
         let taken: Vec<_> = self.watches.extract_if(.., |watch| wanted(watch)).collect();
         self.changed(taken.iter().filter(|it| it.is_guarded).map(|it| it.region.bounds()));
         taken
@@ -202,7 +195,7 @@ impl Table {
 
 impl Watch {
     /// Says that a use may be missed, unless the hash would show any that matters.
-    fn say_unwatched(&self, text: &str) {
+    pub fn say_unwatched(&self, text: &str) {
         let is_hashed_whole =
             self.region.bytes() <= HASHED_BYTES && self.region.row_count() <= HASHED_PIECES;
         if self.digest.is_none() || !is_hashed_whole {

@@ -20,7 +20,7 @@ pub enum Use {
 }
 
 /// `site` is where it did so, if that was seen.
-pub(super) fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Option<&Site>) {
+pub fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Option<&Site>) {
     let kind = if *role == Role::Source { Kind::HostMemoryReused } else { Kind::HostReadTooEarly };
     findings::report(kind, &[&command.site], || {
         let (deed, label) = match (how, role) {

@@ -1,14 +1,12 @@
-//! The checks around device-side enqueue: a child's range, the extents of the pointers that it
-//! captures, and who makes each nested call.
+//! The checks around device-side enqueue: a child's range, and the extents of the pointers that it
+//! captures.
 
-use sluice_abi::checks::{KernelChecks, Mode};
+use sluice_abi::checks::KernelChecks;
 use sluice_abi::nested::WAIT_KERNEL;
 
 use super::access::skip_unless;
-use super::calls::{self, Call};
+use super::calls::Call;
 use super::provenance::{Tracer, base_and_offset};
-use super::races::Watcher;
-use super::tables::Tables;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 use crate::{LoweredKernel, Primitive};
 
@@ -108,16 +106,5 @@ pub fn pass_captures(module: &Module, item: Value, tracer: &mut Tracer) {
     for Capture { store, .. } in children(item).into_iter().flat_map(|(_, captures)| captures) {
         let [offset, size, object] = tracer.extent(store.operand(0)).parts();
         Call::Pass.make(module, &Builder::before(store), &[store.operand(1), offset, size, object]);
-    }
-}
-
-/// Makes each nested call say where it is, and which work-item makes it.
-pub fn redirect_nested_calls(module: &Module, item: Value, watcher: &Watcher, tables: &mut Tables) {
-    for call in item.instructions() {
-        if let Some(primitive) = Primitive::called_by(call).filter(|it| it.is_nested()) {
-            let [item, epoch] = watcher.position(&Builder::before(call));
-            let site = tables.site(call, Mode::default());
-            calls::replace_nested(module, call, primitive, [site, item, epoch]);
-        }
     }
 }

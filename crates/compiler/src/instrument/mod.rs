@@ -102,7 +102,7 @@ impl Instrumenter {
                 }
             }
         }
-        enqueue::redirect_nested_calls(module, *item, &watcher, &mut self.tables);
+        watcher.redirect_nested_calls(*item, &mut self.tables);
         calls::bind(*item, kernel, &mut self.tables);
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use sluice_abi::checks::{GROUP_SHIFT, WATCHED};
+use sluice_abi::checks::{GROUP_SHIFT, Mode, WATCHED};
 
 use super::access::{Access, skip_unless};
-use super::calls::{Call, at_entry};
+use super::calls::{self, Call, at_entry};
 use super::enqueue::orders_in_part;
 use super::provenance::Extent;
 use super::tables::Tables;
@@ -36,7 +36,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// The `item` and `epoch` of a [`Caller`](sluice_abi::checks::Caller).
-    pub fn position(&self, builder: &Builder) -> [Value; 2] {
+    fn position(&self, builder: &Builder) -> [Value; 2] {
         let Some(epoch) = self.epoch else { return [Value::u64(0); 2] };
         let ask = |primitive: Primitive| primitive.ask(self.module, builder);
         let group = [1, 0].into_iter().fold(ask(Primitive::GroupId(2)), |outer, dim| {
@@ -46,6 +46,17 @@ impl<'a> Watcher<'a> {
         let group = builder.shl(group, Value::u64(GROUP_SHIFT.into()));
         let local = builder.zext(Primitive::local_linear_id(self.module, builder), Type::i64());
         [builder.or(group, local), builder.load(Type::i64(), epoch, 8)]
+    }
+
+    /// Makes each nested call of `item` say where it is, and which work-item makes it.
+    pub fn redirect_nested_calls(&self, item: Value, tables: &mut Tables) {
+        for call in item.instructions() {
+            if let Some(primitive) = Primitive::called_by(call).filter(|it| it.is_nested()) {
+                let [item, epoch] = self.position(&Builder::before(call));
+                let site = tables.site(call, Mode::default());
+                calls::replace_nested(self.module, call, primitive, [site, item, epoch]);
+            }
+        }
     }
 
     pub fn watch(&self, access: Access, Extent { object, .. }: Extent, tables: &mut Tables) {

@@ -2,12 +2,11 @@
 //!
 //! The rest of the device knows nothing of this. An observed kernel's entry is replaced by
 //! [`run::enter`], and its argument block gains a [`Tag`] in front. That entry runs the real one
-//! with [calls](calls) of its own, which tell the [`Watch`] and then pass on to the device's.
+//! with calls of its own, which tell the [`Watch`] and then pass on to the device's.
 //!
 //! Invariant: a tag's watch is alive whenever its kernel runs. The host's job holds the watch, and
 //! ends after all the launch's descendants.
 
-mod calls;
 mod check;
 mod run;
 mod trace;
@@ -21,13 +20,12 @@ use rustc_hash::FxHashMap;
 use sluice_abi::checks::Extent;
 use sluice_abi::cpu::Entry;
 use sluice_abi::program::Program;
-use sluice_device::{Command, Job};
+use sluice_device::{Command, Job, KernelLaunch};
 use sluice_sched::lock;
 
 use self::check::{Checked, Checker, Ending};
 use self::run::Run;
 use self::trace::Tracer;
-use crate::module::{Code, CpuModule};
 
 const TAG_WORDS: usize = size_of::<Tag>() / 8;
 
@@ -82,15 +80,19 @@ struct Progress {
 }
 
 /// If the process has an observer, puts it between the device and the kernels that concern it.
-pub fn intercept(program: &mut Program, code: &mut [Code]) -> Option<Arc<Originals>> {
+/// `entries` has each kernel's own, and that for its batches.
+pub fn intercept<'a>(
+    program: &mut Program,
+    entries: impl Iterator<Item = (&'a mut Entry, &'a mut Option<Entry>)>,
+) -> Option<Arc<Originals>> {
     sluice_device::observer()?;
     let checked = program.checks.take().map(Checked::new);
     let mut kernels = Vec::new();
-    for (index, (kernel, code)) in program.kernels.iter_mut().zip(code).enumerate() {
+    for (index, (kernel, (entry, batch))) in program.kernels.iter_mut().zip(entries).enumerate() {
         let (name, argument_words) = (kernel.display_name(), kernel.argument_bytes as usize / 8);
-        kernels.push(Original { entry: code.entry, name, argument_words });
+        kernels.push(Original { entry: *entry, name, argument_words });
         if checked.is_some() || kernel.enqueues || kernel.is_block {
-            code.replace_entry(run::enter);
+            (*entry, *batch) = (run::enter, None);
         }
         if kernel.is_block {
             let extents = checked.as_ref().map_or(0, |checked| checked.pointers(index).len());
@@ -102,13 +104,12 @@ pub fn intercept(program: &mut Program, code: &mut [Code]) -> Option<Arc<Origina
 
 /// Gives an observed launch its watch and its tag.
 #[cold]
-pub fn attach(job: &mut Job) {
+pub fn attach(job: &mut Job, originals_of: fn(&KernelLaunch) -> Option<Arc<Originals>>) {
     let Command::Launch(launch) = &mut job.command else { return };
-    let module = CpuModule::shared(launch);
-    let (Some(observed), Some(originals)) = (launch.observed.take(), &module.originals) else {
+    let (Some(observed), Some(originals)) = (launch.observed.take(), originals_of(launch)) else {
         return;
     };
-    let kernel = module.kernel(launch.kernel);
+    let kernel = &launch.module.program().kernels[launch.kernel];
     if originals.checked.is_none() && !kernel.enqueues {
         return;
     }

@@ -11,6 +11,9 @@
 //! Invariant: while the state is `Watching`, the thread has a signal stack that is never tagged,
 //! does not block the layer's signals, and holds none of the layer's locks.
 
+mod access;
+mod breakpoints;
+
 use std::arch::asm;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
@@ -19,12 +22,13 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use libc::{REG_EFL, REG_RIP, REG_RSP, ucontext_t};
 
-use super::access::{Access, Inspector, Registers, may_read_past_data};
-use super::report::{self, Use};
-use super::signals::{self, SignalStack};
-use super::{Keys, Role, TOO_SLOW, Watch, breakpoints, budget, is_idle, keys, table};
+use access::{Access, Inspector, Registers, may_read_past_data};
+
+use super::signals::{self, SignalStack, Trap};
 use crate::host::modules::Module;
 use crate::host::site::Site;
+use crate::watch::report::{self, Use};
+use crate::watch::{Keys, Role, TOO_SLOW, Watch, budget, is_idle, keys, table};
 
 /// The most traps between one OpenCL call and the next.
 const MOST_TRAPS: u32 = 50_000;
@@ -59,15 +63,6 @@ enum State {
     Watching,
     /// The pages are open for one instruction.
     Stepping,
-}
-
-/// Why the layer's handler was run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Trap {
-    ClosedPage,
-    SystemCall,
-    Step,
-    Breakpoint { address: u64 },
 }
 
 #[derive(Default)]

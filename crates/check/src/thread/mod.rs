@@ -3,14 +3,21 @@
 //! It is kept under a `pthread` key, since reaching a library's thread-local variable may call
 //! `free`, and both signal handlers and the layer's own `free` need it.
 
-use std::cell::{Cell, RefCell};
+pub mod background;
+pub mod census;
+mod sight;
+pub mod signals;
+
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::process::PerProcess;
-use super::site::RecentSites;
-use crate::watch::Sight;
+use sight::Sight;
+use signals::Trap;
+
+use crate::host::process::PerProcess;
+use crate::host::site::{RecentSites, Site};
 use crate::{Map, lock};
 
 /// Whose code a thread is running.
@@ -45,7 +52,7 @@ pub struct Thread {
     /// What Sluice is to call the launch that this thread is enqueueing.
     pub launch: Cell<u64>,
     pub sight: Sight,
-    pub recent_sites: RefCell<RecentSites>,
+    recent_sites: RecentSites,
 }
 
 impl Thread {
@@ -68,7 +75,7 @@ impl Thread {
     }
 
     /// Gives it its id, as again in a forked child.
-    pub(super) fn register(&self) {
+    fn register(&self) {
         // SAFETY: it has no arguments.
         self.id.set(unsafe { libc::gettid() } as u32);
         lock(SIDES.get()).insert(self.id(), self.side.clone());
@@ -79,12 +86,17 @@ impl Thread {
         self.id.get()
     }
 
+    /// Where the program called the layer from. No lock may be held.
+    pub fn site(&self) -> Site {
+        Site::of_call(&self.recent_sites)
+    }
+
     pub fn side(&self) -> Side {
         Side::ALL[usize::from(self.side.load(Ordering::Relaxed))]
     }
 
     /// The side of any thread of the process.
-    pub fn side_of(id: u32) -> Side {
+    fn side_of(id: u32) -> Side {
         let side = lock(SIDES.get()).get(&id).map(|side| side.load(Ordering::Relaxed));
         side.map_or(Side::Program, |side| Side::ALL[usize::from(side)])
     }
@@ -133,8 +145,20 @@ impl Thread {
         }
         result
     }
+
+    /// Deals with one of the layer's traps, in the signal handler.
+    fn trapped(trap: Trap, context: &mut libc::ucontext_t) {
+        let Some(thread) = Self::if_known() else {
+            // The thread is ending, and its own record may be about to stop it.
+            return Sight::default().handle(trap, context);
+        };
+        let side = thread.set_side(Side::Driver);
+        thread.sight.handle(trap, context);
+        thread.set_side(side);
+    }
 }
 
+/// It must come after the first use of [`SIDES`], whose handler for forks must run first.
 fn new_key() -> libc::pthread_key_t {
     unsafe extern "C" fn ended(thread: *mut c_void) {
         // SAFETY: it is the box that `current` made, and the key no longer holds it.
@@ -142,8 +166,14 @@ fn new_key() -> libc::pthread_key_t {
         thread.sight.stop();
         lock(SIDES.get()).remove(&thread.id());
     }
+    extern "C" fn forked() {
+        Thread::if_known().inspect(|thread| thread.register());
+    }
     let mut key = 0;
-    // SAFETY: it fills `key`.
-    unsafe { libc::pthread_key_create(&mut key, Some(ended)) };
+    // SAFETY: they fill `key`, and register handlers that last as long as the process.
+    unsafe {
+        libc::pthread_key_create(&mut key, Some(ended));
+        libc::pthread_atfork(None, None, Some(forked));
+    }
     key
 }

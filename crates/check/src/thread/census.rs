@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::pages;
-use super::thread::{Side, Thread};
+use super::{Side, Thread};
+use crate::host::pages;
 
 /// If none can, a number that changes whenever one wakes. `is_stuck_in_call` answers for the thread
 /// of that id, which is inside an OpenCL call.

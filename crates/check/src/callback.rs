@@ -1,11 +1,23 @@
 //! The program's callbacks, wrapped so that the observer sees them run.
 
-use opencl_sys as cl;
+use std::ffi::c_void;
 
-use super::Pointer;
+use opencl_sys::{self as cl, cl_event};
+
 use crate::driver;
-use crate::host::thread::{Side, Thread};
-use crate::observer::EventCallback;
+use crate::handles::Handle;
+use crate::thread::{Side, Thread};
+
+type Pointer = *mut c_void;
+
+/// The arguments of `clSetEventCallback`.
+#[derive(Clone, Copy)]
+pub struct EventCallback {
+    pub event: Handle,
+    pub status: i32,
+    pub function: unsafe extern "C" fn(cl_event, i32, *mut c_void),
+    pub data: usize,
+}
 
 /// Registers a callback. When it is due, `around` is given the status, and a closure that runs it.
 pub fn register<F>(callback: EventCallback, around: F) -> i32

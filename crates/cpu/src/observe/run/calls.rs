@@ -4,9 +4,9 @@ use sluice_abi::checks::{CheckCalls, Context, Extent};
 use sluice_abi::cpu::{NestedCalls, Worker};
 use sluice_abi::nested::ChildRequest;
 
-use super::check::{Checker, EventCall, Fault, Touch};
-use super::run::Run;
+use super::Run;
 use crate::arch;
+use crate::observe::check::{Checker, EventCall, Fault, Touch};
 
 /// Makes an entry of a table, whose body has the caller's [`Run`].
 macro_rules! call {

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::os::fd::{FromRawFd, OwnedFd};
 
-use super::{Role, Watch};
+use crate::watch::{Role, Watch};
 
 const REGISTERS: usize = 4;
 

@@ -11,9 +11,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use libc::{SIGSEGV, SIGSYS, SIGTRAP, sigaction, siginfo_t, sigset_t, ucontext_t};
 
-use super::Keys;
-use super::sight::{Sight, Trap};
-use crate::host::thread::{Side, Thread};
+use super::Thread;
+use crate::watch::Keys;
 
 const SIGNALS: [i32; 3] = [SIGSEGV, SIGSYS, SIGTRAP];
 const SEGV_PKUERR: i32 = 4;
@@ -25,6 +24,15 @@ const RESTORER_BYTES: u64 = 16;
 
 /// What the program has asked for each of [`SIGNALS`]. Null until the handler is installed.
 static PROGRAMS: [AtomicPtr<sigaction>; 3] = [const { AtomicPtr::new(null_mut()) }; 3];
+
+/// Why the layer's handler was run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trap {
+    ClosedPage,
+    SystemCall,
+    Step,
+    Breakpoint { address: u64 },
+}
 
 unsafe extern "C" {
     /// The C library's own, which the layer does not replace.
@@ -102,22 +110,13 @@ unsafe extern "C-unwind" fn handler(signal: i32, info: *mut siginfo_t, context: 
         unsafe { (&mut *info, &mut *context.cast::<ucontext_t>(), libc::__errno_location()) };
     // SAFETY: as above.
     let saved_errno = unsafe { errno.read() };
-    let thread = Thread::if_known();
     let Some(trap) = trap(signal, info) else {
         // The program's handler may never return.
-        thread.inspect(|thread| thread.sight.abandon(context));
+        Thread::if_known().inspect(|thread| thread.sight.abandon(context));
         // SAFETY: they are what the system gave.
         return unsafe { pass_on(signal, info, context) };
     };
-    match thread {
-        Some(thread) => {
-            let side = thread.set_side(Side::Driver);
-            thread.sight.handle(trap, context);
-            thread.set_side(side);
-        }
-        // The thread is ending, and its own record may be about to stop it.
-        None => Sight::default().handle(trap, context),
-    }
+    Thread::trapped(trap, context);
     // SAFETY: as above.
     unsafe { errno.write(saved_errno) };
 }

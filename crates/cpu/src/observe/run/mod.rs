@@ -3,6 +3,8 @@
 //! When a launch has failed, the device's calls leave the kernel without returning, and so leave
 //! these frames too. None of them holds a lock or anything to drop while such a call is made.
 
+mod calls;
+
 use std::ptr::{self, null_mut};
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,7 +16,7 @@ use sluice_abi::nested::ChildRequest;
 use sluice_sched::lock;
 
 use super::check::{self, Checker, Notes};
-use super::{Progress, TAG_WORDS, Tag, Watch, calls};
+use super::{Progress, TAG_WORDS, Tag, Watch};
 use crate::arch::{self, Exit};
 
 /// What an observed kernel is lent in place of the device's [`Worker`].
