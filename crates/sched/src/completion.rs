@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use crate::failure::Cause;
 use crate::node::{Fences, Phase};
-use crate::{Callbacks, Event, Failure, Fence, Stage, now, walk};
+use crate::profile::Timing;
+use crate::{Callbacks, Event, Failure, Fence, Stage, Witness, now, walk};
 
 /// Reports a started command's progress.
 #[derive(Debug)]
@@ -39,6 +40,11 @@ impl Completion {
         self.event.0.origin.profiled
     }
 
+    /// Who will hear of the command's end, if anyone.
+    pub fn witness(&self) -> Option<Witness> {
+        self.event.0.state().timing.as_ref()?.witness
+    }
+
     /// Whether the command's own end matters to anyone. If not, a device may report it together
     /// with later ones.
     pub fn is_watched(&self) -> bool {
@@ -50,8 +56,8 @@ impl Completion {
     pub fn running(&self) -> Callbacks {
         let mut due = Callbacks::default();
         let mut state = self.event.0.state();
-        if let Some(profile) = &mut state.profile {
-            profile.started = now();
+        if let Some(timing) = &mut state.timing {
+            timing.profile.started = now();
         }
         if state.waits.unended == 0 {
             self.event.0.reach(Stage::Running, &mut state, &mut due);
@@ -64,7 +70,7 @@ impl Completion {
     /// Gives exact times, on the clock of [`now`]. Without them, the command ran from
     /// [`running`](Self::running) to [`finish`](Self::finish).
     pub fn set_times(&self, started: u64, ended: u64, completed: u64) {
-        if let Some(profile) = &mut self.event.0.state().profile {
+        if let Some(Timing { profile, .. }) = self.event.0.state().timing.as_deref_mut() {
             (profile.started, profile.ended, profile.completed) = (started, ended, completed);
         }
     }

@@ -40,7 +40,7 @@ pub struct Event(pub(crate) Arc<Node>);
 impl Event {
     /// An event that ends when its owner says so.
     pub fn manual() -> (Self, Completion) {
-        let event = Node::create(NoWork, Origin::unqueued());
+        let event = Node::create(NoWork, Origin::unqueued(), None);
         let mut state = event.0.state();
         state.phase = Phase::Started;
         event.0.reach(Stage::Submitted, &mut state, &mut Callbacks::default());
@@ -50,7 +50,7 @@ impl Event {
 
     /// A command in no queue, which starts when all of `after` are complete.
     pub fn spawn<'a>(work: impl Work, after: impl IntoIterator<Item = &'a Event>) -> Self {
-        let event = Node::create(work, Origin::unqueued());
+        let event = Node::create(work, Origin::unqueued(), None);
         walk::link(&event, after.into_iter().map(|before| (before, EdgeKind::WaitList)));
         event
     }
@@ -87,7 +87,7 @@ impl Event {
     /// Its times, once it has ended, if it was profiled.
     pub fn profile(&self) -> Option<Profile> {
         let state = self.0.state();
-        state.profile.as_deref().copied().filter(|_| state.phase == Phase::Ended)
+        state.timing.as_ref().map(|timing| timing.profile).filter(|_| state.phase == Phase::Ended)
     }
 
     /// Calls `callback` once, when `stage` is reached or the command fails. See [`Callbacks`] for

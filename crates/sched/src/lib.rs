@@ -27,7 +27,7 @@ pub use completion::Completion;
 pub use event::{Event, Stage, Status};
 pub use failure::Failure;
 pub use process::{IDLE_LIFE, PerProcess, Process, spawn, spawn_scoped};
-pub use profile::{Profile, now};
+pub use profile::{Profile, Witness, now};
 pub use queue::{Placement, Queue};
 
 /// A command that has not started. It is dropped instead if something it waits for fails.

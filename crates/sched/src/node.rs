@@ -1,6 +1,7 @@
 //! What the graph keeps for one command.
 //!
-//! No code holds two nodes' locks at once, and none calls out of this crate under one.
+//! No code holds two nodes' locks at once, and none calls out of this crate under one, but to a
+//! [`Witness`](crate::Witness).
 
 use std::mem;
 use std::sync::Arc;
@@ -10,9 +11,10 @@ use smallvec::SmallVec;
 
 use crate::callbacks::{Callback, Callbacks};
 use crate::failure::{Cause, Epoch};
+use crate::profile::Timing;
 use crate::{
-    BriefGuard, BriefLock, Completion, Domain, Event, Failure, Fence, Process, Profile, Stage,
-    Status, Work, now, process,
+    BriefGuard, BriefLock, Completion, Domain, Event, Failure, Fence, Process, Stage, Status,
+    Witness, Work, process,
 };
 
 pub(crate) struct Node<S: ?Sized = dyn Slot> {
@@ -66,7 +68,7 @@ pub(crate) struct State {
     pub successors: SmallVec<[Edge; 2]>,
     pub callbacks: Vec<(Stage, Callback)>,
     pub has_sleepers: bool,
-    pub profile: Option<Box<Profile>>,
+    pub timing: Option<Box<Timing>>,
 }
 
 pub(crate) type Fences = SmallVec<[Fence; 2]>;
@@ -130,13 +132,12 @@ impl<W: Work> Slot for BriefLock<Option<W>> {
 }
 
 impl Node {
-    pub fn create(work: impl Work, origin: Origin) -> Event {
-        let profile =
-            origin.profiled.then(|| Box::new(Profile { queued: now(), ..Profile::default() }));
+    pub fn create(work: impl Work, origin: Origin, witness: Option<Witness>) -> Event {
+        let timing = origin.profiled.then(|| Timing::begin(witness));
         Event(Arc::new(Node {
             origin,
             stage: AtomicU32::new(Stage::Queued as u32),
-            state: BriefLock::new(State { profile, ..State::default() }),
+            state: BriefLock::new(State { timing, ..State::default() }),
             work: BriefLock::new(Some(work)),
         }))
     }

@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 use std::time::Instant;
 
+use crate::Failure;
+
 /// Nanoseconds on a monotonic clock, never 0. Every profile and device timer uses it.
 pub fn now() -> u64 {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -22,6 +24,27 @@ pub struct Profile {
     pub ended: u64,
     /// Its descendants had all ended too.
     pub completed: u64,
+}
+
+/// Hears how a command went, before anything else can see that it has ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Witness {
+    /// What it calls the command.
+    pub name: u64,
+    /// It is called under the command's lock, so it must be brief and must not use the graph.
+    pub tell: fn(name: u64, &Profile, Option<Failure>),
+}
+
+/// What is kept only for a profiled command.
+pub(crate) struct Timing {
+    pub profile: Profile,
+    pub witness: Option<Witness>,
+}
+
+impl Timing {
+    pub fn begin(witness: Option<Witness>) -> Box<Self> {
+        Box::new(Self { profile: Profile { queued: now(), ..Profile::default() }, witness })
+    }
 }
 
 impl Profile {

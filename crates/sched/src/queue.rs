@@ -6,7 +6,7 @@ use crate::backlog::Backlog;
 use crate::failure::Epoch;
 use crate::node::{EdgeKind, Node, Origin, Place, forsake};
 use crate::recent::Recent;
-use crate::{BriefLock, Domain, Event, NoWork, Process, Work, walk};
+use crate::{BriefLock, Domain, Event, NoWork, Process, Witness, Work, walk};
 
 /// How a command relates to the rest of its queue, beyond its wait list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Placement {
     pub profiled: bool,
     /// Whether the application gets its event, or blocks on it.
     pub watched: bool,
+    /// Who is to hear of its end, if it is profiled.
+    pub witness: Option<Witness>,
 }
 
 impl Placement {
@@ -31,6 +33,7 @@ impl Placement {
         domain: None,
         profiled: false,
         watched: false,
+        witness: None,
     };
 }
 
@@ -67,13 +70,14 @@ impl Queue {
         placement: Placement,
         wait_list: impl IntoIterator<Item = &'a Event>,
     ) -> Event {
-        let Placement { follows_earlier, holds_later, domain, profiled, watched } = placement;
+        let Placement { follows_earlier, holds_later, domain, profiled, watched, witness } =
+            placement;
         let mut ends = self.ends.lock(forsake);
         ends.enqueued += 1;
         let (process, position) = (Process::current(), ends.enqueued);
         let place = Place { process, queue: self.id, position, follows_all: follows_earlier };
         let origin = Origin { place: Some(place), domain, profiled, watched, epoch: Epoch::now() };
-        let event = ends.recent.renew(|| Node::create(work, origin));
+        let event = ends.recent.renew(|| Node::create(work, origin, witness));
 
         let earlier = if follows_earlier { std::mem::take(&mut ends.loose) } else { Vec::new() };
         let barrier = if holds_later {

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use crate::failure::Cause;
 use crate::node::{Edge, EdgeKind, Fences, Phase, State, Waits};
+use crate::profile::Timing;
 use crate::{Callbacks, Completion, Event, Failure, Fence, Stage, now};
 
 enum Step {
@@ -201,8 +202,8 @@ fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
         }
         Phase::Waiting if !is_doomed && state.waits.blocking == 0 => {
             state.phase = Phase::Started;
-            if let Some(profile) = &mut state.profile {
-                profile.submitted = now();
+            if let Some(timing) = &mut state.timing {
+                timing.profile.submitted = now();
             }
             event.0.reach(Stage::Submitted, state, &mut walk.due);
             walk.steps.push_back(Step::Start(event.clone(), std::mem::take(&mut state.after)));
@@ -218,8 +219,12 @@ fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
 
 fn end(event: &Event, state: &mut State, walk: &mut Walk) {
     state.phase = Phase::Ended;
-    if let Some(profile) = &mut state.profile {
+    if let Some(Timing { profile, witness }) = state.timing.as_deref_mut() {
         profile.close();
+        // An inherited command is the parent process's to tell of.
+        if let Some(witness) = witness.filter(|_| !event.0.origin.is_inherited()) {
+            (witness.tell)(witness.name, profile, state.failure.as_ref().map(|(it, _)| *it));
+        }
     }
     event.0.reach(Stage::Ended, state, &mut walk.due);
     let cause = state.failure.as_ref().map(|(_, cause)| cause);
