@@ -113,7 +113,10 @@ impl Event {
             CL_COMPLETE => Stage::Ended,
             _ => return Err(Error::InvalidValue),
         };
-        self.node.on(stage, move |status| callback(status_code(status)));
+        let due = self.node.on(stage, move |status| callback(status_code(status)));
+        if let Some(queue) = self.queue().filter(|_| !due.is_empty()) {
+            queue.device().backend.call_back(due);
+        }
         Ok(())
     }
 

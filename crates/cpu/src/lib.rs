@@ -27,7 +27,7 @@ use std::sync::{Arc, LazyLock};
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
 use sluice_device::{Allocation, Command, Device, Error, Info, Job, Memory, Module};
-use sluice_sched::{Domain, Event, PerProcess};
+use sluice_sched::{Callbacks, Domain, Event, PerProcess};
 use sluice_settings::{Settings, Threads, Width};
 
 use crate::memory::Buffer;
@@ -124,5 +124,9 @@ impl Device for Cpu {
 
     fn help(&self, event: &Event) {
         self.pool().help(event);
+    }
+
+    fn call_back(&self, due: Callbacks) {
+        self.pool().call_back(due);
     }
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use sluice_abi::compile::Target;
 use sluice_abi::program::{Executable, Program};
-use sluice_sched::{Domain, Event};
+use sluice_sched::{Callbacks, Domain, Event};
 
 pub use command::{
     ArgumentBlock, ChildCounts, Command, Fill, Job, KernelLaunch, Nested, Reporter, Transfer,
@@ -69,6 +69,11 @@ pub trait Device: Send + Sync {
     /// Lends the device a thread that waits for `event`. Returns when the event has ended or the
     /// thread may as well sleep.
     fn help(&self, event: &Event);
+
+    /// Offers it callbacks that were due as soon as they were set, in case it has an idle thread.
+    fn call_back(&self, due: Callbacks) {
+        drop(due);
+    }
 }
 
 /// A program loaded on a device. Dropping it never waits.

@@ -6,6 +6,7 @@
 //! The application may hold a lock of its own during any call, and its callback may take that
 //! lock. So a device's thread may run a lone callback itself, which is quickest, and all others
 //! go to one thread, the *runner*, which takes them in order. A long relay then needs no stack.
+//! While the runner sleeps, a device's idle thread may stand in for it on an [`Errand`].
 //!
 //! A callback may block, perhaps for something that a later one would bring about. So while any
 //! wait behind one that is running, a second thread keeps *watch*, and takes the runner's place if
@@ -55,13 +56,55 @@ impl Callbacks {
             self.0.drain(..).for_each(call);
         }
     }
+
+    /// Claims the turn of a lone callback, if it would otherwise wait for the runner to wake.
+    pub fn into_errand(mut self) -> Option<Errand> {
+        if self.0.len() != 1 {
+            return None;
+        }
+        let line = Line::get();
+        let mut state = lock(&line.state);
+        if state.is_lent || !matches!(state.runner, Runner::Absent | Runner::Asleep) {
+            drop(state);
+            return None;
+        }
+        (state.turn, state.is_lent) = (state.turn + 1, true);
+        Some(Errand { line, turn: state.turn, callback: self.0.pop_front() })
+    }
+}
+
+/// A callback that has its turn, so later ones wait for it. If it is dropped, the runner has it.
+pub struct Errand {
+    line: &'static Line,
+    turn: u64,
+    callback: Option<(Callback, Status)>,
+}
+
+impl Errand {
+    /// Only a thread that Sluice owns may call this, and only with no lock held.
+    pub fn run(mut self) {
+        self.callback.take().into_iter().for_each(call);
+    }
+}
+
+impl Drop for Errand {
+    fn drop(&mut self) {
+        let mut state = lock(&self.line.state);
+        // The watch may have stopped waiting for this one, and another may have begun.
+        state.is_lent &= state.turn != self.turn;
+        if let Some(callback) = self.callback.take() {
+            state.due.push_front(callback);
+        }
+        if !state.due.is_empty() {
+            self.line.rouse(state);
+        }
+    }
 }
 
 impl Drop for Callbacks {
     fn drop(&mut self) {
-        static LINE: PerProcess<Line> = PerProcess::empty();
         if !self.is_empty() {
-            LINE.get(Line::default).join(&mut self.0);
+            Line::get().join(&mut self.0);
         }
     }
 }
@@ -90,6 +133,8 @@ struct State {
     /// Replaced runners that are still in their callbacks.
     stuck: usize,
     is_watched: bool,
+    /// Whether an errand has the turn. The runner is then absent or asleep.
+    is_lent: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -102,10 +147,21 @@ enum Runner {
 }
 
 impl Line {
+    fn get() -> &'static Self {
+        static LINE: PerProcess<Line> = PerProcess::empty();
+        LINE.get(Self::default)
+    }
+
     fn join(&'static self, due: &mut Due) {
         let mut state = lock(&self.state);
         state.due.append(due);
+        self.rouse(state);
+    }
+
+    /// Sees to it that the callbacks which are due will run.
+    fn rouse(&'static self, mut state: MutexGuard<'static, State>) {
         match state.runner {
+            _ if state.is_lent => self.keep_watch(&mut state),
             Runner::Looking => {
                 drop(state);
                 self.has_news.store(true, Relaxed);
@@ -188,6 +244,10 @@ impl Line {
             if state.due.is_empty() {
                 state.is_watched = false;
                 return;
+            }
+            if state.is_lent {
+                (state.is_watched, state.is_lent) = (false, false);
+                return self.rouse(state);
             }
             if state.runner == Runner::InCallback && state.stuck < MAX_STUCK {
                 state.is_watched = false;

@@ -90,9 +90,9 @@ impl Event {
         state.timing.as_ref().map(|timing| timing.profile).filter(|_| state.phase == Phase::Ended)
     }
 
-    /// Calls `callback` once, when `stage` is reached or the command fails. See [`Callbacks`] for
-    /// the thread that it runs on.
-    pub fn on(&self, stage: Stage, callback: impl FnOnce(Status) + Send + 'static) {
+    /// Calls `callback` once, when `stage` is reached or the command fails. It is returned if it is
+    /// due already. See [`Callbacks`] for the thread that it runs on.
+    pub fn on(&self, stage: Stage, callback: impl FnOnce(Status) + Send + 'static) -> Callbacks {
         walk::fail_if_inherited(self);
         let mut due = Callbacks::default();
         let mut state = self.0.state();
@@ -101,7 +101,7 @@ impl Event {
         state.callbacks.reserve_exact(is_first.into());
         state.callbacks.push((stage, Box::new(callback)));
         self.0.reach(self.0.stage(), &mut state, &mut due);
-        drop(state);
+        due
     }
 
     /// Says that the device has put this started command in its own order, at `fence`. Successors

@@ -22,7 +22,7 @@ mod recent;
 mod walk;
 
 pub use brief_lock::{BriefGuard, BriefLock};
-pub use callbacks::Callbacks;
+pub use callbacks::{Callbacks, Errand};
 pub use completion::Completion;
 pub use event::{Event, Stage, Status};
 pub use failure::Failure;

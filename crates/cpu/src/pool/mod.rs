@@ -13,6 +13,7 @@
 
 mod census;
 mod claims;
+mod errands;
 mod ready;
 mod sleep;
 mod team;
@@ -30,6 +31,7 @@ use sluice_sched::Callbacks;
 
 use self::census::{AtomicCensus, Census};
 pub use self::claims::Claims;
+use self::errands::Tray;
 use self::ready::Ready;
 use self::sleep::Sleepers;
 pub use self::team::{BRIEF_NANOS, Pace, Role, SharedWork};
@@ -56,6 +58,7 @@ pub struct Pool {
     census: CachePadded<AtomicCensus>,
     ready: CachePadded<Ready>,
     board: CachePadded<Board>,
+    tray: CachePadded<Tray>,
     sleepers: CachePadded<Sleepers>,
     in_callbacks: AtomicUsize,
 }
@@ -80,6 +83,7 @@ impl Pool {
             census: CachePadded::default(),
             ready: CachePadded::default(),
             board: CachePadded::default(),
+            tray: CachePadded::default(),
             sleepers: CachePadded::default(),
             in_callbacks: AtomicUsize::new(0),
         }
@@ -150,6 +154,7 @@ impl Pool {
 
     /// Wakes workers for anything that was left to the calling thread.
     fn wake_for_work(&'static self) {
+        self.return_errand();
         if !self.ready.is_empty() {
             self.wake_for_job();
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{hint, ptr, thread};
 
-use sluice_sched::{Callbacks, now};
+use sluice_sched::now;
 
 use super::sleep::Alarm;
 use super::{BRIEF_NANOS, Census, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Task};
@@ -84,18 +84,18 @@ impl Worker {
             pool.ready.push(job);
         }
         if !callbacks.is_empty() {
-            self.call_back(callbacks);
+            self.call_back(|| callbacks.run());
         }
     }
 
     /// A callback may block, so the worker leaves the census meanwhile, and another takes over.
-    fn call_back(&mut self, callbacks: Callbacks) {
+    fn call_back(&mut self, run: impl FnOnce()) {
         let pool = self.pool;
         if pool.in_callbacks.fetch_add(1, Relaxed) < MAX_IN_CALLBACKS {
             pool.census.remove(Census::SEARCHING_WORKER);
             pool.wake_for_work();
             RETURNS_TO.set(Some(pool));
-            callbacks.run();
+            run();
             RETURNS_TO.set(None);
             FloatMode::DEFAULT.set();
             pool.census.add(Census::SEARCHING_WORKER);
@@ -122,6 +122,11 @@ impl Worker {
         let pool = self.pool;
         let mut passed_over = None;
         for round in 1u32.. {
+            if pool.tray.is_full()
+                && let Some(errand) = pool.tray.replace(None)
+            {
+                self.call_back(|| errand.run());
+            }
             let census = pool.census.get();
             let has_core = census.awake() <= pool.cores;
             if !has_core && census.workers() > 1 {
@@ -150,7 +155,8 @@ impl Worker {
                 thread::yield_now();
             }
             let pauses = if expects_waiter { GRACE_PAUSES } else { POLLS_PER_ROUND };
-            for _ in (0..pauses).take_while(|_| expects_waiter || pool.ready.is_empty()) {
+            let is_idle = || (expects_waiter || pool.ready.is_empty()) && !pool.tray.is_full();
+            for _ in (0..pauses).take_while(|_| is_idle()) {
                 hint::spin_loop();
             }
         }

@@ -37,6 +37,20 @@ fn each_status_has_its_callback_whenever_it_is_set(cl: &Cl) {
     }
 }
 
+test!(callbacks_that_are_set_just_after_the_end_all_run);
+fn callbacks_that_are_set_just_after_the_end_all_run(cl: &Cl) {
+    let (kernel, _count) = counter(cl);
+    for round in 0..500 {
+        let launch = cl.queue.launch(&kernel, 1, &[]);
+        // Polling leaves the launch to a worker, which is then still awake.
+        while launch.status() != CL_COMPLETE {
+            std::thread::yield_now();
+        }
+        let notices: Vec<_> = (0..=round % 3).map(|_| launch.notice(CL_COMPLETE)).collect();
+        assert!(notices.iter().all(|fired| fired.recv() == Ok(CL_COMPLETE)));
+    }
+}
+
 test!(a_callback_is_given_the_error);
 fn a_callback_is_given_the_error(cl: &Cl) {
     let ((kernel, _count), gate) = (counter(cl), cl.gate());

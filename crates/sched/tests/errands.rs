@@ -1,0 +1,52 @@
+//! Callbacks that another thread runs in the runner's place. The process has one runner, so this
+//! is one test.
+
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::Duration;
+
+use sluice_sched::{Callbacks, Errand, Event, Stage};
+
+const LONG: Duration = Duration::from_secs(60);
+
+fn due(callback: impl FnOnce() + Send + 'static) -> Callbacks {
+    let (event, completion) = Event::manual();
+    completion.finish(Ok(()));
+    event.on(Stage::Ended, |_| callback())
+}
+
+fn sending(number: u32, to: &Sender<u32>) -> Callbacks {
+    let to = to.clone();
+    due(move || to.send(number).unwrap())
+}
+
+/// There is no errand until the runner has gone back to sleep.
+fn errand(callbacks: Callbacks) -> Errand {
+    while due(|| ()).into_errand().map(Errand::run).is_none() {
+        thread::sleep(Duration::from_millis(10));
+    }
+    callbacks.into_errand().unwrap()
+}
+
+#[test]
+fn an_errand_runs_once_and_cannot_hold_up_the_rest_for_good() {
+    let (sender, heard) = mpsc::channel();
+    let next = || heard.recv_timeout(LONG).unwrap();
+
+    errand(sending(1, &sender)).run();
+    assert_eq!(heard.try_recv(), Ok(1));
+
+    drop(errand(sending(2, &sender)));
+    assert_eq!(next(), 2);
+
+    let stuck = errand(sending(4, &sender));
+    assert!(sending(3, &sender).into_errand().is_none(), "there is one turn");
+    assert_eq!(next(), 3);
+    stuck.run();
+    assert_eq!(next(), 4);
+
+    drop(sending(5, &sender));
+    assert_eq!(next(), 5);
+    drop(sender);
+    assert_eq!(heard.recv(), Err(mpsc::RecvError));
+}
