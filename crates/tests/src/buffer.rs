@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use crate::Pod;
 use crate::sys::*;
-use crate::{Cl, Pod};
 
 handle!(
     /// A memory object.
@@ -17,27 +17,6 @@ handle!(
 pub struct Buffer<T> {
     memory: Memory,
     element: PhantomData<T>,
-}
-
-impl Cl {
-    /// A buffer that starts as a copy of `values`.
-    #[track_caller]
-    pub fn buffer<T: Pod>(&self, values: &[T]) -> Buffer<T> {
-        let (size, host) = (size_of_val(values), values.as_ptr().cast_mut().cast());
-        Buffer::from_raw(create!(clCreateBuffer(self.context, CL_MEM_COPY_HOST_PTR, size, host)))
-    }
-
-    /// A buffer of `count` zeros.
-    #[track_caller]
-    pub fn zeroed<T: Pod>(&self, count: usize) -> Buffer<T> {
-        self.buffer(&vec![T::zeroed(); count])
-    }
-
-    /// How many four-byte elements apart sub-buffers may start, on all the devices.
-    pub fn sub_buffer_step(&self) -> usize {
-        let bits = |&device| info!(u32, clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN));
-        self.devices.iter().map(bits).max().unwrap() as usize / 32
-    }
 }
 
 impl<T> Buffer<T> {

@@ -1,11 +1,11 @@
 //! What each test is given.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
 use crate::sys::*;
-use crate::{Buffer, Devices, Kernel, Pod, Queue, Range};
+use crate::{Buffer, Devices, Event, Kernel, Pod, Program, Queue, Range};
 
 static MESSAGES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
@@ -62,6 +62,75 @@ impl Cl {
     /// What the context's callback has been told.
     pub fn messages(&self) -> Vec<String> {
         MESSAGES.lock().unwrap().clone()
+    }
+
+    /// A buffer that starts as a copy of `values`.
+    #[track_caller]
+    pub fn buffer<T: Pod>(&self, values: &[T]) -> Buffer<T> {
+        let (size, host) = (size_of_val(values), values.as_ptr().cast_mut().cast());
+        Buffer::from_raw(create!(clCreateBuffer(self.context, CL_MEM_COPY_HOST_PTR, size, host)))
+    }
+
+    /// A buffer of `count` zeros.
+    #[track_caller]
+    pub fn zeroed<T: Pod>(&self, count: usize) -> Buffer<T> {
+        self.buffer(&vec![T::zeroed(); count])
+    }
+
+    /// How many four-byte elements apart sub-buffers may start, on all the devices.
+    pub fn sub_buffer_step(&self) -> usize {
+        let bits = |&device| info!(u32, clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN));
+        self.devices.iter().map(bits).max().unwrap() as usize / 32
+    }
+
+    /// Builds for every device. The error is the build log.
+    pub fn try_program(&self, source: impl AsRef<[u8]>, options: &str) -> Result<Program, String> {
+        let (text, length) = (source.as_ref().as_ptr().cast(), source.as_ref().len());
+        let program = Program(create!(clCreateProgramWithSource(self.context, 1, &text, &length)));
+        let options = CString::new(options).unwrap();
+        match call!(clBuildProgram(program.0, 0, null(), options.as_ptr(), None, null_mut())) {
+            CL_SUCCESS => Ok(program),
+            CL_BUILD_PROGRAM_FAILURE => Err(program.log(self.device)),
+            error => panic!("clBuildProgram: {error}"),
+        }
+    }
+
+    /// Builds a program that must be valid.
+    #[track_caller]
+    pub fn program(&self, source: impl AsRef<[u8]>, options: &str) -> Program {
+        match self.try_program(source, options) {
+            Ok(program) => program,
+            Err(log) => panic!("the build failed:\n{log}"),
+        }
+    }
+
+    /// The kernel named `run`, built as OpenCL C 2.0.
+    #[track_caller]
+    pub fn kernel(&self, source: &str) -> Kernel {
+        self.program(source, "-cl-std=CL2.0").kernel("run")
+    }
+
+    /// A queue on the first device.
+    #[track_caller]
+    pub fn new_queue(&self, flags: cl_command_queue_properties) -> Queue {
+        self.queue_on(self.device, flags)
+    }
+
+    /// A queue on `device`.
+    #[track_caller]
+    pub fn queue_on(&self, device: cl_device_id, flags: cl_command_queue_properties) -> Queue {
+        Queue::new(self.context, device, &[CL_QUEUE_PROPERTIES.into(), flags, 0])
+    }
+
+    /// A queue for child kernels, with further `flags` such as `CL_QUEUE_ON_DEVICE_DEFAULT`.
+    #[track_caller]
+    pub fn device_queue(&self, flags: cl_command_queue_properties) -> Queue {
+        self.new_queue(CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | flags)
+    }
+
+    /// A user event.
+    pub fn gate(&self) -> Event {
+        Event(create!(clCreateUserEvent(self.context)))
     }
 
     /// Runs a kernel to its end.

@@ -3,7 +3,6 @@
 use std::ffi::c_void;
 use std::sync::mpsc::{self, Receiver};
 
-use crate::Cl;
 use crate::sys::*;
 
 handle!(
@@ -22,13 +21,6 @@ impl Slot {
     pub unsafe fn free(self) {
         // SAFETY: it came from a box, and the caller says that its one use is over.
         drop(unsafe { Box::from_raw(self.0) });
-    }
-}
-
-impl Cl {
-    /// A user event.
-    pub fn gate(&self) -> Event {
-        Event(create!(clCreateUserEvent(self.context)))
     }
 }
 

@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode, Output};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
-use crate::{Cl, setting};
+use crate::{Cl, Devices, setting};
 
 /// The path of `sluice`.
 const COMMAND: &str = "SLUICE_TEST_COMMAND";
@@ -28,25 +28,6 @@ macro_rules! test {
                 $(.$method($($argument),*))*
         }
     };
-}
-
-/// What a test's context holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Devices {
-    /// The CPU.
-    Cpu,
-    /// The first GPU.
-    Gpu,
-    /// The CPU, then every GPU. With no GPU, the test is ignored.
-    Both,
-}
-
-impl Devices {
-    const ALL: [Self; 3] = [Self::Cpu, Self::Gpu, Self::Both];
-
-    fn name(self) -> &'static str {
-        ["cpu", "gpu", "both"][self as usize]
-    }
 }
 
 /// A function, and how to run it.

@@ -26,6 +26,7 @@
 mod calls;
 mod buffer;
 mod cl;
+mod devices;
 mod event;
 mod harness;
 mod program;
@@ -36,8 +37,9 @@ pub mod soak;
 pub use buffer::{Buffer, Host};
 pub use bytemuck::{self, Pod};
 pub use cl::Cl;
+pub use devices::Devices;
 pub use event::Event;
-pub use harness::{Devices, Test, main};
+pub use harness::{Test, main};
 #[doc(hidden)]
 pub use inventory;
 pub use opencl_sys as sys;

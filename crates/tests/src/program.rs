@@ -1,10 +1,10 @@
 //! Programs, kernels and their arguments.
 
 use std::ffi::{CString, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 
 use crate::sys::*;
-use crate::{Buffer, Cl, Pod, Queue};
+use crate::{Buffer, Pod};
 
 handle!(
     /// A program that was built.
@@ -14,35 +14,6 @@ handle!(
     /// A kernel object.
     Kernel(cl_kernel), clRetainKernel, clReleaseKernel
 );
-
-impl Cl {
-    /// Builds for every device. The error is the build log.
-    pub fn try_program(&self, source: impl AsRef<[u8]>, options: &str) -> Result<Program, String> {
-        let (text, length) = (source.as_ref().as_ptr().cast(), source.as_ref().len());
-        let program = Program(create!(clCreateProgramWithSource(self.context, 1, &text, &length)));
-        let options = CString::new(options).unwrap();
-        match call!(clBuildProgram(program.0, 0, null(), options.as_ptr(), None, null_mut())) {
-            CL_SUCCESS => Ok(program),
-            CL_BUILD_PROGRAM_FAILURE => Err(program.log(self.device)),
-            error => panic!("clBuildProgram: {error}"),
-        }
-    }
-
-    /// Builds a program that must be valid.
-    #[track_caller]
-    pub fn program(&self, source: impl AsRef<[u8]>, options: &str) -> Program {
-        match self.try_program(source, options) {
-            Ok(program) => program,
-            Err(log) => panic!("the build failed:\n{log}"),
-        }
-    }
-
-    /// The kernel named `run`, built as OpenCL C 2.0.
-    #[track_caller]
-    pub fn kernel(&self, source: &str) -> Kernel {
-        self.program(source, "-cl-std=CL2.0").kernel("run")
-    }
-}
 
 impl Program {
     /// Its build log.
@@ -94,11 +65,5 @@ impl<T: Pod> Argument for T {
 impl<T> Argument for Buffer<T> {
     fn set(&self, kernel: cl_kernel, index: u32) -> cl_int {
         (self.raw() as usize).set(kernel, index)
-    }
-}
-
-impl Argument for Queue {
-    fn set(&self, kernel: cl_kernel, index: u32) -> cl_int {
-        (self.0 as usize).set(kernel, index)
     }
 }

@@ -3,7 +3,7 @@
 use std::ptr::{null, null_mut};
 
 use crate::sys::*;
-use crate::{Buffer, Cl, Event, Host, Kernel, Pod};
+use crate::{Argument, Buffer, Event, Host, Kernel, Pod};
 
 handle!(
     /// A queue on the host or on a device.
@@ -61,26 +61,6 @@ impl From<usize> for Range {
     }
 }
 
-impl Cl {
-    /// A queue on the first device.
-    #[track_caller]
-    pub fn new_queue(&self, flags: cl_command_queue_properties) -> Queue {
-        self.queue_on(self.device, flags)
-    }
-
-    /// A queue on `device`.
-    #[track_caller]
-    pub fn queue_on(&self, device: cl_device_id, flags: cl_command_queue_properties) -> Queue {
-        Queue::new(self.context, device, &[CL_QUEUE_PROPERTIES.into(), flags, 0])
-    }
-
-    /// A queue for child kernels, with further `flags` such as `CL_QUEUE_ON_DEVICE_DEFAULT`.
-    #[track_caller]
-    pub fn device_queue(&self, flags: cl_command_queue_properties) -> Queue {
-        self.new_queue(CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | flags)
-    }
-}
-
 impl Queue {
     /// A queue with these properties, which end with 0.
     #[track_caller]
@@ -97,7 +77,7 @@ impl Queue {
         enqueue!(clEnqueueNDRangeKernel(self.0, kernel.0, dimensions, offset, global, local), after)
     }
 
-    /// Fills all of `host` from the buffer.
+    /// Fills all of `to` from the buffer.
     #[track_caller]
     pub fn read<T: Pod>(
         &self,
@@ -110,7 +90,7 @@ impl Queue {
         enqueue!(clEnqueueReadBuffer(self.0, from.raw(), 0, at, to.size(), to.pointer()), after)
     }
 
-    /// Puts all of `host` in the buffer.
+    /// Puts all of `from` in the buffer.
     #[track_caller]
     pub fn write<T: Pod>(
         &self,
@@ -194,5 +174,11 @@ impl Queue {
     #[track_caller]
     pub fn finish(&self) {
         check!(clFinish(self.0));
+    }
+}
+
+impl Argument for Queue {
+    fn set(&self, kernel: cl_kernel, index: u32) -> cl_int {
+        (self.0 as usize).set(kernel, index)
     }
 }
