@@ -107,6 +107,17 @@ impl Flow {
         self.loops_around(node).next().filter(|found| found.header == node || found.end == node)
     }
 
+    /// The block at which a loop is entered.
+    pub fn header(&self, found: &Loop) -> Block {
+        self.block(found.header).expect("a header is a block")
+    }
+
+    /// The block from which a loop goes round again.
+    pub fn latch(&self, found: &Loop) -> Block {
+        let is_inside = |&from: &Block| self.node(from).is_some_and(|node| node >= found.header);
+        self.header(found).predecessors().into_iter().find(is_inside).expect("a loop has a latch")
+    }
+
     /// The instructions of all reachable blocks, definitions before their uses.
     pub fn instructions(&self) -> impl Iterator<Item = (Node, Value)> {
         self.nodes().flat_map(|node| {

@@ -2,8 +2,8 @@
 
 use sluice_abi::program::Kernel;
 
-use crate::cpu::Vectorised;
 use crate::ir::{Machine, Module, Value};
+use crate::vectorised::Vectorised;
 
 /// A whole program as item functions, in SSA form, with nothing particular to a target.
 ///

@@ -136,6 +136,17 @@ impl Primitive {
         instruction.called_function().and_then(Self::of_function)
     }
 
+    /// Each call of a primitive in `function`.
+    pub fn calls_in(function: Value) -> Vec<(Value, Self)> {
+        let instructions = function.instructions().into_iter();
+        instructions.filter_map(|call| Some((call, Self::called_by(call)?))).collect()
+    }
+
+    /// Whether `function` calls a primitive that `wanted` accepts.
+    pub fn any_in(function: Value, wanted: impl Fn(Self) -> bool) -> bool {
+        function.instructions().into_iter().filter_map(Self::called_by).any(wanted)
+    }
+
     /// Whether it needs the device's support for nested kernels.
     pub fn is_nested(self) -> bool {
         self.nested_call_offset().is_some()
@@ -176,6 +187,31 @@ impl Primitive {
     /// Whether it has no effect, and gives one work-item the same answer every time.
     pub fn is_pure(self) -> bool {
         !self.is_nested() && !self.is_exchange() && !matches!(self, Self::Barrier | Self::AllBelow)
+    }
+
+    /// The same with dimensions 0 and `with` exchanged.
+    pub fn turned(self, with: usize) -> Self {
+        use Primitive::*;
+        let other = |dim| {
+            if dim == 0 {
+                with
+            } else if dim == with {
+                0
+            } else {
+                dim
+            }
+        };
+        match self {
+            LocalId(dim) => LocalId(other(dim)),
+            LocalSize(dim) => LocalSize(other(dim)),
+            EnqueuedLocalSize(dim) => EnqueuedLocalSize(other(dim)),
+            GroupId(dim) => GroupId(other(dim)),
+            GroupCount(dim) => GroupCount(other(dim)),
+            GlobalSize(dim) => GlobalSize(other(dim)),
+            GlobalOffset(dim) => GlobalOffset(other(dim)),
+            GlobalId(dim) => GlobalId(other(dim)),
+            _ => self,
+        }
     }
 
     /// Calls a primitive that has a dimension.

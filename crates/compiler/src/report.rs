@@ -3,7 +3,7 @@
 use sluice_abi::program::Kernel;
 
 use crate::Generated;
-use crate::cpu::Vectorised;
+use crate::vectorised::Vectorised;
 
 /// A line for each kernel, and under it one for each line of its source that is slow in vectors.
 pub fn kernels(generated: &Generated) -> String {

@@ -37,13 +37,7 @@ impl Variable {
 
 /// Room for a `ty` on the stack of the function that `builder` is in.
 pub fn stack_slot(builder: &Builder, ty: Type, align: u32) -> Value {
-    at_start(builder.block().function()).alloca(ty, align)
-}
-
-/// A builder before the first instruction of `function`.
-pub fn at_start(function: Value) -> Builder {
-    let entry = function.entry_block();
-    entry.first().map_or_else(|| Builder::at_end(entry), Builder::before)
+    Builder::at_start(builder.block().function()).alloca(ty, align)
 }
 
 /// A new, empty block in the function that `builder` is in.
@@ -128,35 +122,9 @@ pub fn copy_with(
     copy
 }
 
-/// Lays out pieces of memory one after another.
-#[derive(Clone, Copy, Debug)]
-pub struct Packer {
-    end: u64,
-    align: u64,
-}
-
-impl Default for Packer {
-    fn default() -> Self {
-        Self { end: 0, align: 1 }
-    }
-}
-
-impl Packer {
-    /// The offset of a new piece.
-    pub fn add(&mut self, size: u64, align: u32) -> u64 {
-        let offset = self.end.next_multiple_of(align.into());
-        self.end = offset + size;
-        self.align = self.align.max(align.into());
-        offset
-    }
-
-    /// Where the last piece ends.
-    pub fn end(self) -> u64 {
-        self.end
-    }
-
-    /// The distance between two such layouts in an array.
-    pub fn stride(self) -> u64 {
-        self.end.next_multiple_of(self.align)
-    }
+/// 1 if `pointer` is one of the `bytes` from `start` or just past them, and else 0.
+pub fn lies_in(builder: &Builder, pointer: Value, start: Value, bytes: u64) -> Value {
+    let [pointer, start] = [pointer, start].map(|value| builder.ptrtoint(value, Type::i64()));
+    let inside = below(builder, builder.sub(pointer, start), Value::u64(bytes + 1));
+    builder.zext(inside, Type::i32())
 }

@@ -4,10 +4,10 @@
 //! transposition, and not a gather each. If they are all that lies between two lanes, they take
 //! one wide access.
 
+use super::analysed::Analysed;
 use super::analysis::{Address, Node, Spread};
 use super::build::advance;
-use super::legalise::{address, origin};
-use super::plan::Analysed;
+use super::pointers::origin;
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
 use crate::Primitive;
@@ -105,8 +105,8 @@ struct Access {
 
 impl Access {
     fn of(instruction: Value, spread: &Spread, layout: Layout) -> Option<Self> {
-        let pointer = address(instruction).filter(|_| !instruction.is_atomic())?;
-        let ty = moved(instruction).ty();
+        let pointer = instruction.address().filter(|_| !instruction.is_atomic())?;
+        let ty = instruction.moved().ty();
         let is_number = ty.is_float() || ty.is_int() && matches!(ty.bits(), 8 | 16 | 32 | 64);
         // Private arrays are interleaved instead.
         let is_wanted = is_number
@@ -118,7 +118,7 @@ impl Access {
     }
 
     fn pointer(&self) -> Value {
-        address(self.instruction).expect("it is a load or a store")
+        self.instruction.address().expect("it is a load or a store")
     }
 
     fn is_like(&self, other: &Self) -> bool {
@@ -130,31 +130,27 @@ impl Access {
     /// Whether `other` keeps a store from sinking past it, or a load's neighbours from rising.
     fn is_stopped_by(&self, other: Value, layout: Layout) -> bool {
         let is_load = self.instruction.is(Opcode::LLVMLoad);
-        let Some(pointer) = address(other).filter(|_| !other.is_atomic() && !other.is_volatile())
+        let Some(pointer) = other.address().filter(|_| !other.is_atomic() && !other.is_volatile())
         else {
             return touches_memory(other);
         };
         let memories = memory_of(pointer).zip(memory_of(self.pointer()));
         if is_load && other.is(Opcode::LLVMLoad)
-            || other.metadata("invariant.load").is_some()
+            || other.is_invariant()
             || memories.is_some_and(|(theirs, ours)| theirs != ours)
         {
             return false;
         }
         let address = Address::of(pointer, layout);
         let gap = address.offset.wrapping_sub(self.address.offset);
-        let their_bytes = layout.store_size(moved(other).ty()) as i64;
+        let their_bytes = layout.store_size(other.moved().ty()) as i64;
         is_load || !address.is_near(&self.address) || -their_bytes < gap && gap < self.bytes
     }
 }
 
-fn moved(access: Value) -> Value {
-    if access.is(Opcode::LLVMStore) { access.operand(0) } else { access }
-}
-
 fn touches_memory(instruction: Value) -> bool {
     if !instruction.is(Opcode::LLVMCall) {
-        return address(instruction).is_some() || instruction.has_side_effects();
+        return instruction.address().is_some() || instruction.has_side_effects();
     }
     !is_elementwise_call(instruction)
         && !Primitive::called_by(instruction).is_some_and(Primitive::is_pure)
@@ -208,7 +204,7 @@ fn replace(bundle: &[Access]) {
         advance(builder, kept.pointer(), Type::i64().const_int(lowest - kept.address.offset));
     let place =
         |access: &Access| Value::u32(((access.address.offset - lowest) / access.bytes) as u32);
-    let element = moved(kept.instruction).ty();
+    let element = kept.instruction.moved().ty();
     let (ty, align) =
         (element.vector(bundle.len() as u32), kept.instruction.alignment().min(kept.bytes as u32));
     if is_load {
@@ -223,7 +219,7 @@ fn replace(bundle: &[Access]) {
         bundle.iter().zip(parts).for_each(|(access, part)| access.instruction.replace_with(part));
     } else {
         let all = bundle.iter().fold(ty.poison(), |made, access| {
-            let part = builder.bitcast(moved(access.instruction), element);
+            let part = builder.bitcast(access.instruction.moved(), element);
             builder.insert_element(made, part, place(access))
         });
         builder.store(all, start, align);

@@ -1,8 +1,8 @@
 //! A guess at how long an item takes in vector code, and in scalar code.
 
+use super::analysed::Analysed;
 use super::analysis::{Flow, Node};
-use super::children::request::Request;
-use super::plan::{Analysed, length};
+use super::request::Request;
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Place, Value};
@@ -28,7 +28,7 @@ impl Cost {
         let share = 1.0 / f64::from(target.register_lanes());
         let mut cost = Self { scalar: LOOP_OVERHEAD, together: LOOP_OVERHEAD * share, apart: 0.0 };
         for (node, found) in flow.instructions().filter(|&(_, found)| !is_rare(found)) {
-            let filled = share * f64::from(length(found));
+            let filled = share * f64::from(found.length());
             let (together, apart) = match found.opcode() {
                 _ if spread.shape(found).linear().is_some() => (share, 0.0),
                 Some(LLVMLoad | LLVMStore) if is_wide_access(found, spread, target.layout) => {

@@ -5,11 +5,10 @@
 
 use sluice_abi::program::Kernel;
 
+use super::analysed::Analysed;
 use super::cost::Cost;
-use super::plan::Analysed;
-use super::prepare::calls;
+use super::ids::{bound_ids, sees_groups};
 use super::target::Target;
-use super::variants::{bound_ids, sees_groups};
 use crate::Primitive::{self, *};
 use crate::ir::{Builder, Value};
 
@@ -37,33 +36,9 @@ pub fn choose(target: &Target, item: Value, kernel: &mut Kernel) {
     turn(target, item, best);
 }
 
-/// `primitive` with dimensions 0 and `with` exchanged.
-pub fn turned(primitive: Primitive, with: usize) -> Primitive {
-    let other = |dim| {
-        if dim == 0 {
-            with
-        } else if dim == with {
-            0
-        } else {
-            dim
-        }
-    };
-    match primitive {
-        LocalId(dim) => LocalId(other(dim)),
-        LocalSize(dim) => LocalSize(other(dim)),
-        EnqueuedLocalSize(dim) => EnqueuedLocalSize(other(dim)),
-        GroupId(dim) => GroupId(other(dim)),
-        GroupCount(dim) => GroupCount(other(dim)),
-        GlobalSize(dim) => GlobalSize(other(dim)),
-        GlobalOffset(dim) => GlobalOffset(other(dim)),
-        GlobalId(dim) => GlobalId(other(dim)),
-        _ => primitive,
-    }
-}
-
 /// Whether there is a sign that rows along `dim` would have several items.
 fn may_be_long(item: Value, kernel: &Kernel, dim: usize) -> bool {
-    let asks = |wanted| calls(item, |primitive| primitive == wanted);
+    let asks = |wanted| Primitive::any_in(item, |primitive| primitive == wanted);
     match kernel.required_group {
         Some(size) => size[dim] > 1,
         None if asks(LocalId(dim)) => true,
@@ -85,9 +60,9 @@ fn cost(target: &Target, item: Value, dim: usize) -> Option<Cost> {
 
 fn turn(target: &Target, item: Value, dim: usize) {
     for call in item.instructions() {
-        if let Some(old) = Primitive::called_by(call).filter(|&old| turned(old, dim) != old) {
+        if let Some(old) = Primitive::called_by(call).filter(|&old| old.turned(dim) != old) {
             let builder = Builder::before(call);
-            call.replace_with(turned(old, dim).ask(target.module, &builder));
+            call.replace_with(old.turned(dim).ask(target.module, &builder));
         }
     }
 }

@@ -6,7 +6,6 @@ use sluice_abi::cpu::Worker;
 use sluice_abi::program::Kernel;
 
 use super::build::{Variable, below, continue_if, equal, minimum, new_block, only_if};
-use super::direction::turned;
 use super::group::{Call, Group, launch_field};
 use super::target::Target;
 use crate::Primitive;
@@ -42,7 +41,9 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
         unreachable!("the type has five parameters")
     };
     let builder = &Builder::at_end(function.append_block(""));
-    let field = |primitive| launch_field(builder, launch, turned(primitive, kernel.lane_dimension));
+    let field = |primitive: Primitive| {
+        launch_field(builder, launch, primitive.turned(kernel.lane_dimension))
+    };
     let each = |primitive: fn(usize) -> Primitive| [0, 1, 2].map(|dim| field(primitive(dim)));
     let (counts, full_size) = (each(Primitive::GroupCount), each(Primitive::EnqueuedLocalSize));
     let global_size = each(Primitive::GlobalSize);

@@ -2,9 +2,9 @@
 
 use sluice_abi::compile::Simd;
 
+use super::analysed::Analysed;
 use super::analysis::{Linear, Shape};
-use super::legalise::address;
-use super::plan::{Analysed, Plan};
+use super::plan::Plan;
 use super::target::Target;
 use super::{direction, prepare, variants};
 use crate::ir::Opcode;
@@ -43,8 +43,8 @@ fn describe(Analysed { flow, spread }: &Analysed, lines: &mut Vec<String>) {
         }
         let Some(block) = flow.block(node) else { continue };
         for access in block.instructions() {
-            let is_argument = access.metadata("invariant.load").is_some();
-            let Some(pointer) = address(access).filter(|_| !is_argument) else { continue };
+            let is_argument = access.is_invariant();
+            let Some(pointer) = access.address().filter(|_| !is_argument) else { continue };
             let verb = match access.opcode() {
                 Some(Opcode::LLVMLoad) => "load",
                 Some(Opcode::LLVMStore) => "store",

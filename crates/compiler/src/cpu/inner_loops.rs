@@ -4,9 +4,10 @@
 //! and LLVM's loop vectoriser takes those.
 
 use super::analysis::Flow;
-use super::legalise::origin;
-use super::target::{Target, keep_integers_narrow};
+use super::pointers::origin;
+use super::target::Target;
 use crate::ir::{Opcode, Value};
+use crate::widths::CPU_INTEGERS;
 
 const VECTORISE: &str = "loop(indvars),loop-vectorize,instcombine,simplifycfg";
 /// Only loops with a known count: the remainder of an uneven one costs more than is saved.
@@ -27,7 +28,7 @@ pub fn optimise(target: &Target, item: Value, has_barriers: bool) -> bool {
     if !has_barriers {
         target.run(item, UNROLL);
     }
-    keep_integers_narrow(target.module);
+    target.module.set_native_widths(CPU_INTEGERS);
     is_vectorised
 }
 

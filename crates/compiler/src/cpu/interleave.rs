@@ -5,9 +5,8 @@
 
 use std::collections::HashSet;
 
-use super::build::{advance, at_start, count};
+use super::build::{advance, count};
 use super::hook::Hook;
-use super::legalise::address;
 use super::private::{array_bytes, arrays};
 use super::target::Target;
 use crate::ir::{Builder, Opcode, Place, Type, Value};
@@ -21,7 +20,7 @@ pub fn spread_arrays(target: &Target, function: Value, width: u32) {
         let accesses = accesses(target, array);
         let align = array.alignment().max(WORD_BYTES as u32);
         let bytes = array_bytes(target, array).next_multiple_of(align.into());
-        let builder = at_start(function);
+        let builder = Builder::at_start(function);
         let copies = builder.alloca(Type::i8().array(bytes * u64::from(width)), align.max(32));
         let lane = Hook::Lane.call(target.module, &builder);
         let Some(accesses) = accesses else {
@@ -29,11 +28,11 @@ pub fn spread_arrays(target: &Target, function: Value, width: u32) {
             continue;
         };
         array.replace_with(copies);
-        let sizes = accesses.iter().filter(|&&access| address(access).is_some());
+        let sizes = accesses.iter().filter(|&&access| access.address().is_some());
         let word = sizes.map(|&access| piece_bytes(target, access)).max().unwrap_or(4);
         let words = Words { target, copies, lane, word, width: width.into() };
         for access in accesses {
-            if address(access).is_some() {
+            if access.address().is_some() {
                 words.move_value(access)
             } else {
                 words.move_bytes(access)
@@ -75,23 +74,18 @@ fn accesses(target: &Target, array: Value) -> Option<Vec<Value>> {
 
 /// Whether a call fills or copies a fixed number of bytes.
 fn is_block_move(call: Value) -> bool {
-    let name = call.called_function().and_then(Value::intrinsic_name);
-    matches!(name.as_deref(), Some("llvm.memset" | "llvm.memcpy"))
+    matches!(call.called_intrinsic().as_deref(), Some("llvm.memset" | "llvm.memcpy"))
         && call.operand(2).as_uint().is_some_and(|bytes| bytes > 0)
-}
-
-fn moved(access: Value) -> Value {
-    if access.is(Opcode::LLVMStore) { access.operand(0) } else { access }
 }
 
 /// The size of the aligned pieces that a load or store is made of.
 fn piece_bytes(target: &Target, access: Value) -> u64 {
-    let element = target.layout.store_size(moved(access).ty().scalar());
+    let element = target.layout.store_size(access.moved().ty().scalar());
     (1 << element.trailing_zeros()).min(access.alignment().into()).min(WORD_BYTES)
 }
 
 fn is_divisible(target: &Target, access: Value) -> bool {
-    let ty = moved(access).ty();
+    let ty = access.moved().ty();
     ty.scalar().is_float()
         || ty.scalar().is_int() && ty.scalar().bits().is_multiple_of(8)
         || ty.is_pointer() && piece_bytes(target, access) == WORD_BYTES
@@ -119,8 +113,8 @@ impl Words<'_> {
     }
 
     fn move_value(&self, access: Value) {
-        let (builder, ty) = (&Builder::before(access), moved(access).ty());
-        let pointer = address(access).expect("it is a load or a store");
+        let (builder, ty) = (&Builder::before(access), access.moved().ty());
+        let pointer = access.address().expect("it is a load or a store");
         let (bytes, total) = (piece_bytes(self.target, access), self.target.layout.store_size(ty));
         let place = |index: u32| {
             self.locate(
@@ -146,7 +140,7 @@ impl Words<'_> {
             });
             return access.replace_with(builder.bitcast(pieces, ty));
         }
-        let pieces = builder.bitcast(moved(access), piece.vector(count));
+        let pieces = builder.bitcast(access.moved(), piece.vector(count));
         for index in 0..count {
             builder.store(builder.extract_element(pieces, Value::u32(index)), place(index), align);
         }

@@ -1,41 +1,17 @@
 //! Instructions whose meaning in OpenCL differs from what x86 would do with them.
 
 use super::build::{below, equal};
+use super::pointers::{is_local, origin};
 use crate::Primitive;
-use crate::ir::{Builder, Opcode, Type, TypeKind, Value, space};
+use crate::ir::{Builder, Opcode, Place, Type, TypeKind, Value};
 
 /// The scope of an atomic that only the running thread can observe.
 const ONE_THREAD: &str = "singlethread";
 
-/// The pointer operand of a load, store or atomic.
-pub fn address(instruction: Value) -> Option<Value> {
-    use Opcode::*;
-    match instruction.opcode()? {
-        LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg => Some(instruction.operand(0)),
-        LLVMStore => Some(instruction.operand(1)),
-        _ => None,
-    }
-}
-
-/// What `pointer` was made from by offsets and casts.
-pub fn origin(mut pointer: Value) -> Value {
-    while pointer.is(Opcode::LLVMGetElementPtr)
-        || pointer.is(Opcode::LLVMAddrSpaceCast) && pointer.ty().address_space() == space::GENERIC
-    {
-        pointer = pointer.operand(0);
-    }
-    pointer
-}
-
-/// Whether `pointer` is known to be into local memory.
-pub fn is_local(pointer: Value) -> bool {
-    origin(pointer).ty().address_space() == space::LOCAL
-}
-
 /// Maps the scopes of atomics to x86's two. A group runs on one thread.
 pub fn map_scopes(function: Value) {
     for atomic in function.instructions().into_iter().filter(|found| found.is_atomic()) {
-        let in_group = address(atomic).map_or_else(|| atomic.has_sync_scope("block"), is_local);
+        let in_group = atomic.address().map_or_else(|| atomic.has_sync_scope("block"), is_local);
         atomic.set_sync_scope(if in_group { ONE_THREAD } else { "" });
     }
 }
@@ -68,7 +44,7 @@ pub fn widen_half_limits(function: Value) {
     for call in function.instructions() {
         let ty = call.ty();
         if ty.scalar().kind() == TypeKind::LLVMHalfTypeKind
-            && let Some(name) = call.called_function().and_then(Value::intrinsic_name)
+            && let Some(name) = call.called_intrinsic()
             && matches!(name.as_str(), "llvm.minnum" | "llvm.maxnum")
         {
             let builder = Builder::before(call);
@@ -88,11 +64,11 @@ pub fn distrust_alignment(function: Value) {
         let is_trusted = |pointer| origin(pointer).is(Opcode::LLVMAlloca) || is_local(pointer);
         // A streamed store's address has just been checked.
         let is_checked = instruction.metadata("nontemporal").is_some() && instruction.is_volatile();
-        if !is_checked && address(instruction).is_some_and(|pointer| !is_trusted(pointer)) {
+        if !is_checked && instruction.address().is_some_and(|pointer| !is_trusted(pointer)) {
             instruction.set_alignment(instruction.alignment().min(8));
         } else if instruction.called_function().is_some_and(Value::is_intrinsic) {
             for index in 0..instruction.arguments().len() {
-                instruction.remove_attribute(crate::ir::Place::Parameter(index), "align");
+                instruction.remove_attribute(Place::Parameter(index), "align");
             }
         }
     }

@@ -3,6 +3,7 @@
 //! An item function is vectorised first, and only then cut at its barriers and put in loops.
 //! `variants` has that order in one place, and `docs/vectoriser.md` the reasons.
 
+mod analysed;
 mod analysis;
 mod build;
 mod bundle;
@@ -13,15 +14,18 @@ mod entry;
 mod explain;
 mod group;
 mod hook;
+mod ids;
 mod inner_loops;
 mod interleave;
 mod legalise;
 mod masks;
 mod padding;
 mod plan;
+mod pointers;
 mod prepare;
 mod private;
 mod remarks;
+mod request;
 mod streaming;
 mod sub_groups;
 mod target;
@@ -34,9 +38,8 @@ use sluice_abi::program::Kernel;
 
 use self::entry::FEWEST_MASKED;
 pub use self::explain::explain;
-pub use self::remarks::Vectorised;
 use self::target::Target;
-pub use self::target::keep_integers_narrow;
+use crate::vectorised::Vectorised;
 use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
 
 /// The widest vector: a mask must fit an integer register, and a near access the slack.

@@ -1,18 +1,16 @@
 //! Whether to vectorise a kernel, and how wide.
 
-use std::fmt;
-use std::ops::Range;
-
 use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
-use super::analysis::{Flow, Node, Scope, Shape, Spread};
+use super::MOST_LANES;
+use super::analysed::Analysed;
+use super::analysis::{Node, Shape};
 use super::cost::{Cost, weight};
-use super::legalise::address;
 use super::target::Target;
 use super::widen::is_elementwise_call;
-use super::{MOST_LANES, waiting};
-use crate::ir::{Opcode, Type, Value};
+use crate::ir::{Opcode, Value};
+use crate::vectorised::Refusal;
 
 /// The most private memory of one item that is still copied for each lane.
 const MOST_PRIVATE_BYTES: u64 = 64 << 10;
@@ -22,36 +20,6 @@ const MOST_DOUBLED: usize = 800;
 const MOST_COPIED: usize = 2500;
 /// Beyond this [relative](Cost::relative) cost, scalar code is likelier to be the faster.
 const EVEN_ODDS: f64 = 0.75;
-
-/// Why a kernel runs as scalar code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// A width of 1 was asked for, or a group of one column is required.
-    Narrow,
-    /// A loop has several entries.
-    Irreducible,
-    /// A loop may wait for another work-item, which in a vector would never get its turn.
-    MayWait,
-    /// A value that differs between items has a type with no vector form.
-    Aggregate,
-    /// The private arrays are too large to have one for each lane.
-    PrivateMemory,
-    /// Most of the work would be done lane by lane.
-    Slower,
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Narrow => "its items run one at a time",
-            Self::Irreducible => "a loop has several entries",
-            Self::MayWait => "a loop may wait for another work-item",
-            Self::Aggregate => "it passes arrays or nested structs as values",
-            Self::PrivateMemory => "its private arrays are too large",
-            Self::Slower => "most of its work would be done lane by lane",
-        })
-    }
-}
 
 /// The widths of the vector variants to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,31 +37,7 @@ pub enum Favourite {
     ProbablyScalar,
 }
 
-/// An item function in the form that the vectoriser takes, with its analyses.
-pub struct Analysed {
-    pub flow: Flow,
-    pub spread: Spread,
-}
-
 impl Analysed {
-    /// Analyses `item` for vectors of `width`, after giving it the loops and branches needed.
-    pub fn of(target: &Target, item: Value, width: u32) -> Result<Self, Refusal> {
-        target.run(item, "loop-simplify,lcssa");
-        let analyse = || {
-            let flow = Flow::of(item).ok_or(Refusal::Irreducible)?;
-            Ok(Self { spread: Spread::of(&flow, Scope::Vector(width), target.layout), flow })
-        };
-        let mut analysed = analyse()?;
-        if analysed.varying().any(|(_, found)| found.is(Opcode::LLVMSwitch)) {
-            target.run(item, "lower-switch,loop-simplify,lcssa");
-            analysed = analyse()?;
-        }
-        if analysed.varying().any(|(_, found)| !has_wide_types(found)) {
-            return Err(Refusal::Aggregate);
-        }
-        if analysed.may_wait() { Err(Refusal::MayWait) } else { Ok(analysed) }
-    }
-
     /// Whether short vectors should be split into components, each a vector of lanes. Otherwise
     /// they stay as in memory, which suits code that seldom looks at single components.
     pub fn prefers_components(&self) -> bool {
@@ -105,10 +49,10 @@ impl Analysed {
                     crossings += weight(&self.flow, node);
                 }
                 Some(LLVMLoad | LLVMStore) => {
-                    accesses += weight(&self.flow, node) * f64::from(length(found) - 1)
+                    accesses += weight(&self.flow, node) * f64::from(found.length() - 1)
                 }
                 // Split, a few long vectors would fill the registers.
-                _ if length(found) >= 8 => accesses += weight(&self.flow, node) / 2.0,
+                _ if found.length() >= 8 => accesses += weight(&self.flow, node) / 2.0,
                 _ => {}
             }
         }
@@ -132,7 +76,7 @@ impl Analysed {
         }
         let size = self.flow.instructions().count();
         let favourite = self.favourite(target, kernel, size)?;
-        let words = |found: Value| match length(found) {
+        let words = |found: Value| match found.length() {
             1 => 1,
             length => length.max(target.layout.size(found.ty()) as u32 / 4),
         };
@@ -180,13 +124,9 @@ impl Analysed {
         }
     }
 
-    fn varying(&self) -> impl Iterator<Item = (Node, Value)> {
-        self.flow.instructions().filter(|&(_, found)| self.spread.shape(found) == Shape::Varying)
-    }
-
     /// Whether one item's loads already fill a register, so that more lanes mostly add spills.
     fn loads_long_vectors(&self, target: &Target) -> bool {
-        let is_long = |load: Value| length(load) >= 8 && target.layout.size(load.ty()) >= 32;
+        let is_long = |load: Value| load.length() >= 8 && target.layout.size(load.ty()) >= 32;
         self.varying().any(|(_, found)| found.is(Opcode::LLVMLoad) && is_long(found))
     }
 
@@ -195,7 +135,7 @@ impl Analysed {
     fn waits_on_arithmetic(&self, target: &Target, kernel: &Kernel) -> bool {
         let only_computes = |(node, found): (Node, Value)| {
             let is_call = found.is(Opcode::LLVMCall) && !is_elementwise_call(found);
-            !self.spread.parts(node) && address(found).is_none() && !is_call
+            !self.spread.parts(node) && found.address().is_none() && !is_call
         };
         let in_loop = |&(node, _): &(Node, Value)| self.flow.loops_around(node).next().is_some();
         !kernel.has_barriers
@@ -219,44 +159,6 @@ impl Analysed {
             self.flow.nodes().filter(|&node| self.flow.loop_at(node).is_some()).map(carried).max();
         most.unwrap_or(0)
     }
-
-    /// Whether a branch in a loop depends on memory that other items may be changing. If lanes
-    /// leave the loop apart, the one that holds a lock would wait at the exit for those that want
-    /// it. If all see the same value, they may be waiting for another vector. A call runs to its
-    /// end for one lane, so a callee could wait in the same way.
-    fn may_wait(&self) -> bool {
-        let waits = |(node, found): (Node, Value)| {
-            let is_shared = self.spread.shape(found).is_uniform();
-            let loops = self.flow.loops_around(node);
-            let around = loops.filter(|l| is_shared || self.spread.parts(l.end)).last();
-            let steers = |nodes: Range<Node>| {
-                let inside = |block| self.flow.node(block).is_some_and(|at| nodes.contains(&at));
-                waiting::observes_others(found) && waiting::steers(found, inside)
-            };
-            around.is_some_and(|around| steers(around.header..around.end))
-                || found.called_function().is_some_and(waiting::has_observers)
-        };
-        self.flow.instructions().any(waits)
-    }
-}
-
-fn has_wide_types(instruction: Value) -> bool {
-    let is_flat = |ty: Type| {
-        !(ty.is_struct() || ty.is_array() || ty.is_vector() && ty.element().is_pointer())
-    };
-    let is_wide = |ty: Type| is_flat(ty) || ty.is_struct() && ty.fields().into_iter().all(is_flat);
-    is_wide(instruction.ty())
-        && instruction.operands().into_iter().all(|operand| is_wide(operand.ty()))
-}
-
-/// How many components the result or the stored value of an instruction has.
-pub fn length(instruction: Value) -> u32 {
-    let ty = if instruction.is(Opcode::LLVMStore) {
-        instruction.operand(0).ty()
-    } else {
-        instruction.ty()
-    };
-    if ty.is_vector() { ty.lanes() } else { 1 }
 }
 
 fn is_arithmetic(instruction: Value) -> bool {

@@ -4,75 +4,36 @@ use sluice_abi::cpu::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::Kernel;
 
-use super::build::{Packer, at_start, below};
+use super::build::lies_in;
 use super::hook::Hook;
 use super::private;
 use super::target::Target;
-use crate::ir::{Builder, Opcode, Type, Value, space};
-use crate::{Error, Primitive, Result};
+use crate::ir::{Builder, Value};
+use crate::{Error, Primitive, Result, local_variables};
 
 /// Places local variables, replaces the primitives that need no launch, and sets the sizes of
 /// local and private memory in `kernel`.
 pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) -> Result<()> {
     private::gather(target, item);
-    forget_hints(item, calls(item, Primitive::is_barrier));
+    item.forget_scopes();
+    if Primitive::any_in(item, Primitive::is_barrier) {
+        // Kernels reuse local memory as another type after a barrier, which stops being a call.
+        item.instructions().into_iter().for_each(|found| found.remove_metadata("tbaa"));
+    }
     kernel.private_bytes = private::bytes(target, item);
-    let local_bytes = place_local_variables(target, item);
+    let local_bytes = local_variables::place(target.module, item, |offset| {
+        let builder = Builder::at_start(item);
+        builder.offset(Hook::LocalMemory.call(target.module, &builder), Value::u64(offset))
+    });
     kernel.local_bytes = local_bytes.try_into().map_err(|_| {
         Error::new(format!("kernel `{}` declares over 4 GiB of local memory", kernel.name))
     })?;
-    for call in item.instructions() {
-        let Some(primitive) = Primitive::called_by(call) else { continue };
+    for (call, primitive) in Primitive::calls_in(item) {
         if let Some(value) = answer(target, kernel, primitive, call) {
             call.replace_with(value);
         }
     }
     Ok(())
-}
-
-/// Whether `function` calls a primitive that `wanted` accepts.
-pub fn calls(function: Value, wanted: impl Fn(Primitive) -> bool) -> bool {
-    function.instructions().into_iter().filter_map(Primitive::called_by).any(wanted)
-}
-
-/// Lifetimes and `restrict` speak of one work-item only. And kernels reuse local memory as another
-/// type after a barrier, which stops being a call.
-fn forget_hints(item: Value, has_barriers: bool) {
-    for instruction in item.instructions() {
-        instruction.remove_metadata("alias.scope");
-        instruction.remove_metadata("noalias");
-        if has_barriers {
-            instruction.remove_metadata("tbaa");
-        }
-        let name =
-            instruction.called_function().and_then(Value::intrinsic_name).unwrap_or_default();
-        if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {
-            instruction.erase();
-        }
-    }
-}
-
-fn place_local_variables(target: &Target, item: Value) -> u64 {
-    let mut packer = Packer::default();
-    for variable in target.module.variables() {
-        if variable.ty().address_space() != space::LOCAL {
-            continue;
-        }
-        variable.expand_constant_users();
-        let mut users = variable.users();
-        users.retain(|user| user.is_instruction() && user.block().function() == item);
-        if users.is_empty() {
-            continue;
-        }
-        let ty = variable.value_type();
-        let align = variable.alignment().max(target.layout.align(ty));
-        let offset = packer.add(target.layout.size(ty), align);
-        let builder = at_start(item);
-        let start = Hook::LocalMemory.call(target.module, &builder);
-        let place = builder.offset(start, Value::u64(offset));
-        users.into_iter().for_each(|user| user.replace_operand(variable, place));
-    }
-    packer.end()
 }
 
 fn answer(target: &Target, kernel: &Kernel, primitive: Primitive, call: Value) -> Option<Value> {
@@ -95,11 +56,4 @@ fn answer(target: &Target, kernel: &Kernel, primitive: Primitive, call: Value) -
         }
         _ => None,
     }
-}
-
-/// 1 if `pointer` is one of the `bytes` from `start` or just past them, and else 0.
-pub fn lies_in(builder: &Builder, pointer: Value, start: Value, bytes: u64) -> Value {
-    let [pointer, start] = [pointer, start].map(|value| builder.ptrtoint(value, Type::i64()));
-    let inside = below(builder, builder.sub(pointer, start), Value::u64(bytes + 1));
-    builder.cast(Opcode::LLVMZExt, inside, Type::i32())
 }

@@ -1,15 +1,13 @@
 //! Where private arrays live: on the stack, or in the vector's frame in scratch memory.
 
-use std::collections::HashSet;
-
 use sluice_abi::launch::MEMORY_ALIGN;
 
-use super::build::{Packer, at_start};
+use super::build::lies_in;
 use super::hook::Hook;
-use super::prepare::{calls, lies_in};
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, Opcode, Value};
+use crate::packer::Packer;
 
 /// The most private memory on the stack, which may be a small one of the application's.
 const STACK_BYTES: u64 = 8 << 10;
@@ -35,9 +33,8 @@ pub fn bytes(target: &Target, function: Value) -> u64 {
 /// Inlines the callees that have large arrays, so that those can leave the stack too.
 pub fn gather(target: &Target, item: Value) {
     fn stack_bytes(target: &Target, function: Value) -> u64 {
-        let callees = function.instructions().into_iter().filter_map(Value::called_function);
-        let callees: HashSet<_> = callees.collect();
-        let deepest = callees.into_iter().map(|callee| stack_bytes(target, callee)).max();
+        let deepest =
+            function.callees().into_iter().map(|callee| stack_bytes(target, callee)).max();
         bytes(target, function) + deepest.unwrap_or(0)
     }
     let is_large = |call: &Value| {
@@ -51,12 +48,12 @@ pub fn gather(target: &Target, item: Value) {
 pub fn place(target: &Target, function: Value) -> Packer {
     let mut frame = Packer::default();
     let needs_frame = |primitive| matches!(primitive, Primitive::Barrier | Primitive::IsPrivate);
-    if bytes(target, function) <= STACK_BYTES && !calls(function, needs_frame) {
+    if bytes(target, function) <= STACK_BYTES && !Primitive::any_in(function, needs_frame) {
         return frame;
     }
     for array in arrays(function) {
         let offset = frame.add(array_bytes(target, array), array.alignment().min(MEMORY_ALIGN));
-        let builder = at_start(function);
+        let builder = Builder::at_start(function);
         let start = Hook::Frame.call(target.module, &builder);
         array.replace_with(builder.offset(start, Value::u64(offset)));
     }

@@ -1,62 +1,21 @@
-//! What the author of a kernel may want to know of how it was vectorised.
+//! Finds the lines of a kernel that vectors do not run at full speed.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
+use super::analysed::Analysed;
 use super::analysis::Shape;
-use super::plan::{Analysed, Refusal};
 use super::widen::{is_elementwise_call, is_wide_access};
 use crate::Primitive;
 use crate::ir::{Layout, Opcode, Place, Value};
-
-/// What became of one kernel.
-#[derive(Debug)]
-pub struct Vectorised {
-    /// Why it has only scalar code, if so.
-    pub refusal: Option<Refusal>,
-    /// Empty unless the program has line tables.
-    pub remarks: BTreeSet<Remark>,
-}
-
-/// A line that vectors do not run at full speed.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Remark {
-    file: String,
-    line: u32,
-    cost: Cost,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Cost {
-    Gather,
-    Scatter,
-    Branch,
-    LoopExit,
-    Atomic,
-    Call,
-}
-
-impl fmt::Display for Remark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match self.cost {
-            Cost::Gather => "gathers: each lane loads from its own address",
-            Cost::Scatter => "scatters: each lane stores to its own address",
-            Cost::Branch => "diverges: lanes may take different sides of a branch",
-            Cost::LoopExit => "diverges: lanes may leave a loop at different times",
-            Cost::Atomic => "runs an atomic lane by lane",
-            Cost::Call => "runs a call lane by lane",
-        };
-        write!(f, "{}:{}: {text}", self.file, self.line)
-    }
-}
+use crate::vectorised::{Remark, Slowness};
 
 /// The remarks on an item function.
 pub fn find(analysed: &Analysed, layout: Layout) -> BTreeSet<Remark> {
     let Analysed { flow, spread } = analysed;
     let mut remarks = BTreeSet::new();
-    let mut add = |instruction: Value, cost| {
+    let mut add = |instruction: Value, slowness| {
         let location = instruction.locations().into_iter().next();
-        remarks.extend(location.map(|at| Remark { file: at.file, line: at.line, cost }));
+        remarks.extend(location.map(|at| Remark { file: at.file, line: at.line, slowness }));
     };
     for (node, found) in flow.instructions() {
         if found.condition().is_some() {
@@ -65,21 +24,19 @@ pub fn find(analysed: &Analysed, layout: Layout) -> BTreeSet<Remark> {
                 let around = flow.loops_around(node).next();
                 let leaves = |to| around.is_some_and(|it| !(it.header..=it.end).contains(to));
                 let is_exit = flow.successors(node).iter().any(leaves);
-                add(found, if is_exit { Cost::LoopExit } else { Cost::Branch });
+                add(found, if is_exit { Slowness::LoopExit } else { Slowness::Branch });
             }
         } else if spread.shape(found) == Shape::Varying {
             match found.opcode() {
-                Some(Opcode::LLVMCall) if is_slow_call(found) => add(found, Cost::Call),
+                Some(Opcode::LLVMCall) if is_slow_call(found) => add(found, Slowness::Call),
                 // Updates of one address are combined.
                 Some(Opcode::LLVMAtomicRMW) if spread.shape(found.operand(0)).is_uniform() => {}
-                _ if found.is_atomic() => add(found, Cost::Atomic),
+                _ if found.is_atomic() => add(found, Slowness::Atomic),
                 Some(Opcode::LLVMLoad | Opcode::LLVMStore)
                     if !is_wide_access(found, spread, layout) =>
                 {
-                    add(
-                        found,
-                        if found.is(Opcode::LLVMLoad) { Cost::Gather } else { Cost::Scatter },
-                    );
+                    let is_load = found.is(Opcode::LLVMLoad);
+                    add(found, if is_load { Slowness::Gather } else { Slowness::Scatter });
                 }
                 _ => {}
             }

@@ -9,10 +9,10 @@ use std::mem::offset_of;
 
 use sluice_abi::nested::ChildRequest;
 
+use super::build::stack_slot;
+use super::private::array_bytes;
+use super::target::Target;
 use crate::Primitive;
-use crate::cpu::build::stack_slot;
-use crate::cpu::private::array_bytes;
-use crate::cpu::target::Target;
 use crate::ir::{Builder, Module, Opcode, Place, Type, Value};
 
 /// The name of the function that is called, less its number of captured words.

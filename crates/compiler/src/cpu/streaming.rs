@@ -3,15 +3,12 @@
 //! An ordinary store first reads its cache line. If a launch writes more than the cache holds, that
 //! read is all that the cache gives it. The device knows the sizes, and so makes the decision.
 
-use super::legalise::{address, is_local, origin};
-use super::plan::Analysed;
-use super::target::Target;
+use super::analysed::Analysed;
+use super::pointers::{is_local, origin};
+use super::target::{LINE_BYTES, Target};
 use super::widen::is_dense_access;
 use crate::Primitive;
 use crate::ir::{Opcode, Value};
-
-/// The size of a cache line.
-pub const LINE_BYTES: u64 = 64;
 
 /// The stores in which `width` lanes fill whole lines of a buffer that the kernel only writes.
 pub fn candidates(target: &Target, analysed: &Analysed, width: u32) -> Vec<Value> {
@@ -33,7 +30,7 @@ pub fn candidates(target: &Target, analysed: &Analysed, width: u32) -> Vec<Value
             && is_dense_access(store, spread, target.layout)
             && (bytes(target, store) * u64::from(width)).is_multiple_of(LINE_BYTES)
     };
-    let accesses = flow.instructions().filter_map(|(node, it)| Some((node, it, address(it)?)));
+    let accesses = flow.instructions().filter_map(|(node, it)| Some((node, it, it.address()?)));
     let (stores, others): (Vec<_>, Vec<_>) =
         accesses.partition(|&(node, access, _)| fills_lines(node, access));
     let is_alone = |&&(_, store, pointer): &&(_, Value, Value)| {

@@ -6,23 +6,22 @@
 
 use sluice_abi::program::Kernel;
 
-use super::build::{at_start, minimum};
+use super::build::minimum;
 use super::entry::Variants;
 use super::group::Group;
 use super::hook::Hook;
-use super::plan::Refusal;
-use super::prepare::calls;
 use super::target::Target;
 use super::variants;
 use crate::Primitive::{self, *};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Type, Value};
+use crate::vectorised::Refusal;
 
 /// Drops the steps that the library has for wider sub-groups.
 const FOLD: &str = "instsimplify,simplifycfg,early-cse,adce";
 
 /// Whether `item` can tell how its group is divided.
 pub fn are_seen(item: Value) -> bool {
-    calls(item, |primitive| primitive == SubGroupWidth || primitive.needs_sub_group())
+    Primitive::any_in(item, |primitive| primitive == SubGroupWidth || primitive.needs_sub_group())
 }
 
 /// What [`variants::build`] does for other kernels. Scalar code has sub-groups of one.
@@ -78,8 +77,7 @@ fn vector_group(
 
 /// Replaces the calls for which `new` gives a value.
 fn replace(item: Value, new: impl Fn(&Builder, Primitive, Value) -> Option<Value>) {
-    for call in item.instructions() {
-        let Some(primitive) = Primitive::called_by(call) else { continue };
+    for (call, primitive) in Primitive::calls_in(item) {
         if let Some(value) = new(&Builder::before(call), primitive, call) {
             call.replace_with(value);
         }
@@ -122,7 +120,7 @@ fn answer_alone(item: Value) {
 /// Makes `item` find its ids, and its group's size, when it is given its linear id in dimension 0.
 fn flatten(module: &Module, item: Value) {
     let originals = item.instructions();
-    let builder = &at_start(item);
+    let builder = &Builder::at_start(item);
     let long = |primitive: Primitive| builder.zext(primitive.ask(module, builder), Type::i64());
     let mut rest = LocalId(0).ask(module, builder);
     let mut answers = Vec::new();

@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 
 use sluice_abi::compile::Simd;
 
-use super::remarks::Remark;
 use crate::Result;
 use crate::ir::{CallConvention, Layout, Machine, Module, Place, Value};
+use crate::vectorised::Remark;
+use crate::widths::CPU_INTEGERS;
 
-/// Stops passes from widening 32-bit arithmetic to 64 bits, which would halve a vector's lanes.
-pub fn keep_integers_narrow(module: &Module) {
-    module.set_native_widths("8:16:32");
-}
+/// The size of a cache line.
+pub const LINE_BYTES: u64 = 64;
 
 /// A module on its way to x86-64, with what every stage needs to know.
 #[derive(Debug)]
@@ -36,7 +35,7 @@ impl<'a> Target<'a> {
         };
         let machine = Machine::new("x86_64-unknown-linux-gnu", cpu, features)?;
         module.retarget(&machine);
-        keep_integers_narrow(module);
+        module.set_native_widths(CPU_INTEGERS);
         let target =
             Self { module, machine, layout: module.layout(), simd, remarks: RefCell::default() };
         for function in module.functions().into_iter().filter(|f| !f.is_intrinsic()) {

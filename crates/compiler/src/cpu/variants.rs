@@ -1,20 +1,20 @@
 //! The stages from one item function to its group functions.
 
-use sluice_abi::cpu::MAX_GROUP_ITEMS;
 use sluice_abi::program::Kernel;
 
-use super::children::request;
+use super::analysed::Analysed;
 use super::entry::Variants;
 use super::group::{self, Group};
-use super::hook::Hook;
-use super::plan::{Analysed, Favourite, Plan, Refusal};
-use super::prepare::calls;
+use super::ids::{bound_ids, sees_groups};
+use super::plan::{Favourite, Plan};
+use super::request;
 use super::target::Target;
 use super::{
     bundle, direction, inner_loops, interleave, legalise, private, remarks, streaming, waiting,
     widen,
 };
-use crate::ir::{Builder, Type, Value};
+use crate::ir::Value;
+use crate::vectorised::Refusal;
 use crate::{Primitive, stage};
 
 /// Makes the variants of `item`, erases it, and sets the width and scratch sizes of `kernel`.
@@ -38,8 +38,9 @@ pub fn build(
     let fuses = !sees_groups(item, 0);
     let (mut favourite, [full, masked]) = vectors.unwrap_or((Favourite::ProbablyScalar, [None; 2]));
     // A kernel that never asks which item it is was written for groups of one.
-    let is_alone =
-        !calls(item, |asked| matches!(asked, Primitive::LocalId(0) | Primitive::GlobalId(0)));
+    let is_alone = !Primitive::any_in(item, |asked| {
+        matches!(asked, Primitive::LocalId(0) | Primitive::GlobalId(0))
+    });
     if (favourite != Favourite::Vector || is_alone)
         && inner_loops::optimise(target, item, kernel.has_barriers)
         && favourite == Favourite::ProbablyVector
@@ -81,15 +82,6 @@ pub fn make_room(kernel: &mut Kernel, groups: impl IntoIterator<Item = Group>) {
             kernel.scratch_per_group = kernel.scratch_per_group.max(frame_bytes);
         }
     }
-}
-
-/// Whether the code can tell where one group ends in `dim` and the next starts.
-pub fn sees_groups(item: Value, dim: usize) -> bool {
-    use Primitive::*;
-    let uses_local = |call| Hook::called_by(call) == Some(Hook::LocalMemory);
-    calls(item, |primitive| {
-        [Barrier, LocalId(dim), LocalSize(dim), GroupId(dim)].contains(&primitive)
-    }) || item.instructions().into_iter().any(uses_local)
 }
 
 /// Brings `item` into the form that is vectorised, and plans its variants. `inspect` sees what the
@@ -180,23 +172,4 @@ pub fn vector_group(
         target.run(wide, "early-cse,instcombine,simplifycfg");
     }
     Ok(Group { streamed_bytes, ..group::build(target, kernel, wide, width, frame) })
-}
-
-/// States the ranges that ids have in vector code, so that narrowing them cannot wrap.
-pub fn bound_ids(target: &Target, item: Value) {
-    for call in item.instructions() {
-        let bound = |id: Value, end| {
-            id.set_metadata("range", Value::node(&[Value::u32(0), Value::u32(end)]))
-        };
-        match Primitive::called_by(call) {
-            Some(Primitive::LocalId(_)) => bound(call, MAX_GROUP_ITEMS),
-            Some(Primitive::GlobalId(0)) => {
-                let builder = Builder::before(call);
-                let id = Hook::ShortGlobalId.call(target.module, &builder);
-                bound(id, 1 << 31);
-                call.replace_with(builder.zext(id, Type::i64()));
-            }
-            _ => {}
-        }
-    }
 }

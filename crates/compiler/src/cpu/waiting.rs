@@ -6,11 +6,11 @@
 
 use std::collections::HashSet;
 
-use super::build::{Variable, at_start, equal, new_block};
-use super::legalise::origin;
+use super::build::{Variable, equal, new_block};
+use super::pointers::origin;
 use super::target::Target;
 use crate::Primitive;
-use crate::ir::{Block, Opcode, Type, Value};
+use crate::ir::{Block, Builder, Opcode, Type, Value};
 
 /// Marks the barrier that stands for the yields.
 const YIELD: &str = "sluice.yield";
@@ -27,7 +27,7 @@ pub fn observes_others(instruction: Value) -> bool {
 /// Whether `function`, or one that it calls, [observes others](observes_others).
 pub fn has_observers(function: Value) -> bool {
     function.instructions().into_iter().any(observes_others)
-        || callees(function).into_iter().any(has_observers)
+        || function.callees().into_iter().any(has_observers)
 }
 
 /// Whether `value` may decide a branch in the blocks that are `inside`, perhaps by way of a
@@ -63,7 +63,7 @@ pub fn add_yields(target: &Target, item: Value) -> bool {
     // With values in memory, the new edges need no phis.
     let resumes: Vec<_> = waits.into_iter().map(Value::split_before).collect();
     target.run(item, "reg2mem");
-    let builder = at_start(item);
+    let builder = Builder::at_start(item);
     let [looks, place] = [(); 2].map(|()| Variable::holding(&builder, Value::u32(0)));
     let pause = new_block(&builder);
     let mut cases = Vec::new();
@@ -87,12 +87,8 @@ pub fn add_yields(target: &Target, item: Value) -> bool {
     true
 }
 
-fn callees(function: Value) -> HashSet<Value> {
-    function.instructions().into_iter().filter_map(Value::called_function).collect()
-}
-
 fn has_waits(function: Value) -> bool {
-    !waits(function).is_empty() || callees(function).into_iter().any(has_waits)
+    !waits(function).is_empty() || function.callees().into_iter().any(has_waits)
 }
 
 /// The instructions that look at shared memory in a loop, and may decide whether it goes on.

@@ -6,7 +6,7 @@ use sluice_abi::footprint::{Formula, Guard, Operation, Query, Relation, ValueId}
 
 use super::facts::Fact;
 use crate::Primitive;
-use crate::instrument::{Origin, base_and_offset};
+use crate::instrument::Origin;
 use crate::ir::{IntPredicate, Layout, Opcode, Value};
 
 pub struct Formulas {
@@ -99,7 +99,7 @@ impl Formulas {
                     .then_some(Formula::Constant(0));
             }
             LLVMLoad => {
-                let (base, offset) = base_and_offset(operand(0));
+                let (base, offset) = operand(0).base_and_offset();
                 return (base == self.item.parameters()[0])
                     .then_some(Formula::Argument(offset as u32));
             }
@@ -189,7 +189,7 @@ impl Formulas {
             Some(Primitive::GroupId(dimension)) => (Query::GroupId, dimension),
             Some(Primitive::GroupCount(dimension)) => (Query::GroupCount, dimension),
             _ => {
-                let operation = match call.called_function()?.intrinsic_name()?.as_str() {
+                let operation = match call.called_intrinsic()?.as_str() {
                     "llvm.smin" => Operation::Minimum,
                     "llvm.smax" => Operation::Maximum,
                     "llvm.umin" => Operation::UnsignedMinimum,

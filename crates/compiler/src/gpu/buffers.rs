@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 
-use super::pointers::{address, is_private, is_simple_load, origin, writes_elsewhere};
+use super::pointers::{is_private, is_simple_load, origin, writes_elsewhere};
 use crate::flow::Flow;
 use crate::ir::{Opcode, Type, Value, space};
 
@@ -36,7 +36,7 @@ pub fn mark(item: Value, kernel: &Kernel) {
         Value::node(&scopes.collect::<Vec<_>>())
     };
     for access in item.instructions() {
-        let Some(buffer) = address(access).and_then(buffer_of) else { continue };
+        let Some(buffer) = access.address().and_then(buffer_of) else { continue };
         if access.is_volatile() || access.is_atomic() {
             continue;
         }
@@ -44,7 +44,7 @@ pub fn mark(item: Value, kernel: &Kernel) {
         access.set_metadata("noalias", scopes(&|offset| offset != buffer.offset));
         let is_read_only = buffer.kind != ArgumentKind::Global { may_write: true };
         if is_read_only && knows_all_writes && is_simple_load(access) {
-            access.set_metadata("invariant.load", Value::node(&[]));
+            access.set_invariant();
         }
     }
 }
@@ -55,7 +55,7 @@ pub fn may_gain(item: Value, kernel: &Kernel, flow: &Flow) -> bool {
     let buffers = loads_of_buffers(item, kernel);
     let (mut places, mut has_written) = (HashMap::new(), false);
     flow.instructions().any(|(node, access)| {
-        let Some(place) = address(access) else { return false };
+        let Some(place) = access.address() else { return false };
         let Some(buffer) = origin(place).and_then(|it| buffers.get(&it)) else { return false };
         let is_load = access.is(Opcode::LLVMLoad);
         has_written |= !is_load;

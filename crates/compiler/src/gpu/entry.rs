@@ -8,7 +8,8 @@ use sluice_abi::gpu::{GPU_ITEM_BYTES, GpuLaunch, MAX_PLAIN_SIZE, Shortcut};
 use sluice_abi::launch::ARGUMENT_ALIGN;
 use sluice_abi::program::Kernel;
 
-use super::{call_runtime, memory, nested, primitive_calls};
+use super::nested::{self, call_runtime};
+use super::shared_memory;
 use crate::ir::{Builder, CallConvention, IntPredicate, Module, Place, Type, Value};
 use crate::{LoweredKernel, Primitive};
 
@@ -46,7 +47,7 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
     if kernel.enqueues {
         let state = builder.alloca(Type::i8().array(GPU_ITEM_BYTES.into()), 8);
         let store = grid.field(&builder, Type::i64(), offset_of!(GpuLaunch, child_store), 0);
-        let meeting = memory::add_meeting(module);
+        let meeting = shared_memory::add_meeting(module);
         let begin = [state, store, Value::u32(kernel.has_barriers.into()), meeting];
         call_runtime(module, &builder, "begin_parent", Type::void(), &begin);
         builder.call(parent_body(*item, &grid), &[launch, arguments, state]);
@@ -73,7 +74,7 @@ fn parent_body(item: Value, grid: &Grid) -> Value {
     let body = nested::add_body(module, item, 3);
     let [launch, arguments, state] = body.parameters()[..] else { unreachable!() };
     nested::fill_body(body, item, |_| arguments);
-    for (call, primitive) in primitive_calls(body) {
+    for (call, primitive) in Primitive::calls_in(body) {
         if primitive.is_nested() {
             nested::pass_to_runtime(module, call, primitive, state);
         } else if primitive == Primitive::Barrier {
@@ -105,7 +106,7 @@ impl Grid<'_> {
 
     fn replace_primitives(&self, function: Value) {
         let mut answers = HashMap::new();
-        for (call, primitive) in primitive_calls(function) {
+        for (call, primitive) in Primitive::calls_in(function) {
             call.replace_with(if primitive.is_pure() {
                 let start = function.entry_block().first().expect("the block is finished");
                 let ask = || self.primitive(&Builder::before(start), primitive);
@@ -161,7 +162,7 @@ impl Grid<'_> {
             WorkDim => int(offset_of!(GpuLaunch, launch.range.work_dim), 0),
             DefaultQueue => long(offset_of!(GpuLaunch, launch.default_queue), 0),
             PrintBuffer => long(offset_of!(GpuLaunch, launch.print_buffer), 0),
-            LocalArguments => memory::dynamic_shared(self.module),
+            LocalArguments => shared_memory::dynamic_shared(self.module),
             Barrier => {
                 builder.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[], &[Value::u32(0)])
             }

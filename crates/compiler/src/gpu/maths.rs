@@ -15,7 +15,7 @@ pub fn select_instructions(module: &Module) {
 /// The hardware's roots take subnormal numbers for zero, so three more instructions scale those
 /// first. That is not needed where there can be none.
 fn root_of_normal(call: Value) -> Option<Value> {
-    let intrinsic = match call.called_function()?.intrinsic_name()?.as_str() {
+    let intrinsic = match call.called_intrinsic()?.as_str() {
         "llvm.nvvm.rsqrt.approx.f" => "llvm.nvvm.rsqrt.approx.ftz.f",
         "llvm.sqrt" if may_be_inexact(call) => "llvm.nvvm.sqrt.approx.ftz.f",
         _ => return None,
@@ -32,8 +32,7 @@ fn is_never_subnormal(value: Value) -> bool {
         Some(Opcode::LLVMSIToFP | Opcode::LLVMUIToFP) => true,
         Some(Opcode::LLVMFAdd | Opcode::LLVMFSub) => value.operands().into_iter().any(is_large),
         _ => {
-            let name = value.called_function().and_then(Value::intrinsic_name);
-            matches!(name.as_deref(), Some("llvm.fma" | "llvm.fmuladd"))
+            matches!(value.called_intrinsic().as_deref(), Some("llvm.fma" | "llvm.fmuladd"))
                 && is_large(value.operand(2))
         }
     }
@@ -61,7 +60,7 @@ fn approximation(operation: Value) -> Option<Value> {
     }
     let (intrinsic, operands) = if operation.is(Opcode::LLVMFDiv) {
         ("llvm.nvvm.div.full", operation.operands())
-    } else if operation.called_function()?.intrinsic_name()? == "llvm.sqrt" {
+    } else if operation.called_intrinsic()? == "llvm.sqrt" {
         ("llvm.nvvm.sqrt.approx.f", operation.arguments())
     } else {
         return None;

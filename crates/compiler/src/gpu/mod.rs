@@ -4,42 +4,42 @@
 //! into the dispatcher, which is written in OpenCL C with the rest of the runtime for children.
 
 mod buffers;
+mod constants;
+mod copies;
+mod dispatcher;
 mod entry;
-mod loops;
 mod machine;
 mod maths;
-mod memory;
 mod merge;
 mod nested;
 mod pointers;
+mod shared_memory;
 mod shortcuts;
 mod signal;
 mod strides;
+mod unroll;
 mod warp;
 
 use sluice_abi::compile::Target;
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::program::Kernel;
 
-use crate::ir::{Builder, Module, Opcode, Type, Value};
+use crate::ir::{Builder, Module, Opcode, Value};
+use crate::widths::{GPU_INTEGERS, WARP};
 use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};
-
-pub const WARP: u32 = 32;
-/// A GPU does 64-bit arithmetic in two halves, so passes must not widen to it.
-pub const NATIVE_WIDTHS: &str = "16:32";
 
 /// Makes the module from which PTX is generated, for a GPU of this compute capability.
 pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     let Lowered { module, mut kernels } = lowered;
     let machine = machine::for_capability(capability)?;
     module.retarget(&machine);
-    module.set_native_widths(NATIVE_WIDTHS);
+    module.set_native_widths(GPU_INTEGERS);
     kernels.iter_mut().for_each(|kernel| warp::replace_primitives(&module, kernel));
     for LoweredKernel { item, kernel } in &mut kernels {
         kernel.width = WARP;
-        kernel.local_bytes = memory::local_bytes(&module, *item, kernel)?;
+        kernel.local_bytes = shared_memory::local_bytes(&module, *item, kernel)?;
         replace_common_primitives(*item);
-        loops::unroll_over_private_arrays(&module, *item, &machine);
+        unroll::over_private_arrays(&module, *item, &machine);
     }
 
     let mut entries = Vec::new();
@@ -49,17 +49,17 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     entries.extend(shortcuts::add(&module, &mut kernels, &machine));
     entries.iter().for_each(|&entry| strides::batch(entry, &machine));
     if kernels.iter().any(|kernel| kernel.kernel.enqueues) {
-        entries.push(nested::dispatcher(&module, &kernels));
+        entries.push(dispatcher::add(&module, &kernels));
         lower::library::link(&module, &Target::Gpu { capability })?;
         nested::inline_runtime(&module);
     }
     lower::keep_only(&module, &entries);
-    let module = memory::constant_to_global(module)?;
+    let module = constants::move_to_global(module)?;
     stage::done("gpu-entries", &module);
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
     maths::select_instructions(&module);
-    memory::split_copies(&module);
+    copies::split(&module);
     for LoweredKernel { kernel, .. } in kernels.iter().filter(|it| !it.kernel.enqueues) {
         let shortcuts = kernel.shortcuts.iter().map(|shortcut| shortcut.symbol(kernel));
         let symbols = shortcuts.chain([kernel.symbol()]);
@@ -77,7 +77,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
 
 /// Replaces the primitives that are the same in kernels and in blocks.
 fn replace_common_primitives(item: Value) {
-    for (call, primitive) in primitive_calls(item) {
+    for (call, primitive) in Primitive::calls_in(item) {
         let builder = Builder::before(call);
         let is_in = |test| builder.zext(builder.intrinsic(test, &[], &call.arguments()), call.ty());
         call.replace_with(match primitive {
@@ -89,17 +89,6 @@ fn replace_common_primitives(item: Value) {
             _ => continue,
         });
     }
-}
-
-fn primitive_calls(function: Value) -> Vec<(Value, Primitive)> {
-    let instructions = function.instructions().into_iter();
-    instructions.filter_map(|call| Some((call, Primitive::called_by(call)?))).collect()
-}
-
-/// Calls a function of the runtime for children, which is linked later.
-fn call_runtime(module: &Module, builder: &Builder, name: &str, to: Type, with: &[Value]) -> Value {
-    let types: Vec<_> = with.iter().map(|argument| argument.ty()).collect();
-    builder.call(module.declare(&format!("__sluice_{name}"), to.function(&types)), with)
 }
 
 /// The size of the private arrays that optimisation has left in a kernel's entry.

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::ir::{Opcode, Value, space};
+use crate::flow::{Flow, Loop};
+use crate::ir::{Block, Opcode, Value, space};
 
 /// The one object that `pointer` is made from: a variable, an `alloca`, or a pointer that was
 /// loaded or returned.
@@ -22,16 +23,6 @@ pub fn origin(pointer: Value) -> Option<Value> {
     found
 }
 
-/// The address of a load, a store or an atomic update.
-pub fn address(access: Value) -> Option<Value> {
-    use Opcode::*;
-    match access.opcode()? {
-        LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg => Some(access.operand(0)),
-        LLVMStore => Some(access.operand(1)),
-        _ => None,
-    }
-}
-
 /// The loads, stores and calls that use `object`, unless its address is stored or becomes a number.
 pub fn accesses(object: Value) -> Option<Vec<Value>> {
     use Opcode::*;
@@ -46,7 +37,7 @@ pub fn accesses(object: Value) -> Option<Vec<Value>> {
                 LLVMCall if user.called_function().is_some_and(Value::is_intrinsic) => {
                     found.push(user);
                 }
-                _ => found.push(address(user).is_some().then_some(user)?),
+                _ => found.push(user.address().is_some().then_some(user)?),
             }
         }
     }
@@ -65,6 +56,16 @@ pub fn is_slow_load(instruction: Value) -> bool {
         && instruction.operand(0).ty().address_space() != space::LOCAL
 }
 
+/// Whether a loop reads a buffer, other than to fill local memory. Those that do that take only a
+/// turn or two, and lose by any preparation for more.
+pub fn streams(flow: &Flow, found: &Loop) -> bool {
+    let blocks = (found.header..found.end).filter_map(|node| flow.block(node));
+    let body: Vec<_> = blocks.flat_map(Block::instructions).collect();
+    let fills =
+        |it: &Value| it.is(Opcode::LLVMStore) && it.operand(1).ty().address_space() == space::LOCAL;
+    body.iter().copied().any(is_slow_load) && !body.iter().any(fills)
+}
+
 /// Whether `instruction` may write memory other than through the pointers that `is_known` accepts.
 pub fn writes_elsewhere(instruction: Value, is_known: impl Fn(Value) -> bool) -> bool {
     match instruction.called_function() {
@@ -73,7 +74,7 @@ pub fn writes_elsewhere(instruction: Value, is_known: impl Fn(Value) -> bool) ->
         _ if instruction.is(Opcode::LLVMCall) => {
             instruction.arguments().into_iter().any(|it| it.ty().is_pointer() && !is_known(it))
         }
-        _ => !instruction.is(Opcode::LLVMLoad) && !address(instruction).is_none_or(is_known),
+        _ => !instruction.is(Opcode::LLVMLoad) && !instruction.address().is_none_or(is_known),
     }
 }
 

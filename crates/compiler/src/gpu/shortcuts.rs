@@ -6,7 +6,7 @@
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, Shortcut};
 use sluice_abi::program::Kernel;
 
-use super::{buffers, entry, loops, merge};
+use super::{buffers, entry, merge, pointers};
 use crate::LoweredKernel;
 use crate::flow::Flow;
 use crate::ir::{Linkage, Machine, Module, Value};
@@ -35,7 +35,7 @@ pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) ->
         let merged = is_small.then(|| merge::groups(module, item, kernel, machine)).flatten();
         for (shortcut, code) in merged.into_iter().chain(single) {
             let entry = entry::of_shortcut(module, kernel, shortcut, code);
-            if is_small && flow.loops().iter().any(|found| loops::streams(&flow, found)) {
+            if is_small && flow.loops().iter().any(|found| pointers::streams(&flow, found)) {
                 offer_registers(entry, kernel);
             }
             spent += size(code);
@@ -68,15 +68,7 @@ fn size(function: Value) -> usize {
 fn plain_copy(item: Value) -> Value {
     let copy = item.clone_function();
     copy.set_linkage(Linkage::LLVMInternalLinkage);
-    for instruction in copy.instructions() {
-        instruction.remove_metadata("alias.scope");
-        instruction.remove_metadata("noalias");
-        let callee = instruction.called_function();
-        let name = callee.and_then(Value::intrinsic_name).unwrap_or_default();
-        if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {
-            instruction.erase();
-        }
-    }
+    copy.forget_scopes();
     copy.run_passes("loop-simplify", None);
     copy
 }

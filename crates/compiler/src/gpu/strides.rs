@@ -2,7 +2,7 @@
 //!
 //! LLVM cannot count their turns, and so leaves them rolled, with one load under way at a time.
 
-use super::loops::{header, latch, streams};
+use super::pointers::streams;
 use crate::flow::{Flow, Loop};
 use crate::ir::{Block, Builder, IntPredicate, Machine, Opcode, Value};
 
@@ -38,7 +38,7 @@ impl Strided {
         use IntPredicate::*;
         let blocks: Option<Vec<_>> =
             (found.header..found.end).map(|node| flow.block(node)).collect();
-        let (blocks, header, latch) = (blocks?, header(flow, found), latch(flow, found));
+        let (blocks, header, latch) = (blocks?, flow.header(found), flow.latch(found));
         let is_fixed = |value: Value| !value.is_instruction() || !blocks.contains(&value.block());
         let leaves = |block: Block| block.successors().iter().any(|to| !blocks.contains(to));
         let body: Vec<_> = blocks.iter().flat_map(|block| block.instructions()).collect();

@@ -1,10 +1,10 @@
-//! Unrolling loops whole, and what other stages ask about loops.
+//! Unrolling loops whole.
 
 use std::collections::HashSet;
 
-use super::pointers::{accesses, address, is_slow_load, origin};
-use crate::flow::{Flow, Loop};
-use crate::ir::{Block, Machine, Module, Opcode, Value, space};
+use super::pointers::{accesses, origin};
+use crate::flow::Flow;
+use crate::ir::{Block, Machine, Module, Opcode, Value};
 
 /// Unrolls the loops of at most 16 turns, and those with a hint, and no others.
 pub const UNROLL_FULLY: &str = "loop-mssa(loop-rotate,licm<no-allowspeculation>),\
@@ -19,7 +19,7 @@ const OWN_HINT: &str = "sluice.indexes.array";
 
 /// Unrolls the loops whose counters index a private array, since only an array with constant
 /// indices can live in registers. Any other is in memory, as slow as a buffer.
-pub fn unroll_over_private_arrays(module: &Module, item: Value, machine: &Machine) {
+pub fn over_private_arrays(module: &Module, item: Value, machine: &Machine) {
     let is_small_array = |value: &Value| {
         value.is(Opcode::LLVMAlloca)
             && module.layout().size(value.allocated_type()) <= MAX_ARRAY_BYTES
@@ -33,8 +33,8 @@ pub fn unroll_over_private_arrays(module: &Module, item: Value, machine: &Machin
     let headers: HashSet<Block> = arrays.filter_map(counters).flatten().map(Value::block).collect();
     let unroll = ["llvm.loop.unroll.full", OWN_HINT].map(|hint| Value::node(&[Value::text(hint)]));
     for found in flow.loops() {
-        let branch = latch(&flow, found).terminator().expect("the block is finished");
-        if headers.contains(&header(&flow, found)) && !has_hint(branch, "llvm.loop.unroll") {
+        let branch = flow.latch(found).terminator().expect("the block is finished");
+        if headers.contains(&flow.header(found)) && !has_hint(branch, "llvm.loop.unroll") {
             branch.set_metadata("llvm.loop", Value::loop_node(&unroll));
         }
     }
@@ -54,7 +54,7 @@ fn has_hint(branch: Value, start: &str) -> bool {
 
 /// The phi nodes from which the indices into `array` are made, if they need nothing else.
 fn counters(array: Value) -> Option<Vec<Value>> {
-    let mut pending: Vec<_> = accesses(array)?.into_iter().filter_map(address).collect();
+    let mut pending: Vec<_> = accesses(array)?.into_iter().filter_map(Value::address).collect();
     let mut seen = HashSet::from([array]);
     while let Some(value) = pending.pop() {
         if value.is_constant() || !seen.insert(value) {
@@ -63,29 +63,8 @@ fn counters(array: Value) -> Option<Vec<Value>> {
         let is_table =
             value.is(Opcode::LLVMLoad) && origin(value.operand(0)).is_some_and(Value::is_variable);
         let is_arithmetic =
-            value.is_instruction() && address(value).is_none() && !value.is(Opcode::LLVMCall);
+            value.is_instruction() && value.address().is_none() && !value.is(Opcode::LLVMCall);
         pending.extend((is_table || is_arithmetic).then(|| value.operands())?);
     }
     Some(seen.into_iter().filter(|value| value.is(Opcode::LLVMPHI)).collect())
-}
-
-/// Whether a loop reads a buffer, other than to fill local memory. Those that do that take only a
-/// turn or two, and lose by any preparation for more.
-pub fn streams(flow: &Flow, found: &Loop) -> bool {
-    let blocks = (found.header..found.end).filter_map(|node| flow.block(node));
-    let body: Vec<_> = blocks.flat_map(Block::instructions).collect();
-    let fills =
-        |it: &Value| it.is(Opcode::LLVMStore) && it.operand(1).ty().address_space() == space::LOCAL;
-    body.iter().copied().any(is_slow_load) && !body.iter().any(fills)
-}
-
-/// The block at which a loop is entered.
-pub fn header(flow: &Flow, found: &Loop) -> Block {
-    flow.block(found.header).expect("a header is a block")
-}
-
-/// The block from which a loop goes round again.
-pub fn latch(flow: &Flow, found: &Loop) -> Block {
-    let is_inside = |&from: &Block| flow.node(from).is_some_and(|node| node >= found.header);
-    header(flow, found).predecessors().into_iter().find(is_inside).expect("a loop has a latch")
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{WARP, primitive_calls};
 use crate::ir::{Block, Builder, IntPredicate, Module, Value};
+use crate::widths::WARP;
 use crate::{LoweredKernel, Primitive};
 
 const BALLOT: &str = "vote.ballot.sync";
@@ -12,7 +12,7 @@ const BARRIER: &str = "bar.warp.sync";
 
 /// Replaces the primitives of sub-groups.
 pub fn replace_primitives(module: &Module, LoweredKernel { item, kernel }: &mut LoweredKernel) {
-    for (call, primitive) in primitive_calls(*item) {
+    for (call, primitive) in Primitive::calls_in(*item) {
         // Only a child that is dealt out by group has its work-items in the right lanes.
         kernel.has_barriers |= kernel.is_block && primitive.needs_sub_group();
         let builder = Builder::before(call);

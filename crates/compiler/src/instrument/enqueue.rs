@@ -6,7 +6,7 @@ use sluice_abi::nested::WAIT_KERNEL;
 
 use super::access::skip_unless;
 use super::calls::Call;
-use super::provenance::{Tracer, base_and_offset};
+use super::provenance::Tracer;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 use crate::{LoweredKernel, Primitive};
 
@@ -81,7 +81,7 @@ pub fn children(item: Value) -> Vec<(usize, Vec<Capture>)> {
     let child = |&block: &Value| {
         let index = block.metadata(CHILD)?.operand(0).as_uint()? as usize;
         let captures = instructions.iter().filter(is_pointer_store).filter_map(|&store| {
-            let (base, offset) = base_and_offset(store.operand(1));
+            let (base, offset) = store.operand(1).base_and_offset();
             (base == block).then_some(Capture { store, offset: offset as u32 })
         });
         Some((index, captures.collect()))

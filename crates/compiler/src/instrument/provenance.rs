@@ -72,7 +72,7 @@ impl Origin {
         // A `local` argument is an offset that is loaded, widened, and added to the area's start.
         let load = if is_local_argument(root) { root.operand(1).operand(0) } else { root };
         if load.is(Opcode::LLVMLoad)
-            && let (base, offset) = base_and_offset(load.operand(0))
+            && let (base, offset) = load.operand(0).base_and_offset()
             && base == arguments
         {
             Self::Argument(offset as u32)
@@ -86,18 +86,6 @@ impl Origin {
             Self::Internal
         }
     }
-}
-
-/// Takes constant numbers of bytes off a pointer.
-pub fn base_and_offset(pointer: Value) -> (Value, i64) {
-    if pointer.is(Opcode::LLVMGetElementPtr)
-        && pointer.gep_source_type() == Type::i8()
-        && let Some(step) = pointer.operand(1).as_int()
-    {
-        let (base, offset) = base_and_offset(pointer.operand(0));
-        return (base, offset + step);
-    }
-    (pointer, 0)
 }
 
 /// The pointers that `pointer` may be made from, and that are made from no other.

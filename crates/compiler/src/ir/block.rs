@@ -54,11 +54,6 @@ impl Block {
     pub fn predecessors(self) -> Vec<Block> {
         self.as_value().users().into_iter().map(Value::block).collect()
     }
-
-    /// Deletes a block that nothing uses.
-    pub fn erase(self) {
-        llvm!(LLVMDeleteBasicBlock(self.0));
-    }
 }
 
 impl fmt::Debug for Block {

@@ -5,10 +5,7 @@
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
-use super::{
-    AtomicOp, Block, FloatPredicate, IntPredicate, Opcode, Ordering, Type, UNNAMED, Value, context,
-    raw,
-};
+use super::{Block, FloatPredicate, IntPredicate, Opcode, Type, UNNAMED, Value, context, raw};
 
 /// A place where instructions are added.
 #[derive(Debug)]
@@ -45,6 +42,12 @@ impl Builder {
         let builder = Self::at_end(instruction.block());
         builder.move_before(instruction);
         builder
+    }
+
+    /// A builder before the first instruction of `function`.
+    pub fn at_start(function: Value) -> Self {
+        let entry = function.entry_block();
+        entry.first().map_or_else(|| Self::at_end(entry), Self::before)
     }
 
     /// Moves to the end of `block`.
@@ -97,7 +100,7 @@ impl Builder {
     }
 
     casts!(zext => LLVMZExt, sext => LLVMSExt, trunc => LLVMTrunc, bitcast => LLVMBitCast);
-    casts!(ptrtoint => LLVMPtrToInt, inttoptr => LLVMIntToPtr, addrspacecast => LLVMAddrSpaceCast);
+    casts!(ptrtoint => LLVMPtrToInt, inttoptr => LLVMIntToPtr);
 
     /// Widens or narrows an integer.
     pub fn resize(&self, value: Value, to: Type, signed: bool) -> Value {
@@ -137,7 +140,7 @@ impl Builder {
     /// A load from memory that does not change while the code runs.
     pub fn load_invariant(&self, ty: Type, pointer: Value, align: u32) -> Value {
         let load = self.load(ty, pointer, align);
-        load.set_metadata("invariant.load", Value::node(&[]));
+        load.set_invariant();
         load
     }
 
@@ -149,11 +152,6 @@ impl Builder {
     /// Copies `bytes` between two places that both have the alignment `align`.
     pub fn memcpy(&self, to: Value, from: Value, bytes: Value, align: u32) -> Value {
         Value(llvm!(LLVMBuildMemCpy(self.0, to.0, align, from.0, align, bytes.0)))
-    }
-
-    /// `atomicrmw`, with the system's scope.
-    pub fn atomic(&self, op: AtomicOp, pointer: Value, value: Value, order: Ordering) -> Value {
-        Value(llvm!(LLVMBuildAtomicRMW(self.0, op, pointer.0, value.0, order, 0)))
     }
 
     /// `getelementptr`.

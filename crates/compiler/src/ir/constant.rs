@@ -2,7 +2,7 @@
 
 use llvm_sys::core::*;
 
-use super::{Type, Value, ValueKind, context, raw};
+use super::{Type, Value, ValueKind, raw};
 
 impl Type {
     /// An integer of this type, cut to its width, or a vector with it in every lane.
@@ -62,12 +62,6 @@ impl Value {
     /// A vector of constants.
     pub fn vector(lanes: &[Value]) -> Self {
         Self(llvm!(LLVMConstVector(raw(lanes), lanes.len() as u32)))
-    }
-
-    /// A struct of constants.
-    pub fn structure(fields: &[Value], packed: bool) -> Self {
-        let count = fields.len() as u32;
-        Self(llvm!(LLVMConstStructInContext(context(), raw(fields), count, packed.into())))
     }
 
     /// Its value with the sign extended, if it is an integer constant of at most 64 bits.

@@ -8,6 +8,8 @@ unsafe extern "C" {
     fn sluice_split_before(instruction: Value) -> Block;
     fn sluice_expand_constant_users(constant: Value);
     fn sluice_copy_flags(to: Value, from: Value);
+    fn sluice_drop_poison_flags(instruction: Value);
+    fn sluice_lower_atomic(instruction: Value);
     fn sluice_has_side_effects(instruction: Value) -> bool;
 }
 
@@ -37,6 +39,18 @@ impl Value {
         if self.is_instruction() {
             llvm!(sluice_copy_flags(self, original));
         }
+    }
+
+    /// Removes flags such as `nsw` and `inbounds`, if this is an instruction.
+    pub fn drop_poison_flags(self) {
+        if self.is_instruction() {
+            llvm!(sluice_drop_poison_flags(self));
+        }
+    }
+
+    /// Replaces an atomic instruction with plain loads and stores. A fence stays.
+    pub fn lower_atomic(self) {
+        llvm!(sluice_lower_atomic(self));
     }
 
     /// Whether an instruction may write memory or fail to return.

@@ -1,8 +1,10 @@
 //! Functions, and the attributes of functions and calls.
 
+use std::collections::HashSet;
+
+use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
 
 use super::{Block, CallConvention, Type, Value, borrowed_string, c_string, context, list};
 
@@ -11,8 +13,7 @@ use super::{Block, CallConvention, Type, Value, borrowed_string, c_string, conte
 pub enum Place {
     /// The function or call itself.
     Function,
-    /// Its result.
-    Return,
+
     /// One parameter, from 0.
     Parameter(usize),
 }
@@ -21,7 +22,7 @@ impl Place {
     fn index(self) -> u32 {
         match self {
             Self::Function => LLVMAttributeFunctionIndex,
-            Self::Return => LLVMAttributeReturnIndex,
+
             Self::Parameter(index) => index as u32 + 1,
         }
     }
@@ -62,6 +63,24 @@ impl Value {
     /// The direct calls of a function.
     pub fn calls(self) -> Vec<Value> {
         self.users().into_iter().filter(|user| user.called_function() == Some(self)).collect()
+    }
+
+    /// The functions that a function calls.
+    pub fn callees(self) -> HashSet<Value> {
+        self.instructions().into_iter().filter_map(Value::called_function).collect()
+    }
+
+    /// Takes from a function what lifetimes and `restrict` say, which holds for one run of it only.
+    pub fn forget_scopes(self) {
+        for instruction in self.instructions() {
+            instruction.remove_metadata("alias.scope");
+            instruction.remove_metadata("noalias");
+            let name = instruction.called_intrinsic().unwrap_or_default();
+            if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl"
+            {
+                instruction.erase();
+            }
+        }
     }
 
     /// Whether a function is one of LLVM's own.

@@ -53,10 +53,14 @@ impl Value {
         self.is(Opcode::LLVMCall).then(|| self.callee()).filter(|callee| callee.is_function())
     }
 
+    /// The [name](Self::intrinsic_name) of what it calls, if that is an intrinsic.
+    pub fn called_intrinsic(self) -> Option<String> {
+        self.called_function()?.intrinsic_name()
+    }
+
     /// Whether it is a call of `llvm.memcpy` or `llvm.memmove`.
     pub fn is_copy(self) -> bool {
-        let name = self.called_function().and_then(Value::intrinsic_name);
-        matches!(name.as_deref(), Some("llvm.memcpy" | "llvm.memmove"))
+        matches!(self.called_intrinsic().as_deref(), Some("llvm.memcpy" | "llvm.memmove"))
     }
 
     /// The function type through which a call is made.
@@ -145,6 +149,19 @@ impl Value {
     /// Whether an integer operation has `nuw`.
     pub fn has_no_unsigned_wrap(self) -> bool {
         llvm!(LLVMGetNUW(self.0)) != 0
+    }
+
+    /// Gives a `trunc` the flags `nsw` and `nuw`, if it is an instruction.
+    pub fn set_no_wrap(self) {
+        if self.is_instruction() {
+            llvm!(LLVMSetNSW(self.0, 1));
+            llvm!(LLVMSetNUW(self.0, 1));
+        }
+    }
+
+    /// Whether a `zext` has `nneg`.
+    pub fn is_non_negative(self) -> bool {
+        llvm!(LLVMGetNNeg(self.0)) != 0
     }
 
     /// Whether an `or` has `disjoint`.

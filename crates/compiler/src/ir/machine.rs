@@ -3,6 +3,7 @@
 use std::ptr::null_mut;
 use std::sync::{Mutex, Once};
 
+use llvm_sys::core::LLVMSetTarget;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
@@ -72,6 +73,17 @@ impl Machine {
 impl Drop for Machine {
     fn drop(&mut self) {
         llvm!(LLVMDisposeTargetMachine(self.0));
+    }
+}
+
+impl Module {
+    /// Gives the module the triple and data layout of `machine`.
+    pub fn retarget(&self, machine: &Machine) {
+        let triple = take_message(llvm!(LLVMGetTargetMachineTriple(machine.0)));
+        llvm!(LLVMSetTarget(self.0, c_string(&triple).as_ptr()));
+        let layout = llvm!(LLVMCreateTargetDataLayout(machine.0));
+        llvm!(LLVMSetModuleDataLayout(self.0, layout));
+        llvm!(LLVMDisposeTargetData(layout));
     }
 }
 

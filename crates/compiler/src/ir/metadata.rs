@@ -55,13 +55,9 @@ impl Value {
         node.map(Self::from_metadata)
     }
 
-    /// Puts a node on an instruction or function.
+    /// Puts a node on an instruction.
     pub fn set_metadata(self, kind: &str, node: Value) {
-        if self.is_instruction() {
-            llvm!(LLVMSetMetadata(self.0, metadata_kind(kind), node.0));
-        } else {
-            llvm!(LLVMGlobalSetMetadata(self.0, metadata_kind(kind), node.as_metadata()));
-        }
+        llvm!(LLVMSetMetadata(self.0, metadata_kind(kind), node.0));
     }
 
     /// Takes a node from an instruction, if it is there.

@@ -18,6 +18,7 @@ macro_rules! llvm {
     };
 }
 
+mod access;
 mod block;
 mod builder;
 mod constant;
@@ -26,12 +27,13 @@ mod extras;
 mod function;
 mod global;
 mod instruction;
+mod layout;
 mod locations;
 mod machine;
 mod metadata;
 mod module;
 mod parts;
-mod rewrite;
+mod passes;
 mod types;
 mod value;
 
@@ -48,9 +50,10 @@ pub use llvm_sys::{
 pub use block::Block;
 pub use builder::Builder;
 pub use function::Place;
+pub use layout::Layout;
 pub use locations::Location;
 pub use machine::{Emit, Machine, set_llvm_options};
-pub use module::{Layout, Module};
+pub use module::Module;
 pub use types::Type;
 pub use value::Value;
 

@@ -1,6 +1,5 @@
-//! Modules: reading, writing, linking and running passes.
+//! Modules: reading, writing and linking them, and what they hold.
 
-use std::ffi::CStr;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
@@ -9,17 +8,12 @@ use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::bit_reader::{LLVMGetBitcodeModuleInContext2, LLVMParseBitcodeInContext2};
 use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
 use llvm_sys::core::*;
-use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use llvm_sys::ir_reader::LLVMParseIRInContext2;
 use llvm_sys::linker::LLVMLinkModules2;
 use llvm_sys::prelude::*;
-use llvm_sys::target::*;
-use llvm_sys::transforms::pass_builder::*;
 
 use super::diagnostics::checked;
-use super::{
-    Linkage, Machine, Type, UNNAMED, Value, c_string, context, list, take_buffer, take_message,
-};
+use super::{Linkage, Type, UNNAMED, Value, c_string, context, list, take_buffer, take_message};
 use crate::{Error, Result};
 
 /// An LLVM module, which owns its functions and variables.
@@ -94,28 +88,6 @@ impl Module {
         if failed == 0 { Ok(()) } else { Err(Error::new(message)) }
     }
 
-    /// Runs passes, spelt as for `opt -passes`, with the costs of `machine` or of no target.
-    pub fn run_passes(&self, passes: &str, machine: Option<&Machine>) {
-        run(passes, machine, |passes, machine, options| {
-            llvm!(LLVMRunPasses(self.0, passes, machine, options))
-        });
-    }
-
-    /// Gives the module the triple and data layout of `machine`.
-    pub fn retarget(&self, machine: &Machine) {
-        use llvm_sys::target_machine::{LLVMCreateTargetDataLayout, LLVMGetTargetMachineTriple};
-        let triple = take_message(llvm!(LLVMGetTargetMachineTriple(machine.0)));
-        llvm!(LLVMSetTarget(self.0, c_string(&triple).as_ptr()));
-        let layout = llvm!(LLVMCreateTargetDataLayout(machine.0));
-        llvm!(LLVMSetModuleDataLayout(self.0, layout));
-        llvm!(LLVMDisposeTargetData(layout));
-    }
-
-    /// The sizes of types, as the module's data layout has them.
-    pub fn layout(&self) -> Layout {
-        Layout(llvm!(LLVMGetModuleDataLayout(self.0)))
-    }
-
     /// Its functions, declared or defined.
     pub fn functions(&self) -> Vec<Value> {
         list(llvm!(LLVMGetFirstFunction(self.0)), LLVMGetNextFunction, Value)
@@ -167,36 +139,6 @@ impl Module {
     }
 }
 
-impl Value {
-    /// Runs function passes on one function, as [`Module::run_passes`] does.
-    pub fn run_passes(self, passes: &str, machine: Option<&Machine>) {
-        run(passes, machine, |passes, machine, options| {
-            llvm!(LLVMRunPassesOnFunction(self.0, passes, machine, options))
-        });
-    }
-}
-
-fn run(
-    passes: &str,
-    machine: Option<&Machine>,
-    call: impl FnOnce(
-        *const std::ffi::c_char,
-        llvm_sys::target_machine::LLVMTargetMachineRef,
-        LLVMPassBuilderOptionsRef,
-    ) -> llvm_sys::error::LLVMErrorRef,
-) {
-    let options = llvm!(LLVMCreatePassBuilderOptions());
-    let machine = machine.map_or(null_mut(), |machine| machine.0);
-    let error = call(c_string(passes).as_ptr(), machine, options);
-    llvm!(LLVMDisposePassBuilderOptions(options));
-    if !error.is_null() {
-        let message = llvm!(LLVMGetErrorMessage(error));
-        let text = llvm!(CStr::from_ptr(message)).to_string_lossy().into_owned();
-        llvm!(LLVMDisposeErrorMessage(message));
-        panic!("bad pipeline `{passes}`: {text}");
-    }
-}
-
 /// A buffer that borrows `bytes`.
 fn view(bytes: &[u8]) -> LLVMMemoryBufferRef {
     llvm!(LLVMCreateMemoryBufferWithMemoryRange(bytes.as_ptr().cast(), bytes.len(), UNNAMED, 0))
@@ -217,31 +159,5 @@ impl fmt::Debug for Module {
 impl Drop for Module {
     fn drop(&mut self) {
         llvm!(LLVMDisposeModule(self.0));
-    }
-}
-
-/// A module's data layout, valid as long as the module.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout(pub(super) LLVMTargetDataRef);
-
-impl Layout {
-    /// The distance between two of these in an array.
-    pub fn size(self, ty: Type) -> u64 {
-        llvm!(LLVMABISizeOfType(self.0, ty.0))
-    }
-
-    /// How many bytes a store of one writes.
-    pub fn store_size(self, ty: Type) -> u64 {
-        llvm!(LLVMStoreSizeOfType(self.0, ty.0))
-    }
-
-    /// Where a field of a struct starts.
-    pub fn field_offset(self, ty: Type, field: usize) -> u64 {
-        llvm!(LLVMOffsetOfElement(self.0, ty.0, field as u32))
-    }
-
-    /// The alignment that the type needs.
-    pub fn align(self, ty: Type) -> u32 {
-        llvm!(LLVMABIAlignmentOfType(self.0, ty.0))
     }
 }

@@ -64,9 +64,9 @@ impl Type {
     }
 
     /// A struct with no name.
-    pub fn structure(fields: &[Type], packed: bool) -> Self {
+    pub fn structure(fields: &[Type]) -> Self {
         let count = fields.len() as u32;
-        Self(llvm!(LLVMStructTypeInContext(context(), raw(fields), count, packed.into())))
+        Self(llvm!(LLVMStructTypeInContext(context(), raw(fields), count, 0)))
     }
 
     /// The type of a function that returns `self`.
@@ -143,6 +143,11 @@ impl Type {
     /// The length of a vector.
     pub fn lanes(self) -> u32 {
         llvm!(LLVMGetVectorSize(self.0))
+    }
+
+    /// How many elements a vector has, or else 1.
+    pub fn components(self) -> u32 {
+        if self.is_vector() { self.lanes() } else { 1 }
     }
 
     /// The length of an array.

@@ -96,6 +96,13 @@ impl Value {
         llvm!(LLVMSetOperand(self.0, index as u32, value.0));
     }
 
+    /// Makes an instruction use `new` wherever it uses `old`.
+    pub fn replace_operand(self, old: Value, new: Value) {
+        for index in (0..self.operand_count()).filter(|&index| self.operand(index) == old) {
+            self.set_operand(index, new);
+        }
+    }
+
     /// The alignment of a variable, alloca, load, store or atomic. 0 if a variable states none.
     pub fn alignment(self) -> u32 {
         llvm!(LLVMGetAlignment(self.0))

@@ -8,8 +8,9 @@ use std::collections::HashMap;
 
 use sluice_abi::launch::ARGUMENT_ALIGN;
 
+use super::captures::Captures;
 use super::{item, library};
-use crate::ir::{Builder, Layout, Module, Type, Value};
+use crate::ir::{Builder, Module, Type, Value};
 use crate::{LoweredKernel, portable};
 
 /// Clang's functions, and whether each takes events.
@@ -25,43 +26,6 @@ const QUERIES: [&str; 2] = [
     "__get_kernel_max_sub_group_size_for_ndrange_impl",
     "__get_kernel_sub_group_count_for_ndrange_impl",
 ];
-
-/// The size of a literal's first three fields.
-const LITERAL_HEADER_BYTES: u32 = 16;
-
-/// What a block captures.
-#[derive(Clone, Copy)]
-pub struct Captures {
-    /// The type of the block's literal.
-    pub literal: Type,
-    /// The literal's alignment.
-    pub align: u32,
-    /// The size of the literal without its header.
-    pub bytes: u32,
-}
-
-impl Captures {
-    /// `literal` is an `alloca`, or a constant if the block captures nothing.
-    fn of(literal: Value, layout: Layout) -> Self {
-        if literal.is_constant() {
-            let literal = Type::i8().array(LITERAL_HEADER_BYTES.into());
-            return Self { literal, align: ARGUMENT_ALIGN, bytes: 0 };
-        }
-        let ty = literal.allocated_type();
-        let bytes = layout.size(ty) as u32 - LITERAL_HEADER_BYTES;
-        Self { literal: ty, align: literal.alignment(), bytes }
-    }
-
-    /// The address of the first capture in `literal`.
-    pub fn start(self, builder: &Builder, literal: Value) -> Value {
-        builder.offset(literal, Value::u64(LITERAL_HEADER_BYTES.into()))
-    }
-
-    /// Where the argument block holds the offset of a `local` parameter.
-    pub fn local_slot(self, index: u32) -> u32 {
-        self.bytes.next_multiple_of(4) + 4 * index
-    }
-}
 
 /// One call of `enqueue_kernel`.
 struct Call {

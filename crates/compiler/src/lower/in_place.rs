@@ -13,8 +13,8 @@ pub fn run(item: Value) {
     let arguments = item.parameters()[0];
     // A copy of a copy comes later, so it is seen once its source is the block itself.
     for instruction in item.instructions().into_iter().filter(|call| call.is_copy()) {
-        let (to, to_offset) = base_and_offset(instruction.operand(0));
-        let (from, from_offset) = base_and_offset(instruction.operand(1));
+        let (to, to_offset) = instruction.operand(0).base_and_offset();
+        let (from, from_offset) = instruction.operand(1).base_and_offset();
         if from != arguments || !to.is(Opcode::LLVMAlloca) {
             continue;
         }
@@ -25,17 +25,6 @@ pub fn run(item: Value) {
         to.replace_with(Builder::before(to).gep(Type::i8(), arguments, &[offset]));
         instruction.erase();
     }
-}
-
-fn base_and_offset(pointer: Value) -> (Value, i64) {
-    if pointer.is(Opcode::LLVMGetElementPtr)
-        && pointer.gep_source_type() == Type::i8()
-        && let Some(step) = pointer.operand(1).as_int()
-    {
-        let (base, offset) = base_and_offset(pointer.operand(0));
-        return (base, offset + step);
-    }
-    (pointer, 0)
 }
 
 /// The instructions that use `variable` or a part of it, if none but `copy` could write it.
@@ -70,6 +59,5 @@ fn adapt(user: Value) {
 }
 
 fn is_lifetime_marker(instruction: Value) -> bool {
-    let name = instruction.called_function().and_then(Value::intrinsic_name);
-    name.is_some_and(|name| name.starts_with("llvm.lifetime."))
+    instruction.called_intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."))
 }

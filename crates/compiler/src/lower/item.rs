@@ -3,8 +3,8 @@
 use sluice_abi::launch::ARGUMENT_ALIGN;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
+use super::captures::Captures;
 use super::describe;
-use super::enqueue::Captures;
 use crate::ir::{Builder, CallConvention, Module, Opcode, Place, Type, Value, space};
 use crate::{LoweredKernel, Primitive, Result, portable};
 
@@ -63,7 +63,7 @@ pub fn mark_loads_invariant(pointer: Value) {
         if user.is(Opcode::LLVMGetElementPtr) {
             mark_loads_invariant(user);
         } else if user.is(Opcode::LLVMLoad) {
-            user.set_metadata("invariant.load", Value::node(&[]));
+            user.set_invariant();
         }
     }
 }

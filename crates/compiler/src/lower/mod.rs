@@ -1,6 +1,7 @@
 //! From a portable module to item functions.
 
 mod call_graph;
+mod captures;
 mod check;
 mod describe;
 mod division;
@@ -19,6 +20,7 @@ use sluice_abi::compile::Target;
 
 use crate::instrument::Instrumenter;
 use crate::ir::{Linkage, Module, Opcode, Value, space};
+use crate::widths::{CPU_INTEGERS, GPU_INTEGERS};
 use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage};
 use call_graph::CallGraph;
 
@@ -89,12 +91,10 @@ pub(crate) fn lower_with(
 
     items.into_iter().for_each(in_place::run);
     module.definitions().into_iter().for_each(mark_constant_loads);
-    match target {
-        Target::Cpu { .. } => crate::cpu::keep_integers_narrow(&module),
-        Target::Gpu { .. } => module.set_native_widths(crate::gpu::NATIVE_WIDTHS),
-    }
+    let is_cpu = matches!(target, Target::Cpu { .. });
+    module.set_native_widths(if is_cpu { CPU_INTEGERS } else { GPU_INTEGERS });
     module.run_passes(CLEAN_UP, None);
-    if matches!(target, Target::Cpu { .. }) {
+    if is_cpu {
         module.run_passes(SIMPLIFY_LOOPS, None);
         half::link_routines(&module, target)?;
     }
@@ -134,7 +134,7 @@ pub fn keep_only(module: &Module, roots: &[Value]) {
 fn mark_constant_loads(function: Value) {
     for load in function.instructions().into_iter().filter(|found| found.is(Opcode::LLVMLoad)) {
         if load.operand(0).ty().address_space() == space::CONSTANT {
-            load.set_metadata("invariant.load", Value::node(&[]));
+            load.set_invariant();
         }
     }
 }

@@ -41,10 +41,7 @@ pub fn lower_calls(module: &Module) -> Result<Vec<Vec<u8>>> {
 
 /// Gives the formats to each kernel that prints, or whose children may.
 pub fn share_formats(kernels: &mut [LoweredKernel], formats: &[Vec<u8>]) {
-    let prints = |item: Value| {
-        let mut primitives = item.instructions().into_iter().filter_map(Primitive::called_by);
-        primitives.any(|primitive| primitive == Primitive::PrintBuffer)
-    };
+    let prints = |item| Primitive::any_in(item, |primitive| primitive == Primitive::PrintBuffer);
     if formats.is_empty() {
         return;
     }

@@ -4,8 +4,8 @@ use sluice_abi::compile::Target;
 use sluice_abi::gpu::GPU_MAX_GROUP_ITEMS;
 
 use crate::Primitive;
-use crate::gpu::WARP;
 use crate::ir::{Linkage, Module, Type, space};
+use crate::widths::WARP;
 
 /// Turns the calls for the slots into a `local` variable: a word for each warp on a GPU, and else
 /// a single one.

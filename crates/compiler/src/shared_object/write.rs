@@ -65,17 +65,15 @@ pub fn elf(image: &Image, debug: &[DebugSection]) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-impl Output<'_> {
-    fn dynamic_names(&self) -> Vec<&[u8]> {
+impl<'a> Output<'a> {
+    fn dynamic_names(&self) -> Vec<&'a [u8]> {
         let exports = self.exports.iter().map(|symbol| symbol.name);
         IMPORTS.map(str::as_bytes).into_iter().chain(exports).collect()
     }
 
     fn add_names(&mut self) -> Names {
-        let writer = &mut self.writer;
+        let (dynamic, writer) = (self.dynamic_names().into_iter(), &mut self.writer);
         let parts = [".rodata", ".eh_frame", ".text", ".data", ".bss"];
-        let exports = self.exports.iter().map(|symbol| symbol.name);
-        let dynamic = IMPORTS.map(str::as_bytes).into_iter().chain(exports);
         Names {
             parts: parts.map(|name| writer.add_section_name(name.as_bytes())),
             relocations: writer.add_section_name(b".rela.dyn"),

@@ -11,12 +11,12 @@ use sluice_abi::launch::Range;
 use sluice_abi::program::Kernel;
 
 use crate::Primitive;
-use crate::cpu::build::at_start;
 use crate::cpu::hook::Hook;
-use crate::cpu::plan::{Favourite, Refusal};
+use crate::cpu::plan::Favourite;
 use crate::cpu::target::Target;
 use crate::cpu::{entry, variants};
 use crate::ir::{Builder, Place, Type, Value};
+use crate::vectorised::Refusal;
 
 /// A block of more instructions takes much longer than a call, so only vectors would speed it up.
 const MOST_LOOPED: usize = 150;
@@ -72,7 +72,7 @@ fn over_children(target: &Target, item: Value) -> Value {
     let (records, instructions) = (copy.parameters()[0], copy.instructions());
     let users = records.users();
 
-    let builder = at_start(copy);
+    let builder = Builder::at_start(copy);
     let index = Primitive::GlobalId(0).ask(target.module, &builder);
     let place = builder.gep(Type::ptr(), records, &[index]);
     let record = builder.load_invariant(Type::ptr(), place, 8);

@@ -1,13 +1,12 @@
-//! What the back end does for device-side enqueue.
+//! What the back end does for the blocks that kernels enqueue.
 //!
-//! `request` turns each enqueue into one call with plain values, which is cheap to vectorise and
+//! [`request`] turns each enqueue into one call with plain values, which is cheap to vectorise and
 //! shows how large its child is. Most blocks prove to be enqueued with one work-item only. Those
 //! have no use for vectors of work-items, so `batch` gives them vectors of children instead.
 
 pub mod batch;
-pub mod request;
 
-use self::request::Request;
+use super::request::{self, Request};
 use super::target::Target;
 use crate::LoweredKernel;
 

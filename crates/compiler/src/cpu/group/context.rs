@@ -8,7 +8,6 @@ use sluice_abi::program::Kernel;
 
 use crate::Primitive;
 use crate::cpu::build::minimum;
-use crate::cpu::direction::turned;
 use crate::cpu::hook::Hook;
 use crate::cpu::target::Target;
 use crate::ir::{Builder, Linkage, Place, Type, Value, space};
@@ -113,8 +112,9 @@ impl Context {
     /// What a [question](Self::is_question) gives for the first lane at `position`.
     pub fn answer(&self, builder: &Builder, question: Value, position: Position) -> Value {
         let call = &self.call;
-        let field =
-            |primitive| launch_field(builder, call.launch, turned(primitive, self.lane_dimension));
+        let field = |primitive: Primitive| {
+            launch_field(builder, call.launch, primitive.turned(self.lane_dimension))
+        };
         let global_id = |dim: usize| {
             let first = builder.mul(call.group[dim], field(Primitive::EnqueuedLocalSize(dim)));
             let first = builder.add(first, field(Primitive::GlobalOffset(dim)));

@@ -9,10 +9,11 @@ use super::context::Context;
 use super::idle::Idleness;
 use crate::Primitive;
 use crate::cpu::analysis::{Flow, Scope, Spread};
-use crate::cpu::build::{Packer, copy_with};
+use crate::cpu::build::copy_with;
 use crate::cpu::target::Target;
 use crate::cpu::waiting::is_yield;
 use crate::ir::{Block, Builder, Opcode, Type, Value};
+use crate::packer::Packer;
 
 /// The most instructions worth running again to spare a store and a load.
 const MOST_REPEATED: usize = 10;
@@ -149,7 +150,7 @@ fn recipe(value: Value, is_shared: &impl Fn(Value) -> bool) -> Option<Vec<Value>
 fn is_cheap(instruction: Value) -> bool {
     use Opcode::*;
     match instruction.opcode() {
-        Some(LLVMLoad) => instruction.metadata("invariant.load").is_some(),
+        Some(LLVMLoad) => instruction.is_invariant(),
         Some(
             LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMAnd | LLVMOr
             | LLVMXor | LLVMTrunc | LLVMZExt | LLVMSExt | LLVMBitCast | LLVMAddrSpaceCast

@@ -16,9 +16,9 @@ pub use context::{Call, launch_field};
 
 use self::context::Context;
 use self::crossing::Crossings;
-use super::build::Packer;
 use super::target::Target;
 use crate::ir::Value;
+use crate::packer::Packer;
 
 /// Code that runs some columns of every row of a group.
 #[derive(Clone, Copy, Debug)]

@@ -6,7 +6,6 @@ use crate::Primitive;
 use crate::cpu::build::{
     Variable, advance, below, continue_if, count, enter_new_block, equal, new_block,
 };
-use crate::cpu::prepare::calls;
 use crate::ir::{Builder, Type, Value};
 
 /// How to visit each vector, row by row.
@@ -30,7 +29,7 @@ impl Sweep {
             frame_step: if has_barriers { crossings.frame.stride() } else { 0 },
             is_tiled: has_barriers
                 && context.width > 1
-                && calls(item, |it| it == Primitive::LocalId(1)),
+                && Primitive::any_in(item, |it| it == Primitive::LocalId(1)),
         }
     }
 

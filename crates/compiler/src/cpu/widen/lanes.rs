@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Widener;
-use super::vectors::components;
+use super::vectors::storable;
 use crate::cpu::build::{advance, copy_with, count, enter_new_block, equal, new_block, stack_slot};
 use crate::ir::{Builder, Opcode, Type, Value};
 
@@ -175,20 +175,11 @@ impl Widener<'_> {
     }
 
     fn lane_address(&self, slot: Value, ty: Type, lane: &Lane) -> Value {
-        self.builder.gep(ty.scalar().array(components(ty).into()), slot, &[lane.index])
+        self.builder.gep(ty.scalar().array(ty.components().into()), slot, &[lane.index])
     }
 }
 
 fn is_address_step(value: Value) -> bool {
     use Opcode::*;
     matches!(value.opcode(), Some(LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMSExt | LLVMZExt))
-}
-
-/// `ty` with elements that lie in a vector as they would in an array.
-pub fn storable(ty: Type) -> Type {
-    if !ty.scalar().is_int() {
-        return ty;
-    }
-    let element = Type::int(ty.scalar().bits().next_power_of_two().max(8));
-    if ty.is_vector() { element.vector(ty.lanes()) } else { element }
 }

@@ -7,82 +7,16 @@
 
 use sluice_abi::compile::Simd;
 
-use super::lanes::storable;
-use super::vectors::components;
+use super::strided::Strided;
 use super::{Form, Widener};
-use crate::cpu::analysis::Spread;
 use crate::cpu::build::{Variable, advance, below, both, equal, new_block};
 use crate::cpu::hook::Hook;
-use crate::cpu::legalise::{address, is_local, origin};
-use crate::cpu::streaming::LINE_BYTES;
-use crate::ir::{Layout, Opcode, Type, Value};
+use crate::cpu::pointers::{is_own_memory, origin};
+use crate::cpu::target::LINE_BYTES;
+use crate::ir::{Type, Value};
 
 /// The smallest page of x86.
 const PAGE_BYTES: u64 = 4096;
-/// The longest step, in values, at which loading the gaps too is faster than gathering.
-const LONGEST_STEP: u64 = 4;
-
-/// A load or store of numbers or pointers at linear addresses.
-#[derive(Clone, Copy)]
-struct Strided {
-    /// What one lane moves.
-    ty: Type,
-    element_bytes: u64,
-    /// From lane to lane, in elements.
-    step: i64,
-}
-
-impl Strided {
-    fn of(access: Value, spread: &Spread, layout: Layout) -> Option<Self> {
-        let ty = moved_type(access)?;
-        let (stride, element_bytes) =
-            (spread.shape(address(access)?).linear()?.stride, layout.size(ty.scalar()));
-        let step = stride / element_bytes as i64;
-        let strided = Self { ty, element_bytes, step };
-        let is_near =
-            step.unsigned_abs() <= LONGEST_STEP.max(components(ty).next_power_of_two().into());
-        (stride % element_bytes as i64 == 0 && is_near).then_some(strided)
-    }
-
-    /// Whether the lanes' values lie end to end, in either direction.
-    fn is_dense(self) -> bool {
-        self.step.unsigned_abs() == components(self.ty).into()
-    }
-
-    /// How many elements lie from the lowest to the highest.
-    fn span(self, width: u32) -> u32 {
-        self.step.unsigned_abs() as u32 * (width - 1) + components(self.ty)
-    }
-
-    /// Where the first lane starts in the span.
-    fn first(self, width: u32) -> i64 {
-        -self.step.min(0) * i64::from(width - 1)
-    }
-
-    /// Where each element of the wide value is in the span. If dense, this is its own inverse.
-    fn places(self, width: u32) -> impl Iterator<Item = u32> {
-        (0..width).flat_map(move |lane| {
-            let start = (self.first(width) + self.step * i64::from(lane)) as u32;
-            start..start + components(self.ty)
-        })
-    }
-}
-
-/// What a load or store moves, if that can be done for several lanes at once.
-pub(super) fn moved_type(access: Value) -> Option<Type> {
-    let ty = if access.is(Opcode::LLVMStore) { access.operand(0).ty() } else { access.ty() };
-    (!access.is_atomic() && !ty.is_struct() && !ty.is_array() && storable(ty) == ty).then_some(ty)
-}
-
-/// Whether a load or store becomes a few wide ones, and not one for each lane.
-pub fn is_wide_access(access: Value, spread: &Spread, layout: Layout) -> bool {
-    Strided::of(access, spread, layout).is_some_and(|s| s.is_dense() || access.is(Opcode::LLVMLoad))
-}
-
-/// Whether the lanes' values of a load or store lie end to end.
-pub fn is_dense_access(access: Value, spread: &Spread, layout: Layout) -> bool {
-    Strided::of(access, spread, layout).is_some_and(Strided::is_dense)
-}
 
 impl Widener<'_> {
     pub(super) fn load(&self, load: Value) -> Option<Value> {
@@ -147,7 +81,7 @@ impl Widener<'_> {
         };
         let Some(mask) = self.mask else { return self.either(holds, whole, slowly) };
 
-        let elements = in_order(self.repeat(mask, components(strided.ty)));
+        let elements = in_order(self.repeat(mask, strided.ty.components()));
         let masked = || {
             builder.intrinsic(
                 "llvm.masked.store",
@@ -262,7 +196,7 @@ impl Widener<'_> {
 
     fn load_masked(&self, strided: Strided, start: Value) -> Value {
         let in_order = |wide| self.pick(wide, strided.places(self.width));
-        let elements = in_order(self.repeat(self.active(), components(strided.ty)));
+        let elements = in_order(self.repeat(self.active(), strided.ty.components()));
         let ty = self.wide_type(strided.ty);
         in_order(self.builder.intrinsic(
             "llvm.masked.load",
@@ -270,13 +204,4 @@ impl Widener<'_> {
             &[start, elements, ty.zero()],
         ))
     }
-}
-
-/// Whether `pointer` is into memory that only this thread uses, with room for any near access.
-/// The stack has no slack, but each lane has a copy of a private array, so the span is in those.
-pub(super) fn is_own_memory(pointer: Value) -> bool {
-    let origin = origin(pointer);
-    is_local(pointer)
-        || origin.is(Opcode::LLVMAlloca)
-        || Hook::called_by(origin) == Some(Hook::Frame)
 }

@@ -19,18 +19,19 @@ mod operation;
 mod prefetch;
 mod route;
 mod scattered;
+mod strided;
 mod transpose;
 mod vectors;
 
 use std::collections::HashMap;
 
-pub use memory::{is_dense_access, is_wide_access};
 pub use operation::is_elementwise_call;
+pub use strided::{is_dense_access, is_wide_access};
 
+use super::analysed::Analysed;
 use super::analysis::{Shape, Spread};
-use super::build::{at_start, copy_with};
+use super::build::copy_with;
 use super::hook::Hook;
-use super::plan::Analysed;
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
@@ -120,7 +121,8 @@ impl Widener<'_> {
     fn instruction(&mut self, instruction: Value) {
         self.builder.locate_at(instruction);
         if instruction.is(Opcode::LLVMAlloca) {
-            let slot = at_start(self.builder.block().function()).insert(instruction.copy());
+            let slot =
+                Builder::at_start(self.builder.block().function()).insert(instruction.copy());
             self.forms.insert((instruction, Form::First), slot);
             return;
         }

@@ -1,7 +1,6 @@
 //! Instructions that compute something different in each lane.
 
 use super::Widener;
-use super::vectors::components;
 use crate::cpu::build::equal;
 use crate::ir::{Opcode, Type, Value};
 
@@ -17,7 +16,7 @@ enum Signature {
 }
 
 fn signature(call: Value) -> Option<(String, Signature)> {
-    let name = call.called_function()?.intrinsic_name()?;
+    let name = call.called_intrinsic()?;
     let signature = match name.strip_prefix("llvm.")? {
         "abs" | "ctlz" | "cttz" | "is.fpclass" => Signature::Flagged,
         "fptosi.sat" | "fptoui.sat" | "scmp" | "ucmp" => Signature::Converting(0),
@@ -74,7 +73,7 @@ impl Widener<'_> {
 
     fn call(&self, call: Value) -> Option<Value> {
         let Some((name, signature)) = signature(call) else {
-            let name = call.called_function().and_then(Value::intrinsic_name);
+            let name = call.called_intrinsic();
             let is_hint = matches!(name.as_deref(), Some("llvm.assume" | "llvm.prefetch"));
             return if is_hint { None } else { self.lane_by_lane(call) };
         };
@@ -121,7 +120,7 @@ impl Widener<'_> {
 
     fn extract_element(&self, extract: Value) -> Value {
         let (wide, index) = (self.vector(extract.operand(0)), extract.operand(1));
-        let count = components(extract.operand(0).ty());
+        let count = extract.operand(0).ty().components();
         if let Some(index) = index.as_uint() {
             return self.component(wide, index.min(u64::from(count) - 1) as u32);
         }

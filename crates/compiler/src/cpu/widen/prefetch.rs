@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::Widener;
-use super::memory::{is_dense_access, is_own_memory, is_wide_access};
+use super::strided::{is_dense_access, is_wide_access};
 use crate::Primitive;
 use crate::cpu::analysis::{Address, Flow, Spread};
 use crate::cpu::build::{Variable, advance};
-use crate::cpu::streaming::LINE_BYTES;
+use crate::cpu::pointers::is_own_memory;
+use crate::cpu::target::LINE_BYTES;
 use crate::ir::{Layout, Opcode, Type, Value};
 
 /// How far ahead to prefetch. Steps of a power of two crowd one cache set, so not far.

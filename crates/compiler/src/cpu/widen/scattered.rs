@@ -3,7 +3,7 @@
 use sluice_abi::compile::Simd;
 
 use super::Widener;
-use super::memory::moved_type;
+use super::strided::moved_type;
 use crate::cpu::build::below;
 use crate::ir::{Type, Value};
 

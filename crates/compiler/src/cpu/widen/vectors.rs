@@ -3,9 +3,13 @@
 use super::Widener;
 use crate::ir::{Type, Value};
 
-/// How many elements a scalar or a short vector has.
-pub fn components(ty: Type) -> u32 {
-    if ty.is_vector() { ty.lanes() } else { 1 }
+/// `ty` with elements that lie in a vector as they would in an array.
+pub fn storable(ty: Type) -> Type {
+    if !ty.scalar().is_int() {
+        return ty;
+    }
+    let element = Type::int(ty.scalar().bits().next_power_of_two().max(8));
+    if ty.is_vector() { element.vector(ty.lanes()) } else { element }
 }
 
 impl Widener<'_> {
@@ -13,9 +17,9 @@ impl Widener<'_> {
     pub(super) fn wide_type(&self, ty: Type) -> Type {
         if ty.is_struct() {
             let fields: Vec<_> = ty.fields().into_iter().map(|f| self.wide_type(f)).collect();
-            return Type::structure(&fields, false);
+            return Type::structure(&fields);
         }
-        ty.scalar().vector(components(ty) * self.width)
+        ty.scalar().vector(ty.components() * self.width)
     }
 
     /// `value` for each lane.

@@ -13,13 +13,12 @@ use sluice_abi::gpu::{GPU_MAX_MERGED_LOCAL_BYTES, MAX_PLAIN_SIZE, Shortcut};
 use sluice_abi::program::Kernel;
 
 use super::entry::within;
-use super::loops::UNROLL_FULLY;
-use super::memory::local_variables;
 use super::pointers::is_slow_load;
-use super::primitive_calls;
+use super::unroll::UNROLL_FULLY;
 use crate::Primitive::{self, *};
 use crate::flow::{Flow, Node};
 use crate::ir::{Builder, IntPredicate, Linkage, Machine, Module, Opcode, Place, Type, Value};
+use crate::local_variables;
 use plan::Plan;
 
 /// The most instructions in a merged function.
@@ -37,7 +36,7 @@ pub fn groups(
     let item = item.clone_function();
     item.run_passes(UNROLL_FULLY, Some(machine));
     item.run_passes("lower-switch,mergereturn,loop-simplify", None);
-    let variables = local_variables(module, item);
+    let variables = local_variables::used_by(module, item);
     let flow = Flow::of(item)?;
     let plans = [1, 0].into_iter().filter_map(|dim| Plan::new(item, &flow, &variables, dim));
     // Along dimension 1 the work-items of an image filter share rows, which no plan can see.
@@ -159,7 +158,7 @@ impl Ids {
 /// all of them after they disagreed at a guard.
 fn run_in_turn(builder: &Builder, item: Value, plan: &Plan, ids: &Ids) {
     let (before, merged) = (builder.block(), builder.block().function());
-    let own_calls = primitive_calls(merged);
+    let own_calls = Primitive::calls_in(merged);
     let [body, end] = ["turn", ""].map(|name| merged.append_block(name));
     builder.jump(body);
 
@@ -181,7 +180,7 @@ fn run_in_turn(builder: &Builder, item: Value, plan: &Plan, ids: &Ids) {
 
     call.inline();
     for (call, primitive) in
-        primitive_calls(merged).into_iter().filter(|it| !own_calls.contains(it))
+        Primitive::calls_in(merged).into_iter().filter(|it| !own_calls.contains(it))
     {
         if let Some(&(_, answer)) = answers.iter().find(|(asked, _)| *asked == primitive) {
             call.replace_with(answer);

@@ -6,9 +6,9 @@ use sluice_abi::launch::MEMORY_ALIGN;
 
 use super::Ids;
 use super::plan::{Fork, Plan};
-use crate::Primitive;
-use crate::gpu::memory::{copy_variable, local_variables};
+use crate::gpu::shared_memory::copy_variable;
 use crate::ir::{Block, Builder, IntPredicate, Module, Opcode, Type, Value};
+use crate::{Primitive, local_variables};
 
 /// What stands for the original's values in the code of one work-item.
 type Names = HashMap<Value, Value>;
@@ -58,7 +58,7 @@ fn first_names(
     let mut names =
         Names::from([(item.parameters()[0], builder.block().function().parameters()[0])]);
     let answers = ids.answers(builder, ids.of_copy(builder, Value::u32(copy)));
-    for (call, primitive) in crate::gpu::primitive_calls(item) {
+    for (call, primitive) in Primitive::calls_in(item) {
         if let Some(&(_, answer)) = answers.iter().find(|(asked, _)| *asked == primitive) {
             names.insert(call, answer);
         } else if primitive == Primitive::LocalArguments {
@@ -69,7 +69,7 @@ fn first_names(
             names.insert(call, builder.offset(builder.insert(call.copy()), offset));
         }
     }
-    let variables = local_variables(module, item).into_iter();
+    let variables = local_variables::used_by(module, item).into_iter();
     let own = variables.filter(|&variable| copy > 0 && plan.differs(variable));
     names.extend(own.map(|variable| (variable, copy_variable(module, variable))));
     names

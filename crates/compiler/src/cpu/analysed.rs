@@ -1,0 +1,68 @@
+//! An item function's analyses, and what in them rules vector code out.
+
+use std::ops::Range;
+
+use super::analysis::{Flow, Node, Scope, Shape, Spread};
+use super::target::Target;
+use super::waiting;
+use crate::ir::{Opcode, Type, Value};
+use crate::vectorised::Refusal;
+
+/// An item function in the form that the vectoriser takes, with its analyses.
+pub struct Analysed {
+    pub flow: Flow,
+    pub spread: Spread,
+}
+
+impl Analysed {
+    /// Analyses `item` for vectors of `width`, after giving it the loops and branches needed.
+    pub fn of(target: &Target, item: Value, width: u32) -> Result<Self, Refusal> {
+        target.run(item, "loop-simplify,lcssa");
+        let analyse = || {
+            let flow = Flow::of(item).ok_or(Refusal::Irreducible)?;
+            Ok(Self { spread: Spread::of(&flow, Scope::Vector(width), target.layout), flow })
+        };
+        let mut analysed = analyse()?;
+        if analysed.varying().any(|(_, found)| found.is(Opcode::LLVMSwitch)) {
+            target.run(item, "lower-switch,loop-simplify,lcssa");
+            analysed = analyse()?;
+        }
+        if analysed.varying().any(|(_, found)| !has_wide_types(found)) {
+            return Err(Refusal::Aggregate);
+        }
+        if analysed.may_wait() { Err(Refusal::MayWait) } else { Ok(analysed) }
+    }
+
+    /// The instructions that differ between lanes by no step.
+    pub fn varying(&self) -> impl Iterator<Item = (Node, Value)> {
+        self.flow.instructions().filter(|&(_, found)| self.spread.shape(found) == Shape::Varying)
+    }
+
+    /// Whether a branch in a loop depends on memory that other items may be changing. If lanes
+    /// leave the loop apart, the one that holds a lock would wait at the exit for those that want
+    /// it. If all see the same value, they may be waiting for another vector. A call runs to its
+    /// end for one lane, so a callee could wait in the same way.
+    fn may_wait(&self) -> bool {
+        let waits = |(node, found): (Node, Value)| {
+            let is_shared = self.spread.shape(found).is_uniform();
+            let loops = self.flow.loops_around(node);
+            let around = loops.filter(|l| is_shared || self.spread.parts(l.end)).last();
+            let steers = |nodes: Range<Node>| {
+                let inside = |block| self.flow.node(block).is_some_and(|at| nodes.contains(&at));
+                waiting::observes_others(found) && waiting::steers(found, inside)
+            };
+            around.is_some_and(|around| steers(around.header..around.end))
+                || found.called_function().is_some_and(waiting::has_observers)
+        };
+        self.flow.instructions().any(waits)
+    }
+}
+
+fn has_wide_types(instruction: Value) -> bool {
+    let is_flat = |ty: Type| {
+        !(ty.is_struct() || ty.is_array() || ty.is_vector() && ty.element().is_pointer())
+    };
+    let is_wide = |ty: Type| is_flat(ty) || ty.is_struct() && ty.fields().into_iter().all(is_flat);
+    is_wide(instruction.ty())
+        && instruction.operands().into_iter().all(|operand| is_wide(operand.ty()))
+}

@@ -1,0 +1,28 @@
+//! What pointers point into.
+
+use super::hook::Hook;
+use crate::ir::{Opcode, Value, space};
+
+/// What `pointer` was made from by offsets and casts.
+pub fn origin(mut pointer: Value) -> Value {
+    while pointer.is(Opcode::LLVMGetElementPtr)
+        || pointer.is(Opcode::LLVMAddrSpaceCast) && pointer.ty().address_space() == space::GENERIC
+    {
+        pointer = pointer.operand(0);
+    }
+    pointer
+}
+
+/// Whether `pointer` is known to be into local memory.
+pub fn is_local(pointer: Value) -> bool {
+    origin(pointer).ty().address_space() == space::LOCAL
+}
+
+/// Whether `pointer` is into memory that only this thread uses, with room for any near access.
+/// The stack has no slack, but each lane has a copy of a private array, so the span is in those.
+pub fn is_own_memory(pointer: Value) -> bool {
+    let origin = origin(pointer);
+    is_local(pointer)
+        || origin.is(Opcode::LLVMAlloca)
+        || Hook::called_by(origin) == Some(Hook::Frame)
+}
