@@ -1,10 +1,8 @@
 //! Compiles the C++ shims, and links Clang and LLVM.
 
-use std::path::Path;
-use std::process::{Command, exit};
+use std::process::Command;
 
-const INSTALL: &str = "sudo apt-get install clang-22 libclang-22-dev libclang-cpp22 llvm-22-dev \
-    libzstd-dev zlib1g-dev";
+use sluice_toolchain::STATIC_LIBRARIES;
 
 const CLANG_PARTS: &str = "CodeGen Frontend Parse Serialization Sema Analysis \
     AnalysisLifetimeSafety APINotes Edit ASTMatchers AST Lex Options Support Basic";
@@ -12,12 +10,9 @@ const LLVM_PARTS: &str = "x86codegen nvptx passes irreader linker bitwriter cove
     frontenddriver frontendhlsl frontendopenmp plugins";
 
 fn main() {
+    sluice_toolchain::require();
     let (include, lib) = (llvm_config("--includedir"), llvm_config("--libdir"));
-    let base_header = format!("{lib}/clang/22/include/opencl-c-base.h");
-    if ![&base_header, &format!("{include}/clang")].iter().all(|path| Path::new(path).exists()) {
-        missing("Clang");
-    }
-    println!("cargo::rustc-env=OPENCL_BASE_HEADER={base_header}");
+    println!("cargo::rustc-env=OPENCL_BASE_HEADER={lib}/clang/22/include/opencl-c-base.h");
     compile_shims(&include);
     println!("cargo::rustc-link-search=native={lib}");
     // Shared libraries link faster, but a static program starts 20 ms sooner and runs anywhere.
@@ -34,7 +29,7 @@ fn main() {
 fn link_statically() {
     let clang = CLANG_PARTS.split_whitespace().map(|part| format!("clang{part}"));
     let llvm = llvm_config(&format!("--link-static --libs {LLVM_PARTS}")).replace("-l", "");
-    let rest = llvm.split_whitespace().chain(["z", "zstd", "stdc++"]).map(String::from);
+    let rest = llvm.split_whitespace().chain(STATIC_LIBRARIES).map(String::from);
     for library in clang.chain(rest) {
         println!("cargo::rustc-link-lib=static:-bundle={library}");
     }
@@ -42,14 +37,9 @@ fn link_statically() {
     println!("cargo::rustc-link-arg-bins=-no-pie");
 }
 
-fn missing(what: &str) -> ! {
-    println!("cargo::error={what} 22 is not installed: run `{INSTALL}`");
-    exit(0)
-}
-
 fn llvm_config(arguments: &str) -> String {
     let output = Command::new("llvm-config-22").args(arguments.split_whitespace()).output();
-    let output = output.unwrap_or_else(|_| missing("LLVM"));
+    let output = output.expect("`llvm-config-22` runs");
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 

@@ -88,8 +88,7 @@ pub fn find_devices(
 ) -> Result<Vec<Vec<Device>>> {
     let mut libraries = vec![sluice.to_owned()];
     // An installed Sluice is no peer. Another build of it that the user names is.
-    let mut others = installed();
-    others.retain(|library| library.file_name() != sluice.file_name());
+    let mut others = installed(sluice);
     let installed = others.clone();
     for peer in peers {
         let named = libraries_at(peer).and_then(|named| {
@@ -142,14 +141,15 @@ pub fn find_devices(
     Ok(lists)
 }
 
-/// The libraries that either of the two common loaders would open.
-pub fn installed() -> Vec<PathBuf> {
+/// The libraries that either of the two common loaders would open, bar any build of `sluice`.
+pub fn installed(sluice: &Path) -> Vec<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
     let registry = variable("OCL_ICD_VENDORS").unwrap_or(REGISTRY.into());
     let mut libraries = libraries_at(registry.as_ref()).unwrap_or_default();
     if let Some(list) = variable("OCL_ICD_FILENAMES") {
         libraries.extend(env::split_paths(&list).map(resolved));
     }
+    libraries.retain(|library| library.file_name() != sluice.file_name());
     libraries
 }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use crate::failure::Failure;
 
-const LIBRARY_NAME: &str = "libsluice_icd.so";
+pub const LIBRARY_NAME: &str = "libsluice_icd.so";
 
-/// The library's absolute path: beside the command in a build, or under `lib` in a bundle.
+/// The library's absolute path: beside the command in a build, or under `lib` in a package.
 pub fn find() -> Result<PathBuf, Failure> {
     let command = std::env::current_exe()
         .map_err(|cause| Failure::new(format!("cannot find the `sluice` command: {cause}")))?;

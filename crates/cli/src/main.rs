@@ -6,7 +6,9 @@ mod check;
 mod driver;
 mod failure;
 mod info;
+mod install;
 mod layered;
+mod manuals;
 mod output;
 mod run;
 mod settings;
@@ -15,7 +17,7 @@ mod trace;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::failure::Failure;
 
@@ -35,18 +37,30 @@ enum Command {
     Info,
     /// Measure Sluice beside the other OpenCL drivers here
     Bench(sluice_bench::Arguments),
+    /// Register the driver for every user and program, beside other vendors' drivers
+    Install(install::Arguments),
+    /// Undo `sluice install`
+    Uninstall(install::Arguments),
+    #[command(hide = true)]
+    WriteManuals { share: PathBuf },
     #[command(name = sluice_bench::WORKER_COMMAND, hide = true)]
     BenchWorker { directory: PathBuf },
 }
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let command = Command::parse();
+    // SAFETY: there is no other thread yet.
+    unsafe { settings::warn_of_unknown() };
+    let result = match command {
         Command::Run(arguments) => run::run(arguments).map(|never| match never {}),
         Command::Trace(arguments) => return trace::run(&arguments).unwrap_or_else(Failure::report),
         Command::Check(arguments) => return check::run(&arguments).unwrap_or_else(Failure::report),
         Command::Build(arguments) => build::run(arguments),
         Command::Info => info::print(),
         Command::Bench(arguments) => bench::run(&arguments),
+        Command::Install(arguments) => install::install(&arguments),
+        Command::Uninstall(arguments) => install::uninstall(&arguments),
+        Command::WriteManuals { share } => manuals::write(&Command::command(), &share),
         Command::BenchWorker { directory } => bench::serve(&directory),
     };
     result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use sluice_settings::{Setting, Settings, TABLE};
+use sluice_settings::{Setting, Settings, TABLE, unknown};
 
 use crate::failure::Failure;
 
@@ -13,6 +13,17 @@ pub fn read(flags: &[(&str, OsString)]) -> Result<Settings, Failure> {
         flag.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
     });
     bad_values.first().map_or(Ok(settings), |bad| Err(Failure::new(bad)))
+}
+
+/// Warns of misspelt settings, and tells the processes that this one starts not to do so again.
+///
+/// # Safety
+/// No other thread may be using the environment.
+pub unsafe fn warn_of_unknown() {
+    if let Some(names) = unknown::warn() {
+        // SAFETY: the caller vouches for it.
+        unsafe { std::env::set_var(unknown::ALREADY_WARNED, names) };
+    }
 }
 
 /// The end of `--help`.

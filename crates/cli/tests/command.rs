@@ -103,6 +103,21 @@ fn mistakes_stop_the_run() {
 }
 
 #[test]
+fn a_misspelt_setting_is_named_once_by_the_command_or_by_the_driver_alone() {
+    let mut driver_alone = command("clinfo", &["--list"]);
+    driver_alone.env("OCL_ICD_VENDORS", Path::new(SLUICE).with_file_name("libsluice_icd.so"));
+    let commands: [&[&str]; 3] = [&["info"], &["run", "true"], &["run", "clinfo", "--list"]];
+    for mut command in commands.map(sluice).into_iter().chain([driver_alone]) {
+        let output = command.env("SLUICE_THREDS", "2").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        assert_eq!(
+            String::from_utf8_lossy(&output.stderr),
+            "sluice: `SLUICE_THREDS` is not a setting; did you mean `SLUICE_THREADS`?\n"
+        );
+    }
+}
+
+#[test]
 fn info_lists_devices_and_says_why_one_is_missing() {
     let info = printed(sluice(&["info"]).env("SLUICE_THREADS", "3").env("SLUICE_SIMD", "sse"));
     assert!(info.contains(": 3 threads, SSE 4.2, "), "{info}");

@@ -1,12 +1,15 @@
 //! The `SLUICE_*` environment settings.
 //!
-//! The one table below yields the parser and `docs/settings.md`. The names are a promise to users.
+//! The one table below yields the parser, `docs/settings.md`, `--help` and the man page. The names
+//! are a promise to users.
 
 #[macro_use]
 mod table;
+pub mod unknown;
 mod value;
 
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -47,12 +50,15 @@ pub fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| {
         let (settings, bad_values) = Settings::read(std::env::var_os);
-        for bad in bad_values {
-            // The application's standard error may be closed, and `eprintln` would then panic.
-            let _ = writeln!(std::io::stderr(), "sluice: {bad}; using the default");
-        }
+        bad_values.iter().for_each(|bad| warn(format_args!("{bad}; using the default")));
+        unknown::warn();
         settings
     })
+}
+
+fn warn(message: impl Display) {
+    // The application's standard error may be closed, and `eprintln` would then panic.
+    let _ = std::io::stderr().write_all(format!("sluice: {message}\n").as_bytes());
 }
 
 impl Settings {

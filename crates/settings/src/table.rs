@@ -92,7 +92,8 @@ pub fn manual() -> String {
          <!-- Made from crates/settings by `BLESS=1 cargo test -p sluice-settings`. -->\n\n\
          Settings are environment variables, read when a program first uses OpenCL. An empty one \
          counts as unset.\n`sluice run` refuses a bad value. Without `sluice run`, the driver \
-         warns and uses the default.\n\n\
+         warns and uses the default.\nBoth warn of a `SLUICE_` variable that is not in this table, \
+         and suggest the nearest that is.\n\n\
          | Name | Meaning | Values | Default |\n| --- | --- | --- | --- |\n",
     );
     for Setting { name, values, default, help } in crate::TABLE {

@@ -19,7 +19,7 @@ pub fn find(wanted: &str, own_driver: &Path) -> Result<PathBuf, Failure> {
         return Ok(own_driver.into());
     }
     let mut seen = vec!["`Sluice`".to_owned()];
-    for library in sluice_bench::installed_drivers() {
+    for library in sluice_bench::installed_drivers(own_driver) {
         // SAFETY: the system or the user has named it as an OpenCL driver.
         let Some([name, vendor]) = (unsafe { describe(&library) }) else { continue };
         let file = library.file_name().unwrap_or_default().to_string_lossy();

@@ -1,0 +1,133 @@
+//! `sluice install` and `sluice uninstall`.
+//!
+//! What is registered is a copy, so it serves every user, and outlives the files that it came from.
+//! The Debian package registers under the same name, so that a loader never finds two Sluices.
+//! While the package is installed, that file is left to it.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use sluice_abi::compile::COMPILER_NAME;
+use tempfile::NamedTempFile;
+
+use crate::driver::{self, LIBRARY_NAME};
+use crate::failure::Failure;
+
+/// The file that names the driver to loaders. Like those below, it is relative to the root.
+const REGISTRATION: &str = "etc/OpenCL/vendors/sluice.icd";
+/// Where the copy goes. A bundle that is unpacked in `/usr/local` has `lib/sluice` to itself.
+const COPY: &str = "usr/local/lib/sluice-driver";
+/// Where the Debian package has its driver.
+const PACKAGE: &str = "usr/lib/sluice";
+
+/// The driver finds the compiler beside itself, so that comes first.
+const PARTS: [&str; 2] = [COMPILER_NAME, LIBRARY_NAME];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Change the system whose files are under this directory, such as an image being made
+    #[arg(long, value_name = "DIRECTORY", default_value = "/")]
+    root: PathBuf,
+}
+
+pub fn install(Arguments { root }: &Arguments) -> Result<(), Failure> {
+    let (driver, registration) = (driver::find()?, root.join(REGISTRATION));
+    if let Some(packaged) = packaged_driver(root) {
+        if packaged != driver {
+            return Err(left_to_the_package());
+        }
+        say("the package has registered Sluice already");
+        return Ok(());
+    }
+
+    let open = |name| {
+        let path = driver.with_file_name(name);
+        File::open(&path)
+            .map_err(|it| Failure::new(format!("cannot read `{}`: {it}", path.display())))
+    };
+    let sources: Vec<_> = PARTS.into_iter().map(open).collect::<Result<_, _>>()?;
+    for (name, source) in PARTS.into_iter().zip(sources) {
+        let path = root.join(COPY).join(name);
+        replace(&path, source, 0o755).map_err(|cause| cannot("write", &path, &cause))?;
+    }
+    replace(&registration, naming(COPY).as_bytes(), 0o644)
+        .map_err(|cause| cannot("write", &registration, &cause))?;
+    say(&format!("copied the driver to `{}`", root.join(COPY).display()));
+    say(&format!("registered it in `{}`", registration.display()));
+    Ok(())
+}
+
+pub fn uninstall(Arguments { root }: &Arguments) -> Result<(), Failure> {
+    let (is_packaged, copy) = (packaged_driver(root).is_some(), root.join(COPY));
+    let registration = (!is_packaged).then(|| root.join(REGISTRATION));
+    let mut has_removed = false;
+    for path in registration.into_iter().chain([copy]) {
+        match if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
+            Ok(()) => say(&format!("removed `{}`", path.display())),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
+            Err(cause) => return Err(cannot("remove", &path, &cause)),
+        }
+        has_removed = true;
+    }
+    if is_packaged {
+        return Err(left_to_the_package());
+    }
+    if !has_removed {
+        say("Sluice is not registered");
+    }
+    Ok(())
+}
+
+/// The text that registers the driver in `directory`.
+fn naming(directory: &str) -> String {
+    format!("/{directory}/{LIBRARY_NAME}\n")
+}
+
+/// The Debian package's driver, if that is the registered one.
+fn packaged_driver(root: &Path) -> Option<PathBuf> {
+    fs::read_to_string(root.join(REGISTRATION)).ok().filter(|text| *text == naming(PACKAGE))?;
+    root.join(PACKAGE).join(LIBRARY_NAME).canonicalize().ok()
+}
+
+fn left_to_the_package() -> Failure {
+    Failure::new("the `sluice` package has registered its driver; `sudo dpkg -r sluice` removes it")
+}
+
+/// Writes by a rename, so that no program sees half a file, and one that runs keeps the old one.
+fn replace(path: &Path, mut contents: impl Read, mode: u32) -> io::Result<()> {
+    let directory = path.parent().ok_or(ErrorKind::InvalidInput)?;
+    create_public_directory(directory)?;
+    let mut file = NamedTempFile::new_in(directory)?;
+    io::copy(&mut contents, file.as_file_mut())?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Makes a directory and its missing parents, for all to read whatever the umask.
+fn create_public_directory(path: &Path) -> io::Result<()> {
+    let is_new = |it: &&Path| !it.as_os_str().is_empty() && !it.exists();
+    let new: Vec<_> = path.ancestors().take_while(is_new).collect();
+    fs::create_dir_all(path)?;
+    new.iter().try_for_each(|it| fs::set_permissions(it, Permissions::from_mode(0o755)))
+}
+
+fn cannot(verb: &str, path: &Path, cause: &io::Error) -> Failure {
+    let path = path.display();
+    match std::env::current_exe() {
+        // The whole path, since `sudo` has a `PATH` of its own.
+        Ok(command) if cause.kind() == ErrorKind::PermissionDenied => Failure::new(format!(
+            "cannot {verb} `{path}`: permission denied; run `{}` as root, with `sudo`",
+            command.display()
+        )),
+        _ => Failure::new(format!("cannot {verb} `{path}`: {cause}")),
+    }
+}
+
+/// A closed standard output must not leave the work half done.
+fn say(text: &str) {
+    let _ = writeln!(io::stdout(), "{text}");
+}
