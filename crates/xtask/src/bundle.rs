@@ -5,40 +5,28 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::setup;
 use crate::workspace::Workspace;
+use crate::{setup, stage};
 
 const SIZE_LIMIT: u64 = 56 << 20;
-
-/// Each product of the build, and its directory in the bundle.
-const CONTENTS: [(&str, &str); 4] = [
-    ("sluice", "bin"),
-    ("libsluice_icd.so", "lib/sluice"),
-    ("libsluice_check.so", "lib/sluice"),
-    ("sluice-compiler", "lib/sluice"),
-];
 
 /// Libraries that even a minimal Linux has.
 const BASE_LIBRARIES: &[&str] = &["ld-linux-x86-64", "libc", "libgcc_s", "libm"];
 
 pub fn write(Workspace { shell, target }: &Workspace) -> Result<()> {
-    setup::packages(shell, &[setup::TO_BUILD, setup::TO_BUNDLE])?;
+    setup::packages(shell, &[setup::TO_BUNDLE])?;
     cmd!(shell, "cargo build --release").run()?;
 
-    let stage = target.join("bundle");
-    shell.remove_path(&stage)?;
-    for (name, directory) in CONTENTS {
-        let built = target.join("release").join(name);
-        let staged = shell.create_dir(stage.join("sluice").join(directory))?.join(name);
-        cmd!(shell, "strip {built} -o {staged}").run()?;
-        check_libraries(shell, &staged)?;
-    }
+    let work = target.join("bundle");
+    shell.remove_path(&work)?;
+    let products = stage::fill(shell, &target.join("release"), &work.join("sluice"))?;
+    products.iter().try_for_each(|product| check_libraries(shell, product))?;
 
     let archive = target.join("sluice-bundle.tar.xz");
     let compressor = "xz --threads=0 --x86 --lzma2=preset=2";
     cmd!(shell, "tar --create --file {archive} --use-compress-program {compressor}")
-        .args(["--owner=0", "--group=0", "--mode=u=rwX,go=rX", "--sort=name", "--directory"])
-        .arg(&stage)
+        .args(["--owner=0", "--group=0", "--sort=name", "--directory"])
+        .arg(&work)
         .arg("sluice")
         .run()?;
     let size = archive.metadata()?.len();

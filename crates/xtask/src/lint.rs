@@ -4,12 +4,12 @@ use anyhow::Result;
 use sluice_abi::language::{EXTENSIONS, FEATURES};
 use xshell::cmd;
 
-use crate::setup;
 use crate::workspace::Workspace;
+use crate::{setup, standalone};
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     let shell = &workspace.shell;
-    setup::packages(shell, &[setup::TO_BUILD, setup::TO_LINT])?;
+    setup::packages(shell, &[setup::TO_LINT])?;
     setup::rust_linters(shell)?;
 
     cmd!(shell, "cargo fmt --all --check").run()?;
@@ -21,7 +21,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     javascript(workspace)?;
     clang_tidy(workspace)?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
-    Ok(())
+    standalone::lint(workspace)
 }
 
 fn python(workspace: &Workspace) -> Result<()> {

@@ -1,9 +1,13 @@
 //! `cargo xtask`: each task installs what it needs, then does its work.
 
 mod bundle;
+mod deb;
 mod lint;
+mod notice;
 mod setup;
 mod soak;
+mod stage;
+mod standalone;
 mod workspace;
 
 use std::ffi::OsString;
@@ -21,7 +25,8 @@ usage: cargo xtask TASK
   test                  run the linters and all tests
   soak [--minutes N]    run random work for a long time, to find hangs and leaks
   lint                  run the linters alone
-  bundle                write target/sluice-bundle.tar.xz, which needs no Rust or LLVM";
+  bundle                write target/sluice-bundle.tar.xz, which needs no Rust or LLVM
+  deb                   write the Debian package target/sluice_VERSION_amd64.deb";
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
@@ -43,6 +48,7 @@ fn dispatch(arguments: &[OsString]) -> Result<()> {
         (Some("soak"), options) => soak::run(&workspace, options),
         (Some("lint"), []) => lint::run(&workspace),
         (Some("bundle"), []) => bundle::write(&workspace),
+        (Some("deb"), []) => deb::write(&workspace),
         (Some("help" | "--help" | "-h"), _) => {
             println!("{USAGE}");
             Ok(())
@@ -58,7 +64,7 @@ fn demo(workspace: &Workspace, files: &[OsString]) -> Result<()> {
     if let Some(missing) = files.iter().find(|file| !file.exists()) {
         bail!("there is no file `{}`", missing.display());
     }
-    setup::packages(shell, &[setup::TO_BUILD])?;
+    setup::packages(shell, &[])?;
     cmd!(shell, "cargo build --release").run()?;
     cmd!(shell, "cargo build --release --package find-patch").run()?;
 
@@ -72,12 +78,12 @@ fn demo(workspace: &Workspace, files: &[OsString]) -> Result<()> {
 
 fn test(workspace: &Workspace) -> Result<()> {
     let shell = &workspace.shell;
-    setup::packages(shell, &[setup::TO_BUILD, setup::TO_LINT, setup::TO_TEST])?;
+    setup::packages(shell, &[setup::TO_LINT, setup::TO_TEST])?;
     shell.set_var("PTXAS", setup::ptxas(workspace)?);
     lint::run(workspace)?;
     // Tests load the driver and start the programs, and `cargo test` alone would not build those.
     // With `--all-targets` both commands choose the same features, so nothing is built twice.
     cmd!(shell, "cargo build --locked --workspace --all-targets").run()?;
     cmd!(shell, "cargo test --locked --workspace --no-fail-fast").run()?;
-    Ok(())
+    standalone::test(workspace)
 }

@@ -7,18 +7,8 @@ use xshell::{Shell, cmd};
 
 use crate::workspace::Workspace;
 
-/// Packages that build Sluice and a program that uses it.
-pub const TO_BUILD: &[&str] = &[
-    "build-essential",
-    "clang-22",
-    "libclang-22-dev",
-    "libclang-cpp22",
-    "libclc-22",
-    "libzstd-dev",
-    "llvm-22-dev",
-    "ocl-icd-opencl-dev",
-    "zlib1g-dev",
-];
+/// Packages that build Sluice and a program that uses it, beside those of `sluice-toolchain`.
+pub const TO_BUILD: &[&str] = &["build-essential", "ocl-icd-opencl-dev"];
 
 /// Packages that the linters need too.
 pub const TO_LINT: &[&str] =
@@ -37,9 +27,10 @@ const NVCC_VERSION: &str = "13.0.88";
 const PYTHON_LINTERS: [&str; 2] = ["mypy==2.5.0", "ruff==0.17.8"];
 const JAVASCRIPT_LINTERS: [&str; 2] = ["@biomejs/biome@2.6.9", "typescript@5.9.3"];
 
-/// Installs those of the packages that are missing, and otherwise needs no privilege.
+/// Installs what is missing of the build's packages and of `lists`. Only that needs privilege.
 pub fn packages(shell: &Shell, lists: &[&[&str]]) -> Result<()> {
-    let wanted = &lists.concat();
+    let toolchain = sluice_toolchain::PACKAGES.map(|(package, _)| package);
+    let wanted = &[TO_BUILD, &toolchain, &lists.concat()].concat();
     let format = "${db:Status-Status} ${Package}\n";
     let query = cmd!(shell, "dpkg-query --show --showformat={format} {wanted...}");
     let Ok(known) = query.ignore_status().ignore_stderr().read() else {

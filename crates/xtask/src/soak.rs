@@ -9,7 +9,7 @@ use crate::setup;
 use crate::workspace::Workspace;
 
 pub fn run(Workspace { shell, target }: &Workspace, options: &[OsString]) -> Result<()> {
-    setup::packages(shell, &[setup::TO_BUILD])?;
+    setup::packages(shell, &[])?;
     cmd!(shell, "cargo build --release").run()?;
     cmd!(shell, "cargo build --release --package sluice-tests --bin soak").run()?;
 

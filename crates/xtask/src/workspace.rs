@@ -14,11 +14,21 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn find() -> Result<Self> {
+        Self::of_program(&std::env::current_exe()?)
+    }
+
+    /// A test's program lies one directory deeper.
+    #[cfg(test)]
+    pub fn of_test() -> Self {
+        Self::of_program(std::env::current_exe().unwrap().parent().unwrap()).unwrap()
+    }
+
+    fn of_program(program: &Path) -> Result<Self> {
         let grandparent = |path: &Path| path.ancestors().nth(2).map(Path::to_path_buf);
         let package =
             std::env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
         let root = grandparent(package.as_ref()).context("cannot find the workspace")?;
-        let target = grandparent(&std::env::current_exe()?).context("cannot find `target`")?;
+        let target = grandparent(program).context("cannot find `target`")?;
 
         let shell = Shell::new()?;
         shell.change_dir(root);

@@ -1,0 +1,35 @@
+//! The `sluice` that `cargo install` gives.
+//!
+//! Cargo installs nothing but programs, and the OpenCL loader needs libraries on disk. So this one
+//! carries all of Sluice, unpacks it on first use, and then becomes the real command.
+
+mod places;
+mod unpack;
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+/// The name and the contents of each file.
+static PRODUCTS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/products.rs"));
+
+/// Each build unpacks to a directory of its own, so an upgrade disturbs no running program.
+const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("PRODUCTS_DIGEST"));
+
+/// The real command's status for an error of Sluice's own.
+const FAILED: u8 = 125;
+
+fn main() -> ExitCode {
+    let mut failures = Vec::new();
+    for place in places::candidates() {
+        let directory = place.join(BUILD);
+        let cause = match places::claim(&place).and_then(|()| unpack::all(PRODUCTS, &directory)) {
+            Ok(()) => Command::new(directory.join("sluice")).args(env::args_os().skip(1)).exec(),
+            Err(cause) => cause,
+        };
+        failures.push(format!("sluice: cannot unpack and run in `{}`: {cause}", place.display()));
+    }
+    eprintln!("{}", failures.join("\n"));
+    eprintln!("sluice: set `XDG_DATA_HOME` to a directory where you may write and run programs");
+    ExitCode::from(FAILED)
+}

@@ -1,0 +1,40 @@
+//! Writes the products to disk.
+//!
+//! Invariant: a file that has a product's name is whole.
+//!
+//! Each is written under another name, flushed and then renamed. Writers hold a lock, so of many
+//! processes that start at once only one writes, and the next replaces what a killed one left.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+/// Puts in `directory` whichever of `products` it lacks.
+pub fn all(products: &[(&str, &[u8])], directory: &Path) -> io::Result<()> {
+    let is_missing = |(name, contents): &&(&str, &[u8])| {
+        !directory.join(name).metadata().is_ok_and(|found| found.len() == contents.len() as u64)
+    };
+    if products.iter().any(|product| is_missing(&product)) {
+        DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+        let lock = create(&directory.join("lock"))?;
+        lock.lock()?;
+        let partial = directory.join("partial");
+        for (name, contents) in products.iter().filter(is_missing) {
+            // A disk that this has filled must not stay full.
+            write(&partial, contents).inspect_err(|_| drop(fs::remove_file(&partial)))?;
+            fs::rename(&partial, directory.join(name))?;
+        }
+    }
+    Ok(())
+}
+
+fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = create(path)?;
+    file.write_all(contents)?;
+    file.sync_all()
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o700).open(path)
+}
