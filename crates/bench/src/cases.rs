@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::drivers::{Kind, Tool};
+use crate::device::{Kind, Tool};
 use crate::probes::{Disturbance, Probe};
 use crate::workload::Workload;
 

@@ -10,74 +10,11 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
+use crate::device::{Device, Kind};
 use crate::worker;
 
 const REGISTRY: &str = "/etc/OpenCL/vendors";
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Cpu,
-    Gpu,
-}
-
-impl Kind {
-    pub const ALL: [Self; 2] = [Self::Cpu, Self::Gpu];
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Cpu => "CPU",
-            Self::Gpu => "GPU",
-        }
-    }
-}
-
-/// The first device of one kind on one of a driver's platforms.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Place {
-    pub platform: usize,
-    pub kind: Kind,
-}
-
-/// What a driver says of itself and of a device.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Description {
-    pub platform: String,
-    pub vendor: String,
-    pub driver_version: String,
-    pub device: String,
-    pub compute_units: u32,
-}
-
-#[derive(Clone)]
-pub struct Device {
-    /// A short name, which no other device of its kind has.
-    pub label: String,
-    pub library: PathBuf,
-    pub place: Place,
-    pub description: Description,
-    pub tool: Option<Tool>,
-}
-
-/// A command of `sluice` under which a worker runs.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tool {
-    Trace,
-    Check,
-}
-
-impl Device {
-    /// The same device, as a program meets it under `tool`.
-    pub fn under(&self, tool: Tool) -> Self {
-        let label = match tool {
-            Tool::Trace => "traced",
-            Tool::Check => "checked",
-        };
-        Self { label: label.into(), tool: Some(tool), ..self.clone() }
-    }
-}
 
 /// For each kind that Sluice has and the user wants, Sluice's device and then its peers.
 pub fn find_devices(

@@ -6,7 +6,9 @@
 
 mod cases;
 mod cl;
+mod device;
 mod drivers;
+mod no_figure;
 mod probes;
 mod report;
 mod rounds;
@@ -21,7 +23,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::cases::Group;
-use crate::drivers::Kind;
+use crate::device::Kind;
 pub use crate::drivers::installed as installed_drivers;
 pub use crate::worker::{COMMAND as WORKER_COMMAND, serve};
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cases::Case;
-use crate::drivers::Device;
+use crate::device::Device;
+use crate::no_figure::NoFigure;
 use crate::probes::{Figure, Probe};
 use crate::report::{Outcome, Report, Section};
-use crate::worker::{self, NoFigure};
+use crate::worker;
 
 const PROGRESS: &str = "{bar:30.cyan/dim} {percent:>3}%  {elapsed:>3}  {wide_msg}";
 

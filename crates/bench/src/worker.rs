@@ -2,7 +2,6 @@
 //!
 //! The request and the reply are files, since drivers and kernels print what they like.
 
-use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -16,7 +15,8 @@ use sluice_settings::name;
 use wait_timeout::ChildExt;
 
 use crate::cl;
-use crate::drivers::{Description, Device, Kind, Place, Tool};
+use crate::device::{Description, Device, Kind, Place, Tool};
+use crate::no_figure::NoFigure;
 use crate::probes::{self, Figure, Probe};
 
 /// The hidden subcommand of `sluice` that calls [`serve`].
@@ -31,38 +31,6 @@ enum Request {
     Describe(Vec<Kind>),
     Measure(Place, Probe),
 }
-
-/// Why there is no figure.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "status", content = "reason", rename_all = "snake_case")]
-pub enum NoFigure {
-    /// The device cannot do what the case needs.
-    NotRun(String),
-    /// A call gave an error, or the result was wrong.
-    Failed(String),
-    Hung(String),
-    Crashed(String),
-}
-
-impl NoFigure {
-    pub fn status(&self) -> &'static str {
-        match self {
-            Self::NotRun(_) => "not run",
-            Self::Failed(_) => "failed",
-            Self::Hung(_) => "hung",
-            Self::Crashed(_) => "crashed",
-        }
-    }
-}
-
-impl Display for NoFigure {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::NotRun(why) | Self::Failed(why) | Self::Hung(why) | Self::Crashed(why)) = self;
-        write!(formatter, "{}: {why}", self.status())
-    }
-}
-
-impl std::error::Error for NoFigure {}
 
 /// The devices of those `kinds` that the driver in `library` has.
 pub fn describe(

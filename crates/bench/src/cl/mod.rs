@@ -16,8 +16,8 @@ use opencl_sys::*;
 
 use self::api::{Handle, call, create};
 pub use self::queue::{Event, HostArray, Queue, Range};
-use crate::drivers::{Description, Kind, Place};
-use crate::worker::NoFigure;
+use crate::device::{Description, Kind, Place};
+use crate::no_figure::NoFigure;
 
 /// The first device of each of those `kinds` on each platform.
 pub fn describe(kinds: &[Kind]) -> Result<Vec<(Place, Description)>> {

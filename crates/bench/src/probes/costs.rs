@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::programs::{self, MATHS_WORDS, Ticker};
 use crate::cl::{Context, HostArray};
-use crate::drivers::Place;
+use crate::device::Place;
 use crate::statistics::{median_time, microseconds, timed};
 
 /// The median time of each of the `operations` that `step` does.

@@ -8,9 +8,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::process::{peak_bytes_of, processor_time, resident_bytes};
 use super::programs::{LongKernel, Ticker};
 use crate::cl::{Buffer, Context, Kernel, Range};
-use crate::drivers::Kind;
+use crate::device::Kind;
+use crate::no_figure::NoFigure;
 use crate::statistics::{median_time, microseconds, timed};
-use crate::worker::NoFigure;
 
 /// The cap on Sluice's pending children during [`pending_child`].
 pub const CHILD_MEMORY: u32 = 256 << 20;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::footprint::CHILD_MEMORY;
 use crate::cl::Context;
-use crate::drivers::Place;
+use crate::device::Place;
 use crate::workload::Workload;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

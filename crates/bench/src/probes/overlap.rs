@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use super::Disturbance;
 use super::programs::{self, LongKernel, MATHS_WORDS, Scrambler, Ticker};
 use crate::cl::{Context, Event, HostArray, Range};
-use crate::drivers::Kind;
+use crate::device::Kind;
 use crate::statistics::{median_time, microseconds, timed};
 
 /// The time to upload, scramble and download eight chunks of 8 MiB, on one queue or one a stage.

@@ -8,10 +8,10 @@ use serde::Serialize;
 pub use self::chart::chart;
 pub use self::table::table;
 use crate::cases::{Case, Group, Quotient};
-use crate::drivers::{Description, Device, Kind};
+use crate::device::{Description, Device, Kind};
+use crate::no_figure::NoFigure;
 use crate::probes::{Figure, Probe, Unit};
 use crate::statistics::{geometric_mean, median};
-use crate::worker::NoFigure;
 
 /// A figure from each round, or why there is none.
 pub type Outcome = Result<Vec<Figure>, NoFigure>;

@@ -3,7 +3,7 @@
 use sluice_text::align;
 
 use super::{Content, Report, Section, quantity};
-use crate::drivers::Kind;
+use crate::device::Kind;
 use crate::probes::Unit;
 
 pub fn table(report: &Report) -> String {

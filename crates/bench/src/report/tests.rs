@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::cases::{self, Group};
-use crate::drivers::{Place, Tool};
+use crate::device::{Place, Tool};
 
 fn devices() -> Vec<Device> {
     let device = |label: &str| Device {
