@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use sluice_abi::compile::{COMPILER_NAME, Simd, Target};
 use sluice_device::Device;
+use sluice_rank::Rank;
 use sluice_settings::{DeviceKind, name};
 
 use crate::failure::Failure;
@@ -25,6 +26,9 @@ pub fn print() -> Result<(), Failure> {
     };
 
     let mut rows = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
+    rows.extend(Rank::current().map(|Rank { index, count, local_count, .. }| {
+        ("rank", format!("{index} of {count}, with {local_count} on this machine"))
+    }));
     for (label, devices) in [("cpu", cpus), ("gpu", gpus)] {
         match devices {
             Ok(devices) => rows.extend(devices.into_iter().map(|device| (label, describe(device)))),

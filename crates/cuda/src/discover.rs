@@ -17,7 +17,9 @@ const OLDEST_DRIVER: i32 = 12_000;
 const OLDEST_CAPABILITY: u32 = 70;
 const NVIDIA_PCI_ID: u32 = 0x10de;
 
-/// The usable NVIDIA GPUs, or why there is none. Call it once: it takes about 100 ms.
+/// The usable NVIDIA GPUs, or a rank's share of them, or why there is none.
+///
+/// Call it once: it takes about 100 ms.
 pub fn discover() -> Result<Vec<&'static dyn Device>, String> {
     // SAFETY: loading NVIDIA's library runs its initialisers, which is what it is for.
     if !unsafe { sys::is_culib_present() } {
@@ -34,7 +36,7 @@ pub fn discover() -> Result<Vec<&'static dyn Device>, String> {
             gpu.capability / 10,
             gpu.capability % 10
         )),
-        (false, _) => Ok(usable.into_iter().map(into_device).collect()),
+        (false, _) => Ok(sluice_rank::gpus(usable).into_iter().map(into_device).collect()),
     }
 }
 

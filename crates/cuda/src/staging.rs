@@ -23,8 +23,7 @@ const SMALLEST_PIECE: u64 = 256 << 10;
 const MAX_THREADS: usize = 12;
 
 /// Asking reads several files.
-static CORES: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+static CORES: LazyLock<usize> = LazyLock::new(sluice_rank::threads);
 
 #[derive(Default)]
 pub(crate) struct Stagers {

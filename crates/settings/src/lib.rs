@@ -17,7 +17,7 @@ use std::sync::OnceLock;
 use sluice_abi::compile::Simd;
 
 pub use table::{BadValue, Setting, manual};
-pub use value::{Bytes, DeviceKind, Threads, Width};
+pub use value::{Bytes, DeviceKind, RankGpus, Threads, Width};
 
 settings! {
     /// Shows programs only this kind of device, and has it answer a request for any type.
@@ -36,7 +36,10 @@ settings! {
     child_memory: Bytes = CHILD_MEMORY, default "a quarter of the device's memory, at most `4G`";
 
     /// How many threads run kernels on the CPU.
-    threads: Threads = THREADS, default "one for each processor that the process may use";
+    threads: Threads = THREADS, default "one for each processor that the process may use, shared out among MPI ranks";
+
+    /// Which GPUs an MPI rank is shown: its `own` share of its machine's, or `all` of them.
+    rank_gpus: RankGpus = RANK_GPUS, default "`own`";
 
     /// How many work-items the CPU runs side by side. `1` gives scalar code.
     vector_width: Width = VECTOR_WIDTH, default "chosen for each kernel";

@@ -39,6 +39,27 @@ impl Value for DeviceKind {
     }
 }
 
+/// Which GPUs a rank of an MPI job is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RankGpus {
+    /// Its share of its machine's.
+    Own,
+    /// The same as a lone process would be.
+    All,
+}
+
+impl Value for RankGpus {
+    const EXPECTED: &str = "`own` or `all`";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        match word(text)?.as_str() {
+            "own" => Some(Self::Own),
+            "all" => Some(Self::All),
+            _ => None,
+        }
+    }
+}
+
 impl Value for Simd {
     const EXPECTED: &str = "`sse`, `avx2` or `avx512`";
 

@@ -1,7 +1,7 @@
 //! Parsing, defaults and the manual.
 
 use sluice_abi::compile::Simd;
-use sluice_settings::{Bytes, DeviceKind, Settings, Threads, Width, manual};
+use sluice_settings::{Bytes, DeviceKind, RankGpus, Settings, Threads, Width, manual};
 
 fn read(variables: &[(&str, &str)]) -> (Settings, Vec<String>) {
     let (settings, bad) = Settings::read(|name| {
@@ -19,6 +19,7 @@ fn every_setting_is_read_under_its_promised_name() {
         ("SLUICE_MEMORY", "1G"),
         ("SLUICE_CHILD_MEMORY", "3M"),
         ("SLUICE_THREADS", "3\r"),
+        ("SLUICE_RANK_GPUS", "all"),
         ("SLUICE_VECTOR_WIDTH", "1"),
         ("SLUICE_SIMD", "avx2"),
     ];
@@ -29,6 +30,7 @@ fn every_setting_is_read_under_its_promised_name() {
         memory: Some(Bytes(1 << 30)),
         child_memory: Some(Bytes(3 << 20)),
         threads: Some(Threads(3)),
+        rank_gpus: Some(RankGpus::All),
         vector_width: Some(Width(1)),
         simd: Some(Simd::Avx2),
     };

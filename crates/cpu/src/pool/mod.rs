@@ -20,10 +20,8 @@ mod team;
 mod waiter;
 mod worker;
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::thread;
 
 use crossbeam_utils::CachePadded;
 use sluice_device::Job;
@@ -72,10 +70,10 @@ enum Task {
 }
 
 impl Pool {
-    /// A pool for `threads`, or else for what the process's affinity and quota allow. Its workers
-    /// keep to `affinity`, or else to the caller's.
+    /// A pool for `threads`, or else for the process's share of the processors. Its workers keep
+    /// to `affinity`, or else to the caller's.
     pub fn new(threads: Option<usize>, affinity: Option<Affinity>) -> Self {
-        let available = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let available = sluice_rank::threads();
         Self {
             cores: threads.unwrap_or(available),
             patience_nanos: if available > 1 { PATIENCE_NANOS } else { 0 },

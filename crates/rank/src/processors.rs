@@ -1,0 +1,147 @@
+//! How many threads a process may keep busy, so that a machine's ranks do not oversubscribe it.
+//!
+//! A launcher binds each rank to a core, to a socket or to nothing, and no variable says reliably
+//! which. So a rank divides its processors by the number of ranks that it sees bound to them too.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+
+use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
+
+use crate::{Launcher, Rank};
+
+type Processors = BTreeSet<usize>;
+
+/// One for each processor that the affinity and the quota allow, or a rank's share of those.
+///
+/// It reads several files.
+pub fn threads() -> usize {
+    let Some(rank) = Rank::current().filter(|rank| rank.local_count > 1) else {
+        return available();
+    };
+    let Ok(own) = sched_getaffinity(None) else { return (available() / rank.local_count).max(1) };
+    let mut machine = Machine {
+        ranks: rank.local_count,
+        own: members(&own),
+        quota: quota(&own),
+        ..Machine::default()
+    };
+    if let Some(launcher) = Launcher::find(rank) {
+        let mut others = launcher.ranks();
+        others.remove(&rank.local_index);
+        machine.others = others.into_values().filter_map(affinity_of).collect();
+        machine.launcher = affinity_of(launcher.process).unwrap_or_default();
+    }
+    machine.share()
+}
+
+/// What one rank can see of its machine.
+#[derive(Default)]
+struct Machine {
+    ranks: usize,
+    own: Processors,
+    /// Those of each other rank that runs now.
+    others: Vec<Processors>,
+    launcher: Processors,
+    /// How many processors' time all the ranks have between them.
+    quota: Option<usize>,
+}
+
+impl Machine {
+    fn share(&self) -> usize {
+        let sets = self.others.iter().chain([&self.own, &self.launcher]);
+        let all = BTreeSet::from_iter(sets.flatten()).len();
+        // A rank that seems unbound may be a script, which goes on to bind the program.
+        let bound = || self.others.iter().filter(|other| other.len() < all);
+        let mut sharers = 1 + bound().filter(|other| !other.is_disjoint(&self.own)).count();
+        if 1 + bound().count() < self.ranks {
+            // Launchers spread ranks evenly unless told otherwise.
+            sharers = sharers.max(self.ranks.saturating_mul(self.own.len()).div_ceil(all));
+        }
+        let most = self.quota.map_or(usize::MAX, |quota| quota / self.ranks);
+        (self.own.len() / sharers).min(most).max(1)
+    }
+}
+
+fn available() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
+/// The standard library gives only the lesser of the quota and the affinity, so it is asked with
+/// this thread unbound for a moment.
+fn quota(own: &CpuSet) -> Option<usize> {
+    let mut all = CpuSet::new();
+    (0..CpuSet::MAX_CPU).for_each(|processor| all.set(processor));
+    // If that is refused, a quota is still found where it is below the affinity.
+    let _ = sched_setaffinity(None, &all);
+    let (allowed, widest) = (available(), sched_getaffinity(None));
+    let _ = sched_setaffinity(None, own);
+    (allowed < widest.ok()?.count() as usize).then_some(allowed)
+}
+
+fn affinity_of(process: u32) -> Option<Processors> {
+    Some(members(&sched_getaffinity(Some(Pid::from_raw(process.cast_signed())?)).ok()?))
+}
+
+fn members(set: &CpuSet) -> Processors {
+    (0..CpuSet::MAX_CPU).filter(|&processor| set.is_set(processor)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+
+    const ALL: Range<usize> = 0..64;
+    const FIRST_SOCKET: Range<usize> = 0..32;
+    const SECOND_SOCKET: Range<usize> = 32..64;
+
+    /// The machine as the rank of that `index` sees it, once all are running.
+    fn view(bindings: &[Range<usize>], index: usize) -> Machine {
+        let mut others: Vec<Processors> = bindings.iter().map(|it| it.clone().collect()).collect();
+        let own = others.remove(index);
+        Machine { ranks: bindings.len(), own, others, launcher: ALL.collect(), quota: None }
+    }
+
+    fn shares(bindings: &[Range<usize>], quota: Option<usize>) -> Vec<usize> {
+        (0..bindings.len()).map(|it| Machine { quota, ..view(bindings, it) }.share()).collect()
+    }
+
+    #[test]
+    fn ranks_divide_the_processors_that_they_have_in_common() {
+        assert_eq!(shares(&[ALL; 3], None), [21; 3]);
+        assert_eq!(shares(&[ALL; 100], None), [1; 100]);
+        assert_eq!(shares(&[0..2, 2..4, 4..6], None), [2; 3]);
+        assert_eq!(shares(&[FIRST_SOCKET, SECOND_SOCKET, FIRST_SOCKET], None), [16, 32, 16]);
+        assert_eq!(shares(&[FIRST_SOCKET; 4], None), [8; 4]);
+        assert_eq!(shares(&[0..62, 62..63, 63..64], None), [62, 1, 1]);
+    }
+
+    #[test]
+    fn they_divide_a_quota_however_they_are_bound() {
+        assert_eq!(shares(&[ALL; 2], Some(6)), [3; 2]);
+        assert_eq!(shares(&[FIRST_SOCKET, SECOND_SOCKET], Some(40)), [20; 2]);
+        assert_eq!(shares(&[0..2, 2..4], Some(40)), [2; 2]);
+        assert_eq!(shares(&[ALL; 3], Some(2)), [1; 3]);
+    }
+
+    #[test]
+    fn ranks_that_are_out_of_sight_are_taken_to_be_spread_evenly() {
+        let alone = |ranks, own| Machine { ranks, ..view(&[own], 0) };
+        assert_eq!(alone(4, FIRST_SOCKET).share(), 16);
+        assert_eq!(alone(32, 0..2).share(), 2);
+        assert_eq!(Machine { launcher: (0..8).collect(), ..alone(4, 0..8) }.share(), 2);
+        assert_eq!(Machine { launcher: Processors::new(), ..alone(4, 0..8) }.share(), 2);
+        assert_eq!(view(&[FIRST_SOCKET, ALL, ALL, ALL], 0).share(), 16);
+    }
+
+    #[test]
+    fn asking_for_the_quota_leaves_the_thread_bound_as_it_was() {
+        let mut one = CpuSet::new();
+        one.set(rustix::thread::sched_getcpu());
+        sched_setaffinity(None, &one).unwrap();
+        quota(&one);
+        assert_eq!(sched_getaffinity(None).unwrap(), one);
+    }
+}
