@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
+use crate::terminal;
+
 /// A message, and an exit status. Those from 125 up are the same as `env` would give.
 #[derive(Debug)]
 pub struct Failure {
@@ -34,7 +36,7 @@ impl Failure {
     }
 
     pub fn report(self) -> ExitCode {
-        eprintln!("sluice: {}", self.message);
+        terminal::say(&format!("sluice: {}\n", self.message));
         ExitCode::from(self.status)
     }
 }

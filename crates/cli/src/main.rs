@@ -9,9 +9,12 @@ mod info;
 mod install;
 mod layered;
 mod manuals;
+mod merge;
 mod output;
 mod run;
 mod settings;
+mod terminal;
+mod timeline;
 mod trace;
 
 use std::path::PathBuf;
@@ -29,6 +32,8 @@ enum Command {
     Run(run::Arguments),
     /// Run a program, and write a timeline of its calls, commands and child kernels
     Trace(trace::Arguments),
+    /// Join timelines, such as those of MPI ranks, into one
+    Merge(merge::Arguments),
     /// Run a program, and report its mistakes with queues, events, memory and child kernels
     Check(check::Arguments),
     /// Compile a file with no host program, and say how its kernels were vectorised
@@ -55,6 +60,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments).map(|never| match never {}),
         Command::Trace(arguments) => return trace::run(&arguments).unwrap_or_else(Failure::report),
         Command::Check(arguments) => return check::run(&arguments).unwrap_or_else(Failure::report),
+        Command::Merge(arguments) => merge::run(&arguments),
         Command::Build(arguments) => build::run(arguments),
         Command::Info => info::print(),
         Command::Bench(arguments) => bench::run(&arguments),

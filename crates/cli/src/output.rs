@@ -2,9 +2,24 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use sluice_rank::Rank;
 
 use crate::failure::Failure;
+
+/// This process's file, found to be writable. For `a.json`, rank 3's is `a.rank3.json`.
+pub fn own_file(given: &Path) -> Result<PathBuf, Failure> {
+    let mut path = given.to_owned();
+    // Ranks may share a pipe or a device.
+    if let Some(Rank { index, .. }) = Rank::current()
+        && given.metadata().ok().is_none_or(|found| found.is_file())
+    {
+        path.set_extension(format!("rank{index}"));
+        path.add_extension(given.extension().unwrap_or_default());
+    }
+    require_writable(&path).map(|()| path)
+}
 
 /// Finds a bad path before the run and not after it, and leaves the file as it was.
 pub fn require_writable(path: &Path) -> Result<(), Failure> {

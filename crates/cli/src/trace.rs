@@ -1,29 +1,25 @@
 //! `sluice trace`.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use sluice_record::Mode;
-use sluice_trace::{Process, Scene};
+use sluice_trace::{Process, Rank, Scene};
 
 use crate::failure::Failure;
-use crate::{layered, output};
+use crate::terminal::say;
+use crate::{layered, output, timeline};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Where the timeline goes: JSON for Perfetto, or a page if the name ends in .html
-    #[arg(short, long, value_name = "FILE", default_value = "sluice-trace.json")]
-    output: PathBuf,
+    #[command(flatten)]
+    destination: timeline::Destination,
 
     #[command(flatten)]
     program: layered::Program,
 }
 
-pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
-    let Arguments { output: path, program } = arguments;
-    output::require_writable(path)?;
+pub fn run(Arguments { destination, program }: &Arguments) -> Result<ExitCode, Failure> {
+    let path = output::own_file(&destination.output)?;
     let run = program.run(Mode::Trace)?;
     if let Some(why) = run.why_unobserved() {
         say(&format!("sluice: there is no timeline: {why}\n"));
@@ -32,23 +28,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
 
     let processes = Process::read_all(&run.journals)
         .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
-    let summary = sluice_trace::summary(&processes);
-    say(&format!("\nsluice: {summary}"));
-
-    let scene = Scene::of(processes);
-    let extension = path.extension().unwrap_or_default();
-    let is_page = ["html", "htm"].iter().any(|page| extension.eq_ignore_ascii_case(page));
-    let written = File::create(path).map(BufWriter::new).and_then(|file| match is_page {
-        true => sluice_trace::write_page(&scene, &program.command_line(), &summary, file),
-        false => sluice_trace::write_json(&scene, file),
-    });
-    written.map_err(|cause| output::cannot_write(path, &cause))?;
-    let viewer = if is_page { "a browser" } else { "https://ui.perfetto.dev" };
-    say(&format!("\nsluice: open `{}` in {viewer}\n", path.display()));
+    let rank = sluice_rank::Rank::current();
+    let part = rank.map(|rank| Rank::here(rank.index, rank.count));
+    let scene = Scene::of(processes, program.command_line(), part);
+    say(&format!("\nsluice: {}\n", scene.summary()));
+    say(&timeline::write(&scene, &path)?);
+    if rank.is_some_and(|rank| rank.index == 0) {
+        say("sluice: `sluice merge FILE...` joins the ranks' timelines into one\n");
+    }
     Ok(run.exit())
-}
-
-/// Standard output is the program's. A closed standard error must not cost the timeline.
-fn say(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
 }

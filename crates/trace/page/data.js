@@ -1,4 +1,4 @@
-// Reads the scene that `page.rs` wrote into the page. Times are nanoseconds from the first slice.
+// Reads the scene that `write_page` wrote into the page. Times are nanoseconds from the first slice.
 
 /**
  * @typedef {object} Track
@@ -11,11 +11,11 @@
  */
 
 /**
- * @typedef {object} Outline
+ * @typedef {object} Labels
  * @property {string[]} names
  * @property {string[]} categories
  * @property {string[]} causes
- * @property {{process: number, program: string, tracks: Track[]}[]} panels
+ * @property {{title: string, tracks: Track[]}[]} panels
  */
 
 /** Of slices, lane after lane; then of arrows; then of samples, track after track. */
@@ -35,7 +35,7 @@ const COLUMNS = /** @type {const} */ ([
   "count",
 ]);
 
-/** @typedef {Outline & Record<(typeof COLUMNS)[number], Float64Array>} Scene */
+/** @typedef {Labels & Record<(typeof COLUMNS)[number], Float64Array>} Scene */
 
 /** The status of what had not ended when the program did. */
 export const UNFINISHED = 1;
@@ -63,7 +63,7 @@ function take(id) {
 
 /** @returns {Promise<Scene>} */
 export async function loadScene() {
-  const scene = /** @type {Scene} */ (take("outline"));
+  const scene = /** @type {Scene} */ (take("labels"));
   for (const name of COLUMNS) {
     // The page answers between columns, however long they are.
     await new Promise((resolve) => setTimeout(resolve));

@@ -40,8 +40,8 @@ export class View {
   /** @param {Scene} scene */
   constructor(scene) {
     this.scene = scene;
-    for (const { process, program, tracks } of scene.panels) {
-      this.headings.push({ y: this.contentHeight, title: `${program}, process ${process}` });
+    for (const { title, tracks } of scene.panels) {
+      this.headings.push({ y: this.contentHeight, title });
       this.contentHeight += HEADING;
       for (const track of tracks) this.#addRow(track);
     }

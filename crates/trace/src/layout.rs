@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use sluice_record::trace::{CommandId, CommandKind, NameId};
 
+use crate::clock::{by_wall_clock, now};
 use crate::process::{Command, Course, Process};
 use crate::scene::{
-    Arrow, Category, Cause, Panel, Part, Place, Scene, Slice, SliceId, Track, UNFINISHED,
+    Arrow, Category, Cause, Panel, Part, Place, Rank, Run, Scene, Slice, SliceId, Track, UNFINISHED,
 };
+use crate::summary::summary;
 use crate::{Time, lanes};
 
 /// Generations of children from this one on share a track.
@@ -17,21 +19,19 @@ const WAITING_LANES: usize = 8;
 const MOST_LANES: usize = 256;
 
 impl Scene {
-    /// Lays the processes out, one below another.
-    pub fn of(processes: Vec<Process>) -> Self {
+    /// Lays out the processes of a `command` that has just ended, one below another.
+    pub fn of(processes: Vec<Process>, command: String, rank: Option<Rank>) -> Self {
+        let mut run = Run { command, rank, summary: summary(&processes), panels: Vec::new() };
         let mut scene = Self::default();
         for process in &processes {
             let (members, events) = Default::default();
-            Builder {
-                first_name: scene.names.len() as u32,
-                scene: &mut scene,
-                process,
-                members,
-                events,
-            }
-            .build();
+            let first_name = scene.names.len() as u32;
+            let builder = Builder { scene: &mut scene, process, first_name, members, events };
+            run.panels.push(builder.build());
         }
-        scene.origin = scene.slices.iter().map(|slice| slice.queued).min().unwrap_or(0);
+        scene.origin = scene.slices.iter().map(|slice| slice.queued).min().unwrap_or_else(now);
+        scene.start = by_wall_clock(scene.origin);
+        scene.runs.push(run);
         scene
     }
 }
@@ -48,7 +48,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn build(mut self) {
+    fn build(mut self) -> Panel {
         let process = self.process;
         self.scene.names.extend(process.names.iter().cloned());
         let first_call = self.scene.slices.len() as SliceId;
@@ -70,8 +70,7 @@ impl Builder<'_> {
             tracks.push(Track { lanes, ..Track::new(process, place) });
         }
         tracks.sort_by_key(|track| (track.place != Place::Thread(process.id), track.place));
-        let program = process.program.clone();
-        self.scene.panels.push(Panel { process: process.id, program, tracks });
+        Panel { process: process.id, program: process.program.clone(), tracks }
     }
 
     fn add(&mut self, place: Place, slice: Slice) -> SliceId {

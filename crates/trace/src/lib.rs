@@ -1,25 +1,25 @@
-//! `sluice trace`, once the program has ended.
+//! `sluice trace` once the program has ended, and `sluice merge`.
 //!
 //! Each journal is read into a [`Process`], with all its times on one clock. From the processes
-//! come the [`summary`], and a [`Scene`] of tracks, slices and arrows. The two file formats,
-//! [`write_json`] and [`write_page`], only write that scene down.
+//! comes a [`Scene`] of tracks, slices and arrows, with a summary. The two file formats,
+//! [`write_json`] and [`write_page`], only write that scene down. Either can be [`read`] back, so
+//! that a [`Merger`] makes one scene of several.
 
-mod chrome;
 mod clock;
+mod file;
 mod lanes;
 mod layout;
-mod page;
+mod merge;
 mod process;
 mod scene;
 mod summary;
 
-pub use crate::chrome::write_json;
-pub use crate::page::write_page;
+pub use crate::file::{ReadError, read, write_json, write_page};
+pub use crate::merge::{Merger, Repeated};
 pub use crate::process::Process;
-pub use crate::scene::Scene;
-pub use crate::summary::summary;
+pub use crate::scene::{Rank, Scene};
 
-/// Nanoseconds of `CLOCK_MONOTONIC`.
+/// Nanoseconds of `CLOCK_MONOTONIC`, or in a scene that was read, from its start.
 type Time = u64;
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What a timeline shows: tracks of slices, and arrows between slices.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sluice_record::trace::{CommandId, ThreadId};
 
 use crate::Time;
@@ -13,39 +13,120 @@ pub(crate) type SliceId = u32;
 pub struct Scene {
     /// The time of the first slice.
     pub(crate) origin: Time,
+    /// The same moment by the wall clock, in nanoseconds since 1970.
+    pub(crate) start: u64,
     pub(crate) names: Vec<String>,
     pub(crate) slices: Vec<Slice>,
     pub(crate) arrows: Vec<Arrow>,
-    pub(crate) panels: Vec<Panel>,
+    /// There are several once timelines have been merged.
+    pub(crate) runs: Vec<Run>,
+}
+
+impl Scene {
+    /// Where the time went in each run, as text.
+    pub fn summary(&self) -> String {
+        let headed = |run: &Run| match self.runs.len() {
+            1 => run.summary.clone(),
+            _ => format!("{}: {}", run.name(), run.summary),
+        };
+        Vec::from_iter(self.runs.iter().map(headed)).join("\n")
+    }
+
+    /// Each process, with its run, in the order of the page.
+    pub(crate) fn panels(&self) -> impl Iterator<Item = (&Run, &Panel)> {
+        self.runs.iter().flat_map(|run| run.panels.iter().map(move |panel| (run, panel)))
+    }
+
+    pub(crate) fn tracks(&self) -> impl Iterator<Item = &Track> {
+        self.runs.iter().flat_map(Run::tracks)
+    }
+}
+
+/// What one `sluice trace` saw.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Run {
+    pub command: String,
+    pub rank: Option<Rank>,
+    pub summary: String,
+    pub panels: Vec<Panel>,
+}
+
+impl Run {
+    pub fn name(&self) -> String {
+        match &self.rank {
+            Some(rank) => format!("rank {}", rank.index),
+            None => format!("`{}`", self.command),
+        }
+    }
+
+    /// What to call one of its processes.
+    pub fn title_of(&self, panel: &Panel) -> String {
+        match &self.rank {
+            Some(Rank { index, machine, .. }) => {
+                format!("rank {index} on {machine}: {}", panel.program)
+            }
+            None => panel.program.clone(),
+        }
+    }
+
+    pub fn tracks(&self) -> impl Iterator<Item = &Track> {
+        self.panels.iter().flat_map(|panel| &panel.tracks)
+    }
+
+    pub fn tracks_mut(&mut self) -> impl Iterator<Item = &mut Track> {
+        self.panels.iter_mut().flat_map(|panel| &mut panel.tracks)
+    }
+}
+
+/// A run's part in an MPI job.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rank {
+    pub(crate) index: usize,
+    pub(crate) count: usize,
+    machine: String,
+}
+
+impl Rank {
+    /// The rank with this `index` among `count`, which runs on this machine.
+    pub fn here(index: usize, count: usize) -> Self {
+        let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        Self { index, count, machine }
+    }
 }
 
 /// The tracks of one process.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Panel {
     pub process: u32,
     pub program: String,
     pub tracks: Vec<Track>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Track {
     pub place: Place,
     pub title: String,
     /// A queue's device.
     pub detail: String,
     /// Each is in order of time, with no overlaps.
+    #[serde(skip)]
     pub lanes: Vec<Vec<SliceId>>,
     /// A count that changes at these times, in a track that has no lanes.
+    #[serde(skip)]
     pub samples: Vec<(Time, u64)>,
 }
 
 /// Which track. The order here is the order on the page.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Place {
     Thread(ThreadId),
     UserEvents,
     Queue(u32, Part),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Part {
     Running,
     Generation(u32),
@@ -73,7 +154,7 @@ pub(crate) struct Slice {
 /// The status of what had not ended when the program did.
 pub(crate) const UNFINISHED: i32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Category {
     Call,
@@ -103,7 +184,7 @@ pub(crate) struct Arrow {
     pub cause: Cause,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
     /// From an event in a wait list to the command that has the list.

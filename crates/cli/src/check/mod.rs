@@ -5,7 +5,7 @@ mod json;
 mod lines;
 mod render;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,7 +14,7 @@ use sluice_record::Mode;
 use sluice_record::check::Kind;
 
 use crate::failure::Failure;
-use crate::{layered, output};
+use crate::{layered, output, terminal};
 use gather::{Notice, Outcome};
 
 /// The exit status if there are findings.
@@ -37,7 +37,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { json, allow, program }: &Arguments) -> Result<ExitCode, Failure> {
-    json.iter().try_for_each(|path| output::require_writable(path))?;
+    let json = json.as_deref().map(output::own_file).transpose()?;
     let run = program.run(Mode::Check)?;
     let mut outcome = Outcome::of(&run.journals)
         .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
@@ -57,14 +57,12 @@ pub fn run(Arguments { json, allow, program }: &Arguments) -> Result<ExitCode, F
     outcome.findings.retain(|finding| !is_allowed(finding.kind));
     outcome.notices.extend(notices.into_iter().map(|text| Notice { text, location: None }));
 
-    // Standard output is the program's. A closed standard error must not cost the file.
     let has_colour =
         io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-    let text = render::outcome(&outcome, !run.journals.is_empty(), has_colour);
-    let _ = io::stderr().write_all(text.as_bytes());
-    if let Some(path) = json {
+    terminal::say(&render::outcome(&outcome, !run.journals.is_empty(), has_colour));
+    if let Some(path) = &json {
         std::fs::write(path, json::outcome(&outcome))
             .map_err(|cause| output::cannot_write(path, &cause))?;
     }
-    Ok(if outcome.findings.is_empty() { run.exit() } else { ExitCode::from(FOUND) })
+    Ok(if outcome.findings.is_empty() { run.exit() } else { run.fail(FOUND) })
 }

@@ -1,6 +1,7 @@
 //! Runs a program under the loader layer, for `sluice check` and `sluice trace`.
 
 mod platform;
+mod shelter;
 mod supervise;
 
 use std::ffi::{OsStr, OsString};
@@ -8,11 +9,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
+use sluice_rank::Rank;
 use sluice_record::journal::Journal;
 use sluice_record::{DRIVER_VARIABLE, LAYER_NAME, Mode};
 use sluice_settings::{DeviceKind, name};
 use tempfile::TempDir;
 
+use self::shelter::Shelter;
+use self::supervise::Signals;
 use crate::failure::Failure;
 use crate::{driver, run, settings};
 
@@ -31,9 +35,11 @@ pub struct Program {
 pub struct Run {
     /// One for each process that used OpenCL.
     pub journals: Vec<Journal>,
-    pub status: ExitStatus,
+    status: ExitStatus,
     /// Whether its kernels ran on Sluice's CPU device alone.
     pub is_on_own_cpu: bool,
+    /// A rank keeps the signals held until it has reported.
+    shelter: Option<(Shelter, Signals)>,
 }
 
 impl Program {
@@ -43,10 +49,11 @@ impl Program {
 
     pub fn run(&self, mode: Mode) -> Result<Run, Failure> {
         let own_driver = driver::find()?;
+        let signals = Signals::hold();
+        let shelter = Rank::current().map(|rank| Shelter::enter(rank, &signals)).transpose()?;
         let directory = TempDir::with_prefix("sluice-")
             .map_err(|cause| Failure::new(format!("cannot make a temporary directory: {cause}")))?;
         let layer = listable(own_driver.with_file_name(LAYER_NAME), directory.path())?;
-        let signals = supervise::Signals::hold();
         let driver = match &self.platform {
             Some(wanted) => platform::find(wanted, &own_driver)?,
             None => own_driver.clone(),
@@ -69,10 +76,14 @@ impl Program {
             // PyOpenCL would otherwise load binaries, and the checks need source.
             command.env("PYOPENCL_NO_CACHE", "1");
         }
+        if let Some(shelter) = &shelter {
+            shelter.expose(&mut command);
+        }
         let status = signals.run(&mut command, directory.path())?;
+        let shelter = shelter.map(|shelter| (shelter, signals));
         let journals = Journal::all_in(directory.path())
             .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
-        Ok(Run { journals, status, is_on_own_cpu })
+        Ok(Run { journals, status, is_on_own_cpu, shelter })
     }
 }
 
@@ -87,7 +98,22 @@ impl Run {
 
     /// Ends as the program did, by the same signal if one ended it.
     pub fn exit(self) -> ExitCode {
-        supervise::imitate(self.status)
+        if !self.status.success() {
+            self.await_other_ranks();
+        }
+        supervise::imitate(self.status).into()
+    }
+
+    /// Ends with this status, whatever the program's was.
+    pub fn fail(self, status: u8) -> ExitCode {
+        self.await_other_ranks();
+        status.into()
+    }
+
+    fn await_other_ranks(&self) {
+        if let Some((shelter, signals)) = &self.shelter {
+            shelter.await_others(signals, self.status.success());
+        }
     }
 }
 

@@ -5,12 +5,13 @@
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 use crate::failure::Failure;
+use crate::terminal;
 
 /// How long a process that outlives the program has to start using OpenCL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -19,28 +20,30 @@ const GRACE: Duration = Duration::from_secs(2);
 pub struct Signals {
     held: libc::sigset_t,
     before: libc::sigset_t,
+    /// What `SIGCHLD` did. While it is ignored, children leave no status.
+    on_child: libc::sighandler_t,
 }
 
 impl Signals {
     pub fn hold() -> Self {
-        // SAFETY: an empty set is all zeros, and each call only reads and fills the sets.
+        // SAFETY: an empty set is all zeros, and the calls touch only the sets and signals.
         unsafe {
             let mut signals: Self = std::mem::zeroed();
             for signal in [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
                 libc::sigaddset(&mut signals.held, signal);
             }
             libc::pthread_sigmask(libc::SIG_BLOCK, &signals.held, &mut signals.before);
+            signals.on_child = libc::signal(SIGCHLD, libc::SIG_DFL);
             signals
         }
     }
 
     /// Runs the program, whose processes put their journals in `directory`.
-    pub fn run(self, command: &mut Command, directory: &Path) -> Result<ExitStatus, Failure> {
-        let before = self.before;
+    pub fn run(&self, command: &mut Command, directory: &Path) -> Result<ExitStatus, Failure> {
+        let Self { before, on_child, .. } = *self;
         // SAFETY: these change only the state of signals and children, which a fork may do too.
         unsafe {
             libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
-            let on_child = libc::signal(SIGCHLD, libc::SIG_DFL);
             command.pre_exec(move || {
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 libc::signal(SIGCHLD, on_child);
@@ -51,12 +54,20 @@ impl Signals {
         let spawned = command.spawn().map(|child| child.id() as i32);
         let program = spawned
             .map_err(|cause| Failure::cannot_run(command.get_program().display(), &cause))?;
+        let (status, is_interrupted) = self.follow(program);
+        if !is_interrupted {
+            self.await_stragglers(directory);
+        }
+        Ok(status)
+    }
 
+    /// Passes signals on to a child until it ends. Returns how, and whether it was asked to.
+    pub fn follow(&self, program: libc::pid_t) -> (ExitStatus, bool) {
         let (mut status, mut is_interrupted) = (None, false);
-        let status = loop {
+        loop {
             reap(|process, its| status = status.or((process == program).then_some(its)));
             if let Some(status) = status {
-                break status;
+                return (status, is_interrupted);
             }
             let Some(signal) = self.next() else { continue };
             is_interrupted |= ![SIGUSR1, SIGUSR2].contains(&signal.si_signo);
@@ -65,11 +76,7 @@ impl Signals {
                 // SAFETY: the program has not been reaped, so the id is still its own.
                 unsafe { libc::kill(program, signal.si_signo) };
             }
-        };
-        if !is_interrupted {
-            self.await_stragglers(directory);
         }
-        Ok(status)
     }
 
     fn await_stragglers(&self, directory: &Path) {
@@ -80,14 +87,16 @@ impl Signals {
                 let is_alive = |process: &u32| Path::new(&format!("/proc/{process}")).exists();
                 let Some(process) = journals.iter().map(|it| it.0).find(is_alive) else { break };
                 if !std::mem::replace(&mut has_said, true) {
-                    eprintln!("sluice: waiting for process {process}; interrupt to report now");
+                    terminal::say(&format!(
+                        "sluice: waiting for process {process}; interrupt to report now\n"
+                    ));
                 }
             }
         }
     }
 
     /// Waits briefly, or until a child ends. Returns any other signal that came.
-    fn next(&self) -> Option<libc::siginfo_t> {
+    pub fn next(&self) -> Option<libc::siginfo_t> {
         let limit = libc::timespec { tv_sec: 0, tv_nsec: 200_000_000 };
         // SAFETY: it only fills `signal`, for which zeros are valid.
         unsafe {
@@ -123,15 +132,19 @@ fn reap(mut ended: impl FnMut(i32, ExitStatus)) -> bool {
 }
 
 /// Returns the same exit status, or dies of the same signal.
-pub fn imitate(status: ExitStatus) -> ExitCode {
+pub fn imitate(status: ExitStatus) -> u8 {
     let Some(signal) = status.signal() else {
-        return ExitCode::from(status.code().unwrap_or(1) as u8);
+        return status.code().unwrap_or(1) as u8;
     };
-    // SAFETY: these end the process, and leave no core dump beside the program's.
+    // SAFETY: these end the process, and leave no core dump beside the program's. An empty set is
+    // all zeros.
     unsafe {
+        let mut fatal = std::mem::zeroed();
+        libc::sigaddset(&mut fatal, signal);
         libc::prctl(libc::PR_SET_DUMPABLE, 0);
         libc::signal(signal, libc::SIG_DFL);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &fatal, std::ptr::null_mut());
         libc::raise(signal);
     }
-    ExitCode::from(128 + signal as u8)
+    128 + signal as u8
 }

@@ -1,6 +1,7 @@
 //! `sluice trace` as a user meets it. The driver and the layer must have been built beside it.
 
 mod format;
+mod merge;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -31,10 +32,15 @@ impl Desk {
         self.0.path().join(name)
     }
 
-    fn run(&self, arguments: &[&str]) -> Output {
+    fn sluice(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sluice"));
-        command.args(["trace", "--device", "cpu"]).args(arguments).current_dir(self.0.path());
-        command.env("SLUICE_CACHE_DIR", self.path("cache")).output().unwrap()
+        command.args(arguments).current_dir(self.0.path());
+        command.env("SLUICE_CACHE_DIR", self.path("cache"));
+        command
+    }
+
+    fn run(&self, arguments: &[&str]) -> Output {
+        self.sluice(&["trace", "--device", "cpu"]).args(arguments).output().unwrap()
     }
 
     /// How the program ended, the summary, and the checked timeline.
@@ -45,11 +51,15 @@ impl Desk {
         (output, summary, Trace::check(&json))
     }
 
-    /// What `visitor.js` sees of the page in Chromium.
     fn visit(&self, arguments: &[&str]) -> Value {
         let output = self.run(&[&["-o", "page.HTML", "--", PROGRAM], arguments].concat());
         assert!(output.status.success(), "{output:?}");
-        let page = fs::read_to_string(self.path("page.HTML")).unwrap();
+        self.open("page.HTML")
+    }
+
+    /// What `visitor.js` sees of a page in Chromium.
+    fn open(&self, name: &str) -> Value {
+        let page = fs::read_to_string(self.path(name)).unwrap();
         let visitor = include_str!("visitor.js");
         let copy = self.path("copy.html");
         fs::write(&copy, format!("{page}<script type=module>{visitor}</script>")).unwrap();

@@ -1,12 +1,15 @@
 //! Made-up recordings, whose times are known.
 
+mod files;
+
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sluice_record::trace::{Call, Child, ChildCounts, Command, CommandKind, Record, Times};
 
 use crate::process::Course;
 use crate::scene::{Cause, Part, Place, Track};
-use crate::{Process, Scene, Time, summary};
+use crate::summary::summary;
+use crate::{Process, Rank, Scene, Time};
 
 const MS: Time = 1_000_000;
 const NAMES: [&str; 5] =
@@ -55,10 +58,14 @@ impl Recording {
     fn read(self) -> Process {
         Process::read(7, self.records.into_iter().map(Ok), 1000 * MS).unwrap()
     }
+
+    fn scene(self, rank: Option<Rank>) -> Scene {
+        Scene::of(vec![self.read()], "program".into(), rank)
+    }
 }
 
 fn track(scene: &Scene, place: Place) -> &Track {
-    scene.panels[0].tracks.iter().find(|track| track.place == place).unwrap()
+    scene.tracks().find(|track| track.place == place).unwrap()
 }
 
 #[test]
@@ -136,8 +143,8 @@ fn lanes_never_overlap_and_a_backlog_takes_few() {
         let ended = started + random.random_range(0..200);
         recording.enqueue(LAUNCH, 2, [call, call + 5], [call, started, ended]);
     }
-    let scene = Scene::of(vec![recording.read()]);
-    for track in scene.panels[0].tracks.iter().filter(|track| track.title != "queue 1") {
+    let scene = recording.scene(None);
+    for track in scene.tracks().filter(|track| track.title != "queue 1") {
         assert_eq!(track.lanes.iter().map(Vec::len).sum::<usize>(), 2000);
         for pair in track.lanes.iter().flat_map(|lane| lane.windows(2)) {
             let [one, next] = [0, 1].map(|index| scene.slices[pair[index] as usize]);
@@ -166,7 +173,7 @@ fn children_go_below_their_parents_in_whatever_order_they_ended() {
         };
         recording.records.push(Record::Child(child));
     }
-    let scene = Scene::of(vec![recording.read()]);
+    let scene = recording.scene(None);
     let items = |id: u32| scene.slices[id as usize].size;
     let generation =
         |number| track(&scene, Place::Queue(1, Part::Generation(number))).lanes.concat();
@@ -183,7 +190,7 @@ fn the_pending_children_of_a_queues_launches_add_up() {
     for (command, time, count) in [(a, 30, 5), (a, 60, 0), (b, 40, 2), (b, 70, 0)] {
         recording.records.push(Record::Pending { command, time, count });
     }
-    let scene = Scene::of(vec![recording.read()]);
+    let scene = recording.scene(None);
     let samples = &track(&scene, Place::Queue(2, Part::PendingChildren)).samples;
     assert_eq!(samples, &[(30, 5), (40, 7), (60, 2), (70, 0)]);
 }

@@ -1,41 +1,36 @@
-//! Writes a scene as one HTML page, whose markup, style and script are under `page/`.
-//!
-//! The data follows the markup as JSON, in elements that `page/data.js` reads. Slices and arrows
-//! are stored by column, each number as its difference from the one before. That keeps them short,
-//! and lets the page parse millions a column at a time.
+//! Writes the page, whose markup, style and script are under the crate's `page/`.
 
 use std::io::{self, Write};
 
 use html_escape::encode_text;
-use serde::Serializer;
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use super::{LABELS, OUTLINE, column, opening};
+use crate::file::Outline;
 use crate::scene::{Arrow, Category, Cause, Part, Place, Scene, Slice, Track};
 
-const MARKUP: &str = include_str!("../page/page.html");
-const STYLE: &str = include_str!("../page/page.css");
+const MARKUP: &str = include_str!("../../../page/page.html");
+const STYLE: &str = include_str!("../../../page/page.css");
 /// Each imports only from those before it.
 const MODULES: [&str; 6] = [
-    include_str!("../page/data.js"),
-    include_str!("../page/text.js"),
-    include_str!("../page/view.js"),
-    include_str!("../page/draw.js"),
-    include_str!("../page/tooltip.js"),
-    include_str!("../page/main.js"),
+    include_str!("../../../page/data.js"),
+    include_str!("../../../page/text.js"),
+    include_str!("../../../page/view.js"),
+    include_str!("../../../page/draw.js"),
+    include_str!("../../../page/tooltip.js"),
+    include_str!("../../../page/main.js"),
 ];
 
 /// Writes a page that needs no other file and no network.
-pub fn write_page(
-    scene: &Scene,
-    title: &str,
-    summary: &str,
-    mut output: impl Write,
-) -> io::Result<()> {
+pub fn write_page(scene: &Scene, mut output: impl Write) -> io::Result<()> {
+    let mut commands = Vec::from_iter(scene.runs.iter().map(|run| run.command.as_str()));
+    commands.dedup();
     // The markup's odd pieces are the names between `{{` and `}}`.
     for (index, piece) in MARKUP.split("{{").flat_map(|part| part.split("}}")).enumerate() {
         match (index % 2, piece) {
-            (1, "title") => write!(output, "{}", encode_text(title)),
-            (1, "summary") => write!(output, "{}", encode_text(summary)),
+            (1, "title") => write!(output, "{}", encode_text(&commands.join(" : "))),
+            (1, "summary") => write!(output, "{}", encode_text(&scene.summary())),
             (1, "style") => write!(output, "{STYLE}"),
             (1, "data") => write_data(scene, &mut output),
             (1, "script") => write_script(&mut output),
@@ -54,23 +49,23 @@ fn write_script(output: &mut impl Write) -> io::Result<()> {
 }
 
 fn write_data(scene: &Scene, output: &mut impl Write) -> io::Result<()> {
-    let tracks = || scene.panels.iter().flat_map(|panel| &panel.tracks);
-    let panels = scene.panels.iter().map(|panel| {
-        let tracks: Vec<_> = panel.tracks.iter().map(outline).collect();
-        json!({"process": panel.process, "program": panel.program, "tracks": tracks})
+    let panels = scene.panels().map(|(run, panel)| {
+        let tracks: Vec<_> = panel.tracks.iter().map(row).collect();
+        let title = format!("{}, process {}", run.title_of(panel), panel.process);
+        json!({"title": title, "tracks": tracks})
     });
-    let outline = json!({
+    let labels = json!({
         "names": scene.names,
         "categories": Category::ALL,
         "causes": Cause::ALL,
         "panels": panels.collect::<Vec<_>>(),
     });
-    // With no `<`, no name can end the element or open a comment in it.
-    let outline = outline.to_string().replace('<', "\\u003c");
-    writeln!(output, r#"<script type="application/json" id="outline">{outline}</script>"#)?;
+    write_element(output, LABELS, &labels)?;
+    write_element(output, OUTLINE, &Outline::of(scene))?;
 
     let since_origin = |time: u64| time.saturating_sub(scene.origin);
-    let in_order = || tracks().flat_map(|track| &track.lanes).flatten().map(|&id| id as usize);
+    let in_order =
+        || scene.tracks().flat_map(|track| &track.lanes).flatten().map(|&id| id as usize);
     let mut slices = |name, field: &dyn Fn(&Slice) -> u64| {
         write_column(output, name, in_order().map(|id| field(&scene.slices[id])))
     };
@@ -92,12 +87,12 @@ fn write_data(scene: &Scene, output: &mut impl Write) -> io::Result<()> {
     arrows("to", &|arrow| positions[arrow.to as usize])?;
     arrows("cause", &|arrow| arrow.cause as u32)?;
 
-    let samples = || tracks().flat_map(|track| &track.samples);
+    let samples = || scene.tracks().flat_map(|track| &track.samples);
     write_column(output, "time", samples().map(|&(time, _)| since_origin(time)))?;
     write_column(output, "count", samples().map(|&(_, count)| count))
 }
 
-fn outline(track: &Track) -> serde_json::Value {
+fn row(track: &Track) -> serde_json::Value {
     json!({
         "title": track.title,
         "detail": track.detail,
@@ -108,6 +103,12 @@ fn outline(track: &Track) -> serde_json::Value {
     })
 }
 
+fn write_element(output: &mut impl Write, id: &str, value: &impl Serialize) -> io::Result<()> {
+    // With no `<`, no name can end the element or open a comment in it.
+    let json = serde_json::to_string(value)?.replace('<', "\\u003c");
+    writeln!(output, "{}{json}</script>", opening(id))
+}
+
 fn write_column(
     output: &mut impl Write,
     name: &str,
@@ -115,7 +116,7 @@ fn write_column(
 ) -> io::Result<()> {
     let steps =
         values.scan(0, |last, value| Some(value.wrapping_sub(std::mem::replace(last, value))));
-    write!(output, r#"<script type="application/json" id="column-{name}">"#)?;
+    write!(output, "{}", opening(&column(name)))?;
     serde_json::Serializer::new(&mut *output).collect_seq(steps.map(u64::cast_signed))?;
     writeln!(output, "</script>")
 }

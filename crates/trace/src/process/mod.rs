@@ -1,5 +1,7 @@
 //! One journal, with the records about each command brought together.
 
+mod align;
+
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::Range;
@@ -151,7 +153,7 @@ impl Process {
                 command: None,
             }
         }));
-        clock::align(&mut process);
+        align::align(&mut process);
         Ok(process)
     }
 

@@ -1,17 +1,17 @@
-//! Writes a scene as Chrome's trace-event JSON, one event a line.
-//!
-//! Slices on one of the format's threads must nest. A real thread's do, so it keeps its id. Every
-//! other lane becomes a thread of its own.
+//! Writes the events.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::{Count, Facts};
 use crate::Time;
-use crate::scene::{Category, Cause, Part, Place, Scene, Slice, Track, UNFINISHED};
+use crate::file::Outline;
+use crate::scene::{Category, Cause, Panel, Part, Place, Scene, Slice, Track, UNFINISHED};
 
 /// Above any id that Linux gives a thread.
-const FIRST_LANE_ID: u32 = 10_000_000;
+const FIRST_SPARE_ID: u32 = 10_000_000;
 
 #[derive(Serialize)]
 #[serde(tag = "ph")]
@@ -36,40 +36,37 @@ enum Metadata<'a> {
     SortIndex(u32),
 }
 
-#[derive(Serialize)]
-struct Count {
-    count: u64,
-}
-
-#[derive(Serialize)]
-struct Facts {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    command: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    queued: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    work_items: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    bytes: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<i32>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    unfinished: bool,
-}
-
 /// Writes the file that Perfetto and `chrome://tracing` open.
 pub fn write_json(scene: &Scene, output: impl Write) -> io::Result<()> {
     let homes = vec![(0, 0); scene.slices.len()];
-    let mut writer = Writer { scene, output, separator: "", homes, lanes: 0 };
+    let (ids, lanes) = (Ids { taken: HashSet::new(), spare: FIRST_SPARE_ID }, 0);
+    let mut writer = Writer { scene, output, separator: "", homes, ids, lanes };
     writer.output.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
-    for panel in &scene.panels {
-        let (pid, args) = (panel.process, Metadata::Name(&panel.program));
-        writer.emit(&Event::Metadata { name: "process_name", pid, tid: pid, args })?;
-        panel.tracks.iter().try_for_each(|track| writer.track(pid, track))?;
+    for (position, (run, panel)) in (0..).zip(scene.panels()) {
+        writer.panel(position, &run.title_of(panel), panel)?;
     }
     writer.arrows()?;
-    writer.output.write_all(b"\n]}\n")?;
+    writer.output.write_all(b"\n],\"otherData\":{\"sluice\":")?;
+    serde_json::to_writer(&mut writer.output, &Outline::of(scene))?;
+    writer.output.write_all(b"}}\n")?;
     writer.output.flush()
+}
+
+/// Gives each process and thread an id of its own, though two machines may use the same.
+struct Ids {
+    taken: HashSet<u32>,
+    spare: u32,
+}
+
+impl Ids {
+    /// The system's id if that is free, or else a made-up one.
+    fn take(&mut self, mut id: u32) -> u32 {
+        while !self.taken.insert(id) {
+            self.spare += 1;
+            id = self.spare;
+        }
+        id
+    }
 }
 
 struct Writer<'a, W> {
@@ -78,6 +75,7 @@ struct Writer<'a, W> {
     separator: &'static str,
     /// The process and thread of each slice.
     homes: Vec<(u32, u32)>,
+    ids: Ids,
     /// How many lanes have been written.
     lanes: u32,
 }
@@ -92,7 +90,23 @@ impl<W: Write> Writer<'_, W> {
         time.saturating_sub(self.scene.origin) as f64 / 1e3
     }
 
-    fn track(&mut self, pid: u32, track: &Track) -> io::Result<()> {
+    fn panel(&mut self, position: u32, title: &str, panel: &Panel) -> io::Result<()> {
+        let pid = self.ids.take(panel.process);
+        let metadata = |name, args| Event::Metadata { name, pid, tid: pid, args };
+        self.emit(&metadata("process_name", Metadata::Name(title)))?;
+        self.emit(&metadata("process_sort_index", Metadata::SortIndex(position)))?;
+        for track in &panel.tracks {
+            let thread = match track.place {
+                Place::Thread(thread) if thread == panel.process => Some(pid),
+                Place::Thread(thread) => Some(self.ids.take(thread)),
+                _ => None,
+            };
+            self.track(pid, thread, track)?;
+        }
+        Ok(())
+    }
+
+    fn track(&mut self, pid: u32, thread: Option<u32>, track: &Track) -> io::Result<()> {
         let name = &match track.place {
             Place::Queue(_, Part::Running) => format!("{} ({})", track.title, track.detail),
             Place::Queue(id, _) => format!("queue {id}: {}", track.title),
@@ -108,11 +122,8 @@ impl<W: Write> Writer<'_, W> {
         }
         for (index, lane) in track.lanes.iter().enumerate() {
             self.lanes += 1;
-            let (tid, is_new) = match track.place {
-                Place::Thread(thread) => (thread, index == 0),
-                _ => (FIRST_LANE_ID + self.lanes, true),
-            };
-            if is_new {
+            let tid = thread.unwrap_or_else(|| self.ids.take(self.ids.spare));
+            if thread.is_none() || index == 0 {
                 let metadata = |name, args| Event::Metadata { name, pid, tid, args };
                 self.emit(&metadata("thread_name", Metadata::Name(name)))?;
                 self.emit(&metadata("thread_sort_index", Metadata::SortIndex(self.lanes)))?;

@@ -1,0 +1,36 @@
+//! A scene as Chrome's trace-event JSON, one event a line.
+//!
+//! Slices on one of the format's threads must nest. A real thread's do, so it stays one thread.
+//! Every other lane becomes a thread of its own. The outline goes where the format has room for
+//! other data.
+
+mod read;
+mod write;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::read::read;
+pub use self::write::write_json;
+
+/// The `args` of a slice.
+#[derive(Serialize, Deserialize)]
+struct Facts {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queued: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work_items: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<i32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unfinished: bool,
+}
+
+/// The `args` of a sample.
+#[derive(Serialize, Deserialize)]
+struct Count {
+    count: u64,
+}

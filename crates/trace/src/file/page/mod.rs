@@ -1,0 +1,26 @@
+//! A scene as one HTML page.
+//!
+//! The data follows the markup as JSON, in elements that `page/data.js` reads. Slices and arrows
+//! are stored by column, each number as its difference from the one before. That keeps them short,
+//! and lets the page parse millions a column at a time.
+
+mod read;
+mod write;
+
+pub use self::read::read;
+pub use self::write::write_page;
+
+/// The element that has the texts which the page shows.
+const LABELS: &str = "labels";
+/// The element that only [`read`] needs.
+const OUTLINE: &str = "outline";
+
+/// The id of a column's element.
+fn column(name: &str) -> String {
+    format!("column-{name}")
+}
+
+/// The tag that opens the element with this id.
+fn opening(id: &str) -> String {
+    format!(r#"<script type="application/json" id="{id}">"#)
+}

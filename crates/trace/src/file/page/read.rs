@@ -1,0 +1,66 @@
+//! Reads a page's data back.
+
+use serde::Deserialize;
+
+use super::{LABELS, OUTLINE, column, opening};
+use crate::file::{Contents, Outline, ReadError, require};
+use crate::scene::{Arrow, Category, Cause, Scene, Slice};
+
+#[derive(Deserialize)]
+struct Labels {
+    names: Vec<String>,
+    categories: Vec<Category>,
+    causes: Vec<Cause>,
+}
+
+pub fn read(page: &str) -> Result<Scene, ReadError> {
+    if !page.contains(&opening(LABELS)) {
+        return Err(ReadError::Foreign(String::new()));
+    }
+    let outline = Outline::parse(element(page, OUTLINE)?)?;
+    let Labels { names, categories, causes } = element(page, LABELS)?;
+    let fields = ["start", "length", "delay", "command", "size", "name", "status", "category"];
+    let slices = rows(page, fields)?.map(|row| {
+        let [start, length, delay, command, size, name, status, category] = row;
+        Some(Slice {
+            start,
+            end: start.checked_add(length)?,
+            queued: start.checked_sub(delay)?,
+            command,
+            size,
+            name: name.try_into().ok()?,
+            status: status.cast_signed().try_into().ok()?,
+            category: *categories.get(category as usize)?,
+        })
+    });
+    let out_of_range = || ReadError::Changed("a number is out of range");
+    let slices = slices.collect::<Option<_>>().ok_or_else(out_of_range)?;
+    let arrows = rows(page, ["from", "to", "cause"])?.map(|[from, to, cause]| {
+        let cause = *causes.get(cause as usize)?;
+        Some(Arrow { from: from.try_into().ok()?, to: to.try_into().ok()?, cause })
+    });
+    let arrows = arrows.collect::<Option<_>>().ok_or_else(out_of_range)?;
+    let samples = rows(page, ["time", "count"])?.map(Into::into).collect();
+    outline.fill(Contents { names, slices, arrows, samples })
+}
+
+/// The numbers that stand side by side in the columns of these names.
+fn rows<const N: usize>(
+    page: &str,
+    names: [&str; N],
+) -> Result<impl Iterator<Item = [u64; N]>, ReadError> {
+    let columns = names.iter().map(|name| element(page, &column(name)));
+    let columns: Vec<Vec<i64>> = columns.collect::<Result<_, _>>()?;
+    let length = columns[0].len();
+    require(columns.iter().all(|column| column.len() == length), "columns differ in length")?;
+    Ok((0..length).scan([0_u64; N], move |row, index| {
+        *row = std::array::from_fn(|field| row[field].wrapping_add_signed(columns[field][index]));
+        Some(*row)
+    }))
+}
+
+/// No text in the page has a `<`, so only the element itself can look like it.
+fn element<'a, T: Deserialize<'a>>(page: &'a str, id: &str) -> Result<T, ReadError> {
+    let json = page.split_once(&opening(id)).and_then(|(_, rest)| rest.split_once('<'));
+    Ok(serde_json::from_str(json.ok_or(ReadError::CutShort)?.0)?)
+}
