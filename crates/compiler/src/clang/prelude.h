@@ -3,6 +3,17 @@
 
 #include "opencl-c-base.h"
 
+#ifdef __opencl_c_device_enqueue
+// Clang's own declarations take only `private` arrays, and so refuse a plain pointer and a compound
+// literal. These hide them.
+#define __SLUICE_RANGES(name)                                                                      \
+  __attribute__((overloadable)) ndrange_t name(const size_t *);                                    \
+  __attribute__((overloadable)) ndrange_t name(const size_t *, const size_t *);                    \
+  __attribute__((overloadable)) ndrange_t name(const size_t *, const size_t *, const size_t *);
+__SLUICE_RANGES(ndrange_2D)
+__SLUICE_RANGES(ndrange_3D)
+#endif
+
 #pragma OPENCL EXTENSION cl_sluice_child_counts : begin
 #ifdef __opencl_c_device_enqueue
 // How many children of this launch are enqueued and have not ended.

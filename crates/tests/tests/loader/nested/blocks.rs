@@ -31,6 +31,18 @@ fn a_child_sees_its_own_range(cl: &Cl) {
     assert_eq!(run(cl, source, Range::from([1, 1]).offset([3, 4]), 27), expected.concat());
 }
 
+test!(sizes_may_be_compound_literals_or_pointers);
+fn sizes_may_be_compound_literals_or_pointers(cl: &Cl) {
+    let source = "
+        ndrange_t cube(const size_t *sizes) { return ndrange_3D(sizes, (size_t[]){1, 1, 1}); }
+        kernel void run(global int *out) {
+            size_t sizes[] = {2, 3, 4};
+            enqueue_kernel(Q, NOW, ndrange_2D((size_t[]){out[2] + 5, 3}), ^{ atomic_inc(out); });
+            enqueue_kernel(Q, NOW, cube(sizes), ^{ atomic_inc(out + 1); });
+        }";
+    assert_eq!(run(cl, source, 1, 3), [15, 24, 0]);
+}
+
 test!(a_group_larger_than_its_range_is_one_partial_group);
 fn a_group_larger_than_its_range_is_one_partial_group(cl: &Cl) {
     let source = "kernel void run(global int *out) {
