@@ -160,7 +160,8 @@ fn own_path() -> PathBuf {
     env::current_exe().expect("the test binary's path")
 }
 
-fn sluice_path() -> PathBuf {
+/// The `sluice` command that is under test.
+pub fn sluice_path() -> PathBuf {
     env::var_os(COMMAND).map_or_else(|| own_path().with_file_name("../sluice"), PathBuf::from)
 }
 

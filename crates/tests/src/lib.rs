@@ -39,7 +39,7 @@ pub use bytemuck::{self, Pod};
 pub use cl::Cl;
 pub use devices::Devices;
 pub use event::Event;
-pub use harness::{Test, main};
+pub use harness::{Test, main, sluice_path};
 #[doc(hidden)]
 pub use inventory;
 pub use opencl_sys as sys;

@@ -29,7 +29,7 @@ fn python(workspace: &Workspace) -> Result<()> {
     let (tools, cache) = (setup::python_linters(workspace)?, workspace.target.join("lint/mypy"));
     cmd!(shell, "{tools}/ruff format --check --no-cache --line-length 100 {files...}").run()?;
     cmd!(shell, "{tools}/ruff check --no-cache --line-length 100 {files...}").run()?;
-    // mpmath, the one import, has no types.
+    // The scripts' imports, such as mpmath and PyOpenCL, are not installed beside the linters.
     cmd!(shell, "{tools}/mypy --strict --ignore-missing-imports --cache-dir {cache} {files...}")
         .run()?;
     Ok(())

@@ -11,11 +11,19 @@ use crate::workspace::Workspace;
 pub const TO_BUILD: &[&str] = &["build-essential", "ocl-icd-opencl-dev"];
 
 /// Packages that the linters need too.
-pub const TO_LINT: &[&str] =
-    &["ca-certificates", "clang-format-22", "clang-tidy-22", "python3-venv", "shellcheck"];
+pub const TO_LINT: &[&str] = &[
+    "ca-certificates",
+    "clang-format-22",
+    "clang-tidy-22",
+    "libpng-dev",
+    "opencl-clhpp-headers",
+    "python3-venv",
+    "shellcheck",
+];
 
 /// Packages that the tests need too.
-pub const TO_TEST: &[&str] = &["chromium", "clinfo", "gdb", "pocl-opencl-icd", "python3-pyopencl"];
+pub const TO_TEST: &[&str] =
+    &["chromium", "clinfo", "gdb", "pocl-opencl-icd", "python3-pil", "python3-pyopencl"];
 
 /// Packages that the bundle needs too.
 pub const TO_BUNDLE: &[&str] = &["xz-utils"];
