@@ -1,6 +1,7 @@
 //! OpenCL's error codes.
 
 use opencl_sys as cl;
+use sluice_sched::Failure;
 
 /// The result of an API call.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -84,4 +85,14 @@ impl From<sluice_device::Error> for Error {
 #[inline]
 pub fn require(holds: bool, otherwise: Error) -> Result<()> {
     if holds { Ok(()) } else { Err(otherwise) }
+}
+
+/// The error for a call that waited for a command which failed.
+pub(crate) fn failure_error(failure: Failure) -> Error {
+    const NO_MEMORY: i32 = Error::MemObjectAllocationFailure as i32;
+    match failure {
+        Failure::Dependency => Error::FailedDependency,
+        Failure::Code(NO_MEMORY) => Error::MemObjectAllocationFailure,
+        Failure::Code(_) | Failure::Abandoned => Error::OutOfResources,
+    }
 }

@@ -1,13 +1,20 @@
 //! Events, as the application sees them. A command has one only if the application asks for it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use opencl_sys::{CL_COMMAND_USER, CL_COMPLETE, CL_QUEUED, CL_RUNNING, CL_SUBMITTED};
 use sluice_device::{ChildCounts, Nested};
-use sluice_sched::{Completion, Failure, Profile, Stage, Status, lock};
+use sluice_sched::{BriefLock, Completion, Failure, Profile, Stage, Status};
 
-use crate::{Context, Enqueued, Error, Header, Queue, Result, require};
+use crate::error::failure_error;
+use crate::{Context, Error, Header, Queue, Result, require};
+
+/// A command that is in its queue.
+pub struct Enqueued {
+    pub(crate) node: sluice_sched::Event,
+    pub(crate) nested: Option<Arc<Nested>>,
+}
 
 /// A `cl_event`.
 #[repr(C)]
@@ -20,7 +27,7 @@ pub struct Event {
 
 enum Origin {
     Command { queue: Arc<Queue>, kind: u32, nested: Option<Arc<Nested>> },
-    User { context: Arc<Context>, completion: Mutex<Option<Box<Completion>>> },
+    User { context: Arc<Context>, completion: BriefLock<Option<Box<Completion>>> },
 }
 
 impl Event {
@@ -32,7 +39,10 @@ impl Event {
     /// A user event. Destroying it unset fails what waits for it, since nothing could set it.
     pub fn user(context: Arc<Context>) -> Arc<Self> {
         let (node, completion) = sluice_sched::Event::manual();
-        Self::new(node, Origin::User { context, completion: Mutex::new(Some(completion.into())) })
+        Self::new(
+            node,
+            Origin::User { context, completion: BriefLock::new(Some(completion.into())) },
+        )
     }
 
     fn new(node: sluice_sched::Event, origin: Origin) -> Arc<Self> {
@@ -96,8 +106,8 @@ impl Event {
     pub fn set_status(&self, status: i32) -> Result<()> {
         let Origin::User { completion, .. } = &self.origin else { return Err(Error::InvalidEvent) };
         require(status <= CL_COMPLETE, Error::InvalidValue)?;
-        // It can be set only once.
-        let completion = lock(completion).take().ok_or(Error::InvalidOperation)?;
+        // It can be set only once. Taking it is one store, so a fork leaves nothing to mend.
+        let completion = completion.lock(|_| ()).take().ok_or(Error::InvalidOperation)?;
         match status {
             CL_COMPLETE => completion.finish(Ok(())),
             code => completion.cancel(code),
@@ -145,15 +155,5 @@ fn status_code(status: Status) -> i32 {
         Status::Reached(Stage::Ended) => CL_COMPLETE,
         Status::Failed(Failure::Code(code)) => code,
         Status::Failed(failure) => failure_error(failure) as i32,
-    }
-}
-
-/// The error for a call that waited for a command which failed.
-pub(crate) fn failure_error(failure: Failure) -> Error {
-    const NO_MEMORY: i32 = Error::MemObjectAllocationFailure as i32;
-    match failure {
-        Failure::Dependency => Error::FailedDependency,
-        Failure::Code(NO_MEMORY) => Error::MemObjectAllocationFailure,
-        Failure::Code(_) | Failure::Abandoned => Error::OutOfResources,
     }
 }

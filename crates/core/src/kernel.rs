@@ -10,8 +10,7 @@ use sluice_device::{ArgumentBlock, Module};
 use sluice_sched::{BriefGuard, BriefLock};
 use smallvec::{SmallVec, smallvec};
 
-use crate::command::{Access, Accesses};
-use crate::memory::{HOST, Mode, SharedPlace};
+use crate::context::memory::{Access, Accesses, HOST, Mode, SharedPlace};
 use crate::program::Attachment;
 use crate::{
     Device, Error, Header, HostAddress, Mem, MemKind, Program, Queue, Result, Sampler, require,

@@ -1,9 +1,8 @@
 //! What all objects have in common.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use sluice_sched::lock;
+use sluice_sched::ForkSafe;
 
 /// The first field of every object, whose address is the object's handle. The layer that gives
 /// out handles fills it in.
@@ -34,18 +33,21 @@ impl Drop for Header {
 
 /// Callbacks that run, newest first, when their object is destroyed.
 #[derive(Default)]
-pub struct Destructors(Mutex<Vec<Box<dyn FnOnce() + Send>>>);
+pub struct Destructors(ForkSafe<Vec<Box<dyn FnOnce() + Send>>>);
 
 impl Destructors {
     /// Adds a callback.
     pub fn push(&self, callback: impl FnOnce() + Send + 'static) {
-        lock(&self.0).push(Box::new(callback));
+        self.0.write().push(Box::new(callback));
     }
 }
 
 impl Drop for Destructors {
     fn drop(&mut self) {
-        let callbacks = std::mem::take(&mut *lock(&self.0));
+        if self.0.read().is_empty() {
+            return;
+        }
+        let callbacks = std::mem::take(&mut *self.0.write());
         callbacks.into_iter().rev().for_each(|callback| callback());
     }
 }

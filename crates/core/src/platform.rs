@@ -1,7 +1,7 @@
 //! The platform, and which devices it shows.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{LazyLock, OnceLock};
 
 use opencl_sys::{
     CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_CUSTOM,
@@ -9,6 +9,7 @@ use opencl_sys::{
 };
 use sluice_abi::observe::Observer;
 use sluice_build::Builder;
+use sluice_sched::fill_once;
 use sluice_settings::DeviceKind;
 
 use crate::{Device, Error, Header, Result, require};
@@ -34,11 +35,11 @@ pub struct Platform {
 impl Platform {
     /// The process's platform.
     pub fn get() -> &'static Self {
-        static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
+        static PLATFORM: OnceLock<Platform> = OnceLock::new();
+        fill_once(&PLATFORM, || {
             let settings = sluice_settings::get();
             Platform::new(Builder::installed(settings.cache_path()), settings.device)
-        });
-        &PLATFORM
+        })
     }
 
     fn new(builder: Builder, only: Option<DeviceKind>) -> Self {
@@ -63,12 +64,14 @@ impl Platform {
 
     /// The CPU device. It allocates the host's memory even where it is not shown.
     pub(crate) fn host(&self) -> &'static Device {
-        self.cpu.get_or_init(|| Device::new(sluice_cpu::device(sluice_settings::get()), None))
+        fill_once::<&Device>(&self.cpu, || {
+            Device::new(sluice_cpu::device(sluice_settings::get()), None)
+        })
     }
 
-    fn gpus(&self) -> &[&'static Device] {
+    fn gpus(&self) -> &Vec<&'static Device> {
         let discover = || sluice_cuda::discover().unwrap_or_default();
-        self.gpus.get_or_init(|| discover().into_iter().map(|gpu| Device::new(gpu, None)).collect())
+        fill_once(&self.gpus, || discover().into_iter().map(|gpu| Device::new(gpu, None)).collect())
     }
 
     /// The devices that answer a request for `types`, GPUs first. The first is the default.

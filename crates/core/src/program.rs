@@ -7,15 +7,16 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::ops::DerefMut;
 use std::panic::resume_unwind;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 
 use opencl_sys::{CL_BUILD_ERROR, CL_BUILD_IN_PROGRESS, CL_BUILD_NONE, CL_BUILD_SUCCESS};
 use sluice_abi::compile::Target;
 use sluice_build::{Binary, Builder, Built, Kind, OptionError, Product};
 use sluice_device::Module;
-use sluice_sched::{lock, spawn_scoped};
+use sluice_sched::{ForkSafe, Process, spawn_scoped};
 
 use crate::{Context, Device, Error, Header, Result, require};
 
@@ -27,7 +28,7 @@ pub struct Program {
     devices: Vec<&'static Device>,
     /// `None` if it was made from binaries, or by linking.
     source: Option<Vec<u8>>,
-    state: Mutex<State>,
+    state: ForkSafe<State>,
     context: Arc<Context>,
 }
 
@@ -35,6 +36,8 @@ struct State {
     /// One for each of the context's devices.
     builds: Vec<Build>,
     kernels: usize,
+    /// The one whose threads are making the builds that are in progress.
+    process: Process,
 }
 
 /// What became of the last attempt to build a program for one device.
@@ -111,7 +114,7 @@ impl Program {
         require(!devices.is_empty(), Error::InvalidValue)?;
         let program = Self::new(chosen(devices, context.devices())?, None, context);
         for (device, binary) in devices.iter().zip(binaries) {
-            lock(&program.state).builds[program.context.index_of(device)?].binary = Some(binary?);
+            program.state().builds[program.context.index_of(device)?].binary = Some(binary?);
         }
         Ok(program)
     }
@@ -121,8 +124,29 @@ impl Program {
         source: Option<Vec<u8>>,
         context: Arc<Context>,
     ) -> Arc<Self> {
-        let state = State { builds: vec![Build::default(); context.devices().len()], kernels: 0 };
-        Arc::new(Self { header: Header::default(), devices, source, state: state.into(), context })
+        let state = State {
+            builds: vec![Build::default(); context.devices().len()],
+            kernels: 0,
+            process: Process::current(),
+        };
+        Arc::new(Self {
+            header: Header::default(),
+            devices,
+            source,
+            state: ForkSafe::new(state),
+            context,
+        })
+    }
+
+    /// A build that was in progress at a fork ends only in the parent, so the child forgets it.
+    fn state(&self) -> impl DerefMut<Target = State> {
+        let mut state = self.state.write();
+        if std::mem::replace(&mut state.process, Process::current()) != state.process {
+            for build in state.builds.iter_mut().filter(|it| it.status == BuildStatus::InProgress) {
+                build.status = BuildStatus::None;
+            }
+        }
+        state
     }
 
     /// Its context.
@@ -143,7 +167,7 @@ impl Program {
     /// How it stands on one of the context's devices.
     pub fn build_for(&self, device: &Device) -> Result<Build> {
         self.context.index_of(device)?;
-        Ok(self.nearest_build(&lock(&self.state), device).cloned().unwrap_or_default())
+        Ok(self.nearest_build(&self.state(), device).cloned().unwrap_or_default())
     }
 
     /// A sub-device with no build of its own uses its parent's.
@@ -161,7 +185,7 @@ impl Program {
 
     /// The names of its kernels, in source order.
     pub fn kernel_names(&self) -> Result<Vec<String>> {
-        let state = lock(&self.state);
+        let state = self.state();
         let module = state.builds.iter().find_map(|build| build.module.as_ref());
         let kernels = &module.ok_or(Error::InvalidProgramExecutable)?.program().kernels;
         Ok(kernels.iter().filter(|it| !it.is_block).map(|it| it.name.clone()).collect())
@@ -288,7 +312,7 @@ impl Program {
             }
             Err(error) => (format!("error: {error}\n"), Err(errors.bad_options)),
         };
-        let build = &mut lock(&self.state).builds[slot];
+        let build = &mut self.state().builds[slot];
         (build.log, build.status) = (log, BuildStatus::Failed);
         let (binary, module) = outcome?;
         (build.binary, build.module) = (Some(Arc::new(binary)), module);
@@ -297,7 +321,7 @@ impl Program {
     }
 
     fn begin(&self, slots: &[usize], options: &[u8]) -> Result<()> {
-        let mut state = lock(&self.state);
+        let mut state = self.state();
         let is_busy =
             slots.iter().any(|&slot| state.builds[slot].status == BuildStatus::InProgress);
         require(state.kernels == 0 && !is_busy, Error::InvalidOperation)?;
@@ -313,7 +337,7 @@ impl Program {
 
     /// For a new kernel: a hold on the program, and its module on each of the context's devices.
     pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Vec<Loaded>)> {
-        let mut state = lock(&self.state);
+        let mut state = self.state();
         let module_for = |device: &&Device| self.nearest_build(&state, device)?.module.clone();
         let modules: Vec<_> = self.context.devices().iter().map(module_for).collect();
         require(modules.iter().any(Option::is_some), Error::InvalidProgramExecutable)?;
@@ -353,13 +377,13 @@ impl Attachment {
 
 impl Clone for Attachment {
     fn clone(&self) -> Self {
-        lock(&self.0.state).kernels += 1;
+        self.0.state().kernels += 1;
         Self(self.0.clone())
     }
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        lock(&self.0.state).kernels -= 1;
+        self.0.state().kernels -= 1;
     }
 }

@@ -31,6 +31,7 @@ use sluice_sched::{Callbacks, Domain, Event, PerProcess};
 use sluice_settings::{Settings, Threads, Width};
 
 use crate::memory::Buffer;
+pub use crate::memory::free_spare_memory;
 use crate::module::CpuModule;
 use crate::os::Affinity;
 use crate::pool::Pool;

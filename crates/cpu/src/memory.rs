@@ -30,7 +30,12 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     pub fn new(size: usize) -> Result<Self, Error> {
-        let made = if size < HUGE_PAGE { Self::on_heap(size) } else { Self::in_huge_pages(size) };
+        let make =
+            || if size < HUGE_PAGE { Self::on_heap(size) } else { Self::in_huge_pages(size) };
+        let made = make().or_else(|| {
+            free_spare_memory();
+            make()
+        });
         made.ok_or_else(|| Error::OutOfMemory(format!("cannot allocate {size} bytes of memory")))
     }
 
@@ -85,6 +90,12 @@ impl Drop for Buffer {
 fn spare_pages() -> MutexGuard<'static, Vec<MmapMut>> {
     static SPARES: PerProcess<Mutex<Vec<MmapMut>>> = PerProcess::empty();
     lock(SPARES.get(Mutex::default))
+}
+
+/// Gives back the released buffers that are kept for reuse, because memory has run out.
+pub fn free_spare_memory() {
+    let spares = std::mem::take(&mut *spare_pages());
+    drop(spares);
 }
 
 fn take_pages(bytes: usize) -> Option<MmapMut> {

@@ -55,7 +55,8 @@ impl CpuModule {
         let object = unsafe { SharedObject::load(executable) }.map_err(|e| failed(&*e))?;
         let entry = |name: &str| {
             // SAFETY: each such symbol is an `Entry`, and the module keeps the object loaded.
-            let entry = unsafe { object.library.get::<Entry>(Kernel::symbol_of(name).as_bytes()) };
+            let entry =
+                unsafe { object.library().get::<Entry>(Kernel::symbol_of(name).as_bytes()) };
             entry.map(|entry| *entry).map_err(|e| failed(&e))
         };
         let find = |kernel: &Kernel| {

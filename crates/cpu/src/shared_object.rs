@@ -5,10 +5,13 @@
 //! `perf` reads symbols after the process has ended, so code is loaded from its file in the cache
 //! where that can be done. But the loader maps a file only once. So a program with variables uses
 //! the file only if, under a lock, it is not yet loaded, and otherwise gets a copy in memory.
+//!
+//! Forks are deferred while the loader works, since a child could not use one that was half done.
 
 use std::error::Error;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,10 +19,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use libloading::Library;
 use libloading::os::unix;
 use sluice_abi::program::Executable;
+use sluice_sched::{defer_forks, lock};
 
 /// One instance of a program's code.
 pub struct SharedObject {
-    pub library: Library,
+    library: ManuallyDrop<Library>,
     /// While this is open, a debugger can read the symbols of a copy in memory.
     _file: Option<File>,
 }
@@ -28,24 +32,28 @@ impl SharedObject {
     /// # Safety
     /// The code must be a shared object that is safe to load and unload.
     pub unsafe fn load(executable: &Executable) -> Result<Self, Box<dyn Error>> {
+        let _deferral = defer_forks();
         // SAFETY: the caller vouches for the code.
         unsafe {
             Self::from_file(executable).map_or_else(|| Self::from_memory(&executable.code), Ok)
         }
     }
 
+    pub fn library(&self) -> &Library {
+        &self.library
+    }
+
     unsafe fn from_file(executable: &Executable) -> Option<Self> {
         static LOADING: Mutex<()> = Mutex::new(());
         let path = executable.file.as_deref()?;
         let has_variables = executable.program.variable_bytes > 0;
-        // Never waited for, since after `fork` its holder may be gone.
-        let _alone = if has_variables { Some(LOADING.try_lock().ok()?) } else { None };
+        let _alone = has_variables.then(|| lock(&LOADING));
         // SAFETY: the file holds the code that the caller vouches for.
         let open = |flags| unsafe { unix::Library::open(Some(path), libc::RTLD_NOW | flags) }.ok();
         if has_variables && open(libc::RTLD_NOLOAD).is_some() {
             return None;
         }
-        Some(Self { library: open(0)?.into(), _file: None })
+        Some(Self { library: ManuallyDrop::new(open(0)?.into()), _file: None })
     }
 
     unsafe fn from_memory(code: &[u8]) -> Result<Self, Box<dyn Error>> {
@@ -69,7 +77,15 @@ impl SharedObject {
         let process = fs::read_link("/proc/self")?;
         let path = format!("/proc/{}/fd/{steps}{descriptor}", process.display());
         // SAFETY: the caller vouches for the code.
-        let library = unsafe { Library::new(path) }?;
+        let library = ManuallyDrop::new(unsafe { Library::new(path) }?);
         Ok(Self { library, _file: (file.as_raw_fd() < SCARCE_DESCRIPTORS).then_some(file) })
+    }
+}
+
+impl Drop for SharedObject {
+    fn drop(&mut self) {
+        let _deferral = defer_forks();
+        // SAFETY: this is its last use.
+        unsafe { ManuallyDrop::drop(&mut self.library) };
     }
 }

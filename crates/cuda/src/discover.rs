@@ -42,8 +42,8 @@ pub fn discover() -> Result<Vec<&'static dyn Device>, String> {
 
 fn into_device(description: Description) -> &'static dyn Device {
     let description = Box::leak(Box::new(description));
-    let (engine, warming, process) = (Default::default(), Once::new(), Process::current());
-    Box::leak(Box::new(Gpu { description, engine, warming, process }))
+    let start = Box::leak(Box::default());
+    Box::leak(Box::new(Gpu { description, start, warming: Once::new() }))
 }
 
 fn describe_all() -> Result<Vec<Description>, Error> {
@@ -104,5 +104,6 @@ fn describe(ordinal: i32) -> Result<Description, Error> {
     };
     let capability = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
         + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    Ok(Description { handle, domain: Domain(ordinal.cast_unsigned()), capability, info })
+    let (domain, process) = (Domain(ordinal.cast_unsigned()), Process::current());
+    Ok(Description { handle, domain, capability, info, process })
 }

@@ -31,14 +31,27 @@ macro_rules! cuda_get {
 }
 pub(crate) use {cuda, cuda_get};
 
+pub(crate) const BEYOND_RECOVERY: &str = "CUDA cannot recover until the process ends";
+
+/// The errors after which, as `cuda.h` says, all further work fails: a contained error, an illegal
+/// address, a timeout, an assertion, a bad stack, instruction, alignment, address space or program
+/// counter, a failed launch, leaked tensor memory, and being ended by the MPS server. They are
+/// numbers because some are newer than the bindings.
+const STICKY: [u32; 12] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810];
+
+#[inline]
 pub(crate) fn check(function: &str, status: CUresult) -> Result<(), Error> {
-    match status {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-            Err(Error::OutOfMemory(format!("the GPU is out of memory in `{function}`")))
-        }
-        _ => Err(Error::OutOfResources(format!("`{function}` failed: {}", describe(status)))),
+    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(function, status)) }
+}
+
+#[cold]
+fn failure(function: &str, status: CUresult) -> Error {
+    if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+        return Error::OutOfMemory(format!("the GPU's driver is out of memory in `{function}`"));
     }
+    let message = format!("`{function}` failed: {}", describe(status));
+    let is_sticky = STICKY.contains(&(status as u32));
+    Error::OutOfResources(if is_sticky { format!("{message}; {BEYOND_RECOVERY}") } else { message })
 }
 
 /// The driver's own words for a status.

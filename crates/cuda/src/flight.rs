@@ -1,6 +1,6 @@
 //! One job's stay on a stream: what is put there for it, and what is left to do afterwards.
 
-use sluice_device::{Command, Error, Job, Memory, Transfer};
+use sluice_device::{Command, Error, Job, KernelLaunch, Memory, Transfer};
 use smallvec::SmallVec;
 
 use crate::context::{Current, StreamHandle};
@@ -22,6 +22,8 @@ pub(crate) struct Flight {
     pub job: Job,
     /// How much of the driver's queue it takes.
     pub operations: usize,
+    /// Whether a signal follows it, so that nothing behind it runs until it is seen to have ended.
+    pub is_signalled: bool,
     sequel: Sequel,
     /// If profiled: its start, its parent kernel's end if it is nested, and its end.
     stamps: SmallVec<[Stamp; 3]>,
@@ -59,14 +61,17 @@ pub(crate) fn needs_staging(job: &Job) -> bool {
 pub(crate) fn plain_grid(job: &Job) -> Option<launch::Grid<'_>> {
     let Command::Launch(launch) = &job.command else { return None };
     let is_plain = launch.nested.is_none() && !launch.prints() && !job.completion.is_profiled();
-    is_plain.then(|| launch::only_grid(launch)).flatten()
+    is_plain
+        .then(|| launch::only_shape(launch))
+        .flatten()
+        .map(|shape| launch::Grid::new(launch, shape))
 }
 
 impl Flight {
     /// The flight of a job that the caller puts on the stream, or has failed to.
     pub fn plain(job: Job, launched: Result<(), Error>) -> Self {
         let sequel = launched.map_or_else(Sequel::Failed, |()| Sequel::Nothing);
-        Self { job, operations: 1, sequel, stamps: SmallVec::new() }
+        Self { job, operations: 1, is_signalled: false, sequel, stamps: SmallVec::new() }
     }
 
     /// Puts a job's operations on a stream.
@@ -76,8 +81,13 @@ impl Flight {
         job: Job,
         supplies: &mut Supplies,
     ) -> Self {
-        let mut flight =
-            Self { job, operations: 1, sequel: Sequel::Stage, stamps: SmallVec::new() };
+        let mut flight = Self {
+            job,
+            operations: 1,
+            is_signalled: false,
+            sequel: Sequel::Stage,
+            stamps: SmallVec::new(),
+        };
         if !needs_staging(&flight.job) {
             flight.sequel = flight.put(current, stream, supplies).unwrap_or_else(Sequel::Failed);
         }
@@ -128,13 +138,20 @@ impl Flight {
     /// still be about to fill that memory.
     pub fn needs_no_host(&self) -> bool {
         // Output must appear in the order of its launches.
-        let prints = matches!(&self.job.command, Command::Launch(launch) if launch.prints());
+        let prints = self.launch().is_some_and(KernelLaunch::prints);
         !prints && matches!(self.sequel, Sequel::Nothing | Sequel::Uploaded(_))
     }
 
     /// Whether the host must hear of its end promptly, and not just with a later job's.
     pub fn is_urgent(&self) -> bool {
         !self.needs_no_host() || self.job.completion.is_watched()
+    }
+
+    pub fn launch(&self) -> Option<&KernelLaunch> {
+        match &self.job.command {
+            Command::Launch(launch) => Some(launch),
+            _ => None,
+        }
     }
 
     pub fn nested_run(&mut self) -> Option<&mut nested::Run> {

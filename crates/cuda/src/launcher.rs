@@ -142,15 +142,17 @@ unsafe fn launch_chain<'a>(
     stream: StreamHandle,
     mut grids: impl Iterator<Item = Grid<'a>> + Clone,
 ) -> Result<(), Error> {
-    // A graph takes device memory, which a program may have used up.
+    // Making a graph and first launching it take device memory, which a program may have used up.
     if graph.is_none() {
         *graph = Graph::new(current, grids.clone()).ok();
     }
     // SAFETY: the caller vouches for the grids.
     unsafe {
-        match graph {
-            Some(graph) => graph.launch(current, stream, grids),
-            None => grids.try_for_each(|grid| grid.on_stream(current, stream)),
+        match graph.as_ref().map(|graph| graph.launch(current, stream, grids.clone())) {
+            None | Some(Err(Error::OutOfMemory(_))) => {
+                grids.try_for_each(|grid| grid.on_stream(current, stream))
+            }
+            Some(launched) => launched,
         }
     }
 }

@@ -6,12 +6,11 @@
 use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUdevice, CUmemPool_attribute, CUmemPoolProps};
-use sluice_device::{Allocation, Error};
+use sluice_device::Error;
 use sluice_sched::lock;
 
 use crate::context::{Current, Handle, StreamHandle};
 use crate::driver::{cuda, cuda_get};
-use crate::engine::Engine;
 
 /// How much freed memory the pool keeps for reuse.
 const RETAINED_BYTES: u64 = 256 << 20;
@@ -40,7 +39,7 @@ impl Pool {
         Ok(Self { handle, stream: current.new_stream()?, released: Mutex::default() })
     }
 
-    fn allocate(&self, current: &Current, size: usize) -> Result<u64, Error> {
+    pub fn allocate(&self, current: &Current, size: usize) -> Result<u64, Error> {
         self.free_released(current);
         // SAFETY: the pool and the stream live for ever. Synchronising makes the memory valid on
         // every stream, and takes no time because this one holds no work.
@@ -49,6 +48,11 @@ impl Pool {
             cuda!(cuStreamSynchronize(self.stream.0))?;
             Ok(address)
         }
+    }
+
+    /// Leaves an allocation to be freed later.
+    pub fn release(&self, address: u64) {
+        lock(&self.released).push(address);
     }
 
     pub fn has_released(&self) -> bool {
@@ -65,30 +69,5 @@ impl Pool {
             // SAFETY: the stream lives for ever. The pool gives back its excess on this call.
             unsafe { sys::cuStreamSynchronize(self.stream.0) };
         }
-    }
-}
-
-pub(crate) struct DeviceMemory {
-    engine: &'static Engine,
-    address: u64,
-}
-
-impl DeviceMemory {
-    pub fn new(engine: &'static Engine, size: usize) -> Result<Self, Error> {
-        let address = engine.pool.allocate(&engine.context.enter()?, size)?;
-        Ok(Self { engine, address })
-    }
-}
-
-impl Allocation for DeviceMemory {
-    fn address(&self) -> u64 {
-        self.address
-    }
-}
-
-impl Drop for DeviceMemory {
-    fn drop(&mut self) {
-        lock(&self.engine.pool.released).push(self.address);
-        self.engine.wake();
     }
 }

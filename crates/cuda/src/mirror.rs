@@ -14,11 +14,11 @@ use std::sync::Mutex;
 
 use cudarc::driver::sys::CUdevice;
 use sluice_abi::launch::MEMORY_ALIGN;
-use sluice_device::{Allocation, Error};
+use sluice_device::Error;
 use sluice_sched::lock;
 
 use crate::context::Current;
-use crate::engine::Engine;
+
 use crate::virtual_memory;
 
 /// The driver maps no less than this, so anything smaller is cut from a slab that stays mapped.
@@ -33,8 +33,8 @@ struct Class {
 }
 
 #[derive(Clone)]
-struct Place {
-    address: u64,
+pub(crate) struct Place {
+    pub address: u64,
     class: Class,
     /// The size of its mapping, unless it is part of a slab.
     mapped_bytes: Option<u64>,
@@ -48,10 +48,17 @@ pub(crate) struct Mirrors {
 }
 
 impl Mirrors {
-    fn take(&self, current: &Current, device: CUdevice, wanted: Class) -> Result<Place, Error> {
+    /// Room for `wanted` bytes of `device`, which its `peers` can use too.
+    pub fn take(
+        &self,
+        current: &Current,
+        device: CUdevice,
+        wanted: u64,
+        peers: &[CUdevice],
+    ) -> Result<Place, Error> {
         self.free_released(current);
-        let bytes = wanted.bytes.max(MEMORY_ALIGN.into()).next_power_of_two();
-        let class = Class { bytes, peers: wanted.peers };
+        let bytes = wanted.max(MEMORY_ALIGN.into()).next_power_of_two();
+        let class = Class { bytes, peers: peers.to_vec() };
         let is_small = bytes < SLAB;
         let reused = lock(&self.free).get_mut(&class).and_then(Vec::pop);
         if is_small && let Some(address) = reused {
@@ -61,7 +68,7 @@ impl Mirrors {
         let granularity = virtual_memory::granularity(current, device)?;
         let whole = |bytes: u64| bytes.max(SLAB).next_multiple_of(granularity);
         let address = reused.map_or_else(|| virtual_memory::reserve(current, whole(bytes)), Ok)?;
-        let piece = (address, whole(wanted.bytes));
+        let piece = (address, whole(wanted));
         // SAFETY: the piece is newly reserved, or was unmapped before it became free.
         if let Err(error) = unsafe { map_both(current, piece, device, &class.peers) } {
             // A free place of a small class must be mapped, so this one is lost.
@@ -76,6 +83,11 @@ impl Mirrors {
 
     fn give_back(&self, class: &Class, addresses: impl IntoIterator<Item = u64>) {
         lock(&self.free).entry(class.clone()).or_default().extend(addresses);
+    }
+
+    /// Leaves a place to be freed later.
+    pub fn release(&self, place: Place) {
+        lock(&self.released).push(place);
     }
 
     pub fn has_released(&self) -> bool {
@@ -134,30 +146,4 @@ unsafe fn blank((address, bytes): (u64, u64)) -> bool {
     let start = address as *mut c_void;
     // SAFETY: the caller's promise.
     unsafe { libc::mmap(start, bytes as usize, libc::PROT_NONE, flags, -1, 0) == start }
-}
-
-pub(crate) struct Mirror {
-    engine: &'static Engine,
-    place: Place,
-}
-
-impl Mirror {
-    pub fn new(engine: &'static Engine, size: usize, peers: Vec<CUdevice>) -> Result<Self, Error> {
-        let (current, device) = (engine.context.enter()?, engine.description.handle);
-        let place = engine.mirrors.take(&current, device, Class { bytes: size as u64, peers })?;
-        Ok(Self { engine, place })
-    }
-}
-
-impl Allocation for Mirror {
-    fn address(&self) -> u64 {
-        self.place.address
-    }
-}
-
-impl Drop for Mirror {
-    fn drop(&mut self) {
-        lock(&self.engine.mirrors.released).push(self.place.clone());
-        self.engine.wake();
-    }
 }

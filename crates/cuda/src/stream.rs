@@ -15,7 +15,7 @@ use sluice_device::{Error, Job};
 use crate::context::{Current, StreamHandle};
 use crate::driver::cuda;
 use crate::flight::{self, Flight, Supplies};
-use crate::launch::Grid;
+use crate::launch::{Grid, Shape};
 use crate::launcher::{CONVOY, Launcher};
 
 /// A signal follows at least this often, so that a long stream is retired as it goes.
@@ -31,8 +31,8 @@ pub(crate) struct Stream {
     pub signalled: u64,
     /// The jobs that have not been retired, oldest first.
     pub flights: VecDeque<Flight>,
-    /// How many of them wait for a convoy.
-    waiting: usize,
+    /// The shapes of the last of them, which wait for a convoy.
+    waiting: Vec<Shape>,
     /// Why some of those could not be sent. Their successors have been started, so it takes no more.
     broken: Option<Error>,
     pub launcher: Launcher,
@@ -46,7 +46,7 @@ impl Stream {
             issued: 0,
             signalled: 0,
             flights: VecDeque::new(),
-            waiting: 0,
+            waiting: Vec::new(),
             broken: None,
             launcher: Launcher::new(),
         })
@@ -68,7 +68,7 @@ impl Stream {
         let waits = self.broken.is_none()
             && grid.is_some_and(|grid| self.launcher.should_wait(&grid.shape, self.flights.len()));
         let flight = if waits {
-            self.waiting += 1;
+            self.waiting.extend(grid.map(|grid| grid.shape));
             Flight::plain(job, Ok(()))
         } else {
             match (self.end(current), grid) {
@@ -86,7 +86,7 @@ impl Stream {
         self.flights.push_back(flight);
         let is_overdue = is_urgent || self.issued - self.signalled >= MAX_UNSIGNALLED;
         // If this fails, so will the next signal, which `Engine::tend` reports.
-        let _ = match self.waiting {
+        let _ = match self.waiting.len() {
             0 | CONVOY.. if is_overdue => self.signal(current),
             CONVOY.. => self.send_waiting(current),
             _ => Ok(()),
@@ -107,9 +107,15 @@ impl Stream {
         unsafe { sys::cuStreamQuery(self.handle.0) }
     }
 
+    /// The jobs that may have been running, if the counter has stopped.
+    pub fn suspects(&self) -> impl Iterator<Item = &Flight> {
+        let signalled = self.flights.iter().position(|flight| flight.is_signalled);
+        self.flights.iter().take(signalled.map_or(usize::MAX, |index| index + 1))
+    }
+
     /// Takes every job in flight, since none will be passed.
     pub fn abandon(&mut self) -> impl Iterator<Item = Flight> {
-        self.waiting = 0;
+        self.waiting.clear();
         self.flights.drain(..)
     }
 
@@ -119,14 +125,17 @@ impl Stream {
             // writes are visible before this one.
             unsafe { cuda!(cuStreamWriteValue64_v2(self.handle.0, self.counter, self.issued, 0))? };
             self.signalled = self.issued;
+            if let Some(last) = self.flights.back_mut() {
+                last.is_signalled = true;
+            }
         }
         Ok(())
     }
 
     fn send_waiting(&mut self, current: &Current) -> Result<(), Error> {
-        if self.waiting > 0 {
+        if !self.waiting.is_empty() {
             self.broken = self.launch_waiting(current).err();
-            self.waiting = 0;
+            self.waiting.clear();
         }
         self.broken.clone().map_or(Ok(()), Err)
     }
@@ -135,9 +144,10 @@ impl Stream {
     /// that is urgent, which is far cheaper than a signal between them.
     fn launch_waiting(&mut self, current: &Current) -> Result<(), Error> {
         let (flights, counter, retired) = (&self.flights, self.counter, self.retired());
-        let first = flights.len() - self.waiting;
+        let first = flights.len() - self.waiting.len();
         let grid = |index: usize| -> Grid {
-            let mut grid = flight::plain_grid(&flights[index].job).expect("it waits");
+            let launch = flights[index].launch().expect("only launches wait");
+            let mut grid = Grid::new(launch, self.waiting[index - first]);
             if index > first && flights[index - 1].is_urgent() {
                 grid.header.signal_address = counter;
                 grid.header.signal_value = retired + index as u64;
@@ -147,7 +157,7 @@ impl Stream {
         let grids = (first..flights.len()).map(grid);
         // SAFETY: each flight holds its job until the stream has passed it.
         unsafe {
-            if self.waiting == CONVOY {
+            if self.waiting.len() == CONVOY {
                 self.launcher.launch_convoy(current, self.handle, grids)?;
             } else {
                 for grid in grids {

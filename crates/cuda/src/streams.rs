@@ -7,7 +7,7 @@ use sluice_device::Error;
 use sluice_sched::Fence;
 
 use crate::context::Current;
-use crate::driver::{Pass, cuda};
+use crate::driver::{BEYOND_RECOVERY, Pass, cuda, describe};
 use crate::flight::Flight;
 use crate::pinned;
 use crate::stream::Stream;
@@ -155,16 +155,22 @@ impl Streams {
         self.all.iter_mut().flat_map(|stream| &mut stream.flights)
     }
 
+    /// The jobs that may have been running, if the counters have stopped.
+    pub fn suspects(&self) -> impl Iterator<Item = &Flight> {
+        self.all.iter().flat_map(Stream::suspects)
+    }
+
     /// Takes every job in flight, since none will be passed.
     pub fn abandon(&mut self) -> impl Iterator<Item = Flight> {
         self.all.iter_mut().flat_map(Stream::abandon)
     }
 
     /// The error that has stopped the streams, if any. After one, no signal arrives.
-    pub fn fault(&self, current: &Current) -> Option<CUresult> {
+    pub fn fault(&self, current: &Current) -> Option<Error> {
         let busy = self.all.iter().filter(|stream| !stream.flights.is_empty());
-        busy.map(|stream| stream.query(current)).find(|status| {
+        let status = busy.map(|stream| stream.query(current)).find(|status| {
             !matches!(status, CUresult::CUDA_SUCCESS | CUresult::CUDA_ERROR_NOT_READY)
-        })
+        })?;
+        Some(Error::OutOfResources(format!("{}; {BEYOND_RECOVERY}", describe(status))))
     }
 }

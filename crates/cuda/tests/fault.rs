@@ -12,7 +12,7 @@ fn a_fault_fails_all_pending_work_with_one_message() {
     static GATE: AtomicI32 = AtomicI32::new(0);
     let (module, lane) = (load(), Lane::default());
     let events: Vec<_> = (0..1000).map(|_| lane.push(kernel(&module, &GATE), &[])).collect();
-    GATE.store(-1, SeqCst);
+    GATE.store(-700, SeqCst);
     assert!(lane.finish().is_err());
     assert_eq!(events[0].status(), Status::Failed(Failure::Code(-5)));
     assert!(events.iter().all(|event| matches!(event.status(), Status::Failed(_))));

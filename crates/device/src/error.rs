@@ -12,6 +12,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// The system refused to start a thread.
+    pub fn no_thread(cause: &std::io::Error) -> Self {
+        Self::OutOfResources(format!("cannot start a thread: {cause}"))
+    }
+
     /// A launch's pending children reached the memory cap.
     pub fn child_cap(kernel: &str, cap: u64) -> Self {
         Self::OutOfResources(format!(

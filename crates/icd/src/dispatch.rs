@@ -1,7 +1,7 @@
 //! The table through which the loader reaches every entry point.
 
 use std::ffi::c_void;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use opencl_sys::CL_INVALID_VALUE;
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -13,11 +13,6 @@ use crate::{
     context, device, enqueue, event, image, kernel, memory, pipe, platform, program, queue,
     sampler, shared,
 };
-
-/// What the first word of every object holds.
-pub fn table_address() -> usize {
-    std::ptr::from_ref(&*TABLE).expose_provenance()
-}
 
 unsafe extern "C" fn retain<T: Object>(handle: *mut c_void) -> i32
 where
@@ -35,7 +30,7 @@ where
     ffi::status(|| ffi::release(unsafe { Arc::<T>::from_handle(handle) }?))
 }
 
-static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
+pub const ENTRY_POINTS: cl_icd_dispatch = cl_icd_dispatch {
     clGetPlatformIDs: Some(platform::clGetPlatformIDs),
     clGetPlatformInfo: Some(platform::clGetPlatformInfo),
     clUnloadCompiler: Some(platform::clUnloadCompiler),
@@ -208,4 +203,4 @@ static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
 
     // OpenCL 3.1.
     clGetKernelSuggestedLocalWorkSize: 0,
-});
+};

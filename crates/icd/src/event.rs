@@ -8,6 +8,7 @@ use sluice_core::{Context, Error, Event, Result};
 use sluice_icd_entry::entry;
 
 use crate::ffi::{self, Callback, List, OnStatus, Query};
+use crate::heap;
 
 #[entry(clCreateUserEvent)]
 fn create(context: Arc<Context>) -> Result<Arc<Event>> {
@@ -26,6 +27,7 @@ fn wait(events: List<Arc<Event>>) -> Result<()> {
 
 #[entry(clSetEventCallback)]
 fn set_callback(event: Arc<Event>, status: i32, callback: Callback<OnStatus>) -> Result<()> {
+    heap::require_reserve()?;
     // The event outlives its callbacks.
     let (callback, held) = (callback.required()?, event.clone());
     event.on(status, move |status| callback.call(ffi::handle_of(&*held), status))

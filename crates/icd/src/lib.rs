@@ -10,6 +10,7 @@ mod dispatch;
 mod enqueue;
 mod event;
 mod ffi;
+mod heap;
 mod image;
 mod kernel;
 mod memory;
@@ -21,3 +22,6 @@ mod queue;
 mod refusal;
 mod sampler;
 mod shared;
+
+/// What the first word of every object points at.
+static DISPATCH_TABLE: opencl_sys::cl_icd::cl_icd_dispatch = dispatch::ENTRY_POINTS;

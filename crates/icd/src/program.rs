@@ -9,6 +9,7 @@ use sluice_icd_entry::entry;
 use crate::ffi::{
     self, Binaries, Callback, Headers, List, OnObject, Published, Query, Source, Text,
 };
+use crate::heap;
 
 #[entry(clCreateProgramWithSource)]
 fn create_with_source(context: Arc<Context>, Source(source): Source) -> Result<Arc<Program>> {
@@ -30,6 +31,7 @@ fn build(
     options: Text,
     callback: Callback<OnObject>,
 ) -> Result<()> {
+    heap::require_room(source_bytes(&program) + options.or_empty().len())?;
     announce(&program, program.build(&devices, options.or_empty()), &callback)
 }
 
@@ -41,6 +43,8 @@ fn compile(
     Headers(headers): Headers,
     callback: Callback<OnObject>,
 ) -> Result<()> {
+    let header_bytes: usize = headers.iter().map(|(_, header)| source_bytes(header)).sum();
+    heap::require_room(source_bytes(&program) + header_bytes + options.or_empty().len())?;
     announce(&program, program.compile(&devices, options.or_empty(), &headers), &callback)
 }
 
@@ -56,6 +60,10 @@ fn link(
     // The callback may release the program, so the application must hold it by then.
     let handle = ffi::retain(program.clone());
     Ok(Published(handle, announce(&program, result, &callback)))
+}
+
+fn source_bytes(program: &Program) -> usize {
+    program.source().map_or(0, <[u8]>::len)
 }
 
 /// Calls back if a build began, however it ended.

@@ -5,17 +5,17 @@ use std::ffi::c_void;
 use opencl_sys::CL_INVALID_OPERATION;
 
 /// The type of an entry point that can be made to return a fixed error.
-pub trait Refusable {
-    fn refusing<const CODE: i32>() -> Self;
+pub trait Refusable<const CODE: i32> {
+    const REFUSING: Self;
 }
 
 /// An entry point that returns `CODE`.
-pub fn refuse<const CODE: i32, F: Refusable>() -> Option<F> {
-    Some(F::refusing::<CODE>())
+pub const fn refuse<const CODE: i32, F: Refusable<CODE>>() -> Option<F> {
+    Some(F::REFUSING)
 }
 
 /// An entry point that returns the usual error for an optional feature that is absent.
-pub fn absent<F: Refusable>() -> Option<F> {
+pub const fn absent<F: Refusable<CL_INVALID_OPERATION>>() -> Option<F> {
     refuse::<CL_INVALID_OPERATION, F>()
 }
 
@@ -27,17 +27,21 @@ macro_rules! refusable {
         refusable!($($rest)*);
     };
     (exactly: $($type:ident)*) => {
-        impl<$($type),*> Refusable for unsafe extern "C" fn($($type),*) -> i32 {
-            fn refusing<const CODE: i32>() -> Self {
+        impl<const CODE: i32, $($type),*> Refusable<CODE>
+            for unsafe extern "C" fn($($type),*) -> i32
+        {
+            const REFUSING: Self = {
                 extern "C" fn status<const CODE: i32, $($type),*>($(_: $type),*) -> i32 {
                     CODE
                 }
                 status::<CODE, $($type),*>
-            }
+            };
         }
 
-        impl<$($type),*> Refusable for unsafe extern "C" fn($($type,)* *mut i32) -> *mut c_void {
-            fn refusing<const CODE: i32>() -> Self {
+        impl<const CODE: i32, $($type),*> Refusable<CODE>
+            for unsafe extern "C" fn($($type,)* *mut i32) -> *mut c_void
+        {
+            const REFUSING: Self = {
                 unsafe extern "C" fn creation<const CODE: i32, $($type),*>(
                     $(_: $type,)*
                     errcode_ret: *mut i32,
@@ -49,7 +53,7 @@ macro_rules! refusable {
                     std::ptr::null_mut()
                 }
                 creation::<CODE, $($type),*>
-            }
+            };
         }
     };
 }

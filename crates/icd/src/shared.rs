@@ -8,6 +8,7 @@ use sluice_core::{Context, Error, Kernel, Queue, Result, require};
 use sluice_icd_entry::entry;
 
 use crate::ffi::{self, Disposal, Pattern, Pointer, Readable, Schedule, Spans, Value, Writable};
+use crate::heap;
 
 #[entry(allocate_with_code)]
 fn allocate(context: Arc<Context>, flags: u64, size: usize, alignment: u32) -> Result<Pointer> {
@@ -117,7 +118,7 @@ fn set_info(kernel: Arc<Kernel>, name: u32, value: Value) -> Result<()> {
             let list = if value.size == 0 { &[] } else { bytes(value.size)? };
             let (pointers, rest) = list.as_chunks();
             require(rest.is_empty(), Error::InvalidValue)?;
-            kernel.set_indirect(pointers.iter().copied().map(u64::from_ne_bytes).collect());
+            kernel.set_indirect(heap::copy(pointers.iter().copied().map(u64::from_ne_bytes))?);
             Ok(())
         }
         cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {

@@ -1,72 +1,12 @@
-//! Being a guest in the application's process: starting threads, sleeping, and being forked.
-//!
-//! A forked child has none of Sluice's threads. So whatever counts on them is kept in a
-//! [`PerProcess`], and the child makes its own.
+//! Sluice's threads in the application's process: starting them, and putting them to sleep.
 
-use std::marker::PhantomData;
-use std::sync::Once;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 use std::{io, mem, ptr, thread};
 
 /// A thread of Sluice's ends after it has slept for this long. So it does not keep alive a process
 /// whose own threads have all ended, as after `pthread_exit` from `main`.
 pub const IDLE_LIFE: Duration = Duration::from_secs(1);
-
-/// Tells a process from those that it was forked from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Process(u32);
-
-static FORKS: AtomicU32 = AtomicU32::new(0);
-
-impl Process {
-    /// This one. It costs one load.
-    #[inline]
-    pub fn current() -> Self {
-        Self(FORKS.load(Ordering::Relaxed))
-    }
-
-    /// How many forks lie behind it.
-    pub(crate) fn number(self) -> u32 {
-        self.0
-    }
-}
-
-fn count_forks() {
-    extern "C" fn in_child() {
-        FORKS.fetch_add(1, Ordering::Relaxed);
-    }
-    static REGISTERED: Once = Once::new();
-    // SAFETY: the handler touches only a static.
-    REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
-}
-
-/// A value that is made when it is first needed in each process, and never dropped.
-pub struct PerProcess<T: 'static>(AtomicPtr<(Process, T)>, PhantomData<&'static T>);
-
-impl<T> PerProcess<T> {
-    /// Holds nothing yet.
-    pub const fn empty() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
-    }
-
-    /// This process's value. Threads that race may each call `make`, but all get the same one.
-    #[inline]
-    pub fn get(&self, make: impl Fn() -> T) -> &'static T {
-        loop {
-            let held = self.0.load(Ordering::Acquire);
-            // SAFETY: it is null, or was leaked below.
-            if let Some((owner, value)) = unsafe { held.as_ref() }
-                && *owner == Process::current()
-            {
-                return value;
-            }
-            count_forks();
-            let made = Box::into_raw(Box::new((Process::current(), make())));
-            let _ = self.0.compare_exchange(held, made, Ordering::Release, Ordering::Relaxed);
-        }
-    }
-}
 
 /// Starts a thread that takes none of the application's signals, bar those for its own faults.
 /// Any of them may call the application, whose code expects a C thread's stack.
@@ -88,7 +28,6 @@ fn launch<T>(name: &str, spawn: impl FnOnce(thread::Builder) -> T) -> T {
     const FAULTS: [i32; 5] =
         [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
 
-    count_forks();
     // SAFETY: both sets are plain data, filled in by the calls.
     let before = unsafe {
         let (mut blocked, mut before) = (mem::zeroed(), mem::zeroed());

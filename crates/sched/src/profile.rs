@@ -1,14 +1,14 @@
 //! When things happened to a command.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use crate::Failure;
 
 /// Nanoseconds on a monotonic clock, never 0. Every profile and device timer uses it.
 pub fn now() -> u64 {
-    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-    ORIGIN.elapsed().as_nanos() as u64 + 1
+    static ORIGIN: OnceLock<Instant> = OnceLock::new();
+    crate::fill_once(&ORIGIN, Instant::now).elapsed().as_nanos() as u64 + 1
 }
 
 /// The times of one command, from [`now`], in the order of these fields.

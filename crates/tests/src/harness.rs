@@ -97,7 +97,15 @@ impl Cl {
     /// be registered as `test!(body.subprocess())`, and must succeed. Returns what it printed.
     #[track_caller]
     pub fn subprocess(&self, body: impl Fn(&Cl), settings: &[(&str, &str)]) -> Output {
-        let mut command = Test::find(std::any::type_name_of_val(&body)).command(self.kind);
+        self.kind.subprocess(body, settings)
+    }
+}
+
+impl Devices {
+    /// As [`Cl::subprocess`], on these devices.
+    #[track_caller]
+    pub fn subprocess(self, body: impl Fn(&Cl), settings: &[(&str, &str)]) -> Output {
+        let mut command = Test::find(std::any::type_name_of_val(&body)).command(self);
         let output = command.envs(settings.iter().copied()).output().expect("`sluice` starts");
         if let Err(failure) = verdict(output.clone()) {
             panic!("in a subprocess: {}", failure.message().unwrap_or_default());

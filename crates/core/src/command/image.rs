@@ -7,7 +7,7 @@ use smallvec::smallvec;
 
 use super::layout::Area;
 use super::{Enqueued, Request};
-use crate::memory::strides;
+use crate::context::memory::strides;
 use crate::{Error, HostAddress, Mem, Result, require};
 
 /// A box of pixels in an image.

@@ -8,8 +8,8 @@ use sluice_device::{Command, Info, KernelLaunch, Observed};
 
 use super::pending::{Action, Pending};
 use super::{Access, Accesses, Enqueued, Request};
+use crate::context::memory::{HOST, Mode};
 use crate::kernel::Entry;
-use crate::memory::{HOST, Mode};
 use crate::{Error, Kernel, Mem, Result, require};
 
 /// An index space, as the application gives it. Unused dimensions have size 1 and offset 0.
@@ -121,7 +121,7 @@ impl Request<'_> {
         (is_of_interest && self.queue.device().is_cpu()).then(|| {
             let (command, sizes) = ((observer.command)(), kernel.argument_sizes());
             let shared = self.queue.context().shared.ranges();
-            let queues = self.queue.context().device_queues(self.queue.device_index).sizes();
+            let queues = self.queue.context().device_queues(self.queue.device_index).read().sizes();
             Box::new(Observed { observer, command, sizes, shared, queues })
         })
     }

@@ -10,7 +10,7 @@ use smallvec::smallvec;
 
 use super::layout::Area;
 use super::{Access, Accesses, Enqueued, Request};
-use crate::memory::{HOST, Mapping, Mode};
+use crate::context::memory::{HOST, Mapping, Mode};
 use crate::{Error, Mem, Result, require};
 
 impl Request<'_> {

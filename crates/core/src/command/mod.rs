@@ -14,15 +14,15 @@ mod transfer;
 
 use std::sync::Arc;
 
-use sluice_device::Nested;
 use sluice_sched::{NoWork, Placement, Work};
 
-use crate::event::failure_error;
-use crate::{Event, Mem, Queue, Result};
+use crate::context::memory::{Access, Accesses};
+use crate::error::failure_error;
+use crate::{Enqueued, Event, Mem, Queue, Result};
 pub use image::Pixels;
 pub use launch::NdRange;
 pub use layout::Layout;
-pub(crate) use pending::{Access, Accesses, Ready};
+
 use pending::{Action, Pending};
 
 /// A host queue and a wait list that fit together, about to be given a command.
@@ -31,12 +31,6 @@ pub struct Request<'a> {
     queue: &'a Queue,
     wait_list: &'a [Arc<Event>],
     is_watched: bool,
-}
-
-/// A command that is in its queue.
-pub struct Enqueued {
-    pub(crate) node: sluice_sched::Event,
-    pub(crate) nested: Option<Arc<Nested>>,
 }
 
 impl Queue {

@@ -6,26 +6,15 @@
 //! in a memory object among the command's accesses. Those objects travel with the command to the
 //! end, and a storage frees no copy while it lives.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use sluice_device::{Command, Job};
 use sluice_sched::{Completion, Event, Work};
 use smallvec::SmallVec;
 
-use crate::memory::Mode;
+use crate::context::memory::{Access, Accesses, Mode};
+use crate::ready::{HostFunction, Ready, Uses};
 use crate::{Context, Device, Mem};
-
-/// A command's use of a memory object.
-pub(crate) struct Access {
-    pub mem: Arc<Mem>,
-    /// A range of its storage.
-    pub range: Range<u64>,
-    pub mode: Mode,
-}
-
-pub(crate) type Accesses = SmallVec<[Access; 8]>;
-type Uses = SmallVec<[Arc<dyn Send + Sync>; 4]>;
 
 /// [`Accesses`] in less room, since a million commands may be pending.
 pub(super) enum Packed {
@@ -71,9 +60,6 @@ impl Packed {
     }
 }
 
-/// A function of the application's, with its arguments.
-pub(super) type HostFunction = Box<dyn FnOnce() + Send>;
-
 /// A command that waits for its predecessors.
 pub(super) struct Pending {
     /// The memory in which it needs `accesses`.
@@ -102,53 +88,5 @@ impl Work for Pending {
             Action::Call(function) => Ready::Call(function, uses, completion),
         };
         ready.run_after(&waits);
-    }
-}
-
-/// A command that has started, and waits at most for migrations. If one of those fails, this is
-/// dropped, which fails the command.
-#[expect(clippy::large_enum_variant, reason = "it is rarely more than a local")]
-pub(crate) enum Ready {
-    Done(Uses, Completion),
-    Job(&'static Device, Job),
-    Call(HostFunction, Uses, Completion),
-}
-
-impl Ready {
-    #[inline]
-    pub fn run_after(self, migrations: &[Event]) {
-        if migrations.is_empty() {
-            self.run();
-        } else {
-            Event::spawn(self, migrations);
-        }
-    }
-
-    #[inline]
-    fn run(self) {
-        match self {
-            Self::Done(uses, completion) => {
-                drop(uses);
-                completion.finish(Ok(()));
-            }
-            // SAFETY: the command was checked when it was made, and see the module's invariant.
-            Self::Job(device, job) => unsafe { device.backend.submit(job) },
-            // The function may take any time, or block, so it borrows no other thread.
-            Self::Call(function, uses, completion) => {
-                let _ = sluice_sched::spawn("sluice-native", || {
-                    completion.running().run();
-                    function();
-                    drop(uses);
-                    completion.finish(Ok(())).run();
-                });
-            }
-        }
-    }
-}
-
-impl Work for Ready {
-    fn start(self, completion: Completion) {
-        self.run();
-        completion.finish(Ok(()));
     }
 }

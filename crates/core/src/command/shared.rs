@@ -13,7 +13,7 @@ use super::mapping::{check_map_flags, migration_mode};
 use super::pending::{Action, Pending};
 use super::transfer::linear_fill;
 use super::{Access, Accesses, Enqueued, Request};
-use crate::memory::{HOST, SharedPlace};
+use crate::context::memory::{HOST, SharedPlace};
 use crate::{Context, Error, HostAddress, Result, require};
 
 impl Request<'_> {

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::layout::{Area, overlap};
 use super::{Access, Accesses, Enqueued, Layout, Request};
-use crate::memory::Mode;
+use crate::context::memory::Mode;
 use crate::{Error, HostAddress, Mem, Result, require};
 
 /// The size of the largest OpenCL type.

@@ -153,14 +153,20 @@ impl Member<'_> {
     /// Counts something new against the cap.
     #[inline(always)]
     fn charge(&mut self, change: Change) -> Result<(), Stopped> {
-        let family = self.family;
-        if !self.account.has_room(change.bytes)
-            && family.ledger.room(&family.balance()) < change.bytes
-        {
-            return Err(family.stop(Error::child_cap(family.name(), family.nested.memory_cap)));
+        if !self.account.has_room(change.bytes) {
+            self.make_room(change.bytes)?;
         }
         self.account.charge(change);
         Ok(())
+    }
+
+    #[cold]
+    fn make_room(&self, bytes: i64) -> Result<(), Stopped> {
+        let family = self.family;
+        if family.ledger.room(&family.balance()) < bytes {
+            return Err(family.stop(Error::child_cap(family.name(), family.nested.memory_cap)));
+        }
+        if self.account.may_grow(bytes) { Ok(()) } else { Err(self.out_of_memory()) }
     }
 
     fn create_event(

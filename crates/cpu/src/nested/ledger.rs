@@ -11,15 +11,24 @@ use std::sync::atomic::{AtomicI64, AtomicU64};
 use crossbeam_utils::CachePadded;
 use sluice_device::ChildCounts;
 
+use crate::os;
+
 /// A member posts when it is this far from the totals. That is more than a piece of a parent makes
 /// before its children run, so in a steady state nobody writes to the totals.
 const BATCH: Change = Change { children: 512, bytes: 128 << 10 };
 /// It posts sooner if that many bytes are over this part of the cap.
 const CAP_SHARES: i64 = 256;
 
+/// The cap may be more than is left by other launches and other programs. So a family asks the
+/// system when it first holds this much, and again whenever it has doubled, or grown by the step.
+const FIRST_CHECKPOINT: i64 = 8 << 20;
+const LONGEST_STEP: i64 = 64 << 20;
+
 /// A family's totals.
 pub struct Ledger {
     cap: i64,
+    /// How much the family may hold with no questions asked. It is at most the cap.
+    checkpoint: AtomicI64,
     totals: CachePadded<Amounts>,
     peak: CachePadded<AtomicI64>,
     refused: AtomicU64,
@@ -65,8 +74,10 @@ impl<'a> FromIterator<&'a Tally> for Balance {
 
 impl Ledger {
     pub fn new(cap: u64) -> Self {
+        let cap = cap.try_into().unwrap_or(i64::MAX);
         Self {
-            cap: cap.try_into().unwrap_or(i64::MAX),
+            cap,
+            checkpoint: AtomicI64::new(cap.min(FIRST_CHECKPOINT)),
             totals: CachePadded::default(),
             peak: CachePadded::default(),
             refused: AtomicU64::new(0),
@@ -76,6 +87,22 @@ impl Ledger {
     /// How many bytes are left under the cap.
     pub fn room(&self, balance: &Balance) -> i64 {
         (self.cap - balance.bytes.max(0)).max(0)
+    }
+
+    /// Moves the checkpoint on, if it is short of `needed`. Returns false if the system cannot
+    /// spare the memory up to the next.
+    fn pass_checkpoint(&self, needed: i64) -> bool {
+        let held = self.checkpoint.load(Relaxed);
+        let step = held.min(LONGEST_STEP).min(self.cap - held);
+        if needed <= held
+            || step == 0
+            || self.checkpoint.compare_exchange(held, held + step, Relaxed, Relaxed).is_err()
+        {
+            return true;
+        }
+        // A deque doubles as it grows, and cannot fail to. Asking of free memory is slow.
+        let wanted = step + held / 4;
+        os::can_map(wanted as usize) && (held < LONGEST_STEP || os::can_spare(wanted as u64))
     }
 
     pub fn count_refusal(&self) {
@@ -105,10 +132,20 @@ impl<'a> Account<'a> {
         Self { ledger, tally, unposted: Change::default(), batch_bytes, peak: 0 }
     }
 
-    /// Whether `bytes` more seem to fit, going by the totals.
+    /// Whether `bytes` more seem to fit before the checkpoint, going by the totals.
     #[inline]
     pub fn has_room(&self, bytes: i64) -> bool {
-        self.ledger.totals.bytes.load(Relaxed) + self.unposted.bytes + bytes <= self.ledger.cap
+        self.held_bytes() + bytes <= self.ledger.checkpoint.load(Relaxed)
+    }
+
+    /// Whether the system has room for the family to grow, by `bytes` and beyond.
+    pub fn may_grow(&self, bytes: i64) -> bool {
+        self.ledger.pass_checkpoint(self.held_bytes() + bytes)
+    }
+
+    #[inline]
+    fn held_bytes(&self) -> i64 {
+        self.ledger.totals.bytes.load(Relaxed) + self.unposted.bytes
     }
 
     /// How many children this seat has accepted.

@@ -61,7 +61,7 @@ impl Pool {
         } else if let Err(cause) = os::spawn(self.affinity, move || worker::run(self))
             && self.census.remove(Census::SEARCHING_WORKER).workers() == 0
         {
-            let error = Error::OutOfResources(format!("cannot start a thread: {cause}"));
+            let error = Error::no_thread(&cause);
             for job in self.ready.take_all() {
                 job.finish(Err(error.clone()));
             }

@@ -5,28 +5,32 @@
 use std::sync::{MutexGuard, PoisonError};
 
 use cudarc::driver::sys;
+use sluice_abi::program::Executable;
 use sluice_device::Error;
 use sluice_sched::lock;
 
 use super::{Engine, State};
 use crate::context::Current;
-use crate::module::ModuleHandle;
+use crate::module::GpuModule;
 
 impl Engine {
+    pub fn load(&'static self, executable: &Executable) -> Result<GpuModule, Error> {
+        let unload = |module| self.discard(|| lock(&self.state).to_unload.push(module));
+        self.when_idle(|current| GpuModule::load(current, self.description, executable, unload))
+    }
+
     /// Makes `call` once the GPU is idle. New jobs pass until the present ones, which may be long,
     /// have ended. Only then are they held back.
-    pub fn when_idle<T>(
+    fn when_idle<T>(
         &'static self,
         call: impl FnOnce(&Current) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut state = lock(&self.state);
         state.loaders += 1;
-        for pauses in [0, 1] {
-            state.pauses += pauses;
-            state = self.await_present_jobs(state);
-        }
-        drop(state);
-        let result = self.context.enter().and_then(|current| call(&current));
+        state = self.await_present_jobs(state);
+        state.pauses += 1;
+        drop(self.await_present_jobs(state));
+        let result = self.enter().and_then(|current| call(&current));
 
         let mut outcomes = Vec::new();
         let mut state = lock(&self.state);
@@ -34,7 +38,7 @@ impl Engine {
         state.pauses -= 1;
         self.issue_held_back(&mut state, &mut outcomes);
         self.leave(state, outcomes);
-        self.wake();
+        self.attendant.wake();
         result
     }
 
@@ -46,13 +50,9 @@ impl Engine {
         self.has_drained.wait_while(state, is_running).unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn unload_when_idle(&self, module: ModuleHandle) {
-        lock(&self.state).to_unload.push(module);
-        self.wake();
-    }
-
-    /// Gives back dropped memory, and dropped modules if that would not wait.
-    pub fn collect_garbage(&'static self) {
+    /// Gives back dropped memory, and dropped modules if that would not wait. A GPU that was given
+    /// up may still be using either, so it keeps them.
+    pub(super) fn collect_garbage(&'static self) {
         let mut state = lock(&self.state);
         if state.pauses > 0 {
             return;
@@ -60,7 +60,7 @@ impl Engine {
         let modules =
             if state.operations == 0 { std::mem::take(&mut state.to_unload) } else { Vec::new() };
         if !modules.is_empty()
-            && let Ok(current) = self.context.enter()
+            && let Ok(current) = self.enter()
         {
             state.streams.forget_kernels(&current);
             for module in modules {
@@ -70,10 +70,9 @@ impl Engine {
         }
         drop(state);
         if (self.pool.has_released() || self.mirrors.has_released())
-            && let Ok(current) = self.context.enter()
+            && let Ok(current) = self.enter()
         {
-            self.pool.free_released(&current);
-            self.mirrors.free_released(&current);
+            self.free_released(&current);
         }
     }
 }

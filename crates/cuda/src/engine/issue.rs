@@ -28,7 +28,7 @@ impl State {
 impl Engine {
     pub fn submit(&'static self, job: Job) {
         let mut state = self.lock_eagerly();
-        let outcome = if state.lost.is_some() || state.can_issue(&job) {
+        let outcome = if state.can_issue(&job) || self.lost.get().is_some() {
             self.issue(&mut state, job)
         } else {
             state.held_back.push_back(job);
@@ -36,13 +36,17 @@ impl Engine {
         };
         let is_long_burst = state.operations > 2 * MAX_UNSIGNALLED as usize;
         self.leave(state, outcome);
-        self.wake();
+        self.attendant.wake();
         if is_long_burst {
             self.poll();
         }
     }
 
-    pub(super) fn issue_held_back(&self, state: &mut State, outcomes: &mut impl Extend<Outcome>) {
+    pub(super) fn issue_held_back(
+        &'static self,
+        state: &mut State,
+        outcomes: &mut impl Extend<Outcome>,
+    ) {
         while let Some(index) =
             state.held_back.iter().take(REACH).position(|it| state.can_issue(it))
             && let Some(job) = state.held_back.remove(index)
@@ -51,7 +55,7 @@ impl Engine {
         }
     }
 
-    fn issue(&self, state: &mut State, job: Job) -> Option<Outcome> {
+    fn issue(&'static self, state: &mut State, job: Job) -> Option<Outcome> {
         let after = job.completion.after();
         if flight::needs_staging(&job) && after.iter().all(|&at| state.streams.has_retired(at)) {
             return Some(Outcome::Landed(Landing::ToStage(job)));
@@ -71,11 +75,13 @@ impl Engine {
         event.map(|event| Outcome::Issued(event, fence))
     }
 
-    fn prepare(&self, state: &mut State, job: &Job) -> Result<(Current, usize, usize), Error> {
-        if let Some(error) = &state.lost {
-            return Err(error.clone());
-        }
-        let current = self.context.enter()?;
+    fn prepare(
+        &'static self,
+        state: &mut State,
+        job: &Job,
+    ) -> Result<(Current, usize, usize), Error> {
+        let current = self.enter()?;
+        self.attend(state)?;
         let (stream, waits) = state.streams.behind(&current, job.completion.after())?;
         if job.completion.is_profiled() && state.operations == 0 {
             state.supplies.clock.calibrate(&current, state.streams.get(stream).end(&current)?)?;

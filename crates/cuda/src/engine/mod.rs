@@ -6,36 +6,43 @@
 //! being loaded or unloaded. In both, jobs are held back here, and nobody calls the driver under
 //! the lock. Jobs are ended outside the lock, because that submits their successors.
 
+mod allocation;
+mod fault;
 mod idle;
 mod issue;
+mod progress;
 mod retire;
+mod staging;
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
-use std::thread::Thread;
 
 use sluice_device::{Error, Job};
 use sluice_sched::{Event, Fence, lock};
 
-use crate::context::Context;
+use self::progress::Attendant;
+use self::staging::Stagers;
+use crate::context::{Context, Current};
 use crate::flight::{Landing, Supplies};
 use crate::memory::Pool;
 use crate::mirror::Mirrors;
 use crate::module::ModuleHandle;
-use crate::staging::Stagers;
+
 use crate::streams::{Counters, Streams};
-use crate::{Description, driver, progress};
+use crate::{Description, driver};
 
 const LOCK_TRIES: u32 = 100;
 
 pub(crate) struct Engine {
-    pub description: &'static Description,
-    pub context: Context,
-    pub pool: Pool,
-    pub mirrors: Mirrors,
+    description: &'static Description,
+    context: Context,
+    pool: Pool,
+    mirrors: Mirrors,
+    /// Held while dropped memory is given back.
+    freeing: Mutex<()>,
     /// How many waiting threads are polling.
-    pub helpers: AtomicUsize,
+    helpers: AtomicUsize,
     stagers: Stagers,
     counters: Counters,
     state: Mutex<State>,
@@ -49,7 +56,9 @@ pub(crate) struct Engine {
     is_busy: AtomicBool,
     /// Whether any job since the GPU was last idle has had to be reported promptly.
     is_wanted_soon: AtomicBool,
-    thread: OnceLock<Thread>,
+    attendant: Attendant,
+    /// Why the GPU takes no more work. It is set under the lock.
+    lost: OnceLock<Error>,
 }
 
 struct State {
@@ -62,8 +71,6 @@ struct State {
     /// How many of them have stopped new jobs.
     pauses: usize,
     to_unload: Vec<ModuleHandle>,
-    /// Why the GPU takes no more work.
-    lost: Option<Error>,
 }
 
 /// What is done for a job after the lock is released.
@@ -83,6 +90,7 @@ impl Engine {
             pool: Pool::new(&current, description.handle)?,
             context,
             mirrors: Mirrors::default(),
+            freeing: Mutex::default(),
             helpers: AtomicUsize::new(0),
             stagers: Stagers::default(),
             counters,
@@ -94,19 +102,23 @@ impl Engine {
                 loaders: 0,
                 pauses: 0,
                 to_unload: Vec::new(),
-                lost: None,
             }),
             has_drained: Condvar::new(),
             counted: AtomicU64::new(0),
             activity: AtomicU64::new(0),
             is_busy: AtomicBool::new(false),
             is_wanted_soon: AtomicBool::new(false),
-            thread: OnceLock::new(),
+            attendant: Attendant::new(),
+            lost: OnceLock::new(),
         }));
-        let thread = sluice_sched::spawn("sluice-gpu", move || progress::run(engine))
-            .map_err(|error| Error::OutOfResources(format!("cannot start a thread: {error}")))?;
-        engine.thread.get_or_init(|| thread);
+        // If there is no thread to be had, the first job tries again.
+        let _ = engine.attend(&lock(&engine.state));
         Ok(engine)
+    }
+
+    /// Makes the context current, unless the GPU takes no more work.
+    fn enter(&self) -> Result<Current, Error> {
+        self.lost.get().map_or_else(|| self.context.enter(), |error| Err(error.clone()))
     }
 
     /// The lock is held for a driver call or two, which is less than a sleep would cost.
@@ -137,27 +149,6 @@ impl Engine {
                 Outcome::Landed(Landing::Over(job, result)) => finish(job, result),
                 Outcome::Landed(Landing::ToStage(job)) => self.stagers.accept(self, job),
             }
-        }
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.is_busy.load(Ordering::Acquire)
-    }
-
-    /// Whether the progress thread should poll even though others are active. Jobs are retired
-    /// most cheaply by a thread that waits for them, or that made them and is making more.
-    pub fn needs_polling(&self) -> bool {
-        self.is_wanted_soon.load(Ordering::Relaxed) && self.helpers.load(Ordering::Relaxed) == 0
-    }
-
-    pub fn activity(&self) -> u64 {
-        self.activity.load(Ordering::Relaxed)
-    }
-
-    /// Rouses the progress thread. This makes a system call only if it is asleep.
-    pub fn wake(&self) {
-        if let Some(thread) = self.thread.get() {
-            thread.unpark();
         }
     }
 }

@@ -4,7 +4,6 @@
 //! [`Dispatcher`] follows it on the stream, and runs every descendant without the host. All that
 //! the host does meanwhile is map more of the store when the device asks.
 
-mod dispatcher;
 mod range;
 mod store;
 
@@ -17,8 +16,8 @@ use sluice_device::{Error, KernelLaunch, Nested};
 
 use crate::context::{Current, StreamHandle};
 use crate::launch;
-use crate::module::GpuModule;
-pub(crate) use dispatcher::Dispatcher;
+use crate::module::{Dispatcher, GpuModule};
+
 use store::Store;
 
 /// How much memory idle stores keep between them, so that a large launch can be repeated cheaply.

@@ -2,12 +2,16 @@
 //
 // Each stream is a thread, and device memory is host memory. What is mapped at a reserved address
 // lies elsewhere, so that, as on a GPU, the host does not find it there. It runs no PTX. Every
-// kernel instead takes the address of an int: it waits while that is 0, faults if it is negative,
-// and otherwise adds 1.
+// kernel instead takes the address of an int: it waits while that is 0, faults with the error
+// that it is the negative of, and otherwise adds 1. The dispatcher's int is `children_gate`.
 //
 // As in the real driver, a full queue makes a caller wait, and loading a module waits for running
 // kernels while it holds up all launches and allocations.
+//
+// With STAND_IN_FAIL="cuName status", that function gives that status until `is_mended` is set.
+// A fault is sticky: every later call gives it. With STAND_IN_LIST set, calls are named on stdout.
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -15,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -61,6 +66,30 @@ typedef struct {
 
 static Mapping mappings[MAPPINGS];
 static pthread_mutex_t mappings_lock = PTHREAD_MUTEX_INITIALIZER;
+
+atomic_size_t is_mended;
+
+// What a call gives instead of doing its work, if anything.
+static int refusal(const char *function) {
+  const char *wish = getenv("STAND_IN_FAIL");
+  size_t length = strlen(function);
+  if (getenv("STAND_IN_LIST"))
+    puts(function);
+  if (!fault && !is_mended && wish && !strncmp(wish, function, length) && wish[length] == ' ') {
+    int status = (int)strtol(wish + length, NULL, 10);
+    if (status != ILLEGAL_ADDRESS)
+      return status;
+    fault = status;
+  }
+  return fault;
+}
+
+#define ENTER()                                                                                    \
+  do {                                                                                             \
+    int status = refusal(__func__);                                                                \
+    if (status)                                                                                    \
+      return status;                                                                               \
+  } while (0)
 
 // Where the device finds an address.
 static char *translate(char *address) {
@@ -109,7 +138,7 @@ static void perform(const Operation *operation) {
     while (*gate == 0)
       usleep(50);
     if (*gate < 0)
-      fault = ILLEGAL_ADDRESS;
+      fault = -*gate;
     else
       ++*gate;
     kernels_pending--;
@@ -119,6 +148,7 @@ static void perform(const Operation *operation) {
 
 static void *serve(void *argument) {
   Stream *stream = argument;
+  prctl(PR_SET_NAME, "stream");
   pthread_mutex_lock(&stream->lock);
   for (;;) {
     while (stream->done == stream->pushed)
@@ -147,6 +177,7 @@ static int push(Stream *stream, Operation operation) {
 }
 
 int cuStreamCreate(Stream **made) {
+  ENTER();
   pthread_t thread;
   *made = calloc(1, sizeof **made);
   pthread_mutex_init(&(*made)->lock, NULL);
@@ -155,6 +186,7 @@ int cuStreamCreate(Stream **made) {
 }
 
 int cuStreamSynchronize(Stream *stream) {
+  ENTER();
   pthread_mutex_lock(&stream->lock);
   while (stream->done != stream->pushed)
     pthread_cond_wait(&stream->changed, &stream->lock);
@@ -162,26 +194,39 @@ int cuStreamSynchronize(Stream *stream) {
   return fault;
 }
 
-int cuStreamQuery(void) { return fault ? fault : NOT_READY; }
+int cuStreamQuery(void) {
+  ENTER();
+  return NOT_READY;
+}
 
 int cuStreamWriteValue64_v2(Stream *stream, void *address, uint64_t value) {
+  ENTER();
   return push(stream, (Operation){SIGNAL, .address = address, .value = value});
 }
 
 int cuStreamWaitValue64_v2(Stream *stream, void *address, uint64_t value) {
+  ENTER();
   return push(stream, (Operation){WAIT, .address = address, .value = value});
 }
 
 int cuMemcpy3DAsync_v2(const Box *box, Stream *stream) {
+  ENTER();
   return push(stream, (Operation){COPY, .box = *box});
 }
 
 int cuMemcpyAsync(void *to, void *from, size_t bytes, Stream *stream) {
-  return cuMemcpy3DAsync_v2(&(Box){{.address = from}, {.address = to}, bytes, 1, 1}, stream);
+  ENTER();
+  return push(stream, (Operation){COPY, .box = {{.address = from}, {.address = to}, bytes, 1, 1}});
+}
+
+int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes, Stream *stream) {
+  ENTER();
+  return push(stream, (Operation){COPY, .box = {{.address = from}, {.address = to}, bytes, 1, 1}});
 }
 
 #define MEMSET(bits)                                                                               \
   int cuMemsetD##bits##Async(void *to, uint##bits##_t value, size_t count, Stream *stream) {       \
+    ENTER();                                                                                       \
     Operation set = {SET, .address = to, .value = value, .size = sizeof value, .count = count};    \
     return push(stream, set);                                                                      \
   }
@@ -212,7 +257,16 @@ static int push_node(Stream *stream, Node node) {
 
 int cuLaunchKernel(void *function, int x, int y, int z, int width, int height, int depth,
                    int shared, Stream *stream, void **parameters) {
+  ENTER();
   return push_node(stream, node_from(parameters));
+}
+
+atomic_int children_gate = 1;
+
+int cuLaunchCooperativeKernel(void *function, int x, int y, int z, int width, int height, int depth,
+                              int shared, Stream *stream) {
+  ENTER();
+  return push(stream, (Operation){KERNEL, .address = &children_gate});
 }
 
 typedef struct {
@@ -231,12 +285,14 @@ typedef struct {
 atomic_size_t live_graphs, longest_graph_launched;
 
 int cuGraphCreate(Graph **made) {
+  ENTER();
   live_graphs++;
   *made = calloc(1, sizeof **made);
   return SUCCESS;
 }
 
 int cuGraphAddKernelNode_v2(Node **made, Graph *graph, Node *const *after, size_t count) {
+  ENTER();
   if (graph->length == GRAPH_NODES || count != (graph->length > 0) ||
       (count && *after != &graph->nodes[graph->length - 1]))
     return INVALID_VALUE;
@@ -245,16 +301,19 @@ int cuGraphAddKernelNode_v2(Node **made, Graph *graph, Node *const *after, size_
 }
 
 int cuGraphInstantiateWithFlags(Graph **made, Graph *graph) {
+  ENTER();
   *made = graph;
   return SUCCESS;
 }
 
 int cuGraphExecKernelNodeSetParams_v2(Graph *graph, Node *node, const Description *description) {
+  ENTER();
   *node = node_from(description->parameters);
   return SUCCESS;
 }
 
 int cuGraphLaunch(const Graph *graph, Stream *stream) {
+  ENTER();
   if (graph->length > longest_graph_launched)
     longest_graph_launched = graph->length;
   for (size_t i = 0; i < graph->length; i++)
@@ -263,12 +322,13 @@ int cuGraphLaunch(const Graph *graph, Stream *stream) {
 }
 
 int cuGraphDestroy(Graph *graph) {
+  ENTER();
   live_graphs--;
   free(graph);
   return SUCCESS;
 }
 
-int cuModuleLoadDataEx(void) {
+static int await_kernels(void) {
   pthread_mutex_lock(&launch_lock);
   while (kernels_pending && !fault)
     usleep(50);
@@ -276,24 +336,50 @@ int cuModuleLoadDataEx(void) {
   return fault;
 }
 
-int cuModuleUnload(void) { return cuModuleLoadDataEx(); }
+int cuModuleLoadDataEx(void) {
+  ENTER();
+  return await_kernels();
+}
 
-int cuMemHostAlloc(void **made, size_t bytes) {
+int cuModuleUnload(void) {
+  ENTER();
+  return await_kernels();
+}
+
+static int allocate(void **made, size_t bytes) {
   return bytes > MEMORY_BYTES || posix_memalign(made, 256, bytes) ? OUT_OF_MEMORY : SUCCESS;
 }
 
-int cuMemAllocFromPoolAsync(void **made, size_t bytes) {
-  pthread_mutex_lock(&launch_lock);
-  pthread_mutex_unlock(&launch_lock);
-  return cuMemHostAlloc(made, bytes);
+int cuMemHostAlloc(void **made, size_t bytes) {
+  ENTER();
+  return allocate(made, bytes);
 }
 
+// A test can tell from this what is given back.
+atomic_size_t pooled_bytes;
+
+int cuMemAllocFromPoolAsync(void **made, size_t bytes) {
+  ENTER();
+  pthread_mutex_lock(&launch_lock);
+  pthread_mutex_unlock(&launch_lock);
+  int result = allocate(made, pooled_bytes + bytes > MEMORY_BYTES ? SIZE_MAX : bytes);
+  if (result == SUCCESS)
+    pooled_bytes += malloc_usable_size(*made);
+  return result;
+}
+
+// Freeing much is slow, so that an allocation can overtake it.
 int cuMemFreeAsync(void *address) {
+  ENTER();
+  size_t bytes = malloc_usable_size(address);
+  usleep(bytes >> 14);
   free(address);
+  pooled_bytes -= bytes;
   return SUCCESS;
 }
 
 int cuMemAddressReserve(void **made, size_t bytes) {
+  ENTER();
   *made = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return *made == MAP_FAILED ? OUT_OF_MEMORY : SUCCESS;
 }
@@ -302,9 +388,10 @@ int cuMemAddressReserve(void **made, size_t bytes) {
 atomic_size_t mapped_bytes;
 
 int cuMemCreate(void **made, size_t bytes) {
+  ENTER();
   if (bytes % GRANULE)
     return INVALID_VALUE;
-  return cuMemHostAlloc(made, mapped_bytes + bytes > MEMORY_BYTES ? SIZE_MAX : bytes);
+  return allocate(made, mapped_bytes + bytes > MEMORY_BYTES ? SIZE_MAX : bytes);
 }
 
 // Replaces the mapping of this address and size.
@@ -323,60 +410,88 @@ static int remap(const char *address, size_t bytes, Mapping next) {
 }
 
 int cuMemMap(char *address, size_t bytes, size_t offset, char *memory) {
+  ENTER();
   if (translate(address) != address)
     return INVALID_VALUE;
   return remap(NULL, 0, (Mapping){address, memory + offset, bytes});
 }
 
-int cuMemUnmap(char *address, size_t bytes) { return remap(address, bytes, (Mapping){0}); }
+int cuMemUnmap(char *address, size_t bytes) {
+  ENTER();
+  return remap(address, bytes, (Mapping){0});
+}
 
-int cuEventCreate(void **made) { return cuMemHostAlloc(made, sizeof(uint64_t)); }
+int cuEventCreate(void **made) {
+  ENTER();
+  return allocate(made, sizeof(uint64_t));
+}
 
 int cuEventRecord(_Atomic uint64_t *event, Stream *stream) {
+  ENTER();
   *event = 0;
   return push(stream, (Operation){STAMP, .address = (void *)event});
 }
 
 int cuEventSynchronize(const _Atomic uint64_t *event) {
+  ENTER();
   while (!*event && !fault)
     usleep(50);
   return fault;
 }
 
 int cuEventElapsedTime(float *milliseconds, const int64_t *start, const int64_t *end) {
+  ENTER();
   *milliseconds = (float)(*end - *start) / 1e6F;
   return SUCCESS;
 }
+
+// A context that has faulted can still be made current.
+int cuCtxPushCurrent_v2(void) { return SUCCESS; }
+
+int cuCtxPopCurrent_v2(void) { return SUCCESS; }
 
 int cuGetErrorString(int status, const char **text) {
   *text = status == ILLEGAL_ADDRESS ? "an illegal memory access was encountered" : NULL;
   return SUCCESS;
 }
 
-int cuDeviceGetName(char *name, int size) { return snprintf(name, size, "Stand-in") < 0; }
+int cuDeviceGetAttribute(int *value, int attribute) {
+  ENTER();
+  enum { WARP_SIZE = 10, MULTIPROCESSORS = 16, MAJOR = 75, MINOR = 76 };
+  static const int known[] = {[WARP_SIZE] = 32, [MULTIPROCESSORS] = 9, [MAJOR] = 8, [MINOR] = 6};
+  *value = attribute <= MINOR && known[attribute] ? known[attribute] : 1024;
+  return SUCCESS;
+}
+
+int cuDeviceGetName(char *name, int size) {
+  ENTER();
+  return snprintf(name, size, "Stand-in") < 0;
+}
 
 #define ANSWER(function, type, value)                                                              \
   int function(type result[static 1]) {                                                            \
+    ENTER();                                                                                       \
     *result = (value);                                                                             \
     return SUCCESS;                                                                                \
   }
 ANSWER(cuDriverGetVersion, int, 12000)
 ANSWER(cuDeviceGetCount, int, 1)
-ANSWER(cuDeviceGetAttribute, int, 9)
 ANSWER(cuFuncGetAttribute, int, 1024)
 ANSWER(cuMemGetAllocationGranularity, size_t, GRANULE)
 ANSWER(cuDeviceTotalMem_v2, size_t, MEMORY_BYTES)
 
 #define ACCEPT(function)                                                                           \
-  int function(void) { return SUCCESS; }
+  int function(void) {                                                                             \
+    ENTER();                                                                                       \
+    return SUCCESS;                                                                                \
+  }
 ACCEPT(cuInit)
 ACCEPT(cuDeviceGet)
 ACCEPT(cuDevicePrimaryCtxRetain)
-ACCEPT(cuCtxPushCurrent_v2)
-ACCEPT(cuCtxPopCurrent_v2)
 ACCEPT(cuMemPoolCreate)
 ACCEPT(cuMemPoolSetAttribute)
 ACCEPT(cuGraphExecDestroy)
 ACCEPT(cuMemRelease)
 ACCEPT(cuMemSetAccess)
 ACCEPT(cuModuleGetFunction)
+ACCEPT(cuFuncSetAttribute)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use sluice_core::{Error, Mem, Result, require};
 
 use super::{FromC, List, array};
+use crate::heap;
 
 /// Hears of an error in a context.
 pub type OnError = unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void);
@@ -114,7 +115,8 @@ impl FromC for NativeCall {
             (offset <= size.checked_sub(size_of::<u64>())?).then_some(offset)
         });
         let offsets = offsets.collect::<Option<_>>().ok_or(Error::InvalidValue)?;
-        let mut arguments = vec![0u128; size.div_ceil(size_of::<u128>())];
+        let mut arguments =
+            heap::copy(std::iter::repeat_n(0u128, size.div_ceil(size_of::<u128>())))?;
         bytemuck::cast_slice_mut(&mut arguments)[..size].copy_from_slice(bytes);
         Ok(Self(NativeKernel { function, arguments, offsets }, buffers))
     }

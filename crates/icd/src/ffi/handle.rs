@@ -65,7 +65,7 @@ const LOWEST_ADDRESS: usize = 4096;
 pub fn handle_of<T: Object>(object: &T) -> usize {
     let header = object.header();
     if header.tag.load(Acquire) == 0 {
-        header.dispatch.store(crate::dispatch::table_address(), Relaxed);
+        header.dispatch.store((&raw const crate::DISPATCH_TABLE).expose_provenance(), Relaxed);
         header.tag.store(T::TAG, Release);
     }
     std::ptr::from_ref(object).expose_provenance()

@@ -8,6 +8,7 @@ use sluice_core::{Error, HostAddress, Layout, NdRange, Result, require};
 use smallvec::SmallVec;
 
 use super::{FromC, Handle, array};
+use crate::heap;
 
 /// Implements `FromC` for types whose conversion reads no pointer.
 macro_rules! plain {
@@ -81,7 +82,9 @@ impl<H: Handle> FromC for List<H> {
         // SAFETY: the application passed this many handles.
         for &handle in unsafe { array(handles, count as usize) } {
             // SAFETY: it is the application's handle.
-            list.push(unsafe { H::from_handle(handle) }?);
+            let object = unsafe { H::from_handle(handle) }?;
+            list.try_reserve(1).map_err(|_| Error::OutOfHostMemory)?;
+            list.push(object);
         }
         Ok(Self(list))
     }
@@ -115,7 +118,8 @@ impl FromC for Text {
 
     unsafe fn from_c((text,): Self::Raw) -> Result<Self> {
         // SAFETY: the application passed a C string.
-        Ok(Self((!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes().to_vec())))
+        let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes());
+        text.map(|text| heap::copy(text.iter().copied())).transpose().map(Self)
     }
 }
 
@@ -127,7 +131,7 @@ impl<T: Copy + Default + PartialEq> FromC for Properties<T> {
 
     unsafe fn from_c((list,): Self::Raw) -> Result<Self> {
         // SAFETY: each name but the last, which is 0, is followed by a value and another name.
-        Ok(Self(unsafe { terminated(list, 2) }.to_vec()))
+        heap::copy(unsafe { terminated(list, 2) }.iter().copied()).map(Self)
     }
 }
 
@@ -140,7 +144,7 @@ impl FromC for PartitionList {
     unsafe fn from_c((list,): Self::Raw) -> Result<Self> {
         // SAFETY: the list ends with 0.
         let (_, items) = unsafe { terminated(list, 1) }.split_last().ok_or(Error::InvalidValue)?;
-        Ok(Self(items.to_vec()))
+        heap::copy(items.iter().copied()).map(Self)
     }
 }
 

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use opencl_sys::CL_SUCCESS;
 use sluice_core::{Error, Result};
 
+use crate::heap;
 pub use callback::{Callback, NativeCall, OnError, OnObject, OnStatus};
 pub use handle::{
     Handle, Object, handle_of, references, release, release_device, retain, retain_device,
@@ -110,8 +111,8 @@ pub unsafe fn creation<T: IntoC>(
     errcode_ret: *mut i32,
     body: impl FnOnce() -> Result<T>,
 ) -> *mut c_void {
-    let (pointer, result) =
-        guarded(|| Ok(body()?.into_c())).unwrap_or_else(|error| (null_mut(), Err(error)));
+    let (pointer, result) = guarded(|| Ok(heap::require_reserve().and_then(|()| body())?.into_c()))
+        .unwrap_or_else(|error| (null_mut(), Err(error)));
     if !errcode_ret.is_null() {
         // SAFETY: the caller vouches for it.
         unsafe { errcode_ret.write(code(result)) };

@@ -119,7 +119,15 @@ impl Query {
     }
 
     pub fn text(self, text: impl AsRef<[u8]>) -> Result<()> {
-        self.array(&[text.as_ref(), &[0]].concat())
+        let text = text.as_ref();
+        if self.reserve(text.len() + 1)? {
+            // SAFETY: the application passed room for `capacity` bytes.
+            unsafe {
+                self.value.copy_from_nonoverlapping(text.as_ptr(), text.len());
+                self.value.add(text.len()).write(0);
+            }
+        }
+        Ok(())
     }
 
     pub fn handle(self, object: &impl Object) -> Result<()> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use sluice_core::{Binary, Device, Error, Program, Result, require};
 
 use super::{FromC, List, array, code};
+use crate::heap;
 
 /// A program's strings, joined.
 pub struct Source(pub Vec<u8>);
@@ -22,12 +23,14 @@ impl FromC for Source {
         let mut source = Vec::new();
         for (index, &string) in strings.iter().enumerate() {
             require(!string.is_null(), Error::InvalidValue)?;
-            source.extend_from_slice(match lengths.get(index) {
+            let text = match lengths.get(index) {
                 // SAFETY: a string with no length is a C string.
                 None | Some(0) => unsafe { CStr::from_ptr(string) }.to_bytes(),
                 // SAFETY: the application says that it is this long.
                 Some(&length) => unsafe { array(string.cast(), length) },
-            });
+            };
+            source.try_reserve(text.len()).map_err(|_| Error::OutOfHostMemory)?;
+            source.extend_from_slice(text);
         }
         // A length often counts the terminator.
         source.retain(|&byte| byte != 0);
@@ -47,7 +50,8 @@ impl FromC for Binaries {
         require(!lengths.is_null() && !binaries.is_null(), Error::InvalidValue)?;
         // SAFETY: each array has an item for each device, and each binary has its length.
         let decode = |index| unsafe {
-            let binary = Program::decode(array(*binaries.add(index), *lengths.add(index)));
+            let bytes = array(*binaries.add(index), *lengths.add(index));
+            let binary = heap::require_room(bytes.len()).and_then(|()| Program::decode(bytes));
             if !statuses.is_null() {
                 statuses.add(index).write(code(binary.clone()));
             }

@@ -7,6 +7,7 @@ use sluice_core::{Enqueued, Error, Event, Mem, Queue, Request, Result};
 
 use super::handle::publish;
 use super::{FromC, List, Out, Pointer};
+use crate::heap;
 
 /// The last three parameters of a call that enqueues a command.
 pub struct Schedule {
@@ -34,6 +35,7 @@ impl Schedule {
         kind: u32,
         command: impl FnOnce(Request) -> Result<Enqueued>,
     ) -> Result<()> {
+        heap::require_reserve()?;
         let is_watched = self.is_blocking || self.event.is_wanted();
         let command = command(queue.after(&self.wait_list, is_watched)?)?;
         if self.is_blocking {
@@ -71,6 +73,9 @@ impl FromC for Schedule {
     unsafe fn from_c((count, events, event): Self::Raw) -> Result<Self> {
         // SAFETY: the caller's promise is passed on.
         let (wait_list, event) = unsafe { (List::from_c((count, events)), Out::from_c((event,))?) };
-        Ok(Self::new(wait_list.map_err(|_| Error::InvalidEventWaitList)?, event))
+        let blame = |error| {
+            if error == Error::OutOfHostMemory { error } else { Error::InvalidEventWaitList }
+        };
+        Ok(Self::new(wait_list.map_err(blame)?, event))
     }
 }

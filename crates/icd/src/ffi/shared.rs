@@ -6,6 +6,7 @@ use std::ptr::with_exposed_provenance_mut;
 use sluice_core::{Error, Result, require};
 
 use super::{FromC, Readable, array};
+use crate::heap;
 
 impl FromC for Option<Readable> {
     type Raw = (*const c_void,);
@@ -26,8 +27,10 @@ impl FromC for Spans {
         // SAFETY: each array that the application passed has this many items.
         let (pointers, sizes) =
             unsafe { (array(pointers, count as usize), array(sizes, count as usize)) };
-        let sizes = sizes.iter().map(|&size| size as u64).chain(std::iter::repeat(0));
-        Ok(Self(pointers.iter().map(|it| it.expose_provenance() as u64).zip(sizes).collect()))
+        let span = |(index, pointer): (usize, &*const c_void)| {
+            (pointer.expose_provenance() as u64, sizes.get(index).map_or(0, |&size| size as u64))
+        };
+        heap::copy(pointers.iter().enumerate().map(span)).map(Self)
     }
 }
 
@@ -60,7 +63,7 @@ impl FromC for Disposal {
         require((count == 0) == pointers.is_null(), Error::InvalidValue)?;
         // SAFETY: the application passed this many pointers.
         let pointers = unsafe { array(pointers, count as usize) };
-        let addresses = pointers.iter().map(|it| it.expose_provenance() as u64).collect();
+        let addresses = heap::copy(pointers.iter().map(|it| it.expose_provenance() as u64))?;
         Ok(Self { addresses, function, data: data.expose_provenance() })
     }
 }

@@ -1,15 +1,16 @@
 //! What a forked child can do with its parent's objects.
 
+use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Devices, test};
+use sluice_tests::{Cl, Devices, Program, call, check, create, test};
 
 use crate::kernels::counter;
 
-fn in_a_child(body: impl FnOnce()) {
+pub fn in_a_child(body: impl FnOnce()) {
     let mut status = -1;
     // SAFETY: the child runs only `body`, and the parent passes room for its status.
     unsafe {
@@ -95,6 +96,61 @@ fn a_child_can_use_what_other_threads_were_using(cl: &Cl) {
         }
         is_over.store(true, Relaxed);
     });
+}
+
+test!(a_child_can_make_and_change_what_other_threads_were.only(Devices::Cpu));
+fn a_child_can_make_and_change_what_other_threads_were(cl: &Cl) {
+    let source = "global int calls; kernel void run(global int *out) {
+        enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1),
+                       ^{ *out = ++calls; });
+    }";
+    let (program, rebuilt) =
+        (cl.program(source, "-cl-std=CL2.0"), cl.program(source, "-cl-std=CL2.0"));
+    let (_children, mapped) = (cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT), cl.zeroed::<u8>(64));
+    let rebuild = |program: &Program| {
+        check!(clBuildProgram(program.0, 0, null(), c"-cl-std=CL2.0".as_ptr(), None, null_mut()))
+    };
+    let chores: [&(dyn Fn() + Sync); 5] = [
+        &|| rebuild(&rebuilt),
+        &|| drop(program.kernel("run")),
+        &|| drop(cl.device_queue(0)),
+        &|| call!(clSVMFree(cl.context, clSVMAlloc(cl.context, 0, 64, 0))),
+        &|| {
+            let (queue, memory, none) = (cl.new_queue(0), mapped.raw(), null_mut());
+            let at = create!(clEnqueueMapBuffer(
+                queue.0,
+                memory,
+                1,
+                CL_MAP_READ,
+                0,
+                64,
+                0,
+                null(),
+                none
+            ));
+            check!(clEnqueueUnmapMemObject(queue.0, memory, at, 0, null(), none));
+        },
+    ];
+    let is_over = &AtomicBool::new(false);
+    for chore in chores {
+        is_over.store(false, Relaxed);
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                while !is_over.load(Relaxed) {
+                    chore();
+                }
+            });
+            for _ in 0..30 {
+                in_a_child(|| {
+                    chore();
+                    let out = cl.zeroed::<i32>(1);
+                    cl.run(program.kernel("run").args(&[&out]), 1);
+                    assert_eq!(cl.read(&out), [1]);
+                });
+            }
+            is_over.store(true, Relaxed);
+        });
+    }
 }
 
 test!(idle_threads_do_not_keep_a_process_alive.only(Devices::Cpu));

@@ -15,3 +15,22 @@ pub fn counter(cl: &Cl) -> (Kernel, Buffer<i32>) {
 pub fn recorder(cl: &Cl) -> (Kernel, Buffer<i32>) {
     (cl.kernel("kernel void run(global int *n, int digit) { *n = *n * 10 + digit; }"), cl.zeroed(1))
 }
+
+/// Runaways. One enqueues itself twice. The other goes ever deeper, and each level waits for the next.
+pub const RUNAWAYS: [&str; 2] = [
+    "void grow(void) {
+        for (int i = 0; i < 2; i++)
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1),
+                           ^{ grow(); });
+    }
+    kernel void run(void) { grow(); }",
+    "void descend(void) {
+        clk_event_t below;
+        queue_t queue = get_default_queue();
+        enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), 0, NULL, &below,
+                       ^{ descend(); });
+        enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), 1, &below, NULL, ^{});
+        release_event(below);
+    }
+    kernel void run(void) { descend(); }",
+];

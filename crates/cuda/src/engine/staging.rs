@@ -7,14 +7,15 @@
 //! A job comes here only when all its predecessors have passed.
 
 use std::collections::VecDeque;
+use std::io;
 use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
 
 use sluice_device::{Command, Error, Job, Memory, Transfer};
-use sluice_sched::lock;
+use sluice_sched::{IDLE_LIFE, lock};
 
+use super::{Engine, finish};
 use crate::context::StreamHandle;
 use crate::driver::cuda;
-use crate::engine::{self, Engine};
 use crate::{copy, pinned};
 
 const CHUNK: u64 = 2 << 20;
@@ -26,7 +27,7 @@ const MAX_THREADS: usize = 12;
 static CORES: LazyLock<usize> = LazyLock::new(sluice_rank::threads);
 
 #[derive(Default)]
-pub(crate) struct Stagers {
+pub(super) struct Stagers {
     state: Mutex<State>,
     has_work: Condvar,
 }
@@ -37,6 +38,10 @@ struct State {
     /// download use both directions of the bus.
     pending: VecDeque<(Arc<Shared>, u64)>,
     threads: usize,
+    /// How many of them wait for work.
+    idle: usize,
+    /// What threads that have ended left for the next.
+    lanes: Vec<Lane>,
 }
 
 /// A transfer under way. Whoever lets go of it last ends the job.
@@ -50,18 +55,13 @@ impl Stagers {
     pub fn accept(&'static self, engine: &'static Engine, job: Job) {
         let Command::Transfer(transfer) = job.command else { return };
         let pieces = Pieces::new(transfer);
-        let wanted = (*CORES).clamp(2, MAX_THREADS).min(pieces.count() as usize);
         job.completion.running();
-
         let mut state = lock(&self.state);
-        while state.threads < wanted
-            && sluice_sched::spawn("sluice-stage", move || self.serve(engine)).is_ok()
+        if let Err(cause) = self.call_one(engine, &mut state)
+            && state.threads == 0
         {
-            state.threads += 1;
-        }
-        if state.threads == 0 {
             drop(state);
-            return engine::finish(job, Err(Error::OutOfResources("cannot start a thread".into())));
+            return finish(job, Err(Error::no_thread(&cause)));
         }
         let shared = Shared { pieces, job: Mutex::new(job), result: Mutex::new(Ok(())) };
         state.pending.push_back((Arc::new(shared), 0));
@@ -69,52 +69,68 @@ impl Stagers {
         self.has_work.notify_one();
     }
 
-    fn serve(&self, engine: &'static Engine) {
-        let mut lane = None;
-        loop {
-            let (shared, piece) = self.next_piece();
+    /// Starts a thread, unless one is there to be woken or there are enough.
+    fn call_one(&'static self, engine: &'static Engine, state: &mut State) -> io::Result<()> {
+        if state.idle == 0 && state.threads < (*CORES).clamp(2, MAX_THREADS) {
+            sluice_sched::spawn("sluice-stage", move || self.serve(engine))?;
+            state.threads += 1;
+        }
+        Ok(())
+    }
+
+    fn serve(&'static self, engine: &'static Engine) {
+        let mut lane = lock(&self.state).lanes.pop().unwrap_or_default();
+        while let Some((shared, piece)) = self.next_piece(engine, lane) {
             if let Err(error) = carry(engine, &mut lane, shared.pieces.get(piece)) {
                 *lock(&shared.result) = Err(error);
             }
             if let Some(Shared { job, result, .. }) = Arc::into_inner(shared) {
                 let job = job.into_inner().unwrap_or_else(PoisonError::into_inner);
-                engine::finish(job, lock(&result).clone());
+                finish(job, lock(&result).clone());
             }
         }
     }
 
-    fn next_piece(&self) -> (Arc<Shared>, u64) {
+    /// Returns `None`, and keeps `lane`, when the thread should end.
+    fn next_piece(
+        &'static self,
+        engine: &'static Engine,
+        lane: Lane,
+    ) -> Option<(Arc<Shared>, u64)> {
         let mut state = lock(&self.state);
-        loop {
-            if let Some((shared, piece)) = state.pending.pop_front() {
-                if piece + 1 < shared.pieces.count() {
-                    state.pending.push_back((shared.clone(), piece + 1));
-                    // Each thread wakes the next, so the submitter pays for one only.
-                    self.has_work.notify_one();
-                }
-                return (shared, piece);
-            }
-            state = self.has_work.wait(state).unwrap_or_else(PoisonError::into_inner);
+        state.idle += 1;
+        let woken = self.has_work.wait_timeout_while(state, IDLE_LIFE, |it| it.pending.is_empty());
+        let mut state = woken.unwrap_or_else(PoisonError::into_inner).0;
+        state.idle -= 1;
+        let Some((shared, piece)) = state.pending.pop_front() else {
+            state.threads -= 1;
+            state.lanes.push(lane);
+            return None;
+        };
+        if piece + 1 < shared.pieces.count() {
+            state.pending.push_back((shared.clone(), piece + 1));
         }
+        // Each thread calls the next, so the submitter pays for one only. This one will do if no
+        // other can be had.
+        if !state.pending.is_empty() && self.call_one(engine, &mut state).is_ok() {
+            self.has_work.notify_one();
+        }
+        Some((shared, piece))
     }
 }
 
-/// One thread's own stream and pinned chunk.
-#[derive(Clone, Copy)]
+/// One thread's own stream and pinned chunk, made when first needed and never freed.
+#[derive(Clone, Copy, Default)]
 struct Lane {
-    stream: StreamHandle,
-    chunk: u64,
+    stream: Option<StreamHandle>,
+    chunk: Option<u64>,
 }
 
-fn carry(engine: &Engine, lane: &mut Option<Lane>, piece: Transfer) -> Result<(), Error> {
-    let current = engine.context.enter()?;
-    let Lane { stream, chunk } = match *lane {
-        Some(lane) => lane,
-        None => *lane.insert(Lane {
-            stream: current.new_stream()?,
-            chunk: pinned::allocate(&current, CHUNK)?,
-        }),
-    };
+fn carry(engine: &Engine, lane: &mut Lane, piece: Transfer) -> Result<(), Error> {
+    let current = engine.enter()?;
+    let stream = *lane.stream.insert(lane.stream.map_or_else(|| current.new_stream(), Ok)?);
+    let chunk =
+        *lane.chunk.insert(lane.chunk.map_or_else(|| pinned::allocate(&current, CHUNK), Ok)?);
     let (inward, outward) = copy::by_way_of(chunk, piece);
     // SAFETY: the job keeps the piece valid, it fits the chunk, and the stream is empty on return.
     unsafe {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use opencl_sys::{
     CL_DEVICE_SVM_ATOMICS, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
@@ -13,22 +13,22 @@ use opencl_sys::{
     CL_MEM_SVM_FINE_GRAIN_BUFFER,
 };
 use sluice_abi::launch::MEMORY_ALIGN;
-use sluice_sched::lock;
+use sluice_sched::ForkSafe;
 
-use super::{HOST, HostAddress, Mem, MemKind, Mode, Storage, flags};
-use crate::command::Access;
+use super::{Access, HOST, HostAddress, Mem, MemKind, Mode, Storage, flags};
+
 use crate::{Context, Device, Error, Result, require};
 
 const FINE_GRAINED: u64 = CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS;
 
 /// A context's live allocations, by address. Each keeps the context alive.
 #[derive(Default)]
-pub(crate) struct SharedAllocations(Mutex<BTreeMap<u64, Arc<Mem>>>);
+pub(crate) struct SharedAllocations(ForkSafe<BTreeMap<u64, Arc<Mem>>>);
 
 impl SharedAllocations {
     /// The addresses of each.
     pub fn ranges(&self) -> Vec<Range<u64>> {
-        lock(&self.0).iter().map(|(&start, mem)| start..start + mem.size()).collect()
+        self.0.read().iter().map(|(&start, mem)| start..start + mem.size()).collect()
     }
 }
 
@@ -85,13 +85,13 @@ impl Context {
         let address = allocation.address().next_multiple_of(alignment);
         let storage = Storage::at_one_address(self.clone(), size, address, &allocation);
         let mem = Mem::new(MemKind::Buffer, Arc::new(storage), 0..size, flags, Vec::new());
-        lock(&self.shared.0).insert(address, mem);
+        self.shared.0.write().insert(address, mem);
         Ok(address)
     }
 
     /// Frees the allocation that starts at `address`, if any, once no command uses it.
     pub fn free_shared(&self, address: u64) {
-        let freed = lock(&self.shared.0).remove(&address);
+        let freed = self.shared.0.write().remove(&address);
         drop(freed);
     }
 
@@ -107,7 +107,7 @@ impl Context {
 
     /// The allocation that holds `address`, or ends there.
     fn shared_at(&self, address: u64) -> Option<SharedPlace> {
-        let all = lock(&self.shared.0);
+        let all = self.shared.0.read();
         let (start, mem) = all.range(..=address).next_back()?;
         let offset = address - start;
         (offset <= mem.size()).then(|| SharedPlace { mem: mem.clone(), offset })

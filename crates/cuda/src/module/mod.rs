@@ -1,5 +1,8 @@
 //! Loaded programs.
 
+mod dispatcher;
+mod local_size;
+
 use std::ffi::{CStr, CString, c_void};
 
 use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option};
@@ -7,17 +10,18 @@ use sluice_abi::gpu::{DISPATCHER, Shortcut};
 use sluice_abi::program::{Executable, Program};
 use sluice_device::{Error, Module};
 
+use crate::Description;
 use crate::context::{Current, Handle};
 use crate::driver::cuda_get;
-use crate::engine::Engine;
-use crate::local_size;
-use crate::nested::Dispatcher;
+pub(crate) use dispatcher::Dispatcher;
 
 pub(crate) type ModuleHandle = Handle<sys::CUmod_st>;
 
 pub(crate) struct GpuModule {
-    engine: &'static Engine,
+    description: &'static Description,
     handle: ModuleHandle,
+    /// Is given the handle on drop.
+    unload: Box<dyn Fn(ModuleHandle) + Send + Sync>,
     program: Program,
     /// By kernel index. A block has no entry of its own.
     entries: Vec<Option<Function>>,
@@ -38,33 +42,38 @@ pub(crate) struct Function {
 }
 
 impl GpuModule {
-    pub fn load(engine: &'static Engine, executable: &Executable) -> Result<Self, Error> {
+    /// Loading waits for running kernels.
+    pub fn load(
+        current: &Current,
+        description: &'static Description,
+        executable: &Executable,
+        unload: impl Fn(ModuleHandle) + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
         let program = &executable.program;
-        engine.when_idle(|current| {
-            let handle = load_ptx(current, &executable.code)?;
-            let mut module = Self {
-                engine,
-                handle,
-                program: program.clone(),
-                entries: Vec::new(),
-                shortcuts: Vec::new(),
-                dispatcher: None,
-            };
-            // Looking a function up also loads it, which a first launch would otherwise wait for.
-            for kernel in &program.kernels {
-                let entry = (!kernel.is_block).then(|| module.function(current, &kernel.symbol()));
-                module.entries.push(entry.transpose()?);
-                let symbols = kernel.shortcuts.iter().map(|shortcut| shortcut.symbol(kernel));
-                let found = symbols.map(|symbol| module.function(current, &symbol));
-                module.shortcuts.push(found.collect::<Result<_, _>>()?);
-            }
-            if program.kernels.iter().any(|kernel| kernel.enqueues) {
-                let entry = module.function(current, DISPATCHER)?;
-                module.dispatcher =
-                    Some(Dispatcher::new(current, engine.description, program, entry)?);
-            }
-            Ok(module)
-        })
+
+        let handle = load_ptx(current, &executable.code)?;
+        let mut module = Self {
+            description,
+            handle,
+            unload: Box::new(unload),
+            program: program.clone(),
+            entries: Vec::new(),
+            shortcuts: Vec::new(),
+            dispatcher: None,
+        };
+        // Looking a function up also loads it, which a first launch would otherwise wait for.
+        for kernel in &program.kernels {
+            let entry = (!kernel.is_block).then(|| module.function(current, &kernel.symbol()));
+            module.entries.push(entry.transpose()?);
+            let symbols = kernel.shortcuts.iter().map(|shortcut| shortcut.symbol(kernel));
+            let found = symbols.map(|symbol| module.function(current, &symbol));
+            module.shortcuts.push(found.collect::<Result<_, _>>()?);
+        }
+        if program.kernels.iter().any(|kernel| kernel.enqueues) {
+            let entry = module.function(current, DISPATCHER)?;
+            module.dispatcher = Some(Dispatcher::new(current, description, program, entry)?);
+        }
+        Ok(module)
     }
 
     /// The module that a launch for this device names.
@@ -82,7 +91,7 @@ impl GpuModule {
     }
 
     pub fn multiprocessors(&self) -> u32 {
-        self.engine.description.info.compute_units
+        self.description.info.compute_units
     }
 
     pub fn dispatcher(&self) -> Option<&Dispatcher> {
@@ -131,14 +140,14 @@ impl Module for GpuModule {
     }
 
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
-        let info = &self.engine.description.info;
+        let info = &self.description.info;
         let must_divide = self.program.kernels[kernel].uniform_groups;
-        local_size::choose(info, self.entry(kernel), global_size, must_divide)
+        local_size::choose(info, self.entry(kernel).max_threads, global_size, must_divide)
     }
 }
 
 impl Drop for GpuModule {
     fn drop(&mut self) {
-        self.engine.unload_when_idle(self.handle);
+        (self.unload)(self.handle);
     }
 }

@@ -1,10 +1,15 @@
 //! What is particular to Linux.
 
+mod memory;
+
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::mem::{MaybeUninit, zeroed};
 use std::ops::Range;
+use std::path::Path;
 use std::ptr::null_mut;
+
+pub use memory::{can_map, can_spare};
 
 /// The processors that a thread may run on.
 #[derive(Clone, Copy)]
@@ -106,15 +111,14 @@ impl Machine {
             name: field("model name").into(),
             vendor: field("vendor_id").into(),
             clock_mhz: top_khz.map_or(current_mhz as u32, |khz| (khz / 1000) as u32),
-            memory_bytes: read_number("/sys/fs/cgroup/memory.max")
-                .map_or(installed, |limit| limit.min(installed)),
+            memory_bytes: memory::within_limits(installed),
             cache_bytes: configured(libc::_SC_LEVEL3_CACHE_SIZE)
                 .max(configured(libc::_SC_LEVEL2_CACHE_SIZE)),
         }
     }
 }
 
-fn read_number(path: &str) -> Option<u64> {
+fn read_number(path: impl AsRef<Path>) -> Option<u64> {
     fs::read_to_string(path).ok()?.trim().parse().ok()
 }
 

@@ -4,7 +4,7 @@ use sluice_abi::gpu::{GPU_MAX_MERGED_LOCAL_BYTES, MAX_PLAIN_SIZE, Shortcut};
 use sluice_abi::launch::{Launch, MEMORY_ALIGN};
 use sluice_device::{KernelLaunch, Module};
 
-use crate::launch::{MAX_GRID, Shape};
+use super::{MAX_GRID, Shape};
 use crate::module::GpuModule;
 
 /// Merging groups must leave each multiprocessor about this many threads to switch between.
@@ -14,7 +14,7 @@ const MOST_THREADS: u64 = 2048;
 const FREE_REGISTERS: u32 = 32;
 
 /// The shape of the launch's one grid, if it can take a shortcut.
-pub(crate) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape> {
+pub(super) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape> {
     let launch = &command.launch;
     if !command.are_buffers_apart || !has_plain_range(launch) {
         return None;

@@ -11,7 +11,7 @@ use sluice_abi::nested::MAX_QUEUES;
 use sluice_device::{ChildCounts, Nested};
 use sluice_sched::Placement;
 
-use crate::event::failure_error;
+use crate::error::failure_error;
 use crate::{Context, Device, Error, Header, Result, limits, require};
 
 const OUT_OF_ORDER: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
@@ -61,7 +61,7 @@ impl Queue {
         (queue.flags, queue.size, queue.properties) = (flags.into(), size, properties);
         let queue = Arc::new(queue);
         if queue.is_on_device() {
-            return queue.context.device_queues(queue.device_index).add(&queue);
+            return queue.context.device_queues(queue.device_index).write().add(&queue);
         }
         Ok(queue)
     }
@@ -111,7 +111,7 @@ impl Queue {
 
     /// The default device queue for its context and device.
     pub fn device_default(&self) -> Option<Arc<Self>> {
-        self.context.device_queues(self.device_index).default.upgrade()
+        self.context.device_queues(self.device_index).read().default.upgrade()
     }
 
     /// The host cannot enqueue to a device queue, flush it or wait for it.
@@ -160,7 +160,7 @@ impl Queue {
 
     /// What the descendants of a launch made now will share, and their default queue.
     pub(crate) fn nested(&self) -> (Arc<Nested>, u64) {
-        let queues = self.context.device_queues(self.device_index);
+        let queues = self.context.device_queues(self.device_index).read();
         let nested = Nested {
             queues: queues.live.iter().map(|queue| queue.name).collect(),
             profiled: queues.live.iter().any(|queue| queue.is_profiled),
@@ -174,7 +174,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         if self.is_on_device() {
-            self.context.device_queues(self.device_index).remove(self.header.address());
+            self.context.device_queues(self.device_index).write().remove(self.header.address());
         }
     }
 }

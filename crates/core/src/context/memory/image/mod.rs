@@ -199,6 +199,6 @@ impl Mem {
         let host = unsafe { HostAddress::new(bytes.as_ptr().expose_provenance() as u64) };
         let (context, size) = (self.context().clone(), bytes.len() as u64);
         let made = Self::buffer(context, Vec::new(), CL_MEM_COPY_HOST_PTR, size, host)?;
-        Ok(image.descriptors[place].get_or_init(|| made).clone())
+        Ok(sluice_sched::fill_once(&image.descriptors[place], || made).clone())
     }
 }

@@ -2,21 +2,19 @@
 
 use sluice_device::Info;
 
-use crate::module::Function;
-
 /// Larger groups gain nothing, and a GPU cannot start smaller ones fast enough for a short kernel.
 const USUAL_ITEMS: u64 = 256;
 const WARP: u64 = 32;
 
-/// A local size for this entry, which divides `global_size` if it must.
-pub(crate) fn choose(
+/// A local size for an entry with this limit, which divides `global_size` if it must.
+pub(super) fn choose(
     info: &Info,
-    entry: Function,
+    max_threads: u32,
     global_size: [u64; 3],
     must_divide: bool,
 ) -> [u32; 3] {
     let items = global_size.into_iter().fold(1, u64::saturating_mul);
-    let wanted = group_items(items / u64::from(info.compute_units), entry.max_threads.into());
+    let wanted = group_items(items / u64::from(info.compute_units), max_threads.into());
     local_size(global_size, wanted, info.max_group_size, must_divide)
 }
 

@@ -1,10 +1,13 @@
 //! A device, as the application sees it.
 
+mod partition;
+
 use sluice_device::{Info, Kind};
 use sluice_sched::{Event, Failure};
 use sluice_settings::Bytes;
 
-use crate::{Header, Partition};
+use crate::Header;
+pub use partition::{Division, Partition};
 
 /// Limits that are the same on every device.
 pub mod limits {

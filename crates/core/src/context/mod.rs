@@ -1,14 +1,18 @@
-//! Contexts: a set of devices, and the memories that they share buffers in.
+//! Contexts: a set of devices, and the memory objects and queues that belong to it.
+
+pub(crate) mod memory;
+mod queue;
 
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use sluice_device::{Memory, Reporter};
-use sluice_sched::lock;
+use sluice_sched::{ForkSafe, defer_forks};
 
-use crate::memory::SharedAllocations;
-use crate::queue::DeviceQueues;
-use crate::{Destructors, Device, Error, Header, Platform, Queue, Result, require};
+use self::memory::{HOST, SharedAllocations};
+use self::queue::DeviceQueues;
+pub use self::queue::Queue;
+use crate::{Destructors, Device, Error, Header, Platform, Result, require};
 
 /// The application's callback for errors.
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
@@ -23,7 +27,7 @@ pub struct Context {
     /// For each memory, a device that allocates in it. The host's comes first.
     pub(crate) memories: Vec<&'static Device>,
     /// One for each of `devices`.
-    device_queues: Vec<Mutex<DeviceQueues>>,
+    device_queues: Vec<ForkSafe<DeviceQueues>>,
     pub(crate) shared: SharedAllocations,
     properties: Vec<isize>,
     notify: Notify,
@@ -53,7 +57,7 @@ impl Context {
         Ok(Arc::new(Self {
             header: Header::default(),
             platform,
-            device_queues: devices.iter().map(|_| Mutex::default()).collect(),
+            device_queues: devices.iter().map(|_| ForkSafe::default()).collect(),
             devices,
             memories,
             shared: SharedAllocations::default(),
@@ -80,7 +84,7 @@ impl Context {
 
     /// Where the memory of one of its devices is in `memories`.
     pub(crate) fn place_of(&self, device: &Device) -> usize {
-        self.memories.iter().position(|own| *own == device).unwrap_or(crate::memory::HOST)
+        self.memories.iter().position(|own| *own == device).unwrap_or(HOST)
     }
 
     /// Whether some device allows a memory object of this size.
@@ -93,8 +97,8 @@ impl Context {
         require(std::ptr::eq(self, other), Error::InvalidContext)
     }
 
-    pub(crate) fn device_queues(&self, device_index: usize) -> MutexGuard<'_, DeviceQueues> {
-        lock(&self.device_queues[device_index])
+    pub(crate) fn device_queues(&self, device_index: usize) -> &ForkSafe<DeviceQueues> {
+        &self.device_queues[device_index]
     }
 
     /// Replaces the default device queue of `device`.
@@ -103,7 +107,7 @@ impl Context {
         // The queue must be a device queue of this context and device.
         let belongs = std::ptr::eq(self, &**queue.context()) && queue.device() == device;
         require(belongs && queue.is_on_device(), Error::InvalidCommandQueue)?;
-        self.device_queues(index).set_default(queue);
+        self.device_queues(index).write().set_default(queue);
         Ok(())
     }
 
@@ -116,7 +120,10 @@ impl Context {
 
 impl Reporter for Context {
     fn report(&self, message: &str) {
+        // Standard error has a lock.
+        let deferral = defer_forks();
         let _ = std::io::stderr().write_all(format!("sluice: {message}\n").as_bytes());
+        drop(deferral);
         (self.notify)(message);
     }
 }

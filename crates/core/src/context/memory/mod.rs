@@ -13,11 +13,12 @@ mod storage;
 
 use std::num::NonZeroU64;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use opencl_sys::CL_MEM_USE_HOST_PTR;
 use sluice_abi::launch::MEMORY_ALIGN;
-use sluice_sched::lock;
+use sluice_sched::{BriefGuard, BriefLock};
+use smallvec::SmallVec;
 
 use crate::{Context, Destructors, Error, Header, Result, require};
 pub(crate) use coherence::Mode;
@@ -82,9 +83,18 @@ pub struct Mem {
     range: Range<u64>,
     flags: u64,
     properties: Vec<u64>,
-    mappings: Mutex<Vec<Mapping>>,
+    mappings: BriefLock<Vec<Mapping>>,
 }
 
+/// A command's use of a memory object.
+pub(crate) struct Access {
+    pub mem: Arc<Mem>,
+    /// A range of its storage.
+    pub range: Range<u64>,
+    pub mode: Mode,
+}
+
+pub(crate) type Accesses = SmallVec<[Access; 8]>;
 /// A range of a memory object that the host has mapped.
 pub(crate) struct Mapping {
     pub address: u64,
@@ -191,7 +201,7 @@ impl Mem {
 
     /// How many mappings of it are open.
     pub fn map_count(&self) -> usize {
-        lock(&self.mappings).len()
+        self.mappings().len()
     }
 
     /// All its bytes, as a range of its storage.
@@ -210,13 +220,18 @@ impl Mem {
         require(flags::let_host(self.flags, reads, writes), Error::InvalidOperation)
     }
 
+    /// If a fork came while another thread had them, the child starts with none open.
+    fn mappings(&self) -> BriefGuard<'_, Vec<Mapping>> {
+        self.mappings.lock(|torn| std::mem::forget(std::mem::take(torn)))
+    }
+
     pub(crate) fn add_mapping(&self, mapping: Mapping) {
-        lock(&self.mappings).push(mapping);
+        self.mappings().push(mapping);
     }
 
     /// Drops the newest mapping at `address`, if there is one, because its command failed.
     pub fn forget_mapping(&self, address: u64) {
-        let mut mappings = lock(&self.mappings);
+        let mut mappings = self.mappings();
         if let Some(index) = mappings.iter().rposition(|mapping| mapping.address == address) {
             mappings.remove(index);
         }
@@ -224,7 +239,7 @@ impl Mem {
 
     /// Closes the oldest mapping at `address`.
     pub(crate) fn take_mapping(&self, address: u64) -> Result<Mapping> {
-        let mut mappings = lock(&self.mappings);
+        let mut mappings = self.mappings();
         let index = mappings.iter().position(|mapping| mapping.address == address);
         Ok(mappings.remove(index.ok_or(Error::InvalidValue)?))
     }

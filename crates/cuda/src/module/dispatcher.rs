@@ -7,10 +7,10 @@ use sluice_abi::gpu::{GPU_CELL_BYTES, GPU_DISPATCHER_LOCAL_BYTES, GPU_MAX_GROUP_
 use sluice_abi::program::Program;
 use sluice_device::Error;
 
+use super::Function;
 use crate::Description;
 use crate::context::{Current, StreamHandle};
 use crate::driver::{cuda, cuda_get};
-use crate::module::Function;
 
 /// Shared memory is taken from the cache, so only children with barriers get this much. It lets a
 /// multiprocessor run more of their groups at once.

@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use sluice_sched::{Completion, Event, Stage, Status};
+use sluice_sched::{Completion, Event, Process, Stage, Status};
 use smallvec::{SmallVec, smallvec};
 
 use super::HOST;
@@ -48,6 +48,8 @@ pub(crate) struct Coherence {
     runs: SmallVec<[Run; 2]>,
     /// Hops that are not known to have ended.
     arrivals: Vec<(Hop, Event)>,
+    /// The one in which they began.
+    process: Process,
 }
 
 /// Bytes that are current in the same places, from the end of the run before.
@@ -62,7 +64,17 @@ impl Coherence {
     /// For `size` bytes, which are undefined unless they are in some `place`.
     pub fn new(size: u64, place: Option<usize>) -> Self {
         let places = place.map_or(0, |place| 1 << place);
-        Self { runs: smallvec![Run { end: size, places }], arrivals: Vec::new() }
+        Self {
+            runs: smallvec![Run { end: size, places }],
+            arrivals: Vec::new(),
+            process: Process::current(),
+        }
+    }
+
+    /// Whether a claim would change nothing. That is the usual case, of one device that has had
+    /// the bytes to itself.
+    pub fn is_only_at(&self, range: &Range<u64>, place: usize) -> bool {
+        self.arrivals.is_empty() && self.parts(range).all(|(_, places)| places == 1 << place)
     }
 
     /// Makes `range`, which is not empty, current at `place`. Returns the migrations that this
@@ -76,10 +88,6 @@ impl Coherence {
     ) -> Vec<Migration> {
         let here = 1 << place;
         let mut migrations = Vec::new();
-        // The usual case is one device that has had the bytes to itself.
-        if self.arrivals.is_empty() && self.parts(range).all(|(_, places)| places == here) {
-            return migrations;
-        }
         self.forget_ended();
         if mode != Mode::Overwrite {
             let is_stale = |&(_, places): &(_, u64)| places != 0 && places & here == 0;
@@ -115,9 +123,12 @@ impl Coherence {
         arrivals.map(|(_, event)| event.clone())
     }
 
-    /// A hop that failed is undone, latest first, so that the next claim tries it again.
+    /// A hop that failed is undone, latest first, so that the next claim tries it again. So is
+    /// one that was under way at a fork, since it ends only in the parent.
     fn forget_ended(&mut self) {
-        let ended: Vec<_> = self.arrivals.extract_if(.., |(_, event)| event.is_ended()).collect();
+        let is_forked = std::mem::replace(&mut self.process, Process::current()) != self.process;
+        let ended: Vec<_> =
+            self.arrivals.extract_if(.., |(_, event)| is_forked || event.is_ended()).collect();
         for (hop, event) in ended.into_iter().rev() {
             if event.status() != Status::Reached(Stage::Ended) {
                 self.update(&hop.range, |places| match places & !(1 << hop.to) {

@@ -1,17 +1,17 @@
 //! The bytes behind memory objects: a copy in each of a context's memories, made when first needed.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use sluice_device::{Allocation, Command, Job, Memory, Region, Transfer};
-use sluice_sched::{Completion, Event, lock};
+use sluice_sched::{Completion, Event, ForkSafe, fill_once};
 use smallvec::SmallVec;
 
 use super::coherence::{Coherence, Hop, Migration, Mode};
 use super::{HOST, HostAddress, Mem};
-use crate::command::Ready;
-use crate::event::failure_error;
+use crate::error::failure_error;
+use crate::ready::Ready;
 use crate::{Context, Error, Result};
 
 /// Initial contents of this size go straight to a context's only GPU. Less is cheaper to keep on
@@ -27,7 +27,7 @@ pub(crate) struct Storage {
     /// One for each of the context's memories.
     copies: SmallVec<[OnceLock<Replica>; 2]>,
     /// `None` if the context has only the host's memory.
-    coherence: Option<Mutex<Coherence>>,
+    coherence: Option<ForkSafe<Coherence>>,
     pub context: Arc<Context>,
 }
 
@@ -108,7 +108,7 @@ impl Storage {
             borrowed: None,
             is_shared: false,
             copies: (0..places).map(|_| OnceLock::new()).collect(),
-            coherence: (places > 1).then(|| Mutex::new(Coherence::new(size, place))),
+            coherence: (places > 1).then(|| ForkSafe::new(Coherence::new(size, place))),
             context,
         }
     }
@@ -128,7 +128,7 @@ impl Storage {
         let allocation = self.context.memories[place].backend.allocate(self.size as usize);
         let allocation = allocation.map_err(|error| self.context.explain(error))?;
         let copy = Replica { address: allocation.address(), _allocation: allocation };
-        Ok(self.copies[place].get_or_init(|| copy).address)
+        Ok(fill_once(&self.copies[place], || copy).address)
     }
 
     /// The bytes from `offset` on, in the copy at `place`.
@@ -156,7 +156,10 @@ impl Mem {
         let Some(coherence) = self.storage.coherence.as_ref().filter(|_| !range.is_empty()) else {
             return;
         };
-        let migrations = lock(coherence).claim(range, place, mode, waits);
+        if coherence.read().is_only_at(range, place) {
+            return;
+        }
+        let migrations = coherence.write().claim(range, place, mode, waits);
         migrations.into_iter().for_each(|migration| self.migrate(migration));
     }
 

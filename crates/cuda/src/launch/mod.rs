@@ -1,20 +1,21 @@
 //! A kernel launch, as grids on a stream.
 
+mod shortcut;
+
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS};
 use sluice_abi::gpu::GpuLaunch;
-use sluice_abi::launch::Range;
+use sluice_abi::launch::{Launch, Range};
 use sluice_device::{Error, KernelLaunch};
 
 use crate::context::{Current, Handle, StreamHandle};
 use crate::driver::cuda;
 use crate::module::GpuModule;
-use crate::shortcut;
 
 /// The most blocks in a grid, for each dimension.
-pub(crate) const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
 
 /// A run of equal groups along one dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,38 +53,52 @@ pub(crate) struct Grid<'a> {
     arguments: &'a [u64],
 }
 
+/// The blocks and threads of a launch that is one span in each dimension.
+fn only_spans(Launch { range, group_count, .. }: &Launch) -> Option<([u32; 3], [u32; 3])> {
+    let is_whole = |dim: usize| {
+        let (groups, items) = (group_count[dim], u64::from(range.local_size[dim]));
+        groups == 1 || groups <= MAX_GRID[dim] && groups * items == range.global_size[dim]
+    };
+    let threads = |dim: usize| range.global_size[dim].min(range.local_size[dim].into()) as u32;
+    let blocks = group_count.map(|groups| groups as u32);
+    (0..3).all(is_whole).then(|| (blocks, std::array::from_fn(threads)))
+}
+
+/// The shape of a launch that is exactly one grid.
+pub(crate) fn only_shape(launch: &KernelLaunch) -> Option<Shape> {
+    let module = GpuModule::of(&*launch.module);
+    shortcut::shape(module, launch).or_else(|| {
+        let (blocks, threads) = only_spans(&launch.launch)?;
+        let function = module.entry(launch.kernel).handle;
+        Some(Shape { function, blocks, threads, shared_bytes: launch.local_bytes })
+    })
+}
+
 /// The grids that make up a launch.
-pub(crate) fn grids(launch: &KernelLaunch) -> impl Iterator<Item = Grid<'_>> {
+fn grids(launch: &KernelLaunch) -> impl Iterator<Item = Grid<'_>> {
     let module = GpuModule::of(&*launch.module);
     // A launch that can take a shortcut has one span in each dimension.
     let (function, shortcut) =
         (module.entry(launch.kernel).handle, shortcut::shape(module, launch));
-    let arguments = if launch.arguments.is_empty() { &[0][..] } else { &launch.arguments };
     let range = &launch.launch.range;
     let planes = spans(range, 2).flat_map(|z| spans(range, 1).map(move |y| (y, z)));
-    planes.flat_map(|(y, z)| spans(range, 0).map(move |x| [x, y, z])).map(move |spans| Grid {
-        shape: shortcut.unwrap_or(Shape {
-            function,
-            blocks: spans.map(|span| span.groups),
-            threads: spans.map(|span| span.items),
-            shared_bytes: launch.local_bytes,
-        }),
-        header: GpuLaunch {
-            launch: launch.launch,
-            first_group: spans.map(|span| span.first_group),
-            ..GpuLaunch::default()
-        },
-        arguments,
+    planes.flat_map(|(y, z)| spans(range, 0).map(move |x| [x, y, z])).map(move |spans| {
+        let (blocks, threads) = (spans.map(|span| span.groups), spans.map(|span| span.items));
+        let general = Shape { function, blocks, threads, shared_bytes: launch.local_bytes };
+        let mut grid = Grid::new(launch, shortcut.unwrap_or(general));
+        grid.header.first_group = spans.map(|span| span.first_group);
+        grid
     })
 }
 
-/// The grid of a launch that has exactly one.
-pub(crate) fn only_grid(launch: &KernelLaunch) -> Option<Grid<'_>> {
-    let mut grids = grids(launch);
-    grids.next().filter(|_| grids.next().is_none())
-}
+impl<'a> Grid<'a> {
+    /// The grid that starts at the launch's first group.
+    pub fn new(launch: &'a KernelLaunch, shape: Shape) -> Self {
+        let header = GpuLaunch { launch: launch.launch, ..GpuLaunch::default() };
+        let arguments = if launch.arguments.is_empty() { &[0][..] } else { &launch.arguments };
+        Self { shape, header, arguments }
+    }
 
-impl Grid<'_> {
     /// Lends the driver's description of it.
     pub fn described<T>(&self, call: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> T) -> T {
         let Shape { function, blocks, threads, shared_bytes } = self.shape;
@@ -160,5 +175,18 @@ mod tests {
         assert_eq!(split(0), [(0, 1, 3)]);
         assert_eq!(split(1), [(0, 65_535, 2), (65_535, 4465, 2), (70_000, 1, 1)]);
         assert_eq!(split(2), [(0, 1, 1)]);
+    }
+
+    #[test]
+    fn a_launch_is_one_grid_exactly_when_it_is_not_split() {
+        for rows in [1, 3, 4, 5, 8, 4 * 65_535, 4 * 65_536] {
+            let range =
+                Range { global_size: [6, rows, 1], local_size: [2, 4, 1], ..Range::default() };
+            let expected = match Vec::from_iter(spans(&range, 1))[..] {
+                [only] => Some(([3, only.groups, 1], [2, only.items, 1])),
+                _ => None,
+            };
+            assert_eq!(only_spans(&Launch::new(range, 0)), expected, "{rows} rows");
+        }
     }
 }

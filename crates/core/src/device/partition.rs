@@ -4,11 +4,10 @@
 //! threads. Pools last as long as the process, so equal parts get only one.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use opencl_sys as cl;
 use sluice_cpu::Shared;
-use sluice_sched::lock;
+use sluice_sched::ForkSafe;
 
 use crate::{Device, Error, Result, require};
 
@@ -148,8 +147,9 @@ fn sizes(scheme: isize, values: &[isize], units: usize) -> Result<Vec<usize>> {
 }
 
 fn pool_for(part: &Part) -> &'static dyn sluice_device::Device {
-    static POOLS: Mutex<Vec<(Part, &'static dyn sluice_device::Device)>> = Mutex::new(Vec::new());
-    let mut pools = lock(&POOLS);
+    static POOLS: ForkSafe<Vec<(Part, &'static dyn sluice_device::Device)>> =
+        ForkSafe::new(Vec::new());
+    let mut pools = POOLS.write();
     if let Some((_, pool)) = pools.iter().find(|(known, _)| known == part) {
         return *pool;
     }

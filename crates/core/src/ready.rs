@@ -1,0 +1,63 @@
+//! A command's last step before its device: waiting for its bytes to arrive.
+
+use std::sync::Arc;
+
+use sluice_device::Job;
+use sluice_sched::{Completion, Event, Work};
+use smallvec::SmallVec;
+
+use crate::Device;
+
+/// What keeps a command's addresses valid.
+pub(crate) type Uses = SmallVec<[Arc<dyn Send + Sync>; 4]>;
+
+/// A function of the application's, with its arguments.
+pub(crate) type HostFunction = Box<dyn FnOnce() + Send>;
+
+/// A command that has started, and waits at most for migrations. If one of those fails, this is
+/// dropped, which fails the command.
+#[expect(clippy::large_enum_variant, reason = "it is rarely more than a local")]
+pub(crate) enum Ready {
+    Done(Uses, Completion),
+    Job(&'static Device, Job),
+    Call(HostFunction, Uses, Completion),
+}
+
+impl Ready {
+    #[inline]
+    pub fn run_after(self, migrations: &[Event]) {
+        if migrations.is_empty() {
+            self.run();
+        } else {
+            Event::spawn(self, migrations);
+        }
+    }
+
+    #[inline]
+    fn run(self) {
+        match self {
+            Self::Done(uses, completion) => {
+                drop(uses);
+                completion.finish(Ok(()));
+            }
+            // SAFETY: the command was checked when it was made, and it holds what it uses.
+            Self::Job(device, job) => unsafe { device.backend.submit(job) },
+            // The function may take any time, or block, so it borrows no other thread.
+            Self::Call(function, uses, completion) => {
+                let _ = sluice_sched::spawn("sluice-native", || {
+                    completion.running().run();
+                    function();
+                    drop(uses);
+                    completion.finish(Ok(())).run();
+                });
+            }
+        }
+    }
+}
+
+impl Work for Ready {
+    fn start(self, completion: Completion) {
+        self.run();
+        completion.finish(Ok(()));
+    }
+}

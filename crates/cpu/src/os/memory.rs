@@ -1,0 +1,100 @@
+//! How much memory the process may have, in its container and on its machine.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+
+use super::read_number;
+
+/// The names that one version of control groups uses.
+struct Version {
+    root: &'static str,
+    limit: &'static str,
+    usage: &'static str,
+    /// The lines of `memory.stat` that count cached files, which the system drops when it must.
+    cached: [&'static str; 2],
+}
+
+const V1: Version = Version {
+    root: "/sys/fs/cgroup/memory",
+    limit: "memory.limit_in_bytes",
+    usage: "memory.usage_in_bytes",
+    cached: ["total_active_file", "total_inactive_file"],
+};
+const V2: Version = Version {
+    root: "/sys/fs/cgroup",
+    limit: "memory.max",
+    usage: "memory.current",
+    cached: ["active_file", "inactive_file"],
+};
+
+/// A control group that holds the process, and limits its memory.
+struct Group {
+    version: &'static Version,
+    folder: PathBuf,
+    limit: u64,
+}
+
+/// As much of `bytes` as every limit allows.
+pub fn within_limits(bytes: u64) -> u64 {
+    groups().iter().map(|group| group.limit).fold(bytes, u64::min)
+}
+
+/// Whether `bytes` more can be used now, without the system ending some process to find them.
+pub fn can_spare(bytes: u64) -> bool {
+    let machine = fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    field(&machine, "MemAvailable:").is_none_or(|kibibytes| kibibytes << 10 >= bytes)
+        && groups().iter().all(|group| group.can_spare(bytes))
+}
+
+/// Whether the process may have addresses for `bytes` more.
+pub fn can_map(bytes: usize) -> bool {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    // SAFETY: the mapping is new, and nothing else learns of it.
+    unsafe {
+        let start = libc::mmap(null_mut(), bytes, libc::PROT_WRITE, flags, -1, 0);
+        start != libc::MAP_FAILED && libc::munmap(start, bytes) == 0
+    }
+}
+
+impl Group {
+    fn can_spare(&self, bytes: u64) -> bool {
+        let used = read_number(self.folder.join(self.version.usage)).unwrap_or(0);
+        let missing = (used + bytes).saturating_sub(self.limit);
+        missing == 0 || missing <= self.cached_bytes()
+    }
+
+    fn cached_bytes(&self) -> u64 {
+        let counts = fs::read_to_string(self.folder.join("memory.stat")).unwrap_or_default();
+        self.version.cached.iter().filter_map(|name| field(&counts, name)).sum()
+    }
+}
+
+/// Any ancestor of the process's own group may have the limit. A container often sees its group
+/// at the root, under a path that does not exist there.
+fn groups() -> Vec<Group> {
+    let memberships = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let lineage = |(version, path): (&'static Version, &'_ str)| -> Vec<Group> {
+        let limited = |path| {
+            let folder = Path::new(version.root).join(path);
+            Some(Group { version, limit: read_number(folder.join(version.limit))?, folder })
+        };
+        Path::new(path.trim_start_matches('/')).ancestors().filter_map(limited).collect()
+    };
+    memberships.lines().filter_map(membership).flat_map(lineage).collect()
+}
+
+/// The group in a line of `/proc/self/cgroup`, if it can limit memory.
+fn membership(line: &str) -> Option<(&'static Version, &str)> {
+    let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+    match controllers {
+        "" => Some((&V2, path)),
+        _ => controllers.split(',').any(|name| name == "memory").then_some((&V1, path)),
+    }
+}
+
+/// The number on the line that starts with the word `name`.
+fn field(text: &str, name: &str) -> Option<u64> {
+    let mut lines = text.lines().map(str::split_whitespace);
+    lines.find_map(|mut words| (words.next()? == name).then(|| words.next()?.parse().ok())?)
+}

@@ -1,0 +1,210 @@
+//! An error from each of the driver's functions in turn, under work that calls them all.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use sluice_tests::sys::*;
+use sluice_tests::{Buffer, Cl, Devices, Program, Queue, call, create, test};
+
+use super::{FOR_GOOD, ILLEGAL_ADDRESS, Rig, SOURCE, StandIn, convoy, gate, variable};
+
+const OUT_OF_MEMORY: i32 = 2;
+const LAUNCH_OUT_OF_RESOURCES: i32 = 701;
+const COOPERATIVE_LAUNCH_TOO_LARGE: i32 = 720;
+
+/// Errors that pass: all that `cuda.h` lists as running out of memory, and a few more.
+const PASSING: [(&str, i32); 19] = [
+    ("cuDevicePrimaryCtxRetain", OUT_OF_MEMORY),
+    ("cuDevicePrimaryCtxRetain", 46),
+    ("cuEventCreate", OUT_OF_MEMORY),
+    ("cuGraphCreate", OUT_OF_MEMORY),
+    ("cuGraphInstantiateWithFlags", OUT_OF_MEMORY),
+    ("cuGraphLaunch", OUT_OF_MEMORY),
+    ("cuLaunchCooperativeKernel", COOPERATIVE_LAUNCH_TOO_LARGE),
+    ("cuLaunchKernel", LAUNCH_OUT_OF_RESOURCES),
+    ("cuLaunchKernel", OUT_OF_MEMORY),
+    ("cuMemAddressReserve", OUT_OF_MEMORY),
+    ("cuMemAllocFromPoolAsync", OUT_OF_MEMORY),
+    ("cuMemCreate", OUT_OF_MEMORY),
+    ("cuMemHostAlloc", OUT_OF_MEMORY),
+    ("cuMemMap", OUT_OF_MEMORY),
+    ("cuMemPoolCreate", OUT_OF_MEMORY),
+    ("cuMemSetAccess", OUT_OF_MEMORY),
+    ("cuModuleLoadDataEx", OUT_OF_MEMORY),
+    ("cuModuleLoadDataEx", 222),
+    ("cuStreamCreate", OUT_OF_MEMORY),
+];
+
+fn ok(code: cl_int) -> Result<(), cl_int> {
+    if code == CL_SUCCESS { Ok(()) } else { Err(code) }
+}
+
+/// Fills the first bytes of a buffer, and waits.
+pub fn fill<T>(queue: &Queue, buffer: &Buffer<T>) -> Result<(), cl_int> {
+    let (memory, pattern) = (buffer.raw(), c"abcd".as_ptr().cast());
+    for length in [1, 2, 4] {
+        ok(call!(clEnqueueFillBuffer(
+            queue.0,
+            memory,
+            pattern,
+            length,
+            0,
+            4,
+            0,
+            null(),
+            null_mut()
+        )))?;
+    }
+    ok(call!(clFinish(queue.0)))
+}
+
+/// Builds for both devices. If the GPU fails, the program still serves the CPU.
+fn build(cl: &Cl) -> (Program, Result<(), cl_int>) {
+    let (text, length) = (SOURCE.as_ptr().cast(), SOURCE.len());
+    let program = Program(create!(clCreateProgramWithSource(cl.context, 1, &text, &length)));
+    let code =
+        call!(clBuildProgram(program.0, 0, null(), c"-cl-std=CL2.0".as_ptr(), None, null_mut()));
+    (program, ok(code))
+}
+
+fn transfers(Rig { cl, gpu, .. }: &Rig) -> Result<(), cl_int> {
+    for size in [64, 1 << 20] {
+        let values = Vec::from_iter((0..size).map(|at| at as u8));
+        let buffer = cl.buffer(&values);
+        assert!(gpu.fetch(&buffer)? == values);
+        fill(gpu, &buffer)?;
+        let (origin, region, mut corner) = ([0; 3], [2, 2, 1], [0u8; 4]);
+        let (origin, region, to) = (origin.as_ptr(), region.as_ptr(), corner.as_mut_ptr().cast());
+        ok(call!(clEnqueueReadBufferRect(
+            gpu.0,
+            buffer.raw(),
+            1,
+            origin,
+            origin,
+            region,
+            8,
+            0,
+            0,
+            0,
+            to,
+            0,
+            null(),
+            null_mut()
+        )))?;
+        assert_eq!(corner, [b'a', b'b', 8, 9]);
+    }
+    let shared = call!(clSVMAlloc(cl.context, 0, 3 << 20, 0));
+    call!(clSVMFree(cl.context, shared));
+    if shared.is_null() { Err(CL_MEM_OBJECT_ALLOCATION_FAILURE) } else { Ok(()) }
+}
+
+fn launches(rig: &Rig) -> Result<(), cl_int> {
+    let finish = |queue: &Queue| ok(call!(clFinish(queue.0)));
+    for name in ["first", "third", "parent"] {
+        rig.launch(name, gate(1));
+        finish(&rig.gpu)?;
+    }
+    let (profiled, closed) =
+        (rig.cl.queue_on(rig.cl.devices[0], CL_QUEUE_PROFILING_ENABLE), gate(0));
+    // The wait list names a kernel that is not the last on its stream, so two streams meet.
+    let (held, open) = (rig.launch("first", closed), rig.kernel("first", gate(1)));
+    rig.launch("first", closed);
+    (0..2).for_each(|_| drop(profiled.launch(&open, 1, &[&held])));
+    closed.store(1, SeqCst);
+    finish(&rig.gpu).and(finish(&profiled))?;
+    profiled.launch(&open, 1, &[]);
+    finish(&profiled)?;
+
+    let open = gate(1);
+    convoy(rig, open);
+    finish(&rig.gpu)?;
+    assert_eq!(open.load(SeqCst), 301, "each kernel runs once");
+    Ok(())
+}
+
+/// Uses the GPU in every way, and then the CPU. Returns the first error, and all that was said.
+fn work(cl: &Cl) -> Result<(), (cl_int, String)> {
+    let (program, built) = build(cl);
+    let rig = Rig::with(cl, program);
+    let result = built.and_then(|()| transfers(&rig)).and_then(|()| launches(&rig));
+    assert_eq!(rig.count_on_the_cpu(&cl.zeroed(1)), 100);
+    result.map_err(|code| (code, cl.messages().join("\n") + &rig.program.log(cl.devices[0])))
+}
+
+test!(work_undisturbed.subprocess());
+fn work_undisturbed(cl: &Cl) {
+    assert_eq!(work(cl), Ok(()));
+}
+
+test!(work_through_a_passing_error.subprocess());
+fn work_through_a_passing_error(cl: &Cl) {
+    let wish = env::var("STAND_IN_FAIL").unwrap();
+    let (function, status) = wish.split_once(' ').unwrap();
+    if function.starts_with("cuGraph") {
+        return assert_eq!(work(cl), Ok(()), "{wish}: graphs are only a quicker way");
+    }
+    let (code, said) = work(cl).expect_err(&wish);
+    let is_memory = status.parse() == Ok(OUT_OF_MEMORY);
+    let is_expected = [CL_BUILD_PROGRAM_FAILURE, CL_OUT_OF_RESOURCES].contains(&code)
+        || is_memory && code == CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    assert!(is_expected, "{wish}: {code}");
+    assert!(
+        said.contains(function) && said.contains("out of memory") == is_memory,
+        "{wish}: {said}"
+    );
+    variable::<AtomicUsize>(c"is_mended").store(1, SeqCst);
+    assert_eq!(work(cl), Ok(()), "{wish}");
+}
+
+test!(the_context_outlives_each_error_that_passes.only(Devices::Cpu));
+fn the_context_outlives_each_error_that_passes(_: &Cl) {
+    let stand_in = StandIn::new();
+    for (function, status) in PASSING {
+        stand_in.run(
+            work_through_a_passing_error,
+            &[("STAND_IN_FAIL", &format!("{function} {status}"))],
+        );
+    }
+}
+
+test!(work_through_a_fault.subprocess());
+fn work_through_a_fault(cl: &Cl) {
+    let wish = env::var("STAND_IN_FAIL").unwrap();
+    // A fault while looking for GPUs leaves the CPU alone.
+    if cl.devices.len() == 1 {
+        let (kernel, count) = crate::kernels::counter(cl);
+        cl.run(&kernel, 3);
+        return assert_eq!(cl.read(&count), [3]);
+    }
+    // Some calls come late, in the background, or only when the timing is right.
+    let (_, said) = (0..200).find_map(|_| work(cl).err()).expect(&wish);
+    assert!(said.contains(FOR_GOOD), "{wish}: {said}");
+    assert!(work(cl).is_err(), "{wish}");
+}
+
+test!(a_fault_may_show_at_any_call.only(Devices::Cpu).limit_seconds(600));
+fn a_fault_may_show_at_any_call(_: &Cl) {
+    let stand_in = StandIn::new();
+    let calls = stand_in.run(work_undisturbed, &[("STAND_IN_LIST", "1")]);
+    // Each test of a fault in a kernel covers the query, which only a long silence brings about.
+    let functions = BTreeSet::from_iter(calls.lines().filter(|&it| it != "cuStreamQuery"));
+    assert!(functions.len() >= 40, "{functions:?}");
+    for function in functions {
+        let wish = format!("{function} {ILLEGAL_ADDRESS}");
+        stand_in.run(work_through_a_fault, &[("STAND_IN_FAIL", &wish)]);
+    }
+}
+
+test!(work_with_no_signals.subprocess());
+fn work_with_no_signals(cl: &Cl) {
+    let (_, said) = work(cl).unwrap_err();
+    assert!(said.contains("Sluice cannot use it again until the process ends"), "{said}");
+}
+
+test!(a_stream_that_cannot_report_strands_no_waiter.only(Devices::Cpu));
+fn a_stream_that_cannot_report_strands_no_waiter(_: &Cl) {
+    StandIn::new().run(work_with_no_signals, &[("STAND_IN_FAIL", "cuStreamWriteValue64_v2 801")]);
+}

@@ -1,0 +1,116 @@
+//! Sluice as a guest of other kinds of program.
+
+use std::fs;
+use std::process::Command;
+
+use sluice_tests::{Cl, Devices, test};
+
+use crate::kernels::counter;
+use crate::native::{Workshop, output};
+
+macro_rules! source {
+    ($name:literal) => {
+        ($name, include_str!($name))
+    };
+}
+
+/// Sluice's threads block other signals, so only this one is sure to end a program that hangs.
+fn bounded(program: &str) -> Command {
+    let mut command = Command::new("timeout");
+    command.args(["--signal=KILL", "100", program]);
+    command
+}
+
+fn workshop() -> Workshop {
+    let (workshop, (name, text)) = (Workshop::new(), source!("host.h"));
+    workshop.write(name, text);
+    workshop
+}
+
+fn run(source: (&str, &str)) -> String {
+    let workshop = workshop();
+    output(&mut bounded(&workshop.compile("host", source, &["-lOpenCL"])))
+}
+
+test!(static_destructors_can_finish_and_release);
+fn static_destructors_can_finish_and_release(_: &Cl) {
+    assert_eq!(run(source!("static_objects.cpp")), "released\n");
+}
+
+test!(a_program_can_exit_while_threads_build_and_launch);
+fn a_program_can_exit_while_threads_build_and_launch(_: &Cl) {
+    let workshop = workshop();
+    let program = workshop.compile("host", source!("busy_exit.c"), &["-lOpenCL"]);
+    for microseconds in ["0", "300", "3000", "30000"] {
+        assert_eq!(output(bounded(&program).arg(microseconds)), "leaving\n");
+    }
+}
+
+// NVIDIA's driver has threads of its own, which Sluice cannot end.
+test!(work_outlives_the_main_thread_and_then_the_process_ends.only(Devices::Cpu));
+fn work_outlives_the_main_thread_and_then_the_process_ends(_: &Cl) {
+    assert_eq!(run(source!("thread_exit.c")), "counted 1000\n");
+}
+
+test!(the_loader_and_the_driver_can_be_closed_with_work_pending_and_reopened);
+fn the_loader_and_the_driver_can_be_closed_with_work_pending_and_reopened(_: &Cl) {
+    let workshop = workshop();
+    let flags = ["-shared", "-fPIC", "-lOpenCL"];
+    let plug_in = workshop.compile("plug_in.so", source!("plug_in.c"), &flags);
+    let program = workshop.compile("host", source!("reopen.c"), &[]);
+    let printed = output(bounded(&program).args([plug_in, own_library()]));
+    assert_eq!(printed, "called back\n".repeat(3));
+}
+
+test!(python_pools_work_with_each_start_method.only(Devices::Cpu));
+fn python_pools_work_with_each_start_method(_: &Cl) {
+    let (workshop, (name, text)) = (Workshop::new(), source!("pools.py"));
+    // Debian's own has PyOpenCL.
+    let mut python = bounded(&std::env::var("PYTHON").unwrap_or("/usr/bin/python3".into()));
+    python.arg(workshop.write(name, text)).env("XDG_CACHE_HOME", workshop.path("cache"));
+    assert_eq!(
+        output(&mut python),
+        "fork [0, 2, 4, 6]\ninherited [0, 2, 4, 6]\nspawn [0, 2, 4, 6]\n"
+    );
+}
+
+/// The files that the process has mapped.
+fn mapped(part: &str) -> Vec<String> {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let paths = maps.lines().filter_map(|line| Some(line[line.find('/')?..].to_owned()));
+    let mut paths: Vec<_> = paths.filter(|path| path.contains(part)).collect();
+    paths.dedup();
+    paths
+}
+
+fn own_library() -> String {
+    mapped("libsluice_icd").remove(0)
+}
+
+test!(count_beside_llvm_15.subprocess());
+fn count_beside_llvm_15(cl: &Cl) {
+    let (kernel, count) = counter(cl);
+    cl.run(&kernel, 100);
+    assert_eq!(cl.read(&count), [100]);
+    let llvm = mapped("libLLVM");
+    assert!(llvm.len() == 1 && llvm[0].contains("LLVM-15"), "{llvm:?}");
+}
+
+// This is PoCL's. Being preloaded, it comes before all else in the search for any symbol.
+test!(a_process_may_have_another_llvm.only(Devices::Cpu));
+fn a_process_may_have_another_llvm(cl: &Cl) {
+    let cache = Workshop::new();
+    let settings =
+        [("LD_PRELOAD", "libLLVM-15.so.1"), (sluice_tests::setting::CACHE_DIR, &cache.path("new"))];
+    cl.subprocess(count_beside_llvm_15, &settings);
+}
+
+test!(the_driver_exports_only_what_a_loader_looks_for.only(Devices::Cpu));
+fn the_driver_exports_only_what_a_loader_looks_for(_: &Cl) {
+    let flags = ["--dynamic", "--defined-only", "--just-symbols"];
+    let symbols = output(Command::new("nm").args(flags).arg(own_library()));
+    assert_eq!(
+        symbols,
+        "clGetExtensionFunctionAddress\nclGetPlatformInfo\nclIcdGetPlatformIDsKHR\n"
+    );
+}

@@ -1,0 +1,20 @@
+// The main thread ends alone, and leaves the rest to a callback.
+#include "host.h"
+
+static Counter counter;
+static cl_int count;
+static pthread_t main_thread;
+
+static void report(cl_event event, cl_int status, void *unused) {
+  REQUIRE(pthread_join(main_thread, NULL) == 0);
+  CL(clEnqueueReadBuffer(counter.queue, counter.count, CL_TRUE, 0, sizeof count, &count, 0, NULL,
+                         NULL));
+  printf("counted %d\n", count);
+}
+
+int main(void) {
+  main_thread = pthread_self();
+  counter = new_counter();
+  CL(clSetEventCallback(launch(&counter, 1000, NULL), CL_COMPLETE, report, NULL));
+  pthread_exit(NULL);
+}
