@@ -9,6 +9,7 @@ mod info;
 mod memory;
 mod observe;
 mod print;
+mod print_records;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub use info::{Info, Kind};
 pub use memory::{Allocation, Memory, Region};
 pub use observe::{Observed, observe, observer};
 pub use print::{PRINT_BUFFER_BYTES, Printed};
+pub use print_records::format_records;
 
 /// Something that runs commands. Devices live as long as the process.
 pub trait Device: Send + Sync {
