@@ -1,7 +1,7 @@
 //! The messages between the runtime and the compiler program.
 //!
-//! The runtime starts `sluice-compiler`, writes one [`Request`] to its standard input and closes
-//! it, then reads one [`Response`] from its standard output. Both are encoded with `postcard`.
+//! The runtime starts `sluice-compiler` with one [`Request`] and its [`Terms`] as standard input,
+//! then reads one [`Response`] from its standard output. All are encoded with `postcard`.
 //! Relative paths start from the working directory that the compiler inherits.
 
 use std::ffi::OsString;
@@ -14,6 +14,24 @@ use crate::program::Executable;
 
 /// The file name of the compiler program.
 pub const COMPILER_NAME: &str = "sluice-compiler";
+
+/// A compiler that meets a limit and cannot respond ends with a line on its standard error that
+/// starts so.
+pub const PAST_LIMIT: &str = "past a limit: ";
+
+/// The most text in one program, with all that it includes.
+pub const MAX_SOURCE_BYTES: usize = 64 << 20;
+
+/// When the compiler must give up. This has no bearing on what it makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    /// The process that waits for the response.
+    pub application: u32,
+    /// How long it may take.
+    pub seconds: u64,
+    /// How much memory it may fill.
+    pub memory_bytes: u64,
+}
 
 /// One run of the compiler.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

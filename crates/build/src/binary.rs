@@ -7,7 +7,6 @@ use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
 
 use crate::checksum;
-use crate::identity::Identity;
 
 const MAGIC: &[u8; 8] = b"SLUICEPB";
 const VERSION: u32 = 1;
@@ -94,14 +93,14 @@ impl Binary {
     }
 
     /// The native section for an executable.
-    pub(crate) fn native_section(by: Identity, target: &Target, code: &Executable) -> Vec<u8> {
+    pub(crate) fn native_section(by: &[u8; 32], target: &Target, code: &Executable) -> Vec<u8> {
         // An empty section is valid, and costs only a rebuild.
-        postcard::to_extend(&(target, code), by.0.to_vec()).unwrap_or_default()
+        postcard::to_extend(&(target, code), by.to_vec()).unwrap_or_default()
     }
 
-    /// The native code, if `compiler` made it for `target`.
-    pub(crate) fn native_code(&self, compiler: Identity, target: &Target) -> Option<Executable> {
-        let encoded = self.native.strip_prefix(&compiler.0)?;
+    /// The native code, if the compiler with this identity made it for `target`.
+    pub fn native_code(&self, compiler: &[u8; 32], target: &Target) -> Option<Executable> {
+        let encoded = self.native.strip_prefix(compiler)?;
         let (made_for, executable): (Target, Executable) = postcard::from_bytes(encoded).ok()?;
         (made_for == *target).then_some(executable)
     }

@@ -4,15 +4,20 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use sluice_abi::compile::{COMPILER_NAME, Input, Options, Request, Response, Simd, Target};
+use sluice_abi::compile::{
+    COMPILER_NAME, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target,
+};
 use sluice_abi::program::{Executable, Kernel};
+use sluice_settings::Settings;
 
 use crate::binary::{Binary, Kind};
 use crate::cache::Cache;
 use crate::identity::Identity;
+use crate::linux;
 use crate::options::{OptionError, Stage, parse_options};
-use crate::{CompilerError, linux, process};
+use crate::process::{Compiler, CompilerError};
 
 /// Builds programs. Any number of threads and processes may do so at once.
 ///
@@ -20,7 +25,7 @@ use crate::{CompilerError, linux, process};
 /// Anything else that goes wrong, a missing or crashed compiler included, is told in the log.
 #[derive(Debug)]
 pub struct Builder {
-    compiler: PathBuf,
+    compiler: Compiler,
     cache: Option<Cache>,
     checks: AtomicBool,
 }
@@ -44,20 +49,21 @@ pub struct Product {
 }
 
 impl Builder {
-    /// Uses the compiler program at `compiler`, and caches its results in the directory `cache`.
-    pub fn new(compiler: PathBuf, cache: Option<PathBuf>) -> Self {
-        Self { compiler, cache: cache.map(Cache::new), checks: AtomicBool::new(false) }
+    /// Uses the compiler program at `compiler`, with the cache and the limits that `settings` give.
+    pub fn new(compiler: PathBuf, settings: &Settings) -> Self {
+        let (compiler, cache) = (Compiler::new(compiler, settings), Cache::new(settings));
+        Self { compiler, cache, checks: AtomicBool::new(false) }
     }
 
     /// Uses the compiler beside the library that holds this code. Call it soon after loading,
     /// since the library's path may be relative to the working directory.
-    pub fn installed(cache: Option<PathBuf>) -> Self {
-        Self::new(linux::own_path().with_file_name(COMPILER_NAME), cache)
+    pub fn installed(settings: &Settings) -> Self {
+        Self::new(linux::own_path().with_file_name(COMPILER_NAME), settings)
     }
 
     /// The path of the compiler program.
     pub fn compiler(&self) -> &Path {
-        &self.compiler
+        &self.compiler.path
     }
 
     /// From now on, code for the CPU gets the checks of `sluice check`. It has cache entries of its
@@ -73,12 +79,7 @@ impl Builder {
         options: &[u8],
         target: &Target,
     ) -> Result<Built, OptionError> {
-        let request = Request {
-            input: Input::Source { text: source.to_vec().into(), headers: Vec::new() },
-            options: self.source_options(source, options)?,
-            target: Some(target.clone()),
-        };
-        Ok(self.run(request, Kind::Executable, options))
+        self.run_source(source, &[], options, Some(target))
     }
 
     /// `clBuildProgram` from a binary of any kind: makes an executable. One that already is keeps
@@ -90,8 +91,8 @@ impl Builder {
         target: &Target,
     ) -> Result<Built, OptionError> {
         parse_options(options, Stage::Compile)?;
-        let identity = Identity::of(&self.compiler).ok().filter(|_| !self.checks.load(Relaxed));
-        if let Some(executable) = identity.and_then(|it| binary.native_code(it, target)) {
+        let identity = Identity::of(self.compiler()).ok().filter(|_| !self.checks.load(Relaxed));
+        if let Some(executable) = identity.and_then(|it| binary.native_code(&it.0, target)) {
             let executable = Some(self.with_file(executable, target));
             let product = Product { binary: binary.clone(), executable };
             return Ok(Built { log: String::new(), product: Some(product) });
@@ -108,13 +109,7 @@ impl Builder {
         headers: &[(OsString, &[u8])],
         options: &[u8],
     ) -> Result<Built, OptionError> {
-        let headers = headers.iter().map(|(name, text)| (name.clone(), text.to_vec().into()));
-        let request = Request {
-            input: Input::Source { text: source.to_vec().into(), headers: headers.collect() },
-            options: self.source_options(source, options)?,
-            target: None,
-        };
-        Ok(self.run(request, Kind::Object, options))
+        self.run_source(source, headers, options, None)
     }
 
     /// `clLinkProgram`: makes a library if the options say `-create-library`, or else an executable.
@@ -133,7 +128,7 @@ impl Builder {
         Ok(self.run(link_request(inputs, parsed.options.switches, target), kind, options))
     }
 
-    /// `sluice build`: gives all that the compiler says of `source`.
+    /// `sluice build`: gives all that the compiler says of `source`. It leaves the cache alone.
     pub fn inspect(
         &self,
         source: Vec<u8>,
@@ -141,7 +136,7 @@ impl Builder {
         target: Target,
     ) -> Result<Response, CompilerError> {
         let input = Input::Source { text: source.into(), headers: Vec::new() };
-        Ok(self.respond(&Request { input, options, target: Some(target) })?.1)
+        self.compiler.run(&postcard::to_stdvec(&Request { input, options, target: Some(target) })?)
     }
 
     /// `sluice check`: links `inputs`, and gives each kernel with its footprint.
@@ -152,15 +147,29 @@ impl Builder {
         Some(self.respond(&request).ok()?.1.output?.executable?.program.kernels)
     }
 
-    /// Parses options, and with `-g` keeps `source` where debuggers can read it.
-    fn source_options(&self, source: &[u8], options: &[u8]) -> Result<Options, OptionError> {
-        let mut options = parse_options(options, Stage::Compile)?.options;
+    /// Makes an executable, or with no target an object.
+    fn run_source(
+        &self,
+        source: &[u8],
+        headers: &[(OsString, &[u8])],
+        given: &[u8],
+        target: Option<&Target>,
+    ) -> Result<Built, OptionError> {
+        let mut options = parse_options(given, Stage::Compile)?.options;
+        // The compiler would refuse it too, but only after several copies had been made.
+        let header_bytes: usize = headers.iter().map(|(_, text)| text.len()).sum();
+        if source.len() + header_bytes > MAX_SOURCE_BYTES {
+            return Ok(failure(&CompilerError::LargeSource));
+        }
         options.line_tables |= self.checks.load(Relaxed);
         if options.line_tables && options.debug_source.is_none() {
             let copy = self.cache.as_ref().and_then(|cache| cache.keep_source(source));
             options.debug_source = copy.map(Into::into);
         }
-        Ok(options)
+        let headers = headers.iter().map(|(name, text)| (name.clone(), text.to_vec().into()));
+        let input = Input::Source { text: source.to_vec().into(), headers: headers.collect() };
+        let kind = if target.is_some() { Kind::Executable } else { Kind::Object };
+        Ok(self.run(Request { input, options, target: target.cloned() }, kind, given))
     }
 
     fn with_file(&self, executable: Executable, target: &Target) -> Executable {
@@ -172,12 +181,12 @@ impl Builder {
         request.options.checks = self.checks.load(Relaxed);
         let (compiler, Response { log, output, .. }) = match self.respond(&request) {
             Ok(answer) => answer,
-            Err(error) => return Built { log: format!("error: {error}\n"), product: None },
+            Err(error) => return failure(&error),
         };
         let product = output.map(|output| {
             let native = match (&request.target, &output.executable) {
                 (Some(target), Some(code)) if !request.options.checks => {
-                    Binary::native_section(compiler, target, code)
+                    Binary::native_section(&compiler.0, target, code)
                 }
                 _ => Vec::new(),
             };
@@ -191,20 +200,23 @@ impl Builder {
 
     fn respond(&self, request: &Request) -> Result<(Identity, Response), CompilerError> {
         // Asked each time, since the compiler may be upgraded under a running application.
-        let compiler = Identity::of(&self.compiler)
-            .map_err(|cause| CompilerError::Start(self.compiler.clone(), cause))?;
-        let request = postcard::to_stdvec(request).map_err(CompilerError::Request)?;
-        let slot = self.cache.as_ref().map(|cache| cache.slot(compiler, &request));
-        if let Some(response) = slot.as_ref().and_then(|slot| slot.load()) {
-            return Ok((compiler, response));
-        }
-        let response = process::run(&self.compiler, &request)?;
-        if let Some(slot) = slot {
-            // A full disk or a read-only home costs only a rebuild next time.
-            let _ = slot.store(&response);
-        }
-        Ok((compiler, response))
+        let identity = Identity::of(self.compiler())
+            .map_err(|cause| CompilerError::Start(self.compiler().into(), cause))?;
+        let request = postcard::to_stdvec(request)?;
+        let compile = || self.compiler.run(&request);
+        let response = match &self.cache {
+            Some(cache) => {
+                let patience = Duration::from_secs(self.compiler.seconds);
+                cache.load_or_make(blake3::keyed_hash(&identity.0, &request), patience, compile)
+            }
+            None => compile(),
+        };
+        Ok((identity, response?))
     }
+}
+
+fn failure(error: &CompilerError) -> Built {
+    Built { log: format!("error: {error}\n"), product: None }
 }
 
 fn link_request(inputs: &[&Binary], switches: Vec<String>, target: Option<&Target>) -> Request {

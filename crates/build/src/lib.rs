@@ -14,5 +14,6 @@ mod process;
 
 pub use binary::{Binary, BinaryError, Kind};
 pub use builder::{Builder, Built, Product};
+pub use cache::{Cache, Entry, Usage};
 pub use options::{OptionError, ParsedOptions, Stage, parse_options, parse_words};
 pub use process::CompilerError;

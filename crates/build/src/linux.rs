@@ -1,14 +1,16 @@
 //! What is particular to Linux.
 
 use std::ffi::{CStr, OsStr, OsString, c_void};
-use std::fs::{DirBuilder, File, Metadata};
-use std::io;
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::io::{self, ErrorKind, Write};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, memfd_create};
+use rustix::io::Errno;
+use rustix::process::{FlockType, Resource, fcntl_getlk, geteuid, getrlimit};
 
 /// Where distributions put shared libraries.
 pub(crate) const LIBRARY_DIRECTORIES: [&str; 4] =
@@ -39,9 +41,59 @@ pub(crate) fn create_private_directory(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// Opens a file for [`append`] or [`try_lock`], and if need be makes it for this user alone.
+pub(crate) fn open_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+}
+
+/// Fails where a plain write would pass `ulimit -f`, whose signal ends the application.
+pub(crate) fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    check_file_size(file.metadata()?.len() + bytes.len() as u64)?;
+    file.write_all(bytes)
+}
+
+/// Whether this process may make a file so large.
+pub(crate) fn check_file_size(bytes: u64) -> io::Result<()> {
+    let is_allowed = getrlimit(Resource::Fsize).current.is_none_or(|most| bytes <= most);
+    if is_allowed { Ok(()) } else { Err(ErrorKind::FileTooLarge.into()) }
+}
+
 /// Whether only this user can have written a file.
 pub(crate) fn is_private(file: &Metadata) -> bool {
-    file.uid() == rustix::process::geteuid().as_raw() && file.mode() & 0o022 == 0
+    file.uid() == geteuid().as_raw() && file.mode() & 0o022 == 0
+}
+
+/// Whether no other user, root apart, can rename what this user has in a directory.
+pub(crate) fn keeps_names(directory: &Metadata) -> bool {
+    let is_guarded = directory.mode() & 0o022 == 0 || directory.mode() & libc::S_ISVTX != 0;
+    is_guarded && [0, geteuid().as_raw()].contains(&directory.uid())
+}
+
+/// Whether `path` still leads to `file`.
+pub(crate) fn is_named(file: &File, path: &Path) -> bool {
+    let inode = |facts: io::Result<Metadata>| facts.ok().map(|facts| facts.ino());
+    inode(fs::metadata(path)).is_some_and(|named| inode(file.metadata()) == Some(named))
+}
+
+/// Takes a POSIX record lock, unless another process has it. It belongs to this process and to no
+/// forked child, and lasts until the process ends or closes any descriptor of the file.
+pub(crate) fn try_lock(file: &File) -> io::Result<bool> {
+    match fcntl_lock(file, FlockOperation::NonBlockingLockExclusive) {
+        Ok(()) => Ok(true),
+        Err(Errno::AGAIN | Errno::ACCESS) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Whether a signal or a debugger has stopped the process that has the lock on `file`.
+pub(crate) fn holder_is_stopped(file: &File) -> bool {
+    let status = || {
+        let holder = fcntl_getlk(file, &FlockType::WriteLock.into()).ok()??.pid?;
+        fs::read(format!("/proc/{}/stat", holder.as_raw_nonzero())).ok()
+    };
+    // The state follows the program's name, which is in brackets.
+    let state = |line: Vec<u8>| line.rsplit(|&byte| byte == b')').next()?.get(1).copied();
+    matches!(status().and_then(state), Some(b'T' | b't'))
 }
 
 /// The application's bytes as a path or an argument, whatever their encoding.

@@ -5,11 +5,12 @@
 //! success, since an application that ignores `SIGCHLD` or reaps every child takes the exit status.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Seek};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
-use sluice_abi::compile::Response;
+use sluice_abi::compile::{MAX_SOURCE_BYTES, PAST_LIMIT, Response, Terms};
+use sluice_settings::Settings;
 
 use crate::linux;
 
@@ -22,7 +23,11 @@ const PASSED_VARIABLES: [&str; 3] = ["PATH", "TMPDIR", "RUST_BACKTRACE"];
 #[expect(missing_docs, reason = "each message says it")]
 pub enum CompilerError {
     #[error("cannot encode the request to the compiler: {0}")]
-    Request(postcard::Error),
+    Request(#[from] postcard::Error),
+    #[error("the source is over the limit of {} MiB", MAX_SOURCE_BYTES >> 20)]
+    LargeSource,
+    #[error("{0}")]
+    PastLimit(String),
     #[error("cannot start the compiler `{}`: {}", .0.display(), .1)]
     Start(PathBuf, io::Error),
     #[error("cannot talk to the compiler: {0}")]
@@ -34,27 +39,47 @@ pub enum CompilerError {
     Crashed { status: Option<ExitStatus>, messages: String },
 }
 
-pub(crate) fn run(compiler: &Path, request: &[u8]) -> Result<Response, CompilerError> {
-    let mut input = linux::memory_file()?;
-    input.write_all(request)?;
-    input.rewind()?;
-    let (output, errors) = (linux::memory_file()?, linux::memory_file()?);
+/// The compiler program, and what one run of it may use.
+#[derive(Debug)]
+pub(crate) struct Compiler {
+    pub path: PathBuf,
+    pub seconds: u64,
+    memory_bytes: u64,
+}
 
-    let mut child = Command::new(compiler)
-        .env_clear()
-        .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
-        .stdin(input)
-        .stdout(output.try_clone()?)
-        .stderr(errors.try_clone()?)
-        .spawn()
-        .map_err(|cause| CompilerError::Start(compiler.into(), cause))?;
-    // Even a wait that fails because the status was taken returns only after the compiler's end.
-    let status = child.wait().ok();
+impl Compiler {
+    pub(crate) fn new(path: PathBuf, settings: &Settings) -> Self {
+        Self { path, seconds: settings.build_time_cap(), memory_bytes: settings.build_memory_cap() }
+    }
 
-    postcard::from_bytes(&contents(output)?).or_else(|_| {
-        let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
-        Err(CompilerError::Crashed { status, messages })
-    })
+    /// Answers an encoded request. The compiler is killed if the calling thread ends first.
+    pub(crate) fn run(&self, request: &[u8]) -> Result<Response, CompilerError> {
+        let &Self { ref path, seconds, memory_bytes } = self;
+        let terms = Terms { application: std::process::id(), seconds, memory_bytes };
+        let mut input = linux::memory_file()?;
+        linux::append(&input, &[request, &postcard::to_stdvec(&terms)?].concat())?;
+        input.rewind()?;
+        let (output, errors) = (linux::memory_file()?, linux::memory_file()?);
+
+        let mut child = Command::new(path)
+            .env_clear()
+            .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .stdin(input)
+            .stdout(output.try_clone()?)
+            .stderr(errors.try_clone()?)
+            .spawn()
+            .map_err(|cause| CompilerError::Start(path.clone(), cause))?;
+        // Even a wait that fails because the status was taken returns only after the compiler's end.
+        let status = child.wait().ok();
+
+        postcard::from_bytes(&contents(output)?).or_else(|_| {
+            let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
+            Err(match messages.lines().find_map(|line| line.strip_prefix(PAST_LIMIT)) {
+                Some(limit) => CompilerError::PastLimit(limit.into()),
+                None => CompilerError::Crashed { status, messages },
+            })
+        })
+    }
 }
 
 fn contents(mut file: File) -> io::Result<Vec<u8>> {

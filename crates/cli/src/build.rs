@@ -47,7 +47,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let (file, options, target) = (&arguments.file, arguments.options()?, arguments.target()?);
     let source = std::fs::read(file)
         .map_err(|cause| Failure::misuse(format!("cannot read `{}`: {cause}", file.display())))?;
-    let builder = Builder::new(driver::find()?.with_file_name(COMPILER_NAME), None);
+    let builder =
+        Builder::new(driver::find()?.with_file_name(COMPILER_NAME), &settings::read(&[])?);
     let response = builder.inspect(source, options, target).map_err(Failure::new)?;
     eprint!("{}", response.log);
     let Some(executable) = response.output.and_then(|output| output.executable) else {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod build;
+mod cache;
 mod check;
 mod driver;
 mod failure;
@@ -40,6 +41,8 @@ enum Command {
     Build(build::Arguments),
     /// List the devices, and say why one is missing
     Info,
+    /// Show the cache of compiled programs, or clear it
+    Cache(cache::Arguments),
     /// Measure Sluice beside the other OpenCL drivers here
     Bench(sluice_bench::Arguments),
     /// Register the driver for every user and program, beside other vendors' drivers
@@ -63,6 +66,7 @@ fn main() -> ExitCode {
         Command::Merge(arguments) => merge::run(&arguments),
         Command::Build(arguments) => build::run(arguments),
         Command::Info => info::print(),
+        Command::Cache(arguments) => cache::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Install(arguments) => install::install(&arguments),
         Command::Uninstall(arguments) => install::uninstall(&arguments),

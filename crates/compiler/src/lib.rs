@@ -8,6 +8,7 @@ mod footprint;
 mod gpu;
 mod instrument;
 pub mod ir;
+pub mod limits;
 mod local_variables;
 pub mod lower;
 mod lowered;

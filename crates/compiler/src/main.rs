@@ -4,13 +4,13 @@
 //! error of LLVM ends it with a message on standard error, which the runtime puts in the build log.
 
 mod developer;
+mod watchdog;
 
 use std::error::Error;
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
-use std::thread;
 
-use sluice_compiler::STACK_BYTES;
+use sluice_abi::compile::{Request, Terms};
 
 /// How much more than it needs the allocator takes at a time. By default it makes hundreds of
 /// system calls in a small build.
@@ -23,10 +23,10 @@ fn main() -> ExitCode {
         // SAFETY: this only tunes the allocator, and there is no other thread yet.
         unsafe { libc::mallopt(setting, HEAP_STEP) };
     }
-    let job = if std::env::args_os().len() > 1 { developer::run } else { serve };
-    let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(job) {
-        Ok(worker) => worker.join().unwrap_or_else(|_| Err("this is a fault in Sluice".into())),
-        Err(error) => Err(error.into()),
+    let outcome = if std::env::args_os().len() > 1 {
+        watchdog::run(None, developer::run).unwrap_or_else(|error| Err(error.into()))
+    } else {
+        serve()
     };
     if let Err(error) = outcome {
         eprintln!("error: {error}");
@@ -38,10 +38,14 @@ fn main() -> ExitCode {
 fn serve() -> Outcome {
     let mut request = Vec::new();
     io::stdin().read_to_end(&mut request)?;
-    let request = postcard::from_bytes(&request)
+    let (request, terms): (Request, Terms) = postcard::from_bytes(&request)
         .map_err(|_| "standard input holds no request; see `sluice-compiler --help`")?;
+    watchdog::run(Some(terms), move || respond(&request))?
+}
+
+fn respond(request: &Request) -> Outcome {
     let mut output = io::stdout().lock();
-    output.write_all(&postcard::to_stdvec(&sluice_compiler::compile(&request))?)?;
+    output.write_all(&postcard::to_stdvec(&sluice_compiler::compile(request))?)?;
     output.flush()?;
     // SAFETY: all is written. This spares the time that LLVM's destructors would take.
     unsafe { libc::_exit(0) }

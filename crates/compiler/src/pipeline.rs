@@ -6,8 +6,8 @@ use sluice_abi::program::{Executable, Program};
 use crate::instrument::Instrumenter;
 use crate::ir::{Emit, Module};
 use crate::{
-    Generated, Result, clang, cpu, footprint, gpu, lower, objects, portable, report, shared_object,
-    stage,
+    Generated, Result, clang, cpu, footprint, gpu, limits, lower, objects, portable, report,
+    shared_object, stage,
 };
 
 /// Answers one request. Every fault of the program is in the response's log.
@@ -45,6 +45,7 @@ fn executable(
     request: &Request,
     shown: &mut String,
 ) -> Result<Executable> {
+    limits::check_variables(&module)?;
     let variable_bytes = lower::variable_bytes(&module);
     if request.options.footprints {
         let program = Program {
@@ -62,6 +63,7 @@ fn executable(
         Target::Cpu { simd, width } => cpu::generate(lowered, simd, width)?,
         Target::Gpu { capability } => gpu::generate(lowered, capability)?,
     };
+    limits::check_private_memory(&generated.kernels, target)?;
     if let Some(what) = request.options.show {
         *shown = show(&generated, what)?;
     }

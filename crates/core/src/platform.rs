@@ -38,7 +38,7 @@ impl Platform {
         static PLATFORM: OnceLock<Platform> = OnceLock::new();
         fill_once(&PLATFORM, || {
             let settings = sluice_settings::get();
-            Platform::new(Builder::installed(settings.cache_path()), settings.device)
+            Platform::new(Builder::installed(settings), settings.device)
         })
     }
 
@@ -145,7 +145,11 @@ impl Platform {
         gpus: Option<Vec<&'static Device>>,
     ) -> &'static Self {
         let (cpu, gpus) = (cpu.into(), gpus.map_or_else(OnceLock::new, OnceLock::from));
-        Box::leak(Box::new(Self { cpu, gpus, ..Self::new(Builder::installed(None), only) }))
+        Box::leak(Box::new(Self {
+            cpu,
+            gpus,
+            ..Self::new(Builder::installed(&Default::default()), only)
+        }))
     }
 
     pub(crate) fn has_looked_for_gpus(&self) -> bool {

@@ -17,7 +17,7 @@ use std::sync::OnceLock;
 use sluice_abi::compile::Simd;
 
 pub use table::{BadValue, Setting, manual};
-pub use value::{Bytes, DeviceKind, RankGpus, Threads, Width};
+pub use value::{Bytes, DeviceKind, RankGpus, Seconds, Threads, Width};
 
 settings! {
     /// Shows programs only this kind of device, and has it answer a request for any type.
@@ -28,6 +28,15 @@ settings! {
 
     /// Where compiled programs are kept. It is always safe to delete.
     cache_dir: PathBuf = CACHE_DIR, default "`$XDG_CACHE_HOME/sluice`, or `~/.cache/sluice`";
+
+    /// The most that the cache holds. What has gone unused for longest makes room.
+    cache_size: Bytes = CACHE_SIZE, default "`1G`";
+
+    /// How long the compiler may take over one program. A build that needs longer fails.
+    build_seconds: Seconds = BUILD_SECONDS, default "`600`";
+
+    /// The most memory that the compiler may use for one program. A build that needs more fails.
+    build_memory: Bytes = BUILD_MEMORY, default "`8G`";
 
     /// The most memory that a device reports, for programs that take all that they are offered.
     memory: Bytes = MEMORY, default "half of the host's for the CPU, and nearly all of a GPU's";
@@ -73,6 +82,21 @@ impl Settings {
     /// The vector instructions to use on a processor whose best are `available`.
     pub fn simd_within(&self, available: Simd) -> Simd {
         self.simd.map_or(available, |limit| limit.min(available))
+    }
+
+    /// The compiler's limit on time, in seconds.
+    pub fn build_time_cap(&self) -> u64 {
+        self.build_seconds.map_or(600, |Seconds(cap)| cap)
+    }
+
+    /// The compiler's limit on memory, in bytes.
+    pub fn build_memory_cap(&self) -> u64 {
+        self.build_memory.map_or(8 << 30, |Bytes(cap)| cap)
+    }
+
+    /// The most that the cache holds, in bytes.
+    pub fn cache_cap(&self) -> u64 {
+        self.cache_size.map_or(1 << 30, |Bytes(cap)| cap)
     }
 
     /// The cache's absolute path, or `None` for a user with no home.

@@ -95,6 +95,18 @@ impl Value for Bytes {
     }
 }
 
+/// A length of time, which is not 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seconds(pub u64);
+
+impl Value for Seconds {
+    const EXPECTED: &str = "a whole number of seconds above 0";
+
+    fn parse(text: &OsStr) -> Option<Self> {
+        word(text)?.parse().ok().filter(|&seconds| seconds > 0).map(Self)
+    }
+}
+
 /// A number of threads, which is not 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Threads(pub usize);

@@ -1,7 +1,7 @@
 //! Parsing, defaults and the manual.
 
 use sluice_abi::compile::Simd;
-use sluice_settings::{Bytes, DeviceKind, RankGpus, Settings, Threads, Width, manual};
+use sluice_settings::{Bytes, DeviceKind, RankGpus, Seconds, Settings, Threads, Width, manual};
 
 fn read(variables: &[(&str, &str)]) -> (Settings, Vec<String>) {
     let (settings, bad) = Settings::read(|name| {
@@ -16,6 +16,9 @@ fn every_setting_is_read_under_its_promised_name() {
         ("SLUICE_DEVICE", "GPU"),
         ("SLUICE_PLATFORM_NAME", "NVIDIA CUDA"),
         ("SLUICE_CACHE_DIR", "/a b"),
+        ("SLUICE_CACHE_SIZE", "5M"),
+        ("SLUICE_BUILD_SECONDS", "30"),
+        ("SLUICE_BUILD_MEMORY", "2G"),
         ("SLUICE_MEMORY", "1G"),
         ("SLUICE_CHILD_MEMORY", "3M"),
         ("SLUICE_THREADS", "3\r"),
@@ -27,6 +30,9 @@ fn every_setting_is_read_under_its_promised_name() {
         device: Some(DeviceKind::Gpu),
         platform_name: Some("NVIDIA CUDA".into()),
         cache_dir: Some("/a b".into()),
+        cache_size: Some(Bytes(5 << 20)),
+        build_seconds: Some(Seconds(30)),
+        build_memory: Some(Bytes(2 << 30)),
         memory: Some(Bytes(1 << 30)),
         child_memory: Some(Bytes(3 << 20)),
         threads: Some(Threads(3)),

@@ -3,6 +3,8 @@
 //! The binary starts itself again under `sluice run`, with variables that name one test and device.
 
 use std::env;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output};
@@ -132,7 +134,9 @@ pub fn main() -> ExitCode {
 
 fn run_all() -> ExitCode {
     let arguments = Arguments::from_args();
-    let cache = tempfile::tempdir().expect("a temporary directory");
+    // Whatever the umask, since a cache that others may write is not used.
+    let cache = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
+    let cache = cache.expect("a temporary directory");
     let has_gpu = count_devices() > 1;
     let mut trials = Vec::new();
     for test in inventory::iter::<Test> {

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod deb;
+mod fuzz;
 mod lint;
 mod notice;
 mod setup;
@@ -24,6 +25,7 @@ usage: cargo xtask TASK
   demo [PICTURE PATCH]  find a patch in a picture (PNG or BMP) with nested kernels
   test                  run the linters and all tests
   soak [--minutes N]    run random work for a long time, to find hangs and leaks
+  fuzz [SECONDS]        fuzz each parser for this long, or for ten minutes
   lint                  run the linters alone
   bundle                write target/sluice-bundle.tar.xz, which needs no Rust or LLVM
   deb                   write the Debian package target/sluice_VERSION_amd64.deb";
@@ -47,6 +49,8 @@ fn dispatch(arguments: &[OsString]) -> Result<()> {
         (Some("test"), []) => test(&workspace),
         (Some("soak"), options) => soak::run(&workspace, options),
         (Some("lint"), []) => lint::run(&workspace),
+        (Some("fuzz"), []) => fuzz::run(&workspace, None),
+        (Some("fuzz"), [seconds]) => fuzz::run(&workspace, Some(&seconds.to_string_lossy())),
         (Some("bundle"), []) => bundle::write(&workspace),
         (Some("deb"), []) => deb::write(&workspace),
         (Some("help" | "--help" | "-h"), _) => {

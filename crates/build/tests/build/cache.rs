@@ -1,14 +1,14 @@
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::os::unix::fs::{PermissionsExt, chown, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use sluice_abi::compile::Response;
 
 use crate::stand_in::{CPU, GPU, StandIn, in_own_process, success};
 
 fn only_entry(stand_in: &StandIn) -> PathBuf {
-    let entries = fs::read_dir(stand_in.path("cache")).unwrap().map(|entry| entry.unwrap().path());
-    let [entry] = entries.filter(|path| path.is_file()).collect::<Vec<_>>().try_into().unwrap();
+    let [entry] = stand_in.entries().try_into().unwrap();
     entry
 }
 
@@ -89,6 +89,88 @@ fn a_damaged_entry_costs_one_rebuild() {
 }
 
 #[test]
+fn an_entry_under_anothers_name_is_a_miss() {
+    let stand_in = StandIn::new();
+    stand_in.build();
+    stand_in.builder.build(b"other", b"", &CPU).unwrap();
+    let [first, second] = stand_in.entries().try_into().unwrap();
+    for (from, to) in [(&first, &stand_in.path("aside")), (&second, &first)] {
+        fs::rename(from, to).unwrap();
+    }
+    fs::rename(stand_in.path("aside"), second).unwrap();
+    assert!(!stand_in.hits() && stand_in.hits());
+}
+
+#[test]
+fn a_full_disk_costs_a_rebuild_and_leaves_no_part_of_a_file() {
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("full_disk.so");
+    if std::env::var_os("IN_OWN_PROCESS").is_none() {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/full_disk.c");
+        let made =
+            Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status();
+        assert!(made.unwrap().success());
+    }
+    let folder = library.parent().unwrap().to_str().unwrap();
+    in_own_process(&[("LD_LIBRARY_PATH", folder), ("LD_PRELOAD", "full_disk.so")], || {
+        let stand_in = StandIn::new();
+        assert!(!stand_in.hits() && !stand_in.hits());
+        assert_eq!(stand_in.build().product.unwrap().executable.unwrap().file, None);
+        assert_eq!(stand_in.files(), [stand_in.path("cache/sluice-cache.size")]);
+    });
+}
+
+#[test]
+fn a_read_only_home_still_gives_what_it_has() {
+    in_own_process(&[], || {
+        let (cold, warm) = (StandIn::new(), StandIn::new());
+        warm.build();
+        let folders = [cold.path(""), warm.path("cache")];
+        let set_mode = |mode| {
+            folders
+                .iter()
+                .for_each(|it| fs::set_permissions(it, Permissions::from_mode(mode)).unwrap())
+        };
+        cold.build();
+        fs::remove_dir_all(cold.path("cache")).unwrap();
+        set_mode(0o500);
+        // Root would write there anyway, so this thread gives up its capabilities.
+        // SAFETY: these are the header and the two empty sets that version 3 of the call reads.
+        assert_eq!(unsafe { libc::syscall(libc::SYS_capset, &[0x2008_0522, 0], &[0; 6]) }, 0);
+
+        assert!(!cold.hits() && !cold.hits() && warm.hits());
+        assert!(warm.builder.build(b"other", b"-g", &CPU).unwrap().product.is_some());
+        assert_eq!((cold.entries().len(), warm.entries().len()), (0, 1));
+        set_mode(0o700);
+    });
+}
+
+#[test]
+fn a_directory_that_others_may_write_is_neither_read_nor_written() {
+    for mode in [0o770, 0o707, 0o1777] {
+        let stand_in = StandIn::new();
+        stand_in.build();
+        let before = stand_in.files();
+        fs::set_permissions(stand_in.path("cache"), Permissions::from_mode(mode)).unwrap();
+        assert!(stand_in.cache.is_distrusted() && !stand_in.hits());
+        stand_in.builder.build(b"other", b"-g", &CPU).unwrap();
+        assert_eq!(stand_in.files(), before);
+    }
+}
+
+#[test]
+fn another_users_directory_is_not_trusted() {
+    let stand_in = StandIn::new();
+    stand_in.build();
+    assert!(!stand_in.cache.is_distrusted());
+    // Only root can give a directory away, and for anyone else root's will do.
+    if chown(stand_in.path("cache"), Some(65534), None).is_err() {
+        fs::remove_dir_all(stand_in.path("cache")).unwrap();
+        symlink("/usr/share", stand_in.path("cache")).unwrap();
+    }
+    assert!(stand_in.cache.is_distrusted() && !stand_in.hits());
+}
+
+#[test]
 fn builds_go_on_without_a_usable_cache() {
     let stand_in = StandIn::new();
     fs::write(stand_in.path("cache"), "not a directory").unwrap();
@@ -108,31 +190,21 @@ fn entries_are_private_and_others_are_not_trusted() {
 }
 
 #[test]
-fn builds_of_one_program_at_once_leave_one_entry() {
-    let stand_in = StandIn::new();
-    std::thread::scope(|scope| {
-        for _ in 0..8 {
-            scope.spawn(|| assert!(stand_in.build().product.is_some()));
-        }
-    });
-    only_entry(&stand_in);
-    assert!(stand_in.hits());
-}
-
-#[test]
 fn code_and_source_are_kept_as_files_and_mended() {
     let stand_in = StandIn::new();
     let files = || {
         let code = stand_in.build().product.unwrap().executable.unwrap().file;
         [code.unwrap(), stand_in.last_request().options.debug_source.unwrap().into()]
     };
-    files().iter().for_each(|file| fs::write(file, "damaged").unwrap());
-    assert_eq!(files().map(|file| fs::read_to_string(file).unwrap()), ["native", "source"]);
+    for damaged in ["", "nat", "NATIVE"] {
+        files().iter().for_each(|file| fs::write(file, damaged).unwrap());
+        assert_eq!(files().map(|file| fs::read_to_string(file).unwrap()), ["native", "source"]);
+    }
 }
 
 #[test]
 fn no_code_is_loaded_from_where_others_could_replace_it() {
-    for directory in ["cache", "cache/code"] {
+    for directory in ["", "cache", "cache/code"] {
         let stand_in = StandIn::new();
         stand_in.build();
         fs::set_permissions(stand_in.path(directory), Permissions::from_mode(0o777)).unwrap();

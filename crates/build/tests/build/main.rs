@@ -4,4 +4,6 @@ mod binary;
 mod cache;
 mod options;
 mod process;
+mod space;
 mod stand_in;
+mod turns;

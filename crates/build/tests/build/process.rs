@@ -1,9 +1,10 @@
 use std::fs;
 
-use sluice_abi::compile::{Input, Request};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use sluice_abi::compile::{Input, MAX_SOURCE_BYTES, Request};
 use sluice_build::{Builder, Kind};
 
-use crate::stand_in::{CPU, LOG, StandIn, assert_is_native, in_own_process};
+use crate::stand_in::{CPU, LOG, StandIn, assert_is_native, in_own_process, success};
 
 #[test]
 fn the_request_and_the_response_pass_whole() {
@@ -41,7 +42,8 @@ fn objects_and_libraries_have_no_target() {
 
 #[test]
 fn a_missing_compiler_is_a_build_error() {
-    let built = Builder::new("/no/compiler".into(), None).build(b"", b"", &CPU).unwrap();
+    let builder = Builder::new("/no/compiler".into(), &Default::default());
+    let built = builder.build(b"", b"", &CPU).unwrap();
     assert_eq!(built.product, None);
     assert!(built.log.contains("cannot start the compiler `/no/compiler`"), "{}", built.log);
 }
@@ -53,6 +55,33 @@ fn a_crash_is_a_build_error_with_the_compilers_last_words() {
     let built = stand_in.build();
     assert_eq!(built.product, None);
     assert_eq!(built.log, "error: the compiler crashed (signal: 9 (SIGKILL))\nout of ideas\n");
+}
+
+#[test]
+fn a_killed_compiler_leaves_nothing_in_the_way() {
+    let stand_in = StandIn::new();
+    fs::remove_file(stand_in.path("response")).unwrap();
+    assert_eq!(stand_in.build().product, None);
+    stand_in.answer(&success(&[]));
+    assert!(!stand_in.hits() && stand_in.hits());
+}
+
+#[test]
+fn too_much_source_starts_no_compiler() {
+    let (stand_in, half) = (StandIn::new(), vec![0; MAX_SOURCE_BYTES / 2 + 1]);
+    let built = stand_in.builder.compile(&half, &[("h".into(), &half)], b"-g").unwrap();
+    assert_eq!(built.log, "error: the source is over the limit of 64 MiB\n");
+    assert_eq!((built.product, stand_in.runs(), stand_in.files()), (None, 0, vec![]));
+}
+
+#[test]
+fn a_limit_on_file_size_does_not_end_the_application() {
+    in_own_process(&[], || {
+        let stand_in = StandIn::new();
+        setrlimit(Resource::Fsize, Rlimit { current: Some(4096), maximum: Some(4096) }).unwrap();
+        let built = stand_in.builder.build(&[b' '; 5000], b"-g", &CPU).unwrap();
+        assert_eq!(built.log, "error: cannot talk to the compiler: file too large\n");
+    });
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! A builder whose compiler is a script.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sluice_abi::compile::{Dependency, Output, Request, Response, Simd, Target};
 use sluice_abi::program::{Executable, Program};
-use sluice_build::{Builder, Built};
+use sluice_build::{Builder, Built, Cache};
+use sluice_settings::Settings;
 use tempfile::TempDir;
 
 pub const CPU: Target = Target::Cpu { simd: Simd::Avx2, width: None };
@@ -16,15 +18,21 @@ pub const LOG: &str = "warning: unused\n";
 pub struct StandIn {
     directory: TempDir,
     pub builder: Builder,
+    pub cache: Cache,
 }
 
 impl StandIn {
     /// One whose builds succeed, and depend on no file.
     pub fn new() -> Self {
+        Self::with(Settings::default())
+    }
+
+    pub fn with(settings: Settings) -> Self {
         let directory = TempDir::with_prefix("with space").unwrap();
-        let builder =
-            Builder::new(directory.path().join("compiler"), Some(directory.path().join("cache")));
-        let stand_in = Self { directory, builder };
+        fs::set_permissions(&directory, Permissions::from_mode(0o700)).unwrap();
+        let settings = Settings { cache_dir: Some(directory.path().join("cache")), ..settings };
+        let builder = Builder::new(directory.path().join("compiler"), &settings);
+        let stand_in = Self { directory, builder, cache: Cache::new(&settings).unwrap() };
         stand_in.install("");
         stand_in.answer(&success(&[]));
         stand_in
@@ -61,6 +69,24 @@ impl StandIn {
         let before = self.runs();
         assert_is_native(self.build().product.unwrap().executable);
         self.runs() == before
+    }
+
+    /// Every file in the cache, at any depth.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let (mut files, mut pending) = (Vec::new(), vec![self.path("cache")]);
+        while let Some(path) = pending.pop() {
+            match fs::read_dir(&path) {
+                Ok(listing) => pending.extend(listing.map(|child| child.unwrap().path())),
+                Err(_) => files.extend(path.exists().then_some(path)),
+            }
+        }
+        files.sort();
+        files
+    }
+
+    pub fn entries(&self) -> Vec<PathBuf> {
+        let is_entry = |path: &PathBuf| path.extension().is_some_and(|end| end == "build");
+        self.files().into_iter().filter(is_entry).collect()
     }
 
     pub fn last_request(&self) -> Request {

@@ -12,8 +12,7 @@ use sluice_build::{Binary, Builder};
 
 type Text = Arc<[u8]>;
 
-static BUILDER: LazyLock<Builder> =
-    LazyLock::new(|| Builder::installed(sluice_settings::get().cache_path()));
+static BUILDER: LazyLock<Builder> = LazyLock::new(|| Builder::installed(sluice_settings::get()));
 
 /// A program object: its source if it has any, and what it was last built into.
 pub struct Origin {

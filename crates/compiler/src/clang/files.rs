@@ -4,9 +4,12 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use sluice_abi::compile::{Dependency, Options};
+use sluice_abi::compile::{Dependency, MAX_SOURCE_BYTES, Options};
+
+use crate::{Error, Result};
 
 /// The name of a program's text that came from no file. Its directory is the working directory.
 pub const SOURCE: &str = "<source>";
@@ -47,6 +50,8 @@ pub struct Files {
     opened: HashMap<OsString, File>,
     dependencies: Vec<Dependency>,
     ids: RandomState,
+    /// The size of the program's text so far. Reading stops just past the limit.
+    bytes: usize,
 }
 
 impl Files {
@@ -56,11 +61,13 @@ impl Files {
         headers: impl Iterator<Item = (&'a OsStr, &'a [u8])>,
     ) -> Self {
         let mut in_memory = HashMap::from([(tidy(path), source.to_vec())]);
+        let mut bytes = source.len();
         for (name, text) in BUILT_IN_HEADERS {
             in_memory.insert(Path::new(BUILT_IN).join(name), text.to_vec());
         }
         // Of two headers with one name, the first is used.
         for (name, text) in headers {
+            bytes += text.len();
             in_memory.entry(tidy(Path::new(name))).or_insert_with(|| text.to_vec());
         }
         Self {
@@ -68,6 +75,7 @@ impl Files {
             opened: HashMap::new(),
             dependencies: Vec::new(),
             ids: RandomState::new(),
+            bytes,
         }
     }
 
@@ -77,6 +85,15 @@ impl Files {
             self.opened.insert(path.into(), file);
         }
         &self.opened[path]
+    }
+
+    /// Fails if there was too much text. Clang has then been told that a file is missing.
+    pub fn check_size(&self) -> Result<()> {
+        if self.bytes <= MAX_SOURCE_BYTES {
+            return Ok(());
+        }
+        let most = MAX_SOURCE_BYTES >> 20;
+        Err(Error::new(format!("the source and its includes are over the limit of {most} MiB")))
     }
 
     pub fn into_dependencies(self) -> Vec<Dependency> {
@@ -92,12 +109,19 @@ impl Files {
         if path.starts_with(EMBEDDED) || path.starts_with(BUILT_IN) {
             return missing;
         }
-        let text = fs::read(path).ok();
+        let text = self.read(path);
         let hash = text.as_deref().map(|text| blake3::hash(text).into());
         self.dependencies.push(Dependency { path: path.into(), hash });
         let Some(text) = text else { return missing };
         let id = self.ids.hash_one(path.canonicalize().unwrap_or(name));
         File { id, text_with_nul: Some(prepare(&text)) }
+    }
+
+    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
+        let (mut text, room) = (Vec::new(), MAX_SOURCE_BYTES.checked_sub(self.bytes)?);
+        fs::File::open(path).ok()?.take(room as u64 + 1).read_to_end(&mut text).ok()?;
+        self.bytes += text.len();
+        (text.len() <= room).then_some(text)
     }
 }
 

@@ -33,8 +33,10 @@ pub fn parse<'a>(
     let mut files = Files::new(&files::source_path(options), source, headers);
     let mut dialect = Dialect::new(options);
     let mut warnings = String::new();
+    files.check_size()?;
     let run = loop {
         let run = shim::run(&arguments::arguments(options, dialect)?, &mut files);
+        files.check_size()?;
         match run.module.is_none().then(|| dialect.relax(&run.log)).flatten() {
             Some(_) if options.has("-w") => {}
             Some(warning) => warnings += &warning,

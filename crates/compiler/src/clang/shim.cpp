@@ -19,6 +19,9 @@ struct Host {
   // Returns null if there is no such file. A NUL follows the bytes, which outlive the run.
   const char *(*read)(void *self, const char *path, size_t path_size, size_t *size, uint64_t *id);
   void (*log)(void *self, const char *text, size_t size);
+  // Does not return. It is given the place in the source at which the count ran out.
+  void (*too_many_tokens)(const char *place, size_t size);
+  uint64_t most_tokens;
 };
 
 namespace {
@@ -109,16 +112,47 @@ struct UnwrapBlocks : clang::ASTConsumer {
   }
 };
 
+// A few macros can stand for more tokens than memory holds, and Clang has no way to stop midway.
+// Each expansion counts too, since it may yield no token.
+struct CountTokens : clang::PPCallbacks {
+  Host host;
+  clang::SourceManager &sources;
+  uint64_t count = 0;
+
+  CountTokens(Host host, clang::SourceManager &sources) : host(host), sources(sources) {}
+
+  static void watch(clang::Preprocessor &preprocessor, Host host) {
+    auto counter = std::make_unique<CountTokens>(host, preprocessor.getSourceManager());
+    // This includes those of directives, and of arguments that are expanded before their macro.
+    preprocessor.setPreprocessToken(true);
+    preprocessor.setTokenWatcher(
+        [&counter = *counter](const clang::Token &token) { counter.add(token); });
+    preprocessor.addPPCallbacks(std::move(counter));
+  }
+  void add(const clang::Token &token) {
+    if (++count <= host.most_tokens)
+      return;
+    std::string place = sources.getExpansionLoc(token.getLocation()).printToString(sources);
+    host.too_many_tokens(place.data(), place.size());
+  }
+  void MacroExpands(const clang::Token &name, const clang::MacroDefinition &, clang::SourceRange,
+                    const clang::MacroArgs *) override {
+    add(name);
+  }
+};
+
 // Unlike Clang's own actions, this needs none of its optimiser or back-end drivers.
 struct EmitModule : clang::ASTFrontendAction {
   LLVMContext &context;
+  Host host;
   clang::CodeGenerator *generator = nullptr;
   std::unique_ptr<Module> module;
 
-  explicit EmitModule(LLVMContext &context) : context(context) {}
+  EmitModule(LLVMContext &context, Host host) : context(context), host(host) {}
 
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang,
                                                         StringRef name) override {
+    CountTokens::watch(clang.getPreprocessor(), host);
     auto made = clang::CreateLLVMCodeGen(clang, name, context);
     generator = made.get();
     std::vector<std::unique_ptr<clang::ASTConsumer>> in_turn;
@@ -147,7 +181,7 @@ extern "C" Module *sluice_run_clang(const char *const *arguments, size_t count, 
     clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));
   };
   report_to_log();
-  EmitModule action(*context);
+  EmitModule action(*context, host);
   if (clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), {arguments, count},
                                                 clang.getDiagnostics())) {
     report_to_log();

@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use super::call_graph::CallGraph;
-use crate::Primitive;
 use crate::ir::{Module, Opcode, Place, Value, ValueKind, space};
+use crate::{Primitive, Result, limits};
 
 /// A function of at most this many instructions is inlined however often it is called.
 const ALWAYS_SMALL: usize = 500;
@@ -21,16 +21,19 @@ const CASE_SIZE: usize = 20;
 #[derive(Clone, Copy, Default)]
 struct Facts {
     size: usize,
+    /// The longest chain of calls from it, whether inlined or not.
+    depth: usize,
     must_inline: bool,
     has_barrier: bool,
     stays: bool,
 }
 
-pub fn run(module: &Module, graph: &CallGraph) {
+pub fn run(module: &Module, graph: &CallGraph) -> Result<()> {
     module.run_passes("function(sroa<modify-cfg>,simplifycfg)", None);
     let mut known = HashMap::new();
     for &function in &graph.callees_first {
         let mut facts = measure(function, &known);
+        limits::check_function(function, facts.size, facts.depth)?;
         let is_item = !function.is_used();
         facts.stays = is_item
             || !facts.must_inline
@@ -53,6 +56,7 @@ pub fn run(module: &Module, graph: &CallGraph) {
     for name in ["memcpy", "memmove", "memset"] {
         module.function(name).inspect(|function| function.set_name(&format!("{name}_user")));
     }
+    Ok(())
 }
 
 fn measure(function: Value, known: &HashMap<Value, Facts>) -> Facts {
@@ -63,6 +67,7 @@ fn measure(function: Value, known: &HashMap<Value, Facts>) -> Facts {
         facts.must_inline |= instruction.operands().into_iter().any(names_local_variable);
         let Some(callee) = instruction.called_function() else { continue };
         instruction.remove_attribute(Place::Function, "noinline");
+        facts.depth = facts.depth.max(known.get(&callee).map_or(0, |inner| inner.depth + 1));
         if let Some(inner) = known.get(&callee).filter(|inner| !inner.stays) {
             facts.size = facts.size.saturating_add(inner.size);
             facts.must_inline |= inner.must_inline;

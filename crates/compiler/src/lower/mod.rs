@@ -75,7 +75,7 @@ pub(crate) fn lower_with(
     }
     stage::done("library", &module);
 
-    inline::run(&module, &CallGraph::new(&items)?);
+    inline::run(&module, &CallGraph::new(&items)?)?;
     kernels.iter_mut().for_each(writes::find);
     if let Some(checks) = checks {
         checks.run(&module, &mut kernels);
@@ -84,7 +84,7 @@ pub(crate) fn lower_with(
     if !formats.is_empty() {
         library::link(&module, target)?;
         keep_only(&module, &items);
-        inline::run(&module, &CallGraph::new(&items)?);
+        inline::run(&module, &CallGraph::new(&items)?)?;
     }
     slots::declare(&module, target);
     stage::done("inline", &module);

@@ -3,7 +3,9 @@
 #![allow(unexpected_cfgs, reason = "`inventory` names systems that this compiler does not know")]
 
 mod arguments;
+mod build_limits;
 mod builtins;
+mod cache;
 mod callbacks;
 mod containers;
 mod costs;
@@ -13,6 +15,7 @@ mod exhaustion;
 mod exit;
 mod failure;
 mod fork;
+mod format_1;
 mod gpu_faults;
 mod groups;
 mod hosts;

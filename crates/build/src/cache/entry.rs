@@ -1,0 +1,48 @@
+//! One response, as it is stored.
+
+use std::fs;
+use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
+
+use blake3::Hash;
+use sluice_abi::compile::{Dependency, Response};
+
+use crate::checksum;
+
+/// A response with its key, under a checksum. No other release reads it, since its key covers the
+/// compiler.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The hash of the compiler and the request. A file that has got another's name is a miss.
+    pub key: Hash,
+    /// What the compiler answered.
+    pub response: Response,
+}
+
+impl Entry {
+    /// The contents of an entry's file.
+    pub fn encode(key: Hash, response: &Response) -> postcard::Result<Vec<u8>> {
+        postcard::to_extend(response, key.as_bytes().to_vec()).map(checksum::seal)
+    }
+
+    /// Reads what [`encode`](Self::encode) wrote, unless it has changed since.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (&key, response) = checksum::unseal(bytes)?.split_first_chunk()?;
+        Some(Self { key: key.into(), response: postcard::from_bytes(response).ok()? })
+    }
+
+    /// The response, if it is for `key` and each file that the compiler read or looked for is as
+    /// it was.
+    pub(super) fn into_current(self, key: Hash) -> Option<Response> {
+        let files = self.response.dependencies.as_ref()?;
+        (self.key == key && files.iter().all(is_unchanged)).then_some(self.response)
+    }
+}
+
+fn is_unchanged(file: &Dependency) -> bool {
+    match fs::read(&file.path) {
+        Ok(bytes) => file.hash.is_some_and(|hash| blake3::hash(&bytes) == hash),
+        Err(error) => {
+            file.hash.is_none() && matches!(error.kind(), NotFound | NotADirectory | IsADirectory)
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The disk cache of compiler responses.
+//!
+//! Invariant: a hit is what the compiler would answer now.
+//!
+//! An [`Entry`] shows for itself whether it is whole and current. Each file appears by a rename and
+//! is never changed, so reading needs no lock, and anything may be deleted at any moment. Entries
+//! hold code that will be run, so what another user could have written is not used.
+//!
+//! Code and source are also kept as plain files, named by their contents, for `perf` and `gdb`.
+
+mod entry;
+mod names;
+mod space;
+mod turn;
+
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{env, fs};
+
+use blake3::Hash;
+use sluice_abi::compile::Response;
+use sluice_settings::Settings;
+
+use crate::linux;
+pub use entry::Entry;
+pub use space::Usage;
+use turn::Turn;
+
+/// A file's time of change stands for its last use. It may lag by this, so that few hits write.
+const USE_PRECISION: Duration = Duration::from_secs(60);
+
+/// A directory of compiled programs. It need not exist, and may hold other files too.
+#[derive(Debug)]
+pub struct Cache {
+    directory: PathBuf,
+    limit: u64,
+}
+
+impl Cache {
+    /// The one that `settings` give, or `None` for a user with no home.
+    pub fn new(settings: &Settings) -> Option<Self> {
+        Some(Self { directory: settings.cache_path()?, limit: settings.cache_cap() })
+    }
+
+    /// Where it is.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Whether builds pass it by, because it is another user's or others may write it.
+    pub fn is_distrusted(&self) -> bool {
+        fs::metadata(&self.directory).is_ok_and(|found| !linux::is_private(&found))
+    }
+
+    /// What it holds.
+    pub fn usage(&self) -> io::Result<Usage> {
+        space::usage(&self.directory)
+    }
+
+    /// Deletes Sluice's own files, and tells what they held.
+    pub fn clear(&self) -> io::Result<Usage> {
+        space::clear(&self.directory)
+    }
+
+    /// The response that is kept under `key`, or else what `make` gives. If another thread or
+    /// process is making it, this waits for that one, though for no longer than `patience`.
+    pub(crate) fn load_or_make<E>(
+        &self,
+        key: Hash,
+        patience: Duration,
+        make: impl FnOnce() -> Result<Response, E>,
+    ) -> Result<Response, E> {
+        if self.is_distrusted() {
+            return make();
+        }
+        if let Some(response) = self.load(key) {
+            return Ok(response);
+        }
+        let _ = linux::create_private_directory(&self.directory);
+        let _turn = Turn::wait(&self.directory.join(names::lock(key)), key, patience);
+        if let Some(response) = self.load(key) {
+            return Ok(response);
+        }
+        let response = make()?;
+        // A full disk or a read-only home costs only a rebuild next time.
+        let _ = self.store(key, &response);
+        Ok(response)
+    }
+
+    /// A file that holds `code`, if one can be had that is safe to load.
+    pub(crate) fn keep_code(&self, code: &[u8]) -> Option<PathBuf> {
+        let path = self.keep(&names::code(code), code)?.canonicalize().ok()?;
+        // The file is opened again by name, so nobody else may be able to replace it.
+        let is_safe = |holder| fs::metadata(holder).is_ok_and(|found| linux::keeps_names(&found));
+        path.ancestors().skip(1).all(is_safe).then_some(path)
+    }
+
+    /// A file that holds `source`, if one can be had.
+    pub(crate) fn keep_source(&self, source: &[u8]) -> Option<PathBuf> {
+        self.keep(&names::source(source), source)
+    }
+
+    fn keep(&self, name: &str, contents: &[u8]) -> Option<PathBuf> {
+        if self.is_distrusted() {
+            return None;
+        }
+        let path = self.directory.join(name);
+        // What was just written is read back too, since NFS can lose a write that seemed to succeed.
+        let is_there = || read(&path).is_some_and(|found| found == contents);
+        (is_there() || self.write(&path, contents).is_ok() && is_there()).then_some(path)
+    }
+
+    fn load(&self, key: Hash) -> Option<Response> {
+        let load = |key| {
+            let entry = Entry::decode(&read(&self.directory.join(names::entry(key)))?)?;
+            entry.into_current(key)
+        };
+        load(key).or_else(|| load(in_working_directory(key).ok()?))
+    }
+
+    /// Keeps `response` if it can be reused. A failure is not, since it may be for want of memory.
+    fn store(&self, key: Hash, response: &Response) -> io::Result<()> {
+        let (Some(_), Some(dependencies)) = (&response.output, &response.dependencies) else {
+            return Ok(());
+        };
+        let is_local = dependencies.iter().any(|file| Path::new(&file.path).is_relative());
+        let key = if is_local { in_working_directory(key)? } else { key };
+        let entry = Entry::encode(key, response).map_err(io::Error::other)?;
+        self.write(&self.directory.join(names::entry(key)), &entry)
+    }
+
+    fn write(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
+        linux::create_private_directory(&self.directory)?;
+        space::make_room(&self.directory, contents.len() as u64, self.limit)?;
+        let holder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+        linux::create_private_directory(holder)?;
+        let file = names::temporary().tempfile_in(holder)?;
+        linux::append(file.as_file(), contents)?;
+        file.persist(path)?;
+        Ok(())
+    }
+}
+
+/// The key for a response that depends on the working directory, so that projects which share a
+/// source but not its headers do not evict each other.
+fn in_working_directory(key: Hash) -> io::Result<Hash> {
+    Ok(blake3::keyed_hash(key.as_bytes(), env::current_dir()?.as_os_str().as_encoded_bytes()))
+}
+
+/// Reads a file that only this user can have written, and marks it as used.
+fn read(path: &Path) -> Option<Vec<u8>> {
+    let mut file = fs::File::open(path).ok()?;
+    let facts = file.metadata().ok().filter(linux::is_private)?;
+    if facts.modified().ok()?.elapsed().is_ok_and(|unused| unused > USE_PRECISION) {
+        let _ = file.set_modified(SystemTime::now());
+    }
+    let mut contents = Vec::new();
+    file.read_to_end(&mut contents).ok()?;
+    Some(contents)
+}

@@ -1,0 +1,61 @@
+//! The names of the cache's files. They tell Sluice's own from any others in the same directory.
+
+use blake3::Hash;
+
+/// The folder of shared objects.
+pub const CODE: &str = "code";
+/// The folder that has a folder for each source.
+pub const SOURCES: &str = "source";
+/// All sources have this one name, so that a breakpoint is easy to spell.
+pub const SOURCE: &str = "source.cl";
+/// The file that keeps count of the cache's size.
+pub const TALLY: &str = "sluice-cache.size";
+
+const DIGITS: usize = 32;
+const TEMPORARY: (&str, &str) = ("sluice-cache-", ".part");
+
+pub fn entry(key: Hash) -> String {
+    format!("{}.build", stem(key))
+}
+
+pub fn lock(key: Hash) -> String {
+    format!("{}.lock", stem(key))
+}
+
+pub fn code(code: &[u8]) -> String {
+    format!("{CODE}/{}.so", stem(blake3::hash(code)))
+}
+
+pub fn source(source: &[u8]) -> String {
+    format!("{SOURCES}/{}/{SOURCE}", stem(blake3::hash(source)))
+}
+
+/// Makes the files that are written and then renamed.
+pub fn temporary() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TEMPORARY.0).suffix(TEMPORARY.1);
+    builder
+}
+
+pub fn is_entry(name: &str) -> bool {
+    after_stem(name) == Some(".build")
+}
+
+pub fn is_source_folder(name: &str) -> bool {
+    after_stem(name) == Some("")
+}
+
+/// Whether this is an entry, a lock, a shared object or a temporary file.
+pub fn is_own_file(name: &str) -> bool {
+    matches!(after_stem(name), Some(".build" | ".lock" | ".so"))
+        || name.starts_with(TEMPORARY.0) && name.ends_with(TEMPORARY.1)
+}
+
+fn stem(hash: Hash) -> String {
+    format!("sluice-{}", &hash.to_hex()[..DIGITS])
+}
+
+fn after_stem(name: &str) -> Option<&str> {
+    let (digits, rest) = name.strip_prefix("sluice-")?.split_at_checked(DIGITS)?;
+    digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(rest)
+}

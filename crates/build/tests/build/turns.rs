@@ -1,0 +1,133 @@
+use std::time::{Duration, Instant};
+use std::{fs, panic, thread};
+
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
+use sluice_settings::{Seconds, Settings};
+
+use crate::stand_in::{StandIn, in_own_process};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Its first run of the compiler lasts until [`let_go`], or until the stand-in is dropped.
+fn holding(patience: Duration) -> StandIn {
+    let build_seconds = Some(Seconds(patience.as_secs()));
+    let stand_in = StandIn::with(Settings { build_seconds, ..Settings::default() });
+    fs::write(stand_in.path("hold"), "").unwrap();
+    stand_in
+}
+
+fn until(is_done: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_done() {
+        assert!(start.elapsed() < 2 * PATIENCE);
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn until_held(stand_in: &StandIn) {
+    until(|| stand_in.path("held").exists());
+}
+
+/// First gives the others time to start a compiler, which they should not.
+fn let_go(stand_in: &StandIn) {
+    until_held(stand_in);
+    thread::sleep(Duration::from_millis(300));
+    fs::remove_file(stand_in.path("held")).unwrap();
+}
+
+fn fork(body: impl FnOnce()) -> Pid {
+    // SAFETY: no other thread holds a lock that the child needs, and it never returns from here.
+    Pid::from_raw(unsafe { libc::fork() }).unwrap_or_else(|| {
+        let failed = panic::catch_unwind(panic::AssertUnwindSafe(body)).is_err();
+        // SAFETY: this only ends the child, and leaves its parent's files.
+        unsafe { libc::_exit(failed.into()) }
+    })
+}
+
+fn succeeds(child: Pid) -> bool {
+    waitpid(Some(child), WaitOptions::empty()).unwrap().unwrap().1.exit_status() == Some(0)
+}
+
+fn build(stand_in: &StandIn) {
+    assert!(stand_in.build().product.is_some());
+}
+
+#[test]
+fn eight_processes_compile_a_program_once() {
+    in_own_process(&[], || {
+        let stand_in = holding(PATIENCE);
+        let children = [(); 8].map(|()| fork(|| build(&stand_in)));
+        let_go(&stand_in);
+        assert_eq!(children.map(succeeds), [true; 8]);
+        assert_eq!((stand_in.runs(), stand_in.entries().len()), (1, 1));
+        assert!(stand_in.files().iter().all(|file| file.extension().unwrap() != "lock"));
+    });
+}
+
+#[test]
+fn eight_threads_compile_a_program_once() {
+    let stand_in = holding(PATIENCE);
+    thread::scope(|scope| {
+        (0..8).for_each(|_| drop(scope.spawn(|| build(&stand_in))));
+        let_go(&stand_in);
+    });
+    assert_eq!(stand_in.runs(), 1);
+}
+
+#[test]
+fn a_child_forked_during_a_build_gets_its_result() {
+    in_own_process(&[], || {
+        let (stand_in, start) = (holding(PATIENCE), Instant::now());
+        thread::scope(|scope| {
+            scope.spawn(|| build(&stand_in));
+            until_held(&stand_in);
+            let child = fork(|| build(&stand_in));
+            let_go(&stand_in);
+            assert!(succeeds(child));
+        });
+        assert!(stand_in.runs() == 1 && start.elapsed() < PATIENCE);
+    });
+}
+
+#[test]
+fn a_turn_dies_with_its_holder_though_a_forked_child_lives_on() {
+    in_own_process(&[], || {
+        let (stand_in, start) = (holding(PATIENCE), Instant::now());
+        let holder = fork(|| {
+            thread::scope(|scope| {
+                scope.spawn(|| build(&stand_in));
+                until_held(&stand_in);
+                fork(|| until(|| !stand_in.path("held").exists()));
+                kill_process(getpid(), Signal::KILL).unwrap();
+            });
+        });
+        assert!(!succeeds(holder));
+        assert!(!stand_in.hits() && stand_in.hits() && start.elapsed() < PATIENCE);
+    });
+}
+
+#[test]
+fn nobody_waits_for_a_stopped_holder() {
+    in_own_process(&[], || {
+        let (stand_in, start) = (holding(PATIENCE), Instant::now());
+        let holder = fork(|| build(&stand_in));
+        until_held(&stand_in);
+        kill_process(holder, Signal::STOP).unwrap();
+        let (hit, waited) = (stand_in.hits(), start.elapsed());
+        kill_process(holder, Signal::CONT).unwrap();
+        let_go(&stand_in);
+        assert!(succeeds(holder) && !hit && waited < PATIENCE);
+    });
+}
+
+#[test]
+fn nobody_waits_longer_than_a_build_may_take() {
+    in_own_process(&[], || {
+        let stand_in = holding(Duration::from_secs(1));
+        let holder = fork(|| build(&stand_in));
+        until_held(&stand_in);
+        assert!(!stand_in.hits());
+        let_go(&stand_in);
+        assert!(succeeds(holder));
+    });
+}

@@ -1,0 +1,5 @@
+// The source of `library.bin`, compiled with no option and linked with `-create-library`.
+
+constant int bias = 100;
+
+int scaled(int2 pair) { return mad24(pair.x, 7, pair.y); }

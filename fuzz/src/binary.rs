@@ -1,0 +1,38 @@
+//! Program binaries. An input is one with no checksum, which is added here.
+
+use sluice_build::Binary;
+
+use crate::samples::{TARGETS, damaged, executables, sealed};
+
+const COMPILER: [u8; 32] = [7; 32];
+
+pub fn check(body: &[u8]) -> bool {
+    let bytes = sealed(body);
+    let Ok(binary) = Binary::decode(&bytes) else { return false };
+    assert_eq!(binary.encode(), bytes, "a binary has one encoding");
+    assert!(Binary::decode(body).is_err() && Binary::decode(&damaged(&bytes)).is_err());
+
+    let codes = TARGETS.iter().filter_map(|target| binary.native_code(&COMPILER, target));
+    let codes: Vec<_> = codes.collect();
+    assert!(codes.len() <= 1, "native code is for one target");
+    for code in codes {
+        let encoded = postcard::to_stdvec(&code).unwrap();
+        assert!(encoded.len() <= body.len(), "nothing comes from nothing");
+        assert_eq!(postcard::from_bytes(&encoded), Ok(code));
+    }
+    true
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let format_1 = |kind: u8, native: &[u8]| {
+        let mut bytes = [b"SLUICEPB\x01\0\0\0".as_slice(), &[kind, 0, 0, 0]].concat();
+        for section in [b"-cl-std=CL2.0".as_slice(), b"BC\xc0\xde", native] {
+            bytes.extend((section.len() as u64).to_le_bytes());
+            bytes.extend(section);
+        }
+        bytes
+    };
+    let natives = TARGETS.iter().zip(executables());
+    let natives = natives.map(|native| postcard::to_extend(&native, COMPILER.to_vec()).unwrap());
+    natives.map(|native| format_1(4, &native)).chain([format_1(1, &[]), format_1(2, &[])]).collect()
+}

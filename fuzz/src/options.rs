@@ -1,0 +1,52 @@
+//! Build options.
+
+use std::ffi::OsString;
+
+use sluice_build::{ParsedOptions, Stage, parse_options};
+
+pub fn check(text: &[u8]) -> bool {
+    let accepts = |stage| match parse_options(text, stage) {
+        Ok(parsed) => {
+            assert!(parsed.options.switches.is_sorted_by(|a, b| a < b), "switches are a set");
+            assert_eq!(parse_options(&spell(&parsed), stage), Ok(parsed));
+            true
+        }
+        Err(error) => {
+            // A byte that is not UTF-8 is shown as three.
+            assert!(error.to_string().len() <= 3 * text.len() + 100);
+            false
+        }
+    };
+    accepts(Stage::Compile) | accepts(Stage::Link)
+}
+
+/// Options that mean the same, with each byte of each value escaped.
+fn spell(ParsedOptions { options, create_library }: &ParsedOptions) -> Vec<u8> {
+    let mut text = options.switches.join(" ").into_bytes();
+    let mut add = |flag: &str, values: &[OsString]| {
+        for value in values {
+            text.extend(format!(" {flag} ''").bytes());
+            text.extend(value.as_encoded_bytes().iter().flat_map(|&byte| [b'\\', byte]));
+        }
+    };
+    add("-D", &options.defines);
+    add("-I", &options.include_dirs);
+    add("-s", options.debug_source.as_slice());
+    if let Some((major, minor)) = options.language {
+        text.extend(format!(" -cl-std=CL{major}.{minor}").bytes());
+    }
+    if *create_library {
+        text.extend(b" -create-library");
+    }
+    text
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let seeds = [
+        r#"-DA -D B=2 -I"a b" -I 'c d' -Ig\ h -DC="\"z\n\\""#,
+        "\u{feff}-cl-std=CL2.0\r\n-g -s kernel.cl -w -Werror -cl-fast-relaxed-math",
+        "-cl-nv-arch sm_90 -cl-nv-verbose -O3 -Wno-unused -cl-intel-x -save-temps",
+        "-create-library -enable-link-options -cl-no-signed-zeroes",
+    ];
+    seeds.map(Vec::from).into()
+}
