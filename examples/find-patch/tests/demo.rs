@@ -17,11 +17,15 @@ impl Demo {
         self.0.path().join(name)
     }
 
-    /// What it prints on success, or its error.
     fn run(&self, files: &[&str]) -> Result<String, String> {
+        self.under("run", files)
+    }
+
+    /// What it prints on success under that command of `sluice`, or its error.
+    fn under(&self, command: &str, files: &[&str]) -> Result<String, String> {
         let example = Path::new(env!("CARGO_BIN_EXE_find-patch"));
         let output = Command::new(example.with_file_name("sluice"))
-            .arg("run")
+            .arg(command)
             .args([example, &self.path("out.png")])
             .args(files.iter().map(|name| self.path(name)))
             .env("SLUICE_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"))
@@ -60,6 +64,12 @@ fn it_marks_the_patch_in_its_own_picture() {
     let marked = image::open(demo.path("out.png")).unwrap().into_rgb8();
     let is_red = |x, y| marked[(x, y)] == Rgb([255, 0, 0]);
     assert!(is_red(612, 216) && is_red(613 + 72, 217 + 56) && !is_red(613, 217) && !is_red(0, 0));
+}
+
+#[test]
+fn check_finds_no_mistake_in_it() {
+    let report = Demo::new().under("check", &[]).unwrap();
+    assert!(report.contains("x=613, y=217,"), "{report}");
 }
 
 #[test]
