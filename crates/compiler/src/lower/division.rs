@@ -1,10 +1,10 @@
-//! In OpenCL, an integer divided by zero is an unspecified value. To LLVM it cannot happen, so its
-//! passes would drop a later test of the divisor.
+//! In OpenCL, an integer divided by zero is an unspecified value, and so is the least one divided
+//! by -1. To LLVM neither can happen, so its passes would drop the code around them.
 
-use crate::ir::{Builder, Module, Opcode, Value, ValueKind};
+use crate::ir::{Builder, IntPredicate, Module, Opcode, Value, ValueKind};
 
 /// Gives a value to each such division, and to those that Clang has already folded to poison.
-pub fn define_by_zero(module: &Module) {
+pub fn define_all(module: &Module) {
     use Opcode::*;
     for instruction in module.definitions().into_iter().flat_map(Value::instructions) {
         // These two start from poison as a matter of course.
@@ -19,18 +19,24 @@ pub fn define_by_zero(module: &Module) {
     }
 }
 
+/// Divides by 1 in place of 0 and -1, and negates the quotient for the latter. The new divisor does
+/// not depend on the dividend, so it stays uniform if it was.
 fn define(division: Value) {
-    let (ty, builder) = (division.ty(), Builder::before(division));
-    match division.operand(1).as_int() {
-        None | Some(0) => {
-            let operands = [division.operand(1), ty.const_int(1)];
-            division.set_operand(1, builder.intrinsic("llvm.umax", &[ty], &operands));
-        }
-        // The least integer has no quotient either.
-        Some(-1) if division.is(Opcode::LLVMSDiv) => {
-            division.replace_with(builder.sub(ty.zero(), division.operand(0)));
-        }
-        Some(_) => {}
+    let (ty, divisor) = (division.ty(), division.operand(1));
+    let is_signed = division.is(Opcode::LLVMSDiv) || division.is(Opcode::LLVMSRem);
+    if divisor.as_int().is_some_and(|it| it != 0 && !(is_signed && it == -1)) {
+        return;
+    }
+    let (builder, one) = (Builder::before(division), ty.const_int(1));
+    let not_zero = builder.intrinsic("llvm.umax", &[ty], &[divisor, one]);
+    if !is_signed {
+        return division.set_operand(1, not_zero);
+    }
+    let negates = builder.icmp(IntPredicate::LLVMIntEQ, divisor, ty.all_ones());
+    division.set_operand(1, builder.select(negates, one, not_zero));
+    if division.is(Opcode::LLVMSDiv) {
+        let quotient = builder.insert(division.copy());
+        division.replace_with(builder.select(negates, builder.sub(ty.zero(), quotient), quotient));
     }
 }
 

@@ -58,7 +58,7 @@ pub(crate) fn lower_with(
     let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
     keep_only(&module, &items);
     check::assembly(&module, target)?;
-    division::define_by_zero(&module);
+    division::define_all(&module);
     relax::calls(&module, target);
     stage::done("items", &module);
 

@@ -21,3 +21,10 @@ kernel void guessed(global const int *in, global int *out, uint n) {
   sum += in[i % 3];                        //> load anywhere
   out[i] = sum;                            //> store stride 4
 } //> full 16, masked 8
+
+kernel void signed_division(global const int *in, global int *out, int n) {
+  int i = get_global_id(0);
+  int sum = in[i % n]; //> load stride 4, checked
+  sum += in[i / n];    //> load stride 0, checked
+  out[i] = sum;        //> store stride 4
+} //> full 16, masked 8

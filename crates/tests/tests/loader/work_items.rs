@@ -95,6 +95,20 @@ fn division_never_traps(cl: &Cl) {
     check(cl, source, |me, _| (me + 7) * (me % 3 - 1));
 }
 
+test!(a_quotient_that_overflows_is_still_a_value);
+fn a_quotient_that_overflows_is_still_a_value(cl: &Cl) {
+    let source = "int quotient(int a, int b) { return a / b; }
+    int rest(int a, int b) { return a % b; }
+    kernel void run(global int *out) {
+        global int *own = out + get_global_id(0);
+        int me = get_local_id(0), n = get_global_offset(0) - 1;
+        if (quotient(INT_MIN, -1) == me) atomic_or(own, 0);
+        if (rest(INT_MIN, -1) == me) atomic_or(own, 0);
+        *own = me / n + me % n + 1000 * (me / (n - 2)) + 100000 * (me % (n - 2));
+    }";
+    check(cl, source, |me, _| -me + 1000 * (me / -3) + 100_000 * (me % 3));
+}
+
 test!(large_private_arrays_are_each_items_own);
 fn large_private_arrays_are_each_items_own(cl: &Cl) {
     for length in [1000, 40_000] {
