@@ -16,7 +16,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::launch::Launch;
 use crate::nested::MAX_QUEUES;
-use crate::program::Kernel;
 
 /// The largest global size of a plain launch, in each dimension.
 pub const MAX_PLAIN_SIZE: u32 = 1 << 30;
@@ -40,11 +39,6 @@ pub struct Shortcut {
 impl Shortcut {
     /// The one in which a block is still one group.
     pub const SINGLE: Self = Self { groups: 1, dimension: 0 };
-
-    /// The name of its entry.
-    pub fn symbol(self, kernel: &Kernel) -> String {
-        format!("sluice_plain{}_{}", self.groups, kernel.name)
-    }
 
     /// The size of its grid for this many groups.
     pub fn blocks(self, mut group_count: [u64; 3]) -> [u64; 3] {

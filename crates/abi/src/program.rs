@@ -127,6 +127,13 @@ impl Kernel {
     }
 }
 
+impl Shortcut {
+    /// The name of its entry in `kernel`.
+    pub fn symbol(self, kernel: &Kernel) -> String {
+        format!("sluice_plain{}_{}", self.groups, kernel.name)
+    }
+}
+
 /// One parameter of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Argument {

@@ -20,7 +20,7 @@ macro_rules! c_type {
         }
     )*};
 }
-c_type!(u8 => "uchar", u16 => "ushort", i32 => "int", u32 => "uint", i64 => "long", u64 => "ulong");
+c_type!(i32 => "int", u32 => "uint", u64 => "ulong");
 
 impl<T: CType, const N: usize> CType for [T; N] {
     fn declare(name: &str) -> String {

@@ -4,9 +4,9 @@
 // inlined and vectorised, so they compute with `&` and `|` instead of branching, and most of that
 // folds away.
 
+#include "overloads.h"
 #include "primitives.h"
 
-#define BUILTIN __attribute__((overloadable))
 #define BITS(handle) __builtin_astype(handle, ulong)
 
 // Missing arrays are null. A local size of 0 leaves the choice to the device.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "item.h"
+#include "patience.h"
 
 #define MOST_TICKETS 32u
 

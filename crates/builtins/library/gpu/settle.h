@@ -9,6 +9,7 @@
 // A freed cell keeps its contents until the phase is over, so a thread may still look at it.
 #pragma once
 
+#include "patience.h"
 #include "store.h"
 
 // A waiter's `next`, for the moment between joining a list and learning what follows it.

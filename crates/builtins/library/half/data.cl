@@ -12,7 +12,7 @@
   BUILTIN R##n isgreaterequal(half##n x, half##n y) { return x >= y; }                             \
   BUILTIN R##n isless(half##n x, half##n y) { return x < y; }                                      \
   BUILTIN R##n islessequal(half##n x, half##n y) { return x <= y; }                                \
-  BUILTIN R##n islessgreater(half##n x, half##n y) { return x<y | x> y; }                          \
+  BUILTIN R##n islessgreater(half##n x, half##n y) { return (x < y) | (x > y); }                   \
   BUILTIN R##n isordered(half##n x, half##n y) { return x == x & y == y; }                         \
   BUILTIN R##n isunordered(half##n x, half##n y) { return x != x | y != y; }                       \
   BUILTIN R##n isnan(half##n x) { return x != x; }                                                 \

@@ -133,6 +133,4 @@ READS(EACH_DEPTH_IMAGE, EACH_DEPTH_IMAGE, float, read_imagef, float, DEPTH_OF)
 READS(EACH_COLOUR_IMAGE, EACH_SAMPLED_IMAGE, float4, read_imagef, float, )
 READS(EACH_COLOUR_IMAGE, EACH_SAMPLED_IMAGE, int4, read_imagei, int, )
 READS(EACH_COLOUR_IMAGE, EACH_SAMPLED_IMAGE, uint4, read_imageui, uint, )
-#ifdef cl_khr_fp16
 READS(EACH_COLOUR_IMAGE, EACH_SAMPLED_IMAGE, half4, read_imageh, float, convert_half4)
-#endif

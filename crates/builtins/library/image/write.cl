@@ -97,6 +97,4 @@ WRITES(EACH_DEPTH_IMAGE, write_imagef, float, float, (float4))
 WRITES(EACH_COLOUR_IMAGE, write_imagef, float4, float, )
 WRITES(EACH_COLOUR_IMAGE, write_imagei, int4, int, )
 WRITES(EACH_COLOUR_IMAGE, write_imageui, uint4, uint, )
-#ifdef cl_khr_fp16
 WRITES(EACH_COLOUR_IMAGE, write_imageh, half4, float, convert_float4)
-#endif
