@@ -161,7 +161,7 @@ unsafe extern "C" fn pthread_create(
     let creator = thread.side();
     thread.aside(|| {
         let is_programs =
-            creator == Side::Callback || creator == Side::Program && !is_loading_driver();
+            creator == Side::Callback || creator == Side::Program && !is_a_librarys_helper();
         let side = if is_programs { Side::Program } else { Side::Background };
         is_programs.then(rivals::arrived);
         let start = Box::into_raw(Box::new((routine, data, side)));
@@ -176,12 +176,18 @@ unsafe extern "C" fn pthread_create(
     })
 }
 
-/// Whether the loader is starting the driver, which it does before it calls on any layer.
-fn is_loading_driver() -> bool {
+/// Whether the thread that is being started will run none of the program's code.
+///
+/// The loader starts the driver before it calls on any layer. MPI's threads poll for ever, and so
+/// would hide a deadlock.
+fn is_a_librarys_helper() -> bool {
+    const LIBRARIES: [&[u8]; 5] =
+        [b"libOpenCL", b"libmpi.so", b"libmpich.so", b"libopen-pal.so", b"libpmix.so"];
     let driver = std::env::var_os(DRIVER_VARIABLE).unwrap_or_default();
     let driver = Path::new(&driver).file_name().map(OsStrExt::as_bytes);
-    let is_opencl = |name: &[u8]| name.starts_with(b"libOpenCL") || Some(name) == driver;
-    site::calling_modules().any(|module| is_opencl(module.file_name()))
+    let is_library =
+        |name: &[u8]| LIBRARIES.iter().any(|it| name.starts_with(it)) || Some(name) == driver;
+    site::calling_modules().any(|module| is_library(module.file_name()))
 }
 
 /// Stands in for functions in which a thread sleeps. Their arguments are all words, at most four.
