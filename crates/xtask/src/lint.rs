@@ -60,9 +60,12 @@ fn clang_tidy(workspace: &Workspace) -> Result<()> {
          -Icrates/builtins/library -DSLUICE_FAMILY_AVX",
         [FEATURES, EXTENSIONS].concat().join(",+")
     );
-    let c = "-std=gnu11 -Icrates/builtins/library -Icrates/builtins/tests/gpu_runtime";
+    let c = format!(
+        "-std=gnu11 -Icrates/builtins/library -Icrates/builtins/tests/gpu_runtime {}",
+        cmd!(shell, "mpicc.openmpi --showme:compile").read()?.replace("-I/", "-isystem /")
+    );
     let cpp = format!("-std=c++17 -isystem {}", cmd!(shell, "llvm-config-22 --includedir").read()?);
-    for (extension, flags) in [("c", c), ("cl", &opencl), ("cpp", &cpp)] {
+    for (extension, flags) in [("c", &c), ("cl", &opencl), ("cpp", &cpp)] {
         let mut files = workspace.sources(&[extension])?;
         // The kernels of tests are often wrong on purpose, as are the programs for the checker.
         files.retain(|file| extension != "cl" || !file.iter().any(|part| part == "tests"));

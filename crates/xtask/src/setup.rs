@@ -15,6 +15,7 @@ pub const TO_LINT: &[&str] = &[
     "ca-certificates",
     "clang-format-22",
     "clang-tidy-22",
+    "libopenmpi-dev",
     "libpng-dev",
     "opencl-clhpp-headers",
     "python3-venv",
@@ -22,8 +23,16 @@ pub const TO_LINT: &[&str] = &[
 ];
 
 /// Packages that the tests need too.
-pub const TO_TEST: &[&str] =
-    &["chromium", "clinfo", "gdb", "pocl-opencl-icd", "python3-pil", "python3-pyopencl"];
+pub const TO_TEST: &[&str] = &[
+    "chromium",
+    "clinfo",
+    "gdb",
+    "libopenmpi-dev",
+    "openmpi-bin",
+    "pocl-opencl-icd",
+    "python3-pil",
+    "python3-pyopencl",
+];
 
 /// Packages that the bundle needs too.
 pub const TO_BUNDLE: &[&str] = &["xz-utils"];

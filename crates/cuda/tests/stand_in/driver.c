@@ -10,6 +10,7 @@
 //
 // With STAND_IN_FAIL="cuName status", that function gives that status until `is_mended` is set.
 // A fault is sticky: every later call gives it. With STAND_IN_LIST set, calls are named on stdout.
+// STAND_IN_GPUS is how many GPUs it lists. They are all the same one.
 
 #include <malloc.h>
 #include <pthread.h>
@@ -463,9 +464,20 @@ int cuDeviceGetAttribute(int *value, int attribute) {
   return SUCCESS;
 }
 
-int cuDeviceGetName(char *name, int size) {
+int cuDeviceGet(int *device, int ordinal) {
   ENTER();
-  return snprintf(name, size, "Stand-in") < 0;
+  *device = ordinal;
+  return SUCCESS;
+}
+
+int cuDeviceGetName(char *name, int size, int device) {
+  ENTER();
+  return snprintf(name, size, "Stand-in %d", device) < 0;
+}
+
+static int gpu_count(void) {
+  const char *count = getenv("STAND_IN_GPUS");
+  return count ? (int)strtol(count, NULL, 10) : 1;
 }
 
 #define ANSWER(function, type, value)                                                              \
@@ -475,7 +487,7 @@ int cuDeviceGetName(char *name, int size) {
     return SUCCESS;                                                                                \
   }
 ANSWER(cuDriverGetVersion, int, 12000)
-ANSWER(cuDeviceGetCount, int, 1)
+ANSWER(cuDeviceGetCount, int, gpu_count())
 ANSWER(cuFuncGetAttribute, int, 1024)
 ANSWER(cuMemGetAllocationGranularity, size_t, GRANULE)
 ANSWER(cuDeviceTotalMem_v2, size_t, MEMORY_BYTES)
@@ -486,7 +498,6 @@ ANSWER(cuDeviceTotalMem_v2, size_t, MEMORY_BYTES)
     return SUCCESS;                                                                                \
   }
 ACCEPT(cuInit)
-ACCEPT(cuDeviceGet)
 ACCEPT(cuDevicePrimaryCtxRetain)
 ACCEPT(cuMemPoolCreate)
 ACCEPT(cuMemPoolSetAttribute)

@@ -4,6 +4,7 @@
 
 mod guide;
 mod mandelbrot;
+mod mpi;
 mod queues;
 mod raytracer;
 mod search;
