@@ -41,11 +41,15 @@ pub fn copy_licences(shell: &Shell, licences: &Path) -> Result<()> {
     let rust = PathBuf::from(cmd!(shell, "rustc --print sysroot").read()?);
     copy(&rust.join("share/doc/rust/COPYRIGHT-library.html"), "rust")?;
 
-    for Crate { name, source, .. } in crates(shell)? {
+    for Crate { name, licence, source } in crates(shell)? {
         let kept = Path::new(KEPT_HERE).join(&name);
         let mut files = shell.read_dir(if shell.path_exists(&kept) { &kept } else { &source })?;
         files.retain(|file| is_licence(file));
-        ensure!(!files.is_empty(), "`{name}` has no licence file; put one in `{}`", kept.display());
+        ensure!(
+            !files.is_empty(),
+            "`{name}` lacks its licence ({licence}); put it in `{}`",
+            kept.display()
+        );
         files.iter().try_for_each(|file| copy(file, &name))?;
     }
     Ok(())
