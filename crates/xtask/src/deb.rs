@@ -97,7 +97,8 @@ mod tests {
         shell.create_dir(root.join("var/lib/dpkg")).unwrap();
         let forces = "--force-not-root,depends,bad-path";
         let dpkg = || cmd!(shell, "dpkg --root {root} --log /dev/null {forces}");
-        dpkg().arg("--install").arg(&package).output().unwrap();
+        // A small image may have told `dpkg` to leave out manuals.
+        dpkg().args(["--path-include=*", "--install"]).arg(&package).output().unwrap();
 
         let sluice = &root.join("usr/bin/sluice");
         let listing = cmd!(shell, "{sluice} run clinfo --list").read().unwrap();

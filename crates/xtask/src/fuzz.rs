@@ -23,7 +23,7 @@ pub fn run(workspace: &Workspace, seconds: Option<&str>) -> Result<()> {
     let Workspace { shell, target } = workspace;
     let seconds = seconds.map_or(Ok(600), str::parse::<u32>).ok().filter(|&count| count > 0);
     let seconds = seconds.context("SECONDS must be a whole number above 0")?.to_string();
-    setup::packages(shell, &[setup::TO_BUILD])?;
+    setup::packages(shell, &[])?;
     // The development profile keeps the checks for overflow.
     cmd!(shell, "cargo build --locked --package sluice-fuzz --features engine --target {TARGET}")
         .args(["--config", "profile.dev.opt-level=2"])

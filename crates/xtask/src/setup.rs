@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 use crate::workspace::Workspace;
 
 /// Packages that build Sluice and a program that uses it, beside those of `sluice-toolchain`.
-pub const TO_BUILD: &[&str] = &["build-essential", "ocl-icd-opencl-dev"];
+const TO_BUILD: &[&str] = &["build-essential", "ocl-icd-opencl-dev"];
 
 /// Packages that the linters need too.
 pub const TO_LINT: &[&str] = &[
