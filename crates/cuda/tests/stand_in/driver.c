@@ -8,8 +8,9 @@
 // As in the real driver, a full queue makes a caller wait, and loading a module waits for running
 // kernels while it holds up all launches and allocations.
 //
-// With STAND_IN_FAIL="cuName status", that function gives that status until `is_mended` is set.
-// A fault is sticky: every later call gives it. With STAND_IN_LIST set, calls are named on stdout.
+// With STAND_IN_FAIL="cuName status N", that function works N times, and then gives that status
+// until `is_mended` is set. A fault is sticky: every later call gives it. With STAND_IN_LIST set,
+// each call is named on standard output.
 // STAND_IN_GPUS is how many GPUs it lists. They are all the same one.
 
 #include <malloc.h>
@@ -77,7 +78,11 @@ static int refusal(const char *function) {
   if (getenv("STAND_IN_LIST"))
     puts(function);
   if (!fault && !is_mended && wish && !strncmp(wish, function, length) && wish[length] == ' ') {
-    int status = (int)strtol(wish + length, NULL, 10);
+    static atomic_long calls;
+    char *rest;
+    int status = (int)strtol(wish + length, &rest, 10);
+    if (calls++ < strtol(rest, NULL, 10))
+      return SUCCESS;
     if (status != ILLEGAL_ADDRESS)
       return status;
     fault = status;

@@ -1,6 +1,6 @@
 //! Running out of the host's memory, under a limit on the process's addresses.
 //!
-//! The test's own allocations would abort, so those under the limit make only bare calls.
+//! A test's own allocations would abort at the limit, so it makes only bare calls there.
 
 use std::ffi::c_void;
 use std::fs;

@@ -38,6 +38,18 @@ const PASSING: [(&str, i32); 19] = [
     ("cuStreamCreate", OUT_OF_MEMORY),
 ];
 
+/// How many of a function's first calls each come from another place, such as the start, small
+/// and large transfers, `printf` and children.
+const SEVERAL_PLACES: [(&str, u32); 7] = [
+    ("cuEventCreate", 3),
+    ("cuLaunchKernel", 3),
+    ("cuMemAddressReserve", 2),
+    ("cuMemCreate", 2),
+    ("cuMemHostAlloc", 5),
+    ("cuMemMap", 2),
+    ("cuStreamCreate", 4),
+];
+
 fn ok(code: cl_int) -> Result<(), cl_int> {
     if code == CL_SUCCESS { Ok(()) } else { Err(code) }
 }
@@ -142,7 +154,7 @@ fn work_undisturbed(cl: &Cl) {
 test!(work_through_a_passing_error.subprocess());
 fn work_through_a_passing_error(cl: &Cl) {
     let wish = env::var("STAND_IN_FAIL").unwrap();
-    let (function, status) = wish.split_once(' ').unwrap();
+    let [function, status, _] = Vec::from_iter(wish.split(' '))[..] else { unreachable!() };
     if function.starts_with("cuGraph") {
         return assert_eq!(work(cl), Ok(()), "{wish}: graphs are only a quicker way");
     }
@@ -163,10 +175,11 @@ test!(the_context_outlives_each_error_that_passes.only(Devices::Cpu));
 fn the_context_outlives_each_error_that_passes(_: &Cl) {
     let stand_in = StandIn::new();
     for (function, status) in PASSING {
-        stand_in.run(
-            work_through_a_passing_error,
-            &[("STAND_IN_FAIL", &format!("{function} {status}"))],
-        );
+        let places = SEVERAL_PLACES.iter().find(|(name, _)| *name == function);
+        for earlier in 0..places.map_or(1, |(_, count)| *count) {
+            let wish = format!("{function} {status} {earlier}");
+            stand_in.run(work_through_a_passing_error, &[("STAND_IN_FAIL", &wish)]);
+        }
     }
 }
 
@@ -193,7 +206,7 @@ fn a_fault_may_show_at_any_call(_: &Cl) {
     let functions = BTreeSet::from_iter(calls.lines().filter(|&it| it != "cuStreamQuery"));
     assert!(functions.len() >= 40, "{functions:?}");
     for function in functions {
-        let wish = format!("{function} {ILLEGAL_ADDRESS}");
+        let wish = format!("{function} {ILLEGAL_ADDRESS} 0");
         stand_in.run(work_through_a_fault, &[("STAND_IN_FAIL", &wish)]);
     }
 }
@@ -206,5 +219,5 @@ fn work_with_no_signals(cl: &Cl) {
 
 test!(a_stream_that_cannot_report_strands_no_waiter.only(Devices::Cpu));
 fn a_stream_that_cannot_report_strands_no_waiter(_: &Cl) {
-    StandIn::new().run(work_with_no_signals, &[("STAND_IN_FAIL", "cuStreamWriteValue64_v2 801")]);
+    StandIn::new().run(work_with_no_signals, &[("STAND_IN_FAIL", "cuStreamWriteValue64_v2 801 0")]);
 }
