@@ -8,7 +8,6 @@ mod error;
 mod info;
 mod memory;
 mod observe;
-mod print;
 mod print_records;
 
 use std::any::Any;
@@ -19,13 +18,13 @@ use sluice_abi::program::{Executable, Program};
 use sluice_sched::{Callbacks, Domain, Event};
 
 pub use command::{
-    ArgumentBlock, ChildCounts, Command, Fill, Job, KernelLaunch, Nested, Reporter, Transfer,
+    ArgumentBlock, ChildCounts, Command, Fill, Job, KernelLaunch, Nested, PRINT_BUFFER_BYTES,
+    Printed, Reporter, Transfer,
 };
 pub use error::Error;
 pub use info::{Info, Kind};
 pub use memory::{Allocation, Memory, Region};
 pub use observe::{Observed, observe, observer};
-pub use print::{PRINT_BUFFER_BYTES, Printed};
 pub use print_records::format_records;
 
 /// Something that runs commands. Devices live as long as the process.

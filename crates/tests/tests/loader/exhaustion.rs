@@ -177,10 +177,9 @@ test!(
 );
 fn children_that_outgrow_the_limit_fail_their_launch(cl: &Cl) {
     let (kernel, count) = counter(cl);
-    for which in 0..2 {
+    for (which, source) in RUNAWAYS.iter().enumerate() {
         // The compiler would inherit the limit.
-        let (_children, runaway) =
-            (cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT), cl.kernel(RUNAWAYS[which]));
+        let (_children, runaway) = (cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT), cl.kernel(source));
         leave_only(40 * MIB);
         assert_eq!(cl.queue.launch(&runaway, 1, &[]).wait_for_failure(), CL_OUT_OF_RESOURCES);
         cl.run(&kernel, 1);

@@ -136,8 +136,8 @@ fn fault_among_others(cl: &Cl) {
     let behind = rig.launch("first", gate(1));
     let on_the_cpu = rig.cpu.marker(&[&culprit]);
     let notices = [&culprit, &behind, &on_the_cpu].map(|event| event.notice(CL_COMPLETE));
-    // It is under way once its buffer has arrived.
-    while culprit.status() > CL_RUNNING {
+    // Both are on their stream once the buffer has arrived.
+    while behind.status() > CL_SUBMITTED {
         thread::yield_now();
     }
     thread::scope(|threads| {

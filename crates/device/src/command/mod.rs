@@ -1,5 +1,7 @@
 //! Commands, as a device gets them: validated, with every buffer turned into an address.
 
+mod print;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -7,7 +9,8 @@ use sluice_abi::launch::Launch;
 use sluice_sched::{Callbacks, Completion};
 use smallvec::SmallVec;
 
-use crate::{Error, Module, Observed, Printed, Region};
+use crate::{Error, Module, Observed, Region};
+pub use print::{PRINT_BUFFER_BYTES, Printed};
 
 /// A command that is ready, with the means to end it.
 pub struct Job {

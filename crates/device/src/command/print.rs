@@ -2,8 +2,9 @@
 
 use sluice_abi::print::PRINT_WORDS;
 
+use super::{KernelLaunch, Reporter};
+use crate::Allocation;
 use crate::print_records::format_records;
-use crate::{Allocation, KernelLaunch, Reporter};
 
 /// The size of the buffer that a launch prints into.
 pub const PRINT_BUFFER_BYTES: usize = PRINT_WORDS as usize * 8;
@@ -31,7 +32,7 @@ impl KernelLaunch {
     }
 
     /// Writes its output to the application's standard output. Its work must be over.
-    pub(crate) fn flush_printed(&self, reporter: &dyn Reporter) {
+    pub(super) fn flush_printed(&self, reporter: &dyn Reporter) {
         let Some(Printed(buffer)) = &self.printed else { return };
         let kernel = &self.module.program().kernels[self.kernel];
         let start = buffer.address() as *const u64;

@@ -1,0 +1,48 @@
+//! A fork that comes in the middle of another thread's change.
+
+use std::sync::{Barrier, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use sluice_sched::{ForkSafe, defer_forks, fill_once};
+
+/// Forks once `change` has reached its pause, and returns whether `is_whole` held in the child.
+fn forked_during(change: impl FnOnce(&dyn Fn()) + Send, is_whole: impl Fn() -> bool) -> bool {
+    let (meeting, mut status) = (Barrier::new(2), -1);
+    let pause = || {
+        meeting.wait();
+        thread::sleep(Duration::from_millis(50));
+    };
+    thread::scope(|threads| {
+        threads.spawn(|| change(&pause));
+        meeting.wait();
+        // SAFETY: the child runs only `is_whole`, and the parent passes room for its status.
+        unsafe {
+            match libc::fork() {
+                0 => libc::_exit((!is_whole()).into()),
+                child => libc::waitpid(child, &mut status, 0),
+            }
+        };
+    });
+    status == 0
+}
+
+#[test]
+fn a_child_finds_a_cell_filled() {
+    let cell = OnceLock::new();
+    let fill = |pause: &dyn Fn()| *fill_once(&cell, pause);
+    assert!(forked_during(fill, || cell.get().is_some()));
+}
+
+#[test]
+fn a_child_finds_a_change_made_even_if_that_defers_again() {
+    let pair = ForkSafe::new([0, 0]);
+    let change = |pause: &dyn Fn()| {
+        let mut pair = pair.write();
+        pair[0] = 1;
+        pause();
+        let _inner = defer_forks();
+        pair[1] = 1;
+    };
+    assert!(forked_during(change, || *pair.read() == [1, 1]));
+}
