@@ -114,22 +114,6 @@ fn a_waiter_with_little_stack_is_safe(cl: &Cl) {
     assert_eq!(cl.read(&values)[0], 99_999);
 }
 
-test!(private_memory_that_cannot_be_had_is_an_error.only(Devices::Cpu));
-fn private_memory_that_cannot_be_had_is_an_error(cl: &Cl) {
-    let kernel = cl.kernel(
-        "kernel void run(global long *x) {
-            long table[1L << 34];
-            table[x[0]] = 1;
-            barrier(CLK_GLOBAL_MEM_FENCE);
-            x[0] = table[x[1]];
-        }",
-    );
-    let values = cl.zeroed::<i64>(2);
-    let launch = cl.queue.launch(kernel.args(&[&values]), Range::grouped([8192], [4096]), &[]);
-    assert_eq!(launch.wait_for_failure(), CL_OUT_OF_RESOURCES);
-    assert!(cl.messages()[0].contains("kernel `run` needs"), "{:?}", cl.messages());
-}
-
 // With one worker, none is caught starting another, when the C library blocks everything.
 test!(workers_take_no_signals.only(Devices::Cpu).with(&[(setting::THREADS, "1")]));
 fn workers_take_no_signals(cl: &Cl) {

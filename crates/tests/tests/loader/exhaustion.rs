@@ -7,7 +7,7 @@ use std::fs;
 use std::ptr::{null, null_mut};
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Devices, Host, call, check, test, try_create};
+use sluice_tests::{Cl, Devices, Host, Range, call, check, setting, test, try_create};
 
 use crate::kernels::{RUNAWAYS, counter};
 
@@ -173,7 +173,7 @@ fn with_no_thread_to_be_had_commands_fail_and_callbacks_run(cl: &Cl) {
 test!(
     children_that_outgrow_the_limit_fail_their_launch
         .only(Devices::Cpu)
-        .with(&[("MALLOC_ARENA_MAX", "1"), (sluice_tests::setting::THREADS, "1")])
+        .with(&[("MALLOC_ARENA_MAX", "1"), (setting::THREADS, "1")])
 );
 fn children_that_outgrow_the_limit_fail_their_launch(cl: &Cl) {
     let (kernel, count) = counter(cl);
@@ -187,4 +187,25 @@ fn children_that_outgrow_the_limit_fail_their_launch(cl: &Cl) {
         assert!(cl.messages()[which].starts_with("memory ran out"), "{:?}", cl.messages());
     }
     assert_eq!(cl.read(&count), [2]);
+}
+
+test!(
+    private_memory_that_cannot_be_had_is_an_error
+        .only(Devices::Cpu)
+        .with(&[(setting::THREADS, "2")])
+);
+fn private_memory_that_cannot_be_had_is_an_error(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global long *x) {
+            long table[1L << 24];
+            table[x[0]] = 1;
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            x[0] = table[x[1]];
+        }",
+    );
+    let values = cl.zeroed::<i64>(2);
+    leave_only(1024 * MIB);
+    let launch = cl.queue.launch(kernel.args(&[&values]), Range::grouped([8192], [4096]), &[]);
+    assert_eq!(launch.wait_for_failure(), CL_OUT_OF_RESOURCES);
+    assert!(cl.messages()[0].contains("kernel `run` needs"), "{:?}", cl.messages());
 }
