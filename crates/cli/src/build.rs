@@ -1,7 +1,6 @@
 //! `sluice build`.
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use sluice_abi::compile::{COMPILER_NAME, Options, Show, Target};
@@ -9,7 +8,7 @@ use sluice_build::{Builder, Stage, parse_words};
 use sluice_settings::Width;
 
 use crate::failure::Failure;
-use crate::{driver, settings};
+use crate::{driver, settings, terminal};
 
 /// What PTX is made for on a machine with no GPU.
 const USUAL_GPU: Target = Target::Gpu { capability: 90 };
@@ -57,10 +56,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if executable.program.kernels.is_empty() {
         eprintln!("warning: `{}` has no kernel", file.display());
     }
-    match std::io::stdout().write_all(response.shown.as_bytes()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Failure::new(cause)),
-        _ => Ok(()),
-    }
+    terminal::print(&response.shown)
 }
 
 impl Arguments {

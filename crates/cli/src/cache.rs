@@ -1,12 +1,10 @@
 //! `sluice cache`.
 
-use std::io::{ErrorKind, Write};
-
 use sluice_build::{Cache, Usage};
 use sluice_settings::name;
 
 use crate::failure::Failure;
-use crate::settings;
+use crate::{settings, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,8 +41,5 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             format!("deleted {} from `{place}`", size(bytes))
         }
     };
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Failure::new(cause)),
-        _ => Ok(()),
-    }
+    terminal::print(&(text + "\n"))
 }

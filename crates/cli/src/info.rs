@@ -1,14 +1,12 @@
 //! `sluice info`.
 
-use std::io::{ErrorKind, Write};
-
 use sluice_abi::compile::{COMPILER_NAME, Simd, Target};
 use sluice_device::Device;
 use sluice_rank::Rank;
 use sluice_settings::{DeviceKind, name};
 
 use crate::failure::Failure;
-use crate::{driver, settings};
+use crate::{driver, settings, terminal};
 
 pub fn print() -> Result<(), Failure> {
     let settings = settings::read(&[])?;
@@ -41,11 +39,9 @@ pub fn print() -> Result<(), Failure> {
         ("cache", cache.unwrap_or_else(|| format!("none: set `{}`", name::CACHE_DIR))),
     ]);
 
-    let mut output = std::io::stdout();
-    match rows.iter().try_for_each(|(label, text)| writeln!(output, "{label:9} {text}")) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Failure::new(cause)),
-        _ => Ok(()),
-    }
+    terminal::print(
+        &rows.iter().map(|(label, text)| format!("{label:9} {text}\n")).collect::<String>(),
+    )
 }
 
 fn describe(device: &dyn Device) -> String {

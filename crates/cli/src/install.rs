@@ -5,7 +5,7 @@
 //! While the package is installed, that file is left to it.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use tempfile::NamedTempFile;
 
 use crate::driver::{self, LIBRARY_NAME};
 use crate::failure::Failure;
+use crate::terminal;
 
 /// The file that names the driver to loaders. Like those below, it is relative to the root.
 const REGISTRATION: &str = "etc/OpenCL/vendors/sluice.icd";
@@ -38,8 +39,7 @@ pub fn install(Arguments { root }: &Arguments) -> Result<(), Failure> {
         if packaged != driver {
             return Err(left_to_the_package());
         }
-        say("the package has registered Sluice already");
-        return Ok(());
+        return terminal::print("the package has registered Sluice already\n");
     }
 
     let open = |name| {
@@ -54,30 +54,28 @@ pub fn install(Arguments { root }: &Arguments) -> Result<(), Failure> {
     }
     replace(&registration, naming(COPY).as_bytes(), 0o644)
         .map_err(|cause| cannot("write", &registration, &cause))?;
-    say(&format!("copied the driver to `{}`", root.join(COPY).display()));
-    say(&format!("registered it in `{}`", registration.display()));
-    Ok(())
+    terminal::print(&format!(
+        "copied the driver to `{}`\nregistered it in `{}`\n",
+        root.join(COPY).display(),
+        registration.display()
+    ))
 }
 
 pub fn uninstall(Arguments { root }: &Arguments) -> Result<(), Failure> {
     let (is_packaged, copy) = (packaged_driver(root).is_some(), root.join(COPY));
     let registration = (!is_packaged).then(|| root.join(REGISTRATION));
-    let mut has_removed = false;
+    let mut report = String::new();
     for path in registration.into_iter().chain([copy]) {
         match if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
-            Ok(()) => say(&format!("removed `{}`", path.display())),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
+            Ok(()) => report += &format!("removed `{}`\n", path.display()),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {}
             Err(cause) => return Err(cannot("remove", &path, &cause)),
         }
-        has_removed = true;
     }
     if is_packaged {
-        return Err(left_to_the_package());
+        return terminal::print(&report).and(Err(left_to_the_package()));
     }
-    if !has_removed {
-        say("Sluice is not registered");
-    }
-    Ok(())
+    terminal::print(if report.is_empty() { "Sluice is not registered\n" } else { &report })
 }
 
 /// The text that registers the driver in `directory`.
@@ -125,9 +123,4 @@ fn cannot(verb: &str, path: &Path, cause: &io::Error) -> Failure {
         )),
         _ => Failure::new(format!("cannot {verb} `{path}`: {cause}")),
     }
-}
-
-/// A closed standard output must not leave the work half done.
-fn say(text: &str) {
-    let _ = writeln!(io::stdout(), "{text}");
 }

@@ -25,7 +25,7 @@ pub fn write(definition: &Command, share: &Path) -> Result<(), Failure> {
     let mut command = without_hidden(definition);
     command.build();
     let mut files = vec![(page_path(&command), main_page(&command))];
-    files.extend(command.get_subcommands().map(|it| (page_path(it), page(it))));
+    files.extend(descendants(&command).into_iter().map(|it| (page_path(it), page(it))));
     for (shell, path) in COMPLETIONS {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut command, "sluice", &mut script);
@@ -48,6 +48,10 @@ fn without_hidden(definition: &Command) -> Command {
         .subcommand_required(true)
         .disable_help_subcommand(true)
         .subcommands(definition.get_subcommands().filter(|it| !it.is_hide_set()))
+}
+
+fn descendants(command: &Command) -> Vec<&Command> {
+    command.get_subcommands().flat_map(|child| [vec![child], descendants(child)].concat()).collect()
 }
 
 fn page_path(command: &Command) -> String {

@@ -1,8 +1,18 @@
-//! What the command tells the user. Standard output is the program's.
+//! What the command tells the user.
 
 use std::io::{self, Write};
 
 use sluice_rank::Rank;
+
+use crate::failure::Failure;
+
+/// Writes the result of a command that runs no program. A reader such as `head` may leave early.
+pub fn print(text: &str) -> Result<(), Failure> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Failure::new(cause)),
+        _ => Ok(()),
+    }
+}
 
 /// Writes whole lines to standard error. Ranks' lines may be mixed, so each says whose it is.
 pub fn say(lines: &str) {

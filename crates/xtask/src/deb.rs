@@ -109,6 +109,7 @@ mod tests {
         for (file, text) in [
             ("man/man1/sluice.1.gz", "SLUICE_THREADS"),
             ("man/man1/sluice-run.1.gz", r"platform\-name"),
+            ("man/man1/sluice-cache-clear.1.gz", "sluice cache clear"),
             ("bash-completion/completions/sluice", "--platform-name"),
             ("zsh/vendor-completions/_sluice", "--platform-name"),
             ("fish/vendor_completions.d/sluice.fish", "platform-name"),
