@@ -1,10 +1,9 @@
 //! The built-ins that come from libclc.
 
 use std::ffi::OsString;
-use std::path::Path;
 
-use crate::module::{INSTALL, Module};
-use crate::{Family, Result};
+use crate::Family;
+use crate::module::Module;
 
 /// Unlike the `nvidiacl` build, this one uses no NVIDIA instruction.
 const PATH: &str = "/usr/lib/clc/nvptx64--.bc";
@@ -60,11 +59,8 @@ fn named(functions: &str) -> String {
     format!("({})", mangled.collect::<Vec<_>>().join("|"))
 }
 
-pub fn modules() -> Result<Vec<Module>> {
+pub fn modules() -> Vec<Module> {
     println!("cargo::rerun-if-changed={PATH}");
-    if !Path::new(PATH).exists() {
-        return Err(format!("`{PATH}` is missing: {INSTALL}").into());
-    }
     let module = |(name, pattern)| {
         let functions = format!("--rfunc=^_Z{pattern}");
         let arguments = [&functions, "--recursive", "--rglob=^[A-Z]", "-S", PATH];
@@ -80,5 +76,5 @@ pub fn modules() -> Result<Vec<Module>> {
             tuning: &[],
         }
     };
-    Ok(borrowed().into_iter().map(module).collect())
+    borrowed().into_iter().map(module).collect()
 }

@@ -35,6 +35,7 @@ impl Family {
 }
 
 fn main() {
+    sluice_toolchain::require();
     if let Err(error) = build() {
         error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     }
@@ -42,7 +43,7 @@ fn main() {
 
 fn build() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("`OUT_DIR` is not set")?);
-    let mut modules = libclc::modules()?;
+    let mut modules = libclc::modules();
     modules.extend(sources::modules(&out)?);
     build_all(&modules, &out)?;
 

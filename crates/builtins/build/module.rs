@@ -3,14 +3,10 @@
 use std::ffi::OsString;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::{Family, Result};
-
-/// What to tell someone whose machine lacks a part of the toolchain.
-pub const INSTALL: &str = "run `sudo apt install clang-22 llvm-22 libclc-22`";
 
 /// One module, and how to make it.
 pub struct Module {
@@ -80,10 +76,7 @@ impl Module {
 /// Runs a tool, and returns what it printed.
 fn run(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let output = command.output().map_err(|error| match error.kind() {
-        ErrorKind::NotFound => format!("`{program}` is not installed: {INSTALL}"),
-        _ => format!("cannot run `{program}`: {error}"),
-    })?;
+    let output = command.output().map_err(|error| format!("cannot run `{program}`: {error}"))?;
     let log = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {
         return Err(format!("`{program}` failed:\n{log}").into());
