@@ -15,6 +15,8 @@ use crate::{Error, Result};
 
 /// The most tokens that the preprocessor reads or makes.
 pub(crate) const MAX_TOKENS: u64 = 20_000_000;
+/// The deepest nesting of Clang's scopes. An `if` or a loop opens two, with or without braces.
+pub(crate) const MAX_SCOPES: u64 = 10_000;
 const MAX_CALL_DEPTH: usize = 1000;
 /// The most instructions in a function once its callees are inlined.
 const MAX_INSTRUCTIONS: usize = 5_000_000;

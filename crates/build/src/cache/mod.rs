@@ -77,8 +77,8 @@ impl Cache {
         if let Some(response) = self.load(key) {
             return Ok(response);
         }
-        let _ = linux::create_private_directory(&self.directory);
-        let _turn = Turn::wait(&self.directory.join(names::lock(key)), key, patience);
+        let lock = self.directory.join(names::lock(key));
+        let _turn = self.create().ok().and_then(|()| Turn::wait(&lock, key, patience));
         if let Some(response) = self.load(key) {
             return Ok(response);
         }
@@ -130,8 +130,14 @@ impl Cache {
         self.write(&self.directory.join(names::entry(key)), &entry)
     }
 
-    fn write(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
+    /// Makes the directory if it is missing. Another user may have just done so.
+    fn create(&self) -> io::Result<()> {
         linux::create_private_directory(&self.directory)?;
+        if self.is_distrusted() { Err(ErrorKind::PermissionDenied.into()) } else { Ok(()) }
+    }
+
+    fn write(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
+        self.create()?;
         space::make_room(&self.directory, contents.len() as u64, self.limit)?;
         let holder = path.parent().ok_or(ErrorKind::InvalidInput)?;
         linux::create_private_directory(holder)?;

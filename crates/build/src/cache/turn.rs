@@ -1,6 +1,6 @@
 //! Lets one of those who want the same program compile it, while the rest wait.
 //!
-//! Invariant: nobody waits for a holder that is dead or stopped, nor for longer than a build may
+//! Invariant: nobody waits for a holder that is dead or stays stopped, nor for longer than a build may
 //! take. Nothing else depends on a turn: to go ahead without one costs only a second compilation.
 //!
 //! Processes take a POSIX record lock on a file for the program. It dies with its holder, and a
@@ -20,6 +20,8 @@ use crate::linux;
 
 /// The longest sleep between two tries. A blocking lock could not be given up without a signal.
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// A holder may be stopped for this long, as a tracer does at each of its system calls.
+const LONGEST_STOP: Duration = Duration::from_secs(1);
 
 /// So many that two programs seldom share one. If they do, they are built one after the other.
 static SEATS: [AtomicU32; 1 << 16] = [const { AtomicU32::new(0) }; _];
@@ -71,9 +73,12 @@ impl Drop for Seat {
 impl Lock {
     fn take(path: &Path, pause: impl Fn() -> Option<()>) -> Option<Self> {
         let file = linux::open_private(path).ok()?;
+        let mut seen_running = Instant::now();
         // Where the file system has no locks, everyone is a holder.
         while !linux::try_lock(&file).unwrap_or(true) {
-            if linux::holder_is_stopped(&file) {
+            if !linux::holder_is_stopped(&file) {
+                seen_running = Instant::now();
+            } else if seen_running.elapsed() > LONGEST_STOP {
                 return None;
             }
             pause()?;

@@ -9,6 +9,7 @@
 #include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
+#include <clang/Sema/Sema.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
@@ -19,9 +20,10 @@ struct Host {
   // Returns null if there is no such file. A NUL follows the bytes, which outlive the run.
   const char *(*read)(void *self, const char *path, size_t path_size, size_t *size, uint64_t *id);
   void (*log)(void *self, const char *text, size_t size);
-  // Does not return. It is given the place in the source at which the count ran out.
-  void (*too_many_tokens)(const char *place, size_t size);
+  // Ends the process, and says which of the two limits below was passed.
+  void (*give_up)(const char *why, size_t size);
   uint64_t most_tokens;
+  uint64_t most_scopes;
 };
 
 namespace {
@@ -112,29 +114,38 @@ struct UnwrapBlocks : clang::ASTConsumer {
   }
 };
 
-// A few macros can stand for more tokens than memory holds, and Clang has no way to stop midway.
-// Each expansion counts too, since it may yield no token.
-struct CountTokens : clang::PPCallbacks {
+// A few macros can stand for more tokens than memory holds, and Clang's time grows as the square of
+// the depth of its scopes. It cannot be stopped midway, so past a limit the process ends.
+struct EnforceLimits : clang::PPCallbacks {
   Host host;
-  clang::SourceManager &sources;
-  uint64_t count = 0;
+  clang::CompilerInstance &clang;
+  uint64_t tokens = 0;
 
-  CountTokens(Host host, clang::SourceManager &sources) : host(host), sources(sources) {}
+  EnforceLimits(Host host, clang::CompilerInstance &clang) : host(host), clang(clang) {}
 
-  static void watch(clang::Preprocessor &preprocessor, Host host) {
-    auto counter = std::make_unique<CountTokens>(host, preprocessor.getSourceManager());
+  static void on(clang::CompilerInstance &clang, Host host) {
+    auto limits = std::make_unique<EnforceLimits>(host, clang);
+    clang::Preprocessor &preprocessor = clang.getPreprocessor();
     // This includes those of directives, and of arguments that are expanded before their macro.
     preprocessor.setPreprocessToken(true);
     preprocessor.setTokenWatcher(
-        [&counter = *counter](const clang::Token &token) { counter.add(token); });
-    preprocessor.addPPCallbacks(std::move(counter));
+        [&limits = *limits](const clang::Token &token) { limits.add(token); });
+    preprocessor.addPPCallbacks(std::move(limits));
   }
   void add(const clang::Token &token) {
-    if (++count <= host.most_tokens)
-      return;
-    std::string place = sources.getExpansionLoc(token.getLocation()).printToString(sources);
-    host.too_many_tokens(place.data(), place.size());
+    if (++tokens > host.most_tokens)
+      give_up(token, host.most_tokens, "tokens, with its macros expanded,");
+    const clang::Scope *scope = clang.hasSema() ? clang.getSema().getCurScope() : nullptr;
+    if (scope && scope->getDepth() > host.most_scopes)
+      give_up(token, host.most_scopes, "nested scopes");
   }
+  void give_up(const clang::Token &token, uint64_t limit, const char *what) const {
+    const clang::SourceManager &sources = clang.getSourceManager();
+    std::string why = "the program passes the limit of " + std::to_string(limit) + " " + what +
+                      " at " + sources.getExpansionLoc(token.getLocation()).printToString(sources);
+    host.give_up(why.data(), why.size());
+  }
+  // An expansion counts as a token, since it may yield none.
   void MacroExpands(const clang::Token &name, const clang::MacroDefinition &, clang::SourceRange,
                     const clang::MacroArgs *) override {
     add(name);
@@ -152,7 +163,7 @@ struct EmitModule : clang::ASTFrontendAction {
 
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang,
                                                         StringRef name) override {
-    CountTokens::watch(clang.getPreprocessor(), host);
+    EnforceLimits::on(clang, host);
     auto made = clang::CreateLLVMCodeGen(clang, name, context);
     generator = made.get();
     std::vector<std::unique_ptr<clang::ASTConsumer>> in_turn;

@@ -11,7 +11,7 @@ use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 
 use super::files::Files;
 use crate::ir::Module;
-use crate::limits::{MAX_TOKENS, give_up};
+use crate::limits::{self, MAX_SCOPES, MAX_TOKENS};
 
 /// What one run of Clang gave.
 pub struct Run {
@@ -32,8 +32,9 @@ struct Host<'a, 'b> {
     state: &'a mut State<'b>,
     read: unsafe extern "C" fn(&mut State, *const u8, usize, &mut usize, &mut u64) -> *const u8,
     log: unsafe extern "C" fn(&mut State, *const u8, usize),
-    too_many_tokens: unsafe extern "C" fn(*const u8, usize) -> !,
+    give_up: unsafe extern "C" fn(*const u8, usize) -> !,
     most_tokens: u64,
+    most_scopes: u64,
 }
 
 #[expect(improper_ctypes, reason = "`State` is opaque to the shim")]
@@ -52,7 +53,14 @@ pub fn run(arguments: &[CString], files: &mut Files) -> Run {
     let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
     let mut state = State { files, log: String::new() };
     let mut used_time = false;
-    let host = Host { state: &mut state, read, log, too_many_tokens, most_tokens: MAX_TOKENS };
+    let host = Host {
+        state: &mut state,
+        read,
+        log,
+        give_up,
+        most_tokens: MAX_TOKENS,
+        most_scopes: MAX_SCOPES,
+    };
     // SAFETY: the arguments are C strings that outlive the call. The shim gives up the module,
     // which it made in the given context.
     let module = unsafe {
@@ -84,12 +92,8 @@ unsafe extern "C" fn log(state: &mut State, text: *const u8, size: usize) {
     state.log += &String::from_utf8_lossy(unsafe { slice::from_raw_parts(text, size) });
 }
 
-unsafe extern "C" fn too_many_tokens(place: *const u8, size: usize) -> ! {
+unsafe extern "C" fn give_up(why: *const u8, size: usize) -> ! {
     // SAFETY: the shim passes the start and size of a live string.
-    let place = String::from_utf8_lossy(unsafe { slice::from_raw_parts(place, size) });
-    let millions = MAX_TOKENS / 1_000_000;
-    give_up(format_args!(
-        "with its macros expanded, the program passes the limit of {millions} million tokens at \
-         {place}"
-    ))
+    let why = String::from_utf8_lossy(unsafe { slice::from_raw_parts(why, size) });
+    limits::give_up(format_args!("{why}"))
 }

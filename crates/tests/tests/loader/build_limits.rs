@@ -62,6 +62,13 @@ fn brackets_nest_2048_deep(cl: &Cl) {
     }
 }
 
+test!(scopes_nest_10000_deep.only(Devices::Cpu));
+fn scopes_nest_10000_deep(cl: &Cl) {
+    let nested = |depth| program("", &format!("{} *out = x;", "if (0); else ".repeat(depth)));
+    assert_eq!(answer(cl, &nested(4900)), 1);
+    assert_refused(cl, &nested(100_000), "the limit of 10000 nested scopes at <source>:2:");
+}
+
 test!(includes_nest_200_deep.only(Devices::Cpu));
 fn includes_nest_200_deep(cl: &Cl) {
     let folder = TempDir::new().unwrap();
@@ -79,7 +86,7 @@ fn macros_that_explode_are_refused_with_their_place(cl: &Cl) {
     // Clang skips the arguments of an unknown attribute, so these take no memory.
     let macros = format!("#define M0 {}\n{}", "; ".repeat(99), chain(40, "#define M$ M@ M@"));
     let source = macros + "__attribute__((unknown(M40))) void f();";
-    assert_refused(cl, &source, "the limit of 20 million tokens at <source>:42:24");
+    assert_refused(cl, &source, "20000000 tokens, with its macros expanded, at <source>:42:24");
 }
 
 test!(an_expression_too_deep_for_the_stack_is_refused.only(Devices::Cpu));
