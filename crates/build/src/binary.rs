@@ -26,6 +26,7 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Binary {
     pub(crate) kind: Kind,
+    /// As the application gave them.
     pub(crate) options: Vec<u8>,
     pub(crate) bitcode: Vec<u8>,
     /// Empty, or a compiler's identity and then its encoding of a target and an executable.
@@ -50,11 +51,6 @@ impl Binary {
     /// How far it has been built.
     pub fn kind(&self) -> Kind {
         self.kind
-    }
-
-    /// The options that it was made with, as the application gave them.
-    pub fn options(&self) -> &[u8] {
-        &self.options
     }
 
     /// The bytes for `CL_PROGRAM_BINARIES`.

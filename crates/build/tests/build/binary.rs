@@ -17,11 +17,17 @@ fn format_1(kind: u8, options_length: u64) -> Vec<u8> {
     [body.as_slice(), blake3::hash(&body).as_bytes()].concat()
 }
 
+/// The short options that are stored in `binary`.
+fn options(binary: &Binary) -> Vec<u8> {
+    let bytes = binary.encode();
+    bytes[24..][..bytes[16].into()].into()
+}
+
 #[test]
 fn format_1_never_changes() {
     for (code, kind) in [(1, Kind::Object), (2, Kind::Library), (4, Kind::Executable)] {
         let binary = Binary::decode(&format_1(code, 2)).unwrap();
-        assert_eq!((binary.kind(), binary.options()), (kind, b"-g".as_slice()));
+        assert_eq!(binary.kind(), kind);
         assert_eq!(binary.encode(), format_1(code, 2));
     }
 }
@@ -68,7 +74,7 @@ fn another_target_or_compiler_rebuilds_from_the_bitcode_with_the_stored_options(
         let request = stand_in.last_request();
         assert_eq!(request.input, Input::Bitcode(vec![b"bitcode".to_vec().into()]));
         assert_eq!((request.options.switches, request.target), (vec!["-g".into()], Some(target)));
-        assert_eq!(built.product.unwrap().binary.options(), b"-g");
+        assert_eq!(options(&built.product.unwrap().binary), b"-g");
     }
 }
 
@@ -77,5 +83,5 @@ fn building_an_object_makes_an_executable() {
     let object = Binary::decode(&format_1(1, 2)).unwrap();
     let built = StandIn::new().builder.build_binary(&object, b"-w", &CPU).unwrap();
     let binary = built.product.unwrap().binary;
-    assert_eq!((binary.kind(), binary.options()), (Kind::Executable, b"-w".as_slice()));
+    assert_eq!((binary.kind(), options(&binary)), (Kind::Executable, b"-w".into()));
 }
