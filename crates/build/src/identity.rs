@@ -14,7 +14,7 @@ use elf::note::Note;
 
 use crate::linux;
 
-type Elf<'a> = ElfStream<LittleEndian, &'a File>;
+type Elf = ElfStream<LittleEndian, File>;
 
 /// Changes whenever the compiler's output could.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,25 +23,25 @@ pub(crate) struct Identity(pub [u8; 32]);
 impl Identity {
     pub(crate) fn of(compiler: &Path) -> io::Result<Self> {
         let mut hasher = blake3::Hasher::new();
-        add_file(&mut hasher, compiler)?;
-        for library in llvm_libraries(compiler).unwrap_or_default() {
+        let elf = add_file(&mut hasher, compiler)?;
+        for library in elf.and_then(|elf| llvm_libraries(elf, compiler)).unwrap_or_default() {
             add_file(&mut hasher, &library)?;
         }
         Ok(Self(hasher.finalize().into()))
     }
 }
 
-/// Hashes a file's build id, or the whole of one that has none.
-fn add_file(hasher: &mut blake3::Hasher, path: &Path) -> io::Result<()> {
-    match build_id(&File::open(path)?) {
+/// Hashes a file's build id, or the whole of one that has none. Gives it back if it is ELF.
+fn add_file(hasher: &mut blake3::Hasher, path: &Path) -> io::Result<Option<Elf>> {
+    let mut elf = Elf::open_stream(File::open(path)?).ok();
+    match elf.as_mut().and_then(build_id) {
         Some(id) => hasher.update(&id),
         None => hasher.update_reader(File::open(path)?)?,
     };
-    Ok(())
+    Ok(elf)
 }
 
-fn build_id(file: &File) -> Option<Vec<u8>> {
-    let mut elf = Elf::open_stream(file).ok()?;
+fn build_id(elf: &mut Elf) -> Option<Vec<u8>> {
     let section = *elf.section_header_by_name(".note.gnu.build-id").ok()??;
     elf.section_data_as_notes(&section).ok()?.find_map(|note| match note {
         Note::GnuBuildId(id) => Some(id.0.to_vec()),
@@ -50,9 +50,7 @@ fn build_id(file: &File) -> Option<Vec<u8>> {
 }
 
 /// The shared libraries of the LLVM project that `program` loads.
-fn llvm_libraries(program: &Path) -> Option<Vec<PathBuf>> {
-    let file = File::open(program).ok()?;
-    let mut elf = Elf::open_stream(&file).ok()?;
+fn llvm_libraries(mut elf: Elf, program: &Path) -> Option<Vec<PathBuf>> {
     let entries: Vec<_> = elf.dynamic().ok()??.iter().collect();
     let section = *elf.section_header_by_name(".dynstr").ok()??;
     let strings = elf.section_data_as_strtab(&section).ok()?;
