@@ -1,4 +1,4 @@
-//! How Sluice's loader layer watches what happens inside kernels.
+//! How Sluice's loader layer watches commands end, and what happens inside kernels.
 //!
 //! The layer asks the platform for [`OBSERVE_NAME`], and calls it before the first program is
 //! built. This is private to one release: the driver refuses an observer of any other.
@@ -11,11 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const OBSERVE_NAME: &CStr = c"clObserveKernelsSLUICE";
 
 /// Changes whenever anything in this module does.
-pub const VERSION: u32 = 1;
-
-/// A name for `clGetEventInfo`. It gives the status, but a failure that is learnt this way does not
-/// count as known to the application, and so still stops its queue.
-pub const QUIET_STATUS: u32 = 0x534C_FF01;
+pub const VERSION: u32 = 2;
 
 /// `CL_EVENT_CHILDREN_TOTAL_SLUICE` of `include/CL/cl_sluice.h`.
 pub const EVENT_CHILDREN_TOTAL: u32 = 0x534C_0001;
@@ -31,17 +27,17 @@ pub const MAX_SLICES: u64 = 200_000;
 /// version is another, or `CL_INVALID_OPERATION` if there is one already.
 pub type Observe = unsafe extern "C" fn(observer: *const Observer) -> i32;
 
-/// What the CPU device calls. A GPU calls nothing.
+/// What the driver calls. Only the CPU device tells what happens inside kernels.
 ///
-/// Calls come from any thread, several at once, and must not call OpenCL. All those about a launch
+/// Calls come from any thread, several at once, and must not call OpenCL. All those about a command
 /// come before its event ends.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Observer {
     /// [`VERSION`].
     pub version: u32,
-    /// Names the launch that the calling thread is enqueueing. It is asked during that call, and
-    /// only if something could be told of the launch.
+    /// Names the command that the calling thread is enqueueing. It is asked during that call, and
+    /// only if something could be told of the command.
     pub command: extern "C" fn() -> u64,
     /// The clock of slices and counts.
     pub now: extern "C" fn() -> u64,
@@ -53,6 +49,11 @@ pub struct Observer {
     /// Takes the number of a traced launch's children that are enqueued and have not ended. As the
     /// changes add up, it gets only the highest of ever more of them. The last is 0.
     pub pending: Option<extern "C" fn(command: u64, time: u64, count: u64)>,
+    /// Takes the status of each command, and when it was queued, started and complete, by the
+    /// driver's own clock. It must be brief.
+    pub ended: Option<extern "C" fn(command: u64, status: i32, stamps: &[u64; 3])>,
+    /// Takes the number of a launch's children, if it had any, and the most that were pending.
+    pub counts: Option<extern "C" fn(command: u64, total: u64, peak: u64)>,
 }
 
 /// One child kernel.

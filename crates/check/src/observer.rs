@@ -23,7 +23,8 @@ pub const NO_HOOKS: observe::Observer = {
         process::now()
     }
     let version = observe::VERSION;
-    observe::Observer { version, command, now, tell: None, slice: None, pending: None }
+    let (tell, slice, pending, ended, counts) = (None, None, None, None, None);
+    observe::Observer { version, command, now, tell, slice, pending, ended, counts }
 };
 
 /// One call by the program, while it lasts.
@@ -45,8 +46,11 @@ pub struct Call {
 /// Each method runs within the program's call, on its thread. One that takes `pass_on` must call it
 /// once, with no lock held, and return what the program is to get.
 pub trait Observer: Sync {
-    /// What Sluice's CPU device is to tell of kernels.
+    /// What Sluice is to tell of commands and kernels.
     fn kernel_hooks(&self) -> observe::Observer;
+
+    /// Sluice has taken those hooks.
+    fn hooked(&self) {}
 
     /// Whether queues must keep profiling times, though the program did not ask for them.
     fn needs_times(&self) -> bool {

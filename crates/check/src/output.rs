@@ -26,6 +26,11 @@ impl Default for Output {
 }
 
 impl Output {
+    /// See [`Writer::annex`].
+    pub fn annex(&self) -> Self {
+        Self(self.0.as_ref().and_then(|writer| writer.annex().inspect_err(warn).ok()))
+    }
+
     pub fn append(&mut self, record: &impl Serialize) {
         if let Some(writer) = &mut self.0
             && writer.append(record).inspect_err(warn).is_err()

@@ -1,17 +1,18 @@
 //! Records a timeline, for `sluice trace`.
 //!
-//! A command's times come from its event, which the tracer holds until it finds it ended. A
-//! callback on each would cost more than the command. So it looks whenever the program learns that
-//! something has ended, which means that a crash loses nothing that the program knew, and a thread
-//! of its own looks in between. The driver is never called with the lock held.
+//! Sluice tells of each command's times as it ends. On any other driver they come from its event,
+//! which the tracer holds until it finds it ended. A callback on each would cost more than the
+//! command. So it looks whenever the program learns that something has ended, which means that a
+//! crash loses nothing that the program knew, and a thread of its own looks in between. The driver
+//! is never called with a lock held.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, Once};
 use std::time::Duration;
 
 use opencl_sys::{self as cl, cl_event};
 use sluice_abi::observe::{self, Slice};
-use sluice_record::trace::{self, Child, CommandId, NameId, Record};
+use sluice_record::trace::{self, Child, ChildCounts, CommandId, NameId, Record, Times};
 use smallvec::SmallVec;
 
 use crate::callback::{self, EventCallback};
@@ -27,6 +28,8 @@ use crate::under_way::{Look, Queue, UnderWay};
 use crate::{Map, lock};
 
 pub static TRACER: PerProcess<Tracer> = PerProcess::new();
+/// Whether Sluice has the hooks, which a forked child inherits.
+static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 
 /// How often the tracer's own thread looks for commands that have ended.
 const PERIOD: Duration = Duration::from_millis(20);
@@ -38,8 +41,14 @@ const STRIDE: CommandId = 32;
 pub struct Tracer {
     state: Mutex<State>,
     last_id: AtomicU64,
-    started: Once,
+    /// Done once a command is under way whose end must be looked for.
+    looking: Once,
+    ends: Ends,
 }
+
+/// Where the driver's threads write, on no cache line that the program's threads use.
+#[repr(align(128))]
+struct Ends(Mutex<Output>);
 
 struct State {
     output: Output,
@@ -60,10 +69,10 @@ impl Default for Tracer {
         let program = &path.file_name().unwrap_or_default().to_string_lossy();
         output.append(&Record::Process { program, parent: std::os::unix::process::parent_id() });
         let (names, kernels, events, queues, under_way) = Default::default();
-        let functions = [0; SLOTS];
+        let (functions, ends) = ([0; SLOTS], Ends(Mutex::new(output.annex())));
         let state =
             State { output, names, functions, kernels, events, queues, under_way, queue_count: 0 };
-        Self { state: Mutex::new(state), last_id: AtomicU64::new(0), started: Once::new() }
+        Self { state: Mutex::new(state), last_id: AtomicU64::new(0), looking: Once::new(), ends }
     }
 }
 
@@ -106,25 +115,27 @@ impl Tracer {
         });
     }
 
-    /// Locks the state, once it knows the command's queue and kernel.
+    /// What is known of a queue, or `None` if the driver disowns the handle.
+    fn queue(&self, handle: Handle) -> Option<Queue> {
+        if let Some(&queue) = self.state().queues.get(&handle) {
+            return Some(queue);
+        }
+        let device = ask(next().clGetCommandQueueInfo, handle, cl::CL_QUEUE_DEVICE)?;
+        let text = |name| ask_text(next().clGetDeviceInfo, device, name).unwrap_or_default();
+        let is_hooked = IS_HOOKED.load(Ordering::Relaxed)
+            && text(cl::CL_DEVICE_EXTENSIONS).contains("cl_sluice_child_counts");
+        let (device, is_in_order) = (&text(cl::CL_DEVICE_NAME), driver::is_in_order(handle));
+        let State { queues, queue_count, output, .. } = &mut *self.state();
+        Some(*queues.entry(handle).or_insert_with(|| {
+            *queue_count += 1;
+            output.append(&Record::Queue { id: *queue_count, device, in_order: is_in_order });
+            Queue { id: *queue_count, is_in_order, is_hooked }
+        }))
+    }
+
+    /// Locks the state, once it knows the command's kernel.
     fn state_for(&self, command: &Command<'_>) -> MutexGuard<'_, State> {
         let mut state = self.state();
-        if !state.queues.contains_key(&command.queue) {
-            drop(state);
-            let device = ask(next().clGetCommandQueueInfo, command.queue, cl::CL_QUEUE_DEVICE);
-            let text = |name| device.and_then(|it| ask_text(next().clGetDeviceInfo, it, name));
-            let extensions = text(cl::CL_DEVICE_EXTENSIONS).unwrap_or_default();
-            let device = &text(cl::CL_DEVICE_NAME).unwrap_or_default();
-            let is_on_sluice = extensions.contains("cl_sluice_child_counts");
-            let is_in_order = driver::is_in_order(command.queue);
-            state = self.state();
-            if !state.queues.contains_key(&command.queue) {
-                state.queue_count += 1;
-                let id = state.queue_count;
-                state.queues.insert(command.queue, Queue { id, is_in_order, is_on_sluice });
-                state.output.append(&Record::Queue { id, device, in_order: is_in_order });
-            }
-        }
         if let Work::Launch { kernel, .. } = command.work
             && !state.kernels.contains_key(&kernel)
         {
@@ -140,7 +151,7 @@ impl Tracer {
     /// Records the times of commands that have ended.
     fn collect(&self, patience: usize) {
         let mut look = Look::new(patience);
-        while self.state().under_way.lend(&mut look) {
+        while self.looking.is_completed() && self.state().under_way.lend(&mut look) {
             look.ask_driver();
             let _released_after_the_lock = {
                 let State { under_way, output, .. } = &mut *self.state();
@@ -165,11 +176,28 @@ impl Observer for Tracer {
                 Child { command, id, parent, enqueued, started, ended, items, thread, name };
             state.output.append(&Record::Child(child));
         }
+        extern "C" fn ended(id: CommandId, status: i32, stamps: &[u64; 3]) {
+            let stamps = (status == cl::CL_COMPLETE).then_some(*stamps);
+            lock(&TRACER.get().ends.0).append(&Record::Times(Times { id, status, stamps }));
+        }
+        extern "C" fn counts(id: CommandId, total: u64, peak: u64) {
+            lock(&TRACER.get().ends.0).append(&Record::ChildCounts(ChildCounts {
+                id,
+                total,
+                peak,
+            }));
+        }
         observe::Observer {
+            ended: Some(ended),
+            counts: Some(counts),
             slice: Some(slice),
             pending: Some(pending),
             ..crate::observer::NO_HOOKS
         }
+    }
+
+    fn hooked(&self) {
+        IS_HOOKED.store(true, Ordering::Relaxed);
     }
 
     fn needs_times(&self) -> bool {
@@ -198,21 +226,25 @@ impl Observer for Tracer {
         event: *mut cl_event,
         pass_on: &dyn Fn(*mut cl_event) -> i32,
     ) -> i32 {
-        self.started.call_once(|| background::repeat(PERIOD, || TRACER.get().collect(usize::MAX)));
+        let Some(queue) = self.queue(command.queue) else { return pass_on(event) };
+        if !queue.is_hooked {
+            self.looking
+                .call_once(|| background::repeat(PERIOD, || TRACER.get().collect(usize::MAX)));
+        }
         if command.is_blocking {
             self.begin_wait(call);
         }
         let id = self.new_id();
         call.thread.launch.set(id);
         let mut made = std::ptr::null_mut();
-        let result = pass_on(&mut made);
+        let result = pass_on(if queue.is_hooked && event.is_null() { event } else { &mut made });
         if result != cl::CL_SUCCESS {
             return result;
         }
         call.command.set(Some(id));
         // SAFETY: OpenCL requires it to be null or valid.
         let (wanted, handle) = (unsafe { event.as_mut() }, made.addr());
-        let own = (handle != 0).then(|| match wanted {
+        let own = (handle != 0 && !queue.is_hooked).then(|| match wanted {
             Some(_) => OwnedEvent::retain(handle),
             None => OwnedEvent(handle),
         });
@@ -224,7 +256,7 @@ impl Observer for Tracer {
         };
         let known = command.wait_list.iter().filter_map(|&event| state.events.get(event).copied());
         let wait_list = known.collect::<SmallVec<[_; 8]>>();
-        let (queue, kind, size) = (state.queues[&command.queue], command.kind, command.size());
+        let (kind, size) = (command.kind, command.size());
         let record = trace::Command {
             id,
             queue: queue.id,

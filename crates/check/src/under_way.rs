@@ -7,8 +7,7 @@
 use std::collections::BTreeMap;
 
 use opencl_sys as cl;
-use sluice_abi::observe::{EVENT_CHILDREN_PEAK, EVENT_CHILDREN_TOTAL, QUIET_STATUS};
-use sluice_record::trace::{ChildCounts, CommandId, Record, Times};
+use sluice_record::trace::{CommandId, Record, Times};
 use smallvec::SmallVec;
 
 use crate::driver::{OwnedEvent, ask, next};
@@ -25,7 +24,8 @@ type Key = (u32, CommandId);
 pub struct Queue {
     pub id: u32,
     pub is_in_order: bool,
-    pub is_on_sluice: bool,
+    /// Whether its driver tells of each command's end unasked.
+    pub is_hooked: bool,
 }
 
 #[derive(Default)]
@@ -57,10 +57,9 @@ impl UnderWay {
 
     /// Records what `look` found, unless another look has.
     pub fn settle(&mut self, look: &mut Look, output: &mut Output) -> Retired {
-        for (key, times, counts) in look.ended.drain(..) {
+        for (key, times) in look.ended.drain(..) {
             if let Some((_, event)) = self.commands.remove(&key) {
                 output.append(&Record::Times(times));
-                counts.inspect(|&counts| output.append(&Record::ChildCounts(counts)));
                 self.retired.push(event);
             }
         }
@@ -77,7 +76,7 @@ pub struct Look {
     passed: usize,
     next: Key,
     batch: SmallVec<[(Queue, CommandId, Handle); BATCH]>,
-    ended: SmallVec<[(Key, Times, Option<ChildCounts>); BATCH]>,
+    ended: SmallVec<[(Key, Times); BATCH]>,
 }
 
 impl Look {
@@ -93,9 +92,8 @@ impl Look {
             }
             self.passed = if queue.id == self.next.0 { self.passed } else { 0 };
             self.next = (queue.id, id + 1);
-            if let Some(times) = times(id, event, queue) {
-                let counts = queue.is_on_sluice.then(|| child_counts(id, event)).flatten();
-                self.ended.push(((queue.id, id), times, counts));
+            if let Some(times) = times(id, event) {
+                self.ended.push(((queue.id, id), times));
             } else if queue.is_in_order || self.passed == self.patience {
                 (self.next, self.passed) = ((queue.id + 1, 0), 0);
             } else {
@@ -106,10 +104,8 @@ impl Look {
 }
 
 /// The times of a command, if it has ended.
-fn times(id: CommandId, event: Handle, queue: Queue) -> Option<Times> {
-    let question =
-        if queue.is_on_sluice { QUIET_STATUS } else { cl::CL_EVENT_COMMAND_EXECUTION_STATUS };
-    let status = ask(next().clGetEventInfo, event, question)?;
+fn times(id: CommandId, event: Handle) -> Option<Times> {
+    let status = ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_EXECUTION_STATUS)?;
     let stamp = |name| ask::<u64>(next().clGetEventProfilingInfo, event, name);
     let stamps = || {
         let started = stamp(cl::CL_PROFILING_COMMAND_START)?;
@@ -119,10 +115,4 @@ fn times(id: CommandId, event: Handle, queue: Queue) -> Option<Times> {
         Some([stamp(cl::CL_PROFILING_COMMAND_QUEUED)?, started, ended])
     };
     (status <= cl::CL_COMPLETE).then(|| Times { id, status, stamps: stamps() })
-}
-
-fn child_counts(id: CommandId, event: Handle) -> Option<ChildCounts> {
-    let count = |name| ask::<u64>(next().clGetEventInfo, event, name);
-    let total = count(EVENT_CHILDREN_TOTAL).filter(|&total| total > 0)?;
-    Some(ChildCounts { id, total, peak: count(EVENT_CHILDREN_PEAK)? })
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use opencl_sys::{CL_COMMAND_USER, CL_COMPLETE, CL_QUEUED, CL_RUNNING, CL_SUBMITTED};
 use sluice_device::{ChildCounts, Nested};
-use sluice_sched::{BriefLock, Completion, Failure, Profile, Stage, Status};
+use sluice_sched::{BriefLock, Completion, Failure, Profile, Stage, Status, Witness};
 
 use crate::error::failure_error;
 use crate::{Context, Error, Header, Queue, Result, require};
@@ -82,11 +82,6 @@ impl Event {
         status_code(status)
     }
 
-    /// Its status, for a tool whose knowledge is not the application's.
-    pub fn status(&self) -> i32 {
-        status_code(self.node.status())
-    }
-
     /// Its times, once it is complete, if its queue records them.
     pub fn profile(&self) -> Result<Profile> {
         let is_complete = self.node.status() == Status::Reached(Stage::Ended);
@@ -145,6 +140,19 @@ impl Event {
         }
         result
     }
+}
+
+/// Has the process's observer, if it wants to, hear how the command being enqueued went.
+#[inline]
+pub(crate) fn witness() -> Option<Witness> {
+    fn tell(name: u64, profile: &Profile, failure: Option<Failure>) {
+        let status = status_code(failure.map_or(Status::Reached(Stage::Ended), Status::Failed));
+        if let Some(ended) = sluice_device::observer().and_then(|observer| observer.ended) {
+            ended(name, status, &[profile.queued, profile.started, profile.completed]);
+        }
+    }
+    let observer = sluice_device::observer().filter(|observer| observer.ended.is_some())?;
+    Some(Witness { name: (observer.command)(), tell })
 }
 
 fn status_code(status: Status) -> i32 {

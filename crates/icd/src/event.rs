@@ -40,7 +40,6 @@ fn info(event: Arc<Event>, query: Query) -> Result<()> {
         cl::CL_EVENT_CONTEXT => query.handle(&**event.context()),
         cl::CL_EVENT_COMMAND_TYPE => query.uint(event.kind()),
         cl::CL_EVENT_COMMAND_EXECUTION_STATUS => query.int(event.report_status()),
-        observe::QUIET_STATUS => query.int(event.status()),
         cl::CL_EVENT_REFERENCE_COUNT => query.uint(ffi::references(&*event)),
         observe::EVENT_CHILDREN_TOTAL => query.ulong(event.child_count(|it| &it.total)?),
         observe::EVENT_CHILDREN_PEAK => query.ulong(event.child_count(|it| &it.peak)?),

@@ -17,6 +17,7 @@ use memmap2::{Mmap, MmapMut, MmapOptions};
 use serde::{Deserialize, Serialize};
 
 const EXTENSION: &str = "journal";
+const ANNEX_EXTENSION: &str = "annex";
 const LENGTH_BYTES: usize = size_of::<u32>();
 const WINDOW_BYTES: usize = 1 << 20;
 
@@ -35,16 +36,23 @@ impl Writer {
         // A process that calls `exec` keeps its id.
         for turn in 0.. {
             let path = directory.join(format!("{}.{turn}.{EXTENSION}", std::process::id()));
-            match File::create_new(&path) {
-                Ok(_) => {
-                    let window = map(&path, 0, WINDOW_BYTES)?;
-                    return Ok(Self { path, start: 0, window, used: 0 });
-                }
+            match Self::create_at(path) {
                 Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
-                Err(cause) => return Err(cause),
+                result => return result,
             }
         }
         Err(io::ErrorKind::AlreadyExists.into())
+    }
+
+    /// A second writer for the same journal, so that two threads need share no lock. Its records
+    /// are read after all of this one's. A journal has at most one.
+    pub fn annex(&self) -> io::Result<Self> {
+        Self::create_at(self.path.with_extension(ANNEX_EXTENSION))
+    }
+
+    fn create_at(path: PathBuf) -> io::Result<Self> {
+        File::create_new(&path)?;
+        Ok(Self { window: map(&path, 0, WINDOW_BYTES)?, path, start: 0, used: 0 })
     }
 
     /// Adds a record, which must encode to at least a byte. After an error, the file is as before.
@@ -82,7 +90,8 @@ fn map(path: &Path, start: u64, bytes: usize) -> io::Result<MmapMut> {
 pub struct Journal {
     /// The process that wrote it.
     pub process: u32,
-    bytes: Mmap,
+    /// Its own file, and any annex.
+    parts: Vec<Mmap>,
 }
 
 impl Journal {
@@ -90,23 +99,29 @@ impl Journal {
     pub fn all_in(directory: &Path) -> io::Result<Vec<Self>> {
         let mut journals = Vec::new();
         for (process, path) in list(directory)? {
+            let annex = Some(path.with_extension(ANNEX_EXTENSION)).filter(|annex| annex.exists());
             // SAFETY: a writer that still runs never shrinks the file or changes a whole record.
-            let bytes = unsafe { Mmap::map(&File::open(path)?)? };
-            journals.push(Self { process, bytes });
+            let read = |path| unsafe { Mmap::map(&File::open(path)?) };
+            let parts = std::iter::once(path).chain(annex).map(read).collect::<Result<_, _>>()?;
+            journals.push(Self { process, parts });
         }
         Ok(journals)
     }
 
     /// Its records, in the order of writing.
     pub fn records<'a, R: Deserialize<'a>>(&'a self) -> impl Iterator<Item = io::Result<R>> {
-        let mut rest = &self.bytes[..];
-        std::iter::from_fn(move || {
-            let (length, after) = rest.split_first_chunk()?;
-            let (record, after) = after.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
-            rest = after;
-            (!record.is_empty()).then(|| postcard::from_bytes(record).map_err(io::Error::other))
-        })
+        let encoded = self.parts.iter().flat_map(|part| split(part));
+        encoded.map(|record| postcard::from_bytes(record).map_err(io::Error::other))
     }
+}
+
+fn split(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, after) = rest.split_first_chunk()?;
+        let (record, after) = after.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
+        rest = after;
+        (!record.is_empty()).then_some(record)
+    })
 }
 
 /// The journals in `directory`, each with the id of its process.
@@ -143,5 +158,15 @@ mod tests {
             assert_eq!(journal.process, std::process::id());
             assert!(journal.records::<&str>().map(Result::unwrap).eq(&texts));
         }
+    }
+
+    #[test]
+    fn an_annex_is_read_as_the_end_of_its_journal() {
+        let directory = tempfile::tempdir().unwrap();
+        let mut writer = Writer::create(directory.path()).unwrap();
+        writer.annex().unwrap().append(&"late").unwrap();
+        writer.append(&"early").unwrap();
+        let [journal] = &Journal::all_in(directory.path()).unwrap()[..] else { panic!() };
+        assert!(journal.records::<&str>().map(Result::unwrap).eq(["early", "late"]));
     }
 }

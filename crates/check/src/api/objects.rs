@@ -275,9 +275,11 @@ impl Call {
         static ASKED: Once = Once::new();
         if !context.is_null() {
             ASKED.call_once(|| {
-                if let Some(observe) = find_observe(context.addr()) {
+                if let Some(observe) = find_observe(context.addr())
                     // SAFETY: it copies the hooks, whose functions last as long as the process.
-                    unsafe { observe(&self.observer.kernel_hooks()) };
+                    && unsafe { observe(&self.observer.kernel_hooks()) } == cl::CL_SUCCESS
+                {
+                    self.observer.hooked();
                 }
             });
         }

@@ -18,6 +18,7 @@ use sluice_sched::{NoWork, Placement, Work};
 
 use crate::context::memory::{Access, Accesses};
 use crate::error::failure_error;
+use crate::event::witness;
 use crate::{Enqueued, Event, Mem, Queue, Result};
 pub use image::Pixels;
 pub use launch::NdRange;
@@ -95,7 +96,15 @@ impl Request<'_> {
     }
 
     fn push(self, work: impl Work, placement: Placement) -> Enqueued {
-        let placement = Placement { watched: self.is_watched, ..placement };
+        let placement = match witness() {
+            // Only its event could give its times.
+            None => Placement {
+                watched: self.is_watched,
+                profiled: placement.profiled && self.is_watched,
+                ..placement
+            },
+            witness => Placement { watched: true, profiled: true, witness, ..placement },
+        };
         let wait_list = self.wait_list.iter().map(|event| &event.node);
         Enqueued { node: self.queue.commands.push(work, placement, wait_list), nested: None }
     }

@@ -3,13 +3,13 @@
 mod print;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use sluice_abi::launch::Launch;
 use sluice_sched::{Callbacks, Completion};
 use smallvec::SmallVec;
 
-use crate::{Error, Module, Observed, Region};
+use crate::{Error, Module, Observed, Region, observer};
 pub use print::{PRINT_BUFFER_BYTES, Printed};
 
 /// A command that is ready, with the means to end it.
@@ -31,6 +31,9 @@ impl Job {
         let Self { command, uses, reporter, completion } = self;
         if let Command::Launch(launch) = &command {
             launch.flush_printed(&*reporter);
+            if let Some(nested) = &launch.nested {
+                nested.counts.tell_observer(&completion);
+            }
         }
         drop((command, uses));
         if let Err(error) = &result {
@@ -105,6 +108,17 @@ pub struct ChildCounts {
     pub peak: AtomicU64,
     /// Those that the device turned down: for a dead queue or event, or at the memory cap.
     pub refused: AtomicU64,
+}
+
+impl ChildCounts {
+    fn tell_observer(&self, launch: &Completion) {
+        if let Some(tell) = observer().and_then(|observer| observer.counts)
+            && let Some(witness) = launch.witness()
+            && let total @ 1.. = self.total.load(Relaxed)
+        {
+            tell(witness.name, total, self.peak.load(Relaxed));
+        }
+    }
 }
 
 /// A copy between boxes that do not overlap. Each is in host memory or the device's own.

@@ -42,7 +42,16 @@ fn observer() -> Observer {
     extern "C" fn now() -> u64 {
         std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64
     }
-    Observer { version: VERSION, command, now, tell: None, slice: None, pending: None }
+    Observer {
+        version: VERSION,
+        command,
+        now,
+        tell: None,
+        slice: None,
+        pending: None,
+        ended: None,
+        counts: None,
+    }
 }
 
 fn install(cl: &Cl, observer: Observer) -> cl_int {
