@@ -18,6 +18,8 @@ pub const UNKNOWN_OBJECT: u64 = 1;
 pub const SHARED_OBJECT: u64 = 2;
 /// How many low bits of a [`Caller::item`] hold its place in its group.
 pub const GROUP_SHIFT: u32 = crate::cpu::MAX_GROUP_ITEMS.ilog2();
+/// The [`Caller::item`] of a kernel in which it does not matter which work-item does what.
+pub const ANY_ITEM: u64 = u64::MAX;
 
 /// What the compiler tells the device about the checks in a program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,8 +119,7 @@ impl Extent {
 pub struct Caller {
     /// The number of its [`Site`].
     pub site: u64,
-    /// Its group's linear id, above its own in the group. It is 0 in a kernel that orders nothing
-    /// after only some of its work-items.
+    /// Its group's linear id, above its own in the group, or else [`ANY_ITEM`].
     pub item: u64,
     /// This grows with each barrier that the work-item passes.
     pub epoch: u64,

@@ -40,8 +40,11 @@ impl Buffer {
     }
 
     fn on_heap(size: usize) -> Option<Self> {
+        // `sluice check` knows a result that is read too soon by its being zero, as new pages are.
+        let is_checked = sluice_device::observer().is_some_and(|observer| observer.tell.is_some());
+        let allocate = if is_checked { alloc::alloc_zeroed } else { alloc::alloc };
         // SAFETY: the layout is never empty.
-        let start = NonNull::new(unsafe { alloc::alloc(Self::heap_layout(size)) })?;
+        let start = NonNull::new(unsafe { allocate(Self::heap_layout(size)) })?;
         Some(Self { start, size, pages: None })
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use sluice_abi::footprint::Mode;
-use sluice_abi::image::Access;
+use sluice_abi::footprint::{Access, Mode};
+use sluice_abi::image;
 use sluice_abi::observe::Place;
 use sluice_abi::program::{self, ArgumentKind};
 use smallvec::SmallVec;
@@ -61,8 +61,24 @@ pub struct Launch {
 pub struct Part {
     pub region: Region,
     pub mode: Mode,
+    /// Whether it is not known which of the bytes are touched.
+    pub is_indirect: bool,
     /// The index of the access in the kernel's footprint.
     pub access: Option<usize>,
+}
+
+impl Part {
+    pub fn whole(region: Region, writes: bool) -> Self {
+        let mode = if writes { Mode::Write } else { Mode::Read };
+        Self { region, mode, is_indirect: false, access: None }
+    }
+
+    /// Whether `other`, which overlaps it, does so whichever of its bytes it really touches.
+    pub fn is_met_by(&self, other: &Self) -> bool {
+        let bounds = self.region.bounds();
+        !self.is_indirect
+            || !other.is_indirect && other.region.first_within(&bounds) == Some(bounds)
+    }
 }
 
 impl PartialEq for Launch {
@@ -101,10 +117,7 @@ impl Launch {
 
     fn find_parts(&self, argument: usize) -> Option<Vec<Part>> {
         let Memory { window, is_write_only, .. } = self.kernel.arguments[argument].memory?;
-        let whole = |writes| {
-            let mode = if writes { Mode::Write } else { Mode::Read };
-            Some(vec![Part { region: window, mode, access: None }])
-        };
+        let whole = |writes| Some(vec![Part::whole(window, writes)]);
         let Some(kernel) = self.description() else {
             let text = format!(
                 "Sluice could not compile kernel `{}`, so it was taken to write only the buffers \
@@ -115,7 +128,7 @@ impl Launch {
             return whole(is_write_only);
         };
         match kernel.arguments.get(argument)?.kind {
-            ArgumentKind::Image(image) => return whole(image.access != Access::Read),
+            ArgumentKind::Image(image) => return whole(image.access != image::Access::Read),
             ArgumentKind::Global { .. } | ArgumentKind::Constant => {}
             _ => return None,
         }
@@ -131,10 +144,13 @@ impl Launch {
         for (index, access) in footprint.accesses.iter().enumerate() {
             if access.argument as usize == argument
                 && let Some(region) = inputs.extent(access, window.width)
-                && let (region, mode) = (region.shifted(window.start), access.mode)
-                && !parts.iter().any(|part| (part.region, part.mode) == (region, mode))
             {
-                parts.push(Part { region, mode, access: Some(index) });
+                let (region, access, Access { mode, is_indirect, .. }) =
+                    (region.shifted(window.start), Some(index), access);
+                let part = Part { region, mode: *mode, is_indirect: *is_indirect, access };
+                if !parts.iter().any(|old| Part { access, ..*old } == part) {
+                    parts.push(part);
+                }
             }
         }
         Some(parts)

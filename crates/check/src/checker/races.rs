@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use sluice_abi::footprint::Mode;
 use sluice_record::check::{Kind, Place};
 
 use super::kernels::{Launch, Part};
@@ -12,6 +11,7 @@ use super::memory::{HOST, Storage};
 use crate::Map;
 use crate::command::IMAGE_PITCHES;
 use crate::findings::{self, Report};
+use crate::host::site::Site;
 use crate::order::{Clock, Id, Node, Nodes, Order};
 use crate::region::Region;
 
@@ -56,22 +56,25 @@ impl Touch {
 
     fn find_part<R>(&self, mut test: impl FnMut(&Part) -> Option<R>) -> Option<R> {
         match *self {
-            Self::Exact { region, writes, .. } => test(&Part {
-                region,
-                mode: if writes { Mode::Write } else { Mode::Read },
-                access: None,
-            }),
+            Self::Exact { region, writes, .. } => test(&Part::whole(region, writes)),
             Self::Kernel { ref launch, argument, .. } => {
                 launch.parts(argument).iter().find_map(test)
             }
         }
     }
 
-    fn clash(&self, other: &Self) -> Option<(Part, Part, Range<u64>)> {
+    fn clash(&self, other: &Self, site: &Site) -> Option<(Part, Part, Range<u64>)> {
         self.find_part(|own| {
             other.find_part(|its| {
                 own.mode.conflicts_with(its.mode).then_some(())?;
-                Some((*own, *its, own.region.first_shared(&its.region)?))
+                let bytes = own.region.first_shared(&its.region)?;
+                if !(own.is_met_by(its) && its.is_met_by(own)) {
+                    let text = "where a kernel touches a buffer depends on its data or its \
+                                children, so a missing dependency may have been missed";
+                    findings::notice(text, Some(site));
+                    return None;
+                }
+                Some((*own, *its, bytes))
             })
         })
     }
@@ -98,7 +101,7 @@ impl History {
                 let mut unordered =
                     trail.touches.iter().rev().take_while(|(it, _)| it.id > horizon);
                 races.extend(unordered.find_map(|(rival, other)| {
-                    let (own, its, bytes) = touch.clash(other)?;
+                    let (own, its, bytes) = touch.clash(other, &node.site)?;
                     let sides =
                         [(node.clone(), touch.clone(), own), (rival.clone(), other.clone(), its)];
                     Some(Race { sides, bytes })

@@ -1,5 +1,6 @@
 //! The program's process, code and memory, as Linux shows them.
 
+pub mod alarms;
 pub mod modules;
 pub mod pages;
 pub mod process;

@@ -20,6 +20,12 @@ pub fn time_run() -> u64 {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// The same for the thread with this id.
+pub fn time_run_by(thread: u32) -> u64 {
+    // This is how Linux numbers a thread's clock.
+    read_clock(!(thread as libc::clockid_t) << 3 | 6)
+}
+
 fn read_clock(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: it fills `time`.

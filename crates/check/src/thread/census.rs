@@ -1,9 +1,45 @@
 //! Whether any of the program's threads can go on by itself.
 
 use std::fs;
+use std::time::Duration;
 
 use super::{Side, Thread};
-use crate::host::pages;
+use crate::host::{alarms, pages, process};
+
+/// A later alarm is taken for a limit on the run's time, and is not awaited.
+const LATEST_ALARM: Duration = Duration::from_secs(7);
+const NO_TIME_LIMIT: u64 = 0;
+
+/// What one thread is doing, and how much it has done so far.
+#[derive(Clone, Copy)]
+pub struct Activity {
+    /// The one in which it is blocked.
+    pub system_call: Option<i64>,
+    pub is_in_opencl: bool,
+    pub wakings: u64,
+    pub time_run: u64,
+}
+
+impl Activity {
+    pub fn of(thread: u32) -> Self {
+        Self {
+            system_call: system_call(thread).map(|(number, _)| number),
+            is_in_opencl: Thread::side_of(thread) == Side::Driver,
+            wakings: wakings(thread).unwrap_or(0),
+            time_run: process::time_run_by(thread),
+        }
+    }
+
+    /// Whether it is in a sleep that nothing but time ends.
+    pub fn is_asleep(&self) -> bool {
+        matches!(self.system_call, Some(libc::SYS_nanosleep | libc::SYS_clock_nanosleep))
+    }
+
+    /// Whether it is running, or waits for a lock, a semaphore or the like.
+    pub fn is_attentive(&self) -> bool {
+        matches!(self.system_call, None | Some(libc::SYS_futex))
+    }
+}
 
 /// If none can, a number that changes whenever one wakes. `is_stuck_in_call` answers for the thread
 /// of that id, which is inside an OpenCL call.
@@ -11,6 +47,9 @@ use crate::host::pages;
 /// A thread that sleeps, computes, reads, or waits with a time limit can go on. So can one of which
 /// the system says nothing.
 pub fn all_stuck(is_stuck_in_call: impl Fn(u32) -> bool) -> Option<u64> {
+    if alarms::next_alarm().is_some_and(|left| left < LATEST_ALARM) && alarms::is_alarm_caught() {
+        return None;
+    }
     let mut wakings = 0;
     for id in ids()? {
         match Thread::side_of(id) {
@@ -20,6 +59,16 @@ pub fn all_stuck(is_stuck_in_call: impl Fn(u32) -> bool) -> Option<u64> {
         }
     }
     Some(wakings)
+}
+
+/// Whether any of the program's threads but this one can go on.
+pub fn has_company(own: u32) -> bool {
+    let can_go_on = |id| match Thread::side_of(id) {
+        Side::Background => false,
+        Side::Driver => true,
+        Side::Program | Side::Callback => wakings_if_stuck(id).is_none(),
+    };
+    ids().is_none_or(|ids| ids.into_iter().any(|id| id != own && can_go_on(id)))
 }
 
 /// Whether another of the program's threads is running, or waiting only for a processor.
@@ -35,26 +84,29 @@ fn ids() -> Option<Vec<u32>> {
     entries.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
 }
 
-/// If a thread is in a plain sleep, a number that is the same throughout that sleep.
-pub fn sleep_of(id: u32) -> Option<u64> {
-    let (number, _) = system_call(id)?;
-    [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].contains(&number).then(|| wakings(id))?
-}
-
 fn wakings_if_stuck(id: u32) -> Option<u64> {
     // A main thread that has called `pthread_exit` stays listed.
     if status(id, "State:")?.starts_with('Z') {
         return Some(0);
     }
-    let (number, [address, operation, _, time_limit]) = system_call(id)?;
-    let is_private = operation & libc::FUTEX_PRIVATE_FLAG as u64 != 0;
-    let another_process_may_wake = || {
-        pages::permissions(|range, _| range.contains(&address)).is_none_or(|it| it.ends_with('s'))
+    let is_stuck = match system_call(id)? {
+        (libc::SYS_futex, [address, operation, _, NO_TIME_LIMIT]) => {
+            let is_own = |permissions: String| !permissions.ends_with('s');
+            operation & libc::FUTEX_PRIVATE_FLAG as u64 != 0
+                || pages::permissions(|range, _| range.contains(&address)).is_some_and(is_own)
+        }
+        (libc::SYS_pause | libc::SYS_rt_sigsuspend, _) => {
+            !is_signal_coming(alarms::is_alarm_caught())
+        }
+        (libc::SYS_rt_sigtimedwait, [_, _, NO_TIME_LIMIT, _]) => !is_signal_coming(true),
+        _ => false,
     };
-    if number != libc::SYS_futex || time_limit != 0 || !is_private && another_process_may_wake() {
-        return None;
-    }
-    wakings(id)
+    is_stuck.then(|| wakings(id))?
+}
+
+/// Whether the program has arranged for a signal. One from outside cannot be foreseen.
+fn is_signal_coming(takes_alarm: bool) -> bool {
+    takes_alarm && alarms::next_alarm().is_some() || alarms::has_timers() || alarms::has_children()
 }
 
 fn wakings(id: u32) -> Option<u64> {

@@ -95,6 +95,11 @@ pub fn set_action(signal: i32, new: Option<sigaction>, old: Option<&mut sigactio
     0
 }
 
+pub(super) fn blocks_traps(mask: &sigset_t) -> bool {
+    // SAFETY: it only reads the set.
+    SIGNALS.into_iter().any(|signal| unsafe { libc::sigismember(mask, signal) } == 1)
+}
+
 fn allow_traps(mask: &mut sigset_t) {
     for signal in SIGNALS {
         // SAFETY: it only changes the set.

@@ -28,6 +28,7 @@ trials! {
     mistakes_in_the_options_stop_the_run
     a_program_without_lines_is_reported_by_function
     a_loader_without_layers_is_served_too
+    a_loader_that_is_starting_is_not_called_back
     a_bundle_may_lie_in_a_path_with_spaces
     a_source_in_latin_1_with_crlf_is_quoted
 }
@@ -107,6 +108,15 @@ fn a_loader_without_layers_is_served_too(scratch: &Scratch) {
         let checked = check(scratch, &["--platform", platform], &scratch.compile(&source, &[]));
         assert_found(&checked, "error[host-read-too-early]");
     }
+}
+
+/// The layer is the second driver. It finds the loader as the next library with its function.
+fn a_loader_that_is_starting_is_not_called_back(scratch: &Scratch) {
+    let (source, loader) =
+        (programs_directory().join("../starting_loader.c"), scratch.path("loader.so"));
+    fs::rename(scratch.compile(&source, &["-shared", "-fPIC"]), &loader).unwrap();
+    let checked = check(scratch, &[], &scratch.compile(&loader, &[]));
+    assert_eq!(String::from_utf8_lossy(&checked.output.stdout), "started 2 drivers\n");
 }
 
 fn a_bundle_may_lie_in_a_path_with_spaces(scratch: &Scratch) {

@@ -8,6 +8,7 @@
 //! | `// unchecked: TEXT` | The summary says that this went unchecked. |
 //! | `// flags: FLAGS` | More for the compiler. |
 //! | `// launch: ITEMS GROUP` | It is only a kernel, which `launch.c` runs with these sizes. |
+//! | `// needs: breakpoints` | It is ignored where the system gives no hardware breakpoints. |
 //! | `// only on: DRIVER` | It is run only there. |
 //!
 //! A program with no `error` is a correct look-alike. Every program must print `done` as its last
@@ -44,19 +45,33 @@ pub fn trials() -> Vec<Trial> {
                 continue;
             }
             let only = comments(&text, "only on: ").next();
+            let cannot_run = comments(&text, "needs: ").eq(["breakpoints"]) && !has_breakpoints();
             for &driver in drivers.iter().filter(|&&it| only.is_none_or(|only| only == it)) {
                 let name =
                     format!("{driver}::{}::{}", kind.name(), source.file_stem().unwrap().display());
                 let source = source.clone();
-                trials.push(Trial::test(name, move || {
+                let trial = Trial::test(name, move || {
                     test(&source, driver);
                     Ok(())
-                }));
+                });
+                trials.push(trial.with_ignored_flag(cannot_run));
             }
         }
     }
     trials.sort_by(|a, b| a.name().cmp(b.name()));
     trials
+}
+
+fn has_breakpoints() -> bool {
+    static WATCHED: u64 = 0;
+    // The words of a `perf_event_attr` for writes to a word by this thread's own code.
+    let (kind_and_size, only_own_code, on_write) = (5 | 72 << 32, 1 << 5 | 1 << 6, 2 << 32);
+    let address = (&raw const WATCHED).addr() as u64;
+    let attributes: [u64; 9] = [kind_and_size, 0, 0, 0, 0, only_own_code, on_write, address, 8];
+    // SAFETY: it only reads the attributes, and gives a new descriptor or -1.
+    unsafe {
+        libc::close(libc::syscall(libc::SYS_perf_event_open, &attributes, 0, -1, -1, 0) as i32) == 0
+    }
 }
 
 fn comments<'a>(text: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {

@@ -3,16 +3,17 @@
 mod facts;
 mod formulas;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sluice_abi::compile::{Request, Simd, Target};
 use sluice_abi::footprint::{self, Footprint, Formula, Mode};
 use sluice_abi::observe::Place;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 
-use crate::instrument::{Access, Instrumenter, Origin};
+use crate::instrument::{Access, Instrumenter, Origin, base_and_offset};
 use crate::ir::{Layout, Location, Module, Opcode, Value};
 use crate::{LoweredKernel, Result, lower};
+use facts::Fact;
 use formulas::Formulas;
 
 /// The program's kernels, each with its footprint.
@@ -75,7 +76,9 @@ fn find(LoweredKernel { item, kernel }: &LoweredKernel, layout: Layout) -> Footp
         let touches = Access::all_of(instruction);
         for (operand, pointer) in instruction.operands().into_iter().enumerate() {
             for &argument in sources.get(&pointer).into_iter().flatten() {
-                let (offset, bytes, mode) = match touches.iter().find(|it| it.operand == operand) {
+                let touch = touches.iter().find(|it| it.operand == operand);
+                let is_indirect = touch.is_none() || is_indirect(pointer, facts, *item);
+                let (offset, bytes, mode) = match touch {
                     Some(touch) => {
                         (formulas.of(pointer), formulas.bytes_of(instruction), mode(touch))
                     }
@@ -98,11 +101,46 @@ fn find(LoweredKernel { item, kernel }: &LoweredKernel, layout: Layout) -> Footp
                         text: String::new(),
                     },
                 );
-                accesses.push(footprint::Access { argument, offset, bytes, mode, guards, place });
+                accesses.push(footprint::Access {
+                    argument,
+                    offset,
+                    bytes,
+                    is_indirect,
+                    mode,
+                    guards,
+                    place,
+                });
             }
         }
     }
     Footprint { values: formulas.finish(), accesses }
+}
+
+/// Whether what is in memory decides where `pointer` points, or how far its index may go.
+fn is_indirect(pointer: Value, facts: &[Fact], item: Value) -> bool {
+    let is_loaded = |value: &Value| {
+        value.is_atomic()
+            || value.is(Opcode::LLVMLoad)
+                && base_and_offset(value.operand(0)).0 != item.parameters()[0]
+    };
+    let parts = ingredients(pointer);
+    let limits = |index, limit| parts.contains(&index) && ingredients(limit).iter().any(is_loaded);
+    parts.iter().any(is_loaded)
+        || facts.iter().any(|(comparison, _)| {
+            let (a, b) = (comparison.operand(0), comparison.operand(1));
+            limits(a, b) || limits(b, a)
+        })
+}
+
+/// The instructions that `value` is made from, itself included.
+fn ingredients(value: Value) -> HashSet<Value> {
+    let (mut found, mut work) = (HashSet::new(), vec![value]);
+    while let Some(value) = work.pop() {
+        if value.is_instruction() && found.insert(value) {
+            work.extend(value.operands());
+        }
+    }
+    found
 }
 
 /// Whether it is a pointer that is made from another.

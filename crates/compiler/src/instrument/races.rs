@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use sluice_abi::checks::{GROUP_SHIFT, Mode, WATCHED};
+use sluice_abi::checks::{ANY_ITEM, GROUP_SHIFT, Mode, WATCHED};
 
 use super::access::{Access, skip_unless};
 use super::calls::{self, Call, at_entry};
 use super::enqueue::orders_in_part;
-use super::provenance::Extent;
+use super::provenance::{Extent, roots};
 use super::tables::Tables;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Ordering, Type, Value, space};
 use crate::{LoweredKernel, Primitive};
@@ -31,13 +31,15 @@ impl<'a> Watcher<'a> {
     pub fn new(module: &'a Module, item: Value, synchronises: bool) -> Self {
         let (releases, acquires) =
             if synchronises { (releases(item), acquires(item)) } else { Default::default() };
-        let epoch = (orders_in_part(item) || !releases.is_empty()).then(|| count_barriers(item));
+        let items_matter =
+            orders_in_part(item) || !releases.is_empty() || reads_after_enqueue(item);
+        let epoch = items_matter.then(|| count_barriers(item));
         Self { module, releases, acquires, epoch }
     }
 
     /// The `item` and `epoch` of a [`Caller`](sluice_abi::checks::Caller).
     fn position(&self, builder: &Builder) -> [Value; 2] {
-        let Some(epoch) = self.epoch else { return [Value::u64(0); 2] };
+        let Some(epoch) = self.epoch else { return [ANY_ITEM, 0].map(Value::u64) };
         let ask = |primitive: Primitive| primitive.ask(self.module, builder);
         let group = [1, 0].into_iter().fold(ask(Primitive::GroupId(2)), |outer, dim| {
             let before = builder.mul(outer, ask(Primitive::GroupCount(dim)));
@@ -87,6 +89,26 @@ pub fn synchronises(kernels: &[LoweredKernel]) -> bool {
     let has =
         |some: fn(Value) -> HashSet<Value>| kernels.iter().any(|it| !some(it.item).is_empty());
     has(releases) && has(acquires)
+}
+
+/// Whether a work-item may read global memory after an enqueue, and so be expecting a result.
+fn reads_after_enqueue(item: Value) -> bool {
+    let is_shared = |root: &Value| !root.is(Opcode::LLVMAlloca) && *root != item.parameters()[0];
+    let is_read = |access: &Access| {
+        let pointer = access.pointer();
+        !access.mode.writes && may_be_global(pointer) && roots(pointer).iter().any(is_shared)
+    };
+    let (mut seen, mut work) = (HashSet::new(), item.instructions());
+    work.retain(|&call| Primitive::called_by(call) == Some(Primitive::Enqueue));
+    while let Some(start) = work.pop() {
+        let mut rest = std::iter::successors(Some(start), |instruction| instruction.next());
+        if rest.any(|instruction| Access::all_of(instruction).iter().any(is_read)) {
+            return true;
+        }
+        let next = start.block().successors().into_iter().filter(|&block| seen.insert(block));
+        work.extend(next.filter_map(|block| block.first()));
+    }
+    false
 }
 
 /// After a fence, even a relaxed atomic publishes.

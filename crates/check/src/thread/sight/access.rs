@@ -91,9 +91,10 @@ pub fn may_read_past_data(address: u64) -> bool {
         && function_around(address) != function_around(libc::memmove as *const () as u64)
 }
 
-fn decode(address: u64) -> Instruction {
+/// The instruction at `address`, which must be that of loaded code.
+pub fn decode(address: u64) -> Instruction {
     let within = |length: u64| {
-        // SAFETY: the processor has fetched, or is about to fetch, these bytes.
+        // SAFETY: the bytes are on a page that holds some of the instruction.
         let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, length as usize) };
         let mut decoder = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE);
         (decoder.decode(), decoder.last_error())

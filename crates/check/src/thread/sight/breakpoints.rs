@@ -1,4 +1,4 @@
-//! The processor's four breakpoints on data. They cost nothing until one is hit, but each covers
+//! The processor's four breakpoints. They cost nothing until one is hit, but each covers
 //! only a word, so they are what a thread falls back on.
 
 use std::ops::Range;
@@ -30,21 +30,29 @@ const BREAKPOINT: u32 = 5;
 const FLAGS: u64 = 1 << 5 | 1 << 6 | 1 << 36 | 1 << 37;
 const ON_WRITE: u32 = 2;
 const ON_ANY_ACCESS: u32 = 3;
+const ON_EXECUTION: u32 = 4;
 const CLOSE_ON_EXEC: u64 = 8;
 
-/// Sets breakpoints for this thread, on the first and last words of the newest watches, and then on
-/// the words between. Each raises `SIGTRAP` until it is dropped. Tells of each watch that they do
-/// not cover whole.
-pub(super) fn set(watches: &[Watch], mut uncovered: impl FnMut(&Watch)) -> Vec<OwnedFd> {
+/// Sets breakpoints for this thread: on `instruction`, on the first and last words of the newest
+/// watches, and then on the words between. Each raises `SIGTRAP` until it is dropped. Tells of each
+/// watch that they do not cover whole.
+pub(super) fn set(
+    instruction: Option<u64>,
+    watches: &[Watch],
+    mut uncovered: impl FnMut(&Watch),
+) -> Vec<OwnedFd> {
     // A change in a source will show in its hash.
     let mut watches: Vec<_> = watches.iter().rev().map(|watch| (watch, 0)).collect();
     watches.sort_by_key(|(watch, _)| watch.digest.is_some());
-    let mut set = Vec::new();
+    // Linux takes an instruction to be a word long.
+    let on_code = |at: u64| open(&(at..at + size_of::<u64>() as u64), ON_EXECUTION);
+    let mut set = Vec::from_iter(instruction.and_then(on_code));
     for turn in 0..REGISTERS {
         for (watch, covered) in watches.iter_mut().take(REGISTERS) {
             if set.len() < REGISTERS
                 && let Some(word) = words(watch).into_iter().nth(turn)
-                && let Some(breakpoint) = open(&word, watch.role)
+                && let Some(breakpoint) =
+                    open(&word, if watch.role == Role::Source { ON_WRITE } else { ON_ANY_ACCESS })
             {
                 *covered += word.end - word.start;
                 set.push(breakpoint);
@@ -76,13 +84,13 @@ fn words(Watch { region, .. }: &Watch) -> Vec<Range<u64>> {
     words
 }
 
-fn open(word: &Range<u64>, role: Role) -> Option<OwnedFd> {
+fn open(word: &Range<u64>, access: u32) -> Option<OwnedFd> {
     let attributes = Attributes {
         kind: BREAKPOINT,
         size: size_of::<Attributes>() as u32,
         sample_period: 1,
         flags: FLAGS,
-        access: if role == Role::Source { ON_WRITE } else { ON_ANY_ACCESS },
+        access,
         address: word.start,
         length: word.end - word.start,
         ..Attributes::default()

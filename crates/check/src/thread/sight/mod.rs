@@ -6,13 +6,15 @@
 //! they would have, on the real memory, and a finding needs the very bytes of a watch.
 //!
 //! A trap takes microseconds. After too many, or before a call that could stop the traps from being
-//! handled, the thread falls back on breakpoints until its next OpenCL call.
+//! handled, the thread falls back on breakpoints until its next OpenCL call, or until the end of
+//! the loop that made the traps.
 //!
 //! Invariant: while the state is `Watching`, the thread has a signal stack that is never tagged,
 //! does not block the layer's signals, and holds none of the layer's locks.
 
 mod access;
 mod breakpoints;
+mod loops;
 
 use std::arch::asm;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -23,6 +25,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use libc::{REG_EFL, REG_RIP, REG_RSP, ucontext_t};
 
 use access::{Access, Inspector, Registers, may_read_past_data};
+use loops::Loops;
 
 use super::signals::{self, SignalStack, Trap};
 use crate::host::modules::Module;
@@ -32,6 +35,8 @@ use crate::watch::{Keys, Role, TOO_SLOW, Watch, budget, is_idle, keys, table};
 
 /// The most traps between one OpenCL call and the next.
 const MOST_TRAPS: u32 = 50_000;
+/// How many more there may be after a loop that made so many.
+const FURTHER_TRAPS: u32 = 4_000;
 /// With this flag set, the processor traps after each instruction.
 const STEP_FLAG: i64 = 0x100;
 const SYSCALL_INSTRUCTION_BYTES: i64 = 2;
@@ -73,6 +78,9 @@ pub struct Sight {
     selector: AtomicU8,
     traps: Cell<u32>,
     breakpoints: RefCell<Vec<OwnedFd>>,
+    loops: Loops,
+    /// The instruction that one of the breakpoints is on.
+    loop_end: Cell<Option<u64>>,
     equipment: OnceCell<Option<Equipment>>,
 }
 
@@ -163,6 +171,9 @@ impl Sight {
             registers[REG_RIP as usize] -= SYSCALL_INSTRUCTION_BYTES;
         }
         let next = match trap {
+            Trap::Breakpoint { address } if self.loop_end.get() == Some(address) => {
+                self.after_loop(registers, &context.uc_sigmask)
+            }
             Trap::Breakpoint { address } => {
                 self.at_breakpoint(address, registers[REG_RIP as usize] as u64);
                 return self.selector.store(self.is(State::Watching).into(), Ordering::SeqCst);
@@ -215,6 +226,7 @@ impl Sight {
         };
         report_each(misuse, false);
 
+        self.loops.note(registers, self.traps.get());
         self.traps.set(self.traps.get() + 1);
         let is_affordable = budget::pay_for_trap() && self.traps.get() < MOST_TRAPS;
         match effects.system_call {
@@ -223,18 +235,30 @@ impl Sight {
             Some(number) if UNSAFE_TO_STEP.contains(&number) => self.fall_back(
                 "some host memory could not be watched once the program had changed its signals or \
                  started another",
+                None,
             ),
-            _ if !is_affordable => self.fall_back(TOO_SLOW),
+            _ if !is_affordable => self.fall_back(TOO_SLOW, self.loops.next_end()),
             _ if Keys::get().is_some() => State::Stepping,
             _ => State::Watching,
         }
     }
 
-    fn fall_back(&self, why: &str) -> State {
+    fn fall_back(&self, why: &str, loop_end: Option<u64>) -> State {
+        self.loop_end.set(loop_end);
         self.breakpoints.take();
-        let set = breakpoints::set(&table().watches, |watch| watch.say_unwatched(why));
+        let set = breakpoints::set(loop_end, &table().watches, |watch| watch.say_unwatched(why));
         self.breakpoints.replace(set);
         State::Off
+    }
+
+    /// Watches again, if the invariant still holds. Returns the state for the next instruction.
+    fn after_loop(&self, registers: &Registers, blocked: &libc::sigset_t) -> State {
+        if is_idle() || !budget::has_time() || signals::blocks_traps(blocked) {
+            return self.fall_back(TOO_SLOW, None);
+        }
+        self.breakpoints.take();
+        self.traps.set(MOST_TRAPS - FURTHER_TRAPS);
+        self.inspect(registers)
     }
 
     /// The instruction that ends at `after` has touched the word at `address`.
@@ -255,7 +279,7 @@ impl Sight {
         if let Ok(mut breakpoints) = self.breakpoints.try_borrow_mut() {
             breakpoints.clear();
             if budget::pay_for_trap() {
-                *breakpoints = breakpoints::set(&table().watches, |_| {});
+                *breakpoints = breakpoints::set(self.loop_end.get(), &table().watches, |_| {});
             }
         }
     }

@@ -238,7 +238,7 @@ impl Checker {
     }
 
     pub fn conclude(&self, ending: Ending) {
-        let Shared { events, queues, findings, is_cut_short, .. } = &mut *lock(&self.shared);
+        let Shared { events, queues, races, findings, is_cut_short } = &mut *lock(&self.shared);
         // A kernel that did not run might have released any event, and one that was ended early
         // might have set one.
         match ending {
@@ -246,6 +246,7 @@ impl Checker {
             Ending::Stuck if !*is_cut_short => events.report_unset(findings),
             _ => {}
         }
+        races.conclude(findings);
         queues.conclude(findings);
         findings.conclude();
     }

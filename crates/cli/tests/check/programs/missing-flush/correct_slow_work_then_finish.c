@@ -1,4 +1,4 @@
-// The sleep ends just after the checker has let the callback go.
+// One long sleep is no way of looking out for a callback.
 #include "common.h"
 
 int main(void) {

@@ -7,22 +7,24 @@
 
 mod log;
 mod order;
+mod premature;
 mod report;
 mod shadow;
 
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use sluice_abi::checks::Caller;
+use sluice_abi::checks::{ANY_ITEM, Caller};
 use sluice_abi::observe::Kind;
 use sluice_abi::program::Kernel;
 
 pub use self::log::{Log, Touch};
 pub use self::order::NodeId;
 use self::order::{Order, StrandId};
+use self::premature::Premature;
 use self::report::{Race, Side};
-use self::shadow::{Judge, Mark, Shadow};
-use super::findings::Findings;
+use self::shadow::{Judge, Mark, Shadow, WORD_BYTES};
+use super::findings::{Findings, Mistake};
 use super::regions::Regions;
 
 /// How far the order is searched when the answer only adds to a count, or makes room.
@@ -46,6 +48,7 @@ pub struct Races {
 struct History {
     order: Order,
     shadow: Shadow,
+    premature: Premature,
     /// The node of the last release at each address. It waits for the one before.
     releases: FxHashMap<u64, NodeId>,
 }
@@ -66,13 +69,26 @@ impl Races {
 
     /// Compares and records what is in `log`.
     pub fn absorb(&mut self, log: &mut Log, findings: &mut Findings) {
-        let Some(History { order, shadow, .. }) = &mut self.history else { return log.clear() };
+        let Some(History { order, shadow, premature, .. }) = &mut self.history else {
+            return log.clear();
+        };
         let (node, regions) = (log.node(), &*self.regions);
         log.drain(|touch, strands| {
             let strand = strands.of(&touch, || order.add_strand(node, touch.item, touch.epoch));
             let mode = findings.checked.site(touch.site).mode;
-            let mut judge = Comparison { order, findings, regions, touch, strand, last: None };
-            shadow.record(touch.start..touch.end, Mark::new(strand, touch.site, mode), &mut judge);
+            let may_be_premature =
+                !mode.writes && touch.item != ANY_ITEM && order.node(node).is_awaited;
+            let mut judge =
+                Comparison { order, premature, findings, regions, touch, strand, last: None };
+            let (bytes, mark) = (touch.start..touch.end, Mark::new(strand, touch.site, mode));
+            let mut record =
+                |bytes, is_blank| shadow.record(bytes, mark.blank(is_blank), &mut judge);
+            if may_be_premature {
+                // SAFETY: the kernel has read these bytes or is about to, and is still running.
+                unsafe { premature::split_at_blanks(bytes, record) };
+            } else {
+                record(bytes, false);
+            }
         });
         if order.is_full() || shadow.is_full() {
             self.history = None;
@@ -121,6 +137,13 @@ impl Races {
             order.resume_after(log.node(), released);
         }
     }
+
+    /// Reports what only the whole launch can show.
+    pub fn conclude(&mut self, findings: &mut Findings) {
+        if let Some(History { order, premature, .. }) = &mut self.history {
+            std::mem::take(premature).report(order, findings);
+        }
+    }
 }
 
 impl Drop for Races {
@@ -140,12 +163,52 @@ impl Drop for Races {
 /// Compares one range of accesses with earlier ones.
 struct Comparison<'a> {
     order: &'a mut Order,
+    premature: &'a mut Premature,
     findings: &'a mut Findings,
     regions: &'a Regions,
     touch: Touch,
     strand: StrandId,
-    /// The last strand that was asked about, and whether it comes first. Neighbours often share it.
-    last: Option<(StrandId, bool)>,
+    /// The last strand that was asked about, and the answer. Neighbours often share it.
+    last: Option<(StrandId, Standing)>,
+}
+
+/// How an earlier access of another kernel stands to the new one.
+#[derive(Clone, Copy)]
+enum Standing {
+    Before,
+    /// It had to come first, though the new one's kernel had already been enqueued.
+    BeforeDeferred,
+    Unordered,
+}
+
+impl Comparison<'_> {
+    /// `None` if finding out would take long, and only add to a count.
+    fn standing(&mut self, earlier: Mark) -> Option<Standing> {
+        if let Some((_, standing)) = self.last.filter(|last| last.0 == earlier.strand) {
+            return Some(standing);
+        }
+        let node = self.order.strand(self.strand).node;
+        let budget = if self.findings.has(self.mistake(earlier)) { QUICK_SEARCH } else { u64::MAX };
+        let standing = match self.order.precedes(earlier.strand, node, budget)? {
+            false => Standing::Unordered,
+            true if self.order.is_deferred(node, earlier.strand) => Standing::BeforeDeferred,
+            true => Standing::Before,
+        };
+        self.last = Some((earlier.strand, standing));
+        Some(standing)
+    }
+
+    fn mistake(&self, earlier: Mark) -> Mistake {
+        self.findings.mistake(Kind::ChildResultRace, [earlier.site(), self.touch.site])
+    }
+
+    fn race(&self, earlier: Mark, address: u64) -> Race {
+        let side = |strand, site| Side { node: self.order.strand(strand).node, site };
+        let sides = [side(earlier.strand, earlier.site()), side(self.strand, self.touch.site)];
+        let object = self.touch.object.into();
+        let offset = self.regions.start_of(object).and_then(|start| address.checked_sub(start));
+        Race { sides, object, offset }
+    }
 }
 
 impl Judge for Comparison<'_> {
@@ -155,26 +218,19 @@ impl Judge for Comparison<'_> {
             // A log does not keep its order.
             return old.epoch <= new.epoch;
         }
-        if self.last == Some((earlier.strand, true)) {
-            return true;
-        }
-        let mistake =
-            self.findings.mistake(Kind::ChildResultRace, [earlier.site(), self.touch.site]);
-        if self.last != Some((earlier.strand, false)) {
-            let budget = if self.findings.has(mistake) { QUICK_SEARCH } else { u64::MAX };
-            let Some(is_first) = self.order.precedes(earlier.strand, new.node, budget) else {
-                return true;
-            };
-            self.last = Some((earlier.strand, is_first));
-            if is_first {
-                return true;
+        match self.standing(earlier) {
+            Some(Standing::Unordered) => {
+                let (mistake, race) = (self.mistake(earlier), self.race(earlier, address));
+                self.findings.add(mistake, count, |checked| race.describe(self.order, checked));
             }
+            Some(Standing::BeforeDeferred) if earlier.is_blank() => {
+                let (race, words) =
+                    (self.race(earlier, address), address..address + count * WORD_BYTES);
+                self.premature.suspect(race, old, words, self.findings);
+            }
+            Some(Standing::BeforeDeferred) => self.premature.acquit(),
+            Some(Standing::Before) | None => {}
         }
-        let sides = [(old.node, earlier.site()), (new.node, self.touch.site)];
-        let object = self.touch.object.into();
-        let offset = self.regions.start_of(object).and_then(|start| address.checked_sub(start));
-        let race = Race { sides: sides.map(|(node, site)| Side { node, site }), object, offset };
-        self.findings.add(mistake, count, |checked| race.describe(self.order, checked));
         true
     }
 

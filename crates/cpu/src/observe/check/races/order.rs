@@ -8,7 +8,7 @@
 //! Invariant: a strand that must precede a node's start has been added before the node starts. So
 //! the number of strands serves as a clock, and a search need not look at nodes older than a strand.
 
-use sluice_abi::checks::{Caller, GROUP_SHIFT};
+use sluice_abi::checks::{ANY_ITEM, Caller, GROUP_SHIFT};
 use sluice_abi::nested::{NO_WAIT, WAIT_KERNEL};
 
 pub type NodeId = u32;
@@ -34,7 +34,7 @@ pub struct Order {
 #[derive(Clone, Copy)]
 pub struct Strand {
     pub node: NodeId,
-    item: u64,
+    pub item: u64,
     pub epoch: u64,
 }
 
@@ -45,6 +45,8 @@ pub struct Node {
     pub caller: Caller,
     made: StrandId,
     pub flags: u32,
+    /// Whether it has a child whose flags make that wait for it.
+    pub is_awaited: bool,
     depth: u32,
     /// An ancestor, chosen so that any other is a logarithmic number of steps away.
     jump: NodeId,
@@ -70,6 +72,7 @@ impl Node {
             caller: Caller::default(),
             made: 0,
             flags: NO_WAIT,
+            is_awaited: false,
             depth: 0,
             jump: ROOT,
             waiter: NONE,
@@ -120,6 +123,7 @@ impl Order {
     }
 
     pub fn add_node(&mut self, parent: NodeId, caller: Caller, flags: u32) -> NodeId {
+        self.nodes[parent as usize].is_awaited |= flags != NO_WAIT;
         let above = self.node(parent);
         let (near, far) = (self.node(above.jump), self.node(self.node(above.jump).jump));
         let is_even = above.depth - near.depth == near.depth - far.depth;
@@ -253,6 +257,20 @@ impl Order {
             WAIT_KERNEL => true,
             _ => is_in_group,
         }
+    }
+
+    /// Whether `node` descends from the kernel of `strand` by an enqueue that comes before the
+    /// strand, but whose flags make it wait.
+    pub fn is_deferred(&self, node: NodeId, strand: StrandId) -> bool {
+        let Strand { node: owner, item, epoch } = self.strand(strand);
+        if item == ANY_ITEM || !self.node(owner).is_awaited {
+            return false;
+        }
+        let Some(child) = self.branch_of(owner, node) else { return false };
+        let Node { caller, made, flags, .. } = *self.node(child);
+        let is_in_group = item >> GROUP_SHIFT == caller.item >> GROUP_SHIFT;
+        flags != NO_WAIT
+            && (item == caller.item && strand >= made || is_in_group && epoch > caller.epoch)
     }
 
     /// The ancestor of `node` at `depth`, or the node itself if it is not that deep.

@@ -38,10 +38,7 @@ impl Race {
             None if order.node(first.node).parent == order.node(second.node).parent => "a sibling",
             None => "another child",
         };
-        let own = match first.node {
-            ROOT => format!("`{}`", checked.site(first.site).places[0].function),
-            _ => "a child".into(),
-        };
+        let own = name(first, checked);
         let (does, may_do) = (verb(mode(first)), verb(mode(second)));
         let mut places = vec![
             checked.place(first.site, format!("{own} {does}s it here")),
@@ -68,6 +65,13 @@ impl Race {
         Report { message, places, help: help.into() }
     }
 
+    /// For a parent's read, the first side, which comes before its child's write whatever the run.
+    pub fn describe_premature(&self, order: &Order, checked: &Checked) -> Report {
+        let parent = name(self.sides[0], checked);
+        let message = format!("{parent} reads {} before its child has run", self.what(checked));
+        Report { message, help: PREMATURE.into(), ..self.describe(order, checked) }
+    }
+
     fn what(&self, checked: &Checked) -> String {
         let object = checked.object(self.object);
         let name = &object.name;
@@ -85,11 +89,20 @@ impl Race {
 const PARENT_READS: &str = "a kernel cannot wait for its children: to use a child's result, move \
     the read into a second child that waits for the first one's event; to read the old value, \
     enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`";
+const PREMATURE: &str = "the flag makes the child wait for its parent, and a kernel cannot wait for \
+    its children: move the read into a second child that waits for the first one's event";
 const PARENT_WRITES: &str = "enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`, or write before \
     `enqueue_kernel`, in the same work-item or before a barrier; to write after the child, do so in \
     a second child that waits for its event";
 const SIBLINGS: &str = "put the event of one child in the wait list of the other, or give each its \
     own elements, or use atomics in both; `CLK_ENQUEUE_FLAGS_WAIT_KERNEL` waits only for the parent";
+
+fn name(Side { node, site }: Side, checked: &Checked) -> String {
+    match node {
+        ROOT => format!("`{}`", checked.site(site).places[0].function),
+        _ => "a child".into(),
+    }
+}
 
 fn verb(mode: Mode) -> &'static str {
     match mode {

@@ -10,7 +10,7 @@ use sluice_abi::checks::Mode;
 
 use super::order::StrandId;
 
-const WORD_BYTES: u64 = 4;
+pub const WORD_BYTES: u64 = 4;
 const PAGE_WORDS: usize = 16;
 const PAGE_BYTES: u64 = WORD_BYTES * PAGE_WORDS as u64;
 const MOST_BYTES: usize = 2 << 30;
@@ -18,7 +18,8 @@ const MOST_BYTES: usize = 2 << 30;
 const BYTES: u32 = 0b1111;
 const WRITES: u32 = 1 << 4;
 const ATOMIC: u32 = 1 << 5;
-const SITE_SHIFT: u32 = 6;
+const BLANK: u32 = 1 << 6;
+const SITE_SHIFT: u32 = 7;
 
 type Word = [Mark; 4];
 
@@ -37,6 +38,15 @@ impl Mark {
 
     pub fn site(self) -> u32 {
         self.bits >> SITE_SHIFT
+    }
+
+    /// The same read, known to have found zeros if `is_blank`.
+    pub fn blank(self, is_blank: bool) -> Self {
+        Self { bits: self.bits | (u32::from(is_blank) * BLANK), ..self }
+    }
+
+    pub fn is_blank(self) -> bool {
+        self.bits & BLANK != 0
     }
 
     fn is_plain_write(self) -> bool {

@@ -5,9 +5,13 @@
 //! callbacks. A program that flushes in time sees nothing odd. One that stalls has made the
 //! mistake, and is then let go on.
 
+mod cue;
+
 use std::sync::Arc;
 
 use sluice_record::check::Kind;
+
+use cue::{Cue, Waiter};
 
 use super::rivals::Delay;
 use crate::Map;
@@ -17,20 +21,29 @@ use crate::findings::{self, Mistake, Report};
 use crate::host::process::{MILLISECOND, now};
 use crate::host::site::Site;
 use crate::order::{Id, Node, Order, QueueId};
-use crate::thread::{Thread, census};
+use crate::thread::Thread;
+use crate::thread::census::{self, Activity};
 
 /// A program is stalled that has polled one event so often, or a few times over so long.
 const MOST_POLLS: u32 = 64;
 const FEW_POLLS: u32 = 3;
 const POLLING_TIME: u64 = 200 * MILLISECOND;
 /// Even then, another thread that can go on is given this long to flush.
-const RESCUE_TIME: u64 = 1500 * MILLISECOND;
+const RESCUE_TIME: u64 = 1630 * MILLISECOND;
 
-/// A callback that has been held for this long is suspect, and then is let go.
+/// A callback that has been held for this long is suspect.
 const SUSPECT_AFTER: u64 = 50 * MILLISECOND;
+/// It is let go at one of these times, by what its thread is doing. They, and the number of naps,
+/// are not round, since programs work and sleep for amounts that are.
+const LET_GO_EARLY: u64 = 330 * MILLISECOND;
 const LET_GO_AFTER: u64 = 700 * MILLISECOND;
-/// A program that was silent, and calls OpenCL this soon after that callback, was awaiting it.
-const REACTION: u64 = 120 * MILLISECOND;
+const LET_GO_LATE: u64 = 3300 * MILLISECOND;
+/// A thread that has woken so often may be testing a flag.
+const SEVERAL_NAPS: u64 = 6;
+
+/// A program that was silent for this long, and then calls OpenCL just after that callback, was
+/// awaiting it.
+const SILENCE: u64 = 200 * MILLISECOND;
 const MOST_HELD: usize = 256;
 
 /// So many of each site's callbacks are held even if they are flushed, for the sake of
@@ -60,7 +73,7 @@ struct Polls {
 impl Polls {
     fn is_stall(&mut self) -> bool {
         let waited = now() - self.since;
-        let has_company = || census::all_stuck(|id| id == Thread::current().id()).is_none();
+        let has_company = || census::has_company(Thread::current().id());
         (self.count >= MOST_POLLS || self.count >= FEW_POLLS && waited > POLLING_TIME)
             && (waited > RESCUE_TIME || !*self.has_company.get_or_insert_with(has_company))
     }
@@ -83,10 +96,33 @@ pub struct Held {
     pub serial: u64,
     site: Site,
     since: u64,
-    /// The thread that set it, and the sleep which that was in when it became suspect.
+    /// The thread that set it, and how often that had woken when it became suspect.
     thread: u32,
-    sleep: Option<u64>,
+    wakings: u64,
+    /// Whether it has since been seen asleep or inside OpenCL. If it then runs, that may only be
+    /// because it has finished with those.
+    was_occupied: bool,
     _event: OwnedEvent,
+}
+
+impl Held {
+    /// Looks at its thread. Returns what that is doing, and how often it has woken.
+    fn look(&mut self) -> (Activity, u64) {
+        let activity = Activity::of(self.thread);
+        self.was_occupied |= activity.is_asleep() || activity.is_in_opencl;
+        (activity, activity.wakings.saturating_sub(self.wakings))
+    }
+
+    /// How long to hold it.
+    fn limit(&self, activity: &Activity, naps: u64) -> u64 {
+        let alone = match (self.was_occupied, activity.is_attentive()) {
+            _ if naps >= SEVERAL_NAPS => LET_GO_EARLY,
+            (true, _) => LET_GO_LATE,
+            (false, true) => LET_GO_EARLY,
+            (false, false) => LET_GO_AFTER,
+        };
+        if census::has_company(self.thread) { alone.max(RESCUE_TIME) } else { alone }
+    }
 }
 
 /// A finding that is withdrawn if the program flushes `queue`.
@@ -97,14 +133,6 @@ struct Suspect {
     /// The serial of the callback, unless the program polled.
     callback: Option<u64>,
     cue: Cue,
-}
-
-/// The running of a callback that was let go, to which the program may react.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Cue {
-    None,
-    Coming,
-    Given(u64),
 }
 
 impl Flushes {
@@ -163,7 +191,8 @@ impl Flushes {
             site,
             since: now(),
             thread: Thread::current().id(),
-            sleep: None,
+            wakings: 0,
+            was_occupied: false,
             _event: event,
         });
         let excess = self.held.len().saturating_sub(MOST_HELD);
@@ -207,12 +236,12 @@ impl Flushes {
                 held.since = now();
                 return false;
             }
-            let (waited, site) = (now() - held.since, &held.site);
-            let is_own = |it: &Suspect| it.callback == Some(held.serial);
+            let (waited, site) = (now() - held.since, held.site.clone());
+            let serial = Some(held.serial);
+            let is_own = |it: &Suspect| it.callback == serial;
             if (is_stuck || waited > SUSPECT_AFTER) && !self.suspects.iter().any(is_own) {
-                held.sleep = census::sleep_of(held.thread);
-                let (mistake, callback) =
-                    (report(&held.node, queue, site, true), Some(held.serial));
+                held.wakings = held.look().0.wakings;
+                let (mistake, callback) = (report(&held.node, queue, &site, true), serial);
                 self.suspects.push(Suspect {
                     mistake,
                     queue,
@@ -221,20 +250,22 @@ impl Flushes {
                     cue: Cue::None,
                 });
             }
-            if !is_stuck && waited <= LET_GO_AFTER {
+            if !is_stuck && waited <= LET_GO_EARLY {
                 return false;
             }
-            let conduct = self.sites.entry(site.clone()).or_default();
+            let (activity, naps) = held.look();
+            if !is_stuck && waited <= held.limit(&activity, naps) {
+                return false;
+            }
+            let conduct = self.sites.entry(site).or_default();
             conduct.has_stalled = true;
             if is_stuck {
                 conduct.proven =
                     self.suspects.extract_if(.., |it| is_own(it)).last().map(|it| it.mistake);
-            } else if held.sleep.is_none() || held.sleep != census::sleep_of(held.thread) {
+            } else if naps > 0 || !activity.is_asleep() {
                 // A thread in one long sleep is not looking out for anything.
-                self.suspects
-                    .iter_mut()
-                    .filter(|it| is_own(it))
-                    .for_each(|it| it.cue = Cue::Coming);
+                let cue = Cue::Coming(Waiter { thread: held.thread, naps });
+                self.suspects.iter_mut().filter(|it| is_own(it)).for_each(|it| it.cue = cue);
             }
             true
         };
@@ -242,17 +273,17 @@ impl Flushes {
     }
 
     pub fn callback_runs(&mut self, serial: u64) {
-        let is_own = |it: &&mut Suspect| it.callback == Some(serial) && it.cue == Cue::Coming;
-        self.suspects.iter_mut().filter(is_own).for_each(|it| it.cue = Cue::Given(now()));
+        self.suspects
+            .iter_mut()
+            .filter(|it| it.callback == Some(serial))
+            .for_each(|it| it.cue.give());
     }
 
     /// The program, outside any callback, calls OpenCL at `time`.
     pub fn program_calls(&mut self, time: u64) {
         let silence = time.saturating_sub(std::mem::replace(&mut self.last_call, time));
-        let was_awaited = |suspect: &mut Suspect| {
-            silence > LET_GO_AFTER / 2
-                && matches!(suspect.cue, Cue::Given(at) if time < at + REACTION)
-        };
+        let was_awaited =
+            |suspect: &mut Suspect| silence > SILENCE && suspect.cue.is_answered(time);
         for Suspect { mistake, site, .. } in self.suspects.extract_if(.., was_awaited) {
             self.sites.entry(site).or_default().proven = Some(mistake);
         }

@@ -1,0 +1,68 @@
+//! Finds the end of a loop that traps too often, so that watching can go on from there.
+
+use std::cell::{Cell, RefCell};
+
+use iced_x86::Instruction;
+use libc::{REG_RIP, REG_RSP};
+use smallvec::SmallVec;
+
+use super::access::{Registers, decode};
+use crate::host::site::function_around;
+
+/// A frame that has not trapped for this many traps is not the loop's.
+const RECENT_TRAPS: u32 = 1000;
+/// How many instructions are searched for the jump back.
+const LONGEST_LOOP: usize = 4000;
+/// How many ends are tried between one OpenCL call and the next.
+const MOST_ENDS: usize = 8;
+
+#[derive(Default)]
+pub struct Loops {
+    /// The last trap in the outermost frame that keeps trapping.
+    outermost: Cell<Trapped>,
+    tried: RefCell<SmallVec<[u64; MOST_ENDS]>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Trapped {
+    stack: u64,
+    instruction: u64,
+    /// How many came before it.
+    number: u32,
+}
+
+impl Loops {
+    /// Notes a trap, which is of this number since the last OpenCL call.
+    pub fn note(&self, registers: &Registers, number: u32) {
+        if number == 0 {
+            self.outermost.take();
+            self.tried.take();
+        }
+        let [stack, instruction] = [REG_RSP, REG_RIP].map(|at| registers[at as usize] as u64);
+        let outermost = self.outermost.get();
+        if stack >= outermost.stack || number.abs_diff(outermost.number) > RECENT_TRAPS {
+            self.outermost.set(Trapped { stack, instruction, number });
+        }
+    }
+
+    /// The instruction after the innermost loop around the traps. If they come back, then that
+    /// loop is in another, whose end is given next.
+    pub fn next_end(&self) -> Option<u64> {
+        let (inside, mut tried) = (self.outermost.get().instruction, self.tried.borrow_mut());
+        let function = function_around(inside);
+        if function == 0 || tried.len() == MOST_ENDS {
+            return None;
+        }
+        let next = |last: &Instruction| {
+            (function_around(last.next_ip()) == function).then(|| decode(last.next_ip()))
+        };
+        let jumps_back = |it: &Instruction| {
+            !it.is_call_near() && (function..=inside).contains(&it.near_branch_target())
+        };
+        let code = std::iter::successors(Some(decode(inside)), next).take(LONGEST_LOOP);
+        let end =
+            code.filter(jumps_back).map(|it| it.next_ip()).find(|end| !tried.contains(end))?;
+        tried.push(end);
+        Some(end)
+    }
+}

@@ -1,0 +1,13 @@
+// The step reads only zeros, but its child goes on from what it writes.
+// launch: 1 1
+kernel void run(global int *out) {
+  global int *from = out, *to = out + 8;
+  for (int i = 0; i < 8; i++)
+    from[i] = 0;
+  void (^next)(void) = ^{
+    from[get_global_id(0)] = to[get_global_id(0)] + 1;
+  };
+  enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(8), next);
+  for (int i = 0; i < 8; i++)
+    to[i] = from[i] + 1;
+}

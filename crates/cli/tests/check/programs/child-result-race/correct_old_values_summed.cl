@@ -1,0 +1,10 @@
+// Some of the old values are zero, and some are not.
+// launch: 1 1
+kernel void run(global int *out) {
+  out[1] = out[2] = out[3] = 0;
+  void (^clear)(void) = ^{
+    out[1 + get_global_id(0)] = 0;
+  };
+  enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(4), clear);
+  out[0] = out[1] + out[2] + out[3] + out[4];
+}

@@ -1,0 +1,27 @@
+// Nothing in the program is going to send one.
+// error[deadlock]: every thread waits
+#include "common.h"
+#include <signal.h>
+
+static void *idle(void *unused) {
+  for (;;)
+    pause();
+}
+
+static void *await_hangup(void *unused) {
+  sigset_t hangup;
+  int taken;
+  sigemptyset(&hangup);
+  sigaddset(&hangup, SIGHUP);
+  sigwait(&hangup, &taken);
+  return NULL;
+}
+
+int main(void) {
+  start();
+  spawn(idle, NULL), spawn(await_hangup, NULL);
+  cl_event gate = USER_EVENT();
+  // ^ the user event is made here
+  FILL(queue, new_buffer(4), 4, &gate, NULL);
+  return done();
+}

@@ -1,0 +1,19 @@
+// One launch writes the even elements, and the other the odd ones.
+// unchecked: depends on its data
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_kernel kernel = build(SOURCE(kernel void run(global int *out, global int *places) {
+                             out[places[get_global_id(0)]] = 1;
+                           }),
+                           "");
+  cl_mem out = new_buffer(8 * sizeof(int));
+  for (int i = 0; i < 2; i++) {
+    int own[] = {i, i + 2, i + 4, i + 6};
+    cl_mem places = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof own, own, NULL);
+    ARG(kernel, 0, out), ARG(kernel, 1, places);
+    LAUNCH(i ? queue : other, kernel, 4, NULL, NULL);
+  }
+  return done();
+}

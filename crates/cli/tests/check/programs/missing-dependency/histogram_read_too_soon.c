@@ -1,0 +1,19 @@
+// The read takes every bin, so it does not matter which ones the data picks.
+// error[missing-dependency]: the same bytes of `bins`
+// only on: sluice
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_kernel kernel = build(SOURCE(kernel void run(global int *bins, global uchar *data) {
+                             atomic_inc(bins + data[get_global_id(0)]);
+                           }),
+                           "");
+  static int counts[256];
+  cl_mem bins = new_buffer(sizeof counts), data = new_buffer(64);
+  ARG(kernel, 0, bins), ARG(kernel, 1, data);
+  LAUNCH(queue, kernel, 64, NULL, NULL);
+  READ(other, bins, counts, sizeof counts, NULL, NULL);
+  // ^ the read is enqueued here
+  return done();
+}

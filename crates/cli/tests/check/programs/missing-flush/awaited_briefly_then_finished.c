@@ -1,0 +1,15 @@
+// error[missing-flush]: awaits a callback
+#include "common.h"
+
+int main(void) {
+  start();
+  sem_t ready;
+  cl_event filled;
+  sem_init(&ready, 0, 0);
+  FILL(queue, new_buffer(64), 64, NULL, &filled);
+  CL(clSetEventCallback(filled, CL_COMPLETE, post, &ready));
+  // ^ the callback is set here
+  for (int nap = 0; nap < 60 && sem_trywait(&ready) != 0; nap++)
+    usleep(10000);
+  return done();
+}

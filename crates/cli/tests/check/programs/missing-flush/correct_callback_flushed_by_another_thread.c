@@ -1,0 +1,19 @@
+#include "common.h"
+
+static void *flush_late(void *unused) {
+  usleep(900000);
+  CL(clFlush(queue));
+  return NULL;
+}
+
+int main(void) {
+  start();
+  sem_t ready;
+  cl_event filled;
+  sem_init(&ready, 0, 0);
+  FILL(queue, new_buffer(64), 64, NULL, &filled);
+  CL(clSetEventCallback(filled, CL_COMPLETE, post, &ready));
+  spawn(flush_late, NULL);
+  sem_wait(&ready);
+  return done();
+}

@@ -1,0 +1,16 @@
+// The naps go on after the checker has let the callback go.
+#include "common.h"
+
+int main(void) {
+  start();
+  sem_t ready;
+  cl_event filled;
+  sem_init(&ready, 0, 0);
+  FILL(queue, new_buffer(64), 64, NULL, &filled);
+  CL(clSetEventCallback(filled, CL_COMPLETE, post, &ready));
+  for (int nap = 0; nap < 80; nap++)
+    usleep(10000);
+  CL(clFinish(queue));
+  sem_wait(&ready);
+  return done();
+}
