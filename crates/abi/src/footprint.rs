@@ -80,9 +80,6 @@ pub struct Access {
     pub offset: ValueId,
     /// How many bytes from there.
     pub bytes: ValueId,
-    /// Whether it may well touch far less than the formulas allow, since an index or its limit
-    /// comes from memory, or the pointer cannot be followed.
-    pub is_indirect: bool,
     /// What it does to them.
     pub mode: Mode,
     /// What holds whenever it is made.

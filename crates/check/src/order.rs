@@ -112,6 +112,12 @@ impl Node {
             && self.id > other.id
     }
 
+    /// Whether it is `other`, or is sure to end before that does.
+    pub fn leads_to(&self, other: &Self) -> bool {
+        let clock = other.position.get().map(|(_, clock)| clock);
+        self.chain().zip(clock).is_some_and(|(chain, clock)| clock.on(chain) >= self.id)
+    }
+
     pub fn noun(&self) -> &'static str {
         match self.kind {
             _ if self.queue.is_none() => "user event",

@@ -11,6 +11,15 @@ use crate::region::Region;
 
 /// A formula nested deeper than this may be anything.
 const MOST_DEPTH: u32 = 48;
+/// A range that is rounded up to whole groups may seem to pass a small buffer by so many bytes.
+const LEAST_MARGIN: i128 = 64 << 10;
+
+/// The bytes that an access may touch.
+pub struct Extent {
+    pub region: Region,
+    /// Whether the formulas allow far more than it can really touch.
+    pub is_vague: bool,
+}
 
 pub struct Inputs<'a> {
     footprint: &'a Footprint,
@@ -36,8 +45,8 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    /// The bytes that `access` may touch in a buffer of `size`, or `None` if it is never made.
-    pub fn extent(&mut self, access: &'a Access, size: u64) -> Option<Region> {
+    /// That of `access` in a buffer of `size`, or `None` if it is never made.
+    pub fn extent(&mut self, access: &'a Access, size: u64) -> Option<Extent> {
         if self.guards.0 != access.guards {
             self.bounds.clear();
             self.found.clear();
@@ -46,14 +55,39 @@ impl<'a> Inputs<'a> {
         }
         self.guards.1.then_some(())?;
         let (last, bytes) = (i128::from(size) - 1, self.value(access.bytes, 0).most());
-        let starts = self.value(access.offset, 0).clip(0, last)?;
+        let starts = self.value(access.offset, 0);
+        // No kernel means to go far outside its buffer, so some limit has not been understood.
+        let margin = last.max(LEAST_MARGIN);
+        let is_vague = starts.least < -margin
+            || starts.most() + bytes > last + margin
+            || self.is_from_data(access.offset);
+        let starts = starts.clip(0, last)?;
         let region = starts.add(&Lattice::between(0, bytes - 1)).clip(0, last)?.region();
         // What lies beyond a sub-buffer is not the kernel's to touch.
-        Some(if region.bounds().end > size {
+        let region = if region.bounds().end > size {
             Region::linear(region.start, size - region.start)
         } else {
             region
-        })
+        };
+        Some(Extent { region, is_vague })
+    }
+
+    /// Whether a value is made from one that is unknown, as what a kernel reads is.
+    fn is_from_data(&self, id: ValueId) -> bool {
+        let mut is_part = vec![false; id as usize];
+        is_part.push(true);
+        while let Some(is_wanted) = is_part.pop() {
+            match self.footprint.values[is_part.len()].0 {
+                _ if !is_wanted => {}
+                Formula::Unknown => return true,
+                Formula::Resize(a) | Formula::ZeroExtend(a) => is_part[a as usize] = true,
+                Formula::Binary(_, a, b) => {
+                    (is_part[a as usize], is_part[b as usize]) = (true, true)
+                }
+                Formula::Constant(_) | Formula::Argument(_) | Formula::Query(..) => {}
+            }
+        }
+        false
     }
 
     /// Narrows the values that `guard` compares. `None` if it cannot hold.

@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use sluice_abi::footprint::{Access, Mode};
-use sluice_abi::image;
+use sluice_abi::footprint::Mode;
+use sluice_abi::image::Access;
 use sluice_abi::observe::Place;
 use sluice_abi::program::{self, ArgumentKind};
 use smallvec::SmallVec;
 
-use super::extent::Inputs;
+use super::extent::{Extent, Inputs};
 use super::memory::Memory;
 use super::programs::Code;
 use crate::command::NdRange;
@@ -62,7 +62,7 @@ pub struct Part {
     pub region: Region,
     pub mode: Mode,
     /// Whether it is not known which of the bytes are touched.
-    pub is_indirect: bool,
+    pub is_vague: bool,
     /// The index of the access in the kernel's footprint.
     pub access: Option<usize>,
 }
@@ -70,14 +70,13 @@ pub struct Part {
 impl Part {
     pub fn whole(region: Region, writes: bool) -> Self {
         let mode = if writes { Mode::Write } else { Mode::Read };
-        Self { region, mode, is_indirect: false, access: None }
+        Self { region, mode, is_vague: false, access: None }
     }
 
     /// Whether `other`, which overlaps it, does so whichever of its bytes it really touches.
     pub fn is_met_by(&self, other: &Self) -> bool {
         let bounds = self.region.bounds();
-        !self.is_indirect
-            || !other.is_indirect && other.region.first_within(&bounds) == Some(bounds)
+        !self.is_vague || !other.is_vague && other.region.first_within(&bounds) == Some(bounds)
     }
 }
 
@@ -128,7 +127,7 @@ impl Launch {
             return whole(is_write_only);
         };
         match kernel.arguments.get(argument)?.kind {
-            ArgumentKind::Image(image) => return whole(image.access != image::Access::Read),
+            ArgumentKind::Image(image) => return whole(image.access != Access::Read),
             ArgumentKind::Global { .. } | ArgumentKind::Constant => {}
             _ => return None,
         }
@@ -143,11 +142,11 @@ impl Launch {
         let mut parts = Vec::<Part>::new();
         for (index, access) in footprint.accesses.iter().enumerate() {
             if access.argument as usize == argument
-                && let Some(region) = inputs.extent(access, window.width)
+                && let Some(Extent { region, is_vague }) = inputs.extent(access, window.width)
             {
-                let (region, access, Access { mode, is_indirect, .. }) =
-                    (region.shifted(window.start), Some(index), access);
-                let part = Part { region, mode: *mode, is_indirect: *is_indirect, access };
+                let (region, mode, access) =
+                    (region.shifted(window.start), access.mode, Some(index));
+                let part = Part { region, mode, is_vague, access };
                 if !parts.iter().any(|old| Part { access, ..*old } == part) {
                     parts.push(part);
                 }

@@ -29,6 +29,7 @@ use sluice_record::trace::CommandKind;
 use deadlock::{Callback, Waiter};
 use flush::Held;
 use objects::{Facts, Objects};
+use rivals::Delay;
 use state::State;
 
 use crate::callback::{self, EventCallback};
@@ -41,8 +42,8 @@ use crate::order::{Node, Nodes};
 use crate::thread::Side;
 use crate::{findings, lock, watch};
 
-/// How long a wait lingers for callbacks that would have run during it, had they not been held.
-const LINGER: u64 = 20 * MILLISECOND;
+/// How long a wait lingers for the start of callbacks that it would have covered, but that were held.
+const LINGER: u64 = 150 * MILLISECOND;
 
 pub struct Checker {
     state: Mutex<State>,
@@ -113,29 +114,42 @@ impl Checker {
         }
         let due = state.due_callbacks(true);
         drop(state);
-        let late: Vec<_> = due.iter().map(|held| (held.serial, held.node.clone())).collect();
+        let mut late: Vec<_> = due.iter().map(|held| (held.serial, held.node.clone())).collect();
         self.let_go(due);
 
         let result = pass_on();
         let mut state = self.state();
         state.waits.threads.remove(&call.thread.id());
-        if awaited.iter().any(|node| !state.order.is_known(node)) && rivals::take_turn() {
-            drop(state);
+        let gives_way =
+            awaited.iter().any(|node| !state.order.is_known(node)) && rivals::take_turn();
+        drop(state);
+        if gives_way {
             rivals::give_way();
-            state = self.state();
         }
+        // These callbacks cannot count on what the wait shows, so they run before it is learnt.
+        late.retain(|(_, node)| awaited.iter().any(|it| node.leads_to(it)));
+        if !late.is_empty() {
+            self.linger(late.iter().map(|(serial, _)| *serial));
+        }
+        let mut state = self.state();
         awaited.iter().for_each(|node| state.learn(node, true));
-        let limit = now() + LINGER;
-        while now() < limit
-            && late.iter().any(|(it, node)| {
-                state.order.is_known(node) && state.waits.callbacks.contains_key(it)
-            })
-        {
-            drop(state);
-            std::thread::sleep(Duration::from_micros(20));
-            state = self.state();
-        }
         result
+    }
+
+    /// Gives callbacks the time to start, and then to return or come to rest.
+    fn linger(&self, serials: impl Iterator<Item = u64> + Clone) {
+        let any = |test: fn(&Callback) -> bool| {
+            let state = self.state();
+            serials.clone().filter_map(|serial| state.waits.callbacks.get(&serial)).any(test)
+        };
+        let (pause, limit) = (Duration::from_micros(20), now() + LINGER);
+        while any(|callback| !callback.has_started) && now() < limit {
+            std::thread::sleep(pause);
+        }
+        let delay = Delay::begin();
+        while any(|callback| callback.has_started) && !delay.is_over() {
+            std::thread::sleep(pause);
+        }
     }
 }
 

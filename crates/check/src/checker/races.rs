@@ -69,8 +69,8 @@ impl Touch {
                 own.mode.conflicts_with(its.mode).then_some(())?;
                 let bytes = own.region.first_shared(&its.region)?;
                 if !(own.is_met_by(its) && its.is_met_by(own)) {
-                    let text = "where a kernel touches a buffer depends on its data or its \
-                                children, so a missing dependency may have been missed";
+                    let text = "it is not known which bytes of a buffer a kernel touches, so a \
+                                missing dependency may have been missed";
                     findings::notice(text, Some(site));
                     return None;
                 }

@@ -65,10 +65,13 @@ impl Formulas {
         self.constant(self.layout.store_size(moved.ty()) as i64)
     }
 
-    pub fn guard(&mut self, (comparison, outcome): Fact) -> Option<Guard> {
+    pub fn guard(&mut self, fact: Fact) -> Option<Guard> {
         use IntPredicate::*;
-        comparison.operand(0).ty().is_int().then_some(())?;
-        let (a, b) = (self.of(comparison.operand(0)), self.of(comparison.operand(1)));
+        fact.operands()[0].ty().is_int().then_some(())?;
+        let [a, b] = fact.operands().map(|operand| self.of(operand));
+        let Fact::Comparison(comparison, outcome) = fact else {
+            return Some(Guard(a, Relation::Equal, b));
+        };
         let predicate = comparison.int_predicate();
         if let LLVMIntEQ | LLVMIntNE = predicate {
             let is_equal = (predicate == LLVMIntEQ) == outcome;

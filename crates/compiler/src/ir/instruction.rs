@@ -92,6 +92,11 @@ impl Value {
         decides.then(|| self.operand(0))
     }
 
+    /// The value for which a switch goes to its successor of this index, which must not be 0.
+    pub fn case_value(self, successor: usize) -> Value {
+        Value(llvm!(LLVMGetSwitchCaseValue(self.0, successor as u32)))
+    }
+
     /// A phi node's values, and the blocks that they come from.
     pub fn incoming(self) -> Vec<(Value, Block)> {
         let count = llvm!(LLVMCountIncoming(self.0));

@@ -1,5 +1,5 @@
 // One launch writes the even elements, and the other the odd ones.
-// unchecked: depends on its data
+// unchecked: not known which bytes
 #include "common.h"
 
 int main(void) {

@@ -1,0 +1,27 @@
+// The callback runs while the program is waiting for the read.
+// error[host-read-too-early]: is read
+#include "common.h"
+
+static int result[4];
+static volatile int first;
+static sem_t used;
+
+static void use(cl_event event, cl_int status, void *unused) {
+  first = result[0];
+  // ^ read here
+  sem_post(&used);
+}
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(sizeof result);
+  cl_event gate = USER_EVENT(), filled;
+  sem_init(&used, 0, 0);
+  FILL(queue, buffer, sizeof result, &gate, &filled);
+  CL(clSetEventCallback(filled, CL_COMPLETE, use, NULL));
+  READ(queue, buffer, result, sizeof result, NULL, NULL);
+  set_event(NULL, 0, gate);
+  CL(clFinish(queue));
+  sem_wait(&used);
+  return done();
+}

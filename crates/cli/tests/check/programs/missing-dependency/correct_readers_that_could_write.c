@@ -1,0 +1,25 @@
+// The kernel keeps `in` in an array, and writes it only with another `mode`.
+// only on: sluice
+#include "common.h"
+
+static const char *source = "kernel void run(global int *in, global int *out, int mode) {"
+                            "  int i = get_global_id(0);"
+                            "  global int *rows[] = {in, in + 8}, *to = mode ? in : out;"
+                            "  to[i] = rows[out[i] & 1][i];"
+                            "  switch (mode) {"
+                            "    case 1: in[0] = 1; break;"
+                            "    case 4: in[1] += 2; break;"
+                            "    case 9: atomic_inc(in + 2);"
+                            "  }"
+                            "}";
+
+int main(void) {
+  start();
+  cl_kernel kernel = build(source, "");
+  int mode = 0, copy[16];
+  cl_mem in = new_buffer(sizeof copy), out = new_buffer(8 * sizeof(int));
+  ARG(kernel, 0, in), ARG(kernel, 1, out), ARG(kernel, 2, mode);
+  LAUNCH(queue, kernel, 8, NULL, NULL);
+  READ(other, in, copy, sizeof copy, NULL, NULL);
+  return done();
+}
