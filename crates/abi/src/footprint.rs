@@ -35,6 +35,8 @@ pub enum Formula {
     ZeroExtend(ValueId),
     /// The result of an operation.
     Binary(Operation, ValueId, ValueId),
+    /// The first if the comparison holds, and otherwise the second.
+    Choice(Guard, ValueId, ValueId),
 }
 
 /// A work-item function.
@@ -65,6 +67,7 @@ pub enum Operation {
     Minimum,
     UnsignedMinimum,
     Maximum,
+    UnsignedMaximum,
     /// One of the two.
     Either,
     /// A loop's counter: the first, plus any number of the second.

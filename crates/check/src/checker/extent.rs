@@ -19,6 +19,8 @@ pub struct Extent {
     pub region: Region,
     /// Whether the formulas allow far more than it can really touch.
     pub is_vague: bool,
+    /// Its first byte, if only its end is vague.
+    pub first: Option<Region>,
 }
 
 pub struct Inputs<'a> {
@@ -58,9 +60,8 @@ impl<'a> Inputs<'a> {
         let starts = self.value(access.offset, 0);
         // No kernel means to go far outside its buffer, so some limit has not been understood.
         let margin = last.max(LEAST_MARGIN);
-        let is_vague = starts.least < -margin
-            || starts.most() + bytes > last + margin
-            || self.is_from_data(access.offset);
+        let lacks_start = starts.least < -margin || self.is_from_data(access.offset);
+        let is_vague = lacks_start || starts.most() + bytes > last + margin;
         let starts = starts.clip(0, last)?;
         let region = starts.add(&Lattice::between(0, bytes - 1)).clip(0, last)?.region();
         // What lies beyond a sub-buffer is not the kernel's to touch.
@@ -69,7 +70,8 @@ impl<'a> Inputs<'a> {
         } else {
             region
         };
-        Some(Extent { region, is_vague })
+        let first = Region::linear(region.start, region.width.min(1));
+        Some(Extent { region, is_vague, first: (is_vague && !lacks_start).then_some(first) })
     }
 
     /// Whether a value is made from one that is unknown, as what a kernel reads is.
@@ -81,7 +83,7 @@ impl<'a> Inputs<'a> {
                 _ if !is_wanted => {}
                 Formula::Unknown => return true,
                 Formula::Resize(a) | Formula::ZeroExtend(a) => is_part[a as usize] = true,
-                Formula::Binary(_, a, b) => {
+                Formula::Binary(_, a, b) | Formula::Choice(_, a, b) => {
                     (is_part[a as usize], is_part[b as usize]) = (true, true)
                 }
                 Formula::Constant(_) | Formula::Argument(_) | Formula::Query(..) => {}
@@ -187,7 +189,23 @@ impl<'a> Inputs<'a> {
             Formula::Binary(operation, a, b) => {
                 operate(operation, &self.value(a, depth), &self.value(b, depth), bits)
             }
+            Formula::Choice(guard, a, b) => Some(match self.outcome(guard, depth) {
+                Some(holds) => self.value(if holds { a } else { b }, depth),
+                None => self.value(a, depth).join(&self.value(b, depth)),
+            }),
         }
+    }
+
+    /// Whether a comparison holds, if it is of two single numbers.
+    fn outcome(&mut self, Guard(left, relation, right): Guard, depth: u32) -> Option<bool> {
+        let (a, b) = (self.value(left, depth).only()?, self.value(right, depth).only()?);
+        Some(match relation {
+            Relation::Equal => a == b,
+            Relation::Unequal => a != b,
+            Relation::Less { or_equal, .. } if a == b => or_equal,
+            Relation::Less { is_signed: true, .. } => a < b,
+            Relation::Less { is_signed: false, .. } => (a as u128) < b as u128,
+        })
     }
 
     fn query(&self, query: Query, dimension: usize) -> Lattice {
@@ -242,7 +260,10 @@ fn operate(operation: Operation, a: &Lattice, b: &Lattice, bits: u32) -> Option<
             Lattice::between(0, [a, b].into_iter().find(|it| it.least >= 0)?.most())
         }
         Operation::Maximum => Lattice::between(a.least.max(b.least), a.most().max(b.most())),
-        Operation::Either => a.join(b),
+        Operation::UnsignedMaximum if a.least.min(b.least) >= 0 => {
+            return operate(Operation::Maximum, a, b, bits);
+        }
+        Operation::UnsignedMaximum | Operation::Either => a.join(b),
         Operation::Count => {
             // It is taken to stop before it wraps around.
             let any = Lattice::any(bits);

@@ -142,13 +142,18 @@ impl Launch {
         let mut parts = Vec::<Part>::new();
         for (index, access) in footprint.accesses.iter().enumerate() {
             if access.argument as usize == argument
-                && let Some(Extent { region, is_vague }) = inputs.extent(access, window.width)
+                && let Some(Extent { region, is_vague, first }) =
+                    inputs.extent(access, window.width)
             {
-                let (region, mode, access) =
-                    (region.shifted(window.start), access.mode, Some(index));
-                let part = Part { region, mode, is_vague, access };
-                if !parts.iter().any(|old| Part { access, ..*old } == part) {
-                    parts.push(part);
+                let (mode, access) = (access.mode, Some(index));
+                for (region, is_vague) in
+                    first.map(|first| (first, false)).into_iter().chain([(region, is_vague)])
+                {
+                    let part =
+                        Part { region: region.shifted(window.start), mode, is_vague, access };
+                    if !parts.iter().any(|old| Part { access, ..*old } == part) {
+                        parts.push(part);
+                    }
                 }
             }
         }

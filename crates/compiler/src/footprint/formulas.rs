@@ -117,6 +117,12 @@ impl Formulas {
                     self.distance(value)?,
                 ));
             }
+            LLVMSelect
+                if operand(0).is(LLVMICmp)
+                    && let Some(guard) = self.guard(Fact::Comparison(operand(0), true)) =>
+            {
+                return Some(Formula::Choice(guard, self.of(operand(1)), self.of(operand(2))));
+            }
             LLVMSelect => return self.binary(Operation::Either, operand(1), operand(2)),
             LLVMPHI => return self.phi(value),
             LLVMCall => return self.call(value),
@@ -196,7 +202,7 @@ impl Formulas {
                     "llvm.smin" => Operation::Minimum,
                     "llvm.smax" => Operation::Maximum,
                     "llvm.umin" => Operation::UnsignedMinimum,
-                    "llvm.umax" => Operation::Either,
+                    "llvm.umax" => Operation::UnsignedMaximum,
                     _ => return None,
                 };
                 return self.binary(operation, call.operand(0), call.operand(1));

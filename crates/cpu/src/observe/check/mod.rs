@@ -102,6 +102,12 @@ impl Checker {
             races: Races::new(kernel, regions.clone()),
             is_cut_short: false,
         };
+        if kernel.enqueues && observed.queues.is_empty() {
+            shared.findings.notice(format!(
+                "no child of `{}` could run, since the host made no queue with `CL_QUEUE_ON_DEVICE`",
+                kernel.name
+            ));
+        }
         (Self { checked: checked.clone(), regions, shared: shared.into() }, extents)
     }
 

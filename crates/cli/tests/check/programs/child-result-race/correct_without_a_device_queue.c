@@ -1,0 +1,17 @@
+// The child would race, but its enqueue fails.
+// unchecked: no child of `run` could run
+#include "common.h"
+
+static const char *source = "kernel void run(global int *out) {"
+                            "  enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ ++*out; });"
+                            "  ++*out;"
+                            "}";
+
+int main(void) {
+  start();
+  cl_kernel kernel = build(source, "-cl-std=CL2.0");
+  cl_mem out = new_buffer(4);
+  ARG(kernel, 0, out);
+  LAUNCH(queue, kernel, 1, NULL, NULL);
+  return done();
+}

@@ -1,0 +1,20 @@
+// Each launch writes only part of the buffer, so the division must be followed.
+// error[missing-dependency]: two launches of kernel `run`
+// only on: sluice
+#include "common.h"
+
+static const char *source = "kernel void run(global int *image, int width) {"
+                            "  int id = get_global_id(0);"
+                            "  image[id / width * 16 + id % width] = id;"
+                            "}";
+
+int main(void) {
+  start();
+  cl_kernel kernel = build(source, "");
+  cl_mem image = new_buffer(16 * 16 * sizeof(int));
+  for (int width = 4; width <= 8; width += 4) {
+    ARG(kernel, 0, image), ARG(kernel, 1, width);
+    LAUNCH(width == 4 ? queue : other, kernel, 32, NULL, NULL);
+  }
+  return done();
+}
