@@ -42,7 +42,7 @@ use crate::order::{Node, Nodes};
 use crate::thread::Side;
 use crate::{findings, lock, watch};
 
-/// How long a wait lingers for the start of callbacks that it would have covered, but that were held.
+/// How long a wait lingers for callbacks to start, if they would have but for being held.
 const LINGER: u64 = 150 * MILLISECOND;
 
 pub struct Checker {
