@@ -2,15 +2,12 @@
 
 use std::fmt::Display;
 use std::io;
-use std::process::ExitCode;
-
-use crate::terminal;
 
 /// A message, and an exit status. Those from 125 up are the same as `env` would give.
 #[derive(Debug)]
 pub struct Failure {
-    message: String,
-    status: u8,
+    pub message: String,
+    pub status: u8,
 }
 
 impl Failure {
@@ -33,10 +30,5 @@ impl Failure {
     pub fn cannot_run(program: impl Display, cause: &io::Error) -> Self {
         let status = if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
         Self { message: format!("cannot run `{program}`: {cause}"), status }
-    }
-
-    pub fn report(self) -> ExitCode {
-        terminal::say(&format!("sluice: {}\n", self.message));
-        ExitCode::from(self.status)
     }
 }

@@ -23,8 +23,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::failure::Failure;
-
 /// Runs OpenCL programs, nested kernels included, on CPUs and NVIDIA GPUs.
 #[derive(Parser)]
 #[command(name = "sluice", version, after_long_help = settings::help())]
@@ -61,8 +59,12 @@ fn main() -> ExitCode {
     unsafe { settings::warn_of_unknown() };
     let result = match command {
         Command::Run(arguments) => run::run(arguments).map(|never| match never {}),
-        Command::Trace(arguments) => return trace::run(&arguments).unwrap_or_else(Failure::report),
-        Command::Check(arguments) => return check::run(&arguments).unwrap_or_else(Failure::report),
+        Command::Trace(arguments) => {
+            return trace::run(&arguments).unwrap_or_else(terminal::report);
+        }
+        Command::Check(arguments) => {
+            return check::run(&arguments).unwrap_or_else(terminal::report);
+        }
         Command::Merge(arguments) => merge::run(&arguments),
         Command::Build(arguments) => build::run(arguments),
         Command::Info => info::print(),
@@ -73,5 +75,5 @@ fn main() -> ExitCode {
         Command::WriteManuals { share } => manuals::write(&Command::command(), &share),
         Command::BenchWorker { directory } => bench::serve(&directory),
     };
-    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    result.map_or_else(terminal::report, |()| ExitCode::SUCCESS)
 }

@@ -1,6 +1,7 @@
 //! What the command tells the user.
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 
 use sluice_rank::Rank;
 
@@ -25,4 +26,10 @@ pub fn say(lines: &str) {
     };
     // A closed standard error must not cost the files that are still to be written.
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Says why the command failed, and gives its exit status.
+pub fn report(Failure { message, status }: Failure) -> ExitCode {
+    say(&format!("sluice: {message}\n"));
+    ExitCode::from(status)
 }
