@@ -3,26 +3,18 @@
 //! Every job here came through `Device::submit`, whose caller promises that the command is valid
 //! and that its addresses stay so until the job is finished.
 
-use sluice_device::{Command, Error, Job, PRINT_BUFFER_BYTES};
+use sluice_device::{Command, Job, PRINT_BUFFER_BYTES};
 
 use crate::launch::{self, SharedLaunch};
 use crate::memory::Buffer;
 use crate::nested::Family;
-use crate::pool::{Pace, Pool};
+use crate::pool::{Desk, Outcome, Pace, Pool};
 use crate::transfer::{self, SharedTransfer};
-use crate::workspace::Workspace;
 
-/// What a thread runs commands with.
-#[derive(Default)]
-pub struct Desk {
-    /// The job that it is about to start, or to end. A job is large, so it is worked on here and
-    /// not passed along.
-    pub job: Option<Job>,
-    pub workspace: Workspace,
+/// The body of a worker's thread.
+pub fn serve(pool: &'static Pool) {
+    pool.serve(start);
 }
-
-/// How a job's work went.
-pub type Outcome = Result<(), Error>;
 
 /// Runs a small transfer or fill at once, and leaves anything else to the pool.
 pub fn submit(pool: &'static Pool, job: Job) {
@@ -36,8 +28,7 @@ pub fn submit(pool: &'static Pool, job: Job) {
     }
 }
 
-/// Starts the job on `desk`, and does as much of it as this thread can. Returns `None` if other
-/// threads are still at it, in which case the job moves to the desk of the last.
+/// What the pool's threads [start](crate::pool::Start) jobs with.
 pub fn start(pool: &'static Pool, desk: &mut Desk) -> Option<Outcome> {
     let job = desk.job.as_mut()?;
     job.completion.running();

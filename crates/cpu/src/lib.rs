@@ -61,7 +61,7 @@ fn make(
 ) -> &'static dyn Device {
     LazyLock::force(&FIRST_AFFINITY);
     let pool = PerProcess::empty();
-    let cores = pool.get(|| Pool::new(threads, affinity)).cores();
+    let cores = pool.get(|| Pool::new(threads, affinity, command::serve)).cores();
     let simd = settings.simd_within(arch::simd());
     let width = settings.vector_width.map(|Width(lanes)| lanes);
     let info = info::describe(cores, simd);
@@ -78,7 +78,7 @@ struct Cpu {
 
 impl Cpu {
     fn pool(&self) -> &'static Pool {
-        self.pool.get(|| Pool::new(Some(self.cores), self.affinity))
+        self.pool.get(|| Pool::new(Some(self.cores), self.affinity, command::serve))
     }
 }
 
@@ -124,7 +124,7 @@ impl Device for Cpu {
     }
 
     fn help(&self, event: &Event) {
-        self.pool().help(event);
+        self.pool().help(event, command::start);
     }
 
     fn call_back(&self, due: Callbacks) {

@@ -122,3 +122,19 @@ impl Module for CpuModule {
         local_size::choose(self.kernel(kernel), global_size, self.cores)
     }
 }
+
+#[cfg(all(test, models))]
+impl CpuModule {
+    /// A module whose one kernel is a Rust function. The library that it loads goes unused.
+    pub fn around(entry: Entry, cores: usize) -> Self {
+        let file = Some("libm.so.6".into());
+        let executable = Executable { program: Program::default(), code: Vec::new(), file };
+        // SAFETY: the library is safe to load, and no symbol is taken from it.
+        let mut module = unsafe { Self::load(&executable, cores, 0) }.expect("the C library");
+        let kernel = Kernel { width: 1, enqueues: true, ..Kernel::default() };
+        let (brief_items, trial) = (AtomicU64::new(0), Trial::new(&kernel));
+        module.code.push(Code { entry, batch: None, brief_items, trial });
+        module.program.kernels.push(kernel);
+        module
+    }
+}

@@ -12,9 +12,9 @@ use std::time::Duration;
 use crate::Event;
 
 /// One command in this many is kept as a *mark*, and stands for them all.
-const COMMANDS_PER_MARK: u64 = 16;
+const COMMANDS_PER_MARK: u64 = if cfg!(models) { 1 } else { 16 };
 /// The lead that is always allowed, in marks.
-const FREE_MARKS: usize = 256;
+const FREE_MARKS: usize = if cfg!(models) { 2 } else { 256 };
 /// The longest pause. It is about a scheduler's time slice, in case the device's thread needs one.
 const PAUSE: Duration = Duration::from_millis(4);
 

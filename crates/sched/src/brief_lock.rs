@@ -8,19 +8,18 @@
 //!
 //! Nobody sleeps on it, so letting go is a plain store.
 
-use std::cell::UnsafeCell;
+use std::hint;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
-use std::{hint, thread};
 
 use crate::Process;
+use crate::sync::{AtomicU32, UnsafeCell, thread};
 
 const FREE: u32 = 0;
 /// A thread that finds the lock held polls this often, then yields until the second count, and from
 /// then on naps, in case the holder has a lower priority.
-const SPINS: u32 = 64;
+const SPINS: u32 = if cfg!(models) { 1 } else { 64 };
 const YIELDS: u32 = 128;
 const NAP: Duration = Duration::from_micros(50);
 
@@ -42,7 +41,14 @@ pub struct BriefGuard<'a, T> {
 
 impl<T> BriefLock<T> {
     /// A lock that is free.
+    #[cfg(not(models))]
     pub const fn new(value: T) -> Self {
+        Self { holder: AtomicU32::new(FREE), value: UnsafeCell::new(value) }
+    }
+
+    /// A simulated one cannot be a constant.
+    #[cfg(models)]
+    pub fn new(value: T) -> Self {
         Self { holder: AtomicU32::new(FREE), value: UnsafeCell::new(value) }
     }
 
@@ -110,7 +116,7 @@ mod tests {
     fn threads_take_turns() {
         let count = BriefLock::new(0u32);
         let add = || (0..50_000).for_each(|_| *count.lock(|_| panic!("nothing forked")) += 1);
-        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(add))));
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(add))));
         assert_eq!(*count.lock(|_| ()), 200_000);
     }
 

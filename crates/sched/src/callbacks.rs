@@ -14,20 +14,21 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use crate::{IDLE_LIFE, PerProcess, Status, lock, spawn};
+use crate::sync::{AtomicBool, Condvar, Instant, Mutex, MutexGuard, lock, thread, thread_local};
+use crate::{IDLE_LIFE, PerProcess, Status, spawn};
 
 pub(crate) type Callback = Box<dyn FnOnce(Status) + Send>;
 type Due = VecDeque<(Callback, Status)>;
 
 const THREAD_NAME: &str = "sluice-callback";
 /// How long the runner stays awake for more, since waking it costs a system call.
-const LINGER: Duration = Duration::from_micros(30);
+const LINGER: Duration = Duration::from_micros(if cfg!(models) { 0 } else { 30 });
 /// A callback that takes this long is stuck. One that is merely slow keeps its turn.
 const PATIENCE: Duration = Duration::from_millis(200);
 /// With this many stuck, the rest wait.

@@ -4,7 +4,9 @@
 //! somewhere, or the queue would be useless for ever. It stops at the first command enqueued after
 //! the application learnt of it. A process-wide [`Epoch`] tells which came first.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{self, Ordering};
+
+use crate::sync::AtomicU64;
 
 /// Why a command failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +19,7 @@ pub enum Failure {
     Abandoned,
 }
 
-static FAILURES_KNOWN: AtomicU64 = AtomicU64::new(0);
+static FAILURES_KNOWN: atomic::AtomicU64 = atomic::AtomicU64::new(0);
 
 /// How many failures the application knew of at some moment.
 #[derive(Clone, Copy, Debug)]

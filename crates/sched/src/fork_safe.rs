@@ -19,6 +19,7 @@ struct Writer<'a, T> {
 
 impl<T> ForkSafe<T> {
     /// A lock that is free.
+    #[cfg(not(models))]
     pub const fn new(value: T) -> Self {
         Self(BriefLock::new(value))
     }

@@ -8,31 +8,35 @@
 //! says that a command is [issued](Event::issued), successors in the same [`Domain`] start at
 //! once, and are told which [`Fence`]s to stay behind. They still end only after it does.
 
+#![cfg_attr(models, allow(dead_code, reason = "the simulation replaces the system"))]
+
 mod backlog;
 mod brief_lock;
 mod callbacks;
-mod completion;
 mod event;
 mod failure;
 mod fork;
 mod fork_safe;
-mod node;
+#[cfg(all(test, models))]
+mod models;
 mod process;
 mod profile;
 mod queue;
 mod recent;
-mod walk;
+mod status;
+pub mod sync;
 
 pub use brief_lock::{BriefGuard, BriefLock};
 pub use callbacks::{Callbacks, Errand};
-pub use completion::Completion;
-pub use event::{Event, Stage, Status};
+pub use event::{Completion, Event};
 pub use failure::Failure;
-pub use fork::{Deferral, PerProcess, Process, defer_forks, fill_once};
+pub use fork::{Deferral, Process, defer_forks, fill_once};
 pub use fork_safe::ForkSafe;
-pub use process::{IDLE_LIFE, spawn, spawn_scoped};
-pub use profile::{Profile, Witness, now};
+pub use process::{IDLE_LIFE, spawn_scoped};
+pub use profile::{Profile, Witness};
 pub use queue::{Placement, Queue};
+pub use status::{Stage, Status};
+pub use sync::{PerProcess, now, spawn};
 
 /// A command that has not started. It is dropped instead if something it waits for fails.
 pub trait Work: Send + 'static {

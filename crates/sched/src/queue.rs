@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::backlog::Backlog;
+use crate::event::node::{EdgeKind, Node, Origin, Place, forsake};
+use crate::event::walk;
 use crate::failure::Epoch;
-use crate::node::{EdgeKind, Node, Origin, Place, forsake};
 use crate::recent::Recent;
-use crate::{BriefLock, Domain, Event, NoWork, Process, Witness, Work, walk};
+use crate::{BriefLock, Domain, Event, NoWork, Process, Witness, Work};
 
 /// How a command relates to the rest of its queue, beyond its wait list.
 #[derive(Clone, Copy, Debug, Default)]

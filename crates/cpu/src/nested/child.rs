@@ -5,16 +5,14 @@
 //! done, and it has been taken off every list, so no [`ChildRef`] to it is used again. A record
 //! does not wait for its descendants, so a chain of any length takes two.
 
-use std::mem::offset_of;
 use std::ops::Deref;
 use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
-use sluice_abi::cpu::{RECORD_ARGUMENTS, RECORD_RANGE};
 use sluice_abi::launch::Range;
+use sluice_sched::sync::{AtomicBool, AtomicPtr, AtomicU64};
 
-use super::events::EventId;
+use super::EventId;
 use super::store::{Class, Slot};
 
 /// What a record stands for.
@@ -70,8 +68,11 @@ pub struct Child {
     pub range: Range,
 }
 
-const _: () =
-    assert!(size_of::<Child>() == RECORD_ARGUMENTS && offset_of!(Child, range) == RECORD_RANGE);
+#[cfg(not(models))]
+const _: () = {
+    assert!(size_of::<Child>() == sluice_abi::cpu::RECORD_ARGUMENTS);
+    assert!(std::mem::offset_of!(Child, range) == sluice_abi::cpu::RECORD_RANGE);
+};
 
 /// A child's place on an event's list of waiters.
 pub struct Edge {

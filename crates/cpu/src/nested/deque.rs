@@ -7,13 +7,12 @@
 //! cheap, and what a lock-free deque lacks.
 
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
-use std::sync::{Arc, Mutex};
 
-use sluice_sched::lock;
+use sluice_sched::sync::{AtomicPtr, AtomicUsize, Mutex, lock};
 
-const FIRST_CAPACITY: usize = 64;
+const FIRST_CAPACITY: usize = if cfg!(models) { 2 } else { 64 };
 
 /// Pointers, oldest first. Positions only count up, and wrap around the ring.
 pub struct Deque<T> {

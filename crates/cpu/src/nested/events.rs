@@ -7,21 +7,18 @@
 //! A place is reused once its event has no references and nothing more to do.
 
 use std::num::NonZeroU32;
+use std::sync::atomic;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::sync::{Mutex, MutexGuard};
 
-use sluice_sched::{lock, now};
+use sluice_sched::now;
+use sluice_sched::sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, lock};
 
+use super::EventId;
 use super::child::{ChildRef, EdgeRef};
 use super::recycle::{BATCH, Depot, Spares};
 
 /// What a live event counts for against the memory cap.
 pub const EVENT_BYTES: i64 = size_of::<Event>() as i64;
-
-/// A place in the table, counted from 1 so that no handle is 0.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct EventId(NonZeroU32);
 
 /// A family's events.
 pub struct Events {
@@ -33,7 +30,7 @@ pub struct Events {
 /// One place in the table.
 #[derive(Default)]
 pub struct Event {
-    /// How many [claims](super::scope) keep it from ending.
+    /// How many [claims](super::member) keep it from ending.
     claims: AtomicU64,
     /// Set if its command, or a descendant of that, did not run.
     pub has_failed: AtomicBool,
@@ -87,7 +84,7 @@ pub struct Ending {
 impl Events {
     pub fn new() -> Self {
         // An odd step near 2^32 over the golden ratio keeps families far apart.
-        static NEXT: AtomicU32 = AtomicU32::new(1);
+        static NEXT: atomic::AtomicU32 = atomic::AtomicU32::new(1);
         let first_generation = NEXT.fetch_add(0x9e37_79b9, Relaxed);
         Self { table: boxcar::Vec::new(), depot: Depot::default(), first_generation }
     }

@@ -6,10 +6,10 @@
 //! whether the cap is reached, comes from adding up the tallies.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 use sluice_device::ChildCounts;
+use sluice_sched::sync::{AtomicI64, AtomicU64};
 
 use crate::os;
 

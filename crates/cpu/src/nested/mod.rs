@@ -3,43 +3,39 @@
 //! A launch and all its descendants are one [`Family`], which is the work of one team. Each thread
 //! in it is a [`Member`] with a deque of tasks. It takes its own newest, so the order is depth
 //! first and few children are pending, and steals the oldest of others when it has none.
-//! Small children run in a [`batch`], and [`wide`] ones in pieces.
 //!
 //! Nothing counts children to learn when the launch is over: that is when the last member leaves
 //! the team. Any child still pending then waits for an event that nothing can set. A family owns
 //! all its records and events, so stopping a failed one is just leaving it.
 
-mod batch;
-mod calls;
 mod child;
 mod deque;
 mod events;
 mod ledger;
 mod member;
+#[cfg(all(test, models))]
+mod models;
 mod recycle;
-mod scope;
-mod search;
 mod store;
 mod task;
-mod wide;
 
+use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 use sluice_abi::launch::{Launch, Range};
 use sluice_device::{ArgumentBlock, Error, KernelLaunch, Nested};
+use sluice_sched::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard};
 use sluice_sched::{Completion, now};
 
 use self::child::ChildRef;
 use self::deque::Deque;
-use self::events::{EventId, Events};
+use self::events::Events;
 use self::ledger::Ledger;
-use self::member::Member;
+use self::member::{Habit, Member};
 use self::recycle::Spares;
 use self::store::{Shelf, Store};
-use self::wide::Habit;
 use crate::module::CpuModule;
 use crate::pool::{Pool, Role, SharedWork};
 use crate::workspace::Workspace;
@@ -90,6 +86,10 @@ struct Kit {
     /// One for each kernel, as far as needed.
     habits: Vec<Habit>,
 }
+
+/// A place in a family's table of events, counted from 1 so that no handle is 0.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct EventId(NonZeroU32);
 
 /// The launch has failed, so the caller should stop too.
 struct Stopped;

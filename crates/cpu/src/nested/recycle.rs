@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use sluice_sched::lock;
 
 /// How many things are made at once.
-pub const BATCH: usize = 64;
+pub const BATCH: usize = if cfg!(models) { 4 } else { 64 };
 /// How many move at once.
 const PARCEL: usize = 256;
 /// How many a thread keeps. That covers what a piece of a parent takes and its children give back,

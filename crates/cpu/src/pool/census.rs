@@ -1,7 +1,8 @@
 //! How many threads are at work, in one word, so that one load decides whether to wake another.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+
+use sluice_sched::sync::AtomicU64;
 
 /// A count of each kind of thread, or a change to those counts.
 #[derive(Clone, Copy)]

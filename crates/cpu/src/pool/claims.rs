@@ -1,8 +1,9 @@
 //! Deals out a range of numbers among threads.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+use sluice_sched::sync::AtomicU64;
 
 /// Each chunk is a fixed share of what is left. Early ones are large, so there are few claims, and
 /// late ones are small, so threads finish together.

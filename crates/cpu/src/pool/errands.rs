@@ -6,11 +6,10 @@
 //! Invariant: an errand stays here only while a worker is searching. Whoever leaves one, and
 //! whoever stops searching, then calls [`Pool::return_errand`], as the pool does for jobs.
 
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use sluice_sched::{Callbacks, Errand, lock};
+use sluice_sched::sync::{AtomicBool, Mutex, lock};
+use sluice_sched::{Callbacks, Errand};
 
 use super::Pool;
 

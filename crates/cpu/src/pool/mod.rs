@@ -14,6 +14,8 @@
 mod census;
 mod claims;
 mod errands;
+#[cfg(all(test, models))]
+pub mod models;
 mod ready;
 mod sleep;
 mod team;
@@ -21,11 +23,11 @@ mod waiter;
 mod worker;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use crossbeam_utils::CachePadded;
-use sluice_device::Job;
+use sluice_device::{Error, Job};
 use sluice_sched::Callbacks;
+use sluice_sched::sync::AtomicUsize;
 
 use self::census::{AtomicCensus, Census};
 pub use self::claims::Claims;
@@ -34,16 +36,16 @@ use self::ready::Ready;
 use self::sleep::Sleepers;
 pub use self::team::{BRIEF_NANOS, Pace, Role, SharedWork};
 use self::team::{Board, Team};
-use crate::command::{self, Desk, Outcome};
 use crate::os::Affinity;
+use crate::workspace::Workspace;
 
 /// How long an idle thread polls before it sleeps: a few times what waking it would take.
 const PATIENCE_NANOS: u64 = 60_000;
 /// An idle thread looks at the teams and the clock once in this many polls, since looking at a
 /// team slows its members.
-const POLLS_PER_ROUND: u32 = 16;
+const POLLS_PER_ROUND: u32 = if cfg!(models) { 1 } else { 16 };
 /// It offers its core to other threads once in this many rounds.
-const ROUNDS_PER_YIELD: u32 = 16;
+const ROUNDS_PER_YIELD: u32 = if cfg!(models) { 1 } else { 16 };
 /// How many workers one thread wakes for a team. Each of them wakes more.
 const FAN_OUT: usize = 2;
 
@@ -53,6 +55,7 @@ pub struct Pool {
     /// 0 on a single processor, where polling only delays what it waits for.
     patience_nanos: u64,
     affinity: Affinity,
+    worker: fn(&'static Self),
     census: CachePadded<AtomicCensus>,
     ready: CachePadded<Ready>,
     board: CachePadded<Board>,
@@ -60,6 +63,24 @@ pub struct Pool {
     sleepers: CachePadded<Sleepers>,
     in_callbacks: AtomicUsize,
 }
+
+/// What a thread runs commands with.
+#[derive(Default)]
+pub struct Desk {
+    /// The job that it is about to start, or to end. A job is large, so it is worked on here and
+    /// not passed along.
+    pub job: Option<Job>,
+    pub workspace: Workspace,
+}
+
+/// How a job's work went.
+pub type Outcome = Result<(), Error>;
+
+/// Starts the job on a desk, and does as much of it as this thread can. It returns `None` if other
+/// threads are still at it, in which case the job moves to the desk of the last.
+pub trait Start: Fn(&'static Pool, &mut Desk) -> Option<Outcome> + Copy {}
+
+impl<F: Fn(&'static Pool, &mut Desk) -> Option<Outcome> + Copy> Start for F {}
 
 /// Something for a thread to do.
 enum Task {
@@ -71,13 +92,29 @@ enum Task {
 
 impl Pool {
     /// A pool for `threads`, or else for the process's share of the processors. Its workers keep
-    /// to `affinity`, or else to the caller's.
-    pub fn new(threads: Option<usize>, affinity: Option<Affinity>) -> Self {
+    /// to `affinity`, or else to the caller's. Each runs `worker`, which calls [`Self::serve`].
+    pub fn new(
+        threads: Option<usize>,
+        affinity: Option<Affinity>,
+        worker: fn(&'static Self),
+    ) -> Self {
         let available = sluice_rank::threads();
+        let patience_nanos = if available > 1 { PATIENCE_NANOS } else { 0 };
+        let affinity = affinity.unwrap_or_else(Affinity::current);
+        Self::with(threads.unwrap_or(available), patience_nanos, affinity, worker)
+    }
+
+    fn with(
+        cores: usize,
+        patience_nanos: u64,
+        affinity: Affinity,
+        worker: fn(&'static Self),
+    ) -> Self {
         Self {
-            cores: threads.unwrap_or(available),
-            patience_nanos: if available > 1 { PATIENCE_NANOS } else { 0 },
-            affinity: affinity.unwrap_or_else(Affinity::current),
+            cores,
+            patience_nanos,
+            affinity,
+            worker,
             census: CachePadded::default(),
             ready: CachePadded::default(),
             board: CachePadded::default(),
@@ -164,9 +201,9 @@ impl Pool {
     }
 
     /// Returns an outcome if there is now a job on `desk` for this thread to end.
-    fn perform(&'static self, task: Task, desk: &mut Desk) -> Option<Outcome> {
+    fn perform(&'static self, task: Task, desk: &mut Desk, start: impl Start) -> Option<Outcome> {
         let outcome = match task {
-            Task::Start => command::start(self, desk),
+            Task::Start => start(self, desk),
             Task::Join(team) => {
                 self.recruit(team.work.openings().saturating_sub(1));
                 team.work.take_part(Role::Recruit, &mut desk.workspace);

@@ -3,12 +3,11 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ptr;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use sluice_device::Job;
-use sluice_sched::{Event, lock};
+use sluice_sched::Event;
+use sluice_sched::sync::{AtomicU64, AtomicUsize, Mutex, lock, thread_local};
 
 use super::Task;
 

@@ -6,16 +6,16 @@
 //! keeps *watch*: it looks at the teams now and then, for as long as such work keeps coming. It
 //! also finds a job that a callback left for its own thread, if that callback goes on for long.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::{Arc, Mutex};
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use sluice_device::Error;
-use sluice_sched::{IDLE_LIFE, lock};
+use sluice_sched::IDLE_LIFE;
+use sluice_sched::sync::thread::{self, Thread};
+use sluice_sched::sync::{AtomicBool, Instant, Mutex, lock};
 
-use super::{Census, Pool, worker};
+use super::{Census, Pool};
 use crate::os;
 
 /// The longest that a misjudged launch runs on one core.
@@ -58,7 +58,7 @@ impl Pool {
         if let Some(alarm) = sleeper {
             alarm.has_rung.store(true, Release);
             alarm.thread.unpark();
-        } else if let Err(cause) = os::spawn(self.affinity, move || worker::run(self))
+        } else if let Err(cause) = os::spawn(self.affinity, move || (self.worker)(self))
             && self.census.remove(Census::SEARCHING_WORKER).workers() == 0
         {
             let error = Error::no_thread(&cause);

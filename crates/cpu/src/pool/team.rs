@@ -5,14 +5,14 @@
 //! A thread leaves a team only when it holds no work and finds none. So when the last one leaves,
 //! there is none anywhere. That thread gets the job, and nobody can join an empty team.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError};
 
 use sluice_device::{Error, Job};
-use sluice_sched::{Completion, Event, lock, now};
+use sluice_sched::sync::{AtomicUsize, Mutex, RwLock, lock};
+use sluice_sched::{Completion, Event, now};
 
-use crate::command::{Desk, Outcome};
+use super::{Desk, Outcome};
 use crate::workspace::Workspace;
 
 /// Work shorter than this is over before a second thread could be of use.
@@ -114,6 +114,9 @@ impl Board {
     /// Takes the calling thread out of `team`. The last to leave gets the job.
     pub fn leave(&self, team: Arc<Team>, desk: &mut Desk) -> Option<Outcome> {
         if team.members.fetch_sub(1, AcqRel) > 1 {
+            // It may come straight back for work that another holds, which a model must let run.
+            #[cfg(models)]
+            sluice_sched::sync::thread::yield_now();
             return None;
         }
         self.edit(|teams| teams.retain(|posted| !Arc::ptr_eq(posted, &team)));

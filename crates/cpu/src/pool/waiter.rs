@@ -4,13 +4,13 @@
 //! It runs no callbacks, since the application may hold locks.
 
 use std::cell::Cell;
-use std::{hint, thread};
+use std::hint;
 
+use sluice_sched::sync::thread;
 use sluice_sched::{Event, now};
 
-use super::{Census, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Task};
+use super::{Census, Desk, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Start, Task};
 use crate::arch::FloatMode;
-use crate::command::Desk;
 use crate::os;
 use crate::workspace::Workspace;
 
@@ -28,14 +28,14 @@ struct Waiter {
 
 impl Pool {
     /// Works toward `event` until it has ended, or there has been nothing to do for a while.
-    pub fn help(&'static self, event: &Event) {
-        if os::stack_left() < STACK_BYTES {
+    pub fn help(&'static self, event: &Event, start: impl Start) {
+        if os::stack_left() < STACK_BYTES && !cfg!(models) {
             return;
         }
         let mut waiter = Waiter::enter(self);
         while let Some(task) = waiter.search(event) {
             let desk = &mut waiter.desk;
-            let Some(outcome) = self.perform(task, desk) else { continue };
+            let Some(outcome) = self.perform(task, desk, start) else { continue };
             self.finish(desk, outcome);
             if let Some(job) = desk.job.take_if(|job| !event.covers(job.completion.event())) {
                 self.publish(job);

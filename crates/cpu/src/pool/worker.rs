@@ -3,14 +3,16 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{hint, ptr, thread};
+use std::{hint, ptr};
 
 use sluice_sched::now;
+use sluice_sched::sync::{thread, thread_local};
 
 use super::sleep::Alarm;
-use super::{BRIEF_NANOS, Census, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Task};
+use super::{
+    BRIEF_NANOS, Census, Desk, Outcome, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Start, Task,
+};
 use crate::arch::FloatMode;
-use crate::command::{Desk, Outcome};
 
 /// With this many workers stuck in callbacks, further callbacks queue for a thread of their own.
 const MAX_IN_CALLBACKS: usize = 16;
@@ -36,21 +38,30 @@ struct Worker {
     visits_seen: usize,
 }
 
-/// The body of a worker's thread, which the census already counts as searching.
-pub fn run(pool: &'static Pool) {
-    FloatMode::DEFAULT.set();
-    let (alarm, desk) = (Alarm::for_this_thread(), Desk::default());
-    let mut worker =
-        Worker { pool, alarm, desk, idle_at: 0, sleeps_at: 0, pushes_seen: 0, visits_seen: 0 };
-    loop {
-        let task = if worker.desk.job.is_some() { Some(Task::Start) } else { worker.search() };
-        let Some(task) = task else { return };
-        if pool.census.remove(Census::SEARCH).searching() == 0 {
-            pool.wake_for_work();
-        }
-        match pool.perform(task, &mut worker.desk) {
-            Some(outcome) => worker.finish(outcome),
-            None => pool.census.add(Census::SEARCH),
+impl Pool {
+    /// Works as a new worker, which the census already counts as searching, until it is not needed.
+    pub fn serve(&'static self, start: impl Start) {
+        FloatMode::DEFAULT.set();
+        let (alarm, desk) = (Alarm::for_this_thread(), Desk::default());
+        let mut worker = Worker {
+            pool: self,
+            alarm,
+            desk,
+            idle_at: 0,
+            sleeps_at: 0,
+            pushes_seen: 0,
+            visits_seen: 0,
+        };
+        loop {
+            let task = if worker.desk.job.is_some() { Some(Task::Start) } else { worker.search() };
+            let Some(task) = task else { return };
+            if self.census.remove(Census::SEARCH).searching() == 0 {
+                self.wake_for_work();
+            }
+            match self.perform(task, &mut worker.desk, start) {
+                Some(outcome) => worker.finish(outcome),
+                None => self.census.add(Census::SEARCH),
+            }
         }
     }
 }

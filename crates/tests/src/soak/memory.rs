@@ -12,7 +12,7 @@ const MIB: f64 = (1 << 20) as f64;
 struct Gauge {
     name: &'static str,
     read: fn() -> f64,
-    /// How much it may rise with no leak, as pools and the allocator's free lists come and go.
+    /// How much it may rise with no leak, as pools fill and empty.
     slack: f64,
     readings: Vec<f64>,
 }
@@ -23,7 +23,7 @@ pub struct Memory(Vec<Gauge>);
 impl Memory {
     pub(super) fn new(cl: &Cl) -> Self {
         let gauge = |name, read, slack| Gauge { name, read, slack, readings: Vec::new() };
-        let mut gauges = vec![gauge("resident", resident as _, 32.0), gauge("heap", heap, 1.0)];
+        let mut gauges = vec![gauge("resident", resident as _, 16.0), gauge("heap", heap, 1.0)];
         let kind = |device| info!(u64, clGetDeviceInfo(device, CL_DEVICE_TYPE));
         let has_gpu = cl.devices.iter().any(|&device| kind(device) & CL_DEVICE_TYPE_GPU != 0);
         if has_gpu && used_on_gpus().is_some() {
@@ -66,7 +66,10 @@ fn median(readings: &[f64]) -> f64 {
     sorted[sorted.len() / 2]
 }
 
+/// It leaves out the pages that `malloc` could give back, which vary by tens of MiB.
 fn resident() -> f64 {
+    // SAFETY: this changes no memory that is in use.
+    unsafe { libc::malloc_trim(0) };
     let status = fs::read_to_string("/proc/self/status").expect("the process's status");
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
     line.and_then(|kib| kib.trim().parse::<f64>().ok()).expect("a resident size") / 1024.0

@@ -18,10 +18,12 @@ use crate::random::{Graphs, Trees};
 
 const THREADS: usize = 8;
 const LAPS: u32 = 20;
+/// Sluice's idle threads end within this time, and free what they hold.
+const REST: Duration = Duration::from_millis(1500);
 /// For the program that most rounds share.
 const FACTOR: u32 = 31;
 
-/// Runs for about `duration`, and prints a line for each lap. A wrong result or a hang aborts the
+/// Works for about `duration`, and prints a line for each lap. A wrong result or a hang aborts the
 /// process, with the round's seed.
 pub fn run(cl: &Cl, duration: Duration, first_seed: u64) -> Memory {
     let soak = Soak {
@@ -32,13 +34,14 @@ pub fn run(cl: &Cl, duration: Duration, first_seed: u64) -> Memory {
         tally: Tally::default(),
     };
     let (watchdog, mut memory, start) = (Watchdog::start(), Memory::new(cl), Instant::now());
-    for lap in 1..=LAPS {
-        let end = start + duration / LAPS * lap;
+    for _ in 0..LAPS {
+        let end = Instant::now() + duration / LAPS;
         thread::scope(|threads| {
             for _ in 0..THREADS {
                 threads.spawn(|| soak.run_until(end, &watchdog));
             }
         });
+        thread::sleep(REST.min(duration / LAPS / 2));
         println!("{:5} s: {}; {}", start.elapsed().as_secs(), soak.tally, memory.measure());
     }
     memory

@@ -7,5 +7,5 @@ use sluice_tests::{Cl, Devices, soak, test};
 test!(eight_threads_get_no_wrong_result.limit_seconds(300));
 test!(eight_threads_get_no_wrong_result.limit_seconds(300).only(Devices::Both));
 fn eight_threads_get_no_wrong_result(cl: &Cl) {
-    soak::run(cl, Duration::from_secs(4), 0);
+    soak::run(cl, Duration::from_secs(3), 0);
 }

@@ -1,4 +1,12 @@
 //! One thread's part in a family: running tasks, and ending children.
+//!
+//! Small children run in a [`batch`], and [`wide`] ones in pieces.
+
+mod batch;
+mod calls;
+mod scope;
+mod search;
+mod wide;
 
 use std::ops::Range;
 use std::ptr::{null, null_mut};
@@ -9,12 +17,13 @@ use sluice_abi::launch::Launch;
 use sluice_device::Error;
 use sluice_sched::now;
 
-use super::calls::CALLS;
-use super::child::{Child, ChildRef, Held, Kind, Plan};
+use self::calls::CALLS;
+use self::scope::Scope;
+use self::search::Thief;
+pub use self::wide::Habit;
+use super::child::{ChildRef, Held, Kind, Plan};
 use super::deque::Owner;
 use super::ledger::{Account, Change};
-use super::scope::Scope;
-use super::search::Thief;
 use super::store::{Class, Slot};
 use super::task::{PieceRef, TASK_BYTES, Task};
 use super::{Family, Kit, Seat, Stopped};
@@ -29,25 +38,26 @@ const LONGEST_DESCENT: u32 = 1024;
 const MOST_RELEASED: usize = 512;
 
 // Users are promised 128 bytes, which must also cover a place on a free list.
-const _: () = assert!(size_of::<Child>() + TASK_BYTES + 2 * size_of::<Slot>() <= 128);
+#[cfg(not(models))]
+const _: () = assert!(size_of::<super::child::Child>() + TASK_BYTES + 2 * size_of::<Slot>() <= 128);
 
 /// A thread that works in a family. Kernels reach it through their [`Worker`].
 #[repr(C)]
 pub struct Member<'a> {
     /// First, so that its address is the member's.
-    pub(super) worker: Worker,
-    pub(super) exit: Exit,
-    pub(super) family: &'a Family,
-    pub(super) kit: &'a mut Kit,
-    pub(super) account: Account<'a>,
-    pub(super) scope: Scope,
+    worker: Worker,
+    exit: Exit,
+    family: &'a Family,
+    kit: &'a mut Kit,
+    account: Account<'a>,
+    scope: Scope,
     /// The children of the running task that wait for their parent.
-    pub(super) held: Held,
-    pub(super) seat: &'a Seat,
-    pub(super) tasks: Owner<'a, u8>,
+    held: Held,
+    seat: &'a Seat,
+    tasks: Owner<'a, u8>,
     /// A child to run next. It skips the deque, so a chain is never stolen link by link.
-    pub(super) successor: Option<ChildRef>,
-    pub(super) thief: Thief,
+    successor: Option<ChildRef>,
+    thief: Thief,
     workspace: &'a mut Workspace,
 }
 
@@ -101,21 +111,21 @@ impl<'a> Member<'a> {
 
     /// Makes a task available to any member.
     #[inline(always)]
-    pub(super) fn share(&mut self, task: Task) {
+    fn share(&mut self, task: Task) {
         self.tasks.push(task.pack());
         self.family.pool.recruit(1);
     }
 
     /// Makes a child the next that this member runs.
     #[inline]
-    pub(super) fn succeed(&mut self, child: ChildRef) {
+    fn succeed(&mut self, child: ChildRef) {
         self.share_successor();
         self.successor = Some(child);
     }
 
     /// Lets others have the successor, since this member has something else to do first.
     #[inline]
-    pub(super) fn share_successor(&mut self) {
+    fn share_successor(&mut self) {
         if let Some(child) = self.successor.take() {
             self.share(Task::Start(child));
         }
@@ -123,18 +133,18 @@ impl<'a> Member<'a> {
 
     /// The size of a record with this many words of arguments and this many edges.
     #[inline]
-    pub(super) fn class(&self, arguments: usize, edges: usize) -> Result<Class, Stopped> {
+    fn class(&self, arguments: usize, edges: usize) -> Result<Class, Stopped> {
         ChildRef::class(arguments, edges).ok_or_else(|| self.out_of_memory())
     }
 
     /// Room for a record.
     #[inline]
-    pub(super) fn take_slot(&mut self, class: Class) -> Result<Slot, Stopped> {
+    fn take_slot(&mut self, class: Class) -> Result<Slot, Stopped> {
         self.kit.shelf.take(&self.family.store, class).ok_or_else(|| self.out_of_memory())
     }
 
     #[cold]
-    pub(super) fn out_of_memory(&self) -> Stopped {
+    fn out_of_memory(&self) -> Stopped {
         let name = self.family.name();
         self.family.stop(Error::OutOfResources(format!(
             "memory ran out for the children of kernel `{name}`, so the launch was stopped"
@@ -172,7 +182,7 @@ impl<'a> Member<'a> {
 
     /// Enters the scope of a child that is about to run.
     #[inline(always)]
-    pub(super) fn turn_to(&mut self, child: ChildRef) {
+    fn turn_to(&mut self, child: ChildRef) {
         self.enter_scope(child.scope);
         self.share_successor();
     }
@@ -222,7 +232,7 @@ impl<'a> Member<'a> {
 
     /// Runs some groups of `child`.
     #[inline]
-    pub(super) fn call(
+    fn call(
         &mut self,
         child: ChildRef,
         launch: &Launch,
@@ -236,7 +246,7 @@ impl<'a> Member<'a> {
 
     /// Gives its worker room for a group of the kernel of `child`.
     #[inline(always)]
-    pub(super) fn equip(&mut self, child: ChildRef, launch: &Launch) -> Result<(), Stopped> {
+    fn equip(&mut self, child: ChildRef, launch: &Launch) -> Result<(), Stopped> {
         let kernel = self.family.module.kernel(child.kernel as usize);
         let lent = self.workspace.lend(kernel, &launch.range, child.local_bytes);
         self.worker = Worker { calls: &CALLS, ..lent.map_err(|cause| self.family.stop(cause))? };
@@ -248,7 +258,7 @@ impl<'a> Member<'a> {
     /// # Safety
     /// The member must be equipped for `entry`, and `arguments` and `launch` must suit that.
     #[inline(always)]
-    pub(super) unsafe fn enter(
+    unsafe fn enter(
         &mut self,
         entry: Entry,
         arguments: *const u8,
@@ -286,7 +296,7 @@ impl<'a> Member<'a> {
 
     /// Recycles a child whose own work is over, and lets go of those that waited for that.
     #[inline(always)]
-    pub(super) fn end(&mut self, child: ChildRef, held: Option<ChildRef>) {
+    fn end(&mut self, child: ChildRef, held: Option<ChildRef>) {
         if let Some(event) = self.profiled_event(child) {
             event.note_end();
         }
@@ -322,7 +332,7 @@ impl<'a> Member<'a> {
 
 /// What a pending child or marker counts for.
 #[inline]
-pub fn cost(kind: Kind, class: Class) -> Change {
+fn cost(kind: Kind, class: Class) -> Change {
     let bytes = class.bytes() + TASK_BYTES;
     Change { children: kind.is_kernel().into(), bytes: bytes as i64 }
 }

@@ -10,10 +10,10 @@ use std::ops::Range;
 use sluice_abi::launch::Launch;
 use sluice_sched::now;
 
-use super::Stopped;
-use super::child::ChildRef;
-use super::member::Member;
-use super::task::{PieceRef, Task};
+use super::Member;
+use crate::nested::Stopped;
+use crate::nested::child::ChildRef;
+use crate::nested::task::{PieceRef, Task};
 
 /// A child that takes less is not shared, since its data would have to move too.
 const BRIEF_NANOS: u64 = 10_000;

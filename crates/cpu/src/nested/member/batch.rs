@@ -11,10 +11,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use sluice_abi::cpu::Entry;
 use sluice_abi::launch::Range;
 
-use super::child::ChildRef;
-use super::member::Member;
-use super::task::Task;
-use super::{Family, Stopped};
+use super::Member;
+use crate::nested::child::ChildRef;
+use crate::nested::task::Task;
+use crate::nested::{Family, Stopped};
 
 /// The most children in a batch.
 const MOST_CHILDREN: usize = 64;

@@ -6,21 +6,14 @@
 
 use std::sync::Arc;
 
+use super::node::{Fences, Phase};
+use super::{Completion, Event, walk};
 use crate::failure::Cause;
-use crate::node::{Fences, Phase};
 use crate::profile::Timing;
-use crate::{Callbacks, Event, Failure, Fence, Stage, Witness, now, walk};
-
-/// Reports a started command's progress.
-#[derive(Debug)]
-pub struct Completion {
-    event: Event,
-    after: Fences,
-    is_finished: bool,
-}
+use crate::{Callbacks, Failure, Fence, Stage, Witness, now};
 
 impl Completion {
-    pub(crate) fn new(event: Event, after: Fences) -> Self {
+    pub(super) fn new(event: Event, after: Fences) -> Self {
         Self { event, after, is_finished: false }
     }
 

@@ -14,10 +14,12 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use super::node::{Edge, EdgeKind, Fences, Phase, State, Waits};
+use super::{Completion, Event};
 use crate::failure::Cause;
-use crate::node::{Edge, EdgeKind, Fences, Phase, State, Waits};
 use crate::profile::Timing;
-use crate::{Callbacks, Completion, Event, Failure, Fence, Stage, now};
+use crate::sync::thread_local;
+use crate::{Callbacks, Failure, Fence, Stage, now};
 
 enum Step {
     Start(Event, Fences),
@@ -119,7 +121,7 @@ pub(crate) fn link<'a>(
 }
 
 /// Lets the successors in the command's own domain start.
-pub(crate) fn issue(event: &Event, fence: Fence) -> Callbacks {
+pub(super) fn issue(event: &Event, fence: Fence) -> Callbacks {
     walk(|walk| {
         let mut state = event.0.state();
         state.fence = Some(fence);
@@ -133,7 +135,7 @@ pub(crate) fn issue(event: &Event, fence: Fence) -> Callbacks {
 }
 
 /// Records the end of the command's own work.
-pub(crate) fn finish(event: &Event, failure: Option<(Failure, Arc<Cause>)>) -> Callbacks {
+pub(super) fn finish(event: &Event, failure: Option<(Failure, Arc<Cause>)>) -> Callbacks {
     walk(|walk| {
         let mut state = event.0.state();
         if failure.is_some() {
@@ -147,7 +149,7 @@ pub(crate) fn finish(event: &Event, failure: Option<(Failure, Arc<Cause>)>) -> C
 /// A command that was pending at a fork runs only in the parent. In the child it fails as soon as
 /// anything depends on it, since the thread that would end it is not there.
 #[inline]
-pub(crate) fn fail_if_inherited(event: &Event) {
+pub(super) fn fail_if_inherited(event: &Event) {
     if event.0.origin.is_inherited() && !event.is_ended() {
         walk(|walk| {
             let mut state = event.0.state();

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use sluice_sched::now;
 
-use super::member::Member;
-use super::task::Task;
+use super::Member;
+use crate::nested::task::Task;
 
 /// The most tasks that move in one theft, which keeps the owner from its deque.
 const MOST_STOLEN: usize = 128;

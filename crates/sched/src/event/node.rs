@@ -5,17 +5,16 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
+use super::{Completion, Event};
 use crate::callbacks::{Callback, Callbacks};
 use crate::failure::{Cause, Epoch};
 use crate::profile::Timing;
-use crate::{
-    BriefGuard, BriefLock, Completion, Domain, Event, Failure, Fence, Process, Stage, Status,
-    Witness, Work, process,
-};
+use crate::sync::{AtomicU32, wake_all};
+use crate::{BriefGuard, BriefLock, Domain, Failure, Fence, Process, Stage, Status, Witness, Work};
 
 pub(crate) struct Node<S: ?Sized = dyn Slot> {
     pub origin: Origin,
@@ -168,7 +167,7 @@ impl Node {
     pub fn reach(&self, stage: Stage, state: &mut State, due: &mut Callbacks) {
         self.stage.store(stage as u32, Ordering::Release);
         if stage == Stage::Ended && state.has_sleepers {
-            process::wake_all(&self.stage);
+            wake_all(&self.stage);
         }
         if state.callbacks.is_empty() {
             return;

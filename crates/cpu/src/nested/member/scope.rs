@@ -12,10 +12,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::child::Edge;
-use super::events::{EVENT_BYTES, Ending, EventId};
-use super::ledger::Change;
-use super::member::Member;
+use super::Member;
+use crate::nested::EventId;
+use crate::nested::child::Edge;
+use crate::nested::events::{EVENT_BYTES, Ending};
+use crate::nested::ledger::Change;
 
 /// How many claims a member takes when it has none to spare.
 const CLAIM_BATCH: u64 = 32;

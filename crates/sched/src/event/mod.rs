@@ -1,41 +1,27 @@
-//! Looking at a command, and waiting for it.
+//! The two handles on a command: its [`Event`], to look at and wait for, and its [`Completion`].
+
+mod completion;
+pub(crate) mod node;
+pub(crate) mod walk;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::node::{EdgeKind, Fences, Node, Origin, Phase};
-use crate::{Callbacks, Completion, Failure, Fence, NoWork, Profile, Work, process, walk};
-
-/// How far a command has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
-    /// It waits for others.
-    Queued,
-    /// Its device has it.
-    Submitted,
-    /// It is running.
-    Running,
-    /// It is over.
-    Ended,
-}
-
-impl Stage {
-    pub(crate) const ALL: [Self; 4] = [Self::Queued, Self::Submitted, Self::Running, Self::Ended];
-}
-
-/// A command's stage, or why it failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    /// All is well so far. [`Stage::Ended`] means complete.
-    Reached(Stage),
-    /// It has ended badly.
-    Failed(Failure),
-}
+use self::node::{EdgeKind, Fences, Node, Origin, Phase};
+use crate::{Callbacks, Failure, Fence, NoWork, Profile, Stage, Status, Work, sync};
 
 /// A reference to one command in the graph.
 #[derive(Clone)]
-pub struct Event(pub(crate) Arc<Node>);
+pub struct Event(Arc<Node>);
+
+/// Reports a started command's progress.
+#[derive(Debug)]
+pub struct Completion {
+    event: Event,
+    after: Fences,
+    is_finished: bool,
+}
 
 impl Event {
     /// An event that ends when its owner says so.
@@ -119,18 +105,6 @@ impl Event {
                 if late.follows_all && late.queue == early.queue && late.position > early.position)
     }
 
-    /// Polls for up to `patience`. Returns whether the event ended.
-    pub fn spin(&self, patience: Duration) -> bool {
-        let start = Instant::now();
-        while !self.is_ended() {
-            if start.elapsed() > patience {
-                return false;
-            }
-            std::hint::spin_loop();
-        }
-        true
-    }
-
     /// Waits for the end. First `help` may spin, or run commands that this event
     /// [covers](Self::covers); when it returns, the thread sleeps.
     pub fn wait(&self, help: impl FnOnce(&Event)) -> Result<(), Failure> {
@@ -151,7 +125,7 @@ impl Event {
         if stage != Stage::Ended {
             state.has_sleepers = true;
             drop(state);
-            process::sleep_while(&self.0.stage, stage as u32, limit);
+            sync::sleep_while(&self.0.stage, stage as u32, limit);
         }
     }
 }

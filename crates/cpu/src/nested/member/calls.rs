@@ -10,13 +10,13 @@ use sluice_abi::launch::Range;
 use sluice_abi::nested::{ChildRequest, INVALID_EVENT_WAIT_LIST, INVALID_QUEUE, NO_WAIT};
 use sluice_device::{Error, Module};
 
-use super::Stopped;
-use super::child::{ChildRef, Kind, Plan};
-use super::events::{EVENT_BYTES, EventId, Phase};
-use super::ledger::Change;
-use super::member::{Member, cost};
-use super::task::Task;
+use super::{Member, cost};
 use crate::arch;
+use crate::nested::child::{ChildRef, Kind, Plan};
+use crate::nested::events::{EVENT_BYTES, Phase};
+use crate::nested::ledger::Change;
+use crate::nested::task::Task;
+use crate::nested::{EventId, Stopped};
 
 /// Makes an entry of [`CALLS`] from a method of [`Member`].
 macro_rules! call {

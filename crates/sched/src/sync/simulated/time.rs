@@ -1,0 +1,34 @@
+//! A clock that moves only when it is read, so that a run can be repeated.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+/// A few readings outlast any pause that is measured in microseconds.
+const TICK_NANOS: u64 = 5_000;
+
+thread_local!(static CLOCK: Cell<u64> = const { Cell::new(0) });
+
+pub fn now() -> u64 {
+    CLOCK.set(CLOCK.get() + TICK_NANOS);
+    CLOCK.get()
+}
+
+pub(super) fn reset() {
+    CLOCK.set(0);
+}
+
+pub(super) fn advance(by: Duration) {
+    CLOCK.set(CLOCK.get() + by.as_nanos() as u64);
+}
+
+pub struct Instant(u64);
+
+impl Instant {
+    pub fn now() -> Self {
+        Self(now())
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(now() - self.0)
+    }
+}

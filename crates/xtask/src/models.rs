@@ -1,0 +1,19 @@
+//! Model checking of the scheduler and the CPU device's threads.
+
+use anyhow::Result;
+use xshell::cmd;
+
+use crate::workspace::Workspace;
+
+pub fn check(Workspace { shell, .. }: &Workspace) -> Result<()> {
+    // Not the usual `--cfg loom`, which `boxcar` would act on too.
+    cmd!(
+        shell,
+        "cargo test --locked --profile models --lib -p sluice-sched -p sluice-cpu models::"
+    )
+    .env("RUSTFLAGS", "--cfg models")
+    // A simulated thread has too little stack to print one.
+    .env("RUST_BACKTRACE", "0")
+    .run()?;
+    Ok(())
+}
