@@ -13,6 +13,7 @@
 mod backlog;
 mod brief_lock;
 mod callbacks;
+mod clock;
 mod event;
 mod failure;
 mod fork;

@@ -1,15 +1,6 @@
 //! When things happened to a command.
 
-use std::sync::OnceLock;
-use std::time::Instant;
-
-use crate::Failure;
-
-/// Nanoseconds on a monotonic clock, never 0. Every profile and device timer uses it.
-pub fn now() -> u64 {
-    static ORIGIN: OnceLock<Instant> = OnceLock::new();
-    crate::fill_once(&ORIGIN, Instant::now).elapsed().as_nanos() as u64 + 1
-}
+use crate::{Failure, now};
 
 /// The times of one command, from [`now`], in the order of these fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -21,9 +21,9 @@ mod real {
     pub use std::time::Instant;
     pub use std::{thread, thread_local};
 
+    pub use crate::clock::now;
     pub use crate::fork::PerProcess;
     pub use crate::lock;
     pub use crate::process::spawn;
     pub(crate) use crate::process::{sleep_while, wake_all};
-    pub use crate::profile::now;
 }
