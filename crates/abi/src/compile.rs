@@ -15,9 +15,16 @@ use crate::program::Executable;
 /// The file name of the compiler program.
 pub const COMPILER_NAME: &str = "sluice-compiler";
 
-/// A compiler that meets a limit and cannot respond ends with a line on its standard error that
-/// starts so.
-pub const PAST_LIMIT: &str = "past a limit: ";
+/// A compiler that will not respond, as past a limit, ends with a line on its standard error that
+/// starts so. This must stay the same in every release.
+pub const REFUSAL: &str = "refused: ";
+
+/// The messages, and the code that the compiler makes, fit only a runtime of the same release.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// Tells the compiler the runtime's [`RELEASE`], since an upgrade may replace the one under a
+/// running program. This must stay the same in every release.
+pub const RELEASE_VARIABLE: &str = "SLUICE_INTERNAL_RELEASE";
 
 /// The most text in one program, with all that it includes.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;

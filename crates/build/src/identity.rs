@@ -11,6 +11,7 @@ use elf::ElfStream;
 use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
 use elf::endian::LittleEndian;
 use elf::note::Note;
+use sluice_abi::compile::RELEASE;
 
 use crate::linux;
 
@@ -23,6 +24,8 @@ pub(crate) struct Identity(pub [u8; 32]);
 impl Identity {
     pub(crate) fn of(compiler: &Path) -> io::Result<Self> {
         let mut hasher = blake3::Hasher::new();
+        // After an upgrade, a program that is still running must not take the new release's code.
+        hasher.update(RELEASE.as_bytes());
         let elf = add_file(&mut hasher, compiler)?;
         for library in elf.and_then(|elf| llvm_libraries(elf, compiler)).unwrap_or_default() {
             add_file(&mut hasher, &library)?;

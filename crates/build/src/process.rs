@@ -9,7 +9,7 @@ use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
-use sluice_abi::compile::{MAX_SOURCE_BYTES, PAST_LIMIT, Response, Terms};
+use sluice_abi::compile::{MAX_SOURCE_BYTES, REFUSAL, RELEASE, RELEASE_VARIABLE, Response, Terms};
 use sluice_settings::Settings;
 
 use crate::linux;
@@ -27,7 +27,7 @@ pub enum CompilerError {
     #[error("the source is over the limit of {} MiB", MAX_SOURCE_BYTES >> 20)]
     LargeSource,
     #[error("{0}")]
-    PastLimit(String),
+    Refusal(String),
     #[error("cannot start the compiler `{}`: {}", .0.display(), .1)]
     Start(PathBuf, io::Error),
     #[error("cannot talk to the compiler: {0}")]
@@ -64,6 +64,7 @@ impl Compiler {
         let mut child = Command::new(path)
             .env_clear()
             .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .env(RELEASE_VARIABLE, RELEASE)
             .stdin(input)
             .stdout(output.try_clone()?)
             .stderr(errors.try_clone()?)
@@ -74,8 +75,8 @@ impl Compiler {
 
         postcard::from_bytes(&contents(output)?).or_else(|_| {
             let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
-            Err(match messages.lines().find_map(|line| line.strip_prefix(PAST_LIMIT)) {
-                Some(limit) => CompilerError::PastLimit(limit.into()),
+            Err(match messages.lines().find_map(|line| line.strip_prefix(REFUSAL)) {
+                Some(why) => CompilerError::Refusal(why.into()),
                 None => CompilerError::Crashed { status, messages },
             })
         })

@@ -6,7 +6,7 @@
 use std::fmt::Arguments;
 use std::io::{self, Write};
 
-use sluice_abi::compile::{PAST_LIMIT, Target};
+use sluice_abi::compile::{REFUSAL, Target};
 use sluice_abi::program::Kernel;
 
 use crate::ir::{Module, Opcode, Value};
@@ -28,7 +28,7 @@ const GPU_MAX_PRIVATE_BYTES: u64 = 512 << 10;
 /// Ends the compiler where it cannot return an error. The runtime puts `why` in the build log.
 /// This allocates nothing, so the handler of a fault may call it.
 pub fn give_up(why: Arguments) -> ! {
-    let _ = writeln!(io::stderr(), "\n{PAST_LIMIT}{why}");
+    let _ = writeln!(io::stderr(), "\n{REFUSAL}{why}");
     // SAFETY: this only ends the process. Destructors must not run while other threads compile.
     unsafe { libc::_exit(1) }
 }

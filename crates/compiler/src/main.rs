@@ -10,7 +10,8 @@ use std::error::Error;
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
-use sluice_abi::compile::{Request, Terms};
+use sluice_abi::compile::{RELEASE, RELEASE_VARIABLE, Request, Terms};
+use sluice_compiler::limits::give_up;
 
 /// How much more than it needs the allocator takes at a time. By default it makes hundreds of
 /// system calls in a small build.
@@ -36,6 +37,12 @@ fn main() -> ExitCode {
 }
 
 fn serve() -> Outcome {
+    if let Some(other) = std::env::var(RELEASE_VARIABLE).ok().filter(|other| other != RELEASE) {
+        give_up(format_args!(
+            "the program has loaded Sluice {other}, but the compiler is now that of {RELEASE}; \
+             restart the program"
+        ));
+    }
     let mut request = Vec::new();
     io::stdin().read_to_end(&mut request)?;
     let (request, terms): (Request, Terms) = postcard::from_bytes(&request)

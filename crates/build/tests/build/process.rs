@@ -1,7 +1,7 @@
 use std::fs;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
-use sluice_abi::compile::{Input, MAX_SOURCE_BYTES, Request};
+use sluice_abi::compile::{Input, MAX_SOURCE_BYTES, RELEASE, RELEASE_VARIABLE, Request};
 use sluice_build::{Builder, Kind};
 
 use crate::stand_in::{CPU, LOG, StandIn, assert_is_native, in_own_process, success};
@@ -133,5 +133,6 @@ fn the_applications_libraries_stay_out_of_the_compiler() {
         stand_in.build();
         let environment = fs::read_to_string(stand_in.path("environment")).unwrap();
         assert!(environment.contains("PATH=") && !environment.contains("LD_"), "{environment}");
+        assert!(environment.contains(&format!("{RELEASE_VARIABLE}={RELEASE}\n")), "{environment}");
     });
 }

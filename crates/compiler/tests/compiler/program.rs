@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
-use sluice_abi::compile::{Request, Response, Terms};
+use sluice_abi::compile::{REFUSAL, RELEASE, RELEASE_VARIABLE, Request, Response, Terms};
 
 use crate::{CPU, request};
 
 fn run(arguments: &[&str], input: &[u8]) -> Output {
     let mut child = Command::new(env!("CARGO_BIN_EXE_sluice-compiler"))
         .args(arguments)
+        .env(RELEASE_VARIABLE, RELEASE)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -36,6 +37,16 @@ fn it_says_when_it_has_no_request() {
     let output = run(&[], b"");
     assert!(!output.status.success());
     assert!(String::from_utf8_lossy(&output.stderr).contains("holds no request"));
+}
+
+#[test]
+fn it_refuses_a_runtime_of_another_release() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sluice-compiler"));
+    let output = command.env(RELEASE_VARIABLE, "0.0.1").output().unwrap();
+    assert!(output.stdout.is_empty());
+    let errors = String::from_utf8(output.stderr).unwrap();
+    let why = errors.lines().find_map(|line| line.strip_prefix(REFUSAL)).unwrap();
+    assert!(why.contains("Sluice 0.0.1") && why.ends_with("restart the program"), "{why}");
 }
 
 #[test]
