@@ -5,7 +5,7 @@ use sluice_abi::language::{EXTENSIONS, FEATURES};
 use xshell::cmd;
 
 use crate::workspace::Workspace;
-use crate::{setup, standalone};
+use crate::{cycles, setup, standalone};
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     let shell = &workspace.shell;
@@ -13,6 +13,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     setup::rust_linters(shell)?;
 
     cmd!(shell, "cargo fmt --all --check").run()?;
+    cycles::check(workspace)?;
     let c_family = workspace.sources(&["c", "cl", "cpp", "h", "hpp"])?;
     cmd!(shell, "clang-format-22 --dry-run --Werror {c_family...}").run()?;
     let scripts = workspace.sources(&["sh"])?;

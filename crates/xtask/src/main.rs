@@ -1,6 +1,7 @@
 //! `cargo xtask`: each task installs what it needs, then does its work.
 
 mod bundle;
+mod cycles;
 mod deb;
 mod fuzz;
 mod lint;
