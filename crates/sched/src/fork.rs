@@ -20,7 +20,11 @@ const PATIENCE: Duration = Duration::from_secs(5);
 static GATE: AtomicU32 = AtomicU32::new(0);
 const ONE_FORK: u32 = 1 << 16;
 
-thread_local!(static OWN_DEFERRALS: Cell<u32> = const { Cell::new(0) });
+thread_local! {
+    static OWN_DEFERRALS: Cell<u32> = const { Cell::new(0) };
+    /// Fork handlers that the application registered earlier run while this is set.
+    static IS_FORKING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Tells a process from those that it was forked from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +78,10 @@ pub struct Deferral(PhantomData<*const ()>);
 /// application.
 pub fn defer_forks() -> Deferral {
     let own = OWN_DEFERRALS.get();
-    pass_gate(1, |gate| gate < ONE_FORK || own > 0);
+    let enter = |gate| (gate < ONE_FORK || own > 0 || IS_FORKING.get()).then(|| gate + 1);
+    if !patiently(|| GATE.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).is_ok()) {
+        GATE.fetch_add(1, Ordering::Acquire);
+    }
     OWN_DEFERRALS.set(own + 1);
     Deferral(PhantomData)
 }
@@ -95,16 +102,16 @@ pub fn fill_once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     })
 }
 
-fn pass_gate(weight: u32, is_open: impl Fn(u32) -> bool) {
-    let enter = |gate| is_open(gate).then(|| gate + weight);
+/// Repeats `attempt` until it succeeds or [`PATIENCE`] ends, and returns which.
+fn patiently(attempt: impl Fn() -> bool) -> bool {
     let mut since = None;
-    while GATE.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).is_err() {
+    while !attempt() {
         if since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-            GATE.fetch_add(weight, Ordering::Acquire);
-            return;
+            return false;
         }
         thread::sleep(Duration::from_micros(50));
     }
+    true
 }
 
 /// Runs when the library is loaded, so no fork is missed.
@@ -112,12 +119,17 @@ fn pass_gate(weight: u32, is_open: impl Fn(u32) -> bool) {
 #[unsafe(link_section = ".init_array")]
 static WATCH_FORKS: extern "C" fn() = {
     extern "C" fn before() {
-        pass_gate(ONE_FORK, |gate| gate % ONE_FORK == OWN_DEFERRALS.get());
+        IS_FORKING.set(true);
+        // The gate shuts first, or busy threads would never all be outside at once.
+        GATE.fetch_add(ONE_FORK, Ordering::Relaxed);
+        patiently(|| GATE.load(Ordering::Acquire) % ONE_FORK == OWN_DEFERRALS.get());
     }
     extern "C" fn in_parent() {
+        IS_FORKING.set(false);
         GATE.fetch_sub(ONE_FORK, Ordering::Release);
     }
     extern "C" fn in_child() {
+        IS_FORKING.set(false);
         FORKS.fetch_add(1, Ordering::Relaxed);
         GATE.store(OWN_DEFERRALS.get(), Ordering::Relaxed);
     }

@@ -1,5 +1,6 @@
 //! A fork that comes in the middle of another thread's change.
 
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Barrier, OnceLock};
 use std::thread;
 use std::time::Duration;
@@ -45,4 +46,28 @@ fn a_child_finds_a_change_made_even_if_that_defers_again() {
         pair[1] = 1;
     };
     assert!(forked_during(change, || *pair.read() == [1, 1]));
+}
+
+#[test]
+fn changes_that_always_overlap_do_not_keep_a_fork_out() {
+    let (under_way, is_over) = (AtomicU32::new(0), AtomicBool::new(false));
+    let is_whole = thread::scope(|threads| {
+        for _ in 0..16 {
+            threads.spawn(|| {
+                while !is_over.load(SeqCst) {
+                    let _deferral = defer_forks();
+                    under_way.fetch_add(1, SeqCst);
+                    thread::sleep(Duration::from_millis(5));
+                    under_way.fetch_sub(1, SeqCst);
+                }
+            });
+        }
+        while under_way.load(SeqCst) < 8 {
+            thread::yield_now();
+        }
+        let is_whole = forked_during(|pause| pause(), || under_way.load(SeqCst) == 0);
+        is_over.store(true, SeqCst);
+        is_whole
+    });
+    assert!(is_whole);
 }
