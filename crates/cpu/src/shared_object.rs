@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use libloading::Library;
 use libloading::os::unix;
+use rustix::process::{Resource, getrlimit};
 use sluice_abi::program::Executable;
 use sluice_sched::{defer_forks, lock};
 
@@ -68,14 +69,20 @@ impl SharedObject {
         }
         // SAFETY: the descriptor is new, so nothing else owns it.
         let mut file = unsafe { File::from_raw_fd(descriptor) };
+        // The write's signal would end the application.
+        if getrlimit(Resource::Fsize).current.is_some_and(|most| code.len() as u64 > most) {
+            return Err("its code is larger than `ulimit -f` allows".into());
+        }
         file.write_all(code)?;
 
         // Given a path that it has seen, `dlopen` returns the old object, and descriptors are
         // reused. So each path spells a serial number, in steps that lead nowhere.
         let serial = LOADED.fetch_add(1, Ordering::Relaxed);
         let steps = format!("{serial:b}").replace('0', "/").replace('1', "./");
-        let process = fs::read_link("/proc/self")?;
-        let path = format!("/proc/{}/fd/{steps}{descriptor}", process.display());
+        // The process's own directory is empty once its main thread has ended.
+        let is_whole = fs::read_link(format!("/proc/self/fd/{descriptor}")).is_ok();
+        let owner = fs::read_link(if is_whole { "/proc/self" } else { "/proc/thread-self" })?;
+        let path = format!("/proc/{}/fd/{steps}{descriptor}", owner.display());
         // SAFETY: the caller vouches for the code.
         let library = ManuallyDrop::new(unsafe { Library::new(path) }?);
         Ok(Self { library, _file: (file.as_raw_fd() < SCARCE_DESCRIPTORS).then_some(file) })

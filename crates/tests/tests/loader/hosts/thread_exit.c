@@ -9,6 +9,12 @@ static void report(cl_event event, cl_int status, void *unused) {
   REQUIRE(pthread_join(main_thread, NULL) == 0);
   CL(clEnqueueReadBuffer(counter.queue, counter.count, CL_TRUE, 0, sizeof count, &count, 0, NULL,
                          NULL));
+  // A second instance of a program with variables is loaded from memory.
+  const char *source = "global int total; kernel void add(void) { total++; }";
+  for (int instance = 0; instance < 2; instance++) {
+    cl_program program = clCreateProgramWithSource(counter.context, 1, &source, NULL, NULL);
+    CL(clBuildProgram(program, 0, NULL, "-cl-std=CL2.0", NULL, NULL));
+  }
   printf("counted %d\n", count);
 }
 
