@@ -23,7 +23,7 @@ pub fn threads() -> usize {
     let mut machine = Machine {
         ranks: rank.local_count,
         own: members(&own),
-        quota: quota(&own),
+        quota: quota(),
         ..Machine::default()
     };
     if let Some(launcher) = Launcher::find(rank) {
@@ -67,16 +67,18 @@ fn available() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
-/// The standard library gives only the lesser of the quota and the affinity, so it is asked with
-/// this thread unbound for a moment.
-fn quota(own: &CpuSet) -> Option<usize> {
-    let mut all = CpuSet::new();
-    (0..CpuSet::MAX_CPU).for_each(|processor| all.set(processor));
-    // If that is refused, a quota is still found where it is below the affinity.
-    let _ = sched_setaffinity(None, &all);
-    let (allowed, widest) = (available(), sched_getaffinity(None));
-    let _ = sched_setaffinity(None, own);
-    (allowed < widest.ok()?.count() as usize).then_some(allowed)
+/// The standard library gives only the lesser of the quota and the affinity, so it is asked on an
+/// unbound thread. That is a new one, since other ranks may be looking at this one's affinity.
+fn quota() -> Option<usize> {
+    let ask = || {
+        let mut all = CpuSet::new();
+        (0..CpuSet::MAX_CPU).for_each(|processor| all.set(processor));
+        // If that is refused, a quota is still found where it is below the affinity.
+        let _ = sched_setaffinity(None, &all);
+        let allowed = available();
+        (allowed < sched_getaffinity(None).ok()?.count() as usize).then_some(allowed)
+    };
+    std::thread::Builder::new().spawn(ask).ok()?.join().ok()?
 }
 
 fn affinity_of(process: u32) -> Option<Processors> {
@@ -141,7 +143,7 @@ mod tests {
         let mut one = CpuSet::new();
         one.set(rustix::thread::sched_getcpu());
         sched_setaffinity(None, &one).unwrap();
-        quota(&one);
+        quota();
         assert_eq!(sched_getaffinity(None).unwrap(), one);
     }
 }
