@@ -62,7 +62,8 @@ impl Clock {
         } else {
             self.spare.push(stamp);
         }
-        Ok(time)
+        // An anchor is a little late, and what the host does next must not seem to come earlier.
+        Ok(time.min(now()))
     }
 
     fn move_anchor(&mut self, stamp: Stamp, time: u64) {
