@@ -140,8 +140,8 @@ impl Races {
 
     /// Reports what only the whole launch can show.
     pub fn conclude(&mut self, findings: &mut Findings) {
-        if let Some(History { order, premature, .. }) = &mut self.history {
-            std::mem::take(premature).report(order, findings);
+        if let Some(History { premature, .. }) = &mut self.history {
+            std::mem::take(premature).report(findings);
         }
     }
 }

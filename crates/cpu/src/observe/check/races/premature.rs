@@ -1,16 +1,16 @@
 //! Finds a parent that collects the results of children which start only after it.
 //!
-//! A flag orders the two, so this is no race, and reading old values is allowed. So it is reported
-//! only where they cannot be meant: one work-item, after its enqueue, reads several elements that
-//! are still zero and that the child then writes. Any sign that the launch counts on the order
-//! clears it.
+//! A flag orders the two, so this is no race, and reading old values is allowed. So it gets a remark
+//! and no finding, and only where they can hardly be meant: one work-item, after its enqueue, reads
+//! several elements that are still zero and that the child then writes. Any sign that the launch
+//! counts on the order clears it.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use sluice_abi::observe::Kind;
 
-use super::order::{NodeId, Order, Strand};
+use super::order::{NodeId, Strand};
 use super::report::Race;
 use super::shadow::WORD_BYTES;
 use crate::observe::check::findings::{Findings, Mistake};
@@ -25,7 +25,7 @@ pub struct Premature {
     /// For each work-item, the first address that it read too soon, until one has read several.
     firsts: FxHashMap<(NodeId, u64), u64>,
     has_gathered: bool,
-    suspects: FxHashMap<Mistake, (Race, u64)>,
+    suspects: FxHashMap<Mistake, Race>,
 }
 
 impl Premature {
@@ -44,14 +44,13 @@ impl Premature {
             self.has_gathered = first.abs_diff(words.end - WORD_BYTES) >= element.max(WORD_BYTES);
         }
         let mistake = findings.mistake(Kind::ChildResultRace, race.sides.map(|side| side.site));
-        self.suspects.entry(mistake).or_insert((race, 0)).1 +=
-            (words.end - words.start) / WORD_BYTES;
+        self.suspects.entry(mistake).or_insert(race);
     }
 
-    pub fn report(self, order: &Order, findings: &mut Findings) {
+    pub fn report(self, findings: &Findings) {
         if self.has_gathered && !self.is_intended {
-            for (mistake, (race, count)) in self.suspects {
-                findings.add(mistake, count, |checked| race.describe_premature(order, checked));
+            for race in self.suspects.values() {
+                findings.notice(race.describe_premature(&findings.checked));
             }
         }
     }

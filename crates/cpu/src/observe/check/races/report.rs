@@ -66,10 +66,10 @@ impl Race {
     }
 
     /// For a parent's read, the first side, which comes before its child's write whatever the run.
-    pub fn describe_premature(&self, order: &Order, checked: &Checked) -> Report {
-        let parent = name(self.sides[0], checked);
-        let message = format!("{parent} reads {} before its child has run", self.what(checked));
-        Report { message, help: PREMATURE.into(), ..self.describe(order, checked) }
+    pub fn describe_premature(&self, checked: &Checked) -> String {
+        let (Place { file, line, .. }, parent) =
+            checked.place(self.sides[0].site, name(self.sides[0], checked));
+        format!("at {file}:{line}, {parent} reads zeros before its child has run; {PREMATURE}")
     }
 
     fn what(&self, checked: &Checked) -> String {
