@@ -129,6 +129,13 @@ fn a_huge_variable_is_refused_in_any_address_space(cl: &Cl) {
     }
 }
 
+test!(program_scope_variables_must_fit_together.only(Devices::Cpu));
+fn program_scope_variables_must_fit_together(cl: &Cl) {
+    let variables = chain(4, "global int a$[1 << 28];");
+    let source = program(&variables, &chain(4, "*out += a$[x]++;"));
+    assert_refused(cl, &source, "variables take more than 2 GiB");
+}
+
 test!(private_arrays_must_fit_the_device_together);
 fn private_arrays_must_fit_the_device_together(cl: &Cl) {
     let body = |count: u32| {

@@ -1,7 +1,7 @@
 //! Device queues, and what a bad call is told.
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, check, test};
+use sluice_tests::{Cl, call, check, test};
 
 use super::{PRELUDE, run};
 
@@ -20,6 +20,22 @@ fn a_queue_may_be_an_argument_and_a_capture(cl: &Cl) {
     let (out, first, second) = (cl.zeroed::<i32>(1), cl.device_queue(0), cl.device_queue(0));
     cl.run(kernel.args(&[&out, &first, &second]), 1);
     assert_eq!(cl.read(&out), [12]);
+}
+
+test!(there_may_be_sixteen_queues);
+fn there_may_be_sixteen_queues(cl: &Cl) {
+    let mut queues: Vec<_> = (0..16).map(|_| cl.device_queue(0)).collect();
+    let flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    let (properties, mut status) = ([CL_QUEUE_PROPERTIES.into(), flags, 0], CL_SUCCESS);
+    call!(clCreateCommandQueueWithProperties(
+        cl.context,
+        cl.device,
+        properties.as_ptr(),
+        &mut status
+    ));
+    assert_eq!(status, CL_OUT_OF_RESOURCES);
+    queues.pop();
+    cl.device_queue(0);
 }
 
 test!(the_default_queue_can_be_missing_or_replaced);
