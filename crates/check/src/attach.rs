@@ -13,6 +13,7 @@ use opencl_sys as cl;
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
 
 use crate::driver::{self, SLOTS, Table};
+use crate::host::modules::Module;
 use crate::host::{modules, pages};
 use crate::thread::background;
 use crate::{api, lock, output, slot};
@@ -66,7 +67,10 @@ unsafe extern "C" fn clInitLayer(
             unsafe { overwrite(address, &original) };
         }
         // SAFETY: the caller vouches for it.
-        stand_before(unsafe { read_table(target, count as usize) })
+        let next = unsafe { read_table(target, count as usize) };
+        // The program may close the loader, and later open another.
+        Module::at(next[slot!(clFinish)] as u64).inspect(Module::keep_loaded);
+        stand_before(next)
     });
     // SAFETY: the caller vouches for them.
     unsafe { (*own_count, *own) = (count.min(SLOTS as u32), table) };

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use serde::Serialize;
 use sluice_record::Mode;
-use sluice_record::journal::Writer;
+use sluice_record::journal::{self, Writer};
 
 /// What the command asked for, and the directory for journals. `None` without the command.
 pub fn request() -> Option<&'static (Mode, PathBuf)> {
@@ -41,6 +41,7 @@ impl Output {
 }
 
 fn warn(cause: &io::Error) {
+    let _ = request().map(|(_, directory)| journal::note_loss(directory));
     let process = std::process::id();
     let _ = writeln!(io::stderr(), "sluice: cannot record any more of process {process}: {cause}");
 }

@@ -3,6 +3,9 @@
 use std::fmt::Display;
 use std::io;
 
+/// The exit status when Sluice itself cannot do its work.
+pub const OWN_ERROR: u8 = 125;
+
 /// A message, and an exit status. Those from 125 up are the same as `env` would give.
 #[derive(Debug)]
 pub struct Failure {
@@ -13,7 +16,7 @@ pub struct Failure {
 impl Failure {
     /// Sluice itself cannot go on.
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), status: 125 }
+        Self { message: message.to_string(), status: OWN_ERROR }
     }
 
     /// The command did its work, and found a fault in what it was given.

@@ -45,13 +45,17 @@ pub fn print() -> Result<(), Failure> {
 }
 
 fn describe(device: &dyn Device) -> String {
-    let (units, instructions) = match device.target() {
-        Target::Cpu { simd: Simd::Sse, .. } => ("threads", "SSE 4.2".into()),
-        Target::Cpu { simd: Simd::Avx2, .. } => ("threads", "AVX2".into()),
-        Target::Cpu { simd: Simd::Avx512, .. } => ("threads", "AVX-512".into()),
-        Target::Gpu { capability } => ("multiprocessors", format!("sm_{capability}")),
+    let (unit, instructions) = match device.target() {
+        Target::Cpu { simd: Simd::Sse, .. } => ("thread", "SSE 4.2".into()),
+        Target::Cpu { simd: Simd::Avx2, .. } => ("thread", "AVX2".into()),
+        Target::Cpu { simd: Simd::Avx512, .. } => ("thread", "AVX-512".into()),
+        Target::Gpu { capability } => ("multiprocessor", format!("sm_{capability}")),
     };
     let info = device.info();
     let gibibytes = info.memory_bytes as f64 / f64::from(1 << 30);
-    format!("{}: {} {units}, {instructions}, {gibibytes:.1} GiB", info.name, info.compute_units)
+    let plural = if info.compute_units == 1 { "" } else { "s" };
+    format!(
+        "{}: {} {unit}{plural}, {instructions}, {gibibytes:.1} GiB",
+        info.name, info.compute_units
+    )
 }

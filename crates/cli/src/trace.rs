@@ -32,6 +32,9 @@ pub fn run(Arguments { destination, program }: &Arguments) -> Result<ExitCode, F
     let part = rank.map(|rank| Rank::here(rank.index, rank.count));
     let scene = Scene::of(processes, program.command_line(), part);
     say(&format!("\nsluice: {}\n", scene.summary()));
+    if let Some(why) = run.why_partial() {
+        say(&format!("sluice: the timeline stops short: {why}\n"));
+    }
     say(&timeline::write(&scene, &path)?);
     if rank.is_some_and(|rank| rank.index == 0) {
         say("sluice: `sluice merge FILE...` joins the ranks' timelines into one\n");

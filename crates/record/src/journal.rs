@@ -14,10 +14,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{Ordering, fence};
 
 use memmap2::{Mmap, MmapMut, MmapOptions};
+use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 
 const EXTENSION: &str = "journal";
 const ANNEX_EXTENSION: &str = "annex";
+/// An empty file, which even a full disk has room for.
+const LOSS_NAME: &str = "loss";
 const LENGTH_BYTES: usize = size_of::<u32>();
 const WINDOW_BYTES: usize = 1 << 20;
 
@@ -76,6 +79,10 @@ impl Writer {
 }
 
 fn map(path: &Path, start: u64, bytes: usize) -> io::Result<MmapMut> {
+    // Passing `ulimit -f` would be a `SIGXFSZ` in the program.
+    if getrlimit(Resource::Fsize).current.is_some_and(|most| start + bytes as u64 > most) {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
     let file = File::options().read(true).write(true).open(path)?;
     // Without this, a full disk would be a `SIGBUS` in the program.
     // SAFETY: the descriptor is open, and no memory is passed.
@@ -122,6 +129,16 @@ fn split(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
         rest = after;
         (!record.is_empty()).then_some(record)
     })
+}
+
+/// Notes that some journal in `directory` lacks records.
+pub fn note_loss(directory: &Path) -> io::Result<()> {
+    File::create(directory.join(LOSS_NAME)).map(drop)
+}
+
+/// Whether there has been a [`note_loss`].
+pub fn has_loss(directory: &Path) -> bool {
+    directory.join(LOSS_NAME).exists()
 }
 
 /// The journals in `directory`, each with the id of its process.

@@ -233,11 +233,13 @@ fn remarks(processes: &[Process]) -> Vec<String> {
     }
 
     let mut troubles: BTreeMap<String, u64> = BTreeMap::new();
-    for command in processes.iter().flat_map(|process| &process.commands) {
+    let commands =
+        processes.iter().flat_map(|it| it.commands.iter().map(move |command| (it, command)));
+    for (process, command) in commands {
         let trouble = match (command.status, command.course) {
             (Some(0), Some(_)) => continue,
             (Some(0), None) => "got no times from the driver".into(),
-            (Some(error), _) => format!("failed with error {error}"),
+            (Some(error), _) => format!("failed with error {error}: `{}`", command.label(process)),
             (None, _) => "had not been seen to end when the program did".into(),
         };
         *troubles.entry(trouble).or_default() += 1;

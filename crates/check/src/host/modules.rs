@@ -54,6 +54,14 @@ impl Module {
         Self::at(Self::own as *const () as u64)
     }
 
+    /// Makes `dlclose` leave it in memory.
+    pub fn keep_loaded(&self) {
+        if let Ok(name) = CString::new(self.name.as_os_str().as_bytes()) {
+            // SAFETY: nothing is loaded, and the handle is never closed.
+            unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        }
+    }
+
     pub fn file_name(&self) -> &[u8] {
         self.name.file_name().unwrap_or_default().as_bytes()
     }

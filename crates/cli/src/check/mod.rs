@@ -54,12 +54,14 @@ pub fn run(Arguments { json, allow, program }: &Arguments) -> Result<ExitCode, F
             "only the host was checked; the checks inside kernels need Sluice's CPU device".into(),
         );
     }
+    notices.extend(run.why_partial().map(|why| format!("the check is not complete: {why}")));
     outcome.findings.retain(|finding| !is_allowed(finding.kind));
     outcome.notices.extend(notices.into_iter().map(|text| Notice { text, location: None }));
 
     let has_colour =
         io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-    terminal::say(&render::outcome(&outcome, !run.journals.is_empty(), has_colour));
+    let was_checked = !run.journals.is_empty() && !run.has_loss;
+    terminal::say(&render::outcome(&outcome, was_checked, has_colour));
     if let Some(path) = &json {
         std::fs::write(path, json::outcome(&outcome))
             .map_err(|cause| output::cannot_write(path, &cause))?;

@@ -6,18 +6,19 @@ mod supervise;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use sluice_rank::Rank;
-use sluice_record::journal::Journal;
+use sluice_record::journal::{self, Journal};
 use sluice_record::{DRIVER_VARIABLE, LAYER_NAME, Mode};
 use sluice_settings::{DeviceKind, name};
 use tempfile::TempDir;
 
 use self::shelter::Shelter;
 use self::supervise::Signals;
-use crate::failure::Failure;
+use crate::failure::{self, Failure};
 use crate::{driver, run, settings};
 
 /// What to run, and on which driver.
@@ -35,6 +36,8 @@ pub struct Program {
 pub struct Run {
     /// One for each process that used OpenCL.
     pub journals: Vec<Journal>,
+    /// Whether some process could not record all that it did.
+    pub has_loss: bool,
     status: ExitStatus,
     /// Whether its kernels ran on Sluice's CPU device alone.
     pub is_on_own_cpu: bool,
@@ -83,7 +86,13 @@ impl Program {
         let shelter = shelter.map(|shelter| (shelter, signals));
         let journals = Journal::all_in(directory.path())
             .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
-        Ok(Run { journals, status, is_on_own_cpu, shelter })
+        Ok(Run {
+            journals,
+            has_loss: journal::has_loss(directory.path()),
+            status,
+            is_on_own_cpu,
+            shelter,
+        })
     }
 }
 
@@ -96,8 +105,19 @@ impl Run {
         )
     }
 
-    /// Ends as the program did, by the same signal if one ended it.
+    /// Why the journals stop short of the program's end, if they do.
+    pub fn why_partial(&self) -> Option<String> {
+        if self.has_loss {
+            return Some("not all could be recorded; set `TMPDIR` to a disk with room".into());
+        }
+        self.status.signal().map(|signal| format!("the program was ended by signal {signal}"))
+    }
+
+    /// Ends as the program did, by the same signal if one ended it, unless records were lost.
     pub fn exit(self) -> ExitCode {
+        if self.has_loss {
+            return self.fail(failure::OWN_ERROR);
+        }
         if !self.status.success() {
             self.await_other_ranks();
         }

@@ -29,6 +29,8 @@ trials! {
     a_program_without_lines_is_reported_by_function
     a_loader_without_layers_is_served_too
     a_loader_that_is_starting_is_not_called_back
+    a_loader_may_be_closed_and_opened_again
+    a_run_that_is_not_all_recorded_is_not_called_clean
     a_bundle_may_lie_in_a_path_with_spaces
     a_source_in_latin_1_with_crlf_is_quoted
 }
@@ -70,6 +72,7 @@ fn the_exit_status_is_otherwise_the_programs(scratch: &Scratch) {
     let killed =
         Command::new(SLUICE).args(["check", "sh", "-c", "kill -TERM $$"]).output().unwrap();
     assert_eq!(killed.status.signal(), Some(15));
+    assert!(String::from_utf8_lossy(&killed.stderr).contains("ended by signal 15"), "{killed:?}");
 }
 
 fn a_program_without_opencl_is_not_called_clean(scratch: &Scratch) {
@@ -117,6 +120,20 @@ fn a_loader_that_is_starting_is_not_called_back(scratch: &Scratch) {
     fs::rename(scratch.compile(&source, &["-shared", "-fPIC"]), &loader).unwrap();
     let checked = check(scratch, &[], &scratch.compile(&loader, &[]));
     assert_eq!(String::from_utf8_lossy(&checked.output.stdout), "started 2 drivers\n");
+}
+
+fn a_loader_may_be_closed_and_opened_again(scratch: &Scratch) {
+    let source = programs_directory().join("../closed_loader.c");
+    let checked = check(scratch, &[], &scratch.compile(&source, &["-Wl,--as-needed"]));
+    assert_eq!(String::from_utf8_lossy(&checked.output.stdout), "0\n0\n0\n", "{}", checked.errors);
+}
+
+fn a_run_that_is_not_all_recorded_is_not_called_clean(scratch: &Scratch) {
+    let script = "ulimit -f 100; clinfo --list";
+    let checked = scratch.run(scratch.check(SLUICE.as_ref()).args(["sh", "-c", script]));
+    assert_eq!(checked.output.status.code(), Some(125), "{}", checked.errors);
+    assert!(!checked.errors.contains("no mistakes"), "{}", checked.errors);
+    assert!(checked.json["unchecked"].to_string().contains("not all could be recorded"));
 }
 
 fn a_bundle_may_lie_in_a_path_with_spaces(scratch: &Scratch) {

@@ -168,7 +168,7 @@ fn a_program_that_is_stuck_shows_where() {
 fn looking_at_a_failure_does_not_hide_it_from_the_program() {
     let (output, summary, trace) = Desk::new().trace(&["unseen_failure"]);
     assert!(
-        output.status.success() && summary.contains("1 command failed with error -5"),
+        output.status.success() && summary.contains("1 command failed with error -5: `"),
         "{summary}"
     );
     assert_eq!(trace.slices("kernel")[0]["args"]["error"], -5);
