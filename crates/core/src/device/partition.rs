@@ -60,14 +60,15 @@ impl Device {
         }
     }
 
-    /// The affinity domains that the machine has. A device with more or fewer units than
-    /// processors has none, since its units lie nowhere in particular.
+    /// The affinity domains that divide it, since programs expect any that is reported to. A device
+    /// with more or fewer units than processors has none, as its units lie nowhere in particular.
     pub fn affinity_domains(&self) -> u64 {
         let Part { units, processors } = self.part();
         if !self.is_cpu() || units.len() == 1 || units.len() != processors.len() {
             return 0;
         }
-        let known = DOMAINS.iter().filter(|(_, shared)| shared.groups(&processors[..1]).is_some());
+        let divides = |shared: Shared| shared.groups(&processors).is_some_and(|it| it.len() > 1);
+        let known = DOMAINS.iter().filter(|(_, shared)| divides(*shared));
         known.fold(0, |all, (domain, _)| all | domain | NEXT_DOMAIN)
     }
 

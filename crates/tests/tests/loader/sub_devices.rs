@@ -1,5 +1,6 @@
 //! Parts of the CPU.
 
+use std::collections::HashSet;
 use std::ptr::{null, null_mut};
 
 use sluice_tests::sys::*;
@@ -54,21 +55,23 @@ fn affinity_domains_cover_the_device(cl: &Cl) {
     let next = CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE;
     let reported = info!(u64, clGetDeviceInfo(cl.device, CL_DEVICE_PARTITION_AFFINITY_DOMAIN));
     // SAFETY: zeros are the empty set, and the call writes no more than the size it is given.
-    let processors = unsafe {
+    let processors: Vec<_> = unsafe {
         let mut set = std::mem::zeroed();
         libc::sched_getaffinity(0, size_of_val(&set), &mut set);
-        libc::CPU_COUNT(&set).cast_unsigned()
+        (0..libc::CPU_SETSIZE as usize).filter(|&it| libc::CPU_ISSET(it, &set)).collect()
     };
-    let has_caches = std::path::Path::new("/sys/devices/system/cpu/cpu0/cache/index0").exists();
-    let is_divisible = has_caches && processors > 1 && units(&[cl.device]) == [processors];
+    let first_cache = |processor: &usize| {
+        let path = format!("/sys/devices/system/cpu/cpu{processor}/cache/index0/shared_cpu_list");
+        std::fs::read_to_string(path).ok()
+    };
+    let caches: HashSet<_> = processors.iter().map(first_cache).collect();
+    let is_divisible = caches.len() > 1 && units(&[cl.device]) == [processors.len() as u32];
     assert_eq!(reported & CL_DEVICE_AFFINITY_DOMAIN_L1_CACHE != 0, is_divisible);
     let mut widest = None;
     for domain in (0..7).map(|bit| 1u64 << bit) {
         let parts = divide(cl.device, &[BY_DOMAIN, domain as isize, 0]);
         let Ok(parts) = parts else {
-            let is_known = reported & domain != 0;
-            let expected = if is_known { CL_DEVICE_PARTITION_FAILED } else { CL_INVALID_VALUE };
-            assert_eq!(parts, Err(expected), "{domain}");
+            assert_eq!((parts, reported & domain), (Err(CL_INVALID_VALUE), 0), "{domain}");
             continue;
         };
         assert_eq!([units(&parts).iter().sum::<u32>()], *units(&[cl.device]));
