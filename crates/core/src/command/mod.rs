@@ -96,15 +96,10 @@ impl Request<'_> {
     }
 
     fn push(self, work: impl Work, placement: Placement) -> Enqueued {
-        let placement = match witness() {
-            // Only its event could give its times.
-            None => Placement {
-                watched: self.is_watched,
-                profiled: placement.profiled && self.is_watched,
-                ..placement
-            },
-            witness => Placement { watched: true, profiled: true, witness, ..placement },
-        };
+        let (watched, witness) = (self.is_watched, witness());
+        // With no event and no witness, nothing could ask for its times.
+        let profiled = placement.profiled && watched || witness.is_some();
+        let placement = Placement { watched, profiled, witness, ..placement };
         let wait_list = self.wait_list.iter().map(|event| &event.node);
         Enqueued { node: self.queue.commands.push(work, placement, wait_list), nested: None }
     }
