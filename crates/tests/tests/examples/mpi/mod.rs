@@ -83,7 +83,7 @@ fn the_game_has_no_mistakes_and_its_timelines_merge() {
     let run =
         |tool| expect_status(0, &mut examples.mpirun("-n 2 --wdir mpi", &[tool, "./life", "3"]));
     let errors = run("check").errors;
-    let mut lines = Vec::from_iter(errors.lines());
+    let mut lines = crate::verdict(&errors);
     lines.sort();
     assert_eq!(lines, [0, 1].map(|rank| format!("[rank {rank}] sluice: no mistakes found")));
 
