@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
@@ -32,6 +33,8 @@ pub enum CompilerError {
     Start(PathBuf, io::Error),
     #[error("cannot talk to the compiler: {0}")]
     Streams(#[from] io::Error),
+    #[error("the compiler was killed, perhaps by a system that is out of memory\n{messages}")]
+    Killed { messages: String },
     #[error(
         "the compiler crashed{}\n{messages}",
         .status.map(|status| format!(" ({status})")).unwrap_or_default()
@@ -77,6 +80,9 @@ impl Compiler {
             let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
             Err(match messages.lines().find_map(|line| line.strip_prefix(REFUSAL)) {
                 Some(why) => CompilerError::Refusal(why.into()),
+                None if status.and_then(|it| it.signal()) == Some(libc::SIGKILL) => {
+                    CompilerError::Killed { messages }
+                }
                 None => CompilerError::Crashed { status, messages },
             })
         })

@@ -49,12 +49,13 @@ fn a_missing_compiler_is_a_build_error() {
 }
 
 #[test]
-fn a_crash_is_a_build_error_with_the_compilers_last_words() {
+fn a_kill_is_a_build_error_with_the_compilers_last_words() {
     let stand_in = StandIn::new();
     fs::remove_file(stand_in.path("response")).unwrap();
     let built = stand_in.build();
     assert_eq!(built.product, None);
-    assert_eq!(built.log, "error: the compiler crashed (signal: 9 (SIGKILL))\nout of ideas\n");
+    let cause = "the compiler was killed, perhaps by a system that is out of memory";
+    assert_eq!(built.log, format!("error: {cause}\nout of ideas\n"));
 }
 
 #[test]
