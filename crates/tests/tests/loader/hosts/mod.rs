@@ -62,6 +62,20 @@ fn the_loader_and_the_driver_can_be_closed_with_work_pending_and_reopened(_: &Cl
     assert_eq!(printed, "called back\n".repeat(3));
 }
 
+test!(fork_handlers_can_call_the_driver.only(Devices::Cpu));
+fn fork_handlers_can_call_the_driver(_: &Cl) {
+    assert_eq!(run(source!("fork_handlers.c")), "ended with 3\n");
+}
+
+test!(code_past_the_limit_on_file_size_is_a_build_error.only(Devices::Cpu));
+fn code_past_the_limit_on_file_size_is_a_build_error(_: &Cl) {
+    let workshop = workshop();
+    let mut program = bounded(&workshop.compile("host", source!("small_files.c"), &["-lOpenCL"]));
+    // With no cache, code is loaded from a file in memory.
+    let log = output(program.env(sluice_tests::setting::CACHE_DIR, "/dev/null/cache"));
+    assert!(log.contains("its code is larger than `ulimit -f` allows"), "{log}");
+}
+
 test!(python_pools_work_with_each_start_method.only(Devices::Cpu));
 fn python_pools_work_with_each_start_method(_: &Cl) {
     let (workshop, (name, text)) = (Workshop::new(), source!("pools.py"));
