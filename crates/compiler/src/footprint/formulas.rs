@@ -65,14 +65,10 @@ impl Formulas {
         self.constant(self.layout.store_size(moved.ty()) as i64)
     }
 
-    pub fn guard(&mut self, fact: Fact) -> Option<Guard> {
+    pub fn guard(&mut self, Fact { predicate, operands, outcome }: Fact) -> Option<Guard> {
         use IntPredicate::*;
-        fact.operands()[0].ty().is_int().then_some(())?;
-        let [a, b] = fact.operands().map(|operand| self.of(operand));
-        let Fact::Comparison(comparison, outcome) = fact else {
-            return Some(Guard(a, Relation::Equal, b));
-        };
-        let predicate = comparison.int_predicate();
+        operands[0].ty().is_int().then_some(())?;
+        let [a, b] = operands.map(|operand| self.of(operand));
         if let LLVMIntEQ | LLVMIntNE = predicate {
             let is_equal = (predicate == LLVMIntEQ) == outcome;
             return Some(Guard(a, if is_equal { Relation::Equal } else { Relation::Unequal }, b));
@@ -119,7 +115,7 @@ impl Formulas {
             }
             LLVMSelect
                 if operand(0).is(LLVMICmp)
-                    && let Some(guard) = self.guard(Fact::Comparison(operand(0), true)) =>
+                    && let Some(guard) = self.guard(Fact::of(operand(0), true)) =>
             {
                 return Some(Formula::Choice(guard, self.of(operand(1)), self.of(operand(2))));
             }
