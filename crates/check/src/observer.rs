@@ -76,8 +76,11 @@ pub trait Observer: Sync {
     /// The driver has given an event's `status`. Returns the one that the program is to see.
     fn polled(&self, call: &Call, event: Handle, status: i32) -> i32;
 
-    /// The driver has given an event's profiling times, and so shown that it is complete.
-    fn profiled(&self, _event: Handle) {}
+    /// The program has asked for an event's profiling times, which only a complete one has.
+    /// Returns whether it is to see them.
+    fn profiled(&self, _call: &Call, _event: Handle, has_times: bool) -> bool {
+        has_times
+    }
 
     fn set_callback(&self, call: &Call, callback: EventCallback) -> i32;
 

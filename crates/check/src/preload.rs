@@ -190,14 +190,15 @@ fn is_a_librarys_helper() -> bool {
     site::calling_modules().any(|module| is_library(module.file_name()))
 }
 
-/// Stands in for functions in which a thread sleeps. Their arguments are all words, at most four.
-macro_rules! waking {
+/// Has a thread look out again once it returns from these. Their results and arguments are all
+/// words, at most four.
+macro_rules! looking_after {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name(a: usize, b: usize, c: usize, d: usize) -> i32 {
+        unsafe extern "C-unwind" fn $name(a: usize, b: usize, c: usize, d: usize) -> usize {
             // SAFETY: the arguments are the caller's own, and `errno` is the thread's.
             unsafe {
-                let result = next!($name(usize, usize, usize, usize) -> i32)(a, b, c, d);
+                let result = next!($name(usize, usize, usize, usize) -> usize)(a, b, c, d);
                 let errno = *libc::__errno_location();
                 look();
                 *libc::__errno_location() = errno;
@@ -207,11 +208,15 @@ macro_rules! waking {
     )*};
 }
 
-waking! {
+// Other threads may start transfers while one sleeps in these.
+looking_after! {
     pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_barrier_wait
     pthread_join sem_wait sem_timedwait sem_clockwait nanosleep clock_nanosleep usleep sleep
     sched_yield
 }
+
+// Starting a program blocks signals for a moment, which ends the watching.
+looking_after! { system popen }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sigaction(number: i32, new: *const Action, old: *mut Action) -> i32 {

@@ -48,10 +48,15 @@ entries! {
             return cl::CL_PROFILING_INFO_NOT_AVAILABLE;
         }
         let result = pass_on();
-        if result == cl::CL_SUCCESS && !value.is_null() {
-            call.observer.profiled(event.addr());
+        match result {
+            cl::CL_SUCCESS | cl::CL_PROFILING_INFO_NOT_AVAILABLE if !value.is_null() => {
+                match call.observer.profiled(call, event.addr(), result == cl::CL_SUCCESS) {
+                    true => result,
+                    false => cl::CL_PROFILING_INFO_NOT_AVAILABLE,
+                }
+            }
+            _ => result,
         }
-        result
     };
 
     fn clSetEventCallback(

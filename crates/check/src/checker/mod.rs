@@ -234,10 +234,9 @@ impl Observer for Checker {
         status
     }
 
-    fn profiled(&self, event: Handle) {
-        let mut state = self.state();
-        let node = state.events.get(event).cloned();
-        state.learn_status(node.as_ref(), cl::CL_COMPLETE);
+    fn profiled(&self, call: &Call, event: Handle, has_times: bool) -> bool {
+        let status = if has_times { cl::CL_COMPLETE } else { cl::CL_QUEUED };
+        self.polled(call, event, status) == cl::CL_COMPLETE
     }
 
     fn set_callback(&self, call: &Call, callback: EventCallback) -> i32 {

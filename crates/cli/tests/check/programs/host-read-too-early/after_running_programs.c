@@ -1,0 +1,14 @@
+// error[host-read-too-early]: is read
+#include "common.h"
+
+int main(void) {
+  start();
+  int result[32];
+  READ(queue, new_buffer(sizeof result), result, sizeof result, NULL, NULL);
+  REQUIRE(system("true") == 0);
+  FILE *pipe = popen("echo x", "r");
+  REQUIRE(fgetc(pipe) == 'x' && pclose(pipe) == 0);
+  printf("%d\n", result[20]);
+  // ^ read here
+  return done();
+}

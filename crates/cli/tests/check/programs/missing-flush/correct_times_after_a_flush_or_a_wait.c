@@ -1,0 +1,23 @@
+#include "common.h"
+
+static cl_int ask(cl_event event, cl_profiling_info name) {
+  cl_ulong time;
+  return clGetEventProfilingInfo(event, name, sizeof time, &time, NULL);
+}
+
+int main(void) {
+  start();
+  cl_command_queue timed = new_queue(CL_QUEUE_PROFILING_ENABLE);
+  cl_event filled;
+  FILL(timed, new_buffer(64), 64, NULL, &filled);
+  CL(clFlush(timed));
+  while (ask(filled, CL_PROFILING_COMMAND_END) != CL_SUCCESS)
+    usleep(100);
+
+  FILL(timed, new_buffer(64), 64, NULL, &filled);
+  ask(filled, CL_PROFILING_COMMAND_START);
+  ask(filled, CL_PROFILING_COMMAND_END);
+  CL(clWaitForEvents(1, &filled));
+  CL(ask(filled, CL_PROFILING_COMMAND_END));
+  return done();
+}
