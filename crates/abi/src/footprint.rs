@@ -120,9 +120,14 @@ pub struct Guard(pub ValueId, pub Relation, pub ValueId);
 
 /// How two integers compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "they need none")]
+#[expect(missing_docs, reason = "the plain ones need none")]
 pub enum Relation {
     Equal,
     Unequal,
-    Less { or_equal: bool, is_signed: bool },
+    Less {
+        or_equal: bool,
+        is_signed: bool,
+    },
+    /// Unequal, and the first is the counter of a loop that ends once they are equal.
+    Until,
 }

@@ -75,6 +75,7 @@ struct Queue {
     gated: Vec<Arc<Node>>,
     /// Commands below this id have been flushed.
     flushed: Id,
+    newest: Id,
 }
 
 struct Gated {
@@ -204,6 +205,7 @@ impl Order {
             after.extend(self.ends_of(id));
         }
         let queue = &mut self.queues[id.index];
+        queue.newest = node.id;
         after.extend(queue.barrier.clone());
         if id.is_in_order || node.kind == CommandKind::Barrier {
             queue.barrier = Some(node.clone());
@@ -297,6 +299,11 @@ impl Order {
 
     pub fn flush(&mut self, queue: QueueId) {
         self.queues[queue.index].flushed = LAST_ID.load(Ordering::Relaxed) + 1;
+    }
+
+    /// The command that was last put in `queue`.
+    pub fn newest(&self, queue: QueueId) -> Id {
+        self.queues[queue.index].newest
     }
 
     /// A queue that must be flushed before `node` is sure to run: its own, or one that it waits for.

@@ -4,6 +4,7 @@ use opencl_sys as cl;
 
 use super::{Pointer, handles};
 use crate::callback::EventCallback;
+use crate::driver::is_profiled;
 use crate::handles::Reference;
 use crate::observer::{Class, Object, Wait};
 
@@ -48,15 +49,14 @@ entries! {
             return cl::CL_PROFILING_INFO_NOT_AVAILABLE;
         }
         let result = pass_on();
-        match result {
-            cl::CL_SUCCESS | cl::CL_PROFILING_INFO_NOT_AVAILABLE if !value.is_null() => {
-                match call.observer.profiled(call, event.addr(), result == cl::CL_SUCCESS) {
-                    true => result,
-                    false => cl::CL_PROFILING_INFO_NOT_AVAILABLE,
-                }
-            }
-            _ => result,
+        let has_times = result == cl::CL_SUCCESS;
+        // A queue without profiling never has times, so asking it is no way to wait.
+        let is_early = result == cl::CL_PROFILING_INFO_NOT_AVAILABLE && is_profiled(event.addr());
+        let is_poll = (has_times || is_early) && !value.is_null();
+        if is_poll && !call.observer.profiled(call, event.addr(), has_times) {
+            return cl::CL_PROFILING_INFO_NOT_AVAILABLE;
         }
+        result
     };
 
     fn clSetEventCallback(

@@ -23,13 +23,21 @@ pub struct Extent {
     pub first: Option<Region>,
 }
 
+/// Takes a value to lie in only a part of its range.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Slice {
+    pub id: ValueId,
+    pub least: i128,
+    pub most: i128,
+}
+
 pub struct Inputs<'a> {
-    footprint: &'a Footprint,
+    pub footprint: &'a Footprint,
     /// The argument block.
     block: &'a [u8],
     range: NdRange,
-    /// The guards that `bounds` follows from, and whether they can all hold.
-    guards: (&'a [Guard], bool),
+    /// What `bounds` follows from, and whether it can all hold.
+    premises: (&'a [Guard], Vec<Slice>, bool),
     bounds: Map<ValueId, (i128, i128)>,
     /// What has been worked out under those bounds.
     found: Map<ValueId, Lattice>,
@@ -41,21 +49,32 @@ impl<'a> Inputs<'a> {
             footprint,
             block,
             range,
-            guards: (&[], true),
+            premises: (&[], Vec::new(), true),
             bounds: Map::default(),
             found: Map::default(),
         }
     }
 
-    /// That of `access` in a buffer of `size`, or `None` if it is never made.
-    pub fn extent(&mut self, access: &'a Access, size: u64) -> Option<Extent> {
-        if self.guards.0 != access.guards {
+    /// Takes these to hold, and nothing else. Returns whether they can.
+    pub fn suppose(&mut self, guards: &'a [Guard], case: &[Slice]) -> bool {
+        if (self.premises.0, &self.premises.1[..]) != (guards, case) {
             self.bounds.clear();
             self.found.clear();
-            self.guards =
-                (&access.guards, access.guards.iter().all(|guard| self.assume(*guard).is_some()));
+            let can_hold = case.iter().all(|it| self.bound(it.id, it.least, it.most).is_some())
+                && guards.iter().all(|guard| self.assume(*guard).is_some());
+            self.premises = (guards, case.to_vec(), can_hold);
         }
-        self.guards.1.then_some(())?;
+        self.premises.2
+    }
+
+    /// What a value may be, under what is supposed.
+    pub fn range_of(&mut self, id: ValueId) -> Lattice {
+        self.value(id, 0)
+    }
+
+    /// That of `access` in this case, in a buffer of `size`. `None` if it is never made.
+    pub fn extent(&mut self, access: &'a Access, case: &[Slice], size: u64) -> Option<Extent> {
+        self.suppose(&access.guards, case).then_some(())?;
         let (last, bytes) = (i128::from(size) - 1, self.value(access.bytes, 0).most());
         let starts = self.value(access.offset, 0);
         // No kernel means to go far outside its buffer, so some limit has not been understood.
@@ -100,10 +119,12 @@ impl<'a> Inputs<'a> {
                 self.bound(left, b.least, b.most())?;
                 self.bound(right, a.least, a.most())
             }
-            Relation::Unequal => match b.only() {
+            Relation::Unequal | Relation::Until => match b.only() {
                 Some(end) if end == a.least => self.bound(left, end + 1, a.most()),
-                // A counter that stops at a value never passes it.
-                Some(end) if end == a.most() || end > a.least && self.counts_up(left) => {
+                Some(end)
+                    if end == a.most()
+                        || end > a.least && relation == Relation::Until && self.counts_up(left) =>
+                {
                     self.bound(left, a.least, end - 1)
                 }
                 _ => Some(()),
@@ -201,7 +222,7 @@ impl<'a> Inputs<'a> {
         let (a, b) = (self.value(left, depth).only()?, self.value(right, depth).only()?);
         Some(match relation {
             Relation::Equal => a == b,
-            Relation::Unequal => a != b,
+            Relation::Unequal | Relation::Until => a != b,
             Relation::Less { or_equal, .. } if a == b => or_equal,
             Relation::Less { is_signed: true, .. } => a < b,
             Relation::Less { is_signed: false, .. } => (a as u128) < b as u128,

@@ -8,6 +8,7 @@ use sluice_abi::observe::Place;
 use sluice_abi::program::{self, ArgumentKind};
 use smallvec::SmallVec;
 
+use super::cases;
 use super::extent::{Extent, Inputs};
 use super::memory::Memory;
 use super::programs::Code;
@@ -140,10 +141,10 @@ impl Launch {
         let local = self.range.local.or(kernel.required_group.map(|sizes| sizes.map(u64::from)));
         let mut inputs = Inputs::new(footprint, &block, NdRange { local, ..self.range });
         let mut parts = Vec::<Part>::new();
-        for (index, access) in footprint.accesses.iter().enumerate() {
-            if access.argument as usize == argument
-                && let Some(Extent { region, is_vague, first }) =
-                    inputs.extent(access, window.width)
+        let accesses = footprint.accesses.iter().enumerate();
+        for (index, access) in accesses.filter(|(_, it)| it.argument as usize == argument) {
+            for Extent { region, is_vague, first } in
+                cases::extents(&mut inputs, access, window.width)
             {
                 let (mode, access) = (access.mode, Some(index));
                 for (region, is_vague) in

@@ -5,6 +5,7 @@
 //!
 //! The driver is never called with that lock held, since it may call back.
 
+mod cases;
 mod deadlock;
 mod extent;
 mod flush;
@@ -151,6 +152,25 @@ impl Checker {
             std::thread::sleep(pause);
         }
     }
+
+    /// Counts a poll. `may_give_up` says that the program could take a refusal for an error.
+    fn status_to_show(&self, call: &Call, event: Handle, status: i32, may_give_up: bool) -> i32 {
+        let mut state = self.state_in(call);
+        let node = state.events.get(event).cloned();
+        if let Some(node) = &node
+            && let Some(queue) = state.order.unflushed(node).filter(|_| status >= cl::CL_COMPLETE)
+        {
+            drop(state);
+            let site = call.thread.site();
+            state = self.state();
+            let State { flushes, order, .. } = &mut *state;
+            if !flushes.poll(order, node, queue, site, may_give_up) {
+                return cl::CL_QUEUED;
+            }
+        }
+        state.learn_status(node.as_ref(), status);
+        status
+    }
 }
 
 impl Observer for Checker {
@@ -218,25 +238,12 @@ impl Observer for Checker {
     }
 
     fn polled(&self, call: &Call, event: Handle, status: i32) -> i32 {
-        let mut state = self.state_in(call);
-        let node = state.events.get(event).cloned();
-        if let Some(node) = &node
-            && let Some(queue) = state.order.unflushed(node).filter(|_| status >= cl::CL_COMPLETE)
-        {
-            drop(state);
-            let site = call.thread.site();
-            state = self.state();
-            if !state.flushes.poll(node, queue, site) {
-                return cl::CL_QUEUED;
-            }
-        }
-        state.learn_status(node.as_ref(), status);
-        status
+        self.status_to_show(call, event, status, false)
     }
 
     fn profiled(&self, call: &Call, event: Handle, has_times: bool) -> bool {
         let status = if has_times { cl::CL_COMPLETE } else { cl::CL_QUEUED };
-        self.polled(call, event, status) == cl::CL_COMPLETE
+        self.status_to_show(call, event, status, has_times) == cl::CL_COMPLETE
     }
 
     fn set_callback(&self, call: &Call, callback: EventCallback) -> i32 {

@@ -2,21 +2,53 @@
 
 use std::collections::HashMap;
 
+use sluice_abi::footprint::Relation;
+
 use crate::ir::{Block, IntPredicate, Opcode, Value};
 
-/// A comparison of two values, and how it came out.
-#[derive(Clone, Copy, PartialEq)]
+/// How the first of two values compares with the second.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Fact {
-    pub predicate: IntPredicate,
+    pub relation: Relation,
     pub operands: [Value; 2],
-    pub outcome: bool,
 }
 
 impl Fact {
-    /// That an `icmp` has this outcome.
+    /// That an `icmp` has this outcome. `a < b` and `b > a` give the same fact.
     pub fn of(comparison: Value, outcome: bool) -> Self {
-        let operands = [0, 1].map(|index| comparison.operand(index));
-        Self { predicate: comparison.int_predicate(), operands, outcome }
+        use IntPredicate::*;
+        let ([a, b], predicate) =
+            ([0, 1].map(|at| comparison.operand(at)), comparison.int_predicate());
+        if let LLVMIntEQ | LLVMIntNE = predicate {
+            let is_equal = (predicate == LLVMIntEQ) == outcome;
+            let relation = if is_equal { Relation::Equal } else { Relation::Unequal };
+            return Self { relation, operands: [a, b] };
+        }
+        let is_less =
+            matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntULT | LLVMIntULE) == outcome;
+        let or_equal =
+            matches!(predicate, LLVMIntSLE | LLVMIntSGE | LLVMIntULE | LLVMIntUGE) == outcome;
+        let is_signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
+        let operands = if is_less { [a, b] } else { [b, a] };
+        Self { relation: Relation::Less { or_equal, is_signed }, operands }
+    }
+
+    /// Whether it says that a loop's counter is not some value, and the loop goes on only if so.
+    fn ends_a_loop(self, known: &HashMap<Block, Vec<Fact>>) -> bool {
+        let [counter, _] = self.operands;
+        let holds_on_leaving = |from: Block| {
+            let mut facts = known.get(&from).cloned().unwrap_or_default();
+            let side = from.successors().into_iter().position(|to| to == counter.block());
+            side.inspect(|&side| leave(from, side, &mut facts));
+            facts.contains(&self)
+        };
+        let is_step = |value: Value| value.is_instruction() && value.operands().contains(&counter);
+        self.relation == Relation::Unequal
+            && counter.is(Opcode::LLVMPHI)
+            && counter
+                .incoming()
+                .into_iter()
+                .all(|(value, from)| !is_step(value) || holds_on_leaving(from))
     }
 }
 
@@ -38,7 +70,11 @@ pub fn by_block(function: Value) -> HashMap<Block, Vec<Fact>> {
             changed.push(next);
         }
     }
-    known
+    let sharpen = |&fact: &Fact| match fact.ends_a_loop(&known) {
+        true => Fact { relation: Relation::Until, ..fact },
+        false => fact,
+    };
+    known.iter().map(|(&block, facts)| (block, facts.iter().map(sharpen).collect())).collect()
 }
 
 /// Adds what follows from `block` going to its successor of this index.
@@ -48,7 +84,7 @@ pub fn leave(block: Block, side: usize, facts: &mut Vec<Fact>) {
         Some(condition) if end.is(Opcode::LLVMBr) => split(condition, side == 0, facts),
         Some(condition) if side > 0 => {
             let operands = [condition, end.case_value(side)];
-            add(Fact { predicate: IntPredicate::LLVMIntEQ, operands, outcome: true }, facts);
+            add(Fact { relation: Relation::Equal, operands }, facts);
         }
         _ => {}
     }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use sluice_abi::footprint::{Formula, Guard, Operation, Query, Relation, ValueId};
+use sluice_abi::footprint::{Formula, Guard, Operation, Query, ValueId};
 
 use super::facts::Fact;
 use crate::Primitive;
 use crate::instrument::Origin;
-use crate::ir::{IntPredicate, Layout, Opcode, Value};
+use crate::ir::{Layout, Opcode, Value};
 
 pub struct Formulas {
     item: Value,
@@ -65,21 +65,8 @@ impl Formulas {
         self.constant(self.layout.store_size(moved.ty()) as i64)
     }
 
-    pub fn guard(&mut self, Fact { predicate, operands, outcome }: Fact) -> Option<Guard> {
-        use IntPredicate::*;
-        operands[0].ty().is_int().then_some(())?;
-        let [a, b] = operands.map(|operand| self.of(operand));
-        if let LLVMIntEQ | LLVMIntNE = predicate {
-            let is_equal = (predicate == LLVMIntEQ) == outcome;
-            return Some(Guard(a, if is_equal { Relation::Equal } else { Relation::Unequal }, b));
-        }
-        let is_less =
-            matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntULT | LLVMIntULE) == outcome;
-        let or_equal =
-            matches!(predicate, LLVMIntSLE | LLVMIntSGE | LLVMIntULE | LLVMIntUGE) == outcome;
-        let is_signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
-        let relation = Relation::Less { or_equal, is_signed };
-        Some(if is_less { Guard(a, relation, b) } else { Guard(b, relation, a) })
+    pub fn guard(&mut self, Fact { relation, operands: [a, b] }: Fact) -> Option<Guard> {
+        a.ty().is_int().then(|| Guard(self.of(a), relation, self.of(b)))
     }
 
     fn binary(&mut self, operation: Operation, a: Value, b: Value) -> Option<Formula> {

@@ -6,12 +6,14 @@
 //! mistake, and is then let go on.
 
 mod cue;
+mod polls;
 
 use std::sync::Arc;
 
 use sluice_record::check::Kind;
 
 use cue::{Cue, Waiter};
+use polls::{Polls, Verdict};
 
 use super::rivals::Delay;
 use crate::Map;
@@ -24,11 +26,7 @@ use crate::order::{Id, Node, Order, QueueId};
 use crate::thread::Thread;
 use crate::thread::census::{self, Activity};
 
-/// A program is stalled that has polled one event so often, or a few times over so long.
-const MOST_POLLS: u32 = 64;
-const FEW_POLLS: u32 = 3;
-const POLLING_TIME: u64 = 200 * MILLISECOND;
-/// Even then, another thread that can go on is given this long to flush.
+/// Another thread that can go on is given this long to flush, before the program counts as stalled.
 const RESCUE_TIME: u64 = 1630 * MILLISECOND;
 
 /// A callback that has been held for this long is suspect.
@@ -58,25 +56,6 @@ pub struct Flushes {
     pub delay: Option<Delay>,
     suspects: Vec<Suspect>,
     last_call: u64,
-}
-
-/// The polling of one unflushed command.
-struct Polls {
-    count: u32,
-    since: u64,
-    /// The one that needs a flush.
-    queue: QueueId,
-    /// Whether another thread could go on, when the program first seemed stalled.
-    has_company: Option<bool>,
-}
-
-impl Polls {
-    fn is_stall(&mut self) -> bool {
-        let waited = now() - self.since;
-        let has_company = || census::has_company(Thread::current().id());
-        (self.count >= MOST_POLLS || self.count >= FEW_POLLS && waited > POLLING_TIME)
-            && (waited > RESCUE_TIME || !*self.has_company.get_or_insert_with(has_company))
-    }
 }
 
 /// What the program has done at one site.
@@ -137,26 +116,44 @@ struct Suspect {
 
 impl Flushes {
     /// The program polls `node`, which needs `queue` flushed. Returns whether it may see the truth.
-    pub fn poll(&mut self, node: &Node, queue: QueueId, site: Site) -> bool {
-        let first = Polls { count: 0, since: now(), queue, has_company: None };
-        let polls = self.polls.entry(node.id).or_insert(first);
-        polls.count = polls.count.saturating_add(1);
+    /// `may_give_up` says that it could take one refusal for an error.
+    pub fn poll(
+        &mut self,
+        order: &Order,
+        node: &Node,
+        queue: QueueId,
+        site: Site,
+        may_give_up: bool,
+    ) -> bool {
+        let is_first = !self.polls.contains_key(&node.id);
+        let polls = self.polls.entry(node.id).or_insert_with(|| Polls::new(queue));
         let conduct = self.sites.entry(site.clone()).or_default();
         if let Some(mistake) = conduct.proven {
-            (polls.count == 1).then(|| mistake.count_again());
+            is_first.then(|| mistake.count_again());
             return true;
         }
-        if polls.is_stall() {
-            conduct.proven = Some(report(node, queue, &site, false));
-            let is_own = |it: &mut Suspect| it.queue == queue && it.callback.is_none();
-            self.suspects.extract_if(.., is_own).for_each(|it| it.mistake.withdraw());
-            return true;
+        match polls.add(order.newest(queue)) {
+            Verdict::Stalled => {
+                conduct.proven = Some(report(node, queue, &site, false));
+                let is_own = |it: &mut Suspect| it.queue == queue && it.callback.is_none();
+                self.suspects.extract_if(.., is_own).for_each(|it| it.mistake.withdraw());
+                true
+            }
+            Verdict::Busy => true,
+            Verdict::Undecided => {
+                if (!is_first || may_give_up) && !std::mem::replace(&mut polls.is_suspect, true) {
+                    let mistake = report(node, queue, &site, false);
+                    self.suspects.push(Suspect {
+                        mistake,
+                        queue,
+                        site,
+                        callback: None,
+                        cue: Cue::None,
+                    });
+                }
+                false
+            }
         }
-        if polls.count == 2 {
-            let mistake = report(node, queue, &site, false);
-            self.suspects.push(Suspect { mistake, queue, site, callback: None, cue: Cue::None });
-        }
-        false
     }
 
     /// Whether to hold back a callback for `node`.

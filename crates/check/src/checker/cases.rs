@@ -1,0 +1,127 @@
+//! Takes a partial last tile apart from the whole ones.
+//!
+//! In `if (i < min(64, n - base)) a[base + i]`, the largest `base` and the largest `i` never come
+//! together, which ranges cannot express. So the access is worked out in cases: the tiles that the
+//! limit treats alike, the next tile, and the rest.
+//!
+//! Invariant: the cases cover every tile, so a poor choice of them loses only precision.
+
+use std::collections::BTreeSet;
+
+use sluice_abi::footprint::{Access, Formula, Guard, Operation, Query, Relation, ValueId};
+
+use super::extent::{Extent, Inputs, Slice};
+use crate::region::Region;
+
+/// Enough for tiles of three dimensions.
+const MOST_CASES: usize = 27;
+
+type Case = Vec<Slice>;
+
+/// The bytes that `access` may touch in a buffer of `size`.
+pub fn extents<'a>(inputs: &mut Inputs<'a>, access: &'a Access, size: u64) -> Vec<Extent> {
+    match inputs.extent(access, &[], size) {
+        Some(whole) if !whole.is_vague => {}
+        whole => return Vec::from_iter(whole),
+    }
+    let mut cases = vec![Case::new()];
+    for (index, &guard) in access.guards.iter().enumerate() {
+        let earlier = &access.guards[..index];
+        if cases.len() * 3 <= MOST_CASES
+            && let Some(limit) = Limit::of(inputs, earlier, guard)
+        {
+            cases = cases.iter().flat_map(|case| limit.split(inputs, case)).collect();
+        }
+    }
+    let mut extents = Vec::from_iter(cases.iter().filter_map(|it| inputs.extent(access, it, size)));
+    extents.dedup_by(|next, last| {
+        joined(last.region, next.region).map(|both| last.region = both).is_some()
+    });
+    extents
+}
+
+/// Two runs of bytes as one, if there is no gap in or between them.
+fn joined(first: Region, second: Region) -> Option<Region> {
+    let (a, b) = (first.bounds(), second.bounds());
+    let are_runs = first.bytes() == a.end - a.start && second.bytes() == b.end - b.start;
+    (are_runs && (a.start..=a.end).contains(&b.start))
+        .then(|| Region::linear(a.start, a.end.max(b.end) - a.start))
+}
+
+/// A guard whose effect differs from tile to tile.
+struct Limit<'a> {
+    earlier: &'a [Guard],
+    index: ValueId,
+    end: ValueId,
+    /// The group's id, or the loop's counter, that says which tile it is.
+    tile: ValueId,
+    /// Whether the tile is part of `end`, as in `i < n - base`, and not as in `base + i < n`.
+    moves_end: bool,
+}
+
+impl<'a> Limit<'a> {
+    fn of(inputs: &mut Inputs<'a>, earlier: &'a [Guard], guard: Guard) -> Option<Self> {
+        let Guard(index, Relation::Less { .. }, end) = guard else { return None };
+        let values = &inputs.footprint.values;
+        let (of_index, of_end) = (variables(values, index), variables(values, end));
+        let moves_end = !of_end.is_empty();
+        let candidates =
+            if moves_end { of_end } else { (of_index.len() > 1).then_some(of_index)? };
+        inputs.suppose(earlier, &[]);
+        let coarseness = |id: ValueId| match values[id as usize].0 {
+            Formula::Query(Query::GroupId, _) => Some((i128::MAX, id)),
+            Formula::Binary(Operation::Count, _, step) => Some((inputs.range_of(step).least, id)),
+            _ => None,
+        };
+        let (_, tile) = candidates.into_iter().filter_map(coarseness).max()?;
+        Some(Self { earlier, index, end, tile, moves_end })
+    }
+
+    fn split(&self, inputs: &mut Inputs<'a>, case: &Case) -> Vec<Case> {
+        inputs.suppose(self.earlier, case);
+        let tiles = inputs.range_of(self.tile);
+        let (least, most) = (tiles.least, tiles.most());
+        let within = |least, most| [case, &[Slice { id: self.tile, least, most }][..]].concat();
+        let (mut alike, mut unlike) = (least - 1, most + 1);
+        while unlike - alike > 1 {
+            let middle = alike + (unlike - alike) / 2;
+            *if self.treats_alike(inputs, &within(least, middle)) {
+                &mut alike
+            } else {
+                &mut unlike
+            } = middle;
+        }
+        let Some(next) = tiles.clip(unlike, most).map(|rest| rest.least) else {
+            return vec![case.clone()];
+        };
+        let ranges = [(least, alike), (next, next), (next + 1, most)];
+        ranges
+            .into_iter()
+            .filter(|(from, to)| from <= to)
+            .map(|(from, to)| within(from, to))
+            .collect()
+    }
+
+    fn treats_alike(&self, inputs: &mut Inputs<'a>, case: &Case) -> bool {
+        !inputs.suppose(self.earlier, case) || {
+            let (index, end) = (inputs.range_of(self.index), inputs.range_of(self.end));
+            index.most() < end.least || self.moves_end && end.only().is_some()
+        }
+    }
+}
+
+/// The ids and loop counters that a value is made from.
+fn variables(values: &[(Formula, u32)], id: ValueId) -> Vec<ValueId> {
+    let (mut parts, mut variables) = (BTreeSet::from([id]), Vec::new());
+    while let Some(part) = parts.pop_last() {
+        match values[part as usize].0 {
+            Formula::Query(Query::GlobalId | Query::LocalId | Query::GroupId, _)
+            | Formula::Binary(Operation::Count, ..) => variables.push(part),
+            Formula::Resize(a) | Formula::ZeroExtend(a) => parts.extend([a]),
+            Formula::Binary(_, a, b) | Formula::Choice(_, a, b) => parts.extend([a, b]),
+            Formula::Unknown | Formula::Constant(_) | Formula::Argument(_) | Formula::Query(..) => {
+            }
+        }
+    }
+    variables
+}

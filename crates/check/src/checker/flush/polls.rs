@@ -1,0 +1,65 @@
+//! Tells from the polling of one unflushed command whether the program is stalled on it.
+
+use super::RESCUE_TIME;
+use crate::host::process::{MILLISECOND, now};
+use crate::order::{Id, QueueId};
+use crate::thread::{Thread, census};
+
+/// A program is stalled that has polled so often, or a few times over so long, with no new command.
+const MOST_POLLS: u32 = 64;
+const FEW_POLLS: u32 = 3;
+const POLLING_TIME: u64 = 200 * MILLISECOND;
+
+pub struct Polls {
+    /// The one that needs a flush.
+    pub queue: QueueId,
+    pub is_suspect: bool,
+    /// How many runs have begun. A new command in the queue ends one.
+    runs: u32,
+    run: Run,
+}
+
+#[derive(Default)]
+struct Run {
+    newest_command: Id,
+    count: u32,
+    since: u64,
+    /// Whether another thread could go on, when the program first seemed stalled.
+    has_company: Option<bool>,
+}
+
+pub enum Verdict {
+    Undecided,
+    Stalled,
+    /// It keeps adding to the queue, and may only be collecting what happens to have ended.
+    Busy,
+}
+
+impl Polls {
+    pub fn new(queue: QueueId) -> Self {
+        Self { queue, is_suspect: false, runs: 0, run: Run::default() }
+    }
+
+    /// Counts a poll, made while the queue had this newest command.
+    pub fn add(&mut self, newest_command: Id) -> Verdict {
+        if self.run.newest_command != newest_command {
+            self.runs = self.runs.saturating_add(1);
+            self.run = Run { newest_command, since: now(), ..Run::default() };
+        }
+        self.run.count = self.run.count.saturating_add(1);
+        match self.run.is_stall() {
+            true => Verdict::Stalled,
+            false if self.runs >= MOST_POLLS => Verdict::Busy,
+            false => Verdict::Undecided,
+        }
+    }
+}
+
+impl Run {
+    fn is_stall(&mut self) -> bool {
+        let waited = now() - self.since;
+        let has_company = || census::has_company(Thread::current().id());
+        (self.count >= MOST_POLLS || self.count >= FEW_POLLS && waited > POLLING_TIME)
+            && (waited > RESCUE_TIME || !*self.has_company.get_or_insert_with(has_company))
+    }
+}

@@ -1,0 +1,16 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(64);
+  cl_event filled[200];
+  cl_int status;
+  for (int turn = 0, oldest = 0; turn < 200; turn++) {
+    FILL(queue, buffer, 64, NULL, &filled[turn]);
+    usleep(2000);
+    STATUS(filled[oldest], status);
+    if (status == CL_COMPLETE)
+      CL(clReleaseEvent(filled[oldest++]));
+  }
+  return done();
+}

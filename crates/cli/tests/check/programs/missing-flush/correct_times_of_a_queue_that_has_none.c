@@ -1,0 +1,12 @@
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_event filled;
+  cl_ulong end;
+  FILL(queue, new_buffer(64), 64, NULL, &filled);
+  for (int turn = 0; turn < 100; turn++)
+    REQUIRE(clGetEventProfilingInfo(filled, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL) ==
+            CL_PROFILING_INFO_NOT_AVAILABLE);
+  return done();
+}

@@ -1,0 +1,16 @@
+// error[missing-flush]: polls a command that it never flushed
+#include "common.h"
+
+int main(void) {
+  start();
+  cl_mem buffer = new_buffer(64);
+  cl_event filled;
+  cl_int status;
+  FILL(queue, buffer, 64, NULL, &filled);
+  STATUS(filled, status);
+  FILL(queue, buffer, 64, NULL, NULL);
+  for (; status != CL_COMPLETE; usleep(100))
+    STATUS(filled, status);
+  // ^ polled here
+  return done();
+}
