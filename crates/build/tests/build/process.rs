@@ -90,7 +90,7 @@ fn half_a_response_is_a_crash() {
     let stand_in = StandIn::new();
     let response = fs::read(stand_in.path("response")).unwrap();
     fs::write(stand_in.path("response"), &response[..response.len() / 2]).unwrap();
-    assert!(stand_in.build().log.starts_with("error: the compiler crashed"));
+    assert_eq!(stand_in.build().log, "error: the compiler crashed (exit status: 0)\n\n");
 }
 
 #[test]

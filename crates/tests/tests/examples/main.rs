@@ -118,11 +118,12 @@ fn differing_pixels(a: &RgbaImage, b: &RgbaImage, tolerance: u8) -> usize {
     pairs.filter(|(a, b)| a.0.iter().zip(b.0).any(|(a, b)| a.abs_diff(b) > tolerance)).count()
 }
 
-/// The lines that `sluice check` printed, but for one that depends on the machine: watching is slow
-/// where the processor has no protection keys, and its time is limited.
+/// The lines that `sluice check` printed. Without protection keys it steps each instruction and may
+/// run out of time for that, so only there is its remark on it left out.
 fn verdict(errors: &str) -> Vec<&str> {
-    errors
-        .lines()
-        .filter(|line| !line.contains("watching some host memory took too long"))
-        .collect()
+    let processor = fs::read_to_string("/proc/cpuinfo").unwrap();
+    let has_keys = processor.split_whitespace().any(|flag| flag == "ospke");
+    let counts =
+        |line: &&str| has_keys || !line.contains("watching some host memory took too long");
+    errors.lines().filter(counts).collect()
 }
