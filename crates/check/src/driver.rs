@@ -71,17 +71,23 @@ pub fn kernel_name(kernel: Handle) -> String {
     ask_text(next().clGetKernelInfo, kernel, cl::CL_KERNEL_FUNCTION_NAME).unwrap_or_default()
 }
 
+/// `None` for a user event.
+pub fn queue_of(event: Handle) -> Option<Handle> {
+    ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_QUEUE).filter(|&queue| queue != 0)
+}
+
+fn has_property(queue: Handle, property: u64) -> bool {
+    let properties = ask::<u64>(next().clGetCommandQueueInfo, queue, cl::CL_QUEUE_PROPERTIES);
+    properties.unwrap_or(0) & property != 0
+}
+
 /// Whether `event` is of a queue that records times.
 pub fn is_profiled(event: Handle) -> bool {
-    ask::<Handle>(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_QUEUE)
-        .filter(|&queue| queue != 0)
-        .and_then(|queue| ask::<u64>(next().clGetCommandQueueInfo, queue, cl::CL_QUEUE_PROPERTIES))
-        .is_some_and(|properties| properties & cl::CL_QUEUE_PROFILING_ENABLE != 0)
+    queue_of(event).is_some_and(|queue| has_property(queue, cl::CL_QUEUE_PROFILING_ENABLE))
 }
 
 pub fn is_in_order(queue: Handle) -> bool {
-    let properties = ask::<u64>(next().clGetCommandQueueInfo, queue, cl::CL_QUEUE_PROPERTIES);
-    properties.unwrap_or(0) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
+    !has_property(queue, cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
 }
 
 /// A reference of the layer's own to an event. Dropping it may run the program's callbacks, so it

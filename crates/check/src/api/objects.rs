@@ -10,7 +10,7 @@ use sluice_abi::observe::{OBSERVE_NAME, Observe};
 
 use super::{Call, Pointer, handles, list};
 use crate::callback::{Destructor, register_destructor};
-use crate::driver::{ask, next};
+use crate::driver::{ask, next, queue_of};
 use crate::handles::{Handle, Reference};
 use crate::lock;
 use crate::observer::{Change, Class, Object};
@@ -297,8 +297,7 @@ fn find_observe(context: Handle) -> Option<Observe> {
 
 /// Whether the program is to be refused the times of `event`, as it would be without the layer.
 pub(super) fn hides_times_of(event: Handle) -> bool {
-    let queue = ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_QUEUE);
-    queue.is_some_and(|queue| lock(&PROFILED_IN_SECRET).contains(&queue))
+    queue_of(event).is_some_and(|queue| lock(&PROFILED_IN_SECRET).contains(&queue))
 }
 
 /// The program's string, or an empty one for a null pointer.

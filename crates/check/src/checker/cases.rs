@@ -20,10 +20,10 @@ type Case = Vec<Slice>;
 
 /// The bytes that `access` may touch in a buffer of `size`.
 pub fn extents<'a>(inputs: &mut Inputs<'a>, access: &'a Access, size: u64) -> Vec<Extent> {
-    match inputs.extent(access, &[], size) {
-        Some(whole) if !whole.is_vague => {}
-        whole => return Vec::from_iter(whole),
-    }
+    let whole = match inputs.extent(access, &[], size) {
+        Some(whole) if !whole.is_vague => whole,
+        other => return Vec::from_iter(other),
+    };
     let mut cases = vec![Case::new()];
     for (index, &guard) in access.guards.iter().enumerate() {
         let earlier = &access.guards[..index];
@@ -32,6 +32,9 @@ pub fn extents<'a>(inputs: &mut Inputs<'a>, access: &'a Access, size: u64) -> Ve
         {
             cases = cases.iter().flat_map(|case| limit.split(inputs, case)).collect();
         }
+    }
+    if cases == [[]] {
+        return vec![whole];
     }
     let mut extents = Vec::from_iter(cases.iter().filter_map(|it| inputs.extent(access, it, size)));
     extents.dedup_by(|next, last| {
@@ -85,11 +88,11 @@ impl<'a> Limit<'a> {
         let (mut alike, mut unlike) = (least - 1, most + 1);
         while unlike - alike > 1 {
             let middle = alike + (unlike - alike) / 2;
-            *if self.treats_alike(inputs, &within(least, middle)) {
-                &mut alike
+            if self.treats_alike(inputs, &within(least, middle)) {
+                alike = middle;
             } else {
-                &mut unlike
-            } = middle;
+                unlike = middle;
+            }
         }
         let Some(next) = tiles.clip(unlike, most).map(|rest| rest.least) else {
             return vec![case.clone()];

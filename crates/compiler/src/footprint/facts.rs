@@ -36,12 +36,7 @@ impl Fact {
     /// Whether it says that a loop's counter is not some value, and the loop goes on only if so.
     fn ends_a_loop(self, known: &HashMap<Block, Vec<Fact>>) -> bool {
         let [counter, _] = self.operands;
-        let holds_on_leaving = |from: Block| {
-            let mut facts = known.get(&from).cloned().unwrap_or_default();
-            let side = from.successors().into_iter().position(|to| to == counter.block());
-            side.inspect(|&side| leave(from, side, &mut facts));
-            facts.contains(&self)
-        };
+        let holds_on_leaving = |from| on_edge(known, from, counter.block()).contains(&self);
         let is_step = |value: Value| value.is_instruction() && value.operands().contains(&counter);
         self.relation == Relation::Unequal
             && counter.is(Opcode::LLVMPHI)
@@ -77,8 +72,16 @@ pub fn by_block(function: Value) -> HashMap<Block, Vec<Fact>> {
     known.iter().map(|(&block, facts)| (block, facts.iter().map(sharpen).collect())).collect()
 }
 
+/// What is known on the way from one block straight to another.
+pub fn on_edge(known: &HashMap<Block, Vec<Fact>>, from: Block, to: Block) -> Vec<Fact> {
+    let mut facts = known.get(&from).cloned().unwrap_or_default();
+    let side = from.successors().into_iter().position(|next| next == to);
+    side.inspect(|&side| leave(from, side, &mut facts));
+    facts
+}
+
 /// Adds what follows from `block` going to its successor of this index.
-pub fn leave(block: Block, side: usize, facts: &mut Vec<Fact>) {
+fn leave(block: Block, side: usize, facts: &mut Vec<Fact>) {
     let Some(end) = block.terminator() else { return };
     match end.condition() {
         Some(condition) if end.is(Opcode::LLVMBr) => split(condition, side == 0, facts),
@@ -93,8 +96,7 @@ pub fn leave(block: Block, side: usize, facts: &mut Vec<Fact>) {
 /// Has the phis of `block` inherit what is known of the values that they take from `from`. That
 /// bounds the counter of a loop that is tested once ahead of it, and then at the end of each turn.
 fn enter(block: Block, from: Block, facts: &mut Vec<Fact>) {
-    let phis: Vec<_> =
-        block.instructions().into_iter().filter(|it| it.is(Opcode::LLVMPHI)).collect();
+    let phis = block.phis();
     // What was known of a phi is of its last turn.
     facts.retain(|fact| !fact.operands.iter().any(|operand| phis.contains(operand)));
     let known = facts.clone();

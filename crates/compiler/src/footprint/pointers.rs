@@ -47,9 +47,7 @@ impl Sources {
                 facts::split(pointer.operand(0), way == 1, known);
             } else if pointer.is(Opcode::LLVMPHI) {
                 let (_, from) = pointer.incoming()[way];
-                known.extend(by_block.get(&from).into_iter().flatten());
-                let side = from.successors().into_iter().position(|to| to == pointer.block());
-                side.inspect(|&side| facts::leave(from, side, known));
+                known.extend(facts::on_edge(by_block, from, pointer.block()));
             }
             pointer = source;
         }

@@ -1,4 +1,4 @@
-#include "common.h"
+#include "two_parts.h"
 
 static const char *source = "kernel void run(global int *a, int first, int count) {"
                             "  local int tile[64];"
@@ -14,11 +14,6 @@ static const char *source = "kernel void run(global int *a, int first, int count
 
 int main(void) {
   start();
-  cl_kernel kernel = build(source, "");
-  cl_mem buffer = new_buffer(1024);
-  for (int first = 0, count = 50; first < 100; first += count) {
-    ARG(kernel, 0, buffer), ARG(kernel, 1, first), ARG(kernel, 2, count);
-    LAUNCH(first ? queue : other, kernel, 64, NULL, NULL);
-  }
+  LAUNCH_TWO_PARTS(source, 64, 50);
   return done();
 }
