@@ -21,14 +21,20 @@ pub fn is_unshared_atomic(instruction: Value) -> bool {
     instruction.is_atomic() && instruction.has_sync_scope(ONE_THREAD)
 }
 
-/// Makes divisions safe and unshared atomics plain. It comes after vectorising, which must see
-/// atomics as such, and which brings divisions by whatever idle lanes hold.
+/// Makes the atomics that need no lock plain loads and stores. It comes after the cut at barriers:
+/// until then, only an atomic shows that work-items get different values from one address.
+pub fn lower_unshared_atomics(function: Value) {
+    let atomics = function.instructions().into_iter().filter(|&found| is_unshared_atomic(found));
+    atomics.for_each(Value::lower_atomic);
+}
+
+/// Makes divisions safe. It comes after vectorising, which brings divisions by whatever idle lanes
+/// hold.
 pub fn finish(function: Value) {
     use Opcode::*;
     for instruction in function.instructions() {
         match instruction.opcode() {
             Some(LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem) => guard_division(instruction),
-            _ if is_unshared_atomic(instruction) => instruction.lower_atomic(),
             _ if Primitive::called_by(instruction) == Some(Primitive::AllBelow) => {
                 let [value, limit] = [0, 1].map(|index| instruction.operand(index));
                 instruction.replace_with(below(&Builder::before(instruction), value, limit));

@@ -74,6 +74,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
     module.retarget(&target.machine);
     stage::done("groups", &module);
     for function in module.functions().into_iter().filter(|found| !found.is_declaration()) {
+        legalise::lower_unshared_atomics(function);
         target.run(function, PASSES);
         if simd < Simd::Avx512 {
             masks::unpack(&target, function);
