@@ -226,23 +226,8 @@ struct Blocks {
 
 impl Blocks {
     fn of(function: Value) -> Self {
-        let entry = function.entry_block();
-        let mut positions = HashMap::from([(entry, 0)]);
-        let (mut order, mut path) = (Vec::new(), vec![(entry, entry.successors())]);
-        while let Some((block, unvisited)) = path.last_mut() {
-            match unvisited.pop() {
-                Some(next) if positions.insert(next, 0).is_none() => {
-                    path.push((next, next.successors()));
-                }
-                Some(_) => {}
-                None => {
-                    order.push(*block);
-                    path.pop();
-                }
-            }
-        }
-        order.reverse();
-        positions.extend(order.iter().copied().zip(0..));
+        let order = function.reverse_postorder();
+        let positions: HashMap<_, _> = order.iter().copied().zip(0usize..).collect();
 
         let mut predecessors = vec![Vec::new(); order.len()];
         for (index, block) in order.iter().enumerate() {

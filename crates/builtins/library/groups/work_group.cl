@@ -1,5 +1,6 @@
 // The work-group functions. Each sub-group combines its own values, and their totals meet in the
-// group's slots in local memory. Every function ends with a barrier, after which those are free.
+// group's slots in local memory. A barrier parts one function's use of those from the next's:
+// each function ends with one on a GPU, and begins with one on the CPU.
 
 #include "lanes.h"
 
@@ -9,6 +10,9 @@
 // `whole_` those of all.
 #ifdef SLUICE_FAMILY_GPU
 
+HELPER COLLECTIVE void acquire_slots(void) {}
+HELPER COLLECTIVE void release_slots(void) { __sluice_barrier(); }
+
 #define TOTALS(T, Wide, operation, identity)                                                       \
   SHARED T first_##operation(T total, uint count) {                                                \
     if (__sluice_lane() == 0)                                                                      \
@@ -17,7 +21,7 @@
     T all = from_bits(SLOTS[0], total);                                                            \
     for (uint slot = 1; slot < count; slot++)                                                      \
       all = do_##operation(all, from_bits(SLOTS[slot], total));                                    \
-    __sluice_barrier();                                                                            \
+    release_slots();                                                                               \
     return all;                                                                                    \
   }                                                                                                \
   SHARED T before_##operation(T total) {                                                           \
@@ -27,20 +31,22 @@
 
 #else
 
-// Sub-groups run in order, each as far as the next barrier, so one slot holds a running total. The
-// load is volatile because the vectoriser takes a plain one to give the whole group one value.
+HELPER COLLECTIVE void acquire_slots(void) { __sluice_barrier(); }
+HELPER COLLECTIVE void release_slots(void) {}
+
+// Sub-groups leave a barrier in order, so just after it one slot can hold a running total. Further
+// on they may be out of order, since one that waits for another yields to it.
 #define TOTALS(T, Wide, operation, identity)                                                       \
   SHARED T before_##operation(T total) {                                                           \
-    T before = from_bits(*(volatile local ulong *)SLOTS, total);                                   \
+    acquire_slots();                                                                               \
+    T before = from_bits(*SLOTS, total);                                                           \
     *SLOTS = to_bits(__sluice_sub_group_id() ? do_##operation(before, total) : total);             \
-    __sluice_barrier();                                                                            \
     return before;                                                                                 \
   }                                                                                                \
   SHARED T whole_##operation(T total) {                                                            \
     before_##operation(total);                                                                     \
-    T all = from_bits(*SLOTS, total);                                                              \
     __sluice_barrier();                                                                            \
-    return all;                                                                                    \
+    return from_bits(*SLOTS, total);                                                               \
   }
 
 #endif
@@ -70,12 +76,13 @@ COLLECTIVE BUILTIN int work_group_any(int holds) { return whole_max(sub_group_an
 COLLECTIVE BUILTIN int work_group_all(int holds) { return !work_group_any(!holds); }
 
 SHARED ulong broadcast(ulong bits, size_t x, size_t y, size_t z) {
+  acquire_slots();
   if (__sluice_local_id_0() == (uint)x & __sluice_local_id_1() == (uint)y &
       __sluice_local_id_2() == (uint)z)
     *SLOTS = bits;
   __sluice_barrier();
   bits = *SLOTS;
-  __sluice_barrier();
+  release_slots();
   return bits;
 }
 

@@ -1,5 +1,10 @@
 // The few things that only LLVM's C++ interface offers. `extras.rs` documents each.
 
+#include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/ReplaceConstant.h>
@@ -52,7 +57,21 @@ void sluice_make_declaration(GlobalObject *value) {
     cast<GlobalVariable>(value)->setInitializer(nullptr);
 }
 
+void sluice_trip_counts(Function *function, BasicBlock *const *headers, unsigned *counts,
+                        size_t loop_count) {
+  TargetLibraryInfoImpl library_facts(function->getParent()->getTargetTriple());
+  TargetLibraryInfo library(library_facts);
+  AssumptionCache assumptions(*function);
+  DominatorTree dominators(*function);
+  LoopInfo loops(dominators);
+  ScalarEvolution evolution(*function, library, assumptions, dominators, loops);
+  for (size_t index = 0; index < loop_count; index++)
+    counts[index] = evolution.getSmallConstantMaxTripCount(loops.getLoopFor(headers[index]));
+}
+
 bool sluice_read_all(Module *module) { return !errorToBool(module->materializeAll()); }
+
+bool sluice_may_read_memory(Instruction *instruction) { return instruction->mayReadFromMemory(); }
 
 bool sluice_has_side_effects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
 }

@@ -10,6 +10,8 @@ unsafe extern "C" {
     fn sluice_copy_flags(to: Value, from: Value);
     fn sluice_drop_poison_flags(instruction: Value);
     fn sluice_lower_atomic(instruction: Value);
+    fn sluice_trip_counts(function: Value, headers: *const Block, counts: *mut u32, loops: usize);
+    fn sluice_may_read_memory(instruction: Value) -> bool;
     fn sluice_has_side_effects(instruction: Value) -> bool;
 }
 
@@ -51,6 +53,19 @@ impl Value {
     /// Replaces an atomic instruction with plain loads and stores. A fence stays.
     pub fn lower_atomic(self) {
         llvm!(sluice_lower_atomic(self));
+    }
+
+    /// For each of these loop headers of a function, the most times that it runs each time its loop
+    /// is entered, if a 32-bit constant bounds that.
+    pub fn trip_counts(self, headers: &[Block]) -> Vec<Option<u32>> {
+        let mut counts = vec![0; headers.len()];
+        llvm!(sluice_trip_counts(self, headers.as_ptr(), counts.as_mut_ptr(), headers.len()));
+        counts.into_iter().map(|count| (count > 0).then_some(count)).collect()
+    }
+
+    /// Whether an instruction may read memory.
+    pub fn may_read_memory(self) -> bool {
+        llvm!(sluice_may_read_memory(self))
     }
 
     /// Whether an instruction may write memory or fail to return.

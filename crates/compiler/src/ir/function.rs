@@ -45,6 +45,25 @@ impl Value {
         list(llvm!(LLVMGetFirstBasicBlock(self.0)), LLVMGetNextBasicBlock, Block)
     }
 
+    /// A defined function's reachable blocks, each before its successors except along back edges.
+    pub fn reverse_postorder(self) -> Vec<Block> {
+        let entry = self.entry_block();
+        let mut seen = HashSet::from([entry]);
+        let (mut order, mut path) = (Vec::new(), vec![(entry, entry.successors())]);
+        while let Some((block, unvisited)) = path.last_mut() {
+            match unvisited.pop() {
+                Some(next) if seen.insert(next) => path.push((next, next.successors())),
+                Some(_) => {}
+                None => {
+                    order.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+
     /// A defined function's first block.
     pub fn entry_block(self) -> Block {
         Block(llvm!(LLVMGetEntryBasicBlock(self.0)))

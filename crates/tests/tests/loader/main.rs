@@ -3,6 +3,7 @@
 #![allow(unexpected_cfgs, reason = "`inventory` names systems that this compiler does not know")]
 
 mod arguments;
+mod barriers;
 mod build_limits;
 mod builtins;
 mod cache;

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::context::Context;
 use super::idle::Idleness;
+use super::{clobbered, cuts};
 use crate::Primitive;
 use crate::cpu::analysis::{Flow, Scope, Spread};
 use crate::cpu::build::copy_with;
@@ -30,8 +31,10 @@ pub enum Home {
 /// What must be known to cut a function at its barriers.
 #[derive(Debug)]
 pub struct Crossings {
-    /// Where regions start: the entry, then each block that now starts with a barrier.
+    /// Where regions start: the entry first, and those that start with a real barrier last.
     pub starts: Vec<Block>,
+    /// The blocks of each region, from its start.
+    pub regions: Vec<Vec<Block>>,
     /// For each region, the values that it needs from earlier ones.
     pub live: Vec<Vec<Value>>,
     pub homes: HashMap<Value, Home>,
@@ -49,20 +52,29 @@ impl Crossings {
         let (mut starts, mut homes) = (vec![item.entry_block()], HashMap::new());
         if !item.instructions().iter().any(is_barrier) {
             let (live, idleness) = (vec![Vec::new()], Idleness::default());
-            return Self { starts, live, homes, next_region: None, frame, idleness };
+            let regions = cuts::regions(&starts);
+            return Self { starts, regions, live, homes, next_region: None, frame, idleness };
         }
         target.run(item, "loop-simplify,lcssa");
-        // Of the regions that vectors wait for, the first runs. So a yield must come first.
+        // Of the regions that vectors wait for, the first runs. So a barrier's must come after any
+        // that a vector may still pass on its way to that barrier.
         let (yields, barriers): (Vec<_>, Vec<_>) =
             item.instructions().into_iter().filter(is_barrier).partition(|&call| is_yield(call));
         starts.extend(yields.iter().chain(&barriers).map(|call| call.split_before()));
+        let joins = cuts::limit_copies(item, &starts);
+        starts.splice(1..1, joins);
+        let regions = cuts::regions(&starts);
 
         let spread = Flow::of(item).filter(|_| yields.is_empty()).and_then(|flow| {
             let spread = Spread::of(&flow, Scope::Group, target.layout);
             let mut nodes = starts.iter().filter_map(|&start| flow.node(start));
             nodes.all(|node| !spread.is_partial(node)).then_some(spread)
         });
-        let is_shared = |value| spread.as_ref().is_some_and(|s| s.shape(value).is_uniform());
+        let clobbered = clobbered::values(&regions);
+        let is_shared = |value| {
+            spread.as_ref().is_some_and(|spread| spread.shape(value).is_uniform())
+                && !clobbered.contains(&value)
+        };
         let crossing: HashSet<_> = live_values(item, &starts).into_iter().flatten().collect();
         for value in item.instructions().into_iter().rev().filter(|v| crossing.contains(v)) {
             if let Some(recipe) = recipe(value, &is_shared).filter(|_| !is_shared(value)) {
@@ -83,7 +95,8 @@ impl Crossings {
         let next_region = spread.is_none().then(|| frame.add(4, 4));
         let is_saved = |value| matches!(homes.get(&value), Some(Home::Frame(_)));
         let idleness = spread.map(|spread| Idleness::of(item, &spread, is_saved));
-        Self { starts, live, homes, next_region, frame, idleness: idleness.unwrap_or_default() }
+        let idleness = idleness.unwrap_or_default();
+        Self { starts, regions, live, homes, next_region, frame, idleness }
     }
 }
 

@@ -4,8 +4,10 @@
 //! one barrier, without passing another. Each region is copied into a loop over the group's
 //! vectors. Since the copies share nothing, a barrier may stand in any control flow.
 
+mod clobbered;
 mod context;
 mod crossing;
+mod cuts;
 mod idle;
 mod region;
 mod sweep;

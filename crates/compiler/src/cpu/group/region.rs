@@ -34,17 +34,28 @@ pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
 
     let sweep = Sweep::new(context, item, crossings);
     let cutter = Cutter { context, crossings, sweep, builder, fixed, current, shared, next };
-    for (region, &head) in heads.iter().enumerate() {
-        let builder = &cutter.builder;
-        builder.move_to_end(head);
-        let mut followers = cutter.run_region(region);
-        if crossings.next_region.is_some() {
-            followers = (1..heads.len() as u32).chain([FINISHED]).collect();
-        }
+    let builder = &cutter.builder;
+    let go_to_next = |mut followers: BTreeSet<u32>| {
         let head = |region: u32| heads.get(region as usize).copied().unwrap_or(finish);
         let last = followers.pop_last().map_or(finish, head);
         let cases: Vec<_> = followers.into_iter().map(|to| (Value::u32(to), head(to))).collect();
         builder.switch(next.get(builder), last, &cases);
+    };
+    // If vectors may be in different regions, any region can follow any other. One switch serves
+    // them all, since one each would make the edges grow as the square.
+    let dispatch = crossings.next_region.map(|_| {
+        let dispatch = new_block(builder);
+        builder.move_to_end(dispatch);
+        go_to_next((1..heads.len() as u32).chain([FINISHED]).collect());
+        dispatch
+    });
+    for (region, &head) in heads.iter().enumerate() {
+        builder.move_to_end(head);
+        let followers = cutter.run_region(region);
+        match dispatch {
+            Some(dispatch) => _ = builder.jump(dispatch),
+            None => go_to_next(followers),
+        }
     }
 }
 
@@ -84,7 +95,7 @@ impl Cutter<'_> {
         self.next.set(builder, Value::u32(FINISHED));
 
         let mut followers = BTreeSet::new();
-        let blocks = region_blocks(self.crossings.starts[region], &self.crossings.starts);
+        let blocks = &self.crossings.regions[region];
         let may_idle = blocks.iter().any(|block| self.crossings.idleness.tests.contains(block));
         self.sweep.for_each_vector(builder, |position| {
             let latch = new_block(builder);
@@ -100,7 +111,7 @@ impl Cutter<'_> {
             }
             let is_busy = may_idle.then(|| Variable::holding(builder, Value::bool(false)));
             let copy = Copy { position, values: HashMap::new(), latch, is_busy };
-            followers = self.copy_region(&blocks, copy);
+            followers = self.copy_region(blocks, copy);
 
             builder.move_to_end(latch);
             if let Some(state) = state {
@@ -232,15 +243,4 @@ impl Cutter<'_> {
     fn slot(&self, position: Position, offset: u64) -> Value {
         self.builder.offset(position.frame, Value::u64(offset))
     }
-}
-
-/// What `start` reaches without entering one of `starts`, with dominators first.
-fn region_blocks(start: Block, starts: &[Block]) -> Vec<Block> {
-    let mut seen: HashSet<_> = starts.iter().copied().collect();
-    let (mut blocks, mut done) = (vec![start], 0);
-    while let Some(block) = blocks.get(done).copied() {
-        blocks.extend(block.successors().into_iter().filter(|&to| seen.insert(to)));
-        done += 1;
-    }
-    blocks
 }
