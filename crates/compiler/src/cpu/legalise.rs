@@ -31,15 +31,12 @@ pub fn lower_unshared_atomics(function: Value) {
 /// Makes divisions safe. It comes after vectorising, which brings divisions by whatever idle lanes
 /// hold.
 pub fn finish(function: Value) {
-    use Opcode::*;
     for instruction in function.instructions() {
-        match instruction.opcode() {
-            Some(LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem) => guard_division(instruction),
-            _ if Primitive::called_by(instruction) == Some(Primitive::AllBelow) => {
-                let [value, limit] = [0, 1].map(|index| instruction.operand(index));
-                instruction.replace_with(below(&Builder::before(instruction), value, limit));
-            }
-            _ => {}
+        if instruction.is_integer_division() {
+            guard_division(instruction);
+        } else if Primitive::called_by(instruction) == Some(Primitive::AllBelow) {
+            let [value, limit] = [0, 1].map(|index| instruction.operand(index));
+            instruction.replace_with(below(&Builder::before(instruction), value, limit));
         }
     }
 }

@@ -16,10 +16,6 @@ use crate::{Error, Primitive, Result, local_variables};
 pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) -> Result<()> {
     private::gather(target, item);
     item.forget_scopes();
-    if Primitive::any_in(item, Primitive::is_barrier) {
-        // Kernels reuse local memory as another type after a barrier, which stops being a call.
-        item.instructions().into_iter().for_each(|found| found.remove_metadata("tbaa"));
-    }
     kernel.private_bytes = private::bytes(target, item);
     let local_bytes = local_variables::place(target.module, item, |offset| {
         let builder = Builder::at_start(item);

@@ -7,6 +7,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/Operator.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
@@ -37,6 +38,13 @@ void sluice_copy_flags(Instruction *to, Value *from) { to->copyIRFlags(from); }
 
 void sluice_drop_poison_flags(Instruction *instruction) {
   instruction->dropPoisonGeneratingAnnotations();
+}
+
+void sluice_allow_infinities_and_nans(Instruction *instruction) {
+  if (isa<FPMathOperator>(instruction)) {
+    instruction->setHasNoInfs(false);
+    instruction->setHasNoNaNs(false);
+  }
 }
 
 void sluice_lower_atomic(Instruction *instruction) {

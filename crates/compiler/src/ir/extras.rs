@@ -9,6 +9,7 @@ unsafe extern "C" {
     fn sluice_expand_constant_users(constant: Value);
     fn sluice_copy_flags(to: Value, from: Value);
     fn sluice_drop_poison_flags(instruction: Value);
+    fn sluice_allow_infinities_and_nans(instruction: Value);
     fn sluice_lower_atomic(instruction: Value);
     fn sluice_trip_counts(function: Value, headers: *const Block, counts: *mut u32, loops: usize);
     fn sluice_may_read_memory(instruction: Value) -> bool;
@@ -48,6 +49,11 @@ impl Value {
         if self.is_instruction() {
             llvm!(sluice_drop_poison_flags(self));
         }
+    }
+
+    /// Takes `ninf` and `nnan` from an instruction, if it has them.
+    pub fn allow_infinities_and_nans(self) {
+        llvm!(sluice_allow_infinities_and_nans(self));
     }
 
     /// Replaces an atomic instruction with plain loads and stores. A fence stays.

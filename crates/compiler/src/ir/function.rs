@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
 
 use super::{Block, CallConvention, Type, Value, borrowed_string, c_string, context, list};
 
@@ -13,7 +13,8 @@ use super::{Block, CallConvention, Type, Value, borrowed_string, c_string, conte
 pub enum Place {
     /// The function or call itself.
     Function,
-
+    /// What it returns.
+    Result,
     /// One parameter, from 0.
     Parameter(usize),
 }
@@ -22,7 +23,7 @@ impl Place {
     fn index(self) -> u32 {
         match self {
             Self::Function => LLVMAttributeFunctionIndex,
-
+            Self::Result => LLVMAttributeReturnIndex,
             Self::Parameter(index) => index as u32 + 1,
         }
     }

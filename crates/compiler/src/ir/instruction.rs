@@ -22,6 +22,12 @@ impl Value {
         self.opcode() == Some(opcode)
     }
 
+    /// Whether it is an integer division or remainder.
+    pub fn is_integer_division(self) -> bool {
+        use Opcode::*;
+        matches!(self.opcode(), Some(LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem))
+    }
+
     /// The block that holds an instruction.
     pub fn block(self) -> Block {
         Block(llvm!(LLVMGetInstructionParent(self.0)))
@@ -134,6 +140,12 @@ impl Value {
         llvm!(LLVMGEPSetNoWrapFlags(self.0, 0));
     }
 
+    /// Leaves a `getelementptr` at most `nusw`, which says only that its signed offset does not wrap.
+    pub fn allow_any_signed_offset(self) {
+        let flags = llvm!(LLVMGEPGetNoWrapFlags(self.0)) & llvm_sys::LLVMGEPFlagNUSW;
+        llvm!(LLVMGEPSetNoWrapFlags(self.0, flags));
+    }
+
     /// The path of an `extractvalue` or `insertvalue`.
     pub fn indices(self) -> Vec<u32> {
         let count = llvm!(LLVMGetNumIndices(self.0)) as usize;
@@ -149,6 +161,11 @@ impl Value {
     /// Whether an `add`, `sub`, `mul`, `shl` or `trunc` has `nsw`.
     pub fn has_no_signed_wrap(self) -> bool {
         llvm!(LLVMGetNSW(self.0)) != 0
+    }
+
+    /// Says whether an `add`, `sub`, `mul` or `shl` has `nsw`.
+    pub fn set_no_signed_wrap(self, has_flag: bool) {
+        llvm!(LLVMSetNSW(self.0, has_flag.into()));
     }
 
     /// Whether an integer operation has `nuw`.

@@ -4,7 +4,6 @@ mod call_graph;
 mod captures;
 mod check;
 mod describe;
-mod division;
 mod enqueue;
 mod half;
 mod in_place;
@@ -14,6 +13,7 @@ pub mod library;
 mod print;
 mod relax;
 mod slots;
+pub mod undefined;
 mod writes;
 
 use sluice_abi::compile::Target;
@@ -32,7 +32,8 @@ const CLEAN_UP: &str = "function(early-cse<memssa>,simplifycfg,memcpyopt,\
 /// induction variables as narrow as they were written, since that is how wide the lanes will be.
 const SIMPLIFY_LOOPS: &str = "function(loop-mssa(loop-rotate,licm<no-allowspeculation>),\
     loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
-    sroa<modify-cfg>,gvn<no-pre;no-load-pre>,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+    sroa<modify-cfg>,gvn<no-pre;no-load-pre>)";
+const AFTER_UNROLLING: &str = "function(instcombine<no-verify-fixpoint>,adce,simplifycfg)";
 
 /// Turns each kernel, and each block that is enqueued, into an item function.
 pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
@@ -58,7 +59,7 @@ pub(crate) fn lower_with(
     let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
     keep_only(&module, &items);
     check::assembly(&module, target)?;
-    division::define_all(&module);
+    undefined::define_in_source(&module);
     relax::calls(&module, target);
     stage::done("items", &module);
 
@@ -73,6 +74,7 @@ pub(crate) fn lower_with(
     if let Some(checks) = &mut checks {
         checks.prepare(&module, &kernels, target);
     }
+    undefined::define_before_inlining(&module);
     stage::done("library", &module);
 
     inline::run(&module, &CallGraph::new(&items)?)?;
@@ -84,9 +86,11 @@ pub(crate) fn lower_with(
     if !formats.is_empty() {
         library::link(&module, target)?;
         keep_only(&module, &items);
+        undefined::define_before_inlining(&module);
         inline::run(&module, &CallGraph::new(&items)?)?;
     }
     slots::declare(&module, target);
+    undefined::define_after_inlining(&module);
     stage::done("inline", &module);
 
     items.into_iter().for_each(in_place::run);
@@ -94,8 +98,11 @@ pub(crate) fn lower_with(
     let is_cpu = matches!(target, Target::Cpu { .. });
     module.set_native_widths(if is_cpu { CPU_INTEGERS } else { GPU_INTEGERS });
     module.run_passes(CLEAN_UP, None);
+    module.definitions().into_iter().for_each(undefined::define_uninitialised);
     if is_cpu {
         module.run_passes(SIMPLIFY_LOOPS, None);
+        module.definitions().into_iter().for_each(undefined::define_uninitialised);
+        module.run_passes(AFTER_UNROLLING, None);
         half::link_routines(&module, target)?;
     }
     kernels.iter_mut().for_each(finish);

@@ -41,6 +41,7 @@ mod shortcuts;
 mod soak;
 mod sub_devices;
 mod transfers;
+mod undefined;
 mod work_items;
 
 fn main() -> std::process::ExitCode {

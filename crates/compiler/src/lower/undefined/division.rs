@@ -1,22 +1,11 @@
 //! In OpenCL, an integer divided by zero is an unspecified value, and so is the least one divided
 //! by -1. To LLVM neither can happen, so its passes would drop the code around them.
 
-use crate::ir::{Builder, IntPredicate, Module, Opcode, Value, ValueKind};
+use crate::ir::{Builder, IntPredicate, Opcode, Value};
 
-/// Gives a value to each such division, and to those that Clang has already folded to poison.
-pub fn define_all(module: &Module) {
-    use Opcode::*;
-    for instruction in module.definitions().into_iter().flat_map(Value::instructions) {
-        // These two start from poison as a matter of course.
-        if !matches!(instruction.opcode(), Some(LLVMInsertElement | LLVMShuffleVector)) {
-            for (index, operand) in (0..).zip(instruction.operands()) {
-                without_poison(operand).inspect(|&defined| instruction.set_operand(index, defined));
-            }
-        }
-        if matches!(instruction.opcode(), Some(LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem)) {
-            define(instruction);
-        }
-    }
+/// Gives a value to each such division in `function`.
+pub fn define_all(function: Value) {
+    function.instructions().into_iter().filter(|it| it.is_integer_division()).for_each(define);
 }
 
 /// Divides by 1 in place of 0 and -1, and negates the quotient for the latter. The new divisor does
@@ -38,13 +27,4 @@ fn define(division: Value) {
         let quotient = builder.insert(division.copy());
         division.replace_with(builder.select(negates, builder.sub(ty.zero(), quotient), quotient));
     }
-}
-
-/// A constant with zeros in place of its poison, if it has any.
-fn without_poison(value: Value) -> Option<Value> {
-    if value.kind() != ValueKind::LLVMConstantVectorValueKind {
-        return value.is_undefined().then(|| value.ty().zero());
-    }
-    let lanes = value.operands().into_iter().map(|lane| without_poison(lane).unwrap_or(lane));
-    Some(Value::vector(&lanes.collect::<Vec<_>>()))
 }

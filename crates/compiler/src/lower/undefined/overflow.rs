@@ -1,0 +1,88 @@
+//! Makes signed integers wrap, except in indices and loop bounds.
+//!
+//! Hashes and random number generators overflow an `int` on purpose. LLVM's `nsw` flag says that
+//! cannot happen, and so that a product of positive numbers is positive. The flag is also how the
+//! vectoriser knows that neighbouring work-items have neighbouring addresses, and how the unroller
+//! counts the turns from `y - 1` to `y + 1`. An overflow there would break the program anyway.
+//!
+//! What a value is for shows only after inlining, which already simplifies. So every flag is taken
+//! off first, and put back later where it belongs.
+
+use std::collections::HashSet;
+
+use crate::flow::Flow;
+use crate::ir::{Opcode, Value};
+
+/// Marks an instruction that had the flag.
+const WAS_SIGNED: &str = "sluice.signed";
+
+/// Makes all signed arithmetic in `function` wrap.
+pub fn wrap(function: Value) {
+    use Opcode::*;
+    for instruction in function.instructions() {
+        let is_arithmetic = matches!(instruction.opcode(), Some(LLVMAdd | LLVMSub | LLVMMul));
+        if is_arithmetic && instruction.has_no_signed_wrap() {
+            instruction.set_no_signed_wrap(false);
+            instruction.set_metadata(WAS_SIGNED, Value::node(&[]));
+        }
+    }
+}
+
+/// Undoes [`wrap`] for the sums and products that make an index, and the sums that bound a loop.
+pub fn restore_for_indices(function: Value) {
+    use Opcode::*;
+    // Merging `x + 1` in a test with `x + 1` in an index would otherwise lose the flag later.
+    function.run_passes("early-cse,loop-simplify", None);
+    let instructions = function.instructions();
+    let addresses = instructions.iter().filter(|found| found.is(LLVMGetElementPtr));
+    let indices = addresses.flat_map(|address| address.operands().split_off(1)).collect();
+    restore(indices, |value| value.is(LLVMMul) || value.is(LLVMShl) || is_sum(value));
+    restore(loop_bounds(function), is_sum);
+    instructions.into_iter().for_each(|instruction| instruction.remove_metadata(WAS_SIGNED));
+}
+
+/// Whether `value` adds, widens or chooses among its operands. Doubling counts as a product, since
+/// `for (int bit = 1; bit > 0; bit += bit)` is meant to end by overflowing.
+fn is_sum(value: Value) -> bool {
+    use Opcode::*;
+    match value.opcode() {
+        Some(LLVMAdd) => value.operand(0) != value.operand(1),
+        opcode => matches!(opcode, Some(LLVMSub | LLVMSExt | LLVMZExt | LLVMPHI | LLVMSelect)),
+    }
+}
+
+/// Restores the flag in `work` and, from operand to operand, in all else that `follows` accepts.
+fn restore(mut work: Vec<Value>, follows: impl Fn(Value) -> bool) {
+    let mut seen = HashSet::new();
+    while let Some(value) = work.pop() {
+        if value.is_instruction() && follows(value) && seen.insert(value) {
+            if value.metadata(WAS_SIGNED).is_some() {
+                value.set_no_signed_wrap(true);
+            }
+            work.extend(value.operands());
+        }
+    }
+}
+
+/// The integers that are compared to decide whether a loop ends.
+fn loop_bounds(function: Value) -> Vec<Value> {
+    let Some(flow) = Flow::of(function) else { return Vec::new() };
+    let leaves_loop = |&node: &usize| {
+        let innermost = flow.loops_around(node).next();
+        innermost.is_some_and(|around| flow.successors(node).iter().any(|&to| to > around.end))
+    };
+    let exits = flow.nodes().filter(leaves_loop).filter_map(|node| flow.block(node)?.terminator());
+    let mut conditions: Vec<_> = exits.filter_map(Value::condition).collect();
+    let (mut bounds, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(condition) = conditions.pop() {
+        use Opcode::*;
+        match condition.opcode().filter(|_| seen.insert(condition)) {
+            Some(LLVMICmp) => bounds.extend(condition.operands()),
+            Some(LLVMAnd | LLVMOr | LLVMXor | LLVMSelect | LLVMPHI) => {
+                conditions.extend(condition.operands());
+            }
+            _ => {}
+        }
+    }
+    bounds
+}
