@@ -46,6 +46,8 @@ pub struct Kernel {
     pub argument_bytes: u32,
     /// From `reqd_work_group_size`.
     pub required_group: Option<[u32; 3]>,
+    /// From `intel_reqd_sub_group_size`.
+    pub required_sub_group: Option<u32>,
     /// The text for `CL_KERNEL_ATTRIBUTES`.
     pub attributes: String,
     /// Whether the local size must divide the global size.

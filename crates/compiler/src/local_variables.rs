@@ -19,10 +19,12 @@ pub fn bytes(module: &Module, function: Value) -> u64 {
 
 /// Makes `function` keep each at the `address` of its offset. Returns their [`bytes`].
 pub fn place(module: &Module, function: Value, address: impl Fn(u64) -> Value) -> u64 {
-    lay_out(module, function, |variable, offset| {
-        let address = address(offset);
-        users_in(function, variable).for_each(|user| user.replace_operand(variable, address));
-    })
+    lay_out(module, function, |variable, offset| replace_in(function, variable, address(offset)))
+}
+
+/// Makes `function` keep one of those that it [uses](used_by) at `address`.
+pub fn replace_in(function: Value, variable: Value, address: Value) {
+    users_in(function, variable).for_each(|user| user.replace_operand(variable, address));
 }
 
 fn lay_out(module: &Module, function: Value, visit: impl Fn(Value, u64)) -> u64 {

@@ -30,7 +30,7 @@ impl Analysed {
         if analysed.varying().any(|(_, found)| !has_wide_types(found)) {
             return Err(Refusal::Aggregate);
         }
-        if analysed.may_wait() { Err(Refusal::MayWait) } else { Ok(analysed) }
+        Ok(analysed)
     }
 
     /// The instructions that differ between lanes by no step.
@@ -42,7 +42,7 @@ impl Analysed {
     /// leave the loop apart, the one that holds a lock would wait at the exit for those that want
     /// it. If all see the same value, they may be waiting for another vector. A call runs to its
     /// end for one lane, so a callee could wait in the same way.
-    fn may_wait(&self) -> bool {
+    pub fn may_wait(&self) -> bool {
         let waits = |(node, found): (Node, Value)| {
             let is_shared = self.spread.shape(found).is_uniform();
             let loops = self.flow.loops_around(node);

@@ -1,7 +1,7 @@
 //! Instructions whose meaning in OpenCL differs from what x86 would do with them.
 
 use super::build::{below, equal};
-use super::pointers::{is_local, origin};
+use super::pointers::is_local;
 use crate::Primitive;
 use crate::ir::{Builder, Opcode, Place, Type, TypeKind, Value};
 
@@ -60,14 +60,14 @@ pub fn widen_half_limits(function: Value) {
     }
 }
 
-/// Keeps aligned vector moves off buffers, since an application's own memory may back them.
+/// Keeps x86 from using the vector moves that trap on an unaligned address. An application's own
+/// memory may back a buffer, and kernels cast pointers to scalars into pointers to vectors.
 /// It comes last, as passes raise alignments.
 pub fn distrust_alignment(function: Value) {
     for instruction in function.instructions().into_iter().filter(|found| !found.is_atomic()) {
-        let is_trusted = |pointer| origin(pointer).is(Opcode::LLVMAlloca) || is_local(pointer);
         // A streamed store's address has just been checked.
         let is_checked = instruction.metadata("nontemporal").is_some() && instruction.is_volatile();
-        if !is_checked && instruction.address().is_some_and(|pointer| !is_trusted(pointer)) {
+        if !is_checked && instruction.address().is_some() {
             instruction.set_alignment(instruction.alignment().min(8));
         } else if instruction.called_function().is_some_and(Value::is_intrinsic) {
             for index in 0..instruction.arguments().len() {

@@ -98,15 +98,17 @@ fn compile(
     let LoweredKernel { item, mut kernel } = lowered;
 
     prepare::prepare(target, item, &mut kernel)?;
-    let sees_sub_groups = sub_groups::are_seen(item);
+    let sees_sub_groups = sub_groups::are_seen(item, &kernel);
     if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {
         if items == 1 {
             children::batch::build(target, item, &mut kernel, width);
         }
         width = Some(1);
     }
-    let build = if sees_sub_groups { sub_groups::build } else { variants::build };
-    let (variants, refusal) = build(target, item, &mut kernel, width);
+    let (variants, refusal) = match sees_sub_groups {
+        true => sub_groups::build(target, item, &mut kernel, width)?,
+        false => variants::build(target, item, &mut kernel, width),
+    };
     entry::build(target, &kernel, variants);
     Ok((kernel, Vectorised { refusal, remarks: target.remarks.take() }))
 }

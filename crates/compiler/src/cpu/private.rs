@@ -1,7 +1,5 @@
 //! Where private arrays live: on the stack, or in the vector's frame in scratch memory.
 
-use sluice_abi::launch::MEMORY_ALIGN;
-
 use super::build::lies_in;
 use super::hook::Hook;
 use super::target::Target;
@@ -52,7 +50,7 @@ pub fn place(target: &Target, function: Value) -> Packer {
         return frame;
     }
     for array in arrays(function) {
-        let offset = frame.add(array_bytes(target, array), array.alignment().min(MEMORY_ALIGN));
+        let offset = frame.add(array_bytes(target, array), array.alignment());
         let builder = Builder::at_start(function);
         let start = Hook::Frame.call(target.module, &builder);
         array.replace_with(builder.offset(start, Value::u64(offset)));

@@ -11,7 +11,8 @@ use super::entry::Variants;
 use super::group::Group;
 use super::hook::Hook;
 use super::target::Target;
-use super::variants;
+use super::{MOST_LANES, variants, waiting};
+use crate::Error;
 use crate::Primitive::{self, *};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Type, Value};
 use crate::vectorised::Refusal;
@@ -19,9 +20,12 @@ use crate::vectorised::Refusal;
 /// Drops the steps that the library has for wider sub-groups.
 const FOLD: &str = "instsimplify,simplifycfg,early-cse,adce";
 
-/// Whether `item` can tell how its group is divided.
-pub fn are_seen(item: Value) -> bool {
-    Primitive::any_in(item, |primitive| primitive == SubGroupWidth || primitive.needs_sub_group())
+/// Whether `item` can tell how its group is divided, or says how it must be.
+pub fn are_seen(item: Value, kernel: &Kernel) -> bool {
+    kernel.required_sub_group.is_some()
+        || Primitive::any_in(item, |primitive| {
+            primitive == SubGroupWidth || primitive.needs_sub_group()
+        })
 }
 
 /// What [`variants::build`] does for other kernels. Scalar code has sub-groups of one.
@@ -30,13 +34,27 @@ pub fn build(
     item: Value,
     kernel: &mut Kernel,
     forced: Option<u32>,
-) -> (Variants, Option<Refusal>) {
-    let width = forced.unwrap_or(u32::MAX).min(target.register_lanes());
-    let shapeless = Kernel { required_group: None, ..kernel.clone() };
-    let build = |is_flat| vector_group(target, item, &shapeless, width, is_flat);
+) -> crate::Result<(Variants, Option<Refusal>)> {
+    let usual = forced.unwrap_or(u32::MAX).min(target.register_lanes());
+    let width = kernel.required_sub_group.unwrap_or(usual);
+    let name = kernel.name.clone();
+    let unmet = |why: String| {
+        Error::new(format!("kernel `{name}` requires sub-groups of {width}, but {why}"))
+    };
+    if !width.is_power_of_two() || width > MOST_LANES {
+        return Err(unmet(format!(
+            "the CPU's have a power of two of work-items, up to {MOST_LANES}"
+        )));
+    }
+    // One sub-group may wait for another, and must then yield to it.
+    let yields = waiting::has_waits(item);
+    let has_barriers = kernel.has_barriers || yields;
+    let shapeless = Kernel { required_group: None, has_barriers, ..kernel.clone() };
+    let build = |is_flat| vector_group(target, item, &shapeless, width, is_flat, yields);
     match build(true).and_then(|flat| Ok((build(false)?, flat))) {
         Ok((full, flat)) => {
             item.erase();
+            kernel.has_barriers = has_barriers;
             variants::make_room(kernel, [full, flat]);
             let variants = Variants {
                 full: Some(full),
@@ -45,12 +63,15 @@ pub fn build(
                 fuses: false,
                 is_flat: true,
             };
-            (variants, None)
+            Ok((variants, None))
+        }
+        Err(refusal) if kernel.required_sub_group.is_some_and(|size| size > 1) => {
+            Err(unmet(format!("cannot be vectorised: {refusal}")))
         }
         Err(refusal) => {
             answer_alone(item);
             answer(target, item, 1, |builder| Primitive::local_linear_id(target.module, builder));
-            (variants::build(target, item, kernel, Some(1)).0, Some(refusal))
+            Ok((variants::build(target, item, kernel, Some(1)).0, Some(refusal)))
         }
     }
 }
@@ -61,6 +82,7 @@ fn vector_group(
     kernel: &Kernel,
     width: u32,
     is_flat: bool,
+    yields: bool,
 ) -> Result<Group, Refusal> {
     let (module, copy) = (target.module, item.clone_function());
     if is_flat {
@@ -69,8 +91,12 @@ fn vector_group(
     } else {
         answer(target, copy, width, |builder| Primitive::local_linear_id(module, builder));
     }
-    let group = variants::plan(target, copy, kernel, Some(width), |_| ())
-        .and_then(|_| variants::vector_group(target, copy, kernel, width, !is_flat));
+    let group = variants::plan(target, copy, kernel, Some(width), |_| ()).and_then(|_| {
+        if yields {
+            waiting::mark_yields(target, copy);
+        }
+        variants::vector_group(target, copy, kernel, width, !is_flat)
+    });
     copy.erase();
     group
 }

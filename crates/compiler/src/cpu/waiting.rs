@@ -30,8 +30,8 @@ pub fn has_observers(function: Value) -> bool {
         || function.callees().into_iter().any(has_observers)
 }
 
-/// Whether `value` may decide a branch in the blocks that are `inside`, perhaps by way of a
-/// private array.
+/// Whether `value` may decide a branch in the blocks that are `inside`. It may do so by way of a
+/// private array, or of memory in which a sub-group shares it.
 pub fn steers(value: Value, inside: impl Fn(Block) -> bool) -> bool {
     let (mut reached, mut work) = (HashSet::new(), vec![value]);
     while let Some(value) = work.pop() {
@@ -39,8 +39,13 @@ pub fn steers(value: Value, inside: impl Fn(Block) -> bool) -> bool {
             work.extend(value.users());
         }
     }
+    let shares = || {
+        let is_barrier = |found| Primitive::called_by(found) == Some(Primitive::SubGroupBarrier);
+        let blocks = value.block().function().blocks().into_iter().filter(|&block| inside(block));
+        blocks.flat_map(Block::instructions).any(is_barrier)
+    };
     let is_kept = |found: Value| {
-        found.is(Opcode::LLVMStore) && origin(found.operand(1)).is(Opcode::LLVMAlloca)
+        found.is(Opcode::LLVMStore) && (origin(found.operand(1)).is(Opcode::LLVMAlloca) || shares())
     };
     reached.into_iter().any(|found| found.condition().is_some() || is_kept(found))
 }
@@ -51,25 +56,39 @@ pub fn is_yield(barrier: Value) -> bool {
     barrier.metadata(YIELD).is_some()
 }
 
-/// Makes each loop of the scalar `item` that may wait yield. Returns whether there was one.
-pub fn add_yields(target: &Target, item: Value) -> bool {
+/// Puts a barrier that [is a yield](is_yield) before each look at shared memory by which a loop of
+/// `item` may wait. That keeps the control flow as it is, so `item` can still be vectorised.
+pub fn mark_yields(target: &Target, item: Value) {
     let hides_wait = |call: &Value| call.called_function().is_some_and(has_waits);
     while item.instructions().into_iter().find(hides_wait).is_some_and(Value::inline) {}
-    let waits = waits(item);
-    if waits.is_empty() {
+    waits(item).into_iter().for_each(|wait| add_yield(target, &Builder::before(wait)));
+}
+
+fn add_yield(target: &Target, builder: &Builder) {
+    let barrier = target.module.declare(Primitive::Barrier.name(), Type::void().function(&[]));
+    builder.call(barrier, &[]).set_metadata(YIELD, Value::node(&[]));
+}
+
+/// Turns the [marks](mark_yields) in the code of an item or a vector into jumps, taken now and then,
+/// to one yield. Returns whether there were any.
+pub fn merge_yields(target: &Target, item: Value) -> bool {
+    let mut marks = item.instructions();
+    marks.retain(|&found| is_yield(found));
+    if marks.is_empty() {
         return false;
     }
 
     // With values in memory, the new edges need no phis.
-    let resumes: Vec<_> = waits.into_iter().map(Value::split_before).collect();
+    let resumes: Vec<_> = marks.into_iter().map(Value::split_before).collect();
     target.run(item, "reg2mem");
     let builder = Builder::at_start(item);
     let [looks, place] = [(); 2].map(|()| Variable::holding(&builder, Value::u32(0)));
     let pause = new_block(&builder);
     let mut cases = Vec::new();
     for (index, resume) in (0..).map(Value::u32).zip(resumes) {
-        let wait = resume.first().expect("a block has a terminator");
-        let rest = wait.split_before();
+        let mark = resume.first().expect("a block has a terminator");
+        let rest = mark.split_before();
+        mark.erase();
         resume.terminator().expect("the block was just split").erase();
         builder.move_to_end(resume);
         let count = builder.add(looks.get(&builder), Value::u32(1));
@@ -80,14 +99,14 @@ pub fn add_yields(target: &Target, item: Value) -> bool {
         cases.push((index, rest));
     }
     builder.move_to_end(pause);
-    let barrier = target.module.declare(Primitive::Barrier.name(), Type::void().function(&[]));
-    builder.call(barrier, &[]).set_metadata(YIELD, Value::node(&[]));
+    add_yield(target, &builder);
     builder.switch(place.get(&builder), cases[0].1, &cases[1..]);
     target.run(item, "mem2reg");
     true
 }
 
-fn has_waits(function: Value) -> bool {
+/// Whether a loop of `function`, or of one that it calls, may wait for another work-item.
+pub fn has_waits(function: Value) -> bool {
     !waits(function).is_empty() || function.callees().into_iter().any(has_waits)
 }
 

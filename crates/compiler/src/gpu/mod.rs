@@ -36,7 +36,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     module.set_native_widths(GPU_INTEGERS);
     kernels.iter_mut().for_each(|kernel| warp::replace_primitives(&module, kernel));
     for LoweredKernel { item, kernel } in &mut kernels {
-        kernel.width = WARP;
+        kernel.width = warp::sub_group_size(kernel)?;
         kernel.local_bytes = shared_memory::local_bytes(&module, *item, kernel)?;
         replace_common_primitives(*item);
         unroll::over_private_arrays(&module, *item, &machine);

@@ -2,13 +2,26 @@
 
 use std::collections::HashSet;
 
+use sluice_abi::program::Kernel;
+
 use crate::ir::{Block, Builder, IntPredicate, Module, Value};
 use crate::widths::WARP;
-use crate::{LoweredKernel, Primitive};
+use crate::{Error, LoweredKernel, Primitive, Result};
 
 const BALLOT: &str = "vote.ballot.sync";
 const SHUFFLE: &str = "shfl.sync.idx.i32";
 const BARRIER: &str = "bar.warp.sync";
+
+/// The size of a warp, unless `kernel` requires another.
+pub fn sub_group_size(kernel: &Kernel) -> Result<u32> {
+    match kernel.required_sub_group {
+        None | Some(WARP) => Ok(WARP),
+        Some(size) => Err(Error::new(format!(
+            "kernel `{}` requires sub-groups of {size}, but a GPU's have {WARP} work-items",
+            kernel.name
+        ))),
+    }
+}
 
 /// Replaces the primitives of sub-groups.
 pub fn replace_primitives(module: &Module, LoweredKernel { item, kernel }: &mut LoweredKernel) {

@@ -96,8 +96,7 @@ impl Value {
             instruction.remove_metadata("alias.scope");
             instruction.remove_metadata("noalias");
             let name = instruction.called_intrinsic().unwrap_or_default();
-            if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl"
-            {
+            if instruction.is_lifetime_marker() || name == "llvm.experimental.noalias.scope.decl" {
                 instruction.erase();
             }
         }

@@ -69,6 +69,11 @@ impl Value {
         matches!(self.called_intrinsic().as_deref(), Some("llvm.memcpy" | "llvm.memmove"))
     }
 
+    /// Whether it is a call that starts or ends the lifetime of an `alloca`.
+    pub fn is_lifetime_marker(self) -> bool {
+        self.called_intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."))
+    }
+
     /// The function type through which a call is made.
     pub fn call_type(self) -> Type {
         Type(llvm!(LLVMGetCalledFunctionType(self.0)))

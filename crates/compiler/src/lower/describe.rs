@@ -9,6 +9,8 @@ use crate::{Error, Result, portable};
 
 /// What `integer_queue.h` turns `queue_t` into.
 const INTEGER_QUEUE: &str = "__sluice_queue_t";
+/// The attribute, and its metadata.
+const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
 
 /// Describes the kernel `function`, and lays out its argument block.
 pub fn kernel(function: Value, layout: Layout) -> Result<Kernel> {
@@ -25,6 +27,7 @@ pub fn kernel(function: Value, layout: Layout) -> Result<Kernel> {
         arguments,
         argument_bytes: end.next_multiple_of(ARGUMENT_ALIGN),
         required_group: group_size(function, "reqd_work_group_size"),
+        required_sub_group: sub_group_size(function),
         attributes: attributes(function),
         uniform_groups: portable::has_uniform_groups(function),
         ..Kernel::default()
@@ -89,6 +92,10 @@ fn group_size(function: Value, attribute: &str) -> Option<[u32; 3]> {
     Some(std::array::from_fn(|dim| node.operand(dim).as_uint().unwrap_or(1) as u32))
 }
 
+fn sub_group_size(function: Value) -> Option<u32> {
+    Some(function.metadata(SUB_GROUP_SIZE)?.operand(0).as_uint()? as u32)
+}
+
 fn attributes(function: Value) -> String {
     let sizes = ["reqd_work_group_size", "work_group_size_hint"].into_iter().filter_map(|name| {
         group_size(function, name).map(|[x, y, z]| format!("{name}({x},{y},{z})"))
@@ -97,7 +104,8 @@ fn attributes(function: Value) -> String {
         let is_signed = !node.operand(1).is_zero();
         format!("vec_type_hint({})", type_name(node.operand(0).ty(), is_signed))
     });
-    sizes.chain(vector).collect::<Vec<_>>().join(" ")
+    let sub_group = sub_group_size(function).map(|size| format!("{SUB_GROUP_SIZE}({size})"));
+    sizes.chain(vector).chain(sub_group).collect::<Vec<_>>().join(" ")
 }
 
 fn type_name(ty: Type, is_signed: bool) -> String {

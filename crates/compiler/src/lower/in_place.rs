@@ -35,7 +35,7 @@ fn uses_if_only_written_by(variable: Value, copy: Value) -> Option<Vec<Value>> {
             let reads = user.is(Opcode::LLVMLoad) || user.is_copy() && user.operand(0) != pointer;
             if user.is(Opcode::LLVMGetElementPtr) {
                 pointers.push(user);
-            } else if !reads && !is_lifetime_marker(user) {
+            } else if !reads && !user.is_lifetime_marker() {
                 return None;
             }
             uses.push(user);
@@ -56,8 +56,4 @@ fn adapt(user: Value) {
     } else {
         user.erase();
     }
-}
-
-fn is_lifetime_marker(instruction: Value) -> bool {
-    instruction.called_intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."))
 }

@@ -1,5 +1,6 @@
 //! From a portable module to item functions.
 
+mod alignment;
 mod call_graph;
 mod captures;
 mod check;
@@ -105,6 +106,7 @@ pub(crate) fn lower_with(
         module.run_passes(AFTER_UNROLLING, None);
         half::link_routines(&module, target)?;
     }
+    alignment::honour(&module);
     kernels.iter_mut().for_each(finish);
     print::share_formats(&mut kernels, &formats);
     stage::done("lowered", &module);

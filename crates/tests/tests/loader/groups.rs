@@ -186,6 +186,39 @@ fn the_host_is_told_what_the_kernel_sees(cl: &Cl) {
     }
 }
 
+test!(a_required_sub_group_size_is_met_or_refused);
+fn a_required_sub_group_size_is_met_or_refused(cl: &Cl) {
+    for size in [1_usize, 2, 4, 8, 12, 16, 32, 64] {
+        let attribute = format!("intel_reqd_sub_group_size({size})");
+        let built = cl.try_program(
+            format!(
+                "__attribute__(({attribute})) kernel void run(global int *out) {{
+                    int lane = sub_group_scan_exclusive_add(1);
+                    out[get_global_id(0)] = 100 * sub_group_shuffle(lane, {size} - 1) + lane;
+                }}
+                __attribute__(({attribute})) kernel void blind(global int *out) {{ *out = 1; }}"
+            ),
+            "-cl-std=CL2.0",
+        );
+        let is_possible = if cl.kind == Devices::Gpu { size == 32 } else { 32 % size == 0 };
+        if !is_possible {
+            let log = built.expect_err("a refusal");
+            assert!(log.contains(&format!("`run` requires sub-groups of {size}, but")), "{log}");
+            continue;
+        }
+        let program = built.unwrap();
+        let (kernel, out) = (program.kernel("run"), cl.zeroed::<i32>(128));
+        cl.run(kernel.args(&[&out]), Range::grouped([128], [64]));
+        let expected: Vec<_> =
+            (0..128).map(|item| (100 * (size - 1) + item % size) as i32).collect();
+        assert_eq!(cl.read(&out), expected);
+        for kernel in [kernel, program.kernel("blind")] {
+            assert_eq!(ask(cl, &kernel, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, &[64]), size);
+            assert_eq!(info!(str, clGetKernelInfo(kernel.0, CL_KERNEL_ATTRIBUTES)), attribute);
+        }
+    }
+}
+
 test!(a_parent_is_told_what_its_child_sees);
 fn a_parent_is_told_what_its_child_sees(cl: &Cl) {
     let _queue = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);
@@ -236,13 +269,26 @@ fn a_retry_loop_after_a_collective_is_ended_at_the_cap(cl: &Cl) {
 test!(a_sub_group_may_spin_until_another_acts);
 fn a_sub_group_may_spin_until_another_acts(cl: &Cl) {
     // A token passes from the last sub-group to the first, and back. The bound ends a failed run.
-    let looks =
-        ["atomic_load((local atomic_int *)&turn)", "atomic_add(&turn, 0)", "turn", "look(&turn)"];
-    for look in looks {
+    let looks = [
+        "atomic_load((local atomic_int *)&turn)",
+        "atomic_add(&turn, 0)",
+        "turn",
+        "look(&turn)",
+        "sub_group_reduce_max(atomic_or(&turn, get_local_id(1)))",
+        "sub_group_broadcast(get_sub_group_local_id() ? 0 : atomic_max(&turn, 0), 0)",
+        "({ if (get_sub_group_local_id() == 0) told[me] = atomic_max(&turn, 0);
+            sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+            int heard = told[me];
+            sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+            heard; })",
+    ];
+    let sizes = ["", "__attribute__((intel_reqd_sub_group_size(32)))"];
+    for (look, size) in looks.into_iter().flat_map(|look| sizes.map(|size| (look, size))) {
         let kernel = cl.kernel(&format!(
             "__attribute__((noinline)) int look(local volatile int *turn) {{ return *turn; }}
-            kernel void run(global int *out) {{
+            {size} kernel void run(global int *out) {{
                 local volatile int turn;
+                local int told[128];
                 int count = get_num_sub_groups(), me = get_sub_group_id(), seen[2];
                 if (get_local_id(0) == 0) turn = 0;
                 barrier(CLK_LOCAL_MEM_FENCE);
@@ -259,7 +305,7 @@ fn a_sub_group_may_spin_until_another_acts(cl: &Cl) {
         ));
         let out = cl.zeroed::<i32>(256);
         cl.run(kernel.args(&[&out]), Range::grouped([256], [128]));
-        assert_eq!(cl.read(&out), [3; 256], "{look}");
+        assert_eq!(cl.read(&out), [3; 256], "{look} {size}");
     }
 }
 
