@@ -99,9 +99,6 @@ impl Device for Cpu {
         None
     }
 
-    /// A thread starts in microseconds, so there is nothing to do ahead.
-    fn warm_up(&self) {}
-
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error> {
         Ok(Arc::new(Buffer::new(size)?))
     }

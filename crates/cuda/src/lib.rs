@@ -29,7 +29,7 @@ use std::sync::{Arc, Mutex, Once, OnceLock};
 use cudarc::driver::sys::CUdevice;
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
-use sluice_device::{Allocation, Device, Error, Info, Job, Memory, Module};
+use sluice_device::{Allocation, Device, Error, Info, Job, Lease, Memory, Module};
 use sluice_sched::{Domain, Event, Process, defer_forks, lock};
 
 pub use discover::discover;
@@ -107,13 +107,14 @@ impl Device for Gpu {
         Some(self.description.domain)
     }
 
-    fn warm_up(&self) {
+    fn open(&self) -> Option<Box<dyn Lease>> {
         let Self { description, start, .. } = *self;
         if !description.is_inherited() {
             // If there is no thread to be had, the first use starts the engine.
             let begin = move || drop(start.attempt(description));
             self.warming.call_once(|| drop(sluice_sched::spawn("sluice-gpu-start", begin)));
         }
+        None
     }
 
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error> {

@@ -41,8 +41,12 @@ pub trait Device: Send + Sync {
     /// Set if it can take a job whose predecessors on this device are only issued.
     fn domain(&self) -> Option<Domain>;
 
-    /// Begins any slow start-up in the background, because the device is about to be used.
-    fn warm_up(&self);
+    /// Says that a context is about to use it, which begins any slow start-up in the background.
+    /// What that takes is given back once every lease, allocation and module has been dropped.
+    /// Jobs may be submitted only until then.
+    fn open(&self) -> Option<Box<dyn Lease>> {
+        None
+    }
 
     /// Uninitialised bytes in [`memory`](Self::memory), aligned to
     /// [`MEMORY_ALIGN`](sluice_abi::launch::MEMORY_ALIGN). `size` is not 0.
@@ -76,6 +80,9 @@ pub trait Device: Send + Sync {
         drop(due);
     }
 }
+
+/// Keeps a device started.
+pub trait Lease: Send + Sync {}
 
 /// A program loaded on a device. Dropping it never waits.
 pub trait Module: Any + Send + Sync {

@@ -6,7 +6,7 @@ mod queue;
 use std::io::Write;
 use std::sync::Arc;
 
-use sluice_device::{Memory, Reporter};
+use sluice_device::{Lease, Memory, Reporter};
 use sluice_sched::{ForkSafe, defer_forks};
 
 use self::memory::{HOST, SharedAllocations};
@@ -24,6 +24,7 @@ pub struct Context {
     pub header: Header,
     pub(crate) platform: &'static Platform,
     devices: Vec<&'static Device>,
+    _leases: Vec<Box<dyn Lease>>,
     /// For each memory, a device that allocates in it. The host's comes first.
     pub(crate) memories: Vec<&'static Device>,
     /// One for each of `devices`.
@@ -44,12 +45,12 @@ impl Context {
         notify: Notify,
     ) -> Result<Arc<Self>> {
         require(!wanted.is_empty(), Error::InvalidValue)?;
-        let mut devices = Vec::new();
+        let (mut devices, mut leases) = (Vec::new(), Vec::new());
         let mut memories = vec![platform.host()];
         for &device in wanted {
             // Duplicates are ignored.
             if !devices.contains(&device) {
-                device.backend.warm_up();
+                leases.extend(device.backend.open());
                 devices.push(device);
                 memories.extend((device.backend.memory() != Memory::Host).then_some(device));
             }
@@ -59,6 +60,7 @@ impl Context {
             platform,
             device_queues: devices.iter().map(|_| ForkSafe::default()).collect(),
             devices,
+            _leases: leases,
             memories,
             shared: SharedAllocations::default(),
             properties,

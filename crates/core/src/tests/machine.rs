@@ -157,8 +157,6 @@ impl sluice_device::Device for Simulated {
         self.domain
     }
 
-    fn warm_up(&self) {}
-
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error> {
         let address = vec![0xEE_u8; size].leak().as_mut_ptr() as u64;
         lock(self.machine).device_memory.push((self.memory(), address..address + size as u64));
