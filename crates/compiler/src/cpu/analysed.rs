@@ -1,11 +1,10 @@
 //! An item function's analyses, and what in them rules vector code out.
 
-use std::ops::Range;
-
 use super::analysis::{Flow, Node, Scope, Shape, Spread};
 use super::target::Target;
 use super::waiting;
-use crate::ir::{Opcode, Type, Value};
+use crate::flow::Loop;
+use crate::ir::{Block, Opcode, Type, Value};
 use crate::vectorised::Refusal;
 
 /// An item function in the form that the vectoriser takes, with its analyses.
@@ -44,17 +43,36 @@ impl Analysed {
     /// end for one lane, so a callee could wait in the same way.
     pub fn may_wait(&self) -> bool {
         let waits = |(node, found): (Node, Value)| {
+            if !waiting::observes_others(found) {
+                return found.called_function().is_some_and(waiting::has_observers);
+            }
             let is_shared = self.spread.shape(found).is_uniform();
-            let loops = self.flow.loops_around(node);
-            let around = loops.filter(|l| is_shared || self.spread.parts(l.end)).last();
-            let steers = |nodes: Range<Node>| {
-                let inside = |block| self.flow.node(block).is_some_and(|at| nodes.contains(&at));
-                waiting::observes_others(found) && waiting::steers(found, inside)
+            let may_end_by_it = |around: &&Loop| {
+                is_shared || self.spread.parts(around.end) || self.may_end_by_memory(around)
             };
-            around.is_some_and(|around| steers(around.header..around.end))
-                || found.called_function().is_some_and(waiting::has_observers)
+            let outermost = self.flow.loops_around(node).filter(may_end_by_it).last();
+            outermost.is_some_and(|around| waiting::steers(found, self.holds(around)))
         };
         self.flow.instructions().any(waits)
+    }
+
+    /// Whether a loop that only some lanes run has a uniform branch on what it reads. If that is one
+    /// lane, all its addresses look uniform, and it may read back what it stored of an atomic.
+    fn may_end_by_memory(&self, around: &Loop) -> bool {
+        let blocks = (around.header..around.end).filter_map(|node| self.flow.block(node));
+        let reads = blocks.flat_map(Block::instructions).filter(|&it| waiting::is_plain_read(it));
+        let is_uniform_branch =
+            |found: &Value| found.condition().is_some() && self.spread.shape(*found).is_uniform();
+        self.spread.is_partial(around.header)
+            && waiting::dependents(reads.collect(), &self.holds(around))
+                .iter()
+                .any(is_uniform_branch)
+    }
+
+    fn holds(&self, around: &Loop) -> impl Fn(Block) -> bool {
+        |block| {
+            self.flow.node(block).is_some_and(|node| (around.header..around.end).contains(&node))
+        }
     }
 }
 

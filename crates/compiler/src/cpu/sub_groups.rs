@@ -93,7 +93,7 @@ fn vector_group(
     }
     let group = variants::plan(target, copy, kernel, Some(width), |_| ()).and_then(|_| {
         if yields {
-            waiting::mark_yields(target, copy);
+            waiting::add_yields(target, copy);
         }
         variants::vector_group(target, copy, kernel, width, !is_flat)
     });

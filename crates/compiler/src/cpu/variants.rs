@@ -33,8 +33,8 @@ pub fn build(
     copy.erase();
     // The other outcomes show that no loop waits.
     if vectors.is_err_and(|why| !matches!(why, Refusal::PrivateMemory | Refusal::Slower)) {
-        waiting::mark_yields(target, item);
-        kernel.has_barriers |= waiting::merge_yields(target, item);
+        kernel.has_barriers |= waiting::add_yields(target, item);
+        waiting::thin_yields(target, item);
     }
     let fuses = !sees_groups(item, 0);
     let (mut favourite, [full, masked]) = vectors.unwrap_or((Favourite::ProbablyScalar, [None; 2]));
@@ -167,7 +167,7 @@ pub fn vector_group(
     let (wide, streamed_bytes) = wide?;
     stage::done("widened", target.module);
     target.run(wide, "mem2reg,adce");
-    waiting::merge_yields(target, wide);
+    waiting::thin_yields(target, wide);
     request::spill(target.module, wide);
     legalise::finish(wide);
     if kernel.has_barriers {

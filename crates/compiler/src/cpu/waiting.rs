@@ -2,17 +2,17 @@
 //!
 //! A group runs on one thread, so such a loop must give the others a turn. Every so often it
 //! *yields*: the item stops as at a barrier, and goes on after each of the others has run as far as
-//! it can. All yields of a function share one barrier, so the code is copied once more at most.
+//! it can.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use super::build::{Variable, equal, new_block};
+use super::build::{Variable, equal};
 use super::pointers::origin;
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Block, Builder, Opcode, Type, Value};
 
-/// Marks the barrier that stands for the yields.
+/// Marks a barrier that is a yield.
 const YIELD: &str = "sluice.yield";
 /// An item yields before every so many looks at shared memory. Most loops that retry an atomic
 /// are not waiting, and never get that far.
@@ -30,79 +30,76 @@ pub fn has_observers(function: Value) -> bool {
         || function.callees().into_iter().any(has_observers)
 }
 
-/// Whether `value` may decide a branch in the blocks that are `inside`. It may do so by way of a
-/// private array, or of memory in which a sub-group shares it.
+/// Whether `value` may decide a branch in the blocks that are `inside`, perhaps by way of memory.
 pub fn steers(value: Value, inside: impl Fn(Block) -> bool) -> bool {
-    let (mut reached, mut work) = (HashSet::new(), vec![value]);
+    let reached = dependents(vec![value], &inside);
+    let stores = reached.iter().filter(|found| found.is(Opcode::LLVMStore));
+    let is_private = |store: &Value| origin(store.operand(1)).is(Opcode::LLVMAlloca);
+    let is_read_back = || {
+        let blocks = value.block().function().blocks().into_iter().filter(|&block| inside(block));
+        let reads = blocks.flat_map(Block::instructions).filter(|&it| is_plain_read(it));
+        dependents(reads.collect(), &inside).iter().any(|found| found.condition().is_some())
+    };
+    reached.iter().any(|found| found.condition().is_some())
+        || stores.clone().any(is_private)
+        || stores.clone().any(|store| reached.contains(&store.operand(0))) && is_read_back()
+}
+
+/// Whether an instruction reads memory that the work-item may have written, and observes no other.
+pub fn is_plain_read(instruction: Value) -> bool {
+    instruction.is(Opcode::LLVMLoad) && !instruction.is_invariant() && !observes_others(instruction)
+}
+
+/// The instructions of `work`, and those `inside` that are computed from them.
+pub fn dependents(mut work: Vec<Value>, inside: &impl Fn(Block) -> bool) -> HashSet<Value> {
+    let mut reached = HashSet::new();
     while let Some(value) = work.pop() {
         if inside(value.block()) && reached.insert(value) {
             work.extend(value.users());
         }
     }
-    let shares = || {
-        let is_barrier = |found| Primitive::called_by(found) == Some(Primitive::SubGroupBarrier);
-        let blocks = value.block().function().blocks().into_iter().filter(|&block| inside(block));
-        blocks.flat_map(Block::instructions).any(is_barrier)
-    };
-    let is_kept = |found: Value| {
-        found.is(Opcode::LLVMStore) && (origin(found.operand(1)).is(Opcode::LLVMAlloca) || shares())
-    };
-    reached.into_iter().any(|found| found.condition().is_some() || is_kept(found))
+    reached
 }
 
-/// Whether `barrier` is the one that stands for yields. Items reach it apart, and those that wait
-/// at any other must wait for them.
+/// Whether `barrier` is a yield. Items reach it apart, and those that wait at a real barrier must
+/// wait for them.
 pub fn is_yield(barrier: Value) -> bool {
     barrier.metadata(YIELD).is_some()
 }
 
-/// Puts a barrier that [is a yield](is_yield) before each look at shared memory by which a loop of
-/// `item` may wait. That keeps the control flow as it is, so `item` can still be vectorised.
-pub fn mark_yields(target: &Target, item: Value) {
+/// Makes each loop of `item` that may wait yield. Returns whether there was one.
+pub fn add_yields(target: &Target, item: Value) -> bool {
     let hides_wait = |call: &Value| call.called_function().is_some_and(has_waits);
     while item.instructions().into_iter().find(hides_wait).is_some_and(Value::inline) {}
-    waits(item).into_iter().for_each(|wait| add_yield(target, &Builder::before(wait)));
-}
-
-fn add_yield(target: &Target, builder: &Builder) {
+    let waits = waits(item);
     let barrier = target.module.declare(Primitive::Barrier.name(), Type::void().function(&[]));
-    builder.call(barrier, &[]).set_metadata(YIELD, Value::node(&[]));
+    for &wait in &waits {
+        Builder::before(wait).call(barrier, &[]).set_metadata(YIELD, Value::node(&[]));
+    }
+    !waits.is_empty()
 }
 
-/// Turns the [marks](mark_yields) in the code of an item or a vector into jumps, taken now and then,
-/// to one yield. Returns whether there were any.
-pub fn merge_yields(target: &Target, item: Value) -> bool {
-    let mut marks = item.instructions();
-    marks.retain(|&found| is_yield(found));
-    if marks.is_empty() {
-        return false;
+/// Makes the code of an item or a vector skip all but one in [`PATIENCE`] of its yields. It comes
+/// after vectorising, so that a vector has one count for all its lanes.
+pub fn thin_yields(target: &Target, item: Value) {
+    let mut yields = item.instructions();
+    yields.retain(|&found| is_yield(found));
+    if yields.is_empty() {
+        return;
     }
-
-    // With values in memory, the new edges need no phis.
-    let resumes: Vec<_> = marks.into_iter().map(Value::split_before).collect();
-    target.run(item, "reg2mem");
     let builder = Builder::at_start(item);
-    let [looks, place] = [(); 2].map(|()| Variable::holding(&builder, Value::u32(0)));
-    let pause = new_block(&builder);
-    let mut cases = Vec::new();
-    for (index, resume) in (0..).map(Value::u32).zip(resumes) {
-        let mark = resume.first().expect("a block has a terminator");
-        let rest = mark.split_before();
-        mark.erase();
-        resume.terminator().expect("the block was just split").erase();
-        builder.move_to_end(resume);
+    let looks = Variable::holding(&builder, Value::u32(0));
+    for barrier in yields {
+        let (before, pause) = (barrier.block(), barrier.split_before());
+        let rest = barrier.next().expect("a call ends no block").split_before();
+        before.terminator().expect("the block was just split").erase();
+        builder.move_to_end(before);
         let count = builder.add(looks.get(&builder), Value::u32(1));
         looks.set(&builder, count);
-        place.set(&builder, index);
         let is_due = equal(&builder, builder.urem(count, Value::u32(PATIENCE)), Value::u32(0));
         builder.branch(is_due, pause, rest);
-        cases.push((index, rest));
     }
-    builder.move_to_end(pause);
-    add_yield(target, &builder);
-    builder.switch(place.get(&builder), cases[0].1, &cases[1..]);
     target.run(item, "mem2reg");
-    true
 }
 
 /// Whether a loop of `function`, or of one that it calls, may wait for another work-item.
@@ -112,31 +109,34 @@ pub fn has_waits(function: Value) -> bool {
 
 /// The instructions that look at shared memory in a loop, and may decide whether it goes on.
 fn waits(function: Value) -> Vec<Value> {
-    let mut cycle = HashSet::new();
-    let mut found = function.instructions();
-    found.retain(|&look| {
-        if !observes_others(look) && !look.called_function().is_some_and(has_observers) {
-            return false;
-        }
-        if !cycle.contains(&look.block()) {
-            let [after, before] =
-                [Block::successors, Block::predecessors].map(|next| reach(look.block(), next));
-            cycle = &after & &before;
-        }
+    let mut looks = function.instructions();
+    looks.retain(|&it| observes_others(it) || it.called_function().is_some_and(has_observers));
+    let cycles = if looks.is_empty() { HashMap::new() } else { cycles(function) };
+    looks.retain(|&look| {
+        let Some(cycle) = cycles.get(&look.block()) else { return false };
         // A callee can hand back what it saw through any pointer.
-        !cycle.is_empty()
-            && (look.is(Opcode::LLVMCall) || steers(look, |block| cycle.contains(&block)))
+        look.is(Opcode::LLVMCall) || steers(look, |block| cycles.get(&block) == Some(cycle))
     });
-    found
+    looks
 }
 
-/// The blocks that one or more steps of `next` lead to.
-fn reach(start: Block, next: fn(Block) -> Vec<Block>) -> HashSet<Block> {
-    let (mut reached, mut work) = (HashSet::new(), next(start));
-    while let Some(block) = work.pop() {
-        if reached.insert(block) {
-            work.extend(next(block));
+/// For each block that lies on a cycle, one block that stands for its strongly connected component.
+/// This is Kosaraju's algorithm, which unlike a search for loops also finds irreducible ones.
+fn cycles(function: Value) -> HashMap<Block, Block> {
+    let order = function.reverse_postorder();
+    let mut unassigned: HashSet<_> = order.iter().copied().collect();
+    let mut components = HashMap::new();
+    for root in order {
+        let (mut members, mut work) = (Vec::new(), vec![root]);
+        while let Some(block) = work.pop() {
+            if unassigned.remove(&block) {
+                members.push(block);
+                work.extend(block.predecessors());
+            }
+        }
+        if members.len() > 1 || root.successors().contains(&root) {
+            components.extend(members.into_iter().map(|member| (member, root)));
         }
     }
-    reached
+    components
 }

@@ -1,6 +1,6 @@
 //! Values and control flow that cross barriers.
 
-use sluice_tests::{Cl, Range, test};
+use sluice_tests::{Cl, Devices, Range, test};
 
 /// Runs `body` on two groups of 64. It has the local id `me`, a `local` variable `shared` that
 /// starts as 0, and `out` with 128 zeros. Returns what the first group left in its half of `out`,
@@ -92,4 +92,26 @@ fn a_scan_is_in_order_after_items_have_waited_for_each_other(cl: &Cl) {
         for (int spins = 0; me == 0 && spins < 1 << 20 && !atomic_or(&shared, 0); spins++) {}
         out[me] = work_group_scan_exclusive_add(1);";
     assert_eq!(first_group(cl, body), (0..64).collect::<Vec<_>>());
+}
+
+test!(items_that_wait_in_different_loops_all_get_turns.only(Devices::Cpu));
+fn items_that_wait_in_different_loops_all_get_turns(cl: &Cl) {
+    // Three items pass a token round, each in a loop of its own. The bound ends a failed run.
+    let pass = |item: i32| {
+        format!(
+            "for (int spins = 0; me == {item} && out[me] < 5 && spins < 1 << 20; spins++)
+                if (atomic_or(&shared, 0) % 3 == {}) out[me]++, atomic_inc(&shared);",
+            2 - item
+        )
+    };
+    assert_eq!(first_group(cl, &[0, 1, 2].map(pass).concat())[..4], [5, 5, 5, 0]);
+}
+
+test!(an_item_may_wait_by_way_of_memory.only(Devices::Cpu));
+fn an_item_may_wait_by_way_of_memory(cl: &Cl) {
+    let body = "
+        for (int spins = 0; me == 0 && !out[out[1]] && spins < 1 << 20; spins++)
+            out[0] = atomic_max(&shared, 0);
+        if (me == 63) atomic_add(&shared, 7);";
+    assert_eq!(first_group(cl, body)[0], 7);
 }

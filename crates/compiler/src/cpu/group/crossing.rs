@@ -33,6 +33,8 @@ pub enum Home {
 pub struct Crossings {
     /// Where regions start: the entry first, and those that start with a real barrier last.
     pub starts: Vec<Block>,
+    /// The first of the regions that start with a real barrier.
+    pub first_barrier: u32,
     /// The blocks of each region, from its start.
     pub regions: Vec<Vec<Block>>,
     /// For each region, the values that it needs from earlier ones.
@@ -53,17 +55,26 @@ impl Crossings {
         if !item.instructions().iter().any(is_barrier) {
             let (live, idleness) = (vec![Vec::new()], Idleness::default());
             let regions = cuts::regions(&starts);
-            return Self { starts, regions, live, homes, next_region: None, frame, idleness };
+            let (first_barrier, next_region) = (1, None);
+            return Self {
+                starts,
+                first_barrier,
+                regions,
+                live,
+                homes,
+                next_region,
+                frame,
+                idleness,
+            };
         }
         target.run(item, "loop-simplify,lcssa");
-        // Of the regions that vectors wait for, the first runs. So a barrier's must come after any
-        // that a vector may still pass on its way to that barrier.
         let (yields, barriers): (Vec<_>, Vec<_>) =
             item.instructions().into_iter().filter(is_barrier).partition(|&call| is_yield(call));
         starts.extend(yields.iter().chain(&barriers).map(|call| call.split_before()));
         let joins = cuts::limit_copies(item, &starts);
         starts.splice(1..1, joins);
-        let regions = cuts::regions(&starts);
+        let (first_barrier, regions) =
+            ((starts.len() - barriers.len()) as u32, cuts::regions(&starts));
 
         let spread = Flow::of(item).filter(|_| yields.is_empty()).and_then(|flow| {
             let spread = Spread::of(&flow, Scope::Group, target.layout);
@@ -96,7 +107,7 @@ impl Crossings {
         let is_saved = |value| matches!(homes.get(&value), Some(Home::Frame(_)));
         let idleness = spread.map(|spread| Idleness::of(item, &spread, is_saved));
         let idleness = idleness.unwrap_or_default();
-        Self { starts, regions, live, homes, next_region, frame, idleness }
+        Self { starts, first_barrier, regions, live, homes, next_region, frame, idleness }
     }
 }
 

@@ -6,11 +6,11 @@ use super::context::{Context, Position};
 use super::crossing::{Crossings, Home, slot_type};
 use super::sweep::Sweep;
 use crate::Primitive;
-use crate::cpu::build::{self, Variable, copy_with, equal, minimum, new_block};
+use crate::cpu::build::{self, Variable, below, copy_with, equal, minimum, new_block};
 use crate::ir::{Block, Builder, IntPredicate, Opcode, Type, Value};
 
-/// What a vector that has returned runs next.
-const FINISHED: u32 = u32::MAX;
+/// What a vector that has returned runs next. It leaves two bits for a region's [rank](Cutter::rank).
+const FINISHED: u32 = u32::MAX >> 2;
 
 /// Fills the function of `context` with the regions of `item`.
 pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
@@ -92,7 +92,7 @@ impl Cutter<'_> {
         let live = &self.crossings.live[region];
         let shared: Vec<_> =
             live.iter().map(|v| self.shared.get(v).map(|s| s.get(builder))).collect();
-        self.next.set(builder, Value::u32(FINISHED));
+        self.next.set(builder, self.rank(Value::u32(FINISHED), region as u32));
 
         let mut followers = BTreeSet::new();
         let blocks = &self.crossings.regions[region];
@@ -116,11 +116,30 @@ impl Cutter<'_> {
             builder.move_to_end(latch);
             if let Some(state) = state {
                 let wanted = builder.load(Type::i32(), state, 4);
-                self.next.set(builder, minimum(builder, self.next.get(builder), wanted));
+                let rank = self.rank(wanted, region as u32);
+                self.next.set(builder, minimum(builder, self.next.get(builder), rank));
             }
             is_busy.map_or(Value::bool(true), |is_busy| is_busy.get(builder))
         });
+        if self.crossings.next_region.is_some() {
+            self.next.set(builder, builder.and(self.next.get(builder), Value::u32(FINISHED)));
+        }
         followers
+    }
+
+    /// How soon the region `wanted` should run after `current`, with its number in the low bits.
+    /// Those that start with no real barrier take turns, since a vector that yields in one may be
+    /// waiting for a vector in another. A barrier opens only when no vector is left in any of them.
+    fn rank(&self, wanted: Value, current: u32) -> Value {
+        let (builder, first_barrier) = (&self.builder, self.crossings.first_barrier);
+        if first_barrier == 1 || self.crossings.next_region.is_none() {
+            return wanted;
+        }
+        let is_barrier = builder.not(below(builder, wanted, Value::u32(first_barrier)));
+        let has_had_turn = below(builder, wanted, Value::u32(current + 1));
+        let round =
+            builder.select(is_barrier, Value::u32(2), builder.zext(has_had_turn, Type::i32()));
+        builder.or(builder.shl(round, Value::u32(FINISHED.count_ones())), wanted)
     }
 
     fn copy_region(&self, blocks: &[Block], mut copy: Copy) -> BTreeSet<u32> {
