@@ -5,20 +5,31 @@ use std::collections::HashSet;
 use super::pointers::{accesses, origin};
 use crate::flow::Flow;
 use crate::ir::{Block, Machine, Module, Opcode, Value};
+use crate::lower::undefined;
 
-/// Unrolls the loops of at most 16 turns, and those with a hint, and no others.
-pub const UNROLL_FULLY: &str = "loop-mssa(loop-rotate,licm<no-allowspeculation>),\
+const UNROLL: &str = "loop-mssa(loop-rotate,licm<no-allowspeculation>),\
     loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound;\
     full-unroll-max=16>,\
-    sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
+    sroa<modify-cfg>";
+const AFTER_UNROLLING: &str = "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// A thread has 255 registers of 4 bytes, and needs some for other things.
 const MAX_ARRAY_BYTES: u64 = 768;
+/// The most instructions that a loop with no pragma is unrolled to. The 80 rounds of SHA-512 fit.
+const MAX_UNROLLED: u64 = 10_000;
 /// Tells the hints added here from the program's pragmas.
 const OWN_HINT: &str = "sluice.indexes.array";
 
+/// Unrolls the loops of at most 16 turns, and those with a hint, and no others.
+pub fn unroll_fully(item: Value, machine: &Machine) {
+    item.run_passes(UNROLL, Some(machine));
+    undefined::define_uninitialised(item);
+    item.run_passes(AFTER_UNROLLING, Some(machine));
+}
+
 /// Unrolls the loops whose counters index a private array, since only an array with constant
-/// indices can live in registers. Any other is in memory, as slow as a buffer.
+/// indices can live in registers. Any other is in memory, as slow as a buffer. A loop that is too
+/// long for that, with an index such as `round % 16`, is unrolled 16 times, which does as well.
 pub fn over_private_arrays(module: &Module, item: Value, machine: &Machine) {
     let is_small_array = |value: &Value| {
         value.is(Opcode::LLVMAlloca)
@@ -30,15 +41,36 @@ pub fn over_private_arrays(module: &Module, item: Value, machine: &Machine) {
     item.run_passes("loop-simplify", None);
     let Some(flow) = Flow::of(item) else { return };
     let arrays = item.instructions().into_iter().filter(is_small_array);
-    let headers: HashSet<Block> = arrays.filter_map(counters).flatten().map(Value::block).collect();
-    let unroll = ["llvm.loop.unroll.full", OWN_HINT].map(|hint| Value::node(&[Value::text(hint)]));
-    for found in flow.loops() {
+    let indices: Vec<_> = arrays.filter_map(index_arithmetic).flatten().collect();
+    let counters = indices.iter().filter(|value| value.is(Opcode::LLVMPHI));
+    let indexing: HashSet<Block> = counters.map(|counter| counter.block()).collect();
+    let period = indices.iter().filter_map(|&index| modulus(index)).max();
+
+    let headers: Vec<_> = flow.loops().iter().map(|found| flow.header(found)).collect();
+    let size = |node| flow.block(node).map_or(0, |block| block.instructions().len() as u64);
+    let mut sizes: Vec<u64> = flow.nodes().map(size).collect();
+    // Inner loops come first, so that an outer one is measured with their copies in it.
+    for (found, turns) in flow.loops().iter().zip(item.trip_counts(&headers)).rev() {
         let branch = flow.latch(found).terminator().expect("the block is finished");
-        if headers.contains(&flow.header(found)) && !has_hint(branch, "llvm.loop.unroll") {
-            branch.set_metadata("llvm.loop", Value::loop_node(&unroll));
+        if !indexing.contains(&flow.header(found)) || has_hint(branch, "llvm.loop.unroll") {
+            continue;
         }
+        let body = &mut sizes[found.header..found.end];
+        let fits = |copies: &u32| u64::from(*copies) * body.iter().sum::<u64>() <= MAX_UNROLLED;
+        // A count that is not yet constant may become so when the loop around it is unrolled.
+        let (copies, hint) = match (turns.filter(|&turns| turns < i32::MAX as u32), period) {
+            (None, _) => (1, vec![Value::text("llvm.loop.unroll.full")]),
+            (Some(turns), _) if fits(&turns) => (turns, vec![Value::text("llvm.loop.unroll.full")]),
+            (_, Some(period)) if fits(&period) => {
+                (period, vec![Value::text("llvm.loop.unroll.count"), Value::u32(period)])
+            }
+            _ => continue,
+        };
+        body.iter_mut().for_each(|size| *size *= u64::from(copies));
+        let hints = [Value::node(&hint), Value::node(&[Value::text(OWN_HINT)])];
+        branch.set_metadata("llvm.loop", Value::loop_node(&hints));
     }
-    item.run_passes(UNROLL_FULLY, Some(machine));
+    unroll_fully(item, machine);
     // A loop that is left has no constant count, and the hint would stop any other unrolling.
     let branches = item.blocks().into_iter().filter_map(Block::terminator);
     branches.filter(|&it| has_hint(it, OWN_HINT)).for_each(|it| it.remove_metadata("llvm.loop"));
@@ -52,8 +84,18 @@ fn has_hint(branch: Value, start: &str) -> bool {
     hints.into_iter().skip(1).any(is_it)
 }
 
-/// The phi nodes from which the indices into `array` are made, if they need nothing else.
-fn counters(array: Value) -> Option<Vec<Value>> {
+/// The `n` of an instruction that takes a value modulo a constant `n`.
+fn modulus(value: Value) -> Option<u32> {
+    let constant = || u32::try_from(value.operand(1).as_uint()?).ok();
+    match value.opcode()? {
+        Opcode::LLVMURem | Opcode::LLVMSRem => constant(),
+        Opcode::LLVMAnd => constant()?.checked_add(1).filter(|n| n.is_power_of_two()),
+        _ => None,
+    }
+}
+
+/// The instructions that make the indices into `array`, if they start from phi nodes and constants.
+fn index_arithmetic(array: Value) -> Option<Vec<Value>> {
     let mut pending: Vec<_> = accesses(array)?.into_iter().filter_map(Value::address).collect();
     let mut seen = HashSet::from([array]);
     while let Some(value) = pending.pop() {
@@ -66,5 +108,5 @@ fn counters(array: Value) -> Option<Vec<Value>> {
             value.is_instruction() && value.address().is_none() && !value.is(Opcode::LLVMCall);
         pending.extend((is_table || is_arithmetic).then(|| value.operands())?);
     }
-    Some(seen.into_iter().filter(|value| value.is(Opcode::LLVMPHI)).collect())
+    Some(seen.into_iter().collect())
 }

@@ -4,6 +4,7 @@ mod children;
 mod description;
 mod enqueue;
 mod files;
+mod growth;
 mod inputs;
 mod linking;
 mod program;

@@ -14,7 +14,7 @@ use sluice_abi::program::Kernel;
 
 use super::entry::within;
 use super::pointers::is_slow_load;
-use super::unroll::UNROLL_FULLY;
+use super::unroll::unroll_fully;
 use crate::Primitive::{self, *};
 use crate::flow::{Flow, Node};
 use crate::ir::{Builder, IntPredicate, Linkage, Machine, Module, Opcode, Place, Type, Value};
@@ -34,7 +34,7 @@ pub fn groups(
     machine: &Machine,
 ) -> Option<(Shortcut, Value)> {
     let item = item.clone_function();
-    item.run_passes(UNROLL_FULLY, Some(machine));
+    unroll_fully(item, machine);
     item.run_passes("lower-switch,mergereturn,loop-simplify", None);
     let variables = local_variables::used_by(module, item);
     let flow = Flow::of(item)?;
