@@ -67,10 +67,6 @@ impl Analysed {
         forced: Option<u32>,
     ) -> Result<Plan, Refusal> {
         let register = target.register_lanes();
-        // Only whole sub-groups are promised progress, so a kernel that sizes them gets that size.
-        if kernel.required_sub_group.is_none() && self.may_wait() {
-            return Err(Refusal::MayWait);
-        }
         if kernel.private_bytes > MOST_PRIVATE_BYTES {
             return Err(Refusal::PrivateMemory);
         }

@@ -113,7 +113,14 @@ pub fn plan(
     bundle::merge(target, &analysed);
     // The plan must see private arrays as the vectoriser will.
     let sample = with_lanes(target, item, register);
-    let analysed = Analysed::of(target, sample, register).inspect(inspect);
+    let analysed = Analysed::of(target, sample, register).and_then(|analysed| {
+        // Only whole sub-groups are promised progress, so a kernel that sizes them gets that size.
+        if kernel.required_sub_group.is_none() && analysed.may_wait() {
+            return Err(Refusal::MayWait);
+        }
+        inspect(&analysed);
+        Ok(analysed)
+    });
     if let Ok(analysed) = &analysed
         && target.module.has_locations()
     {

@@ -11,6 +11,7 @@ use crate::programs::{build, from_binary, link};
 const EXECUTABLE: &[u8] = include_bytes!("executable.bin");
 const OBJECT: &[u8] = include_bytes!("object.bin");
 const LIBRARY: &[u8] = include_bytes!("library.bin");
+const UNDEFINED: &[u8] = include_bytes!("undefined.bin");
 
 fn load(cl: &Cl, binary: &[u8], kind: cl_program_binary_type) -> Program {
     assert!(binary.starts_with(b"SLUICEPB\x01\0\0\0"));
@@ -77,4 +78,14 @@ fn an_object_and_a_library_link_with_each_other_and_with_new_code(cl: &Cl) {
         cl.run(program.kernel("run").args(&[&out]), 3);
         assert_eq!(cl.read(&out), expected);
     }
+}
+
+test!(stored_bitcode_loses_its_undefined_behaviour_too);
+fn stored_bitcode_loses_its_undefined_behaviour_too(cl: &Cl) {
+    let program = load(cl, UNDEFINED, CL_PROGRAM_BINARY_TYPE_EXECUTABLE);
+    assert_eq!(build(&program, c""), CL_SUCCESS, "{}", program.log(cl.device));
+    let out = cl.zeroed::<i32>(16);
+    cl.run(program.kernel("run").args(&[&out]), Range::grouped([2], [2]));
+    let out = cl.read(&out);
+    assert_eq!((&out[..3], out[8..].iter().sum()), (&[1, 0x4000_0000, 1][..], 1));
 }
