@@ -20,13 +20,17 @@ pub fn check(text: &[u8]) -> bool {
     accepts(Stage::Compile) | accepts(Stage::Link)
 }
 
-/// Options that mean the same, with each byte of each value escaped.
+/// Options that mean the same, with each value in double quotes.
 fn spell(ParsedOptions { options, create_library }: &ParsedOptions) -> Vec<u8> {
     let mut text = options.switches.join(" ").into_bytes();
     let mut add = |flag: &str, values: &[OsString]| {
         for value in values {
-            text.extend(format!(" {flag} ''").bytes());
-            text.extend(value.as_encoded_bytes().iter().flat_map(|&byte| [b'\\', byte]));
+            text.extend(format!(" {flag} \"").bytes());
+            for &byte in value.as_encoded_bytes() {
+                text.extend(b"\"\\".contains(&byte).then_some(b'\\'));
+                text.push(byte);
+            }
+            text.push(b'"');
         }
     };
     add("-D", &options.defines);
@@ -46,6 +50,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         r#"-DA -D B=2 -I"a b" -I 'c d' -Ig\ h -DC="\"z\n\\""#,
         "\u{feff}-cl-std=CL2.0\r\n-g -s kernel.cl -w -Werror -cl-fast-relaxed-math",
         "-cl-nv-arch sm_90 -cl-nv-verbose -O3 -Wno-unused -cl-intel-x -save-temps",
+        r#"-DA='a' -D B=' ' -DC='\'' -DD='1 + 2' -I /o'brien"#,
         "-create-library -enable-link-options -cl-no-signed-zeroes",
     ];
     seeds.map(Vec::from).into()

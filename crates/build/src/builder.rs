@@ -98,7 +98,8 @@ impl Builder {
             return Ok(Built { log: String::new(), product: Some(product) });
         }
         let options = if binary.kind == Kind::Executable { &binary.options } else { options };
-        let switches = parse_options(options, Stage::Compile)?.options.switches;
+        // An earlier release may have split these differently. The bitcode holds their effects.
+        let switches = parse_options(options, Stage::Compile).unwrap_or_default().options.switches;
         Ok(self.run(link_request(&[binary], switches, Some(target)), Kind::Executable, options))
     }
 

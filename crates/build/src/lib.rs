@@ -11,6 +11,7 @@ mod identity;
 mod linux;
 mod options;
 mod process;
+mod words;
 
 pub use binary::{Binary, BinaryError, Kind};
 pub use builder::{Builder, Built, Product};

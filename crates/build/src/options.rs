@@ -3,6 +3,7 @@
 use sluice_abi::compile::Options;
 
 use crate::linux::os_string;
+use crate::words;
 
 /// The standard options that take no value.
 const SWITCHES: &[&str] = &[
@@ -71,13 +72,13 @@ pub enum OptionError {
     #[error("option `-enable-link-options` needs `-create-library`")]
     NotALibrary,
     /// A quotation does not end.
-    #[error("the options lack a closing `{0}`")]
-    OpenQuote(char),
+    #[error("the options lack a closing `\"`")]
+    OpenQuote,
 }
 
-/// Parses options, which are quoted as for a shell and may be in any ASCII-compatible encoding.
+/// Parses options, which may be in any ASCII-compatible encoding.
 pub fn parse_options(text: &[u8], stage: Stage) -> Result<ParsedOptions, OptionError> {
-    parse_words(split(text)?, stage)
+    parse_words(words::split(text).ok_or(OptionError::OpenQuote)?, stage)
 }
 
 /// Parses options that a shell has already split.
@@ -134,38 +135,5 @@ fn language(version: &str) -> Result<(u8, u8), OptionError> {
         "CL2.0" => Ok((2, 0)),
         "CL3.0" => Ok((3, 0)),
         _ => Err(OptionError::Language(version.into())),
-    }
-}
-
-/// Splits words as a shell does, but with no comments or expansion, and with `\r` as a space.
-fn split(text: &[u8]) -> Result<Vec<Vec<u8>>, OptionError> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let mut bytes = text.iter().copied().peekable();
-    let mut words = Vec::new();
-    let mut word: Option<Vec<u8>> = None;
-    let mut quote = None;
-    while let Some(byte) = bytes.next() {
-        let literal = match (quote, byte) {
-            (None, _) if byte.is_ascii_whitespace() => {
-                words.extend(word.take());
-                continue;
-            }
-            (None, b'"' | b'\'') => {
-                quote = Some(byte);
-                None
-            }
-            (Some(open), _) if byte == open => {
-                quote = None;
-                None
-            }
-            (None, b'\\') => bytes.next().or(Some(byte)),
-            (Some(b'"'), b'\\') => bytes.next_if(|next| b"\"\\".contains(next)).or(Some(byte)),
-            _ => Some(byte),
-        };
-        word.get_or_insert_default().extend(literal);
-    }
-    match quote {
-        Some(open) => Err(OptionError::OpenQuote(open.into())),
-        None => Ok(words.into_iter().chain(word).collect()),
     }
 }

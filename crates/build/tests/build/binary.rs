@@ -1,5 +1,5 @@
 use sluice_abi::compile::Input;
-use sluice_build::{Binary, BinaryError, Kind};
+use sluice_build::{Binary, BinaryError, Kind, Stage, parse_options};
 
 use crate::stand_in::{CPU, GPU, StandIn, assert_is_native};
 
@@ -30,6 +30,25 @@ fn format_1_never_changes() {
         assert_eq!(binary.kind(), kind);
         assert_eq!(binary.encode(), format_1(code, 2));
     }
+}
+
+#[test]
+fn stored_options_that_are_quoted_as_for_a_shell_still_load() {
+    let stored = br#"-DA=x'y z' -DB=x'"y'"#;
+    assert!(parse_options(stored, Stage::Compile).is_err());
+    let body = [
+        b"SLUICEPB\x01\0\0\0\x04\0\0\0".as_slice(),
+        &(stored.len() as u64).to_le_bytes(),
+        stored,
+        b"\x07\0\0\0\0\0\0\0bitcode",
+        &[0; 8],
+    ]
+    .concat();
+    let binary = Binary::decode(&[&body, blake3::hash(&body).as_bytes().as_slice()].concat());
+    let built = StandIn::new().builder.build_binary(&binary.unwrap(), b"", &CPU);
+    let product = built.unwrap().product.unwrap();
+    assert_eq!(options(&product.binary), stored);
+    assert_is_native(product.executable);
 }
 
 #[test]

@@ -13,10 +13,30 @@ fn values_may_be_joined_apart_or_quoted() {
 }
 
 #[test]
-fn quoting_is_a_shells() {
+fn quotes_group_and_backslashes_escape() {
     let options = compile(r##"-DA=\"x\" -DB='"y\n"' -DC="\"z\n\\" -D"F(x)=#x $y" -DE="" -DG=\"##);
     let expected = [r#"A="x""#, r#"B="y\n""#, r#"C="z\n\"#, "F(x)=#x $y", "E=", r"G=\"];
     assert_eq!(options.defines, expected);
+}
+
+#[test]
+fn a_character_constant_reaches_the_macro_as_it_is_written() {
+    let values = r#"'a' '"' '\n' '\'' '\\' '\"' '\x41' '\0' 'RGBA' f('a','b') ('z'-'a') '=' '-'"#;
+    for value in values.split(' ').chain(["' '", "{' ','b'}"]) {
+        let options = compile(format!("-DA={value} -D B={value} -I last"));
+        assert_eq!(options.defines, [&*format!("A={value}"), &*format!("B={value}")]);
+        assert_eq!(options.include_dirs, ["last"]);
+    }
+    let options = compile(r#"-D "A='a'" -DB=\'b\' -DC=\"c\n\" -DD='1 + 2' -D 'E=5' -D F="text""#);
+    assert_eq!(options.defines, ["A='a'", "B='b'", r#"C="c\n""#, "D=1 + 2", "E=5", "F=text"]);
+}
+
+#[test]
+fn an_apostrophe_in_a_path_is_part_of_it() {
+    let options = compile(r#"-I /o'brien -I/it's/a/'b' -I "o'b c" -I 'tis -D AT=/o'b -s l'eau -g"#);
+    assert_eq!(options.include_dirs, ["/o'brien", "/it's/a/'b'", "o'b c", "'tis"]);
+    assert_eq!(options.defines, ["AT=/o'b"]);
+    assert_eq!(options.debug_source.unwrap(), "l'eau");
 }
 
 #[test]
