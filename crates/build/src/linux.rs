@@ -1,6 +1,6 @@
 //! What is particular to Linux.
 
-use std::ffi::{CStr, OsStr, OsString, c_void};
+use std::ffi::{CStr, CString, OsStr, OsString, c_void};
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::mem::MaybeUninit;
@@ -67,6 +67,27 @@ pub(crate) fn is_private(file: &Metadata) -> bool {
 pub(crate) fn keeps_names(directory: &Metadata) -> bool {
     let is_guarded = directory.mode() & 0o022 == 0 || directory.mode() & libc::S_ISVTX != 0;
     is_guarded && [0, geteuid().as_raw()].contains(&directory.uid())
+}
+
+/// Whether `path` is on a file system that other machines may change.
+pub(crate) fn is_on_network(path: &Path) -> bool {
+    const NFS: u32 = 0x6969;
+    const CIFS: u32 = 0xff53_4d42;
+    const SMB2: u32 = 0xfe53_4d42;
+    const AFS: u32 = 0x5346_414f;
+    const CEPH: u32 = 0x00c3_6400;
+    const LUSTRE: u32 = 0x0bd0_0bd0;
+    const GPFS: u32 = 0x4750_4653;
+    const BEEGFS: u32 = 0x1983_0326;
+    let Ok(path) = CString::new(path.as_os_str().as_bytes()) else { return false };
+    let mut facts = MaybeUninit::<libc::statfs>::uninit();
+    // SAFETY: the path is a C string, and a call that succeeds has filled `facts`.
+    let kind = unsafe {
+        (libc::statfs(path.as_ptr(), facts.as_mut_ptr()) == 0).then(|| facts.assume_init().f_type)
+    };
+    kind.is_some_and(|kind| {
+        [NFS, CIFS, SMB2, AFS, CEPH, LUSTRE, GPFS, BEEGFS].contains(&(kind as u32))
+    })
 }
 
 /// Whether `path` still leads to `file`.

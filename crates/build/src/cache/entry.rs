@@ -1,7 +1,7 @@
 //! One response, as it is stored.
 
 use std::fs;
-use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
+use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
 
 use blake3::Hash;
 use sluice_abi::compile::{Dependency, Response};
@@ -42,7 +42,9 @@ fn is_unchanged(file: &Dependency) -> bool {
     match fs::read(&file.path) {
         Ok(bytes) => file.hash.is_some_and(|hash| blake3::hash(&bytes) == hash),
         Err(error) => {
-            file.hash.is_none() && matches!(error.kind(), NotFound | NotADirectory | IsADirectory)
+            let is_absent =
+                matches!(error.kind(), NotFound | NotADirectory | IsADirectory | PermissionDenied);
+            is_absent && file.hash.is_none()
         }
     }
 }

@@ -7,6 +7,7 @@
 //! hold code that will be run, so what another user could have written is not used.
 //!
 //! Code and source are also kept as plain files, named by their contents, for `perf` and `gdb`.
+//! Processes map that code, so a file that is whole is never replaced.
 
 mod entry;
 mod names;
@@ -19,8 +20,9 @@ use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
 use blake3::Hash;
-use sluice_abi::compile::Response;
+use sluice_abi::compile::{Dependency, Response};
 use sluice_settings::Settings;
+use tempfile::NamedTempFile;
 
 use crate::linux;
 pub use entry::Entry;
@@ -90,6 +92,10 @@ impl Cache {
 
     /// A file that holds `code`, if one can be had that is safe to load.
     pub(crate) fn keep_code(&self, code: &[u8]) -> Option<PathBuf> {
+        // If another machine evicted a file that is mapped here, the next page fault would be fatal.
+        if self.create().is_err() || linux::is_on_network(&self.directory) {
+            return None;
+        }
         let path = self.keep(&names::code(code), code)?.canonicalize().ok()?;
         // The file is opened again by name, so nobody else may be able to replace it.
         let is_safe = |holder| fs::metadata(holder).is_ok_and(|found| linux::keeps_names(&found));
@@ -106,14 +112,18 @@ impl Cache {
             return None;
         }
         let path = self.directory.join(name);
-        // What was just written is read back too, since NFS can lose a write that seemed to succeed.
-        let is_there = || read(&path).is_some_and(|found| found == contents);
-        (is_there() || self.write(&path, contents).is_ok() && is_there()).then_some(path)
+        if is_whole(&path, contents).ok()? {
+            return Some(path);
+        }
+        // If another process has just made the file, this fails and that file is used.
+        let _ = self.write_aside(&path, contents).ok()?.persist_noclobber(&path);
+        // It is read back, since NFS can lose a write that seemed to succeed.
+        is_whole(&path, contents).ok()?.then_some(path)
     }
 
     fn load(&self, key: Hash) -> Option<Response> {
         let load = |key| {
-            let entry = Entry::decode(&read(&self.directory.join(names::entry(key)))?)?;
+            let entry = Entry::decode(&read(&self.directory.join(names::entry(key))).ok()?)?;
             entry.into_current(key)
         };
         load(key).or_else(|| load(in_working_directory(key).ok()?))
@@ -124,10 +134,20 @@ impl Cache {
         let (Some(_), Some(dependencies)) = (&response.output, &response.dependencies) else {
             return Ok(());
         };
-        let is_local = dependencies.iter().any(|file| Path::new(&file.path).is_relative());
-        let key = if is_local { in_working_directory(key)? } else { key };
-        let entry = Entry::encode(key, response).map_err(io::Error::other)?;
-        self.write(&self.directory.join(names::entry(key)), &entry)
+        let write = |key| {
+            let entry = Entry::encode(key, response).map_err(io::Error::other)?;
+            let path = self.directory.join(names::entry(key));
+            self.write_aside(&path, &entry)?.persist(path)?;
+            Ok(())
+        };
+        // Relative paths are checked from wherever the entry is loaded, so it serves any directory
+        // in which they lead to the same contents.
+        let is_local =
+            |file: &Dependency| file.hash.is_some() && Path::new(&file.path).is_relative();
+        if dependencies.iter().any(is_local) {
+            write(in_working_directory(key)?)?;
+        }
+        write(key)
     }
 
     /// Makes the directory if it is missing. Another user may have just done so.
@@ -136,32 +156,46 @@ impl Cache {
         if self.is_distrusted() { Err(ErrorKind::PermissionDenied.into()) } else { Ok(()) }
     }
 
-    fn write(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
+    /// Writes a temporary file that is ready to be renamed to `path`.
+    fn write_aside(&self, path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
         self.create()?;
         space::make_room(&self.directory, contents.len() as u64, self.limit)?;
         let holder = path.parent().ok_or(ErrorKind::InvalidInput)?;
         linux::create_private_directory(holder)?;
         let file = names::temporary().tempfile_in(holder)?;
         linux::append(file.as_file(), contents)?;
-        file.persist(path)?;
-        Ok(())
+        Ok(file)
     }
 }
 
-/// The key for a response that depends on the working directory, so that projects which share a
-/// source but not its headers do not evict each other.
+/// A second key for a response that read headers from the working directory, so that projects which
+/// share a source but not its headers do not evict each other.
 fn in_working_directory(key: Hash) -> io::Result<Hash> {
     Ok(blake3::keyed_hash(key.as_bytes(), env::current_dir()?.as_os_str().as_encoded_bytes()))
 }
 
+/// Whether the file at `path` holds `contents`. One that is damaged, or that others may have
+/// written, is deleted. One that cannot be read just now, as for want of descriptors, is an error.
+fn is_whole(path: &Path, contents: &[u8]) -> io::Result<bool> {
+    match read(path) {
+        Ok(found) if found == contents => Ok(true),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        Err(error) if error.kind() != ErrorKind::PermissionDenied => Err(error),
+        _ => fs::remove_file(path).map(|()| false),
+    }
+}
+
 /// Reads a file that only this user can have written, and marks it as used.
-fn read(path: &Path) -> Option<Vec<u8>> {
-    let mut file = fs::File::open(path).ok()?;
-    let facts = file.metadata().ok().filter(linux::is_private)?;
-    if facts.modified().ok()?.elapsed().is_ok_and(|unused| unused > USE_PRECISION) {
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = fs::File::open(path)?;
+    let facts = file.metadata()?;
+    if !linux::is_private(&facts) {
+        return Err(ErrorKind::PermissionDenied.into());
+    }
+    if facts.modified()?.elapsed().is_ok_and(|unused| unused > USE_PRECISION) {
         let _ = file.set_modified(SystemTime::now());
     }
     let mut contents = Vec::new();
-    file.read_to_end(&mut contents).ok()?;
-    Some(contents)
+    file.read_to_end(&mut contents)?;
+    Ok(contents)
 }

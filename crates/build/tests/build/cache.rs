@@ -1,7 +1,9 @@
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, chown, symlink};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Barrier;
+use std::thread;
 
 use sluice_abi::compile::Response;
 
@@ -63,6 +65,24 @@ fn the_working_directory_matters_only_to_relative_paths() {
 }
 
 #[test]
+fn an_entry_serves_every_directory_whose_headers_are_the_same() {
+    in_own_process(&[], || {
+        let stand_in = StandIn::new();
+        let visits = [(None, false), (None, true), (Some("x"), false), (Some("x"), true)];
+        for (visit, (header, seen_before)) in visits.into_iter().enumerate() {
+            let directory = stand_in.path(&visit.to_string());
+            fs::create_dir(&directory).unwrap();
+            std::env::set_current_dir(directory).unwrap();
+            if let Some(text) = header {
+                fs::write("header.h", text).unwrap();
+            }
+            stand_in.answer(&success(&[".".as_ref(), "./header.h".as_ref()]));
+            assert_eq!(stand_in.hits(), seen_before, "visit {visit}");
+        }
+    });
+}
+
+#[test]
 fn failures_and_results_that_cannot_be_reused_are_not_kept() {
     let failure = Response { output: None, ..success(&[]) };
     let dated = Response { dependencies: None, ..success(&[]) };
@@ -101,17 +121,48 @@ fn an_entry_under_anothers_name_is_a_miss() {
     assert!(!stand_in.hits() && stand_in.hits());
 }
 
+/// Runs `body` in a process that has `tests/NAME.c` preloaded.
+fn with_preloaded(name: &str, body: impl FnOnce()) {
+    let (folder, library) = (env!("CARGO_TARGET_TMPDIR"), format!("{name}.so"));
+    if std::env::var_os("IN_OWN_PROCESS").is_none() {
+        let source = format!("{}/tests/{name}.c", env!("CARGO_MANIFEST_DIR"));
+        let mut compiler = Command::new("cc");
+        compiler.args(["-shared", "-fPIC", &source, "-o", &library]).current_dir(folder);
+        assert!(compiler.status().unwrap().success());
+    }
+    in_own_process(&[("LD_LIBRARY_PATH", folder), ("LD_PRELOAD", &library)], body);
+}
+
+#[test]
+fn no_code_is_mapped_from_where_another_machine_could_delete_it() {
+    with_preloaded("network_disk", || {
+        let stand_in = StandIn::new();
+        assert_eq!(stand_in.build().product.unwrap().executable.unwrap().file, None);
+        assert!(stand_in.hits());
+    });
+}
+
+#[test]
+fn builds_at_once_do_not_replace_each_others_code() {
+    let stand_in = StandIn::new();
+    stand_in.build();
+    let start = Barrier::new(8);
+    let open_code = || {
+        start.wait();
+        fs::File::open(stand_in.build().product.unwrap().executable.unwrap().file.unwrap()).unwrap()
+    };
+    for _ in 0..50 {
+        fs::remove_dir_all(stand_in.path("cache/code")).unwrap();
+        let files = thread::scope(|scope| {
+            [(); 8].map(|()| scope.spawn(open_code)).map(|build| build.join().unwrap())
+        });
+        assert!(files.iter().all(|file| file.metadata().unwrap().nlink() > 0));
+    }
+}
+
 #[test]
 fn a_full_disk_costs_a_rebuild_and_leaves_no_part_of_a_file() {
-    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("full_disk.so");
-    if std::env::var_os("IN_OWN_PROCESS").is_none() {
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/full_disk.c");
-        let made =
-            Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status();
-        assert!(made.unwrap().success());
-    }
-    let folder = library.parent().unwrap().to_str().unwrap();
-    in_own_process(&[("LD_LIBRARY_PATH", folder), ("LD_PRELOAD", "full_disk.so")], || {
+    with_preloaded("full_disk", || {
         let stand_in = StandIn::new();
         assert!(!stand_in.hits() && !stand_in.hits());
         assert_eq!(stand_in.build().product.unwrap().executable.unwrap().file, None);
