@@ -73,6 +73,7 @@ impl Compiler {
             .stderr(errors.try_clone()?)
             .spawn()
             .map_err(|cause| CompilerError::Start(path.clone(), cause))?;
+        sluice_rank::leave_openmp_place(child.id());
         // Even a wait that fails because the status was taken returns only after the compiler's end.
         let status = child.wait().ok();
 

@@ -3,14 +3,16 @@
 //! Sluice links no MPI library, and the ranks exchange no message. Each works out its own share
 //! from what the launcher has put in its environment, and from how the ranks are bound.
 
+mod affinity;
 mod environment;
 mod launcher;
+mod openmp;
 mod processors;
 
 use sluice_settings::RankGpus;
 
 pub use crate::launcher::Launcher;
-pub use crate::processors::threads;
+pub use crate::processors::{leave_openmp_place, processors, threads};
 
 /// One of several processes that a launcher has started together. Its children are part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

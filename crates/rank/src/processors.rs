@@ -6,31 +6,46 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
-use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
+use rustix::thread::CpuSet;
 
-use crate::{Launcher, Rank};
+use crate::affinity::{self, Processors};
+use crate::{Launcher, Rank, openmp};
 
-type Processors = BTreeSet<usize>;
+/// The numbers of the processors that Sluice's threads may use: the calling thread's, or the whole
+/// process's if it is OpenMP that binds threads.
+pub fn processors() -> Vec<usize> {
+    Vec::from_iter(openmp::processors().cloned().or_else(|| affinity::of(0)).unwrap_or_default())
+}
 
-/// One for each processor that the affinity and the quota allow, or a rank's share of those.
+/// Frees the thread or process with this id, or with 0 the caller, from a binding that it inherited
+/// from a thread of OpenMP's. Any other binding stays.
+pub fn leave_openmp_place(thread: u32) {
+    if let Some(all) = openmp::processors() {
+        affinity::set(thread, all.iter().copied());
+    }
+}
+
+/// One for each of the [`processors`] that the quota allows, or a rank's share of those.
 ///
 /// It reads several files.
 pub fn threads() -> usize {
     let Some(rank) = Rank::current().filter(|rank| rank.local_count > 1) else {
-        return available();
+        return match openmp::processors() {
+            Some(all) => all.len().min(quota().unwrap_or(usize::MAX)).max(1),
+            None => available(),
+        };
     };
-    let Ok(own) = sched_getaffinity(None) else { return (available() / rank.local_count).max(1) };
-    let mut machine = Machine {
-        ranks: rank.local_count,
-        own: members(&own),
-        quota: quota(),
-        ..Machine::default()
-    };
+    let own = Processors::from_iter(processors());
+    if own.is_empty() {
+        return (available() / rank.local_count).max(1);
+    }
+    let mut machine =
+        Machine { ranks: rank.local_count, own, quota: quota(), ..Machine::default() };
     if let Some(launcher) = Launcher::find(rank) {
         let mut others = launcher.ranks();
         others.remove(&rank.local_index);
-        machine.others = others.into_values().filter_map(affinity_of).collect();
-        machine.launcher = affinity_of(launcher.process).unwrap_or_default();
+        machine.others = others.into_values().filter_map(affinity::of).collect();
+        machine.launcher = affinity::of(launcher.process).unwrap_or_default();
     }
     machine.share()
 }
@@ -70,23 +85,11 @@ fn available() -> usize {
 /// The standard library gives only the lesser of the quota and the affinity, so it is asked on an
 /// unbound thread. That is a new one, since other ranks may be looking at this one's affinity.
 fn quota() -> Option<usize> {
-    let ask = || {
-        let mut all = CpuSet::new();
-        (0..CpuSet::MAX_CPU).for_each(|processor| all.set(processor));
-        // If that is refused, a quota is still found where it is below the affinity.
-        let _ = sched_setaffinity(None, &all);
+    // If that binding is refused, a quota is still found where it is below the affinity.
+    affinity::on_new_thread((0..CpuSet::MAX_CPU).collect(), || {
         let allowed = available();
-        (allowed < sched_getaffinity(None).ok()?.count() as usize).then_some(allowed)
-    };
-    std::thread::Builder::new().spawn(ask).ok()?.join().ok()?
-}
-
-fn affinity_of(process: u32) -> Option<Processors> {
-    Some(members(&sched_getaffinity(Some(Pid::from_raw(process.cast_signed())?)).ok()?))
-}
-
-fn members(set: &CpuSet) -> Processors {
-    (0..CpuSet::MAX_CPU).filter(|&processor| set.is_set(processor)).collect()
+        (allowed < affinity::of(0)?.len()).then_some(allowed)
+    })
 }
 
 #[cfg(test)]
@@ -140,10 +143,9 @@ mod tests {
 
     #[test]
     fn asking_for_the_quota_leaves_the_thread_bound_as_it_was() {
-        let mut one = CpuSet::new();
-        one.set(rustix::thread::sched_getcpu());
-        sched_setaffinity(None, &one).unwrap();
+        let one = Processors::from([rustix::thread::sched_getcpu()]);
+        affinity::set(0, one.clone());
         quota();
-        assert_eq!(sched_getaffinity(None).unwrap(), one);
+        assert_eq!(affinity::of(0), Some(one));
     }
 }

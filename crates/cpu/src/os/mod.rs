@@ -16,14 +16,9 @@ pub use memory::{can_map, can_spare};
 pub struct Affinity(libc::cpu_set_t);
 
 impl Affinity {
-    /// The calling thread's.
+    /// The calling thread's, or the whole process's if it is OpenMP that binds threads.
     pub fn current() -> Self {
-        // SAFETY: zeros are the empty set, and the call writes no more than the size it is given.
-        unsafe {
-            let mut set = zeroed();
-            libc::sched_getaffinity(0, size_of_val(&set), &mut set);
-            Self(set)
-        }
+        Self::of(&sluice_rank::processors())
     }
 
     /// The set of these processors, which [`processors`](Self::processors) gave.
