@@ -29,6 +29,9 @@ pub const RELEASE_VARIABLE: &str = "SLUICE_INTERNAL_RELEASE";
 /// The most text in one program, with all that it includes.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 
+/// The most work-items that code for the CPU runs side by side.
+pub const MAX_VECTOR_WIDTH: u32 = 32;
+
 /// When the compiler must give up. This has no bearing on what it makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use sluice_abi::compile::Simd;
+use sluice_abi::compile::{MAX_VECTOR_WIDTH, Simd};
 
 /// A type that a setting can have.
 pub(crate) trait Value: Sized {
@@ -119,7 +119,7 @@ impl Value for Threads {
     }
 }
 
-/// A number of SIMD lanes, which is a power of two.
+/// A number of SIMD lanes, which is a power of two and no more than the compiler can make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Width(pub u32);
 
@@ -128,7 +128,7 @@ impl Value for Width {
 
     fn parse(text: &OsStr) -> Option<Self> {
         let lanes: u32 = word(text)?.parse().ok()?;
-        (lanes.is_power_of_two() && lanes <= 64).then_some(Self(lanes))
+        (lanes.is_power_of_two() && lanes <= 64).then_some(Self(lanes.min(MAX_VECTOR_WIDTH)))
     }
 }
 
