@@ -1,6 +1,6 @@
 //! `printf`. An input is a format, a NUL, and the words of a buffer.
 
-use sluice_abi::print::{Piece, pieces};
+use sluice_abi::print::{Piece, RUN_TIME_FORMAT, pieces};
 use sluice_device::format_records;
 
 /// The most that one word can print: the widest field, and the 309 digits of the largest `double`.
@@ -35,6 +35,10 @@ fn print(format: &[u8], words: &[u64]) -> Vec<u8> {
 
 /// A record as the device writes it. Each word is a small number, or the string `!`.
 fn record(format: &[u8]) -> Vec<u64> {
+    if format == RUN_TIME_FORMAT {
+        let text = |text: &[u8; 8]| u64::from_le_bytes(*text);
+        return vec![1, text(b"%d %s\0\0\0"), 2, 1, 7, 2, 0, text(b"string\0\0")];
+    }
     let words = pieces(format).map(|piece| match piece {
         Piece::Text(_) => 0,
         Piece::Conversion(conversion) => conversion.stars() + conversion.lanes as usize,
@@ -44,6 +48,7 @@ fn record(format: &[u8]) -> Vec<u64> {
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let formats = [
+        "",
         "plain, 100%% and 5%y\n",
         "%d %5i|%-5u|%#x %03o %c %hhd %hu %ld %llX %zu",
         "%f %.2e %+g % a %F %E %G %A",

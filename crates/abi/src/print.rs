@@ -5,6 +5,10 @@
 //! more than its format's index in [`Kernel::formats`](crate::program::Kernel::formats), then the
 //! values of each conversion. A number takes a word, with floating point as `double`. A string
 //! takes its bytes, a NUL, and padding to a whole word.
+//!
+//! If the format is [`RUN_TIME_FORMAT`], the record instead holds the real format as a string, the
+//! number of arguments, and each argument after the number of its words. A pointer takes a word for
+//! its address, and then a string, which is empty unless the format prints it with `%s`.
 
 shared! {
     constants {
@@ -14,6 +18,9 @@ shared! {
         pub const PRINT_WORDS: u32 = 1 << 20;
     }
 }
+
+/// Stands among a kernel's formats for those that the compiler cannot know.
+pub const RUN_TIME_FORMAT: &[u8] = b"";
 
 /// A part of a format string.
 #[derive(Clone, Debug, PartialEq, Eq)]

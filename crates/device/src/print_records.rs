@@ -5,7 +5,7 @@
 use std::ffi::{CString, c_char, c_int};
 use std::slice::Iter;
 
-use sluice_abi::print::{Conversion, Piece, pieces};
+use sluice_abi::print::{Conversion, Piece, RUN_TIME_FORMAT, pieces};
 
 /// A greater width, or precision of a number, is cut to this.
 const MAX_FIELD: i32 = 1 << 16;
@@ -14,13 +14,12 @@ const BATCH_BYTES: usize = 8 << 20;
 
 /// Gives `emit` the text of the records in `words`, up to the first that is not valid.
 pub fn format_records(formats: &[Vec<u8>], words: &[u64], mut emit: impl FnMut(&[u8])) {
-    let (mut words, mut text) = (words.iter(), Vec::new());
-    let mut write_record = || {
-        let format = formats.get(words.next()?.checked_sub(1)? as usize)?;
+    let mut text = Vec::new();
+    let mut write = |format: &[u8], values: &mut Iter<u64>| {
         for piece in pieces(format) {
             match piece {
                 Piece::Text(piece) => text.extend(piece),
-                Piece::Conversion(piece) => write_conversion(&mut text, &piece, &mut words)?,
+                Piece::Conversion(piece) => write_conversion(&mut text, &piece, values)?,
             }
             if text.len() >= BATCH_BYTES {
                 emit(&text);
@@ -29,8 +28,59 @@ pub fn format_records(formats: &[Vec<u8>], words: &[u64], mut emit: impl FnMut(&
         }
         Some(())
     };
+    let mut words = words.iter();
+    let mut write_record = || {
+        let format = formats.get(words.next()?.checked_sub(1)? as usize)?;
+        if format != RUN_TIME_FORMAT {
+            return write(format, &mut words);
+        }
+        let format = read_string(&mut words)?.into_bytes();
+        let values = values_for(&format, &read_arguments(&mut words)?);
+        // Too few arguments cut this call's text short, and later records are still in place.
+        write(&format, &mut values.iter());
+        Some(())
+    };
     while write_record().is_some() {}
     emit(&text);
+}
+
+/// The words of each argument, in a record that holds its own format.
+fn read_arguments<'a>(words: &mut Iter<'a, u64>) -> Option<Vec<&'a [u64]>> {
+    let mut arguments = Vec::new();
+    for _ in 0..*words.next()? {
+        let length = *words.next()? as usize;
+        let (argument, rest) = words.as_slice().split_at_checked(length)?;
+        arguments.push(argument);
+        *words = rest.iter();
+    }
+    Some(arguments)
+}
+
+/// What the record would hold had the compiler known `format`, up to an argument that does not fit.
+fn values_for(format: &[u8], arguments: &[&[u64]]) -> Vec<u64> {
+    let mut arguments = arguments.iter();
+    let mut values = Vec::new();
+    let mut add = |conversion: &Conversion| {
+        for _ in 0..conversion.stars() {
+            values.push(*arguments.next()?.first()?);
+        }
+        let argument = arguments.next()?;
+        let is_string = conversion.specifier == b's';
+        values.extend(if is_string {
+            argument.get(1..)?
+        } else {
+            argument.get(..conversion.lanes as usize)?
+        });
+        Some(())
+    };
+    for piece in pieces(format) {
+        if let Piece::Conversion(conversion) = piece
+            && add(&conversion).is_none()
+        {
+            break;
+        }
+    }
+    values
 }
 
 fn write_conversion(

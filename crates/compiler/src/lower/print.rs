@@ -1,8 +1,9 @@
 //! Turns calls of `printf` into calls to the library's `print.cl`.
 //!
 //! This follows inlining, so that a format may reach `printf` through variables and parameters.
+//! A format that is still no literal goes into the record, and the host matches the arguments to it.
 
-use sluice_abi::print::{Conversion, Piece, pieces};
+use sluice_abi::print::{Conversion, Piece, RUN_TIME_FORMAT, pieces};
 
 use super::library;
 use crate::ir::{Builder, Module, Opcode, Type, Value, space};
@@ -11,10 +12,17 @@ use crate::{Error, LoweredKernel, Primitive, Result};
 /// The name of the function.
 pub const PRINTF: &str = "printf";
 
+/// A limit on the length of a string that no string reaches.
+const UNLIMITED: u32 = u32::MAX;
+
 /// One thing in a record.
 enum Field {
     Word(Value),
-    String(Value),
+    /// `length` bytes, and a NUL.
+    String {
+        text: Value,
+        length: Value,
+    },
 }
 
 /// Lowers every call, and returns the formats that the records name.
@@ -26,15 +34,22 @@ pub fn lower_calls(module: &Module) -> Result<Vec<Vec<u8>>> {
     module.run_passes("function(instcombine<no-verify-fixpoint>,simplifycfg)", None);
     for call in printf.calls() {
         let arguments = call.arguments();
-        let format = arguments.first().and_then(|&format| literal(format));
-        let format = format.ok_or(Error::new("the format of `printf` must be a string literal"))?;
-        let builder = Builder::before(call);
-        let fields = fields(&builder, &format, &arguments[1..]);
-        let index = formats.iter().position(|known| *known == format).unwrap_or_else(|| {
-            formats.push(format);
+        let (&format, arguments) = arguments
+            .split_first()
+            .filter(|(format, _)| is_constant_pointer(**format))
+            .ok_or(Error::new("the format of `printf` must be a `constant` string"))?;
+        let writer = RecordWriter { module, builder: Builder::before(call) };
+        let text = literal(format).unwrap_or_default();
+        let fields = if text == RUN_TIME_FORMAT {
+            writer.fields_with_format(format, arguments)
+        } else {
+            writer.fields(&text, arguments)
+        };
+        let index = formats.iter().position(|known| *known == text).unwrap_or_else(|| {
+            formats.push(text);
             formats.len() - 1
         });
-        call.replace_with(record(module, &builder, index, &fields));
+        call.replace_with(writer.write(index, &fields));
     }
     Ok(formats)
 }
@@ -62,59 +77,139 @@ fn literal(pointer: Value) -> Option<Vec<u8>> {
     (0..length).map(byte).take_while(|&byte| byte != Some(0)).collect()
 }
 
-/// Exactly what `format` reads. Clang has warned if the arguments do not match it.
-fn fields(builder: &Builder, format: &[u8], arguments: &[Value]) -> Vec<Field> {
-    let mut arguments = arguments.iter().copied();
-    let mut next = || arguments.next().unwrap_or(Value::u64(0));
-    let mut fields = Vec::new();
-    for piece in pieces(format) {
-        let Piece::Conversion(conversion @ Conversion { lanes, specifier, .. }) = piece else {
-            continue;
-        };
-        fields.extend((0..conversion.stars()).map(|_| Field::Word(word(builder, next(), 0))));
-        let (value, string) = (next(), Type::ptr_in(space::CONSTANT));
-        if specifier == b's' {
-            fields.push(Field::String(if value.ty() == string { value } else { string.zero() }));
-        } else {
-            fields.extend((0..lanes).map(|lane| Field::Word(word(builder, value, lane))));
+fn is_constant_pointer(value: Value) -> bool {
+    value.ty() == Type::ptr_in(space::CONSTANT)
+}
+
+/// Makes the code for one call.
+struct RecordWriter<'a> {
+    module: &'a Module,
+    builder: Builder,
+}
+
+impl RecordWriter<'_> {
+    /// Exactly what `format` reads. Clang has warned if the arguments do not match it.
+    fn fields(&self, format: &[u8], arguments: &[Value]) -> Vec<Field> {
+        let mut arguments = arguments.iter().copied();
+        let mut next = || arguments.next().unwrap_or(Value::u64(0));
+        let mut fields = Vec::new();
+        for piece in pieces(format) {
+            let Piece::Conversion(conversion @ Conversion { lanes, specifier, .. }) = piece else {
+                continue;
+            };
+            let stars: Vec<_> = (0..conversion.stars()).map(|_| next()).collect();
+            fields.extend(stars.iter().map(|&star| Field::Word(self.word(star, 0))));
+            let value = next();
+            if specifier == b's' {
+                fields.push(self.string(value, self.precision(&conversion, &stars)));
+            } else {
+                fields.extend((0..lanes).map(|lane| Field::Word(self.word(value, lane))));
+            }
+        }
+        fields
+    }
+
+    /// A format that is known only at run time, and each argument as its own type has it.
+    fn fields_with_format(&self, format: Value, arguments: &[Value]) -> Vec<Field> {
+        let mut fields = vec![
+            self.string(format, Value::u32(UNLIMITED)),
+            Field::Word(Value::u64(arguments.len() as u64)),
+        ];
+        let mut previous = Value::u32(0);
+        for (index, &argument) in (0..).zip(arguments) {
+            let lanes = if argument.ty().is_vector() { argument.ty().lanes() } else { 1 };
+            let mut own: Vec<_> =
+                (0..lanes).map(|lane| Field::Word(self.word(argument, lane))).collect();
+            if argument.ty().is_pointer() {
+                let limit = self.call("limit", &[format, Value::u32(index), previous]);
+                own.push(self.string(argument, limit));
+            }
+            fields.push(Field::Word(self.word(self.count_words(&own), 0)));
+            fields.extend(own);
+            previous = self.int(argument);
+        }
+        fields
+    }
+
+    /// The most bytes that a `%s` reads. A negative precision counts as none, and is huge here.
+    fn precision(&self, conversion: &Conversion, stars: &[Value]) -> Value {
+        let layout = String::from_utf8_lossy(conversion.layout);
+        match (layout.split_once('.'), stars) {
+            (None, _) => Value::u32(UNLIMITED),
+            (Some((_, "*")), &[.., star]) => self.int(star),
+            (Some((_, "")), _) => Value::u32(0),
+            (Some((_, digits)), _) => Value::u32(digits.parse().unwrap_or(UNLIMITED)),
         }
     }
-    fields
-}
 
-/// One element of `value`, as a word.
-fn word(builder: &Builder, value: Value, lane: u32) -> Value {
-    let (ty, long) = (value.ty(), Type::i64());
-    if ty.is_vector() && lane < ty.lanes() {
-        word(builder, builder.extract_element(value, Value::u32(lane)), 0)
-    } else if ty.is_vector() {
-        long.zero()
-    } else if ty.is_int() {
-        builder.resize(value, long, true)
-    } else if ty.is_pointer() {
-        builder.cast(Opcode::LLVMPtrToInt, value, long)
-    } else if ty == Type::f64() {
-        builder.cast(Opcode::LLVMBitCast, value, long)
-    } else if ty.is_float() {
-        word(builder, builder.cast(Opcode::LLVMFPExt, value, Type::f64()), 0)
-    } else {
-        long.zero()
+    /// At most `limit` bytes of the string at `pointer`. What is no pointer gives an empty one.
+    fn string(&self, pointer: Value, limit: Value) -> Field {
+        let text = if !pointer.ty().is_pointer() {
+            Type::ptr_in(space::CONSTANT).zero()
+        } else if is_constant_pointer(pointer) || pointer.ty() == Type::ptr() {
+            pointer
+        } else {
+            self.builder.cast(Opcode::LLVMAddrSpaceCast, pointer, Type::ptr())
+        };
+        let length = self.call(&format!("length_{}", space_name(text)), &[text, limit]);
+        Field::String { text, length }
+    }
+
+    /// One element of `value`, as a word.
+    fn word(&self, value: Value, lane: u32) -> Value {
+        let (builder, ty, long) = (&self.builder, value.ty(), Type::i64());
+        if ty.is_vector() && lane < ty.lanes() {
+            self.word(builder.extract_element(value, Value::u32(lane)), 0)
+        } else if ty.is_vector() {
+            long.zero()
+        } else if ty.is_int() {
+            builder.resize(value, long, true)
+        } else if ty.is_pointer() {
+            builder.cast(Opcode::LLVMPtrToInt, value, long)
+        } else if ty == Type::f64() {
+            builder.cast(Opcode::LLVMBitCast, value, long)
+        } else if ty.is_float() {
+            self.word(builder.cast(Opcode::LLVMFPExt, value, Type::f64()), 0)
+        } else {
+            long.zero()
+        }
+    }
+
+    /// `value` as the `int` that a `*` takes.
+    fn int(&self, value: Value) -> Value {
+        self.builder.resize(self.word(value, 0), Type::i32(), true)
+    }
+
+    fn count_words(&self, fields: &[Field]) -> Value {
+        let mut words = Value::u32(fields.len() as u32);
+        for field in fields {
+            // Beside its whole words, a string has the one that holds its NUL.
+            if let Field::String { length, .. } = *field {
+                words = self.builder.add(words, self.builder.udiv(length, Value::u32(8)));
+            }
+        }
+        words
+    }
+
+    /// Appends a record, and gives `printf`'s result.
+    fn write(&self, format: usize, fields: &[Field]) -> Value {
+        let start = self.call("begin", &[Value::u32(format as u32), self.count_words(fields)]);
+        let end = fields.iter().fold(start, |at, field| match *field {
+            Field::Word(word) => self.call("word", &[at, word]),
+            Field::String { text, length } => {
+                self.call(&format!("string_{}", space_name(text)), &[at, text, length])
+            }
+        });
+        self.call("end", &[end])
+    }
+
+    fn call(&self, name: &str, arguments: &[Value]) -> Value {
+        let name = format!("__sluice_print_{name}");
+        library::call(self.module, &self.builder, &name, Type::i32(), arguments)
     }
 }
 
-/// Appends a record, and gives `printf`'s result.
-fn record(module: &Module, builder: &Builder, format: usize, fields: &[Field]) -> Value {
-    let call = |name: &str, arguments: &[Value]| {
-        library::call(module, builder, &format!("__sluice_print_{name}"), Type::i32(), arguments)
-    };
-    let words = fields.iter().fold(Value::u32(0), |words, field| match *field {
-        Field::Word(_) => builder.add(words, Value::u32(1)),
-        Field::String(text) => builder.add(words, call("string_words", &[text])),
-    });
-    let start = call("begin", &[Value::u32(format as u32), words]);
-    let end = fields.iter().fold(start, |at, field| match *field {
-        Field::Word(word) => call("word", &[at, word]),
-        Field::String(text) => call("string", &[at, text]),
-    });
-    call("end", &[end])
+/// How the names of the library's functions for the string at `pointer` end.
+fn space_name(pointer: Value) -> &'static str {
+    if is_constant_pointer(pointer) { "constant" } else { "generic" }
 }

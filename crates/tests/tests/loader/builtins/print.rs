@@ -20,6 +20,12 @@ const CALLS: &[(&str, &str)] = &[
         r#""%s|%8s|%.3s|%s", "", "eight ch", "abcdef", one ? "longer than a word" : "no""#,
         "|eight ch|abc|longer than a word",
     ),
+    (
+        r#""%s|%s|%-7s|%s", own, shared, in + 6, one ? (char *)shared : (char *)own"#,
+        "private|local|global |local",
+    ),
+    (r#""%%%.2s|%*.*s|%.s|%.*s", unended, 4, 3, unended, unended, -1, own"#, "%ab| abc||private"),
+    (r#""%p %d", (global char *)(size_t)(16 * one), one"#, "0x10 1"),
     (r#""%.1v4hlf %v3hhd", (float4)(1, 2, 3, 4), (char3)(-one, 0, 1)"#, "1.0,2.0,3.0,4.0 -1,0,1"),
     (
         r#""%#v2hx %v2lu %v2lg", (ushort2)(1, 65535), (ulong2)one, (double2)0.5"#,
@@ -31,23 +37,71 @@ fn printed_by(cl: &Cl, body: impl Fn(&Cl)) -> String {
     String::from_utf8(cl.subprocess(body, &[]).stdout).unwrap()
 }
 
-test!(prints_each_call.subprocess());
-fn prints_each_call(cl: &Cl) {
-    let calls: String =
-        CALLS.iter().map(|(call, _)| format!(r#"printf({call}); say("\n");"#)).collect();
+/// Makes each of [`CALLS`], with `prefix` before its format.
+fn print_each_call(cl: &Cl, prefix: &str) {
+    let call = |(call, _): &(&str, _)| format!(r#"printf({prefix}{call}); say("\n");"#);
     let source = format!(
-        "void say(constant char *format) {{ printf(format); }}
-        kernel void run(int one) {{ {calls} }}"
+        r#"void say(constant char *format) {{ printf(format); }}
+        kernel void run(int one, global const char *in) {{
+            char own[] = "private", unended[] = {{'a', 'b', 'c'}};
+            local char shared[6];
+            for (int i = 0; i < 6; i++) shared[i] = "local"[i];
+            {}
+        }}"#,
+        String::from_iter(CALLS.iter().map(call)),
     );
-    cl.run(cl.program(source, "").kernel("run").args(&[&1]), 1);
+    let kernel = cl.program(source, "-cl-std=CL2.0").kernel("run");
+    cl.run(kernel.args(&[&1, &cl.buffer(b"it is global\0")]), 1);
     println!("the event is complete");
+}
+
+test!(prints_with_literal_formats.subprocess());
+fn prints_with_literal_formats(cl: &Cl) {
+    print_each_call(cl, "");
+}
+
+test!(prints_with_chosen_formats.subprocess());
+fn prints_with_chosen_formats(cl: &Cl) {
+    print_each_call(cl, r#"!one ? "another %s" : "#);
 }
 
 test!(conversions_print_before_the_event_completes);
 fn conversions_print_before_the_event_completes(cl: &Cl) {
     let expected: Vec<_> =
         CALLS.iter().map(|call| call.1).chain(["the event is complete"]).collect();
-    assert_eq!(Vec::from_iter(printed_by(cl, prints_each_call).lines()), expected);
+    assert_eq!(Vec::from_iter(printed_by(cl, prints_with_literal_formats).lines()), expected);
+    assert_eq!(Vec::from_iter(printed_by(cl, prints_with_chosen_formats).lines()), expected);
+}
+
+test!(prints_each_items_own_format.subprocess());
+fn prints_each_items_own_format(cl: &Cl) {
+    let source = r#"
+        constant char *constant table[] = {"%02d table %s\n", "%02d cut %.1s\n", "%02d alone\n"};
+        kernel void run(constant char *given) {
+            int id = get_global_id(0);
+            char name[12] = {0};
+            for (int i = 0; i < 1 + id % 11; i++) name[i] = 'a' + id % 26;
+            printf(id % 4 == 3 ? given : table[id % 4], id, name);
+        }"#;
+    let program = cl.program(source, "-Werror");
+    cl.run(program.kernel("run").args(&[&cl.buffer(b"%02d given %s\n\0")]), 70);
+}
+
+test!(each_work_item_may_have_its_own_format_and_string);
+fn each_work_item_may_have_its_own_format_and_string(cl: &Cl) {
+    let output = printed_by(cl, prints_each_items_own_format);
+    let mut lines = Vec::from_iter(output.lines());
+    lines.sort();
+    let line = |id: u8| {
+        let name = String::from(char::from(b'a' + id % 26)).repeat(usize::from(1 + id % 11));
+        match id % 4 {
+            0 => format!("{id:02} table {name}"),
+            1 => format!("{id:02} cut {}", &name[..1]),
+            2 => format!("{id:02} alone"),
+            _ => format!("{id:02} given {name}"),
+        }
+    };
+    assert_eq!(lines, Vec::from_iter((0..70).map(line)));
 }
 
 test!(prints_from_children.subprocess());
@@ -96,11 +150,4 @@ fn a_full_buffer_loses_whole_calls_and_says_so(cl: &Cl) {
     let line = ["7"; 16].join(",");
     assert!(lines.len() > 1 << 20 && lines.lines().all(|printed| printed == line));
     assert_eq!(accepted.parse(), Ok(lines.lines().count()));
-}
-
-test!(a_format_must_be_a_literal);
-fn a_format_must_be_a_literal(cl: &Cl) {
-    let source = "kernel void run(constant char *format) { printf(format, 1); }";
-    let log = cl.try_program(source, "").expect_err("an error");
-    assert!(log.contains("the format of `printf` must be a string literal"), "{log}");
 }
