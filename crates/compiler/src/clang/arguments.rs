@@ -15,7 +15,7 @@ use crate::{Error, Result};
 const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-contract=on \
     -fdeclare-opencl-builtins -cl-kernel-arg-info -nostdsysteminc -nobuiltininc -ferror-limit 50 \
     -U__NVPTX__ -U__PTX__ -D__OPENCL_VERSION__=300 -D__IMAGE_SUPPORT__=1 -D__SLUICE__=1 \
-    -Wno-invalid-source-encoding -Wno-null-character";
+    -Wno-invalid-source-encoding -Wno-null-character -Wno-format-security";
 
 /// Clang declares the sub-group functions before OpenCL C 2.0 only if it sees this.
 const SUB_GROUPS: &str = "-D__opencl_c_subgroups=1";
@@ -55,6 +55,9 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
         words.extend(FORGIVEN.map(|warning| format!("-Wno-error={warning}")));
     }
     words.extend(["-include".into(), format!("{BUILT_IN}/prelude.h")]);
+    if dialect.gnu_keywords {
+        words.push("-fgnu-keywords".into());
+    }
     if dialect.integer_queue {
         words.extend(["-include".into(), format!("{BUILT_IN}/integer_queue.h")]);
     }

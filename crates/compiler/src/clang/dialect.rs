@@ -1,29 +1,27 @@
 //! Which language a program is in.
 //!
-//! NVIDIA's compiler accepts two things that OpenCL C does not. A program that Clang refuses for
-//! one of them is compiled again in a dialect that allows it, with a warning. Going by Clang's
-//! errors sees through includes and macros, and costs a correct program nothing.
+//! NVIDIA's compiler accepts more than OpenCL C allows, and programs rely on that. A program that
+//! Clang refuses is therefore compiled again, in each dialect that might allow it. Going by Clang's
+//! errors sees through includes and macros. It costs a correct program nothing, and never changes
+//! what one means.
 
 use sluice_abi::compile::Options;
 
-/// How Clang's errors begin when it meets a name that it does not know.
-const UNKNOWN_NAME: [&str; 2] = ["use of undeclared identifier '", "unknown type name '"];
-/// How the names that belong to device-side enqueue begin.
-const ENQUEUE_NAMES: [&str; 6] = [
-    "enqueue_kernel'",
-    "get_default_queue'",
-    "queue_t'",
-    "clk_event_t'",
-    "ndrange_",
-    "CLK_ENQUEUE_FLAGS_",
-];
+/// What GNU C has as keywords, and OpenCL C leaves to the program.
+const GNU_KEYWORDS: [&str; 2] = ["asm", "typeof"];
+/// What OpenCL C 2.0 has as keywords, and 1.2 leaves to the program.
+const NEWER_KEYWORDS: [&str; 2] = ["generic", "pipe"];
 /// How Clang's errors begin where a `queue_t` is taken for an integer, or the reverse.
 const BAD_CAST: [&str; 5] =
     ["used type ", "operand of type ", "initializing ", "assigning to ", "illegal call to "];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
     pub version: (u8, u8),
+    /// Whether [`GNU_KEYWORDS`] are keywords.
+    pub gnu_keywords: bool,
+    /// Whether [`NEWER_KEYWORDS`] are ordinary names.
+    pub older_keywords: bool,
     /// Whether `queue_t` is an integer.
     pub integer_queue: bool,
     version_is_given: bool,
@@ -33,37 +31,64 @@ impl Dialect {
     pub fn new(options: &Options) -> Self {
         Self {
             version: options.language.unwrap_or((1, 2)),
+            gnu_keywords: false,
+            older_keywords: false,
             integer_queue: false,
             version_is_given: options.language.is_some(),
         }
     }
 
-    /// Changes to a dialect that cures an error in `log`, and returns the warning that says so.
-    pub fn relax(&mut self, log: &str) -> Option<String> {
-        let mut errors = log.lines().filter_map(|line| line.split_once(": error: "));
-        if !self.version_is_given && self.version < (2, 0) {
-            let (place, _) = errors.find(|(_, message)| needs_enqueue(message))?;
-            self.version = (2, 0);
-            Some(format!(
-                "{place}: warning: device-side enqueue needs `-cl-std=CL2.0` or later; \
-                 compiling as OpenCL C 2.0\n"
-            ))
-        } else if !self.integer_queue {
-            let (place, _) = errors.find(|(_, message)| casts_queue(message))?;
-            self.integer_queue = true;
-            Some(format!(
+    /// The dialects that differ in one way and might cure the errors in `log`, likeliest first.
+    /// Each comes with the warning that a program gets if it needs it, which may be empty.
+    pub fn relaxations(self, log: &str) -> Vec<(Self, String)> {
+        if self.lacks_gnu_keywords(log) {
+            return vec![(Self { gnu_keywords: true, ..self }, String::new())];
+        }
+        let mut found = Vec::new();
+        let may_be_older = self.version < (2, 0) || !self.version_is_given;
+        if may_be_older && !self.older_keywords && mentions(log, &NEWER_KEYWORDS) {
+            found.push((Self { older_keywords: true, ..self }, String::new()));
+        }
+        if self.version < (2, 0) {
+            if !self.version_is_given
+                && let Some((place, _)) = errors(log).next()
+            {
+                let warning = format!(
+                    "{place}: warning: this needs `-cl-std=CL2.0` or later; \
+                     compiling as OpenCL C 2.0\n"
+                );
+                found.push((Self { version: (2, 0), ..self }, warning));
+            }
+        } else if !self.integer_queue
+            && let Some((place, _)) = errors(log).find(|(_, message)| casts_queue(message))
+        {
+            let warning = format!(
                 "{place}: warning: a cast to or from `queue_t` is not standard; \
                  declare the kernel's parameter as `queue_t`\n"
-            ))
-        } else {
-            None
+            );
+            found.push((Self { integer_queue: true, ..self }, warning));
         }
+        found
+    }
+
+    /// How badly a program fits, given its `log`. One that builds in no dialect gets the errors of
+    /// the one that it fits best.
+    pub fn misfit(self, log: &str) -> impl Ord + use<> {
+        (self.lacks_gnu_keywords(log), errors(log).count())
+    }
+
+    fn lacks_gnu_keywords(self, log: &str) -> bool {
+        !self.gnu_keywords && errors(log).any(|(_, message)| mentions(message, &GNU_KEYWORDS))
     }
 }
 
-fn needs_enqueue(message: &str) -> bool {
-    let name = UNKNOWN_NAME.iter().find_map(|start| message.strip_prefix(start));
-    name.is_some_and(|name| ENQUEUE_NAMES.iter().any(|start| name.starts_with(start)))
+/// The place and the message of each.
+fn errors(log: &str) -> impl Iterator<Item = (&str, &str)> {
+    log.lines().filter_map(|line| line.split_once(": error: "))
+}
+
+fn mentions(text: &str, names: &[&str]) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| names.contains(&word))
 }
 
 fn casts_queue(message: &str) -> bool {

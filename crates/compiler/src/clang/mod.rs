@@ -5,6 +5,7 @@ mod dialect;
 mod files;
 mod shim;
 
+use std::collections::VecDeque;
 use std::ffi::OsStr;
 
 use sluice_abi::compile::{Dependency, Options};
@@ -31,24 +32,46 @@ pub fn parse<'a>(
     options: &Options,
 ) -> Result<Parsed> {
     let mut files = Files::new(&files::source_path(options), source, headers);
-    let mut dialect = Dialect::new(options);
-    let mut warnings = String::new();
     files.check_size()?;
-    let run = loop {
-        let run = shim::run(&arguments::arguments(options, dialect)?, &mut files);
-        files.check_size()?;
-        match run.module.is_none().then(|| dialect.relax(&run.log)).flatten() {
-            Some(_) if options.has("-w") => {}
-            Some(warning) => warnings += &warning,
-            None => break run,
-        }
-    };
+    let Attempt { dialect, warnings, run } = try_dialects(options, &mut files)?;
     if let Some(module) = &run.module {
         portable::prepare(module, options, dialect.version);
     }
     Ok(Parsed {
         module: run.module,
-        log: warnings + &run.log,
+        log: if options.has("-w") { run.log } else { warnings + &run.log },
         dependencies: (!run.used_time).then(|| files.into_dependencies()),
     })
+}
+
+/// One run of Clang.
+struct Attempt {
+    dialect: Dialect,
+    /// What the program is told about needing that dialect.
+    warnings: String,
+    run: shim::Run,
+}
+
+/// Searches breadth first from the standard dialect, and returns the first attempt that succeeds.
+/// If none does, it returns the one whose errors are likeliest to be the program's real ones.
+fn try_dialects(options: &Options, files: &mut Files) -> Result<Attempt> {
+    let mut pending = VecDeque::from([(Dialect::new(options), String::new())]);
+    let mut failed: Vec<Attempt> = Vec::new();
+    while let Some((dialect, warnings)) = pending.pop_front() {
+        if failed.iter().any(|attempt| attempt.dialect == dialect) {
+            continue;
+        }
+        let arguments = arguments::arguments(options, dialect)?;
+        let run = shim::run(&arguments, dialect.older_keywords, files);
+        files.check_size()?;
+        if run.module.is_some() {
+            return Ok(Attempt { dialect, warnings, run });
+        }
+        for (relaxed, warning) in dialect.relaxations(&run.log) {
+            pending.push_back((relaxed, warnings.clone() + &warning));
+        }
+        failed.push(Attempt { dialect, warnings, run });
+    }
+    let best = failed.into_iter().min_by_key(|attempt| attempt.dialect.misfit(&attempt.run.log));
+    Ok(best.expect("the standard dialect is tried"))
 }

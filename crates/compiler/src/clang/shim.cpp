@@ -24,6 +24,7 @@ struct Host {
   void (*give_up)(const char *why, size_t size);
   uint64_t most_tokens;
   uint64_t most_scopes;
+  bool older_keywords;
 };
 
 namespace {
@@ -164,6 +165,9 @@ struct EmitModule : clang::ASTFrontendAction {
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang,
                                                         StringRef name) override {
     EnforceLimits::on(clang, host);
+    if (host.older_keywords)
+      for (const char *keyword : {"generic", "pipe"})
+        clang.getPreprocessor().getIdentifierInfo(keyword)->revertTokenIDToIdentifier();
     auto made = clang::CreateLLVMCodeGen(clang, name, context);
     generator = made.get();
     std::vector<std::unique_ptr<clang::ASTConsumer>> in_turn;

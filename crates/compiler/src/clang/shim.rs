@@ -35,6 +35,7 @@ struct Host<'a, 'b> {
     give_up: unsafe extern "C" fn(*const u8, usize) -> !,
     most_tokens: u64,
     most_scopes: u64,
+    older_keywords: bool,
 }
 
 #[expect(improper_ctypes, reason = "`State` is opaque to the shim")]
@@ -48,8 +49,9 @@ unsafe extern "C" {
     ) -> LLVMModuleRef;
 }
 
-/// Runs Clang with the arguments of `clang -cc1`.
-pub fn run(arguments: &[CString], files: &mut Files) -> Run {
+/// Runs Clang with the arguments of `clang -cc1`. With `older_keywords`, for which Clang has no
+/// argument, `generic` and `pipe` are ordinary names.
+pub fn run(arguments: &[CString], older_keywords: bool, files: &mut Files) -> Run {
     let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
     let mut state = State { files, log: String::new() };
     let mut used_time = false;
@@ -60,6 +62,7 @@ pub fn run(arguments: &[CString], files: &mut Files) -> Run {
         give_up,
         most_tokens: MAX_TOKENS,
         most_scopes: MAX_SCOPES,
+        older_keywords,
     };
     // SAFETY: the arguments are C strings that outlive the call. The shim gives up the module,
     // which it made in the given context.

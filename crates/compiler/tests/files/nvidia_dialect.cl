@@ -1,5 +1,5 @@
 #define LAUNCH(queue) enqueue_kernel(queue, 0, ndrange_1D(1), ^{ out[0] = 1, out[1] = 2; })
 kernel void k(global int *out, long handle) { LAUNCH((queue_t)handle); }
-// log: warning: device-side enqueue needs `-cl-std=CL2.0` or later
+// log: warning: this needs `-cl-std=CL2.0` or later
 // log: <source>:2:54: warning: a cast to or from `queue_t` is not standard
 // ir: @__sluice_enqueue

@@ -1,7 +1,7 @@
 //! What the standard build options do to a program.
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Range, info, test};
+use sluice_tests::{Cl, Devices, Range, info, setting, test};
 
 /// Each only permits something, or asks for what is there anyway.
 const HARMLESS: [&str; 5] = [
@@ -51,4 +51,69 @@ fn division_and_roots_can_be_correctly_rounded(cl: &Cl) {
     for (got, input @ [x, y, z, w]) in cl.read(&values).into_iter().zip(inputs) {
         assert_eq!(got, [x / y, y.sqrt(), z.sqrt(), w.sqrt()], "of {input:?}");
     }
+}
+
+test!(apostrophes_in_definitions_and_paths_are_kept);
+fn apostrophes_in_definitions_and_paths_are_kept(cl: &Cl) {
+    let folder = tempfile::TempDir::with_prefix("o'brien").unwrap();
+    std::fs::write(folder.path().join("answer.h"), "#define ANSWER 42").unwrap();
+    let source = "#include <answer.h>
+        kernel void run(global int4 *out) { int a = 7; *out = (int4)(LETTER, SPACE, LINE, ANSWER); }";
+    let options = format!(r"-DLETTER='a' -I {} -D SPACE=' ' -DLINE='\n'", folder.path().display());
+    let out = cl.zeroed::<i32>(4);
+    cl.run(cl.program(source, &options).kernel("run").args(&[&out]), 1);
+    assert_eq!(cl.read(&out), [97, 32, 10, 42]);
+}
+
+test!(with_no_version_given_a_program_may_use_newer_features);
+fn with_no_version_given_a_program_may_use_newer_features(cl: &Cl) {
+    let source = "
+        const int scale = 10;
+        void put(int *to, int value) { *to = value; }
+        kernel void run(global int *out) {
+            local int shared[4];
+            int own, id = get_global_linear_id();
+            put(&own, work_group_scan_inclusive_add(1));
+            put(shared + id, own * scale);
+            work_group_barrier(CLK_LOCAL_MEM_FENCE);
+            put(out + id, ((int *)shared)[id ^ 1] + work_group_reduce_add(1));
+        }";
+    let out = cl.zeroed::<i32>(4);
+    cl.run(cl.program(source, "").kernel("run").args(&[&out]), Range::grouped([4], [4]));
+    assert_eq!(cl.read(&out), [24, 14, 44, 34]);
+}
+
+test!(inline_ptx_takes_each_kind_of_operand.only(Devices::Gpu));
+fn inline_ptx_takes_each_kind_of_operand(cl: &Cl) {
+    let out = cl.buffer(&[30i64, 0, 0, 0, 0, 0, 0]);
+    let source = include_str!("inline_ptx.cl");
+    cl.run(cl.program(source, "-Werror").kernel("run").args(&[&out]), 1);
+    assert_eq!(cl.read(&out), [30, 42, 5, 1 << 40, 6, 7, 1]);
+}
+
+test!(every_vector_width_and_instruction_set_can_be_chosen.only(Devices::Cpu));
+fn every_vector_width_and_instruction_set_can_be_chosen(cl: &Cl) {
+    for width in ["1", "2", "4", "8", "16", "32", "64"] {
+        for simd in ["sse", "avx2", "avx512"] {
+            cl.subprocess(
+                swap_neighbours,
+                &[(setting::VECTOR_WIDTH, width), (setting::SIMD, simd)],
+            );
+        }
+    }
+}
+
+test!(swap_neighbours.subprocess());
+fn swap_neighbours(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global uint *out) {
+            local uint ids[100];
+            ids[get_local_id(0)] = get_global_id(0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (get_global_id(0) % 3) out[get_global_id(0)] = ids[get_local_id(0) ^ 1];
+        }",
+    );
+    let out = cl.zeroed::<u32>(200);
+    cl.run(kernel.args(&[&out]), Range::grouped([200], [100]));
+    assert!(cl.read(&out).into_iter().eq((0..200).map(|id| if id % 3 == 0 { 0 } else { id ^ 1 })));
 }

@@ -1,0 +1,8 @@
+// log: warning: this needs `-cl-std=CL2.0` or later
+// ir: store i32 7,
+void put(int *to, int pipe) { *to = pipe; }
+void unused(void) { asm volatile("membar.gl;"); }
+kernel void k(global int *out) {
+  typeof(*out + 0) generic = 7;
+  put(out, generic);
+}

@@ -1,0 +1,7 @@
+// These names are the program's to use, and do not change the version.
+// ir: store i32 126,
+int work_group_reduce_add(int generic) { return generic + 1; }
+kernel void k(global int *out) {
+  int generic = 2, pipe = 3;
+  *out = work_group_reduce_add(generic) + pipe + __OPENCL_C_VERSION__;
+}
