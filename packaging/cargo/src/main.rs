@@ -3,11 +3,14 @@
 //! Cargo installs nothing but programs, and the OpenCL loader needs libraries on disk. So this one
 //! carries all of Sluice, unpacks it on first use, and then becomes the real command.
 
+mod builds;
 mod places;
 mod unpack;
 
 use std::env;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 /// The name and the contents of each file.
@@ -23,13 +26,23 @@ fn main() -> ExitCode {
     let mut failures = Vec::new();
     for place in places::candidates() {
         let directory = place.join(BUILD);
-        let cause = match places::claim(&place).and_then(|()| unpack::all(PRODUCTS, &directory)) {
+        let cause = match prepare(&place, &directory) {
             Ok(()) => Command::new(directory.join("sluice")).args(env::args_os().skip(1)).exec(),
             Err(cause) => cause,
         };
         failures.push(format!("sluice: cannot unpack and run in `{}`: {cause}", place.display()));
     }
-    eprintln!("{}", failures.join("\n"));
-    eprintln!("sluice: set `XDG_DATA_HOME` to a directory where you may write and run programs");
+    let advice = "sluice: set `XDG_DATA_HOME` to a directory where you may write and run programs";
+    // Standard error may be closed, and `eprintln` would then panic.
+    let _ = writeln!(io::stderr(), "{}\n{advice}", failures.join("\n"));
     ExitCode::from(FAILED)
+}
+
+/// Leaves this build whole in `directory`, and no unused one beside it in `place`.
+fn prepare(place: &Path, directory: &Path) -> io::Result<()> {
+    places::claim(place)?;
+    builds::keep(directory)?;
+    // This comes first, since it may free the room that unpacking needs.
+    builds::delete_unused(place, BUILD);
+    unpack::all(PRODUCTS, directory)
 }

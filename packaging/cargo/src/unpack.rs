@@ -5,9 +5,9 @@
 //! Each is written under another name, flushed and then renamed. Writers hold a lock, so of many
 //! processes that start at once only one writes, and the next replaces what a killed one left.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 /// Puts in `directory` whichever of `products` it lacks.
@@ -16,7 +16,6 @@ pub fn all(products: &[(&str, &[u8])], directory: &Path) -> io::Result<()> {
         !directory.join(name).metadata().is_ok_and(|found| found.len() == contents.len() as u64)
     };
     if products.iter().any(|product| is_missing(&product)) {
-        DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
         let lock = create(&directory.join("lock"))?;
         lock.lock()?;
         let partial = directory.join("partial");

@@ -1,6 +1,7 @@
 //! The command as `cargo install` leaves it. `cargo xtask test` runs these on the debug products.
 
 use std::fs::{self, Permissions};
+use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -80,6 +81,44 @@ fn only_what_is_lost_or_cut_short_is_unpacked_again() {
     assert_eq!(user.driver(), driver);
     assert!(compiler.exists() && fs::read(&layer).unwrap() == contents);
     assert_eq!(inode(), first_inode);
+}
+
+#[test]
+fn other_builds_are_deleted_once_nothing_uses_them() {
+    let user = User::new();
+    let own = user.driver().parent().unwrap().to_owned();
+    let [unused, locked, named, half_deleted, foreign] = [
+        "0.0.1-0000000000000001",
+        "0.0.2-0000000000000002",
+        "0.0.3-0000000000000003",
+        "0.0.4-0000000000000004.deleted",
+        "notes",
+    ]
+    .map(|name| own.with_file_name(name));
+
+    // This program holds the lock of its build, which then stands for an older one.
+    let script = "echo started; exec env -i cat";
+    let mut program = user.sluice(&["run", "sh", "-c", script]);
+    let mut locker = program.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    locker.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    fs::rename(&own, &locked).unwrap();
+    for directory in [&unused, &named, &half_deleted, &foreign] {
+        fs::create_dir(directory).unwrap();
+        fs::write(directory.join("sluice"), "").unwrap();
+    }
+    let mut program = Command::new("cat");
+    program.env("OCL_ICD_VENDORS", named.join("libsluice_icd.so"));
+    let namer = program.stdin(Stdio::piped()).spawn().unwrap();
+
+    let left_after_a_run = || {
+        user.driver();
+        [&unused, &half_deleted, &locked, &named, &foreign, &own].map(|it| it.exists())
+    };
+    assert_eq!(left_after_a_run(), [false, false, true, true, true, true]);
+    for program in [locker, namer] {
+        assert!(program.wait_with_output().unwrap().status.success());
+    }
+    assert_eq!(left_after_a_run(), [false, false, false, false, true, true]);
 }
 
 #[test]
