@@ -4,6 +4,7 @@
 //! crash. That is why the loader's registry is read here, and not left to the loader.
 
 use std::ffi::OsStr;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -48,7 +49,9 @@ pub fn find_devices(
             Ok(found) => found,
             Err(why) if is_sluice => bail!("cannot start Sluice: {why}"),
             Err(why) => {
-                eprintln!("sluice: leaving out `{}`: {why}", library.display());
+                // A closed standard error must not cost the measurements.
+                let _ =
+                    writeln!(io::stderr(), "sluice: leaving out `{}`: {why}", library.display());
                 continue;
             }
         };

@@ -4,6 +4,8 @@
 //! and in alternating [`rounds`] starts a [`worker`] for each case on each device. The worker runs
 //! one of the [`probes`]. So a driver that hangs or crashes costs one cell of the [`report`].
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe")]
+
 mod cases;
 mod cl;
 mod device;

@@ -49,12 +49,12 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let builder =
         Builder::new(driver::find()?.with_file_name(COMPILER_NAME), &settings::read(&[])?);
     let response = builder.inspect(source, options, target).map_err(Failure::new)?;
-    eprint!("{}", response.log);
+    terminal::say(&response.log);
     let Some(executable) = response.output.and_then(|output| output.executable) else {
         return Err(Failure::found(format!("`{}` does not build", file.display())));
     };
     if executable.program.kernels.is_empty() {
-        eprintln!("warning: `{}` has no kernel", file.display());
+        terminal::say(&format!("warning: `{}` has no kernel\n", file.display()));
     }
     terminal::print(&response.shown)
 }

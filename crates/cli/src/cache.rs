@@ -31,7 +31,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         None => {
             let Usage { entries, bytes } = cache.usage().map_err(|cause| failed("read", cause))?;
             if cache.is_distrusted() {
-                eprintln!("warning: the cache is not used, since other users may write `{place}`");
+                terminal::say(&format!(
+                    "warning: the cache is not used, since other users may write `{place}`\n"
+                ));
             }
             let (size, limit) = (size(bytes), size(settings.cache_cap()));
             format!("place    {place}\nentries  {entries}\nsize     {size}\nlimit    {limit}")

@@ -26,6 +26,13 @@ const PACKAGE: &str = "usr/lib/sluice";
 /// The driver finds the compiler beside itself, so that comes first.
 const PARTS: [&str; 2] = [COMPILER_NAME, LIBRARY_NAME];
 
+/// ocl-icd sorts platforms by their GPUs and then their CPUs, and Sluice has both.
+const ORDER_NOTE: &str = "\
+note: Sluice will come before other drivers, so programs that take the first platform will use it
+help: to keep another driver first, run `sluice uninstall`, and start programs with `sluice run`
+help: to give one program another driver, name its file, as in `OCL_ICD_VENDORS=nvidia.icd PROGRAM`
+";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Change the system whose files are under this directory, such as an image being made
@@ -55,7 +62,7 @@ pub fn install(Arguments { root }: &Arguments) -> Result<(), Failure> {
     replace(&registration, naming(COPY).as_bytes(), 0o644)
         .map_err(|cause| cannot("write", &registration, &cause))?;
     terminal::print(&format!(
-        "copied the driver to `{}`\nregistered it in `{}`\n",
+        "copied the driver to `{}`\nregistered it in `{}`\n\n{ORDER_NOTE}",
         root.join(COPY).display(),
         registration.display()
     ))

@@ -1,5 +1,7 @@
 //! The `sluice` command.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe")]
+
 mod bench;
 mod build;
 mod cache;

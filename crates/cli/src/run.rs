@@ -55,7 +55,8 @@ impl Arguments {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).envs(flags);
         // ocl-icd takes a library's path as `OCL_ICD_VENDORS`. The Khronos loader, which NVIDIA
-        // ships, finds no directory there, and so has only `OCL_ICD_FILENAMES`.
+        // ships, finds no directory there, and so has only `OCL_ICD_FILENAMES`. A loader that reads
+        // both is given the platform once, by the driver.
         command.env("OCL_ICD_VENDORS", driver).env("OCL_ICD_FILENAMES", driver);
         command
     }
@@ -64,5 +65,8 @@ impl Arguments {
 /// Becomes the program, so that signals, the terminal and the exit status are simply its own.
 pub fn run(arguments: Arguments) -> Result<Infallible, Failure> {
     let cause = arguments.command(arguments.settings()?, &driver::find()?).exec();
+    // `exec` has given `SIGPIPE` its default back, and the error may be written to a closed pipe.
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     Err(Failure::cannot_run(arguments.command[0].display(), &cause))
 }

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -147,4 +148,48 @@ fn a_bundle_finds_its_driver_even_through_a_link() {
     fs::write(&driver, "").unwrap();
     assert_eq!(Path::new(printed(&mut run).trim_end()), driver);
     assert!(printed(&mut command(path("link"), &["info"])).contains("sluice-compiler (missing"));
+}
+
+#[test]
+fn closed_pipes_change_no_exit_status() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("warns.cl"), "#warning unread").unwrap();
+    fs::write(folder.path().join("fails.cl"), "#error unread").unwrap();
+    // A cache that others may write gets a warning.
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
+    let cases: [(&[&str], i32); 12] = [
+        (&["--help"], 0),
+        (&["--no-such-flag"], 2),
+        (&["info"], 0),
+        (&["cache"], 0),
+        (&["build", "warns.cl"], 0),
+        (&["build", "fails.cl"], 1),
+        (&["run", "no-such-program"], 127),
+        (&["check", "sh", "-c", "clinfo --list >/dev/null"], 0),
+        (&["trace", "sh", "-c", "clinfo --list >/dev/null"], 0),
+        (&["merge", "-o", "merged.html", "sluice-trace.json"], 0),
+        (&["bench", "no-such-case"], 125),
+        (&["uninstall", "--root", "."], 0),
+    ];
+    for (arguments, expected) in cases {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = sluice(arguments);
+        command.current_dir(&folder).env("SLUICE_CACHE_DIR", folder.path());
+        let status = command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+        assert_eq!(status.code(), Some(expected), "{arguments:?}");
+    }
+}
+
+#[test]
+fn on_a_machine_with_no_gpu_a_checked_program_finds_the_cpu_as_a_cpu() {
+    let script = "import pyopencl as cl
+print(cl.device_type.to_string(cl.get_platforms()[0].get_devices()[0].type))";
+    let reported = |arguments: &[&str]| {
+        let output = sluice(arguments).args(["/usr/bin/python3", "-c", script]).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!(reported(&["check"]), reported(&["run"]));
+    assert!(reported(&["check"]).contains("CPU"));
+    assert!(reported(&["check", "--device", "cpu"]).contains("GPU"));
 }

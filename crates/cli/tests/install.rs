@@ -38,7 +38,8 @@ fn files(root: &Path) -> Vec<PathBuf> {
 fn it_registers_a_copy_for_all_users_and_removes_only_that() {
     let scratch = scratch();
     let root = scratch.path();
-    sluice("install", root);
+    let said = sluice("install", root);
+    assert!(said.contains("before other drivers") && said.contains("`sluice run`"), "{said}");
     for file in files(root) {
         for path in file.ancestors().take_while(|path| *path != root) {
             let expected = if path.ends_with("sluice.icd") { 0o644 } else { 0o755 };

@@ -1,4 +1,4 @@
-//! The platform, and which devices it shows.
+//! The platform, which devices it shows, and the type that each reports.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -25,8 +25,10 @@ pub struct Platform {
     pub(crate) builder: Builder,
     /// The only kind of device to show, which then stands in for every type.
     only: Option<DeviceKind>,
-    /// The type that such a device reports, or 0 for its own.
-    assumed_type: AtomicU64,
+    /// What a CPU that stands in for every type reports until the program asks for one.
+    default_cpu_type: u64,
+    /// The CPU and GPU bits, each set once the program has asked for that type without the other.
+    requested_types: AtomicU64,
     cpu: OnceLock<&'static Device>,
     /// Looking for these starts NVIDIA's driver, so it waits until a request could return one.
     gpus: OnceLock<Vec<&'static Device>>,
@@ -38,13 +40,18 @@ impl Platform {
         static PLATFORM: OnceLock<Platform> = OnceLock::new();
         fill_once(&PLATFORM, || {
             let settings = sluice_settings::get();
-            Platform::new(Builder::installed(settings), settings.device)
+            let mut platform = Platform::new(Builder::installed(settings), settings.device);
+            if std::env::var_os(sluice_settings::CPU_BY_DEFAULT).is_some() {
+                platform.default_cpu_type = CL_DEVICE_TYPE_CPU;
+            }
+            platform
         })
     }
 
     fn new(builder: Builder, only: Option<DeviceKind>) -> Self {
-        let (header, assumed_type, cpu, gpus) = Default::default();
-        Self { header, builder, only, assumed_type, cpu, gpus }
+        let (header, requested_types, cpu, gpus) = Default::default();
+        let default_cpu_type = CL_DEVICE_TYPE_GPU;
+        Self { header, builder, only, default_cpu_type, requested_types, cpu, gpus }
     }
 
     /// Its name.
@@ -93,36 +100,32 @@ impl Platform {
         if types == CL_DEVICE_TYPE_DEFAULT {
             devices.truncate(1);
         }
-        let first = devices.first().ok_or(Error::DeviceNotFound)?;
-        if self.only.is_some() {
-            self.assume_type(own_type(first), types);
-        }
+        require(!devices.is_empty(), Error::DeviceNotFound)?;
         Ok(devices)
     }
 
-    /// A device that stands in for others reports the type that it was last asked for by name. A
-    /// program that starts by listing all devices may go on to sift them, nearly always for a GPU.
-    fn assume_type(&self, own: u64, asked: u64) {
-        let named = asked & NAMED_TYPES;
-        if is_all(asked) || named == 0 {
-            let assumed = if is_all(asked) { own | CL_DEVICE_TYPE_GPU } else { own };
-            let _ = self.assumed_type.compare_exchange(
-                0,
-                assumed,
-                Ordering::Relaxed,
-                Ordering::Relaxed,
-            );
-        } else {
-            let assumed = if named & own != 0 { own } else { 1 << named.trailing_zeros() };
-            self.assumed_type.store(assumed, Ordering::Relaxed);
+    /// Notes that the program has taken devices of these `types`. A request that only counts them
+    /// must not be noted, since loaders count each type to sort their platforms.
+    pub fn note_request(&self, types: u64) {
+        let named = types & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU);
+        if named.is_power_of_two() {
+            self.requested_types.fetch_or(named, Ordering::Relaxed);
         }
     }
 
-    /// The `cl_device_type` that one of its devices reports.
+    /// The one `cl_device_type` that a device reports. A CPU that stands in for every type says that
+    /// it is a GPU, since programs that list all devices nearly always keep only those.
     pub fn type_of(&self, device: &Device) -> u64 {
-        match self.assumed_type.load(Ordering::Relaxed) {
-            0 => own_type(device),
-            assumed => assumed,
+        if !device.is_cpu() {
+            return CL_DEVICE_TYPE_GPU;
+        }
+        if self.only != Some(DeviceKind::Cpu) {
+            return CL_DEVICE_TYPE_CPU;
+        }
+        match self.requested_types.load(Ordering::Relaxed) {
+            0 => self.default_cpu_type,
+            CL_DEVICE_TYPE_GPU => CL_DEVICE_TYPE_GPU,
+            _ => CL_DEVICE_TYPE_CPU,
         }
     }
 }
@@ -130,10 +133,6 @@ impl Platform {
 /// Bindings whose integers are signed pass `CL_DEVICE_TYPE_ALL` with its sign extended.
 fn is_all(types: u64) -> bool {
     types & CL_DEVICE_TYPE_ALL == CL_DEVICE_TYPE_ALL
-}
-
-fn own_type(device: &Device) -> u64 {
-    if device.is_cpu() { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU }
 }
 
 #[cfg(test)]

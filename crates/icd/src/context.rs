@@ -26,6 +26,7 @@ fn create_from_type(
 ) -> Result<Arc<Context>> {
     let platform = platform_in(&properties)?;
     let devices = platform.devices(types)?;
+    platform.note_request(types);
     Context::new(platform, &devices, properties.0, Box::new(move |text| notify.call(text)))
 }
 

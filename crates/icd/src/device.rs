@@ -33,7 +33,11 @@ fn list(platform: Option<&'static Platform>, types: u64, out: OutList) -> Result
     out.require_request()?;
     // Programs often read the count without looking at the status.
     out.count.set(0);
-    let devices = platform.unwrap_or_else(Platform::get).devices(types)?;
+    let platform = platform.unwrap_or_else(Platform::get);
+    let devices = platform.devices(types)?;
+    if out.wants_items() {
+        platform.note_request(types);
+    }
     out.fill(devices.into_iter().map(handle_of));
     Ok(())
 }

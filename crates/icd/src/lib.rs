@@ -6,6 +6,7 @@
 
 mod context;
 mod device;
+mod discovery;
 mod dispatch;
 mod enqueue;
 mod event;

@@ -1,7 +1,8 @@
-//! The platform, and the three functions by which a loader finds it.
+//! The platform, and the functions by which a loader asks about it.
 //!
-//! Only those are exported. Everything inside uses private names, since an exported `cl*` name may
-//! resolve to the loader's function, which would call back here for ever.
+//! Only two are exported here, and one in [`discovery`](crate::discovery). Everything inside uses
+//! private names, since an exported `cl*` name may resolve to the loader's function, which would
+//! call back here for ever.
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -17,6 +18,9 @@ pub const VERSION: &str = concat!("OpenCL 3.0 Sluice ", env!("CARGO_PKG_VERSION"
 pub const NUMERIC_VERSION: u32 = cl::make_version(3, 0, 0);
 /// Every clock counts in nanoseconds.
 pub const TIMER_RESOLUTION: u64 = 1;
+
+/// The name of the function that lists a driver's platforms for a loader.
+pub const LIST_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
 
 /// Extensions of the host API alone.
 const HOST_EXTENSIONS: &[&str] = &["cl_khr_create_command_queue", "cl_khr_icd"];
@@ -77,7 +81,7 @@ fn unload_platform_compiler(_: &'static Platform) -> Result<()> {
 pub unsafe extern "C" fn function_address(name: *const c_char) -> *mut c_void {
     // SAFETY: the caller vouches for it.
     match (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_bytes()) {
-        Some(b"clIcdGetPlatformIDsKHR") => clGetPlatformIDs as *mut c_void,
+        Some(name) if name == LIST_PLATFORMS.to_bytes() => clGetPlatformIDs as *mut c_void,
         Some(b"clCreateCommandQueueWithPropertiesKHR") => {
             crate::queue::clCreateCommandQueueWithProperties as *mut c_void
         }
@@ -113,7 +117,6 @@ macro_rules! export {
 }
 
 export! {
-    "clGetExtensionFunctionAddress": function_address(name: *const c_char) -> *mut c_void;
     "clIcdGetPlatformIDsKHR":
         clGetPlatformIDs(capacity: u32, platforms: *mut *mut c_void, count: *mut u32) -> i32;
     "clGetPlatformInfo": clGetPlatformInfo(

@@ -20,7 +20,7 @@ pub use table::{BadValue, Setting, manual};
 pub use value::{Bytes, DeviceKind, RankGpus, Seconds, Threads, Width};
 
 settings! {
-    /// Shows programs only this kind of device, and has it answer a request for any type.
+    /// Shows programs only this kind of device, and has it answer a request for any type. The CPU then reports that it is a GPU, unless the program asks for a CPU.
     device: DeviceKind = DEVICE, default "every device";
 
     /// The platform's name, for programs that pick their vendor by name.
@@ -50,12 +50,16 @@ settings! {
     /// Which GPUs an MPI rank is shown: its `own` share of its machine's, or `all` of them.
     rank_gpus: RankGpus = RANK_GPUS, default "`own`";
 
-    /// How many work-items the CPU runs side by side. `1` gives scalar code.
+    /// How many work-items the CPU runs side by side. `1` gives scalar code, and `64` the widest that there is, 32.
     vector_width: Width = VECTOR_WIDTH, default "chosen for each kernel";
 
     /// The newest vector instructions to use. What the processor lacks is never used.
     simd: Simd = SIMD, default "the best that the processor has";
 }
+
+/// Set where Sluice, and not the user, has chosen the CPU on a machine with no GPU. The CPU then
+/// reports its own type until the program asks for a GPU.
+pub const CPU_BY_DEFAULT: &str = "SLUICE_INTERNAL_CPU_BY_DEFAULT";
 
 /// This process's settings, read once. A bad value gets one warning, and the default.
 pub fn get() -> &'static Settings {

@@ -65,6 +65,10 @@ impl Program {
         let mut flags = self.run.settings()?;
         if mode == Mode::Check && settings::read(&flags)?.device.is_none() {
             flags.push((name::DEVICE, "cpu".into()));
+            // The program should find the type of device that it finds when it is not checked.
+            if sluice_cuda::discover().is_err() {
+                flags.push((sluice_settings::CPU_BY_DEFAULT, "1".into()));
+            }
         }
         let is_on_own_cpu =
             driver == own_driver && settings::read(&flags)?.device == Some(DeviceKind::Cpu);

@@ -36,19 +36,22 @@ fn gpus_are_not_looked_for_unless_one_could_answer() {
 }
 
 #[test]
-fn a_chosen_device_reports_the_type_that_it_stands_in_for() {
+fn a_chosen_device_is_a_gpu_unless_it_is_the_cpu_and_was_asked_for_as_one() {
     let Rig { cpu, gpus, .. } = Rig::new(1, 0);
     for (kind, requests, reported) in [
-        (DeviceKind::Cpu, [DEFAULT, ALL], CPU),
-        (DeviceKind::Cpu, [ALL, ALL], CPU | GPU),
-        (DeviceKind::Cpu, [GPU, ALL], GPU),
-        (DeviceKind::Cpu, [GPU, CPU | GPU], CPU),
-        (DeviceKind::Gpu, [ALL, ALL], GPU),
-        (DeviceKind::Gpu, [ALL, ACCELERATOR], ACCELERATOR),
+        (DeviceKind::Cpu, [DEFAULT, ALL], GPU),
+        (DeviceKind::Cpu, [GPU, ACCELERATOR], GPU),
+        (DeviceKind::Cpu, [ALL, CPU | GPU], GPU),
+        (DeviceKind::Cpu, [CPU, ALL], CPU),
+        (DeviceKind::Cpu, [CPU, GPU], CPU),
+        (DeviceKind::Cpu, [GPU, CPU], CPU),
+        (DeviceKind::Gpu, [ALL, CPU], GPU),
+        (DeviceKind::Gpu, [ALL, ACCELERATOR], GPU),
     ] {
         let platform = Platform::with_devices(Some(kind), cpu, Some(gpus.clone()));
         let chosen = if kind == DeviceKind::Cpu { cpu } else { gpus[0] };
         assert!(requests.iter().all(|&types| platform.devices(types) == Ok(vec![chosen])));
+        requests.iter().for_each(|&types| platform.note_request(types));
         assert_eq!(platform.type_of(chosen), reported, "{kind:?} after {requests:?}");
     }
 }

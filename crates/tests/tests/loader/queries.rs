@@ -51,7 +51,9 @@ fn a_chosen_device_answers_any_request(cl: &Cl) {
         let mut device = null_mut();
         check!(clGetDeviceIDs(cl.platform, kind, 1, &mut device, null_mut()));
         assert_eq!(device, cl.device);
-        assert_eq!(info!(u64, clGetDeviceInfo(device, CL_DEVICE_TYPE)), kind);
+        let is_cpu = cl.kind == Devices::Cpu && kind != CL_DEVICE_TYPE_GPU;
+        let expected = if is_cpu { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU };
+        assert_eq!(info!(u64, clGetDeviceInfo(device, CL_DEVICE_TYPE)), expected);
     }
 }
 

@@ -62,6 +62,32 @@ fn the_loader_and_the_driver_can_be_closed_with_work_pending_and_reopened(_: &Cl
     assert_eq!(printed, "called back\n".repeat(3));
 }
 
+test!(each_loader_finds_one_platform_and_its_counting_changes_no_type);
+fn each_loader_finds_one_platform_and_its_counting_changes_no_type(_: &Cl) {
+    let workshop = workshop();
+    let loader = |name| workshop.compile(name, source!("listing_loader.c"), &["-shared", "-fPIC"]);
+    let program = workshop.compile("host", source!("two_loaders.c"), &[]);
+    let printed = output(bounded(&program).args([loader("first.so"), loader("second.so")]));
+    assert_eq!(printed, "[GPU]\n".repeat(4));
+}
+
+test!(openmp_binds_only_its_own_threads_but_taskset_binds_all.only(Devices::Cpu));
+fn openmp_binds_only_its_own_threads_but_taskset_binds_all(_: &Cl) {
+    let workshop = workshop();
+    let program = workshop.compile("host", source!("openmp.c"), &["-fopenmp", "-lOpenCL"]);
+    let unbound = output(&mut bounded(&program));
+    // SAFETY: the call has no operands.
+    let processor = unsafe { libc::sched_getcpu() }.to_string();
+    let listed = output(bounded(&program).env("GOMP_CPU_AFFINITY", format!("{processor} 1023")));
+    assert_eq!(listed, "1 1\n", "a processor that the machine lacks does not count");
+    for (name, value) in [("OMP_PROC_BIND", "true"), ("OMP_PLACES", "threads")] {
+        assert_eq!(output(bounded(&program).env(name, value)), unbound, "{name}");
+        let mut confined = bounded("taskset");
+        confined.args(["--cpu-list", &processor, &program]).env(name, value);
+        assert_eq!(output(&mut confined), "1 1\n", "{name}");
+    }
+}
+
 test!(fork_handlers_can_call_the_driver.only(Devices::Cpu));
 fn fork_handlers_can_call_the_driver(_: &Cl) {
     assert_eq!(run(source!("fork_handlers.c")), "ended with 3\n");

@@ -1,0 +1,30 @@
+// Prints the CPU's compute units, and how many processors its threads may use. Under
+// `OMP_PROC_BIND`, OpenMP has bound the main thread before `main`.
+#define _GNU_SOURCE
+#include "host.h"
+#include <omp.h>
+#include <sched.h>
+
+static void count_processors(cl_event event, cl_int status, void *count) {
+  cpu_set_t set;
+  REQUIRE(sched_getaffinity(0, sizeof set, &set) == 0);
+  __atomic_store_n((int *)count, CPU_COUNT(&set), __ATOMIC_RELEASE);
+}
+
+int main(void) {
+  REQUIRE(omp_get_max_threads() > 0);
+  Counter counter = new_counter();
+  cl_device_id device = NULL;
+  cl_uint units = 0;
+  CL(clGetContextInfo(counter.context, CL_CONTEXT_DEVICES, sizeof(cl_device_id), (void *)&device,
+                      NULL));
+  CL(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
+
+  int processors = 0;
+  cl_event gate = clCreateUserEvent(counter.context, NULL);
+  CL(clSetEventCallback(launch(&counter, 1, &gate), CL_COMPLETE, count_processors, &processors));
+  CL(clSetUserEventStatus(gate, CL_COMPLETE));
+  while (__atomic_load_n(&processors, __ATOMIC_ACQUIRE) == 0)
+    usleep(1000);
+  printf("%u %d\n", units, processors);
+}
