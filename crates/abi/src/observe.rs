@@ -89,6 +89,8 @@ pub enum Message {
     Finding(Finding),
     /// Something that went unchecked, for the summary.
     Notice(String),
+    /// Something for the summary that is neither a mistake nor a gap in the check.
+    Remark(String),
 }
 
 /// The mistakes that are found inside kernels.

@@ -6,7 +6,7 @@ use opencl_sys::{self as cl, cl_event};
 
 use crate::driver;
 use crate::handles::Handle;
-use crate::thread::{Side, Thread};
+use crate::thread::{Thread, roster};
 
 type Pointer = *mut c_void;
 
@@ -33,10 +33,11 @@ where
         let (callback, around) = *unsafe { Box::<(EventCallback, F)>::from_raw(data.cast()) };
         // SAFETY: it is the program's function, with the arguments that it expects.
         let run = || unsafe { (callback.function)(event, status, callback.data as Pointer) };
-        around(status, &|| Thread::current().visit(Side::Callback, run));
+        around(status, &|| Thread::current().call_program(run));
     }
 
     let Some(set) = driver::next().clSetEventCallback else { return cl::CL_INVALID_OPERATION };
+    roster::expect_concurrency();
     let data = Box::into_raw(Box::new((callback, around)));
     // SAFETY: the event is the program's own, and `due` matches `data`.
     let status = unsafe { set(callback.event as _, callback.status, Some(due::<F>), data.cast()) };
@@ -61,7 +62,8 @@ pub fn register_destructor(
         let (function, data, first) = *unsafe { Box::<Wrapped>::from_raw(wrapped.cast()) };
         first();
         // SAFETY: it is the program's function, with the arguments that it expects.
-        Thread::current().visit(Side::Callback, || unsafe { function(memory, data) });
+        Thread::current().call_program(|| unsafe { function(memory, data) });
     }
+    roster::expect_concurrency();
     set(Some(due), Box::<Wrapped>::into_raw(Box::new((function, data, first))).cast())
 }

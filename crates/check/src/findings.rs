@@ -40,14 +40,20 @@ struct Findings {
     launch_indices: Map<Site, u64>,
 }
 
+static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::new();
+
 fn findings() -> MutexGuard<'static, Findings> {
-    static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::new();
     lock(FINDINGS.get())
 }
 
 /// Starts the journal.
 pub fn open() {
     drop(findings());
+}
+
+/// Says in the journal, if the process has one, that it has been checked to its end.
+pub fn close() {
+    FINDINGS.existing().inspect(|findings| lock(findings).output.append(&Record::Exit));
 }
 
 impl Findings {
@@ -107,6 +113,7 @@ pub fn relay(message: Message) {
     let observe::Finding { kind, key, count, command, message, places, help } = match message {
         Message::Finding(finding) => finding,
         Message::Notice(text) => return notice(&text, None),
+        Message::Remark(text) => return findings().output.append(&Record::Remark(text)),
     };
     let mut findings = findings();
     let launch = findings.launches.get(command as usize);

@@ -9,7 +9,7 @@ use sluice_abi::observe;
 use sluice_record::trace::CommandId;
 
 use crate::callback::EventCallback;
-use crate::command::Command;
+use crate::command::{Command, Ticket};
 use crate::handles::{Handle, Reference};
 use crate::host::process;
 use crate::thread::{Side, Thread};
@@ -86,6 +86,20 @@ pub trait Observer: Sync {
 
     fn set_destructor(&self, _memory: Handle) -> Option<Box<dyn FnOnce() + Send>> {
         None
+    }
+
+    /// The driver is about to be given a function of the program's, which it will run at most once.
+    /// With a ticket, that goes through [`run_code`](Self::run_code).
+    fn expect_code(&self) -> Option<Ticket> {
+        None
+    }
+
+    /// The driver has refused that function.
+    fn forget_code(&self, _ticket: Ticket) {}
+
+    /// That function is due, on whichever thread the driver has chosen.
+    fn run_code(&self, _ticket: Ticket, run: &dyn Fn()) {
+        run();
     }
 
     /// The program is about to set a user event.

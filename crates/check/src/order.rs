@@ -9,7 +9,7 @@
 //! enqueued, unless it waits for a user event: then it is when the last such event is set.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use sluice_record::trace::CommandKind;
@@ -37,6 +37,7 @@ pub struct Node {
     /// `None` for a user event.
     pub queue: Option<QueueId>,
     position: OnceLock<(Id, Clock)>,
+    is_overordered: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,11 +96,17 @@ impl Node {
         queue: Option<QueueId>,
     ) -> Arc<Self> {
         let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
-        Arc::new(Self { id, kind, kernel, site, queue, position: OnceLock::new() })
+        let (position, is_overordered) = Default::default();
+        Arc::new(Self { id, kind, kernel, site, queue, position, is_overordered })
     }
 
     pub fn is_placed(&self) -> bool {
         self.position.get().is_some()
+    }
+
+    /// Whether it was put behind a command that it does not follow, for want of chains.
+    pub fn is_overordered(&self) -> bool {
+        self.is_overordered.load(Ordering::Relaxed)
     }
 
     pub fn chain(&self) -> Option<Id> {
@@ -266,6 +273,7 @@ impl Order {
         let open = own.iter().copied().filter(|chain| last(chain) < node.id);
         let extended = open.clone().find(|chain| clock.on(*chain) == last(chain));
         let chain = extended.or_else(|| open.filter(|_| own.len() >= MOST_CHAINS).min_by_key(last));
+        node.is_overordered.store(chain != extended, Ordering::Relaxed);
         let chain = chain.unwrap_or_else(|| {
             own.push(node.id);
             node.id

@@ -15,6 +15,10 @@ pub fn request() -> Option<&'static (Mode, PathBuf)> {
     REQUEST.get_or_init(|| Mode::ALL.into_iter().find_map(given)).as_ref()
 }
 
+pub fn is_checking() -> bool {
+    matches!(request(), Some((Mode::Check, _)))
+}
+
 /// A journal that gives one warning, and then takes no more, if it cannot be written.
 pub struct Output(Option<Writer>);
 

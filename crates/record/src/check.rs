@@ -14,6 +14,10 @@ pub enum Record {
     Count(u64, i64),
     /// Something that went unchecked, for the summary, and the first place where it did.
     Notice(String, Option<Place>),
+    /// Something for the summary that is neither a mistake nor a gap in the check.
+    Remark(String),
+    /// The process has called `exit`, and the checker has had its last look.
+    Exit,
 }
 
 /// The sorts of mistake.

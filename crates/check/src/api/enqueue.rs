@@ -7,6 +7,7 @@ use std::ptr::{null, null_mut};
 use opencl_sys as cl;
 use sluice_record::trace::CommandKind::{self, *};
 
+use super::deferred::{Native, NativeKernel, SharedFree};
 use super::{Call, Pointer, handles, list};
 use crate::command::{Bytes, Command, IMAGE_PITCHES, NdRange, Work};
 use crate::driver::{ask, next};
@@ -16,8 +17,6 @@ use crate::region::Region;
 type Source = *const c_void;
 type Sizes = *const usize;
 type Events = *const Pointer;
-type NativeKernel = Option<unsafe extern "C" fn(Pointer)>;
-type SharedFree = Option<unsafe extern "C" fn(Pointer, u32, *mut Pointer, Pointer)>;
 
 /// Defines entry points whose first argument is a queue, and whose last three are a wait list and
 /// an event. Each gives its kind, whether it blocks, and its work.
@@ -113,14 +112,6 @@ commands! {
 
     fn clEnqueueSVMUnmap(pointer: Pointer) = Unmap, 0, Work::Unmap { pointer: pointer as u64 };
 
-    fn clEnqueueSVMFree(number: u32, starts: *mut Pointer, free: SharedFree, data: Pointer) =
-        Other, 0, {
-            let observer = super::observer();
-            let starts = handles(starts, number).iter();
-            starts.for_each(|&start| observer.changed(start, Change::SharedMemoryFreed));
-            Work::Nothing
-        };
-
     fn clEnqueueNDRangeKernel(
         kernel: Pointer, dimensions: u32, offset: Sizes, global: Sizes, local: Sizes,
     ) = Kernel, 0, {
@@ -134,11 +125,6 @@ commands! {
         let range = NdRange { offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
         Work::Launch { kernel: kernel.addr(), range }
     };
-
-    fn clEnqueueNativeKernel(
-        function: NativeKernel, arguments: Pointer, size: usize, number: u32, objects: Events,
-        places: *mut Source,
-    ) = Other, 0, Work::Nothing;
 
     fn clEnqueueMigrateMemObjects(number: u32, objects: Events, flags: u64) = Other, 0, Work::Nothing;
     fn clEnqueueSVMMigrateMem(number: u32, starts: *mut Source, sizes: Sizes, flags: u64) =
@@ -166,6 +152,31 @@ commands! {
             let pointer = &Cell::new(0);
             let work = Work::Map { bytes: image(memory, at, size), flags, pointer };
             call.map(&command(queue, Map, blocks, (count, events), work), pointer, event, error, pass_on)
+        };
+
+        fn clEnqueueSVMFree(
+            queue: Pointer, number: u32, starts: *mut Pointer, free: SharedFree, data: Pointer,
+            count: u32, events: Events, event: *mut Pointer,
+        ) -> i32 = |call, pass_on(free, data, event)| {
+            for &start in handles(starts, number) {
+                call.observer.changed(start, Change::SharedMemoryFreed);
+            }
+            let (ticket, free, data) = call.wrap_free(free, data);
+            let work = Work::Program { ticket, buffers: &[] };
+            let command = command(queue, Other, 0, (count, events), work);
+            call.enqueue(&command, event, &|event| pass_on(free, data, event))
+        };
+
+        fn clEnqueueNativeKernel(
+            queue: Pointer, function: NativeKernel, arguments: Pointer, size: usize, number: u32,
+            objects: Events, places: *mut Source, count: u32, events: Events, event: *mut Pointer,
+        ) -> i32 = |call, pass_on(function, arguments, size, places, event)| {
+            Native { function, arguments, size, places }.wrap(call, number, |ticket, native| {
+                let Native { function, arguments, size, places } = native;
+                let work = Work::Program { ticket, buffers: handles(objects, number) };
+                let command = command(queue, Other, 0, (count, events), work);
+                call.enqueue(&command, event, &|event| pass_on(function, arguments, size, places, event))
+            })
         };
 
         fn clEnqueueMarker(queue: Pointer, event: *mut Pointer) -> i32 = |call, pass_on(event)| {

@@ -31,6 +31,7 @@ macro_rules! entries {
     };
 }
 
+mod deferred;
 mod enqueue;
 mod events;
 mod objects;
@@ -47,7 +48,7 @@ use crate::handles::Handle;
 use crate::host::process;
 use crate::observer::{Call, Observer};
 use crate::output;
-use crate::thread::{Side, Thread};
+use crate::thread::Thread;
 use crate::tracer::TRACER;
 
 /// Any OpenCL object, or untyped memory.
@@ -77,7 +78,7 @@ impl Call {
     fn run<R>(slot: usize, function: &'static str, body: impl FnOnce(&Self) -> R) -> R {
         let thread = Thread::current();
         let caller = thread.side();
-        thread.visit(Side::Driver, || {
+        thread.call_driver(|| {
             let (waits, command) = Default::default();
             let (observer, start) = (observer(), process::now());
             let call = Self { observer, thread, caller, slot, function, start, waits, command };

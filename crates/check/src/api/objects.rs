@@ -8,6 +8,7 @@ use std::sync::{Mutex, Once};
 use opencl_sys as cl;
 use sluice_abi::observe::{OBSERVE_NAME, Observe};
 
+use super::deferred::BuildNotify;
 use super::{Call, Pointer, handles, list};
 use crate::callback::{Destructor, register_destructor};
 use crate::driver::{ask, next, queue_of};
@@ -17,7 +18,6 @@ use crate::observer::{Change, Class, Object};
 
 type ContextNotify =
     Option<unsafe extern "C" fn(*const c_char, *const std::ffi::c_void, usize, Pointer)>;
-type BuildNotify = Option<unsafe extern "C" fn(Pointer, Pointer)>;
 type Format = *const cl::cl_image_format;
 type Description = *const cl::cl_image_desc;
 
@@ -143,29 +143,33 @@ entries! {
     fn clBuildProgram(
         program: Pointer, count: u32, devices: *const Pointer, options: *const c_char,
         notify: BuildNotify, data: Pointer,
-    ) -> i32 = |call, pass_on()| {
+    ) -> i32 = |call, pass_on(notify, data)| {
         // Its callback may already launch kernels.
         call.observer.changed(program.addr(), Change::Built { options: text(options), headers: &[] });
-        pass_on()
+        call.build(notify, data, |notify, data| has_begun(pass_on(notify, data)))
     };
 
     fn clCompileProgram(
         program: Pointer, count: u32, devices: *const Pointer, options: *const c_char,
         header_count: u32, headers: *const Pointer, names: *mut *const c_char, notify: BuildNotify,
         data: Pointer,
-    ) -> i32 = |call, pass_on()| {
+    ) -> i32 = |call, pass_on(notify, data)| {
         let names = list(names, header_count).iter().map(|&it| OsStr::from_bytes(text(it)).into());
         let headers = &names.zip(handles(headers, header_count).to_vec()).collect::<Vec<_>>();
         call.observer.changed(program.addr(), Change::Built { options: text(options), headers });
-        pass_on()
+        call.build(notify, data, |notify, data| has_begun(pass_on(notify, data)))
     };
 
     fn clLinkProgram(
         context: Pointer, count: u32, devices: *const Pointer, options: *const c_char,
         input_count: u32, inputs: *const Pointer, notify: BuildNotify, data: Pointer,
         error: *mut i32,
-    ) -> Pointer = |call, pass_on()| {
-        call.made(pass_on(), Object::Linked { inputs: handles(inputs, input_count) })
+    ) -> Pointer = |call, pass_on(notify, data)| {
+        let program = call.build(notify, data, |notify, data| {
+            let program = pass_on(notify, data);
+            (program, !program.is_null())
+        });
+        call.made(program, Object::Linked { inputs: handles(inputs, input_count) })
     };
 
     fn clCreateKernel(program: Pointer, name: *const c_char, error: *mut i32) -> Pointer =
@@ -285,6 +289,10 @@ impl Call {
         }
         context
     }
+}
+
+fn has_begun(result: i32) -> (i32, bool) {
+    (result, result == cl::CL_SUCCESS)
 }
 
 fn find_observe(context: Handle) -> Option<Observe> {

@@ -30,6 +30,8 @@ pub struct Waiter {
 pub struct Callback {
     pub node: Option<Arc<Node>>,
     pub has_started: bool,
+    /// Whether it is the work of `node` itself, as a native kernel is, and so never runs if that fails.
+    pub is_command: bool,
 }
 
 impl Waiter {
@@ -46,8 +48,11 @@ impl Waits {
 
     /// Whether something waits for an unset user event, and no callback is on its way.
     pub fn may_be_deadlock(&self, order: &Order) -> bool {
-        let is_coming =
-            |it: &Callback| !it.has_started && it.node.as_deref().is_none_or(Node::is_placed);
+        let is_coming = |it: &Callback| {
+            let may_run =
+                |node: &Node| node.is_placed() && !(it.is_command && order.is_known(node));
+            !it.has_started && it.node.as_deref().is_none_or(may_run)
+        };
         (order.has_gated() || !self.threads.is_empty() || !self.callbacks.is_empty())
             && !self.callbacks.values().any(is_coming)
     }

@@ -20,6 +20,7 @@ mod state;
 mod watchdog;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::time::Duration;
 
@@ -34,17 +35,21 @@ use rivals::Delay;
 use state::State;
 
 use crate::callback::{self, EventCallback};
-use crate::command::{Command, Work};
+use crate::command::{Command, Ticket, Work};
 use crate::driver::{self, OwnedEvent};
 use crate::handles::{Handle, Reference};
 use crate::host::process::{MILLISECOND, PerProcess, now};
 use crate::observer::{Call, Change, Class, NO_HOOKS, Object, Observer, Wait};
 use crate::order::{Node, Nodes};
-use crate::thread::Side;
+use crate::thread::{Side, roster};
 use crate::{findings, lock, watch};
 
 /// How long a wait lingers for callbacks to start, if they would have but for being held.
 const LINGER: u64 = 150 * MILLISECOND;
+
+static CHECKER: PerProcess<Checker> = PerProcess::new();
+/// Whether the driver is Sluice, which checks kernels as they run.
+static CHECKS_KERNELS: AtomicBool = AtomicBool::new(false);
 
 pub struct Checker {
     state: Mutex<State>,
@@ -55,7 +60,6 @@ pub struct Checker {
 
 impl Checker {
     pub fn get() -> &'static Self {
-        static CHECKER: PerProcess<Checker> = PerProcess::new();
         CHECKER.get_or(|parent| {
             findings::open();
             // A child may go on with its parent's objects, though not with its commands.
@@ -67,6 +71,20 @@ impl Checker {
                 watchdog: Once::new(),
             }
         })
+    }
+
+    /// Says what the process leaves unchecked, and then that it has come to its end.
+    pub fn exiting() {
+        if let Some(checker) = CHECKER.existing() {
+            let unfinished = checker.state().unfinished_kernel();
+            if let Some(kernel) = unfinished.filter(|_| CHECKS_KERNELS.load(Ordering::Relaxed)) {
+                let text = "the program ended without waiting for a kernel, which may not have \
+                            been checked to its end";
+                findings::notice(text, Some(&kernel.site));
+            }
+            watch::finish();
+        }
+        findings::close();
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -106,6 +124,11 @@ impl Checker {
 
     /// Makes a call that returns once `awaited` have ended. Their queues have been flushed.
     fn block(&self, call: &Call, awaited: &Nodes, pass_on: impl FnOnce() -> i32) -> i32 {
+        let stacks = &call.thread.stacks;
+        watch::check_scopes(
+            |at| stacks.is_out_of_scope(at, stacks.entered_at()),
+            || call.thread.site(),
+        );
         let is_gated = !awaited.iter().all(|node| node.is_placed());
         let site = is_gated.then(|| call.thread.site());
         let mut state = self.state();
@@ -183,6 +206,10 @@ impl Observer for Checker {
         observe::Observer { tell: Some(tell), ..NO_HOOKS }
     }
 
+    fn hooked(&self) {
+        CHECKS_KERNELS.store(true, Ordering::Relaxed);
+    }
+
     fn enqueue(
         &self,
         call: &Call,
@@ -194,21 +221,41 @@ impl Observer for Checker {
         if command.kind == CommandKind::Kernel {
             call.thread.launch.set(findings::name_launch(&site));
         }
-        // The driver has not checked a blocking command yet, but others must see it while it waits.
-        if !command.is_blocking
-            && let result @ ..cl::CL_SUCCESS = pass_on(event)
-        {
+        let ticket = match command.work {
+            Work::Program { ticket, .. } => ticket,
+            _ => None,
+        };
+        // The driver has not checked these commands yet. But others must see a blocking one while it
+        // waits, and one that runs the program's code may start before the call returns.
+        let is_early = command.is_blocking || ticket.is_some();
+        if !is_early && let result @ ..cl::CL_SUCCESS = pass_on(event) {
             return result;
         }
         let is_in_order = driver::is_in_order(command.queue);
         let effects = lock(&self.objects).effects(command);
+        let has_watches = !effects.host.is_empty();
+        if has_watches {
+            // No page may be tagged until every handler starts with the keys open.
+            call.thread.attach();
+        }
         let (node, races) = self.state_in(call).enqueue(command, is_in_order, site, effects);
-        let result = match command.is_blocking {
-            true => self.block(call, &Nodes::from_elem(node.clone(), 1), || pass_on(event)),
-            false => cl::CL_SUCCESS,
+        if has_watches {
+            roster::announce_watch(call.thread.id());
+            if !call.caller.is_programs() {
+                watch::say_unwatched(watch::THREAD_LOST);
+            }
+        }
+        let result = if command.is_blocking {
+            self.block(call, &Nodes::from_elem(node.clone(), 1), || pass_on(event))
+        } else if let Some(ticket) = ticket {
+            self.state().assign_code(ticket, &node);
+            pass_on(event)
+        } else {
+            cl::CL_SUCCESS
         };
         if result != cl::CL_SUCCESS {
             self.state().refused(&node);
+            ticket.inspect(|&ticket| self.forget_code(ticket));
             return result;
         }
         races.iter().for_each(races::Race::report);
@@ -248,7 +295,7 @@ impl Observer for Checker {
 
     fn set_callback(&self, call: &Call, callback: EventCallback) -> i32 {
         let node = self.state_in(call).events.get(callback.event).cloned();
-        let serial = self.state().new_callback(Callback { node: node.clone(), has_started: false });
+        let serial = self.state().new_callback(node.clone());
         if let Some(node) =
             node.as_ref().filter(|it| it.queue.is_some() && !self.state().order.is_known(it))
         {
@@ -269,6 +316,29 @@ impl Observer for Checker {
     fn set_destructor(&self, memory: Handle) -> Option<Box<dyn FnOnce() + Send>> {
         let storage = lock(&self.objects).memory(memory)?.storage;
         Some(Box::new(move || Self::get().state().learn_unused(storage)))
+    }
+
+    fn expect_code(&self) -> Option<Ticket> {
+        Some(Ticket(self.state().new_callback(None)))
+    }
+
+    fn forget_code(&self, Ticket(serial): Ticket) {
+        self.state().waits.callbacks.remove(&serial);
+    }
+
+    fn run_code(&self, ticket: Ticket, run: &dyn Fn()) {
+        let started = self.state().start_code(ticket);
+        match started {
+            Some((node, is_late)) => {
+                if is_late {
+                    rivals::give_way();
+                }
+                self.state().learn(&node, false);
+                watch::run_command(&node, run);
+            }
+            None => run(),
+        }
+        self.forget_code(ticket);
     }
 
     fn setting(&self, call: &Call, event: Handle, status: i32) {

@@ -213,6 +213,11 @@ impl Objects {
                     effects.touches.extend(touch);
                 }
             }
+            Work::Program { buffers, .. } => {
+                let memories = buffers.iter().filter_map(|&buffer| self.memory(buffer));
+                let touch = |it: Memory| Touch::Unknown { storage: it.storage, region: it.window };
+                effects.touches.extend(memories.map(touch));
+            }
             Work::Launch { kernel, range } => self.launch(kernel, range, &mut effects),
         }
         effects

@@ -22,8 +22,21 @@ const RECENT: usize = 8;
 
 #[derive(Clone, PartialEq)]
 pub enum Touch {
-    Exact { storage: Storage, region: Region, writes: bool },
-    Kernel { storage: Storage, launch: Arc<Launch>, argument: usize },
+    Exact {
+        storage: Storage,
+        region: Region,
+        writes: bool,
+    },
+    Kernel {
+        storage: Storage,
+        launch: Arc<Launch>,
+        argument: usize,
+    },
+    /// A native kernel may read or write any of these bytes, or none.
+    Unknown {
+        storage: Storage,
+        region: Region,
+    },
 }
 
 /// The touches of each storage that are not known to be complete.
@@ -50,13 +63,16 @@ pub struct Race {
 
 impl Touch {
     fn storage(&self) -> Storage {
-        let (Self::Exact { storage, .. } | Self::Kernel { storage, .. }) = self;
+        let (Self::Exact { storage, .. }
+        | Self::Kernel { storage, .. }
+        | Self::Unknown { storage, .. }) = self;
         *storage
     }
 
     fn find_part<R>(&self, mut test: impl FnMut(&Part) -> Option<R>) -> Option<R> {
         match *self {
             Self::Exact { region, writes, .. } => test(&Part::whole(region, writes)),
+            Self::Unknown { region, .. } => test(&Part::whole(region, true)),
             Self::Kernel { ref launch, argument, .. } => {
                 launch.parts(argument).iter().find_map(test)
             }
@@ -64,11 +80,12 @@ impl Touch {
     }
 
     fn clash(&self, other: &Self, site: &Site) -> Option<(Part, Part, Range<u64>)> {
+        let is_unknown = [self, other].iter().any(|touch| matches!(touch, Self::Unknown { .. }));
         self.find_part(|own| {
             other.find_part(|its| {
                 own.mode.conflicts_with(its.mode).then_some(())?;
                 let bytes = own.region.first_shared(&its.region)?;
-                if !(own.is_met_by(its) && its.is_met_by(own)) {
+                if is_unknown || !(own.is_met_by(its) && its.is_met_by(own)) {
                     let text = "it is not known which bytes of a buffer a kernel touches, so a \
                                 missing dependency may have been missed";
                     findings::notice(text, Some(site));
@@ -205,7 +222,7 @@ impl Race {
         };
         let argument = self.sides.iter().find_map(|(_, touch, _)| match touch {
             Touch::Kernel { launch, argument, .. } => launch.argument_name(*argument),
-            Touch::Exact { .. } => None,
+            Touch::Exact { .. } | Touch::Unknown { .. } => None,
         });
         let what = match argument {
             Some(name) => format!("bytes of `{name}`"),

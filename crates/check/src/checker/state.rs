@@ -3,18 +3,22 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
+use sluice_record::trace::CommandKind;
 
 use super::deadlock::{Callback, Waits};
 use super::flush::{Flushes, Held};
 use super::memory::Storage;
 use super::objects::Effects;
 use super::races::{History, Race, Touch};
-use crate::command::Command;
+use crate::command::{Command, Ticket};
 use crate::handles::{Handle, Handles, Reference};
 use crate::host::site::Site;
 use crate::observer::Wait;
 use crate::order::{Clock, Id, Node, Nodes, Order, QueueId};
-use crate::{Map, watch};
+use crate::{Map, findings, watch};
+
+/// So many of each site's native kernels start late, for the sake of [`rivals`](super::rivals).
+const LATE_TURNS: u32 = 2;
 
 #[derive(Default)]
 pub struct State {
@@ -26,6 +30,10 @@ pub struct State {
     /// Those of the commands that wait for a user event.
     touches: Map<Id, Vec<Touch>>,
     last_callback: u64,
+    /// How many commands that run the program's code each site has started.
+    code_turns: Map<Site, u32>,
+    /// The last kernel on each chain, unless it is known to be complete.
+    last_kernels: Map<Id, Arc<Node>>,
 }
 
 impl State {
@@ -65,7 +73,11 @@ impl State {
     fn nodes(&self, events: &[Handle]) -> Nodes {
         let mut nodes: Nodes =
             events.iter().filter_map(|&event| self.events.get(event).cloned()).collect();
+        nodes.iter().for_each(|node| say_if_overordered(node));
         if nodes.len() < events.len() {
+            let text = "an event of a command that the layer cannot see was taken to follow all \
+                        others, so a missing dependency may have been missed";
+            findings::notice(text, None);
             nodes.extend(self.order.all_ends());
         }
         nodes
@@ -77,7 +89,18 @@ impl State {
         let races = self.history.races(&self.order, node, &touches, &mut clock);
         self.order.place(node, clock);
         self.history.add(&self.order, node, touches);
+        if let Some(chain) = node.chain().filter(|_| node.kind == CommandKind::Kernel)
+            && self.last_kernels.insert(chain, node.clone()).is_none()
+        {
+            self.last_kernels.retain(|_, kernel| !self.order.is_known(kernel));
+        }
         races
+    }
+
+    /// A kernel that could have started, and is not known to be complete.
+    pub fn unfinished_kernel(&self) -> Option<Arc<Node>> {
+        let unfinished = self.last_kernels.values().filter(|it| !self.order.is_known(it));
+        unfinished.min_by_key(|kernel| kernel.id).cloned()
     }
 
     /// Returns whether the program gives up an unset user event, for which a command waits.
@@ -133,6 +156,7 @@ impl State {
     /// The program sees `status` for an event, which the layer may not know.
     pub fn learn_status(&mut self, node: Option<&Arc<Node>>, status: i32) {
         if status <= cl::CL_RUNNING {
+            node.inspect(|node| say_if_overordered(node));
             let nodes: Nodes = node.map_or_else(
                 || self.order.all_ends().collect(),
                 |it| Nodes::from_elem(it.clone(), 1),
@@ -147,10 +171,27 @@ impl State {
     }
 
     /// Returns its serial.
-    pub fn new_callback(&mut self, callback: Callback) -> u64 {
+    pub fn new_callback(&mut self, node: Option<Arc<Node>>) -> u64 {
+        let callback = Callback { node, has_started: false, is_command: false };
         self.last_callback += 1;
         self.waits.callbacks.insert(self.last_callback, callback);
         self.last_callback
+    }
+
+    /// The program's function of this ticket is the work of `node`.
+    pub fn assign_code(&mut self, Ticket(serial): Ticket, node: &Arc<Node>) {
+        let callback = Callback { node: Some(node.clone()), has_started: false, is_command: true };
+        self.waits.callbacks.insert(serial, callback);
+    }
+
+    /// Returns the command whose work the function is, if any, and whether that is to start late.
+    pub fn start_code(&mut self, Ticket(serial): Ticket) -> Option<(Arc<Node>, bool)> {
+        let callback = self.waits.callbacks.get_mut(&serial)?;
+        callback.has_started = true;
+        let node = callback.node.clone()?;
+        let turns = self.code_turns.entry(node.site.clone()).or_default();
+        *turns = turns.saturating_add(1);
+        Some((node, *turns <= LATE_TURNS))
     }
 
     pub fn callback_runs(&mut self, serial: u64, node: Option<&Arc<Node>>, status: i32) {
@@ -161,5 +202,14 @@ impl State {
 
     pub fn due_callbacks(&mut self, is_waiting: bool) -> Vec<Held> {
         self.flushes.due(&self.order, is_waiting)
+    }
+}
+
+/// The program counts on the event of `node`, which may then seem to order more than it does.
+fn say_if_overordered(node: &Node) {
+    if node.is_overordered() {
+        let text = "too many independent commands were pending on one queue to tell them apart, so \
+                    a mistake may have been missed";
+        findings::notice(text, Some(&node.site));
     }
 }

@@ -13,20 +13,33 @@ pub fn next_alarm() -> Option<Duration> {
     Some(Duration::new(tv_sec as u64, tv_usec as u32 * 1000)).filter(|left| !left.is_zero())
 }
 
-/// Whether a handler takes `SIGALRM`, which otherwise only ends the process.
-pub fn is_alarm_caught() -> bool {
+/// Whether a handler takes the signal.
+pub fn is_caught(signal: i32) -> bool {
     // SAFETY: zeros are valid for the action, which the call only fills.
     let handler = unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGALRM, std::ptr::null(), &mut action);
+        libc::sigaction(signal, std::ptr::null(), &mut action);
         action.sa_sigaction
     };
     ![libc::SIG_DFL, libc::SIG_IGN].contains(&handler)
 }
 
-/// Whether there may be a timer from `timer_create`.
+/// Whether there is a timer from `timer_create` that is running.
 pub fn has_timers() -> bool {
-    !std::fs::read("/proc/self/timers").is_ok_and(|list| list.is_empty())
+    let is_running = |id: u64| {
+        // SAFETY: zeros are valid for the timer, which the call only fills.
+        let left = unsafe {
+            let mut timer: libc::itimerspec = std::mem::zeroed();
+            libc::syscall(libc::SYS_timer_gettime, id, &raw mut timer);
+            timer.it_value
+        };
+        (left.tv_sec, left.tv_nsec) != (0, 0)
+    };
+    // Linux numbers a process's timers from 0, and not every kernel lists them.
+    const FIRST_IDS: std::ops::Range<u64> = 0..64;
+    let list = std::fs::read_to_string("/proc/self/timers").unwrap_or_default();
+    let listed = list.lines().filter_map(|line| line.strip_prefix("ID: ")?.parse().ok());
+    listed.chain(FIRST_IDS).any(is_running)
 }
 
 pub fn has_children() -> bool {

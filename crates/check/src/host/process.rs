@@ -4,6 +4,7 @@
 //! It starts afresh with each [`PerProcess`] value, and leaks the parent's.
 
 use std::marker::PhantomData;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Once, OnceLock};
 
@@ -35,6 +36,25 @@ fn read_clock(clock: libc::clockid_t) -> u64 {
 
 /// Nanoseconds in a millisecond.
 pub const MILLISECOND: u64 = 1_000_000;
+
+/// Lets another thread run, without going through the layer's own `sched_yield`.
+pub fn yield_now() {
+    // SAFETY: it has no arguments.
+    unsafe { libc::syscall(libc::SYS_sched_yield) };
+}
+
+const THREADS: &str = "/proc/self/task";
+
+pub fn thread_ids() -> Option<Vec<u32>> {
+    let entries = std::fs::read_dir(THREADS).ok()?;
+    entries.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// It is 0 if the system does not say.
+pub fn thread_count() -> usize {
+    // A directory has a link from its parent, one from itself, and one from each directory in it.
+    std::fs::metadata(THREADS).map_or(0, |it| it.nlink().saturating_sub(2) as usize)
+}
 
 /// Prepares for `fork`. Handlers that are registered later run outside these.
 pub fn follow_forks() {
@@ -68,6 +88,13 @@ impl<T> PerProcess<T> {
         T: Default,
     {
         self.get_or(|_| T::default())
+    }
+
+    /// The value, if this process has made one.
+    pub fn existing(&'static self) -> Option<&'static T> {
+        // SAFETY: it is null, or a box that is never freed.
+        let slot = unsafe { self.0.load(Ordering::Acquire).as_ref() }?;
+        slot.value.get().filter(|_| slot.generation == GENERATION.load(Ordering::Relaxed))
     }
 
     /// `make` is given the value of the process that this was forked from. It must not wait for

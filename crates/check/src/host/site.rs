@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 
 use sluice_record::check::{Frame, Place, ScriptLine};
@@ -25,8 +26,8 @@ pub enum Site {
 pub struct RecentSites(RefCell<Vec<Recent>>);
 
 struct Recent {
-    /// The depth of the stack at the time.
-    marker: usize,
+    /// The depths of the program's stack and of the layer's at the time.
+    marker: (u64, usize),
     frames: Vec<Return>,
     site: Site,
 }
@@ -41,14 +42,14 @@ struct Return {
 }
 
 impl Site {
-    /// Where the program called the layer from. No lock may be held, since Python's is taken.
+    /// Where the program called the layer from, with its stack pointer at `entered_at`. No lock may be held, since Python's is taken.
     #[inline(never)]
-    pub fn of_call(sites: &RecentSites) -> Self {
+    pub fn of_call(sites: &RecentSites, entered_at: u64) -> Self {
         if let Some(lines) = python::stack(DEPTH) {
             return Self::Script(lines.into());
         }
         let mut recent = sites.0.borrow_mut();
-        let marker = (&raw const sites).addr();
+        let marker = (entered_at, (&raw const sites).addr());
         // SAFETY: the slot is on this thread's stack, above a frame that is where it was before.
         let is_same = |frame: &Return| unsafe { frame.slot.read_volatile() } == frame.address;
         if let Some(found) =
@@ -98,6 +99,19 @@ pub fn calling_modules() -> impl Iterator<Item = Module> {
     unwind().into_iter().filter_map(|frame| Module::at(frame.address))
 }
 
+/// From the lowest to the highest stack pointer of the program's live frames that lie in `stack`.
+pub fn frames_within(stack: &Range<u64>) -> Option<Range<u64>> {
+    let mut found: Option<Range<u64>> = None;
+    walk(&mut |frame| {
+        let top = frame.slot.wrapping_add(1) as u64;
+        if stack.contains(&top) && !is_own(frame.address) {
+            found = Some(found.take().map_or(top..top, |it| it.start.min(top)..it.end.max(top)));
+        }
+        true
+    });
+    found
+}
+
 /// The start of the function that holds `address`, by the tables for unwinding, or else 0.
 pub fn function_around(address: u64) -> u64 {
     // SAFETY: it only looks the address up. It expects one that follows a call.
@@ -115,22 +129,34 @@ type EachFrame = unsafe extern "C" fn(*mut c_void, *mut c_void) -> i32;
 
 /// The stack, from the innermost frame that is not the layer's.
 fn unwind() -> Vec<Return> {
+    let mut frames = Vec::new();
+    walk(&mut |frame| {
+        if !(frames.is_empty() && is_own(frame.address)) {
+            frames.push(frame);
+        }
+        frames.len() < DEPTH
+    });
+    frames
+}
+
+/// Shows `visit` each frame, from the innermost, for as long as it returns true.
+fn walk(mut visit: &mut dyn FnMut(Return) -> bool) {
     const GO_ON: i32 = 0;
     const STOP: i32 = 5;
-    unsafe extern "C" fn each(frame: *mut c_void, frames: *mut c_void) -> i32 {
-        // SAFETY: it is the vector below, which nothing else uses meanwhile.
-        let (frames, mut flag) = (unsafe { &mut *frames.cast::<Vec<Return>>() }, 0);
+    unsafe extern "C" fn each(frame: *mut c_void, visit: *mut c_void) -> i32 {
+        // SAFETY: it is the closure below, which nothing else uses meanwhile.
+        let (visit, mut flag) =
+            (unsafe { &mut *visit.cast::<&mut dyn FnMut(Return) -> bool>() }, 0);
         // SAFETY: the unwinder lends the frame for this call.
         let (address, top) =
             unsafe { (_Unwind_GetIPInfo(frame, &mut flag), _Unwind_GetCFA(frame)) };
-        let is_own = || Module::own().is_some_and(|own| own.addresses.contains(&address));
-        if address != 0 && !(frames.is_empty() && is_own()) {
-            frames.push(Return { address, slot: top.wrapping_sub(1), is_interrupted: flag != 0 });
-        }
-        if frames.len() < DEPTH { GO_ON } else { STOP }
+        let frame = Return { address, slot: top.wrapping_sub(1), is_interrupted: flag != 0 };
+        if address == 0 || visit(frame) { GO_ON } else { STOP }
     }
-    let mut frames = Vec::<Return>::new();
     // SAFETY: `each` has the type that it expects.
-    unsafe { _Unwind_Backtrace(each, (&raw mut frames).cast()) };
-    frames
+    unsafe { _Unwind_Backtrace(each, (&raw mut visit).cast()) };
+}
+
+fn is_own(address: u64) -> bool {
+    Module::own().is_some_and(|own| own.addresses.contains(&address))
 }

@@ -26,9 +26,12 @@ pub fn repeat(pause: Duration, task: Task) {
     });
 }
 
-/// Runs the repeated task for the last time.
+/// Runs the repeated task for the last time, unless a signal handler is ending the process.
 pub extern "C" fn stop_repeating() {
-    Thread::current().visit(Side::Driver, || lock(TASK.get()).take().map(|task| task()));
+    let thread = Thread::current();
+    if !thread.is_interrupted() {
+        thread.aside(|| lock(TASK.get()).take().map(|task| task()));
+    }
 }
 
 /// Starts a thread of the layer's own, if the system allows.

@@ -3,7 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use super::{Side, Thread};
+use libc::{SIGALRM, SIGCHLD};
+
+use super::{Side, Thread, roster};
 use crate::host::{alarms, pages, process};
 
 /// A later alarm is taken for a limit on the run's time, and is not awaited.
@@ -24,7 +26,7 @@ impl Activity {
     pub fn of(thread: u32) -> Self {
         Self {
             system_call: system_call(thread).map(|(number, _)| number),
-            is_in_opencl: Thread::side_of(thread) == Side::Driver,
+            is_in_opencl: roster::side_of(thread) == Side::Driver,
             wakings: wakings(thread).unwrap_or(0),
             time_run: process::time_run_by(thread),
         }
@@ -47,12 +49,16 @@ impl Activity {
 /// A thread that sleeps, computes, reads, or waits with a time limit can go on. So can one of which
 /// the system says nothing.
 pub fn all_stuck(is_stuck_in_call: impl Fn(u32) -> bool) -> Option<u64> {
-    if alarms::next_alarm().is_some_and(|left| left < LATEST_ALARM) && alarms::is_alarm_caught() {
+    // A handler may wake any thread.
+    if alarms::next_alarm().is_some_and(|left| left < LATEST_ALARM) && alarms::is_caught(SIGALRM)
+        || alarms::has_timers()
+        || alarms::has_children() && alarms::is_caught(SIGCHLD)
+    {
         return None;
     }
     let mut wakings = 0;
-    for id in ids()? {
-        match Thread::side_of(id) {
+    for id in process::thread_ids()? {
+        match roster::side_of(id) {
             Side::Background => {}
             Side::Driver => is_stuck_in_call(id).then_some(())?,
             Side::Program | Side::Callback => wakings += wakings_if_stuck(id)?,
@@ -63,25 +69,20 @@ pub fn all_stuck(is_stuck_in_call: impl Fn(u32) -> bool) -> Option<u64> {
 
 /// Whether any of the program's threads but this one can go on.
 pub fn has_company(own: u32) -> bool {
-    let can_go_on = |id| match Thread::side_of(id) {
+    let can_go_on = |id| match roster::side_of(id) {
         Side::Background => false,
         Side::Driver => true,
         Side::Program | Side::Callback => wakings_if_stuck(id).is_none(),
     };
-    ids().is_none_or(|ids| ids.into_iter().any(|id| id != own && can_go_on(id)))
+    process::thread_ids().is_none_or(|ids| ids.into_iter().any(|id| id != own && can_go_on(id)))
 }
 
 /// Whether another of the program's threads is running, or waiting only for a processor.
 pub fn is_another_running() -> bool {
     let own = Thread::current().id();
     let is_running = |id| status(id, "State:").is_some_and(|state| state.starts_with('R'));
-    let mut others = ids().unwrap_or_default().into_iter().filter(|&id| id != own);
-    others.any(|id| Thread::side_of(id) != Side::Background && is_running(id))
-}
-
-fn ids() -> Option<Vec<u32>> {
-    let entries = fs::read_dir("/proc/self/task").ok()?;
-    entries.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+    let mut others = process::thread_ids().unwrap_or_default().into_iter().filter(|&id| id != own);
+    others.any(|id| roster::side_of(id) != Side::Background && is_running(id))
 }
 
 fn wakings_if_stuck(id: u32) -> Option<u64> {
@@ -96,7 +97,7 @@ fn wakings_if_stuck(id: u32) -> Option<u64> {
                 || pages::permissions(|range, _| range.contains(&address)).is_some_and(is_own)
         }
         (libc::SYS_pause | libc::SYS_rt_sigsuspend, _) => {
-            !is_signal_coming(alarms::is_alarm_caught())
+            !is_signal_coming(alarms::is_caught(SIGALRM))
         }
         (libc::SYS_rt_sigtimedwait, [_, _, NO_TIME_LIMIT, _]) => !is_signal_coming(true),
         _ => false,

@@ -1,84 +1,115 @@
 //! What the layer knows about each thread.
-//!
-//! It is kept under a `pthread` key, since reaching a library's thread-local variable may call
-//! `free`, and both signal handlers and the layer's own `free` need it.
 
 pub mod background;
 pub mod census;
+mod handler;
+pub mod roster;
 mod sight;
-pub mod signals;
+pub mod stacks;
+mod status;
 
+use std::arch::{asm, global_asm};
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 use sight::Sight;
-use signals::Trap;
+use stacks::Stacks;
+pub use status::Side;
+use status::Status;
 
-use crate::host::process::PerProcess;
+use crate::host::signals::actions;
 use crate::host::site::{RecentSites, Site};
-use crate::{Map, lock};
+use crate::output;
+use crate::watch;
 
-/// Whose code a thread is running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// The program's.
-    Program,
-    /// The program's, called by the driver.
-    Callback,
-    /// The driver's or the layer's, called by the program.
-    Driver,
-    /// The driver's or the layer's, on a thread of their own.
-    Background,
-}
+/// A signal that comes while a thread gets ready to watch undoes that. It tries so many times.
+const ATTEMPTS: usize = 4;
 
-impl Side {
-    const ALL: [Self; 4] = [Self::Program, Self::Callback, Self::Driver, Self::Background];
+// The thread's record is found through this variable. Reaching one of Rust's own in a library may
+// call `free`, and a `pthread` key is cleared too soon for the signals that come as a thread ends.
+global_asm!(
+    ".pushsection .tbss, \"awT\", @nobits",
+    ".balign 8",
+    ".globl sluice_thread",
+    ".hidden sluice_thread",
+    "sluice_thread: .zero 8",
+    ".popsection",
+);
 
-    pub fn is_programs(self) -> bool {
-        matches!(self, Self::Program | Self::Callback)
+fn slot() -> *mut *const Thread {
+    let slot;
+    // SAFETY: this is the initial-exec way to find a thread-local variable.
+    unsafe {
+        asm!(
+            "mov {0}, qword ptr fs:[0]",
+            "add {0}, qword ptr [rip + sluice_thread@gottpoff]",
+            out(reg) slot,
+            options(nostack, readonly),
+        );
     }
+    slot
 }
 
-/// Each thread's [`Side`], by its id.
-static SIDES: PerProcess<Mutex<Map<u32, Arc<AtomicU8>>>> = PerProcess::new();
-static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
-
-#[derive(Default)]
 pub struct Thread {
     id: Cell<u32>,
-    side: Arc<AtomicU8>,
+    status: Arc<Status>,
+    /// Whether it is under `sluice check`.
+    is_checked: bool,
     /// What Sluice is to call the launch that this thread is enqueueing.
     pub launch: Cell<u64>,
-    pub sight: Sight,
+    pub stacks: Rc<Stacks>,
+    sight: Sight,
     recent_sites: RecentSites,
+    /// Whether a handler has interrupted the layer or the driver, which may not have gone on since.
+    is_interrupted: Cell<bool>,
 }
 
 impl Thread {
     /// The calling thread's, which lasts until that thread has ended.
     pub fn current() -> &'static Self {
-        Self::if_known().unwrap_or_else(|| {
-            let thread = Box::leak(Box::<Self>::default());
-            thread.register();
-            // SAFETY: the key's destructor takes such a box.
-            unsafe {
-                libc::pthread_setspecific(*KEY.get_or_init(new_key), (&raw const *thread).cast())
-            };
-            thread
-        })
+        match Self::if_known() {
+            Some(thread) => thread,
+            None => Self::begin(Side::Program),
+        }
     }
 
     pub fn if_known() -> Option<&'static Self> {
-        // SAFETY: the key holds null, or a box that only this thread's end frees.
-        unsafe { libc::pthread_getspecific(*KEY.get()?).cast::<Self>().as_ref() }
+        // SAFETY: the slot holds null, or a box that only this thread's end frees.
+        unsafe { (*slot()).as_ref() }
+    }
+
+    /// Makes the record of a thread that has none.
+    #[cold]
+    pub fn begin(side: Side) -> &'static Self {
+        static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+        let (status, stacks) = (Arc::<Status>::default(), Rc::<Stacks>::default());
+        status.set_side(side);
+        let thread = Box::leak(Box::new(Self {
+            id: Cell::new(0),
+            sight: Sight::new(status.clone(), stacks.clone()),
+            status,
+            is_checked: output::is_checking(),
+            launch: Cell::new(0),
+            stacks,
+            recent_sites: RecentSites::default(),
+            is_interrupted: Cell::new(false),
+        }));
+        thread.register();
+        // SAFETY: the key's destructor takes such a box, and clears the slot.
+        unsafe {
+            libc::pthread_setspecific(*KEY.get_or_init(new_key), (&raw const *thread).cast());
+            slot().write(thread);
+        }
+        thread
     }
 
     /// Gives it its id, as again in a forked child.
     fn register(&self) {
         // SAFETY: it has no arguments.
         self.id.set(unsafe { libc::gettid() } as u32);
-        lock(SIDES.get()).insert(self.id(), self.side.clone());
+        roster::add(self.id(), self.status.clone());
     }
 
     /// The system's id for it.
@@ -88,85 +119,125 @@ impl Thread {
 
     /// Where the program called the layer from. No lock may be held.
     pub fn site(&self) -> Site {
-        Site::of_call(&self.recent_sites)
+        Site::of_call(&self.recent_sites, self.stacks.entered_at())
     }
 
     pub fn side(&self) -> Side {
-        Side::ALL[usize::from(self.side.load(Ordering::Relaxed))]
-    }
-
-    /// The side of any thread of the process.
-    fn side_of(id: u32) -> Side {
-        let side = lock(SIDES.get()).get(&id).map(|side| side.load(Ordering::Relaxed));
-        side.map_or(Side::Program, |side| Side::ALL[usize::from(side)])
+        self.status.side()
     }
 
     /// Returns the side that it was on.
     pub fn set_side(&self, side: Side) -> Side {
-        let before = self.side();
-        self.side.store(side as u8, Ordering::Relaxed);
-        before
+        self.status.set_side(side)
     }
 
-    /// Runs `body` as code of `side`. Only the program's code is watched.
-    pub fn visit<R>(&self, side: Side, body: impl FnOnce() -> R) -> R {
-        let before = self.cross_to(side);
-        let result = body();
-        self.cross_to(before);
+    /// Whether it may be in a signal handler, with the layer's locks held below that.
+    pub fn is_interrupted(&self) -> bool {
+        self.is_interrupted.get()
+    }
+
+    /// Whether the layer sees the system calls that it makes.
+    pub fn is_watched(&self) -> bool {
+        self.status.state().is_active()
+    }
+
+    /// Runs `body` as a call into OpenCL, which is not watched.
+    pub fn call_driver<R>(&self, body: impl FnOnce() -> R) -> R {
+        let result = self.unwatched(|| {
+            self.sight.begin_call();
+            let result = body();
+            self.sight.renew();
+            result
+        });
+        self.is_interrupted.set(false);
+        self.look();
         result
     }
 
-    fn cross_to(&self, side: Side) -> Side {
-        self.sight.stop();
-        self.sight.renew();
-        let before = self.set_side(side);
+    /// Runs `body` as the program's code, which the driver has called.
+    pub fn call_program<R>(&self, body: impl FnOnce() -> R) -> R {
+        let before = self.set_side(Side::Driver);
+        self.sight.pause();
+        self.sight.begin_callback();
+        self.set_side(Side::Callback);
         self.look();
-        before
-    }
-
-    /// Starts to watch, if it is running the program's code and is not watching yet.
-    pub fn look(&self) {
-        if self.side().is_programs()
-            && self.sight.should_look()
-            && self.aside(|| self.sight.get_ready())
-        {
-            self.sight.resume();
-        }
+        let result = body();
+        self.set_side(Side::Driver);
+        self.sight.pause();
+        self.sight.renew();
+        self.set_side(before);
+        self.look();
+        result
     }
 
     /// Runs a little of the layer's own code, and then goes on watching as before.
     pub fn aside<R>(&self, body: impl FnOnce() -> R) -> R {
-        let was_watching = self.sight.pause();
-        let before = self.set_side(Side::Driver);
-        let result = body();
-        self.set_side(before);
-        if was_watching {
-            self.sight.resume();
-        }
+        let result = self.unwatched(body);
+        self.look();
         result
     }
 
-    /// Deals with one of the layer's traps, in the signal handler.
-    fn trapped(trap: Trap, context: &mut libc::ucontext_t) {
-        let Some(thread) = Self::if_known() else {
-            // The thread is ending, and its own record may be about to stop it.
-            return Sight::default().handle(trap, context);
-        };
-        let side = thread.set_side(Side::Driver);
-        thread.sight.handle(trap, context);
-        thread.set_side(side);
+    fn unwatched<R>(&self, body: impl FnOnce() -> R) -> R {
+        // In this order, a signal handler that comes in between cannot start the watching again.
+        let before = self.set_side(Side::Driver);
+        self.sight.pause();
+        let result = if self.is_checked { self.stacks.with_room(body) } else { body() };
+        self.set_side(before);
+        result
+    }
+
+    /// Gets a thread that runs the layer's code ready for traps, and with it the program's signal
+    /// handlers. Returns whether it could.
+    pub fn attach(&self) -> bool {
+        self.status.state().is_attached()
+            || self.sight.attach(self.id(), handler::entry as *const () as u64)
+    }
+
+    /// Gives the thread the program's own signal mask and alternate stack, for a new thread or
+    /// process to inherit. It must [`look`](Self::look) before the program's code goes on.
+    pub fn detach(&self) {
+        self.unwatched(|| self.sight.detach());
+    }
+
+    /// Starts to watch, if it is running the program's code and is not watching yet.
+    pub fn look(&self) {
+        if !self.is_checked || !self.side().is_programs() || self.is_watched() {
+            return;
+        }
+        for _ in 0..ATTEMPTS {
+            if !self.status.state().is_attached() && !Sight::is_needed() {
+                return self.sight.lose();
+            }
+            let next = self.unwatched(|| self.attach().then(|| self.sight.choose_state()));
+            match next {
+                Some(state) if self.sight.resume(state) => return,
+                Some(_) => {}
+                None => break,
+            }
+        }
+        self.unwatched(|| {
+            self.sight.detach();
+            self.sight.lose();
+            watch::say_unwatched(watch::THREAD_LOST);
+        });
     }
 }
 
-/// It must come after the first use of [`SIDES`], whose handler for forks must run first.
+/// It must come after the roster's first use, whose handler for forks must run first.
 fn new_key() -> libc::pthread_key_t {
     unsafe extern "C" fn ended(thread: *mut c_void) {
-        // SAFETY: it is the box that `current` made, and the key no longer holds it.
+        // SAFETY: it is the box that `begin` made, and the key no longer holds it.
         let thread = unsafe { Box::<Thread>::from_raw(thread.cast()) };
-        thread.sight.stop();
-        lock(SIDES.get()).remove(&thread.id());
+        thread.set_side(Side::Background);
+        thread.sight.pause();
+        thread.sight.end(thread.id());
+        roster::remove(thread.id());
+        // SAFETY: the slot is this thread's.
+        unsafe { slot().write(std::ptr::null()) };
     }
     extern "C" fn forked() {
+        actions::forked();
+        roster::forked();
         Thread::if_known().inspect(|thread| thread.register());
     }
     let mut key = 0;

@@ -14,39 +14,53 @@ const FIRST_ALLOWANCE: i64 = 20 * MILLISECOND as i64;
 /// About what the system takes over a signal, which a handler cannot time.
 const TRAP: i64 = 5_000;
 
+/// For the threads that call OpenCL.
+pub static CALLERS: Budget = Budget::new();
+/// For the others, lest a pool whose threads spin use up the callers' time.
+pub static OTHERS: Budget = Budget::new();
+
 /// In nanoseconds. Races between threads only blur it.
-static LEFT: AtomicI64 = AtomicI64::new(ALLOWANCE);
-static TOPPED_UP: AtomicU64 = AtomicU64::new(0);
-
-fn left() -> i64 {
-    let time = now();
-    let earned = time.saturating_sub(TOPPED_UP.swap(time, Relaxed)) / SHARE;
-    let left = (LEFT.load(Relaxed) + earned as i64).min(ALLOWANCE);
-    LEFT.store(left, Relaxed);
-    left
-}
-
-pub fn has_time() -> bool {
-    left() > 0
+pub struct Budget {
+    left: AtomicI64,
+    topped_up: AtomicU64,
 }
 
 /// Whether to guard a site's transfer of this number. It keeps back enough to see that through.
 pub fn allows_transfer(turn: u32) -> bool {
     if turn <= FIRST_TURNS {
-        LEFT.fetch_max(FIRST_ALLOWANCE, Relaxed);
+        CALLERS.left.fetch_max(FIRST_ALLOWANCE, Relaxed);
+        OTHERS.left.fetch_max(FIRST_ALLOWANCE, Relaxed);
     }
-    left() > FIRST_ALLOWANCE / 2
+    CALLERS.left() > FIRST_ALLOWANCE / 2
 }
 
-/// Pays for one signal. Returns whether there is time for more.
-pub fn pay_for_trap() -> bool {
-    LEFT.fetch_sub(TRAP, Relaxed) > TRAP
-}
+impl Budget {
+    const fn new() -> Self {
+        Self { left: AtomicI64::new(ALLOWANCE), topped_up: AtomicU64::new(0) }
+    }
 
-pub fn timed<R>(work: impl FnOnce() -> R) -> R {
-    let start = now();
-    let result = work();
-    // A thread that was not running has cost nothing.
-    LEFT.fetch_sub((now() - start).min(MILLISECOND) as i64, Relaxed);
-    result
+    fn left(&self) -> i64 {
+        let time = now();
+        let earned = time.saturating_sub(self.topped_up.swap(time, Relaxed)) / SHARE;
+        let left = (self.left.load(Relaxed) + earned as i64).min(ALLOWANCE);
+        self.left.store(left, Relaxed);
+        left
+    }
+
+    pub fn has_time(&self) -> bool {
+        self.left() > 0
+    }
+
+    /// Pays for one signal. Returns whether there is time for more.
+    pub fn pay_for_trap(&self) -> bool {
+        self.left.fetch_sub(TRAP, Relaxed) > TRAP
+    }
+
+    pub fn timed<R>(&self, work: impl FnOnce() -> R) -> R {
+        let start = now();
+        let result = work();
+        // A thread that was not running has cost nothing.
+        self.left.fetch_sub((now() - start).min(MILLISECOND) as i64, Relaxed);
+        result
+    }
 }

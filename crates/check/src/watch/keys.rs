@@ -5,16 +5,17 @@
 
 use std::arch::asm;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use super::Role;
 use crate::host::pages::{self, PAGE_BYTES};
-use crate::region::intersect;
+use crate::host::signals::frame::Context;
+use crate::host::{dispatch, process};
 
 /// Set in the environment, it has the layer do without keys, as it must on some machines.
 const WITHOUT_KEYS: &str = "SLUICE_LAYER_WITHOUT_KEYS";
 
-const PR_SET_SYSCALL_USER_DISPATCH: i32 = 59;
 /// The number of the keys' register among the processor's saved state.
 const STATE_COMPONENT: u32 = 9;
 /// Where the saved state says which components it holds.
@@ -30,20 +31,22 @@ pub struct Keys {
 }
 
 static KEYS: OnceLock<Option<Keys>> = OnceLock::new();
+/// The keys' bits in their register, for code that runs before it may use the stack.
+pub static REGISTER_BITS: AtomicU32 = AtomicU32::new(0);
 
 impl Keys {
     /// Takes two keys, if the machine has them. It must come before the process has a second
     /// thread, since only this one and those that it starts have them open.
     pub fn acquire() {
-        // SAFETY: these only allocate a key, and switch off what is off already.
+        // SAFETY: these only allocate a key, and advise on no memory.
         KEYS.get_or_init(|| unsafe {
-            let has_dispatch =
-                libc::prctl(PR_SET_SYSCALL_USER_DISPATCH, 0u64, 0u64, 0u64, 0u64) == 0;
             let has_probe = libc::madvise(std::ptr::null_mut(), 0, libc::MADV_POPULATE_WRITE) == 0;
-            (has_dispatch && has_probe && std::env::var_os(WITHOUT_KEYS).is_none()).then_some(())?;
+            let is_possible = dispatch::is_available() && has_probe && process::thread_count() == 1;
+            (is_possible && std::env::var_os(WITHOUT_KEYS).is_none()).then_some(())?;
             let new_key = || u32::try_from(libc::syscall(libc::SYS_pkey_alloc, 0u64, 0u64)).ok();
             let (source, target) = (new_key()?, new_key()?);
             let saved_at = std::arch::x86_64::__cpuid_count(0xD, STATE_COMPONENT).ebx as usize;
+            REGISTER_BITS.store(3 << (2 * source) | 3 << (2 * target), Ordering::Relaxed);
             Some(Self { source, target, saved_at })
         });
     }
@@ -52,8 +55,10 @@ impl Keys {
         KEYS.get()?.as_ref()
     }
 
+    /// Whether a fault with this key is the layer's doing. Linux looks the key up after the fault,
+    /// when another thread may have taken it off the page.
     pub fn owns(&self, key: u32) -> bool {
-        key == self.source || key == self.target
+        [0, self.source, self.target].contains(&key)
     }
 
     /// Gives whole pages, for which [`can_tag`] holds, the key for a role or else none.
@@ -81,7 +86,7 @@ impl Keys {
 
     /// The register's new value. Each key has two bits: one bars all access, and one bars writes.
     fn adjusted(&self, register: u32, is_closed: bool) -> u32 {
-        let open = register & !(3 << (2 * self.source) | 3 << (2 * self.target));
+        let open = register & !REGISTER_BITS.load(Ordering::Relaxed);
         if is_closed { open | 2 << (2 * self.source) | 1 << (2 * self.target) } else { open }
     }
 
@@ -97,8 +102,8 @@ impl Keys {
     }
 
     /// The same for the code that a signal has interrupted.
-    pub fn set_on_return(&self, context: &mut libc::ucontext_t, is_closed: bool) {
-        let state = context.uc_mcontext.fpregs.cast::<u8>();
+    pub fn set_on_return(&self, context: &mut Context, is_closed: bool) {
+        let state = context.extended.cast::<u8>();
         // SAFETY: where there are keys, the system saves the whole state, aligned, in this format.
         let (present, register) = unsafe {
             (&mut *state.add(STATE_HEADER).cast::<u64>(), &mut *state.add(self.saved_at).cast())
@@ -109,29 +114,12 @@ impl Keys {
     }
 }
 
-/// Has this thread's system calls raise `SIGSYS` while `*selector` is 1, but for those made from
-/// `exempt`. A call on a closed page would otherwise fail. `None` ends that.
-///
-/// # Safety
-/// The selector must last until then, and never be on a tagged page.
-pub unsafe fn divert_system_calls(how: Option<(*const u8, Range<u64>)>) -> bool {
-    let (is_on, (selector, exempt)) = (u64::from(how.is_some()), how.unwrap_or_default());
-    let bytes = exempt.end - exempt.start;
-    // SAFETY: the caller vouches for it.
-    unsafe { libc::prctl(PR_SET_SYSCALL_USER_DISPATCH, is_on, exempt.start, bytes, selector) == 0 }
-}
-
-/// Whether `range` is ordinary writable memory, away from the thread's control block, which the
-/// system itself writes to.
+/// Whether `range` is ordinary writable memory.
 pub(super) fn can_tag(range: &Range<u64>) -> bool {
     let pages = pages::around(range);
     // SAFETY: it only makes a page present, and fails if that cannot be written.
     let is_writable = |page: u64| unsafe {
         libc::madvise(page as _, PAGE_BYTES as usize, libc::MADV_POPULATE_WRITE) == 0
     };
-    // SAFETY: it has no arguments.
-    let block = unsafe { libc::pthread_self() };
-    intersect(&pages, &(block..block + PAGE_BYTES * 3 / 4)).is_none()
-        && is_writable(pages.start)
-        && is_writable(pages.end - PAGE_BYTES)
+    is_writable(pages.start) && is_writable(pages.end - PAGE_BYTES)
 }

@@ -14,15 +14,16 @@ pub mod budget;
 pub mod keys;
 pub mod report;
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use keys::Keys;
 use report::Use;
 
-use crate::host::pages;
+use crate::host::pages::{self, PAGE_BYTES};
 use crate::host::process::PerProcess;
 use crate::host::site::Site;
 use crate::order::Node;
@@ -36,6 +37,19 @@ const HASHED_PIECES: u64 = 256;
 
 /// How many watches there are, so that most calls need no lock.
 static COUNT: AtomicUsize = AtomicUsize::new(0);
+/// Whether threads look out for any of them.
+static IS_GUARDING: AtomicBool = AtomicBool::new(false);
+static BEGUN: AtomicU64 = AtomicU64::new(0);
+/// Whether a signal handler has run unwatched, which it could not say itself.
+static HAS_UNWATCHED_HANDLER: AtomicBool = AtomicBool::new(false);
+static IS_FREE_UNSEEN: AtomicBool = AtomicBool::new(false);
+
+pub const TOO_SLOW: &str =
+    "watching some host memory took too long, so uses of it may have been missed";
+pub const THREAD_LOST: &str =
+    "a thread could not be watched for a while, so its uses of host memory may have been missed";
+const UNPROTECTED: &str =
+    "some host memory cannot be protected, so uses of it may have been missed";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -53,6 +67,8 @@ pub struct Watch {
     pub digest: Option<u64>,
     /// Whether threads look out for it.
     pub is_guarded: bool,
+    /// Whether only its hash will show a change, since some thread has not looked out.
+    relies_on_digest: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -62,6 +78,11 @@ pub struct Table {
     turns: Map<Site, u32>,
     /// Once a target has gone unrecorded, a change in a source may be a command's doing.
     has_overflowed: bool,
+    /// The commands that are running the program's own code, as native kernels do.
+    running: Vec<Arc<Node>>,
+    /// Each watched thread's control block, by its id. The system writes there with the thread's
+    /// rights, and ends the process if it cannot.
+    control_blocks: Map<u32, Range<u64>>,
 }
 
 pub fn table() -> MutexGuard<'static, Table> {
@@ -71,6 +92,15 @@ pub fn table() -> MutexGuard<'static, Table> {
 
 pub fn is_idle() -> bool {
     COUNT.load(Ordering::Relaxed) == 0
+}
+
+pub fn is_guarding() -> bool {
+    IS_GUARDING.load(Ordering::SeqCst)
+}
+
+/// How many watches have begun for which threads look out.
+pub fn begun() -> u64 {
+    BEGUN.load(Ordering::SeqCst)
 }
 
 /// Starts to watch `region`. `is_shared` says that kernels may write it.
@@ -89,31 +119,109 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, is_shared: bool) {
             format!("only {MOST_WATCHES} transfers were watched at a time, and more were pending");
         return findings::notice(&text, Some(&command.site));
     }
+    if IS_FREE_UNSEEN.load(Ordering::Relaxed) {
+        let text = "the program's calls of `free` cannot be seen, so memory that was freed too soon \
+                    may have been missed";
+        findings::notice(text, Some(&command.site));
+    }
     let is_filled =
         |it: &Watch| it.role == Role::Target && it.region.first_shared(&region).is_some();
     let is_steady = role == Role::Source
+        && !table.is_awaiting_program(command)
         && !(is_shared || table.has_overflowed || table.watches.iter().any(is_filled));
     let turn = table.turns.entry(command.site.clone()).or_default();
     *turn = turn.saturating_add(1);
     let is_guarded = budget::allows_transfer(*turn);
 
     let digest = is_steady.then(|| digest(&region)).flatten();
-    let mut watch = Watch { command: command.clone(), region, role, digest, is_guarded };
+    let relies_on_digest = Cell::new(false);
+    let mut watch =
+        Watch { command: command.clone(), region, role, digest, is_guarded, relies_on_digest };
     if !is_guarded {
         watch.say_unwatched(TOO_SLOW);
-    } else if Keys::get().is_some() && !budget::timed(|| keys::can_tag(&region.bounds())) {
+    } else if Keys::get().is_some() && !budget::CALLERS.timed(|| table.can_tag(&region.bounds())) {
         watch.is_guarded = false;
-        watch.say_unwatched(
-            "some host memory cannot be protected, so uses of it may have been missed",
-        );
+        watch.say_unwatched(UNPROTECTED);
     }
     let tagged = watch.is_guarded.then(|| region.bounds());
     table.watches.push(watch);
-    table.changed(tagged);
+    table.changed(tagged.clone());
+    BEGUN.fetch_add(tagged.is_some().into(), Ordering::SeqCst);
 }
 
-pub const TOO_SLOW: &str =
-    "watching some host memory took too long, so uses of it may have been missed";
+/// Says that uses may have been missed, unless hashes will show any that matter.
+pub fn say_unwatched(text: &str) {
+    if is_guarding() {
+        let table = table();
+        let mut guarded = table.watches.iter().filter(|watch| watch.is_guarded);
+        guarded.find(|watch| !watch.rely_on_digest()).inspect(|watch| watch.say_unwatched(text));
+    }
+}
+
+pub fn note_free_is_unseen() {
+    IS_FREE_UNSEEN.store(true, Ordering::Relaxed);
+}
+
+/// It takes no lock, so that a handler that has interrupted the layer may call it.
+pub fn note_unwatched_handler() {
+    HAS_UNWATCHED_HANDLER.fetch_or(is_guarding(), Ordering::Relaxed);
+}
+
+fn say_if_handler_was_unwatched() {
+    if HAS_UNWATCHED_HANDLER.swap(false, Ordering::Relaxed) {
+        say_unwatched(
+            "a signal handler ran during an OpenCL call or on a driver's thread, so its uses of \
+             host memory may have been missed",
+        );
+    }
+}
+
+/// Takes the keys off pages that are about to be put to a use which they would hinder.
+pub fn unguard(range: &Range<u64>) {
+    if Keys::get().is_some() && is_guarding() {
+        table().unguard(&pages::around(range));
+    }
+}
+
+/// Keeps keys off the control block of the calling thread, which has this id.
+pub fn spare_control_block(id: u32) {
+    if Keys::get().is_some() {
+        // SAFETY: it has no arguments.
+        let start = unsafe { libc::pthread_self() };
+        let (block, mut table) = (pages::around(&(start..start + PAGE_BYTES * 3 / 4)), table());
+        table.unguard(&block);
+        table.control_blocks.insert(id, block);
+    }
+}
+
+pub fn forget_control_block(id: u32) {
+    table().control_blocks.remove(&id);
+}
+
+/// Runs the program's code for `command`. That may use the memory of the transfers that follow it.
+pub fn run_command(command: &Arc<Node>, body: impl FnOnce()) {
+    let mut started = table();
+    started.running.push(command.clone());
+    let later = started.watches.iter_mut().filter(|it| may_follow(&it.command, command));
+    later.for_each(Watch::expect_change);
+    drop(started);
+    body();
+    table().running.retain(|other| other.id != command.id);
+}
+
+fn may_follow(later: &Node, earlier: &Node) -> bool {
+    !later.is_placed() || earlier.leads_to(later)
+}
+
+/// Says what the process leaves unchecked as it exits.
+pub fn finish() {
+    say_if_handler_was_unwatched();
+    for watch in table().watches.iter().filter(|watch| watch.relies_on_digest.get()) {
+        let text = "a write was never known to be complete, so a change in its source may have \
+                    been missed";
+        findings::notice(text, Some(&watch.command.site));
+    }
+}
 
 /// Says that a command is going to write `region`, so that a change there proves nothing.
 pub fn expect_change(region: &Region) {
@@ -122,7 +230,7 @@ pub fn expect_change(region: &Region) {
         let watches = table.watches.iter_mut();
         watches
             .filter(|it| it.region.first_shared(region).is_some())
-            .for_each(|it| it.digest = None);
+            .for_each(Watch::expect_change);
     }
 }
 
@@ -131,6 +239,7 @@ pub fn retire(is_known: impl Fn(&Node) -> bool) {
     if is_idle() {
         return;
     }
+    say_if_handler_was_unwatched();
     let ended = table().take(|watch| is_known(&watch.command));
     for watch in ended {
         if watch.digest.is_some_and(|before| Some(before) != digest(&watch.region)) {
@@ -141,7 +250,7 @@ pub fn retire(is_known: impl Fn(&Node) -> bool) {
 
 /// Tells that the program is about to free `range`. Returns whether that is a mistake.
 pub fn releasing(range: &Range<u64>, site: impl Fn() -> Site) -> bool {
-    let freed = table().take(|watch| watch.region.first_within(range).is_some());
+    let freed = table().take_misused(|watch| watch.region.first_within(range).is_some());
     for watch in &freed {
         report::misuse(watch, Use::Free, Some(&site()));
     }
@@ -151,20 +260,62 @@ pub fn releasing(range: &Range<u64>, site: impl Fn() -> Site) -> bool {
 /// Tells that an OpenCL call has read `range` for the program.
 pub fn copied(range: &Range<u64>, site: impl Fn() -> Site) {
     if !is_idle() {
-        let read =
-            table().take(|it| it.role == Role::Target && it.region.first_within(range).is_some());
+        let read = table()
+            .take_misused(|it| it.role == Role::Target && it.region.first_within(range).is_some());
         read.iter().for_each(|watch| report::misuse(watch, Use::Read, Some(&site())));
+    }
+}
+
+/// Reports the watches for whose first byte `is_dead` holds, as local variables out of scope.
+pub fn check_scopes(is_dead: impl Fn(u64) -> bool, site: impl Fn() -> Site) {
+    if !is_idle() {
+        let dead = table().take(|watch| is_dead(watch.region.start));
+        dead.iter().for_each(|watch| report::misuse(watch, Use::Return, Some(&site())));
     }
 }
 
 /// Forgets the parent's watches, in a forked child.
 pub extern "C" fn forked() {
     COUNT.store(0, Ordering::Relaxed);
+    IS_GUARDING.store(false, Ordering::SeqCst);
 }
 
 impl Table {
-    pub fn take(&mut self, mut wanted: impl FnMut(&Watch) -> bool) -> Vec<Watch> {
+    /// Ends and returns the watches that the program has misused, if `is_used` holds for them.
+    pub fn take_misused(&mut self, is_used: impl Fn(&Watch) -> bool) -> Vec<Watch> {
+        let running = self.running.clone();
+        self.take(|watch| {
+            is_used(watch) && !running.iter().any(|it| may_follow(&watch.command, it))
+        })
+    }
+
+    fn is_awaiting_program(&self, command: &Node) -> bool {
+        self.running.iter().any(|running| may_follow(command, running))
+    }
+
+    fn can_tag(&self, range: &Range<u64>) -> bool {
+        let pages = pages::around(range);
+        self.control_blocks.values().all(|block| intersect(block, &pages).is_none())
+            && keys::can_tag(range)
+    }
+
+    fn unguard(&mut self, pages: &Range<u64>) {
+        let mut freed = Vec::new();
+        for watch in self.watches.iter_mut().filter(|watch| watch.is_guarded) {
+            if intersect(&watch.region.bounds(), pages).is_some() {
+                watch.is_guarded = false;
+                watch.say_unwatched(UNPROTECTED);
+                freed.push(watch.region.bounds());
+            }
+        }
+        self.changed(freed);
+    }
+
+    fn take(&mut self, mut wanted: impl FnMut(&Watch) -> bool) -> Vec<Watch> {
         let taken: Vec<_> = self.watches.extract_if(.., |watch| wanted(watch)).collect();
+        if taken.is_empty() {
+            return taken;
+        }
         self.changed(taken.iter().filter(|it| it.is_guarded).map(|it| it.region.bounds()));
         taken
     }
@@ -172,9 +323,10 @@ impl Table {
     /// Gives the pages of each range the key of the strictest watch on them.
     fn changed(&self, ranges: impl IntoIterator<Item = Range<u64>>) {
         COUNT.store(self.watches.len(), Ordering::Relaxed);
+        IS_GUARDING.store(self.watches.iter().any(|watch| watch.is_guarded), Ordering::SeqCst);
         let Some(keys) = Keys::get() else { return };
         for range in ranges {
-            budget::timed(|| {
+            budget::CALLERS.timed(|| {
                 let pages = pages::around(&range);
                 keys.tag(&pages, None);
                 for role in [Role::Source, Role::Target] {
@@ -196,10 +348,24 @@ impl Table {
 impl Watch {
     /// Says that a use may be missed, unless the hash would show any that matters.
     pub fn say_unwatched(&self, text: &str) {
+        if !self.rely_on_digest() {
+            findings::notice(text, Some(&self.command.site));
+        }
+    }
+
+    /// Leaves it to the hash, if that covers every byte. Returns whether it does.
+    fn rely_on_digest(&self) -> bool {
         let is_hashed_whole =
             self.region.bytes() <= HASHED_BYTES && self.region.row_count() <= HASHED_PIECES;
-        if self.digest.is_none() || !is_hashed_whole {
-            findings::notice(text, Some(&self.command.site));
+        self.relies_on_digest.set(self.digest.is_some() && is_hashed_whole);
+        self.relies_on_digest.get()
+    }
+
+    /// A command may change the bytes, so their hash proves nothing.
+    fn expect_change(&mut self) {
+        self.digest = None;
+        if self.relies_on_digest.get() {
+            self.say_unwatched(TOO_SLOW);
         }
     }
 }

@@ -12,6 +12,8 @@ use super::lines::{Location, Symbols};
 pub struct Outcome {
     pub findings: Vec<Finding>,
     pub notices: Vec<Notice>,
+    /// The processes that did not call `exit`, and so may have left something unchecked.
+    pub unfinished: Vec<u32>,
 }
 
 pub struct Finding {
@@ -23,10 +25,12 @@ pub struct Finding {
     pub count: i64,
 }
 
-/// Something that went unchecked.
+/// Something that went unchecked, or another remark of the summary.
 pub struct Notice {
     pub text: String,
     pub location: Option<Location>,
+    /// Whether a mistake may have been missed.
+    pub is_gap: bool,
 }
 
 /// What makes two findings one mistake. A line may be at many addresses, and have many callers.
@@ -42,20 +46,24 @@ impl Outcome {
         let mut indices = HashMap::new();
         for journal in journals {
             let mut counted = BTreeMap::<u64, (Option<check::Finding>, i64)>::new();
+            let mut has_exited = false;
             for record in journal.records() {
                 match record? {
                     Record::Finding(id, finding) => {
                         counted.entry(id).or_default().0 = Some(finding)
                     }
                     Record::Count(id, change) => counted.entry(id).or_default().1 += change,
-                    Record::Notice(text, _) if outcome.notices.iter().any(|it| it.text == text) => {
-                    }
+                    Record::Notice(text, _) | Record::Remark(text)
+                        if outcome.notices.iter().any(|it| it.text == text) => {}
                     Record::Notice(text, place) => {
                         let location = place.map(|place| symbols.locate(place));
-                        outcome.notices.push(Notice { text, location });
+                        outcome.notices.push(Notice { text, location, is_gap: true });
                     }
+                    Record::Remark(text) => outcome.add_remark(text),
+                    Record::Exit => has_exited = true,
                 }
             }
+            outcome.unfinished.extend((!has_exited).then_some(journal.process));
             for (finding, count) in counted.into_values() {
                 // The CPU device never withdraws one, though a crash may come before its count.
                 let Some(finding) = finding.filter(|it| count > 0 || it.key.is_some()) else {
@@ -78,5 +86,18 @@ impl Outcome {
             }
         }
         Ok(outcome)
+    }
+
+    pub fn add_gap(&mut self, text: String) {
+        self.notices.push(Notice { text, location: None, is_gap: true });
+    }
+
+    pub fn add_remark(&mut self, text: String) {
+        self.notices.push(Notice { text, location: None, is_gap: false });
+    }
+
+    /// Whether the whole run was checked.
+    pub fn is_complete(&self) -> bool {
+        !self.notices.iter().any(|notice| notice.is_gap)
     }
 }

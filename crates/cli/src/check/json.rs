@@ -5,16 +5,17 @@ use serde_json::{Value, json};
 use super::gather::{Finding, Notice, Outcome};
 use super::lines::{Line, Location};
 
-pub fn outcome(Outcome { findings, notices }: &Outcome) -> String {
+pub fn outcome(outcome: &Outcome) -> String {
+    let Outcome { findings, notices, .. } = outcome;
     let findings: Vec<_> = findings.iter().map(finding).collect();
-    let notice = |Notice { text, location }: &Notice| {
+    let notice = |Notice { text, location, .. }: &Notice| {
         let locations = location.iter().map(|it| labelled(it, "it first happened here"));
         json!({ "message": text, "locations": Vec::from_iter(locations) })
     };
-    format!(
-        "{:#}\n",
-        json!({ "findings": findings, "unchecked": Vec::from_iter(notices.iter().map(notice)) })
-    )
+    let (unchecked, is_complete) =
+        (Vec::from_iter(notices.iter().map(notice)), outcome.is_complete());
+    let whole = json!({ "findings": findings, "unchecked": unchecked, "complete": is_complete });
+    format!("{whole:#}\n")
 }
 
 fn finding(Finding { kind, message, locations, help, count }: &Finding) -> Value {

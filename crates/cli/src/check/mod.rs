@@ -15,7 +15,7 @@ use sluice_record::check::Kind;
 
 use crate::failure::Failure;
 use crate::{layered, output, terminal};
-use gather::{Notice, Outcome};
+use gather::Outcome;
 
 /// The exit status if there are findings.
 const FOUND: u8 = 66;
@@ -42,29 +42,42 @@ pub fn run(Arguments { json, allow, program }: &Arguments) -> Result<ExitCode, F
     let mut outcome = Outcome::of(&run.journals)
         .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
 
-    let mut notices = Vec::new();
     let is_allowed = |kind: Kind| allow.iter().any(|name| name == kind.name());
     if is_allowed(Kind::Deadlock) && outcome.findings.iter().any(|it| it.kind == Kind::Deadlock) {
-        notices.push("a process was ended, since it could never have gone on".into());
+        outcome.add_gap("a process was ended, since it could never have gone on".into());
     }
     if let Some(why) = run.why_unobserved() {
-        notices.push(format!("nothing was checked: {why}"));
+        outcome.add_gap(format!("nothing was checked: {why}"));
     } else if !run.is_on_own_cpu {
-        notices.push(
+        outcome.add_remark(
             "only the host was checked; the checks inside kernels need Sluice's CPU device".into(),
         );
     }
-    notices.extend(run.why_partial().map(|why| format!("the check is not complete: {why}")));
+    if let Some(why) = run.why_partial().or_else(|| why_unfinished(&outcome)) {
+        outcome.add_gap(format!("the check stops short: {why}"));
+    }
     outcome.findings.retain(|finding| !is_allowed(finding.kind));
-    outcome.notices.extend(notices.into_iter().map(|text| Notice { text, location: None }));
 
     let has_colour =
         io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-    let was_checked = !run.journals.is_empty() && !run.has_loss;
-    terminal::say(&render::outcome(&outcome, was_checked, has_colour));
+    terminal::say(&render::outcome(&outcome, has_colour));
     if let Some(path) = &json {
         std::fs::write(path, json::outcome(&outcome))
             .map_err(|cause| output::cannot_write(path, &cause))?;
     }
     Ok(if outcome.findings.is_empty() { run.exit() } else { run.fail(FOUND) })
+}
+
+/// Why the check of some process stops short, unless a deadlock's report says so.
+fn why_unfinished(outcome: &Outcome) -> Option<String> {
+    let has_deadlock = outcome.findings.iter().any(|finding| finding.kind == Kind::Deadlock);
+    let who = match outcome.unfinished[..] {
+        [] => return None,
+        [_] if has_deadlock => return None,
+        [process] => format!("process {process}"),
+        [process, ..] => {
+            format!("each of {} processes, such as {process},", outcome.unfinished.len())
+        }
+    };
+    Some(format!("{who} crashed, was killed, called `exec` or `_exit`, or is still running"))
 }

@@ -8,11 +8,8 @@ use super::gather::{Finding, Notice, Outcome};
 use super::lines::{Line, Location};
 
 /// Each finding, and then the summary.
-pub fn outcome(
-    Outcome { findings, notices }: &Outcome,
-    was_checked: bool,
-    has_colour: bool,
-) -> String {
+pub fn outcome(outcome: &Outcome, has_colour: bool) -> String {
+    let Outcome { findings, notices, .. } = outcome;
     let renderer = if has_colour { Renderer::styled() } else { Renderer::plain() };
     let mut text = String::new();
     for finding in findings {
@@ -25,13 +22,13 @@ pub fn outcome(
     if findings.iter().flat_map(|finding| &finding.locations).any(lacks_line) {
         text += "sluice: compile the program with `-g` to see its lines\n";
     }
-    for Notice { text: notice, location } in notices {
+    for Notice { text: notice, location, .. } in notices {
         let place = location.as_ref().map(|it| format!(" (first at {})", it.line));
         text += &format!("sluice: {notice}{}\n", place.unwrap_or_default());
     }
     text + &match findings.len() {
-        0 if was_checked => "sluice: no mistakes found\n".into(),
-        0 => String::new(),
+        0 if outcome.is_complete() => "sluice: no mistakes found\n".into(),
+        0 => "sluice: the check is not complete, so a mistake may have been missed\n".into(),
         1 => "sluice: 1 mistake found\n".into(),
         count => format!("sluice: {count} mistakes found\n"),
     }

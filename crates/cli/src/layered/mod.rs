@@ -39,6 +39,8 @@ pub struct Run {
     /// Whether some process could not record all that it did.
     pub has_loss: bool,
     status: ExitStatus,
+    /// Why the wait for the program's processes was cut short, if it was.
+    cut_short: Option<&'static str>,
     /// Whether its kernels ran on Sluice's CPU device alone.
     pub is_on_own_cpu: bool,
     /// A rank keeps the signals held until it has reported.
@@ -86,7 +88,7 @@ impl Program {
         if let Some(shelter) = &shelter {
             shelter.expose(&mut command);
         }
-        let status = signals.run(&mut command, directory.path())?;
+        let (status, cut_short) = signals.run(&mut command, directory.path())?;
         let shelter = shelter.map(|shelter| (shelter, signals));
         let journals = Journal::all_in(directory.path())
             .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
@@ -94,6 +96,7 @@ impl Program {
             journals,
             has_loss: journal::has_loss(directory.path()),
             status,
+            cut_short,
             is_on_own_cpu,
             shelter,
         })
@@ -114,7 +117,8 @@ impl Run {
         if self.has_loss {
             return Some("not all could be recorded; set `TMPDIR` to a disk with room".into());
         }
-        self.status.signal().map(|signal| format!("the program was ended by signal {signal}"))
+        let killed = self.status.signal().map(|it| format!("the program was ended by signal {it}"));
+        killed.or(self.cut_short.map(String::from))
     }
 
     /// Ends as the program did, by the same signal if one ended it, unless records were lost.

@@ -38,8 +38,13 @@ impl Signals {
         }
     }
 
-    /// Runs the program, whose processes put their journals in `directory`.
-    pub fn run(&self, command: &mut Command, directory: &Path) -> Result<ExitStatus, Failure> {
+    /// Runs the program, whose processes put their journals in `directory`. Returns how it ended, and
+    /// why it may not have done all that it would have.
+    pub fn run(
+        &self,
+        command: &mut Command,
+        directory: &Path,
+    ) -> Result<(ExitStatus, Option<&'static str>), Failure> {
         let Self { before, on_child, .. } = *self;
         // SAFETY: these change only the state of signals and children, which a fork may do too.
         unsafe {
@@ -55,10 +60,12 @@ impl Signals {
         let program = spawned
             .map_err(|cause| Failure::cannot_run(command.get_program().display(), &cause))?;
         let (status, is_interrupted) = self.follow(program);
-        if !is_interrupted {
-            self.await_stragglers(directory);
+        if is_interrupted {
+            return Ok((status, Some("the program was interrupted")));
         }
-        Ok(status)
+        self.await_stragglers(directory);
+        let is_any_left = reap(|_, _| {});
+        Ok((status, is_any_left.then_some("a process that the program started is still running")))
     }
 
     /// Passes signals on to a child until it ends. Returns how, and whether it was asked to.

@@ -31,6 +31,8 @@ trials! {
     a_loader_that_is_starting_is_not_called_back
     a_loader_may_be_closed_and_opened_again
     a_run_that_is_not_all_recorded_is_not_called_clean
+    a_run_that_stops_short_is_not_called_clean
+    a_layer_that_is_not_preloaded_says_what_it_misses
     a_bundle_may_lie_in_a_path_with_spaces
     a_source_in_latin_1_with_crlf_is_quoted
 }
@@ -134,6 +136,38 @@ fn a_run_that_is_not_all_recorded_is_not_called_clean(scratch: &Scratch) {
     assert_eq!(checked.output.status.code(), Some(125), "{}", checked.errors);
     assert!(!checked.errors.contains("no mistakes"), "{}", checked.errors);
     assert!(checked.json["unchecked"].to_string().contains("not all could be recorded"));
+}
+
+fn a_run_that_stops_short_is_not_called_clean(scratch: &Scratch) {
+    let program = scratch.compile(&programs_directory().join("../endings.c"), &[]);
+    let unfinished = "crashed, was killed, called `exec` or `_exit`";
+    // The shell hides how its child has ended.
+    for (script, why) in [
+        ("\"$0\" exit; true", None),
+        ("\"$0\" _exit; true", Some(unfinished)),
+        ("\"$0\" exec; true", Some(unfinished)),
+        ("\"$0\" kill; true", Some(unfinished)),
+        ("\"$0\" crash; \"$0\" exit", Some(unfinished)),
+        ("\"$0\" kernel; true", Some("without waiting for a kernel")),
+        ("exec \"$0\" interrupt", Some("was interrupted")),
+    ] {
+        let checked = check(scratch, &["sh", "-c", script], &program);
+        let shown = format!("{script}: {}", checked.errors);
+        assert!(checked.output.status.success(), "{shown}");
+        assert_eq!(checked.errors.contains("no mistakes"), why.is_none(), "{shown}");
+        assert_eq!(checked.json["complete"], why.is_none(), "{shown}");
+        assert!(
+            why.is_none_or(|why| checked.json["unchecked"].to_string().contains(why)),
+            "{shown}"
+        );
+    }
+}
+
+fn a_layer_that_is_not_preloaded_says_what_it_misses(scratch: &Scratch) {
+    let source = programs_directory().join("host-memory-reused/correct_source_only_read.c");
+    let checked = check(scratch, &["env", "-u", "LD_PRELOAD"], &scratch.compile(&source, &[]));
+    assert!(checked.output.status.success() && checked.json["complete"] == false);
+    assert!(checked.errors.contains("calls of `free` cannot be seen"), "{}", checked.errors);
 }
 
 fn a_bundle_may_lie_in_a_path_with_spaces(scratch: &Scratch) {

@@ -5,10 +5,11 @@
 //! | `// error[KIND]: TEXT` | There is a finding of that kind with `TEXT` in its message. There are no others. |
 //! | `// ^ TEXT` | The line above is a location of a finding, with `TEXT` in its label. |
 //! | `// count: N` | The first finding has this count. |
-//! | `// unchecked: TEXT` | The summary says that this went unchecked. |
+//! | `// unchecked: TEXT` | The summary says that this went unchecked. With `nothing`, the check is complete, where there are protection keys. |
+//! | `// remark: TEXT` | The summary says this, though the check is complete. |
 //! | `// flags: FLAGS` | More for the compiler. |
 //! | `// launch: ITEMS GROUP` | It is only a kernel, which `launch.c` runs with these sizes. |
-//! | `// needs: breakpoints` | It is ignored where the system gives no hardware breakpoints. |
+//! | `// needs: WHAT` | It is ignored without `breakpoints` in hardware, protection `keys`, or the `dispatch` of system calls. |
 //! | `// only on: DRIVER` | It is run only there. |
 //!
 //! A program with no `error` is a correct look-alike. Every program must print `done` as its last
@@ -28,13 +29,17 @@ const ON_SLUICE: &str = "sluice";
 const ON_POCL: &str = "pocl";
 /// On Sluice, as on a machine that lacks protection keys.
 const WITHOUT_KEYS: &str = "without_keys";
+/// On Sluice, as on a system that cannot turn system calls into signals either.
+const WITHOUT_DISPATCH: &str = "without_dispatch";
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for kind in Kind::ALL {
         let drivers: &[_] = match kind {
             Kind::Kernel(_) => &[ON_SLUICE],
-            Kind::HostMemoryReused | Kind::HostReadTooEarly => &[ON_SLUICE, ON_POCL, WITHOUT_KEYS],
+            Kind::HostMemoryReused | Kind::HostReadTooEarly => {
+                &[ON_SLUICE, ON_POCL, WITHOUT_KEYS, WITHOUT_DISPATCH]
+            }
             _ => &[ON_SLUICE, ON_POCL],
         };
         let files = fs::read_dir(programs_directory().join(kind.name())).into_iter().flatten();
@@ -45,8 +50,12 @@ pub fn trials() -> Vec<Trial> {
                 continue;
             }
             let only = comments(&text, "only on: ").next();
-            let cannot_run = comments(&text, "needs: ").eq(["breakpoints"]) && !has_breakpoints();
+            let needs = comments(&text, "needs: ").next();
+            let cannot_run = needs.is_some_and(|what| !machine_has(what));
             for &driver in drivers.iter().filter(|&&it| only.is_none_or(|only| only == it)) {
+                if needs.is_some() && driver == WITHOUT_DISPATCH {
+                    continue;
+                }
                 let name =
                     format!("{driver}::{}::{}", kind.name(), source.file_stem().unwrap().display());
                 let source = source.clone();
@@ -60,6 +69,19 @@ pub fn trials() -> Vec<Trial> {
     }
     trials.sort_by(|a, b| a.name().cmp(b.name()));
     trials
+}
+
+fn machine_has(what: &str) -> bool {
+    const PR_SET_SYSCALL_USER_DISPATCH: i32 = 59;
+    match what {
+        "breakpoints" => has_breakpoints(),
+        // SAFETY: it switches off what is off already.
+        "dispatch" => unsafe {
+            libc::prctl(PR_SET_SYSCALL_USER_DISPATCH, 0u64, 0u64, 0u64, 0u64) == 0
+        },
+        "keys" => fs::read_to_string("/proc/cpuinfo").unwrap().contains(" ospke"),
+        _ => panic!("no program can need `{what}`"),
+    }
 }
 
 fn has_breakpoints() -> bool {
@@ -89,6 +111,7 @@ fn test(source: &Path, driver: &str) {
     match driver {
         ON_POCL => drop(command.args(["--platform", "pocl"])),
         WITHOUT_KEYS => drop(command.env("SLUICE_LAYER_WITHOUT_KEYS", "1")),
+        WITHOUT_DISPATCH => drop(command.env("SLUICE_LAYER_WITHOUT_DISPATCH", "1")),
         _ => {}
     }
     if source.extension().is_some_and(|extension| extension == "py") {
@@ -125,8 +148,22 @@ fn test(source: &Path, driver: &str) {
     for count in comments(&text, "count: ") {
         assert_eq!(findings[0]["count"].to_string(), count, "{shown}");
     }
+    let is_complete = checked.json["complete"].as_bool().unwrap();
+    assert_eq!(errors.contains("no mistakes found"), is_complete && expected.is_empty(), "{shown}");
     for notice in comments(&text, "unchecked: ") {
-        assert!(checked.list("unchecked").iter().any(|it| has(&it["message"], notice)), "{shown}");
+        if notice == "nothing" {
+            let has_keys = [ON_SLUICE, ON_POCL].contains(&driver) && machine_has("keys");
+            assert!(is_complete || !has_keys, "{shown}");
+        } else {
+            assert!(
+                checked.list("unchecked").iter().any(|it| has(&it["message"], notice)),
+                "{shown}"
+            );
+            assert!(!is_complete, "{shown}");
+        }
+    }
+    for remark in comments(&text, "remark: ") {
+        assert!(is_complete && errors.contains(remark), "{shown}");
     }
     let locations: Vec<_> =
         findings.iter().flat_map(|it| it["locations"].as_array().unwrap()).collect();

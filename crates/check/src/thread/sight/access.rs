@@ -11,10 +11,8 @@ use smallvec::SmallVec;
 
 use crate::host::modules::Module;
 use crate::host::pages::{self, PAGE_BYTES};
+use crate::host::signals::frame::Registers;
 use crate::host::site::function_around;
-
-/// The saved general registers.
-pub type Registers = [i64; 23];
 
 const LONGEST_INSTRUCTION: u64 = 15;
 
@@ -25,12 +23,7 @@ pub struct Access {
     pub is_doubtful: bool,
 }
 
-#[derive(Default)]
-pub struct Effects {
-    pub accesses: SmallVec<[Access; 2]>,
-    /// The number of the system call that it makes.
-    pub system_call: Option<i64>,
-}
+pub type Accesses = SmallVec<[Access; 2]>;
 
 pub struct Inspector(InstructionInfoFactory);
 
@@ -43,11 +36,11 @@ impl Default for Inspector {
 }
 
 impl Inspector {
-    /// What the next instruction does.
-    pub fn effects(&mut self, registers: &Registers) -> Effects {
+    /// What the next instruction touches, unless it is a system call.
+    pub fn accesses(&mut self, registers: &Registers) -> Option<Accesses> {
         let instruction = decode(registers[REG_RIP as usize] as u64);
         if instruction.mnemonic() == Mnemonic::Syscall {
-            return system_call(registers);
+            return None;
         }
         let accesses = self.0.info(&instruction).used_memory().iter().filter_map(|operand| {
             let start = operand.virtual_address(0, |register, _, _| value(register, registers))?;
@@ -77,7 +70,7 @@ impl Inspector {
             let is_doubtful = may_run_past && !is_at_argument;
             Some(Access { bytes: start..start.saturating_add(size), writes, is_doubtful })
         });
-        Effects { accesses: accesses.collect(), system_call: None }
+        Some(accesses.collect())
     }
 }
 
@@ -124,13 +117,14 @@ fn value(register: Register, registers: &Registers) -> Option<u64> {
 }
 
 /// The buffers of the system calls that move data.
-fn system_call(registers: &Registers) -> Effects {
+pub fn of_system_call(registers: &Registers) -> Accesses {
     use libc::*;
     let number = registers[REG_RAX as usize];
     let [start, count] = [REG_RSI, REG_RDX].map(|at| registers[at as usize] as u64);
     let range = |start: u64, bytes: u64| start..start.saturating_add(bytes);
-    let writes = [SYS_read, SYS_pread64, SYS_recvfrom, SYS_readv].contains(&number);
-    let buffers = if [SYS_readv, SYS_writev].contains(&number) {
+    let scatters = [SYS_readv, SYS_preadv, SYS_preadv2].contains(&number);
+    let writes = scatters || [SYS_read, SYS_pread64, SYS_recvfrom].contains(&number);
+    let buffers = if scatters || [SYS_writev, SYS_pwritev, SYS_pwritev2].contains(&number) {
         let list = range(start, count.min(UIO_MAXIOV as u64) * size_of::<iovec>() as u64);
         let bytes = pages::read(std::iter::once(list)).unwrap_or_default();
         let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
@@ -140,6 +134,5 @@ fn system_call(registers: &Registers) -> Effects {
     } else {
         Vec::new()
     };
-    let accesses = buffers.into_iter().map(|bytes| Access { bytes, writes, is_doubtful: false });
-    Effects { accesses: accesses.collect(), system_call: Some(number) }
+    buffers.into_iter().map(|bytes| Access { bytes, writes, is_doubtful: false }).collect()
 }

@@ -2,8 +2,8 @@
 //! only a word, so they are what a thread falls back on.
 
 use std::ops::Range;
-use std::os::fd::{FromRawFd, OwnedFd};
 
+use crate::host::pages::PAGE_BYTES;
 use crate::watch::{Role, Watch};
 
 const REGISTERS: usize = 4;
@@ -33,6 +33,17 @@ const ON_ANY_ACCESS: u32 = 3;
 const ON_EXECUTION: u32 = 4;
 const CLOSE_ON_EXEC: u64 = 8;
 
+/// The mapping that keeps one set. A descriptor would take a number that the program may count on,
+/// or close.
+pub struct Breakpoint(i64);
+
+impl Drop for Breakpoint {
+    fn drop(&mut self) {
+        // SAFETY: the page is its own, and nothing reads it.
+        unsafe { libc::syscall(libc::SYS_munmap, self.0, PAGE_BYTES) };
+    }
+}
+
 /// Sets breakpoints for this thread: on `instruction`, on the first and last words of the newest
 /// watches, and then on the words between. Each raises `SIGTRAP` until it is dropped. Tells of each
 /// watch that they do not cover whole.
@@ -40,7 +51,7 @@ pub(super) fn set(
     instruction: Option<u64>,
     watches: &[Watch],
     mut uncovered: impl FnMut(&Watch),
-) -> Vec<OwnedFd> {
+) -> Vec<Breakpoint> {
     // A change in a source will show in its hash.
     let mut watches: Vec<_> = watches.iter().rev().map(|watch| (watch, 0)).collect();
     watches.sort_by_key(|(watch, _)| watch.digest.is_some());
@@ -84,7 +95,7 @@ fn words(Watch { region, .. }: &Watch) -> Vec<Range<u64>> {
     words
 }
 
-fn open(word: &Range<u64>, access: u32) -> Option<OwnedFd> {
+fn open(word: &Range<u64>, access: u32) -> Option<Breakpoint> {
     let attributes = Attributes {
         kind: BREAKPOINT,
         size: size_of::<Attributes>() as u32,
@@ -96,11 +107,15 @@ fn open(word: &Range<u64>, access: u32) -> Option<OwnedFd> {
         ..Attributes::default()
     };
     let (this_thread, any_processor, no_group) = (0, -1, -1);
-    // SAFETY: it only reads the attributes, and returns a new descriptor or -1.
+    // SAFETY: it only reads the attributes, and the descriptor and the mapping are new.
     unsafe {
         let call = libc::SYS_perf_event_open;
         let opened =
             libc::syscall(call, &attributes, this_thread, any_processor, no_group, CLOSE_ON_EXEC);
-        (opened >= 0).then(|| OwnedFd::from_raw_fd(opened as i32))
+        (opened >= 0).then_some(())?;
+        let (access, sharing) = (libc::PROT_READ, libc::MAP_SHARED);
+        let page = libc::syscall(libc::SYS_mmap, 0u64, PAGE_BYTES, access, sharing, opened, 0u64);
+        libc::syscall(libc::SYS_close, opened);
+        (page != -1).then(|| Breakpoint(page))
     }
 }

@@ -6,7 +6,8 @@ use iced_x86::Instruction;
 use libc::{REG_RIP, REG_RSP};
 use smallvec::SmallVec;
 
-use super::access::{Registers, decode};
+use super::access::decode;
+use crate::host::signals::frame::Registers;
 use crate::host::site::function_around;
 
 /// A frame that has not trapped for this many traps is not the loop's.

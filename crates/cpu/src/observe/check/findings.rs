@@ -138,6 +138,11 @@ impl Findings {
         tell(self.observer, &Message::Notice(text));
     }
 
+    /// Says something that is neither a mistake nor a gap in the check.
+    pub fn remark(&self, text: String) {
+        tell(self.observer, &Message::Remark(text));
+    }
+
     pub fn conclude(&mut self) {
         for (_, known) in self.known.drain().filter(|(_, known)| known.has_changed) {
             tell(self.observer, &Message::Finding(known.finding));

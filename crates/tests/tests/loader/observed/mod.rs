@@ -68,7 +68,9 @@ pub fn start_checking(cl: &Cl) {
         // SAFETY: the driver passes a message's bytes.
         match postcard::from_bytes(unsafe { std::slice::from_raw_parts(message, length) }).unwrap()
         {
-            Message::Notice(notice) => NOTICES.lock().unwrap().push(notice),
+            Message::Notice(notice) | Message::Remark(notice) => {
+                NOTICES.lock().unwrap().push(notice)
+            }
             Message::Finding(mut finding) => {
                 let mut findings = FINDINGS.lock().unwrap();
                 finding.count += findings.get(&finding.key).map_or(0, |known| known.count);

@@ -1,5 +1,5 @@
 // The flag makes each child wait for the parent, and not the parent for them. That is no race.
-// unchecked: before its child has run
+// remark: before its child has run
 // launch: 2 1
 kernel void run(global int *out) {
   global int *parts = out + 8 + 4 * get_global_id(0);

@@ -1,4 +1,4 @@
-// That thread is never watched, so only the hash shows the change.
+// That thread makes no call of any kind.
 // error[host-memory-reused]: is changed
 #include "common.h"
 

@@ -50,7 +50,7 @@ impl Premature {
     pub fn report(self, findings: &Findings) {
         if self.has_gathered && !self.is_intended {
             for race in self.suspects.values() {
-                findings.notice(race.describe_premature(&findings.checked));
+                findings.remark(race.describe_premature(&findings.checked));
             }
         }
     }

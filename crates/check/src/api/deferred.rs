@@ -1,0 +1,155 @@
+//! The program's functions that the driver runs at most once, other than those of events and memory
+//! objects: native kernels, the freeing of shared memory, and the callbacks of builds.
+//!
+//! Each is wrapped, so that it is watched and the observer knows what has come before it.
+
+use std::ffi::c_void;
+
+use opencl_sys as cl;
+
+use super::{Call, Pointer, list, observer};
+use crate::command::Ticket;
+use crate::thread::{Thread, roster};
+
+pub type BuildNotify = Option<unsafe extern "C" fn(Pointer, Pointer)>;
+pub type SharedFree = Option<unsafe extern "C" fn(Pointer, u32, *mut Pointer, Pointer)>;
+pub type NativeKernel = Option<unsafe extern "C" fn(Pointer)>;
+
+/// A native kernel's arguments follow the layer's in one block, at an offset that suits any type.
+const ARGUMENTS_OFFSET: usize = 128;
+
+/// What the driver is given in place of the function's own data.
+#[derive(Clone, Copy)]
+struct Wrapped<F> {
+    ticket: Ticket,
+    function: F,
+    data: Pointer,
+}
+
+impl<F: Copy> Wrapped<F> {
+    /// `None` if there is no function, or the observer has no interest in it.
+    fn new(call: &Call, function: Option<F>, data: Pointer) -> Option<Self> {
+        let (function, ticket) = (function?, call.observer.expect_code()?);
+        roster::expect_concurrency();
+        Some(Self { ticket, function, data })
+    }
+
+    /// Only the function's running frees it, since a driver that fails may still run that.
+    fn into_data(self) -> Pointer {
+        Box::into_raw(Box::new(self)).cast()
+    }
+
+    /// # Safety
+    /// `data` must be from [`into_data`](Self::into_data), and not be used again.
+    unsafe fn from_data(data: Pointer) -> Self {
+        // SAFETY: the caller vouches for it.
+        *unsafe { Box::from_raw(data.cast()) }
+    }
+
+    fn run(self, call: impl Fn(F, Pointer)) {
+        let run = || Thread::current().call_program(|| call(self.function, self.data));
+        observer().run_code(self.ticket, &run);
+    }
+}
+
+impl Call {
+    /// Starts a build through `pass_on`, which returns its result and whether it has begun.
+    pub(super) fn build<R>(
+        &self,
+        notify: BuildNotify,
+        data: Pointer,
+        pass_on: impl FnOnce(BuildNotify, Pointer) -> (R, bool),
+    ) -> R {
+        unsafe extern "C" fn ended(program: Pointer, data: Pointer) {
+            type Function = unsafe extern "C" fn(Pointer, Pointer);
+            // SAFETY: it is the data made below, and the driver calls once.
+            let wrapped = unsafe { Wrapped::<Function>::from_data(data) };
+            // SAFETY: it is the program's function, with the arguments that it expects.
+            wrapped.run(|function, data| unsafe { function(program, data) });
+        }
+        let Some(wrapped) = Wrapped::new(self, notify, data) else {
+            return pass_on(notify, data).0;
+        };
+        let (result, has_begun) = pass_on(Some(ended), wrapped.into_data());
+        if !has_begun {
+            self.observer.forget_code(wrapped.ticket);
+        }
+        result
+    }
+
+    /// The ticket, the function and the data with which to enqueue the freeing of shared memory.
+    pub(super) fn wrap_free(
+        &self,
+        free: SharedFree,
+        data: Pointer,
+    ) -> (Option<Ticket>, SharedFree, Pointer) {
+        unsafe extern "C" fn due(queue: Pointer, count: u32, starts: *mut Pointer, data: Pointer) {
+            type Function = unsafe extern "C" fn(Pointer, u32, *mut Pointer, Pointer);
+            // SAFETY: it is the data made below, and the driver calls once.
+            let wrapped = unsafe { Wrapped::<Function>::from_data(data) };
+            // SAFETY: it is the program's function, with the arguments that it expects.
+            wrapped.run(|function, data| unsafe { function(queue, count, starts, data) });
+        }
+        match Wrapped::new(self, free, data) {
+            Some(wrapped) => (Some(wrapped.ticket), Some(due), wrapped.into_data()),
+            None => (None, free, data),
+        }
+    }
+}
+
+/// The arguments of `clEnqueueNativeKernel` that the layer changes.
+#[derive(Clone, Copy)]
+pub struct Native {
+    pub function: NativeKernel,
+    pub arguments: Pointer,
+    pub size: usize,
+    /// Where among the arguments the driver is to put each buffer's address.
+    pub places: *mut *const c_void,
+}
+
+impl Native {
+    /// Enqueues it through `enqueue`, wrapped unless the driver is going to refuse it.
+    pub fn wrap(
+        self,
+        call: &Call,
+        buffers: u32,
+        enqueue: impl FnOnce(Option<Ticket>, Self) -> cl::cl_int,
+    ) -> cl::cl_int {
+        type Function = unsafe extern "C" fn(Pointer);
+        unsafe extern "C" fn due(block: Pointer) {
+            // SAFETY: it is the driver's copy of the block made below.
+            let (wrapped, arguments) = unsafe {
+                (
+                    block.cast::<Wrapped<Function>>().read_unaligned(),
+                    block.byte_add(ARGUMENTS_OFFSET),
+                )
+            };
+            // SAFETY: it is the program's function, with the argument that it expects.
+            wrapped.run(|function, given| unsafe {
+                function(if given.is_null() { given } else { arguments })
+            });
+        }
+        let is_valid = match self.arguments.is_null() {
+            true => self.size == 0 && buffers == 0,
+            false => self.size > 0,
+        };
+        let function = self.function.filter(|_| is_valid);
+        let Some(wrapped) = Wrapped::new(call, function, self.arguments) else {
+            return enqueue(None, self);
+        };
+        let mut block =
+            [&[0; ARGUMENTS_OFFSET], list(self.arguments.cast::<u8>(), self.size)].concat();
+        let start = block.as_mut_ptr();
+        // SAFETY: the block has room for it.
+        unsafe { start.cast::<Wrapped<Function>>().write_unaligned(wrapped) };
+        let moved = |place: &*const c_void| {
+            let offset = place.addr().wrapping_sub(self.arguments.addr());
+            start.wrapping_add(ARGUMENTS_OFFSET).wrapping_add(offset).cast_const().cast()
+        };
+        let mut places: Vec<_> = list(self.places, buffers).iter().map(moved).collect();
+        let places = if places.is_empty() { self.places } else { places.as_mut_ptr() };
+        let native =
+            Self { function: Some(due), arguments: start.cast(), size: block.len(), places };
+        enqueue(Some(wrapped.ticket), native)
+    }
+}

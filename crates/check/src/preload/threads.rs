@@ -1,0 +1,193 @@
+//! The functions that start threads, coroutines and programs, and those in which a thread waits.
+
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use libc::pthread_attr_t as Attributes;
+use sluice_record::DRIVER_VARIABLE;
+
+use super::{Pointer, detach, is_checking, look};
+use crate::checker::rivals;
+use crate::host::pages::PAGE_BYTES;
+use crate::host::site;
+use crate::thread::{Side, Thread, roster, stacks};
+
+/// What is added to a stack of the program's size, for the layer's frames at its base.
+const EXTRA_STACK_BYTES: usize = 16 << 10;
+
+type Routine = unsafe extern "C-unwind" fn(Pointer) -> Pointer;
+
+struct Start {
+    routine: Routine,
+    data: Pointer,
+    side: Side,
+    /// Whether the program gave the stack's memory, of which the layer then takes no more.
+    has_programs_stack: bool,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_create(
+    id: Pointer,
+    attributes: *const Attributes,
+    routine: Routine,
+    data: Pointer,
+) -> i32 {
+    // SAFETY: that is its type.
+    let next =
+        unsafe { next!(pthread_create(Pointer, *const Attributes, Routine, Pointer) -> i32) };
+    if !is_checking() {
+        // SAFETY: the arguments are the caller's own.
+        return unsafe { next(id, attributes, routine, data) };
+    }
+    let thread = Thread::current();
+    let creator = thread.side();
+    thread.detach();
+    thread.aside(|| {
+        let is_programs =
+            creator == Side::Callback || creator == Side::Program && !is_a_librarys_helper();
+        let side = if is_programs { Side::Program } else { Side::Background };
+        if is_programs {
+            rivals::arrived();
+            roster::expect_concurrency();
+        }
+        // SAFETY: the pointer is the caller's own. The copy shares all that it points to, and so is
+        // never destroyed.
+        let mut copy = unsafe { attributes.as_ref() }.copied();
+        let has_programs_stack = copy.as_mut().is_some_and(|copy| !enlarge_stack(copy));
+        let attributes = copy.as_ref().map_or(attributes, |copy| copy);
+        let start = Box::into_raw(Box::new(Start { routine, data, side, has_programs_stack }));
+        roster::starting();
+        // SAFETY: `begin` takes the box, if there is a thread to run it.
+        unsafe {
+            let status = next(id, attributes, begin, start.cast());
+            if status != 0 {
+                roster::started();
+                drop(Box::from_raw(start));
+            }
+            status
+        }
+    })
+}
+
+/// Returns false, and changes nothing, if the program gives the stack's memory.
+fn enlarge_stack(attributes: &mut Attributes) -> bool {
+    let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
+    // SAFETY: they only read and change the attributes.
+    unsafe {
+        libc::pthread_attr_getstack(attributes, &mut start, &mut bytes);
+        // The C library keeps the stack's end, which is null unless it was given.
+        let is_librarys = start.addr().wrapping_add(bytes) == 0;
+        if is_librarys {
+            libc::pthread_attr_getstacksize(attributes, &mut bytes);
+            libc::pthread_attr_setstacksize(attributes, bytes.saturating_add(EXTRA_STACK_BYTES));
+        }
+        is_librarys
+    }
+}
+
+/// # Safety
+/// `start` must be a boxed [`Start`].
+unsafe extern "C-unwind" fn begin(start: Pointer) -> Pointer {
+    /// Keeps the thread's variables off the page of its control block, which cannot be watched.
+    #[inline(never)]
+    unsafe fn below_a_gap(routine: Routine, data: Pointer) -> Pointer {
+        let gap = MaybeUninit::<[u8; PAGE_BYTES as usize]>::uninit();
+        std::hint::black_box(&gap);
+        look();
+        // SAFETY: the arguments are the program's own.
+        let result = unsafe { routine(data) };
+        std::hint::black_box(&gap);
+        result
+    }
+    // SAFETY: the caller vouches for it.
+    let Start { routine, data, side, has_programs_stack } = *unsafe { Box::from_raw(start.cast()) };
+    Thread::begin(side).stacks.base.set(&raw const side as u64);
+    roster::started();
+    // SAFETY: the arguments are the program's own.
+    unsafe {
+        if has_programs_stack {
+            look();
+            routine(data)
+        } else {
+            below_a_gap(routine, data)
+        }
+    }
+}
+
+/// The C library's own does not go through `pthread_create`. Its threads return an `int`, of which
+/// a join takes only those bits.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(id: Pointer, routine: Routine, data: Pointer) -> i32 {
+    const SUCCESS: i32 = 0;
+    const ERROR: i32 = 2;
+    const NO_MEMORY: i32 = 3;
+    // SAFETY: the arguments are the caller's own.
+    match unsafe { pthread_create(id, std::ptr::null(), routine, data) } {
+        0 => SUCCESS,
+        libc::ENOMEM => NO_MEMORY,
+        _ => ERROR,
+    }
+}
+
+/// Whether the thread that is being started will run none of the program's code.
+///
+/// The loader starts the driver before it calls on any layer. MPI's threads poll for ever, and so
+/// would hide a deadlock.
+fn is_a_librarys_helper() -> bool {
+    const LIBRARIES: [&[u8]; 5] =
+        [b"libOpenCL", b"libmpi.so", b"libmpich.so", b"libopen-pal.so", b"libpmix.so"];
+    let driver = std::env::var_os(DRIVER_VARIABLE).unwrap_or_default();
+    let driver = Path::new(&driver).file_name().map(OsStrExt::as_bytes);
+    let is_library =
+        |name: &[u8]| LIBRARIES.iter().any(|it| name.starts_with(it)) || Some(name) == driver;
+    site::calling_modules().any(|module| is_library(module.file_name()))
+}
+
+/// More words than any function here is given. On x86-64, a function ignores those beyond its own.
+#[repr(C)]
+struct StackWords([MaybeUninit<usize>; 16]);
+type Word = MaybeUninit<usize>;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn makecontext(
+    a: Word,
+    b: Word,
+    c: Word,
+    d: Word,
+    e: Word,
+    f: Word,
+    rest: StackWords,
+) {
+    stacks::expect_coroutines();
+    // SAFETY: the arguments are the caller's own.
+    unsafe {
+        next!(makecontext(Word, Word, Word, Word, Word, Word, StackWords))(a, b, c, d, e, f, rest)
+    }
+}
+
+/// Has a thread that is detached look out again once it returns from these. Their results and
+/// arguments are all words, at most six.
+macro_rules! looking_after {
+    ($first:expr; $($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $name(a: Word, b: Word, c: Word, d: Word, e: Word, f: Word) -> Word {
+            $first;
+            // SAFETY: the arguments are the caller's own.
+            let result = unsafe { next!($name(Word, Word, Word, Word, Word, Word) -> Word)(a, b, c, d, e, f) };
+            look();
+            result
+        }
+    )*};
+}
+
+// Other threads may start transfers while one sleeps in these. A parent waits after `vfork`.
+looking_after! {
+    {};
+    pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_barrier_wait
+    pthread_join sem_wait sem_timedwait sem_clockwait nanosleep clock_nanosleep usleep sleep
+    sched_yield waitpid
+}
+
+// The new program must inherit the thread's own signal mask.
+looking_after! { detach(); system popen posix_spawn posix_spawnp }

@@ -1,0 +1,166 @@
+//! The layer's signal handler. It deals with the layer's own traps, and passes every other signal on
+//! as the kernel would have: on the same stack, with the same mask, and with the same context.
+
+use std::arch::naked_asm;
+
+use libc::{SIGSEGV, SIGSYS, SIGTRAP, siginfo_t};
+
+use super::Thread;
+use super::sight::{Trap, set_traps};
+use super::status::{REQUEST_SIGNAL, Side, State};
+use crate::host::signals::actions::{self, Action};
+use crate::host::signals::frame::{self, Context};
+use crate::host::signals::{self, Mask, TRAPS};
+use crate::watch::{self, Keys, keys};
+
+const SEGV_PKUERR: i32 = 4;
+const SYS_USER_DISPATCH: i32 = 2;
+/// Where a fault's description has its key.
+const KEY_OFFSET: usize = 32;
+
+/// Linux starts a handler with every key closed, so this opens the layer's before it touches the
+/// stack. If [`handle`] returns a handler, that takes this one's place.
+#[unsafe(naked)]
+pub unsafe extern "C" fn entry() {
+    naked_asm!(
+        ".cfi_startproc",
+        "mov r8d, dword ptr [rip + {key_bits}]",
+        "test r8d, r8d",
+        "jz 2f",
+        "mov r9, rdx",
+        "xor ecx, ecx",
+        "rdpkru",
+        "not r8d",
+        "and eax, r8d",
+        "wrpkru",
+        "mov rdx, r9",
+        "2:",
+        "push rdi",
+        "push rsi",
+        "push rdx",
+        ".cfi_adjust_cfa_offset 24",
+        "call {handle}",
+        "pop rdx",
+        "pop rsi",
+        "pop rdi",
+        ".cfi_adjust_cfa_offset -24",
+        "mov r11, rax",
+        "xor eax, eax",
+        "test r11, r11",
+        "jz 3f",
+        "jmp r11",
+        "3:",
+        "pop r11",
+        "jmp {sigreturn}",
+        ".cfi_endproc",
+        key_bits = sym keys::REGISTER_BITS,
+        handle = sym handle,
+        sigreturn = sym frame::sigreturn,
+    )
+}
+
+/// Every signal is blocked. Returns the program's handler if that is to run on this frame, or 0.
+extern "C" fn handle(signal: i32, info: &siginfo_t, context: &mut Context) -> u64 {
+    let thread = Thread::if_known();
+    let Some(trap) = trap(signal, info, thread) else {
+        return pass_on(signal, info, context, thread);
+    };
+    match thread {
+        Some(thread) => in_layer(thread, || thread.sight.handle(trap, context)),
+        None => set_traps(context, State::Detached),
+    }
+    0
+}
+
+fn in_layer(thread: &Thread, body: impl FnOnce()) {
+    // SAFETY: `errno` is the thread's own.
+    let errno = unsafe { libc::__errno_location().read() };
+    let side = thread.set_side(Side::Driver);
+    body();
+    thread.set_side(side);
+    // SAFETY: as above.
+    unsafe { libc::__errno_location().write(errno) };
+}
+
+/// Which of the layer's traps a signal is, if any.
+fn trap(signal: i32, info: &siginfo_t, thread: Option<&Thread>) -> Option<Trap> {
+    // SAFETY: a fault's description has these fields, and any other has bytes there.
+    let (address, key) = unsafe {
+        (info.si_addr() as u64, (&raw const *info).byte_add(KEY_OFFSET).cast::<u32>().read())
+    };
+    match (signal, info.si_code) {
+        (SIGSEGV, SEGV_PKUERR) if Keys::get()?.owns(key) => Some(Trap::ClosedPage),
+        (SIGSYS, SYS_USER_DISPATCH) => Some(Trap::SystemCall),
+        (SIGTRAP, libc::TRAP_TRACE) => Some(Trap::Step),
+        (SIGTRAP, libc::TRAP_PERF) => Some(Trap::Breakpoint { address }),
+        (REQUEST_SIGNAL, ..=0) if thread?.status.is_requested() => Some(Trap::Request),
+        _ => None,
+    }
+}
+
+fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<&Thread>) -> u64 {
+    let before = thread.map_or(State::Detached, |thread| thread.sight.interrupt());
+    // A child of `vfork` finds its parent's record, which is detached.
+    let attached = thread.filter(|_| before.is_attached());
+    if let Some(thread) = attached {
+        thread.sight.show_programs_signals(context);
+    }
+    set_traps(context, State::Detached);
+
+    let is_fault = info.si_code > 0;
+    // Only a trap's signal can come while the program believes that it is blocked.
+    let is_blocked = attached.is_some() && context.mask & signals::only(signal) & TRAPS != 0;
+    let action = if is_blocked { Action::default() } else { actions::for_delivery(signal) };
+    let mut next = before;
+    if is_blocked && !is_fault {
+        // It must stay pending, so the thread really blocks it.
+        send_again(signal, info);
+        next = if before.is_active() { State::Lost } else { State::Detached };
+    } else if !action.is_handled() {
+        if is_fault || action.handler == libc::SIG_DFL as u64 {
+            actions::restore_default(signal);
+            context.mask &= !signals::only(signal);
+            // SAFETY: it has no arguments.
+            signals::send(unsafe { libc::gettid() } as u32, signal);
+        }
+    } else {
+        if !before.is_active() {
+            // The interrupted code may hold the locks that a trap needs.
+            watch::note_unwatched_handler();
+            if let Some(thread) = thread.filter(|thread| !thread.side().is_programs()) {
+                thread.is_interrupted.set(true);
+            }
+            next = State::Detached;
+        }
+        let mask = handlers_mask(&action, signal, context.mask);
+        // The layer's handler asks for an alternate stack, whether or not the program's does.
+        if attached.is_none() && (action.has(libc::SA_ONSTACK) || !context.has_spare_stack()) {
+            // SAFETY: the kernel made this frame.
+            unsafe { context.set_restorer(action.restorer) };
+            signals::change_mask(libc::SIG_SETMASK, mask);
+            return action.handler;
+        }
+        // SAFETY: the kernel made this frame, on a stack that the program's handler does not use.
+        unsafe { context.divert_to(&action, signal, info) };
+        context.mask = mask;
+    }
+    if let Some(thread) = attached {
+        in_layer(thread, || thread.sight.continue_after_signal(context, next));
+    }
+    0
+}
+
+fn handlers_mask(action: &Action, signal: i32, before: Mask) -> Mask {
+    before | action.mask | if action.has(libc::SA_NODEFER) { 0 } else { signals::only(signal) }
+}
+
+fn send_again(signal: i32, info: &siginfo_t) {
+    // SAFETY: neither call takes a pointer.
+    unsafe {
+        if info.si_code == libc::SI_TKILL {
+            signals::send(libc::gettid() as u32, signal);
+        } else {
+            libc::kill(libc::getpid(), signal);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The threads of the process, and whether each will see a new watch.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex};
+
+use super::status::{Side, State, Status};
+use crate::host::process::{self, PerProcess};
+use crate::{Map, lock, watch};
+
+/// The system lists a thread for a moment after it has ended, so this many are remembered.
+const REMEMBERED_ENDS: usize = 256;
+
+#[derive(Default)]
+struct Roster {
+    threads: Map<u32, Arc<Status>>,
+    ended: std::collections::VecDeque<u32>,
+}
+
+static ROSTER: PerProcess<Mutex<Roster>> = PerProcess::new();
+/// How many threads have been asked for, and have not added themselves yet.
+static STARTING: AtomicUsize = AtomicUsize::new(0);
+static HAS_UNKNOWN: AtomicBool = AtomicBool::new(false);
+static IS_CONCURRENT: AtomicBool = AtomicBool::new(false);
+
+pub fn add(id: u32, status: Arc<Status>) {
+    lock(ROSTER.get()).threads.insert(id, status);
+}
+
+pub fn remove(id: u32) {
+    let mut roster = lock(ROSTER.get());
+    roster.threads.remove(&id);
+    roster.ended.truncate(REMEMBERED_ENDS - 1);
+    roster.ended.push_front(id);
+}
+
+pub fn side_of(id: u32) -> Side {
+    lock(ROSTER.get()).threads.get(&id).map_or(Side::Program, |status| status.side())
+}
+
+pub fn starting() {
+    STARTING.fetch_add(1, SeqCst);
+}
+
+/// A thread that was starting has added itself, or could not be made.
+pub fn started() {
+    STARTING.fetch_sub(1, SeqCst);
+}
+
+/// Says that the program's code will run on more than one thread.
+pub fn expect_concurrency() {
+    IS_CONCURRENT.store(true, SeqCst);
+}
+
+/// Whether a watch may begin while a thread runs the program's code, so that each must be ready.
+pub fn is_concurrent() -> bool {
+    IS_CONCURRENT.load(SeqCst)
+}
+
+pub fn forked() {
+    STARTING.store(0, SeqCst);
+    HAS_UNKNOWN.store(false, SeqCst);
+    IS_CONCURRENT.store(false, SeqCst);
+}
+
+/// Tells the other threads that there is a new watch, and the user of any that will not see it.
+pub fn announce_watch(own: u32) {
+    let roster = lock(ROSTER.get());
+    let mut is_any_lost = false;
+    for (&id, status) in roster.threads.iter().filter(|(id, _)| **id != own) {
+        status.request(id);
+        is_any_lost |= status.state() == State::Lost && status.side().is_programs();
+    }
+    let known = roster.threads.len();
+    drop(roster);
+    if is_any_lost {
+        watch::say_unwatched(watch::THREAD_LOST);
+    }
+    if HAS_UNKNOWN.load(SeqCst) || process::thread_count() > known && has_unknown_thread() {
+        HAS_UNKNOWN.store(true, SeqCst);
+        watch::say_unwatched(
+            "a thread that was not started by `pthread_create` or `thrd_create` could not be \
+             watched, so its uses of host memory may have been missed",
+        );
+    }
+}
+
+fn has_unknown_thread() -> bool {
+    let ids = process::thread_ids().unwrap_or_default();
+    if STARTING.load(SeqCst) > 0 {
+        return false;
+    }
+    let Roster { threads, ended } = &*lock(ROSTER.get());
+    ids.iter().any(|id| !threads.contains_key(id) && !ended.contains(id))
+}

@@ -1,0 +1,31 @@
+// Uses OpenCL with no mistake, and then ends in the way that its argument names.
+#include "common.h"
+#include <signal.h>
+
+static void leave(int signal) { exit(0); }
+
+int main(int count, char **words) {
+  const char *way = words[1];
+  start();
+  cl_mem buffer = new_buffer(4);
+  FILL(queue, buffer, 4, NULL, NULL);
+  done();
+  if (!strcmp(way, "_exit"))
+    _exit(0);
+  if (!strcmp(way, "exec"))
+    execlp("true", "true", NULL);
+  if (!strcmp(way, "kill"))
+    raise(SIGKILL);
+  if (!strcmp(way, "crash"))
+    *(volatile int *)NULL = 0;
+  if (!strcmp(way, "interrupt")) {
+    signal(SIGTERM, leave);
+    kill(getppid(), SIGTERM);
+    pause();
+  }
+  if (!strcmp(way, "kernel")) {
+    cl_kernel kernel = build("kernel void run(global int *a) { a[0] = 1; }", "");
+    ARG(kernel, 0, buffer);
+    LAUNCH(queue, kernel, 1, NULL, NULL);
+  }
+}

@@ -1,0 +1,17 @@
+#include "common.h"
+
+static cl_event gate;
+
+static void open_late(void *unused) {
+  usleep(2500000);
+  CL(clSetUserEventStatus(gate, CL_COMPLETE));
+}
+
+int main(void) {
+  start();
+  gate = USER_EVENT();
+  FILL(queue, new_buffer(4), 4, &gate, NULL);
+  CL(clEnqueueNativeKernel(other, open_late, NULL, 0, 0, NULL, NULL, 0, NULL, NULL));
+  CL(clFlush(other));
+  return done();
+}

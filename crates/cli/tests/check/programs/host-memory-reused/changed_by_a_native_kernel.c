@@ -1,0 +1,18 @@
+// Nothing orders it after the write, which is on another queue.
+// error[host-memory-reused]: is changed
+#include "common.h"
+
+static int source[64];
+
+static void refill(void *unused) {
+  source[20] = 1;
+  // ^ changed here
+}
+
+int main(void) {
+  start();
+  WRITE(queue, new_buffer(sizeof source), source, sizeof source, NULL, NULL);
+  CL(clEnqueueNativeKernel(other, refill, NULL, 0, 0, NULL, NULL, 0, NULL, NULL));
+  CL(clFinish(other));
+  return done();
+}

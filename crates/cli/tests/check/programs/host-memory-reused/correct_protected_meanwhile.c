@@ -1,0 +1,22 @@
+// The program's own protection of a source outlasts the write.
+#include "../host-read-too-early/page.h"
+#include <sys/mman.h>
+
+static char *source;
+static int faults;
+
+static void reopen(int signal, siginfo_t *info, void *context) {
+  faults += mprotect(source, 4096, PROT_READ | PROT_WRITE) == 0;
+}
+
+int main(void) {
+  start();
+  handle(SIGSEGV, reopen, 0);
+  source = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  WRITE(queue, new_buffer(4096), source, 4096, NULL, NULL);
+  mprotect(source, 4096, PROT_READ);
+  CL(clFinish(queue));
+  *(volatile char *)source = 1;
+  REQUIRE(*(volatile int *)&faults == 1);
+  return done();
+}

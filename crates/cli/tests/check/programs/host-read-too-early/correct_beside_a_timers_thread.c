@@ -1,0 +1,24 @@
+// The C library starts that thread by itself.
+// unchecked: could not be watched
+#include "page.h"
+#include <time.h>
+
+static sem_t rang;
+
+static void ring(union sigval unused) {
+  page.count += pass_note();
+  sem_post(&rang);
+}
+
+int main(void) {
+  timer_t timer;
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = ring};
+  sem_init(&rang, 0, 0);
+  REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+  start();
+  READ_RESULTS(results_buffer());
+  timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 1000}}, NULL);
+  sem_wait(&rang);
+  REQUIRE(page.count == 1);
+  return done();
+}

@@ -1,0 +1,45 @@
+// A small coroutine runs on an array of `main`, above a live frame whose variable is being filled.
+// A handler then switches to it, and back.
+#include "page.h"
+#include <ucontext.h>
+
+static ucontext_t caller, coroutine;
+static cl_mem buffer;
+
+static void run_coroutine(void) {
+  for (;;) {
+    int own[8];
+    READ(other, buffer, own, sizeof own, NULL, NULL);
+    page.count += pass_note();
+    CL(clFinish(other));
+    REQUIRE(own[7] == 0x07070707);
+    swapcontext(&coroutine, &caller);
+  }
+}
+
+static void preempt(int signal) { swapcontext(&caller, &coroutine); }
+
+static void work(void) {
+  int results[8];
+  READ(queue, buffer, results, sizeof results, NULL, NULL);
+  swapcontext(&caller, &coroutine);
+  signal(SIGUSR1, preempt);
+  raise(SIGUSR1);
+  CL(clFinish(queue));
+  REQUIRE(results[7] == 0x07070707 && page.count == 2);
+}
+
+int main(void) {
+  struct {
+    char below[64 << 10], stack[8 << 10];
+  } memory = {0};
+  start();
+  buffer = results_buffer();
+  getcontext(&coroutine);
+  coroutine.uc_stack = (stack_t){.ss_sp = memory.stack, .ss_size = sizeof memory.stack};
+  makecontext(&coroutine, run_coroutine, 0);
+  work();
+  for (size_t at = 0; at < sizeof memory.below; at++)
+    REQUIRE(memory.below[at] == 0);
+  return done();
+}

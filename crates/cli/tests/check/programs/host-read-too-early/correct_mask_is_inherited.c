@@ -1,0 +1,38 @@
+// A thread that blocks every signal sees them blocked, and so do its threads and children.
+#include "page.h"
+#include <spawn.h>
+
+static void *look(void *unused) {
+  REQUIRE(is_blocked(SIGSEGV) && is_blocked(SIGSYS) && is_blocked(SIGTRAP) && pass_note());
+  page.count++;
+  return NULL;
+}
+
+static void expect_success(pid_t child) {
+  int status;
+  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+  look(NULL);
+}
+
+int main(int count, char **words) {
+  if (count > 1)
+    return look(NULL) != NULL;
+  char *again[] = {words[0], "again", NULL};
+  block_all();
+  start();
+  READ_RESULTS(results_buffer());
+  look(NULL);
+  pthread_join(spawn(look, NULL), NULL);
+  pid_t child = fork();
+  if (child == 0)
+    _exit(look(NULL) != NULL);
+  expect_success(child);
+  if ((child = vfork()) == 0)
+    _exit(execv(again[0], again));
+  expect_success(child);
+  REQUIRE(posix_spawn(&child, again[0], NULL, NULL, again, environ) == 0);
+  expect_success(child);
+  REQUIRE(syscall(SYS_rt_sigprocmask, SIG_BLOCK, 8, NULL, 8) == -1 && errno == EFAULT);
+  REQUIRE(page.count == 5);
+  return done();
+}

@@ -1,0 +1,25 @@
+// The handler interrupts the program, its system calls, and OpenCL.
+#include "page.h"
+
+static void tick(int signal, siginfo_t *info, void *context) {
+  int saved = errno;
+  REQUIRE(info->si_signo == SIGALRM && pass_note());
+  page.count++;
+  errno = saved;
+}
+
+int main(void) {
+  handle(SIGALRM, tick, SA_RESTART);
+  start();
+  cl_mem buffer = results_buffer();
+  tick_every(2000);
+  while (page.count < 300) {
+    READ_RESULTS(buffer);
+    REQUIRE(pass_note());
+    usleep(page.count % 4 * 1000);
+    CL(clFinish(queue));
+    REQUIRE(page.results[63] == 0x07070707);
+  }
+  tick_every(0);
+  return done();
+}

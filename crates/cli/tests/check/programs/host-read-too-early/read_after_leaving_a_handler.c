@@ -1,0 +1,18 @@
+// error[host-read-too-early]: is read
+#include "page.h"
+
+static sigjmp_buf recovery;
+
+static void leave(int signal, siginfo_t *info, void *context) { siglongjmp(recovery, 1); }
+
+int main(void) {
+  start();
+  READ_RESULTS(results_buffer());
+  handle(SIGSEGV, leave, 0);
+  if (!sigsetjmp(recovery, 1))
+    REQUIRE(*(volatile int *)NULL);
+  block_all();
+  printf("%d\n", page.results[20]);
+  // ^ read here
+  return done();
+}

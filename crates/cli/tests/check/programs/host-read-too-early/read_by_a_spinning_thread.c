@@ -1,0 +1,25 @@
+// It starts before OpenCL does, blocks every signal, and makes no call of any kind.
+// error[host-read-too-early]: before the read is known
+// needs: dispatch
+#include "page.h"
+
+static _Alignas(4096) _Atomic int step;
+
+static void *peek(void *unused) {
+  block_all();
+  for (step = 1; step == 1;) {
+  }
+  return (void *)(long)page.results[0];
+  // ^ here
+}
+
+int main(void) {
+  pthread_t thread = spawn(peek, NULL);
+  while (step == 0)
+    usleep(100);
+  start();
+  READ_RESULTS(results_buffer());
+  step = 2;
+  pthread_join(thread, NULL);
+  return done();
+}

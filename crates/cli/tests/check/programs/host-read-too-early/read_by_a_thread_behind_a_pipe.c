@@ -1,0 +1,23 @@
+// error[host-read-too-early]: is read
+// needs: dispatch
+#include "page.h"
+#include <threads.h>
+
+static int ends[2];
+
+static int serve(void *unused) {
+  char index;
+  REQUIRE(read(ends[0], &index, 1) == 1);
+  return page.results[index] | 1;
+  // ^ read here
+}
+
+int main(void) {
+  thrd_t thread;
+  int result;
+  REQUIRE(pipe(ends) == 0 && thrd_create(&thread, serve, NULL) == thrd_success);
+  start();
+  READ_RESULTS(results_buffer());
+  REQUIRE(write(ends[1], "\24", 1) == 1 && thrd_join(thread, &result) == thrd_success && result);
+  return done();
+}
