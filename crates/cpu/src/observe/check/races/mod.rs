@@ -6,7 +6,9 @@
 //! Work-items of one kernel are not compared with each other.
 
 mod log;
+mod mark;
 mod order;
+mod overflow;
 mod premature;
 mod report;
 mod shadow;
@@ -19,11 +21,12 @@ use sluice_abi::observe::Kind;
 use sluice_abi::program::Kernel;
 
 pub use self::log::{Log, Touch};
+use self::mark::{Judge, Mark, WORD_BYTES};
 pub use self::order::NodeId;
 use self::order::{Order, StrandId};
 use self::premature::Premature;
 use self::report::{Race, Side};
-use self::shadow::{Judge, Mark, Shadow, WORD_BYTES};
+use self::shadow::Shadow;
 use super::findings::{Findings, Mistake};
 use super::regions::Regions;
 
@@ -140,8 +143,14 @@ impl Races {
 
     /// Reports what only the whole launch can show.
     pub fn conclude(&mut self, findings: &mut Findings) {
-        if let Some(History { premature, .. }) = &mut self.history {
+        if let Some(History { premature, shadow, .. }) = &mut self.history {
             std::mem::take(premature).report(findings);
+            if shadow.has_missed() {
+                findings.notice(format!(
+                    "too many children of `{}` touched the same memory to compare them all",
+                    self.kernel
+                ));
+            }
         }
     }
 }
@@ -235,8 +244,10 @@ impl Judge for Comparison<'_> {
     }
 
     fn is_stale(&mut self, earlier: Mark) -> bool {
-        let node = self.order.strand(self.strand).node;
-        self.order.strand(earlier.strand).node == node
-            || self.order.precedes(earlier.strand, node, QUICK_SEARCH) == Some(true)
+        let (old, new) = (self.order.strand(earlier.strand), self.order.strand(self.strand));
+        if old.node == new.node {
+            return old.item == new.item && old.epoch <= new.epoch;
+        }
+        self.order.precedes(earlier.strand, new.node, QUICK_SEARCH) == Some(true)
     }
 }

@@ -10,9 +10,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use sluice_abi::observe::Kind;
 
+use super::mark::WORD_BYTES;
 use super::order::{NodeId, Strand};
 use super::report::Race;
-use super::shadow::WORD_BYTES;
 use crate::observe::check::findings::{Findings, Mistake};
 
 /// The size that an element is taken to have, if its type does not say.

@@ -1,0 +1,81 @@
+//! One access, as it is remembered.
+
+use sluice_abi::checks::Mode;
+
+use super::order::StrandId;
+
+pub const WORD_BYTES: u64 = 4;
+
+pub const BYTES: u32 = 0b1111;
+const MODE_SHIFT: u32 = 4;
+pub const WRITES: u32 = 1 << MODE_SHIFT;
+const ATOMIC: u32 = 2 << MODE_SHIFT;
+const BLANK: u32 = 1 << 6;
+const SITE_SHIFT: u32 = 7;
+
+/// An access to some bytes of a word. With no bytes, it is a free place.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    pub strand: StrandId,
+    pub bits: u32,
+}
+
+impl Mark {
+    /// Reads and writes, plain and atomic.
+    pub const MODES: usize = 4;
+
+    pub fn new(strand: StrandId, site: u32, Mode { writes, is_atomic }: Mode) -> Self {
+        let mode = u32::from(writes) * WRITES + u32::from(is_atomic) * ATOMIC;
+        Self { strand, bits: site << SITE_SHIFT | mode }
+    }
+
+    pub fn site(self) -> u32 {
+        self.bits >> SITE_SHIFT
+    }
+
+    /// The same read, known to have found zeros if `is_blank`.
+    pub fn blank(self, is_blank: bool) -> Self {
+        Self { bits: self.bits | (u32::from(is_blank) * BLANK), ..self }
+    }
+
+    pub fn is_blank(self) -> bool {
+        self.bits & BLANK != 0
+    }
+
+    pub fn is_plain_write(self) -> bool {
+        self.bits & (WRITES | ATOMIC) == WRITES
+    }
+
+    pub fn conflicts_with(self, other: Self) -> bool {
+        (self.bits | other.bits) & WRITES != 0 && self.bits & other.bits & ATOMIC == 0
+    }
+
+    /// A number below [`MODES`](Self::MODES).
+    pub fn mode(self) -> usize {
+        (self.bits >> MODE_SHIFT) as usize % Self::MODES
+    }
+
+    pub fn conflicts_with_mode(self, mode: usize) -> bool {
+        self.conflicts_with(Self { bits: (mode as u32) << MODE_SHIFT, ..self })
+    }
+
+    /// Whether every access that conflicts with `other` conflicts with this too.
+    pub fn covers(self, other: Self) -> bool {
+        other.bits & !self.bits & (BYTES | WRITES) == 0 && self.bits & !other.bits & ATOMIC == 0
+    }
+
+    pub fn differs_only_in_bytes(self, other: Self) -> bool {
+        self.strand == other.strand && (self.bits ^ other.bits) & !BYTES == 0
+    }
+}
+
+/// Knows how a new access stands to earlier ones.
+pub trait Judge {
+    /// Looks into a conflict in `count` words from `address` on. Returns whether the new access
+    /// counts as the later of the two.
+    fn conflict(&mut self, earlier: Mark, address: u64, count: u64) -> bool;
+
+    /// Whether `earlier` is known to come before the new access, so that whatever is unordered with
+    /// it is unordered with the new one too.
+    fn is_stale(&mut self, earlier: Mark) -> bool;
+}

@@ -1,0 +1,89 @@
+//! The accesses for which a word of the shadow has no room, as when many kernels in no order read it.
+//!
+//! Both their number and the time that is spent on them are bounded. Past either bound a race may be
+//! missed, and [`Overflow::has_missed`] says so once an access could have made one.
+
+use super::mark::{Judge, Mark, WORD_BYTES};
+
+const MOST_ENTRIES: usize = 16 << 20;
+/// How many entries may be looked at: so many in any case, and so many more for each that is added.
+const FREE_STEPS: usize = 4 << 20;
+const STEPS_PER_ENTRY: usize = 64;
+
+/// Which list a page has. The default is none.
+#[derive(Clone, Copy, Default)]
+pub struct ListId(u32);
+
+#[derive(Default)]
+pub struct Overflow {
+    lists: Vec<List>,
+    added: usize,
+    steps: usize,
+    pub has_missed: bool,
+}
+
+#[derive(Default)]
+struct List {
+    /// Each access, with a bit for each byte of the page that it touched.
+    entries: Vec<(Mark, u64)>,
+    /// For each mode, the bytes that have been touched in it, and those of which an entry was lost.
+    touched: [u64; Mark::MODES],
+    lost: [u64; Mark::MODES],
+}
+
+impl Overflow {
+    pub fn add(&mut self, id: &mut ListId, mark: Mark, bytes: u64) {
+        if id.0 == 0 {
+            self.lists.push(List::default());
+            *id = ListId(self.lists.len() as u32);
+        }
+        let list = &mut self.lists[id.0 as usize - 1];
+        list.touched[mark.mode()] |= bytes;
+        match list.entries.last_mut() {
+            Some((last, its_bytes)) if last.differs_only_in_bytes(mark) => *its_bytes |= bytes,
+            _ if self.added == MOST_ENTRIES => list.lost[mark.mode()] |= bytes,
+            _ => {
+                list.entries.push((mark, bytes));
+                self.added += 1;
+            }
+        }
+    }
+
+    /// Compares a new access to these bytes of the page at `start` with those in the page's list.
+    #[inline]
+    pub fn compare(
+        &mut self,
+        id: ListId,
+        new: Mark,
+        start: u64,
+        bytes: u64,
+        judge: &mut impl Judge,
+    ) {
+        let Some(list) = self.lists.get_mut((id.0 as usize).wrapping_sub(1)) else { return };
+        let conflicts = |by_mode: &[u64; Mark::MODES]| {
+            (0..Mark::MODES).any(|mode| by_mode[mode] & bytes != 0 && new.conflicts_with_mode(mode))
+        };
+        if !conflicts(&list.touched) {
+            return;
+        }
+        self.has_missed |= conflicts(&list.lost);
+        self.steps += list.entries.len();
+        if self.steps > FREE_STEPS + STEPS_PER_ENTRY * self.added {
+            self.has_missed = true;
+            return;
+        }
+        list.entries.retain_mut(|(old, its_bytes)| {
+            let common = *its_bytes & bytes;
+            let words = u64::from(common.count_ones()).div_ceil(WORD_BYTES);
+            if common != 0
+                && old.conflicts_with(new)
+                && judge.conflict(*old, start + u64::from(common.trailing_zeros()), words)
+                && new.is_plain_write()
+            {
+                // Whatever would race with the old access races with this one.
+                *its_bytes &= !common;
+            }
+            *its_bytes != 0
+        });
+    }
+}
