@@ -1,4 +1,4 @@
-//! Takes a partial last tile apart from the whole ones.
+//! Takes a partial last tile apart from the whole ones, and the two sides of an index that is skipped.
 //!
 //! In `if (i < min(64, n - base)) a[base + i]`, the largest `base` and the largest `i` never come
 //! together, which ranges cannot express. So the access is worked out in cases: the tiles that the
@@ -31,6 +31,11 @@ pub fn extents<'a>(inputs: &mut Inputs<'a>, access: &'a Access, size: u64) -> Ve
             && let Some(limit) = Limit::of(inputs, earlier, guard)
         {
             cases = cases.iter().flat_map(|case| limit.split(inputs, case)).collect();
+        } else if cases.len() * 2 <= MOST_CASES
+            && let Some(sides) = sides_of_gap(inputs, earlier, guard)
+        {
+            let with = |case: &Case| sides.map(|side| [case, &[side][..]].concat());
+            cases = cases.iter().flat_map(with).collect();
         }
     }
     if cases == [[]] {
@@ -41,6 +46,23 @@ pub fn extents<'a>(inputs: &mut Inputs<'a>, access: &'a Access, size: u64) -> Ve
         joined(last.region, next.region).map(|both| last.region = both).is_some()
     });
     extents
+}
+
+/// The values below and above the one that a guard such as `i != pivot` leaves out of a range.
+fn sides_of_gap<'a>(
+    inputs: &mut Inputs<'a>,
+    earlier: &'a [Guard],
+    guard: Guard,
+) -> Option<[Slice; 2]> {
+    let Guard(left, Relation::Unequal, right) = guard else { return None };
+    inputs.suppose(earlier, &[]);
+    [(left, right), (right, left)].into_iter().find_map(|(id, skipped)| {
+        let (range, gap) = (inputs.range_of(id), inputs.range_of(skipped).only()?);
+        let is_index = !variables(&inputs.footprint.values, id).is_empty();
+        let sides = [(range.least, gap - 1), (gap + 1, range.most())];
+        (is_index && range.least <= gap && gap <= range.most())
+            .then(|| sides.map(|(least, most)| Slice { id, least, most }))
+    })
 }
 
 /// Two runs of bytes as one, if there is no gap in or between them.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sluice_record::check::Kind;
 
 use crate::Map;
-use crate::findings::{self, Report};
+use crate::findings::{self, Mistake, Report};
 use crate::host::site::Site;
 use crate::order::{Node, Nodes, Order};
 
@@ -19,6 +19,8 @@ pub struct Waits {
     pub threads: Map<u32, Waiter>,
     /// The callbacks that have not returned, by their serials.
     pub callbacks: Map<u64, Callback>,
+    /// The deadlock that has been reported, while an alarm could still end it.
+    pub reported: Option<Mistake>,
 }
 
 pub struct Waiter {
@@ -57,17 +59,17 @@ impl Waits {
             && !self.callbacks.values().any(is_coming)
     }
 
-    /// Reports the deadlock, now that no thread can go on. Returns whether a user event is to blame.
-    pub fn report(&self, order: &Order) -> bool {
+    /// Reports the deadlock, now that no thread can go on. It is none unless a user event is to blame.
+    pub fn report(&self, order: &Order) -> Option<Mistake> {
         let mut waiters: Vec<_> =
             self.threads.iter().filter(|(_, it)| it.blocker().is_some()).collect();
         waiters.sort_by_key(|(id, _)| **id);
         let called_back = self.callbacks.values().filter_map(|callback| callback.node.as_ref());
         let called_back = called_back.filter(|node| !node.is_placed()).min_by_key(|node| node.id);
         let waited_for = waiters.first().and_then(|(_, waiter)| waiter.blocker());
-        let Some(first) = waited_for.or(called_back).or(order.first_gated()) else { return false };
+        let first = waited_for.or(called_back).or(order.first_gated())?;
 
-        findings::report(Kind::Deadlock, &[&first.site], || {
+        Some(findings::report(Kind::Deadlock, &[&first.site], || {
             let mut places = Vec::new();
             let mut shown = Vec::new();
             for (_, waiter) in waiters.iter().take(MOST_LINKS) {
@@ -91,8 +93,7 @@ impl Waits {
                        that does not itself depend on the event"
                     .into(),
             }
-        });
-        true
+        }))
     }
 }
 

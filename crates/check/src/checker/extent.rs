@@ -120,13 +120,14 @@ impl<'a> Inputs<'a> {
                 self.bound(right, a.least, a.most())
             }
             Relation::Unequal | Relation::Until => match b.only() {
-                Some(end) if end == a.least => self.bound(left, end + 1, a.most()),
-                Some(end)
-                    if end == a.most()
-                        || end > a.least && relation == Relation::Until && self.counts_up(left) =>
-                {
+                Some(end) if relation == Relation::Until && self.must_meet(left, end, 1) => {
                     self.bound(left, a.least, end - 1)
                 }
+                Some(end) if relation == Relation::Until && self.must_meet(left, end, -1) => {
+                    self.bound(left, end + 1, a.most())
+                }
+                Some(end) if end == a.least => self.bound(left, end + 1, a.most()),
+                Some(end) if end == a.most() => self.bound(left, a.least, end - 1),
                 _ => Some(()),
             },
             Relation::Less { or_equal, is_signed } if is_signed || b.least >= 0 => {
@@ -139,9 +140,17 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    fn counts_up(&mut self, id: ValueId) -> bool {
-        let (formula, _) = self.footprint.values[id as usize];
-        matches!(formula, Formula::Binary(Operation::Count, _, step) if self.value(step, 0).least > 0)
+    /// Whether a loop's counter, which goes in the direction of `sign`, comes to `end` from each of
+    /// its starts. One that starts beyond it, or steps over it, is not stopped by it.
+    fn must_meet(&mut self, counter: ValueId, end: i128, sign: i128) -> bool {
+        let Formula::Binary(Operation::Count, start, step) =
+            self.footprint.values[counter as usize].0
+        else {
+            return false;
+        };
+        let ahead = self.value(start, 0).scale(-1).add(&Lattice::single(end)).scale(sign);
+        let step = self.value(step, 0).only().map(|step| step * sign);
+        ahead.least >= 0 && step.is_some_and(|step| step > 0 && ahead.has_divisor(step))
     }
 
     /// Says that a value lies from `least` to `most`, and what follows for those that it is made of.

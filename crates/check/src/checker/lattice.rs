@@ -66,6 +66,11 @@ impl Lattice {
         other.least <= self.least && self.most() <= other.most()
     }
 
+    /// Whether every member is a multiple of `divisor`.
+    pub fn has_divisor(&self, divisor: i128) -> bool {
+        self.least % divisor == 0 && self.steps.iter().all(|step| step.size % divisor == 0)
+    }
+
     pub fn add(&self, other: &Self) -> Self {
         Self::new(
             self.least + other.least,

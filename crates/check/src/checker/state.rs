@@ -11,6 +11,7 @@ use super::memory::Storage;
 use super::objects::Effects;
 use super::races::{History, Race, Touch};
 use crate::command::{Command, Ticket};
+use crate::findings::Mistake;
 use crate::handles::{Handle, Handles, Reference};
 use crate::host::site::Site;
 use crate::observer::Wait;
@@ -112,6 +113,7 @@ impl State {
 
     pub fn set_user_event(&mut self, event: Handle, has_failed: bool) {
         let Some(event) = self.events.get(event).filter(|it| it.queue.is_none()) else { return };
+        self.waits.reported.take().into_iter().for_each(Mistake::withdraw);
         for (node, after) in self.order.set(event, has_failed) {
             let touches = self.touches.remove(&node.id).filter(|_| !has_failed);
             self.place(&node, &after, touches.unwrap_or_default()).iter().for_each(Race::report);

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use super::{Checker, State};
+use crate::host::alarms;
 use crate::host::process::{self, MILLISECOND, PerProcess, now};
 use crate::lock;
 use crate::thread::{background, census};
@@ -39,8 +40,12 @@ impl Checker {
         flushes.delay.take_if(|delay| Some(*delay) == ended_delay);
         let mut due = flushes.due(order, false);
         due.extend(flushes.overdue(order, stalled_for > AWAITING_TIME));
-        if stalled_for > DEADLOCK_TIME && waits.may_be_deadlock(order) && waits.report(order) {
-            process::end(ENDED);
+        if stalled_for > DEADLOCK_TIME && waits.may_be_deadlock(order) {
+            waits.reported = waits.reported.or_else(|| waits.report(order));
+            // A late alarm is most likely a limit on the run's time, but its handler may wake a thread.
+            if waits.reported.is_some() && !alarms::is_alarm_awaited() {
+                process::end(ENDED);
+            }
         }
         drop(state);
         if !due.is_empty() {

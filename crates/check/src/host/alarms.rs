@@ -13,6 +13,11 @@ pub fn next_alarm() -> Option<Duration> {
     Some(Duration::new(tv_sec as u64, tv_usec as u32 * 1000)).filter(|left| !left.is_zero())
 }
 
+/// Whether `SIGALRM` has been asked for, and will run a handler.
+pub fn is_alarm_awaited() -> bool {
+    next_alarm().is_some() && is_caught(libc::SIGALRM)
+}
+
 /// Whether a handler takes the signal.
 pub fn is_caught(signal: i32) -> bool {
     // SAFETY: zeros are valid for the action, which the call only fills.

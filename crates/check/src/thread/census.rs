@@ -8,7 +8,7 @@ use libc::{SIGALRM, SIGCHLD};
 use super::{Side, Thread, roster};
 use crate::host::{alarms, pages, process};
 
-/// A later alarm is taken for a limit on the run's time, and is not awaited.
+/// A later alarm is taken for a limit on the run's time.
 const LATEST_ALARM: Duration = Duration::from_secs(7);
 const NO_TIME_LIMIT: u64 = 0;
 

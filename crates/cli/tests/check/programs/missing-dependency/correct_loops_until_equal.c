@@ -1,0 +1,14 @@
+// unchecked: nothing
+#include "two_parts.h"
+
+static const char *source = "kernel void run(global int *a, int first, int count) {"
+                            "  for (int at = 0; at != count; at += 5) a[first + at] = 1;"
+                            "  for (int at = count; at != 0; at--) a[first + at - 1] += 1;"
+                            "  for (int at = 50; at != count; at++) a[first + at] = 2;"
+                            "}";
+
+int main(void) {
+  start();
+  LAUNCH_TWO_PARTS(source, 1, 50);
+  return done();
+}

@@ -1,0 +1,16 @@
+// It only reads, which the layer cannot know.
+// unchecked: not known which bytes
+#include "common.h"
+
+static void peek(void *block) { REQUIRE(**(int **)block == 0x07070707); }
+
+int main(void) {
+  start();
+  int value;
+  cl_mem buffer = new_buffer(4), argument = buffer;
+  const void *place = &argument;
+  READ(queue, buffer, &value, 4, NULL, NULL);
+  CL(clEnqueueNativeKernel(other, peek, &argument, sizeof argument, 1, &buffer, &place, 0, NULL,
+                           NULL));
+  return done();
+}

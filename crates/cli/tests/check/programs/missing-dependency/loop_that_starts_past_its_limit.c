@@ -1,0 +1,17 @@
+// Only the last work-items do.
+// error[missing-dependency]: two launches of kernel `run`, which touch the same bytes of `a`
+#include "two_parts.h"
+
+static const char *source = "kernel void run(global int *a, int first, int stop) {"
+                            "  for (int at = get_global_id(0); at != stop; at++) {"
+                            "    if (at > 50) break;"
+                            "    a[first + at] = 1;"
+                            "  }"
+                            "}";
+
+int main(void) {
+  start();
+  LAUNCH_TWO_PARTS(source, 16, 10);
+  // ^ writes bytes 200 to 203
+  return done();
+}

@@ -1,0 +1,13 @@
+// error[missing-dependency]: two launches of kernel `run`, which touch the same bytes of `a`
+#include "two_parts.h"
+
+static const char *source = "kernel void run(global int *a, int first, int stop) {"
+                            "  for (int at = 0; at != stop && at < 60; at += 2) a[first + at] = 1;"
+                            "}";
+
+int main(void) {
+  start();
+  LAUNCH_TWO_PARTS(source, 1, 25);
+  // ^ writes bytes 200 to 203
+  return done();
+}
