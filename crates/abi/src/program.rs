@@ -58,6 +58,9 @@ pub struct Kernel {
     pub private_bytes: u64,
     /// Whether it uses device-side enqueue or device events.
     pub enqueues: bool,
+    /// Whether it or a descendant may write through a pointer that is not known to come from a
+    /// pointer argument or a variable, such as one that it read from memory.
+    pub writes_unknown_pointer: bool,
     /// The program's `printf` formats if it or its children can print, and otherwise empty.
     pub formats: Vec<Vec<u8>>,
     /// Whether its work-items wait for each other.

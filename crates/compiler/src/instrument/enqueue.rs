@@ -37,13 +37,24 @@ pub fn capture_bytes(LoweredKernel { item, kernel }: &LoweredKernel) -> u32 {
     copy.and_then(|copy| copy.operand(2).as_uint()).unwrap_or(0) as u32
 }
 
+fn enqueue_calls(module: &Module) -> Vec<Value> {
+    module.function("__sluice_enqueue_block").map(Value::calls).unwrap_or_default()
+}
+
+/// Marks the argument block of each child, so that [`children`] finds it after inlining.
+pub fn mark_children(module: &Module) {
+    for call in enqueue_calls(module) {
+        let waits = Value::bool(call.operand(FLAGS) == Value::u32(WAIT_KERNEL));
+        let child = Value::node(&[call.operand(KERNEL_INDEX), waits]);
+        call.operand(ARGUMENTS).set_metadata(CHILD, child);
+    }
+}
+
 /// Works on the calls of the library, before they are inlined. The library refuses some ranges by
 /// itself, and keeps no size of a `local` parameter.
 pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
-    for call in module.function("__sluice_enqueue_block").map(Value::calls).unwrap_or_default() {
+    for call in enqueue_calls(module) {
         let index = call.operand(KERNEL_INDEX);
-        let waits = Value::bool(call.operand(FLAGS) == Value::u32(WAIT_KERNEL));
-        call.operand(ARGUMENTS).set_metadata(CHILD, Value::node(&[index, waits]));
         let child = &kernels[index.as_uint().expect("the index is constant") as usize];
 
         // Each `__sluice_place_local(used, size, slot)` takes the result of the one before.

@@ -20,9 +20,10 @@ use sluice_abi::compile::{Request, Target};
 
 pub use self::access::Access;
 use self::bounds::Guard;
+pub use self::enqueue::{Capture, children, mark_children};
 use self::flows::Flows;
 use self::provenance::Tracer;
-pub use self::provenance::{Origin, roots};
+pub use self::provenance::{Origin, roots, sources};
 use self::races::Watcher;
 use self::tables::Tables;
 use crate::ir::Module;

@@ -101,7 +101,8 @@ pub fn roots(pointer: Value) -> Vec<Value> {
     roots
 }
 
-fn sources(pointer: Value) -> Vec<Value> {
+/// The pointers that `pointer` is directly made from.
+pub fn sources(pointer: Value) -> Vec<Value> {
     use Opcode::*;
     match pointer.opcode() {
         _ if is_local_argument(pointer) => Vec::new(),

@@ -11,6 +11,7 @@ mod in_place;
 mod inline;
 mod item;
 pub mod library;
+mod origins;
 mod print;
 mod relax;
 mod slots;
@@ -19,7 +20,7 @@ mod writes;
 
 use sluice_abi::compile::Target;
 
-use crate::instrument::Instrumenter;
+use crate::instrument::{Instrumenter, mark_children};
 use crate::ir::{Linkage, Module, Opcode, Value, space};
 use crate::widths::{CPU_INTEGERS, GPU_INTEGERS};
 use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage};
@@ -72,6 +73,7 @@ pub(crate) fn lower_with(
         let instructions = module.definitions().into_iter().flat_map(Value::instructions);
         instructions.for_each(|instruction| instruction.remove_metadata("fpmath"));
     }
+    mark_children(&module);
     if let Some(checks) = &mut checks {
         checks.prepare(&module, &kernels, target);
     }
@@ -80,6 +82,7 @@ pub(crate) fn lower_with(
 
     inline::run(&module, &CallGraph::new(&items)?)?;
     kernels.iter_mut().for_each(writes::find);
+    origins::find(&mut kernels);
     if let Some(checks) = checks {
         checks.run(&module, &mut kernels);
     }

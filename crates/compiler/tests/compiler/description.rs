@@ -78,6 +78,53 @@ fn a_buffer_is_read_only_unless_a_write_could_reach_it() {
 }
 
 #[test]
+fn a_write_is_of_unknown_origin_unless_it_leads_back_to_an_argument_or_a_variable() {
+    let cases = [
+        ("p[*p] = 1; atomic_inc(p + 1); vstore4((int4)1, 3, p);", false),
+        ("for (global int *q = p; q < p + *p; q++) *q = 1;", false),
+        ("int own[9]; own[*p] = 1; *(*p ? own + 1 : (int *)&total) = own[p[1]];", false),
+        ("*l = work_group_reduce_add(*p); async_work_group_copy(p, l, 4, 0);", false),
+        ("*p = **table + *holder.to;", false),
+        ("table[0] = p; *to_global((int *)p) = 1;", false),
+        ("write_imagef(image, (int2)(*p), 1);", false),
+        ("write_pipe(packets, p);", false),
+        (r#"printf("%d", *p);"#, false),
+        ("*same(p) = 1; set(p);", false),
+        ("RUN(*p = 1; RUN(p[1] = **table;););", false),
+        ("global int *q = *table; RUN(*p = *q;);", false),
+        ("**table = 1;", true),
+        ("atomic_inc(*table);", true),
+        ("*holder.to = 1;", true),
+        ("*(global int *)address = 1;", true),
+        ("*(global int *)*(global ulong *)p = 1;", true),
+        ("*(*p ? p : *table) = 1;", true),
+        ("*kept = 1;", true),
+        ("set(p); set(*table);", true),
+        ("*same(*table) = 1;", true),
+        ("RUN(**table = 1;);", true),
+        ("global int *q = *table; RUN(RUN(*q = 1;););", true),
+        ("RUN(*holder.to = 1;);", true),
+    ];
+    let mut source = String::from(
+        "#define RUN(...) enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ __VA_ARGS__ })
+         typedef struct { long before; global int *to; } Holder;
+         global int total, *kept;
+         __attribute__((noinline)) void set(int *p) { *p = 1; }
+         __attribute__((noinline)) int *same(int *p) { return p + *p; }\n",
+    );
+    for (index, (body, _)) in cases.iter().enumerate() {
+        source += &format!(
+            "kernel void k{index}(global int *p, global int *global *table, Holder holder,
+                ulong address, local int *l, write_only image2d_t image,
+                write_only pipe int packets) {{ {body} }}\n"
+        );
+    }
+    let found = kernels(&source, "-cl-std=CL2.0");
+    let found = cases.iter().zip(found).map(|((body, _), it)| (*body, it.writes_unknown_pointer));
+    assert_eq!(Vec::from_iter(found), cases);
+}
+
+#[test]
 fn attributes_are_reported() {
     let source = "__attribute__((reqd_work_group_size(8, 2, 1), work_group_size_hint(1, 2, 3),
                                  vec_type_hint(ushort4))) kernel void k() {}";
