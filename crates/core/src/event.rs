@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use opencl_sys::{CL_COMMAND_USER, CL_COMPLETE, CL_QUEUED, CL_RUNNING, CL_SUBMITTED};
 use sluice_device::{ChildCounts, Nested};
-use sluice_sched::{BriefLock, Completion, Failure, Profile, Stage, Status, Witness};
+use sluice_sched::{
+    BriefLock, Completion, Failure, Profile, Reservation, Stage, Status, Witness,
+    await_notifications,
+};
 
 use crate::error::failure_error;
 use crate::{Context, Error, Header, Queue, Result, require};
@@ -36,7 +39,7 @@ impl Event {
         Self::new(command.node, Origin::Command { queue, kind, nested: command.nested })
     }
 
-    /// A user event. Destroying it unset fails what waits for it, since nothing could set it.
+    /// A user event.
     pub fn user(context: Arc<Context>) -> Arc<Self> {
         let (node, completion) = sluice_sched::Event::manual();
         Self::new(
@@ -75,9 +78,9 @@ impl Event {
 
     /// Its execution status, for the application, which then knows of any failure.
     pub fn report_status(&self) -> i32 {
-        let status = self.node.status();
+        let status = self.node.report_status();
         if let Status::Failed(_) = status {
-            self.node.acknowledge();
+            await_notifications();
         }
         status_code(status)
     }
@@ -110,6 +113,17 @@ impl Event {
         Ok(())
     }
 
+    /// Says that the application has let go of it. If it is a user event that was never set, nothing
+    /// can set it now. So it fails, which frees the callbacks and commands that wait for it.
+    #[inline]
+    pub fn abandon(&self) {
+        let Origin::User { completion, .. } = &self.origin else { return };
+        let unset = completion.lock(|_| ()).take();
+        if let Some(completion) = unset {
+            completion.abandon().hand_over_and_wait();
+        }
+    }
+
     /// Calls `callback` with the status, when `status` is reached or the command fails.
     pub fn on(&self, status: i32, callback: impl FnOnce(i32) + Send + 'static) -> Result<()> {
         let stage = match status {
@@ -118,7 +132,15 @@ impl Event {
             CL_COMPLETE => Stage::Ended,
             _ => return Err(Error::InvalidValue),
         };
-        let due = self.node.on(stage, move |status| callback(status_code(status)));
+        let thread = Reservation::for_event().map_err(|_| Error::OutOfResources)?;
+        let due = self.node.on(stage, move |status| {
+            if let Status::Failed(_) = status {
+                // The context's callback hears why first.
+                await_notifications();
+            }
+            callback(status_code(status));
+            drop(thread);
+        });
         if let Some(queue) = self.queue().filter(|_| !due.is_empty()) {
             queue.device().backend.call_back(due);
         }
@@ -137,7 +159,11 @@ impl Event {
                 event.node.acknowledge();
                 result = Err(Error::FailedDependency);
             }
+            if event.node.take_hidden_failure().is_some() {
+                result = Err(Error::FailedDependency);
+            }
         }
+        await_notifications();
         result
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Weak};
 
-use opencl_sys::CL_MEM_READ_ONLY;
 use sluice_abi::image::{self, ImageType};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel as Description};
@@ -10,7 +9,7 @@ use sluice_device::{ArgumentBlock, Module};
 use sluice_sched::{BriefGuard, BriefLock};
 use smallvec::{SmallVec, smallvec};
 
-use crate::context::memory::{Access, Accesses, HOST, Mode, SharedPlace};
+use crate::context::memory::{Access, Accesses, HOST, Mode};
 use crate::program::Attachment;
 use crate::{
     Device, Error, Header, HostAddress, Mem, MemKind, Program, Queue, Result, Sampler, require,
@@ -61,6 +60,15 @@ struct Arguments {
     bindings: Vec<Binding>,
     /// Shared virtual memory that it reaches other than through an argument.
     indirect: Vec<u64>,
+}
+
+/// The arguments of one launch.
+pub(crate) struct Bound {
+    pub arguments: ArgumentBlock,
+    /// The size of the area for `local` arguments.
+    pub local_bytes: u64,
+    /// Whether any is shared virtual memory, or an object that uses the application's memory.
+    pub uses_host_memory: bool,
 }
 
 /// What a launch must do for one argument.
@@ -130,7 +138,7 @@ impl Kernel {
     }
 
     /// The device that a query means if it names none.
-    pub fn only_device(&self) -> Result<&'static Device> {
+    pub fn only_device(&self) -> Result<&Arc<Device>> {
         let devices = self.program().context().devices().iter().zip(&self.entries);
         match devices.filter(|(_, entry)| entry.is_some()).collect::<Vec<_>>()[..] {
             [(only, _)] => Ok(only),
@@ -246,7 +254,7 @@ impl Kernel {
 
     /// For each argument, the size of its buffer or its local memory, if it has either.
     pub(crate) fn argument_sizes(&self) -> Vec<Option<u64>> {
-        // Dropping a buffer may call the application back, so the lock is not held then.
+        // Dropping a buffer may take long, so the lock is not held then.
         let bindings = self.arguments().bindings.clone();
         let size = |binding| match binding {
             Binding::Buffer(buffer) => Some(buffer.upgrade()?.size()),
@@ -256,22 +264,26 @@ impl Kernel {
         bindings.into_iter().map(size).collect()
     }
 
-    /// The argument block for a launch in the memory at `place`, and the size of its area for
-    /// `local` arguments. Puts the buffers that it uses in `accesses`, which must be empty.
+    /// The arguments for a launch in the memory at `place`. Puts the buffers that it uses in
+    /// `accesses`, which must be empty.
     pub(crate) fn bind(
         &self,
         entry: &Entry,
         place: usize,
         accesses: &mut Accesses,
-    ) -> Result<(ArgumentBlock, u64)> {
+    ) -> Result<Bound> {
         let mut images = Vec::new();
         let arguments = self.arguments();
         let mut block = ArgumentBlock::from_slice(&arguments.block);
         let mut local_bytes = 0;
         let mut pointers = SmallVec::<[_; 16]>::new();
         let coarse_at = |address| self.program().context().coarse_at(address);
-        let mut shared = Vec::from_iter(arguments.indirect.iter().copied().filter_map(coarse_at));
-        for (binding, parameter) in arguments.bindings.iter().zip(&entry.description().arguments) {
+        let &Description { arguments: ref parameters, writes_unknown_pointer, .. } =
+            entry.description();
+        let indirect = arguments.indirect.iter().copied().filter_map(coarse_at);
+        let mut shared = Vec::from_iter(indirect.map(|it| it.for_kernel(writes_unknown_pointer)));
+        let mut has_pointers = !arguments.indirect.is_empty();
+        for (binding, parameter) in arguments.bindings.iter().zip(parameters) {
             match binding {
                 Binding::Unset => return Err(Error::InvalidKernelArgs),
                 Binding::InBlock => {}
@@ -279,14 +291,24 @@ impl Kernel {
                     let offset = reserve_local(&mut local_bytes, *size) as u32;
                     store(&mut block, parameter, &offset.to_ne_bytes());
                 }
-                Binding::Shared(pointer) => match coarse_at(pointer.get()) {
-                    Some(allocation) => shared.push(allocation),
-                    // Only the CPU can use any host memory.
-                    None => require(place == HOST, Error::InvalidOperation)?,
-                },
+                Binding::Shared(pointer) => {
+                    has_pointers = true;
+                    let may_write = writes_unknown_pointer || is_written(parameter.kind);
+                    match coarse_at(pointer.get()) {
+                        Some(allocation) => shared.push(allocation.for_kernel(may_write)),
+                        // Only the CPU can use any host memory.
+                        None => require(place == HOST, Error::InvalidOperation)?,
+                    }
+                }
                 Binding::Buffer(buffer) => {
                     let mem = buffer.upgrade().ok_or(Error::InvalidKernelArgs)?;
-                    let mode = mode_of(parameter.kind, &mem);
+                    let mode = if mem.storage.is_shared {
+                        mem.shared_mode(writes_unknown_pointer || is_written(parameter.kind))
+                    } else if is_written(parameter.kind) {
+                        Mode::Modify
+                    } else {
+                        Mode::Read
+                    };
                     accesses.push(Access { range: mem.range(), mem, mode });
                     pointers.push(parameter);
                 }
@@ -301,20 +323,22 @@ impl Kernel {
                 }
             }
         }
-        // Allocating a buffer, or dropping one, may call the application back.
+        // Allocating a buffer may take long.
         drop(arguments);
         for (parameter, Access { mem, .. }) in pointers.into_iter().zip(&*accesses) {
             let address = mem.storage.address(place)? + mem.offset();
             store(&mut block, parameter, &address.to_ne_bytes());
         }
-        accesses.extend(shared.into_iter().map(SharedPlace::for_kernel));
+        accesses.extend(shared);
         for (parameter, mem, mode) in images {
             let descriptor = mem.image_descriptor(place)?;
             store(&mut block, parameter, &descriptor.storage.address(place)?.to_ne_bytes());
             let uses = [(mem, mode), (descriptor, Mode::Read)];
             accesses.extend(uses.map(|(mem, mode)| Access { range: mem.range(), mem, mode }));
         }
-        Ok((block, local_bytes))
+        let uses_host_memory =
+            has_pointers || accesses.iter().any(|access| access.mem.storage.borrowed.is_some());
+        Ok(Bound { arguments: block, local_bytes, uses_host_memory })
     }
 }
 
@@ -322,13 +346,10 @@ fn is_pointer(kind: ArgumentKind) -> bool {
     matches!(kind, ArgumentKind::Global { .. } | ArgumentKind::Constant)
 }
 
-/// What a kernel may do with the buffer or pipe that it is given for a parameter.
-fn mode_of(kind: ArgumentKind, mem: &Mem) -> Mode {
-    // Reading a pipe changes it, and shared virtual memory may hold pointers into itself.
-    let may_write =
-        matches!(kind, ArgumentKind::Global { may_write: true } | ArgumentKind::Pipe(_))
-            || mem.storage.is_shared;
-    if may_write && mem.flags() & CL_MEM_READ_ONLY == 0 { Mode::Modify } else { Mode::Read }
+/// Whether a kernel may change what it is given for a parameter. Only its code counts, since
+/// programs do write to buffers that they made with `CL_MEM_READ_ONLY`. Reading a pipe changes it.
+fn is_written(kind: ArgumentKind) -> bool {
+    matches!(kind, ArgumentKind::Global { may_write: true } | ArgumentKind::Pipe(_))
 }
 
 fn store(block: &mut [u64], parameter: &Argument, bytes: &[u8]) {

@@ -1,8 +1,11 @@
 //! What all objects have in common.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use sluice_sched::ForkSafe;
+use sluice_sched::{ForkSafe, Reservation, notify};
+
+use crate::{Error, Result};
 
 /// The first field of every object, whose address is the object's handle. The layer that gives
 /// out handles fills it in.
@@ -31,14 +34,32 @@ impl Drop for Header {
     }
 }
 
-/// Callbacks that run, newest first, when their object is destroyed.
+/// Keeps a thread ready for a callback for destruction, for errors or for a build.
+pub fn reserve_thread() -> Result<Reservation> {
+    Reservation::for_notification().map_err(|_| Error::OutOfResources)
+}
+
+/// Callbacks that run on another thread, newest first, once their object is destroyed.
 #[derive(Default)]
-pub struct Destructors(ForkSafe<Vec<Box<dyn FnOnce() + Send>>>);
+pub(crate) struct Destructors(ForkSafe<Vec<Box<dyn FnOnce() + Send>>>);
 
 impl Destructors {
-    /// Adds a callback.
-    pub fn push(&self, callback: impl FnOnce() + Send + 'static) {
-        self.0.write().push(Box::new(callback));
+    /// Adds a callback to those of `owner`. `kept` is dropped only after it has run.
+    pub fn push(
+        &self,
+        owner: &Arc<impl Send + Sync + 'static>,
+        kept: impl Send + 'static,
+        callback: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        let thread = reserve_thread()?;
+        // The callback is given the handle, so no new object may have that address until it has
+        // run. A weak reference holds the address, and not the object.
+        let address = Arc::downgrade(owner);
+        self.0.write().push(Box::new(move || {
+            callback();
+            drop((kept, address, thread));
+        }));
+        Ok(())
     }
 }
 
@@ -48,6 +69,6 @@ impl Drop for Destructors {
             return;
         }
         let callbacks = std::mem::take(&mut *self.0.write());
-        callbacks.into_iter().rev().for_each(|callback| callback());
+        notify(|| callbacks.into_iter().rev().for_each(|callback| callback()));
     }
 }

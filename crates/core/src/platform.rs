@@ -1,7 +1,7 @@
 //! The platform, which devices it shows, and the type that each reports.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{
     CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_CUSTOM,
@@ -29,9 +29,9 @@ pub struct Platform {
     default_cpu_type: u64,
     /// The CPU and GPU bits, each set once the program has asked for that type without the other.
     requested_types: AtomicU64,
-    cpu: OnceLock<&'static Device>,
+    cpu: OnceLock<Arc<Device>>,
     /// Looking for these starts NVIDIA's driver, so it waits until a request could return one.
-    gpus: OnceLock<Vec<&'static Device>>,
+    gpus: OnceLock<Vec<Arc<Device>>>,
 }
 
 impl Platform {
@@ -70,19 +70,17 @@ impl Platform {
     }
 
     /// The CPU device. It allocates the host's memory even where it is not shown.
-    pub(crate) fn host(&self) -> &'static Device {
-        fill_once::<&Device>(&self.cpu, || {
-            Device::new(sluice_cpu::device(sluice_settings::get()), None)
-        })
+    pub(crate) fn host(&self) -> &Arc<Device> {
+        fill_once(&self.cpu, || Device::new(sluice_cpu::device(sluice_settings::get()), None))
     }
 
-    fn gpus(&self) -> &Vec<&'static Device> {
+    fn gpus(&self) -> &Vec<Arc<Device>> {
         let discover = || sluice_cuda::discover().unwrap_or_default();
         fill_once(&self.gpus, || discover().into_iter().map(|gpu| Device::new(gpu, None)).collect())
     }
 
     /// The devices that answer a request for `types`, GPUs first. The first is the default.
-    pub fn devices(&self, types: u64) -> Result<Vec<&'static Device>> {
+    pub fn devices(&self, types: u64) -> Result<Vec<&Arc<Device>>> {
         let is_known = types & !(NAMED_TYPES | CL_DEVICE_TYPE_DEFAULT) == 0;
         require(types != 0 && (is_known || is_all(types)), Error::InvalidDeviceType)?;
         let wants = |kind, own_type| self.only.map_or(types & own_type != 0, |only| only == kind);
@@ -140,10 +138,11 @@ impl Platform {
     /// A platform with these devices. Without `gpus`, it looks for real ones.
     pub(crate) fn with_devices(
         only: Option<DeviceKind>,
-        cpu: &'static Device,
-        gpus: Option<Vec<&'static Device>>,
+        cpu: &Arc<Device>,
+        gpus: Option<Vec<&Arc<Device>>>,
     ) -> &'static Self {
-        let (cpu, gpus) = (cpu.into(), gpus.map_or_else(OnceLock::new, OnceLock::from));
+        let gpus = gpus.map(|gpus| Vec::from_iter(gpus.into_iter().cloned()));
+        let (cpu, gpus) = (cpu.clone().into(), gpus.map_or_else(OnceLock::new, OnceLock::from));
         Box::leak(Box::new(Self {
             cpu,
             gpus,

@@ -8,7 +8,7 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::ops::DerefMut;
-use std::panic::resume_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::thread;
 
@@ -25,7 +25,7 @@ use crate::{Context, Device, Error, Header, Result, require};
 pub struct Program {
     /// Its handle.
     pub header: Header,
-    devices: Vec<&'static Device>,
+    devices: Vec<Arc<Device>>,
     /// `None` if it was made from binaries, or by linking.
     source: Option<Vec<u8>>,
     state: ForkSafe<State>,
@@ -92,6 +92,8 @@ const LINK: Errors =
 /// A program's module on one device, if it has an executable there.
 type Loaded = Option<Arc<dyn Module>>;
 type Attempt = std::result::Result<Built, OptionError>;
+/// A build's log, and what it made.
+type Outcome = (String, Result<(Binary, Loaded)>);
 
 impl Program {
     /// A program for all the context's devices.
@@ -108,7 +110,7 @@ impl Program {
     /// A program with one binary for each of `devices`.
     pub fn from_binaries(
         context: Arc<Context>,
-        devices: &[&'static Device],
+        devices: &[Arc<Device>],
         binaries: Vec<Result<Arc<Binary>>>,
     ) -> Result<Arc<Self>> {
         require(!devices.is_empty(), Error::InvalidValue)?;
@@ -119,11 +121,7 @@ impl Program {
         Ok(program)
     }
 
-    fn new(
-        devices: Vec<&'static Device>,
-        source: Option<Vec<u8>>,
-        context: Arc<Context>,
-    ) -> Arc<Self> {
+    fn new(devices: Vec<Arc<Device>>, source: Option<Vec<u8>>, context: Arc<Context>) -> Arc<Self> {
         let state = State {
             builds: vec![Build::default(); context.devices().len()],
             kernels: 0,
@@ -155,7 +153,7 @@ impl Program {
     }
 
     /// The devices that it can be built for.
-    pub fn devices(&self) -> &[&'static Device] {
+    pub fn devices(&self) -> &[Arc<Device>] {
         &self.devices
     }
 
@@ -172,14 +170,15 @@ impl Program {
 
     /// A sub-device with no build of its own uses its parent's.
     fn nearest_build<'a>(&self, state: &'a State, device: &Device) -> Option<&'a Build> {
-        let lineage = std::iter::successors(Some(device), |it| Some(it.partition.as_ref()?.parent));
+        let lineage =
+            std::iter::successors(Some(device), |it| Some(&*it.partition.as_ref()?.parent));
         let mut builds = lineage.filter_map(|it| state.builds.get(self.context.index_of(it).ok()?));
         builds.find(|build| build.status != BuildStatus::None || build.binary.is_some())
     }
 
     /// What the application can store for each of its devices: nothing where it has no binary.
     pub fn binaries(&self) -> Vec<Vec<u8>> {
-        let encode = |device: &&Device| Some(self.build_for(device).ok()?.binary?.encode());
+        let encode = |device: &Arc<Device>| Some(self.build_for(device).ok()?.binary?.encode());
         self.devices.iter().map(|device| encode(device).unwrap_or_default()).collect()
     }
 
@@ -192,7 +191,7 @@ impl Program {
     }
 
     /// Makes executables for `devices`, or for all its devices if there are none.
-    pub fn build(&self, devices: &[&'static Device], options: &[u8]) -> Result<()> {
+    pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<()> {
         let devices = chosen(devices, &self.devices)?;
         let Some(source) = &self.source else {
             let binaries = devices.iter().map(|device| self.build_for(device).ok()?.binary);
@@ -209,7 +208,7 @@ impl Program {
     /// Makes objects. `#include` finds the source of each of `headers` by the name beside it.
     pub fn compile(
         &self,
-        devices: &[&'static Device],
+        devices: &[Arc<Device>],
         options: &[u8],
         headers: &[(OsString, Arc<Self>)],
     ) -> Result<()> {
@@ -226,7 +225,7 @@ impl Program {
     /// the link's own result.
     pub fn link(
         context: Arc<Context>,
-        devices: &[&'static Device],
+        devices: &[Arc<Device>],
         options: &[u8],
         inputs: &[Arc<Self>],
     ) -> Result<(Arc<Self>, Result<()>)> {
@@ -237,11 +236,11 @@ impl Program {
 
         // For each device, either all the inputs can be linked, or none can and it is left out.
         let (mut devices, mut pieces) = (Vec::new(), Vec::new());
-        for &device in &program.devices {
+        for device in &program.devices {
             let linkable: Vec<_> = inputs.iter().filter_map(|it| it.linkable(device)).collect();
             if !linkable.is_empty() {
                 require(linkable.len() == inputs.len(), Error::InvalidOperation)?;
-                devices.push(device);
+                devices.push(device.clone());
                 pieces.push(linkable);
             }
         }
@@ -264,7 +263,7 @@ impl Program {
     /// Different targets are built at the same time.
     fn run(
         &self,
-        devices: &[&'static Device],
+        devices: &[Arc<Device>],
         options: &[u8],
         errors: Errors,
         attempt: impl Fn(&Builder, usize) -> Attempt + Sync,
@@ -273,8 +272,8 @@ impl Program {
         let slots: Vec<_> = slots.collect::<Result<_>>()?;
         self.begin(&slots, options)?;
         let run_one = |index: usize| {
-            let attempt = attempt(&self.context.platform.builder, index);
-            self.record(devices[index], slots[index], attempt, &errors)
+            let attempt = || attempt(&self.context.platform.builder, index);
+            self.record(slots[index], outcome_of(attempt, &devices[index], &errors))
         };
         // Devices with one target take turns, so that all but the first find the result cached.
         let run_all = |target: &Target| {
@@ -297,21 +296,8 @@ impl Program {
         })
     }
 
-    /// Loads what an attempt made, and makes it the build in `slot`.
-    fn record(
-        &self,
-        device: &Device,
-        slot: usize,
-        attempt: Attempt,
-        errors: &Errors,
-    ) -> Result<()> {
-        let (log, outcome) = match attempt {
-            Ok(Built { mut log, product }) => {
-                let loaded = product.and_then(|product| load(device, product, &mut log));
-                (log, loaded.ok_or(errors.failure))
-            }
-            Err(error) => (format!("error: {error}\n"), Err(errors.bad_options)),
-        };
+    /// Makes an outcome the build in `slot`.
+    fn record(&self, slot: usize, (log, outcome): Outcome) -> Result<()> {
         let build = &mut self.state().builds[slot];
         (build.log, build.status) = (log, BuildStatus::Failed);
         let (binary, module) = outcome?;
@@ -338,7 +324,7 @@ impl Program {
     /// For a new kernel: a hold on the program, and its module on each of the context's devices.
     pub(crate) fn attach(self: &Arc<Self>) -> Result<(Attachment, Vec<Loaded>)> {
         let mut state = self.state();
-        let module_for = |device: &&Device| self.nearest_build(&state, device)?.module.clone();
+        let module_for = |device: &Arc<Device>| self.nearest_build(&state, device)?.module.clone();
         let modules: Vec<_> = self.context.devices().iter().map(module_for).collect();
         require(modules.iter().any(Option::is_some), Error::InvalidProgramExecutable)?;
         state.kernels += 1;
@@ -347,15 +333,30 @@ impl Program {
 }
 
 /// Those of `all` that are `wanted`, each once. An empty list wants them all.
-fn chosen(wanted: &[&'static Device], all: &[&'static Device]) -> Result<Vec<&'static Device>> {
+fn chosen(wanted: &[Arc<Device>], all: &[Arc<Device>]) -> Result<Vec<Arc<Device>>> {
     let mut devices = Vec::new();
     for device in if wanted.is_empty() { all } else { wanted } {
         require(all.contains(device), Error::InvalidDevice)?;
         if !devices.contains(device) {
-            devices.push(*device);
+            devices.push(device.clone());
         }
     }
     Ok(devices)
+}
+
+/// Makes an attempt, and loads what it made. A panic is one more way to fail: were it to unwind, the
+/// build would stay in progress for ever, and its callback would never run.
+fn outcome_of(attempt: impl FnOnce() -> Attempt, device: &Device, errors: &Errors) -> Outcome {
+    let outcome = || match attempt() {
+        Ok(Built { mut log, product }) => {
+            let loaded = product.and_then(|product| load(device, product, &mut log));
+            (log, loaded.ok_or(errors.failure))
+        }
+        Err(error) => (format!("error: {error}\n"), Err(errors.bad_options)),
+    };
+    catch_unwind(AssertUnwindSafe(outcome)).unwrap_or_else(|panic| {
+        (format!("error: {}\n", sluice_device::Error::from_panic(&*panic)), Err(errors.failure))
+    })
 }
 
 /// Loads a product if it is an executable. A failure goes in the log.
@@ -385,5 +386,27 @@ impl Clone for Attachment {
 impl Drop for Attachment {
     fn drop(&mut self) {
         self.0.state().kernels -= 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::machine::Rig;
+
+    #[test]
+    fn a_build_that_panics_has_failed_and_can_be_tried_again() {
+        let rig = Rig::new(1, 0);
+        let (context, _) = rig.open(&[rig.cpu, rig.gpus[0]], 0);
+        let program = Program::from_source(context.clone(), Vec::new());
+        for _ in 0..2 {
+            let result = program.run(context.devices(), b"", BUILD, |_, _| panic!("on purpose"));
+            assert_eq!(result, Err(Error::BuildProgramFailure));
+            for device in context.devices() {
+                let build = program.build_for(device).unwrap();
+                assert_eq!(build.status, BuildStatus::Failed);
+                assert!(build.log.contains("on purpose"), "{}", build.log);
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use sluice_device::Job;
 use sluice_sched::{Completion, Event, Work};
 use smallvec::SmallVec;
 
-use crate::Device;
+use crate::device::Backend;
 
 /// What keeps a command's addresses valid.
 pub(crate) type Uses = SmallVec<[Arc<dyn Send + Sync>; 4]>;
@@ -19,7 +19,7 @@ pub(crate) type HostFunction = Box<dyn FnOnce() + Send>;
 #[expect(clippy::large_enum_variant, reason = "it is rarely more than a local")]
 pub(crate) enum Ready {
     Done(Uses, Completion),
-    Job(&'static Device, Job),
+    Job(Backend, Job),
     Call(HostFunction, Uses, Completion),
 }
 
@@ -41,11 +41,11 @@ impl Ready {
                 completion.finish(Ok(()));
             }
             // SAFETY: the command was checked when it was made, and it holds what it uses.
-            Self::Job(device, job) => unsafe { device.backend.submit(job) },
+            Self::Job(backend, job) => unsafe { backend.submit(job) },
             // The function may take any time, or block, so it borrows no other thread.
             Self::Call(function, uses, completion) => {
                 let _ = sluice_sched::spawn("sluice-native", || {
-                    completion.running().run();
+                    completion.running();
                     function();
                     drop(uses);
                     completion.finish(Ok(())).run();

@@ -16,9 +16,14 @@ pub fn serve(pool: &'static Pool) {
     pool.serve(start);
 }
 
+/// Whether [`submit`] runs `command` before it returns.
+pub fn runs_at_once(command: &Command) -> bool {
+    transfer::cost(command).is_some_and(|cost| cost <= transfer::INLINE_COST)
+}
+
 /// Runs a small transfer or fill at once, and leaves anything else to the pool.
 pub fn submit(pool: &'static Pool, job: Job) {
-    if transfer::cost(&job.command).is_some_and(|cost| cost <= transfer::INLINE_COST) {
+    if runs_at_once(&job.command) {
         job.completion.running();
         // SAFETY: the job is valid and unfinished.
         unsafe { transfer::run(&job.command) };

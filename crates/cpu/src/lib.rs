@@ -120,6 +120,10 @@ impl Device for Cpu {
         command::submit(self.pool(), job);
     }
 
+    fn runs_at_once(&self, command: &Command) -> bool {
+        command::runs_at_once(command)
+    }
+
     fn help(&self, event: &Event) {
         self.pool().help(event, command::start);
     }

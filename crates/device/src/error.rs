@@ -17,6 +17,13 @@ impl Error {
         Self::OutOfResources(format!("cannot start a thread: {cause}"))
     }
 
+    /// Sluice's own code panicked, with this payload.
+    pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Self::OutOfResources(format!("internal error in Sluice: {text}"))
+    }
+
     /// A launch's pending children reached the memory cap.
     pub fn child_cap(kernel: &str, cap: u64) -> Self {
         Self::OutOfResources(format!(

@@ -71,6 +71,11 @@ pub trait Device: Send + Sync {
     /// the job is finished or dropped.
     unsafe fn submit(&self, job: Job);
 
+    /// Whether [`submit`](Self::submit) is sure to run this command before it returns.
+    fn runs_at_once(&self, _command: &Command) -> bool {
+        false
+    }
+
     /// Lends the device a thread that waits for `event`. Returns when the event has ended or the
     /// thread may as well sleep.
     fn help(&self, event: &Event);

@@ -11,11 +11,11 @@ use crate::ffi::{self, Callback, List, OnError, OnObject, Properties, Query};
 #[entry(clCreateContext)]
 fn create(
     properties: Properties<isize>,
-    devices: List<&'static Device>,
+    devices: List<Arc<Device>>,
     notify: Callback<OnError>,
 ) -> Result<Arc<Context>> {
     let platform = platform_in(&properties)?;
-    Context::new(platform, &devices, properties.0, Box::new(move |text| notify.call(text)))
+    Context::new(platform, &devices, properties.0, notify.into_notify())
 }
 
 #[entry(clCreateContextFromType)]
@@ -25,9 +25,9 @@ fn create_from_type(
     notify: Callback<OnError>,
 ) -> Result<Arc<Context>> {
     let platform = platform_in(&properties)?;
-    let devices = platform.devices(types)?;
+    let devices = Vec::from_iter(platform.devices(types)?.into_iter().cloned());
     platform.note_request(types);
-    Context::new(platform, &devices, properties.0, Box::new(move |text| notify.call(text)))
+    Context::new(platform, &devices, properties.0, notify.into_notify())
 }
 
 /// Checks a context's properties, and returns the platform that they name.
@@ -51,7 +51,7 @@ fn info(context: Arc<Context>, query: Query) -> Result<()> {
     match query.name {
         cl::CL_CONTEXT_REFERENCE_COUNT => query.uint(ffi::references(&*context)),
         cl::CL_CONTEXT_NUM_DEVICES => query.uint(context.devices().len() as u32),
-        cl::CL_CONTEXT_DEVICES => query.handles(context.devices().iter().copied()),
+        cl::CL_CONTEXT_DEVICES => query.handles(context.devices().iter().map(Arc::as_ref)),
         cl::CL_CONTEXT_PROPERTIES => query.array(context.properties()),
         _ => Err(Error::InvalidValue),
     }
@@ -60,15 +60,10 @@ fn info(context: Arc<Context>, query: Query) -> Result<()> {
 #[entry(clSetContextDestructorCallback)]
 fn on_destruction(context: Arc<Context>, callback: Callback<OnObject>) -> Result<()> {
     let (callback, handle) = (callback.required()?, ffi::handle_of(&*context));
-    context.destructors.push(move || callback.call(handle));
-    Ok(())
+    context.on_destruction(move || callback.call(handle))
 }
 
 #[entry(clSetDefaultDeviceCommandQueue)]
-fn set_default_queue(
-    context: Arc<Context>,
-    device: &'static Device,
-    queue: Arc<Queue>,
-) -> Result<()> {
-    context.set_default_device_queue(device, &queue)
+fn set_default_queue(context: Arc<Context>, device: Arc<Device>, queue: Arc<Queue>) -> Result<()> {
+    context.set_default_device_queue(&device, &queue)
 }

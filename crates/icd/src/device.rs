@@ -1,5 +1,7 @@
 //! Devices.
 
+use std::sync::Arc;
+
 use opencl_sys as cl;
 use sluice_abi::language::FEATURES;
 use sluice_abi::launch::MEMORY_ALIGN;
@@ -38,18 +40,18 @@ fn list(platform: Option<&'static Platform>, types: u64, out: OutList) -> Result
     if out.wants_items() {
         platform.note_request(types);
     }
-    out.fill(devices.into_iter().map(handle_of));
+    out.fill(devices.into_iter().map(|device| handle_of(&**device)));
     Ok(())
 }
 
 #[entry(clGetDeviceInfo)]
-fn info(device: &'static Device, query: Query) -> Result<()> {
+fn info(device: Arc<Device>, query: Query) -> Result<()> {
     let info = device.info();
     let partition = device.partition.as_ref();
     let lanes = |item_bytes: u32| (info.vector_bytes / item_bytes).clamp(1, 16);
     match query.name {
         // What it is.
-        cl::CL_DEVICE_TYPE => query.ulong(Platform::get().type_of(device)),
+        cl::CL_DEVICE_TYPE => query.ulong(Platform::get().type_of(&device)),
         cl::CL_DEVICE_NAME => query.text(&info.name),
         cl::CL_DEVICE_VENDOR => query.text(&info.vendor),
         cl::CL_DEVICE_VENDOR_ID => query.uint(info.vendor_id),
@@ -62,7 +64,7 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         cl::CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => query.text("v0000-01-01-00"),
         cl::CL_DEVICE_EXTENSIONS => query.text(platform::extensions().join(" ")),
         cl::CL_DEVICE_EXTENSIONS_WITH_VERSION => query.array(&platform::extensions_with_versions()),
-        cl::CL_DEVICE_REFERENCE_COUNT => query.uint(ffi::references(device)),
+        cl::CL_DEVICE_REFERENCE_COUNT => query.uint(ffi::references(&*device)),
         cl::CL_DEVICE_AVAILABLE
         | cl::CL_DEVICE_COMPILER_AVAILABLE
         | cl::CL_DEVICE_LINKER_AVAILABLE
@@ -91,7 +93,7 @@ fn info(device: &'static Device, query: Query) -> Result<()> {
         cl::CL_DEVICE_PRINTF_BUFFER_SIZE => query.size(PROMISED_PRINT_BYTES.into()),
 
         // Sub-devices. A list that is empty has one 0.
-        cl::CL_DEVICE_PARENT_DEVICE => query.handle_or_null(partition.map(|it| it.parent)),
+        cl::CL_DEVICE_PARENT_DEVICE => query.handle_or_null(partition.map(|it| &*it.parent)),
         cl::CL_DEVICE_PARTITION_TYPE => {
             query.array(partition.map_or(&[0], |it| &it.properties[..]))
         }
@@ -215,31 +217,34 @@ fn absent_feature(query: Query) -> Result<()> {
 }
 
 #[entry(clCreateSubDevices)]
-fn divide(device: &'static Device, PartitionList(how): PartitionList, out: OutList) -> Result<()> {
+fn divide(device: Arc<Device>, PartitionList(how): PartitionList, out: OutList) -> Result<()> {
     let division = device.division(&how)?;
     let count = division.count();
     out.require_room(count)?;
     out.count.set(count as u32);
     if out.wants_items() {
-        out.fill(division.make().map(ffi::retain_device));
+        out.fill(division.make().map(ffi::retain));
     }
     Ok(())
 }
 
+/// Only sub-devices are counted.
 #[entry(clRetainDevice)]
-fn retain(device: &'static Device) -> Result<()> {
-    ffi::retain_device(device);
+fn retain(device: Arc<Device>) -> Result<()> {
+    if device.partition.is_some() {
+        ffi::retain(device);
+    }
     Ok(())
 }
 
 #[entry(clReleaseDevice)]
-fn release(device: &'static Device) -> Result<()> {
-    ffi::release_device(device)
+fn release(device: Arc<Device>) -> Result<()> {
+    if device.partition.is_some() { ffi::release(device) } else { Ok(()) }
 }
 
 /// Devices give their times on the host's clock.
 #[entry(clGetDeviceAndHostTimer)]
-fn timers(_: &'static Device, device_time: Out<u64>, host_time: Out<u64>) -> Result<()> {
+fn timers(_: Arc<Device>, device_time: Out<u64>, host_time: Out<u64>) -> Result<()> {
     require(device_time.is_wanted() && host_time.is_wanted(), Error::InvalidValue)?;
     let now = sluice_sched::now();
     device_time.set(now);
@@ -248,7 +253,7 @@ fn timers(_: &'static Device, device_time: Out<u64>, host_time: Out<u64>) -> Res
 }
 
 #[entry(clGetHostTimer)]
-fn host_timer(_: &'static Device, time: Out<u64>) -> Result<()> {
+fn host_timer(_: Arc<Device>, time: Out<u64>) -> Result<()> {
     require(time.is_wanted(), Error::InvalidValue)?;
     time.set(sluice_sched::now());
     Ok(())

@@ -25,12 +25,36 @@ fn wait(events: List<Arc<Event>>) -> Result<()> {
     Event::wait_all(&events)
 }
 
+/// A reference that counts as the application's, until it is dropped.
+struct Reference(Arc<Event>);
+
+impl Reference {
+    fn new(event: Arc<Event>) -> Self {
+        ffi::retain(event.clone());
+        Self(event)
+    }
+}
+
+impl Drop for Reference {
+    fn drop(&mut self) {
+        // It fails only if the application has released more references than it had.
+        let _ = ffi::release(self.0.clone());
+    }
+}
+
 #[entry(clSetEventCallback)]
 fn set_callback(event: Arc<Event>, status: i32, callback: Callback<OnStatus>) -> Result<()> {
     heap::require_reserve()?;
     // The event outlives its callbacks.
     let (callback, held) = (callback.required()?, event.clone());
-    event.on(status, move |status| callback.call(ffi::handle_of(&*held), status))
+    // Such a callback is due at once, and may be what sets the event. So until it has returned it
+    // counts as the application's reference, and the event is not abandoned.
+    let reference = (status == cl::CL_SUBMITTED && event.queue().is_none())
+        .then(|| Reference::new(event.clone()));
+    event.on(status, move |status| {
+        callback.call(ffi::handle_of(&*held), status);
+        drop(reference);
+    })
 }
 
 #[entry(clGetEventInfo)]

@@ -104,9 +104,9 @@ fn argument_info(kernel: Arc<Kernel>, index: u32, query: Query) -> Result<()> {
 }
 
 #[entry(clGetKernelWorkGroupInfo)]
-fn group_info(kernel: Arc<Kernel>, device: Option<&'static Device>, query: Query) -> Result<()> {
-    let device = device.map_or_else(|| kernel.only_device(), Ok)?;
-    let (description, max_group_items) = kernel.on_device(device)?;
+fn group_info(kernel: Arc<Kernel>, device: Option<Arc<Device>>, query: Query) -> Result<()> {
+    let device = device.map_or_else(|| kernel.only_device().cloned(), Ok)?;
+    let (description, max_group_items) = kernel.on_device(&device)?;
     match query.name {
         cl::CL_KERNEL_WORK_GROUP_SIZE => query.size(max_group_items),
         cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
@@ -126,13 +126,13 @@ fn group_info(kernel: Arc<Kernel>, device: Option<&'static Device>, query: Query
 #[entry(clGetKernelSubGroupInfo)]
 fn sub_group_info(
     kernel: Arc<Kernel>,
-    device: Option<&'static Device>,
+    device: Option<Arc<Device>>,
     name: u32,
     input: Value,
     answer: Answer,
 ) -> Result<()> {
-    let device = device.map_or_else(|| kernel.only_device(), Ok)?;
-    let (description, max_group_items) = kernel.on_device(device)?;
+    let device = device.map_or_else(|| kernel.only_device().cloned(), Ok)?;
+    let (description, max_group_items) = kernel.on_device(&device)?;
     let (query, width) = (answer.to(name), u64::from(description.width));
     let items = || Ok(input.sizes(3)?.into_iter().fold(1, usize::saturating_mul) as u64);
     match name {

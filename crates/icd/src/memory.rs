@@ -61,6 +61,5 @@ fn info(mem: Arc<Mem>, query: Query) -> Result<()> {
 #[entry(clSetMemObjectDestructorCallback)]
 fn on_destruction(mem: Arc<Mem>, callback: Callback<OnObject>) -> Result<()> {
     let (callback, handle) = (callback.required()?, ffi::handle_of(&*mem));
-    mem.destructors.push(move || callback.call(handle));
-    Ok(())
+    mem.on_destruction(move || callback.call(handle))
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use sluice_core::{Context, Device, Error, Program, Result};
+use sluice_core::{Context, Device, Error, Program, Result, reserve_thread};
 use sluice_icd_entry::entry;
+use sluice_sched::{Reservation, await_notifications, notify};
 
 use crate::ffi::{
     self, Binaries, Callback, Headers, List, OnObject, Published, Query, Source, Text,
@@ -27,52 +28,72 @@ fn create_with_binary(
 #[entry(clBuildProgram)]
 fn build(
     program: Arc<Program>,
-    devices: List<&'static Device>,
+    devices: List<Arc<Device>>,
     options: Text,
     callback: Callback<OnObject>,
 ) -> Result<()> {
     heap::require_room(source_bytes(&program) + options.or_empty().len())?;
-    announce(&program, program.build(&devices, options.or_empty()), &callback)
+    BuildCallback::new(callback)?.announce(&program, program.build(&devices, options.or_empty()))
 }
 
 #[entry(clCompileProgram)]
 fn compile(
     program: Arc<Program>,
-    devices: List<&'static Device>,
+    devices: List<Arc<Device>>,
     options: Text,
     Headers(headers): Headers,
     callback: Callback<OnObject>,
 ) -> Result<()> {
     let header_bytes: usize = headers.iter().map(|(_, header)| source_bytes(header)).sum();
     heap::require_room(source_bytes(&program) + header_bytes + options.or_empty().len())?;
-    announce(&program, program.compile(&devices, options.or_empty(), &headers), &callback)
+    BuildCallback::new(callback)?
+        .announce(&program, program.compile(&devices, options.or_empty(), &headers))
 }
 
 #[entry(clLinkProgram)]
 fn link(
     context: Arc<Context>,
-    devices: List<&'static Device>,
+    devices: List<Arc<Device>>,
     options: Text,
     inputs: List<Arc<Program>>,
     callback: Callback<OnObject>,
 ) -> Result<Published> {
+    let callback = BuildCallback::new(callback)?;
     let (program, result) = Program::link(context, &devices, options.or_empty(), &inputs)?;
     // The callback may release the program, so the application must hold it by then.
     let handle = ffi::retain(program.clone());
-    Ok(Published(handle, announce(&program, result, &callback)))
+    Ok(Published(handle, callback.announce(&program, result)))
 }
 
 fn source_bytes(program: &Program) -> usize {
     program.source().map_or(0, <[u8]>::len)
 }
 
-/// Calls back if a build began, however it ended.
-fn announce(program: &Program, result: Result<()>, callback: &Callback<OnObject>) -> Result<()> {
-    use Error::{BuildProgramFailure, CompileProgramFailure, LinkProgramFailure};
-    if let Ok(()) | Err(BuildProgramFailure | CompileProgramFailure | LinkProgramFailure) = result {
-        callback.call(ffi::handle_of(program));
+/// A build's callback, if it has one, and the thread that will run it.
+struct BuildCallback(Option<(Callback<OnObject>, Reservation)>);
+
+impl BuildCallback {
+    fn new(callback: Callback<OnObject>) -> Result<Self> {
+        let thread = callback.is_given().then(reserve_thread).transpose()?;
+        Ok(Self(thread.map(|thread| (callback, thread))))
     }
-    result
+
+    /// Calls back if a build began, however it ended.
+    fn announce(self, program: &Arc<Program>, result: Result<()>) -> Result<()> {
+        use Error::{BuildProgramFailure, CompileProgramFailure, LinkProgramFailure};
+        if let Ok(()) | Err(BuildProgramFailure | CompileProgramFailure | LinkProgramFailure) =
+            result
+            && let Some((callback, thread)) = self.0
+        {
+            let program = program.clone();
+            notify(move || {
+                callback.call(ffi::handle_of(&*program));
+                drop(thread);
+            });
+            await_notifications();
+        }
+        result
+    }
 }
 
 #[entry(clGetProgramInfo)]
@@ -81,7 +102,7 @@ fn info(program: Arc<Program>, query: Query) -> Result<()> {
         cl::CL_PROGRAM_REFERENCE_COUNT => query.uint(ffi::references(&*program)),
         cl::CL_PROGRAM_CONTEXT => query.handle(&**program.context()),
         cl::CL_PROGRAM_NUM_DEVICES => query.uint(program.devices().len() as u32),
-        cl::CL_PROGRAM_DEVICES => query.handles(program.devices().iter().copied()),
+        cl::CL_PROGRAM_DEVICES => query.handles(program.devices().iter().map(Arc::as_ref)),
         cl::CL_PROGRAM_SOURCE => query.text(program.source().unwrap_or_default()),
         cl::CL_PROGRAM_IL => query.array::<u8>(&[]),
         cl::CL_PROGRAM_BINARY_SIZES => {
@@ -98,8 +119,8 @@ fn info(program: Arc<Program>, query: Query) -> Result<()> {
 }
 
 #[entry(clGetProgramBuildInfo)]
-fn build_info(program: Arc<Program>, device: &'static Device, query: Query) -> Result<()> {
-    let build = program.build_for(device)?;
+fn build_info(program: Arc<Program>, device: Arc<Device>, query: Query) -> Result<()> {
+    let build = program.build_for(&device)?;
     match query.name {
         cl::CL_PROGRAM_BUILD_STATUS => query.int(build.status as i32),
         cl::CL_PROGRAM_BUILD_OPTIONS => query.text(build.options),

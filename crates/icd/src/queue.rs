@@ -9,14 +9,14 @@ use sluice_icd_entry::entry;
 use crate::ffi::{self, Out, Properties, Query};
 
 #[entry(clCreateCommandQueue)]
-fn create(context: Arc<Context>, device: &'static Device, flags: u64) -> Result<Arc<Queue>> {
+fn create(context: Arc<Context>, device: Arc<Device>, flags: u64) -> Result<Arc<Queue>> {
     Queue::with_flags(context, device, flags)
 }
 
 #[entry(clCreateCommandQueueWithProperties)]
 fn create_with_properties(
     context: Arc<Context>,
-    device: &'static Device,
+    device: Arc<Device>,
     Properties(properties): Properties<u64>,
 ) -> Result<Arc<Queue>> {
     Queue::with_properties(context, device, properties)
@@ -26,7 +26,7 @@ fn create_with_properties(
 fn info(queue: Arc<Queue>, query: Query) -> Result<()> {
     match query.name {
         cl::CL_QUEUE_CONTEXT => query.handle(&**queue.context()),
-        cl::CL_QUEUE_DEVICE => query.handle(queue.device()),
+        cl::CL_QUEUE_DEVICE => query.handle(&**queue.device()),
         cl::CL_QUEUE_REFERENCE_COUNT => query.uint(ffi::references(&*queue)),
         cl::CL_QUEUE_PROPERTIES => query.ulong(queue.flags()),
         cl::CL_QUEUE_PROPERTIES_ARRAY => query.array(queue.properties()),

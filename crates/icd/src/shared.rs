@@ -41,6 +41,7 @@ pub unsafe extern "C" fn free_quietly(context: *mut c_void, pointer: *mut c_void
 #[entry(clEnqueueSVMFree)]
 fn enqueue_free(queue: Arc<Queue>, disposal: Disposal, when: Schedule) -> Result<()> {
     when.enqueue(queue.clone(), cl::CL_COMMAND_SVM_FREE, |it| {
+        let it = it.on_shared_memory();
         Ok(if disposal.has_function() {
             it.free_shared_with(move || disposal.call(ffi::handle_of(&*queue)))
         } else {
@@ -58,8 +59,9 @@ fn copy(
     size: usize,
     when: Schedule,
 ) -> Result<()> {
-    when.blocking(is_blocking)
-        .enqueue(queue, cl::CL_COMMAND_SVM_MEMCPY, |it| it.copy_shared(from, to, size as u64))
+    when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_SVM_MEMCPY, |it| {
+        it.on_shared_memory().copy_shared(from, to, size as u64)
+    })
 }
 
 #[entry(clEnqueueSVMMemFill)]
@@ -71,7 +73,7 @@ fn fill(
     when: Schedule,
 ) -> Result<()> {
     when.enqueue(queue, cl::CL_COMMAND_SVM_MEMFILL, |it| {
-        it.fill_shared(to, pattern.bytes(), size as u64)
+        it.on_shared_memory().fill_shared(to, pattern.bytes(), size as u64)
     })
 }
 
@@ -86,7 +88,7 @@ fn map(
 ) -> Result<()> {
     let mut is_open = false;
     let result = when.blocking(is_blocking).enqueue(queue.clone(), cl::CL_COMMAND_SVM_MAP, |it| {
-        it.map_shared(flags, address, size as u64).inspect(|_| is_open = true)
+        it.on_shared_memory().map_shared(flags, address, size as u64).inspect(|_| is_open = true)
     });
     // After a failed wait the application will not unmap.
     if is_open && result.is_err() {
@@ -97,12 +99,14 @@ fn map(
 
 #[entry(clEnqueueSVMUnmap)]
 fn unmap(queue: Arc<Queue>, Pointer(address): Pointer, when: Schedule) -> Result<()> {
-    when.enqueue(queue, cl::CL_COMMAND_SVM_UNMAP, |it| it.unmap_shared(address))
+    when.enqueue(queue, cl::CL_COMMAND_SVM_UNMAP, |it| it.on_shared_memory().unmap_shared(address))
 }
 
 #[entry(clEnqueueSVMMigrateMem)]
 fn migrate(queue: Arc<Queue>, Spans(spans): Spans, flags: u64, when: Schedule) -> Result<()> {
-    when.enqueue(queue, cl::CL_COMMAND_SVM_MIGRATE_MEM, |it| it.migrate_shared(&spans, flags))
+    when.enqueue(queue, cl::CL_COMMAND_SVM_MIGRATE_MEM, |it| {
+        it.on_shared_memory().migrate_shared(&spans, flags)
+    })
 }
 
 #[entry(clSetKernelArgSVMPointer)]

@@ -10,17 +10,23 @@
 //!
 //! A callback may block, perhaps for something that a later one would bring about. So while any
 //! wait behind one that is running, a second thread keeps *watch*, and takes the runner's place if
-//! that is stuck.
+//! that is stuck. Where one has blocked more may, so its patience halves each time, until none wait.
+//!
+//! The system may refuse a thread just when a callback is due. So a callback is accepted only with a
+//! [`Reservation`], which starts the runner and keeps it.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::PoisonError;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
+use std::{io, mem};
 
-use crate::sync::{AtomicBool, Condvar, Instant, Mutex, MutexGuard, lock, thread, thread_local};
+use crate::process::has_main_thread_ended;
+use crate::sync::{
+    AtomicBool, AtomicU64, Condvar, Instant, Mutex, MutexGuard, lock, thread, thread_local,
+};
 use crate::{IDLE_LIFE, PerProcess, Status, spawn};
 
 pub(crate) type Callback = Box<dyn FnOnce(Status) + Send>;
@@ -31,10 +37,15 @@ const THREAD_NAME: &str = "sluice-callback";
 const LINGER: Duration = Duration::from_micros(if cfg!(models) { 0 } else { 30 });
 /// A callback that takes this long is stuck. One that is merely slow keeps its turn.
 const PATIENCE: Duration = Duration::from_millis(200);
-/// With this many stuck, the rest wait.
-const MAX_STUCK: usize = 64;
+/// The patience halves at most this often, to about 100 µs.
+const MAX_HALVINGS: u32 = 11;
 
 thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
+
+/// Whether this thread is running a callback.
+pub(crate) fn is_in_callback() -> bool {
+    IS_IN_CALLBACK.get()
+}
 
 /// Callbacks that are due. Dropping this passes them to another thread.
 #[derive(Default)]
@@ -63,7 +74,7 @@ impl Callbacks {
         if self.0.len() != 1 {
             return None;
         }
-        let line = Line::get();
+        let line = Line::of_events();
         let mut state = lock(&line.state);
         if state.is_lent || !matches!(state.runner, Runner::Absent | Runner::Asleep) {
             drop(state);
@@ -105,10 +116,36 @@ impl Drop for Errand {
 impl Drop for Callbacks {
     fn drop(&mut self) {
         if !self.is_empty() {
-            Line::get().join(&mut self.0);
+            Line::of_events().join(self.0.drain(..));
         }
     }
 }
+
+/// Keeps a thread ready for a callback that is not due yet. The callback should own it.
+pub struct Reservation(&'static Line);
+
+impl Reservation {
+    /// For a callback of an [`Event`](crate::Event). Fails if there is no thread to be had.
+    pub fn for_event() -> io::Result<Self> {
+        Line::of_events().reserve()
+    }
+
+    /// The same for a callback that will be given to [`notify`](crate::notify).
+    pub fn for_notification() -> io::Result<Self> {
+        Line::of_notifications().reserve()
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.0.reservations_ended.0.fetch_add(1, SeqCst);
+    }
+}
+
+/// A count in a cache line of its own, so that the thread which raises it slows no other.
+#[derive(Default)]
+#[repr(align(128))]
+struct Counter(AtomicU64);
 
 fn call((callback, status): (Callback, Status)) {
     let was_in_callback = IS_IN_CALLBACK.replace(true);
@@ -118,11 +155,16 @@ fn call((callback, status): (Callback, Status)) {
 
 /// The callbacks that wait for the runner.
 #[derive(Default)]
-struct Line {
+pub(crate) struct Line {
     state: Mutex<State>,
     /// Tells a lingering runner, which holds no lock, that more have come.
     has_news: AtomicBool,
     alarm: Condvar,
+    /// Spares a reservation the lock. Each side stores and then loads what the other stores, so
+    /// either the reservation sees that the runner has gone, or the runner sees the reservation.
+    has_runner: AtomicBool,
+    reservations_made: Counter,
+    reservations_ended: Counter,
 }
 
 #[derive(Default)]
@@ -131,8 +173,8 @@ struct State {
     runner: Runner,
     /// How many callbacks have been taken. A runner that returns to find it changed was replaced.
     turn: u64,
-    /// Replaced runners that are still in their callbacks.
-    stuck: usize,
+    /// How many callbacks were found stuck since none last waited, up to [`MAX_HALVINGS`].
+    halvings: u32,
     is_watched: bool,
     /// Whether an errand has the turn. The runner is then absent or asleep.
     is_lent: bool,
@@ -148,15 +190,42 @@ enum Runner {
 }
 
 impl Line {
-    fn get() -> &'static Self {
+    fn of_events() -> &'static Self {
         static LINE: PerProcess<Line> = PerProcess::empty();
         LINE.get(Self::default)
     }
 
-    fn join(&'static self, due: &mut Due) {
+    /// Calls wait for notifications, so those must not queue behind the callbacks of events.
+    pub fn of_notifications() -> &'static Self {
+        static LINE: PerProcess<Line> = PerProcess::empty();
+        LINE.get(Self::default)
+    }
+
+    pub fn join(&'static self, due: impl IntoIterator<Item = (Callback, Status)>) {
         let mut state = lock(&self.state);
-        state.due.append(due);
-        self.rouse(state);
+        state.due.extend(due);
+        if !state.due.is_empty() {
+            self.rouse(state);
+        }
+    }
+
+    fn reserve(&'static self) -> io::Result<Reservation> {
+        self.reservations_made.0.fetch_add(1, SeqCst);
+        let reservation = Reservation(self);
+        if !self.has_runner.load(SeqCst) {
+            self.require_runner(&mut lock(&self.state))?;
+            self.join([]);
+        }
+        Ok(reservation)
+    }
+
+    fn require_runner(&'static self, state: &mut State) -> io::Result<()> {
+        if state.runner == Runner::Absent {
+            spawn(THREAD_NAME, || self.serve(lock(&self.state)))?;
+            state.runner = Runner::Asleep;
+            self.has_runner.store(true, SeqCst);
+        }
+        Ok(())
     }
 
     /// Sees to it that the callbacks which are due will run.
@@ -168,51 +237,51 @@ impl Line {
                 self.has_news.store(true, Relaxed);
             }
             Runner::InCallback => self.keep_watch(&mut state),
-            Runner::Asleep => {
-                state.runner = Runner::Looking;
-                drop(state);
-                self.alarm.notify_one();
-            }
-            Runner::Absent if spawn(THREAD_NAME, || self.serve(lock(&self.state))).is_ok() => {
-                state.runner = Runner::Looking;
-            }
-            // With no thread to be had, running them here is better than losing them.
-            Runner::Absent => {
-                let due = mem::take(&mut state.due);
-                drop(state);
-                due.into_iter().for_each(call);
+            // With no thread to be had, callbacks that have no reservation stay for a later try.
+            Runner::Absent | Runner::Asleep => {
+                if self.require_runner(&mut state).is_ok() {
+                    state.runner = Runner::Looking;
+                    drop(state);
+                    self.alarm.notify_one();
+                }
             }
         }
     }
 
-    /// Acts as the runner until it is replaced.
+    /// Acts as the runner until it is replaced, or has long had nothing to do.
     fn serve(&'static self, mut state: MutexGuard<'static, State>) {
         loop {
-            let Some(next) = state.due.pop_front() else {
-                state = self.rest(state);
-                if state.runner == Runner::Asleep {
+            while state.runner == Runner::Asleep {
+                let is_asleep = |state: &mut State| state.runner == Runner::Asleep;
+                let woken = self.alarm.wait_timeout_while(state, IDLE_LIFE, is_asleep);
+                state = woken.unwrap_or_else(PoisonError::into_inner).0;
+                if state.runner == Runner::Asleep && self.retire() {
                     state.runner = Runner::Absent;
                     return;
                 }
+            }
+            let Some(next) = state.due.pop_front() else {
+                state = self.linger(state);
                 continue;
             };
             let turn = state.turn + 1;
             (state.turn, state.runner) = (turn, Runner::InCallback);
-            if !state.due.is_empty() {
+            if state.due.is_empty() {
+                state.halvings = 0;
+            } else {
                 self.keep_watch(&mut state);
             }
             drop(state);
             call(next);
             state = lock(&self.state);
             if state.turn != turn {
-                state.stuck -= 1;
                 return;
             }
         }
     }
 
-    /// Lingers, then sleeps unless more have come. If none do, the runner is still `Asleep`.
-    fn rest(&'static self, mut state: MutexGuard<'static, State>) -> MutexGuard<'static, State> {
+    /// Polls for a moment. Unless more callbacks come, the runner is then `Asleep`.
+    fn linger(&'static self, mut state: MutexGuard<'static, State>) -> MutexGuard<'static, State> {
         state.runner = Runner::Looking;
         self.has_news.store(false, Relaxed);
         drop(state);
@@ -224,22 +293,32 @@ impl Line {
         if state.due.is_empty() {
             state.runner = Runner::Asleep;
         }
-        let woken =
-            self.alarm.wait_timeout_while(state, IDLE_LIFE, |state| state.runner == Runner::Asleep);
-        woken.unwrap_or_else(PoisonError::into_inner).0
+        state
+    }
+
+    /// Returns whether an idle runner may end. A callback that never becomes due must not keep the
+    /// process alive after `pthread_exit` from `main`, so reservations do not count from then on.
+    fn retire(&self) -> bool {
+        self.has_runner.store(false, SeqCst);
+        let ended = self.reservations_ended.0.load(SeqCst);
+        let may_end = ended == self.reservations_made.0.load(SeqCst) || has_main_thread_ended();
+        self.has_runner.store(!may_end, SeqCst);
+        may_end
     }
 
     fn keep_watch(&'static self, state: &mut State) {
-        let turn = state.turn;
-        state.is_watched = state.is_watched || spawn(THREAD_NAME, move || self.watch(turn)).is_ok();
+        let (turn, patience) = (state.turn, state.patience());
+        state.is_watched =
+            state.is_watched || spawn(THREAD_NAME, move || self.watch(turn, patience)).is_ok();
     }
 
     /// Returns once callbacks have stopped coming, unless it has become the runner.
-    fn watch(&'static self, mut turn: u64) {
+    fn watch(&'static self, mut turn: u64, mut patience: Duration) {
         loop {
-            thread::sleep(PATIENCE);
+            thread::sleep(patience);
             let mut state = lock(&self.state);
-            if mem::replace(&mut turn, state.turn) != state.turn {
+            let was_long_enough = mem::replace(&mut patience, state.patience()) >= patience;
+            if mem::replace(&mut turn, state.turn) != state.turn || !was_long_enough {
                 continue;
             }
             if state.due.is_empty() {
@@ -250,11 +329,17 @@ impl Line {
                 (state.is_watched, state.is_lent) = (false, false);
                 return self.rouse(state);
             }
-            if state.runner == Runner::InCallback && state.stuck < MAX_STUCK {
+            if state.runner == Runner::InCallback {
                 state.is_watched = false;
-                state.stuck += 1;
+                state.halvings = MAX_HALVINGS.min(state.halvings + 1);
                 return self.serve(state);
             }
         }
+    }
+}
+
+impl State {
+    fn patience(&self) -> Duration {
+        PATIENCE / (1 << self.halvings)
     }
 }

@@ -3,10 +3,16 @@
 //! A failure follows queue order so that no later command shows half a result. That must stop
 //! somewhere, or the queue would be useless for ever. It stops at the first command enqueued after
 //! the application learnt of it. A process-wide [`Epoch`] tells which came first.
+//!
+//! A callback that is told of a failure may be a library's, which keeps it to itself. So the failure
+//! also stays in the [`FailureLog`] of each queue that it reached, until a call has returned it.
 
+use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
 
-use crate::sync::AtomicU64;
+use crate::BriefLock;
+use crate::event::node::forsake;
+use crate::sync::{AtomicBool, AtomicU64};
 
 /// Why a command failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,19 +41,32 @@ impl Epoch {
 #[derive(Debug)]
 pub(crate) struct Cause {
     known_from: AtomicU64,
+    is_returned: AtomicBool,
 }
 
 impl Cause {
     const UNKNOWN: u64 = u64::MAX;
 
     pub fn new() -> Self {
-        Self { known_from: AtomicU64::new(Self::UNKNOWN) }
+        Self { known_from: AtomicU64::new(Self::UNKNOWN), is_returned: AtomicBool::new(false) }
     }
 
-    /// Records that the application knows. Returns whether this was news.
-    pub fn acknowledge(&self) -> bool {
+    /// Records that some part of the application knows, so that queues take new work.
+    pub fn make_known(&self) {
         let epoch = FAILURES_KNOWN.fetch_add(1, Ordering::AcqRel) + 1;
-        self.known_from.fetch_min(epoch, Ordering::AcqRel) == Self::UNKNOWN
+        self.known_from.fetch_min(epoch, Ordering::AcqRel);
+    }
+
+    /// Records that a call returns it, or that the application caused it. Returns whether this is
+    /// the first time.
+    pub fn acknowledge(&self) -> bool {
+        let is_first = !self.is_returned.swap(true, Ordering::AcqRel);
+        self.make_known();
+        is_first
+    }
+
+    pub fn is_returned(&self) -> bool {
+        self.is_returned.load(Ordering::Acquire)
     }
 
     pub fn was_known(&self, epoch: Epoch) -> bool {
@@ -56,5 +75,91 @@ impl Cause {
 
     pub fn is_known(&self) -> bool {
         self.known_from.load(Ordering::Acquire) != Self::UNKNOWN
+    }
+}
+
+/// The failed commands of one queue whose causes no call has returned.
+#[derive(Default)]
+pub(crate) struct FailureLog {
+    /// Spares a queue with no failure the lock.
+    has_entries: AtomicBool,
+    entries: BriefLock<Vec<Entry>>,
+}
+
+struct Entry {
+    position: u64,
+    failure: Failure,
+    cause: Arc<Cause>,
+}
+
+impl FailureLog {
+    /// Notes that the command at `position` has failed.
+    #[cold]
+    pub fn record(&self, position: u64, failure: Failure, cause: &Arc<Cause>) {
+        if cause.is_returned() {
+            return;
+        }
+        let mut entries = self.entries.lock(forsake);
+        if let Some(last) = entries.last_mut().filter(|last| Arc::ptr_eq(&last.cause, cause)) {
+            last.position = last.position.min(position);
+            return;
+        }
+        if entries.len() == entries.capacity() {
+            prune(&mut entries);
+        }
+        entries.push(Entry { position, failure, cause: cause.clone() });
+        self.has_entries.store(true, Ordering::Release);
+    }
+
+    /// Acknowledges the failures up to `position` that only callbacks know of, and returns the
+    /// first. One that nothing knows of yet still follows the edges of the graph.
+    #[inline]
+    pub fn take(&self, position: u64) -> Option<Failure> {
+        if !self.has_entries.load(Ordering::Acquire) {
+            return None;
+        }
+        let (mut entries, mut first) = (self.entries.lock(forsake), None);
+        entries.retain(|entry| {
+            if entry.position <= position && entry.cause.is_known() && entry.cause.acknowledge() {
+                first.get_or_insert(entry.failure);
+            }
+            !entry.cause.is_returned() && (entry.cause.is_known() || !entry.is_final())
+        });
+        self.has_entries.store(!entries.is_empty(), Ordering::Release);
+        first
+    }
+}
+
+impl Entry {
+    /// Whether no event is left through which the application could hear of the cause.
+    fn is_final(&self) -> bool {
+        Arc::strong_count(&self.cause) == 1
+    }
+}
+
+/// Keeps the log short in a program that makes no blocking call, at a constant cost for each entry.
+/// One call returns all hidden failures together, so of those that are final the earliest will do.
+fn prune(entries: &mut Vec<Entry>) {
+    entries.retain(|entry| !entry.cause.is_returned());
+    let finals = entries.extract_if(.., |entry| entry.is_final());
+    let earliest = finals.filter(|entry| entry.cause.is_known()).min_by_key(|entry| entry.position);
+    entries.splice(..0, earliest);
+    entries.reserve(entries.len());
+}
+
+#[cfg(all(test, not(models)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_that_is_never_read_stays_short_and_keeps_the_earliest() {
+        let log = FailureLog::default();
+        for position in 1..10_000 {
+            let cause = Arc::new(Cause::new());
+            log.record(position, Failure::Code(-(position as i32)), &cause);
+            cause.make_known();
+        }
+        assert!(log.entries.lock(forsake).capacity() < 20);
+        assert_eq!([0, 1, 1].map(|it| log.take(it)), [None, Some(Failure::Code(-1)), None]);
     }
 }

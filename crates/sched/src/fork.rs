@@ -8,9 +8,9 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
-use std::{ptr, thread};
+use std::{process, ptr, thread};
 
 /// The application's own fork handlers may take locks that its other threads hold while they call
 /// Sluice. So neither a fork nor a deferral waits for the other for longer than this.
@@ -22,21 +22,33 @@ const ONE_FORK: u32 = 1 << 16;
 
 thread_local! {
     static OWN_DEFERRALS: Cell<u32> = const { Cell::new(0) };
-    /// Fork handlers that the application registered earlier run while this is set.
-    static IS_FORKING: Cell<bool> = const { Cell::new(false) };
+    /// While this thread forks, the parent's process id. Fork handlers that the application
+    /// registered earlier run meanwhile, in the child too.
+    static FORKING_FROM: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
 /// Tells a process from those that it was forked from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process(u32);
 
-static FORKS: AtomicU32 = AtomicU32::new(0);
+/// The forks under way in the upper half, and those that lie behind this process in the lower.
+static FORKS: AtomicU64 = AtomicU64::new(0);
+const ONE_UNDER_WAY: u64 = 1 << 32;
 
 impl Process {
     /// This one. It costs one load.
     #[inline]
     pub fn current() -> Self {
-        Self(FORKS.load(Ordering::Relaxed))
+        u32::try_from(FORKS.load(Ordering::Relaxed)).map_or_else(|_| Self::during_a_fork(), Self)
+    }
+
+    /// The caller may be the application's handler in the child, which runs before Sluice's own.
+    #[cold]
+    fn during_a_fork() -> Self {
+        if FORKING_FROM.get().is_some_and(|parent| parent != process::id()) {
+            become_child();
+        }
+        Self(FORKS.load(Ordering::Relaxed) as u32)
     }
 
     /// How many forks lie behind it.
@@ -78,7 +90,8 @@ pub struct Deferral(PhantomData<*const ()>);
 /// application.
 pub fn defer_forks() -> Deferral {
     let own = OWN_DEFERRALS.get();
-    let enter = |gate| (gate < ONE_FORK || own > 0 || IS_FORKING.get()).then(|| gate + 1);
+    let enter =
+        |gate| (gate < ONE_FORK || own > 0 || FORKING_FROM.get().is_some()).then(|| gate + 1);
     if !patiently(|| GATE.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).is_ok()) {
         GATE.fetch_add(1, Ordering::Acquire);
     }
@@ -114,24 +127,33 @@ fn patiently(attempt: impl Fn() -> bool) -> bool {
     true
 }
 
+/// Takes note of the fork that made this process, unless that is done. It has one thread so far.
+fn become_child() {
+    if FORKING_FROM.take().is_some() {
+        let earlier_forks = FORKS.load(Ordering::Relaxed) % ONE_UNDER_WAY;
+        FORKS.store(earlier_forks + 1, Ordering::Relaxed);
+        GATE.store(OWN_DEFERRALS.get(), Ordering::Relaxed);
+    }
+}
+
 /// Runs when the library is loaded, so no fork is missed.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static WATCH_FORKS: extern "C" fn() = {
     extern "C" fn before() {
-        IS_FORKING.set(true);
+        FORKING_FROM.set(Some(process::id()));
+        FORKS.fetch_add(ONE_UNDER_WAY, Ordering::Relaxed);
         // The gate shuts first, or busy threads would never all be outside at once.
         GATE.fetch_add(ONE_FORK, Ordering::Relaxed);
         patiently(|| GATE.load(Ordering::Acquire) % ONE_FORK == OWN_DEFERRALS.get());
     }
     extern "C" fn in_parent() {
-        IS_FORKING.set(false);
+        FORKING_FROM.set(None);
+        FORKS.fetch_sub(ONE_UNDER_WAY, Ordering::Relaxed);
         GATE.fetch_sub(ONE_FORK, Ordering::Release);
     }
     extern "C" fn in_child() {
-        IS_FORKING.set(false);
-        FORKS.fetch_add(1, Ordering::Relaxed);
-        GATE.store(OWN_DEFERRALS.get(), Ordering::Relaxed);
+        become_child();
     }
     extern "C" fn watch() {
         // SAFETY: the handlers touch only statics.

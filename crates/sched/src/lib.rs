@@ -18,8 +18,10 @@ mod event;
 mod failure;
 mod fork;
 mod fork_safe;
+mod host_writes;
 #[cfg(all(test, models))]
 mod models;
+mod notifications;
 mod process;
 mod profile;
 mod queue;
@@ -28,11 +30,13 @@ mod status;
 pub mod sync;
 
 pub use brief_lock::{BriefGuard, BriefLock};
-pub use callbacks::{Callbacks, Errand};
+pub use callbacks::{Callbacks, Errand, Reservation};
 pub use event::{Completion, Event};
 pub use failure::Failure;
 pub use fork::{Deferral, Process, defer_forks, fill_once};
 pub use fork_safe::ForkSafe;
+pub use host_writes::{Ancestors, HostWrite};
+pub use notifications::{await_notifications, await_own_notifications, notify};
 pub use process::{IDLE_LIFE, spawn_scoped};
 pub use profile::{Profile, Witness};
 pub use queue::{Placement, Queue};
@@ -67,4 +71,15 @@ pub struct Fence(pub u64);
 /// Takes a lock even if a thread panicked under it: stranding every waiter would be worse.
 pub fn lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// The guard from a `try_lock` or the like, unless the lock is held. As with [`lock`], an earlier
+/// panic does not count: a thread that polls the lock would do so for ever.
+#[inline]
+pub fn unless_held<G>(attempt: std::sync::TryLockResult<G>) -> Option<G> {
+    match attempt {
+        Ok(guard) => Some(guard),
+        Err(std::sync::TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(std::sync::TryLockError::WouldBlock) => None,
+    }
 }

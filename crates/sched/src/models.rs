@@ -198,3 +198,40 @@ fn a_callback_can_wait_for_a_later_one() {
         assert_eq!(wait(&done), Ok(()));
     });
 }
+
+#[test]
+fn a_failure_that_a_callback_was_told_of_is_returned_once() {
+    check(2, || {
+        let (queue, (gate, _)) = (Queue::default(), elsewhere(Err(-1)));
+        let doomed = queue.push(NoWork, Placement::IN_ORDER, [&gate]);
+        assert_eq!(wait(&called_back(&doomed)), Ok(()));
+        let after = queue.push(NoWork, Placement::IN_ORDER, []);
+        assert_eq!(wait(&after), Ok(()));
+        assert_eq!([(); 2].map(|()| after.take_hidden_failure()), [FAILED.err(), None]);
+    });
+}
+
+#[test]
+fn a_callback_runs_though_its_runner_was_retiring_as_it_was_reserved() {
+    check(2, || {
+        drop(Reservation::for_event());
+        let_time_pass();
+        let _thread = Reservation::for_event();
+        assert_eq!(wait(&called_back(&ended())), Ok(()));
+    });
+}
+
+#[test]
+fn a_command_knows_of_a_write_to_the_host_until_that_has_been_made() {
+    check(3, || {
+        let (queue, (first, written), (second, completion)) =
+            (Queue::default(), elsewhere(Ok(())), Event::manual());
+        queue.push(NoWork, Placement::IN_ORDER, [&first, &second]);
+        completion.finish(Ok(()));
+        let look = |ancestors: &Ancestors| {
+            assert!(ancestors.may_write(&(0..1)) || written.get() == 1);
+            NoWork
+        };
+        assert_eq!(wait(&queue.push_with(look, Placement::IN_ORDER, [])), Ok(()));
+    });
+}

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
-use std::{io, mem, ptr, thread};
+use std::{fs, io, mem, ptr, thread};
 
 /// A thread of Sluice's ends after it has slept for this long. So it does not keep alive a process
 /// whose own threads have all ended, as after `pthread_exit` from `main`.
@@ -42,6 +42,13 @@ fn launch<T>(name: &str, spawn: impl FnOnce(thread::Builder) -> T) -> T {
     // SAFETY: this puts back the mask that was read above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
     spawned
+}
+
+/// Whether the process lives on without its first thread, which Linux then shows as a zombie.
+pub(crate) fn has_main_thread_ended() -> bool {
+    // The state follows the command's name, which is in brackets and may hold any bytes.
+    let stat = fs::read("/proc/self/stat").unwrap_or_default();
+    stat.rsplit(|&byte| byte == b')').next().is_some_and(|fields| fields.starts_with(b" Z"))
 }
 
 /// Sleeps if `word` is `value`, until [`wake_all`], a signal or the `limit`.

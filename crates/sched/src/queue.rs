@@ -1,13 +1,16 @@
 //! Queue order, as edges.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
 
 use crate::backlog::Backlog;
 use crate::event::node::{EdgeKind, Node, Origin, Place, forsake};
 use crate::event::walk;
-use crate::failure::Epoch;
+use crate::failure::{Cause, Epoch, FailureLog};
 use crate::recent::Recent;
-use crate::{BriefLock, Domain, Event, NoWork, Process, Witness, Work};
+use crate::{
+    Ancestors, BriefGuard, BriefLock, Domain, Event, Failure, HostWrite, NoWork, Process, Witness,
+    Work,
+};
 
 /// How a command relates to the rest of its queue, beyond its wait list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,6 +27,8 @@ pub struct Placement {
     pub watched: bool,
     /// Who is to hear of its end, if it is profiled.
     pub witness: Option<Witness>,
+    /// The host memory that may change until it ends.
+    pub host_write: HostWrite,
 }
 
 impl Placement {
@@ -35,12 +40,14 @@ impl Placement {
         profiled: false,
         watched: false,
         witness: None,
+        host_write: HostWrite::Nothing,
     };
 }
 
 /// A sequence of commands. It has no thread, and dropping it cancels nothing.
+#[derive(Default)]
 pub struct Queue {
-    id: u64,
+    failures: Arc<FailureLog>,
     ends: BriefLock<Ends>,
 }
 
@@ -55,29 +62,48 @@ struct Ends {
     recent: Recent,
 }
 
-impl Default for Queue {
-    fn default() -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), ends: BriefLock::default() }
-    }
-}
-
 impl Queue {
     /// Adds a command. If nothing holds it back, it starts before this returns. If thousands are
     /// pending, the call may then pause for a moment.
+    #[inline]
     pub fn push<'a>(
         &self,
         work: impl Work,
         placement: Placement,
-        wait_list: impl IntoIterator<Item = &'a Event>,
+        wait_list: impl IntoIterator<Item = &'a Event, IntoIter: Clone>,
     ) -> Event {
-        let Placement { follows_earlier, holds_later, domain, profiled, watched, witness } =
-            placement;
-        let mut ends = self.ends.lock(forsake);
+        self.push_with(|_| work, placement, wait_list)
+    }
+
+    /// The same, for work that depends on what it has to wait for. `make` runs under the queue's
+    /// lock, so that no other thread's command comes between, and must be brief.
+    pub fn push_with<'a, W: Work>(
+        &self,
+        make: impl FnOnce(&Ancestors) -> W,
+        placement: Placement,
+        wait_list: impl IntoIterator<Item = &'a Event, IntoIter: Clone>,
+    ) -> Event {
+        let Placement {
+            follows_earlier,
+            holds_later,
+            domain,
+            profiled,
+            watched,
+            witness,
+            host_write,
+        } = placement;
+        let (wait_list, mut ancestors) = (wait_list.into_iter(), Ancestors::default());
+        wait_list.clone().for_each(|before| ancestors.add(before));
+        let mut ends = self.ends();
+        let loose = if follows_earlier { &ends.loose[..] } else { &[] };
+        ends.barrier.iter().chain(loose).for_each(|before| ancestors.add(before));
+
         ends.enqueued += 1;
         let (process, position) = (Process::current(), ends.enqueued);
-        let place = Place { process, queue: self.id, position, follows_all: follows_earlier };
-        let origin = Origin { place: Some(place), domain, profiled, watched, epoch: Epoch::now() };
+        let failures = self.failures.clone();
+        let place = Some(Place { process, failures, position, follows_all: follows_earlier });
+        let (epoch, work, ancestors) = (Epoch::now(), make(&ancestors), ancestors.summary());
+        let origin = Origin { place, domain, profiled, watched, epoch, host_write, ancestors };
         let event = ends.recent.renew(|| Node::create(work, origin, witness));
 
         let earlier = if follows_earlier { std::mem::take(&mut ends.loose) } else { Vec::new() };
@@ -91,28 +117,40 @@ impl Queue {
         drop(ends);
 
         let in_queue = barrier.iter().chain(&earlier).map(|before| (before, EdgeKind::QueueOrder));
-        let listed = wait_list.into_iter().map(|before| (before, EdgeKind::WaitList));
+        let listed = wait_list.map(|before| (before, EdgeKind::WaitList));
         walk::link(&event, in_queue.chain(listed.map(|(before, kind)| (before as &Event, kind))));
         if let Some(pause) = pause.filter(|pause| !pause.sit_out()) {
-            self.ends.lock(forsake).backlog.relent(&pause);
+            self.ends().backlog.relent(&pause);
         }
         event
     }
 
     /// Frees what it keeps of past commands, now that it may stay idle for long.
     pub fn rest(&self) {
-        let shed = self.ends.lock(forsake).recent.shed();
+        let shed = self.ends().recent.shed();
         drop(shed);
     }
 
     /// An event that [covers](Event::covers) every command so far, or `None` if there was none.
     pub fn end(&self) -> Option<Event> {
-        let ends = self.ends.lock(forsake);
+        let ends = self.ends();
         if ends.loose.is_empty() {
             return ends.barrier.clone();
         }
         drop(ends);
         Some(self.push(NoWork, Placement { follows_earlier: true, ..Placement::default() }, []))
+    }
+
+    /// If a fork came while another thread was enqueueing, the child has lost track of the commands
+    /// that were pending. They never run there, which its next blocking call must say.
+    #[inline]
+    fn ends(&self) -> BriefGuard<'_, Ends> {
+        self.ends.lock(|torn| {
+            forsake(torn);
+            let cause = Arc::new(Cause::new());
+            cause.make_known();
+            self.failures.record(0, Failure::Abandoned, &cause);
+        })
     }
 }
 

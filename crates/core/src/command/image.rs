@@ -93,7 +93,7 @@ impl Request<'_> {
         let pattern = pixels.image.as_image()?.format.encode(colour).collect();
         let (target, access) = self.target(pixels.image, &pixels.area)?;
         let fill = Fill { target, extent: pixels.area.extent, pattern };
-        Ok(self.run(Command::Fill(fill), smallvec![access]))
+        Ok(self.writing_to(&target, &access).run(Command::Fill(fill), smallvec![access]))
     }
 
     /// Makes pixels current in the host's copy, and returns the address of the first there.

@@ -9,7 +9,7 @@ use sluice_device::{Command, Info, KernelLaunch, Observed};
 use super::pending::{Action, Pending};
 use super::{Access, Accesses, Enqueued, Request};
 use crate::context::memory::{HOST, Mode};
-use crate::kernel::Entry;
+use crate::kernel::{Bound, Entry};
 use crate::{Error, Kernel, Mem, Result, require};
 
 /// An index space, as the application gives it. Unused dimensions have size 1 and offset 0.
@@ -85,7 +85,8 @@ impl Request<'_> {
         queue.context().require_same(kernel.program().context())?;
         let entry = kernel.entry_at(queue.device_index).ok_or(Error::InvalidProgramExecutable)?;
         let mut accesses = Accesses::new();
-        let (arguments, local_bytes) = kernel.bind(entry, queue.place, &mut accesses)?;
+        let Bound { arguments, local_bytes, uses_host_memory } =
+            kernel.bind(entry, queue.place, &mut accesses)?;
         if range.global.contains(&0) {
             return Ok(self.nothing());
         }
@@ -106,7 +107,10 @@ impl Request<'_> {
             printed: None,
             observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, entry)),
         };
-        Ok(Enqueued { nested, ..self.run(Command::Launch(launch), accesses) })
+        // Such a kernel may also wait for the host to write something, as if for a user event.
+        let may_write_host = uses_host_memory || entry.description().writes_unknown_pointer;
+        let request = if may_write_host { self.writing_anywhere() } else { self };
+        Ok(Enqueued { nested, ..request.run(Command::Launch(launch), accesses) })
     }
 
     /// What `observer` needs to know of a launch, if it could be told anything.
@@ -137,7 +141,7 @@ impl Request<'_> {
         let addresses = buffers.iter().map(|mem| Ok(mem.storage.address(HOST)? + mem.offset()));
         let addresses: Vec<u64> = addresses.collect::<Result<_>>()?;
         let action = Action::Call(Box::new(move || function(&addresses)));
-        Ok(self.push(
+        Ok(self.writing_anywhere().push(
             Pending { place: HOST, accesses: accesses.into(), action },
             self.queue.placement(),
         ))

@@ -29,17 +29,18 @@ impl Request<'_> {
         let address = mem.storage.address(HOST)? + range.start;
         // Other drivers take no flags to mean both reading and writing.
         let is_written = flags != CL_MAP_READ;
-        mem.add_mapping(Mapping { address, range: range.clone(), is_written });
+        mem.add_mapping(address, Mapping { range: range.clone(), is_written });
         // The gaps between rows are not discarded.
         let is_discarded = flags == CL_MAP_WRITE_INVALIDATE_REGION && area.is_dense();
         let mode = if is_discarded { Mode::Overwrite } else { Mode::Read };
-        Ok((self.fetch(HOST, smallvec![Access { mem, range, mode }]), address))
+        let request = self.writing(address, area.span);
+        Ok((request.fetch(HOST, smallvec![Access { mem, range, mode }]), address))
     }
 
     /// Closes a mapping. What the host wrote moves only when a device needs it.
     pub fn unmap(self, mem: Arc<Mem>, address: u64) -> Result<Enqueued> {
         self.require_own(&mem)?;
-        let Mapping { range, is_written, .. } = mem.take_mapping(address)?;
+        let Mapping { range, is_written } = mem.take_mapping(address)?;
         let range = if is_written { range } else { 0..0 };
         Ok(self.fetch(HOST, smallvec![Access { mem, range, mode: Mode::Overwrite }]))
     }
@@ -49,7 +50,9 @@ impl Request<'_> {
         let mode = migration_mode(flags)?;
         require(!objects.is_empty(), Error::InvalidValue)?;
         let place = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { self.queue.place } else { HOST };
-        Ok(self.fetch(place, self.whole(objects, place, mode)?))
+        let fills_host = place == HOST && objects.iter().any(|mem| mem.host_address().is_some());
+        let request = if fills_host { self.writing_anywhere() } else { self };
+        Ok(request.fetch(place, self.whole(objects, place, mode)?))
     }
 
     /// Accesses to all of each of `objects`, which are allocated at `place`.

@@ -11,15 +11,17 @@ mod mapping;
 mod pending;
 mod shared;
 mod transfer;
+mod write;
 
 use std::sync::Arc;
 
-use sluice_sched::{NoWork, Placement, Work};
+use sluice_device::{Command, Memory, Region};
+use sluice_sched::{Ancestors, HostWrite, NoWork, Placement, Work, await_notifications};
 
 use crate::context::memory::{Access, Accesses};
 use crate::error::failure_error;
 use crate::event::witness;
-use crate::{Enqueued, Event, Mem, Queue, Result};
+use crate::{Enqueued, Error, Event, Mem, Queue, Result};
 pub use image::Pixels;
 pub use launch::NdRange;
 pub use layout::Layout;
@@ -32,6 +34,8 @@ pub struct Request<'a> {
     queue: &'a Queue,
     wait_list: &'a [Arc<Event>],
     is_watched: bool,
+    is_blocking: bool,
+    host_write: HostWrite,
 }
 
 impl Queue {
@@ -44,19 +48,29 @@ impl Queue {
     ) -> Result<Request<'a>> {
         self.require_on_host()?;
         wait_list.iter().try_for_each(|event| self.context().require_same(event.context()))?;
-        Ok(Request { queue: self, wait_list, is_watched })
+        let host_write = HostWrite::Nothing;
+        Ok(Request { queue: self, wait_list, is_watched, is_blocking: false, host_write })
     }
 
     /// Waits for one of its commands, on behalf of a blocking call.
     pub fn wait(&self, command: &Enqueued) -> Result<()> {
-        self.device().wait(&command.node).map_err(|failure| {
-            command.node.acknowledge();
+        let Enqueued { node, .. } = command;
+        let result = self.device().wait(node).map_err(|failure| {
+            node.acknowledge();
             failure_error(failure)
-        })
+        });
+        let hidden = node.take_hidden_failure();
+        await_notifications();
+        result.and(hidden.map_or(Ok(()), |_| Err(Error::FailedDependency)))
     }
 }
 
 impl Request<'_> {
+    /// Says whether the application's call will wait for the command.
+    pub fn blocking(self, is_blocking: bool) -> Self {
+        Self { is_blocking, ..self }
+    }
+
     /// Waits for the wait list, or for all earlier commands if that is empty.
     pub fn marker(self) -> Enqueued {
         self.push(NoWork, self.marker_placement())
@@ -80,11 +94,43 @@ impl Request<'_> {
 
     /// A command for the queue's device. Every address in it is the application's, or lies within
     /// `accesses`.
-    fn run(self, command: sluice_device::Command, accesses: Accesses) -> Enqueued {
-        let (device, reporter) = (self.queue.device(), self.queue.context().clone());
-        let action = Action::Run { device, command, reporter };
-        let placement = Placement { domain: device.backend.domain(), ..self.queue.placement() };
-        self.push(Pending { place: self.queue.place, accesses: accesses.into(), action }, placement)
+    fn run(self, command: Command, accesses: Accesses) -> Enqueued {
+        self.push(self.pending(command, accesses), self.device_placement())
+    }
+
+    #[inline]
+    fn pending(self, command: Command, accesses: Accesses) -> Pending {
+        let (backend, reporter) = (self.queue.device().backend, self.queue.context().clone());
+        let action = Action::Run { backend, command, reporter };
+        Pending { place: self.queue.place, accesses: accesses.into(), action }
+    }
+
+    fn device_placement(self) -> Placement {
+        Placement { domain: self.queue.device().backend.domain(), ..self.queue.placement() }
+    }
+
+    /// For a command during which any host memory may change.
+    fn writing_anywhere(self) -> Self {
+        Self { host_write: HostWrite::Anywhere, ..self }
+    }
+
+    /// For a command that writes no host memory but the `size` bytes at `address`.
+    fn writing(self, address: u64, size: u64) -> Self {
+        match self.host_write {
+            HostWrite::Nothing => {
+                Self { host_write: HostWrite::Between(address, address + size), ..self }
+            }
+            _ => self.writing_anywhere(),
+        }
+    }
+
+    /// For a command that writes `target` at `region`, which may be the application's own memory.
+    fn writing_to(self, region: &Region, target: &Access) -> Self {
+        if region.memory == Memory::Host && target.mem.storage.borrowed.is_some() {
+            self.writing(region.address, target.range.end - target.range.start)
+        } else {
+            self
+        }
     }
 
     /// A command that only makes `accesses` current at `place`.
@@ -95,13 +141,23 @@ impl Request<'_> {
         )
     }
 
+    #[inline]
     fn push(self, work: impl Work, placement: Placement) -> Enqueued {
+        self.push_with(placement, |_| work)
+    }
+
+    fn push_with<W: Work>(
+        self,
+        placement: Placement,
+        make: impl FnOnce(&Ancestors) -> W,
+    ) -> Enqueued {
         let (watched, witness) = (self.is_watched, witness());
         // With no event and no witness, nothing could ask for its times.
         let profiled = placement.profiled && watched || witness.is_some();
-        let placement = Placement { watched, profiled, witness, ..placement };
+        let placement =
+            Placement { watched, profiled, witness, host_write: self.host_write, ..placement };
         let wait_list = self.wait_list.iter().map(|event| &event.node);
-        Enqueued { node: self.queue.commands.push(work, placement, wait_list), nested: None }
+        Enqueued { node: self.queue.commands.push_with(make, placement, wait_list), nested: None }
     }
 
     fn require_own(self, mem: &Mem) -> Result<()> {

@@ -2,9 +2,9 @@
 //!
 //! Invariant: every address in a command stays valid until the command ends.
 //!
-//! An address is either the application's, which `HostAddress` vouches for, or was checked to lie
-//! in a memory object among the command's accesses. Those objects travel with the command to the
-//! end, and a storage frees no copy while it lives.
+//! An address is either the application's, which `HostAddress` vouches for, or is in a write's
+//! snapshot, or was checked to lie in a memory object among the command's accesses. The last two
+//! travel with the command to the end, and a storage frees no copy while it lives.
 
 use std::sync::Arc;
 
@@ -13,8 +13,9 @@ use sluice_sched::{Completion, Event, Work};
 use smallvec::SmallVec;
 
 use crate::context::memory::{Access, Accesses, Mode};
+use crate::device::Backend;
 use crate::ready::{HostFunction, Ready, Uses};
-use crate::{Context, Device, Mem};
+use crate::{Context, Mem};
 
 /// [`Accesses`] in less room, since a million commands may be pending.
 pub(super) enum Packed {
@@ -40,21 +41,22 @@ impl From<Accesses> for Packed {
 }
 
 impl Packed {
-    /// Makes each access current at `place`, and adds to `waits` what must end first.
+    /// Makes each access current at `place`, and adds to `waits` what must end first. The objects
+    /// move to `uses`.
     #[inline]
-    fn claim(self, place: usize, waits: &mut Vec<Event>) -> Uses {
+    fn claim(self, place: usize, waits: &mut Vec<Event>, uses: &mut Uses) {
         let mut claim = |Access { mem, range, mode }| {
             mem.claim(&range, place, mode, waits);
             mem as _
         };
         match self {
-            Self::Parts(parts) => parts.into_iter().map(claim).collect(),
+            Self::Parts(parts) => uses.extend(parts.into_iter().map(claim)),
             Self::Wholes(objects, reads) => {
                 let whole = |(index, mem): (usize, Arc<Mem>)| {
                     let mode = if reads >> index & 1 == 1 { Mode::Read } else { Mode::Modify };
                     claim(Access { range: mem.range(), mem, mode })
                 };
-                objects.into_iter().enumerate().map(whole).collect()
+                uses.extend(objects.into_iter().enumerate().map(whole));
             }
         }
     }
@@ -72,18 +74,26 @@ pub(super) struct Pending {
 #[expect(clippy::large_enum_variant, reason = "a launch must cost one allocation, its event's")]
 pub(super) enum Action {
     None,
-    Run { device: &'static Device, command: Command, reporter: Arc<Context> },
+    Run { backend: Backend, command: Command, reporter: Arc<Context> },
     Call(HostFunction),
 }
 
 impl Work for Pending {
     fn start(self, completion: Completion) {
+        self.start_holding(Uses::new(), completion);
+    }
+}
+
+impl Pending {
+    /// Starts it, and keeps `uses` until it ends.
+    #[inline]
+    pub fn start_holding(self, mut uses: Uses, completion: Completion) {
         let mut waits = Vec::new();
-        let uses = self.accesses.claim(self.place, &mut waits);
+        self.accesses.claim(self.place, &mut waits, &mut uses);
         let ready = match self.action {
             Action::None => Ready::Done(uses, completion),
-            Action::Run { device, command, reporter } => {
-                Ready::Job(device, Job { command, uses, reporter, completion })
+            Action::Run { backend, command, reporter } => {
+                Ready::Job(backend, Job { command, uses, reporter, completion })
             }
             Action::Call(function) => Ready::Call(function, uses, completion),
         };

@@ -17,6 +17,12 @@ use crate::context::memory::{HOST, SharedPlace};
 use crate::{Context, Error, HostAddress, Result, require};
 
 impl Request<'_> {
+    /// Begins any of the commands below. The host and the devices meet in shared virtual memory,
+    /// so a write that waits for one may find its source changed.
+    pub fn on_shared_memory(self) -> Self {
+        self.writing_anywhere()
+    }
+
     /// Copies `size` bytes. Both ends are in use until the command ends.
     pub fn copy_shared(self, from: HostAddress, to: HostAddress, size: u64) -> Result<Enqueued> {
         let context = self.queue.context();

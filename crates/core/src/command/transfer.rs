@@ -85,7 +85,8 @@ impl Request<'_> {
     pub fn fill(self, mem: Arc<Mem>, pattern: &[u8], offset: u64, size: u64) -> Result<Enqueued> {
         let (target, access) = self.target(mem.into_buffer()?, &Area::linear(offset, size))?;
         let fill = Command::Fill(linear_fill(target, offset, pattern, size)?);
-        Ok(if size == 0 { self.nothing() } else { self.run(fill, smallvec![access]) })
+        let request = self.writing_to(&target, &access);
+        Ok(if size == 0 { self.nothing() } else { request.run(fill, smallvec![access]) })
     }
 
     pub(super) fn read_area(
@@ -97,7 +98,13 @@ impl Request<'_> {
     ) -> Result<Enqueued> {
         let (source, access) = self.locate(mem, &from, Mode::Read)?;
         access.mem.require_host_access(true, false)?;
-        Ok(self.transfer(source, in_host(host, &to)?, from.extent, smallvec![access]))
+        let target = in_host(host, &to)?;
+        Ok(self.writing(target.address, to.span).transfer(
+            source,
+            target,
+            from.extent,
+            smallvec![access],
+        ))
     }
 
     pub(super) fn write_area(
@@ -109,7 +116,12 @@ impl Request<'_> {
     ) -> Result<Enqueued> {
         let (target, access) = self.target(mem, &to)?;
         access.mem.require_host_access(false, true)?;
-        Ok(self.transfer(in_host(host, &from)?, target, to.extent, smallvec![access]))
+        let transfer = Transfer { source: in_host(host, &from)?, target, extent: to.extent };
+        if moves_nothing(&transfer) {
+            return Ok(self.fetch(self.queue.place, smallvec![access]));
+        }
+        let start = transfer.source.address;
+        Ok(self.write_from(transfer, start..start + from.span, access))
     }
 
     pub(super) fn copy_area(
@@ -123,7 +135,12 @@ impl Request<'_> {
         let (source, read) = self.locate(source, &from, Mode::Read)?;
         let (target, written) = self.target(target, &to)?;
         require(!(is_shared && overlap(&source, &target, to.extent)), Error::MemCopyOverlap)?;
-        Ok(self.transfer(source, target, to.extent, smallvec![read, written]))
+        Ok(self.writing_to(&target, &written).transfer(
+            source,
+            target,
+            to.extent,
+            smallvec![read, written],
+        ))
     }
 
     fn transfer(
@@ -133,11 +150,11 @@ impl Request<'_> {
         extent: [u64; 3],
         accesses: Accesses,
     ) -> Enqueued {
-        // A buffer that uses the application's memory may be read to, or written from, that memory.
-        if source == target || extent[0] == 0 {
+        let transfer = Transfer { source, target, extent };
+        if moves_nothing(&transfer) {
             return self.fetch(self.queue.place, accesses);
         }
-        self.run(Command::Transfer(Transfer { source, target, extent }), accesses)
+        self.run(Command::Transfer(transfer), accesses)
     }
 
     /// The gaps between the rows of a target keep their bytes, so those must be current.
@@ -161,6 +178,11 @@ pub(super) fn linear_fill(target: Region, offset: u64, pattern: &[u8], size: u64
         && (offset | size).is_multiple_of(pattern.len() as u64);
     require(is_valid, Error::InvalidValue)?;
     Ok(Fill { target, extent: [size, 1, 1], pattern: SmallVec::from_slice(pattern) })
+}
+
+/// A buffer that uses the application's memory may be read to, or written from, that memory.
+fn moves_nothing(transfer: &Transfer) -> bool {
+    transfer.source == transfer.target || transfer.extent[0] == 0
 }
 
 fn in_host(host: HostAddress, area: &Area) -> Result<Region> {

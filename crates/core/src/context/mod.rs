@@ -4,15 +4,15 @@ pub(crate) mod memory;
 mod queue;
 
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use sluice_device::{Lease, Memory, Reporter};
-use sluice_sched::{ForkSafe, defer_forks};
+use sluice_sched::{ForkSafe, Reservation, defer_forks, notify};
 
 use self::memory::{HOST, SharedAllocations};
 use self::queue::DeviceQueues;
 pub use self::queue::Queue;
-use crate::{Destructors, Device, Error, Header, Platform, Result, require};
+use crate::{Destructors, Device, Error, Header, Platform, Result, require, reserve_thread};
 
 /// The application's callback for errors.
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
@@ -23,39 +23,42 @@ pub struct Context {
     /// Its handle.
     pub header: Header,
     pub(crate) platform: &'static Platform,
-    devices: Vec<&'static Device>,
+    devices: Vec<Arc<Device>>,
     _leases: Vec<Box<dyn Lease>>,
     /// For each memory, a device that allocates in it. The host's comes first.
-    pub(crate) memories: Vec<&'static Device>,
+    pub(crate) memories: Vec<Arc<Device>>,
     /// One for each of `devices`.
     device_queues: Vec<ForkSafe<DeviceQueues>>,
     pub(crate) shared: SharedAllocations,
     properties: Vec<isize>,
-    notify: Notify,
-    /// Called when it is destroyed.
-    pub destructors: Destructors,
+    /// Its thread is reserved, since many errors are for want of what a new thread would need.
+    notify: Option<(Notify, Reservation)>,
+    destructors: Destructors,
+    this: Weak<Self>,
 }
 
 impl Context {
     /// Makes a context, and starts its devices in the background. `properties` are only kept.
     pub fn new(
         platform: &'static Platform,
-        wanted: &[&'static Device],
+        wanted: &[Arc<Device>],
         properties: Vec<isize>,
-        notify: Notify,
+        notify: Option<Notify>,
     ) -> Result<Arc<Self>> {
         require(!wanted.is_empty(), Error::InvalidValue)?;
+        let reserve = |notify| reserve_thread().map(|thread| (notify, thread));
+        let notify = notify.map(reserve).transpose()?;
         let (mut devices, mut leases) = (Vec::new(), Vec::new());
-        let mut memories = vec![platform.host()];
-        for &device in wanted {
+        let mut memories = vec![platform.host().clone()];
+        for device in wanted {
             // Duplicates are ignored.
-            if !devices.contains(&device) {
+            if !devices.contains(device) {
                 leases.extend(device.backend.open());
-                devices.push(device);
-                memories.extend((device.backend.memory() != Memory::Host).then_some(device));
+                devices.push(device.clone());
+                memories.extend((device.backend.memory() != Memory::Host).then(|| device.clone()));
             }
         }
-        Ok(Arc::new(Self {
+        Ok(Arc::new_cyclic(|this| Self {
             header: Header::default(),
             platform,
             device_queues: devices.iter().map(|_| ForkSafe::default()).collect(),
@@ -66,11 +69,20 @@ impl Context {
             properties,
             notify,
             destructors: Destructors::default(),
+            this: this.clone(),
         }))
     }
 
+    /// Adds a callback for when it is destroyed.
+    pub fn on_destruction(
+        self: &Arc<Self>,
+        callback: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        self.destructors.push(self, (), callback)
+    }
+
     /// Its devices, each once.
-    pub fn devices(&self) -> &[&'static Device] {
+    pub fn devices(&self) -> &[Arc<Device>] {
         &self.devices
     }
 
@@ -81,12 +93,12 @@ impl Context {
 
     /// Where `device` is in [`devices`](Self::devices).
     pub(crate) fn index_of(&self, device: &Device) -> Result<usize> {
-        self.devices.iter().position(|own| *own == device).ok_or(Error::InvalidDevice)
+        self.devices.iter().position(|own| **own == *device).ok_or(Error::InvalidDevice)
     }
 
     /// Where the memory of one of its devices is in `memories`.
     pub(crate) fn place_of(&self, device: &Device) -> usize {
-        self.memories.iter().position(|own| *own == device).unwrap_or(HOST)
+        self.memories.iter().position(|own| **own == *device).unwrap_or(HOST)
     }
 
     /// Whether some device allows a memory object of this size.
@@ -107,7 +119,7 @@ impl Context {
     pub fn set_default_device_queue(&self, device: &Device, queue: &Arc<Queue>) -> Result<()> {
         let index = self.index_of(device)?;
         // The queue must be a device queue of this context and device.
-        let belongs = std::ptr::eq(self, &**queue.context()) && queue.device() == device;
+        let belongs = std::ptr::eq(self, &**queue.context()) && **queue.device() == *device;
         require(belongs && queue.is_on_device(), Error::InvalidCommandQueue)?;
         self.device_queues(index).write().set_default(queue);
         Ok(())
@@ -115,8 +127,15 @@ impl Context {
 
     /// Tells the context's callback why a call fails, which its error code cannot.
     pub(crate) fn explain(&self, error: sluice_device::Error) -> Error {
-        (self.notify)(&error.to_string());
+        self.tell_callback(error.to_string());
         error.into()
+    }
+
+    /// The context lives until the callback has returned, so its destructors come after that.
+    fn tell_callback(&self, message: String) {
+        if let Some(context) = self.notify.as_ref().and_then(|_| self.this.upgrade()) {
+            notify(move || context.notify.iter().for_each(|(callback, _)| callback(&message)));
+        }
     }
 }
 
@@ -126,6 +145,6 @@ impl Reporter for Context {
         let deferral = defer_forks();
         let _ = std::io::stderr().write_all(format!("sluice: {message}\n").as_bytes());
         drop(deferral);
-        (self.notify)(message);
+        self.tell_callback(message.into());
     }
 }

@@ -9,7 +9,7 @@ use opencl_sys::{
 };
 use sluice_abi::nested::MAX_QUEUES;
 use sluice_device::{ChildCounts, Nested};
-use sluice_sched::Placement;
+use sluice_sched::{Placement, await_notifications};
 
 use crate::error::failure_error;
 use crate::{Context, Device, Error, Header, Result, limits, require};
@@ -24,7 +24,7 @@ pub struct Queue {
     /// Its handle.
     pub header: Header,
     context: Arc<Context>,
-    device: &'static Device,
+    device: Arc<Device>,
     /// Where its device is among the context's.
     pub(crate) device_index: usize,
     /// Where its device's memory is among the context's.
@@ -38,11 +38,7 @@ pub struct Queue {
 
 impl Queue {
     /// Makes a host queue from a bit field, as OpenCL 1.x does.
-    pub fn with_flags(
-        context: Arc<Context>,
-        device: &'static Device,
-        flags: u64,
-    ) -> Result<Arc<Self>> {
+    pub fn with_flags(context: Arc<Context>, device: Arc<Device>, flags: u64) -> Result<Arc<Self>> {
         let mut queue = Self::plain(context, device)?;
         require(flags & !HOST_FLAGS == 0, Error::InvalidValue)?;
         queue.flags = flags.into();
@@ -53,7 +49,7 @@ impl Queue {
     /// default device queue where there is one returns that.
     pub fn with_properties(
         context: Arc<Context>,
-        device: &'static Device,
+        device: Arc<Device>,
         properties: Vec<u64>,
     ) -> Result<Arc<Self>> {
         let mut queue = Self::plain(context, device)?;
@@ -66,11 +62,11 @@ impl Queue {
         Ok(queue)
     }
 
-    fn plain(context: Arc<Context>, device: &'static Device) -> Result<Self> {
+    fn plain(context: Arc<Context>, device: Arc<Device>) -> Result<Self> {
         Ok(Self {
             header: Header::default(),
-            device_index: context.index_of(device)?,
-            place: context.place_of(device),
+            device_index: context.index_of(&device)?,
+            place: context.place_of(&device),
             context,
             device,
             flags: AtomicU64::new(0),
@@ -86,8 +82,8 @@ impl Queue {
     }
 
     /// Its device.
-    pub fn device(&self) -> &'static Device {
-        self.device
+    pub fn device(&self) -> &Arc<Device> {
+        &self.device
     }
 
     /// Its `cl_command_queue_properties`.
@@ -142,19 +138,20 @@ impl Queue {
         }
     }
 
-    /// Waits for every command so far. A failure is an error only if it is news.
+    /// Waits for every command so far. A failure is an error only if no call has returned it.
     pub fn finish(&self) -> Result<()> {
         self.require_on_host()?;
         let Some(end) = self.commands.end() else { return Ok(()) };
         let ended = self.device.wait(&end);
         self.commands.rest();
-        match ended {
+        let own = ended.err().filter(|_| end.acknowledge());
+        let failure = own.or(end.take_hidden_failure());
+        await_notifications();
+        match failure.map(failure_error) {
+            None => Ok(()),
             // `clFinish` has no wait list to blame.
-            Err(failure) if end.acknowledge() => Err(match failure_error(failure) {
-                Error::FailedDependency => Error::OutOfResources,
-                error => error,
-            }),
-            _ => Ok(()),
+            Some(Error::FailedDependency) => Err(Error::OutOfResources),
+            Some(error) => Err(error),
         }
     }
 

@@ -2,6 +2,8 @@
 
 mod partition;
 
+use std::sync::Arc;
+
 use sluice_device::{Info, Kind};
 use sluice_sched::{Event, Failure};
 use sluice_settings::Bytes;
@@ -47,28 +49,28 @@ pub mod limits {
     pub const SAMPLER_ARGUMENTS: u32 = 32;
 }
 
-/// A `cl_device_id`. It lives as long as the process.
+/// What runs a device's commands. It lives as long as the process, and sub-devices may share one.
+pub(crate) type Backend = &'static dyn sluice_device::Device;
+
+/// A `cl_device_id`. The platform holds those that are not sub-devices for good.
 #[repr(C)]
 pub struct Device {
     /// Its handle.
     pub header: Header,
-    pub(crate) backend: &'static dyn sluice_device::Device,
+    pub(crate) backend: Backend,
     info: Info,
     /// Set for a sub-device.
     pub partition: Option<Partition>,
 }
 
 impl Device {
-    pub(crate) fn new(
-        backend: &'static dyn sluice_device::Device,
-        partition: Option<Partition>,
-    ) -> &'static Self {
+    pub(crate) fn new(backend: Backend, partition: Option<Partition>) -> Arc<Self> {
         let mut info = backend.info().clone();
         if let Some(Bytes(limit)) = sluice_settings::get().memory {
             info.memory_bytes = info.memory_bytes.min(limit);
             info.max_allocation_bytes = info.max_allocation_bytes.min(limit / 2);
         }
-        Box::leak(Box::new(Self { header: Header::default(), backend, info, partition }))
+        Arc::new(Self { header: Header::default(), backend, info, partition })
     }
 
     /// Its description.

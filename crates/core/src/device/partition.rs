@@ -4,11 +4,13 @@
 //! threads. Pools last as long as the process, so equal parts get only one.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use opencl_sys as cl;
 use sluice_cpu::Shared;
 use sluice_sched::ForkSafe;
 
+use super::Backend;
 use crate::{Device, Error, Result, require};
 
 const EQUALLY: isize = cl::CL_DEVICE_PARTITION_EQUALLY;
@@ -27,7 +29,7 @@ const DOMAINS: [(u64, Shared); 5] = [
 /// How a sub-device came to be.
 pub struct Partition {
     /// The device that it is a part of.
-    pub parent: &'static Device,
+    pub parent: Arc<Device>,
     /// The list that it was made from.
     pub properties: Vec<isize>,
     part: Part,
@@ -43,7 +45,7 @@ struct Part {
 
 /// The sub-devices that a list of properties asks for.
 pub struct Division {
-    parent: &'static Device,
+    parent: Arc<Device>,
     properties: Vec<isize>,
     parts: Vec<Part>,
 }
@@ -73,7 +75,7 @@ impl Device {
     }
 
     /// Works out what `properties` ask for. The list stops before its first 0.
-    pub fn division(&'static self, properties: &[isize]) -> Result<Division> {
+    pub fn division(self: Arc<Self>, properties: &[isize]) -> Result<Division> {
         let (&scheme, values) = properties.split_first().ok_or(Error::InvalidValue)?;
         require(self.partition_schemes().contains(&scheme), Error::InvalidValue)?;
         let Part { units, processors } = self.part();
@@ -122,11 +124,14 @@ impl Division {
     }
 
     /// Makes them.
-    pub fn make(self) -> impl ExactSizeIterator<Item = &'static Device> {
+    pub fn make(self) -> impl ExactSizeIterator<Item = Arc<Device>> {
         let Self { parent, properties, parts } = self;
         parts.into_iter().map(move |part| {
             let pool = pool_for(&part);
-            Device::new(pool, Some(Partition { parent, properties: properties.clone(), part }))
+            Device::new(
+                pool,
+                Some(Partition { parent: parent.clone(), properties: properties.clone(), part }),
+            )
         })
     }
 }
@@ -147,9 +152,8 @@ fn sizes(scheme: isize, values: &[isize], units: usize) -> Result<Vec<usize>> {
     }
 }
 
-fn pool_for(part: &Part) -> &'static dyn sluice_device::Device {
-    static POOLS: ForkSafe<Vec<(Part, &'static dyn sluice_device::Device)>> =
-        ForkSafe::new(Vec::new());
+fn pool_for(part: &Part) -> Backend {
+    static POOLS: ForkSafe<Vec<(Part, Backend)>> = ForkSafe::new(Vec::new());
     let mut pools = POOLS.write();
     if let Some((_, pool)) = pools.iter().find(|(known, _)| known == part) {
         return *pool;

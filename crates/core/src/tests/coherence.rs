@@ -84,6 +84,16 @@ fn only_stale_bytes_move() {
 }
 
 #[test]
+fn a_small_write_keeps_its_bytes_while_the_gpu_has_it() {
+    let rig = Rig::new(1, 0);
+    let (context, queues) = rig.open(&rig.gpus, 0);
+    let (mem, source) = (Mem::buffer(context, Vec::new(), 0, 8, None).unwrap(), host(&[1; 8]));
+    on(&queues[0]).write(mem.clone(), 0, 8, source).unwrap();
+    bytes_at(source.get(), 8).fill(2);
+    assert_eq!(fetch(&queues[0], &mem).unwrap(), [1; 8]);
+}
+
+#[test]
 fn readers_share_one_migration() {
     let rig = Rig::new(1, 0);
     let (context, queues) = rig.open(&rig.gpus, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);

@@ -31,8 +31,8 @@ pub struct Machine {
 /// A CPU and some GPUs.
 pub struct Rig {
     pub machine: &'static Mutex<Machine>,
-    pub cpu: &'static Device,
-    pub gpus: Vec<&'static Device>,
+    pub cpu: &'static Arc<Device>,
+    pub gpus: Vec<&'static Arc<Device>>,
 }
 
 impl Rig {
@@ -49,18 +49,20 @@ impl Rig {
         let real = sluice_cpu::device(&Default::default()).info();
         let device = |kind, domain| {
             let info = Info { kind, ..real.clone() };
-            Device::new(Box::leak(Box::new(Simulated { info, domain, machine })), None)
+            let backend = Box::leak(Box::new(Simulated { info, domain, machine }));
+            &*Box::leak(Box::new(Device::new(backend, None)))
         };
         let gpus = (0..gpus).map(|index| device(Kind::Gpu, Some(Domain(index)))).collect();
         Self { machine, cpu: device(Kind::Cpu, None), gpus }
     }
 
     /// A context on `devices`, and a queue with `flags` on each.
-    pub fn open(&self, devices: &[&'static Device], flags: u64) -> (Arc<Context>, Vec<Arc<Queue>>) {
+    pub fn open(&self, devices: &[&Arc<Device>], flags: u64) -> (Arc<Context>, Vec<Arc<Queue>>) {
         let platform = Platform::with_devices(None, self.cpu, Some(self.gpus.clone()));
-        let context = Context::new(platform, devices, Vec::new(), Box::new(|_| {})).unwrap();
+        let devices = Vec::from_iter(devices.iter().copied().cloned());
+        let context = Context::new(platform, &devices, Vec::new(), None).unwrap();
         let queue = |device| Queue::with_flags(context.clone(), device, flags).unwrap();
-        let queues = devices.iter().copied().map(queue).collect();
+        let queues = devices.into_iter().map(queue).collect();
         (context, queues)
     }
 }

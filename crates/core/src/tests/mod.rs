@@ -1,5 +1,5 @@
 //! Tests that need devices which this machine may not have, run on simulated ones.
 
 mod coherence;
-mod machine;
+pub(crate) mod machine;
 mod platform;

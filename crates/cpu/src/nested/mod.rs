@@ -171,6 +171,10 @@ impl SharedWork for Family {
         let _ = Member::new(self, seat, &mut kit, workspace).work(role);
     }
 
+    fn abort(&self, cause: &Error) {
+        self.stop(cause.clone());
+    }
+
     fn conclude(&self, completion: &Completion) -> Result<(), Error> {
         let balance = self.balance();
         self.ledger.report(&balance, &self.nested.counts);

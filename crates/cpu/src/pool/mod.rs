@@ -19,9 +19,12 @@ pub mod models;
 mod ready;
 mod sleep;
 mod team;
+#[cfg(all(test, not(models)))]
+mod tests;
 mod waiter;
 mod worker;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
@@ -158,7 +161,7 @@ impl Pool {
             Pace::Brief => self.keep_watch(),
             Pace::Long => self.recruit(team.work.openings().saturating_sub(1)),
         }
-        team.work.take_part(Role::Leader, &mut desk.workspace);
+        team.take_part(Role::Leader, &mut desk.workspace);
         self.board.leave(team, desk)
     }
 
@@ -202,26 +205,36 @@ impl Pool {
 
     /// Returns an outcome if there is now a job on `desk` for this thread to end.
     fn perform(&'static self, task: Task, desk: &mut Desk, start: impl Start) -> Option<Outcome> {
-        let outcome = match task {
+        let work = || match task {
             Task::Start => start(self, desk),
             Task::Join(team) => {
                 self.recruit(team.work.openings().saturating_sub(1));
-                team.work.take_part(Role::Recruit, &mut desk.workspace);
+                team.take_part(Role::Recruit, &mut desk.workspace);
                 self.board.leave(team, desk)
             }
         };
-        // Letting go of a buffer may take long, or call the application.
+        let outcome = catch_panic(work).unwrap_or_else(|error| Some(Err(error)));
+        // Letting go of a buffer may take long.
         desk.job.as_mut()?.uses.clear();
         outcome
     }
 
     /// Ends the job on `desk`. If it went well, its first successor takes its place. Reporting a
-    /// failure calls the application, so then nothing is held back.
+    /// failure writes to standard error, which may block, so then nothing is held back.
     fn finish(&self, desk: &mut Desk, outcome: Outcome) -> Callbacks {
         let job = desk.job.take().expect("an outcome comes with its job");
-        match outcome {
+        let finish = || match outcome {
             Ok(()) => self.ready.catch_successor(&mut desk.job, || job.finish(Ok(()))),
             Err(_) => job.finish(outcome),
-        }
+        };
+        // A panic drops the job, which fails it.
+        catch_panic(finish).unwrap_or_default()
     }
+}
+
+/// A panic must not end a thread of the pool: the census would go on counting it, and no other
+/// thread would take its place.
+#[inline]
+fn catch_panic<T>(body: impl FnOnce() -> T) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(body)).map_err(|panic| Error::from_panic(&*panic))
 }

@@ -6,8 +6,8 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use sluice_device::Job;
-use sluice_sched::Event;
 use sluice_sched::sync::{AtomicU64, AtomicUsize, Mutex, lock, thread_local};
+use sluice_sched::{Event, unless_held};
 
 use super::Task;
 
@@ -51,7 +51,7 @@ impl Ready {
         if self.is_empty() {
             return None;
         }
-        let mut jobs = self.jobs.try_lock().ok()?;
+        let mut jobs = unless_held(self.jobs.try_lock())?;
         let is_allowed = |job: &Job| awaited.is_none_or(|e| e.covers(job.completion.event()));
         let index = jobs.iter().take(WAITER_REACH).position(is_allowed)?;
         self.length.store(jobs.len() - 1, Relaxed);

@@ -6,13 +6,13 @@
 //! there is none anywhere. That thread gets the job, and nobody can join an empty team.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError};
 
 use sluice_device::{Error, Job};
 use sluice_sched::sync::{AtomicUsize, Mutex, RwLock, lock};
-use sluice_sched::{Completion, Event, now};
+use sluice_sched::{Completion, Event, now, unless_held};
 
-use super::{Desk, Outcome};
+use super::{Desk, Outcome, catch_panic};
 use crate::workspace::Workspace;
 
 /// Work shorter than this is over before a second thread could be of use.
@@ -25,6 +25,10 @@ pub trait SharedWork: Send + Sync + 'static {
 
     /// Works until this thread finds nothing more.
     fn take_part(&self, role: Role, workspace: &mut Workspace);
+
+    /// Makes the other threads leave soon, because one has panicked. Work that they would simply
+    /// run out of need do nothing.
+    fn abort(&self, _cause: &Error) {}
 
     /// Says how it went. This is called once, when every thread has left.
     fn conclude(&self, completion: &Completion) -> Result<(), Error>;
@@ -55,6 +59,7 @@ pub struct Team<W: ?Sized = dyn SharedWork> {
     opens_at: u64,
     event: Event,
     job: Mutex<Option<Job>>,
+    panic: OnceLock<Error>,
     pub work: W,
 }
 
@@ -66,8 +71,16 @@ impl Team {
             opens_at: if pace == Pace::Brief { now() + BRIEF_NANOS } else { 0 },
             event: job.completion.event().clone(),
             job: Mutex::new(Some(job)),
+            panic: OnceLock::new(),
             work,
         })
+    }
+
+    /// A member that panics must still leave, or the job would never end.
+    pub fn take_part(&self, role: Role, workspace: &mut Workspace) {
+        if let Err(error) = catch_panic(|| self.work.take_part(role, workspace)) {
+            self.work.abort(self.panic.get_or_init(|| error));
+        }
     }
 
     fn is_open(&self) -> bool {
@@ -106,7 +119,7 @@ impl Board {
         if self.length.load(Relaxed) == 0 {
             return None;
         }
-        let teams = self.teams.try_read().ok()?;
+        let teams = unless_held(self.teams.try_read())?;
         let mut allowed = teams.iter().filter(|t| awaited.is_none_or(|e| e.covers(&t.event)));
         allowed.find(|team| team.is_open() && team.work.openings() > 0 && team.try_join()).cloned()
     }
@@ -121,7 +134,10 @@ impl Board {
         }
         self.edit(|teams| teams.retain(|posted| !Arc::ptr_eq(posted, &team)));
         desk.job = lock(&team.job).take();
-        Some(team.work.conclude(&desk.job.as_ref()?.completion))
+        match team.panic.get() {
+            Some(error) => Some(Err(error.clone())),
+            None => Some(team.work.conclude(&desk.job.as_ref()?.completion)),
+        }
     }
 
     pub fn needs(&self) -> Needs {

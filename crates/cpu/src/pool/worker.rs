@@ -78,7 +78,7 @@ impl Worker {
     fn finish(&mut self, outcome: Outcome) {
         let pool = self.pool;
         // Whoever hears of the end may submit at once, and should find this worker searching
-        // already. But a failure is first reported to the application, which may take long.
+        // already. But a failure is first written to standard error, which may block.
         let callbacks = if outcome.is_ok() {
             pool.census.add(Census::SEARCH);
             pool.finish(&mut self.desk, outcome)

@@ -16,8 +16,8 @@ pub use print::{PRINT_BUFFER_BYTES, Printed};
 pub struct Job {
     /// What to do.
     pub command: Command,
-    /// Keeps the command's addresses valid. Dropping it may call the application back, so no
-    /// lock may be held then.
+    /// Keeps the command's addresses valid. Dropping it may free memory, which takes locks, so
+    /// none may be held then.
     pub uses: SmallVec<[Arc<dyn Send + Sync>; 4]>,
     /// Who hears if it fails.
     pub reporter: Arc<dyn Reporter>,

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr::{null, with_exposed_provenance_mut};
 use std::sync::Arc;
 
-use sluice_core::{Error, Mem, Result, require};
+use sluice_core::{Error, Mem, Notify, Result, require};
 
 use super::{FromC, List, array};
 use crate::heap;
@@ -34,7 +34,11 @@ impl<F> FromC for Callback<F> {
 
 impl<F> Callback<F> {
     pub fn required(self) -> Result<Self> {
-        require(self.function.is_some(), Error::InvalidValue).map(|()| self)
+        require(self.is_given(), Error::InvalidValue).map(|()| self)
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.function.is_some()
     }
 
     fn data(&self) -> *mut c_void {
@@ -43,7 +47,11 @@ impl<F> Callback<F> {
 }
 
 impl Callback<OnError> {
-    pub fn call(&self, message: &str) {
+    pub fn into_notify(self) -> Option<Notify> {
+        self.is_given().then(|| Box::new(move |message: &str| self.call(message)) as Notify)
+    }
+
+    fn call(&self, message: &str) {
         if let (Some(function), Ok(message)) = (self.function, CString::new(message)) {
             // SAFETY: the application gave this function for such calls.
             unsafe { function(message.as_ptr(), null(), 0, self.data()) };

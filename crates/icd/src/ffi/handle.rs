@@ -28,10 +28,13 @@ pub unsafe trait Object: Sized + Send + Sync + 'static {
     const INVALID: Error;
 
     fn header(&self) -> &Header;
+
+    /// Called when the application has released its last reference.
+    fn on_last_release(&self) {}
 }
 
 macro_rules! objects {
-    ($($type:ident: $tag:literal, $invalid:ident;)*) => {$(
+    ($($type:ident: $tag:literal, $invalid:ident $(, $released:ident)?;)*) => {$(
         const _: () = assert!(std::mem::offset_of!($type, header) == 0);
 
         // SAFETY: the header's offset is asserted above, and the tags below all differ.
@@ -42,6 +45,10 @@ macro_rules! objects {
             fn header(&self) -> &Header {
                 &self.header
             }
+
+            $(fn on_last_release(&self) {
+                self.$released();
+            })?
         }
     )*};
 }
@@ -55,7 +62,7 @@ objects! {
     Sampler: b"Ssam", InvalidSampler;
     Program: b"Sprg", InvalidProgram;
     Kernel: b"Sker", InvalidKernel;
-    Event: b"Sevt", InvalidEvent;
+    Event: b"Sevt", InvalidEvent, abandon;
 }
 
 /// No object lies in the first page, so a small integer is told from a handle without a fault.
@@ -88,21 +95,13 @@ pub fn retain<T: Object>(object: Arc<T>) -> usize {
 /// Takes a reference from the application.
 pub fn release<T: Object>(object: Arc<T>) -> Result<()> {
     if count_down(&*object)? == 0 {
+        object.on_last_release();
         // SAFETY: the application's last reference is gone, and with it goes its count.
         unsafe { Arc::decrement_strong_count(Arc::as_ptr(&object)) };
+        drop(object);
+        sluice_sched::await_own_notifications();
     }
     Ok(())
-}
-
-/// Counts one more reference to a device, and returns the handle. Devices are never freed.
-pub fn retain_device(device: &Device) -> usize {
-    device.header.references.fetch_add(device.partition.is_some().into(), AcqRel);
-    handle_of(device)
-}
-
-/// Only sub-devices are counted.
-pub fn release_device(device: &Device) -> Result<()> {
-    device.partition.as_ref().map_or(Ok(()), |_| count_down(device).map(drop))
 }
 
 /// Returns how many references are left.
@@ -176,9 +175,10 @@ macro_rules! handles {
 }
 
 handles! {
-    counted: Context Queue Mem Sampler Program Kernel Event;
-    permanent: Platform Device;
+    counted: Device Context Queue Mem Sampler Program Kernel Event;
+    permanent: Platform;
 }
+handles!(parameter Option<Arc<Device>>);
 
 /// A handle that may be null.
 impl<H: Handle> Handle for Option<H> {

@@ -22,9 +22,7 @@ use sluice_core::{Error, Result};
 
 use crate::heap;
 pub use callback::{Callback, NativeCall, OnError, OnObject, OnStatus};
-pub use handle::{
-    Handle, Object, handle_of, references, release, release_device, retain, retain_device,
-};
+pub use handle::{Handle, Object, handle_of, references, release, retain};
 pub use image::{Colour, Description, Triple};
 pub use input::{
     List, PartitionList, Pattern, Pointer, Properties, Readable, Rectangles, SubRegion, Text,
@@ -120,10 +118,12 @@ pub unsafe fn creation<T: IntoC>(
     pointer
 }
 
-/// A panic must not unwind into the application.
+/// A panic must not unwind into the application. A call that fails may have told the context's
+/// callback why, and the application may exit as soon as it sees the error.
 #[inline]
 fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::OutOfHostMemory))
+    let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::OutOfHostMemory));
+    result.inspect_err(|_| sluice_sched::await_own_notifications())
 }
 
 fn code<T>(result: Result<T>) -> i32 {

@@ -39,7 +39,7 @@ impl FromC for Source {
 }
 
 /// Devices, and a binary for each. The application has been told which could be read.
-pub struct Binaries(pub List<&'static Device>, pub Vec<Result<Arc<Binary>>>);
+pub struct Binaries(pub List<Arc<Device>>, pub Vec<Result<Arc<Binary>>>);
 
 impl FromC for Binaries {
     type Raw = (u32, *const *mut c_void, *const usize, *mut *const u8, *mut i32);

@@ -37,7 +37,8 @@ impl Schedule {
     ) -> Result<()> {
         heap::require_reserve()?;
         let is_watched = self.is_blocking || self.event.is_wanted();
-        let command = command(queue.after(&self.wait_list, is_watched)?)?;
+        let command =
+            command(queue.after(&self.wait_list, is_watched)?.blocking(self.is_blocking))?;
         if self.is_blocking {
             queue.wait(&command)?;
         }

@@ -80,6 +80,11 @@ impl Completion {
         self.end(Some((Failure::Code(code), Arc::new(cause))))
     }
 
+    /// Fails the command, as dropping this would.
+    pub fn abandon(self) -> Callbacks {
+        self.end(Some((Failure::Abandoned, Arc::new(Cause::new()))))
+    }
+
     fn end(mut self, failure: Option<(Failure, Arc<Cause>)>) -> Callbacks {
         self.is_finished = true;
         walk::finish(&self.event, failure)

@@ -8,12 +8,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::node::{EdgeKind, Fences, Node, Origin, Phase};
+use self::node::{EdgeKind, Fences, Node, Origin, Phase, status_for_callback};
+use crate::callbacks::is_in_callback;
 use crate::{Callbacks, Failure, Fence, NoWork, Profile, Stage, Status, Work, sync};
 
 /// A reference to one command in the graph.
 #[derive(Clone)]
-pub struct Event(Arc<Node>);
+pub struct Event(pub(crate) Arc<Node>);
 
 /// Reports a started command's progress.
 #[derive(Debug)]
@@ -58,11 +59,32 @@ impl Event {
         }
     }
 
-    /// Records that the application is being told of this event's failure, so that queues take
-    /// new work. Returns whether it had failed, and that was news.
+    /// The same, for the application, which then knows of any failure. A callback that asks may keep
+    /// the answer to itself, like the status that it is given.
+    pub fn report_status(&self) -> Status {
+        let status = self.status();
+        if let Status::Failed(_) = status
+            && let Some((_, cause)) = &self.0.state().failure
+        {
+            if is_in_callback() { cause.make_known() } else { _ = cause.acknowledge() }
+        }
+        status
+    }
+
+    /// Records that a call returns this event's failure, so that queues take new work. Returns
+    /// whether it had failed, and no call had returned that yet.
     pub fn acknowledge(&self) -> bool {
         self.is_ended()
             && self.0.state().failure.as_ref().is_some_and(|(_, cause)| cause.acknowledge())
+    }
+
+    /// For a blocking call that has waited for this command: a failure in its queue, up to this
+    /// command, of which only callbacks have been told. The call must return it, and no later one
+    /// will.
+    #[inline]
+    pub fn take_hidden_failure(&self) -> Option<Failure> {
+        let place = self.0.origin.place.as_ref()?;
+        place.failures.take(place.position)
     }
 
     /// Whether it has ended and has nothing left to tell later commands of its queue.
@@ -82,11 +104,16 @@ impl Event {
         walk::fail_if_inherited(self);
         let mut due = Callbacks::default();
         let mut state = self.0.state();
+        let reached = self.0.stage();
+        if stage <= reached {
+            let failure = state.failure.as_ref().filter(|_| reached == Stage::Ended);
+            due.push(Box::new(callback), status_for_callback(stage, failure));
+            return due;
+        }
         // Most events get one callback, and a first push would make room for four.
         let is_first = state.callbacks.is_empty();
         state.callbacks.reserve_exact(is_first.into());
         state.callbacks.push((stage, Box::new(callback)));
-        self.0.reach(self.0.stage(), &mut state, &mut due);
         due
     }
 
@@ -101,8 +128,9 @@ impl Event {
     /// then run `other` itself, however long that takes.
     pub fn covers(&self, other: &Event) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-            || matches!((self.0.origin.place, other.0.origin.place), (Some(late), Some(early))
-                if late.follows_all && late.queue == early.queue && late.position > early.position)
+            || matches!((&self.0.origin.place, &other.0.origin.place), (Some(late), Some(early))
+                if late.follows_all && Arc::ptr_eq(&late.failures, &early.failures)
+                    && late.position > early.position)
     }
 
     /// Waits for the end. First `help` may spin, or run commands that this event

@@ -11,7 +11,8 @@ use smallvec::SmallVec;
 
 use super::{Completion, Event};
 use crate::callbacks::{Callback, Callbacks};
-use crate::failure::{Cause, Epoch};
+use crate::failure::{Cause, Epoch, FailureLog};
+use crate::host_writes::{HostWrite, Summary};
 use crate::profile::Timing;
 use crate::sync::{AtomicU32, wake_all};
 use crate::{BriefGuard, BriefLock, Domain, Failure, Fence, Process, Stage, Status, Witness, Work};
@@ -31,25 +32,36 @@ pub(crate) struct Origin {
     pub profiled: bool,
     pub watched: bool,
     pub epoch: Epoch,
+    pub host_write: HostWrite,
+    pub ancestors: Summary,
 }
 
 impl Origin {
-    /// For an event that belongs to no queue.
+    /// For an event that belongs to no queue. It may be a user event, and until the application sets
+    /// that it may write any memory.
     pub fn unqueued() -> Self {
-        Self { place: None, domain: None, profiled: false, watched: true, epoch: Epoch::now() }
+        Self {
+            place: None,
+            domain: None,
+            profiled: false,
+            watched: true,
+            epoch: Epoch::now(),
+            host_write: HostWrite::Anywhere,
+            ancestors: Summary::default(),
+        }
     }
 
     /// Whether the command was enqueued before this process was forked.
     pub fn is_inherited(&self) -> bool {
-        self.place.is_some_and(|place| place.process != Process::current())
+        self.place.as_ref().is_some_and(|place| place.process != Process::current())
     }
 }
 
 /// A command's position in its queue.
-#[derive(Clone, Copy)]
 pub(crate) struct Place {
     pub process: Process,
-    pub queue: u64,
+    /// Its queue's log, whose address also tells one queue from another.
+    pub failures: Arc<FailureLog>,
     pub position: u64,
     /// Whether it ends only after everything before it in the queue.
     pub follows_all: bool,
@@ -156,7 +168,16 @@ impl Node {
             Stage::Ended => torn.failure.take(),
             _ => Some((Failure::Abandoned, Arc::new(Cause::new()))),
         };
+        self.log_failure(state);
         self.stage.store(Stage::Ended as u32, Ordering::Release);
+    }
+
+    /// If the command has failed, leaves that in its queue's log.
+    #[inline]
+    pub fn log_failure(&self, state: &State) {
+        if let (Some((failure, cause)), Some(place)) = (&state.failure, &self.origin.place) {
+            place.failures.record(place.position, *failure, cause);
+        }
     }
 
     pub fn stage(&self) -> Stage {
@@ -174,16 +195,19 @@ impl Node {
         }
         let failure = state.failure.as_ref().filter(|_| stage == Stage::Ended);
         for (wanted, callback) in state.callbacks.extract_if(.., |(wanted, _)| *wanted <= stage) {
-            let status = match failure {
-                Some((failure, cause)) => {
-                    cause.acknowledge();
-                    Status::Failed(*failure)
-                }
-                None => Status::Reached(wanted),
-            };
-            due.push(callback, status);
+            due.push(callback, status_for_callback(wanted, failure));
         }
     }
+}
+
+/// What a callback for `wanted` is told, given the failure of a command that has ended.
+pub(crate) fn status_for_callback(
+    wanted: Stage,
+    failure: Option<&(Failure, Arc<Cause>)>,
+) -> Status {
+    let Some((failure, cause)) = failure else { return Status::Reached(wanted) };
+    cause.make_known();
+    Status::Failed(*failure)
 }
 
 /// Empties a value that may be half changed, without dropping it.
@@ -192,11 +216,13 @@ pub(crate) fn forsake<T: Default>(value: &mut T) {
 }
 
 impl State {
-    /// Takes on a predecessor's failure, preferring one that the application has yet to hear of.
+    /// Takes on a predecessor's failure, preferring the one of which the application knows least.
     pub fn inherit(&mut self, cause: Arc<Cause>) {
         match &mut self.failure {
             None => self.failure = Some((Failure::Dependency, cause)),
-            Some((_, held)) if held.is_known() => *held = cause,
+            Some((_, held)) if held.is_returned() || held.is_known() && !cause.is_returned() => {
+                *held = cause
+            }
             Some(_) => {}
         }
     }

@@ -62,13 +62,23 @@ fn drain(list: &RefCell<List>, change: impl FnOnce(&mut Walk)) -> Callbacks {
         return Callbacks::default();
     }
     held.is_active = true;
+    drop(held);
+    // A panic loses one step. Left active, the list would swallow all of this thread's later ones.
+    while catch_unwind(AssertUnwindSafe(|| take_steps(list))).is_err() {}
+    let mut held = list.borrow_mut();
+    held.is_active = false;
+    std::mem::take(&mut held.walk.due)
+}
+
+fn take_steps(list: &RefCell<List>) {
+    let mut held = list.borrow_mut();
     while let Some(step) = held.walk.steps.pop_front() {
         match step {
             Step::Start(event, after) => {
                 drop(held);
                 let completion = Completion::new(event.clone(), after);
-                // A panic drops the completion, which fails the command. The rest must go on.
-                let _ = catch_unwind(AssertUnwindSafe(|| event.0.work.start(completion)));
+                // A panic drops the completion, which fails the command.
+                event.0.work.start(completion);
                 held = list.borrow_mut();
             }
             Step::Discard(event) => {
@@ -81,8 +91,6 @@ fn drain(list: &RefCell<List>, change: impl FnOnce(&mut Walk)) -> Callbacks {
             Step::Ended(edge, cause) => on_ended(&edge, cause, &mut held.walk),
         }
     }
-    held.is_active = false;
-    std::mem::take(&mut held.walk.due)
 }
 
 /// Makes a new command wait for `predecessors`, and starts it if it need not.
@@ -228,6 +236,7 @@ fn end(event: &Event, state: &mut State, walk: &mut Walk) {
             (witness.tell)(witness.name, profile, state.failure.as_ref().map(|(it, _)| *it));
         }
     }
+    event.0.log_failure(state);
     event.0.reach(Stage::Ended, state, &mut walk.due);
     let cause = state.failure.as_ref().map(|(_, cause)| cause);
     let successors = std::mem::take(&mut state.successors);

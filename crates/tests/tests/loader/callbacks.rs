@@ -1,10 +1,10 @@
 //! Event callbacks. The helper aborts the process if one runs twice.
 
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Kernel, Queue, test};
+use sluice_tests::{Cl, Kernel, Queue, check, test};
 
 use crate::kernels::counter;
 
@@ -174,6 +174,33 @@ fn a_callback_can_block_until_a_later_one_runs(cl: &Cl) {
     launch.on(CL_COMPLETE, move |_| tell.send(()).unwrap());
     gate.open();
     ended.recv().unwrap();
+}
+
+test!(any_number_of_blocked_callbacks_let_a_later_one_run);
+fn any_number_of_blocked_callbacks_let_a_later_one_run(cl: &Cl) {
+    const BLOCKED: usize = 1000;
+    let (gate, meeting) = (cl.gate(), Arc::new(Barrier::new(BLOCKED + 1)));
+    let markers = Vec::from_iter((0..BLOCKED).map(|_| cl.queue.marker(&[&gate])));
+    for marker in &markers {
+        let meeting = meeting.clone();
+        // Those that return at once must not make each of the others take as long as the first.
+        marker.on(CL_COMPLETE, drop);
+        marker.on(CL_COMPLETE, move |_| _ = meeting.wait());
+    }
+    gate.open();
+    meeting.wait();
+}
+
+test!(a_callback_can_set_a_user_event_that_the_application_has_released);
+fn a_callback_can_set_a_user_event_that_the_application_has_released(cl: &Cl) {
+    let (gate, (release, released)) = (cl.gate(), mpsc::channel::<()>());
+    let (marker, handle) = (cl.queue.marker(&[&gate]), gate.0.expose_provenance());
+    gate.on(CL_SUBMITTED, move |_| {
+        let _ = released.recv();
+        check!(clSetUserEventStatus(std::ptr::with_exposed_provenance_mut(handle), CL_COMPLETE));
+    });
+    drop((gate, release));
+    marker.wait();
 }
 
 test!(a_callback_has_a_large_stack_and_takes_no_signals);

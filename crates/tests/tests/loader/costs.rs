@@ -44,7 +44,7 @@ fn allocations_in(body: impl FnOnce()) -> usize {
     ALLOCATIONS.load(Relaxed) - before
 }
 
-fn heap_bytes() -> usize {
+pub fn heap_bytes() -> usize {
     // SAFETY: it only reads the allocator's counts.
     let counts = unsafe { libc::mallinfo2() };
     counts.uordblks + counts.hblkhd

@@ -158,16 +158,34 @@ fn huge_arguments_are_refused(cl: &Cl) {
     assert_eq!(cl.read(&count), [5]);
 }
 
-test!(with_no_thread_to_be_had_commands_fail_and_callbacks_run.only(Devices::Cpu));
-fn with_no_thread_to_be_had_commands_fail_and_callbacks_run(cl: &Cl) {
+test!(with_no_thread_to_be_had_commands_fail_and_callbacks_are_refused.only(Devices::Cpu));
+fn with_no_thread_to_be_had_commands_fail_and_callbacks_are_refused(cl: &Cl) {
+    extern "C" fn never(_: cl_event, _: cl_int, _: *mut c_void) {
+        std::process::abort();
+    }
     let (kernel, count) = counter(cl);
     leave_only(4 * MIB);
     let launch = cl.queue.launch(&kernel, 1 << 16, &[]);
-    assert_eq!(launch.notice(CL_COMPLETE).recv(), Ok(CL_OUT_OF_RESOURCES));
+    let refusal = call!(clSetEventCallback(launch.0, CL_COMPLETE, Some(never), null_mut()));
+    assert_eq!([refusal, launch.status()], [CL_OUT_OF_RESOURCES; 2]);
     assert!(cl.messages()[0].starts_with("cannot start a thread"), "{:?}", cl.messages());
     set_limit(libc::RLIM_INFINITY);
     cl.run(&kernel, 7);
     assert_eq!(cl.read(&count), [7]);
+}
+
+test!(a_callback_that_was_accepted_has_its_thread.only(Devices::Cpu));
+fn a_callback_that_was_accepted_has_its_thread(cl: &Cl) {
+    let (gate, (sender, called)) = (cl.gate(), std::sync::mpsc::channel());
+    gate.on(CL_COMPLETE, move |_| sender.send(std::thread::current().id()).unwrap());
+    // A thread that had nothing to wait for would have ended by now.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call only reads the limit. It does not bind root, whom the next one does.
+    unsafe { libc::setrlimit(libc::RLIMIT_NPROC, &none) };
+    leave_only(4 * MIB);
+    gate.open();
+    assert_ne!(called.recv().unwrap(), std::thread::current().id());
 }
 
 test!(

@@ -1,10 +1,10 @@
 //! How a failure spreads, and where it stops.
 
-use std::sync::Barrier;
+use std::sync::{Barrier, mpsc};
 use std::thread;
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Devices, Host, test};
+use sluice_tests::{Cl, Devices, Event, Host, Queue, call, test};
 
 use crate::kernels::counter;
 
@@ -93,4 +93,56 @@ fn two_failures_at_once_end_a_command_once(cl: &Cl) {
         assert_eq!(fired.recv(), Ok(DEPENDENCY_FAILED));
     }
     assert_eq!(cl.read(&count), [0]);
+}
+
+/// A command of `queue` that fails, though not at the application's request. So far only a callback
+/// has heard of that.
+fn fail_unheard(cl: &Cl, queue: &Queue) -> Event {
+    let (gate, (sender, told)) = (cl.gate(), mpsc::channel());
+    let doomed = queue.marker(&[&gate]);
+    let own = doomed.clone();
+    // It asks as well, as a library's would for its log.
+    doomed.on(CL_COMPLETE, move |status| sender.send([status, own.status()]).unwrap());
+    drop(gate);
+    assert_eq!(told.recv(), Ok([DEPENDENCY_FAILED; 2]));
+    doomed
+}
+
+test!(a_callback_cannot_hide_it_from_the_next_blocking_call);
+fn a_callback_cannot_hide_it_from_the_next_blocking_call(cl: &Cl) {
+    for flags in [0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE] {
+        let ((kernel, count), queue) = (counter(cl), cl.new_queue(flags));
+        let blocking_calls: [(&dyn Fn() -> cl_int, cl_int); 3] = [
+            (&|| queue.fetch(&count).err().unwrap_or(CL_SUCCESS), DEPENDENCY_FAILED),
+            (&|| call!(clFinish(queue.0)), CL_OUT_OF_RESOURCES),
+            (&|| call!(clWaitForEvents(1, &queue.marker(&[]).0)), DEPENDENCY_FAILED),
+        ];
+        for (round, (block, error)) in (1..).zip(blocking_calls) {
+            (0..round).for_each(|_| drop(fail_unheard(cl, &queue)));
+            // The queue takes new work, and other queues know nothing of it.
+            let launch = queue.launch(&kernel, 1, &[]);
+            assert_eq!(launch.notice(CL_COMPLETE).recv(), Ok(CL_COMPLETE));
+            assert_eq!(cl.read(&count), [round]);
+            assert_eq!([block(), block()], [error, CL_SUCCESS]);
+        }
+    }
+}
+
+test!(so_it_is_in_each_queue_that_it_reached);
+fn so_it_is_in_each_queue_that_it_reached(cl: &Cl) {
+    let (values, other) = (cl.buffer(&[1]), cl.new_queue(0));
+    cl.queue.marker(&[&fail_unheard(cl, &other)]);
+    assert_eq!(cl.queue.fetch(&values), Err(DEPENDENCY_FAILED));
+    assert_eq!(other.fetch(&values), Ok(vec![1]));
+}
+
+test!(no_later_call_returns_what_one_has_or_what_came_after_its_command);
+fn no_later_call_returns_what_one_has_or_what_came_after_its_command(cl: &Cl) {
+    let earlier = cl.queue.marker(&[]);
+    let failed = fail_unheard(cl, &cl.queue);
+    earlier.wait();
+    assert_eq!(failed.status(), DEPENDENCY_FAILED);
+    cl.queue.finish();
+    fail_unheard(cl, &cl.queue).wait_for_failure();
+    cl.queue.finish();
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Devices, Program, call, check, create, test};
+use sluice_tests::{Cl, Devices, Program, Queue, call, check, create, enqueue, test};
 
 use crate::kernels::counter;
 
@@ -151,6 +151,25 @@ fn a_child_can_make_and_change_what_other_threads_were(cl: &Cl) {
             is_over.store(true, Relaxed);
         });
     }
+}
+
+test!(a_child_keeps_the_mappings_of_a_buffer_that_another_thread_was_mapping.only(Devices::Cpu));
+fn a_child_keeps_the_mappings_of_a_buffer_that_another_thread_was_mapping(cl: &Cl) {
+    let (buffer, is_over) = (cl.zeroed::<u8>(64), AtomicBool::new(false));
+    let unmap = |queue: &Queue, at: *mut [u8]| {
+        enqueue!(clEnqueueUnmapMemObject(queue.0, buffer.raw(), at.cast()), &[])
+    };
+    let (kept, _) = cl.queue.map(&buffer, 0..1, CL_MAP_READ, &[]);
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            let queue = cl.new_queue(0);
+            while !is_over.load(Relaxed) {
+                unmap(&queue, queue.map(&buffer, 1..2, CL_MAP_READ, &[]).0);
+            }
+        });
+        (0..200).for_each(|_| in_a_child(|| unmap(&cl.queue, kept).wait()));
+        is_over.store(true, Relaxed);
+    });
 }
 
 test!(idle_threads_do_not_keep_a_process_alive.only(Devices::Cpu));

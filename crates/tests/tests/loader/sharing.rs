@@ -1,6 +1,7 @@
 //! One context on the CPU and a GPU.
 
-use sluice_tests::{Cl, Devices, test};
+use sluice_tests::sys::*;
+use sluice_tests::{Buffer, Cl, Devices, Host, create, test};
 
 const ADD: &str = "kernel void run(global int *x, int n) { x[get_global_id(0)] += n; }";
 
@@ -28,4 +29,15 @@ fn devices_write_disjoint_parts_at_once(cl: &Cl) {
     let middle = second.launch(kernel.args(&[&whole.part(32..96), &10]), 64, &[&low, &high]);
     middle.wait();
     assert_eq!(first.fetch(&whole).unwrap(), [[1; 32], [11; 32], [12; 32], [2; 32]].concat());
+}
+
+test!(a_kernel_can_write_to_a_buffer_that_was_made_read_only.only(Devices::Both));
+pub fn a_kernel_can_write_to_a_buffer_that_was_made_read_only(cl: &Cl) {
+    let (gpu, cpu) = (&cl.queue, cl.queue_on(*cl.devices.last().unwrap(), 0));
+    let (flags, zeros) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, Host::new([0; 4]));
+    let values =
+        Buffer::<i32>::from_raw(create!(clCreateBuffer(cl.context, flags, 16, zeros.pointer())));
+    assert_eq!(gpu.fetch(&values), Ok(vec![0; 4]));
+    cpu.launch(cl.kernel(ADD).args(&[&values, &7]), 4, &[]).wait();
+    assert_eq!(gpu.fetch(&values), Ok(vec![7; 4]));
 }

@@ -10,10 +10,11 @@
 //! A command on a GPU may claim while its predecessors there still run. It then only ever moves
 //! bytes that are stale on that GPU, which those predecessors therefore do not use.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use sluice_sched::{Completion, Event, Process, Stage, Status};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::HOST;
 
@@ -44,28 +45,27 @@ pub(crate) struct Migration {
 
 /// The state of one storage's copies.
 pub(crate) struct Coherence {
-    /// They cover the storage in order, and neighbours differ.
-    runs: SmallVec<[Run; 2]>,
+    size: u64,
+    /// Where the first byte is current.
+    first: Places,
+    /// Each offset at which that changes, and where the bytes from there on are current.
+    changes: BTreeMap<u64, Places>,
     /// Hops that are not known to have ended.
     arrivals: Vec<(Hop, Event)>,
     /// The one in which they began.
     process: Process,
 }
 
-/// Bytes that are current in the same places, from the end of the run before.
-#[derive(Clone, Copy)]
-struct Run {
-    end: u64,
-    /// A bit for each place. None is set for bytes that were never used.
-    places: u64,
-}
+/// A bit for each place. None is set for bytes that were never used.
+type Places = u64;
 
 impl Coherence {
     /// For `size` bytes, which are undefined unless they are in some `place`.
     pub fn new(size: u64, place: Option<usize>) -> Self {
-        let places = place.map_or(0, |place| 1 << place);
         Self {
-            runs: smallvec![Run { end: size, places }],
+            size,
+            first: place.map_or(0, |place| 1 << place),
+            changes: BTreeMap::new(),
             arrivals: Vec::new(),
             process: Process::current(),
         }
@@ -74,7 +74,11 @@ impl Coherence {
     /// Whether a claim would change nothing. That is the usual case, of one device that has had
     /// the bytes to itself.
     pub fn is_only_at(&self, range: &Range<u64>, place: usize) -> bool {
-        self.arrivals.is_empty() && self.parts(range).all(|(_, places)| places == 1 << place)
+        let is_only_here = |places| places == 1 << place;
+        if self.changes.is_empty() {
+            return self.arrivals.is_empty() && is_only_here(self.first);
+        }
+        self.arrivals.is_empty() && self.parts(range).all(|(_, places)| is_only_here(places))
     }
 
     /// Makes `range`, which is not empty, current at `place`. Returns the migrations that this
@@ -89,31 +93,31 @@ impl Coherence {
         let here = 1 << place;
         let mut migrations = Vec::new();
         self.forget_ended();
+        let mut arrivals = Vec::new();
         if mode != Mode::Overwrite {
             let is_stale = |&(_, places): &(_, u64)| places != 0 && places & here == 0;
             for (part, places) in self.parts(range).filter(is_stale).collect::<Vec<_>>() {
                 // The lowest place is the host if that will do. Else the bytes go by way of it.
                 let from = places.trailing_zeros() as usize;
-                if from != HOST {
-                    migrations.push(self.begin(Hop { range: part.clone(), from, to: HOST }));
-                }
-                if place != HOST {
-                    migrations.push(self.begin(Hop { range: part, from: HOST, to: place }));
+                let mut previous = None;
+                for (from, to) in [(from, HOST), (HOST, place)].into_iter().filter(|(a, b)| a != b)
+                {
+                    // The parts do not overlap, so a hop follows no new one but that of its own part.
+                    let mut after = Vec::from_iter(previous.take());
+                    after.extend(self.arriving(&part, from).chain(self.arriving(&part, to)));
+                    let (event, completion) = Event::manual();
+                    self.update(&part, |places| places | 1 << to);
+                    let hop = Hop { range: part.clone(), from, to };
+                    arrivals.push((hop.clone(), event.clone()));
+                    migrations.push(Migration { hop, after, completion });
+                    previous = Some(event);
                 }
             }
         }
+        self.arrivals.append(&mut arrivals);
         waits.extend(self.arriving(range, place));
         self.update(range, |places| if mode == Mode::Read { places | here } else { here });
         migrations
-    }
-
-    fn begin(&mut self, hop: Hop) -> Migration {
-        let after = self.arriving(&hop.range, hop.from).chain(self.arriving(&hop.range, hop.to));
-        let after = after.collect();
-        let (event, completion) = Event::manual();
-        self.update(&hop.range, |places| places | 1 << hop.to);
-        self.arrivals.push((hop.clone(), event));
-        Migration { hop, after, completion }
     }
 
     fn arriving(&self, range: &Range<u64>, place: usize) -> impl Iterator<Item = Event> {
@@ -139,38 +143,33 @@ impl Coherence {
         }
     }
 
-    /// Cuts `range` where its places change.
-    fn parts(&self, range: &Range<u64>) -> impl Iterator<Item = (Range<u64>, u64)> {
-        let first = self.runs.partition_point(|run| run.end <= range.start);
-        let mut start = range.start;
-        self.runs[first..].iter().map_while(move |run| {
-            let part = start..run.end.min(range.end);
-            start = part.end;
-            (!part.is_empty()).then_some((part, run.places))
+    /// Where the byte at `offset` is current.
+    fn places_at(&self, offset: u64) -> Places {
+        self.changes.range(..=offset).next_back().map_or(self.first, |(_, &places)| places)
+    }
+
+    /// Cuts `range`, which is not empty, where its places change.
+    fn parts(&self, range: &Range<u64>) -> impl Iterator<Item = (Range<u64>, Places)> {
+        let changes = self.changes.range(range.start + 1..range.end).map(|(&at, &to)| (at, to));
+        let mut current = (range.start, self.places_at(range.start));
+        changes.chain([(range.end, 0)]).map(move |next| {
+            let (start, places) = std::mem::replace(&mut current, next);
+            (start..next.0, places)
         })
     }
 
-    fn update(&mut self, range: &Range<u64>, change: impl Fn(u64) -> u64) {
-        let first = if range.start == 0 { 0 } else { self.cut(range.start) + 1 };
-        let last = self.cut(range.end);
-        for run in &mut self.runs[first..=last] {
-            run.places = change(run.places);
-        }
-        self.runs.dedup_by(|next, run| {
-            let is_same = next.places == run.places;
-            if is_same {
-                run.end = next.end;
+    /// Takes time only for the parts within `range`, however many the storage has.
+    fn update(&mut self, range: &Range<u64>, change: impl Fn(Places) -> Places) {
+        let parts: SmallVec<[_; 2]> =
+            self.parts(range).map(|(it, old)| (it.start, change(old))).collect();
+        let beyond = (range.end < self.size).then(|| (range.end, self.places_at(range.end)));
+        let mut before = range.start.checked_sub(1).map(|offset| self.places_at(offset));
+        for (start, places) in parts.into_iter().chain(beyond) {
+            match before.replace(places) {
+                None => self.first = places,
+                Some(before) if before == places => _ = self.changes.remove(&start),
+                Some(_) => _ = self.changes.insert(start, places),
             }
-            is_same
-        });
-    }
-
-    /// Makes a run end at `offset`, and returns its index.
-    fn cut(&mut self, offset: u64) -> usize {
-        let index = self.runs.partition_point(|run| run.end < offset);
-        if self.runs[index].end != offset {
-            self.runs.insert(index, Run { end: offset, ..self.runs[index] });
         }
-        index
     }
 }

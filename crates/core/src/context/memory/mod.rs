@@ -7,6 +7,7 @@
 mod coherence;
 mod flags;
 mod image;
+mod mappings;
 mod pipe;
 mod shared;
 mod storage;
@@ -17,13 +18,15 @@ use std::sync::Arc;
 
 use opencl_sys::CL_MEM_USE_HOST_PTR;
 use sluice_abi::launch::MEMORY_ALIGN;
-use sluice_sched::{BriefGuard, BriefLock};
+use sluice_sched::ForkSafe;
 use smallvec::SmallVec;
 
 use crate::{Context, Destructors, Error, Header, Result, require};
 pub(crate) use coherence::Mode;
 pub(crate) use image::strides;
 pub use image::{Dimensions, Format, Image};
+pub(crate) use mappings::Mapping;
+use mappings::Mappings;
 pub(crate) use shared::{SharedAllocations, SharedPlace};
 pub(crate) use storage::Storage;
 
@@ -75,15 +78,14 @@ pub enum MemKind {
 pub struct Mem {
     /// Its handle.
     pub header: Header,
-    /// Called when it is destroyed, before its parent or its context can be.
-    pub destructors: Destructors,
+    destructors: Destructors,
     kind: MemKind,
     pub(crate) storage: Arc<Storage>,
     /// Its bytes in `storage`.
     range: Range<u64>,
     flags: u64,
     properties: Vec<u64>,
-    mappings: BriefLock<Vec<Mapping>>,
+    mappings: ForkSafe<Mappings>,
 }
 
 /// A command's use of a memory object.
@@ -95,12 +97,6 @@ pub(crate) struct Access {
 }
 
 pub(crate) type Accesses = SmallVec<[Access; 8]>;
-/// A range of a memory object that the host has mapped.
-pub(crate) struct Mapping {
-    pub address: u64,
-    pub range: Range<u64>,
-    pub is_written: bool,
-}
 
 impl Mem {
     /// Makes a buffer. `size` bytes at `host` are read now, or used until the buffer is destroyed,
@@ -145,6 +141,20 @@ impl Mem {
     ) -> Arc<Self> {
         let (header, destructors, mappings) = Default::default();
         Arc::new(Self { header, destructors, kind, storage, range, flags, properties, mappings })
+    }
+
+    /// Adds a callback for when it is destroyed. Its bytes, its parent and its context stay until
+    /// that has returned.
+    pub fn on_destruction(
+        self: &Arc<Self>,
+        callback: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        let parent = match &self.kind {
+            MemKind::SubBuffer { parent } => Some(parent.clone()),
+            MemKind::Image(image) => image.parent.clone(),
+            MemKind::Buffer | MemKind::Pipe { .. } => None,
+        };
+        self.destructors.push(self, (parent, self.storage.clone()), callback)
     }
 
     /// What it is.
@@ -201,7 +211,7 @@ impl Mem {
 
     /// How many mappings of it are open.
     pub fn map_count(&self) -> usize {
-        self.mappings().len()
+        self.mappings.read().count()
     }
 
     /// All its bytes, as a range of its storage.
@@ -220,27 +230,17 @@ impl Mem {
         require(flags::let_host(self.flags, reads, writes), Error::InvalidOperation)
     }
 
-    /// If a fork came while another thread had them, the child starts with none open.
-    fn mappings(&self) -> BriefGuard<'_, Vec<Mapping>> {
-        self.mappings.lock(|torn| std::mem::forget(std::mem::take(torn)))
-    }
-
-    pub(crate) fn add_mapping(&self, mapping: Mapping) {
-        self.mappings().push(mapping);
+    pub(crate) fn add_mapping(&self, address: u64, mapping: Mapping) {
+        self.mappings.write().add(address, mapping);
     }
 
     /// Drops the newest mapping at `address`, if there is one, because its command failed.
     pub fn forget_mapping(&self, address: u64) {
-        let mut mappings = self.mappings();
-        if let Some(index) = mappings.iter().rposition(|mapping| mapping.address == address) {
-            mappings.remove(index);
-        }
+        self.mappings.write().remove_newest(address);
     }
 
     /// Closes the oldest mapping at `address`.
     pub(crate) fn take_mapping(&self, address: u64) -> Result<Mapping> {
-        let mut mappings = self.mappings();
-        let index = mappings.iter().position(|mapping| mapping.address == address);
-        Ok(mappings.remove(index.ok_or(Error::InvalidValue)?))
+        self.mappings.write().remove_oldest(address).ok_or(Error::InvalidValue)
     }
 }

@@ -44,8 +44,8 @@ impl SharedPlace {
     }
 
     /// A kernel's use of it. The pointers that it holds may lead anywhere within it.
-    pub fn for_kernel(self) -> Access {
-        let mode = if self.mem.flags & CL_MEM_READ_ONLY == 0 { Mode::Modify } else { Mode::Read };
+    pub fn for_kernel(self, is_written: bool) -> Access {
+        let mode = self.mem.shared_mode(is_written);
         Access { range: self.mem.range(), mem: self.mem, mode }
     }
 }
@@ -141,6 +141,12 @@ impl Mem {
             let range = offset..offset + size;
             Self::new(MemKind::Buffer, mem.storage.clone(), range, flags, properties.to_vec())
         }))
+    }
+
+    /// What a kernel may do with it, if it is shared virtual memory. Kernels pass pointers to that
+    /// among themselves, so it is only read if the application says so and the code agrees.
+    pub(crate) fn shared_mode(&self, is_written: bool) -> Mode {
+        if is_written || self.flags & CL_MEM_READ_ONLY == 0 { Mode::Modify } else { Mode::Read }
     }
 
     /// Whether its bytes are in shared virtual memory.

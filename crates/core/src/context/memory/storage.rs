@@ -79,7 +79,7 @@ impl Storage {
             let (event, completion) = Event::manual();
             let source = Region::linear(Memory::Host, host.get());
             let job = storage.transfer(source, target, size, completion);
-            let device = storage.context.memories[place];
+            let device = &storage.context.memories[place];
             // SAFETY: both ends have `size` bytes, and stay valid until the wait is over.
             unsafe { device.backend.submit(job) };
             device.wait(&event).map_err(failure_error)?;
@@ -168,11 +168,11 @@ impl Mem {
         let region = |place| self.storage.region(place, range.start);
         match region(from).and_then(|source| Ok((source, region(to)?))) {
             Ok((source, target)) => {
-                let device = self.context().memories[if from == HOST { to } else { from }];
+                let device = &self.context().memories[if from == HOST { to } else { from }];
                 let size = range.end - range.start;
                 let mut job = self.storage.transfer(source, target, size, completion);
                 job.uses.push(self.clone());
-                Ready::Job(device, job).run_after(&after);
+                Ready::Job(device.backend, job).run_after(&after);
             }
             Err(error) => drop(completion.finish(Err(error as i32))),
         }

@@ -5,7 +5,9 @@
 //! model's result, and any edge that is dropped may not.
 //!
 //! In some graphs one user event fails. The model knows which commands that *dooms*: they must
-//! fail and change nothing, and the rest must run.
+//! fail and change nothing, and the rest must run. The graph either gives that event an error, or
+//! releases it unset, so that only a callback hears of the failure. In the second case, the next
+//! blocking call of a queue that it reached must return it, and no other.
 //!
 //! Graphs on several threads wait for one another, through queues that they share and through the
 //! [`Relay`]. No thread blocks while it has a user event to set, so they cannot deadlock.
@@ -83,6 +85,7 @@ struct Command {
     /// Itself, and all that are sure to end before it starts.
     ancestry: Set,
     is_doomed: bool,
+    lane: usize,
 }
 
 impl Command {
@@ -123,6 +126,8 @@ struct Graph<'a> {
     /// The commands that wait for it, however indirectly. Until it fails, so does all that follows
     /// them in a queue.
     behind_bad_gate: Set,
+    /// Whether it has failed, and only callbacks know.
+    is_failure_hidden: bool,
     expected: Expected,
 }
 
@@ -156,6 +161,7 @@ impl<'a> Graph<'a> {
             closed_gates: Vec::new(),
             bad_gate,
             behind_bad_gate: 0,
+            is_failure_hidden: false,
             expected: Expected::new(),
         }
     }
@@ -170,19 +176,35 @@ impl<'a> Graph<'a> {
         }
         let may_block = self.closed_gates.is_empty() && self.behind_bad_gate == 0;
         if may_block && self.random.random_bool(0.05) {
-            self.commands.choose(&mut self.random).unwrap().wait();
+            let command = self.commands.choose(&mut self.random).unwrap();
+            // Whether another wait would return a hidden failure depends on what has ended.
+            if command.is_doomed || !self.is_failure_hidden {
+                command.wait();
+                self.is_failure_hidden = false;
+            }
         }
     }
 
     fn fail_bad_gate(&mut self) {
-        self.bad_gate.take().inspect(|gate| gate.set(-1));
+        let Some(gate) = self.bad_gate.take() else { return };
+        if self.random.random_bool(0.5) {
+            gate.set(-1);
+        } else {
+            self.expected.callback(&gate, |status| status == CL_OUT_OF_RESOURCES);
+            self.is_failure_hidden = true;
+        }
         self.behind_bad_gate = 0;
     }
 
     fn end(mut self, seed: u64) {
         self.fail_bad_gate();
         self.closed_gates.iter().rev().for_each(Event::open);
-        self.lanes.iter().for_each(|lane| lane.queue.finish());
+        for (index, lane) in self.lanes.iter().enumerate() {
+            let was_reached = self.commands.iter().any(|it| it.lane == index && it.is_doomed);
+            let must_fail = was_reached && std::mem::take(&mut self.is_failure_hidden);
+            let result = if must_fail { CL_OUT_OF_RESOURCES } else { CL_SUCCESS };
+            assert_eq!(call!(clFinish(lane.queue.0)), result, "seed {seed}, queue {index}");
+        }
 
         for (index, command) in self.commands.iter().enumerate() {
             let status = end_status(command.is_doomed);
@@ -229,13 +251,13 @@ impl<'a> Graph<'a> {
         }
         // A doomed command keeps its place in its queue, but gives up on its wait list.
         let ancestry = own | in_queue | if is_doomed { 0 } else { listed_ancestry };
-        let lane = &mut self.lanes[lane];
-        lane.all |= ancestry;
-        if lane.is_in_order || action == Action::Barrier {
-            lane.passed |= ancestry;
+        let Lane { is_in_order, passed, all, .. } = &mut self.lanes[lane];
+        *all |= ancestry;
+        if *is_in_order || action == Action::Barrier {
+            *passed |= ancestry;
         }
         let [reads, writes] = [reads, writes].map(|span| span.filter(|_| !is_doomed).cloned());
-        self.commands.push(Command { event, reads, writes, ancestry, is_doomed });
+        self.commands.push(Command { event, reads, writes, ancestry, is_doomed, lane });
     }
 
     /// Two spans of one length.

@@ -12,9 +12,20 @@ static void change_the_context(void) {
     CL(clSetContextDestructorCallback(counter.context, ignore, NULL));
 }
 
+// Polling lends the device no thread, so this needs one of the device's own.
+static void count(void) {
+  cl_event launched = launch(&counter, 1000, NULL);
+  cl_int status;
+  do
+    CL(clGetEventInfo(launched, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+  while (status > CL_COMPLETE);
+  REQUIRE(status == CL_COMPLETE);
+}
+
 int main(void) {
-  REQUIRE(pthread_atfork(change_the_context, change_the_context, NULL) == 0);
+  REQUIRE(pthread_atfork(change_the_context, change_the_context, count) == 0);
   counter = new_counter();
+  count();
   int status;
   if (fork() == 0)
     _exit(3);

@@ -22,5 +22,7 @@ int main(void) {
   main_thread = pthread_self();
   counter = new_counter();
   CL(clSetEventCallback(launch(&counter, 1000, NULL), CL_COMPLETE, report, NULL));
+  // A callback that never becomes due must not keep the process alive.
+  CL(clSetEventCallback(clCreateUserEvent(counter.context, NULL), CL_COMPLETE, report, NULL));
   pthread_exit(NULL);
 }

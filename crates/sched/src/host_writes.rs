@@ -1,0 +1,130 @@
+//! Which host memory may still change before a command starts.
+//!
+//! A write may read its source early only if nothing that it waits for, directly or not, could
+//! still fill that source. Searching the graph for each write would take quadratic time. So each
+//! command is given a summary of its ancestors when it is enqueued, made from the summaries of its
+//! predecessors. A summary has a constant size, and never changes.
+//!
+//! Invariant: if an ancestor that has not ended may write some host memory, the summary names an
+//! event that has not ended, with a range that holds that memory.
+
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use smallvec::SmallVec;
+
+use crate::event::node::{EdgeKind, Node, Origin};
+use crate::event::walk;
+use crate::{Event, NoWork};
+
+/// The host memory that may change until a command ends, by its doing or the application's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum HostWrite {
+    /// None.
+    #[default]
+    Nothing,
+    /// At most the addresses from the first up to the second.
+    Between(u64, u64),
+    /// Any.
+    Anywhere,
+}
+
+/// What a command's ancestors may write. The events are weak, or each would keep all earlier ones.
+#[derive(Default)]
+pub(crate) struct Summary {
+    /// Until this ends, any host memory may change.
+    anywhere: Option<Weak<Node>>,
+    /// Until this ends, the range may.
+    within: Option<(Weak<Node>, Range<u64>)>,
+}
+
+/// What a command that is being enqueued has to wait for.
+#[derive(Default)]
+pub struct Ancestors {
+    are_pending: bool,
+    writing_anywhere: Events,
+    writing_within: Events,
+    /// The smallest range that holds all that `writing_within` may write.
+    hull: Option<Range<u64>>,
+}
+
+type Events = SmallVec<[Event; 2]>;
+
+impl Ancestors {
+    /// Whether the command will start at once, unless one of them has failed.
+    pub fn have_ended(&self) -> bool {
+        !self.are_pending
+    }
+
+    /// Whether any of `range` may change before the command starts.
+    pub fn may_write(&self, range: &Range<u64>) -> bool {
+        let overlaps = |hull: &Range<u64>| hull.start < range.end && range.start < hull.end;
+        !self.writing_anywhere.is_empty() || self.hull.as_ref().is_some_and(overlaps)
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, predecessor: &Event) {
+        if predecessor.is_ended() {
+            return;
+        }
+        self.are_pending = true;
+        let Origin { host_write, ancestors, .. } = &predecessor.0.origin;
+        if let Some(event) = ancestors.anywhere.as_ref().and_then(if_pending) {
+            add_unless_covered(&mut self.writing_anywhere, event);
+        }
+        if let Some((event, range)) = &ancestors.within
+            && let Some(event) = if_pending(event)
+        {
+            self.add_within(event, range.clone());
+        }
+        match *host_write {
+            HostWrite::Nothing => {}
+            HostWrite::Between(start, end) => self.add_within(predecessor.clone(), start..end),
+            HostWrite::Anywhere => {
+                add_unless_covered(&mut self.writing_anywhere, predecessor.clone());
+            }
+        }
+    }
+
+    fn add_within(&mut self, event: Event, range: Range<u64>) {
+        add_unless_covered(&mut self.writing_within, event);
+        let hull = self.hull.get_or_insert(range.clone());
+        *hull = hull.start.min(range.start)..hull.end.max(range.end);
+    }
+
+    #[inline]
+    pub(crate) fn summary(&self) -> Summary {
+        Summary {
+            anywhere: last_of(&self.writing_anywhere),
+            within: last_of(&self.writing_within).zip(self.hull.clone()),
+        }
+    }
+}
+
+fn if_pending(node: &Weak<Node>) -> Option<Event> {
+    node.upgrade().map(Event).filter(|event| !event.is_ended())
+}
+
+/// The commands of one in-order queue need only one place in the list.
+fn add_unless_covered(events: &mut Events, event: Event) {
+    match events.last_mut() {
+        Some(last) if last.covers(&event) => {}
+        Some(last) if event.covers(last) => *last = event,
+        _ => events.push(event),
+    }
+}
+
+/// An event that ends when all of `events` have.
+#[inline]
+fn last_of(events: &[Event]) -> Option<Weak<Node>> {
+    match events {
+        [] => None,
+        [only] => Some(Arc::downgrade(&only.0)),
+        _ => {
+            // Its predecessors keep it alive. With this kind of edge, it waits even if one fails.
+            let join = Node::create(NoWork, Origin::unqueued(), None);
+            walk::link(&join, events.iter().map(|event| (event, EdgeKind::QueueOrder)));
+            Some(Arc::downgrade(&join.0))
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The callbacks that belong to no event: those for destruction, for errors and for builds.
+//!
+//! Invariant: a notification runs on a thread of Sluice's, with no lock held, after those that
+//! were made before it have returned or are [stuck](crate::callbacks).
+//!
+//! Most drivers make these calls inside the application's own, so many programs expect them to be
+//! over when a release, a build or a wait returns. Others hold a lock during that call and take it
+//! in the callback. To suit both, the call waits for the callback, but only for a limited time.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::callbacks::{Line, is_in_callback};
+use crate::fork::PerProcess;
+use crate::{Callbacks, Stage, Status, lock};
+
+/// The limit on a wait starts at the first of these. Each wait that runs out halves it, and each
+/// other adds the second, below which it never falls. So a program whose callbacks always block
+/// until the call returns loses little time in all.
+const LONGEST_WAIT: Duration = Duration::from_millis(200);
+const SHORTEST_WAIT: Duration = Duration::from_micros(100);
+
+/// What a callback that takes no status is given.
+const NO_STATUS: Status = Status::Reached(Stage::Ended);
+
+thread_local! {
+    static IS_IN_NOTIFICATION: Cell<bool> = const { Cell::new(false) };
+    /// Whether this thread has made a notification since it last waited for them.
+    static HAS_NOTIFIED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Has another thread call `callback`. The caller may hold any lock.
+pub fn notify(callback: impl FnOnce() + Send + 'static) {
+    let pending = notifications().add();
+    HAS_NOTIFIED.set(true);
+    let call = move |_| {
+        IS_IN_NOTIFICATION.set(true);
+        callback();
+        // Dropping what the callback held may have made further notifications, which count by now.
+        drop(pending);
+    };
+    Line::of_notifications().join([(Box::new(call) as _, NO_STATUS)]);
+}
+
+/// Gives the notifications that are pending a limited time to return.
+#[inline]
+pub fn await_notifications() {
+    let pending = notifications();
+    if !pending.is_zero() && !IS_IN_NOTIFICATION.get() {
+        // If there was no thread for them, there may be one now.
+        Line::of_notifications().join([]);
+        pending.wait();
+    }
+}
+
+/// The same, unless they are all other threads'.
+#[inline]
+pub fn await_own_notifications() {
+    if !notifications().is_zero() && HAS_NOTIFIED.take() {
+        await_notifications();
+    }
+}
+
+impl Callbacks {
+    /// Passes them to another thread, and gives them a limited time to return. A loop that does
+    /// nothing but make callbacks due would otherwise outrun that thread, and fill memory.
+    pub fn hand_over_and_wait(mut self) {
+        static HANDED_OVER: PerProcess<Countdown> = PerProcess::empty();
+        if self.is_empty() || is_in_callback() {
+            return;
+        }
+        let handed_over = HANDED_OVER.get(Countdown::default);
+        let pending = handed_over.add();
+        self.push(Box::new(move |_| drop(pending)), NO_STATUS);
+        drop(self);
+        handed_over.wait();
+    }
+}
+
+#[inline]
+fn notifications() -> &'static Countdown {
+    static NOTIFICATIONS: PerProcess<Countdown> = PerProcess::empty();
+    NOTIFICATIONS.get(Countdown::default)
+}
+
+/// A count of callbacks that have not returned, with a limited wait for it to reach zero.
+#[derive(Default)]
+struct Countdown {
+    pending: AtomicUsize,
+    state: Mutex<State>,
+    reached_zero: Condvar,
+}
+
+struct State {
+    /// How often the count has reached zero. A waiter that wakes late can still tell that it did.
+    rounds: u64,
+    limit: Duration,
+    /// Whether a wait has run out in this round. A callback that blocks costs only that one wait.
+    is_overdue: bool,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { rounds: 0, limit: LONGEST_WAIT, is_overdue: false }
+    }
+}
+
+/// One in a [`Countdown`], until it is dropped.
+struct Pending(&'static Countdown);
+
+impl Countdown {
+    fn add(&'static self) -> Pending {
+        self.pending.fetch_add(1, Relaxed);
+        Pending(self)
+    }
+
+    #[inline]
+    fn is_zero(&self) -> bool {
+        self.pending.load(Acquire) == 0
+    }
+
+    fn wait(&self) {
+        let state = lock(&self.state);
+        if self.is_zero() || state.is_overdue {
+            return;
+        }
+        let (round, limit) = (state.rounds, state.limit);
+        let woken = self.reached_zero.wait_timeout_while(state, limit, |it| it.rounds == round);
+        let mut state = woken.unwrap_or_else(PoisonError::into_inner).0;
+        if state.rounds != round {
+            state.limit = LONGEST_WAIT.min(state.limit + SHORTEST_WAIT);
+        } else if !state.is_overdue {
+            state.is_overdue = true;
+            state.limit = SHORTEST_WAIT.max(state.limit / 2);
+        }
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.state);
+        if self.0.pending.fetch_sub(1, Release) == 1 {
+            state.rounds += 1;
+            state.is_overdue = false;
+            drop(state);
+            self.0.reached_zero.notify_all();
+        }
+    }
+}
