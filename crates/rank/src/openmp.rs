@@ -36,7 +36,11 @@ pub fn processors() -> Option<&'static Processors> {
         // `GOMP_CPU_AFFINITY` may name processors that the machine or the container lacks.
         affinity::on_new_thread(all, || affinity::of(0))
     };
-    FOUND.get_or_init(find).as_ref()
+    // The search is done outside the cell, where a `fork` cannot leave it half done for the child.
+    if FOUND.get().is_none() {
+        let _ = FOUND.set(find());
+    }
+    FOUND.get()?.as_ref()
 }
 
 fn binds_threads() -> bool {

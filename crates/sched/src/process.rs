@@ -11,7 +11,7 @@ pub const IDLE_LIFE: Duration = Duration::from_secs(1);
 /// Starts a thread that takes none of the application's signals, bar those for its own faults.
 /// Any of them may call the application, whose code expects a C thread's stack.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<thread::Thread> {
-    launch(name, |builder| builder.spawn(body)).map(|handle| handle.thread().clone())
+    launch(name, |builder| builder.spawn(unbound(body))).map(|handle| handle.thread().clone())
 }
 
 /// The same, for a thread that borrows from its caller.
@@ -20,7 +20,15 @@ pub fn spawn_scoped<'scope, T: Send + 'scope>(
     name: &str,
     body: impl FnOnce() -> T + Send + 'scope,
 ) -> io::Result<thread::ScopedJoinHandle<'scope, T>> {
-    launch(name, |builder| builder.spawn_scoped(scope, body))
+    launch(name, |builder| builder.spawn_scoped(scope, unbound(body)))
+}
+
+/// A new thread inherits its starter's binding, which under OpenMP is a single core.
+fn unbound<T>(body: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    || {
+        sluice_rank::leave_openmp_place(0);
+        body()
+    }
 }
 
 fn launch<T>(name: &str, spawn: impl FnOnce(thread::Builder) -> T) -> T {
