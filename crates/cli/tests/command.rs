@@ -168,7 +168,7 @@ fn closed_pipes_change_no_exit_status() {
         (&["check", "sh", "-c", "clinfo --list >/dev/null"], 0),
         (&["trace", "sh", "-c", "clinfo --list >/dev/null"], 0),
         (&["merge", "-o", "merged.html", "sluice-trace.json"], 0),
-        (&["bench", "no-such-case"], 125),
+        (&["bench", "no-such-case"], 2),
         (&["uninstall", "--root", "."], 0),
     ];
     for (arguments, expected) in cases {
