@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use sluice_abi::compile::Options;
 use sluice_abi::language::{EXTENSIONS, FEATURES};
 
-use super::dialect::Dialect;
+use super::dialect::{Dialect, Pointers};
 use super::files::{BUILT_IN, EMBEDDED, source_path};
 use crate::{Error, Result};
 
@@ -19,6 +19,10 @@ const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-co
 
 /// Clang declares the sub-group functions before OpenCL C 2.0 only if it sees this.
 const SUB_GROUPS: &str = "-D__opencl_c_subgroups=1";
+
+/// The generic address space, and the features of OpenCL C 3.0 that depend on it.
+const NEED_GENERIC_POINTERS: [&str; 3] =
+    ["__opencl_c_generic_address_space", "__opencl_c_device_enqueue", "__opencl_c_pipes"];
 
 /// Relative names stay so, since a cached program does not depend on the working directory.
 const LINE_TABLES: [&str; 3] =
@@ -46,7 +50,11 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     let (major, minor) = dialect.version;
     let mut words: Vec<String> = ALWAYS.split_whitespace().map(Into::into).collect();
     words.push(format!("-cl-std=CL{major}.{minor}"));
-    words.push(format!("-cl-ext=-all,+{}", [FEATURES, EXTENSIONS].concat().join(",+")));
+    let mut enabled = [FEATURES, EXTENSIONS].concat();
+    if dialect.pointers == Pointers::Private {
+        enabled.retain(|name| !NEED_GENERIC_POINTERS.contains(name));
+    }
+    words.push(format!("-cl-ext=-all,+{}", enabled.join(",+")));
     // Clang defines the macros of only those extensions that it knows.
     words.extend(EXTENSIONS.iter().map(|name| format!("-D{name}=1")));
     words.push(SUB_GROUPS.into());
@@ -57,6 +65,9 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     words.extend(["-include".into(), format!("{BUILT_IN}/prelude.h")]);
     if dialect.gnu_keywords {
         words.push("-fgnu-keywords".into());
+    }
+    if dialect.pointers == Pointers::GenericWithAtomics {
+        words.extend(["-include".into(), format!("{BUILT_IN}/generic_atomics.h")]);
     }
     if dialect.integer_queue {
         words.extend(["-include".into(), format!("{BUILT_IN}/integer_queue.h")]);

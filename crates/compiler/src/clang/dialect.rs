@@ -15,9 +15,21 @@ const NEWER_KEYWORDS: [&str; 2] = ["generic", "pipe"];
 const BAD_CAST: [&str; 5] =
     ["used type ", "operand of type ", "initializing ", "assigning to ", "illegal call to "];
 
+/// What a pointer that names no address space is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pointers {
+    /// What the version says: private before 2.0, and generic from then on.
+    Standard,
+    /// Generic, and the atomics of OpenCL C 1.x take it.
+    GenericWithAtomics,
+    /// Private, which OpenCL C 3.0 allows. Not all of 1.2's code is valid with generic pointers.
+    Private,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
     pub version: (u8, u8),
+    pub pointers: Pointers,
     /// Whether [`GNU_KEYWORDS`] are keywords.
     pub gnu_keywords: bool,
     /// Whether [`NEWER_KEYWORDS`] are ordinary names.
@@ -31,6 +43,7 @@ impl Dialect {
     pub fn new(options: &Options) -> Self {
         Self {
             version: options.language.unwrap_or((1, 2)),
+            pointers: Pointers::Standard,
             gnu_keywords: false,
             older_keywords: false,
             integer_queue: false,
@@ -55,11 +68,24 @@ impl Dialect {
             {
                 let warning = format!(
                     "{place}: warning: this needs `-cl-std=CL2.0` or later; \
-                     compiling as OpenCL C 2.0\n"
+                     compiling as a later version of OpenCL C\n"
                 );
                 found.push((Self { version: (2, 0), ..self }, warning));
             }
-        } else if !self.integer_queue
+            return found;
+        }
+        if self.pointers == Pointers::Standard {
+            if errors(log).any(|(_, message)| lacks_atomic(message)) {
+                found
+                    .push((Self { pointers: Pointers::GenericWithAtomics, ..self }, String::new()));
+            }
+            let is_about_generic = |(_, message)| mentions(message, &["__generic"]);
+            if !self.version_is_given && errors(log).any(is_about_generic) {
+                let private = Self { version: (3, 0), pointers: Pointers::Private, ..self };
+                found.push((private, String::new()));
+            }
+        }
+        if !self.integer_queue
             && let Some((place, _)) = errors(log).find(|(_, message)| casts_queue(message))
         {
             let warning = format!(
@@ -89,6 +115,10 @@ fn errors(log: &str) -> impl Iterator<Item = (&str, &str)> {
 
 fn mentions(text: &str, names: &[&str]) -> bool {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| names.contains(&word))
+}
+
+fn lacks_atomic(message: &str) -> bool {
+    message.starts_with("no matching function for call to 'atom")
 }
 
 fn casts_queue(message: &str) -> bool {

@@ -10,6 +10,9 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Sema/Sema.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
@@ -115,6 +118,24 @@ struct UnwrapBlocks : clang::ASTConsumer {
   }
 };
 
+// PTX's carry flag is no operand, so LLVM would move, merge or drop the assembly that sets or reads
+// it. Such statements are made `volatile`, which keeps them in the order written.
+void keep_carries(Module &module) {
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function)) {
+      auto *call = dyn_cast<CallInst>(&instruction);
+      auto *code = call ? dyn_cast<InlineAsm>(call->getCalledOperand()) : nullptr;
+      if (!code || code->hasSideEffects())
+        continue;
+      const char *marks[] = {".cc.", "addc.", "subc.", "madc."};
+      if (none_of(marks, [&](const char *mark) { return code->getAsmString().contains(mark); }))
+        continue;
+      call->setCalledOperand(InlineAsm::get(code->getFunctionType(), code->getAsmString(),
+                                            code->getConstraintString(), true));
+      call->removeFnAttr(Attribute::Memory);
+    }
+}
+
 // A few macros can stand for more tokens than memory holds, and Clang's time grows as the square of
 // the depth of its scopes. It cannot be stopped midway, so past a limit the process ends.
 struct EnforceLimits : clang::PPCallbacks {
@@ -180,6 +201,8 @@ struct EmitModule : clang::ASTFrontendAction {
   void EndSourceFileAction() override {
     if (generator)
       module = generator->ReleaseModule();
+    if (module)
+      keep_carries(*module);
   }
 };
 

@@ -43,7 +43,7 @@ use crate::vectorised::Vectorised;
 use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
 
 /// The widest vector: a mask must fit an integer register, and a near access the slack.
-const MOST_LANES: u32 = 32;
+const MOST_LANES: u32 = sluice_abi::compile::MAX_VECTOR_WIDTH;
 /// Tidies the group functions. The front end has done the heavy work, once for all variants.
 const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),loop-load-elim,early-cse<memssa>,adce,simplifycfg";
 

@@ -4,7 +4,7 @@ use llvm_sys::core::*;
 
 use super::{
     AtomicOp, Block, FloatPredicate, IntPredicate, Opcode, Ordering, Type, Value, ValueKind,
-    context,
+    borrowed_string, context,
 };
 
 impl Value {
@@ -62,6 +62,19 @@ impl Value {
     /// The [name](Self::intrinsic_name) of what it calls, if that is an intrinsic.
     pub fn called_intrinsic(self) -> Option<String> {
         self.called_function()?.intrinsic_name()
+    }
+
+    /// The text and the constraints of the inline assembly that it calls, if it does.
+    pub fn called_assembly(self) -> Option<(String, String)> {
+        let callee = self.is(Opcode::LLVMCall).then(|| self.callee())?;
+        if callee.kind() != ValueKind::LLVMInlineAsmValueKind {
+            return None;
+        }
+        let (mut text_length, mut constraints_length) = (0, 0);
+        let text = llvm!(LLVMGetInlineAsmAsmString(callee.0, &mut text_length));
+        let constraints =
+            llvm!(LLVMGetInlineAsmConstraintString(callee.0, &mut constraints_length));
+        Some((borrowed_string(text, text_length), borrowed_string(constraints, constraints_length)))
     }
 
     /// Whether it is a call of `llvm.memcpy` or `llvm.memmove`.

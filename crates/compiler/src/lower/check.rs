@@ -1,27 +1,9 @@
 //! The errors that show only in a whole program.
 
-use sluice_abi::compile::Target;
-
 use super::print::PRINTF;
-use crate::ir::{Module, Opcode, Value, ValueKind};
+use crate::ir::{Module, Value};
 use crate::portable::source_name;
 use crate::{Error, Primitive, Result};
-
-/// Refuses inline assembly, which Clang takes to be PTX, unless the target is a GPU.
-pub fn assembly(module: &Module, target: &Target) -> Result<()> {
-    let is_assembly = |instruction: &Value| {
-        instruction.is(Opcode::LLVMCall)
-            && instruction.callee().kind() == ValueKind::LLVMInlineAsmValueKind
-    };
-    let has_assembly = |function: &Value| function.instructions().iter().any(is_assembly);
-    match module.definitions().into_iter().find(has_assembly) {
-        Some(function) if matches!(target, Target::Cpu { .. }) => Err(Error::new(format!(
-            "`{}` has inline assembly, which only a GPU can run",
-            source_name(&function.name())
-        ))),
-        _ => Ok(()),
-    }
-}
 
 /// Refuses a program that uses what is not defined, or calls a function with the wrong types.
 pub fn all_defined(module: &Module) -> Result<()> {

@@ -8,6 +8,9 @@ use super::describe;
 use crate::ir::{Builder, CallConvention, Module, Opcode, Place, Type, Value, space};
 use crate::{LoweredKernel, Primitive, Result, portable};
 
+/// An item function is named by this and its kernel's name.
+pub const PREFIX: &str = "sluice_item_";
+
 /// The item function of the kernel `function`.
 pub fn of_kernel(module: &Module, function: Value) -> Result<LoweredKernel> {
     let kernel = describe::kernel(function, module.layout())?;
@@ -77,7 +80,7 @@ struct Item<'a> {
 impl<'a> Item<'a> {
     fn start(module: &'a Module, kernel: &Kernel) -> Self {
         let ty = Type::void().function(&[Type::ptr()]);
-        let function = module.add_function(&format!("sluice_item_{}", kernel.name), ty);
+        let function = module.add_function(&format!("{PREFIX}{}", kernel.name), ty);
         function.add_attribute(Place::Function, "nounwind");
         function.add_attribute(Place::Function, "convergent");
         let block = Place::Parameter(0);

@@ -1,6 +1,7 @@
 //! From a portable module to item functions.
 
 mod alignment;
+mod assembly;
 mod call_graph;
 mod captures;
 mod check;
@@ -60,7 +61,10 @@ pub(crate) fn lower_with(
     enqueue::lower_calls(&module, &mut kernels);
     let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
     keep_only(&module, &items);
-    check::assembly(&module, target)?;
+    let is_cpu = matches!(target, Target::Cpu { .. });
+    if is_cpu {
+        assembly::replace_empty(&module);
+    }
     undefined::define_in_source(&module);
     relax::calls(&module, target);
     stage::done("items", &module);
@@ -99,7 +103,6 @@ pub(crate) fn lower_with(
 
     items.into_iter().for_each(in_place::run);
     module.definitions().into_iter().for_each(mark_constant_loads);
-    let is_cpu = matches!(target, Target::Cpu { .. });
     module.set_native_widths(if is_cpu { CPU_INTEGERS } else { GPU_INTEGERS });
     module.run_passes(CLEAN_UP, None);
     module.definitions().into_iter().for_each(undefined::define_uninitialised);
@@ -107,6 +110,7 @@ pub(crate) fn lower_with(
         module.run_passes(SIMPLIFY_LOOPS, None);
         module.definitions().into_iter().for_each(undefined::define_uninitialised);
         module.run_passes(AFTER_UNROLLING, None);
+        assembly::refuse(&module)?;
         half::link_routines(&module, target)?;
     }
     alignment::honour(&module);

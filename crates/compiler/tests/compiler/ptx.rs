@@ -62,6 +62,18 @@ fn line_numbers_leave_the_code_optimised() {
 }
 
 #[test]
+fn inline_assembly_assembles_and_keeps_a_carry_whose_sum_is_unused() {
+    assembled(include_str!("../../../tests/tests/loader/inline_ptx.cl"), "-Werror", 90);
+    let source = r#"kernel void k(global uint *x) {
+        uint low;
+        asm("add.cc.u32 %0, %1, %2;" : "=r"(low) : "r"(x[0]), "r"(x[1]));
+        asm("addc.u32 %0, 0, 0;" : "=r"(x[2]));
+    }"#;
+    let ptx = assembled(source, "", 90);
+    assert!(ptx.find("add.cc.u32").unwrap() < ptx.find("addc.u32").unwrap(), "{ptx}");
+}
+
+#[test]
 fn plain_kernels_assemble_for_old_and_new_gpus() {
     for capability in [75, 86, 90, 120] {
         let ptx = assembled(PLAIN, "-cl-std=CL2.0 -g", capability);

@@ -83,6 +83,46 @@ fn with_no_version_given_a_program_may_use_newer_features(cl: &Cl) {
     assert_eq!(cl.read(&out), [24, 14, 44, 34]);
 }
 
+test!(the_atomics_of_version_1_take_plain_pointers);
+fn the_atomics_of_version_1_take_plain_pointers(cl: &Cl) {
+    let source = "
+        int count(int *counter) { return atomic_inc(counter); }
+        kernel void run(global int *out) {
+            local int next;
+            if (get_local_id(0) == 0) next = 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            int slot = count(&next);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            count(out + slot);
+            atomic_max((uint *)out + 64, next);
+            atom_add(out + 65, 2);
+            atomic_cmpxchg((int *)out + 66, 0, 7);
+        }";
+    let out = cl.zeroed::<i32>(67);
+    cl.run(cl.program(source, "").kernel("run").args(&[&out]), Range::grouped([192], [64]));
+    assert_eq!(cl.read(&out), [[3; 64].as_slice(), &[64, 384, 7]].concat());
+}
+
+test!(assembly_that_is_empty_or_never_reached_builds_anywhere);
+fn assembly_that_is_empty_or_never_reached_builds_anywhere(cl: &Cl) {
+    let source = r#"
+        int add(int a, int b, bool with_ptx) {
+            if (!with_ptx) return a + b;
+            asm("add.s32 %0, %0, %1;" : "+r"(a) : "r"(b));
+            return a;
+        }
+        kernel void run(global int *out) {
+            int a = out[0], b = out[1];
+            asm volatile("" : "+r"(a), "+r"(b) : "r"(5) : "memory");
+            asm("" : "+r"(b));
+            asm volatile("");
+            out[0] = add(a, 2 * b, false);
+        }"#;
+    let out = cl.buffer(&[2, 20]);
+    cl.run(cl.program(source, "").kernel("run").args(&[&out]), 1);
+    assert_eq!(cl.read(&out), [42, 20]);
+}
+
 test!(inline_ptx_takes_each_kind_of_operand.only(Devices::Gpu));
 fn inline_ptx_takes_each_kind_of_operand(cl: &Cl) {
     let out = cl.buffer(&[30i64, 0, 0, 0, 0, 0, 0]);

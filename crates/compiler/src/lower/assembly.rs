@@ -1,0 +1,53 @@
+//! Inline assembly on the CPU. Clang takes it to be PTX, so the CPU can run only what is empty.
+
+use super::{item, library};
+use crate::ir::{Builder, Module, Type, Value};
+use crate::portable::source_name;
+use crate::{Error, Result};
+
+/// `mem_fence`, and its flags for local and global memory.
+const FENCE: (&str, u32) = ("_Z9mem_fencej", 3);
+
+/// Replaces each statement that has no instructions, which programs use to restrain an optimiser.
+/// It must run before the library is linked.
+pub fn replace_empty(module: &Module) {
+    for call in module.definitions().into_iter().flat_map(Value::instructions) {
+        let Some((text, constraints)) = call.called_assembly() else { continue };
+        // An operand in memory, marked `*`, breaks the match of outputs to results.
+        if !text.trim().is_empty() || constraints.contains('*') {
+            continue;
+        }
+        let builder = Builder::before(call);
+        if constraints.contains("~{memory}") {
+            library::call(module, &builder, FENCE.0, Type::void(), &[Value::u32(FENCE.1)]);
+        }
+        if call.ty() == Type::void() {
+            call.erase();
+        } else {
+            call.replace_with(outputs(&builder, call, &constraints));
+        }
+    }
+}
+
+/// The result of empty assembly. An input whose constraint is a number passes to that output.
+fn outputs(builder: &Builder, call: Value, constraints: &str) -> Value {
+    let inputs = constraints.split(',').filter(|constraint| !constraint.starts_with(['=', '~']));
+    let mut result = call.ty().zero();
+    for (constraint, input) in inputs.zip(call.arguments()) {
+        let Ok(output) = constraint.parse::<u32>() else { continue };
+        result =
+            if call.ty().is_struct() { builder.insert_value(result, input, output) } else { input };
+    }
+    result
+}
+
+/// Refuses what is left once the code that cannot be reached has gone.
+pub fn refuse(module: &Module) -> Result<()> {
+    let has_assembly = |function: &Value| {
+        function.instructions().iter().any(|instruction| instruction.called_assembly().is_some())
+    };
+    let Some(function) = module.definitions().into_iter().find(has_assembly) else { return Ok(()) };
+    let symbol = function.name();
+    let name = source_name(symbol.strip_prefix(item::PREFIX).unwrap_or(&symbol));
+    Err(Error::new(format!("`{name}` has inline assembly, which only a GPU can run")))
+}
