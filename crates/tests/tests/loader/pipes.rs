@@ -87,6 +87,26 @@ fn as_many_packets_as_fit_go_in_and_come_out_once(cl: &Cl) {
     }
 }
 
+test!(a_request_is_refused_only_if_it_does_not_fit);
+fn a_request_is_refused_only_if_it_does_not_fit(cl: &Cl) {
+    let source = "kernel void put(write_only pipe int p, global int *sizes) {
+        int size = sizes[get_global_id(0)];
+        reserve_id_t r = reserve_write_pipe(p, size);
+        if (!is_valid_reserve_id(r)) { sizes[get_global_id(0)] = -size; return; }
+        commit_write_pipe(p, r);
+    }";
+    let kernel = cl.program(source, "-cl-std=CL2.0").kernel("put");
+    // One large request fits, and all the small ones fit beside it.
+    for items in [4, 64, 4096] {
+        let sizes = Vec::from_iter((0..items).map(|id| if id % 4 < 2 { 10_000 } else { 1 }));
+        let (pipe, sizes) = (pipe(cl, 4, 15_000), cl.buffer::<i32>(&sizes));
+        cl.run(kernel.args(&[&pipe, &sizes]), items);
+        let sizes = cl.read(&sizes);
+        let count = |size| sizes.iter().filter(|&&it| it == size).count();
+        assert_eq!([count(10_000), count(1)], [1, items / 2], "{items} work-items");
+    }
+}
+
 test!(a_groups_packets_stay_together_and_in_order);
 fn a_groups_packets_stay_together_and_in_order(cl: &Cl) {
     let (program, pipe) = (program(cl), pipe(cl, 4, 1000));
