@@ -62,7 +62,7 @@ shared! {
         /// The most local memory for a group, declared and passed together.
         pub const GPU_MAX_LOCAL_BYTES: u32 = 48 << 10;
         /// The least shared memory with which the dispatcher can run any child.
-        pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 512;
+        pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 640;
         /// The private memory that the device's runtime needs for one work-item.
         pub const GPU_ITEM_BYTES: u32 = 128;
         /// The local memory that it needs for a group of a parent that has barriers.
@@ -92,7 +92,7 @@ shared! {
         pub const GPU_STUCK: u32 = 3;
         /// The outcome of a launch in which a child waited for an event that failed.
         pub const GPU_CANCELLED: u32 = 4;
-        /// The outcome of a launch in which a wait timed out. Its header must be zeroed again.
+        /// The outcome of a launch whose settling never ended. Its header must be zeroed again.
         pub const GPU_STALLED: u32 = 5;
     }
 

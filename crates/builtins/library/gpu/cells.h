@@ -2,14 +2,15 @@
 #pragma once
 
 #include "item.h"
-#include "patience.h"
 
 #define MOST_TICKETS 32u
 
+// The host may be stopped for any length of time, so this has no limit. It answers every request
+// while it runs, refuses them all as it exits, and the driver ends the kernel if it is killed.
 INLINE void ask_host(global Store *store, uint cells) {
   global SluiceGpuMailbox *mailbox = (global SluiceGpuMailbox *)store->setup.mailbox;
   store_to_host(&mailbox->wanted, cells);
-  for (Patience patience = {0}; !gives_up(&patience, store); nap()) {
+  for (;; nap()) {
     uint granted = load_from_host(&mailbox->granted);
     if (granted >= cells) {
       raise32(&store->setup.cells, granted);

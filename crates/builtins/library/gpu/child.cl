@@ -53,3 +53,27 @@ void __sluice_item_barrier(Item *item) {
   if (item->meeting->is_broken)
     __sluice_leave_item();
 }
+
+// A barrier in shared memory, which fails if one of the lanes has departed. Such a lane had not
+// arrived, so either all the others fail or none does.
+static __attribute__((noinline, cold)) bool gather(volatile local WarpMeeting *warp, uint lanes) {
+  set_bits(&warp->arrived, own_lane_bit());
+  while ((warp->arrived & lanes) != lanes) {
+    if (warp->departed & lanes)
+      return false;
+    nap_briefly();
+  }
+  // No lane clears its bit until all have seen it, and none comes again until all are clear.
+  warp_barrier(lanes);
+  clear_bits(&warp->arrived, own_lane_bit());
+  warp_barrier(lanes);
+  return true;
+}
+
+// Comes before each instruction that waits for `lanes`, in a child that enqueues. The hardware
+// would wait for ever for a lane whose work-item a failed launch has ended, since its thread lives
+// on. This ends the others' too.
+void __sluice_item_await_lanes(Item *item, uint lanes) {
+  if ((converged_lanes() & lanes) != lanes && !gather(item->warp, lanes))
+    __sluice_leave_item();
+}

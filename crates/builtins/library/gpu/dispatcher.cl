@@ -69,7 +69,7 @@ INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulo
       uint before = pulse;
       pulse = load32(&store->pulse);
       if (pulse != before || pulse % 2 == RUN)
-        patience.since = 0;
+        patience.checks = 0;
       if (has_run_out(&patience, store))
         break;
     }
@@ -84,6 +84,8 @@ void __sluice_dispatch(global Store *store, uint launch, local Block *block, uin
     *plan = (Plan){.phase = RUN, .blocks = 1, .generation = store->first_generation};
     block->order = 0;
   }
+  if (thread_index() < BLOCK_THREADS / WARP)
+    block->warps[thread_index()] = (WarpMeeting){0};
   for (;;) {
     if (thread_index() == 0 && block_index() == 0)
       lead(store, plan, launch, &block->order, bytes - sizeof(Block));

@@ -21,13 +21,25 @@ INLINE ulong nanoseconds(void) {
 }
 
 INLINE void nap(void) { __asm__ volatile("nanosleep.u32 4000;"); }
+INLINE void nap_briefly(void) { __asm__ volatile("nanosleep.u32 20;"); }
 INLINE void fence(void) { __asm__ volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 // Neither barrier is `.aligned`: the threads of a warp may reach one from different places. That
 // rules out `barrier.red`, whose result `ptxas` then puts in the wrong register for some of them.
 INLINE void block_barrier(void) { __asm__ volatile("barrier.sync 0;" ::: "memory"); }
 
-INLINE void warp_barrier(void) { __nvvm_bar_warp_sync(~0u); }
+INLINE void warp_barrier(uint lanes) { __nvvm_bar_warp_sync(lanes); }
+
+// The lanes of this warp that are running this very instruction together.
+INLINE uint converged_lanes(void) { return __nvvm_activemask(); }
+
+INLINE void set_bits(volatile local uint *word, uint bits) {
+  __asm__ volatile("red.shared.or.b32 [%0], %1;" ::"r"((uint)(size_t)word), "r"(bits) : "memory");
+}
+
+INLINE void clear_bits(volatile local uint *word, uint bits) {
+  __asm__ volatile("red.shared.and.b32 [%0], %1;" ::"r"((uint)(size_t)word), "r"(~bits) : "memory");
+}
 
 // One of the barriers 1 to 15, for `threads` threads in whole warps.
 INLINE void named_barrier(uint number, uint threads) {

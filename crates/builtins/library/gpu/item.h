@@ -16,6 +16,14 @@ typedef struct {
 } Meeting;
 _Static_assert(sizeof(Meeting) <= SLUICE_GPU_MEETING_BYTES, "");
 
+// What the lanes of a child's sub-group tell each other, with a bit for each.
+typedef struct {
+  // Those that are waiting for the others before a sub-group function.
+  uint arrived;
+  // Those that have left their work-item in a failed launch, and so will never arrive.
+  uint departed;
+} WarpMeeting;
+
 typedef struct {
   global Store *store;
   // The event that this kernel's children keep open.
@@ -34,6 +42,7 @@ typedef struct {
   // The global id, less the offset.
   ulong position[3];
   local char *local_memory;
+  volatile local WarpMeeting *warp;
   // Its group's barrier, how many threads meet there, and how often they have in this generation.
   uint barrier_number, threads, round;
 } Item;
@@ -45,6 +54,8 @@ void __sluice_run_block(uint kernel_index, Item *item);
 __attribute__((const)) uint __sluice_block_traits(uint kernel_index);
 // Returns from the item function.
 __attribute__((noreturn)) void __sluice_leave_item(void);
+
+INLINE uint own_lane_bit(void) { return 1u << thread_index() % WARP; }
 
 // Ticket `n` of a generation stands for its `n`th free cell, or else for one not used before.
 INLINE Id redeem_ticket(Item *item) {

@@ -15,6 +15,7 @@ typedef struct {
   // The last order that the block gave or saw.
   ulong order;
   Meeting meetings[MOST_SLOTS];
+  WarpMeeting warps[BLOCK_THREADS / WARP];
   char local_memory[] __attribute__((aligned(SLUICE_MEMORY_ALIGN)));
 } Block;
 _Static_assert(sizeof(Block) + SLUICE_GPU_MAX_LOCAL_BYTES <= SLUICE_GPU_DISPATCHER_LOCAL_BYTES, "");
@@ -84,9 +85,16 @@ INLINE bool place_in_group(Item *item, ulong index, uint thread) {
 
 // Keeps a thread at its group's barrier until the whole group has finished.
 INLINE void see_group_out(Item *item) {
+  bool is_broken = item->meeting->is_broken;
+  if (is_broken)
+    set_bits(&item->warp->departed, own_lane_bit());
   do
     named_barrier(item->barrier_number, item->threads);
   while (++item->round, item->meeting->busy_rounds[item->round % 2] == item->round);
+  if (is_broken) {
+    clear_bits(&item->warp->departed, own_lane_bit());
+    clear_bits(&item->warp->arrived, own_lane_bit());
+  }
 }
 
 // Runs this thread's part of one unit. A group has a *slot*: some warps, a barrier and a piece of
@@ -102,11 +110,12 @@ INLINE void run_unit(global Store *store, local Block *block, Shape shape, globa
     uint slot = thread_index() / item.threads;
     item.meets = true;
     item.meeting = &block->meetings[slot];
+    item.warp = &block->warps[thread_index() / WARP];
     item.barrier_number = slot + 1;
     item.local_memory = block->local_memory + slot * block->plan.slot_bytes;
     has_work = place_in_group(&item, index, thread_index() % item.threads);
     // A sub-group starts together, even if its lanes have just run loose work-items.
-    warp_barrier();
+    warp_barrier(~0u);
   }
   if (has_work)
     __sluice_run_block(child->command.kernel_index, &item);

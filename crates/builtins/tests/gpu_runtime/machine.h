@@ -26,6 +26,8 @@ typedef unsigned long ulong;
   ((condition) ? (void)0 : (printf("%s:%d: %s\n", __FILE__, __LINE__, #condition), exit(1)))
 
 enum { BLOCKS = 3, THREADS = BLOCKS * BLOCK_THREADS, STACK_BYTES = 32 << 10, QUEUE = 77 };
+// A scenario that takes longer has hung.
+enum { MOST_STEPS = 100000000 };
 enum { CELL_BYTES = SLUICE_GPU_CELL_BYTES + 16, RESERVED_BYTES = 64 << 20 };
 
 static ulong random_state;
@@ -40,6 +42,8 @@ typedef struct {
   jmp_buf item_exit;
   // The barrier that it waits at, plus 1.
   uint barrier;
+  // The lanes that it waits for at its warp's barrier.
+  uint lanes;
   char stack[STACK_BYTES];
 } Fiber;
 
@@ -55,14 +59,16 @@ static Store *store;
 static SluiceGpuMailbox mailbox;
 // The host denies more cells than this.
 static uint host_cells = -1;
+// The host answers nothing at its next so many turns.
+static ulong host_pause;
 static uint launches;
 static ulong steps;
 
 uint thread_index(void) { return current % BLOCK_THREADS; }
 uint block_index(void) { return current / BLOCK_THREADS; }
 uint block_count(void) { return BLOCKS; }
-// Time passes so fast that a wait which never ends is soon given up.
-ulong nanoseconds(void) { return 1 + steps * 1000; }
+// Time passes quickly, so that a pause of the host is a long one.
+ulong nanoseconds(void) { return 1 + steps * 1000000; }
 
 static void suspend(void) { swapcontext(&fibers[current].context, &scheduler); }
 
@@ -92,6 +98,21 @@ void named_barrier(uint number, uint threads) {
   suspend();
 }
 
+void warp_barrier(uint lanes) {
+  uint first = current / WARP * WARP;
+  bool is_last = true;
+  fibers[current].lanes = lanes;
+  for (uint lane = 0; lane < WARP; lane++)
+    is_last &= !(lanes >> lane & 1) || fibers[first + lane].lanes == lanes;
+  for (uint lane = 0; lane < WARP && is_last; lane++) {
+    if (lanes >> lane & 1) {
+      fibers[first + lane].lanes = 0;
+      runnable[runnable_count++] = first + lane;
+    }
+  }
+  suspend();
+}
+
 // Only what has been granted can be touched.
 static void grant(uint cells) {
   size_t bytes = SLUICE_GPU_STORE_HEADER_BYTES + (size_t)cells * CELL_BYTES;
@@ -103,7 +124,9 @@ static void grant(uint cells) {
 static void serve(void) {
   if (mailbox.wanted <= MAX(mailbox.granted, mailbox.denied) || random_below(16))
     return;
-  if (mailbox.wanted > host_cells)
+  if (host_pause)
+    host_pause--;
+  else if (mailbox.wanted > host_cells)
     mailbox.denied = mailbox.wanted;
   else
     grant(MIN(mailbox.wanted * 2, store->setup.cell_limit));
@@ -122,12 +145,12 @@ static void run_grid(void (*entry)(void), uint threads) {
     uint *chosen = &runnable[random_below(runnable_count)];
     current = *chosen;
     *chosen = runnable[--runnable_count];
-    steps++;
+    CHECK(++steps < MOST_STEPS);
     swapcontext(&scheduler, &fibers[current].context);
     serve();
   }
   for (uint index = 0; index < threads; index++)
-    CHECK(!fibers[index].barrier);
+    CHECK(!fibers[index].barrier && !fibers[index].lanes);
 }
 
 typedef void Code(Item *item);

@@ -36,6 +36,8 @@ scenarios!(
     random_trees,
     memory_is_reused,
     runaways_fail,
+    a_stopped_host_fails_nothing,
+    sub_groups_end_together,
     user_events_decide,
     stale_handles_are_harmless,
     times_cover_descendants

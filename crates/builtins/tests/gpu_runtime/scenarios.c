@@ -205,6 +205,51 @@ static void runaways_fail(void) {
   CHECK(launch(fill_room, 1, 3000) == SLUICE_GPU_COMPLETE && runs == 2999);
 }
 
+static void have_many(Item *item) {
+  for (uint index = 0; index < 100; index++)
+    enqueue(item, count_run, 0, 0, 0, 0);
+}
+
+static void a_stopped_host_fails_nothing(void) {
+  host_pause = 10000;
+  CHECK(launch(have_many, 1, AMPLE_CELLS) == SLUICE_GPU_COMPLETE && runs == 100);
+  CHECK(!host_pause && nanoseconds() > 100000000000);
+}
+
+enum { SUB_GROUP_ITEMS = 40, SUB_GROUP_ROUNDS = 5 };
+
+// One lane of each sub-group enqueues, and then all meet, as a sub-group function is compiled.
+static void enqueue_then_meet(Item *item) {
+  uint id = __sluice_item_local_id(item, 0);
+  uint lanes = id < WARP ? ~0u : (1u << SUB_GROUP_ITEMS % WARP) - 1;
+  for (uint round = 0; round < SUB_GROUP_ROUNDS; round++) {
+    if (id % WARP == round)
+      while (enqueue(item, count_run, 0, 0, 0, 0)) {
+      }
+    __sluice_item_await_lanes(item, lanes);
+    warp_barrier(lanes);
+    if (round == 2)
+      __sluice_item_barrier(item);
+  }
+}
+
+static void start_sub_groups(Item *item) {
+  Arguments arguments = {enqueue_then_meet};
+  SluiceChildRequest request = request_for(&arguments, 0, 0, 0);
+  request.range.global_size[0] = 20 * SUB_GROUP_ITEMS;
+  request.range.local_size[0] = SUB_GROUP_ITEMS;
+  request.range.local_size[1] = request.range.local_size[2] = 1;
+  request.kernel_index = SLUICE_GPU_TRAIT_BARRIERS;
+  __sluice_item_enqueue(item, &request);
+}
+
+static void sub_groups_end_together(void) {
+  for (uint cells = 10; cells < 200; cells += 37)
+    CHECK(launch(start_sub_groups, 1, cells) == SLUICE_GPU_AT_CAP && runs == 0);
+  CHECK(launch(start_sub_groups, 1, AMPLE_CELLS) == SLUICE_GPU_COMPLETE);
+  CHECK(runs == 20 * 2 * SUB_GROUP_ROUNDS);
+}
+
 static ulong gate, stale;
 static int gate_status;
 
@@ -291,6 +336,8 @@ int main(int argc, char **argv) {
   SCENARIO(random_trees)
   SCENARIO(memory_is_reused)
   SCENARIO(runaways_fail)
+  SCENARIO(a_stopped_host_fails_nothing)
+  SCENARIO(sub_groups_end_together)
   SCENARIO(user_events_decide)
   SCENARIO(stale_handles_are_harmless)
   SCENARIO(times_cover_descendants)

@@ -12,10 +12,13 @@
 uint thread_index(void), block_index(void), block_count(void);
 ulong nanoseconds(void);
 void nap(void);
+void warp_barrier(uint lanes);
 void named_barrier(uint number, uint threads);
 
 INLINE void fence(void) {}
-INLINE void warp_barrier(void) {}
+INLINE void nap_briefly(void) { nap(); }
+// Lanes never run together here.
+INLINE uint converged_lanes(void) { return 1u << thread_index() % 32; }
 INLINE void block_barrier(void) { named_barrier(0, BLOCK_THREADS); }
 
 #define LOAD(name, type)                                                                           \
@@ -44,3 +47,13 @@ UPDATE(add64, ulong, before + value)
 UPDATE(or64, ulong, before | value)
 UPDATE(add_together, ulong, before + value)
 UPDATE(fetch_add_together, ulong, before + value)
+
+INLINE void set_bits(volatile uint *word, uint bits) {
+  nap();
+  *word |= bits;
+}
+
+INLINE void clear_bits(volatile uint *word, uint bits) {
+  nap();
+  *word &= ~bits;
+}

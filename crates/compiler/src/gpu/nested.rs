@@ -9,7 +9,6 @@ use crate::ir::{Builder, Linkage, Module, Place, Type, Value};
 use crate::lower::library;
 
 const BODY_PREFIX: &str = "body_of_";
-const CLK_ENQUEUE_FAILURE: i64 = -101;
 
 /// Calls a function of the runtime, which is linked later.
 pub fn call_runtime(
@@ -24,12 +23,8 @@ pub fn call_runtime(
 
 /// Adds an empty body for `item`, whose parameters are all pointers.
 pub fn add_body(module: &Module, item: Value, parameters: usize) -> Value {
-    add_named_body(module, &item.name(), &vec![Type::ptr(); parameters])
-}
-
-fn add_named_body(module: &Module, name: &str, parameters: &[Type]) -> Value {
-    let body =
-        module.add_function(&format!("{BODY_PREFIX}{name}"), Type::void().function(parameters));
+    let ty = Type::void().function(&vec![Type::ptr(); parameters]);
+    let body = module.add_function(&format!("{BODY_PREFIX}{}", item.name()), ty);
     body.set_linkage(Linkage::LLVMInternalLinkage);
     body.add_attribute(Place::Function, "convergent");
     body
@@ -50,35 +45,6 @@ pub fn fill_body(body: Value, item: Value, arguments: impl FnOnce(&Builder) -> V
 /// Replaces a call of a primitive with one of the runtime.
 pub fn pass_to_runtime(module: &Module, call: Value, primitive: Primitive, state: Value) {
     call.replace_with(runtime_form(module, &Builder::before(call), call, primitive, state));
-}
-
-/// The same for a work-item that its warp may wait for, and that so must go on when the launch
-/// fails. The call gets a body of its own to leave, and then gives an error or a null event.
-pub fn pass_without_leaving(
-    module: &Module,
-    start: &Builder,
-    call: Value,
-    primitive: Primitive,
-    state: Value,
-) {
-    if !matches!(primitive, Primitive::Enqueue | Primitive::Marker | Primitive::CreateUserEvent) {
-        return pass_to_runtime(module, call, primitive, state);
-    }
-    let (ty, builder) = (call.ty(), Builder::before(call));
-    let result = start.alloca(ty, 8);
-    let failure = if primitive == Primitive::CreateUserEvent { 0 } else { CLK_ENQUEUE_FAILURE };
-    builder.store(ty.const_int(failure), result, 8);
-
-    let arguments = [vec![result, state], call.arguments()].concat();
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
-    let body = add_named_body(module, "call", &types);
-    let (inner, given) = (Builder::at_end(body.append_block("entry")), body.parameters());
-    let name = primitive.name().replace("__sluice_", "item_");
-    inner.store(call_runtime(module, &inner, &name, ty, &given[1..]), given[0], 8);
-    inner.ret_void();
-
-    builder.call(body, &arguments);
-    call.replace_with(builder.load(ty, result, 8));
 }
 
 /// Calls the runtime's function for `primitive`, with the arguments of `call`.

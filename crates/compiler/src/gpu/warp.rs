@@ -1,10 +1,8 @@
 //! Sub-groups, which are warps.
 
-use std::collections::HashSet;
-
 use sluice_abi::program::Kernel;
 
-use crate::ir::{Block, Builder, IntPredicate, Module, Value};
+use crate::ir::{Builder, IntPredicate, Module, Value};
 use crate::widths::WARP;
 use crate::{Error, LoweredKernel, Primitive, Result};
 
@@ -52,19 +50,12 @@ pub fn replace_primitives(module: &Module, LoweredKernel { item, kernel }: &mut 
     }
 }
 
-/// The blocks from which a lane may yet come to where its warp waits for it. The primitives of
+/// The calls at which a lane waits for others, whose mask is the first operand. The primitives of
 /// sub-groups in `function` must have been replaced.
-pub fn blocks_before_waits(function: Value) -> HashSet<Block> {
+pub fn waits(function: Value) -> Vec<Value> {
     let is_wait = |call: &Value| {
         let name = call.called_function().map(Value::name).unwrap_or_default();
         name.strip_prefix("llvm.nvvm.").is_some_and(|it| [BALLOT, SHUFFLE, BARRIER].contains(&it))
     };
-    let waits = function.instructions().into_iter().filter(is_wait);
-    let (mut pending, mut found) = (waits.map(Value::block).collect::<Vec<_>>(), HashSet::new());
-    while let Some(block) = pending.pop() {
-        if found.insert(block) {
-            pending.extend(block.predecessors());
-        }
-    }
-    found
+    function.instructions().into_iter().filter(is_wait).collect()
 }

@@ -56,7 +56,7 @@ fn released_events_take_no_memory(cl: &Cl) {
 }
 
 /// Runaways, which ignore failures or retry them.
-const RUNAWAYS: [&str; 6] = [
+const RUNAWAYS: [&str; 9] = [
     "kernel void run(global int *out) { for (;;) enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; }); }",
     "kernel void run(global int *out) {
         for (int i = 0; i < 1000000; i++) while (enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; })) {}
@@ -73,6 +73,23 @@ const RUNAWAYS: [&str; 6] = [
             for (;; barrier(CLK_LOCAL_MEM_FENCE))
                 if (get_local_id(0) == 0) enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; });
         });
+    }",
+    // The rest of a sub-group waits for the work-item that retries.
+    "kernel void run(global int *out) {
+        enqueue_kernel(Q, LATER, ndrange_1D(70, 70), ^{
+            for (int i = 0; i < 1000000; i += sub_group_reduce_max(1))
+                if (get_local_id(0) % 9 == 1) while (enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; })) {}
+        });
+    }",
+    "kernel void run(global int *out) {
+        enqueue_kernel(Q, LATER, ndrange_1D(70, 70), ^{
+            for (int i = 0; i < 1000000; i += work_group_all(1))
+                if (get_local_id(0) == 33) while (enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; })) {}
+        });
+    }",
+    "kernel void run(global int *out) {
+        for (;; sub_group_barrier(CLK_LOCAL_MEM_FENCE))
+            if (get_local_id(0) == 1) while (enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; })) {}
     }",
 ];
 
@@ -97,6 +114,36 @@ fn the_cap_fails_a_runaway_with_one_message(cl: &Cl) {
     assert_eq!(errors.lines().count(), RUNAWAYS.len(), "{errors}");
     let parts = ["kernel `run`", "4194304 bytes", setting::CHILD_MEMORY];
     assert!(errors.lines().all(|line| parts.iter().all(|part| line.contains(part))), "{errors}");
+}
+
+test!(a_sub_group_meets_after_some_of_it_has_enqueued);
+fn a_sub_group_meets_after_some_of_it_has_enqueued(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        enqueue_kernel(Q, LATER, ndrange_1D(140, 70), ^{
+            int id = get_global_id(0);
+            for (int round = 0; round < 50; round++) {
+                int is_chosen = id % 7 == round % 7;
+                if (is_chosen) while (enqueue_kernel(Q, LATER, ONE, ^{ atomic_inc(out); })) {}
+                int chosen = sub_group_reduce_add(is_chosen);
+                if (get_sub_group_local_id() == 0) atomic_add(out + 1, chosen);
+            }
+        });
+    }";
+    assert_eq!(run(cl, source, 300, 2), [300 * 20 * 50; 2]);
+}
+
+test!(a_first_launch_may_need_more_stack_and_more_cells);
+fn a_first_launch_may_need_more_stack_and_more_cells(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        int id = get_global_id(0);
+        enqueue_kernel(Q, NOW, ONE, ^{
+            int own[1024];
+            for (int at = 0; at < 1024; at++) own[at] = out[at] + at;
+            out[1024 + id] = own[(out[id % 1024] + id) % 1024];
+        });
+    }";
+    let out = run(cl, source, 50_000, 1024 + 50_000);
+    assert!((0..).zip(&out[1024..]).all(|(id, &value)| value == id % 1024));
 }
 
 test!(a_kernel_can_fill_the_room_that_it_is_told_of.with(SMALL_CAP));
