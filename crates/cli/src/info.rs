@@ -17,10 +17,16 @@ pub fn print() -> Result<(), Failure> {
 
     let hidden = || Err(format!("hidden by `{}`", name::DEVICE));
     let cpu = || Ok(vec![sluice_cpu::device(&settings)]);
+    let mut left_out = Vec::new();
+    let mut gpu = || {
+        let survey = sluice_cuda::survey()?;
+        left_out = survey.left_out;
+        Ok(survey.usable)
+    };
     let (cpus, gpus) = match settings.device {
-        None => (cpu(), sluice_cuda::discover()),
+        None => (cpu(), gpu()),
         Some(DeviceKind::Cpu) => (cpu(), hidden()),
-        Some(DeviceKind::Gpu) => (hidden(), sluice_cuda::discover()),
+        Some(DeviceKind::Gpu) => (hidden(), gpu()),
     };
 
     let mut rows = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
@@ -33,6 +39,7 @@ pub fn print() -> Result<(), Failure> {
             Err(why) => rows.push((label, format!("none: {why}"))),
         }
     }
+    rows.extend(left_out.into_iter().map(|why| ("gpu", format!("left out: {why}"))));
     rows.extend([
         ("driver", driver.display().to_string()),
         ("compiler", format!("{}{remark}", compiler.display())),

@@ -1,8 +1,15 @@
-//! The GPU's primary context, which Sluice shares with any CUDA code in the application.
+//! Sluice's CUDA context on a GPU, which is kept apart from any CUDA code in the application.
+//!
+//! It is not the primary context. `cudaDeviceReset` destroys that one with all that is in it, and
+//! only its last user could give its memory back.
 
+use std::ffi::c_uint;
 use std::marker::PhantomData;
+use std::ptr::null_mut;
+use std::sync::Once;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
-use cudarc::driver::sys::{self, CUcontext, CUdevice, CUstream, CUstream_flags};
+use cudarc::driver::sys::{self, CUdevice, CUstream, CUstream_flags, CUstreamCaptureMode};
 use sluice_device::Error;
 
 use crate::driver::{self, Pass, cuda, cuda_get};
@@ -33,35 +40,83 @@ impl<T> Eq for Handle<T> {}
 
 pub(crate) type StreamHandle = Handle<sys::CUstream_st>;
 
-/// Retained for the rest of the process.
-pub(crate) struct Context(Handle<sys::CUctx_st>);
+/// Holds a context while the GPU is started.
+#[derive(Default)]
+pub(crate) struct Context(AtomicPtr<sys::CUctx_st>);
 
 impl Context {
-    pub fn retain(device: CUdevice) -> Result<Self, Error> {
-        let _pass = Pass::take()?;
-        // SAFETY: the device handle is the driver's.
-        let context: CUcontext = unsafe { cuda_get!(cuDevicePrimaryCtxRetain(device))? };
-        driver::precede_exit_handlers();
-        Ok(Self(Handle(context)))
+    /// Makes the context, which is this thread's until the result is dropped.
+    pub fn create(&self, device: CUdevice) -> Result<Current, Error> {
+        static FIRST: Once = Once::new();
+        let (pass, relaxed) = (Pass::take()?, RelaxedCapture::begin()?);
+        // SAFETY: the device handle is the driver's. The call also pushes the new context.
+        let context = unsafe { cuda_get!(cuCtxCreate_v2(0, device))? };
+        self.0.store(context, Ordering::Release);
+        FIRST.call_once(driver::precede_exit_handlers);
+        Ok(Current { _relaxed: relaxed, _pass: pass })
     }
 
     /// Makes it the thread's context until the result is dropped, then restores the thread's own.
     pub fn enter(&self) -> Result<Current, Error> {
-        let pass = Pass::take()?;
-        // SAFETY: the context is never released.
-        unsafe { cuda!(cuCtxPushCurrent_v2(self.0.0))? };
-        Ok(Current { _pass: pass, _on_this_thread: PhantomData })
+        let context = self.0.load(Ordering::Acquire);
+        if context.is_null() {
+            return Err(Error::OutOfResources("the GPU is not started".into()));
+        }
+        let (pass, relaxed) = (Pass::take()?, RelaxedCapture::begin()?);
+        // SAFETY: whoever calls `destroy` vouches that no thread is here.
+        unsafe { cuda!(cuCtxPushCurrent_v2(context))? };
+        Ok(Current { _relaxed: relaxed, _pass: pass })
+    }
+
+    /// Destroys the context, with its streams, events, modules and pinned memory.
+    ///
+    /// # Safety
+    /// No thread may be in it or entering it, and none of those things may be used again.
+    pub unsafe fn destroy(&self) {
+        let context = self.0.swap(null_mut(), Ordering::AcqRel);
+        if let Ok(_pass) = Pass::take()
+            && let Ok(_relaxed) = RelaxedCapture::begin()
+        {
+            // SAFETY: the caller's promise.
+            let _ = unsafe { cuda!(cuCtxDestroy_v2(context)) };
+        }
+    }
+}
+
+/// Puts the thread in the relaxed mode of stream capture, and holds the mode that it had.
+///
+/// While the application captures a graph, on any thread and in any context, the driver otherwise
+/// refuses calls that allocate or wait, and also spoils the capture.
+struct RelaxedCapture {
+    former_mode: c_uint,
+    _on_this_thread: PhantomData<*const ()>,
+}
+
+impl RelaxedCapture {
+    fn begin() -> Result<Self, Error> {
+        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as c_uint;
+        // SAFETY: the call only exchanges `mode` with the thread's.
+        unsafe { cuda!(cuThreadExchangeStreamCaptureMode(&raw mut mode))? };
+        Ok(Self { former_mode: mode, _on_this_thread: PhantomData })
+    }
+}
+
+impl Drop for RelaxedCapture {
+    fn drop(&mut self) {
+        // SAFETY: as in `begin`.
+        let _ = unsafe { cuda!(cuThreadExchangeStreamCaptureMode(&raw mut self.former_mode)) };
     }
 }
 
 /// Proof that the driver is alive, and that the context is this thread's.
 pub(crate) struct Current {
+    // Fields are dropped in order, and this one calls the driver.
+    _relaxed: RelaxedCapture,
     _pass: Pass,
-    _on_this_thread: PhantomData<*const ()>,
 }
 
 impl Current {
-    /// A stream that is independent of all others, the application's default stream included.
+    /// A stream that is independent of all others. It lasts as long as the context.
     pub fn new_stream(&self) -> Result<StreamHandle, Error> {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: a context is current.
@@ -72,8 +127,7 @@ impl Current {
 
 impl Drop for Current {
     fn drop(&mut self) {
-        let mut popped = std::ptr::null_mut();
-        // SAFETY: `enter` pushed a context on this thread.
-        unsafe { sys::cuCtxPopCurrent_v2(&raw mut popped) };
+        // SAFETY: a context was pushed on this thread when this was made.
+        let _ = unsafe { cuda_get!(cuCtxPopCurrent_v2()) };
     }
 }

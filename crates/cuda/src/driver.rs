@@ -12,13 +12,17 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-use cudarc::driver::sys::{self, CUresult};
 use sluice_device::Error;
+
+use crate::library::{Status, library};
 
 /// Calls a driver function, and turns its status into a `Result` that names it.
 macro_rules! cuda {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+        $crate::driver::check(
+            stringify!($function),
+            ($crate::library::library().$function)($($argument),*),
+        )
     };
 }
 
@@ -33,35 +37,50 @@ pub(crate) use {cuda, cuda_get};
 
 pub(crate) const BEYOND_RECOVERY: &str = "CUDA cannot recover until the process ends";
 
-/// The errors after which, as `cuda.h` says, all further work fails: a contained error, an illegal
-/// address, a timeout, an assertion, a bad stack, instruction, alignment, address space or program
-/// counter, a failed launch, leaked tensor memory, and being ended by the MPS server. They are
-/// numbers because some are newer than the bindings.
-const STICKY: [u32; 12] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810];
+impl Status {
+    /// Whether, as `cuda.h` says, all further work fails: after a contained error, an illegal
+    /// address, a timeout, an assertion, a bad stack, instruction, alignment, address space or
+    /// program counter, a failed launch, leaked tensor memory, or being ended by the MPS server.
+    pub fn is_sticky(self) -> bool {
+        matches!(self.0, 226 | 700 | 702 | 710 | 714..=719 | 721 | 810)
+    }
+
+    /// Whether it is one that a kernel never ends in: a lack of memory, or a clash with a capture.
+    pub fn is_transient(self) -> bool {
+        self == Self::OUT_OF_MEMORY || matches!(self.0, 900..=908)
+    }
+}
 
 #[inline]
-pub(crate) fn check(function: &str, status: CUresult) -> Result<(), Error> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(function, status)) }
+pub(crate) fn check(function: &str, status: Status) -> Result<(), Error> {
+    if status == Status::SUCCESS { Ok(()) } else { Err(failure(function, status)) }
 }
 
 #[cold]
-fn failure(function: &str, status: CUresult) -> Error {
-    if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+fn failure(function: &str, status: Status) -> Error {
+    if status == Status::OUT_OF_MEMORY {
         return Error::OutOfMemory(format!("the GPU's driver is out of memory in `{function}`"));
     }
-    let message = format!("`{function}` failed: {}", describe(status));
-    let is_sticky = STICKY.contains(&(status as u32));
-    Error::OutOfResources(if is_sticky { format!("{message}; {BEYOND_RECOVERY}") } else { message })
+    let mut message = format!("`{function}` failed: {}", describe(status));
+    if status.is_sticky() {
+        message = format!("{message}; {BEYOND_RECOVERY}");
+    }
+    Error::OutOfResources(message)
+}
+
+/// Whether a call that gave this error can never succeed.
+pub(crate) fn is_final(error: &Error) -> bool {
+    is_exiting() || matches!(error, Error::OutOfResources(it) if it.ends_with(BEYOND_RECOVERY))
 }
 
 /// The driver's own words for a status.
-pub(crate) fn describe(status: CUresult) -> String {
+pub(crate) fn describe(status: Status) -> String {
     let mut text = ptr::null();
     // SAFETY: the driver stores a pointer to a static string, or null.
     unsafe {
-        sys::cuGetErrorString(status, &raw mut text);
+        (library().cuGetErrorString)(status, &raw mut text);
         if text.is_null() {
-            return format!("error {}", status as u32);
+            return format!("error {}", status.0);
         }
         CStr::from_ptr(text).to_string_lossy().into_owned()
     }

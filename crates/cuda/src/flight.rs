@@ -3,19 +3,25 @@
 use sluice_device::{Command, Error, Job, KernelLaunch, Memory, Transfer};
 use smallvec::SmallVec;
 
-use crate::context::{Current, StreamHandle};
+use crate::context::{Context, Current, StreamHandle};
 use crate::pinned::{LARGEST_SLOT, Slot, Slots};
 use crate::print::PrintBuffers;
 use crate::timing::{Clock, Stamp};
 use crate::{copy, launch, nested};
 
 /// What jobs borrow while they are in flight.
-#[derive(Default)]
 pub(crate) struct Supplies {
     pub slots: Slots,
     pub clock: Clock,
     pub print_buffers: PrintBuffers,
     pub stores: nested::Stores,
+}
+
+impl Supplies {
+    pub fn new(context: &'static Context) -> Self {
+        let (slots, clock, print_buffers) = Default::default();
+        Self { slots, clock, print_buffers, stores: nested::Stores::new(context) }
+    }
 }
 
 pub(crate) struct Flight {
@@ -154,11 +160,9 @@ impl Flight {
         }
     }
 
-    pub fn nested_run(&mut self) -> Option<&mut nested::Run> {
-        match &mut self.sequel {
-            Sequel::Nested(run) => Some(run),
-            _ => None,
-        }
+    /// Says that a job which waited to be put on its stream could not be.
+    pub fn fail(&mut self, error: Error) {
+        self.sequel = Sequel::Failed(error);
     }
 
     /// Does what remains, once the stream has passed the job.

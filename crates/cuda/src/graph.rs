@@ -80,8 +80,8 @@ impl Graph {
     pub fn destroy(self, _: &Current) {
         // SAFETY: both handles are this graph's, and the driver refuses a null one.
         unsafe {
-            sys::cuGraphExecDestroy(self.executable.0);
-            sys::cuGraphDestroy(self.plan.0);
+            let _ = cuda!(cuGraphExecDestroy(self.executable.0));
+            let _ = cuda!(cuGraphDestroy(self.plan.0));
         }
     }
 }

@@ -11,6 +11,7 @@ use sluice_device::Error;
 use crate::context::{Current, StreamHandle};
 use crate::graph::Graph;
 use crate::launch::{Grid, Shape};
+use crate::library::{Feature, library};
 
 /// How many kernels leave together.
 pub(crate) const CONVOY: usize = 16;
@@ -90,14 +91,16 @@ impl Launcher {
         known.shape = grid.shape;
         // SAFETY: as above.
         unsafe {
-            if known.repeats < REPEATS_WORTH_A_GRAPH {
-                return grid.on_stream(current, stream);
+            if known.repeats >= REPEATS_WORTH_A_GRAPH
+                && launch_chain(&mut known.graph, current, stream, std::iter::once(grid))
+            {
+                return Ok(());
             }
-            launch_chain(&mut known.graph, current, stream, std::iter::once(grid))
+            grid.on_stream(current, stream)
         }
     }
 
-    /// Launches [`CONVOY`] kernels.
+    /// Launches [`CONVOY`] kernels, or none of them. Returns whether it did.
     ///
     /// # Safety
     /// As for [`Grid::on_stream`].
@@ -106,7 +109,7 @@ impl Launcher {
         current: &Current,
         stream: StreamHandle,
         grids: impl Iterator<Item = Grid<'a>> + Clone,
-    ) -> Result<(), Error> {
+    ) -> bool {
         // SAFETY: the caller vouches for the grids.
         unsafe { launch_chain(&mut self.convoy, current, stream, grids) }
     }
@@ -132,7 +135,10 @@ impl Launcher {
     }
 }
 
-/// Launches `grids` through `graph`, which is made from the first that come.
+/// Launches `grids` through `graph`, which is made from the first that come. Returns whether it did.
+///
+/// A graph is only a quicker way, so its errors are left for an ordinary launch to meet. Making one
+/// and first launching it take device memory, which a program may have used up.
 ///
 /// # Safety
 /// As for [`Grid::on_stream`].
@@ -140,19 +146,11 @@ unsafe fn launch_chain<'a>(
     graph: &mut Option<Graph>,
     current: &Current,
     stream: StreamHandle,
-    mut grids: impl Iterator<Item = Grid<'a>> + Clone,
-) -> Result<(), Error> {
-    // Making a graph and first launching it take device memory, which a program may have used up.
-    if graph.is_none() {
+    grids: impl Iterator<Item = Grid<'a>> + Clone,
+) -> bool {
+    if graph.is_none() && library().lacks(Feature::Graphs).is_none() {
         *graph = Graph::new(current, grids.clone()).ok();
     }
     // SAFETY: the caller vouches for the grids.
-    unsafe {
-        match graph.as_ref().map(|graph| graph.launch(current, stream, grids.clone())) {
-            None | Some(Err(Error::OutOfMemory(_))) => {
-                grids.try_for_each(|grid| grid.on_stream(current, stream))
-            }
-            Some(launched) => launched,
-        }
-    }
+    graph.as_ref().is_some_and(|graph| unsafe { graph.launch(current, stream, grids) }.is_ok())
 }

@@ -13,6 +13,7 @@ mod flight;
 mod graph;
 mod launch;
 mod launcher;
+mod library;
 mod memory;
 mod mirror;
 mod module;
@@ -24,29 +25,21 @@ mod streams;
 mod timing;
 mod virtual_memory;
 
-use std::sync::{Arc, Mutex, Once, OnceLock};
+use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice;
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
 use sluice_device::{Allocation, Device, Error, Info, Job, Lease, Memory, Module};
-use sluice_sched::{Domain, Event, Process, defer_forks, lock};
+use sluice_sched::{Domain, Event, Process};
 
-pub use discover::discover;
+pub use discover::{Survey, discover, survey};
 use engine::Engine;
 
 /// One GPU. It costs nothing until it is used.
 struct Gpu {
     description: &'static Description,
-    start: &'static Start,
-    warming: Once,
-}
-
-/// A start that fails, as when others have taken the GPU's memory, is tried again at the next use.
-#[derive(Default)]
-struct Start {
-    engine: OnceLock<&'static Engine>,
-    turn: Mutex<()>,
+    engine: &'static Engine,
 }
 
 /// What is known of a GPU before it is started.
@@ -55,6 +48,8 @@ struct Description {
     domain: Domain,
     capability: u32,
     info: Info,
+    has_memory_pools: bool,
+    has_cooperative_launch: bool,
     /// The one that started the driver.
     process: Process,
 }
@@ -66,17 +61,8 @@ impl Description {
     }
 }
 
-impl Start {
-    #[cold]
-    fn attempt(&self, description: &'static Description) -> Result<&'static Engine, Error> {
-        // The driver opens libraries, and a child could not use a loader that was half done.
-        let (_deferral, _turn) = (defer_forks(), lock(&self.turn));
-        let engine = self.engine.get().copied().map_or_else(|| Engine::start(description), Ok)?;
-        Ok(self.engine.get_or_init(|| engine))
-    }
-}
-
 impl Gpu {
+    /// The engine, started. The caller holds a lease, or a job that does.
     fn engine(&self) -> Result<&'static Engine, Error> {
         if self.description.is_inherited() {
             return Err(Error::OutOfResources(
@@ -86,7 +72,10 @@ impl Gpu {
             ));
         }
         driver::wait_out_exit();
-        self.start.engine.get().copied().map_or_else(|| self.start.attempt(self.description), Ok)
+        if !self.engine.is_started() {
+            self.engine.start()?;
+        }
+        Ok(self.engine)
     }
 }
 
@@ -108,17 +97,18 @@ impl Device for Gpu {
     }
 
     fn open(&self) -> Option<Box<dyn Lease>> {
-        let Self { description, start, .. } = *self;
-        if !description.is_inherited() {
+        let lease = self.engine.lease();
+        if !self.description.is_inherited() && !self.engine.is_started() {
             // If there is no thread to be had, the first use starts the engine.
-            let begin = move || drop(start.attempt(description));
-            self.warming.call_once(|| drop(sluice_sched::spawn("sluice-gpu-start", begin)));
+            let own = self.engine.lease();
+            let _ = sluice_sched::spawn("sluice-gpu-start", move || drop(own.start()));
         }
-        None
+        Some(Box::new(lease))
     }
 
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error> {
-        Ok(Arc::new(self.engine()?.allocate(size)?))
+        let _lease = self.engine.lease();
+        self.engine()?.allocate(size)
     }
 
     fn allocate_shared(
@@ -130,10 +120,12 @@ impl Device for Gpu {
             Memory::Host => None,
             Memory::Device(Domain(ordinal)) => Some(ordinal.cast_signed()),
         });
-        Ok(Arc::new(self.engine()?.allocate_mirror(size, &Vec::from_iter(peers))?))
+        let _lease = self.engine.lease();
+        self.engine()?.allocate_shared(size, peers.collect())
     }
 
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {
+        let _lease = self.engine.lease();
         Ok(Arc::new(self.engine()?.load(executable)?))
     }
 
@@ -145,10 +137,9 @@ impl Device for Gpu {
     }
 
     fn help(&self, event: &Event) {
-        if self.start.engine.get().is_some()
-            && let Ok(engine) = self.engine()
-        {
-            engine.help(event);
+        if self.engine.is_started() && !self.description.is_inherited() {
+            driver::wait_out_exit();
+            self.engine.help(event);
         }
     }
 }

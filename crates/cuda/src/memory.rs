@@ -15,37 +15,49 @@ use crate::driver::{cuda, cuda_get};
 /// How much freed memory the pool keeps for reuse.
 const RETAINED_BYTES: u64 = 256 << 20;
 
+#[derive(Default)]
 pub(crate) struct Pool {
-    handle: Handle<sys::CUmemPoolHandle_st>,
-    stream: StreamHandle,
+    /// Present while the GPU is started, if it has pools.
+    handles: Mutex<Option<(Handle<sys::CUmemPoolHandle_st>, StreamHandle)>>,
     /// Dropped allocations. Even freeing can wait behind a module load, so it is left for later.
     released: Mutex<Vec<u64>>,
 }
 
 impl Pool {
-    pub fn new(current: &Current, device: CUdevice) -> Result<Self, Error> {
+    pub fn create(&self, current: &Current, device: CUdevice) -> Result<(), Error> {
+        let stream = current.new_stream()?;
         let mut retained = RETAINED_BYTES;
         // SAFETY: zero is each property's default, and the threshold is a 64-bit attribute.
-        let handle = unsafe {
+        let thresholded = unsafe {
             let mut properties: CUmemPoolProps = std::mem::zeroed();
             properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
             properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
             properties.location.id = device;
-            let handle = cuda_get!(cuMemPoolCreate(&raw const properties))?;
+            let pool = cuda_get!(cuMemPoolCreate(&raw const properties))?;
+            *lock(&self.handles) = Some((Handle(pool), stream));
             let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-            cuda!(cuMemPoolSetAttribute(handle, threshold, (&raw mut retained).cast()))?;
-            Handle(handle)
+            cuda!(cuMemPoolSetAttribute(pool, threshold, (&raw mut retained).cast()))
         };
-        Ok(Self { handle, stream: current.new_stream()?, released: Mutex::default() })
+        thresholded.inspect_err(|_| self.destroy(current))
+    }
+
+    /// Gives back all its memory. Every allocation has been released.
+    pub fn destroy(&self, current: &Current) {
+        self.free_released(current);
+        if let Some((pool, _)) = lock(&self.handles).take() {
+            // SAFETY: the pool is live, and has just been forgotten.
+            let _ = unsafe { cuda!(cuMemPoolDestroy(pool.0)) };
+        }
     }
 
     pub fn allocate(&self, current: &Current, size: usize) -> Result<u64, Error> {
         self.free_released(current);
-        // SAFETY: the pool and the stream live for ever. Synchronising makes the memory valid on
-        // every stream, and takes no time because this one holds no work.
+        let (pool, stream) = lock(&self.handles).expect("the GPU is started");
+        // SAFETY: the pool and the stream last as long as the context. Synchronising makes the
+        // memory valid on every stream, and takes no time because this one holds no work.
         unsafe {
-            let address = cuda_get!(cuMemAllocFromPoolAsync(size, self.handle.0, self.stream.0))?;
-            cuda!(cuStreamSynchronize(self.stream.0))?;
+            let address = cuda_get!(cuMemAllocFromPoolAsync(size, pool.0, stream.0))?;
+            cuda!(cuStreamSynchronize(stream.0)).inspect_err(|_| self.release(address))?;
             Ok(address)
         }
     }
@@ -60,14 +72,15 @@ impl Pool {
     }
 
     pub fn free_released(&self, _: &Current) {
+        let Some((_, stream)) = *lock(&self.handles) else { return };
         let released = std::mem::take(&mut *lock(&self.released));
         for &address in &released {
             // SAFETY: each job that used the address held its allocation until it had ended.
-            unsafe { sys::cuMemFreeAsync(address, self.stream.0) };
+            let _ = unsafe { cuda!(cuMemFreeAsync(address, stream.0)) };
         }
         if !released.is_empty() {
-            // SAFETY: the stream lives for ever. The pool gives back its excess on this call.
-            unsafe { sys::cuStreamSynchronize(self.stream.0) };
+            // SAFETY: the stream lasts as long as the context. This gives back the pool's excess.
+            let _ = unsafe { cuda!(cuStreamSynchronize(stream.0)) };
         }
     }
 }

@@ -6,9 +6,11 @@
 //! pages. Here ordinary pages take their place. The GPU's own page tables still lead to its memory,
 //! and the driver is only ever given such an address as the device's.
 //!
-//! Addresses are never given back. They are reused for allocations of the same [`Class`].
+//! Small allocations come from a slab allocator with a [`Class`] for each power of two. A slab is
+//! given back once it is empty, unless no other of its class has room. A GPU with no memory pools
+//! takes its buffers from here too, with no twin.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 use std::sync::Mutex;
 
@@ -18,71 +20,92 @@ use sluice_device::Error;
 use sluice_sched::lock;
 
 use crate::context::Current;
-
 use crate::virtual_memory;
 
-/// The driver maps no less than this, so anything smaller is cut from a slab that stays mapped.
+/// The driver maps no less than this, so anything smaller is cut from a slab.
 const SLAB: u64 = 2 << 20;
+
+/// Who can use an allocation's address, beside the GPU that has it.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Sharing {
+    pub has_twin: bool,
+    pub peers: Vec<CUdevice>,
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Class {
     /// A power of two.
     bytes: u64,
-    /// The other GPUs that can reach it.
-    peers: Vec<CUdevice>,
+    sharing: Sharing,
 }
+
+/// The address and size of one reservation, all of which is mapped.
+type Mapping = (u64, u64);
 
 #[derive(Clone)]
 pub(crate) struct Place {
     pub address: u64,
-    class: Class,
-    /// The size of its mapping, unless it is part of a slab.
-    mapped_bytes: Option<u64>,
+    mapping: Mapping,
+    /// Set if the mapping is a slab.
+    class: Option<Class>,
 }
 
 #[derive(Default)]
 pub(crate) struct Mirrors {
-    free: Mutex<HashMap<Class, Vec<u64>>>,
+    /// The free addresses of each slab that has any. Filling the lowest first lets others empty.
+    slabs: Mutex<HashMap<Class, BTreeMap<Mapping, Vec<u64>>>>,
     /// Dropped places that are still mapped. Dropping must not call the driver.
     released: Mutex<Vec<Place>>,
 }
 
 impl Mirrors {
-    /// Room for `wanted` bytes of `device`, which its `peers` can use too.
+    /// Room for `wanted` bytes of `device`.
     pub fn take(
         &self,
         current: &Current,
         device: CUdevice,
         wanted: u64,
-        peers: &[CUdevice],
+        sharing: &Sharing,
     ) -> Result<Place, Error> {
         self.free_released(current);
         let bytes = wanted.max(MEMORY_ALIGN.into()).next_power_of_two();
-        let class = Class { bytes, peers: peers.to_vec() };
-        let is_small = bytes < SLAB;
-        let reused = lock(&self.free).get_mut(&class).and_then(Vec::pop);
-        if is_small && let Some(address) = reused {
-            return Ok(Place { address, class, mapped_bytes: None });
+        if bytes >= SLAB {
+            let mapping = map(current, device, wanted, sharing)?;
+            return Ok(Place { address: mapping.0, mapping, class: None });
         }
-
-        let granularity = virtual_memory::granularity(current, device)?;
-        let whole = |bytes: u64| bytes.max(SLAB).next_multiple_of(granularity);
-        let address = reused.map_or_else(|| virtual_memory::reserve(current, whole(bytes)), Ok)?;
-        let piece = (address, whole(wanted));
-        // SAFETY: the piece is newly reserved, or was unmapped before it became free.
-        if let Err(error) = unsafe { map_both(current, piece, device, &class.peers) } {
-            // A free place of a small class must be mapped, so this one is lost.
-            self.give_back(&class, (!is_small).then_some(address));
-            return Err(error);
+        let class = Class { bytes, sharing: sharing.clone() };
+        if let Some(place) = self.take_from_slab(&class) {
+            return Ok(place);
         }
-        if is_small {
-            self.give_back(&class, (1..piece.1 / bytes).rev().map(|at| address + at * bytes));
-        }
-        Ok(Place { address, class, mapped_bytes: (!is_small).then_some(piece.1) })
+        let mapping @ (address, size) = map(current, device, SLAB, sharing)?;
+        let rest = (1..size / bytes).rev().map(|index| address + index * bytes).collect();
+        lock(&self.slabs).entry(class.clone()).or_default().insert(mapping, rest);
+        Ok(Place { address, mapping, class: Some(class) })
     }
 
-    fn give_back(&self, class: &Class, addresses: impl IntoIterator<Item = u64>) {
-        lock(&self.free).entry(class.clone()).or_default().extend(addresses);
+    fn take_from_slab(&self, class: &Class) -> Option<Place> {
+        let mut slabs = lock(&self.slabs);
+        let mut slab = slabs.get_mut(class)?.first_entry()?;
+        let (mapping, address) = (*slab.key(), slab.get_mut().pop()?);
+        if slab.get().is_empty() {
+            slab.remove();
+        }
+        Some(Place { address, mapping, class: Some(class.clone()) })
+    }
+
+    /// Returns whether the place's whole mapping should now be given back.
+    fn put_back(&self, Place { address, mapping, class }: Place) -> bool {
+        let Some(class) = class else { return true };
+        let capacity = mapping.1 / class.bytes;
+        let mut slabs = lock(&self.slabs);
+        let with_room = slabs.entry(class).or_default();
+        let free = with_room.entry(mapping).or_default();
+        free.push(address);
+        let is_spare = free.len() as u64 == capacity && with_room.len() > 1;
+        if is_spare {
+            with_room.remove(&mapping);
+        }
+        is_spare
     }
 
     /// Leaves a place to be freed later.
@@ -96,52 +119,81 @@ impl Mirrors {
 
     pub fn free_released(&self, current: &Current) {
         let released = std::mem::take(&mut *lock(&self.released));
-        for Place { address, class, mapped_bytes } in released {
-            // SAFETY: each job that used the place held its allocation until it had ended.
-            mapped_bytes.inspect(|&bytes| unsafe { unmap_both(current, (address, bytes)) });
-            self.give_back(&class, [address]);
+        for place in released {
+            let mapping = place.mapping;
+            if self.put_back(place) {
+                // SAFETY: each job that used a place in it held its allocation until it had ended.
+                unsafe { unmap(current, mapping) };
+            }
+        }
+    }
+
+    /// Gives back all its memory. Every place has been released.
+    pub fn free_all(&self, current: &Current) {
+        self.free_released(current);
+        let slabs = std::mem::take(&mut *lock(&self.slabs));
+        for mapping in slabs.into_values().flat_map(BTreeMap::into_keys) {
+            // SAFETY: every place in it is free.
+            unsafe { unmap(current, mapping) };
         }
     }
 }
 
-/// # Safety
-/// The piece must be reserved, and not mapped.
-unsafe fn map_both(
+/// Reserves and maps at least `wanted` bytes.
+fn map(
     current: &Current,
-    piece @ (address, bytes): (u64, u64),
     device: CUdevice,
-    peers: &[CUdevice],
-) -> Result<(), Error> {
-    let (start, size) = (address as *mut c_void, bytes as usize);
-    // SAFETY: the caller's promise, so nothing else in the process has these addresses.
+    wanted: u64,
+    sharing: &Sharing,
+) -> Result<Mapping, Error> {
+    let bytes = wanted.next_multiple_of(virtual_memory::granularity(current, device)?);
+    let mapping = (virtual_memory::reserve(current, bytes)?, bytes);
+    // SAFETY: the addresses were just reserved, so nothing else in the process has them.
     unsafe {
-        virtual_memory::map(current, piece, device, peers)?;
-        // Memory is committed in a step of its own, whose failure leaves no hole in the range.
-        if !blank(piece) || libc::mprotect(start, size, libc::PROT_READ | libc::PROT_WRITE) != 0 {
-            unmap_both(current, piece);
+        virtual_memory::map(current, mapping, device, &sharing.peers)
+            .inspect_err(|_| virtual_memory::free(current, mapping))?;
+        if sharing.has_twin && !add_twin(mapping) {
+            unmap(current, mapping);
             return Err(Error::OutOfMemory(format!("cannot allocate {bytes} bytes of memory")));
+        }
+    }
+    Ok(mapping)
+}
+
+/// # Safety
+/// Nothing may be using the mapping.
+unsafe fn unmap(current: &Current, mapping: Mapping) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        blank(mapping);
+        virtual_memory::unmap(current, mapping);
+        virtual_memory::free(current, mapping);
+    }
+}
+
+/// Puts ordinary pages at the addresses. Returns whether it could.
+///
+/// # Safety
+/// As for [`blank`].
+unsafe fn add_twin(mapping @ (address, bytes): Mapping) -> bool {
+    let (start, size) = (address as *mut c_void, bytes as usize);
+    // SAFETY: the caller's promise.
+    unsafe {
+        // Memory is committed in a step of its own, whose failure leaves no hole in the range.
+        if !blank(mapping) || libc::mprotect(start, size, libc::PROT_READ | libc::PROT_WRITE) != 0 {
+            return false;
         }
         // Without huge pages it is merely slower.
         libc::madvise(start, size, libc::MADV_HUGEPAGE);
     }
-    Ok(())
-}
-
-/// # Safety
-/// The piece must be one whole mapping, which nothing is using.
-unsafe fn unmap_both(current: &Current, piece: (u64, u64)) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        blank(piece);
-        virtual_memory::unmap(current, piece);
-    }
+    true
 }
 
 /// Replaces the host's pages with inaccessible ones. Returns whether it could.
 ///
 /// # Safety
-/// The piece must be reserved, and the host must not be using it.
-unsafe fn blank((address, bytes): (u64, u64)) -> bool {
+/// The addresses must be reserved, and the host must not be using them.
+unsafe fn blank((address, bytes): Mapping) -> bool {
     let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     let start = address as *mut c_void;
     // SAFETY: the caller's promise.

@@ -1,5 +1,5 @@
-//! Host memory that the GPU can reach. It is reused and never freed, since freeing it waits for
-//! running kernels.
+//! Host memory that the GPU can reach. It is reused, and goes only with the CUDA context, since
+//! freeing it waits for running kernels.
 
 use std::ffi::c_void;
 

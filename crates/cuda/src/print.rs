@@ -2,29 +2,45 @@
 
 use std::sync::{Arc, Mutex};
 
-use sluice_device::{Allocation, Error, KernelLaunch, PRINT_BUFFER_BYTES};
+use sluice_device::{Allocation, Command, Error, Job, KernelLaunch, PRINT_BUFFER_BYTES};
 use sluice_sched::lock;
 
 use crate::context::Current;
 use crate::pinned;
 
-/// The addresses of the free buffers.
-#[derive(Clone, Default)]
-pub(crate) struct PrintBuffers(Arc<Mutex<Vec<u64>>>);
+/// Pinned memory cannot be swapped out, so further launches that print wait for a buffer.
+const MOST_BUFFERS: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct PrintBuffers {
+    /// How many have been allocated.
+    count: usize,
+    free: Arc<Mutex<Vec<u64>>>,
+}
 
 struct Lent {
     address: u64,
-    owner: PrintBuffers,
+    free: Arc<Mutex<Vec<u64>>>,
 }
 
 impl PrintBuffers {
+    /// Whether `job` needs no buffer, or can have one now.
+    pub fn has_room_for(&self, job: &Job) -> bool {
+        self.count < MOST_BUFFERS
+            || !matches!(&job.command, Command::Launch(launch) if launch.prints())
+            || !lock(&self.free).is_empty()
+    }
+
     /// Gives `launch` a buffer until it is dropped.
-    pub fn lend(&self, current: &Current, launch: &mut KernelLaunch) -> Result<(), Error> {
-        let free = lock(&self.0).pop();
-        let address =
-            free.map_or_else(|| pinned::allocate(current, PRINT_BUFFER_BYTES as u64), Ok)?;
+    pub fn lend(&mut self, current: &Current, launch: &mut KernelLaunch) -> Result<(), Error> {
+        let free = lock(&self.free).pop();
+        let address = match free {
+            Some(address) => address,
+            None => pinned::allocate(current, PRINT_BUFFER_BYTES as u64)?,
+        };
+        self.count += usize::from(free.is_none());
         // SAFETY: the buffer has the right size, is mapped at this address, and was free.
-        unsafe { launch.print_into(Box::new(Lent { address, owner: self.clone() })) };
+        unsafe { launch.print_into(Box::new(Lent { address, free: self.free.clone() })) };
         Ok(())
     }
 }
@@ -37,6 +53,6 @@ impl Allocation for Lent {
 
 impl Drop for Lent {
     fn drop(&mut self) {
-        lock(&self.owner.0).push(self.address);
+        lock(&self.free).push(self.address);
     }
 }

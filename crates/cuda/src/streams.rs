@@ -1,14 +1,15 @@
 //! A GPU's streams: which one a job goes on, the edges between them, and their counters.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use cudarc::driver::sys::{CUresult, CUstreamWaitValue_flags};
+use cudarc::driver::sys::CUstreamWaitValue_flags;
 use sluice_device::Error;
 use sluice_sched::Fence;
 
 use crate::context::Current;
-use crate::driver::{BEYOND_RECOVERY, Pass, cuda, describe};
+use crate::driver::{Pass, cuda};
 use crate::flight::Flight;
+use crate::library::Status;
 use crate::pinned;
 use crate::stream::Stream;
 
@@ -17,7 +18,7 @@ const MAX_STREAMS: usize = 16;
 const COUNTER_STRIDE: u64 = 64;
 
 /// Every stream's counter.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Counters(u64);
 
 impl Counters {
@@ -33,17 +34,19 @@ impl Counters {
         self.0 + stream as u64 * COUNTER_STRIDE
     }
 
-    fn read(self, _: &Pass, stream: usize) -> u64 {
-        // SAFETY: the memory is aligned, and the pass keeps the driver from freeing it.
-        unsafe { AtomicU64::from_ptr(self.address(stream) as *mut u64) }.load(Ordering::Acquire)
+    fn read(self, _: &Pass, stream: usize) -> u32 {
+        // SAFETY: the memory is aligned. The engine forgets its counters before it destroys their
+        // context, and the pass keeps the driver from doing that.
+        unsafe { AtomicU32::from_ptr(self.address(stream) as *mut u32) }.load(Ordering::Acquire)
     }
 
-    /// A number that grows whenever any stream's counter does.
+    /// A number that changes whenever any stream's counter does.
     pub fn sum(self, pass: &Pass) -> u64 {
-        (0..MAX_STREAMS).map(|stream| self.read(pass, stream)).sum()
+        (0..MAX_STREAMS).map(|stream| u64::from(self.read(pass, stream))).sum()
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Streams {
     counters: Counters,
     all: Vec<Stream>,
@@ -112,9 +115,10 @@ impl Streams {
                 self.all[stream].signal(current)?;
             }
             let at_least = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ as u32;
-            let (waiter, counter) = (self.all[chosen].end(current)?, self.all[stream].counter);
-            // SAFETY: streams and counters live for ever.
-            unsafe { cuda!(cuStreamWaitValue64_v2(waiter.0, counter, number, at_least))? };
+            let (waiter, counter) = (self.all[chosen].end(current), self.all[stream].counter);
+            // SAFETY: streams and counters last as long as the context. The comparison is cyclic,
+            // so it holds when a counter wraps.
+            unsafe { cuda!(cuStreamWaitValue32_v2(waiter.0, counter, number as u32, at_least))? };
             waits += 1;
         }
         Ok((chosen, waits))
@@ -146,13 +150,10 @@ impl Streams {
     pub fn retire(&mut self, pass: &Pass) -> impl Iterator<Item = Flight> {
         let counters = self.counters;
         self.all.iter_mut().enumerate().flat_map(move |(index, stream)| {
-            let count = counters.read(pass, index).saturating_sub(stream.retired());
+            let ahead = counters.read(pass, index).wrapping_sub(stream.retired() as u32);
+            let count = ahead.cast_signed().max(0);
             stream.flights.drain(..stream.flights.len().min(count as usize))
         })
-    }
-
-    pub fn flights(&mut self) -> impl Iterator<Item = &mut Flight> {
-        self.all.iter_mut().flat_map(|stream| &mut stream.flights)
     }
 
     /// The jobs that may have been running, if the counters have stopped.
@@ -165,12 +166,11 @@ impl Streams {
         self.all.iter_mut().flat_map(Stream::abandon)
     }
 
-    /// The error that has stopped the streams, if any. After one, no signal arrives.
-    pub fn fault(&self, current: &Current) -> Option<Error> {
+    /// An error that may have stopped the streams. After one that has, no signal arrives.
+    pub fn fault(&self, current: &Current) -> Option<Status> {
         let busy = self.all.iter().filter(|stream| !stream.flights.is_empty());
-        let status = busy.map(|stream| stream.query(current)).find(|status| {
-            !matches!(status, CUresult::CUDA_SUCCESS | CUresult::CUDA_ERROR_NOT_READY)
-        })?;
-        Some(Error::OutOfResources(format!("{}; {BEYOND_RECOVERY}", describe(status))))
+        busy.map(|stream| stream.query(current)).find(|&status| {
+            !matches!(status, Status::SUCCESS | Status::NOT_READY) && !status.is_transient()
+        })
     }
 }

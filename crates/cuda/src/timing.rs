@@ -25,7 +25,7 @@ pub(crate) struct Clock {
 impl Clock {
     /// Notes the time at which `stream` reaches this point.
     pub fn stamp(&mut self, _: &Current, stream: StreamHandle) -> Result<Stamp, Error> {
-        // SAFETY: a context is current, and neither events nor streams are ever destroyed.
+        // SAFETY: a context is current, and its events and streams last as long as it does.
         unsafe {
             let stamp = match self.spare.pop() {
                 Some(stamp) => stamp,

@@ -4,7 +4,7 @@
 //! kernel can use new memory at once.
 
 use cudarc::driver::sys::{
-    self, CUdevice, CUmemAccess_flags, CUmemAccessDesc, CUmemAllocationGranularity_flags,
+    CUdevice, CUmemAccess_flags, CUmemAccessDesc, CUmemAllocationGranularity_flags,
     CUmemAllocationProp, CUmemAllocationType, CUmemLocationType,
 };
 use sluice_device::Error;
@@ -30,10 +30,19 @@ pub(crate) fn granularity(_: &Current, device: CUdevice) -> Result<u64, Error> {
     Ok(bytes as u64)
 }
 
-/// Addresses that nothing else uses, on the host or any GPU, for the rest of the process.
+/// Addresses that nothing else uses, on the host or any GPU, until they are freed.
 pub(crate) fn reserve(_: &Current, bytes: u64) -> Result<u64, Error> {
     // SAFETY: a context is current.
     unsafe { cuda_get!(cuMemAddressReserve(bytes as usize, 0, 0, 0)) }
+}
+
+/// Gives back reserved addresses.
+///
+/// # Safety
+/// They must be one whole reservation, with nothing mapped in it.
+pub(crate) unsafe fn free(_: &Current, (address, bytes): (u64, u64)) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { cuda!(cuMemAddressFree(address, bytes as usize)) };
 }
 
 /// Backs a piece with new memory of `device`, which its `peers` can use too.
@@ -57,10 +66,10 @@ pub(crate) unsafe fn map(
     unsafe {
         let memory = cuda_get!(cuMemCreate(size, &memory_on(device), 0))?;
         let mapped = cuda!(cuMemMap(address, size, 0, memory, 0));
-        sys::cuMemRelease(memory);
+        let _ = cuda!(cuMemRelease(memory));
         mapped?;
         cuda!(cuMemSetAccess(address, size, users.as_ptr(), users.len())).inspect_err(|_| {
-            sys::cuMemUnmap(address, size);
+            let _ = cuda!(cuMemUnmap(address, size));
         })
     }
 }
@@ -71,5 +80,5 @@ pub(crate) unsafe fn map(
 /// The piece must be one whole mapping, which no device is using.
 pub(crate) unsafe fn unmap(_: &Current, (address, bytes): (u64, u64)) {
     // SAFETY: the caller's promise.
-    unsafe { sys::cuMemUnmap(address, bytes as usize) };
+    let _ = unsafe { cuda!(cuMemUnmap(address, bytes as usize)) };
 }

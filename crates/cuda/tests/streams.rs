@@ -232,3 +232,17 @@ fn shared_memory_is_packed_and_given_back() {
         assert!(matches!(allocate(size), Err(Error::OutOfMemory(_))));
     }
 }
+
+#[test]
+fn small_shared_allocations_give_back_their_slabs() {
+    let _alone = alone();
+    let allocate = |size| GPU.allocate_shared(size, &[Memory::Host]).unwrap();
+    // In all, these would be twice the GPU's memory.
+    for size in (14..=20).map(|power| 1 << power) {
+        drop(Vec::from_iter((0..(300 << 20) / size).map(|_| allocate(size))));
+    }
+    // Each size may keep one slab.
+    while count("mapped_bytes").max(count("reserved_bytes")) > 14 * (2 << 20) {
+        std::thread::yield_now();
+    }
+}

@@ -21,7 +21,8 @@ impl Engine {
         }
         let error = self.lost.get_or_init(|| blame(&state.streams, cause));
 
-        let State { streams, held_back, operations, .. } = &mut *state;
+        let State { streams, held_back, operations, supplies, .. } = &mut *state;
+        supplies.stores.abandon();
         *operations = 0;
         let (mut told, mut silent) = (Vec::<Arc<dyn Reporter>>::new(), Vec::<Job>::new());
         for job in streams.abandon().map(|flight| flight.job).chain(held_back.drain(..)) {

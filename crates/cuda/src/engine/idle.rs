@@ -4,18 +4,19 @@
 
 use std::sync::{MutexGuard, PoisonError};
 
-use cudarc::driver::sys;
 use sluice_abi::program::Executable;
 use sluice_device::Error;
 use sluice_sched::lock;
 
 use super::{Engine, State};
 use crate::context::Current;
+use crate::driver::cuda;
 use crate::module::GpuModule;
 
 impl Engine {
     pub fn load(&'static self, executable: &Executable) -> Result<GpuModule, Error> {
-        let unload = |module| self.discard(|| lock(&self.state).to_unload.push(module));
+        let engine = self.lease();
+        let unload = move |module| engine.discard(|| lock(&engine.state).to_unload.push(module));
         self.when_idle(|current| GpuModule::load(current, self.description, executable, unload))
     }
 
@@ -65,14 +66,10 @@ impl Engine {
             state.streams.forget_kernels(&current);
             for module in modules {
                 // SAFETY: each launch held its module, and the lock keeps the GPU idle.
-                unsafe { sys::cuModuleUnload(module.0) };
+                let _ = unsafe { cuda!(cuModuleUnload(module.0)) };
             }
         }
         drop(state);
-        if (self.pool.has_released() || self.mirrors.has_released())
-            && let Ok(current) = self.enter()
-        {
-            self.free_released(&current);
-        }
+        self.free_released();
     }
 }

@@ -19,6 +19,7 @@ const REACH: usize = 16;
 impl State {
     fn can_issue(&self, job: &Job) -> bool {
         self.pauses == 0
+            && self.supplies.print_buffers.has_room_for(job)
             && (self.operations < MAX_OPERATIONS
                 || self.operations < MAX_OPERATIONS + RESERVED_OPERATIONS
                     && self.streams.has_short_way(job.completion.after()))
@@ -31,6 +32,8 @@ impl Engine {
         let outcome = if state.can_issue(&job) || self.lost.get().is_some() {
             self.issue(&mut state, job)
         } else {
+            // If there is no thread to be had, whoever waits for the job issues it.
+            let _ = self.attend(&state);
             state.held_back.push_back(job);
             None
         };
@@ -84,7 +87,7 @@ impl Engine {
         self.attend(state)?;
         let (stream, waits) = state.streams.behind(&current, job.completion.after())?;
         if job.completion.is_profiled() && state.operations == 0 {
-            state.supplies.clock.calibrate(&current, state.streams.get(stream).end(&current)?)?;
+            state.supplies.clock.calibrate(&current, state.streams.get(stream).end(&current))?;
         }
         Ok((current, stream, waits))
     }

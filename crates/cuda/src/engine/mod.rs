@@ -1,22 +1,26 @@
-//! A started GPU: putting jobs on its streams, and taking them off.
+//! A GPU: putting jobs on its streams, and taking them off.
 //!
 //! Invariant: [`Engine::submit`] never waits for a kernel.
 //!
-//! The driver makes a launch wait in two cases: when its queue is full, and while a module is
-//! being loaded or unloaded. In both, jobs are held back here, and nobody calls the driver under
-//! the lock. Jobs are ended outside the lock, because that submits their successors.
+//! The driver makes a launch wait when its queue is full, and while a module is being loaded or
+//! unloaded. In both cases jobs are held back here, and nobody calls the driver under the lock.
+//! Jobs are ended outside the lock, because that submits their successors.
+//!
+//! The exception is a launch for which the driver enlarges the threads' stacks, or any launch under
+//! `CUDA_LAUNCH_BLOCKING=1`. Those wait under the lock, so no kernel may ever wait for the lock.
 
 mod allocation;
 mod fault;
 mod idle;
 mod issue;
+mod lifetime;
 mod progress;
 mod retire;
 mod staging;
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, RwLock};
 
 use sluice_device::{Error, Job};
 use sluice_sched::{Event, Fence, lock};
@@ -36,7 +40,11 @@ const LOCK_TRIES: u32 = 100;
 
 pub(crate) struct Engine {
     description: &'static Description,
-    context: Context,
+    context: &'static Context,
+    leases: AtomicUsize,
+    is_started: AtomicBool,
+    /// Held while the GPU is started or stopped.
+    starting: Mutex<()>,
     pool: Pool,
     mirrors: Mirrors,
     /// Held while dropped memory is given back.
@@ -44,7 +52,8 @@ pub(crate) struct Engine {
     /// How many waiting threads are polling.
     helpers: AtomicUsize,
     stagers: Stagers,
-    counters: Counters,
+    /// Present while the GPU is started, for polling without the lock.
+    counters: RwLock<Option<Counters>>,
     state: Mutex<State>,
     /// Tells the threads that wait to load a module that jobs have left.
     has_drained: Condvar,
@@ -71,6 +80,23 @@ struct State {
     /// How many of them have stopped new jobs.
     pauses: usize,
     to_unload: Vec<ModuleHandle>,
+    /// How many searches for faults in a row have met an error that might pass.
+    failed_checks: u32,
+}
+
+impl State {
+    fn new(context: &'static Context) -> Self {
+        Self {
+            streams: Streams::default(),
+            supplies: Supplies::new(context),
+            operations: 0,
+            held_back: VecDeque::new(),
+            loaders: 0,
+            pauses: 0,
+            to_unload: Vec::new(),
+            failed_checks: 0,
+        }
+    }
 }
 
 /// What is done for a job after the lock is released.
@@ -81,28 +107,22 @@ enum Outcome {
 }
 
 impl Engine {
-    pub fn start(description: &'static Description) -> Result<&'static Self, Error> {
-        let context = Context::retain(description.handle)?;
-        let current = context.enter()?;
-        let counters = Counters::new(&current)?;
-        let engine: &'static Self = Box::leak(Box::new(Self {
+    /// An engine that is not started. It lasts as long as the process.
+    pub fn new(description: &'static Description) -> &'static Self {
+        let context = Box::leak(Box::default());
+        Box::leak(Box::new(Self {
             description,
-            pool: Pool::new(&current, description.handle)?,
             context,
+            leases: AtomicUsize::new(0),
+            is_started: AtomicBool::new(false),
+            starting: Mutex::default(),
+            pool: Pool::default(),
             mirrors: Mirrors::default(),
             freeing: Mutex::default(),
             helpers: AtomicUsize::new(0),
             stagers: Stagers::default(),
-            counters,
-            state: Mutex::new(State {
-                streams: Streams::new(counters),
-                supplies: Supplies::default(),
-                operations: 0,
-                held_back: VecDeque::new(),
-                loaders: 0,
-                pauses: 0,
-                to_unload: Vec::new(),
-            }),
+            counters: RwLock::default(),
+            state: Mutex::new(State::new(context)),
             has_drained: Condvar::new(),
             counted: AtomicU64::new(0),
             activity: AtomicU64::new(0),
@@ -110,10 +130,7 @@ impl Engine {
             is_wanted_soon: AtomicBool::new(false),
             attendant: Attendant::new(),
             lost: OnceLock::new(),
-        }));
-        // If there is no thread to be had, the first job tries again.
-        let _ = engine.attend(&lock(&engine.state));
-        Ok(engine)
+        }))
     }
 
     /// Makes the context current, unless the GPU takes no more work.

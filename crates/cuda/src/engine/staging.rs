@@ -40,7 +40,7 @@ struct State {
     threads: usize,
     /// How many of them wait for work.
     idle: usize,
-    /// What threads that have ended left for the next.
+    /// Those that no thread is using.
     lanes: Vec<Lane>,
 }
 
@@ -79,9 +79,11 @@ impl Stagers {
     }
 
     fn serve(&'static self, engine: &'static Engine) {
-        let mut lane = lock(&self.state).lanes.pop().unwrap_or_default();
-        while let Some((shared, piece)) = self.next_piece(engine, lane) {
-            if let Err(error) = carry(engine, &mut lane, shared.pieces.get(piece)) {
+        while let Some((shared, piece, mut lane)) = self.next_piece(engine) {
+            let carried = carry(engine, &mut lane, shared.pieces.get(piece));
+            // The GPU may be stopped as soon as the job has ended.
+            lock(&self.state).lanes.push(lane);
+            if let Err(error) = carried {
                 *lock(&shared.result) = Err(error);
             }
             if let Some(Shared { job, result, .. }) = Arc::into_inner(shared) {
@@ -91,12 +93,13 @@ impl Stagers {
         }
     }
 
-    /// Returns `None`, and keeps `lane`, when the thread should end.
-    fn next_piece(
-        &'static self,
-        engine: &'static Engine,
-        lane: Lane,
-    ) -> Option<(Arc<Shared>, u64)> {
+    /// Forgets what belongs to the CUDA context. No transfer is under way.
+    pub fn forget_lanes(&self) {
+        lock(&self.state).lanes.clear();
+    }
+
+    /// Returns `None` when the thread should end.
+    fn next_piece(&'static self, engine: &'static Engine) -> Option<(Arc<Shared>, u64, Lane)> {
         let mut state = lock(&self.state);
         state.idle += 1;
         let woken = self.has_work.wait_timeout_while(state, IDLE_LIFE, |it| it.pending.is_empty());
@@ -104,7 +107,6 @@ impl Stagers {
         state.idle -= 1;
         let Some((shared, piece)) = state.pending.pop_front() else {
             state.threads -= 1;
-            state.lanes.push(lane);
             return None;
         };
         if piece + 1 < shared.pieces.count() {
@@ -115,11 +117,11 @@ impl Stagers {
         if !state.pending.is_empty() && self.call_one(engine, &mut state).is_ok() {
             self.has_work.notify_one();
         }
-        Some((shared, piece))
+        Some((shared, piece, state.lanes.pop().unwrap_or_default()))
     }
 }
 
-/// One thread's own stream and pinned chunk, made when first needed and never freed.
+/// A stream and a pinned chunk, which carry one piece at a time. They are made when first needed.
 #[derive(Clone, Copy, Default)]
 struct Lane {
     stream: Option<StreamHandle>,

@@ -1,6 +1,7 @@
 //! The kernel that runs a program's children.
 
 use std::ffi::c_void;
+use std::ptr::null_mut;
 
 use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
 use sluice_abi::gpu::{GPU_CELL_BYTES, GPU_DISPATCHER_LOCAL_BYTES, GPU_MAX_GROUP_ITEMS};
@@ -50,7 +51,8 @@ impl Dispatcher {
         Ok(Self { description, cell_bytes, function, local_bytes })
     }
 
-    /// Launches it with a block on each multiprocessor.
+    /// Launches it with a block on each multiprocessor. Blocks wait for each other, which only a
+    /// cooperative launch makes safe, so a GPU without that gets a single block.
     ///
     /// # Safety
     /// `store` must be prepared for the launch `number`, and it and the module must stay valid
@@ -67,20 +69,30 @@ impl Dispatcher {
             (&raw const number).cast(),
             (&raw const self.local_bytes).cast(),
         ];
+        let (function, parameters) = (self.function.handle.0, parameters.as_mut_ptr().cast());
+        let (blocks, threads) = (self.description.info.compute_units, GPU_MAX_GROUP_ITEMS);
+        let (bytes, stream) = (self.local_bytes, stream.0);
         // SAFETY: these are the dispatcher's parameters, and the driver copies them.
         unsafe {
-            cuda!(cuLaunchCooperativeKernel(
-                self.function.handle.0,
-                self.description.info.compute_units,
-                1,
-                1,
-                GPU_MAX_GROUP_ITEMS,
-                1,
-                1,
-                self.local_bytes,
-                stream.0,
-                parameters.as_mut_ptr().cast(),
-            ))
+            if self.description.has_cooperative_launch {
+                cuda!(cuLaunchCooperativeKernel(
+                    function, blocks, 1, 1, threads, 1, 1, bytes, stream, parameters
+                ))
+            } else {
+                cuda!(cuLaunchKernel(
+                    function,
+                    1,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    bytes,
+                    stream,
+                    parameters,
+                    null_mut()
+                ))
+            }
         }
     }
 }

@@ -4,9 +4,11 @@
 //! [`Dispatcher`] follows it on the stream, and runs every descendant without the host. All that
 //! the host does meanwhile is map more of the store when the device asks.
 
+mod growth;
 mod range;
 mod store;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use sluice_abi::gpu::{
@@ -14,24 +16,26 @@ use sluice_abi::gpu::{
 };
 use sluice_device::{Error, KernelLaunch, Nested};
 
-use crate::context::{Current, StreamHandle};
+use crate::context::{Context, Current, StreamHandle};
 use crate::launch;
 use crate::module::{Dispatcher, GpuModule};
 
+use growth::ActiveStores;
 use store::Store;
 
 /// How much memory idle stores keep between them, so that a large launch can be repeated cheaply.
 const RETAINED_BYTES: u64 = 256 << 20;
 
 /// What a GPU keeps between nested launches.
-#[derive(Default)]
 pub(crate) struct Stores {
     idle: Vec<Store>,
+    active: Arc<ActiveStores>,
 }
 
 /// One nested launch in flight.
 pub(crate) struct Run {
-    store: Store,
+    /// The address of its store.
+    store: u64,
     /// Whether all of it reached the stream. If not, the part that did still uses the store.
     launched: Result<(), Error>,
 }
@@ -42,6 +46,15 @@ fn parts(launch: &KernelLaunch) -> (&Dispatcher, &Nested) {
 }
 
 impl Stores {
+    pub fn new(context: &'static Context) -> Self {
+        Self { idle: Vec::new(), active: ActiveStores::new(context) }
+    }
+
+    /// Gives back the memory of every store. No launch is in flight.
+    pub fn free(self, current: &Current) {
+        self.idle.into_iter().for_each(|store| store.free(current));
+    }
+
     /// Puts the parent on the stream, then whatever runs its descendants. `parent_ended` is called
     /// between the two, for profiling.
     ///
@@ -63,23 +76,30 @@ impl Stores {
         };
         let prepared =
             store.prepare(current, stream, nested, &launch.launch, cap, dispatcher.cell_bytes);
-        // SAFETY: the caller vouches for the launch, and the run keeps the store until `end`.
-        let launched = prepared.and_then(|number| unsafe {
-            launch::on_stream(current, stream, launch, store.address())?;
+        let address = store.address();
+        let added = self.active.add(store);
+        // SAFETY: the caller vouches for the launch, and the store is kept until `end`.
+        let launched = added.and(prepared).and_then(|number| unsafe {
+            launch::on_stream(current, stream, launch, address)?;
             parent_ended()?;
-            dispatcher.launch(current, stream, store.address(), number)
+            dispatcher.launch(current, stream, address, number)
         });
-        Ok(Run { store, launched })
+        Ok(Run { store: address, launched })
     }
 
-    /// Called over and over while the launch is in flight. Returns whether it had work to do.
-    pub fn serve(&mut self, current: &Current, run: &mut Run) -> bool {
-        run.store.answer_request(current)
+    /// Answers each kernel that is waiting for cells, and says whether any was.
+    pub fn answer_requests(&self) -> bool {
+        self.active.answer_requests()
+    }
+
+    /// Gives up the launches in flight, none of which will be ended.
+    pub fn abandon(&self) {
+        self.active.abandon();
     }
 
     /// Called once the stream has passed the launch.
     pub fn end(&mut self, current: &Current, run: Run, launch: &KernelLaunch) -> Result<(), Error> {
-        let Run { mut store, launched } = run;
+        let (mut store, launched) = (self.active.remove(run.store), run.launched);
         let report = store.report(current);
         if launched.is_err() || report.outcome == GPU_STALLED {
             store.start_afresh();
@@ -104,8 +124,8 @@ impl Stores {
                  launch was stopped"
             ))),
             _ => Err(Error::OutOfResources(format!(
-                "the children of kernel `{kernel}` waited too long for the driver, so the launch \
-                 was stopped"
+                "the GPU's dispatcher made no progress with the children of kernel `{kernel}`, so \
+                 the launch was stopped; this is a bug in Sluice"
             ))),
         }
     }

@@ -6,7 +6,6 @@ use sluice_device::Error;
 use crate::context::Current;
 use crate::virtual_memory;
 
-/// The addresses stay reserved for the rest of the process.
 pub(super) struct GrowingRange {
     pub address: u64,
     pub reserved_bytes: u64,
@@ -40,6 +39,21 @@ impl GrowingRange {
         unsafe { virtual_memory::map(current, piece, self.device, &[])? };
         self.ends.push(end);
         Ok(())
+    }
+
+    /// Frees all its memory, and its addresses.
+    ///
+    /// # Safety
+    /// The device must not be using it.
+    pub unsafe fn free(mut self, current: &Current) {
+        // SAFETY: the caller's promise. Shrinking leaves only the first piece.
+        unsafe {
+            self.shrink(current, 0);
+            if let Some(&end) = self.ends.first() {
+                virtual_memory::unmap(current, (self.address, end));
+            }
+            virtual_memory::free(current, (self.address, self.reserved_bytes));
+        }
     }
 
     /// Frees the pieces that end past `bytes`, but never the first.

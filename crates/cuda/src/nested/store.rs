@@ -16,7 +16,7 @@ use sluice_device::{Error, Nested};
 
 use super::range::GrowingRange;
 use crate::context::{Current, StreamHandle};
-use crate::driver::cuda;
+use crate::driver::{Pass, cuda};
 use crate::pinned;
 
 const HEADER_BYTES: u64 = GPU_STORE_HEADER_BYTES as u64;
@@ -46,8 +46,21 @@ pub(super) struct Store {
 impl Store {
     pub fn new(current: &Current, device: CUdevice, cap: u64) -> Result<Self, Error> {
         let range = GrowingRange::reserve(current, device, OVERHEAD_BYTES + cap)?;
-        let page = pinned::allocate(current, size_of::<Page>() as u64)?;
-        Ok(Self { range, page, setup: None, launches: 0 })
+        let page = pinned::allocate(current, size_of::<Page>() as u64);
+        match page {
+            Ok(page) => Ok(Self { range, page, setup: None, launches: 0 }),
+            Err(error) => {
+                // SAFETY: the device has never used it.
+                unsafe { range.free(current) };
+                Err(error)
+            }
+        }
+    }
+
+    /// Gives back its device memory, when no launch has it. The page goes with the context.
+    pub fn free(self, current: &Current) {
+        // SAFETY: no launch is in flight.
+        unsafe { self.range.free(current) };
     }
 
     pub fn address(&self) -> u64 {
@@ -107,11 +120,8 @@ impl Store {
 
     /// Maps more cells if the device is waiting for them, and says whether it was.
     pub fn answer_request(&mut self, current: &Current) -> bool {
-        let word = |offset: usize| {
-            let address = self.page as usize + offset_of!(Page, mailbox) + offset;
-            // SAFETY: the word is aligned, and `current` keeps the driver from freeing the page.
-            unsafe { AtomicU32::from_ptr(address as *mut u32) }
-        };
+        // SAFETY: `current` keeps the driver from freeing the page.
+        let word = |offset| unsafe { mailbox_word(self.page, offset) };
         let (granted, denied) =
             (word(offset_of!(GpuMailbox, granted)), word(offset_of!(GpuMailbox, denied)));
         let wanted = word(offset_of!(GpuMailbox, wanted)).load(Ordering::Acquire);
@@ -136,6 +146,13 @@ impl Store {
         true
     }
 
+    /// Refuses every request of the launch in flight, so that it never waits for the host.
+    pub fn deny_all(&self, _: &Pass) {
+        // SAFETY: the pass keeps the driver from freeing the page.
+        let denied = unsafe { mailbox_word(self.page, offset_of!(GpuMailbox, denied)) };
+        denied.store(u32::MAX, Ordering::Release);
+    }
+
     /// What the launch left, once its stream has passed it.
     pub fn report(&self, _: &Current) -> GpuMailbox {
         // SAFETY: `prepare` wrote the page, and the device has finished with it.
@@ -152,6 +169,16 @@ impl Store {
         // SAFETY: no launch is in flight, and the next is told how many cells there are.
         unsafe { self.range.shrink(current, bytes) };
     }
+}
+
+/// The 32-bit field at `offset` in the mailbox of `page`.
+///
+/// # Safety
+/// The page must outlast the result.
+unsafe fn mailbox_word<'a>(page: u64, offset: usize) -> &'a AtomicU32 {
+    let address = page as usize + offset_of!(Page, mailbox) + offset;
+    // SAFETY: the caller's promise, and the field is aligned.
+    unsafe { AtomicU32::from_ptr(address as *mut u32) }
 }
 
 fn mapped_cells(range: &GrowingRange, setup: &GpuSetup) -> u32 {

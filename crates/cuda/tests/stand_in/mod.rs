@@ -16,9 +16,9 @@ use sluice_sched::{Completion, Event, Failure, Placement, Queue, Work};
 /// Loaded under the real driver's name, which is then never searched for.
 static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
-    let library = folder.path().join("libcuda.so");
+    let library = folder.path().join("libcuda.so.1");
     let built = Process::new("cc")
-        .args(["-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so", "-o"])
+        .args(["-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so.1", "-o"])
         .arg(&library)
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_in/driver.c"))
         .status();
@@ -29,7 +29,9 @@ static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
 
 pub static GPU: LazyLock<&dyn Device> = LazyLock::new(|| {
     variable("signal_offset").store(offset_of!(GpuLaunch, signal_address), Ordering::SeqCst);
-    sluice_cuda::discover().unwrap()[0]
+    let gpu = sluice_cuda::discover().unwrap()[0];
+    std::mem::forget(gpu.open());
+    gpu
 });
 
 fn variable(name: &str) -> &'static AtomicUsize {

@@ -50,7 +50,7 @@ fn the_cores_are_not_oversubscribed_however_ranks_are_bound() {
 fn the_gpus_are_dealt_round_the_ranks() {
     let examples = Examples::copy();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../cuda/tests/stand_in/driver.c");
-    let flags = ["-shared", "-fPIC", "-pthread", source, "-o", "libcuda.so"];
+    let flags = ["-shared", "-fPIC", "-pthread", source, "-o", "libcuda.so.1"];
     expect_status(0, examples.command("cc").args(flags));
 
     let hands = |ranks: usize, setting| {

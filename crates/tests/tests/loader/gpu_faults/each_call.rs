@@ -1,10 +1,11 @@
 //! An error from each of the driver's functions in turn, under work that calls them all.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+use std::{env, thread};
 
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Program, Queue, call, create, test};
@@ -14,15 +15,17 @@ use super::{FOR_GOOD, ILLEGAL_ADDRESS, Rig, SOURCE, StandIn, convoy, gate, varia
 const OUT_OF_MEMORY: i32 = 2;
 const LAUNCH_OUT_OF_RESOURCES: i32 = 701;
 const COOPERATIVE_LAUNCH_TOO_LARGE: i32 = 720;
+const UNKNOWN_TO_SLUICE: i32 = 12_345;
 
 /// Errors that pass: all that `cuda.h` lists as running out of memory, and a few more.
-const PASSING: [(&str, i32); 19] = [
-    ("cuDevicePrimaryCtxRetain", OUT_OF_MEMORY),
-    ("cuDevicePrimaryCtxRetain", 46),
+const PASSING: [(&str, i32); 20] = [
+    ("cuCtxCreate_v2", OUT_OF_MEMORY),
+    ("cuCtxCreate_v2", 46),
     ("cuEventCreate", OUT_OF_MEMORY),
     ("cuGraphCreate", OUT_OF_MEMORY),
     ("cuGraphInstantiateWithFlags", OUT_OF_MEMORY),
     ("cuGraphLaunch", OUT_OF_MEMORY),
+    ("cuGraphLaunch", UNKNOWN_TO_SLUICE),
     ("cuLaunchCooperativeKernel", COOPERATIVE_LAUNCH_TOO_LARGE),
     ("cuLaunchKernel", LAUNCH_OUT_OF_RESOURCES),
     ("cuLaunchKernel", OUT_OF_MEMORY),
@@ -138,7 +141,7 @@ fn launches(rig: &Rig) -> Result<(), cl_int> {
 }
 
 /// Uses the GPU in every way, and then the CPU. Returns the first error, and all that was said.
-fn work(cl: &Cl) -> Result<(), (cl_int, String)> {
+pub fn work(cl: &Cl) -> Result<(), (cl_int, String)> {
     let (program, built) = build(cl);
     let rig = Rig::with(cl, program);
     let result = built.and_then(|()| transfers(&rig)).and_then(|()| launches(&rig));
@@ -147,7 +150,7 @@ fn work(cl: &Cl) -> Result<(), (cl_int, String)> {
 }
 
 test!(work_undisturbed.subprocess());
-fn work_undisturbed(cl: &Cl) {
+pub fn work_undisturbed(cl: &Cl) {
     assert_eq!(work(cl), Ok(()));
 }
 
@@ -219,5 +222,45 @@ fn work_with_no_signals(cl: &Cl) {
 
 test!(a_stream_that_cannot_report_strands_no_waiter.only(Devices::Cpu));
 fn a_stream_that_cannot_report_strands_no_waiter(_: &Cl) {
-    StandIn::new().run(work_with_no_signals, &[("STAND_IN_FAIL", "cuStreamWriteValue64_v2 801 0")]);
+    StandIn::new().run(work_with_no_signals, &[("STAND_IN_FAIL", "cuStreamWriteValue32_v2 801 0")]);
+}
+
+test!(work_with_a_long_kernel.subprocess());
+fn work_with_a_long_kernel(cl: &Cl) {
+    let (rig, slow) = (Rig::new(cl), gate(0));
+    let launch = rig.launch("first", slow);
+    // Only a silence brings about a search for faults.
+    thread::sleep(Duration::from_millis(200));
+    slow.store(1, SeqCst);
+    launch.wait();
+    assert_eq!(work(cl), Ok(()));
+}
+
+test!(an_error_in_watching_a_stream_may_pass.only(Devices::Cpu));
+fn an_error_in_watching_a_stream_may_pass(_: &Cl) {
+    let stand_in = StandIn::new();
+    for wish in
+        ["cuStreamQuery 900 0", "cuStreamQuery 12345 0 20", "cuStreamWriteValue32_v2 2 0 20"]
+    {
+        stand_in.run(work_with_a_long_kernel, &[("STAND_IN_FAIL", wish)]);
+    }
+}
+
+test!(work_after_a_refused_batch.subprocess());
+fn work_after_a_refused_batch(cl: &Cl) {
+    let (rig, slow) = (Rig::new(cl), gate(0));
+    // Launches this far down a backlog are collected, and sent when their successors have started.
+    let events = Vec::from_iter((0..200).map(|_| rig.launch("first", slow)));
+    slow.store(1, SeqCst);
+    assert!(events[199].wait_for_failure() < 0);
+    assert!(events[..150].iter().all(|event| event.status() == CL_COMPLETE));
+    assert!(events[150..].iter().all(|event| event.status() < 0));
+    let _ = call!(clFinish(rig.gpu.0));
+    assert_eq!(work(cl), Ok(()));
+}
+
+test!(a_refused_batch_of_launches_costs_only_those.only(Devices::Cpu));
+fn a_refused_batch_of_launches_costs_only_those(_: &Cl) {
+    let wish = format!("cuLaunchKernel {OUT_OF_MEMORY} 150 1");
+    StandIn::without("cuGraphCreate").run(work_after_a_refused_batch, &[("STAND_IN_FAIL", &wish)]);
 }

@@ -4,10 +4,13 @@
 //! fault with the error that it is the negative of.
 
 mod each_call;
+mod features;
+mod memory;
+mod own_cuda;
+mod waits;
 
 use std::ffi::CStr;
 use std::mem::offset_of;
-use std::os::unix::fs::symlink;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
@@ -38,21 +41,33 @@ struct StandIn(Workshop);
 
 impl StandIn {
     fn new() -> Self {
+        Self::compile(&[])
+    }
+
+    /// A driver that lacks a function.
+    fn without(function: &str) -> Self {
+        Self::compile(&[&format!("-D{function}=hidden")])
+    }
+
+    fn compile(flags: &[&str]) -> Self {
         let workshop = Workshop::new();
         let source = ("driver.c", include_str!("../../../../cuda/tests/stand_in/driver.c"));
-        let flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"];
-        // A real driver may be found under either name.
-        symlink(workshop.compile("libcuda.so.1", source, &flags), workshop.path("libcuda.so"))
-            .unwrap();
+        let flags = [&["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"], flags].concat();
+        workshop.compile("libcuda.so.1", source, &flags);
         Self(workshop)
+    }
+
+    /// A value of `LD_LIBRARY_PATH` under which it is the driver.
+    fn library_path(&self) -> String {
+        let rest = env::var("LD_LIBRARY_PATH").unwrap_or_default();
+        format!("{}:{rest}", self.0.path("")).trim_end_matches(':').into()
     }
 
     /// Runs `body` in a context of the CPU and this GPU, and returns what it printed.
     #[track_caller]
     fn run(&self, body: impl Fn(&Cl), settings: &[(&str, &str)]) -> String {
-        let path =
-            format!("{}:{}", self.0.path(""), env::var("LD_LIBRARY_PATH").unwrap_or_default());
-        let settings = [&[("LD_LIBRARY_PATH", path.trim_end_matches(':'))], settings].concat();
+        let path = self.library_path();
+        let settings = [&[("LD_LIBRARY_PATH", &*path)], settings].concat();
         String::from_utf8(Devices::Both.subprocess(body, &settings).stdout).unwrap()
     }
 }
@@ -67,6 +82,7 @@ macro_rules! over_the_stand_in {
         }
     };
 }
+use over_the_stand_in;
 
 /// One of the stand-in's variables.
 fn variable<T>(name: &CStr) -> &'static T {
@@ -75,6 +91,11 @@ fn variable<T>(name: &CStr) -> &'static T {
         let library = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD);
         libc::dlsym(library, name.as_ptr()).cast::<T>().as_ref().unwrap()
     }
+}
+
+/// One of the stand-in's counts or switches.
+fn word(name: &CStr) -> &'static AtomicUsize {
+    variable(name)
 }
 
 fn gate(value: i32) -> &'static AtomicI32 {
@@ -278,7 +299,9 @@ fn fork_while_busy(cl: &Cl) {
 fn own_threads() -> usize {
     let name = |task: fs::DirEntry| fs::read_to_string(task.path().join("comm")).ok();
     let names = fs::read_dir("/proc/self/task").unwrap().flatten().filter_map(name);
-    names.filter(|name| ["sluice-gpu", "sluice-stage"].contains(&name.trim())).count()
+    names
+        .filter(|name| ["sluice-gpu", "sluice-gpu-grow", "sluice-stage"].contains(&name.trim()))
+        .count()
 }
 
 test!(idle_threads_end_and_come_back.only(Devices::Gpu));

@@ -1,0 +1,110 @@
+//! Starting the GPU at its first use, and stopping it when nothing uses it.
+//!
+//! Invariant: a thread is in the CUDA context only while a [`Lease`] exists, or while it holds one
+//! of the locks that [`Engine::stop`] takes.
+//!
+//! Each OpenCL context, allocation and module has a lease, and a job keeps its OpenCL context. So
+//! without one, only the progress thread and the tail of a submission can still be here.
+
+use std::ops::Deref;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use sluice_device::Error;
+use sluice_sched::{defer_forks, lock};
+
+use super::{Engine, State};
+use crate::context::Current;
+use crate::streams::{Counters, Streams};
+
+/// Keeps the GPU from being stopped.
+pub(crate) struct Lease(&'static Engine);
+
+impl Deref for Lease {
+    type Target = &'static Engine;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl sluice_device::Lease for Lease {}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if self.0.leases.fetch_sub(1, SeqCst) == 1 && !self.0.description.is_inherited() {
+            self.0.stop();
+        }
+    }
+}
+
+impl Engine {
+    pub fn lease(&'static self) -> Lease {
+        self.leases.fetch_add(1, SeqCst);
+        Lease(self)
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.is_started.load(SeqCst)
+    }
+
+    /// Starts the GPU, unless another thread has. The caller holds a lease. A start that fails, as
+    /// when others have taken the GPU's memory, is tried again at the next use.
+    #[cold]
+    pub fn start(&'static self) -> Result<(), Error> {
+        // The driver opens libraries, and a child could not use a loader that was half done.
+        let (_deferral, _turn) = (defer_forks(), lock(&self.starting));
+        if self.is_started() {
+            return Ok(());
+        }
+        let created = self.create_resources(&self.context.create(self.description.handle)?);
+        let counters = created.inspect_err(|_| {
+            // SAFETY: only this thread has been in the context, and nothing of it was kept.
+            unsafe { self.context.destroy() }
+        })?;
+        let mut shared_counters = self.counters.write().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.state);
+        *shared_counters = Some(counters);
+        state.streams = Streams::new(counters);
+        self.counted.store(0, Relaxed);
+        self.is_started.store(true, SeqCst);
+        // If there is no thread to be had, the first job tries again.
+        let _ = self.attend(&state);
+        Ok(())
+    }
+
+    fn create_resources(&self, current: &Current) -> Result<Counters, Error> {
+        let counters = Counters::new(current)?;
+        if self.description.has_memory_pools {
+            self.pool.create(current, self.description.handle)?;
+        }
+        Ok(counters)
+    }
+
+    /// Gives all of the GPU's memory back before it returns, since the application may want it next.
+    #[cold]
+    fn stop(&self) {
+        let (_deferral, _turn) = (defer_forks(), lock(&self.starting));
+        // A new user takes its lease and then reads this flag, and here the order is the reverse.
+        // So either its lease is seen here, or it waits for its turn to start the GPU.
+        if !self.is_started.swap(false, SeqCst) {
+            return;
+        }
+        // A GPU that was given up cannot be entered, and may still be using its memory.
+        let unused = (self.leases.load(SeqCst) == 0).then(|| self.enter().ok()).flatten();
+        let Some(current) = unused else { return self.is_started.store(true, SeqCst) };
+
+        *self.counters.write().unwrap_or_else(PoisonError::into_inner) = None;
+        let (_freeing, mut state) = (lock(&self.freeing), lock(&self.state));
+        let mut last = std::mem::replace(&mut *state, State::new(self.context));
+        // These belong to the device or the process, so they would outlive the context.
+        last.streams.forget_kernels(&current);
+        last.supplies.stores.free(&current);
+        self.pool.destroy(&current);
+        self.mirrors.free_all(&current);
+        self.stagers.forget_lanes();
+        drop(current);
+        // SAFETY: the invariant keeps other threads out, and every handle has just been forgotten.
+        unsafe { self.context.destroy() };
+    }
+}

@@ -1,0 +1,102 @@
+//! Mapping more of a store while its kernel waits.
+//!
+//! Invariant: while a nested launch is in flight, there is a thread that answers its requests, and
+//! that needs nothing which is held across a call that can wait for a kernel.
+//!
+//! A launch waits for running kernels if the driver must enlarge their stacks, and for its own under
+//! `CUDA_LAUNCH_BLOCKING=1`. It does so under the engine's lock, and maybe on the progress thread.
+//! So the stores in use have a lock and a thread of their own. That thread looks only now and then,
+//! which spares a launch the cost of waking it. The progress thread usually answers sooner.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use sluice_device::Error;
+use sluice_sched::{IDLE_LIFE, lock};
+
+use super::store::Store;
+use crate::context::Context;
+use crate::driver::{self, Pass};
+
+const INTERVAL: Duration = Duration::from_millis(2);
+
+pub(super) struct ActiveStores {
+    context: &'static Context,
+    /// Held only across mapping, which waits for no kernel.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    stores: Vec<Store>,
+    has_thread: bool,
+    /// Whether a store was added since the thread last looked.
+    was_used: bool,
+}
+
+impl ActiveStores {
+    pub fn new(context: &'static Context) -> Arc<Self> {
+        Arc::new(Self { context, state: Mutex::default() })
+    }
+
+    /// Takes a store that is about to be used. After an error it is here, but must not be used.
+    pub fn add(self: &Arc<Self>, store: Store) -> Result<(), Error> {
+        let mut state = lock(&self.state);
+        state.stores.push(store);
+        state.was_used = true;
+        if !state.has_thread {
+            let (active, pass) = (self.clone(), Pass::take()?);
+            sluice_sched::spawn("sluice-gpu-grow", move || active.watch(&pass))
+                .map_err(|cause| Error::no_thread(&cause))?;
+            state.has_thread = true;
+        }
+        Ok(())
+    }
+
+    /// Takes back the store at `address`.
+    pub fn remove(&self, address: u64) -> Store {
+        let stores = &mut lock(&self.state).stores;
+        let index = stores.iter().position(|store| store.address() == address);
+        stores.swap_remove(index.expect("each run's store was added"))
+    }
+
+    /// Answers each kernel that is waiting for cells, and says whether any was.
+    pub fn answer_requests(&self) -> bool {
+        let stores = &mut lock(&self.state).stores;
+        let mut has_answered = false;
+        if !stores.is_empty()
+            && let Ok(current) = self.context.enter()
+        {
+            stores.iter_mut().for_each(|store| has_answered |= store.answer_request(&current));
+        }
+        has_answered
+    }
+
+    /// Lets go of every store, and refuses all that their kernels may yet ask for.
+    pub fn abandon(&self) {
+        let stores = std::mem::take(&mut lock(&self.state).stores);
+        if let Ok(pass) = Pass::take() {
+            stores.iter().for_each(|store| store.deny_all(&pass));
+        }
+    }
+
+    /// The pass holds up an exit until this thread has refused what nobody will be left to grant.
+    /// Later exit handlers, such as the CUDA runtime's, may wait for running kernels.
+    fn watch(&self, pass: &Pass) {
+        let mut used_at = Instant::now();
+        loop {
+            thread::sleep(INTERVAL);
+            self.answer_requests();
+            let mut state = lock(&self.state);
+            if std::mem::take(&mut state.was_used) || !state.stores.is_empty() {
+                used_at = Instant::now();
+            }
+            if driver::is_exiting() || state.stores.is_empty() && used_at.elapsed() >= IDLE_LIFE {
+                state.stores.iter().for_each(|store| store.deny_all(pass));
+                state.has_thread = false;
+                return;
+            }
+        }
+    }
+}
