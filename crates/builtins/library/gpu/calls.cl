@@ -27,6 +27,14 @@ void __sluice_parent_barrier(Item *item) {
     __sluice_leave_item();
 }
 
+// Comes before each instruction that waits for `lanes`. That would go on without a work-item that
+// a failed launch has ended, and with no defined value from it. This ends the others too.
+void __sluice_parent_await_lanes(Item *item, uint lanes) {
+  if ((converged_lanes() & lanes) != lanes && living_lanes(lanes) != lanes &&
+      load32(&item->store->outcome))
+    __sluice_leave_item();
+}
+
 // A handle is the generation that made the event, then its cell. A cell is not used twice in one
 // generation, so no later event has the same handle.
 INLINE bool is_live(Item *item, ulong handle) {

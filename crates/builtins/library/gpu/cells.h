@@ -54,6 +54,8 @@ INLINE void draw_tickets(Item *item) {
   ulong cells = store->used_cells + 1 + end - store->free_cells;
   if (cells > store->setup.cells && !grow(store, cells)) {
     add64(&store->refused, 1);
+    // Whoever finds this work-item gone must also find that the launch has failed.
+    fence();
     if (item->meets)
       item->meeting->is_broken = true;
     __sluice_leave_item();

@@ -33,6 +33,9 @@ INLINE void warp_barrier(uint lanes) { __nvvm_bar_warp_sync(lanes); }
 // The lanes of this warp that are running this very instruction together.
 INLINE uint converged_lanes(void) { return __nvvm_activemask(); }
 
+// Waits until each of `lanes` is here or its thread has exited, and returns those that are here.
+INLINE uint living_lanes(uint lanes) { return __nvvm_vote_ballot_sync(lanes, true) & lanes; }
+
 INLINE void set_bits(volatile local uint *word, uint bits) {
   __asm__ volatile("red.shared.or.b32 [%0], %1;" ::"r"((uint)(size_t)word), "r"(bits) : "memory");
 }

@@ -44,6 +44,7 @@ typedef struct {
   uint barrier;
   // The lanes that it waits for at its warp's barrier.
   uint lanes;
+  bool has_exited;
   char stack[STACK_BYTES];
 } Fiber;
 
@@ -98,19 +99,36 @@ void named_barrier(uint number, uint threads) {
   suspend();
 }
 
-void warp_barrier(uint lanes) {
-  uint first = current / WARP * WARP;
-  bool is_last = true;
-  fibers[current].lanes = lanes;
+// Those of `lanes` in this thread's warp that have not exited.
+static uint living_now(uint lanes) {
   for (uint lane = 0; lane < WARP; lane++)
-    is_last &= !(lanes >> lane & 1) || fibers[first + lane].lanes == lanes;
-  for (uint lane = 0; lane < WARP && is_last; lane++) {
-    if (lanes >> lane & 1) {
+    lanes &= ~((uint)fibers[current / WARP * WARP + lane].has_exited << lane);
+  return lanes;
+}
+
+// Releases the lanes that wait for `lanes`, if all that are living do.
+static void try_warp_barrier(uint lanes) {
+  uint first = current / WARP * WARP, living = living_now(lanes);
+  for (uint lane = 0; lane < WARP; lane++)
+    if (living >> lane & 1 && fibers[first + lane].lanes != lanes)
+      return;
+  for (uint lane = 0; lane < WARP; lane++) {
+    if (living >> lane & 1) {
       fibers[first + lane].lanes = 0;
       runnable[runnable_count++] = first + lane;
     }
   }
+}
+
+void warp_barrier(uint lanes) {
+  fibers[current].lanes = lanes;
+  try_warp_barrier(lanes);
   suspend();
+}
+
+uint living_lanes(uint lanes) {
+  warp_barrier(lanes);
+  return living_now(lanes);
 }
 
 // Only what has been granted can be touched.
@@ -135,6 +153,7 @@ static void serve(void) {
 static void run_grid(void (*entry)(void), uint threads) {
   for (uint index = 0; index < threads; index++) {
     ucontext_t *context = &fibers[index].context;
+    fibers[index].has_exited = false;
     getcontext(context);
     context->uc_stack = (stack_t){.ss_sp = fibers[index].stack, .ss_size = STACK_BYTES};
     context->uc_link = &scheduler;
@@ -180,6 +199,8 @@ static void parent_entry(void) {
   __sluice_begin_parent(&item, (ulong)store, false, 0);
   run_code(parent_code, &item);
   __sluice_end_parent(&item);
+  fibers[current].has_exited = true;
+  try_warp_barrier(~0u);
 }
 
 static void dispatcher_entry(void) {

@@ -243,7 +243,17 @@ static void start_sub_groups(Item *item) {
   __sluice_item_enqueue(item, &request);
 }
 
+static void multiply_in_one_lane(Item *item) {
+  for (;;) {
+    if (thread_index() % WARP == 3)
+      enqueue(item, count_run, 0, 0, 0, 0);
+    __sluice_parent_await_lanes(item, ~0u);
+    CHECK(living_lanes(~0u) == ~0u || store->outcome);
+  }
+}
+
 static void sub_groups_end_together(void) {
+  CHECK(launch(multiply_in_one_lane, 2 * WARP, 50) == SLUICE_GPU_AT_CAP);
   for (uint cells = 10; cells < 200; cells += 37)
     CHECK(launch(start_sub_groups, 1, cells) == SLUICE_GPU_AT_CAP && runs == 0);
   CHECK(launch(start_sub_groups, 1, AMPLE_CELLS) == SLUICE_GPU_COMPLETE);

@@ -13,6 +13,7 @@ uint thread_index(void), block_index(void), block_count(void);
 ulong nanoseconds(void);
 void nap(void);
 void warp_barrier(uint lanes);
+uint living_lanes(uint lanes);
 void named_barrier(uint number, uint threads);
 
 INLINE void fence(void) {}

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use sluice_abi::gpu::{DISPATCHER, GPU_MAX_GROUP_ITEMS, GPU_TRAIT_BARRIERS, GPU_TRAIT_UNIFORM};
 
-use super::nested::{add_body, call_runtime, fill_body, pass_to_runtime, runtime_form};
-use super::{entry, shared_memory, warp};
+use super::nested::{
+    add_body, call_runtime, fill_body, guard_warp_waits, pass_to_runtime, runtime_form,
+};
+use super::{entry, shared_memory};
 use crate::ir::{Builder, Module, Place, Type, Value, space};
 use crate::{LoweredKernel, Primitive, local_variables};
 
@@ -74,15 +76,8 @@ fn block_body(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -
     let local_arguments = start.offset(local_memory, Value::u64(kernel.local_bytes.into()));
     local_variables::place(module, body, |offset| start.offset(local_memory, Value::u64(offset)));
     let mut answers = HashMap::from([(Primitive::LocalArguments, local_arguments)]);
-    let calls = Primitive::calls_in(body);
-    // A failed launch ends a work-item in these calls, so its sub-group must not count on it.
-    if calls.iter().any(|(_, primitive)| primitive.is_nested()) {
-        for wait in warp::waits(body) {
-            let (builder, lanes) = (Builder::before(wait), wait.operand(0));
-            call_runtime(module, &builder, "item_await_lanes", Type::void(), &[state, lanes]);
-        }
-    }
-    for (call, primitive) in calls {
+    guard_warp_waits(module, body, "item_await_lanes", state);
+    for (call, primitive) in Primitive::calls_in(body) {
         if primitive.is_pure() {
             let ask = || runtime_form(module, &start, call, primitive, state);
             call.replace_with(*answers.entry(primitive).or_insert_with(ask));

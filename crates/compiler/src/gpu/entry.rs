@@ -74,6 +74,7 @@ fn parent_body(item: Value, grid: &Grid) -> Value {
     let body = nested::add_body(module, item, 3);
     let [launch, arguments, state] = body.parameters()[..] else { unreachable!() };
     nested::fill_body(body, item, |_| arguments);
+    nested::guard_warp_waits(module, body, "parent_await_lanes", state);
     for (call, primitive) in Primitive::calls_in(body) {
         if primitive.is_nested() {
             nested::pass_to_runtime(module, call, primitive, state);

@@ -4,6 +4,7 @@
 //! An item function that uses the runtime is first inlined into a *body*, which also has the
 //! runtime's state for the work-item as a parameter, and which a failed launch can return from.
 
+use super::warp;
 use crate::Primitive;
 use crate::ir::{Builder, Linkage, Module, Place, Type, Value};
 use crate::lower::library;
@@ -40,6 +41,17 @@ pub fn fill_body(body: Value, item: Value, arguments: impl FnOnce(&Builder) -> V
     let call = builder.call(item, &[arguments]);
     builder.ret_void();
     call.inline();
+}
+
+/// Calls the runtime's function `guard` before each place in `body` where a lane waits for others,
+/// if a failed launch can end one of them. The body's nested primitives must not have been replaced.
+pub fn guard_warp_waits(module: &Module, body: Value, guard: &str, state: Value) {
+    if Primitive::calls_in(body).iter().any(|(_, primitive)| primitive.is_nested()) {
+        for wait in warp::waits(body) {
+            let (builder, lanes) = (Builder::before(wait), wait.operand(0));
+            call_runtime(module, &builder, guard, Type::void(), &[state, lanes]);
+        }
+    }
 }
 
 /// Replaces a call of a primitive with one of the runtime.

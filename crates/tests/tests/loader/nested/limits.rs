@@ -88,8 +88,10 @@ const RUNAWAYS: [&str; 9] = [
         });
     }",
     "kernel void run(global int *out) {
-        for (;; sub_group_barrier(CLK_LOCAL_MEM_FENCE))
-            if (get_local_id(0) == 1) while (enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; })) {}
+        for (int i = 0; i < 1000000;) {
+            int is_sent = !get_sub_group_local_id() && !enqueue_kernel(Q, LATER, ONE, ^{ *out = 1; });
+            i += sub_group_any(is_sent) != 0;
+        }
     }",
 ];
 
