@@ -17,6 +17,7 @@ use sluice_sched::{Completion, Event, Process, Stage, Status};
 use smallvec::SmallVec;
 
 use super::HOST;
+use super::arrivals::{Arrivals, Hop};
 
 /// What a command does with a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,14 +27,6 @@ pub(crate) enum Mode {
     Modify,
     /// It has no use for the old bytes.
     Overwrite,
-}
-
-/// A copy from one place to another, one of which is the host.
-#[derive(Clone)]
-pub(crate) struct Hop {
-    pub range: Range<u64>,
-    pub from: usize,
-    pub to: usize,
 }
 
 /// A hop that the claimant must have a device make.
@@ -50,8 +43,9 @@ pub(crate) struct Coherence {
     first: Places,
     /// Each offset at which that changes, and where the bytes from there on are current.
     changes: BTreeMap<u64, Places>,
-    /// Hops that are not known to have ended.
-    arrivals: Vec<(Hop, Event)>,
+    arrivals: Arrivals,
+    /// How many claims may yet pass before the arrivals are all looked at.
+    claims_until_sweep: usize,
     /// The one in which they began.
     process: Process,
 }
@@ -66,7 +60,8 @@ impl Coherence {
             size,
             first: place.map_or(0, |place| 1 << place),
             changes: BTreeMap::new(),
-            arrivals: Vec::new(),
+            arrivals: Arrivals::default(),
+            claims_until_sweep: 0,
             process: Process::current(),
         }
     }
@@ -74,11 +69,13 @@ impl Coherence {
     /// Whether a claim would change nothing. That is the usual case, of one device that has had
     /// the bytes to itself.
     pub fn is_only_at(&self, range: &Range<u64>, place: usize) -> bool {
-        let is_only_here = |places| places == 1 << place;
-        if self.changes.is_empty() {
-            return self.arrivals.is_empty() && is_only_here(self.first);
+        if self.arrivals.count() > 0 {
+            return false;
         }
-        self.arrivals.is_empty() && self.parts(range).all(|(_, places)| is_only_here(places))
+        if self.changes.is_empty() {
+            return self.first == 1 << place;
+        }
+        self.parts(range).all(|(_, places)| places == 1 << place)
     }
 
     /// Makes `range`, which is not empty, current at `place`. Returns the migrations that this
@@ -92,48 +89,57 @@ impl Coherence {
     ) -> Vec<Migration> {
         let here = 1 << place;
         let mut migrations = Vec::new();
-        self.forget_ended();
-        let mut arrivals = Vec::new();
+        self.forget_ended(range);
         if mode != Mode::Overwrite {
             let is_stale = |&(_, places): &(_, u64)| places != 0 && places & here == 0;
             for (part, places) in self.parts(range).filter(is_stale).collect::<Vec<_>>() {
                 // The lowest place is the host if that will do. Else the bytes go by way of it.
                 let from = places.trailing_zeros() as usize;
-                let mut previous = None;
-                for (from, to) in [(from, HOST), (HOST, place)].into_iter().filter(|(a, b)| a != b)
-                {
-                    // The parts do not overlap, so a hop follows no new one but that of its own part.
-                    let mut after = Vec::from_iter(previous.take());
-                    after.extend(self.arriving(&part, from).chain(self.arriving(&part, to)));
-                    let (event, completion) = Event::manual();
-                    self.update(&part, |places| places | 1 << to);
-                    let hop = Hop { range: part.clone(), from, to };
-                    arrivals.push((hop.clone(), event.clone()));
-                    migrations.push(Migration { hop, after, completion });
-                    previous = Some(event);
+                if from != HOST {
+                    migrations.push(self.begin(Hop { range: part.clone(), from, to: HOST }));
+                }
+                if place != HOST {
+                    migrations.push(self.begin(Hop { range: part, from: HOST, to: place }));
                 }
             }
         }
-        self.arrivals.append(&mut arrivals);
         waits.extend(self.arriving(range, place));
         self.update(range, |places| if mode == Mode::Read { places | here } else { here });
         migrations
     }
 
+    fn begin(&mut self, hop: Hop) -> Migration {
+        let after = self.arriving(&hop.range, hop.from).chain(self.arriving(&hop.range, hop.to));
+        let after = after.collect();
+        let (event, completion) = Event::manual();
+        self.update(&hop.range, |places| places | 1 << hop.to);
+        self.arrivals.add(hop.clone(), event);
+        Migration { hop, after, completion }
+    }
+
     fn arriving(&self, range: &Range<u64>, place: usize) -> impl Iterator<Item = Event> {
-        let overlaps = |hop: &Hop| hop.range.start < range.end && range.start < hop.range.end;
-        let arrivals =
-            self.arrivals.iter().filter(move |(hop, _)| hop.to == place && overlaps(hop));
+        let arrivals = self.arrivals.overlapping(range).filter(move |(hop, _)| hop.to == place);
         arrivals.map(|(_, event)| event.clone())
     }
 
     /// A hop that failed is undone, latest first, so that the next claim tries it again. So is
     /// one that was under way at a fork, since it ends only in the parent.
-    fn forget_ended(&mut self) {
+    ///
+    /// This looks at every hop. So unless one within `range` needs undoing, it waits for as many
+    /// claims as it last left hops, which keeps the cost of each claim constant.
+    fn forget_ended(&mut self, range: &Range<u64>) {
         let is_forked = std::mem::replace(&mut self.process, Process::current()) != self.process;
-        let ended: Vec<_> =
-            self.arrivals.extract_if(.., |(_, event)| is_forked || event.is_ended()).collect();
-        for (hop, event) in ended.into_iter().rev() {
+        let has_failed = |(_, event): &(Hop, Event)| matches!(event.status(), Status::Failed(_));
+        if self.claims_until_sweep > 0
+            && !is_forked
+            && !self.arrivals.overlapping(range).any(has_failed)
+        {
+            self.claims_until_sweep -= 1;
+            return;
+        }
+        let ended = self.arrivals.remove(|event| is_forked || event.is_ended());
+        self.claims_until_sweep = self.arrivals.count();
+        for (hop, event) in ended {
             if event.status() != Status::Reached(Stage::Ended) {
                 self.update(&hop.range, |places| match places & !(1 << hop.to) {
                     0 => 1 << hop.from,
@@ -171,5 +177,28 @@ impl Coherence {
                 Some(_) => _ = self.changes.insert(start, places),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Quadratic work would run far past the limit.
+    #[test]
+    fn many_small_parts_can_be_on_their_way_at_once() {
+        const PARTS: u64 = 100_000;
+        let (mut coherence, mut waits) = (Coherence::new(2 * PARTS, Some(1)), Vec::new());
+        let (mut migrations, start) = (Vec::new(), std::time::Instant::now());
+        for part in (0..PARTS).rev() {
+            let range = 2 * part..2 * part + 1;
+            migrations.extend(coherence.claim(&range, HOST, Mode::Modify, &mut waits));
+            assert!(start.elapsed().as_secs() < 120);
+        }
+        assert_eq!([migrations.len(), waits.len()], [PARTS as usize; 2]);
+        let back = coherence.claim(&(0..2 * PARTS), 1, Mode::Modify, &mut waits);
+        assert_eq!(back.len(), PARTS as usize);
+        assert!(back.iter().all(|migration| migration.after.len() == 1));
+        assert!(coherence.changes.is_empty());
     }
 }

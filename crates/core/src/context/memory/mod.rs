@@ -4,6 +4,7 @@
 //! [`MemKind`] says how to read them. So a sub-buffer is coherent with its parent and its siblings
 //! for the same reason that a buffer is coherent with itself.
 
+mod arrivals;
 mod coherence;
 mod flags;
 mod image;

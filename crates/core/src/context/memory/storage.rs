@@ -8,7 +8,8 @@ use sluice_device::{Allocation, Command, Job, Memory, Region, Transfer};
 use sluice_sched::{Completion, Event, ForkSafe, fill_once};
 use smallvec::SmallVec;
 
-use super::coherence::{Coherence, Hop, Migration, Mode};
+use super::arrivals::Hop;
+use super::coherence::{Coherence, Migration, Mode};
 use super::{HOST, HostAddress, Mem};
 use crate::error::failure_error;
 use crate::ready::Ready;

@@ -1,0 +1,52 @@
+//! The copies between memories that are under way for one storage, indexed by their bytes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use sluice_sched::Event;
+
+/// A copy from one place to another, one of which is the host.
+#[derive(Clone)]
+pub(crate) struct Hop {
+    pub range: Range<u64>,
+    pub from: usize,
+    pub to: usize,
+}
+
+/// Hops that are not known to have ended, each with its event.
+#[derive(Default)]
+pub(super) struct Arrivals {
+    /// By their first byte, and then by age.
+    hops: BTreeMap<(u64, u64), (Hop, Event)>,
+    /// How many there have ever been.
+    added: u64,
+    /// None has more bytes than this, which bounds how far back a search must begin.
+    longest: u64,
+}
+
+impl Arrivals {
+    pub fn count(&self) -> usize {
+        self.hops.len()
+    }
+
+    pub fn add(&mut self, hop: Hop, event: Event) {
+        self.longest = self.longest.max(hop.range.end - hop.range.start);
+        self.hops.insert((hop.range.start, self.added), (hop, event));
+        self.added += 1;
+    }
+
+    /// Those that share a byte with `range`.
+    pub fn overlapping(&self, range: &Range<u64>) -> impl Iterator<Item = &(Hop, Event)> {
+        let keys = (range.start.saturating_sub(self.longest), 0)..(range.end, 0);
+        self.hops.range(keys).map(|(_, it)| it).filter(|(hop, _)| hop.range.end > range.start)
+    }
+
+    /// Takes out those whose events are `wanted`, the latest first.
+    pub fn remove(&mut self, wanted: impl Fn(&Event) -> bool) -> Vec<(Hop, Event)> {
+        let mut removed = Vec::from_iter(self.hops.extract_if(.., |_, (_, event)| wanted(event)));
+        removed.sort_unstable_by_key(|&((_, age), _)| age);
+        let lengths = self.hops.values().map(|(hop, _)| hop.range.end - hop.range.start);
+        self.longest = lengths.max().unwrap_or(0);
+        removed.into_iter().rev().map(|(_, arrival)| arrival).collect()
+    }
+}
