@@ -159,6 +159,8 @@ fn a_child_keeps_the_mappings_of_a_buffer_that_another_thread_was_mapping(cl: &C
     let unmap = |queue: &Queue, at: *mut [u8]| {
         enqueue!(clEnqueueUnmapMemObject(queue.0, buffer.raw(), at.cast()), &[])
     };
+    // With many open, a thread spends more of its time among them.
+    (0..10_000).for_each(|_| drop(cl.queue.map(&buffer, 2..3, CL_MAP_READ, &[])));
     let (kept, _) = cl.queue.map(&buffer, 0..1, CL_MAP_READ, &[]);
     thread::scope(|threads| {
         threads.spawn(|| {

@@ -14,7 +14,7 @@ use sluice_tests::{
 const SOURCE: &str = "
     kernel void slow(global uint *x) {
         uint value = *x;
-        for (int i = 0; i < 3000000; i++) value = value * value + i;
+        for (int i = 0; i < 10000000; i++) value = value * value + i;
         *x = value;
     }
     kernel void store(global int *to) { *to = 9; }
@@ -109,32 +109,36 @@ fn rectangles_and_images_are_taken_too(cl: &Cl) {
     let image = create!(clCreateImage(cl.context, 0, &format, &description, null_mut()));
     let bytes = Vec::from_iter((0..6 * PITCH).map(|at| (at % 251) as u8));
     let rows = [0, 1, 3, 4].map(|row| &bytes[row * PITCH..][..3]).concat();
-    let (source, queue, zero, region) = (Host::new(bytes), cl.queue.0, origin.as_ptr(), [3, 2, 2]);
+    let (source, queue, zero, region) =
+        (Host::new(bytes.clone()), cl.queue.0, origin.as_ptr(), [3, 2, 2]);
     let (extent, from, slice) = (region.as_ptr(), source.pointer(), 3 * PITCH);
 
-    rig.delay(&cl.queue);
-    enqueue!(
-        clEnqueueWriteBufferRect(
-            queue,
-            buffer.raw(),
-            0,
-            zero,
-            zero,
-            extent,
-            0,
-            0,
-            PITCH,
-            slice,
-            from
-        ),
-        &[]
-    );
-    enqueue!(clEnqueueWriteImage(queue, image, 0, zero, extent, PITCH, slice, from), &[]);
-    source.set(&vec![255; 6 * PITCH]);
-    assert_eq!(cl.read(&buffer), rows);
-    let pixels = Host::new([0u8; 12]);
-    enqueue!(clEnqueueReadImage(queue, image, 1, zero, extent, 0, 0, pixels.pointer()), &[]);
-    assert_eq!(pixels.get(), rows);
+    for _ in 0..5 {
+        source.set(&bytes);
+        rig.delay(&cl.queue);
+        enqueue!(
+            clEnqueueWriteBufferRect(
+                queue,
+                buffer.raw(),
+                0,
+                zero,
+                zero,
+                extent,
+                0,
+                0,
+                PITCH,
+                slice,
+                from
+            ),
+            &[]
+        );
+        enqueue!(clEnqueueWriteImage(queue, image, 0, zero, extent, PITCH, slice, from), &[]);
+        source.set(&vec![255; 6 * PITCH]);
+        assert_eq!(cl.read(&buffer), rows);
+        let pixels = Host::new([0u8; 12]);
+        enqueue!(clEnqueueReadImage(queue, image, 1, zero, extent, 0, 0, pixels.pointer()), &[]);
+        assert_eq!(pixels.get(), rows);
+    }
 }
 
 test!(what_cannot_fill_the_array_does_not_count);
