@@ -9,6 +9,7 @@
 //! event that has not ended, with a range that holds that memory.
 
 use std::ops::Range;
+use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
@@ -102,7 +103,13 @@ impl Ancestors {
 }
 
 fn if_pending(node: &Weak<Node>) -> Option<Event> {
-    node.upgrade().map(Event).filter(|event| !event.is_ended())
+    let Some(event) = node.upgrade().map(Event) else {
+        // It has ended and been freed. A failed upgrade does not by itself order what it wrote
+        // before this thread's reads, as seeing its stage does.
+        fence(Ordering::Acquire);
+        return None;
+    };
+    (!event.is_ended()).then_some(event)
 }
 
 /// The commands of one in-order queue need only one place in the list.

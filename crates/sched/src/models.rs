@@ -221,13 +221,13 @@ fn a_callback_runs_though_its_runner_was_retiring_as_it_was_reserved() {
     });
 }
 
+/// The counts of an `Arc` are not simulated, so the writer's event is kept alive.
 #[test]
 fn a_command_knows_of_a_write_to_the_host_until_that_has_been_made() {
     check(3, || {
-        let (queue, (first, written), (second, completion)) =
-            (Queue::default(), elsewhere(Ok(())), Event::manual());
-        queue.push(NoWork, Placement::IN_ORDER, [&first, &second]);
-        completion.finish(Ok(()));
+        let (queue, (writer, written)) = (Queue::default(), elsewhere(Ok(())));
+        queue.push(NoWork, Placement::IN_ORDER, [&writer]);
+        queue.push(NoWork, Placement::IN_ORDER, []);
         let look = |ancestors: &Ancestors| {
             assert!(ancestors.may_write(&(0..1)) || written.get() == 1);
             NoWork
