@@ -58,7 +58,9 @@ impl Builder {
     /// Uses the compiler beside the library that holds this code. Call it soon after loading,
     /// since the library's path may be relative to the working directory.
     pub fn installed(settings: &Settings) -> Self {
-        Self::new(linux::own_path().with_file_name(COMPILER_NAME), settings)
+        let mut builder = Self::new(linux::own_path().with_file_name(COMPILER_NAME), settings);
+        builder.compiler.hold();
+        builder
     }
 
     /// The path of the compiler program.
@@ -91,7 +93,8 @@ impl Builder {
         target: &Target,
     ) -> Result<Built, OptionError> {
         parse_options(options, Stage::Compile)?;
-        let identity = Identity::of(self.compiler()).ok().filter(|_| !self.checks.load(Relaxed));
+        let identity =
+            Identity::of(&self.compiler.program()).ok().filter(|_| !self.checks.load(Relaxed));
         if let Some(executable) = identity.and_then(|it| binary.native_code(&it.0, target)) {
             let executable = Some(self.with_file(executable, target));
             let product = Product { binary: binary.clone(), executable };
@@ -201,7 +204,7 @@ impl Builder {
 
     fn respond(&self, request: &Request) -> Result<(Identity, Response), CompilerError> {
         // Asked each time, since the compiler may be upgraded under a running application.
-        let identity = Identity::of(self.compiler())
+        let identity = Identity::of(&self.compiler.program())
             .map_err(|cause| CompilerError::Start(self.compiler().into(), cause))?;
         let request = postcard::to_stdvec(request)?;
         let compile = || self.compiler.run(&request);

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, OsStr, OsString, c_void};
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::mem::MaybeUninit;
+use std::os::fd::{IntoRawFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -29,6 +30,34 @@ pub(crate) fn own_path() -> PathBuf {
     };
     let path = Path::new(OsStr::from_bytes(name.to_bytes()));
     path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+/// A file that stays within reach after its name is deleted or given to another.
+///
+/// Its descriptor is never closed, since the application may have closed it and reused the number.
+#[derive(Debug)]
+pub(crate) struct HeldFile {
+    descriptor: RawFd,
+    device_and_inode: (u64, u64),
+}
+
+impl HeldFile {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let facts = file.metadata()?;
+        // A copy never takes the number of a standard stream that the application has closed.
+        let descriptor = file.try_clone()?.into_raw_fd();
+        Ok(Self { descriptor, device_and_inode: (facts.dev(), facts.ino()) })
+    }
+
+    /// A path that leads to it, here and in a program that is being started: `name` if that does.
+    pub(crate) fn path(&self, name: &Path) -> Option<PathBuf> {
+        let by_descriptor = format!("/proc/thread-self/fd/{}", self.descriptor);
+        [name.to_owned(), by_descriptor.into()].into_iter().find(|path| {
+            fs::metadata(path)
+                .is_ok_and(|found| (found.dev(), found.ino()) == self.device_and_inode)
+        })
+    }
 }
 
 /// A file in memory, which programs that the application starts do not inherit.

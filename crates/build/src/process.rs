@@ -13,7 +13,7 @@ use std::process::{Command, ExitStatus};
 use sluice_abi::compile::{MAX_SOURCE_BYTES, REFUSAL, RELEASE, RELEASE_VARIABLE, Response, Terms};
 use sluice_settings::Settings;
 
-use crate::linux;
+use crate::linux::{self, HeldFile};
 
 /// All that the compiler sees of the environment. The rest, such as `LD_PRELOAD` and
 /// `LD_LIBRARY_PATH`, is meant for the application, and is no part of the cache's key.
@@ -46,25 +46,38 @@ pub enum CompilerError {
 #[derive(Debug)]
 pub(crate) struct Compiler {
     pub path: PathBuf,
+    held: Option<HeldFile>,
     pub seconds: u64,
     memory_bytes: u64,
 }
 
 impl Compiler {
     pub(crate) fn new(path: PathBuf, settings: &Settings) -> Self {
-        Self { path, seconds: settings.build_time_cap(), memory_bytes: settings.build_memory_cap() }
+        let (seconds, memory_bytes) = (settings.build_time_cap(), settings.build_memory_cap());
+        Self { path, held: None, seconds, memory_bytes }
+    }
+
+    /// Keeps the present program for the life of the process, through an upgrade or its removal.
+    pub(crate) fn hold(&mut self) {
+        self.held = HeldFile::open(&self.path).ok();
+    }
+
+    /// The file to run.
+    pub(crate) fn program(&self) -> PathBuf {
+        let held = self.held.as_ref().and_then(|held| held.path(&self.path));
+        held.unwrap_or_else(|| self.path.clone())
     }
 
     /// Answers an encoded request. The compiler is killed if the calling thread ends first.
     pub(crate) fn run(&self, request: &[u8]) -> Result<Response, CompilerError> {
-        let &Self { ref path, seconds, memory_bytes } = self;
+        let &Self { ref path, seconds, memory_bytes, .. } = self;
         let terms = Terms { application: std::process::id(), seconds, memory_bytes };
         let mut input = linux::memory_file()?;
         linux::append(&input, &[request, &postcard::to_stdvec(&terms)?].concat())?;
         input.rewind()?;
         let (output, errors) = (linux::memory_file()?, linux::memory_file()?);
 
-        let mut child = Command::new(path)
+        let mut child = Command::new(self.program())
             .env_clear()
             .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
             .env(RELEASE_VARIABLE, RELEASE)

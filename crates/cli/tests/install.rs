@@ -68,6 +68,22 @@ fn it_registers_a_copy_for_all_users_and_removes_only_that() {
 }
 
 #[test]
+fn a_running_program_still_builds_once_sluice_is_removed() {
+    let scratch = scratch();
+    let root = scratch.path();
+    sluice("install", root);
+    let script = "import subprocess, sys, pyopencl as cl
+context = cl.Context(dev_type=cl.device_type.CPU)
+subprocess.run([sys.argv[1], 'uninstall', '--root', sys.argv[2]], check=True)
+print(cl.Program(context, 'kernel void late() {}').build().kernel_names)";
+    let mut python = Command::new("/usr/bin/python3");
+    python.args(["-c", script, SLUICE]).arg(root).env("XDG_CACHE_HOME", root.join("cache"));
+    python.env("OCL_ICD_VENDORS", root.join("usr/local/lib/sluice-driver/libsluice_icd.so"));
+    let said = printed(python.env_remove("SLUICE_CACHE_DIR"));
+    assert!(said.starts_with("removed") && said.ends_with("\nlate\n"), "{said}");
+}
+
+#[test]
 fn without_the_right_to_write_it_asks_for_root() {
     // Another user must be able to run the command, wherever the checkout is.
     let public = TempDir::new().unwrap();
