@@ -24,6 +24,10 @@ const SUB_GROUPS: &str = "-D__opencl_c_subgroups=1";
 const NEED_GENERIC_POINTERS: [&str; 3] =
     ["__opencl_c_generic_address_space", "__opencl_c_device_enqueue", "__opencl_c_pipes"];
 
+/// Without this Clang folds the cast of a constant that is out of range to poison, and with it the
+/// whole of an index such as `100 + ((int)1e10f & 7)`. `lower/undefined` makes the casts plain again.
+const SATURATING_CASTS: &str = "-fno-strict-float-cast-overflow";
+
 /// Relative names stay so, since a cached program does not depend on the working directory.
 const LINE_TABLES: [&str; 3] =
     ["-debug-info-kind=line-tables-only", "-dwarf-version=4", "-fdebug-compilation-dir=."];
@@ -58,6 +62,7 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     // Clang defines the macros of only those extensions that it knows.
     words.extend(EXTENSIONS.iter().map(|name| format!("-D{name}=1")));
     words.push(SUB_GROUPS.into());
+    words.push(SATURATING_CASTS.into());
     words.extend(PASSED_ON.into_iter().filter(|switch| options.has(switch)).map(Into::into));
     if !options.has("-Werror") {
         words.extend(FORGIVEN.map(|warning| format!("-Wno-error={warning}")));

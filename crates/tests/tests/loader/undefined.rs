@@ -74,6 +74,14 @@ fn a_conversion_out_of_range_gives_some_value(cl: &Cl) {
     }
 }
 
+test!(a_constant_cast_out_of_range_leaves_the_rest_of_its_expression);
+fn a_constant_cast_out_of_range_leaves_the_rest_of_its_expression(cl: &Cl) {
+    for cast in ["(int)1e10f", "(uchar)-5.0f", "(long)NAN", "(ulong)1e30", "(short)(1e5f * 2)"] {
+        let out = results(cl, "", &format!("if (me == 0) out[32 + ({cast} & 7)] = 1;"), "");
+        assert_eq!(out[32..40].iter().sum::<i32>(), 1, "{cast}");
+    }
+}
+
 test!(a_vector_indexed_past_its_end_gives_some_value);
 fn a_vector_indexed_past_its_end_gives_some_value(cl: &Cl) {
     let helpers = "int pick(int4 all, int index) { return all[index]; }";

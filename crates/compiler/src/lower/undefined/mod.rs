@@ -20,6 +20,7 @@ use crate::ir::Module;
 pub fn define_in_source(module: &Module) {
     for function in module.definitions() {
         poison::zero_constants(function);
+        poison::restore_plain_casts(function);
         division::define_all(function);
     }
 }

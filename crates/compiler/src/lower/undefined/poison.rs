@@ -7,9 +7,24 @@ use std::collections::HashSet;
 
 use crate::ir::{Builder, Opcode, Value, ValueKind};
 
-/// Makes zeros of what Clang has already folded to poison, such as `1 / 0` or `(int)1e10f`.
+/// Makes zeros of what Clang has already folded to poison, such as `1 / 0`.
 pub fn zero_constants(function: Value) {
     function.instructions().into_iter().for_each(zero_operands);
+}
+
+/// Clang is asked for casts that saturate only so that it folds none to poison. Saturating costs
+/// several instructions, so a cast of anything but a constant is made plain, to be frozen later.
+pub fn restore_plain_casts(function: Value) {
+    for call in function.instructions() {
+        let opcode = match call.called_intrinsic().as_deref() {
+            Some("llvm.fptosi.sat") => Opcode::LLVMFPToSI,
+            Some("llvm.fptoui.sat") => Opcode::LLVMFPToUI,
+            _ => continue,
+        };
+        if !call.operand(0).is_constant() {
+            call.replace_with(Builder::before(call).cast(opcode, call.operand(0), call.ty()));
+        }
+    }
 }
 
 /// Gives some fixed value to a conversion that is out of range, and to a vector that is indexed past
