@@ -7,6 +7,7 @@ mod fuzz;
 mod lint;
 mod models;
 mod notice;
+mod promises;
 mod setup;
 mod soak;
 mod stage;
@@ -26,6 +27,7 @@ usage: cargo xtask TASK
 
   demo [PICTURE PATCH]  find a patch in a picture (PNG or BMP) with nested kernels
   test                  run the linters and all tests
+  promises              test queues, events and nested kernels on the release build
   models                model-check the scheduler and the CPU device's threads
   soak [--minutes N]    run random work for a long time, to find hangs and leaks
   fuzz [SECONDS]        fuzz each parser for this long, or for ten minutes
@@ -50,6 +52,7 @@ fn dispatch(arguments: &[OsString]) -> Result<()> {
     match (task.and_then(|task| task.to_str()), rest.unwrap_or_default()) {
         (Some("demo"), files @ ([] | [_, _])) => demo(&workspace, files),
         (Some("test"), []) => test(&workspace),
+        (Some("promises"), []) => promises::check(&workspace),
         (Some("models"), []) => models::check(&workspace),
         (Some("soak"), options) => soak::run(&workspace, options),
         (Some("lint"), []) => lint::run(&workspace),
@@ -93,6 +96,7 @@ fn test(workspace: &Workspace) -> Result<()> {
     // With `--all-targets` both commands choose the same features, so nothing is built twice.
     cmd!(shell, "cargo build --locked --workspace --all-targets").run()?;
     cmd!(shell, "cargo test --locked --workspace --no-fail-fast").run()?;
+    promises::check(workspace)?;
     models::check(workspace)?;
     standalone::test(workspace)
 }
