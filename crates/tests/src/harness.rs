@@ -7,7 +7,7 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Output};
+use std::process::{Command, ExitCode, Output, Stdio};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -80,10 +80,13 @@ impl Test {
         found.unwrap_or_else(|| panic!("`{path}` is not registered with `test!`"))
     }
 
-    fn trial(&'static self, devices: Devices, cache: &Path) -> Trial {
+    fn trial(&'static self, devices: Devices, cache: &Path, shows_output: bool) -> Trial {
         let name = self.path.split_once("::").map_or(self.path, |(_binary, name)| name);
         let mut command = self.command(devices);
         command.env(setting::CACHE_DIR, cache);
+        if shows_output {
+            command.stdout(Stdio::inherit()).stderr(Stdio::inherit());
+        }
         Trial::test(format!("{}::{name}", devices.name()), move || verdict(command.output()?))
     }
 
@@ -107,12 +110,25 @@ impl Devices {
     /// As [`Cl::subprocess`], on these devices.
     #[track_caller]
     pub fn subprocess(self, body: impl Fn(&Cl), settings: &[(&str, &str)]) -> Output {
-        let mut command = Test::find(std::any::type_name_of_val(&body)).command(self);
-        let output = command.envs(settings.iter().copied()).output().expect("`sluice` starts");
+        let output = self.command(body).envs(settings.iter().copied()).output();
+        let output = output.expect("`sluice` starts");
         if let Err(failure) = verdict(output.clone()) {
             panic!("in a subprocess: {}", failure.message().unwrap_or_default());
         }
         output
+    }
+
+    /// The command that [`subprocess`](Self::subprocess) runs, for a `body` that may fail.
+    pub fn command(self, body: impl Fn(&Cl)) -> Command {
+        Test::find(std::any::type_name_of_val(&body)).command(self)
+    }
+
+    /// The same under `launcher`, a program that gives another its own OpenCL, in place of `sluice`.
+    pub fn command_under(self, launcher: &str, body: impl Fn(&Cl)) -> Command {
+        let mut command = Command::new(launcher);
+        command.arg(own_path()).env(DEVICES, self.name());
+        command.env(TEST, std::any::type_name_of_val(&body));
+        command
     }
 }
 
@@ -142,7 +158,8 @@ fn run_all() -> ExitCode {
     for test in inventory::iter::<Test> {
         for &devices in test.runs_on {
             let is_ignored = devices != Devices::Cpu && !has_gpu;
-            trials.push(test.trial(devices, cache.path()).with_ignored_flag(is_ignored));
+            let trial = test.trial(devices, cache.path(), arguments.nocapture);
+            trials.push(trial.with_ignored_flag(is_ignored));
         }
     }
     trials.sort_by(|a, b| a.name().cmp(b.name()));

@@ -32,6 +32,7 @@ mod harness;
 mod program;
 mod queue;
 pub mod random;
+pub mod reference;
 pub mod soak;
 
 pub use buffer::{Buffer, Host};

@@ -28,6 +28,7 @@ pub const TO_TEST: &[&str] = &[
     "clinfo",
     "gdb",
     "libopenmpi-dev",
+    "oclgrind",
     "openmpi-bin",
     "pocl-opencl-icd",
     "python3-pil",

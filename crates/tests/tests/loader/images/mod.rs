@@ -37,7 +37,7 @@ fn describe(shape: u32, [width, second, third]: [usize; 3]) -> cl_image_desc {
     }
 }
 
-fn plane(width: usize, height: usize) -> cl_image_desc {
+pub fn plane(width: usize, height: usize) -> cl_image_desc {
     describe(CL_MEM_OBJECT_IMAGE2D, [width, height, 1])
 }
 
@@ -60,14 +60,14 @@ fn blank(cl: &Cl, format: Format, description: cl_image_desc) -> Image {
 
 /// An image that starts as a copy of `values`.
 #[track_caller]
-fn image<T: Pod>(cl: &Cl, format: Format, description: cl_image_desc, values: &[T]) -> Image {
+pub fn image<T: Pod>(cl: &Cl, format: Format, description: cl_image_desc, values: &[T]) -> Image {
     let host = values.as_ptr().cast_mut().cast();
     try_image(cl, CL_MEM_COPY_HOST_PTR, format, description, host).unwrap()
 }
 
 /// The pixels in `region` from the first, tightly packed, after all earlier commands.
 #[track_caller]
-fn pixels<T: Pod>(cl: &Cl, image: &Image, region: [usize; 3]) -> Vec<T> {
+pub fn pixels<T: Pod>(cl: &Cl, image: &Image, region: [usize; 3]) -> Vec<T> {
     let pixel = sluice_tests::info!(usize, clGetImageInfo(image.raw(), CL_IMAGE_ELEMENT_SIZE));
     let mut values = vec![T::zeroed(); region.iter().product::<usize>() * pixel / size_of::<T>()];
     let (from, region, to) = (ORIGIN.as_ptr(), region.as_ptr(), values.as_mut_ptr().cast());

@@ -4,73 +4,136 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::templates::*;
+use super::templates::features::{FEATURES, Feature};
+use super::templates::general::*;
+use super::templates::{CHOICES, small};
+
+/// From here on, a seed gives a kernel that has certain templates. Only their letters are random.
+pub const FIRST_AIMED_SEED: u64 = 1_000_000_000;
+/// This many seeds in a row have the same aimed templates, one for each vector width.
+pub const AIMED_REPEATS: u64 = 8;
 
 /// One random kernel.
 pub struct Kernel {
     pub seed: u64,
+    /// Whether it has the frame `small.cl`, and not `general.cl`.
+    pub is_small: bool,
     /// The dimension in which its items have neighbouring data.
     pub along: usize,
-    body: String,
+    pub required_sub_group: Option<usize>,
+    pub has_images: bool,
+    pub source: String,
 }
 
 impl Kernel {
-    pub fn random(seed: u64) -> Self {
+    /// `sub_group_sizes` are those that the kernel may require.
+    pub fn new(seed: u64, sub_group_sizes: &[usize]) -> Self {
         let mut writer = Writer::new(seed);
-        let mut body = String::new();
-        if seed.is_multiple_of(3) {
-            body += MOSTLY_WHOLE_VECTORS;
-        }
-        if seed % 2 == 1 {
-            body += &writer.expand("$B\n", 3);
-        }
-        writer.may_return = true;
-        body += &writer.expand("$S", if seed % 2 == 1 { 2 } else { 3 });
-        Self { seed, along: [0, 0, 0, 1, 2][seed as usize % 5], body }
-    }
-
-    /// Kernels that have each aimed template, the plain ones with and without a mask.
-    pub fn aimed() -> Vec<Self> {
-        let plain = AIMED.chunks(4).map(|some| some.join("\n"));
-        let plain = plain.map(|some| format!("{some}\nif (in[id + 1] % 8) {{\n{some}\n}}"));
-        let kernel = |(seed, template): (u64, String)| {
-            let body = Writer::new(seed).expand(&template, 0);
-            Self { seed, along: seed as usize % 3, body }
+        let is_small = seed < FIRST_AIMED_SEED && writer.random.random_bool(0.35);
+        let body = match seed.checked_sub(FIRST_AIMED_SEED) {
+            Some(index) => writer.expand(&aimed()[(index / AIMED_REPEATS) as usize], 0),
+            None if is_small => writer.one_of(small::BODIES, 3),
+            None => writer.general_body(),
         };
-        (0..).zip(plain.chain(AIMED_TOGETHER.iter().map(|&it| it.to_owned()))).map(kernel).collect()
-    }
 
-    pub fn name(&self) -> String {
-        format!("seed_{}", self.seed)
+        let random = &mut writer.random;
+        let along = if is_small { 0 } else { [0, 0, 0, 1, 2][random.random_range(0..5)] };
+        let constants = format!(
+            "enum {{ ALONG = {along}, ACROSS = {}, ALIGN = {}, ASKS_FOR_ROW = {} }};",
+            across(along),
+            1 << random.random_range(4..12),
+            random.random_range(0..3),
+        );
+        let is_required = random.random_bool(if body.contains("sub_group") { 0.4 } else { 0.04 });
+        let required_sub_group =
+            sub_group_sizes.choose(random).copied().filter(|_| is_required && !is_small);
+        let attribute = |size| format!("__attribute__((intel_reqd_sub_group_size({size})))");
+        let has_images = body.contains("_image") || body.contains("PAINT");
+        let source = if is_small { include_str!("small.cl") } else { include_str!("general.cl") }
+            .replace("ATTRIBUTES", &required_sub_group.map(attribute).unwrap_or_default())
+            .replace("NAME", &name(seed))
+            .replace("IMAGES", if has_images { "PICTURES" } else { "" })
+            .replace("// CONSTANTS", &constants)
+            .replace("// BODY", &body);
+        Self { seed, is_small, along, required_sub_group, has_images, source }
     }
+}
 
-    /// The dimension in which its rows follow one another.
-    pub fn across(&self) -> usize {
-        usize::from(self.along == 0)
-    }
+/// The name of a seed's kernel.
+pub fn name(seed: u64) -> String {
+    format!("seed_{seed}")
+}
+
+/// The dimension in which rows follow one another, if they lie `along` this one.
+pub fn across(along: usize) -> usize {
+    usize::from(along == 0)
 }
 
 /// The source of a program with `kernels`.
 pub fn program(kernels: &[Kernel]) -> String {
-    let source = |kernel: &Kernel| {
-        let frame = include_str!("frame.cl").replace("NAME", &kernel.name());
-        let dimensions =
-            format!("enum {{ ALONG = {}, ACROSS = {} }};", kernel.along, kernel.across());
-        frame.replace("// DIMENSIONS", &dimensions).replace("// BODY", &kernel.body)
-    };
-    include_str!("prelude.cl").to_owned() + &kernels.iter().map(source).collect::<String>()
+    let sources = kernels.iter().map(|kernel| kernel.source.as_str());
+    std::iter::once(include_str!("prelude.cl")).chain(sources).collect()
+}
+
+/// Bodies that together have each aimed template and each of a feature. Those that need no other
+/// item come both with and without a mask.
+pub fn aimed() -> Vec<String> {
+    let masked = |some: String| format!("{some}\nif (in[id + 1] % 8) {{\n{some}\n}}");
+    let mut bodies: Vec<_> = AIMED.chunks(4).map(|some| masked(some.join("\n"))).collect();
+    bodies.extend(AIMED_TOGETHER.iter().map(|&template| template.to_owned()));
+    for Feature { item, sub_group, group } in FEATURES {
+        bodies.extend(item.chunks(4).map(|some| masked(some.join("\n"))));
+        bodies.extend(sub_group.chunks(4).chain(group.chunks(4)).map(|some| some.join("\n")));
+    }
+    bodies
 }
 
 struct Writer {
     random: StdRng,
     names: u32,
-    /// Whether all barriers are behind.
+    /// The templates of the features that this kernel may use.
+    for_item: Vec<&'static str>,
+    for_sub_group: Vec<&'static str>,
+    for_group: Vec<&'static str>,
+    /// Whether all barriers and collective functions are behind.
     may_return: bool,
 }
 
 impl Writer {
     fn new(seed: u64) -> Self {
-        Self { random: StdRng::seed_from_u64(seed), names: 0, may_return: false }
+        Self {
+            random: StdRng::seed_from_u64(seed),
+            names: 0,
+            for_item: Vec::new(),
+            for_sub_group: Vec::new(),
+            for_group: Vec::new(),
+            may_return: false,
+        }
+    }
+
+    fn general_body(&mut self) -> String {
+        let count = [0, 1, 1, 2, 2, 3][self.random.random_range(0..6)];
+        for feature in FEATURES.sample(&mut self.random, count) {
+            self.for_item.extend(feature.item);
+            self.for_sub_group.extend(feature.sub_group);
+            self.for_group.extend(feature.group);
+        }
+        let mut body = String::new();
+        if self.random.random_bool(0.25) {
+            body += MOSTLY_WHOLE_VECTORS;
+        }
+        if !self.for_sub_group.is_empty() {
+            let template = ["$G\n$G\n", "if ($U & 1) { $G }\n$G\n"][self.random.random_range(0..2)];
+            body += &self.expand(template, 2);
+        }
+        let has_barriers =
+            self.random.random_bool(if self.for_group.is_empty() { 0.4 } else { 0.7 });
+        if has_barriers {
+            body += &self.expand("SYNC $B\n", 3);
+        }
+        self.may_return = true;
+        body + &self
+            .expand("$S", if has_barriers || !self.for_sub_group.is_empty() { 2 } else { 3 })
     }
 
     fn one_of(&mut self, templates: &[&str], depth: u32) -> String {
@@ -84,28 +147,40 @@ impl Writer {
         let mut pieces = template.split('$');
         let mut text = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let (letter, rest) = piece.split_at(1);
-            text += &if letter == "I" { name.clone() } else { self.fill(letter, depth) };
-            text += rest;
+            let letter = char::from(piece.as_bytes()[0]);
+            text += &if letter == 'I' { name.clone() } else { self.fill(letter, depth) };
+            text += &piece[1..];
         }
         text
     }
 
-    fn fill(&mut self, letter: &str, depth: u32) -> String {
+    fn fill(&mut self, letter: char, depth: u32) -> String {
         let nests = depth > 0 && self.random.random_bool(0.6);
+        let uses_feature = depth > 0 && self.random.random_bool(0.7);
+        let rule = |rules: &[(char, &'static [&'static str])]| {
+            let found = rules.iter().find(|rule| rule.0 == letter);
+            found.unwrap_or_else(|| panic!("no template has `${letter}`")).1
+        };
         match letter {
-            "E" if nests => self.one_of(EXPRESSIONS, depth.min(2) - 1),
-            "E" => self.one_of(LEAVES, 0),
-            "C" => self.one_of(CONDITIONS, depth.min(1)),
-            "U" => self.one_of(UNIFORM, 0),
-            "L" => self.one_of(COUNTING, 0),
-            "V" => self.one_of(VARIABLES, 0),
-            "K" => format!("{}u", self.random.random_range(0..20)),
-            "S" => (0..self.random.random_range(1..3)).map(|_| self.statement(depth)).collect(),
-            "B" if nests => self.one_of(TOGETHER_COMPOUND, depth - 1),
-            "B" if self.random.random_bool(0.4) => self.one_of(AIMED_TOGETHER, 1),
-            "B" => self.one_of(TOGETHER, depth.min(2)),
-            _ => panic!("no template has `${letter}`"),
+            'E' if nests => self.one_of(EXPRESSIONS, depth.min(2) - 1),
+            'E' => self.one_of(LEAVES, 0),
+            'C' => self.one_of(CONDITIONS, depth.min(1)),
+            'K' => format!("{}u", self.random.random_range(0..20)),
+            'S' => (0..self.random.random_range(1..3)).map(|_| self.statement(depth)).collect(),
+            'G' if depth > 0 => self.one_of(&self.for_sub_group.clone(), depth - 1),
+            'G' => self.expand("$V += sub_group_$R_add($E);", 0),
+            'B' if nests && self.random.random_bool(0.7) => {
+                self.one_of(TOGETHER_COMPOUND, depth - 1)
+            }
+            'B' if uses_feature && !self.for_group.is_empty() => {
+                self.one_of(&self.for_group.clone(), depth.min(2) - 1)
+            }
+            'B' if uses_feature && !self.for_sub_group.is_empty() => self.expand("$G SYNC", depth),
+            'B' if self.random.random_bool(0.4) => self.one_of(AIMED_TOGETHER, 1),
+            'B' => self.one_of(TOGETHER, depth.min(2)),
+            'a'..='z' if depth == 0 => self.one_of(&rule(small::GRAMMAR)[..2], 0),
+            'a'..='z' => self.one_of(rule(small::GRAMMAR), depth - 1),
+            _ => self.one_of(rule(CHOICES), depth.min(1)),
         }
     }
 
@@ -113,6 +188,9 @@ impl Writer {
         let text = match self.random.random_range(0..20) {
             0 if self.may_return => self.expand("if $C FINISH", 1),
             1..11 if depth > 0 => self.one_of(COMPOUND, depth - 1),
+            _ if !self.for_item.is_empty() && self.random.random_bool(0.4) => {
+                self.one_of(&self.for_item.clone(), 1)
+            }
             _ if self.random.random_bool(0.3) => self.one_of(AIMED, 1),
             _ => self.one_of(SIMPLE, 2),
         };

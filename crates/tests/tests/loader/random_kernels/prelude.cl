@@ -1,5 +1,14 @@
-// What every program of random kernels starts with. No two items ever race, so results are exact.
+// What every program of random kernels starts with. No two items ever race, and nothing that is
+// kept depends on the order of atomics or on a choice of the implementation, so results are exact.
 #pragma OPENCL FP_CONTRACT OFF
+
+// `in` holds 8192 random words, then 8192 copies of 3. In some launches `alias[shift + n]` is the
+// same word as `out[n]`. `spare` has a word for each item. `u0` is any number, and `u1` is below 6.
+#define PARAMETERS                                                                                 \
+  global const uint *in, global uint *out, global uint *tally, global uint *alias, uint shift,     \
+      local uint *spare, uint u0, uint u1
+// The canvas has a pixel for each item.
+#define PICTURES , read_only image2d_t picture, read_write image2d_t canvas
 
 typedef struct {
   uchar tag;
@@ -7,8 +16,40 @@ typedef struct {
   uint high;
 } Record;
 
+typedef union {
+  uint word;
+  float real;
+  ushort halves[2];
+} Pun;
+
+constant uint TABLE[4] __attribute__((aligned(512))) = {3, 1, 4, 1};
+constant sampler_t EDGE =
+    CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+constant sampler_t BORDER = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+
 __attribute__((noinline)) uint stir(uint a, uint b) { return a * 31 + (b >> 3); }
 __attribute__((noinline)) void bump(uint *place, uint by) { *place += by; }
+uint fold(long value) { return (uint)value + 3 * (uint)(value >> 32); }
+int cell(float real) { return clamp(convert_int(real), 0, 7); }
+void set_real(global float *place, uint whole) { *place = whole & 1023; }
+
+// Whichever items get which tickets, each is redeemed once, so the tally comes out the same.
+#define TICKETS(n) atomic_add(tally + 13, n)
+#define REDEEM(ticket) atomic_add(tally + 32 + (ticket) % 64, ticket);
+
+// These pass on values that may never have been set.
+uint reserve(global uint *tally, int is_setter, uint n) {
+  uint first;
+  if (is_setter)
+    first = TICKETS(n);
+  return first;
+}
+void reserve_into(uint *first, global uint *tally, int is_setter, uint n) {
+  if (is_setter)
+    *first = TICKETS(n);
+}
+uint pass(uint value) { return value; }
+uint from_lane(uint value, uint lane) { return sub_group_broadcast(value, lane); }
 
 // Each item has places of its own in `out`, laid out in several ways.
 #define NEXT(k) out[(k) * total + id]
@@ -25,13 +66,43 @@ __attribute__((noinline)) void bump(uint *place, uint by) { *place += by; }
 #define RGBA ((global uchar *)(out + 32 * total) + 4 * place)
 #define TRIPLE (out + 33 * total + 3 * place)
 #define FLIPPED out[36 * total + (id ^ (u0 & 127 & -1 << u1))]
+#define ALIAS(k) alias[shift + (k) * total + id]
+// The compiler cannot tell that this is 0.
+#define ZERO (u1 >> 8)
 
 // Rows lie along the dimension `ALONG`, and follow one another in `ACROSS`.
 #define COLUMN ((uint)get_local_id(ALONG))
 #define COLUMNS ((uint)get_local_size(ALONG))
 #define ME ((uint)get_local_id(ACROSS) * COLUMNS + COLUMN)
 #define ITEMS ((uint)get_local_size(ACROSS) * COLUMNS)
+#define MIRRORED (id - COLUMN + (COLUMNS - 1 - COLUMN))
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE);
+#define SYNC_ALL barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#define CLEAR                                                                                      \
+  if (ME == 0)                                                                                     \
+    count = 0;                                                                                     \
+  SYNC
+
+// The item numbered `n` is the one whose local linear id is `n`.
+#define NUMBER ((uint)get_local_linear_id())
+#define BROADCAST(value, n)                                                                        \
+  work_group_broadcast(value, (n) % get_local_size(0),                                             \
+                       (n) / get_local_size(0) % get_local_size(1),                                \
+                       (n) / (get_local_size(0) * get_local_size(1)))
+#define LANE get_sub_group_local_id()
+#define LANES get_sub_group_size()
+#define MOST_LANES get_max_sub_group_size()
+// Marks a statement with a sub-group function that only part of a group may reach.
+#define DIVERGENT
+#define SYNC_LANES sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+
+#define FOLD(number) fold(convert_long_sat(number))
+#define ALIGNED __attribute__((aligned(ALIGN)))
+#define PAINT(colour)                                                                              \
+  {                                                                                                \
+    write_imageui(canvas, (int2)(x, y), colour);                                                   \
+    atomic_work_item_fence(CLK_IMAGE_MEM_FENCE, memory_order_acq_rel, memory_scope_work_item);     \
+  }
 
 #define FINISH                                                                                     \
   {                                                                                                \

@@ -1,8 +1,6 @@
 //! The GPU's faster entries for plain launches must give what the general one gives, and must not
 //! be taken for any other launch.
 
-mod random;
-
 use std::ptr::null_mut;
 
 use sluice_tests::sys::*;

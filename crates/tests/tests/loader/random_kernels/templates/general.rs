@@ -1,9 +1,4 @@
-//! The pieces that random kernels are made of.
-//!
-//! Each letter after a `$` is replaced afresh: `E` by an expression, `C` by a
-//! condition, `U` by an expression that is the same for a whole group, `V` by a variable, `K` by a
-//! small constant, `L` by an index that counts up with the item, `S` by statements, and `B` by
-//! statements that all items of a group reach. `$I` is the same new name all through a template.
+//! Arithmetic, memory accesses and control flow, which any kernel with the general frame may have.
 
 pub const LEAVES: &[&str] = &["$V", "$V", "$V", "$V", "$K", "$U", "$L", "q.x", "q.w", "in[id]"];
 
@@ -162,10 +157,6 @@ pub const TOGETHER_COMPOUND: &[&str] = &[
 /// Makes the vectoriser leave short vectors whole, and not split them into components.
 pub const MOSTLY_WHOLE_VECTORS: &str = "for (uint a = 0; a < u1; a++) for (uint b = 0; b < a; b++)
     for (uint c = 0; c < b; c++) QUAD += vload4(id + c, in);\n";
-
-pub const UNIFORM: &[&str] = &["u0", "u1", "(u0 + $K)", "in[$K]", "(in[$K] + u1)"];
-pub const COUNTING: &[&str] = &["id", "(uint)x", "(id + $K)", "(uint)(x + (int)$K)", "(id + u1)"];
-pub const VARIABLES: &[&str] = &["v0", "v1", "v2", "v3", "v4", "v5"];
 
 /// Statements, each aimed at a transformation that chance would seldom reach.
 pub const AIMED: &[&str] = &[

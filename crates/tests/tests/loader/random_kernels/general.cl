@@ -1,8 +1,10 @@
-// `in` holds 8192 random words, then 8192 copies of 3.
-kernel void NAME(global const uint *in, global uint *out, global uint *tally, uint u0, uint u1) {
-  // DIMENSIONS
+ATTRIBUTES kernel void NAME(PARAMETERS IMAGES) {
+  // CONSTANTS
   local uint tile[256];
   local uint bins[8];
+  local uint count;
+  local ulong wide;
+  local uint boxed[4] ALIGNED;
   uint total = get_global_size(ALONG) * get_global_size(ACROSS);
   int x = get_global_id(ALONG) - get_global_offset(ALONG), y = get_global_id(ACROSS);
   size_t place = y * get_global_size(ALONG) + get_global_id(ALONG) - get_global_offset(ALONG);

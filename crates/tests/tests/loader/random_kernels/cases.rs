@@ -1,0 +1,130 @@
+//! The launches of a random kernel: their ranges, their arguments, and what memory starts as.
+
+use std::sync::LazyLock;
+
+use rand::rngs::StdRng;
+use rand::{Rng, RngExt, SeedableRng};
+use sluice_tests::bytemuck::cast_slice;
+use sluice_tests::reference::{Argument, Image, Launch};
+
+use super::generator::{Kernel, across};
+
+/// What each of [`Case::buffers`] is called in the kernel.
+pub const BUFFER_NAMES: [&str; 6] = ["in", "out", "tally", "alias", "picture", "canvas"];
+
+/// How many words into its parent a sub-buffer starts. Every device here allows this.
+const SUB_BUFFER_SHIFT: usize = 32;
+
+/// Global and local sizes with enough work-items for groups to be merged on any GPU.
+const LARGE: [[[usize; 2]; 2]; 2] = [[[16 * 43, 4 * 99], [16, 4]], [[64 * 4202, 1], [64, 1]]];
+
+/// Which launches to make.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Launches {
+    Any,
+    /// Only those that the GPU's shortcuts can run: full groups, no offset and no aliases.
+    Plain,
+    /// Any, and for a small kernel also a plain one that is large enough to be merged.
+    AlsoLarge,
+}
+
+/// One launch.
+pub struct Case {
+    /// Its sub-group size is yet to be set.
+    pub launch: Launch,
+    pub arguments: Vec<Argument>,
+    pub buffers: Vec<Vec<u8>>,
+}
+
+pub fn cases(kernel: &Kernel, launches: Launches) -> Vec<Case> {
+    let random = &mut StdRng::seed_from_u64(!kernel.seed);
+    let shapes = if kernel.is_small { small_shapes(random) } else { general_shapes(random) };
+    let mut cases = Vec::new();
+    for (index, shape) in shapes.into_iter().enumerate() {
+        cases.push(case(kernel, shape, index == 0 || launches == Launches::Plain, random));
+    }
+    if kernel.is_small && launches == Launches::AlsoLarge {
+        cases.push(case(kernel, LARGE[random.random_range(0..2)], true, random));
+    }
+    cases
+}
+
+/// Global and local sizes, along and across: whole vectors, partial groups that are wide and that
+/// are square, and groups narrower than any vector.
+fn general_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
+    let mut any = |least, most| random.random_range(least..=most);
+    vec![
+        [[128, 2], [32 << any(0, 2), any(1, 2)]],
+        [[any(60, 100), 3], [any(17, 50), any(1, 2)]],
+        [[any(20, 44), any(4, 6)], [4 * any(1, 4), any(3, 4)]],
+        [[8, 3], [any(1, 3), any(1, 3)]],
+    ]
+}
+
+/// Full groups of 64, in numbers that leave some over when they are merged.
+fn small_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
+    let mut any = |least, most| random.random_range(least..=most);
+    vec![
+        [[64 * any(5, 11), 1], [64, 1]],
+        [[16 * any(1, 5), 4 * any(2, 9)], [16, 4]],
+        [[8 * any(4, 6), 8 * any(1, 5)], [8, 8]],
+    ]
+}
+
+fn case(
+    kernel: &Kernel,
+    [mut global, local]: [[usize; 2]; 2],
+    is_plain: bool,
+    random: &mut StdRng,
+) -> Case {
+    let placed = |[along, other]: [usize; 2], mut all: [usize; 3]| {
+        (all[kernel.along], all[across(kernel.along)]) = (along, other);
+        all
+    };
+    let (mut offset, mut shift) = ([0; 3], None);
+    if is_plain {
+        global = [0, 1].map(|dim| global[dim].max(local[dim]) / local[dim] * local[dim]);
+    } else {
+        // A small kernel allows for an offset only in the dimension that it does not use.
+        offset[if kernel.is_small { 2 } else { kernel.along }] = random.random_range(0..9);
+        shift = [None, Some(0), Some(SUB_BUFFER_SHIFT)][random.random_range(0..3)];
+    }
+    let (global_size, local_size) = (placed(global, [1; 3]), placed(local, [1; 3]));
+    let launch = Launch { global: global_size, local: local_size, offset, sub_group_size: 0 };
+
+    let total = global[0] * global[1];
+    let out =
+        vec![0; 4 * (if kernel.is_small { total } else { 36 * total } + 512 + SUB_BUFFER_SHIFT)];
+    let mut buffers = vec![input(total), out.clone(), vec![0; 4 * 96], out];
+    let buffer = |index, words: usize| Argument::Buffer { index, offset: 4 * words };
+    let mut arguments = vec![
+        buffer(0, 0),
+        buffer(1, shift.unwrap_or(0)),
+        buffer(2, 0),
+        buffer(if shift.is_some() { 1 } else { 3 }, 0),
+        Argument::Word(shift.unwrap_or(0) as u32),
+        Argument::Local(4 * local[0] * local[1]),
+        Argument::Word(random.random()),
+        Argument::Word(random.random_range(0..6)),
+    ];
+    if kernel.has_images {
+        for size in [[random.random_range(8..40), random.random_range(8..12)], global] {
+            let [channels, channel_bytes] = [(); 2].map(|()| 1 << random.random_range(0..3));
+            let image = Image { index: buffers.len(), size, channels, channel_bytes };
+            let mut pixels = vec![0; size[0] * size[1] * channels * channel_bytes];
+            random.fill_bytes(&mut pixels);
+            arguments.push(Argument::Image(image));
+            buffers.push(pixels);
+        }
+    }
+    Case { launch, arguments, buffers }
+}
+
+/// The buffer `in`, as `prelude.cl` describes it, and repeated for a launch of many `items`.
+fn input(items: usize) -> Vec<u8> {
+    static WORDS: LazyLock<Vec<u32>> = LazyLock::new(|| {
+        let mut random = StdRng::seed_from_u64(0);
+        (0..16384).map(|index| if index < 8192 { random.random() } else { 3 }).collect()
+    });
+    cast_slice(&WORDS).repeat((items + 512).div_ceil(WORDS.len()))
+}

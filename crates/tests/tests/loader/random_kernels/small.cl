@@ -1,0 +1,10 @@
+// Its groups have 64 work-items.
+kernel void NAME(PARAMETERS) {
+  // CONSTANTS
+  local uint tile[64];
+  uint total = get_global_size(0) * get_global_size(1), u = u1 % 4;
+  uint x = get_global_id(0), y = ASKS_FOR_ROW ? get_global_id(1) : x / 9;
+  uint id = get_global_id(1) * get_global_size(0) + x, v = x ^ y, w = u;
+  // BODY
+  out[id] += v * 7 + w + in[id];
+}
