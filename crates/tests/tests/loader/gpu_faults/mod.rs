@@ -7,6 +7,7 @@ mod each_call;
 mod features;
 mod memory;
 mod own_cuda;
+mod transfers;
 mod waits;
 
 use std::ffi::CStr;
