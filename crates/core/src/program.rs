@@ -8,14 +8,14 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::ops::DerefMut;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
 
 use opencl_sys::{CL_BUILD_ERROR, CL_BUILD_IN_PROGRESS, CL_BUILD_NONE, CL_BUILD_SUCCESS};
 use sluice_abi::compile::Target;
 use sluice_build::{Binary, Builder, Built, Kind, OptionError, Product};
-use sluice_device::Module;
+use sluice_device::{Module, catch_panic};
 use sluice_sched::{ForkSafe, Process, spawn_scoped};
 
 use crate::{Context, Device, Error, Header, Result, require};
@@ -354,9 +354,7 @@ fn outcome_of(attempt: impl FnOnce() -> Attempt, device: &Device, errors: &Error
         }
         Err(error) => (format!("error: {error}\n"), Err(errors.bad_options)),
     };
-    catch_unwind(AssertUnwindSafe(outcome)).unwrap_or_else(|panic| {
-        (format!("error: {}\n", sluice_device::Error::from_panic(&*panic)), Err(errors.failure))
-    })
+    catch_panic(outcome).unwrap_or_else(|error| (format!("error: {error}\n"), Err(errors.failure)))
 }
 
 /// Loads a product if it is an executable. A failure goes in the log.

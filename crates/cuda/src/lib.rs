@@ -131,7 +131,7 @@ impl Device for Gpu {
 
     unsafe fn submit(&self, job: Job) {
         match self.engine() {
-            Ok(engine) => engine.submit(job),
+            Ok(engine) => _ = engine.give_up_on_panic(|| engine.submit(job)),
             Err(error) => engine::finish(job, Err(error)),
         }
     }
@@ -139,7 +139,7 @@ impl Device for Gpu {
     fn help(&self, event: &Event) {
         if self.engine.is_started() && !self.description.is_inherited() {
             driver::wait_out_exit();
-            self.engine.help(event);
+            self.engine.give_up_on_panic(|| self.engine.help(event));
         }
     }
 }

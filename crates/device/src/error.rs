@@ -1,5 +1,8 @@
 //! What can go wrong after validation.
 
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 /// A failure on a device.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -15,13 +18,6 @@ impl Error {
     /// The system refused to start a thread.
     pub fn no_thread(cause: &std::io::Error) -> Self {
         Self::OutOfResources(format!("cannot start a thread: {cause}"))
-    }
-
-    /// Sluice's own code panicked, with this payload.
-    pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Self::OutOfResources(format!("internal error in Sluice: {text}"))
     }
 
     /// A launch's pending children reached the memory cap.
@@ -55,4 +51,18 @@ impl Error {
             Self::OutOfResources(_) => -5,
         }
     }
+}
+
+/// Turns a panic in `body` into an error. Others wait for a device's threads and for builds, so
+/// neither may just unwind.
+#[inline]
+pub fn catch_panic<T>(body: impl FnOnce() -> T) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(body)).map_err(|payload| describe_panic(&*payload))
+}
+
+#[cold]
+fn describe_panic(payload: &(dyn Any + Send)) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    Error::OutOfResources(format!("internal error in Sluice: {text}"))
 }

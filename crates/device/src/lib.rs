@@ -21,7 +21,7 @@ pub use command::{
     ArgumentBlock, ChildCounts, Command, Fill, Job, KernelLaunch, Nested, PRINT_BUFFER_BYTES,
     Printed, Reporter, Transfer,
 };
-pub use error::Error;
+pub use error::{Error, catch_panic};
 pub use info::{Info, Kind};
 pub use memory::{Allocation, Memory, Region};
 pub use observe::{Observed, observe, observer};

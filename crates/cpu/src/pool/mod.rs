@@ -24,11 +24,10 @@ mod tests;
 mod waiter;
 mod worker;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
-use sluice_device::{Error, Job};
+use sluice_device::{Error, Job, catch_panic};
 use sluice_sched::Callbacks;
 use sluice_sched::sync::AtomicUsize;
 
@@ -213,6 +212,7 @@ impl Pool {
                 self.board.leave(team, desk)
             }
         };
+        // Were a panic to end the thread, the census would go on counting it.
         let outcome = catch_panic(work).unwrap_or_else(|error| Some(Err(error)));
         // Letting go of a buffer may take long.
         desk.job.as_mut()?.uses.clear();
@@ -230,11 +230,4 @@ impl Pool {
         // A panic drops the job, which fails it.
         catch_panic(finish).unwrap_or_default()
     }
-}
-
-/// A panic must not end a thread of the pool: the census would go on counting it, and no other
-/// thread would take its place.
-#[inline]
-fn catch_panic<T>(body: impl FnOnce() -> T) -> Result<T, Error> {
-    catch_unwind(AssertUnwindSafe(body)).map_err(|panic| Error::from_panic(&*panic))
 }

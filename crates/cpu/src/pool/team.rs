@@ -8,11 +8,11 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock, PoisonError};
 
-use sluice_device::{Error, Job};
+use sluice_device::{Error, Job, catch_panic};
 use sluice_sched::sync::{AtomicUsize, Mutex, RwLock, lock};
 use sluice_sched::{Completion, Event, now, unless_held};
 
-use super::{Desk, Outcome, catch_panic};
+use super::{Desk, Outcome};
 use crate::workspace::Workspace;
 
 /// Work shorter than this is over before a second thread could be of use.

@@ -4,7 +4,8 @@
 
 use std::sync::{Arc, MutexGuard};
 
-use sluice_device::{Error, Job, KernelLaunch, Reporter};
+use sluice_device::{Error, Job, KernelLaunch, Reporter, catch_panic};
+use sluice_sched::lock;
 
 use super::{Engine, Outcome, State};
 use crate::driver::{BEYOND_RECOVERY, Pass};
@@ -12,6 +13,15 @@ use crate::flight::{Flight, Landing};
 use crate::streams::Streams;
 
 impl Engine {
+    /// Runs `body`, and returns whether it did not panic. After a panic, the record of what is on the
+    /// streams may be wrong, and a job could be waited for in vain. So the GPU is given up.
+    #[inline]
+    pub fn give_up_on_panic(&'static self, body: impl FnOnce()) -> bool {
+        let Err(cause) = catch_panic(body) else { return true };
+        let _ = catch_panic(|| self.give_up(lock(&self.state), &cause));
+        false
+    }
+
     #[cold]
     pub(super) fn give_up(&'static self, mut state: MutexGuard<State>, cause: &Error) {
         let mut outcomes = Vec::new();

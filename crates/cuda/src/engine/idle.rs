@@ -5,7 +5,7 @@
 use std::sync::{MutexGuard, PoisonError};
 
 use sluice_abi::program::Executable;
-use sluice_device::Error;
+use sluice_device::{Error, catch_panic};
 use sluice_sched::lock;
 
 use super::{Engine, State};
@@ -31,7 +31,8 @@ impl Engine {
         state = self.await_present_jobs(state);
         state.pauses += 1;
         drop(self.await_present_jobs(state));
-        let result = self.enter().and_then(|current| call(&current));
+        // A panic must not leave jobs held back for ever.
+        let result = self.enter().and_then(|current| catch_panic(|| call(&current))?);
 
         let mut outcomes = Vec::new();
         let mut state = lock(&self.state);

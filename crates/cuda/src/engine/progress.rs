@@ -62,8 +62,11 @@ impl Engine {
     #[inline]
     pub(super) fn attend(&'static self, _: &State) -> Result<(), Error> {
         if !self.attendant.is_present.load(Relaxed) {
-            sluice_sched::spawn("sluice-gpu", move || run(self))
-                .map_err(|it| Error::no_thread(&it))?;
+            sluice_sched::spawn(
+                "sluice-gpu",
+                move || while !self.give_up_on_panic(|| run(self)) {},
+            )
+            .map_err(|it| Error::no_thread(&it))?;
             self.attendant.is_present.store(true, Relaxed);
         }
         Ok(())

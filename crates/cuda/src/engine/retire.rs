@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use sluice_device::Error;
+use sluice_sched::unless_held;
 use smallvec::SmallVec;
 
 use super::{Engine, Outcome, State};
@@ -29,13 +30,13 @@ impl Engine {
     /// Retires what the GPU has passed. This is cheap, and takes no lock, if that is nothing.
     pub(super) fn poll(&'static self) {
         let Ok(pass) = Pass::take() else { return };
-        let Ok(counters) = self.counters.try_read() else { return };
+        let Some(counters) = unless_held(self.counters.try_read()) else { return };
         let Some(sum) = counters.map(|counters| counters.sum(&pass)) else { return };
         if sum == self.counted.load(Ordering::Relaxed) {
             return;
         }
         // Sleeping on the lock would cost whoever is launching a system call.
-        let Ok(mut state) = self.state.try_lock() else { return };
+        let Some(mut state) = unless_held(self.state.try_lock()) else { return };
         let Ok(current) = self.context.enter() else { return };
         self.counted.store(sum, Ordering::Relaxed);
         self.activity.fetch_add(1, Ordering::Relaxed);

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
 
-use sluice_device::{Command, Error, Job, Memory, Transfer};
+use sluice_device::{Command, Error, Job, Memory, Transfer, catch_panic};
 use sluice_sched::{IDLE_LIFE, lock};
 
 use super::{Engine, finish};
@@ -80,7 +80,8 @@ impl Stagers {
 
     fn serve(&'static self, engine: &'static Engine) {
         while let Some((shared, piece, mut lane)) = self.next_piece(engine) {
-            let carried = carry(engine, &mut lane, shared.pieces.get(piece));
+            let carried =
+                catch_panic(|| carry(engine, &mut lane, shared.pieces.get(piece))).flatten();
             // The GPU may be stopped as soon as the job has ended.
             lock(&self.state).lanes.push(lane);
             if let Err(error) = carried {
@@ -88,7 +89,7 @@ impl Stagers {
             }
             if let Some(Shared { job, result, .. }) = Arc::into_inner(shared) {
                 let job = job.into_inner().unwrap_or_else(PoisonError::into_inner);
-                finish(job, lock(&result).clone());
+                engine.give_up_on_panic(|| finish(job, lock(&result).clone()));
             }
         }
     }

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sluice_device::Error;
+use sluice_device::{Error, catch_panic};
 use sluice_sched::{IDLE_LIFE, lock};
 
 use super::store::Store;
@@ -87,7 +87,10 @@ impl ActiveStores {
         let mut used_at = Instant::now();
         loop {
             thread::sleep(INTERVAL);
-            self.answer_requests();
+            if catch_panic(|| self.answer_requests()).is_err() {
+                // A kernel whose request went unanswered would wait for ever.
+                lock(&self.state).stores.iter().for_each(|store| store.deny_all(pass));
+            }
             let mut state = lock(&self.state);
             if std::mem::take(&mut state.was_used) || !state.stores.is_empty() {
                 used_at = Instant::now();
