@@ -50,7 +50,7 @@ where
 
 pub type Destructor = unsafe extern "C" fn(Pointer, Pointer);
 
-/// Registers a memory object's destructor through `set`, so that `first` runs before it.
+/// Registers the destructor of a memory object or a context through `set`, so that `first` runs before it.
 pub fn register_destructor(
     (function, data): (Destructor, Pointer),
     first: Box<dyn FnOnce() + Send>,

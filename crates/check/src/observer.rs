@@ -88,6 +88,10 @@ pub trait Observer: Sync {
         None
     }
 
+    fn set_context_destructor(&self, _context: Handle) -> Option<Box<dyn FnOnce() + Send>> {
+        None
+    }
+
     /// The driver is about to be given a function of the program's, which it will run at most once.
     /// With a ticket, that goes through [`run_code`](Self::run_code).
     fn expect_code(&self) -> Option<Ticket> {

@@ -109,6 +109,15 @@ entries! {
         }
     };
 
+    fn clSetContextDestructorCallback(
+        context: Pointer, function: Option<Destructor>, data: Pointer,
+    ) -> i32 = |call, pass_on(function, data)| {
+        match function.zip(call.observer.set_context_destructor(context.addr())) {
+            Some((function, first)) => register_destructor((function, data), first, pass_on),
+            None => pass_on(function, data),
+        }
+    };
+
     fn clSVMAlloc(context: Pointer, flags: u64, size: usize, align: u32) -> Pointer =
         |call, pass_on()| call.made(pass_on(), Object::SharedMemory { bytes: size as u64 });
 

@@ -40,5 +40,5 @@ plain! {
     clUnloadPlatformCompiler clGetKernelArgInfo clCreatePipe clGetPipeInfo
     clCreateSamplerWithProperties clSetKernelExecInfo clCreateProgramWithIL clGetDeviceAndHostTimer
     clGetHostTimer clGetKernelSubGroupInfo clSetDefaultDeviceCommandQueue
-    clSetProgramReleaseCallback clSetProgramSpecializationConstant clSetContextDestructorCallback
+    clSetProgramReleaseCallback clSetProgramSpecializationConstant
 }

@@ -36,7 +36,7 @@ use state::State;
 
 use crate::callback::{self, EventCallback};
 use crate::command::{Command, Ticket, Work};
-use crate::driver::{self, OwnedEvent};
+use crate::driver::{self, OwnedEvent, ask, next};
 use crate::handles::{Handle, Reference};
 use crate::host::process::{MILLISECOND, PerProcess, now};
 use crate::observer::{Call, Change, Class, NO_HOOKS, Object, Observer, Wait};
@@ -318,6 +318,10 @@ impl Observer for Checker {
         Some(Box::new(move || Self::get().state().learn_unused(storage)))
     }
 
+    fn set_context_destructor(&self, context: Handle) -> Option<Box<dyn FnOnce() + Send>> {
+        Some(Box::new(move || Self::get().state().learn_destroyed(context)))
+    }
+
     fn expect_code(&self) -> Option<Ticket> {
         Some(Ticket(self.state().new_callback(None)))
     }
@@ -347,7 +351,11 @@ impl Observer for Checker {
 
     fn created(&self, call: &Call, handle: Handle, object: Object<'_>) {
         match object {
-            Object::Queue => self.state().order.forget_queue(handle),
+            Object::Queue => {
+                let context = ask(next().clGetCommandQueueInfo, handle, cl::CL_QUEUE_CONTEXT);
+                let is_in_order = driver::is_in_order(handle);
+                self.state().add_queue(handle, is_in_order, context.unwrap_or(0));
+            }
             Object::UserEvent => {
                 self.start_watchdog();
                 let node = Node::new(CommandKind::Other, None, call.thread.site(), None);

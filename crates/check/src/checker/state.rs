@@ -31,6 +31,8 @@ pub struct State {
     /// Those of the commands that wait for a user event.
     touches: Map<Id, Vec<Touch>>,
     last_callback: u64,
+    /// The queues of each context.
+    queues: Map<Handle, Vec<QueueId>>,
     /// How many commands that run the program's code each site has started.
     code_turns: Map<Site, u32>,
     /// The last kernel on each chain, unless it is known to be complete.
@@ -38,6 +40,12 @@ pub struct State {
 }
 
 impl State {
+    pub fn add_queue(&mut self, handle: Handle, is_in_order: bool, context: Handle) {
+        self.order.forget_queue(handle);
+        let queue = self.order.queue(handle, is_in_order);
+        self.queues.entry(context).or_default().push(queue);
+    }
+
     /// Returns the command, and its races if it can be placed at once.
     pub fn enqueue(
         &mut self,
@@ -170,6 +178,13 @@ impl State {
     /// A memory object is being destroyed, which shows that its commands are complete.
     pub fn learn_unused(&mut self, storage: Storage) {
         self.history.last_users(storage).iter().for_each(|node| self.learn(node, true));
+    }
+
+    /// A context is being destroyed, which shows the same of all its commands.
+    pub fn learn_destroyed(&mut self, context: Handle) {
+        for queue in self.queues.remove(&context).unwrap_or_default() {
+            self.order.ends_of(queue).iter().for_each(|node| self.learn(node, true));
+        }
     }
 
     /// Returns its serial.

@@ -74,7 +74,12 @@ impl Module {
 /// The function that the program would reach by this name if the layer were not preloaded.
 pub fn next_function(name: &CStr) -> Option<usize> {
     // SAFETY: it only looks the name up.
-    Some(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }.addr()).filter(|&found| found != 0)
+    let found = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }.addr();
+    let library = Module::at(found as u64)?.name;
+    // Before glibc 2.36, that gives the oldest version of these, which works on other structures.
+    let has_versions =
+        [&b"pthread_cond_"[..], b"posix_spawn"].iter().any(|it| name.to_bytes().starts_with(it));
+    if has_versions { function_of(library.as_os_str(), name) } else { Some(found) }
 }
 
 /// A function of a library that is loaded already.

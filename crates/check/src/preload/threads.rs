@@ -166,28 +166,50 @@ unsafe extern "C" fn makecontext(
     }
 }
 
-/// Has a thread that is detached look out again once it returns from these. Their results and
-/// arguments are all words, at most six.
-macro_rules! looking_after {
-    ($first:expr; $($name:ident)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name(a: Word, b: Word, c: Word, d: Word, e: Word, f: Word) -> Word {
-            $first;
-            // SAFETY: the arguments are the caller's own.
-            let result = unsafe { next!($name(Word, Word, Word, Word, Word, Word) -> Word)(a, b, c, d, e, f) };
-            look();
-            result
+type Function = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word) -> Word;
+
+/// Defines functions that call the C library's own after `$first`, and then have the thread watch
+/// again. Their results and arguments are all words, at most six.
+macro_rules! wrappers {
+    ($($first:ident: $($name:ident)*;)*) => {
+        /// Looks them all up, which a signal handler that calls one could not do safely.
+        pub fn find_functions() {
+            $($($name::next();)*)*
         }
-    )*};
+        $($(
+            mod $name {
+                pub fn next() -> super::Function {
+                    use super::Word;
+                    // SAFETY: that type serves for it.
+                    unsafe { next!($name(Word, Word, Word, Word, Word, Word) -> Word) }
+                }
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C-unwind" fn $name(a: Word, b: Word, c: Word, d: Word, e: Word, f: Word) -> Word {
+                let next = $name::next();
+                $first();
+                // SAFETY: the arguments are the caller's own.
+                let result = unsafe { next(a, b, c, d, e, f) };
+                Thread::if_known().inspect(|thread| thread.leave_library());
+                look();
+                result
+            }
+        )*)*
+    };
 }
 
-// Other threads may start transfers while one sleeps in these. A parent waits after `vfork`.
-looking_after! {
-    {};
-    pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_barrier_wait
-    pthread_join sem_wait sem_timedwait sem_clockwait nanosleep clock_nanosleep usleep sleep
-    sched_yield waitpid
+wrappers! {
+    // These make most of a concurrent program's system calls, and other threads may start transfers
+    // while one sleeps in them.
+    enter_library:
+        pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_cond_signal
+        pthread_cond_broadcast pthread_barrier_wait pthread_join sem_wait sem_timedwait
+        sem_clockwait sem_post nanosleep clock_nanosleep usleep sleep sched_yield waitpid;
+    // The new program must inherit the thread's own signal mask.
+    detach: system popen posix_spawn posix_spawnp;
 }
 
-// The new program must inherit the thread's own signal mask.
-looking_after! { detach(); system popen posix_spawn posix_spawnp }
+fn enter_library() {
+    Thread::if_known().inspect(|thread| thread.enter_library());
+}

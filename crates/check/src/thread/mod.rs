@@ -170,6 +170,17 @@ impl Thread {
         result
     }
 
+    /// The program calls a function of the C library that may wait, and uses none of its data.
+    pub fn enter_library(&self) {
+        self.sight.enter_library();
+    }
+
+    pub fn leave_library(&self) {
+        if self.is_watched() {
+            self.sight.leave_library();
+        }
+    }
+
     /// Runs a little of the layer's own code, and then goes on watching as before.
     pub fn aside<R>(&self, body: impl FnOnce() -> R) -> R {
         let result = self.unwatched(body);

@@ -50,19 +50,28 @@ pub enum State {
     Watching,
     /// Nothing traps until one instruction, which may be a system call, has run.
     Stepping,
+    /// Nothing traps until a function of the C library returns, which waits or wakes another thread.
+    InLibrary,
 }
 
 impl State {
-    const ALL: [Self; 6] =
-        [Self::Detached, Self::Lost, Self::Paused, Self::Listening, Self::Watching, Self::Stepping];
+    const ALL: [Self; 7] = [
+        Self::Detached,
+        Self::Lost,
+        Self::Paused,
+        Self::Listening,
+        Self::Watching,
+        Self::Stepping,
+        Self::InLibrary,
+    ];
 
     pub fn is_attached(self) -> bool {
         !matches!(self, Self::Detached | Self::Lost)
     }
 
-    /// Whether the thread runs the program's code, and the layer sees what it asks of the system.
+    /// Whether the thread is on the program's side, and will not run the program's code unseen.
     pub fn is_active(self) -> bool {
-        matches!(self, Self::Listening | Self::Watching | Self::Stepping)
+        matches!(self, Self::Listening | Self::Watching | Self::Stepping | Self::InLibrary)
     }
 
     /// The low byte is the selector of the system calls' dispatch, so that both change at once.

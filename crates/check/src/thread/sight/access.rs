@@ -13,6 +13,7 @@ use crate::host::modules::Module;
 use crate::host::pages::{self, PAGE_BYTES};
 use crate::host::signals::frame::Registers;
 use crate::host::site::function_around;
+use crate::watch;
 
 const LONGEST_INSTRUCTION: u64 = 15;
 
@@ -41,6 +42,12 @@ impl Inspector {
         let instruction = decode(registers[REG_RIP as usize] as u64);
         if instruction.mnemonic() == Mnemonic::Syscall {
             return None;
+        }
+        if instruction.is_vsib() {
+            watch::say_unwatched(
+                "a gather or scatter instruction was not followed, so its uses of host memory may \
+                 have been missed",
+            );
         }
         let accesses = self.0.info(&instruction).used_memory().iter().filter_map(|operand| {
             let start = operand.virtual_address(0, |register, _, _| value(register, registers))?;
@@ -121,18 +128,36 @@ pub fn of_system_call(registers: &Registers) -> Accesses {
     use libc::*;
     let number = registers[REG_RAX as usize];
     let [start, count] = [REG_RSI, REG_RDX].map(|at| registers[at as usize] as u64);
-    let range = |start: u64, bytes: u64| start..start.saturating_add(bytes);
-    let scatters = [SYS_readv, SYS_preadv, SYS_preadv2].contains(&number);
-    let writes = scatters || [SYS_read, SYS_pread64, SYS_recvfrom].contains(&number);
-    let buffers = if scatters || [SYS_writev, SYS_pwritev, SYS_pwritev2].contains(&number) {
-        let list = range(start, count.min(UIO_MAXIOV as u64) * size_of::<iovec>() as u64);
-        let bytes = pages::read(std::iter::once(list)).unwrap_or_default();
-        let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
+    let listed = |list: u64, count: u64| {
+        let words = read_words(list, 2 * count.min(UIO_MAXIOV as u64));
         words.as_chunks().0.iter().map(|&[start, bytes]| range(start, bytes)).collect()
-    } else if writes || [SYS_write, SYS_pwrite64, SYS_sendto].contains(&number) {
-        vec![range(start, count)]
-    } else {
-        Vec::new()
     };
+    #[expect(non_upper_case_globals)]
+    let buffers = match number {
+        SYS_read | SYS_pread64 | SYS_recvfrom | SYS_write | SYS_pwrite64 | SYS_sendto => {
+            vec![range(start, count)]
+        }
+        SYS_readv | SYS_preadv | SYS_preadv2 | SYS_writev | SYS_pwritev | SYS_pwritev2 => {
+            listed(start, count)
+        }
+        SYS_recvmsg | SYS_sendmsg => match read_words(start, 4)[..] {
+            [_name, _name_bytes, list, count] => listed(list, count),
+            _ => Vec::new(),
+        },
+        _ => Vec::new(),
+    };
+    let writes =
+        [SYS_read, SYS_pread64, SYS_recvfrom, SYS_readv, SYS_preadv, SYS_preadv2, SYS_recvmsg]
+            .contains(&number);
     buffers.into_iter().map(|bytes| Access { bytes, writes, is_doubtful: false }).collect()
+}
+
+fn range(start: u64, bytes: u64) -> Range<u64> {
+    start..start.saturating_add(bytes)
+}
+
+/// There are none if they cannot be read.
+fn read_words(start: u64, count: u64) -> Vec<u64> {
+    let bytes = pages::read(std::iter::once(range(start, count * 8))).unwrap_or_default();
+    bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
 }

@@ -206,6 +206,12 @@ impl Sight {
             }
             return is_current;
         }
+        self.start_traps();
+        true
+    }
+
+    /// Has the processor trap, now that the state is `Watching`.
+    fn start_traps(&self) {
         match Keys::get() {
             Some(keys) => {
                 keys.set(true);
@@ -217,7 +223,39 @@ impl Sight {
             // SAFETY: the handler for the trap is in place.
             None => unsafe { asm!("pushfq", "or qword ptr [rsp], {}", "popfq", const STEP_FLAG) },
         }
-        true
+    }
+
+    /// Spares the thread the traps of a library function that is known to need no watching.
+    ///
+    /// Neither this nor [`leave_library`](Self::leave_library) takes a lock or pauses the thread, so
+    /// a handler that interrupts them is watched, and may leave by `siglongjmp`.
+    pub fn enter_library(&self) {
+        let state = self.status.state();
+        if matches!(state, State::Watching | State::Listening)
+            && self.traps.get() < MOST_TRAPS
+            && self.status.change_state(state, State::InLibrary)
+        {
+            self.status.refuse_requests();
+            Keys::get().inspect(|keys| keys.set(false));
+        }
+    }
+
+    /// A handler may have changed the state meanwhile.
+    pub fn leave_library(&self) {
+        let status = &self.status;
+        let must_trap = if Keys::get().is_some() || !dispatch::is_available() {
+            status.change_state(State::InLibrary, State::Watching);
+            status.state() == State::Watching
+        } else {
+            status.change_state(State::InLibrary, State::Listening);
+            let has_work = || watch::is_guarding() && self.traps.get() < MOST_TRAPS;
+            status.state() == State::Listening
+                && (!self.await_watches() || has_work())
+                && status.change_state(State::Listening, State::Watching)
+        };
+        if must_trap {
+            self.start_traps();
+        }
     }
 
     /// Asks to be told of the next watch. Returns false if one has begun since the last choice.

@@ -53,6 +53,7 @@ impl Sight {
             return set_traps(context, before);
         };
         let next = match trap {
+            Trap::Step | Trap::ClosedPage | Trap::Request if before == State::InLibrary => before,
             Trap::SystemCall => self.system_call(equipment, context),
             Trap::Breakpoint { address } if self.loop_end.get() == Some(address) => {
                 self.after_loop()

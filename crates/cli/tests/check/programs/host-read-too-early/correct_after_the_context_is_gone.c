@@ -1,0 +1,24 @@
+// only on: sluice
+// unchecked: nothing
+#include "common.h"
+
+static int results[64];
+
+static void collect(cl_context context, void *semaphore) {
+  REQUIRE(results[20] == 0x07070707);
+  sem_post(semaphore);
+}
+
+int main(void) {
+  sem_t gone;
+  sem_init(&gone, 0, 0);
+  start();
+  CL(clSetContextDestructorCallback(context, collect, &gone));
+  cl_mem buffer = new_buffer(sizeof results);
+  READ(queue, buffer, results, sizeof results, NULL, NULL);
+  clReleaseMemObject(buffer), clReleaseCommandQueue(queue), clReleaseCommandQueue(other);
+  clReleaseContext(context);
+  sem_wait(&gone);
+  REQUIRE(results[21] == 0x07070707);
+  puts("done");
+}

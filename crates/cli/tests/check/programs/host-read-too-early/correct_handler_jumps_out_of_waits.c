@@ -1,0 +1,36 @@
+// The handler leaves sleeps and system calls at any point.
+#include "page.h"
+
+static sigjmp_buf timeout;
+static volatile sig_atomic_t is_armed;
+
+static void give_up(int signal, siginfo_t *info, void *context) {
+  page.count++;
+  if (is_armed) {
+    is_armed = 0;
+    siglongjmp(timeout, 1);
+  }
+}
+
+int main(void) {
+  sigset_t none;
+  sigemptyset(&none);
+  block_all();
+  start();
+  cl_mem buffer = results_buffer();
+  READ_RESULTS(buffer);
+  CL(clFinish(queue));
+  pthread_sigmask(SIG_SETMASK, &none, NULL);
+  handle(SIGALRM, give_up, 0);
+  tick_every(3000);
+  for (volatile int turn = 0; turn < 100; turn++) {
+    READ_RESULTS(buffer);
+    if (!sigsetjmp(timeout, 1))
+      for (is_armed = 1;;)
+        turn % 2 ? usleep(10) : getppid();
+    REQUIRE(!is_blocked(SIGALRM) && !is_blocked(SIGTRAP));
+    CL(clFinish(queue));
+  }
+  tick_every(0);
+  return done();
+}

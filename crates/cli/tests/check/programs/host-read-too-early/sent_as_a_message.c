@@ -1,0 +1,14 @@
+// error[host-read-too-early]: is read
+#include "page.h"
+#include <sys/socket.h>
+
+int main(void) {
+  int ends[2];
+  REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+  start();
+  READ_RESULTS(results_buffer());
+  struct iovec part = {page.results + 20, 4};
+  REQUIRE(sendmsg(ends[0], &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, 0) == 4);
+  // ^ read here
+  return done();
+}
