@@ -3,15 +3,16 @@
 //! Invariant: no other lock is taken, and the C library's allocator is not used, while this lock is
 //! held. So a signal handler may report.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use sluice_abi::observe::{self, Message};
 use sluice_record::check::{Finding, Kind, Place, Record};
 
+use crate::Map;
 use crate::host::process::PerProcess;
+use crate::host::signals::critical::Guard;
 use crate::host::site::Site;
 use crate::output::Output;
-use crate::{Map, lock};
 
 /// One mistake, however often it is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +43,8 @@ struct Findings {
 
 static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::new();
 
-fn findings() -> MutexGuard<'static, Findings> {
-    lock(FINDINGS.get())
+fn findings() -> Guard<Findings> {
+    Guard::lock(FINDINGS.get())
 }
 
 /// Starts the journal.
@@ -53,7 +54,7 @@ pub fn open() {
 
 /// Says in the journal, if the process has one, that it has been checked to its end.
 pub fn close() {
-    FINDINGS.existing().inspect(|findings| lock(findings).output.append(&Record::Exit));
+    FINDINGS.existing().inspect(|findings| Guard::lock(findings).output.append(&Record::Exit));
 }
 
 impl Findings {

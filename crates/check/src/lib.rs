@@ -24,10 +24,13 @@ mod tracer;
 mod under_way;
 mod watch;
 
+use dlmalloc::GlobalDlmalloc;
+use host::signals::critical::Allocator;
+
 /// A signal handler may interrupt the C library's allocator and then allocate, and the layer's own
 /// data must stay off the pages that it watches.
 #[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+static ALLOCATOR: Allocator<GlobalDlmalloc> = Allocator(GlobalDlmalloc);
 
 /// No key here comes from outside the process, so speed is all that matters.
 type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;

@@ -2,6 +2,7 @@
 
 pub mod alarms;
 pub mod dispatch;
+pub mod locals;
 pub mod modules;
 pub mod pages;
 pub mod process;

@@ -12,6 +12,7 @@ use crate::checker::rivals;
 use crate::host::pages::PAGE_BYTES;
 use crate::host::site;
 use crate::thread::{Side, Thread, roster, stacks};
+use crate::watch;
 
 /// What is added to a stack of the program's size, for the layer's frames at its base.
 const EXTRA_STACK_BYTES: usize = 16 << 10;
@@ -64,6 +65,9 @@ unsafe extern "C" fn pthread_create(
             if status != 0 {
                 roster::started();
                 drop(Box::from_raw(start));
+            }
+            if creator == Side::Driver && watch::is_guarding() {
+                thread.attach();
             }
             status
         }

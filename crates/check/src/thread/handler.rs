@@ -10,7 +10,7 @@ use super::sight::{Trap, set_traps};
 use super::status::{REQUEST_SIGNAL, Side, State};
 use crate::host::signals::actions::{self, Action};
 use crate::host::signals::frame::{self, Context};
-use crate::host::signals::{self, Mask, TRAPS};
+use crate::host::signals::{self, Mask, TRAPS, critical};
 use crate::watch::{self, Keys, keys};
 
 const SEGV_PKUERR: i32 = 4;
@@ -99,6 +99,10 @@ fn trap(signal: i32, info: &siginfo_t, thread: Option<&Thread>) -> Option<Trap> 
 }
 
 fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<&Thread>) -> u64 {
+    let is_paused = thread.is_some_and(|thread| thread.status.state() == State::Paused);
+    if is_paused && critical::is_inside() && critical::defer(info, context) {
+        return 0;
+    }
     let before = thread.map_or(State::Detached, |thread| thread.sight.interrupt());
     // A child of `vfork` finds its parent's record, which is detached.
     let attached = thread.filter(|_| before.is_attached());
@@ -124,14 +128,16 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
             signals::send(unsafe { libc::gettid() } as u32, signal);
         }
     } else {
-        if !before.is_active() {
-            // The interrupted code may hold the locks that a trap needs.
-            watch::note_unwatched_handler();
-            if let Some(thread) = thread.filter(|thread| !thread.side().is_programs()) {
-                thread.is_interrupted.set(true);
-            }
-            next = State::Detached;
+        if let Some(thread) = thread.filter(|it| !before.is_active() && !it.side().is_programs()) {
+            thread.is_interrupted.set(true);
         }
+        context.is_in_call = is_paused.into();
+        next = if attached.is_some() && !critical::is_inside() {
+            State::Watching
+        } else {
+            watch::note_unwatched_handler();
+            State::Detached
+        };
         let mask = handlers_mask(&action, signal, context.mask);
         // The layer's handler asks for an alternate stack, whether or not the program's does.
         if attached.is_none() && (action.has(libc::SA_ONSTACK) || !context.has_spare_stack()) {

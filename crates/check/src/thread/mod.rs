@@ -8,10 +8,10 @@ mod sight;
 pub mod stacks;
 mod status;
 
-use std::arch::{asm, global_asm};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use sight::Sight;
@@ -19,38 +19,14 @@ use stacks::Stacks;
 pub use status::Side;
 use status::Status;
 
+use crate::host::locals::locals;
 use crate::host::signals::actions;
 use crate::host::site::{RecentSites, Site};
 use crate::output;
 use crate::watch;
 
-/// A signal that comes while a thread gets ready to watch undoes that. It tries so many times.
+/// A signal or a new watch may undo what a thread has done to get ready. It tries so many times.
 const ATTEMPTS: usize = 4;
-
-// The thread's record is found through this variable. Reaching one of Rust's own in a library may
-// call `free`, and a `pthread` key is cleared too soon for the signals that come as a thread ends.
-global_asm!(
-    ".pushsection .tbss, \"awT\", @nobits",
-    ".balign 8",
-    ".globl sluice_thread",
-    ".hidden sluice_thread",
-    "sluice_thread: .zero 8",
-    ".popsection",
-);
-
-fn slot() -> *mut *const Thread {
-    let slot;
-    // SAFETY: this is the initial-exec way to find a thread-local variable.
-    unsafe {
-        asm!(
-            "mov {0}, qword ptr fs:[0]",
-            "add {0}, qword ptr [rip + sluice_thread@gottpoff]",
-            out(reg) slot,
-            options(nostack, readonly),
-        );
-    }
-    slot
-}
 
 pub struct Thread {
     id: Cell<u32>,
@@ -76,8 +52,8 @@ impl Thread {
     }
 
     pub fn if_known() -> Option<&'static Self> {
-        // SAFETY: the slot holds null, or a box that only this thread's end frees.
-        unsafe { (*slot()).as_ref() }
+        // SAFETY: the variable holds null, or a box that only this thread's end frees.
+        unsafe { locals().thread.load(Relaxed).cast::<Self>().as_ref() }
     }
 
     /// Makes the record of a thread that has none.
@@ -97,11 +73,11 @@ impl Thread {
             is_interrupted: Cell::new(false),
         }));
         thread.register();
-        // SAFETY: the key's destructor takes such a box, and clears the slot.
+        // SAFETY: the key's destructor takes such a box.
         unsafe {
             libc::pthread_setspecific(*KEY.get_or_init(new_key), (&raw const *thread).cast());
-            slot().write(thread);
         }
+        locals().thread.store((&raw mut *thread).cast(), Relaxed);
         thread
     }
 
@@ -149,7 +125,6 @@ impl Thread {
             self.sight.renew();
             result
         });
-        self.is_interrupted.set(false);
         self.look();
         result
     }
@@ -193,6 +168,7 @@ impl Thread {
         let before = self.set_side(Side::Driver);
         self.sight.pause();
         let result = if self.is_checked { self.stacks.with_room(body) } else { body() };
+        self.is_interrupted.set(false);
         self.set_side(before);
         result
     }
@@ -243,8 +219,7 @@ fn new_key() -> libc::pthread_key_t {
         thread.sight.pause();
         thread.sight.end(thread.id());
         roster::remove(thread.id());
-        // SAFETY: the slot is this thread's.
-        unsafe { slot().write(std::ptr::null()) };
+        locals().thread.store(std::ptr::null_mut(), Relaxed);
     }
     extern "C" fn forked() {
         actions::forked();

@@ -11,6 +11,7 @@ const SHARE: u64 = 4;
 /// Each site's first transfers are watched for at least this long, whatever others have spent.
 const FIRST_TURNS: u32 = 2;
 const FIRST_ALLOWANCE: i64 = 20 * MILLISECOND as i64;
+const LEAST_ALLOWANCE: i64 = 2 * MILLISECOND as i64;
 /// About what the system takes over a signal, which a handler cannot time.
 const TRAP: i64 = 5_000;
 
@@ -47,8 +48,9 @@ impl Budget {
         left
     }
 
+    /// Whether there is enough to start on. Starting and stopping have costs of their own.
     pub fn has_time(&self) -> bool {
-        self.left() > 0
+        self.left() > LEAST_ALLOWANCE
     }
 
     /// Pays for one signal. Returns whether there is time for more.

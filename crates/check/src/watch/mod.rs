@@ -18,17 +18,18 @@ use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 pub use keys::Keys;
 use report::Use;
 
 use crate::host::pages::{self, PAGE_BYTES};
 use crate::host::process::PerProcess;
+use crate::host::signals::critical::Guard;
 use crate::host::site::Site;
 use crate::order::Node;
 use crate::region::{Region, intersect};
-use crate::{Map, findings, lock};
+use crate::{Map, findings};
 
 const MOST_WATCHES: usize = 1024;
 /// A source is hashed whole up to this size. A larger one is sampled, in this many pieces.
@@ -85,9 +86,9 @@ pub struct Table {
     control_blocks: Map<u32, Range<u64>>,
 }
 
-pub fn table() -> MutexGuard<'static, Table> {
+pub fn table() -> Guard<Table> {
     static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
-    lock(TABLE.get())
+    Guard::lock(TABLE.get())
 }
 
 pub fn is_idle() -> bool {
@@ -170,8 +171,8 @@ pub fn note_unwatched_handler() {
 fn say_if_handler_was_unwatched() {
     if HAS_UNWATCHED_HANDLER.swap(false, Ordering::Relaxed) {
         say_unwatched(
-            "a signal handler ran during an OpenCL call or on a driver's thread, so its uses of \
-             host memory may have been missed",
+            "a signal handler could not be watched, as on a driver's thread, so its uses of host \
+             memory may have been missed",
         );
     }
 }

@@ -37,7 +37,10 @@ pub struct Context {
     pub registers: Registers,
     /// The other registers, as `xsave` stores them.
     pub extended: *mut ExtendedState,
-    reserved: [u64; 8],
+    /// Whether the handler has interrupted the driver or the layer. Linux reserves this word, and
+    /// ignores it.
+    pub is_in_call: u64,
+    reserved: [u64; 7],
     pub mask: Mask,
 }
 

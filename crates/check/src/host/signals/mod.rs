@@ -1,6 +1,7 @@
 //! Signals as Linux has them, below the C library: masks, actions and the frames of handlers.
 
 pub mod actions;
+pub mod critical;
 pub mod frame;
 
 use std::arch::asm;

@@ -13,7 +13,7 @@
 //! OpenCL call, the next watch, or the end of the loop that made the traps.
 //!
 //! Invariant: while its [`State`] is attached, the thread wears its [`Disguise`]. While that is
-//! active, it holds none of the layer's locks.
+//! active, it is in no critical [`Section`].
 
 mod access;
 mod breakpoints;
@@ -36,6 +36,7 @@ use super::roster;
 use super::stacks::Stacks;
 use super::status::{State, Status};
 use crate::host::dispatch;
+use crate::host::signals::critical::Section;
 use crate::host::signals::{self, actions, frame::STEP_FLAG};
 use crate::watch::budget::{self, Budget};
 use crate::watch::{self, Keys, TOO_SLOW};
@@ -165,7 +166,7 @@ impl Sight {
     pub fn renew(&self) {
         self.traps.set(0);
         self.idle_calls.set(0);
-        // A signal handler leaves the breakpoints of such a thread alone.
+        let _section = Section::enter();
         self.breakpoints.take();
     }
 
@@ -200,7 +201,8 @@ impl Sight {
             return false;
         }
         if state == State::Listening {
-            let is_current = self.await_watches();
+            // A handler may have looked at newer watches since the choice was made.
+            let is_current = self.await_watches() && !self.has_work();
             if !is_current {
                 self.pause();
             }
@@ -248,14 +250,18 @@ impl Sight {
             status.state() == State::Watching
         } else {
             status.change_state(State::InLibrary, State::Listening);
-            let has_work = || watch::is_guarding() && self.traps.get() < MOST_TRAPS;
             status.state() == State::Listening
-                && (!self.await_watches() || has_work())
+                && (!self.await_watches() || self.has_work())
                 && status.change_state(State::Listening, State::Watching)
         };
         if must_trap {
             self.start_traps();
         }
+    }
+
+    /// Whether there is memory to watch, and the thread has not given up on it.
+    fn has_work(&self) -> bool {
+        watch::is_guarding() && self.traps.get() < MOST_TRAPS
     }
 
     /// Asks to be told of the next watch. Returns false if one has begun since the last choice.

@@ -168,7 +168,7 @@ impl Sight {
     /// The next instruction is a system call. Returns the state to go on in.
     fn system_call(&self, Equipment { disguise, .. }: &Equipment, context: &mut Context) -> State {
         let number = context.get(REG_RAX) as i64;
-        if watch::is_guarding() && self.traps.get() < MOST_TRAPS {
+        if self.has_work() {
             self.report(&access::of_system_call(&context.registers), context);
             if !self.pay_for_trap() {
                 self.fall_back(None);
@@ -192,7 +192,10 @@ impl Sight {
                 // SAFETY: the program's call would have had the kernel take the same context.
                 *context = unsafe { (context.get(REG_RSP) as *const Context).read_unaligned() };
                 disguise.put_on_in(context);
-                self.choose_state()
+                if context.is_in_call == 0 {
+                    return self.choose_state();
+                }
+                State::Paused
             }
             // A new thread, process or program must inherit the program's own signals.
             libc::SYS_clone
@@ -223,7 +226,8 @@ impl Sight {
         self.breakpoints.take();
         if dispatch::is_available() {
             let uncovered = |watch: &Watch| watch.say_unwatched(TOO_SLOW);
-            self.breakpoints.replace(breakpoints::set(loop_end, &table().watches, uncovered));
+            let set = || breakpoints::set(loop_end, &table().watches, uncovered);
+            self.breakpoints.replace(self.budget.get().timed(set));
         } else {
             watch::say_unwatched(TOO_SLOW);
         }

@@ -1,0 +1,40 @@
+//! The thread-local variables that signal handlers and the layer's `free` use.
+//!
+//! Reaching one of Rust's own in a library may call `free`, and a `pthread` key is cleared too soon
+//! for the signals that come as a thread ends. These lie at a fixed offset from the thread pointer.
+
+use std::arch::{asm, global_asm};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+
+/// Each starts as zero. They are atomic only for the sake of the thread's own handlers.
+pub struct Locals {
+    /// The layer's record of the thread.
+    pub thread: AtomicPtr<()>,
+    pub critical_depth: AtomicU64,
+    pub deferred_signals: AtomicU64,
+}
+
+global_asm!(
+    ".pushsection .tbss, \"awT\", @nobits",
+    ".balign 8",
+    ".globl sluice_locals",
+    ".hidden sluice_locals",
+    "sluice_locals: .zero {}",
+    ".popsection",
+    const size_of::<Locals>(),
+);
+
+/// The calling thread's, which must not be given to another.
+pub fn locals() -> &'static Locals {
+    let locals: *const Locals;
+    // SAFETY: this is the ABI's initial-exec way to find the variable, for which zeros are valid.
+    unsafe {
+        asm!(
+            "mov {0}, qword ptr fs:[0]",
+            "add {0}, qword ptr [rip + sluice_locals@gottpoff]",
+            out(reg) locals,
+            options(nostack, readonly),
+        );
+        &*locals
+    }
+}

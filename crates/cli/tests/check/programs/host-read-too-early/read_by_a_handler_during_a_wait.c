@@ -1,0 +1,32 @@
+// The signal comes while the thread waits in OpenCL for some other command.
+// error[host-read-too-early]: is read
+// only on: sluice
+#include "page.h"
+
+static pthread_t waiter;
+static sem_t shown;
+
+static void show(int signal, siginfo_t *info, void *context) {
+  page.count = page.results[20];
+  // ^ read here
+  sem_post(&shown);
+}
+
+static void ring(void *unused) {
+  usleep(100000);
+  pthread_kill(waiter, SIGALRM);
+  sem_wait(&shown);
+}
+
+int main(void) {
+  waiter = pthread_self();
+  sem_init(&shown, 0, 0);
+  handle(SIGALRM, show, 0);
+  start();
+  cl_event rung;
+  READ_RESULTS(results_buffer());
+  CL(clEnqueueNativeKernel(other, ring, NULL, 0, 0, NULL, NULL, 0, NULL, &rung));
+  usleep(50000);
+  CL(clWaitForEvents(1, &rung));
+  return done();
+}
