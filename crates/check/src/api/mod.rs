@@ -76,9 +76,7 @@ pub fn observer() -> &'static dyn Observer {
 
 impl Call {
     fn run<R>(slot: usize, function: &'static str, body: impl FnOnce(&Self) -> R) -> R {
-        let thread = Thread::current();
-        let caller = thread.side();
-        thread.call_driver(|| {
+        Thread::call_driver(|thread, caller| {
             let (waits, command) = Default::default();
             let (observer, start) = (observer(), process::now());
             let call = Self { observer, thread, caller, slot, function, start, waits, command };

@@ -91,11 +91,20 @@ fn trap(signal: i32, info: &siginfo_t, thread: Option<&Thread>) -> Option<Trap> 
     match (signal, info.si_code) {
         (SIGSEGV, SEGV_PKUERR) if Keys::get()?.owns(key) => Some(Trap::ClosedPage),
         (SIGSYS, SYS_USER_DISPATCH) => Some(Trap::SystemCall),
-        (SIGTRAP, libc::TRAP_TRACE) => Some(Trap::Step),
+        (SIGTRAP, libc::TRAP_TRACE) => {
+            let state = thread.map_or(State::Detached, |thread| thread.status.state());
+            // The program may have copied the layer's flag, so only a handler shows that it wants this.
+            (may_be_stepping(state) || !actions::is_caught(SIGTRAP)).then_some(Trap::Step)
+        }
         (SIGTRAP, libc::TRAP_PERF) => Some(Trap::Breakpoint { address }),
         (REQUEST_SIGNAL, ..=0) if thread?.status.is_requested() => Some(Trap::Request),
         _ => None,
     }
+}
+
+/// Whether the layer may have set the processor's flag for stepping, in a thread of this state.
+fn may_be_stepping(state: State) -> bool {
+    state == State::Stepping || state.is_attached() && Keys::get().is_none()
 }
 
 fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<&Thread>) -> u64 {
@@ -109,7 +118,9 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
     if let Some(thread) = attached {
         thread.sight.show_programs_signals(context);
     }
+    let steps_itself = context.is_stepping() && !may_be_stepping(before);
     set_traps(context, State::Detached);
+    context.set_stepping(steps_itself);
 
     let is_fault = info.si_code > 0;
     // Only a trap's signal can come while the program believes that it is blocked.
@@ -132,8 +143,10 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
             thread.is_interrupted.set(true);
         }
         context.is_in_call = is_paused.into();
-        next = if attached.is_some() && !critical::is_inside() {
+        next = if attached.is_some() && !critical::is_inside() && !steps_itself {
             State::Watching
+        } else if before.is_active() {
+            State::Lost
         } else {
             watch::note_unwatched_handler();
             State::Detached

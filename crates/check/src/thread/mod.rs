@@ -14,10 +14,10 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use sight::Sight;
+use sight::{Sight, start_traps, stop_traps};
 use stacks::Stacks;
 pub use status::Side;
-use status::Status;
+use status::{State, Status};
 
 use crate::host::locals::locals;
 use crate::host::signals::actions;
@@ -118,14 +118,21 @@ impl Thread {
     }
 
     /// Runs `body` as a call into OpenCL, which is not watched.
-    pub fn call_driver<R>(&self, body: impl FnOnce() -> R) -> R {
-        let result = self.unwatched(|| {
-            self.sight.begin_call();
-            let result = body();
-            self.sight.renew();
+    /// It is given the thread, and the side from which that has come.
+    #[inline(always)]
+    pub fn call_driver<R>(body: impl FnOnce(&'static Self, Side) -> R) -> R {
+        stop_traps();
+        let thread = Self::current();
+        let (caller, status) = (thread.side(), &*thread.status);
+        let result = thread.unwatched(|| {
+            thread.sight.begin_call();
+            let result = body(thread, caller);
+            thread.sight.renew();
             result
         });
-        self.look();
+        if thread.resume() {
+            start_traps(status);
+        }
         result
     }
 
@@ -158,6 +165,7 @@ impl Thread {
 
     /// Runs a little of the layer's own code, and then goes on watching as before.
     pub fn aside<R>(&self, body: impl FnOnce() -> R) -> R {
+        stop_traps();
         let result = self.unwatched(body);
         self.look();
         result
@@ -166,6 +174,11 @@ impl Thread {
     fn unwatched<R>(&self, body: impl FnOnce() -> R) -> R {
         // In this order, a signal handler that comes in between cannot start the watching again.
         let before = self.set_side(Side::Driver);
+        if !before.is_programs() && self.is_watched() {
+            // It is in a handler, and will not be watching when that returns.
+            self.sight.pause();
+            self.sight.detach();
+        }
         self.sight.pause();
         let result = if self.is_checked { self.stacks.with_room(body) } else { body() };
         self.is_interrupted.set(false);
@@ -188,16 +201,24 @@ impl Thread {
 
     /// Starts to watch, if it is running the program's code and is not watching yet.
     pub fn look(&self) {
+        if self.resume() {
+            start_traps(&self.status);
+        }
+    }
+
+    /// Does all of that but start the traps. Returns whether they are needed.
+    fn resume(&self) -> bool {
         if !self.is_checked || !self.side().is_programs() || self.is_watched() {
-            return;
+            return false;
         }
         for _ in 0..ATTEMPTS {
             if !self.status.state().is_attached() && !Sight::is_needed() {
-                return self.sight.lose();
+                self.sight.lose();
+                return false;
             }
             let next = self.unwatched(|| self.attach().then(|| self.sight.choose_state()));
             match next {
-                Some(state) if self.sight.resume(state) => return,
+                Some(state) if self.sight.resume(state) => return state == State::Watching,
                 Some(_) => {}
                 None => break,
             }
@@ -207,6 +228,7 @@ impl Thread {
             self.sight.lose();
             watch::say_unwatched(watch::THREAD_LOST);
         });
+        false
     }
 }
 

@@ -75,7 +75,7 @@ impl State {
     }
 
     /// The low byte is the selector of the system calls' dispatch, so that both change at once.
-    fn word(self) -> u16 {
+    pub const fn word(self) -> u16 {
         (self as u16) << 8 | matches!(self, Self::Listening | Self::Watching) as u16
     }
 }
@@ -94,6 +94,9 @@ pub struct Status {
 }
 
 impl Status {
+    /// Where it has its state's [word](State::word).
+    pub const STATE_OFFSET: usize = std::mem::offset_of!(Self, state);
+
     pub fn side(&self) -> Side {
         Side::ALL[self.side.load(Relaxed) as usize]
     }

@@ -3,7 +3,6 @@
 //! Plain page protection would not do for an array that shares its page. It would also stop the
 //! driver's threads, and fail their system calls on whatever lies beside the array.
 
-use std::arch::asm;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, OnceLock};
@@ -33,6 +32,8 @@ pub struct Keys {
 static KEYS: OnceLock<Option<Keys>> = OnceLock::new();
 /// The keys' bits in their register, for code that runs before it may use the stack.
 pub static REGISTER_BITS: AtomicU32 = AtomicU32::new(0);
+/// Those that are set while the pages are closed.
+pub static CLOSED_BITS: AtomicU32 = AtomicU32::new(0);
 
 impl Keys {
     /// Takes two keys, if the machine has them. It must come before the process has a second
@@ -47,6 +48,8 @@ impl Keys {
             let (source, target) = (new_key()?, new_key()?);
             let saved_at = std::arch::x86_64::__cpuid_count(0xD, STATE_COMPONENT).ebx as usize;
             REGISTER_BITS.store(3 << (2 * source) | 3 << (2 * target), Ordering::Relaxed);
+            // Each key has two bits: one bars all access, and the other bars writes.
+            CLOSED_BITS.store(2 << (2 * source) | 1 << (2 * target), Ordering::Relaxed);
             Some(Self { source, target, saved_at })
         });
     }
@@ -84,24 +87,7 @@ impl Keys {
         };
     }
 
-    /// The register's new value. Each key has two bits: one bars all access, and one bars writes.
-    fn adjusted(&self, register: u32, is_closed: bool) -> u32 {
-        let open = register & !REGISTER_BITS.load(Ordering::Relaxed);
-        if is_closed { open | 2 << (2 * self.source) | 1 << (2 * self.target) } else { open }
-    }
-
-    /// Closes or opens the tagged pages for this thread.
-    pub fn set(&self, is_closed: bool) {
-        let register: u32;
-        // SAFETY: the processor has keys, and only the layer's own change.
-        unsafe {
-            asm!("rdpkru", in("ecx") 0, out("eax") register, out("edx") _, options(nomem, nostack));
-            let register = self.adjusted(register, is_closed);
-            asm!("wrpkru", in("eax") register, in("ecx") 0, in("edx") 0, options(nostack));
-        }
-    }
-
-    /// The same for the code that a signal has interrupted.
+    /// Closes or opens the tagged pages for the code that a signal has interrupted.
     pub fn set_on_return(&self, context: &mut Context, is_closed: bool) {
         let state = context.extended.cast::<u8>();
         // SAFETY: where there are keys, the system saves the whole state, aligned, in this format.
@@ -109,7 +95,8 @@ impl Keys {
             (&mut *state.add(STATE_HEADER).cast::<u64>(), &mut *state.add(self.saved_at).cast())
         };
         let saved = if *present & 1 << STATE_COMPONENT == 0 { 0 } else { *register };
-        *register = self.adjusted(saved, is_closed);
+        let closed = if is_closed { CLOSED_BITS.load(Ordering::Relaxed) } else { 0 };
+        *register = saved & !REGISTER_BITS.load(Ordering::Relaxed) | closed;
         *present |= 1 << STATE_COMPONENT;
     }
 }

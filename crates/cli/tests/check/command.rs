@@ -33,6 +33,7 @@ trials! {
     a_run_that_is_not_all_recorded_is_not_called_clean
     a_run_that_stops_short_is_not_called_clean
     a_layer_that_is_not_preloaded_says_what_it_misses
+    a_handler_and_a_thread_may_come_before_the_layer
     a_bundle_may_lie_in_a_path_with_spaces
     a_source_in_latin_1_with_crlf_is_quoted
 }
@@ -168,6 +169,15 @@ fn a_layer_that_is_not_preloaded_says_what_it_misses(scratch: &Scratch) {
     let checked = check(scratch, &["env", "-u", "LD_PRELOAD"], &scratch.compile(&source, &[]));
     assert!(checked.output.status.success() && checked.json["complete"] == false);
     assert!(checked.errors.contains("calls of `free` cannot be seen"), "{}", checked.errors);
+}
+
+fn a_handler_and_a_thread_may_come_before_the_layer(scratch: &Scratch) {
+    let (source, library) =
+        (programs_directory().join("../early_handler.c"), scratch.path("early.so"));
+    fs::rename(scratch.compile(&source, &["-shared", "-fPIC"]), &library).unwrap();
+    let checked = check(scratch, &[], &scratch.compile(&library, &[]));
+    assert_eq!(String::from_utf8_lossy(&checked.output.stdout), "done\n", "{}", checked.errors);
+    assert_found(&checked, "error[host-read-too-early]");
 }
 
 fn a_bundle_may_lie_in_a_path_with_spaces(scratch: &Scratch) {

@@ -137,6 +137,11 @@ pub fn for_delivery(signal: i32) -> Action {
     action
 }
 
+/// Whether the program has a handler for one of the [`TRAPS`].
+pub fn is_caught(signal: i32) -> bool {
+    kept(signal).is_handled()
+}
+
 /// Takes the layer's handler away from a signal that is to end the process.
 pub fn restore_default(signal: i32) {
     let _ = in_kernel(signal, Some(Action::default()));

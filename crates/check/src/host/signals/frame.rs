@@ -79,6 +79,10 @@ impl Context {
         self.registers[register as usize] = value as i64;
     }
 
+    pub fn is_stepping(&self) -> bool {
+        self.get(REG_EFL) & STEP_FLAG != 0
+    }
+
     pub fn set_stepping(&mut self, steps: bool) {
         self.set(REG_EFL, self.get(REG_EFL) & !STEP_FLAG | if steps { STEP_FLAG } else { 0 });
     }

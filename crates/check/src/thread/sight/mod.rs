@@ -19,9 +19,9 @@ mod access;
 mod breakpoints;
 mod disguise;
 mod loops;
+mod switch;
 mod traps;
 
-use std::arch::asm;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -30,6 +30,7 @@ use access::Inspector;
 use breakpoints::Breakpoint;
 use disguise::Disguise;
 use loops::Loops;
+pub use switch::{start_traps, stop_traps};
 pub use traps::{Trap, set_traps};
 
 use super::roster;
@@ -37,7 +38,7 @@ use super::stacks::Stacks;
 use super::status::{State, Status};
 use crate::host::dispatch;
 use crate::host::signals::critical::Section;
-use crate::host::signals::{self, actions, frame::STEP_FLAG};
+use crate::host::signals::{self, actions};
 use crate::watch::budget::{self, Budget};
 use crate::watch::{self, Keys, TOO_SLOW};
 
@@ -190,7 +191,8 @@ impl Sight {
         }
     }
 
-    /// Goes from `Paused` to that state. Returns false if the thread must choose again.
+    /// Goes from `Paused` to that state. Returns false if the thread must choose again. If it is
+    /// `Watching`, the caller must [`start_traps`].
     pub fn resume(&self, state: State) -> bool {
         if state == State::Listening && !dispatch::is_available() {
             self.detach();
@@ -208,23 +210,7 @@ impl Sight {
             }
             return is_current;
         }
-        self.start_traps();
         true
-    }
-
-    /// Has the processor trap, now that the state is `Watching`.
-    fn start_traps(&self) {
-        match Keys::get() {
-            Some(keys) => {
-                keys.set(true);
-                // A signal handler may have given up just before that.
-                if self.status.state() != State::Watching {
-                    keys.set(false);
-                }
-            }
-            // SAFETY: the handler for the trap is in place.
-            None => unsafe { asm!("pushfq", "or qword ptr [rsp], {}", "popfq", const STEP_FLAG) },
-        }
     }
 
     /// Spares the thread the traps of a library function that is known to need no watching.
@@ -238,7 +224,7 @@ impl Sight {
             && self.status.change_state(state, State::InLibrary)
         {
             self.status.refuse_requests();
-            Keys::get().inspect(|keys| keys.set(false));
+            stop_traps();
         }
     }
 
@@ -255,7 +241,7 @@ impl Sight {
                 && status.change_state(State::Listening, State::Watching)
         };
         if must_trap {
-            self.start_traps();
+            start_traps(status);
         }
     }
 
@@ -270,12 +256,10 @@ impl Sight {
         watch::begun() == self.watches_seen.get()
     }
 
-    /// Stops every trap but the breakpoints. The handler ends any stepping when it sees the state.
+    /// Stops every trap but the breakpoints.
     pub fn pause(&self) {
-        if self.interrupt().is_active()
-            && let Some(keys) = Keys::get()
-        {
-            keys.set(false);
+        if self.interrupt().is_active() {
+            stop_traps();
         }
     }
 

@@ -1,0 +1,30 @@
+// A library whose constructor runs before the layer's. It starts a thread and sets a handler, by a
+// function that the layer does not stand in for.
+#include "host-read-too-early/page.h"
+
+static sem_t asked;
+static pthread_t helper;
+
+static void count(int signal) { page.count += pass_note(); }
+
+static void *peek(void *unused) {
+  sem_wait(&asked);
+  raise(SIGWINCH);
+  return (void *)(long)page.results[20];
+}
+
+__attribute__((constructor)) static void prepare(void) {
+  sem_init(&asked, 0, 0);
+  ssignal(SIGWINCH, count);
+  helper = spawn(peek, NULL);
+}
+
+int main(void) {
+  start();
+  READ_RESULTS(results_buffer());
+  raise(SIGWINCH);
+  sem_post(&asked);
+  pthread_join(helper, NULL);
+  REQUIRE(page.count == 2);
+  return done();
+}

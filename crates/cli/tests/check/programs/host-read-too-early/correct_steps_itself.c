@@ -1,0 +1,18 @@
+// needs: keys
+// only on: sluice
+#include "page.h"
+#include <ucontext.h>
+
+static void count_step(int signal, siginfo_t *info, void *context) {
+  if (++page.count == 5)
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~0x100;
+}
+
+int main(void) {
+  start();
+  handle(SIGTRAP, count_step, 0);
+  READ_RESULTS(results_buffer());
+  __asm__ volatile("pushfq; orq $0x100, (%rsp); popfq; .rept 8; nop; .endr");
+  REQUIRE(page.count == 5);
+  return done();
+}
