@@ -37,7 +37,6 @@ where
     }
 
     let Some(set) = driver::next().clSetEventCallback else { return cl::CL_INVALID_OPERATION };
-    roster::expect_concurrency();
     let data = Box::into_raw(Box::new((callback, around)));
     // SAFETY: the event is the program's own, and `due` matches `data`.
     let status = unsafe { set(callback.event as _, callback.status, Some(due::<F>), data.cast()) };

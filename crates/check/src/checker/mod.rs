@@ -294,6 +294,7 @@ impl Observer for Checker {
     }
 
     fn set_callback(&self, call: &Call, callback: EventCallback) -> i32 {
+        roster::expect_concurrency();
         let node = self.state_in(call).events.get(callback.event).cloned();
         let serial = self.state().new_callback(node.clone());
         if let Some(node) =
