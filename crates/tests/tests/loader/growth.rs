@@ -127,3 +127,15 @@ fn other_objects(cl: &Cl) {
         check!(clReleaseContext(context));
     });
 }
+
+test!(programs.only(Devices::Cpu));
+fn programs(cl: &Cl) {
+    let out = cl.zeroed::<i32>(1);
+    for source in [
+        "kernel void run(global int *x) { *x = 1; }",
+        "global int calls; kernel void run(global int *x) { *x = ++calls; }",
+    ] {
+        expect_no_leak(source, 500, || cl.run(cl.kernel(source).args(&[&out]), 1));
+        assert_eq!(cl.read(&out), [1]);
+    }
+}
