@@ -10,9 +10,6 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Sema/Sema.h>
-#include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/InstIterator.h>
-#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
@@ -120,21 +117,25 @@ struct UnwrapBlocks : clang::ASTConsumer {
 
 // PTX's carry flag is no operand, so LLVM would move, merge or drop the assembly that sets or reads
 // it. Such statements are made `volatile`, which keeps them in the order written.
-void keep_carries(Module &module) {
-  for (Function &function : module)
-    for (Instruction &instruction : instructions(function)) {
-      auto *call = dyn_cast<CallInst>(&instruction);
-      auto *code = call ? dyn_cast<InlineAsm>(call->getCalledOperand()) : nullptr;
-      if (!code || code->hasSideEffects())
-        continue;
-      const char *marks[] = {".cc.", "addc.", "subc.", "madc."};
-      if (none_of(marks, [&](const char *mark) { return code->getAsmString().contains(mark); }))
-        continue;
-      call->setCalledOperand(InlineAsm::get(code->getFunctionType(), code->getAsmString(),
-                                            code->getConstraintString(), true));
-      call->removeFnAttr(Attribute::Memory);
+struct KeepCarries : clang::ASTConsumer {
+  static void visit(clang::Stmt *statement) {
+    if (!statement)
+      return;
+    if (auto *assembly = dyn_cast<clang::GCCAsmStmt>(statement)) {
+      std::string text = assembly->getAsmString();
+      for (const char *mark : {".cc.", "addc.", "subc.", "madc."})
+        if (StringRef(text).contains(mark))
+          assembly->setVolatile(true);
     }
-}
+    auto *block = dyn_cast<clang::BlockExpr>(statement);
+    for_each((block ? block->getBody() : statement)->children(), visit);
+  }
+  bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+    for (clang::Decl *declaration : group)
+      visit(declaration->getBody());
+    return true;
+  }
+};
 
 // A few macros can stand for more tokens than memory holds, and Clang's time grows as the square of
 // the depth of its scopes. It cannot be stopped midway, so past a limit the process ends.
@@ -195,14 +196,13 @@ struct EmitModule : clang::ASTFrontendAction {
     in_turn.push_back(std::make_unique<UnfoldSamplers>());
     in_turn.push_back(std::make_unique<IgnoreNoInline>());
     in_turn.push_back(std::make_unique<UnwrapBlocks>());
+    in_turn.push_back(std::make_unique<KeepCarries>());
     in_turn.push_back(std::move(made));
     return std::make_unique<clang::MultiplexConsumer>(std::move(in_turn));
   }
   void EndSourceFileAction() override {
     if (generator)
       module = generator->ReleaseModule();
-    if (module)
-      keep_carries(*module);
   }
 };
 

@@ -9,6 +9,7 @@ void start(void) {
   const char *variables[] = {"OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"};
   const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_ALL};
   for (int driver = 0; driver < 2; driver++) {
+    // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): a loader opens what it is told to.
     void *library = dlopen(getenv(variables[driver]), RTLD_NOW);
     void *(*find)(const char *) = dlsym(library, "clGetExtensionFunctionAddress");
     cl_int (*list)(cl_uint, cl_platform_id *, cl_uint *) = find("clIcdGetPlatformIDsKHR");

@@ -2,8 +2,10 @@
 // `OMP_PROC_BIND`, OpenMP has bound the main thread before `main`.
 #define _GNU_SOURCE
 #include "host.h"
-#include <omp.h>
 #include <sched.h>
+
+// Calling it links the runtime. Its header comes with GCC, where other tools do not look.
+int omp_get_max_threads(void);
 
 static void count_processors(cl_event event, cl_int status, void *count) {
   cpu_set_t set;
