@@ -44,7 +44,13 @@ fn llvm_config(arguments: &str) -> String {
 }
 
 fn compile_shims(include: &str) {
-    let sources = ["src/clang/shim.cpp", "src/ir/extras.cpp", "src/ir/locations.cpp"];
+    let sources = [
+        "src/clang/shim.cpp",
+        "src/ir/address_spaces.cpp",
+        "src/ir/extras.cpp",
+        "src/ir/handle.cpp",
+        "src/ir/locations.cpp",
+    ];
     sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     cc::Build::new()
         .cpp(true)

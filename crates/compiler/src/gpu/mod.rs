@@ -54,7 +54,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
         nested::inline_runtime(&module);
     }
     lower::keep_only(&module, &entries);
-    let module = constants::move_to_global(module)?;
+    constants::move_to_global(&module);
     stage::done("gpu-entries", &module);
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));

@@ -2,35 +2,42 @@
 
 use std::fmt;
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::*;
-
+use super::ffi::*;
+use super::handle::BasicBlock;
 use super::{Opcode, Value, list};
 
 /// A basic block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub struct Block(pub(super) LLVMBasicBlockRef);
+pub struct Block(pub(super) Value);
+
+impl From<Block> for BasicBlock {
+    fn from(block: Block) -> Self {
+        block.0.into()
+    }
+}
 
 impl Block {
     /// The block as an operand.
     pub fn as_value(self) -> Value {
-        Value(llvm!(LLVMBasicBlockAsValue(self.0)))
+        self.0
     }
 
     /// The function that holds it.
     pub fn function(self) -> Value {
-        Value(llvm!(LLVMGetBasicBlockParent(self.0)))
+        LLVMGetBasicBlockParent(self.into()).value()
     }
 
     /// Its instructions, in order.
     pub fn instructions(self) -> Vec<Value> {
-        list(llvm!(LLVMGetFirstInstruction(self.0)), LLVMGetNextInstruction, Value)
+        // SAFETY: each instruction of the list is in this block.
+        list(LLVMGetFirstInstruction(self.into()), |it| unsafe {
+            LLVMGetNextInstruction(it.into())
+        })
     }
 
     /// Its first instruction.
     pub fn first(self) -> Option<Value> {
-        Value::optional(llvm!(LLVMGetFirstInstruction(self.0)))
+        LLVMGetFirstInstruction(self.into()).optional()
     }
 
     /// Its phi nodes.
@@ -42,7 +49,7 @@ impl Block {
 
     /// Its last instruction, once it is finished.
     pub fn terminator(self) -> Option<Value> {
-        Value::optional(llvm!(LLVMGetBasicBlockTerminator(self.0)))
+        LLVMGetBasicBlockTerminator(self.into()).optional()
     }
 
     /// Where it may go next, once for each edge.
@@ -58,6 +65,6 @@ impl Block {
 
 impl fmt::Debug for Block {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "%{}@{:p}", self.as_value().name(), self.0)
+        write!(f, "%{}", self.as_value().name())
     }
 }

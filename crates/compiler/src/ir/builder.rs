@@ -1,15 +1,42 @@
 //! Making instructions.
 //!
-//! The builder folds constants, so what a method returns may not be an instruction.
+//! The builder folds constants, so what a method returns may not be an instruction. Each method
+//! first checks the types of its operands, which LLVM would take on trust.
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::*;
+use std::cell::Cell;
+use std::ptr::NonNull;
 
-use super::{Block, FloatPredicate, IntPredicate, Opcode, Type, UNNAMED, Value, context, raw};
+use llvm_sys::{LLVMGEPFlagInBounds, LLVMGEPNoWrapFlags};
+
+use super::ffi::*;
+use super::handle::{Any, Function, Returned};
+use super::{Block, FloatPredicate, IntPredicate, Opcode, Type, UNNAMED, Value, context, pointers};
+
+unsafe extern "C" {
+    safe fn sluice_can_cast(opcode: Opcode, from: Type, to: Type) -> bool;
+    fn sluice_can_index(ty: Type, indices: *const Any, count: usize) -> bool;
+    fn sluice_declare_intrinsic(
+        caller: Function,
+        name: *const u8,
+        length: usize,
+        types: *const Type,
+        count: usize,
+    ) -> Returned;
+}
 
 /// A place where instructions are added.
 #[derive(Debug)]
-pub struct Builder(pub(super) LLVMBuilderRef);
+pub struct Builder {
+    raw: NonNull<RawBuilder>,
+    /// The block, and the instruction that new ones go before, unless they go at its end.
+    position: Cell<(Block, Option<Value>)>,
+}
+
+/// Panics unless `holds`, and shows the operands that do not suit an instruction.
+#[track_caller]
+fn require(holds: bool, operands: &[Value]) {
+    assert!(holds, "the instruction cannot take {operands:?}");
+}
 
 macro_rules! binary {
     ($($name:ident => $opcode:ident),*) => {$(
@@ -30,9 +57,25 @@ macro_rules! casts {
 }
 
 impl Builder {
+    pub(super) fn raw(&self) -> &RawBuilder {
+        // SAFETY: the builder lives until `self` is dropped.
+        unsafe { self.raw.as_ref() }
+    }
+
+    /// LLVM's builder, once its position is known to exist still.
+    fn positioned(&self) -> &RawBuilder {
+        let (block, before) = self.position.get();
+        match before {
+            Some(instruction) => assert!(instruction.block() == block, "the position has moved"),
+            None => _ = block.function(),
+        }
+        self.raw()
+    }
+
     /// A builder at the end of `block`.
     pub fn at_end(block: Block) -> Self {
-        let builder = Self(llvm!(LLVMCreateBuilderInContext(context())));
+        let builder =
+            Self { raw: LLVMCreateBuilderInContext(context()), position: Cell::new((block, None)) };
         builder.move_to_end(block);
         builder
     }
@@ -52,28 +95,44 @@ impl Builder {
 
     /// Moves to the end of `block`.
     pub fn move_to_end(&self, block: Block) {
-        llvm!(LLVMPositionBuilderAtEnd(self.0, block.0));
+        LLVMPositionBuilderAtEnd(self.raw(), block.into());
+        self.position.set((block, None));
     }
 
     /// Moves to just before `instruction`.
     pub fn move_before(&self, instruction: Value) {
-        llvm!(LLVMPositionBuilderBefore(self.0, instruction.0));
+        self.position.set((instruction.block(), Some(instruction)));
+        // SAFETY: the instruction is in a block.
+        unsafe { LLVMPositionBuilderBefore(self.raw(), instruction.into()) }
     }
 
     /// The block that it is in.
     pub fn block(&self) -> Block {
-        Block(llvm!(LLVMGetInsertBlock(self.0)))
+        self.position.get().0
     }
 
     /// Adds an instruction that is in no block.
     pub fn insert(&self, instruction: Value) -> Value {
-        llvm!(LLVMInsertIntoBuilder(self.0, instruction.0));
+        require(LLVMGetInstructionParent(instruction.into()).optional().is_none(), &[instruction]);
+        // SAFETY: it is in no block yet.
+        unsafe { LLVMInsertIntoBuilder(self.positioned(), instruction.into()) };
         instruction
     }
 
     /// Any operation on two values of one type.
     pub fn binary(&self, opcode: Opcode, left: Value, right: Value) -> Value {
-        Value(llvm!(LLVMBuildBinOp(self.0, opcode, left.0, right.0, UNNAMED)))
+        use Opcode::*;
+        let scalar = left.ty().scalar();
+        let suits = match opcode {
+            LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFRem => scalar.is_float(),
+            LLVMAdd | LLVMSub | LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem | LLVMShl
+            | LLVMLShr | LLVMAShr | LLVMAnd | LLVMOr | LLVMXor => scalar.is_int(),
+            _ => false,
+        };
+        require(suits && left.ty() == right.ty(), &[left, right]);
+        // SAFETY: the operation takes two values of that type.
+        unsafe { LLVMBuildBinOp(self.positioned(), opcode, left.into(), right.into(), UNNAMED) }
+            .value()
     }
 
     binary!(add => LLVMAdd, sub => LLVMSub, mul => LLVMMul, udiv => LLVMUDiv, urem => LLVMURem);
@@ -81,22 +140,30 @@ impl Builder {
 
     /// Inverts every bit.
     pub fn not(&self, value: Value) -> Value {
-        Value(llvm!(LLVMBuildNot(self.0, value.0, UNNAMED)))
+        self.xor(value, value.ty().all_ones())
     }
 
     /// `fneg`.
     pub fn fneg(&self, value: Value) -> Value {
-        Value(llvm!(LLVMBuildFNeg(self.0, value.0, UNNAMED)))
+        require(value.ty().scalar().is_float(), &[value]);
+        // SAFETY: it is a floating-point value.
+        unsafe { LLVMBuildFNeg(self.positioned(), value.into(), UNNAMED) }.value()
     }
 
     /// `freeze`.
     pub fn freeze(&self, value: Value) -> Value {
-        Value(llvm!(LLVMBuildFreeze(self.0, value.0, UNNAMED)))
+        // SAFETY: any value can be frozen.
+        unsafe { LLVMBuildFreeze(self.positioned(), value.into(), UNNAMED) }.value()
     }
 
     /// Any conversion.
     pub fn cast(&self, opcode: Opcode, value: Value, to: Type) -> Value {
-        Value(llvm!(LLVMBuildCast(self.0, opcode, value.0, to.0, UNNAMED)))
+        if value.ty() == to {
+            return value;
+        }
+        require(sluice_can_cast(opcode, value.ty(), to), &[value, to.poison()]);
+        // SAFETY: LLVM has said that it is such a conversion.
+        unsafe { LLVMBuildCast(self.positioned(), opcode, value.into(), to, UNNAMED) }.value()
     }
 
     casts!(zext => LLVMZExt, sext => LLVMSExt, trunc => LLVMTrunc, bitcast => LLVMBitCast);
@@ -104,37 +171,66 @@ impl Builder {
 
     /// Widens or narrows an integer.
     pub fn resize(&self, value: Value, to: Type, signed: bool) -> Value {
-        Value(llvm!(LLVMBuildIntCast2(self.0, value.0, to.0, signed.into(), UNNAMED)))
+        if value.ty().scalar().bits() > to.scalar().bits() {
+            self.trunc(value, to)
+        } else if signed {
+            self.sext(value, to)
+        } else {
+            self.zext(value, to)
+        }
     }
 
     /// `icmp`.
     pub fn icmp(&self, predicate: IntPredicate, left: Value, right: Value) -> Value {
-        Value(llvm!(LLVMBuildICmp(self.0, predicate, left.0, right.0, UNNAMED)))
+        let scalar = left.ty().scalar();
+        require(
+            left.ty() == right.ty() && (scalar.is_int() || scalar.is_pointer()),
+            &[left, right],
+        );
+        // SAFETY: they are integers or pointers of one type.
+        unsafe { LLVMBuildICmp(self.positioned(), predicate, left.into(), right.into(), UNNAMED) }
+            .value()
     }
 
     /// `fcmp`.
     pub fn fcmp(&self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
-        Value(llvm!(LLVMBuildFCmp(self.0, predicate, left.0, right.0, UNNAMED)))
+        require(left.ty() == right.ty() && left.ty().scalar().is_float(), &[left, right]);
+        // SAFETY: they are floating-point values of one type.
+        unsafe { LLVMBuildFCmp(self.positioned(), predicate, left.into(), right.into(), UNNAMED) }
+            .value()
     }
 
     /// `select`.
     pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
-        Value(llvm!(LLVMBuildSelect(self.0, condition.0, then.0, otherwise.0, UNNAMED)))
+        let (test, ty) = (condition.ty(), then.ty());
+        let suits =
+            test == Type::bool() || ty.is_vector() && test == Type::bool().vector(ty.lanes());
+        require(suits && ty == otherwise.ty(), &[condition, then, otherwise]);
+        let [condition, then, otherwise] = [condition, then, otherwise].map(Any::from);
+        // SAFETY: the choices have one type, and the condition is one bit, or one for each lane.
+        unsafe { LLVMBuildSelect(self.positioned(), condition, then, otherwise, UNNAMED) }.value()
     }
 
     /// A phi node with no edges yet.
     pub fn phi(&self, ty: Type) -> Value {
-        Value(llvm!(LLVMBuildPhi(self.0, ty.0, UNNAMED)))
+        // SAFETY: any type with a size will do.
+        unsafe { LLVMBuildPhi(self.positioned(), ty.into(), UNNAMED) }.value()
     }
 
     /// `alloca`.
     pub fn alloca(&self, ty: Type, align: u32) -> Value {
-        aligned(llvm!(LLVMBuildAlloca(self.0, ty.0, UNNAMED)), align)
+        // SAFETY: any type with a size will do.
+        aligned(unsafe { LLVMBuildAlloca(self.positioned(), ty.into(), UNNAMED) }, align)
     }
 
     /// `load`.
     pub fn load(&self, ty: Type, pointer: Value, align: u32) -> Value {
-        aligned(llvm!(LLVMBuildLoad2(self.0, ty.0, pointer.0, UNNAMED)), align)
+        require(pointer.ty().is_pointer(), &[pointer]);
+        // SAFETY: it is a pointer, and the type has a size.
+        aligned(
+            unsafe { LLVMBuildLoad2(self.positioned(), ty.into(), pointer.into(), UNNAMED) },
+            align,
+        )
     }
 
     /// A load from memory that does not change while the code runs.
@@ -146,40 +242,99 @@ impl Builder {
 
     /// `store`.
     pub fn store(&self, value: Value, pointer: Value, align: u32) -> Value {
-        aligned(llvm!(LLVMBuildStore(self.0, value.0, pointer.0)), align)
+        require(
+            pointer.ty().is_pointer() && LLVMTypeIsSized(value.ty()).is_set(),
+            &[value, pointer],
+        );
+        // SAFETY: it is a pointer, and the value has a size.
+        aligned(unsafe { LLVMBuildStore(self.positioned(), value.into(), pointer.into()) }, align)
     }
 
     /// Copies `bytes` between two places that both have the alignment `align`.
     pub fn memcpy(&self, to: Value, from: Value, bytes: Value, align: u32) -> Value {
-        Value(llvm!(LLVMBuildMemCpy(self.0, to.0, align, from.0, align, bytes.0)))
+        let suits = to.ty().is_pointer() && from.ty().is_pointer() && bytes.ty().is_int();
+        require(suits && align.is_power_of_two(), &[to, from, bytes]);
+        // SAFETY: there are two pointers, a count and a true alignment.
+        unsafe {
+            LLVMBuildMemCpy(self.positioned(), to.into(), align, from.into(), align, bytes.into())
+        }
+        .value()
     }
 
     /// `getelementptr`.
     pub fn gep(&self, ty: Type, pointer: Value, indices: &[Value]) -> Value {
-        let count = indices.len() as u32;
-        Value(llvm!(LLVMBuildGEP2(self.0, ty.0, pointer.0, raw(indices), count, UNNAMED)))
+        self.gep_with_flags(ty, pointer, indices, 0)
     }
 
     /// The address `bytes` after `pointer`, in the same object.
-    pub fn offset(&self, pointer: Value, mut bytes: Value) -> Value {
-        let byte = Type::i8().0;
-        Value(llvm!(LLVMBuildInBoundsGEP2(self.0, byte, pointer.0, &mut bytes.0, 1, UNNAMED)))
+    pub fn offset(&self, pointer: Value, bytes: Value) -> Value {
+        self.gep_with_flags(Type::i8(), pointer, &[bytes], LLVMGEPFlagInBounds)
+    }
+
+    fn gep_with_flags(
+        &self,
+        ty: Type,
+        pointer: Value,
+        indices: &[Value],
+        flags: LLVMGEPNoWrapFlags,
+    ) -> Value {
+        let are_integers = indices.iter().all(|index| index.ty().scalar().is_int());
+        require(pointer.ty().scalar().is_pointer() && are_integers, indices);
+        let (path, builder) = (pointers(indices), self.positioned());
+        // SAFETY: the array has that many integers. LLVM is asked whether they lead to a part of `ty` before
+        // it follows them.
+        unsafe {
+            require(sluice_can_index(ty, path.as_ptr(), path.len()), indices);
+            let count = path.len() as u32;
+            LLVMBuildGEPWithNoWrapFlags(
+                builder,
+                ty.into(),
+                pointer.into(),
+                path.as_ptr(),
+                count,
+                UNNAMED,
+                flags,
+            )
+            .value()
+        }
     }
 
     /// `extractelement`.
     pub fn extract_element(&self, vector: Value, lane: Value) -> Value {
-        Value(llvm!(LLVMBuildExtractElement(self.0, vector.0, lane.0, UNNAMED)))
+        require(vector.ty().is_vector() && lane.ty().is_int(), &[vector, lane]);
+        // SAFETY: they are a vector and an integer.
+        unsafe { LLVMBuildExtractElement(self.positioned(), vector.into(), lane.into(), UNNAMED) }
+            .value()
     }
 
     /// `insertelement`.
     pub fn insert_element(&self, vector: Value, element: Value, lane: Value) -> Value {
-        Value(llvm!(LLVMBuildInsertElement(self.0, vector.0, element.0, lane.0, UNNAMED)))
+        let suits = vector.ty().is_vector() && vector.ty().element() == element.ty();
+        require(suits && lane.ty().is_int(), &[vector, element, lane]);
+        let [vector, element, lane] = [vector, element, lane].map(Any::from);
+        // SAFETY: they are a vector, one of its elements and an integer.
+        unsafe { LLVMBuildInsertElement(self.positioned(), vector, element, lane, UNNAMED) }.value()
     }
 
     /// `shufflevector`.
     pub fn shuffle(&self, left: Value, right: Value, lanes: &[u32]) -> Value {
         let mask = Value::vector(&lanes.iter().copied().map(Value::u32).collect::<Vec<_>>());
-        Value(llvm!(LLVMBuildShuffleVector(self.0, left.0, right.0, mask.0, UNNAMED)))
+        let count = 2 * left.ty().lanes();
+        require(
+            left.ty() == right.ty() && lanes.iter().all(|&lane| lane < count),
+            &[left, right, mask],
+        );
+        // SAFETY: the mask picks among the lanes of two vectors of one type.
+        unsafe {
+            LLVMBuildShuffleVector(
+                self.positioned(),
+                left.into(),
+                right.into(),
+                mask.into(),
+                UNNAMED,
+            )
+        }
+        .value()
     }
 
     /// A vector with `value` in every lane.
@@ -191,79 +346,134 @@ impl Builder {
 
     /// `extractvalue`.
     pub fn extract_value(&self, aggregate: Value, index: u32) -> Value {
-        Value(llvm!(LLVMBuildExtractValue(self.0, aggregate.0, index, UNNAMED)))
+        require(field_type(aggregate.ty(), index).is_some(), &[aggregate]);
+        // SAFETY: it has such a field.
+        unsafe { LLVMBuildExtractValue(self.positioned(), aggregate.into(), index, UNNAMED) }
+            .value()
     }
 
     /// `insertvalue`.
     pub fn insert_value(&self, aggregate: Value, field: Value, index: u32) -> Value {
-        Value(llvm!(LLVMBuildInsertValue(self.0, aggregate.0, field.0, index, UNNAMED)))
+        require(field_type(aggregate.ty(), index) == Some(field.ty()), &[aggregate, field]);
+        // SAFETY: it has such a field, of that type.
+        unsafe {
+            LLVMBuildInsertValue(self.positioned(), aggregate.into(), field.into(), index, UNNAMED)
+        }
+        .value()
     }
 
     /// Calls a function, by its own convention.
     pub fn call(&self, function: Value, arguments: &[Value]) -> Value {
         let call = self.call_pointer(function.value_type(), function, arguments);
-        llvm!(LLVMSetInstructionCallConv(call.0, LLVMGetFunctionCallConv(function.0)));
+        LLVMSetInstructionCallConv(call.into(), LLVMGetFunctionCallConv(function.into()));
         call
     }
 
     /// Calls through a pointer to a function of type `ty`.
     pub fn call_pointer(&self, ty: Type, callee: Value, arguments: &[Value]) -> Value {
-        let count = arguments.len() as u32;
-        Value(llvm!(LLVMBuildCall2(self.0, ty.0, callee.0, raw(arguments), count, UNNAMED)))
+        let (wanted, given) = (ty.parameters(), Vec::from_iter(arguments.iter().map(|it| it.ty())));
+        let is_variadic = LLVMIsFunctionVarArg(ty.into()).is_set();
+        let suits = given == wanted || is_variadic && given.starts_with(&wanted);
+        require(suits && callee.ty().is_pointer(), arguments);
+        let (arguments, count) = (pointers(arguments), arguments.len() as u32);
+        // SAFETY: the array has that many arguments, of the types that the function takes.
+        unsafe {
+            LLVMBuildCall2(
+                self.positioned(),
+                ty.into(),
+                callee.into(),
+                arguments.as_ptr(),
+                count,
+                UNNAMED,
+            )
+        }
+        .value()
     }
 
     /// Calls an intrinsic such as `llvm.fma`, given the types that it is overloaded on.
     pub fn intrinsic(&self, name: &str, overloads: &[Type], arguments: &[Value]) -> Value {
-        let id = llvm!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
-        assert_ne!(id, 0, "LLVM has no intrinsic `{name}`");
-        let module = llvm!(LLVMGetGlobalParent(self.block().function().0));
-        let function =
-            llvm!(LLVMGetIntrinsicDeclaration(module, id, raw(overloads), overloads.len()));
-        self.call(Value(function), arguments)
+        let (caller, types) = (self.block().function().into(), overloads.as_ptr());
+        // SAFETY: the name and the types have those lengths.
+        let found = unsafe {
+            sluice_declare_intrinsic(caller, name.as_ptr(), name.len(), types, overloads.len())
+        };
+        let function = found.optional().unwrap_or_else(|| panic!("no `{name}` for {overloads:?}"));
+        self.call(function, arguments)
     }
 
     /// An unconditional branch.
     pub fn jump(&self, to: Block) -> Value {
-        Value(llvm!(LLVMBuildBr(self.0, to.0)))
+        // SAFETY: any block will do.
+        unsafe { LLVMBuildBr(self.positioned(), to.into()) }.value()
     }
 
     /// A conditional branch.
     pub fn branch(&self, condition: Value, then: Block, otherwise: Block) -> Value {
-        Value(llvm!(LLVMBuildCondBr(self.0, condition.0, then.0, otherwise.0)))
+        require(condition.ty() == Type::bool(), &[condition]);
+        // SAFETY: the condition is one bit.
+        unsafe {
+            LLVMBuildCondBr(self.positioned(), condition.into(), then.into(), otherwise.into())
+        }
+        .value()
     }
 
     /// `switch`.
     pub fn switch(&self, value: Value, default: Block, cases: &[(Value, Block)]) -> Value {
-        let switch = llvm!(LLVMBuildSwitch(self.0, value.0, default.0, cases.len() as u32));
-        for (case, block) in cases {
-            llvm!(LLVMAddCase(switch, case.0, block.0));
+        let suits =
+            |&(case, _): &(Value, Block)| case.ty() == value.ty() && case.as_int().is_some();
+        require(value.ty().is_int() && cases.iter().all(suits), &[value]);
+        // SAFETY: the value is an integer, and each case is a constant of its type.
+        unsafe {
+            let switch = LLVMBuildSwitch(
+                self.positioned(),
+                value.into(),
+                default.into(),
+                cases.len() as u32,
+            )
+            .value();
+            for &(case, block) in cases {
+                LLVMAddCase(switch.into(), case.into(), block.into());
+            }
+            switch
         }
-        Value(switch)
     }
 
     /// Returns a value.
     pub fn ret(&self, value: Value) -> Value {
-        Value(llvm!(LLVMBuildRet(self.0, value.0)))
+        // SAFETY: any value will do.
+        unsafe { LLVMBuildRet(self.positioned(), value.into()) }.value()
     }
 
     /// Returns nothing.
     pub fn ret_void(&self) -> Value {
-        Value(llvm!(LLVMBuildRetVoid(self.0)))
+        // SAFETY: it needs only a position.
+        unsafe { LLVMBuildRetVoid(self.positioned()) }.value()
     }
 
     /// `unreachable`.
     pub fn unreachable(&self) -> Value {
-        Value(llvm!(LLVMBuildUnreachable(self.0)))
+        // SAFETY: it needs only a position.
+        unsafe { LLVMBuildUnreachable(self.positioned()) }.value()
     }
 }
 
-fn aligned(instruction: LLVMValueRef, align: u32) -> Value {
-    Value(instruction).set_alignment(align);
-    Value(instruction)
+fn aligned(instruction: Returned, align: u32) -> Value {
+    let instruction = instruction.value();
+    instruction.set_alignment(align);
+    instruction
+}
+
+/// The type of one field of a struct, or element of an array, if there is such.
+fn field_type(aggregate: Type, index: u32) -> Option<Type> {
+    if aggregate.is_array() {
+        return (u64::from(index) < aggregate.array_length()).then(|| aggregate.element());
+    }
+    aggregate.fields().get(index as usize).copied()
 }
 
 impl Drop for Builder {
     fn drop(&mut self) {
-        llvm!(LLVMDisposeBuilder(self.0));
+        // SAFETY: this is its only owner.
+        unsafe { LLVMDisposeBuilder(self.raw.as_ptr()) }
     }
 }

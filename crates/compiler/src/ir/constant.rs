@@ -1,8 +1,8 @@
 //! Constants.
 
-use llvm_sys::core::*;
-
-use super::{Type, Value, ValueKind, raw};
+use super::ffi::*;
+use super::handle::{FloatConstant, IntegerConstant};
+use super::{Type, Value, pointers};
 
 impl Type {
     /// An integer of this type, cut to its width, or a vector with it in every lane.
@@ -10,32 +10,38 @@ impl Type {
         let scalar = self.scalar();
         let kept = u64::MAX >> 64u32.saturating_sub(scalar.bits());
         let extend = scalar.bits() > 64;
-        self.fill(Value(llvm!(LLVMConstInt(scalar.0, value as u64 & kept, extend.into()))))
+        // SAFETY: the number has been cut to fit the type.
+        self.fill(
+            unsafe { LLVMConstInt(scalar.into(), value as u64 & kept, extend.into()) }.value(),
+        )
     }
 
     /// An array of constants of this type.
     pub fn const_array(self, elements: &[Value]) -> Value {
-        Value(llvm!(LLVMConstArray2(self.0, raw(elements), elements.len() as u64)))
+        assert!(elements.iter().all(|it| it.ty() == self), "not all are `{self:?}`: {elements:?}");
+        let elements = pointers(elements);
+        // SAFETY: LLVM copies that many constants, which are all of the element's type.
+        unsafe { LLVMConstArray2(self.into(), elements.as_ptr(), elements.len() as u64) }.value()
     }
 
     /// Zero, null or all zeros.
     pub fn zero(self) -> Value {
-        Value(llvm!(LLVMConstNull(self.0)))
+        LLVMConstNull(self.into()).value()
     }
 
     /// An integer or vector with every bit set.
     pub fn all_ones(self) -> Value {
-        Value(llvm!(LLVMConstAllOnes(self.0)))
+        self.const_int(-1)
     }
 
     /// `poison`.
     pub fn poison(self) -> Value {
-        Value(llvm!(LLVMGetPoison(self.0)))
+        LLVMGetPoison(self).value()
     }
 
     /// `undef`.
     pub fn undef(self) -> Value {
-        Value(llvm!(LLVMGetUndef(self.0)))
+        LLVMGetUndef(self).value()
     }
 
     fn fill(self, scalar: Value) -> Value {
@@ -61,43 +67,43 @@ impl Value {
 
     /// A vector of constants.
     pub fn vector(lanes: &[Value]) -> Self {
-        Self(llvm!(LLVMConstVector(raw(lanes), lanes.len() as u32)))
+        let ty = lanes[0].ty().vector(lanes.len() as u32);
+        assert!(lanes.iter().all(|it| it.ty() == ty.element()), "not a `{ty:?}`: {lanes:?}");
+        let lanes = pointers(lanes);
+        // SAFETY: LLVM copies that many constants, which make a vector of `ty`.
+        unsafe { LLVMConstVector(lanes.as_ptr(), lanes.len() as u32) }.value()
     }
 
     /// Its value with the sign extended, if it is an integer constant of at most 64 bits.
     pub fn as_int(self) -> Option<i64> {
-        self.is_small_int().then(|| llvm!(LLVMConstIntGetSExtValue(self.0)))
+        IntegerConstant::accepts(self).then(|| LLVMConstIntGetSExtValue(self.into()))
     }
 
     /// Its value without a sign, if it is an integer constant of at most 64 bits.
     pub fn as_uint(self) -> Option<u64> {
-        self.is_small_int().then(|| llvm!(LLVMConstIntGetZExtValue(self.0)))
+        IntegerConstant::accepts(self).then(|| LLVMConstIntGetZExtValue(self.into()))
     }
 
     /// Its value, if it is a scalar floating-point constant.
     pub fn as_float(self) -> Option<f64> {
-        let is_float = self.kind() == ValueKind::LLVMConstantFPValueKind && self.ty().is_float();
-        is_float.then(|| llvm!(LLVMConstRealGetDouble(self.0, &mut 0)))
+        FloatConstant::accepts(self).then(|| LLVMConstRealGetDouble(self.into(), &mut false.into()))
     }
 
     /// Whether it is a constant zero, null or all zeros.
     pub fn is_zero(self) -> bool {
-        llvm!(LLVMIsNull(self.0)) != 0
+        LLVMIsNull(self.into()).is_set()
     }
 
     /// Whether it is `undef` or `poison`.
     pub fn is_undefined(self) -> bool {
-        llvm!(LLVMIsUndef(self.0)) != 0
+        LLVMIsUndef(self.into()).is_set()
     }
 
     /// One element of a constant vector, array or struct.
     pub fn const_element(self, index: u32) -> Option<Self> {
-        Self::optional(llvm!(LLVMGetAggregateElement(self.0, index)))
-    }
-
-    fn is_small_int(self) -> bool {
-        self.kind() == ValueKind::LLVMConstantIntValueKind
-            && self.ty().is_int()
-            && self.ty().bits() <= 64
+        let ty = self.ty();
+        assert!(ty.is_vector() || ty.is_array() || ty.is_struct(), "`{self:?}` has no elements");
+        // SAFETY: it is an aggregate, and LLVM gives null for an index out of range.
+        unsafe { LLVMGetAggregateElement(self.into(), index) }.optional()
     }
 }

@@ -7,15 +7,25 @@ use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
+use super::ffi::Context;
 use super::take_message;
 use crate::{Error, Result};
 
 thread_local!(static ERRORS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) });
 
-pub(super) extern "C" fn collect(info: LLVMDiagnosticInfoRef, _: *mut c_void) {
-    if llvm!(LLVMGetDiagInfoSeverity(info)) == LLVMDiagnosticSeverity::LLVMDSError {
-        let message = take_message(llvm!(LLVMGetDiagInfoDescription(info)));
-        ERRORS.with_borrow_mut(|errors| errors.push(message));
+pub(super) fn collect_from(context: &'static Context) {
+    let context = std::ptr::from_ref(context).cast_mut().cast();
+    // SAFETY: the handler has the type that LLVM calls, and ignores its data.
+    unsafe { LLVMContextSetDiagnosticHandler(context, Some(collect), std::ptr::null_mut()) }
+}
+
+extern "C" fn collect(info: LLVMDiagnosticInfoRef, _: *mut c_void) {
+    // SAFETY: only LLVM calls this, with a live diagnostic. It hands over the description.
+    unsafe {
+        if LLVMGetDiagInfoSeverity(info) == LLVMDiagnosticSeverity::LLVMDSError {
+            let message = take_message(LLVMGetDiagInfoDescription(info));
+            ERRORS.with_borrow_mut(|errors| errors.push(message));
+        }
     }
 }
 

@@ -1,14 +1,17 @@
-// The few things that only LLVM's C++ interface offers. `extras.rs` documents each.
+// The few things that only LLVM's C++ interface offers. The Rust that calls each documents it.
 
+#include <llvm-c/Core.h>
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/IR/ReplaceConstant.h>
+#include <llvm/IR/Verifier.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
@@ -74,8 +77,66 @@ void sluice_trip_counts(Function *function, BasicBlock *const *headers, unsigned
   LoopInfo loops(dominators);
   ScalarEvolution evolution(*function, library, assumptions, dominators, loops);
   for (size_t index = 0; index < loop_count; index++)
-    counts[index] = evolution.getSmallConstantMaxTripCount(loops.getLoopFor(headers[index]));
+    if (Loop *loop = loops.getLoopFor(headers[index]))
+      counts[index] = evolution.getSmallConstantMaxTripCount(loop);
 }
+
+Value *sluice_node(LLVMContext *context, Value *const *elements, size_t count, bool is_loop) {
+  SmallVector<Metadata *> operands(is_loop ? 1 : 0);
+  for (Value *element : ArrayRef(elements, count))
+    operands.push_back(unwrap(LLVMValueAsMetadata(wrap(element))));
+  if (!is_loop)
+    return MetadataAsValue::get(*context, MDNode::get(*context, operands));
+  MDNode *node = MDNode::getDistinct(*context, operands);
+  node->replaceOperandWith(0, node);
+  return MetadataAsValue::get(*context, node);
+}
+
+Value *sluice_text(LLVMContext *context, const char *start, size_t length) {
+  return MetadataAsValue::get(*context, MDString::get(*context, {start, length}));
+}
+
+Value *sluice_object_metadata(GlobalObject *object, unsigned kind) {
+  MDNode *node = object->getMetadata(kind);
+  return node ? MetadataAsValue::get(object->getContext(), node) : nullptr;
+}
+
+void sluice_remove_metadata(Instruction *instruction, unsigned kind) {
+  instruction->setMetadata(kind, nullptr);
+}
+
+bool sluice_can_cast(LLVMOpcode opcode, Type *from, Type *to) {
+  static constexpr std::pair<LLVMOpcode, Instruction::CastOps> CASTS[] = {
+#define HANDLE_CAST_INST(number, name, type) {LLVM##name, Instruction::name},
+#include <llvm/IR/Instruction.def>
+  };
+  return any_of(CASTS, [&](auto cast) {
+    return cast.first == opcode && CastInst::castIsValid(cast.second, from, to);
+  });
+}
+
+bool sluice_can_index(Type *type, Value *const *indices, size_t count) {
+  return GetElementPtrInst::getIndexedType(type, ArrayRef(indices, count));
+}
+
+Function *sluice_declare_intrinsic(Function *caller, const char *name, size_t length,
+                                   Type *const *types, size_t count) {
+  Intrinsic::ID id = Intrinsic::lookupIntrinsicID({name, length});
+  if (id == Intrinsic::not_intrinsic)
+    return nullptr;
+  SmallVector<Intrinsic::IITDescriptor> table;
+  Intrinsic::getIntrinsicInfoTableEntries(id, table);
+  size_t overloads = count_if(table, [](const Intrinsic::IITDescriptor &entry) {
+    using Entry = Intrinsic::IITDescriptor;
+    return entry.Kind == Entry::VecOfAnyPtrsToElt ||
+           (entry.Kind == Entry::Argument && entry.getArgumentKind() != Entry::AK_MatchType);
+  });
+  if (overloads != count)
+    return nullptr;
+  return Intrinsic::getOrInsertDeclaration(caller->getParent(), id, ArrayRef(types, count));
+}
+
+bool sluice_is_valid_function(Function *function) { return !verifyFunction(*function, &errs()); }
 
 bool sluice_read_all(Module *module) { return !errorToBool(module->materializeAll()); }
 

@@ -1,49 +1,21 @@
-//! Functions, and the attributes of functions and calls.
+//! Functions.
 
 use std::collections::HashSet;
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
-
-use super::{Block, CallConvention, Type, Value, borrowed_string, c_string, context, list};
-
-/// What an attribute describes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// The function or call itself.
-    Function,
-    /// What it returns.
-    Result,
-    /// One parameter, from 0.
-    Parameter(usize),
-}
-
-impl Place {
-    fn index(self) -> u32 {
-        match self {
-            Self::Function => LLVMAttributeFunctionIndex,
-            Self::Result => LLVMAttributeReturnIndex,
-            Self::Parameter(index) => index as u32 + 1,
-        }
-    }
-}
-
-fn attribute_kind(name: &str) -> u32 {
-    let kind = llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()));
-    assert_ne!(kind, 0, "LLVM has no attribute `{name}`");
-    kind
-}
+use super::ffi::*;
+use super::{Block, CallConvention, Value, borrowed_string, c_string, context, list};
 
 impl Value {
     /// A function's parameters.
     pub fn parameters(self) -> Vec<Value> {
-        list(llvm!(LLVMGetFirstParam(self.0)), LLVMGetNextParam, Self)
+        list(LLVMGetFirstParam(self.into()), |parameter| LLVMGetNextParam(parameter.into()))
     }
 
     /// A function's blocks, the entry first.
     pub fn blocks(self) -> Vec<Block> {
-        list(llvm!(LLVMGetFirstBasicBlock(self.0)), LLVMGetNextBasicBlock, Block)
+        let blocks =
+            list(LLVMGetFirstBasicBlock(self.into()), |it| LLVMGetNextBasicBlock(it.into()));
+        blocks.into_iter().map(Block).collect()
     }
 
     /// A defined function's reachable blocks, each before its successors except along back edges.
@@ -67,12 +39,16 @@ impl Value {
 
     /// A defined function's first block.
     pub fn entry_block(self) -> Block {
-        Block(llvm!(LLVMGetEntryBasicBlock(self.0)))
+        Block(LLVMGetFirstBasicBlock(self.into()).value())
     }
 
     /// Adds an empty block at the end of a function.
     pub fn append_block(self, name: &str) -> Block {
-        Block(llvm!(LLVMAppendBasicBlockInContext(context(), self.0, c_string(name).as_ptr())))
+        let name = c_string(name);
+        // SAFETY: LLVM copies the C string.
+        Block(
+            unsafe { LLVMAppendBasicBlockInContext(context(), self.into(), name.as_ptr()) }.value(),
+        )
     }
 
     /// All of a function's instructions.
@@ -104,114 +80,30 @@ impl Value {
 
     /// Whether a function is one of LLVM's own.
     pub fn is_intrinsic(self) -> bool {
-        llvm!(LLVMGetIntrinsicID(self.0)) != 0
+        LLVMGetIntrinsicID(self.into()) != 0
     }
 
     /// An intrinsic's name without its types, such as `llvm.fma`.
     pub fn intrinsic_name(self) -> Option<String> {
-        self.is_intrinsic().then(|| {
-            let mut length = 0;
-            let start = llvm!(LLVMIntrinsicGetName(LLVMGetIntrinsicID(self.0), &mut length));
+        let (id, mut length) = (LLVMGetIntrinsicID(self.into()), 0);
+        // SAFETY: the id is an intrinsic's, and LLVM gives the start and length of its name.
+        (id != 0).then(|| unsafe {
+            let start = LLVMIntrinsicGetName(id, &mut length);
             borrowed_string(start, length)
         })
     }
 
     /// Whether a function has this calling convention.
     pub fn has_convention(self, convention: CallConvention) -> bool {
-        llvm!(LLVMGetFunctionCallConv(self.0)) == convention as u32
+        LLVMGetFunctionCallConv(self.into()) == convention as u32
     }
 
     /// Sets the calling convention of a function or call.
     pub fn set_convention(self, convention: CallConvention) {
         if self.is_function() {
-            llvm!(LLVMSetFunctionCallConv(self.0, convention as u32));
+            LLVMSetFunctionCallConv(self.into(), convention as u32);
         } else {
-            llvm!(LLVMSetInstructionCallConv(self.0, convention as u32));
-        }
-    }
-
-    /// Gives a function or call an attribute such as `nounwind`.
-    pub fn add_attribute(self, place: Place, name: &str) {
-        self.add_int_attribute(place, name, 0);
-    }
-
-    /// Gives a function or call an attribute such as `align 8`.
-    pub fn add_int_attribute(self, place: Place, name: &str, value: u64) {
-        self.attach(place, llvm!(LLVMCreateEnumAttribute(context(), attribute_kind(name), value)));
-    }
-
-    /// Gives a function or call an attribute such as `byval(ty)`.
-    pub fn add_type_attribute(self, place: Place, name: &str, ty: Type) {
-        self.attach(place, llvm!(LLVMCreateTypeAttribute(context(), attribute_kind(name), ty.0)));
-    }
-
-    /// Gives a function or call an attribute such as `"target-cpu"="sm_90"`.
-    pub fn add_string_attribute(self, key: &str, value: &str) {
-        let attribute = llvm!(LLVMCreateStringAttribute(
-            context(),
-            key.as_ptr().cast(),
-            key.len() as u32,
-            value.as_ptr().cast(),
-            value.len() as u32
-        ));
-        self.attach(Place::Function, attribute);
-    }
-
-    /// Whether a function or call has an attribute.
-    pub fn has_attribute(self, place: Place, name: &str) -> bool {
-        self.attribute(place, name).is_some()
-    }
-
-    /// The number in an attribute of a function or call.
-    pub fn int_attribute(self, place: Place, name: &str) -> Option<u64> {
-        self.attribute(place, name).map(|found| llvm!(LLVMGetEnumAttributeValue(found)))
-    }
-
-    /// The type in an attribute of a function or call.
-    pub fn type_attribute(self, place: Place, name: &str) -> Option<Type> {
-        self.attribute(place, name).map(|found| Type(llvm!(LLVMGetTypeAttributeValue(found))))
-    }
-
-    /// The value of a function's string attribute.
-    pub fn string_attribute(self, key: &str) -> Option<String> {
-        let (index, start) = (Place::Function.index(), key.as_ptr().cast());
-        let found = llvm!(LLVMGetStringAttributeAtIndex(self.0, index, start, key.len() as u32));
-        (!found.is_null()).then(|| {
-            let mut length = 0;
-            let start = llvm!(LLVMGetStringAttributeValue(found, &mut length));
-            borrowed_string(start, length as usize)
-        })
-    }
-
-    /// Takes an attribute from a function or call, if it is there.
-    pub fn remove_attribute(self, place: Place, name: &str) {
-        if self.is_function() {
-            llvm!(LLVMRemoveEnumAttributeAtIndex(self.0, place.index(), attribute_kind(name)));
-        } else {
-            llvm!(LLVMRemoveCallSiteEnumAttribute(self.0, place.index(), attribute_kind(name)));
-        }
-    }
-
-    /// Takes a string attribute from a function, if it is there.
-    pub fn remove_string_attribute(self, key: &str) {
-        let (index, start) = (Place::Function.index(), key.as_ptr().cast());
-        llvm!(LLVMRemoveStringAttributeAtIndex(self.0, index, start, key.len() as u32));
-    }
-
-    fn attribute(self, place: Place, name: &str) -> Option<LLVMAttributeRef> {
-        let found = if self.is_function() {
-            llvm!(LLVMGetEnumAttributeAtIndex(self.0, place.index(), attribute_kind(name)))
-        } else {
-            llvm!(LLVMGetCallSiteEnumAttribute(self.0, place.index(), attribute_kind(name)))
-        };
-        (!found.is_null()).then_some(found)
-    }
-
-    fn attach(self, place: Place, attribute: LLVMAttributeRef) {
-        if self.is_function() {
-            llvm!(LLVMAddAttributeAtIndex(self.0, place.index(), attribute));
-        } else {
-            llvm!(LLVMAddCallSiteAttribute(self.0, place.index(), attribute));
+            LLVMSetInstructionCallConv(self.into(), convention as u32);
         }
     }
 }

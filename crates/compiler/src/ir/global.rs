@@ -1,53 +1,61 @@
 //! Global variables, and what they share with functions.
 
-use llvm_sys::core::*;
-
+use super::ffi::*;
 use super::{Linkage, Type, Value};
 
 impl Value {
     /// The type of a variable's contents, or a function's own type.
     pub fn value_type(self) -> Type {
-        Type(llvm!(LLVMGlobalGetValueType(self.0)))
+        LLVMGlobalGetValueType(self.into())
     }
 
     /// Whether a variable or function is defined elsewhere.
     pub fn is_declaration(self) -> bool {
-        llvm!(LLVMIsDeclaration(self.0)) != 0
+        LLVMIsDeclaration(self.into()).is_set()
     }
 
     /// The linkage of a variable or function.
     pub fn linkage(self) -> Linkage {
-        llvm!(LLVMGetLinkage(self.0))
+        LLVMGetLinkage(self.into())
     }
 
     /// Sets the linkage of a variable or function.
     pub fn set_linkage(self, linkage: Linkage) {
-        llvm!(LLVMSetLinkage(self.0, linkage));
+        LLVMSetLinkage(self.into(), linkage);
     }
 
     /// A variable's first value.
     pub fn initializer(self) -> Option<Value> {
-        Self::optional(llvm!(LLVMGetInitializer(self.0)))
+        LLVMGetInitializer(self.into()).optional()
     }
 
     /// Sets a variable's first value.
     pub fn set_initializer(self, value: Value) {
-        llvm!(LLVMSetInitializer(self.0, value.0));
+        assert!(value.ty() == self.value_type(), "`{value:?}` does not fit `{}`", self.name());
+        // SAFETY: the value has the variable's type.
+        unsafe { LLVMSetInitializer(self.into(), value.into()) }
     }
 
     /// Whether a variable is never written.
     pub fn is_read_only(self) -> bool {
-        llvm!(LLVMIsGlobalConstant(self.0)) != 0
+        LLVMIsGlobalConstant(self.into()).is_set()
     }
 
-    /// Deletes an instruction, function or variable that nothing uses.
+    /// Deletes an instruction, function or variable. Whatever still uses it gets `poison`.
     pub fn erase(self) {
+        if self.is_used() {
+            self.replace_uses_with(self.ty().poison());
+        }
         if self.is_function() {
-            llvm!(LLVMDeleteFunction(self.0));
+            // SAFETY: nothing uses it. LLVM clears the handles of the function and of all that is in it.
+            unsafe { LLVMDeleteFunction(self.into()) }
         } else if self.is_variable() {
-            llvm!(LLVMDeleteGlobal(self.0));
+            // SAFETY: nothing uses it, and LLVM clears its handle.
+            unsafe { LLVMDeleteGlobal(self.into()) }
         } else {
-            llvm!(LLVMInstructionEraseFromParent(self.0));
+            self.assert_inserted();
+            // SAFETY: it is in a block, nothing uses it, and LLVM clears its handle.
+            unsafe { LLVMInstructionEraseFromParent(self.into()) }
         }
     }
 }

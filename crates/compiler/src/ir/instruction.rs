@@ -1,22 +1,13 @@
 //! Reading and changing instructions.
 
-use llvm_sys::core::*;
-
+use super::ffi::*;
+use super::handle::{Assembly, Or, Wrapping, ZeroExtension};
 use super::{
-    AtomicOp, Block, FloatPredicate, IntPredicate, Opcode, Ordering, Type, Value, ValueKind,
-    borrowed_string, context,
+    AtomicOp, Block, FloatPredicate, IntPredicate, Opcode, Ordering, Type, Value, borrowed_string,
+    context,
 };
 
 impl Value {
-    /// What it does, if it is an instruction or a constant expression.
-    pub fn opcode(self) -> Option<Opcode> {
-        match self.kind() {
-            ValueKind::LLVMInstructionValueKind => Some(llvm!(LLVMGetInstructionOpcode(self.0))),
-            ValueKind::LLVMConstantExprValueKind => Some(llvm!(LLVMGetConstOpcode(self.0))),
-            _ => None,
-        }
-    }
-
     /// Whether it is an instruction or constant expression with this opcode.
     pub fn is(self, opcode: Opcode) -> bool {
         self.opcode() == Some(opcode)
@@ -30,17 +21,28 @@ impl Value {
 
     /// The block that holds an instruction.
     pub fn block(self) -> Block {
-        Block(llvm!(LLVMGetInstructionParent(self.0)))
+        Block(
+            LLVMGetInstructionParent(self.into())
+                .optional()
+                .expect("the instruction is in a block"),
+        )
+    }
+
+    /// Panics for a [copy](Self::copy) that is in no block yet.
+    pub(super) fn assert_inserted(self) {
+        let _block = self.block();
     }
 
     /// The instruction after this one in its block.
     pub fn next(self) -> Option<Value> {
-        Self::optional(llvm!(LLVMGetNextInstruction(self.0)))
+        self.assert_inserted();
+        // SAFETY: it is in a block.
+        unsafe { LLVMGetNextInstruction(self.into()) }.optional()
     }
 
     /// A copy of an instruction, in no block until [`Builder::insert`](super::Builder::insert).
     pub fn copy(self) -> Value {
-        Self(llvm!(LLVMInstructionClone(self.0)))
+        LLVMInstructionClone(self.into()).value()
     }
 
     /// Deletes an instruction, and makes its users use `new`.
@@ -51,7 +53,7 @@ impl Value {
 
     /// What a call calls.
     pub fn callee(self) -> Value {
-        Self(llvm!(LLVMGetCalledValue(self.0)))
+        LLVMGetCalledValue(self.into()).value()
     }
 
     /// The function that it calls, if it is a direct call.
@@ -66,15 +68,16 @@ impl Value {
 
     /// The text and the constraints of the inline assembly that it calls, if it does.
     pub fn called_assembly(self) -> Option<(String, String)> {
-        let callee = self.is(Opcode::LLVMCall).then(|| self.callee())?;
-        if callee.kind() != ValueKind::LLVMInlineAsmValueKind {
-            return None;
-        }
-        let (mut text_length, mut constraints_length) = (0, 0);
-        let text = llvm!(LLVMGetInlineAsmAsmString(callee.0, &mut text_length));
-        let constraints =
-            llvm!(LLVMGetInlineAsmConstraintString(callee.0, &mut constraints_length));
-        Some((borrowed_string(text, text_length), borrowed_string(constraints, constraints_length)))
+        let callee = self.is(Opcode::LLVMCall).then(|| self.callee());
+        let callee = callee.filter(|&callee| Assembly::accepts(callee))?;
+        let getters = [LLVMGetInlineAsmAsmString, LLVMGetInlineAsmConstraintString];
+        let [text, constraints] = getters.map(|get| {
+            let mut length = 0;
+            let start = get(callee.into(), &mut length);
+            // SAFETY: LLVM has just given the start and length of the string.
+            unsafe { borrowed_string(start, length) }
+        });
+        Some((text, constraints))
     }
 
     /// Whether it is a call of `llvm.memcpy` or `llvm.memmove`.
@@ -89,24 +92,27 @@ impl Value {
 
     /// The function type through which a call is made.
     pub fn call_type(self) -> Type {
-        Type(llvm!(LLVMGetCalledFunctionType(self.0)))
+        LLVMGetCalledFunctionType(self.into())
     }
 
     /// A call's arguments.
     pub fn arguments(self) -> Vec<Value> {
-        let count = llvm!(LLVMGetNumArgOperands(self.0)) as usize;
+        let count = LLVMGetNumArgOperands(self.into()) as usize;
         (0..count).map(|index| self.operand(index)).collect()
     }
 
     /// Where a terminator may go. A conditional branch lists its true side first.
     pub fn successors(self) -> Vec<Block> {
-        let count = llvm!(LLVMGetNumSuccessors(self.0));
-        (0..count).map(|index| Block(llvm!(LLVMGetSuccessor(self.0, index)))).collect()
+        // SAFETY: each index is in range.
+        let successor = |index| Block(unsafe { LLVMGetSuccessor(self.into(), index) }.value());
+        (0..LLVMGetNumSuccessors(self.into())).map(successor).collect()
     }
 
     /// Changes one of a terminator's successors.
     pub fn set_successor(self, index: usize, block: Block) {
-        llvm!(LLVMSetSuccessor(self.0, index as u32, block.0));
+        assert!(index < LLVMGetNumSuccessors(self.into()) as usize, "no successor {index}");
+        // SAFETY: the index is in range.
+        unsafe { LLVMSetSuccessor(self.into(), index as u32, block.into()) }
     }
 
     /// What it decides on, if it is a conditional branch or a switch.
@@ -118,152 +124,169 @@ impl Value {
 
     /// The value for which a switch goes to its successor of this index, which must not be 0.
     pub fn case_value(self, successor: usize) -> Value {
-        Value(llvm!(LLVMGetSwitchCaseValue(self.0, successor as u32)))
+        let cases = 1..LLVMGetNumSuccessors(self.into()) as usize;
+        assert!(cases.contains(&successor), "no case {successor}");
+        // SAFETY: the index is in range.
+        unsafe { LLVMGetSwitchCaseValue(self.into(), successor as u32) }.value()
     }
 
     /// A phi node's values, and the blocks that they come from.
     pub fn incoming(self) -> Vec<(Value, Block)> {
-        let count = llvm!(LLVMCountIncoming(self.0));
-        let block = |index| Block(llvm!(LLVMGetIncomingBlock(self.0, index)));
-        (0..count).map(|index| (self.operand(index as usize), block(index))).collect()
+        // SAFETY: each index is in range.
+        let block = |index| Block(unsafe { LLVMGetIncomingBlock(self.into(), index) }.value());
+        let edge = |index| (self.operand(index as usize), block(index));
+        (0..LLVMCountIncoming(self.into())).map(edge).collect()
     }
 
     /// Adds an edge to a phi node.
-    pub fn add_incoming(self, mut value: Value, mut from: Block) {
-        llvm!(LLVMAddIncoming(self.0, &mut value.0, &mut from.0, 1));
+    pub fn add_incoming(self, value: Value, from: Block) {
+        assert!(value.ty() == self.ty(), "`{value:?}` does not fit `{self:?}`");
+        // SAFETY: there is one value, of the phi's type, and one block.
+        unsafe { LLVMAddIncoming(self.into(), &value.into(), &from.into(), 1) }
     }
 
     /// The predicate of an `icmp`.
     pub fn int_predicate(self) -> IntPredicate {
-        llvm!(LLVMGetICmpPredicate(self.0))
+        LLVMGetICmpPredicate(self.into())
     }
 
     /// The predicate of an `fcmp`.
     pub fn float_predicate(self) -> FloatPredicate {
-        llvm!(LLVMGetFCmpPredicate(self.0))
+        LLVMGetFCmpPredicate(self.into())
     }
 
     /// The type that an `alloca` makes room for.
     pub fn allocated_type(self) -> Type {
-        Type(llvm!(LLVMGetAllocatedType(self.0)))
+        LLVMGetAllocatedType(self.into())
     }
 
     /// The type that a `getelementptr` steps over.
     pub fn gep_source_type(self) -> Type {
-        Type(llvm!(LLVMGetGEPSourceElementType(self.0)))
+        LLVMGetGEPSourceElementType(self.into())
     }
 
     /// Takes `inbounds` and its kin from a `getelementptr`.
     pub fn allow_any_address(self) {
-        llvm!(LLVMGEPSetNoWrapFlags(self.0, 0));
+        LLVMGEPSetNoWrapFlags(self.into(), 0);
     }
 
     /// Leaves a `getelementptr` at most `nusw`, which says only that its signed offset does not wrap.
     pub fn allow_any_signed_offset(self) {
-        let flags = llvm!(LLVMGEPGetNoWrapFlags(self.0)) & llvm_sys::LLVMGEPFlagNUSW;
-        llvm!(LLVMGEPSetNoWrapFlags(self.0, flags));
+        let flags = LLVMGEPGetNoWrapFlags(self.into()) & llvm_sys::LLVMGEPFlagNUSW;
+        LLVMGEPSetNoWrapFlags(self.into(), flags);
     }
 
     /// The path of an `extractvalue` or `insertvalue`.
     pub fn indices(self) -> Vec<u32> {
-        let count = llvm!(LLVMGetNumIndices(self.0)) as usize;
-        llvm!(std::slice::from_raw_parts(LLVMGetIndices(self.0), count)).to_vec()
+        let count = LLVMGetNumIndices(self.into()) as usize;
+        // SAFETY: the instruction holds that many.
+        unsafe { std::slice::from_raw_parts(LLVMGetIndices(self.into()), count) }.to_vec()
     }
 
     /// The lanes that a `shufflevector` picks, with `None` for poison.
     pub fn shuffle_mask(self) -> Vec<Option<u32>> {
-        let count = llvm!(LLVMGetNumMaskElements(self.0));
-        (0..count).map(|lane| llvm!(LLVMGetMaskValue(self.0, lane)).try_into().ok()).collect()
+        // SAFETY: each lane is in range.
+        let pick = |lane| unsafe { LLVMGetMaskValue(self.into(), lane) }.try_into().ok();
+        (0..LLVMGetNumMaskElements(self.into())).map(pick).collect()
     }
 
     /// Whether an `add`, `sub`, `mul`, `shl` or `trunc` has `nsw`.
     pub fn has_no_signed_wrap(self) -> bool {
-        llvm!(LLVMGetNSW(self.0)) != 0
+        Wrapping::accepts(self) && LLVMGetNSW(self.into()).is_set()
     }
 
     /// Says whether an `add`, `sub`, `mul` or `shl` has `nsw`.
     pub fn set_no_signed_wrap(self, has_flag: bool) {
-        llvm!(LLVMSetNSW(self.0, has_flag.into()));
+        LLVMSetNSW(self.into(), has_flag.into());
     }
 
     /// Whether an integer operation has `nuw`.
     pub fn has_no_unsigned_wrap(self) -> bool {
-        llvm!(LLVMGetNUW(self.0)) != 0
+        Wrapping::accepts(self) && LLVMGetNUW(self.into()).is_set()
     }
 
     /// Gives a `trunc` the flags `nsw` and `nuw`, if it is an instruction.
     pub fn set_no_wrap(self) {
         if self.is_instruction() {
-            llvm!(LLVMSetNSW(self.0, 1));
-            llvm!(LLVMSetNUW(self.0, 1));
+            LLVMSetNSW(self.into(), true.into());
+            LLVMSetNUW(self.into(), true.into());
         }
     }
 
     /// Whether a `zext` has `nneg`.
     pub fn is_non_negative(self) -> bool {
-        llvm!(LLVMGetNNeg(self.0)) != 0
+        ZeroExtension::accepts(self) && LLVMGetNNeg(self.into()).is_set()
     }
 
     /// Whether an `or` has `disjoint`.
     pub fn is_disjoint(self) -> bool {
-        llvm!(LLVMGetIsDisjoint(self.0)) != 0
+        Or::accepts(self) && LLVMGetIsDisjoint(self.into()).is_set()
     }
 
     /// Whether a floating-point operation has `afn` or `arcp`, which let it be approximate.
     pub fn may_approximate(self) -> bool {
         let flags = llvm_sys::LLVMFastMathApproxFunc | llvm_sys::LLVMFastMathAllowReciprocal;
-        llvm!(
-            LLVMCanValueUseFastMathFlags(self.0) != 0 && LLVMGetFastMathFlags(self.0) & flags != 0
-        )
+        self.fast_math_flags().is_some_and(|own| own & flags != 0)
     }
 
     /// Gives a floating-point operation `afn`.
     pub fn allow_approximation(self) {
-        let flags = llvm!(LLVMGetFastMathFlags(self.0)) | llvm_sys::LLVMFastMathApproxFunc;
-        llvm!(LLVMSetFastMathFlags(self.0, flags));
+        let own = self.fast_math_flags().expect("it is a floating-point operation");
+        // SAFETY: it can have such flags.
+        unsafe { LLVMSetFastMathFlags(self.into(), own | llvm_sys::LLVMFastMathApproxFunc) }
+    }
+
+    fn fast_math_flags(self) -> Option<llvm_sys::LLVMFastMathFlags> {
+        let has_flags = self.is_instruction() && LLVMCanValueUseFastMathFlags(self.into()).is_set();
+        // SAFETY: it can have such flags.
+        has_flags.then(|| unsafe { LLVMGetFastMathFlags(self.into()) })
     }
 
     /// Whether a load, store or atomic is volatile.
     pub fn is_volatile(self) -> bool {
-        llvm!(LLVMGetVolatile(self.0)) != 0
+        LLVMGetVolatile(self.into()).is_set()
     }
 
     /// Says whether a load, store or atomic is volatile.
     pub fn set_volatile(self, volatile: bool) {
-        llvm!(LLVMSetVolatile(self.0, volatile.into()));
+        LLVMSetVolatile(self.into(), volatile.into());
     }
 
     /// Whether an instruction is atomic, or a fence.
     pub fn is_atomic(self) -> bool {
-        llvm!(LLVMIsAtomic(self.0)) != 0
+        LLVMIsAtomic(self.into()).is_set()
     }
 
     /// The ordering of a load, store, fence or `atomicrmw`.
     pub fn ordering(self) -> Ordering {
-        llvm!(LLVMGetOrdering(self.0))
+        assert!(!self.is(Opcode::LLVMAtomicCmpXchg), "a `cmpxchg` has two orderings");
+        // SAFETY: every other ordered instruction has one.
+        unsafe { LLVMGetOrdering(self.into()) }
     }
 
     /// The ordering of a `cmpxchg` that succeeds.
     pub fn success_ordering(self) -> Ordering {
-        llvm!(LLVMGetCmpXchgSuccessOrdering(self.0))
+        LLVMGetCmpXchgSuccessOrdering(self.into())
     }
 
     /// The operation of an `atomicrmw`.
     pub fn atomic_op(self) -> AtomicOp {
-        llvm!(LLVMGetAtomicRMWBinOp(self.0))
+        LLVMGetAtomicRMWBinOp(self.into())
     }
 
     /// Whether an atomic instruction has this scope. The system's is `""`.
     pub fn has_sync_scope(self, name: &str) -> bool {
-        llvm!(LLVMGetAtomicSyncScopeID(self.0)) == sync_scope(name)
+        LLVMGetAtomicSyncScopeID(self.into()) == sync_scope(name)
     }
 
     /// Sets the scope of an atomic instruction.
     pub fn set_sync_scope(self, name: &str) {
-        llvm!(LLVMSetAtomicSyncScopeID(self.0, sync_scope(name)));
+        // SAFETY: the scope is one that the context has registered.
+        unsafe { LLVMSetAtomicSyncScopeID(self.into(), sync_scope(name)) }
     }
 }
 
 fn sync_scope(name: &str) -> u32 {
-    llvm!(LLVMGetSyncScopeID(context(), name.as_ptr().cast(), name.len()))
+    // SAFETY: LLVM copies that many bytes of the string.
+    unsafe { LLVMGetSyncScopeID(context(), name.as_ptr(), name.len()) }
 }

@@ -1,48 +1,72 @@
 //! Data layouts: the sizes of types, and the widths of integers that passes prefer.
 
-use llvm_sys::core::*;
-use llvm_sys::target::*;
+use std::cell::RefCell;
+use std::ffi::{CStr, CString};
 
+use super::ffi::*;
 use super::{Module, Type, c_string};
 
-/// A module's data layout, valid as long as the module.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout(LLVMTargetDataRef);
+/// A data layout. Each thread makes a few, and never frees them.
+#[derive(Clone, Copy)]
+pub struct Layout(&'static DataLayout);
+
+impl std::fmt::Debug for Layout {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Layout")
+    }
+}
 
 impl Layout {
     /// The distance between two of these in an array.
     pub fn size(self, ty: Type) -> u64 {
-        llvm!(LLVMABISizeOfType(self.0, ty.0))
+        LLVMABISizeOfType(self.0, ty.into())
     }
 
     /// How many bytes a store of one writes.
     pub fn store_size(self, ty: Type) -> u64 {
-        llvm!(LLVMStoreSizeOfType(self.0, ty.0))
+        LLVMStoreSizeOfType(self.0, ty.into())
     }
 
     /// Where a field of a struct starts.
     pub fn field_offset(self, ty: Type, field: usize) -> u64 {
-        llvm!(LLVMOffsetOfElement(self.0, ty.0, field as u32))
+        assert!(field < ty.fields().len() && LLVMTypeIsSized(ty).is_set(), "no field {field}");
+        // SAFETY: the struct has a size, and such a field.
+        unsafe { LLVMOffsetOfElement(self.0, ty.into(), field as u32) }
     }
 
     /// The alignment that the type needs.
     pub fn align(self, ty: Type) -> u32 {
-        llvm!(LLVMABIAlignmentOfType(self.0, ty.0))
+        LLVMABIAlignmentOfType(self.0, ty.into())
     }
 }
 
 impl Module {
     /// The sizes of types, as the module's data layout has them.
     pub fn layout(&self) -> Layout {
-        Layout(llvm!(LLVMGetModuleDataLayout(self.0)))
+        thread_local!(static MADE: RefCell<Vec<(CString, Layout)>> = const { RefCell::new(Vec::new()) });
+        let description = self.layout_description();
+        MADE.with_borrow_mut(|made| {
+            if let Some(&(_, layout)) = made.iter().find(|(known, _)| *known == description) {
+                return layout;
+            }
+            // SAFETY: it is a C string, and a valid description, since the module has it.
+            let layout = Layout(unsafe { LLVMCreateTargetData(description.as_ptr()) });
+            made.push((description, layout));
+            layout
+        })
+    }
+
+    fn layout_description(&self) -> CString {
+        // SAFETY: the module holds this C string until its layout changes.
+        unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.raw())) }.to_owned()
     }
 
     /// Changes the integer widths that the data layout calls native, such as `8:16:32`.
     pub fn set_native_widths(&self, widths: &str) {
-        let layout =
-            llvm!(std::ffi::CStr::from_ptr(LLVMGetDataLayoutStr(self.0))).to_string_lossy();
+        let layout = self.layout_description().to_string_lossy().into_owned();
         let others: Vec<_> = layout.split('-').filter(|part| !part.starts_with('n')).collect();
         let layout = c_string(&format!("{}-n{widths}", others.join("-")));
-        llvm!(LLVMSetDataLayout(self.0, layout.as_ptr()));
+        // SAFETY: LLVM parses the C string, and ends the process if it is not a layout.
+        unsafe { llvm_sys::core::LLVMSetDataLayout(self.pointer(), layout.as_ptr()) }
     }
 }

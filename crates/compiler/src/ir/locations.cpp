@@ -46,7 +46,11 @@ extern "C" {
 
 void sluice_forget_locations(Function *function) { stripDebugInfo(*function); }
 
+bool sluice_has_locations(Module *module) { return !module->debug_compile_units().empty(); }
+
 void sluice_root_locations(Module *module) {
+  if (!sluice_has_locations(module))
+    return;
   LLVMContext &context = module->getContext();
   for (Function &function : *module) {
     DISubprogram *source = function.getSubprogram() ? nullptr : origin(function);
@@ -63,6 +67,8 @@ void sluice_root_locations(Module *module) {
 }
 
 void sluice_flatten_locations(Module *module) {
+  if (!sluice_has_locations(module))
+    return;
   LLVMContext &context = module->getContext();
   DICompileUnit *old = *module->debug_compile_units_begin();
   module->getNamedMetadata("llvm.dbg.cu")->clearOperands();

@@ -5,16 +5,20 @@
 //! makes are not, until just before code generation. So stages copy instructions between them
 //! freely. Built-in functions have no locations, and inlining gives them that of their call.
 
-use llvm_sys::core::*;
 use llvm_sys::debuginfo::*;
-use llvm_sys::prelude::*;
+use llvm_sys::prelude::LLVMMetadataRef;
 
+use super::ffi::{RawBuilder, RawModule};
+use super::handle::{Function, Instruction};
 use super::{Builder, Module, Value, borrowed_string};
 
 unsafe extern "C" {
-    fn sluice_forget_locations(function: Value);
-    fn sluice_root_locations(module: LLVMModuleRef);
-    fn sluice_flatten_locations(module: LLVMModuleRef);
+    safe fn sluice_forget_locations(function: Function);
+    safe fn sluice_has_locations(module: &RawModule) -> bool;
+    safe fn sluice_root_locations(module: &RawModule);
+    safe fn sluice_flatten_locations(module: &RawModule);
+    safe fn LLVMInstructionGetDebugLoc(instruction: Instruction) -> LLVMMetadataRef;
+    fn LLVMSetCurrentDebugLocation2(builder: &RawBuilder, location: LLVMMetadataRef);
 }
 
 /// A place in the source.
@@ -32,54 +36,63 @@ impl Value {
     /// Where an instruction comes from, then where each call is that it was inlined through.
     /// Passes leave some instructions with no line, or with only those of the calls.
     pub fn locations(self) -> Vec<Location> {
-        let present = |node: LLVMMetadataRef| (!node.is_null()).then_some(node);
-        let own = present(llvm!(LLVMInstructionGetDebugLoc(self.0)));
-        let chain =
-            std::iter::successors(own, |&at| present(llvm!(LLVMDILocationGetInlinedAt(at))));
-        chain.map(read).filter(|location| location.line != 0).collect()
+        let mut node = LLVMInstructionGetDebugLoc(self.into());
+        let mut chain = Vec::new();
+        while !node.is_null() {
+            // SAFETY: an instruction's location is live, and so is each that it was inlined at.
+            unsafe {
+                chain.push(read(node));
+                node = LLVMDILocationGetInlinedAt(node);
+            }
+        }
+        chain.retain(|location| location.line != 0);
+        chain
     }
 
     /// Takes the locations from a function. Inlining it gives it those of its calls.
     pub fn forget_locations(self) {
-        llvm!(sluice_forget_locations(self));
+        sluice_forget_locations(self.into());
     }
 }
 
-fn read(node: LLVMMetadataRef) -> Location {
+/// # Safety
+/// `node` must be a live location.
+unsafe fn read(node: LLVMMetadataRef) -> Location {
     let mut length = 0;
-    let file = llvm!(LLVMDIScopeGetFile(LLVMDILocationGetScope(node)));
-    let name = llvm!(LLVMDIFileGetFilename(file, &mut length));
-    Location {
-        file: borrowed_string(name, length as usize),
-        line: llvm!(LLVMDILocationGetLine(node)),
-        column: llvm!(LLVMDILocationGetColumn(node)),
+    // SAFETY: each scope that Clang makes has a file, and LLVM gives the start and length of its name.
+    unsafe {
+        let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(node));
+        let name = LLVMDIFileGetFilename(file, &mut length);
+        Location {
+            file: borrowed_string(name, length as usize),
+            line: LLVMDILocationGetLine(node),
+            column: LLVMDILocationGetColumn(node),
+        }
     }
 }
 
 impl Builder {
     /// Gives what it makes from now on the location of `instruction`, as [`Builder::before`] does.
     pub fn locate_at(&self, instruction: Value) {
-        llvm!(LLVMSetCurrentDebugLocation2(self.0, LLVMInstructionGetDebugLoc(instruction.0)));
+        let location = LLVMInstructionGetDebugLoc(instruction.into());
+        // SAFETY: that is a live location, or null for none.
+        unsafe { LLVMSetCurrentDebugLocation2(self.raw(), location) }
     }
 }
 
 impl Module {
     /// Prepares DWARF, in which the source's functions are inlined into those that were made.
     pub fn root_locations(&self) {
-        if self.has_locations() {
-            llvm!(sluice_root_locations(self.0));
-        }
+        sluice_root_locations(self.raw());
     }
 
     /// Prepares bare line numbers. Given any more in PTX, NVIDIA's compiler would not optimise.
     pub fn flatten_locations(&self) {
-        if self.has_locations() {
-            llvm!(sluice_flatten_locations(self.0));
-        }
+        sluice_flatten_locations(self.raw());
     }
 
     /// Whether any of the program was built with line tables.
     pub fn has_locations(&self) -> bool {
-        llvm!(LLVMGetNamedMetadataNumOperands(self.0, c"llvm.dbg.cu".as_ptr())) > 0
+        sluice_has_locations(self.raw())
     }
 }

@@ -29,25 +29,34 @@ impl Machine {
     /// A generator of optimised, position-independent code for an x86-64 or NVPTX `triple`.
     pub fn new(triple: &str, cpu: &str, features: &str) -> Result<Self> {
         register_targets();
-        let (triple, mut target, mut message) = (c_string(triple), null_mut(), null_mut());
-        if llvm!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
-            return Err(Error::new(take_message(message)));
+        let [triple, cpu, features] = [triple, cpu, features].map(c_string);
+        let (mut target, mut message) = (null_mut(), null_mut());
+        // SAFETY: LLVM copies the C strings. It gives a target, or else hands over a message.
+        unsafe {
+            if LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message) != 0 {
+                return Err(Error::new(take_message(message)));
+            }
+            Ok(Self(LLVMCreateTargetMachine(
+                target,
+                triple.as_ptr(),
+                cpu.as_ptr(),
+                features.as_ptr(),
+                LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+                LLVMRelocMode::LLVMRelocPIC,
+                LLVMCodeModel::LLVMCodeModelDefault,
+            )))
         }
-        Ok(Self(llvm!(LLVMCreateTargetMachine(
-            target,
-            triple.as_ptr(),
-            c_string(cpu).as_ptr(),
-            c_string(features).as_ptr(),
-            LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
-            LLVMRelocMode::LLVMRelocPIC,
-            LLVMCodeModel::LLVMCodeModelDefault,
-        ))))
     }
 
     /// The triple, processor and features that it was made with.
     pub fn description(&self) -> [String; 3] {
-        [LLVMGetTargetMachineTriple, LLVMGetTargetMachineCPU, LLVMGetTargetMachineFeatureString]
-            .map(|get| take_message(llvm!(get(self.0))))
+        let getters = [
+            LLVMGetTargetMachineTriple,
+            LLVMGetTargetMachineCPU,
+            LLVMGetTargetMachineFeatureString,
+        ];
+        // SAFETY: the machine is live, and each of these hands over a string.
+        getters.map(|get| unsafe { take_message(get(self.0)) })
     }
 
     /// Generates code for `module`, changing it on the way.
@@ -56,41 +65,50 @@ impl Machine {
             Emit::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
             Emit::Object => LLVMCodeGenFileType::LLVMObjectFile,
         };
+        module.debug_verify();
         let (mut message, mut code) = (null_mut(), null_mut());
-        checked(|| {
-            llvm!(LLVMTargetMachineEmitToMemoryBuffer(
-                self.0,
-                module.0,
-                form,
-                &mut message,
-                &mut code
-            ))
-        })?;
-        Ok(take_buffer(code))
+        // SAFETY: the machine and the module are live. On success, LLVM hands over the code.
+        unsafe {
+            checked(|| {
+                LLVMTargetMachineEmitToMemoryBuffer(
+                    self.0,
+                    module.pointer(),
+                    form,
+                    &mut message,
+                    &mut code,
+                )
+            })?;
+            Ok(take_buffer(code))
+        }
     }
 }
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        llvm!(LLVMDisposeTargetMachine(self.0));
+        // SAFETY: this is its only owner.
+        unsafe { LLVMDisposeTargetMachine(self.0) }
     }
 }
 
 impl Module {
     /// Gives the module the triple and data layout of `machine`.
     pub fn retarget(&self, machine: &Machine) {
-        let triple = take_message(llvm!(LLVMGetTargetMachineTriple(machine.0)));
-        llvm!(LLVMSetTarget(self.0, c_string(&triple).as_ptr()));
-        let layout = llvm!(LLVMCreateTargetDataLayout(machine.0));
-        llvm!(LLVMSetModuleDataLayout(self.0, layout));
-        llvm!(LLVMDisposeTargetData(layout));
+        let [triple, ..] = machine.description();
+        // SAFETY: both are live, and the module copies the triple and the layout.
+        unsafe {
+            LLVMSetTarget(self.pointer(), c_string(&triple).as_ptr());
+            let layout = LLVMCreateTargetDataLayout(machine.0);
+            LLVMSetModuleDataLayout(self.pointer(), layout);
+            LLVMDisposeTargetData(layout);
+        }
     }
 }
 
 fn register_targets() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        llvm!({
+        // SAFETY: this runs once, before any thread has looked for a target.
+        unsafe {
             LLVMInitializeX86TargetInfo();
             LLVMInitializeX86Target();
             LLVMInitializeX86TargetMC();
@@ -99,7 +117,7 @@ fn register_targets() {
             LLVMInitializeNVPTXTarget();
             LLVMInitializeNVPTXTargetMC();
             LLVMInitializeNVPTXAsmPrinter();
-        });
+        };
         // `long long` has 128 bits, and no run-time library is there to divide or convert it.
         set_llvm_options(&["-expand-div-rem-bits=64", "-expand-fp-convert-bits=64"]);
     });
@@ -111,5 +129,6 @@ pub fn set_llvm_options(options: &[&str]) {
     let _alone = PARSER.lock();
     let owned: Vec<_> = ["sluice"].iter().chain(options).map(|text| c_string(text)).collect();
     let pointers: Vec<_> = owned.iter().map(|option| option.as_ptr()).collect();
-    llvm!(LLVMParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), UNNAMED));
+    // SAFETY: there are that many C strings, and the lock keeps other threads out of the parser.
+    unsafe { LLVMParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), UNNAMED) };
 }

@@ -1,75 +1,83 @@
 //! Metadata, seen as values.
 
-use llvm_sys::core::*;
-use llvm_sys::debuginfo::{LLVMMetadataReplaceAllUsesWith, LLVMTemporaryMDNode};
-use llvm_sys::prelude::*;
+use std::ffi::{c_char, c_uint};
 
-use super::{Value, borrowed_string, context, raw};
+use super::ffi::{Context, LLVMGetMDString, LLVMIsAMDNode};
+use super::handle::{Any, Instruction, Node, Object, Returned};
+use super::{Value, ValueKind, borrowed_string, context, pointers};
+
+// `extras.cpp` has these, which keep LLVM's separate type for metadata out of Rust.
+unsafe extern "C" {
+    fn sluice_node(_: &Context, elements: *const Any, count: usize, is_loop: bool) -> Returned;
+    fn sluice_text(_: &Context, start: *const u8, length: usize) -> Returned;
+    safe fn sluice_object_metadata(object: Object, kind: c_uint) -> Returned;
+    safe fn sluice_remove_metadata(instruction: Instruction, kind: c_uint);
+    safe fn LLVMGetMetadata(instruction: Instruction, kind: c_uint) -> Returned;
+    safe fn LLVMSetMetadata(instruction: Instruction, kind: c_uint, node: Node);
+    fn LLVMGetMDKindIDInContext(_: &Context, name: *const c_char, length: c_uint) -> c_uint;
+}
 
 fn metadata_kind(name: &str) -> u32 {
-    llvm!(LLVMGetMDKindIDInContext(context(), name.as_ptr().cast(), name.len() as u32))
+    // SAFETY: LLVM copies that many bytes of the string.
+    unsafe { LLVMGetMDKindIDInContext(context(), name.as_ptr().cast(), name.len() as u32) }
 }
 
 impl Value {
     /// A metadata node of constants, strings and other nodes.
     pub fn node(elements: &[Value]) -> Self {
-        let elements: Vec<_> = elements.iter().map(|element| element.as_metadata()).collect();
-        Self::from_metadata(llvm!(LLVMMDNodeInContext2(context(), raw(&elements), elements.len())))
+        Self::any_node(elements, false)
     }
 
     /// A node for `llvm.loop`, which is its own first element.
     pub fn loop_node(hints: &[Value]) -> Self {
-        let own = llvm!(LLVMTemporaryMDNode(context(), std::ptr::null_mut(), 0));
-        let hints = hints.iter().map(|hint| hint.as_metadata());
-        let elements: Vec<_> = std::iter::once(own).chain(hints).collect();
-        let node = llvm!(LLVMMDNodeInContext2(context(), raw(&elements), elements.len()));
-        llvm!(LLVMMetadataReplaceAllUsesWith(own, node));
-        Self::from_metadata(node)
+        Self::any_node(hints, true)
+    }
+
+    fn any_node(elements: &[Value], is_loop: bool) -> Self {
+        let fits =
+            |it: &Value| it.is_constant() || it.kind() == ValueKind::LLVMMetadataAsValueValueKind;
+        assert!(elements.iter().all(fits), "a node cannot hold {elements:?}");
+        let elements = pointers(elements);
+        // SAFETY: LLVM copies that many elements, each of which a node can hold.
+        unsafe { sluice_node(context(), elements.as_ptr(), elements.len(), is_loop) }.value()
     }
 
     /// A metadata string.
     pub fn text(text: &str) -> Self {
-        let string = llvm!(LLVMMDStringInContext2(context(), text.as_ptr().cast(), text.len()));
-        Self::from_metadata(string)
+        // SAFETY: LLVM copies that many bytes of the string.
+        unsafe { sluice_text(context(), text.as_ptr(), text.len()) }.value()
+    }
+
+    /// Whether it is a metadata node, or a value that is wrapped as metadata.
+    pub(super) fn is_node(self) -> bool {
+        self.kind() == ValueKind::LLVMMetadataAsValueValueKind
+            && LLVMIsAMDNode(self.into()).optional().is_some()
     }
 
     /// The text of a metadata string, or nothing for any other value.
     pub fn as_text(self) -> String {
         let mut length = 0;
-        let start = llvm!(LLVMGetMDString(self.0, &mut length));
-        borrowed_string(start, length as usize)
+        let start = LLVMGetMDString(self.into(), &mut length);
+        // SAFETY: LLVM has just given the start and length of the string, or a length of 0.
+        unsafe { borrowed_string(start, length as usize) }
     }
 
     /// The node of this kind on an instruction or function. Its elements are its operands.
     pub fn metadata(self, kind: &str) -> Option<Value> {
-        let kind = metadata_kind(kind);
         if self.is_instruction() {
-            return Self::optional(llvm!(LLVMGetMetadata(self.0, kind)));
+            LLVMGetMetadata(self.into(), metadata_kind(kind)).optional()
+        } else {
+            sluice_object_metadata(self.into(), metadata_kind(kind)).optional()
         }
-        let mut count = 0;
-        let entries = llvm!(LLVMGlobalCopyAllMetadata(self.0, &mut count));
-        let node = (0..count as u32)
-            .find(|&index| llvm!(LLVMValueMetadataEntriesGetKind(entries, index)) == kind)
-            .map(|index| llvm!(LLVMValueMetadataEntriesGetMetadata(entries, index)));
-        llvm!(LLVMDisposeValueMetadataEntries(entries));
-        node.map(Self::from_metadata)
     }
 
     /// Puts a node on an instruction.
     pub fn set_metadata(self, kind: &str, node: Value) {
-        llvm!(LLVMSetMetadata(self.0, metadata_kind(kind), node.0));
+        LLVMSetMetadata(self.into(), metadata_kind(kind), node.into());
     }
 
     /// Takes a node from an instruction, if it is there.
     pub fn remove_metadata(self, kind: &str) {
-        llvm!(LLVMSetMetadata(self.0, metadata_kind(kind), std::ptr::null_mut()));
-    }
-
-    fn as_metadata(self) -> LLVMMetadataRef {
-        llvm!(LLVMValueAsMetadata(self.0))
-    }
-
-    fn from_metadata(metadata: LLVMMetadataRef) -> Self {
-        Self(llvm!(LLVMMetadataAsValue(context(), metadata)))
+        sluice_remove_metadata(self.into(), metadata_kind(kind));
     }
 }

@@ -1,31 +1,27 @@
-//! A thin, untyped wrapper over LLVM. All of the compiler's calls to LLVM are made here.
+//! A safe wrapper over LLVM. All of the compiler's calls to LLVM are made here.
 //!
-//! Invariant: a handle is used only while the object that it names exists, and a method is called
-//! only on the kind of value that its documentation names.
+//! Each thread has one LLVM context, which is never freed, and nothing made in it can leave the
+//! thread. So a [`Type`] is always valid. A [`Value`] or [`Block`] knows when LLVM has deleted it.
+//! A method that is given a deleted value, the wrong kind of value, or operands whose types do not
+//! agree panics before it calls LLVM. `handle` and `ffi` say how.
 //!
-//! Each thread has one LLVM context, which is never freed, and handles cannot leave their thread.
-//! So a [`Type`] is always valid. A [`Value`] or [`Block`] is valid until it is erased, a pass
-//! removes it, or its [`Module`] is dropped. As in LLVM's own passes, the types do not prove that:
-//! the callers in this crate keep to it. The compiler has a process of its own, so a slip there
-//! is a failed build and never harms the application.
-
-/// Makes a call to LLVM.
-macro_rules! llvm {
-    ($call:expr) => {
-        // SAFETY: handles are live and of the right kind, by the invariant of `ir`. Strings and
-        // slices outlive the call, and LLVM copies what it keeps of them.
-        unsafe { $call }
-    };
-}
+//! One thing is checked only in debug builds: that a whole function is valid IR when a pass or the
+//! code generator gets it, so that each definition dominates its uses, for instance. LLVM's verifier
+//! costs about as much as a pass does. The compiler has a process of its own, so at worst a slip
+//! there is a failed build.
 
 mod access;
+mod address_spaces;
+mod attributes;
 mod block;
 mod builder;
 mod constant;
 mod diagnostics;
 mod extras;
+mod ffi;
 mod function;
 mod global;
+mod handle;
 mod instruction;
 mod layout;
 mod locations;
@@ -39,23 +35,27 @@ mod value;
 
 use std::ffi::{CStr, CString, c_char};
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::*;
+use llvm_sys::core::{
+    LLVMDisposeMemoryBuffer, LLVMDisposeMessage, LLVMGetBufferSize, LLVMGetBufferStart,
+};
+use llvm_sys::prelude::{LLVMContextRef, LLVMMemoryBufferRef};
 pub use llvm_sys::{
     LLVMAtomicOrdering as Ordering, LLVMAtomicRMWBinOp as AtomicOp, LLVMCallConv as CallConvention,
     LLVMIntPredicate as IntPredicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode,
     LLVMRealPredicate as FloatPredicate, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
 };
 
+pub use attributes::Place;
 pub use block::Block;
 pub use builder::Builder;
-pub use function::Place;
+pub use handle::Value;
 pub use layout::Layout;
 pub use locations::Location;
 pub use machine::{Emit, Machine, set_llvm_options};
 pub use module::Module;
 pub use types::Type;
-pub use value::Value;
+
+use handle::Returned;
 
 /// OpenCL's address spaces, as the front end numbers them.
 pub mod space {
@@ -72,14 +72,18 @@ pub mod space {
 /// The name of a value that needs none.
 const UNNAMED: *const c_char = c"".as_ptr();
 
-fn context() -> LLVMContextRef {
-    thread_local!(static CONTEXT: LLVMContextRef = {
-        let context = llvm!(LLVMContextCreate());
-        let handler = Some(diagnostics::collect as _);
-        llvm!(LLVMContextSetDiagnosticHandler(context, handler, std::ptr::null_mut()));
+fn context() -> &'static ffi::Context {
+    thread_local!(static CONTEXT: &'static ffi::Context = {
+        let context = ffi::LLVMContextCreate();
+        diagnostics::collect_from(context);
         context
     });
     CONTEXT.with(|context| *context)
+}
+
+/// The same, as `llvm-sys` takes it.
+fn context_pointer() -> LLVMContextRef {
+    std::ptr::from_ref(context()).cast_mut().cast()
 }
 
 fn c_string(text: &str) -> CString {
@@ -87,40 +91,51 @@ fn c_string(text: &str) -> CString {
 }
 
 /// Copies a string that LLVM still owns.
-fn borrowed_string(start: *const c_char, length: usize) -> String {
+///
+/// # Safety
+/// Unless `length` is 0, `start` must point to that many bytes.
+unsafe fn borrowed_string(start: *const c_char, length: usize) -> String {
     if length == 0 {
         return String::new();
     }
-    String::from_utf8_lossy(llvm!(std::slice::from_raw_parts(start.cast(), length))).into_owned()
+    // SAFETY: the caller says so.
+    String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(start.cast(), length) })
+        .into_owned()
 }
 
 /// Copies and frees a message from LLVM.
-fn take_message(message: *mut c_char) -> String {
-    let text = llvm!(CStr::from_ptr(message)).to_string_lossy().into_owned();
-    llvm!(LLVMDisposeMessage(message));
-    text
+///
+/// # Safety
+/// LLVM must have handed `message` over, to be freed by `LLVMDisposeMessage`.
+unsafe fn take_message(message: *mut c_char) -> String {
+    // SAFETY: such a message is a C string, and is not used after it is freed.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
+    }
 }
 
 /// Copies and frees a buffer from LLVM.
-fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
-    let (start, length) = llvm!((LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)));
-    let bytes = llvm!(std::slice::from_raw_parts(start.cast(), length)).to_vec();
-    llvm!(LLVMDisposeMemoryBuffer(buffer));
-    bytes
+///
+/// # Safety
+/// LLVM must have handed `buffer` over.
+unsafe fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
+    // SAFETY: a buffer holds as many bytes as it says, and is not used after it is freed.
+    unsafe {
+        let (start, length) = (LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+        let bytes = std::slice::from_raw_parts(start.cast(), length).to_vec();
+        LLVMDisposeMemoryBuffer(buffer);
+        bytes
+    }
 }
 
-/// A slice of handles as LLVM takes it. Handles are transparent, and LLVM only reads the array.
-fn raw<Handle, Raw>(handles: &[Handle]) -> *mut Raw {
-    const { assert!(size_of::<Handle>() == size_of::<Raw>()) };
-    handles.as_ptr().cast_mut().cast()
+/// Checked pointers to `values`, for a call that takes an array.
+fn pointers<Kind: From<Value>>(values: &[Value]) -> Vec<Kind> {
+    values.iter().map(|&value| value.into()).collect()
 }
 
 /// Collects one of LLVM's linked lists, so that the caller may change it while looping.
-fn list<T, Handle>(
-    first: *mut T,
-    next: unsafe extern "C" fn(*mut T) -> *mut T,
-    wrap: impl Fn(*mut T) -> Handle,
-) -> Vec<Handle> {
-    let present = |node: *mut T| (!node.is_null()).then_some(node);
-    std::iter::successors(present(first), |&node| present(llvm!(next(node)))).map(wrap).collect()
+fn list(first: Returned, next: impl Fn(Value) -> Returned) -> Vec<Value> {
+    std::iter::successors(first.optional(), |&value| next(value).optional()).collect()
 }

@@ -2,32 +2,71 @@
 
 use std::fmt;
 use std::mem::ManuallyDrop;
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::bit_reader::{LLVMGetBitcodeModuleInContext2, LLVMParseBitcodeInContext2};
 use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
-use llvm_sys::core::*;
+use llvm_sys::core::{
+    LLVMCreateMemoryBufferWithMemoryRange, LLVMCreateMemoryBufferWithMemoryRangeCopy,
+    LLVMDisposeMemoryBuffer, LLVMDisposeModule,
+};
 use llvm_sys::ir_reader::LLVMParseIRInContext2;
 use llvm_sys::linker::LLVMLinkModules2;
-use llvm_sys::prelude::*;
+use llvm_sys::prelude::{LLVMContextRef, LLVMMemoryBufferRef, LLVMModuleRef};
 
 use super::diagnostics::checked;
-use super::{Linkage, Type, UNNAMED, Value, c_string, context, list, take_buffer, take_message};
+use super::ffi::*;
+use super::{
+    Linkage, Type, UNNAMED, Value, c_string, context_pointer, list, take_buffer, take_message,
+};
 use crate::{Error, Result};
 
 /// An LLVM module, which owns its functions and variables.
-pub struct Module(pub(super) LLVMModuleRef);
+pub struct Module(NonNull<RawModule>);
 
 impl Module {
+    pub(super) fn raw(&self) -> &RawModule {
+        // SAFETY: the module lives until `self` is dropped.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// The same, as `llvm-sys` takes it.
+    pub(super) fn pointer(&self) -> LLVMModuleRef {
+        self.0.as_ptr().cast()
+    }
+
+    /// # Safety
+    /// LLVM must have just made `module`, in this thread's context, and handed it over.
+    unsafe fn own(module: LLVMModuleRef) -> Self {
+        Self(NonNull::new(module.cast()).expect("LLVM returned a module"))
+    }
+
+    /// In a debug build, panics unless it is valid IR.
+    pub(super) fn debug_verify(&self) {
+        if cfg!(debug_assertions)
+            && let Err(error) = self.verify()
+        {
+            panic!("the module is not valid IR: {error}");
+        }
+    }
+
     /// Reads IR as text.
     pub fn parse(text: &str) -> Result<Self> {
         let (mut module, mut message) = (null_mut(), null_mut());
-        let start = text.as_ptr().cast();
-        let buffer = llvm!(LLVMCreateMemoryBufferWithMemoryRangeCopy(start, text.len(), UNNAMED));
-        let failed = llvm!(LLVMParseIRInContext2(context(), buffer, &mut module, &mut message));
-        llvm!(LLVMDisposeMemoryBuffer(buffer));
-        if failed == 0 { Ok(Self(module)) } else { Err(Error::new(take_message(message))) }
+        // SAFETY: the buffer is a copy of the text, and is freed after its only use. LLVM hands over a
+        // module, or else a message.
+        unsafe {
+            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(
+                text.as_ptr().cast(),
+                text.len(),
+                UNNAMED,
+            );
+            let failed =
+                LLVMParseIRInContext2(context_pointer(), buffer, &mut module, &mut message);
+            LLVMDisposeMemoryBuffer(buffer);
+            if failed == 0 { Ok(Self::own(module)) } else { Err(Error::new(take_message(message))) }
+        }
     }
 
     /// Takes the module that `make` returns, if it is not null.
@@ -35,16 +74,20 @@ impl Module {
     /// # Safety
     /// `make` must build the module in the context that it is given, and keep no hold on it.
     pub unsafe fn adopt(make: impl FnOnce(LLVMContextRef) -> LLVMModuleRef) -> Option<Self> {
-        let module = make(context());
-        (!module.is_null()).then(|| Self(module))
+        NonNull::new(make(context_pointer()).cast()).map(Self)
     }
 
     /// Reads bitcode.
     pub fn from_bitcode(bitcode: &[u8]) -> Result<Self> {
-        let (mut module, buffer) = (null_mut(), view(bitcode));
-        let read = checked(|| llvm!(LLVMParseBitcodeInContext2(context(), buffer, &mut module)));
-        llvm!(LLVMDisposeMemoryBuffer(buffer));
-        read.map(|()| Self(module))
+        let mut module = null_mut();
+        // SAFETY: the buffer is freed before `bitcode` can go. On success, LLVM hands over a module.
+        unsafe {
+            let buffer = view(bitcode);
+            let read =
+                checked(|| LLVMParseBitcodeInContext2(context_pointer(), buffer, &mut module));
+            LLVMDisposeMemoryBuffer(buffer);
+            read.map(|()| Self::own(module))
+        }
     }
 
     /// Opens bitcode to be linked, reading only the functions that turn out to be needed.
@@ -58,39 +101,48 @@ impl Module {
     /// # Safety
     /// `bitcode` must last as long as the module has functions left to read.
     pub(super) unsafe fn borrowing(bitcode: &[u8]) -> Result<Self> {
-        let (mut module, buffer) = (null_mut(), view(bitcode));
-        checked(|| llvm!(LLVMGetBitcodeModuleInContext2(context(), buffer, &mut module)))?;
-        Ok(Self(module))
+        let mut module = null_mut();
+        // SAFETY: the caller keeps the bitcode. On success, LLVM hands over a module that owns the buffer.
+        unsafe {
+            checked(|| {
+                LLVMGetBitcodeModuleInContext2(context_pointer(), view(bitcode), &mut module)
+            })?;
+            Ok(Self::own(module))
+        }
     }
 
     /// Another module with the same contents.
     pub fn copy(&self) -> Self {
-        Self(llvm!(LLVMCloneModule(self.0)))
+        Self(LLVMCloneModule(self.raw()))
     }
 
     /// Writes bitcode.
     pub fn bitcode(&self) -> Vec<u8> {
-        take_buffer(llvm!(LLVMWriteBitcodeToMemoryBuffer(self.0)))
+        // SAFETY: the module is live, and LLVM hands over the buffer.
+        unsafe { take_buffer(LLVMWriteBitcodeToMemoryBuffer(self.pointer())) }
     }
 
     /// Moves `other` into this module, but for its unused `linkonce` and internal definitions.
     /// A declaration that gains a definition gets a new handle.
     pub fn link(&self, other: Module) -> Result<()> {
         let other = ManuallyDrop::new(other);
-        checked(|| llvm!(LLVMLinkModules2(self.0, other.0)))
+        // SAFETY: both are live and in one context. LLVM destroys `other`, which is not dropped again.
+        checked(|| unsafe { LLVMLinkModules2(self.pointer(), other.pointer()) })
     }
 
     /// Checks that the IR is valid.
     pub fn verify(&self) -> Result<()> {
         let (action, mut message) = (LLVMVerifierFailureAction::LLVMReturnStatusAction, null_mut());
-        let failed = llvm!(LLVMVerifyModule(self.0, action, &mut message));
-        let message = take_message(message);
+        // SAFETY: the module is live, and LLVM always hands over a message.
+        let (failed, message) = unsafe {
+            (LLVMVerifyModule(self.pointer(), action, &mut message), take_message(message))
+        };
         if failed == 0 { Ok(()) } else { Err(Error::new(message)) }
     }
 
     /// Its functions, declared or defined.
     pub fn functions(&self) -> Vec<Value> {
-        list(llvm!(LLVMGetFirstFunction(self.0)), LLVMGetNextFunction, Value)
+        list(LLVMGetFirstFunction(self.raw()), |function| LLVMGetNextFunction(function.into()))
     }
 
     /// The functions that it defines.
@@ -100,13 +152,14 @@ impl Module {
 
     /// The function with this name.
     pub fn function(&self, name: &str) -> Option<Value> {
-        let start = name.as_ptr().cast();
-        Value::optional(llvm!(LLVMGetNamedFunctionWithLength(self.0, start, name.len())))
+        // SAFETY: LLVM reads that many bytes of the string.
+        unsafe { LLVMGetNamedFunctionWithLength(self.raw(), name.as_ptr(), name.len()) }.optional()
     }
 
     /// Adds an external function with no body yet.
     pub fn add_function(&self, name: &str, ty: Type) -> Value {
-        Value(llvm!(LLVMAddFunction(self.0, c_string(name).as_ptr(), ty.0)))
+        // SAFETY: LLVM copies the C string.
+        unsafe { LLVMAddFunction(self.raw(), c_string(name).as_ptr(), ty.into()) }.value()
     }
 
     /// The function with this name, declared if it is not there yet.
@@ -116,37 +169,46 @@ impl Module {
 
     /// Makes every user of an alias use what the alias stands for.
     pub fn bypass_aliases(&self) {
-        for alias in list(llvm!(LLVMGetFirstGlobalAlias(self.0)), LLVMGetNextGlobalAlias, Value) {
-            alias.replace_uses_with(Value(llvm!(LLVMAliasGetAliasee(alias.0))));
+        for alias in
+            list(LLVMGetFirstGlobalAlias(self.raw()), |it| LLVMGetNextGlobalAlias(it.into()))
+        {
+            alias.replace_uses_with(LLVMAliasGetAliasee(alias.into()).value());
             alias.set_linkage(Linkage::LLVMInternalLinkage);
         }
     }
 
     /// Its global variables.
     pub fn variables(&self) -> Vec<Value> {
-        list(llvm!(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal, Value)
+        list(LLVMGetFirstGlobal(self.raw()), |variable| LLVMGetNextGlobal(variable.into()))
     }
 
     /// The global variable with this name.
     pub fn variable(&self, name: &str) -> Option<Value> {
-        let start = name.as_ptr().cast();
-        Value::optional(llvm!(LLVMGetNamedGlobalWithLength(self.0, start, name.len())))
+        // SAFETY: LLVM reads that many bytes of the string.
+        unsafe { LLVMGetNamedGlobalWithLength(self.raw(), name.as_ptr(), name.len()) }.optional()
     }
 
     /// Adds an external variable with no initializer yet.
     pub fn add_variable(&self, name: &str, ty: Type, space: u32) -> Value {
-        Value(llvm!(LLVMAddGlobalInAddressSpace(self.0, ty.0, c_string(name).as_ptr(), space)))
+        let name = c_string(name);
+        // SAFETY: LLVM copies the C string.
+        unsafe { LLVMAddGlobalInAddressSpace(self.raw(), ty.into(), name.as_ptr(), space) }.value()
     }
 }
 
 /// A buffer that borrows `bytes`.
-fn view(bytes: &[u8]) -> LLVMMemoryBufferRef {
-    llvm!(LLVMCreateMemoryBufferWithMemoryRange(bytes.as_ptr().cast(), bytes.len(), UNNAMED, 0))
+///
+/// # Safety
+/// `bytes` must outlast the buffer.
+unsafe fn view(bytes: &[u8]) -> LLVMMemoryBufferRef {
+    // SAFETY: the slice has that many bytes, and the caller keeps it.
+    unsafe { LLVMCreateMemoryBufferWithMemoryRange(bytes.as_ptr().cast(), bytes.len(), UNNAMED, 0) }
 }
 
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&take_message(llvm!(LLVMPrintModuleToString(self.0))))
+        // SAFETY: LLVM hands over the text that it prints.
+        f.write_str(&unsafe { take_message(LLVMPrintModuleToString(self.raw())) })
     }
 }
 
@@ -158,6 +220,7 @@ impl fmt::Debug for Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        llvm!(LLVMDisposeModule(self.0));
+        // SAFETY: this is its only owner. LLVM clears the handles of all that is in it.
+        unsafe { LLVMDisposeModule(self.pointer()) }
     }
 }

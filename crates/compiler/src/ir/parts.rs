@@ -1,15 +1,15 @@
 //! Cutting a module into parts that are compiled apart.
 
 use llvm_sys::LLVMVisibility;
-use llvm_sys::core::*;
-use llvm_sys::prelude::*;
 
-use super::{Linkage, Module, Value};
+use super::ffi::{LLVMSetVisibility, RawModule};
+use super::handle::Object;
+use super::{Linkage, Module};
 use crate::{Error, Result};
 
 unsafe extern "C" {
-    fn sluice_make_declaration(value: Value);
-    fn sluice_read_all(module: LLVMModuleRef) -> bool;
+    safe fn sluice_make_declaration(object: Object);
+    safe fn sluice_read_all(module: &RawModule) -> bool;
 }
 
 impl Module {
@@ -22,7 +22,7 @@ impl Module {
                     value.set_name("unnamed");
                 }
                 value.set_linkage(LLVMExternalLinkage);
-                llvm!(LLVMSetVisibility(value.0, LLVMVisibility::LLVMHiddenVisibility));
+                LLVMSetVisibility(value.into(), LLVMVisibility::LLVMHiddenVisibility);
             }
         }
     }
@@ -34,8 +34,8 @@ impl Module {
         let mut others = module.definitions();
         others.retain(|function| !functions.contains(&function.name()));
         others.extend(module.variables().into_iter().filter(|_| !with_variables));
-        others.into_iter().for_each(|value| llvm!(sluice_make_declaration(value)));
-        let is_read = llvm!(sluice_read_all(module.0));
+        others.into_iter().for_each(|value| sluice_make_declaration(value.into()));
+        let is_read = sluice_read_all(module.raw());
         is_read.then_some(module).ok_or_else(|| Error::new("cannot read the generated bitcode"))
     }
 }

@@ -1,26 +1,52 @@
 //! Types.
 
+use std::ffi::c_void;
 use std::fmt;
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::*;
-
-use super::{TypeKind, context, raw, take_message};
+use super::ffi::*;
+use super::{TypeKind, context, take_message};
 
 /// An LLVM type. Equal types have equal handles.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub struct Type(pub(super) LLVMTypeRef);
+pub struct Type(*mut c_void);
+
+/// Declares a type that LLVM is given where it casts to one kind of type with no check.
+macro_rules! kinds {
+    ($ty:ident; $($name:ident if $holds:expr;)*) => {$(
+        #[repr(transparent)]
+        pub(super) struct $name(Type);
+
+        impl From<Type> for $name {
+            #[track_caller]
+            fn from($ty: Type) -> Self {
+                assert!($holds, "`{:?}` is not of the kind `{}`", $ty, stringify!($name));
+                Self($ty)
+            }
+        }
+    )*};
+}
+
+kinds! {
+    ty;
+    AnyInteger if ty.is_int();
+    AnyPointer if ty.is_pointer();
+    AnyStruct if ty.is_struct();
+    AnyVector if ty.is_vector();
+    Sequence if ty.is_vector() || ty.is_array();
+    Signature if ty.kind() == TypeKind::LLVMFunctionTypeKind;
+    SizedType if LLVMTypeIsSized(ty).is_set();
+}
 
 impl Type {
     /// `void`.
     pub fn void() -> Self {
-        Self(llvm!(LLVMVoidTypeInContext(context())))
+        LLVMVoidTypeInContext(context())
     }
 
     /// An integer of `bits` bits.
     pub fn int(bits: u32) -> Self {
-        Self(llvm!(LLVMIntTypeInContext(context(), bits)))
+        LLVMIntTypeInContext(context(), bits)
     }
 
     /// `i1`.
@@ -45,12 +71,12 @@ impl Type {
 
     /// `float`.
     pub fn f32() -> Self {
-        Self(llvm!(LLVMFloatTypeInContext(context())))
+        LLVMFloatTypeInContext(context())
     }
 
     /// `double`.
     pub fn f64() -> Self {
-        Self(llvm!(LLVMDoubleTypeInContext(context())))
+        LLVMDoubleTypeInContext(context())
     }
 
     /// A generic pointer.
@@ -60,33 +86,41 @@ impl Type {
 
     /// A pointer into an address space.
     pub fn ptr_in(space: u32) -> Self {
-        Self(llvm!(LLVMPointerTypeInContext(context(), space)))
+        LLVMPointerTypeInContext(context(), space)
     }
 
     /// A struct with no name.
     pub fn structure(fields: &[Type]) -> Self {
-        let count = fields.len() as u32;
-        Self(llvm!(LLVMStructTypeInContext(context(), raw(fields), count, 0)))
+        // SAFETY: LLVM copies that many types.
+        unsafe {
+            LLVMStructTypeInContext(context(), fields.as_ptr(), fields.len() as u32, false.into())
+        }
     }
 
     /// The type of a function that returns `self`.
     pub fn function(self, parameters: &[Type]) -> Self {
-        Self(llvm!(LLVMFunctionType(self.0, raw(parameters), parameters.len() as u32, 0)))
+        // SAFETY: LLVM copies that many types.
+        unsafe {
+            LLVMFunctionType(self, parameters.as_ptr(), parameters.len() as u32, false.into())
+        }
     }
 
     /// A vector of these.
     pub fn vector(self, lanes: u32) -> Self {
-        Self(llvm!(LLVMVectorType(self.0, lanes)))
+        let is_scalar = self.is_int() || self.is_float() || self.is_pointer();
+        assert!(is_scalar && lanes > 0, "there is no vector of {lanes} `{self:?}`");
+        // SAFETY: those are LLVM's two conditions.
+        unsafe { LLVMVectorType(self, lanes) }
     }
 
     /// An array of these.
     pub fn array(self, length: u64) -> Self {
-        Self(llvm!(LLVMArrayType2(self.0, length)))
+        LLVMArrayType2(self.into(), length)
     }
 
     /// Which kind of type it is.
     pub fn kind(self) -> TypeKind {
-        llvm!(LLVMGetTypeKind(self.0))
+        LLVMGetTypeKind(self)
     }
 
     /// Whether it is a scalar integer.
@@ -122,17 +156,17 @@ impl Type {
 
     /// The width of an integer.
     pub fn bits(self) -> u32 {
-        llvm!(LLVMGetIntTypeWidth(self.0))
+        LLVMGetIntTypeWidth(self.into())
     }
 
     /// The address space of a pointer.
     pub fn address_space(self) -> u32 {
-        llvm!(LLVMGetPointerAddressSpace(self.0))
+        LLVMGetPointerAddressSpace(self.into())
     }
 
     /// The element of a vector or array.
     pub fn element(self) -> Self {
-        Self(llvm!(LLVMGetElementType(self.0)))
+        LLVMGetElementType(self.into())
     }
 
     /// The element of a vector, or else the type itself.
@@ -142,7 +176,7 @@ impl Type {
 
     /// The length of a vector.
     pub fn lanes(self) -> u32 {
-        llvm!(LLVMGetVectorSize(self.0))
+        LLVMGetVectorSize(self.into())
     }
 
     /// How many elements a vector has, or else 1.
@@ -152,25 +186,30 @@ impl Type {
 
     /// The length of an array.
     pub fn array_length(self) -> u64 {
-        llvm!(LLVMGetArrayLength2(self.0))
+        assert!(self.is_array(), "`{self:?}` is not an array");
+        // SAFETY: it is an array.
+        unsafe { LLVMGetArrayLength2(self) }
     }
 
     /// The fields of a struct.
     pub fn fields(self) -> Vec<Self> {
-        let count = llvm!(LLVMCountStructElementTypes(self.0));
-        (0..count).map(|index| Self(llvm!(LLVMStructGetTypeAtIndex(self.0, index)))).collect()
+        let count = LLVMCountStructElementTypes(self.into());
+        // SAFETY: each index is in range.
+        (0..count).map(|index| unsafe { LLVMStructGetTypeAtIndex(self.into(), index) }).collect()
     }
 
     /// The parameters of a function type.
     pub fn parameters(self) -> Vec<Self> {
-        let mut types = vec![self; llvm!(LLVMCountParamTypes(self.0)) as usize];
-        llvm!(LLVMGetParamTypes(self.0, types.as_mut_ptr().cast()));
+        let mut types = vec![self; LLVMCountParamTypes(self.into()) as usize];
+        // SAFETY: there is room for them all.
+        unsafe { LLVMGetParamTypes(self.into(), types.as_mut_ptr()) };
         types
     }
 }
 
 impl fmt::Debug for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&take_message(llvm!(LLVMPrintTypeToString(self.0))))
+        // SAFETY: LLVM hands over the text that it prints.
+        f.write_str(&unsafe { take_message(LLVMPrintTypeToString(*self)) })
     }
 }

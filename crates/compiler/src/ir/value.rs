@@ -2,29 +2,14 @@
 
 use std::fmt;
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::*;
-
-use super::{Type, ValueKind, borrowed_string, list, take_message};
-
-/// An instruction, constant, parameter, function or global variable.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub struct Value(pub(super) LLVMValueRef);
+use super::ffi::*;
+use super::handle::User;
+use super::{Type, Value, ValueKind, borrowed_string, take_message};
 
 impl Value {
-    pub(super) fn optional(raw: LLVMValueRef) -> Option<Self> {
-        (!raw.is_null()).then_some(Self(raw))
-    }
-
     /// Its type.
     pub fn ty(self) -> Type {
-        Type(llvm!(LLVMTypeOf(self.0)))
-    }
-
-    /// Which kind of value it is.
-    pub fn kind(self) -> ValueKind {
-        llvm!(LLVMGetValueKind(self.0))
+        LLVMTypeOf(self.into())
     }
 
     /// Whether it is an instruction.
@@ -34,7 +19,7 @@ impl Value {
 
     /// Whether it is a constant, as functions and global variables are too.
     pub fn is_constant(self) -> bool {
-        llvm!(LLVMIsConstant(self.0)) != 0
+        LLVMIsConstant(self.into()).is_set()
     }
 
     /// Whether it is a function.
@@ -50,40 +35,52 @@ impl Value {
     /// Its name, which may be empty.
     pub fn name(self) -> String {
         let mut length = 0;
-        let start = llvm!(LLVMGetValueName2(self.0, &mut length));
-        borrowed_string(start, length)
+        let start = LLVMGetValueName2(self.into(), &mut length);
+        // SAFETY: LLVM has just given the start and length of the name.
+        unsafe { borrowed_string(start, length) }
     }
 
     /// Renames it. LLVM adds a suffix if the name is taken.
     pub fn set_name(self, name: &str) {
-        llvm!(LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()));
+        // SAFETY: LLVM copies that many bytes of the string.
+        unsafe { LLVMSetValueName2(self.into(), name.as_ptr(), name.len()) }
     }
 
     /// The instructions and constants that use it, once for each use.
     pub fn users(self) -> Vec<Value> {
-        let first = llvm!(LLVMGetFirstUse(self.0));
-        list(first, LLVMGetNextUse, |usage| Self(llvm!(LLVMGetUser(usage))))
+        // SAFETY: each use is live, since nothing changes the IR during the walk.
+        unsafe {
+            let uses =
+                std::iter::successors(LLVMGetFirstUse(self.into()), |&it| LLVMGetNextUse(it));
+            uses.map(|usage| LLVMGetUser(usage).value()).collect()
+        }
     }
 
     /// Whether anything uses it.
     pub fn is_used(self) -> bool {
-        !llvm!(LLVMGetFirstUse(self.0)).is_null()
+        LLVMGetFirstUse(self.into()).is_some()
     }
 
     /// Makes every user use `new`, which has the same type.
     pub fn replace_uses_with(self, new: Value) {
-        llvm!(LLVMReplaceAllUsesWith(self.0, new.0));
+        assert!(self.ty() == new.ty() && self != new, "`{new:?}` cannot replace `{self:?}`");
+        let is_in_constant =
+            || self.is_constant() && self.users().into_iter().any(Value::is_constant);
+        assert!(new.is_constant() || !is_in_constant(), "a constant cannot use `{new:?}`");
+        // SAFETY: those are LLVM's three conditions.
+        unsafe { LLVMReplaceAllUsesWith(self.into(), new.into()) }
     }
 
-    /// How many operands an instruction or constant has.
+    /// How many operands it has. Only an instruction, a constant or a metadata node has any.
     pub fn operand_count(self) -> usize {
-        llvm!(LLVMGetNumOperands(self.0)) as usize
+        if User::accepts(self) { LLVMGetNumOperands(self.into()) as usize } else { 0 }
     }
 
     /// One operand of an instruction or constant.
     pub fn operand(self, index: usize) -> Value {
         assert!(index < self.operand_count(), "no operand {index} in {self:?}");
-        Self(llvm!(LLVMGetOperand(self.0, index as u32)))
+        // SAFETY: the index is in range.
+        unsafe { LLVMGetOperand(self.into(), index as u32) }.value()
     }
 
     /// The operands of an instruction or constant. A call's last is its callee.
@@ -93,7 +90,9 @@ impl Value {
 
     /// Changes one operand of an instruction.
     pub fn set_operand(self, index: usize, value: Value) {
-        llvm!(LLVMSetOperand(self.0, index as u32, value.0));
+        assert!(index < self.operand_count(), "no operand {index} in {self:?}");
+        // SAFETY: the index is in range.
+        unsafe { LLVMSetOperand(self.into(), index as u32, value.into()) }
     }
 
     /// Makes an instruction use `new` wherever it uses `old`.
@@ -105,17 +104,20 @@ impl Value {
 
     /// The alignment of a variable, alloca, load, store or atomic. 0 if a variable states none.
     pub fn alignment(self) -> u32 {
-        llvm!(LLVMGetAlignment(self.0))
+        LLVMGetAlignment(self.into())
     }
 
     /// Sets the alignment of a variable, alloca, load, store or atomic.
     pub fn set_alignment(self, bytes: u32) {
-        llvm!(LLVMSetAlignment(self.0, bytes));
+        assert!(bytes.is_power_of_two() || bytes == 0 && self.is_variable(), "alignment {bytes}");
+        // SAFETY: that is an alignment which this kind of value can have.
+        unsafe { LLVMSetAlignment(self.into(), bytes) }
     }
 }
 
 impl fmt::Debug for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(take_message(llvm!(LLVMPrintValueToString(self.0))).trim())
+        // SAFETY: LLVM hands over the text that it prints.
+        f.write_str(unsafe { take_message(LLVMPrintValueToString((*self).into())) }.trim())
     }
 }

@@ -12,7 +12,8 @@ use crate::ir::{Builder, Opcode, Place, Type, Value};
 pub fn run(item: Value) {
     let arguments = item.parameters()[0];
     // A copy of a copy comes later, so it is seen once its source is the block itself.
-    for instruction in item.instructions().into_iter().filter(|call| call.is_copy()) {
+    let copies: Vec<_> = item.instructions().into_iter().filter(|call| call.is_copy()).collect();
+    for instruction in copies {
         let (to, to_offset) = instruction.operand(0).base_and_offset();
         let (from, from_offset) = instruction.operand(1).base_and_offset();
         if from != arguments || !to.is(Opcode::LLVMAlloca) {
