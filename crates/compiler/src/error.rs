@@ -23,3 +23,15 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<sluice_llvm::Error> for Error {
+    fn from(cause: sluice_llvm::Error) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+impl From<sluice_elf::Error> for Error {
+    fn from(cause: sluice_elf::Error) -> Self {
+        Self(cause.to_string())
+    }
+}

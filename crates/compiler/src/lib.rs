@@ -7,7 +7,6 @@ mod flow;
 mod footprint;
 mod gpu;
 mod instrument;
-pub mod ir;
 pub mod limits;
 mod local_variables;
 pub mod lower;
@@ -18,7 +17,6 @@ mod pipeline;
 mod portable;
 mod primitive;
 mod report;
-pub mod shared_object;
 pub mod stage;
 mod vectorised;
 mod widths;
@@ -27,6 +25,7 @@ pub use error::{Error, Result};
 pub use lowered::{Generated, Lowered, LoweredKernel};
 pub use pipeline::compile;
 pub use primitive::Primitive;
+pub use sluice_llvm as ir;
 
 /// The stack of each thread that compiles. Clang and LLVM recurse on the program's structure, and
 /// the application may have set a small limit.

@@ -26,7 +26,7 @@ pub fn generate(module: &Module, machine: &Machine) -> Result<Vec<Vec<u8>>> {
     let (bitcode, [triple, cpu, features]) = (module.bitcode(), machine.description());
     let generate = |index: usize| {
         let part = Module::part_of(&bitcode, &parts[index], index == 0)?;
-        Machine::new(&triple, &cpu, &features)?.emit(&part, Emit::Object)
+        Ok(Machine::new(&triple, &cpu, &features)?.emit(&part, Emit::Object)?)
     };
     thread::scope(|scope| {
         let start = |index| {

@@ -6,8 +6,7 @@ use sluice_abi::program::{Executable, Program};
 use crate::instrument::Instrumenter;
 use crate::ir::{Emit, Module};
 use crate::{
-    Generated, Result, clang, cpu, footprint, gpu, limits, lower, objects, portable, report,
-    shared_object, stage,
+    Generated, Result, clang, cpu, footprint, gpu, limits, lower, objects, portable, report, stage,
 };
 
 /// Answers one request. Every fault of the program is in the response's log.
@@ -69,7 +68,7 @@ fn executable(
     }
     let Generated { module, machine, kernels, .. } = generated;
     let code = match target {
-        Target::Cpu { .. } => shared_object::link(&objects::generate(&module, &machine)?)?,
+        Target::Cpu { .. } => sluice_elf::link(&objects::generate(&module, &machine)?)?,
         Target::Gpu { .. } => machine.emit(&module, Emit::Assembly)?,
     };
     stage::done_without_ir("code");

@@ -5,6 +5,7 @@
 
 use std::env;
 use std::path::Path;
+use std::process::Command;
 
 /// Each Debian package, and one thing that it holds: a program on the `PATH`, or a file.
 pub const PACKAGES: [(&str, &str); 8] = [
@@ -27,6 +28,28 @@ pub fn require() {
         complaint.lines().for_each(|line| println!("cargo::error={line}"));
         std::process::exit(0);
     }
+}
+
+/// What `llvm-config` prints for these arguments.
+pub fn llvm_config(arguments: &str) -> String {
+    let output = Command::new("llvm-config-22").args(arguments.split_whitespace()).output();
+    let output = output.expect("`llvm-config-22` runs");
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}
+
+/// The compiler for C++ that includes LLVM's headers.
+pub const CXX: &str = "clang++-22";
+
+/// Its flags, which agree with how Debian builds LLVM.
+pub fn cxx_flags() -> [String; 5] {
+    let include = llvm_config("--includedir");
+    ["-std=c++17", "-fno-exceptions", "-DNDEBUG", "-isystem", &include].map(String::from)
+}
+
+/// Whether the build script that asks should link LLVM's or Clang's static libraries. Shared ones
+/// link faster, but a static program starts 20 ms sooner and runs where they are not installed.
+pub fn links_statically() -> bool {
+    env::var("PROFILE").is_ok_and(|name| name == "release")
 }
 
 fn is_present(thing: &str) -> bool {

@@ -10,7 +10,6 @@ mod linking;
 mod program;
 mod ptx;
 mod ptx_speed;
-mod shared_object;
 mod vectoriser;
 
 use sluice_abi::compile::{Input, Request, Response, Simd, Target};

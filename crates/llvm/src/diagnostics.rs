@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 thread_local!(static ERRORS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) });
 
-pub(super) fn collect_from(context: &'static Context) {
+pub(crate) fn collect_from(context: &'static Context) {
     let context = std::ptr::from_ref(context).cast_mut().cast();
     // SAFETY: the handler has the type that LLVM calls, and ignores its data.
     unsafe { LLVMContextSetDiagnosticHandler(context, Some(collect), std::ptr::null_mut()) }
@@ -30,8 +30,8 @@ extern "C" fn collect(info: LLVMDiagnosticInfoRef, _: *mut c_void) {
 }
 
 /// Fails if `call` returns true, or if LLVM has reported an error since the last check.
-pub(super) fn checked(call: impl FnOnce() -> LLVMBool) -> Result<()> {
+pub(crate) fn checked(call: impl FnOnce() -> LLVMBool) -> Result<()> {
     let failed = call() != 0;
     let errors = ERRORS.take();
-    if failed || !errors.is_empty() { Err(Error::new(errors.join("\n"))) } else { Ok(()) }
+    if failed || !errors.is_empty() { Err(Error(errors.join("\n"))) } else { Ok(()) }
 }

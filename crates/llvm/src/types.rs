@@ -15,7 +15,7 @@ pub struct Type(*mut c_void);
 macro_rules! kinds {
     ($ty:ident; $($name:ident if $holds:expr;)*) => {$(
         #[repr(transparent)]
-        pub(super) struct $name(Type);
+        pub(crate) struct $name(Type);
 
         impl From<Type> for $name {
             #[track_caller]

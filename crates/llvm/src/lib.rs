@@ -30,6 +30,8 @@ mod metadata;
 mod module;
 mod parts;
 mod passes;
+#[cfg(test)]
+mod tests;
 mod types;
 mod value;
 
@@ -56,6 +58,14 @@ pub use module::Module;
 pub use types::Type;
 
 use handle::Returned;
+
+/// What LLVM said of bad input, or of a module that it cannot link or compile.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+/// The result of a call that LLVM can refuse.
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// OpenCL's address spaces, as the front end numbers them.
 pub mod space {

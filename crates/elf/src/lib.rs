@@ -8,7 +8,13 @@ mod debug;
 mod image;
 mod write;
 
-use crate::{Error, Result};
+/// Why the objects cannot be linked, as a message for the build log.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+/// The result of linking.
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// Makes a shared object that exports the global symbols of `objects`, unless they are hidden.
 pub fn link(objects: &[Vec<u8>]) -> Result<Vec<u8>> {
@@ -19,5 +25,5 @@ pub fn link(objects: &[Vec<u8>]) -> Result<Vec<u8>> {
 }
 
 fn malformed(cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("cannot link the generated code: {cause}"))
+    Error(format!("cannot link the generated code: {cause}"))
 }

@@ -223,13 +223,13 @@ impl<'a> Image<'a> {
         let import = IMPORTS.iter().position(|&import| import == name);
         let global = self.globals.get(name.as_bytes()).copied();
         global.or(import.map(|import| self.stub(import))).ok_or_else(|| {
-            Error::new(format!("the program needs `{name}`, which the CPU device does not have"))
+            Error(format!("the program needs `{name}`, which the CPU device does not have"))
         })
     }
 
     fn write_distance(&mut self, at: u64, target: u64) -> Result<()> {
         let distance = i32::try_from(target.wrapping_sub(at) as i64)
-            .map_err(|_| Error::new("the program's variables take more than 2 GiB"))?;
+            .map_err(|_| Error("the program's variables take more than 2 GiB".into()))?;
         self.write(at, &distance.to_le_bytes());
         Ok(())
     }

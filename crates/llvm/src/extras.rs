@@ -88,7 +88,7 @@ impl Value {
     }
 
     /// In a debug build, panics unless a function is valid IR. The reason goes to standard error.
-    pub(super) fn debug_verify(self) {
+    pub(crate) fn debug_verify(self) {
         debug_assert!(sluice_is_valid_function(self.into()), "`{}` is not valid IR", self.name());
     }
 

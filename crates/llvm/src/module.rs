@@ -26,13 +26,13 @@ use crate::{Error, Result};
 pub struct Module(NonNull<RawModule>);
 
 impl Module {
-    pub(super) fn raw(&self) -> &RawModule {
+    pub(crate) fn raw(&self) -> &RawModule {
         // SAFETY: the module lives until `self` is dropped.
         unsafe { self.0.as_ref() }
     }
 
     /// The same, as `llvm-sys` takes it.
-    pub(super) fn pointer(&self) -> LLVMModuleRef {
+    pub(crate) fn pointer(&self) -> LLVMModuleRef {
         self.0.as_ptr().cast()
     }
 
@@ -43,7 +43,7 @@ impl Module {
     }
 
     /// In a debug build, panics unless it is valid IR.
-    pub(super) fn debug_verify(&self) {
+    pub(crate) fn debug_verify(&self) {
         if cfg!(debug_assertions)
             && let Err(error) = self.verify()
         {
@@ -65,7 +65,7 @@ impl Module {
             let failed =
                 LLVMParseIRInContext2(context_pointer(), buffer, &mut module, &mut message);
             LLVMDisposeMemoryBuffer(buffer);
-            if failed == 0 { Ok(Self::own(module)) } else { Err(Error::new(take_message(message))) }
+            if failed == 0 { Ok(Self::own(module)) } else { Err(Error(take_message(message))) }
         }
     }
 
@@ -100,7 +100,7 @@ impl Module {
     ///
     /// # Safety
     /// `bitcode` must last as long as the module has functions left to read.
-    pub(super) unsafe fn borrowing(bitcode: &[u8]) -> Result<Self> {
+    pub(crate) unsafe fn borrowing(bitcode: &[u8]) -> Result<Self> {
         let mut module = null_mut();
         // SAFETY: the caller keeps the bitcode. On success, LLVM hands over a module that owns the buffer.
         unsafe {
@@ -137,7 +137,7 @@ impl Module {
         let (failed, message) = unsafe {
             (LLVMVerifyModule(self.pointer(), action, &mut message), take_message(message))
         };
-        if failed == 0 { Ok(()) } else { Err(Error::new(message)) }
+        if failed == 0 { Ok(()) } else { Err(Error(message)) }
     }
 
     /// Its functions, declared or defined.

@@ -57,7 +57,7 @@ macro_rules! casts {
 }
 
 impl Builder {
-    pub(super) fn raw(&self) -> &RawBuilder {
+    pub(crate) fn raw(&self) -> &RawBuilder {
         // SAFETY: the builder lives until `self` is dropped.
         unsafe { self.raw.as_ref() }
     }

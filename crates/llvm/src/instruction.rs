@@ -29,7 +29,7 @@ impl Value {
     }
 
     /// Panics for a [copy](Self::copy) that is in no block yet.
-    pub(super) fn assert_inserted(self) {
+    pub(crate) fn assert_inserted(self) {
         let _block = self.block();
     }
 

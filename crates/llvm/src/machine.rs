@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 /// A code generator for one processor.
 #[derive(Debug)]
-pub struct Machine(pub(super) LLVMTargetMachineRef);
+pub struct Machine(pub(crate) LLVMTargetMachineRef);
 
 /// The form of generated code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl Machine {
         // SAFETY: LLVM copies the C strings. It gives a target, or else hands over a message.
         unsafe {
             if LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message) != 0 {
-                return Err(Error::new(take_message(message)));
+                return Err(Error(take_message(message)));
             }
             Ok(Self(LLVMCreateTargetMachine(
                 target,

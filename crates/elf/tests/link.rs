@@ -3,18 +3,17 @@
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 
-use sluice_compiler::ir::{Emit, Machine, Module};
-use sluice_compiler::{Result, shared_object};
+use sluice_llvm::{Emit, Machine, Module};
 
 /// Makes an object of each piece of `ir` between lines of `---`, and links them.
-fn link(ir: &str) -> Result<Vec<u8>> {
-    let machine = Machine::new("x86_64-unknown-linux-gnu", "x86-64", "")?;
+fn link(ir: &str) -> sluice_elf::Result<Vec<u8>> {
+    let machine = Machine::new("x86_64-unknown-linux-gnu", "x86-64", "").unwrap();
     let object = |piece| {
-        let module = Module::parse(piece)?;
+        let module = Module::parse(piece).unwrap();
         module.retarget(&machine);
-        machine.emit(&module, Emit::Object)
+        machine.emit(&module, Emit::Object).unwrap()
     };
-    shared_object::link(&ir.split("---").map(object).collect::<Result<Vec<_>>>()?)
+    sluice_elf::link(&ir.split("---").map(object).collect::<Vec<_>>())
 }
 
 /// Calls the function `i64 @run(i64)` of `ir` with each input in turn.

@@ -36,6 +36,6 @@ impl Module {
         others.extend(module.variables().into_iter().filter(|_| !with_variables));
         others.into_iter().for_each(|value| sluice_make_declaration(value.into()));
         let is_read = sluice_read_all(module.raw());
-        is_read.then_some(module).ok_or_else(|| Error::new("cannot read the generated bitcode"))
+        is_read.then_some(module).ok_or_else(|| Error("cannot read the generated bitcode".into()))
     }
 }

@@ -33,14 +33,14 @@ pub struct Value(&'static Record);
 
 /// A value that LLVM has just returned, or null. Nothing else can make one.
 #[repr(transparent)]
-pub(super) struct Returned(*mut c_void);
+pub(crate) struct Returned(*mut c_void);
 
 impl Returned {
-    pub(super) fn optional(self) -> Option<Value> {
+    pub(crate) fn optional(self) -> Option<Value> {
         sluice_track(self).map(Value)
     }
 
-    pub(super) fn value(self) -> Value {
+    pub(crate) fn value(self) -> Value {
         self.optional().expect("LLVM returned a value")
     }
 }
@@ -88,11 +88,11 @@ macro_rules! kinds {
     ($value:ident; $($(#[$doc:meta])* $name:ident if $holds:expr;)*) => {$(
         $(#[$doc])*
         #[repr(transparent)]
-        pub(super) struct $name(*mut c_void);
+        pub(crate) struct $name(*mut c_void);
 
         impl $name {
             /// Whether `value` is one.
-            pub(super) fn accepts($value: Value) -> bool {
+            pub(crate) fn accepts($value: Value) -> bool {
                 #[allow(unused_imports, reason = "each kind needs only some")]
                 use {Opcode::*, ValueKind::*};
                 $holds

@@ -8,7 +8,7 @@ use super::{Opcode, Value, list};
 
 /// A basic block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Block(pub(super) Value);
+pub struct Block(pub(crate) Value);
 
 impl From<Block> for BasicBlock {
     fn from(block: Block) -> Self {

@@ -68,7 +68,10 @@ unsafe extern "C" {
     pub safe fn LLVMGetValueName2(value: Any, length: &mut usize) -> *const c_char;
     pub safe fn LLVMGetMDString(value: Any, length: &mut c_uint) -> *const c_char;
     pub safe fn LLVMGetInlineAsmAsmString(code: Assembly, length: &mut usize) -> *const c_char;
-    pub safe fn LLVMGetInlineAsmConstraintString(code: Assembly, length: &mut usize) -> *const c_char;
+    pub safe fn LLVMGetInlineAsmConstraintString(
+        code: Assembly,
+        length: &mut usize,
+    ) -> *const c_char;
     pub safe fn LLVMPrintValueToString(value: Any) -> *mut c_char;
     pub safe fn LLVMGetNumOperands(user: User) -> c_int;
     pub safe fn LLVMGetAlignment(value: Aligned) -> c_uint;

@@ -49,7 +49,7 @@ impl Value {
     }
 
     /// Whether it is a metadata node, or a value that is wrapped as metadata.
-    pub(super) fn is_node(self) -> bool {
+    pub(crate) fn is_node(self) -> bool {
         self.kind() == ValueKind::LLVMMetadataAsValueValueKind
             && LLVMIsAMDNode(self.into()).optional().is_some()
     }
