@@ -56,6 +56,11 @@ pub fn thread_count() -> usize {
     std::fs::metadata(THREADS).map_or(0, |it| it.nlink().saturating_sub(2) as usize)
 }
 
+/// Whether the program that it runs began in another process.
+pub fn is_forked() -> bool {
+    GENERATION.load(Ordering::Relaxed) > 0
+}
+
 /// Prepares for `fork`. Handlers that are registered later run outside these.
 pub fn follow_forks() {
     static DONE: Once = Once::new();

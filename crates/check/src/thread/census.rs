@@ -105,9 +105,13 @@ fn wakings_if_stuck(id: u32) -> Option<u64> {
     is_stuck.then(|| wakings(id))?
 }
 
-/// Whether the program has arranged for a signal. One from outside cannot be foreseen.
+/// Whether the program has arranged for a signal, or another of its processes may send one. One from
+/// outside cannot be foreseen.
 fn is_signal_coming(takes_alarm: bool) -> bool {
-    takes_alarm && alarms::next_alarm().is_some() || alarms::has_timers() || alarms::has_children()
+    takes_alarm && alarms::next_alarm().is_some()
+        || alarms::has_timers()
+        || alarms::has_children()
+        || process::is_forked()
 }
 
 fn wakings(id: u32) -> Option<u64> {

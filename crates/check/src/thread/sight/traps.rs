@@ -173,7 +173,7 @@ impl Sight {
             if !self.pay_for_trap() {
                 self.fall_back(None);
             }
-        } else if self.has_idled_too_long() {
+        } else if self.has_idled_too_long(number) {
             return State::Lost;
         }
 
@@ -213,9 +213,13 @@ impl Sight {
         }
     }
 
-    fn has_idled_too_long(&self) -> bool {
-        self.idle_calls.set(self.idle_calls.get() + 1);
+    fn has_idled_too_long(&self, call: i64) -> bool {
         let is_concurrent = roster::is_concurrent();
+        // A pool's thread waits by this call alone, and so would never be attached again.
+        if is_concurrent && call == libc::SYS_futex {
+            return false;
+        }
+        self.idle_calls.set(self.idle_calls.get() + 1);
         self.idle_calls.get()
             > if is_concurrent { MOST_IDLE_CALLS_IF_CONCURRENT } else { MOST_IDLE_CALLS }
     }

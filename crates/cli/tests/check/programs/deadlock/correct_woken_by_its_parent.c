@@ -1,0 +1,23 @@
+// only on: sluice
+#include "common.h"
+#include <signal.h>
+#include <sys/wait.h>
+
+int main(void) {
+  sigset_t hangup;
+  int status;
+  sigemptyset(&hangup);
+  sigaddset(&hangup, SIGHUP);
+  sigprocmask(SIG_BLOCK, &hangup, NULL);
+  pid_t child = fork();
+  if (child == 0) {
+    start();
+    cl_event gate = USER_EVENT();
+    FILL(queue, new_buffer(4), 4, &gate, NULL);
+    sigwait(&hangup, &status);
+    CL(clSetUserEventStatus(gate, CL_COMPLETE));
+    return done();
+  }
+  sleep(3);
+  REQUIRE(kill(child, SIGHUP) == 0 && wait(&status) == child && status == 0);
+}
