@@ -9,7 +9,7 @@ import numpy
 import pyopencl
 
 faulthandler.enable()
-ticks = []
+ticks: list[int] = []
 signal.signal(signal.SIGALRM, lambda *_: ticks.append(1))
 threading.stack_size(64 << 10)
 pool = ThreadPoolExecutor(2)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy
 
 
-def pick():
+def pick() -> object:
     return data[2000]
     # ^ read here
 
