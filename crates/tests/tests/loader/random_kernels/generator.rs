@@ -1,4 +1,4 @@
-//! Writes random kernels that have no undefined behaviour and no races.
+//! Writes random kernels whose results are the same on every correct device.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;

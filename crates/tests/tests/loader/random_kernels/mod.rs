@@ -88,7 +88,8 @@ fn aimed_kernels_agree(cl: &Cl) {
 test!(checked_code_agrees_and_finds_nothing.only(Devices::Cpu).limit_seconds(LIMIT_SECONDS));
 fn checked_code_agrees_and_finds_nothing(cl: &Cl) {
     start_checking(cl);
-    for seed in seeds(12) {
+    let has_no_race = |&seed: &u64| !CPU.kernel(seed).source.contains("HARMLESS_RACE");
+    for seed in seeds(12).into_iter().filter(has_no_race) {
         CPU.check(cl, &[seed], |_, outcome| {
             let found = (outcome.err(), take_findings());
             assert_eq!(found, (None, vec![]), "seed {seed}:\n{}", CPU.kernel(seed).source);

@@ -1,5 +1,5 @@
-// What every program of random kernels starts with. No two items ever race, and nothing that is
-// kept depends on the order of atomics or on a choice of the implementation, so results are exact.
+// What every program of random kernels starts with. Nothing that a kernel keeps depends on a race,
+// on the order of atomics or on a choice of the implementation, so results are exact.
 #pragma OPENCL FP_CONTRACT OFF
 
 // `in` holds 8192 random words, then 8192 copies of 3. In some launches `alias[shift + n]` is the
@@ -78,6 +78,8 @@ uint from_lane(uint value, uint lane) { return sub_group_broadcast(value, lane);
 #define MIRRORED (id - COLUMN + (COLUMNS - 1 - COLUMN))
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE);
 #define SYNC_ALL barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+// Marks a statement in which items read what another is writing, but do not use it.
+#define HARMLESS_RACE
 #define CLEAR                                                                                      \
   if (ME == 0)                                                                                     \
     count = 0;                                                                                     \

@@ -55,6 +55,7 @@ const ACROSS_BARRIERS: Feature = Feature {
     group: &[
         "{ tile[ME] = $E; SYNC uint old = tile[$U % ITEMS]; SYNC tile[ME] = $E; SYNC $V += old - 3 * tile[0]; SYNC }",
         "{ CLEAR uint old = 0; if (ME == $U % ITEMS) { old = count; count = old + $E; } SYNC $V += old + 3 * count; SYNC }",
+        "HARMLESS_RACE { CLEAR uint writer = $U % ITEMS, old = count; if (ME == writer) count = old + $E; SYNC if (ME == writer) $V += old + 3 * count; SYNC }",
         "{ uint old = NEXT(0); NEXT(0) = $E; $B $V += old; }",
         "{ SYNC_ALL uint old = out[MIRRORED]; SYNC_ALL NEXT(0) += $E; SYNC_ALL $V += out[MIRRORED] - 3 * old; SYNC_ALL }",
         "{ SYNC_ALL uint old = out[id - COLUMN]; SYNC_ALL NEXT(0) = $E; SYNC_ALL $V += old; }",
