@@ -1,7 +1,7 @@
 //! Small kernels, of the kinds whose groups a GPU merges and whose loops it runs in batches.
 
 /// Whole bodies.
-pub const BODIES: &[&str] = &["$r $r $s", "$s $b $r", "$r $l"];
+pub const BODIES: &[&str] = &["$r $r $s", "$s $b $r", "$b $r", "$r $l"];
 
 /// What may stand for each letter. The first two of each lead only to letters above it, so a
 /// kernel ends.
@@ -44,6 +44,7 @@ pub const GRAMMAR: &[(char, &[&str])] = &[
             "$v += u;",
             "out[id] += $e;",
             "{ uint old = ALIAS(0); out[id] = $e; $v += ALIAS(0) - old; }",
+            "{ uint old = out[id + ZERO]; out[id] = $e; $v += out[id + ZERO] - old; }",
             "ALIAS(0) ^= $e;",
             "atomic_add(out + total + (x & 511), $e);",
             "if ($c) { $s }",
