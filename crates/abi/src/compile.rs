@@ -26,6 +26,9 @@ pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// running program. This must stay the same in every release.
 pub const RELEASE_VARIABLE: &str = "SLUICE_INTERNAL_RELEASE";
 
+/// If this is set, every build has [`Options::gpu_transformations`]. It is for Sluice's own tests.
+pub const GPU_TRANSFORMATIONS_VARIABLE: &str = "SLUICE_INTERNAL_GPU_TRANSFORMATIONS";
+
 /// The most text in one program, with all that it includes.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 
@@ -83,6 +86,9 @@ pub struct Options {
     pub line_tables: bool,
     /// Whether code for the CPU gets the [checks](crate::checks) of `sluice check`.
     pub checks: bool,
+    /// Whether code for the CPU goes through the GPU's transformations first, which the log then
+    /// lists. Such code can run only [plain](crate::gpu::Shortcut) launches.
+    pub gpu_transformations: bool,
     /// Whether to make no code for the target, but give each kernel its [footprint](crate::footprint).
     pub footprints: bool,
     /// The file in which debuggers find the source, if that is not its name in the log.

@@ -183,6 +183,8 @@ impl Builder {
 
     fn run(&self, mut request: Request, kind: Kind, options: &[u8]) -> Built {
         request.options.checks = self.checks.load(Relaxed);
+        request.options.gpu_transformations =
+            std::env::var_os(sluice_abi::compile::GPU_TRANSFORMATIONS_VARIABLE).is_some();
         let (compiler, Response { log, output, .. }) = match self.respond(&request) {
             Ok(answer) => answer,
             Err(error) => return failure(&error),

@@ -33,7 +33,7 @@ fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
     };
     stage::done("portable", &module);
     let bitcode = module.bitcode().into();
-    let for_target = |target| executable(module, target, request, &mut response.shown);
+    let for_target = |target| executable(module, target, request, response);
     let executable = request.target.as_ref().map(for_target).transpose()?;
     Ok(Some(Output { bitcode, executable }))
 }
@@ -42,7 +42,7 @@ fn executable(
     module: Module,
     target: &Target,
     request: &Request,
-    shown: &mut String,
+    response: &mut Response,
 ) -> Result<Executable> {
     limits::check_variables(&module)?;
     let variable_bytes = lower::variable_bytes(&module);
@@ -56,15 +56,18 @@ fn executable(
     }
     let is_checked = request.options.checks && matches!(target, Target::Cpu { .. });
     let mut checks = is_checked.then(Instrumenter::default);
-    let lowered = lower::lower_with(module, target, checks.as_mut())?;
+    let mut lowered = lower::lower_with(module, target, checks.as_mut())?;
     let checks = checks.map(|checks| checks.finish(request));
+    if request.options.gpu_transformations && matches!(target, Target::Cpu { .. }) {
+        response.log += &gpu::on_cpu::transform(&mut lowered)?;
+    }
     let generated = match *target {
         Target::Cpu { simd, width } => cpu::generate(lowered, simd, width)?,
         Target::Gpu { capability } => gpu::generate(lowered, capability)?,
     };
     limits::check_private_memory(&generated.kernels, target)?;
     if let Some(what) = request.options.show {
-        *shown = show(&generated, what)?;
+        response.shown = show(&generated, what)?;
     }
     let Generated { module, machine, kernels, .. } = generated;
     let code = match target {

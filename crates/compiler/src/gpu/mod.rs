@@ -12,6 +12,7 @@ mod machine;
 mod maths;
 mod merge;
 mod nested;
+pub mod on_cpu;
 mod pointers;
 mod shared_memory;
 mod shortcuts;
@@ -47,7 +48,9 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
         entries.push(entry::of_kernel(&module, kernel));
     }
     entries.extend(shortcuts::add(&module, &mut kernels, &machine));
-    entries.iter().for_each(|&entry| strides::batch(entry, &machine));
+    for &entry in &entries {
+        strides::batch(entry, &machine);
+    }
     if kernels.iter().any(|kernel| kernel.kernel.enqueues) {
         entries.push(dispatcher::add(&module, &kernels));
         lower::library::link(&module, &Target::Gpu { capability })?;

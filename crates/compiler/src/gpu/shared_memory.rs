@@ -7,6 +7,9 @@ use sluice_abi::program::{ArgumentKind, Kernel};
 use crate::ir::{Module, Type, Value, space};
 use crate::{Error, Result, local_variables};
 
+/// The intrinsic that gives the size of a block's dynamic shared memory.
+pub const DYNAMIC_SHARED_BYTES: &str = "llvm.nvvm.read.ptx.sreg.dynamic_smem_size";
+
 /// The start of a block's dynamic shared memory.
 pub fn dynamic_shared(module: &Module) -> Value {
     const NAME: &str = "sluice_shared";

@@ -20,22 +20,17 @@ const MAX_SMALL_KERNEL: usize = 600;
 
 /// Adds the shortcuts, lists them in each kernel's description, and returns their entries.
 pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) -> Vec<Value> {
-    let mut candidates: Vec<_> = kernels.iter_mut().filter(|found| may_have_any(found)).collect();
-    candidates.sort_by_cached_key(|candidate| size(candidate.item));
+    let mut kernels: Vec<_> = kernels.iter_mut().collect();
+    kernels.sort_by_cached_key(|kernel| size(kernel.item));
     let (mut entries, mut spent) = (Vec::new(), 0);
-    for LoweredKernel { item, kernel } in candidates {
+    for lowered in kernels {
         if spent >= PROGRAM_BUDGET {
             break;
         }
-        let item = plain_copy(*item);
-        let Some(flow) = Flow::of(item) else { continue };
-        let is_small = size(item) <= MAX_SMALL_KERNEL;
-        buffers::mark(item, kernel);
-        let single = buffers::may_gain(item, kernel, &flow).then_some((Shortcut::SINGLE, item));
-        let merged = is_small.then(|| merge::groups(module, item, kernel, machine)).flatten();
-        for (shortcut, code) in merged.into_iter().chain(single) {
+        let (found, kernel) = (find(module, lowered, machine), &mut lowered.kernel);
+        for Candidate { shortcut, code, wants_registers } in found {
             let entry = entry::of_shortcut(module, kernel, shortcut, code);
-            if is_small && flow.loops().iter().any(|found| pointers::streams(&flow, found)) {
+            if wants_registers {
                 offer_registers(entry, kernel);
             }
             spent += size(code);
@@ -44,6 +39,30 @@ pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) ->
         }
     }
     entries
+}
+
+/// A shortcut that has no entry yet.
+pub struct Candidate {
+    pub shortcut: Shortcut,
+    /// The item function that each thread runs.
+    pub code: Value,
+    wants_registers: bool,
+}
+
+/// The shortcuts that are likely to pay for one kernel, the fastest first.
+pub fn find(module: &Module, lowered: &LoweredKernel, machine: &Machine) -> Vec<Candidate> {
+    if !may_have_any(lowered) {
+        return Vec::new();
+    }
+    let (item, kernel) = (plain_copy(lowered.item), &lowered.kernel);
+    let Some(flow) = Flow::of(item) else { return Vec::new() };
+    let is_small = size(item) <= MAX_SMALL_KERNEL;
+    let wants_registers = is_small && flow.loops().iter().any(|it| pointers::streams(&flow, it));
+    buffers::mark(item, kernel);
+    let single = buffers::may_gain(item, kernel, &flow).then_some((Shortcut::SINGLE, item));
+    let merged = is_small.then(|| merge::groups(module, item, kernel, machine)).flatten();
+    let found = merged.into_iter().chain(single);
+    found.map(|(shortcut, code)| Candidate { shortcut, code, wants_registers }).collect()
 }
 
 /// Left alone, the driver saves registers by issuing each load just before its use. Given a limit,

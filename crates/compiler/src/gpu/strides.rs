@@ -11,16 +11,19 @@ const BATCH: i64 = 8;
 /// A loop of more instructions has enough to do while it waits for a load.
 const MAX_BODY: usize = 100;
 
-/// Makes each such loop that reads a buffer run in batches, which LLVM then unrolls.
-pub fn batch(entry: Value, machine: &Machine) {
+/// Makes each such loop that reads a buffer run in batches, which LLVM then unrolls. Says whether
+/// there was one.
+pub fn batch(entry: Value, machine: &Machine) -> bool {
     if Flow::of(entry).is_some_and(|flow| flow.loops().is_empty()) {
-        return;
+        return false;
     }
     let hoist = "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm)";
     entry.run_passes(hoist, Some(machine));
-    let Some(flow) = Flow::of(entry) else { return };
+    let Some(flow) = Flow::of(entry) else { return false };
     let loops: Vec<_> = flow.loops().iter().filter_map(|it| Strided::of(&flow, it)).collect();
+    let has_any = !loops.is_empty();
     loops.into_iter().for_each(Strided::split);
+    has_any
 }
 
 /// An innermost loop that ends with `index += stride`, and repeats while `index < end`.

@@ -189,7 +189,8 @@ fn may_be_interleaved(instruction: Value) -> bool {
 /// Whether it involves the other threads of the block or the warp.
 fn is_collective(instruction: Value) -> bool {
     instruction.called_function().is_some_and(|callee| {
-        Primitive::of_function(callee) == Some(Barrier)
+        // Only `on_cpu` leaves the primitives of sub-groups in place until now.
+        Primitive::of_function(callee).is_some_and(|it| it == Barrier || it.needs_sub_group())
             || callee.name().ends_with("sreg.laneid")
             || callee.is_intrinsic() && callee.has_attribute(Place::Function, "convergent")
     })

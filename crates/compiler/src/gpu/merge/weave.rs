@@ -6,7 +6,7 @@ use sluice_abi::launch::MEMORY_ALIGN;
 
 use super::Ids;
 use super::plan::{Fork, Plan};
-use crate::gpu::shared_memory::copy_variable;
+use crate::gpu::shared_memory::{DYNAMIC_SHARED_BYTES, copy_variable};
 use crate::ir::{Block, Builder, IntPredicate, Module, Opcode, Type, Value};
 use crate::{Primitive, local_variables};
 
@@ -62,7 +62,7 @@ fn first_names(
         if let Some(&(_, answer)) = answers.iter().find(|(asked, _)| *asked == primitive) {
             names.insert(call, answer);
         } else if primitive == Primitive::LocalArguments {
-            let all = builder.intrinsic("llvm.nvvm.read.ptx.sreg.dynamic_smem_size", &[], &[]);
+            let all = builder.intrinsic(DYNAMIC_SHARED_BYTES, &[], &[]);
             let units = builder.udiv(all, Value::u32(ids.groups * MEMORY_ALIGN));
             let offset =
                 builder.zext(builder.mul(units, Value::u32(copy * MEMORY_ALIGN)), Type::i64());

@@ -8,6 +8,7 @@ mod peer;
 mod templates;
 mod workers;
 
+use sluice_abi::compile::GPU_TRANSFORMATIONS_VARIABLE;
 use sluice_tests::{Cl, Devices, setting, test};
 
 use self::cases::Launches;
@@ -39,6 +40,7 @@ const CPU: Subject = Subject {
     build: |cl, source| cl.program(source, "-cl-std=CL2.0 -w"),
 };
 const GPU: Subject = Subject { launches: Launches::AlsoLarge, sub_group_sizes: &[32], ..CPU };
+const CPU_AS_GPU: Subject = Subject { launches: Launches::Plain, ..CPU };
 
 /// The chosen seeds, or else `count` from 0.
 fn seeds(count: u64) -> Vec<u64> {
@@ -55,6 +57,7 @@ fn aimed_seeds() -> impl Iterator<Item = u64> {
 fn subject(cl: &Cl) -> Subject {
     match cl.kind {
         Devices::Gpu => GPU,
+        _ if std::env::var_os(GPU_TRANSFORMATIONS_VARIABLE).is_some() => CPU_AS_GPU,
         _ => CPU,
     }
 }
@@ -83,6 +86,30 @@ test!(aimed_kernels_agree.limit_seconds(LIMIT_SECONDS));
 fn aimed_kernels_agree(cl: &Cl) {
     let step = if cl.kind == Devices::Cpu { 1 } else { WIDTHS.len() };
     check(cl, &aimed_seeds().step_by(step).collect::<Vec<_>>());
+}
+
+test!(
+    the_gpu_s_transformations_agree
+        .only(Devices::Cpu)
+        .with(&[(GPU_TRANSFORMATIONS_VARIABLE, "1")])
+        .limit_seconds(LIMIT_SECONDS)
+);
+fn the_gpu_s_transformations_agree(cl: &Cl) {
+    // The transformations pass over most general kernels, so only one in four of those is taken.
+    let mut seeds = seeds(192);
+    seeds.retain(|&seed| seed / WIDTHS.len() as u64 % 4 == 0 || CPU_AS_GPU.kernel(seed).is_small);
+    let notes = check(cl, &seeds);
+    for (transformation, percent) in
+        [("alias marks", 50), ("merged groups", 20), ("stride batches", 10)]
+    {
+        let count = notes.iter().filter(|notes| notes.contains(transformation)).count();
+        println!("{count} had {transformation}");
+        // A few seeds, as when one is being looked into, may have none.
+        assert!(
+            seeds.len() < 50 || 100 * count >= percent * seeds.len(),
+            "too few had {transformation}"
+        );
+    }
 }
 
 test!(checked_code_agrees_and_finds_nothing.only(Devices::Cpu).limit_seconds(LIMIT_SECONDS));
