@@ -32,7 +32,6 @@ mod harness;
 mod program;
 mod queue;
 pub mod random;
-pub mod reference;
 pub mod soak;
 
 pub use buffer::{Buffer, Host};

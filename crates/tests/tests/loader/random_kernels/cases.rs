@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use rand::rngs::StdRng;
 use rand::{Rng, RngExt, SeedableRng};
+use sluice_reference::{Argument, Image, Launch};
 use sluice_tests::bytemuck::cast_slice;
-use sluice_tests::reference::{Argument, Image, Launch};
 
 use super::generator::{Kernel, across};
 

@@ -1,6 +1,6 @@
 //! Runs one kernel on a device and on the reference, and compares all that they leave in memory.
 
-use sluice_tests::reference::{Argument, Image, Launch, interpret};
+use sluice_reference::{Argument, Image, Launch, interpret};
 use sluice_tests::sys::*;
 use sluice_tests::{Argument as _, Buffer, Cl, Local, Program, Range, info};
 

@@ -19,7 +19,6 @@ use crate::observed::{start_checking, take_findings};
 /// Picks other seeds, as in `100..600`.
 const SEEDS: &str = "SLUICE_TEST_SEEDS";
 const LIMIT_SECONDS: u32 = 24 * 3600;
-const WORKER_LIMIT_SECONDS: u32 = 600;
 
 /// The settings for the CPU, which the seeds take in turn. With none, the compiler plans the width.
 const WIDTHS: [&[(&str, &str)]; AIMED_REPEATS as usize] = [
@@ -62,7 +61,7 @@ fn subject(cl: &Cl) -> Subject {
     }
 }
 
-test!(worker.subprocess().limit_seconds(WORKER_LIMIT_SECONDS).with(&[(setting::THREADS, "2")]));
+test!(worker.subprocess().with(&[(setting::THREADS, "2")]));
 fn worker(cl: &Cl) {
     subject(cl).work(cl);
 }

@@ -4,7 +4,7 @@ use sluice_tests::{Cl, Devices, Program, test};
 
 use super::cases::Launches;
 use super::workers::Subject;
-use super::{LIMIT_SECONDS, WIDTHS, WORKER_LIMIT_SECONDS, aimed_seeds, seeds};
+use super::{LIMIT_SECONDS, WIDTHS, aimed_seeds, seeds};
 
 /// Oclgrind cannot run code with a generic address space, which OpenCL C 2.0 always has.
 const LANGUAGE: &str = "-cl-std=CL3.0 -cl-ext=+__opencl_c_fp64,+__opencl_c_images,\
@@ -28,7 +28,7 @@ fn build(cl: &Cl, mut source: String) -> Program {
     cl.program(include_str!("peer.cl").to_owned() + &source, &options)
 }
 
-test!(worker.subprocess().limit_seconds(WORKER_LIMIT_SECONDS));
+test!(worker.subprocess());
 fn worker(cl: &Cl) {
     OCLGRIND.work(cl);
 }

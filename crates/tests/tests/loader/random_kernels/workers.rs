@@ -18,6 +18,8 @@ const BATCH: &str = "SLUICE_TEST_BATCH";
 const AGREES: &str = "agrees";
 /// Starting the compiler costs as much as a small kernel does.
 const KERNELS_PER_PROGRAM: usize = 6;
+/// After this long a program counts as hung.
+const SECONDS_PER_PROGRAM: u32 = 120;
 /// Starting a worker on a GPU costs as much as several programs do.
 const MOST_PER_BATCH: usize = 10 * KERNELS_PER_PROGRAM;
 
@@ -62,6 +64,8 @@ impl Subject {
         let seeds = std::env::var(BATCH).expect("the parent gives the seeds");
         let seeds: Vec<u64> = seeds.split(' ').map(|seed| seed.parse().unwrap()).collect();
         for seeds in seeds.chunks(KERNELS_PER_PROGRAM) {
+            // SAFETY: this only sets anew the timer whose signal ends a test that has hung.
+            unsafe { libc::alarm(SECONDS_PER_PROGRAM) };
             self.check(cl, seeds, |seed, outcome| match outcome {
                 Ok(notes) => println!("{seed} {AGREES}{notes}"),
                 Err(difference) => println!("{seed} {difference}"),

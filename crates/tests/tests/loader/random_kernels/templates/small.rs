@@ -72,6 +72,8 @@ pub const GRAMMAR: &[(char, &[&str])] = &[
             "SYNC tile[NUMBER] = $e; SYNC $v += tile[NUMBER ^ 37];",
             "SYNC tile[NUMBER] = in[x]; SYNC $v += tile[63 - NUMBER];",
             "SYNC tile[NUMBER] = u; if ($c) tile[NUMBER] = 1; SYNC $v += tile[NUMBER ^ 1];",
+            "SYNC tile[NUMBER] = in[id] + $v; SYNC $v += tile[NUMBER ^ 9];",
+            "SYNC tile[NUMBER] = id; SYNC if (NUMBER < 32) tile[NUMBER] += tile[NUMBER + 32]; SYNC $v += tile[5];",
             "SYNC spare[NUMBER] = $e; SYNC $v += spare[NUMBER ^ 21];",
             "{ SYNC_ALL uint old = out[id ^ 1]; SYNC_ALL out[id] += $e; SYNC_ALL $v += out[id ^ 1] - old; SYNC_ALL }",
             "{ SYNC tile[NUMBER] = 0; SYNC uint slot = atomic_inc(tile); SYNC tile[slot] = 3 * slot; SYNC $v += tile[NUMBER]; }",

@@ -1,8 +1,8 @@
 //! Lvalues, and loading and storing through them.
 
 use super::Machine;
-use crate::reference::types::{Type, ULONG};
-use crate::reference::value::{Items, Value};
+use crate::types::{Type, ULONG};
+use crate::value::{Items, Value};
 
 /// A place in memory for each work-item.
 pub struct Place {

@@ -4,11 +4,11 @@ mod collectives;
 mod images;
 mod numbers;
 
-use crate::reference::group::Group;
-use crate::reference::launch::Argument;
-use crate::reference::memory::Memory;
-use crate::reference::types::{Type, UINT, ULONG};
-use crate::reference::value::{Items, Value};
+use crate::group::Group;
+use crate::launch::Argument;
+use crate::memory::Memory;
+use crate::types::{Type, UINT, ULONG};
+use crate::value::{Items, Value};
 
 /// What the functions can see and change.
 pub struct Builtins<'a> {

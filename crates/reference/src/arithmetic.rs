@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use crate::reference::syntax::Operator::{self, *};
-use crate::reference::types::{INT, Kind, Scalar, Type};
-use crate::reference::value::{Items, Value};
+use crate::syntax::Operator::{self, *};
+use crate::types::{INT, Kind, Scalar, Type};
+use crate::value::{Items, Value};
 
 pub fn binary(items: &Items, operator: Operator, left: Value, right: Value) -> Value {
     if let (Add | Subtract, Type::Pointer(target)) = (operator, &left.ty) {

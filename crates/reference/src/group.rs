@@ -1,6 +1,6 @@
 //! One work-group's place in its launch.
 
-use crate::reference::launch::{Launch, coordinates};
+use crate::launch::{Launch, coordinates};
 
 #[derive(Clone, Copy)]
 pub struct Group {

@@ -1,9 +1,9 @@
 //! Expressions. Binary operators are parsed by precedence climbing.
 
 use super::Parser;
-use crate::reference::syntax::Expression::{self, *};
-use crate::reference::syntax::Operator::{self, *};
-use crate::reference::types::{DOUBLE, FLOAT, INT, Kind, LONG, Scalar, Type, UINT, ULONG};
+use crate::syntax::Expression::{self, *};
+use crate::syntax::Operator::{self, *};
+use crate::types::{DOUBLE, FLOAT, INT, Kind, LONG, Scalar, Type, UINT, ULONG};
 
 /// Each operator, and how tightly it binds. `||` and `&&` come below them, at 1 and 2.
 const OPERATORS: [(&str, Operator, u32); 16] = [

@@ -6,8 +6,8 @@ mod statement;
 
 use std::collections::HashMap;
 
-use crate::reference::syntax::Program;
-use crate::reference::types::Type;
+use crate::syntax::Program;
+use crate::types::Type;
 
 struct Parser<'a> {
     rest: &'a [String],

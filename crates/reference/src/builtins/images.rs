@@ -1,10 +1,10 @@
 //! 2D images of unsigned integers, with unnormalised integer coordinates.
 
 use super::Builtins;
-use crate::reference::launch::{Argument, Image};
-use crate::reference::memory;
-use crate::reference::types::{INT, Kind, Scalar, Type, UINT};
-use crate::reference::value::Value;
+use crate::launch::{Argument, Image};
+use crate::memory;
+use crate::types::{INT, Kind, Scalar, Type, UINT};
+use crate::value::Value;
 
 /// As `predefined.h` has it. The only other sampler gives the border colour.
 const CLAMP_TO_EDGE: u64 = 1;

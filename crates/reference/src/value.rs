@@ -1,6 +1,6 @@
 //! What an expression gives for each work-item of a group.
 
-use crate::reference::types::{Kind, Scalar, Type};
+use crate::types::{Kind, Scalar, Type};
 
 /// The work-items of a group, by their local linear ids.
 pub struct Items {

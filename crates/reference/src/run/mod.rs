@@ -8,12 +8,12 @@ use std::collections::HashMap;
 use std::mem::replace;
 
 use self::place::Place;
-use crate::reference::group::Group;
-use crate::reference::launch::Argument;
-use crate::reference::memory::{self, Memory, UNDEFINED};
-use crate::reference::syntax::{Function, Initialiser, Program, Variable};
-use crate::reference::types::Type;
-use crate::reference::value::{Items, Value};
+use crate::group::Group;
+use crate::launch::Argument;
+use crate::memory::{self, Memory, UNDEFINED};
+use crate::syntax::{Function, Initialiser, Program, Variable};
+use crate::types::Type;
+use crate::value::{Items, Value};
 
 struct Machine<'a> {
     program: &'a Program,

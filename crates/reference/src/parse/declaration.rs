@@ -1,8 +1,8 @@
 //! Types, variables and functions.
 
 use super::Parser;
-use crate::reference::syntax::{Function, Initialiser, Program, Variable};
-use crate::reference::types::{Field, INT, Type};
+use crate::syntax::{Function, Initialiser, Program, Variable};
+use crate::types::{Field, INT, Type};
 
 const QUALIFIERS: [&str; 12] = [
     "const",

@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use crate::reference::arithmetic::compare;
-use crate::reference::types::{INT, Kind, Scalar, Type};
-use crate::reference::value::{Items, Value};
+use crate::arithmetic::compare;
+use crate::types::{INT, Kind, Scalar, Type};
+use crate::value::{Items, Value};
 
 pub fn call(items: &Items, name: &str, arguments: Vec<Value>) -> Value {
     let first = arguments.first().unwrap_or_else(|| panic!("`{name}` is not known"));

@@ -3,7 +3,7 @@
 use std::mem::{replace, take};
 
 use super::Machine;
-use crate::reference::syntax::{Expression, Loop, Statement};
+use crate::syntax::{Expression, Loop, Statement};
 
 impl<'a> Machine<'a> {
     pub(super) fn statement(&mut self, statement: &'a Statement) {

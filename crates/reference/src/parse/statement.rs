@@ -1,7 +1,7 @@
 //! Statements.
 
 use super::Parser;
-use crate::reference::syntax::{Expression, Loop, Statement};
+use crate::syntax::{Expression, Loop, Statement};
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Statement {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::reference::types::Scalar;
+use crate::types::Scalar;
 
 /// What each byte holds until it is written, and a function gives where its result is undefined.
 /// A kernel whose results depend on that is unlikely to agree with any device.

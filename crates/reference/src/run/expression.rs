@@ -5,11 +5,11 @@ use std::mem::replace;
 
 use super::Machine;
 use super::place::Place;
-use crate::reference::arithmetic::binary;
-use crate::reference::builtins::Builtins;
-use crate::reference::syntax::{Expression, Operator};
-use crate::reference::types::{INT, Type};
-use crate::reference::value::Value;
+use crate::arithmetic::binary;
+use crate::builtins::Builtins;
+use crate::syntax::{Expression, Operator};
+use crate::types::{INT, Type};
+use crate::value::Value;
 
 enum Operand {
     Place(Place),

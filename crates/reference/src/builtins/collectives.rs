@@ -3,9 +3,9 @@
 
 use super::Builtins;
 use super::numbers::combine;
-use crate::reference::memory::UNDEFINED;
-use crate::reference::types::{INT, Kind, Scalar, Type, UINT};
-use crate::reference::value::Value;
+use crate::memory::UNDEFINED;
+use crate::types::{INT, Kind, Scalar, Type, UINT};
+use crate::value::Value;
 
 /// The functions that all of a team must reach together, by how their names start.
 const UNIFORM: [&str; 6] = ["all", "any", "barrier", "broadcast", "reduce", "scan"];

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::reference::types::{Scalar, Type};
+use crate::types::{Scalar, Type};
 
 #[derive(Default)]
 pub struct Program {
