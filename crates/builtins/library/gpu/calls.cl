@@ -140,8 +140,9 @@ int __sluice_item_enqueue(Item *item, const SluiceChildRequest *request) {
   uint local_bytes = (traits & SLUICE_GPU_TRAIT_LOCAL_BYTES) + request->local_bytes;
   if (local_bytes > SLUICE_GPU_MAX_LOCAL_BYTES)
     return OUT_OF_RESOURCES;
+  bool is_grouped = __sluice_has_groups() && (local_bytes || traits & SLUICE_GPU_TRAIT_BARRIERS);
   Command child = {.kind = CHILD,
-                   .shape = local_bytes || traits & SLUICE_GPU_TRAIT_BARRIERS ? GROUPED : LOOSE,
+                   .shape = is_grouped ? GROUPED : LOOSE,
                    .owner = item->owner,
                    .local_bytes = local_bytes,
                    .kernel_index = request->kernel_index};

@@ -92,8 +92,13 @@ INLINE Batch unpack(ulong totals) {
 // Follows settling. `local_bytes` is what a block has for its groups.
 INLINE void plan_running(global Store *store, local Plan *plan, uint local_bytes) {
   ulong ended = store->ended + plan->batches[LOOSE].children + plan->batches[GROUPED].children;
-  ulong loose = load64(&store->ready[LOOSE]), grouped = load64(&store->ready[GROUPED]);
-  uint items = load32(&store->group_items), bytes = load32(&store->group_bytes);
+  ulong loose = load64(&store->ready[LOOSE]), grouped = 0;
+  uint items = 0, bytes = 0;
+  if (__sluice_has_groups()) {
+    grouped = load64(&store->ready[GROUPED]);
+    items = load32(&store->group_items);
+    bytes = load32(&store->group_bytes);
+  }
   uint free_cells = load64(&store->free_top), outcome = load32(&store->outcome);
   ended += load64(&store->dropped);
   if (outcome || (!loose && !grouped)) {

@@ -130,7 +130,7 @@ INLINE void run(global Store *store, local Block *block) {
   const local Plan *plan = &block->plan;
   uint round = 0;
 #pragma nounroll
-  for (Shape shape = LOOSE; shape <= GROUPED; shape++) {
+  for (Shape shape = LOOSE; shape <= (__sluice_has_groups() ? GROUPED : LOOSE); shape++) {
     const local Batch *batch = &plan->batches[shape];
     if (!batch->children)
       continue;

@@ -101,7 +101,7 @@ INLINE void make_ready(global Store *store, const local Plan *plan, Id id, ulong
   child->units = units;
   if (units < work)
     child->flags |= REPEATS;
-  if (child->shape == GROUPED) {
+  if (__sluice_has_groups() && child->shape == GROUPED) {
     uint items = 1;
     for (uint dim = 0; dim < 3; dim++)
       items *= MIN(child->size[dim], child->local_size[dim]);

@@ -24,6 +24,10 @@ typedef enum { SPARE, CHILD, MARKER, CAPTURE, EVENT, USER_EVENT, WAITS } Kind;
 // and its unit of work is a group. Any other is *loose*, and its unit is a work-item.
 typedef enum { LOOSE, GROUPED } Shape;
 
+// Whether any of the program's blocks has barriers or uses local memory. The compiler defines it.
+// Code for groups takes registers even where it does not run, so other programs get none.
+__attribute__((const)) uint __sluice_has_groups(void);
+
 enum {
   // A command's owner is its own event, and not an ancestor's.
   HAS_EVENT = 1,
@@ -204,7 +208,7 @@ INLINE void fail(global Store *store, uint outcome) { raise32(&store->outcome, o
 
 // How many work-items a loose child has, or how many groups a grouped one has.
 INLINE ulong work_of(const global Command *child) {
-  if (child->shape == LOOSE)
+  if (!__sluice_has_groups() || child->shape == LOOSE)
     return child->size[0] * child->size[1] * child->size[2];
   ulong groups = 1;
 #pragma nounroll

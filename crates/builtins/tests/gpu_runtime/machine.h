@@ -190,6 +190,7 @@ static void run_code(Code *code, Item *item) {
 
 void __sluice_leave_item(void) { _longjmp(fibers[current].item_exit, 1); }
 void __sluice_run_block(uint index, Item *item) { run_code(arguments_of(item)->code, item); }
+uint __sluice_has_groups(void) { return true; }
 uint __sluice_block_traits(uint index) { return index; }
 
 static Code *parent_code;

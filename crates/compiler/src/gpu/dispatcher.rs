@@ -11,9 +11,17 @@ use super::{entry, shared_memory};
 use crate::ir::{Builder, Module, Place, Type, Value, space};
 use crate::{LoweredKernel, Primitive, local_variables};
 
-/// Makes the dispatcher's entry, and the two functions through which the runtime knows the blocks.
+/// Makes the dispatcher's entry, and the functions through which the runtime knows the blocks.
 pub fn add(module: &Module, kernels: &[LoweredKernel]) -> Value {
     let blocks: Vec<_> = (0..).zip(kernels).filter(|(_, block)| block.kernel.is_block).collect();
+
+    let has_groups = blocks.iter().any(|(_, LoweredKernel { item, kernel })| {
+        kernel.has_barriers
+            || kernel.local_bytes > 0
+            || Primitive::any_in(*item, |primitive| primitive == Primitive::LocalArguments)
+    });
+    let answer = module.add_function("__sluice_has_groups", Type::i32().function(&[]));
+    Builder::at_end(answer.append_block("entry")).ret(Value::u32(has_groups.into()));
 
     let run = Type::void().function(&[Type::i32(), Type::ptr()]);
     let run = module.add_function("__sluice_run_block", run);
