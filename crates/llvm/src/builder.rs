@@ -242,10 +242,7 @@ impl Builder {
 
     /// `store`.
     pub fn store(&self, value: Value, pointer: Value, align: u32) -> Value {
-        require(
-            pointer.ty().is_pointer() && LLVMTypeIsSized(value.ty()).is_set(),
-            &[value, pointer],
-        );
+        require(pointer.ty().is_pointer() && value.ty().is_sized(), &[value, pointer]);
         // SAFETY: it is a pointer, and the value has a size.
         aligned(unsafe { LLVMBuildStore(self.positioned(), value.into(), pointer.into()) }, align)
     }

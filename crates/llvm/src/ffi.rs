@@ -11,8 +11,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use llvm_sys::{LLVMFastMathFlags, LLVMGEPNoWrapFlags, LLVMVisibility};
 
 use super::handle::*;
-use super::types::{AnyInteger, AnyPointer, AnyStruct, AnyVector, Sequence, Signature, SizedType};
-use super::{AtomicOp, FloatPredicate, IntPredicate, Linkage, Opcode, Ordering, Type, TypeKind};
+use super::{AtomicOp, FloatPredicate, IntPredicate, Linkage, Opcode, Ordering, TypeKind};
 
 /// LLVM's `LLVMBool`.
 #[repr(transparent)]

@@ -5,14 +5,14 @@
 //! Using the handle after that is a panic, not a use after free.
 //!
 //! LLVM's C interface takes one pointer type for every value, and casts it with no check. Here each
-//! kind of value has a pointer type of its own, made only by a conversion that checks the kind. Such
+//! kind of value or type has a pointer type of its own, made only by a conversion that checks the kind. Such
 //! a pointer goes straight into one call, and is never kept.
 
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::hash::{Hash, Hasher};
 
-use super::{Opcode, ValueKind};
+use super::{Opcode, TypeKind, ValueKind};
 
 /// What `handle.cpp` keeps of a value.
 #[repr(C)]
@@ -160,4 +160,36 @@ kinds! {
     User if value.is_instruction() || value.is_constant() || value.is_node();
     /// A metadata node, or a value that is wrapped as metadata.
     Node if value.is_node();
+}
+
+/// An LLVM type. Equal types have equal handles.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Type(*mut c_void);
+
+/// Declares a type that LLVM is given where it casts to one kind of type with no check.
+macro_rules! type_kinds {
+    ($ty:ident; $($name:ident if $holds:expr;)*) => {$(
+        #[repr(transparent)]
+        pub(crate) struct $name(Type);
+
+        impl From<Type> for $name {
+            #[track_caller]
+            fn from($ty: Type) -> Self {
+                assert!($holds, "`{:?}` is not of the kind `{}`", $ty, stringify!($name));
+                Self($ty)
+            }
+        }
+    )*};
+}
+
+type_kinds! {
+    ty;
+    AnyInteger if ty.is_int();
+    AnyPointer if ty.is_pointer();
+    AnyStruct if ty.is_struct();
+    AnyVector if ty.is_vector();
+    Sequence if ty.is_vector() || ty.is_array();
+    Signature if ty.kind() == TypeKind::LLVMFunctionTypeKind;
+    SizedType if ty.is_sized();
 }

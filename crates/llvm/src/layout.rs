@@ -29,7 +29,7 @@ impl Layout {
 
     /// Where a field of a struct starts.
     pub fn field_offset(self, ty: Type, field: usize) -> u64 {
-        assert!(field < ty.fields().len() && LLVMTypeIsSized(ty).is_set(), "no field {field}");
+        assert!(field < ty.fields().len() && ty.is_sized(), "no field {field}");
         // SAFETY: the struct has a size, and such a field.
         unsafe { LLVMOffsetOfElement(self.0, ty.into(), field as u32) }
     }

@@ -50,12 +50,11 @@ pub use llvm_sys::{
 pub use attributes::Place;
 pub use block::Block;
 pub use builder::Builder;
-pub use handle::Value;
+pub use handle::{Type, Value};
 pub use layout::Layout;
 pub use locations::Location;
 pub use machine::{Emit, Machine, set_llvm_options};
 pub use module::Module;
-pub use types::Type;
 
 use handle::Returned;
 

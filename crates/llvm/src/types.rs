@@ -1,42 +1,9 @@
 //! Types.
 
-use std::ffi::c_void;
 use std::fmt;
 
 use super::ffi::*;
-use super::{TypeKind, context, take_message};
-
-/// An LLVM type. Equal types have equal handles.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub struct Type(*mut c_void);
-
-/// Declares a type that LLVM is given where it casts to one kind of type with no check.
-macro_rules! kinds {
-    ($ty:ident; $($name:ident if $holds:expr;)*) => {$(
-        #[repr(transparent)]
-        pub(crate) struct $name(Type);
-
-        impl From<Type> for $name {
-            #[track_caller]
-            fn from($ty: Type) -> Self {
-                assert!($holds, "`{:?}` is not of the kind `{}`", $ty, stringify!($name));
-                Self($ty)
-            }
-        }
-    )*};
-}
-
-kinds! {
-    ty;
-    AnyInteger if ty.is_int();
-    AnyPointer if ty.is_pointer();
-    AnyStruct if ty.is_struct();
-    AnyVector if ty.is_vector();
-    Sequence if ty.is_vector() || ty.is_array();
-    Signature if ty.kind() == TypeKind::LLVMFunctionTypeKind;
-    SizedType if LLVMTypeIsSized(ty).is_set();
-}
+use super::{Type, TypeKind, context, take_message};
 
 impl Type {
     /// `void`.
@@ -121,6 +88,11 @@ impl Type {
     /// Which kind of type it is.
     pub fn kind(self) -> TypeKind {
         LLVMGetTypeKind(self)
+    }
+
+    /// Whether a value of it takes a known number of bytes, unlike `void` or a function.
+    pub fn is_sized(self) -> bool {
+        LLVMTypeIsSized(self).is_set()
     }
 
     /// Whether it is a scalar integer.

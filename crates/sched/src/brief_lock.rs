@@ -129,3 +129,8 @@ mod tests {
         }
     }
 }
+
+/// Empties a value that may be half changed, without dropping it.
+pub(crate) fn forsake<T: Default>(value: &mut T) {
+    std::mem::forget(std::mem::take(value));
+}

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
 
 use crate::BriefLock;
-use crate::event::node::forsake;
+use crate::brief_lock::forsake;
 use crate::sync::{AtomicBool, AtomicU64};
 
 /// Why a command failed.

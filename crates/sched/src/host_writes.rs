@@ -14,30 +14,9 @@ use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
-use crate::event::node::{EdgeKind, Node, Origin};
+use crate::event::node::{EdgeKind, HostWrite, Node, Origin, Summary};
 use crate::event::walk;
 use crate::{Event, NoWork};
-
-/// The host memory that may change until a command ends, by its doing or the application's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum HostWrite {
-    /// None.
-    #[default]
-    Nothing,
-    /// At most the addresses from the first up to the second.
-    Between(u64, u64),
-    /// Any.
-    Anywhere,
-}
-
-/// What a command's ancestors may write. The events are weak, or each would keep all earlier ones.
-#[derive(Default)]
-pub(crate) struct Summary {
-    /// Until this ends, any host memory may change.
-    anywhere: Option<Weak<Node>>,
-    /// Until this ends, the range may.
-    within: Option<(Weak<Node>, Range<u64>)>,
-}
 
 /// What a command that is being enqueued has to wait for.
 #[derive(Default)]

@@ -31,11 +31,12 @@ pub mod sync;
 
 pub use brief_lock::{BriefGuard, BriefLock};
 pub use callbacks::{Callbacks, Errand, Reservation};
+pub use event::node::HostWrite;
 pub use event::{Completion, Event};
 pub use failure::Failure;
 pub use fork::{Deferral, Process, defer_forks, fill_once};
 pub use fork_safe::ForkSafe;
-pub use host_writes::{Ancestors, HostWrite};
+pub use host_writes::Ancestors;
 pub use notifications::{await_notifications, await_own_notifications, notify};
 pub use process::{IDLE_LIFE, spawn_scoped};
 pub use profile::{Profile, Witness};

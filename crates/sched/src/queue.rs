@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::backlog::Backlog;
-use crate::event::node::{EdgeKind, Node, Origin, Place, forsake};
+use crate::brief_lock::forsake;
+use crate::event::node::{EdgeKind, Node, Origin, Place};
 use crate::event::walk;
 use crate::failure::{Cause, Epoch, FailureLog};
 use crate::recent::Recent;

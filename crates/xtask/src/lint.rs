@@ -62,7 +62,8 @@ fn clang_tidy(workspace: &Workspace) -> Result<()> {
         [FEATURES, EXTENSIONS].concat().join(",+")
     );
     let c = format!(
-        "-std=gnu11 -Icrates/builtins/library -Icrates/builtins/tests/gpu_runtime {}",
+        "-std=gnu11 -Icrates/builtins/library -Icrates/builtins/tests/gpu_runtime \
+         -isystem crates/cli/tests/check/programs {}",
         cmd!(shell, "mpicc.openmpi --showme:compile").read()?.replace("-I/", "-isystem /")
     );
     let cpp = format!("-std=c++17 -isystem {}", cmd!(shell, "llvm-config-22 --includedir").read()?);

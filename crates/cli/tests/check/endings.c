@@ -2,6 +2,7 @@
 #include "common.h"
 #include <signal.h>
 
+// NOLINTNEXTLINE(bugprone-signal-handler): programs do this, and the checker must cope.
 static void leave(int signal) { exit(0); }
 
 int main(int count, char **words) {

@@ -10,12 +10,14 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 
 use super::{Completion, Event};
+use crate::brief_lock::forsake;
 use crate::callbacks::{Callback, Callbacks};
 use crate::failure::{Cause, Epoch, FailureLog};
-use crate::host_writes::{HostWrite, Summary};
 use crate::profile::Timing;
 use crate::sync::{AtomicU32, wake_all};
 use crate::{BriefGuard, BriefLock, Domain, Failure, Fence, Process, Stage, Status, Witness, Work};
+use std::ops::Range;
+use std::sync::Weak;
 
 pub(crate) struct Node<S: ?Sized = dyn Slot> {
     pub origin: Origin,
@@ -210,9 +212,25 @@ pub(crate) fn status_for_callback(
     Status::Failed(*failure)
 }
 
-/// Empties a value that may be half changed, without dropping it.
-pub(crate) fn forsake<T: Default>(value: &mut T) {
-    mem::forget(mem::take(value));
+/// The host memory that may change until a command ends, by its doing or the application's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum HostWrite {
+    /// None.
+    #[default]
+    Nothing,
+    /// At most the addresses from the first up to the second.
+    Between(u64, u64),
+    /// Any.
+    Anywhere,
+}
+
+/// What a command's ancestors may write. The events are weak, or each would keep all earlier ones.
+#[derive(Default)]
+pub(crate) struct Summary {
+    /// Until this ends, any host memory may change.
+    pub anywhere: Option<Weak<Node>>,
+    /// Until this ends, the range may.
+    pub within: Option<(Weak<Node>, Range<u64>)>,
 }
 
 impl State {
