@@ -18,7 +18,7 @@ int main(int count, char **words) {
   if (!strcmp(way, "kill"))
     raise(SIGKILL);
   if (!strcmp(way, "crash"))
-    *(volatile int *)NULL = 0;
+    *(volatile int *)NULL = 0; // NOLINT(clang-analyzer-core.NullDereference)
   if (!strcmp(way, "interrupt")) {
     signal(SIGTERM, leave);
     kill(getppid(), SIGTERM);
