@@ -67,7 +67,7 @@ impl Memory {
 
     fn locate(&self, address: u64, Scalar { bytes, .. }: Scalar) -> (usize, Range<usize>) {
         let object = (address >> OBJECT_SHIFT) as usize;
-        let copy = (address % (1 << OBJECT_SHIFT) >> COPY_SHIFT) as usize;
+        let copy = ((address % (1 << OBJECT_SHIFT)) >> COPY_SHIFT) as usize;
         let offset = address as u32 as usize;
         let size = self.0.get(object).map_or(0, |object| object.size);
         assert!(offset + bytes <= size, "an access is out of bounds: byte {offset} of {size}");

@@ -96,7 +96,8 @@ test!(
 fn the_gpu_s_transformations_agree(cl: &Cl) {
     // The transformations pass over most general kernels, so only one in four of those is taken.
     let mut seeds = seeds(192);
-    seeds.retain(|&seed| seed / WIDTHS.len() as u64 % 4 == 0 || CPU_AS_GPU.kernel(seed).is_small);
+    let is_taken = |seed: u64| (seed / WIDTHS.len() as u64).is_multiple_of(4);
+    seeds.retain(|&seed| is_taken(seed) || CPU_AS_GPU.kernel(seed).is_small);
     let notes = check(cl, &seeds);
     for (transformation, percent) in
         [("alias marks", 50), ("merged groups", 20), ("stride batches", 10)]
