@@ -55,6 +55,9 @@ impl Shortcut {
 /// 32-bit size of its dynamic shared memory, which is at least [`GPU_DISPATCHER_LOCAL_BYTES`].
 pub const DISPATCHER: &str = "sluice_dispatcher";
 
+/// The name of an entry with no parameters that one thread must run before any other entry.
+pub const INITIALISER: &str = "sluice_initialise";
+
 shared! {
     constants {
         /// The most work-items in a group.

@@ -29,6 +29,8 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// The total size of program-scope variables in the global address space.
     pub variable_bytes: u64,
+    /// Whether a GPU's code has an [`INITIALISER`](crate::gpu::INITIALISER).
+    pub has_initialiser: bool,
     /// Present if the code is checked, and so cannot run without an observer.
     pub checks: Option<Checks>,
 }

@@ -22,7 +22,7 @@ pub fn place(module: &Module, function: Value, address: impl Fn(u64) -> Value) -
     lay_out(module, function, |variable, offset| replace_in(function, variable, address(offset)))
 }
 
-/// Makes `function` keep one of those that it [uses](used_by) at `address`.
+/// Makes the instructions of `function` that name `variable` use `address` instead.
 pub fn replace_in(function: Value, variable: Value, address: Value) {
     users_in(function, variable).for_each(|user| user.replace_operand(variable, address));
 }

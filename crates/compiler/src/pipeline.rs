@@ -1,6 +1,7 @@
 //! The whole of one compilation.
 
 use sluice_abi::compile::{Input, Output, Request, Response, Show, Target};
+use sluice_abi::gpu::INITIALISER;
 use sluice_abi::program::{Executable, Program};
 
 use crate::instrument::Instrumenter;
@@ -50,7 +51,7 @@ fn executable(
         let program = Program {
             kernels: footprint::describe(module, request)?,
             variable_bytes,
-            checks: None,
+            ..Program::default()
         };
         return Ok(Executable { code: Vec::new(), program, file: None });
     }
@@ -75,7 +76,9 @@ fn executable(
         Target::Gpu { .. } => machine.emit(&module, Emit::Assembly)?,
     };
     stage::done_without_ir("code");
-    Ok(Executable { code, program: Program { kernels, variable_bytes, checks }, file: None })
+    let has_initialiser = module.function(INITIALISER).is_some();
+    let program = Program { kernels, variable_bytes, has_initialiser, checks };
+    Ok(Executable { code, program, file: None })
 }
 
 fn show(generated: &Generated, what: Show) -> Result<String> {

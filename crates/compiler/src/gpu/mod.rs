@@ -3,6 +3,7 @@
 //! Each kernel gets an entry, as [`sluice_abi::gpu`] describes. Blocks get none: they are compiled
 //! into the dispatcher, which is written in OpenCL C with the rest of the runtime for children.
 
+mod alignment;
 mod buffers;
 mod constants;
 mod copies;
@@ -58,6 +59,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     }
     lower::keep_only(&module, &entries);
     constants::move_to_global(&module);
+    alignment::honour(&module)?;
     stage::done("gpu-entries", &module);
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));

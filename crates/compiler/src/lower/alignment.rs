@@ -52,7 +52,7 @@ fn room(module: &Module, variable: Value, ty: Type) -> Option<Type> {
 }
 
 /// The first address from `start` on that is a multiple of `align`.
-fn round_up(builder: &Builder, start: Value, align: u32) -> Value {
+pub fn round_up(builder: &Builder, start: Value, align: u32) -> Value {
     // The builder would fold these into a constant expression, which no relocation can express.
     let address = builder.freeze(builder.ptrtoint(start, Type::i64()));
     let gap = builder.and(builder.sub(Value::u64(0), address), Value::u64((align - 1).into()));

@@ -1,6 +1,6 @@
 //! From a portable module to item functions.
 
-mod alignment;
+pub mod alignment;
 mod assembly;
 mod call_graph;
 mod captures;

@@ -4,15 +4,16 @@ mod dispatcher;
 mod local_size;
 
 use std::ffi::{CStr, CString, c_void};
+use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option};
-use sluice_abi::gpu::{DISPATCHER, Shortcut};
+use sluice_abi::gpu::{DISPATCHER, INITIALISER, Shortcut};
 use sluice_abi::program::{Executable, Program};
 use sluice_device::{Error, Module};
 
 use crate::Description;
 use crate::context::{Current, Handle};
-use crate::driver::cuda_get;
+use crate::driver::{cuda, cuda_get};
 pub(crate) use dispatcher::Dispatcher;
 
 pub(crate) type ModuleHandle = Handle<sys::CUmod_st>;
@@ -72,6 +73,27 @@ impl GpuModule {
         if program.kernels.iter().any(|kernel| kernel.enqueues) {
             let entry = module.function(current, DISPATCHER)?;
             module.dispatcher = Some(Dispatcher::new(current, description, program, entry)?);
+        }
+        if program.has_initialiser {
+            let entry = module.function(current, INITIALISER)?.handle.0;
+            let (stream, no_parameters) = (null_mut(), null_mut());
+            // SAFETY: the entry takes no parameters, and has ended before anything can unload it.
+            unsafe {
+                cuda!(cuLaunchKernel(
+                    entry,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    0,
+                    stream,
+                    no_parameters,
+                    null_mut()
+                ))?;
+                cuda!(cuStreamSynchronize(stream))?;
+            }
         }
         Ok(module)
     }

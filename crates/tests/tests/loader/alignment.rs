@@ -26,7 +26,8 @@ fn every_kind_of_variable_is_aligned_as_it_asks(cl: &Cl) {
             MEET;
             CHECK(0, own) CHECK(1, shared) CHECK(2, &typed) CHECK(3, &own_typed)
             CHECK(4, filled) CHECK(5, zeroed) CHECK(6, table)
-            if (own[me % 5] != me + me % 5 || shared[me] != me || odd[me % 3] != 1)
+            if (own[me % 5] != me + me % 5 || shared[me] != me || odd[me % 3] != 1 ||
+                table[me % 3] != me % 3 + 1 || filled[me % 3] != !(me % 3) || zeroed[me % 3])
                 atomic_or(wrong, 1 << 7);
         }
         kernel void parent(global int *wrong) {
