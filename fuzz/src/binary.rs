@@ -1,6 +1,6 @@
 //! Program binaries. An input is one with no checksum, which is added here.
 
-use sluice_build::Binary;
+use sluice_program_cache::Binary;
 
 use crate::samples::{TARGETS, damaged, executables, sealed};
 

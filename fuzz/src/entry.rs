@@ -1,7 +1,7 @@
 //! Cache entries. An input is one with no checksum, which is added here.
 
 use sluice_abi::compile::{Dependency, Output, Response};
-use sluice_build::Entry;
+use sluice_program_cache::Entry;
 
 use crate::samples::{damaged, executables, sealed};
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use sluice_build::{ParsedOptions, Stage, parse_options};
+use sluice_program_cache::{ParsedOptions, Stage, parse_options};
 
 pub fn check(text: &[u8]) -> bool {
     let accepts = |stage| match parse_options(text, stage) {

@@ -1,0 +1,114 @@
+//! The CPU back end: from item functions to a module for x86-64.
+//!
+//! An item function is vectorised first, and only then cut at its barriers and put in loops.
+//! `variants` has that order in one place, and `docs/internals/vectoriser.md` the reasons.
+
+mod analysed;
+mod analysis;
+mod build;
+mod bundle;
+mod children;
+mod cost;
+mod direction;
+mod entry;
+mod explain;
+mod group;
+mod hook;
+mod ids;
+mod inner_loops;
+mod interleave;
+mod legalise;
+mod masks;
+mod padding;
+mod plan;
+mod pointers;
+mod prepare;
+mod private;
+mod remarks;
+mod request;
+mod streaming;
+mod sub_groups;
+mod target;
+mod variants;
+mod waiting;
+mod widen;
+
+use sluice_abi::compile::Simd;
+use sluice_abi::program::Kernel;
+
+use self::entry::FEWEST_MASKED;
+pub use self::explain::explain;
+use self::target::Target;
+use crate::vectorised::Vectorised;
+use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
+
+/// The widest vector: a mask must fit an integer register, and a near access the slack.
+const MOST_LANES: u32 = sluice_abi::compile::MAX_VECTOR_WIDTH;
+/// Tidies the group functions. The front end has done the heavy work, once for all variants.
+const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),loop-load-elim,early-cse<memssa>,adce,simplifycfg";
+
+/// Generates an [`Entry`](sluice_abi::cpu::Entry) for each kernel.
+pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Generated> {
+    if let Some(width) = width.filter(|width| !width.is_power_of_two() || *width > MOST_LANES) {
+        return Err(Error::new(format!(
+            "the vector width `{width}` is not a power of two up to {MOST_LANES}"
+        )));
+    }
+    let Lowered { module, kernels } = lowered;
+    let target = Target::new(&module, simd)?;
+    module.functions().into_iter().for_each(legalise::map_scopes);
+    let is_item = |function| kernels.iter().any(|kernel| kernel.item == function);
+    module
+        .functions()
+        .into_iter()
+        .filter(|&function| !is_item(function))
+        .for_each(legalise::finish);
+    let widths = sub_groups::Widths::new(&module, kernels.len());
+    let most_items = children::survey(&target, &kernels);
+    let kernels = kernels.into_iter().zip(most_items);
+    let kernels = kernels.map(|(kernel, most_items)| compile(&target, kernel, most_items, width));
+    let (kernels, vectorised): (Vec<_>, _) = kernels.collect::<Result<_>>()?;
+    widths.fill(&kernels);
+    module.run_passes("globaldce", None);
+    // From here on, 64-bit integers are as good as any.
+    module.retarget(&target.machine);
+    stage::done("groups", &module);
+    for function in module.functions().into_iter().filter(|found| !found.is_declaration()) {
+        legalise::lower_unshared_atomics(function);
+        target.run(function, PASSES);
+        if simd < Simd::Avx512 {
+            masks::unpack(&target, function);
+        }
+        padding::pad(&target, function);
+        legalise::distrust_alignment(function);
+        legalise::widen_half_limits(function);
+    }
+    module.root_locations();
+    stage::done("optimised", &module);
+    Ok(Generated { machine: target.machine, module, kernels, vectorised })
+}
+
+/// `most_items` is the largest range that the kernel can be run over, if that is known.
+fn compile(
+    target: &Target,
+    lowered: LoweredKernel,
+    most_items: Option<u64>,
+    mut width: Option<u32>,
+) -> Result<(Kernel, Vectorised)> {
+    let LoweredKernel { item, mut kernel } = lowered;
+
+    prepare::prepare(target, item, &mut kernel)?;
+    let sees_sub_groups = sub_groups::are_seen(item, &kernel);
+    if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {
+        if items == 1 {
+            children::batch::build(target, item, &mut kernel, width);
+        }
+        width = Some(1);
+    }
+    let (variants, refusal) = match sees_sub_groups {
+        true => sub_groups::build(target, item, &mut kernel, width)?,
+        false => variants::build(target, item, &mut kernel, width),
+    };
+    entry::build(target, &kernel, variants);
+    Ok((kernel, Vectorised { refusal, remarks: target.remarks.take() }))
+}

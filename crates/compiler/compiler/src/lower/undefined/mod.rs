@@ -1,0 +1,43 @@
+//! Takes undefined behaviour out of a program, where OpenCL C or common practice defines it.
+//!
+//! Clang gives LLVM the licence of ISO C. LLVM then deletes any path on which it can prove that the
+//! licence was broken, which can be the whole kernel. But OpenCL C leaves many of those results
+//! merely unspecified, and kernels that work on other drivers do the rest. All of this acts on the
+//! portable module, so it also holds for a program that was stored as a binary.
+//!
+//! `docs/internals/compiler.md` lists what is defined, and what is not.
+
+mod assumptions;
+mod division;
+mod overflow;
+mod poison;
+
+pub use poison::define_uninitialised;
+
+use crate::ir::Module;
+
+/// For the program's own functions, before the library is linked.
+pub fn define_in_source(module: &Module) {
+    for function in module.definitions() {
+        poison::zero_constants(function);
+        poison::restore_plain_casts(function);
+        division::define_all(function);
+    }
+}
+
+/// For the program and the library, before any pass has run.
+pub fn define_before_inlining(module: &Module) {
+    module.functions().into_iter().for_each(assumptions::remove);
+    for function in module.definitions() {
+        poison::freeze_results(function);
+        overflow::wrap(function);
+    }
+}
+
+/// Once everything is inlined and in SSA form, and before any other pass.
+pub fn define_after_inlining(module: &Module) {
+    for function in module.definitions() {
+        define_uninitialised(function);
+        overflow::restore_for_indices(function);
+    }
+}

@@ -1,0 +1,42 @@
+//! Tests of the front end, lowering and linking. `crates/dev/tests` runs what the compiler makes.
+
+mod children;
+mod description;
+mod enqueue;
+mod files;
+mod growth;
+mod inputs;
+mod linking;
+mod program;
+mod ptx;
+mod ptx_speed;
+mod vectoriser;
+
+use sluice_abi::compile::{Input, Request, Response, Simd, Target};
+use sluice_compiler::ir::Module;
+use sluice_compiler::{Lowered, Result, compile, lower};
+use sluice_program_cache::{Stage, parse_options};
+
+const CPU: Target = Target::Cpu { simd: Simd::Avx2, width: None };
+const GPU: Target = Target::Gpu { capability: 90 };
+
+/// A request that stops at portable bitcode.
+fn request(source: impl AsRef<[u8]>, options: &str) -> Request {
+    Request {
+        input: Input::Source { text: source.as_ref().to_vec().into(), headers: Vec::new() },
+        options: parse_options(options.as_bytes(), Stage::Compile).unwrap().options,
+        target: None,
+    }
+}
+
+fn bitcode(response: Response) -> Vec<u8> {
+    response.output.unwrap_or_else(|| panic!("{}", response.log)).bitcode.into_vec()
+}
+
+fn lower_for_cpu(bitcode: &[u8]) -> Result<Lowered> {
+    lower::lower(Module::from_bitcode(bitcode)?, &CPU)
+}
+
+fn lowered(source: &str, options: &str) -> Lowered {
+    lower_for_cpu(&bitcode(compile(&request(source, options)))).unwrap()
+}

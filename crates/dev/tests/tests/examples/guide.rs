@@ -1,0 +1,20 @@
+//! The first program of the guide to nested kernels.
+
+use std::fs;
+
+use crate::{Examples, python};
+
+const GUIDE: &str = include_str!("../../../../../docs/nested-kernels.md");
+
+fn block_after(start: &str) -> &'static str {
+    GUIDE.split_once(start).unwrap().1.split_once("```").unwrap().0
+}
+
+#[test]
+fn it_prints_what_the_guide_says() {
+    let examples = Examples::copy();
+    fs::write(examples.path("rows.py"), block_after("```python\n")).unwrap();
+    let program = [&python(), "rows.py"];
+    assert_eq!(examples.run(&program), block_after("python3 rows.py\n"));
+    assert_eq!(examples.check(&program), block_after("python3 rows.py\n"));
+}

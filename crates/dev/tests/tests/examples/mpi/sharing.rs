@@ -1,0 +1,90 @@
+//! The ranks of one machine share its cores, its GPUs and its compiler's work.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use crate::{Examples, expect_status, number_after};
+
+/// A job, still to be given a program, for which the loader finds `driver` by itself.
+fn without_sluice_run(examples: &Examples, ranks: usize, driver: &Path) -> Command {
+    let mut job = examples.launcher(&format!("-n {ranks} --wdir mpi"));
+    job.env("OCL_ICD_VENDORS", driver).env("OCL_ICD_FILENAMES", driver);
+    job
+}
+
+/// How many threads each rank of the game has.
+fn threads(job: &mut Command) -> Vec<usize> {
+    let out = expect_status(0, job.args(["./life", "0"]).env("SLUICE_DEVICE", "cpu")).out;
+    out.lines().filter(|line| line.starts_with("rank")).map(|it| number_after("and ", it)).collect()
+}
+
+#[test]
+fn the_cores_are_not_oversubscribed_however_ranks_are_bound() {
+    let examples = Examples::with_life();
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let job = |options: &str| examples.mpirun(&format!("--wdir mpi {options}"), &["run"]);
+    for ranks in [1, 2, 3] {
+        assert_eq!(threads(&mut job(&format!("-n {ranks}"))), vec![(cores / ranks).max(1); ranks]);
+    }
+    // `mpirun` may bind ranks to processors that its own affinity leaves out.
+    let all = expect_status(
+        0,
+        examples.command("taskset").args(["-c", "0-1023", "nproc"]).env_remove("OMP_NUM_THREADS"),
+    )
+    .out;
+    let all: usize = number_after("", &all);
+    for level in ["core", "socket"] {
+        let each =
+            threads(&mut job(&format!("-n 2 --bind-to {level}:overload-allowed,if-supported")));
+        assert!(each.len() == 2 && each.iter().sum::<usize>() <= all.max(2), "{each:?}");
+    }
+    assert_eq!(threads(job("-n 2").env("SLUICE_THREADS", "7")), [7, 7]);
+
+    let driver = sluice_tests::sluice_path().with_file_name("libsluice_icd.so");
+    assert_eq!(threads(&mut without_sluice_run(&examples, 2, &driver)), [(cores / 2).max(1); 2]);
+}
+
+#[test]
+fn the_gpus_are_dealt_round_the_ranks() {
+    let examples = Examples::copy();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../devices/cuda/tests/stand_in/driver.c");
+    let flags = ["-shared", "-fPIC", "-pthread", source, "-o", "libcuda.so.1"];
+    expect_status(0, examples.command("cc").args(flags));
+
+    let hands = |ranks: usize, setting| {
+        let list = "echo $OMPI_COMM_WORLD_RANK: $(clinfo --list | sed -n 's/.*Stand-in //p')";
+        let mut job = examples.mpirun(&format!("-n {ranks}"), &["run", "sh", "-c", list]);
+        job.env("LD_LIBRARY_PATH", examples.path("")).env("STAND_IN_GPUS", "3");
+        let out = expect_status(0, job.env("SLUICE_RANK_GPUS", setting)).out;
+        let mut lines = Vec::from_iter(out.lines().map(String::from));
+        lines.sort();
+        lines
+    };
+    assert_eq!(hands(2, ""), ["0: 0 2", "1: 1"]);
+    assert_eq!(hands(4, ""), ["0: 0", "1: 1", "2: 2", "3: 0"]);
+    assert_eq!(hands(2, "all"), ["0: 0 1 2", "1: 0 1 2"]);
+}
+
+#[test]
+fn four_ranks_run_the_compiler_no_more_than_one_does() {
+    let examples = Examples::with_life();
+    let built = |name: &str| sluice_tests::sluice_path().with_file_name(name);
+    // The driver uses the compiler that lies beside it. This one is slow enough for all to want it.
+    fs::copy(built("libsluice_icd.so"), examples.path("libsluice_icd.so")).unwrap();
+    let counter = examples.path("sluice-compiler");
+    let script = "#!/bin/sh\necho >> \"$0.runs\"\nsleep 1\nexec \"$0.real\" \"$@\"\n";
+    fs::write(&counter, script).unwrap();
+    fs::set_permissions(&counter, Permissions::from_mode(0o755)).unwrap();
+    std::os::unix::fs::symlink(built("sluice-compiler"), counter.with_extension("real")).unwrap();
+
+    let runs = [1, 4].map(|ranks| {
+        fs::write(counter.with_extension("runs"), "").unwrap();
+        let mut job = without_sluice_run(&examples, ranks, &examples.path("libsluice_icd.so"));
+        job.args(["./life", "1"]);
+        expect_status(0, job.env("SLUICE_CACHE_DIR", examples.path(&format!("cache {ranks}"))));
+        fs::read(counter.with_extension("runs")).unwrap().len()
+    });
+    assert!(runs[0] > 0 && runs[1] == runs[0], "{runs:?}");
+}

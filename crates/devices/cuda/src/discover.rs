@@ -1,0 +1,174 @@
+//! Finding the GPUs, and describing them.
+
+use std::ffi::CStr;
+
+use cudarc::driver::sys::{CUcomputemode, CUdevice, CUdevice_attribute};
+use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
+use sluice_device::{Device, Error, Info, Kind};
+use sluice_sched::{Domain, Process};
+
+use crate::driver::{self, Pass, cuda, cuda_get};
+use crate::engine::Engine;
+use crate::library::{self, Feature, Library, Status};
+use crate::{Description, Gpu};
+
+/// CUDA 12.0, which is driver 525.
+const OLDEST_DRIVER: i32 = 12_000;
+/// Volta, whose threads make progress independently, as locks and child kernels need.
+const OLDEST_CAPABILITY: u32 = 70;
+const NVIDIA_PCI_ID: u32 = 0x10de;
+
+/// What a GPU must have. Shared virtual memory and children need virtual memory management, and
+/// the other two let the GPU report to the host through pinned memory.
+const REQUIRED: [(CUdevice_attribute, &str); 3] = {
+    use CUdevice_attribute::*;
+    [
+        (CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, "unified addressing"),
+        (CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, "mapped host memory"),
+        (CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED, "virtual memory management"),
+    ]
+};
+
+/// The machine's NVIDIA GPUs.
+pub struct Survey {
+    /// Those that can be used, or a rank's share of them. There is at least one.
+    pub usable: Vec<&'static dyn Device>,
+    /// For each of the others, why it cannot.
+    pub left_out: Vec<String>,
+}
+
+/// The usable NVIDIA GPUs, or a rank's share of them, or why there is none.
+///
+/// Call it once: it takes about 100 ms.
+pub fn discover() -> Result<Vec<&'static dyn Device>, String> {
+    survey().map(|survey| survey.usable)
+}
+
+/// As [`discover`], with the GPUs that were left out.
+pub fn survey() -> Result<Survey, String> {
+    let library = library::load()?;
+    let _pass = Pass::take().map_err(|error| error.to_string())?;
+    let (mut usable, mut left_out) = (Vec::new(), Vec::new());
+    for ordinal in 0..initialise(library).map_err(|error| error.to_string())? {
+        match describe(library, ordinal) {
+            Ok(description) => usable.push(description),
+            Err(why) => left_out.push(why.to_string()),
+        }
+    }
+    if usable.is_empty() {
+        let first = left_out.into_iter().next();
+        return Err(first.unwrap_or_else(|| "NVIDIA's driver reports no GPU".into()));
+    }
+    let usable = sluice_mpi::gpus(usable).into_iter().map(into_device).collect();
+    Ok(Survey { usable, left_out })
+}
+
+fn into_device(description: Description) -> &'static dyn Device {
+    let description = Box::leak(Box::new(description));
+    Box::leak(Box::new(Gpu { description, engine: Engine::new(description) }))
+}
+
+fn unusable<T>(why: String) -> Result<T, Error> {
+    Err(Error::OutOfResources(why))
+}
+
+/// Starts the driver if it will do, and counts its GPUs.
+fn initialise(library: &Library) -> Result<i32, Error> {
+    let mut version = 0;
+    // SAFETY: the call takes no pointer but its result.
+    let status = unsafe { (library.cuDriverGetVersion)(&raw mut version) };
+    if status == Status::STUB_LIBRARY {
+        return unusable("`libcuda.so.1` is the CUDA toolkit's stub, and not a driver".into());
+    }
+    driver::check("cuDriverGetVersion", status)?;
+    if version < OLDEST_DRIVER {
+        let (major, minor) = (version / 1000, version % 1000 / 10);
+        return unusable(format!(
+            "NVIDIA's driver supports CUDA {major}.{minor}, and Sluice needs 12.0"
+        ));
+    }
+    if let Some(function) = library.lacks(Feature::Required) {
+        return unusable(format!("NVIDIA's driver has no function `{function}`"));
+    }
+    // SAFETY: these calls take no pointer but their result.
+    let count = unsafe {
+        cuda!(cuInit(0))?;
+        cuda_get!(cuDeviceGetCount())?
+    };
+    driver::precede_exit_handlers();
+    Ok(count)
+}
+
+/// Describes a GPU, or says why it cannot be used.
+fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
+    use CUdevice_attribute::*;
+
+    let mut name = [0u8; 256];
+    // SAFETY: the ordinal is in range, and the name's last byte is left as its terminator.
+    let (handle, total_bytes): (CUdevice, usize) = unsafe {
+        let handle = cuda_get!(cuDeviceGet(ordinal))?;
+        cuda!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, handle))?;
+        (handle, cuda_get!(cuDeviceTotalMem_v2(handle))?)
+    };
+    let attribute = |which| {
+        // SAFETY: the handle is the driver's.
+        unsafe { cuda_get!(cuDeviceGetAttribute(which, handle)) }.map(i32::cast_unsigned)
+    };
+    // A driver refuses an attribute that it does not know.
+    let or_zero = |which| attribute(which).unwrap_or(0);
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+
+    let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let capability = major * 10 + minor;
+    if capability < OLDEST_CAPABILITY {
+        return unusable(format!(
+            "`{name}` has compute capability {major}.{minor}, and Sluice needs 7.0"
+        ));
+    }
+    if let Some((_, feature)) = REQUIRED.into_iter().find(|&(which, _)| or_zero(which) == 0) {
+        return unusable(format!("`{name}` has no {feature}, which Sluice needs"));
+    }
+    if or_zero(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CUcomputemode::CU_COMPUTEMODE_PROHIBITED as u32
+    {
+        return unusable(format!("`{name}` is in the prohibited compute mode"));
+    }
+    let has = |feature, which| library.lacks(feature).is_none() && or_zero(which) != 0;
+
+    // The driver, code and stacks take their share, and reported limits must be attainable.
+    let memory_bytes = total_bytes as u64 / 16 * 15;
+    let info = Info {
+        kind: Kind::Gpu,
+        name,
+        vendor: "NVIDIA Corporation".into(),
+        vendor_id: NVIDIA_PCI_ID,
+        compute_units: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        clock_mhz: or_zero(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
+        memory_bytes,
+        max_allocation_bytes: memory_bytes / 2,
+        cache_bytes: attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into(),
+        cache_line_bytes: 128,
+        local_bytes: GPU_MAX_LOCAL_BYTES,
+        max_group_items: GPU_MAX_GROUP_ITEMS,
+        max_group_size: [
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+        ],
+        group_multiple: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+        vector_bytes: 0,
+        has_error_correction: or_zero(CU_DEVICE_ATTRIBUTE_ECC_ENABLED) != 0,
+    };
+    Ok(Description {
+        handle,
+        domain: Domain(ordinal.cast_unsigned()),
+        capability,
+        info,
+        has_memory_pools: has(Feature::MemoryPools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED),
+        has_cooperative_launch: has(
+            Feature::CooperativeLaunch,
+            CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH,
+        ),
+        process: Process::current(),
+    })
+}

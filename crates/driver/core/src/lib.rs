@@ -1,0 +1,36 @@
+//! OpenCL's objects, and all validation.
+//!
+//! Objects are shared through `Arc`, which counts the runtime's references. The application's are
+//! counted apart, in each object's [`Header`]. Commands begin at [`Queue::after`]: each is checked,
+//! turned into plain data, and pushed on the event graph.
+//!
+//! Nothing here reads a C pointer. The application's memory is known only as a [`HostAddress`].
+
+mod command;
+mod context;
+mod device;
+mod error;
+mod event;
+mod kernel;
+mod object;
+mod platform;
+mod program;
+mod ready;
+mod sampler;
+#[cfg(test)]
+mod tests;
+
+pub use command::{Layout, NdRange, Pixels, Request};
+pub use context::memory::{Dimensions, Format, HostAddress, Image, Mem, MemKind};
+pub use context::{Context, Notify, Queue};
+pub use device::{Device, Division, Partition, limits};
+pub use error::{Error, Result, require};
+pub use event::{Enqueued, Event};
+pub use kernel::Kernel;
+use object::Destructors;
+pub use object::{Header, reserve_thread};
+pub use platform::Platform;
+pub use program::{Build, BuildStatus, Program};
+pub use sampler::Sampler;
+pub use sluice_cpu::free_spare_memory;
+pub use sluice_program_cache::Binary;

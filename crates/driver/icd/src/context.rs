@@ -1,0 +1,69 @@
+//! Contexts.
+
+use std::sync::Arc;
+
+use opencl_sys as cl;
+use sluice_core::{Context, Device, Error, Platform, Queue, Result, require};
+use sluice_icd_macros::entry;
+
+use crate::ffi::{self, Callback, List, OnError, OnObject, Properties, Query};
+
+#[entry(clCreateContext)]
+fn create(
+    properties: Properties<isize>,
+    devices: List<Arc<Device>>,
+    notify: Callback<OnError>,
+) -> Result<Arc<Context>> {
+    let platform = platform_in(&properties)?;
+    Context::new(platform, &devices, properties.0, notify.into_notify())
+}
+
+#[entry(clCreateContextFromType)]
+fn create_from_type(
+    properties: Properties<isize>,
+    types: u64,
+    notify: Callback<OnError>,
+) -> Result<Arc<Context>> {
+    let platform = platform_in(&properties)?;
+    let devices = Vec::from_iter(platform.devices(types)?.into_iter().cloned());
+    platform.note_request(types);
+    Context::new(platform, &devices, properties.0, notify.into_notify())
+}
+
+/// Checks a context's properties, and returns the platform that they name.
+fn platform_in(properties: &Properties<isize>) -> Result<&'static Platform> {
+    let mut platform = Platform::get();
+    let pairs = properties.0.as_chunks().0;
+    for (index, &[name, value]) in pairs.iter().enumerate() {
+        // No name is given twice.
+        require(pairs[..index].iter().all(|pair| pair[0] != name), Error::InvalidProperty)?;
+        match (name, value) {
+            (cl::CL_CONTEXT_PLATFORM, _) => platform = properties.handle_at(2 * index + 1)?,
+            (cl::CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) => {}
+            _ => return Err(Error::InvalidProperty),
+        }
+    }
+    Ok(platform)
+}
+
+#[entry(clGetContextInfo)]
+fn info(context: Arc<Context>, query: Query) -> Result<()> {
+    match query.name {
+        cl::CL_CONTEXT_REFERENCE_COUNT => query.uint(ffi::references(&*context)),
+        cl::CL_CONTEXT_NUM_DEVICES => query.uint(context.devices().len() as u32),
+        cl::CL_CONTEXT_DEVICES => query.handles(context.devices().iter().map(Arc::as_ref)),
+        cl::CL_CONTEXT_PROPERTIES => query.array(context.properties()),
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+#[entry(clSetContextDestructorCallback)]
+fn on_destruction(context: Arc<Context>, callback: Callback<OnObject>) -> Result<()> {
+    let (callback, handle) = (callback.required()?, ffi::handle_of(&*context));
+    context.on_destruction(move || callback.call(handle))
+}
+
+#[entry(clSetDefaultDeviceCommandQueue)]
+fn set_default_queue(context: Arc<Context>, device: Arc<Device>, queue: Arc<Queue>) -> Result<()> {
+    context.set_default_device_queue(&device, &queue)
+}

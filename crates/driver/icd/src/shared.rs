@@ -1,0 +1,136 @@
+//! Shared virtual memory.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use opencl_sys as cl;
+use sluice_core::{Context, Error, Kernel, Queue, Result, require};
+use sluice_icd_macros::entry;
+
+use crate::ffi::{self, Disposal, Pattern, Pointer, Readable, Schedule, Spans, Value, Writable};
+use crate::heap;
+
+#[entry(allocate_with_code)]
+fn allocate(context: Arc<Context>, flags: u64, size: usize, alignment: u32) -> Result<Pointer> {
+    context.allocate_shared(flags, size as u64, alignment).map(Pointer)
+}
+
+/// `clSVMAlloc`, which has no error code.
+pub unsafe extern "C" fn allocate_or_null(
+    context: *mut c_void,
+    flags: u64,
+    size: usize,
+    alignment: u32,
+) -> *mut c_void {
+    // SAFETY: these are the application's arguments.
+    unsafe { allocate_with_code(context, flags, size, alignment, std::ptr::null_mut()) }
+}
+
+#[entry(free_with_code)]
+fn free(context: Arc<Context>, Pointer(address): Pointer) -> Result<()> {
+    context.free_shared(address);
+    Ok(())
+}
+
+/// `clSVMFree`, which has no error code.
+pub unsafe extern "C" fn free_quietly(context: *mut c_void, pointer: *mut c_void) {
+    // SAFETY: these are the application's arguments.
+    unsafe { free_with_code(context, pointer) };
+}
+
+#[entry(clEnqueueSVMFree)]
+fn enqueue_free(queue: Arc<Queue>, disposal: Disposal, when: Schedule) -> Result<()> {
+    when.enqueue(queue.clone(), cl::CL_COMMAND_SVM_FREE, |it| {
+        let it = it.on_shared_memory();
+        Ok(if disposal.has_function() {
+            it.free_shared_with(move || disposal.call(ffi::handle_of(&*queue)))
+        } else {
+            it.free_shared(disposal.addresses)
+        })
+    })
+}
+
+#[entry(clEnqueueSVMMemcpy)]
+fn copy(
+    queue: Arc<Queue>,
+    is_blocking: bool,
+    Writable(to): Writable,
+    Readable(from): Readable,
+    size: usize,
+    when: Schedule,
+) -> Result<()> {
+    when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_SVM_MEMCPY, |it| {
+        it.on_shared_memory().copy_shared(from, to, size as u64)
+    })
+}
+
+#[entry(clEnqueueSVMMemFill)]
+fn fill(
+    queue: Arc<Queue>,
+    Writable(to): Writable,
+    pattern: Pattern,
+    size: usize,
+    when: Schedule,
+) -> Result<()> {
+    when.enqueue(queue, cl::CL_COMMAND_SVM_MEMFILL, |it| {
+        it.on_shared_memory().fill_shared(to, pattern.bytes(), size as u64)
+    })
+}
+
+#[entry(clEnqueueSVMMap)]
+fn map(
+    queue: Arc<Queue>,
+    is_blocking: bool,
+    flags: u64,
+    Pointer(address): Pointer,
+    size: usize,
+    when: Schedule,
+) -> Result<()> {
+    let mut is_open = false;
+    let result = when.blocking(is_blocking).enqueue(queue.clone(), cl::CL_COMMAND_SVM_MAP, |it| {
+        it.on_shared_memory().map_shared(flags, address, size as u64).inspect(|_| is_open = true)
+    });
+    // After a failed wait the application will not unmap.
+    if is_open && result.is_err() {
+        queue.context().forget_shared_mapping(address);
+    }
+    result
+}
+
+#[entry(clEnqueueSVMUnmap)]
+fn unmap(queue: Arc<Queue>, Pointer(address): Pointer, when: Schedule) -> Result<()> {
+    when.enqueue(queue, cl::CL_COMMAND_SVM_UNMAP, |it| it.on_shared_memory().unmap_shared(address))
+}
+
+#[entry(clEnqueueSVMMigrateMem)]
+fn migrate(queue: Arc<Queue>, Spans(spans): Spans, flags: u64, when: Schedule) -> Result<()> {
+    when.enqueue(queue, cl::CL_COMMAND_SVM_MIGRATE_MEM, |it| {
+        it.on_shared_memory().migrate_shared(&spans, flags)
+    })
+}
+
+#[entry(clSetKernelArgSVMPointer)]
+fn set_argument(kernel: Arc<Kernel>, index: u32, pointer: Option<Readable>) -> Result<()> {
+    kernel.set_shared(index, pointer.map(|Readable(address)| address))
+}
+
+#[entry(clSetKernelExecInfo)]
+fn set_info(kernel: Arc<Kernel>, name: u32, value: Value) -> Result<()> {
+    let bytes = |size| value.bytes(size).map_err(|_| Error::InvalidValue);
+    match name {
+        cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => {
+            let list = if value.size == 0 { &[] } else { bytes(value.size)? };
+            let (pointers, rest) = list.as_chunks();
+            require(rest.is_empty(), Error::InvalidValue)?;
+            kernel.set_indirect(heap::copy(pointers.iter().copied().map(u64::from_ne_bytes))?);
+            Ok(())
+        }
+        cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
+            // It only permits, and a device that can use any host memory needs no telling.
+            let is_wanted = bytes(size_of::<cl::cl_bool>())?.iter().any(|&byte| byte != 0);
+            let is_possible = kernel.program().context().has_fine_grain();
+            require(is_possible || !is_wanted, Error::InvalidOperation)
+        }
+        _ => Err(Error::InvalidValue),
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs the compiler program from inside an application that knows nothing of it.
+//!
+//! Its standard streams are files in memory. Unlike pipes, they cannot raise `SIGPIPE`, fill up, or
+//! be held open by a process that the application forks meanwhile. The response alone shows
+//! success, since an application that ignores `SIGCHLD` or reaps every child takes the exit status.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+
+use sluice_abi::compile::{MAX_SOURCE_BYTES, REFUSAL, RELEASE, RELEASE_VARIABLE, Response, Terms};
+use sluice_settings::Settings;
+
+use crate::linux::{self, HeldFile};
+
+/// All that the compiler sees of the environment. The rest, such as `LD_PRELOAD` and
+/// `LD_LIBRARY_PATH`, is meant for the application, and is no part of the cache's key.
+const PASSED_VARIABLES: [&str; 3] = ["PATH", "TMPDIR", "RUST_BACKTRACE"];
+
+/// Why the compiler gave no response.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum CompilerError {
+    #[error("cannot encode the request to the compiler: {0}")]
+    Request(#[from] postcard::Error),
+    #[error("the source is over the limit of {} MiB", MAX_SOURCE_BYTES >> 20)]
+    LargeSource,
+    #[error("{0}")]
+    Refusal(String),
+    #[error("cannot start the compiler `{}`: {}", .0.display(), .1)]
+    Start(PathBuf, io::Error),
+    #[error("cannot talk to the compiler: {0}")]
+    Streams(#[from] io::Error),
+    #[error("the compiler was killed, perhaps by a system that is out of memory\n{messages}")]
+    Killed { messages: String },
+    #[error(
+        "the compiler crashed{}\n{messages}",
+        .status.map(|status| format!(" ({status})")).unwrap_or_default()
+    )]
+    Crashed { status: Option<ExitStatus>, messages: String },
+}
+
+/// The compiler program, and what one run of it may use.
+#[derive(Debug)]
+pub(crate) struct Compiler {
+    pub path: PathBuf,
+    held: Option<HeldFile>,
+    pub seconds: u64,
+    memory_bytes: u64,
+}
+
+impl Compiler {
+    pub(crate) fn new(path: PathBuf, settings: &Settings) -> Self {
+        let (seconds, memory_bytes) = (settings.build_time_cap(), settings.build_memory_cap());
+        Self { path, held: None, seconds, memory_bytes }
+    }
+
+    /// Keeps the present program for the life of the process, through an upgrade or its removal.
+    pub(crate) fn hold(&mut self) {
+        self.held = HeldFile::open(&self.path).ok();
+    }
+
+    /// The file to run.
+    pub(crate) fn program(&self) -> PathBuf {
+        let held = self.held.as_ref().and_then(|held| held.path(&self.path));
+        held.unwrap_or_else(|| self.path.clone())
+    }
+
+    /// Answers an encoded request. The compiler is killed if the calling thread ends first.
+    pub(crate) fn run(&self, request: &[u8]) -> Result<Response, CompilerError> {
+        let &Self { ref path, seconds, memory_bytes, .. } = self;
+        let terms = Terms { application: std::process::id(), seconds, memory_bytes };
+        let mut input = linux::memory_file()?;
+        linux::append(&input, &[request, &postcard::to_stdvec(&terms)?].concat())?;
+        input.rewind()?;
+        let (output, errors) = (linux::memory_file()?, linux::memory_file()?);
+
+        let mut child = Command::new(self.program())
+            .env_clear()
+            .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .env(RELEASE_VARIABLE, RELEASE)
+            .stdin(input)
+            .stdout(output.try_clone()?)
+            .stderr(errors.try_clone()?)
+            .spawn()
+            .map_err(|cause| CompilerError::Start(path.clone(), cause))?;
+        sluice_mpi::leave_openmp_place(child.id());
+        // Even a wait that fails because the status was taken returns only after the compiler's end.
+        let status = child.wait().ok();
+
+        postcard::from_bytes(&contents(output)?).or_else(|_| {
+            let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
+            Err(match messages.lines().find_map(|line| line.strip_prefix(REFUSAL)) {
+                Some(why) => CompilerError::Refusal(why.into()),
+                None if status.and_then(|it| it.signal()) == Some(libc::SIGKILL) => {
+                    CompilerError::Killed { messages }
+                }
+                None => CompilerError::Crashed { status, messages },
+            })
+        })
+    }
+}
+
+fn contents(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

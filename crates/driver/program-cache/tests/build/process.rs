@@ -1,0 +1,139 @@
+use std::fs;
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use sluice_abi::compile::{Input, MAX_SOURCE_BYTES, RELEASE, RELEASE_VARIABLE, Request};
+use sluice_program_cache::{Builder, Kind};
+
+use crate::stand_in::{CPU, LOG, StandIn, assert_is_native, in_own_process, success};
+
+#[test]
+fn the_request_and_the_response_pass_whole() {
+    let stand_in = StandIn::new();
+    let source = b"// caf\xe9\r\n".repeat(200_000);
+    let built = stand_in.builder.build(&source, b"-DA", &CPU).unwrap();
+
+    let Request { input, options, target } = stand_in.last_request();
+    assert!(input == Input::Source { text: source.into(), headers: vec![] });
+    assert_eq!((options.defines, target), (vec!["A".into()], Some(CPU)));
+    assert_eq!(built.log, LOG);
+    assert_is_native(built.product.unwrap().executable);
+}
+
+#[test]
+fn objects_and_libraries_have_no_target() {
+    let stand_in = StandIn::new();
+    let builder = &stand_in.builder;
+    let object = builder.compile(b"a", &[("h".into(), b"b")], b"").unwrap().product.unwrap().binary;
+    let Request { input, target, .. } = stand_in.last_request();
+    let headers = vec![("h".into(), b"b".to_vec().into())];
+    assert_eq!(input, Input::Source { text: b"a".to_vec().into(), headers });
+    assert_eq!((object.kind(), target), (Kind::Object, None));
+
+    for (options, kind, target) in
+        [("-create-library", Kind::Library, None), ("", Kind::Executable, Some(CPU))]
+    {
+        let linked = builder.link(&[&object, &object], options.as_bytes(), &CPU).unwrap();
+        assert_eq!(linked.product.unwrap().binary.kind(), kind);
+        let request = stand_in.last_request();
+        assert_eq!(request.input, Input::Bitcode(vec![b"bitcode".to_vec().into(); 2]));
+        assert_eq!(request.target, target);
+    }
+}
+
+#[test]
+fn a_missing_compiler_is_a_build_error() {
+    let builder = Builder::new("/no/compiler".into(), &Default::default());
+    let built = builder.build(b"", b"", &CPU).unwrap();
+    assert_eq!(built.product, None);
+    assert!(built.log.contains("cannot start the compiler `/no/compiler`"), "{}", built.log);
+}
+
+#[test]
+fn a_kill_is_a_build_error_with_the_compilers_last_words() {
+    let stand_in = StandIn::new();
+    fs::remove_file(stand_in.path("response")).unwrap();
+    let built = stand_in.build();
+    assert_eq!(built.product, None);
+    let cause = "the compiler was killed, perhaps by a system that is out of memory";
+    assert_eq!(built.log, format!("error: {cause}\nout of ideas\n"));
+}
+
+#[test]
+fn a_killed_compiler_leaves_nothing_in_the_way() {
+    let stand_in = StandIn::new();
+    fs::remove_file(stand_in.path("response")).unwrap();
+    assert_eq!(stand_in.build().product, None);
+    stand_in.answer(&success(&[]));
+    assert!(!stand_in.hits() && stand_in.hits());
+}
+
+#[test]
+fn too_much_source_starts_no_compiler() {
+    let (stand_in, half) = (StandIn::new(), vec![0; MAX_SOURCE_BYTES / 2 + 1]);
+    let built = stand_in.builder.compile(&half, &[("h".into(), &half)], b"-g").unwrap();
+    assert_eq!(built.log, "error: the source is over the limit of 64 MiB\n");
+    assert_eq!((built.product, stand_in.runs(), stand_in.files()), (None, 0, vec![]));
+}
+
+#[test]
+fn a_limit_on_file_size_does_not_end_the_application() {
+    in_own_process(&[], || {
+        let stand_in = StandIn::new();
+        setrlimit(Resource::Fsize, Rlimit { current: Some(4096), maximum: Some(4096) }).unwrap();
+        let built = stand_in.builder.build(&[b' '; 5000], b"-g", &CPU).unwrap();
+        assert_eq!(built.log, "error: cannot talk to the compiler: file too large\n");
+    });
+}
+
+#[test]
+fn half_a_response_is_a_crash() {
+    let stand_in = StandIn::new();
+    let response = fs::read(stand_in.path("response")).unwrap();
+    fs::write(stand_in.path("response"), &response[..response.len() / 2]).unwrap();
+    assert_eq!(stand_in.build().log, "error: the compiler crashed (exit status: 0)\n\n");
+}
+
+#[test]
+fn the_application_may_ignore_sigchld_and_die_on_sigpipe() {
+    in_own_process(&[], || {
+        let stand_in = StandIn::new();
+        // SAFETY: neither disposition runs any code of ours.
+        unsafe {
+            libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        }
+        assert!(!stand_in.hits());
+
+        // This compiler ends without reading its large request.
+        fs::remove_file(stand_in.path("response")).unwrap();
+        let built = stand_in.builder.build(&[b' '; 1 << 20], b"", &CPU).unwrap();
+        assert_eq!(built.log, "error: the compiler crashed\nout of ideas\n");
+    });
+}
+
+#[test]
+fn the_application_may_reap_every_child() {
+    extern "C" fn reap(_signal: i32) {
+        // SAFETY: `waitpid` may be called in a handler, and takes a null status.
+        unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) };
+    }
+    in_own_process(&[], || {
+        let stand_in = StandIn::new();
+        // SAFETY: the handler makes only a call that is safe there.
+        unsafe { libc::signal(libc::SIGCHLD, reap as *const () as libc::sighandler_t) };
+        for source in 0..20 {
+            assert!(stand_in.builder.build(&[source], b"", &CPU).unwrap().product.is_some());
+        }
+    });
+}
+
+#[test]
+fn the_applications_libraries_stay_out_of_the_compiler() {
+    in_own_process(&[("LD_PRELOAD", "libm.so.6"), ("LD_LIBRARY_PATH", "/conda/lib")], || {
+        let stand_in = StandIn::new();
+        stand_in.build();
+        let environment = fs::read_to_string(stand_in.path("environment")).unwrap();
+        assert!(environment.contains("PATH=") && !environment.contains("LD_"), "{environment}");
+        assert!(environment.contains(&format!("{RELEASE_VARIABLE}={RELEASE}\n")), "{environment}");
+    });
+}

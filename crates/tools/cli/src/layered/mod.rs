@@ -1,0 +1,184 @@
+//! Runs a program under the loader layer, for `sluice check` and `sluice trace`.
+
+mod platform;
+mod shelter;
+mod supervise;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+
+use sluice_mpi::Rank;
+use sluice_record::journal::{self, Journal};
+use sluice_record::{DRIVER_VARIABLE, LAYER_NAME, Mode};
+use sluice_settings::{DeviceKind, name};
+use tempfile::TempDir;
+
+use self::shelter::Shelter;
+use self::supervise::Signals;
+use crate::failure::{self, Failure};
+use crate::{driver, run, settings};
+
+/// What to run, and on which driver.
+#[derive(clap::Args)]
+pub struct Program {
+    /// Use another installed driver, given any part of its name, such as `pocl` or `nvidia`
+    #[arg(long, value_name = "NAME")]
+    platform: Option<String>,
+
+    #[command(flatten)]
+    run: run::Arguments,
+}
+
+/// A program that has ended.
+pub struct Run {
+    /// One for each process that used OpenCL.
+    pub journals: Vec<Journal>,
+    /// Whether some process could not record all that it did.
+    pub has_loss: bool,
+    status: ExitStatus,
+    /// Why the wait for the program's processes was cut short, if it was.
+    cut_short: Option<&'static str>,
+    /// Whether its kernels ran on Sluice's CPU device alone.
+    pub is_on_own_cpu: bool,
+    /// A rank keeps the signals held until it has reported.
+    shelter: Option<(Shelter, Signals)>,
+}
+
+impl Program {
+    pub fn command_line(&self) -> String {
+        self.run.command_line()
+    }
+
+    pub fn run(&self, mode: Mode) -> Result<Run, Failure> {
+        let own_driver = driver::find()?;
+        let signals = Signals::hold();
+        let shelter = Rank::current().map(|rank| Shelter::enter(rank, &signals)).transpose()?;
+        let directory = TempDir::with_prefix("sluice-")
+            .map_err(|cause| Failure::new(format!("cannot make a temporary directory: {cause}")))?;
+        let layer = listable(own_driver.with_file_name(LAYER_NAME), directory.path())?;
+        let driver = match &self.platform {
+            Some(wanted) => platform::find(wanted, &own_driver)?,
+            None => own_driver.clone(),
+        };
+
+        let mut flags = self.run.settings()?;
+        if mode == Mode::Check && settings::read(&flags)?.device.is_none() {
+            flags.push((name::DEVICE, "cpu".into()));
+            // The program should find the type of device that it finds when it is not checked.
+            if sluice_cuda::discover().is_err() {
+                flags.push((sluice_settings::CPU_BY_DEFAULT, "1".into()));
+            }
+        }
+        let is_on_own_cpu =
+            driver == own_driver && settings::read(&flags)?.device == Some(DeviceKind::Cpu);
+
+        let mut command = self.run.command(flags, &driver);
+        add_layer(&mut command, &layer, &driver);
+        for other in Mode::ALL {
+            command.env_remove(other.variable());
+        }
+        command.env(mode.variable(), directory.path());
+        if mode == Mode::Check {
+            // PyOpenCL would otherwise load binaries, and the checks need source.
+            command.env("PYOPENCL_NO_CACHE", "1");
+        }
+        if let Some(shelter) = &shelter {
+            shelter.expose(&mut command);
+        }
+        let (status, cut_short) = signals.run(&mut command, directory.path())?;
+        let shelter = shelter.map(|shelter| (shelter, signals));
+        let journals = Journal::all_in(directory.path())
+            .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
+        Ok(Run {
+            journals,
+            has_loss: journal::has_loss(directory.path()),
+            status,
+            cut_short,
+            is_on_own_cpu,
+            shelter,
+        })
+    }
+}
+
+impl Run {
+    /// Why there is no journal, if there is none.
+    pub fn why_unobserved(&self) -> Option<&'static str> {
+        self.journals.is_empty().then_some(
+            "the program did not use OpenCL, cleared its environment, or has a loader without \
+             layers over a driver older than OpenCL 3.0",
+        )
+    }
+
+    /// Why the journals stop short of the program's end, if they do.
+    pub fn why_partial(&self) -> Option<String> {
+        if self.has_loss {
+            return Some("not all could be recorded; set `TMPDIR` to a disk with room".into());
+        }
+        let killed = self.status.signal().map(|it| format!("the program was ended by signal {it}"));
+        killed.or(self.cut_short.map(String::from))
+    }
+
+    /// Ends as the program did, by the same signal if one ended it, unless records were lost.
+    pub fn exit(self) -> ExitCode {
+        if self.has_loss {
+            return self.fail(failure::OWN_ERROR);
+        }
+        if !self.status.success() {
+            self.await_other_ranks();
+        }
+        supervise::imitate(self.status).into()
+    }
+
+    /// Ends with this status, whatever the program's was.
+    pub fn fail(self, status: u8) -> ExitCode {
+        self.await_other_ranks();
+        status.into()
+    }
+
+    fn await_other_ranks(&self) {
+        if let Some((shelter, signals)) = &self.shelter {
+            shelter.await_others(signals, self.status.success());
+        }
+    }
+}
+
+fn add_layer(command: &mut Command, layer: &Path, driver: &Path) {
+    let list = |first: &OsStr, rest: Option<OsString>| {
+        let items = [Some(first), rest.as_deref().filter(|rest| !rest.is_empty())];
+        items.into_iter().flatten().collect::<Vec<_>>().join(OsStr::new(":"))
+    };
+    // The layer is preloaded to see `free` and threads, and AddressSanitizer would object to that.
+    let additions = [
+        ("OPENCL_LAYERS", layer.as_os_str()),
+        ("LD_PRELOAD", layer.as_os_str()),
+        ("ASAN_OPTIONS", OsStr::new("verify_asan_link_order=0")),
+    ];
+    for (variable, addition) in additions {
+        command.env(variable, list(addition, std::env::var_os(variable)));
+    }
+    // This is how it gets into a loader that has no layers.
+    command.env("OCL_ICD_FILENAMES", list(driver.as_os_str(), Some(layer.into())));
+    command.env(DRIVER_VARIABLE, driver);
+}
+
+/// A path to the layer that `LD_PRELOAD` can hold: its own, or a link in `directory`.
+fn listable(layer: PathBuf, directory: &Path) -> Result<PathBuf, Failure> {
+    if !layer.exists() {
+        return Err(Failure::new(format!(
+            "the layer is not at `{}`; run `cargo build --release`, or unpack the whole bundle",
+            layer.display()
+        )));
+    }
+    let fits = |path: &Path| !path.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte));
+    let link = directory.join(LAYER_NAME);
+    if fits(&layer) {
+        Ok(layer)
+    } else if fits(&link) {
+        std::os::unix::fs::symlink(layer, &link).map(|()| link).map_err(Failure::new)
+    } else {
+        Err(Failure::new("cannot preload the layer; set `TMPDIR` to a path with no space or colon"))
+    }
+}

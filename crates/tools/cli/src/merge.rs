@@ -1,0 +1,55 @@
+//! `sluice merge`.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sluice_timeline::{Merger, ReadError, Repeated, Scene};
+
+use crate::failure::Failure;
+use crate::terminal::say;
+use crate::{output, timeline};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    destination: timeline::Destination,
+
+    /// Files that `sluice trace` or `sluice merge` wrote, whether JSON or pages
+    #[arg(required = true, value_name = "TIMELINE")]
+    inputs: Vec<PathBuf>,
+}
+
+pub fn run(Arguments { destination, inputs }: &Arguments) -> Result<(), Failure> {
+    let path = &destination.output;
+    if identity(path).is_some_and(|own| inputs.iter().any(|input| identity(input) == Some(own))) {
+        return Err(Failure::misuse(format!(
+            "`{}` is both an input and the output; leave it out, or give another name to `-o`",
+            path.display()
+        )));
+    }
+    output::require_writable(path)?;
+
+    let mut merger = Merger::default();
+    for input in inputs {
+        let scene = read(input).map_err(|cause| {
+            Failure::found(format!("cannot merge `{}`: {cause}", input.display()))
+        })?;
+        merger.add(scene).map_err(|Repeated { name, earlier }| {
+            let [one, other] = [&inputs[earlier], input].map(|path| path.display());
+            Failure::found(format!("`{one}` and `{other}` both have the same run of {name}"))
+        })?;
+    }
+    merger.doubts().iter().for_each(|doubt| say(&format!("sluice: {doubt}\n")));
+    say(&timeline::write(&merger.finish(), path)?);
+    Ok(())
+}
+
+fn read(path: &Path) -> Result<Scene, ReadError> {
+    sluice_timeline::read(BufReader::new(File::open(path)?))
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().filter(|found| found.is_file()).map(|file| (file.dev(), file.ino()))
+}

@@ -1,0 +1,119 @@
+//! What each program was built from, and what Sluice's compiler makes of that, whatever the driver.
+//!
+//! The compiler is run only when two commands that nothing orders share a buffer, so most programs
+//! never start it.
+
+use std::ffi::OsString;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use sluice_abi::observe::Place;
+use sluice_abi::program;
+use sluice_program_cache::{Binary, Builder};
+
+type Text = Arc<[u8]>;
+
+static BUILDER: LazyLock<Builder> = LazyLock::new(|| Builder::installed(sluice_settings::get()));
+
+/// A program object: its source if it has any, and what it was last built into.
+pub struct Origin {
+    text: Option<Text>,
+    code: Arc<Code>,
+}
+
+/// What a program was built from.
+#[derive(Default)]
+pub struct Code {
+    input: Input,
+    kernels: OnceLock<Vec<program::Kernel>>,
+}
+
+#[derive(Default)]
+enum Input {
+    #[default]
+    Unknown,
+    Source {
+        text: Text,
+        options: Vec<u8>,
+        headers: Vec<(OsString, Text)>,
+    },
+    Binary(Binary),
+    Linked(Vec<Arc<Code>>),
+}
+
+impl Origin {
+    pub fn source(text: Vec<u8>) -> Self {
+        Self { text: Some(text.into()), code: Arc::default() }
+    }
+
+    pub fn built(code: Code) -> Self {
+        Self { text: None, code: code.into() }
+    }
+
+    pub fn text(&self) -> Option<Text> {
+        self.text.clone()
+    }
+
+    pub fn code(&self) -> Arc<Code> {
+        self.code.clone()
+    }
+
+    pub fn build(&mut self, options: &[u8], headers: Vec<(OsString, Text)>) {
+        if let Some(text) = self.text() {
+            let input = Input::Source { text, options: options.into(), headers };
+            self.code = Code { input, ..Code::default() }.into();
+        }
+    }
+}
+
+impl Code {
+    /// Only Sluice's own binaries can be read.
+    pub fn binary(bytes: &[u8]) -> Self {
+        Self {
+            input: Binary::decode(bytes).map_or(Input::Unknown, Input::Binary),
+            ..Self::default()
+        }
+    }
+
+    pub fn linked(inputs: Vec<Arc<Self>>) -> Self {
+        Self { input: Input::Linked(inputs), ..Self::default() }
+    }
+
+    fn objects(&self) -> Option<Vec<Binary>> {
+        match &self.input {
+            Input::Unknown => None,
+            Input::Source { text, options, headers } => {
+                let headers: Vec<_> =
+                    headers.iter().map(|(name, text)| (name.clone(), &**text)).collect();
+                let built =
+                    BUILDER.compile(text, &headers, &[options, &b" -g -w"[..]].concat()).ok()?;
+                Some(vec![built.product?.binary])
+            }
+            Input::Binary(binary) => Some(vec![binary.clone()]),
+            Input::Linked(inputs) => Some(
+                inputs.iter().map(|input| input.objects()).collect::<Option<Vec<_>>>()?.concat(),
+            ),
+        }
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&program::Kernel> {
+        let analyse = || BUILDER.footprints(&Vec::from_iter(&self.objects()?));
+        let kernels = self.kernels.get_or_init(|| analyse().unwrap_or_default());
+        kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    /// The place with the text of its line, if that is in the program's own source.
+    pub fn quote(&self, place: &Place) -> Place {
+        // With `-g`, the builder gives the compiler a copy of the text in a file.
+        match &self.input {
+            Input::Source { text, .. }
+                if std::fs::read(&place.file).map_or(true, |copy| copy == **text) =>
+            {
+                let line =
+                    text.split(|&byte| byte == b'\n').nth((place.line as usize).saturating_sub(1));
+                let text = String::from_utf8_lossy(line.unwrap_or_default()).trim_end().into();
+                Place { file: "<source>".into(), text, ..place.clone() }
+            }
+            _ => place.clone(),
+        }
+    }
+}
