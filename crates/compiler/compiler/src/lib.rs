@@ -1,9 +1,9 @@
 //! Sluice's compiler: OpenCL C in; a shared object or PTX, and its description, out.
 
+mod cfg;
 mod clang;
 pub mod cpu;
 mod error;
-mod flow;
 mod footprint;
 mod gpu;
 mod instrument;

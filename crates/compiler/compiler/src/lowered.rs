@@ -5,13 +5,13 @@ use sluice_abi::program::Kernel;
 use crate::ir::{Machine, Module, Value};
 use crate::vectorised::Vectorised;
 
-/// A whole program as item functions, in SSA form, with nothing particular to a target.
+/// A whole program as work-item functions, in SSA form, with nothing particular to a target.
 ///
-/// The module still has the `nvptx64` triple and data layout. Item functions have external
-/// linkage and every other definition is internal. The only functions left undefined are LLVM
-/// intrinsics and [`Primitive`](crate::Primitive)s. Only item functions call a primitive or name
-/// a `local` variable; the few other functions that remain were too large to inline. On the
-/// CPU, the routines that convert `half` are external too.
+/// The module still has the `nvptx64` triple and data layout. Item functions have external linkage
+/// and every other definition is internal. The only functions left undefined are LLVM intrinsics
+/// and [`Primitive`](crate::Primitive)s. Only work-item functions call a primitive or name a
+/// `local` variable; the few other functions that remain were too large to inline. On the CPU, the
+/// routines that convert `half` are external too.
 #[derive(Debug)]
 pub struct Lowered {
     /// The code.

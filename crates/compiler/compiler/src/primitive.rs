@@ -190,7 +190,7 @@ impl Primitive {
     }
 
     /// The same with dimensions 0 and `with` exchanged.
-    pub fn turned(self, with: usize) -> Self {
+    pub fn interchanged(self, with: usize) -> Self {
         use Primitive::*;
         let other = |dim| {
             if dim == 0 {

@@ -19,8 +19,8 @@ fn on_cpu(kernel: &Kernel, vectorised: &Vectorised) -> String {
     let along = if dimension == 0 { String::new() } else { format!(" in dimension {dimension}") };
     let unless =
         if kernel.rival_widths.is_empty() { "" } else { ", and timed against scalar code" };
-    let heading = match vectorised.refusal {
-        Some(refusal) => format!("{name}: not vectorised: {refusal}\n"),
+    let heading = match vectorised.scalar_reason {
+        Some(scalar_reason) => format!("{name}: not vectorised: {refusal}\n"),
         None => format!("{name}: vectorised {width} wide{along}{unless}\n"),
     };
     vectorised.remarks.iter().fold(heading, |text, remark| text + &format!("  {remark}\n"))

@@ -7,21 +7,21 @@ use std::fmt;
 #[derive(Debug)]
 pub struct Vectorised {
     /// Why it has only scalar code, if so.
-    pub refusal: Option<Refusal>,
+    pub scalar_reason: Option<ScalarReason>,
     /// Empty unless the program has line tables.
     pub remarks: BTreeSet<Remark>,
 }
 
 /// Why a kernel runs as scalar code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
+pub enum ScalarReason {
     /// A width of 1 was asked for, or a group of one column is required.
     Narrow,
     /// A loop has several entries.
     Irreducible,
     /// A loop may wait for another work-item, which in a vector would never get its turn.
     MayWait,
-    /// A value that differs between items has a type with no vector form.
+    /// A value that differs between work-items has a type with no vector form.
     Aggregate,
     /// The private arrays are too large to have one for each lane.
     PrivateMemory,
@@ -29,7 +29,7 @@ pub enum Refusal {
     Slower,
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for ScalarReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Narrow => "its items run one at a time",
@@ -47,12 +47,12 @@ impl fmt::Display for Refusal {
 pub struct Remark {
     pub file: String,
     pub line: u32,
-    pub slowness: Slowness,
+    pub kind: RemarkKind,
 }
 
 /// What a line does that is slow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Slowness {
+pub enum RemarkKind {
     Gather,
     Scatter,
     Branch,
@@ -63,13 +63,13 @@ pub enum Slowness {
 
 impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match self.slowness {
-            Slowness::Gather => "gathers: each lane loads from its own address",
-            Slowness::Scatter => "scatters: each lane stores to its own address",
-            Slowness::Branch => "diverges: lanes may take different sides of a branch",
-            Slowness::LoopExit => "diverges: lanes may leave a loop at different times",
-            Slowness::Atomic => "runs an atomic lane by lane",
-            Slowness::Call => "runs a call lane by lane",
+        let text = match self.kind {
+            RemarkKind::Gather => "gathers: each lane loads from its own address",
+            RemarkKind::Scatter => "scatters: each lane stores to its own address",
+            RemarkKind::Branch => "diverges: lanes may take different sides of a branch",
+            RemarkKind::LoopExit => "diverges: lanes may leave a loop at different times",
+            RemarkKind::Atomic => "runs an atomic lane by lane",
+            RemarkKind::Call => "runs a call lane by lane",
         };
         write!(f, "{}:{}: {text}", self.file, self.line)
     }

@@ -25,7 +25,8 @@ const NEED_GENERIC_POINTERS: [&str; 3] =
     ["__opencl_c_generic_address_space", "__opencl_c_device_enqueue", "__opencl_c_pipes"];
 
 /// Without this Clang folds the cast of a constant that is out of range to poison, and with it the
-/// whole of an index such as `100 + ((int)1e10f & 7)`. `lower/undefined` makes the casts plain again.
+/// whole of an index such as `100 + ((int)1e10f & 7)`. `lower/undefined` makes the casts plain
+/// again.
 const SATURATING_CASTS: &str = "-fno-strict-float-cast-overflow";
 
 /// Relative names stay so, since a cached program does not depend on the working directory.

@@ -1,4 +1,5 @@
-//! Small pieces of IR that several stages build.
+//! Helpers that emit small, common pieces of LLVM IR: mutable variables, conditionals, counted
+//! loops and comparisons. Several stages of the CPU back end share them.
 
 use crate::ir::{Block, Builder, IntPredicate, Type, Value};
 

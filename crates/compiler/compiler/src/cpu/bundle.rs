@@ -1,12 +1,17 @@
-//! Merges an item's accesses to neighbouring values into short vectors, before vectorising.
+//! Superword-level (SLP) vectorisation of memory accesses: merges one work-item's loads or stores
+//! of neighbouring values into a short vector, called a *bundle*.
 //!
-//! The fields of a struct, or a stretch of a row, then take one access for each lane and a
-//! transposition, and not a gather each. If they are all that lies between two lanes, they take
-//! one wide access.
+//! It runs before work-items are put in SIMD lanes. The fields of a struct, or a stretch of a row,
+//! then take one access for each lane and a transposition, and not a gather each. If they are all
+//! that lies between two lanes, they take one wide access.
+//!
+//! Within a block, accesses of one kind whose addresses differ by constants are collected into a
+//! *run*, until something that may alias ends it. Each run is then sorted by offset and cut into
+//! bundles.
 
-use super::analysed::Analysed;
-use super::analysis::{Address, Node, Spread};
+use super::analysis::{Address, Divergence, Node};
 use super::build::advance;
+use super::legality::Analysis;
 use super::pointers::origin;
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
@@ -24,13 +29,13 @@ const MOST_OPEN: usize = 16;
 
 /// Unrolls the short loops in which each lane reads along a row of its own, so that the reads can
 /// be bundled. Returns whether there were any.
-pub fn unroll_walks(target: &Target, item: Value, analysed: &Analysed) -> bool {
+pub fn unroll_row_scans(target: &Target, item: Value, analysis: &Analysis) -> bool {
     let mut found = false;
-    for node in analysed.flow.nodes().filter(|&node| is_walk(target, analysed, node)) {
+    for node in analysis.cfg.nodes().filter(|&node| is_row_scan(target, analysis, node)) {
         let count = [Value::text("llvm.loop.unroll.count"), Value::u32(MOST_VALUES as u32)];
-        let latch = analysed.flow.block(node).and_then(|block| block.terminator());
+        let latch = analysis.cfg.block(node).and_then(|block| block.terminator());
         latch
-            .expect("a walk is a block")
+            .expect("a row scan is a block")
             .set_metadata("llvm.loop", Value::loop_node(&[Value::node(&count)]));
         found = true;
     }
@@ -42,9 +47,10 @@ pub fn unroll_walks(target: &Target, item: Value, analysed: &Analysed) -> bool {
 }
 
 /// Whether `node` is a whole loop that lanes leave together, with such a read.
-fn is_walk(target: &Target, Analysed { flow, spread }: &Analysed, node: Node) -> bool {
-    let is_loop = flow.loop_at(node).is_some_and(|it| it.end == node + 1 && !spread.parts(it.end));
-    let Some(block) = flow.block(node).filter(|_| is_loop) else { return false };
+fn is_row_scan(target: &Target, Analysis { cfg, divergence }: &Analysis, node: Node) -> bool {
+    let is_loop =
+        cfg.loop_at(node).is_some_and(|it| it.end == node + 1 && !divergence.is_divergent(it.end));
+    let Some(block) = cfg.block(node).filter(|_| is_loop) else { return false };
     let instructions = block.instructions();
     let step = |counter: Value| {
         let phi = Some(counter).filter(|phi| block.phis().contains(phi))?;
@@ -55,21 +61,24 @@ fn is_walk(target: &Target, Analysed { flow, spread }: &Analysed, node: Node) ->
         }
         (next.is(Opcode::LLVMAdd) && next.operand(0) == phi).then(|| next.operand(1).as_int())?
     };
-    let walks = |load: Access| {
+    let scans_row = |load: Access| {
         let moves = |(part, scale): (Value, i64)| step(part).map(|step| step.wrapping_mul(scale));
         load.instruction.is(Opcode::LLVMLoad)
-            && !is_wide_access(load.instruction, spread, target.layout)
+            && !is_wide_access(load.instruction, divergence, target.layout)
             && load.address.parts().filter_map(moves).eq([load.bytes])
             && !instructions.iter().any(|&other| load.is_stopped_by(other, target.layout))
     };
     instructions.len() <= MOST_UNROLLED
-        && instructions.iter().filter_map(|&it| Access::of(it, spread, target.layout)).any(walks)
+        && instructions
+            .iter()
+            .filter_map(|&it| Access::of(it, divergence, target.layout))
+            .any(scans_row)
 }
 
 /// Makes the bundles of each block.
-pub fn merge(target: &Target, Analysed { flow, spread }: &Analysed) {
+pub fn merge(target: &Target, Analysis { cfg, divergence }: &Analysis) {
     let mut runs: Vec<Vec<Access>> = Vec::new();
-    for block in flow.nodes().filter_map(|node| flow.block(node)) {
+    for block in cfg.nodes().filter_map(|node| cfg.block(node)) {
         let mut open: Vec<Vec<Access>> = Vec::new();
         for instruction in block.instructions() {
             let is_stopped = |run: &mut Vec<Access>| {
@@ -78,7 +87,7 @@ pub fn merge(target: &Target, Analysed { flow, spread }: &Analysed) {
             if touches_memory(instruction) {
                 runs.extend(open.extract_if(.., is_stopped));
             }
-            let Some(access) = Access::of(instruction, spread, target.layout) else { continue };
+            let Some(access) = Access::of(instruction, divergence, target.layout) else { continue };
             match open.iter_mut().find(|run| run[0].is_like(&access)) {
                 Some(run) => run.push(access),
                 None => open.push(vec![access]),
@@ -91,7 +100,7 @@ pub fn merge(target: &Target, Analysed { flow, spread }: &Analysed) {
     }
     // All are chosen first, since merging adds values of which nothing is known.
     let bundles: Vec<_> =
-        runs.into_iter().flat_map(|run| cut(run, spread, target.layout)).collect();
+        runs.into_iter().flat_map(|run| cut(run, divergence, target.layout)).collect();
     bundles.iter().for_each(|bundle| replace(bundle));
 }
 
@@ -104,7 +113,7 @@ struct Access {
 }
 
 impl Access {
-    fn of(instruction: Value, spread: &Spread, layout: Layout) -> Option<Self> {
+    fn of(instruction: Value, divergence: &Divergence, layout: Layout) -> Option<Self> {
         let pointer = instruction.address().filter(|_| !instruction.is_atomic())?;
         let ty = instruction.moved().ty();
         let is_number = ty.is_float() || ty.is_int() && matches!(ty.bits(), 8 | 16 | 32 | 64);
@@ -112,7 +121,7 @@ impl Access {
         let is_wanted = is_number
             && !instruction.is_volatile()
             && memory_of(pointer).is_some_and(|memory| memory != space::GENERIC)
-            && !spread.shape(pointer).is_uniform();
+            && !divergence.shape(pointer).is_uniform();
         let bytes = layout.store_size(ty) as i64;
         is_wanted.then(|| Self { instruction, address: Address::of(pointer, layout), bytes })
     }
@@ -168,10 +177,11 @@ fn memory_of(pointer: Value) -> Option<u32> {
 }
 
 /// The bundles of a run, each in the order of its instructions.
-fn cut(run: Vec<Access>, spread: &Spread, layout: Layout) -> Vec<Vec<Access>> {
+fn cut(run: Vec<Access>, divergence: &Divergence, layout: Layout) -> Vec<Vec<Access>> {
     let (first, bytes) = (&run[0], run[0].bytes);
-    let stride = spread.shape(first.pointer()).linear().map(|linear| linear.stride.unsigned_abs());
-    let is_wide = is_wide_access(first.instruction, spread, layout);
+    let stride =
+        divergence.shape(first.pointer()).linear().map(|linear| linear.stride.unsigned_abs());
+    let is_wide = is_wide_access(first.instruction, divergence, layout);
     let mut sorted: Vec<_> = (0..run.len()).collect();
     sorted.sort_by_key(|&index| run[index].address.offset);
     let offset = |index: &usize| run[*index].address.offset;

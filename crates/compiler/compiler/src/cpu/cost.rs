@@ -1,37 +1,41 @@
-//! A guess at how long an item takes in vector code, and in scalar code.
+//! The vectoriser's cost model: a static estimate of one work-item's time in scalar code, and in
+//! SIMD code with a work-item in each lane.
+//!
+//! Each instruction is weighted by its loop depth. In vector code it either runs for all lanes in
+//! parallel, or is serialised lane by lane, as gathers, atomics and calls are.
 
-use super::analysed::Analysed;
-use super::analysis::{Flow, Node};
+use super::analysis::{Cfg, Node};
+use super::legality::Analysis;
 use super::request::Request;
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Place, Value};
 
-/// What it costs to go from one item, or one vector, to the next.
+/// What it costs to go from one work-item, or one vector, to the next.
 const LOOP_OVERHEAD: f64 = 3.0;
-/// A loop that lanes leave apart runs as long as its longest lane.
+/// A divergent loop runs as long as its longest lane.
 const UNEVENNESS: f64 = 1.5;
 
-/// Times for one item, in instructions of scalar code.
+/// Times for one work-item, in instructions of scalar code.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cost {
     scalar: f64,
     /// What vector code does for all lanes at once.
-    together: f64,
+    parallel: f64,
     /// What it does for each lane in turn, or on short vectors that fill a register alone.
-    apart: f64,
+    serial: f64,
 }
 
 impl Cost {
-    pub fn of(target: &Target, Analysed { flow, spread }: &Analysed) -> Self {
+    pub fn of(target: &Target, Analysis { cfg, divergence }: &Analysis) -> Self {
         use Opcode::*;
         let share = 1.0 / f64::from(target.register_lanes());
-        let mut cost = Self { scalar: LOOP_OVERHEAD, together: LOOP_OVERHEAD * share, apart: 0.0 };
-        for (node, found) in flow.instructions().filter(|&(_, found)| !is_rare(found)) {
+        let mut cost = Self { scalar: LOOP_OVERHEAD, parallel: LOOP_OVERHEAD * share, serial: 0.0 };
+        for (node, found) in cfg.instructions().filter(|&(_, found)| !is_rare(found)) {
             let filled = share * f64::from(found.length());
-            let (together, apart) = match found.opcode() {
-                _ if spread.shape(found).linear().is_some() => (share, 0.0),
-                Some(LLVMLoad | LLVMStore) if is_wide_access(found, spread, target.layout) => {
+            let (parallel, serial) = match found.opcode() {
+                _ if divergence.shape(found).linear().is_some() => (share, 0.0),
+                Some(LLVMLoad | LLVMStore) if is_wide_access(found, divergence, target.layout) => {
                     (2.0 * filled, 0.0)
                 }
                 Some(LLVMLoad) => (0.0, 2.0),
@@ -41,23 +45,24 @@ impl Cost {
                 _ if filled >= 1.0 => (0.0, 1.0),
                 _ => ((1.5 * filled).min(1.0), 0.0),
             };
-            let is_uneven = flow.loops_around(node).any(|around| spread.parts(around.end));
-            let weight = weight(flow, node);
+            let is_uneven =
+                cfg.enclosing_loops(node).any(|around| divergence.is_divergent(around.end));
+            let weight = weight(cfg, node);
             cost.scalar += weight;
-            cost.together += weight * together;
-            cost.apart += weight * apart * if is_uneven { UNEVENNESS } else { 1.0 };
+            cost.parallel += weight * parallel;
+            cost.serial += weight * serial * if is_uneven { UNEVENNESS } else { 1.0 };
         }
         cost
     }
 
     /// The time of vector code, as a part of that of scalar code.
     pub fn relative(self) -> f64 {
-        (self.together + self.apart) / self.scalar
+        (self.parallel + self.serial) / self.scalar
     }
 
     /// Whether so much is done lane by lane that narrower code may be faster.
-    pub fn is_doubtful(self) -> bool {
-        self.apart > self.together / 2.0
+    pub fn is_mostly_serial(self) -> bool {
+        self.serial > self.parallel / 2.0
     }
 }
 
@@ -67,6 +72,6 @@ fn is_rare(instruction: Value) -> bool {
 }
 
 /// A guess at how often a node runs.
-pub fn weight(flow: &Flow, node: Node) -> f64 {
-    flow.loops_around(node).take(4).map(|_| 8.0).product()
+pub fn weight(cfg: &Cfg, node: Node) -> f64 {
+    cfg.enclosing_loops(node).take(4).map(|_| 8.0).product()
 }

@@ -1,4 +1,10 @@
-//! A kernel's [`Entry`](sluice_abi::cpu::Entry): the loop over groups, and the choice of variant.
+//! Generates a kernel's [`Entry`](sluice_abi::cpu::Entry), the function that the runtime calls on a
+//! run of work-groups.
+//!
+//! It loops over those groups, and calls one or more *group functions* for each. A group function
+//! runs some *columns* (local ids in dimension 0) of every row of a group. A kernel has up to three
+//! of them, its *variants*: full SIMD vectors, masked vectors for what is left over, and scalar
+//! code.
 
 use std::mem::offset_of;
 
@@ -11,7 +17,7 @@ use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, Type, Value, space};
 
-/// Fewer items than this in a row run faster one by one than in a vector.
+/// Fewer work-items than this in a row run faster one by one than in a vector.
 pub const FEWEST_MASKED: u64 = 3;
 /// Vector code assumes that global ids in dimension 0, even of idle lanes, fit an `int`.
 const LARGEST_VECTOR_RANGE: u64 = (1 << 31) - 256;
@@ -21,7 +27,7 @@ const LARGEST_VECTOR_RANGE: u64 = (1 << 31) - 256;
 pub struct Variants {
     /// For whole vectors.
     pub full: Option<Group>,
-    /// For any number of items.
+    /// For any number of work-items.
     pub masked: Option<Group>,
     /// For any launch.
     pub scalar: Group,
@@ -42,7 +48,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     };
     let builder = &Builder::at_end(function.append_block(""));
     let field = |primitive: Primitive| {
-        launch_field(builder, launch, primitive.turned(kernel.lane_dimension))
+        launch_field(builder, launch, primitive.interchanged(kernel.lane_dimension))
     };
     let each = |primitive: fn(usize) -> Primitive| [0, 1, 2].map(|dim| field(primitive(dim)));
     let (counts, full_size) = (each(Primitive::GroupCount), each(Primitive::EnqueuedLocalSize));
@@ -101,7 +107,8 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     function
 }
 
-/// Gives each variant in turn the columns that suit it. With barriers or sub-groups, one variant takes all.
+/// Gives each variant in turn the columns that suit it. With barriers or sub-groups, one variant
+/// takes all.
 fn run_group(builder: &Builder, variants: Variants, call: Call, widest: Value, whole: bool) {
     let [zero, size] = call.columns;
     let run = |function, start, stop| {

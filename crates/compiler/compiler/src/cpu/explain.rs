@@ -1,12 +1,14 @@
-//! What the vectoriser makes of a program, in words.
+//! Describes in words what the vectoriser finds in a program: each access's stride, each divergent
+//! branch and loop, and the chosen widths. The tests in `tests/vectoriser` compare this with the
+//! comments in their kernels.
 
 use sluice_abi::compile::Simd;
 
-use super::analysed::Analysed;
 use super::analysis::{Linear, Shape};
+use super::legality::Analysis;
 use super::plan::Plan;
 use super::target::Target;
-use super::{direction, prepare, variants};
+use super::{interchange, prepare, variants};
 use crate::ir::Opcode;
 use crate::{Lowered, LoweredKernel, Result};
 
@@ -17,7 +19,7 @@ pub fn explain(Lowered { module, kernels }: Lowered, simd: Simd) -> Result<Vec<S
     let mut lines = Vec::new();
     for LoweredKernel { item, mut kernel } in kernels {
         prepare::prepare(&target, item, &mut kernel)?;
-        direction::choose(&target, item, &mut kernel);
+        interchange::choose(&target, item, &mut kernel);
         let plan =
             variants::plan(&target, item, &kernel, None, |found| describe(found, &mut lines));
         lines.push(match plan {
@@ -27,21 +29,21 @@ pub fn explain(Lowered { module, kernels }: Lowered, simd: Simd) -> Result<Vec<S
                     named.iter().filter_map(|(name, width)| Some(format!("{name} {}", (*width)?)));
                 widths.collect::<Vec<_>>().join(", ")
             }
-            Err(refusal) => format!("scalar: {refusal}"),
+            Err(scalar_reason) => format!("scalar: {refusal}"),
         });
     }
     Ok(lines)
 }
 
-fn describe(Analysed { flow, spread }: &Analysed, lines: &mut Vec<String>) {
-    for node in flow.nodes() {
-        if let Some(looped) = flow.loop_at(node).filter(|looped| looped.header == node) {
+fn describe(Analysis { cfg, divergence }: &Analysis, lines: &mut Vec<String>) {
+    for node in cfg.nodes() {
+        if let Some(looped) = cfg.loop_at(node).filter(|looped| looped.header == node) {
             lines.push(format!(
                 "{} loop",
-                if spread.parts(looped.end) { "divergent" } else { "uniform" }
+                if divergence.is_divergent(looped.end) { "divergent" } else { "uniform" }
             ));
         }
-        let Some(block) = flow.block(node) else { continue };
+        let Some(block) = cfg.block(node) else { continue };
         for access in block.instructions() {
             let is_argument = access.is_invariant();
             let Some(pointer) = access.address().filter(|_| !is_argument) else { continue };
@@ -50,13 +52,16 @@ fn describe(Analysed { flow, spread }: &Analysed, lines: &mut Vec<String>) {
                 Some(Opcode::LLVMStore) => "store",
                 _ => "atomic",
             };
-            lines.push(match spread.shape(pointer) {
+            lines.push(match divergence.shape(pointer) {
                 Shape::Varying => format!("{verb} anywhere"),
-                Shape::Linear(Linear { stride, guessed, .. }) => {
-                    format!("{verb} stride {stride}{}", if guessed { ", checked" } else { "" })
+                Shape::Linear(Linear { stride, is_speculative, .. }) => {
+                    format!(
+                        "{verb} stride {stride}{}",
+                        if is_speculative { ", checked" } else { "" }
+                    )
                 }
             });
         }
-        lines.extend(spread.parts(node).then(|| "divergent branch".to_owned()));
+        lines.extend(divergence.is_divergent(node).then(|| "divergent branch".to_owned()));
     }
 }

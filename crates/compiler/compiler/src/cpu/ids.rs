@@ -1,8 +1,12 @@
-//! What an item function's use of its ids tells, and what vector code knows of them.
+//! What a kernel's use of its work-item ids tells the vectoriser, and the ranges that those ids
+//! have in vector code.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use sluice_abi::cpu::MAX_GROUP_ITEMS;
 
-use super::hook::Hook;
+use super::placeholder::Placeholder;
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, Type, Value};
@@ -10,7 +14,7 @@ use crate::ir::{Builder, Type, Value};
 /// Whether the code can tell where one group ends in `dim` and the next starts.
 pub fn sees_groups(item: Value, dim: usize) -> bool {
     use Primitive::*;
-    let uses_local = |call| Hook::called_by(call) == Some(Hook::LocalMemory);
+    let uses_local = |call| Placeholder::called_by(call) == Some(Placeholder::LocalMemory);
     Primitive::any_in(item, |primitive| {
         [Barrier, LocalId(dim), LocalSize(dim), GroupId(dim)].contains(&primitive)
     }) || item.instructions().into_iter().any(uses_local)
@@ -26,7 +30,7 @@ pub fn bound_ids(target: &Target, item: Value) {
             Some(Primitive::LocalId(_)) => bound(call, MAX_GROUP_ITEMS),
             Some(Primitive::GlobalId(0)) => {
                 let builder = Builder::before(call);
-                let id = Hook::ShortGlobalId.call(target.module, &builder);
+                let id = Placeholder::ShortGlobalId.call(target.module, &builder);
                 bound(id, 1 << 31);
                 call.replace_with(builder.zext(id, Type::i64()));
             }

@@ -1,9 +1,10 @@
-//! Speeds up the loops of scalar code, where that is likely to run.
+//! Inner-loop vectorisation and unrolling, for kernels whose work-items are likely to run one at a
+//! time.
 //!
-//! If each item walks through memory of its own, a loop's iterations are what lies side by side,
-//! and LLVM's loop vectoriser takes those.
+//! If each work-item reads through memory of its own, it is a loop's iterations that lie side by
+//! side, and not the work-items. LLVM's own loop vectoriser takes those.
 
-use super::analysis::Flow;
+use super::analysis::Cfg;
 use super::pointers::origin;
 use super::target::Target;
 use crate::ir::{Opcode, Value};
@@ -16,8 +17,8 @@ const UNROLL: &str = "loop-unroll<O2;partial;no-runtime;no-peeling;no-upperbound
 /// Optimises the loops of `item`. Returns whether one of them now reads buffers in vectors.
 pub fn optimise(target: &Target, item: Value, has_barriers: bool) -> bool {
     target.run(item, "loop-simplify");
-    let has_loop = |flow: Flow| flow.nodes().any(|node| flow.loop_at(node).is_some());
-    if !Flow::of(item).is_some_and(has_loop) {
+    let has_loop = |cfg: Cfg| cfg.nodes().any(|node| cfg.loop_at(node).is_some());
+    if !Cfg::of(item).is_some_and(has_loop) {
         return false;
     }
     let before = vector_loads(item);

@@ -1,12 +1,14 @@
-//! Gives each lane its own copy of the private arrays, before vectorising.
+//! Gives each SIMD lane its own copy of a kernel's private arrays, before work-items are put in
+//! lanes.
 //!
-//! Where every access to an array can be seen, the copies are interleaved word by word, so that
-//! lanes with the same index touch neighbouring words. Otherwise they lie end to end.
+//! Where escape analysis can see every access to an array, the copies are interleaved word by word,
+//! as a structure of arrays. Lanes with the same index then touch neighbouring words, which takes
+//! one vector access. Otherwise the copies lie end to end.
 
 use std::collections::HashSet;
 
 use super::build::{advance, count};
-use super::hook::Hook;
+use super::placeholder::Placeholder;
 use super::private::{array_bytes, arrays};
 use super::target::Target;
 use crate::ir::{Builder, Opcode, Place, Type, Value};
@@ -15,14 +17,14 @@ use crate::ir::{Builder, Opcode, Place, Type, Value};
 const WORD_BYTES: u64 = 8;
 
 /// Makes the private arrays of `function` serve `width` lanes.
-pub fn spread_arrays(target: &Target, function: Value, width: u32) {
+pub fn replicate_arrays(target: &Target, function: Value, width: u32) {
     for array in arrays(function) {
         let accesses = accesses(target, array);
         let align = array.alignment().max(WORD_BYTES as u32);
         let bytes = array_bytes(target, array).next_multiple_of(align.into());
         let builder = Builder::at_start(function);
         let copies = builder.alloca(Type::i8().array(bytes * u64::from(width)), align.max(32));
-        let lane = Hook::Lane.call(target.module, &builder);
+        let lane = Placeholder::Lane.call(target.module, &builder);
         let Some(accesses) = accesses else {
             array.replace_with(builder.offset(copies, builder.mul(lane, Value::u64(bytes))));
             continue;
@@ -147,7 +149,8 @@ impl Words<'_> {
         access.erase();
     }
 
-    /// Turns a fill or a copy into a loop. Its other side, if private, is found when its turn comes.
+    /// Turns a fill or a copy into a loop. Its other side, if private, is found when its turn
+    /// comes.
     fn move_bytes(&self, call: Value) {
         let (to, from) = (call.operand(0), call.operand(1));
         let total = call.operand(2).as_uint().expect("the size is fixed");

@@ -1,4 +1,5 @@
-//! Instructions whose meaning in OpenCL differs from what x86 would do with them.
+//! Legalisation for x86-64: rewrites the instructions whose meaning in OpenCL differs from what x86
+//! would do with them, such as divisions that trap and atomics that need no lock.
 
 use super::build::{below, equal};
 use super::pointers::is_local;

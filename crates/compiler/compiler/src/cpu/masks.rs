@@ -1,7 +1,9 @@
-//! Keeps masks as vectors of `i32` on machines with no mask registers.
+//! Keeps SIMD masks as vectors of `i32` on processors with no mask registers, which is all before
+//! AVX-512.
 //!
 //! Left alone, LLVM packs a vector of `i1` into bytes or shorts wherever it leaves its block, and
-//! unpacks it at each use. This runs after all other passes, which would undo it.
+//! unpacks it at each use. So each *web*, a set of masks that are connected by logic and phi nodes,
+//! is rewritten in the wide form. This runs after all other passes, which would undo it.
 
 use std::collections::{HashMap, HashSet};
 

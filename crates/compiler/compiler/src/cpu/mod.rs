@@ -1,36 +1,38 @@
-//! The CPU back end: from item functions to a module for x86-64.
+//! The CPU back end: from work-item functions to an LLVM module for x86-64.
 //!
-//! An item function is vectorised first, and only then cut at its barriers and put in loops.
-//! `variants` has that order in one place, and `docs/internals/vectoriser.md` the reasons.
+//! A *work-item function* is the IR of one work-item of a kernel. It first goes through
+//! whole-function vectorisation, which puts one work-item in each SIMD lane. Only then is it cut at
+//! its barriers into regions, and each region put in a loop over the work-group. `variants` has
+//! that order in one place, and `docs/vectoriser.md` the reasons.
 
-mod analysed;
 mod analysis;
 mod build;
 mod bundle;
 mod children;
 mod cost;
-mod direction;
 mod entry;
 mod explain;
 mod group;
-mod hook;
 mod ids;
 mod inner_loops;
+mod interchange;
 mod interleave;
 mod legalise;
+mod legality;
 mod masks;
 mod padding;
+mod placeholder;
 mod plan;
 mod pointers;
 mod prepare;
 mod private;
 mod remarks;
 mod request;
+mod spin_waits;
 mod streaming;
 mod sub_groups;
 mod target;
 mod variants;
-mod waiting;
 mod widen;
 
 use sluice_abi::compile::Simd;
@@ -64,7 +66,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         .filter(|&function| !is_item(function))
         .for_each(legalise::finish);
     let widths = sub_groups::Widths::new(&module, kernels.len());
-    let most_items = children::survey(&target, &kernels);
+    let most_items = children::largest_ranges(&target, &kernels);
     let kernels = kernels.into_iter().zip(most_items);
     let kernels = kernels.map(|(kernel, most_items)| compile(&target, kernel, most_items, width));
     let (kernels, vectorised): (Vec<_>, _) = kernels.collect::<Result<_>>()?;
@@ -105,10 +107,10 @@ fn compile(
         }
         width = Some(1);
     }
-    let (variants, refusal) = match sees_sub_groups {
+    let (variants, scalar_reason) = match sees_sub_groups {
         true => sub_groups::build(target, item, &mut kernel, width)?,
         false => variants::build(target, item, &mut kernel, width),
     };
     entry::build(target, &kernel, variants);
-    Ok((kernel, Vectorised { refusal, remarks: target.remarks.take() }))
+    Ok((kernel, Vectorised { scalar_reason, remarks: target.remarks.take() }))
 }

@@ -1,18 +1,23 @@
-//! Whether to vectorise a kernel, and how wide.
+//! The vectoriser's profitability decision: whether to put a kernel's work-items in SIMD lanes, and
+//! how many.
+//!
+//! A kernel gets up to two vector *variants* beside its scalar code. The *full* one runs whole
+//! vectors with no mask, and may be several registers wide. The *masked* one runs what is left of a
+//! row. The choice rests on the cost model, and on an estimate of register pressure.
 
 use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
 use super::MOST_LANES;
-use super::analysed::Analysed;
 use super::analysis::{Node, Shape};
 use super::cost::{Cost, weight};
+use super::legality::Analysis;
 use super::target::Target;
 use super::widen::is_elementwise_call;
 use crate::ir::{Opcode, Value};
-use crate::vectorised::Refusal;
+use crate::vectorised::ScalarReason;
 
-/// The most private memory of one item that is still copied for each lane.
+/// The most private memory of one work-item that is still copied for each lane.
 const MOST_PRIVATE_BYTES: u64 = 64 << 10;
 /// Kernels with more instructions are not run wider than a register.
 const MOST_DOUBLED: usize = 800;
@@ -26,37 +31,38 @@ const EVEN_ODDS: f64 = 0.75;
 pub struct Plan {
     pub full: Option<u32>,
     pub masked: Option<u32>,
-    pub favourite: Favourite,
+    pub prediction: Prediction,
 }
 
-/// Which code is expected to be fastest. Where that is in doubt, the device times the variants.
+/// Which code is expected to be fastest. Where that is in doubt, the runtime autotunes: it times
+/// the variants on a real launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Favourite {
+pub enum Prediction {
     Vector,
     ProbablyVector,
     ProbablyScalar,
 }
 
-impl Analysed {
+impl Analysis {
     /// Whether short vectors should be split into components, each a vector of lanes. Otherwise
     /// they stay as in memory, which suits code that seldom looks at single components.
     pub fn prefers_components(&self) -> bool {
         use Opcode::*;
-        let (mut crossings, mut accesses) = (0.0, 0.0);
+        let (mut plan, mut accesses) = (0.0, 0.0);
         for (node, found) in self.varying() {
             match found.opcode() {
                 Some(LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector) => {
-                    crossings += weight(&self.flow, node);
+                    plan += weight(&self.cfg, node);
                 }
                 Some(LLVMLoad | LLVMStore) => {
-                    accesses += weight(&self.flow, node) * f64::from(found.length() - 1)
+                    accesses += weight(&self.cfg, node) * f64::from(found.length() - 1)
                 }
                 // Split, a few long vectors would fill the registers.
-                _ if found.length() >= 8 => accesses += weight(&self.flow, node) / 2.0,
+                _ if found.length() >= 8 => accesses += weight(&self.cfg, node) / 2.0,
                 _ => {}
             }
         }
-        crossings > accesses / 2.0
+        plan > accesses / 2.0
     }
 
     /// Chooses the variants. A `forced` width is used however slow it is.
@@ -65,17 +71,17 @@ impl Analysed {
         target: &Target,
         kernel: &Kernel,
         forced: Option<u32>,
-    ) -> Result<Plan, Refusal> {
+    ) -> Result<Plan, ScalarReason> {
         let register = target.register_lanes();
         if kernel.private_bytes > MOST_PRIVATE_BYTES {
-            return Err(Refusal::PrivateMemory);
+            return Err(ScalarReason::PrivateMemory);
         }
         if let Some(width) = forced {
             let masked = Some(width.min(register));
-            return Ok(Plan { full: Some(width), masked, favourite: Favourite::Vector });
+            return Ok(Plan { full: Some(width), masked, prediction: Prediction::Vector });
         }
-        let size = self.flow.instructions().count();
-        let favourite = self.favourite(target, kernel, size)?;
+        let size = self.cfg.instructions().count();
+        let prediction = self.prediction(target, kernel, size)?;
         let words = |found: Value| match found.length() {
             1 => 1,
             length => length.max(target.layout.size(found.ty()) as u32 / 4),
@@ -97,34 +103,34 @@ impl Analysed {
         }
         let is_exact = kernel.uniform_groups && columns.is_some_and(|columns| columns % width == 0);
         let full = (is_exact || size <= MOST_COPIED).then_some(width);
-        Ok(Plan { full, masked: (!is_exact).then_some(width.min(register)), favourite })
+        Ok(Plan { full, masked: (!is_exact).then_some(width.min(register)), prediction })
     }
 
-    fn favourite(
+    fn prediction(
         &self,
         target: &Target,
         kernel: &Kernel,
         size: usize,
-    ) -> Result<Favourite, Refusal> {
+    ) -> Result<Prediction, ScalarReason> {
         let cost = Cost::of(target, self);
         // Approximations differ between widths, and a result must not depend on a timing.
-        let is_exact = !self.flow.instructions().any(|(_, found)| found.may_approximate());
+        let is_exact = !self.cfg.instructions().any(|(_, found)| found.may_approximate());
         let most = match () {
             () if kernel.enqueues => 0.5,
             () if is_exact && size <= MOST_DOUBLED => 1.0,
             () => EVEN_ODDS,
         };
         match cost.relative() {
-            relative if relative > most => Err(Refusal::Slower),
-            _ if !is_exact || !(cost.is_doubtful() || self.loads_long_vectors(target)) => {
-                Ok(Favourite::Vector)
+            relative if relative > most => Err(ScalarReason::Slower),
+            _ if !is_exact || !(cost.is_mostly_serial() || self.loads_long_vectors(target)) => {
+                Ok(Prediction::Vector)
             }
-            relative if relative > EVEN_ODDS => Ok(Favourite::ProbablyScalar),
-            _ => Ok(Favourite::ProbablyVector),
+            relative if relative > EVEN_ODDS => Ok(Prediction::ProbablyScalar),
+            _ => Ok(Prediction::ProbablyVector),
         }
     }
 
-    /// Whether one item's loads already fill a register, so that more lanes mostly add spills.
+    /// Whether one work-item's loads already fill a register, so that more lanes mostly add spills.
     fn loads_long_vectors(&self, target: &Target) -> bool {
         let is_long = |load: Value| load.length() >= 8 && target.layout.size(load.ty()) >= 32;
         self.varying().any(|(_, found)| found.is(Opcode::LLVMLoad) && is_long(found))
@@ -135,12 +141,12 @@ impl Analysed {
     fn waits_on_arithmetic(&self, target: &Target, kernel: &Kernel) -> bool {
         let only_computes = |(node, found): (Node, Value)| {
             let is_call = found.is(Opcode::LLVMCall) && !is_elementwise_call(found);
-            !self.spread.parts(node) && found.address().is_none() && !is_call
+            !self.divergence.is_divergent(node) && found.address().is_none() && !is_call
         };
-        let in_loop = |&(node, _): &(Node, Value)| self.flow.loops_around(node).next().is_some();
+        let in_loop = |&(node, _): &(Node, Value)| self.cfg.enclosing_loops(node).next().is_some();
         !kernel.has_barriers
             && (1..=2).contains(&self.carried_words(target))
-            && self.flow.instructions().filter(in_loop).all(only_computes)
+            && self.cfg.instructions().filter(in_loop).all(only_computes)
     }
 
     /// Whether two registers for each value that a loop carries would leave some for the work.
@@ -151,12 +157,13 @@ impl Analysed {
     /// The most 32-bit words that any loop carries for each lane.
     fn carried_words(&self, target: &Target) -> u64 {
         let carried = |node: Node| {
-            let phis = self.flow.block(node).map(|block| block.phis()).unwrap_or_default();
-            let varying = phis.into_iter().filter(|&phi| self.spread.shape(phi) == Shape::Varying);
+            let phis = self.cfg.block(node).map(|block| block.phis()).unwrap_or_default();
+            let varying =
+                phis.into_iter().filter(|&phi| self.divergence.shape(phi) == Shape::Varying);
             varying.map(|phi| target.layout.size(phi.ty()).div_ceil(4)).sum::<u64>()
         };
         let most =
-            self.flow.nodes().filter(|&node| self.flow.loop_at(node).is_some()).map(carried).max();
+            self.cfg.nodes().filter(|&node| self.cfg.loop_at(node).is_some()).map(carried).max();
         most.unwrap_or(0)
     }
 }

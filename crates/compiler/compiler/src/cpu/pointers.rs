@@ -1,6 +1,6 @@
-//! What pointers point into.
+//! Finds the underlying object of a pointer, and from that which kind of memory it points into.
 
-use super::hook::Hook;
+use super::placeholder::Placeholder;
 use crate::ir::{Opcode, Value, space};
 
 /// What `pointer` was made from by offsets and casts.
@@ -24,5 +24,5 @@ pub fn is_own_memory(pointer: Value) -> bool {
     let origin = origin(pointer);
     is_local(pointer)
         || origin.is(Opcode::LLVMAlloca)
-        || Hook::called_by(origin) == Some(Hook::Frame)
+        || Placeholder::called_by(origin) == Some(Placeholder::Frame)
 }

@@ -1,11 +1,17 @@
-//! What is done once to an item function, before its variants are made.
+//! What is done once to a work-item function, before its scalar and vector variants are made:
+//! `local` variables get addresses, and primitives that do not depend on the launch become
+//! constants.
+//!
+//! A *work-item function* is the IR of one work-item of a kernel. A *primitive* is a call of an
+//! undefined function that stands for a built-in, such as `get_local_id` or `barrier`, until a back
+//! end replaces it.
 
 use sluice_abi::cpu::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::Kernel;
 
 use super::build::lies_in;
-use super::hook::Hook;
+use super::placeholder::Placeholder;
 use super::private;
 use super::target::Target;
 use crate::ir::{Builder, Value};
@@ -19,7 +25,7 @@ pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) -> Result<()> 
     kernel.private_bytes = private::bytes(target, item);
     let local_bytes = local_variables::place(target.module, item, |offset| {
         let builder = Builder::at_start(item);
-        builder.offset(Hook::LocalMemory.call(target.module, &builder), Value::u64(offset))
+        builder.offset(Placeholder::LocalMemory.call(target.module, &builder), Value::u64(offset))
     });
     kernel.local_bytes = local_bytes.try_into().map_err(|_| {
         Error::new(format!("kernel `{}` declares over 4 GiB of local memory", kernel.name))
@@ -43,11 +49,11 @@ fn answer(target: &Target, kernel: &Kernel, primitive: Primitive, call: Value) -
         Primitive::LocalSize(dim) if kernel.uniform_groups => required(dim),
         Primitive::LocalArguments => {
             let offset = u64::from(kernel.local_bytes).next_multiple_of(MEMORY_ALIGN.into());
-            let start = Hook::LocalMemory.call(target.module, &builder);
+            let start = Placeholder::LocalMemory.call(target.module, &builder);
             Some(builder.offset(start, Value::u64(offset)))
         }
         Primitive::IsLocal => {
-            let start = Hook::LocalMemory.call(target.module, &builder);
+            let start = Placeholder::LocalMemory.call(target.module, &builder);
             Some(lies_in(&builder, call.operand(0), start, MAX_LOCAL_BYTES.into()))
         }
         _ => None,

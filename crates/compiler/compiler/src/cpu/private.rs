@@ -1,7 +1,8 @@
-//! Where private arrays live: on the stack, or in the vector's frame in scratch memory.
+//! Decides where a kernel's private arrays live: on the thread's stack, or in a *frame*, the
+//! scratch memory that each SIMD vector of work-items has to itself.
 
 use super::build::lies_in;
-use super::hook::Hook;
+use super::placeholder::Placeholder;
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, Opcode, Value};
@@ -52,13 +53,13 @@ pub fn place(target: &Target, function: Value) -> Packer {
     for array in arrays(function) {
         let offset = frame.add(array_bytes(target, array), array.alignment());
         let builder = Builder::at_start(function);
-        let start = Hook::Frame.call(target.module, &builder);
+        let start = Placeholder::Frame.call(target.module, &builder);
         array.replace_with(builder.offset(start, Value::u64(offset)));
     }
     for call in function.instructions() {
         if Primitive::called_by(call) == Some(Primitive::IsPrivate) {
             let builder = Builder::before(call);
-            let start = Hook::Frame.call(target.module, &builder);
+            let start = Placeholder::Frame.call(target.module, &builder);
             let inside = lies_in(&builder, call.operand(0), start, frame.end());
             call.replace_with(if frame.end() == 0 { Value::u32(0) } else { inside });
         }

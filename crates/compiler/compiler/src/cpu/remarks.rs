@@ -1,42 +1,43 @@
-//! Finds the lines of a kernel that vectors do not run at full speed.
+//! Optimisation remarks for `sluice build`: the source lines that do not run at full speed with a
+//! work-item in each SIMD lane, because they gather, scatter, diverge or run lane by lane.
 
 use std::collections::BTreeSet;
 
-use super::analysed::Analysed;
 use super::analysis::Shape;
+use super::legality::Analysis;
 use super::widen::{is_elementwise_call, is_wide_access};
 use crate::Primitive;
 use crate::ir::{Layout, Opcode, Place, Value};
-use crate::vectorised::{Remark, Slowness};
+use crate::vectorised::{Remark, RemarkKind};
 
-/// The remarks on an item function.
-pub fn find(analysed: &Analysed, layout: Layout) -> BTreeSet<Remark> {
-    let Analysed { flow, spread } = analysed;
+/// The remarks on a work-item function.
+pub fn find(analysis: &Analysis, layout: Layout) -> BTreeSet<Remark> {
+    let Analysis { cfg, divergence } = analysis;
     let mut remarks = BTreeSet::new();
-    let mut add = |instruction: Value, slowness| {
+    let mut add = |instruction: Value, kind| {
         let location = instruction.locations().into_iter().next();
-        remarks.extend(location.map(|at| Remark { file: at.file, line: at.line, slowness }));
+        remarks.extend(location.map(|at| Remark { file: at.file, line: at.line, kind }));
     };
-    for (node, found) in flow.instructions() {
+    for (node, found) in cfg.instructions() {
         if found.condition().is_some() {
             // The library's branches to its rare paths carry weights.
-            if spread.parts(node) && found.metadata("prof").is_none() {
-                let around = flow.loops_around(node).next();
+            if divergence.is_divergent(node) && found.metadata("prof").is_none() {
+                let around = cfg.enclosing_loops(node).next();
                 let leaves = |to| around.is_some_and(|it| !(it.header..=it.end).contains(to));
-                let is_exit = flow.successors(node).iter().any(leaves);
-                add(found, if is_exit { Slowness::LoopExit } else { Slowness::Branch });
+                let is_exit = cfg.successors(node).iter().any(leaves);
+                add(found, if is_exit { RemarkKind::LoopExit } else { RemarkKind::Branch });
             }
-        } else if spread.shape(found) == Shape::Varying {
+        } else if divergence.shape(found) == Shape::Varying {
             match found.opcode() {
-                Some(Opcode::LLVMCall) if is_slow_call(found) => add(found, Slowness::Call),
+                Some(Opcode::LLVMCall) if is_slow_call(found) => add(found, RemarkKind::Call),
                 // Updates of one address are combined.
-                Some(Opcode::LLVMAtomicRMW) if spread.shape(found.operand(0)).is_uniform() => {}
-                _ if found.is_atomic() => add(found, Slowness::Atomic),
+                Some(Opcode::LLVMAtomicRMW) if divergence.shape(found.operand(0)).is_uniform() => {}
+                _ if found.is_atomic() => add(found, RemarkKind::Atomic),
                 Some(Opcode::LLVMLoad | Opcode::LLVMStore)
-                    if !is_wide_access(found, spread, layout) =>
+                    if !is_wide_access(found, divergence, layout) =>
                 {
                     let is_load = found.is(Opcode::LLVMLoad);
-                    add(found, if is_load { Slowness::Gather } else { Slowness::Scatter });
+                    add(found, if is_load { RemarkKind::Gather } else { RemarkKind::Scatter });
                 }
                 _ => {}
             }

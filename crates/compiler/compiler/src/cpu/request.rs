@@ -1,9 +1,11 @@
-//! An enqueue as a call with values, for the time of vectorising.
+//! Scalar replacement of the arguments of `enqueue_kernel`, for as long as the vectoriser runs.
 //!
-//! The library fills in a [`ChildRequest`] and an argument block in private memory. In vector code
-//! each lane would need a copy of both, and each of some twenty stores would be made lane by lane.
-//! So the fields and the captures become the operands of one call, and go back into memory only
-//! within the loop over lanes that the call becomes.
+//! The built-in library fills in a [`ChildRequest`], and a block with the child kernel's captured
+//! variables, in private memory. It then calls the *primitive* `Enqueue`, an undefined function
+//! that becomes a call to the runtime. In SIMD code each lane would need a copy of both, and each
+//! of some twenty stores would be made lane by lane. So the fields and the captures become the
+//! operands of one call, and go back into memory only within the loop over lanes that the call
+//! becomes.
 
 use std::mem::offset_of;
 

@@ -1,9 +1,10 @@
-//! Stores that may bypass the cache.
+//! Finds the stores that may be non-temporal, and so bypass the cache.
 //!
 //! An ordinary store first reads its cache line. If a launch writes more than the cache holds, that
-//! read is all that the cache gives it. The device knows the sizes, and so makes the decision.
+//! read is all that the cache gives it. The compiler only marks candidates: the runtime knows the
+//! sizes, and so makes the decision for each launch.
 
-use super::analysed::Analysed;
+use super::legality::Analysis;
 use super::pointers::{is_local, origin};
 use super::target::{LINE_BYTES, Target};
 use super::widen::is_dense_access;
@@ -11,8 +12,8 @@ use crate::Primitive;
 use crate::ir::{Opcode, Value};
 
 /// The stores in which `width` lanes fill whole lines of a buffer that the kernel only writes.
-pub fn candidates(target: &Target, analysed: &Analysed, width: u32) -> Vec<Value> {
-    let Analysed { flow, spread } = analysed;
+pub fn candidates(target: &Target, analysis: &Analysis, width: u32) -> Vec<Value> {
+    let Analysis { cfg, divergence } = analysis;
     // Nothing orders such a store until the thread has left the kernel.
     let may_publish = |found: Value| {
         found.is_atomic()
@@ -20,17 +21,17 @@ pub fn candidates(target: &Target, analysed: &Analysed, width: u32) -> Vec<Value
                 && found.has_side_effects()
                 && Primitive::called_by(found) != Some(Primitive::Barrier)
     };
-    if flow.instructions().any(|(_, found)| may_publish(found)) {
+    if cfg.instructions().any(|(_, found)| may_publish(found)) {
         return Vec::new();
     }
     let fills_lines = |node, store: Value| {
         store.is(Opcode::LLVMStore)
             && !store.is_volatile()
-            && flow.loops_around(node).next().is_none()
-            && is_dense_access(store, spread, target.layout)
+            && cfg.enclosing_loops(node).next().is_none()
+            && is_dense_access(store, divergence, target.layout)
             && (bytes(target, store) * u64::from(width)).is_multiple_of(LINE_BYTES)
     };
-    let accesses = flow.instructions().filter_map(|(node, it)| Some((node, it, it.address()?)));
+    let accesses = cfg.instructions().filter_map(|(node, it)| Some((node, it, it.address()?)));
     let (stores, others): (Vec<_>, Vec<_>) =
         accesses.partition(|&(node, access, _)| fills_lines(node, access));
     let is_alone = |&&(_, store, pointer): &&(_, Value, Value)| {
@@ -43,7 +44,7 @@ pub fn candidates(target: &Target, analysed: &Analysed, width: u32) -> Vec<Value
     stores.iter().filter(is_alone).map(|found| found.1).collect()
 }
 
-/// How much one item writes with `store`.
+/// How much one work-item writes with `store`.
 pub fn bytes(target: &Target, store: Value) -> u64 {
     target.layout.store_size(store.operand(0).ty())
 }

@@ -1,21 +1,25 @@
-//! Kernels that can see their sub-groups.
+//! Compiles kernels that use sub-groups, by making each sub-group one SIMD vector.
 //!
-//! Invariant: a sub-group is one vector, and holds a run of [`Kernel::width`] local linear ids,
-//! whichever variant runs. The full variant does that if rows are whole vectors. Any other group
-//! runs in a *flat* variant, which takes it as one row and works out each item's real ids.
+//! Invariant: a vector holds a run of [`Kernel::width`] local linear ids, whichever variant of the
+//! kernel runs. The *full* variant puts neighbours in dimension 0 side by side, which does that if
+//! a group's rows are whole vectors. Any other group runs in the *flat* variant, which takes it as
+//! one row and divides to find each work-item's real ids.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use sluice_abi::program::Kernel;
 
 use super::build::minimum;
 use super::entry::Variants;
 use super::group::Group;
-use super::hook::Hook;
+use super::placeholder::Placeholder;
 use super::target::Target;
-use super::{MOST_LANES, variants, waiting};
+use super::{MOST_LANES, spin_waits, variants};
 use crate::Error;
 use crate::Primitive::{self, *};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Type, Value};
-use crate::vectorised::Refusal;
+use crate::vectorised::ScalarReason;
 
 /// Drops the steps that the library has for wider sub-groups.
 const FOLD: &str = "instsimplify,simplifycfg,early-cse,adce";
@@ -34,7 +38,7 @@ pub fn build(
     item: Value,
     kernel: &mut Kernel,
     forced: Option<u32>,
-) -> crate::Result<(Variants, Option<Refusal>)> {
+) -> crate::Result<(Variants, Option<ScalarReason>)> {
     let usual = forced.unwrap_or(u32::MAX).min(target.register_lanes());
     let width = kernel.required_sub_group.unwrap_or(usual);
     let name = kernel.name.clone();
@@ -47,7 +51,7 @@ pub fn build(
         )));
     }
     // One sub-group may wait for another, and must then yield to it.
-    let yields = waiting::has_waits(item);
+    let yields = spin_waits::has_waits(item);
     let has_barriers = kernel.has_barriers || yields;
     let shapeless = Kernel { required_group: None, has_barriers, ..kernel.clone() };
     let build = |is_flat| vector_group(target, item, &shapeless, width, is_flat, yields);
@@ -55,7 +59,7 @@ pub fn build(
         Ok((full, flat)) => {
             item.erase();
             kernel.has_barriers = has_barriers;
-            variants::make_room(kernel, [full, flat]);
+            variants::reserve_scratch(kernel, [full, flat]);
             let variants = Variants {
                 full: Some(full),
                 masked: None,
@@ -65,13 +69,13 @@ pub fn build(
             };
             Ok((variants, None))
         }
-        Err(refusal) if kernel.required_sub_group.is_some_and(|size| size > 1) => {
+        Err(scalar_reason) if kernel.required_sub_group.is_some_and(|size| size > 1) => {
             Err(unmet(format!("cannot be vectorised: {refusal}")))
         }
-        Err(refusal) => {
+        Err(scalar_reason) => {
             answer_alone(item);
             answer(target, item, 1, |builder| Primitive::local_linear_id(target.module, builder));
-            Ok((variants::build(target, item, kernel, Some(1)).0, Some(refusal)))
+            Ok((variants::build(target, item, kernel, Some(1)).0, Some(scalar_reason)))
         }
     }
 }
@@ -83,7 +87,7 @@ fn vector_group(
     width: u32,
     is_flat: bool,
     yields: bool,
-) -> Result<Group, Refusal> {
+) -> Result<Group, ScalarReason> {
     let (module, copy) = (target.module, item.clone_function());
     if is_flat {
         flatten(module, copy);
@@ -93,7 +97,7 @@ fn vector_group(
     }
     let group = variants::plan(target, copy, kernel, Some(width), |_| ()).and_then(|_| {
         if yields {
-            waiting::add_yields(target, copy);
+            spin_waits::add_yields(target, copy);
         }
         variants::vector_group(target, copy, kernel, width, !is_flat)
     });
@@ -110,11 +114,11 @@ fn replace(item: Value, new: impl Fn(&Builder, Primitive, Value) -> Option<Value
     }
 }
 
-/// Answers the questions about sub-groups of `width`.
+/// Replaces the queries about sub-groups of `width`.
 fn answer(target: &Target, item: Value, width: u32, linear_id: impl Fn(&Builder) -> Value) {
     let lane = |builder: &Builder| match width {
         1 => Value::u32(0),
-        _ => builder.trunc(Hook::Lane.call(target.module, builder), Type::i32()),
+        _ => builder.trunc(Placeholder::Lane.call(target.module, builder), Type::i32()),
     };
     replace(item, |builder, primitive, _| match primitive {
         SubGroupWidth => Some(Value::u32(width)),
@@ -128,7 +132,7 @@ fn answer(target: &Target, item: Value, width: u32, linear_id: impl Fn(&Builder)
     target.run(item, FOLD);
 }
 
-/// Answers the exchanges of an item that has no other in its sub-group.
+/// Answers the exchanges of a work-item that has no other in its sub-group.
 fn answer_alone(item: Value) {
     replace(item, |builder, primitive, call| match primitive {
         ActiveLanes => Some(Value::u32(1)),
@@ -173,11 +177,11 @@ fn flatten(module: &Module, item: Value) {
 pub struct Widths(Option<Value>);
 
 impl Widths {
-    /// Turns the questions into loads.
+    /// Turns each query for a block's sub-group size into a load from the table.
     pub fn new(module: &Module, kernels: usize) -> Self {
-        Self(module.function(BlockWidth.name()).map(|question| {
+        Self(module.function(BlockWidth.name()).map(|query| {
             let table = module.add_variable("sluice.widths", Type::i32().array(kernels as u64), 0);
-            for call in question.calls() {
+            for call in query.calls() {
                 let builder = Builder::before(call);
                 let entry = builder.gep(Type::i32(), table, &[call.operand(0)]);
                 call.replace_with(builder.load(Type::i32(), entry, 4));
@@ -186,7 +190,7 @@ impl Widths {
         }))
     }
 
-    /// Gives the answers.
+    /// Fills in the table, once every kernel has been compiled.
     pub fn fill(self, kernels: &[Kernel]) {
         let Some(table) = self.0 else { return };
         let widths: Vec<_> = kernels.iter().map(|kernel| Value::u32(kernel.width)).collect();

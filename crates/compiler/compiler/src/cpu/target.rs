@@ -1,4 +1,5 @@
-//! The x86-64 machine, and moving a module to it.
+//! The x86-64 target machine, and retargeting a module to it from the NVPTX triple that the front
+//! end uses for both devices.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -20,7 +21,7 @@ pub struct Target<'a> {
     pub machine: Machine,
     pub layout: Layout,
     pub simd: Simd,
-    /// On the item function that was planned last.
+    /// On the work-item function that was planned last.
     pub remarks: RefCell<BTreeSet<Remark>>,
 }
 

@@ -1,20 +1,25 @@
-//! The stages from one item function to its group functions.
+//! The CPU back end's pipeline for one kernel, from its work-item function to its group functions.
+//!
+//! A *work-item function* is the IR of one work-item of a kernel. A *group function* runs it for a
+//! work-group, and a kernel has up to three, its *variants*: full SIMD vectors, masked vectors for
+//! what is left over, and scalar code. Each vector variant is planned, widened, and then cut at its
+//! barriers and put in loops.
 
 use sluice_abi::program::Kernel;
 
-use super::analysed::Analysed;
 use super::entry::Variants;
 use super::group::{self, Group};
 use super::ids::{bound_ids, sees_groups};
-use super::plan::{Favourite, Plan};
+use super::legality::Analysis;
+use super::plan::{Plan, Prediction};
 use super::request;
 use super::target::Target;
 use super::{
-    bundle, direction, inner_loops, interleave, legalise, private, remarks, streaming, waiting,
-    widen,
+    bundle, inner_loops, interchange, interleave, legalise, private, remarks, spin_waits,
+    streaming, widen,
 };
 use crate::ir::Value;
-use crate::vectorised::Refusal;
+use crate::vectorised::ScalarReason;
 use crate::{Primitive, stage};
 
 /// Makes the variants of `item`, erases it, and sets the width and scratch sizes of `kernel`.
@@ -24,29 +29,31 @@ pub fn build(
     item: Value,
     kernel: &mut Kernel,
     forced: Option<u32>,
-) -> (Variants, Option<Refusal>) {
+) -> (Variants, Option<ScalarReason>) {
     if forced != Some(1) {
-        direction::choose(target, item, kernel);
+        interchange::choose(target, item, kernel);
     }
     let copy = item.clone_function();
     let vectors = vector_groups(target, copy, kernel, forced);
     copy.erase();
     // The other outcomes show that no loop waits.
-    if vectors.is_err_and(|why| !matches!(why, Refusal::PrivateMemory | Refusal::Slower)) {
-        kernel.has_barriers |= waiting::add_yields(target, item);
-        waiting::thin_yields(target, item);
+    if vectors.is_err_and(|why| !matches!(why, ScalarReason::PrivateMemory | ScalarReason::Slower))
+    {
+        kernel.has_barriers |= spin_waits::add_yields(target, item);
+        spin_waits::thin_yields(target, item);
     }
     let fuses = !sees_groups(item, 0);
-    let (mut favourite, [full, masked]) = vectors.unwrap_or((Favourite::ProbablyScalar, [None; 2]));
-    // A kernel that never asks which item it is was written for groups of one.
+    let (mut prediction, [full, masked]) =
+        vectors.unwrap_or((Prediction::ProbablyScalar, [None; 2]));
+    // A kernel that never asks which work-item it is was written for groups of one.
     let is_alone = !Primitive::any_in(item, |asked| {
         matches!(asked, Primitive::LocalId(0) | Primitive::GlobalId(0))
     });
-    if (favourite != Favourite::Vector || is_alone)
+    if (prediction != Prediction::Vector || is_alone)
         && inner_loops::optimise(target, item, kernel.has_barriers)
-        && favourite == Favourite::ProbablyVector
+        && prediction == Prediction::ProbablyVector
     {
-        favourite = Favourite::ProbablyScalar;
+        prediction = Prediction::ProbablyScalar;
     }
     let frame = private::place(target, item);
     request::spill(target.module, item);
@@ -54,26 +61,27 @@ pub fn build(
     let scalar = group::build(target, kernel, item, 1, frame);
 
     let widths = [full, masked].into_iter().flatten().map(|group| group.width).collect();
-    kernel.rival_widths = rivals(favourite, widths);
+    kernel.rival_widths = candidate_widths(prediction, widths);
     kernel.streamed_bytes = full.map_or(0, |full| full.streamed_bytes);
-    make_room(kernel, [Some(scalar), full, masked].into_iter().flatten());
+    reserve_scratch(kernel, [Some(scalar), full, masked].into_iter().flatten());
     (Variants { full, masked, scalar, fuses, is_flat: false }, vectors.err())
 }
 
-/// The widths that the device should time, given those of the vector variants.
-fn rivals(favourite: Favourite, mut widths: Vec<u32>) -> Vec<u32> {
+/// The widths that the runtime's autotuner should time, the likeliest first, given those of the
+/// vector variants.
+fn candidate_widths(prediction: Prediction, mut widths: Vec<u32>) -> Vec<u32> {
     widths.dedup();
-    match favourite {
+    match prediction {
         _ if widths.is_empty() => {}
-        Favourite::Vector => widths.clear(),
-        Favourite::ProbablyVector => widths.insert(1, 1),
-        Favourite::ProbablyScalar => widths.insert(0, 1),
+        Prediction::Vector => widths.clear(),
+        Prediction::ProbablyVector => widths.insert(1, 1),
+        Prediction::ProbablyScalar => widths.insert(0, 1),
     }
     widths
 }
 
 /// Sets the width and scratch sizes of `kernel` to suit all of `groups`.
-pub fn make_room(kernel: &mut Kernel, groups: impl IntoIterator<Item = Group>) {
+pub fn reserve_scratch(kernel: &mut Kernel, groups: impl IntoIterator<Item = Group>) {
     for Group { width, frame_bytes, .. } in groups {
         kernel.width = kernel.width.max(width);
         if kernel.has_barriers {
@@ -92,41 +100,41 @@ pub fn plan(
     item: Value,
     kernel: &Kernel,
     forced: Option<u32>,
-    inspect: impl FnOnce(&Analysed),
-) -> Result<Plan, Refusal> {
+    inspect: impl FnOnce(&Analysis),
+) -> Result<Plan, ScalarReason> {
     if forced == Some(1) || kernel.required_group.is_some_and(|size| kernel.turn(size)[0] == 1) {
-        return Err(Refusal::Narrow);
+        return Err(ScalarReason::Narrow);
     }
     bound_ids(target, item);
     // A store on both sides of a branch becomes one with no mask.
     target.run(item, "mldst-motion<split-footer-bb>,simplifycfg,instcombine");
     let register = target.register_lanes();
-    let analyse = || Analysed::of(target, item, register);
-    let mut analysed = analyse()?;
-    if analysed.prefers_components() {
+    let analyse = || Analysis::of(target, item, register);
+    let mut analysis = analyse()?;
+    if analysis.prefers_components() {
         target.run(item, "scalarizer,early-cse,adce");
-        analysed = analyse()?;
+        analysis = analyse()?;
     }
-    if bundle::unroll_walks(target, item, &analysed) {
-        analysed = analyse()?;
+    if bundle::unroll_row_scans(target, item, &analysis) {
+        analysis = analyse()?;
     }
-    bundle::merge(target, &analysed);
+    bundle::merge(target, &analysis);
     // The plan must see private arrays as the vectoriser will.
     let sample = with_lanes(target, item, register);
-    let analysed = Analysed::of(target, sample, register).and_then(|analysed| {
+    let analysis = Analysis::of(target, sample, register).and_then(|analysis| {
         // Only whole sub-groups are promised progress, so a kernel that sizes them gets that size.
-        if kernel.required_sub_group.is_none() && analysed.may_wait() {
-            return Err(Refusal::MayWait);
+        if kernel.required_sub_group.is_none() && analysis.may_wait() {
+            return Err(ScalarReason::MayWait);
         }
-        inspect(&analysed);
-        Ok(analysed)
+        inspect(&analysis);
+        Ok(analysis)
     });
-    if let Ok(analysed) = &analysed
+    if let Ok(analysis) = &analysis
         && target.module.has_locations()
     {
-        target.remarks.replace(remarks::find(analysed, target.layout));
+        target.remarks.replace(remarks::find(analysis, target.layout));
     }
-    let plan = analysed.and_then(|analysed| analysed.plan(target, kernel, forced));
+    let plan = analysis.and_then(|analysis| analysis.plan(target, kernel, forced));
     sample.erase();
     plan
 }
@@ -137,19 +145,19 @@ fn vector_groups(
     item: Value,
     kernel: &Kernel,
     forced: Option<u32>,
-) -> Result<(Favourite, [Option<Group>; 2]), Refusal> {
-    let Plan { full, masked, favourite } = plan(target, item, kernel, forced, |_| ())?;
+) -> Result<(Prediction, [Option<Group>; 2]), ScalarReason> {
+    let Plan { full, masked, prediction } = plan(target, item, kernel, forced, |_| ())?;
     let build = |width: Option<u32>, full| {
         width.map(|width| vector_group(target, item, kernel, width, full))
     };
-    Ok((favourite, [build(full, true).transpose()?, build(masked, false).transpose()?]))
+    Ok((prediction, [build(full, true).transpose()?, build(masked, false).transpose()?]))
 }
 
 /// A copy of `item` whose private arrays serve `width` lanes.
 fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
     let copy = item.clone_function();
     if !private::arrays(copy).is_empty() {
-        interleave::spread_arrays(target, copy, width);
+        interleave::replicate_arrays(target, copy, width);
         target.run(copy, "instsimplify,early-cse");
     }
     copy
@@ -162,19 +170,19 @@ pub fn vector_group(
     kernel: &Kernel,
     width: u32,
     full: bool,
-) -> Result<Group, Refusal> {
+) -> Result<Group, ScalarReason> {
     let item = with_lanes(target, item, width);
     let frame = private::place(target, item);
-    let wide = Analysed::of(target, item, width).map(|analysed| {
-        let streamed = if full { streaming::candidates(target, &analysed, width) } else { vec![] };
+    let wide = Analysis::of(target, item, width).map(|analysis| {
+        let streamed = if full { streaming::candidates(target, &analysis, width) } else { vec![] };
         let bytes: u64 = streamed.iter().map(|&store| streaming::bytes(target, store)).sum();
-        (widen::widen(target, item, &analysed, width, full, &streamed), bytes as u32)
+        (widen::widen(target, item, &analysis, width, full, &streamed), bytes as u32)
     });
     item.erase();
     let (wide, streamed_bytes) = wide?;
     stage::done("widened", target.module);
     target.run(wide, "mem2reg,adce");
-    waiting::thin_yields(target, wide);
+    spin_waits::thin_yields(target, wide);
     request::spill(target.module, wide);
     legalise::finish(wide);
     if kernel.has_barriers {

@@ -9,7 +9,7 @@ use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 
 use super::pointers::{is_private, is_simple_load, origin, writes_elsewhere};
-use crate::flow::Flow;
+use crate::cfg::Cfg;
 use crate::ir::{Opcode, Type, Value, space};
 
 /// Marks the accesses of `item` that go to one known buffer.
@@ -51,17 +51,17 @@ pub fn mark(item: Value, kernel: &Kernel) {
 
 /// Whether `item` may access two places in one buffer, or read a buffer after it has written.
 /// Only then can the marks let accesses be joined or moved.
-pub fn may_gain(item: Value, kernel: &Kernel, flow: &Flow) -> bool {
+pub fn may_gain(item: Value, kernel: &Kernel, cfg: &Cfg) -> bool {
     let buffers = loads_of_buffers(item, kernel);
     let (mut places, mut has_written) = (HashMap::new(), false);
-    flow.instructions().any(|(node, access)| {
+    cfg.instructions().any(|(node, access)| {
         let Some(place) = access.address() else { return false };
         let Some(buffer) = origin(place).and_then(|it| buffers.get(&it)) else { return false };
         let is_load = access.is(Opcode::LLVMLoad);
         has_written |= !is_load;
         is_load && has_written
             || *places.entry(buffer.offset).or_insert(place) != place
-            || flow.loops_around(node).next().is_some()
+            || cfg.enclosing_loops(node).next().is_some()
     })
 }
 

@@ -44,7 +44,8 @@ pub fn fill_body(body: Value, item: Value, arguments: impl FnOnce(&Builder) -> V
 }
 
 /// Calls the runtime's function `guard` before each place in `body` where a lane waits for others,
-/// if a failed launch can end one of them. The body's nested primitives must not have been replaced.
+/// if a failed launch can end one of them. The body's nested primitives must not have been
+/// replaced.
 pub fn guard_warp_waits(module: &Module, body: Value, guard: &str, state: Value) {
     if Primitive::calls_in(body).iter().any(|(_, primitive)| primitive.is_nested()) {
         for wait in warp::waits(body) {

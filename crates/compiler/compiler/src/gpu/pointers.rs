@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::flow::{Flow, Loop};
+use crate::cfg::{Cfg, Loop};
 use crate::ir::{Block, Opcode, Value, space};
 
 /// The one object that `pointer` is made from: a variable, an `alloca`, or a pointer that was
@@ -58,8 +58,8 @@ pub fn is_slow_load(instruction: Value) -> bool {
 
 /// Whether a loop reads a buffer, other than to fill local memory. Those that do that take only a
 /// turn or two, and lose by any preparation for more.
-pub fn streams(flow: &Flow, found: &Loop) -> bool {
-    let blocks = (found.header..found.end).filter_map(|node| flow.block(node));
+pub fn streams(cfg: &Cfg, found: &Loop) -> bool {
+    let blocks = (found.header..found.end).filter_map(|node| cfg.block(node));
     let body: Vec<_> = blocks.flat_map(Block::instructions).collect();
     let fills =
         |it: &Value| it.is(Opcode::LLVMStore) && it.operand(1).ty().address_space() == space::LOCAL;

@@ -8,7 +8,7 @@ use sluice_abi::program::Kernel;
 
 use super::{buffers, entry, merge, pointers};
 use crate::LoweredKernel;
-use crate::flow::Flow;
+use crate::cfg::Cfg;
 use crate::ir::{Linkage, Machine, Module, Value};
 
 /// The number of instructions after which a program gets no further shortcuts.
@@ -55,11 +55,11 @@ pub fn find(module: &Module, lowered: &LoweredKernel, machine: &Machine) -> Vec<
         return Vec::new();
     }
     let (item, kernel) = (plain_copy(lowered.item), &lowered.kernel);
-    let Some(flow) = Flow::of(item) else { return Vec::new() };
+    let Some(cfg) = Cfg::of(item) else { return Vec::new() };
     let is_small = size(item) <= MAX_SMALL_KERNEL;
-    let wants_registers = is_small && flow.loops().iter().any(|it| pointers::streams(&flow, it));
+    let wants_registers = is_small && cfg.loops().iter().any(|it| pointers::streams(&cfg, it));
     buffers::mark(item, kernel);
-    let single = buffers::may_gain(item, kernel, &flow).then_some((Shortcut::SINGLE, item));
+    let single = buffers::may_gain(item, kernel, &cfg).then_some((Shortcut::SINGLE, item));
     let merged = is_small.then(|| merge::groups(module, item, kernel, machine)).flatten();
     let found = merged.into_iter().chain(single);
     found.map(|(shortcut, code)| Candidate { shortcut, code, wants_registers }).collect()

@@ -3,7 +3,7 @@
 //! LLVM cannot count their turns, and so leaves them rolled, with one load under way at a time.
 
 use super::pointers::streams;
-use crate::flow::{Flow, Loop};
+use crate::cfg::{Cfg, Loop};
 use crate::ir::{Block, Builder, IntPredicate, Machine, Opcode, Value};
 
 /// How many turns are unrolled.
@@ -14,13 +14,13 @@ const MAX_BODY: usize = 100;
 /// Makes each such loop that reads a buffer run in batches, which LLVM then unrolls. Says whether
 /// there was one.
 pub fn batch(entry: Value, machine: &Machine) -> bool {
-    if Flow::of(entry).is_some_and(|flow| flow.loops().is_empty()) {
+    if Cfg::of(entry).is_some_and(|cfg| cfg.loops().is_empty()) {
         return false;
     }
     let hoist = "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm)";
     entry.run_passes(hoist, Some(machine));
-    let Some(flow) = Flow::of(entry) else { return false };
-    let loops: Vec<_> = flow.loops().iter().filter_map(|it| Strided::of(&flow, it)).collect();
+    let Some(cfg) = Cfg::of(entry) else { return false };
+    let loops: Vec<_> = cfg.loops().iter().filter_map(|it| Strided::of(&cfg, it)).collect();
     let has_any = !loops.is_empty();
     loops.into_iter().for_each(Strided::split);
     has_any
@@ -37,17 +37,17 @@ struct Strided {
 }
 
 impl Strided {
-    fn of(flow: &Flow, found: &Loop) -> Option<Self> {
+    fn of(cfg: &Cfg, found: &Loop) -> Option<Self> {
         use IntPredicate::*;
         let blocks: Option<Vec<_>> =
-            (found.header..found.end).map(|node| flow.block(node)).collect();
-        let (blocks, header, latch) = (blocks?, flow.header(found), flow.latch(found));
+            (found.header..found.end).map(|node| cfg.block(node)).collect();
+        let (blocks, header, latch) = (blocks?, cfg.header(found), cfg.latch(found));
         let is_fixed = |value: Value| !value.is_instruction() || !blocks.contains(&value.block());
         let leaves = |block: Block| block.successors().iter().any(|to| !blocks.contains(to));
         let body: Vec<_> = blocks.iter().flat_map(|block| block.instructions()).collect();
         if blocks.iter().any(|&block| leaves(block) != (block == latch))
             || body.len() > MAX_BODY
-            || !streams(flow, found)
+            || !streams(cfg, found)
             || body.iter().any(|call| call.is(Opcode::LLVMCall) && call.has_side_effects())
         {
             return None;
@@ -86,7 +86,8 @@ impl Strided {
         let [one, bits, whole_batches] = [1, ty.bits().into(), -BATCH].map(|it| ty.const_int(it));
         let call = |name, left, right| builder.intrinsic(name, &[ty], &[left, right]);
         let zeros = call("llvm.ctlz", builder.sub(stride, one), Value::bool(false));
-        // With no leading zero the stride is 0 or huge, and a shift by all but one bit gives 1 turn.
+        // With no leading zero the stride is 0 or huge, and a shift by all but one bit gives 1
+        // turn.
         let shift = builder.sub(bits, call("llvm.umax", zeros, one));
         let further = builder.lshr(builder.sub(builder.sub(end, index), one), shift);
         let turns = builder.and(builder.add(further, one), whole_batches);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::pointers::{accesses, origin};
-use crate::flow::Flow;
+use crate::cfg::Cfg;
 use crate::ir::{Block, Machine, Module, Opcode, Value};
 use crate::lower::undefined;
 
@@ -39,20 +39,20 @@ pub fn over_private_arrays(module: &Module, item: Value, machine: &Machine) {
         return;
     }
     item.run_passes("loop-simplify", None);
-    let Some(flow) = Flow::of(item) else { return };
+    let Some(cfg) = Cfg::of(item) else { return };
     let arrays = item.instructions().into_iter().filter(is_small_array);
     let indices: Vec<_> = arrays.filter_map(index_arithmetic).flatten().collect();
     let counters = indices.iter().filter(|value| value.is(Opcode::LLVMPHI));
     let indexing: HashSet<Block> = counters.map(|counter| counter.block()).collect();
     let period = indices.iter().filter_map(|&index| modulus(index)).max();
 
-    let headers: Vec<_> = flow.loops().iter().map(|found| flow.header(found)).collect();
-    let size = |node| flow.block(node).map_or(0, |block| block.instructions().len() as u64);
-    let mut sizes: Vec<u64> = flow.nodes().map(size).collect();
+    let headers: Vec<_> = cfg.loops().iter().map(|found| cfg.header(found)).collect();
+    let size = |node| cfg.block(node).map_or(0, |block| block.instructions().len() as u64);
+    let mut sizes: Vec<u64> = cfg.nodes().map(size).collect();
     // Inner loops come first, so that an outer one is measured with their copies in it.
-    for (found, turns) in flow.loops().iter().zip(item.trip_counts(&headers)).rev() {
-        let branch = flow.latch(found).terminator().expect("the block is finished");
-        if !indexing.contains(&flow.header(found)) || has_hint(branch, "llvm.loop.unroll") {
+    for (found, turns) in cfg.loops().iter().zip(item.trip_counts(&headers)).rev() {
+        let branch = cfg.latch(found).terminator().expect("the block is finished");
+        if !indexing.contains(&cfg.header(found)) || has_hint(branch, "llvm.loop.unroll") {
             continue;
         }
         let body = &mut sizes[found.header..found.end];

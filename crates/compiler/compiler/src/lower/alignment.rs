@@ -12,8 +12,8 @@ use crate::local_variables;
 /// through pointers to vectors, and seldom say that the array must suit those.
 const VECTOR_ALIGN: u32 = 16;
 
-/// Aligns the variables of every function. It comes late, since a variable whose address is computed
-/// can no longer be kept in registers.
+/// Aligns the variables of every function. It comes late, since a variable whose address is
+/// computed can no longer be kept in registers.
 pub fn honour(module: &Module) {
     for function in module.definitions() {
         let arrays = function.instructions().into_iter().filter(|it| it.is(Opcode::LLVMAlloca));

@@ -12,8 +12,8 @@ use crate::instrument::{Access, Capture, Origin, children, sources};
 use crate::ir::{Opcode, Value, space};
 use crate::{LoweredKernel, Primitive};
 
-/// Sets `writes_unknown_pointer`. Like [`writes::find`](super::writes::find), it must run while each
-/// argument is still loaded from its own offset.
+/// Sets `writes_unknown_pointer`. Like [`writes::find`](super::writes::find), it must run while
+/// each argument is still loaded from its own offset.
 pub fn find(kernels: &mut [LoweredKernel]) {
     let items: HashMap<_, _> = kernels.iter().zip(0..).map(|(it, at)| (it.item, at)).collect();
     for index in 0..kernels.len() {

@@ -1,7 +1,7 @@
 //! Turns calls of `printf` into calls to the library's `print.cl`.
 //!
-//! This follows inlining, so that a format may reach `printf` through variables and parameters.
-//! A format that is still no literal goes into the record, and the host matches the arguments to it.
+//! This follows inlining, so that a format may reach `printf` through variables and parameters. A
+//! format that is still no literal goes into the record, and the host matches the arguments to it.
 
 use sluice_abi::print::{Conversion, Piece, RUN_TIME_FORMAT, pieces};
 

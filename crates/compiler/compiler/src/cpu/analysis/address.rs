@@ -1,4 +1,8 @@
-//! An address as a sum, so that neighbouring accesses can be told.
+//! Decomposes an address into a base pointer, scaled integer terms and a constant offset.
+//!
+//! Two addresses with the same base and terms are a known distance apart, which is how the
+//! vectoriser finds neighbouring accesses. An addition is looked through only if it cannot wrap in
+//! the width at which it is extended to 64 bits.
 
 use crate::ir::{Layout, Opcode, Type, Value};
 

@@ -1,12 +1,15 @@
-//! What is known about an item function: its control flow, and how values differ between items.
+//! The analyses of a work-item function: its control flow, how its values differ between
+//! work-items, and which of its addresses are neighbours.
+//!
+//! A *work-item function* is the IR of one work-item of a kernel.
 
 mod address;
-mod limit;
+mod divergence;
+mod monotonic;
 mod shape;
-mod spread;
 
-pub use crate::flow::{Flow, Node};
+pub use crate::cfg::{Cfg, Node};
 pub use address::Address;
-pub use limit::leading_side;
+pub use divergence::{Divergence, Scope};
+pub use monotonic::prefix_side;
 pub use shape::{Ends, Linear, Piece, Shape};
-pub use spread::{Scope, Spread};

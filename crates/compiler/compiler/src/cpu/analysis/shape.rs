@@ -1,4 +1,10 @@
-//! How a value differs from lane to lane, and how each instruction changes that.
+//! The lattice of vector shapes that divergence analysis uses, and its transfer functions.
+//!
+//! A value's *shape* says how it differs between SIMD lanes, each of which holds one work-item. It
+//! is *linear*, with a constant stride from lane to lane, or else *varying*. A stride of 0 is
+//! *uniform*. Operations such as `%` are only piecewise linear. For those the stride is
+//! *speculative*: the generated code checks, for each vector, that its first and last lanes lie on
+//! one piece.
 
 use crate::ir::{Layout, Opcode, Type, Value};
 
@@ -8,7 +14,7 @@ const LARGEST_TRUSTED_STRIDE: u64 = 1 << 16;
 /// How a value differs from lane to lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// By a constant step, which may be 0.
+    /// By a constant stride, which may be 0.
     Linear(Linear),
     /// In any way.
     Varying,
@@ -22,16 +28,16 @@ pub struct Linear {
     /// Whether the same is true without wrapping, when lanes are read as signed.
     pub no_wrap: bool,
     /// Whether all this is only likely, and must be checked for each vector at run time.
-    pub guessed: bool,
+    pub is_speculative: bool,
 }
 
 impl Shape {
     /// The same in every lane.
     pub const UNIFORM: Self = Self::counting(0);
 
-    /// A sure step that does not wrap.
+    /// A sure stride that does not wrap.
     pub const fn counting(stride: i64) -> Self {
-        Self::Linear(Linear { stride, no_wrap: true, guessed: false })
+        Self::Linear(Linear { stride, no_wrap: true, is_speculative: false })
     }
 
     /// Whether it is surely the same in every lane.
@@ -39,7 +45,7 @@ impl Shape {
         self == Self::UNIFORM
     }
 
-    /// Its step, if it has one.
+    /// Its stride, if it has one.
     pub fn linear(self) -> Option<Linear> {
         match self {
             Self::Linear(linear) => Some(linear),
@@ -54,7 +60,7 @@ impl Shape {
                 Self::Linear(Linear {
                     stride: left.stride,
                     no_wrap: left.no_wrap && right.no_wrap,
-                    guessed: left.guessed || right.guessed,
+                    is_speculative: left.is_speculative || right.is_speculative,
                 })
             }
             _ => Self::Varying,
@@ -63,16 +69,16 @@ impl Shape {
 }
 
 /// An operation that is linear in one operand only piecewise, such as `%`, `zext` or `min`. The
-/// lanes are guessed to lie on one piece.
+/// lanes are speculative to lie on one piece.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Piece {
-    /// Which operand has a step. The others are uniform.
+    /// Which operand has a stride. The others are uniform.
     pub operand: usize,
     /// Whether that must not wrap as a signed number, or else as an unsigned one.
     pub signed: bool,
     /// What else must be true of the first lane and the last.
     pub ends: Ends,
-    /// The step of the result.
+    /// The stride of the result.
     pub stride: i64,
 }
 
@@ -92,7 +98,7 @@ pub enum Ends {
 }
 
 impl Piece {
-    /// The pieces of `instruction`, whose operands have the steps `of`.
+    /// The pieces of `instruction`, whose operands have the strides `of`.
     pub fn of(instruction: Value, of: &[Linear], width: u32) -> Option<Self> {
         use Opcode::*;
         let mut moving = (0..of.len()).filter(|&index| !Shape::Linear(of[index]).is_uniform());
@@ -150,7 +156,7 @@ impl Piece {
         }
     }
 
-    /// Whether `instruction` is an extension that cannot break the step `from`.
+    /// Whether `instruction` is an extension that cannot break the stride `from`.
     pub fn is_needless(instruction: Value, from: Linear) -> bool {
         from.no_wrap
             && (instruction.is(Opcode::LLVMSExt)
@@ -158,12 +164,12 @@ impl Piece {
     }
 }
 
-/// The step of an instruction with no effects, given those of its operands, not all uniform.
+/// The stride of an instruction with no effects, given those of its operands, not all uniform.
 pub fn step(instruction: Value, of: &[Linear], width: u32, layout: Layout) -> Option<Linear> {
     use Opcode::*;
     let bits = linear_bits(instruction.ty())?;
     let is_uniform = |index: usize| Shape::Linear(of[index]).is_uniform();
-    let mut guessed = of.iter().any(|operand| operand.guessed);
+    let mut is_speculative = of.iter().any(|operand| operand.is_speculative);
     let keeps_sign = |flag: bool| flag && of.iter().all(|operand| operand.no_wrap);
     let stride = |index: usize| i128::from(of[index].stride);
     let constant = || instruction.operand(1).as_int().map(i128::from);
@@ -190,17 +196,17 @@ pub fn step(instruction: Value, of: &[Linear], width: u32, layout: Layout) -> Op
         LLVMGetElementPtr => (address_stride(instruction, of, layout)?.into(), false),
         _ if Piece::is_needless(instruction, of[0]) => (stride(0), true),
         _ => {
-            guessed = true;
+            is_speculative = true;
             let piece = Piece::of(instruction, of, width)?;
             (piece.stride.into(), piece.signed && !instruction.is(LLVMSRem))
         }
     };
     let wrapped = (stride as i64) << (64 - bits) >> (64 - bits);
     let trusted = i128::from(wrapped) == stride && wrapped.unsigned_abs() <= LARGEST_TRUSTED_STRIDE;
-    Some(Linear { stride: wrapped, no_wrap: no_wrap && trusted || wrapped == 0, guessed })
+    Some(Linear { stride: wrapped, no_wrap: no_wrap && trusted || wrapped == 0, is_speculative })
 }
 
-/// The width of a type that can have a step.
+/// The width of a type that can have a stride.
 fn linear_bits(ty: Type) -> Option<u32> {
     if ty.is_pointer() {
         return Some(64);

@@ -1,8 +1,14 @@
-//! A second entry for a block of one work-item, which runs many children in one call.
+//! A second entry point for a block that is always enqueued with one work-item, which runs many
+//! such child kernels in one call.
 //!
-//! It is compiled as any kernel is. Its argument block holds the addresses of the children's
-//! records, and work-item `i` reads the captures and the range of child `i`. So the vectoriser puts
-//! a child in each lane if that pays, and otherwise leaves a plain loop over children.
+//! A *block* is the closure given to `enqueue_kernel`, and the runtime keeps each pending child in
+//! a *record* that holds its range and its captured variables. The batch entry is compiled as any
+//! kernel is. Its argument block holds the addresses of some records, and work-item `i` reads
+//! record `i`. So the vectoriser puts a child in each SIMD lane if that pays, and otherwise leaves
+//! a plain loop over children.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use std::mem::offset_of;
 
@@ -11,12 +17,12 @@ use sluice_abi::launch::Range;
 use sluice_abi::program::Kernel;
 
 use crate::Primitive;
-use crate::cpu::hook::Hook;
-use crate::cpu::plan::Favourite;
+use crate::cpu::placeholder::Placeholder;
+use crate::cpu::plan::Prediction;
 use crate::cpu::target::Target;
 use crate::cpu::{entry, variants};
 use crate::ir::{Builder, Place, Type, Value};
-use crate::vectorised::Refusal;
+use crate::vectorised::ScalarReason;
 
 /// A block of more instructions takes much longer than a call, so only vectors would speed it up.
 const MOST_LOOPED: usize = 150;
@@ -35,7 +41,7 @@ enum Answer {
 /// `batch_width`. `item` is prepared, and stays as it is.
 pub fn build(target: &Target, item: Value, kernel: &mut Kernel, forced: Option<u32>) {
     let can_share_a_call = |found: Value| {
-        Hook::called_by(found).is_none()
+        Placeholder::called_by(found).is_none()
             && Primitive::called_by(found).is_none_or(|primitive| answer(primitive).is_some())
     };
     if kernel.enqueues || !item.instructions().into_iter().all(can_share_a_call) {
@@ -56,9 +62,9 @@ fn gains(target: &Target, children: Value, batch: &Kernel, forced: Option<u32>) 
     let copy = children.clone_function();
     let plan = variants::plan(target, copy, batch, forced, |_| ());
     copy.erase();
-    match plan.map(|plan| plan.favourite) {
-        Ok(Favourite::Vector | Favourite::ProbablyVector) => true,
-        Ok(Favourite::ProbablyScalar) | Err(Refusal::Slower) => {
+    match plan.map(|plan| plan.prediction) {
+        Ok(Prediction::Vector | Prediction::ProbablyVector) => true,
+        Ok(Prediction::ProbablyScalar) | Err(ScalarReason::Slower) => {
             children.instructions().len() <= MOST_LOOPED
         }
         Err(_) => false,

@@ -1,8 +1,10 @@
-//! What the back end does for the blocks that kernels enqueue.
+//! What the CPU back end does for device-side enqueue, in which a kernel launches a *block* (OpenCL
+//! C's closure) as a child kernel.
 //!
-//! [`request`] turns each enqueue into one call with plain values, which is cheap to vectorise and
-//! shows how large its child is. Most blocks prove to be enqueued with one work-item only. Those
-//! have no use for vectors of work-items, so `batch` gives them vectors of children instead.
+//! [`request`] turns each `enqueue_kernel` into one call with plain values, which is cheap to
+//! vectorise and shows how large its child is. Most blocks prove to be enqueued with one work-item
+//! only. Those have no use for a work-item in each SIMD lane, so `batch` gives them a child in each
+//! lane instead.
 
 pub mod batch;
 
@@ -12,7 +14,7 @@ use crate::LoweredKernel;
 
 /// Brings every enqueue into the form of a [`Request`]. Returns, for each kernel, the most
 /// work-items that it is ever run with, if that is known.
-pub fn survey(target: &Target, kernels: &[LoweredKernel]) -> Vec<Option<u64>> {
+pub fn largest_ranges(target: &Target, kernels: &[LoweredKernel]) -> Vec<Option<u64>> {
     let mut most: Vec<_> = kernels.iter().map(|it| it.kernel.is_block.then_some(0)).collect();
     for LoweredKernel { item, .. } in kernels.iter().filter(|it| it.kernel.enqueues) {
         request::gather(target, *item);

@@ -1,8 +1,10 @@
-//! Where regions start.
+//! Bounds code growth when a kernel is cut at its barriers.
 //!
-//! A block is copied into every region that reaches it. After `n` barriers that may each be
-//! skipped, that is `n` copies of all that follows, and the code would grow as the square. So a
-//! block that too many regions reach starts a region of its own, as if it had a barrier.
+//! A *region* is all the code that can run from the entry, or from one barrier, without passing
+//! another, and each gets its own copy of its blocks. After `n` barriers that may each be skipped,
+//! that is `n` copies of all that follows, and the code would grow as the square. So a forward
+//! data-flow analysis finds the regions that reach each block, and a block that too many reach
+//! starts a region of its own, as if it had a barrier.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 

@@ -1,13 +1,16 @@
-//! Where the loop over a row can end early.
+//! Early exit from the loop over a *row*, the work-items of a group that differ only in
+//! `get_local_id(0)`.
 //!
-//! A vector is *idle* in a region if it changes nothing, and takes only branches that each later
-//! vector of its row would take too. Then all of those are idle as well, and need not run. That is
-//! what a test such as `get_local_id(0) < n` leads to.
+//! The code between two barriers, a *region*, runs in a loop over the row's SIMD vectors. A vector
+//! is *idle* in it if it changes nothing, and takes only branches that each later vector of its row
+//! would take too. Then all of those are idle as well, and need not run. That is what a test such
+//! as `get_local_id(0) < n` leads to, so a step of a tree reduction costs only its active
+//! work-items.
 
 use std::collections::HashSet;
 
 use crate::Primitive;
-use crate::cpu::analysis::{Spread, leading_side};
+use crate::cpu::analysis::{Divergence, prefix_side};
 use crate::ir::{Block, Value};
 
 /// What tells an idle vector.
@@ -20,9 +23,10 @@ pub struct Idleness {
 }
 
 impl Idleness {
-    /// `spread` compares the items of a group. `is_saved` says which values go into a frame.
-    pub fn of(item: Value, spread: &Spread, is_saved: impl Fn(Value) -> bool) -> Self {
-        let is_level = |value| spread.shape(value).is_uniform();
+    /// `divergence` compares the work-items of a group. `is_saved` says which values go into a
+    /// frame.
+    pub fn of(item: Value, divergence: &Divergence, is_saved: impl Fn(Value) -> bool) -> Self {
+        let is_uniform = |value| divergence.shape(value).is_uniform();
         let acts = |found: Value| {
             is_saved(found)
                 || found.has_side_effects()
@@ -31,13 +35,13 @@ impl Idleness {
         let mut idleness = Self::default();
         for block in item.blocks() {
             let branch = block.terminator().expect("a block has a terminator");
-            let side = leading_side(branch, &is_level);
+            let side = prefix_side(branch, &is_uniform);
             if let Some(side) = side {
                 idleness.tests.insert(block);
                 idleness.busy.insert(block.successors()[side]);
             }
-            let parts = side.is_none() && branch.condition().is_some_and(|it| !is_level(it));
-            if parts || block.instructions().into_iter().any(acts) {
+            let diverges = side.is_none() && branch.condition().is_some_and(|it| !is_uniform(it));
+            if diverges || block.instructions().into_iter().any(acts) {
                 idleness.busy.insert(block);
             }
         }

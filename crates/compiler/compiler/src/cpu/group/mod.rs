@@ -1,23 +1,26 @@
-//! From the code of one vector of work-items to the code of a whole group.
+//! Work-item loop formation: from the code of one SIMD vector of work-items to the code of a whole
+//! work-group.
 //!
-//! The function is cut at its barriers into *regions*: all that can run from the entry, or from
-//! one barrier, without passing another. Each region is copied into a loop over the group's
-//! vectors. Since the copies share nothing, a barrier may stand in any control flow.
+//! The function is cut at its barriers into *regions*: all that can run from the entry, or from one
+//! barrier, without passing another. Each region is copied into a loop over the group's vectors,
+//! which is also known as loop fission at barriers. Since the copies share nothing, a barrier may
+//! stand in any control flow. Each vector has a *frame* in scratch memory, for its private arrays
+//! and for values that are live across a barrier.
 
 mod clobbered;
-mod context;
-mod crossing;
 mod cuts;
+mod function;
 mod idle;
+mod live_values;
+mod loops;
 mod region;
-mod sweep;
 
 use sluice_abi::program::Kernel;
 
-pub use context::{Call, launch_field};
+pub use function::{Call, launch_field};
 
-use self::context::Context;
-use self::crossing::Crossings;
+use self::function::GroupFunction;
+use self::live_values::RegionPlan;
 use super::target::Target;
 use crate::ir::Value;
 use crate::packer::Packer;
@@ -30,21 +33,16 @@ pub struct Group {
     pub width: u32,
     /// The scratch memory of one vector. With no barriers, all vectors use the same.
     pub frame_bytes: u64,
-    /// How much each item may [stream](super::streaming).
+    /// How much each work-item may [stream](super::streaming).
     pub streamed_bytes: u32,
 }
 
 /// Makes a group function from `item`, the code of `width` work-items, and erases that.
 /// `frame` holds its private arrays.
 pub fn build(target: &Target, kernel: &Kernel, item: Value, width: u32, frame: Packer) -> Group {
-    let crossings = Crossings::find(target, item, frame);
-    let context = Context::new(target, kernel, width);
-    region::copy_all(&context, item, &crossings);
+    let plan = RegionPlan::find(target, item, frame);
+    let group = GroupFunction::new(target, kernel, width);
+    region::copy_all(&group, item, &plan);
     item.erase();
-    Group {
-        function: context.function,
-        width,
-        frame_bytes: crossings.frame.stride(),
-        streamed_bytes: 0,
-    }
+    Group { function: group.function, width, frame_bytes: plan.frame.stride(), streamed_bytes: 0 }
 }

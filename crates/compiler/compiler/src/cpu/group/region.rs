@@ -1,40 +1,51 @@
-//! Copies each region into a loop over the group's vectors.
+//! Copies each *region* of a kernel, the code between barriers, into a loop over the work-group's
+//! SIMD vectors.
+//!
+//! The result is a state machine with a state for each region. On entering a region, a vector
+//! reloads the values that are live there from its *frame* in scratch memory, and on leaving it
+//! spills those that the next region needs. Unless analysis shows that all vectors reach the same
+//! barriers, each also records in its frame the region that it wants next, and the others skip it.
+//!
+//! A *yield* is a barrier that the compiler adds to a spin loop, so that the other vectors get a
+//! turn. A *query* is a call that asks for an id, a size or an address, and is computed afresh at
+//! each use.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::context::{Context, Position};
-use super::crossing::{Crossings, Home, slot_type};
-use super::sweep::Sweep;
+use super::function::{GroupFunction, Position};
+use super::live_values::{RegionPlan, SpillSlot, slot_type};
+use super::loops::WorkItemLoops;
 use crate::Primitive;
 use crate::cpu::build::{self, Variable, below, copy_with, equal, minimum, new_block};
 use crate::ir::{Block, Builder, IntPredicate, Opcode, Type, Value};
 
-/// What a vector that has returned runs next. It leaves two bits for a region's [rank](Cutter::rank).
+/// What a vector that has returned runs next. It leaves two bits for a region's
+/// [rank](RegionCloner::rank).
 const FINISHED: u32 = u32::MAX >> 2;
 
-/// Fills the function of `context` with the regions of `item`.
-pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
-    let builder = Builder::at_end(context.function.append_block(""));
-    let mut fixed = HashMap::from([(item.parameters()[0], context.call.arguments)]);
+/// Fills the function of `group` with the regions of `item`.
+pub fn copy_all(group: &GroupFunction, item: Value, plan: &RegionPlan) {
+    let builder = Builder::at_end(group.function.append_block(""));
+    let mut fixed = HashMap::from([(item.parameters()[0], group.call.arguments)]);
     for slot in item.instructions().into_iter().filter(|found| found.is(Opcode::LLVMAlloca)) {
         fixed.insert(slot, builder.insert(slot.copy()));
     }
     let (mut current, mut shared) = (HashMap::new(), HashMap::new());
-    for &value in crossings.live.iter().flatten() {
+    for &value in plan.live.iter().flatten() {
         current.entry(value).or_insert_with(|| Variable::new(&builder, value.ty()));
-        if let Home::Shared = crossings.homes[&value] {
+        if let SpillSlot::Shared = plan.spill_slots[&value] {
             shared.entry(value).or_insert_with(|| Variable::new(&builder, value.ty()));
         }
     }
     let next = Variable::new(&builder, Type::i32());
-    let heads: Vec<_> = crossings.starts.iter().map(|_| new_block(&builder)).collect();
+    let heads: Vec<_> = plan.starts.iter().map(|_| new_block(&builder)).collect();
     let finish = new_block(&builder);
     Builder::at_end(finish).ret_void();
     builder.jump(heads[0]);
 
-    let sweep = Sweep::new(context, item, crossings);
-    let cutter = Cutter { context, crossings, sweep, builder, fixed, current, shared, next };
-    let builder = &cutter.builder;
+    let loops = WorkItemLoops::new(group, item, plan);
+    let cloner = RegionCloner { group, plan, loops, builder, fixed, current, shared, next };
+    let builder = &cloner.builder;
     let go_to_next = |mut followers: BTreeSet<u32>| {
         let head = |region: u32| heads.get(region as usize).copied().unwrap_or(finish);
         let last = followers.pop_last().map_or(finish, head);
@@ -43,7 +54,7 @@ pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
     };
     // If vectors may be in different regions, any region can follow any other. One switch serves
     // them all, since one each would make the edges grow as the square.
-    let dispatch = crossings.next_region.map(|_| {
+    let dispatch = plan.next_region.map(|_| {
         let dispatch = new_block(builder);
         builder.move_to_end(dispatch);
         go_to_next((1..heads.len() as u32).chain([FINISHED]).collect());
@@ -51,7 +62,7 @@ pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
     });
     for (region, &head) in heads.iter().enumerate() {
         builder.move_to_end(head);
-        let followers = cutter.run_region(region);
+        let followers = cloner.run_region(region);
         match dispatch {
             Some(dispatch) => _ = builder.jump(dispatch),
             None => go_to_next(followers),
@@ -59,10 +70,10 @@ pub fn copy_all(context: &Context, item: Value, crossings: &Crossings) {
     }
 }
 
-struct Cutter<'a> {
-    context: &'a Context,
-    crossings: &'a Crossings,
-    sweep: Sweep,
+struct RegionCloner<'a> {
+    group: &'a GroupFunction,
+    plan: &'a RegionPlan,
+    loops: WorkItemLoops,
     builder: Builder,
     /// What is the same in every region.
     fixed: HashMap<Value, Value>,
@@ -84,22 +95,23 @@ struct Copy {
     is_busy: Option<Variable>,
 }
 
-impl Cutter<'_> {
+impl RegionCloner<'_> {
     /// Runs a region for every vector. Returns the regions that may follow it.
     fn run_region(&self, region: usize) -> BTreeSet<u32> {
         let builder = &self.builder;
-        // Vectors overwrite the shared values on leaving, so those are read before the first starts.
-        let live = &self.crossings.live[region];
+        // Vectors overwrite the shared values on leaving, so those are read before the first
+        // starts.
+        let live = &self.plan.live[region];
         let shared: Vec<_> =
             live.iter().map(|v| self.shared.get(v).map(|s| s.get(builder))).collect();
         self.next.set(builder, self.rank(Value::u32(FINISHED), region as u32));
 
         let mut followers = BTreeSet::new();
-        let blocks = &self.crossings.regions[region];
-        let may_idle = blocks.iter().any(|block| self.crossings.idleness.tests.contains(block));
-        self.sweep.for_each_vector(builder, |position| {
+        let blocks = &self.plan.regions[region];
+        let may_idle = blocks.iter().any(|block| self.plan.idleness.tests.contains(block));
+        self.loops.for_each_vector(builder, |position| {
             let latch = new_block(builder);
-            let state = self.crossings.next_region.map(|offset| self.slot(position, offset));
+            let state = self.plan.next_region.map(|offset| self.slot(position, offset));
             if let Some(state) = state.filter(|_| region > 0) {
                 let wanted = builder.load(Type::i32(), state, 4);
                 let is_due = equal(builder, wanted, Value::u32(region as u32));
@@ -121,7 +133,7 @@ impl Cutter<'_> {
             }
             is_busy.map_or(Value::bool(true), |is_busy| is_busy.get(builder))
         });
-        if self.crossings.next_region.is_some() {
+        if self.plan.next_region.is_some() {
             self.next.set(builder, builder.and(self.next.get(builder), Value::u32(FINISHED)));
         }
         followers
@@ -131,8 +143,8 @@ impl Cutter<'_> {
     /// Those that start with no real barrier take turns, since a vector that yields in one may be
     /// waiting for a vector in another. A barrier opens only when no vector is left in any of them.
     fn rank(&self, wanted: Value, current: u32) -> Value {
-        let (builder, first_barrier) = (&self.builder, self.crossings.first_barrier);
-        if first_barrier == 1 || self.crossings.next_region.is_none() {
+        let (builder, first_barrier) = (&self.builder, self.plan.first_barrier);
+        if first_barrier == 1 || self.plan.next_region.is_none() {
             return wanted;
         }
         let is_barrier = builder.not(below(builder, wanted, Value::u32(first_barrier)));
@@ -143,7 +155,7 @@ impl Cutter<'_> {
     }
 
     fn copy_region(&self, blocks: &[Block], mut copy: Copy) -> BTreeSet<u32> {
-        let (builder, starts) = (&self.builder, &self.crossings.starts);
+        let (builder, starts) = (&self.builder, &self.plan.starts);
         let copies: HashMap<_, _> = blocks.iter().map(|&b| (b, new_block(builder))).collect();
         builder.jump(copies[&blocks[0]]);
 
@@ -185,9 +197,7 @@ impl Cutter<'_> {
     fn copy_block(&self, block: Block, copy: &mut Copy) {
         let builder = &self.builder;
         copy.values.extend(block.phis().into_iter().map(|phi| (phi, builder.phi(phi.ty()))));
-        if let Some(is_busy) =
-            copy.is_busy.filter(|_| self.crossings.idleness.busy.contains(&block))
-        {
+        if let Some(is_busy) = copy.is_busy.filter(|_| self.plan.idleness.busy.contains(&block)) {
             is_busy.set(builder, Value::bool(true));
         }
         for instruction in block.instructions() {
@@ -195,12 +205,12 @@ impl Cutter<'_> {
             let made = match (instruction.opcode(), Primitive::called_by(instruction)) {
                 (Some(Opcode::LLVMAlloca | Opcode::LLVMRet | Opcode::LLVMUnreachable), _)
                 | (_, Some(Primitive::Barrier)) => continue,
-                _ if Context::is_question(instruction) => continue,
+                _ if GroupFunction::is_query(instruction) => continue,
                 (Some(Opcode::LLVMPHI), _) => copy.values[&instruction],
                 (_, Some(_)) => {
                     let arguments = instruction.arguments().into_iter();
                     let arguments: Vec<_> = arguments.map(|a| self.operand(a, copy)).collect();
-                    self.context.call_device(builder, instruction, &arguments)
+                    self.group.call_device(builder, instruction, &arguments)
                 }
                 _ => copy_with(builder, instruction, |operand| self.operand(operand, copy)),
             };
@@ -214,29 +224,30 @@ impl Cutter<'_> {
     fn operand(&self, value: Value, copy: &Copy) -> Value {
         if let Some(variable) = self.current.get(&value) {
             variable.get(&self.builder)
-        } else if Context::is_question(value) {
-            self.context.answer(&self.builder, value, copy.position)
+        } else if GroupFunction::is_query(value) {
+            self.group.answer(&self.builder, value, copy.position)
         } else {
             *copy.values.get(&value).or_else(|| self.fixed.get(&value)).unwrap_or(&value)
         }
     }
 
-    /// A block that saves what `follower` needs of the values defined `inside`, and ends the vector.
+    /// A block that saves what `follower` needs of the values defined `inside`, and ends the
+    /// vector.
     fn leave(&self, follower: u32, copy: &Copy, inside: &HashSet<Block>) -> Block {
         let (builder, block) = (&self.builder, new_block(&self.builder));
         builder.move_to_end(block);
-        let live = self.crossings.live.get(follower as usize).into_iter().flatten();
+        let live = self.plan.live.get(follower as usize).into_iter().flatten();
         for value in live.filter(|value| inside.contains(&value.block())) {
             let held = self.current[value].get(builder);
-            match self.crossings.homes[value] {
-                Home::Shared => self.shared[value].set(builder, held),
-                Home::Frame(offset) => {
+            match self.plan.spill_slots[value] {
+                SpillSlot::Shared => self.shared[value].set(builder, held),
+                SpillSlot::Frame(offset) => {
                     let held = builder.sext(held, slot_type(held.ty()));
                     builder.store(held, self.slot(copy.position, offset), 1);
                 }
             }
         }
-        match self.crossings.next_region {
+        match self.plan.next_region {
             Some(offset) => {
                 builder.store(Value::u32(follower), self.slot(copy.position, offset), 4);
             }
@@ -247,7 +258,7 @@ impl Cutter<'_> {
     }
 
     fn reload(&self, value: Value, position: Position) -> Value {
-        let Home::Frame(offset) = self.crossings.homes[&value] else {
+        let SpillSlot::Frame(offset) = self.plan.spill_slots[&value] else {
             unreachable!("shared values have no slot")
         };
         let ty = slot_type(value.ty());

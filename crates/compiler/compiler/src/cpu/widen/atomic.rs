@@ -1,4 +1,9 @@
-//! Atomic updates. When all lanes update one place, a single update does for them all.
+//! Atomic updates in vector code. Part of the widener, which emits SIMD code with one work-item in
+//! each lane.
+//!
+//! When all lanes update one address, they are aggregated: one atomic applies the reduction of
+//! their operands, and a prefix sum gives each lane the old value that it would have seen. Any
+//! other atomic runs lane by lane.
 
 use super::Widener;
 use crate::cpu::analysis::Shape;
@@ -52,7 +57,7 @@ impl Widener<'_> {
         let pointer = atomic.operand(0);
         if self.may_grow
             && !is_unshared_atomic(atomic)
-            && self.spread.shape(pointer) == Shape::Varying
+            && self.divergence.shape(pointer) == Shape::Varying
         {
             for mut lane in self.active_lanes(&[pointer]) {
                 self.fetch_line(self.lane_value(pointer, &mut lane), true);

@@ -1,27 +1,30 @@
-//! Emits the blocks along the [route](super::route), with masks and phis as variables.
+//! Predication: emits a function's blocks in their [linearised](super::linearise) order, under
+//! masks. Part of the widener, which emits SIMD code with one work-item in each lane.
 //!
-//! An edge adds its lanes to the mask of its target, and blends their values into the target's
-//! phis. A node's variables are cleared by its parent, which runs once before all such edges.
+//! Masks and phi nodes are kept in stack variables, which `mem2reg` later turns into SSA form. An
+//! edge adds its lanes to the mask of its target, and blends their values into the target's phis. A
+//! node's variables are cleared by its dominator, which runs once before all such edges. A *node*
+//! is a block, the end of a loop, or the function's one exit.
 
 use std::collections::HashMap;
 
-use super::route::{Stop, route};
+use super::linearise::{NodePlan, linearise};
 use super::{Form, Widener};
-use crate::cpu::analysis::{Flow, Node, leading_side};
+use crate::cpu::analysis::{Cfg, Node, prefix_side};
 use crate::cpu::build::{Variable, continue_if, new_block};
 use crate::ir::{Block, Type, Value};
 
 /// Emits the whole function.
-pub fn emit(widener: &mut Widener, flow: &Flow) {
-    let control = Control::new(widener, flow);
+pub fn emit(widener: &mut Widener, cfg: &Cfg) {
+    let control = Control::new(widener, cfg);
     widener.builder.jump(control.blocks[0]);
-    for node in flow.nodes() {
+    for node in cfg.nodes() {
         widener.builder.move_to_end(control.blocks[node]);
         control.enter(widener, node);
-        match (flow.block(node), flow.loop_at(node)) {
+        match (cfg.block(node), cfg.loop_at(node)) {
             (Some(block), _) => control.body(widener, node, block),
             (None, Some(ended)) => {
-                if control.stops[ended.header].mask == ended.header {
+                if control.plans[ended.header].mask == ended.header {
                     control.arrivals[ended.header].set(&widener.builder, widener.active());
                 }
                 widener.builder.jump(control.blocks[ended.header]);
@@ -32,8 +35,8 @@ pub fn emit(widener: &mut Widener, flow: &Flow) {
 }
 
 struct Control<'a> {
-    flow: &'a Flow,
-    stops: Vec<Stop>,
+    cfg: &'a Cfg,
+    plans: Vec<NodePlan>,
     blocks: Vec<Block>,
     children: Vec<Vec<Node>>,
     /// The lanes that have come to a node with a mask of its own, and else whether any have.
@@ -43,44 +46,44 @@ struct Control<'a> {
 }
 
 impl<'a> Control<'a> {
-    fn new(widener: &Widener, flow: &'a Flow) -> Self {
-        let (builder, stops) = (&widener.builder, route(flow, widener.spread));
-        let mut children = vec![Vec::new(); stops.len()];
-        flow.nodes().skip(1).for_each(|node| children[flow.parent(node)].push(node));
+    fn new(widener: &Widener, cfg: &'a Cfg) -> Self {
+        let (builder, plans) = (&widener.builder, linearise(cfg, widener.divergence));
+        let mut children = vec![Vec::new(); plans.len()];
+        cfg.nodes().skip(1).for_each(|node| children[cfg.dominator(node)].push(node));
         let arrival = |node: Node| {
-            let ty = if stops[node].mask == node { widener.mask_type() } else { Type::bool() };
+            let ty = if plans[node].mask == node { widener.mask_type() } else { Type::bool() };
             Variable::new(builder, ty)
         };
         let variables = |phi: Value| {
             let variable = |form| (form, Variable::new(builder, widener.form_type(phi.ty(), form)));
-            let forms = Form::kept(widener.spread.shape(phi), phi.ty());
+            let forms = Form::kept(widener.divergence.shape(phi), phi.ty());
             (phi, forms.into_iter().map(variable).collect())
         };
-        let phis = flow.nodes().filter_map(|node| flow.block(node)).flat_map(Block::phis);
+        let phis = cfg.nodes().filter_map(|node| cfg.block(node)).flat_map(Block::phis);
         Self {
-            flow,
-            blocks: flow.nodes().map(|_| new_block(builder)).collect(),
+            cfg,
+            blocks: cfg.nodes().map(|_| new_block(builder)).collect(),
             children,
-            arrivals: flow.nodes().map(arrival).collect(),
+            arrivals: cfg.nodes().map(arrival).collect(),
             phis: phis.map(variables).collect(),
             entry_mask: widener.mask,
-            stops,
+            plans,
         }
     }
 
     /// Sets the mask, and skips the node if it is empty.
     fn enter(&self, widener: &mut Widener, node: Node) {
-        let (builder, stop) = (&widener.builder, &self.stops[node]);
-        if let Some(skip) = stop.skip {
+        let (builder, plan) = (&widener.builder, &self.plans[node]);
+        if let Some(skip) = plan.skip {
             let arrived = self.arrivals[node].get(builder);
             let any = match self.first_lane_arrives(widener, node) {
                 Some(arrives) => arrives,
-                None if stop.mask == node => widener.any(arrived),
+                None if plan.mask == node => widener.any(arrived),
                 None => arrived,
             };
             continue_if(builder, any, self.blocks[skip]);
         }
-        widener.mask = match stop.mask {
+        widener.mask = match plan.mask {
             0 => self.entry_mask,
             owner => Some(self.arrivals[owner].get(builder)),
         };
@@ -89,15 +92,15 @@ impl<'a> Control<'a> {
     /// If no lane comes to `node` without the first, whether that one does.
     fn first_lane_arrives(&self, widener: &Widener, node: Node) -> Option<Value> {
         fn in_first_lane(widener: &Widener, value: Value) -> Value {
-            if widener.spread.shape(value).linear().is_some() {
+            if widener.divergence.shape(value).linear().is_some() {
                 return widener.first(value);
             }
             widener.scalar_copy(value, |operand| in_first_lane(widener, operand))
         }
-        let &[from] = self.flow.predecessors(node) else { return None };
-        let branch = self.flow.block(from).filter(|_| self.stops[from].mask == 0)?.terminator()?;
-        let side = leading_side(branch, &|value| widener.is_uniform(value))
-            .filter(|&side| self.flow.successors(from)[side] == node)?;
+        let &[from] = self.cfg.predecessors(node) else { return None };
+        let branch = self.cfg.block(from).filter(|_| self.plans[from].mask == 0)?.terminator()?;
+        let side = prefix_side(branch, &|value| widener.is_uniform(value))
+            .filter(|&side| self.cfg.successors(from)[side] == node)?;
         let condition = in_first_lane(widener, branch.condition()?);
         Some(if side == 0 { condition } else { widener.builder.not(condition) })
     }
@@ -117,7 +120,7 @@ impl<'a> Control<'a> {
         builder.locate_at(terminator);
         for &child in &self.children[node] {
             self.arrivals[child].set(builder, self.arrivals[child].ty().zero());
-            for phi in self.flow.block(child).map(Block::phis).unwrap_or_default() {
+            for phi in self.cfg.block(child).map(Block::phis).unwrap_or_default() {
                 self.phis[&phi].iter().for_each(|(_, held)| held.set(builder, held.ty().poison()));
             }
         }
@@ -125,13 +128,13 @@ impl<'a> Control<'a> {
     }
 
     fn leave(&self, widener: &Widener, node: Node, terminator: Value) {
-        let (builder, next) = (&widener.builder, &self.stops[node].next);
+        let (builder, next) = (&widener.builder, &self.plans[node].next);
         let Some(condition) = terminator.condition() else {
             self.take_edge(widener, node, 0, widener.mask);
             builder.jump(self.blocks[next[0]]);
             return;
         };
-        if widener.spread.parts(node) {
+        if widener.divergence.is_divergent(node) {
             let condition = widener.vector(condition);
             for (side, taken) in [condition, builder.not(condition)].into_iter().enumerate() {
                 self.take_edge(widener, node, side, Some(widener.active_where(taken)));
@@ -152,17 +155,18 @@ impl<'a> Control<'a> {
 
     /// Sends `lanes`, or all, along one edge.
     fn take_edge(&self, widener: &Widener, from: Node, side: usize, lanes: Option<Value>) {
-        let (builder, to) = (&widener.builder, self.flow.successors(from)[side]);
+        let (builder, to) = (&widener.builder, self.cfg.successors(from)[side]);
         let arrivals = self.arrivals[to];
         let arrived = match lanes {
-            Some(lanes) if self.stops[to].mask == to => builder.or(arrivals.get(builder), lanes),
+            Some(lanes) if self.plans[to].mask == to => builder.or(arrivals.get(builder), lanes),
             _ => arrivals.ty().all_ones(),
         };
         arrivals.set(builder, arrived);
 
-        let block = self.flow.block(from).expect("edges are taken from blocks");
+        let block = self.cfg.block(from).expect("edges are taken from blocks");
         // Lanes that do not go round a loop have left it, so its header needs no blending.
-        let blended = lanes.filter(|_| widener.spread.joins(to) && self.flow.block(to).is_some());
+        let blended =
+            lanes.filter(|_| widener.divergence.is_join(to) && self.cfg.block(to).is_some());
         for phi in block.successors().get(side).map(|to| to.phis()).unwrap_or_default() {
             let edge = phi.incoming().into_iter().find(|edge| edge.1 == block);
             let (value, _) = edge.expect("a phi has a value for each edge");

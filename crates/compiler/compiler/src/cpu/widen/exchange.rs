@@ -1,4 +1,8 @@
-//! The primitives by which the lanes of a sub-group see each other.
+//! Sub-group operations in vector code. Part of the widener, which emits SIMD code with one
+//! work-item in each lane.
+//!
+//! A sub-group is one vector, so a ballot is the mask as an integer, and a shuffle is a
+//! permutation.
 
 use super::{Form, Widener};
 use crate::Primitive;

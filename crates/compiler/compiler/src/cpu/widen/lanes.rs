@@ -1,4 +1,9 @@
-//! Running one instruction for each active lane in turn, the first lane first.
+//! Scalarisation: runs an instruction that has no vector form once for each active lane, the first
+//! lane first. Part of the widener, which emits SIMD code with one work-item in each lane.
+//!
+//! Operands and results pass through stack slots, which is cheaper on x86 than moving single lanes
+//! in and out of registers. A *linear* value has a constant stride from lane to lane, and a
+//! *speculative* one only probably does.
 
 use std::collections::HashMap;
 
@@ -13,7 +18,8 @@ pub struct Lane {
     index: Value,
     /// In a loop over lanes, the place before it, where vectors are put on the stack.
     before_loop: Option<Builder>,
-    /// Whether it may be idle, and have the `values` of another. Its addresses must come from those.
+    /// Whether it may be idle, and have the `values` of another. Its addresses must come from
+    /// those.
     may_stand_in: bool,
     values: HashMap<Value, Value>,
 }
@@ -54,9 +60,9 @@ impl Widener<'_> {
         let builder = &self.builder;
         let (mut indices, mut work) = (Vec::new(), needed.to_vec());
         while let Some(value) = work.pop() {
-            let shape = self.spread.shape(value);
+            let shape = self.divergence.shape(value);
             if shape.is_uniform()
-                || self.mask.is_none() && shape.linear().is_some_and(|step| !step.guessed)
+                || self.mask.is_none() && shape.linear().is_some_and(|step| !step.is_speculative)
             {
                 continue;
             }
@@ -89,8 +95,8 @@ impl Widener<'_> {
         })
     }
 
-    /// What an original value is in one lane. Addresses and guesses are computed again as scalars,
-    /// so that their vectors are needed nowhere.
+    /// What an original value is in one lane. Addresses and speculative values are computed again
+    /// as scalars, so that their vectors are needed nowhere.
     pub(super) fn lane_value(&self, value: Value, lane: &mut Lane) -> Value {
         use Opcode::*;
         if self.is_uniform(value) {
@@ -99,10 +105,11 @@ impl Widener<'_> {
         if let Some(&known) = lane.values.get(&value) {
             return known;
         }
-        let (builder, ty, linear) = (&self.builder, value.ty(), self.spread.shape(value).linear());
+        let (builder, ty, linear) =
+            (&self.builder, value.ty(), self.divergence.shape(value).linear());
 
         let found = match linear {
-            Some(linear) if !linear.guessed && !lane.may_stand_in => {
+            Some(linear) if !linear.is_speculative && !lane.may_stand_in => {
                 let offset = builder.mul(lane.index, Value::u64(linear.stride as u64));
                 if ty.is_pointer() {
                     advance(builder, self.first(value), offset)

@@ -1,4 +1,8 @@
-//! Instructions whose lanes follow from the first.
+//! Emits *linear* values, which have a constant stride from lane to lane, as scalars for the first
+//! lane. Part of the widener, which emits SIMD code with one work-item in each lane.
+//!
+//! An operation such as `%` is only piecewise linear, so its stride is *speculative*. For those,
+//! this also emits the run-time test that the first and last lanes lie on one piece.
 
 use std::collections::HashSet;
 
@@ -6,11 +10,11 @@ use super::{Form, Widener};
 use crate::Primitive;
 use crate::cpu::analysis::{Ends, Linear, Piece, Shape};
 use crate::cpu::build::{both, equal};
-use crate::cpu::hook::Hook;
+use crate::cpu::placeholder::Placeholder;
 use crate::ir::{IntPredicate, Opcode, Type, Value};
 
 impl Widener<'_> {
-    /// Emits the scalar forms of an instruction with a step.
+    /// Emits the scalar forms of an instruction with a stride.
     pub(super) fn linear(&mut self, instruction: Value, linear: Linear) {
         let first = if self.extends_long(instruction) {
             self.builder.trunc(self.form(instruction.operand(0), Form::Long), instruction.ty())
@@ -24,22 +28,26 @@ impl Widener<'_> {
         if Form::kept(Shape::Linear(linear), instruction.ty()).contains(&Form::Long) {
             self.forms.insert((instruction, Form::Long), self.long(instruction));
         }
-        if linear.guessed {
-            let operands = instruction.operands().into_iter().map(|o| self.form(o, Form::Holds));
+        if linear.is_speculative {
+            let operands =
+                instruction.operands().into_iter().map(|o| self.form(o, Form::IsSpeculationRight));
             let conditions = operands.chain(self.is_on_one_piece(instruction));
             let holds = conditions.reduce(|left, right| both(&self.builder, left, right));
-            self.forms.insert((instruction, Form::Holds), holds.expect("a guess has an operand"));
+            self.forms.insert(
+                (instruction, Form::IsSpeculationRight),
+                holds.expect("a guess has an operand"),
+            );
         }
     }
 
-    /// Whether a guessed step rests on bits that are known only at run time. Sorting networks and
-    /// transforms go through all such masks, and the guess fails for the low ones.
+    /// Whether a speculative stride rests on bits that are known only at run time. Sorting networks
+    /// and transforms go through all such masks, and the guess fails for the low ones.
     pub(super) fn is_often_wrong(&self, value: Value) -> bool {
         use Opcode::*;
         let mut work = vec![value];
         let mut seen = HashSet::new();
         while let Some(value) = work.pop() {
-            if self.spread.shape(value).linear().is_some_and(|step| step.guessed)
+            if self.divergence.shape(value).linear().is_some_and(|step| step.is_speculative)
                 && seen.insert(value)
             {
                 let is_bitwise =
@@ -58,7 +66,10 @@ impl Widener<'_> {
     }
 
     fn first_step(&self, instruction: Value) -> Option<Linear> {
-        self.spread.shape(*instruction.operands().first()?).linear().filter(|step| step.stride != 0)
+        self.divergence
+            .shape(*instruction.operands().first()?)
+            .linear()
+            .filter(|step| step.stride != 0)
     }
 
     fn extends_long(&self, instruction: Value) -> bool {
@@ -78,7 +89,7 @@ impl Widener<'_> {
                 builder.select(self.first(instruction.operand(0)), long(1), long(2))
             }
             _ if self.extends_long(instruction) => long(0),
-            _ if Hook::called_by(instruction) == Some(Hook::ShortGlobalId) => {
+            _ if Placeholder::called_by(instruction) == Some(Placeholder::ShortGlobalId) => {
                 let name = Primitive::GlobalId(0).name();
                 builder.call(self.target.module.declare(name, Type::i64().function(&[])), &[])
             }
@@ -88,7 +99,7 @@ impl Widener<'_> {
 
     /// For a piecewise linear instruction, whether its first and last lanes are on one piece.
     fn is_on_one_piece(&self, instruction: Value) -> Option<Value> {
-        let steps = instruction.operands().into_iter().map(|o| self.spread.shape(o).linear());
+        let steps = instruction.operands().into_iter().map(|o| self.divergence.shape(o).linear());
         let piece = Piece::of(instruction, &steps.collect::<Option<Vec<_>>>()?, self.width);
         let piece = piece.filter(|_| !self.extends_long(instruction))?;
         let (builder, moving) = (&self.builder, instruction.operand(piece.operand));

@@ -1,4 +1,5 @@
-//! Questions about masks.
+//! Operations on the execution mask, which says which lanes are active. Part of the widener, which
+//! emits SIMD code with one work-item in each lane.
 
 use super::Widener;
 use crate::cpu::build::{both, equal};

@@ -1,16 +1,20 @@
-//! Loads and stores.
+//! Loads and stores whose lanes are a constant stride apart. Part of the widener, which emits SIMD
+//! code with one work-item in each lane.
 //!
-//! Where addresses are close together, one wide access replaces the lanes' own. It may then touch
-//! bytes that no active lane asked for. Reading them is harmless if it cannot fault: between two
-//! lanes that are active, on the page of an active lane, or in the worker's own memory, which has
-//! [slack](sluice_abi::cpu::SLACK_BYTES). Only the worker's own memory may be written back.
+//! One wide access then replaces the lanes' own. If the stride is only speculative, a run-time test
+//! chooses between that and a gather or scatter.
+//!
+//! A wide access may touch bytes that no active lane asked for. Reading them is harmless if it
+//! cannot fault: between two lanes that are active, on the page of an active lane, or in the
+//! thread's own local and private memory, which has [padding](sluice_abi::cpu::SLACK_BYTES) at both
+//! ends. Only that memory may be written back.
 
 use sluice_abi::compile::Simd;
 
 use super::strided::Strided;
 use super::{Form, Widener};
 use crate::cpu::build::{Variable, advance, below, both, equal, new_block};
-use crate::cpu::hook::Hook;
+use crate::cpu::placeholder::Placeholder;
 use crate::cpu::pointers::{is_own_memory, origin};
 use crate::cpu::target::LINE_BYTES;
 use crate::ir::{Type, Value};
@@ -21,14 +25,15 @@ const PAGE_BYTES: u64 = 4096;
 impl Widener<'_> {
     pub(super) fn load(&self, load: Value) -> Option<Value> {
         let (builder, pointer) = (&self.builder, load.operand(0));
-        let Some(strided) = Strided::of(load, self.spread, self.target.layout) else {
+        let Some(strided) = Strided::of(load, self.divergence, self.target.layout) else {
             return self.gather(load);
         };
         let slowly = || {
             let is_worthwhile = self.may_grow && self.is_often_wrong(pointer);
             if is_worthwhile { self.gather(load) } else { self.lane_by_lane(load) }
         };
-        let (holds, start) = (self.form(pointer, Form::Holds), self.span_start(strided, pointer));
+        let (holds, start) =
+            (self.form(pointer, Form::IsSpeculationRight), self.span_start(strided, pointer));
         if strided.step == 0 {
             let once = || Some(self.splat(builder.load(strided.ty, start, 1)));
             return self.either(holds, once, slowly);
@@ -62,11 +67,12 @@ impl Widener<'_> {
 
     pub(super) fn store(&self, store: Value) -> Option<Value> {
         let (builder, pointer) = (&self.builder, store.operand(1));
-        let strided = Strided::of(store, self.spread, self.target.layout);
+        let strided = Strided::of(store, self.divergence, self.target.layout);
         let Some(strided) = strided.filter(|strided| strided.is_dense()) else {
             return self.scatter(store);
         };
-        let (holds, start) = (self.form(pointer, Form::Holds), self.span_start(strided, pointer));
+        let (holds, start) =
+            (self.form(pointer, Form::IsSpeculationRight), self.span_start(strided, pointer));
         let in_order = |wide| self.pick(wide, strided.places(self.width));
         let value = in_order(self.vector(store.operand(0)));
         let plain = |value| {
@@ -117,7 +123,7 @@ impl Widener<'_> {
     fn stream(&self, value: Value, start: Value) -> Option<Value> {
         let builder = &self.builder;
         let offset = builder.and(builder.ptrtoint(start, Type::i64()), Value::u64(LINE_BYTES - 1));
-        let is_wanted = Hook::Streams.call(self.target.module, builder);
+        let is_wanted = Placeholder::Streams.call(self.target.module, builder);
         let streams = builder.and(is_wanted, equal(builder, offset, Value::u64(0)));
         let cached = || {
             builder.store(value, start, 1);

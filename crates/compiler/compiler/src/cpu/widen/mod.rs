@@ -1,24 +1,30 @@
-//! From the code of one work-item to the code of a vector of them, neighbours in dimension 0.
+//! The widener, which is whole-function vectorisation (Karrenberg and Hack, CGO 2011): from the
+//! code of one work-item to the code of a SIMD vector of them, neighbours in dimension 0.
 //!
 //! Invariant: a block runs only if some lane is active in it. So what is uniform may be computed,
 //! loaded and stored as a scalar, and at least one lane's address is always valid.
 //!
-//! A varying `T` becomes a `<W x T>`, and a varying `<N x T>` a `<W*N x T>`, one lane after the
-//! other. A linear value is computed for the first lane only. In the result, a primitive gives its
-//! answer for the first lane.
+//! A value that varies between lanes becomes a vector: a `T` becomes a `<W x T>`, and a `<N x T>` a
+//! `<W*N x T>`, one lane after the other. A *linear* value, which has a constant stride from lane
+//! to lane, is computed for the first lane only. If its stride is *speculative*, it is also checked
+//! at run time.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. In the result, one gives its answer
+//! for the first lane.
 
+mod all_below;
 mod atomic;
-mod below;
 mod control;
 mod exchange;
+mod gather;
 mod lanes;
 mod linear;
+mod linearise;
 mod mask;
 mod memory;
 mod operation;
 mod prefetch;
-mod route;
-mod scattered;
 mod strided;
 mod transpose;
 mod vectors;
@@ -28,10 +34,10 @@ use std::collections::HashMap;
 pub use operation::is_elementwise_call;
 pub use strided::{is_dense_access, is_wide_access};
 
-use super::analysed::Analysed;
-use super::analysis::{Shape, Spread};
+use super::analysis::{Divergence, Shape};
 use super::build::copy_with;
-use super::hook::Hook;
+use super::legality::Analysis;
+use super::placeholder::Placeholder;
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
@@ -39,12 +45,12 @@ use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
 /// Functions with more instructions get the shortest code for their rarer cases.
 const MOST_GROWN: usize = 800;
 
-/// Makes the code of `width` items from `item`. Unless `full`, the last lanes may hold no item.
-/// The `streamed` stores may bypass the cache.
+/// Makes the code of `width` work-items from `item`. Unless `full`, the last lanes may hold no
+/// work-item. The `streamed` stores may bypass the cache.
 pub fn widen(
     target: &Target,
     item: Value,
-    Analysed { flow, spread }: &Analysed,
+    Analysis { cfg, divergence }: &Analysis,
     width: u32,
     full: bool,
     streamed: &[Value],
@@ -52,24 +58,24 @@ pub fn widen(
     let function = target.module.add_function("", item.value_type());
     let builder = Builder::at_end(function.append_block(""));
     let forms = HashMap::from([((item.parameters()[0], Form::First), function.parameters()[0])]);
-    let may_grow = full && flow.instructions().count() <= MOST_GROWN;
+    let may_grow = full && cfg.instructions().count() <= MOST_GROWN;
     let mut widener = Widener {
         target,
-        spread,
+        divergence,
         builder,
         width,
         streamed,
         forms,
         mask: None,
-        prefetches: prefetch::choose(flow, spread, target.layout),
+        prefetches: prefetch::choose(cfg, divergence, target.layout),
         may_grow,
     };
     if !full {
-        let live = widener.splat(Hook::LiveLanes.call(target.module, &widener.builder));
+        let live = widener.splat(Placeholder::LiveLanes.call(target.module, &widener.builder));
         let lanes = widener.steps(Type::i32(), 1);
         widener.mask = Some(widener.builder.icmp(IntPredicate::LLVMIntSLT, lanes, live));
     }
-    control::emit(&mut widener, flow);
+    control::emit(&mut widener, cfg);
     function
 }
 
@@ -81,8 +87,8 @@ enum Form {
     /// The same as `i64`, for an integer that does not wrap. It is computed apart, since the first
     /// lane may be idle, and so free to overflow.
     Long,
-    /// Whether a guessed step is right for this vector.
-    Holds,
+    /// Whether a speculative stride is right for this vector.
+    IsSpeculationRight,
     /// All lanes.
     Vector,
 }
@@ -95,8 +101,8 @@ impl Form {
         if linear.stride != 0 && linear.no_wrap && ty.is_int() && ty.bits() < 64 {
             forms.push(Self::Long);
         }
-        if linear.guessed {
-            forms.extend([Self::Holds, Self::Vector]);
+        if linear.is_speculative {
+            forms.extend([Self::IsSpeculationRight, Self::Vector]);
         }
         forms
     }
@@ -104,7 +110,7 @@ impl Form {
 
 struct Widener<'a> {
     target: &'a Target<'a>,
-    spread: &'a Spread,
+    divergence: &'a Divergence,
     builder: Builder,
     width: u32,
     streamed: &'a [Value],
@@ -132,7 +138,7 @@ impl Widener<'_> {
         if Primitive::called_by(instruction) == Some(Primitive::AllBelow) {
             return self.all_below(instruction);
         }
-        let shape = self.spread.shape(instruction);
+        let shape = self.divergence.shape(instruction);
         if let Some(linear) = shape.linear() {
             self.linear(instruction, linear);
         }
@@ -154,7 +160,7 @@ impl Widener<'_> {
                 value
             }
             Form::Long => self.builder.sext(self.first(value), Type::i64()),
-            Form::Holds => Value::bool(true),
+            Form::IsSpeculationRight => Value::bool(true),
             Form::Vector => {
                 let (first, stride) = (self.first(value), self.stride(value));
                 match stride {
@@ -182,18 +188,18 @@ impl Widener<'_> {
     }
 
     fn is_uniform(&self, value: Value) -> bool {
-        self.spread.shape(value).is_uniform()
+        self.divergence.shape(value).is_uniform()
     }
 
     fn stride(&self, value: Value) -> i64 {
-        self.spread.shape(value).linear().expect("only linear values have a stride").stride
+        self.divergence.shape(value).linear().expect("only linear values have a stride").stride
     }
 
     fn form_type(&self, ty: Type, form: Form) -> Type {
         match form {
             Form::First => ty,
             Form::Long => Type::i64(),
-            Form::Holds => Type::bool(),
+            Form::IsSpeculationRight => Type::bool(),
             Form::Vector => self.wide_type(ty),
         }
     }

@@ -1,4 +1,8 @@
-//! Instructions that compute something different in each lane.
+//! Widens instructions that compute something different in each lane: arithmetic, conversions,
+//! selects, intrinsics, and operations on OpenCL's short vectors such as `float4`. Part of the
+//! widener, which emits SIMD code with one work-item in each lane.
+//!
+//! The lanes' short vectors lie end to end in one wide vector.
 
 use super::Widener;
 use crate::cpu::build::equal;

@@ -1,11 +1,14 @@
-//! Prefetches for the consecutive loads that the processor cannot see coming.
+//! Software prefetching, for the consecutive loads that the hardware prefetcher cannot see coming.
+//! Part of the widener, which emits SIMD code with one work-item in each lane.
+//!
+//! A *row* is the addresses that one load reads as successive vectors of work-items run it.
 
 use std::collections::HashMap;
 
 use super::Widener;
 use super::strided::{is_dense_access, is_wide_access};
 use crate::Primitive;
-use crate::cpu::analysis::{Address, Flow, Spread};
+use crate::cpu::analysis::{Address, Cfg, Divergence};
 use crate::cpu::build::{Variable, advance};
 use crate::cpu::pointers::is_own_memory;
 use crate::cpu::target::LINE_BYTES;
@@ -30,24 +33,24 @@ pub enum Ahead {
 /// The loads to prefetch. A divergent loop over neighbouring addresses steps by the size of the
 /// grid, which is too far for the processor's prefetcher. With barriers or gathers, so much comes
 /// between two loads that it does not run ahead.
-pub fn choose(flow: &Flow, spread: &Spread, layout: Layout) -> HashMap<Value, Ahead> {
+pub fn choose(cfg: &Cfg, divergence: &Divergence, layout: Layout) -> HashMap<Value, Ahead> {
     let is_barrier = |call| Primitive::called_by(call) == Some(Primitive::Barrier);
     let is_gather = |load: Value| {
         load.is(Opcode::LLVMLoad)
-            && !spread.shape(load).is_uniform()
-            && !is_wide_access(load, spread, layout)
+            && !divergence.shape(load).is_uniform()
+            && !is_wide_access(load, divergence, layout)
     };
-    let hindrances = flow.instructions().filter(|&(_, it)| is_barrier(it) || is_gather(it));
+    let hindrances = cfg.instructions().filter(|&(_, it)| is_barrier(it) || is_gather(it));
     let hindrances: Vec<_> = hindrances.map(|(node, _)| node).collect();
     let (mut chosen, mut rows) = (HashMap::new(), Vec::<Address>::new());
-    for (node, load) in flow.instructions().filter(|(_, found)| found.is(Opcode::LLVMLoad)) {
-        if !is_dense_access(load, spread, layout) || is_own_memory(load.operand(0)) {
+    for (node, load) in cfg.instructions().filter(|(_, found)| found.is(Opcode::LLVMLoad)) {
+        if !is_dense_access(load, divergence, layout) || is_own_memory(load.operand(0)) {
             continue;
         }
-        let ahead = match flow.loops_around(node).next() {
+        let ahead = match cfg.enclosing_loops(node).next() {
             None if !hindrances.is_empty() && rows.len() < MOST_ROWS => Ahead::Row,
             Some(around)
-                if spread.parts(around.end)
+                if divergence.is_divergent(around.end)
                     || hindrances.iter().any(|at| (around.header..around.end).contains(at)) =>
             {
                 Ahead::Loop

@@ -1,7 +1,9 @@
-//! Which loads and stores have their lanes close enough together for wide accesses.
+//! Classifies the loads and stores whose SIMD lanes are a constant stride apart, and close enough
+//! together for wide accesses. The *span* of one is the elements from its lowest address to its
+//! highest.
 
 use super::vectors::storable;
-use crate::cpu::analysis::Spread;
+use crate::cpu::analysis::Divergence;
 use crate::ir::{Layout, Opcode, Type, Value};
 
 /// The longest step, in values, at which loading the gaps too is faster than gathering.
@@ -18,10 +20,10 @@ pub struct Strided {
 }
 
 impl Strided {
-    pub fn of(access: Value, spread: &Spread, layout: Layout) -> Option<Self> {
+    pub fn of(access: Value, divergence: &Divergence, layout: Layout) -> Option<Self> {
         let ty = moved_type(access)?;
         let (stride, element_bytes) =
-            (spread.shape(access.address()?).linear()?.stride, layout.size(ty.scalar()));
+            (divergence.shape(access.address()?).linear()?.stride, layout.size(ty.scalar()));
         let step = stride / element_bytes as i64;
         let strided = Self { ty, element_bytes, step };
         let is_near =
@@ -60,11 +62,12 @@ pub fn moved_type(access: Value) -> Option<Type> {
 }
 
 /// Whether a load or store becomes a few wide ones, and not one for each lane.
-pub fn is_wide_access(access: Value, spread: &Spread, layout: Layout) -> bool {
-    Strided::of(access, spread, layout).is_some_and(|s| s.is_dense() || access.is(Opcode::LLVMLoad))
+pub fn is_wide_access(access: Value, divergence: &Divergence, layout: Layout) -> bool {
+    Strided::of(access, divergence, layout)
+        .is_some_and(|s| s.is_dense() || access.is(Opcode::LLVMLoad))
 }
 
 /// Whether the lanes' values of a load or store lie end to end.
-pub fn is_dense_access(access: Value, spread: &Spread, layout: Layout) -> bool {
-    Strided::of(access, spread, layout).is_some_and(Strided::is_dense)
+pub fn is_dense_access(access: Value, divergence: &Divergence, layout: Layout) -> bool {
+    Strided::of(access, divergence, layout).is_some_and(Strided::is_dense)
 }

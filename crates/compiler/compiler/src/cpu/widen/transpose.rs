@@ -1,7 +1,9 @@
-//! From a short vector for each lane to a vector of lanes for each component, and back.
+//! Transposes between an array of structures and a structure of arrays: from a short vector such as
+//! `float4` for each lane to a vector of lanes for each component, and back. Part of the widener,
+//! which emits SIMD code with one work-item in each lane.
 //!
-//! LLVM makes poor code of these as single shuffles, so the common ones are spelt out in steps that
-//! x86 has instructions for.
+//! LLVM makes poor code of these as single shuffles, so the common ones are spelt out as rounds of
+//! interleaving, which x86 has instructions for.
 
 use super::Widener;
 use crate::ir::{Opcode, Type, Value};

@@ -1,4 +1,7 @@
-//! Wide types, and moving elements among them.
+//! Wide types, and broadcasts, shuffles and blends on them. Part of the widener, which emits SIMD
+//! code with one work-item in each lane.
+//!
+//! The *wide* form of a type holds one value of it for each lane, end to end.
 
 use super::Widener;
 use crate::ir::{Type, Value};

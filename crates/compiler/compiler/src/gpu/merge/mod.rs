@@ -16,7 +16,7 @@ use super::entry::within;
 use super::pointers::is_slow_load;
 use super::unroll::unroll_fully;
 use crate::Primitive::{self, *};
-use crate::flow::{Flow, Node};
+use crate::cfg::{Cfg, Node};
 use crate::ir::{Builder, IntPredicate, Linkage, Machine, Module, Opcode, Place, Type, Value};
 use crate::local_variables;
 use plan::Plan;
@@ -37,14 +37,14 @@ pub fn groups(
     unroll_fully(item, machine);
     item.run_passes("lower-switch,mergereturn,loop-simplify", None);
     let variables = local_variables::used_by(module, item);
-    let flow = Flow::of(item)?;
-    let plans = [1, 0].into_iter().filter_map(|dim| Plan::new(item, &flow, &variables, dim));
+    let cfg = Cfg::of(item)?;
+    let plans = [1, 0].into_iter().filter_map(|dim| Plan::new(item, &cfg, &variables, dim));
     // Along dimension 1 the work-items of an image filter share rows, which no plan can see.
     let plan = plans.reduce(|rows, columns| {
         if share_repeated(&columns) < 0.8 * share_repeated(&rows) { columns } else { rows }
     })?;
     let fits = |&groups: &u32| {
-        let size = flow.instructions().count() + groups as usize * plan.repeated().count();
+        let size = cfg.instructions().count() + groups as usize * plan.repeated().count();
         size <= MAX_SIZE && groups * kernel.local_bytes <= GPU_MAX_MERGED_LOCAL_BYTES
     };
     let most = most_groups(&plan, kernel);
@@ -56,7 +56,7 @@ pub fn groups(
 /// How many groups are worth merging. Short work-items gain because more loads are under way and
 /// fewer blocks are started. Long ones gain only what they have in common.
 fn most_groups(plan: &Plan, kernel: &Kernel) -> u32 {
-    let has_loops = !plan.flow.loops().is_empty();
+    let has_loops = !plan.cfg.loops().is_empty();
     let loads = plan.repeated().filter(|&(_, instruction)| is_slow_load(instruction)).count();
     match plan.repeated().count() {
         _ if plan.loads_in_turn_in_a_loop() => 1,
@@ -72,12 +72,12 @@ fn most_groups(plan: &Plan, kernel: &Kernel) -> u32 {
 /// A guess at the share of a work-item's time that merging does not save.
 fn share_repeated(plan: &Plan) -> f64 {
     let cost = |(node, instruction): (Node, Value)| {
-        let turns = 8f64.powi(plan.flow.loops_around(node).count() as i32);
+        let turns = 8f64.powi(plan.cfg.enclosing_loops(node).count() as i32);
         let reads_data = instruction.is(Opcode::LLVMLoad) && !instruction.ty().is_pointer();
         let is_barrier = Primitive::called_by(instruction) == Some(Barrier);
         turns * if reads_data || is_barrier { 8.0 } else { 1.0 }
     };
-    plan.repeated().map(cost).sum::<f64>() / plan.flow.instructions().map(cost).sum::<f64>()
+    plan.repeated().map(cost).sum::<f64>() / plan.cfg.instructions().map(cost).sum::<f64>()
 }
 
 fn build(module: &Module, item: Value, plan: &Plan, groups: u32) -> Value {

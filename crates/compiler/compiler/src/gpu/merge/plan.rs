@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::Primitive::{self, *};
-use crate::flow::{Flow, Node};
+use crate::cfg::{Cfg, Node};
 use crate::gpu::pointers::{accesses, is_pure, is_simple_load, is_slow_load};
 use crate::ir::{Block, Opcode, Place, Value};
 
@@ -28,7 +28,7 @@ pub enum Fork {
 
 /// How to merge groups along one dimension.
 pub struct Plan<'a> {
-    pub flow: &'a Flow,
+    pub cfg: &'a Cfg,
     pub dimension: usize,
     /// Whether it matters to a work-item which group it is in.
     sees_groups: bool,
@@ -40,7 +40,7 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     /// The plan for `item`, which uses these `local` variables, if it can be merged.
-    pub fn new(item: Value, flow: &'a Flow, variables: &[Value], dimension: usize) -> Option<Self> {
+    pub fn new(item: Value, cfg: &'a Cfg, variables: &[Value], dimension: usize) -> Option<Self> {
         let instructions = item.instructions();
         let primitives = || instructions.iter().copied().filter_map(Primitive::called_by);
         let has_id = primitives().any(|it| it == GlobalId(dimension) || it == GroupId(dimension));
@@ -53,9 +53,9 @@ impl<'a> Plan<'a> {
         let sees_groups =
             cooperates || primitives().any(|it| matches!(it, LocalId(_) | GroupId(_)));
         let mut plan =
-            Self { flow, dimension, sees_groups, forks: HashMap::new(), differing: HashMap::new() };
-        let first_write = flow.instructions().find(|&(_, it)| has_lasting_effect(it));
-        let first_write = first_write.map_or(flow.sink(), |(node, _)| node);
+            Self { cfg, dimension, sees_groups, forks: HashMap::new(), differing: HashMap::new() };
+        let first_write = cfg.instructions().find(|&(_, it)| has_lasting_effect(it));
+        let first_write = first_write.map_or(cfg.sink(), |(node, _)| node);
         let restartable = if cooperates { 0 } else { first_write };
 
         // What is written to a variable shows only once the values are known, and changes them.
@@ -94,14 +94,14 @@ impl<'a> Plan<'a> {
 
     /// The instructions that are done for each work-item.
     pub fn repeated(&self) -> impl Iterator<Item = (Node, Value)> {
-        self.flow.instructions().filter(|&(_, instruction)| !self.is_done_once(instruction))
+        self.cfg.instructions().filter(|&(_, instruction)| !self.is_done_once(instruction))
     }
 
     /// Whether a loop has a detour that reads a buffer, so that the waits add up.
     pub fn loads_in_turn_in_a_loop(&self) -> bool {
-        self.flow.instructions().any(|(node, it)| {
+        self.cfg.instructions().any(|(node, it)| {
             is_slow_load(it)
-                && self.flow.loops_around(node).next().is_some()
+                && self.cfg.enclosing_loops(node).next().is_some()
                 && self.is_in_detour(it)
         })
     }
@@ -119,7 +119,7 @@ impl<'a> Plan<'a> {
     }
 
     fn find_differences(&mut self) {
-        for (_, instruction) in self.flow.instructions() {
+        for (_, instruction) in self.cfg.instructions() {
             let operands = instruction.operands().into_iter();
             let inherited = operands.filter_map(|it| self.differing.get(&it).copied()).max();
             let own = match Primitive::called_by(instruction) {
@@ -138,19 +138,19 @@ impl<'a> Plan<'a> {
 
     /// A thread can start again from any node before `restartable`.
     fn find_forks(&mut self, restartable: Node) -> Option<()> {
-        let flow = self.flow;
-        for (node, branch) in flow.instructions() {
+        let cfg = self.cfg;
+        for (node, branch) in cfg.instructions() {
             let Some(&cause) = branch.condition().and_then(|it| self.differing.get(&it)) else {
                 continue;
             };
-            let (between, meeting) = (nodes_between(flow, node), flow.block(flow.meeting(node))?);
-            if flow.loops_around(node).any(|around| between.contains(&around.end)) {
+            let (between, meeting) = (nodes_between(cfg, node), cfg.block(cfg.meeting(node))?);
+            if cfg.enclosing_loops(node).any(|around| between.contains(&around.end)) {
                 return None;
             }
-            let blocks: Vec<_> = between.iter().filter_map(|&node| flow.block(node)).collect();
+            let blocks: Vec<_> = between.iter().filter_map(|&node| cfg.block(node)).collect();
             let has_loop = blocks.len() < between.len();
             let mut inside = blocks.iter().flat_map(|block| block.instructions());
-            let furthest = flow.loops_around(node).last().map_or(node, |outermost| outermost.end);
+            let furthest = cfg.enclosing_loops(node).last().map_or(node, |outermost| outermost.end);
             let can_guard = cause == Cause::Ids && furthest < restartable;
             let fork = if can_guard && (has_loop || inside.clone().any(is_slow_load)) {
                 Fork::Guard
@@ -167,11 +167,11 @@ impl<'a> Plan<'a> {
 }
 
 /// The nodes on the ways from a branch to where they meet.
-fn nodes_between(flow: &Flow, branch: Node) -> BTreeSet<Node> {
-    let (mut pending, mut found) = (flow.successors(branch).to_vec(), BTreeSet::new());
+fn nodes_between(cfg: &Cfg, branch: Node) -> BTreeSet<Node> {
+    let (mut pending, mut found) = (cfg.successors(branch).to_vec(), BTreeSet::new());
     while let Some(node) = pending.pop() {
-        if node != flow.meeting(branch) && found.insert(node) {
-            pending.extend(flow.successors(node));
+        if node != cfg.meeting(branch) && found.insert(node) {
+            pending.extend(cfg.successors(node));
         }
     }
     found

@@ -38,7 +38,7 @@ pub fn weave(
     let mut weaver = Weaver { plan, builder, names, blocks: HashMap::new(), restart };
     let first = weaver.block_for(item.entry_block());
     weaver.builder.jump(first);
-    for block in plan.flow.nodes().filter_map(|node| plan.flow.block(node)) {
+    for block in plan.cfg.nodes().filter_map(|node| plan.cfg.block(node)) {
         if let Some(&new) = weaver.blocks.get(&block) {
             weaver.builder.move_to_end(new);
             weaver.block(block);

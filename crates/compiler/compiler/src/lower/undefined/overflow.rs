@@ -10,7 +10,7 @@
 
 use std::collections::HashSet;
 
-use crate::flow::Flow;
+use crate::cfg::Cfg;
 use crate::ir::{Opcode, Value};
 
 /// Marks an instruction that had the flag.
@@ -66,12 +66,12 @@ fn restore(mut work: Vec<Value>, follows: impl Fn(Value) -> bool) {
 
 /// The integers that are compared to decide whether a loop ends.
 fn loop_bounds(function: Value) -> Vec<Value> {
-    let Some(flow) = Flow::of(function) else { return Vec::new() };
+    let Some(cfg) = Cfg::of(function) else { return Vec::new() };
     let leaves_loop = |&node: &usize| {
-        let innermost = flow.loops_around(node).next();
-        innermost.is_some_and(|around| flow.successors(node).iter().any(|&to| to > around.end))
+        let innermost = cfg.enclosing_loops(node).next();
+        innermost.is_some_and(|around| cfg.successors(node).iter().any(|&to| to > around.end))
     };
-    let exits = flow.nodes().filter(leaves_loop).filter_map(|node| flow.block(node)?.terminator());
+    let exits = cfg.nodes().filter(leaves_loop).filter_map(|node| cfg.block(node)?.terminator());
     let mut conditions: Vec<_> = exits.filter_map(Value::condition).collect();
     let (mut bounds, mut seen) = (Vec::new(), HashSet::new());
     while let Some(condition) = conditions.pop() {

@@ -27,8 +27,8 @@ pub fn restore_plain_casts(function: Value) {
     }
 }
 
-/// Gives some fixed value to a conversion that is out of range, and to a vector that is indexed past
-/// its end. That is whatever the instruction gives on the device, so it costs nothing.
+/// Gives some fixed value to a conversion that is out of range, and to a vector that is indexed
+/// past its end. That is whatever the instruction gives on the device, so it costs nothing.
 pub fn freeze_results(function: Value) {
     use Opcode::*;
     for instruction in function.instructions() {

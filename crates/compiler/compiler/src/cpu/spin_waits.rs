@@ -1,8 +1,9 @@
-//! Loops that may wait for another work-item of the same group.
+//! Finds spin loops, in which a work-item may wait for another of its group, and makes them yield.
 //!
-//! A group runs on one thread, so such a loop must give the others a turn. Every so often it
-//! *yields*: the item stops as at a barrier, and goes on after each of the others has run as far as
-//! it can.
+//! A work-group runs on one thread, so such a loop must give the others a turn, as in cooperative
+//! multitasking. A *poll* is an atomic or volatile read whose result is used. A loop may wait if
+//! one of its branches depends on a poll. Every so often it then *yields*: the work-item stops as
+//! at a barrier, and goes on after each of the others has run as far as it can.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,24 +15,24 @@ use crate::ir::{Block, Builder, Opcode, Type, Value};
 
 /// Marks a barrier that is a yield.
 const YIELD: &str = "sluice.yield";
-/// An item yields before every so many looks at shared memory. Most loops that retry an atomic
+/// A work-item yields before every so many polls. Most loops that retry an atomic
 /// are not waiting, and never get that far.
-const PATIENCE: u32 = 64;
+const POLLS_PER_YIELD: u32 = 64;
 
 /// Whether an instruction may read what another work-item has just written.
-pub fn observes_others(instruction: Value) -> bool {
+pub fn polls_memory(instruction: Value) -> bool {
     let is_volatile = instruction.is(Opcode::LLVMLoad) && instruction.is_volatile();
     (is_volatile || instruction.is_atomic()) && instruction.is_used()
 }
 
-/// Whether `function`, or one that it calls, [observes others](observes_others).
-pub fn has_observers(function: Value) -> bool {
-    function.instructions().into_iter().any(observes_others)
-        || function.callees().into_iter().any(has_observers)
+/// Whether `function`, or one that it calls, [polls](polls_memory).
+pub fn has_polls(function: Value) -> bool {
+    function.instructions().into_iter().any(polls_memory)
+        || function.callees().into_iter().any(has_polls)
 }
 
 /// Whether `value` may decide a branch in the blocks that are `inside`, perhaps by way of memory.
-pub fn steers(value: Value, inside: impl Fn(Block) -> bool) -> bool {
+pub fn controls_branch(value: Value, inside: impl Fn(Block) -> bool) -> bool {
     let reached = dependents(vec![value], &inside);
     let stores = reached.iter().filter(|found| found.is(Opcode::LLVMStore));
     let is_private = |store: &Value| origin(store.operand(1)).is(Opcode::LLVMAlloca);
@@ -45,9 +46,9 @@ pub fn steers(value: Value, inside: impl Fn(Block) -> bool) -> bool {
         || stores.clone().any(|store| reached.contains(&store.operand(0))) && is_read_back()
 }
 
-/// Whether an instruction reads memory that the work-item may have written, and observes no other.
+/// Whether an instruction reads memory that the work-item may have written, and is no poll.
 pub fn is_plain_read(instruction: Value) -> bool {
-    instruction.is(Opcode::LLVMLoad) && !instruction.is_invariant() && !observes_others(instruction)
+    instruction.is(Opcode::LLVMLoad) && !instruction.is_invariant() && !polls_memory(instruction)
 }
 
 /// The instructions of `work`, and those `inside` that are computed from them.
@@ -61,8 +62,8 @@ pub fn dependents(mut work: Vec<Value>, inside: &impl Fn(Block) -> bool) -> Hash
     reached
 }
 
-/// Whether `barrier` is a yield. Items reach it apart, and those that wait at a real barrier must
-/// wait for them.
+/// Whether `barrier` is a yield. Work-items reach it apart, and those that wait at a real barrier
+/// must wait for them.
 pub fn is_yield(barrier: Value) -> bool {
     barrier.metadata(YIELD).is_some()
 }
@@ -79,8 +80,8 @@ pub fn add_yields(target: &Target, item: Value) -> bool {
     !waits.is_empty()
 }
 
-/// Makes the code of an item or a vector skip all but one in [`PATIENCE`] of its yields. It comes
-/// after vectorising, so that a vector has one count for all its lanes.
+/// Makes the code of a work-item or a vector skip all but one in [`POLLS_PER_YIELD`] of its yields.
+/// It comes after vectorising, so that a vector has one count for all its lanes.
 pub fn thin_yields(target: &Target, item: Value) {
     let mut yields = item.instructions();
     yields.retain(|&found| is_yield(found));
@@ -88,15 +89,16 @@ pub fn thin_yields(target: &Target, item: Value) {
         return;
     }
     let builder = Builder::at_start(item);
-    let looks = Variable::holding(&builder, Value::u32(0));
+    let polls = Variable::holding(&builder, Value::u32(0));
     for barrier in yields {
         let (before, pause) = (barrier.block(), barrier.split_before());
         let rest = barrier.next().expect("a call ends no block").split_before();
         before.terminator().expect("the block was just split").erase();
         builder.move_to_end(before);
-        let count = builder.add(looks.get(&builder), Value::u32(1));
-        looks.set(&builder, count);
-        let is_due = equal(&builder, builder.urem(count, Value::u32(PATIENCE)), Value::u32(0));
+        let count = builder.add(polls.get(&builder), Value::u32(1));
+        polls.set(&builder, count);
+        let is_due =
+            equal(&builder, builder.urem(count, Value::u32(POLLS_PER_YIELD)), Value::u32(0));
         builder.branch(is_due, pause, rest);
     }
     target.run(item, "mem2reg");
@@ -107,17 +109,18 @@ pub fn has_waits(function: Value) -> bool {
     !waits(function).is_empty() || function.callees().into_iter().any(has_waits)
 }
 
-/// The instructions that look at shared memory in a loop, and may decide whether it goes on.
+/// The instructions that poll in a loop, and may decide whether it goes on.
 fn waits(function: Value) -> Vec<Value> {
-    let mut looks = function.instructions();
-    looks.retain(|&it| observes_others(it) || it.called_function().is_some_and(has_observers));
-    let cycles = if looks.is_empty() { HashMap::new() } else { cycles(function) };
-    looks.retain(|&look| {
-        let Some(cycle) = cycles.get(&look.block()) else { return false };
+    let mut polls = function.instructions();
+    polls.retain(|&it| polls_memory(it) || it.called_function().is_some_and(has_polls));
+    let cycles = if polls.is_empty() { HashMap::new() } else { cycles(function) };
+    polls.retain(|&poll| {
+        let Some(cycle) = cycles.get(&poll.block()) else { return false };
         // A callee can hand back what it saw through any pointer.
-        look.is(Opcode::LLVMCall) || steers(look, |block| cycles.get(&block) == Some(cycle))
+        poll.is(Opcode::LLVMCall)
+            || controls_branch(poll, |block| cycles.get(&block) == Some(cycle))
     });
-    looks
+    polls
 }
 
 /// For each block that lies on a cycle, one block that stands for its strongly connected component.

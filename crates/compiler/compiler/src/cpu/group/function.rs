@@ -1,4 +1,10 @@
-//! A group function's parameters, and the answers to primitives that follow from them.
+//! The function that runs a work-group, or some columns of it: its parameters, and how a
+//! work-item's ids and sizes are computed from those.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. A *placeholder* is the same for a
+//! value that this back end supplies, such as the address of local memory. Those of either kind
+//! that have no effect are *queries*, and are computed afresh wherever they are used.
 
 use std::mem::offset_of;
 
@@ -8,7 +14,7 @@ use sluice_abi::program::Kernel;
 
 use crate::Primitive;
 use crate::cpu::build::minimum;
-use crate::cpu::hook::Hook;
+use crate::cpu::placeholder::Placeholder;
 use crate::cpu::target::Target;
 use crate::ir::{Builder, Linkage, Place, Type, Value, space};
 
@@ -78,14 +84,14 @@ pub struct Position {
 
 /// The group function being built.
 #[derive(Debug)]
-pub struct Context {
+pub struct GroupFunction {
     pub function: Value,
     pub call: Call,
     pub width: u32,
     lane_dimension: usize,
 }
 
-impl Context {
+impl GroupFunction {
     /// Declares the function, named for profilers and debuggers.
     pub fn new(target: &Target, kernel: &Kernel, width: u32) -> Self {
         let (function, mut call) =
@@ -103,43 +109,43 @@ impl Context {
         Self { function, call, width, lane_dimension: kernel.lane_dimension }
     }
 
-    /// Whether `value` calls a hook or a pure primitive, which can be answered anywhere.
-    pub fn is_question(value: Value) -> bool {
-        Hook::called_by(value).is_some()
+    /// Whether `value` calls a placeholder or a pure primitive, which can be answered anywhere.
+    pub fn is_query(value: Value) -> bool {
+        Placeholder::called_by(value).is_some()
             || Primitive::called_by(value).is_some_and(Primitive::is_pure)
     }
 
-    /// What a [question](Self::is_question) gives for the first lane at `position`.
-    pub fn answer(&self, builder: &Builder, question: Value, position: Position) -> Value {
+    /// What a [question](Self::is_query) gives for the first lane at `position`.
+    pub fn answer(&self, builder: &Builder, query: Value, position: Position) -> Value {
         let call = &self.call;
         let field = |primitive: Primitive| {
-            launch_field(builder, call.launch, primitive.turned(self.lane_dimension))
+            launch_field(builder, call.launch, primitive.interchanged(self.lane_dimension))
         };
         let global_id = |dim: usize| {
             let first = builder.mul(call.group[dim], field(Primitive::EnqueuedLocalSize(dim)));
             let first = builder.add(first, field(Primitive::GlobalOffset(dim)));
             builder.add(first, position.local_id[dim])
         };
-        let number = match (Hook::called_by(question), Primitive::called_by(question)) {
-            (Some(Hook::LocalMemory), _) => return call.local_memory,
-            (Some(Hook::Frame), _) => return position.frame,
-            (Some(Hook::Streams), _) => {
+        let number = match (Placeholder::called_by(query), Primitive::called_by(query)) {
+            (Some(Placeholder::LocalMemory), _) => return call.local_memory,
+            (Some(Placeholder::Frame), _) => return position.frame,
+            (Some(Placeholder::Streams), _) => {
                 let flag = read(builder, Type::i8(), call.worker, offset_of!(Worker, streams));
                 return builder.trunc(flag, Type::bool());
             }
-            (Some(Hook::Lane), _) => Value::u64(0),
-            (Some(Hook::LiveLanes), _) => {
+            (Some(Placeholder::Lane), _) => Value::u64(0),
+            (Some(Placeholder::LiveLanes), _) => {
                 let left = builder.sub(call.columns[1], position.local_id[0]);
                 minimum(builder, left, Value::u64(self.width.into()))
             }
-            (Some(Hook::ShortGlobalId), _) => global_id(0),
+            (Some(Placeholder::ShortGlobalId), _) => global_id(0),
             (_, Some(Primitive::GlobalId(dim))) => global_id(dim),
             (_, Some(Primitive::LocalId(dim))) => position.local_id[dim],
             (_, Some(Primitive::LocalSize(dim))) => call.size[dim],
             (_, Some(Primitive::GroupId(dim))) => call.group[dim],
             (_, primitive) => field(primitive.expect("a question calls a hook or a primitive")),
         };
-        let answer = builder.trunc(number, question.ty());
+        let answer = builder.trunc(number, query.ty());
         if answer != number {
             // Whatever is asked for as `i32` fits a non-negative one.
             answer.set_no_wrap();

@@ -1,13 +1,18 @@
-//! Values that one stage of this back end asks for, and a later one supplies.
+//! Placeholders: calls of undefined functions, which stand for values that one stage of the CPU
+//! back end needs and a later one supplies.
+//!
+//! For instance, private arrays are given a copy for each SIMD lane before there are any lanes.
+//! LLVM's passes treat a placeholder as a pure function, and the loops over work-items replace it
+//! at the end.
 
 use crate::ir::{Builder, Module, Place, Type, Value, space};
 
 /// A call with no arguments and no effects, which stands for a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hook {
-    /// The item's position in its vector, as `i64`.
+pub enum Placeholder {
+    /// The work-item's position in its vector, as `i64`.
     Lane,
-    /// How many lanes of this vector hold items, as `i32`.
+    /// How many lanes of this vector hold work-items, as `i32`.
     LiveLanes,
     /// The global id in dimension 0, where it is known to fit a non-negative `i32`.
     ShortGlobalId,
@@ -19,7 +24,7 @@ pub enum Hook {
     Streams,
 }
 
-impl Hook {
+impl Placeholder {
     const ALL: [Self; 6] = [
         Self::Lane,
         Self::LiveLanes,
@@ -29,10 +34,10 @@ impl Hook {
         Self::Streams,
     ];
 
-    /// The hook that `instruction` calls.
+    /// The placeholder that `instruction` calls.
     pub fn called_by(instruction: Value) -> Option<Self> {
         let name = instruction.called_function()?.name();
-        Self::ALL.into_iter().find(|hook| hook.name() == name)
+        Self::ALL.into_iter().find(|placeholder| placeholder.name() == name)
     }
 
     /// Asks for the value.

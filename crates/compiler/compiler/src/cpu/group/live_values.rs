@@ -1,27 +1,33 @@
-//! The values that live across barriers, and where each waits.
+//! Liveness analysis across barriers, and a spill slot for each value that is live there.
 //!
-//! A cheap value is computed again. One that is the same for the whole group stays in a register.
-//! Any other has a slot in the frame of each vector.
+//! A work-group runs as a series of *regions*, the code between barriers, each in a loop over the
+//! group's SIMD vectors. So a value that one region makes and another uses must outlast the other
+//! vectors' turns. A cheap one is rematerialised: computed again where it is used. One that is
+//! uniform across the group stays in a register. Any other is spilled to the vector's *frame* in
+//! scratch memory.
+//!
+//! A *yield* is a barrier that the compiler adds to a spin loop, and that work-items reach at
+//! different times.
 
 use std::collections::{HashMap, HashSet};
 
-use super::context::Context;
+use super::function::GroupFunction;
 use super::idle::Idleness;
 use super::{clobbered, cuts};
 use crate::Primitive;
-use crate::cpu::analysis::{Flow, Scope, Spread};
+use crate::cpu::analysis::{Cfg, Divergence, Scope};
 use crate::cpu::build::copy_with;
+use crate::cpu::spin_waits::is_yield;
 use crate::cpu::target::Target;
-use crate::cpu::waiting::is_yield;
 use crate::ir::{Block, Builder, Opcode, Type, Value};
 use crate::packer::Packer;
 
 /// The most instructions worth running again to spare a store and a load.
-const MOST_REPEATED: usize = 10;
+const MOST_REMATERIALISED: usize = 10;
 
-/// Where a value waits during a barrier.
+/// Where a value is kept across a barrier.
 #[derive(Clone, Copy, Debug)]
-pub enum Home {
+pub enum SpillSlot {
     /// Once for the group.
     Shared,
     /// At this offset in each frame.
@@ -30,7 +36,7 @@ pub enum Home {
 
 /// What must be known to cut a function at its barriers.
 #[derive(Debug)]
-pub struct Crossings {
+pub struct RegionPlan {
     /// Where regions start: the entry first, and those that start with a real barrier last.
     pub starts: Vec<Block>,
     /// The first of the regions that start with a real barrier.
@@ -39,7 +45,7 @@ pub struct Crossings {
     pub regions: Vec<Vec<Block>>,
     /// For each region, the values that it needs from earlier ones.
     pub live: Vec<Vec<Value>>,
-    pub homes: HashMap<Value, Home>,
+    pub spill_slots: HashMap<Value, SpillSlot>,
     /// Unless all vectors are known to reach the same barriers, the offset in each frame of the
     /// region that the vector runs next.
     pub next_region: Option<u64>,
@@ -47,11 +53,11 @@ pub struct Crossings {
     pub idleness: Idleness,
 }
 
-impl Crossings {
+impl RegionPlan {
     /// Splits the blocks of `item` before its barriers, and extends `frame` with slots.
     pub fn find(target: &Target, item: Value, mut frame: Packer) -> Self {
         let is_barrier = |call: &Value| Primitive::called_by(*call) == Some(Primitive::Barrier);
-        let (mut starts, mut homes) = (vec![item.entry_block()], HashMap::new());
+        let (mut starts, mut spill_slots) = (vec![item.entry_block()], HashMap::new());
         if !item.instructions().iter().any(is_barrier) {
             let (live, idleness) = (vec![Vec::new()], Idleness::default());
             let regions = cuts::regions(&starts);
@@ -61,7 +67,7 @@ impl Crossings {
                 first_barrier,
                 regions,
                 live,
-                homes,
+                spill_slots,
                 next_region,
                 frame,
                 idleness,
@@ -76,38 +82,40 @@ impl Crossings {
         let (first_barrier, regions) =
             ((starts.len() - barriers.len()) as u32, cuts::regions(&starts));
 
-        let spread = Flow::of(item).filter(|_| yields.is_empty()).and_then(|flow| {
-            let spread = Spread::of(&flow, Scope::Group, target.layout);
-            let mut nodes = starts.iter().filter_map(|&start| flow.node(start));
-            nodes.all(|node| !spread.is_partial(node)).then_some(spread)
+        let divergence = Cfg::of(item).filter(|_| yields.is_empty()).and_then(|cfg| {
+            let divergence = Divergence::of(&cfg, Scope::Group, target.layout);
+            let mut nodes = starts.iter().filter_map(|&start| cfg.node(start));
+            nodes.all(|node| !divergence.is_under_divergent_control(node)).then_some(divergence)
         });
         let clobbered = clobbered::values(&regions);
         let is_shared = |value| {
-            spread.as_ref().is_some_and(|spread| spread.shape(value).is_uniform())
+            divergence.as_ref().is_some_and(|divergence| divergence.shape(value).is_uniform())
                 && !clobbered.contains(&value)
         };
-        let crossing: HashSet<_> = live_values(item, &starts).into_iter().flatten().collect();
-        for value in item.instructions().into_iter().rev().filter(|v| crossing.contains(v)) {
-            if let Some(recipe) = recipe(value, &is_shared).filter(|_| !is_shared(value)) {
-                repeat_at_uses(value, &recipe);
+        let live_across: HashSet<_> = live_values(item, &starts).into_iter().flatten().collect();
+        for value in item.instructions().into_iter().rev().filter(|v| live_across.contains(v)) {
+            if let Some(rematerialisation) =
+                rematerialisation(value, &is_shared).filter(|_| !is_shared(value))
+            {
+                rematerialise_at_uses(value, &rematerialisation);
             }
         }
 
         let live = live_values(item, &starts);
         for &value in live.iter().flatten() {
-            homes.entry(value).or_insert_with(|| {
+            spill_slots.entry(value).or_insert_with(|| {
                 let ty = slot_type(value.ty());
                 if is_shared(value) {
-                    return Home::Shared;
+                    return SpillSlot::Shared;
                 }
-                Home::Frame(frame.add(target.layout.size(ty), target.layout.align(ty).min(64)))
+                SpillSlot::Frame(frame.add(target.layout.size(ty), target.layout.align(ty).min(64)))
             });
         }
-        let next_region = spread.is_none().then(|| frame.add(4, 4));
-        let is_saved = |value| matches!(homes.get(&value), Some(Home::Frame(_)));
-        let idleness = spread.map(|spread| Idleness::of(item, &spread, is_saved));
+        let next_region = divergence.is_none().then(|| frame.add(4, 4));
+        let is_saved = |value| matches!(spill_slots.get(&value), Some(SpillSlot::Frame(_)));
+        let idleness = divergence.map(|divergence| Idleness::of(item, &divergence, is_saved));
         let idleness = idleness.unwrap_or_default();
-        Self { starts, first_barrier, regions, live, homes, next_region, frame, idleness }
+        Self { starts, first_barrier, regions, live, spill_slots, next_region, frame, idleness }
     }
 }
 
@@ -132,7 +140,7 @@ fn live_values(item: Value, starts: &[Block]) -> Vec<Vec<Value>> {
         item.blocks().iter().map(|&b| (b, b.predecessors())).collect();
     let mut live = vec![Vec::new(); starts.len()];
     for value in item.instructions() {
-        if value.is(Opcode::LLVMAlloca) || Context::is_question(value) {
+        if value.is(Opcode::LLVMAlloca) || GroupFunction::is_query(value) {
             continue;
         }
         let mut seen = HashSet::from([value.block()]);
@@ -148,8 +156,9 @@ fn live_values(item: Value, starts: &[Block]) -> Vec<Vec<Value>> {
     live
 }
 
-/// The few cheap instructions that make `value` from what needs no slot, operands first.
-fn recipe(value: Value, is_shared: &impl Fn(Value) -> bool) -> Option<Vec<Value>> {
+/// The few cheap instructions that compute `value` again from values that need no spill slot,
+/// operands first.
+fn rematerialisation(value: Value, is_shared: &impl Fn(Value) -> bool) -> Option<Vec<Value>> {
     fn add(
         value: Value,
         steps: &mut Vec<Value>,
@@ -159,14 +168,15 @@ fn recipe(value: Value, is_shared: &impl Fn(Value) -> bool) -> Option<Vec<Value>
         if is_free(value) || steps.contains(&value) {
             return true;
         }
-        let possible = depth + steps.len() < MOST_REPEATED
+        let possible = depth + steps.len() < MOST_REMATERIALISED
             && is_cheap(value)
             && value.operands().into_iter().all(|operand| add(operand, steps, depth + 1, is_free));
         steps.push(value);
         possible
     }
-    let is_free =
-        |value: Value| !value.is_instruction() || Context::is_question(value) || is_shared(value);
+    let is_free = |value: Value| {
+        !value.is_instruction() || GroupFunction::is_query(value) || is_shared(value)
+    };
     let mut steps = Vec::new();
     add(value, &mut steps, 0, &is_free).then_some(steps)
 }
@@ -186,7 +196,7 @@ fn is_cheap(instruction: Value) -> bool {
 }
 
 /// Gives each use of `value` in another block a copy of its own.
-fn repeat_at_uses(value: Value, recipe: &[Value]) {
+fn rematerialise_at_uses(value: Value, rematerialisation: &[Value]) {
     let mut copies: HashMap<Value, Value> = HashMap::new();
     for user in value.users() {
         let edges = user.is(Opcode::LLVMPHI).then(|| user.incoming());
@@ -198,7 +208,7 @@ fn repeat_at_uses(value: Value, recipe: &[Value]) {
             }
             let copy = *copies.entry(place).or_insert_with(|| {
                 let (builder, mut made) = (Builder::before(place), HashMap::new());
-                for &step in recipe {
+                for &step in rematerialisation {
                     let copy = copy_with(&builder, step, |old| *made.get(&old).unwrap_or(&old));
                     made.insert(step, copy);
                 }

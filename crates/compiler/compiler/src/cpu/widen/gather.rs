@@ -1,4 +1,7 @@
-//! Loads and stores whose lanes lie anywhere.
+//! Gathers and scatters: loads and stores whose lanes lie anywhere. Part of the widener, which
+//! emits SIMD code with one work-item in each lane.
+//!
+//! AVX-512 has instructions for them. On other processors each lane makes its own access.
 
 use sluice_abi::compile::Simd;
 

@@ -1,7 +1,12 @@
-//! The loops over a group's vectors.
+//! Emits the work-item loops: those that run the code between two barriers for each SIMD vector of
+//! a work-group.
+//!
+//! A *row* is the work-items that differ only in `get_local_id(0)`, and a vector holds neighbours
+//! in one row. With barriers, each vector has its own *frame* in scratch memory, and the loops step
+//! through those too.
 
-use super::context::{Call, Context, Position};
-use super::crossing::Crossings;
+use super::function::{Call, GroupFunction, Position};
+use super::live_values::RegionPlan;
 use crate::Primitive;
 use crate::cpu::build::{
     Variable, advance, below, continue_if, count, enter_new_block, equal, new_block,
@@ -10,7 +15,7 @@ use crate::ir::{Builder, Type, Value};
 
 /// How to visit each vector, row by row.
 #[derive(Debug)]
-pub struct Sweep {
+pub struct WorkItemLoops {
     call: Call,
     width: u32,
     /// From one vector's frame to the next.
@@ -20,15 +25,15 @@ pub struct Sweep {
     is_tiled: bool,
 }
 
-impl Sweep {
-    pub fn new(context: &Context, item: Value, crossings: &Crossings) -> Self {
-        let has_barriers = crossings.starts.len() > 1;
+impl WorkItemLoops {
+    pub fn new(group: &GroupFunction, item: Value, plan: &RegionPlan) -> Self {
+        let has_barriers = plan.starts.len() > 1;
         Self {
-            call: context.call,
-            width: context.width,
-            frame_step: if has_barriers { crossings.frame.stride() } else { 0 },
+            call: group.call,
+            width: group.width,
+            frame_step: if has_barriers { plan.frame.stride() } else { 0 },
             is_tiled: has_barriers
-                && context.width > 1
+                && group.width > 1
                 && Primitive::any_in(item, |it| it == Primitive::LocalId(1)),
         }
     }

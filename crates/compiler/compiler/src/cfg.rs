@@ -1,9 +1,14 @@
-//! A function's control flow as an acyclic graph, in the order in which lanes run it.
+//! A function's control-flow graph, made acyclic and put in topological order, with its natural
+//! loops, dominators and post-dominators.
 //!
-//! Each loop gains an *end* node. Its back edge goes there, and from there edges go to all of its
-//! exits, since a lane that goes round again may later leave by any. Every return goes to one
-//! *sink*. Nodes are numbered so that edges go forward, each loop is one run of numbers from its
-//! header to its end, and so is each subtree of [`Flow::parent`].
+//! The vectoriser runs both sides of a divergent branch in this order, so loops are collapsed as in
+//! Moll and Hack's partial linearisation. Each loop gains an *end* node. Its back edge goes there,
+//! and from there edges go to all of its exits, since a SIMD lane that goes round again may later
+//! leave by any. Every return goes to one *sink*.
+//!
+//! Nodes are numbered so that edges go forward, each loop is one run of numbers from its header to
+//! its end, and so is each subtree of [`Cfg::dominator`]. Dominators and post-dominators come from
+//! the algorithm of Cooper, Harvey and Kennedy, which needs only one pass on an acyclic graph.
 
 use std::collections::HashMap;
 
@@ -21,7 +26,7 @@ pub struct Loop {
 
 /// The graph.
 #[derive(Debug, Default)]
-pub struct Flow {
+pub struct Cfg {
     /// `None` for loop ends and the sink.
     blocks: Vec<Option<Block>>,
     nodes: HashMap<Block, Node>,
@@ -29,19 +34,19 @@ pub struct Flow {
     loops: Vec<Loop>,
     successors: Vec<Vec<Node>>,
     predecessors: Vec<Vec<Node>>,
-    parents: Vec<Node>,
-    meetings: Vec<Node>,
+    dominators: Vec<Node>,
+    post_dominators: Vec<Node>,
 }
 
-impl Flow {
+impl Cfg {
     /// The graph of `function`, unless a loop has several entries or several back edges.
     pub fn of(function: Value) -> Option<Self> {
-        let blocks = Blocks::of(function);
-        let mut flow = Self::default();
-        flow.order(&blocks, &blocks.loop_headers()?);
-        flow.connect();
-        flow.find_meetings();
-        Some(flow)
+        let blocks = DominatorTree::of(function);
+        let mut cfg = Self::default();
+        cfg.order(&blocks, &blocks.loop_headers()?);
+        cfg.connect();
+        cfg.find_post_dominators();
+        Some(cfg)
     }
 
     /// Every node, in order.
@@ -74,26 +79,26 @@ impl Flow {
         &self.predecessors[node]
     }
 
-    /// The nearest dominator that is in no loop which the node is not in.
-    pub fn parent(&self, node: Node) -> Node {
-        self.parents[node]
+    /// The nearest dominator, leaving out those inside a loop that the node is outside of.
+    pub fn dominator(&self, node: Node) -> Node {
+        self.dominators[node]
     }
 
-    /// The first node that all paths from this one reach.
-    pub fn meeting(&self, node: Node) -> Node {
-        self.meetings[node]
+    /// The immediate post-dominator: the first node that all paths from this one reach.
+    pub fn post_dominator(&self, node: Node) -> Node {
+        self.post_dominators[node]
     }
 
     /// Whether all paths from `from` reach `node`.
-    pub fn always_reaches(&self, mut from: Node, node: Node) -> bool {
+    pub fn is_post_dominated_by(&self, mut from: Node, node: Node) -> bool {
         while from < node {
-            from = self.meetings[from];
+            from = self.post_dominators[from];
         }
         from == node
     }
 
     /// The loops that hold a node, innermost first.
-    pub fn loops_around(&self, node: Node) -> impl Iterator<Item = &Loop> {
+    pub fn enclosing_loops(&self, node: Node) -> impl Iterator<Item = &Loop> {
         self.loops.iter().rev().filter(move |found| (found.header..=found.end).contains(&node))
     }
 
@@ -104,7 +109,7 @@ impl Flow {
 
     /// The loop that a node is the header or the end of.
     pub fn loop_at(&self, node: Node) -> Option<&Loop> {
-        self.loops_around(node).next().filter(|found| found.header == node || found.end == node)
+        self.enclosing_loops(node).next().filter(|found| found.header == node || found.end == node)
     }
 
     /// The block at which a loop is entered.
@@ -128,25 +133,26 @@ impl Flow {
 
     /// Numbers the nodes by a walk of the dominator tree in which what follows a loop hangs from
     /// the block before the loop.
-    fn order(&mut self, blocks: &Blocks, headers: &[Vec<usize>]) {
+    fn order(&mut self, blocks: &DominatorTree, headers: &[Vec<usize>]) {
         enum Step {
             Enter(usize, Node),
             EndLoop(usize),
         }
         let mut children = vec![Vec::new(); blocks.order.len()];
         for index in 1..blocks.order.len() {
-            let mut parent = blocks.dominators[index];
-            while let Some(&left) = headers[parent].iter().find(|h| !headers[index].contains(h)) {
-                parent = blocks.dominators[left];
+            let mut dominator = blocks.dominators[index];
+            while let Some(&left) = headers[dominator].iter().find(|h| !headers[index].contains(h))
+            {
+                dominator = blocks.dominators[left];
             }
-            children[parent].push(index);
+            children[dominator].push(index);
         }
         let mut steps = vec![Step::Enter(0, 0)];
         while let Some(step) = steps.pop() {
             let node = self.blocks.len();
             match step {
-                Step::Enter(index, parent) => {
-                    self.push(Some(blocks.order[index]), parent);
+                Step::Enter(index, dominator) => {
+                    self.push(Some(blocks.order[index]), dominator);
                     if headers[index].last() == Some(&index) {
                         steps.push(Step::EndLoop(self.loops.len()));
                         self.loops.push(Loop { header: node, end: node });
@@ -162,10 +168,10 @@ impl Flow {
         self.push(None, 0);
     }
 
-    fn push(&mut self, block: Option<Block>, parent: Node) {
+    fn push(&mut self, block: Option<Block>, dominator: Node) {
         self.nodes.extend(block.map(|block| (block, self.blocks.len())));
         self.blocks.push(block);
-        self.parents.push(parent);
+        self.dominators.push(dominator);
     }
 
     fn connect(&mut self) {
@@ -200,31 +206,32 @@ impl Flow {
         exits
     }
 
-    fn find_meetings(&mut self) {
-        self.meetings = vec![self.sink(); self.blocks.len()];
+    fn find_post_dominators(&mut self) {
+        self.post_dominators = vec![self.sink(); self.blocks.len()];
         for node in (0..self.sink()).rev() {
-            let meet = |mut left: Node, mut right: Node| {
+            let intersect = |mut left: Node, mut right: Node| {
                 while left != right {
                     let earlier = if left < right { &mut left } else { &mut right };
-                    *earlier = self.meetings[*earlier];
+                    *earlier = self.post_dominators[*earlier];
                 }
                 left
             };
-            let meeting = self.successors[node].iter().copied().reduce(meet);
-            self.meetings[node] = meeting.expect("only the sink has no successor");
+            let post_dominator = self.successors[node].iter().copied().reduce(intersect);
+            self.post_dominators[node] = post_dominator.expect("only the sink has no successor");
         }
     }
 }
 
-/// The reachable blocks in reverse postorder, each known by its position there.
-struct Blocks {
+/// The dominator tree of the reachable blocks. They are in reverse postorder, each known by its
+/// position there.
+struct DominatorTree {
     order: Vec<Block>,
     predecessors: Vec<Vec<usize>>,
     /// Immediate dominators, found without the back edges. That is exact in a reducible graph.
     dominators: Vec<usize>,
 }
 
-impl Blocks {
+impl DominatorTree {
     fn of(function: Value) -> Self {
         let order = function.reverse_postorder();
         let positions: HashMap<_, _> = order.iter().copied().zip(0usize..).collect();
@@ -235,7 +242,7 @@ impl Blocks {
         }
         let mut dominators = vec![0; order.len()];
         for index in 1..order.len() {
-            let common = |mut left: usize, mut right: usize| {
+            let intersect = |mut left: usize, mut right: usize| {
                 while left != right {
                     let later = if left > right { &mut left } else { &mut right };
                     *later = dominators[*later];
@@ -243,7 +250,7 @@ impl Blocks {
                 left
             };
             let forward = predecessors[index].iter().copied().filter(|&from| from < index);
-            dominators[index] = forward.reduce(common).unwrap_or(0);
+            dominators[index] = forward.reduce(intersect).unwrap_or(0);
         }
         Self { order, predecessors, dominators }
     }
