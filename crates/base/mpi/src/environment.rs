@@ -1,4 +1,4 @@
-//! The variables in which launchers tell a process its rank.
+//! The variables in which launchers, such as `mpirun` and `srun`, tell a process its MPI rank.
 
 use crate::Rank;
 
@@ -38,7 +38,8 @@ pub fn rank(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
     rank.or_else(slurm).filter(|it| it.count > it.index.max(1) && it.local_count > it.local_index)
 }
 
-/// Reads a list such as `2(x3),1`, where three nodes have two tasks each and a fourth has one.
+/// How many tasks Slurm runs on `node`, from a list such as `2(x3),1`, where three nodes have two
+/// tasks each and a fourth has one.
 fn tasks_on(mut node: usize, list: &str) -> Option<usize> {
     for item in list.split(',') {
         let (tasks, nodes) = item.trim_end_matches(')').split_once("(x").unwrap_or((item, "1"));

@@ -1,4 +1,7 @@
-//! The process that started this machine's ranks, as Linux tells it.
+//! Finds the launcher, which is the process that started this machine's MPI ranks, and those ranks.
+//!
+//! It walks the tree of processes under Linux's `/proc`, and tells each one's rank from the
+//! variables that it was started with.
 
 use std::collections::BTreeMap;
 use std::fs;

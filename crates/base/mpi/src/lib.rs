@@ -1,18 +1,17 @@
 //! Which rank of an MPI job this process is, and its share of the machine.
 //!
 //! Sluice links no MPI library, and the ranks exchange no message. Each works out its own share
-//! from what the launcher has put in its environment, and from how the ranks are bound.
+//! from what the launcher has put in its environment, and from the ranks' processor affinities. The
+//! *launcher* is the program that starts the ranks, such as `mpirun` or `srun`.
 
-mod affinity;
 mod environment;
 mod launcher;
-mod openmp;
 mod processors;
 
 use sluice_settings::RankGpus;
 
 pub use crate::launcher::Launcher;
-pub use crate::processors::{leave_openmp_place, processors, threads};
+pub use crate::processors::threads;
 
 /// One of several processes that a launcher has started together. Its children are part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +32,9 @@ impl Rank {
         environment::rank(|name| std::env::var(name).ok())
     }
 
-    /// Deals `items` round the machine's ranks, and round again until each rank has one.
-    fn deal<T>(self, items: Vec<T>) -> Vec<T> {
+    /// This rank's share of `items`, which go round-robin to the ranks of its machine. If there are
+    /// more ranks than items, ranks share them.
+    fn round_robin_share<T>(self, items: Vec<T>) -> Vec<T> {
         let first = self.local_index.checked_rem(items.len()).unwrap_or(0);
         items.into_iter().skip(first).step_by(self.local_count).collect()
     }
@@ -43,7 +43,9 @@ impl Rank {
 /// Those of the `visible` GPUs that this process is to use.
 pub fn gpus<T>(visible: Vec<T>) -> Vec<T> {
     match Rank::current() {
-        Some(rank) if sluice_settings::get().rank_gpus != Some(RankGpus::All) => rank.deal(visible),
+        Some(rank) if sluice_settings::get().rank_gpus != Some(RankGpus::All) => {
+            rank.round_robin_share(visible)
+        }
         _ => visible,
     }
 }
@@ -54,14 +56,16 @@ mod tests {
 
     #[test]
     fn every_gpu_goes_to_a_rank_and_every_rank_gets_one() {
-        let hands = |ranks: usize, gpus: u32| {
+        let shares = |ranks: usize, gpus: u32| {
             let rank = |index| Rank { index, count: 9, local_index: index, local_count: ranks };
-            Vec::from_iter((0..ranks).map(|index| rank(index).deal((0..gpus).collect())))
+            Vec::from_iter(
+                (0..ranks).map(|index| rank(index).round_robin_share((0..gpus).collect())),
+            )
         };
-        assert_eq!(hands(1, 2), [[0, 1]]);
-        assert_eq!(hands(2, 2), [[0], [1]]);
-        assert_eq!(hands(2, 5), [&[0, 2, 4][..], &[1, 3]]);
-        assert_eq!(hands(5, 2), [[0], [1], [0], [1], [0]]);
-        assert_eq!(hands(2, 0), [[], []]);
+        assert_eq!(shares(1, 2), [[0, 1]]);
+        assert_eq!(shares(2, 2), [[0], [1]]);
+        assert_eq!(shares(2, 5), [&[0, 2, 4][..], &[1, 3]]);
+        assert_eq!(shares(5, 2), [[0], [1], [0], [1], [0]]);
+        assert_eq!(shares(2, 0), [[], []]);
     }
 }

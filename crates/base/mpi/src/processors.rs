@@ -1,41 +1,29 @@
-//! How many threads a process may keep busy, so that a machine's ranks do not oversubscribe it.
+//! How many threads a process may keep busy, so that a machine's MPI ranks do not oversubscribe it.
 //!
-//! A launcher binds each rank to a core, to a socket or to nothing, and no variable says reliably
-//! which. So a rank divides its processors by the number of ranks that it sees bound to them too.
+//! The launcher (`mpirun` or the like) binds each rank to a core, to a socket or to nothing, and no
+//! variable says reliably which. So a rank reads the other ranks' affinities, and divides its own
+//! processors by the number of ranks that are bound to them too. A container may also have a
+//! *quota* of processor time, which the ranks divide evenly.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
-use rustix::thread::CpuSet;
+use sluice_os::affinity::{self, MAX_PROCESSORS, Processors};
 
-use crate::affinity::{self, Processors};
-use crate::{Launcher, Rank, openmp};
+use crate::{Launcher, Rank};
 
-/// The numbers of the processors that Sluice's threads may use: the calling thread's, or the whole
-/// process's if it is OpenMP that binds threads.
-pub fn processors() -> Vec<usize> {
-    Vec::from_iter(openmp::processors().cloned().or_else(|| affinity::of(0)).unwrap_or_default())
-}
-
-/// Frees the thread or process with this id, or with 0 the caller, from a binding that it inherited
-/// from a thread of OpenMP's. Any other binding stays.
-pub fn leave_openmp_place(thread: u32) {
-    if let Some(all) = openmp::processors() {
-        affinity::set(thread, all.iter().copied());
-    }
-}
-
-/// One for each of the [`processors`] that the quota allows, or a rank's share of those.
+/// How many threads to run: one for each usable processor that the quota allows, or in an MPI job
+/// this rank's share of those.
 ///
 /// It reads several files.
 pub fn threads() -> usize {
     let Some(rank) = Rank::current().filter(|rank| rank.local_count > 1) else {
-        return match openmp::processors() {
+        return match affinity::before_openmp() {
             Some(all) => all.len().min(quota().unwrap_or(usize::MAX)).max(1),
             None => available(),
         };
     };
-    let own = Processors::from_iter(processors());
+    let own = affinity::usable();
     if own.is_empty() {
         return (available() / rank.local_count).max(1);
     }
@@ -53,16 +41,20 @@ pub fn threads() -> usize {
 /// What one rank can see of its machine.
 #[derive(Default)]
 struct Machine {
+    /// How many ranks the machine has.
     ranks: usize,
+    /// The processors that this rank may use.
     own: Processors,
     /// Those of each other rank that runs now.
     others: Vec<Processors>,
+    /// Those of the launcher, which ranks that it has not bound inherit.
     launcher: Processors,
     /// How many processors' time all the ranks have between them.
     quota: Option<usize>,
 }
 
 impl Machine {
+    /// How many threads this rank may run.
     fn share(&self) -> usize {
         let sets = self.others.iter().chain([&self.own, &self.launcher]);
         let all = BTreeSet::from_iter(sets.flatten()).len();
@@ -70,7 +62,8 @@ impl Machine {
         let bound = || self.others.iter().filter(|other| other.len() < all);
         let mut sharers = 1 + bound().filter(|other| !other.is_disjoint(&self.own)).count();
         if 1 + bound().count() < self.ranks {
-            // Launchers spread ranks evenly unless told otherwise.
+            // Some ranks seem unbound, or are not running. Launchers spread ranks evenly unless
+            // told otherwise.
             sharers = sharers.max(self.ranks.saturating_mul(self.own.len()).div_ceil(all));
         }
         let most = self.quota.map_or(usize::MAX, |quota| quota / self.ranks);
@@ -82,11 +75,13 @@ fn available() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
+/// The container's quota, in processors, if it has one.
+///
 /// The standard library gives only the lesser of the quota and the affinity, so it is asked on an
 /// unbound thread. That is a new one, since other ranks may be looking at this one's affinity.
 fn quota() -> Option<usize> {
     // If that binding is refused, a quota is still found where it is below the affinity.
-    affinity::on_new_thread((0..CpuSet::MAX_CPU).collect(), || {
+    affinity::on_new_thread((0..MAX_PROCESSORS).collect(), || {
         let allowed = available();
         (allowed < affinity::of(0)?.len()).then_some(allowed)
     })
@@ -143,8 +138,8 @@ mod tests {
 
     #[test]
     fn asking_for_the_quota_leaves_the_thread_bound_as_it_was() {
-        let one = Processors::from([rustix::thread::sched_getcpu()]);
-        affinity::set(0, one.clone());
+        let one = Processors::from_iter(affinity::of(0).unwrap().pop_first());
+        affinity::Affinity::from_iter(one.clone()).bind(0);
         quota();
         assert_eq!(affinity::of(0), Some(one));
     }

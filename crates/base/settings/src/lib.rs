@@ -78,7 +78,8 @@ fn warn(message: impl Display) {
 }
 
 impl Settings {
-    /// The cap on pending children, in bytes, for a device with `device_memory` bytes.
+    /// The cap on the memory of pending child kernels (those that kernels enqueue), in bytes, for a
+    /// device with `device_memory` bytes.
     pub fn child_memory_cap(&self, device_memory: u64) -> u64 {
         self.child_memory.map_or((device_memory / 4).min(4 << 30), |Bytes(cap)| cap)
     }

@@ -1,6 +1,7 @@
 //! Warns of variables that look like settings and are not.
 //!
-//! They are never refused: one may be the user's own, or a later release's.
+//! They are never refused: one may be the user's own, or a later release's. The warning suggests
+//! the setting whose name is nearest by Damerau-Levenshtein edit distance.
 
 use std::env;
 
@@ -15,7 +16,7 @@ const RESERVED: [&str; 3] = ["INTERNAL_", "LAYER_", "TEST_"];
 pub const ALREADY_WARNED: &str = "SLUICE_INTERNAL_WARNED";
 
 /// How alike, from 0 to 1, a name must be to a setting's for that one to be suggested.
-const LIKENESS: f64 = 0.4;
+const MIN_SIMILARITY: f64 = 0.4;
 
 /// Warns of each such variable in the environment. If there are any, gives the value of
 /// [`ALREADY_WARNED`] that would keep another process silent about them.
@@ -24,25 +25,26 @@ pub fn warn() -> Option<String> {
     let mut names = Vec::new();
     for (name, _) in env::vars_os().filter(|(_, value)| !value.is_empty()) {
         let name = name.to_string_lossy();
-        let Some(complaint) = complaint(&name) else { continue };
+        let Some(warning) = warning_for(&name) else { continue };
         if !already.split(',').any(|known| known == name) {
-            crate::warn(complaint);
+            crate::warn(warning);
         }
         names.push(name.into_owned());
     }
     (!names.is_empty()).then(|| names.join(","))
 }
 
-fn complaint(name: &str) -> Option<String> {
+/// The warning for a variable with this name, if it deserves one.
+fn warning_for(name: &str) -> Option<String> {
     let capitals = name.to_ascii_uppercase();
     let given = capitals.strip_prefix(PREFIX)?;
     let settings = TABLE.iter().map(|setting| setting.name);
     if settings.clone().any(|it| it == name) || RESERVED.iter().any(|it| given.starts_with(it)) {
         return None;
     }
-    let likeness = |it: &str| strsim::normalized_damerau_levenshtein(given, &it[PREFIX.len()..]);
-    let nearest = settings.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    Some(match nearest.filter(|it| likeness(it) >= LIKENESS) {
+    let similarity = |it: &str| strsim::normalized_damerau_levenshtein(given, &it[PREFIX.len()..]);
+    let nearest = settings.max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
+    Some(match nearest.filter(|it| similarity(it) >= MIN_SIMILARITY) {
         Some(nearest) => format!("`{name}` is not a setting; did you mean `{nearest}`?"),
         None => format!("`{name}` is not a setting; `sluice --help` lists them"),
     })
@@ -64,14 +66,14 @@ mod tests {
             ("SLUICE_WIDTH", "SLUICE_VECTOR_WIDTH"),
         ] {
             let expected = format!("`{given}` is not a setting; did you mean `{meant}`?");
-            assert_eq!(complaint(given), Some(expected));
+            assert_eq!(warning_for(given), Some(expected));
         }
     }
 
     #[test]
     fn a_name_like_no_setting_gets_no_guess() {
         for name in ["SLUICE_BIN", "SLUICE_", "SLUICE_\u{fffd}"] {
-            assert!(complaint(name).unwrap().ends_with("lists them"), "{name}");
+            assert!(warning_for(name).unwrap().ends_with("lists them"), "{name}");
         }
     }
 
@@ -79,7 +81,7 @@ mod tests {
     fn settings_and_the_variables_of_others_pass() {
         let others = ["PATH", "SLUICE", "SLUICE_LAYER_CHECK", "SLUICE_TEST_NAME", ALREADY_WARNED];
         for name in TABLE.iter().map(|setting| setting.name).chain(others) {
-            assert_eq!(complaint(name), None);
+            assert_eq!(warning_for(name), None);
         }
     }
 }

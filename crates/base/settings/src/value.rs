@@ -1,4 +1,4 @@
-//! The types that settings have.
+//! The types that settings have, and how each is parsed from an environment variable.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -7,14 +7,14 @@ use sluice_abi::compile::{MAX_VECTOR_WIDTH, Simd};
 
 /// A type that a setting can have.
 pub(crate) trait Value: Sized {
-    /// Completes "must be".
+    /// What a value must be. It ends the warning for a bad one, after the words "must be".
     const EXPECTED: &str;
 
     fn parse(text: &OsStr) -> Option<Self>;
 }
 
 /// `text` without regard to case, or to the `\r` that a file of settings from Windows leaves.
-fn word(text: &OsStr) -> Option<String> {
+fn normalised(text: &OsStr) -> Option<String> {
     Some(text.to_str()?.trim().to_ascii_lowercase())
 }
 
@@ -31,7 +31,7 @@ impl Value for DeviceKind {
     const EXPECTED: &str = "`cpu` or `gpu`";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        match word(text)?.as_str() {
+        match normalised(text)?.as_str() {
             "cpu" => Some(Self::Cpu),
             "gpu" => Some(Self::Gpu),
             _ => None,
@@ -52,7 +52,7 @@ impl Value for RankGpus {
     const EXPECTED: &str = "`own` or `all`";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        match word(text)?.as_str() {
+        match normalised(text)?.as_str() {
             "own" => Some(Self::Own),
             "all" => Some(Self::All),
             _ => None,
@@ -64,7 +64,7 @@ impl Value for Simd {
     const EXPECTED: &str = "`sse`, `avx2` or `avx512`";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        match word(text)?.as_str() {
+        match normalised(text)?.as_str() {
             "sse" => Some(Self::Sse),
             "avx2" => Some(Self::Avx2),
             "avx512" => Some(Self::Avx512),
@@ -81,7 +81,7 @@ impl Value for Bytes {
     const EXPECTED: &str = "a whole number of bytes above 0, or of `K`, `M` or `G`, such as `512M`";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        let text = word(text)?;
+        let text = normalised(text)?;
         let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
         let count: u64 = text.strip_suffix(unit)?.parse().ok()?;
         let scale = match unit.trim_start() {
@@ -103,7 +103,7 @@ impl Value for Seconds {
     const EXPECTED: &str = "a whole number of seconds above 0";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        word(text)?.parse().ok().filter(|&seconds| seconds > 0).map(Self)
+        normalised(text)?.parse().ok().filter(|&seconds| seconds > 0).map(Self)
     }
 }
 
@@ -115,7 +115,7 @@ impl Value for Threads {
     const EXPECTED: &str = "a number from 1 to 1024";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        word(text)?.parse().ok().filter(|count| (1..=1024).contains(count)).map(Self)
+        normalised(text)?.parse().ok().filter(|count| (1..=1024).contains(count)).map(Self)
     }
 }
 
@@ -127,7 +127,7 @@ impl Value for Width {
     const EXPECTED: &str = "1, 2, 4, 8, 16, 32 or 64";
 
     fn parse(text: &OsStr) -> Option<Self> {
-        let lanes: u32 = word(text)?.parse().ok()?;
+        let lanes: u32 = normalised(text)?.parse().ok()?;
         (lanes.is_power_of_two() && lanes <= 64).then_some(Self(lanes.min(MAX_VECTOR_WIDTH)))
     }
 }

@@ -1,7 +1,8 @@
-//! The program binary that applications store.
+//! The program binary that applications store: what `CL_PROGRAM_BINARIES` gives.
 //!
-//! Format 1 is described in `docs/programs.md`, and every later release must load it. Only its
-//! native section is private to the compiler that made it, and is decoded for no other.
+//! It holds a header, the build options, LLVM bitcode, perhaps native code, and a checksum. Format
+//! 1 is described in `docs/programs.md`, and every later release must load it. Only its native
+//! section is private to the compiler that made it, and is decoded for no other.
 
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
@@ -62,7 +63,7 @@ impl Binary {
             bytes.extend((section.len() as u64).to_le_bytes());
             bytes.extend(section);
         }
-        checksum::seal(bytes)
+        checksum::append(bytes)
     }
 
     /// Reads what [`encode`](Self::encode) wrote, in this release or an earlier one.
@@ -76,7 +77,7 @@ impl Binary {
     }
 
     fn decode_format_1(bytes: &[u8]) -> Option<Self> {
-        let mut rest = checksum::unseal(bytes)?.get(MAGIC.len() + size_of_val(&VERSION)..)?;
+        let mut rest = checksum::verify(bytes)?.get(MAGIC.len() + size_of_val(&VERSION)..)?;
         let code = u32::from_le_bytes(take(&mut rest)?);
         let kinds = [Kind::Object, Kind::Library, Kind::Executable];
         let kind = kinds.into_iter().find(|&kind| kind as u32 == code)?;

@@ -1,4 +1,7 @@
-//! The ways in which a program is built.
+//! Builds, compiles and links programs, for OpenCL's calls of those names.
+//!
+//! The compiler is a separate program. Each call here becomes one request to it, unless the disk
+//! cache has the response, or a program binary already holds native code for the target.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -10,23 +13,25 @@ use sluice_abi::compile::{
     COMPILER_NAME, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target,
 };
 use sluice_abi::program::{Executable, Kernel};
+use sluice_os::library;
 use sluice_settings::Settings;
 
 use crate::binary::{Binary, Kind};
 use crate::cache::Cache;
 use crate::identity::Identity;
-use crate::linux;
 use crate::options::{OptionError, Stage, parse_options};
 use crate::process::{Compiler, CompilerError};
 
 /// Builds programs. Any number of threads and processes may do so at once.
 ///
-/// Each of OpenCL's four takes options as the application gave them, and returns an error only for those.
-/// Anything else that goes wrong, a missing or crashed compiler included, is told in the log.
+/// The methods for OpenCL's calls take options as the application gave them, and return an error
+/// only for those. Anything else that goes wrong, a missing or crashed compiler included, is told
+/// in the build log.
 #[derive(Debug)]
 pub struct Builder {
     compiler: Compiler,
     cache: Option<Cache>,
+    /// Whether code is instrumented for `sluice check`.
     checks: AtomicBool,
 }
 
@@ -58,8 +63,8 @@ impl Builder {
     /// Uses the compiler beside the library that holds this code. Call it soon after loading,
     /// since the library's path may be relative to the working directory.
     pub fn installed(settings: &Settings) -> Self {
-        let mut builder = Self::new(linux::own_path().with_file_name(COMPILER_NAME), settings);
-        builder.compiler.hold();
+        let mut builder = Self::new(library::own_path().with_file_name(COMPILER_NAME), settings);
+        builder.compiler.hold_open();
         builder
     }
 
@@ -116,7 +121,8 @@ impl Builder {
         self.run_source(source, headers, options, None)
     }
 
-    /// `clLinkProgram`: makes a library if the options say `-create-library`, or else an executable.
+    /// `clLinkProgram`: makes a library if the options say `-create-library`, or else an
+    /// executable.
     pub fn link(
         &self,
         inputs: &[&Binary],
@@ -143,7 +149,8 @@ impl Builder {
         self.compiler.run(&postcard::to_stdvec(&Request { input, options, target: Some(target) })?)
     }
 
-    /// `sluice check`: links `inputs`, and gives each kernel with its footprint.
+    /// `sluice check`: links `inputs`, and gives each kernel with its footprint, which says where
+    /// it may touch its buffers.
     pub fn footprints(&self, inputs: &[&Binary]) -> Option<Vec<Kernel>> {
         let any_target = Target::Cpu { simd: Simd::Sse, width: None };
         let mut request = link_request(inputs, Vec::new(), Some(&any_target));
@@ -167,7 +174,7 @@ impl Builder {
         }
         options.line_tables |= self.checks.load(Relaxed);
         if options.line_tables && options.debug_source.is_none() {
-            let copy = self.cache.as_ref().and_then(|cache| cache.keep_source(source));
+            let copy = self.cache.as_ref().and_then(|cache| cache.source_file(source));
             options.debug_source = copy.map(Into::into);
         }
         let headers = headers.iter().map(|(name, text)| (name.clone(), text.to_vec().into()));
@@ -176,11 +183,13 @@ impl Builder {
         Ok(self.run(Request { input, options, target: target.cloned() }, kind, given))
     }
 
+    /// Gives code for the CPU a file in the cache to be loaded from, where profilers can find it.
     fn with_file(&self, executable: Executable, target: &Target) -> Executable {
         let cache = self.cache.as_ref().filter(|_| matches!(target, Target::Cpu { .. }));
-        Executable { file: cache.and_then(|cache| cache.keep_code(&executable.code)), ..executable }
+        Executable { file: cache.and_then(|cache| cache.code_file(&executable.code)), ..executable }
     }
 
+    /// Carries out `request`, and packs the result as a binary of this `kind`.
     fn run(&self, mut request: Request, kind: Kind, options: &[u8]) -> Built {
         request.options.checks = self.checks.load(Relaxed);
         request.options.gpu_transformations =
@@ -204,6 +213,7 @@ impl Builder {
         Built { log, product }
     }
 
+    /// The compiler's response, from the cache if it is there, and which compiler that is.
     fn respond(&self, request: &Request) -> Result<(Identity, Response), CompilerError> {
         // Asked each time, since the compiler may be upgraded under a running application.
         let identity = Identity::of(&self.compiler.program())
@@ -212,8 +222,8 @@ impl Builder {
         let compile = || self.compiler.run(&request);
         let response = match &self.cache {
             Some(cache) => {
-                let patience = Duration::from_secs(self.compiler.seconds);
-                cache.load_or_make(blake3::keyed_hash(&identity.0, &request), patience, compile)
+                let timeout = Duration::from_secs(self.compiler.seconds);
+                cache.load_or_make(blake3::keyed_hash(&identity.0, &request), timeout, compile)
             }
             None => compile(),
         };

@@ -1,4 +1,4 @@
-//! Tells one compiler from another without starting it.
+//! Tells one build of the compiler program from another, without starting it, for the cache's keys.
 //!
 //! The linker has already hashed each ELF file into its build id, which survives copying and
 //! stripping. A compiler's identity is its own id, and those of the LLVM libraries that it loads.
@@ -12,8 +12,7 @@ use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
 use elf::endian::LittleEndian;
 use elf::note::Note;
 use sluice_abi::compile::RELEASE;
-
-use crate::linux;
+use sluice_os::library;
 
 type Elf = ElfStream<LittleEndian, File>;
 
@@ -65,7 +64,7 @@ fn llvm_libraries(mut elf: Elf, program: &Path) -> Option<Vec<PathBuf>> {
     let origin = program.parent()?.to_string_lossy();
     let directories: Vec<_> = (tagged(DT_RPATH).chain(tagged(DT_RUNPATH)))
         .flat_map(|list| list.split(':'))
-        .chain(linux::LIBRARY_DIRECTORIES)
+        .chain(library::SYSTEM_DIRECTORIES)
         .map(|directory| PathBuf::from(directory.replace("$ORIGIN", &origin)))
         .collect();
     let find = |name| directories.iter().map(|it| it.join(name)).find(|path| path.exists());

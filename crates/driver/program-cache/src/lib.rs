@@ -1,4 +1,5 @@
-//! From source or a binary to native code, without LLVM entering the application's process.
+//! Builds OpenCL programs, from source or a binary to native code, without LLVM entering the
+//! application's process.
 //!
 //! A [`Builder`] parses the options, then takes the result from the program binary, from the disk
 //! cache, or from a run of the compiler program, whichever has it first.
@@ -8,7 +9,6 @@ mod builder;
 mod cache;
 mod checksum;
 mod identity;
-mod linux;
 mod options;
 mod process;
 mod words;

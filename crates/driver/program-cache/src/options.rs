@@ -1,8 +1,8 @@
-//! The options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
+//! Parses the options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
 use sluice_abi::compile::Options;
+use sluice_os::file::os_string;
 
-use crate::linux::os_string;
 use crate::words;
 
 /// The standard options that take no value.

@@ -6,14 +6,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use sluice_abi::compile::{MAX_SOURCE_BYTES, REFUSAL, RELEASE, RELEASE_VARIABLE, Response, Terms};
+use sluice_os::file::{self, HeldFile};
+use sluice_os::{affinity, process};
 use sluice_settings::Settings;
-
-use crate::linux::{self, HeldFile};
 
 /// All that the compiler sees of the environment. The rest, such as `LD_PRELOAD` and
 /// `LD_LIBRARY_PATH`, is meant for the application, and is no part of the cache's key.
@@ -58,7 +57,7 @@ impl Compiler {
     }
 
     /// Keeps the present program for the life of the process, through an upgrade or its removal.
-    pub(crate) fn hold(&mut self) {
+    pub(crate) fn hold_open(&mut self) {
         self.held = HeldFile::open(&self.path).ok();
     }
 
@@ -71,11 +70,13 @@ impl Compiler {
     /// Answers an encoded request. The compiler is killed if the calling thread ends first.
     pub(crate) fn run(&self, request: &[u8]) -> Result<Response, CompilerError> {
         let &Self { ref path, seconds, memory_bytes, .. } = self;
+        // The limits follow the request, and are no part of the cache's key.
         let terms = Terms { application: std::process::id(), seconds, memory_bytes };
-        let mut input = linux::memory_file()?;
-        linux::append(&input, &[request, &postcard::to_stdvec(&terms)?].concat())?;
+        let stream = || file::in_memory("sluice-compiler");
+        let mut input = stream()?;
+        file::append(&input, &[request, &postcard::to_stdvec(&terms)?].concat())?;
         input.rewind()?;
-        let (output, errors) = (linux::memory_file()?, linux::memory_file()?);
+        let (output, errors) = (stream()?, stream()?);
 
         let mut child = Command::new(self.program())
             .env_clear()
@@ -86,15 +87,16 @@ impl Compiler {
             .stderr(errors.try_clone()?)
             .spawn()
             .map_err(|cause| CompilerError::Start(path.clone(), cause))?;
-        sluice_mpi::leave_openmp_place(child.id());
-        // Even a wait that fails because the status was taken returns only after the compiler's end.
+        affinity::leave_openmp_place(child.id());
+        // Even a wait that fails because the status was taken returns only after the compiler's
+        // end.
         let status = child.wait().ok();
 
         postcard::from_bytes(&contents(output)?).or_else(|_| {
             let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
             Err(match messages.lines().find_map(|line| line.strip_prefix(REFUSAL)) {
                 Some(why) => CompilerError::Refusal(why.into()),
-                None if status.and_then(|it| it.signal()) == Some(libc::SIGKILL) => {
+                None if status.is_some_and(process::was_killed) => {
                     CompilerError::Killed { messages }
                 }
                 None => CompilerError::Crashed { status, messages },

@@ -1,43 +1,47 @@
-//! Where callbacks run.
+//! Runs the application's callbacks: a FIFO queue with one consumer thread, and a watchdog.
 //!
 //! Invariant: a callback runs exactly once, with no lock held, and never inside a call that the
 //! application made.
 //!
-//! The application may hold a lock of its own during any call, and its callback may take that
-//! lock. So a device's thread may run a lone callback itself, which is quickest, and all others
-//! go to one thread, the *runner*, which takes them in order. A long relay then needs no stack.
-//! While the runner sleeps, a device's idle thread may stand in for it on an [`Errand`].
+//! The application may hold a lock of its own during any call, and its callback may take that lock.
+//! So only Sluice's threads run callbacks. A device's thread may run a lone callback itself, which
+//! is quickest. All others are queued for one thread, the *runner*, which takes them in order, so a
+//! long chain of callbacks that trigger each other needs no stack. While the runner sleeps, a
+//! device's idle thread may run one in its place, as an [`Errand`], which saves waking it.
 //!
 //! A callback may block, perhaps for something that a later one would bring about. So while any
-//! wait behind one that is running, a second thread keeps *watch*, and takes the runner's place if
-//! that is stuck. Where one has blocked more may, so its patience halves each time, until none wait.
+//! wait behind one that is running, a *watchdog* thread looks on, and becomes the runner if that
+//! callback outlasts a timeout. Where one has blocked more may, so the timeout halves each time,
+//! until the queue is empty.
 //!
-//! The system may refuse a thread just when a callback is due. So a callback is accepted only with a
-//! [`Reservation`], which starts the runner and keeps it.
+//! The system may refuse a thread just when a callback is due. So a callback is accepted only with
+//! a [`Reservation`], which starts the runner and keeps it alive.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
-use std::{io, mem};
 
-use crate::process::has_main_thread_ended;
-use crate::sync::{
+use sluice_os::process::has_main_thread_ended;
+use sluice_os::sync::{
     AtomicBool, AtomicU64, Condvar, Instant, Mutex, MutexGuard, lock, thread, thread_local,
 };
-use crate::{IDLE_LIFE, PerProcess, Status, spawn};
+use sluice_os::{IDLE_LIFE, PerProcess, spawn};
+
+use crate::Status;
 
 pub(crate) type Callback = Box<dyn FnOnce(Status) + Send>;
 type Due = VecDeque<(Callback, Status)>;
 
 const THREAD_NAME: &str = "sluice-callback";
 /// How long the runner stays awake for more, since waking it costs a system call.
-const LINGER: Duration = Duration::from_micros(if cfg!(models) { 0 } else { 30 });
-/// A callback that takes this long is stuck. One that is merely slow keeps its turn.
-const PATIENCE: Duration = Duration::from_millis(200);
-/// The patience halves at most this often, to about 100 µs.
+const POLL_TIME: Duration = Duration::from_micros(if cfg!(models) { 0 } else { 30 });
+/// A callback that takes this long is stuck. One that is merely slow is waited for.
+const TIMEOUT: Duration = Duration::from_millis(200);
+/// The timeout halves at most this often, to about 100 µs.
 const MAX_HALVINGS: u32 = 11;
 
 thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
@@ -69,31 +73,33 @@ impl Callbacks {
         }
     }
 
-    /// Claims the turn of a lone callback, if it would otherwise wait for the runner to wake.
+    /// Takes a lone callback for another of Sluice's threads to run, if it would otherwise wait for
+    /// the runner to wake. In any other case the callbacks go to the runner.
     pub fn into_errand(mut self) -> Option<Errand> {
         if self.0.len() != 1 {
             return None;
         }
-        let line = Line::of_events();
-        let mut state = lock(&line.state);
-        if state.is_lent || !matches!(state.runner, Runner::Absent | Runner::Asleep) {
+        let queue = CallbackQueue::of_events();
+        let mut state = lock(&queue.state);
+        if state.is_deferred_pending || !matches!(state.runner, Runner::Absent | Runner::Asleep) {
             drop(state);
             return None;
         }
-        (state.turn, state.is_lent) = (state.turn + 1, true);
-        Some(Errand { line, turn: state.turn, callback: self.0.pop_front() })
+        (state.sequence, state.is_deferred_pending) = (state.sequence + 1, true);
+        Some(Errand { queue, sequence: state.sequence, callback: self.0.pop_front() })
     }
 }
 
-/// A callback that has its turn, so later ones wait for it. If it is dropped, the runner has it.
+/// A callback that is next in order, and is to be run by a thread other than the runner. Later ones
+/// wait for it. If it is dropped unrun, it goes back to the front of the queue.
 pub struct Errand {
-    line: &'static Line,
-    turn: u64,
+    queue: &'static CallbackQueue,
+    sequence: u64,
     callback: Option<(Callback, Status)>,
 }
 
 impl Errand {
-    /// Only a thread that Sluice owns may call this, and only with no lock held.
+    /// Runs it. Only a thread that Sluice owns may call this, and only with no lock held.
     pub fn run(mut self) {
         self.callback.take().into_iter().for_each(call);
     }
@@ -101,14 +107,14 @@ impl Errand {
 
 impl Drop for Errand {
     fn drop(&mut self) {
-        let mut state = lock(&self.line.state);
-        // The watch may have stopped waiting for this one, and another may have begun.
-        state.is_lent &= state.turn != self.turn;
+        let mut state = lock(&self.queue.state);
+        // The watchdog may have stopped waiting for this one, and another may have begun.
+        state.is_deferred_pending &= state.sequence != self.sequence;
         if let Some(callback) = self.callback.take() {
             state.due.push_front(callback);
         }
         if !state.due.is_empty() {
-            self.line.rouse(state);
+            self.queue.ensure_progress(state);
         }
     }
 }
@@ -116,23 +122,23 @@ impl Drop for Errand {
 impl Drop for Callbacks {
     fn drop(&mut self) {
         if !self.is_empty() {
-            Line::of_events().join(self.0.drain(..));
+            CallbackQueue::of_events().push_all(self.0.drain(..));
         }
     }
 }
 
 /// Keeps a thread ready for a callback that is not due yet. The callback should own it.
-pub struct Reservation(&'static Line);
+pub struct Reservation(&'static CallbackQueue);
 
 impl Reservation {
     /// For a callback of an [`Event`](crate::Event). Fails if there is no thread to be had.
     pub fn for_event() -> io::Result<Self> {
-        Line::of_events().reserve()
+        CallbackQueue::of_events().reserve()
     }
 
     /// The same for a callback that will be given to [`notify`](crate::notify).
     pub fn for_notification() -> io::Result<Self> {
-        Line::of_notifications().reserve()
+        CallbackQueue::of_notifications().reserve()
     }
 }
 
@@ -145,7 +151,7 @@ impl Drop for Reservation {
 /// A count in a cache line of its own, so that the thread which raises it slows no other.
 #[derive(Default)]
 #[repr(align(128))]
-struct Counter(AtomicU64);
+struct PaddedCounter(AtomicU64);
 
 fn call((callback, status): (Callback, Status)) {
     let was_in_callback = IS_IN_CALLBACK.replace(true);
@@ -155,16 +161,17 @@ fn call((callback, status): (Callback, Status)) {
 
 /// The callbacks that wait for the runner.
 #[derive(Default)]
-pub(crate) struct Line {
+pub(crate) struct CallbackQueue {
     state: Mutex<State>,
-    /// Tells a lingering runner, which holds no lock, that more have come.
-    has_news: AtomicBool,
-    alarm: Condvar,
-    /// Spares a reservation the lock. Each side stores and then loads what the other stores, so
-    /// either the reservation sees that the runner has gone, or the runner sees the reservation.
+    /// Tells a polling runner, which holds no lock, that more have come.
+    has_new_callbacks: AtomicBool,
+    wake_runner: Condvar,
+    /// Spares a reservation the lock. As in Dekker's algorithm, each side stores and then loads
+    /// what the other stores, so either the reservation sees that the runner has gone, or the
+    /// runner sees the reservation.
     has_runner: AtomicBool,
-    reservations_made: Counter,
-    reservations_ended: Counter,
+    reservations_made: PaddedCounter,
+    reservations_ended: PaddedCounter,
 }
 
 #[derive(Default)]
@@ -172,40 +179,43 @@ struct State {
     due: Due,
     runner: Runner,
     /// How many callbacks have been taken. A runner that returns to find it changed was replaced.
-    turn: u64,
+    sequence: u64,
     /// How many callbacks were found stuck since none last waited, up to [`MAX_HALVINGS`].
     halvings: u32,
-    is_watched: bool,
-    /// Whether an errand has the turn. The runner is then absent or asleep.
-    is_lent: bool,
+    has_watchdog: bool,
+    /// Whether later callbacks are waiting for an [`Errand`]. The runner is then absent or asleep.
+    is_deferred_pending: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Runner {
+    /// There is no such thread.
     #[default]
     Absent,
     Asleep,
-    Looking,
+    /// It is awake, and will look at the queue before it sleeps.
+    Polling,
     InCallback,
 }
 
-impl Line {
+impl CallbackQueue {
     fn of_events() -> &'static Self {
-        static LINE: PerProcess<Line> = PerProcess::empty();
-        LINE.get(Self::default)
+        static QUEUE: PerProcess<CallbackQueue> = PerProcess::empty();
+        QUEUE.get(Self::default)
     }
 
-    /// Calls wait for notifications, so those must not queue behind the callbacks of events.
+    /// The queue for callbacks that belong to no event, such as those for destruction and builds.
+    /// API calls wait for these, so they must not queue behind the callbacks of events.
     pub fn of_notifications() -> &'static Self {
-        static LINE: PerProcess<Line> = PerProcess::empty();
-        LINE.get(Self::default)
+        static QUEUE: PerProcess<CallbackQueue> = PerProcess::empty();
+        QUEUE.get(Self::default)
     }
 
-    pub fn join(&'static self, due: impl IntoIterator<Item = (Callback, Status)>) {
+    pub fn push_all(&'static self, due: impl IntoIterator<Item = (Callback, Status)>) {
         let mut state = lock(&self.state);
         state.due.extend(due);
         if !state.due.is_empty() {
-            self.rouse(state);
+            self.ensure_progress(state);
         }
     }
 
@@ -213,15 +223,15 @@ impl Line {
         self.reservations_made.0.fetch_add(1, SeqCst);
         let reservation = Reservation(self);
         if !self.has_runner.load(SeqCst) {
-            self.require_runner(&mut lock(&self.state))?;
-            self.join([]);
+            self.ensure_runner(&mut lock(&self.state))?;
+            self.push_all([]);
         }
         Ok(reservation)
     }
 
-    fn require_runner(&'static self, state: &mut State) -> io::Result<()> {
+    fn ensure_runner(&'static self, state: &mut State) -> io::Result<()> {
         if state.runner == Runner::Absent {
-            spawn(THREAD_NAME, || self.serve(lock(&self.state)))?;
+            spawn(THREAD_NAME, || self.act_as_runner(lock(&self.state)))?;
             state.runner = Runner::Asleep;
             self.has_runner.store(true, SeqCst);
         }
@@ -229,64 +239,65 @@ impl Line {
     }
 
     /// Sees to it that the callbacks which are due will run.
-    fn rouse(&'static self, mut state: MutexGuard<'static, State>) {
+    fn ensure_progress(&'static self, mut state: MutexGuard<'static, State>) {
         match state.runner {
-            _ if state.is_lent => self.keep_watch(&mut state),
-            Runner::Looking => {
+            _ if state.is_deferred_pending => self.ensure_watchdog(&mut state),
+            Runner::Polling => {
                 drop(state);
-                self.has_news.store(true, Relaxed);
+                self.has_new_callbacks.store(true, Relaxed);
             }
-            Runner::InCallback => self.keep_watch(&mut state),
+            Runner::InCallback => self.ensure_watchdog(&mut state),
             // With no thread to be had, callbacks that have no reservation stay for a later try.
             Runner::Absent | Runner::Asleep => {
-                if self.require_runner(&mut state).is_ok() {
-                    state.runner = Runner::Looking;
+                if self.ensure_runner(&mut state).is_ok() {
+                    state.runner = Runner::Polling;
                     drop(state);
-                    self.alarm.notify_one();
+                    self.wake_runner.notify_one();
                 }
             }
         }
     }
 
     /// Acts as the runner until it is replaced, or has long had nothing to do.
-    fn serve(&'static self, mut state: MutexGuard<'static, State>) {
+    fn act_as_runner(&'static self, mut state: MutexGuard<'static, State>) {
         loop {
             while state.runner == Runner::Asleep {
                 let is_asleep = |state: &mut State| state.runner == Runner::Asleep;
-                let woken = self.alarm.wait_timeout_while(state, IDLE_LIFE, is_asleep);
+                let woken = self.wake_runner.wait_timeout_while(state, IDLE_LIFE, is_asleep);
                 state = woken.unwrap_or_else(PoisonError::into_inner).0;
-                if state.runner == Runner::Asleep && self.retire() {
+                if state.runner == Runner::Asleep && self.may_exit() {
                     state.runner = Runner::Absent;
                     return;
                 }
             }
             let Some(next) = state.due.pop_front() else {
-                state = self.linger(state);
+                state = self.poll(state);
                 continue;
             };
-            let turn = state.turn + 1;
-            (state.turn, state.runner) = (turn, Runner::InCallback);
+            let sequence = state.sequence + 1;
+            (state.sequence, state.runner) = (sequence, Runner::InCallback);
             if state.due.is_empty() {
                 state.halvings = 0;
             } else {
-                self.keep_watch(&mut state);
+                self.ensure_watchdog(&mut state);
             }
             drop(state);
             call(next);
             state = lock(&self.state);
-            if state.turn != turn {
+            // The watchdog has taken over as the runner.
+            if state.sequence != sequence {
                 return;
             }
         }
     }
 
     /// Polls for a moment. Unless more callbacks come, the runner is then `Asleep`.
-    fn linger(&'static self, mut state: MutexGuard<'static, State>) -> MutexGuard<'static, State> {
-        state.runner = Runner::Looking;
-        self.has_news.store(false, Relaxed);
+    fn poll(&'static self, mut state: MutexGuard<'static, State>) -> MutexGuard<'static, State> {
+        state.runner = Runner::Polling;
+        self.has_new_callbacks.store(false, Relaxed);
         drop(state);
         let start = Instant::now();
-        while !self.has_news.load(Relaxed) && start.elapsed() < LINGER {
+        while !self.has_new_callbacks.load(Relaxed) && start.elapsed() < POLL_TIME {
             thread::yield_now();
         }
         let mut state = lock(&self.state);
@@ -298,7 +309,7 @@ impl Line {
 
     /// Returns whether an idle runner may end. A callback that never becomes due must not keep the
     /// process alive after `pthread_exit` from `main`, so reservations do not count from then on.
-    fn retire(&self) -> bool {
+    fn may_exit(&self) -> bool {
         self.has_runner.store(false, SeqCst);
         let ended = self.reservations_ended.0.load(SeqCst);
         let may_end = ended == self.reservations_made.0.load(SeqCst) || has_main_thread_ended();
@@ -306,40 +317,43 @@ impl Line {
         may_end
     }
 
-    fn keep_watch(&'static self, state: &mut State) {
-        let (turn, patience) = (state.turn, state.patience());
-        state.is_watched =
-            state.is_watched || spawn(THREAD_NAME, move || self.watch(turn, patience)).is_ok();
+    fn ensure_watchdog(&'static self, state: &mut State) {
+        let (sequence, timeout) = (state.sequence, state.timeout());
+        state.has_watchdog = state.has_watchdog
+            || spawn(THREAD_NAME, move || self.watchdog(sequence, timeout)).is_ok();
     }
 
-    /// Returns once callbacks have stopped coming, unless it has become the runner.
-    fn watch(&'static self, mut turn: u64, mut patience: Duration) {
+    /// The watchdog's thread. It acts when no callback has been taken for a whole `timeout`: it
+    /// ends if none waits, and otherwise stops waiting for the one that is stuck.
+    fn watchdog(&'static self, mut sequence: u64, mut timeout: Duration) {
         loop {
-            thread::sleep(patience);
+            thread::sleep(timeout);
             let mut state = lock(&self.state);
-            let was_long_enough = mem::replace(&mut patience, state.patience()) >= patience;
-            if mem::replace(&mut turn, state.turn) != state.turn || !was_long_enough {
+            let has_progressed = state.sequence != sequence;
+            let has_timeout_grown = state.timeout() > timeout;
+            (sequence, timeout) = (state.sequence, state.timeout());
+            if has_progressed || has_timeout_grown {
                 continue;
             }
             if state.due.is_empty() {
-                state.is_watched = false;
+                state.has_watchdog = false;
                 return;
             }
-            if state.is_lent {
-                (state.is_watched, state.is_lent) = (false, false);
-                return self.rouse(state);
+            if state.is_deferred_pending {
+                (state.has_watchdog, state.is_deferred_pending) = (false, false);
+                return self.ensure_progress(state);
             }
             if state.runner == Runner::InCallback {
-                state.is_watched = false;
+                state.has_watchdog = false;
                 state.halvings = MAX_HALVINGS.min(state.halvings + 1);
-                return self.serve(state);
+                return self.act_as_runner(state);
             }
         }
     }
 }
 
 impl State {
-    fn patience(&self) -> Duration {
-        PATIENCE / (1 << self.halvings)
+    fn timeout(&self) -> Duration {
+        TIMEOUT / (1 << self.halvings)
     }
 }

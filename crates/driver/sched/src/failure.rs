@@ -1,18 +1,19 @@
-//! Failures, and whether the application knows of them.
+//! How far a command's failure spreads, which depends on whether the application knows of it.
 //!
-//! A failure follows queue order so that no later command shows half a result. That must stop
-//! somewhere, or the queue would be useless for ever. It stops at the first command enqueued after
-//! the application learnt of it. A process-wide [`Epoch`] tells which came first.
+//! A failure passes to the later commands of its queue, so that none of them shows half a result.
+//! That must stop somewhere, or the queue would be useless for ever. It stops at the first command
+//! enqueued after the application learnt of it. A logical clock, the [`Epoch`], tells which came
+//! first.
 //!
-//! A callback that is told of a failure may be a library's, which keeps it to itself. So the failure
+//! A failure is *known* once a callback or a call has reported it, and *returned* once a call has.
+//! The two differ because the callback may be a library's, which keeps it to itself. So the failure
 //! also stays in the [`FailureLog`] of each queue that it reached, until a call has returned it.
 
 use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
 
-use crate::BriefLock;
-use crate::brief_lock::forsake;
-use crate::sync::{AtomicBool, AtomicU64};
+use sluice_os::sync::{AtomicBool, AtomicU64};
+use sluice_os::{SpinLock, reset_without_drop};
 
 /// Why a command failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,7 @@ impl Epoch {
 /// One original failure, shared by all the commands that it brought down.
 #[derive(Debug)]
 pub(crate) struct Cause {
+    /// The first epoch in which it was known, or [`Self::UNKNOWN`].
     known_from: AtomicU64,
     is_returned: AtomicBool,
 }
@@ -83,7 +85,7 @@ impl Cause {
 pub(crate) struct FailureLog {
     /// Spares a queue with no failure the lock.
     has_entries: AtomicBool,
-    entries: BriefLock<Vec<Entry>>,
+    entries: SpinLock<Vec<Entry>>,
 }
 
 struct Entry {
@@ -99,7 +101,7 @@ impl FailureLog {
         if cause.is_returned() {
             return;
         }
-        let mut entries = self.entries.lock(forsake);
+        let mut entries = self.entries.lock(reset_without_drop);
         if let Some(last) = entries.last_mut().filter(|last| Arc::ptr_eq(&last.cause, cause)) {
             last.position = last.position.min(position);
             return;
@@ -118,12 +120,12 @@ impl FailureLog {
         if !self.has_entries.load(Ordering::Acquire) {
             return None;
         }
-        let (mut entries, mut first) = (self.entries.lock(forsake), None);
+        let (mut entries, mut first) = (self.entries.lock(reset_without_drop), None);
         entries.retain(|entry| {
             if entry.position <= position && entry.cause.is_known() && entry.cause.acknowledge() {
                 first.get_or_insert(entry.failure);
             }
-            !entry.cause.is_returned() && (entry.cause.is_known() || !entry.is_final())
+            !entry.cause.is_returned() && (entry.cause.is_known() || !entry.is_unreachable())
         });
         self.has_entries.store(!entries.is_empty(), Ordering::Release);
         first
@@ -132,17 +134,19 @@ impl FailureLog {
 
 impl Entry {
     /// Whether no event is left through which the application could hear of the cause.
-    fn is_final(&self) -> bool {
+    fn is_unreachable(&self) -> bool {
         Arc::strong_count(&self.cause) == 1
     }
 }
 
 /// Keeps the log short in a program that makes no blocking call, at a constant cost for each entry.
-/// One call returns all hidden failures together, so of those that are final the earliest will do.
+/// One call returns all the logged failures together, so of those that no event refers to, the
+/// earliest will do.
 fn prune(entries: &mut Vec<Entry>) {
     entries.retain(|entry| !entry.cause.is_returned());
-    let finals = entries.extract_if(.., |entry| entry.is_final());
-    let earliest = finals.filter(|entry| entry.cause.is_known()).min_by_key(|entry| entry.position);
+    let unreachable = entries.extract_if(.., |entry| entry.is_unreachable());
+    let earliest =
+        unreachable.filter(|entry| entry.cause.is_known()).min_by_key(|entry| entry.position);
     entries.splice(..0, earliest);
     entries.reserve(entries.len());
 }
@@ -159,7 +163,7 @@ mod tests {
             log.record(position, Failure::Code(-(position as i32)), &cause);
             cause.make_known();
         }
-        assert!(log.entries.lock(forsake).capacity() < 20);
+        assert!(log.entries.lock(reset_without_drop).capacity() < 20);
         assert_eq!([0, 1, 1].map(|it| log.take(it)), [None, Some(Failure::Code(-1)), None]);
     }
 }

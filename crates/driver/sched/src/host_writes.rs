@@ -1,9 +1,11 @@
 //! Which host memory may still change before a command starts.
 //!
-//! A write may read its source early only if nothing that it waits for, directly or not, could
-//! still fill that source. Searching the graph for each write would take quadratic time. So each
-//! command is given a summary of its ancestors when it is enqueued, made from the summaries of its
-//! predecessors. A summary has a constant size, and never changes.
+//! A small `clEnqueueWriteBuffer` copies its source during the call. It may do so only if no
+//! command that it waits for, directly or not (no *ancestor*), could still fill that source, as a
+//! read does. Searching the graph for each write would take quadratic time. So this is a forward
+//! data-flow analysis, done as commands are enqueued: each gets a conservative summary of what its
+//! ancestors may write, merged from those of its predecessors. A summary has a constant size, and
+//! never changes.
 //!
 //! Invariant: if an ancestor that has not ended may write some host memory, the summary names an
 //! event that has not ended, with a range that holds that memory.
@@ -14,7 +16,7 @@ use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
-use crate::event::node::{EdgeKind, HostWrite, Node, Origin, Summary};
+use crate::event::node::{Attributes, EdgeKind, HostWrite, Node, WriteSummary};
 use crate::event::walk;
 use crate::{Event, NoWork};
 
@@ -42,13 +44,14 @@ impl Ancestors {
         !self.writing_anywhere.is_empty() || self.hull.as_ref().is_some_and(overlaps)
     }
 
+    /// Merges in what `predecessor` and its own ancestors may write.
     #[inline]
     pub(crate) fn add(&mut self, predecessor: &Event) {
         if predecessor.is_ended() {
             return;
         }
         self.are_pending = true;
-        let Origin { host_write, ancestors, .. } = &predecessor.0.origin;
+        let Attributes { host_write, ancestors, .. } = &predecessor.0.attributes;
         if let Some(event) = ancestors.anywhere.as_ref().and_then(if_pending) {
             add_unless_covered(&mut self.writing_anywhere, event);
         }
@@ -73,8 +76,8 @@ impl Ancestors {
     }
 
     #[inline]
-    pub(crate) fn summary(&self) -> Summary {
-        Summary {
+    pub(crate) fn summary(&self) -> WriteSummary {
+        WriteSummary {
             anywhere: last_of(&self.writing_anywhere),
             within: last_of(&self.writing_within).zip(self.hull.clone()),
         }
@@ -91,7 +94,8 @@ fn if_pending(node: &Weak<Node>) -> Option<Event> {
     (!event.is_ended()).then_some(event)
 }
 
-/// The commands of one in-order queue need only one place in the list.
+/// Adds `event` to a list that is to be waited for. Of two commands that are known to end in order,
+/// as those of an in-order queue do, only the later is kept.
 fn add_unless_covered(events: &mut Events, event: Event) {
     match events.last_mut() {
         Some(last) if last.covers(&event) => {}
@@ -108,7 +112,7 @@ fn last_of(events: &[Event]) -> Option<Weak<Node>> {
         [only] => Some(Arc::downgrade(&only.0)),
         _ => {
             // Its predecessors keep it alive. With this kind of edge, it waits even if one fails.
-            let join = Node::create(NoWork, Origin::unqueued(), None);
+            let join = Node::create(NoWork, Attributes::unqueued(), None);
             walk::link(&join, events.iter().map(|event| (event, EdgeKind::QueueOrder)));
             Some(Arc::downgrade(&join.0))
         }

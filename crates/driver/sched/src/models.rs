@@ -1,8 +1,12 @@
-//! Models of the graph, which `cargo xtask models` checks.
+//! Models of the dependency graph: small tests that the model checker `loom` runs in every
+//! interleaving of their threads, under `cargo xtask models`. A `Probe` is a counter that stands
+//! for the application's data, and fails the model if two uses of it race.
 
 use std::sync::Arc;
 
-use crate::sync::{Probe, check, let_time_pass};
+use sluice_os::sync::{Probe, check, let_time_pass};
+use sluice_os::{SpinLock, spawn};
+
 use crate::*;
 
 const FAILED: Result<(), Failure> = Err(Failure::Dependency);
@@ -41,9 +45,9 @@ fn adds(probe: &Probe) -> impl Work {
 }
 
 #[test]
-fn a_brief_lock_admits_one_thread_at_a_time() {
+fn a_spin_lock_admits_one_thread_at_a_time() {
     check(4, || {
-        let (count, (done, completion)) = (Arc::new(BriefLock::new(0)), Event::manual());
+        let (count, (done, completion)) = (Arc::new(SpinLock::new(0)), Event::manual());
         let theirs = count.clone();
         meanwhile(move || {
             *theirs.lock(|_| unreachable!()) += 1;

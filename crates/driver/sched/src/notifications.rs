@@ -1,11 +1,13 @@
-//! The callbacks that belong to no event: those for destruction, for errors and for builds.
+//! *Notifications*: the callbacks that belong to no event, which are those for destruction, for
+//! errors and for builds.
 //!
 //! Invariant: a notification runs on a thread of Sluice's, with no lock held, after those that
-//! were made before it have returned or are [stuck](crate::callbacks).
+//! were made before it have returned or have blocked for so long that they are passed over.
 //!
 //! Most drivers make these calls inside the application's own, so many programs expect them to be
 //! over when a release, a build or a wait returns. Others hold a lock during that call and take it
-//! in the callback. To suit both, the call waits for the callback, but only for a limited time.
+//! in the callback. To suit both, the call waits for the callback, but with a timeout. That adapts
+//! by additive increase and multiplicative decrease.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
@@ -13,9 +15,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::callbacks::{Line, is_in_callback};
-use crate::fork::PerProcess;
-use crate::{Callbacks, Stage, Status, lock};
+use sluice_os::{PerProcess, lock};
+
+use crate::callbacks::{CallbackQueue, is_in_callback};
+use crate::{Callbacks, Stage, Status};
 
 /// The limit on a wait starts at the first of these. Each wait that runs out halves it, and each
 /// other adds the second, below which it never falls. So a program whose callbacks always block
@@ -42,7 +45,7 @@ pub fn notify(callback: impl FnOnce() + Send + 'static) {
         // Dropping what the callback held may have made further notifications, which count by now.
         drop(pending);
     };
-    Line::of_notifications().join([(Box::new(call) as _, NO_STATUS)]);
+    CallbackQueue::of_notifications().push_all([(Box::new(call) as _, NO_STATUS)]);
 }
 
 /// Gives the notifications that are pending a limited time to return.
@@ -51,12 +54,12 @@ pub fn await_notifications() {
     let pending = notifications();
     if !pending.is_zero() && !IS_IN_NOTIFICATION.get() {
         // If there was no thread for them, there may be one now.
-        Line::of_notifications().join([]);
+        CallbackQueue::of_notifications().push_all([]);
         pending.wait();
     }
 }
 
-/// The same, unless they are all other threads'.
+/// The same, but only if this thread has made a notification since it last did this.
 #[inline]
 pub fn await_own_notifications() {
     if !notifications().is_zero() && HAS_NOTIFIED.take() {
@@ -68,11 +71,11 @@ impl Callbacks {
     /// Passes them to another thread, and gives them a limited time to return. A loop that does
     /// nothing but make callbacks due would otherwise outrun that thread, and fill memory.
     pub fn hand_over_and_wait(mut self) {
-        static HANDED_OVER: PerProcess<Countdown> = PerProcess::empty();
+        static HANDED_OVER: PerProcess<WaitGroup> = PerProcess::empty();
         if self.is_empty() || is_in_callback() {
             return;
         }
-        let handed_over = HANDED_OVER.get(Countdown::default);
+        let handed_over = HANDED_OVER.get(WaitGroup::default);
         let pending = handed_over.add();
         self.push(Box::new(move |_| drop(pending)), NO_STATUS);
         drop(self);
@@ -81,14 +84,14 @@ impl Callbacks {
 }
 
 #[inline]
-fn notifications() -> &'static Countdown {
-    static NOTIFICATIONS: PerProcess<Countdown> = PerProcess::empty();
-    NOTIFICATIONS.get(Countdown::default)
+fn notifications() -> &'static WaitGroup {
+    static NOTIFICATIONS: PerProcess<WaitGroup> = PerProcess::empty();
+    NOTIFICATIONS.get(WaitGroup::default)
 }
 
 /// A count of callbacks that have not returned, with a limited wait for it to reach zero.
 #[derive(Default)]
-struct Countdown {
+struct WaitGroup {
     pending: AtomicUsize,
     state: Mutex<State>,
     reached_zero: Condvar,
@@ -108,10 +111,10 @@ impl Default for State {
     }
 }
 
-/// One in a [`Countdown`], until it is dropped.
-struct Pending(&'static Countdown);
+/// Counts as one in a [`WaitGroup`], until it is dropped.
+struct Pending(&'static WaitGroup);
 
-impl Countdown {
+impl WaitGroup {
     fn add(&'static self) -> Pending {
         self.pending.fetch_add(1, Relaxed);
         Pending(self)

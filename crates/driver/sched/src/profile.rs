@@ -1,8 +1,11 @@
-//! When things happened to a command.
+//! A command's profiling times, as `clGetEventProfilingInfo` gives them, and a hook through which a
+//! tracer gets them.
 
-use crate::{Failure, now};
+use sluice_os::now;
 
-/// The times of one command, from [`now`], in the order of these fields.
+use crate::Failure;
+
+/// The times of one command, in nanoseconds on the clock of [`now`], in the order of these fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
     /// It was enqueued.
@@ -13,14 +16,15 @@ pub struct Profile {
     pub started: u64,
     /// It stopped running.
     pub ended: u64,
-    /// Its descendants had all ended too.
+    /// The child kernels that it enqueued, and theirs, had all ended too.
     pub completed: u64,
 }
 
-/// Hears how a command went, before anything else can see that it has ended.
+/// A function that is given a command's times and outcome, before anything else can see that it has
+/// ended.
 #[derive(Clone, Copy, Debug)]
 pub struct Witness {
-    /// What it calls the command.
+    /// The hook's own number for the command, which is passed back to it.
     pub name: u64,
     /// It is called under the command's lock, so it must be brief and must not use the graph.
     pub tell: fn(name: u64, &Profile, Option<Failure>),

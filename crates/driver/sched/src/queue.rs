@@ -1,17 +1,20 @@
-//! Queue order, as edges.
+//! Command queues: turns the order of a queue, and its barriers, into edges of the dependency
+//! graph.
+//!
+//! A queue runs nothing itself. It remembers only its *tail*, the commands that a new one may have
+//! to wait for. In an in-order queue that is the last command. In an out-of-order queue it is the
+//! last barrier, and the commands that nothing has yet been ordered after.
 
 use std::sync::Arc;
 
-use crate::backlog::Backlog;
-use crate::brief_lock::forsake;
-use crate::event::node::{EdgeKind, Node, Origin, Place};
+use sluice_os::{Process, SpinGuard, SpinLock, reset_without_drop};
+
+use crate::back_pressure::BackPressure;
+use crate::event::node::{Attributes, EdgeKind, Node, QueuePosition};
 use crate::event::walk;
 use crate::failure::{Cause, Epoch, FailureLog};
 use crate::recent::Recent;
-use crate::{
-    Ancestors, BriefGuard, BriefLock, Domain, Event, Failure, HostWrite, NoWork, Process, Witness,
-    Work,
-};
+use crate::{Ancestors, Domain, Event, Failure, HostWrite, NoWork, Witness, Work};
 
 /// How a command relates to the rest of its queue, beyond its wait list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,15 +23,16 @@ pub struct Placement {
     pub follows_earlier: bool,
     /// Every later command waits for it.
     pub holds_later: bool,
-    /// Set if its device can run it behind issued predecessors.
+    /// Set if its device keeps commands in order itself, as on a GPU's stream. It may then start
+    /// once its predecessors on that device are in that order, before they end.
     pub domain: Option<Domain>,
     /// Whether to record its times.
     pub profiled: bool,
     /// Whether the application gets its event, or blocks on it.
     pub watched: bool,
-    /// Who is to hear of its end, if it is profiled.
+    /// What to call at its end, if it is profiled.
     pub witness: Option<Witness>,
-    /// The host memory that may change until it ends.
+    /// The host memory that may change until it tail.
     pub host_write: HostWrite,
 }
 
@@ -49,17 +53,18 @@ impl Placement {
 #[derive(Default)]
 pub struct Queue {
     failures: Arc<FailureLog>,
-    ends: BriefLock<Ends>,
+    tail: SpinLock<Tail>,
 }
 
-/// Waiting for `barrier` and all of `loose` is waiting for every command so far.
+/// Waiting for `barrier` and all of `unordered` is waiting for every command so far.
 #[derive(Default)]
-struct Ends {
+struct Tail {
     enqueued: u64,
     /// The last command that holds later ones back.
     barrier: Option<Event>,
-    loose: Vec<Event>,
-    backlog: Backlog,
+    /// The commands that do not hold later ones back, and that none has followed yet.
+    unordered: Vec<Event>,
+    back_pressure: BackPressure,
     recent: Recent,
 }
 
@@ -95,59 +100,65 @@ impl Queue {
         } = placement;
         let (wait_list, mut ancestors) = (wait_list.into_iter(), Ancestors::default());
         wait_list.clone().for_each(|before| ancestors.add(before));
-        let mut ends = self.ends();
-        let loose = if follows_earlier { &ends.loose[..] } else { &[] };
-        ends.barrier.iter().chain(loose).for_each(|before| ancestors.add(before));
+        let mut tail = self.tail();
+        let unordered = if follows_earlier { &tail.unordered[..] } else { &[] };
+        tail.barrier.iter().chain(unordered).for_each(|before| ancestors.add(before));
 
-        ends.enqueued += 1;
-        let (process, position) = (Process::current(), ends.enqueued);
+        tail.enqueued += 1;
+        let (process, position) = (Process::current(), tail.enqueued);
         let failures = self.failures.clone();
-        let place = Some(Place { process, failures, position, follows_all: follows_earlier });
+        let place =
+            Some(QueuePosition { process, failures, position, follows_all: follows_earlier });
         let (epoch, work, ancestors) = (Epoch::now(), make(&ancestors), ancestors.summary());
-        let origin = Origin { place, domain, profiled, watched, epoch, host_write, ancestors };
-        let event = ends.recent.renew(|| Node::create(work, origin, witness));
+        let attributes =
+            Attributes { place, domain, profiled, watched, epoch, host_write, ancestors };
+        let event = tail.recent.recycle(|| Node::create(work, attributes, witness));
 
-        let earlier = if follows_earlier { std::mem::take(&mut ends.loose) } else { Vec::new() };
+        let earlier =
+            if follows_earlier { std::mem::take(&mut tail.unordered) } else { Vec::new() };
         let barrier = if holds_later {
-            ends.barrier.replace(event.clone())
+            tail.barrier.replace(event.clone())
         } else {
-            ends.add_loose(event.clone());
-            ends.barrier.clone()
+            tail.add_unordered(event.clone());
+            tail.barrier.clone()
         };
-        let pause = ends.backlog.note(position, &event);
-        drop(ends);
+        let pause = tail.back_pressure.note(position, &event);
+        drop(tail);
 
         let in_queue = barrier.iter().chain(&earlier).map(|before| (before, EdgeKind::QueueOrder));
         let listed = wait_list.map(|before| (before, EdgeKind::WaitList));
         walk::link(&event, in_queue.chain(listed.map(|(before, kind)| (before as &Event, kind))));
-        if let Some(pause) = pause.filter(|pause| !pause.sit_out()) {
-            self.ends().backlog.relent(&pause);
+        if let Some(pause) = pause
+            && !pause.wait()
+        {
+            self.tail().back_pressure.double_limit(&pause);
         }
         event
     }
 
     /// Frees what it keeps of past commands, now that it may stay idle for long.
     pub fn rest(&self) {
-        let shed = self.ends().recent.shed();
-        drop(shed);
+        let kept = self.tail().recent.take_if_large();
+        drop(kept);
     }
 
-    /// An event that [covers](Event::covers) every command so far, or `None` if there was none.
+    /// An event that ends no sooner than every command so far, or `None` if there was none.
     pub fn end(&self) -> Option<Event> {
-        let ends = self.ends();
-        if ends.loose.is_empty() {
-            return ends.barrier.clone();
+        let tail = self.tail();
+        if tail.unordered.is_empty() {
+            return tail.barrier.clone();
         }
-        drop(ends);
+        drop(tail);
         Some(self.push(NoWork, Placement { follows_earlier: true, ..Placement::default() }, []))
     }
 
-    /// If a fork came while another thread was enqueueing, the child has lost track of the commands
-    /// that were pending. They never run there, which its next blocking call must say.
+    /// Locks the tail. If a fork came while another thread was enqueueing, the child has lost track
+    /// of the commands that were pending. They never run there, which its next blocking call must
+    /// say.
     #[inline]
-    fn ends(&self) -> BriefGuard<'_, Ends> {
-        self.ends.lock(|torn| {
-            forsake(torn);
+    fn tail(&self) -> SpinGuard<'_, Tail> {
+        self.tail.lock(|half_changed| {
+            reset_without_drop(half_changed);
             let cause = Arc::new(Cause::new());
             cause.make_known();
             self.failures.record(0, Failure::Abandoned, &cause);
@@ -155,14 +166,14 @@ impl Queue {
     }
 }
 
-impl Ends {
-    /// Forgets settled commands whenever the list would grow, which keeps it in proportion to
-    /// those pending at a constant cost for each.
-    fn add_loose(&mut self, event: Event) {
-        if self.loose.len() == self.loose.capacity() {
-            self.loose.retain(|loose| !loose.is_settled());
-            self.loose.reserve(self.loose.len());
+impl Tail {
+    /// Forgets commands that no longer matter whenever the list would grow, which keeps it in
+    /// proportion to those pending at a constant cost for each.
+    fn add_unordered(&mut self, event: Event) {
+        if self.unordered.len() == self.unordered.capacity() {
+            self.unordered.retain(|unordered| !unordered.can_be_forgotten());
+            self.unordered.reserve(self.unordered.len());
         }
-        self.loose.push(event);
+        self.unordered.push(event);
     }
 }

@@ -1,16 +1,18 @@
-//! Has a command's memory freed by the thread that enqueues, and not by the one that ends it.
+//! Deferred freeing: a command's memory is freed by the thread that enqueues, not the one that ends
+//! it.
 //!
 //! When one thread frees what another allocates, both take the allocator's lock each time, and
-//! often sleep on it. So a queue keeps a reference to its recent commands, and drops an old one just
-//! before it makes a new one, which then gets the same bytes with no lock.
+//! often sleep on it. So a queue keeps a reference to its recent commands, and drops an old one
+//! just before it makes a new one. That then gets the same bytes from the allocator's thread cache,
+//! with no lock.
 
 use std::collections::VecDeque;
 
 use crate::Event;
 
-/// More than the lead at which [enqueueing pauses](crate::backlog).
+/// More than the number of pending commands at which back-pressure makes an enqueue pause.
 const MOST_KEPT: usize = 5000;
-/// What a queue that has been finished keeps.
+/// The most that a queue keeps after `clFinish`.
 const FEW_KEPT: usize = 256;
 
 /// The last commands of a queue, oldest first.
@@ -20,7 +22,7 @@ pub(crate) struct Recent(VecDeque<Event>);
 impl Recent {
     /// Makes a new command with `create`, and keeps it in place of up to two that have ended.
     #[inline]
-    pub fn renew(&mut self, create: impl FnOnce() -> Event) -> Event {
+    pub fn recycle(&mut self, create: impl FnOnce() -> Event) -> Event {
         for _ in 0..2 {
             self.0.pop_front_if(|oldest| oldest.is_ended());
         }
@@ -31,8 +33,8 @@ impl Recent {
         event
     }
 
-    /// Takes out what a burst of commands has left, if that is much.
-    pub fn shed(&mut self) -> Option<VecDeque<Event>> {
+    /// Takes out all that it keeps, if that is much, for the caller to drop with no lock held.
+    pub fn take_if_large(&mut self) -> Option<VecDeque<Event>> {
         (self.0.len() > FEW_KEPT).then(|| std::mem::take(&mut self.0))
     }
 }
@@ -47,11 +49,11 @@ mod tests {
         for _ in 0..2 * MOST_KEPT {
             let (event, completion) = Event::manual();
             completions.push(completion);
-            recent.renew(|| event);
+            recent.recycle(|| event);
         }
         assert_eq!(recent.0.len(), MOST_KEPT);
         drop(completions);
-        (0..MOST_KEPT).for_each(|_| drop(recent.renew(|| Event::manual().0)));
+        (0..MOST_KEPT).for_each(|_| drop(recent.recycle(|| Event::manual().0)));
         assert_eq!(recent.0.len(), 1);
     }
 }

@@ -1,4 +1,4 @@
-//! How far a command has come.
+//! A command's execution status, as `CL_EVENT_COMMAND_EXECUTION_STATUS` reports it.
 
 use crate::Failure;
 

@@ -1,4 +1,8 @@
-//! One response, as it is stored.
+//! One entry of the disk cache: the compiler's response to one request, as it is stored.
+//!
+//! The key covers the source but not the headers that it includes. So, as in `ccache`'s direct
+//! mode, the response lists each file that the compiler read or looked for, with its hash, and is a
+//! hit only while all of those are unchanged.
 
 use std::fs;
 use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
@@ -21,12 +25,12 @@ pub struct Entry {
 impl Entry {
     /// The contents of an entry's file.
     pub fn encode(key: Hash, response: &Response) -> postcard::Result<Vec<u8>> {
-        postcard::to_extend(response, key.as_bytes().to_vec()).map(checksum::seal)
+        postcard::to_extend(response, key.as_bytes().to_vec()).map(checksum::append)
     }
 
     /// Reads what [`encode`](Self::encode) wrote, unless it has changed since.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (&key, response) = checksum::unseal(bytes)?.split_first_chunk()?;
+        let (&key, response) = checksum::verify(bytes)?.split_first_chunk()?;
         Some(Self { key: key.into(), response: postcard::from_bytes(response).ok()? })
     }
 

@@ -1,18 +1,19 @@
-//! The disk cache of compiler responses.
+//! The disk cache of the compiler's responses, keyed by a hash of the compiler and the request.
 //!
 //! Invariant: a hit is what the compiler would answer now.
 //!
-//! An [`Entry`] shows for itself whether it is whole and current. Each file appears by a rename and
-//! is never changed, so reading needs no lock, and anything may be deleted at any moment. Entries
-//! hold code that will be run, so what another user could have written is not used.
+//! An [`Entry`] has a checksum, and the hashes of the headers that it was built from, so it shows
+//! for itself whether it is intact and current. Each file appears by an atomic rename and is never
+//! changed, so reading needs no lock, and anything may be deleted at any moment. Entries hold code
+//! that will be run, so what another user could have written is not used.
 //!
-//! Code and source are also kept as plain files, named by their contents, for `perf` and `gdb`.
-//! Processes map that code, so a file that is whole is never replaced.
+//! Code and source are also kept as plain, content-addressed files, for `perf` and `gdb`. Processes
+//! map that code, so a file that is intact is never replaced.
 
+mod build_lock;
 mod entry;
 mod names;
 mod space;
-mod turn;
 
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -21,15 +22,15 @@ use std::{env, fs};
 
 use blake3::Hash;
 use sluice_abi::compile::{Dependency, Response};
+use sluice_os::file;
 use sluice_settings::Settings;
 use tempfile::NamedTempFile;
 
-use crate::linux;
+use build_lock::BuildLock;
 pub use entry::Entry;
 pub use space::Usage;
-use turn::Turn;
 
-/// A file's time of change stands for its last use. It may lag by this, so that few hits write.
+/// A file's modification time stands for its last use. It may lag by this, so that few hits write.
 const USE_PRECISION: Duration = Duration::from_secs(60);
 
 /// A directory of compiled programs. It need not exist, and may hold other files too.
@@ -50,9 +51,9 @@ impl Cache {
         &self.directory
     }
 
-    /// Whether builds pass it by, because it is another user's or others may write it.
+    /// Whether builds bypass it, because it is another user's or others may write it.
     pub fn is_distrusted(&self) -> bool {
-        fs::metadata(&self.directory).is_ok_and(|found| !linux::is_private(&found))
+        fs::metadata(&self.directory).is_ok_and(|found| !file::is_private(&found))
     }
 
     /// What it holds.
@@ -66,11 +67,11 @@ impl Cache {
     }
 
     /// The response that is kept under `key`, or else what `make` gives. If another thread or
-    /// process is making it, this waits for that one, though for no longer than `patience`.
+    /// process is making it, this waits for that one, though for no longer than `timeout`.
     pub(crate) fn load_or_make<E>(
         &self,
         key: Hash,
-        patience: Duration,
+        timeout: Duration,
         make: impl FnOnce() -> Result<Response, E>,
     ) -> Result<Response, E> {
         if self.is_distrusted() {
@@ -79,8 +80,8 @@ impl Cache {
         if let Some(response) = self.load(key) {
             return Ok(response);
         }
-        let lock = self.directory.join(names::lock(key));
-        let _turn = self.create().ok().and_then(|()| Turn::wait(&lock, key, patience));
+        let lock_path = self.directory.join(names::lock(key));
+        let _lock = self.create().ok().and_then(|()| BuildLock::acquire(&lock_path, key, timeout));
         if let Some(response) = self.load(key) {
             return Ok(response);
         }
@@ -91,34 +92,37 @@ impl Cache {
     }
 
     /// A file that holds `code`, if one can be had that is safe to load.
-    pub(crate) fn keep_code(&self, code: &[u8]) -> Option<PathBuf> {
-        // If another machine evicted a file that is mapped here, the next page fault would be fatal.
-        if self.create().is_err() || linux::is_on_network(&self.directory) {
+    pub(crate) fn code_file(&self, code: &[u8]) -> Option<PathBuf> {
+        // If another machine evicted a file that is mapped here, the next page fault would be
+        // fatal.
+        if self.create().is_err() || file::is_on_network(&self.directory) {
             return None;
         }
-        let path = self.keep(&names::code(code), code)?.canonicalize().ok()?;
+        let path = self.file_with(&names::code(code), code)?.canonicalize().ok()?;
         // The file is opened again by name, so nobody else may be able to replace it.
-        let is_safe = |holder| fs::metadata(holder).is_ok_and(|found| linux::keeps_names(&found));
+        let is_safe =
+            |folder| fs::metadata(folder).is_ok_and(|found| file::is_safe_from_renames(&found));
         path.ancestors().skip(1).all(is_safe).then_some(path)
     }
 
     /// A file that holds `source`, if one can be had.
-    pub(crate) fn keep_source(&self, source: &[u8]) -> Option<PathBuf> {
-        self.keep(&names::source(source), source)
+    pub(crate) fn source_file(&self, source: &[u8]) -> Option<PathBuf> {
+        self.file_with(&names::source(source), source)
     }
 
-    fn keep(&self, name: &str, contents: &[u8]) -> Option<PathBuf> {
+    /// The file called `name`, which is written unless it already holds `contents`.
+    fn file_with(&self, name: &str, contents: &[u8]) -> Option<PathBuf> {
         if self.is_distrusted() {
             return None;
         }
         let path = self.directory.join(name);
-        if is_whole(&path, contents).ok()? {
+        if is_intact(&path, contents).ok()? {
             return Some(path);
         }
         // If another process has just made the file, this fails and that file is used.
-        let _ = self.write_aside(&path, contents).ok()?.persist_noclobber(&path);
+        let _ = self.write_temporary(&path, contents).ok()?.persist_noclobber(&path);
         // It is read back, since NFS can lose a write that seemed to succeed.
-        is_whole(&path, contents).ok()?.then_some(path)
+        is_intact(&path, contents).ok()?.then_some(path)
     }
 
     fn load(&self, key: Hash) -> Option<Response> {
@@ -137,7 +141,7 @@ impl Cache {
         let write = |key| {
             let entry = Entry::encode(key, response).map_err(io::Error::other)?;
             let path = self.directory.join(names::entry(key));
-            self.write_aside(&path, &entry)?.persist(path)?;
+            self.write_temporary(&path, &entry)?.persist(path)?;
             Ok(())
         };
         // Relative paths are checked from wherever the entry is loaded, so it serves any directory
@@ -152,18 +156,18 @@ impl Cache {
 
     /// Makes the directory if it is missing. Another user may have just done so.
     fn create(&self) -> io::Result<()> {
-        linux::create_private_directory(&self.directory)?;
+        file::create_private_directory(&self.directory)?;
         if self.is_distrusted() { Err(ErrorKind::PermissionDenied.into()) } else { Ok(()) }
     }
 
     /// Writes a temporary file that is ready to be renamed to `path`.
-    fn write_aside(&self, path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
+    fn write_temporary(&self, path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
         self.create()?;
         space::make_room(&self.directory, contents.len() as u64, self.limit)?;
-        let holder = path.parent().ok_or(ErrorKind::InvalidInput)?;
-        linux::create_private_directory(holder)?;
-        let file = names::temporary().tempfile_in(holder)?;
-        linux::append(file.as_file(), contents)?;
+        let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+        file::create_private_directory(folder)?;
+        let file = names::temporary().tempfile_in(folder)?;
+        file::append(file.as_file(), contents)?;
         Ok(file)
     }
 }
@@ -176,7 +180,7 @@ fn in_working_directory(key: Hash) -> io::Result<Hash> {
 
 /// Whether the file at `path` holds `contents`. One that is damaged, or that others may have
 /// written, is deleted. One that cannot be read just now, as for want of descriptors, is an error.
-fn is_whole(path: &Path, contents: &[u8]) -> io::Result<bool> {
+fn is_intact(path: &Path, contents: &[u8]) -> io::Result<bool> {
     match read(path) {
         Ok(found) if found == contents => Ok(true),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
@@ -189,7 +193,7 @@ fn is_whole(path: &Path, contents: &[u8]) -> io::Result<bool> {
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut file = fs::File::open(path)?;
     let facts = file.metadata()?;
-    if !linux::is_private(&facts) {
+    if !file::is_private(&facts) {
         return Err(ErrorKind::PermissionDenied.into());
     }
     if facts.modified()?.elapsed().is_ok_and(|unused| unused > USE_PRECISION) {

@@ -8,8 +8,8 @@ pub const CODE: &str = "code";
 pub const SOURCES: &str = "source";
 /// All sources have this one name, so that a breakpoint is easy to spell.
 pub const SOURCE: &str = "source.cl";
-/// The file that keeps count of the cache's size.
-pub const TALLY: &str = "sluice-cache.size";
+/// The file whose length counts the blocks that the cache takes.
+pub const SIZE_COUNTER: &str = "sluice-cache.size";
 
 const DIGITS: usize = 32;
 const TEMPORARY: (&str, &str) = ("sluice-cache-", ".part");

@@ -1,9 +1,10 @@
-//! Keeps the cache within its limit.
+//! Keeps the disk cache within its size limit, by evicting the least recently used files (LRU).
 //!
-//! Listing a large cache takes longer than a build, so writers keep a tally. Before it writes, each
-//! appends a byte to the tally's file for each block that it needs. That takes no lock, and counts
-//! what a killed writer leaves behind. Only when the tally passes the limit, or is lost, are the
-//! files listed, the least recently used deleted, and the tally corrected.
+//! Listing a large cache takes longer than a build, so its size is estimated with a counter that
+//! all processes share: the length of one file. Before it writes, a process appends a byte to that
+//! file for each disk block that it needs. That takes no lock, and counts what a killed writer
+//! leaves behind. Only when the counter passes the limit, or is lost, are the files listed, the
+//! least recently used deleted, and the counter corrected.
 
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
@@ -11,8 +12,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use sluice_os::file;
+
 use super::names;
-use crate::linux;
 
 /// The unit in which disks give out space.
 const BLOCK_BYTES: u64 = 4096;
@@ -31,6 +33,7 @@ struct Item {
     path: PathBuf,
     is_folder: bool,
     blocks: u64,
+    /// Its modification time, which a hit renews.
     used: SystemTime,
 }
 
@@ -41,16 +44,17 @@ pub fn make_room(directory: &Path, bytes: u64, limit: u64) -> io::Result<()> {
     if needed > limit {
         return Err(ErrorKind::FileTooLarge.into());
     }
-    let tally = linux::open_private(&directory.join(names::TALLY))?;
-    let before = tally.metadata()?.len();
+    let counter = file::open_private(&directory.join(names::SIZE_COUNTER))?;
+    let before = counter.metadata()?.len();
     if before == 0 || before + needed > limit {
         // A quarter is left free, so that this is rare.
         let kept = evict(directory, (limit - limit / 4).min(limit - needed))?;
-        let corrected = kept + tally.metadata()?.len().saturating_sub(before);
-        linux::check_file_size(corrected)?;
-        tally.set_len(corrected)?;
+        // What other processes have appended meanwhile still counts.
+        let corrected = kept + counter.metadata()?.len().saturating_sub(before);
+        file::check_size(corrected)?;
+        counter.set_len(corrected)?;
     }
-    linux::append(&tally, &vec![0; needed as usize])
+    file::append(&counter, &vec![0; needed as usize])
 }
 
 pub fn usage(directory: &Path) -> io::Result<Usage> {
@@ -60,7 +64,7 @@ pub fn usage(directory: &Path) -> io::Result<Usage> {
 pub fn clear(directory: &Path) -> io::Result<Usage> {
     let items = list(directory)?;
     items.iter().try_for_each(remove)?;
-    unless_gone(fs::remove_file(directory.join(names::TALLY)))?;
+    ignore_missing(fs::remove_file(directory.join(names::SIZE_COUNTER)))?;
     for folder in [names::CODE, names::SOURCES] {
         // This fails, rightly, if it holds anything else.
         let _ = fs::remove_dir(directory.join(folder));
@@ -112,10 +116,10 @@ fn list(directory: &Path) -> io::Result<Vec<Item>> {
 
 fn remove(item: &Item) -> io::Result<()> {
     if !item.is_folder {
-        return unless_gone(fs::remove_file(&item.path));
+        return ignore_missing(fs::remove_file(&item.path));
     }
     for (file, _) in children(&item.path, belongs_in_source_folder)? {
-        unless_gone(fs::remove_file(file))?;
+        ignore_missing(fs::remove_file(file))?;
     }
     // It stays if someone has put a file in it.
     let _ = fs::remove_dir(&item.path);
@@ -129,13 +133,14 @@ fn belongs_in_source_folder(name: &str) -> bool {
 /// What `folder` holds under `wanted` names, links not followed. Others may be deleting meanwhile.
 fn children(folder: &Path, wanted: fn(&str) -> bool) -> io::Result<Vec<(PathBuf, Metadata)>> {
     let is_wanted = |name: OsString| name.to_str().is_some_and(wanted);
-    unless_gone(fs::read_dir(folder).map(|listing| {
+    ignore_missing(fs::read_dir(folder).map(|listing| {
         let found = listing.map_while(Result::ok).filter(|child| is_wanted(child.file_name()));
         found.filter_map(|child| Some((child.path(), child.metadata().ok()?))).collect()
     }))
 }
 
-fn unless_gone<T: Default>(result: io::Result<T>) -> io::Result<T> {
+/// Takes a file or folder that does not exist for an empty result.
+fn ignore_missing<T: Default>(result: io::Result<T>) -> io::Result<T> {
     result.or_else(|error| match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => Ok(T::default()),
         _ => Err(error),

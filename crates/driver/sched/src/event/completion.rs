@@ -1,4 +1,4 @@
-//! The right to end an event.
+//! The handle through which a device reports a command's progress, and ends its event.
 //!
 //! Each started command has one `Completion`, which cannot be cloned. Finishing consumes it, and
 //! dropping it unfinished fails the event. So a command lost to an error or a panic still wakes
@@ -6,11 +6,13 @@
 
 use std::sync::Arc;
 
+use sluice_os::now;
+
 use super::node::{Fences, Phase};
 use super::{Completion, Event, walk};
 use crate::failure::Cause;
 use crate::profile::Timing;
-use crate::{Callbacks, Failure, Fence, Stage, Witness, now};
+use crate::{Callbacks, Failure, Fence, Stage, Witness};
 
 impl Completion {
     pub(super) fn new(event: Event, after: Fences) -> Self {
@@ -22,7 +24,8 @@ impl Completion {
         &self.event
     }
 
-    /// The fences of predecessors that were issued, and may not have ended. The device must run
+    /// The fences of predecessors that were *issued* (put in the device's own order, such as a
+    /// stream) and may not have ended. The device must run
     /// this command after them. Empty unless the command has a [`Domain`](crate::Domain).
     pub fn after(&self) -> &[Fence] {
         &self.after
@@ -30,10 +33,10 @@ impl Completion {
 
     /// Whether anyone will ask for this command's times.
     pub fn is_profiled(&self) -> bool {
-        self.event.0.origin.profiled
+        self.event.0.attributes.profiled
     }
 
-    /// Who will hear of the command's end, if anyone.
+    /// What will be called at the command's end, if anything.
     pub fn witness(&self) -> Option<Witness> {
         self.event.0.state().timing.as_ref()?.witness
     }
@@ -41,7 +44,7 @@ impl Completion {
     /// Whether the command's own end matters to anyone. If not, a device may report it together
     /// with later ones.
     pub fn is_watched(&self) -> bool {
-        self.event.0.origin.watched
+        self.event.0.attributes.watched
     }
 
     /// Says that the command has begun to run, or will as soon as its issued predecessors end. Its
@@ -55,7 +58,7 @@ impl Completion {
         if state.waits.unended == 0 {
             self.event.0.reach(Stage::Running, &mut state, &mut due);
         } else {
-            state.phase = Phase::Poised;
+            state.phase = Phase::RunningNext;
         }
         due
     }
@@ -68,7 +71,7 @@ impl Completion {
         }
     }
 
-    /// Ends the command, well or with an error code, and starts whatever that makes ready.
+    /// Tail the command, well or with an error code, and starts whatever that makes ready.
     pub fn finish(self, result: Result<(), i32>) -> Callbacks {
         self.end(result.err().map(|code| (Failure::Code(code), Arc::new(Cause::new()))))
     }

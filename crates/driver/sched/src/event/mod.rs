@@ -1,4 +1,5 @@
-//! The two handles on a command: its [`Event`], to look at and wait for, and its [`Completion`].
+//! The two handles on a command in the dependency graph: its [`Event`], to look at and wait for,
+//! and its [`Completion`], with which its device ends it.
 
 mod completion;
 pub(crate) mod node;
@@ -8,9 +9,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::node::{EdgeKind, Fences, Node, Origin, Phase, status_for_callback};
+use sluice_os::sync;
+
+use self::node::{Attributes, EdgeKind, Fences, Node, Phase, status_for_callback};
 use crate::callbacks::is_in_callback;
-use crate::{Callbacks, Failure, Fence, NoWork, Profile, Stage, Status, Work, sync};
+use crate::{Callbacks, Failure, Fence, NoWork, Profile, Stage, Status, Work};
 
 /// A reference to one command in the graph.
 #[derive(Clone)]
@@ -27,7 +30,7 @@ pub struct Completion {
 impl Event {
     /// An event that ends when its owner says so.
     pub fn manual() -> (Self, Completion) {
-        let event = Node::create(NoWork, Origin::unqueued(), None);
+        let event = Node::create(NoWork, Attributes::unqueued(), None);
         let mut state = event.0.state();
         state.phase = Phase::Started;
         event.0.reach(Stage::Submitted, &mut state, &mut Callbacks::default());
@@ -37,7 +40,7 @@ impl Event {
 
     /// A command in no queue, which starts when all of `after` are complete.
     pub fn spawn<'a>(work: impl Work, after: impl IntoIterator<Item = &'a Event>) -> Self {
-        let event = Node::create(work, Origin::unqueued(), None);
+        let event = Node::create(work, Attributes::unqueued(), None);
         walk::link(&event, after.into_iter().map(|before| (before, EdgeKind::WaitList)));
         event
     }
@@ -59,8 +62,8 @@ impl Event {
         }
     }
 
-    /// The same, for the application, which then knows of any failure. A callback that asks may keep
-    /// the answer to itself, like the status that it is given.
+    /// The same, for the application, which then knows of any failure. If a callback asks, which
+    /// may be a library's, the queue's next blocking call still returns the failure.
     pub fn report_status(&self) -> Status {
         let status = self.status();
         if let Status::Failed(_) = status
@@ -83,12 +86,12 @@ impl Event {
     /// will.
     #[inline]
     pub fn take_hidden_failure(&self) -> Option<Failure> {
-        let place = self.0.origin.place.as_ref()?;
+        let place = self.0.attributes.place.as_ref()?;
         place.failures.take(place.position)
     }
 
-    /// Whether it has ended and has nothing left to tell later commands of its queue.
-    pub(crate) fn is_settled(&self) -> bool {
+    /// Whether it has ended, and has no failure left to pass to later commands of its queue.
+    pub(crate) fn can_be_forgotten(&self) -> bool {
         self.is_ended() && self.0.state().failure.as_ref().is_none_or(|(_, cause)| cause.is_known())
     }
 
@@ -117,9 +120,9 @@ impl Event {
         due
     }
 
-    /// Says that the device has put this started command in its own order, at `fence`. Successors
-    /// may then run before the host hears how it went, so a device says this only of commands
-    /// whose failure would stop those too.
+    /// Says that the device has put this started command in its own order, such as a stream, at
+    /// `fence`. Successors may then run before the host hears how it went, so a device says this
+    /// only of commands whose failure would stop those too.
     pub fn issued(&self, fence: Fence) -> Callbacks {
         walk::issue(self, fence)
     }
@@ -128,7 +131,7 @@ impl Event {
     /// then run `other` itself, however long that takes.
     pub fn covers(&self, other: &Event) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-            || matches!((&self.0.origin.place, &other.0.origin.place), (Some(late), Some(early))
+            || matches!((&self.0.attributes.place, &other.0.attributes.place), (Some(late), Some(early))
                 if late.follows_all && Arc::ptr_eq(&late.failures, &early.failures)
                     && late.position > early.position)
     }

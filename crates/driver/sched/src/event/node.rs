@@ -1,46 +1,51 @@
-//! What the graph keeps for one command.
+//! A node of the dependency graph: all that is kept for one command.
 //!
-//! No code holds two nodes' locks at once, and none calls out of this crate under one, but to a
-//! [`Witness`](crate::Witness).
+//! A command is *issued* once its device has put it in an order of the device's own, such as a
+//! GPU's stream, at a point that a [`Fence`] names. Successors for the same device (the same
+//! [`Domain`]) may then start before it has ended.
+//!
+//! No code holds two nodes' locks at once, and none calls out of this crate under one, except to a
+//! [`Witness`].
 
 use std::mem;
-use std::sync::Arc;
+use std::ops::Range;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 
+use sluice_os::sync::{AtomicU32, wake_all};
+use sluice_os::{Process, SpinGuard, SpinLock, reset_without_drop};
 use smallvec::SmallVec;
 
 use super::{Completion, Event};
-use crate::brief_lock::forsake;
 use crate::callbacks::{Callback, Callbacks};
 use crate::failure::{Cause, Epoch, FailureLog};
 use crate::profile::Timing;
-use crate::sync::{AtomicU32, wake_all};
-use crate::{BriefGuard, BriefLock, Domain, Failure, Fence, Process, Stage, Status, Witness, Work};
-use std::ops::Range;
-use std::sync::Weak;
+use crate::{Domain, Failure, Fence, Stage, Status, Witness, Work};
 
-pub(crate) struct Node<S: ?Sized = dyn Slot> {
-    pub origin: Origin,
+pub(crate) struct Node<S: ?Sized = dyn WorkSlot> {
+    pub attributes: Attributes,
     /// A [`Stage`]. It changes only under the lock, but waiters poll it and sleep on it without.
     pub stage: AtomicU32,
-    state: BriefLock<State>,
+    state: SpinLock<State>,
     pub work: S,
 }
 
 /// What is fixed when a command is enqueued.
-pub(crate) struct Origin {
-    pub place: Option<Place>,
+pub(crate) struct Attributes {
+    pub place: Option<QueuePosition>,
     pub domain: Option<Domain>,
     pub profiled: bool,
+    /// Whether the application gets its event, or blocks on it.
     pub watched: bool,
+    /// Which failures the application knew of by then. Those do not reach it through its queue.
     pub epoch: Epoch,
     pub host_write: HostWrite,
-    pub ancestors: Summary,
+    pub ancestors: WriteSummary,
 }
 
-impl Origin {
-    /// For an event that belongs to no queue. It may be a user event, and until the application sets
-    /// that it may write any memory.
+impl Attributes {
+    /// For an event that belongs to no queue. It may be a user event, and until the application
+    /// sets that it may write any memory.
     pub fn unqueued() -> Self {
         Self {
             place: None,
@@ -49,7 +54,7 @@ impl Origin {
             watched: true,
             epoch: Epoch::now(),
             host_write: HostWrite::Anywhere,
-            ancestors: Summary::default(),
+            ancestors: WriteSummary::default(),
         }
     }
 
@@ -60,7 +65,7 @@ impl Origin {
 }
 
 /// A command's position in its queue.
-pub(crate) struct Place {
+pub(crate) struct QueuePosition {
     pub process: Process,
     /// Its queue's log, whose address also tells one queue from another.
     pub failures: Arc<FailureLog>,
@@ -91,10 +96,12 @@ pub(crate) enum Phase {
     /// Its edges are being added, so `waits` is not yet whole.
     #[default]
     Linking,
+    /// Some predecessor keeps it from starting.
     Waiting,
+    /// Its work has been handed to its device, or is being discarded.
     Started,
-    /// It runs as soon as its issued predecessors end.
-    Poised,
+    /// Its device has said that it runs as soon as its issued predecessors end.
+    RunningNext,
     /// Its own work is over, but an issued predecessor has not ended.
     Finished,
     Ended,
@@ -127,47 +134,47 @@ pub(crate) enum EdgeKind {
 }
 
 /// Holds a command's work in the node's own allocation, whatever its type.
-pub(crate) trait Slot: Send + Sync {
+pub(crate) trait WorkSlot: Send + Sync {
     fn start(&self, completion: Completion);
     fn discard(&self);
 }
 
-impl<W: Work> Slot for BriefLock<Option<W>> {
+impl<W: Work> WorkSlot for SpinLock<Option<W>> {
     fn start(&self, completion: Completion) {
-        let work = self.lock(forsake).take();
+        let work = self.lock(reset_without_drop).take();
         work.expect("a command starts once").start(completion);
     }
 
     fn discard(&self) {
-        let work = self.lock(forsake).take();
+        let work = self.lock(reset_without_drop).take();
         drop(work);
     }
 }
 
 impl Node {
-    pub fn create(work: impl Work, origin: Origin, witness: Option<Witness>) -> Event {
-        let timing = origin.profiled.then(|| Timing::begin(witness));
+    pub fn create(work: impl Work, attributes: Attributes, witness: Option<Witness>) -> Event {
+        let timing = attributes.profiled.then(|| Timing::begin(witness));
         Event(Arc::new(Node {
-            origin,
+            attributes,
             stage: AtomicU32::new(Stage::Queued as u32),
-            state: BriefLock::new(State { timing, ..State::default() }),
-            work: BriefLock::new(Some(work)),
+            state: SpinLock::new(State { timing, ..State::default() }),
+            work: SpinLock::new(Some(work)),
         }))
     }
 
     #[inline]
-    pub fn state(&self) -> BriefGuard<'_, State> {
-        self.state.lock(|state| self.mend(state))
+    pub fn state(&self) -> SpinGuard<'_, State> {
+        self.state.lock(|state| self.repair(state))
     }
 
-    /// A thread of the parent process was changing the node, so here it has failed, unless it had
-    /// ended. Its successors fail in their turn, since they are inherited too.
+    /// Runs in a forked child if a thread of the parent held the lock. The command fails here,
+    /// unless it had ended. Its successors fail in their turn, since they are inherited too.
     #[cold]
-    fn mend(&self, state: &mut State) {
-        let mut torn = mem::ManuallyDrop::new(mem::take(state));
+    fn repair(&self, state: &mut State) {
+        let mut half_changed = mem::ManuallyDrop::new(mem::take(state));
         state.phase = Phase::Ended;
         state.failure = match self.stage() {
-            Stage::Ended => torn.failure.take(),
+            Stage::Ended => half_changed.failure.take(),
             _ => Some((Failure::Abandoned, Arc::new(Cause::new()))),
         };
         self.log_failure(state);
@@ -177,7 +184,7 @@ impl Node {
     /// If the command has failed, leaves that in its queue's log.
     #[inline]
     pub fn log_failure(&self, state: &State) {
-        if let (Some((failure, cause)), Some(place)) = (&state.failure, &self.origin.place) {
+        if let (Some((failure, cause)), Some(place)) = (&state.failure, &self.attributes.place) {
             place.failures.record(place.position, *failure, cause);
         }
     }
@@ -226,7 +233,7 @@ pub enum HostWrite {
 
 /// What a command's ancestors may write. The events are weak, or each would keep all earlier ones.
 #[derive(Default)]
-pub(crate) struct Summary {
+pub(crate) struct WriteSummary {
     /// Until this ends, any host memory may change.
     pub anywhere: Option<Weak<Node>>,
     /// Until this ends, the range may.

@@ -1,4 +1,10 @@
-//! How news travels along edges.
+//! Propagates the start, the end and the failure of commands along the edges of the dependency
+//! graph.
+//!
+//! This is Kahn's topological order, run as events happen: each node counts the predecessors that
+//! keep it from starting, and starts at zero. A predecessor stops counting when it ends, or sooner
+//! if it is *issued*: put in the device's own order, such as a GPU's stream, where a successor for
+//! the same device (the same *domain*) can be queued behind it.
 //!
 //! Invariant: a command starts at most once, and ends exactly once.
 //!
@@ -7,19 +13,21 @@
 //! list, never on its stack, since chains run to a million links. Starting a command may finish it
 //! at once; such a nested call only adds to the list that the outer call is working through.
 //!
-//! The one exception is [`fail_if_inherited`], for commands that no thread here can end.
+//! The one exception is [`fail_if_inherited`], for commands that a forked child cannot end.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use sluice_os::now;
+use sluice_os::sync::thread_local;
+
 use super::node::{Edge, EdgeKind, Fences, Phase, State, Waits};
 use super::{Completion, Event};
 use crate::failure::Cause;
 use crate::profile::Timing;
-use crate::sync::thread_local;
-use crate::{Callbacks, Failure, Fence, Stage, now};
+use crate::{Callbacks, Failure, Fence, Stage};
 
 enum Step {
     Start(Event, Fences),
@@ -106,7 +114,7 @@ pub(crate) fn link<'a>(
         let mut state = predecessor.0.state();
         if state.phase == Phase::Ended {
             let cause = state.failure.as_ref().map(|(_, cause)| cause);
-            causes.extend(cause.filter(|cause| crosses(cause, kind, event)).cloned());
+            causes.extend(cause.filter(|cause| propagates(cause, kind, event)).cloned());
             continue;
         }
         let fence = state.fence.filter(|_| same_domain(predecessor, event));
@@ -158,7 +166,7 @@ pub(super) fn finish(event: &Event, failure: Option<(Failure, Arc<Cause>)>) -> C
 /// anything depends on it, since the thread that would end it is not there.
 #[inline]
 pub(super) fn fail_if_inherited(event: &Event) {
-    if event.0.origin.is_inherited() && !event.is_ended() {
+    if event.0.attributes.is_inherited() && !event.is_ended() {
         walk(|walk| {
             let mut state = event.0.state();
             if state.phase != Phase::Ended {
@@ -170,12 +178,12 @@ pub(super) fn fail_if_inherited(event: &Event) {
 }
 
 fn same_domain(a: &Event, b: &Event) -> bool {
-    a.0.origin.domain.is_some() && a.0.origin.domain == b.0.origin.domain
+    a.0.attributes.domain.is_some() && a.0.attributes.domain == b.0.attributes.domain
 }
 
 /// Whether a failure passes along an edge to `successor`.
-fn crosses(cause: &Cause, kind: EdgeKind, successor: &Event) -> bool {
-    kind == EdgeKind::WaitList || !cause.was_known(successor.0.origin.epoch)
+fn propagates(cause: &Cause, kind: EdgeKind, successor: &Event) -> bool {
+    kind == EdgeKind::WaitList || !cause.was_known(successor.0.attributes.epoch)
 }
 
 fn on_issued(event: &Event, fence: Fence, walk: &mut Walk) {
@@ -193,24 +201,26 @@ fn on_ended(edge: &Edge, cause: Option<Arc<Cause>>, walk: &mut Walk) {
     state.waits.blocking -= i32::from(edge.blocks);
     state.waits.unended -= 1;
     state.waits.unended_in_queue -= i32::from(edge.kind == EdgeKind::QueueOrder);
-    if let Some(cause) = cause.filter(|cause| crosses(cause, edge.kind, &edge.to)) {
+    debug_assert!(state.phase == Phase::Linking || state.waits.unended >= 0, "an edge ends once");
+    if let Some(cause) = cause.filter(|cause| propagates(cause, edge.kind, &edge.to)) {
         state.inherit(cause);
-    } else if edge.to.0.origin.is_inherited() {
+    } else if edge.to.0.attributes.is_inherited() {
         state.inherit(Arc::new(Cause::new()));
     }
     advance(&edge.to, &mut state, walk);
 }
 
+/// Moves a node to its next phase, if its counts allow.
 fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
-    let is_doomed = state.failure.is_some();
+    let will_fail = state.failure.is_some();
     match state.phase {
-        // A doomed command gives up on its wait list, but later commands of its queue rely on it
-        // to keep them behind the earlier ones.
-        Phase::Waiting if is_doomed && state.waits.unended_in_queue == 0 => {
+        // A command that will fail gives up on its wait list, but later commands of its queue rely
+        // on it to keep them behind the earlier ones.
+        Phase::Waiting if will_fail && state.waits.unended_in_queue == 0 => {
             state.phase = Phase::Started;
             walk.steps.push_back(Step::Discard(event.clone()));
         }
-        Phase::Waiting if !is_doomed && state.waits.blocking == 0 => {
+        Phase::Waiting if !will_fail && state.waits.blocking == 0 => {
             state.phase = Phase::Started;
             if let Some(timing) = &mut state.timing {
                 timing.profile.submitted = now();
@@ -218,7 +228,7 @@ fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
             event.0.reach(Stage::Submitted, state, &mut walk.due);
             walk.steps.push_back(Step::Start(event.clone(), std::mem::take(&mut state.after)));
         }
-        Phase::Poised if state.waits.unended == 0 => {
+        Phase::RunningNext if state.waits.unended == 0 => {
             state.phase = Phase::Started;
             event.0.reach(Stage::Running, state, &mut walk.due);
         }
@@ -232,7 +242,7 @@ fn end(event: &Event, state: &mut State, walk: &mut Walk) {
     if let Some(Timing { profile, witness }) = state.timing.as_deref_mut() {
         profile.close();
         // An inherited command is the parent process's to tell of.
-        if let Some(witness) = witness.filter(|_| !event.0.origin.is_inherited()) {
+        if let Some(witness) = witness.filter(|_| !event.0.attributes.is_inherited()) {
             (witness.tell)(witness.name, profile, state.failure.as_ref().map(|(it, _)| *it));
         }
     }

@@ -5,7 +5,7 @@ use std::sync::{Barrier, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use sluice_sched::{ForkSafe, defer_forks, fill_once};
+use sluice_os::{ForkSafe, defer_forks, fill_once};
 
 /// Forks once `change` has reached its pause, and returns whether `is_whole` held in the child.
 fn forked_during(change: impl FnOnce(&dyn Fn()) + Send, is_whole: impl Fn() -> bool) -> bool {
@@ -55,7 +55,7 @@ fn changes_that_always_overlap_do_not_keep_a_fork_out() {
         for _ in 0..16 {
             threads.spawn(|| {
                 while !is_over.load(SeqCst) {
-                    let _deferral = defer_forks();
+                    let _guard = defer_forks();
                     under_way.fetch_add(1, SeqCst);
                     thread::sleep(Duration::from_millis(5));
                     under_way.fetch_sub(1, SeqCst);

@@ -1,6 +1,6 @@
-//! What is particular to Linux.
+//! Files: who may have written them, locks on them, and writes that cannot end the application.
 
-use std::ffi::{CStr, CString, OsStr, OsString, c_void};
+use std::ffi::{CString, OsString};
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::mem::MaybeUninit;
@@ -13,36 +13,20 @@ use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, memfd_create};
 use rustix::io::Errno;
 use rustix::process::{FlockType, Resource, fcntl_getlk, geteuid, getrlimit};
 
-/// Where distributions put shared libraries.
-pub(crate) const LIBRARY_DIRECTORIES: [&str; 4] =
-    ["/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"];
-
-/// The path of the library or program that holds this code, with links resolved.
-pub(crate) fn own_path() -> PathBuf {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` only looks the address up. When it succeeds it has filled `info`, whose name
-    // is a C string that lasts as long as this code is loaded.
-    let name = unsafe {
-        match libc::dladdr(own_path as *const c_void, info.as_mut_ptr()) {
-            0 => c"",
-            _ => CStr::from_ptr(info.assume_init().dli_fname),
-        }
-    };
-    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-    path.canonicalize().unwrap_or_else(|_| path.into())
-}
+use crate::process;
 
 /// A file that stays within reach after its name is deleted or given to another.
 ///
 /// Its descriptor is never closed, since the application may have closed it and reused the number.
 #[derive(Debug)]
-pub(crate) struct HeldFile {
+pub struct HeldFile {
     descriptor: RawFd,
     device_and_inode: (u64, u64),
 }
 
 impl HeldFile {
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+    /// Opens the file at `path`, for the life of the process.
+    pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let facts = file.metadata()?;
         // A copy never takes the number of a standard stream that the application has closed.
@@ -50,8 +34,9 @@ impl HeldFile {
         Ok(Self { descriptor, device_and_inode: (facts.dev(), facts.ino()) })
     }
 
-    /// A path that leads to it, here and in a program that is being started: `name` if that does.
-    pub(crate) fn path(&self, name: &Path) -> Option<PathBuf> {
+    /// A path that leads to it, both here and in a program that is being started. That is `name`
+    /// for as long as it names this file, and otherwise a path through the descriptor.
+    pub fn path(&self, name: &Path) -> Option<PathBuf> {
         let by_descriptor = format!("/proc/thread-self/fd/{}", self.descriptor);
         [name.to_owned(), by_descriptor.into()].into_iter().find(|path| {
             fs::metadata(path)
@@ -60,46 +45,50 @@ impl HeldFile {
     }
 }
 
-/// A file in memory, which programs that the application starts do not inherit.
-pub(crate) fn memory_file() -> io::Result<File> {
-    Ok(memfd_create(c"sluice-compiler", MemfdFlags::CLOEXEC)?.into())
+/// A file in memory, which programs that the application starts do not inherit. `name` is
+/// only what debuggers show for it.
+pub fn in_memory(name: &str) -> io::Result<File> {
+    Ok(memfd_create(name, MemfdFlags::CLOEXEC)?.into())
 }
 
 /// Makes a directory, and any missing parent, for this user alone.
-pub(crate) fn create_private_directory(path: &Path) -> io::Result<()> {
+pub fn create_private_directory(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Opens a file for [`append`] or [`try_lock`], and if need be makes it for this user alone.
-pub(crate) fn open_private(path: &Path) -> io::Result<File> {
+pub fn open_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).mode(0o600).open(path)
 }
 
-/// Fails where a plain write would pass `ulimit -f`, whose signal ends the application.
-pub(crate) fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
-    check_file_size(file.metadata()?.len() + bytes.len() as u64)?;
+/// Writes at the end of `file`. It fails where a plain write would pass `ulimit -f` and so raise
+/// `SIGXFSZ`, which ends the application.
+pub fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    check_size(file.metadata()?.len() + bytes.len() as u64)?;
     file.write_all(bytes)
 }
 
-/// Whether this process may make a file so large.
-pub(crate) fn check_file_size(bytes: u64) -> io::Result<()> {
+/// Fails unless `ulimit -f` lets this process make a file so large.
+pub fn check_size(bytes: u64) -> io::Result<()> {
     let is_allowed = getrlimit(Resource::Fsize).current.is_none_or(|most| bytes <= most);
     if is_allowed { Ok(()) } else { Err(ErrorKind::FileTooLarge.into()) }
 }
 
 /// Whether only this user can have written a file.
-pub(crate) fn is_private(file: &Metadata) -> bool {
+pub fn is_private(file: &Metadata) -> bool {
     file.uid() == geteuid().as_raw() && file.mode() & 0o022 == 0
 }
 
 /// Whether no other user, root apart, can rename what this user has in a directory.
-pub(crate) fn keeps_names(directory: &Metadata) -> bool {
+pub fn is_safe_from_renames(directory: &Metadata) -> bool {
+    // In a directory with the sticky bit, such as `/tmp`, only owners can rename.
     let is_guarded = directory.mode() & 0o022 == 0 || directory.mode() & libc::S_ISVTX != 0;
     is_guarded && [0, geteuid().as_raw()].contains(&directory.uid())
 }
 
 /// Whether `path` is on a file system that other machines may change.
-pub(crate) fn is_on_network(path: &Path) -> bool {
+pub fn is_on_network(path: &Path) -> bool {
+    // The magic numbers of the network file systems.
     const NFS: u32 = 0x6969;
     const CIFS: u32 = 0xff53_4d42;
     const SMB2: u32 = 0xfe53_4d42;
@@ -120,14 +109,14 @@ pub(crate) fn is_on_network(path: &Path) -> bool {
 }
 
 /// Whether `path` still leads to `file`.
-pub(crate) fn is_named(file: &File, path: &Path) -> bool {
+pub fn is_at(file: &File, path: &Path) -> bool {
     let inode = |facts: io::Result<Metadata>| facts.ok().map(|facts| facts.ino());
     inode(fs::metadata(path)).is_some_and(|named| inode(file.metadata()) == Some(named))
 }
 
 /// Takes a POSIX record lock, unless another process has it. It belongs to this process and to no
 /// forked child, and lasts until the process ends or closes any descriptor of the file.
-pub(crate) fn try_lock(file: &File) -> io::Result<bool> {
+pub fn try_lock(file: &File) -> io::Result<bool> {
     match fcntl_lock(file, FlockOperation::NonBlockingLockExclusive) {
         Ok(()) => Ok(true),
         Err(Errno::AGAIN | Errno::ACCESS) => Ok(false),
@@ -136,17 +125,17 @@ pub(crate) fn try_lock(file: &File) -> io::Result<bool> {
 }
 
 /// Whether a signal or a debugger has stopped the process that has the lock on `file`.
-pub(crate) fn holder_is_stopped(file: &File) -> bool {
-    let status = || {
-        let holder = fcntl_getlk(file, &FlockType::WriteLock.into()).ok()??.pid?;
-        fs::read(format!("/proc/{}/stat", holder.as_raw_nonzero())).ok()
-    };
-    // The state follows the program's name, which is in brackets.
-    let state = |line: Vec<u8>| line.rsplit(|&byte| byte == b')').next()?.get(1).copied();
-    matches!(status().and_then(state), Some(b'T' | b't'))
+pub fn is_lock_holder_stopped(file: &File) -> bool {
+    let Ok(Some(lock)) = fcntl_getlk(file, &FlockType::WriteLock.into()) else { return false };
+    lock.pid.is_some_and(|holder| process::is_stopped(holder.as_raw_pid()))
+}
+
+/// The number that a file holds as text, as many under `/sys` do.
+pub(crate) fn read_number(path: impl AsRef<Path>) -> Option<u64> {
+    fs::read_to_string(path).ok()?.trim().parse().ok()
 }
 
 /// The application's bytes as a path or an argument, whatever their encoding.
-pub(crate) fn os_string(bytes: Vec<u8>) -> OsString {
+pub fn os_string(bytes: Vec<u8>) -> OsString {
     OsString::from_vec(bytes)
 }

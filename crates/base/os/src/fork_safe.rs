@@ -1,27 +1,30 @@
-//! A lock whose value a forked child always finds whole.
+//! A spin lock whose value a forked child always finds whole.
 //!
 //! Invariant: no fork happens while the value is being changed.
 //!
-//! Only a writer defers forks. A reader that is lost to one has left nothing to mend.
+//! A writer holds up other threads' forks until it unlocks. A reader does not: if a fork comes
+//! while one holds the lock, the child takes the lock over and has nothing to repair. Readers
+//! exclude each other too.
 
 use std::ops::{Deref, DerefMut};
 
-use crate::{BriefGuard, BriefLock, Deferral, defer_forks};
+use crate::{ForkGuard, SpinGuard, SpinLock, defer_forks};
 
 /// A value that is read often and changed seldom, and that no thread holds for long.
 #[derive(Default)]
-pub struct ForkSafe<T>(BriefLock<T>);
+pub struct ForkSafe<T>(SpinLock<T>);
 
 struct Writer<'a, T> {
-    guard: BriefGuard<'a, T>,
-    _deferral: Deferral,
+    // Fields are dropped in order, so the lock is free before a fork can go ahead.
+    guard: SpinGuard<'a, T>,
+    _no_forks: ForkGuard,
 }
 
 impl<T> ForkSafe<T> {
     /// A lock that is free.
     #[cfg(not(models))]
     pub const fn new(value: T) -> Self {
-        Self(BriefLock::new(value))
+        Self(SpinLock::new(value))
     }
 
     /// Takes the lock, to look. This costs less than a mutex.
@@ -32,8 +35,8 @@ impl<T> ForkSafe<T> {
 
     /// Takes the lock, to make changes.
     pub fn write(&self) -> impl DerefMut<Target = T> {
-        let _deferral = defer_forks();
-        Writer { guard: self.0.lock(|_| ()), _deferral }
+        let _no_forks = defer_forks();
+        Writer { guard: self.0.lock(|_| ()), _no_forks }
     }
 }
 

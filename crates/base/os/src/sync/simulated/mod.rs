@@ -1,7 +1,8 @@
-//! The world that a model runs in: `loom`'s, with what that lacks.
+//! Simulated synchronisation for model checking: that of the `loom` crate, with what it lacks.
 //!
-//! `loom` runs a model many times, each a *run* with another order of threads. A run's threads are
-//! coroutines on one real thread, so plain thread-local values here belong to the whole run.
+//! A *model* is a small test with several threads. `loom` runs it many times, each a *run* with
+//! another interleaving. A run's threads are coroutines on one real thread, so plain thread-local
+//! values here belong to the whole run.
 
 #![allow(missing_docs, reason = "most items stand for those of the same name in `std`")]
 
@@ -16,8 +17,7 @@ pub use loom::sync::{Mutex, MutexGuard, RwLock};
 pub use self::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 pub(crate) use self::memory::UnsafeCell;
 pub use self::memory::{Local, PerProcess, Probe, loom_thread_local};
-pub use self::thread::{Condvar, let_time_pass, spawn};
-pub(crate) use self::thread::{sleep_while, wake_all};
+pub use self::thread::{Condvar, let_time_pass, sleep_while, spawn, wake_all};
 pub use self::time::{Instant, now};
 pub use crate::simulated_thread_local as thread_local;
 

@@ -1,4 +1,4 @@
-//! A clock that moves only when it is read, so that a run can be repeated.
+//! A simulated clock for model checking. It moves only when it is read, so a run can be repeated.
 
 use std::cell::Cell;
 use std::time::Duration;

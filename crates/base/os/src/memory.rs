@@ -1,10 +1,13 @@
 //! How much memory the process may have, in its container and on its machine.
+//!
+//! Linux limits a container's memory with *control groups* (cgroups). They form a tree of folders,
+//! in one of two versions, and a process is bound by its own group and by each ancestor of that.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
-use super::read_number;
+use crate::file::read_number;
 
 /// The names that one version of control groups uses.
 struct Version {
@@ -35,8 +38,8 @@ struct Group {
     limit: u64,
 }
 
-/// As much of `bytes` as every limit allows.
-pub fn within_limits(bytes: u64) -> u64 {
+/// As much of `bytes` as the limits of the process's control groups allow.
+pub(crate) fn within_limits(bytes: u64) -> u64 {
     groups().iter().map(|group| group.limit).fold(bytes, u64::min)
 }
 
@@ -47,7 +50,7 @@ pub fn can_spare(bytes: u64) -> bool {
         && groups().iter().all(|group| group.can_spare(bytes))
 }
 
-/// Whether the process may have addresses for `bytes` more.
+/// Whether the process may map `bytes` more, which `ulimit -v` or strict overcommit may forbid.
 pub fn can_map(bytes: usize) -> bool {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: the mapping is new, and nothing else learns of it.

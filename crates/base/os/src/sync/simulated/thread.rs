@@ -1,4 +1,4 @@
-//! Starting, sleeping and waking.
+//! Simulated threads, futexes and condition variables, for the model checker `loom`.
 //!
 //! A short sleep ends by itself. One of [`IDLE_LIFE`] ends only when the model
 //! [lets time pass](let_time_pass), so it cannot hide a lost wake-up.
@@ -108,7 +108,7 @@ pub(super) fn retire_all() {
     }
 }
 
-pub(crate) fn sleep_while(word: &AtomicU32, value: u32, limit: Option<Duration>) {
+pub fn sleep_while(word: &AtomicU32, value: u32, limit: Option<Duration>) {
     if let Some(limit) = limit {
         return sleep(limit);
     }
@@ -119,7 +119,7 @@ pub(crate) fn sleep_while(word: &AtomicU32, value: u32, limit: Option<Duration>)
     }
 }
 
-pub(crate) fn wake_all(word: &AtomicU32) {
+pub fn wake_all(word: &AtomicU32) {
     let woken: Vec<_> =
         SLEEPERS.with_borrow_mut(|all| all.extract_if(.., |it| it.0 == word).collect());
     woken.iter().for_each(|(_, thread)| thread.unpark());

@@ -1,4 +1,5 @@
-//! Atomics that honour `SeqCst`, which `loom` treats as little more than `AcqRel`.
+//! Simulated atomics that honour `SeqCst`, which the model checker `loom` treats as little more
+//! than `AcqRel`.
 //!
 //! If a word was last written with `SeqCst`, a `SeqCst` load gets that value, and not an older one.
 //! With a weaker order on either side it may get any that `loom` allows.

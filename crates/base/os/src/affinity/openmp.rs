@@ -1,16 +1,16 @@
 //! Finds the processors that the process had before OpenMP bound its threads.
 //!
 //! Linux keeps an affinity for each thread, and none for the process. Under `OMP_PROC_BIND` and its
-//! kin, OpenMP narrows the first thread to one place, and new threads inherit that. The runtime
-//! still knows all its places, which it took from the affinity that the process started with. So
-//! they honour `taskset`, a cpuset and an MPI launcher's binding.
+//! kin, OpenMP narrows the first thread to one *place*, such as a core, and new threads inherit
+//! that. The runtime still knows all its places, which it took from the affinity that the process
+//! started with. So they honour `taskset`, a cpuset and an MPI launcher's binding.
 
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_int};
 use std::sync::OnceLock;
 use std::{env, fs, mem};
 
-use crate::affinity::{self, Processors};
+use super::Processors;
 
 /// The variables that make a runtime bind threads, each with the values that do not.
 const BINDING_VARIABLES: [(&str, &[&str]); 4] = [
@@ -31,10 +31,10 @@ pub fn processors() -> Option<&'static Processors> {
             return None;
         }
         // A runtime that is linked statically cannot be asked, but its threads show its places.
-        let mut all = affinity::of_every_thread();
+        let mut all = super::of_every_thread();
         all.extend(loaded_runtimes().iter().filter_map(places_of).flatten());
         // `GOMP_CPU_AFFINITY` may name processors that the machine or the container lacks.
-        affinity::on_new_thread(all, || affinity::of(0))
+        super::on_new_thread(all, || super::of(0))
     };
     // The search is done outside the cell, where a `fork` cannot leave it half done for the child.
     if FOUND.get().is_none() {
@@ -50,7 +50,8 @@ fn binds_threads() -> bool {
     })
 }
 
-/// Their paths. One that a plug-in has brought is not among the process's global symbols.
+/// The paths of the OpenMP runtimes in this process. One that a plug-in has brought is not among
+/// the process's global symbols.
 fn loaded_runtimes() -> BTreeSet<CString> {
     let maps = fs::read("/proc/self/maps").unwrap_or_default();
     let runtime_in = |line: &[u8]| {

@@ -1,4 +1,5 @@
-//! Memory that is not atomic: a lock's value, a thread's own, and a process's own.
+//! Simulated memory that is not atomic, for the model checker `loom`: cells whose data races it
+//! finds, thread-local values and per-process values. A *run* is one interleaving of a test.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -103,7 +104,14 @@ impl<T> PerProcess<T> {
         Self(PhantomData)
     }
 
-    pub fn get(&self, make: impl Fn() -> T) -> &'static T {
+    pub fn get_or_default(&self) -> &'static T
+    where
+        T: Default,
+    {
+        self.get(T::default)
+    }
+
+    pub fn get(&self, make: impl FnOnce() -> T) -> &'static T {
         let published = PUBLISHED.with_borrow(Clone::clone).expect("a run has begun");
         let find = || {
             published.fetch_add(0, Acquire);

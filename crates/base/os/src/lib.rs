@@ -1,0 +1,36 @@
+//! What Sluice needs of the operating system: clocks, threads, locks, memory, files and libraries.
+//!
+//! Sluice is a library in someone else's process, which shapes most of what is here. That process
+//! may call `fork` at any moment, handle signals, bind its threads, close descriptors and set
+//! limits on resources, and none of this may break either it or Sluice.
+//!
+//! Calls go through `rustix` where that has them. They go through the C library where the state is
+//! the library's own (threads, the dynamic loader), or where a preloaded library should see them.
+//!
+//! [`now`], [`spawn`], [`PerProcess`] and the spin locks come by way of [`sync`], so the model
+//! checker can simulate them.
+
+#![cfg_attr(models, allow(dead_code, reason = "the simulation replaces the system"))]
+
+pub mod affinity;
+pub mod clock;
+pub mod file;
+mod fork;
+mod fork_safe;
+mod futex;
+pub mod library;
+pub mod machine;
+pub mod memory;
+mod mutex;
+mod per_process;
+pub mod process;
+mod spin_lock;
+pub mod sync;
+pub mod thread;
+
+pub use fork::{ForkGuard, Process, defer_forks, fill_once, track_forks};
+pub use fork_safe::ForkSafe;
+pub use mutex::{lock, unless_held};
+pub use spin_lock::{SpinGuard, SpinLock, reset_without_drop};
+pub use sync::{PerProcess, now, spawn};
+pub use thread::{IDLE_LIFE, spawn_scoped};
