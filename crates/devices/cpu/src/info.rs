@@ -2,7 +2,7 @@
 
 use sluice_abi::compile::Simd;
 use sluice_abi::cpu::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
-use sluice_device::{Info, Kind};
+use sluice_device::{Capabilities, Info, Kind, Limits, NameVersion};
 
 use crate::os::Machine;
 
@@ -36,5 +36,17 @@ pub fn describe(cores: usize, simd: Simd) -> Info {
         group_multiple: vector_bytes / 4,
         vector_bytes,
         has_error_correction: false,
+        // Scalar code has sub-groups of one work-item.
+        max_sub_groups: MAX_GROUP_ITEMS,
+        capabilities: Capabilities {
+            native_kernels: true,
+            fine_grained_svm: true,
+            unified_memory: true,
+            dedicated_local_memory: false,
+            observed_kernels: true,
+        },
+        limits: Limits::default(),
+        extensions: NameVersion::compiler_extensions(),
+        language_features: NameVersion::compiler_features(),
     }
 }

@@ -26,7 +26,9 @@ use std::sync::{Arc, LazyLock};
 
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
-use sluice_device::{Allocation, Command, Device, Error, Info, Job, Memory, Module};
+use sluice_device::{
+    AffinityDomain, Allocation, Command, Device, Error, Info, Job, Memory, Module, Partitioner,
+};
 use sluice_sched::{Callbacks, Domain, Event, PerProcess};
 use sluice_settings::{Settings, Threads, Width};
 
@@ -35,23 +37,14 @@ pub use crate::memory::free_spare_memory;
 use crate::module::CpuModule;
 use crate::os::Affinity;
 use crate::pool::Pool;
-pub use crate::topology::Shared;
+use crate::topology::Shared;
 
 /// Makes a CPU device. It starts no thread until it has work.
 pub fn device(settings: &Settings) -> &'static dyn Device {
     make(settings, settings.threads.map(|Threads(count)| count), None)
 }
 
-/// Makes one whose `threads` keep to some of the [`processors`].
-pub fn part(settings: &Settings, threads: usize, processors: &[usize]) -> &'static dyn Device {
-    make(settings, Some(threads), Some(Affinity::of(processors)))
-}
-
-/// The numbers of the processors that the process could use when it made its first device.
-pub fn processors() -> Vec<usize> {
-    FIRST_AFFINITY.processors()
-}
-
+/// The processors that the process could use when it made its first device.
 static FIRST_AFFINITY: LazyLock<Affinity> = LazyLock::new(Affinity::current);
 
 fn make(
@@ -130,5 +123,26 @@ impl Device for Cpu {
 
     fn call_back(&self, due: Callbacks) {
         self.pool().call_back(due);
+    }
+
+    fn partitioner(&self) -> Option<&dyn Partitioner> {
+        Some(self)
+    }
+}
+
+impl Partitioner for Cpu {
+    fn processors(&self) -> Vec<usize> {
+        FIRST_AFFINITY.processors()
+    }
+
+    fn groups(&self, domain: AffinityDomain, processors: &[usize]) -> Option<Vec<Vec<usize>>> {
+        match domain {
+            AffinityDomain::Numa => Shared::Node.groups(processors),
+            AffinityDomain::Cache(level) => Shared::Cache(level).groups(processors),
+        }
+    }
+
+    fn sub_device(&self, threads: usize, processors: &[usize]) -> &'static dyn Device {
+        make(sluice_settings::get(), Some(threads), Some(Affinity::of(processors)))
     }
 }

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 
 use cudarc::driver::sys::{CUcomputemode, CUdevice, CUdevice_attribute};
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
-use sluice_device::{Device, Error, Info, Kind};
-use sluice_sched::{Domain, Process};
+use sluice_device::{Capabilities, Device, Error, Info, Kind, Limits, NameVersion, unique_domain};
+use sluice_sched::Process;
 
 use crate::driver::{self, Pass, cuda, cuda_get};
 use crate::engine::Engine;
@@ -59,13 +59,13 @@ pub fn survey() -> Result<Survey, String> {
         let first = left_out.into_iter().next();
         return Err(first.unwrap_or_else(|| "NVIDIA's driver reports no GPU".into()));
     }
-    let usable = sluice_mpi::gpus(usable).into_iter().map(into_device).collect();
+    let all = &*sluice_mpi::gpus(usable).leak();
+    let usable = all.iter().map(|description| device(description, all)).collect();
     Ok(Survey { usable, left_out })
 }
 
-fn into_device(description: Description) -> &'static dyn Device {
-    let description = Box::leak(Box::new(description));
-    Box::leak(Box::new(Gpu { description, engine: Engine::new(description) }))
+fn device(description: &'static Description, all: &'static [Description]) -> &'static dyn Device {
+    Box::leak(Box::new(Gpu { description, all, engine: Engine::new(description) }))
 }
 
 fn unusable<T>(why: String) -> Result<T, Error> {
@@ -137,6 +137,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
 
     // The driver, code and stacks take their share, and reported limits must be attainable.
     let memory_bytes = total_bytes as u64 / 16 * 15;
+    let warp_size = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
     let info = Info {
         kind: Kind::Gpu,
         name,
@@ -155,13 +156,18 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
             attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
             attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
         ],
-        group_multiple: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+        group_multiple: warp_size,
         vector_bytes: 0,
         has_error_correction: or_zero(CU_DEVICE_ATTRIBUTE_ECC_ENABLED) != 0,
+        max_sub_groups: GPU_MAX_GROUP_ITEMS / warp_size.max(1),
+        capabilities: Capabilities { dedicated_local_memory: true, ..Capabilities::default() },
+        limits: Limits::default(),
+        extensions: NameVersion::compiler_extensions(),
+        language_features: NameVersion::compiler_features(),
     };
     Ok(Description {
         handle,
-        domain: Domain(ordinal.cast_unsigned()),
+        domain: unique_domain(),
         capability,
         info,
         has_memory_pools: has(Feature::MemoryPools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED),

@@ -39,6 +39,8 @@ use engine::Engine;
 /// One GPU. It costs nothing until it is used.
 struct Gpu {
     description: &'static Description,
+    /// Every GPU that was found with it, itself included.
+    all: &'static [Description],
     engine: &'static Engine,
 }
 
@@ -116,12 +118,17 @@ impl Device for Gpu {
         size: usize,
         others: &[Memory],
     ) -> Result<Arc<dyn Allocation>, Error> {
-        let peers = others.iter().filter_map(|memory| match memory {
-            Memory::Host => None,
-            Memory::Device(Domain(ordinal)) => Some(ordinal.cast_signed()),
-        });
+        let mut peers = Vec::new();
+        for &memory in others {
+            let Memory::Device(domain) = memory else { continue };
+            let Some(peer) = self.all.iter().find(|gpu| gpu.domain == domain) else {
+                let why = "an NVIDIA GPU shares virtual memory only with the host and its own kind";
+                return Err(Error::OutOfResources(why.into()));
+            };
+            peers.push(peer.handle);
+        }
         let _lease = self.engine.lease();
-        self.engine()?.allocate_shared(size, peers.collect())
+        self.engine()?.allocate_shared(size, peers)
     }
 
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {

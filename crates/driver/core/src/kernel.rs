@@ -9,7 +9,7 @@ use sluice_device::{ArgumentBlock, Module};
 use sluice_sched::{BriefGuard, BriefLock};
 use smallvec::{SmallVec, smallvec};
 
-use crate::context::memory::{Access, Accesses, HOST, Mode};
+use crate::context::memory::{Access, Accesses, Mode};
 use crate::program::Attachment;
 use crate::{
     Device, Error, Header, HostAddress, Mem, MemKind, Program, Queue, Result, Sampler, require,
@@ -264,14 +264,15 @@ impl Kernel {
         bindings.into_iter().map(size).collect()
     }
 
-    /// The arguments for a launch in the memory at `place`. Puts the buffers that it uses in
+    /// The arguments for a launch on the device of `queue`. Puts the buffers that it uses in
     /// `accesses`, which must be empty.
     pub(crate) fn bind(
         &self,
         entry: &Entry,
-        place: usize,
+        queue: &Queue,
         accesses: &mut Accesses,
     ) -> Result<Bound> {
+        let place = queue.place;
         let mut images = Vec::new();
         let arguments = self.arguments();
         let mut block = ArgumentBlock::from_slice(&arguments.block);
@@ -296,8 +297,11 @@ impl Kernel {
                     let may_write = writes_unknown_pointer || is_written(parameter.kind);
                     match coarse_at(pointer.get()) {
                         Some(allocation) => shared.push(allocation.for_kernel(may_write)),
-                        // Only the CPU can use any host memory.
-                        None => require(place == HOST, Error::InvalidOperation)?,
+                        // Any other host memory takes fine-grained system SVM.
+                        None => require(
+                            queue.device().info().capabilities.fine_grained_svm,
+                            Error::InvalidOperation,
+                        )?,
                     }
                 }
                 Binding::Buffer(buffer) => {

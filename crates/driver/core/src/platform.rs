@@ -1,4 +1,6 @@
-//! The platform, which devices it shows, and the type that each reports.
+//! The platform: which devices answer a request, and the type that each reports.
+//!
+//! The core names no back end. Whoever makes the platform gives it a [`DeviceSource`] for each.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -8,14 +10,36 @@ use opencl_sys::{
     CL_DEVICE_TYPE_DEFAULT, CL_DEVICE_TYPE_GPU,
 };
 use sluice_abi::observe::Observer;
+use sluice_device::Kind;
 use sluice_program_cache::Builder;
 use sluice_sched::fill_once;
-use sluice_settings::DeviceKind;
+use sluice_settings::{DeviceKind, Settings};
 
+use crate::device::Backend;
 use crate::{Device, Error, Header, Result, require};
 
 const NAMED_TYPES: u64 =
     CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
+
+/// The devices of one back end. Looking for them may start a vendor's driver, which is slow, so it
+/// waits until a request could return one.
+pub struct DeviceSource {
+    kind: Kind,
+    discover: Box<dyn Fn() -> Vec<Backend> + Send + Sync>,
+    found: OnceLock<Vec<Arc<Device>>>,
+}
+
+impl DeviceSource {
+    /// A source of devices of this `kind`, which `discover` finds.
+    pub fn new(kind: Kind, discover: impl Fn() -> Vec<Backend> + Send + Sync + 'static) -> Self {
+        Self { kind, discover: Box::new(discover), found: OnceLock::new() }
+    }
+
+    fn devices(&self) -> &[Arc<Device>] {
+        let wrap = |backend| Device::new(backend, None);
+        fill_once(&self.found, || (self.discover)().into_iter().map(wrap).collect()).as_slice()
+    }
+}
 
 /// The one `cl_platform_id`.
 #[repr(C)]
@@ -24,34 +48,36 @@ pub struct Platform {
     pub header: Header,
     pub(crate) builder: Builder,
     /// The only kind of device to show, which then stands in for every type.
-    only: Option<DeviceKind>,
+    only: Option<Kind>,
     /// What a CPU that stands in for every type reports until the program asks for one.
     default_cpu_type: u64,
     /// The CPU and GPU bits, each set once the program has asked for that type without the other.
     requested_types: AtomicU64,
-    cpu: OnceLock<Arc<Device>>,
-    /// Looking for these starts NVIDIA's driver, so it waits until a request could return one.
-    gpus: OnceLock<Vec<Arc<Device>>>,
+    /// In order of preference. The last yields the host's own processor.
+    sources: Vec<DeviceSource>,
 }
 
 impl Platform {
-    /// The process's platform.
-    pub fn get() -> &'static Self {
-        static PLATFORM: OnceLock<Platform> = OnceLock::new();
-        fill_once(&PLATFORM, || {
-            let settings = sluice_settings::get();
-            let mut platform = Platform::new(Builder::installed(settings), settings.device);
-            if std::env::var_os(sluice_settings::CPU_BY_DEFAULT).is_some() {
-                platform.default_cpu_type = CL_DEVICE_TYPE_CPU;
-            }
-            platform
-        })
-    }
-
-    fn new(builder: Builder, only: Option<DeviceKind>) -> Self {
-        let (header, requested_types, cpu, gpus) = Default::default();
-        let default_cpu_type = CL_DEVICE_TYPE_GPU;
-        Self { header, builder, only, default_cpu_type, requested_types, cpu, gpus }
+    /// A platform with the devices of `others`, in order of preference, and then the host's own
+    /// processor, which `host` makes. That must work in the host's memory.
+    pub fn new(
+        settings: &Settings,
+        mut others: Vec<DeviceSource>,
+        host: impl Fn() -> Backend + Send + Sync + 'static,
+    ) -> Self {
+        others.push(DeviceSource::new(Kind::Cpu, move || vec![host()]));
+        let is_cpu_by_default = std::env::var_os(sluice_settings::CPU_BY_DEFAULT).is_some();
+        Self {
+            header: Header::default(),
+            builder: Builder::installed(settings),
+            only: settings.device.map(|only| match only {
+                DeviceKind::Cpu => Kind::Cpu,
+                DeviceKind::Gpu => Kind::Gpu,
+            }),
+            default_cpu_type: device_type(if is_cpu_by_default { Kind::Cpu } else { Kind::Gpu }),
+            requested_types: AtomicU64::new(0),
+            sources: others,
+        }
     }
 
     /// Its name.
@@ -69,31 +95,29 @@ impl Platform {
         is_first
     }
 
-    /// The CPU device. It allocates the host's memory even where it is not shown.
+    /// The host's own processor. It allocates the host's memory even where it is not shown.
     pub(crate) fn host(&self) -> &Arc<Device> {
-        fill_once(&self.cpu, || Device::new(sluice_cpu::device(sluice_settings::get()), None))
+        &self.sources.last().expect("the host is always a source").devices()[0]
     }
 
-    fn gpus(&self) -> &Vec<Arc<Device>> {
-        let discover = || sluice_cuda::discover().unwrap_or_default();
-        fill_once(&self.gpus, || discover().into_iter().map(|gpu| Device::new(gpu, None)).collect())
-    }
-
-    /// The devices that answer a request for `types`, GPUs first. The first is the default.
+    /// The devices that answer a request for `types`, the preferred first. The first is the default.
     pub fn devices(&self, types: u64) -> Result<Vec<&Arc<Device>>> {
+        // The request is for all types, or for some that the specification defines.
         let is_known = types & !(NAMED_TYPES | CL_DEVICE_TYPE_DEFAULT) == 0;
         require(types != 0 && (is_known || is_all(types)), Error::InvalidDeviceType)?;
-        let wants = |kind, own_type| self.only.map_or(types & own_type != 0, |only| only == kind);
         let wants_default = self.only.is_none() && types & CL_DEVICE_TYPE_DEFAULT != 0;
 
         let mut devices = Vec::new();
-        if wants(DeviceKind::Gpu, CL_DEVICE_TYPE_GPU) {
-            devices.extend(self.gpus());
-        } else if wants_default {
-            devices.extend(self.gpus().first());
-        }
-        if wants(DeviceKind::Cpu, CL_DEVICE_TYPE_CPU) || wants_default && devices.is_empty() {
-            devices.push(self.host());
+        for source in &self.sources {
+            let is_wanted = match self.only {
+                Some(only) => source.kind == only,
+                None => types & device_type(source.kind) != 0,
+            };
+            if is_wanted {
+                devices.extend(source.devices());
+            } else if wants_default && devices.is_empty() {
+                devices.extend(source.devices().first());
+            }
         }
         if types == CL_DEVICE_TYPE_DEFAULT {
             devices.truncate(1);
@@ -114,17 +138,23 @@ impl Platform {
     /// The one `cl_device_type` that a device reports. A CPU that stands in for every type says that
     /// it is a GPU, since programs that list all devices nearly always keep only those.
     pub fn type_of(&self, device: &Device) -> u64 {
-        if !device.is_cpu() {
-            return CL_DEVICE_TYPE_GPU;
-        }
-        if self.only != Some(DeviceKind::Cpu) {
-            return CL_DEVICE_TYPE_CPU;
+        let kind = device.info().kind;
+        if kind != Kind::Cpu || self.only != Some(Kind::Cpu) {
+            return device_type(kind);
         }
         match self.requested_types.load(Ordering::Relaxed) {
             0 => self.default_cpu_type,
             CL_DEVICE_TYPE_GPU => CL_DEVICE_TYPE_GPU,
             _ => CL_DEVICE_TYPE_CPU,
         }
+    }
+}
+
+fn device_type(kind: Kind) -> u64 {
+    match kind {
+        Kind::Cpu => CL_DEVICE_TYPE_CPU,
+        Kind::Gpu => CL_DEVICE_TYPE_GPU,
+        Kind::Accelerator => CL_DEVICE_TYPE_ACCELERATOR,
     }
 }
 
@@ -135,22 +165,24 @@ fn is_all(types: u64) -> bool {
 
 #[cfg(test)]
 impl Platform {
-    /// A platform with these devices. Without `gpus`, it looks for real ones.
+    /// A platform with these devices. Without `gpus`, it has yet to look for them.
     pub(crate) fn with_devices(
         only: Option<DeviceKind>,
         cpu: &Arc<Device>,
         gpus: Option<Vec<&Arc<Device>>>,
     ) -> &'static Self {
-        let gpus = gpus.map(|gpus| Vec::from_iter(gpus.into_iter().cloned()));
-        let (cpu, gpus) = (cpu.clone().into(), gpus.map_or_else(OnceLock::new, OnceLock::from));
-        Box::leak(Box::new(Self {
-            cpu,
-            gpus,
-            ..Self::new(Builder::installed(&Default::default()), only)
-        }))
+        let (settings, host) = (Settings { device: only, ..Settings::default() }, cpu.backend);
+        let mut platform =
+            Self::new(&settings, vec![DeviceSource::new(Kind::Gpu, Vec::new)], move || host);
+        if let Some(gpus) = gpus {
+            platform.sources[0].found = Vec::from_iter(gpus.into_iter().cloned()).into();
+        }
+        platform.sources[1].found = vec![cpu.clone()].into();
+        platform.default_cpu_type = CL_DEVICE_TYPE_GPU;
+        Box::leak(Box::new(platform))
     }
 
     pub(crate) fn has_looked_for_gpus(&self) -> bool {
-        self.gpus.get().is_some()
+        self.sources[0].found.get().is_some()
     }
 }

@@ -22,8 +22,8 @@ pub use command::{
     Printed, Reporter, Transfer,
 };
 pub use error::{Error, catch_panic};
-pub use info::{Info, Kind};
-pub use memory::{Allocation, Memory, Region};
+pub use info::{Capabilities, Info, Kind, Limits, NameVersion};
+pub use memory::{Allocation, Memory, Region, unique_domain};
 pub use observe::{Observed, observe, observer};
 pub use print_records::format_records;
 
@@ -84,6 +84,32 @@ pub trait Device: Send + Sync {
     fn call_back(&self, due: Callbacks) {
         drop(due);
     }
+
+    /// Set if it can be partitioned into sub-devices.
+    fn partitioner(&self) -> Option<&dyn Partitioner> {
+        None
+    }
+}
+
+/// What a device provides for `clCreateSubDevices`. Its compute units run on numbered processors.
+pub trait Partitioner {
+    /// The processors of the whole device.
+    fn processors(&self) -> Vec<usize>;
+
+    /// Sorts `processors` into groups that share `domain`, unless the hardware has no such thing.
+    fn groups(&self, domain: AffinityDomain, processors: &[usize]) -> Option<Vec<Vec<usize>>>;
+
+    /// Makes a device with this many compute units, which keep to `processors`.
+    fn sub_device(&self, compute_units: usize, processors: &[usize]) -> &'static dyn Device;
+}
+
+/// Hardware that processors may share: a `cl_device_affinity_domain`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AffinityDomain {
+    /// A NUMA node.
+    Numa,
+    /// The data cache of this level.
+    Cache(u32),
 }
 
 /// Keeps a device started.

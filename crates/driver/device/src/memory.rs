@@ -1,6 +1,15 @@
 //! Where bytes are.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use sluice_sched::Domain;
+
+/// A domain that no other device in the process has, whichever back end it belongs to. It names
+/// the device's own order of commands, and its memory.
+pub fn unique_domain() -> Domain {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    Domain(NEXT.fetch_add(1, Ordering::Relaxed))
+}
 
 /// One address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@ use opencl_sys as cl;
 use sluice_core::{Context, Device, Error, Platform, Queue, Result, require};
 use sluice_icd_macros::entry;
 
+use crate::backends::the_platform;
 use crate::ffi::{self, Callback, List, OnError, OnObject, Properties, Query};
 
 #[entry(clCreateContext)]
@@ -32,7 +33,7 @@ fn create_from_type(
 
 /// Checks a context's properties, and returns the platform that they name.
 fn platform_in(properties: &Properties<isize>) -> Result<&'static Platform> {
-    let mut platform = Platform::get();
+    let mut platform = the_platform();
     let pairs = properties.0.as_chunks().0;
     for (index, &[name, value]) in pairs.iter().enumerate() {
         // No name is given twice.

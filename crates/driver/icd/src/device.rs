@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use sluice_abi::language::FEATURES;
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::print::PROMISED_PRINT_BYTES;
-use sluice_core::{Device, Error, Platform, Result, limits, require};
+use sluice_core::{Device, Error, Platform, Result, require};
 use sluice_icd_macros::entry;
 
+use crate::backends::the_platform;
 use crate::ffi::{self, Out, OutList, PartitionList, Query, handle_of};
-use crate::platform::{self, name_version};
+use crate::platform::{self, extensions, name_version, names, with_versions};
 
 const LANGUAGE_VERSIONS: [(u32, u32); 5] = [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0)];
 
@@ -35,7 +35,7 @@ fn list(platform: Option<&'static Platform>, types: u64, out: OutList) -> Result
     out.require_request()?;
     // Programs often read the count without looking at the status.
     out.count.set(0);
-    let platform = platform.unwrap_or_else(Platform::get);
+    let platform = platform.unwrap_or_else(the_platform);
     let devices = platform.devices(types)?;
     if out.wants_items() {
         platform.note_request(types);
@@ -47,23 +47,26 @@ fn list(platform: Option<&'static Platform>, types: u64, out: OutList) -> Result
 #[entry(clGetDeviceInfo)]
 fn info(device: Arc<Device>, query: Query) -> Result<()> {
     let info = device.info();
+    let (limits, capabilities) = (&info.limits, &info.capabilities);
     let partition = device.partition.as_ref();
     let lanes = |item_bytes: u32| (info.vector_bytes / item_bytes).clamp(1, 16);
     match query.name {
         // What it is.
-        cl::CL_DEVICE_TYPE => query.ulong(Platform::get().type_of(&device)),
+        cl::CL_DEVICE_TYPE => query.ulong(the_platform().type_of(&device)),
         cl::CL_DEVICE_NAME => query.text(&info.name),
         cl::CL_DEVICE_VENDOR => query.text(&info.vendor),
         cl::CL_DEVICE_VENDOR_ID => query.uint(info.vendor_id),
-        cl::CL_DEVICE_PLATFORM => query.handle(Platform::get()),
+        cl::CL_DEVICE_PLATFORM => query.handle(the_platform()),
         cl::CL_DEVICE_PROFILE => query.text(platform::PROFILE),
         cl::CL_DEVICE_VERSION => query.text(platform::VERSION),
         cl::CL_DEVICE_NUMERIC_VERSION => query.uint(platform::NUMERIC_VERSION),
         cl::CL_DRIVER_VERSION => query.text(env!("CARGO_PKG_VERSION")),
         // It has passed none, and the answer must have the form of a date.
         cl::CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => query.text("v0000-01-01-00"),
-        cl::CL_DEVICE_EXTENSIONS => query.text(platform::extensions().join(" ")),
-        cl::CL_DEVICE_EXTENSIONS_WITH_VERSION => query.array(&platform::extensions_with_versions()),
+        cl::CL_DEVICE_EXTENSIONS => query.text(names(&extensions(&info.extensions))),
+        cl::CL_DEVICE_EXTENSIONS_WITH_VERSION => {
+            query.array(&with_versions(&extensions(&info.extensions)))
+        }
         cl::CL_DEVICE_REFERENCE_COUNT => query.uint(ffi::references(&*device)),
         cl::CL_DEVICE_AVAILABLE
         | cl::CL_DEVICE_COMPILER_AVAILABLE
@@ -80,13 +83,11 @@ fn info(device: Arc<Device>, query: Query) -> Result<()> {
         cl::CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => query.size(info.group_multiple.into()),
         cl::CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => query.boolean(true),
         cl::CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => query.boolean(true),
-        // Scalar code on the CPU has sub-groups of one.
-        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS if device.is_cpu() => query.uint(info.max_group_items),
-        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => query.uint(info.max_group_items / info.group_multiple),
+        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => query.uint(info.max_sub_groups),
         cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => query.boolean(true),
-        cl::CL_DEVICE_MAX_PARAMETER_SIZE => query.size(limits::MAX_ARGUMENT_BYTES),
+        cl::CL_DEVICE_MAX_PARAMETER_SIZE => query.size(limits.max_argument_bytes),
         cl::CL_DEVICE_EXECUTION_CAPABILITIES => {
-            let native = if device.is_cpu() { cl::CL_EXEC_NATIVE_KERNEL } else { 0 };
+            let native = if capabilities.native_kernels { cl::CL_EXEC_NATIVE_KERNEL } else { 0 };
             query.ulong(cl::CL_EXEC_KERNEL | native)
         }
         cl::CL_DEVICE_PROFILING_TIMER_RESOLUTION => query.size(platform::TIMER_RESOLUTION),
@@ -113,10 +114,10 @@ fn info(device: Arc<Device>, query: Query) -> Result<()> {
         cl::CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
             query.ulong(cl::CL_DEVICE_QUEUE_SUPPORTED | cl::CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT)
         }
-        cl::CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE => query.uint(limits::PREFERRED_QUEUE_BYTES),
-        cl::CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => query.uint(limits::MAX_QUEUE_BYTES),
-        cl::CL_DEVICE_MAX_ON_DEVICE_QUEUES => query.uint(limits::MAX_DEVICE_QUEUES),
-        cl::CL_DEVICE_MAX_ON_DEVICE_EVENTS => query.uint(limits::DEVICE_EVENTS),
+        cl::CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE => query.uint(limits.preferred_queue_bytes),
+        cl::CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => query.uint(limits.max_queue_bytes),
+        cl::CL_DEVICE_MAX_ON_DEVICE_QUEUES => query.uint(limits.max_device_queues),
+        cl::CL_DEVICE_MAX_ON_DEVICE_EVENTS => query.uint(limits.device_events),
 
         // Memory.
         cl::CL_DEVICE_ADDRESS_BITS => query.uint(u64::BITS),
@@ -127,32 +128,34 @@ fn info(device: Arc<Device>, query: Query) -> Result<()> {
         cl::CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => query.uint(cl::CL_READ_WRITE_CACHE),
         cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => query.ulong(info.cache_bytes),
         cl::CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => query.uint(info.cache_line_bytes),
-        cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => query.ulong(limits::CONSTANT_BYTES),
-        cl::CL_DEVICE_MAX_CONSTANT_ARGS => query.uint(limits::CONSTANT_ARGUMENTS),
+        cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => query.ulong(limits.constant_bytes),
+        cl::CL_DEVICE_MAX_CONSTANT_ARGS => query.uint(limits.constant_arguments),
         cl::CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE
-        | cl::CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => query.size(limits::VARIABLE_BYTES),
-        cl::CL_DEVICE_LOCAL_MEM_TYPE => {
-            query.uint(if device.is_cpu() { cl::CL_GLOBAL } else { cl::CL_LOCAL })
-        }
+        | cl::CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => query.size(limits.variable_bytes),
+        cl::CL_DEVICE_LOCAL_MEM_TYPE => query.uint(if capabilities.dedicated_local_memory {
+            cl::CL_LOCAL
+        } else {
+            cl::CL_GLOBAL
+        }),
         cl::CL_DEVICE_LOCAL_MEM_SIZE => query.ulong(info.local_bytes.into()),
         cl::CL_DEVICE_ERROR_CORRECTION_SUPPORT => query.boolean(info.has_error_correction),
-        cl::CL_DEVICE_HOST_UNIFIED_MEMORY => query.boolean(device.is_cpu()),
+        cl::CL_DEVICE_HOST_UNIFIED_MEMORY => query.boolean(capabilities.unified_memory),
         cl::CL_DEVICE_SVM_CAPABILITIES => query.ulong(device.shared_memory_capabilities()),
 
         // Images.
         cl::CL_DEVICE_IMAGE_SUPPORT => query.boolean(true),
         cl::CL_DEVICE_MAX_READ_IMAGE_ARGS
         | cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS
-        | cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => query.uint(limits::IMAGE_ARGUMENTS),
-        cl::CL_DEVICE_MAX_SAMPLERS => query.uint(limits::SAMPLER_ARGUMENTS),
+        | cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => query.uint(limits.image_arguments),
+        cl::CL_DEVICE_MAX_SAMPLERS => query.uint(limits.sampler_arguments),
         cl::CL_DEVICE_IMAGE2D_MAX_WIDTH | cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT => {
-            query.size(limits::IMAGE_SIDE)
+            query.size(limits.image_side)
         }
         cl::CL_DEVICE_IMAGE3D_MAX_WIDTH
         | cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT
-        | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH => query.size(limits::VOLUME_SIDE),
-        cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => query.size(limits::IMAGE_LAYERS),
-        cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => query.size(limits::IMAGE_BUFFER_PIXELS),
+        | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH => query.size(limits.image_3d_side),
+        cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => query.size(limits.image_layers),
+        cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => query.size(limits.image_buffer_pixels),
         // In pixels.
         cl::CL_DEVICE_IMAGE_PITCH_ALIGNMENT | cl::CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => {
             query.uint(1)
@@ -160,17 +163,15 @@ fn info(device: Arc<Device>, query: Query) -> Result<()> {
 
         // Pipes.
         cl::CL_DEVICE_PIPE_SUPPORT => query.boolean(true),
-        cl::CL_DEVICE_MAX_PIPE_ARGS => query.uint(limits::PIPE_ARGUMENTS),
-        cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => query.uint(limits::PIPE_RESERVATIONS),
-        cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE => query.uint(limits::PIPE_PACKET_BYTES),
+        cl::CL_DEVICE_MAX_PIPE_ARGS => query.uint(limits.pipe_arguments),
+        cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => query.uint(limits.pipe_reservations),
+        cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE => query.uint(limits.pipe_packet_bytes),
 
         // The language.
         cl::CL_DEVICE_OPENCL_C_VERSION => query.text("OpenCL C 2.0 Sluice"),
         cl::CL_DEVICE_OPENCL_C_ALL_VERSIONS => query
             .array(&LANGUAGE_VERSIONS.map(|version| name_version("OpenCL C", version)).concat()),
-        cl::CL_DEVICE_OPENCL_C_FEATURES => {
-            query.array(&Vec::from_iter(FEATURES.iter().flat_map(|it| name_version(it, (3, 0)))))
-        }
+        cl::CL_DEVICE_OPENCL_C_FEATURES => query.array(&with_versions(&info.language_features)),
         cl::CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => query.boolean(true),
         cl::CL_DEVICE_HALF_FP_CONFIG | cl::CL_DEVICE_DOUBLE_FP_CONFIG => query.ulong(FLOAT_CONFIG),
         cl::CL_DEVICE_SINGLE_FP_CONFIG => {

@@ -134,7 +134,7 @@ pub fn require_reserve() -> Result<()> {
 
 #[cold]
 fn restock() -> Result<()> {
-    sluice_core::free_spare_memory();
+    crate::backends::free_spare_memory();
     let [needed, wanted] = &RESERVES;
     require(needed.fill(needed.bytes) || needed.fill(SCRAP_BYTES), Error::OutOfHostMemory)?;
     wanted.fill(wanted.bytes);

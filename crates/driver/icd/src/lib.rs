@@ -4,6 +4,7 @@
 //! turn C arguments into checked values, and its body makes a call into the core. There is a file
 //! for each kind of object, and [`dispatch`] gathers their entry points for the loader.
 
+mod backends;
 mod context;
 mod device;
 mod discovery;

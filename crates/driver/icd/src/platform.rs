@@ -9,8 +9,10 @@ use std::ffi::{CStr, c_char, c_void};
 use opencl_sys as cl;
 use sluice_abi::observe::OBSERVE_NAME;
 use sluice_core::{Error, Platform, Result};
+use sluice_device::NameVersion;
 use sluice_icd_macros::entry;
 
+use crate::backends::the_platform;
 use crate::ffi::{OutList, Query, handle_of};
 
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -32,19 +34,32 @@ pub fn name_version(name: &str, (major, minor): (u32, u32)) -> Vec<u8> {
     bytes
 }
 
-/// Every device has the same extensions, so they are the platform's too.
-pub fn extensions() -> Vec<&'static str> {
-    [HOST_EXTENSIONS, sluice_abi::language::EXTENSIONS].concat()
+/// The bytes of an array of `cl_name_version`.
+pub fn with_versions(list: &[NameVersion]) -> Vec<u8> {
+    list.iter().flat_map(|item| name_version(item.name, item.version)).collect()
 }
 
-pub fn extensions_with_versions() -> Vec<u8> {
-    extensions().into_iter().flat_map(|name| name_version(name, (1, 0))).collect()
+/// The names in `list`, separated by spaces.
+pub fn names(list: &[NameVersion]) -> String {
+    Vec::from_iter(list.iter().map(|item| item.name)).join(" ")
+}
+
+/// The extensions of the host API, followed by a device's `own`.
+pub fn extensions(own: &[NameVersion]) -> Vec<NameVersion> {
+    let host = HOST_EXTENSIONS.iter().map(|&name| NameVersion { name, version: (1, 0) });
+    host.chain(own.iter().copied()).collect()
+}
+
+/// The platform's extensions are those that all its devices have. Asking the devices would start
+/// their drivers, so these are the compiler's, which every back end offers.
+fn common_extensions() -> Vec<NameVersion> {
+    extensions(&NameVersion::compiler_extensions())
 }
 
 #[entry(clGetPlatformIDs)]
 fn list(platforms: OutList) -> Result<()> {
     platforms.require_request()?;
-    platforms.fill([handle_of(Platform::get())].into_iter());
+    platforms.fill([handle_of(the_platform())].into_iter());
     Ok(())
 }
 
@@ -55,10 +70,12 @@ fn info(platform: Option<&'static Platform>, query: Query) -> Result<()> {
         cl::CL_PLATFORM_VERSION => query.text(VERSION),
         cl::CL_PLATFORM_NUMERIC_VERSION => query.uint(NUMERIC_VERSION),
         cl::CL_PLATFORM_NAME | cl::CL_PLATFORM_VENDOR => {
-            query.text(platform.unwrap_or_else(Platform::get).name())
+            query.text(platform.unwrap_or_else(the_platform).name())
         }
-        cl::CL_PLATFORM_EXTENSIONS => query.text(extensions().join(" ")),
-        cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => query.array(&extensions_with_versions()),
+        cl::CL_PLATFORM_EXTENSIONS => query.text(names(&common_extensions())),
+        cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => {
+            query.array(&with_versions(&common_extensions()))
+        }
         cl::CL_PLATFORM_HOST_TIMER_RESOLUTION => query.ulong(TIMER_RESOLUTION),
         cl::CL_PLATFORM_ICD_SUFFIX_KHR => query.text("SLUICE"),
         _ => Err(Error::InvalidValue),
@@ -99,7 +116,7 @@ pub unsafe extern "C" fn platform_function_address(
     platform: *mut c_void,
     name: *const c_char,
 ) -> *mut c_void {
-    let is_ours = platform.addr() == handle_of(Platform::get());
+    let is_ours = platform.addr() == handle_of(the_platform());
     // SAFETY: the caller vouches for it.
     unsafe { function_address(if is_ours { name } else { std::ptr::null() }) }
 }

@@ -86,7 +86,7 @@ impl Request<'_> {
         let entry = kernel.entry_at(queue.device_index).ok_or(Error::InvalidProgramExecutable)?;
         let mut accesses = Accesses::new();
         let Bound { arguments, local_bytes, uses_host_memory } =
-            kernel.bind(entry, queue.place, &mut accesses)?;
+            kernel.bind(entry, queue, &mut accesses)?;
         if range.global.contains(&0) {
             return Ok(self.nothing());
         }
@@ -122,7 +122,7 @@ impl Request<'_> {
         entry: &Entry,
     ) -> Option<Box<Observed>> {
         let is_of_interest = observer.tell.is_some() || entry.description().enqueues;
-        (is_of_interest && self.queue.device().is_cpu()).then(|| {
+        (is_of_interest && self.queue.device().info().capabilities.observed_kernels).then(|| {
             let (command, sizes) = ((observer.command)(), kernel.argument_sizes());
             let shared = self.queue.context().shared.ranges();
             let queues = self.queue.context().device_queues(self.queue.device_index).read().sizes();
@@ -130,13 +130,14 @@ impl Request<'_> {
         })
     }
 
-    /// Calls a function on the CPU device, with the address of each of `buffers`.
+    /// Runs a native kernel: calls a function of the application's with the address of each of `buffers`.
     pub fn call(
         self,
         buffers: &[Arc<Mem>],
         function: impl FnOnce(&[u64]) + Send + 'static,
     ) -> Result<Enqueued> {
-        require(self.queue.device().is_cpu(), Error::InvalidOperation)?;
+        // The device must be able to run native kernels.
+        require(self.queue.device().info().capabilities.native_kernels, Error::InvalidOperation)?;
         let accesses = self.whole(buffers, HOST, Mode::Modify)?;
         let addresses = buffers.iter().map(|mem| Ok(mem.storage.address(HOST)? + mem.offset()));
         let addresses: Vec<u64> = addresses.collect::<Result<_>>()?;

@@ -6,7 +6,7 @@ mod queue;
 use std::io::Write;
 use std::sync::{Arc, Weak};
 
-use sluice_device::{Lease, Memory, Reporter};
+use sluice_device::{Lease, Limits, Memory, Reporter};
 use sluice_sched::{ForkSafe, Reservation, defer_forks, notify};
 
 use self::memory::{HOST, SharedAllocations};
@@ -104,6 +104,11 @@ impl Context {
     /// Whether some device allows a memory object of this size.
     pub(crate) fn can_allocate(&self, size: u64) -> bool {
         self.devices.iter().any(|device| size <= device.info().max_allocation_bytes)
+    }
+
+    /// Whether the limits of some device allow something.
+    pub(crate) fn some_device_allows(&self, allows: impl Fn(&Limits) -> bool) -> bool {
+        self.devices.iter().any(|device| allows(&device.info().limits))
     }
 
     /// Objects can be used together only if they are of one context.

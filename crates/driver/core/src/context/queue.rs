@@ -7,12 +7,11 @@ use opencl_sys::{
     CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
     CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES, CL_QUEUE_SIZE,
 };
-use sluice_abi::nested::MAX_QUEUES;
-use sluice_device::{ChildCounts, Nested};
+use sluice_device::{ChildCounts, Limits, Nested};
 use sluice_sched::{Placement, await_notifications};
 
 use crate::error::failure_error;
-use crate::{Context, Device, Error, Header, Result, limits, require};
+use crate::{Context, Device, Error, Header, Result, require};
 
 const OUT_OF_ORDER: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 const HOST_FLAGS: u64 = OUT_OF_ORDER | CL_QUEUE_PROFILING_ENABLE;
@@ -53,7 +52,7 @@ impl Queue {
         properties: Vec<u64>,
     ) -> Result<Arc<Self>> {
         let mut queue = Self::plain(context, device)?;
-        let (flags, size) = parse_properties(&properties)?;
+        let (flags, size) = parse_properties(&properties, &queue.device.info().limits)?;
         (queue.flags, queue.size, queue.properties) = (flags.into(), size, properties);
         let queue = Arc::new(queue);
         if queue.is_on_device() {
@@ -177,7 +176,7 @@ impl Drop for Queue {
 }
 
 /// The flags, and the size if it is to be a device queue.
-fn parse_properties(properties: &[u64]) -> Result<(u64, Option<u32>)> {
+fn parse_properties(properties: &[u64], limits: &Limits) -> Result<(u64, Option<u32>)> {
     let (mut flags, mut size) = (None, None);
     for &[name, value] in properties.as_chunks().0 {
         let slot = match u32::try_from(name) {
@@ -196,8 +195,8 @@ fn parse_properties(properties: &[u64]) -> Result<(u64, Option<u32>)> {
     }
     // A device queue is out of order, and no larger than the maximum.
     require(flags & OUT_OF_ORDER != 0, Error::InvalidValue)?;
-    let size = size.filter(|&size| size != 0).unwrap_or(limits::PREFERRED_QUEUE_BYTES.into());
-    require(size <= limits::MAX_QUEUE_BYTES.into(), Error::InvalidValue)?;
+    let size = size.filter(|&size| size != 0).unwrap_or(limits.preferred_queue_bytes.into());
+    require(size <= limits.max_queue_bytes.into(), Error::InvalidValue)?;
     Ok((flags, Some(size as u32)))
 }
 
@@ -223,7 +222,9 @@ impl DeviceQueues {
         if is_default && let Some(existing) = self.default.upgrade() {
             return Ok(existing);
         }
-        require(self.live.len() < MAX_QUEUES as usize, Error::OutOfResources)?;
+        // The device's limit does not count the default queue.
+        let limit = queue.device.info().limits.max_device_queues;
+        require(self.live.len() <= limit as usize, Error::OutOfResources)?;
         let is_profiled = queue.flags() & CL_QUEUE_PROFILING_ENABLE != 0;
         self.live.push(LiveQueue {
             name: queue.header.address(),

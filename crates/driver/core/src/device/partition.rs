@@ -1,13 +1,13 @@
-//! Sub-devices of the CPU.
+//! Sub-devices, which `clCreateSubDevices` makes.
 //!
-//! A sub-device stands for a range of its parent's compute units, and has a pool with that many
-//! threads. Pools last as long as the process, so equal parts get only one.
+//! A sub-device stands for a range of its parent's compute units, and the parent's back end makes a
+//! device to run them. Those last as long as the process, so equal parts share one.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use sluice_cpu::Shared;
+use sluice_device::{AffinityDomain, Partitioner};
 use sluice_sched::ForkSafe;
 
 use super::Backend;
@@ -18,12 +18,12 @@ const BY_COUNTS: isize = cl::CL_DEVICE_PARTITION_BY_COUNTS;
 const BY_DOMAIN: isize = cl::CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN;
 const NEXT_DOMAIN: u64 = cl::CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE;
 /// The affinity domains, in the order in which [`NEXT_DOMAIN`] tries them.
-const DOMAINS: [(u64, Shared); 5] = [
-    (cl::CL_DEVICE_AFFINITY_DOMAIN_NUMA, Shared::Node),
-    (cl::CL_DEVICE_AFFINITY_DOMAIN_L4_CACHE, Shared::Cache(4)),
-    (cl::CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE, Shared::Cache(3)),
-    (cl::CL_DEVICE_AFFINITY_DOMAIN_L2_CACHE, Shared::Cache(2)),
-    (cl::CL_DEVICE_AFFINITY_DOMAIN_L1_CACHE, Shared::Cache(1)),
+const DOMAINS: [(u64, AffinityDomain); 5] = [
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_NUMA, AffinityDomain::Numa),
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_L4_CACHE, AffinityDomain::Cache(4)),
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE, AffinityDomain::Cache(3)),
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_L2_CACHE, AffinityDomain::Cache(2)),
+    (cl::CL_DEVICE_AFFINITY_DOMAIN_L1_CACHE, AffinityDomain::Cache(1)),
 ];
 
 /// How a sub-device came to be.
@@ -37,7 +37,7 @@ pub struct Partition {
 
 #[derive(Clone, PartialEq, Eq)]
 struct Part {
-    /// Its compute units among the whole CPU's.
+    /// Its compute units among the root device's.
     units: Range<usize>,
     /// Where its threads may run.
     processors: Vec<usize>,
@@ -53,7 +53,7 @@ pub struct Division {
 impl Device {
     /// The ways in which it can be divided.
     pub fn partition_schemes(&self) -> &'static [isize] {
-        if !self.is_cpu() || self.info().compute_units == 1 {
+        if self.backend.partitioner().is_none() || self.info().compute_units == 1 {
             &[]
         } else if self.affinity_domains() == 0 {
             &[EQUALLY, BY_COUNTS]
@@ -65,11 +65,13 @@ impl Device {
     /// The affinity domains that divide it, since programs expect any that is reported to. A device
     /// with more or fewer units than processors has none, as its units lie nowhere in particular.
     pub fn affinity_domains(&self) -> u64 {
-        let Part { units, processors } = self.part();
-        if !self.is_cpu() || units.len() == 1 || units.len() != processors.len() {
+        let Some(partitioner) = self.backend.partitioner() else { return 0 };
+        let Part { units, processors } = self.part(partitioner);
+        if units.len() == 1 || units.len() != processors.len() {
             return 0;
         }
-        let divides = |shared: Shared| shared.groups(&processors).is_some_and(|it| it.len() > 1);
+        let divides =
+            |shared| partitioner.groups(shared, &processors).is_some_and(|it| it.len() > 1);
         let known = DOMAINS.iter().filter(|(_, shared)| divides(*shared));
         known.fold(0, |all, (domain, _)| all | domain | NEXT_DOMAIN)
     }
@@ -78,9 +80,10 @@ impl Device {
     pub fn division(self: Arc<Self>, properties: &[isize]) -> Result<Division> {
         let (&scheme, values) = properties.split_first().ok_or(Error::InvalidValue)?;
         require(self.partition_schemes().contains(&scheme), Error::InvalidValue)?;
-        let Part { units, processors } = self.part();
+        let partitioner = self.backend.partitioner().ok_or(Error::InvalidValue)?;
+        let Part { units, processors } = self.part(partitioner);
         let (properties, parts): (_, Vec<_>) = if scheme == BY_DOMAIN {
-            let (domain, groups) = self.groups(values, &processors)?;
+            let (domain, groups) = self.groups(partitioner, values, &processors)?;
             let parts = groups.into_iter().map(|group| (group.len(), group));
             (vec![scheme, domain as isize, 0], parts.collect())
         } else {
@@ -98,21 +101,27 @@ impl Device {
     }
 
     /// The domain that `values` name, and the processors of each of its parts.
-    fn groups(&self, values: &[isize], processors: &[usize]) -> Result<(u64, Vec<Vec<usize>>)> {
+    fn groups(
+        &self,
+        partitioner: &dyn Partitioner,
+        values: &[isize],
+        processors: &[usize],
+    ) -> Result<(u64, Vec<Vec<usize>>)> {
         let &[wanted] = values else { return Err(Error::InvalidValue) };
         let wanted = wanted as u64;
         // It must be one of the domains that the device reports.
         let is_known = wanted.is_power_of_two() && self.affinity_domains() & wanted != 0;
         require(is_known, Error::InvalidValue)?;
         let tried = DOMAINS.iter().filter(|(domain, _)| wanted == *domain || wanted == NEXT_DOMAIN);
-        let mut found =
-            tried.filter_map(|&(domain, shared)| Some((domain, shared.groups(processors)?)));
+        let mut found = tried.filter_map(|&(domain, shared)| {
+            Some((domain, partitioner.groups(shared, processors)?))
+        });
         found.find(|(_, groups)| groups.len() > 1).ok_or(Error::DevicePartitionFailed)
     }
 
-    fn part(&self) -> Part {
+    fn part(&self, partitioner: &dyn Partitioner) -> Part {
         let units = 0..self.info().compute_units as usize;
-        let whole = || Part { units, processors: sluice_cpu::processors() };
+        let whole = || Part { units, processors: partitioner.processors() };
         self.partition.as_ref().map_or_else(whole, |partition| partition.part.clone())
     }
 }
@@ -127,9 +136,9 @@ impl Division {
     pub fn make(self) -> impl ExactSizeIterator<Item = Arc<Device>> {
         let Self { parent, properties, parts } = self;
         parts.into_iter().map(move |part| {
-            let pool = pool_for(&part);
+            let backend = backend_for(&parent, &part);
             Device::new(
-                pool,
+                backend,
                 Some(Partition { parent: parent.clone(), properties: properties.clone(), part }),
             )
         })
@@ -152,13 +161,22 @@ fn sizes(scheme: isize, values: &[isize], units: usize) -> Result<Vec<usize>> {
     }
 }
 
-fn pool_for(part: &Part) -> Backend {
-    static POOLS: ForkSafe<Vec<(Part, Backend)>> = ForkSafe::new(Vec::new());
-    let mut pools = POOLS.write();
-    if let Some((_, pool)) = pools.iter().find(|(known, _)| known == part) {
-        return *pool;
+/// What runs `part` of the device that `parent` is, or is a part of.
+fn backend_for(parent: &Device, part: &Part) -> Backend {
+    /// Each root device's back end, a part of it, and what runs that part.
+    static MADE: ForkSafe<Vec<(Backend, Part, Backend)>> = ForkSafe::new(Vec::new());
+    let mut root = parent;
+    while let Some(partition) = &root.partition {
+        root = &partition.parent;
     }
-    let pool = sluice_cpu::part(sluice_settings::get(), part.units.len(), &part.processors);
-    pools.push((part.clone(), pool));
-    pool
+    let mut made = MADE.write();
+    for (whole, known, backend) in made.iter() {
+        if std::ptr::addr_eq(*whole, root.backend) && known == part {
+            return *backend;
+        }
+    }
+    let partitioner = root.backend.partitioner().expect("the device has a partition scheme");
+    let backend = partitioner.sub_device(part.units.len(), &part.processors);
+    made.push((root.backend, part.clone(), backend));
+    backend
 }

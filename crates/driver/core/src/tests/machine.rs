@@ -46,13 +46,13 @@ impl Rig {
             submitted: 0,
             random: StdRng::seed_from_u64(seed),
         })));
-        let real = sluice_cpu::device(&Default::default()).info();
         let device = |kind, domain| {
-            let info = Info { kind, ..real.clone() };
+            let info = Info { kind, max_allocation_bytes: 1 << 30, ..Info::default() };
             let backend = Box::leak(Box::new(Simulated { info, domain, machine }));
             &*Box::leak(Box::new(Device::new(backend, None)))
         };
-        let gpus = (0..gpus).map(|index| device(Kind::Gpu, Some(Domain(index)))).collect();
+        let gpus =
+            (0..gpus).map(|_| device(Kind::Gpu, Some(sluice_device::unique_domain()))).collect();
         Self { machine, cpu: device(Kind::Cpu, None), gpus }
     }
 

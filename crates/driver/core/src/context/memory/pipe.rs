@@ -6,7 +6,7 @@ use opencl_sys::{CL_MEM_HOST_NO_ACCESS, CL_MEM_READ_WRITE};
 use sluice_abi::pipe::{PIPE_HEADER_BYTES, Pipe};
 
 use super::{HOST, Mem, MemKind, Mode, Storage};
-use crate::{Context, Error, Result, limits, require};
+use crate::{Context, Error, Result, require};
 
 /// The only flags that a pipe may have, and the default.
 const FLAGS: u64 = CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS;
@@ -22,8 +22,11 @@ impl Mem {
     ) -> Result<Arc<Self>> {
         // No property is defined, so the list is empty or only ends.
         require(flags & !FLAGS == 0 && properties.len() <= 1, Error::InvalidValue)?;
-        let is_valid = (1..=limits::PIPE_PACKET_BYTES).contains(&packet_bytes) && capacity != 0;
-        require(is_valid, Error::InvalidPipeSize)?;
+        // Neither a packet nor the pipe is empty.
+        require(packet_bytes != 0 && capacity != 0, Error::InvalidPipeSize)?;
+        // Some device allows packets of this size.
+        let fits = context.some_device_allows(|limits| packet_bytes <= limits.pipe_packet_bytes);
+        require(fits, Error::InvalidPipeSize)?;
         let header_bytes = u64::from(PIPE_HEADER_BYTES);
         let size = header_bytes + u64::from(packet_bytes) * u64::from(capacity);
         require(context.can_allocate(size), Error::MemObjectAllocationFailure)?;

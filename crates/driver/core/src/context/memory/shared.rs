@@ -56,7 +56,8 @@ impl Device {
         let fine = CL_DEVICE_SVM_FINE_GRAIN_BUFFER
             | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
             | CL_DEVICE_SVM_ATOMICS;
-        CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if self.is_cpu() { fine } else { 0 }
+        let has_fine = self.info().capabilities.fine_grained_svm;
+        CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if has_fine { fine } else { 0 }
     }
 }
 
@@ -102,7 +103,7 @@ impl Context {
 
     /// Whether some device can use fine-grained allocations, and any other host memory.
     pub fn has_fine_grain(&self) -> bool {
-        self.devices().iter().any(|device| device.is_cpu())
+        self.devices().iter().any(|device| device.info().capabilities.fine_grained_svm)
     }
 
     /// The allocation that holds `address`, or ends there.

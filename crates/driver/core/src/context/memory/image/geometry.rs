@@ -4,8 +4,9 @@
 //! array are rows here, although the application gives their pitch as that of slices.
 
 use sluice_abi::image::Shape;
+use sluice_device::Limits;
 
-use crate::{Error, Result, limits, require};
+use crate::{Context, Error, Result, require};
 
 /// A new image's dimensions, as the application gives them.
 #[derive(Clone, Copy, Debug)]
@@ -21,21 +22,36 @@ pub struct Dimensions {
 }
 
 impl Dimensions {
-    /// How many values each coordinate has.
-    pub(super) fn extent(&self) -> Result<[u64; 3]> {
-        use limits::{IMAGE_BUFFER_PIXELS, IMAGE_LAYERS, IMAGE_SIDE, VOLUME_SIDE};
+    /// How many values each coordinate has, in an image of `context`.
+    pub(super) fn extent(&self, context: &Context) -> Result<[u64; 3]> {
         let Self { size: size @ [width, height, _], layers, .. } = *self;
-        let (extent, limit) = match self.shape {
-            Shape::Line => ([width, 1, 1], [IMAGE_SIDE; 3]),
-            Shape::LineBuffer => ([width, 1, 1], [IMAGE_BUFFER_PIXELS; 3]),
-            Shape::LineArray => ([width, layers, 1], [IMAGE_SIDE, IMAGE_LAYERS, 1]),
-            Shape::Plane => ([width, height, 1], [IMAGE_SIDE; 3]),
-            Shape::PlaneArray => ([width, height, layers], [IMAGE_SIDE, IMAGE_SIDE, IMAGE_LAYERS]),
-            Shape::Volume => (size, [VOLUME_SIDE; 3]),
+        let extent = match self.shape {
+            Shape::Line | Shape::LineBuffer => [width, 1, 1],
+            Shape::LineArray => [width, layers, 1],
+            Shape::Plane => [width, height, 1],
+            Shape::PlaneArray => [width, height, layers],
+            Shape::Volume => size,
         };
+        // No dimension is empty.
         require(!extent.contains(&0), Error::InvalidImageDescriptor)?;
-        require((0..3).all(|dim| extent[dim] <= limit[dim]), Error::InvalidImageSize)?;
+        // Some device allows an image this large.
+        let fits = |limits: &Limits| {
+            let largest = largest_extent(self.shape, limits);
+            (0..3).all(|dim| extent[dim] <= largest[dim])
+        };
+        require(context.some_device_allows(fits), Error::InvalidImageSize)?;
         Ok(extent)
+    }
+}
+
+fn largest_extent(shape: Shape, limits: &Limits) -> [u64; 3] {
+    let (side, layers) = (limits.image_side, limits.image_layers);
+    match shape {
+        Shape::Line | Shape::Plane => [side; 3],
+        Shape::LineBuffer => [limits.image_buffer_pixels; 3],
+        Shape::LineArray => [side, layers, 1],
+        Shape::PlaneArray => [side, side, layers],
+        Shape::Volume => [limits.image_3d_side; 3],
     }
 }
 

@@ -60,7 +60,7 @@ impl Image {
         parent: Option<Arc<Mem>>,
     ) -> Result<Self> {
         let (Dimensions { shape, pitches, .. }, pixel) = (dimensions, format.pixel_bytes());
-        let extent @ [width, rows, slices] = dimensions.extent()?;
+        let extent @ [width, rows, slices] = dimensions.extent(context)?;
         // A device may need each pixel to be aligned.
         let strides = strides(shape, [width * pixel, rows, slices], pitches)
             .filter(|strides| strides.iter().all(|stride| stride.is_multiple_of(pixel)))
@@ -149,7 +149,7 @@ impl Mem {
         if let Ok(other) = self.as_image() {
             // Only the order of channels may differ.
             let is_alike = [other.shape, dimensions.shape] == [Shape::Plane; 2]
-                && other.extent == dimensions.extent()?
+                && other.extent == dimensions.extent(self.context())?
                 && [0, other.row_pitch].contains(&dimensions.pitches[0]);
             require(is_alike, Error::InvalidImageDescriptor)?;
             require(format.can_view(other.format), Error::InvalidImageFormatDescriptor)?;

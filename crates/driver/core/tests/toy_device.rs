@@ -1,0 +1,151 @@
+//! A back end that the core has never heard of, added through public names alone.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+
+use opencl_sys as cl;
+use sluice_abi::compile::Target;
+use sluice_abi::program::Executable;
+use sluice_core::{Context, DeviceSource, Error, HostAddress, Mem, Platform, Queue};
+use sluice_device::{
+    self as device, Allocation, Command, Info, Job, Kind, Limits, Memory, Module, unique_domain,
+};
+use sluice_sched::{Domain, Event};
+use sluice_settings::Settings;
+
+/// A device that copies bytes on the thread that submits them, and can do nothing else.
+struct Toy {
+    info: Info,
+    memory: Memory,
+    copies: AtomicU32,
+}
+
+impl Toy {
+    fn leak(kind: Kind, memory: Memory, limits: Limits) -> &'static Self {
+        let info = Info { kind, limits, max_allocation_bytes: 1 << 20, ..Info::default() };
+        Box::leak(Box::new(Self { info, memory, copies: AtomicU32::new(0) }))
+    }
+}
+
+fn unsupported<T>() -> Result<T, device::Error> {
+    Err(device::Error::OutOfResources("a toy only copies".into()))
+}
+
+/// The alignment that an allocation must have.
+#[derive(Clone)]
+#[repr(align(128))]
+struct Block(#[expect(dead_code, reason = "it is used by address")] [u8; 128]);
+
+struct Leaked(u64);
+
+impl Allocation for Leaked {
+    fn address(&self) -> u64 {
+        self.0
+    }
+}
+
+impl device::Device for Toy {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn target(&self) -> Target {
+        Target::Gpu { capability: 90 }
+    }
+
+    fn memory(&self) -> Memory {
+        self.memory
+    }
+
+    fn domain(&self) -> Option<Domain> {
+        None
+    }
+
+    fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, device::Error> {
+        let blocks = vec![Block([0; 128]); size.div_ceil(128)].leak();
+        Ok(Arc::new(Leaked(blocks.as_mut_ptr() as u64)))
+    }
+
+    fn allocate_shared(
+        &self,
+        _: usize,
+        _: &[Memory],
+    ) -> Result<Arc<dyn Allocation>, device::Error> {
+        unsupported()
+    }
+
+    unsafe fn load(&self, _: &Executable) -> Result<Arc<dyn Module>, device::Error> {
+        unsupported()
+    }
+
+    unsafe fn submit(&self, job: Job) {
+        let result = match &job.command {
+            Command::Transfer(copy) if copy.extent[1..] == [1, 1] => {
+                let (from, to) = (copy.source.address as *const u8, copy.target.address as *mut u8);
+                // SAFETY: the caller vouches for both rows, and a toy's memory is on the heap.
+                unsafe { from.copy_to_nonoverlapping(to, copy.extent[0] as usize) };
+                self.copies.fetch_add(1, Relaxed);
+                Ok(())
+            }
+            _ => unsupported(),
+        };
+        job.finish(result);
+    }
+
+    fn help(&self, _: &Event) {}
+}
+
+static ACCELERATOR: LazyLock<&Toy> = LazyLock::new(|| {
+    let limits = Limits { pipe_packet_bytes: 4, ..Limits::default() };
+    Toy::leak(Kind::Accelerator, Memory::Device(unique_domain()), limits)
+});
+
+static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
+    let toys = DeviceSource::new(Kind::Accelerator, || vec![*ACCELERATOR]);
+    let host = Toy::leak(Kind::Cpu, Memory::Host, Limits::default());
+    Platform::new(&Settings::default(), vec![toys], move || host)
+});
+
+/// A queue on the device of this type, in a context of its own.
+fn queue_on(device_type: u64) -> Arc<Queue> {
+    let device = PLATFORM.devices(device_type).unwrap()[0].clone();
+    let context = Context::new(&PLATFORM, std::slice::from_ref(&device), Vec::new(), None).unwrap();
+    Queue::with_flags(context, device, 0).unwrap()
+}
+
+#[test]
+fn it_answers_requests_for_its_type() {
+    let all = PLATFORM.devices(cl::CL_DEVICE_TYPE_ALL).unwrap();
+    let types = Vec::from_iter(all.iter().map(|device| PLATFORM.type_of(device)));
+    assert_eq!(types, [cl::CL_DEVICE_TYPE_ACCELERATOR, cl::CL_DEVICE_TYPE_CPU]);
+    assert!(PLATFORM.devices(cl::CL_DEVICE_TYPE_DEFAULT) == Ok(vec![all[0]]));
+    assert!(PLATFORM.devices(cl::CL_DEVICE_TYPE_GPU) == Err(Error::DeviceNotFound));
+}
+
+#[test]
+fn a_buffer_moves_to_its_memory() {
+    let queue = queue_on(cl::CL_DEVICE_TYPE_ACCELERATOR);
+    let (source, mut target) = ([7_u8; 16], [0_u8; 16]);
+    // SAFETY: both arrays have the 16 bytes that are used, and outlive the wait below.
+    let [from, to] = [source.as_ptr() as u64, target.as_mut_ptr() as u64]
+        .map(|address| unsafe { HostAddress::new(address) });
+    let flags = cl::CL_MEM_COPY_HOST_PTR;
+    let buffer = Mem::buffer(queue.context().clone(), Vec::new(), flags, 16, from).unwrap();
+    let read = queue.after(&[], true).unwrap().read(buffer, 0, 16, to.unwrap()).unwrap();
+    queue.wait(&read).unwrap();
+    assert_eq!(target, source);
+    assert_eq!(ACCELERATOR.copies.load(Relaxed), 2, "one migration, and the read");
+}
+
+#[test]
+fn calls_are_checked_against_what_each_device_states() {
+    let (toy, host) = (queue_on(cl::CL_DEVICE_TYPE_ACCELERATOR), queue_on(cl::CL_DEVICE_TYPE_CPU));
+    let pipe = |queue: &Queue| Mem::pipe(queue.context().clone(), Vec::new(), 0, 8, 1).err();
+    assert_eq!([pipe(&toy), pipe(&host)], [Some(Error::InvalidPipeSize), None]);
+
+    // To be a CPU gives a device no capability.
+    let native = host.after(&[], false).unwrap().call(&[], |_| ());
+    assert_eq!(native.err(), Some(Error::InvalidOperation));
+    assert!(host.device().partition_schemes().is_empty());
+    assert!(!host.context().has_fine_grain());
+}
