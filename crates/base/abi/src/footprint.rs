@@ -1,6 +1,8 @@
-//! Where a kernel may touch its buffers, as formulas over its range and arguments.
+//! A kernel's memory *footprint*: where it may touch its buffers, as symbolic expressions over its
+//! index space and arguments.
 //!
-//! The checker puts a launch's numbers in, to learn whether it shares bytes with another command.
+//! `sluice check` evaluates them with a launch's numbers, to learn whether the launch shares bytes
+//! with another command.
 
 use serde::{Deserialize, Serialize};
 

@@ -58,7 +58,7 @@ pub const DISPATCHER: &str = "sluice_dispatcher";
 /// The name of an entry with no parameters that one thread must run before any other entry.
 pub const INITIALISER: &str = "sluice_initialise";
 
-shared! {
+c_layout! {
     constants {
         /// The most work-items in a group.
         pub const GPU_MAX_GROUP_ITEMS: u32 = 1024;

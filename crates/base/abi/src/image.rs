@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-shared! {
+c_layout! {
     constants {}
 
     /// Where an image's pixels are, and how to read them. For an sRGB image, 256 floats follow:

@@ -3,7 +3,7 @@
 //! A kernel takes its arguments as one block of bytes, laid out as its
 //! [`Kernel`](crate::program::Kernel) says. A child kernel is launched in the same way.
 
-shared! {
+c_layout! {
     constants {
         /// Code may assume this alignment of an argument block, and no more.
         pub const ARGUMENT_ALIGN: u32 = 8;

@@ -4,7 +4,7 @@
 //! compiler changes. So these layouts may change freely between releases.
 
 #[macro_use]
-mod shared;
+mod c_layout;
 
 pub mod checks;
 pub mod compile;

@@ -1,11 +1,12 @@
-//! What a kernel hands its device to enqueue a child.
+//! What a kernel hands its device in a call of `enqueue_kernel`. The kernel that it enqueues is its
+//! *child*.
 //!
 //! A `queue_t` is the address of the host's `cl_command_queue`, used only as a name. A
 //! `clk_event_t` is a 64-bit value of the device's choosing, other than 0 and [`NULL_EVENT`].
 
 use crate::launch::Range;
 
-shared! {
+c_layout! {
     constants {
         /// `CLK_NULL_EVENT`.
         pub const NULL_EVENT: u64 = u64::MAX;

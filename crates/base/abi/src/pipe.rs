@@ -3,13 +3,14 @@
 //! The host fills in the sizes, and zeroes the rest. `library/pipe.h` in `sluice-builtins` says how
 //! kernels use it.
 
-shared! {
+c_layout! {
     constants {
         /// Where the packets start. It suits the alignment of every type.
         pub const PIPE_HEADER_BYTES: u32 = 128;
     }
 
-    /// The writers' or the readers' end of a pipe. Each count is of packets since the pipe was made.
+    /// The writers' or the readers' end of a pipe. Each count is of packets since the pipe was
+    /// made.
     pub struct PipeEnd {
         /// Those reserved, and for a moment those of requests that will be refused.
         pub asked: u64,

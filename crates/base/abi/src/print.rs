@@ -10,7 +10,7 @@
 //! number of arguments, and each argument after the number of its words. A pointer takes a word for
 //! its address, and then a string, which is empty unless the format prints it with `%s`.
 
-shared! {
+c_layout! {
     constants {
         /// What devices report as the most that one launch can print.
         pub const PROMISED_PRINT_BYTES: u32 = 1 << 20;

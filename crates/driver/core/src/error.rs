@@ -1,4 +1,4 @@
-//! OpenCL's error codes.
+//! OpenCL's error codes, and [`require`], with which every rule of the specification is checked.
 
 use opencl_sys as cl;
 use sluice_sched::Failure;

@@ -103,6 +103,7 @@ impl Event {
     /// Ends a user event, well or with a negative code.
     pub fn set_status(&self, status: i32) -> Result<()> {
         let Origin::User { completion, .. } = &self.origin else { return Err(Error::InvalidEvent) };
+        // The status is `CL_COMPLETE` or an error.
         require(status <= CL_COMPLETE, Error::InvalidValue)?;
         // It can be set only once. Taking it is one store, so a fork leaves nothing to mend.
         let completion = completion.lock(|_| ()).take().ok_or(Error::InvalidOperation)?;
@@ -113,8 +114,9 @@ impl Event {
         Ok(())
     }
 
-    /// Says that the application has let go of it. If it is a user event that was never set, nothing
-    /// can set it now. So it fails, which frees the callbacks and commands that wait for it.
+    /// Says that the application has let go of it. If it is a user event that was never set,
+    /// nothing can set it now. So it fails, which frees the callbacks and commands that wait for
+    /// it.
     #[inline]
     pub fn abandon(&self) {
         let Origin::User { completion, .. } = &self.origin else { return };

@@ -1,4 +1,9 @@
-//! Kernels and their arguments.
+//! Kernel objects and their arguments.
+//!
+//! Compiled code takes all its arguments as one block of bytes. `clSetKernelArg` writes plain
+//! values straight into that block. For a memory object it only records a *binding*, since the
+//! address depends on the device. Each launch copies the block and fills in those addresses: see
+//! [`Kernel::bind`]. SVM is shared virtual memory.
 
 use std::sync::{Arc, Weak};
 
@@ -10,6 +15,7 @@ use sluice_sched::{BriefGuard, BriefLock};
 use smallvec::{SmallVec, smallvec};
 
 use crate::context::memory::{Access, Accesses, Mode};
+use crate::index::{DeviceIndex, PerDevice};
 use crate::program::Attachment;
 use crate::{
     Device, Error, Header, HostAddress, Mem, MemKind, Program, Queue, Result, Sampler, require,
@@ -20,21 +26,21 @@ use crate::{
 pub struct Kernel {
     /// Its handle.
     pub header: Header,
-    /// One for each of the context's devices. Some is present, and all have the same parameters.
-    entries: Vec<Option<Entry>>,
+    /// `None` where the program is not built. Some is present, and all have the same parameters.
+    per_device: PerDevice<Option<DeviceKernel>>,
     arguments: BriefLock<Arguments>,
     program: Attachment,
 }
 
 /// A kernel on one device.
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct DeviceKernel {
     pub module: Arc<dyn Module>,
     pub index: usize,
     pub max_group_items: u64,
 }
 
-impl Entry {
+impl DeviceKernel {
     pub fn description(&self) -> &Description {
         &self.module.program().kernels[self.index]
     }
@@ -80,19 +86,19 @@ enum Binding {
     Buffer(Weak<Mem>),
     Image(Weak<Mem>, image::Access),
     Local(u64),
-    Shared(HostAddress),
+    Svm(HostAddress),
 }
 
 impl Kernel {
     /// The kernel called `name`, with no argument set.
     pub fn new(program: &Arc<Program>, name: &[u8]) -> Result<Arc<Self>> {
         let (program, modules) = program.attach()?;
-        let entries: Vec<_> =
-            modules.iter().map(|module| Entry::find(module.as_ref()?, name)).collect();
-        let first = entries.iter().flatten().next().ok_or(Error::InvalidKernelName)?;
+        let per_device: PerDevice<_> =
+            modules.iter().map(|module| DeviceKernel::find(module.as_ref()?, name)).collect();
+        let first = per_device.iter().flatten().next().ok_or(Error::InvalidKernelName)?;
         // Wherever the program is built, the kernel is there and has the same parameters.
-        let is_alike = |entry: &&Entry| entry.has_parameters_of(first);
-        let alike = entries.iter().flatten().filter(is_alike).count();
+        let is_alike = |built: &&DeviceKernel| built.has_parameters_of(first);
+        let alike = per_device.iter().flatten().filter(is_alike).count();
         require(alike == modules.iter().flatten().count(), Error::InvalidKernelDefinition)?;
 
         let description = first.description();
@@ -101,7 +107,7 @@ impl Kernel {
             bindings: vec![Binding::Unset; description.arguments.len()],
             indirect: Vec::new(),
         });
-        Ok(Arc::new(Self { header: Header::default(), entries, arguments, program }))
+        Ok(Arc::new(Self { header: Header::default(), per_device, arguments, program }))
     }
 
     /// Every kernel that is the same wherever `program` is built.
@@ -114,7 +120,7 @@ impl Kernel {
     pub fn duplicate(&self) -> Arc<Self> {
         Arc::new(Self {
             header: Header::default(),
-            entries: self.entries.clone(),
+            per_device: self.per_device.clone(),
             arguments: BriefLock::new(self.arguments().clone()),
             program: self.program.clone(),
         })
@@ -127,27 +133,27 @@ impl Kernel {
 
     /// Its description on some device, for what is the same on all.
     pub fn description(&self) -> &Description {
-        self.entries.iter().flatten().next().expect("a kernel is on some device").description()
+        self.per_device.iter().flatten().next().expect("a kernel is on some device").description()
     }
 
     /// Its description on `device`, and the most work-items in a group there.
     pub fn on_device(&self, device: &Device) -> Result<(&Description, u64)> {
         let index = self.program().context().index_of(device)?;
-        let entry = self.entry_at(index).ok_or(Error::InvalidDevice)?;
-        Ok((entry.description(), entry.max_group_items))
+        let built = self.on_device_at(index).ok_or(Error::InvalidDevice)?;
+        Ok((built.description(), built.max_group_items))
     }
 
     /// The device that a query means if it names none.
     pub fn only_device(&self) -> Result<&Arc<Device>> {
-        let devices = self.program().context().devices().iter().zip(&self.entries);
-        match devices.filter(|(_, entry)| entry.is_some()).collect::<Vec<_>>()[..] {
+        let devices = self.program().context().devices().iter().zip(self.per_device.iter());
+        match devices.filter(|(_, built)| built.is_some()).collect::<Vec<_>>()[..] {
             [(only, _)] => Ok(only),
             _ => Err(Error::InvalidDevice),
         }
     }
 
-    pub(crate) fn entry_at(&self, device_index: usize) -> Option<&Entry> {
-        self.entries[device_index].as_ref()
+    pub(crate) fn on_device_at(&self, device_index: DeviceIndex) -> Option<&DeviceKernel> {
+        self.per_device[device_index].as_ref()
     }
 
     /// One of its parameters, whose kind says which method sets it.
@@ -158,6 +164,7 @@ impl Kernel {
     /// Sets a scalar, vector or struct.
     pub fn set_value(&self, index: u32, value: &[u8]) -> Result<()> {
         let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Value)?;
+        // The value has the size of the parameter's type.
         require(value.len() == parameter.size as usize, Error::InvalidArgSize)?;
         self.set(index, parameter, Binding::InBlock, value)
     }
@@ -166,6 +173,7 @@ impl Kernel {
     pub fn set_buffer(&self, index: u32, buffer: Option<&Arc<Mem>>) -> Result<()> {
         let parameter = self.parameter_that(index, is_pointer)?;
         let context = self.program().context();
+        // It is a buffer of the kernel's context.
         let is_own = buffer
             .is_none_or(|buffer| Arc::ptr_eq(buffer.context(), context) && buffer.is_buffer());
         require(is_own, Error::InvalidMemObject)?;
@@ -174,20 +182,21 @@ impl Kernel {
     }
 
     /// Sets such a pointer to shared virtual memory, which is in use until each launch ends.
-    pub fn set_shared(&self, index: u32, pointer: Option<HostAddress>) -> Result<()> {
+    pub fn set_svm(&self, index: u32, pointer: Option<HostAddress>) -> Result<()> {
         let parameter = self.parameter_that(index, is_pointer)?;
-        let binding = pointer.map_or(Binding::InBlock, Binding::Shared);
+        let binding = pointer.map_or(Binding::InBlock, Binding::Svm);
         self.set(index, parameter, binding, &pointer.map_or(0, HostAddress::get).to_ne_bytes())
     }
 
     /// Names the shared virtual memory that it reaches other than through an argument.
-    pub fn set_indirect(&self, addresses: Vec<u64>) {
+    pub fn set_indirect_svm(&self, addresses: Vec<u64>) {
         self.arguments().indirect = addresses;
     }
 
     /// Sets the size of what a `local` pointer points at.
     pub fn set_local(&self, index: u32, size: u64) -> Result<()> {
         let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Local)?;
+        // The size is not 0.
         require(size != 0, Error::InvalidArgSize)?;
         self.set(index, parameter, Binding::Local(size), &[])
     }
@@ -195,6 +204,7 @@ impl Kernel {
     /// Sets an image, given the parameter's type.
     pub fn set_image(&self, index: u32, wanted: ImageType, image: &Arc<Mem>) -> Result<()> {
         let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Image(wanted))?;
+        // The image is of the kernel's context.
         require(Arc::ptr_eq(image.context(), self.program().context()), Error::InvalidMemObject)?;
         image.require_image_of(wanted)?;
         self.set(index, parameter, Binding::Image(Arc::downgrade(image), wanted.access), &[])
@@ -203,6 +213,7 @@ impl Kernel {
     /// Sets a pipe.
     pub fn set_pipe(&self, index: u32, pipe: &Arc<Mem>) -> Result<()> {
         let parameter = self.parameter_that(index, |kind| matches!(kind, ArgumentKind::Pipe(_)))?;
+        // It is a pipe of the kernel's context.
         let is_own = Arc::ptr_eq(pipe.context(), self.program().context());
         require(is_own && matches!(pipe.kind(), MemKind::Pipe { .. }), Error::InvalidMemObject)?;
         self.set(index, parameter, Binding::Buffer(Arc::downgrade(pipe)), &[])
@@ -211,6 +222,7 @@ impl Kernel {
     /// Sets a `sampler_t`.
     pub fn set_sampler(&self, index: u32, sampler: &Sampler) -> Result<()> {
         let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Sampler)?;
+        // The sampler is of the kernel's context.
         require(Arc::ptr_eq(&sampler.context, self.program().context()), Error::InvalidSampler)?;
         self.set(index, parameter, Binding::InBlock, &sampler.bits().to_ne_bytes())
     }
@@ -218,6 +230,7 @@ impl Kernel {
     /// Sets a `queue_t`.
     pub fn set_queue(&self, index: u32, queue: &Queue) -> Result<()> {
         let parameter = self.parameter_that(index, |kind| kind == ArgumentKind::Queue)?;
+        // It is a device queue of the kernel's context.
         let is_own = Arc::ptr_eq(queue.context(), self.program().context());
         require(is_own && queue.is_on_device(), Error::InvalidDeviceQueue)?;
         self.set(index, parameter, Binding::InBlock, &queue.header.address().to_ne_bytes())
@@ -268,21 +281,21 @@ impl Kernel {
     /// `accesses`, which must be empty.
     pub(crate) fn bind(
         &self,
-        entry: &Entry,
+        built: &DeviceKernel,
         queue: &Queue,
         accesses: &mut Accesses,
     ) -> Result<Bound> {
-        let place = queue.place;
+        let memory = queue.memory;
         let mut images = Vec::new();
         let arguments = self.arguments();
         let mut block = ArgumentBlock::from_slice(&arguments.block);
         let mut local_bytes = 0;
         let mut pointers = SmallVec::<[_; 16]>::new();
-        let coarse_at = |address| self.program().context().coarse_at(address);
+        let coarse_svm_at = |address| self.program().context().coarse_svm_at(address);
         let &Description { arguments: ref parameters, writes_unknown_pointer, .. } =
-            entry.description();
-        let indirect = arguments.indirect.iter().copied().filter_map(coarse_at);
-        let mut shared = Vec::from_iter(indirect.map(|it| it.for_kernel(writes_unknown_pointer)));
+            built.description();
+        let indirect = arguments.indirect.iter().copied().filter_map(coarse_svm_at);
+        let mut svm = Vec::from_iter(indirect.map(|it| it.for_kernel(writes_unknown_pointer)));
         let mut has_pointers = !arguments.indirect.is_empty();
         for (binding, parameter) in arguments.bindings.iter().zip(parameters) {
             match binding {
@@ -292,11 +305,11 @@ impl Kernel {
                     let offset = reserve_local(&mut local_bytes, *size) as u32;
                     store(&mut block, parameter, &offset.to_ne_bytes());
                 }
-                Binding::Shared(pointer) => {
+                Binding::Svm(pointer) => {
                     has_pointers = true;
                     let may_write = writes_unknown_pointer || is_written(parameter.kind);
-                    match coarse_at(pointer.get()) {
-                        Some(allocation) => shared.push(allocation.for_kernel(may_write)),
+                    match coarse_svm_at(pointer.get()) {
+                        Some(allocation) => svm.push(allocation.for_kernel(may_write)),
                         // Any other host memory takes fine-grained system SVM.
                         None => require(
                             queue.device().info().capabilities.fine_grained_svm,
@@ -306,8 +319,8 @@ impl Kernel {
                 }
                 Binding::Buffer(buffer) => {
                     let mem = buffer.upgrade().ok_or(Error::InvalidKernelArgs)?;
-                    let mode = if mem.storage.is_shared {
-                        mem.shared_mode(writes_unknown_pointer || is_written(parameter.kind))
+                    let mode = if mem.storage.is_svm {
+                        mem.svm_mode(writes_unknown_pointer || is_written(parameter.kind))
                     } else if is_written(parameter.kind) {
                         Mode::Modify
                     } else {
@@ -330,13 +343,13 @@ impl Kernel {
         // Allocating a buffer may take long.
         drop(arguments);
         for (parameter, Access { mem, .. }) in pointers.into_iter().zip(&*accesses) {
-            let address = mem.storage.address(place)? + mem.offset();
+            let address = mem.storage.address(memory)? + mem.offset();
             store(&mut block, parameter, &address.to_ne_bytes());
         }
-        accesses.extend(shared);
+        accesses.extend(svm);
         for (parameter, mem, mode) in images {
-            let descriptor = mem.image_descriptor(place)?;
-            store(&mut block, parameter, &descriptor.storage.address(place)?.to_ne_bytes());
+            let descriptor = mem.image_descriptor(memory)?;
+            store(&mut block, parameter, &descriptor.storage.address(memory)?.to_ne_bytes());
             let uses = [(mem, mode), (descriptor, Mode::Read)];
             accesses.extend(uses.map(|(mem, mode)| Access { range: mem.range(), mem, mode }));
         }

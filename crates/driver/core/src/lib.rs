@@ -2,15 +2,18 @@
 //!
 //! Objects are shared through `Arc`, which counts the runtime's references. The application's are
 //! counted apart, in each object's [`Header`]. Commands begin at [`Queue::after`]: each is checked,
-//! turned into plain data, and pushed on the event graph.
+//! turned into plain data, and pushed on the event graph of `sluice_sched`, which starts it when
+//! its dependencies have ended.
 //!
-//! Nothing here reads a C pointer. The application's memory is known only as a [`HostAddress`].
+//! Nothing here names a back end: devices come in through a [`DeviceSource`], and say what they can
+//! do. Nothing here parses a C argument either. That is the job of `sluice-icd`.
 
 mod command;
 mod context;
 mod device;
 mod error;
 mod event;
+mod index;
 mod kernel;
 mod object;
 mod platform;

@@ -1,4 +1,5 @@
-//! What all objects have in common.
+//! What all OpenCL objects have in common: the header that a handle points at, and destructor
+//! callbacks.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};

@@ -18,6 +18,7 @@ use sluice_device::{Module, catch_panic};
 use sluice_program_cache::{Binary, Builder, Built, Kind, OptionError, Product};
 use sluice_sched::{ForkSafe, Process, spawn_scoped};
 
+use crate::index::{DeviceIndex, PerDevice};
 use crate::{Context, Device, Error, Header, Result, require};
 
 /// A `cl_program`.
@@ -33,10 +34,10 @@ pub struct Program {
 }
 
 struct State {
-    /// One for each of the context's devices.
-    builds: Vec<Build>,
+    builds: PerDevice<Build>,
+    /// How many kernels exist. Any bars a rebuild.
     kernels: usize,
-    /// The one whose threads are making the builds that are in progress.
+    /// The process whose threads are making the builds that are in progress.
     process: Process,
 }
 
@@ -113,6 +114,7 @@ impl Program {
         devices: &[Arc<Device>],
         binaries: Vec<Result<Arc<Binary>>>,
     ) -> Result<Arc<Self>> {
+        // There is at least one device.
         require(!devices.is_empty(), Error::InvalidValue)?;
         let program = Self::new(chosen(devices, context.devices())?, None, context);
         for (device, binary) in devices.iter().zip(binaries) {
@@ -123,7 +125,7 @@ impl Program {
 
     fn new(devices: Vec<Arc<Device>>, source: Option<Vec<u8>>, context: Arc<Context>) -> Arc<Self> {
         let state = State {
-            builds: vec![Build::default(); context.devices().len()],
+            builds: context.devices().iter().map(|_| Build::default()).collect(),
             kernels: 0,
             process: Process::current(),
         };
@@ -172,7 +174,8 @@ impl Program {
     fn nearest_build<'a>(&self, state: &'a State, device: &Device) -> Option<&'a Build> {
         let lineage =
             std::iter::successors(Some(device), |it| Some(&*it.partition.as_ref()?.parent));
-        let mut builds = lineage.filter_map(|it| state.builds.get(self.context.index_of(it).ok()?));
+        let mut builds =
+            lineage.filter_map(|it| Some(&state.builds[self.context.index_of(it).ok()?]));
         builds.find(|build| build.status != BuildStatus::None || build.binary.is_some())
     }
 
@@ -229,6 +232,7 @@ impl Program {
         options: &[u8],
         inputs: &[Arc<Self>],
     ) -> Result<(Arc<Self>, Result<()>)> {
+        // There is at least one input, and all are of this context.
         require(!inputs.is_empty(), Error::InvalidValue)?;
         let is_own = |input: &Arc<Self>| Arc::ptr_eq(&input.context, &context);
         require(inputs.iter().all(is_own), Error::InvalidProgram)?;
@@ -244,6 +248,7 @@ impl Program {
                 pieces.push(linkable);
             }
         }
+        // Some device has something to link.
         require(!devices.is_empty(), Error::InvalidOperation)?;
         let result = program.run(&devices, options, LINK, |builder, index| {
             let pieces: Vec<_> = pieces[index].iter().map(Arc::as_ref).collect();
@@ -298,7 +303,7 @@ impl Program {
     }
 
     /// Makes an outcome the build in `slot`.
-    fn record(&self, slot: usize, (log, outcome): Outcome) -> Result<()> {
+    fn record(&self, slot: DeviceIndex, (log, outcome): Outcome) -> Result<()> {
         let build = &mut self.state().builds[slot];
         (build.log, build.status) = (log, BuildStatus::Failed);
         let (binary, module) = outcome?;
@@ -307,8 +312,10 @@ impl Program {
         Ok(())
     }
 
-    fn begin(&self, slots: &[usize], options: &[u8]) -> Result<()> {
+    /// Marks the builds in `slots` as in progress.
+    fn begin(&self, slots: &[DeviceIndex], options: &[u8]) -> Result<()> {
         let mut state = self.state();
+        // The program has no kernels, and no other call is building it for these devices.
         let is_busy =
             slots.iter().any(|&slot| state.builds[slot].status == BuildStatus::InProgress);
         require(state.kernels == 0 && !is_busy, Error::InvalidOperation)?;
@@ -327,6 +334,7 @@ impl Program {
         let mut state = self.state();
         let module_for = |device: &Arc<Device>| self.nearest_build(&state, device)?.module.clone();
         let modules: Vec<_> = self.context.devices().iter().map(module_for).collect();
+        // The program has an executable for some device.
         require(modules.iter().any(Option::is_some), Error::InvalidProgramExecutable)?;
         state.kernels += 1;
         Ok((Attachment(self.clone()), modules))
@@ -345,8 +353,8 @@ fn chosen(wanted: &[Arc<Device>], all: &[Arc<Device>]) -> Result<Vec<Arc<Device>
     Ok(devices)
 }
 
-/// Makes an attempt, and loads what it made. A panic is one more way to fail: were it to unwind, the
-/// build would stay in progress for ever, and its callback would never run.
+/// Makes an attempt, and loads what it made. A panic is one more way to fail: were it to unwind,
+/// the build would stay in progress for ever, and its callback would never run.
 fn outcome_of(attempt: impl FnOnce() -> Attempt, device: &Device, errors: &Errors) -> Outcome {
     let outcome = || match attempt() {
         Ok(Built { mut log, product }) => {

@@ -1,4 +1,7 @@
-//! A command's last step before its device: waiting for its bytes to arrive.
+//! A command's last step before its device.
+//!
+//! Its dependencies have ended, but the bytes that it uses may still be migrating from another
+//! memory. It waits for those copies, and then goes to its device.
 
 use std::sync::Arc;
 

@@ -35,9 +35,11 @@ impl Sampler {
         addressing: u32,
         filter: u32,
     ) -> Result<Self> {
-        let is_valid = (CL_ADDRESS_NONE..=CL_ADDRESS_MIRRORED_REPEAT).contains(&addressing)
-            && (CL_FILTER_NEAREST..=CL_FILTER_LINEAR).contains(&filter);
-        require(is_valid, Error::InvalidValue)?;
+        // The addressing mode is one that the specification defines.
+        let modes = CL_ADDRESS_NONE..=CL_ADDRESS_MIRRORED_REPEAT;
+        require(modes.contains(&addressing), Error::InvalidValue)?;
+        // So is the filter mode.
+        require((CL_FILTER_NEAREST..=CL_FILTER_LINEAR).contains(&filter), Error::InvalidValue)?;
         let (header, properties) = Default::default();
         Ok(Self { header, context, is_normalised, addressing, filter, properties })
     }
@@ -53,6 +55,7 @@ impl Sampler {
                 CL_SAMPLER_FILTER_MODE => &mut filter,
                 _ => return Err(Error::InvalidValue),
             };
+            // No name is given twice.
             require(setting.replace(value).is_none(), Error::InvalidValue)?;
         }
         let (addressing, filter) =

@@ -147,5 +147,5 @@ fn calls_are_checked_against_what_each_device_states() {
     let native = host.after(&[], false).unwrap().call(&[], |_| ());
     assert_eq!(native.err(), Some(Error::InvalidOperation));
     assert!(host.device().partition_schemes().is_empty());
-    assert!(!host.context().has_fine_grain());
+    assert!(!host.context().has_fine_grained_svm());
 }

@@ -1,4 +1,5 @@
-//! What can go wrong after validation.
+//! What can go wrong on a device after validation. A *child* is a kernel that another kernel has
+//! enqueued with `enqueue_kernel`.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};

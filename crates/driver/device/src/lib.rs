@@ -1,7 +1,7 @@
-//! What a device implements, and commands as plain data.
+//! The interface between the core and a back end: the [`Device`] trait, and commands as plain data.
 //!
-//! The core validates everything first. A device trusts what it is given, and reports only what
-//! could not be foreseen, such as exhausted memory.
+//! The core validates everything first, against what the device's [`Info`] states. A device trusts
+//! what it is given, and reports only what could not be foreseen, such as exhausted memory.
 
 mod command;
 mod error;
@@ -38,7 +38,8 @@ pub trait Device: Send + Sync {
     /// The memory that its kernels use.
     fn memory(&self) -> Memory;
 
-    /// Set if it can take a job whose predecessors on this device are only issued.
+    /// Set if it keeps its own jobs in order, as a GPU stream does. It is then given a job as soon
+    /// as it has taken that job's predecessors, before they end. See [`unique_domain`].
     fn domain(&self) -> Option<Domain>;
 
     /// Says that a context is about to use it, which begins any slow start-up in the background.
@@ -52,7 +53,8 @@ pub trait Device: Send + Sync {
     /// [`MEMORY_ALIGN`](sluice_abi::launch::MEMORY_ALIGN). `size` is not 0.
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error>;
 
-    /// The same, with one address that also serves in the `others` of a context's memories. The
+    /// Coarse-grained shared virtual memory: as [`allocate`](Self::allocate), with one address
+    /// that also serves in the `others` of a context's memories. The
     /// host's has bytes of its own there, and other devices may use this one's.
     fn allocate_shared(&self, size: usize, others: &[Memory])
     -> Result<Arc<dyn Allocation>, Error>;
@@ -112,7 +114,7 @@ pub enum AffinityDomain {
     Cache(u32),
 }
 
-/// Keeps a device started.
+/// A guard that keeps a device started.
 pub trait Lease: Send + Sync {}
 
 /// A program loaded on a device. Dropping it never waits.

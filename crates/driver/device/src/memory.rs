@@ -1,4 +1,4 @@
-//! Where bytes are.
+//! Address spaces, allocations in them, and rectangular regions of bytes.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 

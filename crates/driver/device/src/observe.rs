@@ -1,4 +1,5 @@
-//! The process's observer of kernels, which `sluice check` and `sluice trace` install.
+//! The process's *observer*: a table of callbacks that hear what happens inside kernels. The
+//! loader layer behind `sluice check` and `sluice trace` installs it.
 
 use std::ops::Range;
 use std::sync::OnceLock;

@@ -9,7 +9,6 @@ const COMPOUNDS: &[(&str, usize)] = &[
     ("Answer", 3),
     ("Binaries", 5),
     ("Callback", 2),
-    ("Disposal", 4),
     ("Headers", 3),
     ("List", 2),
     ("NativeCall", 6),
@@ -20,8 +19,9 @@ const COMPOUNDS: &[(&str, usize)] = &[
     ("Rectangles", 7),
     ("Schedule", 3),
     ("Source", 3),
-    ("Spans", 3),
     ("SubRegion", 2),
+    ("SvmFreeList", 4),
+    ("SvmRanges", 3),
     ("Value", 2),
 ];
 

@@ -1,4 +1,7 @@
-//! Contexts.
+//! Entry points for contexts.
+//!
+//! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
+//! into the types of the parameters, some of which stand for several arguments.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
-//! Devices.
+//! Entry points for devices: listing, querying and partitioning them.
+//!
+//! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
+//! into the types of the parameters, some of which stand for several arguments.
 
 use std::sync::Arc;
 
@@ -140,7 +143,7 @@ fn info(device: Arc<Device>, query: Query) -> Result<()> {
         cl::CL_DEVICE_LOCAL_MEM_SIZE => query.ulong(info.local_bytes.into()),
         cl::CL_DEVICE_ERROR_CORRECTION_SUPPORT => query.boolean(info.has_error_correction),
         cl::CL_DEVICE_HOST_UNIFIED_MEMORY => query.boolean(capabilities.unified_memory),
-        cl::CL_DEVICE_SVM_CAPABILITIES => query.ulong(device.shared_memory_capabilities()),
+        cl::CL_DEVICE_SVM_CAPABILITIES => query.ulong(device.svm_capabilities()),
 
         // Images.
         cl::CL_DEVICE_IMAGE_SUPPORT => query.boolean(true),

@@ -8,10 +8,10 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use sluice_core::{Context, Event, Kernel, Mem, Program, Queue, Sampler};
 
 use crate::ffi::{self, Handle, Object};
-use crate::refusal::{absent, refuse};
+use crate::unsupported::{absent, refuse};
 use crate::{
     context, device, enqueue, event, image, kernel, memory, pipe, platform, program, queue,
-    sampler, shared,
+    sampler, svm,
 };
 
 unsafe extern "C" fn retain<T: Object>(handle: *mut c_void) -> i32
@@ -146,16 +146,16 @@ pub const ENTRY_POINTS: cl_icd_dispatch = cl_icd_dispatch {
     clGetPipeInfo: Some(pipe::clGetPipeInfo),
 
     // Shared virtual memory.
-    clSVMAlloc: Some(shared::allocate_or_null),
-    clSVMFree: Some(shared::free_quietly),
-    clEnqueueSVMFree: Some(shared::clEnqueueSVMFree),
-    clEnqueueSVMMemcpy: Some(shared::clEnqueueSVMMemcpy),
-    clEnqueueSVMMemFill: Some(shared::clEnqueueSVMMemFill),
-    clEnqueueSVMMap: Some(shared::clEnqueueSVMMap),
-    clEnqueueSVMUnmap: Some(shared::clEnqueueSVMUnmap),
-    clSetKernelArgSVMPointer: Some(shared::clSetKernelArgSVMPointer),
-    clSetKernelExecInfo: Some(shared::clSetKernelExecInfo),
-    clEnqueueSVMMigrateMem: Some(shared::clEnqueueSVMMigrateMem),
+    clSVMAlloc: Some(svm::allocate_or_null),
+    clSVMFree: Some(svm::free_quietly),
+    clEnqueueSVMFree: Some(svm::clEnqueueSVMFree),
+    clEnqueueSVMMemcpy: Some(svm::clEnqueueSVMMemcpy),
+    clEnqueueSVMMemFill: Some(svm::clEnqueueSVMMemFill),
+    clEnqueueSVMMap: Some(svm::clEnqueueSVMMap),
+    clEnqueueSVMUnmap: Some(svm::clEnqueueSVMUnmap),
+    clSetKernelArgSVMPointer: Some(svm::clSetKernelArgSVMPointer),
+    clSetKernelExecInfo: Some(svm::clSetKernelExecInfo),
+    clEnqueueSVMMigrateMem: Some(svm::clEnqueueSVMMigrateMem),
 
     // Sub-groups, and the extension that came before sub-devices.
     clCreateSubDevicesEXT: refuse::<CL_INVALID_VALUE, _>(),

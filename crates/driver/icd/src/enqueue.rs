@@ -1,4 +1,7 @@
-//! The calls that enqueue commands.
+//! Entry points that enqueue kernels, markers and commands on buffers.
+//!
+//! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
+//! into the types of the parameters, some of which stand for several arguments.
 
 use std::ffi::c_void;
 use std::sync::Arc;

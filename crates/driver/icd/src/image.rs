@@ -1,4 +1,7 @@
-//! Images, and the commands on them.
+//! Entry points for images, and the commands on them.
+//!
+//! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
+//! into the types of the parameters, some of which stand for several arguments.
 
 use std::sync::Arc;
 
@@ -38,7 +41,7 @@ fn create_with_properties(
 }
 
 #[entry(clCreateImage2D)]
-fn create_plane(
+fn create_2d(
     context: Arc<Context>,
     flags: u64,
     format: Format,
@@ -52,7 +55,7 @@ fn create_plane(
 }
 
 #[entry(clCreateImage3D)]
-fn create_volume(
+fn create_3d(
     context: Arc<Context>,
     flags: u64,
     format: Format,

@@ -1,4 +1,7 @@
-//! Kernels.
+//! Entry points for kernel objects: making them, setting their arguments, and queries.
+//!
+//! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
+//! into the types of the parameters, some of which stand for several arguments.
 
 use std::sync::Arc;
 
@@ -36,6 +39,7 @@ fn set_argument(kernel: Arc<Kernel>, index: u32, value: Value) -> Result<()> {
             kernel.set_buffer(index, value.handle::<Option<Arc<Mem>>>()?.as_ref())
         }
         ArgumentKind::Local => {
+            // A `local` argument has a size, and no value.
             require(value.is_null(), Error::InvalidArgValue)?;
             kernel.set_local(index, value.size as u64)
         }

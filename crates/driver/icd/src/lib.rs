@@ -21,9 +21,9 @@ mod pipe;
 mod platform;
 mod program;
 mod queue;
-mod refusal;
 mod sampler;
-mod shared;
+mod svm;
+mod unsupported;
 
 /// What the first word of every object points at.
 static DISPATCH_TABLE: opencl_sys::cl_icd::cl_icd_dispatch = dispatch::ENTRY_POINTS;

@@ -1,4 +1,7 @@
-//! Memory objects.
+//! Entry points for buffers, and those that serve every memory object.
+//!
+//! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
+//! into the types of the parameters, some of which stand for several arguments.
 
 use std::sync::Arc;
 
@@ -52,7 +55,7 @@ fn info(mem: Arc<Mem>, query: Query) -> Result<()> {
         cl::CL_MEM_CONTEXT => query.handle(&**mem.context()),
         cl::CL_MEM_ASSOCIATED_MEMOBJECT => query.handle_or_null(parent),
         cl::CL_MEM_OFFSET => query.size(mem.origin()),
-        cl::CL_MEM_USES_SVM_POINTER => query.boolean(mem.uses_shared_memory()),
+        cl::CL_MEM_USES_SVM_POINTER => query.boolean(mem.uses_svm()),
         cl::CL_MEM_PROPERTIES => query.array(mem.properties()),
         _ => Err(Error::InvalidValue),
     }

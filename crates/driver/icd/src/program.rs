@@ -1,4 +1,7 @@
-//! Programs. Builds end before their call returns, even with a callback.
+//! Entry points for programs. Builds end before their call returns, even with a callback.
+//!
+//! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
+//! into the types of the parameters, some of which stand for several arguments.
 
 use std::sync::Arc;
 

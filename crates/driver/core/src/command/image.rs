@@ -20,6 +20,7 @@ impl Pixels {
     /// Checks that the box lies in the image. An array's index is its last coordinate.
     pub fn new(mem: Arc<Mem>, origin: [u64; 3], region: [u64; 3]) -> Result<Self> {
         let image = mem.as_image()?;
+        // The region is not empty, and lies within the image.
         let fits = |dim: usize| {
             region[dim] != 0 && origin[dim].saturating_add(region[dim]) <= image.extent[dim]
         };
@@ -61,6 +62,7 @@ impl Request<'_> {
         (target, to): (Arc<Mem>, [u64; 3]),
         region: [u64; 3],
     ) -> Result<Enqueued> {
+        // Both images have the same format.
         let is_alike = source.as_image()?.format == target.as_image()?.format;
         require(is_alike, Error::ImageFormatMismatch)?;
         let (from, to) = (Pixels::new(source, from, region)?, Pixels::new(target, to, region)?);

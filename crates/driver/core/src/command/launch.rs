@@ -1,4 +1,7 @@
-//! Launches of kernels, and of the application's own functions.
+//! `clEnqueueNDRangeKernel` and `clEnqueueNativeKernel`.
+//!
+//! A launch checks its index space, settles the local size, and takes a copy of the kernel's
+//! arguments as they are at the call.
 
 use std::sync::Arc;
 
@@ -8,8 +11,9 @@ use sluice_device::{Command, Info, KernelLaunch, Observed};
 
 use super::pending::{Action, Pending};
 use super::{Access, Accesses, Enqueued, Request};
-use crate::context::memory::{HOST, Mode};
-use crate::kernel::{Bound, Entry};
+use crate::context::memory::Mode;
+use crate::index::HOST;
+use crate::kernel::{Bound, DeviceKernel};
 use crate::{Error, Kernel, Mem, Result, require};
 
 /// An index space, as the application gives it. Unused dimensions have size 1 and offset 0.
@@ -31,26 +35,31 @@ impl NdRange {
         Self { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
 
     /// Checks a range that is not empty, and settles its local size.
-    fn resolve(&self, entry: &Entry, device: &Info) -> Result<Range> {
+    fn resolve(&self, built: &DeviceKernel, device: &Info) -> Result<Range> {
         let Self { dimensions, offset, global, local } = *self;
+        // The last global id fits in a `size_t`.
         let ids_fit = (0..3).all(|dim| offset[dim].checked_add(global[dim]).is_some());
         require(ids_fit, Error::InvalidGlobalOffset)?;
+        // So does the number of work-items.
         require(volume(global).is_some(), Error::InvalidGlobalWorkSize)?;
 
-        let kernel = entry.description();
+        let kernel = built.description();
         let required = kernel.required_group.map(|size| size.map(u64::from));
         let local_size = match local.or(required) {
-            None => entry.module.choose_local_size(entry.index, global),
+            None => built.module.choose_local_size(built.index, global),
             Some(size) => {
-                // The size is the one that the kernel requires, is within the kernel's limit, and
-                // divides the range unless the last groups may be partial.
-                let is_valid = required.is_none_or(|required| required == size)
-                    && volume(size)
-                        .is_some_and(|items| (1..=entry.max_group_items).contains(&items))
-                    && (!kernel.uniform_groups
-                        || (0..3).all(|dim| global[dim].is_multiple_of(size[dim])));
-                require(is_valid, Error::InvalidWorkGroupSize)?;
+                const INVALID: Error = Error::InvalidWorkGroupSize;
+                // The size is the one that `reqd_work_group_size` gives, if the kernel has that.
+                require(required.is_none_or(|required| required == size), INVALID)?;
+                // The group is not empty, and is within the kernel's limit on this device.
+                let items = volume(size).ok_or(INVALID)?;
+                require((1..=built.max_group_items).contains(&items), INVALID)?;
+                // It divides the range, unless the kernel allows non-uniform work-groups.
+                if kernel.uniform_groups {
+                    require((0..3).all(|dim| global[dim].is_multiple_of(size[dim])), INVALID)?;
+                }
                 let size = size.map(|size| size as u32);
+                // No side of the group is longer than the device allows.
                 let sides_fit = (0..3).all(|dim| size[dim] <= device.max_group_size[dim]);
                 require(sides_fit, Error::InvalidWorkItemSize)?;
                 size
@@ -74,7 +83,7 @@ fn are_apart(accesses: &[Access]) -> bool {
             && other.range.start < one.range.end
     };
     accesses.iter().enumerate().all(|(index, one)| {
-        !one.mem.storage.is_shared && !accesses[..index].iter().any(|other| clash(one, other))
+        !one.mem.storage.is_svm && !accesses[..index].iter().any(|other| clash(one, other))
     })
 }
 
@@ -83,32 +92,34 @@ impl Request<'_> {
     pub fn launch(self, kernel: &Kernel, range: &NdRange) -> Result<Enqueued> {
         let queue = self.queue;
         queue.context().require_same(kernel.program().context())?;
-        let entry = kernel.entry_at(queue.device_index).ok_or(Error::InvalidProgramExecutable)?;
+        let built =
+            kernel.on_device_at(queue.device_index).ok_or(Error::InvalidProgramExecutable)?;
         let mut accesses = Accesses::new();
         let Bound { arguments, local_bytes, uses_host_memory } =
-            kernel.bind(entry, queue, &mut accesses)?;
+            kernel.bind(built, queue, &mut accesses)?;
         if range.global.contains(&0) {
             return Ok(self.nothing());
         }
         let device = queue.device().info();
-        let range = range.resolve(entry, device)?;
-        let all_local_bytes = local_bytes.saturating_add(entry.description().local_bytes.into());
+        let range = range.resolve(built, device)?;
+        // The kernel's `local` variables and arguments fit in the device's local memory together.
+        let all_local_bytes = local_bytes.saturating_add(built.description().local_bytes.into());
         require(all_local_bytes <= device.local_bytes.into(), Error::OutOfResources)?;
 
-        let (nested, default_queue) = entry.description().enqueues.then(|| queue.nested()).unzip();
+        let (nested, default_queue) = built.description().enqueues.then(|| queue.nested()).unzip();
         let launch = KernelLaunch {
-            module: entry.module.clone(),
-            kernel: entry.index,
+            module: built.module.clone(),
+            kernel: built.index,
             launch: Launch::new(range, default_queue.unwrap_or(0)),
             arguments,
             local_bytes: local_bytes as u32,
-            are_buffers_apart: !entry.description().shortcuts.is_empty() && are_apart(&accesses),
+            are_buffers_apart: !built.description().shortcuts.is_empty() && are_apart(&accesses),
             nested: nested.clone(),
             printed: None,
-            observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, entry)),
+            observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, built)),
         };
         // Such a kernel may also wait for the host to write something, as if for a user event.
-        let may_write_host = uses_host_memory || entry.description().writes_unknown_pointer;
+        let may_write_host = uses_host_memory || built.description().writes_unknown_pointer;
         let request = if may_write_host { self.writing_anywhere() } else { self };
         Ok(Enqueued { nested, ..request.run(Command::Launch(launch), accesses) })
     }
@@ -119,18 +130,19 @@ impl Request<'_> {
         self,
         observer: &'static Observer,
         kernel: &Kernel,
-        entry: &Entry,
+        built: &DeviceKernel,
     ) -> Option<Box<Observed>> {
-        let is_of_interest = observer.tell.is_some() || entry.description().enqueues;
+        let is_of_interest = observer.tell.is_some() || built.description().enqueues;
         (is_of_interest && self.queue.device().info().capabilities.observed_kernels).then(|| {
             let (command, sizes) = ((observer.command)(), kernel.argument_sizes());
-            let shared = self.queue.context().shared.ranges();
+            let shared = self.queue.context().svm.ranges();
             let queues = self.queue.context().device_queues(self.queue.device_index).read().sizes();
             Box::new(Observed { observer, command, sizes, shared, queues })
         })
     }
 
-    /// Runs a native kernel: calls a function of the application's with the address of each of `buffers`.
+    /// Runs a native kernel: calls a function of the application's with the address of each of
+    /// `buffers`.
     pub fn call(
         self,
         buffers: &[Arc<Mem>],
@@ -143,7 +155,7 @@ impl Request<'_> {
         let addresses: Vec<u64> = addresses.collect::<Result<_>>()?;
         let action = Action::Call(Box::new(move || function(&addresses)));
         Ok(self.writing_anywhere().push(
-            Pending { place: HOST, accesses: accesses.into(), action },
+            Pending { memory: HOST, accesses: accesses.into(), action },
             self.queue.placement(),
         ))
     }

@@ -1,4 +1,5 @@
-//! Boxes of bytes within a buffer or host memory.
+//! Rectangular regions, or *boxes*, of bytes within a buffer or host memory: their validation, and
+//! a test for overlap that merges the two sorted lists of rows.
 
 use std::ops::Range;
 
@@ -20,6 +21,7 @@ pub struct Layout {
 impl Layout {
     /// Checks the layout against the size of the box, and works it out in bytes.
     pub(super) fn resolve(self, extent: [u64; 3]) -> Result<Area> {
+        // No side of the region is 0.
         require(!extent.contains(&0), Error::InvalidValue)?;
         self.checked_area(extent).ok_or(Error::InvalidValue)
     }

@@ -1,4 +1,8 @@
-//! Commands that only say where bytes are wanted: maps, unmaps and migrations.
+//! Maps, unmaps and migrations.
+//!
+//! A memory object has a copy in the host's memory and in each device's own. These commands give a
+//! device no work of their own. They only say which copy must be current, and the coherence
+//! protocol moves whatever is stale there.
 
 use std::sync::Arc;
 
@@ -10,7 +14,8 @@ use smallvec::smallvec;
 
 use super::layout::Area;
 use super::{Access, Accesses, Enqueued, Request};
-use crate::context::memory::{HOST, Mapping, Mode};
+use crate::context::memory::{Mapping, Mode};
+use crate::index::{HOST, MemoryIndex};
 use crate::{Error, Mem, Result, require};
 
 impl Request<'_> {
@@ -22,6 +27,7 @@ impl Request<'_> {
     pub(super) fn map_area(self, mem: Arc<Mem>, flags: u64, area: Area) -> Result<(Enqueued, u64)> {
         self.require_own(&mem)?;
         check_map_flags(flags)?;
+        // The region is not empty, and lies within the object.
         require(area.span != 0, Error::InvalidValue)?;
         let range = mem.locate(area.offset, area.span)?;
         mem.require_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
@@ -48,18 +54,24 @@ impl Request<'_> {
     /// Moves whole objects to the queue's device, or to the host.
     pub fn migrate(self, objects: &[Arc<Mem>], flags: u64) -> Result<Enqueued> {
         let mode = migration_mode(flags)?;
+        // There is at least one object.
         require(!objects.is_empty(), Error::InvalidValue)?;
-        let place = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { self.queue.place } else { HOST };
-        let fills_host = place == HOST && objects.iter().any(|mem| mem.host_address().is_some());
+        let memory = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { self.queue.memory } else { HOST };
+        let fills_host = memory == HOST && objects.iter().any(|mem| mem.host_address().is_some());
         let request = if fills_host { self.writing_anywhere() } else { self };
-        Ok(request.fetch(place, self.whole(objects, place, mode)?))
+        Ok(request.fetch(memory, self.whole(objects, memory, mode)?))
     }
 
-    /// Accesses to all of each of `objects`, which are allocated at `place`.
-    pub(super) fn whole(self, objects: &[Arc<Mem>], place: usize, mode: Mode) -> Result<Accesses> {
+    /// Accesses to all of each of `objects`, which are allocated in `memory`.
+    pub(super) fn whole(
+        self,
+        objects: &[Arc<Mem>],
+        memory: MemoryIndex,
+        mode: Mode,
+    ) -> Result<Accesses> {
         let access = |mem: &Arc<Mem>| {
             self.require_own(mem)?;
-            mem.storage.address(place)?;
+            mem.storage.address(memory)?;
             Ok(Access { mem: mem.clone(), range: mem.range(), mode })
         };
         objects.iter().map(access).collect()
@@ -67,6 +79,7 @@ impl Request<'_> {
 }
 
 pub(super) fn check_map_flags(flags: u64) -> Result<()> {
+    // To invalidate the region excludes the flags for reading and for writing.
     let is_discarded = flags == CL_MAP_WRITE_INVALIDATE_REGION;
     require(is_discarded || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0, Error::InvalidValue)
 }

@@ -1,15 +1,19 @@
 //! The commands that the host can enqueue.
 //!
 //! Each method of [`Request`] checks its arguments, finds the addresses of its buffers in the
-//! device's memory, and pushes a [`Pending`] command. Which bytes must first move there is decided
-//! only when the command becomes ready.
+//! device's memory, and pushes a [`Pending`] command on the event graph. With it go its *accesses*:
+//! the ranges of memory objects that it reads or writes. Which of those bytes must first migrate
+//! from another memory is decided only when the command becomes ready.
+//!
+//! A command also declares what host memory it may write. A later write command that depends on it
+//! can then tell whether its own source is safe to copy at the call.
 
 mod image;
 mod launch;
 mod layout;
 mod mapping;
 mod pending;
-mod shared;
+mod svm;
 mod transfer;
 mod write;
 
@@ -21,6 +25,7 @@ use sluice_sched::{Ancestors, HostWrite, NoWork, Placement, Work, await_notifica
 use crate::context::memory::{Access, Accesses};
 use crate::error::failure_error;
 use crate::event::witness;
+use crate::index::MemoryIndex;
 use crate::{Enqueued, Error, Event, Mem, Queue, Result};
 pub use image::Pixels;
 pub use launch::NdRange;
@@ -102,7 +107,7 @@ impl Request<'_> {
     fn pending(self, command: Command, accesses: Accesses) -> Pending {
         let (backend, reporter) = (self.queue.device().backend, self.queue.context().clone());
         let action = Action::Run { backend, command, reporter };
-        Pending { place: self.queue.place, accesses: accesses.into(), action }
+        Pending { memory: self.queue.memory, accesses: accesses.into(), action }
     }
 
     fn device_placement(self) -> Placement {
@@ -133,10 +138,10 @@ impl Request<'_> {
         }
     }
 
-    /// A command that only makes `accesses` current at `place`.
-    fn fetch(self, place: usize, accesses: Accesses) -> Enqueued {
+    /// A command that only makes `accesses` current in `memory`.
+    fn fetch(self, memory: MemoryIndex, accesses: Accesses) -> Enqueued {
         self.push(
-            Pending { place, accesses: accesses.into(), action: Action::None },
+            Pending { memory, accesses: accesses.into(), action: Action::None },
             self.queue.placement(),
         )
     }

@@ -1,10 +1,14 @@
 //! A command between its enqueueing and its device.
 //!
+//! When its dependencies have ended, it *claims* each range of a memory object that it accesses:
+//! stale bytes start to migrate to the memory where it will run, and it follows them.
+//!
 //! Invariant: every address in a command stays valid until the command ends.
 //!
 //! An address is either the application's, which `HostAddress` vouches for, or is in a write's
-//! snapshot, or was checked to lie in a memory object among the command's accesses. The last two
-//! travel with the command to the end, and a storage frees no copy while it lives.
+//! snapshot of its source, or was checked to lie in a memory object among the command's accesses.
+//! The last two travel with the command to the end, and a memory object frees no copy while it
+//! lives.
 
 use std::sync::Arc;
 
@@ -14,6 +18,7 @@ use smallvec::SmallVec;
 
 use crate::context::memory::{Access, Accesses, Mode};
 use crate::device::Backend;
+use crate::index::MemoryIndex;
 use crate::ready::{HostFunction, Ready, Uses};
 use crate::{Context, Mem};
 
@@ -41,12 +46,12 @@ impl From<Accesses> for Packed {
 }
 
 impl Packed {
-    /// Makes each access current at `place`, and adds to `waits` what must end first. The objects
+    /// Makes each access current in `memory`, and adds to `waits` what must end first. The objects
     /// move to `uses`.
     #[inline]
-    fn claim(self, place: usize, waits: &mut Vec<Event>, uses: &mut Uses) {
+    fn claim(self, memory: MemoryIndex, waits: &mut Vec<Event>, uses: &mut Uses) {
         let mut claim = |Access { mem, range, mode }| {
-            mem.claim(&range, place, mode, waits);
+            mem.claim(&range, memory, mode, waits);
             mem as _
         };
         match self {
@@ -65,7 +70,7 @@ impl Packed {
 /// A command that waits for its predecessors.
 pub(super) struct Pending {
     /// The memory in which it needs `accesses`.
-    pub place: usize,
+    pub memory: MemoryIndex,
     pub accesses: Packed,
     pub action: Action,
 }
@@ -89,7 +94,7 @@ impl Pending {
     #[inline]
     pub fn start_holding(self, mut uses: Uses, completion: Completion) {
         let mut waits = Vec::new();
-        self.accesses.claim(self.place, &mut waits, &mut uses);
+        self.accesses.claim(self.memory, &mut waits, &mut uses);
         let ready = match self.action {
             Action::None => Ready::Done(uses, completion),
             Action::Run { backend, command, reporter } => {

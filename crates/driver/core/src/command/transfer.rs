@@ -1,4 +1,8 @@
-//! Reads, writes, copies and fills.
+//! Reads, writes, copies and fills of buffers.
+//!
+//! Each is reduced to one or two [`Area`]s, which are checked rectangular regions of bytes. It
+//! becomes a command on addresses in the device's memory, with the [`Access`]es that say which
+//! bytes must be current there before it runs.
 
 use std::sync::Arc;
 
@@ -118,7 +122,7 @@ impl Request<'_> {
         access.mem.require_host_access(false, true)?;
         let transfer = Transfer { source: in_host(host, &from)?, target, extent: to.extent };
         if moves_nothing(&transfer) {
-            return Ok(self.fetch(self.queue.place, smallvec![access]));
+            return Ok(self.fetch(self.queue.memory, smallvec![access]));
         }
         let start = transfer.source.address;
         Ok(self.write_from(transfer, start..start + from.span, access))
@@ -131,10 +135,11 @@ impl Request<'_> {
         target: Arc<Mem>,
         to: Area,
     ) -> Result<Enqueued> {
-        let is_shared = Arc::ptr_eq(&source.storage, &target.storage);
+        let is_one_storage = Arc::ptr_eq(&source.storage, &target.storage);
         let (source, read) = self.locate(source, &from, Mode::Read)?;
         let (target, written) = self.target(target, &to)?;
-        require(!(is_shared && overlap(&source, &target, to.extent)), Error::MemCopyOverlap)?;
+        // The regions do not overlap, even as parts of two views of one buffer.
+        require(!(is_one_storage && overlap(&source, &target, to.extent)), Error::MemCopyOverlap)?;
         Ok(self.writing_to(&target, &written).transfer(
             source,
             target,
@@ -152,7 +157,7 @@ impl Request<'_> {
     ) -> Enqueued {
         let transfer = Transfer { source, target, extent };
         if moves_nothing(&transfer) {
-            return self.fetch(self.queue.place, accesses);
+            return self.fetch(self.queue.memory, accesses);
         }
         self.run(Command::Transfer(transfer), accesses)
     }
@@ -165,18 +170,18 @@ impl Request<'_> {
     fn locate(self, mem: Arc<Mem>, area: &Area, mode: Mode) -> Result<(Region, Access)> {
         self.require_own(&mem)?;
         let range = mem.locate(area.offset, area.span)?;
-        let region = area.starting_at(mem.storage.region(self.queue.place, range.start)?);
+        let region = area.starting_at(mem.storage.region(self.queue.memory, range.start)?);
         Ok((region, Access { mem, range, mode }))
     }
 }
 
 /// Checks a fill of `size` bytes at `target`, which the application gave as `offset`.
 pub(super) fn linear_fill(target: Region, offset: u64, pattern: &[u8], size: u64) -> Result<Fill> {
-    // The pattern is the size of an OpenCL type, and the range holds whole patterns.
-    let is_valid = pattern.len().is_power_of_two()
-        && pattern.len() <= MAX_PATTERN_BYTES
-        && (offset | size).is_multiple_of(pattern.len() as u64);
-    require(is_valid, Error::InvalidValue)?;
+    // The pattern has the size of an OpenCL type.
+    let length = pattern.len();
+    require(length.is_power_of_two() && length <= MAX_PATTERN_BYTES, Error::InvalidValue)?;
+    // The offset and the size are multiples of it.
+    require((offset | size).is_multiple_of(length as u64), Error::InvalidValue)?;
     Ok(Fill { target, extent: [size, 1, 1], pattern: SmallVec::from_slice(pattern) })
 }
 

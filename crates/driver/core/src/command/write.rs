@@ -14,7 +14,6 @@ use smallvec::smallvec;
 
 use super::pending::Pending;
 use super::{Access, Enqueued, Request};
-use crate::context::memory::HOST;
 use crate::ready::Uses;
 
 /// The most bytes that a write takes at the call.
@@ -44,7 +43,7 @@ impl Request<'_> {
         request.push_with(request.device_placement(), |ancestors: &Ancestors| {
             // With only the host's memory, there is no migration to wait for either.
             let runs_in_the_call = ancestors.have_ended()
-                && self.queue.context().memories.len() == HOST + 1
+                && !self.queue.context().has_device_memory()
                 && backend.runs_at_once(&Command::Transfer(transfer));
             let needs_snapshot =
                 is_small && !self.is_blocking && !runs_in_the_call && !ancestors.may_write(&source);

@@ -1,4 +1,7 @@
 //! Contexts: a set of devices, and the memory objects and queues that belong to it.
+//!
+//! A context also lists its *memories*, the address spaces in which a buffer may have a copy: the
+//! host's, and one for each device that has its own.
 
 pub(crate) mod memory;
 mod queue;
@@ -9,9 +12,10 @@ use std::sync::{Arc, Weak};
 use sluice_device::{Lease, Limits, Memory, Reporter};
 use sluice_sched::{ForkSafe, Reservation, defer_forks, notify};
 
-use self::memory::{HOST, SharedAllocations};
+use self::memory::SvmAllocations;
 use self::queue::DeviceQueues;
 pub use self::queue::Queue;
+use crate::index::{DeviceIndex, HOST, MemoryIndex, PerDevice, PerMemory};
 use crate::{Destructors, Device, Error, Header, Platform, Result, require, reserve_thread};
 
 /// The application's callback for errors.
@@ -23,13 +27,13 @@ pub struct Context {
     /// Its handle.
     pub header: Header,
     pub(crate) platform: &'static Platform,
-    devices: Vec<Arc<Device>>,
+    devices: PerDevice<Arc<Device>>,
+    /// These keep the devices started.
     _leases: Vec<Box<dyn Lease>>,
     /// For each memory, a device that allocates in it. The host's comes first.
-    pub(crate) memories: Vec<Arc<Device>>,
-    /// One for each of `devices`.
-    device_queues: Vec<ForkSafe<DeviceQueues>>,
-    pub(crate) shared: SharedAllocations,
+    pub(crate) memories: PerMemory<Arc<Device>>,
+    device_queues: PerDevice<ForkSafe<DeviceQueues>>,
+    pub(crate) svm: SvmAllocations,
     properties: Vec<isize>,
     /// Its thread is reserved, since many errors are for want of what a new thread would need.
     notify: Option<(Notify, Reservation)>,
@@ -45,6 +49,7 @@ impl Context {
         properties: Vec<isize>,
         notify: Option<Notify>,
     ) -> Result<Arc<Self>> {
+        // There is at least one device.
         require(!wanted.is_empty(), Error::InvalidValue)?;
         let reserve = |notify| reserve_thread().map(|thread| (notify, thread));
         let notify = notify.map(reserve).transpose()?;
@@ -55,17 +60,19 @@ impl Context {
             if !devices.contains(device) {
                 leases.extend(device.backend.open());
                 devices.push(device.clone());
-                memories.extend((device.backend.memory() != Memory::Host).then(|| device.clone()));
+                if device.backend.memory() != Memory::Host {
+                    memories.push(device.clone());
+                }
             }
         }
         Ok(Arc::new_cyclic(|this| Self {
             header: Header::default(),
             platform,
             device_queues: devices.iter().map(|_| ForkSafe::default()).collect(),
-            devices,
+            devices: devices.into_iter().collect(),
             _leases: leases,
-            memories,
-            shared: SharedAllocations::default(),
+            memories: memories.into_iter().collect(),
+            svm: SvmAllocations::default(),
             properties,
             notify,
             destructors: Destructors::default(),
@@ -83,7 +90,7 @@ impl Context {
 
     /// Its devices, each once.
     pub fn devices(&self) -> &[Arc<Device>] {
-        &self.devices
+        self.devices.as_slice()
     }
 
     /// The properties that it was made with.
@@ -92,13 +99,18 @@ impl Context {
     }
 
     /// Where `device` is in [`devices`](Self::devices).
-    pub(crate) fn index_of(&self, device: &Device) -> Result<usize> {
-        self.devices.iter().position(|own| **own == *device).ok_or(Error::InvalidDevice)
+    pub(crate) fn index_of(&self, device: &Device) -> Result<DeviceIndex> {
+        self.devices.position(|own| **own == *device).ok_or(Error::InvalidDevice)
     }
 
     /// Where the memory of one of its devices is in `memories`.
-    pub(crate) fn place_of(&self, device: &Device) -> usize {
-        self.memories.iter().position(|own| **own == *device).unwrap_or(HOST)
+    pub(crate) fn memory_of(&self, device: &Device) -> MemoryIndex {
+        self.memories.position(|own| **own == *device).unwrap_or(HOST)
+    }
+
+    /// Whether it has any memory but the host's, so that buffers have copies to keep coherent.
+    pub(crate) fn has_device_memory(&self) -> bool {
+        self.memories.as_slice().len() > 1
     }
 
     /// Whether some device allows a memory object of this size.
@@ -116,7 +128,7 @@ impl Context {
         require(std::ptr::eq(self, other), Error::InvalidContext)
     }
 
-    pub(crate) fn device_queues(&self, device_index: usize) -> &ForkSafe<DeviceQueues> {
+    pub(crate) fn device_queues(&self, device_index: DeviceIndex) -> &ForkSafe<DeviceQueues> {
         &self.device_queues[device_index]
     }
 

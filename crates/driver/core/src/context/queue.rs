@@ -1,4 +1,8 @@
-//! Command queues, on the host and on a device.
+//! Command queues.
+//!
+//! A host queue wraps a queue of the scheduler, which orders its commands. A device queue, for
+//! `enqueue_kernel`, holds no commands: devices keep child kernels themselves. So a context only
+//! tracks which device queues are live, and which is the default, to tell each launch.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -11,6 +15,7 @@ use sluice_device::{ChildCounts, Limits, Nested};
 use sluice_sched::{Placement, await_notifications};
 
 use crate::error::failure_error;
+use crate::index::{DeviceIndex, MemoryIndex};
 use crate::{Context, Device, Error, Header, Result, require};
 
 const OUT_OF_ORDER: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
@@ -25,9 +30,9 @@ pub struct Queue {
     context: Arc<Context>,
     device: Arc<Device>,
     /// Where its device is among the context's.
-    pub(crate) device_index: usize,
+    pub(crate) device_index: DeviceIndex,
     /// Where its device's memory is among the context's.
-    pub(crate) place: usize,
+    pub(crate) memory: MemoryIndex,
     flags: AtomicU64,
     /// Set for a device queue.
     size: Option<u32>,
@@ -39,6 +44,7 @@ impl Queue {
     /// Makes a host queue from a bit field, as OpenCL 1.x does.
     pub fn with_flags(context: Arc<Context>, device: Arc<Device>, flags: u64) -> Result<Arc<Self>> {
         let mut queue = Self::plain(context, device)?;
+        // Only the flags of a host queue can be given in this way.
         require(flags & !HOST_FLAGS == 0, Error::InvalidValue)?;
         queue.flags = flags.into();
         Ok(Arc::new(queue))
@@ -65,7 +71,7 @@ impl Queue {
         Ok(Self {
             header: Header::default(),
             device_index: context.index_of(&device)?,
-            place: context.place_of(&device),
+            memory: context.memory_of(&device),
             context,
             device,
             flags: AtomicU64::new(0),
@@ -117,6 +123,7 @@ impl Queue {
     /// Turns flags on or off for later commands, and returns the flags as they were.
     pub fn set_flags(&self, flags: u64, enable: bool) -> Result<u64> {
         self.require_on_host()?;
+        // Only the flags of a host queue can be given in this way.
         require(flags & !HOST_FLAGS == 0, Error::InvalidValue)?;
         Ok(if enable {
             self.flags.fetch_or(flags, Ordering::Relaxed)
@@ -184,9 +191,11 @@ fn parse_properties(properties: &[u64], limits: &Limits) -> Result<(u64, Option<
             Ok(CL_QUEUE_SIZE) => &mut size,
             _ => return Err(Error::InvalidValue),
         };
+        // No name is given twice.
         require(slot.replace(value).is_none(), Error::InvalidValue)?;
     }
     let flags = flags.unwrap_or(0);
+    // Every flag is one that the specification defines.
     require(flags & !ALL_FLAGS == 0, Error::InvalidValue)?;
     if flags & CL_QUEUE_ON_DEVICE == 0 {
         // Only a device queue has a size, or can be the default.

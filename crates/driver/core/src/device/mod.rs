@@ -1,4 +1,5 @@
-//! A device, as the application sees it.
+//! A device as the application sees it: a handle around a back end's device, which runs its
+//! commands.
 
 mod partition;
 

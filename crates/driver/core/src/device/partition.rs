@@ -79,6 +79,7 @@ impl Device {
     /// Works out what `properties` ask for. The list stops before its first 0.
     pub fn division(self: Arc<Self>, properties: &[isize]) -> Result<Division> {
         let (&scheme, values) = properties.split_first().ok_or(Error::InvalidValue)?;
+        // The scheme is one that the device reports.
         require(self.partition_schemes().contains(&scheme), Error::InvalidValue)?;
         let partitioner = self.backend.partitioner().ok_or(Error::InvalidValue)?;
         let Part { units, processors } = self.part(partitioner);
@@ -150,9 +151,11 @@ fn sizes(scheme: isize, values: &[isize], units: usize) -> Result<Vec<usize>> {
     let sizes = values.iter().map(|&size| usize::try_from(size).ok());
     let sizes: Vec<_> = sizes.collect::<Option<_>>().ok_or(Error::InvalidDevicePartitionCount)?;
     let total = sizes.iter().copied().fold(0, usize::saturating_add);
+    // The parts have no more compute units than the whole.
     require(total <= units, Error::InvalidDevicePartitionCount)?;
     match (scheme, &sizes[..]) {
         (EQUALLY, &[size]) => {
+            // There must be a part that is smaller than the whole.
             require(size < units, Error::DevicePartitionFailed)?;
             Ok(vec![size; units / size])
         }

@@ -44,25 +44,25 @@ fn fetch(queue: &Queue, mem: &Arc<Mem>) -> Result<&'static [u8]> {
 }
 
 #[test]
-fn shared_memory_moves_only_when_stale() {
+fn svm_moves_only_when_stale() {
     let rig = Rig::new(1, 0);
     let (context, queues) = rig.open(&[rig.cpu, rig.gpus[0]], 0);
     let [cpu, gpu] = [&queues[0], &queues[1]];
     let moved = || std::mem::take(&mut lock(rig.machine).migrated);
-    let start = context.clone().allocate_shared(0, 64, 0).unwrap();
+    let start = context.clone().allocate_svm(0, 64, 0).unwrap();
     // SAFETY: the allocation is never freed.
     let at = |offset| unsafe { HostAddress::new(start + offset) }.unwrap();
 
-    gpu.wait(&on(gpu).fill_shared(at(0), &[2], 64).unwrap()).unwrap();
+    gpu.wait(&on(gpu).fill_svm(at(0), &[2], 64).unwrap()).unwrap();
     assert_eq!((moved(), bytes_at(start, 64)[0]), (0, 0), "a GPU never writes the host's bytes");
-    gpu.wait(&on(gpu).map_shared(CL_MAP_WRITE, start, 8).unwrap()).unwrap();
+    gpu.wait(&on(gpu).map_svm(CL_MAP_WRITE, start, 8).unwrap()).unwrap();
     assert_eq!((moved(), bytes_at(start, 64)[7]), (8, 2));
     bytes_at(start, 4).fill(3);
-    on(gpu).unmap_shared(start).unwrap();
-    gpu.wait(&on(gpu).copy_shared(at(0), at(32), 16).unwrap()).unwrap();
+    on(gpu).unmap_svm(start).unwrap();
+    gpu.wait(&on(gpu).copy_svm(at(0), at(32), 16).unwrap()).unwrap();
     assert_eq!(moved(), 8);
     let seen = host(&[0; 8]);
-    cpu.wait(&on(cpu).copy_shared(at(32), seen, 8).unwrap()).unwrap();
+    cpu.wait(&on(cpu).copy_svm(at(32), seen, 8).unwrap()).unwrap();
     assert_eq!((moved(), &*bytes_at(seen.get(), 8)), (8, &[3, 3, 3, 3, 2, 2, 2, 2][..]));
 }
 

@@ -23,7 +23,7 @@ pub struct Machine {
     pub is_faulty: bool,
     device_memory: Vec<(Memory, Range<u64>)>,
     /// Shared virtual memory, and where a device really has it.
-    mirrors: Vec<(Range<u64>, u64)>,
+    svm: Vec<(Range<u64>, u64)>,
     submitted: u64,
     random: StdRng,
 }
@@ -42,7 +42,7 @@ impl Rig {
             migrated: 0,
             is_faulty: false,
             device_memory: Vec::new(),
-            mirrors: Vec::new(),
+            svm: Vec::new(),
             submitted: 0,
             random: StdRng::seed_from_u64(seed),
         })));
@@ -117,9 +117,9 @@ impl Machine {
     /// A row, which must be in the memory that its region names.
     fn bytes(&mut self, region: &Region, (row, slice): (u64, u64), size: u64) -> &mut [u8] {
         let given = region.row(row, slice);
-        let mirror = self.mirrors.iter().find(|(it, _)| it.contains(&given));
-        let mirror = mirror.filter(|_| region.memory != Memory::Host);
-        let start = mirror.map_or(given, |(it, own)| own + (given - it.start));
+        let backing = self.svm.iter().find(|(it, _)| it.contains(&given));
+        let backing = backing.filter(|_| region.memory != Memory::Host);
+        let start = backing.map_or(given, |(it, own)| own + (given - it.start));
         let holder = self.device_memory.iter().find(|(_, it)| it.contains(&start));
         assert_eq!(holder.map_or(Memory::Host, |(memory, _)| *memory), region.memory);
         assert!(holder.is_none_or(|(_, it)| start + size <= it.end));
@@ -168,7 +168,7 @@ impl sluice_device::Device for Simulated {
     fn allocate_shared(&self, size: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
         let (own, host) = (self.allocate(size)?, vec![0_u8; size + MEMORY_ALIGN as usize].leak());
         let address = (host.as_mut_ptr() as u64).next_multiple_of(MEMORY_ALIGN.into());
-        lock(self.machine).mirrors.push((address..address + size as u64, own.address()));
+        lock(self.machine).svm.push((address..address + size as u64, own.address()));
         Ok(Arc::new(Leaked(address)))
     }
 

@@ -1,4 +1,4 @@
-//! The application's functions.
+//! The application's callbacks and native kernels, wrapped so that safe code can call them.
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::{null, with_exposed_provenance_mut};
@@ -110,6 +110,7 @@ impl FromC for NativeCall {
 
     unsafe fn from_c((function, block, size, count, buffers, places): Self::Raw) -> Result<Self> {
         let function = function.ok_or(Error::InvalidValue)?;
+        // Each array is given exactly if its size is not 0.
         let is_whole = block.is_null() == (size == 0) && places.is_null() == (count == 0);
         require(is_whole, Error::InvalidValue)?;
         // SAFETY: the application passed `size` bytes, and `count` buffers and places.

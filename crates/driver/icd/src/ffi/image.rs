@@ -29,6 +29,7 @@ impl FromC for Description {
         const INVALID: Error = Error::InvalidImageDescriptor;
         // SAFETY: the application passed null or a description.
         let given = unsafe { given.as_ref() }.ok_or(INVALID)?;
+        // No device has mipmaps or multisampling.
         require(given.num_mip_levels == 0 && given.num_samples == 0, INVALID)?;
         let dimensions = Dimensions {
             shape: Shape::from_code(given.image_type).ok_or(INVALID)?,

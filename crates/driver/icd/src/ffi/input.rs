@@ -1,4 +1,4 @@
-//! Arguments that the driver reads.
+//! C arguments that the driver reads, and their conversion through [`FromC`] into checked values.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ops::Deref;
@@ -201,6 +201,7 @@ impl FromC for NdRange {
 
     #[inline]
     unsafe fn from_c((dimensions, offset, global, local): Self::Raw) -> Result<Self> {
+        // An index space has 1, 2 or 3 dimensions.
         require((1..=3).contains(&dimensions), Error::InvalidWorkDimension)?;
         // SAFETY: each array has a size for each dimension.
         let read = |sizes, unused| unsafe { padded(sizes, dimensions as usize, unused) };
@@ -231,6 +232,7 @@ impl FromC for SubRegion {
     type Raw = (u32, *const c_void);
 
     unsafe fn from_c((kind, region): Self::Raw) -> Result<Self> {
+        // A region is the only way to make a sub-buffer, and one must be given.
         require(kind == CL_BUFFER_CREATE_TYPE_REGION && !region.is_null(), Error::InvalidValue)?;
         // SAFETY: for this kind, the application passed a region.
         Ok(Self(unsafe { region.cast::<cl_buffer_region>().read_unaligned() }))

@@ -10,7 +10,7 @@ mod input;
 mod output;
 mod program;
 mod schedule;
-mod shared;
+mod svm;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,7 +31,7 @@ pub use input::{
 pub use output::{Answer, Out, OutList, Query};
 pub use program::{Binaries, Headers, Source};
 pub use schedule::Schedule;
-pub use shared::{Disposal, Spans};
+pub use svm::{SvmFreeList, SvmRanges};
 
 /// A parameter of an entry point.
 pub trait FromC: Sized {

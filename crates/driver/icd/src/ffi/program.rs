@@ -19,6 +19,7 @@ impl FromC for Source {
         // SAFETY: the application passed `count` strings, and as many lengths or none.
         let (strings, lengths) =
             unsafe { (array(strings, count as usize), array(lengths, count as usize)) };
+        // There is at least one string, and none is null.
         require(!strings.is_empty(), Error::InvalidValue)?;
         let mut source = Vec::new();
         for (index, &string) in strings.iter().enumerate() {
@@ -47,6 +48,7 @@ impl FromC for Binaries {
     unsafe fn from_c((count, devices, lengths, binaries, statuses): Self::Raw) -> Result<Self> {
         // SAFETY: these are the application's devices.
         let devices = unsafe { List::from_c((count, devices)) }?;
+        // Both arrays are given.
         require(!lengths.is_null() && !binaries.is_null(), Error::InvalidValue)?;
         // SAFETY: each array has an item for each device, and each binary has its length.
         let decode = |index| unsafe {
@@ -68,6 +70,7 @@ impl FromC for Headers {
     type Raw = (u32, *const *mut c_void, *mut *const c_char);
 
     unsafe fn from_c((count, programs, names): Self::Raw) -> Result<Self> {
+        // The names are given exactly if there are headers, and none is null.
         require((count == 0) == names.is_null(), Error::InvalidValue)?;
         // SAFETY: the application passed `count` programs and names.
         let (programs, names) = unsafe {

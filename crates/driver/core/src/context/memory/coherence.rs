@@ -1,11 +1,15 @@
-//! Which copies of some bytes are current.
+//! Buffer coherence: which of a buffer's copies, one in each memory, hold its latest bytes.
 //!
-//! Invariant: a copy that is marked current holds the latest bytes, once its arrivals have ended.
+//! This is a write-invalidate protocol with a directory by byte range. To read adds a memory to the
+//! *holders* of a range, and to write leaves it the only one. Stale bytes *migrate*, by one *hop*
+//! to or from the host, or by two through it. A command *claims* a range to say how it will use it.
+//!
+//! Invariant: a copy that is marked current holds the latest bytes, once the hops to it have ended.
 //!
 //! A command claims its ranges when it becomes ready, and is marked as done with them at once.
 //! That is sound because any command that the application ordered after it is not ready until it
 //! has ended, or is on the same device and runs behind it there. Commands that are not ordered can
-//! meet only as readers, or on disjoint bytes; these share transfers through the arrivals.
+//! meet only as readers, or on disjoint bytes; these wait for the same hops in flight.
 //!
 //! A command on a GPU may claim while its predecessors there still run. It then only ever moves
 //! bytes that are stale on that GPU, which those predecessors therefore do not use.
@@ -16,8 +20,8 @@ use std::ops::Range;
 use sluice_sched::{Completion, Event, Process, Stage, Status};
 use smallvec::SmallVec;
 
-use super::HOST;
-use super::arrivals::{Arrivals, Hop};
+use super::in_flight::{Hop, InFlight};
+use crate::index::{HOST, MemoryIndex};
 
 /// What a command does with a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +33,8 @@ pub(crate) enum Mode {
     Overwrite,
 }
 
-/// A hop that the claimant must have a device make.
+/// A hop that the caller of [`Coherence::claim`] must have a device make. It starts once `after`
+/// have ended, and `completion` then ends its event.
 pub(crate) struct Migration {
     pub hop: Hop,
     pub after: Vec<Event>,
@@ -40,27 +45,28 @@ pub(crate) struct Migration {
 pub(crate) struct Coherence {
     size: u64,
     /// Where the first byte is current.
-    first: Places,
+    first: Holders,
     /// Each offset at which that changes, and where the bytes from there on are current.
-    changes: BTreeMap<u64, Places>,
-    arrivals: Arrivals,
-    /// How many claims may yet pass before the arrivals are all looked at.
+    changes: BTreeMap<u64, Holders>,
+    in_flight: InFlight,
+    /// How many claims may yet pass before the hops in flight are all looked at.
     claims_until_sweep: usize,
-    /// The one in which they began.
+    /// The process in which those hops began.
     process: Process,
 }
 
-/// A bit for each place. None is set for bytes that were never used.
-type Places = u64;
+/// The memories whose copy of some bytes is current, with a bit for each. None is set for bytes
+/// that were never used.
+type Holders = u64;
 
 impl Coherence {
-    /// For `size` bytes, which are undefined unless they are in some `place`.
-    pub fn new(size: u64, place: Option<usize>) -> Self {
+    /// For `size` bytes, which are undefined unless they are in some `memory`.
+    pub fn new(size: u64, memory: Option<MemoryIndex>) -> Self {
         Self {
             size,
-            first: place.map_or(0, |place| 1 << place),
+            first: memory.map_or(0, MemoryIndex::bit),
             changes: BTreeMap::new(),
-            arrivals: Arrivals::default(),
+            in_flight: InFlight::default(),
             claims_until_sweep: 0,
             process: Process::current(),
         }
@@ -68,58 +74,62 @@ impl Coherence {
 
     /// Whether a claim would change nothing. That is the usual case, of one device that has had
     /// the bytes to itself.
-    pub fn is_only_at(&self, range: &Range<u64>, place: usize) -> bool {
-        if self.arrivals.count() > 0 {
+    pub fn is_only_at(&self, range: &Range<u64>, memory: MemoryIndex) -> bool {
+        if self.in_flight.count() > 0 {
             return false;
         }
         if self.changes.is_empty() {
-            return self.first == 1 << place;
+            return self.first == memory.bit();
         }
-        self.parts(range).all(|(_, places)| places == 1 << place)
+        self.parts(range).all(|(_, holders)| holders == memory.bit())
     }
 
-    /// Makes `range`, which is not empty, current at `place`. Returns the migrations that this
+    /// Makes `range`, which is not empty, current in `memory`. Returns the migrations that this
     /// takes, and adds to `waits` all that must end before the bytes are touched.
     pub fn claim(
         &mut self,
         range: &Range<u64>,
-        place: usize,
+        memory: MemoryIndex,
         mode: Mode,
         waits: &mut Vec<Event>,
     ) -> Vec<Migration> {
-        let here = 1 << place;
+        debug_assert!(range.start < range.end && range.end <= self.size);
+        let here = memory.bit();
         let mut migrations = Vec::new();
         self.forget_ended(range);
         if mode != Mode::Overwrite {
-            let is_stale = |&(_, places): &(_, u64)| places != 0 && places & here == 0;
-            for (part, places) in self.parts(range).filter(is_stale).collect::<Vec<_>>() {
-                // The lowest place is the host if that will do. Else the bytes go by way of it.
-                let from = places.trailing_zeros() as usize;
+            let is_stale = |&(_, holders): &(_, u64)| holders != 0 && holders & here == 0;
+            for (part, holders) in self.parts(range).filter(is_stale).collect::<Vec<_>>() {
+                // The host's copy is the source if it is current. Else the bytes go by way of it.
+                let from = MemoryIndex::first_in(holders);
                 if from != HOST {
                     migrations.push(self.begin(Hop { range: part.clone(), from, to: HOST }));
                 }
-                if place != HOST {
-                    migrations.push(self.begin(Hop { range: part, from: HOST, to: place }));
+                if memory != HOST {
+                    migrations.push(self.begin(Hop { range: part, from: HOST, to: memory }));
                 }
             }
         }
-        waits.extend(self.arriving(range, place));
-        self.update(range, |places| if mode == Mode::Read { places | here } else { here });
+        waits.extend(self.arriving(range, memory));
+        self.update(range, |holders| if mode == Mode::Read { holders | here } else { here });
         migrations
     }
 
+    /// Records a hop as in flight, behind those that still write its source or its target.
     fn begin(&mut self, hop: Hop) -> Migration {
+        debug_assert!((hop.from == HOST) != (hop.to == HOST));
         let after = self.arriving(&hop.range, hop.from).chain(self.arriving(&hop.range, hop.to));
         let after = after.collect();
         let (event, completion) = Event::manual();
-        self.update(&hop.range, |places| places | 1 << hop.to);
-        self.arrivals.add(hop.clone(), event);
+        self.update(&hop.range, |holders| holders | hop.to.bit());
+        self.in_flight.add(hop.clone(), event);
         Migration { hop, after, completion }
     }
 
-    fn arriving(&self, range: &Range<u64>, place: usize) -> impl Iterator<Item = Event> {
-        let arrivals = self.arrivals.overlapping(range).filter(move |(hop, _)| hop.to == place);
-        arrivals.map(|(_, event)| event.clone())
+    /// The events of the hops in flight that write some of `range` in `memory`.
+    fn arriving(&self, range: &Range<u64>, memory: MemoryIndex) -> impl Iterator<Item = Event> {
+        let hops = self.in_flight.overlapping(range).filter(move |(hop, _)| hop.to == memory);
+        hops.map(|(_, event)| event.clone())
     }
 
     /// A hop that failed is undone, latest first, so that the next claim tries it again. So is
@@ -132,17 +142,17 @@ impl Coherence {
         let has_failed = |(_, event): &(Hop, Event)| matches!(event.status(), Status::Failed(_));
         if self.claims_until_sweep > 0
             && !is_forked
-            && !self.arrivals.overlapping(range).any(has_failed)
+            && !self.in_flight.overlapping(range).any(has_failed)
         {
             self.claims_until_sweep -= 1;
             return;
         }
-        let ended = self.arrivals.remove(|event| is_forked || event.is_ended());
-        self.claims_until_sweep = self.arrivals.count();
+        let ended = self.in_flight.remove(|event| is_forked || event.is_ended());
+        self.claims_until_sweep = self.in_flight.count();
         for (hop, event) in ended {
             if event.status() != Status::Reached(Stage::Ended) {
-                self.update(&hop.range, |places| match places & !(1 << hop.to) {
-                    0 => 1 << hop.from,
+                self.update(&hop.range, |holders| match holders & !hop.to.bit() {
+                    0 => hop.from.bit(),
                     others => others,
                 });
             }
@@ -150,31 +160,31 @@ impl Coherence {
     }
 
     /// Where the byte at `offset` is current.
-    fn places_at(&self, offset: u64) -> Places {
-        self.changes.range(..=offset).next_back().map_or(self.first, |(_, &places)| places)
+    fn holders_at(&self, offset: u64) -> Holders {
+        self.changes.range(..=offset).next_back().map_or(self.first, |(_, &holders)| holders)
     }
 
-    /// Cuts `range`, which is not empty, where its places change.
-    fn parts(&self, range: &Range<u64>) -> impl Iterator<Item = (Range<u64>, Places)> {
+    /// Cuts `range`, which is not empty, where its holders change.
+    fn parts(&self, range: &Range<u64>) -> impl Iterator<Item = (Range<u64>, Holders)> {
         let changes = self.changes.range(range.start + 1..range.end).map(|(&at, &to)| (at, to));
-        let mut current = (range.start, self.places_at(range.start));
+        let mut current = (range.start, self.holders_at(range.start));
         changes.chain([(range.end, 0)]).map(move |next| {
-            let (start, places) = std::mem::replace(&mut current, next);
-            (start..next.0, places)
+            let (start, holders) = std::mem::replace(&mut current, next);
+            (start..next.0, holders)
         })
     }
 
     /// Takes time only for the parts within `range`, however many the storage has.
-    fn update(&mut self, range: &Range<u64>, change: impl Fn(Places) -> Places) {
+    fn update(&mut self, range: &Range<u64>, change: impl Fn(Holders) -> Holders) {
         let parts: SmallVec<[_; 2]> =
             self.parts(range).map(|(it, old)| (it.start, change(old))).collect();
-        let beyond = (range.end < self.size).then(|| (range.end, self.places_at(range.end)));
-        let mut before = range.start.checked_sub(1).map(|offset| self.places_at(offset));
-        for (start, places) in parts.into_iter().chain(beyond) {
-            match before.replace(places) {
-                None => self.first = places,
-                Some(before) if before == places => _ = self.changes.remove(&start),
-                Some(_) => _ = self.changes.insert(start, places),
+        let beyond = (range.end < self.size).then(|| (range.end, self.holders_at(range.end)));
+        let mut before = range.start.checked_sub(1).map(|offset| self.holders_at(offset));
+        for (start, holders) in parts.into_iter().chain(beyond) {
+            match before.replace(holders) {
+                None => self.first = holders,
+                Some(before) if before == holders => _ = self.changes.remove(&start),
+                Some(_) => _ = self.changes.insert(start, holders),
             }
         }
     }
@@ -188,7 +198,8 @@ mod tests {
     #[test]
     fn many_small_parts_can_be_on_their_way_at_once() {
         const PARTS: u64 = 100_000;
-        let (mut coherence, mut waits) = (Coherence::new(2 * PARTS, Some(1)), Vec::new());
+        let device = MemoryIndex::first_in(0b10);
+        let (mut coherence, mut waits) = (Coherence::new(2 * PARTS, Some(device)), Vec::new());
         let (mut migrations, start) = (Vec::new(), std::time::Instant::now());
         for part in (0..PARTS).rev() {
             let range = 2 * part..2 * part + 1;
@@ -196,7 +207,7 @@ mod tests {
             assert!(start.elapsed().as_secs() < 120);
         }
         assert_eq!([migrations.len(), waits.len()], [PARTS as usize; 2]);
-        let back = coherence.claim(&(0..2 * PARTS), 1, Mode::Modify, &mut waits);
+        let back = coherence.claim(&(0..2 * PARTS), device, Mode::Modify, &mut waits);
         assert_eq!(back.len(), PARTS as usize);
         assert!(back.iter().all(|migration| migration.after.len() == 1));
         assert!(coherence.changes.is_empty());

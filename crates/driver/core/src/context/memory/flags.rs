@@ -14,11 +14,16 @@ const HOST_POINTER: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_C
 
 /// Checks the flags for a new buffer, and applies the default.
 pub fn of_buffer(flags: u64) -> Result<u64> {
-    let is_valid = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER) == 0
-        && (flags & KERNEL_ACCESS).count_ones() <= 1
-        && (flags & HOST_ACCESS).count_ones() <= 1
-        && (flags & CL_MEM_USE_HOST_PTR == 0 || flags & HOST_POINTER == CL_MEM_USE_HOST_PTR);
-    require(is_valid, Error::InvalidValue)?;
+    // Every flag is one that the specification defines.
+    require(flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER) == 0, Error::InvalidValue)?;
+    // The flags for access by kernels exclude each other.
+    require((flags & KERNEL_ACCESS).count_ones() <= 1, Error::InvalidValue)?;
+    // So do those for access by the host.
+    require((flags & HOST_ACCESS).count_ones() <= 1, Error::InvalidValue)?;
+    // To use the host's memory excludes allocating it and copying it.
+    if flags & CL_MEM_USE_HOST_PTR != 0 {
+        require(flags & HOST_POINTER == CL_MEM_USE_HOST_PTR, Error::InvalidValue)?;
+    }
     Ok(if flags == 0 { CL_MEM_READ_WRITE } else { flags })
 }
 
@@ -27,11 +32,16 @@ pub fn of_view(flags: u64, parent: u64) -> Result<u64> {
     of_buffer(flags)?;
     let own_or_inherited = |group| if flags & group == 0 { parent & group } else { flags & group };
     let (kernel, host) = (own_or_inherited(KERNEL_ACCESS), own_or_inherited(HOST_ACCESS));
-    // A view may allow less than its parent, and never more.
-    let is_valid = flags & HOST_POINTER == 0
-        && [0, CL_MEM_READ_WRITE, kernel].contains(&(parent & KERNEL_ACCESS))
-        && ([0, host].contains(&(parent & HOST_ACCESS)) || host == CL_MEM_HOST_NO_ACCESS);
-    require(is_valid, Error::InvalidValue)?;
+    // The flags about the host pointer can only be inherited.
+    require(flags & HOST_POINTER == 0, Error::InvalidValue)?;
+    // A view allows kernels no more than its parent does.
+    require(
+        [0, CL_MEM_READ_WRITE, kernel].contains(&(parent & KERNEL_ACCESS)),
+        Error::InvalidValue,
+    )?;
+    // It allows the host no more either.
+    let is_within = [0, host].contains(&(parent & HOST_ACCESS)) || host == CL_MEM_HOST_NO_ACCESS;
+    require(is_within, Error::InvalidValue)?;
     Ok(kernel | host | parent & HOST_POINTER)
 }
 

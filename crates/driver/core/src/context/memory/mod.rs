@@ -1,17 +1,17 @@
-//! Memory objects.
+//! Memory objects: buffers, sub-buffers, images and pipes.
 //!
 //! A [`Mem`] is a view of a range of bytes in a [`Storage`], which it may share with others. Its
 //! [`MemKind`] says how to read them. So a sub-buffer is coherent with its parent and its siblings
 //! for the same reason that a buffer is coherent with itself.
 
-mod arrivals;
 mod coherence;
 mod flags;
 mod image;
+mod in_flight;
 mod mappings;
 mod pipe;
-mod shared;
 mod storage;
+mod svm;
 
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -28,11 +28,8 @@ pub(crate) use image::strides;
 pub use image::{Dimensions, Format, Image};
 pub(crate) use mappings::Mapping;
 use mappings::Mappings;
-pub(crate) use shared::{SharedAllocations, SharedPlace};
 pub(crate) use storage::Storage;
-
-/// Where the host's memory is among a context's memories.
-pub(crate) const HOST: usize = 0;
+pub(crate) use svm::{SvmAllocations, SvmLocation};
 
 /// The address of some of the application's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,22 +109,26 @@ impl Mem {
         // No property is defined, so the list is empty or only ends.
         require(properties.len() <= 1, Error::InvalidProperty)?;
         let flags = flags::of_buffer(flags)?;
+        // The size is not 0, and some device allows it.
         require(size != 0 && context.can_allocate(size), Error::InvalidBufferSize)?;
         if let Some(host) = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0)
-            && let Some(view) = Self::over_shared(&context, &properties, flags, size, host)?
+            && let Some(view) = Self::over_svm(&context, &properties, flags, size, host)?
         {
             return Ok(view);
         }
-        let storage = Storage::as_flags_say(context, flags, size, host)?;
+        let storage = Storage::from_flags(context, flags, size, host)?;
         Ok(Self::new(MemKind::Buffer, Arc::new(storage), 0..size, flags, properties))
     }
 
     /// Makes a sub-buffer of this buffer.
     pub fn sub_buffer(self: Arc<Self>, flags: u64, origin: u64, size: u64) -> Result<Arc<Self>> {
+        // A sub-buffer cannot be divided further.
         require(matches!(self.kind, MemKind::Buffer), Error::InvalidMemObject)?;
         let flags = flags::of_view(flags, self.flags)?;
+        // The region is not empty, and lies within the buffer.
         require(size != 0, Error::InvalidBufferSize)?;
         let range = self.locate(origin, size)?;
+        // It starts at a multiple of the devices' base address alignment.
         require(origin.is_multiple_of(MEMORY_ALIGN.into()), Error::MisalignedSubBufferOffset)?;
         let storage = self.storage.clone();
         Ok(Self::new(MemKind::SubBuffer { parent: self }, storage, range, flags, Vec::new()))

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use opencl_sys::{CL_MEM_HOST_NO_ACCESS, CL_MEM_READ_WRITE};
 use sluice_abi::pipe::{PIPE_HEADER_BYTES, Pipe};
 
-use super::{HOST, Mem, MemKind, Mode, Storage};
+use super::{Mem, MemKind, Mode, Storage};
+use crate::index::HOST;
 use crate::{Context, Error, Result, require};
 
 /// The only flags that a pipe may have, and the default.

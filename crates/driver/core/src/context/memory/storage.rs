@@ -1,4 +1,8 @@
-//! The bytes behind memory objects: a copy in each of a context's memories, made when first needed.
+//! The bytes behind memory objects.
+//!
+//! A [`Storage`] has a copy in each of its context's memories (the host's, and each device's own),
+//! allocated when first needed. Its [`Coherence`] directory says which bytes of each are current.
+//! This module starts the transfers that the directory asks for, which are called migrations.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -8,10 +12,11 @@ use sluice_device::{Allocation, Command, Job, Memory, Region, Transfer};
 use sluice_sched::{Completion, Event, ForkSafe, fill_once};
 use smallvec::SmallVec;
 
-use super::arrivals::Hop;
 use super::coherence::{Coherence, Migration, Mode};
-use super::{HOST, HostAddress, Mem};
+use super::in_flight::Hop;
+use super::{HostAddress, Mem};
 use crate::error::failure_error;
+use crate::index::{HOST, MemoryIndex, PerMemory};
 use crate::ready::Ready;
 use crate::{Context, Error, Result};
 
@@ -24,9 +29,9 @@ pub(crate) struct Storage {
     /// The application's memory, if that serves as the host's copy.
     pub borrowed: Option<HostAddress>,
     /// Whether it is shared virtual memory, and so may hold pointers into itself.
-    pub is_shared: bool,
+    pub is_svm: bool,
     /// One for each of the context's memories.
-    copies: SmallVec<[OnceLock<Replica>; 2]>,
+    copies: PerMemory<OnceLock<Replica>>,
     /// `None` if the context has only the host's memory.
     coherence: Option<ForkSafe<Coherence>>,
     pub context: Arc<Context>,
@@ -39,7 +44,7 @@ struct Replica {
 
 impl Storage {
     /// A host pointer must be given exactly if the flags ask for one.
-    pub fn as_flags_say(
+    pub fn from_flags(
         context: Arc<Context>,
         flags: u64,
         size: u64,
@@ -58,20 +63,20 @@ impl Storage {
         Self::current_at(context, size, None)
     }
 
-    /// The application's bytes, used in place.
+    /// The application's bytes, used where they are.
     pub fn borrowing(context: Arc<Context>, size: u64, host: HostAddress) -> Self {
         Self { borrowed: Some(host), ..Self::current_at(context, size, Some(HOST)) }
     }
 
     /// A copy of the application's bytes.
     pub fn copying(context: Arc<Context>, size: u64, host: HostAddress) -> Result<Self> {
-        let place = match context.devices() {
-            [only] if size >= DIRECT_UPLOAD_BYTES => context.place_of(only),
+        let memory = match context.devices() {
+            [only] if size >= DIRECT_UPLOAD_BYTES => context.memory_of(only),
             _ => HOST,
         };
-        let storage = Self::current_at(context, size, Some(place));
-        let target = storage.region(place, 0)?;
-        if place == HOST {
+        let storage = Self::current_at(context, size, Some(memory));
+        let target = storage.region(memory, 0)?;
+        if memory == HOST {
             let source = std::ptr::with_exposed_provenance::<u8>(host.get() as usize);
             let target = std::ptr::with_exposed_provenance_mut(target.address as usize);
             // SAFETY: `HostAddress` vouches for the source, and the target is new and this large.
@@ -80,7 +85,7 @@ impl Storage {
             let (event, completion) = Event::manual();
             let source = Region::linear(Memory::Host, host.get());
             let job = storage.transfer(source, target, size, completion);
-            let device = &storage.context.memories[place];
+            let device = &storage.context.memories[memory];
             // SAFETY: both ends have `size` bytes, and stay valid until the wait is over.
             unsafe { device.backend.submit(job) };
             device.wait(&event).map_err(failure_error)?;
@@ -99,43 +104,44 @@ impl Storage {
         let copies = context.memories.iter().map(copy).collect();
         // SAFETY: the copies keep the allocation alive.
         let borrowed = unsafe { HostAddress::new(address) };
-        Self { borrowed, copies, is_shared: true, ..Self::new(context, size) }
+        Self { borrowed, copies, is_svm: true, ..Self::new(context, size) }
     }
 
-    fn current_at(context: Arc<Context>, size: u64, place: Option<usize>) -> Self {
-        let places = context.memories.len();
+    fn current_at(context: Arc<Context>, size: u64, memory: Option<MemoryIndex>) -> Self {
         Self {
             size,
             borrowed: None,
-            is_shared: false,
-            copies: (0..places).map(|_| OnceLock::new()).collect(),
-            coherence: (places > 1).then(|| ForkSafe::new(Coherence::new(size, place))),
+            is_svm: false,
+            copies: context.memories.iter().map(|_| OnceLock::new()).collect(),
+            coherence: context
+                .has_device_memory()
+                .then(|| ForkSafe::new(Coherence::new(size, memory))),
             context,
         }
     }
 
-    /// The address of the copy at `place`, which is allocated if need be.
+    /// The address of the copy in `memory`, which is allocated if need be.
     #[inline]
-    pub fn address(&self, place: usize) -> Result<u64> {
-        match (self.copies[place].get(), self.borrowed) {
+    pub fn address(&self, memory: MemoryIndex) -> Result<u64> {
+        match (self.copies[memory].get(), self.borrowed) {
             (Some(copy), _) => Ok(copy.address),
-            (None, Some(host)) if place == HOST => Ok(host.get()),
-            (None, _) => self.allocate(place),
+            (None, Some(host)) if memory == HOST => Ok(host.get()),
+            (None, _) => self.allocate(memory),
         }
     }
 
     #[cold]
-    fn allocate(&self, place: usize) -> Result<u64> {
-        let allocation = self.context.memories[place].backend.allocate(self.size as usize);
+    fn allocate(&self, memory: MemoryIndex) -> Result<u64> {
+        let allocation = self.context.memories[memory].backend.allocate(self.size as usize);
         let allocation = allocation.map_err(|error| self.context.explain(error))?;
         let copy = Replica { address: allocation.address(), _allocation: allocation };
-        Ok(fill_once(&self.copies[place], || copy).address)
+        Ok(fill_once(&self.copies[memory], || copy).address)
     }
 
-    /// The bytes from `offset` on, in the copy at `place`.
-    pub fn region(&self, place: usize, offset: u64) -> Result<Region> {
-        let memory = self.context.memories[place].backend.memory();
-        Ok(Region::linear(memory, self.address(place)? + offset))
+    /// The bytes from `offset` on, in the copy in `memory`.
+    pub fn region(&self, memory: MemoryIndex, offset: u64) -> Result<Region> {
+        let space = self.context.memories[memory].backend.memory();
+        Ok(Region::linear(space, self.address(memory)? + offset))
     }
 
     fn transfer(&self, source: Region, target: Region, size: u64, completion: Completion) -> Job {
@@ -145,28 +151,28 @@ impl Storage {
 }
 
 impl Mem {
-    /// Makes `range` of its storage current at `place`, for a command that is ready. Adds to
+    /// Makes `range` of its storage current in `memory`, for a command that is ready. Adds to
     /// `waits` what must end before the command runs.
     pub(crate) fn claim(
         self: &Arc<Self>,
         range: &Range<u64>,
-        place: usize,
+        memory: MemoryIndex,
         mode: Mode,
         waits: &mut Vec<Event>,
     ) {
         let Some(coherence) = self.storage.coherence.as_ref().filter(|_| !range.is_empty()) else {
             return;
         };
-        if coherence.read().is_only_at(range, place) {
+        if coherence.read().is_only_at(range, memory) {
             return;
         }
-        let migrations = coherence.write().claim(range, place, mode, waits);
+        let migrations = coherence.write().claim(range, memory, mode, waits);
         migrations.into_iter().for_each(|migration| self.migrate(migration));
     }
 
     fn migrate(self: &Arc<Self>, Migration { hop, after, completion }: Migration) {
         let Hop { range, from, to } = hop;
-        let region = |place| self.storage.region(place, range.start);
+        let region = |memory| self.storage.region(memory, range.start);
         match region(from).and_then(|source| Ok((source, region(to)?))) {
             Ok((source, target)) => {
                 let device = &self.context().memories[if from == HOST { to } else { from }];

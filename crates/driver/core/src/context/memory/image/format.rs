@@ -1,4 +1,4 @@
-//! The formats of pixels.
+//! Image formats: which channel orders go with which data types, and how a fill colour is encoded.
 
 use opencl_sys::*;
 
@@ -100,7 +100,8 @@ impl Format {
         self.data_type == other.data_type && family(self.order) == family(other.order)
     }
 
-    /// The pixel for a colour, whose components are the bits of floats or integers as the type says.
+    /// The pixel for a colour, whose components are the bits of floats or integers as the type
+    /// says.
     pub(crate) fn encode(self, colour: [u32; 4]) -> impl Iterator<Item = u8> {
         self.components.iter().flat_map(move |&component| {
             let channel = self.encode_channel(colour[component], self.is_srgb() && component < 3);

@@ -1,4 +1,7 @@
 //! Images: memory objects whose bytes are rows of pixels.
+//!
+//! Kernels sample them in software, from linear memory. An image argument is the address of a
+//! *descriptor*, a small hidden buffer that gives the address, size and format of the pixels.
 
 mod format;
 mod geometry;
@@ -11,6 +14,7 @@ use opencl_sys::{
 use sluice_abi::image::{self as abi, Access, ImageType, Shape};
 
 use super::{HostAddress, Mem, MemKind, Storage, flags};
+use crate::index::{MemoryIndex, PerMemory};
 use crate::{Context, Error, Result, require};
 pub use format::Format;
 pub use geometry::Dimensions;
@@ -31,7 +35,7 @@ pub struct Image {
     /// Differs from the first stride only in a 1D array.
     row_pitch: u64,
     /// For each of the context's memories, a buffer that describes the copy there to kernels.
-    descriptors: Vec<OnceLock<Arc<Mem>>>,
+    descriptors: PerMemory<OnceLock<Arc<Mem>>>,
 }
 
 impl Image {
@@ -119,23 +123,27 @@ impl Mem {
         (dimensions, parent): (Dimensions, Option<Arc<Self>>),
         host: Option<HostAddress>,
     ) -> Result<Arc<Self>> {
+        // No property is defined, so the list is empty or only ends.
         require(properties.len() <= 1, Error::InvalidProperty)?;
         if let Some(parent) = parent {
+            // The parent is of the same context.
             require(Arc::ptr_eq(parent.context(), &context), Error::InvalidImageDescriptor)?;
             let flags = flags::of_view(flags, parent.flags)?;
+            // A view has its parent's pixels, so it takes no host pointer.
             require(host.is_none(), Error::InvalidHostPtr)?;
             return parent.view_as_image(properties, flags, format, dimensions);
         }
         let flags = flags::of_buffer(flags)?;
-        // Pitches describe the application's memory, and a buffer image needs a buffer.
-        let is_valid = (host.is_some() || dimensions.pitches == [0; 2])
-            && dimensions.shape != Shape::LineBuffer;
-        require(is_valid, Error::InvalidImageDescriptor)?;
+        // Pitches describe the application's memory, so without that they are 0.
+        require(host.is_some() || dimensions.pitches == [0; 2], Error::InvalidImageDescriptor)?;
+        // A 1D buffer image needs a buffer.
+        require(dimensions.shape != Shape::LineBuffer, Error::InvalidImageDescriptor)?;
         let image = Image::new(&context, format, dimensions, None)?;
         image.require_supported(flags)?;
         let size = image.bytes()?;
+        // Some device allows an object of this size.
         require(context.can_allocate(size), Error::InvalidImageSize)?;
-        let storage = Arc::new(Storage::as_flags_say(context, flags, size, host)?);
+        let storage = Arc::new(Storage::from_flags(context, flags, size, host)?);
         Ok(Self::new(MemKind::Image(Box::new(image)), storage, 0..size, flags, properties))
     }
 
@@ -155,6 +163,7 @@ impl Mem {
             require(format.can_view(other.format), Error::InvalidImageFormatDescriptor)?;
             dimensions.pitches = other.pitches();
         } else {
+            // Only a 1D buffer image or a 2D image can be a view of a buffer.
             let fits = matches!(dimensions.shape, Shape::LineBuffer | Shape::Plane);
             require(fits && self.is_buffer(), Error::InvalidImageDescriptor)?;
         }
@@ -176,6 +185,7 @@ impl Mem {
     /// It must be an image that a kernel's parameter of this type can take.
     pub(crate) fn require_image_of(&self, wanted: ImageType) -> Result<()> {
         let Image { shape, format, .. } = *self.as_image()?;
+        // The image has the parameter's shape, and is a depth image if the parameter is.
         let fits = shape == wanted.shape && (format.is_depth() || !wanted.is_depth);
         require(fits, Error::InvalidMemObject)?;
         let forbidden = match wanted.access {
@@ -183,22 +193,23 @@ impl Mem {
             Access::Write => CL_MEM_READ_ONLY,
             Access::ReadWrite => CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY,
         };
+        // Its flags and its format both allow the parameter's access qualifier.
         let is_possible = is_supported(format, shape, wanted.access != Access::Read);
         require(self.flags & forbidden == 0 && is_possible, Error::InvalidArgValue)
     }
 
-    /// The buffer that describes this image to kernels in the memory at `place`. It gets there as
+    /// The buffer that describes this image to kernels in `memory`. It gets there as
     /// any buffer does, when a launch first needs it.
-    pub(crate) fn image_descriptor(&self, place: usize) -> Result<Arc<Self>> {
+    pub(crate) fn image_descriptor(&self, memory: MemoryIndex) -> Result<Arc<Self>> {
         let image = self.as_image()?;
-        if let Some(made) = image.descriptors[place].get() {
+        if let Some(made) = image.descriptors[memory].get() {
             return Ok(made.clone());
         }
-        let bytes = image.describe(self.storage.address(place)? + self.range.start);
+        let bytes = image.describe(self.storage.address(memory)? + self.range.start);
         // SAFETY: the bytes are copied before `buffer` returns.
         let host = unsafe { HostAddress::new(bytes.as_ptr().expose_provenance() as u64) };
         let (context, size) = (self.context().clone(), bytes.len() as u64);
         let made = Self::buffer(context, Vec::new(), CL_MEM_COPY_HOST_PTR, size, host)?;
-        Ok(sluice_sched::fill_once(&image.descriptors[place], || made).clone())
+        Ok(sluice_sched::fill_once(&image.descriptors[memory], || made).clone())
     }
 }

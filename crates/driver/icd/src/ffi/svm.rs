@@ -1,4 +1,4 @@
-//! Arguments that hold pointers to shared virtual memory.
+//! C arguments that hold pointers to shared virtual memory (SVM), and their conversions.
 
 use std::ffi::c_void;
 use std::ptr::with_exposed_provenance_mut;
@@ -18,9 +18,9 @@ impl FromC for Option<Readable> {
 }
 
 /// Addresses, each with a size. The sizes are 0 if there is no array of them.
-pub struct Spans(pub Vec<(u64, u64)>);
+pub struct SvmRanges(pub Vec<(u64, u64)>);
 
-impl FromC for Spans {
+impl FromC for SvmRanges {
     type Raw = (u32, *mut *const c_void, *const usize);
 
     unsafe fn from_c((count, pointers, sizes): Self::Raw) -> Result<Self> {
@@ -37,13 +37,13 @@ impl FromC for Spans {
 type FreeFunction = unsafe extern "C" fn(*mut c_void, u32, *mut *mut c_void, *mut c_void);
 
 /// Addresses to free, and perhaps the application's own function for that.
-pub struct Disposal {
+pub struct SvmFreeList {
     pub addresses: Vec<u64>,
     function: Option<FreeFunction>,
     data: usize,
 }
 
-impl Disposal {
+impl SvmFreeList {
     pub fn has_function(&self) -> bool {
         self.function.is_some()
     }
@@ -56,10 +56,11 @@ impl Disposal {
     }
 }
 
-impl FromC for Disposal {
+impl FromC for SvmFreeList {
     type Raw = (u32, *mut *mut c_void, Option<FreeFunction>, *mut c_void);
 
     unsafe fn from_c((count, pointers, function, data): Self::Raw) -> Result<Self> {
+        // The array is given exactly if its count is not 0.
         require((count == 0) == pointers.is_null(), Error::InvalidValue)?;
         // SAFETY: the application passed this many pointers.
         let pointers = unsafe { array(pointers, count as usize) };

@@ -1,4 +1,5 @@
-//! Declares a layout once, for Rust and for OpenCL C.
+//! The `c_layout!` macro, which declares constants and `repr(C)` structs once, and generates their
+//! declarations in OpenCL C, so that host and device code cannot disagree.
 
 /// A type that OpenCL C can spell, with the same size and alignment.
 pub(crate) trait CType {
@@ -13,7 +14,7 @@ pub(crate) fn c_name(field: &str) -> &str {
 
 macro_rules! c_type {
     ($($rust:ty => $c:expr),*) => {$(
-        impl $crate::shared::CType for $rust {
+        impl $crate::c_layout::CType for $rust {
             fn declare(name: &str) -> String {
                 format!("{} {name}", $c)
             }
@@ -30,7 +31,7 @@ impl<T: CType, const N: usize> CType for [T; N] {
 
 /// Defines constants, then `repr(C)` structs, and `c_declarations`, which spells them in OpenCL C
 /// as `SLUICE_NAME` and `SluiceName`. Each struct's size is asserted there.
-macro_rules! shared {
+macro_rules! c_layout {
     (
         constants { $($(#[$const_doc:meta])* pub const $constant:ident: $const_type:ty = $value:expr;)* }
         $($(#[$doc:meta])* pub struct $name:ident {
@@ -49,13 +50,13 @@ macro_rules! shared {
         pub(crate) fn c_declarations() -> String {
             let mut text = String::new();
             $(
-                let cast = <$const_type as $crate::shared::CType>::declare("");
+                let cast = <$const_type as $crate::c_layout::CType>::declare("");
                 text += &format!("#define SLUICE_{} (({cast}){:#x})\n", stringify!($constant), $constant);
             )*
             $(
                 let name = concat!("Sluice", stringify!($name));
                 text += "typedef struct {\n";
-                $(text += &format!("  {};\n", <$type as $crate::shared::CType>::declare($crate::shared::c_name(stringify!($field))));)*
+                $(text += &format!("  {};\n", <$type as $crate::c_layout::CType>::declare($crate::c_layout::c_name(stringify!($field))));)*
                 text += &format!("}} {name};\n_Static_assert(sizeof({name}) == {}, \"\");\n", size_of::<$name>());
             )*
             text

@@ -1,7 +1,7 @@
-//! Commands on shared virtual memory.
+//! The `clEnqueueSVM*` commands, on shared virtual memory (SVM).
 //!
-//! For a coarse-grained allocation, each is the like command on its hidden buffer. Any other
-//! address is host memory, which never moves.
+//! A coarse-grained allocation is a hidden buffer, so each command on one is the like command on
+//! that buffer. Any other address is host memory, which never migrates.
 
 use std::sync::Arc;
 
@@ -13,20 +13,25 @@ use super::mapping::{check_map_flags, migration_mode};
 use super::pending::{Action, Pending};
 use super::transfer::linear_fill;
 use super::{Access, Accesses, Enqueued, Request};
-use crate::context::memory::{HOST, SharedPlace};
+use crate::context::memory::SvmLocation;
+use crate::index::HOST;
 use crate::{Context, Error, HostAddress, Result, require};
 
 impl Request<'_> {
     /// Begins any of the commands below. The host and the devices meet in shared virtual memory,
     /// so a write that waits for one may find its source changed.
-    pub fn on_shared_memory(self) -> Self {
+    pub fn on_svm(self) -> Self {
         self.writing_anywhere()
     }
 
     /// Copies `size` bytes. Both ends are in use until the command ends.
-    pub fn copy_shared(self, from: HostAddress, to: HostAddress, size: u64) -> Result<Enqueued> {
+    pub fn copy_svm(self, from: HostAddress, to: HostAddress, size: u64) -> Result<Enqueued> {
         let context = self.queue.context();
-        let ends = (context.coarse_span(from.get(), size)?, context.coarse_span(to.get(), size)?);
+        let ends = (
+            context.coarse_svm_range(from.get(), size)?,
+            context.coarse_svm_range(to.get(), size)?,
+        );
+        // The source and the target do not overlap.
         require(from.get().abs_diff(to.get()) >= size, Error::MemCopyOverlap)?;
         match ends {
             _ if size == 0 => Ok(self.nothing()),
@@ -42,8 +47,8 @@ impl Request<'_> {
     }
 
     /// Repeats `pattern` over `size` bytes, which are in use until the command ends.
-    pub fn fill_shared(self, to: HostAddress, pattern: &[u8], size: u64) -> Result<Enqueued> {
-        if let Some(SharedPlace { mem, offset }) = self.reachable(to.get(), size)? {
+    pub fn fill_svm(self, to: HostAddress, pattern: &[u8], size: u64) -> Result<Enqueued> {
+        if let Some(SvmLocation { mem, offset }) = self.reachable(to.get(), size)? {
             return self.fill(mem, pattern, offset, size);
         }
         let fill = linear_fill(Region::linear(Memory::Host, to.get()), to.get(), pattern, size)?;
@@ -51,58 +56,64 @@ impl Request<'_> {
     }
 
     /// Lets the host use `size` bytes.
-    pub fn map_shared(self, flags: u64, address: u64, size: u64) -> Result<Enqueued> {
+    pub fn map_svm(self, flags: u64, address: u64, size: u64) -> Result<Enqueued> {
         check_map_flags(flags)?;
+        // The pointer is not null, and the size is not 0.
         require(address != 0 && size != 0, Error::InvalidValue)?;
-        match self.queue.context().coarse_span(address, size)? {
-            Some(SharedPlace { mem, offset }) => Ok(self.map(mem, flags, offset, size)?.0),
+        match self.queue.context().coarse_svm_range(address, size)? {
+            Some(SvmLocation { mem, offset }) => Ok(self.map(mem, flags, offset, size)?.0),
             None => Ok(self.nothing()),
         }
     }
 
     /// Closes the mapping at `address`. That there is none is no error.
-    pub fn unmap_shared(self, address: u64) -> Result<Enqueued> {
+    pub fn unmap_svm(self, address: u64) -> Result<Enqueued> {
+        // The pointer is not null.
         require(address != 0, Error::InvalidValue)?;
-        let place = self.queue.context().coarse_at(address);
-        let unmapped = place.and_then(|place| self.unmap(place.mem, address).ok());
+        let location = self.queue.context().coarse_svm_at(address);
+        let unmapped = location.and_then(|location| self.unmap(location.mem, address).ok());
         Ok(unmapped.unwrap_or_else(|| self.nothing()))
     }
 
-    /// Moves spans to the queue's device, or to the host. Each is an address and a size, which is
+    /// Moves ranges to the queue's device, or to the host. Each is an address and a size, which is
     /// 0 for the whole of that allocation.
-    pub fn migrate_shared(self, spans: &[(u64, u64)], flags: u64) -> Result<Enqueued> {
+    pub fn migrate_svm(self, ranges: &[(u64, u64)], flags: u64) -> Result<Enqueued> {
         let mode = migration_mode(flags)?;
-        require(!spans.is_empty(), Error::InvalidValue)?;
+        // There is at least one range.
+        require(!ranges.is_empty(), Error::InvalidValue)?;
         let mut accesses = Accesses::new();
-        for &(address, size) in spans {
+        for &(address, size) in ranges {
+            // The pointer is not null.
             require(address != 0, Error::InvalidValue)?;
-            if let Some(SharedPlace { mem, offset }) = self.reachable(address, size)? {
+            if let Some(SvmLocation { mem, offset }) = self.reachable(address, size)? {
                 let range = if size == 0 { mem.range() } else { offset..offset + size };
                 accesses.push(Access { mem, range, mode });
             }
         }
-        let place = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { self.queue.place } else { HOST };
-        Ok(self.fetch(place, accesses))
+        let memory = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { self.queue.memory } else { HOST };
+        Ok(self.fetch(memory, accesses))
     }
 
     /// Frees the allocations that start at `addresses`.
-    pub fn free_shared(self, addresses: Vec<u64>) -> Enqueued {
+    pub fn free_svm(self, addresses: Vec<u64>) -> Enqueued {
         self.push(Free(self.queue.context().clone(), addresses), self.queue.placement())
     }
 
     /// Calls the application's own function for freeing.
-    pub fn free_shared_with(self, function: impl FnOnce() + Send + 'static) -> Enqueued {
+    pub fn free_svm_with(self, function: impl FnOnce() + Send + 'static) -> Enqueued {
         let (accesses, action) = (Accesses::new(), Action::Call(Box::new(function)));
         self.push(
-            Pending { place: HOST, accesses: accesses.into(), action },
+            Pending { memory: HOST, accesses: accesses.into(), action },
             self.queue.placement(),
         )
     }
 
-    /// The coarse-grained allocation that holds a span. Only the CPU can do without one.
-    fn reachable(self, address: u64, size: u64) -> Result<Option<SharedPlace>> {
-        let place = self.queue.context().coarse_span(address, size)?;
-        require(place.is_some() || self.queue.place == HOST, Error::InvalidValue).map(|()| place)
+    /// The coarse-grained allocation that holds a range. Only a device that works in the host's
+    /// memory can do without one.
+    fn reachable(self, address: u64, size: u64) -> Result<Option<SvmLocation>> {
+        let location = self.queue.context().coarse_svm_range(address, size)?;
+        require(location.is_some() || self.queue.memory == HOST, Error::InvalidValue)
+            .map(|()| location)
     }
 }
 
@@ -111,7 +122,7 @@ struct Free(Arc<Context>, Vec<u64>);
 impl Work for Free {
     fn start(self, completion: Completion) {
         let Self(context, addresses) = self;
-        addresses.into_iter().for_each(|address| context.free_shared(address));
+        addresses.into_iter().for_each(|address| context.free_svm(address));
         drop(context);
         completion.finish(Ok(()));
     }

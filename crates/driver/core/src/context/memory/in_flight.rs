@@ -1,21 +1,26 @@
-//! The copies between memories that are under way for one storage, indexed by their bytes.
+//! The copies between memories that are in flight for one buffer, indexed for overlap queries.
+//!
+//! They are sorted by their first byte. A query begins as far before its range as the longest copy
+//! is long, which does the job of an interval tree.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use sluice_sched::Event;
 
-/// A copy from one place to another, one of which is the host.
+use crate::index::MemoryIndex;
+
+/// One leg of a migration: a copy from one memory to another, one of which is the host's.
 #[derive(Clone)]
 pub(crate) struct Hop {
     pub range: Range<u64>,
-    pub from: usize,
-    pub to: usize,
+    pub from: MemoryIndex,
+    pub to: MemoryIndex,
 }
 
 /// Hops that are not known to have ended, each with its event.
 #[derive(Default)]
-pub(super) struct Arrivals {
+pub(super) struct InFlight {
     /// By their first byte, and then by age.
     hops: BTreeMap<(u64, u64), (Hop, Event)>,
     /// How many there have ever been.
@@ -24,7 +29,7 @@ pub(super) struct Arrivals {
     longest: u64,
 }
 
-impl Arrivals {
+impl InFlight {
     pub fn count(&self) -> usize {
         self.hops.len()
     }
@@ -47,6 +52,6 @@ impl Arrivals {
         removed.sort_unstable_by_key(|&((_, age), _)| age);
         let lengths = self.hops.values().map(|(hop, _)| hop.range.end - hop.range.start);
         self.longest = lengths.max().unwrap_or(0);
-        removed.into_iter().rev().map(|(_, arrival)| arrival).collect()
+        removed.into_iter().rev().map(|(_, hop)| hop).collect()
     }
 }

@@ -1,4 +1,7 @@
-//! Shared virtual memory.
+//! Entry points for shared virtual memory (SVM).
+//!
+//! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
+//! into the types of the parameters, some of which stand for several arguments.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -7,12 +10,14 @@ use opencl_sys as cl;
 use sluice_core::{Context, Error, Kernel, Queue, Result, require};
 use sluice_icd_macros::entry;
 
-use crate::ffi::{self, Disposal, Pattern, Pointer, Readable, Schedule, Spans, Value, Writable};
+use crate::ffi::{
+    self, Pattern, Pointer, Readable, Schedule, SvmFreeList, SvmRanges, Value, Writable,
+};
 use crate::heap;
 
 #[entry(allocate_with_code)]
 fn allocate(context: Arc<Context>, flags: u64, size: usize, alignment: u32) -> Result<Pointer> {
-    context.allocate_shared(flags, size as u64, alignment).map(Pointer)
+    context.allocate_svm(flags, size as u64, alignment).map(Pointer)
 }
 
 /// `clSVMAlloc`, which has no error code.
@@ -28,7 +33,7 @@ pub unsafe extern "C" fn allocate_or_null(
 
 #[entry(free_with_code)]
 fn free(context: Arc<Context>, Pointer(address): Pointer) -> Result<()> {
-    context.free_shared(address);
+    context.free_svm(address);
     Ok(())
 }
 
@@ -39,13 +44,13 @@ pub unsafe extern "C" fn free_quietly(context: *mut c_void, pointer: *mut c_void
 }
 
 #[entry(clEnqueueSVMFree)]
-fn enqueue_free(queue: Arc<Queue>, disposal: Disposal, when: Schedule) -> Result<()> {
+fn enqueue_free(queue: Arc<Queue>, list: SvmFreeList, when: Schedule) -> Result<()> {
     when.enqueue(queue.clone(), cl::CL_COMMAND_SVM_FREE, |it| {
-        let it = it.on_shared_memory();
-        Ok(if disposal.has_function() {
-            it.free_shared_with(move || disposal.call(ffi::handle_of(&*queue)))
+        let it = it.on_svm();
+        Ok(if list.has_function() {
+            it.free_svm_with(move || list.call(ffi::handle_of(&*queue)))
         } else {
-            it.free_shared(disposal.addresses)
+            it.free_svm(list.addresses)
         })
     })
 }
@@ -59,9 +64,8 @@ fn copy(
     size: usize,
     when: Schedule,
 ) -> Result<()> {
-    when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_SVM_MEMCPY, |it| {
-        it.on_shared_memory().copy_shared(from, to, size as u64)
-    })
+    when.blocking(is_blocking)
+        .enqueue(queue, cl::CL_COMMAND_SVM_MEMCPY, |it| it.on_svm().copy_svm(from, to, size as u64))
 }
 
 #[entry(clEnqueueSVMMemFill)]
@@ -73,7 +77,7 @@ fn fill(
     when: Schedule,
 ) -> Result<()> {
     when.enqueue(queue, cl::CL_COMMAND_SVM_MEMFILL, |it| {
-        it.on_shared_memory().fill_shared(to, pattern.bytes(), size as u64)
+        it.on_svm().fill_svm(to, pattern.bytes(), size as u64)
     })
 }
 
@@ -88,30 +92,35 @@ fn map(
 ) -> Result<()> {
     let mut is_open = false;
     let result = when.blocking(is_blocking).enqueue(queue.clone(), cl::CL_COMMAND_SVM_MAP, |it| {
-        it.on_shared_memory().map_shared(flags, address, size as u64).inspect(|_| is_open = true)
+        it.on_svm().map_svm(flags, address, size as u64).inspect(|_| is_open = true)
     });
     // After a failed wait the application will not unmap.
     if is_open && result.is_err() {
-        queue.context().forget_shared_mapping(address);
+        queue.context().forget_svm_mapping(address);
     }
     result
 }
 
 #[entry(clEnqueueSVMUnmap)]
 fn unmap(queue: Arc<Queue>, Pointer(address): Pointer, when: Schedule) -> Result<()> {
-    when.enqueue(queue, cl::CL_COMMAND_SVM_UNMAP, |it| it.on_shared_memory().unmap_shared(address))
+    when.enqueue(queue, cl::CL_COMMAND_SVM_UNMAP, |it| it.on_svm().unmap_svm(address))
 }
 
 #[entry(clEnqueueSVMMigrateMem)]
-fn migrate(queue: Arc<Queue>, Spans(spans): Spans, flags: u64, when: Schedule) -> Result<()> {
+fn migrate(
+    queue: Arc<Queue>,
+    SvmRanges(ranges): SvmRanges,
+    flags: u64,
+    when: Schedule,
+) -> Result<()> {
     when.enqueue(queue, cl::CL_COMMAND_SVM_MIGRATE_MEM, |it| {
-        it.on_shared_memory().migrate_shared(&spans, flags)
+        it.on_svm().migrate_svm(&ranges, flags)
     })
 }
 
 #[entry(clSetKernelArgSVMPointer)]
 fn set_argument(kernel: Arc<Kernel>, index: u32, pointer: Option<Readable>) -> Result<()> {
-    kernel.set_shared(index, pointer.map(|Readable(address)| address))
+    kernel.set_svm(index, pointer.map(|Readable(address)| address))
 }
 
 #[entry(clSetKernelExecInfo)]
@@ -122,13 +131,13 @@ fn set_info(kernel: Arc<Kernel>, name: u32, value: Value) -> Result<()> {
             let list = if value.size == 0 { &[] } else { bytes(value.size)? };
             let (pointers, rest) = list.as_chunks();
             require(rest.is_empty(), Error::InvalidValue)?;
-            kernel.set_indirect(heap::copy(pointers.iter().copied().map(u64::from_ne_bytes))?);
+            kernel.set_indirect_svm(heap::copy(pointers.iter().copied().map(u64::from_ne_bytes))?);
             Ok(())
         }
         cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
             // It only permits, and a device that can use any host memory needs no telling.
             let is_wanted = bytes(size_of::<cl::cl_bool>())?.iter().any(|&byte| byte != 0);
-            let is_possible = kernel.program().context().has_fine_grain();
+            let is_possible = kernel.program().context().has_fine_grained_svm();
             require(is_possible || !is_wanted, Error::InvalidOperation)
         }
         _ => Err(Error::InvalidValue),
