@@ -128,10 +128,10 @@ fn a_buffer_moves_to_its_memory() {
     let (source, mut target) = ([7_u8; 16], [0_u8; 16]);
     // SAFETY: both arrays have the 16 bytes that are used, and outlive the wait below.
     let [from, to] = [source.as_ptr() as u64, target.as_mut_ptr() as u64]
-        .map(|address| unsafe { HostAddress::new(address) });
+        .map(|address| unsafe { HostAddress::new(address).unwrap().bytes(16) });
     let flags = cl::CL_MEM_COPY_HOST_PTR;
-    let buffer = Mem::buffer(queue.context().clone(), Vec::new(), flags, 16, from).unwrap();
-    let read = queue.after(&[], true).unwrap().read(buffer, 0, 16, to.unwrap()).unwrap();
+    let buffer = Mem::buffer(queue.context().clone(), Vec::new(), flags, 16, Some(from)).unwrap();
+    let read = queue.after(&[], true).unwrap().read(buffer, 0, to).unwrap();
     queue.wait(&read).unwrap();
     assert_eq!(target, source);
     assert_eq!(ACCELERATOR.copies.load(Relaxed), 2, "one migration, and the read");

@@ -1,4 +1,4 @@
-//! The attribute that makes a C entry point from a safe function, for `sluice-icd`.
+//! The attribute that makes a C entry point from a Rust function, for `sluice-icd`.
 
 use proc_macro::TokenStream;
 use quote::{ToTokens, format_ident, quote};
@@ -8,6 +8,7 @@ use syn::{FnArg, Ident, ItemFn, Type, parse_macro_input};
 const COMPOUNDS: &[(&str, usize)] = &[
     ("Answer", 3),
     ("Binaries", 5),
+    ("BufferContents", 2),
     ("Callback", 2),
     ("Headers", 3),
     ("List", 2),
@@ -16,13 +17,17 @@ const COMPOUNDS: &[(&str, usize)] = &[
     ("OutList", 3),
     ("Pattern", 2),
     ("Query", 4),
+    ("ReadableBytes", 2),
     ("Rectangles", 7),
     ("Schedule", 3),
     ("Source", 3),
     ("SubRegion", 2),
+    ("SvmCopy", 3),
+    ("SvmFill", 4),
     ("SvmFreeList", 4),
     ("SvmRanges", 3),
     ("Value", 2),
+    ("WritableBytes", 2),
 ];
 
 /// `#[entry(clName)]` adds the C function `clName` beside the function that it marks.
@@ -30,6 +35,8 @@ const COMPOUNDS: &[(&str, usize)] = &[
 /// That converts each argument through `ffi::FromC`, in order, and catches panics. For a function
 /// that returns `Result<()>` it returns the status. For any other it takes `errcode_ret` last, and
 /// returns a pointer. The dispatch table's types check the resulting signature.
+///
+/// The function may be `unsafe`, if it needs only what the specification asks of the application.
 #[proc_macro_attribute]
 pub fn entry(name: TokenStream, function: TokenStream) -> TokenStream {
     let name = parse_macro_input!(name as Ident);
@@ -45,11 +52,11 @@ pub fn entry(name: TokenStream, function: TokenStream) -> TokenStream {
         for (index, part) in parts.iter().enumerate() {
             parameters.push(quote!(#part: <#raw as crate::ffi::Part<#index>>::Type));
         }
-        arguments.push(quote!(unsafe { <#ty as crate::ffi::FromC>::from_c((#(#parts,)*)) }?));
+        arguments.push(quote!(<#ty as crate::ffi::FromC>::from_c((#(#parts,)*))?));
     }
 
     let body = &function.sig.ident;
-    let call = quote!(|| #body(#(#arguments),*));
+    let call = quote!(|| unsafe { #body(#(#arguments),*) });
     let rest = if function.sig.output.to_token_stream().to_string().contains("()") {
         quote!((#(#parameters),*) -> i32 { crate::ffi::status(#call) })
     } else {
@@ -61,7 +68,7 @@ pub fn entry(name: TokenStream, function: TokenStream) -> TokenStream {
         #[allow(clippy::too_many_arguments)]
         #function
 
-        #[allow(non_snake_case, clippy::redundant_closure)]
+        #[allow(non_snake_case, unused_unsafe, clippy::redundant_closure)]
         pub(crate) unsafe extern "C" fn #name #rest
     }
     .into()

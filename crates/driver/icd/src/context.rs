@@ -6,48 +6,32 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use sluice_core::{Context, Device, Error, Platform, Queue, Result, require};
+use sluice_core::{Context, Device, Error, Queue, Result};
 use sluice_icd_macros::entry;
 
 use crate::backends::the_platform;
-use crate::ffi::{self, Callback, List, OnError, OnObject, Properties, Query};
+use crate::ffi::{self, Callback, ContextProperties, List, OnError, OnObject, Query};
 
 #[entry(clCreateContext)]
 fn create(
-    properties: Properties<isize>,
+    properties: ContextProperties,
     devices: List<Arc<Device>>,
     notify: Callback<OnError>,
 ) -> Result<Arc<Context>> {
-    let platform = platform_in(&properties)?;
-    Context::new(platform, &devices, properties.0, notify.into_notify())
+    let platform = properties.platform?.unwrap_or_else(the_platform);
+    Context::new(platform, &devices, properties.list, notify.into_notify())
 }
 
 #[entry(clCreateContextFromType)]
 fn create_from_type(
-    properties: Properties<isize>,
+    properties: ContextProperties,
     types: u64,
     notify: Callback<OnError>,
 ) -> Result<Arc<Context>> {
-    let platform = platform_in(&properties)?;
+    let platform = properties.platform?.unwrap_or_else(the_platform);
     let devices = Vec::from_iter(platform.devices(types)?.into_iter().cloned());
     platform.note_request(types);
-    Context::new(platform, &devices, properties.0, notify.into_notify())
-}
-
-/// Checks a context's properties, and returns the platform that they name.
-fn platform_in(properties: &Properties<isize>) -> Result<&'static Platform> {
-    let mut platform = the_platform();
-    let pairs = properties.0.as_chunks().0;
-    for (index, &[name, value]) in pairs.iter().enumerate() {
-        // No name is given twice.
-        require(pairs[..index].iter().all(|pair| pair[0] != name), Error::InvalidProperty)?;
-        match (name, value) {
-            (cl::CL_CONTEXT_PLATFORM, _) => platform = properties.handle_at(2 * index + 1)?,
-            (cl::CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) => {}
-            _ => return Err(Error::InvalidProperty),
-        }
-    }
-    Ok(platform)
+    Context::new(platform, &devices, properties.list, notify.into_notify())
 }
 
 #[entry(clGetContextInfo)]

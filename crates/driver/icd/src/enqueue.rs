@@ -11,7 +11,8 @@ use sluice_core::{Error, Event, Kernel, Mem, NdRange, Queue, Result, require};
 use sluice_icd_macros::entry;
 
 use crate::ffi::{
-    List, NativeCall, Out, Pattern, Pointer, Readable, Rectangles, Schedule, Writable,
+    List, NativeCall, Out, Pattern, Pointer, Readable, ReadableBytes, Rectangles, Schedule,
+    Writable, WritableBytes,
 };
 
 #[entry(clEnqueueNDRangeKernel)]
@@ -41,13 +42,11 @@ fn read(
     buffer: Arc<Mem>,
     is_blocking: bool,
     offset: usize,
-    size: usize,
-    Writable(host): Writable,
+    WritableBytes(host): WritableBytes,
     when: Schedule,
 ) -> Result<()> {
-    when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_READ_BUFFER, |it| {
-        it.read(buffer, offset as u64, size as u64, host)
-    })
+    when.blocking(is_blocking)
+        .enqueue(queue, cl::CL_COMMAND_READ_BUFFER, |it| it.read(buffer, offset as u64, host))
 }
 
 #[entry(clEnqueueWriteBuffer)]
@@ -56,13 +55,11 @@ fn write(
     buffer: Arc<Mem>,
     is_blocking: bool,
     offset: usize,
-    size: usize,
-    Readable(host): Readable,
+    ReadableBytes(host): ReadableBytes,
     when: Schedule,
 ) -> Result<()> {
-    when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_WRITE_BUFFER, |it| {
-        it.write(buffer, offset as u64, size as u64, host)
-    })
+    when.blocking(is_blocking)
+        .enqueue(queue, cl::CL_COMMAND_WRITE_BUFFER, |it| it.write(buffer, offset as u64, host))
 }
 
 #[entry(clEnqueueCopyBuffer)]
@@ -80,8 +77,10 @@ fn copy(
     })
 }
 
+/// # Safety
+/// `host` must have the bytes that the other arguments describe, as the specification requires.
 #[entry(clEnqueueReadBufferRect)]
-fn read_rect(
+unsafe fn read_rect(
     queue: Arc<Queue>,
     buffer: Arc<Mem>,
     is_blocking: bool,
@@ -90,12 +89,15 @@ fn read_rect(
     when: Schedule,
 ) -> Result<()> {
     when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_READ_BUFFER_RECT, |it| {
-        it.read_rect((buffer, first), (host, second), extent)
+        // SAFETY: the caller vouches for `host`.
+        unsafe { it.read_rect((buffer, first), (host, second), extent) }
     })
 }
 
+/// # Safety
+/// `host` must have the bytes that the other arguments describe, as the specification requires.
 #[entry(clEnqueueWriteBufferRect)]
-fn write_rect(
+unsafe fn write_rect(
     queue: Arc<Queue>,
     buffer: Arc<Mem>,
     is_blocking: bool,
@@ -104,7 +106,8 @@ fn write_rect(
     when: Schedule,
 ) -> Result<()> {
     when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_WRITE_BUFFER_RECT, |it| {
-        it.write_rect((host, second), (buffer, first), extent)
+        // SAFETY: the caller vouches for `host`.
+        unsafe { it.write_rect((host, second), (buffer, first), extent) }
     })
 }
 

@@ -17,19 +17,26 @@ use crate::ffi::{
     Writable,
 };
 
+/// # Safety
+/// `host` must have the bytes that the other arguments describe, as the specification requires.
 #[entry(clCreateImage)]
-fn create(
+unsafe fn create(
     context: Arc<Context>,
     flags: u64,
     format: Format,
     description: Description,
     host: Option<HostAddress>,
 ) -> Result<Arc<Mem>> {
-    create_with_properties(context, Properties(Vec::new()), flags, format, description, host)
+    // SAFETY: the caller vouches for `host`.
+    unsafe {
+        create_with_properties(context, Properties(Vec::new()), flags, format, description, host)
+    }
 }
 
+/// # Safety
+/// `host` must have the bytes that the other arguments describe, as the specification requires.
 #[entry(clCreateImageWithProperties)]
-fn create_with_properties(
+unsafe fn create_with_properties(
     context: Arc<Context>,
     Properties(properties): Properties<u64>,
     flags: u64,
@@ -37,11 +44,14 @@ fn create_with_properties(
     Description(dimensions, parent): Description,
     host: Option<HostAddress>,
 ) -> Result<Arc<Mem>> {
-    Mem::image(context, properties, flags, format, (dimensions, parent), host)
+    // SAFETY: the caller vouches for `host`.
+    unsafe { Mem::image(context, properties, flags, format, (dimensions, parent), host) }
 }
 
+/// # Safety
+/// `host` must have the bytes that the other arguments describe, as the specification requires.
 #[entry(clCreateImage2D)]
-fn create_2d(
+unsafe fn create_2d(
     context: Arc<Context>,
     flags: u64,
     format: Format,
@@ -51,11 +61,14 @@ fn create_2d(
     host: Option<HostAddress>,
 ) -> Result<Arc<Mem>> {
     let description = describe(Shape::Plane, [width, height, 1], [row_pitch, 0]);
-    create(context, flags, format, description, host).map_err(without_descriptor)
+    // SAFETY: the caller vouches for `host`.
+    unsafe { create(context, flags, format, description, host) }.map_err(without_descriptor)
 }
 
+/// # Safety
+/// `host` must have the bytes that the other arguments describe, as the specification requires.
 #[entry(clCreateImage3D)]
-fn create_3d(
+unsafe fn create_3d(
     context: Arc<Context>,
     flags: u64,
     format: Format,
@@ -67,7 +80,8 @@ fn create_3d(
     host: Option<HostAddress>,
 ) -> Result<Arc<Mem>> {
     let description = describe(Shape::Volume, [width, height, depth], [row_pitch, slice_pitch]);
-    create(context, flags, format, description, host).map_err(without_descriptor)
+    // SAFETY: the caller vouches for `host`.
+    unsafe { create(context, flags, format, description, host) }.map_err(without_descriptor)
 }
 
 fn describe(shape: Shape, size: [usize; 3], pitches: [usize; 2]) -> Description {
@@ -123,8 +137,10 @@ fn info(mem: Arc<Mem>, query: Query) -> Result<()> {
     }
 }
 
+/// # Safety
+/// `host` must have the bytes that the other arguments describe, as the specification requires.
 #[entry(clEnqueueReadImage)]
-fn read(
+unsafe fn read(
     queue: Arc<Queue>,
     image: Arc<Mem>,
     is_blocking: bool,
@@ -137,12 +153,15 @@ fn read(
 ) -> Result<()> {
     let pitches = [row_pitch as u64, slice_pitch as u64];
     when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_READ_IMAGE, |it| {
-        it.read_image(Pixels::new(image, origin, region)?, host, pitches)
+        // SAFETY: the caller vouches for `host`.
+        unsafe { it.read_image(Pixels::new(image, origin, region)?, host, pitches) }
     })
 }
 
+/// # Safety
+/// `host` must have the bytes that the other arguments describe, as the specification requires.
 #[entry(clEnqueueWriteImage)]
-fn write(
+unsafe fn write(
     queue: Arc<Queue>,
     image: Arc<Mem>,
     is_blocking: bool,
@@ -155,7 +174,8 @@ fn write(
 ) -> Result<()> {
     let pitches = [row_pitch as u64, slice_pitch as u64];
     when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_WRITE_IMAGE, |it| {
-        it.write_image(host, pitches, Pixels::new(image, origin, region)?)
+        // SAFETY: the caller vouches for `host`.
+        unsafe { it.write_image(host, pitches, Pixels::new(image, origin, region)?) }
     })
 }
 

@@ -6,19 +6,18 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use sluice_core::{Context, Error, HostAddress, Mem, MemKind, Result};
+use sluice_core::{Context, Error, Mem, MemKind, Result};
 use sluice_icd_macros::entry;
 
-use crate::ffi::{self, Callback, OnObject, Properties, Query, SubRegion};
+use crate::ffi::{self, BufferContents, Callback, OnObject, Properties, Query, SubRegion};
 
 #[entry(clCreateBuffer)]
 fn create_buffer(
     context: Arc<Context>,
     flags: u64,
-    size: usize,
-    host: Option<HostAddress>,
+    BufferContents(size, host): BufferContents,
 ) -> Result<Arc<Mem>> {
-    Mem::buffer(context, Vec::new(), flags, size as u64, host)
+    Mem::buffer(context, Vec::new(), flags, size, host)
 }
 
 #[entry(clCreateBufferWithProperties)]
@@ -26,10 +25,9 @@ fn create_buffer_with_properties(
     context: Arc<Context>,
     Properties(properties): Properties<u64>,
     flags: u64,
-    size: usize,
-    host: Option<HostAddress>,
+    BufferContents(size, host): BufferContents,
 ) -> Result<Arc<Mem>> {
-    Mem::buffer(context, properties, flags, size as u64, host)
+    Mem::buffer(context, properties, flags, size, host)
 }
 
 #[entry(clCreateSubBuffer)]

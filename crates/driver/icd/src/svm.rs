@@ -11,7 +11,7 @@ use sluice_core::{Context, Error, Kernel, Queue, Result, require};
 use sluice_icd_macros::entry;
 
 use crate::ffi::{
-    self, Pattern, Pointer, Readable, Schedule, SvmFreeList, SvmRanges, Value, Writable,
+    self, Pointer, Readable, Schedule, SvmCopy, SvmFill, SvmFreeList, SvmRanges, Value,
 };
 use crate::heap;
 
@@ -59,26 +59,16 @@ fn enqueue_free(queue: Arc<Queue>, list: SvmFreeList, when: Schedule) -> Result<
 fn copy(
     queue: Arc<Queue>,
     is_blocking: bool,
-    Writable(to): Writable,
-    Readable(from): Readable,
-    size: usize,
+    SvmCopy { to, from }: SvmCopy,
     when: Schedule,
 ) -> Result<()> {
     when.blocking(is_blocking)
-        .enqueue(queue, cl::CL_COMMAND_SVM_MEMCPY, |it| it.on_svm().copy_svm(from, to, size as u64))
+        .enqueue(queue, cl::CL_COMMAND_SVM_MEMCPY, |it| it.on_svm().copy_svm(from, to))
 }
 
 #[entry(clEnqueueSVMMemFill)]
-fn fill(
-    queue: Arc<Queue>,
-    Writable(to): Writable,
-    pattern: Pattern,
-    size: usize,
-    when: Schedule,
-) -> Result<()> {
-    when.enqueue(queue, cl::CL_COMMAND_SVM_MEMFILL, |it| {
-        it.on_svm().fill_svm(to, pattern.bytes(), size as u64)
-    })
+fn fill(queue: Arc<Queue>, SvmFill(to, pattern): SvmFill, when: Schedule) -> Result<()> {
+    when.enqueue(queue, cl::CL_COMMAND_SVM_MEMFILL, |it| it.on_svm().fill_svm(to, pattern.bytes()))
 }
 
 #[entry(clEnqueueSVMMap)]

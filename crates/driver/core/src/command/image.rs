@@ -40,19 +40,35 @@ impl Pixels {
 
 impl Request<'_> {
     /// Copies pixels to `host`, which is in use until the command ends.
-    pub fn read_image(
+    ///
+    /// # Safety
+    /// `host` must have the bytes of those pixels at `pitches`, as [`HostAddress::bytes`] requires.
+    pub unsafe fn read_image(
         self,
         from: Pixels,
         host: HostAddress,
         pitches: [u64; 2],
     ) -> Result<Enqueued> {
         let to = from.laid_out(0, pitches)?;
+        // SAFETY: the caller vouches for the bytes up to the end of the pixels.
+        let host = unsafe { host.bytes(to.end()) };
         self.read_area(from.image, from.area, host, to)
     }
 
     /// Copies pixels from `host`, which is in use until the command ends.
-    pub fn write_image(self, host: HostAddress, pitches: [u64; 2], to: Pixels) -> Result<Enqueued> {
-        self.write_area(host, to.laid_out(0, pitches)?, to.image, to.area)
+    ///
+    /// # Safety
+    /// `host` must have the bytes of those pixels at `pitches`, as [`HostAddress::bytes`] requires.
+    pub unsafe fn write_image(
+        self,
+        host: HostAddress,
+        pitches: [u64; 2],
+        to: Pixels,
+    ) -> Result<Enqueued> {
+        let from = to.laid_out(0, pitches)?;
+        // SAFETY: the caller vouches for the bytes up to the end of the pixels.
+        let host = unsafe { host.bytes(from.end()) };
+        self.write_area(host, from, to.image, to.area)
     }
 
     /// Copies `region` between images of one format, each given with an origin.

@@ -69,6 +69,11 @@ impl Area {
         Self { offset, span: size, extent: [size, 1, 1], row_pitch: size, slice_pitch: size }
     }
 
+    /// The offset just past its last row.
+    pub fn end(&self) -> u64 {
+        self.offset + self.span
+    }
+
     /// Whether there is no gap between its rows.
     pub fn is_dense(&self) -> bool {
         self.extent.iter().product::<u64>() == self.span

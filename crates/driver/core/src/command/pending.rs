@@ -5,7 +5,7 @@
 //!
 //! Invariant: every address in a command stays valid until the command ends.
 //!
-//! An address is either the application's, which `HostAddress` vouches for, or is in a write's
+//! An address is either the application's, which `HostBytes` vouches for, or is in a write's
 //! snapshot of its source, or was checked to lie in a memory object among the command's accesses.
 //! The last two travel with the command to the end, and a memory object frees no copy while it
 //! lives.

@@ -15,7 +15,7 @@ use super::transfer::linear_fill;
 use super::{Access, Accesses, Enqueued, Request};
 use crate::context::memory::SvmLocation;
 use crate::index::HOST;
-use crate::{Context, Error, HostAddress, Result, require};
+use crate::{Context, Error, HostBytes, Result, require};
 
 impl Request<'_> {
     /// Begins any of the commands below. The host and the devices meet in shared virtual memory,
@@ -24,34 +24,39 @@ impl Request<'_> {
         self.writing_anywhere()
     }
 
-    /// Copies `size` bytes. Both ends are in use until the command ends.
-    pub fn copy_svm(self, from: HostAddress, to: HostAddress, size: u64) -> Result<Enqueued> {
+    /// Copies between ranges of one length. Both are in use until the command ends.
+    pub fn copy_svm(self, from: HostBytes, to: HostBytes) -> Result<Enqueued> {
+        let size = from.length();
+        require(to.length() == size, Error::InvalidValue)?;
         let context = self.queue.context();
         let ends = (
-            context.coarse_svm_range(from.get(), size)?,
-            context.coarse_svm_range(to.get(), size)?,
+            context.coarse_svm_range(from.address(), size)?,
+            context.coarse_svm_range(to.address(), size)?,
         );
         // The source and the target do not overlap.
-        require(from.get().abs_diff(to.get()) >= size, Error::MemCopyOverlap)?;
+        require(from.address().abs_diff(to.address()) >= size, Error::MemCopyOverlap)?;
         match ends {
             _ if size == 0 => Ok(self.nothing()),
             (Some(from), Some(to)) => self.copy((from.mem, from.offset), (to.mem, to.offset), size),
-            (Some(from), None) => self.read(from.mem, from.offset, size, to),
-            (None, Some(to)) => self.write(to.mem, to.offset, size, from),
+            (Some(from), None) => self.read(from.mem, from.offset, to),
+            (None, Some(to)) => self.write(to.mem, to.offset, from),
             (None, None) => {
-                let [source, target] = [from, to].map(|it| Region::linear(Memory::Host, it.get()));
+                let [source, target] =
+                    [from, to].map(|it| Region::linear(Memory::Host, it.address()));
                 let transfer = Transfer { source, target, extent: [size, 1, 1] };
                 Ok(self.run(Command::Transfer(transfer), Accesses::new()))
             }
         }
     }
 
-    /// Repeats `pattern` over `size` bytes, which are in use until the command ends.
-    pub fn fill_svm(self, to: HostAddress, pattern: &[u8], size: u64) -> Result<Enqueued> {
-        if let Some(SvmLocation { mem, offset }) = self.reachable(to.get(), size)? {
+    /// Repeats `pattern` over `to`, which is in use until the command ends.
+    pub fn fill_svm(self, to: HostBytes, pattern: &[u8]) -> Result<Enqueued> {
+        let size = to.length();
+        if let Some(SvmLocation { mem, offset }) = self.reachable(to.address(), size)? {
             return self.fill(mem, pattern, offset, size);
         }
-        let fill = linear_fill(Region::linear(Memory::Host, to.get()), to.get(), pattern, size)?;
+        let fill =
+            linear_fill(Region::linear(Memory::Host, to.address()), to.address(), pattern, size)?;
         Ok(if size == 0 { self.nothing() } else { self.run(Command::Fill(fill), Accesses::new()) })
     }
 

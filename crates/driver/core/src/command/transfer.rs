@@ -12,52 +12,54 @@ use smallvec::{SmallVec, smallvec};
 use super::layout::{Area, overlap};
 use super::{Access, Accesses, Enqueued, Layout, Request};
 use crate::context::memory::Mode;
-use crate::{Error, HostAddress, Mem, Result, require};
+use crate::{Error, HostAddress, HostBytes, Mem, Result, require};
 
 /// The size of the largest OpenCL type.
 const MAX_PATTERN_BYTES: usize = 128;
 
 impl Request<'_> {
-    /// Copies `size` bytes to `host`, which is in use until the command ends.
-    pub fn read(
-        self,
-        mem: Arc<Mem>,
-        offset: u64,
-        size: u64,
-        host: HostAddress,
-    ) -> Result<Enqueued> {
+    /// Fills `host`, which is in use until the command ends, with the bytes from `offset` on.
+    pub fn read(self, mem: Arc<Mem>, offset: u64, host: HostBytes) -> Result<Enqueued> {
+        let size = host.length();
         self.read_area(mem.into_buffer()?, Area::linear(offset, size), host, Area::linear(0, size))
     }
 
     /// Copies a box to `host`, which is in use until the command ends.
-    pub fn read_rect(
+    ///
+    /// # Safety
+    /// `host` must have the bytes of its box, as [`HostAddress::bytes`] requires.
+    pub unsafe fn read_rect(
         self,
         (mem, from): (Arc<Mem>, Layout),
         (host, to): (HostAddress, Layout),
         extent: [u64; 3],
     ) -> Result<Enqueued> {
-        self.read_area(mem.into_buffer()?, from.resolve(extent)?, host, to.resolve(extent)?)
+        let (mem, from, to) = (mem.into_buffer()?, from.resolve(extent)?, to.resolve(extent)?);
+        // SAFETY: the caller vouches for the bytes up to the end of the box.
+        let host = unsafe { host.bytes(to.end()) };
+        self.read_area(mem, from, host, to)
     }
 
-    /// Copies `size` bytes from `host`, which is in use until the command ends.
-    pub fn write(
-        self,
-        mem: Arc<Mem>,
-        offset: u64,
-        size: u64,
-        host: HostAddress,
-    ) -> Result<Enqueued> {
+    /// Copies `host`, which is in use until the command ends, to the bytes from `offset` on.
+    pub fn write(self, mem: Arc<Mem>, offset: u64, host: HostBytes) -> Result<Enqueued> {
+        let size = host.length();
         self.write_area(host, Area::linear(0, size), mem.into_buffer()?, Area::linear(offset, size))
     }
 
     /// Copies a box from `host`, which is in use until the command ends.
-    pub fn write_rect(
+    ///
+    /// # Safety
+    /// `host` must have the bytes of its box, as [`HostAddress::bytes`] requires.
+    pub unsafe fn write_rect(
         self,
         (host, from): (HostAddress, Layout),
         (mem, to): (Arc<Mem>, Layout),
         extent: [u64; 3],
     ) -> Result<Enqueued> {
-        self.write_area(host, from.resolve(extent)?, mem.into_buffer()?, to.resolve(extent)?)
+        let from = from.resolve(extent)?;
+        // SAFETY: the caller vouches for the bytes up to the end of the box.
+        let host = unsafe { host.bytes(from.end()) };
+        self.write_area(host, from, mem.into_buffer()?, to.resolve(extent)?)
     }
 
     /// Copies `size` bytes between buffers, each given with an offset.
@@ -97,7 +99,7 @@ impl Request<'_> {
         self,
         mem: Arc<Mem>,
         from: Area,
-        host: HostAddress,
+        host: HostBytes,
         to: Area,
     ) -> Result<Enqueued> {
         let (source, access) = self.locate(mem, &from, Mode::Read)?;
@@ -113,7 +115,7 @@ impl Request<'_> {
 
     pub(super) fn write_area(
         self,
-        host: HostAddress,
+        host: HostBytes,
         from: Area,
         mem: Arc<Mem>,
         to: Area,
@@ -190,7 +192,9 @@ fn moves_nothing(transfer: &Transfer) -> bool {
     transfer.source == transfer.target || transfer.extent[0] == 0
 }
 
-fn in_host(host: HostAddress, area: &Area) -> Result<Region> {
-    let end = host.get().checked_add(area.offset + area.span).ok_or(Error::InvalidValue)?;
+fn in_host(host: HostBytes, area: &Area) -> Result<Region> {
+    // The area lies within the bytes, which do not wrap around the address space.
+    require(area.end() <= host.length(), Error::InvalidValue)?;
+    let end = host.address().checked_add(area.end()).ok_or(Error::InvalidValue)?;
     Ok(area.starting_at(Region::linear(Memory::Host, end - area.span)))
 }

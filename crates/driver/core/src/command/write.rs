@@ -47,7 +47,7 @@ impl Request<'_> {
                 && backend.runs_at_once(&Command::Transfer(transfer));
             let needs_snapshot =
                 is_small && !self.is_blocking && !runs_in_the_call && !ancestors.may_write(&source);
-            // SAFETY: the source is the application's, which `HostAddress` vouches for, and no
+            // SAFETY: the source is the application's, which `HostBytes` vouches for, and no
             // command that the write is ordered after can be changing it.
             let snapshot = needs_snapshot.then(|| unsafe { take_snapshot(&mut transfer) });
             Write(request.pending(Command::Transfer(transfer), accesses), snapshot)

@@ -13,14 +13,20 @@ use rand::{RngExt, SeedableRng};
 use sluice_sched::lock;
 
 use super::machine::{Rig, step};
-use crate::{Context, Enqueued, Error, Event, HostAddress, Layout, Mem, Queue, Request, Result};
+use crate::{
+    Context, Enqueued, Error, Event, HostAddress, HostBytes, Layout, Mem, Queue, Request, Result,
+};
 
 const SIZE: usize = 1024;
 
 /// Memory that stays valid for the rest of the test.
-fn host(bytes: &[u8]) -> HostAddress {
-    // SAFETY: it is leaked, and each caller uses only as many bytes as it gave.
-    unsafe { HostAddress::new(bytes.to_vec().leak().as_mut_ptr() as u64) }.unwrap()
+fn host(bytes: &[u8]) -> HostBytes {
+    // SAFETY: this many bytes are leaked there.
+    unsafe { leak(bytes).bytes(bytes.len() as u64) }
+}
+
+fn leak(bytes: &[u8]) -> HostAddress {
+    HostAddress::new(bytes.to_vec().leak().as_mut_ptr() as u64).unwrap()
 }
 
 /// Host memory that no command is using.
@@ -39,8 +45,8 @@ fn on(queue: &Queue) -> Request<'_> {
 
 fn fetch(queue: &Queue, mem: &Arc<Mem>) -> Result<&'static [u8]> {
     let target = host(&vec![0; mem.size() as usize]);
-    queue.wait(&on(queue).read(mem.clone(), 0, mem.size(), target)?)?;
-    Ok(bytes_at(target.get(), mem.size() as usize))
+    queue.wait(&on(queue).read(mem.clone(), 0, target)?)?;
+    Ok(bytes_at(target.address(), mem.size() as usize))
 }
 
 #[test]
@@ -51,19 +57,29 @@ fn svm_moves_only_when_stale() {
     let moved = || std::mem::take(&mut lock(rig.machine).migrated);
     let start = context.clone().allocate_svm(0, 64, 0).unwrap();
     // SAFETY: the allocation is never freed.
-    let at = |offset| unsafe { HostAddress::new(start + offset) }.unwrap();
+    let at = |offset, size| unsafe { HostAddress::new(start + offset).unwrap().bytes(size) };
 
-    gpu.wait(&on(gpu).fill_svm(at(0), &[2], 64).unwrap()).unwrap();
+    gpu.wait(&on(gpu).fill_svm(at(0, 64), &[2]).unwrap()).unwrap();
     assert_eq!((moved(), bytes_at(start, 64)[0]), (0, 0), "a GPU never writes the host's bytes");
     gpu.wait(&on(gpu).map_svm(CL_MAP_WRITE, start, 8).unwrap()).unwrap();
     assert_eq!((moved(), bytes_at(start, 64)[7]), (8, 2));
     bytes_at(start, 4).fill(3);
     on(gpu).unmap_svm(start).unwrap();
-    gpu.wait(&on(gpu).copy_svm(at(0), at(32), 16).unwrap()).unwrap();
+    gpu.wait(&on(gpu).copy_svm(at(0, 16), at(32, 16)).unwrap()).unwrap();
     assert_eq!(moved(), 8);
     let seen = host(&[0; 8]);
-    cpu.wait(&on(cpu).copy_svm(at(32), seen, 8).unwrap()).unwrap();
-    assert_eq!((moved(), &*bytes_at(seen.get(), 8)), (8, &[3, 3, 3, 3, 2, 2, 2, 2][..]));
+    cpu.wait(&on(cpu).copy_svm(at(32, 8), seen).unwrap()).unwrap();
+    assert_eq!((moved(), &*bytes_at(seen.address(), 8)), (8, &[3, 3, 3, 3, 2, 2, 2, 2][..]));
+}
+
+#[test]
+fn host_memory_that_is_too_short_is_refused() {
+    let rig = Rig::new(0, 0);
+    let (context, queues) = rig.open(&[rig.cpu], 0);
+    let made = Mem::buffer(context, Vec::new(), CL_MEM_COPY_HOST_PTR, 9, Some(host(&[0; 8])));
+    assert_eq!(made.err(), Some(Error::InvalidHostPtr));
+    let copied = on(&queues[0]).copy_svm(host(&[0; 8]), host(&[0; 4]));
+    assert_eq!(copied.err(), Some(Error::InvalidValue));
 }
 
 #[test]
@@ -88,8 +104,8 @@ fn a_small_write_keeps_its_bytes_while_the_gpu_has_it() {
     let rig = Rig::new(1, 0);
     let (context, queues) = rig.open(&rig.gpus, 0);
     let (mem, source) = (Mem::buffer(context, Vec::new(), 0, 8, None).unwrap(), host(&[1; 8]));
-    on(&queues[0]).write(mem.clone(), 0, 8, source).unwrap();
-    bytes_at(source.get(), 8).fill(2);
+    on(&queues[0]).write(mem.clone(), 0, source).unwrap();
+    bytes_at(source.address(), 8).fill(2);
     assert_eq!(fetch(&queues[0], &mem).unwrap(), [1; 8]);
 }
 
@@ -100,10 +116,10 @@ fn readers_share_one_migration() {
     let mem = buffer(&context, CL_MEM_USE_HOST_PTR, &[7; SIZE]);
     let targets = [host(&[0; SIZE]), host(&[0; SIZE])];
     for target in targets {
-        on(&queues[0]).read(mem.clone(), 0, SIZE as u64, target).unwrap();
+        on(&queues[0]).read(mem.clone(), 0, target).unwrap();
     }
     queues[0].finish().unwrap();
-    assert!(targets.iter().all(|target| bytes_at(target.get(), SIZE) == [7; SIZE]));
+    assert!(targets.iter().all(|target| bytes_at(target.address(), SIZE) == [7; SIZE]));
     assert_eq!(lock(rig.machine).migrated, SIZE as u64);
 }
 
@@ -113,13 +129,13 @@ fn a_gpu_gets_a_queue_before_any_of_it_has_run() {
     let (context, queues) = rig.open(&rig.gpus, 0);
     let mem = Mem::buffer(context, Vec::new(), 0, 8, None).unwrap();
     let result = host(&[0; 8]);
-    on(&queues[0]).write(mem.clone(), 0, 8, host(&[1; 8])).unwrap();
+    on(&queues[0]).write(mem.clone(), 0, host(&[1; 8])).unwrap();
     on(&queues[0]).fill(mem.clone(), &[2], 0, 2).unwrap();
     on(&queues[0]).copy((mem.clone(), 0), (mem.clone(), 6), 2).unwrap();
-    on(&queues[0]).read(mem, 0, 8, result).unwrap();
+    on(&queues[0]).read(mem, 0, result).unwrap();
     assert_eq!(lock(rig.machine).jobs.len(), 4);
     queues[0].finish().unwrap();
-    assert_eq!(bytes_at(result.get(), 8), [2, 2, 1, 1, 1, 1, 2, 2]);
+    assert_eq!(bytes_at(result.address(), 8), [2, 2, 1, 1, 1, 1, 2, 2]);
 }
 
 #[test]
@@ -142,8 +158,9 @@ fn a_failed_migration_fails_its_command_and_loses_nothing() {
     // A write with gaps needs the old bytes, and claims the only current copy.
     lock(rig.machine).is_faulty = true;
     let layout = |row_pitch| Layout { origin: [0; 3], row_pitch, slice_pitch: 0 };
-    let (source, target) = ((host(&[9; 2]), layout(1)), (mem.clone(), layout(100)));
-    on(&queues[1]).write_rect(source, target, [1, 2, 1]).unwrap();
+    let (source, target) = ((leak(&[9; 2]), layout(1)), (mem.clone(), layout(100)));
+    // SAFETY: the source has both rows.
+    unsafe { on(&queues[1]).write_rect(source, target, [1, 2, 1]) }.unwrap();
     assert_eq!(queues[1].finish(), Err(Error::OutOfResources));
     assert_eq!(fetch(&queues[1], &mem).unwrap(), [5; SIZE]);
 }
@@ -158,7 +175,7 @@ struct Scenario {
     model: Vec<u8>,
     /// Each command's bytes, and whether it writes them.
     history: Vec<(Range<usize>, bool, Arc<Event>)>,
-    reads: Vec<(HostAddress, Vec<u8>)>,
+    reads: Vec<(HostBytes, Vec<u8>)>,
 }
 
 impl Scenario {
@@ -195,11 +212,11 @@ impl Scenario {
         match self.random.random_range(0..8) {
             0 | 1 => {
                 let target = host(&data);
-                self.enqueue(&[reading], |it| it.read(mem, offset, length, target));
+                self.enqueue(&[reading], |it| it.read(mem, offset, target));
                 self.reads.push((target, self.model[range].to_vec()));
             }
             2 => {
-                self.enqueue(&[writing], |it| it.write(mem, offset, length, host(&data)));
+                self.enqueue(&[writing], |it| it.write(mem, offset, host(&data)));
                 self.model[range].copy_from_slice(&data);
             }
             3 => {
@@ -217,8 +234,9 @@ impl Scenario {
             5 => {
                 // Two rows of one byte, at the ends of the range.
                 let at = |x, row_pitch| Layout { origin: [x, 0, 0], row_pitch, slice_pitch: 0 };
-                let (source, target) = ((host(&data), at(0, 1)), (mem, at(offset, length - 1)));
-                self.enqueue(&[writing], |it| it.write_rect(source, target, [1, 2, 1]));
+                let (source, target) = ((leak(&data), at(0, 1)), (mem, at(offset, length - 1)));
+                // SAFETY: the source has both rows.
+                self.enqueue(&[writing], |it| unsafe { it.write_rect(source, target, [1, 2, 1]) });
                 (self.model[range.start], self.model[range.end - 1]) = (data[0], data[1]);
             }
             6 => {
@@ -279,7 +297,7 @@ fn random_commands_on_three_memories_match_a_serial_model() {
         }
         scenario.queues.iter().for_each(|queue| queue.finish().unwrap());
         for (target, expected) in &scenario.reads {
-            assert_eq!(bytes_at(target.get(), expected.len()), expected, "seed {seed}");
+            assert_eq!(bytes_at(target.address(), expected.len()), expected, "seed {seed}");
         }
         for queue in &scenario.queues {
             assert_eq!(fetch(queue, &whole).unwrap(), scenario.model, "seed {seed}");

@@ -3,8 +3,11 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ops::Deref;
 
-use opencl_sys::{CL_BUFFER_CREATE_TYPE_REGION, cl_buffer_region};
-use sluice_core::{Error, HostAddress, Layout, NdRange, Result, require};
+use opencl_sys::{
+    CL_BUFFER_CREATE_TYPE_REGION, CL_CONTEXT_INTEROP_USER_SYNC, CL_CONTEXT_PLATFORM,
+    cl_buffer_region,
+};
+use sluice_core::{Error, Layout, NdRange, Platform, Result, require};
 use smallvec::SmallVec;
 
 use super::{FromC, Handle, array};
@@ -35,39 +38,6 @@ plain! {
 
 /// An address that is only passed around.
 pub struct Pointer(pub u64);
-
-/// The application's memory that a command writes.
-pub struct Writable(pub HostAddress);
-
-/// The application's memory that a command reads.
-pub struct Readable(pub HostAddress);
-
-impl FromC for Option<HostAddress> {
-    type Raw = (*mut c_void,);
-
-    unsafe fn from_c((pointer,): Self::Raw) -> Result<Self> {
-        // SAFETY: the specification says for how long the application must keep it valid.
-        Ok(unsafe { HostAddress::new(pointer.expose_provenance() as u64) })
-    }
-}
-
-impl FromC for Writable {
-    type Raw = (*mut c_void,);
-
-    unsafe fn from_c(raw: Self::Raw) -> Result<Self> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { Option::from_c(raw) }?.map(Self).ok_or(Error::InvalidValue)
-    }
-}
-
-impl FromC for Readable {
-    type Raw = (*const c_void,);
-
-    unsafe fn from_c((pointer,): Self::Raw) -> Result<Self> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { Writable::from_c((pointer.cast_mut(),)) }.map(|Writable(host)| Self(host))
-    }
-}
 
 /// A count and an array of handles, both given or neither.
 pub struct List<H>(SmallVec<[H; 4]>);
@@ -163,12 +133,47 @@ unsafe fn terminated<'a, T: Copy + Default + PartialEq>(list: *const T, step: us
     }
 }
 
-impl Properties<isize> {
-    /// The object that a value in the list is the handle of.
-    pub fn handle_at<H: Handle>(&self, index: usize) -> Result<H> {
-        // SAFETY: the name before it says that it is a handle.
-        unsafe { H::from_handle(std::ptr::with_exposed_provenance_mut(self.0[index] as usize)) }
+/// The properties of a new context.
+pub struct ContextProperties {
+    /// Names and values in turn, as the application gave them.
+    pub list: Vec<isize>,
+    /// The platform that they name, if any. What is wrong with them is kept here, since errors in
+    /// the call's other arguments come first.
+    pub platform: Result<Option<&'static Platform>>,
+}
+
+impl FromC for ContextProperties {
+    type Raw = (*const isize,);
+
+    unsafe fn from_c(raw: Self::Raw) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        let Properties(list) = unsafe { Properties::from_c(raw) }?;
+        // SAFETY: the list is the application's.
+        Ok(Self { platform: unsafe { platform_in(&list) }, list })
     }
+}
+
+/// Checks a context's properties, and returns the platform that they name.
+///
+/// # Safety
+/// The value of `CL_CONTEXT_PLATFORM` must be a handle, as [`Handle::from_handle`] requires.
+unsafe fn platform_in(list: &[isize]) -> Result<Option<&'static Platform>> {
+    let mut platform = None;
+    let pairs = list.as_chunks().0;
+    for (index, &[name, value]) in pairs.iter().enumerate() {
+        // No name is given twice.
+        require(pairs[..index].iter().all(|pair| pair[0] != name), Error::InvalidProperty)?;
+        match (name, value) {
+            (CL_CONTEXT_PLATFORM, _) => {
+                let handle = std::ptr::with_exposed_provenance_mut(value as usize);
+                // SAFETY: the caller vouches for it.
+                platform = Some(unsafe { <&Platform>::from_handle(handle) }?);
+            }
+            (CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) => {}
+            _ => return Err(Error::InvalidProperty),
+        }
+    }
+    Ok(platform)
 }
 
 /// The two origins, the region and the four pitches of a rectangular transfer.

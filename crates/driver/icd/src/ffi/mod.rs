@@ -5,6 +5,7 @@
 
 mod callback;
 mod handle;
+mod host;
 mod image;
 mod input;
 mod output;
@@ -23,15 +24,16 @@ use sluice_core::{Error, Result};
 use crate::heap;
 pub use callback::{Callback, NativeCall, OnError, OnObject, OnStatus};
 pub use handle::{Handle, Object, handle_of, references, release, retain};
+pub use host::{BufferContents, Readable, ReadableBytes, Writable, WritableBytes};
 pub use image::{Colour, Description, Triple};
 pub use input::{
-    List, PartitionList, Pattern, Pointer, Properties, Readable, Rectangles, SubRegion, Text,
-    Value, Writable,
+    ContextProperties, List, PartitionList, Pattern, Pointer, Properties, Rectangles, SubRegion,
+    Text, Value,
 };
 pub use output::{Answer, Out, OutList, Query};
 pub use program::{Binaries, Headers, Source};
 pub use schedule::Schedule;
-pub use svm::{SvmFreeList, SvmRanges};
+pub use svm::{SvmCopy, SvmFill, SvmFreeList, SvmRanges};
 
 /// A parameter of an entry point.
 pub trait FromC: Sized {

@@ -3,17 +3,36 @@
 use std::ffi::c_void;
 use std::ptr::with_exposed_provenance_mut;
 
-use sluice_core::{Error, Result, require};
+use sluice_core::{Error, HostBytes, Result, require};
 
-use super::{FromC, Readable, array};
+use super::host::host_bytes;
+use super::{FromC, Pattern, array};
 use crate::heap;
 
-impl FromC for Option<Readable> {
-    type Raw = (*const c_void,);
+/// The target, the source and the size of `clEnqueueSVMMemcpy`.
+pub struct SvmCopy {
+    pub to: HostBytes,
+    pub from: HostBytes,
+}
 
-    unsafe fn from_c(raw: Self::Raw) -> Result<Self> {
-        // SAFETY: the caller's promise is passed on.
-        Ok(unsafe { Readable::from_c(raw) }.ok())
+impl FromC for SvmCopy {
+    type Raw = (*mut c_void, *const c_void, usize);
+
+    unsafe fn from_c((to, from, size): Self::Raw) -> Result<Self> {
+        // SAFETY: the application passed this many bytes at each.
+        unsafe { Ok(Self { to: host_bytes(to, size)?, from: host_bytes(from, size)? }) }
+    }
+}
+
+/// The target, the pattern and the size of `clEnqueueSVMMemFill`.
+pub struct SvmFill(pub HostBytes, pub Pattern);
+
+impl FromC for SvmFill {
+    type Raw = (*mut c_void, *const c_void, usize, usize);
+
+    unsafe fn from_c((to, pattern, pattern_size, size): Self::Raw) -> Result<Self> {
+        // SAFETY: the application passed each pointer with its size.
+        unsafe { Ok(Self(host_bytes(to, size)?, Pattern::from_c((pattern, pattern_size))?)) }
     }
 }
 

@@ -13,7 +13,6 @@ mod pipe;
 mod storage;
 mod svm;
 
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -22,7 +21,7 @@ use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_sched::ForkSafe;
 use smallvec::SmallVec;
 
-use crate::{Context, Destructors, Error, Header, Result, require};
+use crate::{Context, Destructors, Error, Header, HostBytes, Result, require};
 pub(crate) use coherence::Mode;
 pub(crate) use image::strides;
 pub use image::{Dimensions, Format, Image};
@@ -30,26 +29,6 @@ pub(crate) use mappings::Mapping;
 use mappings::Mappings;
 pub(crate) use storage::Storage;
 pub(crate) use svm::{SvmAllocations, SvmLocation};
-
-/// The address of some of the application's memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct HostAddress(NonZeroU64);
-
-impl HostAddress {
-    /// Returns `None` for a null address.
-    ///
-    /// # Safety
-    /// The call that is given the result says which bytes it uses, and for how long. They must be
-    /// valid for that use.
-    pub unsafe fn new(address: u64) -> Option<Self> {
-        NonZeroU64::new(address).map(Self)
-    }
-
-    /// The address as a number.
-    pub fn get(self) -> u64 {
-        self.0.get()
-    }
-}
 
 /// What a memory object is.
 pub enum MemKind {
@@ -104,13 +83,15 @@ impl Mem {
         properties: Vec<u64>,
         flags: u64,
         size: u64,
-        host: Option<HostAddress>,
+        host: Option<HostBytes>,
     ) -> Result<Arc<Self>> {
         // No property is defined, so the list is empty or only ends.
         require(properties.len() <= 1, Error::InvalidProperty)?;
         let flags = flags::of_buffer(flags)?;
         // The size is not 0, and some device allows it.
         require(size != 0 && context.can_allocate(size), Error::InvalidBufferSize)?;
+        // The host memory is as large as the buffer.
+        require(host.is_none_or(|host| size <= host.length()), Error::InvalidHostPtr)?;
         if let Some(host) = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0)
             && let Some(view) = Self::over_svm(&context, &properties, flags, size, host)?
         {
@@ -208,7 +189,7 @@ impl Mem {
 
     /// Its first byte in the application's memory, if it uses that.
     pub fn host_address(&self) -> Option<u64> {
-        self.storage.borrowed.map(|host| host.get() + self.range.start)
+        self.storage.borrowed.map(|host| host.address() + self.range.start)
     }
 
     /// How many mappings of it are open.

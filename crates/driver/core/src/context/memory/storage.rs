@@ -12,13 +12,13 @@ use sluice_device::{Allocation, Command, Job, Memory, Region, Transfer};
 use sluice_sched::{Completion, Event, ForkSafe, fill_once};
 use smallvec::SmallVec;
 
+use super::Mem;
 use super::coherence::{Coherence, Migration, Mode};
 use super::in_flight::Hop;
-use super::{HostAddress, Mem};
 use crate::error::failure_error;
 use crate::index::{HOST, MemoryIndex, PerMemory};
 use crate::ready::Ready;
-use crate::{Context, Error, Result};
+use crate::{Context, Error, HostAddress, HostBytes, Result};
 
 /// Initial contents of this size go straight to a context's only GPU. Less is cheaper to keep on
 /// the host than to wait for a GPU that may still be starting.
@@ -27,7 +27,7 @@ const DIRECT_UPLOAD_BYTES: u64 = 1 << 20;
 pub(crate) struct Storage {
     size: u64,
     /// The application's memory, if that serves as the host's copy.
-    pub borrowed: Option<HostAddress>,
+    pub borrowed: Option<HostBytes>,
     /// Whether it is shared virtual memory, and so may hold pointers into itself.
     pub is_svm: bool,
     /// One for each of the context's memories.
@@ -43,13 +43,14 @@ struct Replica {
 }
 
 impl Storage {
-    /// A host pointer must be given exactly if the flags ask for one.
+    /// Host memory must be given exactly if the `cl_mem_flags` ask for it, and have `size` bytes.
     pub fn from_flags(
         context: Arc<Context>,
         flags: u64,
         size: u64,
-        host: Option<HostAddress>,
+        host: Option<HostBytes>,
     ) -> Result<Self> {
+        assert!(host.is_none_or(|host| size <= host.length()));
         match (host, flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) {
             (None, 0) => Ok(Self::new(context, size)),
             (Some(host), CL_MEM_USE_HOST_PTR) => Ok(Self::borrowing(context, size, host)),
@@ -64,12 +65,12 @@ impl Storage {
     }
 
     /// The application's bytes, used where they are.
-    pub fn borrowing(context: Arc<Context>, size: u64, host: HostAddress) -> Self {
+    fn borrowing(context: Arc<Context>, size: u64, host: HostBytes) -> Self {
         Self { borrowed: Some(host), ..Self::current_at(context, size, Some(HOST)) }
     }
 
     /// A copy of the application's bytes.
-    pub fn copying(context: Arc<Context>, size: u64, host: HostAddress) -> Result<Self> {
+    fn copying(context: Arc<Context>, size: u64, host: HostBytes) -> Result<Self> {
         let memory = match context.devices() {
             [only] if size >= DIRECT_UPLOAD_BYTES => context.memory_of(only),
             _ => HOST,
@@ -77,13 +78,13 @@ impl Storage {
         let storage = Self::current_at(context, size, Some(memory));
         let target = storage.region(memory, 0)?;
         if memory == HOST {
-            let source = std::ptr::with_exposed_provenance::<u8>(host.get() as usize);
+            let source = std::ptr::with_exposed_provenance::<u8>(host.address() as usize);
             let target = std::ptr::with_exposed_provenance_mut(target.address as usize);
-            // SAFETY: `HostAddress` vouches for the source, and the target is new and this large.
+            // SAFETY: `HostBytes` vouches for the source, and the target is new and this large.
             unsafe { source.copy_to_nonoverlapping(target, size as usize) };
         } else {
             let (event, completion) = Event::manual();
-            let source = Region::linear(Memory::Host, host.get());
+            let source = Region::linear(Memory::Host, host.address());
             let job = storage.transfer(source, target, size, completion);
             let device = &storage.context.memories[memory];
             // SAFETY: both ends have `size` bytes, and stay valid until the wait is over.
@@ -103,7 +104,7 @@ impl Storage {
         let copy = |_| Replica { address, _allocation: allocation.clone() }.into();
         let copies = context.memories.iter().map(copy).collect();
         // SAFETY: the copies keep the allocation alive.
-        let borrowed = unsafe { HostAddress::new(address) };
+        let borrowed = HostAddress::new(address).map(|start| unsafe { start.bytes(size) });
         Self { borrowed, copies, is_svm: true, ..Self::new(context, size) }
     }
 
@@ -125,7 +126,7 @@ impl Storage {
     pub fn address(&self, memory: MemoryIndex) -> Result<u64> {
         match (self.copies[memory].get(), self.borrowed) {
             (Some(copy), _) => Ok(copy.address),
-            (None, Some(host)) if memory == HOST => Ok(host.get()),
+            (None, Some(host)) if memory == HOST => Ok(host.address()),
             (None, _) => self.allocate(memory),
         }
     }

@@ -16,9 +16,9 @@ use opencl_sys::{
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_sched::ForkSafe;
 
-use super::{Access, HostAddress, Mem, MemKind, Mode, Storage, flags};
+use super::{Access, Mem, MemKind, Mode, Storage, flags};
 
-use crate::{Context, Device, Error, Result, require};
+use crate::{Context, Device, Error, HostBytes, Result, require};
 
 const FINE_GRAINED: u64 = CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS;
 
@@ -141,10 +141,10 @@ impl Mem {
         properties: &[u64],
         flags: u64,
         size: u64,
-        host: HostAddress,
+        host: HostBytes,
     ) -> Result<Option<Arc<Self>>> {
         let location =
-            context.coarse_svm_range(host.get(), size).map_err(|_| Error::InvalidBufferSize)?;
+            context.coarse_svm_range(host.address(), size).map_err(|_| Error::InvalidBufferSize)?;
         Ok(location.map(|SvmLocation { mem, offset }| {
             let range = offset..offset + size;
             Self::new(MemKind::Buffer, mem.storage.clone(), range, flags, properties.to_vec())

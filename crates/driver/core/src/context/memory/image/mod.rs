@@ -13,9 +13,9 @@ use opencl_sys::{
 };
 use sluice_abi::image::{self as abi, Access, ImageType, Shape};
 
-use super::{HostAddress, Mem, MemKind, Storage, flags};
+use super::{Mem, MemKind, Storage, flags};
 use crate::index::{MemoryIndex, PerMemory};
-use crate::{Context, Error, Result, require};
+use crate::{Context, Error, HostAddress, Result, require};
 pub use format::Format;
 pub use geometry::Dimensions;
 pub(crate) use geometry::strides;
@@ -115,7 +115,11 @@ fn is_supported(format: Format, shape: Shape, is_written: bool) -> bool {
 impl Mem {
     /// Makes an image, which is a view of `parent` if that is given. Otherwise the pixels at `host`
     /// are read now, or used until the image is destroyed, as `flags` say.
-    pub fn image(
+    ///
+    /// # Safety
+    /// `host` must have the pixels that `format` and `dimensions` describe, as
+    /// [`HostAddress::bytes`] requires.
+    pub unsafe fn image(
         context: Arc<Context>,
         properties: Vec<u64>,
         flags: u64,
@@ -143,6 +147,8 @@ impl Mem {
         let size = image.bytes()?;
         // Some device allows an object of this size.
         require(context.can_allocate(size), Error::InvalidImageSize)?;
+        // SAFETY: the caller vouches for the pixels, which take `size` bytes.
+        let host = host.map(|host| unsafe { host.bytes(size) });
         let storage = Arc::new(Storage::from_flags(context, flags, size, host)?);
         Ok(Self::new(MemKind::Image(Box::new(image)), storage, 0..size, flags, properties))
     }
@@ -206,9 +212,10 @@ impl Mem {
             return Ok(made.clone());
         }
         let bytes = image.describe(self.storage.address(memory)? + self.range.start);
-        // SAFETY: the bytes are copied before `buffer` returns.
-        let host = unsafe { HostAddress::new(bytes.as_ptr().expose_provenance() as u64) };
         let (context, size) = (self.context().clone(), bytes.len() as u64);
+        let start = HostAddress::new(bytes.as_ptr().expose_provenance() as u64);
+        // SAFETY: the vector has this length, and is copied before `buffer` returns.
+        let host = start.map(|start| unsafe { start.bytes(size) });
         let made = Self::buffer(context, Vec::new(), CL_MEM_COPY_HOST_PTR, size, host)?;
         Ok(sluice_sched::fill_once(&image.descriptors[memory], || made).clone())
     }
