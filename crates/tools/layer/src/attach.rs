@@ -70,7 +70,7 @@ unsafe extern "C" fn clInitLayer(
         let next = unsafe { read_table(target, count as usize) };
         // The program may close the loader, and later open another.
         Module::at(next[slot!(clFinish)] as u64).inspect(Module::keep_loaded);
-        stand_before(next)
+        interpose(next)
     });
     // SAFETY: the caller vouches for them.
     unsafe { (*own_count, *own) = (count.min(SLOTS as u32), table) };
@@ -141,7 +141,7 @@ unsafe extern "C" fn patch_driver(_: u32, _: *mut c_void, count: *mut u32) -> i3
         // SAFETY: `driver_table` gives only a whole table.
         let original = unsafe { read_table(table, SLOTS) };
         // SAFETY: likewise, and the program has no object yet through which it could be calling.
-        unsafe { overwrite(table.addr(), &stand_before(original)) };
+        unsafe { overwrite(table.addr(), &interpose(original)) };
         *state = State::Patched(table.addr(), Box::new(original));
     }
     // SAFETY: the caller vouches for it.
@@ -166,7 +166,7 @@ fn driver_table() -> Option<*const usize> {
 }
 
 /// Returns the layer's table, whose functions go on to those of `next`.
-fn stand_before(next: Table) -> Table {
+fn interpose(next: Table) -> Table {
     driver::set_next(next);
     // The journal shows the command that this process was observed.
     api::observer();

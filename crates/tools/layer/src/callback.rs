@@ -6,7 +6,7 @@ use opencl_sys::{self as cl, cl_event};
 
 use crate::driver;
 use crate::handles::Handle;
-use crate::thread::{Thread, roster};
+use crate::thread::{Thread, registry};
 
 type Pointer = *mut c_void;
 
@@ -63,6 +63,6 @@ pub fn register_destructor(
         // SAFETY: it is the program's function, with the arguments that it expects.
         Thread::current().call_program(|| unsafe { function(memory, data) });
     }
-    roster::expect_concurrency();
+    registry::expect_concurrency();
     set(Some(due), Box::<Wrapped>::into_raw(Box::new((function, data, first))).cast())
 }

@@ -37,15 +37,15 @@ pub enum Work<'a> {
         range: NdRange,
     },
     /// It may run a function of the program's, which may touch any bytes of these buffers.
-    Program {
-        ticket: Option<Ticket>,
+    HostFunction {
+        callback_id: Option<CallbackId>,
         buffers: &'a [Handle],
     },
 }
 
 /// The number by which the observer knows a function of the program's that the driver is to run.
 #[derive(Clone, Copy)]
-pub struct Ticket(pub u64);
+pub struct CallbackId(pub u64);
 
 /// A row pitch and a slice pitch that are enough for any image.
 pub const IMAGE_PITCHES: [u64; 2] = [1 << 32, 1 << 48];
@@ -79,7 +79,7 @@ impl Command<'_> {
     /// The bytes that it moves, or a kernel's work-items.
     pub fn size(&self) -> u64 {
         match &self.work {
-            Work::Nothing | Work::Unmap { .. } | Work::Program { .. } => 0,
+            Work::Nothing | Work::Unmap { .. } | Work::HostFunction { .. } => 0,
             Work::Transfer { to: bytes, .. } | Work::Map { bytes, .. } => bytes.region().bytes(),
             Work::Launch { range, .. } => range.global.into_iter().fold(1, u64::saturating_mul),
         }

@@ -11,7 +11,7 @@ use sluice_record::check::{Finding, Kind, Place, Record};
 use crate::Map;
 use crate::host::process::PerProcess;
 use crate::host::signals::critical::Guard;
-use crate::host::site::Site;
+use crate::host::site::CallSite;
 use crate::output::Output;
 
 /// One mistake, however often it is made.
@@ -27,7 +27,7 @@ pub struct Report {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
-    Host(Kind, Vec<Site>),
+    Host(Kind, Vec<CallSite>),
     Kernel(u64),
 }
 
@@ -37,8 +37,8 @@ struct Findings {
     mistakes: Map<Key, Mistake>,
     notices: Vec<String>,
     /// Where kernels were launched. Sluice knows each by its index.
-    launches: Vec<Site>,
-    launch_indices: Map<Site, u64>,
+    launches: Vec<CallSite>,
+    launch_indices: Map<CallSite, u64>,
 }
 
 static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::new();
@@ -67,7 +67,7 @@ impl Findings {
 }
 
 /// Counts the mistake of this kind at these sites. `describe` is called the first time only.
-pub fn report(kind: Kind, sites: &[&Site], describe: impl FnOnce() -> Report) -> Mistake {
+pub fn report(kind: Kind, sites: &[&CallSite], describe: impl FnOnce() -> Report) -> Mistake {
     let mut findings = findings();
     let (mistake, is_new) =
         findings.mistake(Key::Host(kind, sites.iter().copied().cloned().collect()));
@@ -92,16 +92,16 @@ impl Mistake {
 }
 
 /// Says in the summary that something went unchecked, and the first place where it did.
-pub fn notice(text: &str, site: Option<&Site>) {
+pub fn notice(text: &str, site: Option<&CallSite>) {
     let mut findings = findings();
     if !findings.notices.iter().any(|given| given == text) {
         findings.notices.push(text.into());
-        findings.output.append(&Record::Notice(text.into(), site.map(Site::place)));
+        findings.output.append(&Record::Notice(text.into(), site.map(CallSite::place)));
     }
 }
 
 /// The name by which Sluice's CPU device is to know a launch from `site`.
-pub fn name_launch(site: &Site) -> u64 {
+pub fn name_launch(site: &CallSite) -> u64 {
     let Findings { launches, launch_indices, .. } = &mut *findings();
     *launch_indices.entry(site.clone()).or_insert_with(|| {
         launches.push(site.clone());

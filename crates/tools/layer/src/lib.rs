@@ -14,6 +14,7 @@ mod driver;
 mod findings;
 mod handles;
 mod host;
+mod in_flight;
 mod observer;
 mod order;
 mod output;
@@ -21,7 +22,6 @@ mod preload;
 mod region;
 mod thread;
 mod tracer;
-mod under_way;
 mod watch;
 
 use dlmalloc::GlobalDlmalloc;

@@ -9,7 +9,7 @@ use sluice_abi::observe;
 use sluice_record::trace::CommandId;
 
 use crate::callback::EventCallback;
-use crate::command::{Command, Ticket};
+use crate::command::{CallbackId, Command};
 use crate::handles::{Handle, Reference};
 use crate::host::process;
 use crate::thread::{Side, Thread};
@@ -50,7 +50,7 @@ pub trait Observer: Sync {
     fn kernel_hooks(&self) -> observe::Observer;
 
     /// Sluice has taken those hooks.
-    fn hooked(&self) {}
+    fn hooks_accepted(&self) {}
 
     /// Whether queues must keep profiling times, though the program did not ask for them.
     fn needs_times(&self) -> bool {
@@ -93,26 +93,26 @@ pub trait Observer: Sync {
     }
 
     /// The driver is about to be given a function of the program's, which it will run at most once.
-    /// With a ticket, that goes through [`run_code`](Self::run_code).
-    fn expect_code(&self) -> Option<Ticket> {
+    /// With a ticket, that goes through [`run_function`](Self::run_function).
+    fn expect_function(&self) -> Option<CallbackId> {
         None
     }
 
     /// The driver has refused that function.
-    fn forget_code(&self, _ticket: Ticket) {}
+    fn forget_function(&self, _ticket: CallbackId) {}
 
     /// That function is due, on whichever thread the driver has chosen.
-    fn run_code(&self, _ticket: Ticket, run: &dyn Fn()) {
+    fn run_function(&self, _ticket: CallbackId, run: &dyn Fn()) {
         run();
     }
 
     /// The program is about to set a user event.
-    fn setting(&self, call: &Call, event: Handle, status: i32);
+    fn setting_user_event(&self, call: &Call, event: Handle, status: i32);
 
     fn created(&self, call: &Call, handle: Handle, object: Object<'_>);
 
     /// The program is about to retain or release an object.
-    fn counting(&self, class: Class, handle: Handle, reference: Reference);
+    fn changing_reference(&self, class: Class, handle: Handle, reference: Reference);
 
     /// The driver has read these bytes of the program's, within the call.
     fn copied(&self, _call: &Call, _bytes: Range<u64>) {}
@@ -132,7 +132,7 @@ pub enum Object<'a> {
     Queue,
     UserEvent,
     Memory,
-    SharedMemory { bytes: u64 },
+    Svm { bytes: u64 },
     Source(&'a [&'a [u8]]),
     Binary(&'a [u8]),
     Linked { inputs: &'a [Handle] },
@@ -161,5 +161,5 @@ pub enum Change<'a> {
         index: u32,
         bytes: &'a [u8],
     },
-    SharedMemoryFreed,
+    SvmFreed,
 }

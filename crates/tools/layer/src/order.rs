@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use crate::Map;
 use crate::handles::Handle;
-use crate::host::site::Site;
+use crate::host::site::CallSite;
 
 /// The most chains of one out-of-order queue. Beyond it, commands are taken to follow old ones,
 /// which may hide a race but never invents one.
@@ -33,11 +33,11 @@ pub struct Node {
     pub kind: CommandKind,
     /// The name of its kernel, if it has one.
     pub kernel: Option<Arc<str>>,
-    pub site: Site,
+    pub site: CallSite,
     /// `None` for a user event.
     pub queue: Option<QueueId>,
-    position: OnceLock<(Id, Clock)>,
-    is_overordered: AtomicBool,
+    position: OnceLock<(Id, VectorClock)>,
+    has_false_dependency: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,10 +48,10 @@ pub struct QueueId {
 
 /// For each chain, sorted, the last command on it that happens before some point.
 #[derive(Clone, Default)]
-pub struct Clock(SmallVec<[(Id, Id); 2]>);
+pub struct VectorClock(SmallVec<[(Id, Id); 2]>);
 
 #[derive(Default)]
-pub struct Order {
+pub struct HappensBefore {
     chains: Map<Id, Chain>,
     queues: Vec<Queue>,
     queue_ids: Map<Handle, QueueId>,
@@ -92,12 +92,12 @@ impl Node {
     pub fn new(
         kind: CommandKind,
         kernel: Option<Arc<str>>,
-        site: Site,
+        site: CallSite,
         queue: Option<QueueId>,
     ) -> Arc<Self> {
         let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
-        let (position, is_overordered) = Default::default();
-        Arc::new(Self { id, kind, kernel, site, queue, position, is_overordered })
+        let (position, has_false_dependency) = Default::default();
+        Arc::new(Self { id, kind, kernel, site, queue, position, has_false_dependency })
     }
 
     pub fn is_placed(&self) -> bool {
@@ -105,8 +105,8 @@ impl Node {
     }
 
     /// Whether it was put behind a command that it does not follow, for want of chains.
-    pub fn is_overordered(&self) -> bool {
-        self.is_overordered.load(Ordering::Relaxed)
+    pub fn has_false_dependency(&self) -> bool {
+        self.has_false_dependency.load(Ordering::Relaxed)
     }
 
     pub fn chain(&self) -> Option<Id> {
@@ -121,7 +121,7 @@ impl Node {
     }
 
     /// Whether it is `other`, or is sure to end before that does.
-    pub fn leads_to(&self, other: &Self) -> bool {
+    pub fn happens_before(&self, other: &Self) -> bool {
         let clock = other.position.get().map(|(_, clock)| clock);
         self.chain().zip(clock).is_some_and(|(chain, clock)| clock.on(chain) >= self.id)
     }
@@ -152,7 +152,7 @@ impl Node {
     }
 }
 
-impl Clock {
+impl VectorClock {
     pub fn on(&self, chain: Id) -> Id {
         self.0.binary_search_by_key(&chain, |entry| entry.0).map_or(0, |index| self.0[index].1)
     }
@@ -165,7 +165,7 @@ impl Clock {
     }
 }
 
-impl Order {
+impl HappensBefore {
     pub fn queue(&mut self, handle: Handle, is_in_order: bool) -> QueueId {
         let id = self.queue_ids.entry(handle).or_insert_with(|| {
             self.queues.push(Queue::default());
@@ -253,7 +253,7 @@ impl Order {
     }
 
     /// Moves `clock` past `node`.
-    pub fn advance(&self, clock: &mut Clock, node: &Node) {
+    pub fn advance(&self, clock: &mut VectorClock, node: &Node) {
         self.unknown_up_to(node).for_each(|(chain, id)| clock.raise(chain, id));
     }
 
@@ -261,11 +261,11 @@ impl Order {
     fn unknown_up_to(&self, node: &Node) -> impl Iterator<Item = (Id, Id)> {
         let entries =
             node.position.get().into_iter().flat_map(|(_, clock)| clock.0.iter().copied());
-        entries.filter(|&(chain, id)| id > self.known_on(chain))
+        entries.filter(|&(chain, id)| id > self.known_complete_on(chain))
     }
 
     /// Puts a command on a chain, at a clock that is past all that it follows.
-    pub fn place(&mut self, node: &Arc<Node>, mut clock: Clock) {
+    pub fn place(&mut self, node: &Arc<Node>, mut clock: VectorClock) {
         let Some(queue) = node.queue else { return };
         let own = &mut self.queues[queue.index].chains;
         own.retain(|chain| self.chains.contains_key(chain));
@@ -273,7 +273,7 @@ impl Order {
         let open = own.iter().copied().filter(|chain| last(chain) < node.id);
         let extended = open.clone().find(|chain| clock.on(*chain) == last(chain));
         let chain = extended.or_else(|| open.filter(|_| own.len() >= MOST_CHAINS).min_by_key(last));
-        node.is_overordered.store(chain != extended, Ordering::Relaxed);
+        node.has_false_dependency.store(chain != extended, Ordering::Relaxed);
         let chain = chain.unwrap_or_else(|| {
             own.push(node.id);
             node.id
@@ -285,12 +285,12 @@ impl Order {
     }
 
     /// The last command of a chain that is known to be complete.
-    pub fn known_on(&self, chain: Id) -> Id {
+    pub fn known_complete_on(&self, chain: Id) -> Id {
         self.chains.get(&chain).map_or(Id::MAX, |chain| chain.known)
     }
 
-    pub fn is_known(&self, node: &Node) -> bool {
-        node.chain().is_some_and(|chain| node.id <= self.known_on(chain))
+    pub fn is_known_complete(&self, node: &Node) -> bool {
+        node.chain().is_some_and(|chain| node.id <= self.known_complete_on(chain))
     }
 
     /// The program has learnt that `node` has started, and with `has_ended` that it is complete.
@@ -318,7 +318,7 @@ impl Order {
     pub fn unflushed(&self, node: &Node) -> Option<QueueId> {
         let others =
             self.unknown_up_to(node).map(|(chain, id)| (self.chains[&chain].last.queue, id));
-        let own = (!self.is_known(node)).then_some((node.queue, node.id));
+        let own = (!self.is_known_complete(node)).then_some((node.queue, node.id));
         let is_unflushed = |queue: &QueueId, id| id >= self.queues[queue.index].flushed;
         own.into_iter()
             .chain(others)
@@ -331,7 +331,7 @@ impl Order {
     }
 
     /// Whether `node` is an unset user event for which a command waits.
-    pub fn is_gate(&self, node: &Node) -> bool {
+    pub fn is_awaited_user_event(&self, node: &Node) -> bool {
         node.queue.is_none() && self.dependents.contains_key(&node.id)
     }
 
@@ -340,7 +340,7 @@ impl Order {
     }
 
     /// From a node that is not placed, a way through what each waits for, to an unset user event.
-    pub fn way_to_gate<'a>(&'a self, from: &'a Node) -> impl Iterator<Item = &'a Node> {
+    pub fn path_to_user_event<'a>(&'a self, from: &'a Node) -> impl Iterator<Item = &'a Node> {
         std::iter::successors(Some(from), |node| {
             let unplaced = self.gated.get(&node.id)?.after.iter().filter(|it| !it.is_placed());
             unplaced.min_by_key(|it| (it.queue.is_some(), it.id)).map(Arc::as_ref)

@@ -21,10 +21,10 @@ use crate::driver::{self, OwnedEvent, SLOTS, ask, ask_text, next};
 use crate::handles::{Handle, Handles, Reference};
 use crate::host::process::{PerProcess, now};
 use crate::host::usage;
+use crate::in_flight::{InFlight, Queue, Scan};
 use crate::observer::{Call, Class, Object, Observer, Wait};
 use crate::output::Output;
 use crate::thread::{Thread, background};
-use crate::under_way::{Look, Queue, UnderWay};
 use crate::{Map, lock};
 
 pub static TRACER: PerProcess<Tracer> = PerProcess::new();
@@ -34,7 +34,7 @@ static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 /// How often the tracer's own thread looks for commands that have ended.
 const PERIOD: Duration = Duration::from_millis(20);
 /// How many commands that are under way a look passes over, in an out-of-order queue.
-const PATIENCE: usize = 64;
+const MOST_SKIPPED: usize = 64;
 /// A thread that enqueues looks after this many commands, while their events are in its cache.
 const STRIDE: CommandId = 32;
 
@@ -42,7 +42,7 @@ pub struct Tracer {
     state: Mutex<State>,
     last_id: AtomicU64,
     /// Done once a command is under way whose end must be looked for.
-    looking: Once,
+    scanner: Once,
     ends: Ends,
 }
 
@@ -58,7 +58,7 @@ struct State {
     kernels: Map<Handle, NameId>,
     events: Handles<CommandId>,
     queues: Map<Handle, Queue>,
-    under_way: UnderWay,
+    in_flight: InFlight,
     queue_count: u32,
 }
 
@@ -68,11 +68,11 @@ impl Default for Tracer {
         let path = std::env::current_exe().unwrap_or_default();
         let program = &path.file_name().unwrap_or_default().to_string_lossy();
         output.append(&Record::Process { program, parent: std::os::unix::process::parent_id() });
-        let (names, kernels, events, queues, under_way) = Default::default();
+        let (names, kernels, events, queues, in_flight) = Default::default();
         let (functions, ends) = ([0; SLOTS], Ends(Mutex::new(output.annex())));
         let state =
-            State { output, names, functions, kernels, events, queues, under_way, queue_count: 0 };
-        Self { state: Mutex::new(state), last_id: AtomicU64::new(0), looking: Once::new(), ends }
+            State { output, names, functions, kernels, events, queues, in_flight, queue_count: 0 };
+        Self { state: Mutex::new(state), last_id: AtomicU64::new(0), scanner: Once::new(), ends }
     }
 }
 
@@ -149,13 +149,13 @@ impl Tracer {
     }
 
     /// Records the times of commands that have ended.
-    fn collect(&self, patience: usize) {
-        let mut look = Look::new(patience);
-        while self.looking.is_completed() && self.state().under_way.lend(&mut look) {
-            look.ask_driver();
+    fn collect(&self, most_skipped: usize) {
+        let mut scan = Scan::new(most_skipped);
+        while self.scanner.is_completed() && self.state().in_flight.begin_batch(&mut scan) {
+            scan.ask_driver();
             let _released_after_the_lock = {
-                let State { under_way, output, .. } = &mut *self.state();
-                under_way.settle(&mut look, output)
+                let State { in_flight, output, .. } = &mut *self.state();
+                in_flight.end_batch(&mut scan, output)
             };
         }
     }
@@ -196,7 +196,7 @@ impl Observer for Tracer {
         }
     }
 
-    fn hooked(&self) {
+    fn hooks_accepted(&self) {
         IS_HOOKED.store(true, Ordering::Relaxed);
     }
 
@@ -215,7 +215,7 @@ impl Observer for Tracer {
         state.output.append(&Record::Call(record));
         drop(state);
         if waits || command.is_some_and(|id| id.is_multiple_of(STRIDE)) {
-            self.collect(PATIENCE);
+            self.collect(MOST_SKIPPED);
         }
     }
 
@@ -228,7 +228,7 @@ impl Observer for Tracer {
     ) -> i32 {
         let Some(queue) = self.queue(command.queue) else { return pass_on(event) };
         if !queue.is_hooked {
-            self.looking
+            self.scanner
                 .call_once(|| background::repeat(PERIOD, || TRACER.get().collect(usize::MAX)));
         }
         if command.is_blocking {
@@ -267,7 +267,7 @@ impl Observer for Tracer {
         };
         state.output.append(&Record::Command(record));
         if let Some(event) = own {
-            state.under_way.add(queue, id, event);
+            state.in_flight.add(queue, id, event);
         }
         if let Some(wanted) = wanted {
             *wanted = made;
@@ -286,7 +286,7 @@ impl Observer for Tracer {
 
     fn polled(&self, _: &Call, _: Handle, status: i32) -> i32 {
         if status <= cl::CL_COMPLETE {
-            self.collect(PATIENCE);
+            self.collect(MOST_SKIPPED);
         }
         status
     }
@@ -295,7 +295,7 @@ impl Observer for Tracer {
         let command = self.state().events.get(callback.event).copied().unwrap_or(0);
         callback::register(callback, move |status, run| {
             let tracer = TRACER.get();
-            tracer.collect(PATIENCE);
+            tracer.collect(MOST_SKIPPED);
             let (thread, start) = (Thread::current().id(), now());
             run();
             let record = Record::Callback { command, status, thread, start, end: now() };
@@ -303,7 +303,7 @@ impl Observer for Tracer {
         })
     }
 
-    fn setting(&self, call: &Call, event: Handle, status: i32) {
+    fn setting_user_event(&self, call: &Call, event: Handle, status: i32) {
         let mut state = self.state();
         if let Some(&id) = state.events.get(event) {
             let (thread, time) = (call.thread.id(), call.start);
@@ -326,7 +326,7 @@ impl Observer for Tracer {
         }
     }
 
-    fn counting(&self, class: Class, handle: Handle, reference: Reference) {
+    fn changing_reference(&self, class: Class, handle: Handle, reference: Reference) {
         if class == Class::Event {
             self.state().events.count(handle, reference);
         }

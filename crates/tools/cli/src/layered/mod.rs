@@ -1,7 +1,7 @@
 //! Runs a program under the loader layer, for `sluice check` and `sluice trace`.
 
 mod platform;
-mod shelter;
+mod rank_reporter;
 mod supervise;
 
 use std::ffi::{OsStr, OsString};
@@ -16,8 +16,8 @@ use sluice_record::{DRIVER_VARIABLE, LAYER_NAME, Mode};
 use sluice_settings::{DeviceKind, name};
 use tempfile::TempDir;
 
-use self::shelter::Shelter;
-use self::supervise::Signals;
+use self::rank_reporter::RankReporter;
+use self::supervise::BlockedSignals;
 use crate::failure::{self, Failure};
 use crate::{driver, run, settings};
 
@@ -44,7 +44,7 @@ pub struct Run {
     /// Whether its kernels ran on Sluice's CPU device alone.
     pub is_on_own_cpu: bool,
     /// A rank keeps the signals held until it has reported.
-    shelter: Option<(Shelter, Signals)>,
+    reporter: Option<(RankReporter, BlockedSignals)>,
 }
 
 impl Program {
@@ -54,11 +54,12 @@ impl Program {
 
     pub fn run(&self, mode: Mode) -> Result<Run, Failure> {
         let own_driver = driver::find()?;
-        let signals = Signals::hold();
-        let shelter = Rank::current().map(|rank| Shelter::enter(rank, &signals)).transpose()?;
+        let signals = BlockedSignals::block();
+        let reporter =
+            Rank::current().map(|rank| RankReporter::fork_off(rank, &signals)).transpose()?;
         let directory = TempDir::with_prefix("sluice-")
             .map_err(|cause| Failure::new(format!("cannot make a temporary directory: {cause}")))?;
-        let layer = listable(own_driver.with_file_name(LAYER_NAME), directory.path())?;
+        let layer = preloadable_path(own_driver.with_file_name(LAYER_NAME), directory.path())?;
         let driver = match &self.platform {
             Some(wanted) => platform::find(wanted, &own_driver)?,
             None => own_driver.clone(),
@@ -85,11 +86,11 @@ impl Program {
             // PyOpenCL would otherwise load binaries, and the checks need source.
             command.env("PYOPENCL_NO_CACHE", "1");
         }
-        if let Some(shelter) = &shelter {
-            shelter.expose(&mut command);
+        if let Some(reporter) = &reporter {
+            reporter.keep_in_launchers_group(&mut command);
         }
         let (status, cut_short) = signals.run(&mut command, directory.path())?;
-        let shelter = shelter.map(|shelter| (shelter, signals));
+        let reporter = reporter.map(|reporter| (reporter, signals));
         let journals = Journal::all_in(directory.path())
             .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
         Ok(Run {
@@ -98,7 +99,7 @@ impl Program {
             status,
             cut_short,
             is_on_own_cpu,
-            shelter,
+            reporter,
         })
     }
 }
@@ -129,7 +130,7 @@ impl Run {
         if !self.status.success() {
             self.await_other_ranks();
         }
-        supervise::imitate(self.status).into()
+        supervise::propagate_status(self.status).into()
     }
 
     /// Ends with this status, whatever the program's was.
@@ -139,8 +140,8 @@ impl Run {
     }
 
     fn await_other_ranks(&self) {
-        if let Some((shelter, signals)) = &self.shelter {
-            shelter.await_others(signals, self.status.success());
+        if let Some((reporter, signals)) = &self.reporter {
+            reporter.await_others(signals, self.status.success());
         }
     }
 }
@@ -165,7 +166,7 @@ fn add_layer(command: &mut Command, layer: &Path, driver: &Path) {
 }
 
 /// A path to the layer that `LD_PRELOAD` can hold: its own, or a link in `directory`.
-fn listable(layer: PathBuf, directory: &Path) -> Result<PathBuf, Failure> {
+fn preloadable_path(layer: PathBuf, directory: &Path) -> Result<PathBuf, Failure> {
     if !layer.exists() {
         return Err(Failure::new(format!(
             "the layer is not at `{}`; run `cargo build --release`, or unpack the whole bundle",

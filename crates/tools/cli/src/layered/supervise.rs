@@ -17,22 +17,22 @@ use crate::terminal;
 const GRACE: Duration = Duration::from_secs(2);
 
 /// Keeps the signals blocked. It must be made before any other thread.
-pub struct Signals {
-    held: libc::sigset_t,
+pub struct BlockedSignals {
+    blocked: libc::sigset_t,
     before: libc::sigset_t,
     /// What `SIGCHLD` did. While it is ignored, children leave no status.
     on_child: libc::sighandler_t,
 }
 
-impl Signals {
-    pub fn hold() -> Self {
+impl BlockedSignals {
+    pub fn block() -> Self {
         // SAFETY: an empty set is all zeros, and the calls touch only the sets and signals.
         unsafe {
             let mut signals: Self = std::mem::zeroed();
             for signal in [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
-                libc::sigaddset(&mut signals.held, signal);
+                libc::sigaddset(&mut signals.blocked, signal);
             }
-            libc::pthread_sigmask(libc::SIG_BLOCK, &signals.held, &mut signals.before);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &signals.blocked, &mut signals.before);
             signals.on_child = libc::signal(SIGCHLD, libc::SIG_DFL);
             signals
         }
@@ -59,17 +59,17 @@ impl Signals {
         let spawned = command.spawn().map(|child| child.id() as i32);
         let program = spawned
             .map_err(|cause| Failure::cannot_run(command.get_program().display(), &cause))?;
-        let (status, is_interrupted) = self.follow(program);
+        let (status, is_interrupted) = self.forward_until_exit(program);
         if is_interrupted {
             return Ok((status, Some("the program was interrupted")));
         }
-        self.await_stragglers(directory);
+        self.await_orphans(directory);
         let is_any_left = reap(|_, _| {});
         Ok((status, is_any_left.then_some("a process that the program started is still running")))
     }
 
     /// Passes signals on to a child until it ends. Returns how, and whether it was asked to.
-    pub fn follow(&self, program: libc::pid_t) -> (ExitStatus, bool) {
+    pub fn forward_until_exit(&self, program: libc::pid_t) -> (ExitStatus, bool) {
         let (mut status, mut is_interrupted) = (None, false);
         loop {
             reap(|process, its| status = status.or((process == program).then_some(its)));
@@ -86,7 +86,7 @@ impl Signals {
         }
     }
 
-    fn await_stragglers(&self, directory: &Path) {
+    fn await_orphans(&self, directory: &Path) {
         let (start, mut has_said) = (Instant::now(), false);
         while reap(|_, _| {}) && self.next().is_none() {
             if start.elapsed() > GRACE {
@@ -108,19 +108,19 @@ impl Signals {
         // SAFETY: it only fills `signal`, for which zeros are valid.
         unsafe {
             let mut signal = std::mem::zeroed();
-            let number = libc::sigtimedwait(&self.held, &mut signal, &limit);
+            let number = libc::sigtimedwait(&self.blocked, &mut signal, &limit);
             (number > 0 && number != SIGCHLD).then_some(signal)
         }
     }
 }
 
-impl Drop for Signals {
+impl Drop for BlockedSignals {
     fn drop(&mut self) {
         let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: they only read their arguments.
         unsafe {
             // `timeout` sends its signal twice, and the second may come after the program's end.
-            while libc::sigtimedwait(&self.held, std::ptr::null_mut(), &now) > 0 {}
+            while libc::sigtimedwait(&self.blocked, std::ptr::null_mut(), &now) > 0 {}
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.before, std::ptr::null_mut());
         }
     }
@@ -139,7 +139,7 @@ fn reap(mut ended: impl FnMut(i32, ExitStatus)) -> bool {
 }
 
 /// Returns the same exit status, or dies of the same signal.
-pub fn imitate(status: ExitStatus) -> u8 {
+pub fn propagate_status(status: ExitStatus) -> u8 {
     let Some(signal) = status.signal() else {
         return status.code().unwrap_or(1) as u8;
     };

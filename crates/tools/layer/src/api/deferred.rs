@@ -8,11 +8,11 @@ use std::ffi::c_void;
 use opencl_sys as cl;
 
 use super::{Call, Pointer, list, observer};
-use crate::command::Ticket;
-use crate::thread::{Thread, roster};
+use crate::command::CallbackId;
+use crate::thread::{Thread, registry};
 
 pub type BuildNotify = Option<unsafe extern "C" fn(Pointer, Pointer)>;
-pub type SharedFree = Option<unsafe extern "C" fn(Pointer, u32, *mut Pointer, Pointer)>;
+pub type SvmFree = Option<unsafe extern "C" fn(Pointer, u32, *mut Pointer, Pointer)>;
 pub type NativeKernel = Option<unsafe extern "C" fn(Pointer)>;
 
 /// A native kernel's arguments follow the layer's in one block, at an offset that suits any type.
@@ -21,7 +21,7 @@ const ARGUMENTS_OFFSET: usize = 128;
 /// What the driver is given in place of the function's own data.
 #[derive(Clone, Copy)]
 struct Wrapped<F> {
-    ticket: Ticket,
+    callback_id: CallbackId,
     function: F,
     data: Pointer,
 }
@@ -29,9 +29,9 @@ struct Wrapped<F> {
 impl<F: Copy> Wrapped<F> {
     /// `None` if there is no function, or the observer has no interest in it.
     fn new(call: &Call, function: Option<F>, data: Pointer) -> Option<Self> {
-        let (function, ticket) = (function?, call.observer.expect_code()?);
-        roster::expect_concurrency();
-        Some(Self { ticket, function, data })
+        let (function, callback_id) = (function?, call.observer.expect_function()?);
+        registry::expect_concurrency();
+        Some(Self { callback_id, function, data })
     }
 
     /// Only the function's running frees it, since a driver that fails may still run that.
@@ -48,7 +48,7 @@ impl<F: Copy> Wrapped<F> {
 
     fn run(self, call: impl Fn(F, Pointer)) {
         let run = || Thread::current().call_program(|| call(self.function, self.data));
-        observer().run_code(self.ticket, &run);
+        observer().run_function(self.callback_id, &run);
     }
 }
 
@@ -72,7 +72,7 @@ impl Call {
         };
         let (result, has_begun) = pass_on(Some(ended), wrapped.into_data());
         if !has_begun {
-            self.observer.forget_code(wrapped.ticket);
+            self.observer.forget_function(wrapped.callback_id);
         }
         result
     }
@@ -80,9 +80,9 @@ impl Call {
     /// The ticket, the function and the data with which to enqueue the freeing of shared memory.
     pub(super) fn wrap_free(
         &self,
-        free: SharedFree,
+        free: SvmFree,
         data: Pointer,
-    ) -> (Option<Ticket>, SharedFree, Pointer) {
+    ) -> (Option<CallbackId>, SvmFree, Pointer) {
         unsafe extern "C" fn due(queue: Pointer, count: u32, starts: *mut Pointer, data: Pointer) {
             type Function = unsafe extern "C" fn(Pointer, u32, *mut Pointer, Pointer);
             // SAFETY: it is the data made below, and the driver calls once.
@@ -91,7 +91,7 @@ impl Call {
             wrapped.run(|function, data| unsafe { function(queue, count, starts, data) });
         }
         match Wrapped::new(self, free, data) {
-            Some(wrapped) => (Some(wrapped.ticket), Some(due), wrapped.into_data()),
+            Some(wrapped) => (Some(wrapped.callback_id), Some(due), wrapped.into_data()),
             None => (None, free, data),
         }
     }
@@ -113,7 +113,7 @@ impl Native {
         self,
         call: &Call,
         buffers: u32,
-        enqueue: impl FnOnce(Option<Ticket>, Self) -> cl::cl_int,
+        enqueue: impl FnOnce(Option<CallbackId>, Self) -> cl::cl_int,
     ) -> cl::cl_int {
         type Function = unsafe extern "C" fn(Pointer);
         unsafe extern "C" fn due(block: Pointer) {
@@ -150,6 +150,6 @@ impl Native {
         let places = if places.is_empty() { self.places } else { places.as_mut_ptr() };
         let native =
             Self { function: Some(due), arguments: start.cast(), size: block.len(), places };
-        enqueue(Some(wrapped.ticket), native)
+        enqueue(Some(wrapped.callback_id), native)
     }
 }

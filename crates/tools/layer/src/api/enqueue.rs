@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 use opencl_sys as cl;
 use sluice_record::trace::CommandKind::{self, *};
 
-use super::deferred::{Native, NativeKernel, SharedFree};
+use super::deferred::{Native, NativeKernel, SvmFree};
 use super::{Call, Pointer, handles, list};
 use crate::command::{Bytes, Command, IMAGE_PITCHES, NdRange, Work};
 use crate::driver::{ask, next};
@@ -155,14 +155,14 @@ commands! {
         };
 
         fn clEnqueueSVMFree(
-            queue: Pointer, number: u32, starts: *mut Pointer, free: SharedFree, data: Pointer,
+            queue: Pointer, number: u32, starts: *mut Pointer, free: SvmFree, data: Pointer,
             count: u32, events: Events, event: *mut Pointer,
         ) -> i32 = |call, pass_on(free, data, event)| {
             for &start in handles(starts, number) {
-                call.observer.changed(start, Change::SharedMemoryFreed);
+                call.observer.changed(start, Change::SvmFreed);
             }
-            let (ticket, free, data) = call.wrap_free(free, data);
-            let work = Work::Program { ticket, buffers: &[] };
+            let (callback_id, free, data) = call.wrap_free(free, data);
+            let work = Work::HostFunction { callback_id, buffers: &[] };
             let command = command(queue, Other, 0, (count, events), work);
             call.enqueue(&command, event, &|event| pass_on(free, data, event))
         };
@@ -171,9 +171,9 @@ commands! {
             queue: Pointer, function: NativeKernel, arguments: Pointer, size: usize, number: u32,
             objects: Events, places: *mut Source, count: u32, events: Events, event: *mut Pointer,
         ) -> i32 = |call, pass_on(function, arguments, size, places, event)| {
-            Native { function, arguments, size, places }.wrap(call, number, |ticket, native| {
+            Native { function, arguments, size, places }.wrap(call, number, |callback_id, native| {
                 let Native { function, arguments, size, places } = native;
-                let work = Work::Program { ticket, buffers: handles(objects, number) };
+                let work = Work::HostFunction { callback_id, buffers: handles(objects, number) };
                 let command = command(queue, Other, 0, (count, events), work);
                 call.enqueue(&command, event, &|event| pass_on(function, arguments, size, places, event))
             })

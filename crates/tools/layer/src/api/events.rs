@@ -77,7 +77,7 @@ entries! {
 
     fn clSetUserEventStatus(event: Pointer, status: i32) -> i32 = |call, pass_on()| {
         if status <= cl::CL_COMPLETE {
-            call.observer.setting(call, event.addr(), status);
+            call.observer.setting_user_event(call, event.addr(), status);
         }
         pass_on()
     };

@@ -22,7 +22,7 @@ type Format = *const cl::cl_image_format;
 type Description = *const cl::cl_image_desc;
 
 /// The queues that keep profiling times only because the layer asked.
-static PROFILED_IN_SECRET: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
+static FORCED_PROFILING: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 
 entries! {
     fn clCreateContext(
@@ -58,7 +58,7 @@ entries! {
     ) -> i32 = |_, pass_on()| {
         let result = pass_on();
         if result == cl::CL_SUCCESS && name == cl::CL_QUEUE_PROPERTIES
-            && lock(&PROFILED_IN_SECRET).contains(&queue.addr())
+            && lock(&FORCED_PROFILING).contains(&queue.addr())
             // SAFETY: the driver has just stored the flags there, unless it is null.
             && let Some(flags) = unsafe { value.cast::<u64>().as_mut() }
         {
@@ -119,10 +119,10 @@ entries! {
     };
 
     fn clSVMAlloc(context: Pointer, flags: u64, size: usize, align: u32) -> Pointer =
-        |call, pass_on()| call.made(pass_on(), Object::SharedMemory { bytes: size as u64 });
+        |call, pass_on()| call.made(pass_on(), Object::Svm { bytes: size as u64 });
 
     fn clSVMFree(context: Pointer, memory: Pointer) = |call, pass_on()| {
-        call.observer.changed(memory.addr(), Change::SharedMemoryFreed);
+        call.observer.changed(memory.addr(), Change::SvmFreed);
         pass_on()
     };
 
@@ -252,7 +252,7 @@ impl Call {
         reference: Reference,
         pass_on: impl FnOnce() -> i32,
     ) -> i32 {
-        self.observer.counting(class, handle.addr(), reference);
+        self.observer.changing_reference(class, handle.addr(), reference);
         pass_on()
     }
 
@@ -273,13 +273,13 @@ impl Call {
     }
 
     fn make_queue(&self, flags: u64, pass_on: impl FnOnce(u64) -> Pointer) -> Pointer {
-        let is_secret = self.observer.needs_times()
+        let is_forced = self.observer.needs_times()
             && flags & (cl::CL_QUEUE_PROFILING_ENABLE | cl::CL_QUEUE_ON_DEVICE) == 0;
-        let queue = pass_on(if is_secret { flags | cl::CL_QUEUE_PROFILING_ENABLE } else { flags });
-        let mut secret = lock(&PROFILED_IN_SECRET);
-        secret.retain(|&other| other != queue.addr());
-        secret.extend(is_secret.then_some(queue.addr()));
-        drop(secret);
+        let queue = pass_on(if is_forced { flags | cl::CL_QUEUE_PROFILING_ENABLE } else { flags });
+        let mut forced = lock(&FORCED_PROFILING);
+        forced.retain(|&other| other != queue.addr());
+        forced.extend(is_forced.then_some(queue.addr()));
+        drop(forced);
         self.made(queue, Object::Queue)
     }
 
@@ -292,7 +292,7 @@ impl Call {
                     // SAFETY: it copies the hooks, whose functions last as long as the process.
                     && unsafe { observe(&self.observer.kernel_hooks()) } == cl::CL_SUCCESS
                 {
-                    self.observer.hooked();
+                    self.observer.hooks_accepted();
                 }
             });
         }
@@ -314,7 +314,7 @@ fn find_observe(context: Handle) -> Option<Observe> {
 
 /// Whether the program is to be refused the times of `event`, as it would be without the layer.
 pub(super) fn hides_times_of(event: Handle) -> bool {
-    queue_of(event).is_some_and(|queue| lock(&PROFILED_IN_SECRET).contains(&queue))
+    queue_of(event).is_some_and(|queue| lock(&FORCED_PROFILING).contains(&queue))
 }
 
 /// The program's string, or an empty one for a null pointer.

@@ -10,29 +10,29 @@ use std::collections::BTreeSet;
 
 use sluice_abi::footprint::{Access, Formula, Guard, Operation, Query, Relation, ValueId};
 
-use super::extent::{Extent, Inputs, Slice};
+use super::extent::{Evaluator, Extent, Subrange};
 use crate::region::Region;
 
 /// Enough for tiles of three dimensions.
 const MOST_CASES: usize = 27;
 
-type Case = Vec<Slice>;
+type Case = Vec<Subrange>;
 
 /// The bytes that `access` may touch in a buffer of `size`.
-pub fn extents<'a>(inputs: &mut Inputs<'a>, access: &'a Access, size: u64) -> Vec<Extent> {
-    let whole = match inputs.extent(access, &[], size) {
-        Some(whole) if !whole.is_vague => whole,
+pub fn extents<'a>(evaluator: &mut Evaluator<'a>, access: &'a Access, size: u64) -> Vec<Extent> {
+    let whole = match evaluator.extent(access, &[], size) {
+        Some(whole) if !whole.is_imprecise => whole,
         other => return Vec::from_iter(other),
     };
     let mut cases = vec![Case::new()];
     for (index, &guard) in access.guards.iter().enumerate() {
         let earlier = &access.guards[..index];
         if cases.len() * 3 <= MOST_CASES
-            && let Some(limit) = Limit::of(inputs, earlier, guard)
+            && let Some(limit) = Limit::of(evaluator, earlier, guard)
         {
-            cases = cases.iter().flat_map(|case| limit.split(inputs, case)).collect();
+            cases = cases.iter().flat_map(|case| limit.split(evaluator, case)).collect();
         } else if cases.len() * 2 <= MOST_CASES
-            && let Some(sides) = sides_of_gap(inputs, earlier, guard)
+            && let Some(sides) = sides_of_gap(evaluator, earlier, guard)
         {
             let with = |case: &Case| sides.map(|side| [case, &[side][..]].concat());
             cases = cases.iter().flat_map(with).collect();
@@ -41,7 +41,8 @@ pub fn extents<'a>(inputs: &mut Inputs<'a>, access: &'a Access, size: u64) -> Ve
     if cases == [[]] {
         return vec![whole];
     }
-    let mut extents = Vec::from_iter(cases.iter().filter_map(|it| inputs.extent(access, it, size)));
+    let mut extents =
+        Vec::from_iter(cases.iter().filter_map(|it| evaluator.extent(access, it, size)));
     extents.dedup_by(|next, last| {
         joined(last.region, next.region).map(|both| last.region = both).is_some()
     });
@@ -50,18 +51,18 @@ pub fn extents<'a>(inputs: &mut Inputs<'a>, access: &'a Access, size: u64) -> Ve
 
 /// The values below and above the one that a guard such as `i != pivot` leaves out of a range.
 fn sides_of_gap<'a>(
-    inputs: &mut Inputs<'a>,
+    evaluator: &mut Evaluator<'a>,
     earlier: &'a [Guard],
     guard: Guard,
-) -> Option<[Slice; 2]> {
+) -> Option<[Subrange; 2]> {
     let Guard(left, Relation::Unequal, right) = guard else { return None };
-    inputs.suppose(earlier, &[]);
+    evaluator.suppose(earlier, &[]);
     [(left, right), (right, left)].into_iter().find_map(|(id, skipped)| {
-        let (range, gap) = (inputs.range_of(id), inputs.range_of(skipped).only()?);
-        let is_index = !variables(&inputs.footprint.values, id).is_empty();
+        let (range, gap) = (evaluator.range_of(id), evaluator.range_of(skipped).only()?);
+        let is_index = !variables(&evaluator.footprint.values, id).is_empty();
         let sides = [(range.least, gap - 1), (gap + 1, range.most())];
         (is_index && range.least <= gap && gap <= range.most())
-            .then(|| sides.map(|(least, most)| Slice { id, least, most }))
+            .then(|| sides.map(|(least, most)| Subrange { id, least, most }))
     })
 }
 
@@ -85,32 +86,34 @@ struct Limit<'a> {
 }
 
 impl<'a> Limit<'a> {
-    fn of(inputs: &mut Inputs<'a>, earlier: &'a [Guard], guard: Guard) -> Option<Self> {
+    fn of(evaluator: &mut Evaluator<'a>, earlier: &'a [Guard], guard: Guard) -> Option<Self> {
         let Guard(index, Relation::Less { .. }, end) = guard else { return None };
-        let values = &inputs.footprint.values;
+        let values = &evaluator.footprint.values;
         let (of_index, of_end) = (variables(values, index), variables(values, end));
         let moves_end = !of_end.is_empty();
         let candidates =
             if moves_end { of_end } else { (of_index.len() > 1).then_some(of_index)? };
-        inputs.suppose(earlier, &[]);
+        evaluator.suppose(earlier, &[]);
         let coarseness = |id: ValueId| match values[id as usize].0 {
             Formula::Query(Query::GroupId, _) => Some((i128::MAX, id)),
-            Formula::Binary(Operation::Count, _, step) => Some((inputs.range_of(step).least, id)),
+            Formula::Binary(Operation::Count, _, step) => {
+                Some((evaluator.range_of(step).least, id))
+            }
             _ => None,
         };
         let (_, tile) = candidates.into_iter().filter_map(coarseness).max()?;
         Some(Self { earlier, index, end, tile, moves_end })
     }
 
-    fn split(&self, inputs: &mut Inputs<'a>, case: &Case) -> Vec<Case> {
-        inputs.suppose(self.earlier, case);
-        let tiles = inputs.range_of(self.tile);
+    fn split(&self, evaluator: &mut Evaluator<'a>, case: &Case) -> Vec<Case> {
+        evaluator.suppose(self.earlier, case);
+        let tiles = evaluator.range_of(self.tile);
         let (least, most) = (tiles.least, tiles.most());
-        let within = |least, most| [case, &[Slice { id: self.tile, least, most }][..]].concat();
+        let within = |least, most| [case, &[Subrange { id: self.tile, least, most }][..]].concat();
         let (mut alike, mut unlike) = (least - 1, most + 1);
         while unlike - alike > 1 {
             let middle = alike + (unlike - alike) / 2;
-            if self.treats_alike(inputs, &within(least, middle)) {
+            if self.treats_alike(evaluator, &within(least, middle)) {
                 alike = middle;
             } else {
                 unlike = middle;
@@ -127,9 +130,9 @@ impl<'a> Limit<'a> {
             .collect()
     }
 
-    fn treats_alike(&self, inputs: &mut Inputs<'a>, case: &Case) -> bool {
-        !inputs.suppose(self.earlier, case) || {
-            let (index, end) = (inputs.range_of(self.index), inputs.range_of(self.end));
+    fn treats_alike(&self, evaluator: &mut Evaluator<'a>, case: &Case) -> bool {
+        !evaluator.suppose(self.earlier, case) || {
+            let (index, end) = (evaluator.range_of(self.index), evaluator.range_of(self.end));
             index.most() < end.least || self.moves_end && end.only().is_some()
         }
     }

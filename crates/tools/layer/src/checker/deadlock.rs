@@ -6,8 +6,8 @@ use sluice_record::check::Kind;
 
 use crate::Map;
 use crate::findings::{self, Mistake, Report};
-use crate::host::site::Site;
-use crate::order::{Node, Nodes, Order};
+use crate::host::site::CallSite;
+use crate::order::{HappensBefore, Node, Nodes};
 
 /// The most commands of the chain that a report shows.
 const MOST_LINKS: usize = 6;
@@ -25,7 +25,7 @@ pub struct Waits {
 
 pub struct Waiter {
     pub function: &'static str,
-    pub site: Site,
+    pub site: CallSite,
     pub awaited: Nodes,
 }
 
@@ -49,10 +49,10 @@ impl Waits {
     }
 
     /// Whether something waits for an unset user event, and no callback is on its way.
-    pub fn may_be_deadlock(&self, order: &Order) -> bool {
+    pub fn may_be_deadlock(&self, order: &HappensBefore) -> bool {
         let is_coming = |it: &Callback| {
             let may_run =
-                |node: &Node| node.is_placed() && !(it.is_command && order.is_known(node));
+                |node: &Node| node.is_placed() && !(it.is_command && order.is_known_complete(node));
             !it.has_started && it.node.as_deref().is_none_or(may_run)
         };
         (order.has_gated() || !self.threads.is_empty() || !self.callbacks.is_empty())
@@ -60,7 +60,7 @@ impl Waits {
     }
 
     /// Reports the deadlock, now that no thread can go on. It is none unless a user event is to blame.
-    pub fn report(&self, order: &Order) -> Option<Mistake> {
+    pub fn report(&self, order: &HappensBefore) -> Option<Mistake> {
         let mut waiters: Vec<_> =
             self.threads.iter().filter(|(_, it)| it.blocker().is_some()).collect();
         waiters.sort_by_key(|(id, _)| **id);
@@ -99,11 +99,11 @@ impl Waits {
 
 /// The places from `node` to the user event that holds it up, as far as any that is `shown` already.
 fn links(
-    order: &Order,
+    order: &HappensBefore,
     node: &Node,
     shown: &mut Vec<u64>,
 ) -> Vec<(sluice_record::check::Place, String)> {
-    let way: Vec<_> = order.way_to_gate(node).collect();
+    let way: Vec<_> = order.path_to_user_event(node).collect();
     let skipped = way.len().saturating_sub(MOST_LINKS);
     let kept = way.iter().enumerate().filter(|(index, _)| *index == 0 || *index > skipped);
     let mut places = Vec::new();

@@ -4,7 +4,7 @@ use sluice_abi::footprint::{
     Access, Footprint, Formula, Guard, Operation, Query, Relation, ValueId,
 };
 
-use super::lattice::Lattice;
+use super::strided_set::StridedSet;
 use crate::Map;
 use crate::command::NdRange;
 use crate::region::Region;
@@ -18,32 +18,32 @@ const LEAST_MARGIN: i128 = 64 << 10;
 pub struct Extent {
     pub region: Region,
     /// Whether the formulas allow far more than it can really touch.
-    pub is_vague: bool,
+    pub is_imprecise: bool,
     /// Its first byte, if only its end is vague.
     pub first: Option<Region>,
 }
 
 /// Takes a value to lie in only a part of its range.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Slice {
+pub struct Subrange {
     pub id: ValueId,
     pub least: i128,
     pub most: i128,
 }
 
-pub struct Inputs<'a> {
+pub struct Evaluator<'a> {
     pub footprint: &'a Footprint,
     /// The argument block.
     block: &'a [u8],
     range: NdRange,
     /// What `bounds` follows from, and whether it can all hold.
-    premises: (&'a [Guard], Vec<Slice>, bool),
+    premises: (&'a [Guard], Vec<Subrange>, bool),
     bounds: Map<ValueId, (i128, i128)>,
     /// What has been worked out under those bounds.
-    found: Map<ValueId, Lattice>,
+    found: Map<ValueId, StridedSet>,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> Evaluator<'a> {
     pub fn new(footprint: &'a Footprint, block: &'a [u8], range: NdRange) -> Self {
         Self {
             footprint,
@@ -56,7 +56,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// Takes these to hold, and nothing else. Returns whether they can.
-    pub fn suppose(&mut self, guards: &'a [Guard], case: &[Slice]) -> bool {
+    pub fn suppose(&mut self, guards: &'a [Guard], case: &[Subrange]) -> bool {
         if (self.premises.0, &self.premises.1[..]) != (guards, case) {
             self.bounds.clear();
             self.found.clear();
@@ -68,21 +68,21 @@ impl<'a> Inputs<'a> {
     }
 
     /// What a value may be, under what is supposed.
-    pub fn range_of(&mut self, id: ValueId) -> Lattice {
+    pub fn range_of(&mut self, id: ValueId) -> StridedSet {
         self.value(id, 0)
     }
 
     /// That of `access` in this case, in a buffer of `size`. `None` if it is never made.
-    pub fn extent(&mut self, access: &'a Access, case: &[Slice], size: u64) -> Option<Extent> {
+    pub fn extent(&mut self, access: &'a Access, case: &[Subrange], size: u64) -> Option<Extent> {
         self.suppose(&access.guards, case).then_some(())?;
         let (last, bytes) = (i128::from(size) - 1, self.value(access.bytes, 0).most());
         let starts = self.value(access.offset, 0);
         // No kernel means to go far outside its buffer, so some limit has not been understood.
         let margin = last.max(LEAST_MARGIN);
         let lacks_start = starts.least < -margin || self.is_from_data(access.offset);
-        let is_vague = lacks_start || starts.most() + bytes > last + margin;
+        let is_imprecise = lacks_start || starts.most() + bytes > last + margin;
         let starts = starts.clip(0, last)?;
-        let region = starts.add(&Lattice::between(0, bytes - 1)).clip(0, last)?.region();
+        let region = starts.add(&StridedSet::between(0, bytes - 1)).clip(0, last)?.region();
         // What lies beyond a sub-buffer is not the kernel's to touch.
         let region = if region.bounds().end > size {
             Region::linear(region.start, size - region.start)
@@ -90,7 +90,11 @@ impl<'a> Inputs<'a> {
             region
         };
         let first = Region::linear(region.start, region.width.min(1));
-        Some(Extent { region, is_vague, first: (is_vague && !lacks_start).then_some(first) })
+        Some(Extent {
+            region,
+            is_imprecise,
+            first: (is_imprecise && !lacks_start).then_some(first),
+        })
     }
 
     /// Whether a value is made from one that is unknown, as what a kernel reads is.
@@ -148,7 +152,7 @@ impl<'a> Inputs<'a> {
         else {
             return false;
         };
-        let ahead = self.value(start, 0).scale(-1).add(&Lattice::single(end)).scale(sign);
+        let ahead = self.value(start, 0).scale(-1).add(&StridedSet::single(end)).scale(sign);
         let step = self.value(step, 0).only().map(|step| step * sign);
         ahead.least >= 0 && step.is_some_and(|step| step > 0 && ahead.has_divisor(step))
     }
@@ -171,9 +175,9 @@ impl<'a> Inputs<'a> {
             _ => None,
         };
         if let Some((source, addend)) = source {
-            let exact = self.value(source, 0).add(&Lattice::single(addend));
+            let exact = self.value(source, 0).add(&StridedSet::single(addend));
             let changes_sign = matches!(formula, Formula::ZeroExtend(_)) && exact.least < 0;
-            if exact.is_within(&Lattice::any(bits)) && !changes_sign {
+            if exact.is_within(&StridedSet::any(bits)) && !changes_sign {
                 self.bound(source, least - addend, most - addend)?;
             }
         }
@@ -183,12 +187,12 @@ impl<'a> Inputs<'a> {
         Some(())
     }
 
-    fn value(&mut self, id: ValueId, depth: u32) -> Lattice {
+    fn value(&mut self, id: ValueId, depth: u32) -> StridedSet {
         if let Some(found) = self.found.get(&id) {
             return found.clone();
         }
         let (formula, bits) = self.footprint.values[id as usize];
-        let any = Lattice::any(bits);
+        let any = StridedSet::any(bits);
         let exact = if depth < MOST_DEPTH { self.evaluate(formula, bits, depth + 1) } else { None };
         // What does not fit has wrapped around.
         let mut value = exact.filter(|exact| exact.is_within(&any)).unwrap_or(any);
@@ -199,14 +203,14 @@ impl<'a> Inputs<'a> {
         value
     }
 
-    fn evaluate(&mut self, formula: Formula, bits: u32, depth: u32) -> Option<Lattice> {
+    fn evaluate(&mut self, formula: Formula, bits: u32, depth: u32) -> Option<StridedSet> {
         match formula {
             Formula::Unknown => None,
-            Formula::Constant(value) => Some(Lattice::single(value.into())),
+            Formula::Constant(value) => Some(StridedSet::single(value.into())),
             Formula::Argument(offset) => {
                 let bytes = self.block.get(offset as usize..)?.get(..bits as usize / 8)?;
                 let sign = i128::from(*bytes.last()? as i8) >> 8;
-                Some(Lattice::single(
+                Some(StridedSet::single(
                     bytes.iter().rfold(sign, |high, &byte| high << 8 | i128::from(byte)),
                 ))
             }
@@ -214,7 +218,7 @@ impl<'a> Inputs<'a> {
             Formula::Resize(source) => Some(self.value(source, depth)),
             Formula::ZeroExtend(source) => Some(match self.value(source, depth) {
                 value if value.least >= 0 => value,
-                _ => Lattice::between(0, (1 << self.footprint.values[source as usize].1) - 1),
+                _ => StridedSet::between(0, (1 << self.footprint.values[source as usize].1) - 1),
             }),
             Formula::Binary(operation, a, b) => {
                 operate(operation, &self.value(a, depth), &self.value(b, depth), bits)
@@ -238,7 +242,7 @@ impl<'a> Inputs<'a> {
         })
     }
 
-    fn query(&self, query: Query, dimension: usize) -> Lattice {
+    fn query(&self, query: Query, dimension: usize) -> StridedSet {
         let NdRange { offset, global, local } = self.range;
         let (offset, global) =
             (i128::from(offset[dimension]), i128::from(global[dimension]).max(1));
@@ -247,23 +251,23 @@ impl<'a> Inputs<'a> {
         let local = local.map_or(likely, |local| i128::from(local[dimension]).max(1));
         let groups = (global + local - 1) / local;
         match query {
-            Query::GlobalId => Lattice::between(offset, offset + global - 1),
-            Query::GlobalSize => Lattice::single(global),
-            Query::GlobalOffset => Lattice::single(offset),
-            Query::LocalId => Lattice::between(0, local - 1),
-            Query::LocalSize => Lattice::between(global - (groups - 1) * local, local),
-            Query::GroupId => Lattice::between(0, groups - 1),
-            Query::GroupCount => Lattice::single(groups),
+            Query::GlobalId => StridedSet::between(offset, offset + global - 1),
+            Query::GlobalSize => StridedSet::single(global),
+            Query::GlobalOffset => StridedSet::single(offset),
+            Query::LocalId => StridedSet::between(0, local - 1),
+            Query::LocalSize => StridedSet::between(global - (groups - 1) * local, local),
+            Query::GroupId => StridedSet::between(0, groups - 1),
+            Query::GroupCount => StridedSet::single(groups),
         }
     }
 }
 
-fn operate(operation: Operation, a: &Lattice, b: &Lattice, bits: u32) -> Option<Lattice> {
+fn operate(operation: Operation, a: &StridedSet, b: &StridedSet, bits: u32) -> Option<StridedSet> {
     let power = || b.only().filter(|shift| (0..63).contains(shift)).map(|shift| 1 << shift);
     let divisor = || b.only().filter(|&divisor| divisor > 0 && a.least >= 0);
     let remainder = |divisor: i128| match a.divide(divisor).only() {
-        Some(times) => a.add(&Lattice::single(-times * divisor)),
-        None => Lattice::between(0, divisor - 1),
+        Some(times) => a.add(&StridedSet::single(-times * divisor)),
+        None => StridedSet::between(0, divisor - 1),
     };
     Some(match operation {
         Operation::Add => a.add(b),
@@ -279,30 +283,30 @@ fn operate(operation: Operation, a: &Lattice, b: &Lattice, bits: u32) -> Option<
             let unit = 1 << mask.trailing_zeros();
             match (mask + unit).count_ones() {
                 1 => remainder(mask + unit).divide(unit).scale(unit),
-                _ => Lattice::between(0, mask),
+                _ => StridedSet::between(0, mask),
             }
         }
-        Operation::Minimum => Lattice::between(a.least.min(b.least), a.most().min(b.most())),
+        Operation::Minimum => StridedSet::between(a.least.min(b.least), a.most().min(b.most())),
         Operation::UnsignedMinimum if a.least.min(b.least) >= 0 => {
             return operate(Operation::Minimum, a, b, bits);
         }
         Operation::UnsignedMinimum => {
-            Lattice::between(0, [a, b].into_iter().find(|it| it.least >= 0)?.most())
+            StridedSet::between(0, [a, b].into_iter().find(|it| it.least >= 0)?.most())
         }
-        Operation::Maximum => Lattice::between(a.least.max(b.least), a.most().max(b.most())),
+        Operation::Maximum => StridedSet::between(a.least.max(b.least), a.most().max(b.most())),
         Operation::UnsignedMaximum if a.least.min(b.least) >= 0 => {
             return operate(Operation::Maximum, a, b, bits);
         }
         Operation::UnsignedMaximum | Operation::Either => a.join(b),
         Operation::Count => {
             // It is taken to stop before it wraps around.
-            let any = Lattice::any(bits);
+            let any = StridedSet::any(bits);
             let (step, room) = match (b.least, b.most()) {
                 (0.., _) => (b.only().unwrap_or(1), any.most() - a.most()),
                 (_, ..0) => (b.only().unwrap_or(-1), any.least - a.least),
                 _ => return None,
             };
-            a.add(&Lattice::between(0, room.checked_div(step).unwrap_or(0)).scale(step))
+            a.add(&StridedSet::between(0, room.checked_div(step).unwrap_or(0)).scale(step))
         }
     })
 }

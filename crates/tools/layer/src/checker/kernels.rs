@@ -9,7 +9,7 @@ use sluice_abi::program::{self, ArgumentKind};
 use smallvec::SmallVec;
 
 use super::cases;
-use super::extent::{Extent, Inputs};
+use super::extent::{Evaluator, Extent};
 use super::memory::Memory;
 use super::programs::Code;
 use crate::command::NdRange;
@@ -63,7 +63,7 @@ pub struct Part {
     pub region: Region,
     pub mode: Mode,
     /// Whether it is not known which of the bytes are touched.
-    pub is_vague: bool,
+    pub is_imprecise: bool,
     /// The index of the access in the kernel's footprint.
     pub access: Option<usize>,
 }
@@ -71,13 +71,14 @@ pub struct Part {
 impl Part {
     pub fn whole(region: Region, writes: bool) -> Self {
         let mode = if writes { Mode::Write } else { Mode::Read };
-        Self { region, mode, is_vague: false, access: None }
+        Self { region, mode, is_imprecise: false, access: None }
     }
 
     /// Whether `other`, which overlaps it, does so whichever of its bytes it really touches.
     pub fn is_met_by(&self, other: &Self) -> bool {
         let bounds = self.region.bounds();
-        !self.is_vague || !other.is_vague && other.region.first_within(&bounds) == Some(bounds)
+        !self.is_imprecise
+            || !other.is_imprecise && other.region.first_within(&bounds) == Some(bounds)
     }
 }
 
@@ -139,19 +140,19 @@ impl Launch {
         }
         let footprint = kernel.footprint.as_ref()?;
         let local = self.range.local.or(kernel.required_group.map(|sizes| sizes.map(u64::from)));
-        let mut inputs = Inputs::new(footprint, &block, NdRange { local, ..self.range });
+        let mut evaluator = Evaluator::new(footprint, &block, NdRange { local, ..self.range });
         let mut parts = Vec::<Part>::new();
         let accesses = footprint.accesses.iter().enumerate();
         for (index, access) in accesses.filter(|(_, it)| it.argument as usize == argument) {
-            for Extent { region, is_vague, first } in
-                cases::extents(&mut inputs, access, window.width)
+            for Extent { region, is_imprecise, first } in
+                cases::extents(&mut evaluator, access, window.width)
             {
                 let (mode, access) = (access.mode, Some(index));
-                for (region, is_vague) in
-                    first.map(|first| (first, false)).into_iter().chain([(region, is_vague)])
+                for (region, is_imprecise) in
+                    first.map(|first| (first, false)).into_iter().chain([(region, is_imprecise)])
                 {
                     let part =
-                        Part { region: region.shifted(window.start), mode, is_vague, access };
+                        Part { region: region.shifted(window.start), mode, is_imprecise, access };
                     if !parts.iter().any(|old| Part { access, ..*old } == part) {
                         parts.push(part);
                     }

@@ -7,16 +7,16 @@
 
 mod cases;
 mod deadlock;
+pub mod delays;
 mod extent;
 mod flush;
 mod kernels;
-mod lattice;
 mod memory;
 mod objects;
 mod programs;
 mod races;
-pub mod rivals;
 mod state;
+mod strided_set;
 mod watchdog;
 
 use std::ops::Range;
@@ -29,23 +29,23 @@ use sluice_abi::observe;
 use sluice_record::trace::CommandKind;
 
 use deadlock::{Callback, Waiter};
-use flush::Held;
-use objects::{Facts, Objects};
-use rivals::Delay;
+use delays::Delay;
+use flush::HeldCallback;
+use objects::{ObjectInfo, Objects};
 use state::State;
 
 use crate::callback::{self, EventCallback};
-use crate::command::{Command, Ticket, Work};
+use crate::command::{CallbackId, Command, Work};
 use crate::driver::{self, OwnedEvent, ask, next};
 use crate::handles::{Handle, Reference};
 use crate::host::process::{MILLISECOND, PerProcess, now};
 use crate::observer::{Call, Change, Class, NO_HOOKS, Object, Observer, Wait};
 use crate::order::{Node, Nodes};
-use crate::thread::{Side, roster};
+use crate::thread::{Side, registry};
 use crate::{findings, lock, watch};
 
 /// How long a wait lingers for callbacks to start, if they would have but for being held.
-const LINGER: u64 = 150 * MILLISECOND;
+const CALLBACK_START_LIMIT: u64 = 150 * MILLISECOND;
 
 static CHECKER: PerProcess<Checker> = PerProcess::new();
 /// Whether the driver is Sluice, which checks kernels as they run.
@@ -116,7 +116,7 @@ impl Checker {
         result
     }
 
-    fn let_go(&self, held: Vec<Held>) {
+    fn release_callbacks(&self, held: Vec<HeldCallback>) {
         for held in held {
             self.register(held.callback, Some(held.node.clone()), held.serial);
         }
@@ -139,21 +139,21 @@ impl Checker {
         let due = state.due_callbacks(true);
         drop(state);
         let mut late: Vec<_> = due.iter().map(|held| (held.serial, held.node.clone())).collect();
-        self.let_go(due);
+        self.release_callbacks(due);
 
         let result = pass_on();
         let mut state = self.state();
         state.waits.threads.remove(&call.thread.id());
-        let gives_way =
-            awaited.iter().any(|node| !state.order.is_known(node)) && rivals::take_turn();
+        let is_delayed = awaited.iter().any(|node| !state.order.is_known_complete(node))
+            && delays::should_delay_wait();
         drop(state);
-        if gives_way {
-            rivals::give_way();
+        if is_delayed {
+            delays::delay_this_thread();
         }
         // These callbacks cannot count on what the wait shows, so they run before it is learnt.
-        late.retain(|(_, node)| awaited.iter().any(|it| node.leads_to(it)));
+        late.retain(|(_, node)| awaited.iter().any(|it| node.happens_before(it)));
         if !late.is_empty() {
-            self.linger(late.iter().map(|(serial, _)| *serial));
+            self.await_callbacks(late.iter().map(|(serial, _)| *serial));
         }
         let mut state = self.state();
         awaited.iter().for_each(|node| state.learn(node, true));
@@ -161,12 +161,12 @@ impl Checker {
     }
 
     /// Gives callbacks the time to start, and then to return or come to rest.
-    fn linger(&self, serials: impl Iterator<Item = u64> + Clone) {
+    fn await_callbacks(&self, serials: impl Iterator<Item = u64> + Clone) {
         let any = |test: fn(&Callback) -> bool| {
             let state = self.state();
             serials.clone().filter_map(|serial| state.waits.callbacks.get(&serial)).any(test)
         };
-        let (pause, limit) = (Duration::from_micros(20), now() + LINGER);
+        let (pause, limit) = (Duration::from_micros(20), now() + CALLBACK_START_LIMIT);
         while any(|callback| !callback.has_started) && now() < limit {
             std::thread::sleep(pause);
         }
@@ -206,7 +206,7 @@ impl Observer for Checker {
         observe::Observer { tell: Some(tell), ..NO_HOOKS }
     }
 
-    fn hooked(&self) {
+    fn hooks_accepted(&self) {
         CHECKS_KERNELS.store(true, Ordering::Relaxed);
     }
 
@@ -221,13 +221,13 @@ impl Observer for Checker {
         if command.kind == CommandKind::Kernel {
             call.thread.launch.set(findings::name_launch(&site));
         }
-        let ticket = match command.work {
-            Work::Program { ticket, .. } => ticket,
+        let callback_id = match command.work {
+            Work::HostFunction { callback_id, .. } => callback_id,
             _ => None,
         };
         // The driver has not checked these commands yet. But others must see a blocking one while it
         // waits, and one that runs the program's code may start before the call returns.
-        let is_early = command.is_blocking || ticket.is_some();
+        let is_early = command.is_blocking || callback_id.is_some();
         if !is_early && let result @ ..cl::CL_SUCCESS = pass_on(event) {
             return result;
         }
@@ -240,22 +240,22 @@ impl Observer for Checker {
         }
         let (node, races) = self.state_in(call).enqueue(command, is_in_order, site, effects);
         if has_watches {
-            roster::announce_watch(call.thread.id());
+            registry::announce_watch(call.thread.id());
             if !call.caller.is_programs() {
-                watch::say_unwatched(watch::THREAD_LOST);
+                watch::report_gap(watch::THREAD_UNWATCHED);
             }
         }
         let result = if command.is_blocking {
             self.block(call, &Nodes::from_elem(node.clone(), 1), || pass_on(event))
-        } else if let Some(ticket) = ticket {
-            self.state().assign_code(ticket, &node);
+        } else if let Some(callback_id) = callback_id {
+            self.state().assign_function(callback_id, &node);
             pass_on(event)
         } else {
             cl::CL_SUCCESS
         };
         if result != cl::CL_SUCCESS {
             self.state().refused(&node);
-            ticket.inspect(|&ticket| self.forget_code(ticket));
+            callback_id.inspect(|&callback_id| self.forget_function(callback_id));
             return result;
         }
         races.iter().for_each(races::Race::report);
@@ -281,7 +281,7 @@ impl Observer for Checker {
         }
         let due = state.due_callbacks(is_release);
         drop(state);
-        self.let_go(due);
+        self.release_callbacks(due);
     }
 
     fn polled(&self, call: &Call, event: Handle, status: i32) -> i32 {
@@ -294,20 +294,21 @@ impl Observer for Checker {
     }
 
     fn set_callback(&self, call: &Call, callback: EventCallback) -> i32 {
-        roster::expect_concurrency();
+        registry::expect_concurrency();
         let node = self.state_in(call).events.get(callback.event).cloned();
         let serial = self.state().new_callback(node.clone());
-        if let Some(node) =
-            node.as_ref().filter(|it| it.queue.is_some() && !self.state().order.is_known(it))
+        if let Some(node) = node
+            .as_ref()
+            .filter(|it| it.queue.is_some() && !self.state().order.is_known_complete(it))
         {
             self.start_watchdog();
             let (site, event) = (call.thread.site(), OwnedEvent::retain(callback.event));
             let mut state = self.state();
             let State { flushes, order, .. } = &mut *state;
-            if flushes.wants_held(order, node, &site) {
+            if flushes.should_hold(order, node, &site) {
                 let excess = flushes.hold(callback, event, node.clone(), serial, site);
                 drop(state);
-                self.let_go(excess);
+                self.release_callbacks(excess);
                 return cl::CL_SUCCESS;
             }
         }
@@ -323,30 +324,30 @@ impl Observer for Checker {
         Some(Box::new(move || Self::get().state().learn_destroyed(context)))
     }
 
-    fn expect_code(&self) -> Option<Ticket> {
-        Some(Ticket(self.state().new_callback(None)))
+    fn expect_function(&self) -> Option<CallbackId> {
+        Some(CallbackId(self.state().new_callback(None)))
     }
 
-    fn forget_code(&self, Ticket(serial): Ticket) {
+    fn forget_function(&self, CallbackId(serial): CallbackId) {
         self.state().waits.callbacks.remove(&serial);
     }
 
-    fn run_code(&self, ticket: Ticket, run: &dyn Fn()) {
-        let started = self.state().start_code(ticket);
+    fn run_function(&self, callback_id: CallbackId, run: &dyn Fn()) {
+        let started = self.state().start_function(callback_id);
         match started {
             Some((node, is_late)) => {
                 if is_late {
-                    rivals::give_way();
+                    delays::delay_this_thread();
                 }
                 self.state().learn(&node, false);
                 watch::run_command(&node, run);
             }
             None => run(),
         }
-        self.forget_code(ticket);
+        self.forget_function(callback_id);
     }
 
-    fn setting(&self, call: &Call, event: Handle, status: i32) {
+    fn setting_user_event(&self, call: &Call, event: Handle, status: i32) {
         self.state_in(call).set_user_event(event, status < cl::CL_COMPLETE);
     }
 
@@ -363,13 +364,13 @@ impl Observer for Checker {
                 self.state_in(call).events.insert(handle, node);
             }
             _ => {
-                let facts = Facts::of(handle, object);
-                lock(&self.objects).create(handle, object, facts);
+                let info = ObjectInfo::of(handle, object);
+                lock(&self.objects).create(handle, object, info);
             }
         }
     }
 
-    fn counting(&self, class: Class, handle: Handle, reference: Reference) {
+    fn changing_reference(&self, class: Class, handle: Handle, reference: Reference) {
         match class {
             Class::Event => {
                 // Sluice fails what waits for a user event that is destroyed unset. Other drivers

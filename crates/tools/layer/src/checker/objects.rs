@@ -8,7 +8,7 @@ use sluice_record::trace::CommandKind;
 
 use super::kernels::{Kernel, Launch};
 use super::memory::{HOST, Memory, Storage};
-use super::programs::{Code, Origin};
+use super::programs::{Code, ProgramObject};
 use super::races::Touch;
 use crate::Map;
 use crate::command::{Bytes, Command, NdRange, Work};
@@ -29,22 +29,22 @@ pub struct Objects {
     last_storage: Storage,
     memories: Handles<Memory>,
     /// The size of each shared allocation, by its start.
-    shared: BTreeMap<u64, u64>,
+    svm: BTreeMap<u64, u64>,
     /// The same for the memory of buffers made with `CL_MEM_USE_HOST_PTR`, at any time.
-    lent: BTreeMap<u64, u64>,
+    host_pointers: BTreeMap<u64, u64>,
     mappings: Map<u64, Vec<Mapping>>,
-    programs: Handles<Origin>,
+    programs: Handles<ProgramObject>,
     kernels: Handles<Kernel>,
 }
 
 /// What the driver says of a new object. It is asked with no lock held.
-pub enum Facts {
+pub enum ObjectInfo {
     Memory { parent: Handle, offset: u64, size: u64, flags: u64, host: u64, is_image: bool },
     Kernel { program: Handle, name: String },
     None,
 }
 
-impl Facts {
+impl ObjectInfo {
     pub fn of(handle: Handle, object: Object<'_>) -> Self {
         let number = |name| ask::<u64>(next().clGetMemObjectInfo, handle, name).unwrap_or(0);
         match object {
@@ -75,9 +75,9 @@ pub struct Effects {
 }
 
 impl Objects {
-    pub fn create(&mut self, handle: Handle, object: Object<'_>, facts: Facts) {
-        match (object, facts) {
-            (_, Facts::Memory { parent, offset, size, flags, host, is_image }) => {
+    pub fn create(&mut self, handle: Handle, object: Object<'_>, info: ObjectInfo) {
+        match (object, info) {
+            (_, ObjectInfo::Memory { parent, offset, size, flags, host, is_image }) => {
                 self.last_storage += 1;
                 let parent = self.memories.get(parent).filter(|_| !is_image);
                 let storage = parent.map_or(self.last_storage, |parent| parent.storage);
@@ -85,12 +85,12 @@ impl Objects {
                 let is_write_only = flags & cl::CL_MEM_WRITE_ONLY != 0;
                 self.memories.insert(handle, Memory { storage, window, is_write_only });
                 if host != 0 {
-                    let longest = self.lent.entry(host).or_default();
+                    let longest = self.host_pointers.entry(host).or_default();
                     *longest = size.max(*longest);
                 }
             }
-            (_, Facts::Kernel { program, name }) => {
-                let code = self.programs.get(program).map(Origin::code).unwrap_or_default();
+            (_, ObjectInfo::Kernel { program, name }) => {
+                let code = self.programs.get(program).map(ProgramObject::code).unwrap_or_default();
                 self.kernels.insert(handle, Kernel::new(name, code));
             }
             (Object::ClonedKernel { original }, _) => {
@@ -98,17 +98,20 @@ impl Objects {
                     self.kernels.insert(handle, kernel);
                 }
             }
-            (Object::SharedMemory { bytes }, _) => drop(self.shared.insert(handle as u64, bytes)),
+            (Object::Svm { bytes }, _) => drop(self.svm.insert(handle as u64, bytes)),
             (Object::Source(pieces), _) => {
-                self.programs.insert(handle, Origin::source(pieces.concat()))
+                self.programs.insert(handle, ProgramObject::source(pieces.concat()))
             }
             (Object::Binary(bytes), _) => {
-                self.programs.insert(handle, Origin::built(Code::binary(bytes)))
+                self.programs.insert(handle, ProgramObject::built(Code::binary(bytes)))
             }
             (Object::Linked { inputs }, _) => {
-                let code = |&input| self.programs.get(input).map(Origin::code).unwrap_or_default();
-                self.programs
-                    .insert(handle, Origin::built(Code::linked(inputs.iter().map(code).collect())));
+                let code =
+                    |&input| self.programs.get(input).map(ProgramObject::code).unwrap_or_default();
+                self.programs.insert(
+                    handle,
+                    ProgramObject::built(Code::linked(inputs.iter().map(code).collect())),
+                );
             }
             _ => {}
         }
@@ -136,14 +139,13 @@ impl Objects {
             }
             Change::Argument { index, bytes } => {
                 let word = bytes.try_into().map(u64::from_ne_bytes).ok();
-                let memory = word.and_then(|word| {
-                    self.memory(word as Handle).or_else(|| self.shared_from(word))
-                });
+                let memory = word
+                    .and_then(|word| self.memory(word as Handle).or_else(|| self.svm_from(word)));
                 if let Some(kernel) = self.kernels.get_mut(handle) {
                     kernel.set_argument(index as usize, bytes, memory);
                 }
             }
-            Change::SharedMemoryFreed => drop(self.shared.remove(&(handle as u64))),
+            Change::SvmFreed => drop(self.svm.remove(&(handle as u64))),
         }
     }
 
@@ -151,8 +153,8 @@ impl Objects {
         self.memories.get(handle).copied()
     }
 
-    fn shared_from(&self, pointer: u64) -> Option<Memory> {
-        let (start, size) = self.shared.range(..=pointer).next_back()?;
+    fn svm_from(&self, pointer: u64) -> Option<Memory> {
+        let (start, size) = self.svm.range(..=pointer).next_back()?;
         let window = Region::linear(pointer, (start + size).checked_sub(pointer)?);
         Some(Memory { storage: HOST, window, is_write_only: false })
     }
@@ -169,11 +171,11 @@ impl Objects {
     }
 
     /// Whether kernels can write some of this host memory.
-    fn is_shared(&self, region: &Region) -> bool {
+    fn kernels_may_write(&self, region: &Region) -> bool {
         let end = region.bounds().end;
         let reaches = |(start, size): (&u64, &u64)| start + size > region.start;
-        self.shared.range(..end).next_back().is_some_and(reaches)
-            || self.lent.range(..end).any(reaches)
+        self.svm.range(..end).next_back().is_some_and(reaches)
+            || self.host_pointers.range(..end).any(reaches)
     }
 
     pub fn effects(&mut self, command: &Command<'_>) -> Effects {
@@ -193,7 +195,7 @@ impl Objects {
                             && command.kind != CommandKind::Fill
                             && region.bytes() > 0
                         {
-                            effects.host.push((region, role, self.is_shared(&region)));
+                            effects.host.push((region, role, self.kernels_may_write(&region)));
                         }
                     }
                 }
@@ -213,7 +215,7 @@ impl Objects {
                     effects.touches.extend(touch);
                 }
             }
-            Work::Program { buffers, .. } => {
+            Work::HostFunction { buffers, .. } => {
                 let memories = buffers.iter().filter_map(|&buffer| self.memory(buffer));
                 let touch = |it: Memory| Touch::Unknown { storage: it.storage, region: it.window };
                 effects.touches.extend(memories.map(touch));

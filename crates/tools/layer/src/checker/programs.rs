@@ -15,7 +15,7 @@ type Text = Arc<[u8]>;
 static BUILDER: LazyLock<Builder> = LazyLock::new(|| Builder::installed(sluice_settings::get()));
 
 /// A program object: its source if it has any, and what it was last built into.
-pub struct Origin {
+pub struct ProgramObject {
     text: Option<Text>,
     code: Arc<Code>,
 }
@@ -40,7 +40,7 @@ enum Input {
     Linked(Vec<Arc<Code>>),
 }
 
-impl Origin {
+impl ProgramObject {
     pub fn source(text: Vec<u8>) -> Self {
         Self { text: Some(text.into()), code: Arc::default() }
     }

@@ -11,8 +11,8 @@ use super::memory::{HOST, Storage};
 use crate::Map;
 use crate::command::IMAGE_PITCHES;
 use crate::findings::{self, Report};
-use crate::host::site::Site;
-use crate::order::{Clock, Id, Node, Nodes, Order};
+use crate::host::site::CallSite;
+use crate::order::{HappensBefore, Id, Node, Nodes, VectorClock};
 use crate::region::Region;
 
 /// About how many unfinished touches of one storage are remembered.
@@ -42,13 +42,13 @@ pub enum Touch {
 /// The touches of each storage that are not known to be complete.
 #[derive(Default)]
 pub struct History {
-    storages: Map<Storage, Vec<Trail>>,
+    storages: Map<Storage, Vec<ChainHistory>>,
     /// The number of storages at which to drop those that have no such touch.
     sweep_at: usize,
 }
 
 /// One chain's touches, oldest first.
-struct Trail {
+struct ChainHistory {
     chain: Id,
     touches: VecDeque<(Arc<Node>, Touch)>,
     /// The last command whose touch there was no room to keep.
@@ -79,7 +79,7 @@ impl Touch {
         }
     }
 
-    fn clash(&self, other: &Self, site: &Site) -> Option<(Part, Part, Range<u64>)> {
+    fn conflict(&self, other: &Self, site: &CallSite) -> Option<(Part, Part, Range<u64>)> {
         let is_unknown = [self, other].iter().any(|touch| matches!(touch, Self::Unknown { .. }));
         self.find_part(|own| {
             other.find_part(|its| {
@@ -102,62 +102,66 @@ impl History {
     /// as the fix would move it, so that one mistake gets one report.
     pub fn races(
         &self,
-        order: &Order,
+        order: &HappensBefore,
         node: &Arc<Node>,
         touches: &[Touch],
-        clock: &mut Clock,
+        clock: &mut VectorClock,
     ) -> Vec<Race> {
         let mut races = Vec::new();
         for touch in touches {
-            for trail in self.storages.get(&touch.storage()).into_iter().flatten() {
-                let horizon = clock.on(trail.chain).max(order.known_on(trail.chain));
-                if trail.forgotten > horizon {
+            for history in self.storages.get(&touch.storage()).into_iter().flatten() {
+                let horizon = clock.on(history.chain).max(order.known_complete_on(history.chain));
+                if history.forgotten > horizon {
                     let text = "too many commands were pending on one buffer to compare them all";
                     findings::notice(text, Some(&node.site));
                 }
                 let mut unordered =
-                    trail.touches.iter().rev().take_while(|(it, _)| it.id > horizon);
-                races.extend(unordered.find_map(|(rival, other)| {
-                    let (own, its, bytes) = touch.clash(other, &node.site)?;
-                    let sides =
-                        [(node.clone(), touch.clone(), own), (rival.clone(), other.clone(), its)];
+                    history.touches.iter().rev().take_while(|(it, _)| it.id > horizon);
+                races.extend(unordered.find_map(|(conflicting, other)| {
+                    let (own, its, bytes) = touch.conflict(other, &node.site)?;
+                    let sides = [
+                        (node.clone(), touch.clone(), own),
+                        (conflicting.clone(), other.clone(), its),
+                    ];
                     Some(Race { sides, bytes })
                 }));
             }
         }
         races.sort_by_key(|race| std::cmp::Reverse(race.sides[1].0.id));
-        races.retain(|Race { sides: [_, (rival, ..)], .. }| {
-            let is_unordered = rival.chain().is_some_and(|chain| clock.on(chain) < rival.id);
-            order.advance(clock, rival);
+        races.retain(|Race { sides: [_, (conflicting, ..)], .. }| {
+            let is_unordered =
+                conflicting.chain().is_some_and(|chain| clock.on(chain) < conflicting.id);
+            order.advance(clock, conflicting);
             is_unordered
         });
         races
     }
 
     /// Remembers the touches of a command that has been placed.
-    pub fn add(&mut self, order: &Order, node: &Arc<Node>, touches: Vec<Touch>) {
+    pub fn add(&mut self, order: &HappensBefore, node: &Arc<Node>, touches: Vec<Touch>) {
         let Some(chain) = node.chain() else { return };
-        let prune = |trails: &mut Vec<Trail>| {
-            trails.retain_mut(|Trail { chain, touches, .. }| {
-                let known = order.known_on(*chain);
+        let prune = |histories: &mut Vec<ChainHistory>| {
+            histories.retain_mut(|ChainHistory { chain, touches, .. }| {
+                let known = order.known_complete_on(*chain);
                 while touches.pop_front_if(|(node, _)| node.id <= known).is_some() {}
                 !touches.is_empty()
             });
-            !trails.is_empty()
+            !histories.is_empty()
         };
         if self.storages.len() > self.sweep_at {
-            self.storages.retain(|_, trails| prune(trails));
+            self.storages.retain(|_, histories| prune(histories));
             self.sweep_at = 2 * self.storages.len() + 64;
         }
         for touch in touches {
-            let trails = self.storages.entry(touch.storage()).or_default();
-            prune(trails);
-            let room = (MOST_REMEMBERED / (trails.len() + 1)).max(RECENT);
-            let index = trails.iter().position(|trail| trail.chain == chain).unwrap_or_else(|| {
-                trails.push(Trail { chain, touches: VecDeque::new(), forgotten: 0 });
-                trails.len() - 1
-            });
-            let Trail { touches, forgotten, .. } = &mut trails[index];
+            let histories = self.storages.entry(touch.storage()).or_default();
+            prune(histories);
+            let room = (MOST_REMEMBERED / (histories.len() + 1)).max(RECENT);
+            let index =
+                histories.iter().position(|history| history.chain == chain).unwrap_or_else(|| {
+                    histories.push(ChainHistory { chain, touches: VecDeque::new(), forgotten: 0 });
+                    histories.len() - 1
+                });
+            let ChainHistory { touches, forgotten, .. } = &mut histories[index];
             if let Some(back) = touches.iter().rev().take(RECENT).position(|(_, old)| *old == touch)
             {
                 touches.remove(touches.len() - 1 - back);
@@ -171,8 +175,8 @@ impl History {
 
     /// The last commands to touch a storage.
     pub fn last_users(&self, storage: Storage) -> Nodes {
-        let trails = self.storages.get(&storage).into_iter().flatten();
-        trails.filter_map(|trail| Some(trail.touches.back()?.0.clone())).collect()
+        let histories = self.storages.get(&storage).into_iter().flatten();
+        histories.filter_map(|history| Some(history.touches.back()?.0.clone())).collect()
     }
 }
 

@@ -6,26 +6,26 @@ use opencl_sys as cl;
 use sluice_record::trace::CommandKind;
 
 use super::deadlock::{Callback, Waits};
-use super::flush::{Flushes, Held};
+use super::flush::{FlushCheck, HeldCallback};
 use super::memory::Storage;
 use super::objects::Effects;
 use super::races::{History, Race, Touch};
-use crate::command::{Command, Ticket};
+use crate::command::{CallbackId, Command};
 use crate::findings::Mistake;
 use crate::handles::{Handle, Handles, Reference};
-use crate::host::site::Site;
+use crate::host::site::CallSite;
 use crate::observer::Wait;
-use crate::order::{Clock, Id, Node, Nodes, Order, QueueId};
+use crate::order::{HappensBefore, Id, Node, Nodes, QueueId, VectorClock};
 use crate::{Map, findings, watch};
 
-/// So many of each site's native kernels start late, for the sake of [`rivals`](super::rivals).
-const LATE_TURNS: u32 = 2;
+/// So many of each site's native kernels start late, for the sake of [`delays`](super::delays).
+const DELAYED_RUNS: u32 = 2;
 
 #[derive(Default)]
 pub struct State {
-    pub order: Order,
+    pub order: HappensBefore,
     pub events: Handles<Arc<Node>>,
-    pub flushes: Flushes,
+    pub flushes: FlushCheck,
     pub waits: Waits,
     history: History,
     /// Those of the commands that wait for a user event.
@@ -34,7 +34,7 @@ pub struct State {
     /// The queues of each context.
     queues: Map<Handle, Vec<QueueId>>,
     /// How many commands that run the program's code each site has started.
-    code_turns: Map<Site, u32>,
+    function_runs: Map<CallSite, u32>,
     /// The last kernel on each chain, unless it is known to be complete.
     last_kernels: Map<Id, Arc<Node>>,
 }
@@ -51,7 +51,7 @@ impl State {
         &mut self,
         command: &Command<'_>,
         is_in_order: bool,
-        site: Site,
+        site: CallSite,
         effects: Effects,
     ) -> (Arc<Node>, Vec<Race>) {
         let queue = self.order.queue(command.queue, is_in_order);
@@ -64,8 +64,8 @@ impl State {
                 Vec::new()
             }
         };
-        for (region, role, is_shared) in effects.host {
-            watch::add(&node, region, role, is_shared);
+        for (region, role, kernels_may_write) in effects.host {
+            watch::add(&node, region, role, kernels_may_write);
         }
         if command.is_blocking {
             self.flush(queue, false);
@@ -82,7 +82,7 @@ impl State {
     fn nodes(&self, events: &[Handle]) -> Nodes {
         let mut nodes: Nodes =
             events.iter().filter_map(|&event| self.events.get(event).cloned()).collect();
-        nodes.iter().for_each(|node| say_if_overordered(node));
+        nodes.iter().for_each(|node| report_false_dependency(node));
         if nodes.len() < events.len() {
             let text = "an event of a command that the layer cannot see was taken to follow all \
                         others, so a missing dependency may have been missed";
@@ -93,7 +93,7 @@ impl State {
     }
 
     fn place(&mut self, node: &Arc<Node>, after: &Nodes, touches: Vec<Touch>) -> Vec<Race> {
-        let mut clock = Clock::default();
+        let mut clock = VectorClock::default();
         after.iter().for_each(|earlier| self.order.advance(&mut clock, earlier));
         let races = self.history.races(&self.order, node, &touches, &mut clock);
         self.order.place(node, clock);
@@ -101,22 +101,23 @@ impl State {
         if let Some(chain) = node.chain().filter(|_| node.kind == CommandKind::Kernel)
             && self.last_kernels.insert(chain, node.clone()).is_none()
         {
-            self.last_kernels.retain(|_, kernel| !self.order.is_known(kernel));
+            self.last_kernels.retain(|_, kernel| !self.order.is_known_complete(kernel));
         }
         races
     }
 
     /// A kernel that could have started, and is not known to be complete.
     pub fn unfinished_kernel(&self) -> Option<Arc<Node>> {
-        let unfinished = self.last_kernels.values().filter(|it| !self.order.is_known(it));
+        let unfinished = self.last_kernels.values().filter(|it| !self.order.is_known_complete(it));
         unfinished.min_by_key(|kernel| kernel.id).cloned()
     }
 
     /// Returns whether the program gives up an unset user event, for which a command waits.
     pub fn count_event(&mut self, event: Handle, reference: Reference) -> bool {
-        let is_gate = self.events.get(event).is_some_and(|node| self.order.is_gate(node));
+        let is_awaited_user_event =
+            self.events.get(event).is_some_and(|node| self.order.is_awaited_user_event(node));
         self.events.count(event, reference);
-        is_gate && self.events.get(event).is_none()
+        is_awaited_user_event && self.events.get(event).is_none()
     }
 
     pub fn set_user_event(&mut self, event: Handle, has_failed: bool) {
@@ -157,16 +158,16 @@ impl State {
     }
 
     pub fn learn(&mut self, node: &Node, has_ended: bool) {
-        if !self.order.is_known(node) {
+        if !self.order.is_known_complete(node) {
             self.order.learn(node, has_ended);
-            watch::retire(|command| self.order.is_known(command));
+            watch::retire(|command| self.order.is_known_complete(command));
         }
     }
 
     /// The program sees `status` for an event, which the layer may not know.
     pub fn learn_status(&mut self, node: Option<&Arc<Node>>, status: i32) {
         if status <= cl::CL_RUNNING {
-            node.inspect(|node| say_if_overordered(node));
+            node.inspect(|node| report_false_dependency(node));
             let nodes: Nodes = node.map_or_else(
                 || self.order.all_ends().collect(),
                 |it| Nodes::from_elem(it.clone(), 1),
@@ -196,19 +197,19 @@ impl State {
     }
 
     /// The program's function of this ticket is the work of `node`.
-    pub fn assign_code(&mut self, Ticket(serial): Ticket, node: &Arc<Node>) {
+    pub fn assign_function(&mut self, CallbackId(serial): CallbackId, node: &Arc<Node>) {
         let callback = Callback { node: Some(node.clone()), has_started: false, is_command: true };
         self.waits.callbacks.insert(serial, callback);
     }
 
     /// Returns the command whose work the function is, if any, and whether that is to start late.
-    pub fn start_code(&mut self, Ticket(serial): Ticket) -> Option<(Arc<Node>, bool)> {
+    pub fn start_function(&mut self, CallbackId(serial): CallbackId) -> Option<(Arc<Node>, bool)> {
         let callback = self.waits.callbacks.get_mut(&serial)?;
         callback.has_started = true;
         let node = callback.node.clone()?;
-        let turns = self.code_turns.entry(node.site.clone()).or_default();
-        *turns = turns.saturating_add(1);
-        Some((node, *turns <= LATE_TURNS))
+        let runs = self.function_runs.entry(node.site.clone()).or_default();
+        *runs = runs.saturating_add(1);
+        Some((node, *runs <= DELAYED_RUNS))
     }
 
     pub fn callback_runs(&mut self, serial: u64, node: Option<&Arc<Node>>, status: i32) {
@@ -217,14 +218,14 @@ impl State {
         self.learn_status(node, status);
     }
 
-    pub fn due_callbacks(&mut self, is_waiting: bool) -> Vec<Held> {
+    pub fn due_callbacks(&mut self, is_waiting: bool) -> Vec<HeldCallback> {
         self.flushes.due(&self.order, is_waiting)
     }
 }
 
 /// The program counts on the event of `node`, which may then seem to order more than it does.
-fn say_if_overordered(node: &Node) {
-    if node.is_overordered() {
+fn report_false_dependency(node: &Node) {
+    if node.has_false_dependency() {
         let text = "too many independent commands were pending on one queue to tell them apart, so \
                     a mistake may have been missed";
         findings::notice(text, Some(&node.site));

@@ -7,11 +7,11 @@ use super::{Checker, State};
 use crate::host::alarms;
 use crate::host::process::{self, MILLISECOND, PerProcess, now};
 use crate::lock;
-use crate::thread::{background, census};
+use crate::thread::{background, liveness};
 
 const PERIOD: Duration = Duration::from_millis(10);
 /// How often it looks at the program's threads.
-const CENSUS_PERIOD: u64 = 50 * MILLISECOND;
+const SAMPLING_PERIOD: u64 = 50 * MILLISECOND;
 /// How long no thread must have woken, for the program to be awaiting a callback that is held.
 const AWAITING_TIME: u64 = 100 * MILLISECOND;
 /// The same for a deadlock, which ends the program.
@@ -28,10 +28,10 @@ struct Stall {
 
 impl Checker {
     pub(super) fn start_watchdog(&self) {
-        self.watchdog.call_once(|| background::repeat(PERIOD, || Self::get().patrol()));
+        self.watchdog.call_once(|| background::repeat(PERIOD, || Self::get().check_for_stall()));
     }
 
-    fn patrol(&'static self) {
+    fn check_for_stall(&'static self) {
         let stalled_for = self.stalled_for();
         let delay = self.state().flushes.delay;
         let ended_delay = delay.filter(|delay| delay.is_over());
@@ -50,7 +50,7 @@ impl Checker {
         drop(state);
         if !due.is_empty() {
             // Some drivers would run a callback within the call that registers it.
-            background::spawn(|| self.let_go(due));
+            background::spawn(|| self.release_callbacks(due));
         }
     }
 
@@ -58,7 +58,7 @@ impl Checker {
     fn stalled_for(&self) -> u64 {
         static STALL: PerProcess<Mutex<Stall>> = PerProcess::new();
         let (mut stall, time) = (lock(STALL.get()), now());
-        if time < stall.looked_at + CENSUS_PERIOD {
+        if time < stall.looked_at + SAMPLING_PERIOD {
             return 0;
         }
         stall.looked_at = time;
@@ -66,8 +66,9 @@ impl Checker {
         let matters = state.flushes.holds_any() || state.waits.may_be_deadlock(&state.order);
         let (stuck, last_call) = (state.waits.stuck_threads(), state.flushes.last_call());
         drop(state);
-        let census = matters.then(|| census::all_stuck(|thread| stuck.contains(&thread))).flatten();
-        let seen = census.map(|wakings| (wakings, last_call));
+        let total_wakeups =
+            matters.then(|| liveness::all_stuck(|thread| stuck.contains(&thread))).flatten();
+        let seen = total_wakeups.map(|wakeups| (wakeups, last_call));
         stall.unchanged =
             seen.map(|seen| stall.unchanged.filter(|it| it.0 == seen).unwrap_or((seen, time)));
         stall.unchanged.map_or(0, |(_, since)| time - since)

@@ -16,7 +16,7 @@ const RECENT: usize = 16;
 
 /// A call stack, the innermost frame first. The command turns addresses into lines.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Site {
+pub enum CallSite {
     Native(Arc<[u64]>),
     Script(Arc<[ScriptLine]>),
 }
@@ -29,7 +29,7 @@ struct Recent {
     /// The depths of the program's stack and of the layer's at the time.
     marker: (u64, usize),
     frames: Vec<Return>,
-    site: Site,
+    site: CallSite,
 }
 
 /// A return address, and where on the stack it was.
@@ -41,7 +41,7 @@ struct Return {
     is_interrupted: bool,
 }
 
-impl Site {
+impl CallSite {
     /// Where the program called the layer from, with its stack pointer at `entered_at`. No lock may be held, since Python's is taken.
     #[inline(never)]
     pub fn of_call(sites: &RecentSites, entered_at: u64) -> Self {

@@ -59,7 +59,7 @@ static CONSTRUCTOR: extern "C" fn() = {
 static DESTRUCTOR: extern "C" fn() = {
     extern "C" fn exiting() {
         if output::is_checking() && !Thread::current().is_interrupted() {
-            Thread::current().aside(Checker::exiting);
+            Thread::current().run_unwatched(Checker::exiting);
         }
     }
     exiting
@@ -82,7 +82,7 @@ fn is_checking() -> bool {
             // SAFETY: the variable never changes, and the handlers last as long as the process.
             unsafe {
                 Thread::current().stacks.base.set(__libc_stack_end - FIRST_FRAME_BYTES);
-                libc::pthread_atfork(Some(detach), Some(look), Some(watch::forked));
+                libc::pthread_atfork(Some(detach), Some(start_watching), Some(watch::forked));
             }
         });
     }
@@ -108,11 +108,11 @@ extern "C" fn detach() {
 }
 
 /// Has this thread look out for transfers that other threads have started meanwhile.
-extern "C" fn look() {
+extern "C" fn start_watching() {
     if let Some(thread) = Thread::if_known().filter(|thread| !thread.is_watched()) {
         // SAFETY: `errno` is the thread's own.
         let errno = unsafe { libc::__errno_location().read() };
-        thread.look();
+        thread.start_watching();
         // SAFETY: as above.
         unsafe { libc::__errno_location().write(errno) };
     }
@@ -126,7 +126,7 @@ fn releasing<R>(
 ) -> R {
     let thread = if watch::is_idle() || start.is_null() { None } else { Thread::if_known() };
     match thread.filter(|thread| thread.side().is_programs()) {
-        Some(thread) => thread.aside(|| {
+        Some(thread) => thread.run_unwatched(|| {
             let range = start as u64..(start as u64).saturating_add(bytes() as u64);
             release(watch::releasing(&range, || thread.site()))
         }),

@@ -7,11 +7,11 @@ use std::path::Path;
 use libc::pthread_attr_t as Attributes;
 use sluice_record::DRIVER_VARIABLE;
 
-use super::{Pointer, detach, is_checking, look};
-use crate::checker::rivals;
+use super::{Pointer, detach, is_checking, start_watching};
+use crate::checker::delays;
 use crate::host::pages::PAGE_BYTES;
 use crate::host::site;
-use crate::thread::{Side, Thread, roster, stacks};
+use crate::thread::{Side, Thread, registry, stacks};
 use crate::watch;
 
 /// What is added to a stack of the program's size, for the layer's frames at its base.
@@ -44,13 +44,13 @@ unsafe extern "C" fn pthread_create(
     let thread = Thread::current();
     let creator = thread.side();
     thread.detach();
-    thread.aside(|| {
+    thread.run_unwatched(|| {
         let is_programs =
             creator == Side::Callback || creator == Side::Program && !is_a_librarys_helper();
         let side = if is_programs { Side::Program } else { Side::Background };
         if is_programs {
-            rivals::arrived();
-            roster::expect_concurrency();
+            delays::thread_started();
+            registry::expect_concurrency();
         }
         // SAFETY: the pointer is the caller's own. The copy shares all that it points to, and so is
         // never destroyed.
@@ -58,15 +58,15 @@ unsafe extern "C" fn pthread_create(
         let has_programs_stack = copy.as_mut().is_some_and(|copy| !enlarge_stack(copy));
         let attributes = copy.as_ref().map_or(attributes, |copy| copy);
         let start = Box::into_raw(Box::new(Start { routine, data, side, has_programs_stack }));
-        roster::starting();
+        registry::starting();
         // SAFETY: `begin` takes the box, if there is a thread to run it.
         unsafe {
             let status = next(id, attributes, begin, start.cast());
             if status != 0 {
-                roster::started();
+                registry::started();
                 drop(Box::from_raw(start));
             }
-            if creator == Side::Driver && watch::is_guarding() {
+            if creator == Side::Driver && watch::is_any_armed() {
                 thread.attach();
             }
             status
@@ -98,7 +98,7 @@ unsafe extern "C-unwind" fn begin(start: Pointer) -> Pointer {
     unsafe fn below_a_gap(routine: Routine, data: Pointer) -> Pointer {
         let gap = MaybeUninit::<[u8; PAGE_BYTES as usize]>::uninit();
         std::hint::black_box(&gap);
-        look();
+        start_watching();
         // SAFETY: the arguments are the program's own.
         let result = unsafe { routine(data) };
         std::hint::black_box(&gap);
@@ -107,11 +107,11 @@ unsafe extern "C-unwind" fn begin(start: Pointer) -> Pointer {
     // SAFETY: the caller vouches for it.
     let Start { routine, data, side, has_programs_stack } = *unsafe { Box::from_raw(start.cast()) };
     Thread::begin(side).stacks.base.set(&raw const side as u64);
-    roster::started();
+    registry::started();
     // SAFETY: the arguments are the program's own.
     unsafe {
         if has_programs_stack {
-            look();
+            start_watching();
             routine(data)
         } else {
             below_a_gap(routine, data)
@@ -196,7 +196,7 @@ macro_rules! wrappers {
                 // SAFETY: the arguments are the caller's own.
                 let result = unsafe { next(a, b, c, d, e, f) };
                 Thread::if_known().inspect(|thread| thread.leave_library());
-                look();
+                start_watching();
                 result
             }
         )*)*

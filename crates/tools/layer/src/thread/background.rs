@@ -30,7 +30,7 @@ pub fn repeat(pause: Duration, task: Task) {
 pub extern "C" fn stop_repeating() {
     let thread = Thread::current();
     if !thread.is_interrupted() {
-        thread.aside(|| lock(TASK.get()).take().map(|task| task()));
+        thread.run_unwatched(|| lock(TASK.get()).take().map(|task| task()));
     }
 }
 

@@ -6,7 +6,7 @@ use std::arch::naked_asm;
 use libc::{SIGSEGV, SIGSYS, SIGTRAP, siginfo_t};
 
 use super::Thread;
-use super::sight::{Trap, set_traps};
+use super::access_trap::{Trap, set_traps};
 use super::status::{REQUEST_SIGNAL, Side, State};
 use crate::host::signals::actions::{self, Action};
 use crate::host::signals::frame::{self, Context};
@@ -66,7 +66,7 @@ extern "C" fn handle(signal: i32, info: &siginfo_t, context: &mut Context) -> u6
         return pass_on(signal, info, context, thread);
     };
     match thread {
-        Some(thread) => in_layer(thread, || thread.sight.handle(trap, context)),
+        Some(thread) => in_layer(thread, || thread.access_trap.handle(trap, context)),
         None => set_traps(context, State::Detached),
     }
     0
@@ -112,11 +112,11 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
     if is_paused && critical::is_inside() && critical::defer(info, context) {
         return 0;
     }
-    let before = thread.map_or(State::Detached, |thread| thread.sight.interrupt());
+    let before = thread.map_or(State::Detached, |thread| thread.access_trap.interrupt());
     // A child of `vfork` finds its parent's record, which is detached.
     let attached = thread.filter(|_| before.is_attached());
     if let Some(thread) = attached {
-        thread.sight.show_programs_signals(context);
+        thread.access_trap.restore_programs_signals(context);
     }
     let steps_itself = context.is_stepping() && !may_be_stepping(before);
     set_traps(context, State::Detached);
@@ -130,7 +130,7 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
     if is_blocked && !is_fault {
         // It must stay pending, so the thread really blocks it.
         send_again(signal, info);
-        next = if before.is_active() { State::Lost } else { State::Detached };
+        next = if before.is_active() { State::Unwatched } else { State::Detached };
     } else if !action.is_handled() {
         if is_fault || action.handler == libc::SIG_DFL as u64 {
             actions::restore_default(signal);
@@ -146,7 +146,7 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
         next = if attached.is_some() && !critical::is_inside() && !steps_itself {
             State::Watching
         } else if before.is_active() {
-            State::Lost
+            State::Unwatched
         } else {
             watch::note_unwatched_handler();
             State::Detached
@@ -164,7 +164,7 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
         context.mask = mask;
     }
     if let Some(thread) = attached {
-        in_layer(thread, || thread.sight.continue_after_signal(context, next));
+        in_layer(thread, || thread.access_trap.continue_after_signal(context, next));
     }
     0
 }

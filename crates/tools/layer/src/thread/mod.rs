@@ -1,10 +1,10 @@
 //! What the layer knows about each thread.
 
+mod access_trap;
 pub mod background;
-pub mod census;
 mod handler;
-pub mod roster;
-mod sight;
+pub mod liveness;
+pub mod registry;
 pub mod stacks;
 mod status;
 
@@ -14,14 +14,14 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use sight::{Sight, start_traps, stop_traps};
+use access_trap::{AccessTrap, start_traps, stop_traps};
 use stacks::Stacks;
 pub use status::Side;
 use status::{State, Status};
 
 use crate::host::locals::locals;
 use crate::host::signals::actions;
-use crate::host::site::{RecentSites, Site};
+use crate::host::site::{CallSite, RecentSites};
 use crate::output;
 use crate::watch;
 
@@ -36,7 +36,7 @@ pub struct Thread {
     /// What Sluice is to call the launch that this thread is enqueueing.
     pub launch: Cell<u64>,
     pub stacks: Rc<Stacks>,
-    sight: Sight,
+    access_trap: AccessTrap,
     recent_sites: RecentSites,
     /// Whether a handler has interrupted the layer or the driver, which may not have gone on since.
     is_interrupted: Cell<bool>,
@@ -64,7 +64,7 @@ impl Thread {
         status.set_side(side);
         let thread = Box::leak(Box::new(Self {
             id: Cell::new(0),
-            sight: Sight::new(status.clone(), stacks.clone()),
+            access_trap: AccessTrap::new(status.clone(), stacks.clone()),
             status,
             is_checked: output::is_checking(),
             launch: Cell::new(0),
@@ -85,7 +85,7 @@ impl Thread {
     fn register(&self) {
         // SAFETY: it has no arguments.
         self.id.set(unsafe { libc::gettid() } as u32);
-        roster::add(self.id(), self.status.clone());
+        registry::add(self.id(), self.status.clone());
     }
 
     /// The system's id for it.
@@ -94,8 +94,8 @@ impl Thread {
     }
 
     /// Where the program called the layer from. No lock may be held.
-    pub fn site(&self) -> Site {
-        Site::of_call(&self.recent_sites, self.stacks.entered_at())
+    pub fn site(&self) -> CallSite {
+        CallSite::of_call(&self.recent_sites, self.stacks.entered_at())
     }
 
     pub fn side(&self) -> Side {
@@ -124,13 +124,13 @@ impl Thread {
         stop_traps();
         let thread = Self::current();
         let (caller, status) = (thread.side(), &*thread.status);
-        let result = thread.unwatched(|| {
-            thread.sight.begin_call();
+        let result = thread.while_paused(|| {
+            thread.access_trap.begin_call();
             let result = body(thread, caller);
-            thread.sight.renew();
+            thread.access_trap.reset_trap_count();
             result
         });
-        if thread.resume() {
+        if thread.prepare_to_watch() {
             start_traps(status);
         }
         result
@@ -139,47 +139,47 @@ impl Thread {
     /// Runs `body` as the program's code, which the driver has called.
     pub fn call_program<R>(&self, body: impl FnOnce() -> R) -> R {
         let before = self.set_side(Side::Driver);
-        self.sight.pause();
-        self.sight.begin_callback();
+        self.access_trap.pause();
+        self.access_trap.begin_callback();
         self.set_side(Side::Callback);
-        self.look();
+        self.start_watching();
         let result = body();
         self.set_side(Side::Driver);
-        self.sight.pause();
-        self.sight.renew();
+        self.access_trap.pause();
+        self.access_trap.reset_trap_count();
         self.set_side(before);
-        self.look();
+        self.start_watching();
         result
     }
 
     /// The program calls a function of the C library that may wait, and uses none of its data.
     pub fn enter_library(&self) {
-        self.sight.enter_library();
+        self.access_trap.enter_library();
     }
 
     pub fn leave_library(&self) {
         if self.is_watched() {
-            self.sight.leave_library();
+            self.access_trap.leave_library();
         }
     }
 
     /// Runs a little of the layer's own code, and then goes on watching as before.
-    pub fn aside<R>(&self, body: impl FnOnce() -> R) -> R {
+    pub fn run_unwatched<R>(&self, body: impl FnOnce() -> R) -> R {
         stop_traps();
-        let result = self.unwatched(body);
-        self.look();
+        let result = self.while_paused(body);
+        self.start_watching();
         result
     }
 
-    fn unwatched<R>(&self, body: impl FnOnce() -> R) -> R {
+    fn while_paused<R>(&self, body: impl FnOnce() -> R) -> R {
         // In this order, a signal handler that comes in between cannot start the watching again.
         let before = self.set_side(Side::Driver);
         if !before.is_programs() && self.is_watched() {
             // It is in a handler, and will not be watching when that returns.
-            self.sight.pause();
-            self.sight.detach();
+            self.access_trap.pause();
+            self.access_trap.detach();
         }
-        self.sight.pause();
+        self.access_trap.pause();
         let result = if self.is_checked { self.stacks.with_room(body) } else { body() };
         self.is_interrupted.set(false);
         self.set_side(before);
@@ -190,43 +190,43 @@ impl Thread {
     /// handlers. Returns whether it could.
     pub fn attach(&self) -> bool {
         self.status.state().is_attached()
-            || self.sight.attach(self.id(), handler::entry as *const () as u64)
+            || self.access_trap.attach(self.id(), handler::entry as *const () as u64)
     }
 
     /// Gives the thread the program's own signal mask and alternate stack, for a new thread or
-    /// process to inherit. It must [`look`](Self::look) before the program's code goes on.
+    /// process to inherit. It must [`start_watching`](Self::start_watching) before the program's code goes on.
     pub fn detach(&self) {
-        self.unwatched(|| self.sight.detach());
+        self.while_paused(|| self.access_trap.detach());
     }
 
     /// Starts to watch, if it is running the program's code and is not watching yet.
-    pub fn look(&self) {
-        if self.resume() {
+    pub fn start_watching(&self) {
+        if self.prepare_to_watch() {
             start_traps(&self.status);
         }
     }
 
     /// Does all of that but start the traps. Returns whether they are needed.
-    fn resume(&self) -> bool {
+    fn prepare_to_watch(&self) -> bool {
         if !self.is_checked || !self.side().is_programs() || self.is_watched() {
             return false;
         }
         for _ in 0..ATTEMPTS {
-            if !self.status.state().is_attached() && !Sight::is_needed() {
-                self.sight.lose();
+            if !self.status.state().is_attached() && !AccessTrap::is_needed() {
+                self.access_trap.mark_unwatched();
                 return false;
             }
-            let next = self.unwatched(|| self.attach().then(|| self.sight.choose_state()));
+            let next = self.while_paused(|| self.attach().then(|| self.access_trap.choose_state()));
             match next {
-                Some(state) if self.sight.resume(state) => return state == State::Watching,
+                Some(state) if self.access_trap.resume(state) => return state == State::Watching,
                 Some(_) => {}
                 None => break,
             }
         }
-        self.unwatched(|| {
-            self.sight.detach();
-            self.sight.lose();
-            watch::say_unwatched(watch::THREAD_LOST);
+        self.while_paused(|| {
+            self.access_trap.detach();
+            self.access_trap.mark_unwatched();
+            watch::report_gap(watch::THREAD_UNWATCHED);
         });
         false
     }
@@ -238,14 +238,14 @@ fn new_key() -> libc::pthread_key_t {
         // SAFETY: it is the box that `begin` made, and the key no longer holds it.
         let thread = unsafe { Box::<Thread>::from_raw(thread.cast()) };
         thread.set_side(Side::Background);
-        thread.sight.pause();
-        thread.sight.end(thread.id());
-        roster::remove(thread.id());
+        thread.access_trap.pause();
+        thread.access_trap.thread_ending(thread.id());
+        registry::remove(thread.id());
         locals().thread.store(std::ptr::null_mut(), Relaxed);
     }
     extern "C" fn forked() {
         actions::forked();
-        roster::forked();
+        registry::forked();
         Thread::if_known().inspect(|thread| thread.register());
     }
     let mut key = 0;

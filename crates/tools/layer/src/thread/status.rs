@@ -1,6 +1,6 @@
 //! What other threads may know of a thread, and how they ask it to start watching.
 //!
-//! A thread that is `Listening` runs the program's code with nothing to stop it, so a signal must
+//! A thread that is `SystemCallsOnly` runs the program's code with nothing to stop it, so a signal must
 //! tell it of a new watch. But a signal would cut a system call short, which the program could see.
 //!
 //! Invariant: a request is sent only while the thread accepts one, and the thread takes any that is
@@ -41,11 +41,11 @@ pub enum State {
     /// Its signal mask and alternate stack are the program's own, and nothing traps.
     Detached,
     /// The same, but the program's code goes on, and may use memory unseen.
-    Lost,
+    Unwatched,
     /// It is ready for traps, but is running the layer's or the driver's code.
     Paused,
     /// Its system calls trap.
-    Listening,
+    SystemCallsOnly,
     /// Its uses of watched memory trap too.
     Watching,
     /// Nothing traps until one instruction, which may be a system call, has run.
@@ -57,26 +57,26 @@ pub enum State {
 impl State {
     const ALL: [Self; 7] = [
         Self::Detached,
-        Self::Lost,
+        Self::Unwatched,
         Self::Paused,
-        Self::Listening,
+        Self::SystemCallsOnly,
         Self::Watching,
         Self::Stepping,
         Self::InLibrary,
     ];
 
     pub fn is_attached(self) -> bool {
-        !matches!(self, Self::Detached | Self::Lost)
+        !matches!(self, Self::Detached | Self::Unwatched)
     }
 
     /// Whether the thread is on the program's side, and will not run the program's code unseen.
     pub fn is_active(self) -> bool {
-        matches!(self, Self::Listening | Self::Watching | Self::Stepping | Self::InLibrary)
+        matches!(self, Self::SystemCallsOnly | Self::Watching | Self::Stepping | Self::InLibrary)
     }
 
     /// The low byte is the selector of the system calls' dispatch, so that both change at once.
     pub const fn word(self) -> u16 {
-        (self as u16) << 8 | matches!(self, Self::Listening | Self::Watching) as u16
+        (self as u16) << 8 | matches!(self, Self::SystemCallsOnly | Self::Watching) as u16
     }
 }
 

@@ -9,7 +9,7 @@ const ALLOWANCE: i64 = 1500 * MILLISECOND as i64;
 /// One part in so many.
 const SHARE: u64 = 4;
 /// Each site's first transfers are watched for at least this long, whatever others have spent.
-const FIRST_TURNS: u32 = 2;
+const FIRST_TRANSFERS: u32 = 2;
 const FIRST_ALLOWANCE: i64 = 20 * MILLISECOND as i64;
 const LEAST_ALLOWANCE: i64 = 2 * MILLISECOND as i64;
 /// About what the system takes over a signal, which a handler cannot time.
@@ -27,8 +27,8 @@ pub struct Budget {
 }
 
 /// Whether to guard a site's transfer of this number. It keeps back enough to see that through.
-pub fn allows_transfer(turn: u32) -> bool {
-    if turn <= FIRST_TURNS {
+pub fn allows_transfer(number: u32) -> bool {
+    if number <= FIRST_TRANSFERS {
         CALLERS.left.fetch_max(FIRST_ALLOWANCE, Relaxed);
         OTHERS.left.fetch_max(FIRST_ALLOWANCE, Relaxed);
     }

@@ -3,7 +3,7 @@
 //! The driver always gets the program's own pointer, and its threads are never hindered. Three
 //! things notice a use that comes too soon:
 //!
-//! - each of the program's threads has a `Sight`, which traps its instructions and system calls;
+//! - each of the program's threads has a `AccessTrap`, which traps its instructions and system calls;
 //! - the layer's `free` and its kin ask [`releasing`];
 //! - a write's source is hashed at the call, and again when it is known to be complete.
 //!
@@ -26,7 +26,7 @@ use report::Use;
 use crate::host::pages::{self, PAGE_BYTES};
 use crate::host::process::PerProcess;
 use crate::host::signals::critical::Guard;
-use crate::host::site::Site;
+use crate::host::site::CallSite;
 use crate::order::Node;
 use crate::region::{Region, intersect};
 use crate::{Map, findings};
@@ -39,15 +39,15 @@ const HASHED_PIECES: u64 = 256;
 /// How many watches there are, so that most calls need no lock.
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 /// Whether threads look out for any of them.
-static IS_GUARDING: AtomicBool = AtomicBool::new(false);
-static BEGUN: AtomicU64 = AtomicU64::new(0);
+static IS_ANY_ARMED: AtomicBool = AtomicBool::new(false);
+static GENERATION: AtomicU64 = AtomicU64::new(0);
 /// Whether a signal handler has run unwatched, which it could not say itself.
 static HAS_UNWATCHED_HANDLER: AtomicBool = AtomicBool::new(false);
 static IS_FREE_UNSEEN: AtomicBool = AtomicBool::new(false);
 
 pub const TOO_SLOW: &str =
     "watching some host memory took too long, so uses of it may have been missed";
-pub const THREAD_LOST: &str =
+pub const THREAD_UNWATCHED: &str =
     "a thread could not be watched for a while, so its uses of host memory may have been missed";
 const UNPROTECTED: &str =
     "some host memory cannot be protected, so uses of it may have been missed";
@@ -65,18 +65,18 @@ pub struct Watch {
     pub region: Region,
     pub role: Role,
     /// The hash of a source that no command is going to change.
-    pub digest: Option<u64>,
+    pub hash: Option<u64>,
     /// Whether threads look out for it.
-    pub is_guarded: bool,
+    pub is_armed: bool,
     /// Whether only its hash will show a change, since some thread has not looked out.
-    relies_on_digest: Cell<bool>,
+    relies_on_hash: Cell<bool>,
 }
 
 #[derive(Default)]
 pub struct Table {
     pub watches: Vec<Watch>,
     /// How many transfers each site has made.
-    turns: Map<Site, u32>,
+    transfer_counts: Map<CallSite, u32>,
     /// Once a target has gone unrecorded, a change in a source may be a command's doing.
     has_overflowed: bool,
     /// The commands that are running the program's own code, as native kernels do.
@@ -95,17 +95,17 @@ pub fn is_idle() -> bool {
     COUNT.load(Ordering::Relaxed) == 0
 }
 
-pub fn is_guarding() -> bool {
-    IS_GUARDING.load(Ordering::SeqCst)
+pub fn is_any_armed() -> bool {
+    IS_ANY_ARMED.load(Ordering::SeqCst)
 }
 
 /// How many watches have begun for which threads look out.
-pub fn begun() -> u64 {
-    BEGUN.load(Ordering::SeqCst)
+pub fn generation() -> u64 {
+    GENERATION.load(Ordering::SeqCst)
 }
 
-/// Starts to watch `region`. `is_shared` says that kernels may write it.
-pub fn add(command: &Arc<Node>, region: Region, role: Role, is_shared: bool) {
+/// Starts to watch `region`. `kernels_may_write` says that kernels may write it.
+pub fn add(command: &Arc<Node>, region: Region, role: Role, kernels_may_write: bool) {
     let mut table = table();
     let is_repeat = |old: &&mut Watch| {
         (old.region, old.role) == (region, role) && command.follows(&old.command)
@@ -127,35 +127,35 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, is_shared: bool) {
     }
     let is_filled =
         |it: &Watch| it.role == Role::Target && it.region.first_shared(&region).is_some();
-    let is_steady = role == Role::Source
+    let must_not_change = role == Role::Source
         && !table.is_awaiting_program(command)
-        && !(is_shared || table.has_overflowed || table.watches.iter().any(is_filled));
-    let turn = table.turns.entry(command.site.clone()).or_default();
-    *turn = turn.saturating_add(1);
-    let is_guarded = budget::allows_transfer(*turn);
+        && !(kernels_may_write || table.has_overflowed || table.watches.iter().any(is_filled));
+    let number = table.transfer_counts.entry(command.site.clone()).or_default();
+    *number = number.saturating_add(1);
+    let is_armed = budget::allows_transfer(*number);
 
-    let digest = is_steady.then(|| digest(&region)).flatten();
-    let relies_on_digest = Cell::new(false);
+    let hash = must_not_change.then(|| hash(&region)).flatten();
+    let relies_on_hash = Cell::new(false);
     let mut watch =
-        Watch { command: command.clone(), region, role, digest, is_guarded, relies_on_digest };
-    if !is_guarded {
-        watch.say_unwatched(TOO_SLOW);
+        Watch { command: command.clone(), region, role, hash, is_armed, relies_on_hash };
+    if !is_armed {
+        watch.report_gap(TOO_SLOW);
     } else if Keys::get().is_some() && !budget::CALLERS.timed(|| table.can_tag(&region.bounds())) {
-        watch.is_guarded = false;
-        watch.say_unwatched(UNPROTECTED);
+        watch.is_armed = false;
+        watch.report_gap(UNPROTECTED);
     }
-    let tagged = watch.is_guarded.then(|| region.bounds());
+    let tagged = watch.is_armed.then(|| region.bounds());
     table.watches.push(watch);
     table.changed(tagged.clone());
-    BEGUN.fetch_add(tagged.is_some().into(), Ordering::SeqCst);
+    GENERATION.fetch_add(tagged.is_some().into(), Ordering::SeqCst);
 }
 
 /// Says that uses may have been missed, unless hashes will show any that matter.
-pub fn say_unwatched(text: &str) {
-    if is_guarding() {
+pub fn report_gap(text: &str) {
+    if is_any_armed() {
         let table = table();
-        let mut guarded = table.watches.iter().filter(|watch| watch.is_guarded);
-        guarded.find(|watch| !watch.rely_on_digest()).inspect(|watch| watch.say_unwatched(text));
+        let mut armed = table.watches.iter().filter(|watch| watch.is_armed);
+        armed.find(|watch| !watch.rely_on_hash()).inspect(|watch| watch.report_gap(text));
     }
 }
 
@@ -165,12 +165,12 @@ pub fn note_free_is_unseen() {
 
 /// It takes no lock, so that a handler that has interrupted the layer may call it.
 pub fn note_unwatched_handler() {
-    HAS_UNWATCHED_HANDLER.fetch_or(is_guarding(), Ordering::Relaxed);
+    HAS_UNWATCHED_HANDLER.fetch_or(is_any_armed(), Ordering::Relaxed);
 }
 
-fn say_if_handler_was_unwatched() {
+fn report_unwatched_handler() {
     if HAS_UNWATCHED_HANDLER.swap(false, Ordering::Relaxed) {
-        say_unwatched(
+        report_gap(
             "a signal handler could not be watched, as on a driver's thread, so its uses of host \
              memory may have been missed",
         );
@@ -178,19 +178,19 @@ fn say_if_handler_was_unwatched() {
 }
 
 /// Takes the keys off pages that are about to be put to a use which they would hinder.
-pub fn unguard(range: &Range<u64>) {
-    if Keys::get().is_some() && is_guarding() {
-        table().unguard(&pages::around(range));
+pub fn disarm(range: &Range<u64>) {
+    if Keys::get().is_some() && is_any_armed() {
+        table().disarm(&pages::around(range));
     }
 }
 
 /// Keeps keys off the control block of the calling thread, which has this id.
-pub fn spare_control_block(id: u32) {
+pub fn exempt_control_block(id: u32) {
     if Keys::get().is_some() {
         // SAFETY: it has no arguments.
         let start = unsafe { libc::pthread_self() };
         let (block, mut table) = (pages::around(&(start..start + PAGE_BYTES * 3 / 4)), table());
-        table.unguard(&block);
+        table.disarm(&block);
         table.control_blocks.insert(id, block);
     }
 }
@@ -211,13 +211,13 @@ pub fn run_command(command: &Arc<Node>, body: impl FnOnce()) {
 }
 
 fn may_follow(later: &Node, earlier: &Node) -> bool {
-    !later.is_placed() || earlier.leads_to(later)
+    !later.is_placed() || earlier.happens_before(later)
 }
 
 /// Says what the process leaves unchecked as it exits.
 pub fn finish() {
-    say_if_handler_was_unwatched();
-    for watch in table().watches.iter().filter(|watch| watch.relies_on_digest.get()) {
+    report_unwatched_handler();
+    for watch in table().watches.iter().filter(|watch| watch.relies_on_hash.get()) {
         let text = "a write was never known to be complete, so a change in its source may have \
                     been missed";
         findings::notice(text, Some(&watch.command.site));
@@ -236,21 +236,21 @@ pub fn expect_change(region: &Region) {
 }
 
 /// Ends the watches of commands that are now known to be complete.
-pub fn retire(is_known: impl Fn(&Node) -> bool) {
+pub fn retire(is_known_complete: impl Fn(&Node) -> bool) {
     if is_idle() {
         return;
     }
-    say_if_handler_was_unwatched();
-    let ended = table().take(|watch| is_known(&watch.command));
+    report_unwatched_handler();
+    let ended = table().take(|watch| is_known_complete(&watch.command));
     for watch in ended {
-        if watch.digest.is_some_and(|before| Some(before) != digest(&watch.region)) {
+        if watch.hash.is_some_and(|before| Some(before) != hash(&watch.region)) {
             report::misuse(&watch, Use::Change, None);
         }
     }
 }
 
 /// Tells that the program is about to free `range`. Returns whether that is a mistake.
-pub fn releasing(range: &Range<u64>, site: impl Fn() -> Site) -> bool {
+pub fn releasing(range: &Range<u64>, site: impl Fn() -> CallSite) -> bool {
     let freed = table().take_misused(|watch| watch.region.first_within(range).is_some());
     for watch in &freed {
         report::misuse(watch, Use::Free, Some(&site()));
@@ -259,7 +259,7 @@ pub fn releasing(range: &Range<u64>, site: impl Fn() -> Site) -> bool {
 }
 
 /// Tells that an OpenCL call has read `range` for the program.
-pub fn copied(range: &Range<u64>, site: impl Fn() -> Site) {
+pub fn copied(range: &Range<u64>, site: impl Fn() -> CallSite) {
     if !is_idle() {
         let read = table()
             .take_misused(|it| it.role == Role::Target && it.region.first_within(range).is_some());
@@ -268,7 +268,7 @@ pub fn copied(range: &Range<u64>, site: impl Fn() -> Site) {
 }
 
 /// Reports the watches for whose first byte `is_dead` holds, as local variables out of scope.
-pub fn check_scopes(is_dead: impl Fn(u64) -> bool, site: impl Fn() -> Site) {
+pub fn check_scopes(is_dead: impl Fn(u64) -> bool, site: impl Fn() -> CallSite) {
     if !is_idle() {
         let dead = table().take(|watch| is_dead(watch.region.start));
         dead.iter().for_each(|watch| report::misuse(watch, Use::Return, Some(&site())));
@@ -278,7 +278,7 @@ pub fn check_scopes(is_dead: impl Fn(u64) -> bool, site: impl Fn() -> Site) {
 /// Forgets the parent's watches, in a forked child.
 pub extern "C" fn forked() {
     COUNT.store(0, Ordering::Relaxed);
-    IS_GUARDING.store(false, Ordering::SeqCst);
+    IS_ANY_ARMED.store(false, Ordering::SeqCst);
 }
 
 impl Table {
@@ -300,12 +300,12 @@ impl Table {
             && keys::can_tag(range)
     }
 
-    fn unguard(&mut self, pages: &Range<u64>) {
+    fn disarm(&mut self, pages: &Range<u64>) {
         let mut freed = Vec::new();
-        for watch in self.watches.iter_mut().filter(|watch| watch.is_guarded) {
+        for watch in self.watches.iter_mut().filter(|watch| watch.is_armed) {
             if intersect(&watch.region.bounds(), pages).is_some() {
-                watch.is_guarded = false;
-                watch.say_unwatched(UNPROTECTED);
+                watch.is_armed = false;
+                watch.report_gap(UNPROTECTED);
                 freed.push(watch.region.bounds());
             }
         }
@@ -317,21 +317,21 @@ impl Table {
         if taken.is_empty() {
             return taken;
         }
-        self.changed(taken.iter().filter(|it| it.is_guarded).map(|it| it.region.bounds()));
+        self.changed(taken.iter().filter(|it| it.is_armed).map(|it| it.region.bounds()));
         taken
     }
 
     /// Gives the pages of each range the key of the strictest watch on them.
     fn changed(&self, ranges: impl IntoIterator<Item = Range<u64>>) {
         COUNT.store(self.watches.len(), Ordering::Relaxed);
-        IS_GUARDING.store(self.watches.iter().any(|watch| watch.is_guarded), Ordering::SeqCst);
+        IS_ANY_ARMED.store(self.watches.iter().any(|watch| watch.is_armed), Ordering::SeqCst);
         let Some(keys) = Keys::get() else { return };
         for range in ranges {
             budget::CALLERS.timed(|| {
                 let pages = pages::around(&range);
                 keys.tag(&pages, None);
                 for role in [Role::Source, Role::Target] {
-                    let same = self.watches.iter().filter(|it| it.is_guarded && it.role == role);
+                    let same = self.watches.iter().filter(|it| it.is_armed && it.role == role);
                     let parts = same
                         .filter_map(|it| intersect(&pages::around(&it.region.bounds()), &pages));
                     let mut last = None;
@@ -348,31 +348,31 @@ impl Table {
 
 impl Watch {
     /// Says that a use may be missed, unless the hash would show any that matters.
-    pub fn say_unwatched(&self, text: &str) {
-        if !self.rely_on_digest() {
+    pub fn report_gap(&self, text: &str) {
+        if !self.rely_on_hash() {
             findings::notice(text, Some(&self.command.site));
         }
     }
 
     /// Leaves it to the hash, if that covers every byte. Returns whether it does.
-    fn rely_on_digest(&self) -> bool {
+    fn rely_on_hash(&self) -> bool {
         let is_hashed_whole =
             self.region.bytes() <= HASHED_BYTES && self.region.row_count() <= HASHED_PIECES;
-        self.relies_on_digest.set(self.digest.is_some() && is_hashed_whole);
-        self.relies_on_digest.get()
+        self.relies_on_hash.set(self.hash.is_some() && is_hashed_whole);
+        self.relies_on_hash.get()
     }
 
     /// A command may change the bytes, so their hash proves nothing.
     fn expect_change(&mut self) {
-        self.digest = None;
-        if self.relies_on_digest.get() {
-            self.say_unwatched(TOO_SLOW);
+        self.hash = None;
+        if self.relies_on_hash.get() {
+            self.report_gap(TOO_SLOW);
         }
     }
 }
 
 /// A hash of the bytes, or of pieces from the first to the last. `None` if they are not there.
-fn digest(region: &Region) -> Option<u64> {
+fn hash(region: &Region) -> Option<u64> {
     let (rows, width) = (region.row_count(), region.width);
     let is_small = region.bytes() <= HASHED_BYTES && rows <= HASHED_PIECES;
     let size = width.min(HASHED_BYTES / HASHED_PIECES);

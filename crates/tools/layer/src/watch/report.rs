@@ -5,7 +5,7 @@ use sluice_record::trace::CommandKind;
 
 use super::{Role, Watch};
 use crate::findings::{self, Report};
-use crate::host::site::Site;
+use crate::host::site::CallSite;
 
 /// What the program did to the memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub enum Use {
 }
 
 /// `site` is where it did so, if that was seen.
-pub fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Option<&Site>) {
+pub fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Option<&CallSite>) {
     let kind = if *role == Role::Source { Kind::HostMemoryReused } else { Kind::HostReadTooEarly };
     findings::report(kind, &[&command.site], || {
         let (deed, label) = match (how, role) {

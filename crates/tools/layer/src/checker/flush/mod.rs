@@ -5,39 +5,39 @@
 //! callbacks. A program that flushes in time sees nothing odd. One that stalls has made the
 //! mistake, and is then let go on.
 
-mod cue;
 mod polls;
+mod reaction;
 
 use std::sync::Arc;
 
 use sluice_record::check::Kind;
 
-use cue::{Cue, Waiter};
 use polls::{Polls, Verdict};
+use reaction::{Reaction, Waiter};
 
-use super::rivals::Delay;
+use super::delays::Delay;
 use crate::Map;
 use crate::callback::EventCallback;
 use crate::driver::OwnedEvent;
 use crate::findings::{self, Mistake, Report};
 use crate::host::process::{MILLISECOND, now};
-use crate::host::site::Site;
-use crate::order::{Id, Node, Order, QueueId};
+use crate::host::site::CallSite;
+use crate::order::{HappensBefore, Id, Node, QueueId};
 use crate::thread::Thread;
-use crate::thread::census::{self, Activity};
+use crate::thread::liveness::{self, Activity};
 
 /// Another thread that can go on is given this long to flush, before the program counts as stalled.
-const RESCUE_TIME: u64 = 1630 * MILLISECOND;
+const OTHER_THREADS_GRACE: u64 = 1630 * MILLISECOND;
 
 /// A callback that has been held for this long is suspect.
 const SUSPECT_AFTER: u64 = 50 * MILLISECOND;
 /// It is let go at one of these times, by what its thread is doing. They, and the number of naps,
 /// are not round, since programs work and sleep for amounts that are.
-const LET_GO_EARLY: u64 = 330 * MILLISECOND;
-const LET_GO_AFTER: u64 = 700 * MILLISECOND;
-const LET_GO_LATE: u64 = 3300 * MILLISECOND;
+const RELEASE_EARLY: u64 = 330 * MILLISECOND;
+const RELEASE_AFTER: u64 = 700 * MILLISECOND;
+const RELEASE_LATE: u64 = 3300 * MILLISECOND;
 /// A thread that has woken so often may be testing a flag.
-const SEVERAL_NAPS: u64 = 6;
+const SEVERAL_WAKEUPS: u64 = 6;
 
 /// A program that was silent for this long, and then calls OpenCL just after that callback, was
 /// awaiting it.
@@ -45,14 +45,14 @@ const SILENCE: u64 = 200 * MILLISECOND;
 const MOST_HELD: usize = 256;
 
 /// So many of each site's callbacks are held even if they are flushed, for the sake of
-/// [`rivals`](super::rivals).
-const DELAYED_TURNS: u32 = 2;
+/// [`delays`](super::delays).
+const DELAYED_CALLBACKS: u32 = 2;
 
 #[derive(Default)]
-pub struct Flushes {
-    sites: Map<Site, Conduct>,
+pub struct FlushCheck {
+    sites: Map<CallSite, SiteHistory>,
     polls: Map<Id, Polls>,
-    held: Vec<Held>,
+    held: Vec<HeldCallback>,
     pub delay: Option<Delay>,
     suspects: Vec<Suspect>,
     last_call: u64,
@@ -60,47 +60,51 @@ pub struct Flushes {
 
 /// What the program has done at one site.
 #[derive(Default)]
-struct Conduct {
-    turns: u32,
+struct SiteHistory {
+    callbacks: u32,
     /// Whether a callback from it has been held to the limit.
     has_stalled: bool,
     proven: Option<Mistake>,
 }
 
 /// A callback that the driver has not been told of.
-pub struct Held {
+pub struct HeldCallback {
     pub callback: EventCallback,
     pub node: Arc<Node>,
     /// Its number among the callbacks.
     pub serial: u64,
-    site: Site,
+    site: CallSite,
     since: u64,
     /// The thread that set it, and how often that had woken when it became suspect.
     thread: u32,
-    wakings: u64,
+    wakeups: u64,
     /// Whether it has since been seen asleep or inside OpenCL. If it then runs, that may only be
     /// because it has finished with those.
     was_occupied: bool,
     _event: OwnedEvent,
 }
 
-impl Held {
+impl HeldCallback {
     /// Looks at its thread. Returns what that is doing, and how often it has woken.
-    fn look(&mut self) -> (Activity, u64) {
+    fn sample_thread(&mut self) -> (Activity, u64) {
         let activity = Activity::of(self.thread);
         self.was_occupied |= activity.is_asleep() || activity.is_in_opencl;
-        (activity, activity.wakings.saturating_sub(self.wakings))
+        (activity, activity.wakeups.saturating_sub(self.wakeups))
     }
 
     /// How long to hold it.
-    fn limit(&self, activity: &Activity, naps: u64) -> u64 {
-        let alone = match (self.was_occupied, activity.is_attentive()) {
-            _ if naps >= SEVERAL_NAPS => LET_GO_EARLY,
-            (true, _) => LET_GO_LATE,
-            (false, true) => LET_GO_EARLY,
-            (false, false) => LET_GO_AFTER,
+    fn limit(&self, activity: &Activity, wakeups: u64) -> u64 {
+        let alone = match (self.was_occupied, activity.is_running_or_on_futex()) {
+            _ if wakeups >= SEVERAL_WAKEUPS => RELEASE_EARLY,
+            (true, _) => RELEASE_LATE,
+            (false, true) => RELEASE_EARLY,
+            (false, false) => RELEASE_AFTER,
         };
-        if census::has_company(self.thread) { alone.max(RESCUE_TIME) } else { alone }
+        if liveness::can_another_proceed(self.thread) {
+            alone.max(OTHER_THREADS_GRACE)
+        } else {
+            alone
+        }
     }
 }
 
@@ -108,33 +112,33 @@ impl Held {
 struct Suspect {
     mistake: Mistake,
     queue: QueueId,
-    site: Site,
+    site: CallSite,
     /// The serial of the callback, unless the program polled.
     callback: Option<u64>,
-    cue: Cue,
+    reaction: Reaction,
 }
 
-impl Flushes {
+impl FlushCheck {
     /// The program polls `node`, which needs `queue` flushed. Returns whether it may see the truth.
     /// `may_give_up` says that it could take one refusal for an error.
     pub fn poll(
         &mut self,
-        order: &Order,
+        order: &HappensBefore,
         node: &Node,
         queue: QueueId,
-        site: Site,
+        site: CallSite,
         may_give_up: bool,
     ) -> bool {
         let is_first = !self.polls.contains_key(&node.id);
         let polls = self.polls.entry(node.id).or_insert_with(|| Polls::new(queue));
-        let conduct = self.sites.entry(site.clone()).or_default();
-        if let Some(mistake) = conduct.proven {
+        let history = self.sites.entry(site.clone()).or_default();
+        if let Some(mistake) = history.proven {
             is_first.then(|| mistake.count_again());
             return true;
         }
         match polls.add(order.newest(queue)) {
             Verdict::Stalled => {
-                conduct.proven = Some(report(node, queue, &site, false));
+                history.proven = Some(report(node, queue, &site, false));
                 let is_own = |it: &mut Suspect| it.queue == queue && it.callback.is_none();
                 self.suspects.extract_if(.., is_own).for_each(|it| it.mistake.withdraw());
                 true
@@ -148,7 +152,7 @@ impl Flushes {
                         queue,
                         site,
                         callback: None,
-                        cue: Cue::None,
+                        reaction: Reaction::None,
                     });
                 }
                 false
@@ -157,19 +161,19 @@ impl Flushes {
     }
 
     /// Whether to hold back a callback for `node`.
-    pub fn wants_held(&mut self, order: &Order, node: &Node, site: &Site) -> bool {
-        let conduct = self.sites.entry(site.clone()).or_default();
-        conduct.turns = conduct.turns.saturating_add(1);
+    pub fn should_hold(&mut self, order: &HappensBefore, node: &Node, site: &CallSite) -> bool {
+        let history = self.sites.entry(site.clone()).or_default();
+        history.callbacks = history.callbacks.saturating_add(1);
         let is_unflushed = order.unflushed(node).is_some();
-        if let Some(mistake) = conduct.proven.filter(|_| is_unflushed) {
+        if let Some(mistake) = history.proven.filter(|_| is_unflushed) {
             mistake.count_again();
         }
-        let is_delayed = conduct.turns <= DELAYED_TURNS;
+        let is_delayed = history.callbacks <= DELAYED_CALLBACKS;
         if is_delayed {
             self.delay = Some(Delay::begin());
         }
         // Programs may count on callbacks coming in order.
-        is_delayed || !self.held.is_empty() || is_unflushed && !conduct.has_stalled
+        is_delayed || !self.held.is_empty() || is_unflushed && !history.has_stalled
     }
 
     /// Holds a callback. Returns those for which there is no more room.
@@ -179,16 +183,16 @@ impl Flushes {
         event: OwnedEvent,
         node: Arc<Node>,
         serial: u64,
-        site: Site,
-    ) -> Vec<Held> {
-        self.held.push(Held {
+        site: CallSite,
+    ) -> Vec<HeldCallback> {
+        self.held.push(HeldCallback {
             callback,
             node,
             serial,
             site,
             since: now(),
             thread: Thread::current().id(),
-            wakings: 0,
+            wakeups: 0,
             was_occupied: false,
             _event: event,
         });
@@ -207,7 +211,7 @@ impl Flushes {
     }
 
     /// Lets go of the callbacks whose work is flushed. A program that waits needs them at once.
-    pub fn due(&mut self, order: &Order, is_waiting: bool) -> Vec<Held> {
+    pub fn due(&mut self, order: &HappensBefore, is_waiting: bool) -> Vec<HeldCallback> {
         if is_waiting {
             self.delay = None;
         }
@@ -226,8 +230,8 @@ impl Flushes {
     }
 
     /// Lets go of those that have been held for too long. `is_stuck` says that no thread can go on.
-    pub fn overdue(&mut self, order: &Order, is_stuck: bool) -> Vec<Held> {
-        let is_overdue = |held: &mut Held| {
+    pub fn overdue(&mut self, order: &HappensBefore, is_stuck: bool) -> Vec<HeldCallback> {
+        let is_overdue = |held: &mut HeldCallback| {
             let Some(queue) = order.unflushed(&held.node) else { return false };
             if !held.node.is_placed() {
                 held.since = now();
@@ -237,32 +241,35 @@ impl Flushes {
             let serial = Some(held.serial);
             let is_own = |it: &Suspect| it.callback == serial;
             if (is_stuck || waited > SUSPECT_AFTER) && !self.suspects.iter().any(is_own) {
-                held.wakings = held.look().0.wakings;
+                held.wakeups = held.sample_thread().0.wakeups;
                 let (mistake, callback) = (report(&held.node, queue, &site, true), serial);
                 self.suspects.push(Suspect {
                     mistake,
                     queue,
                     site: site.clone(),
                     callback,
-                    cue: Cue::None,
+                    reaction: Reaction::None,
                 });
             }
-            if !is_stuck && waited <= LET_GO_EARLY {
+            if !is_stuck && waited <= RELEASE_EARLY {
                 return false;
             }
-            let (activity, naps) = held.look();
-            if !is_stuck && waited <= held.limit(&activity, naps) {
+            let (activity, wakeups) = held.sample_thread();
+            if !is_stuck && waited <= held.limit(&activity, wakeups) {
                 return false;
             }
-            let conduct = self.sites.entry(site).or_default();
-            conduct.has_stalled = true;
+            let history = self.sites.entry(site).or_default();
+            history.has_stalled = true;
             if is_stuck {
-                conduct.proven =
+                history.proven =
                     self.suspects.extract_if(.., |it| is_own(it)).last().map(|it| it.mistake);
-            } else if naps > 0 || !activity.is_asleep() {
+            } else if wakeups > 0 || !activity.is_asleep() {
                 // A thread in one long sleep is not looking out for anything.
-                let cue = Cue::Coming(Waiter { thread: held.thread, naps });
-                self.suspects.iter_mut().filter(|it| is_own(it)).for_each(|it| it.cue = cue);
+                let reaction = Reaction::Released(Waiter { thread: held.thread, wakeups });
+                self.suspects
+                    .iter_mut()
+                    .filter(|it| is_own(it))
+                    .for_each(|it| it.reaction = reaction);
             }
             true
         };
@@ -273,21 +280,21 @@ impl Flushes {
         self.suspects
             .iter_mut()
             .filter(|it| it.callback == Some(serial))
-            .for_each(|it| it.cue.give());
+            .for_each(|it| it.reaction.callback_starts());
     }
 
     /// The program, outside any callback, calls OpenCL at `time`.
     pub fn program_calls(&mut self, time: u64) {
         let silence = time.saturating_sub(std::mem::replace(&mut self.last_call, time));
         let was_awaited =
-            |suspect: &mut Suspect| silence > SILENCE && suspect.cue.is_answered(time);
+            |suspect: &mut Suspect| silence > SILENCE && suspect.reaction.is_shown_by_call(time);
         for Suspect { mistake, site, .. } in self.suspects.extract_if(.., was_awaited) {
             self.sites.entry(site).or_default().proven = Some(mistake);
         }
     }
 }
 
-fn report(node: &Node, queue: QueueId, site: &Site, is_callback: bool) -> Mistake {
+fn report(node: &Node, queue: QueueId, site: &CallSite, is_callback: bool) -> Mistake {
     findings::report(Kind::MissingFlush, &[site, &node.site], || {
         let (deed, label, before) = match is_callback {
             true => ("awaits a callback for", "the callback is set here", "awaiting the callback"),

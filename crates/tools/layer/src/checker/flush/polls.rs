@@ -1,9 +1,9 @@
 //! Tells from the polling of one unflushed command whether the program is stalled on it.
 
-use super::RESCUE_TIME;
+use super::OTHER_THREADS_GRACE;
 use crate::host::process::{MILLISECOND, now};
 use crate::order::{Id, QueueId};
-use crate::thread::{Thread, census};
+use crate::thread::{Thread, liveness};
 
 /// A program is stalled that has polled so often, or a few times over so long, with no new command.
 const MOST_POLLS: u32 = 64;
@@ -25,7 +25,7 @@ struct Run {
     count: u32,
     since: u64,
     /// Whether another thread could go on, when the program first seemed stalled.
-    has_company: Option<bool>,
+    can_another_proceed: Option<bool>,
 }
 
 pub enum Verdict {
@@ -58,8 +58,9 @@ impl Polls {
 impl Run {
     fn is_stall(&mut self) -> bool {
         let waited = now() - self.since;
-        let has_company = || census::has_company(Thread::current().id());
+        let can_another_proceed = || liveness::can_another_proceed(Thread::current().id());
         (self.count >= MOST_POLLS || self.count >= FEW_POLLS && waited > POLLING_TIME)
-            && (waited > RESCUE_TIME || !*self.has_company.get_or_insert_with(has_company))
+            && (waited > OTHER_THREADS_GRACE
+                || !*self.can_another_proceed.get_or_insert_with(can_another_proceed))
     }
 }

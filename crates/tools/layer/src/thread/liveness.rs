@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use libc::{SIGALRM, SIGCHLD};
 
-use super::{Side, Thread, roster};
+use super::{Side, Thread, registry};
 use crate::host::{alarms, pages, process};
 
 /// A later alarm is taken for a limit on the run's time.
@@ -18,7 +18,7 @@ pub struct Activity {
     /// The one in which it is blocked.
     pub system_call: Option<i64>,
     pub is_in_opencl: bool,
-    pub wakings: u64,
+    pub wakeups: u64,
     pub time_run: u64,
 }
 
@@ -26,8 +26,8 @@ impl Activity {
     pub fn of(thread: u32) -> Self {
         Self {
             system_call: system_call(thread).map(|(number, _)| number),
-            is_in_opencl: roster::side_of(thread) == Side::Driver,
-            wakings: wakings(thread).unwrap_or(0),
+            is_in_opencl: registry::side_of(thread) == Side::Driver,
+            wakeups: wakeups(thread).unwrap_or(0),
             time_run: process::time_run_by(thread),
         }
     }
@@ -38,7 +38,7 @@ impl Activity {
     }
 
     /// Whether it is running, or waits for a lock, a semaphore or the like.
-    pub fn is_attentive(&self) -> bool {
+    pub fn is_running_or_on_futex(&self) -> bool {
         matches!(self.system_call, None | Some(libc::SYS_futex))
     }
 }
@@ -56,23 +56,23 @@ pub fn all_stuck(is_stuck_in_call: impl Fn(u32) -> bool) -> Option<u64> {
     {
         return None;
     }
-    let mut wakings = 0;
+    let mut wakeups = 0;
     for id in process::thread_ids()? {
-        match roster::side_of(id) {
+        match registry::side_of(id) {
             Side::Background => {}
             Side::Driver => is_stuck_in_call(id).then_some(())?,
-            Side::Program | Side::Callback => wakings += wakings_if_stuck(id)?,
+            Side::Program | Side::Callback => wakeups += wakeups_if_stuck(id)?,
         }
     }
-    Some(wakings)
+    Some(wakeups)
 }
 
 /// Whether any of the program's threads but this one can go on.
-pub fn has_company(own: u32) -> bool {
-    let can_go_on = |id| match roster::side_of(id) {
+pub fn can_another_proceed(own: u32) -> bool {
+    let can_go_on = |id| match registry::side_of(id) {
         Side::Background => false,
         Side::Driver => true,
-        Side::Program | Side::Callback => wakings_if_stuck(id).is_none(),
+        Side::Program | Side::Callback => wakeups_if_stuck(id).is_none(),
     };
     process::thread_ids().is_none_or(|ids| ids.into_iter().any(|id| id != own && can_go_on(id)))
 }
@@ -82,10 +82,10 @@ pub fn is_another_running() -> bool {
     let own = Thread::current().id();
     let is_running = |id| status(id, "State:").is_some_and(|state| state.starts_with('R'));
     let mut others = process::thread_ids().unwrap_or_default().into_iter().filter(|&id| id != own);
-    others.any(|id| roster::side_of(id) != Side::Background && is_running(id))
+    others.any(|id| registry::side_of(id) != Side::Background && is_running(id))
 }
 
-fn wakings_if_stuck(id: u32) -> Option<u64> {
+fn wakeups_if_stuck(id: u32) -> Option<u64> {
     // A main thread that has called `pthread_exit` stays listed.
     if status(id, "State:")?.starts_with('Z') {
         return Some(0);
@@ -102,7 +102,7 @@ fn wakings_if_stuck(id: u32) -> Option<u64> {
         (libc::SYS_rt_sigtimedwait, [_, _, NO_TIME_LIMIT, _]) => !is_signal_coming(true),
         _ => false,
     };
-    is_stuck.then(|| wakings(id))?
+    is_stuck.then(|| wakeups(id))?
 }
 
 /// Whether the program has arranged for a signal, or another of its processes may send one. One from
@@ -114,7 +114,7 @@ fn is_signal_coming(takes_alarm: bool) -> bool {
         || process::is_forked()
 }
 
-fn wakings(id: u32) -> Option<u64> {
+fn wakeups(id: u32) -> Option<u64> {
     status(id, "voluntary_ctxt_switches:")?.parse().ok()
 }
 

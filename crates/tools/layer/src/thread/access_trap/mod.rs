@@ -12,28 +12,28 @@
 //! A trap takes microseconds. After too many, the thread falls back on breakpoints until its next
 //! OpenCL call, the next watch, or the end of the loop that made the traps.
 //!
-//! Invariant: while its [`State`] is attached, the thread wears its [`Disguise`]. While that is
+//! Invariant: while its [`State`] is attached, the thread wears its [`VirtualSignals`]. While that is
 //! active, it is in no critical [`Section`].
 
 mod access;
 mod breakpoints;
-mod disguise;
-mod loops;
+mod loop_exit;
 mod switch;
 mod traps;
+mod virtual_signals;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use access::Inspector;
+use access::AccessDecoder;
 use breakpoints::Breakpoint;
-use disguise::Disguise;
-use loops::Loops;
+use loop_exit::LoopFinder;
 pub use switch::{start_traps, stop_traps};
 pub use traps::{Trap, set_traps};
+use virtual_signals::VirtualSignals;
 
-use super::roster;
+use super::registry;
 use super::stacks::Stacks;
 use super::status::{State, Status};
 use crate::host::dispatch;
@@ -45,7 +45,7 @@ use crate::watch::{self, Keys, TOO_SLOW};
 /// The most traps between one OpenCL call, or one new watch, and the next.
 const MOST_TRAPS: u32 = 50_000;
 
-pub struct Sight {
+pub struct AccessTrap {
     status: Arc<Status>,
     stacks: Rc<Stacks>,
     budget: Cell<&'static Budget>,
@@ -53,21 +53,21 @@ pub struct Sight {
     /// The system calls in a row that have trapped while no memory was being watched.
     idle_calls: Cell<u32>,
     /// How many watches had begun when the thread last looked.
-    watches_seen: Cell<u64>,
+    generation_seen: Cell<u64>,
     breakpoints: RefCell<Vec<Breakpoint>>,
-    loops: Loops,
+    loops: LoopFinder,
     /// The instruction that one of the breakpoints is on.
-    loop_end: Cell<Option<u64>>,
-    equipment: OnceCell<Option<Equipment>>,
+    loop_exit: Cell<Option<u64>>,
+    attachment: OnceCell<Option<Attachment>>,
 }
 
 /// What only a thread that has been attached needs.
-struct Equipment {
-    disguise: Disguise,
-    inspector: RefCell<Inspector>,
+struct Attachment {
+    virtual_signals: VirtualSignals,
+    decoder: RefCell<AccessDecoder>,
 }
 
-impl Sight {
+impl AccessTrap {
     pub fn new(status: Arc<Status>, stacks: Rc<Stacks>) -> Self {
         Self {
             status,
@@ -75,21 +75,21 @@ impl Sight {
             budget: Cell::new(&budget::OTHERS),
             traps: Cell::new(0),
             idle_calls: Cell::new(0),
-            watches_seen: Cell::new(0),
+            generation_seen: Cell::new(0),
             breakpoints: RefCell::default(),
-            loops: Loops::default(),
-            loop_end: Cell::new(None),
-            equipment: OnceCell::new(),
+            loops: LoopFinder::default(),
+            loop_exit: Cell::new(None),
+            attachment: OnceCell::new(),
         }
     }
 
-    fn equipment(&self) -> Option<&Equipment> {
-        self.equipment.get()?.as_ref()
+    fn attachment(&self) -> Option<&Attachment> {
+        self.attachment.get()?.as_ref()
     }
 
     /// Whether a thread that runs the program's code has reason to be attached.
     pub fn is_needed() -> bool {
-        watch::is_guarding() || roster::is_concurrent() && dispatch::is_available()
+        watch::is_any_armed() || registry::is_concurrent() && dispatch::is_available()
     }
 
     /// Makes a detached thread a paused one, whose signals go to `handler`. Returns whether it could.
@@ -99,18 +99,23 @@ impl Sight {
         if is_child_of_vfork {
             return false;
         }
-        let equip =
-            || Some(Equipment { disguise: Disguise::new()?, inspector: RefCell::default() });
-        let Some(Equipment { disguise, .. }) = self.equipment.get_or_init(equip) else {
+        let make_attachment = || {
+            Some(Attachment {
+                virtual_signals: VirtualSignals::new()?,
+                decoder: RefCell::default(),
+            })
+        };
+        let Some(Attachment { virtual_signals, .. }) = self.attachment.get_or_init(make_attachment)
+        else {
             return false;
         };
-        watch::spare_control_block(id);
+        watch::exempt_control_block(id);
         signals::with_all_blocked(|mask| {
             actions::take_over(handler);
-            // SAFETY: the selector is in the layer's own memory, and `end` switches this off.
+            // SAFETY: the selector is in the layer's own memory, and `thread_ending` switches this off.
             let is_ready = (!dispatch::is_available()
                 || unsafe { dispatch::switch_on(self.status.selector()) })
-                && disguise.put_on(mask);
+                && virtual_signals.install(mask);
             if is_ready {
                 self.idle_calls.set(0);
                 self.status.set_state(State::Paused);
@@ -121,26 +126,26 @@ impl Sight {
 
     /// Makes a paused thread a detached one.
     pub fn detach(&self) {
-        let Some(Equipment { disguise, .. }) = self.equipment() else {
+        let Some(Attachment { virtual_signals, .. }) = self.attachment() else {
             return self.status.set_state(State::Detached);
         };
         signals::with_all_blocked(|mask| {
             self.breakpoints.take();
             if self.status.state().is_attached() {
-                disguise.take_off(mask);
+                virtual_signals.uninstall(mask);
             }
             self.status.set_state(State::Detached);
         });
     }
 
     /// Says that a detached thread goes on with the program's code.
-    pub fn lose(&self) {
-        self.status.change_state(State::Detached, State::Lost);
+    pub fn mark_unwatched(&self) {
+        self.status.change_state(State::Detached, State::Unwatched);
     }
 
     /// The thread, which is not active, is about to end.
-    pub fn end(&self, id: u32) {
-        if self.equipment().is_some() {
+    pub fn thread_ending(&self, id: u32) {
+        if self.attachment().is_some() {
             self.detach();
             dispatch::switch_off();
             watch::forget_control_block(id);
@@ -150,21 +155,21 @@ impl Sight {
     /// The thread, which is not active, has called OpenCL.
     pub fn begin_call(&self) {
         self.budget.set(&budget::CALLERS);
-        self.renew();
+        self.reset_trap_count();
     }
 
     /// The driver is about to call the program.
     pub fn begin_callback(&self) {
-        self.renew();
-        if let Some(Equipment { disguise, .. }) = self.equipment()
+        self.reset_trap_count();
+        if let Some(Attachment { virtual_signals, .. }) = self.attachment()
             && self.status.state() == State::Paused
         {
-            disguise.unblock_traps();
+            virtual_signals.unblock_traps();
         }
     }
 
     /// Gives a thread that is not active a new share of traps.
-    pub fn renew(&self) {
+    pub fn reset_trap_count(&self) {
         self.traps.set(0);
         self.idle_calls.set(0);
         let _section = Section::enter();
@@ -174,37 +179,37 @@ impl Sight {
     /// The state in which a paused thread is to run the program's code. Once it has begun on a share
     /// of traps, they tell it when its time is up.
     pub fn choose_state(&self) -> State {
-        let begun = watch::begun();
-        if self.watches_seen.replace(begun) != begun {
-            self.renew();
+        let generation = watch::generation();
+        if self.generation_seen.replace(generation) != generation {
+            self.reset_trap_count();
         }
         if self.traps.get() >= MOST_TRAPS {
-            State::Listening
-        } else if !watch::is_guarding() {
-            if Keys::get().is_some() { State::Watching } else { State::Listening }
+            State::SystemCallsOnly
+        } else if !watch::is_any_armed() {
+            if Keys::get().is_some() { State::Watching } else { State::SystemCallsOnly }
         } else if self.traps.get() > 0 || self.budget.get().has_time() {
             State::Watching
         } else {
             self.traps.set(MOST_TRAPS);
-            watch::say_unwatched(TOO_SLOW);
-            State::Listening
+            watch::report_gap(TOO_SLOW);
+            State::SystemCallsOnly
         }
     }
 
     /// Goes from `Paused` to that state. Returns false if the thread must choose again. If it is
     /// `Watching`, the caller must [`start_traps`].
     pub fn resume(&self, state: State) -> bool {
-        if state == State::Listening && !dispatch::is_available() {
+        if state == State::SystemCallsOnly && !dispatch::is_available() {
             self.detach();
-            self.lose();
+            self.mark_unwatched();
             return true;
         }
         if !self.status.change_state(State::Paused, state) {
             return false;
         }
-        if state == State::Listening {
+        if state == State::SystemCallsOnly {
             // A handler may have looked at newer watches since the choice was made.
-            let is_current = self.await_watches() && !self.has_work();
+            let is_current = self.listen_for_watches() && !self.should_watch();
             if !is_current {
                 self.pause();
             }
@@ -219,7 +224,7 @@ impl Sight {
     /// a handler that interrupts them is watched, and may leave by `siglongjmp`.
     pub fn enter_library(&self) {
         let state = self.status.state();
-        if matches!(state, State::Watching | State::Listening)
+        if matches!(state, State::Watching | State::SystemCallsOnly)
             && self.traps.get() < MOST_TRAPS
             && self.status.change_state(state, State::InLibrary)
         {
@@ -235,10 +240,10 @@ impl Sight {
             status.change_state(State::InLibrary, State::Watching);
             status.state() == State::Watching
         } else {
-            status.change_state(State::InLibrary, State::Listening);
-            status.state() == State::Listening
-                && (!self.await_watches() || self.has_work())
-                && status.change_state(State::Listening, State::Watching)
+            status.change_state(State::InLibrary, State::SystemCallsOnly);
+            status.state() == State::SystemCallsOnly
+                && (!self.listen_for_watches() || self.should_watch())
+                && status.change_state(State::SystemCallsOnly, State::Watching)
         };
         if must_trap {
             start_traps(status);
@@ -246,14 +251,14 @@ impl Sight {
     }
 
     /// Whether there is memory to watch, and the thread has not given up on it.
-    fn has_work(&self) -> bool {
-        watch::is_guarding() && self.traps.get() < MOST_TRAPS
+    fn should_watch(&self) -> bool {
+        watch::is_any_armed() && self.traps.get() < MOST_TRAPS
     }
 
     /// Asks to be told of the next watch. Returns false if one has begun since the last choice.
-    fn await_watches(&self) -> bool {
+    fn listen_for_watches(&self) -> bool {
         self.status.accept_requests();
-        watch::begun() == self.watches_seen.get()
+        watch::generation() == self.generation_seen.get()
     }
 
     /// Stops every trap but the breakpoints.

@@ -3,13 +3,13 @@
 use libc::{REG_EFL, REG_R11, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI, REG_RSP};
 
 use super::access::{self, Access, may_read_past_data};
-use super::{Equipment, MOST_TRAPS, Sight, breakpoints};
+use super::{AccessTrap, Attachment, MOST_TRAPS, breakpoints};
 use crate::host::dispatch::{self, PR_SET_SYSCALL_USER_DISPATCH};
 use crate::host::modules::Module;
 use crate::host::signals::frame::Context;
-use crate::host::site::Site;
+use crate::host::site::CallSite;
 use crate::thread::status::State;
-use crate::thread::{roster, stacks};
+use crate::thread::{registry, stacks};
 use crate::watch::report::{self, Use};
 use crate::watch::{self, Keys, Role, TOO_SLOW, Watch, table};
 
@@ -43,20 +43,20 @@ pub fn set_traps(context: &mut Context, state: State) {
     }
 }
 
-impl Sight {
+impl AccessTrap {
     pub fn handle(&self, trap: Trap, context: &mut Context) {
         let before = self.interrupt();
         if trap == Trap::SystemCall {
             context.set(REG_RIP, context.get(REG_RIP) - SYSCALL_INSTRUCTION_BYTES);
         }
-        let Some(equipment) = self.equipment().filter(|_| before.is_active()) else {
+        let Some(attachment) = self.attachment().filter(|_| before.is_active()) else {
             return set_traps(context, before);
         };
         let next = match trap {
             Trap::Step | Trap::ClosedPage | Trap::Request if before == State::InLibrary => before,
-            Trap::SystemCall => self.system_call(equipment, context),
-            Trap::Breakpoint { address } if self.loop_end.get() == Some(address) => {
-                self.after_loop()
+            Trap::SystemCall => self.system_call(attachment, context),
+            Trap::Breakpoint { address } if self.loop_exit.get() == Some(address) => {
+                self.at_loop_exit()
             }
             Trap::Breakpoint { address } => {
                 self.at_breakpoint(address, context.get(REG_RIP));
@@ -64,55 +64,58 @@ impl Sight {
             }
             Trap::Request => self.choose_state(),
             Trap::Step if before == State::Stepping => {
-                if watch::is_guarding() {
+                if watch::is_any_armed() {
                     self.budget.get().pay_for_trap();
                 }
                 self.choose_state()
             }
             Trap::Step | Trap::ClosedPage => {
-                let next = self.inspect(equipment, context);
+                let next = self.inspect(attachment, context);
                 return self.continue_in(context, next);
             }
         };
         // Where every instruction is stepped, the next one runs before the next trap.
         let is_unseen = next == State::Watching && Keys::get().is_none();
-        let next = if is_unseen { self.inspect(equipment, context) } else { next };
+        let next = if is_unseen { self.inspect(attachment, context) } else { next };
         self.continue_in(context, next);
     }
 
     /// Makes `context` what the program would have been given.
-    pub fn show_programs_signals(&self, context: &mut Context) {
-        if let Some(Equipment { disguise, .. }) = self.equipment() {
-            disguise.take_off_in(context);
+    pub fn restore_programs_signals(&self, context: &mut Context) {
+        if let Some(Attachment { virtual_signals, .. }) = self.attachment() {
+            virtual_signals.uninstall_in(context);
         }
     }
 
-    /// Goes on from a context that [`show_programs_signals`](Self::show_programs_signals) has
+    /// Goes on from a context that [`restore_programs_signals`](Self::restore_programs_signals) has
     /// changed. An instruction that was about to be stepped traps anew.
     pub fn continue_after_signal(&self, context: &mut Context, state: State) {
-        if let Some(Equipment { disguise, .. }) = self.equipment() {
-            disguise.put_on_in(context);
+        if let Some(Attachment { virtual_signals, .. }) = self.attachment() {
+            virtual_signals.install_in(context);
         }
         self.continue_in(context, if state.is_active() { self.choose_state() } else { state });
     }
 
     /// Leaves a paused thread in `state` when the handler returns to `context`.
     fn continue_in(&self, context: &mut Context, mut state: State) {
-        while state == State::Listening && dispatch::is_available() && !self.await_watches() {
+        while state == State::SystemCallsOnly
+            && dispatch::is_available()
+            && !self.listen_for_watches()
+        {
             self.status.refuse_requests();
             state = self.choose_state();
         }
-        if state == State::Listening && !dispatch::is_available() {
-            state = State::Lost;
+        if state == State::SystemCallsOnly && !dispatch::is_available() {
+            state = State::Unwatched;
         }
         if !state.is_attached() {
-            self.show_programs_signals(context);
+            self.restore_programs_signals(context);
         }
         set_traps(context, state);
         self.status.set_state(state);
-        if state == State::Lost {
+        if state == State::Unwatched {
             self.breakpoints.take();
-            watch::say_unwatched(watch::THREAD_LOST);
+            watch::report_gap(watch::THREAD_UNWATCHED);
         }
     }
 
@@ -123,17 +126,17 @@ impl Sight {
     }
 
     /// Reports what the next instruction does wrong. Returns the state to run it in.
-    fn inspect(&self, equipment: &Equipment, context: &mut Context) -> State {
+    fn inspect(&self, attachment: &Attachment, context: &mut Context) -> State {
         let is_system_call = self.budget.get().timed(|| {
-            let accesses = equipment.inspector.borrow_mut().accesses(&context.registers);
+            let accesses = attachment.decoder.borrow_mut().accesses(&context.registers);
             accesses.inspect(|accesses| self.report(accesses, context)).is_none()
         });
         if is_system_call {
-            return self.system_call(equipment, context);
+            return self.system_call(attachment, context);
         }
         self.loops.note(&context.registers, self.traps.get());
         if !self.pay_for_trap() {
-            self.fall_back(self.loops.next_end())
+            self.fall_back_on_breakpoints(self.loops.next_exit())
         } else if Keys::get().is_some() {
             State::Stepping
         } else {
@@ -148,7 +151,7 @@ impl Sight {
         let can_unwind = !stacks::has_coroutines();
         let misuse = |watch: &Watch| {
             let hits = |access: &&Access| {
-                (access.writes || watch.role == Role::Target && !access.is_doubtful)
+                (access.writes || watch.role == Role::Target && !access.may_be_overread)
                     && watch.region.first_within(&access.bytes).is_some()
             };
             match accesses.iter().find(hits) {
@@ -166,18 +169,22 @@ impl Sight {
     }
 
     /// The next instruction is a system call. Returns the state to go on in.
-    fn system_call(&self, Equipment { disguise, .. }: &Equipment, context: &mut Context) -> State {
+    fn system_call(
+        &self,
+        Attachment { virtual_signals, .. }: &Attachment,
+        context: &mut Context,
+    ) -> State {
         let number = context.get(REG_RAX) as i64;
-        if self.has_work() {
+        if self.should_watch() {
             self.report(&access::of_system_call(&context.registers), context);
             if !self.pay_for_trap() {
-                self.fall_back(None);
+                self.fall_back_on_breakpoints(None);
             }
         } else if self.has_idled_too_long(number) {
-            return State::Lost;
+            return State::Unwatched;
         }
 
-        if let Some(outcome) = disguise.answer(number, context) {
+        if let Some(outcome) = virtual_signals.emulate(number, context) {
             let next = context.get(REG_RIP) + SYSCALL_INSTRUCTION_BYTES;
             context.set(REG_RAX, outcome.err().unwrap_or(0) as u64);
             context.set(REG_RIP, next);
@@ -191,7 +198,7 @@ impl Sight {
             libc::SYS_rt_sigreturn => {
                 // SAFETY: the program's call would have had the kernel take the same context.
                 *context = unsafe { (context.get(REG_RSP) as *const Context).read_unaligned() };
-                disguise.put_on_in(context);
+                virtual_signals.install_in(context);
                 if context.is_in_call == 0 {
                     return self.choose_state();
                 }
@@ -203,10 +210,10 @@ impl Sight {
             | libc::SYS_fork
             | libc::SYS_vfork
             | libc::SYS_execve
-            | libc::SYS_execveat => State::Lost,
-            libc::SYS_prctl if first as i32 == PR_SET_SYSCALL_USER_DISPATCH => State::Lost,
+            | libc::SYS_execveat => State::Unwatched,
+            libc::SYS_prctl if first as i32 == PR_SET_SYSCALL_USER_DISPATCH => State::Unwatched,
             libc::SYS_mprotect | libc::SYS_pkey_mprotect | libc::SYS_mremap => {
-                watch::unguard(&(first..first.saturating_add(second)));
+                watch::disarm(&(first..first.saturating_add(second)));
                 State::Stepping
             }
             _ => State::Stepping,
@@ -214,7 +221,7 @@ impl Sight {
     }
 
     fn has_idled_too_long(&self, call: i64) -> bool {
-        let is_concurrent = roster::is_concurrent();
+        let is_concurrent = registry::is_concurrent();
         // A pool's thread waits by this call alone, and so would never be attached again.
         if is_concurrent && call == libc::SYS_futex {
             return false;
@@ -224,24 +231,24 @@ impl Sight {
             > if is_concurrent { MOST_IDLE_CALLS_IF_CONCURRENT } else { MOST_IDLE_CALLS }
     }
 
-    fn fall_back(&self, loop_end: Option<u64>) -> State {
+    fn fall_back_on_breakpoints(&self, loop_exit: Option<u64>) -> State {
         self.traps.set(MOST_TRAPS);
-        self.loop_end.set(loop_end);
+        self.loop_exit.set(loop_exit);
         self.breakpoints.take();
         if dispatch::is_available() {
-            let uncovered = |watch: &Watch| watch.say_unwatched(TOO_SLOW);
-            let set = || breakpoints::set(loop_end, &table().watches, uncovered);
+            let uncovered = |watch: &Watch| watch.report_gap(TOO_SLOW);
+            let set = || breakpoints::set(loop_exit, &table().watches, uncovered);
             self.breakpoints.replace(self.budget.get().timed(set));
         } else {
-            watch::say_unwatched(TOO_SLOW);
+            watch::report_gap(TOO_SLOW);
         }
-        State::Listening
+        State::SystemCallsOnly
     }
 
     /// Watches again, if there is time for that.
-    fn after_loop(&self) -> State {
-        if !watch::is_guarding() || !self.budget.get().has_time() {
-            return self.fall_back(None);
+    fn at_loop_exit(&self) -> State {
+        if !watch::is_any_armed() || !self.budget.get().has_time() {
+            return self.fall_back_on_breakpoints(None);
         }
         self.breakpoints.take();
         self.traps.set(MOST_TRAPS - FURTHER_TRAPS);
@@ -250,11 +257,11 @@ impl Sight {
 
     /// The instruction that ends at `after` has touched the word at `address`.
     fn at_breakpoint(&self, address: u64, after: u64) {
-        let is_doubtful = may_read_past_data(after - 1);
+        let may_be_overread = may_read_past_data(after - 1);
         let misuse = |watch: &Watch| {
             let is_hit = watch.region.first_within(&(address..address + 1)).is_some();
             // The breakpoint may be another watch's, on the same bytes, and so have seen a read.
-            (is_hit && !(is_doubtful && watch.role == Role::Target)).then_some(Use::Touch)
+            (is_hit && !(may_be_overread && watch.role == Role::Target)).then_some(Use::Touch)
         };
         let is_filled =
             table().watches.iter().any(|it| it.role == Role::Target && misuse(it).is_some());
@@ -266,12 +273,12 @@ impl Sight {
         self.breakpoints.take();
         if self.budget.get().pay_for_trap() {
             self.breakpoints.replace(breakpoints::set(
-                self.loop_end.get(),
+                self.loop_exit.get(),
                 &table().watches,
                 |_| {},
             ));
         } else {
-            watch::say_unwatched(TOO_SLOW);
+            watch::report_gap(TOO_SLOW);
         }
     }
 }
@@ -280,6 +287,6 @@ impl Sight {
 fn report_each(misuse: impl Fn(&Watch) -> Option<Use>, is_after: bool) {
     let misused = table().take_misused(|watch| misuse(watch).is_some());
     for (watch, how) in misused.iter().filter_map(|watch| Some((watch, misuse(watch)?))) {
-        report::misuse(watch, how, Some(&Site::of_signal(is_after)));
+        report::misuse(watch, how, Some(&CallSite::of_signal(is_after)));
     }
 }

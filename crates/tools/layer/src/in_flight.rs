@@ -29,10 +29,10 @@ pub struct Queue {
 }
 
 #[derive(Default)]
-pub struct UnderWay {
+pub struct InFlight {
     commands: BTreeMap<Key, (Queue, OwnedEvent)>,
     /// How many batches are lent.
-    loans: usize,
+    open_batches: usize,
     /// Events that a loan may still be using.
     retired: Retired,
 }
@@ -40,48 +40,54 @@ pub struct UnderWay {
 /// Events to drop once the lock is free.
 pub type Retired = SmallVec<[OwnedEvent; BATCH]>;
 
-impl UnderWay {
+impl InFlight {
     pub fn add(&mut self, queue: Queue, id: CommandId, event: OwnedEvent) {
         self.commands.insert((queue.id, id), (queue, event));
     }
 
-    /// Gives `look` its next commands, and returns whether there are any. If so, `settle` must
+    /// Gives `scan` its next commands, and returns whether there are any. If so, `end_batch` must
     /// follow.
-    pub fn lend(&mut self, look: &mut Look) -> bool {
-        let commands = self.commands.range(look.next..).take(BATCH);
-        look.batch.clear();
-        look.batch.extend(commands.map(|(&(_, id), (queue, event))| (*queue, id, event.0)));
-        self.loans += usize::from(!look.batch.is_empty());
-        !look.batch.is_empty()
+    pub fn begin_batch(&mut self, scan: &mut Scan) -> bool {
+        let commands = self.commands.range(scan.next..).take(BATCH);
+        scan.batch.clear();
+        scan.batch.extend(commands.map(|(&(_, id), (queue, event))| (*queue, id, event.0)));
+        self.open_batches += usize::from(!scan.batch.is_empty());
+        !scan.batch.is_empty()
     }
 
-    /// Records what `look` found, unless another look has.
-    pub fn settle(&mut self, look: &mut Look, output: &mut Output) -> Retired {
-        for (key, times) in look.ended.drain(..) {
+    /// Records what `scan` found, unless another look has.
+    pub fn end_batch(&mut self, scan: &mut Scan, output: &mut Output) -> Retired {
+        for (key, times) in scan.ended.drain(..) {
             if let Some((_, event)) = self.commands.remove(&key) {
                 output.append(&Record::Times(times));
                 self.retired.push(event);
             }
         }
-        self.loans -= 1;
-        if self.loans == 0 { std::mem::take(&mut self.retired) } else { Retired::new() }
+        self.open_batches -= 1;
+        if self.open_batches == 0 { std::mem::take(&mut self.retired) } else { Retired::new() }
     }
 }
 
 /// One pass over the queues, oldest command first.
-pub struct Look {
+pub struct Scan {
     /// How many commands that have not ended it passes over, in an out-of-order queue.
-    patience: usize,
+    most_skipped: usize,
     /// How many it has passed over in the queue of `next`.
-    passed: usize,
+    skipped: usize,
     next: Key,
     batch: SmallVec<[(Queue, CommandId, Handle); BATCH]>,
     ended: SmallVec<[(Key, Times); BATCH]>,
 }
 
-impl Look {
-    pub fn new(patience: usize) -> Self {
-        Self { patience, passed: 0, next: (0, 0), batch: SmallVec::new(), ended: SmallVec::new() }
+impl Scan {
+    pub fn new(most_skipped: usize) -> Self {
+        Self {
+            most_skipped,
+            skipped: 0,
+            next: (0, 0),
+            batch: SmallVec::new(),
+            ended: SmallVec::new(),
+        }
     }
 
     /// Asks the driver about the commands that it was lent.
@@ -90,14 +96,14 @@ impl Look {
             if queue.id < self.next.0 {
                 continue;
             }
-            self.passed = if queue.id == self.next.0 { self.passed } else { 0 };
+            self.skipped = if queue.id == self.next.0 { self.skipped } else { 0 };
             self.next = (queue.id, id + 1);
             if let Some(times) = times(id, event) {
                 self.ended.push(((queue.id, id), times));
-            } else if queue.is_in_order || self.passed == self.patience {
-                (self.next, self.passed) = ((queue.id + 1, 0), 0);
+            } else if queue.is_in_order || self.skipped == self.most_skipped {
+                (self.next, self.skipped) = ((queue.id + 1, 0), 0);
             } else {
-                self.passed += 1;
+                self.skipped += 1;
             }
         }
     }

@@ -13,22 +13,22 @@ use std::time::{Duration, Instant};
 
 use sluice_mpi::{Launcher, Rank};
 
-use super::supervise::{self, Signals};
+use super::supervise::{self, BlockedSignals};
 use crate::failure::Failure;
 use crate::terminal::say;
 
 /// How long a rank whose program has failed waits for the others, which may be waiting for it.
-const PATIENCE: Duration = Duration::from_secs(3);
+const WAIT_AFTER_FAILURE: Duration = Duration::from_secs(3);
 
-pub struct Shelter {
+pub struct RankReporter {
     launchers_group: libc::pid_t,
     /// Each of the machine's ranks has a shared lock on this until it has reported.
     unreported: Option<File>,
 }
 
-impl Shelter {
+impl RankReporter {
     /// Returns only in the reporter. There must be no other thread yet.
-    pub fn enter(rank: Rank, signals: &Signals) -> Result<Self, Failure> {
+    pub fn fork_off(rank: Rank, signals: &BlockedSignals) -> Result<Self, Failure> {
         let directory = Launcher::find(rank).and_then(|it| File::open(it.directory()).ok());
         let unreported = directory.filter(|directory| directory.try_lock_shared().is_ok());
         // SAFETY: there is one thread, so the child may do anything. No call takes a pointer.
@@ -37,8 +37,8 @@ impl Shelter {
             match libc::fork() {
                 0 => {}
                 reporter @ 1.. => {
-                    let (status, _) = signals.follow(reporter);
-                    std::process::exit(supervise::imitate(status).into());
+                    let (status, _) = signals.forward_until_exit(reporter);
+                    std::process::exit(supervise::propagate_status(status).into());
                 }
                 _ => {
                     let cause = io::Error::last_os_error();
@@ -53,21 +53,21 @@ impl Shelter {
     }
 
     /// Leaves the program where the launcher can still kill it.
-    pub fn expose(&self, program: &mut Command) {
+    pub fn keep_in_launchers_group(&self, program: &mut Command) {
         program.process_group(self.launchers_group);
     }
 
     /// Waits until the machine's other ranks have reported, or a signal comes.
     ///
     /// If the program has succeeded, the job would have gone on without Sluice, and so it may.
-    pub fn await_others(&self, signals: &Signals, has_succeeded: bool) {
+    pub fn await_others(&self, signals: &BlockedSignals, has_succeeded: bool) {
         let Some(unreported) = &self.unreported else { return };
         let (start, mut has_said) = (Instant::now(), false);
         let _ = unreported.unlock();
         while matches!(unreported.try_lock(), Err(TryLockError::WouldBlock))
             && signals.next().is_none()
         {
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > WAIT_AFTER_FAILURE {
                 if !has_succeeded {
                     break;
                 } else if !std::mem::replace(&mut has_said, true) {

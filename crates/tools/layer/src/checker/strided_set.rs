@@ -9,7 +9,7 @@ use crate::region::{Region, Repeat};
 /// A first number, plus a multiple of each step. The steps rise, and each is larger than all that
 /// the smaller ones can add.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Lattice {
+pub struct StridedSet {
     pub least: i128,
     steps: SmallVec<[Step; 3]>,
 }
@@ -21,7 +21,7 @@ struct Step {
     times: i128,
 }
 
-impl Lattice {
+impl StridedSet {
     pub fn single(value: i128) -> Self {
         Self { least: value, steps: SmallVec::new() }
     }
@@ -45,7 +45,7 @@ impl Lattice {
             while let Some(&inner) = steps.last()
                 && (step.size <= span(&steps) || step.size == inner.size * (inner.times + 1))
             {
-                let size = common_divisor(inner.size, step.size);
+                let size = gcd(inner.size, step.size);
                 step = Step { size, times: span(&[inner, step]) / size };
                 steps.pop();
             }
@@ -121,11 +121,7 @@ impl Lattice {
                 self.steps.iter().copied().chain([Step { size: gap, times: 1 }]).collect(),
             );
         }
-        let size = self
-            .steps
-            .iter()
-            .chain(&other.steps)
-            .fold(gap, |size, it| common_divisor(size, it.size));
+        let size = self.steps.iter().chain(&other.steps).fold(gap, |size, it| gcd(size, it.size));
         Self::new(
             least,
             smallvec![Step { size, times: (self.most().max(other.most()) - least) / size }],
@@ -174,8 +170,8 @@ fn span(steps: &[Step]) -> i128 {
     steps.iter().map(|step| step.size * step.times).sum()
 }
 
-fn common_divisor(a: i128, b: i128) -> i128 {
-    if b == 0 { a } else { common_divisor(b, a % b) }
+fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 #[cfg(test)]
@@ -184,7 +180,7 @@ mod tests {
 
     use super::*;
 
-    fn members(set: &Lattice) -> BTreeSet<i128> {
+    fn members(set: &StridedSet) -> BTreeSet<i128> {
         set.steps.iter().fold([set.least].into(), |so_far, step| {
             (0..=step.times)
                 .flat_map(|turn| so_far.iter().map(move |it| it + turn * step.size))
@@ -192,10 +188,10 @@ mod tests {
         })
     }
 
-    fn samples() -> Vec<Lattice> {
+    fn samples() -> Vec<StridedSet> {
         let simple = [(3, 1, 0), (0, 1, 3), (-4, 2, 3), (1, 5, 2), (2, 16, 2), (0, 7, 1)];
-        let simple =
-            simple.map(|(least, size, times)| Lattice::new(least, smallvec![Step { size, times }]));
+        let simple = simple
+            .map(|(least, size, times)| StridedSet::new(least, smallvec![Step { size, times }]));
         simple
             .iter()
             .flat_map(|a| simple.iter().map(|b| a.add(&b.scale(3))))
@@ -205,7 +201,7 @@ mod tests {
 
     #[test]
     fn no_true_result_is_left_out() {
-        let holds = |set: Lattice, wanted: Vec<i128>| {
+        let holds = |set: StridedSet, wanted: Vec<i128>| {
             assert!(members(&set).is_superset(&wanted.into_iter().collect()), "{set:?}")
         };
         for a in &samples() {
@@ -214,7 +210,7 @@ mod tests {
             holds(a.divide(4), own.iter().map(|x| x.div_euclid(4)).collect());
             for (least, most) in [(0, 0), (2, 9), (-9, 40), (17, 18), (50, 60), (5, 4)] {
                 let wanted = own.iter().copied().filter(|x| (least..=most).contains(x)).collect();
-                holds(a.clip(least, most).unwrap_or(Lattice::single(-99)), wanted);
+                holds(a.clip(least, most).unwrap_or(StridedSet::single(-99)), wanted);
             }
             for &byte in own.range(0..) {
                 assert!(
@@ -234,7 +230,7 @@ mod tests {
     #[test]
     fn a_tile_of_a_matrix_is_exact() {
         let (x, y, bytes) =
-            (Lattice::between(8, 15), Lattice::between(2, 5), Lattice::between(0, 3));
+            (StridedSet::between(8, 15), StridedSet::between(2, 5), StridedSet::between(0, 3));
         let tile = y.scale(16).add(&x).scale(4).add(&bytes);
         assert_eq!(tile.region().bounds(), 160..384);
         assert_eq!((tile.region().width, tile.region().rows), (32, Repeat { count: 4, pitch: 64 }));

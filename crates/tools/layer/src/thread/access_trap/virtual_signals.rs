@@ -20,7 +20,7 @@ const SIGNAL_STACK_BYTES: usize = 1 << 20;
 /// A system call's result, or its negated error number.
 type Outcome = Result<(), i64>;
 
-pub struct Disguise {
+pub struct VirtualSignals {
     /// Where the layer's handler runs, since the thread's own stack may be short, or closed.
     own_stack: Stack,
     /// The traps that the program believes blocked.
@@ -28,7 +28,7 @@ pub struct Disguise {
     programs_stack: Cell<stack_t>,
 }
 
-impl Disguise {
+impl VirtualSignals {
     pub fn new() -> Option<Self> {
         let own_stack = Stack::new(SIGNAL_STACK_BYTES)?;
         Some(Self { own_stack, blocked: Cell::new(0), programs_stack: Cell::new(NO_STACK) })
@@ -42,7 +42,7 @@ impl Disguise {
 
     /// Puts it on, given the mask that the thread is about to get. That fails inside a handler that
     /// runs on the program's alternate stack.
-    pub fn put_on(&self, mask: &mut Mask) -> bool {
+    pub fn install(&self, mask: &mut Mask) -> bool {
         // SAFETY: the stack lasts until the disguise is taken off, and the call fills the old one.
         let is_set =
             unsafe { libc::sigaltstack(&self.own_stack(), self.programs_stack.as_ptr()) } == 0;
@@ -53,7 +53,7 @@ impl Disguise {
         is_set
     }
 
-    pub fn take_off(&self, mask: &mut Mask) {
+    pub fn uninstall(&self, mask: &mut Mask) {
         // SAFETY: it is the stack that the program gave.
         unsafe { libc::sigaltstack(self.programs_stack.as_ptr(), null_mut()) };
         *mask |= self.blocked.take();
@@ -65,7 +65,7 @@ impl Disguise {
     }
 
     /// Puts it on for the code that goes on from `context`.
-    pub fn put_on_in(&self, context: &mut Context) {
+    pub fn install_in(&self, context: &mut Context) {
         self.blocked.set(context.mask & TRAPS);
         context.mask &= !TRAPS;
         let programs = std::mem::replace(&mut context.stack, self.own_stack());
@@ -74,7 +74,7 @@ impl Disguise {
         }
     }
 
-    pub fn take_off_in(&self, context: &mut Context) {
+    pub fn uninstall_in(&self, context: &mut Context) {
         context.mask |= self.blocked.take();
         context.stack = self.programs_stack.get();
     }
@@ -83,7 +83,7 @@ impl Disguise {
     ///
     /// The kernel checks each of the program's pointers first, in a call that changes nothing, since
     /// the handler has every signal blocked and its return sets the alternate stack anyway.
-    pub fn answer(&self, number: i64, context: &mut Context) -> Option<Outcome> {
+    pub fn emulate(&self, number: i64, context: &mut Context) -> Option<Outcome> {
         let arguments = [REG_RDI, REG_RSI, REG_RDX, REG_R10].map(|register| context.get(register));
         Some(match number {
             libc::SYS_rt_sigprocmask => self.sigprocmask(arguments, context),

@@ -15,13 +15,13 @@ const RECENT_TRAPS: u32 = 1000;
 /// How many instructions are searched for the jump back.
 const LONGEST_LOOP: usize = 4000;
 /// How many ends are tried between one OpenCL call and the next.
-const MOST_ENDS: usize = 8;
+const MOST_EXITS: usize = 8;
 
 #[derive(Default)]
-pub struct Loops {
+pub struct LoopFinder {
     /// The last trap in the outermost frame that keeps trapping.
     outermost: Cell<Trapped>,
-    tried: RefCell<SmallVec<[u64; MOST_ENDS]>>,
+    tried: RefCell<SmallVec<[u64; MOST_EXITS]>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,7 +32,7 @@ struct Trapped {
     number: u32,
 }
 
-impl Loops {
+impl LoopFinder {
     /// Notes a trap, which is of this number since the last OpenCL call.
     pub fn note(&self, registers: &Registers, number: u32) {
         if number == 0 {
@@ -48,10 +48,10 @@ impl Loops {
 
     /// The instruction after the innermost loop around the traps. If they come back, then that
     /// loop is in another, whose end is given next.
-    pub fn next_end(&self) -> Option<u64> {
+    pub fn next_exit(&self) -> Option<u64> {
         let (inside, mut tried) = (self.outermost.get().instruction, self.tried.borrow_mut());
         let function = function_around(inside);
-        if function == 0 || tried.len() == MOST_ENDS {
+        if function == 0 || tried.len() == MOST_EXITS {
             return None;
         }
         let next = |last: &Instruction| {

@@ -12,30 +12,30 @@ use crate::{Map, lock, watch};
 const REMEMBERED_ENDS: usize = 256;
 
 #[derive(Default)]
-struct Roster {
+struct Registry {
     threads: Map<u32, Arc<Status>>,
     ended: std::collections::VecDeque<u32>,
 }
 
-static ROSTER: PerProcess<Mutex<Roster>> = PerProcess::new();
+static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::new();
 /// How many threads have been asked for, and have not added themselves yet.
 static STARTING: AtomicUsize = AtomicUsize::new(0);
 static HAS_UNKNOWN: AtomicBool = AtomicBool::new(false);
 static IS_CONCURRENT: AtomicBool = AtomicBool::new(false);
 
 pub fn add(id: u32, status: Arc<Status>) {
-    lock(ROSTER.get()).threads.insert(id, status);
+    lock(REGISTRY.get()).threads.insert(id, status);
 }
 
 pub fn remove(id: u32) {
-    let mut roster = lock(ROSTER.get());
-    roster.threads.remove(&id);
-    roster.ended.truncate(REMEMBERED_ENDS - 1);
-    roster.ended.push_front(id);
+    let mut registry = lock(REGISTRY.get());
+    registry.threads.remove(&id);
+    registry.ended.truncate(REMEMBERED_ENDS - 1);
+    registry.ended.push_front(id);
 }
 
 pub fn side_of(id: u32) -> Side {
-    lock(ROSTER.get()).threads.get(&id).map_or(Side::Program, |status| status.side())
+    lock(REGISTRY.get()).threads.get(&id).map_or(Side::Program, |status| status.side())
 }
 
 pub fn starting() {
@@ -65,20 +65,20 @@ pub fn forked() {
 
 /// Tells the other threads that there is a new watch, and the user of any that will not see it.
 pub fn announce_watch(own: u32) {
-    let roster = lock(ROSTER.get());
-    let mut is_any_lost = false;
-    for (&id, status) in roster.threads.iter().filter(|(id, _)| **id != own) {
+    let registry = lock(REGISTRY.get());
+    let mut is_any_unwatched = false;
+    for (&id, status) in registry.threads.iter().filter(|(id, _)| **id != own) {
         status.request(id);
-        is_any_lost |= status.state() == State::Lost && status.side().is_programs();
+        is_any_unwatched |= status.state() == State::Unwatched && status.side().is_programs();
     }
-    let known = roster.threads.len();
-    drop(roster);
-    if is_any_lost {
-        watch::say_unwatched(watch::THREAD_LOST);
+    let known = registry.threads.len();
+    drop(registry);
+    if is_any_unwatched {
+        watch::report_gap(watch::THREAD_UNWATCHED);
     }
     if HAS_UNKNOWN.load(SeqCst) || process::thread_count() > known && has_unknown_thread() {
         HAS_UNKNOWN.store(true, SeqCst);
-        watch::say_unwatched(
+        watch::report_gap(
             "a thread that was not started by `pthread_create` or `thrd_create` could not be \
              watched, so its uses of host memory may have been missed",
         );
@@ -90,6 +90,6 @@ fn has_unknown_thread() -> bool {
     if STARTING.load(SeqCst) > 0 {
         return false;
     }
-    let Roster { threads, ended } = &*lock(ROSTER.get());
+    let Registry { threads, ended } = &*lock(REGISTRY.get());
     ids.iter().any(|id| !threads.contains_key(id) && !ended.contains(id))
 }

@@ -7,31 +7,31 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::host::process::{MILLISECOND, now, time_run};
-use crate::thread::census;
+use crate::thread::liveness;
 
 /// How late they come: this at least, and longer only while some thread has yet to come to rest.
 const LEAST_DELAY: u64 = 15 * MILLISECOND;
 const MOST_DELAY: u64 = 150 * MILLISECOND;
 /// How many waits are late after a thread starts, and for how many threads.
-const TURNS: u32 = 3;
+const DELAYED_WAITS: u32 = 3;
 const MOST_THREADS: u32 = 4;
 
 static THREADS: AtomicU32 = AtomicU32::new(0);
-static TURNS_LEFT: AtomicU32 = AtomicU32::new(0);
+static DELAYS_LEFT: AtomicU32 = AtomicU32::new(0);
 
 /// The program has started a thread.
-pub fn arrived() {
+pub fn thread_started() {
     if THREADS.fetch_add(1, Relaxed) < MOST_THREADS {
-        TURNS_LEFT.store(TURNS, Relaxed);
+        DELAYS_LEFT.store(DELAYED_WAITS, Relaxed);
     }
 }
 
-/// Whether this wait is to [`give_way`].
-pub fn take_turn() -> bool {
-    TURNS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+/// Whether this wait is to [`delay_this_thread`].
+pub fn should_delay_wait() -> bool {
+    DELAYS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
 }
 
-pub fn give_way() {
+pub fn delay_this_thread() {
     let delay = Delay::begin();
     while !delay.is_over() {
         std::thread::sleep(Duration::from_millis(5));
@@ -52,6 +52,6 @@ impl Delay {
 
     pub fn is_over(self) -> bool {
         now() - self.start > LEAST_DELAY
-            && (time_run() - self.time_run > MOST_DELAY || !census::is_another_running())
+            && (time_run() - self.time_run > MOST_DELAY || !liveness::is_another_running())
     }
 }

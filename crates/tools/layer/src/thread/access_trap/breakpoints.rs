@@ -54,7 +54,7 @@ pub(super) fn set(
 ) -> Vec<Breakpoint> {
     // A change in a source will show in its hash.
     let mut watches: Vec<_> = watches.iter().rev().map(|watch| (watch, 0)).collect();
-    watches.sort_by_key(|(watch, _)| watch.digest.is_some());
+    watches.sort_by_key(|(watch, _)| watch.hash.is_some());
     // Linux takes an instruction to be a word long.
     let on_code = |at: u64| open(&(at..at + size_of::<u64>() as u64), ON_EXECUTION);
     let mut set = Vec::from_iter(instruction.and_then(on_code));

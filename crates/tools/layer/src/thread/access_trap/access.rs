@@ -21,14 +21,14 @@ pub struct Access {
     pub bytes: Range<u64>,
     pub writes: bool,
     /// Whether it may be a load that runs past the data that is wanted.
-    pub is_doubtful: bool,
+    pub may_be_overread: bool,
 }
 
 pub type Accesses = SmallVec<[Access; 2]>;
 
-pub struct Inspector(InstructionInfoFactory);
+pub struct AccessDecoder(InstructionInfoFactory);
 
-impl Default for Inspector {
+impl Default for AccessDecoder {
     fn default() -> Self {
         // The first decoder builds tables, which is too much for a signal's stack.
         let _ = Decoder::new(64, &[], DecoderOptions::NONE);
@@ -36,7 +36,7 @@ impl Default for Inspector {
     }
 }
 
-impl Inspector {
+impl AccessDecoder {
     /// What the next instruction touches, unless it is a system call.
     pub fn accesses(&mut self, registers: &Registers) -> Option<Accesses> {
         let instruction = decode(registers[REG_RIP as usize] as u64);
@@ -44,7 +44,7 @@ impl Inspector {
             return None;
         }
         if instruction.is_vsib() {
-            watch::say_unwatched(
+            watch::report_gap(
                 "a gather or scatter instruction was not followed, so its uses of host memory may \
                  have been missed",
             );
@@ -74,8 +74,8 @@ impl Inspector {
                 && (operand.index(), operand.displacement()) == (Register::None, 0);
             let may_run_past = !writes && size >= 16 && may_read_past_data(instruction.ip());
             let size = if may_run_past { 1 } else { size as u64 };
-            let is_doubtful = may_run_past && !is_at_argument;
-            Some(Access { bytes: start..start.saturating_add(size), writes, is_doubtful })
+            let may_be_overread = may_run_past && !is_at_argument;
+            Some(Access { bytes: start..start.saturating_add(size), writes, may_be_overread })
         });
         Some(accesses.collect())
     }
@@ -149,7 +149,7 @@ pub fn of_system_call(registers: &Registers) -> Accesses {
     let writes =
         [SYS_read, SYS_pread64, SYS_recvfrom, SYS_readv, SYS_preadv, SYS_preadv2, SYS_recvmsg]
             .contains(&number);
-    buffers.into_iter().map(|bytes| Access { bytes, writes, is_doubtful: false }).collect()
+    buffers.into_iter().map(|bytes| Access { bytes, writes, may_be_overread: false }).collect()
 }
 
 fn range(start: u64, bytes: u64) -> Range<u64> {
