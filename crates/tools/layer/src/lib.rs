@@ -1,9 +1,15 @@
-//! The loader layer behind `sluice check` and `sluice trace`.
+//! The OpenCL loader layer behind `sluice check` and `sluice trace`: a library that sits between
+//! the user's program and any vendor's driver, and sees every call.
 //!
-//! `attach` puts `api` between the program and any vendor's driver. `api` turns each call into
-//! plain data for the one `Observer`: the `tracer` or the `checker`. Each writes a journal, which
-//! the command reads once the program has ended. The checker lists host memory in `watch`, and each
-//! `thread` looks out for uses of it. `preload` shows what the program asks of the C library.
+//! - `attach` puts the entry points of `api` in front of the driver's.
+//! - `api` turns each call into plain data for the process's one `Observer`, which is the `tracer`
+//!   or the `checker`. Each writes a *journal*, a file of records that the `sluice` command reads
+//!   once the program has ended.
+//! - `order` tracks happens-before between commands, with vector clocks.
+//! - `watch` lists the host memory of non-blocking transfers that may still be running. Each
+//!   `thread` traps its own accesses to that memory, with protection keys or by single-stepping.
+//! - `preload` interposes on functions of the C library, such as `free` and `pthread_create`.
+//! - `host` wraps what all that needs of Linux and x86-64.
 
 mod api;
 mod attach;

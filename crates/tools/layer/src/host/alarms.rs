@@ -1,4 +1,5 @@
-//! The signals that the process has arranged to get, which could wake a thread.
+//! Asks Linux whether a signal is on its way that could wake a blocked thread: from an alarm, a
+//! timer or a child process. If one is, a program whose threads all wait may not be in deadlock.
 
 use std::time::Duration;
 
@@ -47,6 +48,7 @@ pub fn has_timers() -> bool {
     listed.chain(FIRST_IDS).any(is_running)
 }
 
+/// Whether the process has a child that it has not reaped.
 pub fn has_children() -> bool {
     let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
     // SAFETY: it only fills the description, for which zeros are valid, and reaps no child.

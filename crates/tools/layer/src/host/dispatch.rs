@@ -1,7 +1,9 @@
-//! Linux's syscall user dispatch, which turns a thread's system calls into `SIGSYS`.
+//! Linux's syscall user dispatch, which turns a thread's system calls into `SIGSYS` while a byte of
+//! its memory, the *selector*, is set.
 //!
-//! A call on a closed page would otherwise fail. It also shows when a thread wakes, and what the
-//! program does with its signals.
+//! The layer closes pages with protection keys, and a system call on such a page would fail with
+//! `EFAULT` if it were not caught first. Catching calls also shows when a thread wakes, and what
+//! the program does with its signals.
 
 use std::sync::LazyLock;
 
@@ -12,7 +14,7 @@ pub const PR_SET_SYSCALL_USER_DISPATCH: i32 = 59;
 /// Set in the environment, it has the layer do without, as it must before Linux 5.11.
 const WITHOUT_DISPATCH: &str = "SLUICE_LAYER_WITHOUT_DISPATCH";
 
-/// The first call must come before any thread has switched it on.
+/// Whether the kernel has it. The first call must come before any thread has switched it on.
 pub fn is_available() -> bool {
     static IS_AVAILABLE: LazyLock<bool> =
         LazyLock::new(|| std::env::var_os(WITHOUT_DISPATCH).is_none() && switch_off());
@@ -22,7 +24,7 @@ pub fn is_available() -> bool {
 /// Has this thread's calls raise the signal while `*selector` is 1. Returns whether they will.
 ///
 /// # Safety
-/// The selector must last until [`switch_off`], and never be on a tagged page.
+/// The selector must last until [`switch_off`], and never be on a page with a protection key.
 pub unsafe fn switch_on(selector: *const u8) -> bool {
     let exempt = frame::sigreturn_code();
     let bytes = exempt.end - exempt.start;

@@ -1,7 +1,8 @@
-//! The thread-local variables that signal handlers and the layer's `free` use.
+//! Async-signal-safe thread-local variables, for signal handlers and the layer's `free`.
 //!
-//! Reaching one of Rust's own in a library may call `free`, and a `pthread` key is cleared too soon
-//! for the signals that come as a thread ends. These lie at a fixed offset from the thread pointer.
+//! Reaching one of Rust's own thread-locals in a shared library may call `free`, and a `pthread`
+//! key is cleared too soon for the signals that come as a thread ends. These use the initial-exec
+//! TLS model, and so lie at a fixed offset from the thread pointer.
 
 use std::arch::{asm, global_asm};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
@@ -10,7 +11,9 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 pub struct Locals {
     /// The layer's record of the thread.
     pub thread: AtomicPtr<()>,
+    /// How many of the layer's critical sections the thread is inside.
     pub critical_depth: AtomicU64,
+    /// The mask of signals that came inside those, and are blocked until the outermost one ends.
     pub deferred_signals: AtomicU64,
 }
 

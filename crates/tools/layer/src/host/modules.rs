@@ -1,4 +1,5 @@
-//! The program's executable and libraries.
+//! Asks glibc's dynamic linker about *modules*, which are the program's executable and its shared
+//! libraries: which one holds an address, and where a function is.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::ops::Range;
@@ -26,7 +27,8 @@ unsafe extern "C" {
     fn _dl_find_object(address: *const c_void, found: *mut FoundObject) -> i32;
 }
 
-/// One that is loaded. It must not be kept beyond the layer's call.
+/// A loaded executable or library. It must not be kept beyond the layer's call, since the program
+/// may unload it.
 pub struct Module {
     pub addresses: Range<u64>,
     /// What loading added to the addresses in its file.

@@ -1,4 +1,8 @@
-//! Where in the program a thread is.
+//! Captures call stacks, to say where in the program something happened.
+//!
+//! Native stacks are walked by the C++ ABI's unwinder, and Python's come from its interpreter.
+//! Unwinding is slow, so each thread caches its recent stacks, and reuses one if the same return
+//! addresses are still in the same slots.
 
 use std::cell::RefCell;
 use std::ffi::c_void;
@@ -14,19 +18,19 @@ use super::python;
 const DEPTH: usize = 24;
 const RECENT: usize = 16;
 
-/// A call stack, the innermost frame first. The command turns addresses into lines.
+/// A call stack, the innermost frame first. The `sluice` command turns its addresses into lines.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum CallSite {
     Native(Arc<[u64]>),
     Script(Arc<[ScriptLine]>),
 }
 
-/// Spares a thread that calls from a loop the unwinding of its stack.
+/// One thread's cache of call stacks, the newest first.
 #[derive(Default)]
 pub struct RecentSites(RefCell<Vec<Recent>>);
 
 struct Recent {
-    /// The depths of the program's stack and of the layer's at the time.
+    /// The depths of the program's stack and of the layer's, at the time of the call.
     marker: (u64, usize),
     frames: Vec<Return>,
     site: CallSite,
@@ -42,7 +46,8 @@ struct Return {
 }
 
 impl CallSite {
-    /// Where the program called the layer from, with its stack pointer at `entered_at`. No lock may be held, since Python's is taken.
+    /// Where the program called the layer from, with its stack pointer at `entered_at`. No lock may
+    /// be held, since Python's is taken.
     #[inline(never)]
     pub fn of_call(sites: &RecentSites, entered_at: u64) -> Self {
         if let Some(lines) = python::stack(DEPTH) {
@@ -82,6 +87,7 @@ impl CallSite {
         Self::Native(frames.iter().map(within).filter(|address| !own.contains(address)).collect())
     }
 
+    /// The stack as a report gives it, with each address relative to its executable or library.
     pub fn place(&self) -> Place {
         let native = |&address: &u64| {
             let module = Module::at(address)?;

@@ -1,4 +1,5 @@
-//! Tells a call that was slow from one whose thread only lost the processor.
+//! Tells an OpenCL call that was slow from one whose thread was only preempted, by the thread's CPU
+//! time and its count of voluntary context switches.
 
 use std::cell::Cell;
 
@@ -10,6 +11,7 @@ struct Usage {
     taken_at: u64,
     /// Nanoseconds on a processor.
     busy: u64,
+    /// The count of voluntary context switches.
     sleeps: i64,
 }
 

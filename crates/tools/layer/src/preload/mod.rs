@@ -1,7 +1,8 @@
-//! The functions of the C library that the layer stands in for, since the command preloads it.
+//! Interposes on functions of the C library, since the `sluice` command puts the layer in
+//! `LD_PRELOAD`.
 //!
-//! They show the checker memory being freed, threads starting and waking, and the program's own
-//! signal handlers. With any other mode they only pass calls on.
+//! They show the checker memory being freed while a transfer may still use it, threads starting and
+//! waking, and the program's own signal handlers. Under `sluice trace` they only pass calls on.
 //!
 //! A thread may be cancelled inside some of them, so those hold nothing that needs dropping.
 
@@ -17,7 +18,7 @@ use crate::watch::{self, Keys};
 
 type Pointer = *mut c_void;
 
-/// The function of this name and type that the layer stands in for.
+/// The C library's own function of this name and type, which is looked up once.
 macro_rules! next {
     ($name:ident($($type:ty),*) $(-> $result:ty)?) => {{
         use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -33,8 +34,8 @@ macro_rules! next {
 mod signals;
 mod threads;
 
-/// Looking this up may itself free memory. So it is done at the start, and what is freed before
-/// then is leaked.
+/// The C library's `free`. Looking it up may itself free memory, so that is done as the layer is
+/// loaded, and what is freed before then is leaked.
 static NEXT_FREE: AtomicUsize = AtomicUsize::new(0);
 /// Set for a moment, to learn whether the program's calls of `free` come here.
 static IS_PROBING_FREE: AtomicBool = AtomicBool::new(false);
@@ -65,7 +66,8 @@ static DESTRUCTOR: extern "C" fn() = {
     exiting
 };
 
-/// The first call, on the process's first thread, prepares for watching.
+/// Whether this is `sluice check`. The first call, on the process's first thread, also prepares for
+/// the watching of memory.
 fn is_checking() -> bool {
     static PREPARED: Once = Once::new();
     unsafe extern "C" {
@@ -89,25 +91,30 @@ fn is_checking() -> bool {
     output::is_checking()
 }
 
-/// They are not if the program has an allocator of its own, or the layer was not preloaded.
+/// Whether the program's calls of `free` reach the layer's. They do not if the program has an
+/// allocator of its own, or the layer was not preloaded.
 fn is_programs_free_seen() -> bool {
     IS_PROBING_FREE.store(true, Ordering::Relaxed);
     // SAFETY: the function of that name has this type, and does nothing with null.
     unsafe {
         let found = libc::dlsym(libc::RTLD_DEFAULT, c"free".as_ptr());
         let free: Option<unsafe extern "C" fn(Pointer)> = std::mem::transmute(found);
-        free.inspect(|free| free(std::ptr::null_mut()));
+        if let Some(free) = free {
+            free(std::ptr::null_mut());
+        }
     }
     !IS_PROBING_FREE.swap(false, Ordering::Relaxed)
 }
 
+/// Gives this thread the program's own signal mask and alternate stack, for a child to inherit.
 extern "C" fn detach() {
     if let Some(thread) = Thread::if_known().filter(|_| output::is_checking()) {
         thread.detach();
     }
 }
 
-/// Has this thread look out for transfers that other threads have started meanwhile.
+/// Has this thread trap its accesses again, for transfers that other threads have started
+/// meanwhile.
 extern "C" fn start_watching() {
     if let Some(thread) = Thread::if_known().filter(|thread| !thread.is_watched()) {
         // SAFETY: `errno` is the thread's own.
@@ -138,7 +145,7 @@ fn releasing<R>(
 /// As for the C library's, here and below.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(start: Pointer) {
-    /// So much that was freed too soon is kept, so that the program lives to make other mistakes.
+    /// A quarantine: this much that was freed too soon is kept, so that the program lives to make other mistakes.
     const MOST_KEPT: usize = 256 << 20;
     static KEPT: AtomicUsize = AtomicUsize::new(0);
     if start.is_null() && IS_PROBING_FREE.load(Ordering::Relaxed) {
@@ -152,7 +159,11 @@ unsafe extern "C" fn free(start: Pointer) {
         unsafe {
             let next: Option<unsafe extern "C" fn(Pointer)> =
                 std::mem::transmute(NEXT_FREE.load(Ordering::Relaxed));
-            next.filter(|_| !is_kept).inspect(|next| next(start));
+            if let Some(next) = next
+                && !is_kept
+            {
+                next(start);
+            }
         }
     });
 }

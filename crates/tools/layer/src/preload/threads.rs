@@ -1,4 +1,10 @@
-//! The functions that start threads, coroutines and programs, and those in which a thread waits.
+//! Interposes on the C library's functions that start threads, coroutines and programs, and on
+//! those in which a thread waits.
+//!
+//! The checker traps each thread's accesses to the host memory of unfinished transfers. So it must
+//! know every thread from its start, and whether that will run the program's code or only a
+//! library's. A new thread or program must inherit the program's own signal mask, and not the
+//! checker's. And a thread that has slept must notice the transfers that others began meanwhile.
 
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
@@ -19,9 +25,11 @@ const EXTRA_STACK_BYTES: usize = 16 << 10;
 
 type Routine = unsafe extern "C-unwind" fn(Pointer) -> Pointer;
 
+/// What a new thread is handed.
 struct Start {
     routine: Routine,
     data: Pointer,
+    /// Whose code it will run: the program's, or a library's in the background.
     side: Side,
     /// Whether the program gave the stack's memory, of which the layer then takes no more.
     has_programs_stack: bool,
@@ -74,7 +82,8 @@ unsafe extern "C" fn pthread_create(
     })
 }
 
-/// Returns false, and changes nothing, if the program gives the stack's memory.
+/// Makes room on a new thread's stack for the layer's frames. Returns false, and changes nothing,
+/// if the program gives the stack's memory.
 fn enlarge_stack(attributes: &mut Attributes) -> bool {
     let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
     // SAFETY: they only read and change the attributes.
@@ -195,7 +204,9 @@ macro_rules! wrappers {
                 $first();
                 // SAFETY: the arguments are the caller's own.
                 let result = unsafe { next(a, b, c, d, e, f) };
-                Thread::if_known().inspect(|thread| thread.leave_library());
+                if let Some(thread) = Thread::if_known() {
+                    thread.leave_library();
+                }
                 start_watching();
                 result
             }
@@ -215,5 +226,7 @@ wrappers! {
 }
 
 fn enter_library() {
-    Thread::if_known().inspect(|thread| thread.enter_library());
+    if let Some(thread) = Thread::if_known() {
+        thread.enter_library();
+    }
 }

@@ -1,4 +1,5 @@
-//! The layer's own threads.
+//! The layer's own background threads, such as the checker's watchdog. They block every signal, so
+//! that none which is meant for the program is delivered to them.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -19,8 +20,9 @@ pub fn repeat(pause: Duration, task: Task) {
     // SAFETY: it only registers a function, which lasts as long as the process.
     unsafe { libc::atexit(stop_repeating) };
     spawn(move || {
-        let turn = || lock(TASK.get()).as_ref().map(|task| task());
-        while turn().is_some() {
+        // The lock is held while the task runs, so that the last run cannot overlap another.
+        let run_once = || lock(TASK.get()).as_ref().map(|task| task());
+        while run_once().is_some() {
             std::thread::sleep(pause);
         }
     });
@@ -44,7 +46,7 @@ pub fn spawn(body: impl FnOnce() + Send + 'static) {
         with_signals_blocked(|| std::thread::Builder::new().name("sluice-layer".into()).spawn(run));
 }
 
-/// A thread that `body` starts takes none of the program's signals.
+/// Runs `body` with every signal blocked. A thread that it starts inherits that mask.
 fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
     // SAFETY: an empty set is all zeros, and each call only reads and fills the sets.
     unsafe {

@@ -1,5 +1,13 @@
-//! The layer's signal handler. It deals with the layer's own traps, and passes every other signal on
-//! as the kernel would have: on the same stack, with the same mask, and with the same context.
+//! The layer's signal handler, which is chained in front of the program's.
+//!
+//! The layer watches a thread through three signals: `SIGSEGV` for a page that a protection key has
+//! closed, `SIGSYS` for a system call caught by syscall user dispatch, and `SIGTRAP` for a single
+//! step or a hardware breakpoint. Those *traps* go to the thread's `AccessTrap`. Every other signal
+//! is passed on as the kernel would have delivered it: on the same stack, with the same mask, and
+//! with the same context.
+//!
+//! A thread is *attached* while the layer has replaced its signal mask and alternate stack, and
+//! *active* while it also runs the program's code under watch.
 
 use std::arch::naked_asm;
 
@@ -15,11 +23,12 @@ use crate::watch::{self, Keys, keys};
 
 const SEGV_PKUERR: i32 = 4;
 const SYS_USER_DISPATCH: i32 = 2;
-/// Where a fault's description has its key.
+/// The offset of `si_pkey`, the protection key of a fault, in `siginfo_t`.
 const KEY_OFFSET: usize = 32;
 
-/// Linux starts a handler with every key closed, so this opens the layer's before it touches the
-/// stack. If [`handle`] returns a handler, that takes this one's place.
+/// What the kernel calls. Linux starts a handler with every protection key closed, so this opens
+/// the layer's before it touches the stack. If [`handle`] returns a handler's address, this jumps
+/// there, so that it runs on the same signal frame.
 #[unsafe(naked)]
 pub unsafe extern "C" fn entry() {
     naked_asm!(
@@ -72,6 +81,7 @@ extern "C" fn handle(signal: i32, info: &siginfo_t, context: &mut Context) -> u6
     0
 }
 
+/// Runs `body` as the layer's code, and preserves `errno`.
 fn in_layer(thread: &Thread, body: impl FnOnce()) {
     // SAFETY: `errno` is the thread's own.
     let errno = unsafe { libc::__errno_location().read() };
@@ -102,16 +112,19 @@ fn trap(signal: i32, info: &siginfo_t, thread: Option<&Thread>) -> Option<Trap> 
     }
 }
 
-/// Whether the layer may have set the processor's flag for stepping, in a thread of this state.
+/// Whether the layer may have set the processor's trap flag, in a thread of this state.
 fn may_be_stepping(state: State) -> bool {
     state == State::Stepping || state.is_attached() && Keys::get().is_none()
 }
 
+/// Delivers a signal that is not one of the layer's traps. Returns as [`handle`] does.
 fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<&Thread>) -> u64 {
+    // A signal that interrupts one of the layer's critical sections comes again at its end.
     let is_paused = thread.is_some_and(|thread| thread.status.state() == State::Paused);
     if is_paused && critical::is_inside() && critical::defer(info, context) {
         return 0;
     }
+    // Undo all that the layer has done to the context, which the program's handler may read.
     let before = thread.map_or(State::Detached, |thread| thread.access_trap.interrupt());
     // A child of `vfork` finds its parent's record, which is detached.
     let attached = thread.filter(|_| before.is_attached());
@@ -132,6 +145,7 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
         send_again(signal, info);
         next = if before.is_active() { State::Unwatched } else { State::Detached };
     } else if !action.is_handled() {
+        // With no handler, it is ignored, or is sent again for the kernel's default action.
         if is_fault || action.handler == libc::SIG_DFL as u64 {
             actions::restore_default(signal);
             context.mask &= !signals::only(signal);
@@ -139,6 +153,7 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
             signals::send(unsafe { libc::gettid() } as u32, signal);
         }
     } else {
+        // The program's handler is to run, and is watched if that is safe.
         if let Some(thread) = thread.filter(|it| !before.is_active() && !it.side().is_programs()) {
             thread.is_interrupted.set(true);
         }
@@ -169,10 +184,12 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
     0
 }
 
+/// The signals that the kernel would block while the program's handler runs.
 fn handlers_mask(action: &Action, signal: i32, before: Mask) -> Mask {
     before | action.mask | if action.has(libc::SA_NODEFER) { 0 } else { signals::only(signal) }
 }
 
+/// Sends the signal again, to this thread if it was meant for it, and otherwise to the process.
 fn send_again(signal: i32, info: &siginfo_t) {
     // SAFETY: neither call takes a pointer.
     unsafe {

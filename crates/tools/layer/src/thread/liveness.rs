@@ -1,4 +1,9 @@
-//! Whether any of the program's threads can go on by itself.
+//! Tells from `/proc` whether any of the program's threads can make progress by itself.
+//!
+//! A thread is *stuck* if only another thread could wake it: it waits on a private futex, or for a
+//! signal that nothing is going to send, with no time limit. If all are stuck, the program is in
+//! deadlock. The threads are sampled one at a time, so callers compare the counts of *wakeups*
+//! (voluntary context switches) between two samples, to be sure that none ran in between.
 
 use std::fs;
 use std::time::Duration;
@@ -8,17 +13,20 @@ use libc::{SIGALRM, SIGCHLD};
 use super::{Side, Thread, registry};
 use crate::host::{alarms, pages, process};
 
-/// A later alarm is taken for a limit on the run's time.
+/// A `SIGALRM` that is further off is taken for a limit on the run's time, and not as a way to wake
+/// a thread.
 const LATEST_ALARM: Duration = Duration::from_secs(7);
 const NO_TIME_LIMIT: u64 = 0;
 
 /// What one thread is doing, and how much it has done so far.
 #[derive(Clone, Copy)]
 pub struct Activity {
-    /// The one in which it is blocked.
+    /// The number of the system call in which it is blocked, if any.
     pub system_call: Option<i64>,
     pub is_in_opencl: bool,
+    /// How many times it has blocked and been woken.
     pub wakeups: u64,
+    /// Its CPU time, in nanoseconds.
     pub time_run: u64,
 }
 
@@ -43,11 +51,12 @@ impl Activity {
     }
 }
 
-/// If none can, a number that changes whenever one wakes. `is_stuck_in_call` answers for the thread
-/// of that id, which is inside an OpenCL call.
+/// If every thread of the program is stuck, returns the sum of their wakeups, which changes
+/// whenever one of them runs. For a thread that is inside an OpenCL call, `is_stuck_in_call` is
+/// asked, with its id.
 ///
-/// A thread that sleeps, computes, reads, or waits with a time limit can go on. So can one of which
-/// the system says nothing.
+/// A thread that sleeps, computes, reads, or waits with a time limit is not stuck. Nor is one of
+/// which the system says nothing.
 pub fn all_stuck(is_stuck_in_call: impl Fn(u32) -> bool) -> Option<u64> {
     // A handler may wake any thread.
     if alarms::next_alarm().is_some_and(|left| left < LATEST_ALARM) && alarms::is_caught(SIGALRM)
@@ -60,14 +69,15 @@ pub fn all_stuck(is_stuck_in_call: impl Fn(u32) -> bool) -> Option<u64> {
     for id in process::thread_ids()? {
         match registry::side_of(id) {
             Side::Background => {}
-            Side::Driver => is_stuck_in_call(id).then_some(())?,
+            Side::Driver if is_stuck_in_call(id) => {}
+            Side::Driver => return None,
             Side::Program | Side::Callback => wakeups += wakeups_if_stuck(id)?,
         }
     }
     Some(wakeups)
 }
 
-/// Whether any of the program's threads but this one can go on.
+/// Whether any of the program's threads, other than the one with the id `own`, is not stuck.
 pub fn can_another_proceed(own: u32) -> bool {
     let can_go_on = |id| match registry::side_of(id) {
         Side::Background => false,
@@ -85,6 +95,7 @@ pub fn is_another_running() -> bool {
     others.any(|id| registry::side_of(id) != Side::Background && is_running(id))
 }
 
+/// The thread's count of wakeups, or `None` if it is not stuck.
 fn wakeups_if_stuck(id: u32) -> Option<u64> {
     // A main thread that has called `pthread_exit` stays listed.
     if status(id, "State:")?.starts_with('Z') {
@@ -92,9 +103,10 @@ fn wakeups_if_stuck(id: u32) -> Option<u64> {
     }
     let is_stuck = match system_call(id)? {
         (libc::SYS_futex, [address, operation, _, NO_TIME_LIMIT]) => {
-            let is_own = |permissions: String| !permissions.ends_with('s');
+            // Another process could wake a futex in a shared mapping.
+            let is_private = |permissions: String| !permissions.ends_with('s');
             operation & libc::FUTEX_PRIVATE_FLAG as u64 != 0
-                || pages::permissions(|range, _| range.contains(&address)).is_some_and(is_own)
+                || pages::permissions(|range, _| range.contains(&address)).is_some_and(is_private)
         }
         (libc::SYS_pause | libc::SYS_rt_sigsuspend, _) => {
             !is_signal_coming(alarms::is_caught(SIGALRM))
@@ -102,7 +114,7 @@ fn wakeups_if_stuck(id: u32) -> Option<u64> {
         (libc::SYS_rt_sigtimedwait, [_, _, NO_TIME_LIMIT, _]) => !is_signal_coming(true),
         _ => false,
     };
-    is_stuck.then(|| wakeups(id))?
+    if is_stuck { wakeups(id) } else { None }
 }
 
 /// Whether the program has arranged for a signal, or another of its processes may send one. One from
@@ -127,6 +139,7 @@ fn system_call(id: u32) -> Option<(i64, [u64; 4])> {
     Some((number, [argument()?, argument()?, argument()?, argument()?]))
 }
 
+/// One field of the thread's `status` file.
 fn status(id: u32, field: &str) -> Option<String> {
     let bytes = fs::read(format!("/proc/self/task/{id}/status")).ok()?;
     let text = String::from_utf8_lossy(&bytes);

@@ -1,4 +1,10 @@
-//! What the layer knows about each thread.
+//! The layer's record of each thread, and the switch between the program's code and the layer's.
+//!
+//! Under `sluice check`, a thread is *watched* while it runs the program's code: its system calls,
+//! and its accesses to the host memory of unfinished transfers, raise signals that the layer
+//! handles (see [`AccessTrap`]). The layer's and the driver's code must not trap, so each way into
+//! them *pauses* the watching, and each way out starts it again. A thread is *attached* once its
+//! signal mask and alternate stack have been set up for those signals.
 
 mod access_trap;
 pub mod background;
@@ -25,25 +31,30 @@ use crate::host::site::{CallSite, RecentSites};
 use crate::output;
 use crate::watch;
 
-/// A signal or a new watch may undo what a thread has done to get ready. It tries so many times.
+/// A signal, or another thread's new transfer, may undo what a thread has done to get ready for
+/// watching. It tries this many times.
 const ATTEMPTS: usize = 4;
 
+/// One thread's record. Only that thread and its signal handlers use it.
 pub struct Thread {
     id: Cell<u32>,
+    /// The part that other threads may read.
     status: Arc<Status>,
     /// Whether it is under `sluice check`.
     is_checked: bool,
-    /// What Sluice is to call the launch that this thread is enqueueing.
+    /// The id by which Sluice's driver is to refer to the command that this thread is enqueueing.
     pub launch: Cell<u64>,
     pub stacks: Rc<Stacks>,
     access_trap: AccessTrap,
     recent_sites: RecentSites,
-    /// Whether a handler has interrupted the layer or the driver, which may not have gone on since.
+    /// Whether one of the program's signal handlers has interrupted the layer or the driver. If the
+    /// handler has not returned, their locks may still be held.
     is_interrupted: Cell<bool>,
 }
 
 impl Thread {
-    /// The calling thread's, which lasts until that thread has ended.
+    /// The calling thread's record, which is made on first use and lasts until the thread has
+    /// ended.
     pub fn current() -> &'static Self {
         match Self::if_known() {
             Some(thread) => thread,
@@ -51,6 +62,7 @@ impl Thread {
         }
     }
 
+    /// The calling thread's record, if it has one. This is async-signal-safe.
     pub fn if_known() -> Option<&'static Self> {
         // SAFETY: the variable holds null, or a box that only this thread's end frees.
         unsafe { locals().thread.load(Relaxed).cast::<Self>().as_ref() }
@@ -81,14 +93,14 @@ impl Thread {
         thread
     }
 
-    /// Gives it its id, as again in a forked child.
+    /// Records the thread's id, and lists it for other threads. A forked child does so again.
     fn register(&self) {
         // SAFETY: it has no arguments.
         self.id.set(unsafe { libc::gettid() } as u32);
         registry::add(self.id(), self.status.clone());
     }
 
-    /// The system's id for it.
+    /// The kernel's id for the thread.
     pub fn id(&self) -> u32 {
         self.id.get()
     }
@@ -98,6 +110,7 @@ impl Thread {
         CallSite::of_call(&self.recent_sites, self.stacks.entered_at())
     }
 
+    /// Whose code the thread is running: the program's, or the driver's and the layer's.
     pub fn side(&self) -> Side {
         self.status.side()
     }
@@ -117,8 +130,8 @@ impl Thread {
         self.status.state().is_active()
     }
 
-    /// Runs `body` as a call into OpenCL, which is not watched.
-    /// It is given the thread, and the side from which that has come.
+    /// Runs `body` as one of the program's calls into OpenCL, with the watching paused. `body` is
+    /// given the thread's record, and whose code made the call.
     #[inline(always)]
     pub fn call_driver<R>(body: impl FnOnce(&'static Self, Side) -> R) -> R {
         stop_traps();
@@ -136,7 +149,7 @@ impl Thread {
         result
     }
 
-    /// Runs `body` as the program's code, which the driver has called.
+    /// Runs `body`, a callback of the program's that the driver has invoked, and watches it.
     pub fn call_program<R>(&self, body: impl FnOnce() -> R) -> R {
         let before = self.set_side(Side::Driver);
         self.access_trap.pause();
@@ -157,6 +170,7 @@ impl Thread {
         self.access_trap.enter_library();
     }
 
+    /// The function for which [`enter_library`](Self::enter_library) was called has returned.
     pub fn leave_library(&self) {
         if self.is_watched() {
             self.access_trap.leave_library();
@@ -171,6 +185,7 @@ impl Thread {
         result
     }
 
+    /// Runs `body` as the layer's code, on a stack with room for it. It leaves the watching paused.
     fn while_paused<R>(&self, body: impl FnOnce() -> R) -> R {
         // In this order, a signal handler that comes in between cannot start the watching again.
         let before = self.set_side(Side::Driver);
@@ -186,8 +201,8 @@ impl Thread {
         result
     }
 
-    /// Gets a thread that runs the layer's code ready for traps, and with it the program's signal
-    /// handlers. Returns whether it could.
+    /// Sets up a thread that is running the layer's code for traps, and puts the layer's signal
+    /// handler in front of the program's. Returns whether it could.
     pub fn attach(&self) -> bool {
         self.status.state().is_attached()
             || self.access_trap.attach(self.id(), handler::entry as *const () as u64)
@@ -206,7 +221,8 @@ impl Thread {
         }
     }
 
-    /// Does all of that but start the traps. Returns whether they are needed.
+    /// Does all of [`start_watching`](Self::start_watching) except the last step, which is to turn
+    /// the processor's traps on. Returns whether the caller must do that.
     fn prepare_to_watch(&self) -> bool {
         if !self.is_checked || !self.side().is_programs() || self.is_watched() {
             return false;
@@ -232,7 +248,9 @@ impl Thread {
     }
 }
 
-/// It must come after the roster's first use, whose handler for forks must run first.
+/// Makes the `pthread` key whose destructor frees a thread's record, and registers a handler for
+/// forks. It must be called after the registry's first use, since the fork handler that resets the
+/// registry has to run before this one.
 fn new_key() -> libc::pthread_key_t {
     unsafe extern "C" fn ended(thread: *mut c_void) {
         // SAFETY: it is the box that `begin` made, and the key no longer holds it.
@@ -246,7 +264,9 @@ fn new_key() -> libc::pthread_key_t {
     extern "C" fn forked() {
         actions::forked();
         registry::forked();
-        Thread::if_known().inspect(|thread| thread.register());
+        if let Some(thread) = Thread::if_known() {
+            thread.register();
+        }
     }
     let mut key = 0;
     // SAFETY: they fill `key`, and register handlers that last as long as the process.

@@ -1,4 +1,7 @@
-//! The threads of the process, and whether each will see a new watch.
+//! The registry of the process's threads, through which one thread tells the others of a new
+//! *watch*: host memory that a non-blocking transfer is using, and whose accesses they must trap.
+//!
+//! It also finds the threads that will not trap them, so that the user can be told of the gap.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -14,12 +17,14 @@ const REMEMBERED_ENDS: usize = 256;
 #[derive(Default)]
 struct Registry {
     threads: Map<u32, Arc<Status>>,
+    /// The ids of the threads that ended last, the newest first.
     ended: std::collections::VecDeque<u32>,
 }
 
 static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::new();
 /// How many threads have been asked for, and have not added themselves yet.
 static STARTING: AtomicUsize = AtomicUsize::new(0);
+/// Whether a thread has been found that never added itself.
 static HAS_UNKNOWN: AtomicBool = AtomicBool::new(false);
 static IS_CONCURRENT: AtomicBool = AtomicBool::new(false);
 
@@ -34,10 +39,12 @@ pub fn remove(id: u32) {
     registry.ended.push_front(id);
 }
 
+/// Whose code a thread is running. One that is not listed is taken to run the program's.
 pub fn side_of(id: u32) -> Side {
     lock(REGISTRY.get()).threads.get(&id).map_or(Side::Program, |status| status.side())
 }
 
+/// A thread is about to be made. Until [`started`], it is not taken for an unknown one.
 pub fn starting() {
     STARTING.fetch_add(1, SeqCst);
 }
@@ -57,13 +64,15 @@ pub fn is_concurrent() -> bool {
     IS_CONCURRENT.load(SeqCst)
 }
 
+/// Resets the counts in a forked child, which has one thread.
 pub fn forked() {
     STARTING.store(0, SeqCst);
     HAS_UNKNOWN.store(false, SeqCst);
     IS_CONCURRENT.store(false, SeqCst);
 }
 
-/// Tells the other threads that there is a new watch, and the user of any that will not see it.
+/// Tells every thread but `own` that there is a new watch. Reports a gap in the check if one of the
+/// program's threads will not see it.
 pub fn announce_watch(own: u32) {
     let registry = lock(REGISTRY.get());
     let mut is_any_unwatched = false;

@@ -1,4 +1,9 @@
-//! A thread's own stack, and the spare ones on which the layer runs when that is short.
+//! A thread's stacks, and stack switching.
+//!
+//! The program may call OpenCL on a small stack, such as a coroutine's, where the checker's own
+//! frames would overflow it. The call then runs on a spare stack. The bounds of the thread's own
+//! stack also tell whether a transfer's host memory was a local variable that has gone out of
+//! scope.
 
 use std::arch::naked_asm;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -16,6 +21,7 @@ const SPARE_BYTES: usize = 8 << 20;
 /// A coroutine's stack may be an array on its thread's, and then only seems to have room.
 static HAS_COROUTINES: AtomicBool = AtomicBool::new(false);
 
+/// Notes that the program has called `makecontext`.
 pub fn expect_coroutines() {
     HAS_COROUTINES.store(true, Ordering::Relaxed);
 }
@@ -53,19 +59,22 @@ impl Drop for Stack {
     }
 }
 
+/// The stacks of one thread.
 #[derive(Default)]
 pub struct Stacks {
+    /// The addresses of the stack that the thread was started on.
     own: OnceCell<Range<u64>>,
-    /// An address on that, above every frame of the program's, or 0 if none is known.
+    /// An address on that stack above every frame of the program's, or 0 if none is known.
     pub base: Cell<u64>,
-    /// Those that no call is using.
+    /// The spare stacks that no call is using.
     spare: RefCell<Vec<Stack>>,
     /// About where the program's stack pointer was when it last called the layer.
     entered_at: Cell<u64>,
 }
 
 impl Stacks {
-    /// The first call allocates, so it must not be made in a signal handler.
+    /// The addresses of the stack that the thread was started on. The first call allocates, so it
+    /// must not be made in a signal handler.
     pub fn own(&self) -> &Range<u64> {
         self.own.get_or_init(own_stack)
     }

@@ -1,7 +1,17 @@
-//! What other threads may know of a thread, and how they ask it to start watching.
+//! The part of a thread's record that other threads may read, and the handshake by which they make
+//! it notice a new *watch*: host memory of an unfinished transfer, whose accesses it must trap.
 //!
-//! A thread that is `SystemCallsOnly` runs the program's code with nothing to stop it, so a signal must
-//! tell it of a new watch. But a signal would cut a system call short, which the program could see.
+//! A thread in the state `SystemCallsOnly` may spin in the program's code without ever trapping. So
+//! the thread that adds a watch sends it a signal, called a *request*. But a signal would interrupt
+//! a system call with `EINTR`, which the program could see. The handshake prevents that:
+//!
+//! ```text
+//!   REFUSING -> ACCEPTING    by the thread, when it is ready for a request
+//!   ACCEPTING -> SENDING     by the one sender that wins the exchange
+//!   SENDING -> SENT          by that sender, once the signal is pending
+//!   ACCEPTING -> REFUSING    by the thread
+//!   SENT -> REFUSING         by the thread, once it has handled or discarded the signal
+//! ```
 //!
 //! Invariant: a request is sent only while the thread accepts one, and the thread takes any that is
 //! on its way before it makes a system call or enters the driver.
@@ -11,7 +21,8 @@ use std::sync::atomic::{AtomicU8, AtomicU16};
 
 use crate::host::{process, signals};
 
-/// A real fault that is merged with a pending request is not lost, since it happens again.
+/// The signal that carries a request. If the kernel merges a real fault with a pending request, the
+/// fault is not lost, since its instruction runs again.
 pub const REQUEST_SIGNAL: i32 = libc::SIGSEGV;
 
 /// Whose code a thread is running.
@@ -35,18 +46,19 @@ impl Side {
     }
 }
 
-/// How closely a thread is watched.
+/// Which of a thread's actions trap into the layer's signal handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     /// Its signal mask and alternate stack are the program's own, and nothing traps.
     Detached,
-    /// The same, but the program's code goes on, and may use memory unseen.
+    /// As `Detached`, but it is running the program's code, and so may use watched memory unseen.
     Unwatched,
     /// It is ready for traps, but is running the layer's or the driver's code.
     Paused,
-    /// Its system calls trap.
+    /// Its system calls trap, but its memory accesses do not, unless they hit a hardware
+    /// breakpoint.
     SystemCallsOnly,
-    /// Its uses of watched memory trap too.
+    /// Its system calls trap, and so do its accesses to watched memory.
     Watching,
     /// Nothing traps until one instruction, which may be a system call, has run.
     Stepping,
@@ -65,16 +77,18 @@ impl State {
         Self::InLibrary,
     ];
 
+    /// Whether the layer has taken over the thread's signal mask and alternate stack.
     pub fn is_attached(self) -> bool {
         !matches!(self, Self::Detached | Self::Unwatched)
     }
 
-    /// Whether the thread is on the program's side, and will not run the program's code unseen.
+    /// Whether the thread is running the program's code under watch.
     pub fn is_active(self) -> bool {
         matches!(self, Self::SystemCallsOnly | Self::Watching | Self::Stepping | Self::InLibrary)
     }
 
-    /// The low byte is the selector of the system calls' dispatch, so that both change at once.
+    /// How the state is stored. The low byte is the *selector* of syscall user dispatch, which the
+    /// kernel reads to decide whether a system call traps. So one store changes both.
     pub const fn word(self) -> u16 {
         (self as u16) << 8 | matches!(self, Self::SystemCallsOnly | Self::Watching) as u16
     }
@@ -85,16 +99,18 @@ const ACCEPTING: u8 = 1;
 const SENDING: u8 = 2;
 const SENT: u8 = 3;
 
+/// What other threads may read of a thread.
 #[derive(Default)]
 pub struct Status {
     side: AtomicU8,
     /// Only the thread changes it, but also in its signal handler.
     state: AtomicU16,
+    /// The step that the handshake for a request has reached.
     request: AtomicU8,
 }
 
 impl Status {
-    /// Where it has its state's [word](State::word).
+    /// The offset of the state's [word](State::word), for assembly code.
     pub const STATE_OFFSET: usize = std::mem::offset_of!(Self, state);
 
     pub fn side(&self) -> Side {
@@ -121,11 +137,12 @@ impl Status {
         self.state.compare_exchange(from.word(), to.word(), SeqCst, SeqCst).is_ok()
     }
 
+    /// The address of the byte that tells the kernel whether this thread's system calls trap.
     pub fn selector(&self) -> *const u8 {
         self.state.as_ptr().cast()
     }
 
-    /// Asks the thread, which has this id, to look at the watches again, if it needs asking.
+    /// Signals the thread, whose id is `id`, to look at the watches again, if it accepts requests.
     pub fn request(&self, id: u32) {
         if self.request.compare_exchange(ACCEPTING, SENDING, SeqCst, SeqCst).is_ok() {
             signals::send(id, REQUEST_SIGNAL);

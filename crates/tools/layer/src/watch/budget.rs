@@ -1,18 +1,25 @@
-//! Bounds the time that watching takes, at an allowance and then a share of the run.
+//! A token bucket that bounds the time spent on trapping the program's memory accesses.
+//!
+//! The bucket holds nanoseconds. It starts full, refills at a fixed share of the time that passes,
+//! and is charged for each trap. While it is empty, transfers are not trapped, and the user is told
+//! that the check has a gap.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use crate::host::process::{MILLISECOND, now};
 
+/// The bucket's capacity.
 const ALLOWANCE: i64 = 1500 * MILLISECOND as i64;
-/// One part in so many.
+/// It refills by one part in this many of the time that passes.
 const SHARE: u64 = 4;
-/// Each site's first transfers are watched for at least this long, whatever others have spent.
+/// This many transfers from each call site get at least `FIRST_ALLOWANCE`, whatever others have
+/// spent.
 const FIRST_TRANSFERS: u32 = 2;
 const FIRST_ALLOWANCE: i64 = 20 * MILLISECOND as i64;
+/// Trapping does not start with less than this.
 const LEAST_ALLOWANCE: i64 = 2 * MILLISECOND as i64;
-/// About what the system takes over a signal, which a handler cannot time.
+/// About what the kernel takes to deliver a signal, which a handler cannot time.
 const TRAP: i64 = 5_000;
 
 /// For the threads that call OpenCL.
@@ -20,13 +27,15 @@ pub static CALLERS: Budget = Budget::new();
 /// For the others, lest a pool whose threads spin use up the callers' time.
 pub static OTHERS: Budget = Budget::new();
 
-/// In nanoseconds. Races between threads only blur it.
+/// One bucket, in nanoseconds. Threads update it with no lock, and a race only blurs the count.
 pub struct Budget {
     left: AtomicI64,
+    /// When it was last refilled.
     topped_up: AtomicU64,
 }
 
-/// Whether to guard a site's transfer of this number. It keeps back enough to see that through.
+/// Whether to trap accesses for a call site's transfer of this `number`, counted from 1. It says no
+/// while there is still some time left, so that the transfers which are being trapped can finish.
 pub fn allows_transfer(number: u32) -> bool {
     if number <= FIRST_TRANSFERS {
         CALLERS.left.fetch_max(FIRST_ALLOWANCE, Relaxed);
@@ -40,6 +49,7 @@ impl Budget {
         Self { left: AtomicI64::new(ALLOWANCE), topped_up: AtomicU64::new(0) }
     }
 
+    /// Refills the bucket, and returns what it holds.
     fn left(&self) -> i64 {
         let time = now();
         let earned = time.saturating_sub(self.topped_up.swap(time, Relaxed)) / SHARE;
@@ -58,6 +68,7 @@ impl Budget {
         self.left.fetch_sub(TRAP, Relaxed) > TRAP
     }
 
+    /// Runs `work`, and charges the time that it takes.
     pub fn timed<R>(&self, work: impl FnOnce() -> R) -> R {
         let start = now();
         let result = work();

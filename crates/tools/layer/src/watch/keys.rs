@@ -1,4 +1,8 @@
-//! Protection keys, with which a page is closed to some threads only.
+//! Memory protection keys (x86's PKU), with which a page is closed to some threads only.
+//!
+//! A page is *tagged* with a key by `pkey_mprotect`, and each thread's `PKRU` register says which
+//! keys are *closed* to it. The layer takes two keys: one bars writes, for memory that a transfer
+//! reads, and one bars all access, for memory that a transfer fills.
 //!
 //! Plain page protection would not do for an array that shares its page. It would also stop the
 //! driver's threads, and fail their system calls on whatever lies beside the array.
@@ -15,24 +19,24 @@ use crate::host::{dispatch, process};
 /// Set in the environment, it has the layer do without keys, as it must on some machines.
 const WITHOUT_KEYS: &str = "SLUICE_LAYER_WITHOUT_KEYS";
 
-/// The number of the keys' register among the processor's saved state.
+/// The number of `PKRU` among the components that `xsave` stores.
 const STATE_COMPONENT: u32 = 9;
 /// Where the saved state says which components it holds.
 const STATE_HEADER: usize = 512;
 
 pub struct Keys {
-    /// Its pages may be read by a thread that is being watched.
+    /// The key for the sources of transfers. When it is closed, its pages may only be read.
     source: u32,
-    /// Its pages may not be touched.
+    /// The key for their targets. When it is closed, its pages may not be touched.
     target: u32,
-    /// Where a signal's saved state has the register.
+    /// The offset of `PKRU` in the state that a signal's frame holds.
     saved_at: usize,
 }
 
 static KEYS: OnceLock<Option<Keys>> = OnceLock::new();
-/// The keys' bits in their register, for code that runs before it may use the stack.
+/// Both keys' bits in `PKRU`, or 0 with no keys. It is for code that must not use the stack.
 pub static REGISTER_BITS: AtomicU32 = AtomicU32::new(0);
-/// Those that are set while the pages are closed.
+/// Those of the bits that are set while the keys are closed.
 pub static CLOSED_BITS: AtomicU32 = AtomicU32::new(0);
 
 impl Keys {
@@ -43,7 +47,9 @@ impl Keys {
         KEYS.get_or_init(|| unsafe {
             let has_probe = libc::madvise(std::ptr::null_mut(), 0, libc::MADV_POPULATE_WRITE) == 0;
             let is_possible = dispatch::is_available() && has_probe && process::thread_count() == 1;
-            (is_possible && std::env::var_os(WITHOUT_KEYS).is_none()).then_some(())?;
+            if !is_possible || std::env::var_os(WITHOUT_KEYS).is_some() {
+                return None;
+            }
             let new_key = || u32::try_from(libc::syscall(libc::SYS_pkey_alloc, 0u64, 0u64)).ok();
             let (source, target) = (new_key()?, new_key()?);
             let saved_at = std::arch::x86_64::__cpuid_count(0xD, STATE_COMPONENT).ebx as usize;
@@ -64,7 +70,8 @@ impl Keys {
         [0, self.source, self.target].contains(&key)
     }
 
-    /// Gives whole pages, for which [`can_tag`] holds, the key for a role or else none.
+    /// Tags whole pages, for which [`can_tag`] holds, with the key for a role, or else with the
+    /// default.
     pub(super) fn tag(&self, pages: &Range<u64>, role: Option<Role>) {
         // The compiler puts code on the stack for a nested function whose address is taken.
         static RUNS_STACKS: LazyLock<bool> = LazyLock::new(|| {

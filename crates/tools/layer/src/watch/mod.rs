@@ -1,13 +1,17 @@
 //! Watches the host memory of non-blocking transfers, until each is known to be complete.
 //!
-//! The driver always gets the program's own pointer, and its threads are never hindered. Three
-//! things notice a use that comes too soon:
+//! A *watch* is the *source* that a command will read, or the *target* that it will fill. The
+//! driver always gets the program's own pointer, and its threads are never hindered. Three things
+//! notice a use that comes too soon:
 //!
-//! - each of the program's threads has a `AccessTrap`, which traps its instructions and system calls;
-//! - the layer's `free` and its kin ask [`releasing`];
-//! - a write's source is hashed at the call, and again when it is known to be complete.
+//! - While a watch is *armed*, each of the program's threads traps its own accesses to it, by
+//!   protection keys on its pages or by single-stepping (see `thread::access_trap`).
+//! - The layer's `free`, `realloc` and `munmap` call [`releasing`].
+//! - A source is hashed when its command is enqueued, and again when that is known to be complete.
 //!
-//! Invariant: a thread is not being watched while it holds the table's lock, and it then takes no
+//! Where none of them covers a watch, the user is told of a *gap* in the check.
+//!
+//! Invariant: a thread's accesses do not trap while it holds the table's lock, and it then takes no
 //! lock but that of the findings. So a signal handler may take it.
 
 pub mod budget;
@@ -38,11 +42,13 @@ const HASHED_PIECES: u64 = 256;
 
 /// How many watches there are, so that most calls need no lock.
 static COUNT: AtomicUsize = AtomicUsize::new(0);
-/// Whether threads look out for any of them.
+/// Whether any watch is armed.
 static IS_ANY_ARMED: AtomicBool = AtomicBool::new(false);
+/// How many watches have ever been armed.
 static GENERATION: AtomicU64 = AtomicU64::new(0);
 /// Whether a signal handler has run unwatched, which it could not say itself.
 static HAS_UNWATCHED_HANDLER: AtomicBool = AtomicBool::new(false);
+/// Whether the program's calls of `free` go past the layer.
 static IS_FREE_UNSEEN: AtomicBool = AtomicBool::new(false);
 
 pub const TOO_SLOW: &str =
@@ -52,6 +58,7 @@ pub const THREAD_UNWATCHED: &str =
 const UNPROTECTED: &str =
     "some host memory cannot be protected, so uses of it may have been missed";
 
+/// What a command does with the host memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// The command reads the bytes, so the program may read them too.
@@ -60,37 +67,42 @@ pub enum Role {
     Target,
 }
 
+/// The host memory of one transfer.
 pub struct Watch {
     command: Arc<Node>,
     pub region: Region,
     pub role: Role,
     /// The hash of a source that no command is going to change.
     pub hash: Option<u64>,
-    /// Whether threads look out for it.
+    /// Whether threads trap their accesses to it.
     pub is_armed: bool,
-    /// Whether only its hash will show a change, since some thread has not looked out.
+    /// Whether only its hash will show a change, since some thread has not trapped its accesses.
     relies_on_hash: Cell<bool>,
 }
 
+/// The process's watches.
 #[derive(Default)]
 pub struct Table {
     pub watches: Vec<Watch>,
-    /// How many transfers each site has made.
+    /// How many transfers each call site has enqueued.
     transfer_counts: Map<CallSite, u32>,
     /// Once a target has gone unrecorded, a change in a source may be a command's doing.
     has_overflowed: bool,
     /// The commands that are running the program's own code, as native kernels do.
     running: Vec<Arc<Node>>,
-    /// Each watched thread's control block, by its id. The system writes there with the thread's
-    /// rights, and ends the process if it cannot.
+    /// The pages of each watched thread's thread control block, by its id. They must get no
+    /// protection key: the kernel writes there with the thread's rights, and ends the process if it
+    /// cannot.
     control_blocks: Map<u32, Range<u64>>,
 }
 
+/// Locks the table. Signals that could run the program's handlers wait until it is unlocked.
 pub fn table() -> Guard<Table> {
     static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
     Guard::lock(TABLE.get())
 }
 
+/// Whether there is no watch.
 pub fn is_idle() -> bool {
     COUNT.load(Ordering::Relaxed) == 0
 }
@@ -99,14 +111,16 @@ pub fn is_any_armed() -> bool {
     IS_ANY_ARMED.load(Ordering::SeqCst)
 }
 
-/// How many watches have begun for which threads look out.
+/// How many watches have ever been armed. A thread that sees it change has a new one to trap.
 pub fn generation() -> u64 {
     GENERATION.load(Ordering::SeqCst)
 }
 
-/// Starts to watch `region`. `kernels_may_write` says that kernels may write it.
+/// Starts to watch `region` for `command`. `kernels_may_write` says that it is SVM, or the host
+/// pointer of a buffer, so that a change in it may be no mistake.
 pub fn add(command: &Arc<Node>, region: Region, role: Role, kernels_may_write: bool) {
     let mut table = table();
+    // A later command of an in-order queue takes over an earlier one's watch of the same bytes.
     let is_repeat = |old: &&mut Watch| {
         (old.region, old.role) == (region, role) && command.follows(&old.command)
     };
@@ -150,12 +164,15 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, kernels_may_write: b
     GENERATION.fetch_add(tagged.is_some().into(), Ordering::SeqCst);
 }
 
-/// Says that uses may have been missed, unless hashes will show any that matter.
+/// Tells the user that uses of host memory may have been missed, unless hashes will show any that
+/// matter.
 pub fn report_gap(text: &str) {
     if is_any_armed() {
         let table = table();
         let mut armed = table.watches.iter().filter(|watch| watch.is_armed);
-        armed.find(|watch| !watch.rely_on_hash()).inspect(|watch| watch.report_gap(text));
+        if let Some(watch) = armed.find(|watch| !watch.rely_on_hash()) {
+            watch.report_gap(text);
+        }
     }
 }
 
@@ -163,7 +180,8 @@ pub fn note_free_is_unseen() {
     IS_FREE_UNSEEN.store(true, Ordering::Relaxed);
 }
 
-/// It takes no lock, so that a handler that has interrupted the layer may call it.
+/// Notes that one of the program's signal handlers runs with no trapping. The gap is reported
+/// later, since the handler may have interrupted the layer, and so this must take no lock.
 pub fn note_unwatched_handler() {
     HAS_UNWATCHED_HANDLER.fetch_or(is_any_armed(), Ordering::Relaxed);
 }
@@ -177,14 +195,15 @@ fn report_unwatched_handler() {
     }
 }
 
-/// Takes the keys off pages that are about to be put to a use which they would hinder.
+/// Disarms the watches on the pages of `range`, which are about to be put to a use that a
+/// protection key would hinder.
 pub fn disarm(range: &Range<u64>) {
     if Keys::get().is_some() && is_any_armed() {
         table().disarm(&pages::around(range));
     }
 }
 
-/// Keeps keys off the control block of the calling thread, which has this id.
+/// Keeps protection keys off the thread control block of the calling thread, which has this id.
 pub fn exempt_control_block(id: u32) {
     if Keys::get().is_some() {
         // SAFETY: it has no arguments.
@@ -199,7 +218,8 @@ pub fn forget_control_block(id: u32) {
     table().control_blocks.remove(&id);
 }
 
-/// Runs the program's code for `command`. That may use the memory of the transfers that follow it.
+/// Runs `body`, a function of the program's that is the work of `command`, as a native kernel is.
+/// It may rightly use the memory of the transfers that happen after that command.
 pub fn run_command(command: &Arc<Node>, body: impl FnOnce()) {
     let mut started = table();
     started.running.push(command.clone());
@@ -210,6 +230,7 @@ pub fn run_command(command: &Arc<Node>, body: impl FnOnce()) {
     table().running.retain(|other| other.id != command.id);
 }
 
+/// Whether `earlier` happens before `later`, or may yet turn out to.
 fn may_follow(later: &Node, earlier: &Node) -> bool {
     !later.is_placed() || earlier.happens_before(later)
 }
@@ -235,7 +256,8 @@ pub fn expect_change(region: &Region) {
     }
 }
 
-/// Ends the watches of commands that are now known to be complete.
+/// Ends the watches of commands that are known to be complete, and reports each source whose hash
+/// has changed.
 pub fn retire(is_known_complete: impl Fn(&Node) -> bool) {
     if is_idle() {
         return;
@@ -282,7 +304,8 @@ pub extern "C" fn forked() {
 }
 
 impl Table {
-    /// Ends and returns the watches that the program has misused, if `is_used` holds for them.
+    /// Ends and returns the watches for which `is_used` holds, except those that a running native
+    /// kernel may rightly use.
     pub fn take_misused(&mut self, is_used: impl Fn(&Watch) -> bool) -> Vec<Watch> {
         let running = self.running.clone();
         self.take(|watch| {
@@ -290,10 +313,12 @@ impl Table {
         })
     }
 
+    /// Whether `command` may come after a native kernel that is running.
     fn is_awaiting_program(&self, command: &Node) -> bool {
         self.running.iter().any(|running| may_follow(command, running))
     }
 
+    /// Whether the pages of `range` may be given a protection key.
     fn can_tag(&self, range: &Range<u64>) -> bool {
         let pages = pages::around(range);
         self.control_blocks.values().all(|block| intersect(block, &pages).is_none())
@@ -321,7 +346,8 @@ impl Table {
         taken
     }
 
-    /// Gives the pages of each range the key of the strictest watch on them.
+    /// Publishes a change in the watches, and gives the pages of each range the protection key of
+    /// the strictest watch on them.
     fn changed(&self, ranges: impl IntoIterator<Item = Range<u64>>) {
         COUNT.store(self.watches.len(), Ordering::Relaxed);
         IS_ANY_ARMED.store(self.watches.iter().any(|watch| watch.is_armed), Ordering::SeqCst);

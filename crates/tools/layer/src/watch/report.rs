@@ -1,4 +1,5 @@
-//! What is said of host memory that was used too soon.
+//! Words the report of host memory that the program used while a non-blocking transfer might still
+//! read it (its *source*) or fill it (its *target*).
 
 use sluice_record::check::Kind;
 use sluice_record::trace::CommandKind;
@@ -12,14 +13,14 @@ use crate::host::site::CallSite;
 pub enum Use {
     Read,
     Change,
-    /// A breakpoint does not say which of those.
+    /// It read or changed it. A hardware breakpoint does not say which.
     Touch,
     Free,
     /// It returned from the function whose local variable it was.
     Return,
 }
 
-/// `site` is where it did so, if that was seen.
+/// Reports that the program used a transfer's memory too soon. `site` is where, if that was seen.
 pub fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Option<&CallSite>) {
     let kind = if *role == Role::Source { Kind::HostMemoryReused } else { Kind::HostReadTooEarly };
     findings::report(kind, &[&command.site], || {

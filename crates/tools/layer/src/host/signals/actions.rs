@@ -1,7 +1,10 @@
-//! The program's signal actions, in front of which the layer puts its own handler.
+//! Signal chaining: keeps the program's signal actions, and puts the layer's handler in front of
+//! them.
 //!
-//! Linux starts a handler with every protection key closed, and perhaps on a stack that is being
-//! watched. So each of the program's handlers is reached through the layer's, as are the [`TRAPS`].
+//! Linux starts a handler with every protection key closed, and perhaps on a stack whose pages the
+//! layer has tagged with one. So each of the program's handlers is reached through the layer's,
+//! which opens the keys first. The layer's handler also takes the [`TRAPS`], the signals by which
+//! it watches memory.
 //!
 //! Invariant: where the kernel has the layer's handler, `KEPT` has what the program asked for.
 //! Every signal is blocked while its lock is held, so a handler may take that.
@@ -27,6 +30,7 @@ pub struct Action {
     pub mask: Mask,
 }
 
+/// The four words of the program's [`Action`] for each signal.
 static KEPT: [[AtomicU64; 4]; LAST_SIGNAL as usize] =
     [const { [const { AtomicU64::new(0) }; 4] }; LAST_SIGNAL as usize];
 static IS_LOCKED: AtomicBool = AtomicBool::new(false);
@@ -82,6 +86,7 @@ fn bits(flags: i32) -> u64 {
     u64::from(flags as u32)
 }
 
+/// Whether [`take_over`] has been called.
 pub fn is_taken_over() -> bool {
     OWNER.load(Acquire) != 0
 }
@@ -163,6 +168,7 @@ fn needs_own_handler(signal: i32, action: &Action) -> bool {
     action.is_handled() || only(signal) & TRAPS != 0
 }
 
+/// Gives the kernel the layer's handler for `signal`, and keeps `action` as the program's.
 fn keep(signal: i32, action: Action) -> Result<(), i64> {
     let mut flags = action.flags | bits(SA_SIGINFO | SA_ONSTACK) | SA_RESTORER;
     if only(signal) & TRAPS != 0 {
@@ -190,6 +196,7 @@ fn kept(signal: i32) -> Action {
     }
 }
 
+/// Calls the real `rt_sigaction`, and returns the old action.
 fn in_kernel(signal: i32, new: Option<Action>) -> Result<Action, i64> {
     let mut old = Action::default();
     let new = new.as_ref().map_or(0, |new| &raw const *new as u64);
@@ -201,7 +208,8 @@ fn in_kernel(signal: i32, new: Option<Action>) -> Result<Action, i64> {
     }
 }
 
-/// The lock is not a `Mutex`, which a forked child could not take from a thread that it lacks.
+/// Runs `body` under a spin lock. It is not a `Mutex`, which a forked child could not take from a
+/// thread that it lacks.
 fn locked<R>(body: impl FnOnce() -> R) -> R {
     while IS_LOCKED.swap(true, Acquire) {
         crate::host::process::yield_now();

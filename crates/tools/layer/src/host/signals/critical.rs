@@ -1,8 +1,10 @@
-//! Critical sections, in which a thread holds something that the layer's traps need.
+//! Critical sections with deferred signals, for code that holds a lock which the layer's signal
+//! handler needs, such as its allocator's.
 //!
-//! A handler of the program's can be watched only outside them, since its trap would otherwise wait
-//! for the code that it has interrupted. Blocking signals around each would cost two system calls.
-//! So a signal that does come inside one is blocked and sent again, and the section's end unblocks it.
+//! If a handler of the program's ran inside one and touched watched memory, its trap would wait for
+//! the lock that its own thread holds. Blocking signals around each section would cost two system
+//! calls. So a section only raises a thread-local count. A signal that does come inside one is
+//! blocked and sent again, and the section's end unblocks it.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::marker::PhantomData;
@@ -23,7 +25,7 @@ const CANNOT_WAIT: Mask = TRAPS
     | only(libc::SIGABRT)
     | !(only(32) - 1);
 
-/// One lasts until this is dropped, on the same thread.
+/// A critical section, which lasts until this is dropped, on the same thread.
 pub struct Section(PhantomData<*const ()>);
 
 impl Section {
@@ -48,12 +50,13 @@ impl Drop for Section {
     }
 }
 
-/// Whether the code that a handler has interrupted is in one, or has yet to finish leaving it.
+/// Whether the code that a handler has interrupted is in a section, or has yet to finish leaving
+/// it.
 pub fn is_inside() -> bool {
     locals().critical_depth.load(Relaxed) > 0 || locals().deferred_signals.load(Relaxed) != 0
 }
 
-/// Has a signal that came inside one come again at its end. Returns whether it will.
+/// Has a signal that came inside a section come again at its end. Returns whether it will.
 pub fn defer(info: &libc::siginfo_t, context: &mut Context) -> bool {
     let signal = only(info.si_signo);
     // SAFETY: the calls only read the description.

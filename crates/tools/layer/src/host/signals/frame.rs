@@ -1,4 +1,5 @@
-//! What Linux puts on a stack for a signal's handler, and takes back when the handler returns.
+//! The signal frame of Linux on x86-64: what the kernel puts on a stack for a handler, and takes
+//! back when the handler returns.
 //!
 //! The layer's handler runs on a stack of its own. To run one of the program's, it copies the frame
 //! to where the kernel would have put it, and returns into that handler. So the program's handler
@@ -17,7 +18,7 @@ use super::actions::Action;
 pub const SS_AUTODISARM: i32 = 1 << 31;
 pub const NO_STACK: stack_t = stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
 
-/// With this flag set, the processor traps after each instruction.
+/// The trap flag. While it is set, the processor traps after each instruction.
 pub const STEP_FLAG: u64 = 1 << 8;
 const DIRECTION_FLAG: u64 = 1 << 10;
 const RESUME_FLAG: u64 = 1 << 16;
@@ -44,7 +45,7 @@ pub struct Context {
     pub mask: Mask,
 }
 
-/// The part of that which every processor has.
+/// The legacy area of `xsave`'s format, which every processor has.
 #[repr(C)]
 pub struct ExtendedState {
     x87_control: u16,
@@ -58,6 +59,7 @@ pub struct ExtendedState {
     bytes: u32,
 }
 
+/// The kernel's `FP_XSTATE_MAGIC1`.
 const HAS_SIZE: u32 = 0x4650_5853;
 const LEGACY_STATE_BYTES: u32 = 512;
 const STATE_ALIGNMENT: u64 = 64;

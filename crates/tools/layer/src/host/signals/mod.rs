@@ -1,4 +1,5 @@
-//! Signals as Linux has them, below the C library: masks, actions and the frames of handlers.
+//! Signals as Linux has them, below the C library: masks, actions and the frames of handlers. The
+//! functions here make raw system calls, so they are async-signal-safe, and leave `errno` alone.
 
 pub mod actions;
 pub mod critical;
@@ -12,9 +13,11 @@ use libc::{SIGSEGV, SIGSYS, SIGTRAP};
 pub type Mask = u64;
 pub const MASK_BYTES: u64 = size_of::<Mask>() as u64;
 
-/// The signals by which the layer watches a thread.
+/// The signals by which the layer watches a thread: for a protection key's fault, for a caught
+/// system call, and for a single step or a breakpoint.
 pub const TRAPS: Mask = only(SIGSEGV) | only(SIGSYS) | only(SIGTRAP);
 
+/// The set that holds just `signal`.
 pub const fn only(signal: i32) -> Mask {
     1 << (signal - 1)
 }

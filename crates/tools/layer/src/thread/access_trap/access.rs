@@ -1,4 +1,8 @@
-//! The memory that a trapped instruction is about to touch.
+//! Finds the bytes that a trapped thread is about to touch, by decoding its next x86 instruction,
+//! or from the arguments of its system call.
+//!
+//! A page fault gives only one address, and a single step gives none. But a mistake is reported
+//! only if the very bytes of a transfer are touched, so the whole range of each operand is needed.
 
 use std::ops::Range;
 
@@ -17,15 +21,18 @@ use crate::watch;
 
 const LONGEST_INSTRUCTION: u64 = 15;
 
+/// One memory operand of an instruction, or one buffer of a system call.
 pub struct Access {
     pub bytes: Range<u64>,
     pub writes: bool,
-    /// Whether it may be a load that runs past the data that is wanted.
+    /// Whether it may be a vector load of a string function, which reads past the data that it
+    /// wants.
     pub may_be_overread: bool,
 }
 
 pub type Accesses = SmallVec<[Access; 2]>;
 
+/// Holds the decoder's working memory, so that a signal handler need not make it.
 pub struct AccessDecoder(InstructionInfoFactory);
 
 impl Default for AccessDecoder {
@@ -70,6 +77,7 @@ impl AccessDecoder {
                 0 => instruction.memory_size().size(),
                 size => size,
             };
+            // A string function's load from its own argument is surely wanted.
             let is_at_argument = matches!(operand.base(), Register::RDI | Register::RSI)
                 && (operand.index(), operand.displacement()) == (Register::None, 0);
             let may_run_past = !writes && size >= 16 && may_read_past_data(instruction.ip());
@@ -106,6 +114,7 @@ pub fn decode(address: u64) -> Instruction {
     }
 }
 
+/// The value of a register that is part of an address, or a segment's base.
 fn value(register: Register, registers: &Registers) -> Option<u64> {
     use libc::*;
     const SAVED_AT: [i32; 16] = [
@@ -156,7 +165,7 @@ fn range(start: u64, bytes: u64) -> Range<u64> {
     start..start.saturating_add(bytes)
 }
 
-/// There are none if they cannot be read.
+/// Reads `count` words of the program's memory, or none if they cannot all be read.
 fn read_words(start: u64, count: u64) -> Vec<u64> {
     let bytes = pages::read(std::iter::once(range(start, count * 8))).unwrap_or_default();
     bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()

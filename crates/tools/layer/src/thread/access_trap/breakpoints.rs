@@ -1,5 +1,8 @@
-//! The processor's four breakpoints. They cost nothing until one is hit, but each covers
-//! only a word, so they are what a thread falls back on.
+//! Hardware breakpoints, in x86's four debug registers, set through `perf_event_open`.
+//!
+//! They cost nothing until one is hit, but each covers only a word. So a thread uses them only once
+//! it has run out of time for trapping every access to its *watches*: the host memory that
+//! unfinished transfers read (their *sources*) or fill (their *targets*).
 
 use std::ops::Range;
 
@@ -25,6 +28,7 @@ struct Attributes {
     rest: [u64; 7],
 }
 
+/// `PERF_TYPE_BREAKPOINT`.
 const BREAKPOINT: u32 = 5;
 /// `exclude_kernel`, `exclude_hv`, `remove_on_exec` and `sigtrap`.
 const FLAGS: u64 = 1 << 5 | 1 << 6 | 1 << 36 | 1 << 37;
@@ -33,8 +37,8 @@ const ON_ANY_ACCESS: u32 = 3;
 const ON_EXECUTION: u32 = 4;
 const CLOSE_ON_EXEC: u64 = 8;
 
-/// The mapping that keeps one set. A descriptor would take a number that the program may count on,
-/// or close.
+/// One breakpoint, which stays set while a page of its perf event is mapped at this address.
+/// Keeping the descriptor instead would take a number that the program may count on, or close.
 pub struct Breakpoint(i64);
 
 impl Drop for Breakpoint {
@@ -45,14 +49,14 @@ impl Drop for Breakpoint {
 }
 
 /// Sets breakpoints for this thread: on `instruction`, on the first and last words of the newest
-/// watches, and then on the words between. Each raises `SIGTRAP` until it is dropped. Tells of each
-/// watch that they do not cover whole.
+/// watches, and then on the words between. Each raises `SIGTRAP` until it is dropped. Calls
+/// `uncovered` for each watch that they do not cover whole.
 pub(super) fn set(
     instruction: Option<u64>,
     watches: &[Watch],
     mut uncovered: impl FnMut(&Watch),
 ) -> Vec<Breakpoint> {
-    // A change in a source will show in its hash.
+    // Sources that were hashed go last, since a change in one will show in its hash anyway.
     let mut watches: Vec<_> = watches.iter().rev().map(|watch| (watch, 0)).collect();
     watches.sort_by_key(|(watch, _)| watch.hash.is_some());
     // Linux takes an instruction to be a word long.
@@ -77,7 +81,8 @@ pub(super) fn set(
     set
 }
 
-/// A few aligned pieces of a watch, the most telling first.
+/// A few aligned pieces of a watch, the likeliest to be touched first: its first word, its last,
+/// and then those after the first.
 fn words(Watch { region, .. }: &Watch) -> Vec<Range<u64>> {
     let size = |edge: u64, room: u64| {
         [8, 4, 2].into_iter().find(|&it| edge.is_multiple_of(it) && it <= room).unwrap_or(1)
@@ -95,6 +100,7 @@ fn words(Watch { region, .. }: &Watch) -> Vec<Range<u64>> {
     words
 }
 
+/// Sets one breakpoint, for this kind of `access` to `word`.
 fn open(word: &Range<u64>, access: u32) -> Option<Breakpoint> {
     let attributes = Attributes {
         kind: BREAKPOINT,
@@ -112,7 +118,9 @@ fn open(word: &Range<u64>, access: u32) -> Option<Breakpoint> {
         let call = libc::SYS_perf_event_open;
         let opened =
             libc::syscall(call, &attributes, this_thread, any_processor, no_group, CLOSE_ON_EXEC);
-        (opened >= 0).then_some(())?;
+        if opened < 0 {
+            return None;
+        }
         let (access, sharing) = (libc::PROT_READ, libc::MAP_SHARED);
         let page = libc::syscall(libc::SYS_mmap, 0u64, PAGE_BYTES, access, sharing, opened, 0u64);
         libc::syscall(libc::SYS_close, opened);

@@ -1,4 +1,9 @@
-//! Finds the end of a loop that traps too often, so that watching can go on from there.
+//! Finds the exit of a loop in the program's machine code, by a linear scan for its back edge.
+//!
+//! A loop that works on data beside watched memory traps on every iteration. When the layer stops
+//! trapping for that reason, it puts a breakpoint on the loop's exit, to start again from there.
+//! The loop is sought in the outermost frame that keeps trapping, since it may call other
+//! functions.
 
 use std::cell::{Cell, RefCell};
 
@@ -14,16 +19,19 @@ use crate::host::site::function_around;
 const RECENT_TRAPS: u32 = 1000;
 /// How many instructions are searched for the jump back.
 const LONGEST_LOOP: usize = 4000;
-/// How many ends are tried between one OpenCL call and the next.
+/// How many exits are tried between one OpenCL call and the next.
 const MOST_EXITS: usize = 8;
 
+/// Follows where one thread's traps happen.
 #[derive(Default)]
 pub struct LoopFinder {
     /// The last trap in the outermost frame that keeps trapping.
     outermost: Cell<Trapped>,
+    /// The exits that have been given already.
     tried: RefCell<SmallVec<[u64; MOST_EXITS]>>,
 }
 
+/// The stack pointer and the instruction of one trap.
 #[derive(Clone, Copy, Default)]
 struct Trapped {
     stack: u64,
@@ -33,7 +41,7 @@ struct Trapped {
 }
 
 impl LoopFinder {
-    /// Notes a trap, which is of this number since the last OpenCL call.
+    /// Notes a trap. `number` counts from 0 at each OpenCL call.
     pub fn note(&self, registers: &Registers, number: u32) {
         if number == 0 {
             self.outermost.take();
@@ -46,8 +54,8 @@ impl LoopFinder {
         }
     }
 
-    /// The instruction after the innermost loop around the traps. If they come back, then that
-    /// loop is in another, whose end is given next.
+    /// The instruction after the innermost loop around the traps. If the traps come back, that loop
+    /// is inside another, whose exit the next call gives.
     pub fn next_exit(&self) -> Option<u64> {
         let (inside, mut tried) = (self.outermost.get().instruction, self.tried.borrow_mut());
         let function = function_around(inside);

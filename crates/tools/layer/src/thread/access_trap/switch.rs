@@ -1,7 +1,11 @@
-//! Turns the processor's traps on and off.
+//! Turns the trapping of a thread's memory accesses on and off, outside a signal handler.
 //!
-//! While they are on, each instruction of the layer's may trap, since its frames may share a page
-//! with a watch. So these are the first and the last thing that it does, and use no stack.
+//! Where there are protection keys, it closes and opens them in the `PKRU` register. Otherwise it
+//! sets the trap flag, so that the processor single-steps.
+//!
+//! While trapping is on, any instruction of the layer's may trap too, since its frames may share a
+//! page with watched memory. So these are the first and the last thing that the layer does in a
+//! call, and are in assembly so that they use no stack frame.
 
 use std::arch::naked_asm;
 

@@ -1,7 +1,10 @@
-//! The program's view of a thread's signals, while the layer needs them otherwise.
+//! Virtualises a thread's signal mask and alternate stack, so that the program cannot tell that the
+//! layer has changed them.
 //!
-//! A thread that is attached blocks none of the [`TRAPS`], and has the layer's alternate stack. What
-//! the program has asked for is kept here, and its system calls on signals are answered from that.
+//! The layer watches a thread through the signals in [`TRAPS`]. So that thread must never block
+//! those, and must take them on the layer's alternate stack. What the program has asked for is kept
+//! here instead, and its calls of `sigprocmask`, `sigaltstack` and `sigaction` are emulated from
+//! that.
 
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -20,10 +23,11 @@ const SIGNAL_STACK_BYTES: usize = 1 << 20;
 /// A system call's result, or its negated error number.
 type Outcome = Result<(), i64>;
 
+/// One thread's signal state, as the program believes it to be.
 pub struct VirtualSignals {
     /// Where the layer's handler runs, since the thread's own stack may be short, or closed.
     own_stack: Stack,
-    /// The traps that the program believes blocked.
+    /// Those of the [`TRAPS`] that the program believes blocked.
     blocked: Cell<Mask>,
     programs_stack: Cell<stack_t>,
 }
@@ -40,10 +44,11 @@ impl VirtualSignals {
         stack_t { ss_sp, ss_flags: SS_AUTODISARM, ss_size: SIGNAL_STACK_BYTES }
     }
 
-    /// Puts it on, given the mask that the thread is about to get. That fails inside a handler that
-    /// runs on the program's alternate stack.
+    /// Switches to the layer's alternate stack, and unblocks the [`TRAPS`] in `mask`, which the
+    /// thread is about to get. It fails inside a handler that runs on the program's alternate
+    /// stack.
     pub fn install(&self, mask: &mut Mask) -> bool {
-        // SAFETY: the stack lasts until the disguise is taken off, and the call fills the old one.
+        // SAFETY: the stack lasts until `uninstall`, and the call fills the old one.
         let is_set =
             unsafe { libc::sigaltstack(&self.own_stack(), self.programs_stack.as_ptr()) } == 0;
         if is_set {
@@ -53,18 +58,19 @@ impl VirtualSignals {
         is_set
     }
 
+    /// Undoes [`install`](Self::install).
     pub fn uninstall(&self, mask: &mut Mask) {
         // SAFETY: it is the stack that the program gave.
         unsafe { libc::sigaltstack(self.programs_stack.as_ptr(), null_mut()) };
         *mask |= self.blocked.take();
     }
 
-    /// Allows for a driver that has blocked signals since the disguise was put on.
+    /// Unblocks the [`TRAPS`] again, since a driver may have blocked them after `install`.
     pub fn unblock_traps(&self) {
         self.blocked.set(self.blocked.get() | signals::change_mask(SIG_UNBLOCK, TRAPS) & TRAPS);
     }
 
-    /// Puts it on for the code that goes on from `context`.
+    /// As `install`, but inside a signal handler, for the code that goes on from `context`.
     pub fn install_in(&self, context: &mut Context) {
         self.blocked.set(context.mask & TRAPS);
         context.mask &= !TRAPS;
@@ -74,15 +80,17 @@ impl VirtualSignals {
         }
     }
 
+    /// Undoes [`install_in`](Self::install_in).
     pub fn uninstall_in(&self, context: &mut Context) {
         context.mask |= self.blocked.take();
         context.stack = self.programs_stack.get();
     }
 
-    /// Does for the program the call of this number, if it concerns signals.
+    /// Emulates the system call of this number, or returns `None` if it does not concern signals.
     ///
-    /// The kernel checks each of the program's pointers first, in a call that changes nothing, since
-    /// the handler has every signal blocked and its return sets the alternate stack anyway.
+    /// A bad pointer must give `EFAULT` and not a crash. So the kernel checks each of the program's
+    /// pointers first, in a call that changes nothing, since the handler has every signal blocked
+    /// and its return sets the alternate stack anyway.
     pub fn emulate(&self, number: i64, context: &mut Context) -> Option<Outcome> {
         let arguments = [REG_RDI, REG_RSI, REG_RDX, REG_R10].map(|register| context.get(register));
         Some(match number {

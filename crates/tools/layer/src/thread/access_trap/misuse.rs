@@ -1,0 +1,52 @@
+//! Decides whether the accesses of a trapped instruction or system call are a mistake.
+//!
+//! A *watch* is the host memory of a transfer that may still be running. It is a mistake to write
+//! any of it, to read a *target* that the transfer fills, or to return from the function whose
+//! local variable it is. This runs inside the layer's signal handler.
+
+use libc::{REG_RIP, REG_RSP};
+
+use super::AccessTrap;
+use super::access::Access;
+use crate::host::modules::Module;
+use crate::host::signals::frame::Context;
+use crate::host::site::CallSite;
+use crate::thread::stacks;
+use crate::watch::report::{self, Use};
+use crate::watch::{Role, Watch, table};
+
+impl AccessTrap {
+    /// Ends and reports each watch that `accesses` misuse, or whose memory has gone out of scope.
+    pub(super) fn report(&self, accesses: &[Access], context: &Context) {
+        let (at, top) = (context.get(REG_RIP), context.get(REG_RSP));
+        let is_own_code = || Module::own().is_some_and(|own| own.addresses.contains(&at));
+        // Within a switch of coroutines, the unwinder would follow wrong pointers.
+        let can_unwind = !stacks::has_coroutines();
+        let misuse = |watch: &Watch| {
+            let hits = |access: &&Access| {
+                (access.writes || watch.role == Role::Target && !access.may_be_overread)
+                    && watch.region.first_within(&access.bytes).is_some()
+            };
+            match accesses.iter().find(hits) {
+                _ if can_unwind && self.stacks.is_out_of_scope(watch.region.start, top) => {
+                    Some(Use::Return)
+                }
+                // The layer's own frames can only lie on bytes that are dead.
+                Some(_) if is_own_code() && self.stacks.own().contains(&watch.region.start) => {
+                    Some(Use::Return)
+                }
+                access => access.map(|it| if it.writes { Use::Change } else { Use::Read }),
+            }
+        };
+        report_each(misuse, false);
+    }
+}
+
+/// Ends and reports each watch for which `misuse` returns a use. `is_after` says that the signal
+/// came after the guilty instruction, as a breakpoint's does, and not before it.
+pub(super) fn report_each(misuse: impl Fn(&Watch) -> Option<Use>, is_after: bool) {
+    let misused = table().take_misused(|watch| misuse(watch).is_some());
+    for (watch, how) in misused.iter().filter_map(|watch| Some((watch, misuse(watch)?))) {
+        report::misuse(watch, how, Some(&CallSite::of_signal(is_after)));
+    }
+}
