@@ -1,9 +1,10 @@
-//! Gets between the program and the driver.
+//! Inserts the layer between the program and the driver, through the OpenCL ICD loader.
 //!
-//! A loader that has layers calls [`clInitLayer`]. Older ones, such as CUDA's, have none. So the
-//! command also lists this library as a driver, after the real one. When a loader asks it for its
-//! platforms it has none, but puts the layer's functions into the real driver's dispatch table. If
-//! that loader then turns out to have layers, the table is put back.
+//! A loader that supports `cl_loader_layers` calls [`clInitLayer`]. Older ones, such as CUDA's, do
+//! not. So the `sluice` command also lists this library as a driver, after the real one. When a
+//! loader asks it for its platforms it reports none, but patches the layer's functions into the
+//! real driver's dispatch table. If that loader then turns out to support layers, the table is put
+//! back.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
@@ -18,10 +19,12 @@ use crate::host::{modules, pages};
 use crate::thread::background;
 use crate::{api, lock, output, slot};
 
+/// How the layer has been inserted, if at all.
 enum State {
     Detached,
-    /// The driver's table, at this address, used to hold these.
+    /// The driver's table at this address has been patched. These were its entries.
     Patched(usize, Box<Table>),
+    /// A loader has called `clInitLayer`.
     Layer,
 }
 
@@ -69,7 +72,9 @@ unsafe extern "C" fn clInitLayer(
         // SAFETY: the caller vouches for it.
         let next = unsafe { read_table(target, count as usize) };
         // The program may close the loader, and later open another.
-        Module::at(next[slot!(clFinish)] as u64).inspect(Module::keep_loaded);
+        if let Some(loader) = Module::at(next[slot!(clFinish)] as u64) {
+            loader.keep_loaded();
+        }
         interpose(next)
     });
     // SAFETY: the caller vouches for them.
@@ -126,10 +131,13 @@ const LIST_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
 type Finder = unsafe extern "C" fn(*const c_char) -> *mut c_void;
 type Lister = unsafe extern "C" fn(u32, *mut *const *const usize, *mut u32) -> i32;
 
+/// A function that the real driver exports.
 fn driver_function(name: &CStr) -> Option<usize> {
     modules::function_of(&std::env::var_os(sluice_record::DRIVER_VARIABLE)?, name)
 }
 
+/// The layer's `clIcdGetPlatformIDsKHR`. It patches the real driver's table, and lists no platform.
+///
 /// # Safety
 /// `count` must be null or valid for writing.
 unsafe extern "C" fn patch_driver(_: u32, _: *mut c_void, count: *mut u32) -> i32 {
@@ -168,7 +176,7 @@ fn driver_table() -> Option<*const usize> {
 /// Returns the layer's table, whose functions go on to those of `next`.
 fn interpose(next: Table) -> Table {
     driver::set_next(next);
-    // The journal shows the command that this process was observed.
+    // Making the observer starts its journal, which tells `sluice` that this process was seen.
     api::observer();
     api::table(next)
 }

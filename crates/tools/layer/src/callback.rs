@@ -1,4 +1,5 @@
-//! The program's callbacks, wrapped so that the observer sees them run.
+//! Wraps the program's event and destructor callbacks in trampolines, so that the checker or tracer
+//! runs first, and knows that the thread is then in the program's code.
 
 use std::ffi::c_void;
 
@@ -49,7 +50,8 @@ where
 
 pub type Destructor = unsafe extern "C" fn(Pointer, Pointer);
 
-/// Registers the destructor of a memory object or a context through `set`, so that `first` runs before it.
+/// Registers the destructor callback of a memory object or a context through `set`, so that `first`
+/// runs before it.
 pub fn register_destructor(
     (function, data): (Destructor, Pointer),
     first: Box<dyn FnOnce() + Send>,

@@ -1,4 +1,5 @@
-//! An enqueued command, as plain data.
+//! An enqueued command as plain data: what the arguments of any `clEnqueue` call say about its
+//! order and the bytes that it touches. The checker and the tracer are both given this.
 
 use std::cell::Cell;
 
@@ -15,6 +16,7 @@ pub struct Command<'a> {
     pub work: Work<'a>,
 }
 
+/// What a command does to memory.
 pub enum Work<'a> {
     /// It touches no bytes that the layer knows of.
     Nothing,
@@ -36,14 +38,15 @@ pub enum Work<'a> {
         kernel: Handle,
         range: NdRange,
     },
-    /// It may run a function of the program's, which may touch any bytes of these buffers.
+    /// A native kernel, or the freeing of SVM. It may run a function of the program's, which may
+    /// touch any bytes of these buffers.
     HostFunction {
         callback_id: Option<CallbackId>,
         buffers: &'a [Handle],
     },
 }
 
-/// The number by which the observer knows a function of the program's that the driver is to run.
+/// The number by which the checker knows a function of the program's that the driver is to run.
 #[derive(Clone, Copy)]
 pub struct CallbackId(pub u64);
 
@@ -53,7 +56,7 @@ pub const IMAGE_PITCHES: [u64; 2] = [1 << 32, 1 << 48];
 /// Some bytes that a command touches.
 #[derive(Clone, Copy)]
 pub enum Bytes {
-    /// By their addresses, as is shared virtual memory too.
+    /// Host memory or SVM, by its addresses.
     Host(Region),
     Buffer(Handle, Region),
     /// As if it had [`IMAGE_PITCHES`].

@@ -1,4 +1,5 @@
-//! The way on to the driver, and the questions that the layer asks of it.
+//! The next dispatch table, to which the layer passes calls on, and the `clGet*Info` queries that
+//! the layer makes for itself.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;

@@ -1,7 +1,11 @@
-//! The checker's journal.
+//! Writes the checker's findings to its *journal*, the file that `sluice check` reads at the end.
 //!
-//! Invariant: no other lock is taken, and the C library's allocator is not used, while this lock is
-//! held. So a signal handler may report.
+//! A mistake is described once, and then only counted. One on the host is identified by its kind
+//! and its call stacks. One inside a kernel comes with a key from Sluice's CPU device. A *notice*
+//! says that something went unchecked.
+//!
+//! Invariant: no other lock is taken, and the C library's allocator is not used, while this
+//! module's lock is held. So a signal handler may report.
 
 use std::sync::Mutex;
 
@@ -25,6 +29,7 @@ pub struct Report {
     pub help: String,
 }
 
+/// What makes two findings the same mistake.
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
     Host(Kind, Vec<CallSite>),
@@ -54,7 +59,9 @@ pub fn open() {
 
 /// Says in the journal, if the process has one, that it has been checked to its end.
 pub fn close() {
-    FINDINGS.existing().inspect(|findings| Guard::lock(findings).output.append(&Record::Exit));
+    if let Some(findings) = FINDINGS.existing() {
+        Guard::lock(findings).output.append(&Record::Exit);
+    }
 }
 
 impl Findings {
@@ -85,7 +92,8 @@ impl Mistake {
         findings().output.append(&Record::Count(self.0, 1));
     }
 
-    /// Takes back one count. What is only suspected is reported at once, lest the process end.
+    /// Takes back one count. A suspected mistake is reported at once, in case the process ends, and
+    /// is withdrawn if the suspicion proves false.
     pub fn withdraw(self) {
         findings().output.append(&Record::Count(self.0, -1));
     }
@@ -100,7 +108,7 @@ pub fn notice(text: &str, site: Option<&CallSite>) {
     }
 }
 
-/// The name by which Sluice's CPU device is to know a launch from `site`.
+/// The id by which Sluice's CPU device is to refer to a launch from `site`.
 pub fn name_launch(site: &CallSite) -> u64 {
     let Findings { launches, launch_indices, .. } = &mut *findings();
     *launch_indices.entry(site.clone()).or_insert_with(|| {

@@ -1,4 +1,5 @@
-//! What is known about OpenCL objects, for as long as the program holds them.
+//! A map from OpenCL handles to what the layer knows of them, which mirrors the program's reference
+//! counts.
 
 use std::collections::hash_map::Entry;
 

@@ -1,8 +1,11 @@
-//! The traced commands that have no times yet, and the way to get those from their events.
+//! The traced commands that have no profiling times yet, and the polling of their events for those.
 //!
-//! Invariant: a command stays here until its times are in the journal. So a thread that has looked
-//! may `_exit` at once, whatever another thread's look is doing. Looks ask the driver with no lock
-//! held, so an event is released only when none is in progress.
+//! A *scan* goes through the commands in batches. It takes a batch under the tracer's lock, asks
+//! the driver with no lock held, and takes the lock again to record the times in the trace's
+//! journal file. Scans may run at once, so an event is released only when no batch is open.
+//!
+//! Invariant: a command stays here until its times are in the journal. So a thread that has scanned
+//! may `_exit` at once, whatever another thread's scan is doing.
 
 use std::collections::BTreeMap;
 
@@ -24,16 +27,16 @@ type Key = (u32, CommandId);
 pub struct Queue {
     pub id: u32,
     pub is_in_order: bool,
-    /// Whether its driver tells of each command's end unasked.
+    /// Whether its driver reports each command's end by itself, so that no event need be polled.
     pub is_hooked: bool,
 }
 
 #[derive(Default)]
 pub struct InFlight {
     commands: BTreeMap<Key, (Queue, OwnedEvent)>,
-    /// How many batches are lent.
+    /// How many batches have begun and not ended.
     open_batches: usize,
-    /// Events that a loan may still be using.
+    /// The events of commands that are recorded, but which an open batch may still be using.
     retired: Retired,
 }
 
@@ -45,8 +48,8 @@ impl InFlight {
         self.commands.insert((queue.id, id), (queue, event));
     }
 
-    /// Gives `scan` its next commands, and returns whether there are any. If so, `end_batch` must
-    /// follow.
+    /// Gives `scan` its next commands, and returns whether there are any. If there are,
+    /// [`end_batch`](Self::end_batch) must follow.
     pub fn begin_batch(&mut self, scan: &mut Scan) -> bool {
         let commands = self.commands.range(scan.next..).take(BATCH);
         scan.batch.clear();
@@ -55,7 +58,7 @@ impl InFlight {
         !scan.batch.is_empty()
     }
 
-    /// Records what `scan` found, unless another look has.
+    /// Records what `scan` found, unless another scan has. Returns the events that may be released.
     pub fn end_batch(&mut self, scan: &mut Scan, output: &mut Output) -> Retired {
         for (key, times) in scan.ended.drain(..) {
             if let Some((_, event)) = self.commands.remove(&key) {
@@ -70,10 +73,11 @@ impl InFlight {
 
 /// One pass over the queues, oldest command first.
 pub struct Scan {
-    /// How many commands that have not ended it passes over, in an out-of-order queue.
+    /// How many unfinished commands of an out-of-order queue it skips, before it leaves that queue.
     most_skipped: usize,
-    /// How many it has passed over in the queue of `next`.
+    /// How many it has skipped in the queue of `next`.
     skipped: usize,
+    /// Where the next batch starts.
     next: Key,
     batch: SmallVec<[(Queue, CommandId, Handle); BATCH]>,
     ended: SmallVec<[(Key, Times); BATCH]>,
@@ -90,7 +94,7 @@ impl Scan {
         }
     }
 
-    /// Asks the driver about the commands that it was lent.
+    /// Asks the driver about the commands of the current batch.
     pub fn ask_driver(&mut self) {
         for &(queue, id, event) in &self.batch {
             if queue.id < self.next.0 {

@@ -1,4 +1,8 @@
-//! What the layer's two modes are told.
+//! The `Observer` trait, through which the layer's entry points tell the checker or the tracer of
+//! each OpenCL call.
+//!
+//! Over Sluice's own driver, an observer also gives that *hooks*: functions through which the
+//! driver reports what no OpenCL call shows, such as child kernels and mistakes inside kernels.
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -14,7 +18,8 @@ use crate::handles::{Handle, Reference};
 use crate::host::process;
 use crate::thread::{Side, Thread};
 
-/// What both modes give Sluice's CPU device.
+/// The hooks with only what every observer needs: the clock, and the id of the command that the
+/// calling thread is enqueueing.
 pub const NO_HOOKS: observe::Observer = {
     extern "C" fn command() -> u64 {
         Thread::current().launch.get()
@@ -31,7 +36,7 @@ pub const NO_HOOKS: observe::Observer = {
 pub struct Call {
     pub observer: &'static dyn Observer,
     pub thread: &'static Thread,
-    /// Whose code made it.
+    /// Whose code made it: the program's own, or a callback that the driver invoked.
     pub caller: Side,
     /// The function's index in the dispatch table.
     pub slot: usize,
@@ -43,13 +48,16 @@ pub struct Call {
     pub command: Cell<Option<CommandId>>,
 }
 
-/// Each method runs within the program's call, on its thread. One that takes `pass_on` must call it
-/// once, with no lock held, and return what the program is to get.
+/// The checker or the tracer.
+///
+/// Each method runs within the program's call, on its thread. One that takes `pass_on`, which makes
+/// the call on the driver, must call it once, with no lock held, and return what the program is to
+/// get.
 pub trait Observer: Sync {
-    /// What Sluice is to tell of commands and kernels.
+    /// The hooks to offer to Sluice's driver.
     fn kernel_hooks(&self) -> observe::Observer;
 
-    /// Sluice has taken those hooks.
+    /// The driver is Sluice, and has taken those hooks.
     fn hooks_accepted(&self) {}
 
     /// Whether queues must keep profiling times, though the program did not ask for them.
@@ -82,18 +90,21 @@ pub trait Observer: Sync {
         has_times
     }
 
+    /// Carries out `clSetEventCallback`.
     fn set_callback(&self, call: &Call, callback: EventCallback) -> i32;
 
+    /// What to run before a destructor callback that the program sets on `memory`, if anything.
     fn set_destructor(&self, _memory: Handle) -> Option<Box<dyn FnOnce() + Send>> {
         None
     }
 
+    /// The same for a context.
     fn set_context_destructor(&self, _context: Handle) -> Option<Box<dyn FnOnce() + Send>> {
         None
     }
 
     /// The driver is about to be given a function of the program's, which it will run at most once.
-    /// With a ticket, that goes through [`run_function`](Self::run_function).
+    /// If this returns an id, the function is run through [`run_function`](Self::run_function).
     fn expect_function(&self) -> Option<CallbackId> {
         None
     }
@@ -156,7 +167,7 @@ pub enum Change<'a> {
         options: &'a [u8],
         headers: &'a [(OsString, Handle)],
     },
-    /// A `local` argument has no bytes, and a shared pointer's are its address.
+    /// A `local` argument has no bytes, and an SVM pointer's are its address.
     Argument {
         index: u32,
         bytes: &'a [u8],

@@ -1,12 +1,17 @@
-//! Which commands happen before which, and which the program knows to be complete.
+//! The happens-before relation between commands, by vector clocks over a chain decomposition.
 //!
-//! Commands lie on chains, along which each happens before the next, and each has a vector clock
-//! over the chains. A chain is forgotten once all of it is known to be complete, so clocks stay
-//! short however long the run.
+//! Commands are dealt into *chains*, along which each happens before the next. An in-order queue
+//! needs one, and an out-of-order queue one for each command that is independent of the others. A
+//! command's vector clock gives, for each chain, the last command on it that happens before.
 //!
+//! This also tracks which commands the program *knows* to be complete, by a wait, a poll or a
+//! callback. A chain is forgotten once all of it is, so clocks stay short however long the run.
 //! What one host thread learns, all are taken to know, since the layer cannot see how they tell
-//! each other. So a command also follows all that was known when it was *placed*. That is when it is
-//! enqueued, unless it waits for a user event: then it is when the last such event is set.
+//! each other.
+//!
+//! A command is *placed* when it gets its chain and clock, and it follows all that was known to be
+//! complete by then. That is when it is enqueued, unless it is *gated*: it waits, directly or not,
+//! for a user event that is unset. Then it is placed when the last such event is set.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -23,7 +28,7 @@ use crate::host::site::CallSite;
 /// which may hide a race but never invents one.
 const MOST_CHAINS: usize = 64;
 
-/// Rises with each command. A chain has the id of its first.
+/// Identifies a command, and rises with each one. A chain has the id of its first command.
 pub type Id = u64;
 pub type Nodes = SmallVec<[Arc<Node>; 2]>;
 
@@ -33,9 +38,11 @@ pub struct Node {
     pub kind: CommandKind,
     /// The name of its kernel, if it has one.
     pub kernel: Option<Arc<str>>,
+    /// Where the program enqueued or made it.
     pub site: CallSite,
     /// `None` for a user event.
     pub queue: Option<QueueId>,
+    /// Its chain and its clock, once it is placed.
     position: OnceLock<(Id, VectorClock)>,
     has_false_dependency: AtomicBool,
 }
@@ -50,12 +57,13 @@ pub struct QueueId {
 #[derive(Clone, Default)]
 pub struct VectorClock(SmallVec<[(Id, Id); 2]>);
 
+/// The order of all the process's commands.
 #[derive(Default)]
 pub struct HappensBefore {
     chains: Map<Id, Chain>,
     queues: Vec<Queue>,
     queue_ids: Map<Handle, QueueId>,
-    /// The commands that cannot be placed yet.
+    /// The commands that wait for an unset user event, and so cannot be placed yet.
     gated: Map<Id, Gated>,
     /// For each of those, and each unset user event, the commands that wait for it.
     dependents: Map<Id, SmallVec<[Id; 2]>>,
@@ -72,16 +80,20 @@ struct Queue {
     /// What every later command follows.
     barrier: Option<Arc<Node>>,
     chains: Vec<Id>,
-    /// With the barrier and the chains' ends, these cover all its commands.
+    /// Its gated commands. Each of its commands is, or happens before, one of these, the barrier or
+    /// the end of one of its chains.
     gated: Vec<Arc<Node>>,
     /// Commands below this id have been flushed.
     flushed: Id,
     newest: Id,
 }
 
+/// A command that waits for an unset user event.
 struct Gated {
     node: Arc<Node>,
+    /// All that it directly follows.
     after: Nodes,
+    /// How many of those are not placed yet.
     unplaced: usize,
 }
 
@@ -104,7 +116,8 @@ impl Node {
         self.position.get().is_some()
     }
 
-    /// Whether it was put behind a command that it does not follow, for want of chains.
+    /// Whether it was put behind a command that it does not really follow, because its queue had
+    /// [`MOST_CHAINS`] already.
     pub fn has_false_dependency(&self) -> bool {
         self.has_false_dependency.load(Ordering::Relaxed)
     }
@@ -153,6 +166,7 @@ impl Node {
 }
 
 impl VectorClock {
+    /// The last command on `chain` that happens before this point, or 0.
     pub fn on(&self, chain: Id) -> Id {
         self.0.binary_search_by_key(&chain, |entry| entry.0).map_or(0, |index| self.0[index].1)
     }
@@ -162,10 +176,12 @@ impl VectorClock {
             Ok(index) => self.0[index].1 = self.0[index].1.max(to),
             Err(index) => self.0.insert(index, (chain, to)),
         }
+        debug_assert!(self.0.is_sorted_by_key(|entry| entry.0));
     }
 }
 
 impl HappensBefore {
+    /// The id of the queue with this handle, which is added if it is new.
     pub fn queue(&mut self, handle: Handle, is_in_order: bool) -> QueueId {
         let id = self.queue_ids.entry(handle).or_insert_with(|| {
             self.queues.push(Queue::default());
@@ -184,7 +200,7 @@ impl HappensBefore {
         self.queue_ids.remove(&handle);
     }
 
-    /// Commands that are complete only once all of the queue's are.
+    /// A few commands whose completion implies that of all the queue's commands.
     pub fn ends_of(&mut self, queue: QueueId) -> Nodes {
         let Queue { barrier, chains, gated, .. } = &mut self.queues[queue.index];
         gated.retain(|node| !node.is_placed());
@@ -220,12 +236,15 @@ impl HappensBefore {
         if id.is_in_order || follows_all {
             queue.gated.clear();
         }
-        let unplaced = after.iter().filter(|earlier| !earlier.is_placed());
-        let unplaced =
-            unplaced.map(|it| self.dependents.entry(it.id).or_default().push(node.id)).count();
+        let mut unplaced = 0;
+        for earlier in after.iter().filter(|earlier| !earlier.is_placed()) {
+            self.dependents.entry(earlier.id).or_default().push(node.id);
+            unplaced += 1;
+        }
         if unplaced == 0 {
             return Some(after);
         }
+        // Pruning only when the list is full keeps the cost of each push constant on average.
         if queue.gated.len() == queue.gated.capacity() {
             queue.gated.retain(|node| !node.is_placed());
             queue.gated.reserve(queue.gated.len());
@@ -245,14 +264,16 @@ impl HappensBefore {
             for dependent in self.dependents.remove(&id).unwrap_or_default() {
                 if let Some(gated) = self.gated.get_mut(&dependent) {
                     gated.unplaced -= 1;
-                    due.extend((gated.unplaced == 0 || has_failed).then_some(dependent));
+                    if gated.unplaced == 0 || has_failed {
+                        due.insert(dependent);
+                    }
                 }
             }
         }
         freed
     }
 
-    /// Moves `clock` past `node`.
+    /// Joins `clock` with that of `node`, and leaves out what is known to be complete.
     pub fn advance(&self, clock: &mut VectorClock, node: &Node) {
         self.unknown_up_to(node).for_each(|(chain, id)| clock.raise(chain, id));
     }
@@ -264,7 +285,8 @@ impl HappensBefore {
         entries.filter(|&(chain, id)| id > self.known_complete_on(chain))
     }
 
-    /// Puts a command on a chain, at a clock that is past all that it follows.
+    /// Puts a command on a chain, with a `clock` that is past all that it follows. It extends a
+    /// chain of its queue whose last command it follows, or else starts a new one.
     pub fn place(&mut self, node: &Arc<Node>, mut clock: VectorClock) {
         let Some(queue) = node.queue else { return };
         let own = &mut self.queues[queue.index].chains;
@@ -293,7 +315,8 @@ impl HappensBefore {
         node.chain().is_some_and(|chain| node.id <= self.known_complete_on(chain))
     }
 
-    /// The program has learnt that `node` has started, and with `has_ended` that it is complete.
+    /// The program has learnt that `node` has started, so all before it are complete. With
+    /// `has_ended`, so is `node` itself.
     pub fn learn(&mut self, node: &Node, has_ended: bool) {
         let Some((_, clock)) = node.position.get() else { return };
         for &(id, last) in &clock.0 {
@@ -305,6 +328,7 @@ impl HappensBefore {
         }
     }
 
+    /// Marks all the commands that are in `queue` as flushed.
     pub fn flush(&mut self, queue: QueueId) {
         self.queues[queue.index].flushed = LAST_ID.load(Ordering::Relaxed) + 1;
     }
@@ -339,7 +363,7 @@ impl HappensBefore {
         !self.gated.is_empty()
     }
 
-    /// From a node that is not placed, a way through what each waits for, to an unset user event.
+    /// From a gated command, a path through what each waits for, to an unset user event.
     pub fn path_to_user_event<'a>(&'a self, from: &'a Node) -> impl Iterator<Item = &'a Node> {
         std::iter::successors(Some(from), |node| {
             let unplaced = self.gated.get(&node.id)?.after.iter().filter(|it| !it.is_placed());

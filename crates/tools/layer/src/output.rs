@@ -1,4 +1,5 @@
-//! This process's journal.
+//! This process's *journal*: the file of records that the `sluice` command reads once the program
+//! has ended. The command names the mode and the directory in the environment.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -30,7 +31,7 @@ impl Default for Output {
 }
 
 impl Output {
-    /// See [`Writer::annex`].
+    /// A second writer for the same journal, with which another thread need share no lock.
     pub fn annex(&self) -> Self {
         Self(self.0.as_ref().and_then(|writer| writer.annex().inspect_err(warn).ok()))
     }

@@ -1,4 +1,5 @@
-//! Sets of bytes: a range, or the rows of a box.
+//! Strided sets of bytes, as OpenCL's rectangular transfers describe them, and their intersection.
+//! A plain range is the case of one row.
 
 use std::ops::Range;
 
@@ -71,6 +72,7 @@ impl Region {
     /// Its first run of bytes within `range`.
     pub fn first_within(&self, range: &Range<u64>) -> Option<Range<u64>> {
         intersect(&self.bounds(), range)?;
+        // Only the last row that starts at or before the range, or the next row, can be the first.
         let into = range.start.saturating_sub(self.start);
         let last_before = |bytes: u64, Repeat { count, pitch }| {
             bytes.checked_div(pitch).unwrap_or(0).min(count - 1)

@@ -1,10 +1,11 @@
-//! Records a timeline, for `sluice trace`.
+//! Records calls, commands and their times for `sluice trace`, in a *journal*: a file that the
+//! command turns into a timeline once the program has ended.
 //!
-//! Sluice tells of each command's times as it ends. On any other driver they come from its event,
-//! which the tracer holds until it finds it ended. A callback on each would cost more than the
-//! command. So it looks whenever the program learns that something has ended, which means that a
-//! crash loses nothing that the program knew, and a thread of its own looks in between. The driver
-//! is never called with a lock held.
+//! Sluice's own driver is *hooked*: it calls the tracer as each command ends. On any other driver
+//! the times come from the command's event, which the tracer retains and polls, since a callback on
+//! each would cost more than the command. It *scans* those events whenever the program learns that
+//! something has ended, so a crash loses nothing that the program knew. A background thread scans
+//! in between. The driver is never called with a lock held.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, Once};
@@ -31,27 +32,30 @@ pub static TRACER: PerProcess<Tracer> = PerProcess::new();
 /// Whether Sluice has the hooks, which a forked child inherits.
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 
-/// How often the tracer's own thread looks for commands that have ended.
+/// How often the background thread scans for commands that have ended.
 const PERIOD: Duration = Duration::from_millis(20);
-/// How many commands that are under way a look passes over, in an out-of-order queue.
+/// How many unfinished commands of an out-of-order queue a scan on the program's thread skips,
+/// before it goes on to the next queue.
 const MOST_SKIPPED: usize = 64;
-/// A thread that enqueues looks after this many commands, while their events are in its cache.
+/// A thread that enqueues scans after this many commands, while their events are in its cache.
 const STRIDE: CommandId = 32;
 
 pub struct Tracer {
     state: Mutex<State>,
     last_id: AtomicU64,
-    /// Done once a command is under way whose end must be looked for.
+    /// Starts the background thread, at the first command whose event must be polled.
     scanner: Once,
     ends: Ends,
 }
 
-/// Where the driver's threads write, on no cache line that the program's threads use.
+/// The journal's second writer, for the ends of commands. The driver's threads use it, so it shares
+/// no cache line with what the program's threads use.
 #[repr(align(128))]
 struct Ends(Mutex<Output>);
 
 struct State {
     output: Output,
+    /// The strings that have been interned.
     names: Map<Box<str>, NameId>,
     /// The name of each function that has been called, or 0.
     functions: [NameId; SLOTS],
@@ -77,6 +81,7 @@ impl Default for Tracer {
 }
 
 impl State {
+    /// Interns `text`, and defines it in the journal if it is new.
     fn name(&mut self, text: &str) -> NameId {
         if let Some(&id) = self.names.get(text) {
             return id;
@@ -104,6 +109,7 @@ impl Tracer {
         self.last_id.fetch_add(1, Ordering::Relaxed) + 1
     }
 
+    /// Records that a blocking call has begun, so that it shows even if it never returns.
     fn begin_wait(&self, call: &Call) {
         call.waits.set(true);
         let mut state = self.state();
@@ -148,7 +154,7 @@ impl Tracer {
         state
     }
 
-    /// Records the times of commands that have ended.
+    /// Scans the events, and records the times of commands that have ended.
     fn collect(&self, most_skipped: usize) {
         let mut scan = Scan::new(most_skipped);
         while self.scanner.is_completed() && self.state().in_flight.begin_batch(&mut scan) {

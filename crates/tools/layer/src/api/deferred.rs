@@ -1,7 +1,9 @@
-//! The program's functions that the driver runs at most once, other than those of events and memory
-//! objects: native kernels, the freeing of shared memory, and the callbacks of builds.
+//! Trampolines for the program's functions that the driver runs at most once, other than the
+//! callbacks of events and memory objects: native kernels, the functions that free SVM, and the
+//! callbacks of builds.
 //!
-//! Each is wrapped, so that it is watched and the observer knows what has come before it.
+//! Each is wrapped so that the *observer*, which is the checker or the tracer, knows when it runs
+//! and which commands must have come before it, and so that its memory accesses are checked.
 
 use std::ffi::c_void;
 
@@ -77,7 +79,7 @@ impl Call {
         result
     }
 
-    /// The ticket, the function and the data with which to enqueue the freeing of shared memory.
+    /// The id, the function and the data with which to enqueue the freeing of SVM.
     pub(super) fn wrap_free(
         &self,
         free: SvmFree,

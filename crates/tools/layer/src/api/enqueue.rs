@@ -1,4 +1,5 @@
-//! The calls that enqueue a command.
+//! The layer's `clEnqueue` entry points. Each describes its arguments as a [`Command`], and hands
+//! that to the checker or the tracer, with a closure, `pass_on`, that makes the call on the driver.
 
 use std::cell::Cell;
 use std::ffi::c_void;

@@ -1,4 +1,7 @@
-//! Events, and the ways in which the program flushes and waits.
+//! The layer's entry points for events, flushes and waits.
+//!
+//! Each tells the *observer*, which is the checker or the tracer, and calls `pass_on` to make the
+//! call on the driver. These are the calls by which a program learns that a command is complete.
 
 use opencl_sys as cl;
 

@@ -1,4 +1,5 @@
-//! The layer's entry points. Each passes the program's call on, and tells the observer of it.
+//! The layer's OpenCL entry points. Each passes the program's call on to the driver, and describes
+//! it to the *observer*, which is the process's checker or tracer.
 //!
 //! They trust the program's pointers as far as the driver would: one that is null is not followed.
 

@@ -1,4 +1,9 @@
-//! Contexts, queues, memory, programs and kernels.
+//! The layer's entry points that make, change and release contexts, queues, memory objects,
+//! programs and kernels.
+//!
+//! Each tells the *observer*, which is the checker or the tracer, and calls `pass_on` to make the
+//! call on the driver. The tracer needs profiling on every queue, so that is turned on here, and
+//! hidden from a program that did not ask for it.
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::ops::Range;
@@ -229,7 +234,7 @@ entries! {
 }
 
 impl Call {
-    /// Tells of `handle`, unless it is null, and returns it.
+    /// Tells the observer of a new object, unless `handle` is null. Returns the handle.
     pub(super) fn made(&self, handle: Pointer, object: Object<'_>) -> Pointer {
         if !handle.is_null() {
             self.observer.created(self, handle.addr(), object);
@@ -244,7 +249,8 @@ impl Call {
         self.made(buffer, Object::Memory)
     }
 
-    /// Tells first, since after a release another thread may be given the same handle.
+    /// Retains or releases an object. The observer is told first, since after a release another
+    /// thread may be given the same handle.
     pub(super) fn count(
         &self,
         class: Class,
@@ -283,7 +289,8 @@ impl Call {
         self.made(queue, Object::Queue)
     }
 
-    /// At the first context, asks Sluice to tell what happens inside kernels. Returns the context.
+    /// At the first context, gives Sluice's driver the observer's hooks, through which it reports
+    /// what happens inside kernels. Other drivers lack that function. Returns the context.
     fn observe_kernels(&self, context: Pointer) -> Pointer {
         static ASKED: Once = Once::new();
         if !context.is_null() {

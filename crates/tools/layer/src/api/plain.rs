@@ -1,4 +1,6 @@
-//! The calls whose arguments do not matter to the layer.
+//! The layer's entry points for calls whose arguments do not matter to it, such as most queries.
+//! They are wrapped only so that each call is timed, and the driver's code is not taken for the
+//! program's.
 
 use super::Call;
 use crate::driver::{self, Table};

@@ -1,8 +1,11 @@
-//! Takes a partial last tile apart from the whole ones, and the two sides of an index that is skipped.
+//! Makes the bounds of a kernel's access more precise by case splitting, also called trace
+//! partitioning.
 //!
-//! In `if (i < min(64, n - base)) a[base + i]`, the largest `base` and the largest `i` never come
-//! together, which ranges cannot express. So the access is worked out in cases: the tiles that the
-//! limit treats alike, the next tile, and the rest.
+//! The bytes that an access may touch are found by evaluating its offset over ranges of values. In
+//! `if (i < min(64, n - base)) a[base + i]`, the largest `base` and the largest `i` never come
+//! together, which ranges cannot express. So the access is evaluated once for each of three cases:
+//! the *tiles* (values of `base`) that the limit treats alike, the next tile, which is the partial
+//! one, and the rest. A guard such as `i != pivot` gives two cases, one on each side.
 //!
 //! Invariant: the cases cover every tile, so a poor choice of them loses only precision.
 
@@ -16,6 +19,7 @@ use crate::region::Region;
 /// Enough for tiles of three dimensions.
 const MOST_CASES: usize = 27;
 
+/// The parts of their ranges to which some values are confined.
 type Case = Vec<Subrange>;
 
 /// The bytes that `access` may touch in a buffer of `size`.
@@ -52,6 +56,7 @@ pub fn extents<'a>(evaluator: &mut Evaluator<'a>, access: &'a Access, size: u64)
 /// The values below and above the one that a guard such as `i != pivot` leaves out of a range.
 fn sides_of_gap<'a>(
     evaluator: &mut Evaluator<'a>,
+    /// The access's guards before this one.
     earlier: &'a [Guard],
     guard: Guard,
 ) -> Option<[Subrange; 2]> {
@@ -74,7 +79,7 @@ fn joined(first: Region, second: Region) -> Option<Region> {
         .then(|| Region::linear(a.start, a.end.max(b.end) - a.start))
 }
 
-/// A guard whose effect differs from tile to tile.
+/// A guard `index < end` whose effect differs from tile to tile.
 struct Limit<'a> {
     earlier: &'a [Guard],
     index: ValueId,
@@ -105,6 +110,8 @@ impl<'a> Limit<'a> {
         Some(Self { earlier, index, end, tile, moves_end })
     }
 
+    /// Splits `case` in up to three, after a binary search for the last tile that is treated like
+    /// the first.
     fn split(&self, evaluator: &mut Evaluator<'a>, case: &Case) -> Vec<Case> {
         evaluator.suppose(self.earlier, case);
         let tiles = evaluator.range_of(self.tile);
@@ -130,6 +137,7 @@ impl<'a> Limit<'a> {
             .collect()
     }
 
+    /// Whether the guard lets the same indices through in all the tiles of `case`.
     fn treats_alike(&self, evaluator: &mut Evaluator<'a>, case: &Case) -> bool {
         !evaluator.suppose(self.earlier, case) || {
             let (index, end) = (evaluator.range_of(self.index), evaluator.range_of(self.end));

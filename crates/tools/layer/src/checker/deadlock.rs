@@ -1,4 +1,9 @@
-//! Finds programs whose threads all wait, while a user event that holds up a command is unset.
+//! Finds and reports a deadlock on a user event: every thread waits, no callback is on its way, and
+//! a command waits for a user event that is unset. The report follows the wait-for graph from a
+//! waiting thread to that event.
+//!
+//! A command is *gated* while it waits, directly or not, for an unset user event, and is *placed*
+//! once it does not.
 
 use std::sync::Arc;
 
@@ -12,17 +17,18 @@ use crate::order::{HappensBefore, Node, Nodes};
 /// The most commands of the chain that a report shows.
 const MOST_LINKS: usize = 6;
 
-/// All that could still set a user event, besides threads that run.
+/// The threads and callbacks that are waiting, which could otherwise set a user event.
 #[derive(Default)]
 pub struct Waits {
     /// The threads whose OpenCL call began by waiting for an unset user event, by their ids.
     pub threads: Map<u32, Waiter>,
-    /// The callbacks that have not returned, by their serials.
+    /// The callbacks that have not returned, by the checker's serial numbers for them.
     pub callbacks: Map<u64, Callback>,
     /// The deadlock that has been reported, while an alarm could still end it.
     pub reported: Option<Mistake>,
 }
 
+/// A thread that is blocked in an OpenCL call.
 pub struct Waiter {
     pub function: &'static str,
     pub site: CallSite,
@@ -30,6 +36,7 @@ pub struct Waiter {
 }
 
 pub struct Callback {
+    /// The command or user event that it is for, if that is known.
     pub node: Option<Arc<Node>>,
     pub has_started: bool,
     /// Whether it is the work of `node` itself, as a native kernel is, and so never runs if that fails.
@@ -37,6 +44,7 @@ pub struct Callback {
 }
 
 impl Waiter {
+    /// The first thing that it awaits which is an unset user event, or is gated by one.
     fn blocker(&self) -> Option<&Arc<Node>> {
         self.awaited.iter().find(|node| !node.is_placed())
     }

@@ -1,7 +1,8 @@
-//! Gives a thread that fails to wait the time to make its mistake.
+//! Delay injection, which gives a thread that fails to wait the time to make its mistake.
 //!
-//! What one thread learns, all are taken to know. So a callback, or another thread's wait, that
-//! merely happened to come first would hide a race. The first few of each therefore come late.
+//! The checker cannot see how host threads synchronise, so once one has learnt that a command is
+//! complete, it takes all to know that. A callback, or another thread's wait, that merely happened
+//! to come first would then hide a race. So the first few of each are delayed.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -9,10 +10,11 @@ use std::time::Duration;
 use crate::host::process::{MILLISECOND, now, time_run};
 use crate::thread::liveness;
 
-/// How late they come: this at least, and longer only while some thread has yet to come to rest.
+/// A delay lasts this long at least, and longer only while another thread is still running.
 const LEAST_DELAY: u64 = 15 * MILLISECOND;
+/// It ends once the process has used this much CPU time.
 const MOST_DELAY: u64 = 150 * MILLISECOND;
-/// How many waits are late after a thread starts, and for how many threads.
+/// How many waits are delayed after a thread starts, and for how many threads.
 const DELAYED_WAITS: u32 = 3;
 const MOST_THREADS: u32 = 4;
 
@@ -26,11 +28,12 @@ pub fn thread_started() {
     }
 }
 
-/// Whether this wait is to [`delay_this_thread`].
+/// Whether the wait that is ending is to be delayed. If so, it counts as one of those few.
 pub fn should_delay_wait() -> bool {
     DELAYS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
 }
 
+/// Sleeps for one [`Delay`].
 pub fn delay_this_thread() {
     let delay = Delay::begin();
     while !delay.is_over() {
@@ -38,7 +41,7 @@ pub fn delay_this_thread() {
     }
 }
 
-/// Its limit is in time run, so that a busy machine does not cut it short.
+/// One delay. Its upper limit is in CPU time, so that a busy machine does not cut it short.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Delay {
     start: u64,

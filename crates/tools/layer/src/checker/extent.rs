@@ -1,4 +1,12 @@
-//! Puts a launch's numbers into its kernel's footprint.
+//! Finds the bytes that one access of a kernel may touch in a launch, by abstract interpretation
+//! over strided sets of integers.
+//!
+//! The compiler gives each kernel a *footprint*: for each access, formulas for its offset and size,
+//! and the *guards*, or branch conditions, under which it is made. Here the formulas are evaluated
+//! with the launch's arguments and ND-range, with each work-item id standing for all its values.
+//! The guards first narrow the values that they compare, and those that these are made from.
+//!
+//! The result is an over-approximation. One that is far too large is marked as imprecise.
 
 use sluice_abi::footprint::{
     Access, Footprint, Formula, Guard, Operation, Query, Relation, ValueId,
@@ -23,7 +31,7 @@ pub struct Extent {
     pub first: Option<Region>,
 }
 
-/// Takes a value to lie in only a part of its range.
+/// Confines a value to a part of its range, for one case of a case split.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Subrange {
     pub id: ValueId,
@@ -31,15 +39,17 @@ pub struct Subrange {
     pub most: i128,
 }
 
+/// Evaluates a footprint's formulas for one launch.
 pub struct Evaluator<'a> {
     pub footprint: &'a Footprint,
-    /// The argument block.
+    /// The bytes of the kernel's arguments, laid out as the compiler has them.
     block: &'a [u8],
     range: NdRange,
-    /// What `bounds` follows from, and whether it can all hold.
+    /// The guards and subranges that are being assumed, and whether they can all hold.
     premises: (&'a [Guard], Vec<Subrange>, bool),
+    /// The least and most that follow from those, for each value that they narrow.
     bounds: Map<ValueId, (i128, i128)>,
-    /// What has been worked out under those bounds.
+    /// A memo of the values that have been evaluated under those bounds.
     found: Map<ValueId, StridedSet>,
 }
 
@@ -55,7 +65,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Takes these to hold, and nothing else. Returns whether they can.
+    /// Assumes these guards and subranges, and no others. Returns whether they can all hold.
     pub fn suppose(&mut self, guards: &'a [Guard], case: &[Subrange]) -> bool {
         if (self.premises.0, &self.premises.1[..]) != (guards, case) {
             self.bounds.clear();
@@ -72,9 +82,12 @@ impl<'a> Evaluator<'a> {
         self.value(id, 0)
     }
 
-    /// That of `access` in this case, in a buffer of `size`. `None` if it is never made.
+    /// The bytes that `access` may touch in this case, in a buffer of `size`. `None` if it is never
+    /// made.
     pub fn extent(&mut self, access: &'a Access, case: &[Subrange], size: u64) -> Option<Extent> {
-        self.suppose(&access.guards, case).then_some(())?;
+        if !self.suppose(&access.guards, case) {
+            return None;
+        }
         let (last, bytes) = (i128::from(size) - 1, self.value(access.bytes, 0).most());
         let starts = self.value(access.offset, 0);
         // No kernel means to go far outside its buffer, so some limit has not been understood.
@@ -97,7 +110,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// Whether a value is made from one that is unknown, as what a kernel reads is.
+    /// Whether a value depends on one that is unknown, such as one that the kernel loads.
     fn is_from_data(&self, id: ValueId) -> bool {
         let mut is_part = vec![false; id as usize];
         is_part.push(true);
@@ -157,7 +170,8 @@ impl<'a> Evaluator<'a> {
         ahead.least >= 0 && step.is_some_and(|step| step > 0 && ahead.has_divisor(step))
     }
 
-    /// Says that a value lies from `least` to `most`, and what follows for those that it is made of.
+    /// Narrows a value to lie from `least` to `most`, and propagates that backwards through casts
+    /// and added constants. `None` if it cannot lie there.
     fn bound(&mut self, id: ValueId, least: i128, most: i128) -> Option<()> {
         let value = self.value(id, 0);
         let narrowed = value.clip(least, most)?;
@@ -187,6 +201,7 @@ impl<'a> Evaluator<'a> {
         Some(())
     }
 
+    /// The set that holds every value of `id`.
     fn value(&mut self, id: ValueId, depth: u32) -> StridedSet {
         if let Some(found) = self.found.get(&id) {
             return found.clone();
@@ -242,6 +257,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    /// The values of a work-item function, such as `get_global_id`.
     fn query(&self, query: Query, dimension: usize) -> StridedSet {
         let NdRange { offset, global, local } = self.range;
         let (offset, global) =
@@ -262,6 +278,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
+/// The transfer function of a binary operation. `None` if the result may be anything.
 fn operate(operation: Operation, a: &StridedSet, b: &StridedSet, bits: u32) -> Option<StridedSet> {
     let power = || b.only().filter(|shift| (0..63).contains(shift)).map(|shift| 1 << shift);
     let divisor = || b.only().filter(|&divisor| divisor > 0 && a.least >= 0);

@@ -1,4 +1,8 @@
-//! Which bytes of its arguments a launch reads and writes.
+//! Finds which bytes of its memory arguments a launch reads and writes, for the detection of races
+//! between commands.
+//!
+//! It evaluates the kernel's *footprint*: formulas from Sluice's compiler for the offset of each
+//! access. That is done lazily, only for an argument that an unordered command shares.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,16 +15,16 @@ use smallvec::SmallVec;
 use super::cases;
 use super::extent::{Evaluator, Extent};
 use super::memory::Memory;
-use super::programs::Code;
+use super::programs::BuildInput;
 use crate::command::NdRange;
 use crate::findings;
 use crate::region::Region;
 
-/// A kernel object. Launches share its arguments until the program changes one.
+/// A kernel object. Launches share its arguments, which are copied when the program changes one.
 #[derive(Clone)]
 pub struct Kernel {
     pub name: Arc<str>,
-    code: Arc<Code>,
+    code: Arc<BuildInput>,
     arguments: Arc<Vec<Argument>>,
 }
 
@@ -31,7 +35,7 @@ struct Argument {
 }
 
 impl Kernel {
-    pub fn new(name: String, code: Arc<Code>) -> Self {
+    pub fn new(name: String, code: Arc<BuildInput>) -> Self {
         Self { name: name.into(), code, arguments: Arc::default() }
     }
 
@@ -50,16 +54,17 @@ impl Kernel {
     }
 }
 
+/// A kernel with the arguments and the ND-range that it was enqueued with.
 pub struct Launch {
     kernel: Kernel,
     range: NdRange,
-    /// For each argument.
-    parts: OnceLock<Vec<OnceLock<Vec<Part>>>>,
+    /// What it touches through each argument, once that has been asked.
+    parts: OnceLock<Vec<OnceLock<Vec<Accessed>>>>,
 }
 
-/// Bytes of a storage that a launch may touch.
+/// Bytes of one buffer, image or SVM allocation that a command may touch, and how.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Part {
+pub struct Accessed {
     pub region: Region,
     pub mode: Mode,
     /// Whether it is not known which of the bytes are touched.
@@ -68,14 +73,15 @@ pub struct Part {
     pub access: Option<usize>,
 }
 
-impl Part {
+impl Accessed {
     pub fn whole(region: Region, writes: bool) -> Self {
         let mode = if writes { Mode::Write } else { Mode::Read };
         Self { region, mode, is_imprecise: false, access: None }
     }
 
-    /// Whether `other`, which overlaps it, does so whichever of its bytes it really touches.
-    pub fn is_met_by(&self, other: &Self) -> bool {
+    /// Whether `other`, whose region overlaps this one's, does so whichever of these bytes are
+    /// really touched.
+    pub fn surely_overlaps(&self, other: &Self) -> bool {
         let bounds = self.region.bounds();
         !self.is_imprecise
             || !other.is_imprecise && other.region.first_within(&bounds) == Some(bounds)
@@ -95,6 +101,7 @@ impl Launch {
         Self { kernel, range, parts: OnceLock::new() }
     }
 
+    /// What Sluice's compiler says of the kernel, or `None` if it cannot compile it.
     fn description(&self) -> Option<&program::Kernel> {
         self.kernel.code.kernel(&self.kernel.name)
     }
@@ -104,21 +111,22 @@ impl Launch {
     }
 
     /// Where in the kernel a part is touched.
-    pub fn place(&self, part: &Part) -> Option<Place> {
+    pub fn place(&self, part: &Accessed) -> Option<Place> {
         let access = &self.description()?.footprint.as_ref()?.accesses[part.access?];
         access.place.as_ref().map(|place| self.kernel.code.quote(place))
     }
 
-    pub fn parts(&self, argument: usize) -> &[Part] {
+    /// What the launch may touch through the argument of this index.
+    pub fn parts(&self, argument: usize) -> &[Accessed] {
         let all = self
             .parts
             .get_or_init(|| self.kernel.arguments.iter().map(|_| OnceLock::new()).collect());
         all[argument].get_or_init(|| self.find_parts(argument).unwrap_or_default())
     }
 
-    fn find_parts(&self, argument: usize) -> Option<Vec<Part>> {
+    fn find_parts(&self, argument: usize) -> Option<Vec<Accessed>> {
         let Memory { window, is_write_only, .. } = self.kernel.arguments[argument].memory?;
-        let whole = |writes| Some(vec![Part::whole(window, writes)]);
+        let whole = |writes| Some(vec![Accessed::whole(window, writes)]);
         let Some(kernel) = self.description() else {
             let text = format!(
                 "Sluice could not compile kernel `{}`, so it was taken to write only the buffers \
@@ -141,7 +149,7 @@ impl Launch {
         let footprint = kernel.footprint.as_ref()?;
         let local = self.range.local.or(kernel.required_group.map(|sizes| sizes.map(u64::from)));
         let mut evaluator = Evaluator::new(footprint, &block, NdRange { local, ..self.range });
-        let mut parts = Vec::<Part>::new();
+        let mut parts = Vec::<Accessed>::new();
         let accesses = footprint.accesses.iter().enumerate();
         for (index, access) in accesses.filter(|(_, it)| it.argument as usize == argument) {
             for Extent { region, is_imprecise, first } in
@@ -152,8 +160,8 @@ impl Launch {
                     first.map(|first| (first, false)).into_iter().chain([(region, is_imprecise)])
                 {
                     let part =
-                        Part { region: region.shifted(window.start), mode, is_imprecise, access };
-                    if !parts.iter().any(|old| Part { access, ..*old } == part) {
+                        Accessed { region: region.shifted(window.start), mode, is_imprecise, access };
+                    if !parts.iter().any(|old| Accessed { access, ..*old } == part) {
                         parts.push(part);
                     }
                 }

@@ -1,4 +1,11 @@
-//! Finds the mistakes that the host makes, for `sluice check`.
+//! Finds the mistakes that the host program makes, for `sluice check`.
+//!
+//! The checker sees every OpenCL call, and keeps the happens-before order of commands, and which of
+//! them the program *knows* to be complete. From that, `races` finds missing dependencies, `flush`
+//! finds missing flushes, and `deadlock` finds waits for user events that nobody can set. The host
+//! memory of each non-blocking transfer goes to `watch`, which traps uses that come too soon. To
+//! expose mistakes that lucky timing would hide, the checker *holds* some callbacks back from the
+//! driver for a while, and delays some waits.
 //!
 //! Invariant: the program learns that a command is complete only after `State::learn` has, under
 //! the one lock. So no thread can use memory, or enqueue, on knowledge that the checker lacks.
@@ -44,7 +51,8 @@ use crate::order::{Node, Nodes};
 use crate::thread::{Side, registry};
 use crate::{findings, lock, watch};
 
-/// How long a wait lingers for callbacks to start, if they would have but for being held.
+/// The longest that a wait is kept from returning, for callbacks that the checker had held to
+/// start.
 const CALLBACK_START_LIMIT: u64 = 150 * MILLISECOND;
 
 static CHECKER: PerProcess<Checker> = PerProcess::new();
@@ -91,7 +99,7 @@ impl Checker {
         lock(&self.state)
     }
 
-    /// The state, for one of the program's calls.
+    /// Locks the state for one of the program's calls, and notes the time of that call.
     fn state_in(&self, call: &Call) -> MutexGuard<'_, State> {
         let mut state = self.state();
         if call.caller == Side::Program {
@@ -100,7 +108,8 @@ impl Checker {
         state
     }
 
-    /// Tells the driver of a callback, which will first teach what it shows.
+    /// Gives a callback to the driver. Before it runs, the checker learns what its status shows.
+    /// `serial` is the checker's number for it.
     fn register(&self, callback: EventCallback, node: Option<Arc<Node>>, serial: u64) -> i32 {
         let result = callback::register(callback, move |status, run| {
             let checker = Self::get();
@@ -116,6 +125,7 @@ impl Checker {
         result
     }
 
+    /// Gives the driver callbacks that were held back.
     fn release_callbacks(&self, held: Vec<HeldCallback>) {
         for held in held {
             self.register(held.callback, Some(held.node.clone()), held.serial);
@@ -129,6 +139,7 @@ impl Checker {
             |at| stacks.is_out_of_scope(at, stacks.entered_at()),
             || call.thread.site(),
         );
+        // A wait for a command behind an unset user event could be part of a deadlock.
         let is_gated = !awaited.iter().all(|node| node.is_placed());
         let site = is_gated.then(|| call.thread.site());
         let mut state = self.state();
@@ -160,7 +171,7 @@ impl Checker {
         result
     }
 
-    /// Gives callbacks the time to start, and then to return or come to rest.
+    /// Gives callbacks the time to start, and then to return or block.
     fn await_callbacks(&self, serials: impl Iterator<Item = u64> + Clone) {
         let any = |test: fn(&Callback) -> bool| {
             let state = self.state();
@@ -176,7 +187,9 @@ impl Checker {
         }
     }
 
-    /// Counts a poll. `may_give_up` says that the program could take a refusal for an error.
+    /// The status to show a program that polls `event`. A command that was never flushed is shown
+    /// as queued, as it would be by a driver that starts nothing until a flush. `may_give_up` says
+    /// that the program could take one such answer for an error, and not poll again.
     fn status_to_show(&self, call: &Call, event: Handle, status: i32, may_give_up: bool) -> i32 {
         let mut state = self.state_in(call);
         let node = state.events.get(event).cloned();
@@ -235,7 +248,7 @@ impl Observer for Checker {
         let effects = lock(&self.objects).effects(command);
         let has_watches = !effects.host.is_empty();
         if has_watches {
-            // No page may be tagged until every handler starts with the keys open.
+            // No page may get a protection key until every signal handler starts by opening it.
             call.thread.attach();
         }
         let (node, races) = self.state_in(call).enqueue(command, is_in_order, site, effects);
@@ -255,7 +268,9 @@ impl Observer for Checker {
         };
         if result != cl::CL_SUCCESS {
             self.state().refused(&node);
-            callback_id.inspect(|&callback_id| self.forget_function(callback_id));
+            if let Some(callback_id) = callback_id {
+                self.forget_function(callback_id);
+            }
             return result;
         }
         races.iter().for_each(races::Race::report);

@@ -1,4 +1,9 @@
-//! The program's memory objects, programs and kernels.
+//! The checker's copy of what the program has made: memory objects, SVM allocations, mappings,
+//! programs and kernels.
+//!
+//! From it comes the [`Effects`] of each command: which bytes it uses, for the detection of races,
+//! and which host memory must be *watched* for accesses until it is complete. A *storage* is the
+//! address space of a buffer with its sub-buffers, of an image, or of the host.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,8 +13,8 @@ use sluice_record::trace::CommandKind;
 
 use super::kernels::{Kernel, Launch};
 use super::memory::{HOST, Memory, Storage};
-use super::programs::{Code, ProgramObject};
-use super::races::Touch;
+use super::programs::{BuildInput, ProgramObject};
+use super::races::MemoryUse;
 use crate::Map;
 use crate::command::{Bytes, Command, NdRange, Work};
 use crate::driver::{self, ask, next};
@@ -21,17 +26,19 @@ use crate::watch::{self, Role};
 /// Bytes that the program may use through a pointer, until it unmaps them.
 struct Mapping {
     host: Region,
-    touch: Option<Touch>,
+    /// The write that unmapping makes, unless it was mapped only for reading.
+    memory_use: Option<MemoryUse>,
 }
 
 #[derive(Default)]
 pub struct Objects {
     last_storage: Storage,
     memories: Handles<Memory>,
-    /// The size of each shared allocation, by its start.
+    /// The size of each SVM allocation, by its start.
     svm: BTreeMap<u64, u64>,
-    /// The same for the memory of buffers made with `CL_MEM_USE_HOST_PTR`, at any time.
+    /// The same for the memory of every buffer that has been made with `CL_MEM_USE_HOST_PTR`.
     host_pointers: BTreeMap<u64, u64>,
+    /// By the pointer that the program was given.
     mappings: Map<u64, Vec<Mapping>>,
     programs: Handles<ProgramObject>,
     kernels: Handles<Kernel>,
@@ -69,7 +76,7 @@ impl ObjectInfo {
 #[derive(Default)]
 pub struct Effects {
     pub kernel: Option<Arc<str>>,
-    pub touches: Vec<Touch>,
+    pub uses: Vec<MemoryUse>,
     /// The host memory to watch, and whether kernels may write it.
     pub host: Vec<(Region, Role, bool)>,
 }
@@ -103,14 +110,14 @@ impl Objects {
                 self.programs.insert(handle, ProgramObject::source(pieces.concat()))
             }
             (Object::Binary(bytes), _) => {
-                self.programs.insert(handle, ProgramObject::built(Code::binary(bytes)))
+                self.programs.insert(handle, ProgramObject::built(BuildInput::binary(bytes)))
             }
             (Object::Linked { inputs }, _) => {
                 let code =
                     |&input| self.programs.get(input).map(ProgramObject::code).unwrap_or_default();
                 self.programs.insert(
                     handle,
-                    ProgramObject::built(Code::linked(inputs.iter().map(code).collect())),
+                    ProgramObject::built(BuildInput::linked(inputs.iter().map(code).collect())),
                 );
             }
             _ => {}
@@ -153,13 +160,14 @@ impl Objects {
         self.memories.get(handle).copied()
     }
 
+    /// The SVM from `pointer` to the end of its allocation, if it is in one.
     fn svm_from(&self, pointer: u64) -> Option<Memory> {
         let (start, size) = self.svm.range(..=pointer).next_back()?;
         let window = Region::linear(pointer, (start + size).checked_sub(pointer)?);
         Some(Memory { storage: HOST, window, is_write_only: false })
     }
 
-    fn touch(&self, bytes: Bytes, writes: bool) -> Option<Touch> {
+    fn memory_use(&self, bytes: Bytes, writes: bool) -> Option<MemoryUse> {
         let (storage, region) = match bytes {
             Bytes::Host(region) => (HOST, region),
             Bytes::Buffer(handle, region) | Bytes::Image(handle, region) => {
@@ -167,7 +175,7 @@ impl Objects {
                 (storage, region.shifted(window.start))
             }
         };
-        Some(Touch::Exact { storage, region, writes })
+        Some(MemoryUse::Exact { storage, region, writes })
     }
 
     /// Whether kernels can write some of this host memory.
@@ -186,7 +194,7 @@ impl Objects {
                 for (bytes, role) in
                     from.map(|from| (from, Role::Source)).into_iter().chain([(to, Role::Target)])
                 {
-                    effects.touches.extend(self.touch(bytes, role == Role::Target));
+                    effects.uses.extend(self.memory_use(bytes, role == Role::Target));
                     if let Bytes::Host(region) = bytes {
                         if role == Role::Target {
                             watch::expect_change(&region);
@@ -201,7 +209,7 @@ impl Objects {
                 }
             }
             Work::Map { bytes, flags, pointer } => {
-                effects.touches.extend(self.touch(bytes, flags != cl::CL_MAP_READ));
+                effects.uses.extend(self.memory_use(bytes, flags != cl::CL_MAP_READ));
                 let host = Region::linear(pointer.get(), bytes.region().width);
                 // Bytes that an earlier map gave are the program's to use.
                 let is_given = |mapping: &Mapping| mapping.host.first_shared(&host).is_some();
@@ -210,15 +218,15 @@ impl Objects {
                 }
             }
             Work::Unmap { pointer } => {
-                if let Some(Mapping { host, touch }) = self.unmap(pointer) {
+                if let Some(Mapping { host, memory_use }) = self.unmap(pointer) {
                     watch::expect_change(&host);
-                    effects.touches.extend(touch);
+                    effects.uses.extend(memory_use);
                 }
             }
             Work::HostFunction { buffers, .. } => {
                 let memories = buffers.iter().filter_map(|&buffer| self.memory(buffer));
-                let touch = |it: Memory| Touch::Unknown { storage: it.storage, region: it.window };
-                effects.touches.extend(memories.map(touch));
+                let memory_use = |it: Memory| MemoryUse::Unknown { storage: it.storage, region: it.window };
+                effects.uses.extend(memories.map(memory_use));
             }
             Work::Launch { kernel, range } => self.launch(kernel, range, &mut effects),
         }
@@ -229,16 +237,16 @@ impl Objects {
         let Some(kernel) = self.kernels.get(kernel) else { return };
         let launch = Arc::new(Launch::new(kernel.clone(), range));
         effects.kernel = Some(kernel.name.clone());
-        effects.touches.extend(kernel.memories().map(|(argument, Memory { storage, .. })| {
-            Touch::Kernel { storage, launch: launch.clone(), argument }
+        effects.uses.extend(kernel.memories().map(|(argument, Memory { storage, .. })| {
+            MemoryUse::Kernel { storage, launch: launch.clone(), argument }
         }));
     }
 
     /// Notes a map that the driver has accepted.
     pub fn map(&mut self, bytes: Bytes, flags: u64, pointer: u64) {
         let host = Region::linear(pointer, bytes.region().width);
-        let touch = self.touch(bytes, true).filter(|_| flags != cl::CL_MAP_READ);
-        self.mappings.entry(pointer).or_default().push(Mapping { host, touch });
+        let memory_use = self.memory_use(bytes, true).filter(|_| flags != cl::CL_MAP_READ);
+        self.mappings.entry(pointer).or_default().push(Mapping { host, memory_use });
     }
 
     fn unmap(&mut self, pointer: u64) -> Option<Mapping> {

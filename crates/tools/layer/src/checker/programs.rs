@@ -1,4 +1,5 @@
-//! What each program was built from, and what Sluice's compiler makes of that, whatever the driver.
+//! Keeps what each program was built from, and compiles that with Sluice's compiler, whatever the
+//! driver, to learn each kernel's *footprint*: formulas for the bytes that it may touch.
 //!
 //! The compiler is run only when two commands that nothing orders share a buffer, so most programs
 //! never start it.
@@ -17,12 +18,12 @@ static BUILDER: LazyLock<Builder> = LazyLock::new(|| Builder::installed(sluice_s
 /// A program object: its source if it has any, and what it was last built into.
 pub struct ProgramObject {
     text: Option<Text>,
-    code: Arc<Code>,
+    code: Arc<BuildInput>,
 }
 
-/// What a program was built from.
+/// What a program was built from, and its kernels once they have been analysed.
 #[derive(Default)]
-pub struct Code {
+pub struct BuildInput {
     input: Input,
     kernels: OnceLock<Vec<program::Kernel>>,
 }
@@ -37,7 +38,7 @@ enum Input {
         headers: Vec<(OsString, Text)>,
     },
     Binary(Binary),
-    Linked(Vec<Arc<Code>>),
+    Linked(Vec<Arc<BuildInput>>),
 }
 
 impl ProgramObject {
@@ -45,7 +46,7 @@ impl ProgramObject {
         Self { text: Some(text.into()), code: Arc::default() }
     }
 
-    pub fn built(code: Code) -> Self {
+    pub fn built(code: BuildInput) -> Self {
         Self { text: None, code: code.into() }
     }
 
@@ -53,19 +54,19 @@ impl ProgramObject {
         self.text.clone()
     }
 
-    pub fn code(&self) -> Arc<Code> {
+    pub fn code(&self) -> Arc<BuildInput> {
         self.code.clone()
     }
 
     pub fn build(&mut self, options: &[u8], headers: Vec<(OsString, Text)>) {
         if let Some(text) = self.text() {
             let input = Input::Source { text, options: options.into(), headers };
-            self.code = Code { input, ..Code::default() }.into();
+            self.code = BuildInput { input, ..BuildInput::default() }.into();
         }
     }
 }
 
-impl Code {
+impl BuildInput {
     /// Only Sluice's own binaries can be read.
     pub fn binary(bytes: &[u8]) -> Self {
         Self {
@@ -78,6 +79,7 @@ impl Code {
         Self { input: Input::Linked(inputs), ..Self::default() }
     }
 
+    /// The compiled objects that the program is linked from. `None` if any cannot be had.
     fn objects(&self) -> Option<Vec<Binary>> {
         match &self.input {
             Input::Unknown => None,
@@ -95,6 +97,7 @@ impl Code {
         }
     }
 
+    /// The kernel of this name, with its footprint. The first call runs the compiler.
     pub fn kernel(&self, name: &str) -> Option<&program::Kernel> {
         let analyse = || BUILDER.footprints(&Vec::from_iter(&self.objects()?));
         let kernels = self.kernels.get_or_init(|| analyse().unwrap_or_default());

@@ -1,4 +1,10 @@
-//! Finds commands that touch the same bytes with nothing to order them.
+//! A happens-before race detector for commands: finds two that touch the same bytes, at least one
+//! of them to write, with nothing to order them.
+//!
+//! Commands lie on *chains*, along which each happens before the next, and each has a vector clock
+//! over those. For each *storage* (a buffer with its sub-buffers, an image, or host memory), the
+//! history keeps the uses by each chain that the program does not know to be complete. A new
+//! command is compared with those that its clock does not cover.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -6,7 +12,7 @@ use std::sync::Arc;
 
 use sluice_record::check::{Kind, Place};
 
-use super::kernels::{Launch, Part};
+use super::kernels::{Launch, Accessed};
 use super::memory::{HOST, Storage};
 use crate::Map;
 use crate::command::IMAGE_PITCHES;
@@ -15,18 +21,21 @@ use crate::host::site::CallSite;
 use crate::order::{HappensBefore, Id, Node, Nodes, VectorClock};
 use crate::region::Region;
 
-/// About how many unfinished touches of one storage are remembered.
+/// About how many unfinished uses of one storage are remembered.
 const MOST_REMEMBERED: usize = 1024;
-/// How far back a new touch looks for one that it replaces.
+/// How far back a new use looks for an equal one, which it replaces.
 const RECENT: usize = 8;
 
+/// One command's use of one storage.
 #[derive(Clone, PartialEq)]
-pub enum Touch {
+pub enum MemoryUse {
+    /// A transfer, whose bytes are known.
     Exact {
         storage: Storage,
         region: Region,
         writes: bool,
     },
+    /// A kernel's argument, whose bytes are worked out only if they have to be compared.
     Kernel {
         storage: Storage,
         launch: Arc<Launch>,
@@ -39,29 +48,29 @@ pub enum Touch {
     },
 }
 
-/// The touches of each storage that are not known to be complete.
+/// The uses of each storage that are not known to be complete.
 #[derive(Default)]
 pub struct History {
     storages: Map<Storage, Vec<ChainHistory>>,
-    /// The number of storages at which to drop those that have no such touch.
+    /// The number of storages at which to drop those that have no such use.
     sweep_at: usize,
 }
 
-/// One chain's touches, oldest first.
+/// One chain's uses of one storage, oldest first.
 struct ChainHistory {
     chain: Id,
-    touches: VecDeque<(Arc<Node>, Touch)>,
-    /// The last command whose touch there was no room to keep.
+    uses: VecDeque<(Arc<Node>, MemoryUse)>,
+    /// The last command whose use there was no room to keep.
     forgotten: Id,
 }
 
 /// Two commands, the later first, and the first bytes that they share.
 pub struct Race {
-    sides: [(Arc<Node>, Touch, Part); 2],
+    sides: [(Arc<Node>, MemoryUse, Accessed); 2],
     bytes: Range<u64>,
 }
 
-impl Touch {
+impl MemoryUse {
     fn storage(&self) -> Storage {
         let (Self::Exact { storage, .. }
         | Self::Kernel { storage, .. }
@@ -69,23 +78,27 @@ impl Touch {
         *storage
     }
 
-    fn find_part<R>(&self, mut test: impl FnMut(&Part) -> Option<R>) -> Option<R> {
+    fn find_accessed<R>(&self, mut test: impl FnMut(&Accessed) -> Option<R>) -> Option<R> {
         match *self {
-            Self::Exact { region, writes, .. } => test(&Part::whole(region, writes)),
-            Self::Unknown { region, .. } => test(&Part::whole(region, true)),
+            Self::Exact { region, writes, .. } => test(&Accessed::whole(region, writes)),
+            Self::Unknown { region, .. } => test(&Accessed::whole(region, true)),
             Self::Kernel { ref launch, argument, .. } => {
                 launch.parts(argument).iter().find_map(test)
             }
         }
     }
 
-    fn conflict(&self, other: &Self, site: &CallSite) -> Option<(Part, Part, Range<u64>)> {
-        let is_unknown = [self, other].iter().any(|touch| matches!(touch, Self::Unknown { .. }));
-        self.find_part(|own| {
-            other.find_part(|its| {
-                own.mode.conflicts_with(its.mode).then_some(())?;
+    /// The first pair of conflicting accesses, and the bytes that they share. A pair that only may
+    /// overlap is not a race, and gives a notice that the check has a gap at `site`.
+    fn conflict(&self, other: &Self, site: &CallSite) -> Option<(Accessed, Accessed, Range<u64>)> {
+        let is_unknown = [self, other].iter().any(|memory_use| matches!(memory_use, Self::Unknown { .. }));
+        self.find_accessed(|own| {
+            other.find_accessed(|its| {
+                if !own.mode.conflicts_with(its.mode) {
+                    return None;
+                }
                 let bytes = own.region.first_shared(&its.region)?;
-                if is_unknown || !(own.is_met_by(its) && its.is_met_by(own)) {
+                if is_unknown || !(own.surely_overlaps(its) && its.surely_overlaps(own)) {
                     let text = "it is not known which bytes of a buffer a kernel touches, so a \
                                 missing dependency may have been missed";
                     findings::notice(text, Some(site));
@@ -98,29 +111,30 @@ impl Touch {
 }
 
 impl History {
-    /// The races of a command that is to be placed at `clock`. That is then moved past each rival,
-    /// as the fix would move it, so that one mistake gets one report.
+    /// The races of a new command whose vector clock is `clock`. The clock is then moved past each
+    /// command that it races with, as the fix would move it, so that one mistake gets one report.
     pub fn races(
         &self,
         order: &HappensBefore,
         node: &Arc<Node>,
-        touches: &[Touch],
+        uses: &[MemoryUse],
         clock: &mut VectorClock,
     ) -> Vec<Race> {
         let mut races = Vec::new();
-        for touch in touches {
-            for history in self.storages.get(&touch.storage()).into_iter().flatten() {
+        for memory_use in uses {
+            for history in self.storages.get(&memory_use.storage()).into_iter().flatten() {
+                // The chain's commands up to this one happen before the new one.
                 let horizon = clock.on(history.chain).max(order.known_complete_on(history.chain));
                 if history.forgotten > horizon {
                     let text = "too many commands were pending on one buffer to compare them all";
                     findings::notice(text, Some(&node.site));
                 }
                 let mut unordered =
-                    history.touches.iter().rev().take_while(|(it, _)| it.id > horizon);
+                    history.uses.iter().rev().take_while(|(it, _)| it.id > horizon);
                 races.extend(unordered.find_map(|(conflicting, other)| {
-                    let (own, its, bytes) = touch.conflict(other, &node.site)?;
+                    let (own, its, bytes) = memory_use.conflict(other, &node.site)?;
                     let sides = [
-                        (node.clone(), touch.clone(), own),
+                        (node.clone(), memory_use.clone(), own),
                         (conflicting.clone(), other.clone(), its),
                     ];
                     Some(Race { sides, bytes })
@@ -137,14 +151,14 @@ impl History {
         races
     }
 
-    /// Remembers the touches of a command that has been placed.
-    pub fn add(&mut self, order: &HappensBefore, node: &Arc<Node>, touches: Vec<Touch>) {
+    /// Remembers the uses of a command that has been put on a chain.
+    pub fn add(&mut self, order: &HappensBefore, node: &Arc<Node>, uses: Vec<MemoryUse>) {
         let Some(chain) = node.chain() else { return };
         let prune = |histories: &mut Vec<ChainHistory>| {
-            histories.retain_mut(|ChainHistory { chain, touches, .. }| {
+            histories.retain_mut(|ChainHistory { chain, uses, .. }| {
                 let known = order.known_complete_on(*chain);
-                while touches.pop_front_if(|(node, _)| node.id <= known).is_some() {}
-                !touches.is_empty()
+                while uses.pop_front_if(|(node, _)| node.id <= known).is_some() {}
+                !uses.is_empty()
             });
             !histories.is_empty()
         };
@@ -152,31 +166,31 @@ impl History {
             self.storages.retain(|_, histories| prune(histories));
             self.sweep_at = 2 * self.storages.len() + 64;
         }
-        for touch in touches {
-            let histories = self.storages.entry(touch.storage()).or_default();
+        for memory_use in uses {
+            let histories = self.storages.entry(memory_use.storage()).or_default();
             prune(histories);
             let room = (MOST_REMEMBERED / (histories.len() + 1)).max(RECENT);
             let index =
                 histories.iter().position(|history| history.chain == chain).unwrap_or_else(|| {
-                    histories.push(ChainHistory { chain, touches: VecDeque::new(), forgotten: 0 });
+                    histories.push(ChainHistory { chain, uses: VecDeque::new(), forgotten: 0 });
                     histories.len() - 1
                 });
-            let ChainHistory { touches, forgotten, .. } = &mut histories[index];
-            if let Some(back) = touches.iter().rev().take(RECENT).position(|(_, old)| *old == touch)
+            let ChainHistory { uses, forgotten, .. } = &mut histories[index];
+            if let Some(back) = uses.iter().rev().take(RECENT).position(|(_, old)| *old == memory_use)
             {
-                touches.remove(touches.len() - 1 - back);
+                uses.remove(uses.len() - 1 - back);
             }
-            touches
-                .drain(..touches.len().saturating_sub(room))
+            uses
+                .drain(..uses.len().saturating_sub(room))
                 .for_each(|(old, _)| *forgotten = old.id);
-            touches.push_back((node.clone(), touch));
+            uses.push_back((node.clone(), memory_use));
         }
     }
 
     /// The last commands to touch a storage.
     pub fn last_users(&self, storage: Storage) -> Nodes {
         let histories = self.storages.get(&storage).into_iter().flatten();
-        histories.filter_map(|history| Some(history.touches.back()?.0.clone())).collect()
+        histories.filter_map(|history| Some(history.uses.back()?.0.clone())).collect()
     }
 }
 
@@ -196,14 +210,14 @@ impl Race {
             [(String::new(), self.shared_bytes()), (format!(", on {queue},"), "them".into())];
 
         let mut places = Vec::new();
-        for ((node, touch, part), (queue, bytes)) in self.sides.iter().zip(details) {
+        for ((node, memory_use, part), (queue, bytes)) in self.sides.iter().zip(details) {
             let (title, verb) =
                 (node.title("the"), if part.mode.writes() { "writes" } else { "reads" });
             places.push((
                 node.site.place(),
                 format!("{title} is enqueued here{queue} and {verb} {bytes}"),
             ));
-            if let Touch::Kernel { launch, .. } = touch
+            if let MemoryUse::Kernel { launch, .. } = memory_use
                 && let Some(place) = launch.place(part)
             {
                 places.push((Place::Kernel(place), format!("it {verb} them here")));
@@ -216,7 +230,7 @@ impl Race {
     }
 
     fn message(&self) -> String {
-        let [(later, touch, _), (earlier, ..)] = &self.sides;
+        let [(later, memory_use, _), (earlier, ..)] = &self.sides;
         let pair = match &later.kernel {
             _ if later.title("a") != earlier.title("a") => {
                 format!("{} and {}", later.title("a"), earlier.title("a"))
@@ -224,13 +238,13 @@ impl Race {
             Some(name) => format!("two launches of kernel `{name}`"),
             None => format!("two {} commands", later.noun()),
         };
-        let argument = self.sides.iter().find_map(|(_, touch, _)| match touch {
-            Touch::Kernel { launch, argument, .. } => launch.argument_name(*argument),
-            Touch::Exact { .. } | Touch::Unknown { .. } => None,
+        let argument = self.sides.iter().find_map(|(_, memory_use, _)| match memory_use {
+            MemoryUse::Kernel { launch, argument, .. } => launch.argument_name(*argument),
+            MemoryUse::Exact { .. } | MemoryUse::Unknown { .. } => None,
         });
         let what = match argument {
             Some(name) => format!("bytes of `{name}`"),
-            None if touch.storage() == HOST => "host memory".into(),
+            None if memory_use.storage() == HOST => "host memory".into(),
             None => "bytes".into(),
         };
         format!("nothing orders {pair}, which touch the same {what}")
@@ -238,8 +252,8 @@ impl Race {
 
     /// Addresses, and the bytes of an image, have no numbers that the program would know.
     fn shared_bytes(&self) -> String {
-        let [(_, touch, part), _] = &self.sides;
-        if touch.storage() == HOST
+        let [(_, memory_use, part), _] = &self.sides;
+        if memory_use.storage() == HOST
             || part.region.rows.pitch == IMAGE_PITCHES[0]
             || part.region.width == u64::MAX
         {

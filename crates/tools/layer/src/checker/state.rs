@@ -1,4 +1,9 @@
 //! All that the checker knows of commands, and how each of the program's calls changes it.
+//!
+//! A command is *placed* once it has its vector clock in the happens-before order, which is when it
+//! is checked for races. That is at once, unless it waits for an unset user event. To *learn* of a
+//! command is to note that the program knows it to be complete, by a wait, a poll or a callback.
+//! That ends the *watches* that trap accesses to its host memory.
 
 use std::sync::Arc;
 
@@ -9,7 +14,7 @@ use super::deadlock::{Callback, Waits};
 use super::flush::{FlushCheck, HeldCallback};
 use super::memory::Storage;
 use super::objects::Effects;
-use super::races::{History, Race, Touch};
+use super::races::{History, Race, MemoryUse};
 use crate::command::{CallbackId, Command};
 use crate::findings::Mistake;
 use crate::handles::{Handle, Handles, Reference};
@@ -18,24 +23,28 @@ use crate::observer::Wait;
 use crate::order::{HappensBefore, Id, Node, Nodes, QueueId, VectorClock};
 use crate::{Map, findings, watch};
 
-/// So many of each site's native kernels start late, for the sake of [`delays`](super::delays).
+/// This many of each call site's native kernels start late, so that a thread which fails to wait
+/// for one has the time to make its mistake.
 const DELAYED_RUNS: u32 = 2;
 
 #[derive(Default)]
 pub struct State {
     pub order: HappensBefore,
     pub events: Handles<Arc<Node>>,
+    /// The check for missing flushes.
     pub flushes: FlushCheck,
+    /// The check for deadlock.
     pub waits: Waits,
+    /// The check for races.
     history: History,
-    /// Those of the commands that wait for a user event.
-    touches: Map<Id, Vec<Touch>>,
+    /// The uses of memory by the commands that wait for a user event, until those are placed.
+    uses: Map<Id, Vec<MemoryUse>>,
     last_callback: u64,
     /// The queues of each context.
     queues: Map<Handle, Vec<QueueId>>,
     /// How many commands that run the program's code each site has started.
     function_runs: Map<CallSite, u32>,
-    /// The last kernel on each chain, unless it is known to be complete.
+    /// The last kernel on each chain of ordered commands, unless it is known to be complete.
     last_kernels: Map<Id, Arc<Node>>,
 }
 
@@ -58,9 +67,9 @@ impl State {
         let node = Node::new(command.kind, effects.kernel, site, Some(queue));
         let listed = self.nodes(command.wait_list);
         let races = match self.order.add(&node, listed, !command.wait_list.is_empty()) {
-            Some(after) => self.place(&node, &after, effects.touches),
+            Some(after) => self.place(&node, &after, effects.uses),
             None => {
-                self.touches.insert(node.id, effects.touches);
+                self.uses.insert(node.id, effects.uses);
                 Vec::new()
             }
         };
@@ -75,10 +84,11 @@ impl State {
 
     /// The driver has turned down a blocking command, so it touches nothing.
     pub fn refused(&mut self, node: &Node) {
-        self.touches.remove(&node.id);
+        self.uses.remove(&node.id);
     }
 
-    /// An event that the layer has not seen made, as by an extension, may stand for any command.
+    /// The commands of these events. An event that the layer has not seen made, as by an extension,
+    /// is taken to stand for all commands.
     fn nodes(&self, events: &[Handle]) -> Nodes {
         let mut nodes: Nodes =
             events.iter().filter_map(|&event| self.events.get(event).cloned()).collect();
@@ -92,12 +102,13 @@ impl State {
         nodes
     }
 
-    fn place(&mut self, node: &Arc<Node>, after: &Nodes, touches: Vec<Touch>) -> Vec<Race> {
+    /// Places a command behind `after`, and returns its races.
+    fn place(&mut self, node: &Arc<Node>, after: &Nodes, uses: Vec<MemoryUse>) -> Vec<Race> {
         let mut clock = VectorClock::default();
         after.iter().for_each(|earlier| self.order.advance(&mut clock, earlier));
-        let races = self.history.races(&self.order, node, &touches, &mut clock);
+        let races = self.history.races(&self.order, node, &uses, &mut clock);
         self.order.place(node, clock);
-        self.history.add(&self.order, node, touches);
+        self.history.add(&self.order, node, uses);
         if let Some(chain) = node.chain().filter(|_| node.kind == CommandKind::Kernel)
             && self.last_kernels.insert(chain, node.clone()).is_none()
         {
@@ -112,7 +123,8 @@ impl State {
         unfinished.min_by_key(|kernel| kernel.id).cloned()
     }
 
-    /// Returns whether the program gives up an unset user event, for which a command waits.
+    /// Retains or releases an event. Returns whether the program has released its last reference to
+    /// an unset user event for which a command waits.
     pub fn count_event(&mut self, event: Handle, reference: Reference) -> bool {
         let is_awaited_user_event =
             self.events.get(event).is_some_and(|node| self.order.is_awaited_user_event(node));
@@ -124,8 +136,8 @@ impl State {
         let Some(event) = self.events.get(event).filter(|it| it.queue.is_none()) else { return };
         self.waits.reported.take().into_iter().for_each(Mistake::withdraw);
         for (node, after) in self.order.set(event, has_failed) {
-            let touches = self.touches.remove(&node.id).filter(|_| !has_failed);
-            self.place(&node, &after, touches.unwrap_or_default()).iter().for_each(Race::report);
+            let uses = self.uses.remove(&node.id).filter(|_| !has_failed);
+            self.place(&node, &after, uses.unwrap_or_default()).iter().for_each(Race::report);
             if has_failed {
                 self.learn(&node, true);
             }
@@ -157,6 +169,7 @@ impl State {
         self.flushes.flushed(queue, is_release);
     }
 
+    /// The program knows that `node` has started, and with `has_ended` that it is complete.
     pub fn learn(&mut self, node: &Node, has_ended: bool) {
         if !self.order.is_known_complete(node) {
             self.order.learn(node, has_ended);
@@ -167,7 +180,9 @@ impl State {
     /// The program sees `status` for an event, which the layer may not know.
     pub fn learn_status(&mut self, node: Option<&Arc<Node>>, status: i32) {
         if status <= cl::CL_RUNNING {
-            node.inspect(|node| report_false_dependency(node));
+            if let Some(node) = node {
+                report_false_dependency(node);
+            }
             let nodes: Nodes = node.map_or_else(
                 || self.order.all_ends().collect(),
                 |it| Nodes::from_elem(it.clone(), 1),
@@ -188,7 +203,7 @@ impl State {
         }
     }
 
-    /// Returns its serial.
+    /// Notes a callback that is yet to run, and returns a serial number for it.
     pub fn new_callback(&mut self, node: Option<Arc<Node>>) -> u64 {
         let callback = Callback { node, has_started: false, is_command: false };
         self.last_callback += 1;
@@ -196,7 +211,7 @@ impl State {
         self.last_callback
     }
 
-    /// The program's function of this ticket is the work of `node`.
+    /// The program's function with this id is the work of `node`, as a native kernel's is.
     pub fn assign_function(&mut self, CallbackId(serial): CallbackId, node: &Arc<Node>) {
         let callback = Callback { node: Some(node.clone()), has_started: false, is_command: true };
         self.waits.callbacks.insert(serial, callback);
@@ -218,12 +233,14 @@ impl State {
         self.learn_status(node, status);
     }
 
+    /// Takes the callbacks that were held back from the driver, and need be no longer.
     pub fn due_callbacks(&mut self, is_waiting: bool) -> Vec<HeldCallback> {
         self.flushes.due(&self.order, is_waiting)
     }
 }
 
-/// The program counts on the event of `node`, which may then seem to order more than it does.
+/// The program counts on the event of `node`. If the checker had to order that command behind one
+/// that it does not really follow, tells the user that a mistake may be missed.
 fn report_false_dependency(node: &Node) {
     if node.has_false_dependency() {
         let text = "too many independent commands were pending on one queue to tell them apart, so \

@@ -1,4 +1,8 @@
-//! Sets of integers, as kernels make them from ids and loop counters.
+//! An abstract domain for the offsets that kernels compute from ids and loop counters: strided
+//! intervals with several strides, like linear memory access descriptors (LMADs).
+//!
+//! A set is `least + i * step0 + j * step1 + ...`, with each counter from 0 to a limit of its own.
+//! That is exact for a tile of a matrix, where a plain interval would cover the gaps between rows.
 //!
 //! Invariant: each operation gives a set that holds every true result, and perhaps more.
 
@@ -36,6 +40,7 @@ impl StridedSet {
         Self::between(-1 << (bits - 1), (1 << (bits - 1)) - 1)
     }
 
+    /// Normalises the steps, and merges any that are too close together.
     fn new(least: i128, mut given: SmallVec<[Step; 3]>) -> Self {
         given.retain(|step| step.size > 0 && step.times > 0);
         given.sort_by_key(|step| step.size);
@@ -51,6 +56,7 @@ impl StridedSet {
             }
             steps.push(step);
         }
+        debug_assert!((0..steps.len()).all(|index| steps[index].size > span(&steps[..index])));
         Self { least, steps }
     }
 
@@ -58,10 +64,12 @@ impl StridedSet {
         self.least + span(&self.steps)
     }
 
+    /// Its one member, if it has just one.
     pub fn only(&self) -> Option<i128> {
         self.steps.is_empty().then_some(self.least)
     }
 
+    /// Whether its bounds lie within those of `other`.
     pub fn is_within(&self, other: &Self) -> bool {
         other.least <= self.least && self.most() <= other.most()
     }
@@ -111,7 +119,7 @@ impl StridedSet {
         }
     }
 
-    /// Holds both.
+    /// A set that holds the members of both.
     pub fn join(&self, other: &Self) -> Self {
         let gap = (self.least - other.least).abs();
         let least = self.least.min(other.least);
@@ -128,7 +136,8 @@ impl StridedSet {
         )
     }
 
-    /// Holds those of its members that lie from `least` to `most`. `None` if there is none.
+    /// A set that holds those of its members that lie from `least` to `most`. `None` if there is
+    /// none.
     pub fn clip(&self, least: i128, most: i128) -> Option<Self> {
         let mut steps = self.steps.clone();
         let Some(outer) = steps.pop() else {
@@ -145,7 +154,8 @@ impl StridedSet {
         Some(Self { least: start, steps })
     }
 
-    /// Taken as offsets of bytes, of which none below 0 counts.
+    /// Its members as offsets of bytes, without those below 0. Inner steps for which a region has
+    /// no dimension are filled in.
     pub fn region(&self) -> Region {
         let mut steps = &self.steps[..];
         let mut width = 1;
@@ -166,6 +176,7 @@ impl StridedSet {
     }
 }
 
+/// The most that these steps can add.
 fn span(steps: &[Step]) -> i128 {
     steps.iter().map(|step| step.size * step.times).sum()
 }

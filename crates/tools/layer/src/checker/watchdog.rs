@@ -1,4 +1,9 @@
-//! The checker's own thread, which notices that a program has stalled.
+//! The checker's watchdog thread, which notices that the program has stalled.
+//!
+//! It samples the program's threads, and times how long all have been blocked with none waking.
+//! After a short stall it releases the callbacks that the checker has *held* back from the driver,
+//! since the program must be awaiting one whose command it never flushed. After a long one it
+//! reports a deadlock on a user event, and ends the process.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -9,8 +14,9 @@ use crate::host::process::{self, MILLISECOND, PerProcess, now};
 use crate::lock;
 use crate::thread::{background, liveness};
 
+/// How often it looks for held callbacks that are due.
 const PERIOD: Duration = Duration::from_millis(10);
-/// How often it looks at the program's threads.
+/// How often it samples the program's threads.
 const SAMPLING_PERIOD: u64 = 50 * MILLISECOND;
 /// How long no thread must have woken, for the program to be awaiting a callback that is held.
 const AWAITING_TIME: u64 = 100 * MILLISECOND;
@@ -22,7 +28,8 @@ const ENDED: i32 = 125;
 #[derive(Default)]
 struct Stall {
     looked_at: u64,
-    /// The census and the program's last call, which have been the same since this time.
+    /// The sum of the threads' wakeups and the time of the program's last call, and since when both
+    /// have been the same.
     unchanged: Option<((u64, u64), u64)>,
 }
 
@@ -66,11 +73,17 @@ impl Checker {
         let matters = state.flushes.holds_any() || state.waits.may_be_deadlock(&state.order);
         let (stuck, last_call) = (state.waits.stuck_threads(), state.flushes.last_call());
         drop(state);
-        let total_wakeups =
-            matters.then(|| liveness::all_stuck(|thread| stuck.contains(&thread))).flatten();
-        let seen = total_wakeups.map(|wakeups| (wakeups, last_call));
-        stall.unchanged =
-            seen.map(|seen| stall.unchanged.filter(|it| it.0 == seen).unwrap_or((seen, time)));
-        stall.unchanged.map_or(0, |(_, since)| time - since)
+        let wakeups = if matters { liveness::all_stuck(|id| stuck.contains(&id)) } else { None };
+        let Some(wakeups) = wakeups else {
+            stall.unchanged = None;
+            return 0;
+        };
+        let seen = (wakeups, last_call);
+        let since = match stall.unchanged {
+            Some((before, since)) if before == seen => since,
+            _ => time,
+        };
+        stall.unchanged = Some((seen, since));
+        time - since
     }
 }

@@ -1,9 +1,12 @@
-//! Finds programs that await work which they never flushed.
+//! Finds programs that await a command which they never flushed, by fault injection.
 //!
-//! Most drivers run such work anyway, and the program's waiting never shows. So the checker acts as
-//! one that does not. It says that an unflushed command is still queued, and holds back its
-//! callbacks. A program that flushes in time sees nothing odd. One that stalls has made the
-//! mistake, and is then let go on.
+//! Most drivers run such a command anyway, so the mistake never shows. The checker therefore acts
+//! as a driver that does not: it answers polls with `CL_QUEUED`, and *holds* the command's
+//! callbacks back. A program that flushes in time sees nothing odd. One that stalls has made the
+//! mistake, and is then shown the truth, or has its callback *released*, so that it can go on.
+//!
+//! A mistake is reported as soon as it is *suspect*, in case the process ends. It is withdrawn if
+//! the program flushes after all, and is *proven* if the program stalls, or reacts to the callback.
 
 mod polls;
 mod reaction;
@@ -31,8 +34,8 @@ const OTHER_THREADS_GRACE: u64 = 1630 * MILLISECOND;
 
 /// A callback that has been held for this long is suspect.
 const SUSPECT_AFTER: u64 = 50 * MILLISECOND;
-/// It is let go at one of these times, by what its thread is doing. They, and the number of naps,
-/// are not round, since programs work and sleep for amounts that are.
+/// It is released at one of these times, by what its thread is doing. They, and the number of
+/// wakeups, are not round, since programs work and sleep for amounts that are.
 const RELEASE_EARLY: u64 = 330 * MILLISECOND;
 const RELEASE_AFTER: u64 = 700 * MILLISECOND;
 const RELEASE_LATE: u64 = 3300 * MILLISECOND;
@@ -44,26 +47,33 @@ const SEVERAL_WAKEUPS: u64 = 6;
 const SILENCE: u64 = 200 * MILLISECOND;
 const MOST_HELD: usize = 256;
 
-/// So many of each site's callbacks are held even if they are flushed, for the sake of
-/// [`delays`](super::delays).
+/// This many of each call site's callbacks are held even if they are flushed, so that a thread
+/// which fails to wait for one has the time to make its mistake.
 const DELAYED_CALLBACKS: u32 = 2;
 
+/// The state of this check.
 #[derive(Default)]
 pub struct FlushCheck {
     sites: Map<CallSite, SiteHistory>,
+    /// How each unflushed command has been polled.
     polls: Map<Id, Polls>,
     held: Vec<HeldCallback>,
+    /// Until this is over, even the callbacks of flushed commands stay held.
     pub delay: Option<Delay>,
     suspects: Vec<Suspect>,
+    /// When the program, outside any callback, last called OpenCL.
     last_call: u64,
 }
 
-/// What the program has done at one site.
+/// What the program has done at one call site.
 #[derive(Default)]
 struct SiteHistory {
+    /// How many callbacks it has set there.
     callbacks: u32,
     /// Whether a callback from it has been held to the limit.
     has_stalled: bool,
+    /// The mistake, once it is certain. It is then only counted, and nothing more is injected for
+    /// it.
     proven: Option<Mistake>,
 }
 
@@ -85,14 +95,16 @@ pub struct HeldCallback {
 }
 
 impl HeldCallback {
-    /// Looks at its thread. Returns what that is doing, and how often it has woken.
+    /// Returns what the thread that set it is doing, and how often that has woken since the
+    /// callback became suspect.
     fn sample_thread(&mut self) -> (Activity, u64) {
         let activity = Activity::of(self.thread);
         self.was_occupied |= activity.is_asleep() || activity.is_in_opencl;
         (activity, activity.wakeups.saturating_sub(self.wakeups))
     }
 
-    /// How long to hold it.
+    /// How long to hold it. A thread that polls a flag or blocks on a futex may be awaiting it, so
+    /// that is short. A thread that was busy with other things gets longer to flush.
     fn limit(&self, activity: &Activity, wakeups: u64) -> u64 {
         let alone = match (self.was_occupied, activity.is_running_or_on_futex()) {
             _ if wakeups >= SEVERAL_WAKEUPS => RELEASE_EARLY,
@@ -133,7 +145,9 @@ impl FlushCheck {
         let polls = self.polls.entry(node.id).or_insert_with(|| Polls::new(queue));
         let history = self.sites.entry(site.clone()).or_default();
         if let Some(mistake) = history.proven {
-            is_first.then(|| mistake.count_again());
+            if is_first {
+                mistake.count_again();
+            }
             return true;
         }
         match polls.add(order.newest(queue)) {
@@ -145,7 +159,8 @@ impl FlushCheck {
             }
             Verdict::Busy => true,
             Verdict::Undecided => {
-                if (!is_first || may_give_up) && !std::mem::replace(&mut polls.is_suspect, true) {
+                if (!is_first || may_give_up) && !polls.is_suspect {
+                    polls.is_suspect = true;
                     let mistake = report(node, queue, &site, false);
                     self.suspects.push(Suspect {
                         mistake,
@@ -210,7 +225,8 @@ impl FlushCheck {
         self.suspects.extract_if(.., is_in_time).for_each(|suspect| suspect.mistake.withdraw());
     }
 
-    /// Lets go of the callbacks whose work is flushed. A program that waits needs them at once.
+    /// Takes the callbacks whose commands are flushed. A program that waits needs them at once,
+    /// which ends any delay.
     pub fn due(&mut self, order: &HappensBefore, is_waiting: bool) -> Vec<HeldCallback> {
         if is_waiting {
             self.delay = None;
@@ -229,7 +245,8 @@ impl FlushCheck {
         !self.held.is_empty()
     }
 
-    /// Lets go of those that have been held for too long. `is_stuck` says that no thread can go on.
+    /// Takes the callbacks that have been held for too long, and reports those that have become
+    /// suspect. `is_stuck` says that no thread can go on.
     pub fn overdue(&mut self, order: &HappensBefore, is_stuck: bool) -> Vec<HeldCallback> {
         let is_overdue = |held: &mut HeldCallback| {
             let Some(queue) = order.unflushed(&held.node) else { return false };

@@ -1,4 +1,8 @@
-//! Tells from the polling of one unflushed command whether the program is stalled on it.
+//! A heuristic that tells, from how a program polls a command that it never flushed, whether it is
+//! stalled on that.
+//!
+//! Polls are counted in *runs*, during which nothing is added to the command's queue. A long run is
+//! a stall, unless another thread might still flush.
 
 use super::OTHER_THREADS_GRACE;
 use crate::host::process::{MILLISECOND, now};
@@ -11,8 +15,9 @@ const FEW_POLLS: u32 = 3;
 const POLLING_TIME: u64 = 200 * MILLISECOND;
 
 pub struct Polls {
-    /// The one that needs a flush.
+    /// The queue that needs a flush.
     pub queue: QueueId,
+    /// Whether a mistake has been reported, to be withdrawn if the program flushes.
     pub is_suspect: bool,
     /// How many runs have begun. A new command in the queue ends one.
     runs: u32,
@@ -28,6 +33,7 @@ struct Run {
     can_another_proceed: Option<bool>,
 }
 
+/// What the polls so far say of the program.
 pub enum Verdict {
     Undecided,
     Stalled,

@@ -1,4 +1,9 @@
-//! Tells a thread that was awaiting a callback from one that only had other things to do.
+//! A heuristic that tells a thread which was awaiting a callback from one that only had other
+//! things to do.
+//!
+//! The checker has held back the callback of a command that was never flushed, and has at last
+//! released it. If the thread that set it then calls OpenCL promptly, it was awaiting the callback,
+//! and would have hung on a driver that needs the flush.
 
 use crate::host::process::{MILLISECOND, now};
 use crate::thread::Thread;
@@ -6,18 +11,21 @@ use crate::thread::liveness::Activity;
 
 /// An OpenCL call this soon after the callback is a reaction to it.
 const PROMPT_REACTION: u64 = 15 * MILLISECOND;
-/// It may take longer, if it has hardly gone on as before.
+/// So is a call this soon, if the thread has hardly woken or run in between.
 const SLOW_REACTION: u64 = 120 * MILLISECOND;
 const FEW_WAKEUPS: u64 = 3;
-/// A thread that woke less often than this takes long naps.
+/// A thread that woke less often than this while the callback was held takes long sleeps. A call of
+/// its own is a reaction if it comes as the current sleep ends.
 const MANY_WAKEUPS: u64 = 12;
 
-/// The running of a callback that was let go, to which the program may react.
+/// How far the test for a reaction to one callback has got.
 #[derive(Clone, Copy)]
 pub enum Reaction {
+    /// No reaction is looked for.
     None,
+    /// The callback has been given to the driver, and has not run yet.
     Released(Waiter),
-    /// At this time, when the waiter was doing this.
+    /// It began to run at this time, when the waiter was doing this.
     Started(Waiter, u64, Activity),
 }
 
@@ -38,7 +46,8 @@ impl Reaction {
         }
     }
 
-    /// Whether a call at `time` answers it, and does not just end some work or sleep of its own.
+    /// Whether an OpenCL call at `time` is a reaction to the callback, and not just the end of some
+    /// work or sleep of the thread's own.
     pub fn is_shown_by_call(self, time: u64) -> bool {
         let Self::Started(Waiter { thread, wakeups }, at, before) = self else { return false };
         if time < at + PROMPT_REACTION {
