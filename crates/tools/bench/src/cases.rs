@@ -1,4 +1,7 @@
-//! The list of cases, and the user's choice among them.
+//! The list of `sluice bench`'s cases, and the user's choice among them.
+//!
+//! A *case* is one row of the results. Its *probe* is the measurement that gives its figure.
+//! Sluice's *peers* are the other drivers that it is compared with.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
-//! A device to be measured, and what is known of it.
+//! A device that `sluice bench` measures: its driver's library, where to find it in that, and what
+//! the driver says of it. Each measurement is taken in a process of its own, called a *worker*.
 
 use std::path::PathBuf;
 
@@ -24,7 +25,7 @@ impl Kind {
 
 /// The first device of one kind on one of a driver's platforms.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Place {
+pub struct DeviceLocation {
     pub platform: usize,
     pub kind: Kind,
 }
@@ -44,7 +45,7 @@ pub struct Device {
     /// A short name, which no other device of its kind has.
     pub label: String,
     pub library: PathBuf,
-    pub place: Place,
+    pub place: DeviceLocation,
     pub description: Description,
     pub tool: Option<Tool>,
 }

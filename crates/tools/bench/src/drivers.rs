@@ -1,7 +1,8 @@
-//! Finds the drivers to compare, and their devices.
+//! Finds the OpenCL drivers that Sluice is to be compared with, its *peers*, and their devices.
 //!
-//! Each worker is shown one driver alone, so that none pays for starting another or shares its
-//! crash. That is why the loader's registry is read here, and not left to the loader.
+//! Each measurement is taken by a *worker* process that is shown one driver alone, so that none
+//! pays for starting another or shares its crash. That is why the loader's registry of `.icd` files
+//! is read here, and not left to the loader.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};

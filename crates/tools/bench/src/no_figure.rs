@@ -1,4 +1,4 @@
-//! The ways in which a case can end without a result.
+//! The ways in which a benchmark can end without a result.
 
 use std::fmt::{self, Display};
 

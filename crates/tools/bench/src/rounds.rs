@@ -1,4 +1,5 @@
-//! Takes each figure several times, with the drivers in turn, so that drift falls on all alike.
+//! Takes each benchmark's figure in several *rounds*, each in a new process. The drivers are
+//! interleaved in a rotating order, so that drift in the machine's speed falls on all alike.
 
 use std::time::Duration;
 
@@ -36,7 +37,8 @@ pub fn measure(
 
     let mut sections = Vec::new();
     for (cases, devices) in &plan {
-        let outcomes = |&case| (case, take_turns(case, devices, rounds, time_limit, &progress));
+        let outcomes =
+            |&case| (case, measure_in_rotation(case, devices, rounds, time_limit, &progress));
         sections.push(Section::new(devices, cases.iter().map(outcomes).collect()));
     }
     progress.finish_and_clear();
@@ -44,7 +46,7 @@ pub fn measure(
 }
 
 /// The outcome of `case` on each device. One that has failed is not tried again.
-fn take_turns(
+fn measure_in_rotation(
     case: &Case,
     devices: &[Device],
     rounds: u16,

@@ -1,4 +1,5 @@
-//! The process that loads a driver, from both sides.
+//! The *worker*: a child process that loads one driver and takes one measurement, so that a hang or
+//! a crash costs only that. This has both the parent's side and the worker's.
 //!
 //! The request and the reply are files, since drivers and kernels print what they like.
 
@@ -15,7 +16,7 @@ use sluice_settings::name;
 use wait_timeout::ChildExt;
 
 use crate::cl;
-use crate::device::{Description, Device, Kind, Place, Tool};
+use crate::device::{Description, Device, DeviceLocation, Kind, Tool};
 use crate::no_figure::NoFigure;
 use crate::probes::{self, Figure, Probe};
 
@@ -29,7 +30,7 @@ const LOG: &str = "log";
 #[derive(Serialize, Deserialize)]
 enum Request {
     Describe(Vec<Kind>),
-    Measure(Place, Probe),
+    Measure(DeviceLocation, Probe),
 }
 
 /// The devices of those `kinds` that the driver in `library` has.
@@ -37,7 +38,7 @@ pub fn describe(
     library: &Path,
     kinds: &[Kind],
     time_limit: Duration,
-) -> Result<Vec<(Place, Description)>, NoFigure> {
+) -> Result<Vec<(DeviceLocation, Description)>, NoFigure> {
     ask(Command::new(own_program()?), library, &Request::Describe(kinds.to_vec()), time_limit)
 }
 
@@ -68,7 +69,7 @@ fn ask<T: DeserializeOwned>(
     request: &Request,
     time_limit: Duration,
 ) -> Result<T, NoFigure> {
-    let mut converse = || -> Result<T> {
+    let mut run_worker = || -> Result<T> {
         let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
         let path = |name| directory.path().join(name);
         fs::write(path(REQUEST), serde_json::to_vec(request)?)?;
@@ -90,11 +91,11 @@ fn ask<T: DeserializeOwned>(
         let ending = status.signal().map_or(status.to_string(), |it| format!("signal {it}"));
         let log = fs::read(path(LOG))?;
         Err(NoFigure::Crashed(match String::from_utf8_lossy(&log).trim().lines().next_back() {
-            Some(last_words) => format!("{ending}, after `{}`", last_words.trim()),
+            Some(last_line) => format!("{ending}, after `{}`", last_line.trim()),
             None => ending,
         }))?
     };
-    converse().map_err(failed)
+    run_worker().map_err(failed)
 }
 
 /// Answers the request in `directory`, and ends the process.

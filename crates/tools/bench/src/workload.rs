@@ -1,4 +1,5 @@
-//! Workload files: OpenCL C with a kernel `run(a, b, out)`, and a first line that says how to run it.
+//! Workload files: OpenCL C with a kernel `run(a, b, out)`, and a first line that says how to run
+//! it. That line may give the *digest*, a checksum, that the output must have.
 
 use std::path::Path;
 

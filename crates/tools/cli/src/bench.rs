@@ -1,4 +1,5 @@
-//! `sluice bench`, whose work is in `sluice-bench`.
+//! `sluice bench`, which measures Sluice beside other OpenCL drivers. The work is in
+//! `sluice-bench`, and this turns its errors into the command's.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -12,6 +13,7 @@ pub fn run(arguments: &sluice_bench::Arguments) -> Result<(), Failure> {
     sluice_bench::run(arguments, &driver::find()?).map_err(with_causes)
 }
 
+/// Runs as the hidden worker process, which takes one measurement.
 pub fn serve(directory: &Path) -> Result<(), Failure> {
     sluice_bench::serve(directory).map(|never| match never {}).map_err(with_causes)
 }

@@ -1,4 +1,5 @@
-//! `sluice build`.
+//! `sluice build`: compiles a file of OpenCL C with no host program, and prints a report on how its
+//! kernels were vectorised, or their code.
 
 use std::ffi::OsString;
 use std::path::PathBuf;

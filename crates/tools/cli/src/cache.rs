@@ -1,4 +1,4 @@
-//! `sluice cache`.
+//! `sluice cache`: shows the size of the disk cache of compiled programs, or clears it.
 
 use sluice_program_cache::{Cache, Usage};
 use sluice_settings::name;

@@ -1,4 +1,5 @@
-//! `sluice info`.
+//! `sluice info`: lists the devices, says why any is missing, and gives the paths of Sluice's
+//! parts.
 
 use sluice_abi::compile::{COMPILER_NAME, Simd, Target};
 use sluice_device::Device;

@@ -1,4 +1,4 @@
-//! `sluice merge`.
+//! `sluice merge`: joins timelines that `sluice trace` wrote, such as those of MPI ranks, into one.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -41,7 +41,7 @@ pub fn run(Arguments { destination, inputs }: &Arguments) -> Result<(), Failure>
             Failure::found(format!("`{one}` and `{other}` both have the same run of {name}"))
         })?;
     }
-    merger.doubts().iter().for_each(|doubt| say(&format!("sluice: {doubt}\n")));
+    merger.warnings().iter().for_each(|warning| say(&format!("sluice: {warning}\n")));
     say(&timeline::write(&merger.finish(), path)?);
     Ok(())
 }
@@ -50,6 +50,7 @@ fn read(path: &Path) -> Result<Scene, ReadError> {
     sluice_timeline::read(BufReader::new(File::open(path)?))
 }
 
+/// The device and inode of a regular file, which are the same for all its names.
 fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().filter(|found| found.is_file()).map(|file| (file.dev(), file.ino()))
 }

@@ -1,4 +1,5 @@
-//! Files that the command writes once a long run has ended.
+//! The names of files that the command writes once a long run has ended, and the check, before the
+//! run, that it will be able to. Each rank of an MPI job gets a file of its own.
 
 use std::fs::File;
 use std::io;

@@ -1,4 +1,5 @@
-//! `sluice run`.
+//! `sluice run`: runs a program with Sluice as its only OpenCL platform, by setting the variables
+//! that ICD loaders read. `sluice check` and `sluice trace` take the same options.
 
 use std::convert::Infallible;
 use std::ffi::OsString;

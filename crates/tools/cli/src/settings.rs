@@ -1,4 +1,4 @@
-//! The settings, as the command reads and explains them.
+//! Sluice's settings, which are environment variables, as the command reads and explains them.
 
 use std::ffi::OsString;
 

@@ -1,4 +1,4 @@
-//! What the command tells the user.
+//! Writes to standard output and standard error, without a panic if either has been closed.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -15,7 +15,8 @@ pub fn print(text: &str) -> Result<(), Failure> {
     }
 }
 
-/// Writes whole lines to standard error. Ranks' lines may be mixed, so each says whose it is.
+/// Writes whole lines to standard error. In an MPI job each starts with its rank, since the lines
+/// of several may be mixed.
 pub fn say(lines: &str) {
     let text = match Rank::current() {
         Some(Rank { index, .. }) => {

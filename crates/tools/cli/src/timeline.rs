@@ -1,4 +1,5 @@
-//! The file that `sluice trace` and `sluice merge` write.
+//! The option that names the file which `sluice trace` and `sluice merge` write, and the writing of
+//! a timeline (a [`Scene`]) to it.
 
 use std::fs::File;
 use std::io::BufWriter;

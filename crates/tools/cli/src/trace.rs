@@ -1,4 +1,5 @@
-//! `sluice trace`.
+//! `sluice trace`: runs a program under the loader layer, which records its OpenCL calls in a
+//! *journal* for each process. Then it prints a summary, and writes a timeline.
 
 use std::process::ExitCode;
 

@@ -1,4 +1,5 @@
-//! What `sluice check` records.
+//! The records that the loader layer writes for `sluice check`, in each process's *journal* file:
+//! mistakes, where they were made, and what went unchecked.
 
 use std::ffi::OsString;
 

@@ -1,4 +1,4 @@
-//! A file of records that outlives its writer, however that ends.
+//! A *journal*: a memory-mapped, append-only log of records, which survives a crash of its writer.
 //!
 //! Invariant: the file is a run of whole records, each a length and that many bytes of `postcard`,
 //! then a length of 0 or the file's end.

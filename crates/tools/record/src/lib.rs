@@ -1,4 +1,5 @@
-//! What the loader layer records, and the files that carry it to the `sluice` command.
+//! What Sluice's OpenCL loader layer records inside the user's program, and the files, called
+//! *journals*, that carry it to `sluice check` and `sluice trace`.
 //!
 //! The command and the layer always come from one release, so these formats may change freely.
 

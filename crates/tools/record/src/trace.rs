@@ -1,4 +1,5 @@
-//! What `sluice trace` records.
+//! The records that the loader layer writes for `sluice trace`, in each process's *journal* file:
+//! OpenCL calls, commands and their times, and the *children* that kernels enqueue on the device.
 //!
 //! Times are nanoseconds of `CLOCK_MONOTONIC`, except in [`Times`]. Ids count from 1 in each
 //! journal. A name or a queue is defined before it is used, but records that mention a command may
@@ -99,7 +100,7 @@ pub enum CommandKind {
     Other,
 }
 
-/// The course of a command. One that was still under way when its process ended has none.
+/// How and when a command ended. One that was still running when its process ended has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Times {
     /// Which command.
@@ -122,7 +123,7 @@ pub struct ChildCounts {
     pub peak: u64,
 }
 
-/// A [`Slice`](sluice_abi::observe::Slice), whose fields these are.
+/// One child kernel, as Sluice's driver describes it in a [`Slice`](sluice_abi::observe::Slice).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "`Slice` describes them")]
 pub struct Child {

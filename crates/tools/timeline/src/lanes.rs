@@ -1,4 +1,5 @@
-//! Deals a track's slices into lanes, within each of which none overlap.
+//! Assigns the *slices* (spans of time) of one track of a timeline to *lanes*, rows within which
+//! none overlap. This is greedy interval partitioning: first fit, in order of start.
 
 use std::cmp::Reverse;
 
@@ -6,7 +7,7 @@ use crate::scene::{Slice, SliceId};
 
 /// Puts each of the `members` in the first lane that is free, so that a call within a callback goes
 /// below it. When `most` lanes are all busy, the slice loses its beginning instead.
-pub fn deal(slices: &mut [Slice], mut members: Vec<SliceId>, most: usize) -> Vec<Vec<SliceId>> {
+pub fn assign(slices: &mut [Slice], mut members: Vec<SliceId>, most: usize) -> Vec<Vec<SliceId>> {
     members.sort_by_key(|&id| (slices[id as usize].start, Reverse(slices[id as usize].end)));
     let (mut lanes, mut ends) = (Vec::<Vec<SliceId>>::new(), Vec::new());
     for id in members {

@@ -1,11 +1,16 @@
-//! Decides which slices and arrows a process gets, and on which tracks.
+//! Lays out what a traced process did as a timeline.
+//!
+//! Each call, command, callback and child kernel becomes a *slice*, a span of time. Slices go on
+//! *tracks*: one for each host thread, and for each queue one for what ran, one for what waited,
+//! and one for each generation of the *children* that its kernels enqueued on the device. *Arrows*
+//! join a slice to what it caused.
 
 use std::collections::{BTreeMap, HashMap};
 
 use sluice_record::trace::{CommandId, CommandKind, NameId};
 
 use crate::clock::{by_wall_clock, now};
-use crate::process::{Command, Course, Process};
+use crate::process::{Command, CommandTimes, Process};
 use crate::scene::{
     Arrow, Category, Cause, Panel, Part, Place, Rank, Run, Scene, Slice, SliceId, Track, UNFINISHED,
 };
@@ -42,6 +47,7 @@ struct Builder<'a> {
     process: &'a Process,
     /// Where the process's names start among the scene's.
     first_name: u32,
+    /// The slices of each track.
     members: BTreeMap<Place, Vec<SliceId>>,
     /// The slice of each command and user event.
     events: HashMap<CommandId, SliceId>,
@@ -66,7 +72,7 @@ impl Builder<'_> {
         for (place, members) in self.members {
             let is_waiting = matches!(place, Place::UserEvents | Place::Queue(_, Part::Waiting));
             let most = if is_waiting { WAITING_LANES } else { MOST_LANES };
-            let lanes = lanes::deal(&mut self.scene.slices, members, most);
+            let lanes = lanes::assign(&mut self.scene.slices, members, most);
             tracks.push(Track { lanes, ..Track::new(process, place) });
         }
         tracks.sort_by_key(|track| (track.place != Place::Thread(process.id), track.place));
@@ -134,10 +140,10 @@ impl Builder<'_> {
     fn add_command(&mut self, command: &Command, name: u32) -> SliceId {
         let cut_off = self.process.cut_off;
         let call = command.call.map(|call| self.process.calls[call as usize].start);
-        let Course { queued, started, ended } = command.course.unwrap_or_else(|| {
+        let CommandTimes { queued, started, ended } = command.times.unwrap_or_else(|| {
             let queued = call.unwrap_or(cut_off);
             let started = if command.status.is_some() { queued } else { cut_off };
-            Course { queued, started, ended: started }
+            CommandTimes { queued, started, ended: started }
         });
         let waiting = Slice {
             command: command.id,
@@ -174,11 +180,11 @@ impl Builder<'_> {
 
     fn add_children(&mut self) {
         let process = self.process;
-        for family in process.children.chunk_by(|one, next| one.command == next.command) {
-            let Some(launch) = process.command(family[0].command) else { continue };
+        for descendants in process.children.chunk_by(|one, next| one.command == next.command) {
+            let Some(launch) = process.command(descendants[0].command) else { continue };
             // A parent is enqueued before its children, and so comes first.
             let mut known = HashMap::from([(0, (self.events[&launch.id], 0))]);
-            for child in family {
+            for child in descendants {
                 let parent = known.get(&child.parent).copied();
                 let generation = parent.map_or(0, |(_, generation)| generation) + 1;
                 let name = self.first_name + child.name;

@@ -1,9 +1,9 @@
-//! `sluice trace` once the program has ended, and `sluice merge`.
+//! Makes timelines from what the loader layer recorded, for `sluice trace` and `sluice merge`.
 //!
-//! Each journal is read into a [`Process`], with all its times on one clock. From the processes
-//! comes a [`Scene`] of tracks, slices and arrows, with a summary. The two file formats,
-//! [`write_json`] and [`write_page`], only write that scene down. Either can be [`read`] back, so
-//! that a [`Merger`] makes one scene of several.
+//! Each *journal*, the file of one process's records, is read into a [`Process`], with all its
+//! times on one clock. From the processes comes a [`Scene`] of tracks, slices and arrows, with a
+//! summary. The two file formats, [`write_json`] and [`write_page`], only write that scene down.
+//! Either can be [`read`] back, so that a [`Merger`] makes one scene of several.
 
 mod clock;
 mod file;

@@ -1,4 +1,6 @@
-//! Makes one scene of several, by the wall clocks of the machines that they ran on.
+//! Merges several timelines (each a [`Scene`]) into one, such as those of an MPI job's ranks, and
+//! lines them up by the wall clocks of the machines that they ran on. A *run* is what one `sluice
+//! trace` saw.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -8,7 +10,7 @@ use crate::scene::{Arrow, Run, Scene, Slice, SliceId};
 /// Ranks that are this many nanoseconds apart hardly ran together.
 const FAR_APART: u64 = 10_000_000_000;
 
-/// Gathers scenes. Meanwhile its times are the wall clock's.
+/// Gathers scenes. Until it is finished, its times are those of the wall clock.
 #[derive(Default)]
 pub struct Merger {
     whole: Scene,
@@ -62,7 +64,7 @@ impl Merger {
     }
 
     /// Why the ranks so far may not be those of one whole job.
-    pub fn doubts(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let runs = || self.whole.runs.iter().filter(|run| run.rank.is_some());
         let ranks = Vec::from_iter(runs().flat_map(|run| &run.rank));
         let Some(count) = ranks.first().map(|rank| rank.count) else { return Vec::new() };
@@ -71,17 +73,17 @@ impl Merger {
             return vec!["these ranks are from more than one job".into()];
         }
 
-        let mut doubts = Vec::new();
+        let mut warnings = Vec::new();
         if let Some(missing) = (0..count).find(|index| !indices.contains(index)) {
             let found = indices.len();
-            doubts.push(format!("this has {found} of {count} ranks; rank {missing} is missing"));
+            warnings.push(format!("this has {found} of {count} ranks; rank {missing} is missing"));
         }
         let spans = || runs().filter_map(|run| Some((run, span(&self.whole, run)?)));
         if let Some((early, ended)) = spans().min_by_key(|(_, span)| span.end)
             && let Some((late, began)) = spans().max_by_key(|(_, span)| span.start)
             && let gap @ FAR_APART.. = began.start.saturating_sub(ended.end)
         {
-            doubts.push(format!(
+            warnings.push(format!(
                 "{} ended {} before {} began; a file may be left from another job, or the \
                  machines' clocks may differ",
                 early.name(),
@@ -89,7 +91,7 @@ impl Merger {
                 late.name(),
             ));
         }
-        doubts
+        warnings
     }
 
     /// The scene, with ranks in their order.

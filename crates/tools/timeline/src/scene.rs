@@ -1,4 +1,11 @@
-//! What a timeline shows: tracks of slices, and arrows between slices.
+//! The model of a timeline, called a *scene*, which both file formats write down.
+//!
+//! A scene has a *run* for each use of `sluice trace`, and a run has a *panel* for each process. A
+//! panel's *tracks* each show a thread or a part of a queue. A track has *lanes*, rows of *slices*
+//! that do not overlap, or else *samples* of a counter. A slice is a span of time, such as a call
+//! or a command, and an *arrow* joins one to another that it caused.
+//!
+//! The names of what is serialised here are part of the file formats.
 
 use serde::{Deserialize, Serialize};
 use sluice_record::trace::{CommandId, ThreadId};
@@ -125,12 +132,16 @@ pub(crate) enum Place {
     Queue(u32, Part),
 }
 
+/// Which of a queue's tracks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Part {
     Running,
+    /// The child kernels at this depth, counted from 1.
     Generation(u32),
+    /// The count of children that have been enqueued and have not ended.
     PendingChildren,
+    /// Commands that have been enqueued and have not started.
     Waiting,
 }
 

@@ -1,4 +1,5 @@
-//! Where the time went, as text.
+//! The text that `sluice trace` prints on where a program's time went: totals for its kernels,
+//! transfers and waits, and how much they overlapped.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -32,9 +33,9 @@ const BUILD_CALLS: [&str; 3] = ["clBuildProgram", "clCompileProgram", "clLinkPro
 pub fn summary(processes: &[Process]) -> String {
     let [mut kernels, mut transfers, mut waits, mut blocked] = Default::default();
     for process in processes {
-        tally_commands(process, &mut kernels, &mut transfers);
-        tally_waits(process, &mut waits);
-        tally_blocked(process, &mut blocked);
+        add_commands(process, &mut kernels, &mut transfers);
+        add_waits(process, &mut waits);
+        add_blocked(process, &mut blocked);
     }
     let paragraphs = [
         vec![headline(processes)],
@@ -51,17 +52,17 @@ pub fn summary(processes: &[Process]) -> String {
 
 /// What a row is about: a name, and perhaps some words and a second name.
 type Subject<'a> = [&'a str; 3];
-type Tallies<'a> = BTreeMap<Subject<'a>, Tally>;
+type TotalsBySubject<'a> = BTreeMap<Subject<'a>, Totals>;
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Totals {
     count: u64,
     total: u64,
     longest: u64,
     bytes: u64,
 }
 
-impl Tally {
+impl Totals {
     fn add(&mut self, other: Self) {
         self.count += other.count;
         self.total = self.total.saturating_add(other.total);
@@ -70,18 +71,23 @@ impl Tally {
     }
 }
 
-fn count<'a>(tallies: &mut Tallies<'a>, subject: Subject<'a>, duration: u64, bytes: u64) {
-    let one = Tally { count: 1, total: duration, longest: duration, bytes };
-    tallies.entry(subject).or_default().add(one);
+fn count<'a>(
+    all_totals: &mut TotalsBySubject<'a>,
+    subject: Subject<'a>,
+    duration: u64,
+    bytes: u64,
+) {
+    let one = Totals { count: 1, total: duration, longest: duration, bytes };
+    all_totals.entry(subject).or_default().add(one);
 }
 
-fn tally_commands<'a>(
+fn add_commands<'a>(
     process: &'a Process,
-    kernels: &mut Tallies<'a>,
-    transfers: &mut Tallies<'a>,
+    kernels: &mut TotalsBySubject<'a>,
+    transfers: &mut TotalsBySubject<'a>,
 ) {
-    for (command, course) in process.courses() {
-        let (subject, duration) = ([command.label(process), "", ""], course.ended - course.started);
+    for (command, times) in process.timed_commands() {
+        let (subject, duration) = ([command.label(process), "", ""], times.ended - times.started);
         if command.kind == CommandKind::Kernel {
             count(kernels, subject, duration, 0);
         } else if command.is_transfer() {
@@ -91,15 +97,15 @@ fn tally_commands<'a>(
 }
 
 /// Each wait is put down to the longest of the commands that ended during it.
-fn tally_waits<'a>(process: &'a Process, waits: &mut Tallies<'a>) {
-    let mut by_end: Vec<_> = process.courses().collect();
-    by_end.sort_by_key(|(_, course)| course.ended);
+fn add_waits<'a>(process: &'a Process, waits: &mut TotalsBySubject<'a>) {
+    let mut by_end: Vec<_> = process.timed_commands().collect();
+    by_end.sort_by_key(|(_, times)| times.ended);
     for (index, call) in process.calls.iter().enumerate() {
         let function = process.name(call.function);
         if !call.waits && !BUILD_CALLS.contains(&function) {
             continue;
         }
-        let position = |time| by_end.partition_point(|(_, course)| course.ended < time);
+        let position = |time| by_end.partition_point(|(_, times)| times.ended < time);
         let ended = &by_end[position(call.start)..position(end_of(call) + 1)];
         let longest = ended.iter().max_by_key(|(_, it)| it.ended - it.started.max(call.start));
         let subject = match longest {
@@ -113,14 +119,14 @@ fn tally_waits<'a>(process: &'a Process, waits: &mut Tallies<'a>) {
     }
 }
 
-fn tally_blocked<'a>(process: &'a Process, blocked: &mut Tallies<'a>) {
+fn add_blocked<'a>(process: &'a Process, blocked: &mut TotalsBySubject<'a>) {
     let is_slow = |call: &&Call| !call.waits && !call.was_preempted && call.duration >= BLOCKED;
     for call in process.calls.iter().filter(is_slow) {
         let function = process.name(call.function);
         let command = call.command.and_then(|id| process.command(id));
         if command.is_some() || PROMPT_CALLS.contains(&function) {
-            let course = command.and_then(|command| command.course);
-            let has_ended = course.is_some_and(|course| course.ended <= end_of(call));
+            let times = command.and_then(|command| command.times);
+            let has_ended = times.is_some_and(|times| times.ended <= end_of(call));
             let subject = [function, if has_ended { ", to its end" } else { "" }, ""];
             let transfer = command.filter(|command| command.is_transfer());
             count(blocked, subject, call.duration, transfer.map_or(0, |command| command.size));
@@ -128,13 +134,13 @@ fn tally_blocked<'a>(process: &'a Process, blocked: &mut Tallies<'a>) {
     }
 }
 
-fn table(title: &str, tallies: Tallies<'_>) -> Vec<String> {
+fn table(title: &str, all_totals: TotalsBySubject<'_>) -> Vec<String> {
     let mut rows: Vec<_> =
-        tallies.into_iter().map(|(subject, it)| (subject.concat(), it)).collect();
-    rows.sort_by_key(|(_, tally)| Reverse(tally.total));
+        all_totals.into_iter().map(|(subject, it)| (subject.concat(), it)).collect();
+    rows.sort_by_key(|(_, totals)| Reverse(totals.total));
     if rows.len() > MOST_ROWS + 1 {
-        let (name, mut rest) = (format!("{} others", rows.len() - MOST_ROWS), Tally::default());
-        rows.drain(MOST_ROWS..).for_each(|(_, tally)| rest.add(tally));
+        let (name, mut rest) = (format!("{} others", rows.len() - MOST_ROWS), Totals::default());
+        rows.drain(MOST_ROWS..).for_each(|(_, totals)| rest.add(totals));
         rows.push((name, rest));
     }
     if rows.is_empty() {
@@ -142,11 +148,11 @@ fn table(title: &str, tallies: Tallies<'_>) -> Vec<String> {
     }
 
     let mut header = Vec::from([title, "count", "total", "mean", "longest"].map(String::from));
-    header.extend(rows.iter().any(|(_, tally)| tally.bytes > 0).then(|| "moved".into()));
-    let cells = |(name, tally): (String, Tally)| {
-        let mut cells = vec![format!("  {name}"), tally.count.to_string()];
-        cells.extend([tally.total, tally.total / tally.count, tally.longest].map(time));
-        cells.extend((tally.bytes > 0).then(|| bytes(tally.bytes as f64)));
+    header.extend(rows.iter().any(|(_, totals)| totals.bytes > 0).then(|| "moved".into()));
+    let cells = |(name, totals): (String, Totals)| {
+        let mut cells = vec![format!("  {name}"), totals.count.to_string()];
+        cells.extend([totals.total, totals.total / totals.count, totals.longest].map(time));
+        cells.extend((totals.bytes > 0).then(|| bytes(totals.bytes as f64)));
         cells
     };
     align(&std::iter::once(header).chain(rows.into_iter().map(cells)).collect::<Vec<_>>())
@@ -165,13 +171,14 @@ fn headline(processes: &[Process]) -> String {
     )
 }
 
-/// How the time from the first kernel or transfer to the last divides by what was running.
+/// How the time from the first kernel or transfer to the last divides by what was running. It is a
+/// sweep over their starts and ends.
 fn overlap(processes: &[Process]) -> Vec<String> {
     let mut changes = Vec::new();
-    for (command, course) in processes.iter().flat_map(Process::courses) {
+    for (command, times) in processes.iter().flat_map(Process::timed_commands) {
         if command.kind == CommandKind::Kernel || command.is_transfer() {
             let sort = u8::from(command.is_transfer());
-            changes.extend([(course.started, sort, 1_i8), (course.ended, sort, -1)]);
+            changes.extend([(times.started, sort, 1_i8), (times.ended, sort, -1)]);
         }
     }
     changes.sort_unstable();
@@ -236,7 +243,7 @@ fn remarks(processes: &[Process]) -> Vec<String> {
     let commands =
         processes.iter().flat_map(|it| it.commands.iter().map(move |command| (it, command)));
     for (process, command) in commands {
-        let trouble = match (command.status, command.course) {
+        let trouble = match (command.status, command.times) {
             (Some(0), Some(_)) => continue,
             (Some(0), None) => "got no times from the driver".into(),
             (Some(error), _) => format!("failed with error {error}: `{}`", command.label(process)),

@@ -1,4 +1,5 @@
-//! The loader, opened at run time so that the `sluice` command starts on a machine with none.
+//! The OpenCL loader's functions, which are looked up at run time so that the `sluice` command
+//! starts on a machine with no loader.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;

@@ -1,9 +1,9 @@
-//! The little of OpenCL that the probes use.
+//! A safe wrapper for the little of OpenCL that the benchmarks use.
 //!
 //! The usual wrappers ask for an event with every command, which is part of what is measured here.
 //!
-//! Invariant: each handle is live while its wrapper is. A worker runs one probe and exits, so only
-//! events and buffers are ever released.
+//! Invariant: each handle is live while its wrapper is. A process takes one measurement and exits,
+//! so only events and buffers are ever released.
 
 mod api;
 mod queue;
@@ -16,11 +16,11 @@ use opencl_sys::*;
 
 use self::api::{Handle, call, create};
 pub use self::queue::{Event, HostArray, Queue, Range};
-use crate::device::{Description, Kind, Place};
+use crate::device::{Description, DeviceLocation, Kind};
 use crate::no_figure::NoFigure;
 
 /// The first device of each of those `kinds` on each platform.
-pub fn describe(kinds: &[Kind]) -> Result<Vec<(Place, Description)>> {
+pub fn describe(kinds: &[Kind]) -> Result<Vec<(DeviceLocation, Description)>> {
     let mut found = Vec::new();
     for (index, platform) in platforms()?.into_iter().enumerate() {
         let platform_text = |name| {
@@ -38,7 +38,7 @@ pub fn describe(kinds: &[Kind]) -> Result<Vec<(Place, Description)>> {
                 device: device.text(CL_DEVICE_NAME)?,
                 compute_units: device.number(CL_DEVICE_MAX_COMPUTE_UNITS)?,
             };
-            found.push((Place { platform: index, kind }, description));
+            found.push((DeviceLocation { platform: index, kind }, description));
         }
     }
     Ok(found)
@@ -90,7 +90,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn open(place: Place) -> Result<Self> {
+    pub fn open(place: DeviceLocation) -> Result<Self> {
         let platform = *platforms()?.get(place.platform).context("the platform has gone")?;
         let device = Device::first(platform, place.kind)?;
         // SAFETY: there is one device, and no properties or callback.

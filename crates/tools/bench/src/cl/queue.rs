@@ -1,4 +1,5 @@
-//! Commands and their events.
+//! Safe wrappers for OpenCL's queues, commands and events, for the benchmarks. A command gets an
+//! event only if one is asked for, since that has a cost of its own.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -18,7 +19,7 @@ pub struct Range {
 }
 
 impl Range {
-    pub const fn line(items: usize) -> Self {
+    pub const fn new_1d(items: usize) -> Self {
         Self { global: [items, 1], local: None }
     }
 }
@@ -45,9 +46,9 @@ impl HostArray {
 pub struct Queue(Handle);
 
 /// The last three arguments of a command: what it waits for, and where its event goes.
-struct Links<'a>(Option<&'a Event>, Option<&'a mut Option<Event>>);
+struct EventArguments<'a>(Option<&'a Event>, Option<&'a mut Option<Event>>);
 
-impl Links<'_> {
+impl EventArguments<'_> {
     fn enqueue(
         self,
         call: impl FnOnce(u32, *const cl_event, *mut cl_event) -> Result<()>,
@@ -79,8 +80,8 @@ impl Queue {
     ) -> Result<()> {
         let (queue, kernel, rank) = (self.0.0, kernel.0.0, if global[1] > 1 { 2 } else { 1 });
         let (global, local) = (global.as_ptr(), local.as_ref().map_or(null(), |it| it.as_ptr()));
-        // SAFETY: the sizes have two dimensions. A kernel that strays harms only this worker.
-        Links(after, done).enqueue(|count, list, event| unsafe {
+        // SAFETY: the sizes have two dimensions. A kernel that strays harms only this process.
+        EventArguments(after, done).enqueue(|count, list, event| unsafe {
             call!(clEnqueueNDRangeKernel(
                 queue,
                 kernel,
@@ -103,7 +104,7 @@ impl Queue {
     ) -> Result<()> {
         let (queue, buffer, (size, host)) = (self.0.0, buffer.handle.0, source.size_and_address());
         // SAFETY: a `HostArray` may be used at any later time.
-        Links(None, done).enqueue(|count, list, event| unsafe {
+        EventArguments(None, done).enqueue(|count, list, event| unsafe {
             call!(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, size, host, count, list, event))
         })
     }
@@ -130,7 +131,7 @@ impl Queue {
     ) -> Result<()> {
         let (queue, buffer, (size, host)) = (self.0.0, buffer.handle.0, target.size_and_address());
         // SAFETY: a `HostArray` may be used at any later time.
-        Links(after, None).enqueue(|count, list, event| unsafe {
+        EventArguments(after, None).enqueue(|count, list, event| unsafe {
             call!(clEnqueueReadBuffer(queue, buffer, blocks, 0, size, host, count, list, event))
         })
     }

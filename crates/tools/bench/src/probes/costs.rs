@@ -1,29 +1,30 @@
-//! What the runtime itself costs, in microseconds.
+//! Benchmarks of an OpenCL runtime's own overheads, in microseconds: launches, callbacks, transfers
+//! and start-up. Most launch a kernel that only counts, so that nothing else takes time.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use anyhow::{Result, ensure};
 
-use super::programs::{self, MATHS_WORDS, Ticker};
+use super::programs::{self, CountingKernel, MATHS_WORDS};
 use crate::cl::{Context, HostArray};
-use crate::device::Place;
+use crate::device::DeviceLocation;
 use crate::statistics::{median_time, microseconds, timed};
 
 /// The median time of each of the `operations` that `step` does.
 fn time_each(
     context: &Context,
     operations: u32,
-    mut step: impl FnMut(&Ticker) -> Result<()>,
+    mut step: impl FnMut(&CountingKernel) -> Result<()>,
 ) -> Result<f64> {
-    let ticker = Ticker::new(context)?;
-    let time = median_time(|| timed(|| step(&ticker)))?;
-    ticker.vouch_for(time / f64::from(operations), &context.queue)
+    let counter = CountingKernel::new(context)?;
+    let time = median_time(|| timed(|| step(&counter)))?;
+    counter.verified(time / f64::from(operations), &context.queue)
 }
 
 pub fn launch_then_finish(context: &Context) -> Result<f64> {
-    time_each(context, 1, |ticker| {
-        ticker.tick(&context.queue)?;
+    time_each(context, 1, |counter| {
+        counter.launch(&context.queue)?;
         context.queue.finish()
     })
 }
@@ -36,8 +37,8 @@ pub fn launch_then_callback(context: &Context) -> Result<f64> {
         HAS_FIRED.store(true, Ordering::Release);
         waiter.unpark();
     }));
-    time_each(context, 1, |ticker| {
-        let event = ticker.tick_with_event(&context.queue, None)?;
+    time_each(context, 1, |counter| {
+        let event = counter.launch_with_event(&context.queue, None)?;
         event.on_completion(callback)?;
         context.queue.flush()?;
         while !HAS_FIRED.swap(false, Ordering::Acquire) {
@@ -49,8 +50,8 @@ pub fn launch_then_callback(context: &Context) -> Result<f64> {
 
 pub fn launch_in_a_stream(context: &Context) -> Result<f64> {
     const LAUNCHES: u32 = 10_000;
-    time_each(context, LAUNCHES, |ticker| {
-        (0..LAUNCHES).try_for_each(|_| ticker.tick(&context.queue))?;
+    time_each(context, LAUNCHES, |counter| {
+        (0..LAUNCHES).try_for_each(|_| counter.launch(&context.queue))?;
         context.queue.finish()
     })
 }
@@ -58,12 +59,12 @@ pub fn launch_in_a_stream(context: &Context) -> Result<f64> {
 pub fn chain_across_queues(context: &Context) -> Result<f64> {
     const LINKS: u32 = 2_000;
     let other = context.new_queue()?;
-    time_each(context, LINKS, |ticker| {
+    time_each(context, LINKS, |counter| {
         let (mut previous, mut next) = (&context.queue, &other);
-        let mut event = ticker.tick_with_event(previous, None)?;
+        let mut event = counter.launch_with_event(previous, None)?;
         for _ in 1..LINKS {
             previous.flush()?;
-            event = ticker.tick_with_event(next, Some(&event))?;
+            event = counter.launch_with_event(next, Some(&event))?;
             (previous, next) = (next, previous);
         }
         event.wait()
@@ -76,9 +77,9 @@ pub fn exchange(context: &Context, bytes: usize) -> Result<f64> {
     let buffer = context.zeroed(words)?;
     let source = HostArray::new(0..words as u32);
     let target = HostArray::new(std::iter::repeat_n(u32::MAX, words));
-    let time = time_each(context, 1, |ticker| {
+    let time = time_each(context, 1, |counter| {
         queue.start_write(&buffer, source, None)?;
-        ticker.tick(queue)?;
+        counter.launch(queue)?;
         queue.read(&buffer, target)
     })?;
     let is_intact = (0..words).all(|index| target.get(index) == index as u32);
@@ -87,7 +88,7 @@ pub fn exchange(context: &Context, bytes: usize) -> Result<f64> {
 }
 
 /// From before the loader is opened, until a kernel's result is on the host.
-pub fn first_result(place: Place, cached: bool) -> Result<f64> {
+pub fn first_result(place: DeviceLocation, cached: bool) -> Result<f64> {
     let start = || {
         let context = Context::open(place)?;
         programs::build_and_run(&context, &context.queue, &context.zeroed(MATHS_WORDS)?, cached)

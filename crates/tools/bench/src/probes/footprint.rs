@@ -1,12 +1,13 @@
-//! Memory and time at large counts, and what a waiting thread burns.
+//! Benchmarks of a driver's memory and time with very many pending commands or *children* (kernels
+//! enqueued on the device), and of the CPU time that a waiting thread uses.
 
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::process::{peak_bytes_of, processor_time, resident_bytes};
-use super::programs::{LongKernel, Ticker};
+use super::process::{cpu_time, peak_bytes_of, resident_bytes};
+use super::programs::{CountingKernel, LongKernel};
 use crate::cl::{Buffer, Context, Kernel, Range};
 use crate::device::Kind;
 use crate::no_figure::NoFigure;
@@ -21,54 +22,54 @@ const PENDING: usize = 100_000;
 const WAIT: Duration = Duration::from_secs(1);
 
 /// Holds `count` launches back behind a user event, then lets them run.
-fn backlog(context: &Context, ticker: &Ticker, count: usize) -> Result<()> {
+fn backlog(context: &Context, counter: &CountingKernel, count: usize) -> Result<()> {
     let (queue, gate) = (&context.queue, context.user_event()?);
-    ticker.tick_with_event(queue, Some(&gate))?;
-    (1..count).try_for_each(|_| ticker.tick(queue))?;
+    counter.launch_with_event(queue, Some(&gate))?;
+    (1..count).try_for_each(|_| counter.launch(queue))?;
     gate.set()?;
     queue.finish()
 }
 
 /// Bytes for each pending launch.
 pub fn pending_command(context: &Context) -> Result<f64> {
-    let ticker = Ticker::new(context)?;
-    backlog(context, &ticker, 1)?;
-    let bytes = peak_bytes_of(|| backlog(context, &ticker, PENDING))?;
-    ticker.vouch_for(bytes / PENDING as f64, &context.queue)
+    let counter = CountingKernel::new(context)?;
+    backlog(context, &counter, 1)?;
+    let bytes = peak_bytes_of(|| backlog(context, &counter, PENDING))?;
+    counter.verified(bytes / PENDING as f64, &context.queue)
 }
 
 /// Microseconds for each launch, when `count` are pending at once.
 pub fn commands(context: &Context, count: usize) -> Result<f64> {
-    let ticker = Ticker::new(context)?;
-    backlog(context, &ticker, 1)?;
-    let time = timed(|| backlog(context, &ticker, count))?;
-    ticker.vouch_for(microseconds(time) / count as f64, &context.queue)
+    let counter = CountingKernel::new(context)?;
+    backlog(context, &counter, 1)?;
+    let time = timed(|| backlog(context, &counter, count))?;
+    counter.verified(microseconds(time) / count as f64, &context.queue)
 }
 
 /// Bytes that the process gains over `launches`, each with an event, once it has warmed up.
 pub fn growth(context: &Context, launches: usize) -> Result<f64> {
     const BATCH: usize = 1_000;
-    let (queue, ticker) = (&context.queue, Ticker::new(context)?);
+    let (queue, counter) = (&context.queue, CountingKernel::new(context)?);
     let launch = |count| {
         (0..count / BATCH).try_for_each(|_| {
-            (0..BATCH).try_for_each(|_| ticker.tick_with_event(queue, None).map(drop))?;
+            (0..BATCH).try_for_each(|_| counter.launch_with_event(queue, None).map(drop))?;
             queue.finish()
         })
     };
     launch(launches / 100)?;
     let before = resident_bytes()?;
     launch(launches)?;
-    ticker.vouch_for(resident_bytes()? - before, queue)
+    counter.verified(resident_bytes()? - before, queue)
 }
 
 /// A kernel whose work-items each leave one child pending until all have ended.
-struct Brood {
+struct ParentKernel {
     kernel: Kernel,
     /// How many times each child has run.
     marks: Buffer,
 }
 
-impl Brood {
+impl ParentKernel {
     const SOURCE: &str = "
         kernel void run(global int *marks) {
           enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL,
@@ -91,7 +92,7 @@ impl Brood {
         let queue = &context.queue;
         queue.clear(&self.marks)?;
         let reading = meter(&mut || {
-            queue.launch(&self.kernel, Range::line(count), None, None)?;
+            queue.launch(&self.kernel, Range::new_1d(count), None, None)?;
             queue.finish()
         })?;
         let ran = queue.fetch(&self.marks)?.iter().filter(|&&mark| mark == 1).count();
@@ -102,8 +103,8 @@ impl Brood {
 
 /// Microseconds for each child, when `count` are pending at once.
 pub fn children(context: &Context, count: usize) -> Result<f64> {
-    let brood = Brood::new(context, count)?;
-    Ok(median_time(|| brood.run(context, count, |launch| timed(launch)))? / count as f64)
+    let parent = ParentKernel::new(context, count)?;
+    Ok(median_time(|| parent.run(context, count, |launch| timed(launch)))? / count as f64)
 }
 
 /// Bytes for each pending child that captures one pointer.
@@ -111,9 +112,9 @@ pub fn pending_child(context: &Context, kind: Kind) -> Result<f64> {
     if kind == Kind::Gpu {
         return charged_to_the_cap(context);
     }
-    let brood = Brood::new(context, PENDING)?;
-    brood.run(context, 1, |launch| launch())?;
-    Ok(brood.run(context, PENDING, |launch| peak_bytes_of(launch))? / PENDING as f64)
+    let parent = ParentKernel::new(context, PENDING)?;
+    parent.run(context, 1, |launch| launch())?;
+    Ok(parent.run(context, PENDING, |launch| peak_bytes_of(launch))? / PENDING as f64)
 }
 
 /// OpenCL does not show how much of a GPU's memory is in use, but Sluice tells a kernel how much of
@@ -133,7 +134,7 @@ fn charged_to_the_cap(context: &Context) -> Result<f64> {
     let (mut kernel, out) = (context.build_nested(SOURCE)?, context.zeroed(3)?);
     kernel.set_buffers(&[&out])?;
     kernel.set_number(1, PENDING as u32)?;
-    context.queue.launch(&kernel, Range::line(1), None, None)?;
+    context.queue.launch(&kernel, Range::new_1d(1), None, None)?;
     let out = context.queue.fetch(&out)?;
     let [before, after, ran] = [0, 1, 2].map(|index| f64::from(out[index]));
     ensure!(ran == PENDING as f64, "wrong result: {ran} of {PENDING} children ran");
@@ -143,16 +144,16 @@ fn charged_to_the_cap(context: &Context) -> Result<f64> {
 
 /// What all threads together use during `wait`, in percent of one core.
 fn share_of_a_core(wait: impl FnOnce() -> Result<()>) -> Result<f64> {
-    let before = processor_time();
+    let before = cpu_time();
     let waited = timed(wait)?;
-    Ok(100.0 * (processor_time() - before).div_duration_f64(waited))
+    Ok(100.0 * (cpu_time() - before).div_duration_f64(waited))
 }
 
 pub fn wait_for_user_event(context: &Context) -> Result<f64> {
-    let (queue, ticker) = (&context.queue, Ticker::new(context)?);
-    backlog(context, &ticker, 1)?;
+    let (queue, counter) = (&context.queue, CountingKernel::new(context)?);
+    backlog(context, &counter, 1)?;
     let gate = context.user_event()?;
-    let held = ticker.tick_with_event(queue, Some(&gate))?;
+    let held = counter.launch_with_event(queue, Some(&gate))?;
     let share = thread::scope(|scope| {
         let opener = scope.spawn(|| {
             thread::sleep(WAIT);
@@ -161,7 +162,7 @@ pub fn wait_for_user_event(context: &Context) -> Result<f64> {
         let share = share_of_a_core(|| held.wait());
         opener.join().map_err(|_| anyhow!("the other thread panicked"))?.and(share)
     })?;
-    ticker.vouch_for(share, queue)
+    counter.verified(share, queue)
 }
 
 pub fn wait_for_kernel(context: &Context) -> Result<f64> {

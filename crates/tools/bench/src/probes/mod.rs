@@ -1,4 +1,5 @@
-//! The measurements. Each runs once, in a worker, and checks what the device computed.
+//! The *probes*: the measurements that `sluice bench` can take. Each runs once, in a process of its
+//! own, and checks what the device computed.
 
 mod costs;
 mod footprint;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::footprint::CHILD_MEMORY;
 use crate::cl::Context;
-use crate::device::Place;
+use crate::device::DeviceLocation;
 use crate::workload::Workload;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,12 +56,12 @@ pub enum Unit {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Figure {
     pub value: f64,
-    /// Of a workload's output.
+    /// The checksum of a workload's output.
     pub digest: Option<f64>,
 }
 
 impl Probe {
-    pub fn run(&self, place: Place) -> Result<Figure> {
+    pub fn run(&self, place: DeviceLocation) -> Result<Figure> {
         let open = || Context::open(place);
         let value = match *self {
             Self::LaunchThenFinish => costs::launch_then_finish(&open()?),
@@ -80,7 +81,7 @@ impl Probe {
             Self::WaitForKernel => footprint::wait_for_kernel(&open()?),
             Self::Workload(ref workload) => return workload::time(&open()?, workload),
             Self::OnCores { cores, ref workload } => {
-                process::keep_to_cores(cores)?;
+                process::set_affinity(cores)?;
                 return workload::time(&open()?, workload);
             }
         }?;

@@ -1,4 +1,5 @@
-//! Whether queues and threads get in each other's way.
+//! Benchmarks of whether a driver overlaps the work of several queues, and whether one thread's
+//! calls hold up another's.
 
 use std::thread;
 use std::time::Duration;
@@ -6,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::Disturbance;
-use super::programs::{self, LongKernel, MATHS_WORDS, Scrambler, Ticker};
+use super::programs::{self, CountingKernel, LongKernel, MATHS_WORDS, XorshiftKernel};
 use crate::cl::{Context, Event, HostArray, Range};
 use crate::device::Kind;
 use crate::statistics::{median_time, microseconds, timed};
@@ -20,7 +21,7 @@ pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
 
     let queues = (0..queues).map(|_| context.new_queue()).collect::<Result<Vec<_>>>()?;
     let [up, work, down] = [0, 1, 2].map(|stage| &queues[stage % queues.len()]);
-    let mut scrambler = Scrambler::new(context)?;
+    let mut xorshift = XorshiftKernel::new(context)?;
     let chunk = |index| {
         let source = HostArray::new(index * WORDS..(index + 1) * WORDS);
         let target = HostArray::new(std::iter::repeat_n(1, WORDS as usize));
@@ -32,7 +33,8 @@ pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
         for (source, buffer, target) in &chunks {
             let written = Event::of(|done| up.start_write(buffer, *source, done))?;
             up.flush()?;
-            let (kernel, range) = (scrambler.aimed_at(buffer, steps)?, Range::line(WORDS as usize));
+            let (kernel, range) =
+                (xorshift.with_arguments(buffer, steps)?, Range::new_1d(WORDS as usize));
             let scrambled = Event::of(|done| work.launch(kernel, range, Some(&written), done))?;
             work.flush()?;
             down.start_read(buffer, *target, Some(&scrambled))?;
@@ -44,7 +46,7 @@ pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
 
     for (source, _, target) in &chunks {
         for index in (0..WORDS as usize).step_by(1021) {
-            Scrambler::check(target.get(index), source.get(index), steps)?;
+            XorshiftKernel::check(target.get(index), source.get(index), steps)?;
         }
     }
     Ok(time)
@@ -54,8 +56,8 @@ pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
 /// another thread's `disturbance`.
 pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> {
     let (ours, theirs) = (context.new_queue()?, context.new_queue()?);
-    let ticker = Ticker::new(context)?;
-    ticker.tick(&ours)?;
+    let counter = CountingKernel::new(context)?;
+    counter.launch(&ours)?;
     ours.finish()?;
     let buffer = context.zeroed(match disturbance {
         Disturbance::Release => 16 << 20,
@@ -75,7 +77,7 @@ pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> 
             anyhow::Ok(())
         });
         loop {
-            longest = longest.max(timed(|| ticker.tick(&ours))?);
+            longest = longest.max(timed(|| counter.launch(&ours))?);
             if running.has_ended()? {
                 break other.join().map_err(|_| anyhow!("the other thread panicked"))?;
             }
@@ -83,5 +85,5 @@ pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> 
         }
     })?;
     long_kernel.check(&context.queue)?;
-    ticker.vouch_for(microseconds(longest), &ours)
+    counter.verified(microseconds(longest), &ours)
 }

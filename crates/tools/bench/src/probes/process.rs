@@ -1,4 +1,4 @@
-//! What Linux says of this process, and lets it choose.
+//! The benchmark process's own memory, CPU time and affinity, from Linux.
 
 use std::time::Duration;
 use std::{fs, io, mem};
@@ -26,7 +26,7 @@ fn status_bytes(label: &str) -> Result<f64> {
 }
 
 /// The processor time that all threads have used.
-pub fn processor_time() -> Duration {
+pub fn cpu_time() -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is writable, and this clock always exists.
     unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
@@ -34,7 +34,7 @@ pub fn processor_time() -> Duration {
 }
 
 /// Keeps this thread, and those that it starts, to the first `count` processors that it may use.
-pub fn keep_to_cores(count: usize) -> Result<()> {
+pub fn set_affinity(count: usize) -> Result<()> {
     // SAFETY: all zeroes is the empty set. Each call gets the set's size, or an index within it.
     unsafe {
         let mut set: libc::cpu_set_t = mem::zeroed();

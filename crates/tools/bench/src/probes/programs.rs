@@ -1,4 +1,4 @@
-//! Small programs that several probes run, each with the means to check its work.
+//! Small kernels that several benchmarks run, each with the means to check its work.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -10,13 +10,13 @@ use crate::cl::{Buffer, Context, Event, Kernel, Queue, Range};
 use crate::statistics::timed;
 
 /// A kernel that does nothing but count its launches.
-pub struct Ticker {
+pub struct CountingKernel {
     kernel: Kernel,
     counter: Buffer,
     launched: AtomicU32,
 }
 
-impl Ticker {
+impl CountingKernel {
     const SOURCE: &str =
         "kernel void run(global int *count) { if (get_global_id(0) == 0) atomic_inc(count); }";
 
@@ -26,36 +26,36 @@ impl Ticker {
         Ok(Self { kernel, counter, launched: AtomicU32::new(0) })
     }
 
-    pub fn tick(&self, queue: &Queue) -> Result<()> {
-        self.tick_between(queue, None, None)
+    pub fn launch(&self, queue: &Queue) -> Result<()> {
+        self.launch_between(queue, None, None)
     }
 
-    pub fn tick_with_event(&self, queue: &Queue, after: Option<&Event>) -> Result<Event> {
-        Event::of(|done| self.tick_between(queue, after, done))
+    pub fn launch_with_event(&self, queue: &Queue, after: Option<&Event>) -> Result<Event> {
+        Event::of(|done| self.launch_between(queue, after, done))
     }
 
-    fn tick_between(
+    fn launch_between(
         &self,
         queue: &Queue,
         after: Option<&Event>,
         done: Option<&mut Option<Event>>,
     ) -> Result<()> {
         self.launched.fetch_add(1, Relaxed);
-        queue.launch(&self.kernel, Range::line(64), after, done)
+        queue.launch(&self.kernel, Range::new_1d(64), after, done)
     }
 
     /// Passes `figure` on if every launch has run. Other queues must have finished.
-    pub fn vouch_for(&self, figure: f64, queue: &Queue) -> Result<f64> {
+    pub fn verified(&self, figure: f64, queue: &Queue) -> Result<f64> {
         let (ran, launched) = (queue.fetch(&self.counter)?[0], self.launched.load(Relaxed));
         ensure!(ran == launched, "wrong result: {ran} of {launched} launches ran");
         Ok(figure)
     }
 }
 
-/// A kernel that scrambles each word of a buffer, for as many steps as it is told.
-pub struct Scrambler(Kernel);
+/// A kernel that applies a given number of xorshift steps to each word of a buffer.
+pub struct XorshiftKernel(Kernel);
 
-impl Scrambler {
+impl XorshiftKernel {
     const SOURCE: &str = "
         kernel void run(global uint *words, uint steps) {
           uint x = words[get_global_id(0)];
@@ -71,7 +71,7 @@ impl Scrambler {
         context.build(Self::SOURCE).map(Self)
     }
 
-    pub fn aimed_at(&mut self, buffer: &Buffer, steps: u32) -> Result<&Kernel> {
+    pub fn with_arguments(&mut self, buffer: &Buffer, steps: u32) -> Result<&Kernel> {
         self.0.set_buffers(&[buffer])?;
         self.0.set_number(1, steps)?;
         Ok(&self.0)
@@ -90,7 +90,7 @@ impl Scrambler {
 
 /// One work-item in a bounded loop, sized to take a given time.
 pub struct LongKernel {
-    scrambler: Scrambler,
+    xorshift: XorshiftKernel,
     word: Buffer,
     steps: u32,
 }
@@ -100,10 +100,12 @@ impl LongKernel {
 
     pub fn lasting(context: &Context, wanted: Duration) -> Result<Self> {
         let (queue, scratch) = (&context.queue, context.buffer_of(&[Self::SEED])?);
-        let mut scrambler = Scrambler::new(context)?;
+        let mut xorshift = XorshiftKernel::new(context)?;
         let mut time = |steps| {
-            let kernel = scrambler.aimed_at(&scratch, steps)?;
-            timed(|| queue.launch(kernel, Range::line(1), None, None).and_then(|()| queue.finish()))
+            let kernel = xorshift.with_arguments(&scratch, steps)?;
+            timed(|| {
+                queue.launch(kernel, Range::new_1d(1), None, None).and_then(|()| queue.finish())
+            })
         };
         // Some drivers compile on the first launch.
         time(1)?;
@@ -115,19 +117,19 @@ impl LongKernel {
                 _ => break (f64::from(steps) * wanted.div_duration_f64(taken)) as u32,
             }
         };
-        Ok(Self { scrambler, word: context.buffer_of(&[Self::SEED])?, steps })
+        Ok(Self { xorshift, word: context.buffer_of(&[Self::SEED])?, steps })
     }
 
     pub fn start(&mut self, queue: &Queue) -> Result<Event> {
-        let kernel = self.scrambler.aimed_at(&self.word, self.steps)?;
-        let event = Event::of(|done| queue.launch(kernel, Range::line(1), None, done))?;
+        let kernel = self.xorshift.with_arguments(&self.word, self.steps)?;
+        let event = Event::of(|done| queue.launch(kernel, Range::new_1d(1), None, done))?;
         queue.flush()?;
         Ok(event)
     }
 
     /// Checks the result of one launch.
     pub fn check(&self, queue: &Queue) -> Result<()> {
-        Scrambler::check(queue.fetch(&self.word)?[0], Self::SEED, self.steps)
+        XorshiftKernel::check(queue.fetch(&self.word)?[0], Self::SEED, self.steps)
     }
 }
 
@@ -146,7 +148,7 @@ pub fn build_and_run(
          }}"
     ))?;
     kernel.set_buffers(&[buffer])?;
-    queue.launch(&kernel, Range::line(MATHS_WORDS), None, None)?;
+    queue.launch(&kernel, Range::new_1d(MATHS_WORDS), None, None)?;
     let is_one = |&bits: &u32| (f32::from_bits(bits) - 1.0).abs() < 1e-3;
     ensure!(queue.fetch(buffer)?.iter().all(is_one), "wrong result: `exp(0)` is not 1");
     Ok(())

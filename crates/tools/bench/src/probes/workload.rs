@@ -1,4 +1,5 @@
-//! Times a workload's kernel, and checks the digest of its output.
+//! Times the kernel of a *workload*, a benchmark that is one file of OpenCL C, and checks the
+//! *digest*, or checksum, of its output.
 
 use anyhow::{Result, ensure};
 

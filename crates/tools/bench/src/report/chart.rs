@@ -1,4 +1,5 @@
-//! The speed-ups as an SVG chart: a bar for each case, on one logarithmic scale.
+//! Draws Sluice's speed-up over the best *peer*, or other driver, as an SVG chart: a bar for each
+//! benchmark, on one logarithmic scale.
 
 use html_escape::encode_text;
 
@@ -113,7 +114,7 @@ impl Canvas {
             self.text(right, "heading end", &format!("{mean} geometric mean"));
         }
         self.y += 19.0;
-        if let Some(sluice) = report.entrants(section.kind).next() {
+        if let Some(sluice) = report.devices_of(section.kind).next() {
             let it = &sluice.description;
             self.text(MARGIN, "faint", &format!("{}, {} units", it.device, it.compute_units));
         }

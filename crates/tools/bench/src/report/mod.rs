@@ -1,4 +1,9 @@
-//! The results. Their fields are those of `--json`.
+//! The results of `sluice bench`, and the ratios that are worked out from them. The names of the
+//! fields are those that `--json` writes.
+//!
+//! A row is one benchmark, or *case*, with a cell for Sluice and one for each *peer*, another
+//! driver on the same kind of device. A cell has the median of several *rounds*. A *digest* is a
+//! checksum of a kernel's output.
 
 mod chart;
 mod table;
@@ -20,12 +25,12 @@ pub type Outcome = Result<Vec<Figure>, NoFigure>;
 pub struct Report {
     version: &'static str,
     rounds: u16,
-    devices: Vec<Entrant>,
+    devices: Vec<ReportedDevice>,
     pub sections: Vec<Section>,
 }
 
 #[derive(Serialize)]
-struct Entrant {
+struct ReportedDevice {
     kind: Kind,
     driver: String,
     #[serde(flatten)]
@@ -91,12 +96,12 @@ enum Content {
 
 impl Report {
     pub fn new(rounds: u16, devices: &[Vec<Device>], sections: Vec<Section>) -> Self {
-        let entrant = |device: &Device| Entrant {
+        let reported = |device: &Device| ReportedDevice {
             kind: device.place.kind,
             driver: device.label.clone(),
             description: device.description.clone(),
         };
-        let devices = devices.iter().flatten().map(entrant).collect();
+        let devices = devices.iter().flatten().map(reported).collect();
         Self { version: env!("CARGO_PKG_VERSION"), rounds, devices, sections }
     }
 
@@ -111,8 +116,8 @@ impl Report {
     }
 
     /// Sluice's device of that kind, and then its peers.
-    fn entrants(&self, kind: Kind) -> impl Iterator<Item = &Entrant> {
-        self.devices.iter().filter(move |entrant| entrant.kind == kind)
+    fn devices_of(&self, kind: Kind) -> impl Iterator<Item = &ReportedDevice> {
+        self.devices.iter().filter(move |reported| reported.kind == kind)
     }
 }
 
@@ -123,7 +128,7 @@ impl Section {
         let mut rows = Vec::new();
         for (case, outcomes) in outcomes {
             rows.push(Row::measured(case, devices, &outcomes));
-            rows.extend(case.quotient.as_ref().and_then(|it| Row::worked_out(it, &rows)));
+            rows.extend(case.quotient.as_ref().and_then(|it| Row::quotient(it, &rows)));
         }
         let summary = Summary::of(&rows).filter(|_| group.has_mean());
         Self { kind: devices[0].place.kind, group, cases: rows, summary }
@@ -179,7 +184,7 @@ impl Row {
         row
     }
 
-    fn worked_out(quotient: &Quotient, rows: &[Self]) -> Option<Self> {
+    fn quotient(quotient: &Quotient, rows: &[Self]) -> Option<Self> {
         let cells_of = |name: &str| Some(&rows.iter().find(|row| row.name == name)?.results);
         let divide = |(dividend, divisor): (&Cell, &Cell)| Cell {
             driver: dividend.driver.clone(),

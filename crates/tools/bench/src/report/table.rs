@@ -1,4 +1,5 @@
-//! The results as text.
+//! The results of `sluice bench` as tables for the terminal, with a column for Sluice and one for
+//! each *peer*, another driver on the same kind of device.
 
 use sluice_text::align;
 
@@ -23,11 +24,11 @@ fn heading(report: &Report, kind: Kind) -> String {
         1 => format!("{}, one round", kind.label()),
         rounds => format!("{}, the median of {rounds} rounds", kind.label()),
     }];
-    lines.extend(report.entrants(kind).map(|entrant| {
-        let (driver, it) = (&entrant.driver, &entrant.description);
+    lines.extend(report.devices_of(kind).map(|reported| {
+        let (driver, it) = (&reported.driver, &reported.description);
         format!("  {driver} {}: {}, {} units", it.driver_version, it.device, it.compute_units)
     }));
-    if report.entrants(kind).count() == 1 {
+    if report.devices_of(kind).count() == 1 {
         lines.push("  No other driver has such a device. `--peer` adds one.".into());
     }
     lines.join("\n")

@@ -2,13 +2,13 @@
 
 use super::*;
 use crate::cases::{self, Group};
-use crate::device::{Place, Tool};
+use crate::device::{DeviceLocation, Tool};
 
 fn devices() -> Vec<Device> {
     let device = |label: &str| Device {
         label: label.into(),
         library: "".into(),
-        place: Place { platform: 0, kind: Kind::Cpu },
+        place: DeviceLocation { platform: 0, kind: Kind::Cpu },
         description: Description { device: "<R&D>".into(), ..Default::default() },
         tool: None,
     };

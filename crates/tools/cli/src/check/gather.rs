@@ -1,4 +1,5 @@
-//! Merges the journals of every process into one report for each mistake.
+//! Merges the *journals*, the files in which each of the program's processes recorded its mistakes,
+//! into one report for each mistake.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -33,7 +34,8 @@ pub struct Notice {
     pub is_gap: bool,
 }
 
-/// What makes two findings one mistake. A line may be at many addresses, and have many callers.
+/// What makes two findings one mistake: the key that Sluice's CPU device gave it, or else its kind
+/// and its source lines. Addresses would not do, since a line may be at many.
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
     Given(u64),
@@ -88,6 +90,7 @@ impl Outcome {
         Ok(outcome)
     }
 
+    /// Adds a reason why a mistake may have been missed.
     pub fn add_gap(&mut self, text: String) {
         self.notices.push(Notice { text, location: None, is_gap: true });
     }

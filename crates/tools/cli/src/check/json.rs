@@ -1,4 +1,5 @@
-//! The file that `--json` writes.
+//! The file that `sluice check --json` writes: each mistake with its source locations, and what
+//! went unchecked.
 
 use serde_json::{Value, json};
 

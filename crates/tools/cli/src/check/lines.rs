@@ -1,4 +1,6 @@
-//! Turns recorded places into files and lines.
+//! Symbolises the call stacks that `sluice check` recorded: turns addresses into files and lines by
+//! DWARF debug information, and leaves out the frames of libraries, so that the user's own come
+//! first.
 
 use std::collections::HashMap;
 use std::fmt;

@@ -1,4 +1,7 @@
-//! `sluice check`.
+//! `sluice check`: runs a program under the loader layer, which records its mistakes in a *journal*
+//! for each process, and then reports them.
+//!
+//! A *gap* is a reason why a mistake may have been missed. A run with one is never called clean.
 
 mod gather;
 mod json;

@@ -1,4 +1,5 @@
-//! Reports for the terminal.
+//! Renders the mistakes that `sluice check` found for the terminal, as a compiler's diagnostics
+//! with excerpts of the source.
 
 use std::ops::Range;
 

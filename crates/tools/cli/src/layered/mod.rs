@@ -1,4 +1,7 @@
-//! Runs a program under the loader layer, for `sluice check` and `sluice trace`.
+//! Runs a program under Sluice's OpenCL loader layer, for `sluice check` and `sluice trace`.
+//!
+//! The layer is put in through the environment. Each of the program's processes then writes a
+//! *journal*, a file of records, in a temporary directory, and these are read once it has ended.
 
 mod platform;
 mod rank_reporter;
@@ -43,7 +46,7 @@ pub struct Run {
     cut_short: Option<&'static str>,
     /// Whether its kernels ran on Sluice's CPU device alone.
     pub is_on_own_cpu: bool,
-    /// A rank keeps the signals held until it has reported.
+    /// For a rank of an MPI job, which keeps the signals blocked until it has reported.
     reporter: Option<(RankReporter, BlockedSignals)>,
 }
 
@@ -52,6 +55,7 @@ impl Program {
         self.run.command_line()
     }
 
+    /// Runs the program to its end, with the layer in this `mode`.
     pub fn run(&self, mode: Mode) -> Result<Run, Failure> {
         let own_driver = driver::find()?;
         let signals = BlockedSignals::block();
@@ -146,6 +150,7 @@ impl Run {
     }
 }
 
+/// Sets the variables through which the layer gets into the program, whichever loader that has.
 fn add_layer(command: &mut Command, layer: &Path, driver: &Path) {
     let list = |first: &OsStr, rest: Option<OsString>| {
         let items = [Some(first), rest.as_deref().filter(|rest| !rest.is_empty())];

@@ -1,4 +1,5 @@
-//! Finds the driver that `--platform` names.
+//! Finds the installed OpenCL driver that `--platform` names, by loading each as an ICD loader
+//! would and asking for its platform's name.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::{ManuallyDrop, transmute};

@@ -1,9 +1,13 @@
-//! Keeps a rank's report from being lost when its launcher ends the job.
+//! Keeps an MPI rank's report from being lost when its launcher, such as `mpirun`, kills the job.
 //!
-//! Once one rank fails, `mpirun` kills the process group of each of the others, within a second.
-//! So a rank that is about to fail first waits for the others on its machine to report. For when it
-//! cannot, the report is made by a process outside that group. The process that the launcher
-//! started stays as its stand-in: it passes signals on, and ends as the reporter does.
+//! Once one rank fails, the launcher kills the process group of each of the others, within a
+//! second. Two things keep their reports:
+//!
+//! - A rank that is about to fail first waits for the others on its machine to report. That barrier
+//!   is a file lock on the launcher's directory.
+//! - In case it cannot, the command forks. The child, the *reporter*, leaves the process group,
+//!   runs the program and reports. The parent only passes signals on, and ends as the reporter
+//!   does.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -27,7 +31,8 @@ pub struct RankReporter {
 }
 
 impl RankReporter {
-    /// Returns only in the reporter. There must be no other thread yet.
+    /// Forks, and returns only in the child, which is the reporter. There must be no other thread
+    /// yet.
     pub fn fork_off(rank: Rank, signals: &BlockedSignals) -> Result<Self, Failure> {
         let directory = Launcher::find(rank).and_then(|it| File::open(it.directory()).ok());
         let unreported = directory.filter(|directory| directory.try_lock_shared().is_ok());
@@ -52,14 +57,15 @@ impl RankReporter {
         Ok(Self { launchers_group, unreported })
     }
 
-    /// Leaves the program where the launcher can still kill it.
+    /// Has the program start in the original process group, where the launcher can still kill it.
     pub fn keep_in_launchers_group(&self, program: &mut Command) {
         program.process_group(self.launchers_group);
     }
 
     /// Waits until the machine's other ranks have reported, or a signal comes.
     ///
-    /// If the program has succeeded, the job would have gone on without Sluice, and so it may.
+    /// If the program has succeeded, the job would have gone on without Sluice, so the wait has no
+    /// time limit.
     pub fn await_others(&self, signals: &BlockedSignals, has_succeeded: bool) {
         let Some(unreported) = &self.unreported else { return };
         let (start, mut has_said) = (Instant::now(), false);

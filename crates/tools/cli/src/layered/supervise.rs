@@ -1,4 +1,5 @@
-//! Waits for the program and the processes that it leaves behind, and passes signals on.
+//! Supervises the user's program as a subreaper: waits for it and for the orphans that it leaves
+//! behind, and passes signals on.
 //!
 //! Invariant: while the program runs, the signals that would end this command are blocked in all
 //! its threads, and taken one at a time. So it lives to report on an interrupted program.
@@ -38,8 +39,8 @@ impl BlockedSignals {
         }
     }
 
-    /// Runs the program, whose processes put their journals in `directory`. Returns how it ended, and
-    /// why it may not have done all that it would have.
+    /// Runs the program, whose processes put their files of records in `directory`. Returns how it
+    /// ended, and why it may not have done all that it would have.
     pub fn run(
         &self,
         command: &mut Command,
@@ -86,6 +87,8 @@ impl BlockedSignals {
         }
     }
 
+    /// Waits for the processes that outlive the program: all of them for a while, and then only
+    /// those that are using OpenCL.
     fn await_orphans(&self, directory: &Path) {
         let (start, mut has_said) = (Instant::now(), false);
         while reap(|_, _| {}) && self.next().is_none() {
@@ -138,7 +141,7 @@ fn reap(mut ended: impl FnMut(i32, ExitStatus)) -> bool {
     }
 }
 
-/// Returns the same exit status, or dies of the same signal.
+/// Returns the program's exit status, or dies of the signal that ended it.
 pub fn propagate_status(status: ExitStatus) -> u8 {
     let Some(signal) = status.signal() else {
         return status.code().unwrap_or(1) as u8;

@@ -159,8 +159,12 @@ impl Launch {
                 for (region, is_imprecise) in
                     first.map(|first| (first, false)).into_iter().chain([(region, is_imprecise)])
                 {
-                    let part =
-                        Accessed { region: region.shifted(window.start), mode, is_imprecise, access };
+                    let part = Accessed {
+                        region: region.shifted(window.start),
+                        mode,
+                        is_imprecise,
+                        access,
+                    };
                     if !parts.iter().any(|old| Accessed { access, ..*old } == part) {
                         parts.push(part);
                     }

@@ -225,7 +225,8 @@ impl Objects {
             }
             Work::HostFunction { buffers, .. } => {
                 let memories = buffers.iter().filter_map(|&buffer| self.memory(buffer));
-                let memory_use = |it: Memory| MemoryUse::Unknown { storage: it.storage, region: it.window };
+                let memory_use =
+                    |it: Memory| MemoryUse::Unknown { storage: it.storage, region: it.window };
                 effects.uses.extend(memories.map(memory_use));
             }
             Work::Launch { kernel, range } => self.launch(kernel, range, &mut effects),

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use sluice_record::check::{Kind, Place};
 
-use super::kernels::{Launch, Accessed};
+use super::kernels::{Accessed, Launch};
 use super::memory::{HOST, Storage};
 use crate::Map;
 use crate::command::IMAGE_PITCHES;
@@ -30,22 +30,11 @@ const RECENT: usize = 8;
 #[derive(Clone, PartialEq)]
 pub enum MemoryUse {
     /// A transfer, whose bytes are known.
-    Exact {
-        storage: Storage,
-        region: Region,
-        writes: bool,
-    },
+    Exact { storage: Storage, region: Region, writes: bool },
     /// A kernel's argument, whose bytes are worked out only if they have to be compared.
-    Kernel {
-        storage: Storage,
-        launch: Arc<Launch>,
-        argument: usize,
-    },
+    Kernel { storage: Storage, launch: Arc<Launch>, argument: usize },
     /// A native kernel may read or write any of these bytes, or none.
-    Unknown {
-        storage: Storage,
-        region: Region,
-    },
+    Unknown { storage: Storage, region: Region },
 }
 
 /// The uses of each storage that are not known to be complete.
@@ -91,7 +80,8 @@ impl MemoryUse {
     /// The first pair of conflicting accesses, and the bytes that they share. A pair that only may
     /// overlap is not a race, and gives a notice that the check has a gap at `site`.
     fn conflict(&self, other: &Self, site: &CallSite) -> Option<(Accessed, Accessed, Range<u64>)> {
-        let is_unknown = [self, other].iter().any(|memory_use| matches!(memory_use, Self::Unknown { .. }));
+        let is_unknown =
+            [self, other].iter().any(|memory_use| matches!(memory_use, Self::Unknown { .. }));
         self.find_accessed(|own| {
             other.find_accessed(|its| {
                 if !own.mode.conflicts_with(its.mode) {
@@ -129,8 +119,7 @@ impl History {
                     let text = "too many commands were pending on one buffer to compare them all";
                     findings::notice(text, Some(&node.site));
                 }
-                let mut unordered =
-                    history.uses.iter().rev().take_while(|(it, _)| it.id > horizon);
+                let mut unordered = history.uses.iter().rev().take_while(|(it, _)| it.id > horizon);
                 races.extend(unordered.find_map(|(conflicting, other)| {
                     let (own, its, bytes) = memory_use.conflict(other, &node.site)?;
                     let sides = [
@@ -176,13 +165,12 @@ impl History {
                     histories.len() - 1
                 });
             let ChainHistory { uses, forgotten, .. } = &mut histories[index];
-            if let Some(back) = uses.iter().rev().take(RECENT).position(|(_, old)| *old == memory_use)
+            if let Some(back) =
+                uses.iter().rev().take(RECENT).position(|(_, old)| *old == memory_use)
             {
                 uses.remove(uses.len() - 1 - back);
             }
-            uses
-                .drain(..uses.len().saturating_sub(room))
-                .for_each(|(old, _)| *forgotten = old.id);
+            uses.drain(..uses.len().saturating_sub(room)).for_each(|(old, _)| *forgotten = old.id);
             uses.push_back((node.clone(), memory_use));
         }
     }

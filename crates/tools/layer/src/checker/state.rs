@@ -14,7 +14,7 @@ use super::deadlock::{Callback, Waits};
 use super::flush::{FlushCheck, HeldCallback};
 use super::memory::Storage;
 use super::objects::Effects;
-use super::races::{History, Race, MemoryUse};
+use super::races::{History, MemoryUse, Race};
 use crate::command::{CallbackId, Command};
 use crate::findings::Mistake;
 use crate::handles::{Handle, Handles, Reference};

@@ -1,7 +1,8 @@
-//! The two formats that a scene is written in, and read back from.
+//! The two file formats of a timeline (a [`Scene`]): Chrome's trace-event JSON, and an HTML page.
 //!
-//! Each holds the same [`Outline`]. Each then lists, in its own way, the slices lane after lane and
-//! the samples track after track. Later releases must go on reading what this one writes.
+//! Each holds the same [`Outline`], which names the processes and their *tracks*. Each then lists,
+//! in its own way, the *slices* (spans of time) of each *lane* (row) of each track, and the samples
+//! of each counter. Later releases must go on reading what this one writes.
 
 mod chrome;
 mod page;

@@ -1,4 +1,4 @@
-//! Moves commands' times from their device's clock to the host's.
+//! Clock synchronisation: moves commands' profiling times from their device's clock to the host's.
 //!
 //! OpenCL relates the two only on some drivers, and they drift apart. But a command is queued at
 //! some moment within the call that enqueues it, so each such call bounds the offset between the
@@ -8,13 +8,13 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use super::{Command, Course, Process};
+use super::{Command, CommandTimes, Process};
 
 pub fn align(process: &mut Process) {
     let Process { commands, calls, queues, .. } = process;
     let bounds = |command: &Command| -> Option<RangeInclusive<i64>> {
         let call = &calls[command.call? as usize];
-        let least = call.start.wrapping_sub(command.course?.queued).cast_signed();
+        let least = call.start.wrapping_sub(command.times?.queued).cast_signed();
         Some(least..=least.saturating_add_unsigned(call.duration))
     };
     let device = |command: &Command| queues[&command.queue].device.as_str();
@@ -38,27 +38,27 @@ pub fn align(process: &mut Process) {
     let mut queue_ends = HashMap::new();
     for command in commands {
         let bounds = bounds(command);
-        let course = command.course.take();
-        let (Some(course), Some(offset)) = (course, offsets.get_mut(device(command))) else {
+        let times = command.times.take();
+        let (Some(times), Some(offset)) = (times, offsets.get_mut(device(command))) else {
             continue;
         };
         if let Some(bounds) = bounds {
             *offset = (*offset).clamp(*bounds.start(), *bounds.end());
         }
         // Some drivers give 0 for the start of a command that does no work.
-        let shift = |time: u64| time.max(course.queued).wrapping_add_signed(*offset);
-        let mut course = Course {
-            queued: shift(course.queued),
-            started: shift(course.started),
-            ended: shift(course.ended.max(course.started)),
+        let shift = |time: u64| time.max(times.queued).wrapping_add_signed(*offset);
+        let mut times = CommandTimes {
+            queued: shift(times.queued),
+            started: shift(times.started),
+            ended: shift(times.ended.max(times.started)),
         };
         // A move of the offset must not make neighbours in an in-order queue seem to overlap.
         if queues[&command.queue].in_order {
-            let previous_end = queue_ends.insert(command.queue, course.ended).unwrap_or(0);
-            if (course.started..=course.ended).contains(&previous_end) {
-                course.started = previous_end;
+            let previous_end = queue_ends.insert(command.queue, times.ended).unwrap_or(0);
+            if (times.started..=times.ended).contains(&previous_end) {
+                times.started = previous_end;
             }
         }
-        command.course = Some(course);
+        command.times = Some(times);
     }
 }

@@ -1,4 +1,5 @@
-//! One journal, with the records about each command brought together.
+//! Reads the *journal* in which one traced process recorded its OpenCL calls, and joins the records
+//! that concern each command: its enqueueing, its status and its profiling times.
 
 mod align;
 
@@ -55,11 +56,12 @@ pub(crate) struct Command {
     /// `None` if it was not seen to end.
     pub status: Option<i32>,
     /// `None` if it did not end, or the driver gave no times.
-    pub course: Option<Course>,
+    pub times: Option<CommandTimes>,
 }
 
+/// When a command was enqueued, started and ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Course {
+pub(crate) struct CommandTimes {
     pub queued: Time,
     pub started: Time,
     pub ended: Time,
@@ -78,6 +80,7 @@ pub(crate) struct Callback {
     pub end: Time,
 }
 
+/// A sample of how many of a launch's child kernels were pending.
 pub(crate) struct Pending {
     pub command: CommandId,
     pub time: Time,
@@ -162,18 +165,8 @@ impl Process {
         let start = self.wait_lists.len() as u32;
         self.wait_lists.extend_from_slice(&command.wait_list);
         let wait_list = start..self.wait_lists.len() as u32;
-        let (call, status, course) = Default::default();
-        self.commands.push(Command {
-            id,
-            queue,
-            kind,
-            name,
-            size,
-            wait_list,
-            call,
-            status,
-            course,
-        });
+        let (call, status, times) = Default::default();
+        self.commands.push(Command { id, queue, kind, name, size, wait_list, call, status, times });
     }
 
     /// A command's own call is the first to begin of those that name it. Any other waits for it.
@@ -191,8 +184,9 @@ impl Process {
         for times in all_times {
             let Some(index) = self.index_of(times.id) else { continue };
             self.commands[index].status = Some(times.status);
-            self.commands[index].course =
-                times.stamps.map(|[queued, started, ended]| Course { queued, started, ended });
+            self.commands[index].times = times
+                .stamps
+                .map(|[queued, started, ended]| CommandTimes { queued, started, ended });
         }
     }
 
@@ -218,8 +212,8 @@ impl Process {
     }
 
     /// The commands that have times.
-    pub(crate) fn courses(&self) -> impl Iterator<Item = (&Command, Course)> {
-        self.commands.iter().filter_map(|command| Some((command, command.course?)))
+    pub(crate) fn timed_commands(&self) -> impl Iterator<Item = (&Command, CommandTimes)> {
+        self.commands.iter().filter_map(|command| Some((command, command.times?)))
     }
 }
 

@@ -89,14 +89,14 @@ fn ranks_are_put_in_order_on_one_clock_with_ids_of_their_own() {
 
 #[test]
 fn ranks_that_are_not_one_whole_job_are_remarked_on() {
-    let doubts = |ranks: [(usize, usize, Time); 2]| {
-        merger(ranks.map(|(index, count, delay)| rank(index, count, delay))).doubts().concat()
+    let warnings = |ranks: [(usize, usize, Time); 2]| {
+        merger(ranks.map(|(index, count, delay)| rank(index, count, delay))).warnings().concat()
     };
-    assert_eq!(doubts([(0, 2, 0), (1, 2, 5000 * MS)]), "");
-    assert_eq!(doubts([(0, 4, 0), (2, 4, 1)]), "this has 2 of 4 ranks; rank 1 is missing");
-    assert_eq!(doubts([(0, 2, 0), (1, 3, 1)]), "these ranks are from more than one job");
-    assert_eq!(doubts([(0, 2, 0), (0, 2, 1)]), "these ranks are from more than one job");
-    let stale = doubts([(0, 2, 61_000 * MS), (1, 2, 0)]);
+    assert_eq!(warnings([(0, 2, 0), (1, 2, 5000 * MS)]), "");
+    assert_eq!(warnings([(0, 4, 0), (2, 4, 1)]), "this has 2 of 4 ranks; rank 1 is missing");
+    assert_eq!(warnings([(0, 2, 0), (1, 3, 1)]), "these ranks are from more than one job");
+    assert_eq!(warnings([(0, 2, 0), (0, 2, 1)]), "these ranks are from more than one job");
+    let stale = warnings([(0, 2, 61_000 * MS), (1, 2, 0)]);
     assert!(stale.starts_with("rank 1 ended 60.0 s before rank 0 began"), "{stale}");
 }
 
@@ -139,7 +139,7 @@ fn no_change_to_a_number_makes_a_merge_panic() {
             text.replace_range(place..=place, numbers[random.random_range(..numbers.len())]);
             if let Ok(changed) = read(text.as_bytes()) {
                 let merger = merger([changed, rank(1, 2, MS)]);
-                merger.doubts();
+                merger.warnings();
                 let merged = merger.finish();
                 let _ = (json(&merged), page(&merged));
                 accepted += 1;

@@ -6,7 +6,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sluice_record::trace::{Call, Child, ChildCounts, Command, CommandKind, Record, Times};
 
-use crate::process::Course;
+use crate::process::CommandTimes;
 use crate::scene::{Cause, Part, Place, Track};
 use crate::summary::summary;
 use crate::{Process, Rank, Scene, Time};
@@ -120,7 +120,7 @@ fn a_device_clock_is_followed_as_it_drifts() {
             recording.enqueue(LAUNCH, 1, [call, call + 100], stamps);
         }
         for (command, call) in recording.read().commands.iter().zip(calls) {
-            assert!(command.course.unwrap().started.abs_diff(call + 10_000) <= 100);
+            assert!(command.times.unwrap().started.abs_diff(call + 10_000) <= 100);
         }
     }
 }
@@ -130,9 +130,9 @@ fn the_hosts_own_clock_is_left_alone_and_missing_stamps_are_mended() {
     let mut recording = Recording::new();
     recording.enqueue(LAUNCH, 1, [100, 200], [110, 300, 400]);
     recording.enqueue(LAUNCH, 2, [500, 600], [590, 0, 0]);
-    let courses: Vec<_> = recording.read().courses().map(|(_, course)| course).collect();
-    let course = |queued, started, ended| Course { queued, started, ended };
-    assert_eq!(courses, [course(110, 300, 400), course(590, 590, 590)]);
+    let all_times: Vec<_> = recording.read().timed_commands().map(|(_, times)| times).collect();
+    let times = |queued, started, ended| CommandTimes { queued, started, ended };
+    assert_eq!(all_times, [times(110, 300, 400), times(590, 590, 590)]);
 }
 
 #[test]

@@ -1,8 +1,8 @@
-//! A scene as Chrome's trace-event JSON, one event a line.
+//! A timeline in Chrome's trace-event JSON, which Perfetto opens, with one event on each line.
 //!
-//! Slices on one of the format's threads must nest. A real thread's do, so it stays one thread.
-//! Every other lane becomes a thread of its own. The outline goes where the format has room for
-//! other data.
+//! The *slices* (spans of time) on one of the format's threads must nest. A real thread's do, so it
+//! stays one thread. Every other *lane*, a row of slices that do not overlap, becomes a thread of
+//! its own. What else is needed to read the file back goes in `otherData`.
 
 mod read;
 mod write;
@@ -14,7 +14,7 @@ pub use self::write::write_json;
 
 /// The `args` of a slice.
 #[derive(Serialize, Deserialize)]
-struct Facts {
+struct SliceArgs {
     #[serde(skip_serializing_if = "Option::is_none")]
     command: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]

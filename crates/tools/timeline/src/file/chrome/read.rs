@@ -1,4 +1,8 @@
-//! Reads the events back, one at a time, since there may be millions.
+//! Reads a timeline back from Chrome's trace-event JSON. It streams the events, since there may be
+//! millions.
+//!
+//! Complete events (`X`) become *slices*, or spans of time, and pairs of flow events (`s` and `f`)
+//! become *arrows* between slices. The *outline* in `otherData` says which row each slice is in.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -7,7 +11,7 @@ use std::io::Read;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{Count, Facts};
+use super::{Count, SliceArgs};
 use crate::Time;
 use crate::file::{Contents, LOOSE_ARROW, Outline, ReadError, require};
 use crate::scene::{Arrow, Category, Cause, Scene, Slice, SliceId, UNFINISHED};
@@ -27,7 +31,7 @@ enum Event {
     #[serde(rename = "M")]
     Metadata {},
     #[serde(rename = "X")]
-    Slice { name: String, cat: Category, tid: u32, ts: f64, dur: f64, args: Facts },
+    Slice { name: String, cat: Category, tid: u32, ts: f64, dur: f64, args: SliceArgs },
     #[serde(rename = "C")]
     Count { ts: f64, args: Count },
     #[serde(rename = "s")]

@@ -1,11 +1,15 @@
-//! Writes the events.
+//! Writes a timeline (a [`Scene`]) as Chrome's trace-event JSON.
+//!
+//! Each *panel*, which shows one process, becomes one of the format's processes, and each *lane*, a
+//! row of spans that do not overlap, one of its threads. The spans, or *slices*, become complete
+//! events (`X`), and the *arrows* between them become flow events (`s` and `f`).
 
 use std::collections::HashSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{Count, Facts};
+use super::{Count, SliceArgs};
 use crate::Time;
 use crate::file::Outline;
 use crate::scene::{Category, Cause, Panel, Part, Place, Scene, Slice, Track, UNFINISHED};
@@ -19,7 +23,7 @@ enum Event<'a> {
     #[serde(rename = "M")]
     Metadata { name: &'a str, pid: u32, tid: u32, args: Metadata<'a> },
     #[serde(rename = "X")]
-    Slice { name: &'a str, cat: Category, pid: u32, tid: u32, ts: f64, dur: f64, args: Facts },
+    Slice { name: &'a str, cat: Category, pid: u32, tid: u32, ts: f64, dur: f64, args: SliceArgs },
     #[serde(rename = "C")]
     Count { name: &'a str, pid: u32, ts: f64, args: Count },
     #[serde(rename = "s")]
@@ -38,9 +42,9 @@ enum Metadata<'a> {
 
 /// Writes the file that Perfetto and `chrome://tracing` open.
 pub fn write_json(scene: &Scene, output: impl Write) -> io::Result<()> {
-    let homes = vec![(0, 0); scene.slices.len()];
+    let slice_threads = vec![(0, 0); scene.slices.len()];
     let (ids, lanes) = (Ids { taken: HashSet::new(), spare: FIRST_SPARE_ID }, 0);
-    let mut writer = Writer { scene, output, separator: "", homes, ids, lanes };
+    let mut writer = Writer { scene, output, separator: "", slice_threads, ids, lanes };
     writer.output.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
     for (position, (run, panel)) in (0..).zip(scene.panels()) {
         writer.panel(position, &run.title_of(panel), panel)?;
@@ -74,7 +78,7 @@ struct Writer<'a, W> {
     output: W,
     separator: &'static str,
     /// The process and thread of each slice.
-    homes: Vec<(u32, u32)>,
+    slice_threads: Vec<(u32, u32)>,
     ids: Ids,
     /// How many lanes have been written.
     lanes: u32,
@@ -129,7 +133,7 @@ impl<W: Write> Writer<'_, W> {
                 self.emit(&metadata("thread_sort_index", Metadata::SortIndex(self.lanes)))?;
             }
             for &id in lane {
-                self.homes[id as usize] = (pid, tid);
+                self.slice_threads[id as usize] = (pid, tid);
                 self.slice(pid, tid, &self.scene.slices[id as usize])?;
             }
         }
@@ -138,7 +142,7 @@ impl<W: Write> Writer<'_, W> {
 
     fn slice(&mut self, pid: u32, tid: u32, slice: &Slice) -> io::Result<()> {
         let cat = slice.category;
-        let args = Facts {
+        let args = SliceArgs {
             command: Some(slice.command).filter(|&id| id != 0),
             queued: (slice.queued != slice.start).then(|| self.microseconds(slice.queued)),
             work_items: matches!(cat, Category::Kernel | Category::Child).then_some(slice.size),
@@ -164,10 +168,10 @@ impl<W: Write> Writer<'_, W> {
                 Cause::Dependency | Cause::Callback => head,
             };
             let (name, cat) = (arrow.cause, arrow.cause);
-            let (pid, tid) = self.homes[arrow.from as usize];
+            let (pid, tid) = self.slice_threads[arrow.from as usize];
             let ts = self.microseconds(tail.clamp(from.start, from.end - 1));
             self.emit(&Event::Tail { name, cat, id, pid, tid, ts })?;
-            let ((pid, tid), ts) = (self.homes[arrow.to as usize], self.microseconds(head));
+            let ((pid, tid), ts) = (self.slice_threads[arrow.to as usize], self.microseconds(head));
             self.emit(&Event::Head { name, cat, id, pid, tid, ts, bp: 'e' })?;
         }
         Ok(())

@@ -1,8 +1,8 @@
-//! A scene as one HTML page.
+//! A timeline as one self-contained HTML page.
 //!
-//! The data follows the markup as JSON, in elements that `page/data.js` reads. Slices and arrows
-//! are stored by column, each number as its difference from the one before. That keeps them short,
-//! and lets the page parse millions a column at a time.
+//! The data follows the markup as JSON, in elements that `page/data.js` reads. The *slices* (spans
+//! of time) and the *arrows* between them are stored by column, with delta encoding. That keeps
+//! them short, and lets the page parse millions a column at a time.
 
 mod read;
 mod write;

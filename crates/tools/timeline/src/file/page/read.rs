@@ -1,4 +1,7 @@
-//! Reads a page's data back.
+//! Reads a timeline (a [`Scene`]) back from the JSON elements of its HTML page.
+//!
+//! The *slices* (spans of time), the *arrows* between them and the samples of counters are stored
+//! by column, with delta encoding. The *outline* says which row of the page each belongs to.
 
 use serde::Deserialize;
 

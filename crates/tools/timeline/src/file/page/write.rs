@@ -1,4 +1,8 @@
-//! Writes the page, whose markup, style and script are under the crate's `page/`.
+//! Writes a timeline (a [`Scene`]) as one HTML page, from the markup, style and scripts under the
+//! crate's `page/`.
+//!
+//! The *slices* (spans of time), the *arrows* between them and the samples of counters go in JSON
+//! elements, by column and with delta encoding.
 
 use std::io::{self, Write};
 
