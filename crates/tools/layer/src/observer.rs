@@ -110,10 +110,10 @@ pub trait Observer: Sync {
     }
 
     /// The driver has refused that function.
-    fn forget_function(&self, _ticket: CallbackId) {}
+    fn forget_function(&self, _id: CallbackId) {}
 
     /// That function is due, on whichever thread the driver has chosen.
-    fn run_function(&self, _ticket: CallbackId, run: &dyn Fn()) {
+    fn run_function(&self, _id: CallbackId, run: &dyn Fn()) {
         run();
     }
 

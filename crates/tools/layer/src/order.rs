@@ -338,7 +338,8 @@ impl HappensBefore {
         self.queues[queue.index].newest
     }
 
-    /// A queue that must be flushed before `node` is sure to run: its own, or one that it waits for.
+    /// A queue that must be flushed before `node` is sure to run: its own, or one that it waits
+    /// for.
     pub fn unflushed(&self, node: &Node) -> Option<QueueId> {
         let others =
             self.unknown_up_to(node).map(|(chain, id)| (self.chains[&chain].last.queue, id));

@@ -56,7 +56,6 @@ pub fn extents<'a>(evaluator: &mut Evaluator<'a>, access: &'a Access, size: u64)
 /// The values below and above the one that a guard such as `i != pivot` leaves out of a range.
 fn sides_of_gap<'a>(
     evaluator: &mut Evaluator<'a>,
-    /// The access's guards before this one.
     earlier: &'a [Guard],
     guard: Guard,
 ) -> Option<[Subrange; 2]> {
@@ -81,6 +80,7 @@ fn joined(first: Region, second: Region) -> Option<Region> {
 
 /// A guard `index < end` whose effect differs from tile to tile.
 struct Limit<'a> {
+    /// The access's guards before this one.
     earlier: &'a [Guard],
     index: ValueId,
     end: ValueId,

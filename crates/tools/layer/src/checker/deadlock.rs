@@ -39,7 +39,8 @@ pub struct Callback {
     /// The command or user event that it is for, if that is known.
     pub node: Option<Arc<Node>>,
     pub has_started: bool,
-    /// Whether it is the work of `node` itself, as a native kernel is, and so never runs if that fails.
+    /// Whether it is the work of `node` itself, as a native kernel is, and so never runs if that
+    /// fails.
     pub is_command: bool,
 }
 
@@ -67,7 +68,8 @@ impl Waits {
             && !self.callbacks.values().any(is_coming)
     }
 
-    /// Reports the deadlock, now that no thread can go on. It is none unless a user event is to blame.
+    /// Reports the deadlock, now that no thread can go on. It is none unless a user event is to
+    /// blame.
     pub fn report(&self, order: &HappensBefore) -> Option<Mistake> {
         let mut waiters: Vec<_> =
             self.threads.iter().filter(|(_, it)| it.blocker().is_some()).collect();
@@ -105,7 +107,8 @@ impl Waits {
     }
 }
 
-/// The places from `node` to the user event that holds it up, as far as any that is `shown` already.
+/// The places from `node` to the user event that holds it up, as far as any that is `shown`
+/// already.
 fn links(
     order: &HappensBefore,
     node: &Node,

@@ -262,7 +262,8 @@ impl<'a> Evaluator<'a> {
         let NdRange { offset, global, local } = self.range;
         let (offset, global) =
             (i128::from(offset[dimension]), i128::from(global[dimension]).max(1));
-        // A correct program is correct for any size that the driver may choose, so take a likely one.
+        // A correct program is correct for any size that the driver may choose, so take a likely
+        // one.
         let likely = if dimension == 0 { 1 << global.trailing_zeros().min(6) } else { 1 };
         let local = local.map_or(likely, |local| i128::from(local[dimension]).max(1));
         let groups = (global + local - 1) / local;

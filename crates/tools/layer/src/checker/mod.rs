@@ -238,8 +238,8 @@ impl Observer for Checker {
             Work::HostFunction { callback_id, .. } => callback_id,
             _ => None,
         };
-        // The driver has not checked these commands yet. But others must see a blocking one while it
-        // waits, and one that runs the program's code may start before the call returns.
+        // The driver has not checked these commands yet. But others must see a blocking one while
+        // it waits, and one that runs the program's code may start before the call returns.
         let is_early = command.is_blocking || callback_id.is_some();
         if !is_early && let result @ ..cl::CL_SUCCESS = pass_on(event) {
             return result;

@@ -80,8 +80,7 @@ impl MemoryUse {
     /// The first pair of conflicting accesses, and the bytes that they share. A pair that only may
     /// overlap is not a race, and gives a notice that the check has a gap at `site`.
     fn conflict(&self, other: &Self, site: &CallSite) -> Option<(Accessed, Accessed, Range<u64>)> {
-        let is_unknown =
-            [self, other].iter().any(|memory_use| matches!(memory_use, Self::Unknown { .. }));
+        let is_unknown = [self, other].iter().any(|it| matches!(it, Self::Unknown { .. }));
         self.find_accessed(|own| {
             other.find_accessed(|its| {
                 if !own.mode.conflicts_with(its.mode) {
@@ -130,6 +129,7 @@ impl History {
                 }));
             }
         }
+        // Ordering it after the newest conflict may settle older ones too.
         races.sort_by_key(|race| std::cmp::Reverse(race.sides[1].0.id));
         races.retain(|Race { sides: [_, (conflicting, ..)], .. }| {
             let is_unordered =
@@ -159,11 +159,10 @@ impl History {
             let histories = self.storages.entry(memory_use.storage()).or_default();
             prune(histories);
             let room = (MOST_REMEMBERED / (histories.len() + 1)).max(RECENT);
-            let index =
-                histories.iter().position(|history| history.chain == chain).unwrap_or_else(|| {
-                    histories.push(ChainHistory { chain, uses: VecDeque::new(), forgotten: 0 });
-                    histories.len() - 1
-                });
+            let index = histories.iter().position(|it| it.chain == chain).unwrap_or_else(|| {
+                histories.push(ChainHistory { chain, uses: VecDeque::new(), forgotten: 0 });
+                histories.len() - 1
+            });
             let ChainHistory { uses, forgotten, .. } = &mut histories[index];
             if let Some(back) =
                 uses.iter().rev().take(RECENT).position(|(_, old)| *old == memory_use)

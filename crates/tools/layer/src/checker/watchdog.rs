@@ -49,7 +49,8 @@ impl Checker {
         due.extend(flushes.overdue(order, stalled_for > AWAITING_TIME));
         if stalled_for > DEADLOCK_TIME && waits.may_be_deadlock(order) {
             waits.reported = waits.reported.or_else(|| waits.report(order));
-            // A late alarm is most likely a limit on the run's time, but its handler may wake a thread.
+            // A late alarm is most likely a limit on the run's time, but its handler may wake a
+            // thread.
             if waits.reported.is_some() && !alarms::is_alarm_awaited() {
                 process::end(ENDED);
             }

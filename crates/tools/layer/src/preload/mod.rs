@@ -54,7 +54,8 @@ static CONSTRUCTOR: extern "C" fn() = {
     loaded
 };
 
-/// Runs after the program's own exit handlers and destructors, but not at `_exit`, `exec` or a crash.
+/// Runs after the program's own exit handlers and destructors, but not at `_exit`, `exec` or a
+/// crash.
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static DESTRUCTOR: extern "C" fn() = {
@@ -145,7 +146,8 @@ fn releasing<R>(
 /// As for the C library's, here and below.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(start: Pointer) {
-    /// A quarantine: this much that was freed too soon is kept, so that the program lives to make other mistakes.
+    /// A quarantine: this much that was freed too soon is kept, so that the program lives to make
+    /// other mistakes.
     const MOST_KEPT: usize = 256 << 20;
     static KEPT: AtomicUsize = AtomicUsize::new(0);
     if start.is_null() && IS_PROBING_FREE.load(Ordering::Relaxed) {

@@ -103,7 +103,8 @@ fn trap(signal: i32, info: &siginfo_t, thread: Option<&Thread>) -> Option<Trap> 
         (SIGSYS, SYS_USER_DISPATCH) => Some(Trap::SystemCall),
         (SIGTRAP, libc::TRAP_TRACE) => {
             let state = thread.map_or(State::Detached, |thread| thread.status.state());
-            // The program may have copied the layer's flag, so only a handler shows that it wants this.
+            // The program may have copied the layer's flag, so only a handler shows that it wants
+            // this.
             (may_be_stepping(state) || !actions::is_caught(SIGTRAP)).then_some(Trap::Step)
         }
         (SIGTRAP, libc::TRAP_PERF) => Some(Trap::Breakpoint { address }),

@@ -117,8 +117,8 @@ fn wakeups_if_stuck(id: u32) -> Option<u64> {
     if is_stuck { wakeups(id) } else { None }
 }
 
-/// Whether the program has arranged for a signal, or another of its processes may send one. One from
-/// outside cannot be foreseen.
+/// Whether the program has arranged for a signal, or another of its processes may send one. One
+/// from outside cannot be foreseen.
 fn is_signal_coming(takes_alarm: bool) -> bool {
     takes_alarm && alarms::next_alarm().is_some()
         || alarms::has_timers()

@@ -209,7 +209,8 @@ impl Thread {
     }
 
     /// Gives the thread the program's own signal mask and alternate stack, for a new thread or
-    /// process to inherit. It must [`start_watching`](Self::start_watching) before the program's code goes on.
+    /// process to inherit. It must [`start_watching`](Self::start_watching) before the program's
+    /// code goes on.
     pub fn detach(&self) {
         self.while_paused(|| self.access_trap.detach());
     }

@@ -62,7 +62,8 @@ pub enum State {
     Watching,
     /// Nothing traps until one instruction, which may be a system call, has run.
     Stepping,
-    /// Nothing traps until a function of the C library returns, which waits or wakes another thread.
+    /// Nothing traps until a function of the C library returns, which waits or wakes another
+    /// thread.
     InLibrary,
 }
 

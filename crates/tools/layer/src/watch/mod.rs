@@ -139,6 +139,7 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, kernels_may_write: b
                     may have been missed";
         findings::notice(text, Some(&command.site));
     }
+    // A hash proves nothing of a source that a command or a native kernel may rightly change.
     let is_filled =
         |it: &Watch| it.role == Role::Target && it.region.first_shared(&region).is_some();
     let must_not_change = role == Role::Source
@@ -356,15 +357,18 @@ impl Table {
             budget::CALLERS.timed(|| {
                 let pages = pages::around(&range);
                 keys.tag(&pages, None);
+                // A target's key is the stricter, so it goes on last.
                 for role in [Role::Source, Role::Target] {
-                    let same = self.watches.iter().filter(|it| it.is_armed && it.role == role);
-                    let parts = same
-                        .filter_map(|it| intersect(&pages::around(&it.region.bounds()), &pages));
                     let mut last = None;
-                    for part in
-                        parts.filter(|part| last.replace(part.clone()).as_ref() != Some(part))
-                    {
-                        keys.tag(&part, Some(role));
+                    for watch in self.watches.iter().filter(|it| it.is_armed && it.role == role) {
+                        let part = intersect(&pages::around(&watch.region.bounds()), &pages);
+                        // Small watches often share a page, which need be tagged only once.
+                        if let Some(part) = part
+                            && last.as_ref() != Some(&part)
+                        {
+                            keys.tag(&part, Some(role));
+                            last = Some(part);
+                        }
                     }
                 }
             });

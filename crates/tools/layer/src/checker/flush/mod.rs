@@ -250,6 +250,7 @@ impl FlushCheck {
     pub fn overdue(&mut self, order: &HappensBefore, is_stuck: bool) -> Vec<HeldCallback> {
         let is_overdue = |held: &mut HeldCallback| {
             let Some(queue) = order.unflushed(&held.node) else { return false };
+            // Time behind an unset user event does not count, since no flush would help.
             if !held.node.is_placed() {
                 held.since = now();
                 return false;
@@ -257,6 +258,7 @@ impl FlushCheck {
             let (waited, site) = (now() - held.since, held.site.clone());
             let serial = Some(held.serial);
             let is_own = |it: &Suspect| it.callback == serial;
+            // Report it once, as a suspect.
             if (is_stuck || waited > SUSPECT_AFTER) && !self.suspects.iter().any(is_own) {
                 held.wakeups = held.sample_thread().0.wakeups;
                 let (mistake, callback) = (report(&held.node, queue, &site, true), serial);
@@ -275,6 +277,8 @@ impl FlushCheck {
             if !is_stuck && waited <= held.limit(&activity, wakeups) {
                 return false;
             }
+            // It is released. The mistake is proven if no thread could go on, or else if the
+            // program reacts to the callback.
             let history = self.sites.entry(site).or_default();
             history.has_stalled = true;
             if is_stuck {

@@ -70,8 +70,8 @@ impl Action {
     }
 
     pub fn to_library(self) -> libc::sigaction {
-        // SAFETY: zeros are valid for an action, whose set begins with the kernel's. The restorer is
-        // null or a function.
+        // SAFETY: zeros are valid for an action, whose set begins with the kernel's. The restorer
+        // is null or a function.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             (action.sa_sigaction, action.sa_flags) = (self.handler as usize, self.flags as i32);

@@ -103,8 +103,9 @@ impl Context {
         unsafe { (&raw mut *self).cast::<u64>().sub(1).write(restorer) };
     }
 
-    /// Copies the frame to the stack that `action` asks for, and changes this one so that its return
-    /// starts that handler. A stack with no room ends the process, as it would without the layer.
+    /// Copies the frame to the stack that `action` asks for, and changes this one so that its
+    /// return starts that handler. A stack with no room ends the process, as it would without the
+    /// layer.
     ///
     /// # Safety
     /// This and `info` must be parts of one frame, which is on some other stack.

@@ -43,7 +43,8 @@ impl AccessTrap {
         watch::exempt_control_block(id);
         signals::with_all_blocked(|mask| {
             actions::take_over(handler);
-            // SAFETY: the selector is in the layer's own memory, and `thread_ending` switches this off.
+            // SAFETY: the selector is in the layer's own memory, and `thread_ending` switches this
+            // off.
             let is_ready = (!dispatch::is_available()
                 || unsafe { dispatch::switch_on(self.status.selector()) })
                 && virtual_signals.install(mask);

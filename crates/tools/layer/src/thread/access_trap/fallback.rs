@@ -51,6 +51,7 @@ impl AccessTrap {
             // The breakpoint may be another watch's, on the same bytes, and so have seen a read.
             (is_hit && !(may_be_overread && watch.role == Role::Target)).then_some(Use::Touch)
         };
+        // If a target is on these bytes, only targets are reported, and otherwise only sources.
         let is_filled =
             table().watches.iter().any(|it| it.role == Role::Target && misuse(it).is_some());
         report_each(

@@ -27,15 +27,18 @@ impl AccessTrap {
                 (access.writes || watch.role == Role::Target && !access.may_be_overread)
                     && watch.region.first_within(&access.bytes).is_some()
             };
-            match accesses.iter().find(hits) {
-                _ if can_unwind && self.stacks.is_out_of_scope(watch.region.start, top) => {
-                    Some(Use::Return)
-                }
+            let hit = accesses.iter().find(hits);
+            if can_unwind && self.stacks.is_out_of_scope(watch.region.start, top) {
+                return Some(Use::Return);
+            }
+            let access = hit?;
+            if is_own_code() && self.stacks.own().contains(&watch.region.start) {
                 // The layer's own frames can only lie on bytes that are dead.
-                Some(_) if is_own_code() && self.stacks.own().contains(&watch.region.start) => {
-                    Some(Use::Return)
-                }
-                access => access.map(|it| if it.writes { Use::Change } else { Use::Read }),
+                Some(Use::Return)
+            } else if access.writes {
+                Some(Use::Change)
+            } else {
+                Some(Use::Read)
             }
         };
         report_each(misuse, false);

@@ -2,9 +2,9 @@
 //!
 //! The call's buffers are checked against the *watches*, the host memory of unfinished transfers.
 //! Then one of three things happens. A call that concerns signals is emulated, since the layer has
-//! changed the thread's mask and alternate stack. For one that starts a thread or a program, the
-//! layer lets go of the thread (`Unwatched`). Any other runs as it is, by a single step with all
-//! traps off (`Stepping`).
+//! changed the thread's mask and alternate stack. For one that starts a thread or a program, this
+//! thread is detached (`Unwatched`). Any other runs as it is, by a single step with all traps off
+//! (`Stepping`).
 
 use libc::{REG_EFL, REG_R11, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI, REG_RSP};
 
