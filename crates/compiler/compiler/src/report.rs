@@ -20,7 +20,7 @@ fn on_cpu(kernel: &Kernel, vectorised: &Vectorised) -> String {
     let unless =
         if kernel.rival_widths.is_empty() { "" } else { ", and timed against scalar code" };
     let heading = match vectorised.scalar_reason {
-        Some(scalar_reason) => format!("{name}: not vectorised: {refusal}\n"),
+        Some(scalar_reason) => format!("{name}: not vectorised: {scalar_reason}\n"),
         None => format!("{name}: vectorised {width} wide{along}{unless}\n"),
     };
     vectorised.remarks.iter().fold(heading, |text, remark| text + &format!("  {remark}\n"))

@@ -29,7 +29,7 @@ pub fn explain(Lowered { module, kernels }: Lowered, simd: Simd) -> Result<Vec<S
                     named.iter().filter_map(|(name, width)| Some(format!("{name} {}", (*width)?)));
                 widths.collect::<Vec<_>>().join(", ")
             }
-            Err(scalar_reason) => format!("scalar: {refusal}"),
+            Err(scalar_reason) => format!("scalar: {scalar_reason}"),
         });
     }
     Ok(lines)

@@ -70,7 +70,7 @@ pub fn build(
             Ok((variants, None))
         }
         Err(scalar_reason) if kernel.required_sub_group.is_some_and(|size| size > 1) => {
-            Err(unmet(format!("cannot be vectorised: {refusal}")))
+            Err(unmet(format!("cannot be vectorised: {scalar_reason}")))
         }
         Err(scalar_reason) => {
             answer_alone(item);

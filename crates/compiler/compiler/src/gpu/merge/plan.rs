@@ -143,7 +143,8 @@ impl<'a> Plan<'a> {
             let Some(&cause) = branch.condition().and_then(|it| self.differing.get(&it)) else {
                 continue;
             };
-            let (between, meeting) = (nodes_between(cfg, node), cfg.block(cfg.meeting(node))?);
+            let (between, meeting) =
+                (nodes_between(cfg, node), cfg.block(cfg.post_dominator(node))?);
             if cfg.enclosing_loops(node).any(|around| between.contains(&around.end)) {
                 return None;
             }
@@ -170,7 +171,7 @@ impl<'a> Plan<'a> {
 fn nodes_between(cfg: &Cfg, branch: Node) -> BTreeSet<Node> {
     let (mut pending, mut found) = (cfg.successors(branch).to_vec(), BTreeSet::new());
     while let Some(node) = pending.pop() {
-        if node != cfg.meeting(branch) && found.insert(node) {
+        if node != cfg.post_dominator(branch) && found.insert(node) {
             pending.extend(cfg.successors(node));
         }
     }
