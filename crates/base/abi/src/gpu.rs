@@ -6,7 +6,7 @@
 //!
 //! There a CUDA block is exactly one work-group. So a range with partial groups, or with more
 //! groups than a grid holds, runs as several grids, each told where it starts. Most launches can
-//! take a [`Shortcut`] instead.
+//! take a [`SpecialisedEntry`] instead.
 //!
 //! A kernel that enqueues puts its children in a *store*, and [`DISPATCHER`] then runs them. A
 //! store is a header that starts with a [`GpuSetup`] and is otherwise zero when new, followed by
@@ -19,24 +19,26 @@ use crate::nested::MAX_QUEUES;
 
 /// The largest global size of a plain launch, in each dimension.
 pub const MAX_PLAIN_SIZE: u32 = 1 << 30;
-/// The most local memory for a block of several groups. With more, too few fit on a multiprocessor.
-pub const GPU_MAX_MERGED_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES / 2;
+/// The most local memory for a coarsened block, which is one that runs several work-groups. With
+/// more, too few blocks fit on a multiprocessor.
+pub const GPU_MAX_COARSENED_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES / 2;
 
-/// A further entry of a kernel, with the same parameters, for *plain* launches only.
+/// An entry of a kernel that is specialised for *plain* launches. It has the same parameters as the
+/// general entry.
 ///
 /// A plain launch is one grid of full groups, with no offset and no size above [`MAX_PLAIN_SIZE`].
 /// Each buffer is aligned to [`MEMORY_ALIGN`](crate::launch::MEMORY_ALIGN), and none that the
 /// kernel may write shares a byte with another argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shortcut {
-    /// How many groups a block runs, with an area for `local` arguments for each. The groups that
-    /// are left over get a block each, after the others.
+pub struct SpecialisedEntry {
+    /// The thread-coarsening factor: how many groups a block runs, with an area for `local`
+    /// arguments for each. The groups that are left over get a block each, after the others.
     pub groups: u32,
     /// The dimension along which those groups are neighbours.
     pub dimension: usize,
 }
 
-impl Shortcut {
+impl SpecialisedEntry {
     /// The one in which a block is still one group.
     pub const SINGLE: Self = Self { groups: 1, dimension: 0 };
 
@@ -69,7 +71,7 @@ c_layout! {
         /// The private memory that the device's runtime needs for one work-item.
         pub const GPU_ITEM_BYTES: u32 = 128;
         /// The local memory that it needs for a group of a parent that has barriers.
-        pub const GPU_MEETING_BYTES: u32 = 16;
+        pub const GPU_GROUP_SYNC_BYTES: u32 = 16;
 
         /// Where a store's cells start.
         pub const GPU_STORE_HEADER_BYTES: u32 = 1024;
@@ -95,7 +97,7 @@ c_layout! {
         pub const GPU_STUCK: u32 = 3;
         /// The outcome of a launch in which a child waited for an event that failed.
         pub const GPU_CANCELLED: u32 = 4;
-        /// The outcome of a launch whose settling never ended. Its header must be zeroed again.
+        /// The outcome of a launch whose dispatcher timed out. Its header must be zeroed again.
         pub const GPU_STALLED: u32 = 5;
     }
 

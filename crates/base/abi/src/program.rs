@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checks::Checks;
 use crate::footprint::Footprint;
-use crate::gpu::Shortcut;
+use crate::gpu::SpecialisedEntry;
 use crate::image::{Access, ImageType};
 
 /// Native code for one target, and its description.
@@ -84,8 +84,8 @@ pub struct Kernel {
     pub scratch_per_lane: u64,
     /// Where it may touch its buffers, if that was asked for.
     pub footprint: Option<Box<Footprint>>,
-    /// Its further entries on a GPU, the fastest first.
-    pub shortcuts: Vec<Shortcut>,
+    /// Its entries for plain launches on a GPU, the fastest first.
+    pub specialised_entries: Vec<SpecialisedEntry>,
 }
 
 impl Kernel {
@@ -134,7 +134,7 @@ impl Kernel {
     }
 }
 
-impl Shortcut {
+impl SpecialisedEntry {
     /// The name of its entry in `kernel`.
     pub fn symbol(self, kernel: &Kernel) -> String {
         format!("sluice_plain{}_{}", self.groups, kernel.name)

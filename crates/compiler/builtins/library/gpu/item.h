@@ -14,7 +14,7 @@ typedef struct {
   // A work-item was ended by a failed launch, so the others must not go on without it.
   uint is_broken;
 } Meeting;
-_Static_assert(sizeof(Meeting) <= SLUICE_GPU_MEETING_BYTES, "");
+_Static_assert(sizeof(Meeting) <= SLUICE_GPU_GROUP_SYNC_BYTES, "");
 
 // What the lanes of a child's sub-group tell each other, with a bit for each.
 typedef struct {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::mem::offset_of;
 use std::ops::Range;
 
-use sluice_abi::gpu::{GPU_ITEM_BYTES, GpuLaunch, MAX_PLAIN_SIZE, Shortcut};
+use sluice_abi::gpu::{GPU_ITEM_BYTES, GpuLaunch, MAX_PLAIN_SIZE, SpecialisedEntry};
 use sluice_abi::launch::ARGUMENT_ALIGN;
 use sluice_abi::program::Kernel;
 
@@ -59,9 +59,14 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
     entry
 }
 
-/// Makes the entry of a shortcut, in which each thread runs `item`.
-pub fn of_shortcut(module: &Module, kernel: &Kernel, shortcut: Shortcut, item: Value) -> Value {
-    let entry = add_for(module, &shortcut.symbol(kernel), kernel);
+/// Makes the entry of a specialised entry, in which each thread runs `item`.
+pub fn specialised(
+    module: &Module,
+    kernel: &Kernel,
+    specialised: SpecialisedEntry,
+    item: Value,
+) -> Value {
+    let entry = add_for(module, &specialised.symbol(kernel), kernel);
     let [launch, arguments] = entry.parameters()[..] else { unreachable!() };
     let builder = Builder::at_end(entry.append_block("entry"));
     Grid { module, kernel, launch, is_plain: true }.run(&builder, item, arguments);
@@ -92,7 +97,7 @@ struct Grid<'a> {
     module: &'a Module,
     kernel: &'a Kernel,
     launch: Value,
-    /// Whether the launch is plain, as a [`Shortcut`] needs.
+    /// Whether the launch is plain, as a [`SpecialisedEntry`] needs.
     is_plain: bool,
 }
 

@@ -16,8 +16,8 @@ mod nested;
 pub mod on_cpu;
 mod pointers;
 mod shared_memory;
-mod shortcuts;
 mod signal;
+mod specialise;
 mod strides;
 mod unroll;
 mod warp;
@@ -48,7 +48,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     for kernel in kernels.iter().filter(|kernel| !kernel.kernel.is_block) {
         entries.push(entry::of_kernel(&module, kernel));
     }
-    entries.extend(shortcuts::add(&module, &mut kernels, &machine));
+    entries.extend(specialise::add(&module, &mut kernels, &machine));
     for &entry in &entries {
         strides::batch(entry, &machine);
     }
@@ -66,8 +66,9 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     maths::select_instructions(&module);
     copies::split(&module);
     for LoweredKernel { kernel, .. } in kernels.iter().filter(|it| !it.kernel.enqueues) {
-        let shortcuts = kernel.shortcuts.iter().map(|shortcut| shortcut.symbol(kernel));
-        let symbols = shortcuts.chain([kernel.symbol()]);
+        let specialised_entries =
+            kernel.specialised_entries.iter().map(|specialised| specialised.symbol(kernel));
+        let symbols = specialised_entries.chain([kernel.symbol()]);
         symbols.filter_map(|symbol| module.function(&symbol)).for_each(signal::announce);
     }
     stage::done("gpu-optimised", &module);

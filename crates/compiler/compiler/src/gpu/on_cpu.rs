@@ -1,12 +1,13 @@
 //! Gives the GPU's transformations to the CPU's back end, so that tests with no GPU execute them.
 //!
-//! Each kernel's item function is replaced by the code of its fastest shortcut, with its strided
-//! loops in batches. The CPU's groups then play the part of blocks, and its work-items of threads.
+//! Each kernel's item function is replaced by the code of its fastest specialised entry, with its
+//! strided loops in batches. The CPU's groups then play the part of blocks, and its work-items of
+//! threads.
 
-use sluice_abi::gpu::{GPU_MAX_MERGED_LOCAL_BYTES, Shortcut};
+use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, SpecialisedEntry};
 
 use super::shared_memory::{self, DYNAMIC_SHARED_BYTES};
-use super::{machine, shortcuts, strides, unroll};
+use super::{machine, specialise, strides, unroll};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Place, Value};
 use crate::{Lowered, LoweredKernel, Primitive, Result, stage};
 
@@ -25,13 +26,15 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
         kernel.local_bytes = shared_memory::local_bytes(module, *item, kernel)?;
         unroll::over_private_arrays(module, *item, &machine);
         let mut applied = Vec::new();
-        if let Some(fastest) = shortcuts::find(module, lowered, &machine).first() {
+        if let Some(fastest) = specialise::find(module, lowered, &machine).first() {
             lowered.item.set_linkage(Linkage::LLVMInternalLinkage);
-            lowered.item = item_for_blocks(module, fastest.shortcut, fastest.code);
+            lowered.item = item_for_blocks(module, fastest.specialised, fastest.code);
             if lowered.item.instructions().iter().any(|it| it.metadata("alias.scope").is_some()) {
                 applied.push("alias marks");
             }
-            applied.extend((fastest.shortcut != Shortcut::SINGLE).then_some("merged groups"));
+            applied.extend(
+                (fastest.specialised != SpecialisedEntry::SINGLE).then_some("merged groups"),
+            );
         }
         applied.extend(strides::batch(lowered.item, &machine).then_some("stride batches"));
         lowered.item.run_passes(USE_MARKS, Some(&machine));
@@ -43,17 +46,17 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
     Ok(log)
 }
 
-/// An item function in which as many groups as the grid of `shortcut` has blocks run `code`, and
+/// An item function in which as many groups as the grid of `specialised` has blocks run `code`, and
 /// the others do nothing.
-fn item_for_blocks(module: &Module, shortcut: Shortcut, code: Value) -> Value {
+fn item_for_blocks(module: &Module, specialised: SpecialisedEntry, code: Value) -> Value {
     let item = module.add_function(&format!("{}_blocks", code.name()), code.value_type());
     item.add_attribute(Place::Function, "convergent");
     item.add_attribute(Place::Function, "nounwind");
     let [start, run, end] = ["entry", "run", "end"].map(|name| item.append_block(name));
     let builder = Builder::at_end(start);
     let [group, count] = [Primitive::GroupId, Primitive::GroupCount]
-        .map(|primitive| primitive(shortcut.dimension).ask(module, &builder));
-    let each = Value::u64(shortcut.groups.into());
+        .map(|primitive| primitive(specialised.dimension).ask(module, &builder));
+    let each = Value::u64(specialised.groups.into());
     let blocks = builder.add(builder.udiv(count, each), builder.urem(count, each));
     builder.branch(builder.icmp(IntPredicate::LLVMIntULT, group, blocks), run, end);
     builder.move_to_end(run);
@@ -65,7 +68,7 @@ fn item_for_blocks(module: &Module, shortcut: Shortcut, code: Value) -> Value {
     // The CPU always has more room for `local` arguments than any merged block asks for.
     for call in item.instructions() {
         if call.called_function().is_some_and(|callee| callee.name() == DYNAMIC_SHARED_BYTES) {
-            call.replace_with(Value::u32(GPU_MAX_MERGED_LOCAL_BYTES));
+            call.replace_with(Value::u32(GPU_MAX_COARSENED_LOCAL_BYTES));
         }
     }
     item

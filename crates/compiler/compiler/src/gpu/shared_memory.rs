@@ -1,6 +1,6 @@
 //! Local memory, which is a CUDA block's shared memory.
 
-use sluice_abi::gpu::{GPU_MAX_LOCAL_BYTES, GPU_MEETING_BYTES};
+use sluice_abi::gpu::{GPU_GROUP_SYNC_BYTES, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
@@ -22,7 +22,7 @@ pub fn dynamic_shared(module: &Module) -> Value {
 
 /// Adds the runtime's `local` variable for a parent. It is dropped if the parent has no barrier.
 pub fn add_meeting(module: &Module) -> Value {
-    let ty = Type::i32().array((GPU_MEETING_BYTES / 4).into());
+    let ty = Type::i32().array((GPU_GROUP_SYNC_BYTES / 4).into());
     let variable = module.add_variable("sluice_meeting", ty, space::LOCAL);
     variable.set_initializer(ty.undef());
     variable
@@ -40,7 +40,7 @@ pub fn copy_variable(module: &Module, variable: Value) -> Value {
 pub fn local_bytes(module: &Module, item: Value, kernel: &Kernel) -> Result<u32> {
     let mut bytes = local_variables::bytes(module, item);
     if kernel.enqueues && kernel.has_barriers && !kernel.is_block {
-        bytes = bytes.next_multiple_of(4) + u64::from(GPU_MEETING_BYTES);
+        bytes = bytes.next_multiple_of(4) + u64::from(GPU_GROUP_SYNC_BYTES);
     }
     if kernel.is_block || kernel.arguments.iter().any(|given| given.kind == ArgumentKind::Local) {
         bytes = bytes.next_multiple_of(MEMORY_ALIGN.into());

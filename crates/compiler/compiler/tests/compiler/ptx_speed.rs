@@ -1,6 +1,6 @@
 //! What makes the GPU's code fast, as it shows in the PTX.
 
-use sluice_abi::gpu::Shortcut;
+use sluice_abi::gpu::SpecialisedEntry;
 
 use super::ptx::{assembled, generate};
 
@@ -24,12 +24,12 @@ fn entry(body: &str, name: &str) -> String {
     found.unwrap_or_else(|| panic!("no `{name}` in\n{ptx}")).to_owned()
 }
 
-fn shortcuts(body: &str) -> Vec<Shortcut> {
-    generate(&kernel(body), "-cl-std=CL2.0", 90).unwrap().1.kernels.remove(0).shortcuts
+fn specialised_entries(body: &str) -> Vec<SpecialisedEntry> {
+    generate(&kernel(body), "-cl-std=CL2.0", 90).unwrap().1.kernels.remove(0).specialised_entries
 }
 
 #[test]
-fn only_a_shortcut_assumes_that_buffers_are_aligned_and_apart() {
+fn only_a_specialised_entry_assumes_that_buffers_are_aligned_and_apart() {
     let body = "for (int k = 0; k < 4; k++) out[4 * x + k] = a[4 * x + k];";
     let (general, single) = (entry(body, GENERAL), entry(body, SINGLE));
     assert!(!general.contains(".nc") && !general.contains(".v4"), "{general}");
@@ -65,7 +65,8 @@ fn merged_groups_share_barriers_and_the_tiles_that_are_the_same_for_all() {
 
 #[test]
 fn groups_that_might_wait_for_each_other_are_not_merged() {
-    let is_merged = |body| shortcuts(body).iter().any(|shortcut| shortcut.groups > 1);
+    let is_merged =
+        |body| specialised_entries(body).iter().any(|specialised| specialised.groups > 1);
     assert!(is_merged("if (x < n) out[x] = atomic_inc((global int *)out) + a[x];"));
     assert!(!is_merged("while (atomic_or((global int *)out, 0) != x); out[0] = x + 1;"));
     assert!(!is_merged("while (*(volatile global int *)out != n); out[x] = 1;"));
@@ -75,16 +76,17 @@ fn groups_that_might_wait_for_each_other_are_not_merged() {
 
 #[test]
 fn no_entry_is_added_that_cannot_gain() {
-    assert_eq!(shortcuts("float v = 1; while (v < x) v *= 1.5f; out[x] = v;"), []);
-    assert_eq!(shortcuts(r#"printf("%f", a[x] + a[x + 1]);"#), []);
+    assert_eq!(specialised_entries("float v = 1; while (v < x) v *= 1.5f; out[x] = v;"), []);
+    assert_eq!(specialised_entries(r#"printf("%f", a[x] + a[x + 1]);"#), []);
 }
 
 #[test]
-fn a_large_program_has_shortcuts_only_for_some_kernels() {
+fn a_large_program_has_specialised_entries_only_for_some_kernels() {
     let one =
         |index| kernel("out[x] = lgamma(a[x]) + a[x + 1];").replace("run", &format!("k{index}"));
     let (_, program) = generate(&(0..16).map(one).collect::<String>(), "", 90).unwrap();
-    let served = program.kernels.iter().filter(|kernel| !kernel.shortcuts.is_empty()).count();
+    let served =
+        program.kernels.iter().filter(|kernel| !kernel.specialised_entries.is_empty()).count();
     assert!((1..16).contains(&served), "{served}");
 }
 

@@ -1,6 +1,6 @@
 //! A kernel launch, as grids on a stream.
 
-mod shortcut;
+mod specialise;
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -67,7 +67,7 @@ fn only_spans(Launch { range, group_count, .. }: &Launch) -> Option<([u32; 3], [
 /// The shape of a launch that is exactly one grid.
 pub(crate) fn only_shape(launch: &KernelLaunch) -> Option<Shape> {
     let module = GpuModule::of(&*launch.module);
-    shortcut::shape(module, launch).or_else(|| {
+    specialise::shape(module, launch).or_else(|| {
         let (blocks, threads) = only_spans(&launch.launch)?;
         let function = module.entry(launch.kernel).handle;
         Some(Shape { function, blocks, threads, shared_bytes: launch.local_bytes })
@@ -77,15 +77,15 @@ pub(crate) fn only_shape(launch: &KernelLaunch) -> Option<Shape> {
 /// The grids that make up a launch.
 fn grids(launch: &KernelLaunch) -> impl Iterator<Item = Grid<'_>> {
     let module = GpuModule::of(&*launch.module);
-    // A launch that can take a shortcut has one span in each dimension.
-    let (function, shortcut) =
-        (module.entry(launch.kernel).handle, shortcut::shape(module, launch));
+    // A launch that can take a specialised entry has one span in each dimension.
+    let (function, specialised) =
+        (module.entry(launch.kernel).handle, specialise::shape(module, launch));
     let range = &launch.launch.range;
     let planes = spans(range, 2).flat_map(|z| spans(range, 1).map(move |y| (y, z)));
     planes.flat_map(|(y, z)| spans(range, 0).map(move |x| [x, y, z])).map(move |spans| {
         let (blocks, threads) = (spans.map(|span| span.groups), spans.map(|span| span.items));
         let general = Shape { function, blocks, threads, shared_bytes: launch.local_bytes };
-        let mut grid = Grid::new(launch, shortcut.unwrap_or(general));
+        let mut grid = Grid::new(launch, specialised.unwrap_or(general));
         grid.header.first_group = spans.map(|span| span.first_group);
         grid
     })

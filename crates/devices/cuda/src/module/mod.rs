@@ -7,7 +7,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option};
-use sluice_abi::gpu::{DISPATCHER, INITIALISER, Shortcut};
+use sluice_abi::gpu::{DISPATCHER, INITIALISER, SpecialisedEntry};
 use sluice_abi::program::{Executable, Program};
 use sluice_device::{Error, Module};
 
@@ -26,8 +26,8 @@ pub(crate) struct GpuModule {
     program: Program,
     /// By kernel index. A block has no entry of its own.
     entries: Vec<Option<Function>>,
-    /// By kernel index, then in the order of the kernel's shortcuts.
-    shortcuts: Vec<Vec<Function>>,
+    /// By kernel index, then in the order of the kernel's specialised entries.
+    specialised_entries: Vec<Vec<Function>>,
     /// Present if any kernel enqueues.
     dispatcher: Option<Dispatcher>,
 }
@@ -59,16 +59,17 @@ impl GpuModule {
             unload: Box::new(unload),
             program: program.clone(),
             entries: Vec::new(),
-            shortcuts: Vec::new(),
+            specialised_entries: Vec::new(),
             dispatcher: None,
         };
         // Looking a function up also loads it, which a first launch would otherwise wait for.
         for kernel in &program.kernels {
             let entry = (!kernel.is_block).then(|| module.function(current, &kernel.symbol()));
             module.entries.push(entry.transpose()?);
-            let symbols = kernel.shortcuts.iter().map(|shortcut| shortcut.symbol(kernel));
+            let symbols =
+                kernel.specialised_entries.iter().map(|specialised| specialised.symbol(kernel));
             let found = symbols.map(|symbol| module.function(current, &symbol));
-            module.shortcuts.push(found.collect::<Result<_, _>>()?);
+            module.specialised_entries.push(found.collect::<Result<_, _>>()?);
         }
         if program.kernels.iter().any(|kernel| kernel.enqueues) {
             let entry = module.function(current, DISPATCHER)?;
@@ -107,9 +108,12 @@ impl GpuModule {
         self.entries[kernel].expect("the host launches no block")
     }
 
-    pub fn shortcuts(&self, kernel: usize) -> impl Iterator<Item = (Shortcut, Function)> {
-        let described = self.program.kernels[kernel].shortcuts.iter().copied();
-        described.zip(self.shortcuts[kernel].iter().copied())
+    pub fn specialised_entries(
+        &self,
+        kernel: usize,
+    ) -> impl Iterator<Item = (SpecialisedEntry, Function)> {
+        let described = self.program.kernels[kernel].specialised_entries.iter().copied();
+        described.zip(self.specialised_entries[kernel].iter().copied())
     }
 
     pub fn multiprocessors(&self) -> u32 {

@@ -9,7 +9,7 @@
 mod plan;
 mod weave;
 
-use sluice_abi::gpu::{GPU_MAX_MERGED_LOCAL_BYTES, MAX_PLAIN_SIZE, Shortcut};
+use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, MAX_PLAIN_SIZE, SpecialisedEntry};
 use sluice_abi::program::Kernel;
 
 use super::entry::within;
@@ -32,7 +32,7 @@ pub fn groups(
     item: Value,
     kernel: &Kernel,
     machine: &Machine,
-) -> Option<(Shortcut, Value)> {
+) -> Option<(SpecialisedEntry, Value)> {
     let item = item.clone_function();
     unroll_fully(item, machine);
     item.run_passes("lower-switch,mergereturn,loop-simplify", None);
@@ -45,12 +45,12 @@ pub fn groups(
     })?;
     let fits = |&groups: &u32| {
         let size = cfg.instructions().count() + groups as usize * plan.repeated().count();
-        size <= MAX_SIZE && groups * kernel.local_bytes <= GPU_MAX_MERGED_LOCAL_BYTES
+        size <= MAX_SIZE && groups * kernel.local_bytes <= GPU_MAX_COARSENED_LOCAL_BYTES
     };
     let most = most_groups(&plan, kernel);
     let groups = [4, 2].into_iter().filter(|&groups| groups <= most).find(fits)?;
-    let shortcut = Shortcut { groups, dimension: plan.dimension };
-    Some((shortcut, build(module, item, &plan, groups)))
+    let specialised = SpecialisedEntry { groups, dimension: plan.dimension };
+    Some((specialised, build(module, item, &plan, groups)))
 }
 
 /// How many groups are worth merging. Short work-items gain because more loads are under way and

@@ -22,7 +22,8 @@ const LARGE: [[[usize; 2]; 2]; 2] = [[[16 * 43, 4 * 99], [16, 4]], [[64 * 4202, 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Launches {
     Any,
-    /// Only those that the GPU's shortcuts can run: full groups, no offset and no aliases.
+    /// Only those that the GPU's specialised entries can run: full groups, no offset and no
+    /// aliases.
     Plain,
     /// Any, and for a small kernel also a plain one that is large enough to be merged.
     AlsoLarge,

@@ -3,7 +3,7 @@
 //! The driver compiles every entry when it loads a program. So a kernel gets only those that are
 //! likely to pay, and a program only so much extra code, which goes to its smallest kernels.
 
-use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, Shortcut};
+use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, SpecialisedEntry};
 use sluice_abi::program::Kernel;
 
 use super::{buffers, entry, merge, pointers};
@@ -11,14 +11,15 @@ use crate::LoweredKernel;
 use crate::cfg::Cfg;
 use crate::ir::{Linkage, Machine, Module, Value};
 
-/// The number of instructions after which a program gets no further shortcuts.
+/// The number of instructions after which a program gets no further specialised entries.
 const PROGRAM_BUDGET: usize = 8000;
 /// The most instructions in a kernel that gets any.
 const MAX_KERNEL: usize = 1500;
 /// A larger kernel has too many values alive to be merged, or to be held to a number of registers.
 const MAX_SMALL_KERNEL: usize = 600;
 
-/// Adds the shortcuts, lists them in each kernel's description, and returns their entries.
+/// Adds the specialised entries, lists them in each kernel's description, and returns their
+/// entries.
 pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) -> Vec<Value> {
     let mut kernels: Vec<_> = kernels.iter_mut().collect();
     kernels.sort_by_cached_key(|kernel| size(kernel.item));
@@ -28,28 +29,28 @@ pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) ->
             break;
         }
         let (found, kernel) = (find(module, lowered, machine), &mut lowered.kernel);
-        for Candidate { shortcut, code, wants_registers } in found {
-            let entry = entry::of_shortcut(module, kernel, shortcut, code);
+        for Candidate { specialised, code, wants_registers } in found {
+            let entry = entry::specialised(module, kernel, specialised, code);
             if wants_registers {
                 offer_registers(entry, kernel);
             }
             spent += size(code);
             entries.push(entry);
-            kernel.shortcuts.push(shortcut);
+            kernel.specialised_entries.push(specialised);
         }
     }
     entries
 }
 
-/// A shortcut that has no entry yet.
+/// A specialised entry that has no entry yet.
 pub struct Candidate {
-    pub shortcut: Shortcut,
+    pub specialised: SpecialisedEntry,
     /// The item function that each thread runs.
     pub code: Value,
     wants_registers: bool,
 }
 
-/// The shortcuts that are likely to pay for one kernel, the fastest first.
+/// The specialised entries that are likely to pay for one kernel, the fastest first.
 pub fn find(module: &Module, lowered: &LoweredKernel, machine: &Machine) -> Vec<Candidate> {
     if !may_have_any(lowered) {
         return Vec::new();
@@ -59,10 +60,10 @@ pub fn find(module: &Module, lowered: &LoweredKernel, machine: &Machine) -> Vec<
     let is_small = size(item) <= MAX_SMALL_KERNEL;
     let wants_registers = is_small && cfg.loops().iter().any(|it| pointers::streams(&cfg, it));
     buffers::mark(item, kernel);
-    let single = buffers::may_gain(item, kernel, &cfg).then_some((Shortcut::SINGLE, item));
+    let single = buffers::may_gain(item, kernel, &cfg).then_some((SpecialisedEntry::SINGLE, item));
     let merged = is_small.then(|| merge::groups(module, item, kernel, machine)).flatten();
     let found = merged.into_iter().chain(single);
-    found.map(|(shortcut, code)| Candidate { shortcut, code, wants_registers }).collect()
+    found.map(|(specialised, code)| Candidate { specialised, code, wants_registers }).collect()
 }
 
 /// Left alone, the driver saves registers by issuing each load just before its use. Given a limit,

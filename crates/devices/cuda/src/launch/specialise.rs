@@ -1,6 +1,6 @@
 //! Which of a kernel's entries a launch takes.
 
-use sluice_abi::gpu::{GPU_MAX_MERGED_LOCAL_BYTES, MAX_PLAIN_SIZE, Shortcut};
+use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, MAX_PLAIN_SIZE, SpecialisedEntry};
 use sluice_abi::launch::{Launch, MEMORY_ALIGN};
 use sluice_device::{KernelLaunch, Module};
 
@@ -13,7 +13,7 @@ const LEAST_THREADS: u64 = 448;
 const MOST_THREADS: u64 = 2048;
 const FREE_REGISTERS: u32 = 32;
 
-/// The shape of the launch's one grid, if it can take a shortcut.
+/// The shape of the launch's one grid, if it can take a specialised entry.
 pub(super) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape> {
     let launch = &command.launch;
     if !command.are_buffers_apart || !has_plain_range(launch) {
@@ -23,24 +23,25 @@ pub(super) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape>
     let area = command.local_bytes.next_multiple_of(MEMORY_ALIGN);
     let (general, multiprocessors) =
         (module.entry(command.kernel), module.multiprocessors().into());
-    let (shortcut, function) = module.shortcuts(command.kernel).find(|&(shortcut, function)| {
-        let pays = if shortcut == Shortcut::SINGLE {
-            !crowds_out_threads(function.registers, general.registers, launch, multiprocessors)
-        } else {
-            (declared + area) * shortcut.groups <= GPU_MAX_MERGED_LOCAL_BYTES
-                && fills_the_gpu(shortcut, launch, multiprocessors)
-        };
-        let spills = function.private_bytes > general.private_bytes;
-        pays && !spills && launch.range.group_items() <= function.max_threads.into()
-    })?;
+    let (specialised, function) =
+        module.specialised_entries(command.kernel).find(|&(specialised, function)| {
+            let pays = if specialised == SpecialisedEntry::SINGLE {
+                !crowds_out_threads(function.registers, general.registers, launch, multiprocessors)
+            } else {
+                (declared + area) * specialised.groups <= GPU_MAX_COARSENED_LOCAL_BYTES
+                    && fills_the_gpu(specialised, launch, multiprocessors)
+            };
+            let spills = function.private_bytes > general.private_bytes;
+            pays && !spills && launch.range.group_items() <= function.max_threads.into()
+        })?;
     Some(Shape {
         function: function.handle,
-        blocks: shortcut.blocks(launch.group_count).map(|blocks| blocks as u32),
+        blocks: specialised.blocks(launch.group_count).map(|blocks| blocks as u32),
         threads: launch.range.local_size,
-        shared_bytes: if shortcut == Shortcut::SINGLE {
+        shared_bytes: if specialised == SpecialisedEntry::SINGLE {
             command.local_bytes
         } else {
-            area * shortcut.groups
+            area * specialised.groups
         },
     })
 }
@@ -62,9 +63,9 @@ fn crowds_out_threads(registers: u32, usual: u32, launch: &Launch, multiprocesso
 }
 
 /// Whether enough merged blocks are left to keep every multiprocessor busy.
-fn fills_the_gpu(shortcut: Shortcut, launch: &Launch, multiprocessors: u64) -> bool {
-    let blocks = launch.groups() / u64::from(shortcut.groups);
-    launch.group_count[shortcut.dimension] >= shortcut.groups.into()
+fn fills_the_gpu(specialised: SpecialisedEntry, launch: &Launch, multiprocessors: u64) -> bool {
+    let blocks = launch.groups() / u64::from(specialised.groups);
+    launch.group_count[specialised.dimension] >= specialised.groups.into()
         && blocks >= multiprocessors * 7 / 4
         && blocks.saturating_mul(launch.range.group_items()) >= multiprocessors * LEAST_THREADS
 }
@@ -101,7 +102,7 @@ mod tests {
 
     #[test]
     fn groups_are_merged_only_when_there_are_plenty() {
-        let rows = Shortcut { groups: 4, dimension: 1 };
+        let rows = SpecialisedEntry { groups: 4, dimension: 1 };
         let fills = |global, local| fills_the_gpu(rows, &launch(global, local), 132);
         assert!(fills([512, 512, 1], [16, 16, 1]));
         assert!(!fills([512, 256, 1], [8, 8, 1]));
