@@ -1,7 +1,8 @@
-//! Sluice's CUDA context on a GPU, which is kept apart from any CUDA code in the application.
+//! Sluice's CUDA context on a GPU, and the scope guard that makes it a thread's current context.
 //!
-//! It is not the primary context. `cudaDeviceReset` destroys that one with all that is in it, and
-//! only its last user could give its memory back.
+//! It is not the primary context, and so is kept apart from any CUDA code in the application.
+//! `cudaDeviceReset` destroys the primary context with all that is in it, and only its last user
+//! could give its memory back.
 
 use std::ffi::c_uint;
 use std::marker::PhantomData;
@@ -12,7 +13,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use cudarc::driver::sys::{self, CUdevice, CUstream, CUstream_flags, CUstreamCaptureMode};
 use sluice_device::Error;
 
-use crate::driver::{self, Pass, cuda, cuda_get};
+use crate::driver::{self, DriverGuard, cuda, cuda_get};
 
 /// A driver handle that threads may share.
 pub(crate) struct Handle<T>(pub *mut T);
@@ -46,26 +47,26 @@ pub(crate) struct Context(AtomicPtr<sys::CUctx_st>);
 
 impl Context {
     /// Makes the context, which is this thread's until the result is dropped.
-    pub fn create(&self, device: CUdevice) -> Result<Current, Error> {
+    pub fn create(&self, device: CUdevice) -> Result<CurrentContext, Error> {
         static FIRST: Once = Once::new();
-        let (pass, relaxed) = (Pass::take()?, RelaxedCapture::begin()?);
+        let (guard, relaxed) = (DriverGuard::acquire()?, RelaxedCapture::begin()?);
         // SAFETY: the device handle is the driver's. The call also pushes the new context.
         let context = unsafe { cuda_get!(cuCtxCreate_v2(0, device))? };
         self.0.store(context, Ordering::Release);
         FIRST.call_once(driver::precede_exit_handlers);
-        Ok(Current { _relaxed: relaxed, _pass: pass })
+        Ok(CurrentContext { _relaxed: relaxed, _guard: guard })
     }
 
     /// Makes it the thread's context until the result is dropped, then restores the thread's own.
-    pub fn enter(&self) -> Result<Current, Error> {
+    pub fn enter(&self) -> Result<CurrentContext, Error> {
         let context = self.0.load(Ordering::Acquire);
         if context.is_null() {
             return Err(Error::OutOfResources("the GPU is not started".into()));
         }
-        let (pass, relaxed) = (Pass::take()?, RelaxedCapture::begin()?);
+        let (guard, relaxed) = (DriverGuard::acquire()?, RelaxedCapture::begin()?);
         // SAFETY: whoever calls `destroy` vouches that no thread is here.
         unsafe { cuda!(cuCtxPushCurrent_v2(context))? };
-        Ok(Current { _relaxed: relaxed, _pass: pass })
+        Ok(CurrentContext { _relaxed: relaxed, _guard: guard })
     }
 
     /// Destroys the context, with its streams, events, modules and pinned memory.
@@ -74,7 +75,7 @@ impl Context {
     /// No thread may be in it or entering it, and none of those things may be used again.
     pub unsafe fn destroy(&self) {
         let context = self.0.swap(null_mut(), Ordering::AcqRel);
-        if let Ok(_pass) = Pass::take()
+        if let Ok(_guard) = DriverGuard::acquire()
             && let Ok(_relaxed) = RelaxedCapture::begin()
         {
             // SAFETY: the caller's promise.
@@ -108,14 +109,15 @@ impl Drop for RelaxedCapture {
     }
 }
 
-/// Proof that the driver is alive, and that the context is this thread's.
-pub(crate) struct Current {
+/// Proof that the driver has not begun to tear itself down, and that the context is current on this
+/// thread. Functions that call the driver take a reference to one.
+pub(crate) struct CurrentContext {
     // Fields are dropped in order, and this one calls the driver.
     _relaxed: RelaxedCapture,
-    _pass: Pass,
+    _guard: DriverGuard,
 }
 
-impl Current {
+impl CurrentContext {
     /// A stream that is independent of all others. It lasts as long as the context.
     pub fn new_stream(&self) -> Result<StreamHandle, Error> {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
@@ -125,7 +127,7 @@ impl Current {
     }
 }
 
-impl Drop for Current {
+impl Drop for CurrentContext {
     fn drop(&mut self) {
         // SAFETY: a context was pushed on this thread when this was made.
         let _ = unsafe { cuda_get!(cuCtxPopCurrent_v2()) };

@@ -1,9 +1,12 @@
-//! Copies and fills, as operations on a stream.
+//! Copies and fills, as operations on a CUDA stream.
+//!
+//! Both work on *boxes*: three-dimensional regions of bytes, rows and slices, as in
+//! `clEnqueueCopyBufferRect`. A fill with a long pattern is done by repeated doubling.
 
 use cudarc::driver::sys::{CUDA_MEMCPY3D, CUmemorytype};
 use sluice_device::{Error, Fill, Memory, Region, Transfer};
 
-use crate::context::{Current, StreamHandle};
+use crate::context::{CurrentContext, StreamHandle};
 use crate::driver::cuda;
 
 /// The driver refuses a larger pitch.
@@ -44,9 +47,9 @@ pub(crate) unsafe fn on_host(Transfer { source, target, extent }: Transfer) {
 /// Puts a copy on a stream.
 ///
 /// # Safety
-/// Both boxes must be device or pinned memory, valid until the stream has passed the copy.
+/// Both boxes must be device or pinned memory, valid until the stream has finished the copy.
 pub(crate) unsafe fn on_stream(
-    _: &Current,
+    _: &CurrentContext,
     stream: StreamHandle,
     transfer: Transfer,
 ) -> Result<(), Error> {
@@ -108,9 +111,9 @@ fn as_one_call(Transfer { source, target, extent }: Transfer) -> Option<CUDA_MEM
 /// of up to four bytes. Anything else is written once, then doubled along each axis in turn.
 ///
 /// # Safety
-/// The box must be device memory, valid until the stream has passed the fill.
+/// The box must be device memory, valid until the stream has finished the fill.
 pub(crate) unsafe fn fill(
-    current: &Current,
+    current: &CurrentContext,
     stream: StreamHandle,
     fill: &Fill,
 ) -> Result<usize, Error> {

@@ -7,7 +7,7 @@ use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
 use sluice_device::{Capabilities, Device, Error, Info, Kind, Limits, NameVersion, unique_domain};
 use sluice_sched::Process;
 
-use crate::driver::{self, Pass, cuda, cuda_get};
+use crate::driver::{self, DriverGuard, cuda, cuda_get};
 use crate::engine::Engine;
 use crate::library::{self, Feature, Library, Status};
 use crate::{Description, Gpu};
@@ -47,7 +47,7 @@ pub fn discover() -> Result<Vec<&'static dyn Device>, String> {
 /// As [`discover`], with the GPUs that were left out.
 pub fn survey() -> Result<Survey, String> {
     let library = library::load()?;
-    let _pass = Pass::take().map_err(|error| error.to_string())?;
+    let _guard = DriverGuard::acquire().map_err(|error| error.to_string())?;
     let (mut usable, mut left_out) = (Vec::new(), Vec::new());
     for ordinal in 0..initialise(library).map_err(|error| error.to_string())? {
         match describe(library, ordinal) {

@@ -3,8 +3,9 @@
 //! Invariant: once the driver has begun to tear itself down, no thread calls it or touches memory
 //! that it owns.
 //!
-//! Both happen only under a [`Pass`]. An exit handler, registered after the driver's own and so
-//! run before them, stops new passes and waits for those that are out.
+//! Both happen only while a [`DriverGuard`] is held, and the live guards are counted. An exit
+//! handler, registered after the driver's own and so run before them, refuses new guards and waits
+//! for the count to reach zero.
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -53,6 +54,7 @@ impl Status {
 
 #[inline]
 pub(crate) fn check(function: &str, status: Status) -> Result<(), Error> {
+    debug_assert!(LIVE_GUARDS.load(SeqCst) > 0, "`{function}` was called with no guard");
     if status == Status::SUCCESS { Ok(()) } else { Err(failure(function, status)) }
 }
 
@@ -86,33 +88,34 @@ pub(crate) fn describe(status: Status) -> String {
     }
 }
 
-static PASSES_OUT: AtomicUsize = AtomicUsize::new(0);
+static LIVE_GUARDS: AtomicUsize = AtomicUsize::new(0);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static OWNING_PROCESS: AtomicU32 = AtomicU32::new(0);
 thread_local!(static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) });
 
 /// A call that waits for an endless kernel must not keep the process from exiting.
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 /// An exit that takes longer than this may be waiting for a thread that waits for the GPU.
 const EXIT_GRACE: Duration = Duration::from_secs(3);
 
-/// Keeps the driver alive.
-pub(crate) struct Pass(());
+/// Delays the driver's teardown at process exit for as long as it is held, up to [`EXIT_TIMEOUT`].
+pub(crate) struct DriverGuard(());
 
-impl Pass {
-    pub fn take() -> Result<Self, Error> {
-        PASSES_OUT.fetch_add(1, SeqCst);
-        let pass = Self(());
+impl DriverGuard {
+    /// Fails once the process is exiting.
+    pub fn acquire() -> Result<Self, Error> {
+        LIVE_GUARDS.fetch_add(1, SeqCst);
+        let guard = Self(());
         if is_exiting() {
             return Err(Error::OutOfResources("the process is exiting".into()));
         }
-        Ok(pass)
+        Ok(guard)
     }
 }
 
-impl Drop for Pass {
+impl Drop for DriverGuard {
     fn drop(&mut self) {
-        PASSES_OUT.fetch_sub(1, SeqCst);
+        LIVE_GUARDS.fetch_sub(1, SeqCst);
     }
 }
 
@@ -120,15 +123,16 @@ pub(crate) fn is_exiting() -> bool {
     IS_EXITING.load(SeqCst)
 }
 
-/// Call this after each call in which the driver may have registered exit handlers.
+/// Registers the exit handler that refuses new guards. Handlers run in reverse order, so call this
+/// after each call in which the driver may have registered its own.
 pub(crate) fn precede_exit_handlers() {
     extern "C" fn close() {
         IS_EXITING_THREAD.set(true);
         IS_EXITING.store(true, SeqCst);
-        // In a forked child, the threads that hold passes do not exist.
+        // In a forked child, the threads that hold guards do not exist.
         let is_owner = OWNING_PROCESS.load(SeqCst) == std::process::id();
         let start = Instant::now();
-        while is_owner && PASSES_OUT.load(SeqCst) > 0 && start.elapsed() < EXIT_PATIENCE {
+        while is_owner && LIVE_GUARDS.load(SeqCst) > 0 && start.elapsed() < EXIT_TIMEOUT {
             thread::sleep(Duration::from_micros(100));
         }
     }
@@ -141,7 +145,7 @@ pub(crate) fn precede_exit_handlers() {
 /// would take them for real ones, and the process is usually gone in a moment. The wait ends early
 /// once the exiting thread itself calls this, since a handler of its own then needs the answer.
 ///
-/// The caller must hold no lock and no pass.
+/// The caller must hold no lock and no guard.
 #[inline]
 pub(crate) fn wait_out_exit() {
     static IS_OVER: AtomicBool = AtomicBool::new(false);

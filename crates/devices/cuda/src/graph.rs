@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 use cudarc::driver::sys;
 use sluice_device::Error;
 
-use crate::context::{Current, Handle, StreamHandle};
+use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::{cuda, cuda_get};
 use crate::launch::Grid;
 
@@ -23,7 +23,7 @@ pub(crate) struct Graph {
 impl Graph {
     /// A graph that runs `grids` one after another. Making it takes about 200 µs.
     pub fn new<'a>(
-        current: &Current,
+        current: &CurrentContext,
         grids: impl Iterator<Item = Grid<'a>>,
     ) -> Result<Self, Error> {
         // SAFETY: a context is current.
@@ -61,7 +61,7 @@ impl Graph {
     /// As for [`Grid::on_stream`].
     pub unsafe fn launch<'a>(
         &self,
-        _: &Current,
+        _: &CurrentContext,
         stream: StreamHandle,
         grids: impl Iterator<Item = Grid<'a>>,
     ) -> Result<(), Error> {
@@ -77,7 +77,7 @@ impl Graph {
     }
 
     /// Frees it, once its launches have ended.
-    pub fn destroy(self, _: &Current) {
+    pub fn destroy(self, _: &CurrentContext) {
         // SAFETY: both handles are this graph's, and the driver refuses a null one.
         unsafe {
             let _ = cuda!(cuGraphExecDestroy(self.executable.0));

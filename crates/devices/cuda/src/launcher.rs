@@ -1,23 +1,27 @@
-//! The cheapest way to put ordinary kernels on one stream.
+//! Launching kernels on one stream at the least cost to the host, by caching CUDA graphs and by
+//! batching.
 //!
-//! A kernel that keeps coming with the same shape gets a [`Graph`] of its own. Kernels that come
-//! faster than the driver can launch them wait for each other, and leave as a *convoy*, in one
-//! graph. They wait only while the next comes at once, or the GPU is far behind, so it loses little.
+//! A kernel that keeps coming with the same [`Shape`], or launch configuration, gets a [`Graph`] of
+//! its own. Kernels that come faster than the driver can launch them are collected into a *launch
+//! batch*, which goes as one graph. They are held for that only while the next comes at once, or
+//! the GPU is far behind, so it loses little time.
 
 use std::time::{Duration, Instant};
 
 use sluice_device::Error;
 
-use crate::context::{Current, StreamHandle};
+use crate::context::{CurrentContext, StreamHandle};
 use crate::graph::Graph;
 use crate::launch::{Grid, Shape};
 use crate::library::{Feature, library};
 
-/// How many kernels leave together.
-pub(crate) const CONVOY: usize = 16;
-/// A launch that follows the last one sooner than this takes longer in the driver than in the program.
-const QUICK: Duration = Duration::from_micros(5);
-/// With more jobs than this on a stream, the GPU is behind, and not just their retiring.
+/// How many kernels make a launch batch.
+pub(crate) const BATCH_SIZE: usize = 16;
+/// A launch that follows the last one sooner than this takes longer in the driver than in the
+/// program.
+const BURST_INTERVAL: Duration = Duration::from_micros(5);
+/// With more jobs than this on a stream, the GPU itself is behind, and not just the host in
+/// noticing which have ended.
 const BACKLOG: usize = 128;
 /// So many launches of one shape repay the making of a graph.
 const REPEATS_WORTH_A_GRAPH: u32 = 64;
@@ -25,18 +29,19 @@ const REPEATS_WORTH_A_GRAPH: u32 = 64;
 const MOST_KNOWN: usize = 32;
 
 pub(crate) struct Launcher {
-    known: Vec<Known>,
-    /// The next to be forgotten.
+    known: Vec<KnownKernel>,
+    /// The index in `known` of the next to be evicted, first in, first out.
     oldest: usize,
-    convoy: Option<Graph>,
+    batch_graph: Option<Graph>,
     last_launch: Instant,
-    /// Rises with each [`QUICK`] launch, and falls faster with each other. So a burst outlasts a
-    /// pause, such as the one in which its thread retires jobs.
-    haste: usize,
+    /// A saturating counter that detects bursts. It rises with each launch that comes within
+    /// [`BURST_INTERVAL`] of the last, and falls faster with each other. So a burst outlasts a
+    /// pause, such as the one in which its thread ends finished commands.
+    burst_score: usize,
 }
 
 /// A kernel that has been launched on this stream.
-struct Known {
+struct KnownKernel {
     shape: Shape,
     repeats: u32,
     graph: Option<Graph>,
@@ -45,29 +50,29 @@ struct Known {
 impl Launcher {
     pub fn new() -> Self {
         let last_launch = Instant::now();
-        Self { known: Vec::new(), oldest: 0, convoy: None, last_launch, haste: 0 }
+        Self { known: Vec::new(), oldest: 0, batch_graph: None, last_launch, burst_score: 0 }
     }
 
-    /// Whether a kernel that comes now, behind `ahead` jobs, should wait for a convoy. The first
-    /// ones of a burst do not, which gives the GPU something to do. Nor does one that is new here:
-    /// the driver may refuse it, and a job that waits can no longer fail alone.
+    /// Whether a kernel that comes now, behind `ahead` jobs, should wait for a launch batch. The
+    /// first ones of a burst do not, which gives the GPU something to do. Nor does one that is new
+    /// here: the driver may refuse it, and a job that waits can no longer fail alone.
     pub fn should_wait(&mut self, shape: &Shape, ahead: usize) -> bool {
-        self.haste = if ahead > 0 && self.last_launch.elapsed() < QUICK {
-            (self.haste + 1).min(2 * CONVOY)
+        self.burst_score = if ahead > 0 && self.last_launch.elapsed() < BURST_INTERVAL {
+            (self.burst_score + 1).min(2 * BATCH_SIZE)
         } else {
-            self.haste.saturating_sub(CONVOY / 4)
+            self.burst_score.saturating_sub(BATCH_SIZE / 4)
         };
-        (self.haste > CONVOY || ahead > BACKLOG) && self.find(shape).is_some()
+        (self.burst_score > BATCH_SIZE || ahead > BACKLOG) && self.find(shape).is_some()
     }
 
     /// Notes that the last kernel has been dealt with.
-    pub fn rest(&mut self) {
+    pub fn note_launch(&mut self) {
         self.last_launch = Instant::now();
     }
 
     /// Notes that the host now waits, or does other things.
     pub fn end_burst(&mut self) {
-        self.haste = 0;
+        self.burst_score = 0;
     }
 
     /// Launches one kernel.
@@ -76,7 +81,7 @@ impl Launcher {
     /// As for [`Grid::on_stream`].
     pub unsafe fn launch(
         &mut self,
-        current: &Current,
+        current: &CurrentContext,
         stream: StreamHandle,
         grid: Grid,
     ) -> Result<(), Error> {
@@ -100,32 +105,32 @@ impl Launcher {
         }
     }
 
-    /// Launches [`CONVOY`] kernels, or none of them. Returns whether it did.
+    /// Launches [`BATCH_SIZE`] kernels, or none of them. Returns whether it did.
     ///
     /// # Safety
     /// As for [`Grid::on_stream`].
-    pub unsafe fn launch_convoy<'a>(
+    pub unsafe fn launch_batch<'a>(
         &mut self,
-        current: &Current,
+        current: &CurrentContext,
         stream: StreamHandle,
         grids: impl Iterator<Item = Grid<'a>> + Clone,
     ) -> bool {
         // SAFETY: the caller vouches for the grids.
-        unsafe { launch_chain(&mut self.convoy, current, stream, grids) }
+        unsafe { launch_chain(&mut self.batch_graph, current, stream, grids) }
     }
 
     /// Forgets every kernel, as must be done before a module is unloaded.
-    pub fn forget(&mut self, current: &Current) {
+    pub fn forget(&mut self, current: &CurrentContext) {
         let graphs = self.known.drain(..).filter_map(|known| known.graph);
-        graphs.chain(self.convoy.take()).for_each(|graph| graph.destroy(current));
+        graphs.chain(self.batch_graph.take()).for_each(|graph| graph.destroy(current));
     }
 
     fn find(&self, shape: &Shape) -> Option<usize> {
         self.known.iter().position(|known| known.shape.function == shape.function)
     }
 
-    fn remember(&mut self, current: &Current, shape: Shape) {
-        let known = Known { shape, repeats: 0, graph: None };
+    fn remember(&mut self, current: &CurrentContext, shape: Shape) {
+        let known = KnownKernel { shape, repeats: 0, graph: None };
         if self.known.len() < MOST_KNOWN {
             return self.known.push(known);
         }
@@ -135,7 +140,8 @@ impl Launcher {
     }
 }
 
-/// Launches `grids` through `graph`, which is made from the first that come. Returns whether it did.
+/// Launches `grids` through `graph`, which is made from the first that come. Returns whether it
+/// did.
 ///
 /// A graph is only a quicker way, so its errors are left for an ordinary launch to meet. Making one
 /// and first launching it take device memory, which a program may have used up.
@@ -144,7 +150,7 @@ impl Launcher {
 /// As for [`Grid::on_stream`].
 unsafe fn launch_chain<'a>(
     graph: &mut Option<Graph>,
-    current: &Current,
+    current: &CurrentContext,
     stream: StreamHandle,
     grids: impl Iterator<Item = Grid<'a>> + Clone,
 ) -> bool {

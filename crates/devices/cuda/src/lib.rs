@@ -1,27 +1,29 @@
 //! The device for NVIDIA GPUs, on the CUDA driver API, which is loaded at run time.
 //!
-//! A ready job is put on a CUDA stream by the thread that submits it, and ended by whichever thread
-//! first sees the stream's counter pass it. Large transfers go to threads of their own. All that is
-//! the [`engine`]. No call that can wait for a running kernel is made on the way of a submission.
+//! A *job* is an OpenCL command that is ready to run, with its event. The thread that submits it
+//! puts it on a CUDA stream. Each stream counts its finished jobs in pinned memory, and whichever
+//! thread first sees the count reach a job ends that job's event. Large transfers go to threads of
+//! their own. The [`engine`] does all that. Submitting makes no driver call that can wait for a
+//! running kernel.
 
 mod context;
 mod copy;
 mod discover;
 mod driver;
 mod engine;
-mod flight;
 mod graph;
+mod in_flight;
 mod launch;
 mod launcher;
 mod library;
 mod memory;
-mod mirror;
 mod module;
 mod nested;
 mod pinned;
 mod print;
 mod stream;
 mod streams;
+mod svm_arena;
 mod timing;
 mod virtual_memory;
 
@@ -64,7 +66,8 @@ impl Description {
 }
 
 impl Gpu {
-    /// The engine, started. The caller holds a lease, or a job that does.
+    /// The engine, started. The caller holds a lease, which is a counted reference that keeps the
+    /// GPU started, or a job that holds one.
     fn engine(&self) -> Result<&'static Engine, Error> {
         if self.description.is_inherited() {
             return Err(Error::OutOfResources(

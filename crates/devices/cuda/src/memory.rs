@@ -1,4 +1,4 @@
-//! Device memory.
+//! Device memory for buffers, from CUDA's stream-ordered allocator, with deferred freeing.
 //!
 //! `cuMemFree` waits for running kernels, and holds up other threads' launches meanwhile. The
 //! stream-ordered allocator does neither, so memory comes from a pool, on an empty stream.
@@ -9,22 +9,22 @@ use cudarc::driver::sys::{self, CUdevice, CUmemPool_attribute, CUmemPoolProps};
 use sluice_device::Error;
 use sluice_sched::lock;
 
-use crate::context::{Current, Handle, StreamHandle};
+use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::{cuda, cuda_get};
 
 /// How much freed memory the pool keeps for reuse.
 const RETAINED_BYTES: u64 = 256 << 20;
 
 #[derive(Default)]
-pub(crate) struct Pool {
+pub(crate) struct MemoryPool {
     /// Present while the GPU is started, if it has pools.
     handles: Mutex<Option<(Handle<sys::CUmemPoolHandle_st>, StreamHandle)>>,
     /// Dropped allocations. Even freeing can wait behind a module load, so it is left for later.
     released: Mutex<Vec<u64>>,
 }
 
-impl Pool {
-    pub fn create(&self, current: &Current, device: CUdevice) -> Result<(), Error> {
+impl MemoryPool {
+    pub fn create(&self, current: &CurrentContext, device: CUdevice) -> Result<(), Error> {
         let stream = current.new_stream()?;
         let mut retained = RETAINED_BYTES;
         // SAFETY: zero is each property's default, and the threshold is a 64-bit attribute.
@@ -42,7 +42,7 @@ impl Pool {
     }
 
     /// Gives back all its memory. Every allocation has been released.
-    pub fn destroy(&self, current: &Current) {
+    pub fn destroy(&self, current: &CurrentContext) {
         self.free_released(current);
         if let Some((pool, _)) = lock(&self.handles).take() {
             // SAFETY: the pool is live, and has just been forgotten.
@@ -50,7 +50,7 @@ impl Pool {
         }
     }
 
-    pub fn allocate(&self, current: &Current, size: usize) -> Result<u64, Error> {
+    pub fn allocate(&self, current: &CurrentContext, size: usize) -> Result<u64, Error> {
         self.free_released(current);
         let (pool, stream) = lock(&self.handles).expect("the GPU is started");
         // SAFETY: the pool and the stream last as long as the context. Synchronising makes the
@@ -71,7 +71,7 @@ impl Pool {
         !lock(&self.released).is_empty()
     }
 
-    pub fn free_released(&self, _: &Current) {
+    pub fn free_released(&self, _: &CurrentContext) {
         let Some((_, stream)) = *lock(&self.handles) else { return };
         let released = std::mem::take(&mut *lock(&self.released));
         for &address in &released {

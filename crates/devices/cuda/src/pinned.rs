@@ -1,12 +1,14 @@
-//! Host memory that the GPU can reach. It is reused, and goes only with the CUDA context, since
-//! freeing it waits for running kernels.
+//! Pinned host memory, which the GPU can reach, and a slab allocator of *slots*: pieces of it
+//! through which small transfers are staged.
+//!
+//! It is reused, and freed only with the CUDA context, since freeing it waits for running kernels.
 
 use std::ffi::c_void;
 
 use cudarc::driver::sys;
 use sluice_device::Error;
 
-use crate::context::Current;
+use crate::context::CurrentContext;
 use crate::driver::cuda_get;
 
 /// The largest transfer that goes through one slot.
@@ -17,7 +19,7 @@ const SIZE_CLASSES: usize = (LARGEST_SLOT / SMALLEST_SLOT).ilog2() as usize + 1;
 const SLAB: u64 = 512 << 10;
 
 /// Pins `size` new bytes. With unified addressing, the host and the GPU use the same address.
-pub(crate) fn allocate(_: &Current, size: u64) -> Result<u64, Error> {
+pub(crate) fn allocate(_: &CurrentContext, size: u64) -> Result<u64, Error> {
     let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
     // SAFETY: a context is current.
     let address: *mut c_void = unsafe { cuda_get!(cuMemHostAlloc(size as usize, flags))? };
@@ -35,7 +37,8 @@ pub(crate) struct Slot {
 pub(crate) struct Slots([Vec<u64>; SIZE_CLASSES]);
 
 impl Slots {
-    pub fn take(&mut self, current: &Current, size: u64) -> Result<Slot, Error> {
+    pub fn take(&mut self, current: &CurrentContext, size: u64) -> Result<Slot, Error> {
+        debug_assert!(size <= LARGEST_SLOT);
         let size = size.max(SMALLEST_SLOT).next_power_of_two();
         let class = (size / SMALLEST_SLOT).ilog2() as usize;
         let free = &mut self.0[class];

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use sluice_device::{Allocation, Command, Error, Job, KernelLaunch, PRINT_BUFFER_BYTES};
 use sluice_sched::lock;
 
-use crate::context::Current;
+use crate::context::CurrentContext;
 use crate::pinned;
 
 /// Pinned memory cannot be swapped out, so further launches that print wait for a buffer.
@@ -32,7 +32,11 @@ impl PrintBuffers {
     }
 
     /// Gives `launch` a buffer until it is dropped.
-    pub fn lend(&mut self, current: &Current, launch: &mut KernelLaunch) -> Result<(), Error> {
+    pub fn lend(
+        &mut self,
+        current: &CurrentContext,
+        launch: &mut KernelLaunch,
+    ) -> Result<(), Error> {
         let free = lock(&self.free).pop();
         let address = match free {
             Some(address) => address,

@@ -1,4 +1,10 @@
-//! A GPU's streams: which one a job goes on, the edges between them, and their counters.
+//! Maps the dependency graph of jobs (submitted OpenCL commands) onto a GPU's CUDA streams.
+//!
+//! The assignment is greedy: a job follows a predecessor that is last on its stream, and otherwise
+//! takes the least busy stream. Each stream numbers its jobs, and stores the number of the last
+//! that it has finished in a counter in pinned memory, as a timeline semaphore does. So a [`Fence`]
+//! is a stream and a number, and a dependency on another stream is a wait on that stream's counter.
+//! A job is *retired* once the host has seen the counter reach it.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -6,9 +12,9 @@ use cudarc::driver::sys::CUstreamWaitValue_flags;
 use sluice_device::Error;
 use sluice_sched::Fence;
 
-use crate::context::Current;
-use crate::driver::{Pass, cuda};
-use crate::flight::Flight;
+use crate::context::CurrentContext;
+use crate::driver::{DriverGuard, cuda};
+use crate::in_flight::InFlightJob;
 use crate::library::Status;
 use crate::pinned;
 use crate::stream::Stream;
@@ -22,7 +28,7 @@ const COUNTER_STRIDE: u64 = 64;
 pub(crate) struct Counters(u64);
 
 impl Counters {
-    pub fn new(current: &Current) -> Result<Self, Error> {
+    pub fn new(current: &CurrentContext) -> Result<Self, Error> {
         let size = MAX_STREAMS as u64 * COUNTER_STRIDE;
         let address = pinned::allocate(current, size)?;
         // SAFETY: the bytes were just allocated.
@@ -34,15 +40,15 @@ impl Counters {
         self.0 + stream as u64 * COUNTER_STRIDE
     }
 
-    fn read(self, _: &Pass, stream: usize) -> u32 {
+    fn read(self, _: &DriverGuard, stream: usize) -> u32 {
         // SAFETY: the memory is aligned. The engine forgets its counters before it destroys their
-        // context, and the pass keeps the driver from doing that.
+        // context, and the guard keeps the driver from doing that.
         unsafe { AtomicU32::from_ptr(self.address(stream) as *mut u32) }.load(Ordering::Acquire)
     }
 
     /// A number that changes whenever any stream's counter does.
-    pub fn sum(self, pass: &Pass) -> u64 {
-        (0..MAX_STREAMS).map(|stream| u64::from(self.read(pass, stream))).sum()
+    pub fn sum(self, guard: &DriverGuard) -> u64 {
+        (0..MAX_STREAMS).map(|stream| u64::from(self.read(guard, stream))).sum()
     }
 }
 
@@ -52,6 +58,7 @@ pub(crate) struct Streams {
     all: Vec<Stream>,
 }
 
+/// The stream's index and the job's number.
 fn decode(fence: Fence) -> (usize, u64) {
     (fence.0 as usize % MAX_STREAMS, fence.0 / MAX_STREAMS as u64)
 }
@@ -61,12 +68,12 @@ impl Streams {
         Self { counters, all: Vec::new() }
     }
 
-    /// The place of each stream's last job.
+    /// The fence of each stream's last job.
     pub fn ends(&self) -> Vec<Fence> {
         (0..self.all.len()).map(|stream| self.last(stream)).collect()
     }
 
-    /// The place of a stream's last job.
+    /// The fence of a stream's last job.
     pub fn last(&self, stream: usize) -> Fence {
         Fence(self.all[stream].issued * MAX_STREAMS as u64 + stream as u64)
     }
@@ -81,19 +88,22 @@ impl Streams {
     }
 
     /// Whether a job that runs after `after` would have only a few others ahead of it.
-    pub fn has_short_way(&self, after: &[Fence]) -> bool {
+    pub fn has_short_queue(&self, after: &[Fence]) -> bool {
         const FEW: usize = 4;
         let is_short =
-            |fence| self.has_retired(fence) || self.all[decode(fence).0].flights.len() < FEW;
-        let has_idle =
-            self.all.len() < MAX_STREAMS || self.all.iter().any(|it| it.flights.is_empty());
+            |fence| self.has_retired(fence) || self.all[decode(fence).0].jobs.len() < FEW;
+        let has_idle = self.all.len() < MAX_STREAMS || self.all.iter().any(|it| it.jobs.is_empty());
         has_idle && after.iter().copied().all(is_short)
     }
 
     /// Picks a stream on which the next job runs after `after`, and after nothing else unless
     /// all streams are busy. A chain stays on one stream, whichever queues its links came from.
     /// Returns the stream, and how many waits were put on it.
-    pub fn behind(&mut self, current: &Current, after: &[Fence]) -> Result<(usize, usize), Error> {
+    pub fn choose(
+        &mut self,
+        current: &CurrentContext,
+        after: &[Fence],
+    ) -> Result<(usize, usize), Error> {
         let mut places = after.iter().copied().map(decode);
         let continued = places.find(|&(stream, number)| self.all[stream].issued == number);
         let chosen = match continued {
@@ -115,7 +125,7 @@ impl Streams {
                 self.all[stream].signal(current)?;
             }
             let at_least = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ as u32;
-            let (waiter, counter) = (self.all[chosen].end(current), self.all[stream].counter);
+            let (waiter, counter) = (self.all[chosen].flush(current), self.all[stream].counter);
             // SAFETY: streams and counters last as long as the context. The comparison is cyclic,
             // so it holds when a counter wraps.
             unsafe { cuda!(cuStreamWaitValue32_v2(waiter.0, counter, number as u32, at_least))? };
@@ -124,8 +134,8 @@ impl Streams {
         Ok((chosen, waits))
     }
 
-    fn least_busy(&mut self, current: &Current) -> Result<usize, Error> {
-        let loads = self.all.iter().map(|stream| stream.flights.len());
+    fn least_busy(&mut self, current: &CurrentContext) -> Result<usize, Error> {
+        let loads = self.all.iter().map(|stream| stream.jobs.len());
         match loads.enumerate().min_by_key(|&(_, load)| load) {
             Some((stream, load)) if load == 0 || self.all.len() == MAX_STREAMS => Ok(stream),
             _ => {
@@ -135,40 +145,41 @@ impl Streams {
         }
     }
 
-    /// Ends each burst, and makes sure that every job will be reported.
-    pub fn signal_all(&mut self, current: &Current) -> Result<(), Error> {
+    /// Sends the launches that were being batched, and makes sure that each counter will reach its
+    /// last job.
+    pub fn signal_all(&mut self, current: &CurrentContext) -> Result<(), Error> {
         self.all.iter_mut().for_each(|stream| stream.launcher.end_burst());
         self.all.iter_mut().try_for_each(|stream| stream.signal(current))
     }
 
     /// Drops all that refers to a loaded module.
-    pub fn forget_kernels(&mut self, current: &Current) {
+    pub fn forget_kernels(&mut self, current: &CurrentContext) {
         self.all.iter_mut().for_each(|stream| stream.launcher.forget(current));
     }
 
-    /// Takes the jobs that their streams have passed.
-    pub fn retire(&mut self, pass: &Pass) -> impl Iterator<Item = Flight> {
+    /// Takes the jobs that their streams have finished.
+    pub fn retire(&mut self, guard: &DriverGuard) -> impl Iterator<Item = InFlightJob> {
         let counters = self.counters;
         self.all.iter_mut().enumerate().flat_map(move |(index, stream)| {
-            let ahead = counters.read(pass, index).wrapping_sub(stream.retired() as u32);
+            let ahead = counters.read(guard, index).wrapping_sub(stream.retired() as u32);
             let count = ahead.cast_signed().max(0);
-            stream.flights.drain(..stream.flights.len().min(count as usize))
+            stream.jobs.drain(..stream.jobs.len().min(count as usize))
         })
     }
 
     /// The jobs that may have been running, if the counters have stopped.
-    pub fn suspects(&self) -> impl Iterator<Item = &Flight> {
+    pub fn suspects(&self) -> impl Iterator<Item = &InFlightJob> {
         self.all.iter().flat_map(Stream::suspects)
     }
 
-    /// Takes every job in flight, since none will be passed.
-    pub fn abandon(&mut self) -> impl Iterator<Item = Flight> {
+    /// Takes every job in flight, since none will finish.
+    pub fn abandon(&mut self) -> impl Iterator<Item = InFlightJob> {
         self.all.iter_mut().flat_map(Stream::abandon)
     }
 
     /// An error that may have stopped the streams. After one that has, no signal arrives.
-    pub fn fault(&self, current: &Current) -> Option<Status> {
-        let busy = self.all.iter().filter(|stream| !stream.flights.is_empty());
+    pub fn fault(&self, current: &CurrentContext) -> Option<Status> {
+        let busy = self.all.iter().filter(|stream| !stream.jobs.is_empty());
         busy.map(|stream| stream.query(current)).find(|&status| {
             !matches!(status, Status::SUCCESS | Status::NOT_READY) && !status.is_transient()
         })

@@ -7,29 +7,29 @@ use cudarc::driver::sys;
 use sluice_device::Error;
 use sluice_sched::now;
 
-use crate::context::{Current, Handle, StreamHandle};
+use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::{cuda, cuda_get};
 
 /// A float of milliseconds is still good to 64 ns after this many nanoseconds.
 const ANCHOR_LIFETIME: u64 = 1_000_000_000;
 
 /// A recorded driver event.
-pub(crate) struct Stamp(Handle<sys::CUevent_st>);
+pub(crate) struct Timestamp(Handle<sys::CUevent_st>);
 
 #[derive(Default)]
 pub(crate) struct Clock {
-    anchor: Option<(Stamp, u64)>,
-    spare: Vec<Stamp>,
+    anchor: Option<(Timestamp, u64)>,
+    spare: Vec<Timestamp>,
 }
 
 impl Clock {
     /// Notes the time at which `stream` reaches this point.
-    pub fn stamp(&mut self, _: &Current, stream: StreamHandle) -> Result<Stamp, Error> {
+    pub fn stamp(&mut self, _: &CurrentContext, stream: StreamHandle) -> Result<Timestamp, Error> {
         // SAFETY: a context is current, and its events and streams last as long as it does.
         unsafe {
             let stamp = match self.spare.pop() {
                 Some(stamp) => stamp,
-                None => Stamp(Handle(cuda_get!(cuEventCreate(0))?)),
+                None => Timestamp(Handle(cuda_get!(cuEventCreate(0))?)),
             };
             cuda!(cuEventRecord(stamp.0.0, stream.0))?;
             Ok(stamp)
@@ -37,7 +37,11 @@ impl Clock {
     }
 
     /// Takes a new anchor if one is due. This waits for `stream`, so the GPU must be idle.
-    pub fn calibrate(&mut self, current: &Current, stream: StreamHandle) -> Result<(), Error> {
+    pub fn calibrate(
+        &mut self,
+        current: &CurrentContext,
+        stream: StreamHandle,
+    ) -> Result<(), Error> {
         if self.anchor.as_ref().is_none_or(|(_, time)| now() > time + ANCHOR_LIFETIME) {
             let stamp = self.stamp(current, stream)?;
             // SAFETY: the event was just recorded.
@@ -47,8 +51,8 @@ impl Clock {
         Ok(())
     }
 
-    /// The host time of a stamp that its stream has passed.
-    pub fn read(&mut self, _: &Current, stamp: Stamp) -> Result<u64, Error> {
+    /// The host time of a stamp that its stream has reached.
+    pub fn read(&mut self, _: &CurrentContext, stamp: Timestamp) -> Result<u64, Error> {
         let Some((anchor, anchor_time)) = &self.anchor else {
             let time = now();
             self.move_anchor(stamp, time);
@@ -66,7 +70,7 @@ impl Clock {
         Ok(time.min(now()))
     }
 
-    fn move_anchor(&mut self, stamp: Stamp, time: u64) {
+    fn move_anchor(&mut self, stamp: Timestamp, time: u64) {
         self.spare.extend(self.anchor.replace((stamp, time)).map(|(old, _)| old));
     }
 }

@@ -9,7 +9,7 @@ use cudarc::driver::sys::{
 };
 use sluice_device::Error;
 
-use crate::context::Current;
+use crate::context::CurrentContext;
 use crate::driver::{cuda, cuda_get};
 
 fn memory_on(device: CUdevice) -> CUmemAllocationProp {
@@ -22,7 +22,7 @@ fn memory_on(device: CUdevice) -> CUmemAllocationProp {
 }
 
 /// What every size and address here must be a multiple of.
-pub(crate) fn granularity(_: &Current, device: CUdevice) -> Result<u64, Error> {
+pub(crate) fn granularity(_: &CurrentContext, device: CUdevice) -> Result<u64, Error> {
     let least = CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
     // SAFETY: a context is current.
     let bytes: usize =
@@ -31,7 +31,7 @@ pub(crate) fn granularity(_: &Current, device: CUdevice) -> Result<u64, Error> {
 }
 
 /// Addresses that nothing else uses, on the host or any GPU, until they are freed.
-pub(crate) fn reserve(_: &Current, bytes: u64) -> Result<u64, Error> {
+pub(crate) fn reserve(_: &CurrentContext, bytes: u64) -> Result<u64, Error> {
     // SAFETY: a context is current.
     unsafe { cuda_get!(cuMemAddressReserve(bytes as usize, 0, 0, 0)) }
 }
@@ -40,7 +40,7 @@ pub(crate) fn reserve(_: &Current, bytes: u64) -> Result<u64, Error> {
 ///
 /// # Safety
 /// They must be one whole reservation, with nothing mapped in it.
-pub(crate) unsafe fn free(_: &Current, (address, bytes): (u64, u64)) {
+pub(crate) unsafe fn free(_: &CurrentContext, (address, bytes): (u64, u64)) {
     // SAFETY: the caller's promise.
     let _ = unsafe { cuda!(cuMemAddressFree(address, bytes as usize)) };
 }
@@ -50,7 +50,7 @@ pub(crate) unsafe fn free(_: &Current, (address, bytes): (u64, u64)) {
 /// # Safety
 /// The piece must be reserved, and not mapped.
 pub(crate) unsafe fn map(
-    _: &Current,
+    _: &CurrentContext,
     (address, bytes): (u64, u64),
     device: CUdevice,
     peers: &[CUdevice],
@@ -78,7 +78,7 @@ pub(crate) unsafe fn map(
 ///
 /// # Safety
 /// The piece must be one whole mapping, which no device is using.
-pub(crate) unsafe fn unmap(_: &Current, (address, bytes): (u64, u64)) {
+pub(crate) unsafe fn unmap(_: &CurrentContext, (address, bytes): (u64, u64)) {
     // SAFETY: the caller's promise.
     let _ = unsafe { cuda!(cuMemUnmap(address, bytes as usize)) };
 }

@@ -81,12 +81,12 @@ fn a_waiting_module_load_holds_up_nothing() {
 }
 
 #[test]
-fn each_kernel_of_a_convoy_runs_once_and_is_reported_before_the_next_ends() {
+fn each_kernel_of_a_launch_batch_runs_once_and_is_reported_before_the_next_ends() {
     static GATES: [AtomicI32; 400] = [const { AtomicI32::new(0) }; 400];
     let (_alone, module, mut lane) = (alone(), load(), Lane::default());
     lane.watched = true;
-    // On a busy machine, pauses between the submissions can keep a convoy from filling.
-    let has_convoy = (0..100).any(|_| {
+    // On a busy machine, pauses between the submissions can keep a launch batch from filling.
+    let has_batch = (0..100).any(|_| {
         let events = GATES.each_ref().map(|gate| lane.push(kernel(&module, gate), &[]));
         for (gate, event) in GATES.iter().zip(events) {
             assert!(!event.is_ended());
@@ -96,7 +96,7 @@ fn each_kernel_of_a_convoy_runs_once_and_is_reported_before_the_next_ends() {
         assert!(GATES.iter().all(|gate| gate.swap(0, SeqCst) == 2));
         count("longest_graph_launched") > 1
     });
-    assert!(has_convoy);
+    assert!(has_batch);
 }
 
 #[test]

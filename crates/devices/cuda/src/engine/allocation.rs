@@ -1,4 +1,8 @@
-//! Device memory as the core holds it. Dropping it leaves the freeing to the progress thread.
+//! Allocations of device memory, as buffers and shared virtual memory (SVM) hold them.
+//!
+//! Freeing is deferred, since a driver call may block. Dropping an allocation only puts it on a
+//! list, which is emptied by the progress thread (the one that polls the GPU) or by the next
+//! allocation. Each holds a [`Lease`], which keeps the GPU started.
 
 use std::sync::Arc;
 
@@ -7,17 +11,19 @@ use sluice_sched::lock;
 
 use super::Engine;
 use super::lifetime::Lease;
-use crate::context::Current;
-use crate::mirror::{Place, Sharing};
+use crate::context::CurrentContext;
+use crate::svm_arena::{Block, Sharing};
 
-struct Plain {
+/// Memory from CUDA's stream-ordered allocator.
+struct PoolAllocation {
     engine: Lease,
     address: u64,
 }
 
-struct Mirror {
+/// Memory that Sluice maps itself: SVM, or any on a GPU that has no memory pools.
+struct ArenaAllocation {
     engine: Lease,
-    place: Place,
+    block: Block,
 }
 
 impl Engine {
@@ -25,17 +31,17 @@ impl Engine {
         if !self.description.has_memory_pools {
             return self.allocate_mapped(size, &Sharing::default());
         }
-        let address = self.insist(|current| self.pool.allocate(current, size))?;
-        Ok(Arc::new(Plain { engine: self.lease(), address }))
+        let address = self.retry_after_freeing(|current| self.pool.allocate(current, size))?;
+        Ok(Arc::new(PoolAllocation { engine: self.lease(), address }))
     }
 
-    /// Memory with a twin on the host, which the GPUs `peers` can use too.
+    /// SVM: device memory, and host pages at the same address. The GPUs `peers` can use it too.
     pub fn allocate_shared(
         &'static self,
         size: usize,
         peers: Vec<i32>,
     ) -> Result<Arc<dyn Allocation>, Error> {
-        self.allocate_mapped(size, &Sharing { has_twin: true, peers })
+        self.allocate_mapped(size, &Sharing { has_host_pages: true, peers })
     }
 
     fn allocate_mapped(
@@ -44,24 +50,29 @@ impl Engine {
         sharing: &Sharing,
     ) -> Result<Arc<dyn Allocation>, Error> {
         let device = self.description.handle;
-        let place =
-            self.insist(|current| self.mirrors.take(current, device, size as u64, sharing))?;
-        Ok(Arc::new(Mirror { engine: self.lease(), place }))
+        let block = self.retry_after_freeing(|current| {
+            self.svm_arena.take(current, device, size as u64, sharing)
+        })?;
+        Ok(Arc::new(ArenaAllocation { engine: self.lease(), block }))
     }
 
     /// Gives back all dropped memory, also any that another thread has begun to.
     pub(super) fn free_released(&self) {
         let _turn = lock(&self.freeing);
-        if (self.pool.has_released() || self.mirrors.has_released())
+        if (self.pool.has_released() || self.svm_arena.has_released())
             && let Ok(current) = self.enter()
         {
             self.pool.free_released(&current);
-            self.mirrors.free_released(&current);
+            self.svm_arena.free_released(&current);
         }
     }
 
-    /// An application that has released memory may count on having it again at once.
-    fn insist<T>(&self, allocate: impl Fn(&Current) -> Result<T, Error>) -> Result<T, Error> {
+    /// If `allocate` fails, does the deferred freeing and tries once more. An application that has
+    /// released memory may count on having it again at once.
+    fn retry_after_freeing<T>(
+        &self,
+        allocate: impl Fn(&CurrentContext) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let current = self.enter()?;
         allocate(&current).or_else(|_| {
             self.free_released();
@@ -70,26 +81,26 @@ impl Engine {
     }
 }
 
-impl Allocation for Plain {
+impl Allocation for PoolAllocation {
     fn address(&self) -> u64 {
         self.address
     }
 }
 
-impl Drop for Plain {
+impl Drop for PoolAllocation {
     fn drop(&mut self) {
-        self.engine.discard(|| self.engine.pool.release(self.address));
+        self.engine.free_later(|| self.engine.pool.release(self.address));
     }
 }
 
-impl Allocation for Mirror {
+impl Allocation for ArenaAllocation {
     fn address(&self) -> u64 {
-        self.place.address
+        self.block.address
     }
 }
 
-impl Drop for Mirror {
+impl Drop for ArenaAllocation {
     fn drop(&mut self) {
-        self.engine.discard(|| self.engine.mirrors.release(self.place.clone()));
+        self.engine.free_later(|| self.engine.svm_arena.release(self.block.clone()));
     }
 }

@@ -1,6 +1,7 @@
-//! Giving up a GPU whose streams will not move again.
+//! Device loss: giving up a GPU whose streams will not move again, after a fault or a panic.
 //!
-//! Invariant: every job that it had then ends, and each of their contexts gets one message.
+//! Invariant: every job (a submitted command) that the GPU had then ends, and each of their OpenCL
+//! contexts gets one message.
 
 use std::sync::{Arc, MutexGuard};
 
@@ -8,13 +9,13 @@ use sluice_device::{Error, Job, KernelLaunch, Reporter, catch_panic};
 use sluice_sched::lock;
 
 use super::{Engine, Outcome, State};
-use crate::driver::{BEYOND_RECOVERY, Pass};
-use crate::flight::{Flight, Landing};
+use crate::driver::{BEYOND_RECOVERY, DriverGuard};
+use crate::in_flight::{InFlightJob, Retired};
 use crate::streams::Streams;
 
 impl Engine {
-    /// Runs `body`, and returns whether it did not panic. After a panic, the record of what is on the
-    /// streams may be wrong, and a job could be waited for in vain. So the GPU is given up.
+    /// Runs `body`, and returns whether it did not panic. After a panic, the record of what is on
+    /// the streams may be wrong, and a job could be waited for in vain. So the GPU is given up.
     #[inline]
     pub fn give_up_on_panic(&'static self, body: impl FnOnce()) -> bool {
         let Err(cause) = catch_panic(body) else { return true };
@@ -22,29 +23,31 @@ impl Engine {
         false
     }
 
+    /// Marks the GPU as lost, and fails every job that is on a stream or waiting for one.
     #[cold]
     pub(super) fn give_up(&'static self, mut state: MutexGuard<State>, cause: &Error) {
         let mut outcomes = Vec::new();
         // What ended before the fault is not to blame.
-        if let (Ok(current), Ok(pass)) = (self.context.enter(), Pass::take()) {
-            outcomes.extend(state.retire(&current, &pass));
+        if let (Ok(current), Ok(guard)) = (self.context.enter(), DriverGuard::acquire()) {
+            outcomes.extend(state.retire(&current, &guard));
         }
         let error = self.lost.get_or_init(|| blame(&state.streams, cause));
 
-        let State { streams, held_back, operations, supplies, .. } = &mut *state;
-        supplies.stores.abandon();
+        let State { streams, held_back, operations, pools, .. } = &mut *state;
+        pools.stores.abandon();
         *operations = 0;
         let (mut told, mut silent) = (Vec::<Arc<dyn Reporter>>::new(), Vec::<Job>::new());
-        for job in streams.abandon().map(|flight| flight.job).chain(held_back.drain(..)) {
+        for job in streams.abandon().map(|in_flight| in_flight.job).chain(held_back.drain(..)) {
             if told.iter().any(|reporter| Arc::ptr_eq(reporter, &job.reporter)) {
                 silent.push(job);
             } else {
                 told.push(job.reporter.clone());
-                outcomes.push(Outcome::Landed(Landing::Over(job, Err(error.clone()))));
+                outcomes.push(Outcome::Retired(Retired::Ended(job, Err(error.clone()))));
             }
         }
+        debug_assert!(held_back.is_empty() && streams.suspects().next().is_none());
         drop(told);
-        self.leave(state, outcomes);
+        self.unlock_and_apply(state, outcomes);
         for Job { command, uses, reporter, completion } in silent {
             drop((command, uses, reporter));
             completion.finish(Err(error.code()));
@@ -55,7 +58,7 @@ impl Engine {
 /// The driver does not say which kernel faulted, so this names those that may have been running.
 fn blame(streams: &Streams, cause: &Error) -> Error {
     let mut names = Vec::new();
-    for name in streams.suspects().filter_map(Flight::launch).map(name) {
+    for name in streams.suspects().filter_map(InFlightJob::launch).map(name) {
         if !names.contains(&name) {
             names.push(name);
         }

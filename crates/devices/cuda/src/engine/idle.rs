@@ -1,6 +1,8 @@
-//! Driver calls that wait for running kernels, and hold up other threads' calls while they do.
+//! Loading and unloading modules, which is done only when the GPU is idle.
 //!
-//! They are made only when the GPU is idle, so the waiting is done here, where it stops nobody.
+//! These driver calls wait for running kernels, and hold up other threads' calls while they do. So
+//! a load first drains the GPU of its jobs (submitted commands), waiting here where that stops
+//! nobody. An unload is deferred until the progress thread, which polls the GPU, finds it idle.
 
 use std::sync::{MutexGuard, PoisonError};
 
@@ -9,28 +11,31 @@ use sluice_device::{Error, catch_panic};
 use sluice_sched::lock;
 
 use super::{Engine, State};
-use crate::context::Current;
+use crate::context::CurrentContext;
 use crate::driver::cuda;
 use crate::module::GpuModule;
 
 impl Engine {
     pub fn load(&'static self, executable: &Executable) -> Result<GpuModule, Error> {
         let engine = self.lease();
-        let unload = move |module| engine.discard(|| lock(&engine.state).to_unload.push(module));
+        let unload = move |module| engine.free_later(|| lock(&engine.state).to_unload.push(module));
         self.when_idle(|current| GpuModule::load(current, self.description, executable, unload))
     }
 
-    /// Makes `call` once the GPU is idle. New jobs pass until the present ones, which may be long,
-    /// have ended. Only then are they held back.
+    /// Makes `call` once the GPU is idle. It drains the GPU in two steps. New jobs are still issued
+    /// until the present ones, which may be long, have ended. Only then are new jobs held back,
+    /// while the rest end.
     fn when_idle<T>(
         &'static self,
-        call: impl FnOnce(&Current) -> Result<T, Error>,
+        call: impl FnOnce(&CurrentContext) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut state = lock(&self.state);
         state.loaders += 1;
         state = self.await_present_jobs(state);
         state.pauses += 1;
-        drop(self.await_present_jobs(state));
+        state = self.await_present_jobs(state);
+        debug_assert_eq!(state.operations, 0, "the GPU is idle");
+        drop(state);
         // A panic must not leave jobs held back for ever.
         let result = self.enter().and_then(|current| catch_panic(|| call(&current))?);
 
@@ -39,12 +44,13 @@ impl Engine {
         state.loaders -= 1;
         state.pauses -= 1;
         self.issue_held_back(&mut state, &mut outcomes);
-        self.leave(state, outcomes);
-        self.attendant.wake();
+        self.unlock_and_apply(state, outcomes);
+        self.progress_thread.wake();
         result
     }
 
-    /// The progress thread sees to it that each job is retired, also after a fault.
+    /// Waits for the jobs that are on streams now. The progress thread sees to it that each is
+    /// taken off, also after a fault.
     fn await_present_jobs<'a>(&self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
         let ends = state.streams.ends();
         let is_running =

@@ -1,12 +1,17 @@
-//! Putting jobs on streams, or holding them back.
+//! Issuing jobs (commands that are ready to run) to CUDA streams, with back-pressure.
+//!
+//! A launch blocks in the driver once the driver's queue is full. So the operations in flight are
+//! counted, and beyond a limit jobs are held back in a queue here, to be issued as earlier ones
+//! finish. They are also held back while a module is loaded, or if they need a `printf` buffer and
+//! none is free.
 
 use std::sync::atomic::Ordering;
 
 use sluice_device::{Error, Job};
 
 use super::{Engine, Outcome, State};
-use crate::context::Current;
-use crate::flight::{self, Landing};
+use crate::context::CurrentContext;
+use crate::in_flight::{self, Retired};
 use crate::stream::MAX_UNSIGNALLED;
 
 /// Well below the 1,024 or so operations that the driver queues before a launch waits.
@@ -14,32 +19,32 @@ const MAX_OPERATIONS: usize = 256;
 /// Further room, only for jobs near the front of a stream, so that a backlog holds up no others.
 const RESERVED_OPERATIONS: usize = 128;
 /// How many held-back jobs are looked at. None of them waits for another, so any may go first.
-const REACH: usize = 16;
+const LOOKAHEAD: usize = 16;
 
 impl State {
     fn can_issue(&self, job: &Job) -> bool {
         self.pauses == 0
-            && self.supplies.print_buffers.has_room_for(job)
+            && self.pools.print_buffers.has_room_for(job)
             && (self.operations < MAX_OPERATIONS
                 || self.operations < MAX_OPERATIONS + RESERVED_OPERATIONS
-                    && self.streams.has_short_way(job.completion.after()))
+                    && self.streams.has_short_queue(job.completion.after()))
     }
 }
 
 impl Engine {
     pub fn submit(&'static self, job: Job) {
-        let mut state = self.lock_eagerly();
+        let mut state = self.spin_then_lock();
         let outcome = if state.can_issue(&job) || self.lost.get().is_some() {
             self.issue(&mut state, job)
         } else {
             // If there is no thread to be had, whoever waits for the job issues it.
-            let _ = self.attend(&state);
+            let _ = self.ensure_progress_thread(&state);
             state.held_back.push_back(job);
             None
         };
         let is_long_burst = state.operations > 2 * MAX_UNSIGNALLED as usize;
-        self.leave(state, outcome);
-        self.attendant.wake();
+        self.unlock_and_apply(state, outcome);
+        self.progress_thread.wake();
         if is_long_burst {
             self.poll();
         }
@@ -51,43 +56,47 @@ impl Engine {
         outcomes: &mut impl Extend<Outcome>,
     ) {
         while let Some(index) =
-            state.held_back.iter().take(REACH).position(|it| state.can_issue(it))
+            state.held_back.iter().take(LOOKAHEAD).position(|it| state.can_issue(it))
             && let Some(job) = state.held_back.remove(index)
         {
             outcomes.extend(self.issue(state, job));
         }
     }
 
+    /// Puts a job on a stream. Returns what must be done for it once the engine's lock is released.
     fn issue(&'static self, state: &mut State, job: Job) -> Option<Outcome> {
         let after = job.completion.after();
-        if flight::needs_staging(&job) && after.iter().all(|&at| state.streams.has_retired(at)) {
-            return Some(Outcome::Landed(Landing::ToStage(job)));
+        if in_flight::needs_staging(&job) && after.iter().all(|&at| state.streams.has_retired(at)) {
+            return Some(Outcome::Retired(Retired::ToStage(job)));
         }
         let (current, stream, waits) = match self.prepare(state, &job) {
             Ok(prepared) => prepared,
-            Err(error) => return Some(Outcome::Landed(Landing::Over(job, Err(error)))),
+            Err(error) => return Some(Outcome::Retired(Retired::Ended(job, Err(error)))),
         };
+        debug_assert!(self.progress_thread.is_running(), "a job in flight needs the thread");
         job.completion.running();
-        let flight = state.streams.get(stream).push(&current, job, &mut state.supplies);
-        flight.operations += waits;
-        state.operations += flight.operations;
-        let event = flight.needs_no_host().then(|| flight.job.completion.event().clone());
-        self.is_wanted_soon.fetch_or(flight.is_urgent(), Ordering::Relaxed);
+        let in_flight = state.streams.get(stream).push(&current, job, &mut state.pools);
+        in_flight.operations += waits;
+        state.operations += in_flight.operations;
+        let event = in_flight.needs_no_host().then(|| in_flight.job.completion.event().clone());
+        self.has_urgent_job.fetch_or(in_flight.is_urgent(), Ordering::Relaxed);
         let fence = state.streams.last(stream);
         self.activity.fetch_add(1, Ordering::Relaxed);
         event.map(|event| Outcome::Issued(event, fence))
     }
 
+    /// Chooses the job's stream and makes it wait for the job's predecessors. Returns the context,
+    /// the stream's index and the number of waits that were put on it.
     fn prepare(
         &'static self,
         state: &mut State,
         job: &Job,
-    ) -> Result<(Current, usize, usize), Error> {
+    ) -> Result<(CurrentContext, usize, usize), Error> {
         let current = self.enter()?;
-        self.attend(state)?;
-        let (stream, waits) = state.streams.behind(&current, job.completion.after())?;
+        self.ensure_progress_thread(state)?;
+        let (stream, waits) = state.streams.choose(&current, job.completion.after())?;
         if job.completion.is_profiled() && state.operations == 0 {
-            state.supplies.clock.calibrate(&current, state.streams.get(stream).end(&current))?;
+            state.pools.clock.calibrate(&current, state.streams.get(stream).flush(&current))?;
         }
         Ok((current, stream, waits))
     }

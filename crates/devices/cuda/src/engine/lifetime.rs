@@ -1,10 +1,12 @@
-//! Starting the GPU at its first use, and stopping it when nothing uses it.
+//! Starting the GPU at its first use, and stopping it when nothing uses it, by reference counting.
+//! A [`Lease`] is one reference.
 //!
-//! Invariant: a thread is in the CUDA context only while a [`Lease`] exists, or while it holds one
-//! of the locks that [`Engine::stop`] takes.
+//! Invariant: a thread is in the CUDA context only while a lease exists, or while it holds one of
+//! the locks that [`Engine::stop`] takes.
 //!
-//! Each OpenCL context, allocation and module has a lease, and a job keeps its OpenCL context. So
-//! without one, only the progress thread and the tail of a submission can still be here.
+//! Each OpenCL context, allocation and module has a lease, and a job (a submitted command) keeps
+//! its OpenCL context. So without one, only the progress thread, which polls the GPU, and a thread
+//! that is returning from a submission can still be here.
 
 use std::ops::Deref;
 use std::sync::PoisonError;
@@ -14,7 +16,7 @@ use sluice_device::Error;
 use sluice_sched::{defer_forks, lock};
 
 use super::{Engine, State};
-use crate::context::Current;
+use crate::context::CurrentContext;
 use crate::streams::{Counters, Streams};
 
 /// Keeps the GPU from being stopped.
@@ -66,14 +68,14 @@ impl Engine {
         let mut state = lock(&self.state);
         *shared_counters = Some(counters);
         state.streams = Streams::new(counters);
-        self.counted.store(0, Relaxed);
+        self.counter_sum.store(0, Relaxed);
         self.is_started.store(true, SeqCst);
         // If there is no thread to be had, the first job tries again.
-        let _ = self.attend(&state);
+        let _ = self.ensure_progress_thread(&state);
         Ok(())
     }
 
-    fn create_resources(&self, current: &Current) -> Result<Counters, Error> {
+    fn create_resources(&self, current: &CurrentContext) -> Result<Counters, Error> {
         let counters = Counters::new(current)?;
         if self.description.has_memory_pools {
             self.pool.create(current, self.description.handle)?;
@@ -81,12 +83,14 @@ impl Engine {
         Ok(counters)
     }
 
-    /// Gives all of the GPU's memory back before it returns, since the application may want it next.
+    /// Gives all of the GPU's memory back before it returns, since the application may want it
+    /// next.
     #[cold]
     fn stop(&self) {
         let (_deferral, _turn) = (defer_forks(), lock(&self.starting));
-        // A new user takes its lease and then reads this flag, and here the order is the reverse.
-        // So either its lease is seen here, or it waits for its turn to start the GPU.
+        // This is Dekker's protocol. A new user takes its lease and then reads this flag, and here
+        // the order is the reverse. So either its lease is seen here, or it waits for its turn to
+        // start the GPU.
         if !self.is_started.swap(false, SeqCst) {
             return;
         }
@@ -97,12 +101,13 @@ impl Engine {
         *self.counters.write().unwrap_or_else(PoisonError::into_inner) = None;
         let (_freeing, mut state) = (lock(&self.freeing), lock(&self.state));
         let mut last = std::mem::replace(&mut *state, State::new(self.context));
+        debug_assert!(last.operations == 0 && last.held_back.is_empty(), "a job keeps a lease");
         // These belong to the device or the process, so they would outlive the context.
         last.streams.forget_kernels(&current);
-        last.supplies.stores.free(&current);
+        last.pools.stores.free(&current);
         self.pool.destroy(&current);
-        self.mirrors.free_all(&current);
-        self.stagers.forget_lanes();
+        self.svm_arena.free_all(&current);
+        self.staging.forget_buffers();
         drop(current);
         // SAFETY: the invariant keeps other threads out, and every handle has just been forgotten.
         unsafe { self.context.destroy() };

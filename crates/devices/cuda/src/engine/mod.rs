@@ -1,10 +1,15 @@
-//! A GPU: putting jobs on its streams, and taking them off.
+//! The engine of one GPU: the state behind its asynchronous submission queue, under one lock.
+//!
+//! A *job* is an OpenCL command that is ready to run, with its event. It is *issued* when it is put
+//! on a CUDA stream, is then *in flight*, and is *retired* when the host has seen that the stream
+//! has finished it.
 //!
 //! Invariant: [`Engine::submit`] never waits for a kernel.
 //!
 //! The driver makes a launch wait when its queue is full, and while a module is being loaded or
-//! unloaded. In both cases jobs are held back here, and nobody calls the driver under the lock.
-//! Jobs are ended outside the lock, because that submits their successors.
+//! unloaded. In both cases the engine applies back-pressure: it holds jobs back in a queue of its
+//! own, so that nobody makes the waiting call under the lock. Jobs are ended outside the lock,
+//! because ending one submits its successors.
 //!
 //! The exception is a launch for which the driver enlarges the threads' stacks, or any launch under
 //! `CUDA_LAUNCH_BLOCKING=1`. Those wait under the lock, so no kernel may ever wait for the lock.
@@ -25,13 +30,13 @@ use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, RwLock};
 use sluice_device::{Error, Job};
 use sluice_sched::{Event, Fence, lock};
 
-use self::progress::Attendant;
-use self::staging::Stagers;
-use crate::context::{Context, Current};
-use crate::flight::{Landing, Supplies};
-use crate::memory::Pool;
-use crate::mirror::Mirrors;
+use self::progress::ProgressThread;
+use self::staging::StagingThreads;
+use crate::context::{Context, CurrentContext};
+use crate::in_flight::{JobPools, Retired};
+use crate::memory::MemoryPool;
 use crate::module::ModuleHandle;
+use crate::svm_arena::SvmArena;
 
 use crate::streams::{Counters, Streams};
 use crate::{Description, driver};
@@ -41,39 +46,43 @@ const LOCK_TRIES: u32 = 100;
 pub(crate) struct Engine {
     description: &'static Description,
     context: &'static Context,
+    /// How many OpenCL contexts, allocations and modules are keeping the GPU started.
     leases: AtomicUsize,
     is_started: AtomicBool,
     /// Held while the GPU is started or stopped.
     starting: Mutex<()>,
-    pool: Pool,
-    mirrors: Mirrors,
+    pool: MemoryPool,
+    svm_arena: SvmArena,
     /// Held while dropped memory is given back.
     freeing: Mutex<()>,
-    /// How many waiting threads are polling.
-    helpers: AtomicUsize,
-    stagers: Stagers,
-    /// Present while the GPU is started, for polling without the lock.
+    /// How many of the application's threads are polling the streams while they wait for an event.
+    polling_waiters: AtomicUsize,
+    staging: StagingThreads,
+    /// Each stream's count of finished jobs. It is present while the GPU is started, and kept apart
+    /// from `state` so that polling needs no exclusive lock.
     counters: RwLock<Option<Counters>>,
     state: Mutex<State>,
-    /// Tells the threads that wait to load a module that jobs have left.
+    /// Tells the threads that wait to load a module that jobs have been retired.
     has_drained: Condvar,
     /// The sum of the counters when jobs were last retired.
-    counted: AtomicU64,
+    counter_sum: AtomicU64,
     /// Grows with each job issued or retired.
     activity: AtomicU64,
     /// Whether any job is in flight or held back.
     is_busy: AtomicBool,
     /// Whether any job since the GPU was last idle has had to be reported promptly.
-    is_wanted_soon: AtomicBool,
-    attendant: Attendant,
+    has_urgent_job: AtomicBool,
+    progress_thread: ProgressThread,
     /// Why the GPU takes no more work. It is set under the lock.
     lost: OnceLock<Error>,
 }
 
 struct State {
     streams: Streams,
-    supplies: Supplies,
+    pools: JobPools,
+    /// How many entries of the driver's queue the jobs in flight take.
     operations: usize,
+    /// Jobs that have been submitted, and cannot be issued yet.
     held_back: VecDeque<Job>,
     /// How many threads wait to load a module.
     loaders: usize,
@@ -88,7 +97,7 @@ impl State {
     fn new(context: &'static Context) -> Self {
         Self {
             streams: Streams::default(),
-            supplies: Supplies::new(context),
+            pools: JobPools::new(context),
             operations: 0,
             held_back: VecDeque::new(),
             loaders: 0,
@@ -102,8 +111,11 @@ impl State {
 /// What is done for a job after the lock is released.
 #[expect(clippy::large_enum_variant, reason = "boxing would cost each job an allocation")]
 enum Outcome {
+    /// The job is on a stream at this position, so its successors on this GPU may be issued behind
+    /// it.
     Issued(Event, Fence),
-    Landed(Landing),
+    /// The job has left its stream, or never reached one.
+    Retired(Retired),
 }
 
 impl Engine {
@@ -116,30 +128,31 @@ impl Engine {
             leases: AtomicUsize::new(0),
             is_started: AtomicBool::new(false),
             starting: Mutex::default(),
-            pool: Pool::default(),
-            mirrors: Mirrors::default(),
+            pool: MemoryPool::default(),
+            svm_arena: SvmArena::default(),
             freeing: Mutex::default(),
-            helpers: AtomicUsize::new(0),
-            stagers: Stagers::default(),
+            polling_waiters: AtomicUsize::new(0),
+            staging: StagingThreads::default(),
             counters: RwLock::default(),
             state: Mutex::new(State::new(context)),
             has_drained: Condvar::new(),
-            counted: AtomicU64::new(0),
+            counter_sum: AtomicU64::new(0),
             activity: AtomicU64::new(0),
             is_busy: AtomicBool::new(false),
-            is_wanted_soon: AtomicBool::new(false),
-            attendant: Attendant::new(),
+            has_urgent_job: AtomicBool::new(false),
+            progress_thread: ProgressThread::new(),
             lost: OnceLock::new(),
         }))
     }
 
     /// Makes the context current, unless the GPU takes no more work.
-    fn enter(&self) -> Result<Current, Error> {
+    fn enter(&self) -> Result<CurrentContext, Error> {
         self.lost.get().map_or_else(|| self.context.enter(), |error| Err(error.clone()))
     }
 
-    /// The lock is held for a driver call or two, which is less than a sleep would cost.
-    fn lock_eagerly(&self) -> MutexGuard<'_, State> {
+    /// Spins briefly before it blocks. The lock is held for a driver call or two, which is less
+    /// than a sleep would cost.
+    fn spin_then_lock(&self) -> MutexGuard<'_, State> {
         for _ in 0..LOCK_TRIES {
             if let Ok(state) = self.state.try_lock() {
                 return state;
@@ -150,11 +163,15 @@ impl Engine {
     }
 
     /// Releases the lock, then acts on `outcomes`.
-    fn leave(&'static self, state: MutexGuard<State>, outcomes: impl IntoIterator<Item = Outcome>) {
+    fn unlock_and_apply(
+        &'static self,
+        state: MutexGuard<State>,
+        outcomes: impl IntoIterator<Item = Outcome>,
+    ) {
         let is_busy = state.operations > 0 || !state.held_back.is_empty();
         self.is_busy.store(is_busy, Ordering::Release);
         if !is_busy {
-            self.is_wanted_soon.store(false, Ordering::Relaxed);
+            self.has_urgent_job.store(false, Ordering::Relaxed);
         }
         if state.loaders > 0 {
             self.has_drained.notify_all();
@@ -163,8 +180,8 @@ impl Engine {
         for outcome in outcomes {
             match outcome {
                 Outcome::Issued(event, fence) => drop(event.issued(fence)),
-                Outcome::Landed(Landing::Over(job, result)) => finish(job, result),
-                Outcome::Landed(Landing::ToStage(job)) => self.stagers.accept(self, job),
+                Outcome::Retired(Retired::Ended(job, result)) => finish(job, result),
+                Outcome::Retired(Retired::ToStage(job)) => self.staging.accept(self, job),
             }
         }
     }

@@ -1,13 +1,15 @@
-//! Noticing that the GPU has finished something.
+//! The progress thread, which notices that the GPU has finished jobs (submitted commands), by
+//! polling with adaptive back-off.
 //!
-//! The driver's own callbacks take 50 µs, and its waits burn a core. So the counters are polled:
-//! constantly just after any activity, then at intervals that grow with the silence, which keeps
-//! both the added delay and the cost a small part of the wait.
+//! The driver's own callbacks take 50 µs, and its waits burn a core. So each stream counts its
+//! finished jobs in pinned memory, and the host polls the counters: constantly just after any
+//! activity, then at intervals that grow with the time since. That keeps both the added delay and
+//! the cost a small part of the wait. A thread that waits for an event polls too, for a while.
 //!
-//! Invariant: while a job is in flight, there is a progress thread.
+//! Invariant: while a job is on a stream, there is a progress thread.
 //!
-//! The thread is started before a job is issued, and ends only when there is none, both under the
-//! engine's lock.
+//! The thread is started before a job is put there, and ends only when there is none, both under
+//! the engine's lock.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -25,30 +27,36 @@ use super::{Engine, State};
 const SPIN: Duration = Duration::from_millis(2);
 /// How long to stay awake with nothing in flight, to save the next submission a system call.
 const LINGER: Duration = Duration::from_micros(100);
-/// A silence this long means that a burst of submissions is over, and needs its signal.
-const LULL: Duration = Duration::from_micros(25);
-/// A sleep lasts this fraction of the silence so far.
-const NAP_FRACTION: u32 = 64;
-const LONGEST_NAP: Duration = Duration::from_millis(2);
-/// A busy GPU is tended this often even if it is never silent.
-const LONGEST_NEGLECT: Duration = Duration::from_millis(1);
+/// So long with no activity means that a burst of submissions is over. Its last jobs may still lack
+/// the stream operation that updates the counter.
+const BURST_GAP: Duration = Duration::from_micros(25);
+/// A sleep lasts the time since the last activity, divided by this.
+const SLEEP_DIVISOR: u32 = 64;
+const LONGEST_SLEEP: Duration = Duration::from_millis(2);
+/// [`Engine::service`] is called this often even if activity never stops.
+const SERVICE_INTERVAL: Duration = Duration::from_millis(1);
 
-/// The progress thread, which comes and goes.
-pub(super) struct Attendant {
-    is_present: AtomicBool,
+/// The handle of the progress thread, which is started on demand and ends when it has long been
+/// idle.
+pub(super) struct ProgressThread {
+    is_running: AtomicBool,
     /// The thread holds this for as long as it lives.
     parker: Mutex<Parker>,
     unparker: Unparker,
 }
 
-impl Attendant {
+impl ProgressThread {
     pub fn new() -> Self {
         let parker = Parker::new();
         Self {
-            is_present: false.into(),
+            is_running: false.into(),
             unparker: parker.unparker().clone(),
             parker: parker.into(),
         }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_running.load(Relaxed)
     }
 
     /// This makes a system call only if the thread is asleep.
@@ -60,55 +68,55 @@ impl Attendant {
 impl Engine {
     /// Makes sure that there is a progress thread. The caller holds the lock.
     #[inline]
-    pub(super) fn attend(&'static self, _: &State) -> Result<(), Error> {
-        if !self.attendant.is_present.load(Relaxed) {
+    pub(super) fn ensure_progress_thread(&'static self, _: &State) -> Result<(), Error> {
+        if !self.progress_thread.is_running() {
             sluice_sched::spawn(
                 "sluice-gpu",
                 move || while !self.give_up_on_panic(|| run(self)) {},
             )
             .map_err(|it| Error::no_thread(&it))?;
-            self.attendant.is_present.store(true, Relaxed);
+            self.progress_thread.is_running.store(true, Relaxed);
         }
         Ok(())
     }
 
     /// Has the progress thread free something, which `set_aside` puts where it will look.
-    pub(super) fn discard(&'static self, set_aside: impl FnOnce()) {
+    pub(super) fn free_later(&'static self, set_aside: impl FnOnce()) {
         if self.description.is_inherited() {
             return;
         }
         set_aside();
-        if !self.attendant.is_present.load(Relaxed) {
+        if !self.progress_thread.is_running() {
             // If there is no thread to be had, a later one frees it.
-            let _ = self.attend(&lock(&self.state));
+            let _ = self.ensure_progress_thread(&lock(&self.state));
         }
-        self.attendant.wake();
+        self.progress_thread.wake();
     }
 
     /// Polls on a waiting thread for a while, which spares it a sleep if the wait is short.
     pub fn help(&'static self, event: &Event) {
-        self.tend(false);
+        self.service(false);
         let start = Instant::now();
-        self.helpers.fetch_add(1, Relaxed);
+        self.polling_waiters.fetch_add(1, Relaxed);
         loop {
             self.poll();
             let waited = start.elapsed();
             if event.is_ended() || waited > SPIN {
                 break;
             }
-            relax(waited);
+            back_off(waited);
         }
-        self.helpers.fetch_sub(1, Relaxed);
+        self.polling_waiters.fetch_sub(1, Relaxed);
     }
 
     fn is_busy(&self) -> bool {
         self.is_busy.load(Acquire)
     }
 
-    /// Whether the progress thread should poll even though others are active. Jobs are retired
-    /// most cheaply by a thread that waits for them, or that made them and is making more.
+    /// Whether the progress thread should poll even though others are active. Jobs are ended most
+    /// cheaply by a thread that waits for them, or that made them and is making more.
     fn needs_polling(&self) -> bool {
-        self.is_wanted_soon.load(Relaxed) && self.helpers.load(Relaxed) == 0
+        self.has_urgent_job.load(Relaxed) && self.polling_waiters.load(Relaxed) == 0
     }
 
     fn activity(&self) -> u64 {
@@ -116,21 +124,21 @@ impl Engine {
     }
 
     /// Returns whether the progress thread may end.
-    fn dismiss(&self) -> bool {
+    fn may_end_progress_thread(&self) -> bool {
         let _state = lock(&self.state);
-        self.attendant.is_present.store(self.is_busy(), Relaxed);
+        self.progress_thread.is_running.store(self.is_busy(), Relaxed);
         !self.is_busy()
     }
 }
 
 /// The body of a GPU's progress thread.
 fn run(engine: &'static Engine) {
-    let parker = lock(&engine.attendant.parker);
+    let parker = lock(&engine.progress_thread.parker);
     let mut activity = engine.activity();
-    let (mut active_at, mut tended_at) = (Instant::now(), Instant::now());
+    let (mut active_at, mut serviced_at) = (Instant::now(), Instant::now());
     loop {
         let now = Instant::now();
-        if engine.needs_polling() || now - active_at > LULL {
+        if engine.needs_polling() || now - active_at > BURST_GAP {
             engine.poll();
         } else {
             (0..8).for_each(|_| pause());
@@ -138,31 +146,33 @@ fn run(engine: &'static Engine) {
         if activity != engine.activity() {
             (activity, active_at) = (engine.activity(), now);
         }
-        let (silence, neglect) = (now - active_at, now - tended_at);
-        if neglect > LONGEST_NEGLECT || silence > SPIN {
+        let (since_activity, since_service) = (now - active_at, now - serviced_at);
+        if since_service > SERVICE_INTERVAL || since_activity > SPIN {
             engine.collect_garbage();
         }
-        if silence.min(neglect) > LULL && engine.is_busy() || neglect > LONGEST_NEGLECT {
-            engine.tend(silence > SPIN);
-            tended_at = now;
+        if since_activity.min(since_service) > BURST_GAP && engine.is_busy()
+            || since_service > SERVICE_INTERVAL
+        {
+            engine.service(since_activity > SPIN);
+            serviced_at = now;
         }
-        if !engine.is_busy() && silence > LINGER {
+        if !engine.is_busy() && since_activity > LINGER {
             engine.collect_garbage();
             parker.park_timeout(IDLE_LIFE);
-            if now.elapsed() >= IDLE_LIFE && engine.dismiss() {
-                // Whoever discarded something just now may have counted on this thread.
+            if now.elapsed() >= IDLE_LIFE && engine.may_end_progress_thread() {
+                // Whoever called `free_later` just now may have counted on this thread.
                 return engine.collect_garbage();
             }
-        } else if silence > SPIN {
-            parker.park_timeout((silence / NAP_FRACTION).min(LONGEST_NAP));
+        } else if since_activity > SPIN {
+            parker.park_timeout((since_activity / SLEEP_DIVISOR).min(LONGEST_SLEEP));
         } else {
-            relax(silence);
+            back_off(since_activity);
         }
     }
 }
 
 /// One turn of a spin. After the first microseconds, other threads get the core if they want it.
-fn relax(spun: Duration) {
+fn back_off(spun: Duration) {
     if spun > LINGER { thread::yield_now() } else { pause() }
 }
 

@@ -1,4 +1,8 @@
-//! Taking the jobs that the GPU has passed off their streams.
+//! Retiring jobs (submitted commands): taking those that the GPU has finished off their streams,
+//! and detecting a GPU that has stopped.
+//!
+//! Each stream counts its finished jobs in pinned memory. A poll compares the sum of those counters
+//! with the last that it saw, and does more only if that has changed.
 
 use std::sync::atomic::Ordering;
 
@@ -7,8 +11,8 @@ use sluice_sched::unless_held;
 use smallvec::SmallVec;
 
 use super::{Engine, Outcome, State};
-use crate::context::Current;
-use crate::driver::{self, BEYOND_RECOVERY, Pass};
+use crate::context::CurrentContext;
+use crate::driver::{self, BEYOND_RECOVERY, DriverGuard};
 
 /// The driver does not list every error that is final, so any counts as one after it has shown in
 /// this many searches for faults in a row. They take a few seconds.
@@ -27,31 +31,32 @@ impl From<Error> for Stall {
 }
 
 impl Engine {
-    /// Retires what the GPU has passed. This is cheap, and takes no lock, if that is nothing.
+    /// Retires what the GPU has finished. This is cheap, and takes no lock, if that is nothing.
     pub(super) fn poll(&'static self) {
-        let Ok(pass) = Pass::take() else { return };
+        let Ok(guard) = DriverGuard::acquire() else { return };
         let Some(counters) = unless_held(self.counters.try_read()) else { return };
-        let Some(sum) = counters.map(|counters| counters.sum(&pass)) else { return };
-        if sum == self.counted.load(Ordering::Relaxed) {
+        let Some(sum) = counters.map(|counters| counters.sum(&guard)) else { return };
+        if sum == self.counter_sum.load(Ordering::Relaxed) {
             return;
         }
         // Sleeping on the lock would cost whoever is launching a system call.
         let Some(mut state) = unless_held(self.state.try_lock()) else { return };
         let Ok(current) = self.context.enter() else { return };
-        self.counted.store(sum, Ordering::Relaxed);
+        self.counter_sum.store(sum, Ordering::Relaxed);
         self.activity.fetch_add(1, Ordering::Relaxed);
-        let mut outcomes: SmallVec<[Outcome; 1]> = state.retire(&current, &pass).collect();
-        drop((current, counters, pass));
+        let mut outcomes: SmallVec<[Outcome; 1]> = state.retire(&current, &guard).collect();
+        drop((current, counters, guard));
         self.issue_held_back(&mut state, &mut outcomes);
-        self.leave(state, outcomes);
+        self.unlock_and_apply(state, outcomes);
     }
 
-    /// Makes sure that every job in flight will be reported, and serves nested launches. With
-    /// `seek_faults`, also asks the driver whether the GPU has stopped.
-    pub(super) fn tend(&'static self, seek_faults: bool) {
-        let mut state = self.lock_eagerly();
+    /// Does the periodic work: sends launches that were being batched, has each stream's counter
+    /// brought up to its last job, and gives memory to kernels that need it for their children.
+    /// With `seek_faults`, it also asks the driver whether the GPU has stopped.
+    pub(super) fn service(&'static self, seek_faults: bool) {
+        let mut state = self.spin_then_lock();
         if state.operations > 0 {
-            match self.try_tend(&mut state, seek_faults) {
+            match self.try_service(&mut state, seek_faults) {
                 Ok(()) if seek_faults => state.failed_checks = 0,
                 Ok(()) => {}
                 Err(stall) if stall.is_final || state.failed_checks >= MOST_FAILED_CHECKS => {
@@ -64,13 +69,13 @@ impl Engine {
         if !state.held_back.is_empty() {
             let mut outcomes = Vec::new();
             self.issue_held_back(&mut state, &mut outcomes);
-            self.leave(state, outcomes);
+            self.unlock_and_apply(state, outcomes);
         }
     }
 
-    fn try_tend(&self, state: &mut State, seek_faults: bool) -> Result<(), Stall> {
+    fn try_service(&self, state: &mut State, seek_faults: bool) -> Result<(), Stall> {
         let current = self.enter()?;
-        if state.supplies.stores.answer_requests() {
+        if state.pools.stores.answer_requests() {
             self.activity.fetch_add(1, Ordering::Relaxed);
         }
         let signalled = state.streams.signal_all(&current);
@@ -90,13 +95,13 @@ impl Engine {
 impl State {
     pub(super) fn retire(
         &mut self,
-        current: &Current,
-        pass: &Pass,
+        current: &CurrentContext,
+        guard: &DriverGuard,
     ) -> impl Iterator<Item = Outcome> {
-        let Self { streams, supplies, operations, .. } = self;
-        streams.retire(pass).map(move |flight| {
-            *operations -= flight.operations;
-            Outcome::Landed(flight.land(current, supplies))
+        let Self { streams, pools, operations, .. } = self;
+        streams.retire(guard).map(move |in_flight| {
+            *operations -= in_flight.operations;
+            Outcome::Retired(in_flight.retire(current, pools))
         })
     }
 }

@@ -1,10 +1,10 @@
-//! Large transfers to and from ordinary host memory.
+//! Large transfers to and from pageable host memory, pipelined through pinned staging buffers.
 //!
 //! The GPU reaches only pinned memory, and one core copies far more slowly than the bus. So a
-//! transfer is cut into pieces, and several threads each take the next one through a pinned chunk
-//! of their own. While some copy on the host, the bus is busy with the others' chunks.
+//! transfer is cut into pieces, and each thread of a small pool takes the next piece through a
+//! staging buffer of its own. While some copy on the host, the bus is busy with the others' pieces.
 //!
-//! A job comes here only when all its predecessors have passed.
+//! A job (a submitted command) comes here only when all its predecessors have finished.
 
 use std::collections::VecDeque;
 use std::io;
@@ -18,6 +18,7 @@ use crate::context::StreamHandle;
 use crate::driver::cuda;
 use crate::{copy, pinned};
 
+/// The size of a staging buffer.
 const CHUNK: u64 = 2 << 20;
 /// A transfer of a few chunks is cut finer, down to this, to give every thread a piece.
 const SMALLEST_PIECE: u64 = 256 << 10;
@@ -27,7 +28,7 @@ const MAX_THREADS: usize = 12;
 static CORES: LazyLock<usize> = LazyLock::new(sluice_mpi::threads);
 
 #[derive(Default)]
-pub(super) struct Stagers {
+pub(super) struct StagingThreads {
     state: Mutex<State>,
     has_work: Condvar,
 }
@@ -36,41 +37,41 @@ pub(super) struct Stagers {
 struct State {
     /// Transfers with the index of their next piece. They take turns, so that an upload and a
     /// download use both directions of the bus.
-    pending: VecDeque<(Arc<Shared>, u64)>,
+    pending: VecDeque<(Arc<SharedTransfer>, u64)>,
     threads: usize,
     /// How many of them wait for work.
     idle: usize,
-    /// Those that no thread is using.
-    lanes: Vec<Lane>,
+    /// The staging buffers that no thread is using.
+    buffers: Vec<StagingBuffer>,
 }
 
 /// A transfer under way. Whoever lets go of it last ends the job.
-struct Shared {
+struct SharedTransfer {
     pieces: Pieces,
     job: Mutex<Job>,
     result: Mutex<Result<(), Error>>,
 }
 
-impl Stagers {
+impl StagingThreads {
     pub fn accept(&'static self, engine: &'static Engine, job: Job) {
         let Command::Transfer(transfer) = job.command else { return };
         let pieces = Pieces::new(transfer);
         job.completion.running();
         let mut state = lock(&self.state);
-        if let Err(cause) = self.call_one(engine, &mut state)
+        if let Err(cause) = self.ensure_thread(engine, &mut state)
             && state.threads == 0
         {
             drop(state);
             return finish(job, Err(Error::no_thread(&cause)));
         }
-        let shared = Shared { pieces, job: Mutex::new(job), result: Mutex::new(Ok(())) };
+        let shared = SharedTransfer { pieces, job: Mutex::new(job), result: Mutex::new(Ok(())) };
         state.pending.push_back((Arc::new(shared), 0));
         drop(state);
         self.has_work.notify_one();
     }
 
     /// Starts a thread, unless one is there to be woken or there are enough.
-    fn call_one(&'static self, engine: &'static Engine, state: &mut State) -> io::Result<()> {
+    fn ensure_thread(&'static self, engine: &'static Engine, state: &mut State) -> io::Result<()> {
         if state.idle == 0 && state.threads < (*CORES).clamp(2, MAX_THREADS) {
             sluice_sched::spawn("sluice-stage", move || self.serve(engine))?;
             state.threads += 1;
@@ -79,15 +80,15 @@ impl Stagers {
     }
 
     fn serve(&'static self, engine: &'static Engine) {
-        while let Some((shared, piece, mut lane)) = self.next_piece(engine) {
-            let carried =
-                catch_panic(|| carry(engine, &mut lane, shared.pieces.get(piece))).flatten();
+        while let Some((shared, piece, mut buffer)) = self.next_piece(engine) {
+            let copied =
+                catch_panic(|| copy_piece(engine, &mut buffer, shared.pieces.get(piece))).flatten();
             // The GPU may be stopped as soon as the job has ended.
-            lock(&self.state).lanes.push(lane);
-            if let Err(error) = carried {
+            lock(&self.state).buffers.push(buffer);
+            if let Err(error) = copied {
                 *lock(&shared.result) = Err(error);
             }
-            if let Some(Shared { job, result, .. }) = Arc::into_inner(shared) {
+            if let Some(SharedTransfer { job, result, .. }) = Arc::into_inner(shared) {
                 let job = job.into_inner().unwrap_or_else(PoisonError::into_inner);
                 engine.give_up_on_panic(|| finish(job, lock(&result).clone()));
             }
@@ -95,12 +96,17 @@ impl Stagers {
     }
 
     /// Forgets what belongs to the CUDA context. No transfer is under way.
-    pub fn forget_lanes(&self) {
-        lock(&self.state).lanes.clear();
+    pub fn forget_buffers(&self) {
+        let mut state = lock(&self.state);
+        debug_assert!(state.pending.is_empty());
+        state.buffers.clear();
     }
 
     /// Returns `None` when the thread should end.
-    fn next_piece(&'static self, engine: &'static Engine) -> Option<(Arc<Shared>, u64, Lane)> {
+    fn next_piece(
+        &'static self,
+        engine: &'static Engine,
+    ) -> Option<(Arc<SharedTransfer>, u64, StagingBuffer)> {
         let mut state = lock(&self.state);
         state.idle += 1;
         let woken = self.has_work.wait_timeout_while(state, IDLE_LIFE, |it| it.pending.is_empty());
@@ -113,27 +119,27 @@ impl Stagers {
         if piece + 1 < shared.pieces.count() {
             state.pending.push_back((shared.clone(), piece + 1));
         }
-        // Each thread calls the next, so the submitter pays for one only. This one will do if no
+        // Each thread wakes the next, so the submitter pays for one only. This one will do if no
         // other can be had.
-        if !state.pending.is_empty() && self.call_one(engine, &mut state).is_ok() {
+        if !state.pending.is_empty() && self.ensure_thread(engine, &mut state).is_ok() {
             self.has_work.notify_one();
         }
-        Some((shared, piece, state.lanes.pop().unwrap_or_default()))
+        Some((shared, piece, state.buffers.pop().unwrap_or_default()))
     }
 }
 
 /// A stream and a pinned chunk, which carry one piece at a time. They are made when first needed.
 #[derive(Clone, Copy, Default)]
-struct Lane {
+struct StagingBuffer {
     stream: Option<StreamHandle>,
     chunk: Option<u64>,
 }
 
-fn carry(engine: &Engine, lane: &mut Lane, piece: Transfer) -> Result<(), Error> {
+fn copy_piece(engine: &Engine, buffer: &mut StagingBuffer, piece: Transfer) -> Result<(), Error> {
     let current = engine.enter()?;
-    let stream = *lane.stream.insert(lane.stream.map_or_else(|| current.new_stream(), Ok)?);
+    let stream = *buffer.stream.insert(buffer.stream.map_or_else(|| current.new_stream(), Ok)?);
     let chunk =
-        *lane.chunk.insert(lane.chunk.map_or_else(|| pinned::allocate(&current, CHUNK), Ok)?);
+        *buffer.chunk.insert(buffer.chunk.map_or_else(|| pinned::allocate(&current, CHUNK), Ok)?);
     let (inward, outward) = copy::by_way_of(chunk, piece);
     // SAFETY: the job keeps the piece valid, it fits the chunk, and the stream is empty on return.
     unsafe {
@@ -217,15 +223,15 @@ mod tests {
             };
             let (source, target) = (region(from.as_ptr() as u64), region(to.as_mut_ptr() as u64));
             let pieces = Pieces::new(Transfer { source, target, extent });
-            let mut carried = 0;
+            let mut copied = 0;
             for piece in (0..pieces.count()).map(|index| pieces.get(index)) {
                 let piece_size: u64 = piece.extent.iter().product();
                 assert!(piece_size <= CHUNK);
-                carried += piece_size as usize;
+                copied += piece_size as usize;
                 // SAFETY: both vectors hold the whole box.
                 unsafe { copy::on_host(piece) };
             }
-            assert!(pieces.count() > 1 && carried == size && from == to, "{extent:?}");
+            assert!(pieces.count() > 1 && copied == size && from == to, "{extent:?}");
         }
     }
 }

@@ -1,4 +1,8 @@
-//! A kernel launch, as grids on a stream.
+//! An NDRange as CUDA grids on a stream.
+//!
+//! All blocks of a grid have one size, and a grid has limits. So a range with partial work-groups,
+//! or with too many, is tiled: each dimension is cut into *spans* of equal groups, and each
+//! combination of spans is one grid. Most launches are a single grid.
 
 mod specialise;
 
@@ -10,7 +14,7 @@ use sluice_abi::gpu::GpuLaunch;
 use sluice_abi::launch::{Launch, Range};
 use sluice_device::{Error, KernelLaunch};
 
-use crate::context::{Current, Handle, StreamHandle};
+use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::cuda;
 use crate::module::GpuModule;
 
@@ -36,7 +40,8 @@ fn spans(range: &Range, dim: usize) -> impl Iterator<Item = Span> {
     whole.chain((rest > 0).then_some(Span { first_group: full, groups: 1, items: rest }))
 }
 
-/// What the driver must work out again if it changes from one launch to the next.
+/// A grid's launch configuration: what the driver must work out again if it changes from one launch
+/// to the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub function: Handle<sys::CUfunc_st>,
@@ -54,7 +59,7 @@ pub(crate) struct Grid<'a> {
 }
 
 /// The blocks and threads of a launch that is one span in each dimension.
-fn only_spans(Launch { range, group_count, .. }: &Launch) -> Option<([u32; 3], [u32; 3])> {
+fn single_grid_size(Launch { range, group_count, .. }: &Launch) -> Option<([u32; 3], [u32; 3])> {
     let is_whole = |dim: usize| {
         let (groups, items) = (group_count[dim], u64::from(range.local_size[dim]));
         groups == 1 || groups <= MAX_GRID[dim] && groups * items == range.global_size[dim]
@@ -65,10 +70,10 @@ fn only_spans(Launch { range, group_count, .. }: &Launch) -> Option<([u32; 3], [
 }
 
 /// The shape of a launch that is exactly one grid.
-pub(crate) fn only_shape(launch: &KernelLaunch) -> Option<Shape> {
+pub(crate) fn single_grid_shape(launch: &KernelLaunch) -> Option<Shape> {
     let module = GpuModule::of(&*launch.module);
     specialise::shape(module, launch).or_else(|| {
-        let (blocks, threads) = only_spans(&launch.launch)?;
+        let (blocks, threads) = single_grid_size(&launch.launch)?;
         let function = module.entry(launch.kernel).handle;
         Some(Shape { function, blocks, threads, shared_bytes: launch.local_bytes })
     })
@@ -77,7 +82,8 @@ pub(crate) fn only_shape(launch: &KernelLaunch) -> Option<Shape> {
 /// The grids that make up a launch.
 fn grids(launch: &KernelLaunch) -> impl Iterator<Item = Grid<'_>> {
     let module = GpuModule::of(&*launch.module);
-    // A launch that can take a specialised entry has one span in each dimension.
+    // A launch that can use an entry that is specialised for whole groups has one span in each
+    // dimension.
     let (function, specialised) =
         (module.entry(launch.kernel).handle, specialise::shape(module, launch));
     let range = &launch.launch.range;
@@ -123,8 +129,8 @@ impl<'a> Grid<'a> {
     /// Puts it on a stream.
     ///
     /// # Safety
-    /// Its launch must be valid, and its addresses must stay so until the stream has passed it.
-    pub unsafe fn on_stream(&self, _: &Current, stream: StreamHandle) -> Result<(), Error> {
+    /// Its launch must be valid, and its addresses must stay so until the stream has finished it.
+    pub unsafe fn on_stream(&self, _: &CurrentContext, stream: StreamHandle) -> Result<(), Error> {
         // SAFETY: these are the two parameters of every entry, and the driver copies them.
         self.described(|it| unsafe {
             cuda!(cuLaunchKernel(
@@ -149,7 +155,7 @@ impl<'a> Grid<'a> {
 /// # Safety
 /// As for [`Grid::on_stream`].
 pub(crate) unsafe fn on_stream(
-    current: &Current,
+    current: &CurrentContext,
     stream: StreamHandle,
     launch: &KernelLaunch,
     child_store: u64,
@@ -186,7 +192,7 @@ mod tests {
                 [only] => Some(([3, only.groups, 1], [2, only.items, 1])),
                 _ => None,
             };
-            assert_eq!(only_spans(&Launch::new(range, 0)), expected, "{rows} rows");
+            assert_eq!(single_grid_size(&Launch::new(range, 0)), expected, "{rows} rows");
         }
     }
 }

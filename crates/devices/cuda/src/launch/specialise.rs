@@ -1,4 +1,10 @@
-//! Which of a kernel's entries a launch takes.
+//! Chooses between a kernel's general entry and its specialised entries, by an estimate of
+//! occupancy.
+//!
+//! A specialised entry is compiled for *plain* launches: one grid of full work-groups, with no
+//! offset, ids that fit in 32 bits, and buffers that do not overlap. It may also be
+//! thread-coarsened, so that one CUDA block runs several work-groups. A launch takes the first that
+//! spills no more registers than the general entry, and leaves the GPU enough threads.
 
 use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, MAX_PLAIN_SIZE, SpecialisedEntry};
 use sluice_abi::launch::{Launch, MEMORY_ALIGN};
@@ -7,7 +13,7 @@ use sluice_device::{KernelLaunch, Module};
 use super::{MAX_GRID, Shape};
 use crate::module::GpuModule;
 
-/// Merging groups must leave each multiprocessor about this many threads to switch between.
+/// Coarsening must leave each multiprocessor about this many threads to switch between.
 const LEAST_THREADS: u64 = 448;
 /// The most threads that a multiprocessor holds, and the registers that each can then have.
 const MOST_THREADS: u64 = 2048;
@@ -26,7 +32,7 @@ pub(super) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape>
     let (specialised, function) =
         module.specialised_entries(command.kernel).find(|&(specialised, function)| {
             let pays = if specialised == SpecialisedEntry::SINGLE {
-                !crowds_out_threads(function.registers, general.registers, launch, multiprocessors)
+                !lowers_occupancy(function.registers, general.registers, launch, multiprocessors)
             } else {
                 (declared + area) * specialised.groups <= GPU_MAX_COARSENED_LOCAL_BYTES
                     && fills_the_gpu(specialised, launch, multiprocessors)
@@ -57,12 +63,12 @@ fn has_plain_range(Launch { range, group_count, .. }: &Launch) -> bool {
 
 /// Whether an entry has so many more registers than `usual` that far fewer threads run at once,
 /// in a launch that has threads to spare.
-fn crowds_out_threads(registers: u32, usual: u32, launch: &Launch, multiprocessors: u64) -> bool {
+fn lowers_occupancy(registers: u32, usual: u32, launch: &Launch, multiprocessors: u64) -> bool {
     let threads = launch.groups().saturating_mul(launch.range.group_items());
     4 * registers > 5 * usual.max(FREE_REGISTERS) && threads > multiprocessors * MOST_THREADS
 }
 
-/// Whether enough merged blocks are left to keep every multiprocessor busy.
+/// Whether enough coarsened blocks are left to keep every multiprocessor busy.
 fn fills_the_gpu(specialised: SpecialisedEntry, launch: &Launch, multiprocessors: u64) -> bool {
     let blocks = launch.groups() / u64::from(specialised.groups);
     launch.group_count[specialised.dimension] >= specialised.groups.into()
@@ -94,14 +100,14 @@ mod tests {
     #[test]
     fn many_registers_count_only_against_a_large_launch() {
         let crowds = |registers, items| {
-            crowds_out_threads(registers, 20, &launch([items, 1, 1], [64, 1, 1]), 132)
+            lowers_occupancy(registers, 20, &launch([items, 1, 1], [64, 1, 1]), 132)
         };
         assert!(crowds(80, 1 << 20));
         assert!(!crowds(80, 8192) && !crowds(40, 1 << 20));
     }
 
     #[test]
-    fn groups_are_merged_only_when_there_are_plenty() {
+    fn threads_are_coarsened_only_when_there_are_plenty_of_groups() {
         let rows = SpecialisedEntry { groups: 4, dimension: 1 };
         let fills = |global, local| fills_the_gpu(rows, &launch(global, local), 132);
         assert!(fills([512, 512, 1], [16, 16, 1]));

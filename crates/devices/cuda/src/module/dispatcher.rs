@@ -1,4 +1,8 @@
-//! The kernel that runs a program's children.
+//! Launching the *dispatcher*: a persistent kernel, compiled into each program that calls
+//! `enqueue_kernel`, which runs all the descendants of a launch.
+//!
+//! It finds them in the launch's *store*, a region of device memory made of fixed-size records
+//! called *cells*.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -10,7 +14,7 @@ use sluice_device::Error;
 
 use super::Function;
 use crate::Description;
-use crate::context::{Current, StreamHandle};
+use crate::context::{CurrentContext, StreamHandle};
 use crate::driver::{cuda, cuda_get};
 
 /// Shared memory is taken from the cache, so only children with barriers get this much. It lets a
@@ -19,7 +23,7 @@ const AMPLE_LOCAL_BYTES: u32 = 99 << 10;
 
 pub(crate) struct Dispatcher {
     pub description: &'static Description,
-    /// Room for a child of any of the program's blocks.
+    /// Room for a child of any of the program's OpenCL C blocks.
     pub cell_bytes: u32,
     function: Function,
     local_bytes: u32,
@@ -28,7 +32,7 @@ pub(crate) struct Dispatcher {
 impl Dispatcher {
     /// `function` is the dispatcher's entry in the module of `program`.
     pub fn new(
-        _: &Current,
+        _: &CurrentContext,
         description: &'static Description,
         program: &Program,
         function: Function,
@@ -56,10 +60,10 @@ impl Dispatcher {
     ///
     /// # Safety
     /// `store` must be prepared for the launch `number`, and it and the module must stay valid
-    /// until the stream has passed this point.
+    /// until the stream has reached this point.
     pub unsafe fn launch(
         &self,
-        _: &Current,
+        _: &CurrentContext,
         stream: StreamHandle,
         store: u64,
         number: u32,

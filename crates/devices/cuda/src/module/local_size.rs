@@ -1,4 +1,5 @@
-//! The size of a group when the application gives none.
+//! The local size when the application gives none: a greedy heuristic for occupancy and for
+//! coalesced accesses.
 
 use sluice_device::Info;
 

@@ -1,4 +1,9 @@
-//! Loaded programs.
+//! Programs that are loaded on a GPU: a CUDA module, compiled by the driver from PTX, and its entry
+//! points.
+//!
+//! Each kernel has a general entry, and may have specialised entries for common launches. A
+//! *block*, the OpenCL C closure that `enqueue_kernel` takes, has none. The program's dispatcher, a
+//! persistent kernel, runs those.
 
 mod dispatcher;
 mod local_size;
@@ -12,7 +17,7 @@ use sluice_abi::program::{Executable, Program};
 use sluice_device::{Error, Module};
 
 use crate::Description;
-use crate::context::{Current, Handle};
+use crate::context::{CurrentContext, Handle};
 use crate::driver::{cuda, cuda_get};
 pub(crate) use dispatcher::Dispatcher;
 
@@ -45,7 +50,7 @@ pub(crate) struct Function {
 impl GpuModule {
     /// Loading waits for running kernels.
     pub fn load(
-        current: &Current,
+        current: &CurrentContext,
         description: &'static Description,
         executable: &Executable,
         unload: impl Fn(ModuleHandle) + Send + Sync + 'static,
@@ -124,7 +129,7 @@ impl GpuModule {
         self.dispatcher.as_ref()
     }
 
-    fn function(&self, _: &Current, symbol: &str) -> Result<Function, Error> {
+    fn function(&self, _: &CurrentContext, symbol: &str) -> Result<Function, Error> {
         let symbol = CString::new(symbol).unwrap_or_default();
         // SAFETY: the module is loaded, and the name is terminated.
         let handle = unsafe { cuda_get!(cuModuleGetFunction(self.handle.0, symbol.as_ptr())) }?;
@@ -140,7 +145,7 @@ impl GpuModule {
     }
 }
 
-fn load_ptx(_: &Current, ptx: &[u8]) -> Result<ModuleHandle, Error> {
+fn load_ptx(_: &CurrentContext, ptx: &[u8]) -> Result<ModuleHandle, Error> {
     let text = [ptx, b"\0"].concat();
     let mut log = [0u8; 4096];
     let mut options =

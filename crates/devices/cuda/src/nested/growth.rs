@@ -1,12 +1,15 @@
-//! Mapping more of a store while its kernel waits.
+//! Demand mapping for *stores*, the device memory in which launches keep their child kernels. A
+//! kernel that runs out of *cells*, a store's fixed-size records, asks through pinned memory and
+//! spins. The host polls for such requests, and maps more.
 //!
-//! Invariant: while a nested launch is in flight, there is a thread that answers its requests, and
-//! that needs nothing which is held across a call that can wait for a kernel.
+//! Invariant: while a launch with a store is in flight, there is a thread that answers its
+//! requests, and that needs nothing which is held across a call that can wait for a kernel.
 //!
-//! A launch waits for running kernels if the driver must enlarge their stacks, and for its own under
-//! `CUDA_LAUNCH_BLOCKING=1`. It does so under the engine's lock, and maybe on the progress thread.
-//! So the stores in use have a lock and a thread of their own. That thread looks only now and then,
-//! which spares a launch the cost of waking it. The progress thread usually answers sooner.
+//! A CUDA launch waits for running kernels if the driver must enlarge their stacks, and for its own
+//! under `CUDA_LAUNCH_BLOCKING=1`. It does so under the lock of the GPU's streams, and maybe on the
+//! progress thread, which polls them. So the stores in use have a lock and a thread of their own.
+//! That thread looks only now and then, which spares a launch the cost of waking it. The progress
+//! thread usually answers sooner.
 
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -17,7 +20,7 @@ use sluice_sched::{IDLE_LIFE, lock};
 
 use super::store::Store;
 use crate::context::Context;
-use crate::driver::{self, Pass};
+use crate::driver::{self, DriverGuard};
 
 const INTERVAL: Duration = Duration::from_millis(2);
 
@@ -43,11 +46,12 @@ impl ActiveStores {
     /// Takes a store that is about to be used. After an error it is here, but must not be used.
     pub fn add(self: &Arc<Self>, store: Store) -> Result<(), Error> {
         let mut state = lock(&self.state);
+        debug_assert!(state.stores.iter().all(|other| other.address() != store.address()));
         state.stores.push(store);
         state.was_used = true;
         if !state.has_thread {
-            let (active, pass) = (self.clone(), Pass::take()?);
-            sluice_sched::spawn("sluice-gpu-grow", move || active.watch(&pass))
+            let (active, guard) = (self.clone(), DriverGuard::acquire()?);
+            sluice_sched::spawn("sluice-gpu-grow", move || active.watch(&guard))
                 .map_err(|cause| Error::no_thread(&cause))?;
             state.has_thread = true;
         }
@@ -76,27 +80,27 @@ impl ActiveStores {
     /// Lets go of every store, and refuses all that their kernels may yet ask for.
     pub fn abandon(&self) {
         let stores = std::mem::take(&mut lock(&self.state).stores);
-        if let Ok(pass) = Pass::take() {
-            stores.iter().for_each(|store| store.deny_all(&pass));
+        if let Ok(guard) = DriverGuard::acquire() {
+            stores.iter().for_each(|store| store.deny_all(&guard));
         }
     }
 
-    /// The pass holds up an exit until this thread has refused what nobody will be left to grant.
+    /// The guard holds up an exit until this thread has refused what nobody will be left to grant.
     /// Later exit handlers, such as the CUDA runtime's, may wait for running kernels.
-    fn watch(&self, pass: &Pass) {
+    fn watch(&self, guard: &DriverGuard) {
         let mut used_at = Instant::now();
         loop {
             thread::sleep(INTERVAL);
             if catch_panic(|| self.answer_requests()).is_err() {
                 // A kernel whose request went unanswered would wait for ever.
-                lock(&self.state).stores.iter().for_each(|store| store.deny_all(pass));
+                lock(&self.state).stores.iter().for_each(|store| store.deny_all(guard));
             }
             let mut state = lock(&self.state);
             if std::mem::take(&mut state.was_used) || !state.stores.is_empty() {
                 used_at = Instant::now();
             }
             if driver::is_exiting() || state.stores.is_empty() && used_at.elapsed() >= IDLE_LIFE {
-                state.stores.iter().for_each(|store| store.deny_all(pass));
+                state.stores.iter().for_each(|store| store.deny_all(guard));
                 state.has_thread = false;
                 return;
             }

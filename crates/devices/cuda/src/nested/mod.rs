@@ -1,8 +1,9 @@
-//! Launches whose kernels enqueue children.
+//! Nested launches, whose kernels enqueue children with `enqueue_kernel`.
 //!
-//! The parent is an ordinary launch, which writes its children into a [`Store`]. The program's
-//! [`Dispatcher`] follows it on the stream, and runs every descendant without the host. All that
-//! the host does meanwhile is map more of the store when the device asks.
+//! The parent is an ordinary launch, which writes its children as records into a [`Store`], a
+//! growable region of device memory. The program's [`Dispatcher`], a persistent kernel, follows it
+//! on the stream and runs every descendant without the host. All that the host does meanwhile is
+//! map more of the store when the device asks for *cells*, the store's fixed-size records.
 
 mod growth;
 mod range;
@@ -16,7 +17,7 @@ use sluice_abi::gpu::{
 };
 use sluice_device::{Error, KernelLaunch, Nested};
 
-use crate::context::{Context, Current, StreamHandle};
+use crate::context::{Context, CurrentContext, StreamHandle};
 use crate::launch;
 use crate::module::{Dispatcher, GpuModule};
 
@@ -26,7 +27,7 @@ use store::Store;
 /// How much memory idle stores keep between them, so that a large launch can be repeated cheaply.
 const RETAINED_BYTES: u64 = 256 << 20;
 
-/// What a GPU keeps between nested launches.
+/// A GPU's pool of stores. Each nested launch in flight has one to itself.
 pub(crate) struct Stores {
     idle: Vec<Store>,
     active: Arc<ActiveStores>,
@@ -51,7 +52,7 @@ impl Stores {
     }
 
     /// Gives back the memory of every store. No launch is in flight.
-    pub fn free(self, current: &Current) {
+    pub fn free(self, current: &CurrentContext) {
         self.idle.into_iter().for_each(|store| store.free(current));
     }
 
@@ -62,7 +63,7 @@ impl Stores {
     /// As for [`crate::launch::on_stream`].
     pub unsafe fn begin(
         &mut self,
-        current: &Current,
+        current: &CurrentContext,
         stream: StreamHandle,
         launch: &KernelLaunch,
         parent_ended: impl FnOnce() -> Result<(), Error>,
@@ -97,8 +98,13 @@ impl Stores {
         self.active.abandon();
     }
 
-    /// Called once the stream has passed the launch.
-    pub fn end(&mut self, current: &Current, run: Run, launch: &KernelLaunch) -> Result<(), Error> {
+    /// Called once the stream has finished the launch.
+    pub fn end(
+        &mut self,
+        current: &CurrentContext,
+        run: Run,
+        launch: &KernelLaunch,
+    ) -> Result<(), Error> {
         let (mut store, launched) = (self.active.remove(run.store), run.launched);
         let report = store.report(current);
         if launched.is_err() || report.outcome == GPU_STALLED {

@@ -3,7 +3,7 @@
 use cudarc::driver::sys::CUdevice;
 use sluice_device::Error;
 
-use crate::context::Current;
+use crate::context::CurrentContext;
 use crate::virtual_memory;
 
 pub(super) struct GrowingRange {
@@ -16,7 +16,7 @@ pub(super) struct GrowingRange {
 }
 
 impl GrowingRange {
-    pub fn reserve(current: &Current, device: CUdevice, bytes: u64) -> Result<Self, Error> {
+    pub fn reserve(current: &CurrentContext, device: CUdevice, bytes: u64) -> Result<Self, Error> {
         let granularity = virtual_memory::granularity(current, device)?;
         let reserved_bytes = bytes.next_multiple_of(granularity);
         let address = virtual_memory::reserve(current, reserved_bytes)?;
@@ -28,7 +28,7 @@ impl GrowingRange {
     }
 
     /// Backs at least the first `bytes`, or else the whole range.
-    pub fn grow(&mut self, current: &Current, bytes: u64) -> Result<(), Error> {
+    pub fn grow(&mut self, current: &CurrentContext, bytes: u64) -> Result<(), Error> {
         let end = bytes.next_multiple_of(self.granularity).min(self.reserved_bytes);
         let start = self.mapped_bytes();
         if end <= start {
@@ -45,7 +45,7 @@ impl GrowingRange {
     ///
     /// # Safety
     /// The device must not be using it.
-    pub unsafe fn free(mut self, current: &Current) {
+    pub unsafe fn free(mut self, current: &CurrentContext) {
         // SAFETY: the caller's promise. Shrinking leaves only the first piece.
         unsafe {
             self.shrink(current, 0);
@@ -60,7 +60,7 @@ impl GrowingRange {
     ///
     /// # Safety
     /// The device must not be using them.
-    pub unsafe fn shrink(&mut self, current: &Current, bytes: u64) {
+    pub unsafe fn shrink(&mut self, current: &CurrentContext, bytes: u64) {
         while let [.., start, end] = self.ends[..]
             && end > bytes
         {

@@ -1,10 +1,15 @@
-//! The device memory in which one launch at a time keeps its children and events.
+//! The host's side of a *store*: the device memory in which one launch at a time keeps its child
+//! kernels and device events.
 //!
-//! Invariant: while a launch is in flight, the host touches only the mailbox's request and
-//! answers, and only atomically.
+//! A store is a header and then an array of *cells*, which are fixed-size records. Its addresses
+//! are reserved at once, and mapped on demand with geometric growth. The device asks for more, and
+//! leaves its results, in a *mailbox* in a page of pinned memory.
+//!
+//! Invariant: while a launch is in flight, the host touches only the mailbox's request and answers,
+//! and only atomically.
 //!
 //! The rest of the pinned page is written before the launch is put on a stream, and read after the
-//! stream has passed it.
+//! stream has finished it.
 
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -15,12 +20,12 @@ use sluice_abi::launch::Launch;
 use sluice_device::{Error, Nested};
 
 use super::range::GrowingRange;
-use crate::context::{Current, StreamHandle};
-use crate::driver::{Pass, cuda};
+use crate::context::{CurrentContext, StreamHandle};
+use crate::driver::{DriverGuard, cuda};
 use crate::pinned;
 
 const HEADER_BYTES: u64 = GPU_STORE_HEADER_BYTES as u64;
-/// Room for the header, and for cell 0, which the cap does not count.
+/// Room for the header, and for cell 0, which the cap on children's memory does not count.
 const OVERHEAD_BYTES: u64 = 1 << 20;
 /// The device stands still while the store grows, so it grows by much, and seldom.
 const GROWTH_FACTOR: u64 = 4;
@@ -44,7 +49,7 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn new(current: &Current, device: CUdevice, cap: u64) -> Result<Self, Error> {
+    pub fn new(current: &CurrentContext, device: CUdevice, cap: u64) -> Result<Self, Error> {
         let range = GrowingRange::reserve(current, device, OVERHEAD_BYTES + cap)?;
         let page = pinned::allocate(current, size_of::<Page>() as u64);
         match page {
@@ -58,7 +63,7 @@ impl Store {
     }
 
     /// Gives back its device memory, when no launch has it. The page goes with the context.
-    pub fn free(self, current: &Current) {
+    pub fn free(self, current: &CurrentContext) {
         // SAFETY: no launch is in flight.
         unsafe { self.range.free(current) };
     }
@@ -79,7 +84,7 @@ impl Store {
     /// launch like the last one puts nothing on the stream.
     pub fn prepare(
         &mut self,
-        current: &Current,
+        current: &CurrentContext,
         stream: StreamHandle,
         nested: &Nested,
         launch: &Launch,
@@ -119,7 +124,7 @@ impl Store {
     }
 
     /// Maps more cells if the device is waiting for them, and says whether it was.
-    pub fn answer_request(&mut self, current: &Current) -> bool {
+    pub fn answer_request(&mut self, current: &CurrentContext) -> bool {
         // SAFETY: `current` keeps the driver from freeing the page.
         let word = |offset| unsafe { mailbox_word(self.page, offset) };
         let (granted, denied) =
@@ -138,6 +143,7 @@ impl Store {
         }
         let cells = mapped_cells(&self.range, setup);
         if cells >= wanted {
+            debug_assert!(cells > setup.cells, "a running launch's store only grows");
             setup.cells = cells;
             granted.store(cells, Ordering::Release);
         } else {
@@ -147,14 +153,14 @@ impl Store {
     }
 
     /// Refuses every request of the launch in flight, so that it never waits for the host.
-    pub fn deny_all(&self, _: &Pass) {
-        // SAFETY: the pass keeps the driver from freeing the page.
+    pub fn deny_all(&self, _: &DriverGuard) {
+        // SAFETY: the guard keeps the driver from freeing the page.
         let denied = unsafe { mailbox_word(self.page, offset_of!(GpuMailbox, denied)) };
         denied.store(u32::MAX, Ordering::Release);
     }
 
-    /// What the launch left, once its stream has passed it.
-    pub fn report(&self, _: &Current) -> GpuMailbox {
+    /// What the launch left, once its stream has finished it.
+    pub fn report(&self, _: &CurrentContext) -> GpuMailbox {
         // SAFETY: `prepare` wrote the page, and the device has finished with it.
         unsafe { (self.page as *const Page).read().mailbox }
     }
@@ -164,8 +170,8 @@ impl Store {
         self.setup = None;
     }
 
-    /// Frees memory past about `bytes`, once the stream has passed the launch.
-    pub fn shrink(&mut self, current: &Current, bytes: u64) {
+    /// Frees memory past about `bytes`, once the stream has finished the launch.
+    pub fn shrink(&mut self, current: &CurrentContext, bytes: u64) {
         // SAFETY: no launch is in flight, and the next is told how many cells there are.
         unsafe { self.range.shrink(current, bytes) };
     }

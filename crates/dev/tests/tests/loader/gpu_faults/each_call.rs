@@ -10,7 +10,7 @@ use std::{env, thread};
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Program, Queue, call, create, test};
 
-use super::{FOR_GOOD, ILLEGAL_ADDRESS, Rig, SOURCE, StandIn, convoy, gate, variable};
+use super::{FOR_GOOD, ILLEGAL_ADDRESS, Rig, SOURCE, StandIn, gate, launch_batch, variable};
 
 const OUT_OF_MEMORY: i32 = 2;
 const LAUNCH_OUT_OF_RESOURCES: i32 = 701;
@@ -134,7 +134,7 @@ fn launches(rig: &Rig) -> Result<(), cl_int> {
     finish(&profiled)?;
 
     let open = gate(1);
-    convoy(rig, open);
+    launch_batch(rig, open);
     finish(&rig.gpu)?;
     assert_eq!(open.load(SeqCst), 301, "each kernel runs once");
     Ok(())

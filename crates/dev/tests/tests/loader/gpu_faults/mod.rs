@@ -221,8 +221,8 @@ fn fault_in_a_graph(cl: &Cl) {
     rig.expect_blame("kernel `first`");
 }
 
-/// Launches kernels until some have left as a convoy. They all wait for `gate`.
-fn convoy(rig: &Rig, gate: &AtomicI32) -> Vec<Event> {
+/// Launches kernels until some have left as a launch batch. They all wait for `gate`.
+fn launch_batch(rig: &Rig, gate: &AtomicI32) -> Vec<Event> {
     let kernel = rig.kernel("first", gate);
     let start = rig.cl.gate();
     let events = Vec::from_iter((0..300).map(|_| rig.gpu.launch(&kernel, 1, &[&start])));
@@ -230,13 +230,13 @@ fn convoy(rig: &Rig, gate: &AtomicI32) -> Vec<Event> {
     events
 }
 
-over_the_stand_in!(a_fault_in_a_convoy_names_its_kernel, fault_in_a_convoy);
-fn fault_in_a_convoy(cl: &Cl) {
+over_the_stand_in!(a_fault_in_a_launch_batch_names_its_kernel, fault_in_a_launch_batch);
+fn fault_in_a_launch_batch(cl: &Cl) {
     let rig = Rig::new(cl);
-    // On a busy machine, pauses between the submissions can keep a convoy from filling.
+    // On a busy machine, pauses between the submissions can keep a launch batch from filling.
     let (gate, events) = loop {
         let gate = gate(0);
-        let events = convoy(&rig, gate);
+        let events = launch_batch(&rig, gate);
         if variable::<AtomicUsize>(c"longest_graph_launched").load(SeqCst) > 1 {
             break (gate, events);
         }

@@ -1,0 +1,250 @@
+//! A job in flight: an OpenCL command from when it is *issued* to a CUDA stream until it is
+//! *retired*, once the host has seen that the stream has finished it.
+//!
+//! Issuing puts the command's operations on the stream, and records a completion action, which is
+//! the host's part of the work. Retiring performs that action, and reads the profiling times.
+
+use sluice_device::{Command, Error, Job, KernelLaunch, Memory, Transfer};
+use smallvec::SmallVec;
+
+use crate::context::{Context, CurrentContext, StreamHandle};
+use crate::pinned::{LARGEST_SLOT, Slot, Slots};
+use crate::print::PrintBuffers;
+use crate::timing::{Clock, Timestamp};
+use crate::{copy, launch, nested};
+
+/// The pools from which jobs borrow while they are in flight.
+pub(crate) struct JobPools {
+    /// Pinned memory for small transfers.
+    pub slots: Slots,
+    /// CUDA events, for profiling.
+    pub clock: Clock,
+    pub print_buffers: PrintBuffers,
+    /// Device memory for a launch's child kernels.
+    pub stores: nested::Stores,
+}
+
+impl JobPools {
+    pub fn new(context: &'static Context) -> Self {
+        let (slots, clock, print_buffers) = Default::default();
+        Self { slots, clock, print_buffers, stores: nested::Stores::new(context) }
+    }
+}
+
+/// A job that has been issued and not yet retired.
+pub(crate) struct InFlightJob {
+    pub job: Job,
+    /// How many entries of the driver's queue it takes.
+    pub operations: usize,
+    /// Whether an update of the stream's counter of finished jobs follows it. If so, nothing behind
+    /// it runs until the host can see that it has ended.
+    pub is_signalled: bool,
+    action: CompletionAction,
+    /// If it is profiled: its start, its kernel's own end if that enqueues children, and its end.
+    stamps: SmallVec<[Timestamp; 3]>,
+}
+
+/// What the host must do once the stream has finished a job.
+enum CompletionAction {
+    Nothing,
+    /// An upload went through this pinned slot.
+    FreeSlot(Slot),
+    /// A download has reached this pinned slot, and the transfer takes it on to its target.
+    CopyFromSlot(Slot, Transfer),
+    /// Hand it to the threads that do large transfers. It only waited here for its predecessors.
+    Stage,
+    /// Collect the outcome of a launch that enqueues child kernels.
+    EndNested(nested::Run),
+    /// Some of its operations may be on the stream, so its memory is held until they have finished.
+    Fail(Error),
+}
+
+/// What becomes of a job that has left its stream.
+pub(crate) enum Retired {
+    /// Its event is to be ended with this result.
+    Ended(Job, Result<(), Error>),
+    /// It goes on to the threads that do large transfers.
+    ToStage(Job),
+}
+
+/// Whether a job is for the threads that do large transfers: a transfer within the host, or too
+/// large for a slot.
+pub(crate) fn needs_staging(job: &Job) -> bool {
+    let Command::Transfer(transfer) = &job.command else { return false };
+    match (transfer.source.memory, transfer.target.memory) {
+        (Memory::Host, Memory::Host) => true,
+        (Memory::Device(_), Memory::Device(_)) => false,
+        _ => transfer.extent.iter().product::<u64>() > LARGEST_SLOT,
+    }
+}
+
+/// The grid of a *simple* job: one CUDA launch that needs nothing else, on its stream or
+/// afterwards.
+pub(crate) fn simple_grid(job: &Job) -> Option<launch::Grid<'_>> {
+    let Command::Launch(launch) = &job.command else { return None };
+    let is_simple = launch.nested.is_none() && !launch.prints() && !job.completion.is_profiled();
+    is_simple
+        .then(|| launch::single_grid_shape(launch))
+        .flatten()
+        .map(|shape| launch::Grid::new(launch, shape))
+}
+
+impl InFlightJob {
+    /// A simple job, which the caller itself puts on the stream, or has failed to.
+    pub fn simple(job: Job, launched: Result<(), Error>) -> Self {
+        let action = launched.map_or_else(CompletionAction::Fail, |()| CompletionAction::Nothing);
+        Self { job, operations: 1, is_signalled: false, action, stamps: SmallVec::new() }
+    }
+
+    /// Puts a job's operations on a stream.
+    pub fn issue(
+        current: &CurrentContext,
+        stream: StreamHandle,
+        job: Job,
+        pools: &mut JobPools,
+    ) -> Self {
+        let mut in_flight = Self {
+            job,
+            operations: 1,
+            is_signalled: false,
+            action: CompletionAction::Stage,
+            stamps: SmallVec::new(),
+        };
+        if !needs_staging(&in_flight.job) {
+            in_flight.action = in_flight
+                .add_operations(current, stream, pools)
+                .unwrap_or_else(CompletionAction::Fail);
+        }
+        in_flight
+    }
+
+    /// Does the driver calls for [`Self::issue`].
+    fn add_operations(
+        &mut self,
+        current: &CurrentContext,
+        stream: StreamHandle,
+        JobPools { slots, clock, print_buffers, stores }: &mut JobPools,
+    ) -> Result<CompletionAction, Error> {
+        if let Command::Launch(launch) = &mut self.job.command
+            && launch.prints()
+        {
+            print_buffers.lend(current, launch)?;
+        }
+        let mut stamp = || {
+            if self.job.completion.is_profiled() {
+                self.stamps.push(clock.stamp(current, stream)?);
+            }
+            Ok(())
+        };
+        stamp()?;
+        // SAFETY: `Device::submit` requires a valid command, and `self` holds the job, which
+        // keeps its addresses valid, until the stream has finished it.
+        let (action, operations) = unsafe {
+            match &self.job.command {
+                Command::Launch(launch) if launch.nested.is_some() => (
+                    CompletionAction::EndNested(stores.begin(current, stream, launch, &mut stamp)?),
+                    4,
+                ),
+                Command::Launch(launch) => {
+                    (CompletionAction::Nothing, launch::on_stream(current, stream, launch, 0)?)
+                }
+                Command::Fill(fill) => {
+                    (CompletionAction::Nothing, copy::fill(current, stream, fill)?)
+                }
+                Command::Transfer(transfer) => {
+                    (small_transfer(current, stream, *transfer, slots)?, 1)
+                }
+            }
+        };
+        stamp()?;
+        self.operations = operations + self.stamps.len();
+        Ok(action)
+    }
+
+    /// Whether the stream does all that successors wait for. A download does not qualify, which is
+    /// what lets an upload read host memory as soon as it is submitted: no earlier command can
+    /// still be about to fill that memory.
+    pub fn needs_no_host(&self) -> bool {
+        // Output must appear in the order of its launches.
+        let prints = self.launch().is_some_and(KernelLaunch::prints);
+        !prints && matches!(self.action, CompletionAction::Nothing | CompletionAction::FreeSlot(_))
+    }
+
+    /// Whether the host must hear of its end promptly, and not just with a later job's.
+    pub fn is_urgent(&self) -> bool {
+        !self.needs_no_host() || self.job.completion.is_watched()
+    }
+
+    pub fn launch(&self) -> Option<&KernelLaunch> {
+        match &self.job.command {
+            Command::Launch(launch) => Some(launch),
+            _ => None,
+        }
+    }
+
+    /// Says that a job whose launch was put off, to be batched with others, could not be launched.
+    pub fn fail(&mut self, error: Error) {
+        self.action = CompletionAction::Fail(error);
+    }
+
+    /// Performs the completion action, once the stream has finished the job.
+    pub fn retire(self, current: &CurrentContext, pools: &mut JobPools) -> Retired {
+        let Self { job, action, stamps, .. } = self;
+        let result = match (action, &job.command) {
+            (CompletionAction::Stage, _) => return Retired::ToStage(job),
+            (CompletionAction::Fail(error), _) => Err(error),
+            (CompletionAction::EndNested(run), Command::Launch(launch)) => {
+                pools.stores.end(current, run, launch)
+            }
+            (CompletionAction::FreeSlot(slot), _) => {
+                pools.slots.give_back(slot);
+                Ok(())
+            }
+            (CompletionAction::CopyFromSlot(slot, rest), _) => {
+                // SAFETY: the slot is this job's, and the job keeps its target valid.
+                unsafe { copy::on_host(rest) };
+                pools.slots.give_back(slot);
+                Ok(())
+            }
+            (CompletionAction::Nothing | CompletionAction::EndNested(_), _) => Ok(()),
+        };
+        let times: Result<SmallVec<[u64; 3]>, Error> =
+            stamps.into_iter().map(|stamp| pools.clock.read(current, stamp)).collect();
+        match times.as_deref() {
+            Ok(&[started, ended]) => job.completion.set_times(started, ended, ended),
+            Ok(&[started, ended, completed]) => job.completion.set_times(started, ended, completed),
+            _ => {}
+        }
+        Retired::Ended(job, result)
+    }
+}
+
+/// The driver waits for the stream when given ordinary host memory, so that goes through a slot.
+///
+/// # Safety
+/// The transfer must be valid until the stream has finished it.
+unsafe fn small_transfer(
+    current: &CurrentContext,
+    stream: StreamHandle,
+    transfer: Transfer,
+    slots: &mut Slots,
+) -> Result<CompletionAction, Error> {
+    let is_upload = transfer.source.memory == Memory::Host;
+    if !is_upload && transfer.target.memory != Memory::Host {
+        // SAFETY: both boxes are device memory.
+        return unsafe { copy::on_stream(current, stream, transfer) }
+            .map(|()| CompletionAction::Nothing);
+    }
+    let slot = slots.take(current, transfer.extent.iter().product())?;
+    let (inward, outward) = copy::by_way_of(slot.address, transfer);
+    // SAFETY: the slot is pinned, large enough, and not reused until the job is retired.
+    unsafe {
+        if is_upload {
+            copy::on_host(inward);
+            copy::on_stream(current, stream, outward).map(|()| CompletionAction::FreeSlot(slot))
+        } else {
+            copy::on_stream(current, stream, inward)
+                .map(|()| CompletionAction::CopyFromSlot(slot, outward))
+        }
+    }
+}
