@@ -1,24 +1,26 @@
-//! Tells the optimiser what a plain launch promises of buffers: they are aligned, and apart.
+//! Scoped no-alias metadata for buffer arguments, in entries that are specialised for launches
+//! whose buffers are aligned and do not overlap.
 //!
-//! Each access is marked, and not the pointer. So a barrier or a fence, which has no mark, still
-//! counts as changing every buffer that the kernel can write.
+//! Each access is marked, and not the pointer. So a barrier or a fence, which has no metadata,
+//! still counts as changing every buffer that the kernel can write. `item` is the IR of one
+//! work-item, whose only parameter points to the kernel's packed arguments.
 
 use std::collections::HashMap;
 
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 
-use super::pointers::{is_private, is_simple_load, origin, writes_elsewhere};
+use super::pointers::{is_private, is_simple_load, underlying_object, writes_elsewhere};
 use crate::cfg::Cfg;
 use crate::ir::{Opcode, Type, Value, space};
 
 /// Marks the accesses of `item` that go to one known buffer.
-pub fn mark(item: Value, kernel: &Kernel) {
+pub fn add_metadata(item: Value, kernel: &Kernel) {
     let buffers = loads_of_buffers(item, kernel);
     for load in buffers.keys() {
         load.set_metadata("align", Value::node(&[Value::u64(MEMORY_ALIGN.into())]));
     }
-    let buffer_of = |pointer| origin(pointer).and_then(|object| buffers.get(&object));
+    let buffer_of = |pointer| underlying_object(pointer).and_then(|object| buffers.get(&object));
     // A pointer that an earlier launch left in memory might lead to any buffer.
     let is_known = |pointer: Value| {
         pointer.ty().address_space() == space::LOCAL
@@ -50,13 +52,15 @@ pub fn mark(item: Value, kernel: &Kernel) {
 }
 
 /// Whether `item` may access two places in one buffer, or read a buffer after it has written.
-/// Only then can the marks let accesses be joined or moved.
+/// Only then can the metadata let accesses be joined or moved.
 pub fn may_gain(item: Value, kernel: &Kernel, cfg: &Cfg) -> bool {
     let buffers = loads_of_buffers(item, kernel);
     let (mut places, mut has_written) = (HashMap::new(), false);
     cfg.instructions().any(|(node, access)| {
         let Some(place) = access.address() else { return false };
-        let Some(buffer) = origin(place).and_then(|it| buffers.get(&it)) else { return false };
+        let Some(buffer) = underlying_object(place).and_then(|it| buffers.get(&it)) else {
+            return false;
+        };
         let is_load = access.is(Opcode::LLVMLoad);
         has_written |= !is_load;
         is_load && has_written

@@ -1,4 +1,4 @@
-//! Where `constant` things go.
+//! Lowers the `constant` address space to global memory.
 
 use crate::ir::{Module, Opcode, Value, space};
 

@@ -1,4 +1,4 @@
-//! Copies and fills of whole structs and arrays.
+//! Splits `memcpy` and `memset` of whole structs and arrays, so that they become wide accesses.
 
 use crate::ir::{Builder, Module, Place, Value};
 

@@ -1,4 +1,11 @@
-//! The dispatcher's entry, and the program's blocks as the runtime for children calls them.
+//! Generates the entry of the *dispatcher*, the persistent kernel that runs all the children of a
+//! launch.
+//!
+//! The dispatcher's logic is a runtime written in OpenCL C, which knows the program's blocks (the
+//! closures that `enqueue_kernel` takes) only by index. This file defines the functions that it
+//! calls, each a switch on that index, with the blocks inlined: defunctionalisation. In a block,
+//! the *primitives*, which are placeholder calls for ids, barriers and the like, become calls of
+//! the runtime.
 
 use std::collections::HashMap;
 
@@ -69,7 +76,7 @@ fn switch_on_block(
 
 /// The code of one work-item of a child, given the runtime's state.
 fn block_body(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -> Value {
-    // A cell holds other arguments later in the same run of the dispatcher.
+    // The child's record is reused for other arguments later in the same run of the dispatcher.
     item.instructions().into_iter().for_each(|load| load.remove_metadata("invariant.load"));
     let body = add_body(module, *item, 1);
     let state = body.parameters()[0];

@@ -1,4 +1,9 @@
-//! The entries that the host launches.
+//! The PTX entry points that the host launches.
+//!
+//! An entry inlines a kernel's *work-item function*, the IR of one work-item. It then lowers the
+//! *primitives*, which are placeholder calls for ids, sizes and barriers, to special registers and
+//! loads from the launch parameter. A kernel that calls `enqueue_kernel` is a *parent*, and its
+//! entry also calls the device's runtime for child kernels.
 
 use std::collections::HashMap;
 use std::mem::offset_of;
@@ -47,8 +52,8 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
     if kernel.enqueues {
         let state = builder.alloca(Type::i8().array(GPU_ITEM_BYTES.into()), 8);
         let store = grid.field(&builder, Type::i64(), offset_of!(GpuLaunch, child_store), 0);
-        let meeting = shared_memory::add_meeting(module);
-        let begin = [state, store, Value::u32(kernel.has_barriers.into()), meeting];
+        let group_sync = shared_memory::add_group_sync(module);
+        let begin = [state, store, Value::u32(kernel.has_barriers.into()), group_sync];
         call_runtime(module, &builder, "begin_parent", Type::void(), &begin);
         builder.call(parent_body(*item, &grid), &[launch, arguments, state]);
         call_runtime(module, &builder, "end_parent", Type::void(), &[state]);
@@ -59,7 +64,7 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
     entry
 }
 
-/// Makes the entry of a specialised entry, in which each thread runs `item`.
+/// Makes a specialised entry, in which each thread runs `item`.
 pub fn specialised(
     module: &Module,
     kernel: &Kernel,
@@ -97,7 +102,8 @@ struct Grid<'a> {
     module: &'a Module,
     kernel: &'a Kernel,
     launch: Value,
-    /// Whether the launch is plain, as a [`SpecialisedEntry`] needs.
+    /// Whether the launch is one grid of full groups, with no offset and with ids that fit in 32
+    /// bits, as a [`SpecialisedEntry`] may assume.
     is_plain: bool,
 }
 

@@ -1,4 +1,5 @@
-//! Choosing what PTX to write.
+//! Chooses LLVM's NVPTX target for a GPU: the architecture, the PTX version and the unrolling
+//! options.
 
 use std::sync::Once;
 

@@ -1,4 +1,5 @@
-//! Arithmetic for which the GPU has a better instruction than LLVM's code generator picks.
+//! Peephole instruction selection, for arithmetic where the GPU has a better instruction than
+//! LLVM's code generator picks.
 
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 

@@ -1,24 +1,29 @@
-//! The GPU's back end: item functions in, PTX out.
+//! The GPU back end: from work-item functions to an LLVM module from which PTX is generated.
 //!
-//! Each kernel gets an entry, as [`sluice_abi::gpu`] describes. Blocks get none: they are compiled
-//! into the dispatcher, which is written in OpenCL C with the rest of the runtime for children.
+//! A *work-item function* is the IR of one work-item of a kernel. It asks for its ids, barriers and
+//! the like by calling *primitives*, which are placeholder functions that each back end replaces.
+//!
+//! Each kernel gets a general entry, as [`sluice_abi::gpu`] describes, and may get entries that are
+//! specialised for common launches. The blocks that `enqueue_kernel` takes get none. They are
+//! compiled into the *dispatcher*, a persistent kernel that runs all of a launch's children, which
+//! is written in OpenCL C.
 
 mod alignment;
 mod buffers;
+mod coarsen;
 mod constants;
 mod copies;
 mod dispatcher;
 mod entry;
+mod grid_stride;
 mod machine;
 mod maths;
-mod merge;
 mod nested;
 pub mod on_cpu;
 mod pointers;
 mod shared_memory;
 mod signal;
 mod specialise;
-mod strides;
 mod unroll;
 mod warp;
 
@@ -50,7 +55,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     }
     entries.extend(specialise::add(&module, &mut kernels, &machine));
     for &entry in &entries {
-        strides::batch(entry, &machine);
+        grid_stride::strip_mine(entry, &machine);
     }
     if kernels.iter().any(|kernel| kernel.kernel.enqueues) {
         entries.push(dispatcher::add(&module, &kernels));
@@ -66,10 +71,9 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     maths::select_instructions(&module);
     copies::split(&module);
     for LoweredKernel { kernel, .. } in kernels.iter().filter(|it| !it.kernel.enqueues) {
-        let specialised_entries =
-            kernel.specialised_entries.iter().map(|specialised| specialised.symbol(kernel));
-        let symbols = specialised_entries.chain([kernel.symbol()]);
-        symbols.filter_map(|symbol| module.function(&symbol)).for_each(signal::announce);
+        let specialised = kernel.specialised_entries.iter().map(|entry| entry.symbol(kernel));
+        let symbols = specialised.chain([kernel.symbol()]);
+        symbols.filter_map(|symbol| module.function(&symbol)).for_each(signal::add_store);
     }
     stage::done("gpu-optimised", &module);
 

@@ -1,8 +1,11 @@
-//! Joins a program's kernels and blocks to the runtime for children. `library/gpu/item.h` in
-//! `sluice-builtins` has the other side of each call made here.
+//! Joins a program's kernels and blocks to the device's runtime for child kernels, which is written
+//! in OpenCL C. `library/gpu/item.h` in `sluice-builtins` has the other side of each call made
+//! here.
 //!
-//! An item function that uses the runtime is first inlined into a *body*, which also has the
-//! runtime's state for the work-item as a parameter, and which a failed launch can return from.
+//! A *work-item function*, the IR of one work-item, enqueues by calling *primitives*, which are
+//! placeholder functions. It is first inlined into a *body*, which also has the runtime's state for
+//! the work-item as a parameter. The primitives then become calls of the runtime, which is inlined
+//! too. So when a launch fails, the runtime can end a work-item by a plain return from the body.
 
 use super::warp;
 use crate::Primitive;

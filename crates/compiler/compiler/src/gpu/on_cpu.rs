@@ -1,20 +1,22 @@
-//! Gives the GPU's transformations to the CPU's back end, so that tests with no GPU execute them.
+//! A mode for differential testing: gives the GPU's transformations to the CPU back end, so that
+//! tests with no GPU execute them.
 //!
-//! Each kernel's item function is replaced by the code of its fastest specialised entry, with its
-//! strided loops in batches. The CPU's groups then play the part of blocks, and its work-items of
-//! threads.
+//! Each kernel's *work-item function*, the IR of one work-item, is replaced by the code of its
+//! fastest specialised entry, which may be thread-coarsened and has no-alias metadata. Its
+//! grid-stride loops are strip-mined. The CPU's work-groups then play the part of CUDA blocks, and
+//! its work-items of threads.
 
 use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, SpecialisedEntry};
 
 use super::shared_memory::{self, DYNAMIC_SHARED_BYTES};
-use super::{machine, specialise, strides, unroll};
+use super::{grid_stride, machine, specialise, unroll};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Place, Value};
 use crate::{Lowered, LoweredKernel, Primitive, Result, stage};
 
 /// Any would do: the machine only gives the passes their costs.
 const CAPABILITY: u32 = 90;
-/// The passes that act on alias marks. The CPU's back end drops the marks, so these run before it.
-const USE_MARKS: &str = "early-cse<memssa>,gvn,loop-mssa(licm),dse,load-store-vectorizer,\
+/// The passes that act on no-alias metadata. The CPU back end drops that, so these run before it.
+const USE_ALIAS_METADATA: &str = "early-cse<memssa>,gvn,loop-mssa(licm),dse,load-store-vectorizer,\
     instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// Returns a line of the build log for each transformation that changed a kernel.
@@ -32,12 +34,14 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
             if lowered.item.instructions().iter().any(|it| it.metadata("alias.scope").is_some()) {
                 applied.push("alias marks");
             }
-            applied.extend(
-                (fastest.specialised != SpecialisedEntry::SINGLE).then_some("merged groups"),
-            );
+            if fastest.specialised != SpecialisedEntry::SINGLE {
+                applied.push("merged groups");
+            }
         }
-        applied.extend(strides::batch(lowered.item, &machine).then_some("stride batches"));
-        lowered.item.run_passes(USE_MARKS, Some(&machine));
+        if grid_stride::strip_mine(lowered.item, &machine) {
+            applied.push("stride batches");
+        }
+        lowered.item.run_passes(USE_ALIAS_METADATA, Some(&machine));
         let name = &lowered.kernel.name;
         log.extend(applied.iter().map(|what| format!("note: kernel `{name}` has {what}\n")));
     }
@@ -46,8 +50,8 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
     Ok(log)
 }
 
-/// An item function in which as many groups as the grid of `specialised` has blocks run `code`, and
-/// the others do nothing.
+/// A work-item function in which as many groups as the grid of `specialised` has blocks run `code`,
+/// and the others do nothing.
 fn item_for_blocks(module: &Module, specialised: SpecialisedEntry, code: Value) -> Value {
     let item = module.add_function(&format!("{}_blocks", code.name()), code.value_type());
     item.add_attribute(Place::Function, "convergent");
@@ -65,7 +69,7 @@ fn item_for_blocks(module: &Module, specialised: SpecialisedEntry, code: Value) 
     Builder::at_end(end).ret_void();
     call.inline();
 
-    // The CPU always has more room for `local` arguments than any merged block asks for.
+    // The CPU always has more room for `local` arguments than any coarsened block asks for.
     for call in item.instructions() {
         if call.called_function().is_some_and(|callee| callee.name() == DYNAMIC_SHARED_BYTES) {
             call.replace_with(Value::u32(GPU_MAX_COARSENED_LOCAL_BYTES));

@@ -1,4 +1,5 @@
-//! What pointers point into, and what instructions do through them.
+//! A simple points-to and escape analysis, by walking def-use chains: what pointers point into, and
+//! what instructions do through them.
 
 use std::collections::HashSet;
 
@@ -7,7 +8,7 @@ use crate::ir::{Block, Opcode, Value, space};
 
 /// The one object that `pointer` is made from: a variable, an `alloca`, or a pointer that was
 /// loaded or returned.
-pub fn origin(pointer: Value) -> Option<Value> {
+pub fn underlying_object(pointer: Value) -> Option<Value> {
     use Opcode::*;
     let (mut pending, mut seen, mut found) = (vec![pointer], HashSet::new(), None);
     while let Some(pointer) = pending.pop() {
@@ -52,13 +53,14 @@ pub fn is_simple_load(instruction: Value) -> bool {
 /// Whether `instruction` loads from a buffer, which takes hundreds of cycles.
 pub fn is_slow_load(instruction: Value) -> bool {
     instruction.is(Opcode::LLVMLoad)
-        && origin(instruction.operand(0)).is_none_or(|object| object.is(Opcode::LLVMLoad))
+        && underlying_object(instruction.operand(0))
+            .is_none_or(|object| object.is(Opcode::LLVMLoad))
         && instruction.operand(0).ty().address_space() != space::LOCAL
 }
 
-/// Whether a loop reads a buffer, other than to fill local memory. Those that do that take only a
-/// turn or two, and lose by any preparation for more.
-pub fn streams(cfg: &Cfg, found: &Loop) -> bool {
+/// Whether a loop reads a buffer, other than to fill local memory. Those that do that take only an
+/// iteration or two, and lose by any preparation for more.
+pub fn streams_from_buffer(cfg: &Cfg, found: &Loop) -> bool {
     let blocks = (found.header..found.end).filter_map(|node| cfg.block(node));
     let body: Vec<_> = blocks.flat_map(Block::instructions).collect();
     let fills =
@@ -93,5 +95,5 @@ pub fn is_pure(function: Value) -> bool {
 
 /// Whether `pointer` is known to be to a private variable.
 pub fn is_private(pointer: Value) -> bool {
-    origin(pointer).is_some_and(|object| object.is(Opcode::LLVMAlloca))
+    underlying_object(pointer).is_some_and(|object| object.is(Opcode::LLVMAlloca))
 }

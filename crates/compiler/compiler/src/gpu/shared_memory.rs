@@ -1,4 +1,4 @@
-//! Local memory, which is a CUDA block's shared memory.
+//! OpenCL's local memory, which is a CUDA block's shared memory: its variables and its size.
 
 use sluice_abi::gpu::{GPU_GROUP_SYNC_BYTES, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::launch::MEMORY_ALIGN;
@@ -20,8 +20,9 @@ pub fn dynamic_shared(module: &Module) -> Value {
     })
 }
 
-/// Adds the runtime's `local` variable for a parent. It is dropped if the parent has no barrier.
-pub fn add_meeting(module: &Module) -> Value {
+/// Adds the `local` variable through which the work-items of a kernel that enqueues learn, at a
+/// barrier, that the launch has failed. It is dropped if the kernel has no barrier.
+pub fn add_group_sync(module: &Module) -> Value {
     let ty = Type::i32().array((GPU_GROUP_SYNC_BYTES / 4).into());
     let variable = module.add_variable("sluice_meeting", ty, space::LOCAL);
     variable.set_initializer(ty.undef());

@@ -1,4 +1,8 @@
-//! The store with which a grid tells the host that it has started.
+//! Adds the store with which a grid tells the host that it has started, and so that the kernel
+//! before it on the stream has ended.
+//!
+//! Between the kernels of one CUDA graph, this is far cheaper than a stream operation. The grid's
+//! first thread does it, if the launch parameter gives an address.
 
 use std::mem::offset_of;
 
@@ -8,7 +12,7 @@ use crate::ir::{Builder, IntPredicate, Opcode, Type, Value, space};
 
 /// Adds it to the start of an entry whose first parameter is a [`GpuLaunch`]. This comes after
 /// optimising, so that a store to an unknown address gets in the way of nothing.
-pub fn announce(entry: Value) {
+pub fn add_store(entry: Value) {
     let is_code = |instruction: &Value| !instruction.is(Opcode::LLVMAlloca);
     let start = entry.entry_block();
     let rest = start.instructions().into_iter().find(is_code).expect("it ends").split_before();

@@ -1,12 +1,17 @@
-//! Decides which kernels get entries for plain launches.
+//! Kernel specialisation under a code-size budget: decides which kernels get further entries.
+//!
+//! A specialised entry serves only *plain* launches: one grid of full work-groups, with no offset,
+//! ids that fit in 32 bits, and aligned buffers that do not overlap. It may also be
+//! thread-coarsened, so that one CUDA block runs several work-groups.
 //!
 //! The driver compiles every entry when it loads a program. So a kernel gets only those that are
-//! likely to pay, and a program only so much extra code, which goes to its smallest kernels.
+//! likely to pay, and a program only so much extra code, which goes greedily to its smallest
+//! kernels.
 
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, SpecialisedEntry};
 use sluice_abi::program::Kernel;
 
-use super::{buffers, entry, merge, pointers};
+use super::{buffers, coarsen, entry, pointers};
 use crate::LoweredKernel;
 use crate::cfg::Cfg;
 use crate::ir::{Linkage, Machine, Module, Value};
@@ -15,7 +20,8 @@ use crate::ir::{Linkage, Machine, Module, Value};
 const PROGRAM_BUDGET: usize = 8000;
 /// The most instructions in a kernel that gets any.
 const MAX_KERNEL: usize = 1500;
-/// A larger kernel has too many values alive to be merged, or to be held to a number of registers.
+/// A larger kernel has too many values alive to be coarsened, or to be held to a number of
+/// registers.
 const MAX_SMALL_KERNEL: usize = 600;
 
 /// Adds the specialised entries, lists them in each kernel's description, and returns their
@@ -42,10 +48,10 @@ pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) ->
     entries
 }
 
-/// A specialised entry that has no entry yet.
+/// The code for a specialised entry, before the entry itself is made.
 pub struct Candidate {
     pub specialised: SpecialisedEntry,
-    /// The item function that each thread runs.
+    /// What each thread runs: the IR of one work-item, or of several if it is coarsened.
     pub code: Value,
     wants_registers: bool,
 }
@@ -58,11 +64,12 @@ pub fn find(module: &Module, lowered: &LoweredKernel, machine: &Machine) -> Vec<
     let (item, kernel) = (plain_copy(lowered.item), &lowered.kernel);
     let Some(cfg) = Cfg::of(item) else { return Vec::new() };
     let is_small = size(item) <= MAX_SMALL_KERNEL;
-    let wants_registers = is_small && cfg.loops().iter().any(|it| pointers::streams(&cfg, it));
-    buffers::mark(item, kernel);
+    let wants_registers =
+        is_small && cfg.loops().iter().any(|it| pointers::streams_from_buffer(&cfg, it));
+    buffers::add_metadata(item, kernel);
     let single = buffers::may_gain(item, kernel, &cfg).then_some((SpecialisedEntry::SINGLE, item));
-    let merged = is_small.then(|| merge::groups(module, item, kernel, machine)).flatten();
-    let found = merged.into_iter().chain(single);
+    let coarsened = if is_small { coarsen::threads(module, item, kernel, machine) } else { None };
+    let found = coarsened.into_iter().chain(single);
     found.map(|(specialised, code)| Candidate { specialised, code, wants_registers }).collect()
 }
 

@@ -1,8 +1,9 @@
-//! Unrolling loops whole.
+//! Full loop unrolling, chiefly so that scalar replacement of aggregates can put private arrays in
+//! registers. `item` is the IR of one work-item.
 
 use std::collections::HashSet;
 
-use super::pointers::{accesses, origin};
+use super::pointers::{accesses, underlying_object};
 use crate::cfg::Cfg;
 use crate::ir::{Block, Machine, Module, Opcode, Value};
 use crate::lower::undefined;
@@ -20,7 +21,7 @@ const MAX_UNROLLED: u64 = 10_000;
 /// Tells the hints added here from the program's pragmas.
 const OWN_HINT: &str = "sluice.indexes.array";
 
-/// Unrolls the loops of at most 16 turns, and those with a hint, and no others.
+/// Unrolls the loops of at most 16 iterations, and those with a hint, and no others.
 pub fn unroll_fully(item: Value, machine: &Machine) {
     item.run_passes(UNROLL, Some(machine));
     undefined::define_uninitialised(item);
@@ -50,7 +51,7 @@ pub fn over_private_arrays(module: &Module, item: Value, machine: &Machine) {
     let size = |node| cfg.block(node).map_or(0, |block| block.instructions().len() as u64);
     let mut sizes: Vec<u64> = cfg.nodes().map(size).collect();
     // Inner loops come first, so that an outer one is measured with their copies in it.
-    for (found, turns) in cfg.loops().iter().zip(item.trip_counts(&headers)).rev() {
+    for (found, iterations) in cfg.loops().iter().zip(item.trip_counts(&headers)).rev() {
         let branch = cfg.latch(found).terminator().expect("the block is finished");
         if !indexing.contains(&cfg.header(found)) || has_hint(branch, "llvm.loop.unroll") {
             continue;
@@ -58,14 +59,17 @@ pub fn over_private_arrays(module: &Module, item: Value, machine: &Machine) {
         let body = &mut sizes[found.header..found.end];
         let fits = |copies: &u32| u64::from(*copies) * body.iter().sum::<u64>() <= MAX_UNROLLED;
         // A count that is not yet constant may become so when the loop around it is unrolled.
-        let (copies, hint) = match (turns.filter(|&turns| turns < i32::MAX as u32), period) {
-            (None, _) => (1, vec![Value::text("llvm.loop.unroll.full")]),
-            (Some(turns), _) if fits(&turns) => (turns, vec![Value::text("llvm.loop.unroll.full")]),
-            (_, Some(period)) if fits(&period) => {
-                (period, vec![Value::text("llvm.loop.unroll.count"), Value::u32(period)])
-            }
-            _ => continue,
-        };
+        let (copies, hint) =
+            match (iterations.filter(|&iterations| iterations < i32::MAX as u32), period) {
+                (None, _) => (1, vec![Value::text("llvm.loop.unroll.full")]),
+                (Some(iterations), _) if fits(&iterations) => {
+                    (iterations, vec![Value::text("llvm.loop.unroll.full")])
+                }
+                (_, Some(period)) if fits(&period) => {
+                    (period, vec![Value::text("llvm.loop.unroll.count"), Value::u32(period)])
+                }
+                _ => continue,
+            };
         body.iter_mut().for_each(|size| *size *= u64::from(copies));
         let hints = [Value::node(&hint), Value::node(&[Value::text(OWN_HINT)])];
         branch.set_metadata("llvm.loop", Value::loop_node(&hints));
@@ -102,8 +106,8 @@ fn index_arithmetic(array: Value) -> Option<Vec<Value>> {
         if value.is_constant() || !seen.insert(value) {
             continue;
         }
-        let is_table =
-            value.is(Opcode::LLVMLoad) && origin(value.operand(0)).is_some_and(Value::is_variable);
+        let is_table = value.is(Opcode::LLVMLoad)
+            && underlying_object(value.operand(0)).is_some_and(Value::is_variable);
         let is_arithmetic =
             value.is_instruction() && value.address().is_none() && !value.is(Opcode::LLVMCall);
         pending.extend((is_table || is_arithmetic).then(|| value.operands())?);

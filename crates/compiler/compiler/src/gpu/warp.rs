@@ -1,4 +1,5 @@
-//! Sub-groups, which are warps.
+//! Lowers sub-groups to warps. The *primitives*, placeholder calls on which the sub-group functions
+//! are built, become NVVM's warp intrinsics.
 
 use sluice_abi::program::Kernel;
 
@@ -24,7 +25,8 @@ pub fn sub_group_size(kernel: &Kernel) -> Result<u32> {
 /// Replaces the primitives of sub-groups.
 pub fn replace_primitives(module: &Module, LoweredKernel { item, kernel }: &mut LoweredKernel) {
     for (call, primitive) in Primitive::calls_in(*item) {
-        // Only a child that is dealt out by group has its work-items in the right lanes.
+        // A child kernel has its work-items in the right lanes only if it is run a group at a time,
+        // as those with barriers are.
         kernel.has_barriers |= kernel.is_block && primitive.needs_sub_group();
         let builder = Builder::before(call);
         let nvvm =

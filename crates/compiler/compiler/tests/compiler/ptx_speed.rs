@@ -45,14 +45,14 @@ fn a_buffer_that_may_be_written_is_not_read_through_the_read_only_cache() {
 }
 
 #[test]
-fn merged_rows_share_their_loads() {
+fn coarsened_rows_share_their_loads() {
     let four = entry("out[y * 64 + x] = a[y * 64 + x] + a[y * 64 + 64 + x];", FOUR);
-    // Five for the four rows, and two for a block that is not merged.
+    // Five for the four rows, and two for a block that is not coarsened.
     assert_eq!(four.matches("ld.global").count(), 5 + 2, "{four}");
 }
 
 #[test]
-fn merged_groups_share_barriers_and_the_tiles_that_are_the_same_for_all() {
+fn coarsened_groups_share_barriers_and_the_tiles_that_are_the_same_for_all() {
     let body = "
         local float own[64], same[64];
         own[me] = a[x], same[me] = a[me];
@@ -64,14 +64,14 @@ fn merged_groups_share_barriers_and_the_tiles_that_are_the_same_for_all() {
 }
 
 #[test]
-fn groups_that_might_wait_for_each_other_are_not_merged() {
-    let is_merged =
+fn groups_that_might_wait_for_each_other_are_not_coarsened() {
+    let is_coarsened =
         |body| specialised_entries(body).iter().any(|specialised| specialised.groups > 1);
-    assert!(is_merged("if (x < n) out[x] = atomic_inc((global int *)out) + a[x];"));
-    assert!(!is_merged("while (atomic_or((global int *)out, 0) != x); out[0] = x + 1;"));
-    assert!(!is_merged("while (*(volatile global int *)out != n); out[x] = 1;"));
-    assert!(!is_merged("if (a[x] > 0) barrier(CLK_GLOBAL_MEM_FENCE); out[x] = 1;"));
-    assert!(!is_merged("out[x] = 1; mem_fence(CLK_GLOBAL_MEM_FENCE); out[y] = 2;"));
+    assert!(is_coarsened("if (x < n) out[x] = atomic_inc((global int *)out) + a[x];"));
+    assert!(!is_coarsened("while (atomic_or((global int *)out, 0) != x); out[0] = x + 1;"));
+    assert!(!is_coarsened("while (*(volatile global int *)out != n); out[x] = 1;"));
+    assert!(!is_coarsened("if (a[x] > 0) barrier(CLK_GLOBAL_MEM_FENCE); out[x] = 1;"));
+    assert!(!is_coarsened("out[x] = 1; mem_fence(CLK_GLOBAL_MEM_FENCE); out[y] = 2;"));
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub const BUFFER_NAMES: [&str; 6] = ["in", "out", "tally", "alias", "picture", "
 /// How many words into its parent a sub-buffer starts. Every device here allows this.
 const SUB_BUFFER_SHIFT: usize = 32;
 
-/// Global and local sizes with enough work-items for groups to be merged on any GPU.
+/// Global and local sizes with enough work-items for threads to be coarsened on any GPU.
 const LARGE: [[[usize; 2]; 2]; 2] = [[[16 * 43, 4 * 99], [16, 4]], [[64 * 4202, 1], [64, 1]]];
 
 /// Which launches to make.
@@ -25,7 +25,7 @@ pub enum Launches {
     /// Only those that the GPU's specialised entries can run: full groups, no offset and no
     /// aliases.
     Plain,
-    /// Any, and for a small kernel also a plain one that is large enough to be merged.
+    /// Any, and for a small kernel also a plain one that is large enough to be coarsened.
     AlsoLarge,
 }
 
@@ -62,7 +62,7 @@ fn general_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
     ]
 }
 
-/// Full groups of 64, in numbers that leave some over when they are merged.
+/// Full groups of 64, in numbers that leave some over when threads are coarsened.
 fn small_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
     let mut any = |least, most| random.random_range(least..=most);
     vec![

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Local, Range, call, check, test};
 
-/// Enough work-items for groups to be merged on any GPU.
+/// Enough work-items for threads to be coarsened on any GPU.
 const MANY: usize = 1 << 19;
 
 fn counting(count: usize) -> Vec<u32> {
@@ -111,8 +111,8 @@ fn ids_beyond_32_bits_are_whole(cl: &Cl) {
     }
 }
 
-test!(each_merged_group_has_its_own_local_arguments);
-fn each_merged_group_has_its_own_local_arguments(cl: &Cl) {
+test!(each_coarsened_group_has_its_own_local_arguments);
+fn each_coarsened_group_has_its_own_local_arguments(cl: &Cl) {
     let kernel = cl.kernel(
         "kernel void run(global uint *x, local uint *first, local uint *second) {
             size_t me = get_local_id(0);
@@ -121,7 +121,7 @@ fn each_merged_group_has_its_own_local_arguments(cl: &Cl) {
             x[get_global_id(0)] = first[49 - me] + second[0];
         }",
     );
-    // The last is too much local memory for a merged block.
+    // The last is too much local memory for a coarsened block.
     for bytes in [200, 1000, 16_000] {
         let values = cl.buffer(&counting(50 * 10_003));
         let range = Range::grouped([50 * 10_003], [50]);

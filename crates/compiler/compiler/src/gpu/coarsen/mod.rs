@@ -1,13 +1,18 @@
-//! Makes one block run several neighbouring groups, each thread a work-item from each.
+//! Thread coarsening: one CUDA block runs several neighbouring work-groups, and each thread runs
+//! one work-item from each.
 //!
 //! The work-items are interleaved instruction by instruction. So their loads are under way
-//! together, and what they have in common is done once: a barrier, a loop's counter, a test on the
-//! local id, a load from one address. Groups may run in any order, so this is one of the orders
+//! together, and what is uniform among them is done once: a barrier, a loop's counter, a test on
+//! the local id, a load from one address. Groups may run in any order, so this is one of the orders
 //! that the program must allow for. Only waiting for another group could go wrong, and a kernel in
-//! which the work-items might leave a loop at different times is not merged.
+//! which the work-items might leave a loop at different times is not coarsened.
+//!
+//! This file chooses the dimension and the factor by a cost model, and computes the ids. It works
+//! on a *work-item function*, the IR of one work-item, which asks for its ids by calling
+//! placeholder functions, the *primitives*.
 
+mod interleave;
 mod plan;
-mod weave;
 
 use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, MAX_PLAIN_SIZE, SpecialisedEntry};
 use sluice_abi::program::Kernel;
@@ -21,13 +26,13 @@ use crate::ir::{Builder, IntPredicate, Linkage, Machine, Module, Opcode, Place, 
 use crate::local_variables;
 use plan::Plan;
 
-/// The most instructions in a merged function.
+/// The most instructions in a coarsened function.
 const MAX_SIZE: usize = 4000;
 
-/// The item function for a block of several groups, if that is possible and likely to pay.
+/// The work-item function for a block of several groups, if that is possible and likely to pay.
 ///
 /// In it the primitives for the group id and the global id speak of blocks and threads.
-pub fn groups(
+pub fn threads(
     module: &Module,
     item: Value,
     kernel: &Kernel,
@@ -47,19 +52,19 @@ pub fn groups(
         let size = cfg.instructions().count() + groups as usize * plan.repeated().count();
         size <= MAX_SIZE && groups * kernel.local_bytes <= GPU_MAX_COARSENED_LOCAL_BYTES
     };
-    let most = most_groups(&plan, kernel);
+    let most = best_factor(&plan, kernel);
     let groups = [4, 2].into_iter().filter(|&groups| groups <= most).find(fits)?;
     let specialised = SpecialisedEntry { groups, dimension: plan.dimension };
     Some((specialised, build(module, item, &plan, groups)))
 }
 
-/// How many groups are worth merging. Short work-items gain because more loads are under way and
-/// fewer blocks are started. Long ones gain only what they have in common.
-fn most_groups(plan: &Plan, kernel: &Kernel) -> u32 {
+/// The coarsening factor: how many groups a block should run. Short work-items gain because more
+/// loads are under way and fewer blocks are started. Long ones gain only what they have in common.
+fn best_factor(plan: &Plan, kernel: &Kernel) -> u32 {
     let has_loops = !plan.cfg.loops().is_empty();
     let loads = plan.repeated().filter(|&(_, instruction)| is_slow_load(instruction)).count();
     match plan.repeated().count() {
-        _ if plan.loads_in_turn_in_a_loop() => 1,
+        _ if plan.serialises_loads_in_a_loop() => 1,
         _ if share_repeated(plan) < 0.7 => 4,
         _ if has_loops && !kernel.has_barriers => 1,
         _ if plan.has_adjacent_rows() && loads > 4 => 4,
@@ -69,32 +74,32 @@ fn most_groups(plan: &Plan, kernel: &Kernel) -> u32 {
     }
 }
 
-/// A guess at the share of a work-item's time that merging does not save.
+/// A guess at the share of a work-item's time that coarsening does not save.
 fn share_repeated(plan: &Plan) -> f64 {
     let cost = |(node, instruction): (Node, Value)| {
-        let turns = 8f64.powi(plan.cfg.enclosing_loops(node).count() as i32);
+        let iterations = 8f64.powi(plan.cfg.enclosing_loops(node).count() as i32);
         let reads_data = instruction.is(Opcode::LLVMLoad) && !instruction.ty().is_pointer();
         let is_barrier = Primitive::called_by(instruction) == Some(Barrier);
-        turns * if reads_data || is_barrier { 8.0 } else { 1.0 }
+        iterations * if reads_data || is_barrier { 8.0 } else { 1.0 }
     };
     plan.repeated().map(cost).sum::<f64>() / plan.cfg.instructions().map(cost).sum::<f64>()
 }
 
 fn build(module: &Module, item: Value, plan: &Plan, groups: u32) -> Value {
-    let merged = module.add_function(&format!("{}_merged", item.name()), item.value_type());
-    merged.set_linkage(Linkage::LLVMInternalLinkage);
-    merged.add_attribute(Place::Function, "convergent");
-    let [start, together, in_turn] =
-        ["entry", "together", "in_turn"].map(|name| merged.append_block(name));
+    let coarsened = module.add_function(&format!("{}_merged", item.name()), item.value_type());
+    coarsened.set_linkage(Linkage::LLVMInternalLinkage);
+    coarsened.add_attribute(Place::Function, "convergent");
+    let [start, together, serial] =
+        ["entry", "together", "in_turn"].map(|name| coarsened.append_block(name));
     let builder = Builder::at_end(start);
     let ids = Ids::new(module, &builder, plan, groups);
-    builder.branch(ids.is_merged, together, in_turn);
+    builder.branch(ids.is_coarsened, together, serial);
 
-    builder.move_to_end(in_turn);
-    run_in_turn(&builder, item, plan, &ids);
+    builder.move_to_end(serial);
+    run_serially(&builder, item, plan, &ids);
     builder.move_to_end(together);
-    weave::weave(module, builder, item, plan, &ids, in_turn);
-    merged
+    interleave::interleave(module, builder, item, plan, &ids, serial);
+    coarsened
 }
 
 /// Which work-items a thread runs. All values are 32-bit.
@@ -102,12 +107,12 @@ struct Ids {
     dimension: usize,
     groups: u32,
     /// False in the blocks that run one of the groups that are left over.
-    is_merged: Value,
+    is_coarsened: Value,
     first_group: Value,
     first_id: Value,
     /// From one's global id to the next one's.
     step: Value,
-    /// The ids in a block that is not merged.
+    /// The ids in a block that is not coarsened.
     only_group: Value,
     only_id: Value,
 }
@@ -118,10 +123,10 @@ impl Ids {
             builder.trunc(primitive(plan.dimension).ask(module, builder), Type::i32())
         };
         let (block, items, thread) = (ask(GroupId), ask(LocalSize), ask(LocalId));
-        let merged_blocks = builder.udiv(ask(GroupCount), Value::u32(groups));
+        let coarsened_blocks = builder.udiv(ask(GroupCount), Value::u32(groups));
         let id_in = |group| builder.add(builder.mul(group, items), thread);
         let first_group = builder.mul(block, Value::u32(groups));
-        let only_group = builder.add(block, builder.mul(merged_blocks, Value::u32(groups - 1)));
+        let only_group = builder.add(block, builder.mul(coarsened_blocks, Value::u32(groups - 1)));
         let (first_id, step) = if plan.has_adjacent_rows() {
             (builder.mul(ask(GlobalId), Value::u32(groups)), Value::u32(1))
         } else {
@@ -130,7 +135,7 @@ impl Ids {
         Self {
             dimension: plan.dimension,
             groups,
-            is_merged: builder.icmp(IntPredicate::LLVMIntULT, block, merged_blocks),
+            is_coarsened: builder.icmp(IntPredicate::LLVMIntULT, block, coarsened_blocks),
             first_group,
             first_id,
             step,
@@ -139,7 +144,7 @@ impl Ids {
         }
     }
 
-    /// The group id and the global id of one of a merged thread's work-items.
+    /// The group id and the global id of one of a coarsened thread's work-items.
     fn of_copy(&self, builder: &Builder, copy: Value) -> [Value; 2] {
         [
             builder.add(self.first_group, copy),
@@ -154,21 +159,21 @@ impl Ids {
     }
 }
 
-/// Runs a thread's work-items one after another: the only one in a block that is not merged, or
-/// all of them after they disagreed at a guard.
-fn run_in_turn(builder: &Builder, item: Value, plan: &Plan, ids: &Ids) {
-    let (before, merged) = (builder.block(), builder.block().function());
-    let own_calls = Primitive::calls_in(merged);
-    let [body, end] = ["turn", ""].map(|name| merged.append_block(name));
+/// Runs a thread's work-items one after another: the only one in a block that is not coarsened, or
+/// all of them after they disagreed at a *guard*, an early test on their ids such as `if (i < n)`.
+fn run_serially(builder: &Builder, item: Value, plan: &Plan, ids: &Ids) {
+    let (before, coarsened) = (builder.block(), builder.block().function());
+    let own_calls = Primitive::calls_in(coarsened);
+    let [body, end] = ["turn", ""].map(|name| coarsened.append_block(name));
     builder.jump(body);
 
     builder.move_to_end(body);
     let copy = builder.phi(Type::i32());
-    let repeats = if plan.has_guards() { ids.is_merged } else { Value::bool(false) };
+    let repeats = if plan.has_guards() { ids.is_coarsened } else { Value::bool(false) };
     let ([group, id], only) = (ids.of_copy(builder, copy), [ids.only_group, ids.only_id]);
     let chosen = [builder.select(repeats, group, only[0]), builder.select(repeats, id, only[1])];
     let answers = ids.answers(builder, chosen);
-    let call = builder.call(item, &merged.parameters());
+    let call = builder.call(item, &coarsened.parameters());
     let next = builder.add(copy, Value::u32(1));
     copy.add_incoming(Value::u32(0), before);
     copy.add_incoming(next, body);
@@ -180,7 +185,7 @@ fn run_in_turn(builder: &Builder, item: Value, plan: &Plan, ids: &Ids) {
 
     call.inline();
     for (call, primitive) in
-        Primitive::calls_in(merged).into_iter().filter(|it| !own_calls.contains(it))
+        Primitive::calls_in(coarsened).into_iter().filter(|it| !own_calls.contains(it))
     {
         if let Some(&(_, answer)) = answers.iter().find(|(asked, _)| *asked == primitive) {
             call.replace_with(answer);

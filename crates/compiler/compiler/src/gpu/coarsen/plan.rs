@@ -1,4 +1,10 @@
-//! Finds what the work-items of one thread have in common, and what to do where they may part.
+//! Divergence analysis for thread coarsening, in which one thread runs a work-item from each of
+//! several work-groups.
+//!
+//! A value is *uniform* if it is the same for all of a thread's work-items, and otherwise
+//! *varying*. Varying values are propagated forward to a fixed point, through operands, through the
+//! phi nodes at the post-dominator of a divergent branch, and through `local` variables. The result
+//! also says how each divergent branch is to be run.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -7,7 +13,7 @@ use crate::cfg::{Cfg, Node};
 use crate::gpu::pointers::{accesses, is_pure, is_simple_load, is_slow_load};
 use crate::ir::{Block, Opcode, Place, Value};
 
-/// Why a value may differ between the work-items. One that cannot is *common*.
+/// Why a value is varying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
     /// It is computed from their ids, so a test on it mostly has one outcome for all.
@@ -16,30 +22,33 @@ enum Cause {
     Data,
 }
 
-/// What is done at a branch whose condition is not common.
+/// How a branch whose condition is varying is run.
 #[derive(Debug)]
-pub enum Fork {
-    /// They go on together if they agree. If not, each starts again alone, which is sound because
-    /// nothing has been written yet. This suits tests such as `if (i < count)`.
+pub enum DivergentBranch {
+    /// The work-items go on together if they agree. If not, each starts again alone, which is sound
+    /// because nothing has been written yet. This suits tests such as `if (i < count)`.
     Guard,
-    /// Each in turn runs the blocks from here to where the ways meet.
-    Detour { blocks: Vec<Block>, meeting: Block },
+    /// Each work-item in turn runs `blocks`, which lie between the branch and its immediate
+    /// post-dominator.
+    Serialised { blocks: Vec<Block>, post_dominator: Block },
 }
 
-/// How to merge groups along one dimension.
+/// How to coarsen threads along one dimension.
 pub struct Plan<'a> {
     pub cfg: &'a Cfg,
     pub dimension: usize,
     /// Whether it matters to a work-item which group it is in.
     sees_groups: bool,
     /// By the branch's block.
-    pub forks: HashMap<Block, Fork>,
-    /// Holds the variables of which each work-item needs its own copy, too.
-    differing: HashMap<Value, Cause>,
+    pub divergent_branches: HashMap<Block, DivergentBranch>,
+    /// The varying instructions, and the `local` variables of which each work-item needs its own
+    /// copy.
+    varying: HashMap<Value, Cause>,
 }
 
 impl<'a> Plan<'a> {
-    /// The plan for `item`, which uses these `local` variables, if it can be merged.
+    /// The plan for `item`, the IR of one work-item, which uses these `local` variables, if it can
+    /// be coarsened.
     pub fn new(item: Value, cfg: &'a Cfg, variables: &[Value], dimension: usize) -> Option<Self> {
         let instructions = item.instructions();
         let primitives = || instructions.iter().copied().filter_map(Primitive::called_by);
@@ -52,42 +61,49 @@ impl<'a> Plan<'a> {
             || primitives().any(|it| it == LocalArguments);
         let sees_groups =
             cooperates || primitives().any(|it| matches!(it, LocalId(_) | GroupId(_)));
-        let mut plan =
-            Self { cfg, dimension, sees_groups, forks: HashMap::new(), differing: HashMap::new() };
+        let mut plan = Self {
+            cfg,
+            dimension,
+            sees_groups,
+            divergent_branches: HashMap::new(),
+            varying: HashMap::new(),
+        };
         let first_write = cfg.instructions().find(|&(_, it)| has_lasting_effect(it));
         let first_write = first_write.map_or(cfg.sink(), |(node, _)| node);
         let restartable = if cooperates { 0 } else { first_write };
 
         // What is written to a variable shows only once the values are known, and changes them.
         loop {
-            let known = plan.differing.clone();
-            plan.find_differences();
-            plan.find_forks(restartable)?;
+            let known = plan.varying.clone();
+            plan.propagate_varying();
+            plan.find_divergent_branches(restartable)?;
             for &variable in variables {
-                let is_common = accesses(variable).is_some_and(|accesses| {
+                let is_uniform = accesses(variable).is_some_and(|accesses| {
                     let mut writes = accesses.into_iter().filter(|&it| !is_simple_load(it));
                     writes.all(|it| it.block().function() != item || plan.is_done_once(it))
                 });
-                plan.differing.extend((!is_common).then_some((variable, Cause::Data)));
+                if !is_uniform {
+                    plan.varying.insert(variable, Cause::Data);
+                }
             }
-            if plan.differing == known {
+            if plan.varying == known {
                 return Some(plan);
             }
         }
     }
 
     /// Whether each work-item needs its own copy of an instruction or a variable.
-    pub fn differs(&self, value: Value) -> bool {
-        self.differing.contains_key(&value)
+    pub fn is_varying(&self, value: Value) -> bool {
+        self.varying.contains_key(&value)
     }
 
     /// Whether a thread may have to start again.
     pub fn has_guards(&self) -> bool {
-        self.forks.values().any(|fork| matches!(fork, Fork::Guard))
+        self.divergent_branches.values().any(|handling| matches!(handling, DivergentBranch::Guard))
     }
 
     /// Whether a thread takes neighbouring rows, and not the same row of each group. Columns are
-    /// never dealt out so, since neighbouring threads must access neighbouring addresses.
+    /// never assigned so, since neighbouring threads must access neighbouring addresses.
     pub fn has_adjacent_rows(&self) -> bool {
         self.dimension > 0 && !self.sees_groups
     }
@@ -97,31 +113,31 @@ impl<'a> Plan<'a> {
         self.cfg.instructions().filter(|&(_, instruction)| !self.is_done_once(instruction))
     }
 
-    /// Whether a loop has a detour that reads a buffer, so that the waits add up.
-    pub fn loads_in_turn_in_a_loop(&self) -> bool {
+    /// Whether a loop has a serialised branch that reads a buffer, so that the waits add up.
+    pub fn serialises_loads_in_a_loop(&self) -> bool {
         self.cfg.instructions().any(|(node, it)| {
             is_slow_load(it)
                 && self.cfg.enclosing_loops(node).next().is_some()
-                && self.is_in_detour(it)
+                && self.is_serialised(it)
         })
     }
 
     fn is_done_once(&self, instruction: Value) -> bool {
-        !self.differs(instruction) && !self.is_in_detour(instruction)
+        !self.is_varying(instruction) && !self.is_serialised(instruction)
     }
 
-    fn is_in_detour(&self, instruction: Value) -> bool {
-        let holds_it = |fork: &Fork| match fork {
-            Fork::Detour { blocks, .. } => blocks.contains(&instruction.block()),
-            Fork::Guard => false,
+    fn is_serialised(&self, instruction: Value) -> bool {
+        let holds_it = |handling: &DivergentBranch| match handling {
+            DivergentBranch::Serialised { blocks, .. } => blocks.contains(&instruction.block()),
+            DivergentBranch::Guard => false,
         };
-        self.forks.values().any(holds_it)
+        self.divergent_branches.values().any(holds_it)
     }
 
-    fn find_differences(&mut self) {
+    fn propagate_varying(&mut self) {
         for (_, instruction) in self.cfg.instructions() {
             let operands = instruction.operands().into_iter();
-            let inherited = operands.filter_map(|it| self.differing.get(&it).copied()).max();
+            let inherited = operands.filter_map(|it| self.varying.get(&it).copied()).max();
             let own = match Primitive::called_by(instruction) {
                 Some(GlobalId(dim) | GroupId(dim)) if dim == self.dimension => Some(Cause::Ids),
                 Some(LocalArguments) => Some(Cause::Data),
@@ -130,20 +146,21 @@ impl<'a> Plan<'a> {
                 None => must_be_repeated(instruction).then_some(Cause::Data),
             };
             if let Some(cause) = own.max(inherited) {
-                let known = self.differing.entry(instruction).or_insert(cause);
+                let known = self.varying.entry(instruction).or_insert(cause);
                 *known = cause.max(*known);
             }
         }
     }
 
-    /// A thread can start again from any node before `restartable`.
-    fn find_forks(&mut self, restartable: Node) -> Option<()> {
+    /// Decides how each is run, or returns `None` if one rules coarsening out. A thread can start
+    /// again from any node before `restartable`.
+    fn find_divergent_branches(&mut self, restartable: Node) -> Option<()> {
         let cfg = self.cfg;
         for (node, branch) in cfg.instructions() {
-            let Some(&cause) = branch.condition().and_then(|it| self.differing.get(&it)) else {
+            let Some(&cause) = branch.condition().and_then(|it| self.varying.get(&it)) else {
                 continue;
             };
-            let (between, meeting) =
+            let (between, post_dominator) =
                 (nodes_between(cfg, node), cfg.block(cfg.post_dominator(node))?);
             if cfg.enclosing_loops(node).any(|around| between.contains(&around.end)) {
                 return None;
@@ -153,21 +170,22 @@ impl<'a> Plan<'a> {
             let mut inside = blocks.iter().flat_map(|block| block.instructions());
             let furthest = cfg.enclosing_loops(node).last().map_or(node, |outermost| outermost.end);
             let can_guard = cause == Cause::Ids && furthest < restartable;
-            let fork = if can_guard && (has_loop || inside.clone().any(is_slow_load)) {
-                Fork::Guard
+            let handling = if can_guard && (has_loop || inside.clone().any(is_slow_load)) {
+                DivergentBranch::Guard
             } else if has_loop || inside.any(is_collective) {
                 return None;
             } else {
-                self.differing.extend(meeting.phis().into_iter().map(|phi| (phi, Cause::Data)));
-                Fork::Detour { blocks, meeting }
+                self.varying
+                    .extend(post_dominator.phis().into_iter().map(|phi| (phi, Cause::Data)));
+                DivergentBranch::Serialised { blocks, post_dominator }
             };
-            self.forks.insert(branch.block(), fork);
+            self.divergent_branches.insert(branch.block(), handling);
         }
         Some(())
     }
 }
 
-/// The nodes on the ways from a branch to where they meet.
+/// The nodes on the paths from a branch to its immediate post-dominator.
 fn nodes_between(cfg: &Cfg, branch: Node) -> BTreeSet<Node> {
     let (mut pending, mut found) = (cfg.successors(branch).to_vec(), BTreeSet::new());
     while let Some(node) = pending.pop() {
@@ -190,7 +208,8 @@ fn may_be_interleaved(instruction: Value) -> bool {
 /// Whether it involves the other threads of the block or the warp.
 fn is_collective(instruction: Value) -> bool {
     instruction.called_function().is_some_and(|callee| {
-        // Only `on_cpu` leaves the primitives of sub-groups in place until now.
+        // Sub-group functions have become intrinsics by now, except in tests that run this code on
+        // the CPU.
         Primitive::of_function(callee).is_some_and(|it| it == Barrier || it.needs_sub_group())
             || callee.name().ends_with("sreg.laneid")
             || callee.is_intrinsic() && callee.has_attribute(Place::Function, "convergent")

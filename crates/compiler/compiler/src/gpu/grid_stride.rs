@@ -1,33 +1,34 @@
-//! Loops like `for (; i < end; i += get_global_size(0))`.
+//! Strip-mines grid-stride loops, such as `for (; i < end; i += get_global_size(0))`.
 //!
-//! LLVM cannot count their turns, and so leaves them rolled, with one load under way at a time.
+//! LLVM cannot find their trip count, and so leaves them rolled, with one load under way at a time.
+//! Each becomes an outer loop that keeps the test, around a counted inner loop that LLVM can
+//! unroll.
 
-use super::pointers::streams;
+use super::pointers::streams_from_buffer;
 use crate::cfg::{Cfg, Loop};
 use crate::ir::{Block, Builder, IntPredicate, Machine, Opcode, Value};
 
-/// How many turns are unrolled.
-const BATCH: i64 = 8;
+/// The inner loop's trip count is a multiple of this, or else 1.
+const STRIP: i64 = 8;
 /// A loop of more instructions has enough to do while it waits for a load.
 const MAX_BODY: usize = 100;
 
-/// Makes each such loop that reads a buffer run in batches, which LLVM then unrolls. Says whether
-/// there was one.
-pub fn batch(entry: Value, machine: &Machine) -> bool {
+/// Strip-mines each such loop that reads a buffer. Says whether there was one.
+pub fn strip_mine(entry: Value, machine: &Machine) -> bool {
     if Cfg::of(entry).is_some_and(|cfg| cfg.loops().is_empty()) {
         return false;
     }
     let hoist = "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm)";
     entry.run_passes(hoist, Some(machine));
     let Some(cfg) = Cfg::of(entry) else { return false };
-    let loops: Vec<_> = cfg.loops().iter().filter_map(|it| Strided::of(&cfg, it)).collect();
+    let loops: Vec<_> = cfg.loops().iter().filter_map(|it| GridStrideLoop::of(&cfg, it)).collect();
     let has_any = !loops.is_empty();
-    loops.into_iter().for_each(Strided::split);
+    loops.into_iter().for_each(GridStrideLoop::split);
     has_any
 }
 
 /// An innermost loop that ends with `index += stride`, and repeats while `index < end`.
-struct Strided {
+struct GridStrideLoop {
     header: Block,
     latch: Block,
     index: Value,
@@ -36,7 +37,7 @@ struct Strided {
     below: IntPredicate,
 }
 
-impl Strided {
+impl GridStrideLoop {
     fn of(cfg: &Cfg, found: &Loop) -> Option<Self> {
         use IntPredicate::*;
         let blocks: Option<Vec<_>> =
@@ -47,7 +48,7 @@ impl Strided {
         let body: Vec<_> = blocks.iter().flat_map(|block| block.instructions()).collect();
         if blocks.iter().any(|&block| leaves(block) != (block == latch))
             || body.len() > MAX_BODY
-            || !streams(cfg, found)
+            || !streams_from_buffer(cfg, found)
             || body.iter().any(|call| call.is(Opcode::LLVMCall) && call.has_side_effects())
         {
             return None;
@@ -78,24 +79,24 @@ impl Strided {
         })
     }
 
-    /// How many turns are sure to come: whole batches, or else one. It rounds the stride up to a
-    /// power of two, since a division would cost a short loop more than its turns do.
-    fn sure_turns(&self, builder: &Builder) -> Value {
+    /// How many iterations are sure to come: whole strips, or else one. It rounds the stride up to
+    /// a power of two, since a division would cost a short loop more than its iterations do.
+    fn certain_iterations(&self, builder: &Builder) -> Value {
         let Self { index, stride, end, below, .. } = *self;
         let ty = index.ty();
-        let [one, bits, whole_batches] = [1, ty.bits().into(), -BATCH].map(|it| ty.const_int(it));
+        let [one, bits, whole_strips] = [1, ty.bits().into(), -STRIP].map(|it| ty.const_int(it));
         let call = |name, left, right| builder.intrinsic(name, &[ty], &[left, right]);
         let zeros = call("llvm.ctlz", builder.sub(stride, one), Value::bool(false));
         // With no leading zero the stride is 0 or huge, and a shift by all but one bit gives 1
-        // turn.
+        // iteration.
         let shift = builder.sub(bits, call("llvm.umax", zeros, one));
         let further = builder.lshr(builder.sub(builder.sub(end, index), one), shift);
-        let turns = builder.and(builder.add(further, one), whole_batches);
-        builder.select(builder.icmp(below, index, end), call("llvm.umax", turns, one), one)
+        let iterations = builder.and(builder.add(further, one), whole_strips);
+        builder.select(builder.icmp(below, index, end), call("llvm.umax", iterations, one), one)
     }
 
-    /// Makes it two loops. The inner one counts the turns that are sure to come, and the outer one
-    /// keeps the test.
+    /// Makes it two loops. The inner one counts the iterations that are sure to come, and the outer
+    /// one keeps the test.
     fn split(self) {
         let Self { header: outer, latch, index, .. } = self;
         let (phis, ty) = (outer.phis(), index.ty());
@@ -113,19 +114,21 @@ impl Strided {
             own.add_incoming(phi, outer);
             own.add_incoming(next, inner_latch);
         }
-        let turn = builder.phi(ty);
+        let iteration = builder.phi(ty);
 
         builder.move_before(outer.terminator().expect("the block is finished"));
-        let turns = self.sure_turns(&builder);
+        let iterations = self.certain_iterations(&builder);
 
         inner_latch.terminator().expect("the block is finished").erase();
         builder.move_to_end(inner_latch);
-        let done = builder.add(turn, ty.const_int(1));
-        turn.add_incoming(ty.zero(), outer);
-        turn.add_incoming(done, inner_latch);
-        let is_last = builder.icmp(IntPredicate::LLVMIntEQ, done, turns);
+        let done = builder.add(iteration, ty.const_int(1));
+        iteration.add_incoming(ty.zero(), outer);
+        iteration.add_incoming(done, inner_latch);
+        let is_last = builder.icmp(IntPredicate::LLVMIntEQ, done, iterations);
         let repeat = builder.branch(is_last, outer_latch, inner);
-        branch.metadata("llvm.loop").inspect(|&hints| repeat.set_metadata("llvm.loop", hints));
+        if let Some(hints) = branch.metadata("llvm.loop") {
+            repeat.set_metadata("llvm.loop", hints);
+        }
         branch.remove_metadata("llvm.loop");
     }
 }
