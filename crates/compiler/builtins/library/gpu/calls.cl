@@ -1,7 +1,13 @@
-// The calls with which a kernel makes children and events.
+// The GPU's side of `enqueue_kernel`, `enqueue_marker` and the event functions.
 //
-// They only write down what was asked, for the dispatcher to settle after the generation. So the
-// usual call waits for no memory.
+// They only record what was asked, in *cells*: fixed-size records in the launch's *store* of device
+// memory. Children run in *generations*, and after each the *dispatcher*, a persistent kernel, acts
+// on the records. So the usual call waits for no memory. Event handles are generational indices,
+// which makes a stale one harmless.
+//
+// `item` is the runtime's state for the calling work-item. A *parent* is a kernel that the host
+// launched. An event is *open* until it is complete or has failed, and a *hold* is a reference to
+// its cell.
 
 #include "cells.h"
 
@@ -9,11 +15,14 @@
 // `CLK_OUT_OF_RESOURCES`.
 #define OUT_OF_RESOURCES (-5)
 
-// Only a parent with barriers has a `meeting`.
-void __sluice_begin_parent(Item *item, ulong store, uint has_barriers, local Meeting *meeting) {
-  *item = (Item){.store = (global Store *)store, .meets = has_barriers, .meeting = meeting};
+// Only a parent with barriers has a `group_sync`, through which its work-items learn that one of
+// them was ended by a failed launch.
+void __sluice_begin_parent(Item *item, ulong store, uint has_barriers,
+                           local GroupSync *group_sync) {
+  *item = (Item){
+      .store = (global Store *)store, .has_group_sync = has_barriers, .group_sync = group_sync};
   if (has_barriers) {
-    meeting->is_broken = false;
+    group_sync->is_aborted = false;
     block_barrier();
   }
 }
@@ -23,7 +32,7 @@ void __sluice_end_parent(Item *item) { return_tickets(item); }
 // A thread that has exited counts as having arrived.
 void __sluice_parent_barrier(Item *item) {
   block_barrier();
-  if (item->meeting->is_broken)
+  if (item->group_sync->is_aborted)
     __sluice_leave_item();
 }
 
@@ -72,7 +81,7 @@ INLINE void touch(Item *item, ulong handle) {
   global Store *store = item->store;
   bool is_new = handle >> 32 == store->generation;
   if (!is_new && !exchange32(&event_at(store, handle)->is_listed, true))
-    *entry(store, TOUCHED, fetch_add_together(&store->touched_events, 1)) = handle;
+    *entry(store, TOUCHED, fetch_add_aggregated(&store->touched_events, 1)) = handle;
 }
 
 INLINE int check(Item *item, ulong queue, uint wait_count, const ulong *wait_list) {
@@ -140,9 +149,9 @@ int __sluice_item_enqueue(Item *item, const SluiceChildRequest *request) {
   uint local_bytes = (traits & SLUICE_GPU_TRAIT_LOCAL_BYTES) + request->local_bytes;
   if (local_bytes > SLUICE_GPU_MAX_LOCAL_BYTES)
     return OUT_OF_RESOURCES;
-  bool is_grouped = __sluice_has_groups() && (local_bytes || traits & SLUICE_GPU_TRAIT_BARRIERS);
+  bool is_by_group = __sluice_has_groups() && (local_bytes || traits & SLUICE_GPU_TRAIT_BARRIERS);
   Command child = {.kind = CHILD,
-                   .shape = is_grouped ? GROUPED : LOOSE,
+                   .granularity = is_by_group ? BY_GROUP : BY_ITEM,
                    .owner = item->owner,
                    .local_bytes = local_bytes,
                    .kernel_index = request->kernel_index};
@@ -158,7 +167,7 @@ int __sluice_item_enqueue(Item *item, const SluiceChildRequest *request) {
   cell->command = child;
 
   if (item->owner)
-    add_together(&event_at(store, item->owner)->open, 1);
+    add_aggregated(&event_at(store, item->owner)->open, 1);
   add64(&store->accepted, 1);
   return 0;
 }

@@ -1,4 +1,10 @@
-// Taking cells, and asking the host for more.
+// Allocates *cells*, the fixed-size records in which a launch keeps its child kernels and events,
+// from its *store* of device memory.
+//
+// It is a bump allocator on one atomic counter. A work-item draws *tickets* from that, and ticket
+// `n` stands for the `n`th free cell, or past those for one never used. If that cell is not mapped
+// yet, the work-item asks the host for more through a *mailbox* in pinned memory, and spins until
+// the answer comes.
 #pragma once
 
 #include "item.h"
@@ -10,10 +16,10 @@
 INLINE void ask_host(global Store *store, uint cells) {
   global SluiceGpuMailbox *mailbox = (global SluiceGpuMailbox *)store->setup.mailbox;
   store_to_host(&mailbox->wanted, cells);
-  for (;; nap()) {
+  for (;; back_off()) {
     uint granted = load_from_host(&mailbox->granted);
     if (granted >= cells) {
-      raise32(&store->setup.cells, granted);
+      max32(&store->setup.cells, granted);
       return;
     }
     if (load_from_host(&mailbox->denied) >= cells) {
@@ -32,7 +38,7 @@ static __attribute__((noinline, cold)) bool grow(global Store *store, ulong cell
     if (load32(&store->outcome))
       return false;
     if (load32(&store->is_growing) || exchange32(&store->is_growing, 1)) {
-      nap();
+      back_off();
       continue;
     }
     ask_host(store, cells);
@@ -50,14 +56,14 @@ INLINE void draw_tickets(Item *item) {
   uint count = MIN(item->used_tickets / 8 + 1, MOST_TICKETS);
   if (store->used_cells + item->end_ticket > store->setup.cell_limit / 2)
     count = 1;
-  ulong end = fetch_add_together(&store->tickets, count) + count;
+  ulong end = fetch_add_aggregated(&store->tickets, count) + count;
   ulong cells = store->used_cells + 1 + end - store->free_cells;
   if (cells > store->setup.cells && !grow(store, cells)) {
     add64(&store->refused, 1);
     // Whoever finds this work-item gone must also find that the launch has failed.
     fence();
-    if (item->meets)
-      item->meeting->is_broken = true;
+    if (item->has_group_sync)
+      item->group_sync->is_aborted = true;
     __sluice_leave_item();
   }
   item->next_ticket = end - count;

@@ -1,4 +1,9 @@
-// What a child's work-item can ask about itself, and its barrier.
+// The work-item functions and barriers of a child kernel.
+//
+// A child is not a CUDA launch. The threads of a persistent kernel run its work-items, so its ids
+// and sizes come from `item`, the runtime's state for the work-item, and from the child's record.
+// Its work-group barrier is one of PTX's named barriers. When a launch fails, a work-item may be
+// ended early, and the barriers here then end the rest of its group or sub-group.
 
 #include "item.h"
 
@@ -44,24 +49,26 @@ const void *__sluice_item_arguments(Item *item) { return item->child->arguments;
 // The block's own `local` variables, then the area for its `local` arguments.
 local char *__sluice_item_local_memory(Item *item) { return item->local_memory; }
 
-// Threads that have no work-item, or have finished theirs, keep coming to the barrier for as long
-// as they find this mark.
+// The hardware counts all the threads that were lent to the group. So those that have no work-item,
+// or have finished theirs, keep coming to the barrier for as long as they find its round marked as
+// busy.
 void __sluice_item_barrier(Item *item) {
   uint round = ++item->round;
-  item->meeting->busy_rounds[round % 2] = round;
+  item->group_sync->busy_rounds[round % 2] = round;
   named_barrier(item->barrier_number, item->threads);
-  if (item->meeting->is_broken)
+  if (item->group_sync->is_aborted)
     __sluice_leave_item();
 }
 
-// A barrier in shared memory, which fails if one of the lanes has departed. Such a lane had not
-// arrived, so either all the others fail or none does.
-static __attribute__((noinline, cold)) bool gather(volatile local WarpMeeting *warp, uint lanes) {
+// A software barrier for `lanes`, in shared memory. It fails if one of them has *departed*: left
+// its work-item in a failed launch. Such a lane had not arrived, so either all the others fail or
+// none does.
+static __attribute__((noinline, cold)) bool gather(volatile local WarpSync *warp, uint lanes) {
   set_bits(&warp->arrived, own_lane_bit());
   while ((warp->arrived & lanes) != lanes) {
     if (warp->departed & lanes)
       return false;
-    nap_briefly();
+    back_off_briefly();
   }
   // No lane clears its bit until all have seen it, and none comes again until all are clear.
   warp_barrier(lanes);

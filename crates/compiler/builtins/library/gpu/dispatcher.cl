@@ -1,61 +1,70 @@
-// The kernel that runs a launch's descendants: settle, run a generation, settle, and so on.
+// The *dispatcher*: a persistent kernel that runs all the descendants of a launch, breadth first,
+// in bulk-synchronous steps.
+//
+// It alternates two phases. *Resolving* ends the children that ran and finds those that are ready.
+// *Running* runs those, as one *generation*. The children and all shared state are in the launch's
+// *store* of device memory.
 //
 // Invariant: everything written in one phase is visible in the next.
 //
-// Block 0 plans each phase, and does a small one alone, which costs only the block's barrier. For
-// a larger one it orders as many other blocks to join in as the work can use, and then waits for
-// them. A fence stands on both sides of each order and each arrival. The launch is cooperative,
-// so every block is there to hear.
+// The CUDA blocks work as a leader and followers. Block 0 plans each phase, and does a small one
+// alone, which costs only the block's barrier. For a larger one it broadcasts how many blocks are
+// to take part, and then waits for them to arrive: a grid barrier over only those blocks. A fence
+// stands on both sides of each broadcast and each arrival. The launch is cooperative, so every
+// block is resident.
 
 #include "plan.h"
 #include "run.h"
 
-// An order holds the launch's number, its own, and how many blocks take part. 0 blocks means that
-// all are to exit.
+// A broadcast holds the launch's number, its own, and how many blocks take part. 0 blocks means
+// that all are to exit.
 #define BLOCK_BITS 12
 
 INLINE void await_arrivals(global Store *store, const local Plan *plan) {
   // A child may take as long as it likes.
-  for (Patience patience = {0}; load32(&store->arrivals) != plan->blocks - 1;)
-    if (plan->phase == SETTLE && gives_up(&patience, store))
+  for (Watchdog watchdog = {0}; load32(&store->arrivals) != plan->blocks - 1;)
+    if (plan->phase == RESOLVE && times_out(&watchdog, store))
       break;
   store32(&store->arrivals, 0);
   fence();
 }
 
-// `given` is the last order that this block gave.
-INLINE void lead(global Store *store, local Plan *plan, uint launch, local ulong *given,
+// Block 0 waits for the last phase to end, plans the next, and broadcasts it if it needs other
+// blocks. `last_sent` is its last broadcast.
+INLINE void lead(global Store *store, local Plan *plan, uint launch, local ulong *last_sent,
                  uint local_bytes) {
   if (plan->blocks > 1)
     await_arrivals(store, plan);
   if (plan->phase == RUN)
-    plan_settling(store, plan);
+    plan_resolving(store, plan);
   else
     plan_running(store, plan, local_bytes);
 
-  store32(&store->pulse, plan->generation * 2 + plan->phase);
+  store32(&store->heartbeat, plan->generation * 2 + plan->phase);
   if (plan->phase == DONE) {
-    store64(&store->order, (ulong)launch << 32);
+    store64(&store->broadcast, (ulong)launch << 32);
   } else if (plan->blocks > 1) {
     store->plan = *plan;
     fence();
-    uint number = ((uint)*given >> BLOCK_BITS) + 1;
-    store64(&store->order, *given = (ulong)launch << 32 | (number << BLOCK_BITS | plan->blocks));
+    uint number = ((uint)*last_sent >> BLOCK_BITS) + 1;
+    store64(&store->broadcast,
+            *last_sent = (ulong)launch << 32 | (number << BLOCK_BITS | plan->blocks));
   }
 }
 
-// `obeyed` is the last order that this block saw.
-INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulong *obeyed) {
-  if (*obeyed) {
+// Any other block reports that it has finished its phase, and waits for one that needs it.
+// `last_seen` is the last broadcast that it saw.
+INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulong *last_seen) {
+  if (*last_seen) {
     fence();
     add32(&store->arrivals, 1);
   }
-  Patience patience = {0};
-  for (uint pulse = 0;;) {
-    ulong order = load64(&store->order);
-    if (order != *obeyed && order >> 32 == launch) {
-      *obeyed = order;
-      uint blocks = order % (1 << BLOCK_BITS);
+  Watchdog watchdog = {0};
+  for (uint heartbeat = 0;;) {
+    ulong broadcast = load64(&store->broadcast);
+    if (broadcast != *last_seen && broadcast >> 32 == launch) {
+      *last_seen = broadcast;
+      uint blocks = broadcast % (1 << BLOCK_BITS);
       if (!blocks)
         break;
       if (block_index() < blocks) {
@@ -64,13 +73,13 @@ INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulo
         return;
       }
     }
-    // Only settling that never ends is a fault.
-    if (is_time_to_check(&patience)) {
-      uint before = pulse;
-      pulse = load32(&store->pulse);
-      if (pulse != before || pulse % 2 == RUN)
-        patience.checks = 0;
-      if (has_run_out(&patience, store))
+    // Only resolving that never ends is a fault.
+    if (is_time_to_check(&watchdog)) {
+      uint before = heartbeat;
+      heartbeat = load32(&store->heartbeat);
+      if (heartbeat != before || heartbeat % 2 == RUN)
+        watchdog.checks = 0;
+      if (has_expired(&watchdog, store))
         break;
     }
   }
@@ -82,24 +91,24 @@ void __sluice_dispatch(global Store *store, uint launch, local Block *block, uin
   if (thread_index() == 0) {
     // The parent's run is the first phase.
     *plan = (Plan){.phase = RUN, .blocks = 1, .generation = store->first_generation};
-    block->order = 0;
+    block->broadcast = 0;
   }
   if (thread_index() < BLOCK_THREADS / WARP)
-    block->warps[thread_index()] = (WarpMeeting){0};
+    block->warps[thread_index()] = (WarpSync){0};
   for (;;) {
     if (thread_index() == 0 && block_index() == 0)
-      lead(store, plan, launch, &block->order, bytes - sizeof(Block));
+      lead(store, plan, launch, &block->broadcast, bytes - sizeof(Block));
     else if (thread_index() == 0)
-      follow(store, plan, launch, &block->order);
+      follow(store, plan, launch, &block->broadcast);
     else if (thread_index() - WARP < MOST_SLOTS)
-      block->meetings[thread_index() - WARP] = (Meeting){0};
+      block->group_syncs[thread_index() - WARP] = (GroupSync){0};
     block_barrier();
     if (plan->phase == DONE)
       return;
     if (plan->phase == RUN)
       run(store, block);
     else
-      settle(store, plan);
+      resolve(store, plan);
     block_barrier();
   }
 }

@@ -1,5 +1,5 @@
-// All that the runtime for child kernels needs of the GPU. The tests run the rest on a simulation
-// of these functions.
+// The hardware abstraction layer of the GPU's runtime for child kernels: ids, barriers and atomics,
+// in PTX. The tests run the rest of the runtime on a simulation of these functions.
 //
 // The atomics are relaxed and have the device's scope, so they never read a stale cache line.
 #pragma once
@@ -20,8 +20,8 @@ INLINE ulong nanoseconds(void) {
   return time;
 }
 
-INLINE void nap(void) { __asm__ volatile("nanosleep.u32 4000;"); }
-INLINE void nap_briefly(void) { __asm__ volatile("nanosleep.u32 20;"); }
+INLINE void back_off(void) { __asm__ volatile("nanosleep.u32 4000;"); }
+INLINE void back_off_briefly(void) { __asm__ volatile("nanosleep.u32 20;"); }
 INLINE void fence(void) { __asm__ volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 // Neither barrier is `.aligned`: the threads of a warp may reach one from different places. That
@@ -75,7 +75,7 @@ LOAD(load_from_host, uint, "r", "ld.acquire.sys.global.u32")
 WRITE(store32, uint, "r", "st.relaxed.gpu.global.u32")
 WRITE(store64, ulong, "l", "st.relaxed.gpu.global.u64")
 WRITE(store_to_host, uint, "r", "st.release.sys.global.u32")
-WRITE(raise32, uint, "r", "red.global.max.u32")
+WRITE(max32, uint, "r", "red.global.max.u32")
 WRITE(add32, uint, "r", "red.global.add.u32")
 WRITE(add64, ulong, "l", "red.global.add.u64")
 WRITE(or64, ulong, "l", "red.global.or.b64")
@@ -97,16 +97,16 @@ INLINE uint rank_among(Peers peers) {
   return __builtin_popcount(peers.alike & __nvvm_read_ptx_sreg_lanemask_lt());
 }
 
-// `add64` for a busy counter. The memory system serves one atomic at a time for each address, so
-// one lane adds for its peers.
-INLINE void add_together(global ulong *counter, ulong amount) {
+// A warp-aggregated `add64`, for a contended counter. The memory system serves one atomic at a time
+// for each address, so one lane adds for its peers.
+INLINE void add_aggregated(global ulong *counter, ulong amount) {
   Peers peers = peers_adding(counter, amount);
   if (rank_among(peers) == 0)
     add64(counter, amount * __builtin_popcount(peers.alike));
 }
 
-// `fetch_add64` for a busy counter.
-INLINE ulong fetch_add_together(global ulong *counter, ulong amount) {
+// A warp-aggregated `fetch_add64`.
+INLINE ulong fetch_add_aggregated(global ulong *counter, ulong amount) {
   if (__builtin_popcount(__nvvm_activemask()) == 1)
     return fetch_add64(counter, amount);
   Peers peers = peers_adding(counter, amount);

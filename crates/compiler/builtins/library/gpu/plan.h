@@ -1,7 +1,17 @@
-// Deciding what the dispatcher does next. One thread does this, between phases.
+// The scheduler of the dispatcher, the persistent kernel that runs a launch's child kernels. One
+// thread calls it between phases, to choose the next phase and how many CUDA blocks take part.
+//
+// The phases alternate: *running* a *generation* of ready children, and *resolving* what those did
+// to find the next. The ready children form two *batches*. In one the *unit* of work is a
+// work-item. In the other it is a work-group, which runs in a *slot*: some warps, a named barrier
+// and a piece of shared memory. Work is partitioned statically, over as few blocks as it can keep
+// busy.
+//
+// Children and events are kept in *cells*, the fixed-size records of the launch's *store* of device
+// memory. `tickets` counts the cells that a generation took.
 #pragma once
 
-#include "settle.h"
+#include "resolve.h"
 
 // A multiprocessor issues for four warps at once, so work is spread no thinner than that.
 #define WARPS_WORTH_A_BLOCK 4u
@@ -25,7 +35,7 @@ INLINE void finish(global Store *store, local Plan *plan, uint outcome) {
 }
 
 // Follows a run of the parent or of a generation.
-INLINE void plan_settling(global Store *store, local Plan *plan) {
+INLINE void plan_resolving(global Store *store, local Plan *plan) {
   uint free_cells = store->free_cells, used_cells = store->used_cells;
   ulong ended = store->ended, peak = store->peak;
   uint tickets = load64(&store->tickets), touched = load64(&store->touched_events);
@@ -41,15 +51,15 @@ INLINE void plan_settling(global Store *store, local Plan *plan) {
   uint reused = MIN(tickets, free_cells);
   store->used_cells = used_cells += tickets - reused;
   store->free_top = free_cells - reused;
-  store->ready[LOOSE] = store->ready[GROUPED] = store->dropped = 0;
+  store->ready[BY_ITEM] = store->ready[BY_GROUP] = store->dropped = 0;
   store->group_items = store->group_bytes = 0;
 
-  plan->phase = SETTLE;
+  plan->phase = RESOLVE;
   plan->new_cells = tickets;
   plan->touched_events = touched;
   // However many children become ready, their units will fit in `UNIT_BITS`.
   plan->most_units = 1u << MIN(UNIT_BITS - 32 + __builtin_clz(used_cells | 1), 31);
-  uint ran = MAX(plan->batches[LOOSE].children, plan->batches[GROUPED].children);
+  uint ran = MAX(plan->batches[BY_ITEM].children, plan->batches[BY_GROUP].children);
   uint longest = MAX(MAX(tickets, touched), MAX(ran, 1));
   plan->blocks = MIN(DIVIDE_UP(longest, TEAM_THREADS), block_count());
   if (store->setup.is_profiled)
@@ -58,7 +68,7 @@ INLINE void plan_settling(global Store *store, local Plan *plan) {
 
 // Returns how many blocks the batch can use. Children in one warp hold each other up, so they are
 // packed only as tightly as it takes to fit them on the GPU.
-INLINE uint deal_loose(local Batch *batch) {
+INLINE uint distribute_items(local Batch *batch) {
   batch->width = WARP;
   if (batch->children == 1 && batch->units <= WARP * MOST_WARPS_ALONE)
     return 1;
@@ -72,8 +82,8 @@ INLINE uint deal_loose(local Batch *batch) {
 }
 
 // The same for groups. Every slot has room for the batch's largest.
-INLINE uint deal_grouped(local Plan *plan, uint items, uint bytes, uint local_bytes) {
-  local Batch *batch = &plan->batches[GROUPED];
+INLINE uint distribute_groups(local Plan *plan, uint items, uint bytes, uint local_bytes) {
+  local Batch *batch = &plan->batches[BY_GROUP];
   uint warps = DIVIDE_UP(items, WARP);
   batch->width = warps * WARP;
   plan->slot_bytes = ROUND_UP(MAX(bytes, 1), SLUICE_MEMORY_ALIGN);
@@ -89,19 +99,19 @@ INLINE Batch unpack(ulong totals) {
   return (Batch){.units = totals % (1ul << UNIT_BITS), .children = totals >> UNIT_BITS};
 }
 
-// Follows settling. `local_bytes` is what a block has for its groups.
+// Follows resolving. `local_bytes` is what a block has for its groups.
 INLINE void plan_running(global Store *store, local Plan *plan, uint local_bytes) {
-  ulong ended = store->ended + plan->batches[LOOSE].children + plan->batches[GROUPED].children;
-  ulong loose = load64(&store->ready[LOOSE]), grouped = 0;
+  ulong ended = store->ended + plan->batches[BY_ITEM].children + plan->batches[BY_GROUP].children;
+  ulong by_item = load64(&store->ready[BY_ITEM]), by_group = 0;
   uint items = 0, bytes = 0;
   if (__sluice_has_groups()) {
-    grouped = load64(&store->ready[GROUPED]);
+    by_group = load64(&store->ready[BY_GROUP]);
     items = load32(&store->group_items);
     bytes = load32(&store->group_bytes);
   }
   uint free_cells = load64(&store->free_top), outcome = load32(&store->outcome);
   ended += load64(&store->dropped);
-  if (outcome || (!loose && !grouped)) {
+  if (outcome || (!by_item && !by_group)) {
     bool is_stuck = load64(&store->accepted) > ended;
     uint last = load32(&store->has_cancelled) ? SLUICE_GPU_CANCELLED : SLUICE_GPU_COMPLETE;
     finish(store, plan, outcome ? outcome : is_stuck ? SLUICE_GPU_STUCK : last);
@@ -112,11 +122,11 @@ INLINE void plan_running(global Store *store, local Plan *plan, uint local_bytes
   store->free_cells = free_cells;
   store->generation = ++plan->generation;
   plan->phase = RUN;
-  plan->batches[LOOSE] = unpack(loose);
-  plan->batches[GROUPED] = unpack(grouped);
-  uint loose_blocks = loose ? deal_loose(&plan->batches[LOOSE]) : 0;
-  uint grouped_blocks = grouped ? deal_grouped(plan, items, bytes, local_bytes) : 0;
-  plan->blocks = MIN(MAX(loose_blocks, grouped_blocks), block_count());
+  plan->batches[BY_ITEM] = unpack(by_item);
+  plan->batches[BY_GROUP] = unpack(by_group);
+  uint item_blocks = by_item ? distribute_items(&plan->batches[BY_ITEM]) : 0;
+  uint group_blocks = by_group ? distribute_groups(plan, items, bytes, local_bytes) : 0;
+  plan->blocks = MIN(MAX(item_blocks, group_blocks), block_count());
   if (store->setup.is_profiled)
     plan->started = nanoseconds();
 }

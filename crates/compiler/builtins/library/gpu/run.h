@@ -1,21 +1,26 @@
-// Running one generation: dealing its children's work to threads.
+// The running phase of the dispatcher, the persistent kernel that runs a launch's child kernels:
+// distributes one *generation* of ready children over its threads.
 //
-// The units of a batch are numbered straight through its children, and dealt round the blocks. So
-// many small children share a warp, and one wide child covers the GPU.
+// The children form two *batches*. In one the *unit* of work is a work-item, and in the other a
+// work-group. Each child holds the prefix sum of the units before it, so a batch's units are
+// numbered straight through. Threads take them cyclically, and find a unit's child by interpolation
+// search. So many small children share a warp, and one wide child covers the GPU.
+//
+// A child's record is a *cell* in the launch's *store* of device memory.
 #pragma once
 
 #include "item.h"
 
-// After this many guesses, a search falls back on halving.
+// After this many guesses, the interpolation search falls back on bisection.
 #define GUESSES 4
 
 // The start of a block's shared memory. The rest is for its groups.
 typedef struct {
   Plan plan;
-  // The last order that the block gave or saw.
-  ulong order;
-  Meeting meetings[MOST_SLOTS];
-  WarpMeeting warps[BLOCK_THREADS / WARP];
+  // The last plan's broadcast that the block sent or saw.
+  ulong broadcast;
+  GroupSync group_syncs[MOST_SLOTS];
+  WarpSync warps[BLOCK_THREADS / WARP];
   char local_memory[] __attribute__((aligned(SLUICE_MEMORY_ALIGN)));
 } Block;
 _Static_assert(sizeof(Block) + SLUICE_GPU_MAX_LOCAL_BYTES <= SLUICE_GPU_DISPATCHER_LOCAL_BYTES, "");
@@ -48,8 +53,8 @@ INLINE global Cell *find_child(global Store *store, List list, const local Batch
   }
 }
 
-// Places the item at the `index`th work-item of a loose child.
-INLINE void place_loose(Item *item, ulong index) {
+// Places the item at the `index`th work-item of a child that runs by work-item.
+INLINE void place_in_range(Item *item, ulong index) {
   const global Command *child = &item->child->command;
   item->position[0] = index;
   if (child->work_dim > 1) {
@@ -84,14 +89,14 @@ INLINE bool place_in_group(Item *item, ulong index, uint thread) {
 }
 
 // Keeps a thread at its group's barrier until the whole group has finished.
-INLINE void see_group_out(Item *item) {
-  bool is_broken = item->meeting->is_broken;
-  if (is_broken)
+INLINE void wait_for_group(Item *item) {
+  bool is_aborted = item->group_sync->is_aborted;
+  if (is_aborted)
     set_bits(&item->warp->departed, own_lane_bit());
   do
     named_barrier(item->barrier_number, item->threads);
-  while (++item->round, item->meeting->busy_rounds[item->round % 2] == item->round);
-  if (is_broken) {
+  while (++item->round, item->group_sync->busy_rounds[item->round % 2] == item->round);
+  if (is_aborted) {
     clear_bits(&item->warp->departed, own_lane_bit());
     clear_bits(&item->warp->arrived, own_lane_bit());
   }
@@ -99,43 +104,44 @@ INLINE void see_group_out(Item *item) {
 
 // Runs this thread's part of one unit. A group has a *slot*: some warps, a barrier and a piece of
 // local memory. `round` counts that barrier's uses.
-INLINE void run_unit(global Store *store, local Block *block, Shape shape, global Cell *child,
-                     ulong index, uint *round) {
+INLINE void run_unit(global Store *store, local Block *block, Granularity granularity,
+                     global Cell *child, ulong index, uint *round) {
   Item item = {.store = store, .owner = child->command.owner, .child = child, .round = *round};
   bool has_work = true;
-  if (shape == LOOSE) {
-    place_loose(&item, index);
+  if (granularity == BY_ITEM) {
+    place_in_range(&item, index);
   } else {
-    item.threads = block->plan.batches[GROUPED].width;
+    item.threads = block->plan.batches[BY_GROUP].width;
     uint slot = thread_index() / item.threads;
-    item.meets = true;
-    item.meeting = &block->meetings[slot];
+    item.has_group_sync = true;
+    item.group_sync = &block->group_syncs[slot];
     item.warp = &block->warps[thread_index() / WARP];
     item.barrier_number = slot + 1;
     item.local_memory = block->local_memory + slot * block->plan.slot_bytes;
     has_work = place_in_group(&item, index, thread_index() % item.threads);
-    // A sub-group starts together, even if its lanes have just run loose work-items.
+    // A sub-group starts together, even if its lanes have just run units of the other batch.
     warp_barrier(~0u);
   }
   if (has_work)
     __sluice_run_block(child->command.kernel_index, &item);
   return_tickets(&item);
-  if (shape == GROUPED)
-    see_group_out(&item);
+  if (granularity == BY_GROUP)
+    wait_for_group(&item);
   *round = item.round;
 }
 
-// One loop serves both shapes, so that each block's code is inlined once.
+// One loop serves both batches, so that the code of each OpenCL C block is inlined once.
 INLINE void run(global Store *store, local Block *block) {
   const local Plan *plan = &block->plan;
   uint round = 0;
 #pragma nounroll
-  for (Shape shape = LOOSE; shape <= (__sluice_has_groups() ? GROUPED : LOOSE); shape++) {
-    const local Batch *batch = &plan->batches[shape];
+  for (Granularity granularity = BY_ITEM;
+       granularity <= (__sluice_has_groups() ? BY_GROUP : BY_ITEM); granularity++) {
+    const local Batch *batch = &plan->batches[granularity];
     if (!batch->children)
       continue;
     uint first, stride;
-    if (shape == LOOSE) {
+    if (granularity == BY_ITEM) {
       // Warps are used from the last, and slots from the first, so small batches run together.
       uint warp = (BLOCK_THREADS - 1 - thread_index()) / WARP, lane = thread_index() % WARP;
       if (lane >= batch->width)
@@ -153,10 +159,10 @@ INLINE void run(global Store *store, local Block *block) {
     global Cell *child = 0;
     for (ulong unit = first; unit < batch->units; unit += stride) {
       if (!child || unit - child->command.first_unit >= child->command.units)
-        child = find_child(store, ready_list(plan->generation, shape), batch, unit);
+        child = find_child(store, ready_list(plan->generation, granularity), batch, unit);
       ulong index = unit - child->command.first_unit;
       do
-        run_unit(store, block, shape, child, index, &round);
+        run_unit(store, block, granularity, child, index, &round);
       while (child->command.flags & REPEATS &&
              (index += child->command.units) < work_of(&child->command));
     }

@@ -1,9 +1,14 @@
-// The store, where one launch keeps its children and events. `docs/internals/gpu-children.md` is
-// the tour.
+// The layout of the *store*: the device memory in which one launch keeps its child kernels and
+// device events. It is a header and then a pool of *cells*, which are fixed-size records.
 //
-// Invariant: cells are taken only while kernels run, and freed only while the dispatcher settles
-// what they did. The two phases never overlap. So every list is a plain array with one counter,
-// and whatever a kernel finds in a cell stays there until its generation has ended.
+// Children run breadth first, in bulk-synchronous steps. The parent is *generation* 0. After each
+// generation the *dispatcher*, a persistent kernel, *resolves* dependencies: it ends the children
+// that ran, completes events, and lists the children that are ready. Those are the next generation.
+// `docs/internals/gpu-children.md` has an overview.
+//
+// Invariant: cells are taken only while kernels run, and freed only while the dispatcher resolves
+// what they did. The two phases never overlap. So every list is a plain array with one counter, and
+// whatever a kernel finds in a cell stays there until its generation has ended.
 #pragma once
 
 #include "sluice_abi.h"
@@ -19,11 +24,13 @@
 // A cell's index. 0 is none.
 typedef uint Id;
 
+// What a cell holds. `SPARE` was reserved and not used, `CAPTURE` is a call of
+// `capture_event_profiling_info`, and `WAITS` is a piece of a wait list.
 typedef enum { SPARE, CHILD, MARKER, CAPTURE, EVENT, USER_EVENT, WAITS } Kind;
 
-// A child whose groups must each run together, for their barriers or local memory, is *grouped*,
-// and its unit of work is a group. Any other is *loose*, and its unit is a work-item.
-typedef enum { LOOSE, GROUPED } Shape;
+// A child's *unit* of work. It is a work-group if the group must run together, for its barriers or
+// local memory, and otherwise a work-item.
+typedef enum { BY_ITEM, BY_GROUP } Granularity;
 
 // Whether any of the program's blocks has barriers or uses local memory. The compiler defines it.
 // Code for groups takes registers even where it does not run, so other programs get none.
@@ -40,7 +47,7 @@ enum {
 
 // A child, a marker or a request for an event's times.
 typedef struct {
-  uchar kind, shape, work_dim, flags;
+  uchar kind, granularity, work_dim, flags;
   // The event that stays open until this command has ended.
   Id owner;
   ushort local_size[3], local_bytes;
@@ -69,6 +76,8 @@ typedef struct {
 
 typedef enum { UNSET, SET_COMPLETE, SET_FAILED } UserStatus;
 
+// A device event, which is a countdown latch. It is *open* until its count reaches zero, and then
+// *closes*: it is complete, or has failed.
 typedef struct {
   uchar kind;
   // The event that stays open until this one has closed.
@@ -77,8 +86,8 @@ typedef struct {
   ulong handle;
   // How many commands and events keep it open, and `EVENT_FAILED`.
   ulong open;
-  // What keeps its cell: one for the handle, one for each command that waits for it, and one
-  // while a command's event is open.
+  // The reference count of its cell: one for the handle, one for each command that waits for it,
+  // and one while a command's event is open.
   ulong holds;
   // The count that kernels retain and release. It is signed, so one release too many is harmless.
   uint references;
@@ -107,7 +116,7 @@ typedef enum {
   NEW,
   // Older events that were set or released in this generation.
   TOUCHED,
-  // Children that can run: one list for each shape, for even and for odd generations.
+  // Children that can run: one list for each granularity, for even and for odd generations.
   READY,
   LIST_COUNT = READY + 4
 } List;
@@ -124,18 +133,18 @@ typedef struct __attribute__((aligned(16))) {
 } Cell;
 _Static_assert(sizeof(Cell) == SLUICE_GPU_CELL_BYTES, "");
 
-// The ready children of one shape, and how they are dealt to a block's threads.
+// The ready children of one granularity, and how they are distributed over a block's threads.
 typedef struct {
   ulong units;
   uint children;
-  // Loose: how many lanes of each warp are used. Grouped: how many threads a group is lent.
+  // By item: how many lanes of each warp are used. By group: how many threads a group is lent.
   uint width;
 } Batch;
 
 // The most groups that a block runs at once. Each has a barrier, and barrier 0 is the block's.
 #define MOST_SLOTS 15u
 
-typedef enum { RUN, SETTLE, DONE } Phase;
+typedef enum { RUN, RESOLVE, DONE } Phase;
 
 // What the dispatcher's first blocks do next.
 typedef struct {
@@ -143,7 +152,7 @@ typedef struct {
   Batch batches[2];
   // Running: how many groups a block runs at once, and the local memory of each.
   uint slots, slot_bytes;
-  // Settling: the lengths of two lists, and the most units for a child.
+  // Resolving: the lengths of two lists, and the most units for a child.
   uint new_cells, touched_events, most_units;
   // When the generation ran, if events need times.
   ulong started, ended;
@@ -166,21 +175,21 @@ typedef struct {
   uint free_cells, used_cells;
   ulong ended, peak;
 
-  // Counted while kernels run.
+  // Counted while kernels run. Each *ticket* reserves one cell.
   OWN_LINE ulong tickets;
   ulong touched_events, accepted, refused;
   uint outcome, is_growing;
 
-  // Counted while settling.
+  // Counted while resolving.
   OWN_LINE ulong free_top;
   ulong ready[2], dropped;
   uint group_items, group_bytes, has_cancelled;
 
   // Between the dispatcher's blocks.
-  OWN_LINE ulong order;
+  OWN_LINE ulong broadcast;
   OWN_LINE uint arrivals;
   // Twice the generation, plus the phase.
-  uint pulse;
+  uint heartbeat;
   OWN_LINE Plan plan;
 } Store;
 _Static_assert(sizeof(Store) <= SLUICE_GPU_STORE_HEADER_BYTES, "");
@@ -200,16 +209,18 @@ INLINE global Id *entry(global Store *store, List list, uint index) {
   return &cell_at(store, index)->entries[list];
 }
 
-INLINE List ready_list(uint generation, Shape shape) { return READY + generation % 2 * 2 + shape; }
+INLINE List ready_list(uint generation, Granularity granularity) {
+  return READY + generation % 2 * 2 + granularity;
+}
 
 INLINE bool is_open(ulong open) { return (open & ~EVENT_FAILED) != 0; }
 
 // Ends the whole launch, once the present phase is over.
-INLINE void fail(global Store *store, uint outcome) { raise32(&store->outcome, outcome); }
+INLINE void fail(global Store *store, uint outcome) { max32(&store->outcome, outcome); }
 
-// How many work-items a loose child has, or how many groups a grouped one has.
+// How many work-items or groups a child has, as its granularity says.
 INLINE ulong work_of(const global Command *child) {
-  if (!__sluice_has_groups() || child->shape == LOOSE)
+  if (!__sluice_has_groups() || child->granularity == BY_ITEM)
     return child->size[0] * child->size[1] * child->size[2];
   ulong groups = 1;
 #pragma nounroll

@@ -1,4 +1,8 @@
-// The simulated GPU and its host, with the runtime for children compiled in as plain C.
+// A simulated GPU and its host, with the GPU's runtime for child kernels compiled in as plain C.
+//
+// This is randomised concurrency testing. Each GPU thread is a fiber, and a seeded scheduler picks
+// which runs next. The host's part is to grant *cells*, the fixed-size records in which the runtime
+// keeps children and events, when the runtime asks through the mailbox.
 #pragma once
 
 #include <setjmp.h>
@@ -73,7 +77,7 @@ ulong nanoseconds(void) { return 1 + steps * 1000000; }
 
 static void suspend(void) { swapcontext(&fibers[current].context, &scheduler); }
 
-void nap(void) {
+void back_off(void) {
   if (random_below(2))
     return;
   runnable[runnable_count++] = current;

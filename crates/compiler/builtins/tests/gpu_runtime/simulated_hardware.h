@@ -11,25 +11,25 @@
 
 uint thread_index(void), block_index(void), block_count(void);
 ulong nanoseconds(void);
-void nap(void);
+void back_off(void);
 void warp_barrier(uint lanes);
 uint living_lanes(uint lanes);
 void named_barrier(uint number, uint threads);
 
 INLINE void fence(void) {}
-INLINE void nap_briefly(void) { nap(); }
+INLINE void back_off_briefly(void) { back_off(); }
 // Lanes never run together here.
 INLINE uint converged_lanes(void) { return 1u << thread_index() % 32; }
 INLINE void block_barrier(void) { named_barrier(0, BLOCK_THREADS); }
 
 #define LOAD(name, type)                                                                           \
   INLINE type name(const type *place) {                                                            \
-    nap();                                                                                         \
+    back_off();                                                                                    \
     return *place;                                                                                 \
   }
 #define UPDATE(name, type, result)                                                                 \
   INLINE type name(type *place, type value) {                                                      \
-    nap();                                                                                         \
+    back_off();                                                                                    \
     type before = *place;                                                                          \
     *place = result;                                                                               \
     return before;                                                                                 \
@@ -42,19 +42,19 @@ UPDATE(store32, uint, value)
 UPDATE(store64, ulong, value)
 UPDATE(store_to_host, uint, value)
 UPDATE(exchange32, uint, value)
-UPDATE(raise32, uint, before > value ? before : value)
+UPDATE(max32, uint, before > value ? before : value)
 UPDATE(add32, uint, before + value)
 UPDATE(add64, ulong, before + value)
 UPDATE(or64, ulong, before | value)
-UPDATE(add_together, ulong, before + value)
-UPDATE(fetch_add_together, ulong, before + value)
+UPDATE(add_aggregated, ulong, before + value)
+UPDATE(fetch_add_aggregated, ulong, before + value)
 
 INLINE void set_bits(volatile uint *word, uint bits) {
-  nap();
+  back_off();
   *word |= bits;
 }
 
 INLINE void clear_bits(volatile uint *word, uint bits) {
-  nap();
+  back_off();
   *word &= ~bits;
 }

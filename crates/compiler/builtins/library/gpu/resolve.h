@@ -1,31 +1,39 @@
-// Settling a generation: ending the children that ran, closing events, and finding what is ready.
+// The resolving phase of the dispatcher, the persistent kernel that runs a launch's child kernels.
+// It follows each *generation* of children: it ends those that ran, completes events, and finds
+// what is ready. This is one step of a parallel topological sort, by dependency counting.
+//
+// Commands and events are *cells*, fixed-size records in the launch's *store* of device memory. An
+// event is a countdown latch, which is *open* until its count reaches zero and then *closes*. It
+// has a lock-free stack of waiting commands, and its cell has a count of references, or *holds*. A
+// command waits for one event at a time.
 //
 // Invariant: a command that is not ready is in the hands of one thread, or in the list of waiters
 // of one open event.
 //
 // A waiter joins a list and then looks at the event again; a closer closes the event and then
 // empties the list. Both exchange the list's head between fences, so at least one sees the other.
-// Each thread keeps the commands that it took in a list of its own, `woken`, so nothing recurses.
-// A freed cell keeps its contents until the phase is over, so a thread may still look at it.
+// Each thread keeps the commands that it took in a work list of its own, `woken`, so nothing
+// recurses. A freed cell keeps its contents until the phase is over, so a thread may still look at
+// it.
 #pragma once
 
-#include "patience.h"
 #include "store.h"
+#include "watchdog.h"
 
 // A waiter's `next`, for the moment between joining a list and learning what follows it.
 #define LINKING 0xffffffffu
 
 INLINE void free_cell(global Store *store, Id id) {
-  *entry(store, FREE, fetch_add_together(&store->free_top, 1)) = id;
+  *entry(store, FREE, fetch_add_aggregated(&store->free_top, 1)) = id;
 }
 
 INLINE void drop_hold(global Store *store, Id event) {
-  if (fetch_add_together(&event_at(store, event)->holds, -1) == 1)
+  if (fetch_add_aggregated(&event_at(store, event)->holds, -1) == 1)
     free_cell(store, event);
 }
 
 INLINE Id next_waiter(global Store *store, Id waiter) {
-  for (Patience patience = {0}; !gives_up(&patience, store);) {
+  for (Watchdog watchdog = {0}; !times_out(&watchdog, store);) {
     Id next = load32(&command_at(store, waiter)->next);
     if (next != LINKING)
       return next;
@@ -49,7 +57,7 @@ INLINE void take_waiters(global Store *store, global Event *event, Id *woken) {
 }
 
 // Ends one of the things that keep an event open. The last one closes it, and so on upwards.
-INLINE void leave_event(global Store *store, Id id, bool failed, Id *woken) {
+INLINE void count_down_event(global Store *store, Id id, bool failed, Id *woken) {
   while (id) {
     global Event *event = event_at(store, id);
     if (failed)
@@ -58,7 +66,7 @@ INLINE void leave_event(global Store *store, Id id, bool failed, Id *woken) {
       store64(&event->completed, nanoseconds());
     if (failed || store->setup.is_profiled)
       fence();
-    ulong open = fetch_add_together(&event->open, -1) - 1;
+    ulong open = fetch_add_aggregated(&event->open, -1) - 1;
     if (is_open(open))
       return;
     take_waiters(store, event, woken);
@@ -92,21 +100,23 @@ INLINE Id next_wait(global Store *store, global Command *command) {
   return event;
 }
 
+// Appends a child with `work` work-items or groups to the next generation's list. One atomic gives
+// both its index and the prefix sum of the units of work before it.
 INLINE void make_ready(global Store *store, const local Plan *plan, Id id, ulong work) {
   global Command *child = command_at(store, id);
   uint units = MIN(work, plan->most_units);
-  ulong before = fetch_add_together(&store->ready[child->shape], 1ul << UNIT_BITS | units);
-  *entry(store, ready_list(plan->generation + 1, child->shape), before >> UNIT_BITS) = id;
+  ulong before = fetch_add_aggregated(&store->ready[child->granularity], 1ul << UNIT_BITS | units);
+  *entry(store, ready_list(plan->generation + 1, child->granularity), before >> UNIT_BITS) = id;
   child->first_unit = before % (1ul << UNIT_BITS);
   child->units = units;
   if (units < work)
     child->flags |= REPEATS;
-  if (__sluice_has_groups() && child->shape == GROUPED) {
+  if (__sluice_has_groups() && child->granularity == BY_GROUP) {
     uint items = 1;
     for (uint dim = 0; dim < 3; dim++)
       items *= MIN(child->size[dim], child->local_size[dim]);
-    raise32(&store->group_items, items);
-    raise32(&store->group_bytes, child->local_bytes);
+    max32(&store->group_items, items);
+    max32(&store->group_bytes, child->local_bytes);
   }
 }
 
@@ -170,12 +180,13 @@ INLINE Ending review_event(global Store *store, Id id) {
   return (Ending){0, closes ? id : 0, event->user_status == SET_FAILED};
 }
 
-// There are four lists to go through, and a quarter of each block takes each.
+// There are four lists to go through: the children that ran by work-item, those that ran by group,
+// the new cells, and the older events that kernels changed. A quarter of each block takes each.
 #define TEAM_THREADS (BLOCK_THREADS / 4)
 
-INLINE void settle(global Store *store, const local Plan *plan) {
+INLINE void resolve(global Store *store, const local Plan *plan) {
   uint team = thread_index() / TEAM_THREADS;
-  bool has_run = team <= GROUPED, is_new = team == GROUPED + 1;
+  bool has_run = team <= BY_GROUP, is_new = team == BY_GROUP + 1;
   List list = has_run ? ready_list(plan->generation, team) : is_new ? NEW : TOUCHED;
   uint length = has_run  ? plan->batches[team].children
                 : is_new ? plan->new_cells
@@ -198,7 +209,7 @@ INLINE void settle(global Store *store, const local Plan *plan) {
     for (;;) {
       if (command)
         ending = advance(store, plan, command, &woken);
-      leave_event(store, ending.event, ending.failed, &woken);
+      count_down_event(store, ending.event, ending.failed, &woken);
       if (ending.cell)
         free_cell(store, ending.cell);
       if (!woken)
