@@ -1,4 +1,5 @@
-//! Decides who runs a command: the submitting thread, one thread of the pool, or a team.
+//! Decides who runs a command: the submitting thread, one thread of the pool, or a *team* of
+//! several.
 //!
 //! Every job here came through `Device::submit`, whose caller promises that the command is valid
 //! and that its addresses stay so until the job is finished.
@@ -8,7 +9,7 @@ use sluice_device::{Command, Job, PRINT_BUFFER_BYTES};
 use crate::launch::{self, SharedLaunch};
 use crate::memory::Buffer;
 use crate::nested::Family;
-use crate::pool::{Desk, Outcome, Pace, Pool};
+use crate::pool::{Length, Outcome, Pool, ThreadContext};
 use crate::transfer::{self, SharedTransfer};
 
 /// The body of a worker's thread.
@@ -33,9 +34,10 @@ pub fn submit(pool: &'static Pool, job: Job) {
     }
 }
 
-/// What the pool's threads [start](crate::pool::Start) jobs with.
-pub fn start(pool: &'static Pool, desk: &mut Desk) -> Option<Outcome> {
-    let job = desk.job.as_mut()?;
+/// Starts the job in `context`, and does as much of it as this thread can. Returns its outcome, or
+/// `None` if other threads are still working on it.
+pub fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome> {
+    let job = context.job.as_mut()?;
     job.completion.running();
     if let Command::Launch(launch) = &mut job.command
         && launch.prints()
@@ -51,21 +53,21 @@ pub fn start(pool: &'static Pool, desk: &mut Desk) -> Option<Outcome> {
             Some(nested) => {
                 // SAFETY: the team holds the job until its last member has left.
                 let family = unsafe { Family::new(pool, launch, nested.clone()) };
-                pool.lead(desk, family, Pace::Long)
+                pool.lead(context, family, Length::Long)
             }
             None if launch.launch.groups() > 1 && pool.cores() > 1 => {
                 // SAFETY: as above.
                 let shared = unsafe { SharedLaunch::new(launch, pool.cores()) };
-                let pace = shared.pace();
-                pool.lead(desk, shared, pace)
+                let length = shared.length();
+                pool.lead(context, shared, length)
             }
             // SAFETY: the job is valid and unfinished.
-            None => Some(unsafe { launch::run(launch, &mut desk.workspace) }),
+            None => Some(unsafe { launch::run(launch, &mut context.workspace) }),
         },
         large if transfer::cost(large) > Some(transfer::SHARED_COST) => {
             // SAFETY: the team holds the job until its last member has left.
             let shared = unsafe { SharedTransfer::new(large, pool.cores()) };
-            pool.lead(desk, shared, Pace::Long)
+            pool.lead(context, shared, Length::Long)
         }
         medium => {
             // SAFETY: the job is valid and unfinished.

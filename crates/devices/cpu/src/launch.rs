@@ -1,4 +1,9 @@
-//! Launches of kernels that enqueue nothing.
+//! Runs the work-groups of a kernel that enqueues no child kernels.
+//!
+//! Either one thread runs them all, or several share them by guided self-scheduling: each takes
+//! chunks from a common counter, and the chunks shrink toward the end. The thread that started the
+//! launch, its *leader*, also times it. That tunes the kernel's vector width, and predicts whether
+//! its next launch is long enough to be worth waking other threads for.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +15,7 @@ use sluice_sched::{Completion, now};
 
 use crate::arch;
 use crate::module::{Code, CpuModule};
-use crate::pool::{BRIEF_NANOS, Claims, Pace, Role, SharedWork};
+use crate::pool::{GuidedSchedule, Length, Role, SHORT_NANOS, SharedWork};
 use crate::workspace::Workspace;
 
 /// Runs every group on this thread.
@@ -27,14 +32,14 @@ pub unsafe fn run(command: &KernelLaunch, workspace: &mut Workspace) -> Result<(
     Ok(())
 }
 
-/// A launch whose groups go to whichever threads come for them.
+/// A launch whose groups several threads may run.
 pub struct SharedLaunch {
     module: Arc<CpuModule>,
     kernel: usize,
     launch: Launch,
     arguments: ArgumentBlock,
     local_bytes: u32,
-    groups: Claims,
+    groups: GuidedSchedule,
     cores: usize,
     failure: OnceLock<Error>,
 }
@@ -49,16 +54,16 @@ impl SharedLaunch {
             launch: command.launch,
             arguments: ArgumentBlock::from_slice(&command.arguments),
             local_bytes: command.local_bytes,
-            groups: Claims::new(command.launch.groups(), cores),
+            groups: GuidedSchedule::new(command.launch.groups(), cores),
             cores,
             failure: OnceLock::new(),
         }
     }
 
     /// How long it is likely to take.
-    pub fn pace(&self) -> Pace {
-        let brief_items = self.module.code(self.kernel).brief_items.load(Relaxed);
-        if self.items() <= brief_items { Pace::Brief } else { Pace::Long }
+    pub fn length(&self) -> Length {
+        let short_items = self.module.code(self.kernel).short_items.load(Relaxed);
+        if self.items() <= short_items { Length::Short } else { Length::Long }
     }
 
     fn items(&self) -> u64 {
@@ -70,7 +75,7 @@ impl SharedLaunch {
         let Self { module, kernel, launch, arguments, .. } = self;
         let mut worker = workspace.lend(module.kernel(*kernel), &launch.range, self.local_bytes)?;
         worker.streams = module.should_stream(*kernel, self.items());
-        let (Code { entry, trial, .. }, mut ran) = (module.code(*kernel), 0);
+        let (Code { entry, autotuner, .. }, mut ran) = (module.code(*kernel), 0);
         let mut run = |widest, Range { start, end }| {
             worker.widest = widest;
             // SAFETY: `new`'s caller vouches for the launch, and the worker has room for a group.
@@ -78,14 +83,14 @@ impl SharedLaunch {
             ran += end - start;
         };
         if role == Role::Leader {
-            trial.hold(&self.groups, self.cores as u64, |widest, slice| {
+            autotuner.tune(&self.groups, self.cores as u64, |widest, slice| {
                 let started = now();
                 run(widest, slice);
                 now() - started
             });
         }
         while let Some(chunk) = self.groups.next() {
-            run(trial.best(), chunk);
+            run(autotuner.best(), chunk);
         }
         if worker.streams {
             arch::end_streaming();
@@ -95,18 +100,18 @@ impl SharedLaunch {
 }
 
 impl SharedWork for SharedLaunch {
-    fn openings(&self) -> u64 {
-        self.groups.left()
+    fn helpers_wanted(&self) -> u64 {
+        self.groups.remaining()
     }
 
-    fn take_part(&self, role: Role, workspace: &mut Workspace) {
+    fn participate(&self, role: Role, workspace: &mut Workspace) {
         let started = (role == Role::Leader).then(now);
         match (self.run_groups(role, workspace), started) {
             (Ok(groups), Some(started)) => {
                 let items = groups.saturating_mul(self.launch.range.group_items());
                 let (code, nanos) = (self.module.code(self.kernel), (now() - started).max(1));
-                code.brief_items.store(items.saturating_mul(BRIEF_NANOS) / nanos, Relaxed);
-                code.trial.rest(nanos);
+                code.short_items.store(items.saturating_mul(SHORT_NANOS) / nanos, Relaxed);
+                code.autotuner.count_run_time(nanos);
             }
             (Ok(_), None) => {}
             (Err(error), _) => {

@@ -6,6 +6,7 @@
 //! `os` and `topology`, and to x86-64 in `arch`.
 
 mod arch;
+mod autotune;
 mod command;
 mod info;
 mod launch;
@@ -19,7 +20,6 @@ mod pool;
 mod shared_object;
 mod topology;
 mod transfer;
-mod trial;
 mod workspace;
 
 use std::sync::{Arc, LazyLock};

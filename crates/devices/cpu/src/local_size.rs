@@ -1,7 +1,8 @@
-//! The size of a work-group, when the program leaves it open.
+//! Chooses the size of a work-group, when the application gives no local size.
 //!
-//! A group is first made long in the dimension of the lanes, and takes in further rows only if
-//! they are short. It is kept small enough that each core gets several.
+//! The choice is greedy, one dimension at a time. It starts with the dimension that the kernel is
+//! vectorised along, where consecutive work-items go in the lanes of a vector, and takes in further
+//! rows only if they are short. A group is kept small enough that each core gets several.
 
 use sluice_abi::cpu::MAX_GROUP_ITEMS;
 use sluice_abi::program::Kernel;
@@ -10,7 +11,8 @@ use sluice_abi::program::Kernel;
 const SMALL_RANGE: u64 = 64;
 /// Enough for cores to finish together when groups differ in cost.
 const GROUPS_PER_CORE: u64 = 8;
-/// A group's scratch should stay in the second-level cache.
+/// A group's scratch memory, which holds its large private arrays and the values that are live
+/// across barriers, should stay in the second-level cache.
 const SCRATCH_BYTES: u64 = 256 << 10;
 
 /// A local size for `global`, which has no zero.

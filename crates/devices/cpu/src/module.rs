@@ -1,4 +1,5 @@
-//! Loaded programs.
+//! A program that is loaded for the CPU: its shared object, the entry point of each kernel, and
+//! what has been learnt of each kernel from timing its launches.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -8,10 +9,10 @@ use sluice_abi::cpu::{Entry, MAX_GROUP_ITEMS};
 use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_device::{Error, KernelLaunch, Module};
 
+use crate::autotune::Autotuner;
 use crate::local_size;
 use crate::observe::{self, Originals};
 use crate::shared_object::SharedObject;
-use crate::trial::Trial;
 
 /// The least that the last cache is taken to hold, since some systems do not say.
 const LEAST_CACHE_BYTES: u64 = 8 << 20;
@@ -29,14 +30,17 @@ pub struct CpuModule {
     _object: SharedObject,
 }
 
-/// The native side of one kernel.
+/// One kernel's entry points, and what has been measured of it.
 pub struct Code {
     pub entry: Entry,
-    /// Its [batch entry](Kernel::batch_name).
+    /// Its [batch entry](Kernel::batch_name), which runs many child kernels of one work-item each
+    /// in a single call.
     pub batch: Option<Entry>,
-    /// To judge by its last launch, this many work-items are too few to be worth sharing.
-    pub brief_items: AtomicU64,
-    pub trial: Trial,
+    /// To judge by its last launch, up to this many work-items end too soon for a second thread to
+    /// help.
+    pub short_items: AtomicU64,
+    /// Chooses among the vector widths that it was compiled for.
+    pub autotuner: Autotuner,
 }
 
 impl CpuModule {
@@ -64,8 +68,8 @@ impl CpuModule {
             Ok(Code {
                 entry: entry(&kernel.name)?,
                 batch: batch.transpose()?,
-                brief_items: AtomicU64::new(0),
-                trial: Trial::new(kernel),
+                short_items: AtomicU64::new(0),
+                autotuner: Autotuner::new(kernel),
             })
         };
         let mut program = executable.program.clone();
@@ -81,7 +85,7 @@ impl CpuModule {
         module.downcast_ref().expect("a launch's module is its device's")
     }
 
-    /// The same, to keep.
+    /// Like [`of`](Self::of), but returns a counted reference.
     pub fn shared(launch: &KernelLaunch) -> Arc<Self> {
         let module: Arc<dyn Any + Send + Sync> = launch.module.clone();
         module.downcast().expect("a launch's module is its device's")
@@ -100,7 +104,8 @@ impl CpuModule {
         &self.code[index]
     }
 
-    /// Whether the results of so many items would leave the cache before anything reads them.
+    /// Whether a launch of so many work-items should use non-temporal stores, because its results
+    /// would leave the cache before anything reads them.
     pub fn should_stream(&self, index: usize, items: u64) -> bool {
         let bytes = items.saturating_mul(self.kernel(index).streamed_bytes.into());
         let most = MOST_CACHE_BYTES_PER_CORE * self.cores as u64;
@@ -132,8 +137,8 @@ impl CpuModule {
         // SAFETY: the library is safe to load, and no symbol is taken from it.
         let mut module = unsafe { Self::load(&executable, cores, 0) }.expect("the C library");
         let kernel = Kernel { width: 1, enqueues: true, ..Kernel::default() };
-        let (brief_items, trial) = (AtomicU64::new(0), Trial::new(&kernel));
-        module.code.push(Code { entry, batch: None, brief_items, trial });
+        let (short_items, autotuner) = (AtomicU64::new(0), Autotuner::new(&kernel));
+        module.code.push(Code { entry, batch: None, short_items, autotuner });
         module.program.kernels.push(kernel);
         module
     }

@@ -1,7 +1,8 @@
-//! Copies and fills.
+//! Copies and fills, of a range of bytes or of a *box*: a 3D rectangle of rows and slices.
 //!
 //! A box's bytes are numbered row after row, so any part of the work is a range of those numbers,
-//! whether the box is one long row or many short ones.
+//! whether the box is one long row or many short ones. Threads share a large box by guided
+//! self-scheduling, and write a very large one with non-temporal (*streaming*) stores.
 
 use std::ops::Range;
 
@@ -9,14 +10,14 @@ use sluice_device::{Command, Error, Fill, Region, Transfer};
 use sluice_sched::Completion;
 
 use crate::arch;
-use crate::pool::{Claims, Role, SharedWork};
+use crate::pool::{GuidedSchedule, Role, SharedWork};
 use crate::workspace::Workspace;
 
 /// Up to this [`cost`], doing the work is quicker than handing it over.
 pub const INLINE_COST: u64 = 64 << 10;
 /// Beyond this [`cost`], more threads make it quicker.
 pub const SHARED_COST: u64 = 512 << 10;
-/// Beyond this size, the target would not stay in the cache anyway.
+/// Beyond this size, the target would not stay in the cache anyway, so the stores bypass it.
 const STREAMED_BYTES: u64 = 16 << 20;
 /// The least that a thread takes on. Every pattern's length divides it.
 const PIECE_BYTES: u64 = 64 << 10;
@@ -52,7 +53,7 @@ pub unsafe fn run(command: &Command) {
 pub struct SharedTransfer {
     operation: Operation,
     bytes: u64,
-    pieces: Claims,
+    pieces: GuidedSchedule,
 }
 
 enum Operation {
@@ -69,16 +70,16 @@ impl SharedTransfer {
             Command::Fill(fill) => (Operation::Fill(fill.clone()), size(fill.extent)),
             Command::Launch(_) => unreachable!("a launch has no cost as a transfer"),
         };
-        Self { operation, bytes, pieces: Claims::new(bytes.div_ceil(PIECE_BYTES), cores) }
+        Self { operation, bytes, pieces: GuidedSchedule::new(bytes.div_ceil(PIECE_BYTES), cores) }
     }
 }
 
 impl SharedWork for SharedTransfer {
-    fn openings(&self) -> u64 {
-        self.pieces.left() / 2
+    fn helpers_wanted(&self) -> u64 {
+        self.pieces.remaining() / 2
     }
 
-    fn take_part(&self, _: Role, _: &mut Workspace) {
+    fn participate(&self, _: Role, _: &mut Workspace) {
         let store: Store = if self.bytes > STREAMED_BYTES { arch::stream } else { CACHED };
         while let Some(pieces) = self.pieces.next() {
             let part = pieces.start * PIECE_BYTES..self.bytes.min(pieces.end * PIECE_BYTES);
@@ -156,11 +157,11 @@ impl Run {
 fn runs([width, rows, _]: [u64; 3], part: Range<u64>) -> impl Iterator<Item = Run> {
     let (mut column, first_row) = (part.start % width, part.start / width);
     let (mut row, mut slice) = (first_row % rows, first_row / rows);
-    let mut left = part.end - part.start;
+    let mut remaining = part.end - part.start;
     std::iter::from_fn(move || {
-        let bytes = left.min(width - column);
+        let bytes = remaining.min(width - column);
         let run = Run { column, row, slice, bytes: bytes as usize };
-        left -= bytes;
+        remaining -= bytes;
         column = 0;
         (row, slice) = if row + 1 == rows { (0, slice + 1) } else { (row + 1, slice) };
         (bytes > 0).then_some(run)

@@ -1,4 +1,9 @@
-//! The memory that a thread lends to the kernels it runs.
+//! The memory that a thread provides to the work-groups that it runs, one group at a time.
+//!
+//! One allocation holds two areas: the group's `local` memory, and its *scratch*, where compiled
+//! code keeps large private arrays and the values that are live across a barrier. Each area has
+//! padding (*slack*) on both sides, since vector code may read just past it and write the same
+//! bytes back.
 
 use std::ptr::{null, null_mut};
 
@@ -18,8 +23,8 @@ const SLACK: usize = SLACK_BYTES as usize;
 pub struct Workspace(Option<Buffer>);
 
 impl Workspace {
-    /// Room for one group of `kernel`, whose `local` arguments take `local_bytes`. It is valid
-    /// until the next call.
+    /// Makes room for one group of `kernel`, whose `local` arguments take `local_bytes`. The
+    /// addresses in the result are valid until the workspace is next changed.
     #[inline]
     pub fn lend(
         &mut self,
@@ -46,7 +51,7 @@ impl Workspace {
         })
     }
 
-    /// Gives back what an unusually greedy kernel took.
+    /// Frees the memory if some kernel needed an unusual amount.
     pub fn trim(&mut self) {
         if self.size() > KEPT_BYTES {
             self.0 = None;

@@ -162,11 +162,11 @@ impl Family {
 }
 
 impl SharedWork for Family {
-    fn openings(&self) -> u64 {
+    fn helpers_wanted(&self) -> u64 {
         self.check().map_or(0, |()| self.seats().map(|seat| seat.tasks.len() as u64).sum())
     }
 
-    fn take_part(&self, role: Role, workspace: &mut Workspace) {
+    fn participate(&self, role: Role, workspace: &mut Workspace) {
         let (seat, mut kit) = self.take_seat();
         let _ = Member::new(self, seat, &mut kit, workspace).work(role);
     }

@@ -14,7 +14,7 @@ use super::Family;
 use super::deque::Deque;
 use crate::module::CpuModule;
 use crate::pool::models::{job, pool};
-use crate::pool::{Desk, Pace};
+use crate::pool::{Length, ThreadContext};
 
 #[test]
 fn each_task_is_taken_once_as_a_deque_wraps_and_grows() {
@@ -145,9 +145,12 @@ fn launch(items: u64, body: fn(&Item)) -> (bool, u64, [u32; 2]) {
     (0..2).for_each(|_| _ = family.seats.push(Box::default()));
 
     let (event, completion) = Event::manual();
-    let mut desk = Desk { job: Some(job(Command::Launch(launch), completion)), ..Desk::default() };
-    if let Some(outcome) = pool.lead(&mut desk, family, Pace::Long) {
-        desk.job.unwrap().finish(outcome);
+    let mut context = ThreadContext {
+        job: Some(job(Command::Launch(launch), completion)),
+        ..ThreadContext::default()
+    };
+    if let Some(outcome) = pool.lead(&mut context, family, Length::Long) {
+        context.job.unwrap().finish(outcome);
     }
     let is_well = event.wait(|_| ()).is_ok();
     let children = nested.counts.total.load(std::sync::atomic::Ordering::Relaxed);

@@ -1,19 +1,23 @@
-//! The threads that run commands.
+//! The thread pool that runs commands. A *job* is a command whose wait list has ended.
 //!
-//! There are two kinds. *Workers* belong to the pool, and are started as needed. *Waiters* are the
-//! application's threads, lent while they wait. Both take [`Ready`] jobs and join [`Team`]s, and
-//! together they number no more than the cores, except for moments.
+//! There are two kinds of thread. *Workers* belong to the pool, and are started as needed.
+//! *Waiters* are the application's threads, which help while they block in a call such as
+//! `clFinish`. Both take jobs from one [`ReadyQueue`], and join [`Team`]s: the threads that share a
+//! large job. Together they number no more than the cores, except for moments.
+//!
+//! Workers are woken as in Go's scheduler. An idle worker spins for a while before it sleeps, and
+//! is then said to be *searching*. While one is searching, a new job wakes nobody, and so makes no
+//! system call.
 //!
 //! Invariant: while a job is ready, a worker is searching or will be, unless every core is busy.
 //!
-//! Whoever adds work then reads the [`Census`], and wakes a worker only if none is searching.
-//! Whoever stops searching or frees a core changes the census and then looks for work, in
-//! [`Pool::wake_for_work`]. All four steps are sequentially consistent, so one side sees the
-//! other. While a worker is searching, then, a launch makes no system call.
+//! Whoever adds work then reads the [`ThreadCounts`], and wakes a worker only if none is searching.
+//! Whoever stops searching or frees a core changes the counts and then looks for work, in
+//! [`Pool::wake_for_work`]. All four steps are sequentially consistent, so, as in Dekker's
+//! algorithm, at least one side sees the other, and no wake-up is lost.
 
-mod census;
-mod claims;
-mod errands;
+mod guided;
+mod handoff;
 #[cfg(all(test, models))]
 pub mod models;
 mod ready;
@@ -21,6 +25,7 @@ mod sleep;
 mod team;
 #[cfg(all(test, not(models)))]
 mod tests;
+mod thread_counts;
 mod waiter;
 mod worker;
 
@@ -31,18 +36,18 @@ use sluice_device::{Error, Job, catch_panic};
 use sluice_sched::Callbacks;
 use sluice_sched::sync::AtomicUsize;
 
-use self::census::{AtomicCensus, Census};
-pub use self::claims::Claims;
-use self::errands::Tray;
-use self::ready::Ready;
+pub use self::guided::GuidedSchedule;
+use self::handoff::CallbackSlot;
+use self::ready::ReadyQueue;
 use self::sleep::Sleepers;
-pub use self::team::{BRIEF_NANOS, Pace, Role, SharedWork};
-use self::team::{Board, Team};
+pub use self::team::{Length, Role, SHORT_NANOS, SharedWork};
+use self::team::{RunningJobs, Team};
+use self::thread_counts::{AtomicThreadCounts, ThreadCounts};
 use crate::os::Affinity;
 use crate::workspace::Workspace;
 
 /// How long an idle thread polls before it sleeps: a few times what waking it would take.
-const PATIENCE_NANOS: u64 = 60_000;
+const SPIN_NANOS: u64 = 60_000;
 /// An idle thread looks at the teams and the clock once in this many polls, since looking at a
 /// team slows its members.
 const POLLS_PER_ROUND: u32 = if cfg!(models) { 1 } else { 16 };
@@ -55,72 +60,72 @@ const FAN_OUT: usize = 2;
 pub struct Pool {
     cores: usize,
     /// 0 on a single processor, where polling only delays what it waits for.
-    patience_nanos: u64,
+    spin_nanos: u64,
     affinity: Affinity,
+    /// The body of each worker's thread.
     worker: fn(&'static Self),
-    census: CachePadded<AtomicCensus>,
-    ready: CachePadded<Ready>,
-    board: CachePadded<Board>,
-    tray: CachePadded<Tray>,
+    counts: CachePadded<AtomicThreadCounts>,
+    ready: CachePadded<ReadyQueue>,
+    running: CachePadded<RunningJobs>,
+    callback_slot: CachePadded<CallbackSlot>,
     sleepers: CachePadded<Sleepers>,
+    /// How many workers are running the application's callbacks.
     in_callbacks: AtomicUsize,
 }
 
-/// What a thread runs commands with.
+/// What a worker or a waiter needs to run commands.
 #[derive(Default)]
-pub struct Desk {
+pub struct ThreadContext {
     /// The job that it is about to start, or to end. A job is large, so it is worked on here and
     /// not passed along.
     pub job: Option<Job>,
+    /// Local and private memory for the work-groups that it runs.
     pub workspace: Workspace,
 }
 
 /// How a job's work went.
 pub type Outcome = Result<(), Error>;
 
-/// Starts the job on a desk, and does as much of it as this thread can. It returns `None` if other
-/// threads are still at it, in which case the job moves to the desk of the last.
-pub trait Start: Fn(&'static Pool, &mut Desk) -> Option<Outcome> + Copy {}
+/// Starts the job in a thread's context, and does as much of it as that thread can. It returns
+/// `None` if other threads are still at it, in which case the job moves to the context of the last
+/// to finish.
+pub trait Start: Fn(&'static Pool, &mut ThreadContext) -> Option<Outcome> + Copy {}
 
-impl<F: Fn(&'static Pool, &mut Desk) -> Option<Outcome> + Copy> Start for F {}
+impl<F: Fn(&'static Pool, &mut ThreadContext) -> Option<Outcome> + Copy> Start for F {}
 
 /// Something for a thread to do.
 enum Task {
-    /// The job is on its desk.
+    /// Start the job that is in its context.
     Start,
-    /// The thread is a member already.
+    /// Help a team, which already counts the thread as a member.
     Join(Arc<Team>),
 }
 
 impl Pool {
-    /// A pool for `threads`, or else for the process's share of the processors. Its workers keep
-    /// to `affinity`, or else to the caller's. Each runs `worker`, which calls [`Self::serve`].
+    /// A pool that runs `threads` at once, or else as many as the process's share of the
+    /// processors. Its workers keep to `affinity`, or else to the caller's. Each runs `worker`,
+    /// which calls [`Self::serve`].
     pub fn new(
         threads: Option<usize>,
         affinity: Option<Affinity>,
         worker: fn(&'static Self),
     ) -> Self {
         let available = sluice_mpi::threads();
-        let patience_nanos = if available > 1 { PATIENCE_NANOS } else { 0 };
+        let spin_nanos = if available > 1 { SPIN_NANOS } else { 0 };
         let affinity = affinity.unwrap_or_else(Affinity::current);
-        Self::with(threads.unwrap_or(available), patience_nanos, affinity, worker)
+        Self::with(threads.unwrap_or(available), spin_nanos, affinity, worker)
     }
 
-    fn with(
-        cores: usize,
-        patience_nanos: u64,
-        affinity: Affinity,
-        worker: fn(&'static Self),
-    ) -> Self {
+    fn with(cores: usize, spin_nanos: u64, affinity: Affinity, worker: fn(&'static Self)) -> Self {
         Self {
             cores,
-            patience_nanos,
+            spin_nanos,
             affinity,
             worker,
-            census: CachePadded::default(),
+            counts: CachePadded::default(),
             ready: CachePadded::default(),
-            board: CachePadded::default(),
-            tray: CachePadded::default(),
+            running: CachePadded::default(),
+            callback_slot: CachePadded::default(),
             sleepers: CachePadded::default(),
             in_callbacks: AtomicUsize::new(0),
         }
@@ -132,8 +137,8 @@ impl Pool {
     }
 
     /// How long an idle thread may poll.
-    pub fn patience_nanos(&self) -> u64 {
-        self.patience_nanos
+    pub fn spin_nanos(&self) -> u64 {
+        self.spin_nanos
     }
 
     /// Whether some job waits for a thread.
@@ -146,30 +151,33 @@ impl Pool {
         self.ready.offer(job, |job| self.publish(job));
     }
 
-    /// Runs `work` for the job on `desk`, with whichever threads come to help. The job comes back,
-    /// with an outcome, if this thread is the last to leave.
+    /// Forms a team for the job in `context`, and runs `work` with whichever threads come to help.
+    /// If this thread is the last to leave the team, the job is back in `context` and its outcome
+    /// is returned.
     pub fn lead(
         &'static self,
-        desk: &mut Desk,
+        context: &mut ThreadContext,
         work: impl SharedWork,
-        pace: Pace,
+        length: Length,
     ) -> Option<Outcome> {
-        let team = Team::new(desk.job.take()?, work, pace);
-        self.board.post(team.clone());
-        match pace {
-            Pace::Brief => self.keep_watch(),
-            Pace::Long => self.recruit(team.work.openings().saturating_sub(1)),
+        let team = Team::new(context.job.take()?, work, length);
+        self.running.insert(team.clone());
+        match length {
+            Length::Short => self.request_monitor(),
+            Length::Long => self.wake_helpers(team.work.helpers_wanted().saturating_sub(1)),
         }
-        team.take_part(Role::Leader, &mut desk.workspace);
-        self.board.leave(team, desk)
+        team.participate(Role::Leader, &mut context.workspace);
+        self.running.leave(team, context)
     }
 
-    /// Wakes workers for `openings` in teams, if cores are free and too few are searching. When
-    /// there is nothing to do, this is one load of a word that seldom changes.
+    /// Wakes workers for teams that could use `helpers_wanted` more threads, if cores are free and
+    /// too few are searching. When there is nothing to do, this is one load of a word that seldom
+    /// changes.
     #[inline]
-    pub fn recruit(&'static self, openings: u64) {
-        let is_short =
-            |now: Census| now.awake() < self.cores && (now.searching() as u64) < openings;
+    pub fn wake_helpers(&'static self, helpers_wanted: u64) {
+        let is_short = |now: ThreadCounts| {
+            now.awake() < self.cores && (now.searching() as u64) < helpers_wanted
+        };
         for _ in 0..FAN_OUT {
             if !self.wake_if(is_short) {
                 break;
@@ -177,9 +185,10 @@ impl Pool {
         }
     }
 
+    /// Queues a job, and makes sure that some worker will find it.
     fn publish(&'static self, job: Job) {
         self.ready.push(job);
-        if worker::will_search(self) { self.keep_watch() } else { self.wake_for_job() }
+        if worker::will_search(self) { self.request_monitor() } else { self.wake_for_job() }
     }
 
     /// Waiters take only their own jobs, so one worker is allowed however many of them there are.
@@ -189,42 +198,52 @@ impl Pool {
         });
     }
 
-    /// Wakes workers for anything that was left to the calling thread.
+    /// Wakes workers for any work that others may have left to the calling thread, on seeing that
+    /// it was searching or had a core. A thread calls this whenever either ceases to be true.
     fn wake_for_work(&'static self) {
-        self.return_errand();
+        self.release_unclaimed_callback();
         if !self.ready.is_empty() {
             self.wake_for_job();
         }
-        let needs = self.board.needs();
-        self.recruit(needs.openings);
-        if needs.has_unopened {
-            self.keep_watch();
+        let demand = self.running.demand();
+        self.wake_helpers(demand.helpers_wanted);
+        if demand.has_unopened {
+            self.request_monitor();
         }
     }
 
-    /// Returns an outcome if there is now a job on `desk` for this thread to end.
-    fn perform(&'static self, task: Task, desk: &mut Desk, start: impl Start) -> Option<Outcome> {
+    /// Does a task. Returns an outcome if there is then a job in `context` for this thread to
+    /// finish.
+    fn perform(
+        &'static self,
+        task: Task,
+        context: &mut ThreadContext,
+        start: impl Start,
+    ) -> Option<Outcome> {
         let work = || match task {
-            Task::Start => start(self, desk),
+            Task::Start => start(self, context),
             Task::Join(team) => {
-                self.recruit(team.work.openings().saturating_sub(1));
-                team.take_part(Role::Recruit, &mut desk.workspace);
-                self.board.leave(team, desk)
+                self.wake_helpers(team.work.helpers_wanted().saturating_sub(1));
+                team.participate(Role::Helper, &mut context.workspace);
+                self.running.leave(team, context)
             }
         };
-        // Were a panic to end the thread, the census would go on counting it.
+        // Were a panic to end the thread, the thread counts would go on counting it.
         let outcome = catch_panic(work).unwrap_or_else(|error| Some(Err(error)));
         // Letting go of a buffer may take long.
-        desk.job.as_mut()?.uses.clear();
+        context.job.as_mut()?.uses.clear();
         outcome
     }
 
-    /// Ends the job on `desk`. If it went well, its first successor takes its place. Reporting a
-    /// failure writes to standard error, which may block, so then nothing is held back.
-    fn finish(&self, desk: &mut Desk, outcome: Outcome) -> Callbacks {
-        let job = desk.job.take().expect("an outcome comes with its job");
+    /// Ends the event of the job in `context`, and returns the callbacks that are then due.
+    ///
+    /// If the job succeeded, the first job that this makes ready takes its place in `context`, and
+    /// so bypasses the queue. A failure is reported on standard error, which may block, so then no
+    /// successor is kept waiting for this thread.
+    fn finish(&self, context: &mut ThreadContext, outcome: Outcome) -> Callbacks {
+        let job = context.job.take().expect("an outcome comes with its job");
         let finish = || match outcome {
-            Ok(()) => self.ready.catch_successor(&mut desk.job, || job.finish(Ok(()))),
+            Ok(()) => self.ready.catch_successor(&mut context.job, || job.finish(Ok(()))),
             Err(_) => job.finish(outcome),
         };
         // A panic drops the job, which fails it.

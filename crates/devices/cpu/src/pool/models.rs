@@ -1,4 +1,9 @@
-//! Models of the pool, which `cargo xtask models` checks.
+//! Models of the thread pool. `cargo xtask models` has the model checker `loom` run each in every
+//! interleaving, up to the number of preemptions that is given to `check`. A lost wake-up shows as
+//! a deadlock.
+//!
+//! A *worker* is a thread of the pool, a *waiter* is one of the application's that helps while it
+//! waits, and a *team* is the threads that share one job.
 
 use std::sync::Arc;
 
@@ -6,7 +11,7 @@ use sluice_device::{Command, Error, Job, Memory, Region, Reporter, Transfer};
 use sluice_sched::sync::{Mutex, Probe, check, let_time_pass, lock};
 use sluice_sched::{Completion, Event, PerProcess, Stage, Work};
 
-use super::{Claims, Desk, Outcome, Pace, Pool, Role, SharedWork};
+use super::{GuidedSchedule, Length, Outcome, Pool, Role, SharedWork, ThreadContext};
 use crate::os::Affinity;
 use crate::workspace::Workspace;
 
@@ -39,7 +44,7 @@ fn sleep_until(event: &Event) {
     assert_eq!(event.wait(|_| ()), Ok(()));
 }
 
-fn alone(_: &'static Pool, _: &mut Desk) -> Option<Outcome> {
+fn alone(_: &'static Pool, _: &mut ThreadContext) -> Option<Outcome> {
     Some(Ok(()))
 }
 
@@ -124,7 +129,7 @@ fn a_callback_that_blocks_holds_up_no_job() {
 #[test]
 fn two_jobs_get_two_cores() {
     /// The first to start waits for the second.
-    fn meet(_: &'static Pool, _: &mut Desk) -> Option<Outcome> {
+    fn meet(_: &'static Pool, _: &mut ThreadContext) -> Option<Outcome> {
         static WAITING: PerProcess<Mutex<Option<Completion>>> = PerProcess::empty();
         let (met, completion) = Event::manual();
         let first = lock(WAITING.get(Mutex::default)).replace(completion);
@@ -151,7 +156,7 @@ fn call_back(pool: &Pool, ended: &Event, body: impl FnOnce() + Send + 'static) -
 }
 
 #[test]
-fn an_errand_runs_though_its_worker_is_falling_asleep() {
+fn a_handed_off_callback_runs_though_its_worker_is_falling_asleep() {
     check(3, || {
         let pool = pool(1, |pool| pool.serve(alone));
         let job = submit(pool);
@@ -161,7 +166,7 @@ fn an_errand_runs_though_its_worker_is_falling_asleep() {
 }
 
 #[test]
-fn an_errand_can_wait_for_a_later_callback() {
+fn a_handed_off_callback_can_wait_for_a_later_one() {
     check(2, || {
         let pool = pool(1, |pool| pool.serve(alone));
         let (job, (later, opener)) = (submit(pool), Event::manual());
@@ -172,14 +177,14 @@ fn an_errand_can_wait_for_a_later_callback() {
     });
 }
 
-struct Groups(Claims, [Probe; 3]);
+struct Groups(GuidedSchedule, [Probe; 3]);
 
 impl SharedWork for Groups {
-    fn openings(&self) -> u64 {
-        self.0.left()
+    fn helpers_wanted(&self) -> u64 {
+        self.0.remaining()
     }
 
-    fn take_part(&self, _: Role, _: &mut Workspace) {
+    fn participate(&self, _: Role, _: &mut Workspace) {
         while let Some(groups) = self.0.next() {
             groups.for_each(|group| self.1[group as usize].add());
         }
@@ -193,28 +198,28 @@ impl SharedWork for Groups {
 
 #[test]
 fn a_team_ends_once_after_each_group_has_run_once() {
-    fn start(pool: &'static Pool, desk: &mut Desk) -> Option<Outcome> {
-        pool.lead(desk, Groups(Claims::new(3, 2), Default::default()), Pace::Long)
+    fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome> {
+        pool.lead(context, Groups(GuidedSchedule::new(3, 2), Default::default()), Length::Long)
     }
     check(2, || sleep_until(&submit(pool(2, |pool| pool.serve(start)))));
 }
 
 /// Work that its leader cannot finish alone.
-struct NeedsHelp(Claims, Event, Mutex<Option<Completion>>);
+struct NeedsHelp(GuidedSchedule, Event, Mutex<Option<Completion>>);
 
 impl NeedsHelp {
     fn new() -> Self {
         let (helped, completion) = Event::manual();
-        Self(Claims::new(2, 2), helped, Mutex::new(Some(completion)))
+        Self(GuidedSchedule::new(2, 2), helped, Mutex::new(Some(completion)))
     }
 }
 
 impl SharedWork for NeedsHelp {
-    fn openings(&self) -> u64 {
-        self.0.left()
+    fn helpers_wanted(&self) -> u64 {
+        self.0.remaining()
     }
 
-    fn take_part(&self, role: Role, _: &mut Workspace) {
+    fn participate(&self, role: Role, _: &mut Workspace) {
         if role == Role::Leader {
             return sleep_until(&self.1);
         }
@@ -230,8 +235,8 @@ impl SharedWork for NeedsHelp {
 
 #[test]
 fn a_team_gets_the_core_that_a_waiter_gives_up() {
-    fn start(pool: &'static Pool, desk: &mut Desk) -> Option<Outcome> {
-        pool.lead(desk, NeedsHelp::new(), Pace::Long)
+    fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome> {
+        pool.lead(context, NeedsHelp::new(), Length::Long)
     }
     check(2, || {
         let pool = pool(2, |pool| pool.serve(start));
@@ -242,14 +247,15 @@ fn a_team_gets_the_core_that_a_waiter_gives_up() {
 }
 
 /// The application's thread leads, as one worker of two cores falls asleep.
-fn lead_until_helped(pace: Pace) {
+fn lead_until_helped(length: Length) {
     check(2, move || {
         let pool = pool(2, |pool| pool.serve(alone));
         sleep_until(&submit(pool));
         let (event, completion) = Event::manual();
-        let mut desk = Desk { job: Some(any_job(completion)), ..Desk::default() };
-        if let Some(outcome) = pool.lead(&mut desk, NeedsHelp::new(), pace) {
-            desk.job.unwrap().finish(outcome);
+        let mut context =
+            ThreadContext { job: Some(any_job(completion)), ..ThreadContext::default() };
+        if let Some(outcome) = pool.lead(&mut context, NeedsHelp::new(), length) {
+            context.job.unwrap().finish(outcome);
         }
         sleep_until(&event);
     });
@@ -257,10 +263,10 @@ fn lead_until_helped(pace: Pace) {
 
 #[test]
 fn a_long_team_gets_a_free_core() {
-    lead_until_helped(Pace::Long);
+    lead_until_helped(Length::Long);
 }
 
 #[test]
-fn so_does_one_that_was_thought_brief() {
-    lead_until_helped(Pace::Brief);
+fn so_does_one_that_was_thought_short() {
+    lead_until_helped(Length::Short);
 }

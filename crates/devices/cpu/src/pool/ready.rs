@@ -1,4 +1,11 @@
-//! Jobs that no thread has started.
+//! The ready queue: jobs whose wait lists have ended, and which no thread has started.
+//!
+//! It is first in, first out, under a mutex. The pool's own threads take the oldest job. A
+//! *waiter*, a thread of the application that helps while it blocks on an event, takes only a job
+//! that this event *covers*: one that must end before the event can.
+//!
+//! There is also a scheduler bypass, as in TBB: a thread that ends one job keeps the first job that
+//! this makes ready, and runs it next.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -12,17 +19,17 @@ use sluice_sched::{Event, unless_held};
 use super::Task;
 
 /// How far into the queue a waiter looks for a job of its own.
-const WAITER_REACH: usize = 16;
+const WAITER_LOOKAHEAD: usize = 16;
 
 /// A queue whose length can be polled without its lock.
 #[derive(Default)]
-pub struct Ready {
+pub struct ReadyQueue {
     jobs: Mutex<VecDeque<Job>>,
     length: AtomicUsize,
     pushes: AtomicU64,
 }
 
-impl Ready {
+impl ReadyQueue {
     pub fn is_empty(&self) -> bool {
         self.length.load(SeqCst) == 0
     }
@@ -45,15 +52,15 @@ impl Ready {
         self.length.store(jobs.len(), SeqCst);
     }
 
-    /// Moves the oldest job to `slot`, or for a waiter the oldest that its event covers. This gives
-    /// up rather than sleep on the lock, so callers poll.
+    /// Moves the oldest job to `slot`, or the oldest that `awaited` covers if that is given. This
+    /// gives up rather than sleep on the lock, so callers poll.
     pub fn poll(&self, awaited: Option<&Event>, slot: &mut Option<Job>) -> Option<Task> {
         if self.is_empty() {
             return None;
         }
         let mut jobs = unless_held(self.jobs.try_lock())?;
         let is_allowed = |job: &Job| awaited.is_none_or(|e| e.covers(job.completion.event()));
-        let index = jobs.iter().take(WAITER_REACH).position(is_allowed)?;
+        let index = jobs.iter().take(WAITER_LOOKAHEAD).position(is_allowed)?;
         self.length.store(jobs.len() - 1, Relaxed);
         *slot = jobs.remove(index);
         Some(Task::Start)
@@ -68,14 +75,14 @@ impl Ready {
     /// Calls `end`, and keeps in `slot` the first job that it makes ready. A chain of
     /// commands then stays on one core, and takes no lock here.
     pub fn catch_successor<T>(&self, slot: &mut Option<Job>, end: impl FnOnce() -> T) -> T {
-        struct Restore(Option<Catcher>);
+        struct Restore(Option<Bypass>);
         impl Drop for Restore {
             fn drop(&mut self) {
-                CATCHER.set(self.0);
+                BYPASS.set(self.0);
             }
         }
 
-        let _restore = Restore(CATCHER.replace(Some(Catcher { ready: self, slot })));
+        let _restore = Restore(BYPASS.replace(Some(Bypass { ready: self, slot })));
         end()
     }
 
@@ -83,21 +90,22 @@ impl Ready {
     /// `otherwise`.
     #[inline]
     pub fn offer(&self, job: Job, otherwise: impl FnOnce(Job)) {
-        match CATCHER.get() {
-            Some(catcher) if ptr::eq(catcher.ready, self) => {
-                CATCHER.set(None);
-                // SAFETY: the catcher is set only while the slot's borrower waits for `end`.
-                unsafe { *catcher.slot = Some(job) };
+        match BYPASS.get() {
+            Some(bypass) if ptr::eq(bypass.ready, self) => {
+                BYPASS.set(None);
+                // SAFETY: the bypass is set only while the slot's borrower waits for `end`.
+                unsafe { *bypass.slot = Some(job) };
             }
             _ => otherwise(job),
         }
     }
 }
 
+/// Where this thread wants the next job that it submits to the queue `ready`.
 #[derive(Clone, Copy)]
-struct Catcher {
-    ready: *const Ready,
+struct Bypass {
+    ready: *const ReadyQueue,
     slot: *mut Option<Job>,
 }
 
-thread_local!(static CATCHER: Cell<Option<Catcher>> = const { Cell::new(None) });
+thread_local!(static BYPASS: Cell<Option<Bypass>> = const { Cell::new(None) });

@@ -1,9 +1,12 @@
-//! Commands that several threads work on together.
+//! Fork-join parallelism within one command. A *team*, as in OpenMP, is the threads that work on it
+//! together. The thread that starts the command is its leader, and idle threads join and leave as
+//! they please.
 //!
 //! Invariant: a team's job ends exactly once, after all its work.
 //!
 //! A thread leaves a team only when it holds no work and finds none. So when the last one leaves,
-//! there is none anywhere. That thread gets the job, and nobody can join an empty team.
+//! there is none anywhere. That thread gets the job, to end its event, and nobody can join an empty
+//! team.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock, PoisonError};
@@ -12,19 +15,19 @@ use sluice_device::{Error, Job, catch_panic};
 use sluice_sched::sync::{AtomicUsize, Mutex, RwLock, lock};
 use sluice_sched::{Completion, Event, now, unless_held};
 
-use super::{Desk, Outcome};
+use super::{Outcome, ThreadContext};
 use crate::workspace::Workspace;
 
 /// Work shorter than this is over before a second thread could be of use.
-pub const BRIEF_NANOS: u64 = 8_000;
+pub const SHORT_NANOS: u64 = 8_000;
 
 /// The work of a team.
 pub trait SharedWork: Send + Sync + 'static {
     /// About how many more threads would find something to do now.
-    fn openings(&self) -> u64;
+    fn helpers_wanted(&self) -> u64;
 
     /// Works until this thread finds nothing more.
-    fn take_part(&self, role: Role, workspace: &mut Workspace);
+    fn participate(&self, role: Role, workspace: &mut Workspace);
 
     /// Makes the other threads leave soon, because one has panicked. Work that they would simply
     /// run out of need do nothing.
@@ -40,14 +43,14 @@ pub enum Role {
     /// It started the command.
     Leader,
     /// It joined later.
-    Recruit,
+    Helper,
 }
 
 /// How long work is expected to take.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pace {
-    /// Under [`BRIEF_NANOS`]. The leader is left alone unless that proves wrong.
-    Brief,
+pub enum Length {
+    /// Under [`SHORT_NANOS`]. No thread may join the leader until that time has passed.
+    Short,
     /// Longer, or unknown.
     Long,
 }
@@ -65,10 +68,10 @@ pub struct Team<W: ?Sized = dyn SharedWork> {
 
 impl Team {
     /// A team of the calling thread alone.
-    pub fn new(job: Job, work: impl SharedWork, pace: Pace) -> Arc<Self> {
+    pub fn new(job: Job, work: impl SharedWork, length: Length) -> Arc<Self> {
         Arc::new(Team {
             members: AtomicUsize::new(1),
-            opens_at: if pace == Pace::Brief { now() + BRIEF_NANOS } else { 0 },
+            opens_at: if length == Length::Short { now() + SHORT_NANOS } else { 0 },
             event: job.completion.event().clone(),
             job: Mutex::new(Some(job)),
             panic: OnceLock::new(),
@@ -77,8 +80,8 @@ impl Team {
     }
 
     /// A member that panics must still leave, or the job would never end.
-    pub fn take_part(&self, role: Role, workspace: &mut Workspace) {
-        if let Err(error) = catch_panic(|| self.work.take_part(role, workspace)) {
+    pub fn participate(&self, role: Role, workspace: &mut Workspace) {
+        if let Err(error) = catch_panic(|| self.work.participate(role, workspace)) {
             self.work.abort(self.panic.get_or_init(|| error));
         }
     }
@@ -92,66 +95,75 @@ impl Team {
     }
 }
 
-/// What the running teams could use.
+/// How much help the running teams could use.
 #[derive(Default)]
-pub struct Needs {
-    /// Openings in the teams that can be joined.
-    pub openings: u64,
-    /// Whether a team that is not open yet has work to spare.
+pub struct Demand {
+    /// How many more threads would find work in the teams that can be joined.
+    pub helpers_wanted: u64,
+    /// Whether a team that was expected to be short, and cannot be joined yet, has work to spare.
     pub has_unopened: bool,
 }
 
-/// The running teams, oldest first.
+/// The teams of the jobs that are running, oldest first.
 #[derive(Default)]
-pub struct Board {
+pub struct RunningJobs {
     teams: RwLock<Vec<Arc<Team>>>,
     length: AtomicUsize,
 }
 
-impl Board {
-    pub fn post(&self, team: Arc<Team>) {
+impl RunningJobs {
+    pub fn insert(&self, team: Arc<Team>) {
         self.edit(|teams| teams.push(team));
     }
 
-    /// Joins a team with work to spare, and for a waiter one that its event covers. This gives up
-    /// rather than sleep on the lock, so callers poll.
+    /// Joins a team with work to spare. If the thread is waiting for the event `awaited`, it joins
+    /// only a team whose job must end before that can. This gives up rather than sleep on the lock,
+    /// so callers poll.
     pub fn poll(&self, awaited: Option<&Event>) -> Option<Arc<Team>> {
         if self.length.load(Relaxed) == 0 {
             return None;
         }
         let teams = unless_held(self.teams.try_read())?;
-        let mut allowed = teams.iter().filter(|t| awaited.is_none_or(|e| e.covers(&t.event)));
-        allowed.find(|team| team.is_open() && team.work.openings() > 0 && team.try_join()).cloned()
+        for team in teams.iter() {
+            let is_allowed = awaited.is_none_or(|event| event.covers(&team.event));
+            if is_allowed && team.is_open() && team.work.helpers_wanted() > 0 && team.try_join() {
+                return Some(team.clone());
+            }
+        }
+        None
     }
 
-    /// Takes the calling thread out of `team`. The last to leave gets the job.
-    pub fn leave(&self, team: Arc<Team>, desk: &mut Desk) -> Option<Outcome> {
+    /// Takes the calling thread out of `team`. The last to leave gets the job in its `context`, and
+    /// the job's outcome.
+    pub fn leave(&self, team: Arc<Team>, context: &mut ThreadContext) -> Option<Outcome> {
         if team.members.fetch_sub(1, AcqRel) > 1 {
             // It may come straight back for work that another holds, which a model must let run.
             #[cfg(models)]
             sluice_sched::sync::thread::yield_now();
             return None;
         }
-        self.edit(|teams| teams.retain(|posted| !Arc::ptr_eq(posted, &team)));
-        desk.job = lock(&team.job).take();
+        self.edit(|teams| teams.retain(|other| !Arc::ptr_eq(other, &team)));
+        context.job = lock(&team.job).take();
         match team.panic.get() {
             Some(error) => Some(Err(error.clone())),
-            None => Some(team.work.conclude(&desk.job.as_ref()?.completion)),
+            None => Some(team.work.conclude(&context.job.as_ref()?.completion)),
         }
     }
 
-    pub fn needs(&self) -> Needs {
-        let mut needs = Needs::default();
+    pub fn demand(&self) -> Demand {
+        let mut demand = Demand::default();
         if self.length.load(SeqCst) > 0 {
             for team in self.teams.read().unwrap_or_else(PoisonError::into_inner).iter() {
-                match team.work.openings() {
+                match team.work.helpers_wanted() {
                     0 => {}
-                    some if team.is_open() => needs.openings = needs.openings.saturating_add(some),
-                    _ => needs.has_unopened = true,
+                    some if team.is_open() => {
+                        demand.helpers_wanted = demand.helpers_wanted.saturating_add(some)
+                    }
+                    _ => demand.has_unopened = true,
                 }
             }
         }
-        needs
+        demand
     }
 
     fn edit(&self, edit: impl FnOnce(&mut Vec<Arc<Team>>)) {

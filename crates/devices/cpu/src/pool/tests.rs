@@ -6,7 +6,7 @@ use std::time::Duration;
 use sluice_device::{Command, Error, Job, Memory, Region, Reporter, Transfer};
 use sluice_sched::{Completion, Event, Failure, Stage, Status};
 
-use super::{Claims, Desk, Outcome, Pace, Pool, Role, SharedWork};
+use super::{GuidedSchedule, Length, Outcome, Pool, Role, SharedWork, ThreadContext};
 use crate::workspace::Workspace;
 
 const PANICS_ALONE: u64 = 1;
@@ -24,14 +24,14 @@ impl Reporter for Messages {
     }
 }
 
-struct Panics(Claims);
+struct Panics(GuidedSchedule);
 
 impl SharedWork for Panics {
-    fn openings(&self) -> u64 {
-        self.0.left()
+    fn helpers_wanted(&self) -> u64 {
+        self.0.remaining()
     }
 
-    fn take_part(&self, _: Role, _: &mut Workspace) {
+    fn participate(&self, _: Role, _: &mut Workspace) {
         assert!(self.0.next().is_none(), "on purpose");
     }
 
@@ -41,11 +41,11 @@ impl SharedWork for Panics {
 }
 
 /// A transfer's width says what it does.
-fn start(pool: &'static Pool, desk: &mut Desk) -> Option<Outcome> {
-    let Command::Transfer(transfer) = &desk.job.as_ref()?.command else { return None };
+fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome> {
+    let Command::Transfer(transfer) = &context.job.as_ref()?.command else { return None };
     match transfer.extent[0] {
         PANICS_ALONE => panic!("on purpose"),
-        PANICS_IN_A_TEAM => pool.lead(desk, Panics(Claims::new(4, 2)), Pace::Long),
+        PANICS_IN_A_TEAM => pool.lead(context, Panics(GuidedSchedule::new(4, 2)), Length::Long),
         PANICS_AS_IT_ENDS => Some(Err(Error::OutOfResources("the end".into()))),
         _ => Some(Ok(())),
     }

@@ -1,7 +1,9 @@
-//! An application's thread, lent to the pool while it waits.
+//! A *waiter*: a thread of the application that runs commands while it blocks on an event, as in
+//! `clFinish`. That is quicker than handing a short command to another thread and sleeping.
 //!
-//! A waiter runs only commands that its event covers, so it never returns later for having helped.
-//! It runs no callbacks, since the application may hold locks.
+//! A waiter runs only commands that its event *covers*: its own, and those before it in the same
+//! queue that it must follow. So it never returns later for having helped. It runs no callbacks,
+//! since the application may hold locks.
 
 use std::cell::Cell;
 use std::hint;
@@ -9,7 +11,7 @@ use std::hint;
 use sluice_sched::sync::thread;
 use sluice_sched::{Event, now};
 
-use super::{Census, Desk, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Start, Task};
+use super::{POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Start, Task, ThreadContext, ThreadCounts};
 use crate::arch::FloatMode;
 use crate::os;
 use crate::workspace::Workspace;
@@ -19,10 +21,10 @@ const STACK_BYTES: usize = 1 << 20;
 
 thread_local!(static WORKSPACE: Cell<Workspace> = Cell::default());
 
-/// A thread's place in the pool. Dropping it leaves the thread as it was found.
+/// A thread that is helping. Dropping this restores its floating-point mode and gives up its core.
 struct Waiter {
     pool: &'static Pool,
-    desk: Desk,
+    context: ThreadContext,
     own_mode: FloatMode,
 }
 
@@ -34,10 +36,10 @@ impl Pool {
         }
         let mut waiter = Waiter::enter(self);
         while let Some(task) = waiter.search(event) {
-            let desk = &mut waiter.desk;
-            let Some(outcome) = self.perform(task, desk, start) else { continue };
-            self.finish(desk, outcome);
-            if let Some(job) = desk.job.take_if(|job| !event.covers(job.completion.event())) {
+            let context = &mut waiter.context;
+            let Some(outcome) = self.perform(task, context, start) else { continue };
+            self.finish(context, outcome);
+            if let Some(job) = context.job.take_if(|job| !event.covers(job.completion.event())) {
                 self.publish(job);
             }
         }
@@ -46,16 +48,18 @@ impl Pool {
 
 impl Waiter {
     fn enter(pool: &'static Pool) -> Self {
-        pool.census.add(Census::NEW_WAITER);
+        pool.counts.add(ThreadCounts::NEW_WAITER);
         let own_mode = FloatMode::current();
         FloatMode::DEFAULT.set();
         // An exit handler runs after the thread's own workspace is destroyed.
         let workspace = WORKSPACE.try_with(Cell::take).unwrap_or_default();
-        Self { pool, desk: Desk { job: None, workspace }, own_mode }
+        Self { pool, context: ThreadContext { job: None, workspace }, own_mode }
     }
 
+    /// Polls for a job to start or a team of threads to join. Returns `None` once `event` has
+    /// ended, or when the thread should sleep instead.
     fn search(&mut self, event: &Event) -> Option<Task> {
-        if self.desk.job.is_some() {
+        if self.context.job.is_some() {
             return Some(Task::Start);
         }
         let pool = self.pool;
@@ -65,21 +69,22 @@ impl Waiter {
                 if event.is_ended() {
                     return None;
                 }
-                if let Some(task) = pool.ready.poll(Some(event), &mut self.desk.job) {
+                if let Some(task) = pool.ready.poll(Some(event), &mut self.context.job) {
                     return Some(task);
                 }
                 hint::spin_loop();
             }
-            // A worker that is only searching will make way.
-            let census = pool.census.get();
-            if census.awake() - census.searching() > pool.cores {
+            // Give up if too many threads are busy. Idle workers do not count, since they will make
+            // way.
+            let counts = pool.counts.get();
+            if counts.awake() - counts.searching() > pool.cores {
                 break;
             }
-            if let Some(team) = pool.board.poll(Some(event)) {
+            if let Some(team) = pool.running.poll(Some(event)) {
                 return Some(Task::Join(team));
             }
             let now = now();
-            if now >= *gives_up_at.get_or_insert(now + pool.patience_nanos) {
+            if now >= *gives_up_at.get_or_insert(now + pool.spin_nanos) {
                 break;
             }
             if round.is_multiple_of(ROUNDS_PER_YIELD) {
@@ -93,9 +98,9 @@ impl Waiter {
 impl Drop for Waiter {
     fn drop(&mut self) {
         self.own_mode.set();
-        self.desk.workspace.trim();
-        let _ = WORKSPACE.try_with(|kept| kept.set(std::mem::take(&mut self.desk.workspace)));
-        self.pool.census.remove(Census::WAITER);
+        self.context.workspace.trim();
+        let _ = WORKSPACE.try_with(|kept| kept.set(std::mem::take(&mut self.context.workspace)));
+        self.pool.counts.remove(ThreadCounts::WAITER);
         self.pool.wake_for_work();
     }
 }

@@ -1,4 +1,17 @@
-//! The life of a thread that belongs to the pool.
+//! The main loop of a *worker*: a thread that belongs to the pool.
+//!
+//! A worker spins and then parks. At any time it is in one of four states, and keeps the pool's
+//! [`ThreadCounts`] up to date with which, since others decide from those whether to wake a thread:
+//!
+//! - *Searching*: it polls for a callback to run, a ready job to start, or a team (the threads that
+//!   share one large job) to join.
+//! - *Working* on such a job. It is counted as awake, but not as searching.
+//! - *In a callback* of the application's, which may block. It is not counted, so another takes
+//!   over.
+//! - *Asleep*, and not counted. After a long sleep its thread ends.
+//!
+//! A *waiter* is a thread of the application that runs commands itself while it blocks in a call
+//! such as `clFinish`. Workers make way for waiters.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -8,9 +21,10 @@ use std::{hint, ptr};
 use sluice_sched::now;
 use sluice_sched::sync::{thread, thread_local};
 
-use super::sleep::Alarm;
+use super::sleep::Unparker;
 use super::{
-    BRIEF_NANOS, Census, Desk, Outcome, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Start, Task,
+    Outcome, POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, SHORT_NANOS, Start, Task, ThreadContext,
+    ThreadCounts,
 };
 use crate::arch::FloatMode;
 
@@ -20,47 +34,47 @@ const MAX_IN_CALLBACKS: usize = 16;
 const GRACE_PAUSES: u32 = 48;
 
 thread_local! {
-    /// Set while a worker is in a callback that has not submitted anything.
+    /// The pool of this thread, while it is a worker in a callback that has not submitted anything.
     static RETURNS_TO: Cell<Option<&'static Pool>> = const { Cell::new(None) };
 }
 
 struct Worker {
     pool: &'static Pool,
-    alarm: Arc<Alarm>,
-    desk: Desk,
+    unparker: Arc<Unparker>,
+    context: ThreadContext,
     /// When it last read the clock while idle.
     idle_at: u64,
-    /// When its patience ends.
+    /// When it will stop spinning, and sleep.
     sleeps_at: u64,
-    /// How many jobs had been submitted when its patience last ended.
+    /// How many jobs had been submitted when `sleeps_at` last passed.
     pushes_seen: u64,
     /// How many waiters had come when it last took a job.
-    visits_seen: usize,
+    waiter_arrivals_seen: usize,
 }
 
 impl Pool {
-    /// Works as a new worker, which the census already counts as searching, until it is not needed.
+    /// Works as a new worker until it is not needed. Whoever started the thread has already counted
+    /// it as searching.
     pub fn serve(&'static self, start: impl Start) {
         FloatMode::DEFAULT.set();
-        let (alarm, desk) = (Alarm::for_this_thread(), Desk::default());
+        let (unparker, context) = (Unparker::for_this_thread(), ThreadContext::default());
         let mut worker = Worker {
             pool: self,
-            alarm,
-            desk,
+            unparker,
+            context,
             idle_at: 0,
             sleeps_at: 0,
             pushes_seen: 0,
-            visits_seen: 0,
+            waiter_arrivals_seen: 0,
         };
-        loop {
-            let task = if worker.desk.job.is_some() { Some(Task::Start) } else { worker.search() };
-            let Some(task) = task else { return };
-            if self.census.remove(Census::SEARCH).searching() == 0 {
+        while let Some(task) = worker.next_task() {
+            // Jobs that came while this was the only searcher woke nobody.
+            if self.counts.remove(ThreadCounts::SEARCHING).searching() == 0 {
                 self.wake_for_work();
             }
-            match self.perform(task, &mut worker.desk, start) {
+            match self.perform(task, &mut worker.context, start) {
                 Some(outcome) => worker.finish(outcome),
-                None => self.census.add(Census::SEARCH),
+                None => self.counts.add(ThreadCounts::SEARCHING),
             }
         }
     }
@@ -74,24 +88,25 @@ pub fn will_search(pool: &Pool) -> bool {
 }
 
 impl Worker {
-    /// Ends a job and resumes searching. Its successor stays on the desk if it should run here.
+    /// Ends a job's event, runs its callbacks and resumes searching. If a job that this made ready
+    /// should run next on this thread, that is left in its context.
     fn finish(&mut self, outcome: Outcome) {
         let pool = self.pool;
         // Whoever hears of the end may submit at once, and should find this worker searching
         // already. But a failure is first written to standard error, which may block.
         let callbacks = if outcome.is_ok() {
-            pool.census.add(Census::SEARCH);
-            pool.finish(&mut self.desk, outcome)
+            pool.counts.add(ThreadCounts::SEARCHING);
+            pool.finish(&mut self.context, outcome)
         } else {
-            let callbacks = pool.finish(&mut self.desk, outcome);
-            pool.census.add(Census::SEARCH);
+            let callbacks = pool.finish(&mut self.context, outcome);
+            pool.counts.add(ThreadCounts::SEARCHING);
             callbacks
         };
         if callbacks.is_empty() && pool.ready.is_empty() {
             return;
         }
         // The successor neither waits for a callback nor overtakes older jobs.
-        if let Some(job) = self.desk.job.take() {
+        if let Some(job) = self.context.job.take() {
             pool.ready.push(job);
         }
         if !callbacks.is_empty() {
@@ -99,92 +114,129 @@ impl Worker {
         }
     }
 
-    /// A callback may block, so the worker leaves the census meanwhile, and another takes over.
+    /// Runs the application's callbacks. They may block, so the worker is not counted meanwhile,
+    /// and another takes over. If too many workers are doing so, `run` is dropped instead, which
+    /// sends its callbacks to the thread that usually runs them.
     fn call_back(&mut self, run: impl FnOnce()) {
         let pool = self.pool;
         if pool.in_callbacks.fetch_add(1, Relaxed) < MAX_IN_CALLBACKS {
-            pool.census.remove(Census::SEARCHING_WORKER);
+            pool.counts.remove(ThreadCounts::SEARCHING_WORKER);
             pool.wake_for_work();
             RETURNS_TO.set(Some(pool));
             run();
             RETURNS_TO.set(None);
             FloatMode::DEFAULT.set();
-            pool.census.add(Census::SEARCHING_WORKER);
+            pool.counts.add(ThreadCounts::SEARCHING_WORKER);
         }
         pool.in_callbacks.fetch_sub(1, Relaxed);
     }
 
-    /// Returns `None` when the thread should end.
-    fn search(&mut self) -> Option<Task> {
+    /// Finds something to do, and sleeps while there is nothing. Returns `None` when the thread
+    /// should end.
+    fn next_task(&mut self) -> Option<Task> {
+        if self.context.job.is_some() {
+            return Some(Task::Start);
+        }
         loop {
             if let Some(task) = self.poll() {
                 return Some(task);
             }
-            self.desk.workspace.trim();
-            if !self.pool.sleep(&self.alarm) {
+            self.context.workspace.trim();
+            if !self.pool.sleep(&self.unparker) {
                 return None;
             }
             self.idle_at = 0;
         }
     }
 
-    /// Looks for work until it is time to sleep.
+    /// Spins, looking for work. Returns `None` when it is time to sleep.
     fn poll(&mut self) -> Option<Task> {
         let pool = self.pool;
+        // The oldest ready job, as of the round before.
         let mut passed_over = None;
         for round in 1u32.. {
-            if pool.tray.is_full()
-                && let Some(errand) = pool.tray.replace(None)
-            {
-                self.call_back(|| errand.run());
-            }
-            let census = pool.census.get();
-            let has_core = census.awake() <= pool.cores;
-            if !has_core && census.workers() > 1 {
+            self.run_handed_off_callback();
+
+            // Waiters may have taken the cores. One worker stays even so, for the jobs that none of
+            // them waits for.
+            let counts = pool.counts.get();
+            let has_core = counts.awake() <= pool.cores;
+            if !has_core && counts.workers() > 1 {
                 break;
             }
-            // An application that waited for its last job will likely wait for the next, and run
-            // it sooner than it could be moved to this core. So that job is passed over once.
-            let expects_waiter = census.visits() != self.visits_seen;
+
+            // An application that waited for its last job will likely wait for the next, and run it
+            // sooner than it could be moved to this core. So that job is passed over once.
+            let expects_waiter = counts.waiter_arrivals() != self.waiter_arrivals_seen;
             let oldest = pool.ready.oldest();
-            if (!expects_waiter || oldest.is_some() && oldest == passed_over)
-                && let Some(task) = pool.ready.poll(None, &mut self.desk.job)
+            let was_passed_over = oldest.is_some() && oldest == passed_over;
+            if (!expects_waiter || was_passed_over)
+                && let Some(task) = pool.ready.poll(None, &mut self.context.job)
             {
-                self.visits_seen = census.visits();
+                self.waiter_arrivals_seen = counts.waiter_arrivals();
                 return Some(task);
             }
             passed_over = oldest;
-            if has_core && let Some(team) = pool.board.poll(None) {
+
+            if has_core && let Some(team) = pool.running.poll(None) {
                 return Some(Task::Join(team));
             }
+
             // One core is left to the application, which is about to hear that its work is done.
-            let is_spare = census.searching() >= pool.cores.max(2);
-            if (is_spare || !self.has_patience(round == 1, census)) && oldest.is_none() {
+            let is_surplus = counts.searching() >= pool.cores.max(2);
+            let may_sleep = is_surplus || !self.should_keep_spinning(round == 1, counts);
+            if may_sleep && oldest.is_none() {
                 break;
             }
-            if round.is_multiple_of(ROUNDS_PER_YIELD) {
-                thread::yield_now();
-            }
-            let pauses = if expects_waiter { GRACE_PAUSES } else { POLLS_PER_ROUND };
-            let is_idle = || (expects_waiter || pool.ready.is_empty()) && !pool.tray.is_full();
-            for _ in (0..pauses).take_while(|_| is_idle()) {
-                hint::spin_loop();
-            }
+            self.pause(round, expects_waiter);
         }
         None
     }
 
-    /// Only real work earns more patience, so a trickle of tiny jobs does not keep every worker
-    /// awake. The last one stays for as long as jobs come, even if waiters take them all.
-    fn has_patience(&mut self, was_busy: bool, census: Census) -> bool {
+    /// Runs the callback that another thread has left for a searching worker, if there is one.
+    #[inline(always)]
+    fn run_handed_off_callback(&mut self) {
+        let slot = &self.pool.callback_slot;
+        if slot.is_full()
+            && let Some(callback) = slot.replace(None)
+        {
+            self.call_back(|| callback.run());
+        }
+    }
+
+    /// Waits between two rounds of polling. A callback cuts that short, and so does a job, unless
+    /// it is being left for a waiter.
+    #[inline(always)]
+    fn pause(&self, round: u32, expects_waiter: bool) {
+        if round.is_multiple_of(ROUNDS_PER_YIELD) {
+            thread::yield_now();
+        }
+        let pauses = if expects_waiter { GRACE_PAUSES } else { POLLS_PER_ROUND };
+        for _ in 0..pauses {
+            let has_job = !expects_waiter && !self.pool.ready.is_empty();
+            if has_job || self.pool.callback_slot.is_full() {
+                break;
+            }
+            hint::spin_loop();
+        }
+    }
+
+    /// Whether the time for spinning has yet to run out. `was_busy` says that the worker has only
+    /// just begun to poll.
+    ///
+    /// That time starts afresh only after work of some length, so a trickle of tiny jobs does not
+    /// keep every worker awake. But the last worker stays for as long as jobs come, even if waiters
+    /// take them all.
+    fn should_keep_spinning(&mut self, was_busy: bool, counts: ThreadCounts) -> bool {
         let (pool, now) = (self.pool, now());
-        let is_earned = was_busy && now - self.idle_at > BRIEF_NANOS;
-        let is_needed = now >= self.sleeps_at && census.workers() == 1 && {
+        let mut starts_afresh = was_busy && now - self.idle_at > SHORT_NANOS;
+        if now >= self.sleeps_at && counts.workers() == 1 {
             let pushes = pool.ready.pushes();
-            std::mem::replace(&mut self.pushes_seen, pushes) != pushes
-        };
-        if is_earned || is_needed {
-            self.sleeps_at = now + pool.patience_nanos;
+            starts_afresh |= pushes != self.pushes_seen;
+            self.pushes_seen = pushes;
+        }
+        if starts_afresh {
+            self.sleeps_at = now + pool.spin_nanos;
         }
         self.idle_at = now;
         now < self.sleeps_at

@@ -113,7 +113,7 @@ impl<'a> Member<'a> {
     #[inline(always)]
     fn share(&mut self, task: Task) {
         self.tasks.push(task.pack());
-        self.family.pool.recruit(1);
+        self.family.pool.wake_helpers(1);
     }
 
     /// Makes a child the next that this member runs.

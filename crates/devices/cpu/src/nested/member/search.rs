@@ -69,7 +69,7 @@ impl Member<'_> {
             return None;
         }
         let mut steals_at = now();
-        let patience = family.pool.patience_nanos();
+        let patience = family.pool.spin_nanos();
         if steals_at - self.thief.stole_at < POOR_HAUL_NANOS {
             let idle = family.seats.count().saturating_sub(busy) as u64;
             steals_at += (idle * THEFT_INTERVAL_NANOS).min(LONGEST_WAIT_NANOS).min(patience);
@@ -109,7 +109,7 @@ impl Member<'_> {
             if let Some(oldest) = haul.next() {
                 self.thief.victim = index;
                 haul.for_each(|task| self.tasks.push(task));
-                self.family.pool.recruit(count as u64 - 1);
+                self.family.pool.wake_helpers(count as u64 - 1);
                 // SAFETY: the task has just been taken from a deque.
                 return Some(unsafe { Task::unpack(oldest) });
             }

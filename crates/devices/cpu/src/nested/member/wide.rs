@@ -3,7 +3,7 @@
 //! A member halves its groups until few are left, and shares the far halves, so a thief gets the
 //! largest. But moving work to another core takes microseconds, and many wide children take no
 //! more than that. So a member times what it runs, a slice at a time, and keeps a child to itself
-//! for as long as that looks brief.
+//! for as long as that looks short.
 
 use std::ops::Range;
 
@@ -16,8 +16,8 @@ use crate::nested::child::ChildRef;
 use crate::nested::task::{PieceRef, Task};
 
 /// A child that takes less is not shared, since its data would have to move too.
-const BRIEF_NANOS: u64 = 10_000;
-/// A brief child runs in this many slices, in case it proves long.
+const SHORT_NANOS: u64 = 10_000;
+/// A short child runs in this many slices, in case it proves long.
 const BRIEF_SLICES: u64 = 4;
 /// A long one is cut into about this many pieces for each core.
 const PIECES_PER_CORE: u64 = 8;
@@ -33,8 +33,8 @@ const ITEMS_PER_CHILD: u64 = 16;
 /// How a kernel behaved in the last slice of it that a member ran.
 #[derive(Clone, Copy, Default)]
 pub struct Habit {
-    /// How many work-items it would run in [`BRIEF_NANOS`].
-    brief_items: u64,
+    /// How many work-items it would run in [`SHORT_NANOS`].
+    short_items: u64,
     makes_few_children: bool,
 }
 
@@ -49,12 +49,12 @@ struct Cut {
 
 impl Habit {
     fn of(items: u64, nanos: u64, children: u64) -> Self {
-        let brief_items = items.saturating_mul(BRIEF_NANOS) / nanos.max(1);
-        Self { brief_items, makes_few_children: children * ITEMS_PER_CHILD < items }
+        let short_items = items.saturating_mul(SHORT_NANOS) / nanos.max(1);
+        Self { short_items, makes_few_children: children * ITEMS_PER_CHILD < items }
     }
 
     fn cut(self, groups: u64, group_items: u64, cores: u64, enqueues: bool) -> Cut {
-        let brief = self.brief_items / group_items;
+        let brief = self.short_items / group_items;
         let Cut { keep, slice } = if cores == 1 {
             Cut { keep: groups, slice: groups }
         } else if groups <= brief {

@@ -1,36 +1,39 @@
-//! Deals out a range of numbers among threads.
+//! Guided self-scheduling, as in OpenMP's `schedule(guided)`.
+//!
+//! Threads take chunks of a loop's iterations from one atomic counter. Each chunk is a fixed share
+//! of what remains. Early chunks are large, so the counter is seldom touched, and late ones are
+//! small, so the threads finish together.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use sluice_sched::sync::AtomicU64;
 
-/// Each chunk is a fixed share of what is left. Early ones are large, so there are few claims, and
-/// late ones are small, so threads finish together.
-pub struct Claims {
+/// The iterations `0..count` of a loop, each of which goes to exactly one thread.
+pub struct GuidedSchedule {
     next: AtomicU64,
     end: u64,
     /// A chunk is what is left, shifted right by this.
     shift: u32,
 }
 
-impl Claims {
+impl GuidedSchedule {
     pub fn new(count: u64, cores: usize) -> Self {
         let shift = (4 * cores).next_power_of_two().ilog2();
         Self { next: AtomicU64::new(0), end: count, shift }
     }
 
-    /// How many numbers are unclaimed.
-    pub fn left(&self) -> u64 {
+    /// How many iterations no thread has taken.
+    pub fn remaining(&self) -> u64 {
         self.end.saturating_sub(self.next.load(Relaxed))
     }
 
-    /// Numbers that no other call gets.
+    /// Takes the next chunk.
     pub fn next(&self) -> Option<Range<u64>> {
-        self.take(self.left().div_ceil(1 << self.shift))
+        self.take(self.remaining().div_ceil(1 << self.shift))
     }
 
-    /// The same, but `size` of them if there are as many.
+    /// Takes a chunk of `size` iterations, or all that remain if that is fewer.
     pub fn take(&self, size: u64) -> Option<Range<u64>> {
         if size == 0 {
             return None;
@@ -39,7 +42,7 @@ impl Claims {
         (start < self.end).then(|| start..self.end.min(start + size))
     }
 
-    /// Withdraws the rest.
+    /// Gives out no more chunks.
     pub fn cancel(&self) {
         self.next.fetch_max(self.end, Relaxed);
     }
