@@ -8,7 +8,7 @@ use sluice_device::{Command, Job, PRINT_BUFFER_BYTES};
 
 use crate::launch::{self, SharedLaunch};
 use crate::memory::Buffer;
-use crate::nested::Family;
+use crate::nested::NestedLaunch;
 use crate::pool::{Length, Outcome, Pool, ThreadContext};
 use crate::transfer::{self, SharedTransfer};
 
@@ -52,8 +52,8 @@ pub fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome
         Command::Launch(launch) => match &launch.nested {
             Some(nested) => {
                 // SAFETY: the team holds the job until its last member has left.
-                let family = unsafe { Family::new(pool, launch, nested.clone()) };
-                pool.lead(context, family, Length::Long)
+                let work = unsafe { NestedLaunch::new(pool, launch, nested.clone()) };
+                pool.lead(context, work, Length::Long)
             }
             None if launch.launch.groups() > 1 && pool.cores() > 1 => {
                 // SAFETY: as above.

@@ -13,7 +13,7 @@ use sluice_abi::launch::Range;
 use sluice_sched::sync::{AtomicBool, AtomicPtr, AtomicU64};
 
 use super::EventId;
-use super::store::{Class, Slot};
+use super::allocator::{Chunk, SizeClass};
 
 /// What a record stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +42,7 @@ impl Kind {
 }
 
 /// What is known of a child when it is enqueued.
-pub struct Plan {
+pub struct ChildSpec {
     pub range: Range,
     pub kernel: u32,
     pub local_bytes: u32,
@@ -56,11 +56,11 @@ pub struct Child {
     pub kernel: u32,
     pub local_bytes: u32,
     pub scope: Option<EventId>,
-    pub class: Class,
+    pub class: SizeClass,
     pub kind: Kind,
     /// Set if something that it waited for failed.
-    pub is_doomed: AtomicBool,
-    /// Until it starts, the things that it waits for. Then, the groups that have not ended.
+    pub has_failed_dependency: AtomicBool,
+    /// Until it starts, the items that it waits for. Then, the groups that have not ended.
     remaining: AtomicU64,
     /// Until it starts, the next of the children that wait for its parent's end. Then, if it has
     /// several groups, the first of those that wait for its own.
@@ -106,21 +106,21 @@ impl Deref for ChildRef {
 impl ChildRef {
     /// The size of a record with this many words of arguments and this many edges.
     #[inline]
-    pub fn class(arguments: usize, edges: usize) -> Option<Class> {
+    pub fn class(arguments: usize, edges: usize) -> Option<SizeClass> {
         // Records of one size are not reused for another, so there must be few sizes.
         let edges = if edges > 16 { edges.next_power_of_two() } else { edges };
-        Class::fitting(size_of::<Child>() + arguments * 8 + edges * size_of::<Edge>())
+        SizeClass::fitting(size_of::<Child>() + arguments * 8 + edges * size_of::<Edge>())
     }
 
-    /// Makes a record that waits for `waits` things.
+    /// Makes a record that waits for `waits` items.
     ///
     /// # Safety
-    /// `slot` must be of `class`, which must have room for `arguments`.
+    /// `chunk` must be of `class`, which must have room for `arguments`.
     #[inline]
     pub unsafe fn new(
-        (slot, class): (Slot, Class),
+        (chunk, class): (Chunk, SizeClass),
         kind: Kind,
-        Plan { range, kernel, local_bytes, scope }: Plan,
+        ChildSpec { range, kernel, local_bytes, scope }: ChildSpec,
         arguments: &[u64],
         waits: u64,
     ) -> Self {
@@ -131,12 +131,12 @@ impl ChildRef {
             scope,
             kind,
             class,
-            is_doomed: AtomicBool::new(false),
+            has_failed_dependency: AtomicBool::new(false),
             remaining: AtomicU64::new(waits),
             link: AtomicPtr::default(),
         };
-        let child = Self(slot.0.cast());
-        // SAFETY: the slot is aligned and unshared, and the caller promises that it is big enough.
+        let child = Self(chunk.0.cast());
+        // SAFETY: the chunk is aligned and unshared, and the caller promises that it is big enough.
         unsafe {
             child.0.write(header);
             copy_words(arguments, child.arguments().cast());
@@ -209,8 +209,8 @@ impl ChildRef {
         NonNull::new(self.link.load(Relaxed)).map(Self)
     }
 
-    pub fn into_slot(self) -> Slot {
-        Slot(self.0.cast())
+    pub fn into_chunk(self) -> Chunk {
+        Chunk(self.0.cast())
     }
 }
 

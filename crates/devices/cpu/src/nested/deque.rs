@@ -1,10 +1,11 @@
-//! A member's tasks, which others may steal.
+//! A work-stealing deque, on a ring buffer that grows. Its owner pushes and pops at the back, and
+//! other threads steal half of it at a time from the front.
 //!
-//! Invariant: each task that is pushed is taken exactly once.
+//! Invariant: each pointer that is pushed is taken exactly once.
 //!
-//! Only the owner pushes, and that takes no lock: it fills a free place, then moves the back. All
-//! taking is done under the lock, and so can take any number at once. That is what makes batches
-//! cheap, and what a lock-free deque lacks.
+//! A push takes no lock, as in the Chase-Lev deque: it fills a free place, then moves the back.
+//! Unlike there, popping and stealing both take a mutex. That lets either take any number at once
+//! for the price of one, which is what makes batches of small tasks cheap.
 
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -60,6 +61,8 @@ impl<T> Deque<T> {
         self.back.load(Relaxed).saturating_sub(front)
     }
 
+    /// Becomes the owner. The last owner must have been dropped, or pointers may be lost or
+    /// repeated.
     pub fn own(&self) -> Owner<'_, T> {
         Owner { deque: self, ring: Ring(lock(&self.ring).0.clone()) }
     }
@@ -91,8 +94,9 @@ impl<T> Owner<'_, T> {
         self.deque.back.store(back + 1, Release);
     }
 
-    /// Takes the newest. Then offers `also` the others, newest first and with the length that the
-    /// deque had, and takes those too until it refuses one.
+    /// Takes and returns the newest pointer, and takes those next to it for as long as `also`
+    /// accepts them. That is called with the newest, the next candidate, and the length that the
+    /// deque had.
     #[inline]
     pub fn pop(
         &mut self,

@@ -1,10 +1,14 @@
-//! Device events.
+//! The events that kernels make and wait for: `clk_event_t`.
 //!
-//! A kernel holds an event as its place in the family's table and that place's generation. The
-//! generation moves on when the last reference is released, and starts somewhere new in each
-//! family. So a stale, doubly released or made-up handle names nothing, and is ignored.
+//! They live in a generational arena, one for each launch of the host's. A kernel's handle holds an
+//! index in the table and the generation of that place. The generation moves on when the last
+//! reference is released, and starts somewhere new in each launch. So a stale, doubly released or
+//! made-up handle names nothing, and is ignored.
 //!
-//! A place is reused once its event has no references and nothing more to do.
+//! The event of a child kernel ends when the child and all its descendants have, which a join
+//! counter tracks. The children that wait for an event are on an intrusive list, whose nodes
+//! (*edges*) lie in those children's own records. A place is reused once its event has no
+//! references and nothing more to do.
 
 use std::num::NonZeroU32;
 use std::sync::atomic;
@@ -15,23 +19,24 @@ use sluice_sched::sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, lo
 
 use super::EventId;
 use super::child::{ChildRef, EdgeRef};
-use super::recycle::{BATCH, Depot, Spares};
+use super::free_list::{BATCH, CentralFreeList, LocalFreeList};
 
 /// What a live event counts for against the memory cap.
 pub const EVENT_BYTES: i64 = size_of::<Event>() as i64;
 
-/// A family's events.
+/// A launch's events.
 pub struct Events {
     table: boxcar::Vec<Box<[Event; BATCH]>>,
-    depot: Depot<EventId>,
+    central: CentralFreeList<EventId>,
     first_generation: u32,
 }
 
 /// One place in the table.
 #[derive(Default)]
 pub struct Event {
-    /// How many [claims](super::member) keep it from ending.
-    claims: AtomicU64,
+    /// The join counter: how many kernels and inner events must still end before this does. Workers
+    /// add to it in advance and subtract late, so it may be higher than that.
+    unfinished: AtomicU64,
     /// Set if its command, or a descendant of that, did not run.
     pub has_failed: AtomicBool,
     /// It changes under the lock, but may be read without.
@@ -54,7 +59,7 @@ struct State {
 pub enum Phase {
     /// A kernel will set its status.
     User,
-    /// It ends with its last claim.
+    /// It belongs to a child or a marker, and ends when its join counter reaches 0.
     Command,
     /// All went well.
     #[default]
@@ -73,7 +78,7 @@ struct Profile {
 }
 
 /// What is left to do when an event has ended.
-pub struct Ending {
+pub struct EndedEvent {
     pub waiters: Option<EdgeRef>,
     pub has_failed: bool,
     pub outer: Option<EventId>,
@@ -83,10 +88,10 @@ pub struct Ending {
 
 impl Events {
     pub fn new() -> Self {
-        // An odd step near 2^32 over the golden ratio keeps families far apart.
+        // An odd step near 2^32 over the golden ratio keeps launches far apart.
         static NEXT: atomic::AtomicU32 = atomic::AtomicU32::new(1);
         let first_generation = NEXT.fetch_add(0x9e37_79b9, Relaxed);
-        Self { table: boxcar::Vec::new(), depot: Depot::default(), first_generation }
+        Self { table: boxcar::Vec::new(), central: CentralFreeList::default(), first_generation }
     }
 
     pub fn get(&self, id: EventId) -> &Event {
@@ -99,26 +104,26 @@ impl Events {
         Some((id, self.place(id).filter(|event| event.is_named_by(handle))?))
     }
 
-    /// Makes an event with one reference and one claim, and returns its handle too. Returns `None`
-    /// if the table is full.
+    /// Makes an event with one reference and a join counter of 1, and returns its handle too.
+    /// Returns `None` if the table is full.
     pub fn create(
         &self,
-        spares: &mut Spares<EventId>,
+        free: &mut LocalFreeList<EventId>,
         phase: Phase,
         outer: Option<EventId>,
         is_profiled: bool,
     ) -> Option<(EventId, u64)> {
-        let id = spares.take(&self.depot, 0, |spares| self.grow(spares))?;
+        let id = free.take(&self.central, 0, |free| self.grow(free))?;
         let event = self.get(id);
-        event.claims.store(1, Relaxed);
+        event.unfinished.store(1, Relaxed);
         event.has_failed.store(false, Relaxed);
         let profile = is_profiled.then(Box::default);
         *lock(&event.state) = State { references: 1, phase, outer, waiters: None, profile };
         Some((id, u64::from(event.generation.load(Relaxed)) << 32 | u64::from(id.0.get())))
     }
 
-    pub fn recycle(&self, spares: &mut Spares<EventId>, id: EventId) {
-        spares.put(id, &self.depot, 0);
+    pub fn recycle(&self, free: &mut LocalFreeList<EventId>, id: EventId) {
+        free.put(id, &self.central, 0);
     }
 
     fn place(&self, EventId(id): EventId) -> Option<&Event> {
@@ -126,13 +131,13 @@ impl Events {
         Some(&self.table.get(index / BATCH)?[index % BATCH])
     }
 
-    fn grow(&self, spares: &mut Vec<EventId>) {
+    fn grow(&self, free: &mut Vec<EventId>) {
         let new = |_| Event { generation: self.first_generation.into(), ..Event::default() };
         let first = self.table.push(Box::new(std::array::from_fn(new))) * BATCH + 1;
         // The last id is left out, since it could spell `CLK_NULL_EVENT`.
         if first + BATCH < u32::MAX as usize {
             let ids = (first..first + BATCH).rev().filter_map(|id| NonZeroU32::new(id as u32));
-            spares.extend(ids.map(EventId));
+            free.extend(ids.map(EventId));
         }
     }
 }
@@ -144,7 +149,8 @@ impl Event {
 
     /// Takes the lock, unless another thread has released `handle` since it was found.
     fn lock_for(&self, handle: u64) -> Option<MutexGuard<'_, State>> {
-        Some(lock(&self.state)).filter(|state| state.references > 0 && self.is_named_by(handle))
+        let state = lock(&self.state);
+        if state.references > 0 && self.is_named_by(handle) { Some(state) } else { None }
     }
 
     pub fn retain(&self, handle: u64) {
@@ -177,27 +183,31 @@ impl Event {
                 state.waiters = Some(unsafe { child.set_edge(index, state.waiters) });
                 return true;
             }
-            Phase::Failed => child.is_doomed.store(true, Relaxed),
+            Phase::Failed => child.has_failed_dependency.store(true, Relaxed),
             Phase::Complete => {}
         }
         false
     }
 
     /// Ends a user event. Returns `None` for any other, or for one that has ended.
-    pub fn set_status(&self, handle: u64, has_failed: bool) -> Option<Ending> {
+    pub fn set_status(&self, handle: u64, has_failed: bool) -> Option<EndedEvent> {
         let mut state = self.lock_for(handle).filter(|state| state.phase == Phase::User)?;
         Some(state.end(has_failed))
     }
 
-    /// Adds claims. The caller must have one already.
-    pub fn claim(&self, count: u64) {
-        self.claims.fetch_add(count, Relaxed);
+    /// Adds to the join counter. The caller must hold part of the count already.
+    pub fn add_unfinished(&self, count: u64) {
+        self.unfinished.fetch_add(count, Relaxed);
     }
 
-    /// Gives up claims, and ends the event if they were the last.
-    pub fn unclaim(&self, count: u64) -> Option<Ending> {
-        let is_last = self.claims.fetch_sub(count, AcqRel) == count;
-        is_last.then(|| lock(&self.state).end(self.has_failed.load(Relaxed)))
+    /// Subtracts from the join counter, and ends the event if that leaves 0.
+    pub fn count_down(&self, count: u64) -> Option<EndedEvent> {
+        let before = self.unfinished.fetch_sub(count, AcqRel);
+        debug_assert!(before >= count, "an event ends once");
+        if before != count {
+            return None;
+        }
+        Some(lock(&self.state).end(self.has_failed.load(Relaxed)))
     }
 
     /// Records the time at which its kernel starts.
@@ -231,14 +241,14 @@ impl Event {
 }
 
 impl State {
-    fn end(&mut self, has_failed: bool) -> Ending {
+    fn end(&mut self, has_failed: bool) -> EndedEvent {
         self.phase = if has_failed { Phase::Failed } else { Phase::Complete };
         if let Some(profile) = self.profile.as_mut().filter(|_| !has_failed) {
             profile.completed = now();
             profile.deliver();
         }
         let (waiters, outer) = (self.waiters.take(), self.outer);
-        Ending { waiters, has_failed, outer, is_unreferenced: self.references == 0 }
+        EndedEvent { waiters, has_failed, outer, is_unreferenced: self.references == 0 }
     }
 }
 

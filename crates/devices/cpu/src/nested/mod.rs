@@ -1,23 +1,25 @@
-//! Device-side enqueue.
+//! Device-side enqueue, scheduled by work stealing.
 //!
-//! A launch and all its descendants are one [`Family`], which is the work of one team. Each thread
-//! in it is a [`Member`] with a deque of tasks. It takes its own newest, so the order is depth
-//! first and few children are pending, and steals the oldest of others when it has none.
+//! A kernel that the host launches, the *root*, and all its descendants are one [`NestedLaunch`].
+//! Any idle thread of the pool may join it as a [`NestedWorker`], which has a deque of tasks. As in
+//! Cilk, a worker takes its own newest task, so the order is depth first and few children are
+//! pending. When it has none, it steals the oldest of another worker's.
 //!
-//! Nothing counts children to learn when the launch is over: that is when the last member leaves
-//! the team. Any child still pending then waits for an event that nothing can set. A family owns
-//! all its records and events, so stopping a failed one is just leaving it.
+//! Nothing counts children to detect termination. A worker leaves only when it has no task and
+//! finds none, so the launch is over when the last has left. Any child still pending then waits for
+//! an event that nothing can set. The launch owns the memory of all its children and events, so the
+//! workers of one that has failed can simply leave.
 
+mod allocator;
 mod child;
 mod deque;
 mod events;
-mod ledger;
-mod member;
+mod free_list;
 #[cfg(all(test, models))]
 mod models;
-mod recycle;
-mod store;
 mod task;
+mod usage;
+mod worker;
 
 use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,31 +31,36 @@ use sluice_device::{ArgumentBlock, Error, KernelLaunch, Nested};
 use sluice_sched::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard};
 use sluice_sched::{Completion, now};
 
+use self::allocator::{Allocator, ThreadCache};
 use self::child::ChildRef;
 use self::deque::Deque;
 use self::events::Events;
-use self::ledger::Ledger;
-use self::member::{Habit, Member};
-use self::recycle::Spares;
-use self::store::{Shelf, Store};
+use self::free_list::LocalFreeList;
+use self::usage::Usage;
+use self::worker::{KernelProfile, NestedWorker};
 use crate::module::CpuModule;
 use crate::pool::{Pool, Role, SharedWork};
 use crate::workspace::Workspace;
 
-/// What a launch and its descendants share.
-pub struct Family {
+/// A launch of the host's and all its descendants: the state that their threads share.
+pub struct NestedLaunch {
     pool: &'static Pool,
     module: Arc<CpuModule>,
     root: Root,
-    nested: Arc<Nested>,
-    seats: boxcar::Vec<Box<Seat>>,
-    /// How many members have a task. It tells the others whether to wait for more.
-    busy: CachePadded<AtomicUsize>,
-    store: Store,
+    /// The device queues, the cap on memory for pending children, and the counts to report.
+    config: Arc<Nested>,
+    /// One for each worker that has been here at the same time. The list only grows.
+    slots: boxcar::Vec<Box<WorkerSlot>>,
+    /// How many workers have a task. It tells the others whether to wait for more.
+    busy_workers: CachePadded<AtomicUsize>,
+    /// Memory for the records that describe pending children.
+    allocator: Allocator,
     events: Events,
-    ledger: Ledger,
-    /// Once this is set, members start nothing more, and running kernels end at their next call.
+    /// How many children are pending, and how much memory they take.
+    usage: Usage,
+    /// Once this is set, workers start nothing more, and running kernels end at their next call.
     failure: OnceLock<Error>,
+    /// Whether some child did not run because an event that it waited for had failed.
     has_cancelled_children: AtomicBool,
 }
 
@@ -68,37 +75,39 @@ struct Root {
     ended: AtomicU64,
 }
 
-/// A place for one member at a time.
+/// The deque and other state of one worker. When that leaves, the next thread to join takes them
+/// over.
 #[derive(Default)]
-struct Seat {
+struct WorkerSlot {
     tasks: CachePadded<Deque<u8>>,
-    kit: CachePadded<Mutex<Kit>>,
-    tally: CachePadded<ledger::Tally>,
+    /// The slot belongs to whichever thread holds this lock.
+    state: CachePadded<Mutex<WorkerState>>,
+    shard: CachePadded<usage::Shard>,
 }
 
-/// What only the seat's member uses.
+/// The part of a slot that other workers never look at.
 #[derive(Default)]
-struct Kit {
-    shelf: Shelf,
-    spare_events: Spares<EventId>,
+struct WorkerState {
+    cache: ThreadCache,
+    free_events: LocalFreeList<EventId>,
     /// Children that run with the task that was last taken, newest first.
     batch: Vec<ChildRef>,
-    /// One for each kernel, as far as needed.
-    habits: Vec<Habit>,
+    /// How each kernel has lately behaved, by its index in the program. It grows as needed.
+    profiles: Vec<KernelProfile>,
 }
 
-/// A place in a family's table of events, counted from 1 so that no handle is 0.
+/// A place in a launch's table of events, counted from 1 so that no handle is 0.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct EventId(NonZeroU32);
 
 /// The launch has failed, so the caller should stop too.
 struct Stopped;
 
-impl Family {
+impl NestedLaunch {
     /// # Safety
     /// The launch must be valid, and so must every address among its arguments, for as long as any
     /// thread takes part.
-    pub unsafe fn new(pool: &'static Pool, command: &KernelLaunch, nested: Arc<Nested>) -> Self {
+    pub unsafe fn new(pool: &'static Pool, command: &KernelLaunch, config: Arc<Nested>) -> Self {
         Self {
             pool,
             module: CpuModule::shared(command),
@@ -110,45 +119,47 @@ impl Family {
                 started: now(),
                 ended: AtomicU64::new(0),
             },
-            seats: boxcar::Vec::new(),
-            busy: CachePadded::default(),
-            store: Store::default(),
+            slots: boxcar::Vec::new(),
+            busy_workers: CachePadded::default(),
+            allocator: Allocator::default(),
             events: Events::new(),
-            ledger: Ledger::new(nested.memory_cap),
-            nested,
+            usage: Usage::new(config.memory_cap),
+            config,
             failure: OnceLock::new(),
             has_cancelled_children: AtomicBool::new(false),
         }
     }
 
-    fn seats(&self) -> impl Iterator<Item = &Seat> {
-        self.seats.iter().map(|(_, seat)| &**seat)
+    fn slots(&self) -> impl Iterator<Item = &WorkerSlot> {
+        self.slots.iter().map(|(_, slot)| &**slot)
     }
 
-    fn take_seat(&self) -> (&Seat, MutexGuard<'_, Kit>) {
+    fn take_free_slot(&self) -> (&WorkerSlot, MutexGuard<'_, WorkerState>) {
         loop {
-            if let Some(taken) = self.seats().find_map(|s| Some((s, s.kit.try_lock().ok()?))) {
+            if let Some(taken) = self.slots().find_map(|s| Some((s, s.state.try_lock().ok()?))) {
                 return taken;
             }
-            self.seats.push(Box::default());
+            self.slots.push(Box::default());
         }
     }
 
-    /// The context of a kernel over `range`.
+    /// What the work-item functions of a kernel over `range` read. All else is inherited from the
+    /// root.
     #[inline]
-    fn launch(&self, range: Range) -> Launch {
+    fn launch_context(&self, range: Range) -> Launch {
         let Launch { default_queue, print_buffer, .. } = self.root.launch;
         Launch { print_buffer, ..Launch::new(range, default_queue) }
     }
 
-    fn balance(&self) -> ledger::Balance {
-        self.seats().map(|seat| &*seat.tally).collect()
+    fn exact_usage(&self) -> usage::ExactUsage {
+        self.slots().map(|slot| &*slot.shard).collect()
     }
 
     fn name(&self) -> &str {
         &self.module.kernel(self.root.kernel).name
     }
 
+    /// Returns an error once the launch has failed.
     fn check(&self) -> Result<(), Stopped> {
         self.failure.get().map_or(Ok(()), |_| Err(Stopped))
     }
@@ -161,14 +172,14 @@ impl Family {
     }
 }
 
-impl SharedWork for Family {
+impl SharedWork for NestedLaunch {
     fn helpers_wanted(&self) -> u64 {
-        self.check().map_or(0, |()| self.seats().map(|seat| seat.tasks.len() as u64).sum())
+        self.check().map_or(0, |()| self.slots().map(|slot| slot.tasks.len() as u64).sum())
     }
 
     fn participate(&self, role: Role, workspace: &mut Workspace) {
-        let (seat, mut kit) = self.take_seat();
-        let _ = Member::new(self, seat, &mut kit, workspace).work(role);
+        let (slot, mut state) = self.take_free_slot();
+        let _ = NestedWorker::new(self, slot, &mut state, workspace).work(role);
     }
 
     fn abort(&self, cause: &Error) {
@@ -176,14 +187,14 @@ impl SharedWork for Family {
     }
 
     fn conclude(&self, completion: &Completion) -> Result<(), Error> {
-        let balance = self.balance();
-        self.ledger.report(&balance, &self.nested.counts);
+        let exact_usage = self.exact_usage();
+        self.usage.report(&exact_usage, &self.config.counts);
         if completion.is_profiled() {
             completion.set_times(self.root.started, self.root.ended.load(Relaxed), now());
         }
         match self.failure.get() {
             Some(failure) => Err(failure.clone()),
-            None if balance.pending > 0 => Err(Error::children_stuck(self.name())),
+            None if exact_usage.pending > 0 => Err(Error::children_stuck(self.name())),
             None if self.has_cancelled_children.load(Relaxed) => {
                 Err(Error::children_cancelled(self.name()))
             }

@@ -1,4 +1,7 @@
-//! Models of a family, which `cargo xtask models` checks. Its kernels are Rust functions.
+//! Models of device-side enqueue, with Rust functions for kernels. `cargo xtask models` has the
+//! model checker `loom` run each in every interleaving, up to the number of preemptions that is
+//! given to `check`. A `Probe` is a counter that is not atomic, so that `loom` reports any data
+//! race on it.
 
 use std::ptr::NonNull;
 use std::sync::{Arc, LazyLock};
@@ -10,7 +13,7 @@ use sluice_device::{ArgumentBlock, Command, KernelLaunch, Nested};
 use sluice_sched::sync::{Probe, check};
 use sluice_sched::{Event, spawn};
 
-use super::Family;
+use super::NestedLaunch;
 use super::deque::Deque;
 use crate::module::CpuModule;
 use crate::pool::models::{job, pool};
@@ -78,7 +81,8 @@ unsafe extern "C" fn entry(
     first: u64,
     end: u64,
 ) {
-    // SAFETY: every launch here has a `Block`, whose probes outlive it, and a family's worker.
+    // SAFETY: every launch here has a `Block`, whose probes outlive it, and a worker that can
+    // enqueue.
     let (block, probes, calls) = unsafe {
         let block = *arguments.cast::<Block>();
         (block, &*block.probes, &*(*worker).calls)
@@ -86,7 +90,7 @@ unsafe extern "C" fn entry(
     (first..end).for_each(|id| (block.body)(&Item { block, id: id as _, probes, worker, calls }));
 }
 
-/// Calls the family, as compiled code does.
+/// Calls the device, as compiled code does.
 macro_rules! call {
     ($item:expr, $name:ident($($argument:expr),*)) => {
         // SAFETY: the worker is the item's own, and each address is of a live variable.
@@ -127,7 +131,7 @@ fn launch(items: u64, body: fn(&Item)) -> (bool, u64, [u32; 2]) {
     static MODULE: LazyLock<Arc<CpuModule>> = LazyLock::new(|| CpuModule::around(entry, 2).into());
     let (pool, probes) =
         (pool(1, |pool| pool.serve(|_, _| unreachable!())), <[Probe; 2]>::default());
-    let nested = Arc::new(Nested { memory_cap: 1 << 20, ..Nested::default() });
+    let config = Arc::new(Nested { memory_cap: 1 << 20, ..Nested::default() });
     let launch = KernelLaunch {
         module: MODULE.clone(),
         kernel: 0,
@@ -140,20 +144,20 @@ fn launch(items: u64, body: fn(&Item)) -> (bool, u64, [u32; 2]) {
         observed: None,
     };
     // SAFETY: the probes outlive the launch.
-    let family = unsafe { Family::new(pool, &launch, nested.clone()) };
-    // `loom` does not see how `boxcar` hands a new seat to another thread.
-    (0..2).for_each(|_| _ = family.seats.push(Box::default()));
+    let nested = unsafe { NestedLaunch::new(pool, &launch, config.clone()) };
+    // `loom` does not see how `boxcar` hands a new worker slot to another thread.
+    (0..2).for_each(|_| _ = nested.slots.push(Box::default()));
 
     let (event, completion) = Event::manual();
     let mut context = ThreadContext {
         job: Some(job(Command::Launch(launch), completion)),
         ..ThreadContext::default()
     };
-    if let Some(outcome) = pool.lead(&mut context, family, Length::Long) {
+    if let Some(outcome) = pool.lead(&mut context, nested, Length::Long) {
         context.job.unwrap().finish(outcome);
     }
     let is_well = event.wait(|_| ()).is_ok();
-    let children = nested.counts.total.load(std::sync::atomic::Ordering::Relaxed);
+    let children = config.counts.total.load(std::sync::atomic::Ordering::Relaxed);
     (is_well, children, probes.each_ref().map(Probe::get))
 }
 

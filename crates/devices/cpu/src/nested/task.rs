@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use super::allocator::{Chunk, SizeClass};
 use super::child::ChildRef;
-use super::store::{Class, Slot};
 
 /// What a task takes in a deque, whose ring may be half empty.
 pub const TASK_BYTES: usize = 2 * size_of::<Packed>();
 
-/// Something that a member can run.
+/// Something that a worker can run.
 #[derive(Clone, Copy)]
 pub enum Task {
     /// A child that is ready.
@@ -54,21 +54,21 @@ impl Task {
 
 impl PieceRef {
     /// The size of its record.
-    pub const CLASS: Class = Class::exactly(size_of::<(ChildRef, Range<u64>)>());
+    pub const CLASS: SizeClass = SizeClass::exactly(size_of::<(ChildRef, Range<u64>)>());
 
     /// # Safety
-    /// `slot` must be of [`CLASS`](Self::CLASS).
-    pub unsafe fn new(slot: Slot, child: ChildRef, groups: Range<u64>) -> Self {
-        let record = slot.0.cast();
-        // SAFETY: the slot is aligned and unshared, and the caller promises that it is big enough.
+    /// `chunk` must be of [`CLASS`](Self::CLASS).
+    pub unsafe fn new(chunk: Chunk, child: ChildRef, groups: Range<u64>) -> Self {
+        let record = chunk.0.cast();
+        // SAFETY: the chunk is aligned and unshared, and the caller promises that it is big enough.
         unsafe { record.write((child, groups)) };
         Self(record)
     }
 
     /// Reads the record, and gives up its room. Only the task's taker may, and only once.
-    pub fn take(self) -> (ChildRef, Range<u64>, Slot) {
+    pub fn take(self) -> (ChildRef, Range<u64>, Chunk) {
         // SAFETY: a task is taken once, so its record is still as `new` wrote it.
         let (child, groups) = unsafe { self.0.read() };
-        (child, groups, Slot(self.0.cast()))
+        (child, groups, Chunk(self.0.cast()))
     }
 }

@@ -1,20 +1,23 @@
-//! Small children of one block, taken and run together.
+//! Takes small child kernels of one block from a worker's deque together, and runs them as a
+//! *batch*.
 //!
 //! A batch takes the deque's lock once. If its block is only ever enqueued as one work-item, it is
-//! also one call, in which the compiler has put a child in each SIMD lane if that pays.
+//! also one call of compiled code, the block's *batch entry*, in which the compiler has put a child
+//! in each SIMD lane if that pays.
 //!
-//! Children in a batch cannot be stolen, and any of them may be slow. So a batch is only a small
-//! share of the deque, and batches shrink as that runs out.
+//! Children in a batch cannot be stolen, and any of them may be slow. So, as in guided
+//! self-scheduling, a batch is only a small share of the deque, and batches shrink as that runs
+//! out.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use sluice_abi::cpu::Entry;
 use sluice_abi::launch::Range;
 
-use super::Member;
+use super::NestedWorker;
 use crate::nested::child::ChildRef;
 use crate::nested::task::Task;
-use crate::nested::{Family, Stopped};
+use crate::nested::{NestedLaunch, Stopped};
 
 /// The most children in a batch.
 const MOST_CHILDREN: usize = 64;
@@ -23,17 +26,18 @@ const MOST_ITEMS: u64 = 256;
 /// Fewer children than this would run one by one even in a block that has vector code.
 const FEWEST_LANES: usize = 4;
 
-impl Member<'_> {
-    /// Takes its newest task, and puts in the kit's batch those that can run with it.
+impl NestedWorker<'_> {
+    /// Pops the newest task of this worker's deque. If that is a small child, the small children of
+    /// the same block that lie next to it are popped too, into `self.state.batch`.
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Task> {
-        let (family, batch) = (self.family, &mut self.kit.batch);
+        let (nested, batch) = (self.nested, &mut self.state.batch);
         let mut limit = None;
         let newest = self.tasks.pop(|newest, other, pending| {
             // SAFETY: both tasks are in the deque, whose lock is held.
             let tasks = unsafe { (Task::unpack(newest), Task::unpack(other)) };
             let (Task::Start(newest), Task::Start(other)) = tasks else { return false };
-            let limit = *limit.get_or_insert_with(|| batch_limit(family, newest, pending));
+            let limit = *limit.get_or_insert_with(|| batch_limit(nested, newest, pending));
             let joins = batch.len() + 1 < limit && other.kernel == newest.kernel && is_small(other);
             batch.extend(joins.then_some(other));
             joins
@@ -42,17 +46,17 @@ impl Member<'_> {
         newest.map(|task| unsafe { Task::unpack(task) })
     }
 
-    /// Runs `newest` with the kit's batch, oldest first, and ends them all.
+    /// Runs the children in `self.state.batch`, oldest first, and then `newest`, and ends them all.
     pub(super) fn run_batch(&mut self, newest: ChildRef) -> Result<(), Stopped> {
-        self.turn_to(newest);
-        let mut batch = std::mem::take(&mut self.kit.batch);
+        self.prepare_to_run(newest);
+        let mut batch = std::mem::take(&mut self.state.batch);
         batch.reverse();
         batch.push(newest);
-        if let Some(entry) = self.family.module.code(newest.kernel as usize).batch {
+        if let Some(entry) = self.nested.module.code(newest.kernel as usize).batch {
             self.call_together(entry, &batch)?;
         } else {
             for &child in &batch {
-                let launch = self.family.launch(child.range);
+                let launch = self.nested.launch_context(child.range);
                 self.call(child, &launch, 0..launch.groups())?;
             }
         }
@@ -60,7 +64,7 @@ impl Member<'_> {
             self.enter_scope(child.scope);
             self.end(child, None);
         }
-        self.kit.batch = batch;
+        self.state.batch = batch;
         Ok(())
     }
 
@@ -69,9 +73,9 @@ impl Member<'_> {
         let count = children.len() as u32;
         let (global_size, local_size) = ([count.into(), 1, 1], [count, 1, 1]);
         let range = Range { global_offset: [0; 3], global_size, local_size, work_dim: 1 };
-        let launch = self.family.launch(range);
-        self.equip(children[0], &launch)?;
-        self.worker.widest = self.family.module.kernel(children[0].kernel as usize).batch_width;
+        let launch = self.nested.launch_context(range);
+        self.provide_memory(children[0], &launch)?;
+        self.abi.widest = self.nested.module.kernel(children[0].kernel as usize).batch_width;
         // SAFETY: such an entry takes the addresses of as many records as it has work-items.
         unsafe { self.enter(entry, children.as_ptr().cast(), &launch, 0..1) }
     }
@@ -81,20 +85,21 @@ impl Member<'_> {
 fn is_small(child: ChildRef) -> bool {
     child.kind.is_kernel()
         && child.range.global_size.iter().product::<u64>().wrapping_sub(1) < MOST_ITEMS
-        && !child.is_doomed.load(Relaxed)
+        && !child.has_failed_dependency.load(Relaxed)
 }
 
 /// How many children like `child` to take from a deque of `pending` tasks.
 #[inline]
-fn batch_limit(family: &Family, child: ChildRef, pending: usize) -> usize {
-    let (kernel, cores) = (family.module.kernel(child.kernel as usize), family.module.cores());
-    // Several parents at once would spoil the depth-first order, and a batch has only one time.
-    if kernel.enqueues || family.nested.profiled || !is_small(child) {
+fn batch_limit(nested: &NestedLaunch, child: ChildRef, pending: usize) -> usize {
+    let (kernel, cores) = (nested.module.kernel(child.kernel as usize), nested.module.cores());
+    // Several parents at once would spoil the depth-first order, and profiling needs a time for
+    // each child.
+    if kernel.enqueues || nested.config.profiled || !is_small(child) {
         return 1;
     }
-    let share = (pending / (2 * cores)).max(1);
+    let push = (pending / (2 * cores)).max(1);
     // A vector of children takes little longer than one does.
     let fills_lanes = pending >= cores.max(FEWEST_LANES);
     let lanes = if fills_lanes { kernel.batch_width.max(1) } else { 1 };
-    share.next_multiple_of(lanes as usize).min(MOST_CHILDREN)
+    push.next_multiple_of(lanes as usize).min(MOST_CHILDREN)
 }

@@ -1,7 +1,8 @@
-//! The calls that kernels make.
+//! The device's half of `enqueue_kernel`, `enqueue_marker` and the event functions: a table of C
+//! functions that compiled kernels call, each with the address of the worker thread's state.
 //!
-//! Once the launch has failed, any call that a kernel might retry or poll does not return: it
-//! leaves the kernel. That ends a work-item that would otherwise loop for ever.
+//! Once the launch has failed, any call that a kernel might retry or poll does not return: it jumps
+//! out of the kernel, as `longjmp` would. That ends a work-item that would otherwise loop for ever.
 
 use std::slice;
 
@@ -10,26 +11,26 @@ use sluice_abi::launch::Range;
 use sluice_abi::nested::{ChildRequest, INVALID_EVENT_WAIT_LIST, INVALID_QUEUE, NO_WAIT};
 use sluice_device::{Error, Module};
 
-use super::{Member, cost};
+use super::{NestedWorker, cost};
 use crate::arch;
-use crate::nested::child::{ChildRef, Kind, Plan};
+use crate::nested::child::{ChildRef, ChildSpec, Kind};
 use crate::nested::events::{EVENT_BYTES, Phase};
-use crate::nested::ledger::Change;
 use crate::nested::task::Task;
+use crate::nested::usage::Delta;
 use crate::nested::{EventId, Stopped};
 
-/// Makes an entry of [`CALLS`] from a method of [`Member`].
+/// Makes an entry of [`CALLS`] from a method of [`NestedWorker`].
 macro_rules! call {
     ($method:ident($($argument:ident: $type:ty),*) -> $result:ty) => {{
         unsafe extern "C" fn call(worker: *mut Worker, $($argument: $type),*) -> $result {
-            // SAFETY: kernels are given these calls only by a member, with its own address. The
+            // SAFETY: kernels are given these calls only by a worker, with its own address. The
             // pointers that they pass are as `NestedCalls` says. When the method has returned,
             // nothing between here and the kernel's start has anything to drop.
             unsafe {
-                let member = &mut *worker.cast::<Member>();
-                match member.$method($($argument),*) {
+                let worker = &mut *worker.cast::<NestedWorker>();
+                match worker.$method($($argument),*) {
                     Ok(result) => result,
-                    Err(Stopped) => arch::leave(member.exit),
+                    Err(Stopped) => arch::leave(worker.exit),
                 }
             }
         }
@@ -50,18 +51,18 @@ pub static CALLS: NestedCalls = NestedCalls {
     children_room: call!(children_room() -> u64),
 };
 
-impl Member<'_> {
+impl NestedWorker<'_> {
     /// # Safety
     /// `request` and the addresses in it must be valid.
     unsafe fn enqueue(&mut self, request: *const ChildRequest) -> Result<i32, Stopped> {
-        self.family.check()?;
+        self.nested.check()?;
         // SAFETY: the caller vouches for the request.
         let result = unsafe {
             let has_event = (*request).event_out != 0;
             self.add(if has_event { Kind::KernelWithEvent } else { Kind::Kernel }, &*request)
         };
         if !matches!(result, Ok(0)) {
-            self.family.ledger.count_refusal();
+            self.nested.usage.count_refusal();
         }
         result
     }
@@ -75,7 +76,7 @@ impl Member<'_> {
         wait_list: *const u64,
         event_out: *mut u64,
     ) -> Result<i32, Stopped> {
-        self.family.check()?;
+        self.nested.check()?;
         let range = Range { local_size: [1; 3], ..Range::default() };
         let (wait_list, event_out) = (wait_list as u64, event_out as u64);
         let request =
@@ -91,17 +92,17 @@ impl Member<'_> {
     /// The addresses in `request` must be valid.
     #[inline(always)]
     unsafe fn add(&mut self, kind: Kind, request: &ChildRequest) -> Result<i32, Stopped> {
-        let family = self.family;
+        let nested = self.nested;
         // SAFETY: the caller vouches for both lists.
         let (arguments, wait_list) = unsafe {
             let arguments = borrow::<u64>(request.arguments, request.argument_bytes / 8);
             (arguments, borrow::<u64>(request.wait_list, request.wait_count))
         };
-        let is_default = request.queue == family.root.launch.default_queue && request.queue != 0;
-        if !is_default && !family.nested.queues.contains(&request.queue) {
+        let is_default = request.queue == nested.root.launch.default_queue && request.queue != 0;
+        if !is_default && !nested.config.queues.contains(&request.queue) {
             return Ok(INVALID_QUEUE);
         }
-        if !wait_list.iter().all(|&event| family.events.find(event).is_some()) {
+        if !wait_list.iter().all(|&event| nested.events.find(event).is_some()) {
             return Ok(INVALID_EVENT_WAIT_LIST);
         }
 
@@ -110,26 +111,26 @@ impl Member<'_> {
         let own = kind.has_event().then(|| self.create_event(Phase::Command, outer));
         let own = own.transpose()?;
         let class = self.class(arguments.len(), wait_list.len())?;
-        let slot = self.take_slot(class)?;
-        self.charge(cost(kind, class))?;
+        let chunk = self.allocate(class)?;
+        self.add_usage(cost(kind, class))?;
         if kind.is_kernel() {
-            self.take_claim();
+            self.count_new_child();
         }
 
         let ChildRequest { mut range, kernel, local_bytes, flags, .. } = *request;
         if range.local_size[0] == 0 {
             let size = range.global_size.map(|size| size.max(1));
-            range.local_size = family.module.choose_local_size(kernel as usize, size);
+            range.local_size = nested.module.choose_local_size(kernel as usize, size);
         }
-        let plan = Plan { range, kernel, local_bytes, scope: own.map(|(id, _)| id).or(outer) };
+        let spec = ChildSpec { range, kernel, local_bytes, scope: own.map(|(id, _)| id).or(outer) };
         // One more wait keeps the child back until this call is done, or else its parent.
         let waits = wait_list.len() as u64 + 1;
         // SAFETY: the class was chosen for these arguments.
-        let child = unsafe { ChildRef::new((slot, class), kind, plan, arguments, waits) };
+        let child = unsafe { ChildRef::new((chunk, class), kind, spec, arguments, waits) };
 
         let mut over = 0;
         for (index, &handle) in wait_list.iter().enumerate() {
-            let event = family.events.find(handle);
+            let event = nested.events.find(handle);
             // SAFETY: the class was chosen for an edge to each event.
             let waits = event.is_some_and(|(_, e)| unsafe { e.add_waiter(handle, child, index) });
             over += u64::from(!waits);
@@ -145,28 +146,30 @@ impl Member<'_> {
             self.held.push(child);
         }
         if over == waits || over > 0 && child.count_off(over) {
-            self.share(Task::Start(child));
+            self.push(Task::Start(child));
         }
         Ok(0)
     }
 
-    /// Counts something new against the cap.
+    /// Counts a new child or event against the launch's cap on memory.
     #[inline(always)]
-    fn charge(&mut self, change: Change) -> Result<(), Stopped> {
-        if !self.account.has_room(change.bytes) {
-            self.make_room(change.bytes)?;
+    fn add_usage(&mut self, delta: Delta) -> Result<(), Stopped> {
+        if !self.counter.has_room(delta.bytes) {
+            self.make_room(delta.bytes)?;
         }
-        self.account.charge(change);
+        self.counter.add(delta);
         Ok(())
     }
 
+    /// Checks exactly whether `bytes` more fit under the cap and in the system's memory, once the
+    /// approximate count has failed to show that they do.
     #[cold]
     fn make_room(&self, bytes: i64) -> Result<(), Stopped> {
-        let family = self.family;
-        if family.ledger.room(&family.balance()) < bytes {
-            return Err(family.stop(Error::child_cap(family.name(), family.nested.memory_cap)));
+        let nested = self.nested;
+        if nested.usage.room(&nested.exact_usage()) < bytes {
+            return Err(nested.stop(Error::child_cap(nested.name(), nested.config.memory_cap)));
         }
-        if self.account.may_grow(bytes) { Ok(()) } else { Err(self.out_of_memory()) }
+        if self.counter.may_grow(bytes) { Ok(()) } else { Err(self.out_of_memory()) }
     }
 
     fn create_event(
@@ -174,38 +177,39 @@ impl Member<'_> {
         phase: Phase,
         outer: Option<EventId>,
     ) -> Result<(EventId, u64), Stopped> {
-        self.charge(Change { children: 0, bytes: EVENT_BYTES })?;
-        let is_profiled = self.family.nested.profiled && phase == Phase::Command;
-        let made = self.family.events.create(&mut self.kit.spare_events, phase, outer, is_profiled);
+        self.add_usage(Delta { children: 0, bytes: EVENT_BYTES })?;
+        let is_profiled = self.nested.config.profiled && phase == Phase::Command;
+        let made =
+            self.nested.events.create(&mut self.state.free_events, phase, outer, is_profiled);
         made.ok_or_else(|| self.out_of_memory())
     }
 
     fn create_user_event(&mut self) -> Result<u64, Stopped> {
-        self.family.check()?;
+        self.nested.check()?;
         Ok(self.create_event(Phase::User, None)?.1)
     }
 
     fn set_user_event_status(&mut self, handle: u64, status: i32) -> Result<(), Stopped> {
         // A status above `CL_COMPLETE` is no end.
         if status <= 0
-            && let Some((id, event)) = self.family.events.find(handle)
-            && let Some(ending) = event.set_status(handle, status < 0)
+            && let Some((id, event)) = self.nested.events.find(handle)
+            && let Some(ended) = event.set_status(handle, status < 0)
         {
-            self.follow_up(id, ending);
-            self.share_successor();
+            self.notify_waiters(id, ended);
+            self.push_successor();
         }
         Ok(())
     }
 
     fn retain_event(&mut self, handle: u64) -> Result<(), Stopped> {
-        if let Some((_, event)) = self.family.events.find(handle) {
+        if let Some((_, event)) = self.nested.events.find(handle) {
             event.retain(handle);
         }
         Ok(())
     }
 
     fn release_event(&mut self, handle: u64) -> Result<(), Stopped> {
-        if let Some((id, event)) = self.family.events.find(handle)
+        if let Some((id, event)) = self.nested.events.find(handle)
             && event.release(handle)
         {
             self.recycle_event(id);
@@ -214,14 +218,14 @@ impl Member<'_> {
     }
 
     fn is_valid_event(&mut self, handle: u64) -> Result<i32, Stopped> {
-        self.family.check()?;
-        Ok(self.family.events.find(handle).is_some().into())
+        self.nested.check()?;
+        Ok(self.nested.events.find(handle).is_some().into())
     }
 
     /// # Safety
     /// `into` must be null, or have room for two values until the launch ends.
     unsafe fn capture_profiling(&mut self, handle: u64, into: *mut u64) -> Result<(), Stopped> {
-        if let Some((_, event)) = self.family.events.find(handle).filter(|_| !into.is_null()) {
+        if let Some((_, event)) = self.nested.events.find(handle).filter(|_| !into.is_null()) {
             // SAFETY: the caller vouches for the address.
             unsafe { event.capture(handle, into) };
         }
@@ -229,14 +233,14 @@ impl Member<'_> {
     }
 
     fn children_pending(&mut self) -> Result<u64, Stopped> {
-        self.family.check()?;
-        Ok(self.family.balance().pending.max(0) as u64)
+        self.nested.check()?;
+        Ok(self.nested.exact_usage().pending.max(0) as u64)
     }
 
     fn children_room(&mut self) -> Result<u64, Stopped> {
-        self.family.check()?;
+        self.nested.check()?;
         let each = cost(Kind::Kernel, self.class(0, 0)?).bytes;
-        Ok((self.family.ledger.room(&self.family.balance()) / each) as u64)
+        Ok((self.nested.usage.room(&self.nested.exact_usage()) / each) as u64)
     }
 }
 
