@@ -63,7 +63,21 @@ impl SizeClass {
 }
 
 /// Free memory for one record, aligned to 8.
-pub struct Chunk(pub NonNull<u8>);
+pub struct Chunk(NonNull<u8>);
+
+impl Chunk {
+    /// # Safety
+    /// `address` must come from [`into_raw`](Self::into_raw), and nothing may use it afterwards.
+    #[inline]
+    pub unsafe fn from_raw(address: NonNull<u8>) -> Self {
+        Self(address)
+    }
+
+    #[inline]
+    pub fn into_raw(self) -> NonNull<u8> {
+        self.0
+    }
+}
 
 // SAFETY: a chunk is the only way to its bytes.
 unsafe impl Send for Chunk {}
@@ -97,15 +111,18 @@ impl ThreadCache {
                 return;
             };
             let count = (left / size).min(BATCH);
-            // SAFETY: `count` records fit in the `left` bytes of the slab.
-            let chunk = |index: usize| Chunk(unsafe { start.add(index * size) });
+            let chunk = |index: usize| Chunk(start.map_addr(|it| it.saturating_add(index * size)));
             free.extend((0..count).rev().map(chunk));
             *rest = Some((chunk(count), left - count * size));
         })
     }
 
+    /// Frees a chunk.
+    ///
+    /// # Safety
+    /// It must be of `class`, and have come from `allocator`, which this cache is used with.
     #[inline]
-    pub fn put(&mut self, allocator: &Allocator, class: SizeClass, chunk: Chunk) {
+    pub unsafe fn put(&mut self, allocator: &Allocator, class: SizeClass, chunk: Chunk) {
         of_class(&mut self.free, class).put(chunk, &allocator.central, class.0.into());
     }
 }
@@ -191,7 +208,8 @@ mod tests {
         let (allocator, class) = (Allocator::default(), SizeClass::exactly(128));
         let (mut maker, mut ender) = (ThreadCache::default(), ThreadCache::default());
         for _ in 0..100_000 {
-            ender.put(&allocator, class, maker.take(&allocator, class).unwrap());
+            // SAFETY: the chunk is of that class and that allocator.
+            unsafe { ender.put(&allocator, class, maker.take(&allocator, class).unwrap()) };
         }
         assert!(lock(&allocator.slabs).len() <= 3);
     }

@@ -18,7 +18,7 @@ use sluice_sched::now;
 use sluice_sched::sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, lock};
 
 use super::EventId;
-use super::child::{ChildRef, EdgeRef};
+use super::child::{EdgeRef, NewChild};
 use super::free_list::{BATCH, CentralFreeList, LocalFreeList};
 
 /// What a live event counts for against the memory cap.
@@ -171,22 +171,15 @@ impl Event {
         state.phase != Phase::Command
     }
 
-    /// Makes `child` wait through its edge `index`. Returns false if there is nothing to wait for.
-    ///
-    /// # Safety
-    /// As for [`ChildRef::set_edge`].
-    pub unsafe fn add_waiter(&self, handle: u64, child: ChildRef, index: usize) -> bool {
-        let Some(mut state) = self.lock_for(handle) else { return false };
+    /// Makes `child` wait for this event, unless it has ended. If it has failed, the child is
+    /// cancelled.
+    pub fn add_waiter(&self, handle: u64, child: &mut NewChild) {
+        let Some(mut state) = self.lock_for(handle) else { return };
         match state.phase {
-            Phase::User | Phase::Command => {
-                // SAFETY: the caller vouches for the edge.
-                state.waiters = Some(unsafe { child.set_edge(index, state.waiters) });
-                return true;
-            }
-            Phase::Failed => child.has_failed_dependency.store(true, Relaxed),
+            Phase::User | Phase::Command => child.wait_in(&mut state.waiters),
+            Phase::Failed => child.cancel(),
             Phase::Complete => {}
         }
-        false
     }
 
     /// Ends a user event. Returns `None` for any other, or for one that has ended.

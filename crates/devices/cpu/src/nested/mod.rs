@@ -32,7 +32,7 @@ use sluice_sched::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard};
 use sluice_sched::{Completion, now};
 
 use self::allocator::{Allocator, ThreadCache};
-use self::child::ChildRef;
+use self::child::Child;
 use self::deque::Deque;
 use self::events::Events;
 use self::free_list::LocalFreeList;
@@ -91,7 +91,7 @@ struct WorkerState {
     cache: ThreadCache,
     free_events: LocalFreeList<EventId>,
     /// Children that run with the task that was last taken, newest first.
-    batch: Vec<ChildRef>,
+    batch: Vec<Child>,
     /// How each kernel has lately behaved, by its index in the program. It grows as needed.
     profiles: Vec<KernelProfile>,
 }

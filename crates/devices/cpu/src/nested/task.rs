@@ -1,74 +1,85 @@
-//! What a deque holds, in one word.
+//! The tasks of the work-stealing scheduler for child kernels. A deque holds each as one tagged
+//! pointer.
 
-use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::allocator::{Chunk, SizeClass};
-use super::child::ChildRef;
+use super::child::{Child, ChildRef, Piece, WaitingList};
 
 /// What a task takes in a deque, whose ring may be half empty.
 pub const TASK_BYTES: usize = 2 * size_of::<Packed>();
 
-/// Something that a worker can run.
-#[derive(Clone, Copy)]
+/// Something that a worker thread can do.
 pub enum Task {
-    /// A child that is ready.
-    Start(ChildRef),
-    /// Some groups of one that has started.
-    Piece(PieceRef),
-    /// The first of a list of children whose parent has ended, and which have yet to be told.
-    Release(ChildRef),
+    /// Start a child that is ready.
+    Start(Child),
+    /// Run some work-groups of one that has started.
+    Piece(BoxedPiece),
+    /// Tell some children that their parent, which they waited for, has ended.
+    Release(WaitingList),
 }
 
-/// The address of a task's record, plus 1 for a piece or 2 for a list.
+/// The address of what a task owns, plus 1 for a piece or 2 for a list.
 pub type Packed = NonNull<u8>;
-
-/// The record of a [`Task::Piece`].
-#[derive(Clone, Copy)]
-pub struct PieceRef(NonNull<(ChildRef, Range<u64>)>);
 
 impl Task {
     #[inline]
     pub fn pack(self) -> Packed {
         match self {
-            Self::Start(child) => child.address(),
+            Self::Start(child) => child.into_raw(),
             Self::Piece(piece) => piece.0.cast().map_addr(|address| address | 1),
-            Self::Release(first) => first.address().map_addr(|address| address | 2),
+            Self::Release(list) => list.into_raw().map_addr(|address| address | 2),
         }
     }
 
     /// # Safety
-    /// `packed` must come from [`pack`](Self::pack), and its task must not have been run.
+    /// `packed` must come from [`pack`](Self::pack), and be unpacked only once.
     #[inline]
     pub unsafe fn unpack(packed: Packed) -> Self {
-        // SAFETY: records are aligned, so the low bits tell which kind the caller has.
+        // SAFETY: the addresses are aligned, so the low bits tell which kind the caller has.
         unsafe {
             match packed.addr().get() % 4 {
-                0 => Self::Start(ChildRef::at(packed)),
-                1 => Self::Piece(PieceRef(packed.sub(1).cast())),
-                _ => Self::Release(ChildRef::at(packed.sub(2))),
+                0 => Self::Start(Child::from_raw(packed)),
+                1 => Self::Piece(BoxedPiece(packed.sub(1).cast())),
+                _ => Self::Release(WaitingList::from_raw(packed.sub(2))),
             }
+        }
+    }
+
+    /// The child that a packed task would start, if it is of that kind.
+    ///
+    /// # Safety
+    /// `packed` must come from [`pack`](Self::pack), and not be run during `'a`.
+    #[inline]
+    pub unsafe fn peek<'a>(packed: Packed) -> Option<ChildRef<'a>> {
+        // SAFETY: an address with no tag is a child's, which is freed only when its task is run.
+        if packed.addr().get().is_multiple_of(4) {
+            Some(unsafe { ChildRef::from_raw(packed) })
+        } else {
+            None
         }
     }
 }
 
-impl PieceRef {
-    /// The size of its record.
-    pub const CLASS: SizeClass = SizeClass::exactly(size_of::<(ChildRef, Range<u64>)>());
+/// A [`Piece`] that has been moved into a chunk of the launch's allocator, so as to fit in a word.
+pub struct BoxedPiece(NonNull<Piece>);
+
+impl BoxedPiece {
+    /// The size of its chunk.
+    pub const CLASS: SizeClass = SizeClass::exactly(size_of::<Piece>());
 
     /// # Safety
-    /// `chunk` must be of [`CLASS`](Self::CLASS).
-    pub unsafe fn new(chunk: Chunk, child: ChildRef, groups: Range<u64>) -> Self {
-        let record = chunk.0.cast();
+    /// `chunk` must be of [`CLASS`](Self::CLASS), and from the allocator of the piece's child.
+    pub unsafe fn new(chunk: Chunk, piece: Piece) -> Self {
+        let place = chunk.into_raw().cast();
         // SAFETY: the chunk is aligned and unshared, and the caller promises that it is big enough.
-        unsafe { record.write((child, groups)) };
-        Self(record)
+        unsafe { place.write(piece) };
+        Self(place)
     }
 
-    /// Reads the record, and gives up its room. Only the task's taker may, and only once.
-    pub fn take(self) -> (ChildRef, Range<u64>, Chunk) {
-        // SAFETY: a task is taken once, so its record is still as `new` wrote it.
-        let (child, groups) = unsafe { self.0.read() };
-        (child, groups, Chunk(self.0.cast()))
+    /// Moves the piece out, which leaves the chunk free.
+    pub fn take(self) -> (Piece, Chunk) {
+        // SAFETY: the chunk is as `new` left it, and its only owner is consumed.
+        unsafe { (self.0.read(), Chunk::from_raw(self.0.cast())) }
     }
 }

@@ -9,13 +9,11 @@
 //! self-scheduling, a batch is only a small share of the deque, and batches shrink as that runs
 //! out.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use sluice_abi::cpu::Entry;
 use sluice_abi::launch::Range;
 
 use super::NestedWorker;
-use crate::nested::child::ChildRef;
+use crate::nested::child::{Child, ChildRef};
 use crate::nested::task::Task;
 use crate::nested::{NestedLaunch, Stopped};
 
@@ -33,13 +31,16 @@ impl NestedWorker<'_> {
     pub(super) fn pop(&mut self) -> Option<Task> {
         let (nested, batch) = (self.nested, &mut self.state.batch);
         let mut limit = None;
-        let newest = self.tasks.pop(|newest, other, pending| {
+        let newest = self.tasks.pop(|newest, candidate, pending| {
             // SAFETY: both tasks are in the deque, whose lock is held.
-            let tasks = unsafe { (Task::unpack(newest), Task::unpack(other)) };
-            let (Task::Start(newest), Task::Start(other)) = tasks else { return false };
+            let children = unsafe { (Task::peek(newest), Task::peek(candidate)) };
+            let (Some(newest), Some(other)) = children else { return false };
             let limit = *limit.get_or_insert_with(|| batch_limit(nested, newest, pending));
             let joins = batch.len() + 1 < limit && other.kernel == newest.kernel && is_small(other);
-            batch.extend(joins.then_some(other));
+            if joins {
+                // SAFETY: the task starts a child, and accepting it takes it from the deque.
+                batch.push(unsafe { Child::from_raw(candidate) });
+            }
             joins
         });
         // SAFETY: the task has just been taken from the deque.
@@ -47,21 +48,22 @@ impl NestedWorker<'_> {
     }
 
     /// Runs the children in `self.state.batch`, oldest first, and then `newest`, and ends them all.
-    pub(super) fn run_batch(&mut self, newest: ChildRef) -> Result<(), Stopped> {
-        self.prepare_to_run(newest);
+    pub(super) fn run_batch(&mut self, newest: Child) -> Result<(), Stopped> {
+        self.prepare_to_run(newest.get());
+        let kernel = newest.get().kernel as usize;
         let mut batch = std::mem::take(&mut self.state.batch);
         batch.reverse();
         batch.push(newest);
-        if let Some(entry) = self.nested.module.code(newest.kernel as usize).batch {
+        if let Some(entry) = self.nested.module.code(kernel).batch {
             self.call_together(entry, &batch)?;
         } else {
-            for &child in &batch {
+            for child in batch.iter().map(Child::get) {
                 let launch = self.nested.launch_context(child.range);
                 self.call(child, &launch, 0..launch.groups())?;
             }
         }
         for child in batch.drain(..) {
-            self.enter_scope(child.scope);
+            self.enter_scope(child.get().scope);
             self.end(child, None);
         }
         self.state.batch = batch;
@@ -69,23 +71,25 @@ impl NestedWorker<'_> {
     }
 
     /// Calls the batch entry of the block of `children`, with one work-item for each.
-    fn call_together(&mut self, entry: Entry, children: &[ChildRef]) -> Result<(), Stopped> {
+    fn call_together(&mut self, entry: Entry, children: &[Child]) -> Result<(), Stopped> {
         let count = children.len() as u32;
         let (global_size, local_size) = ([count.into(), 1, 1], [count, 1, 1]);
         let range = Range { global_offset: [0; 3], global_size, local_size, work_dim: 1 };
         let launch = self.nested.launch_context(range);
-        self.provide_memory(children[0], &launch)?;
-        self.abi.widest = self.nested.module.kernel(children[0].kernel as usize).batch_width;
+        let first = children[0].get();
+        self.provide_memory(first, &launch)?;
+        self.abi.widest = self.nested.module.kernel(first.kernel as usize).batch_width;
         // SAFETY: such an entry takes the addresses of as many records as it has work-items.
         unsafe { self.enter(entry, children.as_ptr().cast(), &launch, 0..1) }
     }
 }
 
+/// Whether it is a kernel that will run, and has from 1 to [`MOST_ITEMS`] work-items.
 #[inline]
 fn is_small(child: ChildRef) -> bool {
     child.kind.is_kernel()
         && child.range.global_size.iter().product::<u64>().wrapping_sub(1) < MOST_ITEMS
-        && !child.has_failed_dependency.load(Relaxed)
+        && !child.is_cancelled()
 }
 
 /// How many children like `child` to take from a deque of `pending` tasks.

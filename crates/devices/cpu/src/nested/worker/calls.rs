@@ -13,7 +13,7 @@ use sluice_device::{Error, Module};
 
 use super::{NestedWorker, cost};
 use crate::arch;
-use crate::nested::child::{ChildRef, ChildSpec, Kind};
+use crate::nested::child::{ChildSpec, Kind, NewChild};
 use crate::nested::events::{EVENT_BYTES, Phase};
 use crate::nested::task::Task;
 use crate::nested::usage::Delta;
@@ -107,9 +107,9 @@ impl NestedWorker<'_> {
         }
 
         // A marker is no work of the kernel's, so it does not hold the kernel's event open.
-        let outer = self.scope.event.filter(|_| kind.is_kernel());
-        let own = kind.has_event().then(|| self.create_event(Phase::Command, outer));
-        let own = own.transpose()?;
+        let outer = if kind.is_kernel() { self.scope.event } else { None };
+        let own =
+            if kind.has_event() { Some(self.create_event(Phase::Command, outer)?) } else { None };
         let class = self.class(arguments.len(), wait_list.len())?;
         let chunk = self.allocate(class)?;
         self.add_usage(cost(kind, class))?;
@@ -123,30 +123,22 @@ impl NestedWorker<'_> {
             range.local_size = nested.module.choose_local_size(kernel as usize, size);
         }
         let spec = ChildSpec { range, kernel, local_bytes, scope: own.map(|(id, _)| id).or(outer) };
-        // One more wait keeps the child back until this call is done, or else its parent.
-        let waits = wait_list.len() as u64 + 1;
-        // SAFETY: the class was chosen for these arguments.
-        let child = unsafe { ChildRef::new((chunk, class), kind, spec, arguments, waits) };
-
-        let mut over = 0;
-        for (index, &handle) in wait_list.iter().enumerate() {
-            let event = nested.events.find(handle);
-            // SAFETY: the class was chosen for an edge to each event.
-            let waits = event.is_some_and(|(_, e)| unsafe { e.add_waiter(handle, child, index) });
-            over += u64::from(!waits);
+        // SAFETY: the class was chosen for these lists, and records stay within their launch.
+        let mut child =
+            unsafe { NewChild::new((chunk, class), kind, spec, arguments, wait_list.len()) };
+        for &handle in wait_list {
+            if let Some((_, event)) = nested.events.find(handle) {
+                event.add_waiter(handle, &mut child);
+            }
         }
         // This comes after the wait list is read, since they may be one variable.
         if let Some((_, handle)) = own {
             // SAFETY: the caller vouches for the address.
             unsafe { (request.event_out as *mut u64).write(handle) };
         }
-        if flags == NO_WAIT {
-            over += 1;
-        } else {
-            self.held.push(child);
-        }
-        if over == waits || over > 0 && child.count_off(over) {
-            self.push(Task::Start(child));
+        let siblings = if flags == NO_WAIT { None } else { Some(&mut self.waiting) };
+        if let Some(ready) = child.finish(siblings) {
+            self.push(Task::Start(ready));
         }
         Ok(0)
     }
@@ -225,7 +217,9 @@ impl NestedWorker<'_> {
     /// # Safety
     /// `into` must be null, or have room for two values until the launch ends.
     unsafe fn capture_profiling(&mut self, handle: u64, into: *mut u64) -> Result<(), Stopped> {
-        if let Some((_, event)) = self.nested.events.find(handle).filter(|_| !into.is_null()) {
+        if !into.is_null()
+            && let Some((_, event)) = self.nested.events.find(handle)
+        {
             // SAFETY: the caller vouches for the address.
             unsafe { event.capture(handle, into) };
         }

@@ -81,12 +81,12 @@ impl NestedWorker<'_> {
     pub(super) fn notify_waiters(&mut self, id: EventId, ended: EndedEvent) {
         let mut waiters = ended.waiters;
         while let Some(edge) = waiters {
-            let Edge { child, next } = edge.take();
+            let Edge { dependency, next } = edge.take();
             waiters = next;
             if ended.has_failed {
-                child.has_failed_dependency.store(true, Relaxed);
+                dependency.cancel();
             }
-            if child.count_off(1) {
+            if let Some(child) = dependency.satisfy() {
                 self.run_next(child);
             }
         }

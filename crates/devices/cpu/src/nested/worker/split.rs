@@ -9,15 +9,13 @@
 //! A kernel that enqueues many children is split finely even on one core. Each piece's children
 //! then run before the next piece does, so few are pending at once.
 
-use std::ops::Range;
-
 use sluice_abi::launch::Launch;
 use sluice_sched::now;
 
 use super::NestedWorker;
 use crate::nested::Stopped;
-use crate::nested::child::ChildRef;
-use crate::nested::task::{PieceRef, Task};
+use crate::nested::child::Piece;
+use crate::nested::task::{BoxedPiece, Task};
 
 /// A child that takes less is not shared, since its data would have to move too.
 const SHORT_NANOS: u64 = 10_000;
@@ -80,20 +78,20 @@ impl KernelProfile {
 }
 
 impl NestedWorker<'_> {
-    /// Runs the first of `groups`, and shares the rest. Returns how many it ran.
-    pub(super) fn run_groups(
+    /// Runs the first groups of `piece`, and splits off the rest for any worker to take. What is
+    /// left in `piece` has then been run.
+    pub(super) fn split_and_run(
         &mut self,
-        child: ChildRef,
+        piece: &mut Piece,
         launch: &Launch,
-        mut groups: Range<u64>,
-    ) -> Result<u64, Stopped> {
-        let (module, index, first) = (&self.nested.module, child.kernel as usize, groups.start);
+    ) -> Result<(), Stopped> {
+        let (module, index) = (&self.nested.module, piece.child().kernel as usize);
+        let mut groups = piece.groups();
         let (enqueues, cores) = (module.kernel(index).enqueues, module.cores() as u64);
         let (count, group_items) = (launch.groups(), launch.range.group_items());
         let small = if enqueues { PARENT_ITEMS } else { SMALL_ITEMS };
         if count.saturating_mul(group_items) <= small && !self.tasks.is_empty() {
-            self.call(child, launch, groups.clone())?;
-            return Ok(groups.end - first);
+            return self.call(piece.child(), launch, groups);
         }
 
         if self.state.profiles.len() <= index {
@@ -103,24 +101,24 @@ impl NestedWorker<'_> {
             let grain = self.state.profiles[index].grain(count, group_items, cores, enqueues);
             while groups.end - groups.start > grain.keep {
                 let middle = groups.start.midpoint(groups.end);
-                self.push_piece(child, middle..groups.end)?;
+                self.push_piece(piece.split_off(middle))?;
                 groups.end = middle;
             }
             let size = grain.slice.min(groups.end - groups.start);
             let (started, accepted) = (now(), self.counter.accepted());
-            self.call(child, launch, groups.start..groups.start + size)?;
+            self.call(piece.child(), launch, groups.start..groups.start + size)?;
             let children = (self.counter.accepted() - accepted) as u64;
             let items = size.saturating_mul(group_items);
             self.state.profiles[index] = KernelProfile::of(items, now() - started, children);
             groups.start += size;
         }
-        Ok(groups.end - first)
+        Ok(())
     }
 
-    fn push_piece(&mut self, child: ChildRef, groups: Range<u64>) -> Result<(), Stopped> {
-        let chunk = self.allocate(PieceRef::CLASS)?;
-        // SAFETY: the chunk is of that class.
-        self.push(Task::Piece(unsafe { PieceRef::new(chunk, child, groups) }));
+    fn push_piece(&mut self, piece: Piece) -> Result<(), Stopped> {
+        let chunk = self.allocate(BoxedPiece::CLASS)?;
+        // SAFETY: the chunk is of that class, and from the launch's one allocator.
+        self.push(Task::Piece(unsafe { BoxedPiece::new(chunk, piece) }));
         Ok(())
     }
 }
