@@ -9,6 +9,7 @@ mod c_layout;
 pub mod checks;
 pub mod compile;
 pub mod cpu;
+pub mod early_exit;
 pub mod footprint;
 pub mod gpu;
 pub mod image;

@@ -1,11 +1,9 @@
-//! What is particular to x86-64.
+//! What is particular to x86-64: its vector extensions, its floating-point mode, and fast copies.
 
+use std::arch::asm;
 use std::arch::x86_64::__m256i;
-use std::arch::{asm, naked_asm};
 
 use sluice_abi::compile::Simd;
-use sluice_abi::cpu::{Entry, Worker};
-use sluice_abi::launch::Launch;
 
 /// The highest architecture level that this processor has.
 pub fn simd() -> Simd {
@@ -126,54 +124,6 @@ pub unsafe fn stream(source: *const u8, target: *mut u8, bytes: usize) {
 pub fn end_streaming() {
     // SAFETY: a fence has no operands.
     unsafe { asm!("sfence", options(nostack, preserves_flags)) };
-}
-
-/// The way out of a kernel that [`call_with_exit`] is running: a saved stack pointer.
-#[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-pub struct Exit(usize);
-
-/// Calls `entry` with the first five arguments, having stored in `exit` a way to return early.
-///
-/// # Safety
-/// As for calling `entry`, and `exit` must be writable.
-#[unsafe(naked)]
-pub unsafe extern "C" fn call_with_exit(
-    arguments: *const u8,
-    launch: *const Launch,
-    worker: *mut Worker,
-    first: u64,
-    end: u64,
-    exit: *mut Exit,
-    entry: Entry,
-) {
-    naked_asm!(
-        ".cfi_startproc",
-        "push rbp",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rbp, -16",
-        "mov rbp, rsp",
-        ".cfi_def_cfa_register rbp",
-        "push rbx; push r12; push r13; push r14; push r15; push rax",
-        // One word below is where the call puts its return address.
-        "lea rax, [rsp - 8]",
-        "mov [r9], rax",
-        "call [rbp + 16]",
-        "pop rax; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-    )
-}
-
-/// Returns from the kernel at once.
-///
-/// # Safety
-/// The call that stored `exit` must be running on this thread, and no frame since may have
-/// anything to drop.
-#[unsafe(naked)]
-pub unsafe extern "C" fn leave(exit: Exit) -> ! {
-    naked_asm!("mov rsp, rdi", "ret")
 }
 
 #[cfg(test)]

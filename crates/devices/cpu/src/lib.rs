@@ -14,7 +14,6 @@ mod local_size;
 mod memory;
 mod module;
 mod nested;
-mod observe;
 mod os;
 mod pool;
 mod shared_object;
@@ -108,7 +107,9 @@ impl Device for Cpu {
 
     unsafe fn submit(&self, mut job: Job) {
         if matches!(&job.command, Command::Launch(launch) if launch.observed.is_some()) {
-            observe::attach(&mut job, |launch| CpuModule::of(launch).originals.clone());
+            sluice_kernel_checks::attach(&mut job, |launch| {
+                CpuModule::of(launch).intercepted.clone()
+            });
         }
         command::submit(self.pool(), job);
     }

@@ -8,10 +8,10 @@ use std::sync::atomic::AtomicU64;
 use sluice_abi::cpu::{Entry, MAX_GROUP_ITEMS};
 use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_device::{Error, KernelLaunch, Module};
+use sluice_kernel_checks::InterceptedProgram;
 
 use crate::autotune::Autotuner;
 use crate::local_size;
-use crate::observe::{self, Originals};
 use crate::shared_object::SharedObject;
 
 /// The least that the last cache is taken to hold, since some systems do not say.
@@ -25,8 +25,8 @@ pub struct CpuModule {
     code: Vec<Code>,
     cores: usize,
     cache_bytes: u64,
-    /// Present if the process had an observer when this was loaded.
-    pub originals: Option<Arc<Originals>>,
+    /// Present if `sluice check` or `sluice trace` was observing the process when this was loaded.
+    pub intercepted: Option<Arc<InterceptedProgram>>,
     _object: SharedObject,
 }
 
@@ -75,8 +75,8 @@ impl CpuModule {
         let mut program = executable.program.clone();
         let mut code = program.kernels.iter().map(find).collect::<Result<Vec<_>, Error>>()?;
         let entries = code.iter_mut().map(|code| (&mut code.entry, &mut code.batch));
-        let originals = observe::intercept(&mut program, entries);
-        Ok(Self { program, code, cores, cache_bytes, originals, _object: object })
+        let intercepted = sluice_kernel_checks::intercept(&mut program, entries);
+        Ok(Self { program, code, cores, cache_bytes, intercepted, _object: object })
     }
 
     /// The module that `launch` is from.

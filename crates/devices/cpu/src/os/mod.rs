@@ -15,8 +15,3 @@ pub fn spawn(affinity: Affinity, body: impl FnOnce() + Send + 'static) -> io::Re
     });
     spawned.map(drop)
 }
-
-/// The system's id of this thread.
-pub fn thread_id() -> u64 {
-    sluice_os::thread::id().into()
-}

@@ -7,12 +7,12 @@
 use std::slice;
 
 use sluice_abi::cpu::{NestedCalls, Worker};
+use sluice_abi::early_exit;
 use sluice_abi::launch::Range;
 use sluice_abi::nested::{ChildRequest, INVALID_EVENT_WAIT_LIST, INVALID_QUEUE, NO_WAIT};
 use sluice_device::{Error, Module};
 
 use super::{NestedWorker, cost};
-use crate::arch;
 use crate::nested::child::{ChildSpec, Kind, NewChild};
 use crate::nested::events::{EVENT_BYTES, Phase};
 use crate::nested::task::Task;
@@ -30,7 +30,7 @@ macro_rules! call {
                 let worker = &mut *worker.cast::<NestedWorker>();
                 match worker.$method($($argument),*) {
                     Ok(result) => result,
-                    Err(Stopped) => arch::leave(worker.exit),
+                    Err(Stopped) => early_exit::leave(worker.exit),
                 }
             }
         }

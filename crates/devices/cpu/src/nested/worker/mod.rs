@@ -27,6 +27,7 @@ use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
 
 use sluice_abi::cpu::Worker;
+use sluice_abi::early_exit::Exit;
 use sluice_device::Error;
 
 use self::scope::Scope;
@@ -38,7 +39,6 @@ use super::deque::Owner;
 use super::task::{TASK_BYTES, Task};
 use super::usage::{Delta, ShardWriter};
 use super::{NestedLaunch, Stopped, WorkerSlot, WorkerState};
-use crate::arch::Exit;
 use crate::pool::Role;
 use crate::workspace::Workspace;
 

@@ -6,11 +6,11 @@
 use std::ops::Range;
 
 use sluice_abi::cpu::{Entry, Worker};
+use sluice_abi::early_exit;
 use sluice_abi::launch::Launch;
 
 use super::NestedWorker;
 use super::calls::CALLS;
-use crate::arch;
 use crate::nested::Stopped;
 use crate::nested::child::{Child, ChildRef, Piece};
 use crate::nested::task::{BoxedPiece, Task};
@@ -129,7 +129,15 @@ impl NestedWorker<'_> {
         // pointer.
         unsafe {
             let (worker, exit) = (this.cast(), &raw mut (*this).exit);
-            arch::call_with_exit(arguments, launch, worker, groups.start, groups.end, exit, entry);
+            early_exit::call_with_exit(
+                arguments,
+                launch,
+                worker,
+                groups.start,
+                groups.end,
+                exit,
+                entry,
+            );
         }
         nested.check()
     }

@@ -36,7 +36,8 @@ const QUICK_SEARCH: u64 = 32;
 /// The most memory that is kept for the next launch.
 const KEPT_BYTES: usize = 128 << 20;
 
-/// Fresh memory costs more than the checks do. A fork may find this locked, so nothing waits for it.
+/// Fresh memory costs more than the checks do. A fork may find this locked, so nothing waits for
+/// it.
 static SPARE: Mutex<Option<History>> = Mutex::new(None);
 
 /// Finds the races in one launch.

@@ -1,7 +1,7 @@
 //! The latest accesses to each word that has been touched.
 //!
-//! A word keeps only a few. One that makes way goes to the [`Overflow`], unless the new access stands
-//! for it. What is kept is exact to the byte, so no race is made up.
+//! A word keeps only a few. One that makes way goes to the [`Overflow`], unless the new access
+//! stands for it. What is kept is exact to the byte, so no race is made up.
 
 use std::ops::Range;
 

@@ -1,7 +1,8 @@
-//! The accesses for which a word of the shadow has no room, as when many kernels in no order read it.
+//! The accesses for which a word of the shadow has no room, as when many kernels in no order read
+//! it.
 //!
-//! Both their number and the time that is spent on them are bounded. Past either bound a race may be
-//! missed, and [`Overflow::has_missed`] says so once an access could have made one.
+//! Both their number and the time that is spent on them are bounded. Past either bound a race may
+//! be missed, and [`Overflow::has_missed`] says so once an access could have made one.
 
 use super::mark::{Judge, Mark, WORD_BYTES};
 

@@ -6,7 +6,8 @@
 //! of its enqueues or barriers.
 //!
 //! Invariant: a strand that must precede a node's start has been added before the node starts. So
-//! the number of strands serves as a clock, and a search need not look at nodes older than a strand.
+//! the number of strands serves as a clock, and a search need not look at nodes older than a
+//! strand.
 
 use sluice_abi::checks::{ANY_ITEM, Caller, GROUP_SHIFT};
 use sluice_abi::nested::{NO_WAIT, WAIT_KERNEL};

@@ -10,7 +10,6 @@ use sluice_device::Observed;
 use sluice_sched::lock;
 
 use super::Tag;
-use crate::os;
 
 /// After this many samples of the pending count, each stands for twice as many changes.
 const SAMPLES_PER_STRIDE: u64 = 16_384;
@@ -42,7 +41,7 @@ impl Tracer {
         observer.slice.map(|_| Self { observer, command, pending: Mutex::default() })
     }
 
-    pub(super) fn enqueueing(&self, child: &mut Tag) {
+    pub fn enqueueing(&self, child: &mut Tag) {
         // A parent asks before its children do, so none of them has a slice unless it has.
         let has_slice = SLICES.fetch_add(1, Relaxed) < MAX_SLICES;
         child.enqueued = if has_slice { (self.observer.now)().max(1) } else { 0 };
@@ -54,11 +53,11 @@ impl Tracer {
     }
 
     /// The time, if it matters to this kernel.
-    pub(super) fn start(&self, tag: &Tag) -> u64 {
+    pub fn start(&self, tag: &Tag) -> u64 {
         if tag.enqueued == 0 { 0 } else { (self.observer.now)() }
     }
 
-    pub(super) fn ended(&self, tag: &Tag, name: &str, range: &Range, started: u64) {
+    pub fn ended(&self, tag: &Tag, name: &str, range: &Range, started: u64) {
         if let Some(take) = self.observer.slice.filter(|_| tag.enqueued != 0) {
             let slice = Slice {
                 command: self.command,
@@ -68,7 +67,7 @@ impl Tracer {
                 started,
                 ended: (self.observer.now)(),
                 items: range.global_size.iter().product(),
-                thread: os::thread_id(),
+                thread: rustix::thread::gettid().as_raw_pid() as u64,
                 name: name.as_ptr(),
                 name_length: name.len(),
             };

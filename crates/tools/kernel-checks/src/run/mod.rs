@@ -11,13 +11,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use sluice_abi::checks::{Caller, Context};
 use sluice_abi::cpu::{NestedCalls, Worker};
+use sluice_abi::early_exit::{self, Exit};
 use sluice_abi::launch::Launch;
 use sluice_abi::nested::ChildRequest;
 use sluice_sched::lock;
 
 use super::check::{self, Checker, Notes};
 use super::{Progress, TAG_WORDS, Tag, Watch};
-use crate::arch::{self, Exit};
 
 /// What an observed kernel is lent in place of the device's [`Worker`].
 #[repr(C)]
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn enter(
                 .add(watch.original(&tag).argument_words)
                 .write(run.expose_provenance() as u64);
         }
-        arch::call_with_exit(arguments.cast(), launch, run.cast(), first, end, exit, entry);
+        early_exit::call_with_exit(arguments.cast(), launch, run.cast(), first, end, exit, entry);
         Box::from_raw(run)
     };
     watch.checker.as_ref().inspect(|checker| checker.ended(&mut run.notes));

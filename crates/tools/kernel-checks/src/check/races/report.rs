@@ -5,7 +5,7 @@ use sluice_abi::nested::{NO_WAIT, WAIT_KERNEL};
 use sluice_abi::observe::Place;
 
 use super::order::{NodeId, Order, ROOT};
-use crate::observe::check::findings::{Checked, Report};
+use crate::check::findings::{Checked, Report};
 
 /// Two accesses in no order.
 pub struct Race {

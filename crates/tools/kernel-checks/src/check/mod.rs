@@ -115,7 +115,7 @@ impl Checker {
         self.checked.pointers(kernel as usize).len()
     }
 
-    pub(super) fn starting(&self, notes: &mut Notes, tag: &Tag) {
+    pub fn starting(&self, notes: &mut Notes, tag: &Tag) {
         notes.log.begin(tag.node);
         if tag.id != 0 {
             lock(&self.shared).races.start(tag.node);
@@ -174,7 +174,7 @@ impl Checker {
     }
 
     /// Comes before the device hears of a child, which may then start at once.
-    pub(super) fn enqueueing(
+    pub fn enqueueing(
         &self,
         notes: &mut Notes,
         caller: Caller,
@@ -203,7 +203,7 @@ impl Checker {
         }
     }
 
-    pub(super) fn enqueued(
+    pub fn enqueued(
         &self,
         caller: Caller,
         queue: u64,

@@ -1,9 +1,9 @@
 //! Finds a parent that collects the results of children which start only after it.
 //!
-//! A flag orders the two, so this is no race, and reading old values is allowed. So it gets a remark
-//! and no finding, and only where they can hardly be meant: one work-item, after its enqueue, reads
-//! several elements that are still zero and that the child then writes. Any sign that the launch
-//! counts on the order clears it.
+//! A flag orders the two, so this is no race, and reading old values is allowed. So it gets a
+//! remark and no finding, and only where they can hardly be meant: one work-item, after its
+//! enqueue, reads several elements that are still zero and that the child then writes. Any sign
+//! that the launch counts on the order clears it.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ use sluice_abi::observe::Kind;
 use super::mark::WORD_BYTES;
 use super::order::{NodeId, Strand};
 use super::report::Race;
-use crate::observe::check::findings::{Findings, Mistake};
+use crate::check::findings::{Findings, Mistake};
 
 /// The size that an element is taken to have, if its type does not say.
 const LIKELY_ELEMENT_BYTES: u64 = 8;

@@ -2,11 +2,11 @@
 
 use sluice_abi::checks::{CheckCalls, Context, Extent};
 use sluice_abi::cpu::{NestedCalls, Worker};
+use sluice_abi::early_exit;
 use sluice_abi::nested::ChildRequest;
 
 use super::Run;
-use crate::arch;
-use crate::observe::check::{Checker, EventCall, Fault, Touch};
+use crate::check::{Checker, EventCall, Fault, Touch};
 
 /// Makes an entry of a table, whose body has the caller's [`Run`].
 macro_rules! call {
@@ -73,7 +73,7 @@ pub static CHECKS: CheckCalls = CheckCalls {
         let fault = Fault { site: site as u32, extent, bytes, global_id: [x, y, z] };
         if checker(run).fault(&mut run.notes, fault).is_break() {
             // No frame since the kernel's start has anything to drop.
-            arch::leave(run.exit);
+            early_exit::leave(run.exit);
         }
     }),
     find: call!(|run: Context, address: u64, is_global: u64| -> *const Extent {
