@@ -1,4 +1,8 @@
-//! A slice for each child, and the number that are pending.
+//! Gives `sluice trace` the timeline of a launch's child kernels.
+//!
+//! Each child becomes a *slice*, as trace viewers call an interval on a thread, up to a limit for
+//! the process. The number of pending children becomes a counter. That is downsampled ever more as
+//! the process goes on, and each sample keeps the highest value since the last, so no peak is lost.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
@@ -41,7 +45,8 @@ impl Tracer {
         observer.slice.map(|_| Self { observer, command, pending: Mutex::default() })
     }
 
-    pub fn enqueueing(&self, child: &mut Tag) {
+    /// Counts a child as pending, and decides whether it gets a slice.
+    pub fn before_enqueue(&self, child: &mut Tag) {
         // A parent asks before its children do, so none of them has a slice unless it has.
         let has_slice = SLICES.fetch_add(1, Relaxed) < MAX_SLICES;
         child.enqueued = if has_slice { (self.observer.now)().max(1) } else { 0 };
@@ -52,7 +57,7 @@ impl Tracer {
         self.count(-1);
     }
 
-    /// The time, if it matters to this kernel.
+    /// The time, or 0 if this kernel gets no slice.
     pub fn start(&self, tag: &Tag) -> u64 {
         if tag.enqueued == 0 { 0 } else { (self.observer.now)() }
     }
@@ -67,7 +72,7 @@ impl Tracer {
                 started,
                 ended: (self.observer.now)(),
                 items: range.global_size.iter().product(),
-                thread: rustix::thread::gettid().as_raw_pid() as u64,
+                thread: sluice_os::thread::id().into(),
                 name: name.as_ptr(),
                 name_length: name.len(),
             };

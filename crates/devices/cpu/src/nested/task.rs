@@ -52,12 +52,11 @@ impl Task {
     /// `packed` must come from [`pack`](Self::pack), and not be run during `'a`.
     #[inline]
     pub unsafe fn peek<'a>(packed: Packed) -> Option<ChildRef<'a>> {
-        // SAFETY: an address with no tag is a child's, which is freed only when its task is run.
-        if packed.addr().get().is_multiple_of(4) {
-            Some(unsafe { ChildRef::from_raw(packed) })
-        } else {
-            None
+        if !packed.addr().get().is_multiple_of(4) {
+            return None;
         }
+        // SAFETY: an address with no tag is a child's, which is freed only when its task is run.
+        Some(unsafe { ChildRef::from_raw(packed) })
     }
 }
 

@@ -1,9 +1,13 @@
-//! `out-of-bounds`. Compiled code finds these, and skips the access.
+//! The `out-of-bounds` check: counts and describes accesses outside their objects.
+//!
+//! Compiled code finds them, with fat pointers: each pointer carries an [`Extent`], its offset in
+//! the object that it was made from and that object's size. It skips an access that does not fit,
+//! and reports a [`Fault`] with its *site*, the compiler's number for its place in the source.
 
 use sluice_abi::checks::{Extent, NULL_OBJECT, Object, ObjectKind, SHARED_OBJECT, UNKNOWN_OBJECT};
 use sluice_abi::observe::Kind;
 
-use super::findings::{Checked, Findings, Report, counted};
+use super::findings::{CheckedProgram, Findings, Report, counted};
 
 /// A skipped read gives 0, so a search for a sentinel may never end. One thread's run of a kernel
 /// is ended at this many faults.
@@ -47,7 +51,7 @@ impl Faults {
     pub fn report_counts(&mut self, findings: &mut Findings) {
         self.total = 0;
         for (site, count) in (0..).zip(self.counts.drain(..)).filter(|&(_, count)| count > 1) {
-            findings.add_to(findings.mistake(Kind::OutOfBounds, [site; 2]), count - 1);
+            findings.add_to(findings.key(Kind::OutOfBounds, [site; 2]), count - 1);
         }
     }
 }
@@ -55,12 +59,12 @@ impl Faults {
 /// All the faults on one line are one mistake, such as a missing test of the id. A write, which
 /// does more harm, speaks for them.
 pub fn report(fault: &Fault, findings: &mut Findings) {
-    let mistake = findings.mistake(Kind::OutOfBounds, [fault.site; 2]);
-    let is_read = findings.message(mistake).is_some_and(|message| message.starts_with(verb(false)));
+    let key = findings.key(Kind::OutOfBounds, [fault.site; 2]);
+    let is_read = findings.message(key).is_some_and(|message| message.starts_with(verb(false)));
     if is_read && findings.checked.site(fault.site).mode.writes {
-        findings.revise(mistake, describe(fault, &findings.checked));
+        findings.revise(key, describe(fault, &findings.checked));
     }
-    findings.add(mistake, 1, |checked| describe(fault, checked));
+    findings.add(key, 1, |checked| describe(fault, checked));
 }
 
 pub fn report_endless(fault: &Fault, findings: &mut Findings) {
@@ -74,7 +78,7 @@ fn verb(writes: bool) -> &'static str {
     if writes { "write" } else { "read" }
 }
 
-fn describe(fault: &Fault, checked: &Checked) -> Report {
+fn describe(fault: &Fault, checked: &CheckedProgram) -> Report {
     let Fault { extent: Extent { offset, size, object: number }, bytes, global_id, .. } = *fault;
     let (site, object) = (checked.site(fault.site), checked.object(number));
     let (verb, offset) = (verb(site.mode.writes), offset as i64);

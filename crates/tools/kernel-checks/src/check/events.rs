@@ -1,10 +1,15 @@
-//! `device-event-misuse`. The device ignores an event that is not live, so only this counts them.
+//! The `device-event-misuse` check: a `clk_event_t` that is used after its last release, leaked, or
+//! waited for and never set.
+//!
+//! The device silently ignores a handle that is not live, so this keeps a reference count of its
+//! own for each event. A *site* is the compiler's number for a place in the source. A *node* is the
+//! event's kernel or marker in the graph that races are judged by.
 
 use rustc_hash::FxHashMap;
 use sluice_abi::nested::NULL_EVENT;
 use sluice_abi::observe::Kind;
 
-use super::findings::{Checked, Findings, Report};
+use super::findings::{CheckedProgram, Findings, Report};
 use super::races::NodeId;
 
 /// At least this many released events are remembered, to say where they were released.
@@ -63,8 +68,8 @@ impl Events {
             if handle != 0 && handle != NULL_EVENT {
                 let released = self.released.iter().find_map(|it| it.get(&handle).copied());
                 let sites = [site, released.unwrap_or(site)];
-                let mistake = findings.mistake(Kind::DeviceEventMisuse, sites);
-                findings.add(mistake, 1, |checked| describe_dead(call, site, released, checked));
+                let key = findings.key(Kind::DeviceEventMisuse, sites);
+                findings.add(key, 1, |checked| describe_dead(call, site, released, checked));
             }
             return None;
         };
@@ -74,7 +79,7 @@ impl Events {
                 (event.references, event.retained) = (event.references + 1, Some(site))
             }
             EventCall::Release if event.references > 1 => event.references -= 1,
-            EventCall::Release => self.bury(handle, site),
+            EventCall::Release => self.retire(handle, site),
             EventCall::Wait => _ = self.unset.entry(handle).and_modify(|it| it.1 = Some(site)),
             EventCall::SetStatus | EventCall::Profile => {}
         }
@@ -84,18 +89,18 @@ impl Events {
     pub fn report_leaks(&self, findings: &mut Findings) {
         for event in self.live.values() {
             let sites = [event.created, event.retained.unwrap_or(event.created)];
-            let mut mistake = findings.mistake(Kind::DeviceEventMisuse, sites);
+            let mut key = findings.key(Kind::DeviceEventMisuse, sites);
             // The same lines may also use an event that is dead.
-            mistake.1[0] ^= 1;
-            findings.add(mistake, 1, |checked| describe_leak(event, checked));
+            key.1[0] ^= 1;
+            findings.add(key, 1, |checked| describe_leak(event, checked));
         }
     }
 
     pub fn report_unset(&self, findings: &mut Findings) {
         for &(created, awaited) in self.unset.values() {
             let Some(awaited) = awaited else { continue };
-            let mistake = findings.mistake(Kind::DeviceEventMisuse, [created, awaited]);
-            findings.add(mistake, 1, |checked| Report {
+            let key = findings.key(Kind::DeviceEventMisuse, [created, awaited]);
+            findings.add(key, 1, |checked| Report {
                 message: "a user event is waited for, but never set".into(),
                 places: vec![
                     checked.place(created, "it is made here"),
@@ -108,7 +113,7 @@ impl Events {
         }
     }
 
-    fn bury(&mut self, handle: u64, site: u32) {
+    fn retire(&mut self, handle: u64, site: u32) {
         self.live.remove(&handle);
         if self.unset.get(&handle).is_some_and(|(_, awaited)| awaited.is_none()) {
             self.unset.remove(&handle);
@@ -121,7 +126,12 @@ impl Events {
     }
 }
 
-fn describe_dead(call: EventCall, site: u32, released: Option<u32>, checked: &Checked) -> Report {
+fn describe_dead(
+    call: EventCall,
+    site: u32,
+    released: Option<u32>,
+    checked: &CheckedProgram,
+) -> Report {
     let done = match call {
         EventCall::Wait => "waited for",
         EventCall::SetStatus => "set",
@@ -149,7 +159,7 @@ fn describe_dead(call: EventCall, site: u32, released: Option<u32>, checked: &Ch
     Report { message, places, help: help.into() }
 }
 
-fn describe_leak(event: &Live, checked: &Checked) -> Report {
+fn describe_leak(event: &Live, checked: &CheckedProgram) -> Report {
     let mut places = vec![checked.place(event.created, "it is made here")];
     places.extend(event.retained.map(|site| checked.place(site, "it is retained here")));
     Report {

@@ -1,4 +1,9 @@
-//! One report for each mistake, with a count.
+//! Deduplicates what the checks find in one launch, and sends it to the *observer*: the loader
+//! layer of `sluice check`.
+//!
+//! A mistake is identified by its kind and its lines of source. It is sent when it is first seen,
+//! so that it survives a crash, and again at the end of the launch if its count or its words have
+//! changed. A *site* is the compiler's number for a place in the source.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
@@ -11,13 +16,13 @@ use sluice_device::Observed;
 
 /// The compiler's description of a program's checks.
 #[derive(Clone)]
-pub struct Checked {
+pub struct CheckedProgram {
     checks: Arc<Checks>,
     /// A hash of each site's line.
     lines: Arc<[u64]>,
 }
 
-impl Deref for Checked {
+impl Deref for CheckedProgram {
     type Target = Checks;
 
     fn deref(&self) -> &Checks {
@@ -25,7 +30,7 @@ impl Deref for Checked {
     }
 }
 
-impl Checked {
+impl CheckedProgram {
     pub fn new(checks: Checks) -> Self {
         let line = |site: &Site| match &site.places[0] {
             Place { line: 0, function, .. } => hash(function),
@@ -61,7 +66,7 @@ pub fn hash(value: impl Hash) -> u64 {
 
 /// What tells one mistake from another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Mistake(pub Kind, pub [u64; 2]);
+pub struct FindingKey(pub Kind, pub [u64; 2]);
 
 /// The words of a finding.
 pub struct Report {
@@ -72,10 +77,10 @@ pub struct Report {
 
 /// What has been found in one launch.
 pub struct Findings {
-    pub checked: Checked,
+    pub checked: CheckedProgram,
     observer: &'static Observer,
     command: u64,
-    known: FxHashMap<Mistake, Known>,
+    known: FxHashMap<FindingKey, Known>,
 }
 
 struct Known {
@@ -85,75 +90,80 @@ struct Known {
 }
 
 impl Findings {
-    pub fn new(checked: Checked, &Observed { observer, command, .. }: &Observed) -> Self {
+    pub fn new(checked: CheckedProgram, &Observed { observer, command, .. }: &Observed) -> Self {
         Self { checked, observer, command, known: FxHashMap::default() }
     }
 
     /// The mistake of one kind on the lines of two sites, in either order, which may be the same.
-    pub fn mistake(&self, kind: Kind, sites: [u32; 2]) -> Mistake {
+    pub fn key(&self, kind: Kind, sites: [u32; 2]) -> FindingKey {
         let [one, other] = sites.map(|site| self.checked.lines[site as usize]);
-        Mistake(kind, [one.min(other), one.max(other)])
+        FindingKey(kind, [one.min(other), one.max(other)])
     }
 
-    pub fn has(&self, mistake: Mistake) -> bool {
-        self.known.contains_key(&mistake)
+    pub fn has(&self, key: FindingKey) -> bool {
+        self.known.contains_key(&key)
     }
 
     /// Counts a mistake. The first time, it is described and told at once.
-    pub fn add(&mut self, mistake: Mistake, count: u64, describe: impl FnOnce(&Checked) -> Report) {
-        if self.has(mistake) {
-            return self.add_to(mistake, count);
+    pub fn add(
+        &mut self,
+        key: FindingKey,
+        count: u64,
+        describe: impl FnOnce(&CheckedProgram) -> Report,
+    ) {
+        if self.has(key) {
+            return self.add_to(key, count);
         }
         let Report { message, places, help } = describe(&self.checked);
-        let (kind, key, command) = (mistake.0, hash(mistake), self.command);
-        let finding = Finding { kind, key, count, command, message, places, help };
-        tell(self.observer, &Message::Finding(finding.clone()));
+        let (kind, command) = (key.0, self.command);
+        let finding = Finding { kind, key: hash(key), count, command, message, places, help };
+        send(self.observer, &Message::Finding(finding.clone()));
         let finding = Finding { count: 0, ..finding };
-        self.known.insert(mistake, Known { finding, has_changed: false });
+        self.known.insert(key, Known { finding, has_changed: false });
     }
 
     /// Counts a mistake that is known.
-    pub fn add_to(&mut self, mistake: Mistake, count: u64) {
-        if let Some(known) = self.known.get_mut(&mistake).filter(|_| count > 0) {
+    pub fn add_to(&mut self, key: FindingKey, count: u64) {
+        if let Some(known) = self.known.get_mut(&key).filter(|_| count > 0) {
             known.finding.count += count;
             known.has_changed = true;
         }
     }
 
     /// Gives a mistake that is known better words.
-    pub fn revise(&mut self, mistake: Mistake, Report { message, places, help }: Report) {
-        if let Some(Known { finding, has_changed }) = self.known.get_mut(&mistake) {
+    pub fn revise(&mut self, key: FindingKey, Report { message, places, help }: Report) {
+        if let Some(Known { finding, has_changed }) = self.known.get_mut(&key) {
             (finding.message, finding.places, finding.help) = (message, places, help);
             *has_changed = true;
         }
     }
 
     /// The message of a mistake that is known.
-    pub fn message(&self, mistake: Mistake) -> Option<&str> {
-        Some(&self.known.get(&mistake)?.finding.message)
+    pub fn message(&self, key: FindingKey) -> Option<&str> {
+        Some(&self.known.get(&key)?.finding.message)
     }
 
     /// Says that something goes unchecked.
     pub fn notice(&self, text: String) {
-        tell(self.observer, &Message::Notice(text));
+        send(self.observer, &Message::Notice(text));
     }
 
     /// Says something that is neither a mistake nor a gap in the check.
     pub fn remark(&self, text: String) {
-        tell(self.observer, &Message::Remark(text));
+        send(self.observer, &Message::Remark(text));
     }
 
     pub fn conclude(&mut self) {
         for (_, known) in self.known.drain().filter(|(_, known)| known.has_changed) {
-            tell(self.observer, &Message::Finding(known.finding));
+            send(self.observer, &Message::Finding(known.finding));
         }
     }
 }
 
-fn tell(observer: &Observer, message: &Message) {
-    if let (Some(tell), Ok(bytes)) = (observer.tell, postcard::to_stdvec(message)) {
+fn send(observer: &Observer, message: &Message) {
+    if let (Some(send), Ok(bytes)) = (observer.tell, postcard::to_stdvec(message)) {
         // SAFETY: the bytes outlive the call.
-        unsafe { tell(bytes.as_ptr(), bytes.len()) };
+        unsafe { send(bytes.as_ptr(), bytes.len()) };
     }
 }
 

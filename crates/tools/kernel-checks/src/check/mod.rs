@@ -1,9 +1,15 @@
-//! The checks inside kernels. The [`Checker`] has a hook for each thing that a kernel does, and
-//! each check has a module.
+//! The checks of `sluice check` inside kernels: accesses out of bounds, races among a parent and
+//! its children, misuse of device events, suspect ranges, and device queues that other drivers
+//! would overflow. The [`Checker`] has a hook for each thing that a kernel does, and each check has
+//! a module.
+//!
+//! The compiler's instrumentation names each place in the source by a number, its *site*. It
+//! carries with each pointer an [`Extent`]: its offset in the object that it was made from, and
+//! that object's size. A *node* is a kernel, marker or user event in the happens-before graph.
 //!
 //! Invariant: the checks learn of things in an order in which they could have happened. A thread
-//! keeps its accesses in its [`Notes`] for a while, but hands them over before anything that could
-//! order another kernel after them.
+//! buffers its accesses in its [`ThreadState`], but flushes them before anything that could order
+//! another kernel after them.
 
 mod bounds;
 mod events;
@@ -27,12 +33,12 @@ pub use self::bounds::Fault;
 use self::bounds::Faults;
 pub use self::events::EventCall;
 use self::events::Events;
-pub use self::findings::Checked;
+pub use self::findings::CheckedProgram;
 use self::findings::Findings;
 pub use self::queues::Generation;
 use self::queues::Queues;
-pub use self::races::Touch;
-use self::races::{Log, NodeId, Races};
+pub use self::races::Access;
+use self::races::{AccessLog, NodeId, Races};
 use self::regions::Regions;
 use super::Tag;
 
@@ -45,7 +51,7 @@ pub fn words(Extent { offset, size, object }: Extent) -> [u64; EXTENT_WORDS] {
 
 /// Checks one launch of the host's, and all its descendants.
 pub struct Checker {
-    checked: Checked,
+    checked: CheckedProgram,
     regions: Arc<Regions>,
     shared: Mutex<Shared>,
 }
@@ -61,34 +67,36 @@ struct Shared {
 
 /// How a launch ended.
 #[derive(Clone, Copy)]
-pub enum Ending {
+pub enum Outcome {
     /// Every kernel ran.
     Complete,
     /// Some never started.
-    Stuck,
+    Deadlocked,
     /// The device ended some that were running.
-    Stopped,
+    Aborted,
 }
 
 /// What one thread keeps to itself while it runs some groups of a kernel.
 #[derive(Default)]
-pub struct Notes {
+pub struct ThreadState {
     faults: Faults,
-    log: Log,
+    log: AccessLog,
     /// The extents of the pointers in argument blocks that are being made, by their places there.
-    passed: FxHashMap<u64, Extent>,
+    passed_extents: FxHashMap<u64, Extent>,
 }
 
-impl Notes {
+impl ThreadState {
+    /// Notes the extent of a pointer that a block captures, which is being stored at the address
+    /// `place`.
     pub fn pass(&mut self, place: u64, extent: Extent) {
-        self.passed.insert(place, extent);
+        self.passed_extents.insert(place, extent);
     }
 }
 
 impl Checker {
     /// Also returns the extents of the launch's own arguments.
     pub fn new(
-        checked: &Checked,
+        checked: &CheckedProgram,
         launch: &KernelLaunch,
         kernel: &Kernel,
         observed: &Observed,
@@ -115,28 +123,31 @@ impl Checker {
         self.checked.pointers(kernel as usize).len()
     }
 
-    pub fn starting(&self, notes: &mut Notes, tag: &Tag) {
-        notes.log.begin(tag.node);
+    /// This thread is about to run some work-groups of a kernel.
+    pub fn before_groups(&self, thread: &mut ThreadState, tag: &Tag) {
+        thread.log.begin(tag.node);
         if tag.id != 0 {
             lock(&self.shared).races.start(tag.node);
         }
     }
 
-    pub fn ended(&self, notes: &mut Notes) {
-        notes.passed.clear();
-        if !notes.log.is_empty() || !notes.faults.is_empty() {
+    /// It has run them.
+    pub fn after_groups(&self, thread: &mut ThreadState) {
+        thread.passed_extents.clear();
+        if !thread.log.is_empty() || !thread.faults.is_empty() {
             let Shared { races, findings, .. } = &mut *lock(&self.shared);
-            races.absorb(&mut notes.log, findings);
-            notes.faults.report_counts(findings);
+            races.flush(&mut thread.log, findings);
+            thread.faults.report_counts(findings);
         }
     }
 
-    /// Breaks if the kernel should be left.
-    pub fn fault(&self, notes: &mut Notes, fault: Fault) -> ControlFlow<()> {
-        if notes.faults.count(fault.site) {
+    /// An access was out of bounds. Breaks if there have been so many that the kernel should be
+    /// ended.
+    pub fn fault(&self, thread: &mut ThreadState, fault: Fault) -> ControlFlow<()> {
+        if thread.faults.count(fault.site) {
             bounds::report(&fault, &mut lock(&self.shared).findings);
         }
-        if !notes.faults.is_endless() {
+        if !thread.faults.is_endless() {
             return ControlFlow::Continue(());
         }
         let mut shared = lock(&self.shared);
@@ -145,28 +156,33 @@ impl Checker {
         ControlFlow::Break(())
     }
 
+    /// The extent that address 0 would have in the object that `address` seems to point into.
     pub fn find(&self, address: u64, is_global: bool) -> &Extent {
         self.regions.find(address, is_global)
     }
 
+    /// An access that could take part in a race.
     #[inline]
-    pub fn touch(&self, notes: &mut Notes, touch: Touch) {
-        notes.log.add(touch);
-        if notes.log.is_full() {
+    pub fn access(&self, thread: &mut ThreadState, access: Access) {
+        thread.log.add(access);
+        if thread.log.is_full() {
             let Shared { races, findings, .. } = &mut *lock(&self.shared);
-            races.absorb(&mut notes.log, findings);
+            races.flush(&mut thread.log, findings);
         }
     }
 
-    pub fn release(&self, notes: &mut Notes, item: u64, epoch: u64, address: u64) {
+    /// An atomic operation with release order, by work-item `item`. `epoch` counts the barriers
+    /// that it has passed.
+    pub fn release(&self, thread: &mut ThreadState, item: u64, epoch: u64, address: u64) {
         let Shared { races, findings, .. } = &mut *lock(&self.shared);
-        let now = races.branch(&mut notes.log, Caller { site: 0, item, epoch }, NO_WAIT, findings);
+        let now = races.fork(&mut thread.log, Caller { site: 0, item, epoch }, NO_WAIT, findings);
         races.release(now, address);
     }
 
-    pub fn acquire(&self, notes: &mut Notes, address: u64) {
+    /// An atomic operation with acquire order.
+    pub fn acquire(&self, thread: &mut ThreadState, address: u64) {
         let Shared { races, findings, .. } = &mut *lock(&self.shared);
-        races.acquire(&mut notes.log, address, findings);
+        races.acquire(&mut thread.log, address, findings);
     }
 
     pub fn suspect_range(&self, site: u32, dimension: u64, global: u64, local: u64) {
@@ -174,36 +190,37 @@ impl Checker {
     }
 
     /// Comes before the device hears of a child, which may then start at once.
-    pub fn enqueueing(
+    pub fn before_enqueue(
         &self,
-        notes: &mut Notes,
+        thread: &mut ThreadState,
         caller: Caller,
         flags: u32,
         wait_list: &[u64],
         child: &mut Tag,
     ) {
-        child.node = self.add_node(notes, caller, flags, wait_list);
+        child.node = self.add_node(thread, caller, flags, wait_list);
         child.generation = child.generation.of_child(child.id, !wait_list.is_empty());
     }
 
     /// Appends to `block` the extents of the pointers in a child's `arguments`.
     pub fn add_extents(
         &self,
-        notes: &mut Notes,
+        thread: &mut ThreadState,
         kernel: u32,
         arguments: &[u64],
         block: &mut Vec<u64>,
     ) {
         for pointer in self.checked.pointers(kernel as usize) {
             let place = arguments.as_ptr().addr() as u64 + u64::from(pointer.offset);
-            let extent = notes.passed.remove(&place);
+            let extent = thread.passed_extents.remove(&place);
             block.extend(words(
                 extent.unwrap_or_else(|| self.regions.extent_of(pointer, arguments)),
             ));
         }
     }
 
-    pub fn enqueued(
+    /// The device has accepted a child.
+    pub fn after_enqueue(
         &self,
         caller: Caller,
         queue: u64,
@@ -220,36 +237,47 @@ impl Checker {
     }
 
     /// Comes before the device hears of a marker.
-    pub fn marking(&self, notes: &mut Notes, caller: Caller, wait_list: &[u64]) -> NodeId {
-        self.add_node(notes, caller, NO_WAIT, wait_list)
+    pub fn before_marker(
+        &self,
+        thread: &mut ThreadState,
+        caller: Caller,
+        wait_list: &[u64],
+    ) -> NodeId {
+        self.add_node(thread, caller, NO_WAIT, wait_list)
     }
 
-    pub fn marked(&self, caller: Caller, event: u64, node: NodeId) {
+    pub fn after_marker(&self, caller: Caller, event: u64, node: NodeId) {
         lock(&self.shared).events.create(event, node, caller.site as u32);
     }
 
     /// A user event is a marker that comes to wait for the point where it is set.
-    pub fn created_user_event(&self, notes: &mut Notes, caller: Caller, event: u64) {
-        let node = self.marking(notes, caller, &[]);
+    pub fn created_user_event(&self, thread: &mut ThreadState, caller: Caller, event: u64) {
+        let node = self.before_marker(thread, caller, &[]);
         lock(&self.shared).events.create_user_event(event, node, caller.site as u32);
     }
 
-    pub fn event_call(&self, notes: &mut Notes, caller: Caller, call: EventCall, event: u64) {
+    pub fn event_call(
+        &self,
+        thread: &mut ThreadState,
+        caller: Caller,
+        call: EventCall,
+        event: u64,
+    ) {
         let Shared { events, races, findings, .. } = &mut *lock(&self.shared);
         let node = events.apply(call, event, caller.site as u32, findings);
         if let Some(node) = node.filter(|_| call == EventCall::SetStatus) {
-            let now = races.branch(&mut notes.log, caller, NO_WAIT, findings);
+            let now = races.fork(&mut thread.log, caller, NO_WAIT, findings);
             races.add_wait(node, now);
         }
     }
 
-    pub fn conclude(&self, ending: Ending) {
+    pub fn conclude(&self, outcome: Outcome) {
         let Shared { events, queues, races, findings, is_cut_short } = &mut *lock(&self.shared);
         // A kernel that did not run might have released any event, and one that was ended early
         // might have set one.
-        match ending {
-            Ending::Complete if !*is_cut_short => events.report_leaks(findings),
-            Ending::Stuck if !*is_cut_short => events.report_unset(findings),
+        match outcome {
+            Outcome::Complete if !*is_cut_short => events.report_leaks(findings),
+            Outcome::Deadlocked if !*is_cut_short => events.report_unset(findings),
             _ => {}
         }
         races.conclude(findings);
@@ -257,9 +285,15 @@ impl Checker {
         findings.conclude();
     }
 
-    fn add_node(&self, notes: &mut Notes, caller: Caller, flags: u32, wait_list: &[u64]) -> NodeId {
+    fn add_node(
+        &self,
+        thread: &mut ThreadState,
+        caller: Caller,
+        flags: u32,
+        wait_list: &[u64],
+    ) -> NodeId {
         let Shared { events, races, findings, .. } = &mut *lock(&self.shared);
-        let node = races.branch(&mut notes.log, caller, flags, findings);
+        let node = races.fork(&mut thread.log, caller, flags, findings);
         for &event in wait_list {
             if let Some(other) = events.apply(EventCall::Wait, event, caller.site as u32, findings)
             {

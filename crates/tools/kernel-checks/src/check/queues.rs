@@ -1,14 +1,17 @@
-//! `unportable-queue-size`.
+//! The `unportable-queue-size` check: a launch that could have more children pending than its
+//! device queue's `CL_QUEUE_SIZE` allows. Sluice ignores that size, but other drivers refuse such
+//! children.
 //!
-//! A child takes room from when it is enqueued until its parent kernel ends. Parents that nothing
-//! orders could all be running at once, whatever this run did, so their children count together.
+//! A child is taken to need room from when it is enqueued until its parent kernel ends. Parents
+//! that nothing orders could all be running at once, whatever this run did, so their children count
+//! together. A *site* is the compiler's number for a place in the source.
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 use sluice_abi::observe::Kind;
 use sluice_device::Observed;
 
-use super::findings::{Checked, Findings, Mistake, Report, hash};
+use super::findings::{CheckedProgram, FindingKey, Findings, Report, hash};
 
 /// What a fixed queue is taken to need for a child, beside its captures.
 const CHILD_BYTES: u64 = 64;
@@ -21,13 +24,13 @@ const MOST_LOADS: usize = 1 << 20;
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 pub struct Generation {
     /// The id of that kernel.
-    founder: u64,
+    ancestor: u64,
     depth: u64,
 }
 
 impl Generation {
     pub fn of_child(self, id: u64, waits: bool) -> Self {
-        if waits { Self { founder: id, depth: 0 } } else { Self { depth: self.depth + 1, ..self } }
+        if waits { Self { ancestor: id, depth: 0 } } else { Self { depth: self.depth + 1, ..self } }
     }
 }
 
@@ -46,6 +49,7 @@ struct Queue {
     worst: Option<(Load, u32)>,
 }
 
+/// Some children, and the room that they take in a queue.
 #[derive(Clone, Copy, Default)]
 struct Load {
     children: u64,
@@ -79,8 +83,8 @@ impl Queues {
             None if load.bytes > queue.size => {
                 queue.worst = Some((*load, site));
                 let describe =
-                    |checked: &Checked| queue.describe(&self.kernel, *load, site, checked);
-                findings.add(queue.mistake(&self.kernel), 1, describe);
+                    |checked: &CheckedProgram| queue.describe(&self.kernel, *load, site, checked);
+                findings.add(queue.key(&self.kernel), 1, describe);
             }
             _ => {}
         }
@@ -91,18 +95,18 @@ impl Queues {
         for queue in &self.queues {
             if let Some((load, site)) = queue.worst {
                 let report = queue.describe(&self.kernel, load, site, &findings.checked);
-                findings.revise(queue.mistake(&self.kernel), report);
+                findings.revise(queue.key(&self.kernel), report);
             }
         }
     }
 }
 
 impl Queue {
-    fn mistake(&self, kernel: &str) -> Mistake {
-        Mistake(Kind::UnportableQueueSize, [hash(kernel), self.size])
+    fn key(&self, kernel: &str) -> FindingKey {
+        FindingKey(Kind::UnportableQueueSize, [hash(kernel), self.size])
     }
 
-    fn describe(&self, kernel: &str, load: Load, site: u32, checked: &Checked) -> Report {
+    fn describe(&self, kernel: &str, load: Load, site: u32, checked: &CheckedProgram) -> Report {
         let (Load { children, bytes }, size) = (load, self.size);
         Report {
             message: format!(

@@ -1,11 +1,15 @@
-//! `suspect-range`. Compiled code finds these, since it refuses some ranges by itself.
+//! The `suspect-range` check: a child kernel whose local size exceeds its global size, which
+//! suggests that the arguments of `ndrange_1D` or the like were swapped.
+//!
+//! Compiled code finds these, since it refuses some ranges before the device sees them. This only
+//! words the report. A *site* is the compiler's number for a place in the source.
 
 use sluice_abi::observe::Kind;
 
 use super::findings::{Findings, Report};
 
 pub fn report(site: u32, dimension: u64, global: u64, local: u64, findings: &mut Findings) {
-    findings.add(findings.mistake(Kind::SuspectRange, [site; 2]), 1, |checked| {
+    findings.add(findings.key(Kind::SuspectRange, [site; 2]), 1, |checked| {
         let which =
             if dimension == 0 { String::new() } else { format!(" in dimension {dimension}") };
         Report {

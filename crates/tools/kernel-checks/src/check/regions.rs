@@ -1,10 +1,17 @@
-//! The memory that the host gave a launch, and so the extent of a pointer known only by its value.
+//! Finds the bounds of a pointer from its value alone, by binary search among the buffers and SVM
+//! allocations that the host gave a launch.
+//!
+//! Checked code usually carries an [`Extent`] with each pointer: its offset in the *object*
+//! (argument, variable or allocation) that it was made from, and that object's size and number.
+//! This supplies the extents of a kernel's arguments, and of pointers that were loaded from memory.
+//! It also sets [`WATCHED`] in the number of each object that could take part in a race, so that
+//! compiled code reports the accesses to it.
 
 use sluice_abi::checks::{Extent, NULL_OBJECT, Pointer, SHARED_OBJECT, UNKNOWN_OBJECT, WATCHED};
 use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_device::{KernelLaunch, Observed};
 
-use super::findings::Checked;
+use super::findings::CheckedProgram;
 
 /// An address below this was made from a null pointer.
 const NULL_BYTES: u64 = 4096;
@@ -26,7 +33,7 @@ pub struct Regions {
 impl Regions {
     /// Also returns the extent of each pointer that the launch's kernel uses.
     pub fn of_launch(
-        checked: &Checked,
+        checked: &CheckedProgram,
         launch: &KernelLaunch,
         kernel: &Kernel,
         observed: &Observed,

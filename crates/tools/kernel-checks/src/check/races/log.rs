@@ -1,6 +1,12 @@
-//! One thread's latest accesses, merged into ranges so that few need the launch's lock.
+//! One thread's buffer of memory accesses for the race detector, which coalesces them into ranges
+//! so that the detector's lock is seldom taken.
+//!
+//! It works like a direct-mapped write-combining buffer. Each *site* (the compiler's number for a
+//! place in the source) has one open range, which grows while the site touches adjacent bytes. A
+//! second such cache finds a work-item's current *strand*: the stretch of its run since its last
+//! enqueue or barrier. An *epoch* counts the barriers that it has passed.
 
-use super::order::{NodeId, StrandId};
+use super::happens_before::{NodeId, StrandId};
 
 /// How many ranges may be growing at once, and how many work-items' strands are remembered.
 const WAYS: usize = u64::BITS as usize;
@@ -8,7 +14,7 @@ const CAPACITY: usize = 1024;
 
 /// Bytes that one site touches on behalf of one work-item, or of any if `item` does not matter.
 #[derive(Clone, Copy, Default)]
-pub struct Touch {
+pub struct Access {
     pub site: u32,
     pub object: u32,
     pub item: u64,
@@ -17,12 +23,13 @@ pub struct Touch {
     pub end: u64,
 }
 
-pub struct Log {
+pub struct AccessLog {
+    /// The running kernel, in the happens-before graph.
     node: NodeId,
     /// The latest range of each site, and a bit for each that is in use.
-    open: [Touch; WAYS],
+    open: [Access; WAYS],
     is_open: u64,
-    closed: Vec<Touch>,
+    closed: Vec<Access>,
     strands: Strands,
 }
 
@@ -32,14 +39,14 @@ pub struct Strands {
     is_known: u64,
 }
 
-impl Default for Log {
+impl Default for AccessLog {
     fn default() -> Self {
         let strands = Strands { known: [(0, 0, 0); WAYS], is_known: 0 };
-        Self { node: 0, open: [Touch::default(); WAYS], is_open: 0, closed: Vec::new(), strands }
+        Self { node: 0, open: [Access::default(); WAYS], is_open: 0, closed: Vec::new(), strands }
     }
 }
 
-impl Log {
+impl AccessLog {
     /// Turns to the kernel of `node`. The log must be empty.
     pub fn begin(&mut self, node: NodeId) {
         self.node = node;
@@ -59,28 +66,29 @@ impl Log {
     }
 
     #[inline]
-    pub fn add(&mut self, touch: Touch) {
-        let way = touch.site as usize % WAYS;
+    pub fn add(&mut self, access: Access) {
+        let way = access.site as usize % WAYS;
         let (open, bit) = (&mut self.open[way], 1 << way);
         if self.is_open & bit != 0 {
-            let maker = |it: &Touch| (it.site, it.object, it.item, it.epoch);
-            if maker(open) == maker(&touch) && touch.start <= open.end && open.start <= touch.end {
-                (open.start, open.end) = (open.start.min(touch.start), open.end.max(touch.end));
+            let maker = |it: &Access| (it.site, it.object, it.item, it.epoch);
+            if maker(open) == maker(&access) && access.start <= open.end && open.start <= access.end
+            {
+                (open.start, open.end) = (open.start.min(access.start), open.end.max(access.end));
                 return;
             }
             self.closed.push(*open);
         }
-        *open = touch;
+        *open = access;
         self.is_open |= bit;
     }
 
     /// Gives `take` every range, in no order.
-    pub fn drain(&mut self, mut take: impl FnMut(Touch, &mut Strands)) {
+    pub fn drain(&mut self, mut take: impl FnMut(Access, &mut Strands)) {
         while self.is_open != 0 {
             self.closed.push(self.open[self.is_open.trailing_zeros() as usize]);
             self.is_open &= self.is_open - 1;
         }
-        self.closed.drain(..).for_each(|touch| take(touch, &mut self.strands));
+        self.closed.drain(..).for_each(|access| take(access, &mut self.strands));
     }
 
     pub fn clear(&mut self) {
@@ -94,12 +102,12 @@ impl Log {
 }
 
 impl Strands {
-    /// The strand of `touch`, which `make` makes if it has none.
-    pub fn of(&mut self, touch: &Touch, make: impl FnOnce() -> StrandId) -> StrandId {
-        let way = touch.item as usize % WAYS;
+    /// The strand of `access`, which `make` makes if it has none.
+    pub fn of(&mut self, access: &Access, make: impl FnOnce() -> StrandId) -> StrandId {
+        let way = access.item as usize % WAYS;
         let (item, epoch, _) = self.known[way];
-        if self.is_known & 1 << way == 0 || (item, epoch) != (touch.item, touch.epoch) {
-            self.known[way] = (touch.item, touch.epoch, make());
+        if self.is_known & 1 << way == 0 || (item, epoch) != (access.item, access.epoch) {
+            self.known[way] = (access.item, access.epoch, make());
             self.is_known |= 1 << way;
         }
         self.known[way].2

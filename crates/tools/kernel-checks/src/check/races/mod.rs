@@ -1,15 +1,21 @@
-//! `child-result-race`.
+//! The `child-result-race` check: a happens-before race detector with shadow memory, in the manner
+//! of ThreadSanitizer, for races between a kernel and its descendants or among those. Work-items of
+//! one kernel are not compared with each other.
 //!
-//! Each thread merges its accesses into ranges in a [`Log`]. Those are compared with the earlier
-//! accesses that the [`Shadow`] keeps for each word, and the [`Order`] says whether a pair that
-//! conflicts had to come as it did. So the result does not depend on which came first in this run.
-//! Work-items of one kernel are not compared with each other.
+//! Each thread merges its accesses into ranges in an [`AccessLog`]. Those are compared with the
+//! earlier accesses that the [`Shadow`] keeps for each word. If a pair conflicts, the
+//! [`HappensBefore`] graph says whether it had to come in that order. So the result does not depend
+//! on which came first in this run.
+//!
+//! A *node* of that graph is a kernel, a marker, a user event or an atomic release. A *strand* is
+//! what one work-item does between two of its enqueues or barriers, and its *epoch* counts the
+//! barriers before it. A *site* is the compiler's number for a place in the source.
 
+mod cell;
+mod early_reads;
+mod happens_before;
 mod log;
-mod mark;
-mod order;
 mod overflow;
-mod premature;
 mod report;
 mod shadow;
 
@@ -20,14 +26,14 @@ use sluice_abi::checks::{ANY_ITEM, Caller};
 use sluice_abi::observe::Kind;
 use sluice_abi::program::Kernel;
 
-pub use self::log::{Log, Touch};
-use self::mark::{Judge, Mark, WORD_BYTES};
-pub use self::order::NodeId;
-use self::order::{Order, StrandId};
-use self::premature::Premature;
+use self::cell::{Cell, Comparer, WORD_BYTES};
+use self::early_reads::EarlyReads;
+pub use self::happens_before::NodeId;
+use self::happens_before::{HappensBefore, StrandId};
+pub use self::log::{Access, AccessLog};
 use self::report::{Race, Side};
 use self::shadow::Shadow;
-use super::findings::{Findings, Mistake};
+use super::findings::{FindingKey, Findings};
 use super::regions::Regions;
 
 /// How far the order is searched when the answer only adds to a count, or makes room.
@@ -36,8 +42,8 @@ const QUICK_SEARCH: u64 = 32;
 /// The most memory that is kept for the next launch.
 const KEPT_BYTES: usize = 128 << 20;
 
-/// Fresh memory costs more than the checks do. A fork may find this locked, so nothing waits for
-/// it.
+/// The emptied history of the last launch, since fresh memory costs more than the checks do. A fork
+/// may find this locked, so nothing waits for it.
 static SPARE: Mutex<Option<History>> = Mutex::new(None);
 
 /// Finds the races in one launch.
@@ -50,9 +56,9 @@ pub struct Races {
 
 #[derive(Default)]
 struct History {
-    order: Order,
+    order: HappensBefore,
     shadow: Shadow,
-    premature: Premature,
+    early_reads: EarlyReads,
     /// The node of the last release at each address. It waits for the one before.
     releases: FxHashMap<u64, NodeId>,
 }
@@ -72,24 +78,25 @@ impl Races {
     }
 
     /// Compares and records what is in `log`.
-    pub fn absorb(&mut self, log: &mut Log, findings: &mut Findings) {
-        let Some(History { order, shadow, premature, .. }) = &mut self.history else {
+    pub fn flush(&mut self, log: &mut AccessLog, findings: &mut Findings) {
+        let Some(History { order, shadow, early_reads, .. }) = &mut self.history else {
             return log.clear();
         };
         let (node, regions) = (log.node(), &*self.regions);
-        log.drain(|touch, strands| {
-            let strand = strands.of(&touch, || order.add_strand(node, touch.item, touch.epoch));
-            let mode = findings.checked.site(touch.site).mode;
-            let may_be_premature =
-                !mode.writes && touch.item != ANY_ITEM && order.node(node).is_awaited;
-            let mut judge =
-                Comparison { order, premature, findings, regions, touch, strand, last: None };
-            let (bytes, mark) = (touch.start..touch.end, Mark::new(strand, touch.site, mode));
-            let mut record =
-                |bytes, is_blank| shadow.record(bytes, mark.blank(is_blank), &mut judge);
-            if may_be_premature {
+        log.drain(|access, strands| {
+            let strand = strands.of(&access, || order.add_strand(node, access.item, access.epoch));
+            let mode = findings.checked.site(access.site).mode;
+            let may_be_early =
+                !mode.writes && access.item != ANY_ITEM && order.node(node).is_awaited;
+            let mut comparer =
+                Comparison { order, early_reads, findings, regions, access, strand, last: None };
+            let (bytes, cell) = (access.start..access.end, Cell::new(strand, access.site, mode));
+            let mut record = |bytes, was_zero| {
+                shadow.record(bytes, cell.with_zero_flag(was_zero), &mut comparer)
+            };
+            if may_be_early {
                 // SAFETY: the kernel has read these bytes or is about to, and is still running.
-                unsafe { premature::split_at_blanks(bytes, record) };
+                unsafe { early_reads::split_by_zeros(bytes, record) };
             } else {
                 record(bytes, false);
             }
@@ -104,14 +111,14 @@ impl Races {
     }
 
     /// Makes a node that follows what `flags` say of the running kernel, as a child of `caller`.
-    pub fn branch(
+    pub fn fork(
         &mut self,
-        log: &mut Log,
+        log: &mut AccessLog,
         caller: Caller,
         flags: u32,
         findings: &mut Findings,
     ) -> NodeId {
-        self.absorb(log, findings);
+        self.flush(log, findings);
         log.end_strands();
         self.history.as_mut().map_or(0, |history| history.order.add_node(log.node(), caller, flags))
     }
@@ -126,17 +133,20 @@ impl Races {
     /// Publishes what `node` follows to those who later acquire `address`.
     pub fn release(&mut self, node: NodeId, address: u64) {
         self.start(node);
-        let earlier = self.history.as_mut().and_then(|it| it.releases.insert(address, node));
-        earlier.inspect(|&earlier| self.add_wait(node, earlier));
+        if let Some(history) = &mut self.history
+            && let Some(earlier) = history.releases.insert(address, node)
+        {
+            history.order.add_wait(node, earlier);
+        }
     }
 
     /// From now on the whole running kernel follows what has been published at `address`. It is
     /// not known which of its work-items hear of that.
-    pub fn acquire(&mut self, log: &mut Log, address: u64, findings: &mut Findings) {
+    pub fn acquire(&mut self, log: &mut AccessLog, address: u64, findings: &mut Findings) {
         let Some(&released) = self.history.as_ref().and_then(|it| it.releases.get(&address)) else {
             return;
         };
-        self.absorb(log, findings);
+        self.flush(log, findings);
         if let Some(History { order, .. }) = &mut self.history {
             order.resume_after(log.node(), released);
         }
@@ -144,8 +154,8 @@ impl Races {
 
     /// Reports what only the whole launch can show.
     pub fn conclude(&mut self, findings: &mut Findings) {
-        if let Some(History { premature, shadow, .. }) = &mut self.history {
-            std::mem::take(premature).report(findings);
+        if let Some(History { early_reads, shadow, .. }) = &mut self.history {
+            std::mem::take(early_reads).report(findings);
             if shadow.has_missed() {
                 findings.notice(format!(
                     "too many children of `{}` touched the same memory to compare them all",
@@ -172,19 +182,20 @@ impl Drop for Races {
 
 /// Compares one range of accesses with earlier ones.
 struct Comparison<'a> {
-    order: &'a mut Order,
-    premature: &'a mut Premature,
+    order: &'a mut HappensBefore,
+    early_reads: &'a mut EarlyReads,
     findings: &'a mut Findings,
     regions: &'a Regions,
-    touch: Touch,
+    access: Access,
     strand: StrandId,
     /// The last strand that was asked about, and the answer. Neighbours often share it.
-    last: Option<(StrandId, Standing)>,
+    last: Option<(StrandId, Relation)>,
 }
 
 /// How an earlier access of another kernel stands to the new one.
 #[derive(Clone, Copy)]
-enum Standing {
+enum Relation {
+    /// It had to come first.
     Before,
     /// It had to come first, though the new one's kernel had already been enqueued.
     BeforeDeferred,
@@ -193,58 +204,61 @@ enum Standing {
 
 impl Comparison<'_> {
     /// `None` if finding out would take long, and only add to a count.
-    fn standing(&mut self, earlier: Mark) -> Option<Standing> {
-        if let Some((_, standing)) = self.last.filter(|last| last.0 == earlier.strand) {
-            return Some(standing);
+    fn relation(&mut self, earlier: Cell) -> Option<Relation> {
+        if let Some((strand, relation)) = self.last
+            && strand == earlier.strand
+        {
+            return Some(relation);
         }
         let node = self.order.strand(self.strand).node;
-        let budget = if self.findings.has(self.mistake(earlier)) { QUICK_SEARCH } else { u64::MAX };
-        let standing = match self.order.precedes(earlier.strand, node, budget)? {
-            false => Standing::Unordered,
-            true if self.order.is_deferred(node, earlier.strand) => Standing::BeforeDeferred,
-            true => Standing::Before,
+        let budget = if self.findings.has(self.key(earlier)) { QUICK_SEARCH } else { u64::MAX };
+        let relation = match self.order.precedes(earlier.strand, node, budget)? {
+            false => Relation::Unordered,
+            true if self.order.is_deferred(node, earlier.strand) => Relation::BeforeDeferred,
+            true => Relation::Before,
         };
-        self.last = Some((earlier.strand, standing));
-        Some(standing)
+        self.last = Some((earlier.strand, relation));
+        Some(relation)
     }
 
-    fn mistake(&self, earlier: Mark) -> Mistake {
-        self.findings.mistake(Kind::ChildResultRace, [earlier.site(), self.touch.site])
+    fn key(&self, earlier: Cell) -> FindingKey {
+        self.findings.key(Kind::ChildResultRace, [earlier.site(), self.access.site])
     }
 
-    fn race(&self, earlier: Mark, address: u64) -> Race {
+    fn race(&self, earlier: Cell, address: u64) -> Race {
         let side = |strand, site| Side { node: self.order.strand(strand).node, site };
-        let sides = [side(earlier.strand, earlier.site()), side(self.strand, self.touch.site)];
-        let object = self.touch.object.into();
+        let sides = [side(earlier.strand, earlier.site()), side(self.strand, self.access.site)];
+        let object = self.access.object.into();
         let offset = self.regions.start_of(object).and_then(|start| address.checked_sub(start));
         Race { sides, object, offset }
     }
 }
 
-impl Judge for Comparison<'_> {
-    fn conflict(&mut self, earlier: Mark, address: u64, count: u64) -> bool {
+impl Comparer for Comparison<'_> {
+    fn conflict(&mut self, earlier: Cell, address: u64, count: u64) -> bool {
         let (old, new) = (self.order.strand(earlier.strand), self.order.strand(self.strand));
         if old.node == new.node {
-            // A log does not keep its order.
+            // Accesses of one kernel are not checked. A log reorders them, so epochs say which is
+            // later.
             return old.epoch <= new.epoch;
         }
-        match self.standing(earlier) {
-            Some(Standing::Unordered) => {
-                let (mistake, race) = (self.mistake(earlier), self.race(earlier, address));
-                self.findings.add(mistake, count, |checked| race.describe(self.order, checked));
+        match self.relation(earlier) {
+            Some(Relation::Unordered) => {
+                let (key, race) = (self.key(earlier), self.race(earlier, address));
+                self.findings.add(key, count, |checked| race.describe(self.order, checked));
             }
-            Some(Standing::BeforeDeferred) if earlier.is_blank() => {
+            Some(Relation::BeforeDeferred) if earlier.was_zero() => {
                 let (race, words) =
                     (self.race(earlier, address), address..address + count * WORD_BYTES);
-                self.premature.suspect(race, old, words, self.findings);
+                self.early_reads.suspect(race, old, words, self.findings);
             }
-            Some(Standing::BeforeDeferred) => self.premature.acquit(),
-            Some(Standing::Before) | None => {}
+            Some(Relation::BeforeDeferred) => self.early_reads.note_intended(),
+            Some(Relation::Before) | None => {}
         }
         true
     }
 
-    fn is_stale(&mut self, earlier: Mark) -> bool {
+    fn is_superseded(&mut self, earlier: Cell) -> bool {
         let (old, new) = (self.order.strand(earlier.strand), self.order.strand(self.strand));
         if old.node == new.node {
             return old.item == new.item && old.epoch <= new.epoch;

@@ -1,10 +1,12 @@
-//! The accesses for which a word of the shadow has no room, as when many kernels in no order read
-//! it.
+//! The accesses that the race detector has evicted from its shadow memory, which has four [`Cell`]s
+//! for each word. That happens when many kernels in no order read one word. They are kept in a list
+//! for each *page* of 64 bytes, which is searched linearly when a new access could conflict with
+//! one of them. An access's *mode* is whether it writes, and whether it is atomic.
 //!
 //! Both their number and the time that is spent on them are bounded. Past either bound a race may
 //! be missed, and [`Overflow::has_missed`] says so once an access could have made one.
 
-use super::mark::{Judge, Mark, WORD_BYTES};
+use super::cell::{Cell, Comparer, WORD_BYTES};
 
 const MOST_ENTRIES: usize = 16 << 20;
 /// How many entries may be looked at: so many in any case, and so many more for each that is added.
@@ -26,25 +28,25 @@ pub struct Overflow {
 #[derive(Default)]
 struct List {
     /// Each access, with a bit for each byte of the page that it touched.
-    entries: Vec<(Mark, u64)>,
+    entries: Vec<(Cell, u64)>,
     /// For each mode, the bytes that have been touched in it, and those of which an entry was lost.
-    touched: [u64; Mark::MODES],
-    lost: [u64; Mark::MODES],
+    touched: [u64; Cell::MODES],
+    lost: [u64; Cell::MODES],
 }
 
 impl Overflow {
-    pub fn add(&mut self, id: &mut ListId, mark: Mark, bytes: u64) {
+    pub fn add(&mut self, id: &mut ListId, cell: Cell, bytes: u64) {
         if id.0 == 0 {
             self.lists.push(List::default());
             *id = ListId(self.lists.len() as u32);
         }
         let list = &mut self.lists[id.0 as usize - 1];
-        list.touched[mark.mode()] |= bytes;
+        list.touched[cell.mode()] |= bytes;
         match list.entries.last_mut() {
-            Some((last, its_bytes)) if last.differs_only_in_bytes(mark) => *its_bytes |= bytes,
-            _ if self.added == MOST_ENTRIES => list.lost[mark.mode()] |= bytes,
+            Some((last, its_bytes)) if last.differs_only_in_bytes(cell) => *its_bytes |= bytes,
+            _ if self.added == MOST_ENTRIES => list.lost[cell.mode()] |= bytes,
             _ => {
-                list.entries.push((mark, bytes));
+                list.entries.push((cell, bytes));
                 self.added += 1;
             }
         }
@@ -55,14 +57,14 @@ impl Overflow {
     pub fn compare(
         &mut self,
         id: ListId,
-        new: Mark,
+        new: Cell,
         start: u64,
         bytes: u64,
-        judge: &mut impl Judge,
+        comparer: &mut impl Comparer,
     ) {
         let Some(list) = self.lists.get_mut((id.0 as usize).wrapping_sub(1)) else { return };
-        let conflicts = |by_mode: &[u64; Mark::MODES]| {
-            (0..Mark::MODES).any(|mode| by_mode[mode] & bytes != 0 && new.conflicts_with_mode(mode))
+        let conflicts = |by_mode: &[u64; Cell::MODES]| {
+            (0..Cell::MODES).any(|mode| by_mode[mode] & bytes != 0 && new.conflicts_with_mode(mode))
         };
         if !conflicts(&list.touched) {
             return;
@@ -78,7 +80,7 @@ impl Overflow {
             let words = u64::from(common.count_ones()).div_ceil(WORD_BYTES);
             if common != 0
                 && old.conflicts_with(new)
-                && judge.conflict(*old, start + u64::from(common.trailing_zeros()), words)
+                && comparer.conflict(*old, start + u64::from(common.trailing_zeros()), words)
                 && new.is_plain_write()
             {
                 // Whatever would race with the old access races with this one.

@@ -1,11 +1,15 @@
-//! The words for a race.
+//! Words the report of a race between two kernels of one launch: how they are related, where each
+//! was enqueued, and what would order them.
+//!
+//! A *node* is a kernel in the tree of enqueues. A *site* is the compiler's number for a place in
+//! the source, and an *object* is its number for an argument, variable or allocation.
 
 use sluice_abi::checks::Mode;
 use sluice_abi::nested::{NO_WAIT, WAIT_KERNEL};
 use sluice_abi::observe::Place;
 
-use super::order::{NodeId, Order, ROOT};
-use crate::check::findings::{Checked, Report};
+use super::happens_before::{HappensBefore, NodeId, ROOT};
+use crate::check::findings::{CheckedProgram, Report};
 
 /// Two accesses in no order.
 pub struct Race {
@@ -23,7 +27,7 @@ pub struct Side {
 
 impl Race {
     /// The ancestor's access comes first, or else the one that reads.
-    pub fn describe(&self, order: &Order, checked: &Checked) -> Report {
+    pub fn describe(&self, order: &HappensBefore, checked: &CheckedProgram) -> Report {
         let mode = |side: Side| checked.site(side.site).mode;
         let mut sides = self.sides;
         sides.sort_by_key(|&side| (mode(side).writes, !side.site));
@@ -66,13 +70,13 @@ impl Race {
     }
 
     /// For a parent's read, the first side, which comes before its child's write whatever the run.
-    pub fn describe_premature(&self, checked: &Checked) -> String {
+    pub fn describe_early_read(&self, checked: &CheckedProgram) -> String {
         let (Place { file, line, .. }, parent) =
             checked.place(self.sides[0].site, name(self.sides[0], checked));
-        format!("at {file}:{line}, {parent} reads zeros before its child has run; {PREMATURE}")
+        format!("at {file}:{line}, {parent} reads zeros before its child has run; {EARLY_READ}")
     }
 
-    fn what(&self, checked: &Checked) -> String {
+    fn what(&self, checked: &CheckedProgram) -> String {
         let object = checked.object(self.object);
         let name = &object.name;
         match self.offset {
@@ -89,7 +93,7 @@ impl Race {
 const PARENT_READS: &str = "a kernel cannot wait for its children: to use a child's result, move \
     the read into a second child that waits for the first one's event; to read the old value, \
     enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`";
-const PREMATURE: &str = "the flag makes the child wait for its parent, and a kernel cannot wait for \
+const EARLY_READ: &str = "the flag makes the child wait for its parent, and a kernel cannot wait for \
     its children: move the read into a second child that waits for the first one's event";
 const PARENT_WRITES: &str = "enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`, or write before \
     `enqueue_kernel`, in the same work-item or before a barrier; to write after the child, do so in \
@@ -97,7 +101,7 @@ const PARENT_WRITES: &str = "enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`, or wr
 const SIBLINGS: &str = "put the event of one child in the wait list of the other, or give each its \
     own elements, or use atomics in both; `CLK_ENQUEUE_FLAGS_WAIT_KERNEL` waits only for the parent";
 
-fn name(Side { node, site }: Side, checked: &Checked) -> String {
+fn name(Side { node, site }: Side, checked: &CheckedProgram) -> String {
     match node {
         ROOT => format!("`{}`", checked.site(site).places[0].function),
         _ => "a child".into(),
@@ -113,7 +117,12 @@ fn verb(mode: Mode) -> &'static str {
     }
 }
 
-fn enqueue_place(who: &str, node: NodeId, order: &Order, checked: &Checked) -> (Place, String) {
+fn enqueue_place(
+    who: &str,
+    node: NodeId,
+    order: &HappensBefore,
+    checked: &CheckedProgram,
+) -> (Place, String) {
     let node = order.node(node);
     let flag = match node.flags {
         NO_WAIT => "NO_WAIT",

@@ -1,20 +1,25 @@
-//! The latest accesses to each word that has been touched.
+//! The race detector's shadow memory: the latest accesses to each 4-byte word that has been
+//! touched.
 //!
-//! A word keeps only a few. One that makes way goes to the [`Overflow`], unless the new access
-//! stands for it. What is kept is exact to the byte, so no race is made up.
+//! As in ThreadSanitizer, a word has four [`Cell`]s, and a new access is compared with each. An
+//! access that is evicted goes to the [`Overflow`], unless whatever would race with it would race
+//! with the new one too. What is kept is exact to the byte, so no race is made up.
+//!
+//! The shadow is a hash table of *pages* of 64 bytes. While all the words of a page have the same
+//! history, it is stored once.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::mark::{BYTES, Judge, Mark, WORD_BYTES, WRITES};
+use super::cell::{BYTES, Cell, Comparer, WORD_BYTES, WRITES};
 use super::overflow::{ListId, Overflow};
 
 const PAGE_WORDS: usize = 16;
 const PAGE_BYTES: u64 = WORD_BYTES * PAGE_WORDS as u64;
 const MOST_BYTES: usize = 2 << 30;
 
-type Word = [Mark; 4];
+type Word = [Cell; 4];
 
 #[derive(Default)]
 pub struct Shadow {
@@ -51,25 +56,25 @@ impl Shadow {
         self.details.clear();
     }
 
-    pub fn record(&mut self, bytes: Range<u64>, mark: Mark, judge: &mut impl Judge) {
+    pub fn record(&mut self, bytes: Range<u64>, cell: Cell, comparer: &mut impl Comparer) {
         let mut at = bytes.start;
         while at < bytes.end && !self.is_full() {
             let end = bytes.end.min((at + 1).next_multiple_of(PAGE_BYTES));
-            self.record_in_page(at..end, mark, judge);
+            self.record_in_page(at..end, cell, comparer);
             at = end;
         }
     }
 
-    fn record_in_page(&mut self, bytes: Range<u64>, mark: Mark, judge: &mut impl Judge) {
+    fn record_in_page(&mut self, bytes: Range<u64>, cell: Cell, comparer: &mut impl Comparer) {
         let empty = (Page::Alike(Word::default()), ListId::default());
         let (page, list) = self.pages.entry(bytes.start / PAGE_BYTES).or_insert(empty);
         let (offset, length) = (bytes.start % PAGE_BYTES, bytes.end - bytes.start);
         let touched = u64::MAX >> (PAGE_BYTES - length) << offset;
-        self.overflow.compare(*list, mark, bytes.start - offset, touched, judge);
+        self.overflow.compare(*list, cell, bytes.start - offset, touched, comparer);
         let place = match page {
             Page::Alike(word) if bytes.end - bytes.start == PAGE_BYTES => {
-                let whole = Mark { bits: mark.bits | BYTES, ..mark };
-                if let Some(old) = record(word, whole, bytes.start, PAGE_WORDS as u64, judge) {
+                let whole = Cell { bits: cell.bits | BYTES, ..cell };
+                if let Some(old) = record(word, whole, bytes.start, PAGE_WORDS as u64, comparer) {
                     let in_each_word = u64::MAX / u64::from(BYTES) * u64::from(old.bits & BYTES);
                     self.overflow.add(list, old, in_each_word);
                 }
@@ -86,29 +91,29 @@ impl Shadow {
         {
             let word = &mut self.details[place][(start % PAGE_BYTES / WORD_BYTES) as usize];
             let (from, to) = (bytes.start.saturating_sub(start), WORD_BYTES.min(bytes.end - start));
-            let part = Mark { bits: mark.bits | ((1 << to) - (1 << from)), ..mark };
-            if let Some(old) = record(word, part, start, 1, judge) {
+            let part = Cell { bits: cell.bits | ((1 << to) - (1 << from)), ..cell };
+            if let Some(old) = record(word, part, start, 1, comparer) {
                 self.overflow.add(list, old, u64::from(old.bits & BYTES) << (start % PAGE_BYTES));
             }
         }
     }
 }
 
-/// `word` stands for `count` words from `address` on. Returns an access that has had to make way,
+/// `word` stands for `count` words from `address` on. Returns an access that has been evicted,
 /// and must be kept elsewhere.
 #[inline]
 fn record(
     word: &mut Word,
-    new: Mark,
+    new: Cell,
     address: u64,
     count: u64,
-    judge: &mut impl Judge,
-) -> Option<Mark> {
+    comparer: &mut impl Comparer,
+) -> Option<Cell> {
     for old in word.iter_mut() {
         let common = old.bits & new.bits & BYTES;
         if common != 0
             && old.conflicts_with(new)
-            && judge.conflict(*old, address + u64::from(common.trailing_zeros()), count)
+            && comparer.conflict(*old, address + u64::from(common.trailing_zeros()), count)
             && new.is_plain_write()
         {
             // Whatever would race with the old access races with this one.
@@ -124,16 +129,18 @@ fn record(
             *free = new;
             None
         }
-        None => make_way(word, new, judge),
+        None => evict(word, new, comparer),
     }
 }
 
-/// Replaces a mark for which `new` stands. Failing that it returns one, a read rather than a write.
+/// Puts `new` in a full word, in place of a cell that it makes redundant. Failing that it evicts
+/// and returns the newest read, or else the newest write.
 #[cold]
-fn make_way(word: &mut Word, new: Mark, judge: &mut impl Judge) -> Option<Mark> {
+fn evict(word: &mut Word, new: Cell, comparer: &mut impl Comparer) -> Option<Cell> {
     let mut places: [usize; 4] = std::array::from_fn(|place| place);
     places.sort_unstable_by_key(|&place| (word[place].bits & WRITES, !word[place].strand));
-    let stale = places.into_iter().find(|&at| new.covers(word[at]) && judge.is_stale(word[at]));
-    let old = std::mem::replace(&mut word[stale.unwrap_or(places[0])], new);
-    stale.is_none().then_some(old)
+    let superseded =
+        places.into_iter().find(|&at| new.covers(word[at]) && comparer.is_superseded(word[at]));
+    let old = std::mem::replace(&mut word[superseded.unwrap_or(places[0])], new);
+    superseded.is_none().then_some(old)
 }

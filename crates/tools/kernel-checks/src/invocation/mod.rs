@@ -1,7 +1,14 @@
-//! One call of an observed kernel's entry, for some of its groups.
+//! The wrapper that stands in for an observed kernel's entry point. An *invocation* is one call of
+//! it, for some of the kernel's work-groups.
 //!
-//! When a launch has failed, the device's calls leave the kernel without returning, and so leave
-//! these frames too. None of them holds a lock or anything to drop while such a call is made.
+//! The kernel's argument block starts with a [`Tag`], which says which kernel it is and points to
+//! the [`Monitor`] that checks or traces its launch. The wrapper strips the tag and calls the real
+//! entry point. It also stands between the kernel and the device's `enqueue_kernel` and
+//! `enqueue_marker`, to tell the monitor of each, and to tag each child.
+//!
+//! When a launch has failed, the device's calls jump out of the kernel without returning, and so
+//! out of these frames too. None of them holds a lock or anything to drop while such a call is
+//! made.
 
 mod calls;
 
@@ -16,18 +23,20 @@ use sluice_abi::launch::Launch;
 use sluice_abi::nested::ChildRequest;
 use sluice_sched::lock;
 
-use super::check::{self, Checker, Notes};
-use super::{Progress, TAG_WORDS, Tag, Watch};
+use super::check::{self, Checker, ThreadState};
+use super::{Monitor, Progress, TAG_WORDS, Tag};
 
 /// What an observed kernel is lent in place of the device's [`Worker`].
 #[repr(C)]
-pub struct Run {
-    /// First, so that its address is the run's.
+pub struct Invocation {
+    /// First, so that its address is the invocation's.
     pub context: Context,
-    pub notes: Notes,
+    /// What the checks have noted and not yet shared.
+    pub thread: ThreadState,
+    /// How to jump out of the kernel.
     pub exit: Exit,
     /// The device's own worker.
-    pub inner: *mut Worker,
+    pub device_worker: *mut Worker,
     tag: Tag,
     /// The argument block of checked code.
     arguments: Vec<u64>,
@@ -36,7 +45,7 @@ pub struct Run {
 }
 
 // SAFETY: its addresses are used only during the call that stored them, on that call's thread.
-unsafe impl Send for Run {}
+unsafe impl Send for Invocation {}
 
 /// The [`Entry`](sluice_abi::cpu::Entry) of every observed kernel.
 ///
@@ -49,49 +58,62 @@ pub unsafe extern "C" fn enter(
     first: u64,
     end: u64,
 ) {
-    // SAFETY: the caller vouches for both, and the watch outlives its kernels.
-    let (tag, watch, launch) = unsafe {
+    // SAFETY: the caller vouches for both, and the monitor outlives its kernels.
+    let (tag, monitor, launch) = unsafe {
         let tag = tagged.cast::<Tag>().read();
-        (tag, &*ptr::with_exposed_provenance::<Watch>(tag.watch), &*launch)
+        (tag, &*ptr::with_exposed_provenance::<Monitor>(tag.monitor), &*launch)
     };
-    let started = watch.tracer.as_ref().map_or(0, |tracer| tracer.start(&tag));
-    watch.running.fetch_add(1, Relaxed);
-    // A kernel that is left leaks this, which is small.
-    let run = Box::into_raw(lock(&watch.spare_runs).pop().unwrap_or_else(Run::new));
-    // SAFETY: the run is this call's alone, and is borrowed only before and after the kernel. The
-    // real entry gets the arguments that it was compiled for, and the device's own memory.
-    let mut run = unsafe {
-        let arguments = (*run).begin(tag, tagged.cast::<u64>().add(TAG_WORDS), worker);
-        let (exit, entry) = (&raw mut (*run).exit, watch.original(&tag).entry);
-        if watch.checker.is_some() {
-            // The checked code's own pointer to the run must be the one that it is called with.
+    let started = monitor.tracer.as_ref().map_or(0, |tracer| tracer.start(&tag));
+    monitor.running.fetch_add(1, Relaxed);
+    // A jump out of the kernel leaks this, which is small.
+    let invocation =
+        Box::into_raw(lock(&monitor.spare_invocations).pop().unwrap_or_else(Invocation::new));
+    // SAFETY: the invocation is this call's alone, and is borrowed only before and after the
+    // kernel. The real entry gets the arguments that it was compiled for, and the device's own
+    // memory.
+    let mut invocation = unsafe {
+        let arguments = (*invocation).begin(tag, tagged.cast::<u64>().add(TAG_WORDS), worker);
+        let (exit, entry) = (&raw mut (*invocation).exit, monitor.original(&tag).entry);
+        if monitor.checker.is_some() {
+            // The checked code's own pointer to the invocation must be the one that it is called
+            // with.
             arguments
-                .add(watch.original(&tag).argument_words)
-                .write(run.expose_provenance() as u64);
+                .add(monitor.original(&tag).argument_words)
+                .write(invocation.expose_provenance() as u64);
         }
-        early_exit::call_with_exit(arguments.cast(), launch, run.cast(), first, end, exit, entry);
-        Box::from_raw(run)
+        early_exit::call_with_exit(
+            arguments.cast(),
+            launch,
+            invocation.cast(),
+            first,
+            end,
+            exit,
+            entry,
+        );
+        Box::from_raw(invocation)
     };
-    watch.checker.as_ref().inspect(|checker| checker.ended(&mut run.notes));
-    lock(&watch.spare_runs).push(run);
-    watch.running.fetch_sub(1, Relaxed);
+    if let Some(checker) = &monitor.checker {
+        checker.after_groups(&mut invocation.thread);
+    }
+    lock(&monitor.spare_invocations).push(invocation);
+    monitor.running.fetch_sub(1, Relaxed);
     let done = Progress { groups: end - first, started };
-    if let Some(started) = watch.count_off(&tag, done, launch.groups())
-        && let Some(tracer) = &watch.tracer
+    if let Some(started) = monitor.finish_groups(&tag, done, launch.groups())
+        && let Some(tracer) = &monitor.tracer
     {
-        tracer.ended(&tag, &watch.original(&tag).name, &launch.range, started);
+        tracer.ended(&tag, &monitor.original(&tag).name, &launch.range, started);
     }
 }
 
-impl Run {
+impl Invocation {
     fn new() -> Box<Self> {
         // SAFETY: a worker is only addresses, numbers and flags.
         let worker = unsafe { std::mem::zeroed() };
         Box::new(Self {
             context: Context { worker, calls: &calls::CHECKS, caller: Caller::default() },
-            notes: Notes::default(),
+            thread: ThreadState::default(),
             exit: Exit::default(),
-            inner: null_mut(),
+            device_worker: null_mut(),
             tag: Tag::default(),
             arguments: Vec::new(),
             child: Vec::new(),
@@ -103,58 +125,60 @@ impl Run {
     /// # Safety
     /// `worker` must be valid, and `arguments` be what follows `tag`.
     unsafe fn begin(&mut self, tag: Tag, arguments: *const u64, worker: *mut Worker) -> *mut u64 {
-        (self.tag, self.inner) = (tag, worker);
+        (self.tag, self.device_worker) = (tag, worker);
         // SAFETY: the caller vouches for the worker, which is plain data.
         self.context.worker = Worker { calls: &calls::NESTED, ..unsafe { worker.read() } };
-        let watch = self.watch();
-        let Some(checker) = &watch.checker else { return arguments.cast_mut() };
-        let own = watch.original(&tag).argument_words;
+        let monitor = self.monitor();
+        let Some(checker) = &monitor.checker else { return arguments.cast_mut() };
+        let own = monitor.original(&tag).argument_words;
         let extents = checker.pointer_count(tag.kernel) * check::EXTENT_WORDS;
         // SAFETY: the caller vouches for the arguments and their extents.
         let words = unsafe { slice::from_raw_parts(arguments, own + extents) };
         self.arguments.clear();
         self.arguments.extend_from_slice(words);
         self.arguments.insert(own, 0);
-        checker.starting(&mut self.notes, &tag);
+        checker.before_groups(&mut self.thread, &tag);
         self.arguments.as_mut_ptr()
     }
 
-    fn watch<'a>(&self) -> &'a Watch {
-        // SAFETY: a run is used only while its kernel runs, when the watch is alive.
-        unsafe { &*ptr::with_exposed_provenance(self.tag.watch) }
+    fn monitor<'a>(&self) -> &'a Monitor {
+        // SAFETY: an invocation is used only while its kernel runs, when the monitor is alive.
+        unsafe { &*ptr::with_exposed_provenance(self.tag.monitor) }
     }
 
     /// Present if the code is checked.
     pub fn checker<'a>(&self) -> Option<&'a Checker> {
-        self.watch().checker.as_ref()
+        self.monitor().checker.as_ref()
     }
 
     /// The device's own calls.
     pub fn device(&self) -> &'static NestedCalls {
         // SAFETY: a kernel that makes nested calls has a worker with the device's static table.
-        unsafe { &*(*self.inner).calls }
+        unsafe { &*(*self.device_worker).calls }
     }
 
     /// # Safety
     /// `request` and the addresses in it must be valid.
     pub unsafe fn enqueue(&mut self, request: &ChildRequest) -> i32 {
-        let (watch, caller) = (self.watch(), self.context.caller);
+        let (monitor, caller) = (self.monitor(), self.context.caller);
         // SAFETY: the caller vouches for both lists.
         let (arguments, wait_list) = unsafe {
             let arguments = words(request.arguments as *const u64, request.argument_bytes / 8);
             (arguments, words(request.wait_list as *const u64, request.wait_count))
         };
-        let id = watch.children.fetch_add(1, Relaxed) + 1;
+        let id = monitor.children.fetch_add(1, Relaxed) + 1;
         let mut tag = Tag { id, parent: self.tag.id, kernel: request.kernel, ..self.tag };
-        watch.unfinished.fetch_add(1, Relaxed);
-        watch.tracer.as_ref().inspect(|tracer| tracer.enqueueing(&mut tag));
-        if let Some(checker) = &watch.checker {
-            checker.enqueueing(&mut self.notes, caller, request.flags, wait_list, &mut tag);
+        monitor.unfinished.fetch_add(1, Relaxed);
+        if let Some(tracer) = &monitor.tracer {
+            tracer.before_enqueue(&mut tag);
+        }
+        if let Some(checker) = &monitor.checker {
+            checker.before_enqueue(&mut self.thread, caller, request.flags, wait_list, &mut tag);
         }
         self.child.clear();
         self.child.extend(tag.words().iter().chain(arguments));
-        if let Some(checker) = &watch.checker {
-            checker.add_extents(&mut self.notes, request.kernel, arguments, &mut self.child);
+        if let Some(checker) = &monitor.checker {
+            checker.add_extents(&mut self.thread, request.kernel, arguments, &mut self.child);
         }
 
         // Another thread may get the event only once it is known here.
@@ -166,20 +190,24 @@ impl Run {
             ..*request
         };
         // SAFETY: the request is the caller's but for two addresses that outlive the call.
-        let code = unsafe { (self.device().enqueue)(self.inner, &tagged) };
+        let code = unsafe { (self.device().enqueue)(self.device_worker, &tagged) };
         if code == 0 {
             let event = (request.event_out != 0).then_some(event);
-            self.checker().inspect(|it| it.enqueued(caller, request.queue, &self.tag, &tag, event));
-            // SAFETY: the caller vouches for the address.
-            event.inspect(|&event| unsafe { (request.event_out as *mut u64).write(event) });
+            if let Some(checker) = self.checker() {
+                checker.after_enqueue(caller, request.queue, &self.tag, &tag, event);
+            }
+            if let Some(event) = event {
+                // SAFETY: the caller vouches for the address.
+                unsafe { (request.event_out as *mut u64).write(event) };
+            }
         }
         // The device does not call the entry of a child with no work-items.
         if code != 0 || request.range.global_size.contains(&0) {
-            watch.unfinished.fetch_sub(1, Relaxed);
-            match &watch.tracer {
+            monitor.unfinished.fetch_sub(1, Relaxed);
+            match &monitor.tracer {
                 Some(tracer) if code != 0 => tracer.refused(),
                 Some(tracer) => {
-                    tracer.ended(&tag, &watch.original(&tag).name, &request.range, tag.enqueued);
+                    tracer.ended(&tag, &monitor.original(&tag).name, &request.range, tag.enqueued);
                 }
                 None => {}
             }
@@ -199,12 +227,15 @@ impl Run {
         let (checker, caller, mut event) = (self.checker(), self.context.caller, 0);
         // SAFETY: the caller vouches for the list.
         let events = unsafe { words(wait_list, count) };
-        let node = checker.map(|checker| checker.marking(&mut self.notes, caller, events));
+        let node = checker.map(|checker| checker.before_marker(&mut self.thread, caller, events));
         let own = if event_out.is_null() { event_out } else { &raw mut event };
         // SAFETY: the call is the caller's but for an address that outlives it.
-        let code = unsafe { (self.device().marker)(self.inner, queue, count, wait_list, own) };
+        let code =
+            unsafe { (self.device().marker)(self.device_worker, queue, count, wait_list, own) };
         if code == 0 && !event_out.is_null() {
-            checker.zip(node).inspect(|&(checker, node)| checker.marked(caller, event, node));
+            if let (Some(checker), Some(node)) = (checker, node) {
+                checker.after_marker(caller, event, node);
+            }
             // SAFETY: the caller vouches for the address.
             unsafe { event_out.write(event) };
         }

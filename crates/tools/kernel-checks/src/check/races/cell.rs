@@ -1,8 +1,14 @@
-//! One access, as it is remembered.
+//! A shadow cell, as in ThreadSanitizer: what the race detector remembers of one access to one
+//! 4-byte word.
+//!
+//! It holds the access's *strand* (the stretch of one work-item's run in which it was made) and 32
+//! bits. From the lowest, those are: which of the word's bytes were touched, whether it writes,
+//! whether it is atomic, whether it read zeros, and its *site* (the compiler's number for its place
+//! in the source).
 
 use sluice_abi::checks::Mode;
 
-use super::order::StrandId;
+use super::happens_before::StrandId;
 
 pub const WORD_BYTES: u64 = 4;
 
@@ -10,17 +16,17 @@ pub const BYTES: u32 = 0b1111;
 const MODE_SHIFT: u32 = 4;
 pub const WRITES: u32 = 1 << MODE_SHIFT;
 const ATOMIC: u32 = 2 << MODE_SHIFT;
-const BLANK: u32 = 1 << 6;
+const WAS_ZERO: u32 = 1 << 6;
 const SITE_SHIFT: u32 = 7;
 
 /// An access to some bytes of a word. With no bytes, it is a free place.
 #[derive(Clone, Copy, Default)]
-pub struct Mark {
+pub struct Cell {
     pub strand: StrandId,
     pub bits: u32,
 }
 
-impl Mark {
+impl Cell {
     /// Reads and writes, plain and atomic.
     pub const MODES: usize = 4;
 
@@ -33,13 +39,13 @@ impl Mark {
         self.bits >> SITE_SHIFT
     }
 
-    /// The same read, known to have found zeros if `is_blank`.
-    pub fn blank(self, is_blank: bool) -> Self {
-        Self { bits: self.bits | (u32::from(is_blank) * BLANK), ..self }
+    /// The same read, known to have found zeros if `was_zero`.
+    pub fn with_zero_flag(self, was_zero: bool) -> Self {
+        Self { bits: self.bits | (u32::from(was_zero) * WAS_ZERO), ..self }
     }
 
-    pub fn is_blank(self) -> bool {
-        self.bits & BLANK != 0
+    pub fn was_zero(self) -> bool {
+        self.bits & WAS_ZERO != 0
     }
 
     pub fn is_plain_write(self) -> bool {
@@ -69,13 +75,13 @@ impl Mark {
     }
 }
 
-/// Knows how a new access stands to earlier ones.
-pub trait Judge {
+/// Knows whether earlier accesses happen before the one that is being recorded, and reports races.
+pub trait Comparer {
     /// Looks into a conflict in `count` words from `address` on. Returns whether the new access
     /// counts as the later of the two.
-    fn conflict(&mut self, earlier: Mark, address: u64, count: u64) -> bool;
+    fn conflict(&mut self, earlier: Cell, address: u64, count: u64) -> bool;
 
     /// Whether `earlier` is known to come before the new access, so that whatever is unordered with
     /// it is unordered with the new one too.
-    fn is_stale(&mut self, earlier: Mark) -> bool;
+    fn is_superseded(&mut self, earlier: Cell) -> bool;
 }

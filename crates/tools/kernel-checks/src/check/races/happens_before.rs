@@ -1,9 +1,13 @@
-//! What must happen before what, among a launch and its descendants.
+//! The happens-before graph of a launch and its descendants, and reachability queries on it.
 //!
-//! The nodes are a tree: kernels, and also markers, user events and releases, which are children
-//! with no work. A node starts after the part of its parent that its flags name, and after the
-//! whole subtree of each node that it waits for. A *strand* is what one work-item does between two
-//! of its enqueues or barriers.
+//! The nodes form the tree of enqueues. They are kernels, and also markers, user events and atomic
+//! releases, which count as children with no work. A node starts after the part of its parent that
+//! its `kernel_enqueue_flags_t` names, and after the whole subtree of each node in its wait list. A
+//! *strand*, as in Cilk, is what one work-item does between two of its enqueues or barriers.
+//!
+//! There can be millions of nodes, which rules out vector clocks. Order along the tree is instead a
+//! level-ancestor query, answered in logarithmic time with skew-binary jump pointers. Order through
+//! wait lists is a depth-first search backwards from the later node, which caches what it learns.
 //!
 //! Invariant: a strand that must precede a node's start has been added before the node starts. So
 //! the number of strands serves as a clock, and a search need not look at nodes older than a
@@ -21,11 +25,12 @@ pub const ROOT: NodeId = 0;
 const NONE: u32 = u32::MAX;
 const MOST_BYTES: usize = 1 << 30;
 
-pub struct Order {
+pub struct HappensBefore {
     nodes: Vec<Node>,
     strands: Vec<Strand>,
     /// The cells of lists of nodes: a node, and the next cell.
     links: Vec<(NodeId, u32)>,
+    /// How many searches there have been, which numbers the current one.
     searches: u64,
     /// The work lists of a search, kept for their memory.
     starts: Vec<NodeId>,
@@ -35,16 +40,20 @@ pub struct Order {
 #[derive(Clone, Copy)]
 pub struct Strand {
     pub node: NodeId,
+    /// The work-item: its group's linear id above [`GROUP_SHIFT`], and its own in the group below.
     pub item: u64,
+    /// It grows with each barrier that the work-item passes.
     pub epoch: u64,
 }
 
 #[derive(Clone, Copy)]
 pub struct Node {
     pub parent: NodeId,
-    /// Who made it, when, and with which `kernel_enqueue_flags_t`.
+    /// The work-item that enqueued it.
     pub caller: Caller,
+    /// The clock when it was enqueued.
     made: StrandId,
+    /// Its `kernel_enqueue_flags_t`.
     pub flags: u32,
     /// Whether it has a child whose flags make that wait for it.
     pub is_awaited: bool,
@@ -53,15 +62,17 @@ pub struct Node {
     jump: NodeId,
     /// The nearest of itself and its ancestors that waits for some node.
     waiter: NodeId,
-    /// What it waits for, and what its descendants wait for outside its subtree.
+    /// The list, in `links`, of the nodes that it waits for.
     waits: u32,
+    /// The list of those outside its subtree that its descendants wait for.
     inner_waits: u32,
+    /// The clock when it started.
     started: StrandId,
     /// The last node that was found to start after its whole subtree.
-    follower: NodeId,
-    /// Its child whose follower was last found.
-    lead: NodeId,
-    /// The last search that reached its start, and its end.
+    known_successor: NodeId,
+    /// Its child whose `known_successor` was last set.
+    last_awaited_child: NodeId,
+    /// The numbers of the last searches that visited its start, and its end.
     reached: [u64; 2],
 }
 
@@ -80,21 +91,21 @@ impl Node {
             waits: NONE,
             inner_waits: NONE,
             started: NONE,
-            follower: NONE,
-            lead: ROOT,
+            known_successor: NONE,
+            last_awaited_child: ROOT,
             reached: [0; 2],
         }
     }
 }
 
-impl Default for Order {
+impl Default for HappensBefore {
     fn default() -> Self {
         let (strands, links, searches, starts, lists) = Default::default();
         Self { nodes: vec![Node::fresh()], strands, links, searches, starts, lists }
     }
 }
 
-impl Order {
+impl HappensBefore {
     pub fn bytes(&self) -> usize {
         size_of_val(&self.nodes[..]) + size_of_val(&self.strands[..]) + size_of_val(&self.links[..])
     }
@@ -147,6 +158,8 @@ impl Order {
         *started = now.min(*started);
     }
 
+    /// Makes `node` start after the whole subtree of `awaited`. Its ancestors then end after that
+    /// too.
     pub fn add_wait(&mut self, node: NodeId, awaited: NodeId) {
         self.nodes[node as usize].waits = self.link(awaited, self.node(node).waits);
         self.nodes[node as usize].waiter = node;
@@ -182,41 +195,44 @@ impl Order {
     /// steps back through wait lists.
     pub fn precedes(&mut self, strand: StrandId, later: NodeId, mut budget: u64) -> Option<bool> {
         let owner = self.strand(strand).node;
-        let is_known = |node| self.node(node).follower == later;
-        let Node { parent, lead, .. } = *self.node(owner);
+        // First try what earlier searches have cached, and the tree alone.
+        let is_known = |node| self.node(node).known_successor == later;
+        let Node { parent, last_awaited_child, .. } = *self.node(owner);
         if is_known(owner)
             || is_known(parent)
-            || is_known(lead) && self.leads_to(strand, lead)
-            || self.leads_to(strand, later)
+            || is_known(last_awaited_child) && self.enqueue_follows(strand, last_awaited_child)
+            || self.enqueue_follows(strand, later)
         {
             return Some(true);
         }
+        // Search back from the start of `later`. The start of a node follows the start of each
+        // ancestor, and the end of all that it waits for.
         self.searches += 1;
         self.starts.clear();
         self.reach_start(later);
         let (mut steps, mut is_found) = (0, false);
-        while let Some(start) = self.starts.pop().filter(|_| steps <= budget || !is_found) {
+        while let Some(start) = self.starts.pop() {
             if steps > budget {
-                return None;
+                return if is_found { Some(true) } else { None };
             }
             let Node { started, parent, waits, .. } = *self.node(start);
             if started <= strand {
                 continue;
             }
             self.reach_start(self.node(parent).waiter);
-            let mut follows = self.node(owner).follower == start;
+            let mut follows = self.node(owner).known_successor == start;
             self.lists.push(waits);
             while let Some(awaited) = self.next_awaited() {
                 steps += 1;
-                self.nodes[awaited as usize].follower = later;
+                self.nodes[awaited as usize].known_successor = later;
                 let above = self.node(awaited).parent;
-                self.nodes[above as usize].lead = awaited;
+                self.nodes[above as usize].last_awaited_child = awaited;
                 follows |= !is_found && self.contains(awaited, owner);
             }
             if follows {
-                self.nodes[owner as usize].follower = later;
+                self.nodes[owner as usize].known_successor = later;
             }
-            if !is_found && (follows || self.leads_to(strand, start)) {
+            if !is_found && (follows || self.enqueue_follows(strand, start)) {
                 // Going as far again marks more nodes, so that many questions take linear time.
                 (is_found, budget) = (true, 2 * steps);
             }
@@ -239,6 +255,7 @@ impl Order {
         }
     }
 
+    /// Adds the start of a node to the search's work list, unless it has been there.
     fn reach_start(&mut self, id: NodeId) {
         if let Some(node) = self.nodes.get_mut(id as usize)
             && std::mem::replace(&mut node.reached[0], self.searches) != self.searches
@@ -248,7 +265,7 @@ impl Order {
     }
 
     /// Whether `node` descends from the kernel of `strand`, by an enqueue that follows the strand.
-    fn leads_to(&self, strand: StrandId, node: NodeId) -> bool {
+    fn enqueue_follows(&self, strand: StrandId, node: NodeId) -> bool {
         let Strand { node: owner, item, epoch } = self.strand(strand);
         let Some(child) = self.branch_of(owner, node) else { return false };
         let Node { caller, made, flags, .. } = *self.node(child);

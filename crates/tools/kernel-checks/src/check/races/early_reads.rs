@@ -1,35 +1,37 @@
-//! Finds a parent that collects the results of children which start only after it.
+//! A heuristic that finds a parent kernel which collects the results of its children, although
+//! `CLK_ENQUEUE_FLAGS_WAIT_KERNEL` or `WAIT_WORK_GROUP` makes those start only after it.
 //!
-//! A flag orders the two, so this is no race, and reading old values is allowed. So it gets a
-//! remark and no finding, and only where they can hardly be meant: one work-item, after its
-//! enqueue, reads several elements that are still zero and that the child then writes. Any sign
-//! that the launch counts on the order clears it.
+//! The flag orders the two, so this is no race, and reading old values is allowed. So it gets a
+//! remark and no finding, and only where the old values can hardly be meant: one work-item, after
+//! its enqueue, reads several elements that are still zero and that the child then writes. Any sign
+//! that the launch counts on the order withdraws the remark.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use sluice_abi::observe::Kind;
 
-use super::mark::WORD_BYTES;
-use super::order::{NodeId, Strand};
+use super::cell::WORD_BYTES;
+use super::happens_before::{NodeId, Strand};
 use super::report::Race;
-use crate::check::findings::{Findings, Mistake};
+use crate::check::findings::{FindingKey, Findings};
 
 /// The size that an element is taken to have, if its type does not say.
 const LIKELY_ELEMENT_BYTES: u64 = 8;
 
 #[derive(Default)]
-pub struct Premature {
+pub struct EarlyReads {
     /// Whether a child has met what its parent wrote after the enqueue, or a value that it read.
     is_intended: bool,
     /// For each work-item, the first address that it read too soon, until one has read several.
     firsts: FxHashMap<(NodeId, u64), u64>,
+    /// Whether some work-item has read several elements too soon.
     has_gathered: bool,
-    suspects: FxHashMap<Mistake, Race>,
+    suspects: FxHashMap<FindingKey, Race>,
 }
 
-impl Premature {
-    pub fn acquit(&mut self) {
+impl EarlyReads {
+    pub fn note_intended(&mut self) {
         self.is_intended = true;
     }
 
@@ -43,14 +45,14 @@ impl Premature {
             let first = *self.firsts.entry((reader.node, reader.item)).or_insert(words.start);
             self.has_gathered = first.abs_diff(words.end - WORD_BYTES) >= element.max(WORD_BYTES);
         }
-        let mistake = findings.mistake(Kind::ChildResultRace, race.sides.map(|side| side.site));
-        self.suspects.entry(mistake).or_insert(race);
+        let key = findings.key(Kind::ChildResultRace, race.sides.map(|side| side.site));
+        self.suspects.entry(key).or_insert(race);
     }
 
     pub fn report(self, findings: &Findings) {
         if self.has_gathered && !self.is_intended {
             for race in self.suspects.values() {
-                findings.remark(race.describe_premature(&findings.checked));
+                findings.remark(race.describe_early_read(&findings.checked));
             }
         }
     }
@@ -60,18 +62,18 @@ impl Premature {
 ///
 /// # Safety
 /// The bytes must be readable.
-pub unsafe fn split_at_blanks(bytes: Range<u64>, mut take: impl FnMut(Range<u64>, bool)) {
+pub unsafe fn split_by_zeros(bytes: Range<u64>, mut take: impl FnMut(Range<u64>, bool)) {
     let word_end = |at: u64| bytes.end.min((at + 1).next_multiple_of(WORD_BYTES));
     // SAFETY: the caller vouches for it. Kernels may be writing them, and any value will do.
     let is_zero = |at: u64| unsafe { (at as *const u8).read_volatile() == 0 };
-    let is_blank = |at: u64| (at..word_end(at)).all(is_zero);
+    let was_zero = |at: u64| (at..word_end(at)).all(is_zero);
     let mut start = bytes.start;
     while start < bytes.end {
-        let (blank, mut end) = (is_blank(start), word_end(start));
-        while end < bytes.end && is_blank(end) == blank {
+        let (zero, mut end) = (was_zero(start), word_end(start));
+        while end < bytes.end && was_zero(end) == zero {
             end = word_end(end);
         }
-        take(start..end, blank);
+        take(start..end, zero);
         start = end;
     }
 }

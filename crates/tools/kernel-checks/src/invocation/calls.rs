@@ -1,0 +1,138 @@
+//! The two tables of C functions that an observed kernel calls.
+//!
+//! [`NESTED`] wraps the device's `enqueue_kernel`, `enqueue_marker` and event functions, and tells
+//! the [`Checker`] of each call. [`CHECKS`] has the hooks that the compiler's instrumentation
+//! calls, for accesses that are out of bounds or may race. Each function's first argument is really
+//! the address of the [`Invocation`]: the state of the current call of the kernel's entry point.
+
+use sluice_abi::checks::{CheckCalls, Context, Extent};
+use sluice_abi::cpu::{NestedCalls, Worker};
+use sluice_abi::early_exit;
+use sluice_abi::nested::ChildRequest;
+
+use super::Invocation;
+use crate::check::{Access, Checker, EventCall, Fault};
+
+/// Makes an entry of a table, whose body has the caller's [`Invocation`].
+macro_rules! call {
+    (|$invocation:ident: $lent:ty $(, $argument:ident: $type:ty)*| -> $result:ty $body:block) => {{
+        unsafe extern "C" fn call(lent: *mut $lent, $($argument: $type),*) -> $result {
+            // SAFETY: kernels are given these calls only with the address of an invocation that is
+            // theirs alone. What they pass is as the table's type says, and so suits the device's
+            // calls.
+            unsafe {
+                let $invocation = &mut *lent.cast::<Invocation>();
+                $body
+            }
+        }
+        call
+    }};
+}
+
+pub static NESTED: NestedCalls = NestedCalls {
+    enqueue: call!(|invocation: Worker, request: *const ChildRequest| -> i32 {
+        invocation.enqueue(&*request)
+    }),
+    marker: call!(|invocation: Worker,
+                   queue: u64,
+                   count: u32,
+                   list: *const u64,
+                   out: *mut u64|
+     -> i32 { invocation.marker(queue, count, list, out) }),
+    create_user_event: call!(|invocation: Worker| -> u64 {
+        let event = (invocation.device().create_user_event)(invocation.device_worker);
+        if let Some(checker) = invocation.checker() {
+            checker.created_user_event(&mut invocation.thread, invocation.context.caller, event);
+        }
+        event
+    }),
+    set_user_event_status: call!(|invocation: Worker, event: u64, status: i32| -> () {
+        invocation.send(EventCall::SetStatus, event);
+        (invocation.device().set_user_event_status)(invocation.device_worker, event, status);
+    }),
+    retain_event: call!(|invocation: Worker, event: u64| -> () {
+        invocation.send(EventCall::Retain, event);
+        (invocation.device().retain_event)(invocation.device_worker, event);
+    }),
+    release_event: call!(|invocation: Worker, event: u64| -> () {
+        invocation.send(EventCall::Release, event);
+        (invocation.device().release_event)(invocation.device_worker, event);
+    }),
+    is_valid_event: call!(|invocation: Worker, event: u64| -> i32 {
+        (invocation.device().is_valid_event)(invocation.device_worker, event)
+    }),
+    capture_profiling: call!(|invocation: Worker, event: u64, into: *mut u64| -> () {
+        invocation.send(EventCall::Profile, event);
+        (invocation.device().capture_profiling)(invocation.device_worker, event, into);
+    }),
+    children_pending: call!(|invocation: Worker| -> u64 {
+        (invocation.device().children_pending)(invocation.device_worker)
+    }),
+    children_room: call!(|invocation: Worker| -> u64 {
+        (invocation.device().children_room)(invocation.device_worker)
+    }),
+};
+
+pub static CHECKS: CheckCalls = CheckCalls {
+    fault: call!(|invocation: Context,
+                  site: u64,
+                  offset: u64,
+                  size: u64,
+                  object: u64,
+                  bytes: u64,
+                  x: u64,
+                  y: u64,
+                  z: u64|
+     -> () {
+        let extent = Extent { offset, size, object };
+        let fault = Fault { site: site as u32, extent, bytes, global_id: [x, y, z] };
+        if checker(invocation).fault(&mut invocation.thread, fault).is_break() {
+            // No frame since the kernel's start has anything to drop.
+            early_exit::leave(invocation.exit);
+        }
+    }),
+    find: call!(|invocation: Context, address: u64, is_global: u64| -> *const Extent {
+        checker(invocation).find(address, is_global != 0)
+    }),
+    touch: call!(|invocation: Context,
+                  site: u64,
+                  item: u64,
+                  epoch: u64,
+                  start: u64,
+                  bytes: u64,
+                  object: u64|
+     -> () {
+        let (site, object, end) = (site as u32, object as u32, start + bytes);
+        checker(invocation)
+            .access(&mut invocation.thread, Access { site, object, item, epoch, start, end });
+    }),
+    release: call!(|invocation: Context, item: u64, epoch: u64, address: u64| -> () {
+        checker(invocation).release(&mut invocation.thread, item, epoch, address);
+    }),
+    acquire: call!(|invocation: Context, address: u64| -> () {
+        checker(invocation).acquire(&mut invocation.thread, address);
+    }),
+    pass: call!(|invocation: Context, address: u64, offset: u64, size: u64, object: u64| -> () {
+        invocation.thread.pass(address, Extent { offset, size, object });
+    }),
+    suspect_range: call!(|invocation: Context,
+                          site: u64,
+                          dimension: u64,
+                          global: u64,
+                          local: u64|
+     -> () {
+        checker(invocation).suspect_range(site as u32, dimension, global, local);
+    }),
+};
+
+impl Invocation {
+    fn send(&mut self, call: EventCall, event: u64) {
+        if let Some(checker) = self.checker() {
+            checker.event_call(&mut self.thread, self.context.caller, call, event);
+        }
+    }
+}
+
+fn checker<'a>(invocation: &Invocation) -> &'a Checker {
+    invocation.checker().expect("checked code has a checker")
+}
