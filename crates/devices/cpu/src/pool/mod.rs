@@ -228,7 +228,7 @@ impl Pool {
                 self.running.leave(team, context)
             }
         };
-        // Were a panic to end the thread, the thread counts would go on counting it.
+        // Were a panic to end the thread, it would still be counted as awake.
         let outcome = catch_panic(work).unwrap_or_else(|error| Some(Err(error)));
         // Letting go of a buffer may take long.
         context.job.as_mut()?.uses.clear();
