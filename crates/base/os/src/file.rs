@@ -4,7 +4,7 @@ use std::ffi::{CString, OsString};
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{IntoRawFd, RawFd};
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -72,6 +72,17 @@ pub fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 pub fn check_size(bytes: u64) -> io::Result<()> {
     let is_allowed = getrlimit(Resource::Fsize).current.is_none_or(|most| bytes <= most);
     if is_allowed { Ok(()) } else { Err(ErrorKind::FileTooLarge.into()) }
+}
+
+/// Has the disk set aside room for these bytes of `file`, which grows if need be. A write to them
+/// through a mapping then cannot find the disk full, which would raise `SIGBUS`.
+pub fn allocate(file: &File, start: u64, bytes: u64) -> io::Result<()> {
+    // The C library's function also serves file systems that lack the system call.
+    // SAFETY: the descriptor is open, and no memory is passed.
+    match unsafe { libc::posix_fallocate(file.as_raw_fd(), start as i64, bytes as i64) } {
+        0 => Ok(()),
+        error => Err(io::Error::from_raw_os_error(error)),
+    }
 }
 
 /// Whether only this user can have written a file.

@@ -30,16 +30,13 @@ const ONE_FORK: u32 = 1 << 16;
 static FORKS: AtomicU64 = AtomicU64::new(0);
 const ONE_UNDER_WAY: u64 = 1 << 32;
 
-/// The id of the process in which the latest fork began.
-static FORKING_PROCESS: AtomicU32 = AtomicU32::new(0);
-
 thread_local! {
     /// How many of the live [`ForkGuard`]s are this thread's.
     static OWN_GUARDS: Cell<u32> = const { Cell::new(0) };
-    /// Whether this thread is between the first and the last of this module's fork handlers. Those
-    /// that the application registered earlier run meanwhile, in the child too, and may call
-    /// Sluice.
-    static IS_FORKING: Cell<bool> = const { Cell::new(false) };
+    /// The parent's process id, while this thread is between the first and the last of this
+    /// module's fork handlers. Those that the application registered earlier run meanwhile, in the
+    /// child too, and may call Sluice.
+    static FORKING_FROM: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
 /// Tells a process from those that it was forked from. Unlike an id, it needs no system call.
@@ -57,12 +54,18 @@ impl Process {
     }
 
     /// The caller may be the application's handler in the child, which runs before this module's.
-    /// It may also be a signal handler in the parent, so there this uses no thread-local variable.
     #[cold]
     fn during_a_fork() -> Self {
-        if FORKING_PROCESS.load(Ordering::Relaxed) != process::id() {
+        if FORKING_FROM.get().is_some_and(|parent| parent != process::id()) {
             become_child();
         }
+        Self::as_last_recorded()
+    }
+
+    /// This one, except that a new child counts as its parent until this module's handler has run
+    /// there. It is always one load, so a signal handler may call it.
+    #[inline]
+    pub(crate) fn as_last_recorded() -> Self {
         Self(FORKS.load(Ordering::Relaxed) as u32)
     }
 
@@ -81,7 +84,8 @@ pub struct ForkGuard(PhantomData<*const ()>);
 pub fn defer_forks() -> ForkGuard {
     let own = OWN_GUARDS.get();
     // A thread that a fork is waiting for, or that is itself forking, passes a gate that is shut.
-    let enter = |gate| (gate < ONE_FORK || own > 0 || IS_FORKING.get()).then(|| gate + 1);
+    let enter =
+        |gate| (gate < ONE_FORK || own > 0 || FORKING_FROM.get().is_some()).then(|| gate + 1);
     if !poll(|| GATE.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).is_ok()) {
         GATE.fetch_add(1, Ordering::Acquire);
     }
@@ -135,8 +139,7 @@ pub extern "C" fn track_forks() {
 static CONSTRUCTOR: extern "C" fn() = track_forks;
 
 extern "C" fn before_fork() {
-    IS_FORKING.set(true);
-    FORKING_PROCESS.store(process::id(), Ordering::Relaxed);
+    FORKING_FROM.set(Some(process::id()));
     FORKS.fetch_add(ONE_UNDER_WAY, Ordering::Relaxed);
     // The gate shuts first, or busy threads would never all be outside at once.
     GATE.fetch_add(ONE_FORK, Ordering::Relaxed);
@@ -144,7 +147,7 @@ extern "C" fn before_fork() {
 }
 
 extern "C" fn in_parent() {
-    IS_FORKING.set(false);
+    FORKING_FROM.set(None);
     FORKS.fetch_sub(ONE_UNDER_WAY, Ordering::Relaxed);
     GATE.fetch_sub(ONE_FORK, Ordering::Release);
 }
@@ -152,7 +155,7 @@ extern "C" fn in_parent() {
 /// Starts the next generation and opens the gate, unless that is done. The child has only one
 /// thread so far.
 extern "C" fn become_child() {
-    if IS_FORKING.take() {
+    if FORKING_FROM.take().is_some() {
         let parents_generation = FORKS.load(Ordering::Relaxed) % ONE_UNDER_WAY;
         FORKS.store(parents_generation + 1, Ordering::Relaxed);
         GATE.store(OWN_GUARDS.get(), Ordering::Relaxed);

@@ -1,4 +1,4 @@
-//! What the system says of the host's processor and memory.
+//! What the system says of the host: its processor, its memory and its name.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -42,6 +42,11 @@ impl Machine {
                 .max(sysconf(libc::_SC_LEVEL2_CACHE_SIZE)),
         }
     }
+}
+
+/// The name of this machine on its network.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 fn sysconf(name: i32) -> u64 {

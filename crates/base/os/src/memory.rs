@@ -1,8 +1,10 @@
-//! How much memory the process may have, in its container and on its machine.
+//! Committing virtual memory, and how much the process may have in its container and on its
+//! machine.
 //!
 //! Linux limits a container's memory with *control groups* (cgroups). They form a tree of folders,
 //! in one of two versions, and a process is bound by its own group and by each ancestor of that.
 
+use std::ffi::c_void;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
@@ -58,6 +60,38 @@ pub fn can_map(bytes: usize) -> bool {
         let start = libc::mmap(null_mut(), bytes, libc::PROT_WRITE, flags, -1, 0);
         start != libc::MAP_FAILED && libc::munmap(start, bytes) == 0
     }
+}
+
+/// Puts new, zeroed pages at the `bytes` from `address`. Returns whether it could.
+///
+/// # Safety
+/// As for [`decommit`].
+pub unsafe fn commit(address: u64, bytes: u64) -> bool {
+    let (start, size) = (address as *mut c_void, bytes as usize);
+    // SAFETY: the caller owns the range, and nothing is using it.
+    unsafe {
+        // Access is allowed in a step of its own, whose failure leaves no hole in the range.
+        if !decommit(address, bytes)
+            || libc::mprotect(start, size, libc::PROT_READ | libc::PROT_WRITE) != 0
+        {
+            return false;
+        }
+        // Without huge pages it is merely slower.
+        libc::madvise(start, size, libc::MADV_HUGEPAGE);
+    }
+    true
+}
+
+/// Frees the pages at the `bytes` from `address`, which stay reserved but cannot be accessed.
+/// Returns whether it could.
+///
+/// # Safety
+/// The caller must have reserved the range, and nothing may be using it.
+pub unsafe fn decommit(address: u64, bytes: u64) -> bool {
+    let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    let start = address as *mut c_void;
+    // SAFETY: the caller owns the range, and nothing is using it.
+    unsafe { libc::mmap(start, bytes as usize, libc::PROT_NONE, flags, -1, 0) == start }
 }
 
 impl Group {

@@ -1,6 +1,7 @@
 //! A lazily made value of which each process has its own.
 //!
-//! Invariant: a forked child never uses a value that its parent's threads may have been changing.
+//! Invariant: once its fork handlers have run, a child never uses a value that its parent's threads
+//! may have been changing.
 //!
 //! A child inherits its parent's memory but not its threads, so an inherited thread pool has no
 //! threads, and an inherited mutex may stay locked for ever. Each value here is therefore tagged
@@ -19,6 +20,7 @@ use crate::Process;
 pub struct PerProcess<T: 'static> {
     /// Null, or a box that is never freed.
     slot: AtomicPtr<Slot<T>>,
+    is_for_preloaded_code: bool,
     /// Threads share the value, so this is `Sync` only if that is.
     shared: PhantomData<&'static T>,
 }
@@ -34,14 +36,26 @@ struct Slot<T: 'static> {
 impl<T> PerProcess<T> {
     /// Holds nothing yet.
     pub const fn empty() -> Self {
-        Self { slot: AtomicPtr::new(ptr::null_mut()), shared: PhantomData }
+        Self {
+            slot: AtomicPtr::new(ptr::null_mut()),
+            is_for_preloaded_code: false,
+            shared: PhantomData,
+        }
+    }
+
+    /// The same, for code that stands in for the C library's functions, and so is called from
+    /// signal handlers and from other libraries' fork handlers. Its allocator may be locked during
+    /// the latter. So a child goes on using its parent's value until this crate's own fork handler
+    /// has run, and finding the value needs no thread-local variable.
+    pub const fn for_preloaded_code() -> Self {
+        Self { is_for_preloaded_code: true, ..Self::empty() }
     }
 
     /// This process's value, if it has made one.
     #[inline]
     pub fn existing(&self) -> Option<&'static T> {
         let slot = self.slot()?;
-        if slot.owner == Process::current() { slot.value.get() } else { None }
+        if slot.owner == self.process() { slot.value.get() } else { None }
     }
 
     /// This process's value. If there is none, one thread calls `make`, and others wait for it.
@@ -70,6 +84,11 @@ impl<T> PerProcess<T> {
     }
 
     #[inline]
+    fn process(&self) -> Process {
+        if self.is_for_preloaded_code { Process::as_last_recorded() } else { Process::current() }
+    }
+
+    #[inline]
     fn slot(&self) -> Option<&'static Slot<T>> {
         // SAFETY: it is null, or a box that `own_slot` filled before it published and leaked it.
         unsafe { self.slot.load(Acquire).as_ref() }
@@ -78,7 +97,7 @@ impl<T> PerProcess<T> {
     /// This process's slot, which is put in place if need be.
     #[cold]
     fn own_slot(&self) -> &'static Slot<T> {
-        let owner = Process::current();
+        let owner = self.process();
         loop {
             let held = self.slot();
             if let Some(slot) = held

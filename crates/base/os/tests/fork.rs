@@ -5,7 +5,7 @@ use std::sync::{Barrier, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use sluice_os::{ForkSafe, defer_forks, fill_once};
+use sluice_os::{ForkSafe, PerProcess, defer_forks, fill_once};
 
 /// Forks once `change` has reached its pause, and returns whether `is_whole` held in the child.
 fn forked_during(change: impl FnOnce(&dyn Fn()) + Send, is_whole: impl Fn() -> bool) -> bool {
@@ -70,4 +70,15 @@ fn changes_that_always_overlap_do_not_keep_a_fork_out() {
         is_whole
     });
     assert!(is_whole);
+}
+
+#[test]
+fn a_child_makes_its_own_value_and_may_look_at_its_parents() {
+    static VALUES: [PerProcess<u32>; 2] = [PerProcess::empty(), PerProcess::for_preloaded_code()];
+    for value in &VALUES {
+        let get = || *value.get_or_inherit(|parents| parents.map_or(1, |number| number + 1));
+        assert_eq!(get(), 1);
+        assert!(forked_during(|pause| pause(), || value.existing().is_none() && get() == 2));
+        assert_eq!(value.existing(), Some(&1));
+    }
 }

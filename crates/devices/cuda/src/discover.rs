@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use cudarc::driver::sys::{CUcomputemode, CUdevice, CUdevice_attribute};
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
 use sluice_device::{Capabilities, Device, Error, Info, Kind, Limits, NameVersion, unique_domain};
-use sluice_sched::Process;
+use sluice_os::Process;
 
 use crate::driver::{self, DriverGuard, cuda, cuda_get};
 use crate::engine::Engine;

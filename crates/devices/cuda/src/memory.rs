@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUdevice, CUmemPool_attribute, CUmemPoolProps};
 use sluice_device::Error;
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::{cuda, cuda_get};

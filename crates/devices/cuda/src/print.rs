@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use sluice_device::{Allocation, Command, Error, Job, KernelLaunch, PRINT_BUFFER_BYTES};
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use crate::context::CurrentContext;
 use crate::pinned;

@@ -11,13 +11,13 @@
 //! pools takes its buffers from here too, with no host pages.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::c_void;
 use std::sync::Mutex;
 
 use cudarc::driver::sys::CUdevice;
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_device::Error;
-use sluice_sched::lock;
+use sluice_os::lock;
+use sluice_os::memory::{commit, decommit};
 
 use crate::context::CurrentContext;
 use crate::virtual_memory;
@@ -154,7 +154,7 @@ fn map(
     unsafe {
         virtual_memory::map(current, mapping, device, &sharing.peers)
             .inspect_err(|_| virtual_memory::free(current, mapping))?;
-        if sharing.has_host_pages && !add_host_pages(mapping) {
+        if sharing.has_host_pages && !commit(mapping.0, mapping.1) {
             unmap(current, mapping);
             return Err(Error::OutOfMemory(format!("cannot allocate {bytes} bytes of memory")));
         }
@@ -167,39 +167,8 @@ fn map(
 unsafe fn unmap(current: &CurrentContext, mapping: Mapping) {
     // SAFETY: the caller's promise.
     unsafe {
-        make_inaccessible(mapping);
+        decommit(mapping.0, mapping.1);
         virtual_memory::unmap(current, mapping);
         virtual_memory::free(current, mapping);
     }
-}
-
-/// Puts ordinary pages at the addresses. Returns whether it could.
-///
-/// # Safety
-/// As for [`make_inaccessible`].
-unsafe fn add_host_pages(mapping @ (address, bytes): Mapping) -> bool {
-    let (start, size) = (address as *mut c_void, bytes as usize);
-    // SAFETY: the caller's promise.
-    unsafe {
-        // Memory is committed in a step of its own, whose failure leaves no hole in the range.
-        if !make_inaccessible(mapping)
-            || libc::mprotect(start, size, libc::PROT_READ | libc::PROT_WRITE) != 0
-        {
-            return false;
-        }
-        // Without huge pages it is merely slower.
-        libc::madvise(start, size, libc::MADV_HUGEPAGE);
-    }
-    true
-}
-
-/// Replaces the host's pages with inaccessible ones. Returns whether it could.
-///
-/// # Safety
-/// The addresses must be reserved, and the host must not be using them.
-unsafe fn make_inaccessible((address, bytes): Mapping) -> bool {
-    let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    let start = address as *mut c_void;
-    // SAFETY: the caller's promise.
-    unsafe { libc::mmap(start, bytes as usize, libc::PROT_NONE, flags, -1, 0) == start }
 }

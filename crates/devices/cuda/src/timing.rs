@@ -5,7 +5,7 @@
 
 use cudarc::driver::sys;
 use sluice_device::Error;
-use sluice_sched::now;
+use sluice_os::now;
 
 use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::{cuda, cuda_get};

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, mpsc};
 
 use sluice_device::{Command, Error, Fill, Memory, Region};
-use sluice_sched::{Stage, lock};
+use sluice_os::lock;
+use sluice_sched::Stage;
 use stand_in::*;
 
 /// One test's load would wait for another's gated kernel.

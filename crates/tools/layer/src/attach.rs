@@ -12,12 +12,13 @@ use std::sync::{Mutex, OnceLock};
 
 use opencl_sys as cl;
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
+use sluice_os::lock;
 
 use crate::driver::{self, SLOTS, Table};
 use crate::host::modules::Module;
 use crate::host::{modules, pages};
 use crate::thread::background;
-use crate::{api, lock, output, slot};
+use crate::{api, output, slot};
 
 /// How the layer has been inserted, if at all.
 enum State {

@@ -10,10 +10,10 @@
 use std::sync::Mutex;
 
 use sluice_abi::observe::{self, Message};
+use sluice_os::PerProcess;
 use sluice_record::check::{Finding, Kind, Place, Record};
 
 use crate::Map;
-use crate::host::process::PerProcess;
 use crate::host::signals::critical::Guard;
 use crate::host::site::CallSite;
 use crate::output::Output;
@@ -46,10 +46,10 @@ struct Findings {
     launch_indices: Map<CallSite, u64>,
 }
 
-static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::new();
+static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::for_preloaded_code();
 
 fn findings() -> Guard<Findings> {
-    Guard::lock(FINDINGS.get())
+    Guard::lock(FINDINGS.get_or_default())
 }
 
 /// Starts the journal.

@@ -40,8 +40,3 @@ static ALLOCATOR: Allocator<GlobalDlmalloc> = Allocator(GlobalDlmalloc);
 
 /// No key here comes from outside the process, so speed is all that matters.
 type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
-
-/// Nothing that panics can return to the program, so no lock is ever found poisoned.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -10,12 +10,12 @@ use std::ops::Range;
 
 use opencl_sys::cl_event;
 use sluice_abi::observe;
+use sluice_os::clock;
 use sluice_record::trace::CommandId;
 
 use crate::callback::EventCallback;
 use crate::command::{CallbackId, Command};
 use crate::handles::{Handle, Reference};
-use crate::host::process;
 use crate::thread::{Side, Thread};
 
 /// The hooks with only what every observer needs: the clock, and the id of the command that the
@@ -25,7 +25,7 @@ pub const NO_HOOKS: observe::Observer = {
         Thread::current().launch.get()
     }
     extern "C" fn now() -> u64 {
-        process::now()
+        clock::monotonic()
     }
     let version = observe::VERSION;
     let (tell, slice, pending, ended, counts) = (None, None, None, None, None);

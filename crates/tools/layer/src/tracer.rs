@@ -13,22 +13,22 @@ use std::time::Duration;
 
 use opencl_sys::{self as cl, cl_event};
 use sluice_abi::observe::{self, Slice};
+use sluice_os::{PerProcess, clock, lock};
 use sluice_record::trace::{self, Child, ChildCounts, CommandId, NameId, Record, Times};
 use smallvec::SmallVec;
 
+use crate::Map;
 use crate::callback::{self, EventCallback};
 use crate::command::{Command, Work};
 use crate::driver::{self, OwnedEvent, SLOTS, ask, ask_text, next};
 use crate::handles::{Handle, Handles, Reference};
-use crate::host::process::{PerProcess, now};
 use crate::host::usage;
 use crate::in_flight::{InFlight, Queue, Scan};
 use crate::observer::{Call, Class, Object, Observer, Wait};
 use crate::output::Output;
 use crate::thread::{Thread, background};
-use crate::{Map, lock};
 
-pub static TRACER: PerProcess<Tracer> = PerProcess::new();
+static TRACER: PerProcess<Tracer> = PerProcess::for_preloaded_code();
 /// Whether Sluice has the hooks, which a forked child inherits.
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 
@@ -101,6 +101,11 @@ impl State {
 }
 
 impl Tracer {
+    /// This process's.
+    pub fn get() -> &'static Self {
+        TRACER.get_or_default()
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
@@ -170,13 +175,13 @@ impl Tracer {
 impl Observer for Tracer {
     fn kernel_hooks(&self) -> observe::Observer {
         extern "C" fn pending(command: u64, time: u64, count: u64) {
-            TRACER.get().state().output.append(&Record::Pending { command, time, count });
+            Tracer::get().state().output.append(&Record::Pending { command, time, count });
         }
         unsafe extern "C" fn slice(slice: *const Slice) {
             // SAFETY: the driver lends a slice and its name for the call.
             let (Slice { command, id, parent, enqueued, started, ended, items, thread, .. }, name) =
                 unsafe { (*slice, std::slice::from_raw_parts((*slice).name, (*slice).name_length)) };
-            let mut state = TRACER.get().state();
+            let mut state = Tracer::get().state();
             let (name, thread) = (state.name(&String::from_utf8_lossy(name)), thread as u32);
             let child =
                 Child { command, id, parent, enqueued, started, ended, items, thread, name };
@@ -184,10 +189,10 @@ impl Observer for Tracer {
         }
         extern "C" fn ended(id: CommandId, status: i32, stamps: &[u64; 3]) {
             let stamps = (status == cl::CL_COMPLETE).then_some(*stamps);
-            lock(&TRACER.get().ends.0).append(&Record::Times(Times { id, status, stamps }));
+            lock(&Tracer::get().ends.0).append(&Record::Times(Times { id, status, stamps }));
         }
         extern "C" fn counts(id: CommandId, total: u64, peak: u64) {
-            lock(&TRACER.get().ends.0).append(&Record::ChildCounts(ChildCounts {
+            lock(&Tracer::get().ends.0).append(&Record::ChildCounts(ChildCounts {
                 id,
                 total,
                 peak,
@@ -211,7 +216,7 @@ impl Observer for Tracer {
     }
 
     fn call_ended(&self, call: &Call) {
-        let (start, duration) = (call.start, now() - call.start);
+        let (start, duration) = (call.start, clock::monotonic() - call.start);
         let (thread, waits, command) = (call.thread.id(), call.waits.get(), call.command.get());
         let was_preempted = usage::was_preempted(start, start + duration);
         let mut state = self.state();
@@ -235,7 +240,7 @@ impl Observer for Tracer {
         let Some(queue) = self.queue(command.queue) else { return pass_on(event) };
         if !queue.is_hooked {
             self.scanner
-                .call_once(|| background::repeat(PERIOD, || TRACER.get().collect(usize::MAX)));
+                .call_once(|| background::repeat(PERIOD, || Tracer::get().collect(usize::MAX)));
         }
         if command.is_blocking {
             self.begin_wait(call);
@@ -300,11 +305,12 @@ impl Observer for Tracer {
     fn set_callback(&self, _: &Call, callback: EventCallback) -> i32 {
         let command = self.state().events.get(callback.event).copied().unwrap_or(0);
         callback::register(callback, move |status, run| {
-            let tracer = TRACER.get();
+            let tracer = Tracer::get();
             tracer.collect(MOST_SKIPPED);
-            let (thread, start) = (Thread::current().id(), now());
+            let (thread, start) = (Thread::current().id(), clock::monotonic());
             run();
-            let record = Record::Callback { command, status, thread, start, end: now() };
+            let record =
+                Record::Callback { command, status, thread, start, end: clock::monotonic() };
             tracer.state().output.append(&record);
         })
     }

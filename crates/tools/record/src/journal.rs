@@ -9,13 +9,12 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{Ordering, fence};
 
 use memmap2::{Mmap, MmapMut, MmapOptions};
-use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
+use sluice_os::file;
 
 const EXTENSION: &str = "journal";
 const ANNEX_EXTENSION: &str = "annex";
@@ -79,18 +78,12 @@ impl Writer {
 }
 
 fn map(path: &Path, start: u64, bytes: usize) -> io::Result<MmapMut> {
-    // Passing `ulimit -f` would be a `SIGXFSZ` in the program.
-    if getrlimit(Resource::Fsize).current.is_some_and(|most| start + bytes as u64 > most) {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
+    file::check_size(start + bytes as u64)?;
     let file = File::options().read(true).write(true).open(path)?;
     // Without this, a full disk would be a `SIGBUS` in the program.
-    // SAFETY: the descriptor is open, and no memory is passed.
-    match unsafe { libc::posix_fallocate(file.as_raw_fd(), start as i64, bytes as i64) } {
-        // SAFETY: this writer alone changes the file.
-        0 => unsafe { MmapOptions::new().offset(start).len(bytes).map_mut(&file) },
-        error => Err(io::Error::from_raw_os_error(error)),
-    }
+    file::allocate(&file, start, bytes as u64)?;
+    // SAFETY: this writer alone changes the file.
+    unsafe { MmapOptions::new().offset(start).len(bytes).map_mut(&file) }
 }
 
 /// One process's journal, for reading.

@@ -96,7 +96,7 @@ pub struct Rank {
 impl Rank {
     /// The rank with this `index` among `count`, which runs on this machine.
     pub fn here(index: usize, count: usize) -> Self {
-        let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let machine = sluice_os::machine::host_name();
         Self { index, count, machine }
     }
 }

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use sluice_device::{Allocation, Error};
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use super::Engine;
 use super::lifetime::Lease;

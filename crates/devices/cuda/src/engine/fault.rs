@@ -6,7 +6,7 @@
 use std::sync::{Arc, MutexGuard};
 
 use sluice_device::{Error, Job, KernelLaunch, Reporter, catch_panic};
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use super::{Engine, Outcome, State};
 use crate::driver::{BEYOND_RECOVERY, DriverGuard};

@@ -8,7 +8,7 @@ use std::sync::{MutexGuard, PoisonError};
 
 use sluice_abi::program::Executable;
 use sluice_device::{Error, catch_panic};
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use super::{Engine, State};
 use crate::context::CurrentContext;

@@ -13,7 +13,7 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use sluice_device::Error;
-use sluice_sched::{defer_forks, lock};
+use sluice_os::{defer_forks, lock};
 
 use super::{Engine, State};
 use crate::context::CurrentContext;

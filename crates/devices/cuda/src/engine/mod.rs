@@ -28,7 +28,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, RwLock};
 
 use sluice_device::{Error, Job};
-use sluice_sched::{Event, Fence, lock};
+use sluice_os::lock;
+use sluice_sched::{Event, Fence};
 
 use self::progress::ProgressThread;
 use self::staging::StagingThreads;

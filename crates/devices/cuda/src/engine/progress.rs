@@ -19,7 +19,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::sync::{Parker, Unparker};
 use sluice_device::Error;
-use sluice_sched::{Event, IDLE_LIFE, lock};
+use sluice_os::{IDLE_LIFE, lock};
+use sluice_sched::Event;
 
 use super::{Engine, State};
 
@@ -70,11 +71,8 @@ impl Engine {
     #[inline]
     pub(super) fn ensure_progress_thread(&'static self, _: &State) -> Result<(), Error> {
         if !self.progress_thread.is_running() {
-            sluice_sched::spawn(
-                "sluice-gpu",
-                move || while !self.give_up_on_panic(|| run(self)) {},
-            )
-            .map_err(|it| Error::no_thread(&it))?;
+            sluice_os::spawn("sluice-gpu", move || while !self.give_up_on_panic(|| run(self)) {})
+                .map_err(|it| Error::no_thread(&it))?;
             self.progress_thread.is_running.store(true, Relaxed);
         }
         Ok(())

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering;
 
 use sluice_device::Error;
-use sluice_sched::unless_held;
+use sluice_os::unless_held;
 use smallvec::SmallVec;
 
 use super::{Engine, Outcome, State};

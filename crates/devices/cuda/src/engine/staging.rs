@@ -11,7 +11,7 @@ use std::io;
 use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
 
 use sluice_device::{Command, Error, Job, Memory, Transfer, catch_panic};
-use sluice_sched::{IDLE_LIFE, lock};
+use sluice_os::{IDLE_LIFE, lock};
 
 use super::{Engine, finish};
 use crate::context::StreamHandle;
@@ -73,7 +73,7 @@ impl StagingThreads {
     /// Starts a thread, unless one is there to be woken or there are enough.
     fn ensure_thread(&'static self, engine: &'static Engine, state: &mut State) -> io::Result<()> {
         if state.idle == 0 && state.threads < (*CORES).clamp(2, MAX_THREADS) {
-            sluice_sched::spawn("sluice-stage", move || self.serve(engine))?;
+            sluice_os::spawn("sluice-stage", move || self.serve(engine))?;
             state.threads += 1;
         }
         Ok(())

@@ -16,7 +16,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use sluice_device::{Error, catch_panic};
-use sluice_sched::{IDLE_LIFE, lock};
+use sluice_os::{IDLE_LIFE, lock};
 
 use super::store::Store;
 use crate::context::Context;
@@ -51,7 +51,7 @@ impl ActiveStores {
         state.was_used = true;
         if !state.has_thread {
             let (active, guard) = (self.clone(), DriverGuard::acquire()?);
-            sluice_sched::spawn("sluice-gpu-grow", move || active.watch(&guard))
+            sluice_os::spawn("sluice-gpu-grow", move || active.watch(&guard))
                 .map_err(|cause| Error::no_thread(&cause))?;
             state.has_thread = true;
         }

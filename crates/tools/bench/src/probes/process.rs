@@ -27,10 +27,7 @@ fn status_bytes(label: &str) -> Result<f64> {
 
 /// The processor time that all threads have used.
 pub fn cpu_time() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable, and this clock always exists.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    Duration::from_nanos(sluice_os::clock::process_cpu_time())
 }
 
 /// Keeps this thread, and those that it starts, to the first `count` processors that it may use.

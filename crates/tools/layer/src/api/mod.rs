@@ -41,16 +41,16 @@ mod plain;
 use std::ffi::c_void;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
+use sluice_os::clock;
 use sluice_record::Mode;
 
 use crate::checker::Checker;
 use crate::driver::Table;
 use crate::handles::Handle;
-use crate::host::process;
 use crate::observer::{Call, Observer};
 use crate::output;
 use crate::thread::Thread;
-use crate::tracer::TRACER;
+use crate::tracer::Tracer;
 
 /// Any OpenCL object, or untyped memory.
 type Pointer = *mut c_void;
@@ -71,7 +71,7 @@ pub fn table(mut next: Table) -> Table {
 pub fn observer() -> &'static dyn Observer {
     match output::request() {
         Some((Mode::Check, _)) => Checker::get(),
-        _ => TRACER.get(),
+        _ => Tracer::get(),
     }
 }
 
@@ -79,7 +79,7 @@ impl Call {
     fn run<R>(slot: usize, function: &'static str, body: impl FnOnce(&Self) -> R) -> R {
         Thread::call_driver(|thread, caller| {
             let (waits, command) = Default::default();
-            let (observer, start) = (observer(), process::now());
+            let (observer, start) = (observer(), clock::monotonic());
             let call = Self { observer, thread, caller, slot, function, start, waits, command };
             let result = body(&call);
             observer.call_ended(&call);

@@ -12,13 +12,13 @@ use std::sync::{Mutex, Once};
 
 use opencl_sys as cl;
 use sluice_abi::observe::{OBSERVE_NAME, Observe};
+use sluice_os::lock;
 
 use super::deferred::BuildNotify;
 use super::{Call, Pointer, handles, list};
 use crate::callback::{Destructor, register_destructor};
 use crate::driver::{ask, next, queue_of};
 use crate::handles::{Handle, Reference};
-use crate::lock;
 use crate::observer::{Change, Class, Object};
 
 type ContextNotify =

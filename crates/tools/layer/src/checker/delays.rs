@@ -7,7 +7,9 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::host::process::{MILLISECOND, now, time_run};
+use sluice_os::clock;
+
+use crate::host::process::MILLISECOND;
 use crate::thread::liveness;
 
 /// A delay lasts this long at least, and longer only while another thread is still running.
@@ -50,11 +52,12 @@ pub struct Delay {
 
 impl Delay {
     pub fn begin() -> Self {
-        Self { start: now(), time_run: time_run() }
+        Self { start: clock::monotonic(), time_run: clock::process_cpu_time() }
     }
 
     pub fn is_over(self) -> bool {
-        now() - self.start > LEAST_DELAY
-            && (time_run() - self.time_run > MOST_DELAY || !liveness::is_another_running())
+        clock::monotonic() - self.start > LEAST_DELAY
+            && (clock::process_cpu_time() - self.time_run > MOST_DELAY
+                || !liveness::is_another_running())
     }
 }

@@ -33,6 +33,7 @@ use std::time::Duration;
 
 use opencl_sys::{self as cl, cl_event};
 use sluice_abi::observe;
+use sluice_os::{PerProcess, clock, lock};
 use sluice_record::trace::CommandKind;
 
 use deadlock::{Callback, Waiter};
@@ -45,17 +46,17 @@ use crate::callback::{self, EventCallback};
 use crate::command::{CallbackId, Command, Work};
 use crate::driver::{self, OwnedEvent, ask, next};
 use crate::handles::{Handle, Reference};
-use crate::host::process::{MILLISECOND, PerProcess, now};
+use crate::host::process::MILLISECOND;
 use crate::observer::{Call, Change, Class, NO_HOOKS, Object, Observer, Wait};
 use crate::order::{Node, Nodes};
 use crate::thread::{Side, registry};
-use crate::{findings, lock, watch};
+use crate::{findings, watch};
 
 /// The longest that a wait is kept from returning, for callbacks that the checker had held to
 /// start.
 const CALLBACK_START_LIMIT: u64 = 150 * MILLISECOND;
 
-static CHECKER: PerProcess<Checker> = PerProcess::new();
+static CHECKER: PerProcess<Checker> = PerProcess::for_preloaded_code();
 /// Whether the driver is Sluice, which checks kernels as they run.
 static CHECKS_KERNELS: AtomicBool = AtomicBool::new(false);
 
@@ -68,7 +69,7 @@ pub struct Checker {
 
 impl Checker {
     pub fn get() -> &'static Self {
-        CHECKER.get_or(|parent| {
+        CHECKER.get_or_inherit(|parent| {
             findings::open();
             // A child may go on with its parent's objects, though not with its commands.
             let inherited = parent.and_then(|parent| parent.objects.try_lock().ok());
@@ -177,8 +178,8 @@ impl Checker {
             let state = self.state();
             serials.clone().filter_map(|serial| state.waits.callbacks.get(&serial)).any(test)
         };
-        let (pause, limit) = (Duration::from_micros(20), now() + CALLBACK_START_LIMIT);
-        while any(|callback| !callback.has_started) && now() < limit {
+        let (pause, limit) = (Duration::from_micros(20), clock::monotonic() + CALLBACK_START_LIMIT);
+        while any(|callback| !callback.has_started) && clock::monotonic() < limit {
             std::thread::sleep(pause);
         }
         let delay = Delay::begin();

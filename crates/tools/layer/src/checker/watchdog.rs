@@ -8,10 +8,11 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use sluice_os::{PerProcess, clock, lock};
+
 use super::{Checker, State};
 use crate::host::alarms;
-use crate::host::process::{self, MILLISECOND, PerProcess, now};
-use crate::lock;
+use crate::host::process::{self, MILLISECOND};
 use crate::thread::{background, liveness};
 
 /// How often it looks for held callbacks that are due.
@@ -64,8 +65,8 @@ impl Checker {
 
     /// How long no thread has been able to go on, if it is time to look. Otherwise 0.
     fn stalled_for(&self) -> u64 {
-        static STALL: PerProcess<Mutex<Stall>> = PerProcess::new();
-        let (mut stall, time) = (lock(STALL.get()), now());
+        static STALL: PerProcess<Mutex<Stall>> = PerProcess::for_preloaded_code();
+        let (mut stall, time) = (lock(STALL.get_or_default()), clock::monotonic());
         if time < stall.looked_at + SAMPLING_PERIOD {
             return 0;
         }

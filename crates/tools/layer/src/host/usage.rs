@@ -26,14 +26,13 @@ pub fn was_preempted(start: u64, end: u64) -> bool {
     if end - before.taken_at < PERIOD {
         return false;
     }
-    // SAFETY: zeros are valid for both structures, and each call only fills its own.
-    let (clock, usage) = unsafe {
-        let (mut clock, mut usage) = std::mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut clock);
+    let busy = sluice_os::clock::own_cpu_time();
+    // SAFETY: zeros are a valid `rusage`, and the call only fills it.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
-        (clock, usage)
+        usage
     };
-    let busy = clock.tv_sec as u64 * 1_000_000_000 + clock.tv_nsec as u64;
     LAST.set(Usage { taken_at: end, busy, sleeps: usage.ru_nvcsw });
     usage.ru_nvcsw == before.sleeps && busy.wrapping_sub(before.busy) < (end - start) / 2
 }

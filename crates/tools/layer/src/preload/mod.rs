@@ -47,6 +47,7 @@ static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn loaded() {
         NEXT_FREE.store(modules::next_function(c"free").unwrap_or(0), Ordering::Relaxed);
         threads::find_functions();
+        process::follow_forks();
         if is_checking() && !is_programs_free_seen() {
             watch::note_free_is_unseen();
         }

@@ -4,24 +4,24 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use sluice_os::{PerProcess, lock};
+
 use super::{Side, Thread};
-use crate::host::process::PerProcess;
-use crate::lock;
 
 type Task = fn();
 
 /// The process's one repeated task, until it exits.
-static TASK: PerProcess<Mutex<Option<Task>>> = PerProcess::new();
+static TASK: PerProcess<Mutex<Option<Task>>> = PerProcess::for_preloaded_code();
 
 /// Runs `task` on a thread of its own after each `pause`, and once more as the process exits. That
 /// is before the driver, which was loaded earlier, takes itself apart.
 pub fn repeat(pause: Duration, task: Task) {
-    *lock(TASK.get()) = Some(task);
+    *lock(TASK.get_or_default()) = Some(task);
     // SAFETY: it only registers a function, which lasts as long as the process.
     unsafe { libc::atexit(stop_repeating) };
     spawn(move || {
         // The lock is held while the task runs, so that the last run cannot overlap another.
-        let run_once = || lock(TASK.get()).as_ref().map(|task| task());
+        let run_once = || lock(TASK.get_or_default()).as_ref().map(|task| task());
         while run_once().is_some() {
             std::thread::sleep(pause);
         }
@@ -32,7 +32,7 @@ pub fn repeat(pause: Duration, task: Task) {
 pub extern "C" fn stop_repeating() {
     let thread = Thread::current();
     if !thread.is_interrupted() {
-        thread.run_unwatched(|| lock(TASK.get()).take().map(|task| task()));
+        thread.run_unwatched(|| lock(TASK.get_or_default()).take().map(|task| task()));
     }
 }
 
@@ -42,19 +42,5 @@ pub fn spawn(body: impl FnOnce() + Send + 'static) {
         Thread::current().set_side(Side::Background);
         body();
     };
-    let _ =
-        with_signals_blocked(|| std::thread::Builder::new().name("sluice-layer".into()).spawn(run));
-}
-
-/// Runs `body` with every signal blocked. A thread that it starts inherits that mask.
-fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
-    // SAFETY: an empty set is all zeros, and each call only reads and fills the sets.
-    unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        let result = body();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
-    }
+    let _ = sluice_os::thread::spawn_background("sluice-layer", run);
 }

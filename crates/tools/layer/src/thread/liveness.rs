@@ -9,6 +9,7 @@ use std::fs;
 use std::time::Duration;
 
 use libc::{SIGALRM, SIGCHLD};
+use sluice_os::clock;
 
 use super::{Side, Thread, registry};
 use crate::host::{alarms, pages, process};
@@ -36,7 +37,7 @@ impl Activity {
             system_call: system_call(thread).map(|(number, _)| number),
             is_in_opencl: registry::side_of(thread) == Side::Driver,
             wakeups: wakeups(thread).unwrap_or(0),
-            time_run: process::time_run_by(thread),
+            time_run: clock::thread_cpu_time(thread),
         }
     }
 

@@ -26,6 +26,7 @@ pub use status::Side;
 use status::{State, Status};
 
 use crate::host::locals::locals;
+use crate::host::process;
 use crate::host::signals::actions;
 use crate::host::site::{CallSite, RecentSites};
 use crate::output;
@@ -250,8 +251,7 @@ impl Thread {
 }
 
 /// Makes the `pthread` key whose destructor frees a thread's record, and registers a handler for
-/// forks. It must be called after the registry's first use, since the fork handler that resets the
-/// registry has to run before this one.
+/// forks. That runs after the one which gives the child a registry of its own.
 fn new_key() -> libc::pthread_key_t {
     unsafe extern "C" fn ended(thread: *mut c_void) {
         // SAFETY: it is the box that `begin` made, and the key no longer holds it.
@@ -269,6 +269,7 @@ fn new_key() -> libc::pthread_key_t {
             thread.register();
         }
     }
+    process::follow_forks();
     let mut key = 0;
     // SAFETY: they fill `key`, and register handlers that last as long as the process.
     unsafe {

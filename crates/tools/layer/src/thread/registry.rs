@@ -7,9 +7,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+use sluice_os::{PerProcess, lock};
+
 use super::status::{Side, State, Status};
-use crate::host::process::{self, PerProcess};
-use crate::{Map, lock, watch};
+use crate::host::process;
+use crate::{Map, watch};
 
 /// The system lists a thread for a moment after it has ended, so this many are remembered.
 const REMEMBERED_ENDS: usize = 256;
@@ -21,7 +23,7 @@ struct Registry {
     ended: std::collections::VecDeque<u32>,
 }
 
-static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::new();
+static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::for_preloaded_code();
 /// How many threads have been asked for, and have not added themselves yet.
 static STARTING: AtomicUsize = AtomicUsize::new(0);
 /// Whether a thread has been found that never added itself.
@@ -29,11 +31,11 @@ static HAS_UNKNOWN: AtomicBool = AtomicBool::new(false);
 static IS_CONCURRENT: AtomicBool = AtomicBool::new(false);
 
 pub fn add(id: u32, status: Arc<Status>) {
-    lock(REGISTRY.get()).threads.insert(id, status);
+    lock(REGISTRY.get_or_default()).threads.insert(id, status);
 }
 
 pub fn remove(id: u32) {
-    let mut registry = lock(REGISTRY.get());
+    let mut registry = lock(REGISTRY.get_or_default());
     registry.threads.remove(&id);
     registry.ended.truncate(REMEMBERED_ENDS - 1);
     registry.ended.push_front(id);
@@ -41,7 +43,7 @@ pub fn remove(id: u32) {
 
 /// Whose code a thread is running. One that is not listed is taken to run the program's.
 pub fn side_of(id: u32) -> Side {
-    lock(REGISTRY.get()).threads.get(&id).map_or(Side::Program, |status| status.side())
+    lock(REGISTRY.get_or_default()).threads.get(&id).map_or(Side::Program, |status| status.side())
 }
 
 /// A thread is about to be made. Until [`started`], it is not taken for an unknown one.
@@ -74,7 +76,7 @@ pub fn forked() {
 /// Tells every thread but `own` that there is a new watch. Reports a gap in the check if one of the
 /// program's threads will not see it.
 pub fn announce_watch(own: u32) {
-    let registry = lock(REGISTRY.get());
+    let registry = lock(REGISTRY.get_or_default());
     let mut is_any_unwatched = false;
     for (&id, status) in registry.threads.iter().filter(|(id, _)| **id != own) {
         status.request(id);
@@ -99,6 +101,6 @@ fn has_unknown_thread() -> bool {
     if STARTING.load(SeqCst) > 0 {
         return false;
     }
-    let Registry { threads, ended } = &*lock(REGISTRY.get());
+    let Registry { threads, ended } = &*lock(REGISTRY.get_or_default());
     ids.iter().any(|id| !threads.contains_key(id) && !ended.contains(id))
 }

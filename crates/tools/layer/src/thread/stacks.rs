@@ -149,14 +149,6 @@ unsafe extern "C" fn call_on_stack(
 }
 
 fn own_stack() -> Range<u64> {
-    let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are used only once they have been filled.
-    unsafe {
-        let mut attributes = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-            libc::pthread_attr_getstack(&attributes, &mut start, &mut bytes);
-            libc::pthread_attr_destroy(&mut attributes);
-        }
-    }
-    start as u64..start as u64 + bytes as u64
+    let Range { start, end } = sluice_os::thread::stack_bounds();
+    start as u64..end as u64
 }

@@ -7,7 +7,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
-use crate::host::process::{MILLISECOND, now};
+use sluice_os::clock;
+
+use crate::host::process::MILLISECOND;
 
 /// The bucket's capacity.
 const ALLOWANCE: i64 = 1500 * MILLISECOND as i64;
@@ -51,7 +53,7 @@ impl Budget {
 
     /// Refills the bucket, and returns what it holds.
     fn left(&self) -> i64 {
-        let time = now();
+        let time = clock::monotonic();
         let earned = time.saturating_sub(self.topped_up.swap(time, Relaxed)) / SHARE;
         let left = (self.left.load(Relaxed) + earned as i64).min(ALLOWANCE);
         self.left.store(left, Relaxed);
@@ -70,10 +72,10 @@ impl Budget {
 
     /// Runs `work`, and charges the time that it takes.
     pub fn timed<R>(&self, work: impl FnOnce() -> R) -> R {
-        let start = now();
+        let start = clock::monotonic();
         let result = work();
         // A thread that was not running has cost nothing.
-        self.left.fetch_sub((now() - start).min(MILLISECOND) as i64, Relaxed);
+        self.left.fetch_sub((clock::monotonic() - start).min(MILLISECOND) as i64, Relaxed);
         result
     }
 }

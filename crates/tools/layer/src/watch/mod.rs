@@ -26,9 +26,9 @@ use std::sync::{Arc, Mutex};
 
 pub use keys::Keys;
 use report::Use;
+use sluice_os::PerProcess;
 
 use crate::host::pages::{self, PAGE_BYTES};
-use crate::host::process::PerProcess;
 use crate::host::signals::critical::Guard;
 use crate::host::site::CallSite;
 use crate::order::Node;
@@ -98,8 +98,8 @@ pub struct Table {
 
 /// Locks the table. Signals that could run the program's handlers wait until it is unlocked.
 pub fn table() -> Guard<Table> {
-    static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
-    Guard::lock(TABLE.get())
+    static TABLE: PerProcess<Mutex<Table>> = PerProcess::for_preloaded_code();
+    Guard::lock(TABLE.get_or_default())
 }
 
 /// Whether there is no watch.

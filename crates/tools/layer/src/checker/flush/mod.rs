@@ -13,6 +13,7 @@ mod reaction;
 
 use std::sync::Arc;
 
+use sluice_os::clock;
 use sluice_record::check::Kind;
 
 use polls::{Polls, Verdict};
@@ -23,7 +24,7 @@ use crate::Map;
 use crate::callback::EventCallback;
 use crate::driver::OwnedEvent;
 use crate::findings::{self, Mistake, Report};
-use crate::host::process::{MILLISECOND, now};
+use crate::host::process::MILLISECOND;
 use crate::host::site::CallSite;
 use crate::order::{HappensBefore, Id, Node, QueueId};
 use crate::thread::Thread;
@@ -205,7 +206,7 @@ impl FlushCheck {
             node,
             serial,
             site,
-            since: now(),
+            since: clock::monotonic(),
             thread: Thread::current().id(),
             wakeups: 0,
             was_occupied: false,
@@ -252,10 +253,10 @@ impl FlushCheck {
             let Some(queue) = order.unflushed(&held.node) else { return false };
             // Time behind an unset user event does not count, since no flush would help.
             if !held.node.is_placed() {
-                held.since = now();
+                held.since = clock::monotonic();
                 return false;
             }
-            let (waited, site) = (now() - held.since, held.site.clone());
+            let (waited, site) = (clock::monotonic() - held.since, held.site.clone());
             let serial = Some(held.serial);
             let is_own = |it: &Suspect| it.callback == serial;
             // Report it once, as a suspect.

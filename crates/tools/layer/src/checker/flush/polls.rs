@@ -4,8 +4,10 @@
 //! Polls are counted in *runs*, during which nothing is added to the command's queue. A long run is
 //! a stall, unless another thread might still flush.
 
+use sluice_os::clock;
+
 use super::OTHER_THREADS_GRACE;
-use crate::host::process::{MILLISECOND, now};
+use crate::host::process::MILLISECOND;
 use crate::order::{Id, QueueId};
 use crate::thread::{Thread, liveness};
 
@@ -50,7 +52,7 @@ impl Polls {
     pub fn add(&mut self, newest_command: Id) -> Verdict {
         if self.run.newest_command != newest_command {
             self.runs = self.runs.saturating_add(1);
-            self.run = Run { newest_command, since: now(), ..Run::default() };
+            self.run = Run { newest_command, since: clock::monotonic(), ..Run::default() };
         }
         self.run.count = self.run.count.saturating_add(1);
         match self.run.is_stall() {
@@ -63,7 +65,7 @@ impl Polls {
 
 impl Run {
     fn is_stall(&mut self) -> bool {
-        let waited = now() - self.since;
+        let waited = clock::monotonic() - self.since;
         let can_another_proceed = || liveness::can_another_proceed(Thread::current().id());
         (self.count >= MOST_POLLS || self.count >= FEW_POLLS && waited > POLLING_TIME)
             && (waited > OTHER_THREADS_GRACE

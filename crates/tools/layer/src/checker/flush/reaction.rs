@@ -5,7 +5,9 @@
 //! released it. If the thread that set it then calls OpenCL promptly, it was awaiting the callback,
 //! and would have hung on a driver that needs the flush.
 
-use crate::host::process::{MILLISECOND, now};
+use sluice_os::clock;
+
+use crate::host::process::MILLISECOND;
 use crate::thread::Thread;
 use crate::thread::liveness::Activity;
 
@@ -42,7 +44,7 @@ impl Reaction {
     pub fn callback_starts(&mut self) {
         if let Self::Released(waiter) = *self {
             let activity = Activity::of(waiter.thread);
-            *self = Self::Started(waiter, now(), activity);
+            *self = Self::Started(waiter, clock::monotonic(), activity);
         }
     }
 

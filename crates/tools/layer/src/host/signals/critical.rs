@@ -82,7 +82,7 @@ pub struct Guard<T: 'static> {
 impl<T> Guard<T> {
     pub fn lock(mutex: &'static Mutex<T>) -> Self {
         let _section = Section::enter();
-        Self { guard: crate::lock(mutex), _section }
+        Self { guard: sluice_os::lock(mutex), _section }
     }
 }
 
