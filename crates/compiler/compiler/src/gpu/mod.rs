@@ -18,6 +18,7 @@ mod entry;
 mod grid_stride;
 mod machine;
 mod maths;
+mod narrow_integers;
 mod nested;
 pub mod on_cpu;
 mod pointers;
@@ -69,6 +70,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
     maths::select_instructions(&module);
+    narrow_integers::widen(&module);
     copies::split(&module);
     for LoweredKernel { kernel, .. } in kernels.iter().filter(|it| !it.kernel.enqueues) {
         let specialised = kernel.specialised_entries.iter().map(|entry| entry.symbol(kernel));

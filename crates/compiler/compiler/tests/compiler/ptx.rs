@@ -217,3 +217,18 @@ fn an_absolute_difference_is_one_instruction() {
     let ptx = assembled(source, "", 90);
     assert!(ptx.contains("sad.u32") && ptx.contains("sad.s32"), "{ptx}");
 }
+
+#[test]
+fn narrow_indices_are_neither_merged_nor_added_in_16_bits() {
+    for ty in ["char", "uchar", "short", "ushort"] {
+        let source = format!(
+            "kernel void run(global const int *table, global int *out) {{
+                {ty} at = *out;
+                *out = table[({ty})(at + 7)] - table[({ty})(at + 1)];
+            }}"
+        );
+        let ptx = assembled(&source, "", 90);
+        let is_merged = ptx.contains("+24]") || ptx.contains("+-24]");
+        assert!(!is_merged && !ptx.contains("add.s16"), "{ptx}");
+    }
+}

@@ -152,3 +152,21 @@ fn relaxed_maths_may_start_from_infinity(cl: &Cl) {
         assert_eq!(out[..32], (7..39).collect::<Vec<_>>(), "{step}");
     }
 }
+
+test!(a_narrow_index_wraps);
+fn a_narrow_index_wraps(cl: &Cl) {
+    let table = cl.buffer(&(0..1 << 18).collect::<Vec<i32>>());
+    for (ty, top) in [("char", 127), ("uchar", 255), ("short", 32_767), ("ushort", 65_535)] {
+        let kernel = cl.kernel(&format!(
+            "kernel void run(global const int *table, global int *out) {{
+                global const int *middle = table + (1 << 17);
+                {ty} at = out[get_global_id(0)] | {top} - 7;
+                out[get_global_id(0)] = middle[({ty})(at + 1)] - middle[at];
+            }}"
+        ));
+        let out = cl.buffer(&[5, 6, 7, 0]);
+        cl.run(kernel.args(&[&table, &out]), 4);
+        let span = if ty.ends_with("char") { 255 } else { 65_535 };
+        assert_eq!(cl.read(&out), [1, 1, -span, 1], "{ty}");
+    }
+}

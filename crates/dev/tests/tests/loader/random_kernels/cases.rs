@@ -74,7 +74,7 @@ fn small_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
 
 fn case(
     kernel: &Kernel,
-    [mut global, local]: [[usize; 2]; 2],
+    [mut global, mut local]: [[usize; 2]; 2],
     is_plain: bool,
     random: &mut StdRng,
 ) -> Case {
@@ -82,6 +82,10 @@ fn case(
         (all[kernel.along], all[across(kernel.along)]) = (along, other);
         all
     };
+    // A GPU's groups are at most this deep in dimension 2.
+    if kernel.along == 2 {
+        local[0] = local[0].min(64);
+    }
     let (mut offset, mut shift) = ([0; 3], None);
     if is_plain {
         global = [0, 1].map(|dim| global[dim].max(local[dim]) / local[dim] * local[dim]);
