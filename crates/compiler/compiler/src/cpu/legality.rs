@@ -9,7 +9,7 @@ use super::analysis::{Cfg, Divergence, Node, Scope, Shape};
 use super::spin_waits;
 use super::target::Target;
 use crate::cfg::Loop;
-use crate::ir::{Block, Opcode, Type, Value};
+use crate::ir::{AtomicOp, Block, Opcode, Type, Value};
 use crate::vectorised::ScalarReason;
 
 /// A work-item function in the form that the vectoriser takes, with its analyses.
@@ -61,6 +61,35 @@ impl Analysis {
             outermost.is_some_and(|around| spin_waits::controls_branch(found, self.holds(around)))
         };
         self.cfg.instructions().any(waits)
+    }
+
+    /// Whether one lane may be waiting for another of its own vector, as for a lock, which yielding
+    /// cannot cure. A loop that retries a compare-and-swap, or takes tickets from a counter, is
+    /// lock-free and so always ends.
+    pub fn may_wait_within_vector(&self) -> bool {
+        let retries =
+            |poll: Value| poll.is(Opcode::LLVMAtomicCmpXchg) && !poll.operand(1).is_constant();
+        let takes_ticket = |poll: Value| {
+            poll.is(Opcode::LLVMAtomicRMW)
+                && matches!(
+                    poll.atomic_op(),
+                    AtomicOp::LLVMAtomicRMWBinOpAdd | AtomicOp::LLVMAtomicRMWBinOpSub
+                )
+                && !poll.operand(1).is_zero()
+        };
+        let waits = |around: &Loop| {
+            let blocks = (around.header..around.end).filter_map(|node| self.cfg.block(node));
+            let mut polls: Vec<_> = blocks.flat_map(Block::instructions).collect();
+            polls.retain(|&found| spin_waits::polls_memory(found) && !takes_ticket(found));
+            if polls.iter().any(|&poll| retries(poll)) {
+                polls.retain(|&poll| !retries(poll) && !poll.is(Opcode::LLVMLoad));
+            }
+            polls.into_iter().any(|poll| spin_waits::controls_branch(poll, self.holds(around)))
+        };
+        self.cfg
+            .loops()
+            .iter()
+            .any(|around| self.divergence.is_divergent(around.end) && waits(around))
     }
 
     /// Whether a loop that only some lanes run has a uniform branch on what it reads. If that is

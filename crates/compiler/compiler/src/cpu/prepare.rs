@@ -12,8 +12,8 @@ use sluice_abi::program::Kernel;
 
 use super::build::lies_in;
 use super::placeholder::Placeholder;
-use super::private;
 use super::target::Target;
+use super::{private, spin_waits};
 use crate::ir::{Builder, Value};
 use crate::{Error, Primitive, Result, local_variables};
 
@@ -22,6 +22,7 @@ use crate::{Error, Primitive, Result, local_variables};
 pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) -> Result<()> {
     private::gather(target, item);
     item.forget_scopes();
+    spin_waits::mark_fenced_polls(item);
     kernel.private_bytes = private::bytes(target, item);
     let local_bytes = local_variables::place(target.module, item, |offset| {
         let builder = Builder::at_start(item);

@@ -62,6 +62,32 @@ pub fn dependents(mut work: Vec<Value>, inside: &impl Fn(Block) -> bool) -> Hash
     reached
 }
 
+/// Makes polls of the plain loads that steer a loop with a fence and no barrier. Programs for
+/// OpenCL C 1.x wait in that way, with `mem_fence` in place of `volatile`.
+pub fn mark_fenced_polls(item: Value) {
+    let mut fences = item.instructions();
+    fences.retain(|found| found.is(Opcode::LLVMFence));
+    let cycles = if fences.is_empty() { HashMap::new() } else { cycles(item) };
+    let fenced: HashSet<_> = fences.iter().filter_map(|fence| cycles.get(&fence.block())).collect();
+    for cycle in fenced {
+        let inside = |block| cycles.get(&block) == Some(cycle);
+        let blocks = item.blocks().into_iter().filter(|&block| inside(block));
+        let body: Vec<_> = blocks.flat_map(Block::instructions).collect();
+        if body.iter().any(|&found| Primitive::called_by(found) == Some(Primitive::Barrier)) {
+            continue;
+        }
+        let leaves = |found: &Value| {
+            found.condition().is_some() && !found.successors().into_iter().all(inside)
+        };
+        for load in body.into_iter().filter(|&found| is_plain_read(found)) {
+            let is_private = origin(load.operand(0)).is(Opcode::LLVMAlloca);
+            if !is_private && dependents(vec![load], &inside).iter().any(leaves) {
+                load.set_volatile(true);
+            }
+        }
+    }
+}
+
 /// Whether `barrier` is a yield. Work-items reach it apart, and those that wait at a real barrier
 /// must wait for them.
 pub fn is_yield(barrier: Value) -> bool {

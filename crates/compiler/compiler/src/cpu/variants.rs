@@ -122,8 +122,12 @@ pub fn plan(
     // The plan must see private arrays as the vectoriser will.
     let sample = with_lanes(target, item, register);
     let analysis = Analysis::of(target, sample, register).and_then(|analysis| {
-        // Only whole sub-groups are promised progress, so a kernel that sizes them gets that size.
-        if kernel.required_sub_group.is_none() && analysis.may_wait() {
+        // Scalar code is the safest place for any wait, but cannot meet a required sub-group size.
+        let needs_scalar_code = match kernel.required_sub_group {
+            Some(_) => analysis.may_wait_within_vector(),
+            None => analysis.may_wait(),
+        };
+        if needs_scalar_code {
             return Err(ScalarReason::MayWait);
         }
         inspect(&analysis);

@@ -115,3 +115,12 @@ fn an_item_may_wait_by_way_of_memory(cl: &Cl) {
         if (me == 63) atomic_add(&shared, 7);";
     assert_eq!(first_group(cl, body)[0], 7);
 }
+
+test!(an_item_may_wait_with_a_fence_in_place_of_volatile.only(Devices::Cpu));
+fn an_item_may_wait_with_a_fence_in_place_of_volatile(cl: &Cl) {
+    let body = "
+        if (me == 63) atomic_xchg(&shared, 7);
+        for (int spins = 0; !shared && spins < 1 << 20; spins++) mem_fence(CLK_LOCAL_MEM_FENCE);
+        out[me] = shared;";
+    assert_eq!(first_group(cl, body), [7; 64]);
+}

@@ -219,6 +219,24 @@ fn a_required_sub_group_size_is_met_or_refused(cl: &Cl) {
     }
 }
 
+test!(a_lock_is_refused_where_sub_groups_must_run_in_step.only(Devices::Cpu));
+fn a_lock_is_refused_where_sub_groups_must_run_in_step(cl: &Cl) {
+    let build = |body: &str| {
+        let head = "__attribute__((intel_reqd_sub_group_size(8))) kernel void run(global int *n)";
+        cl.try_program(format!("{head} {{ {body} }}"), "")
+    };
+    let log = build("while (atomic_xchg(n + 1, 1)) {} ++*n; atomic_xchg(n + 1, 0);").unwrap_err();
+    assert!(log.contains("a loop may wait for another work-item"), "{log}");
+    for lock_free in [
+        "int old; do old = *(volatile global int *)n; while (atomic_cmpxchg(n, old, old + 1) != old);",
+        "while (atomic_inc(n + 1) < 16) atomic_inc(n);",
+    ] {
+        let count = cl.zeroed::<i32>(2);
+        cl.run(build(lock_free).unwrap().kernel("run").args(&[&count]), 16);
+        assert_eq!(cl.read(&count)[0], 16, "{lock_free}");
+    }
+}
+
 test!(a_parent_is_told_what_its_child_sees);
 fn a_parent_is_told_what_its_child_sees(cl: &Cl) {
     let _queue = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);
@@ -284,6 +302,10 @@ fn a_sub_group_may_spin_until_another_acts(cl: &Cl) {
     ];
     let sizes = ["", "__attribute__((intel_reqd_sub_group_size(32)))"];
     for (look, size) in looks.into_iter().flat_map(|look| sizes.map(|size| (look, size))) {
+        // Its lanes could be waiting for each other, which a required size rules out.
+        if look.starts_with("atomic_add") && !size.is_empty() {
+            continue;
+        }
         let kernel = cl.kernel(&format!(
             "__attribute__((noinline)) int look(local volatile int *turn) {{ return *turn; }}
             {size} kernel void run(global int *out) {{

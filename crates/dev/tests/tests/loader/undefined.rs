@@ -118,8 +118,10 @@ fn signed_integers_wrap(cl: &Cl) {
     let hash = |me: i32| (me + 1).wrapping_mul(1_103_515_245).wrapping_add(12345);
     let helpers = "int hash(int me) { return ((me & 31) + 1) * 1103515245 + 12345; }
         bool overflows(int x) { return x + 100 < x; }";
-    let cases: [(&str, &dyn Fn(i32) -> i32); 5] = [
+    let cases: [(&str, &dyn Fn(i32) -> i32); 7] = [
         ("hash(me) < 0", &|me| (hash(me) < 0).into()),
+        ("({ int h = (me % 2 + 3) * 1000000000; h >= 0 && h < 10 ? out[h] : h < 0; })", &|_| 1),
+        ("({ int n = 0; for (int i = INT_MAX - me; i > 0 && n < 99; i++) n++; n; })", &|me| me + 1),
         ("hash(me) % 1000", &|me| hash(me) % 1000),
         ("(long)hash(me) >> 32", &|me| hash(me) >> 31),
         ("overflows(INT_MAX - 110 + me + out[63])", &|me| (me > 10).into()),

@@ -56,12 +56,18 @@ fn restore(mut work: Vec<Value>, follows: impl Fn(Value) -> bool) {
     let mut seen = HashSet::new();
     while let Some(value) = work.pop() {
         if value.is_instruction() && follows(value) && seen.insert(value) {
-            if value.metadata(WAS_SIGNED).is_some() {
+            if value.metadata(WAS_SIGNED).is_some() && !has_huge_constant(value) {
                 value.set_no_signed_wrap(true);
             }
             work.extend(value.operands());
         }
     }
+}
+
+/// Whether an operand is a constant that suggests a hash or a test for overflow, and no index.
+fn has_huge_constant(arithmetic: Value) -> bool {
+    let is_huge = |operand: Value| operand.as_int().is_some_and(|it| it.unsigned_abs() >= 1 << 24);
+    arithmetic.operands().into_iter().any(is_huge)
 }
 
 /// The integers that are compared to decide whether a loop ends.
@@ -77,7 +83,10 @@ fn loop_bounds(function: Value) -> Vec<Value> {
     while let Some(condition) = conditions.pop() {
         use Opcode::*;
         match condition.opcode().filter(|_| seen.insert(condition)) {
-            Some(LLVMICmp) => bounds.extend(condition.operands()),
+            // A test of the sign needs no flag, and may be waiting for an overflow.
+            Some(LLVMICmp) if !matches!(condition.operand(1).as_int(), Some(0 | -1)) => {
+                bounds.extend(condition.operands());
+            }
             Some(LLVMAnd | LLVMOr | LLVMXor | LLVMSelect | LLVMPHI) => {
                 conditions.extend(condition.operands());
             }
