@@ -24,13 +24,16 @@ pub mod memory;
 mod mutex;
 mod per_process;
 pub mod process;
+mod shared_object;
 mod spin_lock;
 pub mod sync;
 pub mod thread;
+pub mod topology;
 
 pub use fork::{ForkGuard, Process, defer_forks, fill_once, track_forks};
 pub use fork_safe::ForkSafe;
 pub use mutex::{lock, unless_held};
+pub use shared_object::SharedObject;
 pub use spin_lock::{SpinGuard, SpinLock, reset_without_drop};
 pub use sync::{PerProcess, now, spawn};
 pub use thread::{IDLE_LIFE, spawn_scoped};

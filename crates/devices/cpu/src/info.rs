@@ -3,8 +3,7 @@
 use sluice_abi::compile::Simd;
 use sluice_abi::cpu::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
 use sluice_device::{Capabilities, Info, Kind, Limits, NameVersion};
-
-use crate::os::Machine;
+use sluice_os::machine::Machine;
 
 pub fn describe(cores: usize, simd: Simd) -> Info {
     let machine = Machine::probe();

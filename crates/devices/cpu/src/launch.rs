@@ -11,7 +11,8 @@ use std::sync::{Arc, OnceLock};
 
 use sluice_abi::launch::Launch;
 use sluice_device::{ArgumentBlock, Error, KernelLaunch};
-use sluice_sched::{Completion, now};
+use sluice_os::now;
+use sluice_sched::Completion;
 
 use crate::arch;
 use crate::module::{Code, CpuModule};

@@ -2,8 +2,8 @@
 //!
 //! A command goes from `submit` to the `pool`, and the thread that takes it there starts it in
 //! `command`. Work that several threads can share becomes a team: a plain `launch`, a large
-//! `transfer`, or a `nested` launch with all its descendants. What is particular to Linux is in
-//! `os` and `topology`, and to x86-64 in `arch`.
+//! `transfer`, or a `nested` launch with all its descendants. What is particular to x86-64 is in
+//! `arch`.
 
 mod arch;
 mod autotune;
@@ -14,10 +14,7 @@ mod local_size;
 mod memory;
 mod module;
 mod nested;
-mod os;
 mod pool;
-mod shared_object;
-mod topology;
 mod transfer;
 mod workspace;
 
@@ -28,15 +25,16 @@ use sluice_abi::program::Executable;
 use sluice_device::{
     AffinityDomain, Allocation, Command, Device, Error, Info, Job, Memory, Module, Partitioner,
 };
-use sluice_sched::{Callbacks, Domain, Event, PerProcess};
+use sluice_os::PerProcess;
+use sluice_os::affinity::Affinity;
+use sluice_os::topology::Shared;
+use sluice_sched::{Callbacks, Domain, Event};
 use sluice_settings::{Settings, Threads, Width};
 
 use crate::memory::Buffer;
 pub use crate::memory::free_spare_memory;
 use crate::module::CpuModule;
-use crate::os::Affinity;
 use crate::pool::Pool;
-use crate::topology::Shared;
 
 /// Makes a CPU device. It starts no thread until it has work.
 pub fn device(settings: &Settings) -> &'static dyn Device {

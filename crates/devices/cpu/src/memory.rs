@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 use memmap2::{Advice, MmapMut};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_device::{Allocation, Error};
-use sluice_sched::{PerProcess, lock};
+use sluice_os::{PerProcess, lock};
 
 const HUGE_PAGE: usize = 2 << 20;
 /// Mappings of up to this much in all are kept for reuse. Array libraries make and release a buffer

@@ -9,10 +9,10 @@ use sluice_abi::cpu::{Entry, MAX_GROUP_ITEMS};
 use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_device::{Error, KernelLaunch, Module};
 use sluice_kernel_checks::InterceptedProgram;
+use sluice_os::SharedObject;
 
 use crate::autotune::Autotuner;
 use crate::local_size;
-use crate::shared_object::SharedObject;
 
 /// The least that the last cache is taken to hold, since some systems do not say.
 const LEAST_CACHE_BYTES: u64 = 8 << 20;
@@ -55,8 +55,12 @@ impl CpuModule {
             let cause = cause.source().unwrap_or(cause);
             Error::OutOfResources(format!("cannot load the program's code: {cause}"))
         };
-        // SAFETY: the compiler's shared objects run nothing when loaded or unloaded.
-        let object = unsafe { SharedObject::load(executable) }.map_err(|e| failed(&*e))?;
+        let (file, has_variables) =
+            (executable.file.as_deref(), executable.program.variable_bytes > 0);
+        // SAFETY: the compiler's shared objects run nothing when loaded or unloaded, and the cache
+        // has checked that the file holds this one.
+        let object = unsafe { SharedObject::load(&executable.code, file, has_variables) };
+        let object = object.map_err(|e| failed(&*e))?;
         let entry = |name: &str| {
             // SAFETY: each such symbol is an `Entry`, and the module keeps the object loaded.
             let entry =

@@ -33,7 +33,8 @@ use cudarc::driver::sys::CUdevice;
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
 use sluice_device::{Allocation, Device, Error, Info, Job, Lease, Memory, Module};
-use sluice_sched::{Domain, Event, Process};
+use sluice_os::Process;
+use sluice_sched::{Domain, Event};
 
 pub use discover::{Survey, discover, survey};
 use engine::Engine;
@@ -106,7 +107,7 @@ impl Device for Gpu {
         if !self.description.is_inherited() && !self.engine.is_started() {
             // If there is no thread to be had, the first use starts the engine.
             let own = self.engine.lease();
-            let _ = sluice_sched::spawn("sluice-gpu-start", move || drop(own.start()));
+            let _ = sluice_os::spawn("sluice-gpu-start", move || drop(own.start()));
         }
         Some(Box::new(lease))
     }

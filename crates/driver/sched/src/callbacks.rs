@@ -7,7 +7,7 @@
 //! So only Sluice's threads run callbacks. A device's thread may run a lone callback itself, which
 //! is quickest. All others are queued for one thread, the *runner*, which takes them in order, so a
 //! long chain of callbacks that trigger each other needs no stack. While the runner sleeps, a
-//! device's idle thread may run one in its place, as an [`Errand`], which saves waking it.
+//! device's idle thread may run one in its place, as a [`DeferredCallback`], which saves waking it.
 //!
 //! A callback may block, perhaps for something that a later one would bring about. So while any
 //! wait behind one that is running, a *watchdog* thread looks on, and becomes the runner if that
@@ -75,7 +75,7 @@ impl Callbacks {
 
     /// Takes a lone callback for another of Sluice's threads to run, if it would otherwise wait for
     /// the runner to wake. In any other case the callbacks go to the runner.
-    pub fn into_errand(mut self) -> Option<Errand> {
+    pub fn into_deferred(mut self) -> Option<DeferredCallback> {
         if self.0.len() != 1 {
             return None;
         }
@@ -86,26 +86,26 @@ impl Callbacks {
             return None;
         }
         (state.sequence, state.is_deferred_pending) = (state.sequence + 1, true);
-        Some(Errand { queue, sequence: state.sequence, callback: self.0.pop_front() })
+        Some(DeferredCallback { queue, sequence: state.sequence, callback: self.0.pop_front() })
     }
 }
 
 /// A callback that is next in order, and is to be run by a thread other than the runner. Later ones
 /// wait for it. If it is dropped unrun, it goes back to the front of the queue.
-pub struct Errand {
+pub struct DeferredCallback {
     queue: &'static CallbackQueue,
     sequence: u64,
     callback: Option<(Callback, Status)>,
 }
 
-impl Errand {
+impl DeferredCallback {
     /// Runs it. Only a thread that Sluice owns may call this, and only with no lock held.
     pub fn run(mut self) {
         self.callback.take().into_iter().for_each(call);
     }
 }
 
-impl Drop for Errand {
+impl Drop for DeferredCallback {
     fn drop(&mut self) {
         let mut state = lock(&self.queue.state);
         // The watchdog may have stopped waiting for this one, and another may have begun.
@@ -183,7 +183,8 @@ struct State {
     /// How many callbacks were found stuck since none last waited, up to [`MAX_HALVINGS`].
     halvings: u32,
     has_watchdog: bool,
-    /// Whether later callbacks are waiting for an [`Errand`]. The runner is then absent or asleep.
+    /// Whether later callbacks are waiting for a [`DeferredCallback`]. The runner is then absent or
+    /// asleep.
     is_deferred_pending: bool,
 }
 

@@ -23,7 +23,7 @@ mod queue;
 mod recent;
 mod status;
 
-pub use callbacks::{Callbacks, Errand, Reservation};
+pub use callbacks::{Callbacks, DeferredCallback, Reservation};
 pub use event::node::HostWrite;
 pub use event::{Completion, Event};
 pub use failure::Failure;

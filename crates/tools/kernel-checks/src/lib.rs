@@ -28,7 +28,7 @@ use sluice_abi::checks::Extent;
 use sluice_abi::cpu::Entry;
 use sluice_abi::program::Program;
 use sluice_device::{Command, Job, KernelLaunch};
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use self::check::{CheckedProgram, Checker, Outcome};
 use self::invocation::Invocation;

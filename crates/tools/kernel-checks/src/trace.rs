@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use sluice_abi::launch::Range;
 use sluice_abi::observe::{MAX_SLICES, Observer, Slice};
 use sluice_device::Observed;
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use super::Tag;
 

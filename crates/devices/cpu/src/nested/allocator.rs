@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard};
 
 use memmap2::{Advice, MmapMut};
-use sluice_sched::{PerProcess, lock};
+use sluice_os::{PerProcess, lock};
 
 use super::free_list::{BATCH, CentralFreeList, LocalFreeList};
 use crate::memory::Buffer;

@@ -11,7 +11,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use sluice_sched::sync::{AtomicPtr, AtomicUsize, Mutex, lock};
+use sluice_os::sync::{AtomicPtr, AtomicUsize, Mutex, lock};
 
 const FIRST_CAPACITY: usize = if cfg!(models) { 2 } else { 64 };
 
@@ -70,7 +70,7 @@ impl<T> Deque<T> {
     /// Gives `take` the older half, oldest first, but at most `limit`. It takes none rather than
     /// wait for the lock.
     pub fn steal(&self, limit: usize, take: impl FnMut(NonNull<T>)) {
-        let Some(ring) = sluice_sched::unless_held(self.ring.try_lock()) else { return };
+        let Some(ring) = sluice_os::unless_held(self.ring.try_lock()) else { return };
         let front = self.front.load(Relaxed);
         let end = front + (self.back.load(Acquire) - front).div_ceil(2).min(limit);
         (front..end).map(|position| ring.get(position)).for_each(take);

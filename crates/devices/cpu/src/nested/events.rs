@@ -14,8 +14,8 @@ use std::num::NonZeroU32;
 use std::sync::atomic;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-use sluice_sched::now;
-use sluice_sched::sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, lock};
+use sluice_os::now;
+use sluice_os::sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, lock};
 
 use super::EventId;
 use super::child::{EdgeRef, NewChild};

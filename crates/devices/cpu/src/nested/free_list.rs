@@ -6,7 +6,7 @@
 
 use std::sync::Mutex;
 
-use sluice_sched::lock;
+use sluice_os::lock;
 
 /// How many items are made at once.
 pub const BATCH: usize = if cfg!(models) { 4 } else { 64 };

@@ -28,8 +28,9 @@ use std::sync::{Arc, OnceLock};
 use crossbeam_utils::CachePadded;
 use sluice_abi::launch::{Launch, Range};
 use sluice_device::{ArgumentBlock, Error, KernelLaunch, Nested};
-use sluice_sched::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard};
-use sluice_sched::{Completion, now};
+use sluice_os::now;
+use sluice_os::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard};
+use sluice_sched::Completion;
 
 use self::allocator::{Allocator, ThreadCache};
 use self::child::Child;

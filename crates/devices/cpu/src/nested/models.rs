@@ -10,8 +10,9 @@ use sluice_abi::cpu::{NestedCalls, Worker};
 use sluice_abi::launch::{Launch, Range};
 use sluice_abi::nested::{ChildRequest, NO_WAIT, WAIT_KERNEL};
 use sluice_device::{ArgumentBlock, Command, KernelLaunch, Nested};
-use sluice_sched::sync::{Probe, check};
-use sluice_sched::{Event, spawn};
+use sluice_os::spawn;
+use sluice_os::sync::{Probe, check};
+use sluice_sched::Event;
 
 use super::NestedLaunch;
 use super::deque::Deque;

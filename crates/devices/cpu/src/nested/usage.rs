@@ -10,9 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 use sluice_device::ChildCounts;
-use sluice_sched::sync::{AtomicI64, AtomicU64};
-
-use crate::os;
+use sluice_os::memory;
+use sluice_os::sync::{AtomicI64, AtomicU64};
 
 /// A worker flushes when it is this far from the totals. That is more than a parent kernel enqueues
 /// before it is paused for its children to run, so in a steady state nobody writes to the totals.
@@ -105,7 +104,8 @@ impl Usage {
         }
         // A deque doubles as it grows, and cannot fail to. Asking of free memory is slow.
         let wanted = step + held / 4;
-        os::can_map(wanted as usize) && (held < LONGEST_STEP || os::can_spare(wanted as u64))
+        memory::can_map(wanted as usize)
+            && (held < LONGEST_STEP || memory::can_spare(wanted as u64))
     }
 
     pub fn count_refusal(&self) {

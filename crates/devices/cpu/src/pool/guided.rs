@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use sluice_sched::sync::AtomicU64;
+use sluice_os::sync::AtomicU64;
 
 /// The iterations `0..count` of a loop, each of which goes to exactly one thread.
 pub struct GuidedSchedule {

@@ -11,15 +11,15 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use sluice_sched::sync::{AtomicBool, Mutex, lock};
-use sluice_sched::{Callbacks, Errand};
+use sluice_os::sync::{AtomicBool, Mutex, lock};
+use sluice_sched::{Callbacks, DeferredCallback};
 
 use super::Pool;
 
 /// Room for one callback, which can be polled without its lock.
 #[derive(Default)]
 pub struct CallbackSlot {
-    callback: Mutex<Option<Errand>>,
+    callback: Mutex<Option<DeferredCallback>>,
     is_full: AtomicBool,
 }
 
@@ -29,7 +29,7 @@ impl CallbackSlot {
     }
 
     /// Returns what it held.
-    pub fn replace(&self, callback: Option<Errand>) -> Option<Errand> {
+    pub fn replace(&self, callback: Option<DeferredCallback>) -> Option<DeferredCallback> {
         let mut held = lock(&self.callback);
         self.is_full.store(callback.is_some(), SeqCst);
         std::mem::replace(&mut held, callback)
@@ -40,7 +40,7 @@ impl Pool {
     /// Has a searching worker run `due`, if that is quicker than the usual way.
     pub fn call_back(&self, due: Callbacks) {
         if self.counts.get().searching() > 0
-            && let Some(callback) = due.into_errand()
+            && let Some(callback) = due.into_deferred()
         {
             drop(self.callback_slot.replace(Some(callback)));
             self.release_unclaimed_callback();

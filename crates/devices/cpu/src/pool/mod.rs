@@ -33,8 +33,9 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use sluice_device::{Error, Job, catch_panic};
+use sluice_os::affinity::Affinity;
+use sluice_os::sync::AtomicUsize;
 use sluice_sched::Callbacks;
-use sluice_sched::sync::AtomicUsize;
 
 pub use self::guided::GuidedSchedule;
 use self::handoff::CallbackSlot;
@@ -43,7 +44,6 @@ use self::sleep::Sleepers;
 pub use self::team::{Length, Role, SHORT_NANOS, SharedWork};
 use self::team::{RunningJobs, Team};
 use self::thread_counts::{AtomicThreadCounts, ThreadCounts};
-use crate::os::Affinity;
 use crate::workspace::Workspace;
 
 /// How long an idle thread polls before it sleeps: a few times what waking it would take.

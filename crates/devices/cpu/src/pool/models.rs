@@ -8,11 +8,12 @@
 use std::sync::Arc;
 
 use sluice_device::{Command, Error, Job, Memory, Region, Reporter, Transfer};
-use sluice_sched::sync::{Mutex, Probe, check, let_time_pass, lock};
-use sluice_sched::{Completion, Event, PerProcess, Stage, Work};
+use sluice_os::PerProcess;
+use sluice_os::affinity::Affinity;
+use sluice_os::sync::{Mutex, Probe, check, let_time_pass, lock};
+use sluice_sched::{Completion, Event, Stage, Work};
 
 use super::{GuidedSchedule, Length, Outcome, Pool, Role, SharedWork, ThreadContext};
-use crate::os::Affinity;
 use crate::workspace::Workspace;
 
 /// A pool whose idle threads do not poll, since that only puts off what is of interest.

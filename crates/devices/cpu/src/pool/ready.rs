@@ -13,8 +13,9 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use sluice_device::Job;
-use sluice_sched::sync::{AtomicU64, AtomicUsize, Mutex, lock, thread_local};
-use sluice_sched::{Event, unless_held};
+use sluice_os::sync::{AtomicU64, AtomicUsize, Mutex, lock, thread_local};
+use sluice_os::unless_held;
+use sluice_sched::Event;
 
 use super::Task;
 

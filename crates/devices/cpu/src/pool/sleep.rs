@@ -13,12 +13,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
 use sluice_device::Error;
-use sluice_sched::IDLE_LIFE;
-use sluice_sched::sync::thread::{self, Thread};
-use sluice_sched::sync::{AtomicBool, Instant, Mutex, lock};
+use sluice_os::sync::thread::{self, Thread};
+use sluice_os::sync::{AtomicBool, Instant, Mutex, lock};
+use sluice_os::{IDLE_LIFE, spawn};
 
 use super::{Pool, ThreadCounts};
-use crate::os;
 
 /// How often the monitor looks, and so the longest that a misjudged launch runs on one core.
 const MONITOR_INTERVAL: Duration = Duration::from_micros(500);
@@ -60,11 +59,17 @@ impl Pool {
     /// would run the ready jobs, so they fail.
     #[cold]
     fn wake(&'static self) {
+        // A new worker gets the pool's affinity, even if the application has since pinned the
+        // thread that starts it.
+        let run = move || {
+            self.affinity.bind(0);
+            (self.worker)(self);
+        };
         let sleeper = lock(&self.sleepers.stack).pop();
         if let Some(unparker) = sleeper {
             unparker.is_notified.store(true, Release);
             unparker.thread.unpark();
-        } else if let Err(cause) = os::spawn(self.affinity, move || (self.worker)(self))
+        } else if let Err(cause) = spawn("sluice-cpu", run)
             && self.counts.remove(ThreadCounts::SEARCHING_WORKER).workers() == 0
         {
             let error = Error::no_thread(&cause);

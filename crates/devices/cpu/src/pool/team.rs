@@ -12,8 +12,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock, PoisonError};
 
 use sluice_device::{Error, Job, catch_panic};
-use sluice_sched::sync::{AtomicUsize, Mutex, RwLock, lock};
-use sluice_sched::{Completion, Event, now, unless_held};
+use sluice_os::sync::{AtomicUsize, Mutex, RwLock, lock};
+use sluice_os::{now, unless_held};
+use sluice_sched::{Completion, Event};
 
 use super::{Outcome, ThreadContext};
 use crate::workspace::Workspace;
@@ -139,7 +140,7 @@ impl RunningJobs {
         if team.members.fetch_sub(1, AcqRel) > 1 {
             // It may come straight back for work that another holds, which a model must let run.
             #[cfg(models)]
-            sluice_sched::sync::thread::yield_now();
+            sluice_os::sync::thread::yield_now();
             return None;
         }
         self.edit(|teams| teams.retain(|other| !Arc::ptr_eq(other, &team)));

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use sluice_sched::sync::AtomicU64;
+use sluice_os::sync::AtomicU64;
 
 /// A count of each kind of thread, or a change to those counts.
 #[derive(Clone, Copy)]

@@ -8,12 +8,13 @@
 use std::cell::Cell;
 use std::hint;
 
-use sluice_sched::sync::thread;
-use sluice_sched::{Event, now};
+use sluice_os::now;
+use sluice_os::sync::thread;
+use sluice_os::thread::stack_left;
+use sluice_sched::Event;
 
 use super::{POLLS_PER_ROUND, Pool, ROUNDS_PER_YIELD, Start, Task, ThreadContext, ThreadCounts};
 use crate::arch::FloatMode;
-use crate::os;
 use crate::workspace::Workspace;
 
 /// A thread with less stack than this runs no kernels.
@@ -31,7 +32,7 @@ struct Waiter {
 impl Pool {
     /// Works toward `event` until it has ended, or there has been nothing to do for a while.
     pub fn help(&'static self, event: &Event, start: impl Start) {
-        if os::stack_left() < STACK_BYTES && !cfg!(models) {
+        if stack_left() < STACK_BYTES && !cfg!(models) {
             return;
         }
         let mut waiter = Waiter::enter(self);

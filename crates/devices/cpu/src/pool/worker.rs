@@ -18,8 +18,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{hint, ptr};
 
-use sluice_sched::now;
-use sluice_sched::sync::{thread, thread_local};
+use sluice_os::now;
+use sluice_os::sync::{thread, thread_local};
 
 use super::sleep::Unparker;
 use super::{

@@ -27,7 +27,7 @@ use sluice_abi::checks::{Caller, Extent};
 use sluice_abi::nested::NO_WAIT;
 use sluice_abi::program::Kernel;
 use sluice_device::{KernelLaunch, Observed};
-use sluice_sched::lock;
+use sluice_os::lock;
 
 pub use self::bounds::Fault;
 use self::bounds::Faults;

@@ -21,7 +21,7 @@ use sluice_abi::cpu::{NestedCalls, Worker};
 use sluice_abi::early_exit::{self, Exit};
 use sluice_abi::launch::Launch;
 use sluice_abi::nested::ChildRequest;
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use super::check::{self, Checker, ThreadState};
 use super::{Monitor, Progress, TAG_WORDS, Tag};

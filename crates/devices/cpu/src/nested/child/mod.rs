@@ -26,7 +26,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use sluice_abi::launch::Range;
-use sluice_sched::sync::{AtomicBool, AtomicPtr, AtomicU64};
+use sluice_os::sync::{AtomicBool, AtomicPtr, AtomicU64};
 
 pub use self::piece::Piece;
 pub use self::waiting::{Edge, EdgeRef, NewChild, WaitingChildren, WaitingList};

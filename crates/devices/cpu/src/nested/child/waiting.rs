@@ -9,7 +9,7 @@
 use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
 
-use sluice_sched::sync::{AtomicBool, AtomicPtr, AtomicU64};
+use sluice_os::sync::{AtomicBool, AtomicPtr, AtomicU64};
 
 use super::{Child, ChildSpec, Header, Kind, give_up};
 use crate::nested::allocator::{Chunk, SizeClass};

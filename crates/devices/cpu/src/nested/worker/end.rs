@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use sluice_sched::now;
+use sluice_os::now;
 
 use super::{NestedWorker, cost};
 use crate::nested::child::{Child, ChildRef, Kind, WaitingList};

@@ -10,7 +10,7 @@
 //! then run before the next piece does, so few are pending at once.
 
 use sluice_abi::launch::Launch;
-use sluice_sched::now;
+use sluice_os::now;
 
 use super::NestedWorker;
 use crate::nested::Stopped;

@@ -8,7 +8,7 @@
 use std::hint;
 use std::sync::atomic::Ordering::Relaxed;
 
-use sluice_sched::now;
+use sluice_os::now;
 
 use super::NestedWorker;
 use crate::nested::task::Task;

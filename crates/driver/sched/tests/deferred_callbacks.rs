@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
-use sluice_sched::{Callbacks, Errand, Event, Stage};
+use sluice_sched::{Callbacks, DeferredCallback, Event, Stage};
 
 const LONG: Duration = Duration::from_secs(60);
 
@@ -20,27 +20,27 @@ fn sending(number: u32, to: &Sender<u32>) -> Callbacks {
     due(move || to.send(number).unwrap())
 }
 
-/// There is no errand until the runner has gone back to sleep.
-fn errand(callbacks: Callbacks) -> Errand {
-    while due(|| ()).into_errand().map(Errand::run).is_none() {
+/// No callback can be deferred until the runner has gone back to sleep.
+fn deferred(callbacks: Callbacks) -> DeferredCallback {
+    while due(|| ()).into_deferred().map(DeferredCallback::run).is_none() {
         thread::sleep(Duration::from_millis(10));
     }
-    callbacks.into_errand().unwrap()
+    callbacks.into_deferred().unwrap()
 }
 
 #[test]
-fn an_errand_runs_once_and_cannot_hold_up_the_rest_for_good() {
+fn a_deferred_callback_runs_once_and_cannot_hold_up_the_rest_for_good() {
     let (sender, heard) = mpsc::channel();
     let next = || heard.recv_timeout(LONG).unwrap();
 
-    errand(sending(1, &sender)).run();
+    deferred(sending(1, &sender)).run();
     assert_eq!(heard.try_recv(), Ok(1));
 
-    drop(errand(sending(2, &sender)));
+    drop(deferred(sending(2, &sender)));
     assert_eq!(next(), 2);
 
-    let stuck = errand(sending(4, &sender));
-    assert!(sending(3, &sender).into_errand().is_none(), "there is one turn");
+    let stuck = deferred(sending(4, &sender));
+    assert!(sending(3, &sender).into_deferred().is_none(), "there is one turn");
     assert_eq!(next(), 3);
     stuck.run();
     assert_eq!(next(), 4);

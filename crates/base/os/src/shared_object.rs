@@ -1,26 +1,27 @@
-//! Loads a program's code with the system's loader, which tells `gdb` and `perf` of it.
+//! Loads an OpenCL program's native code with the system's loader, which tells `gdb` and `perf` of
+//! it.
 //!
 //! Invariant: no two instances of a program share its variables.
 //!
-//! `perf` reads symbols after the process has ended, so code is loaded from its file in the cache
-//! where that can be done. But the loader maps a file only once. So a program with variables uses
-//! the file only if, under a lock, it is not yet loaded, and otherwise gets a copy in memory.
+//! `perf` reads symbols after the process has ended, so code is loaded from its file in the disk
+//! cache where that can be done. But the loader maps a file only once. So a program with variables
+//! uses the file only if, under a lock, it is not yet loaded, and otherwise gets a copy in memory.
 //!
 //! Forks are deferred while the loader works, since a child could not use one that was half done.
 
 use std::error::Error;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use libloading::Library;
 use libloading::os::unix;
-use rustix::process::{Resource, getrlimit};
-use sluice_abi::program::Executable;
-use sluice_sched::{defer_forks, lock};
+
+use crate::{defer_forks, file, lock};
 
 /// One instance of a program's code.
 pub struct SharedObject {
@@ -30,24 +31,33 @@ pub struct SharedObject {
 }
 
 impl SharedObject {
+    /// Loads `code`, from the file at `path` if there is one and that can be done. `has_variables`
+    /// says whether the code has writable data, of which each instance needs its own.
+    ///
     /// # Safety
-    /// The code must be a shared object that is safe to load and unload.
-    pub unsafe fn load(executable: &Executable) -> Result<Self, Box<dyn Error>> {
-        let _deferral = defer_forks();
+    /// `code` must be a shared object that is safe to load and unload, and the file must hold it.
+    pub unsafe fn load(
+        code: &[u8],
+        path: Option<&Path>,
+        has_variables: bool,
+    ) -> Result<Self, Box<dyn Error>> {
+        let _no_forks = defer_forks();
         // SAFETY: the caller vouches for the code.
         unsafe {
-            Self::from_file(executable).map_or_else(|| Self::from_memory(&executable.code), Ok)
+            match path.and_then(|path| Self::from_file(path, has_variables)) {
+                Some(object) => Ok(object),
+                None => Self::from_memory(code),
+            }
         }
     }
 
+    /// The loaded library, in which to look up symbols.
     pub fn library(&self) -> &Library {
         &self.library
     }
 
-    unsafe fn from_file(executable: &Executable) -> Option<Self> {
+    unsafe fn from_file(path: &Path, has_variables: bool) -> Option<Self> {
         static LOADING: Mutex<()> = Mutex::new(());
-        let path = executable.file.as_deref()?;
-        let has_variables = executable.program.variable_bytes > 0;
         let _alone = has_variables.then(|| lock(&LOADING));
         // SAFETY: the file holds the code that the caller vouches for.
         let open = |flags| unsafe { unix::Library::open(Some(path), libc::RTLD_NOW | flags) }.ok();
@@ -62,15 +72,9 @@ impl SharedObject {
         const SCARCE_DESCRIPTORS: i32 = 256;
         static LOADED: AtomicU64 = AtomicU64::new(1);
 
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"sluice".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error().into());
-        }
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        let mut file = unsafe { File::from_raw_fd(descriptor) };
-        // The write's signal would end the application.
-        if getrlimit(Resource::Fsize).current.is_some_and(|most| code.len() as u64 > most) {
+        let mut file = file::in_memory("sluice")?;
+        let descriptor = file.as_raw_fd();
+        if file::check_size(code.len() as u64).is_err() {
             return Err("its code is larger than `ulimit -f` allows".into());
         }
         file.write_all(code)?;
@@ -85,13 +89,13 @@ impl SharedObject {
         let path = format!("/proc/{}/fd/{steps}{descriptor}", owner.display());
         // SAFETY: the caller vouches for the code.
         let library = ManuallyDrop::new(unsafe { Library::new(path) }?);
-        Ok(Self { library, _file: (file.as_raw_fd() < SCARCE_DESCRIPTORS).then_some(file) })
+        Ok(Self { library, _file: (descriptor < SCARCE_DESCRIPTORS).then_some(file) })
     }
 }
 
 impl Drop for SharedObject {
     fn drop(&mut self) {
-        let _deferral = defer_forks();
+        let _no_forks = defer_forks();
         // SAFETY: this is its last use.
         unsafe { ManuallyDrop::drop(&mut self.library) };
     }
