@@ -150,3 +150,16 @@ pub(crate) fn read_number(path: impl AsRef<Path>) -> Option<u64> {
 pub fn os_string(bytes: Vec<u8>) -> OsString {
     OsString::from_vec(bytes)
 }
+
+/// Writes to C's `stdout` and flushes that. Sharing the stream keeps the bytes in order with what
+/// the application has printed.
+pub fn write_to_c_stdout(bytes: &[u8]) {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: `bytes` has this length, and the C library locks its stream.
+    unsafe {
+        libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), stdout);
+        libc::fflush(stdout);
+    }
+}

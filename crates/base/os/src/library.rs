@@ -1,6 +1,6 @@
 //! Shared libraries, and where they are.
 
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -22,4 +22,18 @@ pub fn own_path() -> PathBuf {
     };
     let path = Path::new(OsStr::from_bytes(name.to_bytes()));
     path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+/// How many times any library has been unloaded from this process.
+pub fn count_unloads() -> u64 {
+    unsafe extern "C" fn read(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
+        // SAFETY: the C library passes a whole description, and `to` is the count below.
+        unsafe { to.cast::<u64>().write((*info).dlpi_subs) };
+        // Every library's description has the same count, so this stops the walk.
+        1
+    }
+    let mut count = 0u64;
+    // SAFETY: the callback has the right type, and `count` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(read), (&raw mut count).cast()) };
+    count
 }

@@ -5,7 +5,7 @@ use sluice_abi::language::{EXTENSIONS, FEATURES};
 use xshell::cmd;
 
 use crate::workspace::Workspace;
-use crate::{cycles, setup, standalone};
+use crate::{cycles, portability, setup, standalone};
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     let shell = &workspace.shell;
@@ -14,6 +14,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
 
     cmd!(shell, "cargo fmt --all --check").run()?;
     cycles::check(workspace)?;
+    portability::check(workspace)?;
     let c_family = workspace.sources(&["c", "cl", "cpp", "h", "hpp"])?;
     cmd!(shell, "clang-format-22 --dry-run --Werror {c_family...}").run()?;
     let scripts = workspace.sources(&["sh"])?;

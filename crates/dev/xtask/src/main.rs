@@ -7,6 +7,7 @@ mod fuzz;
 mod lint;
 mod models;
 mod notice;
+mod portability;
 mod promises;
 mod setup;
 mod soak;

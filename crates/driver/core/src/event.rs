@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use opencl_sys::{CL_COMMAND_USER, CL_COMPLETE, CL_QUEUED, CL_RUNNING, CL_SUBMITTED};
 use sluice_device::{ChildCounts, Nested};
+use sluice_os::SpinLock;
 use sluice_sched::{
-    BriefLock, Completion, Failure, Profile, Reservation, Stage, Status, Witness,
-    await_notifications,
+    Completion, CompletionHook, Failure, Profile, Reservation, Stage, Status, await_notifications,
 };
 
 use crate::error::failure_error;
@@ -30,7 +30,7 @@ pub struct Event {
 
 enum Origin {
     Command { queue: Arc<Queue>, kind: u32, nested: Option<Arc<Nested>> },
-    User { context: Arc<Context>, completion: BriefLock<Option<Box<Completion>>> },
+    User { context: Arc<Context>, completion: SpinLock<Option<Box<Completion>>> },
 }
 
 impl Event {
@@ -44,7 +44,7 @@ impl Event {
         let (node, completion) = sluice_sched::Event::manual();
         Self::new(
             node,
-            Origin::User { context, completion: BriefLock::new(Some(completion.into())) },
+            Origin::User { context, completion: SpinLock::new(Some(completion.into())) },
         )
     }
 
@@ -172,7 +172,7 @@ impl Event {
 
 /// Has the process's observer, if it wants to, hear how the command being enqueued went.
 #[inline]
-pub(crate) fn witness() -> Option<Witness> {
+pub(crate) fn completion_hook() -> Option<CompletionHook> {
     fn tell(name: u64, profile: &Profile, failure: Option<Failure>) {
         let status = status_code(failure.map_or(Status::Reached(Stage::Ended), Status::Failed));
         if let Some(ended) = sluice_device::observer().and_then(|observer| observer.ended) {
@@ -180,7 +180,7 @@ pub(crate) fn witness() -> Option<Witness> {
         }
     }
     let observer = sluice_device::observer().filter(|observer| observer.ended.is_some())?;
-    Some(Witness { name: (observer.command)(), tell })
+    Some(CompletionHook { id: (observer.command)(), call: tell })
 }
 
 fn status_code(status: Status) -> i32 {

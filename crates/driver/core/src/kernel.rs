@@ -11,7 +11,7 @@ use sluice_abi::image::{self, ImageType};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel as Description};
 use sluice_device::{ArgumentBlock, Module};
-use sluice_sched::{BriefGuard, BriefLock};
+use sluice_os::{SpinGuard, SpinLock};
 use smallvec::{SmallVec, smallvec};
 
 use crate::context::memory::{Access, Accesses, Mode};
@@ -28,7 +28,7 @@ pub struct Kernel {
     pub header: Header,
     /// `None` where the program is not built. Some is present, and all have the same parameters.
     per_device: PerDevice<Option<DeviceKernel>>,
-    arguments: BriefLock<Arguments>,
+    arguments: SpinLock<Arguments>,
     program: Attachment,
 }
 
@@ -102,7 +102,7 @@ impl Kernel {
         require(alike == modules.iter().flatten().count(), Error::InvalidKernelDefinition)?;
 
         let description = first.description();
-        let arguments = BriefLock::new(Arguments {
+        let arguments = SpinLock::new(Arguments {
             block: smallvec![0; description.argument_bytes as usize / size_of::<u64>()],
             bindings: vec![Binding::Unset; description.arguments.len()],
             indirect: Vec::new(),
@@ -121,7 +121,7 @@ impl Kernel {
         Arc::new(Self {
             header: Header::default(),
             per_device: self.per_device.clone(),
-            arguments: BriefLock::new(self.arguments().clone()),
+            arguments: SpinLock::new(self.arguments().clone()),
             program: self.program.clone(),
         })
     }
@@ -238,7 +238,7 @@ impl Kernel {
 
     /// No thread may set arguments while another uses the kernel. So if one held these at a fork
     /// and the child goes on to use them, it was only reading.
-    fn arguments(&self) -> BriefGuard<'_, Arguments> {
+    fn arguments(&self) -> SpinGuard<'_, Arguments> {
         self.arguments.lock(|_| ())
     }
 

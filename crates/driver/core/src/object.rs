@@ -4,7 +4,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use sluice_sched::{ForkSafe, Reservation, notify};
+use sluice_os::ForkSafe;
+use sluice_sched::{Reservation, notify};
 
 use crate::{Error, Result};
 

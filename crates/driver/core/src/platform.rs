@@ -11,8 +11,8 @@ use opencl_sys::{
 };
 use sluice_abi::observe::Observer;
 use sluice_device::Kind;
+use sluice_os::fill_once;
 use sluice_program_cache::Builder;
-use sluice_sched::fill_once;
 use sluice_settings::{DeviceKind, Settings};
 
 use crate::device::Backend;
@@ -100,7 +100,8 @@ impl Platform {
         &self.sources.last().expect("the host is always a source").devices()[0]
     }
 
-    /// The devices that answer a request for `types`, the preferred first. The first is the default.
+    /// The devices that answer a request for `types`, the preferred first. The first is the
+    /// default.
     pub fn devices(&self, types: u64) -> Result<Vec<&Arc<Device>>> {
         // The request is for all types, or for some that the specification defines.
         let is_known = types & !(NAMED_TYPES | CL_DEVICE_TYPE_DEFAULT) == 0;
@@ -135,8 +136,8 @@ impl Platform {
         }
     }
 
-    /// The one `cl_device_type` that a device reports. A CPU that stands in for every type says that
-    /// it is a GPU, since programs that list all devices nearly always keep only those.
+    /// The one `cl_device_type` that a device reports. A CPU that stands in for every type says
+    /// that it is a GPU, since programs that list all devices nearly always keep only those.
     pub fn type_of(&self, device: &Device) -> u64 {
         let kind = device.info().kind;
         if kind != Kind::Cpu || self.only != Some(Kind::Cpu) {

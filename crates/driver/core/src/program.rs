@@ -15,8 +15,8 @@ use std::thread;
 use opencl_sys::{CL_BUILD_ERROR, CL_BUILD_IN_PROGRESS, CL_BUILD_NONE, CL_BUILD_SUCCESS};
 use sluice_abi::compile::Target;
 use sluice_device::{Module, catch_panic};
+use sluice_os::{ForkSafe, Process, spawn_scoped};
 use sluice_program_cache::{Binary, Builder, Built, Kind, OptionError, Product};
-use sluice_sched::{ForkSafe, Process, spawn_scoped};
 
 use crate::index::{DeviceIndex, PerDevice};
 use crate::{Context, Device, Error, Header, Result, require};

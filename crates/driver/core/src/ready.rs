@@ -47,7 +47,7 @@ impl Ready {
             Self::Job(backend, job) => unsafe { backend.submit(job) },
             // The function may take any time, or block, so it borrows no other thread.
             Self::Call(function, uses, completion) => {
-                let _ = sluice_sched::spawn("sluice-native", || {
+                let _ = sluice_os::spawn("sluice-native", || {
                     completion.running();
                     function();
                     drop(uses);

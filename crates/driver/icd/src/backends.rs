@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use sluice_core::{DeviceSource, Platform};
 use sluice_device::Kind;
-use sluice_sched::fill_once;
+use sluice_os::fill_once;
 
 /// The process's platform.
 pub fn the_platform() -> &'static Platform {

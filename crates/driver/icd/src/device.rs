@@ -250,7 +250,7 @@ fn release(device: Arc<Device>) -> Result<()> {
 #[entry(clGetDeviceAndHostTimer)]
 fn timers(_: Arc<Device>, device_time: Out<u64>, host_time: Out<u64>) -> Result<()> {
     require(device_time.is_wanted() && host_time.is_wanted(), Error::InvalidValue)?;
-    let now = sluice_sched::now();
+    let now = sluice_os::now();
     device_time.set(now);
     host_time.set(now);
     Ok(())
@@ -259,6 +259,6 @@ fn timers(_: Arc<Device>, device_time: Out<u64>, host_time: Out<u64>) -> Result<
 #[entry(clGetHostTimer)]
 fn host_timer(_: Arc<Device>, time: Out<u64>) -> Result<()> {
     require(time.is_wanted(), Error::InvalidValue)?;
-    time.set(sluice_sched::now());
+    time.set(sluice_os::now());
     Ok(())
 }

@@ -8,11 +8,12 @@
 //! the platform. So a loader is known by the address that it calls from, and is forgotten as soon
 //! as any library is unloaded.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::Mutex;
 
 use opencl_sys as cl;
-use sluice_sched::lock;
+use sluice_os::library::count_unloads;
+use sluice_os::lock;
 
 use crate::platform::{LIST_PLATFORMS, function_address};
 
@@ -62,17 +63,4 @@ unsafe extern "C" fn list_no_platform(_: u32, _: *mut c_void, count: *mut u32) -
         *count = 0;
     }
     cl::CL_PLATFORM_NOT_FOUND_KHR
-}
-
-fn count_unloads() -> u64 {
-    unsafe extern "C" fn read(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
-        // SAFETY: the C library passes a whole description, and `to` is the count below.
-        unsafe { to.cast::<u64>().write((*info).dlpi_subs) };
-        // Every library's description has the same count, so this stops the walk.
-        1
-    }
-    let mut count = 0u64;
-    // SAFETY: the callback has the right type, and `count` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(read), (&raw mut count).cast()) };
-    count
 }

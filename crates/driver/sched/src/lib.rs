@@ -29,12 +29,8 @@ pub use event::{Completion, Event};
 pub use failure::Failure;
 pub use host_writes::Ancestors;
 pub use notifications::{await_notifications, await_own_notifications, notify};
-pub use profile::{Profile, Witness};
+pub use profile::{CompletionHook, Profile};
 pub use queue::{Placement, Queue};
-pub use sluice_os::{
-    ForkSafe, IDLE_LIFE, PerProcess, Process, SpinGuard as BriefGuard, SpinLock as BriefLock,
-    defer_forks, fill_once, lock, now, spawn, spawn_scoped, sync, unless_held,
-};
 pub use status::{Stage, Status};
 
 /// A command that has not started. It is dropped instead if something it waits for fails.

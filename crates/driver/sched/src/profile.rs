@@ -23,22 +23,22 @@ pub struct Profile {
 /// A function that is given a command's times and outcome, before anything else can see that it has
 /// ended.
 #[derive(Clone, Copy, Debug)]
-pub struct Witness {
+pub struct CompletionHook {
     /// The hook's own number for the command, which is passed back to it.
-    pub name: u64,
+    pub id: u64,
     /// It is called under the command's lock, so it must be brief and must not use the graph.
-    pub tell: fn(name: u64, &Profile, Option<Failure>),
+    pub call: fn(id: u64, &Profile, Option<Failure>),
 }
 
 /// What is kept only for a profiled command.
 pub(crate) struct Timing {
     pub profile: Profile,
-    pub witness: Option<Witness>,
+    pub hook: Option<CompletionHook>,
 }
 
 impl Timing {
-    pub fn begin(witness: Option<Witness>) -> Box<Self> {
-        Box::new(Self { profile: Profile { queued: now(), ..Profile::default() }, witness })
+    pub fn begin(hook: Option<CompletionHook>) -> Box<Self> {
+        Box::new(Self { profile: Profile { queued: now(), ..Profile::default() }, hook })
     }
 }
 

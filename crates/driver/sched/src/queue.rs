@@ -14,7 +14,7 @@ use crate::event::node::{Attributes, EdgeKind, Node, QueuePosition};
 use crate::event::walk;
 use crate::failure::{Cause, Epoch, FailureLog};
 use crate::recent::Recent;
-use crate::{Ancestors, Domain, Event, Failure, HostWrite, NoWork, Witness, Work};
+use crate::{Ancestors, CompletionHook, Domain, Event, Failure, HostWrite, NoWork, Work};
 
 /// How a command relates to the rest of its queue, beyond its wait list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,7 +31,7 @@ pub struct Placement {
     /// Whether the application gets its event, or blocks on it.
     pub watched: bool,
     /// What to call at its end, if it is profiled.
-    pub witness: Option<Witness>,
+    pub hook: Option<CompletionHook>,
     /// The host memory that may change until it tail.
     pub host_write: HostWrite,
 }
@@ -44,7 +44,7 @@ impl Placement {
         domain: None,
         profiled: false,
         watched: false,
-        witness: None,
+        hook: None,
         host_write: HostWrite::Nothing,
     };
 }
@@ -89,15 +89,8 @@ impl Queue {
         placement: Placement,
         wait_list: impl IntoIterator<Item = &'a Event, IntoIter: Clone>,
     ) -> Event {
-        let Placement {
-            follows_earlier,
-            holds_later,
-            domain,
-            profiled,
-            watched,
-            witness,
-            host_write,
-        } = placement;
+        let Placement { follows_earlier, holds_later, domain, profiled, watched, hook, host_write } =
+            placement;
         let (wait_list, mut ancestors) = (wait_list.into_iter(), Ancestors::default());
         wait_list.clone().for_each(|before| ancestors.add(before));
         let mut tail = self.tail();
@@ -112,7 +105,7 @@ impl Queue {
         let (epoch, work, ancestors) = (Epoch::now(), make(&ancestors), ancestors.summary());
         let attributes =
             Attributes { place, domain, profiled, watched, epoch, host_write, ancestors };
-        let event = tail.recent.recycle(|| Node::create(work, attributes, witness));
+        let event = tail.recent.recycle(|| Node::create(work, attributes, hook));
 
         let earlier =
             if follows_earlier { std::mem::take(&mut tail.unordered) } else { Vec::new() };

@@ -24,7 +24,7 @@ use sluice_sched::{Ancestors, HostWrite, NoWork, Placement, Work, await_notifica
 
 use crate::context::memory::{Access, Accesses};
 use crate::error::failure_error;
-use crate::event::witness;
+use crate::event::completion_hook;
 use crate::index::MemoryIndex;
 use crate::{Enqueued, Error, Event, Mem, Queue, Result};
 pub use image::Pixels;
@@ -156,11 +156,11 @@ impl Request<'_> {
         placement: Placement,
         make: impl FnOnce(&Ancestors) -> W,
     ) -> Enqueued {
-        let (watched, witness) = (self.is_watched, witness());
-        // With no event and no witness, nothing could ask for its times.
-        let profiled = placement.profiled && watched || witness.is_some();
+        let (watched, hook) = (self.is_watched, completion_hook());
+        // With no event and no completion hook, nothing could ask for its times.
+        let profiled = placement.profiled && watched || hook.is_some();
         let placement =
-            Placement { watched, profiled, witness, host_write: self.host_write, ..placement };
+            Placement { watched, profiled, hook, host_write: self.host_write, ..placement };
         let wait_list = self.wait_list.iter().map(|event| &event.node);
         Enqueued { node: self.queue.commands.push_with(make, placement, wait_list), nested: None }
     }

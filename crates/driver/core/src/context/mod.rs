@@ -10,7 +10,8 @@ use std::io::Write;
 use std::sync::{Arc, Weak};
 
 use sluice_device::{Lease, Limits, Memory, Reporter};
-use sluice_sched::{ForkSafe, Reservation, defer_forks, notify};
+use sluice_os::{ForkSafe, defer_forks};
+use sluice_sched::{Reservation, notify};
 
 use self::memory::SvmAllocations;
 use self::queue::DeviceQueues;

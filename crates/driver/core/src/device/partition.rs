@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use opencl_sys as cl;
 use sluice_device::{AffinityDomain, Partitioner};
-use sluice_sched::ForkSafe;
+use sluice_os::ForkSafe;
 
 use super::Backend;
 use crate::{Device, Error, Result, require};

@@ -10,7 +10,7 @@ use opencl_sys::{
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use sluice_sched::lock;
+use sluice_os::lock;
 
 use super::machine::{Rig, step};
 use crate::{

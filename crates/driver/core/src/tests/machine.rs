@@ -10,7 +10,8 @@ use sluice_abi::compile::Target;
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::Executable;
 use sluice_device::{Allocation, Command, Error, Info, Job, Kind, Memory, Module, Region};
-use sluice_sched::{Domain, Event, Fence, lock};
+use sluice_os::lock;
+use sluice_sched::{Domain, Event, Fence};
 
 use crate::{Context, Device, Platform, Queue};
 

@@ -113,10 +113,10 @@ pub struct ChildCounts {
 impl ChildCounts {
     fn tell_observer(&self, launch: &Completion) {
         if let Some(tell) = observer().and_then(|observer| observer.counts)
-            && let Some(witness) = launch.witness()
+            && let Some(hook) = launch.completion_hook()
             && let total @ 1.. = self.total.load(Relaxed)
         {
-            tell(witness.name, total, self.peak.load(Relaxed));
+            tell(hook.id, total, self.peak.load(Relaxed));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Prints what kernels passed to `printf`. [`sluice_abi::print`] describes the buffer.
 
 use sluice_abi::print::PRINT_WORDS;
+use sluice_os::file::write_to_c_stdout;
 
 use super::{KernelLaunch, Reporter};
 use crate::Allocation;
@@ -8,10 +9,6 @@ use crate::print_records::format_records;
 
 /// The size of the buffer that a launch prints into.
 pub const PRINT_BUFFER_BYTES: usize = PRINT_WORDS as usize * 8;
-
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-}
 
 impl KernelLaunch {
     /// Whether it needs [`print_into`](Self::print_into) before it runs.
@@ -41,11 +38,7 @@ impl KernelLaunch {
             let length = start.read().min(u64::from(PRINT_WORDS) - 1);
             (start.read(), std::slice::from_raw_parts(start.add(1), length as usize))
         };
-        // SAFETY: `text` has this length. Sharing C's stream keeps the application's text in order.
-        format_records(&kernel.formats, words, |text| unsafe {
-            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-            libc::fflush(stdout);
-        });
+        format_records(&kernel.formats, words, write_to_c_stdout);
         if wanted > words.len() as u64 {
             let (name, mebibytes) = (&kernel.name, PRINT_BUFFER_BYTES >> 20);
             reporter.report(&format!(

@@ -1,10 +1,10 @@
 //! The arrays that programs are made from.
 
 use std::ffi::{CStr, OsString, c_char, c_void};
-use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
 use sluice_core::{Binary, Device, Error, Program, Result, require};
+use sluice_os::file::os_string;
 
 use super::{FromC, List, array, code};
 use crate::heap;
@@ -79,6 +79,6 @@ impl FromC for Headers {
         require(names.iter().all(|name| !name.is_null()), Error::InvalidValue)?;
         // SAFETY: each name is a C string.
         let names = names.iter().map(|&name| unsafe { CStr::from_ptr(name) }.to_bytes().to_vec());
-        Ok(Self(names.map(OsString::from_vec).zip(programs.iter().cloned()).collect()))
+        Ok(Self(names.map(os_string).zip(programs.iter().cloned()).collect()))
     }
 }

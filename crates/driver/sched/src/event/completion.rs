@@ -12,7 +12,7 @@ use super::node::{Fences, Phase};
 use super::{Completion, Event, walk};
 use crate::failure::Cause;
 use crate::profile::Timing;
-use crate::{Callbacks, Failure, Fence, Stage, Witness};
+use crate::{Callbacks, CompletionHook, Failure, Fence, Stage};
 
 impl Completion {
     pub(super) fn new(event: Event, after: Fences) -> Self {
@@ -37,8 +37,8 @@ impl Completion {
     }
 
     /// What will be called at the command's end, if anything.
-    pub fn witness(&self) -> Option<Witness> {
-        self.event.0.state().timing.as_ref()?.witness
+    pub fn completion_hook(&self) -> Option<CompletionHook> {
+        self.event.0.state().timing.as_ref()?.hook
     }
 
     /// Whether the command's own end matters to anyone. If not, a device may report it together

@@ -5,7 +5,7 @@
 //! [`Domain`]) may then start before it has ended.
 //!
 //! No code holds two nodes' locks at once, and none calls out of this crate under one, except to a
-//! [`Witness`].
+//! [`CompletionHook`].
 
 use std::mem;
 use std::ops::Range;
@@ -20,7 +20,7 @@ use super::{Completion, Event};
 use crate::callbacks::{Callback, Callbacks};
 use crate::failure::{Cause, Epoch, FailureLog};
 use crate::profile::Timing;
-use crate::{Domain, Failure, Fence, Stage, Status, Witness, Work};
+use crate::{CompletionHook, Domain, Failure, Fence, Stage, Status, Work};
 
 pub(crate) struct Node<S: ?Sized = dyn WorkSlot> {
     pub attributes: Attributes,
@@ -152,8 +152,8 @@ impl<W: Work> WorkSlot for SpinLock<Option<W>> {
 }
 
 impl Node {
-    pub fn create(work: impl Work, attributes: Attributes, witness: Option<Witness>) -> Event {
-        let timing = attributes.profiled.then(|| Timing::begin(witness));
+    pub fn create(work: impl Work, attributes: Attributes, hook: Option<CompletionHook>) -> Event {
+        let timing = attributes.profiled.then(|| Timing::begin(hook));
         Event(Arc::new(Node {
             attributes,
             stage: AtomicU32::new(Stage::Queued as u32),

@@ -239,11 +239,11 @@ fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
 
 fn end(event: &Event, state: &mut State, walk: &mut Walk) {
     state.phase = Phase::Ended;
-    if let Some(Timing { profile, witness }) = state.timing.as_deref_mut() {
+    if let Some(Timing { profile, hook }) = state.timing.as_deref_mut() {
         profile.close();
         // An inherited command is the parent process's to tell of.
-        if let Some(witness) = witness.filter(|_| !event.0.attributes.is_inherited()) {
-            (witness.tell)(witness.name, profile, state.failure.as_ref().map(|(it, _)| *it));
+        if let Some(hook) = hook.filter(|_| !event.0.attributes.is_inherited()) {
+            (hook.call)(hook.id, profile, state.failure.as_ref().map(|(it, _)| *it));
         }
     }
     event.0.log_failure(state);

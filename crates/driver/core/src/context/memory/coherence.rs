@@ -17,7 +17,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use sluice_sched::{Completion, Event, Process, Stage, Status};
+use sluice_os::Process;
+use sluice_sched::{Completion, Event, Stage, Status};
 use smallvec::SmallVec;
 
 use super::in_flight::{Hop, InFlight};

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use opencl_sys::CL_MEM_USE_HOST_PTR;
 use sluice_abi::launch::MEMORY_ALIGN;
-use sluice_sched::ForkSafe;
+use sluice_os::ForkSafe;
 use smallvec::SmallVec;
 
 use crate::{Context, Destructors, Error, Header, HostBytes, Result, require};

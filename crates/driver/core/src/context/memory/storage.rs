@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use sluice_device::{Allocation, Command, Job, Memory, Region, Transfer};
-use sluice_sched::{Completion, Event, ForkSafe, fill_once};
+use sluice_os::{ForkSafe, fill_once};
+use sluice_sched::{Completion, Event};
 use smallvec::SmallVec;
 
 use super::Mem;

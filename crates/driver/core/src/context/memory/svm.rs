@@ -14,7 +14,7 @@ use opencl_sys::{
     CL_MEM_SVM_FINE_GRAIN_BUFFER,
 };
 use sluice_abi::launch::MEMORY_ALIGN;
-use sluice_sched::ForkSafe;
+use sluice_os::ForkSafe;
 
 use super::{Access, Mem, MemKind, Mode, Storage, flags};
 

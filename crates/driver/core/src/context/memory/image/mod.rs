@@ -217,6 +217,6 @@ impl Mem {
         // SAFETY: the vector has this length, and is copied before `buffer` returns.
         let host = start.map(|start| unsafe { start.bytes(size) });
         let made = Self::buffer(context, Vec::new(), CL_MEM_COPY_HOST_PTR, size, host)?;
-        Ok(sluice_sched::fill_once(&image.descriptors[memory], || made).clone())
+        Ok(sluice_os::fill_once(&image.descriptors[memory], || made).clone())
     }
 }
