@@ -87,7 +87,7 @@ pub struct Options {
     /// Whether code for the CPU gets the [checks](crate::checks) of `sluice check`.
     pub checks: bool,
     /// Whether code for the CPU goes through the GPU's transformations first, which the log then
-    /// lists. Such code can run only [plain](crate::gpu::Shortcut) launches.
+    /// lists. Such code can run only [plain](crate::gpu::SpecialisedEntry) launches.
     pub gpu_transformations: bool,
     /// Whether to make no code for the target, but give each kernel its [footprint](crate::footprint).
     pub footprints: bool,
