@@ -14,6 +14,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use log::LevelFilter;
 use sluice_abi::compile::Simd;
 
 pub use table::{BadValue, Setting, manual};
@@ -55,6 +56,9 @@ settings! {
 
     /// The newest vector instructions to use. What the processor lacks is never used.
     simd: Simd = SIMD, default "the best that the processor has";
+
+    /// What the driver logs to standard error: `info` for builds and cache hits, and `debug` also for launches and data moved between memories.
+    log: LevelFilter = LOG, default "`off`";
 }
 
 /// Set where Sluice, and not the user, has chosen the CPU on a machine with no GPU. The CPU then

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
+use log::LevelFilter;
 use sluice_abi::compile::{MAX_VECTOR_WIDTH, Simd};
 
 /// A type that a setting can have.
@@ -70,6 +71,15 @@ impl Value for Simd {
             "avx512" => Some(Self::Avx512),
             _ => None,
         }
+    }
+}
+
+impl Value for LevelFilter {
+    const EXPECTED: &str = "`off`, `info` or `debug`";
+
+    /// The `log` crate's other levels are taken too, for those who are used to them.
+    fn parse(text: &OsStr) -> Option<Self> {
+        normalised(text)?.parse().ok()
     }
 }
 

@@ -25,6 +25,7 @@ fn every_setting_is_read_under_its_promised_name() {
         ("SLUICE_RANK_GPUS", "all"),
         ("SLUICE_VECTOR_WIDTH", "1"),
         ("SLUICE_SIMD", "avx2"),
+        ("SLUICE_LOG", "Debug"),
     ];
     let expected = Settings {
         device: Some(DeviceKind::Gpu),
@@ -39,6 +40,7 @@ fn every_setting_is_read_under_its_promised_name() {
         rank_gpus: Some(RankGpus::All),
         vector_width: Some(Width(1)),
         simd: Some(Simd::Avx2),
+        log: Some(log::LevelFilter::Debug),
     };
     assert_eq!(read(&variables), (expected, vec![]));
 }

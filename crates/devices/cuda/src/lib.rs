@@ -32,7 +32,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUdevice;
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
-use sluice_device::{Allocation, Device, Error, Info, Job, Lease, Memory, Module};
+use sluice_device::{Allocation, Command, Device, Error, Info, Job, Lease, Memory, Module};
 use sluice_os::Process;
 use sluice_sched::{Domain, Event};
 
@@ -141,6 +141,9 @@ impl Device for Gpu {
     }
 
     unsafe fn submit(&self, job: Job) {
+        if let Command::Launch(command) = &job.command {
+            command.log(|| launch::variant_name(command));
+        }
         match self.engine() {
             Ok(engine) => _ = engine.give_up_on_panic(|| engine.submit(job)),
             Err(error) => engine::finish(job, Err(error)),

@@ -1,7 +1,7 @@
 //! A back end that the core has never heard of, added through public names alone.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use opencl_sys as cl;
 use sluice_abi::compile::Target;
@@ -22,7 +22,13 @@ struct Toy {
 
 impl Toy {
     fn leak(kind: Kind, memory: Memory, limits: Limits) -> &'static Self {
-        let info = Info { kind, limits, max_allocation_bytes: 1 << 20, ..Info::default() };
+        let info = Info {
+            kind,
+            limits,
+            name: "toy".into(),
+            max_allocation_bytes: 1 << 20,
+            ..Info::default()
+        };
         Box::leak(Box::new(Self { info, memory, copies: AtomicU32::new(0) }))
     }
 }
@@ -122,8 +128,27 @@ fn it_answers_requests_for_its_type() {
     assert!(PLATFORM.devices(cl::CL_DEVICE_TYPE_GPU) == Err(Error::DeviceNotFound));
 }
 
+/// Keeps the lines that are logged.
+struct Lines(Mutex<Vec<String>>);
+
+impl log::Log for Lines {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record) {
+        self.0.lock().unwrap().push(record.args().to_string());
+    }
+
+    fn flush(&self) {}
+}
+
 #[test]
-fn a_buffer_moves_to_its_memory() {
+fn a_buffer_moves_to_its_memory_and_the_log_says_so() {
+    static LINES: Lines = Lines(Mutex::new(Vec::new()));
+    log::set_logger(&LINES).unwrap();
+    log::set_max_level(log::LevelFilter::Debug);
+
     let queue = queue_on(cl::CL_DEVICE_TYPE_ACCELERATOR);
     let (source, mut target) = ([7_u8; 16], [0_u8; 16]);
     // SAFETY: both arrays have the 16 bytes that are used, and outlive the wait below.
@@ -135,6 +160,7 @@ fn a_buffer_moves_to_its_memory() {
     queue.wait(&read).unwrap();
     assert_eq!(target, source);
     assert_eq!(ACCELERATOR.copies.load(Relaxed), 2, "one migration, and the read");
+    assert_eq!(*LINES.0.lock().unwrap(), ["moving 16 bytes from the host to device 0 (`toy`)"]);
 }
 
 #[test]

@@ -13,6 +13,9 @@ pub fn the_platform() -> &'static Platform {
     static PLATFORM: OnceLock<Platform> = OnceLock::new();
     fill_once(&PLATFORM, || {
         let settings = sluice_settings::get();
+        if let Some(level) = settings.log {
+            crate::logger::start(level);
+        }
         let nvidia = DeviceSource::new(Kind::Gpu, || sluice_cuda::discover().unwrap_or_default());
         Platform::new(settings, vec![nvidia], move || sluice_cpu::device(settings))
     })

@@ -16,6 +16,7 @@ mod ffi;
 mod heap;
 mod image;
 mod kernel;
+mod logger;
 mod memory;
 mod observe;
 mod pipe;

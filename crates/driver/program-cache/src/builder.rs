@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sluice_abi::compile::{
     COMPILER_NAME, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target,
@@ -101,6 +101,7 @@ impl Builder {
         let identity =
             Identity::of(&self.compiler.program()).ok().filter(|_| !self.checks.load(Relaxed));
         if let Some(executable) = identity.and_then(|it| binary.native_code(&it.0, target)) {
+            log::info!("found {} in the program binary", product_name(Some(target)));
             let executable = Some(self.with_file(executable, target));
             let product = Product { binary: binary.clone(), executable };
             return Ok(Built { log: String::new(), product: Some(product) });
@@ -218,8 +219,16 @@ impl Builder {
         // Asked each time, since the compiler may be upgraded under a running application.
         let identity = Identity::of(&self.compiler.program())
             .map_err(|cause| CompilerError::Start(self.compiler().into(), cause))?;
+        let product = product_name(request.target.as_ref());
         let request = postcard::to_stdvec(request)?;
-        let compile = || self.compiler.run(&request);
+        let mut has_compiled = false;
+        let mut compile = || {
+            let started = Instant::now();
+            let response = self.compiler.run(&request);
+            log::info!("compiling {product} took {} ms", started.elapsed().as_millis());
+            has_compiled = true;
+            response
+        };
         let response = match &self.cache {
             Some(cache) => {
                 let timeout = Duration::from_secs(self.compiler.seconds);
@@ -227,7 +236,19 @@ impl Builder {
             }
             None => compile(),
         };
+        if !has_compiled {
+            log::info!("found {product} in the cache");
+        }
         Ok((identity, response?))
+    }
+}
+
+/// What the log calls the product of a build for `target`.
+fn product_name(target: Option<&Target>) -> &'static str {
+    match target {
+        Some(Target::Cpu { .. }) => "code for the CPU",
+        Some(Target::Gpu { .. }) => "code for a GPU",
+        None => "bitcode",
     }
 }
 

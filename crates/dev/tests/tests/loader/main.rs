@@ -26,6 +26,7 @@ mod images;
 mod kernels;
 mod large_launches;
 mod launches;
+mod log;
 mod native;
 mod nested;
 mod notifications;

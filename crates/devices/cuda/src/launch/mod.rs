@@ -17,6 +17,7 @@ use sluice_device::{Error, KernelLaunch};
 use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::cuda;
 use crate::module::GpuModule;
+pub(crate) use specialise::variant_name;
 
 /// The most blocks in a grid, for each dimension.
 const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];

@@ -21,6 +21,22 @@ const FREE_REGISTERS: u32 = 32;
 
 /// The shape of the launch's one grid, if it can take a specialised entry.
 pub(super) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape> {
+    choose(module, command).map(|(_, shape)| shape)
+}
+
+/// Which entry the launch takes, for the log.
+pub(crate) fn variant_name(command: &KernelLaunch) -> String {
+    match choose(GpuModule::of(&*command.module), command) {
+        None => "the general entry".into(),
+        Some((SpecialisedEntry::SINGLE, _)) => "the specialised entry".into(),
+        Some((SpecialisedEntry { groups, dimension }, _)) => {
+            format!("the entry coarsened by {groups} along dimension {dimension}")
+        }
+    }
+}
+
+#[inline]
+fn choose(module: &GpuModule, command: &KernelLaunch) -> Option<(SpecialisedEntry, Shape)> {
     let launch = &command.launch;
     if !command.are_buffers_apart || !has_plain_range(launch) {
         return None;
@@ -40,7 +56,7 @@ pub(super) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape>
             let spills = function.private_bytes > general.private_bytes;
             pays && !spills && launch.range.group_items() <= function.max_threads.into()
         })?;
-    Some(Shape {
+    let shape = Shape {
         function: function.handle,
         blocks: specialised.blocks(launch.group_count).map(|blocks| blocks as u32),
         threads: launch.range.local_size,
@@ -49,7 +65,8 @@ pub(super) fn shape(module: &GpuModule, command: &KernelLaunch) -> Option<Shape>
         } else {
             area * specialised.groups
         },
-    })
+    };
+    Some((specialised, shape))
 }
 
 fn has_plain_range(Launch { range, group_count, .. }: &Launch) -> bool {

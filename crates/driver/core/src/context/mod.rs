@@ -109,6 +109,17 @@ impl Context {
         self.memories.position(|own| **own == *device).unwrap_or(HOST)
     }
 
+    /// What the log calls one of its memories. The number tells equal devices apart.
+    pub(crate) fn name_of(&self, memory: Memory) -> String {
+        let is_owner = |device: &Arc<Device>| device.backend.memory() == memory;
+        match self.devices.iter().position(is_owner) {
+            Some(index) if memory != Memory::Host => {
+                format!("device {index} (`{}`)", self.devices()[index].info().name)
+            }
+            _ => "the host".into(),
+        }
+    }
+
     /// Whether it has any memory but the host's, so that buffers have copies to keep coherent.
     pub(crate) fn has_device_memory(&self) -> bool {
         self.memories.as_slice().len() > 1

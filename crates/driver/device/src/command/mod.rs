@@ -86,6 +86,23 @@ pub struct KernelLaunch {
     pub observed: Option<Box<Observed>>,
 }
 
+impl KernelLaunch {
+    /// Logs that the device is about to run it. `variant` says which of the kernel's compiled forms
+    /// it gets, and is called only if the log is on.
+    #[inline]
+    pub fn log(&self, variant: impl FnOnce() -> String) {
+        log::debug!("launching {}: {}", self.describe(), variant());
+    }
+
+    #[cold]
+    fn describe(&self) -> String {
+        let (kernel, range) = (&self.module.program().kernels[self.kernel], &self.launch.range);
+        let dimensions = range.work_dim as usize;
+        let (global, local) = (&range.global_size[..dimensions], &range.local_size[..dimensions]);
+        format!("`{}` over {global:?} in groups of {local:?}", kernel.name)
+    }
+}
+
 /// What a launch's descendants share.
 #[derive(Debug, Default)]
 pub struct Nested {

@@ -147,6 +147,8 @@ impl Storage {
     }
 
     fn transfer(&self, source: Region, target: Region, size: u64, completion: Completion) -> Job {
+        let name = |region: Region| self.context.name_of(region.memory);
+        log::debug!("moving {size} bytes from {} to {}", name(source), name(target));
         let command = Command::Transfer(Transfer { source, target, extent: [size, 1, 1] });
         Job { command, uses: SmallVec::new(), reporter: self.context.clone(), completion }
     }

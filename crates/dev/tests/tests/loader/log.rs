@@ -1,0 +1,33 @@
+//! What `SLUICE_LOG` writes to standard error.
+
+use sluice_tests::{Cl, Devices, setting, test};
+use tempfile::TempDir;
+
+test!(builds_and_launches.subprocess());
+fn builds_and_launches(cl: &Cl) {
+    let out = cl.buffer(&[41]);
+    cl.run(cl.kernel("kernel void bump(global int *out) { ++*out; }").args(&[&out]), 1);
+    assert_eq!(cl.read(&out), [42]);
+}
+
+test!(each_level_adds_its_own_lines);
+fn each_level_adds_its_own_lines(cl: &Cl) {
+    let home = TempDir::new().unwrap();
+    let cache = home.path().join("cache");
+    let log_at = |level| {
+        let settings = [(setting::CACHE_DIR, cache.to_str().unwrap()), (setting::LOG, level)];
+        String::from_utf8(cl.subprocess(builds_and_launches, &settings).stderr).unwrap()
+    };
+
+    let cold = log_at("info");
+    assert!(cold.starts_with("sluice: info: compiling code for "), "{cold}");
+    assert_eq!(cold.lines().count(), 1, "{cold}");
+
+    let warm = log_at("debug");
+    assert!(warm.contains(" in the cache\n") && !warm.contains("compiling"), "{warm}");
+    assert!(warm.contains("sluice: debug: launching `bump` over [1] in groups of [1]: "), "{warm}");
+    let has_moved = warm.contains("sluice: debug: moving 4 bytes from the host to device 0 ");
+    assert_eq!(has_moved, cl.kind == Devices::Gpu, "{warm}");
+
+    assert_eq!(log_at("off"), "");
+}
