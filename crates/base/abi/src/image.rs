@@ -41,24 +41,24 @@ unsafe impl bytemuck::NoUninit for Image {}
 #[repr(u32)]
 pub enum Shape {
     /// `image2d_t`.
-    Plane = 0x10F1,
+    Image2d = 0x10F1,
     /// `image3d_t`.
-    Volume,
+    Image3d,
     /// `image2d_array_t`.
-    PlaneArray,
+    Image2dArray,
     /// `image1d_t`.
-    Line,
+    Image1d,
     /// `image1d_array_t`.
-    LineArray,
+    Image1dArray,
     /// `image1d_buffer_t`.
-    LineBuffer,
+    Image1dBuffer,
 }
 
 impl Shape {
     /// The shape with this `cl_mem_object_type`.
     pub fn from_code(code: u32) -> Option<Self> {
         use Shape::*;
-        let all = [Plane, Volume, PlaneArray, Line, LineArray, LineBuffer];
+        let all = [Image2d, Image3d, Image2dArray, Image1d, Image1dArray, Image1dBuffer];
         all.into_iter().find(|&shape| shape as u32 == code)
     }
 }

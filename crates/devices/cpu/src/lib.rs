@@ -94,7 +94,7 @@ impl Device for Cpu {
     }
 
     /// A context that has other memories asks one of those.
-    fn allocate_shared(&self, size: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
+    fn allocate_svm(&self, size: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
         self.allocate(size)
     }
 

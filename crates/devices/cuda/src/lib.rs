@@ -117,11 +117,7 @@ impl Device for Gpu {
         self.engine()?.allocate(size)
     }
 
-    fn allocate_shared(
-        &self,
-        size: usize,
-        others: &[Memory],
-    ) -> Result<Arc<dyn Allocation>, Error> {
+    fn allocate_svm(&self, size: usize, others: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
         let mut peers = Vec::new();
         for &memory in others {
             let Memory::Device(domain) = memory else { continue };
@@ -132,7 +128,7 @@ impl Device for Gpu {
             peers.push(peer.handle);
         }
         let _lease = self.engine.lease();
-        self.engine()?.allocate_shared(size, peers)
+        self.engine()?.allocate_svm(size, peers)
     }
 
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {

@@ -200,7 +200,7 @@ fn shared_memory_has_separate_bytes_on_each_side() {
     let (_alone, module, lane, busy) = (alone(), load(), Lane::default(), Lane::default());
     busy.push(kernel(&module, &GATE), &[]);
     for size in [1, 5000, (1 << 20) + 1, 5 << 20] {
-        let shared = GPU.allocate_shared(size, &[Memory::Host]).unwrap();
+        let shared = GPU.allocate_svm(size, &[Memory::Host]).unwrap();
         // SAFETY: the host has bytes there, which the test touches only between commands.
         let bytes = unsafe { std::slice::from_raw_parts_mut(shared.address() as *mut u8, size) };
         bytes.fill(7);
@@ -220,7 +220,7 @@ fn shared_memory_has_separate_bytes_on_each_side() {
 #[test]
 fn shared_memory_is_packed_and_given_back() {
     let _alone = alone();
-    let allocate = |size| GPU.allocate_shared(size, &[Memory::Host]);
+    let allocate = |size| GPU.allocate_svm(size, &[Memory::Host]);
     let small: Vec<_> = (0..20_000).map(|_| allocate(200).unwrap()).collect();
     let mut addresses: Vec<_> = small.iter().map(|it| it.address()).collect();
     addresses.sort_unstable();
@@ -237,7 +237,7 @@ fn shared_memory_is_packed_and_given_back() {
 #[test]
 fn small_shared_allocations_give_back_their_slabs() {
     let _alone = alone();
-    let allocate = |size| GPU.allocate_shared(size, &[Memory::Host]).unwrap();
+    let allocate = |size| GPU.allocate_svm(size, &[Memory::Host]).unwrap();
     // In all, these would be twice the GPU's memory.
     for size in (14..=20).map(|power| 1 << power) {
         drop(Vec::from_iter((0..(300 << 20) / size).map(|_| allocate(size))));

@@ -72,11 +72,7 @@ impl device::Device for Toy {
         Ok(Arc::new(Leaked(blocks.as_mut_ptr() as u64)))
     }
 
-    fn allocate_shared(
-        &self,
-        _: usize,
-        _: &[Memory],
-    ) -> Result<Arc<dyn Allocation>, device::Error> {
+    fn allocate_svm(&self, _: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, device::Error> {
         unsupported()
     }
 

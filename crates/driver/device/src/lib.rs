@@ -56,8 +56,7 @@ pub trait Device: Send + Sync {
     /// Coarse-grained shared virtual memory: as [`allocate`](Self::allocate), with one address
     /// that also serves in the `others` of a context's memories. The
     /// host's has bytes of its own there, and other devices may use this one's.
-    fn allocate_shared(&self, size: usize, others: &[Memory])
-    -> Result<Arc<dyn Allocation>, Error>;
+    fn allocate_svm(&self, size: usize, others: &[Memory]) -> Result<Arc<dyn Allocation>, Error>;
 
     /// Makes a new instance of a program, with its own program-scope variables. This may wait for
     /// running kernels.

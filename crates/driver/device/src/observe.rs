@@ -28,8 +28,8 @@ pub struct Observed {
     pub command: u64,
     /// For each argument, the size of its buffer or its local memory, if it has either.
     pub sizes: Vec<Option<u64>>,
-    /// The context's allocations of shared virtual memory.
-    pub shared: Vec<Range<u64>>,
+    /// The context's allocations of shared virtual memory (SVM).
+    pub svm: Vec<Range<u64>>,
     /// The name and the size of each live device queue.
     pub queues: Vec<(u64, u32)>,
 }

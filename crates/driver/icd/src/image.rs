@@ -60,7 +60,7 @@ unsafe fn create_2d(
     row_pitch: usize,
     host: Option<HostAddress>,
 ) -> Result<Arc<Mem>> {
-    let description = describe(Shape::Plane, [width, height, 1], [row_pitch, 0]);
+    let description = describe(Shape::Image2d, [width, height, 1], [row_pitch, 0]);
     // SAFETY: the caller vouches for `host`.
     unsafe { create(context, flags, format, description, host) }.map_err(without_descriptor)
 }
@@ -79,7 +79,7 @@ unsafe fn create_3d(
     slice_pitch: usize,
     host: Option<HostAddress>,
 ) -> Result<Arc<Mem>> {
-    let description = describe(Shape::Volume, [width, height, depth], [row_pitch, slice_pitch]);
+    let description = describe(Shape::Image3d, [width, height, depth], [row_pitch, slice_pitch]);
     // SAFETY: the caller vouches for `host`.
     unsafe { create(context, flags, format, description, host) }.map_err(without_descriptor)
 }
@@ -116,11 +116,11 @@ fn info(mem: Arc<Mem>, query: Query) -> Result<()> {
     let image = mem.as_image()?;
     let [width, second, third] = image.extent;
     let [height, depth, layers] = match image.shape {
-        Shape::Line | Shape::LineBuffer => [0; 3],
-        Shape::LineArray => [0, 0, second],
-        Shape::Plane => [second, 0, 0],
-        Shape::PlaneArray => [second, 0, third],
-        Shape::Volume => [second, third, 0],
+        Shape::Image1d | Shape::Image1dBuffer => [0; 3],
+        Shape::Image1dArray => [0, 0, second],
+        Shape::Image2d => [second, 0, 0],
+        Shape::Image2dArray => [second, 0, third],
+        Shape::Image3d => [second, third, 0],
     };
     match query.name {
         cl::CL_IMAGE_FORMAT => query.array(&image.format.codes()),

@@ -76,12 +76,12 @@ fn argument(function: Value, index: usize, layout: Layout) -> Result<(Argument, 
 
 fn image_type(name: &str, access: Access) -> Option<ImageType> {
     let shape = match name {
-        "image1d_t" => Shape::Line,
-        "image1d_array_t" => Shape::LineArray,
-        "image1d_buffer_t" => Shape::LineBuffer,
-        "image2d_t" | "image2d_depth_t" => Shape::Plane,
-        "image2d_array_t" | "image2d_array_depth_t" => Shape::PlaneArray,
-        "image3d_t" => Shape::Volume,
+        "image1d_t" => Shape::Image1d,
+        "image1d_array_t" => Shape::Image1dArray,
+        "image1d_buffer_t" => Shape::Image1dBuffer,
+        "image2d_t" | "image2d_depth_t" => Shape::Image2d,
+        "image2d_array_t" | "image2d_array_depth_t" => Shape::Image2dArray,
+        "image3d_t" => Shape::Image3d,
         _ => return None,
     };
     Some(ImageType { shape, is_depth: name.ends_with("depth_t"), access })

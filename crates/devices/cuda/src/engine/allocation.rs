@@ -36,7 +36,7 @@ impl Engine {
     }
 
     /// SVM: device memory, and host pages at the same address. The GPUs `peers` can use it too.
-    pub fn allocate_shared(
+    pub fn allocate_svm(
         &'static self,
         size: usize,
         peers: Vec<i32>,

@@ -136,9 +136,9 @@ impl Request<'_> {
         let is_of_interest = observer.tell.is_some() || built.description().enqueues;
         (is_of_interest && self.queue.device().info().capabilities.observed_kernels).then(|| {
             let (command, sizes) = ((observer.command)(), kernel.argument_sizes());
-            let shared = self.queue.context().svm.ranges();
+            let svm = self.queue.context().svm.ranges();
             let queues = self.queue.context().device_queues(self.queue.device_index).read().sizes();
-            Box::new(Observed { observer, command, sizes, shared, queues })
+            Box::new(Observed { observer, command, sizes, svm, queues })
         })
     }
 

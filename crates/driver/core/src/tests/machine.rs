@@ -166,7 +166,7 @@ impl sluice_device::Device for Simulated {
         Ok(Arc::new(Leaked(address)))
     }
 
-    fn allocate_shared(&self, size: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
+    fn allocate_svm(&self, size: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
         let (own, host) = (self.allocate(size)?, vec![0_u8; size + MEMORY_ALIGN as usize].leak());
         let address = (host.as_mut_ptr() as u64).next_multiple_of(MEMORY_ALIGN.into());
         lock(self.machine).svm.push((address..address + size as u64, own.address()));

@@ -48,7 +48,7 @@ impl Regions {
                 spans.extend(size.map(|size| (start, start + size, object)));
             }
         }
-        spans.extend(observed.shared.iter().map(|span| (span.start, span.end, SHARED_OBJECT)));
+        spans.extend(observed.svm.iter().map(|span| (span.start, span.end, SHARED_OBJECT)));
         let mut regions = Self { sorted: merge(spans), arguments };
         if kernel.enqueues {
             let written = own.pointers.iter().filter(|pointer| pointer.may_write);

@@ -86,7 +86,7 @@ impl Context {
         let memories = if grain == 0 { memories } else { &memories[..1] };
         let (owner, others) = memories.split_last().expect("the host has memory");
         let others: Vec<_> = others.iter().map(|device| device.backend.memory()).collect();
-        let allocation = owner.backend.allocate_shared(padded as usize, &others);
+        let allocation = owner.backend.allocate_svm(padded as usize, &others);
         let allocation = allocation.map_err(|error| self.explain(error))?;
 
         let address = allocation.address().next_multiple_of(alignment);

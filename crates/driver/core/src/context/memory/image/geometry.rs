@@ -26,11 +26,11 @@ impl Dimensions {
     pub(super) fn extent(&self, context: &Context) -> Result<[u64; 3]> {
         let Self { size: size @ [width, height, _], layers, .. } = *self;
         let extent = match self.shape {
-            Shape::Line | Shape::LineBuffer => [width, 1, 1],
-            Shape::LineArray => [width, layers, 1],
-            Shape::Plane => [width, height, 1],
-            Shape::PlaneArray => [width, height, layers],
-            Shape::Volume => size,
+            Shape::Image1d | Shape::Image1dBuffer => [width, 1, 1],
+            Shape::Image1dArray => [width, layers, 1],
+            Shape::Image2d => [width, height, 1],
+            Shape::Image2dArray => [width, height, layers],
+            Shape::Image3d => size,
         };
         // No dimension is empty.
         require(!extent.contains(&0), Error::InvalidImageDescriptor)?;
@@ -47,11 +47,11 @@ impl Dimensions {
 fn largest_extent(shape: Shape, limits: &Limits) -> [u64; 3] {
     let (side, layers) = (limits.image_side, limits.image_layers);
     match shape {
-        Shape::Line | Shape::Plane => [side; 3],
-        Shape::LineBuffer => [limits.image_buffer_pixels; 3],
-        Shape::LineArray => [side, layers, 1],
-        Shape::PlaneArray => [side, side, layers],
-        Shape::Volume => [limits.image_3d_side; 3],
+        Shape::Image1d | Shape::Image2d => [side; 3],
+        Shape::Image1dBuffer => [limits.image_buffer_pixels; 3],
+        Shape::Image1dArray => [side, layers, 1],
+        Shape::Image2dArray => [side, side, layers],
+        Shape::Image3d => [limits.image_3d_side; 3],
     }
 }
 
@@ -64,8 +64,8 @@ pub(crate) fn strides(
 ) -> Option<[u64; 2]> {
     let pitch = |given, least| Some(if given == 0 { least } else { given }).filter(|&p| p >= least);
     let row = pitch(row_pitch, row_bytes)?;
-    let row = if shape == Shape::LineArray { pitch(slice_pitch, row)? } else { row };
+    let row = if shape == Shape::Image1dArray { pitch(slice_pitch, row)? } else { row };
     let slice = row.checked_mul(rows)?;
-    let has_slices = matches!(shape, Shape::Volume | Shape::PlaneArray);
+    let has_slices = matches!(shape, Shape::Image3d | Shape::Image2dArray);
     Some([row, if has_slices { pitch(slice_pitch, slice)? } else { slice }])
 }

@@ -50,9 +50,9 @@ impl Image {
     /// Its row pitch and slice pitch, as the application is told them.
     pub fn pitches(&self) -> [u64; 2] {
         let slice_pitch = match self.shape {
-            Shape::Line | Shape::LineBuffer | Shape::Plane => 0,
-            Shape::LineArray => self.strides[0],
-            Shape::PlaneArray | Shape::Volume => self.strides[1],
+            Shape::Image1d | Shape::Image1dBuffer | Shape::Image2d => 0,
+            Shape::Image1dArray => self.strides[0],
+            Shape::Image2dArray | Shape::Image3d => self.strides[1],
         };
         [self.row_pitch, slice_pitch]
     }
@@ -108,7 +108,7 @@ impl Image {
 }
 
 fn is_supported(format: Format, shape: Shape, is_written: bool) -> bool {
-    (!format.is_depth() || matches!(shape, Shape::Plane | Shape::PlaneArray))
+    (!format.is_depth() || matches!(shape, Shape::Image2d | Shape::Image2dArray))
         && !(format.is_srgb() && is_written)
 }
 
@@ -141,7 +141,7 @@ impl Mem {
         // Pitches describe the application's memory, so without that they are 0.
         require(host.is_some() || dimensions.pitches == [0; 2], Error::InvalidImageDescriptor)?;
         // A 1D buffer image needs a buffer.
-        require(dimensions.shape != Shape::LineBuffer, Error::InvalidImageDescriptor)?;
+        require(dimensions.shape != Shape::Image1dBuffer, Error::InvalidImageDescriptor)?;
         let image = Image::new(&context, format, dimensions, None)?;
         image.require_supported(flags)?;
         let size = image.bytes()?;
@@ -162,7 +162,7 @@ impl Mem {
     ) -> Result<Arc<Self>> {
         if let Ok(other) = self.as_image() {
             // Only the order of channels may differ.
-            let is_alike = [other.shape, dimensions.shape] == [Shape::Plane; 2]
+            let is_alike = [other.shape, dimensions.shape] == [Shape::Image2d; 2]
                 && other.extent == dimensions.extent(self.context())?
                 && [0, other.row_pitch].contains(&dimensions.pitches[0]);
             require(is_alike, Error::InvalidImageDescriptor)?;
@@ -170,7 +170,7 @@ impl Mem {
             dimensions.pitches = other.pitches();
         } else {
             // Only a 1D buffer image or a 2D image can be a view of a buffer.
-            let fits = matches!(dimensions.shape, Shape::LineBuffer | Shape::Plane);
+            let fits = matches!(dimensions.shape, Shape::Image1dBuffer | Shape::Image2d);
             require(fits && self.is_buffer(), Error::InvalidImageDescriptor)?;
         }
         let image = Image::new(self.context(), format, dimensions, Some(self.clone()))?;
