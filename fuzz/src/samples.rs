@@ -1,6 +1,7 @@
 //! What the checks of binaries and of entries both start from.
 
 use sluice_abi::compile::{Simd, Target};
+use sluice_abi::cpu::CpuKernel;
 use sluice_abi::program::{Argument, ArgumentKind, Executable, Kernel, Program};
 
 pub const TARGETS: [Target; 2] =
@@ -22,7 +23,7 @@ pub fn executables() -> [Executable; 2] {
         arguments: kinds.map(argument).into(),
         required_group: Some([64, 1, 1]),
         formats: vec![b"%d\n".into()],
-        rival_widths: vec![8, 1],
+        cpu: CpuKernel { candidate_widths: vec![8, 1], ..CpuKernel::default() },
         ..Kernel::default()
     };
     [vec![], vec![kernel, Kernel { is_block: true, ..Kernel::default() }]].map(|kernels| {

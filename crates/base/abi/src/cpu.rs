@@ -1,5 +1,7 @@
 //! How the CPU device calls compiled code, and how that code calls back.
 
+use serde::{Deserialize, Serialize};
+
 use crate::launch::Launch;
 use crate::nested::ChildRequest;
 
@@ -17,6 +19,37 @@ pub const SLACK_BYTES: u32 = 4096;
 pub const RECORD_RANGE: usize = 32;
 /// Where a child's record holds its argument block.
 pub const RECORD_ARGUMENTS: usize = 96;
+
+/// What only the CPU device needs to know of a kernel. The compiler vectorises across work-items,
+/// so each is a *lane* of a vector, and it may emit *variants* of several vector widths.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CpuKernel {
+    /// The dimension of the index space along which neighbouring work-items share a vector.
+    pub lane_dimension: usize,
+    /// The candidates for autotuning: the widths of the variants to time against each other, the
+    /// likeliest first. It is empty if the compiler is sure which is fastest.
+    pub candidate_widths: Vec<u32>,
+    /// How many bytes a work-item writes in whole cache lines that it does not read, and so could
+    /// write with non-temporal stores.
+    pub streamed_bytes: u32,
+    /// How many child kernels run side by side in its
+    /// [batch entry](crate::program::Kernel::batch_name), or 0 if it has none.
+    pub batch_width: u32,
+    /// The [scratch memory](Worker::scratch) that a group needs whatever its size.
+    pub scratch_per_group: u64,
+    /// The scratch memory that a group needs for each lane.
+    pub scratch_per_lane: u64,
+}
+
+impl CpuKernel {
+    /// Dimension interchange: swaps dimension 0 with the [`lane_dimension`](Self::lane_dimension).
+    /// That maps the application's order of dimensions to the compiled loops', and back.
+    #[inline]
+    pub fn interchange<T>(&self, mut dimensions: [T; 3]) -> [T; 3] {
+        dimensions.swap(0, self.lane_dimension);
+        dimensions
+    }
+}
 
 /// Runs the groups `first..end` of a launch, numbered with dimension 0 fastest. A shared object
 /// exports one for each kernel, as [`Kernel::symbol`](crate::program::Kernel::symbol).
@@ -44,7 +77,7 @@ pub struct Worker {
     pub calls: *const NestedCalls,
     /// No variant of the kernel that is wider than this may run.
     pub widest: u32,
-    /// Whether [streamed stores](crate::program::Kernel::streamed_bytes) bypass the cache. The
+    /// Whether [streamed stores](CpuKernel::streamed_bytes) bypass the cache. The
     /// thread must then fence them before it tells another that they are done.
     pub streams: bool,
 }

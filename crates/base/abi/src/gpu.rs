@@ -17,6 +17,13 @@ use serde::{Deserialize, Serialize};
 use crate::launch::Launch;
 use crate::nested::MAX_QUEUES;
 
+/// What only a GPU needs to know of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GpuKernel {
+    /// Its entries beside the general one, the fastest first.
+    pub specialised_entries: Vec<SpecialisedEntry>,
+}
+
 /// The largest global size of a plain launch, in each dimension.
 pub const MAX_PLAIN_SIZE: u32 = 1 << 30;
 /// The most local memory for a coarsened block, which is one that runs several work-groups. With

@@ -1,12 +1,17 @@
-//! What the compiler tells the runtime about an executable.
+//! What the compiler tells the runtime about an executable: its kernels and their parameters.
+//!
+//! Compiled code takes all of a kernel's arguments as one *argument block* of bytes. A *block*
+//! alone is OpenCL C's `^{ }`. One that is passed to `enqueue_kernel` is compiled as a hidden
+//! kernel, and each launch of it is a *child* of the kernel that enqueued it.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Checks;
+use crate::cpu::CpuKernel;
 use crate::footprint::Footprint;
-use crate::gpu::SpecialisedEntry;
+use crate::gpu::{GpuKernel, SpecialisedEntry};
 use crate::image::{Access, ImageType};
 
 /// Native code for one target, and its description.
@@ -69,23 +74,12 @@ pub struct Kernel {
     pub has_barriers: bool,
     /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.
     pub width: u32,
-    /// The dimension along which neighbours share a vector on the CPU.
-    pub lane_dimension: usize,
-    /// If it is not plain which of its CPU variants is fastest, their widths, the likeliest first.
-    pub rival_widths: Vec<u32>,
-    /// How many bytes a work-item writes on the CPU in whole cache lines that it does not read.
-    pub streamed_bytes: u32,
-    /// On the CPU, how many children run side by side in its [batch entry](Self::batch_name), or 0
-    /// if it has none.
-    pub batch_width: u32,
-    /// CPU scratch memory that a group needs whatever its size.
-    pub scratch_per_group: u64,
-    /// CPU scratch memory that a group needs for each lane.
-    pub scratch_per_lane: u64,
     /// Where it may touch its buffers, if that was asked for.
     pub footprint: Option<Box<Footprint>>,
-    /// Its entries for plain launches on a GPU, the fastest first.
-    pub specialised_entries: Vec<SpecialisedEntry>,
+    /// What only the CPU device needs. It is empty in code for any other.
+    pub cpu: CpuKernel,
+    /// What only a GPU needs. It is empty in code for any other device.
+    pub gpu: GpuKernel,
 }
 
 impl Kernel {
@@ -106,11 +100,9 @@ impl Kernel {
         format!("{}.batch", self.name)
     }
 
-    /// Exchanges dimension 0 and the [`lane_dimension`](Self::lane_dimension).
-    #[inline]
-    pub fn turn<T>(&self, mut dimensions: [T; 3]) -> [T; 3] {
-        dimensions.swap(0, self.lane_dimension);
-        dimensions
+    /// The widest variant that the CPU runs until it has timed them.
+    pub fn initial_width(&self) -> u32 {
+        self.cpu.candidate_widths.first().copied().unwrap_or(self.width)
     }
 
     /// What users are shown: its name, or for a block such as `grow's block 2`.
@@ -128,9 +120,9 @@ impl Kernel {
 
     /// The CPU scratch memory for one group. Each row is padded to whole vectors.
     pub fn scratch_bytes(&self, local_size: [u32; 3]) -> u64 {
-        let [x, y, z] = self.turn(local_size);
+        let [x, y, z] = self.cpu.interchange(local_size);
         let lanes = u64::from(x.next_multiple_of(self.width)) * u64::from(y) * u64::from(z);
-        self.scratch_per_group.saturating_add(self.scratch_per_lane.saturating_mul(lanes))
+        self.cpu.scratch_per_group.saturating_add(self.cpu.scratch_per_lane.saturating_mul(lanes))
     }
 }
 

@@ -15,10 +15,11 @@ pub fn kernels(generated: &Generated) -> String {
 }
 
 fn on_cpu(kernel: &Kernel, vectorised: &Vectorised) -> String {
-    let &Kernel { ref name, width, lane_dimension: dimension, .. } = kernel;
+    let &Kernel { ref name, width, .. } = kernel;
+    let dimension = kernel.cpu.lane_dimension;
     let along = if dimension == 0 { String::new() } else { format!(" in dimension {dimension}") };
     let unless =
-        if kernel.rival_widths.is_empty() { "" } else { ", and timed against scalar code" };
+        if kernel.cpu.candidate_widths.is_empty() { "" } else { ", and timed against scalar code" };
     let heading = match vectorised.scalar_reason {
         Some(scalar_reason) => format!("{name}: not vectorised: {scalar_reason}\n"),
         None => format!("{name}: vectorised {width} wide{along}{unless}\n"),

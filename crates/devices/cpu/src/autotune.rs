@@ -50,8 +50,8 @@ struct Progress {
 
 impl Autotuner {
     pub fn new(kernel: &Kernel) -> Self {
-        let best = kernel.rival_widths.first().copied().unwrap_or(kernel.width);
-        let widths = kernel.rival_widths.clone();
+        let best = kernel.initial_width();
+        let widths = kernel.cpu.candidate_widths.clone();
         Self { widths, best: AtomicU32::new(best), progress: Mutex::default() }
     }
 
@@ -148,10 +148,16 @@ impl Autotuner {
 
 #[cfg(test)]
 mod tests {
+    use sluice_abi::cpu::CpuKernel;
+
     use super::*;
 
     fn autotuner() -> Autotuner {
-        Autotuner::new(&Kernel { width: 16, rival_widths: vec![16, 1, 8], ..Kernel::default() })
+        Autotuner::new(&Kernel {
+            width: 16,
+            cpu: CpuKernel { candidate_widths: vec![16, 1, 8], ..CpuKernel::default() },
+            ..Kernel::default()
+        })
     }
 
     /// Tunes during a launch of `count` groups. Returns the width that each group ran at.

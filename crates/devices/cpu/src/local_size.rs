@@ -22,10 +22,14 @@ pub fn choose(kernel: &Kernel, global: [u64; 3], cores: usize) -> [u32; 3] {
         return required;
     }
     let items = global.into_iter().fold(1, u64::saturating_mul);
-    if items <= SMALL_RANGE && kernel.scratch_per_lane <= SCRATCH_BYTES / SMALL_RANGE {
+    if items <= SMALL_RANGE && kernel.cpu.scratch_per_lane <= SCRATCH_BYTES / SMALL_RANGE {
         return global.map(|size| size as u32);
     }
-    kernel.turn(cut(kernel, kernel.turn(global), ideal_items(kernel, items, cores as u64)))
+    kernel.cpu.interchange(cut(
+        kernel,
+        kernel.cpu.interchange(global),
+        ideal_items(kernel, items, cores as u64),
+    ))
 }
 
 /// Gives each dimension in turn as much as it can use of `room` work-items.
@@ -52,7 +56,7 @@ fn ideal_items(kernel: &Kernel, items: u64, cores: u64) -> u64 {
     let width = u64::from(kernel.width);
     let largest = if kernel.has_barriers || kernel.enqueues { 256 } else { 1024 };
     let ideal = (items / (cores * GROUPS_PER_CORE)).clamp(16, largest);
-    let fitting = SCRATCH_BYTES.checked_div(kernel.scratch_per_lane).unwrap_or(ideal);
+    let fitting = SCRATCH_BYTES.checked_div(kernel.cpu.scratch_per_lane).unwrap_or(ideal);
     (1 << ideal.min(fitting).max(1).ilog2()).max(width)
 }
 
@@ -79,6 +83,8 @@ fn divisors(number: u64, limit: u64) -> impl Iterator<Item = u64> {
 
 #[cfg(test)]
 mod tests {
+    use sluice_abi::cpu::CpuKernel;
+
     use super::*;
 
     fn kernel(uniform_groups: bool) -> Kernel {
@@ -108,7 +114,8 @@ mod tests {
 
     #[test]
     fn rows_lie_along_the_lanes() {
-        let turned = Kernel { lane_dimension: 1, ..kernel(true) };
+        let turned =
+            Kernel { cpu: CpuKernel { lane_dimension: 1, ..CpuKernel::default() }, ..kernel(true) };
         assert_eq!(choose(&turned, [1080, 1920, 1], 16), [1, 960, 1]);
     }
 
@@ -120,7 +127,10 @@ mod tests {
 
     #[test]
     fn large_private_arrays_make_groups_small() {
-        let greedy = Kernel { scratch_per_lane: 1 << 20, ..kernel(true) };
+        let greedy = Kernel {
+            cpu: CpuKernel { scratch_per_lane: 1 << 20, ..CpuKernel::default() },
+            ..kernel(true)
+        };
         assert_eq!(choose(&greedy, [1 << 20, 1, 1], 2), [8, 1, 1]);
     }
 }

@@ -68,7 +68,7 @@ impl CpuModule {
             entry.map(|entry| *entry).map_err(|e| failed(&e))
         };
         let find = |kernel: &Kernel| {
-            let batch = (kernel.batch_width > 0).then(|| entry(&kernel.batch_name()));
+            let batch = (kernel.cpu.batch_width > 0).then(|| entry(&kernel.batch_name()));
             Ok(Code {
                 entry: entry(&kernel.name)?,
                 batch: batch.transpose()?,
@@ -111,7 +111,7 @@ impl CpuModule {
     /// Whether a launch of so many work-items should use non-temporal stores, because its results
     /// would leave the cache before anything reads them.
     pub fn should_stream(&self, index: usize, items: u64) -> bool {
-        let bytes = items.saturating_mul(self.kernel(index).streamed_bytes.into());
+        let bytes = items.saturating_mul(self.kernel(index).cpu.streamed_bytes.into());
         let most = MOST_CACHE_BYTES_PER_CORE * self.cores as u64;
         bytes >= self.cache_bytes.clamp(LEAST_CACHE_BYTES, most) / 2
     }

@@ -46,7 +46,7 @@ impl Workspace {
             local_memory,
             scratch: local_memory.wrapping_add(local + SLACK),
             calls: null(),
-            widest: kernel.rival_widths.first().copied().unwrap_or(kernel.width),
+            widest: kernel.initial_width(),
             streams: false,
         })
     }

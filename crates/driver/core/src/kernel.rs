@@ -38,6 +38,8 @@ pub(crate) struct DeviceKernel {
     pub module: Arc<dyn Module>,
     pub index: usize,
     pub max_group_items: u64,
+    /// Whether it has faster code for launches whose buffers do not overlap.
+    pub exploits_no_aliasing: bool,
 }
 
 impl DeviceKernel {
@@ -49,7 +51,8 @@ impl DeviceKernel {
         let is_it = |kernel: &Description| !kernel.is_block && kernel.name.as_bytes() == name;
         let index = module.program().kernels.iter().position(is_it)?;
         let max_group_items = module.max_group_items(index).into();
-        Some(Self { module: module.clone(), index, max_group_items })
+        let exploits_no_aliasing = module.exploits_no_aliasing(index);
+        Some(Self { module: module.clone(), index, max_group_items, exploits_no_aliasing })
     }
 
     fn has_parameters_of(&self, other: &Self) -> bool {

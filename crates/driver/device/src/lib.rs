@@ -124,6 +124,12 @@ pub trait Module: Any + Send + Sync {
     /// The most work-items in a group of this kernel.
     fn max_group_items(&self, kernel: usize) -> u32;
 
+    /// Whether this kernel has faster code for launches whose buffers do not overlap. Only then
+    /// does the core work out [`KernelLaunch::are_buffers_apart`].
+    fn exploits_no_aliasing(&self, _kernel: usize) -> bool {
+        false
+    }
+
     /// A good local size when the application gives none. It divides `global_size`, which has no
     /// zero, if the kernel needs uniform groups.
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3];

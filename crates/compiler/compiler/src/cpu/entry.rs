@@ -48,7 +48,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     };
     let builder = &Builder::at_end(function.append_block(""));
     let field = |primitive: Primitive| {
-        launch_field(builder, launch, primitive.interchanged(kernel.lane_dimension))
+        launch_field(builder, launch, primitive.interchanged(kernel.cpu.lane_dimension))
     };
     let each = |primitive: fn(usize) -> Primitive| [0, 1, 2].map(|dim| field(primitive(dim)));
     let (counts, full_size) = (each(Primitive::GroupCount), each(Primitive::EnqueuedLocalSize));
@@ -59,7 +59,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     let range_end = builder.add(field(Primitive::GlobalOffset(0)), global_size[0]);
     let range_end = builder.or(range_end, global_size[0]);
     let is_short = below(builder, range_end, Value::u64(LARGEST_VECTOR_RANGE));
-    let allowed = if kernel.rival_widths.is_empty() {
+    let allowed = if kernel.cpu.candidate_widths.is_empty() {
         Value::u32(kernel.width)
     } else {
         lent(Type::i32(), offset_of!(Worker, widest))

@@ -40,7 +40,7 @@ pub fn choose(target: &Target, item: Value, kernel: &mut Kernel) {
             (best, least) = (dim, cost.relative());
         }
     }
-    kernel.lane_dimension = best;
+    kernel.cpu.lane_dimension = best;
     interchange(target, item, best);
 }
 

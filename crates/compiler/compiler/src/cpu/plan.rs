@@ -97,7 +97,7 @@ impl Analysis {
             _ if self.loads_long_vectors(target) => (2 * register / longest).clamp(2, register),
             _ => (4 * register / longest).clamp(2, register),
         };
-        let columns = kernel.required_group.map(|size| kernel.turn(size)[0]);
+        let columns = kernel.required_group.map(|size| kernel.cpu.interchange(size)[0]);
         while width > register && columns.is_some_and(|columns| columns % width != 0) {
             width /= 2;
         }

@@ -61,8 +61,8 @@ pub fn build(
     let scalar = group::build(target, kernel, item, 1, frame);
 
     let widths = [full, masked].into_iter().flatten().map(|group| group.width).collect();
-    kernel.rival_widths = candidate_widths(prediction, widths);
-    kernel.streamed_bytes = full.map_or(0, |full| full.streamed_bytes);
+    kernel.cpu.candidate_widths = candidate_widths(prediction, widths);
+    kernel.cpu.streamed_bytes = full.map_or(0, |full| full.streamed_bytes);
     reserve_scratch(kernel, [Some(scalar), full, masked].into_iter().flatten());
     (Variants { full, masked, scalar, fuses, is_flat: false }, vectors.err())
 }
@@ -85,10 +85,10 @@ pub fn reserve_scratch(kernel: &mut Kernel, groups: impl IntoIterator<Item = Gro
     for Group { width, frame_bytes, .. } in groups {
         kernel.width = kernel.width.max(width);
         if kernel.has_barriers {
-            kernel.scratch_per_lane =
-                kernel.scratch_per_lane.max(frame_bytes.div_ceil(width.into()));
+            kernel.cpu.scratch_per_lane =
+                kernel.cpu.scratch_per_lane.max(frame_bytes.div_ceil(width.into()));
         } else {
-            kernel.scratch_per_group = kernel.scratch_per_group.max(frame_bytes);
+            kernel.cpu.scratch_per_group = kernel.cpu.scratch_per_group.max(frame_bytes);
         }
     }
 }
@@ -102,7 +102,9 @@ pub fn plan(
     forced: Option<u32>,
     inspect: impl FnOnce(&Analysis),
 ) -> Result<Plan, ScalarReason> {
-    if forced == Some(1) || kernel.required_group.is_some_and(|size| kernel.turn(size)[0] == 1) {
+    if forced == Some(1)
+        || kernel.required_group.is_some_and(|size| kernel.cpu.interchange(size)[0] == 1)
+    {
         return Err(ScalarReason::Narrow);
     }
     bound_ids(target, item);

@@ -73,7 +73,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     narrow_integers::widen(&module);
     copies::split(&module);
     for LoweredKernel { kernel, .. } in kernels.iter().filter(|it| !it.kernel.enqueues) {
-        let specialised = kernel.specialised_entries.iter().map(|entry| entry.symbol(kernel));
+        let specialised = kernel.gpu.specialised_entries.iter().map(|entry| entry.symbol(kernel));
         let symbols = specialised.chain([kernel.symbol()]);
         symbols.filter_map(|symbol| module.function(&symbol)).for_each(signal::add_store);
     }

@@ -42,7 +42,7 @@ pub fn add(module: &Module, kernels: &mut [LoweredKernel], machine: &Machine) ->
             }
             spent += size(code);
             entries.push(entry);
-            kernel.specialised_entries.push(specialised);
+            kernel.gpu.specialised_entries.push(specialised);
         }
     }
     entries

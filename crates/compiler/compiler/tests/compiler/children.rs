@@ -20,7 +20,7 @@ fn parent_and_block(body: &str) -> [Kernel; 2] {
 /// The block's width over its own work-items, and over children.
 fn widths(range: &str, code: &str) -> (u32, u32) {
     let [_, block] = parent_and_block(&format!("ENQUEUE({range}, ^{{ {code} }});"));
-    (block.width, block.batch_width)
+    (block.width, block.cpu.batch_width)
 }
 
 const ARITHMETIC: &str = "

@@ -25,7 +25,13 @@ fn entry(body: &str, name: &str) -> String {
 }
 
 fn specialised_entries(body: &str) -> Vec<SpecialisedEntry> {
-    generate(&kernel(body), "-cl-std=CL2.0", 90).unwrap().1.kernels.remove(0).specialised_entries
+    generate(&kernel(body), "-cl-std=CL2.0", 90)
+        .unwrap()
+        .1
+        .kernels
+        .remove(0)
+        .gpu
+        .specialised_entries
 }
 
 #[test]
@@ -86,7 +92,7 @@ fn a_large_program_has_specialised_entries_only_for_some_kernels() {
         |index| kernel("out[x] = lgamma(a[x]) + a[x + 1];").replace("run", &format!("k{index}"));
     let (_, program) = generate(&(0..16).map(one).collect::<String>(), "", 90).unwrap();
     let served =
-        program.kernels.iter().filter(|kernel| !kernel.specialised_entries.is_empty()).count();
+        program.kernels.iter().filter(|kernel| !kernel.gpu.specialised_entries.is_empty()).count();
     assert!((1..16).contains(&served), "{served}");
 }
 

@@ -72,7 +72,7 @@ impl GpuModule {
             let entry = (!kernel.is_block).then(|| module.function(current, &kernel.symbol()));
             module.entries.push(entry.transpose()?);
             let symbols =
-                kernel.specialised_entries.iter().map(|specialised| specialised.symbol(kernel));
+                kernel.gpu.specialised_entries.iter().map(|specialised| specialised.symbol(kernel));
             let found = symbols.map(|symbol| module.function(current, &symbol));
             module.specialised_entries.push(found.collect::<Result<_, _>>()?);
         }
@@ -117,7 +117,7 @@ impl GpuModule {
         &self,
         kernel: usize,
     ) -> impl Iterator<Item = (SpecialisedEntry, Function)> {
-        let described = self.program.kernels[kernel].specialised_entries.iter().copied();
+        let described = self.program.kernels[kernel].gpu.specialised_entries.iter().copied();
         described.zip(self.specialised_entries[kernel].iter().copied())
     }
 
@@ -168,6 +168,10 @@ impl Module for GpuModule {
 
     fn max_group_items(&self, kernel: usize) -> u32 {
         self.entry(kernel).max_threads
+    }
+
+    fn exploits_no_aliasing(&self, kernel: usize) -> bool {
+        !self.specialised_entries[kernel].is_empty()
     }
 
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {

@@ -113,8 +113,7 @@ impl Request<'_> {
             launch: Launch::new(range, default_queue.unwrap_or(0)),
             arguments,
             local_bytes: local_bytes as u32,
-            are_buffers_apart: !built.description().specialised_entries.is_empty()
-                && are_apart(&accesses),
+            are_buffers_apart: built.exploits_no_aliasing && are_apart(&accesses),
             nested: nested.clone(),
             printed: None,
             observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, built)),

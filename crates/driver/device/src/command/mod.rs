@@ -76,7 +76,7 @@ pub struct KernelLaunch {
     /// The size of the area for `local` arguments.
     pub local_bytes: u32,
     /// True only if every buffer is aligned, and none that the kernel may write shares a byte with
-    /// another argument. It is worked out only for a kernel with specialised entries.
+    /// another argument. It is worked out only if [`Module::exploits_no_aliasing`].
     pub are_buffers_apart: bool,
     /// Present exactly if the kernel enqueues.
     pub nested: Option<Arc<Nested>>,

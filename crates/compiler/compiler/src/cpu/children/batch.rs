@@ -54,8 +54,8 @@ pub fn build(target: &Target, item: Value, kernel: &mut Kernel, forced: Option<u
     }
     let (variants, _) = variants::build(target, children, &mut batch, forced);
     entry::build(target, &batch, variants);
-    kernel.batch_width = batch.rival_widths.first().copied().unwrap_or(batch.width);
-    kernel.scratch_per_group = kernel.scratch_per_group.max(batch.scratch_per_group);
+    kernel.cpu.batch_width = batch.initial_width();
+    kernel.cpu.scratch_per_group = kernel.cpu.scratch_per_group.max(batch.cpu.scratch_per_group);
 }
 
 fn gains(target: &Target, children: Value, batch: &Kernel, forced: Option<u32>) -> bool {

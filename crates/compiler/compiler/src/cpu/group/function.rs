@@ -97,7 +97,7 @@ impl GroupFunction {
         let (function, mut call) =
             Call::declare(target, kernel, &format!("{}.x{width}", kernel.name));
         if let Some(size) = kernel.required_group.filter(|_| kernel.uniform_groups) {
-            let [x, y, z] = kernel.turn(size);
+            let [x, y, z] = kernel.cpu.interchange(size);
             call.size[1..].copy_from_slice(&[y, z].map(|size| Value::u64(size.into())));
             if kernel.has_barriers {
                 call.columns[1] = Value::u64(x.into());
@@ -106,7 +106,7 @@ impl GroupFunction {
         if kernel.has_barriers {
             call.columns[0] = Value::u64(0);
         }
-        Self { function, call, width, lane_dimension: kernel.lane_dimension }
+        Self { function, call, width, lane_dimension: kernel.cpu.lane_dimension }
     }
 
     /// Whether `value` calls a placeholder or a pure primitive, which can be answered anywhere.

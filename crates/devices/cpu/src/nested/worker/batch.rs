@@ -78,7 +78,7 @@ impl NestedWorker<'_> {
         let launch = self.nested.launch_context(range);
         let first = children[0].get();
         self.provide_memory(first, &launch)?;
-        self.abi.widest = self.nested.module.kernel(first.kernel as usize).batch_width;
+        self.abi.widest = self.nested.module.kernel(first.kernel as usize).cpu.batch_width;
         // SAFETY: such an entry takes the addresses of as many records as it has work-items.
         unsafe { self.enter(entry, children.as_ptr().cast(), &launch, 0..1) }
     }
@@ -104,6 +104,6 @@ fn batch_limit(nested: &NestedLaunch, child: ChildRef, pending: usize) -> usize 
     let push = (pending / (2 * cores)).max(1);
     // A vector of children takes little longer than one does.
     let fills_lanes = pending >= cores.max(FEWEST_LANES);
-    let lanes = if fills_lanes { kernel.batch_width.max(1) } else { 1 };
+    let lanes = if fills_lanes { kernel.cpu.batch_width.max(1) } else { 1 };
     push.next_multiple_of(lanes as usize).min(MOST_CHILDREN)
 }
