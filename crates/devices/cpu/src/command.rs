@@ -4,10 +4,11 @@
 //! Every job here came through `Device::submit`, whose caller promises that the command is valid
 //! and that its addresses stay so until the job is finished.
 
-use sluice_device::{Command, Job, PRINT_BUFFER_BYTES};
+use sluice_device::{Command, Job, KernelLaunch, PRINT_BUFFER_BYTES};
 
 use crate::launch::{self, SharedLaunch};
 use crate::memory::Buffer;
+use crate::module::CpuModule;
 use crate::nested::NestedLaunch;
 use crate::pool::{Length, Outcome, Pool, ThreadContext};
 use crate::transfer::{self, SharedTransfer};
@@ -51,18 +52,23 @@ pub fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome
     match &job.command {
         Command::Launch(launch) => match &launch.nested {
             Some(nested) => {
+                log_launch(launch, false);
                 // SAFETY: the team holds the job until its last member has left.
                 let work = unsafe { NestedLaunch::new(pool, launch, nested.clone()) };
                 pool.lead(context, work, Length::Long)
             }
             None if launch.launch.groups() > 1 && pool.cores() > 1 => {
+                log_launch(launch, true);
                 // SAFETY: as above.
                 let shared = unsafe { SharedLaunch::new(launch, pool.cores()) };
                 let length = shared.length();
                 pool.lead(context, shared, length)
             }
-            // SAFETY: the job is valid and unfinished.
-            None => Some(unsafe { launch::run(launch, &mut context.workspace) }),
+            None => {
+                log_launch(launch, false);
+                // SAFETY: the job is valid and unfinished.
+                Some(unsafe { launch::run(launch, &mut context.workspace) })
+            }
         },
         large if transfer::cost(large) > Some(transfer::SHARED_COST) => {
             // SAFETY: the team holds the job until its last member has left.
@@ -75,4 +81,21 @@ pub fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome
             Some(Ok(()))
         }
     }
+}
+
+/// Logs the widest variant that a launch starts with. Groups too narrow for it run a narrower one.
+#[inline]
+fn log_launch(launch: &KernelLaunch, is_autotuned: bool) {
+    launch.log(|| {
+        let module = CpuModule::of(launch);
+        let kernel = module.kernel(launch.kernel);
+        let tuned = module.code(launch.kernel).autotuner.best();
+        match if is_autotuned { tuned } else { kernel.initial_width() } {
+            1 => "scalar code".into(),
+            width => {
+                let dimension = kernel.cpu.lane_dimension;
+                format!("vectors of up to {width} work-items along dimension {dimension}")
+            }
+        }
+    });
 }
