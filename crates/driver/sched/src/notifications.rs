@@ -26,6 +26,9 @@ use crate::{Callbacks, Stage, Status};
 const LONGEST_WAIT: Duration = Duration::from_millis(200);
 const SHORTEST_WAIT: Duration = Duration::from_micros(100);
 
+/// With more hand-overs than this pending, the thread that makes them is outrunning the callbacks.
+const MAX_BACKLOG: usize = 64;
+
 /// What a callback that takes no status is given.
 const NO_STATUS: Status = Status::Reached(Stage::Ended);
 
@@ -80,6 +83,7 @@ impl Callbacks {
         self.push(Box::new(move |_| drop(pending)), NO_STATUS);
         drop(self);
         handed_over.wait();
+        handed_over.wait_out_backlog();
     }
 }
 
@@ -138,6 +142,15 @@ impl WaitGroup {
         } else if !state.is_overdue {
             state.is_overdue = true;
             state.limit = SHORTEST_WAIT.max(state.limit / 2);
+        }
+    }
+
+    /// Back-pressure for callbacks that are slow, which [`wait`](Self::wait) gives up on as if they
+    /// had blocked. Those that do block are passed over, so the backlog clears in their case too.
+    fn wait_out_backlog(&self) {
+        if self.pending.load(Relaxed) > MAX_BACKLOG {
+            let state = lock(&self.state);
+            drop(self.reached_zero.wait_timeout_while(state, LONGEST_WAIT, |_| !self.is_zero()));
         }
     }
 }

@@ -85,6 +85,19 @@ fn abandoned_user_events(cl: &Cl) {
     assert_eq!(cl.read(&count), [0]);
 }
 
+test!(abandoned_user_events_do_not_outrun_slow_callbacks.only(Devices::Cpu));
+fn abandoned_user_events_do_not_outrun_slow_callbacks(cl: &Cl) {
+    for made in 0..1000 {
+        cl.gate().on(CL_COMPLETE, move |_| {
+            // The first outlasts the wait of its release, as on a machine under load.
+            thread::sleep(Duration::from_millis(if made == 0 { 300 } else { 1 }));
+            CALLS.fetch_add(1, SeqCst);
+        });
+        let backlog = made + 1 - CALLS.load(SeqCst);
+        assert!(backlog < 200, "{backlog} callbacks are pending");
+    }
+}
+
 test!(sub_devices.only(Devices::Cpu).with(&[(setting::THREADS, "4")]));
 fn sub_devices(cl: &Cl) {
     let first_part = |device, units| {
