@@ -15,6 +15,8 @@ use std::sync::atomic::{self, Ordering};
 use sluice_os::sync::{AtomicBool, AtomicU64};
 use sluice_os::{SpinLock, reset_without_drop};
 
+use crate::callbacks::is_in_callback;
+
 /// Why a command failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
@@ -67,6 +69,16 @@ impl Cause {
         is_first
     }
 
+    /// Records that the current call returns it, and returns whether none had before. A call inside
+    /// a callback may be a library's, so it only makes the failure known.
+    pub fn report(&self) -> bool {
+        if is_in_callback() {
+            self.make_known();
+            return !self.is_returned();
+        }
+        self.acknowledge()
+    }
+
     pub fn is_returned(&self) -> bool {
         self.is_returned.load(Ordering::Acquire)
     }
@@ -113,7 +125,7 @@ impl FailureLog {
         self.has_entries.store(true, Ordering::Release);
     }
 
-    /// Acknowledges the failures up to `position` that only callbacks know of, and returns the
+    /// Reports the failures up to `position` that only callbacks know of, and returns the
     /// first. One that nothing knows of yet still follows the edges of the graph.
     #[inline]
     pub fn take(&self, position: u64) -> Option<Failure> {
@@ -122,7 +134,7 @@ impl FailureLog {
         }
         let (mut entries, mut first) = (self.entries.lock(reset_without_drop), None);
         entries.retain(|entry| {
-            if entry.position <= position && entry.cause.is_known() && entry.cause.acknowledge() {
+            if entry.position <= position && entry.cause.is_known() && entry.cause.report() {
                 first.get_or_insert(entry.failure);
             }
             !entry.cause.is_returned() && (entry.cause.is_known() || !entry.is_unreachable())

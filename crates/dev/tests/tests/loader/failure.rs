@@ -146,3 +146,15 @@ fn no_later_call_returns_what_one_has_or_what_came_after_its_command(cl: &Cl) {
     fail_unheard(cl, &cl.queue).wait_for_failure();
     cl.queue.finish();
 }
+
+test!(a_blocking_call_inside_a_callback_does_not_use_it_up);
+fn a_blocking_call_inside_a_callback_does_not_use_it_up(cl: &Cl) {
+    let (values, failed) = (cl.buffer(&[1]), fail_unheard(cl, &cl.queue));
+    let (own, queue, (sender, told)) = (failed.clone(), cl.queue.clone(), mpsc::channel());
+    failed.on(CL_COMPLETE, move |_| {
+        let (waited, finished) = (own.wait_for_failure(), call!(clFinish(queue.0)));
+        sender.send([waited, finished, call!(clWaitForEvents(1, &queue.marker(&[]).0))]).unwrap();
+    });
+    assert_eq!(told.recv(), Ok([DEPENDENCY_FAILED, CL_OUT_OF_RESOURCES, DEPENDENCY_FAILED]));
+    assert_eq!([(); 2].map(|()| cl.queue.fetch(&values)), [Err(DEPENDENCY_FAILED), Ok(vec![1])]);
+}

@@ -12,7 +12,6 @@ use std::time::Duration;
 use sluice_os::sync;
 
 use self::node::{Attributes, EdgeKind, Fences, Node, Phase, status_for_callback};
-use crate::callbacks::is_in_callback;
 use crate::{Callbacks, Failure, Fence, NoWork, Profile, Stage, Status, Work};
 
 /// A reference to one command in the graph.
@@ -69,7 +68,7 @@ impl Event {
         if let Status::Failed(_) = status
             && let Some((_, cause)) = &self.0.state().failure
         {
-            if is_in_callback() { cause.make_known() } else { _ = cause.acknowledge() }
+            cause.report();
         }
         status
     }
@@ -77,13 +76,12 @@ impl Event {
     /// Records that a call returns this event's failure, so that queues take new work. Returns
     /// whether it had failed, and no call had returned that yet.
     pub fn acknowledge(&self) -> bool {
-        self.is_ended()
-            && self.0.state().failure.as_ref().is_some_and(|(_, cause)| cause.acknowledge())
+        self.is_ended() && self.0.state().failure.as_ref().is_some_and(|(_, cause)| cause.report())
     }
 
     /// For a blocking call that has waited for this command: a failure in its queue, up to this
-    /// command, of which only callbacks have been told. The call must return it, and no later one
-    /// will.
+    /// command, of which only callbacks have been told. The call must return it. No later one
+    /// will, unless this one is inside a callback.
     #[inline]
     pub fn take_hidden_failure(&self) -> Option<Failure> {
         let place = self.0.attributes.place.as_ref()?;
