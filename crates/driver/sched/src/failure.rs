@@ -8,6 +8,7 @@
 //! A failure is *known* once a callback or a call has reported it, and *returned* once a call has.
 //! The two differ because the callback may be a library's, which keeps it to itself. So the failure
 //! also stays in the [`FailureLog`] of each queue that it reached, until a call has returned it.
+//! From there it is copied to the log of any queue that waits for a later command of that one.
 
 use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
@@ -100,6 +101,9 @@ pub(crate) struct FailureLog {
     entries: SpinLock<Vec<Entry>>,
 }
 
+/// How far back a log is searched for a cause that is recorded again.
+const RECENT_ENTRIES: usize = 16;
+
 struct Entry {
     position: u64,
     failure: Failure,
@@ -114,8 +118,9 @@ impl FailureLog {
             return;
         }
         let mut entries = self.entries.lock(reset_without_drop);
-        if let Some(last) = entries.last_mut().filter(|last| Arc::ptr_eq(&last.cause, cause)) {
-            last.position = last.position.min(position);
+        let mut recent = entries.iter_mut().rev().take(RECENT_ENTRIES);
+        if let Some(same) = recent.find(|entry| Arc::ptr_eq(&entry.cause, cause)) {
+            same.position = same.position.min(position);
             return;
         }
         if entries.len() == entries.capacity() {
@@ -123,6 +128,20 @@ impl FailureLog {
         }
         entries.push(Entry { position, failure, cause: cause.clone() });
         self.has_entries.store(true, Ordering::Release);
+    }
+
+    /// The last failure up to `position` that only callbacks know of.
+    #[inline]
+    pub fn last_hidden(&self, position: u64) -> Option<Arc<Cause>> {
+        if !self.has_entries.load(Ordering::Acquire) {
+            return None;
+        }
+        let mut entries = self.entries.lock(reset_without_drop);
+        while entries.pop_if(|entry| entry.cause.is_returned()).is_some() {}
+        self.has_entries.store(!entries.is_empty(), Ordering::Release);
+        let is_hidden = |cause: &Cause| cause.is_known() && !cause.is_returned();
+        let last = entries.iter().rfind(|it| it.position <= position && is_hidden(&it.cause))?;
+        Some(last.cause.clone())
     }
 
     /// Reports the failures up to `position` that only callbacks know of, and returns the

@@ -158,3 +158,22 @@ fn a_blocking_call_inside_a_callback_does_not_use_it_up(cl: &Cl) {
     assert_eq!(told.recv(), Ok([DEPENDENCY_FAILED, CL_OUT_OF_RESOURCES, DEPENDENCY_FAILED]));
     assert_eq!([(); 2].map(|()| cl.queue.fetch(&values)), [Err(DEPENDENCY_FAILED), Ok(vec![1])]);
 }
+
+test!(it_reaches_a_blocking_call_that_waits_for_a_later_command_of_its_queue);
+fn it_reaches_a_blocking_call_that_waits_for_a_later_command_of_its_queue(cl: &Cl) {
+    let (values, [first, between]) = (cl.buffer(&[1]), [(); 2].map(|()| cl.new_queue(0)));
+    for has_ended in [true, false] {
+        let gate = cl.gate();
+        fail_unheard(cl, &first);
+        let later = first.marker(&[&gate]);
+        if has_ended {
+            gate.open();
+        }
+        cl.queue.marker(&[&between.marker(&[&later])]);
+        if !has_ended {
+            gate.open();
+        }
+        assert_eq!(cl.queue.fetch(&values), Err(DEPENDENCY_FAILED));
+        [&cl.queue, &between, &first].into_iter().for_each(Queue::finish);
+    }
+}

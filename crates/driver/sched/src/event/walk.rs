@@ -115,6 +115,7 @@ pub(crate) fn link<'a>(
         if state.phase == Phase::Ended {
             let cause = state.failure.as_ref().map(|(_, cause)| cause);
             causes.extend(cause.filter(|cause| propagates(cause, kind, event)).cloned());
+            pass_hidden_failure(predecessor, kind, event);
             continue;
         }
         let fence = state.fence.filter(|_| same_domain(predecessor, event));
@@ -186,6 +187,19 @@ fn propagates(cause: &Cause, kind: EdgeKind, successor: &Event) -> bool {
     kind == EdgeKind::WaitList || !cause.was_known(successor.0.attributes.epoch)
 }
 
+/// A command may have run behind a failure that only callbacks know of. What lists its event uses
+/// that half result too, so the next blocking call of that successor's queue must return it.
+#[inline]
+fn pass_hidden_failure(ended: &Event, kind: EdgeKind, successor: &Event) {
+    if kind == EdgeKind::WaitList
+        && let (Some(from), Some(to)) = (&ended.0.attributes.place, &successor.0.attributes.place)
+        && let Some(cause) = from.failures.last_hidden(from.position)
+        && cause.was_known(ended.0.attributes.epoch)
+    {
+        to.failures.record(to.position, Failure::Dependency, &cause);
+    }
+}
+
 fn on_issued(event: &Event, fence: Fence, walk: &mut Walk) {
     let mut state = event.0.state();
     state.waits.blocking -= 1;
@@ -250,5 +264,8 @@ fn end(event: &Event, state: &mut State, walk: &mut Walk) {
     event.0.reach(Stage::Ended, state, &mut walk.due);
     let cause = state.failure.as_ref().map(|(_, cause)| cause);
     let successors = std::mem::take(&mut state.successors);
-    walk.steps.extend(successors.into_iter().map(|edge| Step::Ended(edge, cause.cloned())));
+    for edge in successors {
+        pass_hidden_failure(event, edge.kind, &edge.to);
+        walk.steps.push_back(Step::Ended(edge, cause.cloned()));
+    }
 }

@@ -7,7 +7,8 @@
 //! In some graphs one user event fails. The model knows which commands that *dooms*: they must
 //! fail and change nothing, and the rest must run. The graph either gives that event an error, or
 //! releases it unset, so that only a callback hears of the failure. In the second case, the next
-//! blocking call of a queue that it reached must return it, and no other.
+//! blocking call of a queue with a command that is doomed, or follows one that is, must return it.
+//! No call returns it again.
 //!
 //! Graphs on several threads wait for one another, through queues that they share and through the
 //! [`Relay`]. No thread blocks while it has a user event to set, so they cannot deadlock.
@@ -200,10 +201,17 @@ impl<'a> Graph<'a> {
         self.fail_bad_gate();
         self.closed_gates.iter().rev().for_each(Event::open);
         for (index, lane) in self.lanes.iter().enumerate() {
-            let was_reached = self.commands.iter().any(|it| it.lane == index && it.is_doomed);
-            let must_fail = was_reached && std::mem::take(&mut self.is_failure_hidden);
-            let result = if must_fail { CL_OUT_OF_RESOURCES } else { CL_SUCCESS };
-            assert_eq!(call!(clFinish(lane.queue.0)), result, "seed {seed}, queue {index}");
+            let commands = self.commands.iter().enumerate();
+            let followed = || commands.clone().filter(|(at, _)| lane.all >> at & 1 == 1);
+            let must_fail = followed().any(|(_, it)| it.is_doomed);
+            // An out-of-order queue passes the failure on from any later command, if the doomed one
+            // happens to have ended by then.
+            let may_fail = followed().any(|(_, it)| !self.lanes[it.lane].is_in_order);
+            let result = call!(clFinish(lane.queue.0));
+            let fails = self.is_failure_hidden && (must_fail || may_fail && result != CL_SUCCESS);
+            self.is_failure_hidden &= !fails;
+            let expected = if fails { CL_OUT_OF_RESOURCES } else { CL_SUCCESS };
+            assert_eq!(result, expected, "seed {seed}, queue {index}");
         }
 
         for (index, command) in self.commands.iter().enumerate() {
