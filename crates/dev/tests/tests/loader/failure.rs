@@ -177,3 +177,17 @@ fn it_reaches_a_blocking_call_that_waits_for_a_later_command_of_its_queue(cl: &C
         [&cl.queue, &between, &first].into_iter().for_each(Queue::finish);
     }
 }
+
+test!(a_program_that_only_polls_is_told_by_one_later_event);
+fn a_program_that_only_polls_is_told_by_one_later_event(cl: &Cl) {
+    let (values, output) = (cl.buffer(&[1]), Host::new([0]));
+    fail_unheard(cl, &cl.queue);
+    for expected in [DEPENDENCY_FAILED, CL_COMPLETE] {
+        let read = cl.queue.read(&values, 0, output, &[]);
+        let (own, (sender, told)) = (read.clone(), mpsc::channel());
+        read.on(CL_COMPLETE, move |_| sender.send(own.status()).unwrap());
+        assert_eq!(told.recv(), Ok(CL_COMPLETE));
+        assert_eq!([read.status(), read.status()], [expected; 2]);
+    }
+    cl.queue.finish();
+}

@@ -12,6 +12,7 @@ use std::time::Duration;
 use sluice_os::sync;
 
 use self::node::{Attributes, EdgeKind, Fences, Node, Phase, status_for_callback};
+use crate::callbacks::is_in_callback;
 use crate::{Callbacks, Failure, Fence, NoWork, Profile, Stage, Status, Work};
 
 /// A reference to one command in the graph.
@@ -64,13 +65,28 @@ impl Event {
     /// The same, for the application, which then knows of any failure. If a callback asks, which
     /// may be a library's, the queue's next blocking call still returns the failure.
     pub fn report_status(&self) -> Status {
-        let status = self.status();
+        let mut status = self.status();
+        if status == Status::Reached(Stage::Ended) && self.adopt_hidden_failure() {
+            status = Status::Failed(Failure::Dependency);
+        }
         if let Status::Failed(_) = status
             && let Some((_, cause)) = &self.0.state().failure
         {
             cause.report();
         }
         status
+    }
+
+    /// A program that only polls makes no blocking call. So if this complete command ran behind a
+    /// failure that only callbacks know of, it counts as failed from here on. Returns whether so.
+    fn adopt_hidden_failure(&self) -> bool {
+        let Attributes { place: Some(place), epoch, .. } = &self.0.attributes else { return false };
+        let Some(cause) = place.failures.last_hidden(place.position) else { return false };
+        if is_in_callback() || !cause.was_known(*epoch) || self.take_hidden_failure().is_none() {
+            return false;
+        }
+        self.0.state().failure = Some((Failure::Dependency, cause));
+        true
     }
 
     /// Records that a call returns this event's failure, so that queues take new work. Returns
