@@ -4,19 +4,20 @@
 //! command that it waits for, directly or not (no *ancestor*), could still fill that source, as a
 //! read does. Searching the graph for each write would take quadratic time. So this is a forward
 //! data-flow analysis, done as commands are enqueued: each gets a conservative summary of what its
-//! ancestors may write, merged from those of its predecessors. A summary has a constant size, and
+//! ancestors may write, merged from those of its predecessors. A summary has a bounded size, and
 //! never changes.
 //!
 //! Invariant: if an ancestor that has not ended may write some host memory, the summary names an
 //! event that has not ended, with a range that holds that memory.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
-use crate::event::node::{Attributes, EdgeKind, HostWrite, Node, WriteSummary};
+use crate::event::node::{Attributes, EdgeKind, HostWrite, Node, Ranges, WriteSummary};
 use crate::event::walk;
 use crate::{Event, NoWork};
 
@@ -26,9 +27,12 @@ pub struct Ancestors {
     are_pending: bool,
     writing_anywhere: Events,
     writing_within: Events,
-    /// The smallest range that holds all that `writing_within` may write.
-    hull: Option<Range<u64>>,
+    /// These hold all that `writing_within` may write.
+    ranges: Ranges,
 }
+
+/// How many ranges a summary keeps apart.
+const MAX_RANGES: usize = 8;
 
 type Events = SmallVec<[Event; 2]>;
 
@@ -40,8 +44,8 @@ impl Ancestors {
 
     /// Whether any of `range` may change before the command starts.
     pub fn may_write(&self, range: &Range<u64>) -> bool {
-        let overlaps = |hull: &Range<u64>| hull.start < range.end && range.start < hull.end;
-        !self.writing_anywhere.is_empty() || self.hull.as_ref().is_some_and(overlaps)
+        let overlaps = |it: &Range<u64>| it.start < range.end && range.start < it.end;
+        !self.writing_anywhere.is_empty() || self.ranges.iter().any(overlaps)
     }
 
     /// Merges in what `predecessor` and its own ancestors may write.
@@ -55,32 +59,52 @@ impl Ancestors {
         if let Some(event) = ancestors.anywhere.as_ref().and_then(if_pending) {
             add_unless_covered(&mut self.writing_anywhere, event);
         }
-        if let Some((event, range)) = &ancestors.within
+        if let Some((event, ranges)) = &ancestors.within
             && let Some(event) = if_pending(event)
         {
-            self.add_within(event, range.clone());
+            self.add_within(event, ranges);
         }
         match *host_write {
             HostWrite::Nothing => {}
-            HostWrite::Between(start, end) => self.add_within(predecessor.clone(), start..end),
+            HostWrite::Between(start, end) => {
+                self.add_within(predecessor.clone(), slice::from_ref(&(start..end)))
+            }
             HostWrite::Anywhere => {
                 add_unless_covered(&mut self.writing_anywhere, predecessor.clone());
             }
         }
     }
 
-    fn add_within(&mut self, event: Event, range: Range<u64>) {
+    fn add_within(&mut self, event: Event, ranges: &[Range<u64>]) {
         add_unless_covered(&mut self.writing_within, event);
-        let hull = self.hull.get_or_insert(range.clone());
-        *hull = hull.start.min(range.start)..hull.end.max(range.end);
+        if self.ranges.is_empty() {
+            self.ranges = ranges.into();
+        } else {
+            ranges.iter().for_each(|range| add_range(&mut self.ranges, range.clone()));
+        }
     }
 
     #[inline]
     pub(crate) fn summary(&self) -> WriteSummary {
         WriteSummary {
             anywhere: last_of(&self.writing_anywhere),
-            within: last_of(&self.writing_within).zip(self.hull.clone()),
+            within: last_of(&self.writing_within).map(|last| (last, self.ranges.clone())),
         }
+    }
+}
+
+/// Adds `new` to sorted ranges that do not touch. If that makes too many, the closest two are joined.
+fn add_range(ranges: &mut Ranges, mut new: Range<u64>) {
+    let at = ranges.partition_point(|range| range.end < new.start);
+    while ranges.get(at).is_some_and(|range| range.start <= new.end) {
+        let touching = ranges.remove(at);
+        new = new.start.min(touching.start)..new.end.max(touching.end);
+    }
+    ranges.insert(at, new);
+    if ranges.len() > MAX_RANGES
+        && let Some(at) = (1..ranges.len()).min_by_key(|&at| ranges[at].start - ranges[at - 1].end)
+    {
+        ranges[at - 1].end = ranges.remove(at).end;
     }
 }
 

@@ -228,3 +228,24 @@ fn a_write_sees_what_earlier_kernels_put_in_its_array(cl: &Cl) {
     let kernel = rig.kernel("store_at", &(by_address.pointer() as u64));
     rig.expect_filling(by_address, |queue| queue.launch(&kernel, 1, &[]));
 }
+
+test!(reads_on_both_sides_of_the_array_do_not_count);
+fn reads_on_both_sides_of_the_array_do_not_count(cl: &Cl) {
+    let (rig, nine, queue) = (Rig::new(cl), cl.buffer(&[9]), &cl.queue);
+    let mut arrays = [(); 40].map(|()| Host::new([1]));
+    arrays.sort_by_key(|array| array.pointer());
+    rig.delay(queue);
+    queue.read(&nine, 0, arrays[2], &[]);
+    queue.read(&nine, 0, arrays[0], &[]);
+    let written = queue.write(&rig.out, 0, arrays[1], &[]);
+    arrays[1].set(&[2]);
+    rig.expect(written, 1);
+
+    // With more reads than are kept apart, none is forgotten.
+    let all = cl.zeroed::<i32>(arrays.len());
+    arrays.iter().for_each(|array| array.set(&[1]));
+    rig.delay(queue);
+    (0..arrays.len()).for_each(|at| drop(queue.read(&nine, 0, arrays[at * 7 % 40], &[])));
+    (0..arrays.len()).for_each(|at| drop(queue.write(&all, at, arrays[at], &[])));
+    assert_eq!(cl.read(&all), [9; 40]);
+}

@@ -236,9 +236,12 @@ pub enum HostWrite {
 pub(crate) struct WriteSummary {
     /// Until this ends, any host memory may change.
     pub anywhere: Option<Weak<Node>>,
-    /// Until this ends, the range may.
-    pub within: Option<(Weak<Node>, Range<u64>)>,
+    /// Until this ends, these ranges may.
+    pub within: Option<(Weak<Node>, Ranges)>,
 }
+
+/// Ranges of addresses, in order and apart.
+pub(crate) type Ranges = SmallVec<[Range<u64>; 1]>;
 
 impl State {
     /// Takes on a predecessor's failure, preferring the one of which the application knows least.
