@@ -2,7 +2,8 @@
 //!
 //! Such a kernel could change any memory, and not only what its arguments name. Each pointer that
 //! is written through is followed backwards: through offsets and choices, out of functions that
-//! were not inlined, and from a block to the places where it was enqueued.
+//! were not inlined, from a private array or struct to all that is stored in it, and from a block
+//! to the places where it was enqueued.
 
 use std::collections::{HashMap, HashSet};
 
@@ -83,9 +84,10 @@ impl<'a> Reachable<'a> {
     }
 
     /// The pointers that `pointers` may be made from, and that are made from no other. `None` if
-    /// one is in a struct that a block captured whole.
+    /// one is in a struct that a block captured whole, or in private memory of unknown contents.
     fn roots(&self, mut pointers: Vec<Value>) -> Option<Vec<Value>> {
         let (mut roots, mut seen) = (Vec::new(), HashSet::new());
+        let mut tables = HashSet::new();
         let parameters: HashMap<_, _> = (self.calls.iter())
             .flat_map(|(callee, calls)| {
                 (callee.parameters().into_iter().zip(0..)).map(move |(it, at)| (it, (calls, at)))
@@ -112,6 +114,14 @@ impl<'a> Reachable<'a> {
                     pointers.extend(stores.map(|capture| capture.store.operand(0)));
                     if pointers.len() == before {
                         return None;
+                    }
+                }
+            } else if pointer.is(Opcode::LLVMLoad)
+                && let Some(mut variables) = private_variables(pointer.operand(0))
+            {
+                while let Some(variable) = variables.pop() {
+                    if tables.insert(variable) {
+                        add_contents(variable, &mut pointers, &mut variables)?;
                     }
                 }
             } else {
@@ -157,4 +167,57 @@ impl<'a> Reachable<'a> {
 fn address_of_integer(pointer: Value) -> Option<Value> {
     let integer = pointer.is(Opcode::LLVMIntToPtr).then(|| pointer.operand(0))?;
     integer.is(Opcode::LLVMLoad).then(|| integer.operand(0))
+}
+
+/// The `alloca`s that `address` may point into, unless it may point anywhere else.
+fn private_variables(address: Value) -> Option<Vec<Value>> {
+    let (mut work, mut seen, mut variables) = (vec![address], HashSet::new(), Vec::new());
+    while let Some(address) = work.pop() {
+        if seen.insert(address) {
+            match sources(address)[..] {
+                [] if address.is(Opcode::LLVMAlloca) => variables.push(address),
+                [] => return None,
+                ref others => work.extend(others),
+            }
+        }
+    }
+    Some(variables)
+}
+
+/// Adds the pointers that are stored in the `alloca` `variable` to `pointers`, and the `alloca`s
+/// that are copied into it to `copied`. `None` if its address escapes, or if it is given any other
+/// value but a constant, since that could be an address as an integer.
+fn add_contents(variable: Value, pointers: &mut Vec<Value>, copied: &mut Vec<Value>) -> Option<()> {
+    let (mut work, mut seen) = (vec![variable], HashSet::new());
+    while let Some(address) = work.pop() {
+        if !seen.insert(address) {
+            continue;
+        }
+        for user in address.users() {
+            if sources(user).contains(&address) {
+                work.push(user);
+            } else if user.is(Opcode::LLVMStore) && user.operand(0) != address {
+                let value = user.operand(0);
+                if value.ty().is_pointer() {
+                    pointers.push(value);
+                } else if !value.is_constant() {
+                    return None;
+                }
+            } else if user.is_copy() {
+                if user.operand(0) == address {
+                    copied.extend(private_variables(user.operand(1))?);
+                }
+            } else {
+                let stores_nothing = user.is(Opcode::LLVMLoad)
+                    || user.is(Opcode::LLVMICmp)
+                    || user.is_lifetime_marker();
+                let clears = user.called_intrinsic().as_deref() == Some("llvm.memset")
+                    && user.operand(1).is_constant();
+                if !stores_nothing && !clears {
+                    return None;
+                }
+            }
+        }
+    }
+    Some(())
 }

@@ -18,6 +18,10 @@ const SOURCE: &str = "
         *x = value;
     }
     kernel void store(global int *to) { *to = 9; }
+    kernel void store_by_table(global int *to) {
+        global int *table[3] = {to, to + 1, to + 2};
+        *table[get_global_id(0) % 3] = 9;
+    }
     kernel void store_at(ulong address) { *(global int *)address = 9; }";
 
 struct Rig<'a> {
@@ -149,6 +153,13 @@ fn what_cannot_fill_the_array_does_not_count(cl: &Cl) {
     // A read of other memory.
     rig.delay(queue);
     queue.read(&other, 0, Host::new([0]), &[]);
+    rig.expect(rig.write_and_refill(queue, &[]), 1);
+
+    // A kernel that writes its own buffer through a private array of pointers.
+    let three = cl.zeroed::<i32>(3);
+    let kernel = rig.kernel("store_by_table", &three);
+    rig.delay(queue);
+    queue.launch(&kernel, 3, &[]);
     rig.expect(rig.write_and_refill(queue, &[]), 1);
 
     // A user event that has been set, though what waited for it is still pending.
