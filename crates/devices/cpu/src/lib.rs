@@ -1,9 +1,9 @@
 //! The device that runs commands on the host's own processor.
 //!
-//! A command goes from `submit` to the `pool`, and the thread that takes it there starts it in
-//! `command`. Work that several threads can share becomes a team: a plain `launch`, a large
-//! `transfer`, or a `nested` launch with all its descendants. What is particular to x86-64 is in
-//! `arch`.
+//! A command goes from `submit` to the thread `pool`, and the thread that takes it there starts it
+//! in `command`. Several threads may then share it, as a *team*. They divide a plain `launch` or a
+//! large `transfer` by guided self-scheduling. They run a `nested` launch, one whose kernel
+//! enqueues children, by work stealing. What is particular to x86-64 is in `arch`.
 
 mod arch;
 mod autotune;

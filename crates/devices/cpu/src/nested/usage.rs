@@ -102,7 +102,8 @@ impl Usage {
         {
             return true;
         }
-        // A deque doubles as it grows, and cannot fail to. Asking of free memory is slow.
+        // The extra quarter is for the workers' deques of tasks, which double as they grow and have
+        // no way to fail. Asking how much memory is free is slow, so only a large launch does.
         let wanted = step + held / 4;
         memory::can_map(wanted as usize)
             && (held < LONGEST_STEP || memory::can_spare(wanted as u64))

@@ -30,8 +30,8 @@ pub trait SharedWork: Send + Sync + 'static {
     /// Works until this thread finds nothing more.
     fn participate(&self, role: Role, workspace: &mut Workspace);
 
-    /// Makes the other threads leave soon, because one has panicked. Work that they would simply
-    /// run out of need do nothing.
+    /// Makes the other threads leave soon, because one has panicked. This may do nothing if they
+    /// will run out of work anyway.
     fn abort(&self, _cause: &Error) {}
 
     /// Says how it went. This is called once, when every thread has left.

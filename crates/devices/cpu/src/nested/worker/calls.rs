@@ -86,7 +86,8 @@ impl NestedWorker<'_> {
         unsafe { self.add(kind, &request) }
     }
 
-    /// Records a child or a marker. Returns 0 or a `CLK_` code.
+    /// Enqueues a child or a marker, by making a *record* of it that holds its arguments. Once it
+    /// has nothing to wait for, that goes on a worker's deque. Returns 0 or a `CLK_` code.
     ///
     /// # Safety
     /// The addresses in `request` must be valid.
@@ -106,7 +107,8 @@ impl NestedWorker<'_> {
             return Ok(INVALID_EVENT_WAIT_LIST);
         }
 
-        // A marker is no work of the kernel's, so it does not hold the kernel's event open.
+        // The innermost event that waits for the running kernel waits for its children too, but not
+        // for its markers.
         let outer = if kind.is_kernel() { self.scope.event } else { None };
         let own =
             if kind.has_event() { Some(self.create_event(Phase::Command, outer)?) } else { None };
@@ -182,7 +184,7 @@ impl NestedWorker<'_> {
     }
 
     fn set_user_event_status(&mut self, handle: u64, status: i32) -> Result<(), Stopped> {
-        // A status above `CL_COMPLETE` is no end.
+        // Only `CL_COMPLETE`, which is 0, or a negative error code ends an event.
         if status <= 0
             && let Some((id, event)) = self.nested.events.find(handle)
             && let Some(ended) = event.set_status(handle, status < 0)

@@ -31,7 +31,9 @@ const MOST_PAUSES: u32 = 32;
 /// What a worker remembers of its last steal.
 #[derive(Default)]
 pub struct Thief {
+    /// Which worker's deque it stole from.
     victim: usize,
+    /// When it last succeeded.
     stole_at: u64,
 }
 
