@@ -6,7 +6,7 @@ use tempfile::TempDir;
 test!(builds_and_launches.subprocess());
 fn builds_and_launches(cl: &Cl) {
     let out = cl.buffer(&[41]);
-    cl.run(cl.kernel("kernel void bump(global int *out) { ++*out; }").args(&[&out]), 1);
+    cl.run(cl.kernel("kernel void run(global int *out) { ++*out; }").args(&[&out]), 1);
     assert_eq!(cl.read(&out), [42]);
 }
 
@@ -25,7 +25,7 @@ fn each_level_adds_its_own_lines(cl: &Cl) {
 
     let warm = log_at("debug");
     assert!(warm.contains(" in the cache\n") && !warm.contains("compiling"), "{warm}");
-    assert!(warm.contains("sluice: debug: launching `bump` over [1] in groups of [1]: "), "{warm}");
+    assert!(warm.contains("sluice: debug: launching `run` over [1] in groups of [1]: "), "{warm}");
     let has_moved = warm.contains("sluice: debug: moving 4 bytes from the host to device 0 ");
     assert_eq!(has_moved, cl.kind == Devices::Gpu, "{warm}");
 
