@@ -17,21 +17,18 @@
 //! The system may refuse a thread just when a callback is due. So a callback is accepted only with
 //! a [`Reservation`], which starts the runner and keeps it alive.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use sluice_os::process::has_main_thread_ended;
-use sluice_os::sync::{
-    AtomicBool, AtomicU64, Condvar, Instant, Mutex, MutexGuard, lock, thread, thread_local,
-};
+use sluice_os::sync::{AtomicBool, AtomicU64, Condvar, Instant, Mutex, MutexGuard, lock, thread};
 use sluice_os::{IDLE_LIFE, PerProcess, spawn};
 
 use crate::Status;
+use crate::in_callback::{is_in_callback, run_as_callback};
 
 pub(crate) type Callback = Box<dyn FnOnce(Status) + Send>;
 type Due = VecDeque<(Callback, Status)>;
@@ -43,13 +40,6 @@ const POLL_TIME: Duration = Duration::from_micros(if cfg!(models) { 0 } else { 3
 const TIMEOUT: Duration = Duration::from_millis(200);
 /// The timeout halves at most this often, to about 100 µs.
 const MAX_HALVINGS: u32 = 11;
-
-thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
-
-/// Whether this thread is running a callback.
-pub(crate) fn is_in_callback() -> bool {
-    IS_IN_CALLBACK.get()
-}
 
 /// Callbacks that are due. Dropping this passes them to another thread.
 #[derive(Default)]
@@ -68,7 +58,7 @@ impl Callbacks {
     /// Runs a lone callback now, and passes on several, since one could hold up the rest. Only a
     /// thread that Sluice owns may call this, and only with no lock held.
     pub fn run(mut self) {
-        if self.0.len() == 1 && !IS_IN_CALLBACK.get() {
+        if self.0.len() == 1 && !is_in_callback() {
             self.0.drain(..).for_each(call);
         }
     }
@@ -154,9 +144,7 @@ impl Drop for Reservation {
 struct PaddedCounter(AtomicU64);
 
 fn call((callback, status): (Callback, Status)) {
-    let was_in_callback = IS_IN_CALLBACK.replace(true);
-    let _ = catch_unwind(AssertUnwindSafe(|| callback(status)));
-    IS_IN_CALLBACK.set(was_in_callback);
+    run_as_callback(|| callback(status));
 }
 
 /// The callbacks that wait for the runner.

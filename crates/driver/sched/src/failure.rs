@@ -16,7 +16,7 @@ use std::sync::atomic::{self, Ordering};
 use sluice_os::sync::{AtomicBool, AtomicU64};
 use sluice_os::{SpinLock, reset_without_drop};
 
-use crate::callbacks::is_in_callback;
+use crate::in_callback::is_in_callback;
 
 /// Why a command failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

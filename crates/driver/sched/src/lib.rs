@@ -15,6 +15,7 @@ mod callbacks;
 mod event;
 mod failure;
 mod host_writes;
+mod in_callback;
 #[cfg(all(test, models))]
 mod models;
 mod notifications;

@@ -17,7 +17,8 @@ use std::time::Duration;
 
 use sluice_os::{PerProcess, lock};
 
-use crate::callbacks::{CallbackQueue, is_in_callback};
+use crate::callbacks::CallbackQueue;
+use crate::in_callback::is_in_callback;
 use crate::{Callbacks, Stage, Status};
 
 /// The limit on a wait starts at the first of these. Each wait that runs out halves it, and each

@@ -12,7 +12,7 @@ use std::time::Duration;
 use sluice_os::sync;
 
 use self::node::{Attributes, EdgeKind, Fences, Node, Phase, status_for_callback};
-use crate::callbacks::is_in_callback;
+use crate::in_callback::is_in_callback;
 use crate::{Callbacks, Failure, Fence, NoWork, Profile, Stage, Status, Work};
 
 /// A reference to one command in the graph.
