@@ -103,13 +103,7 @@ impl Device for Gpu {
     }
 
     fn open(&self) -> Option<Box<dyn Lease>> {
-        let lease = self.engine.lease();
-        if !self.description.is_inherited() && !self.engine.is_started() {
-            // If there is no thread to be had, the first use starts the engine.
-            let own = self.engine.lease();
-            let _ = sluice_os::spawn("sluice-gpu-start", move || drop(own.start()));
-        }
-        Some(Box::new(lease))
+        Some(Box::new(self.engine.lease()))
     }
 
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error> {

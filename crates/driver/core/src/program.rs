@@ -124,6 +124,7 @@ impl Program {
     }
 
     fn new(devices: Vec<Arc<Device>>, source: Option<Vec<u8>>, context: Arc<Context>) -> Arc<Self> {
+        context.warm_up();
         let state = State {
             builds: context.devices().iter().map(|_| Build::default()).collect(),
             kernels: 0,

@@ -42,9 +42,8 @@ pub trait Device: Send + Sync {
     /// as it has taken that job's predecessors, before they end. See [`unique_domain`].
     fn domain(&self) -> Option<Domain>;
 
-    /// Says that a context is about to use it, which begins any slow start-up in the background.
-    /// What that takes is given back once every lease, allocation and module has been dropped.
-    /// Jobs may be submitted only until then.
+    /// Says that a context may use it. What starting it takes is given back once every lease,
+    /// allocation and module has been dropped. Jobs may be submitted only until then.
     fn open(&self) -> Option<Box<dyn Lease>> {
         None
     }
@@ -114,7 +113,10 @@ pub enum AffinityDomain {
 }
 
 /// A guard that keeps a device started.
-pub trait Lease: Send + Sync {}
+pub trait Lease: Send + Sync {
+    /// Says that work is on its way, which begins any slow start-up in the background.
+    fn warm_up(&self);
+}
 
 /// A program loaded on a device. Dropping it never waits.
 pub trait Module: Any + Send + Sync {

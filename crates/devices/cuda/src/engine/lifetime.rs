@@ -30,7 +30,15 @@ impl Deref for Lease {
     }
 }
 
-impl sluice_device::Lease for Lease {}
+impl sluice_device::Lease for Lease {
+    fn warm_up(&self) {
+        if !self.description.is_inherited() && !self.is_started() {
+            // If there is no thread to be had, the first use starts the engine.
+            let own = self.0.lease();
+            let _ = sluice_os::spawn("sluice-gpu-start", move || drop(own.start()));
+        }
+    }
+}
 
 impl Drop for Lease {
     fn drop(&mut self) {

@@ -7,6 +7,8 @@ pub(crate) mod memory;
 mod queue;
 
 use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use sluice_device::{Lease, Limits, Memory, Reporter};
@@ -30,7 +32,8 @@ pub struct Context {
     pub(crate) platform: &'static Platform,
     devices: PerDevice<Arc<Device>>,
     /// These keep the devices started.
-    _leases: Vec<Box<dyn Lease>>,
+    leases: Vec<Box<dyn Lease>>,
+    has_warmed_up: AtomicBool,
     /// For each memory, a device that allocates in it. The host's comes first.
     pub(crate) memories: PerMemory<Arc<Device>>,
     device_queues: PerDevice<ForkSafe<DeviceQueues>>,
@@ -43,7 +46,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// Makes a context, and starts its devices in the background. `properties` are only kept.
+    /// Makes a context. `properties` are only kept.
     pub fn new(
         platform: &'static Platform,
         wanted: &[Arc<Device>],
@@ -71,7 +74,8 @@ impl Context {
             platform,
             device_queues: devices.iter().map(|_| ForkSafe::default()).collect(),
             devices: devices.into_iter().collect(),
-            _leases: leases,
+            leases,
+            has_warmed_up: AtomicBool::new(false),
             memories: memories.into_iter().collect(),
             svm: SvmAllocations::default(),
             properties,
@@ -79,6 +83,14 @@ impl Context {
             destructors: Destructors::default(),
             this: this.clone(),
         }))
+    }
+
+    /// Starts its devices in the background, at its first program or memory object. Applications make
+    /// contexts just to look at a device, and a GPU is slow to start and takes much memory.
+    pub(crate) fn warm_up(&self) {
+        if !self.has_warmed_up.load(Relaxed) && !self.has_warmed_up.swap(true, Relaxed) {
+            self.leases.iter().for_each(|lease| lease.warm_up());
+        }
     }
 
     /// Adds a callback for when it is destroyed.

@@ -110,6 +110,7 @@ impl Storage {
     }
 
     fn current_at(context: Arc<Context>, size: u64, memory: Option<MemoryIndex>) -> Self {
+        context.warm_up();
         Self {
             size,
             borrowed: None,
