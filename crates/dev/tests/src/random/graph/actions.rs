@@ -114,7 +114,8 @@ impl Graph<'_> {
                 output.reverse();
                 self.reverse_through_a_map(&queue, (&target, written.clone()), before, after)
             }
-            Action::Relay if !is_doomed => {
+            // The relay would pass a hidden failure on to another graph, whose call might return it.
+            Action::Relay if !is_doomed && !self.is_failure_hidden => {
                 self.relay(&queue, (&source.part(read), &input), salt, after)
             }
             Action::Marker | Action::Relay => queue.marker(after),
