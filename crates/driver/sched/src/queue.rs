@@ -32,7 +32,7 @@ pub struct Placement {
     pub watched: bool,
     /// What to call at its end, if it is profiled.
     pub hook: Option<CompletionHook>,
-    /// The host memory that may change until it tail.
+    /// The host memory that may change until it ends.
     pub host_write: HostWrite,
 }
 
