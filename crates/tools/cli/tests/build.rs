@@ -54,6 +54,21 @@ fn it_says_how_each_kernel_was_vectorised() {
 }
 
 #[test]
+fn a_loop_over_a_row_of_bytes_is_timed_against_scalar_code() {
+    let source =
+        "kernel void count(global const uchar *a, global const uchar *b, global int *out) {
+        int row = get_global_id(0), found = 0;
+        for (int i = 0; i < 96; i++) found += abs_diff(a[AT], b[AT]) > 90;
+        out[row] = found;
+    }";
+    for (index, is_timed) in [("row*96+i", true), ("i*4096+row", false)] {
+        let (_, report, _) = build(source, &format!("FILE --target avx2 -DAT={index}"));
+        assert!(report.starts_with("count: vectorised "), "{report}");
+        assert_eq!(report.contains("timed against scalar code"), is_timed, "{report}");
+    }
+}
+
+#[test]
 fn a_file_from_windows_gets_the_same_report() {
     let text = KERNELS.replace('\n', "\r\n");
     let source = ["\u{feff}".as_bytes(), text.as_bytes(), b"// caf\xe9"].concat();

@@ -13,7 +13,7 @@ use super::analysis::{Node, Shape};
 use super::cost::{Cost, weight};
 use super::legality::Analysis;
 use super::target::Target;
-use super::widen::is_elementwise_call;
+use super::widen::{is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Value};
 use crate::vectorised::ScalarReason;
 
@@ -120,11 +120,12 @@ impl Analysis {
             () if is_exact && size <= MOST_DOUBLED => 1.0,
             () => EVEN_ODDS,
         };
+        let is_in_doubt = cost.is_mostly_serial()
+            || self.loads_long_vectors(target)
+            || self.loops_over_narrow_rows(target);
         match cost.relative() {
             relative if relative > most => Err(ScalarReason::Slower),
-            _ if !is_exact || !(cost.is_mostly_serial() || self.loads_long_vectors(target)) => {
-                Ok(Prediction::Vector)
-            }
+            _ if !is_exact || !is_in_doubt => Ok(Prediction::Vector),
             relative if relative > EVEN_ODDS => Ok(Prediction::ProbablyScalar),
             _ => Ok(Prediction::ProbablyVector),
         }
@@ -134,6 +135,18 @@ impl Analysis {
     fn loads_long_vectors(&self, target: &Target) -> bool {
         let is_long = |load: Value| load.length() >= 8 && target.layout.size(load.ty()) >= 32;
         self.varying().any(|(_, found)| found.is(Opcode::LLVMLoad) && is_long(found))
+    }
+
+    /// Whether a loop gathers a few bytes or shorts for each lane. One work-item's own loop may
+    /// take a whole register of them with a single load.
+    fn loops_over_narrow_rows(&self, target: &Target) -> bool {
+        self.varying().any(|(node, found)| {
+            found.is(Opcode::LLVMLoad)
+                && found.length() > 1
+                && target.layout.size(found.ty()) < 4 * u64::from(found.length())
+                && !is_wide_access(found, &self.divergence, target.layout)
+                && self.cfg.enclosing_loops(node).next().is_some()
+        })
     }
 
     /// Whether its loops are chains of arithmetic on so few values that even two registers of each
