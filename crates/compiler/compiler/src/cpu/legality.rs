@@ -79,12 +79,21 @@ impl Analysis {
         };
         let waits = |around: &Loop| {
             let blocks = (around.header..around.end).filter_map(|node| self.cfg.block(node));
-            let mut polls: Vec<_> = blocks.flat_map(Block::instructions).collect();
+            let body: Vec<_> = blocks.flat_map(Block::instructions).collect();
+            let mut polls = body.clone();
             polls.retain(|&found| spin_waits::polls_memory(found) && !takes_ticket(found));
             if polls.iter().any(|&poll| retries(poll)) {
                 polls.retain(|&poll| !retries(poll) && !poll.is(Opcode::LLVMLoad));
             }
-            polls.into_iter().any(|poll| spin_waits::controls_branch(poll, self.holds(around)))
+            let inside = self.holds(around);
+            // Many loops that end by a count also branch on what they read through a volatile
+            // pointer. So a mere load must decide the exit, directly or through a private variable.
+            let may_decide_exit = |load: Value| {
+                let private = body.iter().copied().filter(|&it| spin_waits::reads_private(it));
+                spin_waits::decides_exit(private.chain([load]).collect(), &inside)
+            };
+            polls.retain(|&poll| !poll.is(Opcode::LLVMLoad) || may_decide_exit(poll));
+            polls.into_iter().any(|poll| spin_waits::controls_branch(poll, &inside))
         };
         self.cfg
             .loops()

@@ -22,7 +22,19 @@ const POLLS_PER_YIELD: u32 = 64;
 /// Whether an instruction may read what another work-item has just written.
 pub fn polls_memory(instruction: Value) -> bool {
     let is_volatile = instruction.is(Opcode::LLVMLoad) && instruction.is_volatile();
-    (is_volatile || instruction.is_atomic()) && instruction.is_used()
+    (is_volatile && !reads_private(instruction) || instruction.is_atomic()) && instruction.is_used()
+}
+
+/// Whether an instruction loads one of the work-item's own variables, which no other can change.
+pub fn reads_private(instruction: Value) -> bool {
+    instruction.is(Opcode::LLVMLoad) && origin(instruction.operand(0)).is(Opcode::LLVMAlloca)
+}
+
+/// Whether a branch that leaves the `inside` blocks is computed from one of `values`.
+pub fn decides_exit(values: Vec<Value>, inside: &impl Fn(Block) -> bool) -> bool {
+    let leaves =
+        |found: &Value| found.condition().is_some() && !found.successors().into_iter().all(inside);
+    dependents(values, inside).iter().any(leaves)
 }
 
 /// Whether `function`, or one that it calls, [polls](polls_memory).
@@ -76,12 +88,8 @@ pub fn mark_fenced_polls(item: Value) {
         if body.iter().any(|&found| Primitive::called_by(found) == Some(Primitive::Barrier)) {
             continue;
         }
-        let leaves = |found: &Value| {
-            found.condition().is_some() && !found.successors().into_iter().all(inside)
-        };
         for load in body.into_iter().filter(|&found| is_plain_read(found)) {
-            let is_private = origin(load.operand(0)).is(Opcode::LLVMAlloca);
-            if !is_private && dependents(vec![load], &inside).iter().any(leaves) {
+            if !reads_private(load) && decides_exit(vec![load], &inside) {
                 load.set_volatile(true);
             }
         }

@@ -225,11 +225,19 @@ fn a_lock_is_refused_where_sub_groups_must_run_in_step(cl: &Cl) {
         let head = "__attribute__((intel_reqd_sub_group_size(8))) kernel void run(global int *n)";
         cl.try_program(format!("{head} {{ {body} }}"), "")
     };
-    let log = build("while (atomic_xchg(n + 1, 1)) {} ++*n; atomic_xchg(n + 1, 0);").unwrap_err();
-    assert!(log.contains("a loop may wait for another work-item"), "{log}");
+    for waiting in [
+        "while (atomic_xchg(n + 1, 1)) {} ++*n; atomic_xchg(n + 1, 0);",
+        "volatile global int *turn = n; while (*turn != get_global_id(0)) {} ++*turn;",
+        "volatile int seen; do seen = *(volatile global int *)n; while (seen != get_global_id(0)); ++*n;",
+    ] {
+        let log = build(waiting).unwrap_err();
+        assert!(log.contains("a loop may wait for another work-item"), "{waiting}: {log}");
+    }
     for lock_free in [
         "int old; do old = *(volatile global int *)n; while (atomic_cmpxchg(n, old, old + 1) != old);",
         "while (atomic_inc(n + 1) < 16) atomic_inc(n);",
+        "volatile int left = get_global_id(0); while (left > 0) left--; atomic_inc(n);",
+        "for (int i = 0; i <= get_global_id(0); i++) if (((volatile global int *)n)[1] == i) atomic_inc(n);",
     ] {
         let count = cl.zeroed::<i32>(2);
         cl.run(build(lock_free).unwrap().kernel("run").args(&[&count]), 16);
