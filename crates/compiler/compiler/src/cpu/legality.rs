@@ -86,14 +86,13 @@ impl Analysis {
                 polls.retain(|&poll| !retries(poll) && !poll.is(Opcode::LLVMLoad));
             }
             let inside = self.holds(around);
-            // Many loops that end by a count also branch on what they read through a volatile
-            // pointer. So a mere load must decide the exit, directly or through a private variable.
-            let may_decide_exit = |load: Value| {
-                let private = body.iter().copied().filter(|&it| spin_waits::reads_private(it));
-                spin_waits::decides_exit(private.chain([load]).collect(), &inside)
-            };
-            polls.retain(|&poll| !poll.is(Opcode::LLVMLoad) || may_decide_exit(poll));
-            polls.into_iter().any(|poll| spin_waits::controls_branch(poll, &inside))
+            // A loop that can also end by counting does so whatever it reads.
+            let mut reads = polls.clone();
+            reads.extend(body.iter().copied().filter(|&it| spin_waits::reads_private(it)));
+            let counters = self.cfg.block(around.header).map(Block::phis).unwrap_or_default();
+            let by_reads = spin_waits::exits_decided_by(reads, &inside);
+            spin_waits::exits_decided_by(counters, &inside).is_subset(&by_reads)
+                && polls.into_iter().any(|poll| spin_waits::controls_branch(poll, &inside))
         };
         self.cfg
             .loops()

@@ -30,11 +30,11 @@ pub fn reads_private(instruction: Value) -> bool {
     instruction.is(Opcode::LLVMLoad) && origin(instruction.operand(0)).is(Opcode::LLVMAlloca)
 }
 
-/// Whether a branch that leaves the `inside` blocks is computed from one of `values`.
-pub fn decides_exit(values: Vec<Value>, inside: &impl Fn(Block) -> bool) -> bool {
+/// The branches that leave the `inside` blocks, and are computed from one of `values`.
+pub fn exits_decided_by(values: Vec<Value>, inside: &impl Fn(Block) -> bool) -> HashSet<Value> {
     let leaves =
         |found: &Value| found.condition().is_some() && !found.successors().into_iter().all(inside);
-    dependents(values, inside).iter().any(leaves)
+    dependents(values, inside).into_iter().filter(leaves).collect()
 }
 
 /// Whether `function`, or one that it calls, [polls](polls_memory).
@@ -89,7 +89,7 @@ pub fn mark_fenced_polls(item: Value) {
             continue;
         }
         for load in body.into_iter().filter(|&found| is_plain_read(found)) {
-            if !reads_private(load) && decides_exit(vec![load], &inside) {
+            if !reads_private(load) && !exits_decided_by(vec![load], &inside).is_empty() {
                 load.set_volatile(true);
             }
         }

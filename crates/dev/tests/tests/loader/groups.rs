@@ -236,6 +236,7 @@ fn a_lock_is_refused_where_sub_groups_must_run_in_step(cl: &Cl) {
     for lock_free in [
         "int old; do old = *(volatile global int *)n; while (atomic_cmpxchg(n, old, old + 1) != old);",
         "while (atomic_inc(n + 1) < 16) atomic_inc(n);",
+        "for (int i = 0; i <= get_global_id(0); i++) if (!(atomic_or(n + 1, 1 << i) & 1 << i)) atomic_inc(n);",
         "volatile int left = get_global_id(0); while (left > 0) left--; atomic_inc(n);",
         "for (int i = 0; i <= get_global_id(0); i++) if (((volatile global int *)n)[1] == i) atomic_inc(n);",
     ] {
