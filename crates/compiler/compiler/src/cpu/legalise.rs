@@ -61,6 +61,50 @@ pub fn widen_half_limits(function: Value) {
     }
 }
 
+/// Gives the high half of a vector product apart in lanes whose factor may be a constant 1. LLVM 22's
+/// code generator takes that 1 for a power of two, and shifts by the whole width, which is
+/// undefined. It comes last, as passes would merge the two cases again.
+pub fn guard_high_products(function: Value) {
+    for shift in function.instructions() {
+        let ty = shift.ty();
+        if !shift.is(Opcode::LLVMLShr) || !ty.is_vector() {
+            continue;
+        }
+        let (product, half) = (shift.operand(0), ty.const_int((ty.scalar().bits() / 2).into()));
+        if !product.is(Opcode::LLVMMul) || shift.operand(1) != half {
+            continue;
+        }
+        let [left, right] = [0, 1].map(|index| product.operand(index));
+        let mut orders = vec![(left, right), (right, left)];
+        // Two constants are simply multiplied, so beside one the other factor does not matter.
+        orders.retain(|&(factor, other)| !other.is_constant() && may_hold_constant_one(factor));
+        if orders.is_empty() {
+            continue;
+        }
+        let builder = Builder::before(shift);
+        let guard = |high, (factor, other)| {
+            let is_one = equal(&builder, factor, ty.const_int(1));
+            builder.select(is_one, builder.lshr(other, half), high)
+        };
+        shift.replace_with(orders.into_iter().fold(builder.lshr(product, half), guard));
+    }
+}
+
+/// Whether the code generator may see that some lanes of `value` are 1. Once it has split a vector
+/// into registers, it folds any arithmetic on those that are wholly constant.
+fn may_hold_constant_one(value: Value) -> bool {
+    use Opcode::*;
+    if value.is_constant() {
+        let is_one = |lane| value.const_element(lane).and_then(Value::as_int) == Some(1);
+        return value.ty().is_vector() && (0..value.ty().lanes()).any(is_one);
+    }
+    match value.opcode() {
+        Some(LLVMZExt) => may_hold_constant_one(value.operand(0)),
+        Some(LLVMLoad | LLVMPHI) | None => false,
+        _ => true,
+    }
+}
+
 /// Keeps x86 from using the vector moves that trap on an unaligned address. An application's own
 /// memory may back a buffer, and kernels cast pointers to scalars into pointers to vectors.
 /// It comes last, as passes raise alignments.

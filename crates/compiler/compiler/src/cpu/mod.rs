@@ -84,6 +84,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         padding::pad(&target, function);
         legalise::distrust_alignment(function);
         legalise::widen_half_limits(function);
+        legalise::guard_high_products(function);
     }
     module.root_locations();
     stage::done("optimised", &module);

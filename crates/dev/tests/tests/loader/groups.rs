@@ -246,6 +246,27 @@ fn a_lock_is_refused_where_sub_groups_must_run_in_step(cl: &Cl) {
     }
 }
 
+test!(the_high_half_of_a_product_by_one_is_zero);
+fn the_high_half_of_a_product_by_one_is_zero(cl: &Cl) {
+    let source =
+        "__attribute__((intel_reqd_sub_group_size(32))) kernel void run(global uint *x, int n) {
+        uint id = get_global_id(0), factor = 1, own = x[id];
+        uint by = 11 % get_max_sub_group_size(), other = sub_group_shuffle_up(x[id + 32], by);
+        if (get_sub_group_local_id() >= by) factor += other;
+        uint2 pair;
+        pair.x = mul_hi(factor, own);
+        if (n > 9) pair.y = x[id + 32]++;
+        uint2 swapped = pair.yx;
+        x[id] = 11 * (own + swapped.y) + factor;
+    }";
+    let x = cl.buffer(&[1u32 << 20; 64]);
+    let kernel = cl.program(source, "-cl-std=CL2.0").kernel("run");
+    cl.run(kernel.args(&[&x, &1]), Range::grouped([32], [32]));
+    let rest = |id| if id < 11 { 1 } else { 11 * 256 + (1 << 20) + 1 };
+    let expected: Vec<u32> = (0..32).map(|id| (11 << 20) + rest(id)).collect();
+    assert_eq!(cl.read(&x)[..32], expected);
+}
+
 test!(a_parent_is_told_what_its_child_sees);
 fn a_parent_is_told_what_its_child_sees(cl: &Cl) {
     let _queue = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);
