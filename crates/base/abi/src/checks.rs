@@ -1,22 +1,29 @@
-//! How checked code and the CPU device work together, under `sluice check`.
+//! The interface between kernels that are instrumented for `sluice check` and the CPU device.
 //!
-//! A checked kernel's argument block goes on after its arguments: with the address of a
-//! [`Context`], then an [`Extent`] for each of its [`pointers`](KernelChecks::pointers).
+//! The checks work as a sanitiser's do. The compiler gives each pointer bounds, its [`Extent`] in
+//! an *object*, which is an argument, variable or allocation. It tests each access against them,
+//! and emits [calls](CheckCalls) that report failures and feed a happens-before race detector. That
+//! looks for races between a kernel and its *children*, the blocks that it passes to
+//! `enqueue_kernel`. Calls name objects and source locations by their indices in [`Checks`].
+//!
+//! A kernel takes its arguments as one run of bytes, the *argument block*. In a checked kernel the
+//! address of a [`Context`] follows them, and then an [`Extent`] for each of its
+//! [`pointers`](KernelChecks::pointers).
 
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::Worker;
 use crate::observe::Place;
 
-/// Set in an object's number if its accesses are looked at for races.
+/// A flag in an object's number, set if its accesses go to the race detector.
 pub const WATCHED: u64 = 1 << 32;
-/// The object that a null pointer leads to.
+/// The number of the empty object that a null pointer points into.
 pub const NULL_OBJECT: u64 = 0;
-/// Memory of which nothing is known, such as the application's own.
+/// The number for memory of which nothing is known, such as the application's own.
 pub const UNKNOWN_OBJECT: u64 = 1;
-/// Shared virtual memory that is not an argument.
+/// The number for shared virtual memory that is not an argument.
 pub const SHARED_OBJECT: u64 = 2;
-/// How many low bits of a [`Caller::item`] hold its place in its group.
+/// How many low bits of a [`Caller::item`] hold the work-item's local linear id.
 pub const GROUP_SHIFT: u32 = crate::cpu::MAX_GROUP_ITEMS.ilog2();
 /// The [`Caller::item`] of a kernel in which it does not matter which work-item does what.
 pub const ANY_ITEM: u64 = u64::MAX;
@@ -26,9 +33,9 @@ pub const ANY_ITEM: u64 = u64::MAX;
 pub struct Checks {
     /// One for each of [`Program::kernels`](crate::program::Program::kernels).
     pub kernels: Vec<KernelChecks>,
-    /// The places that make calls, by number.
+    /// The source locations of the calls to the device, by number.
     pub sites: Vec<Site>,
-    /// What pointers can lead to, by number. Those that are named above come first.
+    /// The objects, by number. [`NULL_OBJECT`] and the other reserved numbers come first.
     pub objects: Vec<Object>,
     /// Whether a kernel that may race writes through a pointer whose source is not known.
     pub writes_anywhere: bool,
@@ -39,7 +46,8 @@ pub struct Checks {
 pub struct KernelChecks {
     /// The pointers in its arguments that it uses.
     pub pointers: Vec<Pointer>,
-    /// The object of its first argument, or of a block's first `local` parameter. Others follow.
+    /// The number of the object of its first argument, or of a block's first `local` parameter.
+    /// Those of the other parameters follow in order.
     pub first_object: u64,
     /// The size of a block's captures, with no padding after them.
     pub capture_bytes: u32,
@@ -48,7 +56,7 @@ pub struct KernelChecks {
 /// A pointer in an argument block, or the offset of a `local` argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pointer {
-    /// Where in the block.
+    /// Its offset in the argument block.
     pub offset: u32,
     /// Whether its type says `global`.
     pub is_global: bool,
@@ -56,16 +64,16 @@ pub struct Pointer {
     pub may_write: bool,
 }
 
-/// A place in the source that makes a call.
+/// The source location of an access or call that is reported to the device.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site {
-    /// Where it is, then each call that leads there. There is at least one.
+    /// The location itself, then each call through which it was inlined. There is at least one.
     pub places: Vec<Place>,
     /// What it does to memory.
     pub mode: Mode,
 }
 
-/// A way to touch memory.
+/// The kind of a memory access.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Mode {
     /// Whether it may change it.
@@ -81,7 +89,7 @@ pub struct Object {
     pub name: String,
     /// What it is.
     pub kind: ObjectKind,
-    /// The size of what one index steps over, or 0 if that is not known.
+    /// The size of an element, or 0 if that is not known.
     pub element_bytes: u64,
 }
 
@@ -96,7 +104,7 @@ pub enum ObjectKind {
     Variable,
 }
 
-/// Where a pointer stands in the object that it was made from.
+/// A pointer's bounds: its offset in the object that it was derived from, and that object's size.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
@@ -113,31 +121,34 @@ impl Extent {
     pub const UNBOUNDED: Self = Self { offset: 1 << 62, size: 1 << 63, object: UNKNOWN_OBJECT };
 }
 
-/// Who makes a call.
+/// The source location and the work-item that make a call.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Caller {
     /// The number of its [`Site`].
     pub site: u64,
-    /// Its group's linear id, above its own in the group, or else [`ANY_ITEM`].
+    /// Its group's linear id, shifted left by [`GROUP_SHIFT`], plus its local linear id. Or else
+    /// [`ANY_ITEM`].
     pub item: u64,
     /// This grows with each barrier that the work-item passes.
     pub epoch: u64,
 }
 
-/// What checked code is lent. It makes [nested calls](crate::cpu::NestedCalls) with this worker.
+/// The state that the device passes to checked code, which makes its [device-side enqueue
+/// calls](crate::cpu::NestedCalls) with this worker.
 #[repr(C)]
 #[derive(Debug)]
 pub struct Context {
     /// First, so that its address is the context's.
     pub worker: Worker,
-    /// The device's half of the checks.
+    /// The device's functions that implement the checks.
     pub calls: *const CheckCalls,
-    /// Stored before each nested call.
+    /// Checked code stores this before each device-side enqueue call.
     pub caller: Caller,
 }
 
-/// The calls of checked code.
+/// The device's functions that checked code calls. `site` is the number of a [`Site`], `item` and
+/// `epoch` are as in [`Caller`], and `offset`, `size` and `object` make an [`Extent`].
 #[repr(C)]
 #[derive(Debug)]
 pub struct CheckCalls {
@@ -153,8 +164,9 @@ pub struct CheckCalls {
         global_id_1: u64,
         global_id_2: u64,
     ),
-    /// What a pointer of unknown source seems to lead into. The result lasts as long as the
-    /// launch, and is the extent that address 0 would have in that object.
+    /// Looks up the object that holds `address`, for a pointer whose provenance is not known. The
+    /// result lasts as long as the launch, and is the extent that address 0 would have in that
+    /// object.
     pub find: unsafe extern "C" fn(*mut Context, address: u64, is_global: u64) -> *const Extent,
     /// An access to a [`WATCHED`] object is about to be made.
     pub touch: unsafe extern "C" fn(
@@ -166,13 +178,16 @@ pub struct CheckCalls {
         bytes: u64,
         object: u64,
     ),
-    /// An atomic is about to publish what the work-item has done so far.
+    /// An atomic with release semantics is about to write to `address`.
     pub release: unsafe extern "C" fn(*mut Context, item: u64, epoch: u64, address: u64),
-    /// An atomic has read a value that the work-item may act on.
+    /// An atomic has read a value from `address` that the work-item may branch on, which counts as
+    /// an acquire.
     pub acquire: unsafe extern "C" fn(*mut Context, address: u64),
-    /// A pointer is being stored at `address`, in the argument block of a child to come.
+    /// A pointer with this extent is being stored at `address`, in the argument block of a child
+    /// that is about to be enqueued.
     pub pass: unsafe extern "C" fn(*mut Context, address: u64, offset: u64, size: u64, object: u64),
-    /// A child is about to be enqueued, or refused, with these sizes in one dimension.
+    /// A child is about to be enqueued, or refused, with a local size above its global size in this
+    /// dimension.
     pub suspect_range:
         unsafe extern "C" fn(*mut Context, site: u64, dimension: u64, global: u64, local: u64),
 }

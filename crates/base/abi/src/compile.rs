@@ -15,15 +15,15 @@ use crate::program::Executable;
 /// The file name of the compiler program.
 pub const COMPILER_NAME: &str = "sluice-compiler";
 
-/// A compiler that will not respond, as past a limit, ends with a line on its standard error that
-/// starts so. This must stay the same in every release.
+/// If the compiler gives up without a [`Response`], as when it exceeds a limit, it writes a line
+/// with this prefix to its standard error. This must stay the same in every release.
 pub const REFUSAL: &str = "refused: ";
 
-/// The messages, and the code that the compiler makes, fit only a runtime of the same release.
+/// Sluice's version. The messages and the generated code suit only a runtime of the same version.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
-/// Tells the compiler the runtime's [`RELEASE`], since an upgrade may replace the one under a
-/// running program. This must stay the same in every release.
+/// The environment variable that tells the compiler the runtime's [`RELEASE`], since an upgrade may
+/// replace the compiler while an application runs. This must stay the same in every release.
 pub const RELEASE_VARIABLE: &str = "SLUICE_INTERNAL_RELEASE";
 
 /// If this is set, every build has [`Options::gpu_transformations`]. It is for Sluice's own tests.
@@ -35,10 +35,11 @@ pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 /// The most work-items that code for the CPU runs side by side.
 pub const MAX_VECTOR_WIDTH: u32 = 32;
 
-/// When the compiler must give up. This has no bearing on what it makes.
+/// The resource limits of one run. They decide when the compiler gives up, and do not affect its
+/// output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {
-    /// The process that waits for the response.
+    /// The id of the process that waits for the response. The compiler exits if that does.
     pub application: u32,
     /// How long it may take.
     pub seconds: u64,
@@ -53,7 +54,8 @@ pub struct Request {
     pub input: Input,
     /// How to compile it.
     pub options: Options,
-    /// What to make an executable for. With none, the compiler stops at portable bitcode.
+    /// What to make an executable for. With none, the compiler stops at *portable* bitcode: LLVM IR
+    /// that suits every device.
     pub target: Option<Target>,
 }
 
@@ -86,10 +88,12 @@ pub struct Options {
     pub line_tables: bool,
     /// Whether code for the CPU gets the [checks](crate::checks) of `sluice check`.
     pub checks: bool,
-    /// Whether code for the CPU goes through the GPU's transformations first, which the log then
-    /// lists. Such code can run only [plain](crate::gpu::SpecialisedEntry) launches.
+    /// Whether code for the CPU goes through the GPU's transformations first, so that they can be
+    /// tested with no GPU. The log then lists them. Such code can run only the launches that a
+    /// [`SpecialisedEntry`](crate::gpu::SpecialisedEntry) accepts.
     pub gpu_transformations: bool,
-    /// Whether to make no code for the target, but give each kernel its [footprint](crate::footprint).
+    /// Whether to make no code for the target, but describe which bytes each kernel may access: its
+    /// [footprint](crate::footprint).
     pub footprints: bool,
     /// The file in which debuggers find the source, if that is not its name in the log.
     pub debug_source: Option<OsString>,
@@ -99,7 +103,7 @@ pub struct Options {
     pub show: Option<Show>,
 }
 
-/// What a person may ask to see of an executable.
+/// The listings that `sluice build` can print of an executable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Show {
     /// How each kernel was vectorised. Lines are named only with [`Options::line_tables`].
@@ -169,8 +173,8 @@ pub struct Response {
     pub shown: String,
     /// `None` if the build failed.
     pub output: Option<Output>,
-    /// The result holds while these are unchanged. `None` if it cannot be reused, as when the
-    /// source mentions `__TIME__`.
+    /// A cached result is valid while these files are unchanged. `None` if it cannot be reused, as
+    /// when the source mentions `__TIME__`.
     pub dependencies: Option<Vec<Dependency>>,
 }
 
@@ -183,7 +187,7 @@ pub struct Output {
     pub executable: Option<Executable>,
 }
 
-/// A file that the compiler read, or looked for in vain.
+/// A file that the compiler read, or looked for and did not find.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dependency {
     /// As the compiler spelt it, so perhaps relative.

@@ -1,4 +1,8 @@
 //! How the CPU device calls compiled code, and how that code calls back.
+//!
+//! A kernel takes its arguments as one run of bytes, its *argument block*. A *child* is a kernel
+//! that another launches with `enqueue_kernel`, and its *record* is the memory in which the device
+//! keeps it until it has run.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +14,9 @@ pub const MAX_GROUP_ITEMS: u32 = 4096;
 /// The most local memory for a group, declared and passed together.
 pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
 
-/// How much memory of its own a worker keeps before and after each of its two areas. Vector code
-/// reads it and writes it back unchanged.
+/// The padding that a [`Worker`] must own before and after its local memory and its scratch memory.
+/// Vector code does some masked stores by loading a whole vector, blending and storing it, so it
+/// may read the padding and write it back unchanged.
 pub const SLACK_BYTES: u32 = 4096;
 
 /// Where a child's record holds its [`Range`](crate::launch::Range). A
@@ -32,8 +37,8 @@ pub struct CpuKernel {
     /// How many bytes a work-item writes in whole cache lines that it does not read, and so could
     /// write with non-temporal stores.
     pub streamed_bytes: u32,
-    /// How many child kernels run side by side in its
-    /// [batch entry](crate::program::Kernel::batch_name), or 0 if it has none.
+    /// The vector width of its [batch entry](crate::program::Kernel::batch_name), which runs
+    /// several children of one work-item each, one in each lane. It is 0 if there is no such entry.
     pub batch_width: u32,
     /// The [scratch memory](Worker::scratch) that a group needs whatever its size.
     pub scratch_per_group: u64,
@@ -61,7 +66,7 @@ pub type Entry = unsafe extern "C" fn(
     end: u64,
 );
 
-/// What the running thread lends to a kernel. Both areas have
+/// The per-thread state that a kernel runs with. Both areas of memory are aligned to
 /// [`MEMORY_ALIGN`](crate::launch::MEMORY_ALIGN), and are reused from group to group.
 #[repr(C)]
 #[derive(Debug)]
@@ -82,8 +87,9 @@ pub struct Worker {
     pub streams: bool,
 }
 
-/// The device's half of device-side enqueue. When the launch has failed, a call may leave the
-/// [`Entry`] instead of returning, so compiled code holds nothing that needs cleaning up.
+/// The device's functions that implement device-side enqueue. When the launch has failed, a call
+/// may [jump out](crate::early_exit) of the [`Entry`] instead of returning, so compiled code holds
+/// nothing that needs cleaning up.
 #[repr(C)]
 #[derive(Debug)]
 pub struct NestedCalls {
@@ -111,6 +117,7 @@ pub struct NestedCalls {
     pub capture_profiling: unsafe extern "C" fn(*mut Worker, event: u64, into: *mut u64),
     /// How many children of this launch are enqueued and have not ended.
     pub children_pending: unsafe extern "C" fn(*mut Worker) -> u64,
-    /// How many more children with no captures fit under the memory cap.
+    /// How many more children with no captures fit within the launch's limit on memory for
+    /// children.
     pub children_room: unsafe extern "C" fn(*mut Worker) -> u64,
 }

@@ -16,24 +16,24 @@ pub type ValueId = u32;
 pub struct Footprint {
     /// Integers, each with its width in bits. Each is made only of earlier ones.
     pub values: Vec<(Formula, u32)>,
-    /// Those of one block are together.
+    /// The accesses. Those of one basic block are adjacent.
     pub accesses: Vec<Access>,
 }
 
-/// How an integer is found. All are taken as signed.
+/// One node of an expression. All values are taken as signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Formula {
-    /// It may be anything.
+    /// Any value at all.
     Unknown,
-    /// It is this.
+    /// A constant.
     Constant(i64),
-    /// It is at this offset in the argument block.
+    /// The scalar argument at this offset among the bytes of the kernel's arguments.
     Argument(u32),
     /// A work-item function, for this dimension.
     Query(Query, u8),
-    /// Another, cut or sign-extended to this width.
+    /// Another value, truncated or sign-extended to this width.
     Resize(ValueId),
-    /// Another, zero-extended.
+    /// Another value, zero-extended.
     ZeroExtend(ValueId),
     /// The result of an operation.
     Binary(Operation, ValueId, ValueId),
@@ -54,7 +54,8 @@ pub enum Query {
     GroupCount,
 }
 
-/// An operation on two integers. Signed and unsigned ones that agree on positive numbers are one.
+/// An operation on two integers. Division, remainder and right shift each stand for both the signed
+/// and the unsigned operation, which agree on non-negative numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the plain ones need none")]
 pub enum Operation {
@@ -70,26 +71,26 @@ pub enum Operation {
     UnsignedMinimum,
     Maximum,
     UnsignedMaximum,
-    /// One of the two.
+    /// One of the two operands, but it is not known which.
     Either,
-    /// A loop's counter: the first, plus any number of the second.
+    /// An induction variable: the first operand, plus the second any number of times.
     Count,
 }
 
-/// One load, store, atomic or copy, or a pointer that goes where it cannot be followed.
+/// One load, store, atomic or copy, or a pointer that escapes the analysis.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
     /// The index of the argument that it goes through.
     pub argument: u32,
-    /// How far from where that points.
+    /// The offset in bytes from the argument's address.
     pub offset: ValueId,
     /// How many bytes from there.
     pub bytes: ValueId,
     /// What it does to them.
     pub mode: Mode,
-    /// What holds whenever it is made.
+    /// Its path condition: comparisons that are true whenever it is made.
     pub guards: Vec<Guard>,
-    /// Where it is, if the program has lines.
+    /// Its source location, if the program has line tables.
     pub place: Option<Place>,
 }
 
@@ -109,7 +110,7 @@ impl Mode {
         matches!(self, Self::Write | Self::AtomicWrite)
     }
 
-    /// Whether two accesses to the same bytes need an order.
+    /// Whether two accesses to the same bytes race unless they are ordered.
     pub fn conflicts_with(self, other: Self) -> bool {
         let is_atomic = |mode| matches!(mode, Self::AtomicRead | Self::AtomicWrite);
         (self.writes() || other.writes()) && !(is_atomic(self) && is_atomic(other))

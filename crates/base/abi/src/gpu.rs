@@ -1,16 +1,17 @@
 //! How the GPU device launches compiled code.
 //!
-//! A kernel's entry, named [`Kernel::symbol`](crate::program::Kernel::symbol), has two
-//! parameters: a [`GpuLaunch`], then the argument block, padded to at least 8 bytes. The area for
-//! `local` arguments is the dynamic shared memory.
+//! A kernel's entry, named [`Kernel::symbol`](crate::program::Kernel::symbol), has two parameters:
+//! a [`GpuLaunch`], then the *argument block*, which is the bytes of all the kernel's arguments,
+//! padded to at least 8 bytes. The area for `local` arguments is the dynamic shared memory.
 //!
-//! There a CUDA block is exactly one work-group. So a range with partial groups, or with more
-//! groups than a grid holds, runs as several grids, each told where it starts. Most launches can
-//! take a [`SpecialisedEntry`] instead.
+//! In that general entry a CUDA block is exactly one work-group. So a range with partial groups, or
+//! with more groups than a grid holds, runs as several grids, each told where it starts. Most
+//! launches can take a [`SpecialisedEntry`] instead.
 //!
-//! A kernel that enqueues puts its children in a *store*, and [`DISPATCHER`] then runs them. A
-//! store is a header that starts with a [`GpuSetup`] and is otherwise zero when new, followed by
-//! equal cells. The dispatcher leaves it ready for another launch.
+//! A kernel that calls `enqueue_kernel` puts these *children* in a *store* in device memory, and
+//! the [`DISPATCHER`] kernel then runs them. A store is a header, which starts with a [`GpuSetup`]
+//! and is otherwise zero when new, followed by *cells* of one size, each of which can hold a child
+//! or an event. The dispatcher leaves the store ready for another launch.
 
 use serde::{Deserialize, Serialize};
 
@@ -77,7 +78,8 @@ c_layout! {
         pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 640;
         /// The private memory that the device's runtime needs for one work-item.
         pub const GPU_ITEM_BYTES: u32 = 128;
-        /// The local memory that it needs for a group of a parent that has barriers.
+        /// The local memory that it needs for a group of a kernel that both enqueues and has
+        /// barriers.
         pub const GPU_GROUP_SYNC_BYTES: u32 = 16;
 
         /// Where a store's cells start.
@@ -87,7 +89,8 @@ c_layout! {
         /// The most cells in a store.
         pub const GPU_MAX_CELLS: u32 = (1 << 28) - 1;
 
-        /// In a block's traits, the bits that hold the size of its `local` variables.
+        /// Each OpenCL C block that can be enqueued has a word of *traits*. These are the bits that
+        /// hold the size of its `local` variables.
         pub const GPU_TRAIT_LOCAL_BYTES: u32 = 0xffff;
         /// The trait of a block with barriers.
         pub const GPU_TRAIT_BARRIERS: u32 = 1 << 16;
@@ -133,7 +136,8 @@ c_layout! {
         pub print_buffer: u64,
         /// The size of a cell: a multiple of 16, with room for the arguments of any block.
         pub cell_bytes: u32,
-        /// How many cells are mapped, at most `cell_limit`. The device raises it to each grant.
+        /// How many cells are mapped, at most `cell_limit`. The device raises it whenever the host
+        /// maps more.
         pub cells: u32,
         /// How many cells the launch may have. Cell 0 holds nothing, and is counted.
         pub cell_limit: u32,

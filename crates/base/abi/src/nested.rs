@@ -27,9 +27,10 @@ c_layout! {
     pub struct ChildRequest {
         /// A local size of all zeros leaves the choice to the device.
         pub range: Range,
-        /// Not 0.
+        /// The `queue_t`, which is not 0.
         pub queue: u64,
-        /// The address of the child's argument block.
+        /// The address of the child's *argument block*: the values that the block captures, then an
+        /// offset for each `local` parameter.
         pub arguments: u64,
         /// The address of `wait_count` events.
         pub wait_list: u64,

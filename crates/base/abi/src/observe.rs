@@ -1,7 +1,9 @@
-//! How Sluice's loader layer watches commands end, and what happens inside kernels.
+//! The private extension through which Sluice's loader layer, which implements `sluice check` and
+//! `sluice trace`, observes the driver: when commands end, and what happens inside kernels. A
+//! *child* is a kernel that another launches with `enqueue_kernel`.
 //!
-//! The layer asks the platform for [`OBSERVE_NAME`], and calls it before the first program is
-//! built. This is private to one release: the driver refuses an observer of any other.
+//! The layer asks the platform for [`OBSERVE_NAME`], and calls it to register its callbacks before
+//! the first program is built. The driver refuses an observer of any other [`VERSION`].
 
 use std::ffi::CStr;
 
@@ -23,11 +25,12 @@ pub const EVENT_CHILDREN_REFUSED: u32 = 0x534C_0003;
 /// The most children of one process that get a [`Slice`].
 pub const MAX_SLICES: u64 = 200_000;
 
-/// Copies the process's one observer, which forks inherit. Returns 0, `CL_INVALID_VALUE` if its
-/// version is another, or `CL_INVALID_OPERATION` if there is one already.
+/// Registers a copy of `observer`. A process has at most one, which a forked process inherits.
+/// Returns 0, `CL_INVALID_VALUE` if its version differs, or `CL_INVALID_OPERATION` if there is one
+/// already.
 pub type Observe = unsafe extern "C" fn(observer: *const Observer) -> i32;
 
-/// What the driver calls. Only the CPU device tells what happens inside kernels.
+/// The callbacks that the driver calls. Only the CPU device reports what happens inside kernels.
 ///
 /// Calls come from any thread, several at once, and must not call OpenCL. All those about a command
 /// come before its event ends.
@@ -36,18 +39,19 @@ pub type Observe = unsafe extern "C" fn(observer: *const Observer) -> i32;
 pub struct Observer {
     /// [`VERSION`].
     pub version: u32,
-    /// Names the command that the calling thread is enqueueing. It is asked during that call, and
-    /// only if something could be told of the command.
+    /// Returns the layer's id for the command that the calling thread is enqueueing. The driver
+    /// calls it during that enqueue, and only if it may have something to report about the command.
     pub command: extern "C" fn() -> u64,
-    /// The clock of slices and counts.
+    /// Reads the clock that gives the times in a [`Slice`] and in calls of `pending`.
     pub now: extern "C" fn() -> u64,
     /// Takes a [`Message`], encoded with `postcard`. If it is set, kernels are checked.
     pub tell: Option<unsafe extern "C" fn(message: *const u8, length: usize)>,
     /// Takes each child as it ends, so a child may come before its parent. If it is set, children
     /// are traced.
     pub slice: Option<unsafe extern "C" fn(slice: *const Slice)>,
-    /// Takes the number of a traced launch's children that are enqueued and have not ended. As the
-    /// changes add up, it gets only the highest of ever more of them. The last is 0.
+    /// Takes the number of a traced launch's children that are enqueued and have not ended. The
+    /// changes are downsampled: it gets the maximum over an interval, and the intervals grow as the
+    /// launch goes on. The last count is 0.
     pub pending: Option<extern "C" fn(command: u64, time: u64, count: u64)>,
     /// Takes the status of each command, and when it was queued, started and complete, by the
     /// driver's own clock. It must be brief.
@@ -56,7 +60,7 @@ pub struct Observer {
     pub counts: Option<extern "C" fn(command: u64, total: u64, peak: u64)>,
 }
 
-/// One child kernel.
+/// The span of time in which one child ran, as a timeline shows it.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Slice {
@@ -82,7 +86,7 @@ pub struct Slice {
     pub name_length: usize,
 }
 
-/// What the checks have to say.
+/// A report from the checks inside kernels.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Message {
     /// A mistake in the program.
@@ -96,11 +100,11 @@ pub enum Message {
 /// The mistakes that are found inside kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
-    /// Two kernels of one launch touch the same bytes in no order.
+    /// Two kernels of one launch access the same bytes, one writes, and nothing orders them.
     ChildResultRace,
     /// A device event is released twice, used after release, or leaked.
     DeviceEventMisuse,
-    /// More children could be pending than a fixed queue holds.
+    /// More children could be pending than fit in the fixed-size device queue of other drivers.
     UnportableQueueSize,
     /// A child's local size exceeds its global size.
     SuspectRange,
@@ -121,13 +125,14 @@ impl Kind {
     }
 }
 
-/// News of one mistake. A launch tells of it when it is first seen, and again at its end.
+/// A report of one mistake. A launch sends one when the mistake is first seen, and again at its
+/// end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     /// What sort of mistake it is.
     pub kind: Kind,
     /// The same for one mistake in every launch and process. Of the findings with one key, the
-    /// counts add up, and the rest is best taken from the latest.
+    /// counts add up, and the latest has the most complete text.
     pub key: u64,
     /// How many more times it has happened, perhaps 0.
     pub count: u64,
@@ -135,13 +140,13 @@ pub struct Finding {
     pub command: u64,
     /// What happened, in one line.
     pub message: String,
-    /// Where, the main place first, each with a few words on what happens there.
+    /// Its source locations, the primary one first, each with a label that says what happens there.
     pub places: Vec<(Place, String)>,
-    /// The fix.
+    /// Advice on how to fix it.
     pub help: String,
 }
 
-/// A place in kernel source.
+/// A location in kernel source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     /// `<source>` for the program's own text, or else a path.

@@ -1,7 +1,9 @@
-//! A pipe in memory: a [`Pipe`], then a ring of packets from [`PIPE_HEADER_BYTES`] on.
+//! The layout of a pipe, a lock-free ring buffer: a [`Pipe`], then the packets from
+//! [`PIPE_HEADER_BYTES`] on.
 //!
-//! The host fills in the sizes, and zeroes the rest. `library/pipe.h` in `sluice-builtins` says how
-//! kernels use it.
+//! The host fills in the sizes, and zeroes the rest. A writer or reader reserves packets, copies
+//! them, and commits them, which it records by raising the counters at its end. `library/pipe.h` in
+//! `sluice-builtins` implements that.
 
 c_layout! {
     constants {
@@ -12,13 +14,15 @@ c_layout! {
     /// The writers' or the readers' end of a pipe. Each count is of packets since the pipe was
     /// made.
     pub struct PipeEnd {
-        /// Those reserved, and for a moment those of requests that will be refused.
+        /// The packets that are reserved, and for a moment also those of requests that will be
+        /// refused.
         pub asked: u64,
-        /// Those reserved, which have their places in the ring in this order.
+        /// The packets that are reserved, which have their places in the ring in this order.
         pub reserved: u64,
-        /// Those committed, in any order.
+        /// The packets that are committed, in any order.
         pub committed: u64,
-        /// So many, from the first, are known to be committed. The other end may go this far.
+        /// The length of a prefix of packets that are all committed. The other end may reserve up
+        /// to here.
         pub published: u64,
     }
 

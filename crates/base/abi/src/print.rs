@@ -1,25 +1,29 @@
-//! `printf`: its format strings, and the buffer that device code fills.
+//! `printf`: a parser for its format strings, and the layout of the buffer in which device code
+//! leaves the arguments for the host to format.
 //!
-//! A buffer is an array of 64-bit words. The first counts the words that kernels have asked for,
-//! which may be more than fit. Records follow, until that count or a word of zero. A record is one
-//! more than its format's index in [`Kernel::formats`](crate::program::Kernel::formats), then the
-//! values of each conversion. A number takes a word, with floating point as `double`. A string
-//! takes its bytes, a NUL, and padding to a whole word.
+//! A buffer is an array of 64-bit words. The first counts the words that kernels have reserved,
+//! which may be more than fit. A *record* for each call follows, up to that count or a word of
+//! zero. A record's first word is its format's index in
+//! [`Kernel::formats`](crate::program::Kernel::formats), plus 1. Then come the values for each
+//! conversion. A number takes a word, with floating point as `double`. A string takes its bytes, a
+//! NUL, and padding to a whole word.
 //!
-//! If the format is [`RUN_TIME_FORMAT`], the record instead holds the real format as a string, the
-//! number of arguments, and each argument after the number of its words. A pointer takes a word for
-//! its address, and then a string, which is empty unless the format prints it with `%s`.
+//! If the format is [`RUN_TIME_FORMAT`], the first word is instead followed by the real format as a
+//! string, and the number of arguments. Then each argument has a word that gives its length in
+//! words, and its value. A pointer's value is a word for its address, and then a string, which is
+//! empty unless the format prints it with `%s`.
 
 c_layout! {
     constants {
         /// What devices report as the most that one launch can print.
         pub const PROMISED_PRINT_BYTES: u32 = 1 << 20;
-        /// The size of a buffer. A number often takes more room here than in print.
+        /// The size of a buffer in words. That is more than is promised, since a number often takes
+        /// more room here than as text.
         pub const PRINT_WORDS: u32 = 1 << 20;
     }
 }
 
-/// Stands among a kernel's formats for those that the compiler cannot know.
+/// The entry in a kernel's list of formats that stands for any that is not a string literal.
 pub const RUN_TIME_FORMAT: &[u8] = b"";
 
 /// A part of a format string.
@@ -38,7 +42,7 @@ pub struct Conversion<'a> {
     pub layout: &'a [u8],
     /// The number of elements: 1 unless the argument is a vector.
     pub lanes: u32,
-    /// The size of an integer element.
+    /// The size of an integer element in bits, from the length modifier.
     pub bits: u32,
     /// The final letter.
     pub specifier: u8,
@@ -51,7 +55,7 @@ impl Conversion<'_> {
     }
 }
 
-/// Cuts up a format string. A `%` that starts no valid conversion is text.
+/// Splits a format string into text and conversions. A `%` that starts no valid conversion is text.
 pub fn pieces(mut format: &[u8]) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
         let (&first, after_first) = format.split_first()?;
@@ -70,7 +74,7 @@ pub fn pieces(mut format: &[u8]) -> impl Iterator<Item = Piece<'_>> {
     })
 }
 
-/// Reads what follows a `%`, and returns the rest too.
+/// Parses the conversion specification that follows a `%`. Returns it and the remaining text.
 fn conversion(text: &[u8]) -> Option<(Conversion<'_>, &[u8])> {
     const LANES: &[(&str, u32)] = &[("v2", 2), ("v3", 3), ("v4", 4), ("v8", 8), ("v16", 16)];
     // C's `ll` and `z` are not OpenCL's, but programs use them.
@@ -85,13 +89,15 @@ fn conversion(text: &[u8]) -> Option<(Conversion<'_>, &[u8])> {
     let (&specifier, rest) = rest.split_first()?;
     let is_valid =
         b"diouxXfFeEgGaA".contains(&specifier) || lanes == 1 && b"csp".contains(&specifier);
-    is_valid.then_some((Conversion { layout, lanes, bits, specifier }, rest))
+    if is_valid { Some((Conversion { layout, lanes, bits, specifier }, rest)) } else { None }
 }
 
+/// The value of the first prefix in `table` that `text` starts with, and the remaining text.
 fn look_up<'a>(text: &'a [u8], table: &[(&str, u32)]) -> Option<(u32, &'a [u8])> {
     table.iter().find_map(|&(prefix, value)| Some((value, text.strip_prefix(prefix.as_bytes())?)))
 }
 
+/// Skips a width or a precision: digits, or a `*`.
 fn skip_number(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"*").unwrap_or_else(|| skip(text, |byte| byte.is_ascii_digit()))
 }

@@ -36,7 +36,8 @@ pub struct Program {
     pub variable_bytes: u64,
     /// Whether a GPU's code has an [`INITIALISER`](crate::gpu::INITIALISER).
     pub has_initialiser: bool,
-    /// Present if the code is checked, and so cannot run without an observer.
+    /// Present if the code is instrumented for `sluice check`, and so cannot run without an
+    /// [observer](crate::observe).
     pub checks: Option<Checks>,
 }
 
@@ -88,19 +89,19 @@ impl Kernel {
         Self::symbol_of(&self.name)
     }
 
-    /// The same for any entry, given its name.
+    /// The symbol of the entry for a kernel or [batch](Self::batch_name) with this name.
     pub fn symbol_of(name: &str) -> String {
         format!("sluice_kernel_{name}")
     }
 
-    /// The name of a second entry that a block may have if its children all have one work-item.
-    /// Its argument block is the addresses of some children's records, and each work-item of its
-    /// one group runs one of them.
+    /// The name of a second entry that a block may have if its children all have one work-item. It
+    /// runs a batch of such children in one vector: its argument block holds the address at which
+    /// the device keeps each, and each work-item of its one group runs one of them.
     pub fn batch_name(&self) -> String {
         format!("{}.batch", self.name)
     }
 
-    /// The widest variant that the CPU runs until it has timed them.
+    /// The vector width that the CPU uses until autotuning has timed the candidates.
     pub fn initial_width(&self) -> u32 {
         self.cpu.candidate_widths.first().copied().unwrap_or(self.width)
     }

@@ -45,6 +45,10 @@ impl Cfg {
         let mut cfg = Self::default();
         cfg.order(&blocks, &blocks.loop_headers()?);
         cfg.connect();
+        debug_assert!(
+            cfg.nodes().all(|node| cfg.successors(node).iter().all(|&to| to > node)),
+            "every edge goes forward"
+        );
         cfg.find_post_dominators();
         Some(cfg)
     }
@@ -74,7 +78,7 @@ impl Cfg {
         &self.successors[node]
     }
 
-    /// Once for each edge.
+    /// A node's predecessors, each listed once for each of its edges to the node.
     pub fn predecessors(&self, node: Node) -> &[Node] {
         &self.predecessors[node]
     }
@@ -131,8 +135,9 @@ impl Cfg {
         })
     }
 
-    /// Numbers the nodes by a walk of the dominator tree in which what follows a loop hangs from
-    /// the block before the loop.
+    /// Numbers the nodes by a walk of the dominator tree in preorder. A block that follows a loop
+    /// is first made a child of the block before the loop, so that each loop's nodes are
+    /// consecutive.
     fn order(&mut self, blocks: &DominatorTree, headers: &[Vec<usize>]) {
         enum Step {
             Enter(usize, Node),
@@ -174,6 +179,7 @@ impl Cfg {
         self.dominators.push(dominator);
     }
 
+    /// Fills in the edges.
     fn connect(&mut self) {
         for node in 0..self.sink() {
             let mut targets: Vec<_> = match (self.block(node), self.loop_at(node)) {
@@ -194,6 +200,7 @@ impl Cfg {
         }
     }
 
+    /// Where an edge leads: to the loop's end if it is a back edge, and otherwise to `to`.
     fn target(&self, from: Node, to: Node) -> Node {
         self.loop_at(to).filter(|_| to <= from).map_or(to, |repeated| repeated.end)
     }
@@ -255,7 +262,8 @@ impl DominatorTree {
         Self { order, predecessors, dominators }
     }
 
-    /// For each block, the headers of the loops around it, outermost first.
+    /// For each block, the headers of the natural loops around it, outermost first. Each loop is
+    /// found by walking back from its latch. `None` if one has several latches or entries.
     fn loop_headers(&self) -> Option<Vec<Vec<usize>>> {
         let mut headers = vec![Vec::new(); self.order.len()];
         for header in 0..self.order.len() {

@@ -1,4 +1,5 @@
-//! The command line for those who work on the compiler.
+//! The command line for those who work on the compiler. It compiles one file, times each stage, and
+//! can write out the IR after each.
 
 use std::fs;
 use std::path::PathBuf;

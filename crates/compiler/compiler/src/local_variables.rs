@@ -1,9 +1,14 @@
-//! The `local` variables of an item function, which both back ends lay out alike.
+//! Lays out the `local` variables of a kernel one after another, in the same way for both back
+//! ends.
+//!
+//! To LLVM they are globals in the local address space. After inlining, each use is in the one
+//! function that holds the code of a kernel's work-item, so each kernel can have its own layout.
 
 use crate::ir::{Module, Value, space};
 use crate::packer::Packer;
 
-/// Those that `function` uses. It then names them only in its own instructions.
+/// The `local` variables that `function` uses. Constant expressions that name one are expanded into
+/// instructions, so that its uses can be replaced function by function.
 pub fn used_by(module: &Module, function: Value) -> Vec<Value> {
     let mut variables = module.variables();
     variables.retain(|it| it.ty().address_space() == space::LOCAL && !it.is_declaration());
@@ -12,12 +17,13 @@ pub fn used_by(module: &Module, function: Value) -> Vec<Value> {
     variables
 }
 
-/// The bytes that they take together.
+/// The total size of the `local` variables that `function` uses.
 pub fn bytes(module: &Module, function: Value) -> u64 {
     lay_out(module, function, |_, _| ())
 }
 
-/// Makes `function` keep each at the `address` of its offset. Returns their [`bytes`].
+/// Replaces each `local` variable in `function` with the `address` of its offset. Returns their
+/// total size.
 pub fn place(module: &Module, function: Value, address: impl Fn(u64) -> Value) -> u64 {
     lay_out(module, function, |variable, offset| replace_in(function, variable, address(offset)))
 }

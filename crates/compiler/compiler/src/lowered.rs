@@ -1,15 +1,19 @@
 //! What a back end receives, and what it gives back.
+//!
+//! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
+//! *argument block*, which holds all of the kernel's arguments. A *primitive* is an undefined
+//! function, such as for an id or a barrier, whose calls the back end replaces.
 
 use sluice_abi::program::Kernel;
 
 use crate::ir::{Machine, Module, Value};
 use crate::vectorised::Vectorised;
 
-/// A whole program as work-item functions, in SSA form, with nothing particular to a target.
+/// A whole program as item functions, in SSA form, with nothing particular to a target.
 ///
 /// The module still has the `nvptx64` triple and data layout. Item functions have external linkage
 /// and every other definition is internal. The only functions left undefined are LLVM intrinsics
-/// and [`Primitive`](crate::Primitive)s. Only work-item functions call a primitive or name a
+/// and [`Primitive`](crate::Primitive)s. Only item functions call a primitive or name a
 /// `local` variable; the few other functions that remain were too large to inline. On the CPU, the
 /// routines that convert `half` are external too.
 #[derive(Debug)]
@@ -37,7 +41,7 @@ pub struct Generated {
     pub module: Module,
     /// What generates its code.
     pub machine: Machine,
-    /// For the CPU, what became of each kernel. For a GPU, nothing.
+    /// For the CPU, how each kernel was vectorised. For a GPU it is empty.
     pub vectorised: Vec<Vectorised>,
     /// The completed descriptions, in the order given.
     pub kernels: Vec<Kernel>,

@@ -1,7 +1,8 @@
 //! Generates a CPU program's machine code, on several threads if there is enough of it.
 //!
-//! That is three quarters of a large build. LLVM's objects cannot be shared between threads, so
-//! each reads the functions of its own part from bitcode, and makes an object file of them.
+//! Code generation takes most of a large build's time. LLVM's objects cannot be shared between
+//! threads, so the module is split into parts. Each thread reads the functions of its own part from
+//! bitcode, and makes an object file of them.
 
 use std::num::NonZero;
 use std::thread;
@@ -9,7 +10,7 @@ use std::thread;
 use crate::ir::{Emit, Machine, Module, Value};
 use crate::{Error, Result, STACK_BYTES};
 
-/// A thread costs about as much as generating a tenth of this many instructions.
+/// The fewest instructions for which a thread is worth starting.
 const PART_INSTRUCTIONS: usize = 250;
 const MOST_PARTS: usize = 16;
 
@@ -45,7 +46,8 @@ pub fn generate(module: &Module, machine: &Machine) -> Result<Vec<Vec<u8>>> {
     })
 }
 
-/// Shares `functions` among at most `most` parts of about equal size.
+/// Shares `functions` among at most `most` parts of about equal size, by the greedy rule of longest
+/// processing time first: the largest function left goes to the smallest part.
 fn divide(functions: Vec<Value>, most: usize) -> Vec<Vec<Value>> {
     let mut sized: Vec<_> = functions.into_iter().map(|it| (it.instructions().len(), it)).collect();
     sized.sort_by_key(|&(size, _)| std::cmp::Reverse(size));

@@ -1,6 +1,6 @@
-//! Laying out pieces of memory one after another.
+//! Assigns offsets to pieces of memory as C does to a struct's fields: in order, each aligned.
 
-/// The pieces so far.
+/// The size and alignment of the pieces so far.
 #[derive(Clone, Copy, Debug)]
 pub struct Packer {
     end: u64,

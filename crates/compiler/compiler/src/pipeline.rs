@@ -1,4 +1,8 @@
-//! The whole of one compilation.
+//! The compiler's driver, which runs the stages of one compilation in order.
+//!
+//! Clang's output, or linked bitcode, gives a *portable* module, which suits every device. `lower`
+//! turns that into one function for each kernel's work-item, with the built-in functions inlined. A
+//! back end optimises those for the CPU or a GPU, and LLVM generates the code.
 
 use sluice_abi::compile::{Input, Output, Request, Response, Show, Target};
 use sluice_abi::gpu::INITIALISER;
@@ -10,7 +14,7 @@ use crate::{
     Generated, Result, clang, cpu, footprint, gpu, limits, lower, objects, portable, report, stage,
 };
 
-/// Answers one request. Every fault of the program is in the response's log.
+/// Answers one request. Every error in the program is in the response's log.
 pub fn compile(request: &Request) -> Response {
     let mut response = Response { dependencies: Some(Vec::new()), ..Response::default() };
     match build(request, &mut response) {
@@ -39,6 +43,8 @@ fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
     Ok(Some(Output { bitcode, executable }))
 }
 
+/// Takes a portable module through the remaining stages. If the request is for footprints, which
+/// say what bytes each kernel may access, the result has those and no code.
 fn executable(
     module: Module,
     target: &Target,

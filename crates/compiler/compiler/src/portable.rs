@@ -1,7 +1,8 @@
-//! Portable modules: what program binaries hold, and what `clLinkProgram` joins.
+//! Portable modules: LLVM IR that suits every device. Program binaries hold them, and
+//! `clLinkProgram` joins them.
 //!
-//! One is Clang's output with little changed. The options that matter later are attributes of
-//! each function, so that pieces compiled with different options can be linked.
+//! A portable module is Clang's output with little changed. The options that matter later are
+//! attributes of each function, so that pieces compiled with different options can be linked.
 
 use sluice_abi::compile::Options;
 
@@ -27,10 +28,10 @@ pub fn prepare(module: &Module, options: &Options, version: (u8, u8)) {
         if options.has("-cl-fp32-correctly-rounded-divide-sqrt") {
             function.add_string_attribute(EXACT_ROUNDING, "");
         }
-        // Only inlined code runs in vector lanes.
+        // Only inlined code can be vectorised across work-items.
         function.remove_attribute(Place::Function, "optnone");
         function.remove_attribute(Place::Function, "noinline");
-        // C asks for a second definition of an `inline` function, which no OpenCL program has.
+        // C expects an external definition of an `inline` function, which no OpenCL program has.
         if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
             function.set_linkage(Linkage::LLVMLinkOnceODRLinkage);
         }
@@ -38,7 +39,7 @@ pub fn prepare(module: &Module, options: &Options, version: (u8, u8)) {
             // It only calls its body, so a debugger would show the kernel twice.
             function.forget_locations();
         } else if function.has_convention(CallConvention::LLVMPTXKernelCallConv) {
-            // The blocks of two pieces may have one name.
+            // It is made from a block, and the blocks of two pieces may have the same name.
             function.set_linkage(Linkage::LLVMInternalLinkage);
         }
     }
@@ -79,12 +80,12 @@ pub fn is_kernel(function: Value) -> bool {
         && function.metadata("kernel_arg_addr_space").is_some()
 }
 
-/// Whether the enqueue calls in `function` tell why they failed.
+/// Whether the enqueue calls in `function` return a precise error code, as they must under `-g`.
 pub fn has_precise_errors(function: Value) -> bool {
     function.string_attribute(PRECISE_ERRORS).is_some()
 }
 
-/// Whether `function`, and the children that it enqueues, may have no partial groups.
+/// Whether `function`, and the children that it enqueues, must have uniform work-groups.
 pub fn has_uniform_groups(function: Value) -> bool {
     function.string_attribute(UNIFORM_GROUPS).is_some()
 }
@@ -94,7 +95,8 @@ pub fn needs_exact_rounding(function: Value) -> bool {
     function.string_attribute(EXACT_ROUNDING).is_some()
 }
 
-/// What the source calls the function or variable with the linker name `symbol`.
+/// What the source calls the function or variable with the linker name `symbol`. An overloaded
+/// function's is mangled as `_Z`, perhaps `L`, the name's length, the name, and the parameters.
 pub fn source_name(symbol: &str) -> &str {
     let overloaded = symbol.strip_prefix("_Z").and_then(|rest| {
         let rest = rest.strip_prefix('L').unwrap_or(rest);

@@ -1,4 +1,8 @@
-//! The functions that the built-in library calls and each back end replaces.
+//! *Primitives*: Sluice's own intrinsics. They are undefined functions that the library of built-in
+//! functions calls, and that each back end replaces with code for its target.
+//!
+//! A *lane* is a work-item's position in its sub-group. A *child* is a kernel that another launches
+//! with `enqueue_kernel`, and the primitives for device-side enqueue are called *nested*.
 //!
 //! `primitives.h` in `sluice-builtins` gives their signatures.
 
@@ -79,21 +83,22 @@ primitives! {
     Barrier = "barrier",
     /// The size of a full sub-group.
     SubGroupWidth = "sub_group_width",
-    /// The same for the block with a given index.
+    /// The size of a full sub-group in the enqueued block with a given index.
     BlockWidth = "block_width",
     /// `get_sub_group_id`.
     SubGroupId = "sub_group_id",
     /// `get_sub_group_local_id`.
     Lane = "lane",
-    /// The lanes that are here together, a bit for each.
+    /// The mask of the lanes that execute this call together.
     ActiveLanes = "active_lanes",
-    /// Those of some lanes in which a value is not 0.
+    /// The mask of the lanes, among those given, in which a value is not 0.
     Ballot = "ballot",
     /// Another lane's `i32`.
     Shuffle = "shuffle",
     /// Waits for some lanes, and orders all memory for them.
     SubGroupBarrier = "sub_group_barrier",
-    /// The local memory of the work-group functions. No back end sees it.
+    /// The address of the local memory that the work-group functions use. Lowering replaces it, so
+    /// no back end sees it.
     GroupSlots = "group_slots",
     /// Enqueues a [`ChildRequest`](sluice_abi::nested::ChildRequest).
     Enqueue = "enqueue",
@@ -119,8 +124,8 @@ primitives! {
     IsLocal = "is_local",
     /// Whether a generic pointer is to private memory.
     IsPrivate = "is_private",
-    /// Whether one `i64` is below another, unsigned, in every work-item that runs beside this one.
-    /// It may be false even so. Only checked code calls it.
+    /// Whether one `i64` is below another, unsigned, in every work-item of this one's vector. It
+    /// may be false even so. Only the bounds checks of `sluice check` call it.
     AllBelow = "all_below",
 }
 
@@ -152,7 +157,7 @@ impl Primitive {
         self.nested_call_offset().is_some()
     }
 
-    /// Where the CPU's table has the call for a nested primitive.
+    /// The offset in [`NestedCalls`] of the CPU device's function for a nested primitive.
     pub fn nested_call_offset(self) -> Option<usize> {
         Some(match self {
             Self::Enqueue => offset_of!(NestedCalls, enqueue),
@@ -174,7 +179,7 @@ impl Primitive {
         matches!(self, Self::ActiveLanes | Self::Ballot | Self::Shuffle | Self::SubGroupBarrier)
     }
 
-    /// Whether it needs the work-item to run in its place in a sub-group.
+    /// Whether it depends on how work-items are divided into sub-groups.
     pub fn needs_sub_group(self) -> bool {
         self.is_exchange() || self == Self::Lane || self == Self::SubGroupId
     }
@@ -189,7 +194,7 @@ impl Primitive {
         !self.is_nested() && !self.is_exchange() && !matches!(self, Self::Barrier | Self::AllBelow)
     }
 
-    /// The same with dimensions 0 and `with` exchanged.
+    /// The primitive that gives the same value once dimensions 0 and `with` are interchanged.
     pub fn interchanged(self, with: usize) -> Self {
         use Primitive::*;
         let other = |dim| {
@@ -214,17 +219,23 @@ impl Primitive {
         }
     }
 
-    /// Calls a primitive that has a dimension.
+    /// Emits a call of a primitive that has a dimension, which returns an id or a size.
     pub fn ask(self, module: &Module, builder: &Builder) -> Value {
         let ty = match self {
             Self::LocalId(_) | Self::LocalSize(_) | Self::EnqueuedLocalSize(_) => Type::i32(),
             _ => Type::i64(),
         };
-        let function = module.declare(self.name(), ty.function(&[]));
+        builder.call(self.declare_pure(module, ty.function(&[])), &[])
+    }
+
+    /// Declares its function with type `ty`, as one that accesses no memory and always returns.
+    pub fn declare_pure(self, module: &Module, ty: Type) -> Value {
+        let function = module.declare(self.name(), ty);
+        // With no value, `memory` means `memory(none)`.
         for attribute in ["memory", "nounwind", "willreturn"] {
             function.add_attribute(Place::Function, attribute);
         }
-        builder.call(function, &[])
+        function
     }
 
     /// Computes `get_local_linear_id`, as `i32`.

@@ -1,4 +1,5 @@
-//! What `sluice build` says of each kernel.
+//! The optimisation report that `sluice build` prints: how each kernel was vectorised for the CPU,
+//! or how much memory it takes on a GPU.
 
 use sluice_abi::program::Kernel;
 

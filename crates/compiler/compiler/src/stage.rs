@@ -1,4 +1,5 @@
-//! The checkpoint between two stages of the compiler.
+//! The hook that runs after each stage of the compiler. It verifies the IR in a debug build, and on
+//! request prints the time and writes out the IR.
 
 use std::path::PathBuf;
 use std::sync::OnceLock;

@@ -1,9 +1,10 @@
-//! What the author of a kernel may want to know of how it was vectorised.
+//! Optimisation remarks: why a kernel was not vectorised, or which of its lines are slow in vector
+//! code. Kernels are vectorised across work-items, so each *lane* of a vector is one work-item.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-/// What became of one kernel.
+/// The remarks on one kernel.
 #[derive(Debug)]
 pub struct Vectorised {
     /// Why it has only scalar code, if so.
@@ -15,11 +16,13 @@ pub struct Vectorised {
 /// Why a kernel runs as scalar code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ScalarReason {
-    /// A width of 1 was asked for, or a group of one column is required.
+    /// A width of 1 was asked for, or the required work-group size is 1 in the vectorised
+    /// dimension.
     Narrow,
     /// A loop has several entries.
     Irreducible,
-    /// A loop may wait for another work-item, which in a vector would never get its turn.
+    /// A loop may wait for another work-item, which would deadlock if both ran in lockstep in one
+    /// vector.
     MayWait,
     /// A value that differs between work-items has a type with no vector form.
     Aggregate,

@@ -1,4 +1,5 @@
-//! How wide each kind of target computes, which lowering must know as well as the back ends.
+//! The targets' warp size and native integer widths, which both the passes that they share and the
+//! back ends need. The integer widths are spelt as in an LLVM data layout.
 
 /// The work-items in a GPU's warp.
 pub const WARP: u32 = 32;

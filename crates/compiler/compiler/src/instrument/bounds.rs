@@ -5,7 +5,7 @@ use super::calls::Call;
 use super::provenance::{Extent, roots};
 use super::tables::Tables;
 use crate::Primitive;
-use crate::ir::{Builder, IntPredicate, Module, Opcode, Place, Type, Value};
+use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 
 /// Guards the accesses of one item function.
 pub struct Guard<'a> {
@@ -45,7 +45,9 @@ impl<'a> Guard<'a> {
         let site = tables.site(instruction, access.mode);
         let mut accesses = vec![access];
         if !fits.is_constant() && deserves_two_paths(access) {
-            let all_fit = builder.call(self.all_below(), &[offset, limit]);
+            let ty = Type::bool().function(&[Type::i64(); 2]);
+            let all_below = Primitive::AllBelow.declare_pure(self.module, ty);
+            let all_fit = builder.call(all_below, &[offset, limit]);
             only_if(all_fit, instruction, |builder| {
                 accesses.push(access.copy(builder));
                 accesses[1].instruction
@@ -62,15 +64,6 @@ impl<'a> Guard<'a> {
             if guarded.is_used() { stand_in(builder, guarded) } else { call }
         });
         accesses
-    }
-
-    fn all_below(&self) -> Value {
-        let ty = Type::bool().function(&[Type::i64(); 2]);
-        let function = self.module.declare(Primitive::AllBelow.name(), ty);
-        for attribute in ["memory", "nounwind", "willreturn"] {
-            function.add_attribute(Place::Function, attribute);
-        }
-        function
     }
 }
 
