@@ -138,11 +138,12 @@ impl Autotuner {
         }
         let (between, second) = (time(best, slice(2)), time(candidate, slice(3)));
         let after = time(best, slice(4).start..groups.end);
-        let (theirs, ours) = (first + second, before.min(between) + between.min(after));
-        if (theirs as f64) < MARGIN * ours as f64 {
+        let candidate_nanos = first + second;
+        let best_nanos = before.min(between) + between.min(after);
+        if (candidate_nanos as f64) < MARGIN * best_nanos as f64 {
             self.best.store(candidate, Relaxed);
         }
-        theirs.saturating_sub(ours)
+        candidate_nanos.saturating_sub(best_nanos)
     }
 }
 

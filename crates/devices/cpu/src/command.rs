@@ -1,5 +1,5 @@
 //! Decides who runs a command: the submitting thread, one thread of the pool, or a *team* of
-//! several.
+//! several. The thread that starts a team is its *leader*.
 //!
 //! Every job here came through `Device::submit`, whose caller promises that the command is valid
 //! and that its addresses stay so until the job is finished.
@@ -51,6 +51,7 @@ pub fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome
     }
     match &job.command {
         Command::Launch(launch) => match &launch.nested {
+            // The kernel calls `enqueue_kernel`.
             Some(nested) => {
                 log_launch(launch, false);
                 // SAFETY: the team holds the job until its last member has left.
@@ -70,7 +71,7 @@ pub fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome
                 Some(unsafe { launch::run(launch, &mut context.workspace) })
             }
         },
-        large if transfer::cost(large) > Some(transfer::SHARED_COST) => {
+        large if transfer::cost(large).is_some_and(|cost| cost > transfer::SHARED_COST) => {
             // SAFETY: the team holds the job until its last member has left.
             let shared = unsafe { SharedTransfer::new(large, pool.cores()) };
             pool.lead(context, shared, Length::Long)
@@ -83,7 +84,8 @@ pub fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome
     }
 }
 
-/// Logs the widest variant that a launch starts with. Groups too narrow for it run a narrower one.
+/// Logs the widest variant (vector width) of its kernel that a launch starts with. Groups too
+/// narrow for it run a narrower one.
 #[inline]
 fn log_launch(launch: &KernelLaunch, is_autotuned: bool) {
     launch.log(|| {

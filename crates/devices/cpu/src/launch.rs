@@ -75,8 +75,10 @@ impl SharedLaunch {
     fn run_groups(&self, role: Role, workspace: &mut Workspace) -> Result<u64, Error> {
         let Self { module, kernel, launch, arguments, .. } = self;
         let mut worker = workspace.lend(module.kernel(*kernel), &launch.range, self.local_bytes)?;
+        // Results that are too large for the cache are written with non-temporal stores.
         worker.streams = module.should_stream(*kernel, self.items());
         let (Code { entry, autotuner, .. }, mut ran) = (module.code(*kernel), 0);
+        // Runs some groups in the widest variant of the kernel that is no wider than `widest`.
         let mut run = |widest, Range { start, end }| {
             worker.widest = widest;
             // SAFETY: `new`'s caller vouches for the launch, and the worker has room for a group.
@@ -111,6 +113,7 @@ impl SharedWork for SharedLaunch {
             (Ok(groups), Some(started)) => {
                 let items = groups.saturating_mul(self.launch.range.group_items());
                 let (code, nanos) = (self.module.code(self.kernel), (now() - started).max(1));
+                // At this rate, that many work-items would make a short launch.
                 code.short_items.store(items.saturating_mul(SHORT_NANOS) / nanos, Relaxed);
                 code.autotuner.count_run_time(nanos);
             }

@@ -21,15 +21,15 @@ pub fn choose(kernel: &Kernel, global: [u64; 3], cores: usize) -> [u32; 3] {
     if let Some(required) = kernel.required_group {
         return required;
     }
+    debug_assert!(!global.contains(&0));
     let items = global.into_iter().fold(1, u64::saturating_mul);
     if items <= SMALL_RANGE && kernel.cpu.scratch_per_lane <= SCRATCH_BYTES / SMALL_RANGE {
         return global.map(|size| size as u32);
     }
-    kernel.cpu.interchange(cut(
-        kernel,
-        kernel.cpu.interchange(global),
-        ideal_items(kernel, items, cores as u64),
-    ))
+    // `interchange` swaps the vectorised dimension with dimension 0, and then swaps it back.
+    let global = kernel.cpu.interchange(global);
+    let local = cut(kernel, global, ideal_items(kernel, items, cores as u64));
+    kernel.cpu.interchange(local)
 }
 
 /// Gives each dimension in turn as much as it can use of `room` work-items.
@@ -37,6 +37,7 @@ fn cut(kernel: &Kernel, global: [u64; 3], mut room: u64) -> [u32; 3] {
     let width = u64::from(kernel.width);
     let mut local = [1; 3];
     for (dimension, &size) in global.iter().enumerate() {
+        // A block, which is a child kernel, is not worth a search for a divisor.
         let chosen = if size <= room {
             size
         } else if size.is_multiple_of(room) || (kernel.is_block && !kernel.uniform_groups) {
@@ -52,6 +53,7 @@ fn cut(kernel: &Kernel, global: [u64; 3], mut room: u64) -> [u32; 3] {
     local
 }
 
+/// The best size for a group in a range of `items`: a power of two, and at least one vector.
 fn ideal_items(kernel: &Kernel, items: u64, cores: u64) -> u64 {
     let width = u64::from(kernel.width);
     let largest = if kernel.has_barriers || kernel.enqueues { 256 } else { 1024 };
@@ -70,7 +72,10 @@ fn row_length(size: u64, ideal: u64, width: u64, must_divide: bool) -> u64 {
         vectors / length as f64 * (length as f64 / ideal as f64).max(1.0).sqrt()
     };
     let best = divisors(size, MAX_GROUP_ITEMS.into()).min_by(|&a, &b| cost(a).total_cmp(&cost(b)));
-    best.filter(|&best| must_divide || cost(best) < 1.5 * cost(ideal)).unwrap_or(ideal)
+    match best {
+        Some(best) if must_divide || cost(best) < 1.5 * cost(ideal) => best,
+        _ => ideal,
+    }
 }
 
 /// The divisors of `number` up to `limit`, in no order.
@@ -114,9 +119,9 @@ mod tests {
 
     #[test]
     fn rows_lie_along_the_lanes() {
-        let turned =
+        let interchanged =
             Kernel { cpu: CpuKernel { lane_dimension: 1, ..CpuKernel::default() }, ..kernel(true) };
-        assert_eq!(choose(&turned, [1080, 1920, 1], 16), [1, 960, 1]);
+        assert_eq!(choose(&interchanged, [1080, 1920, 1], 16), [1, 960, 1]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ use sluice_os::SharedObject;
 use crate::autotune::Autotuner;
 use crate::local_size;
 
-/// The least that the last cache is taken to hold, since some systems do not say.
+/// The least that the last-level cache is taken to hold, since some systems do not say.
 const LEAST_CACHE_BYTES: u64 = 8 << 20;
 /// The most of it for each core, since a virtual machine reports that of all the host's cores.
 const MOST_CACHE_BYTES_PER_CORE: u64 = 16 << 20;
@@ -25,7 +25,8 @@ pub struct CpuModule {
     code: Vec<Code>,
     cores: usize,
     cache_bytes: u64,
-    /// Present if `sluice check` or `sluice trace` was observing the process when this was loaded.
+    /// The original entry points, which were replaced by ones that report each call. Present if
+    /// `sluice check` or `sluice trace` was observing the process when this was loaded.
     pub intercepted: Option<Arc<InterceptedProgram>>,
     _object: SharedObject,
 }

@@ -33,7 +33,8 @@ impl Workspace {
         local_bytes: u32,
     ) -> Result<Worker, Error> {
         let local = kernel.local_bytes.next_multiple_of(MEMORY_ALIGN) + local_bytes;
-        // Kernels tell a local address by its being within the largest possible area.
+        // Compiled code takes a generic pointer to be `local` if it is within `MAX_LOCAL_BYTES` of
+        // the area's start, so nothing else may lie there.
         let local = local.max(MAX_LOCAL_BYTES).next_multiple_of(MEMORY_ALIGN) as usize;
         let scratch = kernel.scratch_bytes(range.local_size) as usize;
         let needed = scratch.saturating_add(local + 3 * SLACK);

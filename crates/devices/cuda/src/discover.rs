@@ -4,8 +4,9 @@ use std::ffi::CStr;
 
 use cudarc::driver::sys::{CUcomputemode, CUdevice, CUdevice_attribute};
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
-use sluice_device::{Capabilities, Device, Error, Info, Kind, Limits, NameVersion, unique_domain};
+use sluice_device::{Capabilities, Device, Error, Info, Kind, Limits, NameVersion};
 use sluice_os::Process;
+use sluice_sched::Domain;
 
 use crate::driver::{self, DriverGuard, cuda, cuda_get};
 use crate::engine::Engine;
@@ -167,7 +168,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
     };
     Ok(Description {
         handle,
-        domain: unique_domain(),
+        domain: Domain::unique(),
         capability,
         info,
         has_memory_pools: has(Feature::MemoryPools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED),

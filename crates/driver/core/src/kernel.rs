@@ -26,13 +26,14 @@ use crate::{
 pub struct Kernel {
     /// Its handle.
     pub header: Header,
-    /// `None` where the program is not built. Some is present, and all have the same parameters.
+    /// `None` where the program is not built. At least one is present, and all have the same
+    /// parameters.
     per_device: PerDevice<Option<DeviceKernel>>,
     arguments: SpinLock<Arguments>,
     program: Attachment,
 }
 
-/// A kernel on one device.
+/// A kernel on one device: the program as loaded there, and the kernel's index in it.
 #[derive(Clone)]
 pub(crate) struct DeviceKernel {
     pub module: Arc<dyn Module>,
@@ -84,10 +85,12 @@ pub(crate) struct Bound {
 #[derive(Clone)]
 enum Binding {
     Unset,
+    /// Nothing: the value is in the block already.
     InBlock,
     /// The specification forbids a kernel to keep its arguments alive.
     Buffer(Weak<Mem>),
     Image(Weak<Mem>, image::Access),
+    /// A `local` pointer, to this many bytes.
     Local(u64),
     Svm(HostAddress),
 }
@@ -239,15 +242,17 @@ impl Kernel {
         self.set(index, parameter, Binding::InBlock, &queue.header.address().to_ne_bytes())
     }
 
-    /// No thread may set arguments while another uses the kernel. So if one held these at a fork
-    /// and the child goes on to use them, it was only reading.
+    /// Locks the arguments. A forked child may take over the lock from a thread that held it, and
+    /// has nothing to repair then: OpenCL lets no thread set arguments while another uses the
+    /// kernel, so that thread was only reading.
     fn arguments(&self) -> SpinGuard<'_, Arguments> {
         self.arguments.lock(|_| ())
     }
 
     fn parameter_that(&self, index: u32, fits: impl Fn(ArgumentKind) -> bool) -> Result<&Argument> {
         let parameter = self.parameter(index)?;
-        require(fits(parameter.kind), Error::InvalidArgValue).map(|()| parameter)
+        require(fits(parameter.kind), Error::InvalidArgValue)?;
+        Ok(parameter)
     }
 
     fn set(&self, index: u32, parameter: &Argument, binding: Binding, bytes: &[u8]) -> Result<()> {
@@ -288,6 +293,7 @@ impl Kernel {
         queue: &Queue,
         accesses: &mut Accesses,
     ) -> Result<Bound> {
+        debug_assert!(accesses.is_empty());
         let memory = queue.memory;
         let mut images = Vec::new();
         let arguments = self.arguments();
@@ -313,7 +319,7 @@ impl Kernel {
                     let may_write = writes_unknown_pointer || is_written(parameter.kind);
                     match coarse_svm_at(pointer.get()) {
                         Some(allocation) => svm.push(allocation.for_kernel(may_write)),
-                        // Any other host memory takes fine-grained system SVM.
+                        // Any other host memory requires fine-grained system SVM.
                         None => require(
                             queue.device().info().capabilities.fine_grained_svm,
                             Error::InvalidOperation,
@@ -343,7 +349,7 @@ impl Kernel {
                 }
             }
         }
-        // Allocating a buffer may take long.
+        // Asking for an address may allocate the buffer, which is too slow to do under the lock.
         drop(arguments);
         for (parameter, Access { mem, .. }) in pointers.into_iter().zip(&*accesses) {
             let address = mem.storage.address(memory)? + mem.offset();

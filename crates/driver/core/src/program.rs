@@ -1,4 +1,6 @@
-//! Programs, and their build on each device.
+//! Program objects: `clBuildProgram`, `clCompileProgram` and `clLinkProgram`, and the state of the
+//! build on each device. A [`Builder`] runs the compiler or finds its result in the disk cache. The
+//! device then loads the executable, and the loaded program is a *module*.
 //!
 //! Invariant: a program is not rebuilt while it has kernels, nor by two calls at once.
 //!
@@ -35,7 +37,7 @@ pub struct Program {
 
 struct State {
     builds: PerDevice<Build>,
-    /// How many kernels exist. Any bars a rebuild.
+    /// How many kernels exist. While there is one, the program cannot be rebuilt.
     kernels: usize,
     /// The process whose threads are making the builds that are in progress.
     process: Process,
@@ -92,6 +94,7 @@ const LINK: Errors =
 
 /// A program's module on one device, if it has an executable there.
 type Loaded = Option<Arc<dyn Module>>;
+/// What the builder answered for one device.
 type Attempt = std::result::Result<Built, OptionError>;
 /// A build's log, and what it made.
 type Outcome = (String, Result<(Binary, Loaded)>);
@@ -142,7 +145,9 @@ impl Program {
     /// A build that was in progress at a fork ends only in the parent, so the child forgets it.
     fn state(&self) -> impl DerefMut<Target = State> {
         let mut state = self.state.write();
-        if std::mem::replace(&mut state.process, Process::current()) != state.process {
+        let process = Process::current();
+        if state.process != process {
+            state.process = process;
             for build in state.builds.iter_mut().filter(|it| it.status == BuildStatus::InProgress) {
                 build.status = BuildStatus::None;
             }
@@ -165,7 +170,7 @@ impl Program {
         self.source.as_deref()
     }
 
-    /// How it stands on one of the context's devices.
+    /// The state of its build on one of the context's devices.
     pub fn build_for(&self, device: &Device) -> Result<Build> {
         self.context.index_of(device)?;
         Ok(self.nearest_build(&self.state(), device).cloned().unwrap_or_default())
@@ -290,9 +295,8 @@ impl Program {
         let mut others: HashSet<_> = devices.iter().map(|it| it.backend.target()).collect();
         others.remove(&first);
         thread::scope(|scope| {
-            let start = |target| {
-                (target, spawn_scoped(scope, "sluice-program-cache", move || run_all(target)))
-            };
+            let start =
+                |target| (target, spawn_scoped(scope, "sluice-build", move || run_all(target)));
             let started: Vec<_> = others.iter().map(start).collect();
             started.into_iter().fold(run_all(&first), |result, (target, thread)| {
                 result.and(match thread {
@@ -303,9 +307,10 @@ impl Program {
         })
     }
 
-    /// Makes an outcome the build in `slot`.
+    /// Stores an outcome as the build of the device at `slot`.
     fn record(&self, slot: DeviceIndex, (log, outcome): Outcome) -> Result<()> {
         let build = &mut self.state().builds[slot];
+        debug_assert_eq!(build.status, BuildStatus::InProgress);
         (build.log, build.status) = (log, BuildStatus::Failed);
         let (binary, module) = outcome?;
         (build.binary, build.module) = (Some(Arc::new(binary)), module);
@@ -371,8 +376,13 @@ fn outcome_of(attempt: impl FnOnce() -> Attempt, device: &Device, errors: &Error
 fn load(device: &Device, product: Product, log: &mut String) -> Option<(Binary, Loaded)> {
     // SAFETY: the builder was given this device's target.
     let module = product.executable.map(|executable| unsafe { device.backend.load(&executable) });
-    let module = module.transpose().map_err(|error| *log += &format!("error: {error}\n")).ok()?;
-    Some((product.binary, module))
+    match module.transpose() {
+        Ok(module) => Some((product.binary, module)),
+        Err(error) => {
+            *log += &format!("error: {error}\n");
+            None
+        }
+    }
 }
 
 /// A kernel's reference to its program, which bars a rebuild.

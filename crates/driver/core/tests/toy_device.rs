@@ -7,9 +7,7 @@ use opencl_sys as cl;
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;
 use sluice_core::{Context, DeviceSource, Error, HostAddress, Mem, Platform, Queue};
-use sluice_device::{
-    self as device, Allocation, Command, Info, Job, Kind, Limits, Memory, Module, unique_domain,
-};
+use sluice_device::{self as device, Allocation, Command, Info, Job, Kind, Limits, Memory, Module};
 use sluice_sched::{Domain, Event};
 use sluice_settings::Settings;
 
@@ -99,7 +97,7 @@ impl device::Device for Toy {
 
 static ACCELERATOR: LazyLock<&Toy> = LazyLock::new(|| {
     let limits = Limits { pipe_packet_bytes: 4, ..Limits::default() };
-    Toy::leak(Kind::Accelerator, Memory::Device(unique_domain()), limits)
+    Toy::leak(Kind::Accelerator, Memory::Device(Domain::unique()), limits)
 });
 
 static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {

@@ -1,7 +1,7 @@
 //! The interface between the core and a back end: the [`Device`] trait, and commands as plain data.
-//!
-//! The core validates everything first, against what the device's [`Info`] states. A device trusts
-//! what it is given, and reports only what could not be foreseen, such as exhausted memory.
+//! The core is the part of the driver that holds OpenCL's objects. It validates everything first,
+//! against what the device's [`Info`] states. A device trusts what it is given, and reports only
+//! what could not be foreseen, such as exhausted memory.
 
 mod command;
 mod error;
@@ -23,7 +23,7 @@ pub use command::{
 };
 pub use error::{Error, catch_panic};
 pub use info::{Capabilities, Info, Kind, Limits, NameVersion};
-pub use memory::{Allocation, Memory, Region, unique_domain};
+pub use memory::{Allocation, Memory, Region};
 pub use observe::{Observed, observe, observer};
 pub use print_records::format_records;
 
@@ -39,7 +39,8 @@ pub trait Device: Send + Sync {
     fn memory(&self) -> Memory;
 
     /// Set if it keeps its own jobs in order, as a GPU stream does. It is then given a job as soon
-    /// as it has taken that job's predecessors, before they end. See [`unique_domain`].
+    /// as it has taken that job's predecessors, before they end. Each device makes its own with
+    /// [`Domain::unique`].
     fn domain(&self) -> Option<Domain>;
 
     /// Says that a context may use it. What starting it takes is given back once every lease,
@@ -52,9 +53,9 @@ pub trait Device: Send + Sync {
     /// [`MEMORY_ALIGN`](sluice_abi::launch::MEMORY_ALIGN). `size` is not 0.
     fn allocate(&self, size: usize) -> Result<Arc<dyn Allocation>, Error>;
 
-    /// Coarse-grained shared virtual memory: as [`allocate`](Self::allocate), with one address
-    /// that also serves in the `others` of a context's memories. The
-    /// host's has bytes of its own there, and other devices may use this one's.
+    /// Coarse-grained shared virtual memory: as [`allocate`](Self::allocate), but the address is
+    /// also valid in `others`, the context's other memories. At that address the host has a
+    /// separate copy of the bytes, while other devices may use this device's copy.
     fn allocate_svm(&self, size: usize, others: &[Memory]) -> Result<Arc<dyn Allocation>, Error>;
 
     /// Makes a new instance of a program, with its own program-scope variables. This may wait for
@@ -80,7 +81,8 @@ pub trait Device: Send + Sync {
     /// thread may as well sleep.
     fn help(&self, event: &Event);
 
-    /// Offers it callbacks that were due as soon as they were set, in case it has an idle thread.
+    /// Offers it callbacks that were set on an event which had already reached their status, in
+    /// case it has an idle thread to run them. Dropping them sends them to the callback threads.
     fn call_back(&self, due: Callbacks) {
         drop(due);
     }

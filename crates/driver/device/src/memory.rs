@@ -1,22 +1,13 @@
 //! Address spaces, allocations in them, and rectangular regions of bytes.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
 use sluice_sched::Domain;
-
-/// A domain that no other device in the process has, whichever back end it belongs to. It names
-/// the device's own order of commands, and its memory.
-pub fn unique_domain() -> Domain {
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    Domain(NEXT.fetch_add(1, Ordering::Relaxed))
-}
 
 /// One address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
     /// The process's own.
     Host,
-    /// That of the device with this domain.
+    /// A device's own. A [`Domain`] is a number that is unique to one device.
     Device(Domain),
 }
 
@@ -26,7 +17,7 @@ pub trait Allocation: Send + Sync {
     fn address(&self) -> u64;
 }
 
-/// The start and layout of a box of bytes. Its extent is given apart.
+/// The start and the pitches of a rectangular region of bytes. Its size is given separately.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Region {
     /// The address space.

@@ -24,12 +24,12 @@ pub fn observe(observer: Observer) -> bool {
 pub struct Observed {
     /// Who is told.
     pub observer: &'static Observer,
-    /// The observer's name for the launch.
+    /// The id by which the observer knows the launch.
     pub command: u64,
     /// For each argument, the size of its buffer or its local memory, if it has either.
     pub sizes: Vec<Option<u64>>,
     /// The context's allocations of shared virtual memory (SVM).
     pub svm: Vec<Range<u64>>,
-    /// The name and the size of each live device queue.
+    /// The handle and the size of each live device queue.
     pub queues: Vec<(u64, u32)>,
 }

@@ -1,4 +1,7 @@
-//! Turns the records of a `printf` buffer into text. [`sluice_abi::print`] describes them.
+//! Turns the records of a `printf` buffer into text. A record is one call: the number of its
+//! format, counted from 1, and then its values, all as 64-bit words. If the compiler did not know
+//! the format, the record holds that too. [`sluice_abi::print`] has the details. Each element of a
+//! value is formatted by C's `snprintf`.
 //!
 //! A faulty kernel can write anything there, so no word is trusted.
 

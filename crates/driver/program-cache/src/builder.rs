@@ -98,16 +98,18 @@ impl Builder {
         target: &Target,
     ) -> Result<Built, OptionError> {
         parse_options(options, Stage::Compile)?;
-        let identity =
-            Identity::of(&self.compiler.program()).ok().filter(|_| !self.checks.load(Relaxed));
-        if let Some(executable) = identity.and_then(|it| binary.native_code(&it.0, target)) {
+        if !self.checks.load(Relaxed)
+            && let Ok(identity) = Identity::of(&self.compiler.program())
+            && let Some(executable) = binary.native_code(&identity.0, target)
+        {
             log::info!("found {} in the program binary", product_name(Some(target)));
             let executable = Some(self.with_file(executable, target));
             let product = Product { binary: binary.clone(), executable };
             return Ok(Built { log: String::new(), product: Some(product) });
         }
         let options = if binary.kind == Kind::Executable { &binary.options } else { options };
-        // An earlier release may have split these differently. The bitcode holds their effects.
+        // Options that an earlier release stored may not parse. That is no error, since the bitcode
+        // holds their effects.
         let switches = parse_options(options, Stage::Compile).unwrap_or_default().options.switches;
         Ok(self.run(link_request(&[binary], switches, Some(target)), Kind::Executable, options))
     }
@@ -139,7 +141,7 @@ impl Builder {
         Ok(self.run(link_request(inputs, parsed.options.switches, target), kind, options))
     }
 
-    /// `sluice build`: gives all that the compiler says of `source`. It leaves the cache alone.
+    /// `sluice build`: gives the compiler's whole response for `source`. It bypasses the cache.
     pub fn inspect(
         &self,
         source: Vec<u8>,

@@ -56,7 +56,8 @@ impl Compiler {
         Self { path, held: None, seconds, memory_bytes }
     }
 
-    /// Keeps the present program for the life of the process, through an upgrade or its removal.
+    /// Holds the compiler's file open, so that this process goes on running the same one even if it
+    /// is upgraded or removed.
     pub(crate) fn hold_open(&mut self) {
         self.held = HeldFile::open(&self.path).ok();
     }
@@ -87,6 +88,7 @@ impl Compiler {
             .stderr(errors.try_clone()?)
             .spawn()
             .map_err(|cause| CompilerError::Start(path.clone(), cause))?;
+        // OpenMP may have bound this thread to one core, which the compiler should not inherit.
         affinity::leave_openmp_place(child.id());
         // Even a wait that fails because the status was taken returns only after the compiler's
         // end.

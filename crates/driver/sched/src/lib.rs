@@ -24,6 +24,8 @@ mod queue;
 mod recent;
 mod status;
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 pub use callbacks::{Callbacks, DeferredCallback, Reservation};
 pub use event::node::HostWrite;
 pub use event::{Completion, Event};
@@ -51,9 +53,18 @@ impl Work for NoWork {
     }
 }
 
-/// Names a device that can order its issued commands without the host.
+/// Names a device that can order its issued commands without the host. No two devices have the
+/// same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Domain(pub u32);
+pub struct Domain(u32);
+
+impl Domain {
+    /// A domain that differs from every other in the process.
+    pub fn unique() -> Self {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
 
 /// A point in a device's own order. Only that device knows what the number means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -149,7 +149,7 @@ fn a_successor_starts_behind_a_fence_or_after_the_end() {
         }
     }
     check(3, || {
-        let on_device = Placement { domain: Some(Domain(0)), ..Placement::IN_ORDER };
+        let on_device = Placement { domain: Some(Domain::unique()), ..Placement::IN_ORDER };
         let queue = Queue::default();
         let first = queue.push(Issues, on_device, []);
         let before = first.clone();

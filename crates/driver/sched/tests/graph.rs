@@ -22,7 +22,10 @@ fn handed() -> (Handed, Receiver<Completion>) {
 
 const COMPLETE: Status = Status::Reached(Stage::Ended);
 const INHERITED: Status = Status::Failed(Failure::Dependency);
-const ON_DEVICE: Placement = Placement { domain: Some(Domain(0)), ..Placement::IN_ORDER };
+
+fn on_new_device() -> Placement {
+    Placement { domain: Some(Domain::unique()), ..Placement::IN_ORDER }
+}
 
 #[test]
 fn long_chains_complete_and_fail_without_recursion() {
@@ -75,8 +78,9 @@ fn a_doomed_command_keeps_queue_order_but_not_its_wait_list() {
 fn issuing_starts_successors_in_the_domain_but_does_not_end_them() {
     let queue = Queue::default();
     let (work, started) = handed();
-    let first = queue.push(Handed(work.0.clone()), ON_DEVICE, []);
-    let second = queue.push(work, ON_DEVICE, []);
+    let on_device = on_new_device();
+    let first = queue.push(Handed(work.0.clone()), on_device, []);
+    let second = queue.push(work, on_device, []);
     let elsewhere = Event::spawn(NoWork, [&first]);
     let first_completion = started.try_recv().unwrap();
     assert!(started.try_recv().is_err());
@@ -94,9 +98,10 @@ fn issuing_starts_successors_in_the_domain_but_does_not_end_them() {
 fn a_command_is_running_only_once_its_issued_predecessors_have_ended() {
     let queue = Queue::default();
     let (work, started) = handed();
-    let first = queue.push(Handed(work.0.clone()), ON_DEVICE, []);
+    let on_device = on_new_device();
+    let first = queue.push(Handed(work.0.clone()), on_device, []);
     first.issued(Fence(1));
-    let second = queue.push(work, ON_DEVICE, []);
+    let second = queue.push(work, on_device, []);
     let [first_completion, second_completion] = [(); 2].map(|()| started.try_recv().unwrap());
     second_completion.running();
     assert_eq!(second.status(), Status::Reached(Stage::Submitted));

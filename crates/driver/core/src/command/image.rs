@@ -1,4 +1,5 @@
-//! Commands on images. Each finds boxes of bytes, and is then the same as a command on buffers.
+//! Commands on images. An image is stored row by row, so each command turns its *box* (rectangular
+//! region) of pixels into one of bytes, and is then the same as a command on buffers.
 
 use std::sync::Arc;
 

@@ -73,8 +73,9 @@ fn volume([x, y, z]: [u64; 3]) -> Option<u64> {
     x.checked_mul(y)?.checked_mul(z)
 }
 
-/// Whether no access that may write overlaps another. A pointer into shared virtual memory may be
-/// unaligned, and may lead to others.
+/// Whether the buffers of a launch do not alias: none that may be written overlaps another. Shared
+/// virtual memory always counts as aliasing, since a pointer into it may be unaligned, and it may
+/// hold pointers to other allocations.
 fn are_apart(accesses: &[Access]) -> bool {
     let clash = |one: &Access, other: &Access| {
         Arc::ptr_eq(&one.mem.storage, &other.mem.storage)
@@ -118,13 +119,15 @@ impl Request<'_> {
             printed: None,
             observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, built)),
         };
-        // Such a kernel may also wait for the host to write something, as if for a user event.
+        // A later write command must know whether host memory may change before this one ends. The
+        // kernel may write it, or may wait for the host to write it, as if for a user event.
         let may_write_host = uses_host_memory || built.description().writes_unknown_pointer;
         let request = if may_write_host { self.writing_anywhere() } else { self };
         Ok(Enqueued { nested, ..request.run(Command::Launch(launch), accesses) })
     }
 
-    /// What `observer` needs to know of a launch, if it could be told anything.
+    /// What `observer`, which is `sluice check` or `sluice trace`, needs to know of a launch.
+    /// `None` if the device would have nothing to tell it.
     #[cold]
     fn observed(
         self,
@@ -133,12 +136,13 @@ impl Request<'_> {
         built: &DeviceKernel,
     ) -> Option<Box<Observed>> {
         let is_of_interest = observer.tell.is_some() || built.description().enqueues;
-        (is_of_interest && self.queue.device().info().capabilities.observed_kernels).then(|| {
-            let (command, sizes) = ((observer.command)(), kernel.argument_sizes());
-            let svm = self.queue.context().svm.ranges();
-            let queues = self.queue.context().device_queues(self.queue.device_index).read().sizes();
-            Box::new(Observed { observer, command, sizes, svm, queues })
-        })
+        if !is_of_interest || !self.queue.device().info().capabilities.observed_kernels {
+            return None;
+        }
+        let (command, sizes) = ((observer.command)(), kernel.argument_sizes());
+        let svm = self.queue.context().svm.ranges();
+        let queues = self.queue.context().device_queues(self.queue.device_index).read().sizes();
+        Some(Box::new(Observed { observer, command, sizes, svm, queues }))
     }
 
     /// Runs a native kernel: calls a function of the application's with the address of each of

@@ -28,8 +28,11 @@ impl Layout {
 
     fn checked_area(self, extent @ [width, rows, _]: [u64; 3]) -> Option<Area> {
         // A pitch leaves room for what it spans, and slices start on rows.
-        let pitch =
-            |given, least| Some(if given == 0 { least } else { given }).filter(|&p| p >= least);
+        let pitch = |given, least| match given {
+            0 => Some(least),
+            _ if given >= least => Some(given),
+            _ => None,
+        };
         let row_pitch = pitch(self.row_pitch, width)?;
         let slice_pitch = pitch(self.slice_pitch, row_pitch.checked_mul(rows)?)?;
         let area = Area::new(self.origin, extent, [row_pitch, slice_pitch])?;
@@ -56,6 +59,7 @@ impl Area {
         extent @ [width, rows, slices]: [u64; 3],
         [row_pitch, slice_pitch]: [u64; 2],
     ) -> Option<Self> {
+        debug_assert!(rows > 0 && slices > 0);
         let offset_of = |[x, y, z]: [u64; 3]| {
             x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
         };

@@ -6,7 +6,8 @@
 //! from another memory is decided only when the command becomes ready.
 //!
 //! A command also declares what host memory it may write. A later write command that depends on it
-//! can then tell whether its own source is safe to copy at the call.
+//! can then tell whether its own source is safe to copy at the call. Its [`Placement`] says how it
+//! is ordered among the other commands of its queue.
 
 mod image;
 mod launch;
@@ -64,7 +65,9 @@ impl Queue {
             node.acknowledge();
             failure_error(failure)
         });
+        // An earlier failure in this queue that only callbacks were told of fails this call too.
         let hidden = node.take_hidden_failure();
+        // The context's error callback should have run by the time that the call returns.
         await_notifications();
         result.and(hidden.map_or(Ok(()), |_| Err(Error::FailedDependency)))
     }
@@ -157,7 +160,8 @@ impl Request<'_> {
         make: impl FnOnce(&Ancestors) -> W,
     ) -> Enqueued {
         let (watched, hook) = (self.is_watched, completion_hook());
-        // With no event and no completion hook, nothing could ask for its times.
+        // Only the application's event, or the hook through which a tracer hears of the command's
+        // end, could ask for its times.
         let profiled = placement.profiled && watched || hook.is_some();
         let placement =
             Placement { watched, profiled, hook, host_write: self.host_write, ..placement };

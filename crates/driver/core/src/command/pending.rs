@@ -5,10 +5,10 @@
 //!
 //! Invariant: every address in a command stays valid until the command ends.
 //!
-//! An address is either the application's, which `HostBytes` vouches for, or is in a write's
-//! snapshot of its source, or was checked to lie in a memory object among the command's accesses.
-//! The last two travel with the command to the end, and a memory object frees no copy while it
-//! lives.
+//! An address is of one of three kinds. It may be the application's, which must keep it valid. It
+//! may be in the copy that a small write takes of its source. Or it was checked to lie in a memory
+//! object that the command accesses. The last two travel with the command to the end, and a memory
+//! object frees no copy while it lives.
 
 use std::sync::Arc;
 
@@ -24,6 +24,7 @@ use crate::{Context, Mem};
 
 /// [`Accesses`] in less room, since a million commands may be pending.
 pub(super) enum Packed {
+    /// Any ranges of objects.
     Parts(SmallVec<[Access; 2]>),
     /// Whole objects, as a kernel has them, with a bit set for each that it only reads.
     Wholes(SmallVec<[Arc<Mem>; 7]>, u64),
@@ -79,7 +80,13 @@ pub(super) struct Pending {
 #[expect(clippy::large_enum_variant, reason = "a launch must cost one allocation, its event's")]
 pub(super) enum Action {
     None,
-    Run { backend: Backend, command: Command, reporter: Arc<Context> },
+    /// Goes to a device. A failure is reported to the context.
+    Run {
+        backend: Backend,
+        command: Command,
+        reporter: Arc<Context>,
+    },
+    /// Calls a function of the application's, such as a native kernel.
     Call(HostFunction),
 }
 

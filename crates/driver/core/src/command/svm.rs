@@ -1,7 +1,8 @@
 //! The `clEnqueueSVM*` commands, on shared virtual memory (SVM).
 //!
-//! A coarse-grained allocation is a hidden buffer, so each command on one is the like command on
-//! that buffer. Any other address is host memory, which never migrates.
+//! Each coarse-grained allocation is backed by a buffer that the application never sees, so a
+//! command on one becomes the corresponding command on that buffer. Any other address is host
+//! memory, which never migrates.
 
 use std::sync::Arc;
 
@@ -18,8 +19,8 @@ use crate::index::HOST;
 use crate::{Context, Error, HostBytes, Result, require};
 
 impl Request<'_> {
-    /// Begins any of the commands below. The host and the devices meet in shared virtual memory,
-    /// so a write that waits for one may find its source changed.
+    /// Begins any of the commands below. It declares that the command may write any host memory, so
+    /// a later write command that depends on it does not copy its source early.
     pub fn on_svm(self) -> Self {
         self.writing_anywhere()
     }
@@ -113,15 +114,16 @@ impl Request<'_> {
         )
     }
 
-    /// The coarse-grained allocation that holds a range. Only a device that works in the host's
-    /// memory can do without one.
+    /// The coarse-grained allocation that holds a range. A range in none is an error, unless the
+    /// device works in the host's memory.
     fn reachable(self, address: u64, size: u64) -> Result<Option<SvmLocation>> {
         let location = self.queue.context().coarse_svm_range(address, size)?;
-        require(location.is_some() || self.queue.memory == HOST, Error::InvalidValue)
-            .map(|()| location)
+        require(location.is_some() || self.queue.memory == HOST, Error::InvalidValue)?;
+        Ok(location)
     }
 }
 
+/// The work of `clEnqueueSVMFree`: the addresses to free.
 struct Free(Arc<Context>, Vec<u64>);
 
 impl Work for Free {

@@ -1,8 +1,8 @@
 //! Reads, writes, copies and fills of buffers.
 //!
-//! Each is reduced to one or two [`Area`]s, which are checked rectangular regions of bytes. It
-//! becomes a command on addresses in the device's memory, with the [`Access`]es that say which
-//! bytes must be current there before it runs.
+//! Each is reduced to one or two [`Area`]s, which are checked rectangular regions (*boxes*) of
+//! bytes. It becomes a command on addresses in the device's memory, with the [`Access`]es that say
+//! which bytes must be current there before it runs.
 
 use std::sync::Arc;
 
@@ -164,11 +164,13 @@ impl Request<'_> {
         self.run(Command::Transfer(transfer), accesses)
     }
 
-    /// The gaps between the rows of a target keep their bytes, so those must be current.
+    /// Locates an area that is to be written. Any gaps between its rows keep their bytes, so its
+    /// old contents are needed unless it has none.
     pub(super) fn target(self, mem: Arc<Mem>, area: &Area) -> Result<(Region, Access)> {
         self.locate(mem, area, if area.is_dense() { Mode::Overwrite } else { Mode::Modify })
     }
 
+    /// Where an area of `mem` lies in the device's memory, and the access that covers it.
     fn locate(self, mem: Arc<Mem>, area: &Area, mode: Mode) -> Result<(Region, Access)> {
         self.require_own(&mem)?;
         let range = mem.locate(area.offset, area.span)?;
@@ -187,7 +189,8 @@ pub(super) fn linear_fill(target: Region, offset: u64, pattern: &[u8], size: u64
     Ok(Fill { target, extent: [size, 1, 1], pattern: SmallVec::from_slice(pattern) })
 }
 
-/// A buffer that uses the application's memory may be read to, or written from, that memory.
+/// Whether a transfer is empty, or has its source for its target. The latter happens when a
+/// `CL_MEM_USE_HOST_PTR` buffer is read to, or written from, its own host memory.
 fn moves_nothing(transfer: &Transfer) -> bool {
     transfer.source == transfer.target || transfer.extent[0] == 0
 }

@@ -37,11 +37,13 @@ impl Request<'_> {
         source: Range<u64>,
         target: Access,
     ) -> Enqueued {
+        debug_assert!(!transfer.extent.contains(&0));
         let is_small = transfer.extent.iter().product::<u64>() <= SNAPSHOT_BYTES;
         let backend = self.queue.device().backend;
         let (request, accesses) = (self.writing_to(&transfer.target, &target), smallvec![target]);
         request.push_with(request.device_placement(), |ancestors: &Ancestors| {
-            // With only the host's memory, there is no migration to wait for either.
+            // A write that runs before the call returns needs no snapshot. It must have nothing to
+            // wait for: no earlier command, and no migration from a device's memory.
             let runs_in_the_call = ancestors.have_ended()
                 && !self.queue.context().has_device_memory()
                 && backend.runs_at_once(&Command::Transfer(transfer));

@@ -52,8 +52,7 @@ impl Rig {
             let backend = Box::leak(Box::new(Simulated { info, domain, machine }));
             &*Box::leak(Box::new(Device::new(backend, None)))
         };
-        let gpus =
-            (0..gpus).map(|_| device(Kind::Gpu, Some(sluice_device::unique_domain()))).collect();
+        let gpus = (0..gpus).map(|_| device(Kind::Gpu, Some(Domain::unique()))).collect();
         Self { machine, cpu: device(Kind::Cpu, None), gpus }
     }
 

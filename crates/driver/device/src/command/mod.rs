@@ -1,4 +1,7 @@
 //! Commands, as a device gets them: validated, with every buffer turned into an address.
+//!
+//! A *child* is a kernel that another has enqueued with `enqueue_kernel`. The *observer* is the
+//! table of callbacks through which `sluice check` and `sluice trace` follow what kernels do.
 
 mod print;
 
@@ -12,21 +15,23 @@ use smallvec::SmallVec;
 use crate::{Error, Module, Observed, Region, observer};
 pub use print::{PRINT_BUFFER_BYTES, Printed};
 
-/// A command that is ready, with the means to end it.
+/// A command whose dependencies are met, with the means to end it.
 pub struct Job {
     /// What to do.
     pub command: Command,
     /// Keeps the command's addresses valid. Dropping it may free memory, which takes locks, so
     /// none may be held then.
     pub uses: SmallVec<[Arc<dyn Send + Sync>; 4]>,
-    /// Who hears if it fails.
+    /// Is given the error message if it fails.
     pub reporter: Arc<dyn Reporter>,
-    /// Its event.
+    /// Ends its event. Dropping it fails the event.
     pub completion: Completion,
 }
 
 impl Job {
-    /// Ends the job. What it used is let go first, so a waiter that wakes finds it released.
+    /// Ends the job. What it used is dropped first, so a waiter that wakes finds it released.
+    /// Returns the event's callbacks, which the caller may run, or drop to have another thread run
+    /// them.
     pub fn finish(self, result: Result<(), Error>) -> Callbacks {
         let Self { command, uses, reporter, completion } = self;
         if let Command::Launch(launch) = &command {
@@ -103,10 +108,11 @@ impl KernelLaunch {
     }
 }
 
-/// What a launch's descendants share.
+/// The state of device-side enqueue, which a launch shares with all its descendants.
 #[derive(Debug, Default)]
 pub struct Nested {
-    /// The live device queues, at most [`MAX_QUEUES`](sluice_abi::nested::MAX_QUEUES).
+    /// The handles of the live device queues, at most
+    /// [`MAX_QUEUES`](sluice_abi::nested::MAX_QUEUES).
     pub queues: Vec<u64>,
     /// Whether any of them has profiling on, so that device events need times.
     pub profiled: bool,
@@ -138,7 +144,8 @@ impl ChildCounts {
     }
 }
 
-/// A copy between boxes that do not overlap. Each is in host memory or the device's own.
+/// A copy between rectangular regions that do not overlap. Each is in host memory or the device's
+/// own.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
     /// Where from.
@@ -149,7 +156,7 @@ pub struct Transfer {
     pub extent: [u64; 3],
 }
 
-/// A pattern repeated along each row of a box in the device's memory.
+/// A pattern repeated along each row of a rectangular region in the device's memory.
 #[derive(Clone, Debug)]
 pub struct Fill {
     /// Where. Each row's start is a multiple of the pattern's length from its buffer's start.

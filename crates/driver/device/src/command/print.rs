@@ -1,4 +1,6 @@
-//! Prints what kernels passed to `printf`. [`sluice_abi::print`] describes the buffer.
+//! Prints what kernels passed to `printf`. They append records to a buffer of 64-bit words, whose
+//! first word counts the words that they asked for, even beyond its end. [`sluice_abi::print`] has
+//! the details.
 
 use sluice_abi::print::PRINT_WORDS;
 use sluice_os::file::write_to_c_stdout;
