@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use sluice_device::Region;
 
+use crate::context::memory::pitch;
 use crate::{Error, Result, require};
 
 /// Where a box lies, as the application says it. A pitch of 0 means tightly packed.
@@ -28,11 +29,6 @@ impl Layout {
 
     fn checked_area(self, extent @ [width, rows, _]: [u64; 3]) -> Option<Area> {
         // A pitch leaves room for what it spans, and slices start on rows.
-        let pitch = |given, least| match given {
-            0 => Some(least),
-            _ if given >= least => Some(given),
-            _ => None,
-        };
         let row_pitch = pitch(self.row_pitch, width)?;
         let slice_pitch = pitch(self.slice_pitch, row_pitch.checked_mul(rows)?)?;
         let area = Area::new(self.origin, extent, [row_pitch, slice_pitch])?;

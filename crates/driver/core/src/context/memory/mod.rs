@@ -23,8 +23,8 @@ use smallvec::SmallVec;
 
 use crate::{Context, Destructors, Error, Header, HostBytes, Result, require};
 pub(crate) use coherence::Mode;
-pub(crate) use image::strides;
 pub use image::{Dimensions, Format, Image};
+pub(crate) use image::{pitch, strides};
 pub(crate) use mappings::Mapping;
 use mappings::Mappings;
 pub(crate) use storage::Storage;
@@ -85,14 +85,17 @@ impl Mem {
         size: u64,
         host: Option<HostBytes>,
     ) -> Result<Arc<Self>> {
-        // No property is defined, so the list is empty or only ends.
+        // No property is defined, so the list is empty or holds only its terminating 0.
         require(properties.len() <= 1, Error::InvalidProperty)?;
         let flags = flags::of_buffer(flags)?;
         // The size is not 0, and some device allows it.
         require(size != 0 && context.can_allocate(size), Error::InvalidBufferSize)?;
         // The host memory is as large as the buffer.
         require(host.is_none_or(|host| size <= host.length()), Error::InvalidHostPtr)?;
-        if let Some(host) = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0)
+        // A host pointer into shared virtual memory (SVM) makes the buffer a view of that
+        // allocation.
+        if flags & CL_MEM_USE_HOST_PTR != 0
+            && let Some(host) = host
             && let Some(view) = Self::over_svm(&context, &properties, flags, size, host)?
         {
             return Ok(view);
@@ -122,6 +125,7 @@ impl Mem {
         flags: u64,
         properties: Vec<u64>,
     ) -> Arc<Self> {
+        debug_assert!(range.start < range.end, "no memory object is empty");
         let (header, destructors, mappings) = Default::default();
         Arc::new(Self { header, destructors, kind, storage, range, flags, properties, mappings })
     }
@@ -149,9 +153,10 @@ impl Mem {
         matches!(self.kind, MemKind::Buffer | MemKind::SubBuffer { .. })
     }
 
-    /// It must be a buffer or a sub-buffer.
+    /// Returns it, or an error if it is neither a buffer nor a sub-buffer.
     pub(crate) fn into_buffer(self: Arc<Self>) -> Result<Arc<Self>> {
-        require(self.is_buffer(), Error::InvalidMemObject).map(|()| self)
+        require(self.is_buffer(), Error::InvalidMemObject)?;
+        Ok(self)
     }
 
     /// Its context.
@@ -208,7 +213,7 @@ impl Mem {
         Ok(self.range.start + offset..self.range.start + offset + size)
     }
 
-    /// Its flags must let the host use it in this way.
+    /// Fails unless its flags let the host use it in this way.
     pub(crate) fn require_host_access(&self, reads: bool, writes: bool) -> Result<()> {
         require(flags::let_host(self.flags, reads, writes), Error::InvalidOperation)
     }

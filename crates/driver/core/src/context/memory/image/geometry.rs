@@ -55,14 +55,23 @@ fn largest_extent(shape: Shape, limits: &Limits) -> [u64; 3] {
     }
 }
 
-/// The bytes from one value to the next of the second and third coordinates, for a box of `rows`
+/// The pitch that the application has `given`, where 0 means the `least` possible. `None` if it is
+/// less than that.
+pub(crate) fn pitch(given: u64, least: u64) -> Option<u64> {
+    match given {
+        0 => Some(least),
+        _ if given >= least => Some(given),
+        _ => None,
+    }
+}
+
+/// The bytes from one value to the next of the second and third coordinates, for a region of `rows`
 /// rows of `row_bytes` whose pitches the application gives. `None` if those leave too little room.
 pub(crate) fn strides(
     shape: Shape,
     [row_bytes, rows, _]: [u64; 3],
     [row_pitch, slice_pitch]: [u64; 2],
 ) -> Option<[u64; 2]> {
-    let pitch = |given, least| Some(if given == 0 { least } else { given }).filter(|&p| p >= least);
     let row = pitch(row_pitch, row_bytes)?;
     let row = if shape == Shape::Image1dArray { pitch(slice_pitch, row)? } else { row };
     let slice = row.checked_mul(rows)?;

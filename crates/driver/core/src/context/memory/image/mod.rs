@@ -18,7 +18,7 @@ use crate::index::{MemoryIndex, PerMemory};
 use crate::{Context, Error, HostAddress, Result, require};
 pub use format::Format;
 pub use geometry::Dimensions;
-pub(crate) use geometry::strides;
+pub(crate) use geometry::{pitch, strides};
 
 /// What an image has that a buffer does not.
 pub struct Image {
@@ -78,8 +78,9 @@ impl Image {
         self.strides[1].checked_mul(self.extent[2]).ok_or(Error::InvalidImageSize)
     }
 
-    /// Flags that allow both reading and writing are usual even where kernels only read. So a
-    /// format that cannot be written is refused only when the image is given to a kernel for that.
+    /// Checks that the format suits a new image with these `flags`. Flags that allow both reading
+    /// and writing are usual even where kernels only read. So a format that cannot be written is
+    /// refused only when the image is given to a kernel for that.
     fn require_supported(&self, flags: u64) -> Result<()> {
         let is_written = flags & CL_MEM_WRITE_ONLY != 0;
         require(is_supported(self.format, self.shape, is_written), Error::ImageFormatNotSupported)
@@ -100,6 +101,7 @@ impl Image {
             padding: 0,
         };
         let mut bytes = bytemuck::bytes_of(&descriptor).to_vec();
+        // Kernels convert an sRGB channel through a table that follows the descriptor.
         if self.format.is_srgb() {
             bytes.extend((0..=u8::MAX).map(format::linear_from_srgb).flat_map(f32::to_ne_bytes));
         }
@@ -127,7 +129,7 @@ impl Mem {
         (dimensions, parent): (Dimensions, Option<Arc<Self>>),
         host: Option<HostAddress>,
     ) -> Result<Arc<Self>> {
-        // No property is defined, so the list is empty or only ends.
+        // No property is defined, so the list is empty or holds only its terminating 0.
         require(properties.len() <= 1, Error::InvalidProperty)?;
         if let Some(parent) = parent {
             // The parent is of the same context.
@@ -180,7 +182,7 @@ impl Mem {
         Ok(Self::new(kind, self.storage.clone(), range, flags, properties))
     }
 
-    /// It must be an image.
+    /// Its details as an image, or an error if it is no image.
     pub fn as_image(&self) -> Result<&Image> {
         match &self.kind {
             MemKind::Image(image) => Ok(image),
@@ -188,7 +190,7 @@ impl Mem {
         }
     }
 
-    /// It must be an image that a kernel's parameter of this type can take.
+    /// Fails unless it is an image that a kernel's parameter of this type can take.
     pub(crate) fn require_image_of(&self, wanted: ImageType) -> Result<()> {
         let Image { shape, format, .. } = *self.as_image()?;
         // The image has the parameter's shape, and is a depth image if the parameter is.
