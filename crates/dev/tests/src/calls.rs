@@ -1,4 +1,4 @@
-//! Calls to the C API.
+//! Direct calls to the C API, for what the wrapper has no method for, and for wrong arguments.
 //!
 //! These macros hide `unsafe`. A test that passes a bad pointer crashes its own process and fails,
 //! which is all the protection that a test needs.
@@ -48,46 +48,28 @@ macro_rules! info {
         let bytes = $crate::info!([u8], $function($($argument),*));
         String::from_utf8_lossy(bytes.strip_suffix(&[0]).expect("a final zero")).into_owned()
     }};
-    ([$type:ty], $function:ident($($argument:expr),*)) => {{
-        let mut size = 0;
-        $crate::check!($function($($argument,)* 0, std::ptr::null_mut(), &raw mut size));
-        let mut values = vec![<$type>::default(); size / size_of::<$type>()];
-        $crate::check!($function($($argument,)* size, values.as_mut_ptr().cast(), &raw mut size));
-        values
-    }};
-    ($type:ty, $function:ident($($argument:expr),*)) => {{
-        let (mut value, mut size) = (<$type>::default(), size_of::<$type>());
-        $crate::check!($function($($argument,)* size, (&raw mut value).cast(), &raw mut size));
-        assert_eq!(size, size_of::<$type>(), "the size from {}", stringify!($function));
-        value
-    }};
-}
-
-/// Defines a type that owns one reference to an OpenCL object.
-macro_rules! handle {
-    ($(#[$doc:meta])* $name:ident($raw:ty), $retain:ident, $release:ident) => {
-        $(#[$doc])*
-        #[derive(Debug)]
-        pub struct $name(pub $raw);
-
-        // SAFETY: OpenCL objects may be used from any thread.
-        unsafe impl Send for $name {}
-        // SAFETY: as above.
-        unsafe impl Sync for $name {}
-
-        impl Clone for $name {
-            fn clone(&self) -> Self {
-                check!($retain(self.0));
-                Self(self.0)
-            }
-        }
-
-        impl Drop for $name {
-            fn drop(&mut self) {
-                if !std::thread::panicking() {
-                    check!($release(self.0));
-                }
-            }
+    ([$type:ty], $($call:tt)*) => {
+        $crate::query::list::<$type>($crate::info!(@asking $($call)*)).unwrap()
+    };
+    (@asking $function:ident($($argument:expr),*)) => {
+        |size, value, needed| {
+            $crate::check!($function($($argument,)* size, value, needed));
+            Ok(())
         }
     };
+    ($type:ty, $($call:tt)*) => {
+        $crate::query::value::<$type>($crate::info!(@asking $($call)*)).unwrap()
+    };
+}
+
+/// Enqueues a command, adding the last three arguments from a slice of `&Event`. Gives its event.
+#[macro_export]
+macro_rules! enqueue {
+    ($function:ident($($argument:expr),* $(,)?), $after:expr) => {{
+        let mut event = std::ptr::null_mut();
+        $crate::with_wait_list($after, |count, list| {
+            $crate::check!($function($($argument,)* count, list, &raw mut event));
+        });
+        <$crate::Event as $crate::sys::FromRaw>::from_raw(event)
+    }};
 }

@@ -1,4 +1,4 @@
-//! What each test is given.
+//! [`Cl`], the fixture that each test is given: a context, a queue, and short ways to make objects.
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
@@ -67,8 +67,7 @@ impl Cl {
     /// A buffer that starts as a copy of `values`.
     #[track_caller]
     pub fn buffer<T: Pod>(&self, values: &[T]) -> Buffer<T> {
-        let (size, host) = (size_of_val(values), values.as_ptr().cast_mut().cast());
-        Buffer::from_raw(create!(clCreateBuffer(self.context, CL_MEM_COPY_HOST_PTR, size, host)))
+        borrow_context(self.context).buffer_of(values).unwrap()
     }
 
     /// A buffer of `count` zeros.
@@ -85,13 +84,11 @@ impl Cl {
 
     /// Builds for every device. The error is the build log.
     pub fn try_program(&self, source: impl AsRef<[u8]>, options: &str) -> Result<Program, String> {
-        let (text, length) = (source.as_ref().as_ptr().cast(), source.as_ref().len());
-        let program = Program(create!(clCreateProgramWithSource(self.context, 1, &text, &length)));
-        let options = CString::new(options).unwrap();
-        match call!(clBuildProgram(program.0, 0, null(), options.as_ptr(), None, null_mut())) {
-            CL_SUCCESS => Ok(program),
-            CL_BUILD_PROGRAM_FAILURE => Err(program.log(self.device)),
-            error => panic!("clBuildProgram: {error}"),
+        let program = borrow_context(self.context).program(source.as_ref()).unwrap();
+        match program.build(&[], &CString::new(options).unwrap()) {
+            Ok(()) => Ok(program),
+            Err(error) if error.code == CL_BUILD_PROGRAM_FAILURE => Err(program.log(self.device)),
+            Err(error) => panic!("{error}"),
         }
     }
 
@@ -128,9 +125,9 @@ impl Cl {
         self.new_queue(CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | flags)
     }
 
-    /// A user event.
+    /// A user event. Tests call one a *gate*: it holds commands back until it is opened.
     pub fn gate(&self) -> Event {
-        Event(create!(clCreateUserEvent(self.context)))
+        borrow_context(self.context).user_event().unwrap()
     }
 
     /// Runs a kernel to its end.
@@ -146,7 +143,15 @@ impl Cl {
     }
 }
 
+/// The only platform. Every process asks for it first, so this also sets the wrapper up.
 fn platform() -> cl_platform_id {
+    // The wrapper must call what the linked calls do, which may be a preloaded library's functions.
+    // SAFETY: the name is a C string. The program is linked to the loader, so that stays loaded.
+    unsafe {
+        sluice_opencl::find_functions_with(|name| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()))
+    };
+    sluice_opencl::panic_if_a_release_fails();
+
     let (mut platform, mut count) = (null_mut(), 0);
     check!(clGetPlatformIDs(1, &mut platform, &mut count));
     assert_eq!(count, 1, "`sluice run` shows one platform");

@@ -14,7 +14,8 @@
 //! own under `sluice run`, so a hang or a crash costs one test. The binary needs no checkout: it
 //! takes `sluice` from `SLUICE_TEST_COMMAND`, or else from the directory above its own.
 //!
-//! The helpers panic on any error. For anything that they lack, use [`sys`] with [`check!`],
+//! The objects are those of `sluice-opencl`, whose methods for tests panic on any error. For
+//! anything that they lack, use [`sys`] with [`check!`],
 //! [`create!`] and [`info!`].
 
 #![expect(
@@ -24,25 +25,22 @@
 
 #[macro_use]
 mod calls;
-mod buffer;
 mod cl;
 mod devices;
-mod event;
 mod harness;
-mod program;
-mod queue;
+mod host;
 pub mod random;
 pub mod soak;
+pub mod sys;
 
-pub use buffer::{Buffer, Host};
 pub use bytemuck::{self, Pod};
 pub use cl::Cl;
 pub use devices::Devices;
-pub use event::Event;
 pub use harness::{Test, main, sluice_path};
+pub use host::Host;
 #[doc(hidden)]
 pub use inventory;
-pub use opencl_sys as sys;
-pub use program::{Argument, Kernel, Local, Program};
-pub use queue::{Queue, Range, with_wait_list};
+pub use sluice_opencl::{
+    Argument, Buffer, Event, Kernel, Local, Program, Queue, Range, query, with_wait_list,
+};
 pub use sluice_settings::name as setting;

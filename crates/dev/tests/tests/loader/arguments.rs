@@ -66,7 +66,7 @@ fn objects_of_another_context_are_refused(cl: &Cl) {
     let (buffer, queue) = (with_flags(context, 0), Queue::new(context, cl.device, &[0]));
     assert_eq!(cl.queue.fetch(&buffer), Err(CL_INVALID_CONTEXT));
     let kernel = cl.kernel("kernel void run(global int *x) {}");
-    assert_eq!(buffer.set(kernel.0, 0), CL_INVALID_MEM_OBJECT);
+    assert_eq!(buffer.set(&kernel, 0), CL_INVALID_MEM_OBJECT);
     assert_eq!(attempt!(clEnqueueTask(queue.0, kernel.0)), CL_INVALID_CONTEXT);
 
     let (own, foreign) = (cl.gate(), queue.marker(&[]));
@@ -193,14 +193,14 @@ fn kernel_arguments_are_checked(cl: &Cl) {
         (3, &cl.queue, CL_INVALID_DEVICE_QUEUE),
     ];
     for (index, argument, error) in cases {
-        assert_eq!(argument.set(kernel.0, index), error, "argument {index}");
+        assert_eq!(argument.set(&kernel, index), error, "argument {index}");
     }
     let launch = || attempt!(clEnqueueTask(cl.queue.0, kernel.0));
     kernel.args(&[&buffer, &[0f32; 4], &Local(usize::MAX)]);
     assert_eq!(launch(), CL_INVALID_KERNEL_ARGS);
-    assert_eq!(children.set(kernel.0, 3), CL_SUCCESS);
+    assert_eq!(children.set(&kernel, 3), CL_SUCCESS);
     assert_eq!(launch(), CL_OUT_OF_RESOURCES);
-    assert_eq!(Local(4).set(kernel.0, 2), CL_SUCCESS);
+    assert_eq!(Local(4).set(&kernel, 2), CL_SUCCESS);
     assert_eq!(launch(), CL_SUCCESS);
     cl.queue.finish();
     drop(buffer);

@@ -72,7 +72,7 @@ fn a_destructor_can_take_a_lock_that_is_held_during_any_call(cl: &Cl) {
 }
 
 fn source(cl: &Cl, text: &std::ffi::CStr) -> Program {
-    Program(create!(clCreateProgramWithSource(cl.context, 1, &text.as_ptr(), null())))
+    Program::from_raw(create!(clCreateProgramWithSource(cl.context, 1, &text.as_ptr(), null())))
 }
 
 test!(so_can_the_callback_of_a_build.only(Devices::Cpu));

@@ -229,6 +229,6 @@ fn a_pipe_is_not_a_buffer(cl: &Cl) {
     let (kernel, pipe, buffer) = (program(cl).kernel("put"), pipe(cl, 4, 4), cl.zeroed::<i32>(4));
     let query = call!(clGetPipeInfo(buffer.raw(), CL_PIPE_PACKET_SIZE, 0, null_mut(), null_mut()));
     let fetched = cl.queue.fetch(&pipe).unwrap_err();
-    let statuses = [buffer.set(kernel.0, 0), pipe.set(kernel.0, 1), query, fetched];
+    let statuses = [buffer.set(&kernel, 0), pipe.set(&kernel, 1), query, fetched];
     assert_eq!(statuses, [CL_INVALID_MEM_OBJECT; 4]);
 }

@@ -9,7 +9,7 @@ use sluice_tests::{Cl, Kernel, Program, call, check, create, info, setting, test
 const ANSWER: &str = "kernel void run(global int *out) { *out = ANSWER; }";
 
 fn from_source(cl: &Cl, source: &str) -> Program {
-    Program(create!(clCreateProgramWithSource(
+    Program::from_raw(create!(clCreateProgramWithSource(
         cl.context,
         1,
         &source.as_ptr().cast(),
@@ -29,7 +29,7 @@ pub fn from_binary(cl: &Cl, binary: &[u8]) -> Result<Program, cl_int> {
         &mut status
     ));
     assert_eq!(status, made.err().unwrap_or(CL_SUCCESS));
-    made.map(Program)
+    made.map(Program::from_raw)
 }
 
 pub fn binary_of(program: &Program) -> Vec<u8> {
@@ -77,7 +77,7 @@ pub fn link(cl: &Cl, options: &CStr, inputs: &[&Program]) -> (Option<Program>, c
         null_mut(),
         &mut error
     ));
-    ((!made.is_null()).then(|| Program(made)), error)
+    ((!made.is_null()).then(|| Program::from_raw(made)), error)
 }
 
 /// The build status and the binary's type.
@@ -95,7 +95,8 @@ fn answer(cl: &Cl, program: &Program) -> i32 {
 test!(a_program_can_be_built_again_unless_it_has_kernels);
 fn a_program_can_be_built_again_unless_it_has_kernels(cl: &Cl) {
     let program = from_source(cl, ANSWER);
-    let kernel = |name: &CStr| try_create!(clCreateKernel(program.0, name.as_ptr())).map(Kernel);
+    let kernel =
+        |name: &CStr| try_create!(clCreateKernel(program.0, name.as_ptr())).map(Kernel::from_raw);
     assert_eq!(state(cl, &program), (CL_BUILD_NONE, CL_PROGRAM_BINARY_TYPE_NONE));
     assert_eq!(build(&program, c"-no-such-option"), CL_INVALID_BUILD_OPTIONS);
     assert!(program.log(cl.device).contains("`-no-such-option`"));
@@ -119,7 +120,7 @@ test!(source_is_joined_without_terminators);
 fn source_is_joined_without_terminators(cl: &Cl) {
     let strings =
         [c"kernel void ".as_ptr(), c"run(global int *x)".as_ptr(), c"{ *x = 3; }junk".as_ptr()];
-    let program = Program(create!(clCreateProgramWithSource(
+    let program = Program::from_raw(create!(clCreateProgramWithSource(
         cl.context,
         3,
         strings.as_ptr(),

@@ -143,7 +143,7 @@ fn a_clone_has_arguments_of_its_own(cl: &Cl) {
     let out = cl.zeroed::<i32>(2);
     let first =
         cl.kernel("kernel void run(int at, global int *out, int value) { out[at] = value; }");
-    let second = Kernel(create!(clCloneKernel(first.args(&[&0, &out, &7]).0)));
+    let second = Kernel::from_raw(create!(clCloneKernel(first.args(&[&0, &out, &7]).0)));
     cl.run(second.args(&[&1]), 1);
     cl.run(&first, 1);
     assert_eq!(cl.read(&out), [7, 7]);
@@ -178,7 +178,7 @@ fn destructors_run_newest_first_after_the_last_command(cl: &Cl) {
     for (buffer, text) in [(&whole, "older"), (&whole, "newer"), (&part, "part")] {
         check!(clSetMemObjectDestructorCallback(buffer.raw(), Some(send), note(text)));
     }
-    let gate = Event(create!(clCreateUserEvent(context)));
+    let gate = Event::from_raw(create!(clCreateUserEvent(context)));
     Queue::new(context, cl.device, &[0]).fill(&part, 0..128, &[1], &[&gate]);
     drop((whole, part));
     check!(clReleaseContext(context));

@@ -149,7 +149,7 @@ fn many_threads_share_one_queue(cl: &Cl) {
     let (kernel, count) = counter(cl);
     thread::scope(|threads| {
         for _ in 0..8 {
-            let own = Kernel(create!(clCloneKernel(kernel.0)));
+            let own = Kernel::from_raw(create!(clCloneKernel(kernel.0)));
             threads.spawn(move || {
                 for round in 0..300 {
                     let launch = cl.queue.launch(&own, 100, &[]);

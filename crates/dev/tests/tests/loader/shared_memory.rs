@@ -65,8 +65,8 @@ impl Words {
 }
 
 impl Argument for Words {
-    fn set(&self, kernel: cl_kernel, index: u32) -> cl_int {
-        call!(clSetKernelArgSVMPointer(kernel, index, self.raw()))
+    fn set(&self, kernel: &Kernel, index: u32) -> cl_int {
+        call!(clSetKernelArgSVMPointer(kernel.0, index, self.raw()))
     }
 }
 
@@ -91,7 +91,7 @@ test!(a_kernel_follows_the_hosts_pointers);
 fn a_kernel_follows_the_hosts_pointers(cl: &Cl) {
     let (nodes, kernel) = scattered_list(cl, 100);
     cl.run(&kernel, 1);
-    cl.run(&Kernel(create!(clCloneKernel(kernel.0))), 1);
+    cl.run(&Kernel::from_raw(create!(clCloneKernel(kernel.0))), 1);
     assert_eq!(values_of(&nodes, &cl.queue), Vec::from_iter(2..102));
 }
 
@@ -237,7 +237,7 @@ fn bad_spans_are_refused(cl: &Cl) {
     assert_eq!([fill, map], [CL_INVALID_VALUE; 2]);
     let buffer = try_create!(clCreateBuffer(cl.context, CL_MEM_USE_HOST_PTR, 32, second));
     assert_eq!(buffer, Err(CL_INVALID_BUFFER_SIZE));
-    assert_eq!(words.set(cl.kernel(ADD).0, 1), CL_INVALID_ARG_VALUE);
+    assert_eq!(words.set(&cl.kernel(ADD), 1), CL_INVALID_ARG_VALUE);
 }
 
 test!(only_the_cpu_takes_any_host_pointer);

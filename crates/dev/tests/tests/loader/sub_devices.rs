@@ -102,7 +102,8 @@ fn a_part_runs_what_was_built_for_its_parent(cl: &Cl) {
     let devices = vec![divide(cl.device, &[EQUALLY, 2, 0]).unwrap()[0], cl.device];
     let (parent, cl) = (cl.device, with_devices(cl, devices));
     let source = c"kernel void run(global int *x) { *x = 5; }".as_ptr();
-    let program = Program(create!(clCreateProgramWithSource(cl.context, 1, &source, null())));
+    let program =
+        Program::from_raw(create!(clCreateProgramWithSource(cl.context, 1, &source, null())));
     check!(clBuildProgram(program.0, 1, &parent, null(), None, null_mut()));
     let status = info!(i32, clGetProgramBuildInfo(program.0, cl.device, CL_PROGRAM_BUILD_STATUS));
     assert_eq!(status, CL_BUILD_SUCCESS);

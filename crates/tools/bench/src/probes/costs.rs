@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use anyhow::{Result, ensure};
+use opencl_sys::CL_TRUE;
 
 use super::programs::{self, CountingKernel, MATHS_WORDS};
 use crate::cl::{Context, HostArray};
@@ -25,7 +26,7 @@ fn time_each(
 pub fn launch_then_finish(context: &Context) -> Result<f64> {
     time_each(context, 1, |counter| {
         counter.launch(&context.queue)?;
-        context.queue.finish()
+        Ok(context.queue.try_finish()?)
     })
 }
 
@@ -38,7 +39,7 @@ pub fn launch_then_callback(context: &Context) -> Result<f64> {
         waiter.unpark();
     }));
     time_each(context, 1, |counter| {
-        let event = counter.launch_with_event(&context.queue, None)?;
+        let event = counter.launch_with_event(&context.queue, &[])?;
         event.on_completion(callback)?;
         context.queue.flush()?;
         while !HAS_FIRED.swap(false, Ordering::Acquire) {
@@ -52,7 +53,7 @@ pub fn launch_in_a_stream(context: &Context) -> Result<f64> {
     const LAUNCHES: u32 = 10_000;
     time_each(context, LAUNCHES, |counter| {
         (0..LAUNCHES).try_for_each(|_| counter.launch(&context.queue))?;
-        context.queue.finish()
+        Ok(context.queue.try_finish()?)
     })
 }
 
@@ -61,13 +62,13 @@ pub fn chain_across_queues(context: &Context) -> Result<f64> {
     let other = context.new_queue()?;
     time_each(context, LINKS, |counter| {
         let (mut previous, mut next) = (&context.queue, &other);
-        let mut event = counter.launch_with_event(previous, None)?;
+        let mut event = counter.launch_with_event(previous, &[])?;
         for _ in 1..LINKS {
             previous.flush()?;
-            event = counter.launch_with_event(next, Some(&event))?;
+            event = counter.launch_with_event(next, &[&event])?;
             (previous, next) = (next, previous);
         }
-        event.wait()
+        Ok(event.try_wait()?)
     })
 }
 
@@ -78,9 +79,9 @@ pub fn exchange(context: &Context, bytes: usize) -> Result<f64> {
     let source = HostArray::new(0..words as u32);
     let target = HostArray::new(std::iter::repeat_n(u32::MAX, words));
     let time = time_each(context, 1, |counter| {
-        queue.start_write(&buffer, source, None)?;
+        queue.try_write((&buffer, 0), source, &[], None)?;
         counter.launch(queue)?;
-        queue.read(&buffer, target)
+        Ok(queue.try_read((&buffer, 0), target, CL_TRUE, &[], None)?)
     })?;
     let is_intact = (0..words).all(|index| target.get(index) == index as u32);
     ensure!(is_intact, "wrong result: what was read is not what was written");

@@ -5,10 +5,11 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use opencl_sys::CL_COMPLETE;
 
 use super::process::{cpu_time, peak_bytes_of, resident_bytes};
 use super::programs::{CountingKernel, LongKernel};
-use crate::cl::{Buffer, Context, Kernel, Range};
+use crate::cl::{Buffer, Context, Kernel};
 use crate::device::Kind;
 use crate::no_figure::NoFigure;
 use crate::statistics::{median_time, microseconds, timed};
@@ -24,10 +25,10 @@ const WAIT: Duration = Duration::from_secs(1);
 /// Holds `count` launches back behind a user event, then lets them run.
 fn backlog(context: &Context, counter: &CountingKernel, count: usize) -> Result<()> {
     let (queue, gate) = (&context.queue, context.user_event()?);
-    counter.launch_with_event(queue, Some(&gate))?;
+    counter.launch_with_event(queue, &[&gate])?;
     (1..count).try_for_each(|_| counter.launch(queue))?;
-    gate.set()?;
-    queue.finish()
+    gate.try_set(CL_COMPLETE)?;
+    Ok(queue.try_finish()?)
 }
 
 /// Bytes for each pending launch.
@@ -52,8 +53,8 @@ pub fn growth(context: &Context, launches: usize) -> Result<f64> {
     let (queue, counter) = (&context.queue, CountingKernel::new(context)?);
     let launch = |count| {
         (0..count / BATCH).try_for_each(|_| {
-            (0..BATCH).try_for_each(|_| counter.launch_with_event(queue, None).map(drop))?;
-            queue.finish()
+            (0..BATCH).try_for_each(|_| counter.launch_with_event(queue, &[]).map(drop))?;
+            anyhow::Ok(queue.try_finish()?)
         })
     };
     launch(launches / 100)?;
@@ -67,6 +68,7 @@ struct ParentKernel {
     kernel: Kernel,
     /// How many times each child has run.
     marks: Buffer,
+    length: usize,
 }
 
 impl ParentKernel {
@@ -77,9 +79,9 @@ impl ParentKernel {
         }";
 
     fn new(context: &Context, count: usize) -> Result<Self> {
-        let (mut kernel, marks) = (context.build_nested(Self::SOURCE)?, context.zeroed(count)?);
-        kernel.set_buffers(&[&marks])?;
-        Ok(Self { kernel, marks })
+        let (kernel, marks) = (context.build_nested(Self::SOURCE)?, context.zeroed(count)?);
+        kernel.set_arg(0, &marks)?;
+        Ok(Self { kernel, marks, length: count })
     }
 
     /// Runs `count` children under `meter`, and checks that each ran once.
@@ -90,12 +92,12 @@ impl ParentKernel {
         meter: impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<T>,
     ) -> Result<T> {
         let queue = &context.queue;
-        queue.clear(&self.marks)?;
+        context.clear(&self.marks, self.length)?;
         let reading = meter(&mut || {
-            queue.launch(&self.kernel, Range::new_1d(count), None, None)?;
-            queue.finish()
+            queue.try_launch(&self.kernel, &count.into(), &[], None)?;
+            Ok(queue.try_finish()?)
         })?;
-        let ran = queue.fetch(&self.marks)?.iter().filter(|&&mark| mark == 1).count();
+        let ran = queue.try_fetch(&self.marks)?.iter().filter(|&&mark| mark == 1).count();
         ensure!(ran == count, "wrong result: {ran} of {count} children ran once");
         Ok(reading)
     }
@@ -131,11 +133,11 @@ fn charged_to_the_cap(context: &Context) -> Result<f64> {
     if !context.has_extension("cl_sluice_child_counts")? {
         bail!(NoFigure::NotRun("the driver does not show its use of the GPU's memory".into()));
     }
-    let (mut kernel, out) = (context.build_nested(SOURCE)?, context.zeroed(3)?);
-    kernel.set_buffers(&[&out])?;
-    kernel.set_number(1, PENDING as u32)?;
-    context.queue.launch(&kernel, Range::new_1d(1), None, None)?;
-    let out = context.queue.fetch(&out)?;
+    let (kernel, out) = (context.build_nested(SOURCE)?, context.zeroed(3)?);
+    kernel.set_arg(0, &out)?;
+    kernel.set_arg(1, &(PENDING as u32))?;
+    context.queue.try_launch(&kernel, &1.into(), &[], None)?;
+    let out = context.queue.try_fetch(&out)?;
     let [before, after, ran] = [0, 1, 2].map(|index| f64::from(out[index]));
     ensure!(ran == PENDING as f64, "wrong result: {ran} of {PENDING} children ran");
     ensure!(after < before, "wrong result: the children took no room");
@@ -153,14 +155,15 @@ pub fn wait_for_user_event(context: &Context) -> Result<f64> {
     let (queue, counter) = (&context.queue, CountingKernel::new(context)?);
     backlog(context, &counter, 1)?;
     let gate = context.user_event()?;
-    let held = counter.launch_with_event(queue, Some(&gate))?;
+    let held = counter.launch_with_event(queue, &[&gate])?;
     let share = thread::scope(|scope| {
         let opener = scope.spawn(|| {
             thread::sleep(WAIT);
-            gate.set()
+            gate.try_set(CL_COMPLETE)
         });
-        let share = share_of_a_core(|| held.wait());
-        opener.join().map_err(|_| anyhow!("the other thread panicked"))?.and(share)
+        let share = share_of_a_core(|| Ok(held.try_wait()?));
+        opener.join().map_err(|_| anyhow!("the other thread panicked"))??;
+        share
     })?;
     counter.verified(share, queue)
 }
@@ -168,7 +171,7 @@ pub fn wait_for_user_event(context: &Context) -> Result<f64> {
 pub fn wait_for_kernel(context: &Context) -> Result<f64> {
     let mut long_kernel = LongKernel::lasting(context, WAIT)?;
     long_kernel.start(&context.queue)?;
-    let share = share_of_a_core(|| context.queue.finish())?;
+    let share = share_of_a_core(|| Ok(context.queue.try_finish()?))?;
     long_kernel.check(&context.queue)?;
     Ok(share)
 }

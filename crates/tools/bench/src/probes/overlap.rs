@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use opencl_sys::{CL_COMPLETE, CL_FALSE};
 
 use super::Disturbance;
 use super::programs::{self, CountingKernel, LongKernel, MATHS_WORDS, XorshiftKernel};
@@ -31,16 +32,16 @@ pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
 
     let mut pass = || {
         for (source, buffer, target) in &chunks {
-            let written = Event::of(|done| up.start_write(buffer, *source, done))?;
+            let written = Event::of(|done| up.try_write((buffer, 0), *source, &[], done))?;
             up.flush()?;
             let (kernel, range) =
-                (xorshift.with_arguments(buffer, steps)?, Range::new_1d(WORDS as usize));
-            let scrambled = Event::of(|done| work.launch(kernel, range, Some(&written), done))?;
+                (xorshift.with_arguments(buffer, steps)?, Range::from(WORDS as usize));
+            let scrambled = Event::of(|done| work.try_launch(kernel, &range, &[&written], done))?;
             work.flush()?;
-            down.start_read(buffer, *target, Some(&scrambled))?;
+            down.try_read((buffer, 0), *target, CL_FALSE, &[&scrambled], None)?;
             down.flush()?;
         }
-        down.finish()
+        Ok(down.try_finish()?)
     };
     let time = median_time(|| timed(&mut pass))?;
 
@@ -58,7 +59,7 @@ pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> 
     let (ours, theirs) = (context.new_queue()?, context.new_queue()?);
     let counter = CountingKernel::new(context)?;
     counter.launch(&ours)?;
-    ours.finish()?;
+    ours.try_finish()?;
     let buffer = context.zeroed(match disturbance {
         Disturbance::Release => 16 << 20,
         Disturbance::Build => MATHS_WORDS,
@@ -78,7 +79,7 @@ pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> 
         });
         loop {
             longest = longest.max(timed(|| counter.launch(&ours))?);
-            if running.has_ended()? {
+            if running.try_status()? <= CL_COMPLETE {
                 break other.join().map_err(|_| anyhow!("the other thread panicked"))?;
             }
             thread::sleep(Duration::from_millis(1));

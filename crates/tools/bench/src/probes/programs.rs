@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::cl::{Buffer, Context, Event, Kernel, Queue, Range};
+use crate::cl::{Buffer, Context, Event, Kernel, Queue};
 use crate::statistics::timed;
 
 /// A kernel that does nothing but count its launches.
@@ -21,32 +21,32 @@ impl CountingKernel {
         "kernel void run(global int *count) { if (get_global_id(0) == 0) atomic_inc(count); }";
 
     pub fn new(context: &Context) -> Result<Self> {
-        let (mut kernel, counter) = (context.build(Self::SOURCE)?, context.zeroed(1)?);
-        kernel.set_buffers(&[&counter])?;
+        let (kernel, counter) = (context.build(Self::SOURCE)?, context.zeroed(1)?);
+        kernel.set_arg(0, &counter)?;
         Ok(Self { kernel, counter, launched: AtomicU32::new(0) })
     }
 
     pub fn launch(&self, queue: &Queue) -> Result<()> {
-        self.launch_between(queue, None, None)
+        Ok(self.enqueue(queue, &[], None)?)
     }
 
-    pub fn launch_with_event(&self, queue: &Queue, after: Option<&Event>) -> Result<Event> {
-        Event::of(|done| self.launch_between(queue, after, done))
+    pub fn launch_with_event(&self, queue: &Queue, after: &[&Event]) -> Result<Event> {
+        Ok(Event::of(|done| self.enqueue(queue, after, done))?)
     }
 
-    fn launch_between(
+    fn enqueue(
         &self,
         queue: &Queue,
-        after: Option<&Event>,
+        after: &[&Event],
         done: Option<&mut Option<Event>>,
-    ) -> Result<()> {
+    ) -> sluice_opencl::Result<()> {
         self.launched.fetch_add(1, Relaxed);
-        queue.launch(&self.kernel, Range::new_1d(64), after, done)
+        queue.try_launch(&self.kernel, &64.into(), after, done)
     }
 
     /// Passes `figure` on if every launch has run. Other queues must have finished.
     pub fn verified(&self, figure: f64, queue: &Queue) -> Result<f64> {
-        let (ran, launched) = (queue.fetch(&self.counter)?[0], self.launched.load(Relaxed));
+        let (ran, launched) = (queue.try_fetch(&self.counter)?[0], self.launched.load(Relaxed));
         ensure!(ran == launched, "wrong result: {ran} of {launched} launches ran");
         Ok(figure)
     }
@@ -72,8 +72,8 @@ impl XorshiftKernel {
     }
 
     pub fn with_arguments(&mut self, buffer: &Buffer, steps: u32) -> Result<&Kernel> {
-        self.0.set_buffers(&[buffer])?;
-        self.0.set_number(1, steps)?;
+        self.0.set_arg(0, buffer)?;
+        self.0.set_arg(1, &steps)?;
         Ok(&self.0)
     }
 
@@ -104,7 +104,8 @@ impl LongKernel {
         let mut time = |steps| {
             let kernel = xorshift.with_arguments(&scratch, steps)?;
             timed(|| {
-                queue.launch(kernel, Range::new_1d(1), None, None).and_then(|()| queue.finish())
+                queue.try_launch(kernel, &1.into(), &[], None)?;
+                Ok(queue.try_finish()?)
             })
         };
         // Some drivers compile on the first launch.
@@ -122,14 +123,14 @@ impl LongKernel {
 
     pub fn start(&mut self, queue: &Queue) -> Result<Event> {
         let kernel = self.xorshift.with_arguments(&self.word, self.steps)?;
-        let event = Event::of(|done| queue.launch(kernel, Range::new_1d(1), None, done))?;
+        let event = Event::of(|done| queue.try_launch(kernel, &1.into(), &[], done))?;
         queue.flush()?;
         Ok(event)
     }
 
     /// Checks the result of one launch.
     pub fn check(&self, queue: &Queue) -> Result<()> {
-        XorshiftKernel::check(queue.fetch(&self.word)?[0], Self::SEED, self.steps)
+        XorshiftKernel::check(queue.try_fetch(&self.word)?[0], Self::SEED, self.steps)
     }
 }
 
@@ -141,16 +142,18 @@ pub fn build_and_run(
     cached: bool,
 ) -> Result<()> {
     let salt = if cached { 3 } else { RandomState::new().hash_one(()) >> 16 };
-    let mut kernel = context.build(&format!(
+    let kernel = context.build(&format!(
         "kernel void run(global float *x) {{
            size_t i = get_global_id(0);
            x[i] = exp(x[i]) + sin(x[i]) * {salt};
          }}"
     ))?;
-    kernel.set_buffers(&[buffer])?;
-    queue.launch(&kernel, Range::new_1d(MATHS_WORDS), None, None)?;
+    kernel.set_arg(0, buffer)?;
+    queue.try_launch(&kernel, &MATHS_WORDS.into(), &[], None)?;
+    let mut results = vec![0; MATHS_WORDS];
+    queue.fetch_into(buffer, &mut results)?;
     let is_one = |&bits: &u32| (f32::from_bits(bits) - 1.0).abs() < 1e-3;
-    ensure!(queue.fetch(buffer)?.iter().all(is_one), "wrong result: `exp(0)` is not 1");
+    ensure!(results.iter().all(is_one), "wrong result: `exp(0)` is not 1");
     Ok(())
 }
 

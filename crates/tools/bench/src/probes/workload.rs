@@ -12,7 +12,7 @@ use crate::workload::Workload;
 const WORDS: usize = 1 << 24;
 
 pub fn time(context: &Context, workload: &Workload) -> Result<Figure> {
-    let mut kernel = match workload.is_nested() {
+    let kernel = match workload.is_nested() {
         true => context.build_nested(&workload.source)?,
         false => context.build(&workload.source)?,
     };
@@ -20,12 +20,17 @@ pub fn time(context: &Context, workload: &Workload) -> Result<Figure> {
     let a = context.buffer_of(random_floats(1, &mut values))?;
     let b = context.buffer_of(random_floats(2, &mut values))?;
     let (queue, out) = (&context.queue, context.zeroed(WORDS)?);
-    kernel.set_buffers(&[&a, &b, &out])?;
+    for (index, buffer) in (0..).zip([&a, &b, &out]) {
+        kernel.set_arg(index, buffer)?;
+    }
 
-    let range = Range { global: workload.global, local: workload.local };
+    let range = range_of(workload);
     let value = median_time(|| {
-        queue.clear(&out)?;
-        timed(|| queue.launch(&kernel, range, None, None).and_then(|()| queue.finish()))
+        context.clear(&out, WORDS)?;
+        timed(|| {
+            queue.try_launch(&kernel, &range, &[], None)?;
+            Ok(queue.try_finish()?)
+        })
     })?;
 
     queue.fetch_into(&out, &mut values)?;
@@ -36,6 +41,16 @@ pub fn time(context: &Context, workload: &Workload) -> Result<Figure> {
         ensure!(is_right, "wrong result: the digest is {digest}, not {expected}");
     }
     Ok(Figure { value, digest: Some(digest) })
+}
+
+/// A workload whose second global size is 1 has one dimension.
+fn range_of(workload: &Workload) -> Range {
+    match (workload.global, workload.local) {
+        ([width, 1], None) => width.into(),
+        ([width, 1], Some([local_width, _])) => Range::grouped([width], [local_width]),
+        (global, None) => global.into(),
+        (global, Some(local)) => Range::grouped(global, local),
+    }
 }
 
 /// Floats in [0, 1) from Knuth's 64-bit congruential generator. The digests depend on these.

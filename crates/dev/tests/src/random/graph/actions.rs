@@ -9,7 +9,7 @@ use rand::seq::IndexedRandom;
 
 use super::{Graph, Span, end_status};
 use crate::sys::*;
-use crate::{Buffer, Cl, Event, Kernel, Queue, enqueue, with_wait_list};
+use crate::{Buffer, Cl, Event, Kernel, Queue, with_wait_list};
 
 pub const MIX: &str = "kernel void run(global const uint *from, global uint *to, uint salt) {
     size_t i = get_global_id(0);

@@ -2,14 +2,15 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use crate::event::Slot;
+use sluice_opencl::CallbackSlot;
+
 use crate::sys::*;
 use crate::{Event, Host};
 
 /// Its memory is freed only by a check that passes, since until then commands may use it.
 pub struct Expected {
     memory: Vec<(Host<u32>, Vec<u32>)>,
-    callbacks: Vec<Slot>,
+    callbacks: Vec<CallbackSlot>,
     verdicts: (Sender<bool>, Receiver<bool>),
 }
 
@@ -29,7 +30,7 @@ impl Expected {
     pub fn callback(&mut self, event: &Event, judge: impl FnOnce(cl_int) -> bool + Send + 'static) {
         let verdicts = self.verdicts.0.clone();
         let callback = move |status| _ = verdicts.send(judge(status));
-        self.callbacks.push(event.on_with_slot(CL_COMPLETE, callback));
+        self.callbacks.push(event.on(CL_COMPLETE, callback));
     }
 
     /// Every command must have ended.

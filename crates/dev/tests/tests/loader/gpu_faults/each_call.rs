@@ -79,7 +79,8 @@ pub fn fill<T>(queue: &Queue, buffer: &Buffer<T>) -> Result<(), cl_int> {
 /// Builds for both devices. If the GPU fails, the program still serves the CPU.
 fn build(cl: &Cl) -> (Program, Result<(), cl_int>) {
     let (text, length) = (SOURCE.as_ptr().cast(), SOURCE.len());
-    let program = Program(create!(clCreateProgramWithSource(cl.context, 1, &text, &length)));
+    let program =
+        Program::from_raw(create!(clCreateProgramWithSource(cl.context, 1, &text, &length)));
     let code =
         call!(clBuildProgram(program.0, 0, null(), c"-cl-std=CL2.0".as_ptr(), None, null_mut()));
     (program, ok(code))

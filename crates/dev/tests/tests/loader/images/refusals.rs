@@ -59,11 +59,11 @@ fn an_argument_must_suit_its_parameter(cl: &Cl) {
                          sampler_t e) {}",
     );
     let readable = try_image(cl, CL_MEM_READ_ONLY, FLOATS, plane(1, 1), null_mut()).unwrap();
-    let errors = [0, 1, 2, 3, 4].map(|index| readable.set(kernel.0, index));
+    let errors = [0, 1, 2, 3, 4].map(|index| readable.set(&kernel, index));
     let wrong = CL_INVALID_MEM_OBJECT;
     assert_eq!(errors, [CL_INVALID_ARG_VALUE, wrong, wrong, wrong, CL_INVALID_SAMPLER]);
     let srgb = blank(cl, [CL_sRGBA, CL_UNORM_INT8], plane(1, 1));
-    assert_eq!(srgb.set(kernel.0, 0), CL_INVALID_ARG_VALUE);
+    assert_eq!(srgb.set(&kernel, 0), CL_INVALID_ARG_VALUE);
 }
 
 test!(a_sampler_has_defaults_and_refuses_other_properties);

@@ -4,7 +4,7 @@ use std::ptr::null;
 
 use sluice_abi::observe::Kind;
 use sluice_tests::sys::*;
-use sluice_tests::{Argument, Cl, Devices, Local, Range, call, test};
+use sluice_tests::{Argument, Cl, Devices, Kernel, Local, Range, call, test};
 
 use super::{NOTICES, check, check_with};
 
@@ -12,8 +12,8 @@ use super::{NOTICES, check, check_with};
 struct Address(*const i32);
 
 impl Argument for Address {
-    fn set(&self, kernel: cl_kernel, index: u32) -> cl_int {
-        call!(clSetKernelArgSVMPointer(kernel, index, self.0.cast()))
+    fn set(&self, kernel: &Kernel, index: u32) -> cl_int {
+        call!(clSetKernelArgSVMPointer(kernel.0, index, self.0.cast()))
     }
 }
 

@@ -68,14 +68,14 @@ fn run(
     let mut sub_buffers = Vec::new();
     for (position, argument) in (0..).zip(arguments) {
         let result = match *argument {
-            Argument::Word(word) => word.set(kernel.0, position),
-            Argument::Local(bytes) => Local(bytes).set(kernel.0, position),
+            Argument::Word(word) => word.set(kernel, position),
+            Argument::Local(bytes) => Local(bytes).set(kernel, position),
             Argument::Buffer { index, offset: 0 } | Argument::Image(Image { index, .. }) => {
-                memory[index].set(kernel.0, position)
+                memory[index].set(kernel, position)
             }
             Argument::Buffer { index, offset } => {
                 let part = memory[index].part(offset..buffers[index].len());
-                sub_buffers.push_mut(part).set(kernel.0, position)
+                sub_buffers.push_mut(part).set(kernel, position)
             }
         };
         assert_eq!(result, CL_SUCCESS, "argument {position}");

@@ -8,6 +8,7 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::thread;
 
+use sluice_tests::sys::BuildLog;
 use sluice_tests::{Cl, Program};
 
 use super::cases::{Launches, cases};

@@ -1,48 +1,9 @@
-//! Buffers, and host memory for commands that do not block.
+//! Host memory for transfers that do not block.
 
 use std::ffi::c_void;
-use std::marker::PhantomData;
-use std::ops::Range;
 
-use crate::Pod;
-use crate::sys::*;
-
-handle!(
-    /// A memory object.
-    Memory(cl_mem), clRetainMemObject, clReleaseMemObject
-);
-
-/// A buffer of `T`.
-#[derive(Clone, Debug)]
-pub struct Buffer<T> {
-    memory: Memory,
-    element: PhantomData<T>,
-}
-
-impl<T> Buffer<T> {
-    /// Takes over one reference.
-    pub fn from_raw(memory: cl_mem) -> Self {
-        Self { memory: Memory(memory), element: PhantomData }
-    }
-
-    /// Its handle.
-    pub fn raw(&self) -> cl_mem {
-        self.memory.0
-    }
-
-    /// Its size in bytes.
-    pub fn size(&self) -> usize {
-        info!(usize, clGetMemObjectInfo(self.raw(), CL_MEM_SIZE))
-    }
-
-    /// A sub-buffer of these elements.
-    #[track_caller]
-    pub fn part(&self, elements: Range<usize>) -> Self {
-        let region = [elements.start, elements.len()].map(|count| count * size_of::<T>());
-        let kind = CL_BUFFER_CREATE_TYPE_REGION;
-        Self::from_raw(create!(clCreateSubBuffer(self.raw(), 0, kind, region.as_ptr().cast())))
-    }
-}
+use bytemuck::Pod;
+use sluice_opencl::HostMemory;
 
 /// Host memory that outlives the test, so a command may use it at any time.
 #[derive(Clone, Copy, Debug)]
@@ -83,5 +44,14 @@ impl<T: Pod> Host<T> {
     pub fn set(self, values: &[T]) {
         // SAFETY: the memory is leaked, and nothing holds a reference to it.
         unsafe { (*self.0).copy_from_slice(values) }
+    }
+}
+
+// SAFETY: the memory is leaked, and is reached only through this raw pointer.
+unsafe impl<T: Pod> HostMemory for Host<T> {
+    type Element = T;
+
+    fn size_and_address(self) -> (usize, *mut c_void) {
+        (self.size(), self.pointer())
     }
 }
