@@ -1,4 +1,5 @@
-//! The built-ins that come from libclc.
+//! The built-in functions that come from libclc, LLVM's library for OpenCL C. `llvm-extract` cuts
+//! them out of its bitcode by patterns on their mangled names, into several small modules.
 
 use std::ffi::OsString;
 
@@ -23,7 +24,7 @@ const INTEGERS: &str = "(Dv[0-9]+_)?[chstijlm]";
 const SCALARS: &str = "[fdi]+(P[fdi])?$";
 
 /// The name of each module, and a pattern for the symbols that it takes.
-fn borrowed() -> Vec<(&'static str, String)> {
+fn selections() -> Vec<(&'static str, String)> {
     // Its saturating conversions from floating point give x86 the wrong answer for NaN.
     let to_integer = |name| {
         let plain = "(_rt.)?(Dv[0-9]+_)?.$";
@@ -76,5 +77,5 @@ pub fn modules() -> Vec<Module> {
             tuning: &[],
         }
     };
-    borrowed().into_iter().map(module).collect()
+    selections().into_iter().map(module).collect()
 }

@@ -1,4 +1,5 @@
-//! Builds `library/` and the parts of libclc that it lacks into modules, and indexes them.
+//! The build script. It compiles `library/` into bitcode modules, extracts more from libclc, and
+//! writes for each family of targets an index from symbols to modules.
 
 #[path = "../src/index.rs"]
 mod index;

@@ -1,4 +1,6 @@
-//! Makes one module of the library, unless an earlier run left it up to date.
+//! Builds one bitcode module of the library: runs the program that prints its IR, edits that, and
+//! optimises it with `opt`. A digest of the inputs, the *stamp*, lets it skip a module that is up
+//! to date.
 
 use std::ffi::OsString;
 use std::fs;

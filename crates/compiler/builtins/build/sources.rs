@@ -1,8 +1,8 @@
 //! The built-ins that come from `library/`. Each `.cl` file is one module.
 //!
 //! Files in `library/gpu` are for the GPU alone. A file that mentions `SLUICE_FAMILY_`, or includes
-//! one that does, is compiled once for each family, with one of `SLUICE_FAMILY_SSE`, `_AVX` and
-//! `_GPU` defined. Any other is compiled once for all.
+//! one that does, is compiled once for each family of targets, with one of `SLUICE_FAMILY_SSE`,
+//! `_AVX` and `_GPU` defined. Any other is compiled once for all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -23,15 +23,16 @@ const FLAGS: &str = "-cc1 -triple nvptx64-nvidia-cuda -x cl -cl-std=CL3.0 -fbloc
     -Wall -Wno-bitwise-instead-of-logical -Wno-parentheses \
     -O1 -disable-llvm-passes -discard-value-names -emit-llvm -o - \
     -internal-isystem /usr/lib/llvm-22/lib/clang/22/include";
-/// Lets GPU code use NVIDIA's newer built-ins. The back end chooses the real target.
-/// The runtime for children reads events and reuses cells as different types.
+/// Lets GPU code use NVIDIA's newer built-ins. The back end chooses the real target. Aliasing is
+/// relaxed because the GPU's runtime for child kernels reuses memory as different types.
 const GPU_FLAGS: &str =
     "-fconvergent-functions -relaxed-aliasing -target-feature +sm_70 -target-feature +ptx78";
 /// Only helpers are inlined, so that a vector overload stays a few calls. Unrolling turns tables of
 /// coefficients into constants.
 const PASSES: &str = "always-inline,function(lower-expect,sroa,early-cse,simplifycfg,\
     loop(loop-rotate,loop-unroll-full),instcombine<no-verify-fixpoint>,simplifycfg),constmerge";
-/// In vectors, a choice between two results costs less than a branch, unless that is marked rare.
+/// Aggressive if-conversion. In vector code a select costs less than a branch, unless that is
+/// marked rare.
 const FEW_BRANCHES: &[&str] =
     &["--phi-node-folding-threshold=60", "--two-entry-phi-node-folding-threshold=60"];
 

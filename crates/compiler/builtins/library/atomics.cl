@@ -1,4 +1,6 @@
 // Fences, and the atomics of OpenCL C 1.x and of C11.
+//
+// They map to Clang's `__atomic_` built-ins. `OLD_` macros define the functions of OpenCL C 1.x.
 
 #include "overloads.h"
 
@@ -33,7 +35,7 @@ HELPER void after_read(memory_order order, memory_scope scope) {
 #else
 
 HELPER void fence(memory_order order, memory_scope scope) {
-  // A group runs on one thread, so only a wider scope needs an instruction.
+  // On the CPU a work-group runs on one thread, so only a wider scope needs an instruction.
   if (scope == memory_scope_work_group && order == memory_order_seq_cst)
     order = memory_order_acq_rel;
   __atomic_thread_fence(order);

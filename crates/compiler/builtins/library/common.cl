@@ -1,10 +1,11 @@
-// The integer and common functions that take fewer instructions than libclc's.
+// `mul24`, `mad24`, and the floating-point minimum, maximum and `clamp`. These take fewer
+// instructions than those of libclc, LLVM's library, which supplies the other common functions.
 
 #include "overloads.h"
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
-// The result is ours to define when an operand has more than 24 bits.
+// The result is implementation-defined when an operand has more than 24 bits.
 #define MULTIPLY_24(n, T)                                                                          \
   BUILTIN T##n mul24(T##n a, T##n b) { return as_##T##n(as_uint##n(a) * as_uint##n(b)); }          \
   BUILTIN T##n mad24(T##n a, T##n b, T##n c) {                                                     \

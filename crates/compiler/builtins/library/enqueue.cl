@@ -3,6 +3,9 @@
 // The compiler turns each `enqueue_kernel` into calls to the `__sluice_` functions here. They are
 // inlined and vectorised, so they compute with `&` and `|` instead of branching, and most of that
 // folds away.
+//
+// The enqueued kernel is the *child*. The `__sluice_` functions that are not defined here are
+// *primitives*, whose calls each back end replaces.
 
 #include "overloads.h"
 #include "primitives.h"
@@ -34,7 +37,8 @@ RANGES(ndrange_1D, 1, size_t, &)
 RANGES(ndrange_2D, 2, const size_t *, )
 RANGES(ndrange_3D, 3, const size_t *, )
 
-// What the dimensions of a range add up to.
+// What is accumulated over a range's dimensions. `global_bits` bounds the bits of the product of
+// the global sizes.
 typedef struct {
   bool is_bad;
   ulong group_items;
@@ -105,7 +109,7 @@ int __sluice_enqueue_block(queue_t queue, uint flags, const ndrange_t *range, ui
   return code == CLK_SUCCESS ? __sluice_enqueue(&request) : code;
 }
 
-// What a program built without `-g` is told.
+// The specification gives a program that is built without `-g` only one error code.
 int __sluice_hide_cause(int code) { return code == CLK_SUCCESS ? code : CLK_ENQUEUE_FAILURE; }
 
 BUILTIN int enqueue_marker(queue_t queue, uint wait_count, const clk_event_t *wait_list,
@@ -121,7 +125,7 @@ BUILTIN queue_t get_default_queue(void) {
   return __builtin_astype(__sluice_default_queue(), queue_t);
 }
 
-// Clang's names for the kernel queries. Every block has the same limits.
+// Clang's names for `get_kernel_work_group_size` and the like. Every block has the same limits.
 uint __get_kernel_work_group_size_impl(void *block_kernel, void *literal) {
   return __sluice_child_group_limit();
 }

@@ -1,4 +1,5 @@
-// Dot and cross products, lengths and directions.
+// The geometric functions: `dot`, `cross`, `length`, `distance` and `normalize`, and their `fast_`
+// forms. A length is the root of a sum of squares, which is scaled only if it is out of range.
 
 #include "overloads.h"
 

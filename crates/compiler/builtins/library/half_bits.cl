@@ -1,4 +1,7 @@
 // Conversions to and from the bits of a `half`, in hardware where it can do them.
+//
+// Otherwise they rebias the exponent and round the significand with integer arithmetic. The SSE
+// family of targets has no instructions for them.
 
 #include "half_bits.h"
 
@@ -44,7 +47,8 @@ BUILTIN ushort __sluice_narrow_to_half(float x, Rounding rounding) {
 }
 
 BUILTIN ushort __sluice_narrow_to_half(double x, Rounding rounding) {
-  // Rounding to an odd float keeps all that the second rounding needs to know.
+  // Rounding to odd first avoids the error of double rounding: the lowest bit records whether
+  // anything was lost.
   float nearest = (float)x;
   uint truncated = as_uint(nearest) - (fabs((double)nearest) > fabs(x));
   return __sluice_narrow_to_half(as_float(truncated | (nearest != x)), rounding);

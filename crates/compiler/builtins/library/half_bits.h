@@ -1,4 +1,4 @@
-// Conversions to and from the bits of a `half`.
+// Declares the conversions to and from the bits of a `half`, and lists the rounding modes.
 #pragma once
 
 #include "overloads.h"

@@ -1,5 +1,8 @@
 // Pipes, as one work-item uses them. Clang turns each built-in into a call of one of these, and
 // adds the size and alignment of the packet's type.
+//
+// A pipe is a lock-free ring buffer. At either *end*, the readers' or the writers', a work-item
+// reserves places, copies packets, and commits. `pipe.h` has that protocol.
 
 #include "pipe.h"
 

@@ -1,4 +1,6 @@
-// The ring of packets behind a pipe. Its two ends work alike.
+// A pipe is a lock-free ring buffer for many producers and consumers, built on fetch-and-add. Its
+// two *ends*, the writers' and the readers', work alike. Each counts the packets that it has asked
+// for, reserved, committed, and *published*, which is made available to the other end.
 //
 // Invariant: an end reserves only places that the other end has published.
 //
@@ -41,8 +43,8 @@ HELPER uint available(Pipe ring, End end) {
   return min(limit(ring, end) - reserved, (ulong)ring->capacity);
 }
 
-// The work-item that this one waits for may be a lane beside it. So every request is reserved or
-// taken back within one turn of the loop, and not on the way out of it.
+// The work-item that this one waits for may run in lockstep with it. So every request is reserved
+// or taken back within one iteration of the loop, and not on the way out of it.
 HELPER ulong reserve(Pipe ring, End end, uint count, uint packet_bytes) {
   global SluicePipeEnd *own = counts(ring, end);
   if (packet_bytes > ring->packet_bytes)
@@ -70,7 +72,7 @@ HELPER ulong reserve(Pipe ring, End end, uint count, uint packet_bytes) {
 HELPER uint packets_in(ulong reservation) { return reservation == REFUSED ? 0 : reservation >> 32; }
 
 // It has no branch, so a caller that retries in a loop commits within that loop, and not after it
-// has waited there for the other lanes.
+// has waited there for the other work-items of its vector or warp.
 HELPER void commit(Pipe ring, End end, ulong reservation) {
   global SluicePipeEnd *own = counts(ring, end);
   ulong count = packets_in(reservation);

@@ -1,4 +1,8 @@
-// What the library asks of a back end, which replaces every call to these functions.
+// The *primitives*: Sluice's own intrinsics. The built-in functions are written in terms of them,
+// and each back end of the compiler replaces every call with code for its target.
+//
+// A *child* is a kernel that another launches with `enqueue_kernel`. A *lane* is a work-item's
+// position in its sub-group.
 #pragma once
 
 #include "sluice_abi.h"
@@ -37,7 +41,7 @@ PURE uint __sluice_sub_group_id(void);
 PURE uint __sluice_lane(void);
 // The width of the block with this index.
 PURE uint __sluice_block_width(uint kernel_index);
-// The lanes that are here together, a bit for each.
+// The mask of the lanes that execute this call together.
 __attribute__((convergent)) uint __sluice_active_lanes(void);
 // All of `lanes` make each of these calls together. `from` is taken modulo the width, and an idle
 // lane gives any value.

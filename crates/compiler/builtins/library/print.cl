@@ -1,4 +1,6 @@
-// What the compiler turns `printf` into. `sluice_abi::print` describes the buffer.
+// The functions that the compiler turns `printf` into. They append a *record* to a buffer of 64-bit
+// words, which the host formats later: the index of the format, then the arguments. An atomic
+// addition reserves the room. `sluice_abi::print` describes the layout.
 //
 // `at` is the index of the record's next word, or 0 if the record did not fit.
 

@@ -1,4 +1,7 @@
 // Work-item functions, barriers and address-space queries.
+//
+// They are thin wrappers of *primitives*, the `__sluice_` functions whose calls each back end
+// replaces.
 
 #include "overloads.h"
 #include "primitives.h"

@@ -3,7 +3,7 @@
 //! The library is many small modules, so that a build reads little more than it uses. Every
 //! function is `linkonce_odr` and is defined in one module only. Modules call each other, so link
 //! the [module that defines](Library::module_defining) each undefined function until none is left
-//! but the back end's primitives, which `library/primitives.h` declares.
+//! but *primitives*: the functions in `library/primitives.h`, whose calls each back end replaces.
 
 mod index;
 

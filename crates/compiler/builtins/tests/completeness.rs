@@ -1,4 +1,5 @@
-//! Whatever Clang lets a program call is defined, and needs nothing that a back end lacks.
+//! Tests that the library defines every built-in function that Clang's header declares, and calls
+//! only what a back end provides.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};

@@ -1,4 +1,7 @@
 // Votes, ballots, broadcasts and shuffles in a sub-group.
+//
+// A *lane* is a work-item's position in its sub-group, and a set of lanes is a word with a bit for
+// each. `fetch(lanes, x, from)` is a shuffle: it gives the `x` of lane `from`.
 
 #include "lanes.h"
 

@@ -10,7 +10,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 #define MOST_LANES 32u
-// Stays a function in the library, which keeps its many callers small.
+// A helper that is inlined only once it is linked into a program, which keeps the library small.
 #define SHARED static COLLECTIVE __attribute__((overloadable, unused))
 
 // Calls `M(T, Wide, lowest, highest, ...)` for each type. `Wide` is what it is computed in.
@@ -90,7 +90,8 @@ EACH_WIDE_INTEGER(INTEGER_OPERATIONS, )
 REAL_OPERATIONS(float)
 REAL_OPERATIONS(double)
 
-// Doubles `step` up to the width. The bound is a constant so that the loop is unrolled here.
+// Doubles `step` up to the sub-group's width, as a Hillis-Steele scan does. The bound is a constant
+// so that the loop is unrolled here.
 #define FOR_EACH_STEP(step)                                                                        \
   _Pragma("unroll") for (uint step = 1; step < MOST_LANES;                                         \
                          step *= 2) if (step < __sluice_sub_group_width())

@@ -1,4 +1,8 @@
 // Reductions and scans over the active work-items of a sub-group, or of each cluster in it.
+//
+// Any *lanes*, or positions in the sub-group, may be inactive. So the scan is by pointer jumping
+// over a linked list of the active ones. A set of lanes is a word with a bit for each, and
+// `fetch(lanes, x, from)` is a shuffle that gives the `x` of lane `from`.
 
 #include "lanes.h"
 

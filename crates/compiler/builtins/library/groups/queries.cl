@@ -1,4 +1,5 @@
-// How a work-group is divided into sub-groups, and their barrier.
+// The sub-group queries, such as `get_sub_group_size`, and `sub_group_barrier`. A sub-group is a
+// run of work-items by local linear id, whose full size is its *width*.
 
 #include "lanes.h"
 

@@ -1,4 +1,8 @@
-// Reductions and scans over a whole sub-group.
+// Reductions and scans over a whole sub-group, by the Hillis-Steele scan. A reduction is the scan's
+// last element.
+//
+// A *lane* is a work-item's position in its sub-group, and `fetch(lanes, x, from)` is a shuffle
+// that gives the `x` of lane `from`.
 
 #include "lanes.h"
 

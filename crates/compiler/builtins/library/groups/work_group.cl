@@ -1,6 +1,7 @@
-// The work-group functions. Each sub-group combines its own values, and their totals meet in the
-// group's slots in local memory. A barrier parts one function's use of those from the next's:
-// each function ends with one on a GPU, and begins with one on the CPU.
+// The work-group reductions, scans and broadcasts, in two levels. Each sub-group combines its own
+// values by shuffles, and their totals are combined in the group's *slots*, a few words of local
+// memory. A barrier separates one function's use of those from the next's: each function ends with
+// one on a GPU, and begins with one on the CPU.
 
 #include "lanes.h"
 
@@ -34,8 +35,9 @@ HELPER COLLECTIVE void release_slots(void) { __sluice_barrier(); }
 HELPER COLLECTIVE void acquire_slots(void) { __sluice_barrier(); }
 HELPER COLLECTIVE void release_slots(void) {}
 
-// Sub-groups leave a barrier in order, so just after it one slot can hold a running total. Further
-// on they may be out of order, since one that waits for another yields to it.
+// On the CPU a group's sub-groups run on one thread, and leave a barrier in order, so just after it
+// one slot can hold a running total. Further on they may be out of order, since one that waits for
+// another yields to it.
 #define TOTALS(T, Wide, operation, identity)                                                       \
   SHARED T before_##operation(T total) {                                                           \
     acquire_slots();                                                                               \

@@ -1,4 +1,5 @@
-// Functions that compare `half` values or move them, most of them through their bits.
+// The relational, select, shuffle, copy, load and store functions for `half`. Those that only move
+// values reuse the overloads for `ushort`.
 
 #include "overloads.h"
 

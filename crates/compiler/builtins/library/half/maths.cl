@@ -35,7 +35,8 @@ BUILTIN int ilogb(half x) { return ilogb((float)x); }
 
 BUILTIN half remquo(half x, half y, int *quotient) { return remquo((float)x, (float)y, quotient); }
 
-// A `double` holds every sum that is near a tie.
+// In `double` the sum is exact whenever it is near a tie between two halves, so rounding twice does
+// no harm.
 BUILTIN half fma(half a, half b, half c) {
   return as_half(__sluice_narrow_to_half((double)a * b + c, TO_NEAREST_EVEN));
 }

@@ -1,4 +1,5 @@
-// What LLVM's x86 back end calls for the conversions that the processor lacks.
+// The runtime routines, under compiler-rt's names, that LLVM's x86 back end calls for those
+// conversions of `half` that the processor lacks.
 
 #include "half_bits.h"
 

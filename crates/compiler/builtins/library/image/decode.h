@@ -1,4 +1,5 @@
-// From the bytes of a pixel to a colour.
+// Decodes a pixel into a colour: loads its bytes, splits them into channels, converts those by the
+// image's channel type, and reorders them by its channel order.
 #pragma once
 
 #include "half_bits.h"
@@ -38,7 +39,8 @@ HELPER int4 extend_signs(Image image, uint4 channels) {
 HELPER float from_half(uint bits) { return __sluice_widen_half((ushort)bits); }
 HELPER float4 to_float(int4 x) { return __builtin_convertvector(x, float4); }
 
-// Each reciprocal is near enough that the largest integer gives exactly 1.
+// For the `UNORM` types. An sRGB image's descriptor is followed by a table of linear values. Each
+// reciprocal is near enough that the largest integer gives exactly 1.
 HELPER float4 unsigned_as_floats(Image image, uint4 channels) {
   float4 value =
       to_float(as_int4(channels)) * (image->channel_bytes == 1 ? 1.0f / 255 : 1.0f / 65535);

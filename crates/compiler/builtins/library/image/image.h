@@ -1,4 +1,5 @@
-// What all image functions share.
+// What all image functions share. Images are sampled in software, and an image argument is the
+// address of a *descriptor*, which gives the pixels' address, sizes and format.
 //
 // The format is known only at run time. It is the same for all work-items, as is the sampler, so
 // branches on either are cheap. What differs between work-items is chosen without branching.

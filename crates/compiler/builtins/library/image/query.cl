@@ -1,4 +1,5 @@
-// The functions that describe an image.
+// The `get_image_` functions. An image argument is the address of a descriptor, whose fields they
+// read.
 
 #include "image.h"
 
@@ -19,12 +20,12 @@
 EACH_COLOUR_IMAGE(OF_ANY)
 EACH_DEPTH_IMAGE(OF_ANY)
 
-#define OF_PLANES(type, ...)                                                                       \
+#define OF_2D(type, ...)                                                                           \
   QUERY(int, height, type, image->size[1])                                                         \
   QUERY(int2, dim, type, image->size[0], image->size[1])
-OF_PLANES(image2d_t)
-OF_PLANES(image2d_array_t)
-EACH_DEPTH_IMAGE(OF_PLANES)
+OF_2D(image2d_t)
+OF_2D(image2d_array_t)
+EACH_DEPTH_IMAGE(OF_2D)
 
 QUERY(int, height, image3d_t, image->size[1])
 QUERY(int, depth, image3d_t, image->size[2])

@@ -1,10 +1,14 @@
-// Reading and sampling images. No coordinate reaches outside an image's memory.
+// The `read_image` functions: a software sampler with the specification's addressing modes, and
+// nearest or linear filtering. No coordinate reaches outside an image's memory.
+//
+// `coordinates` is how many an image has. The first `axes` of them are in space, and any other is
+// an array's layer.
 
 #include "decode.h"
 
 #define ADDRESSING_BITS 0xe
 // What a read with no sampler does.
-#define PLAIN (CLK_ADDRESS_NONE | CLK_FILTER_NEAREST)
+#define NO_SAMPLER (CLK_ADDRESS_NONE | CLK_FILTER_NEAREST)
 
 // Clang calls this wherever a program makes a sampler from constants.
 constant void *__translate_sampler_initializer(int sampler) {
@@ -115,7 +119,7 @@ SHARED float4 sample_float(Image image, uint sampler, float3 at, int coordinates
 // `T` is the type that pixels are read as, and `finish` makes the result `R` from four of those.
 #define WITHOUT_SAMPLER(type, n, coordinates, axes, access, R, name, T, finish)                    \
   BUILTIN R name(access type image, int##n at) {                                                   \
-    return finish(read_##T(DESCRIPTOR(image), PLAIN, three(at), coordinates, axes));               \
+    return finish(read_##T(DESCRIPTOR(image), NO_SAMPLER, three(at), coordinates, axes));          \
   }
 #define WITH_SAMPLER(type, n, coordinates, axes, At, how, R, name, T, finish)                      \
   BUILTIN R name(read_only type image, sampler_t sampler, At##n at) {                              \

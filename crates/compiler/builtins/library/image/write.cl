@@ -1,4 +1,5 @@
-// Writing images. A write outside an image does nothing.
+// The `write_image` functions. They convert a colour to the image's channel type, reorder and pack
+// its channels, and store the pixel. A write outside an image does nothing.
 
 #include "half_bits.h"
 #include "image.h"

@@ -1,4 +1,8 @@
-// Roots, and taking numbers apart.
+// `fma`, `rsqrt`, `hypot`, `cbrt`, `frexp` and `ldexp`, and the split of a number into significand
+// and exponent. `cbrt` refines a guess from the number's bits by Newton's method.
+//
+// `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+// `IF_UNUSUAL` guards code that only rare arguments need.
 #pragma once
 
 #include "real.h"

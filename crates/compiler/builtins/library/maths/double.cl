@@ -1,4 +1,6 @@
 // The scalar maths functions in double precision.
+//
+// The headers are written once for both precisions, in terms of the macros here.
 
 #define real double
 #define Signed long

@@ -1,4 +1,7 @@
-// The error function and its complement.
+// The error function and its complement, each by a minimax polynomial combined with an exponential.
+//
+// `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+// An `Extended` is a sum of two `real`s, for twice the precision.
 #pragma once
 
 #include "exponential.h"

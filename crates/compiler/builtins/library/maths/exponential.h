@@ -1,4 +1,8 @@
-// Exponentials and hyperbolic functions.
+// Exponentials and hyperbolic functions. Cody and Waite's range reduction writes e^x as 2^n e^r,
+// and a minimax polynomial or the GPU's special function unit gives e^r.
+//
+// `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+// An `Extended` is a sum of two `real`s, for twice the precision.
 #pragma once
 
 #include "real.h"

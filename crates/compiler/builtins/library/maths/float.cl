@@ -1,4 +1,6 @@
 // The scalar maths functions in single precision.
+//
+// The headers are written once for both precisions, in terms of the macros here.
 
 #define real float
 #define Signed int

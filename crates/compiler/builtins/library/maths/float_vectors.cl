@@ -1,4 +1,7 @@
 // The vector maths functions in single precision, and the `half_` functions.
+//
+// A `__sluice_relaxed_` function is the faster form that the compiler calls under
+// `-cl-fast-relaxed-math`.
 
 #include "vectors.h"
 

@@ -1,5 +1,8 @@
-// The gamma function and its logarithm. Negative arguments are reflected:
-// gamma(-a) = -pi / (a sinpi(a) gamma(a)).
+// The gamma function and its logarithm: a minimax polynomial below 3, and Stirling's series above.
+// Negative arguments are reflected: gamma(-a) = -pi / (a sinpi(a) gamma(a)).
+//
+// `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+// An `Extended` is a sum of two `real`s, for twice the precision.
 #pragma once
 
 #include "logarithm.h"

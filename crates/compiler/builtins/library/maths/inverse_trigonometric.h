@@ -1,4 +1,8 @@
-// Arc sine, arc cosine and arc tangents.
+// Arc sine, arc cosine and arc tangents, by odd minimax polynomials. The half-angle identity
+// reduces the argument of `asin` to at most 1/2, and atan(x) = pi/2 - atan(1/x) that of `atan` to
+// at most 1.
+//
+// `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 #pragma once
 
 #include "real.h"
@@ -9,7 +13,7 @@ HELPER real in_unit(real radians, Unit unit) {
   return unit == RADIANS ? radians : radians * BY_PRECISION(M_1_PI_F, M_1_PI);
 }
 
-// What `angle` lacks of one or two quarter turns.
+// pi/2 or pi, for 1 or 2 quarter turns, minus `angle`.
 HELPER real complement(real angle, int quarter_turns, Unit unit) {
   if (unit == HALF_TURNS)
     return quarter_turns * 0.5f - angle;

@@ -1,4 +1,9 @@
-// Logarithms and powers.
+// Logarithms and powers. A logarithm splits off the exponent, and applies a minimax polynomial to
+// the significand. A power is exp(y log(x)), with the logarithm in extended precision.
+//
+// `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+// An `Extended` is a sum of two `real`s, for twice the precision. `IF_UNUSUAL` guards code that
+// only rare arguments need.
 #pragma once
 
 #include "arithmetic.h"

@@ -1,5 +1,8 @@
 // The `native_` functions. They are good to about 2^-20, and take no care over subnormal numbers
 // or huge angles.
+//
+// A GPU has instructions for them, in its special function unit. The CPU uses a simple range
+// reduction and a short minimax polynomial.
 #pragma once
 
 #include "exponential.h"

@@ -1,4 +1,5 @@
-// Tools for code that is written once for both precisions.
+// Tools for maths functions that are written once for both precisions: rounding and scaling through
+// a number's bits, polynomials, and double-word arithmetic.
 //
 // The including file defines `real`, its format, and the integer types of its size. The functions
 // built on this are meant to be inlined and vectorised: they read no table at run time, and branch
@@ -21,9 +22,9 @@
 #define HAS_SPECIAL_FUNCTION_UNIT 0
 #endif
 
-// `IF_UNUSUAL` guards code that is right for any argument, and that ordinary ones do not need. A
-// vector skips it if no lane needs it, and a GPU does better with no branch. A `Count` is a small
-// integer, which in a vector should be as wide as the numbers beside it.
+// `IF_UNUSUAL` guards code that is right for any argument, and that ordinary ones do not need. The
+// CPU's vector code skips it if no work-item needs it, and a GPU always runs it, to avoid a branch.
+// A `Count` is a small integer, which in a vector should be as wide as the numbers beside it.
 #ifdef SLUICE_FAMILY_GPU
 #define IF_UNUSUAL(condition)
 typedef int Count;
@@ -67,7 +68,7 @@ HELPER real scale(real x, Count exponent) {
          from_bits((Unsigned)(fields - first) << FRACTION_BITS);
 }
 
-// A whole number in both forms.
+// A whole number, both in floating point and as an integer.
 typedef struct {
   real value;
   Count integer;
@@ -89,7 +90,8 @@ HELPER real horner(real x, constant real *coefficients, int count, int step) {
   return sum;
 }
 
-// A processor waits for each step of one long chain, so it gets two or four short ones.
+// Horner's rule is one long chain of dependent operations, whose latency limits a CPU. So there a
+// long polynomial is split into two or four independent chains.
 HELPER real polynomial(real x, constant real *coefficients, int count) {
 #ifndef SLUICE_FAMILY_GPU
   real square = x * x;
@@ -113,7 +115,7 @@ HELPER real polynomial(real x, constant real *coefficients, int count) {
 // x + x^3 P(z), where z is x^2.
 #define ODD_SERIES(x, z, table) multiply_add((x) * (z), POLYNOMIAL(z, table), x)
 
-// Needs |a| >= |b|, or a = 0.
+// Dekker's Fast2Sum: the rounded sum and its error. Needs |a| >= |b|, or a = 0.
 HELPER Extended exact_sum(real a, real b) {
   real sum = a + b;
   return (Extended){sum, a - sum + b};
@@ -122,7 +124,7 @@ HELPER Extended exact_sum(real a, real b) {
 HELPER Extended exact_product(real a, real b) {
   real product = a * b;
 #ifdef SLUICE_FAMILY_SSE
-  // Products of halves of significands are exact.
+  // Dekker's product, with no `fma`: products of halves of significands are exact.
   Unsigned top_half = ~(Unsigned)0 << (FRACTION_BITS + 2) / 2;
   real a1 = from_bits(bits_of(a) & top_half), a2 = a - a1;
   real b1 = from_bits(bits_of(b) & top_half), b2 = b - b1;

@@ -1,4 +1,7 @@
-// Exact remainders.
+// `fmod`, `remainder` and `remquo`, which must be exact. The quotient is estimated by a division
+// and corrected with `fma`. One with too many bits for that is first reduced by long division.
+//
+// `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 #pragma once
 
 #include "real.h"
@@ -8,7 +11,7 @@
 // How many low bits of the quotient `remquo` gives.
 #define REMQUO_BITS 7
 
-// Of magnitudes. The quotient is whole.
+// The whole quotient and the remainder of two non-negative numbers.
 typedef struct {
   real quotient, rest;
 } Division;

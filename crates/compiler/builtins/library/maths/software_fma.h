@@ -1,4 +1,7 @@
 // A correctly rounded `fma` for processors that lack the instruction.
+//
+// For `double` it computes in 128-bit integers, with a sticky bit. For `float` it computes in
+// `double`, with Knuth's TwoSum and rounding to odd.
 #pragma once
 
 #include "real.h"

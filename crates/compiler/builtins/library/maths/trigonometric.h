@@ -1,4 +1,8 @@
-// Sine, cosine and tangent.
+// Sine, cosine and tangent. The angle is reduced modulo pi/2, by Cody and Waite's method or, if it
+// is huge, by Payne and Hanek's. Minimax polynomials do the rest.
+//
+// `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+// `IF_UNUSUAL` guards code that only rare arguments need.
 #pragma once
 
 #include "real.h"
@@ -46,7 +50,8 @@ HELPER Angle reduce_huge(double x) {
   return (Angle){is_negative ? -size : size, (int)(turns >> 126) + is_negative};
 }
 
-// Two calls, because the vectoriser runs functions of scalars lane by lane.
+// Two functions, because the vectoriser can call one for each work-item only if its result is a
+// scalar.
 SLOW_PATH real huge_angle_rest(real x) { return reduce_huge(x).rest; }
 SLOW_PATH int huge_angle_quadrant(real x) { return reduce_huge(x).quadrant; }
 

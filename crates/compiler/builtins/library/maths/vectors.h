@@ -1,4 +1,5 @@
-// The vector overloads of the maths functions, and those that write through named pointers.
+// Macros for the vector overloads of the maths functions, which split a vector in two and recurse,
+// and for the overloads that write a second result through a `global` or `local` pointer.
 #pragma once
 
 #include "overloads.h"
