@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::{CStr, CString};
 
 use super::ffi::*;
-use super::{Module, Type, c_string};
+use super::{Module, Type, Value, c_string};
 
 /// A data layout. Each thread makes a few, and never frees them.
 #[derive(Clone, Copy)]
@@ -16,7 +16,33 @@ impl std::fmt::Debug for Layout {
     }
 }
 
+/// What one index of a `getelementptr` adds to its pointer.
+#[derive(Clone, Copy, Debug)]
+pub enum OffsetTerm {
+    /// The offset of a struct's field, in bytes.
+    Field(u64),
+    /// An index, times the size in bytes of the elements that it counts.
+    Scaled(Value, u64),
+}
+
 impl Layout {
+    /// The terms whose sum a `getelementptr` adds to its pointer, which must not be a vector.
+    pub fn offset_terms(self, gep: Value) -> Vec<OffsetTerm> {
+        let (mut ty, mut terms) = (gep.gep_source_type(), Vec::new());
+        // The first index steps over whole values of the source type, and each later one goes in.
+        for (position, index) in gep.operands().into_iter().skip(1).enumerate() {
+            if position > 0 && ty.is_struct() {
+                let field = index.as_uint().expect("a field's index is constant") as usize;
+                terms.push(OffsetTerm::Field(self.field_offset(ty, field)));
+                ty = ty.fields()[field];
+            } else {
+                ty = if position > 0 { ty.element() } else { ty };
+                terms.push(OffsetTerm::Scaled(index, self.size(ty)));
+            }
+        }
+        terms
+    }
+
     /// The distance between two of these in an array.
     pub fn size(self, ty: Type) -> u64 {
         LLVMABISizeOfType(self.0, ty.into())

@@ -6,9 +6,9 @@
 //! agree panics before it calls LLVM. `handle` and `ffi` say how.
 //!
 //! One thing is checked only in debug builds: that a whole function is valid IR when a pass or the
-//! code generator gets it, so that each definition dominates its uses, for instance. LLVM's verifier
-//! costs about as much as a pass does. The compiler has a process of its own, so at worst a slip
-//! there is a failed build.
+//! code generator gets it, so that each definition dominates its uses, for instance. LLVM's
+//! verifier costs about as much as a pass does. The compiler has a process of its own, so at worst
+//! a slip there is a failed build.
 
 mod access;
 mod address_spaces;
@@ -51,7 +51,7 @@ pub use attributes::Place;
 pub use block::Block;
 pub use builder::Builder;
 pub use handle::{Type, Value};
-pub use layout::Layout;
+pub use layout::{Layout, OffsetTerm};
 pub use locations::Location;
 pub use machine::{Emit, Machine, set_llvm_options};
 pub use module::Module;

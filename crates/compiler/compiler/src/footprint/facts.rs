@@ -1,4 +1,8 @@
-//! The comparisons whose outcome is known in each block.
+//! Finds the *facts* of each basic block: the integer comparisons whose outcome is known there,
+//! because every path to it has branched on them.
+//!
+//! This is a forward must-analysis, solved with a work list. An edge adds what its branch tested,
+//! and where paths join only the common facts remain.
 
 use std::collections::HashMap;
 
@@ -33,7 +37,8 @@ impl Fact {
         Self { relation: Relation::Less { or_equal, is_signed }, operands }
     }
 
-    /// Whether it says that a loop's counter is not some value, and the loop goes on only if so.
+    /// Whether it says that an induction variable differs from some value, and the loop repeats
+    /// only while that is so.
     fn ends_a_loop(self, known: &HashMap<Block, Vec<Fact>>) -> bool {
         let [counter, _] = self.operands;
         let holds_on_leaving = |from| on_edge(known, from, counter.block()).contains(&self);
@@ -47,7 +52,7 @@ impl Fact {
     }
 }
 
-/// For each block that can be reached, what every way to it has decided, the earliest first.
+/// The facts of each reachable block, the earliest first.
 pub fn by_block(function: Value) -> HashMap<Block, Vec<Fact>> {
     let mut known = HashMap::from([(function.entry_block(), Vec::new())]);
     let mut changed = vec![function.entry_block()];
@@ -65,18 +70,19 @@ pub fn by_block(function: Value) -> HashMap<Block, Vec<Fact>> {
             changed.push(next);
         }
     }
-    let sharpen = |&fact: &Fact| match fact.ends_a_loop(&known) {
+    let mark_loop_end = |&fact: &Fact| match fact.ends_a_loop(&known) {
         true => Fact { relation: Relation::Until, ..fact },
         false => fact,
     };
-    known.iter().map(|(&block, facts)| (block, facts.iter().map(sharpen).collect())).collect()
+    known.iter().map(|(&block, facts)| (block, facts.iter().map(mark_loop_end).collect())).collect()
 }
 
 /// What is known on the way from one block straight to another.
 pub fn on_edge(known: &HashMap<Block, Vec<Fact>>, from: Block, to: Block) -> Vec<Fact> {
     let mut facts = known.get(&from).cloned().unwrap_or_default();
-    let side = from.successors().into_iter().position(|next| next == to);
-    side.inspect(|&side| leave(from, side, &mut facts));
+    if let Some(side) = from.successors().into_iter().position(|next| next == to) {
+        leave(from, side, &mut facts);
+    }
     facts
 }
 
@@ -93,11 +99,12 @@ fn leave(block: Block, side: usize, facts: &mut Vec<Fact>) {
     }
 }
 
-/// Has the phis of `block` inherit what is known of the values that they take from `from`. That
-/// bounds the counter of a loop that is tested once ahead of it, and then at the end of each turn.
+/// Copies to the phis of `block` what is known of the values that they take from `from`. That
+/// bounds the counter of a rotated loop, which is tested once before the loop and then at the end
+/// of each iteration.
 fn enter(block: Block, from: Block, facts: &mut Vec<Fact>) {
     let phis = block.phis();
-    // What was known of a phi is of its last turn.
+    // Any facts about these phis are about their values in the previous iteration.
     facts.retain(|fact| !fact.operands.iter().any(|operand| phis.contains(operand)));
     let known = facts.clone();
     for phi in phis {
@@ -117,7 +124,8 @@ fn add(fact: Fact, facts: &mut Vec<Fact>) {
     }
 }
 
-/// Adds what follows from `condition` having this outcome.
+/// Adds what follows from `condition` having this outcome. A true conjunction, or a false
+/// disjunction, decides both of its operands.
 pub fn split(condition: Value, outcome: bool, facts: &mut Vec<Fact>) {
     let operand = |index| condition.operand(index);
     let both = match condition.opcode() {

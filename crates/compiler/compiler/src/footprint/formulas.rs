@@ -1,4 +1,10 @@
-//! Integers as formulas, and pointers as the formulas of their offsets.
+//! Translates the integers of an item function into symbolic expressions over its ids and
+//! arguments, in the manner of scalar evolution. A pointer becomes the expression for its offset
+//! from the argument that it is derived from. What cannot be translated becomes
+//! [`Formula::Unknown`].
+//!
+//! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
+//! *argument block*, which holds all of the kernel's arguments.
 
 use std::collections::HashMap;
 
@@ -7,15 +13,18 @@ use sluice_abi::footprint::{Formula, Guard, Operation, Query, ValueId};
 use super::facts::Fact;
 use crate::Primitive;
 use crate::instrument::Origin;
-use crate::ir::{Layout, Opcode, Value};
+use crate::ir::{Layout, OffsetTerm, Opcode, Value};
 
+/// The expressions of one item function, as a list in which each refers only to earlier ones.
 pub struct Formulas {
     item: Value,
     layout: Layout,
     values: Vec<(Formula, u32)>,
-    /// `None` while one is being made, as is met again around a loop.
+    /// The expression of each value. It is `None` while that is being built, so that a cycle
+    /// through a phi ends.
     ids: HashMap<Value, Option<ValueId>>,
-    /// A kernel may ask for its id more than once, and test only one of the answers.
+    /// One expression for each work-item function. A kernel may ask for its id more than once, and
+    /// test only one of the answers.
     queries: HashMap<Primitive, ValueId>,
 }
 
@@ -37,6 +46,7 @@ impl Formulas {
         self.add(Formula::Constant(value), 64)
     }
 
+    /// The expression for an integer, or for a pointer's offset.
     pub fn of(&mut self, value: Value) -> ValueId {
         let bits = if value.ty().is_int() { value.ty().bits().min(64) } else { 64 };
         match self.ids.get(&value) {
@@ -45,7 +55,8 @@ impl Formulas {
             None => self.ids.insert(value, None),
         };
         let is_known = value.ty().is_pointer() || value.ty().is_int() && value.ty().bits() <= 64;
-        let formula = is_known.then(|| self.formula(value)).flatten().unwrap_or(Formula::Unknown);
+        let formula = if is_known { self.formula(value) } else { None };
+        let formula = formula.unwrap_or(Formula::Unknown);
         let mut id = self.add(formula, bits);
         if let (Formula::Query(..), Some(primitive)) = (formula, Primitive::called_by(value)) {
             id = *self.queries.entry(primitive).or_insert(id);
@@ -97,7 +108,7 @@ impl Formulas {
                 return Some(Formula::Binary(
                     Operation::Add,
                     self.of(operand(0)),
-                    self.distance(value)?,
+                    self.gep_offset(value),
                 ));
             }
             LLVMSelect
@@ -124,24 +135,22 @@ impl Formulas {
     }
 
     /// What a `getelementptr` adds to its pointer.
-    fn distance(&mut self, step: Value) -> Option<ValueId> {
-        let (mut ty, mut sum) = (step.gep_source_type(), self.constant(0));
-        for (position, index) in step.operands().into_iter().enumerate().skip(1) {
-            let bytes = if position > 1 && ty.is_struct() {
-                let field = index.as_uint()? as usize;
-                let start = self.layout.field_offset(ty, field);
-                ty = ty.fields()[field];
-                self.constant(start as i64)
-            } else {
-                ty = if position > 1 { ty.element() } else { ty };
-                let (index, size) = (self.of(index), self.constant(self.layout.size(ty) as i64));
-                self.add(Formula::Binary(Operation::Multiply, index, size), 64)
+    fn gep_offset(&mut self, gep: Value) -> ValueId {
+        let mut sum = self.constant(0);
+        for term in self.layout.offset_terms(gep) {
+            let bytes = match term {
+                OffsetTerm::Field(start) => self.constant(start as i64),
+                OffsetTerm::Scaled(index, size) => {
+                    let (index, size) = (self.of(index), self.constant(size as i64));
+                    self.add(Formula::Binary(Operation::Multiply, index, size), 64)
+                }
             };
             sum = self.add(Formula::Binary(Operation::Add, sum, bytes), 64);
         }
-        Some(sum)
+        sum
     }
 
+    /// A phi that adds to itself is an induction variable. Any other is one of its incoming values.
     fn phi(&mut self, phi: Value) -> Option<Formula> {
         let (mut starts, mut steps) = (Vec::new(), Vec::new());
         for (value, _) in phi.incoming() {
@@ -153,7 +162,7 @@ impl Formulas {
                     steps.push(self.of(value.operand(0)))
                 }
                 Some(Opcode::LLVMGetElementPtr) if value.operand(0) == phi => {
-                    steps.push(self.distance(value)?)
+                    steps.push(self.gep_offset(value))
                 }
                 _ => starts.push(self.of(value)),
             }
@@ -162,11 +171,10 @@ impl Formulas {
             ids.into_iter().reduce(|a, b| self.add(Formula::Binary(Operation::Either, a, b), 64))
         };
         let start = either(starts)?;
-        Some(
-            either(steps).map_or(Formula::Resize(start), |step| {
-                Formula::Binary(Operation::Count, start, step)
-            }),
-        )
+        Some(match either(steps) {
+            Some(step) => Formula::Binary(Operation::Count, start, step),
+            None => Formula::Resize(start),
+        })
     }
 
     fn call(&mut self, call: Value) -> Option<Formula> {

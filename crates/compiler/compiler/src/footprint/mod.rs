@@ -1,4 +1,9 @@
-//! Says where each kernel may touch its buffers, for the checker's layer.
+//! Finds each kernel's memory *footprint*: which bytes of its buffers it may access. `sluice check`
+//! uses that to tell whether two commands conflict.
+//!
+//! This is a symbolic analysis of the kernel's inlined code. Each access gets the argument that it
+//! goes through, expressions for its offset and size, and a path condition. A pointer that escapes
+//! counts as an access at an unknown offset.
 
 mod facts;
 mod formulas;
@@ -30,7 +35,8 @@ pub fn describe(module: Module, request: &Request) -> Result<Vec<Kernel>> {
         .collect())
 }
 
-/// Clears `may_write` on pointers that children capture but only read, as the checks find.
+/// Clears `may_write` on pointers that enqueued blocks capture but only read. The instrumentation
+/// for `sluice check` finds those, so this runs it on a copy of the module.
 fn follow_into_children(
     module: Module,
     request: &Request,
@@ -54,26 +60,27 @@ fn follow_into_children(
     Ok(())
 }
 
+/// The footprint of one kernel. `item` is the function that holds the code of a work-item.
 fn find(LoweredKernel { item, kernel }: &LoweredKernel, layout: Layout) -> Footprint {
     let mut formulas = Formulas::new(*item, layout);
     let (facts, sources) = (facts::by_block(*item), Sources::new(*item, kernel));
-    let writes_blindly = kernel.enqueues || pointers::writes_blindly(*item);
+    let writes_unknown_pointer = kernel.enqueues || pointers::writes_unknown_pointer(*item);
 
     let mut accesses = Vec::new();
     for instruction in item.instructions().into_iter().filter(|&it| !pointers::derives(it)) {
         let Some(known) = facts.get(&instruction.block()) else { continue };
-        let touches = Access::all_of(instruction);
+        let direct = Access::all_of(instruction);
         for (operand, pointer) in instruction.operands().into_iter().enumerate() {
             for &argument in sources.of(pointer) {
-                let (offset, bytes, mode) = match touches.iter().find(|it| it.operand == operand) {
-                    Some(touch) => {
-                        (formulas.of(pointer), formulas.bytes_of(instruction), mode(touch))
+                let (offset, bytes, mode) = match direct.iter().find(|it| it.operand == operand) {
+                    Some(access) => {
+                        (formulas.of(pointer), formulas.bytes_of(instruction), mode(access))
                     }
                     None if instruction.is(Opcode::LLVMICmp) => continue,
                     None => {
                         let kind = kernel.arguments[argument as usize].kind;
                         let writes = kind == ArgumentKind::Global { may_write: true }
-                            && (writes_blindly || instruction.is(Opcode::LLVMCall));
+                            && (writes_unknown_pointer || instruction.is(Opcode::LLVMCall));
                         let (anywhere, one) =
                             (formulas.add(Formula::Unknown, 64), formulas.constant(1));
                         (anywhere, one, if writes { Mode::Write } else { Mode::Read })

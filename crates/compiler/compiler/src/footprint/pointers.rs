@@ -1,4 +1,7 @@
-//! Which buffers each pointer may lead into.
+//! A flow-insensitive points-to analysis: which buffer arguments each pointer in a kernel may point
+//! into. It propagates each argument forwards through offsets, casts, selects and phis.
+//!
+//! `item` is the function that holds the inlined code of one work-item.
 
 use std::collections::HashMap;
 
@@ -30,7 +33,8 @@ impl Sources {
         self.0.get(&pointer).map_or(&[], Vec::as_slice)
     }
 
-    /// Adds what must have been decided for `pointer` to lead into `argument`, and not elsewhere.
+    /// Adds to `known` the conditions of the selects and branches that make `pointer` point into
+    /// `argument`, and not elsewhere. `by_block` has the comparisons that hold in each block.
     pub fn add_choices(
         &self,
         mut pointer: Value,
@@ -77,11 +81,11 @@ pub fn derives(instruction: Value) -> bool {
 }
 
 /// Whether `item` may write through a pointer that has been in memory or an integer.
-pub fn writes_blindly(item: Value) -> bool {
+pub fn writes_unknown_pointer(item: Value) -> bool {
     let is_unknown = |&root: &Value| Origin::of(root, item) == Origin::Unknown;
-    let is_blind = |it: &Access| it.mode.writes && roots(it.pointer()).iter().any(is_unknown);
+    let writes_unknown = |it: &Access| it.mode.writes && roots(it.pointer()).iter().any(is_unknown);
     item.instructions().into_iter().any(|instruction| {
         instruction.called_function().is_some_and(|callee| !callee.is_declaration())
-            || Access::all_of(instruction).iter().any(is_blind)
+            || Access::all_of(instruction).iter().any(writes_unknown)
     })
 }

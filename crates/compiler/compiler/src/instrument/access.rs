@@ -1,4 +1,5 @@
-//! The instructions that touch memory.
+//! Finds the memory accesses that an instruction makes, and makes an instruction conditional. The
+//! checks of `sluice check` are built from these two.
 
 use sluice_abi::checks::Mode;
 
@@ -16,7 +17,7 @@ pub struct Access {
 }
 
 impl Access {
-    /// A copy makes two.
+    /// The accesses that `instruction` makes. A `memcpy` makes two.
     pub fn all_of(instruction: Value) -> Vec<Self> {
         use Opcode::*;
         let callee = instruction.called_function().and_then(Value::intrinsic_name);
@@ -57,8 +58,8 @@ impl Access {
     }
 }
 
-/// Makes `instruction` run only if `condition` holds, and `otherwise` be built for when it does
-/// not. What that returns stands in for its result.
+/// Splits the block so that `instruction` runs only if `condition` holds. `otherwise` builds the
+/// other side of the branch, and returns the value that replaces the instruction's result there.
 pub fn only_if(condition: Value, instruction: Value, otherwise: impl FnOnce(&Builder) -> Value) {
     let before = instruction.block();
     let usual = instruction.split_before();

@@ -1,4 +1,8 @@
-//! Skips, and reports, each access that is outside the object that its pointer was made from.
+//! Bounds checking for `sluice check`: an access outside the object that its pointer was derived
+//! from is reported to the device, and skipped.
+//!
+//! Each pointer has an *extent*: its offset in that object, and the object's size and number. The
+//! code is later vectorised across work-items, one in each *lane*.
 
 use super::access::{Access, only_if};
 use super::calls::Call;
@@ -7,15 +11,15 @@ use super::tables::Tables;
 use crate::Primitive;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 
-/// Guards the accesses of one item function.
-pub struct Guard<'a> {
+/// Guards the accesses of one item function, which is the code of one work-item.
+pub struct BoundsChecker<'a> {
     module: &'a Module,
-    /// Whether a report gives the global id in each dimension. Asking for one that the kernel does
-    /// not use would make the vectoriser take it for a long one.
+    /// Whether a report gives the global id in each dimension. The vectoriser chooses its dimension
+    /// by which ids the kernel uses, so a check must not ask for any other.
     has_id: [bool; 3],
 }
 
-impl<'a> Guard<'a> {
+impl<'a> BoundsChecker<'a> {
     pub fn new(module: &'a Module, item: Value) -> Self {
         let asked: Vec<_> =
             item.instructions().into_iter().filter_map(Primitive::called_by).collect();
@@ -28,13 +32,13 @@ impl<'a> Guard<'a> {
         Self { module, has_id: std::array::from_fn(has_id) }
     }
 
-    /// Returns the accesses that there now are: the same, and perhaps a copy.
+    /// Makes `access` conditional on its bounds. Returns it, and its copy if it got a second path.
     pub fn guard(&self, access: Access, extent: Extent, tables: &mut Tables) -> Vec<Access> {
         use IntPredicate::*;
         let (instruction, Extent { offset, size, object }) = (access.instruction, extent);
         let builder = Builder::before(instruction);
         let (zero, bytes) = (Value::u64(0), access.bytes(&builder, self.module.layout()));
-        // The limit is the same for every work-item, and leaves the loops.
+        // The limit is uniform and loop-invariant, so the test costs one comparison.
         let limit = builder.sub(builder.add(size, Value::u64(1)), bytes);
         let limit = builder.select(builder.icmp(LLVMIntULE, bytes, size), limit, zero);
         let fits = builder
@@ -44,7 +48,7 @@ impl<'a> Guard<'a> {
         }
         let site = tables.site(instruction, access.mode);
         let mut accesses = vec![access];
-        if !fits.is_constant() && deserves_two_paths(access) {
+        if !fits.is_constant() && needs_unmasked_path(access) {
             let ty = Type::bool().function(&[Type::i64(); 2]);
             let all_below = Primitive::AllBelow.declare_pure(self.module, ty);
             let all_fit = builder.call(all_below, &[offset, limit]);
@@ -61,7 +65,7 @@ impl<'a> Guard<'a> {
             };
             let arguments = [site, offset, size, object, bytes, id(0), id(1), id(2)];
             let call = Call::Fault.make(self.module, builder, &arguments);
-            if guarded.is_used() { stand_in(builder, guarded) } else { call }
+            if guarded.is_used() { skipped_result(builder, guarded) } else { call }
         });
         accesses
     }
@@ -69,14 +73,15 @@ impl<'a> Guard<'a> {
 
 /// Vector code is much faster with no mask, so an access usually gets a path for when all lanes
 /// fit. The test for a private array must stay plain, to fold when its loop is unrolled.
-fn deserves_two_paths(access: Access) -> bool {
+fn needs_unmasked_path(access: Access) -> bool {
     !access.instruction.is(Opcode::LLVMCall)
         && !access.mode.is_atomic
         && !roots(access.pointer()).iter().any(|root| root.is(Opcode::LLVMAlloca))
 }
 
-/// A skipped read gives 0. A skipped exchange succeeds, since the program would try for ever.
-fn stand_in(builder: &Builder, instruction: Value) -> Value {
+/// The result of a skipped access. A read gives 0. A compare-and-swap succeeds, since the program
+/// would otherwise retry for ever.
+fn skipped_result(builder: &Builder, instruction: Value) -> Value {
     let zero = instruction.ty().zero();
     if !instruction.is(Opcode::LLVMAtomicCmpXchg) {
         return zero;

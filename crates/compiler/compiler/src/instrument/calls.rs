@@ -1,7 +1,12 @@
-//! Calls from checked code to the device.
+//! Emits the calls through which code that is instrumented for `sluice check` reports to the
+//! device.
 //!
-//! Each goes through a small function that takes the [`Context`] and then integers. Only an item
-//! function has the context, so a call gets it from [`bind`], once it has been inlined into one.
+//! Each goes through a small thunk that takes the [`Context`] and then integers, and calls a
+//! function pointer in the context. The context's address follows the kernel's arguments, so only
+//! an *item function*, the code of a kernel's work-item, can load it. A call is therefore made with
+//! a poison context, which [`bind`] replaces once the call has been inlined into one.
+//!
+//! A *site* is the number of a call's source location.
 
 use std::mem::offset_of;
 
@@ -45,6 +50,7 @@ impl Call {
         builder.call(function.unwrap_or_else(|| self.define(module, &name, &arguments)), &arguments)
     }
 
+    /// Defines the thunk for this call.
     fn define(self, module: &Module, name: &str, arguments: &[Value]) -> Value {
         // Atomics must stay on their side of a release or an acquire.
         let (offset, memory) = match self {
@@ -57,7 +63,7 @@ impl Call {
             Self::SuspectRange => (offset_of!(CheckCalls, suspect_range), Some(OWN_MEMORY)),
         };
         let result = if self == Self::Find { Type::ptr() } else { Type::void() };
-        let (function, builder) = start(module, name, result, arguments);
+        let (function, builder) = start_thunk(module, name, result, arguments);
         if let Some(memory) = memory {
             function.add_int_attribute(Place::Function, "memory", memory);
             function.add_attribute(Place::Function, "willreturn");
@@ -70,13 +76,14 @@ impl Call {
     }
 }
 
-/// Replaces a call of a nested primitive with one that first says who makes it. That must be a
-/// single call, since vector code makes each for all lanes before it goes on to the next.
+/// Replaces a call of a primitive for device-side enqueue with a thunk that first stores `caller`
+/// in the context: the site, the work-item and its count of barriers. That must be a single call,
+/// since vector code makes each for all lanes before it goes on to the next.
 pub fn replace_nested(module: &Module, call: Value, primitive: Primitive, caller: [Value; 3]) {
     let arguments = [&[Type::ptr().poison()], &caller[..], &call.arguments()].concat();
     let name = format!("{PREFIX}{primitive:?}");
     let function = module.function(&name).unwrap_or_else(|| {
-        let (function, builder) = start(module, &name, call.ty(), &arguments);
+        let (function, builder) = start_thunk(module, &name, call.ty(), &arguments);
         let mut parameters = function.parameters();
         let context = parameters[0];
         for (index, part) in parameters.drain(1..=caller.len()).enumerate() {
@@ -115,7 +122,8 @@ pub fn at_entry(function: Value) -> Builder {
     Builder::before(function.entry_block().first().expect("a block is never empty"))
 }
 
-fn start(module: &Module, name: &str, result: Type, arguments: &[Value]) -> (Value, Builder) {
+/// Adds a thunk with no body yet, whose parameters have the types of `arguments`.
+fn start_thunk(module: &Module, name: &str, result: Type, arguments: &[Value]) -> (Value, Builder) {
     let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
     let function = module.add_function(name, result.function(&types));
     function.set_linkage(Linkage::LLVMInternalLinkage);
@@ -125,12 +133,17 @@ fn start(module: &Module, name: &str, result: Type, arguments: &[Value]) -> (Val
     (function, Builder::at_end(function.append_block("")))
 }
 
-/// Ends a function with a call of what `path` leads to from the context, its first argument.
+/// Ends a thunk with an indirect call. `path` is the offset of a table's address in the context,
+/// its first argument, and then of the callee in that table.
 fn forward(builder: &Builder, path: [usize; 2], result: Type, arguments: &[Value]) {
     let callee = path.into_iter().fold(arguments[0], |from, offset| {
         builder.load(Type::ptr(), builder.offset(from, Value::u64(offset as u64)), 8)
     });
     let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
     let call = builder.call_pointer(result.function(&types), callee, arguments);
-    let _ = if result == Type::void() { builder.ret_void() } else { builder.ret(call) };
+    if result == Type::void() {
+        builder.ret_void();
+    } else {
+        builder.ret(call);
+    }
 }

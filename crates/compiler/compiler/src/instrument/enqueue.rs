@@ -1,12 +1,16 @@
-//! The checks around device-side enqueue: a child's range, and the extents of the pointers that it
-//! captures.
+//! The checks of `sluice check` around `enqueue_kernel`. They test the range of the enqueued block,
+//! the *child*, and pass on the bounds of the pointers that it captures, their *extents*.
+//!
+//! The parent builds the child's *argument block*, which is its captures and then its `local`
+//! parameters, in a private array. That array is marked with metadata, so that it can be found
+//! after inlining. An *item function* is the code of one work-item of a kernel.
 
 use sluice_abi::checks::KernelChecks;
 use sluice_abi::nested::WAIT_KERNEL;
 
 use super::access::skip_unless;
 use super::calls::Call;
-use super::provenance::Tracer;
+use super::provenance::ExtentBuilder;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 use crate::{LoweredKernel, Primitive};
 
@@ -50,17 +54,20 @@ pub fn mark_children(module: &Module) {
     }
 }
 
-/// Works on the calls of the library, before they are inlined. The library refuses some ranges by
-/// itself, and keeps no size of a `local` parameter.
+/// Adds the range check, and passes the extent of each `local` parameter. This must precede the
+/// inlining of the library's calls, since the library refuses some ranges by itself, and keeps no
+/// size of a `local` parameter.
 pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
     for call in enqueue_calls(module) {
         let index = call.operand(KERNEL_INDEX);
         let child = &kernels[index.as_uint().expect("the index is constant") as usize];
 
         // Each `__sluice_place_local(used, size, slot)` takes the result of the one before.
-        let placed = |used: Value| used.is(Opcode::LLVMCall).then_some(used);
-        let last = placed(call.operand(LOCAL_BYTES));
-        let places: Vec<_> = std::iter::successors(last, |it| placed(it.operand(0))).collect();
+        let (mut places, mut used) = (Vec::new(), call.operand(LOCAL_BYTES));
+        while used.is(Opcode::LLVMCall) {
+            places.push(used);
+            used = used.operand(0);
+        }
         for (object, place) in (child.first_object..).zip(places.into_iter().rev()) {
             let extent = [place.operand(2), Value::u64(0), place.operand(1), Value::u64(object)];
             Call::Pass.make(module, &Builder::before(call), &extent);
@@ -69,6 +76,7 @@ pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
     }
 }
 
+/// Reports a local size that exceeds the global size in `dimension`.
 fn check_range(module: &Module, call: Value, dimension: u64) {
     use IntPredicate::LLVMIntULT;
     let (builder, range, long) = (Builder::before(call), call.operand(RANGE), Type::i64());
@@ -100,8 +108,9 @@ pub fn children(item: Value) -> Vec<(usize, Vec<Capture>)> {
     instructions.iter().filter_map(child).collect()
 }
 
-/// Whether `item` may order something after only some of its work-items' accesses.
-pub fn orders_in_part(item: Value) -> bool {
+/// Whether `item` may order a child after the accesses of some work-items only, and not after the
+/// whole kernel. It may if a child does not wait for its parent, or through markers or user events.
+pub fn orders_single_items(item: Value) -> bool {
     use Primitive::*;
     item.instructions().into_iter().any(|found| {
         found.metadata(CHILD).is_some_and(|child| child.operand(1).is_zero())
@@ -113,9 +122,9 @@ pub fn orders_in_part(item: Value) -> bool {
 }
 
 /// Tells the device the extent of each captured pointer, which may itself be out of bounds.
-pub fn pass_captures(module: &Module, item: Value, tracer: &mut Tracer) {
+pub fn pass_captures(module: &Module, item: Value, extents: &mut ExtentBuilder) {
     for Capture { store, .. } in children(item).into_iter().flat_map(|(_, captures)| captures) {
-        let [offset, size, object] = tracer.extent(store.operand(0)).parts();
+        let [offset, size, object] = extents.extent(store.operand(0)).parts();
         Call::Pass.make(module, &Builder::before(store), &[store.operand(1), offset, size, object]);
     }
 }

@@ -1,5 +1,10 @@
-//! Finds the arguments that neither a kernel nor its descendants write through. Reading those
-//! cannot race, and is most of what most kernels do.
+//! Finds the pointer arguments that neither a kernel nor its descendants write through. Reads of
+//! those cannot race, so the race detector of `sluice check` skips them, and they are most of what
+//! most kernels do.
+//!
+//! This is an interprocedural may-write analysis with a work list. A write through a pointer that
+//! an enqueued block, a *child*, has captured is propagated back to each pointer that its parents
+//! may have stored in that capture.
 
 use std::collections::{HashMap, HashSet};
 
@@ -23,6 +28,8 @@ pub struct Flows {
 }
 
 impl Flows {
+    /// Records the writes and the enqueues of the kernel with this index. `item` is the code of one
+    /// of its work-items.
     pub fn add(&mut self, index: usize, item: Value, accesses: &[Access]) {
         let source = |root| match Origin::of(root, item) {
             Origin::Argument(offset) => Some(Some((index, offset))),
@@ -49,8 +56,9 @@ impl Flows {
             let is_capture = offset < checks.capture_bytes;
             for (_, captures) in self.children.iter().filter(|it| it.0 == kernel && is_capture) {
                 for &source in captures.get(&offset).map_or(&[None][..], Vec::as_slice) {
-                    work.extend(source.filter(|_| !self.written.contains(&source)));
-                    self.written.insert(source);
+                    if self.written.insert(source) {
+                        work.extend(source);
+                    }
                 }
             }
         }

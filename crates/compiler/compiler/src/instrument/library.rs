@@ -1,5 +1,9 @@
-//! Which code is checked: the program's own, and a built-in function's use of the pointers that
-//! the program gives it.
+//! Decides which accesses `sluice check` instruments: the program's own, and those that a built-in
+//! function makes through pointers that the program gives it. The rest are marked as unchecked, by
+//! a walk of the call graph from each kernel.
+//!
+//! An *item function* is the code of one work-item of a kernel. Only code that is inlined into one
+//! is checked.
 
 use std::collections::HashSet;
 
@@ -52,7 +56,8 @@ pub fn mark_own_accesses(kernels: &[LoweredKernel], target: &Target) {
     }
 }
 
-/// Inlines the functions that stayed because they are large, if they have anything to check.
+/// Inlines the functions that were left as calls because they are large, if they have anything to
+/// check.
 pub fn inline_the_rest(item: Value) {
     loop {
         let instructions = item.instructions();

@@ -1,4 +1,9 @@
-//! Adds the checks of `sluice check` to the item functions of a program for the CPU.
+//! Instruments a program for `sluice check` on the CPU, as a sanitiser does. Each access gets a
+//! bounds check, and in kernels that use `enqueue_kernel` also a call to the race detector.
+//!
+//! The checks go into each *item function*, the inlined code of a kernel's work-item. Each pointer
+//! gets an *extent*, its offset in an argument or variable and that object's size. A *site* is the
+//! number of a source location.
 //!
 //! This runs before any pass could merge, move or drop an access. What it adds is plain IR and
 //! calls of small functions, so the back end knows nothing of it, and vectorises it as it would
@@ -11,20 +16,20 @@ mod enqueue;
 mod flows;
 mod library;
 mod provenance;
-mod quotes;
 mod races;
+mod source_lines;
 mod tables;
 
 use sluice_abi::checks::{Checks, KernelChecks};
 use sluice_abi::compile::{Request, Target};
 
 pub use self::access::Access;
-use self::bounds::Guard;
+use self::bounds::BoundsChecker;
 pub use self::enqueue::{Capture, children, mark_children};
 use self::flows::Flows;
-use self::provenance::Tracer;
+use self::provenance::ExtentBuilder;
 pub use self::provenance::{Origin, roots, sources};
-use self::races::Watcher;
+use self::races::RaceInstrumenter;
 use self::tables::Tables;
 use crate::ir::Module;
 use crate::{LoweredKernel, Primitive};
@@ -60,11 +65,11 @@ impl Instrumenter {
         }
     }
 
-    /// What the device needs to know.
+    /// The description of the checks that the device needs in order to run them.
     pub fn finish(mut self, request: &Request) -> Checks {
         let writes_anywhere = self.flows.mark_written(&mut self.kernels);
         let (mut sites, objects) = self.tables.finish();
-        quotes::add(&mut sites, request);
+        source_lines::add(&mut sites, request);
         Checks { kernels: self.kernels, sites, objects, writes_anywhere }
     }
 
@@ -89,21 +94,21 @@ impl Instrumenter {
 
         // Extents come first, since guards split the blocks that their phis name.
         self.tables.enter(kernel);
-        let mut tracer = Tracer::new(module, *item, kernel, &mut self.tables);
-        enqueue::pass_captures(module, *item, &mut tracer);
-        let extents: Vec<_> = accesses.iter().map(|it| tracer.extent(it.pointer())).collect();
-        self.kernels[index].pointers = tracer.into_pointers();
+        let mut builder = ExtentBuilder::new(module, *item, kernel, &mut self.tables);
+        enqueue::pass_captures(module, *item, &mut builder);
+        let extents: Vec<_> = accesses.iter().map(|it| builder.extent(it.pointer())).collect();
+        self.kernels[index].pointers = builder.into_pointers();
 
-        let guard = Guard::new(module, *item);
-        let watcher = Watcher::new(module, *item, synchronises);
+        let bounds = BoundsChecker::new(module, *item);
+        let detector = RaceInstrumenter::new(module, *item, synchronises);
         for (&access, extent) in accesses.iter().zip(extents) {
-            for access in guard.guard(access, extent, &mut self.tables) {
+            for access in bounds.guard(access, extent, &mut self.tables) {
                 if may_race {
-                    watcher.watch(access, extent, &mut self.tables);
+                    detector.watch(access, extent, &mut self.tables);
                 }
             }
         }
-        watcher.redirect_nested_calls(*item, &mut self.tables);
+        detector.redirect_nested_calls(*item, &mut self.tables);
         calls::bind(*item, kernel, &mut self.tables);
     }
 }

@@ -1,8 +1,14 @@
-//! Which object each pointer was made from, and where in it the pointer stands.
+//! Pointer provenance for `sluice check`: which object each pointer was derived from, and its
+//! offset there. An *object* is an argument, a variable or an allocation.
 //!
-//! Three integers go along with a pointer through its offsets, selects and phis. They never come
-//! from its address, so a private array still does not escape. A pointer in the argument block has
-//! its own there. One that was read from other memory, or made from an integer, is looked up.
+//! As in SoftBound, a pointer's bounds are separate SSA values that follow it through offsets,
+//! selects and phis. Here they are three integers, its *extent*: the offset, the object's size and
+//! the object's number. They are never computed from its address, so a private array still does not
+//! escape. The device passes the extents of pointer arguments after the arguments. For a pointer
+//! that was read from other memory, or made from an integer, it looks one up at run time.
+//!
+//! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
+//! *argument block*, which holds all of the kernel's arguments.
 
 use std::collections::{HashMap, HashSet};
 use std::mem::offset_of;
@@ -13,7 +19,7 @@ use sluice_abi::program::Kernel;
 use super::calls::{Call, at_entry};
 use super::tables::Tables;
 use crate::Primitive;
-use crate::ir::{Builder, Module, Opcode, Type, Value, space};
+use crate::ir::{Builder, Module, OffsetTerm, Opcode, Type, Value, space};
 
 /// The parts of a [`checks::Extent`], each an `i64`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,14 +56,14 @@ impl Extent {
     }
 }
 
-/// Where a pointer that is made from no other comes from.
+/// Where a *root* comes from: a pointer that is derived from no other.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     /// This offset in the argument block.
     Argument(u32),
     /// A private array or a variable.
     Declared,
-    /// Nowhere.
+    /// The null pointer.
     Null,
     /// Sluice's own code.
     Internal,
@@ -66,7 +72,7 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// That of one of the [`roots`] of a pointer in `item`.
+    /// The origin of one of the [`roots`] of a pointer in `item`.
     pub fn of(root: Value, item: Value) -> Self {
         let arguments = item.parameters()[0];
         // A `local` argument is an offset that is loaded, widened, and added to the area's start.
@@ -94,7 +100,9 @@ pub fn roots(pointer: Value) -> Vec<Value> {
     while let Some(pointer) = work.pop() {
         if seen.insert(pointer) {
             let sources = sources(pointer);
-            roots.extend(sources.is_empty().then_some(pointer));
+            if sources.is_empty() {
+                roots.push(pointer);
+            }
             work.extend(sources);
         }
     }
@@ -119,7 +127,7 @@ fn is_local_argument(pointer: Value) -> bool {
 }
 
 /// Computes the extents of the pointers in one item function.
-pub struct Tracer<'a> {
+pub struct ExtentBuilder<'a> {
     module: &'a Module,
     item: Value,
     /// Where the extents start in the argument block.
@@ -129,7 +137,7 @@ pub struct Tracer<'a> {
     pointers: Vec<Pointer>,
 }
 
-impl<'a> Tracer<'a> {
+impl<'a> ExtentBuilder<'a> {
     pub fn new(module: &'a Module, item: Value, kernel: &Kernel, tables: &'a mut Tables) -> Self {
         let table = u64::from(kernel.argument_bytes) + size_of::<*const checks::Context>() as u64;
         Self { module, item, table, tables, known: HashMap::new(), pointers: Vec::new() }
@@ -140,7 +148,7 @@ impl<'a> Tracer<'a> {
         self.pointers
     }
 
-    /// The result can be used wherever `pointer` can.
+    /// Emits the code for the extent of `pointer`. The result dominates every use of `pointer`.
     pub fn extent(&mut self, pointer: Value) -> Extent {
         if let Some(&known) = self.known.get(&pointer) {
             return known;
@@ -176,19 +184,14 @@ impl<'a> Tracer<'a> {
     }
 
     /// Adds to `offset` what a `getelementptr` adds to its base.
-    fn advance(&self, mut offset: Value, step: Value) -> Value {
-        let builder =
-            if step.is_instruction() { Builder::before(step) } else { at_entry(self.item) };
-        let (layout, mut ty) = (self.module.layout(), step.gep_source_type());
-        for (position, index) in step.operands().into_iter().enumerate().skip(1) {
-            let bytes = if position > 1 && ty.is_struct() {
-                let field = index.as_uint().expect("a field's index is constant") as usize;
-                let start = layout.field_offset(ty, field);
-                ty = ty.fields()[field];
-                Value::u64(start)
-            } else {
-                ty = if position > 1 { ty.element() } else { ty };
-                builder.mul(builder.resize(index, Type::i64(), true), Value::u64(layout.size(ty)))
+    fn advance(&self, mut offset: Value, gep: Value) -> Value {
+        let builder = if gep.is_instruction() { Builder::before(gep) } else { at_entry(self.item) };
+        for term in self.module.layout().offset_terms(gep) {
+            let bytes = match term {
+                OffsetTerm::Field(start) => Value::u64(start),
+                OffsetTerm::Scaled(index, size) => {
+                    builder.mul(builder.resize(index, Type::i64(), true), Value::u64(size))
+                }
             };
             offset = builder.add(offset, bytes);
         }

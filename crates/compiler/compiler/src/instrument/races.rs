@@ -1,4 +1,10 @@
-//! Tells the device what a parent or a child touches in global memory, and which atomics order it.
+//! Instruments a kernel for the happens-before race detector of `sluice check`, which finds races
+//! between a *parent* kernel and the *children* that it enqueues.
+//!
+//! Each access to global memory is preceded by a call that reports it to the device. Atomics that
+//! may synchronise also report a release or an acquire. Where the order of single work-items
+//! matters, a call names its work-item and that one's *epoch*, a count of the barriers that it has
+//! passed. An *item function* is the code of one work-item of a kernel.
 
 use std::collections::HashSet;
 
@@ -6,7 +12,7 @@ use sluice_abi::checks::{ANY_ITEM, GROUP_SHIFT, Mode, WATCHED};
 
 use super::access::{Access, skip_unless};
 use super::calls::{self, Call, at_entry};
-use super::enqueue::orders_in_part;
+use super::enqueue::orders_single_items;
 use super::provenance::{Extent, roots};
 use super::tables::Tables;
 use crate::ir::{Builder, IntPredicate, Module, Opcode, Ordering, Type, Value, space};
@@ -15,8 +21,8 @@ use crate::{LoweredKernel, Primitive};
 /// The bits of an epoch that count sub-group barriers since the last barrier of the whole group.
 const SUB_GROUP_EPOCHS: u64 = u32::MAX as u64;
 
-/// Watches the accesses of one item function.
-pub struct Watcher<'a> {
+/// Instruments the accesses of one item function.
+pub struct RaceInstrumenter<'a> {
     module: &'a Module,
     /// The atomics that publish what came before them.
     releases: HashSet<Value>,
@@ -26,13 +32,13 @@ pub struct Watcher<'a> {
     epoch: Option<Value>,
 }
 
-impl<'a> Watcher<'a> {
+impl<'a> RaceInstrumenter<'a> {
     /// Atomics order nothing unless the program [`synchronises`].
     pub fn new(module: &'a Module, item: Value, synchronises: bool) -> Self {
         let (releases, acquires) =
             if synchronises { (releases(item), acquires(item)) } else { Default::default() };
         let items_matter =
-            orders_in_part(item) || !releases.is_empty() || reads_after_enqueue(item);
+            orders_single_items(item) || !releases.is_empty() || reads_after_enqueue(item);
         let epoch = items_matter.then(|| count_barriers(item));
         Self { module, releases, acquires, epoch }
     }
@@ -50,7 +56,7 @@ impl<'a> Watcher<'a> {
         [builder.or(group, local), builder.load(Type::i64(), epoch, 8)]
     }
 
-    /// Makes each nested call of `item` say where it is, and which work-item makes it.
+    /// Makes each device-side enqueue call of `item` say where it is, and which work-item makes it.
     pub fn redirect_nested_calls(&self, item: Value, tables: &mut Tables) {
         for call in item.instructions() {
             if let Some(primitive) = Primitive::called_by(call).filter(|it| it.is_nested()) {
@@ -61,6 +67,7 @@ impl<'a> Watcher<'a> {
         }
     }
 
+    /// Reports `access` to the device, if at run time its object has the [`WATCHED`] flag.
     pub fn watch(&self, access: Access, Extent { object, .. }: Extent, tables: &mut Tables) {
         let (instruction, pointer) = (access.instruction, access.pointer());
         let builder = Builder::before(instruction);
@@ -111,15 +118,19 @@ fn reads_after_enqueue(item: Value) -> bool {
     false
 }
 
-/// After a fence, even a relaxed atomic publishes.
+/// The atomic writes that count as releases. In a kernel with a fence, even a relaxed one does.
 fn releases(item: Value) -> HashSet<Value> {
     let has_fences = item.instructions().iter().any(|found| found.is(Opcode::LLVMFence));
     let writes = atomics(item).filter(|access| access.mode.writes).map(|it| it.instruction);
     writes.filter(|&atomic| has_fences || is_release(atomic)).collect()
 }
 
+/// The atomics that count as acquires, whatever their memory order.
 fn acquires(item: Value) -> HashSet<Value> {
-    atomics(item).map(|access| access.instruction).filter(|&atomic| decides(atomic)).collect()
+    atomics(item)
+        .map(|access| access.instruction)
+        .filter(|&atomic| result_is_tested(atomic))
+        .collect()
 }
 
 fn atomics(item: Value) -> impl Iterator<Item = Access> {
@@ -140,7 +151,7 @@ fn is_release(atomic: Value) -> bool {
 
 /// Whether the result of an atomic is tested, or handed to the group. One that is only an index,
 /// as of a free slot, says nothing of what other kernels have finished.
-fn decides(atomic: Value) -> bool {
+fn result_is_tested(atomic: Value) -> bool {
     use Opcode::*;
     let (mut seen, mut work) = (HashSet::new(), atomic.users());
     while let Some(user) = work.pop() {

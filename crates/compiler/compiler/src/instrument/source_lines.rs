@@ -1,4 +1,6 @@
-//! The text of the lines that reports show.
+//! Finds the text of the source lines that the reports of `sluice check` quote, following `#line`
+//! directives. A *site* is an instrumented instruction, and its *places* are its source location
+//! and the calls through which it was inlined.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;

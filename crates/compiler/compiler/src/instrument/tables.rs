@@ -1,4 +1,6 @@
-//! The places and the objects that reports name, and their numbers.
+//! Numbers the source locations (*sites*) and the arguments and variables (*objects*) that the
+//! reports of `sluice check` name. Instrumented code passes only the numbers to the device, which
+//! gets these tables with the program.
 
 use std::collections::HashMap;
 
@@ -10,6 +12,7 @@ use crate::LoweredKernel;
 use crate::clang::SOURCE;
 use crate::ir::{Layout, Location, Value};
 
+/// The sites and objects of one program.
 pub struct Tables {
     sites: HashMap<Site, u64>,
     objects: Vec<Object>,
@@ -26,7 +29,7 @@ impl Default for Tables {
 }
 
 impl Tables {
-    /// Turns to the sites of another kernel.
+    /// Makes later sites belong to `kernel`.
     pub fn enter(&mut self, kernel: &Kernel) {
         self.function = kernel.display_name();
     }
@@ -56,7 +59,8 @@ impl Tables {
             });
         }
         if kernel.is_block {
-            // The item function calls Clang's kernel, which calls the block itself.
+            // The work-item's function calls the kernel that Clang made from the block, which calls
+            // the block itself.
             let block = last_callee(last_callee(*item));
             self.objects.extend(block.parameters().iter().skip(1).map(|parameter| Object {
                 name: parameter.name(),

@@ -1,4 +1,4 @@
-//! The alignment of private and `local` variables.
+//! Aligns private and `local` variables.
 //!
 //! A device aligns the memory that holds them to [`MEMORY_ALIGN`], and no further. A variable that
 //! asks for more gets that much spare room, and its address is rounded up at run time.
@@ -14,22 +14,22 @@ const VECTOR_ALIGN: u32 = 16;
 
 /// Aligns the variables of every function. It comes late, since a variable whose address is
 /// computed can no longer be kept in registers.
-pub fn honour(module: &Module) {
+pub fn align_variables(module: &Module) {
     for function in module.definitions() {
         let arrays = function.instructions().into_iter().filter(|it| it.is(Opcode::LLVMAlloca));
         for array in arrays {
-            if let Some(room) = room(module, array, array.allocated_type()) {
+            if let Some(padded) = align_or_pad(module, array, array.allocated_type()) {
                 let builder = Builder::before(array);
-                let start = builder.alloca(room, MEMORY_ALIGN);
+                let start = builder.alloca(padded, MEMORY_ALIGN);
                 let markers = array.users().into_iter().filter(|user| user.is_lifetime_marker());
                 markers.for_each(|marker| marker.replace_operand(array, start));
                 array.replace_with(round_up(&builder, start, array.alignment()));
             }
         }
         for variable in local_variables::used_by(module, function) {
-            if let Some(room) = room(module, variable, variable.value_type()) {
-                let start = module.add_variable(&variable.name(), room, space::LOCAL);
-                start.set_initializer(room.undef());
+            if let Some(padded) = align_or_pad(module, variable, variable.value_type()) {
+                let start = module.add_variable(&variable.name(), padded, space::LOCAL);
+                start.set_initializer(padded.undef());
                 start.set_linkage(Linkage::LLVMInternalLinkage);
                 start.set_alignment(MEMORY_ALIGN);
                 let address = round_up(&Builder::at_start(function), start, variable.alignment());
@@ -39,9 +39,9 @@ pub fn honour(module: &Module) {
     }
 }
 
-/// Aligns `variable`, which holds a `ty`, for vectors. If it is over-aligned, returns the type that
-/// has room for it.
-fn room(module: &Module, variable: Value, ty: Type) -> Option<Type> {
+/// Aligns `variable`, which holds a `ty`, for vectors. If it is over-aligned, returns a type that
+/// is large enough to hold it at any offset that rounding up may give.
+fn align_or_pad(module: &Module, variable: Value, ty: Type) -> Option<Type> {
     let bytes = module.layout().size(ty);
     if bytes >= VECTOR_ALIGN.into() {
         variable

@@ -1,4 +1,4 @@
-//! Which functions call which.
+//! Sorts the call graph topologically, by depth-first search, and rejects recursion.
 
 use std::collections::HashMap;
 

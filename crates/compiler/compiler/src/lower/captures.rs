@@ -1,4 +1,8 @@
-//! A block's literal, `{size, align, invoke, captures…}`, and the argument block made from it.
+//! The layout of what an OpenCL C block captures.
+//!
+//! Clang keeps a block in a struct, its *literal*: `{size, align, invoke, captures…}`. When the
+//! block is enqueued, its arguments are one run of bytes, the *argument block*. That holds the
+//! captures without the header, and then a 32-bit offset for each `local` parameter.
 
 use sluice_abi::launch::ARGUMENT_ALIGN;
 

@@ -1,4 +1,5 @@
-//! The errors that show only in a whole program.
+//! Reports link errors: symbols that are still undefined once the built-in functions are linked,
+//! and calls whose types differ from their callee's.
 
 use super::print::PRINTF;
 use crate::ir::{Module, Value};

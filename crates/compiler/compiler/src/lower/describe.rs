@@ -1,4 +1,6 @@
-//! A kernel's description, from the metadata that Clang gives it.
+//! Describes a kernel and its parameters for the runtime, from the metadata that Clang gives it. It
+//! also lays out the *argument block*, the one run of bytes in which compiled code takes all the
+//! arguments.
 
 use sluice_abi::image::{Access, ImageType, Shape};
 use sluice_abi::launch::ARGUMENT_ALIGN;
@@ -7,7 +9,7 @@ use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 use crate::ir::{Layout, Place, Type, TypeKind, Value, space};
 use crate::{Error, Result, portable};
 
-/// What `integer_queue.h` turns `queue_t` into.
+/// The integer type that a macro substitutes for `queue_t`, in `clang/integer_queue.h`.
 const INTEGER_QUEUE: &str = "__sluice_queue_t";
 /// The attribute, and its metadata.
 const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
@@ -53,7 +55,8 @@ fn argument(function: Value, index: usize, layout: Layout) -> Result<(Argument, 
 
     let declared = function.parameters()[index].ty();
     let by_value = function.type_attribute(Place::Parameter(index), "byval");
-    let (kind, stored) = match declared.is_pointer().then(|| declared.address_space()) {
+    let address_space = if declared.is_pointer() { Some(declared.address_space()) } else { None };
+    let (kind, stored) = match address_space {
         // A pipe has the type name of its packets.
         _ if qualifiers == "pipe" => (ArgumentKind::Pipe(access), declared),
         _ if let Some(image) = image_type(&base_type, access) => {
@@ -96,6 +99,7 @@ fn sub_group_size(function: Value) -> Option<u32> {
     Some(function.metadata(SUB_GROUP_SIZE)?.operand(0).as_uint()? as u32)
 }
 
+/// The text for `CL_KERNEL_ATTRIBUTES`.
 fn attributes(function: Value) -> String {
     let sizes = ["reqd_work_group_size", "work_group_size_hint"].into_iter().filter_map(|name| {
         group_size(function, name).map(|[x, y, z]| format!("{name}({x},{y},{z})"))

@@ -2,7 +2,8 @@
 //!
 //! Clang passes a kernel made from the block, and the block's literal: `{size, align, invoke,
 //! captures…}`. Both are known where the call is made. So the kernel becomes an index, and the
-//! child's argument block holds only the captures, then an offset for each `local` parameter.
+//! enqueued kernel, the *child*, takes a run of bytes, its *argument block*, that holds only the
+//! captures, then an offset for each `local` parameter.
 
 use std::collections::HashMap;
 
@@ -76,14 +77,14 @@ pub fn lower_calls(module: &Module, kernels: &mut Vec<LoweredKernel>) {
                 let index = index_of(kernels, call.block_kernel, captures, parent);
                 let code = enqueue(module, &call, captures, index, &kernels[index]);
                 instruction.replace_with(code);
-                hide_cause(module, code);
+                hide_error_code(module, code);
             } else if QUERIES.contains(&callee.as_str()) {
                 let captures = Captures::of(instruction.operand(2), module.layout());
                 let index = index_of(kernels, instruction.operand(1), captures, parent);
                 let builder = Builder::before(instruction);
                 instruction.set_operand(1, builder.inttoptr(Value::u64(index as u64), Type::ptr()));
             } else if callee.starts_with("_Z14enqueue_marker") {
-                hide_cause(module, instruction);
+                hide_error_code(module, instruction);
             }
         }
     }
@@ -126,7 +127,7 @@ fn enqueue(
 }
 
 /// Without `-g`, turns every failure that `call` returns into `CLK_ENQUEUE_FAILURE`.
-fn hide_cause(module: &Module, call: Value) {
+fn hide_error_code(module: &Module, call: Value) {
     if portable::has_precise_errors(call.block().function()) {
         return;
     }

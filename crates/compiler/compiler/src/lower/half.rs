@@ -1,6 +1,7 @@
 //! Gives a CPU program the routines that LLVM calls to convert `half`.
 //!
-//! The calls appear only during code generation, so nothing links the routines by need.
+//! The calls appear only during code generation, after the built-in functions that a program calls
+//! have been linked. So the routines are linked whenever a program has a `half` value.
 
 use sluice_abi::compile::Target;
 

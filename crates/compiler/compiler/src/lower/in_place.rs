@@ -1,4 +1,5 @@
-//! Reads structs straight from the argument block.
+//! Copy elision for struct arguments: reads them straight from the *argument block*, the read-only
+//! bytes that hold all of a kernel's arguments.
 //!
 //! C gives each work-item its own copy of a struct that is passed or captured by value. SROA
 //! removes the copy only if every index into it is constant. A table of weights would otherwise
@@ -8,7 +9,8 @@ use sluice_abi::launch::ARGUMENT_ALIGN;
 
 use crate::ir::{Builder, Opcode, Place, Type, Value};
 
-/// Removes each private copy of a part of the argument block that is never written.
+/// Removes each private copy of a part of the argument block that is never written. `item` is the
+/// code of one work-item, and its parameter points to that block.
 pub fn run(item: Value) {
     let arguments = item.parameters()[0];
     // A copy of a copy comes later, so it is seen once its source is the block itself.
@@ -45,7 +47,8 @@ fn uses_if_only_written_by(variable: Value, copy: Value) -> Option<Vec<Value>> {
     Some(uses)
 }
 
-/// Makes an instruction that used the copy right for the block, which is less aligned.
+/// Adjusts an instruction that used the copy, since the argument block is less aligned and has no
+/// lifetime markers.
 fn adapt(user: Value) {
     if user.is(Opcode::LLVMGetElementPtr) {
         user.allow_any_address();

@@ -1,7 +1,9 @@
-//! Inlines nearly everything into the item functions.
+//! Inlines nearly everything into the item functions, deciding bottom-up over the call graph. An
+//! *item function* is the code of one work-item of a kernel.
 //!
-//! A function that reaches a primitive or a `local` variable must be inlined. Any other is too,
-//! unless the library marks it as a rare path or its copies would be huge.
+//! A function must be inlined if it reaches a `local` variable or a *primitive*, which is a call,
+//! such as for an id or a barrier, that the back end replaces. Any other is too, unless the library
+//! marks it as a rare path or its copies would be huge.
 
 use std::collections::HashMap;
 
@@ -13,71 +15,74 @@ use crate::{Primitive, Result, limits};
 const ALWAYS_SMALL: usize = 500;
 /// The most instructions that the extra copies of a larger function may add to one caller.
 const GROWTH_LIMIT: usize = 20_000;
-/// A way out of a `switch` counts as this many instructions, since each is slow to compile. Image
+/// Each case of a `switch` counts as this many instructions, since each is slow to compile. Image
 /// functions have one for each format.
 const CASE_SIZE: usize = 20;
 
 /// What is known of a function, counting all that is inlined into it.
 #[derive(Clone, Copy, Default)]
-struct Facts {
+struct Summary {
     size: usize,
     /// The longest chain of calls from it, whether inlined or not.
     depth: usize,
     must_inline: bool,
     has_barrier: bool,
-    stays: bool,
+    /// Whether it remains a function of its own.
+    is_kept: bool,
 }
 
 pub fn run(module: &Module, graph: &CallGraph) -> Result<()> {
     module.run_passes("function(sroa<modify-cfg>,simplifycfg)", None);
     let mut known = HashMap::new();
     for &function in &graph.callees_first {
-        let mut facts = measure(function, &known);
-        limits::check_function(function, facts.size, facts.depth)?;
+        let mut summary = summarise(function, &known);
+        limits::check_function(function, summary.size, summary.depth)?;
         let is_item = !function.is_used();
-        facts.stays = is_item
-            || !facts.must_inline
+        summary.is_kept = is_item
+            || !summary.must_inline
                 && (function.has_attribute(Place::Function, "noinline")
-                    || grows_too_much(function, facts.size));
+                    || grows_too_much(function, summary.size));
         for attribute in ["noinline", "alwaysinline"] {
             function.remove_attribute(Place::Function, attribute);
         }
-        if facts.has_barrier && !is_item {
+        if summary.has_barrier && !is_item {
             forget_restrict(function);
         }
         if !is_item {
-            let attribute = if facts.stays { "noinline" } else { "alwaysinline" };
+            let attribute = if summary.is_kept { "noinline" } else { "alwaysinline" };
             function.add_attribute(Place::Function, attribute);
         }
-        known.insert(function, facts);
+        known.insert(function, summary);
     }
     module.run_passes("always-inline,globaldce,function(sroa<modify-cfg>)", None);
     // The code generator calls these by name, and must not get the program's own.
     for name in ["memcpy", "memmove", "memset"] {
-        module.function(name).inspect(|function| function.set_name(&format!("{name}_user")));
+        if let Some(function) = module.function(name) {
+            function.set_name(&format!("{name}_user"));
+        }
     }
     Ok(())
 }
 
-fn measure(function: Value, known: &HashMap<Value, Facts>) -> Facts {
-    let mut facts = Facts::default();
+fn summarise(function: Value, known: &HashMap<Value, Summary>) -> Summary {
+    let mut summary = Summary::default();
     for instruction in function.instructions() {
         let is_switch = instruction.is(Opcode::LLVMSwitch);
-        facts.size += if is_switch { CASE_SIZE * instruction.successors().len() } else { 1 };
-        facts.must_inline |= instruction.operands().into_iter().any(names_local_variable);
+        summary.size += if is_switch { CASE_SIZE * instruction.successors().len() } else { 1 };
+        summary.must_inline |= instruction.operands().into_iter().any(names_local_variable);
         let Some(callee) = instruction.called_function() else { continue };
         instruction.remove_attribute(Place::Function, "noinline");
-        facts.depth = facts.depth.max(known.get(&callee).map_or(0, |inner| inner.depth + 1));
-        if let Some(inner) = known.get(&callee).filter(|inner| !inner.stays) {
-            facts.size = facts.size.saturating_add(inner.size);
-            facts.must_inline |= inner.must_inline;
-            facts.has_barrier |= inner.has_barrier;
+        summary.depth = summary.depth.max(known.get(&callee).map_or(0, |inner| inner.depth + 1));
+        if let Some(inner) = known.get(&callee).filter(|inner| !inner.is_kept) {
+            summary.size = summary.size.saturating_add(inner.size);
+            summary.must_inline |= inner.must_inline;
+            summary.has_barrier |= inner.has_barrier;
         } else if let Some(primitive) = Primitive::of_function(callee) {
-            facts.must_inline = true;
-            facts.has_barrier |= primitive.is_barrier();
+            summary.must_inline = true;
+            summary.has_barrier |= primitive.is_barrier();
         }
     }
-    facts
+    summary
 }
 
 fn names_local_variable(operand: Value) -> bool {

@@ -1,4 +1,9 @@
-//! Item functions: each unpacks an argument block, and calls a kernel or a block.
+//! Makes the *item function* of each kernel and enqueued block: `void @name(ptr %arguments)`, which
+//! runs one work-item.
+//!
+//! Its parameter points to the *argument block*, which holds all the arguments as one run of bytes.
+//! It unpacks those, and calls the function that Clang made. So every kernel has the same
+//! signature.
 
 use sluice_abi::launch::ARGUMENT_ALIGN;
 use sluice_abi::program::{ArgumentKind, Kernel};
@@ -34,8 +39,8 @@ pub fn of_kernel(module: &Module, function: Value) -> Result<LoweredKernel> {
     Ok(item.finish(function, &values, kernel))
 }
 
-/// The item function of the kernel `function` that Clang made from a block. It takes the block's
-/// literal, then the `local` pointers.
+/// The item function of the kernel `function` that Clang made from a block. That takes the block's
+/// *literal*, the struct with its captures, then the `local` pointers.
 pub fn of_block(
     module: &Module,
     function: Value,
@@ -71,6 +76,7 @@ pub fn mark_loads_invariant(pointer: Value) {
     }
 }
 
+/// An item function that is being built.
 struct Item<'a> {
     module: &'a Module,
     function: Value,
@@ -107,12 +113,11 @@ impl<'a> Item<'a> {
         self.builder.memcpy(to, self.address(offset), Value::u64(bytes.into()), ARGUMENT_ALIGN);
     }
 
+    /// The pointer for a `local` argument. The argument block holds its offset in the group's area
+    /// for such arguments.
     fn local_pointer(&self, offset: u32) -> Value {
         let ty = Type::ptr_in(space::LOCAL).function(&[]);
-        let area = self.module.declare(Primitive::LocalArguments.name(), ty);
-        area.add_attribute(Place::Function, "nounwind");
-        area.add_attribute(Place::Function, "willreturn");
-        area.add_int_attribute(Place::Function, "memory", 0);
+        let area = Primitive::LocalArguments.declare_pure(self.module, ty);
         let place = self.builder.zext(self.load(Type::i32(), offset), Type::i64());
         self.builder.offset(self.builder.call(area, &[]), place)
     }

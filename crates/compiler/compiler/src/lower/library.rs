@@ -1,4 +1,7 @@
 //! Links the built-in functions that a program uses.
+//!
+//! The library is many small bitcode modules that call each other, so this repeats to a fixed
+//! point.
 
 use sluice_abi::compile::Target;
 use sluice_builtins::Library;

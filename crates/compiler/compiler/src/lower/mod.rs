@@ -1,4 +1,10 @@
-//! From a portable module to item functions.
+//! Lowering: the passes that both back ends share, in order. They take a *portable* module, Clang's
+//! output as program binaries hold it, and leave one item function for each kernel and enqueued
+//! block, with the built-in functions linked and inlined.
+//!
+//! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
+//! *argument block*, which holds all of the kernel's arguments. A *primitive* is an undefined
+//! function, such as for an id or a barrier, whose calls the back end replaces.
 
 pub mod alignment;
 mod assembly;
@@ -27,7 +33,8 @@ use crate::widths::{CPU_INTEGERS, GPU_INTEGERS};
 use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage};
 use call_graph::CallGraph;
 
-/// Leaves the code plain, and in the shape that it was written in: the back ends optimise it.
+/// Light simplification. It leaves the code in the shape that it was written in: the back ends
+/// optimise it.
 const CLEAN_UP: &str = "function(early-cse<memssa>,simplifycfg,memcpyopt,\
     instcombine<no-verify-fixpoint>,sroa<modify-cfg>,simplifycfg),globaldce";
 
@@ -113,7 +120,7 @@ pub(crate) fn lower_with(
         assembly::refuse(&module)?;
         half::link_routines(&module, target)?;
     }
-    alignment::honour(&module);
+    alignment::align_variables(&module);
     kernels.iter_mut().for_each(finish);
     print::share_formats(&mut kernels, &formats);
     stage::done("lowered", &module);
@@ -136,7 +143,7 @@ pub fn keep_only(module: &Module, roots: &[Value]) {
     for value in module.functions().into_iter().chain(module.variables()) {
         let is_special = value.linkage() == Linkage::LLVMAppendingLinkage;
         if is_special {
-            // `llvm.used` and its kin would keep alive what no kernel needs.
+            // `llvm.used` and similar lists would keep alive what no kernel needs.
             value.erase();
         } else if !value.is_declaration() {
             value.set_linkage(Linkage::LLVMInternalLinkage);
@@ -155,6 +162,8 @@ fn mark_constant_loads(function: Value) {
     }
 }
 
+/// Completes a kernel's description from its final code, and marks the loads of its arguments as
+/// invariant.
 fn finish(LoweredKernel { item, kernel }: &mut LoweredKernel) {
     for primitive in item.instructions().into_iter().filter_map(Primitive::called_by) {
         kernel.enqueues |= primitive.is_nested();

@@ -1,15 +1,19 @@
 //! Finds the kernels that may write through a pointer of unknown origin.
 //!
 //! Such a kernel could change any memory, and not only what its arguments name. Each pointer that
-//! is written through is followed backwards: through offsets and choices, out of functions that
-//! were not inlined, from a private array or struct to all that is stored in it, and from a block
-//! to the places where it was enqueued.
+//! is written through is followed backwards: through offsets, selects and phis, out of functions
+//! that were not inlined, from a private array or struct to all that is stored in it, and from a
+//! block to the places where it was enqueued.
+//!
+//! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
+//! *argument block*, which holds all of the kernel's arguments. A *root* is a pointer that is
+//! derived from no other.
 
 use std::collections::{HashMap, HashSet};
 
 use sluice_abi::program::{ArgumentKind, Kernel};
 
-use crate::instrument::{Access, Capture, Origin, children, sources};
+use crate::instrument::{Access, Capture, Origin, children, roots, sources};
 use crate::ir::{Opcode, Value, space};
 use crate::{LoweredKernel, Primitive};
 
@@ -25,7 +29,8 @@ pub fn find(kernels: &mut [LoweredKernel]) {
     }
 }
 
-/// The code that one launch may run: a kernel, the blocks below it, and all that they call.
+/// The code that one launch may run: a kernel, the blocks that it enqueues directly or not, and all
+/// that they call.
 struct Reachable<'a> {
     kernels: &'a [LoweredKernel],
     /// The index of each item function's kernel.
@@ -34,6 +39,7 @@ struct Reachable<'a> {
     calls: HashMap<Value, Vec<Value>>,
     /// For the index of each block, what each place that enqueues it captures.
     enqueues: HashMap<usize, Vec<Vec<Capture>>>,
+    /// The pointers that it writes through.
     written: Vec<Value>,
 }
 
@@ -87,7 +93,7 @@ impl<'a> Reachable<'a> {
     /// one is in a struct that a block captured whole, or in private memory of unknown contents.
     fn roots(&self, mut pointers: Vec<Value>) -> Option<Vec<Value>> {
         let (mut roots, mut seen) = (Vec::new(), HashSet::new());
-        let mut tables = HashSet::new();
+        let mut seen_variables = HashSet::new();
         let parameters: HashMap<_, _> = (self.calls.iter())
             .flat_map(|(callee, calls)| {
                 (callee.parameters().into_iter().zip(0..)).map(move |(it, at)| (it, (calls, at)))
@@ -120,7 +126,7 @@ impl<'a> Reachable<'a> {
                 && let Some(mut variables) = private_variables(pointer.operand(0))
             {
                 while let Some(variable) = variables.pop() {
-                    if tables.insert(variable) {
+                    if seen_variables.insert(variable) {
                         add_contents(variable, &mut pointers, &mut variables)?;
                     }
                 }
@@ -165,23 +171,17 @@ impl<'a> Reachable<'a> {
 
 /// If `pointer` is made from an integer that is loaded, the address of that.
 fn address_of_integer(pointer: Value) -> Option<Value> {
-    let integer = pointer.is(Opcode::LLVMIntToPtr).then(|| pointer.operand(0))?;
-    integer.is(Opcode::LLVMLoad).then(|| integer.operand(0))
+    if pointer.is(Opcode::LLVMIntToPtr) && pointer.operand(0).is(Opcode::LLVMLoad) {
+        Some(pointer.operand(0).operand(0))
+    } else {
+        None
+    }
 }
 
 /// The `alloca`s that `address` may point into, unless it may point anywhere else.
 fn private_variables(address: Value) -> Option<Vec<Value>> {
-    let (mut work, mut seen, mut variables) = (vec![address], HashSet::new(), Vec::new());
-    while let Some(address) = work.pop() {
-        if seen.insert(address) {
-            match sources(address)[..] {
-                [] if address.is(Opcode::LLVMAlloca) => variables.push(address),
-                [] => return None,
-                ref others => work.extend(others),
-            }
-        }
-    }
-    Some(variables)
+    let variables = roots(address);
+    if variables.iter().all(|root| root.is(Opcode::LLVMAlloca)) { Some(variables) } else { None }
 }
 
 /// Adds the pointers that are stored in the `alloca` `variable` to `pointers`, and the `alloca`s

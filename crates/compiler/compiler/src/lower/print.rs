@@ -1,4 +1,6 @@
-//! Turns calls of `printf` into calls to the library's `print.cl`.
+//! Turns each call of `printf` into calls to the library's `print.cl`, which append a *record* to a
+//! buffer: the index of the format, then the arguments as 64-bit words. The host formats the
+//! records later. [`sluice_abi::print`] has their layout.
 //!
 //! This follows inlining, so that a format may reach `printf` through variables and parameters. A
 //! format that is still no literal goes into the record, and the host matches the arguments to it.
@@ -54,7 +56,7 @@ pub fn lower_calls(module: &Module) -> Result<Vec<Vec<u8>>> {
     Ok(formats)
 }
 
-/// Gives the formats to each kernel that prints, or whose children may.
+/// Gives the formats to each kernel that prints, or whose enqueued blocks may.
 pub fn share_formats(kernels: &mut [LoweredKernel], formats: &[Vec<u8>]) {
     let prints = |item| Primitive::any_in(item, |primitive| primitive == Primitive::PrintBuffer);
     if formats.is_empty() {
@@ -70,9 +72,11 @@ pub fn share_formats(kernels: &mut [LoweredKernel], formats: &[Vec<u8>]) {
 
 /// The text of a constant string.
 fn literal(pointer: Value) -> Option<Vec<u8>> {
-    let is_constant = pointer.is_variable() && pointer.is_read_only();
-    let array = is_constant.then(|| pointer.initializer())??;
-    let length = array.ty().is_array().then(|| array.ty().array_length())?;
+    if !pointer.is_variable() || !pointer.is_read_only() {
+        return None;
+    }
+    let array = pointer.initializer().filter(|array| array.ty().is_array())?;
+    let length = array.ty().array_length();
     let byte = |index| Some(array.const_element(index as u32)?.as_uint()? as u8);
     (0..length).map(byte).take_while(|&byte| byte != Some(0)).collect()
 }
@@ -88,7 +92,8 @@ struct RecordWriter<'a> {
 }
 
 impl RecordWriter<'_> {
-    /// Exactly what `format` reads. Clang has warned if the arguments do not match it.
+    /// The fields for exactly the arguments that `format` reads. Clang has warned if the arguments
+    /// do not match it.
     fn fields(&self, format: &[u8], arguments: &[Value]) -> Vec<Field> {
         let mut arguments = arguments.iter().copied();
         let mut next = || arguments.next().unwrap_or(Value::u64(0));
@@ -109,7 +114,8 @@ impl RecordWriter<'_> {
         fields
     }
 
-    /// A format that is known only at run time, and each argument as its own type has it.
+    /// The fields for a format that is known only at run time: the format itself, then each
+    /// argument, encoded according to its own type.
     fn fields_with_format(&self, format: Value, arguments: &[Value]) -> Vec<Field> {
         let mut fields = vec![
             self.string(format, Value::u32(UNLIMITED)),
@@ -142,7 +148,8 @@ impl RecordWriter<'_> {
         }
     }
 
-    /// At most `limit` bytes of the string at `pointer`. What is no pointer gives an empty one.
+    /// At most `limit` bytes of the string at `pointer`. A value that is not a pointer gives an
+    /// empty string.
     fn string(&self, pointer: Value, limit: Value) -> Field {
         let text = if !pointer.ty().is_pointer() {
             Type::ptr_in(space::CONSTANT).zero()

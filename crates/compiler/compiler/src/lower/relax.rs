@@ -23,6 +23,7 @@ pub fn calls(module: &Module, target: &Target) {
     }
 }
 
+/// The mangled name of the relaxed form of `symbol`, with the same parameters.
 fn relaxed_symbol(symbol: &str) -> Option<String> {
     let name = source_name(symbol);
     let parameters = symbol.strip_prefix(&format!("_Z{}{name}", name.len()))?;

@@ -1,4 +1,8 @@
-//! The local memory of the work-group functions, which OpenCL C does not let the library declare.
+//! Declares the *slots*: the local memory in which functions such as `work_group_reduce_add`
+//! combine the results of sub-groups.
+//!
+//! OpenCL C allows `local` variables only in kernels, so the library of built-in functions calls a
+//! placeholder for their address.
 
 use sluice_abi::compile::Target;
 use sluice_abi::gpu::GPU_MAX_GROUP_ITEMS;
@@ -10,11 +14,11 @@ use crate::widths::WARP;
 /// Turns the calls for the slots into a `local` variable: a word for each warp on a GPU, and else
 /// a single one.
 pub fn declare(module: &Module, target: &Target) {
-    let Some(question) = module.function(Primitive::GroupSlots.name()) else { return };
+    let Some(placeholder) = module.function(Primitive::GroupSlots.name()) else { return };
     let count = if matches!(target, Target::Gpu { .. }) { GPU_MAX_GROUP_ITEMS / WARP } else { 1 };
     let ty = Type::i64().array(count.into());
     let slots = module.add_variable("sluice_group_slots", ty, space::LOCAL);
     slots.set_initializer(ty.undef());
     slots.set_linkage(Linkage::LLVMInternalLinkage);
-    question.calls().into_iter().for_each(|call| call.replace_with(slots));
+    placeholder.calls().into_iter().for_each(|call| call.replace_with(slots));
 }

@@ -1,4 +1,8 @@
-//! Finds the buffers that a kernel only reads.
+//! Finds the buffers that a kernel only reads, by an escape analysis that follows each pointer
+//! argument forwards through its uses, and into functions that were not inlined.
+//!
+//! `item` is the code of one work-item. It loads each argument from the *argument block*, the bytes
+//! that its one parameter points to.
 
 use std::collections::HashSet;
 

@@ -1,8 +1,10 @@
-//! What Clang lets LLVM assume of a program, although real kernels break it.
+//! Removes the attributes and metadata with which Clang lets LLVM assume things that real kernels
+//! violate: that values are initialised and finite, that pointers stay in bounds, and strict
+//! aliasing.
 
 use crate::ir::{Opcode, Place, Value};
 
-/// Of arguments and results.
+/// The attributes to remove from arguments and results.
 const ATTRIBUTES: [&str; 2] = [
     // Every work-item passes a value to a broadcast or a shuffle, but only one need have set it.
     "noundef",
@@ -12,7 +14,7 @@ const ATTRIBUTES: [&str; 2] = [
 
 const FUNCTION_ATTRIBUTES: [&str; 2] = ["no-infs-fp-math", "no-nans-fp-math"];
 
-/// Of loads, stores and copies.
+/// The metadata to remove from loads, stores and copies.
 const METADATA: [&str; 4] = [
     "noundef",
     // A `bool` in memory may be any byte, such as one of a struct that the host filled.
@@ -24,7 +26,7 @@ const METADATA: [&str; 4] = [
 
 /// Removes these assumptions from a function, whether declared or defined.
 pub fn remove(function: Value) {
-    // LLVM's own promise nothing of the kind that it does not keep.
+    // The attributes of LLVM's intrinsics are fixed, and are true.
     if function.is_intrinsic() {
         return;
     }

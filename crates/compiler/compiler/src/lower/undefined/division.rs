@@ -1,5 +1,7 @@
-//! In OpenCL, an integer divided by zero is an unspecified value, and so is the least one divided
-//! by -1. To LLVM neither can happen, so its passes would drop the code around them.
+//! Defines integer division by zero, and the overflow of the least integer divided by -1.
+//!
+//! In OpenCL C each gives an unspecified value. In LLVM each is undefined behaviour, so its passes
+//! would drop the code around them.
 
 use crate::ir::{Builder, IntPredicate, Opcode, Value};
 

@@ -1,11 +1,11 @@
 //! Takes undefined behaviour out of a program, where OpenCL C or common practice defines it.
 //!
-//! Clang gives LLVM the licence of ISO C. LLVM then deletes any path on which it can prove that the
-//! licence was broken, which can be the whole kernel. But OpenCL C leaves many of those results
-//! merely unspecified, and kernels that work on other drivers do the rest. All of this acts on the
-//! portable module, so it also holds for a program that was stored as a binary.
+//! Clang marks as undefined all that ISO C does. LLVM then deletes any path on which it can prove
+//! undefined behaviour, which can be the whole kernel. But OpenCL C leaves many of those results
+//! merely unspecified, and kernels that work on other drivers do the rest. All of this acts on LLVM
+//! IR, after Clang, so it also holds for a program that was stored as a binary.
 //!
-//! `docs/internals/compiler.md` lists what is defined, and what is not.
+//! `docs/language.md` lists what is defined, and what is not.
 
 mod assumptions;
 mod division;

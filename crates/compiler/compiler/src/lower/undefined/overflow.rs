@@ -3,10 +3,10 @@
 //! Hashes and random number generators overflow an `int` on purpose. LLVM's `nsw` flag says that
 //! cannot happen, and so that a product of positive numbers is positive. The flag is also how the
 //! vectoriser knows that neighbouring work-items have neighbouring addresses, and how the unroller
-//! counts the turns from `y - 1` to `y + 1`. An overflow there would break the program anyway.
+//! counts the iterations from `y - 1` to `y + 1`. An overflow there would break the program anyway.
 //!
-//! What a value is for shows only after inlining, which already simplifies. So every flag is taken
-//! off first, and put back later where it belongs.
+//! Whether a value is an index shows only after inlining, but inlining already simplifies code on
+//! the strength of the flag. So every flag is taken off first, and put back later where it belongs.
 
 use std::collections::HashSet;
 
