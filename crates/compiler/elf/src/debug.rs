@@ -1,4 +1,5 @@
-//! The DWARF sections, which debuggers read from the file and the loader ignores.
+//! Links the DWARF sections, which debuggers read from the file and the loader ignores:
+//! concatenates those of one name, and applies their relocations.
 
 use std::collections::HashMap;
 

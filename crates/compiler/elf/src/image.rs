@@ -1,4 +1,6 @@
-//! Lays the objects' sections out in memory, and applies their relocations.
+//! The core of a small static linker. It lays the objects' sections out as they will lie in memory,
+//! the *image*, resolves symbols, and applies relocations. Those that depend on the load address
+//! become dynamic relocations.
 
 use std::collections::HashMap;
 
@@ -60,6 +62,7 @@ impl Part {
     }
 }
 
+/// A symbol that one of the objects defines.
 pub struct Symbol<'a> {
     pub name: &'a [u8],
     pub part: Part,
@@ -68,7 +71,7 @@ pub struct Symbol<'a> {
     pub is_exported: bool,
 }
 
-/// What the loader must write at an address.
+/// A dynamic relocation: what the loader must write at an address.
 #[derive(Clone, Copy)]
 pub enum Fixup {
     /// Where this address of the image was loaded.
@@ -91,7 +94,7 @@ pub struct Image<'a> {
     sections: HashMap<SectionId, (Part, u64)>,
     /// The addresses of the symbols that one file defines for the others.
     globals: HashMap<&'a [u8], u64>,
-    /// The start of a stub for each import.
+    /// The start of the procedure linkage table, which has a stub for each import.
     stubs: u64,
     /// The next free slot in the global offset table.
     next_slot: u64,
@@ -227,6 +230,7 @@ impl<'a> Image<'a> {
         })
     }
 
+    /// Writes a 32-bit PC-relative displacement.
     fn write_distance(&mut self, at: u64, target: u64) -> Result<()> {
         let distance = i32::try_from(target.wrapping_sub(at) as i64)
             .map_err(|_| Error("the program's variables take more than 2 GiB".into()))?;

@@ -1,7 +1,7 @@
 //! Links x86-64 object files into an ELF shared object, so that no system linker is needed.
 //!
-//! The job is small because the input is: position-independent code from our own back end,
-//! which imports nothing but `memcpy`, `memmove` and `memset`. The result keeps its symbols,
+//! The job is small because the input is simple: position-independent code from Sluice's CPU back
+//! end, which imports nothing but `memcpy`, `memmove` and `memset`. The result keeps its symbols,
 //! unwind tables and DWARF, so `gdb` and `perf` can name what runs in it.
 
 mod debug;

@@ -1,8 +1,8 @@
-//! Writes an image as an ELF file.
+//! Writes a linked program as an ELF shared object. Its *image* is its sections as they will lie in
+//! memory, and a *fixup* is a dynamic relocation.
 //!
 //! The file holds the headers, the image at offsets equal to its addresses, the loader's tables,
-//! and then the DWARF and symbols for debuggers. In memory the tables come after the
-//! image's zeroes.
+//! and then the DWARF and symbols for debuggers. In memory the tables come after `.bss`.
 
 use std::ops::Range;
 

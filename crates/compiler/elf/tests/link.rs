@@ -1,4 +1,5 @@
-//! Loads what the linker writes.
+//! Tests of the linker. Each compiles LLVM IR to objects, links them, and loads the result with
+//! `dlopen`.
 
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;

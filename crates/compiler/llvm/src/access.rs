@@ -1,4 +1,4 @@
-//! Loads, stores and their addresses.
+//! Methods of LLVM values that inspect loads, stores and their addresses.
 
 use super::{Opcode, Type, Value};
 

@@ -1,4 +1,5 @@
-// Moves all of one address space into another. See `address_spaces.rs`.
+// Moves all of one address space of an LLVM module into another. Every type that mentions the space
+// is rebuilt, and LLVM's `ValueMapper` then rewrites the code to use the new types.
 
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Intrinsics.h>

@@ -8,9 +8,9 @@ unsafe extern "C" {
 }
 
 impl Module {
-    /// Makes every variable in the space `from`, and every pointer to it, one of the space `to`. The
-    /// module must have no cast between the two. A function or variable whose type changes gets a new
-    /// handle.
+    /// Makes every variable in the space `from`, and every pointer to it, one of the space `to`.
+    /// The module must have no cast between the two. A function or variable whose type changes gets
+    /// a new handle.
     pub fn move_address_space(&self, from: u32, to: u32) {
         self.debug_verify();
         sluice_move_address_space(self.raw(), from, to);

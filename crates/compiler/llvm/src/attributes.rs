@@ -86,8 +86,8 @@ impl Value {
     /// The value of a function's string attribute.
     pub fn string_attribute(self, key: &str) -> Option<String> {
         let (index, mut length) = (Place::Function.index(), 0);
-        // SAFETY: LLVM reads that many bytes of the key. What it finds is a string attribute, whose start and
-        // length it then gives.
+        // SAFETY: LLVM reads that many bytes of the key. What it finds is a string attribute, whose
+        // start and length it then gives.
         unsafe {
             let found =
                 LLVMGetStringAttributeAtIndex(self.into(), index, key.as_ptr(), key.len() as u32)?;

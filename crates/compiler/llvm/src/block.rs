@@ -1,4 +1,4 @@
-//! Basic blocks.
+//! The safe wrapper of LLVM's basic blocks.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! Making instructions.
+//! The safe wrapper of LLVM's `IRBuilder`, which makes instructions.
 //!
 //! The builder folds constants, so what a method returns may not be an instruction. Each method
 //! first checks the types of its operands, which LLVM would take on trust.
@@ -278,8 +278,8 @@ impl Builder {
         let are_integers = indices.iter().all(|index| index.ty().scalar().is_int());
         require(pointer.ty().scalar().is_pointer() && are_integers, indices);
         let (path, builder) = (pointers(indices), self.positioned());
-        // SAFETY: the array has that many integers. LLVM is asked whether they lead to a part of `ty` before
-        // it follows them.
+        // SAFETY: the array has that many integers. LLVM is asked whether they lead to a part of
+        // `ty` before it follows them.
         unsafe {
             require(sluice_can_index(ty, path.as_ptr(), path.len()), indices);
             let count = path.len() as u32;

@@ -1,4 +1,4 @@
-//! Constants.
+//! Makes and inspects LLVM constants.
 
 use super::ffi::*;
 use super::handle::{FloatConstant, IntegerConstant};

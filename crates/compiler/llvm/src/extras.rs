@@ -1,4 +1,5 @@
-//! What `extras.cpp` adds to LLVM's C interface.
+//! Safe wrappers of the utilities that LLVM's C interface lacks, such as cloning, inlining, block
+//! splitting and trip counts. `extras.cpp` exposes them from the C++ interface.
 
 use super::handle::{Any, BasicBlock, Call, Constant, Function, Instruction, Returned};
 use super::{Block, Opcode, Value};
@@ -48,7 +49,8 @@ impl Value {
         sluice_expand_constant_users(self.into());
     }
 
-    /// Copies flags such as `nsw`, `inbounds` and `fast` from `original`, if this is an instruction.
+    /// Copies flags such as `nsw`, `inbounds` and `fast` from `original`, if this is an
+    /// instruction.
     pub fn copy_flags_from(self, original: Value) {
         if self.is_instruction() {
             sluice_copy_flags(self.into(), original.into());

@@ -2,9 +2,8 @@
 //!
 //! One is declared `safe` only if its parameters' types are all that it needs: each value is a
 //! [checked pointer](super::handle) of the kind that LLVM casts it to, each type is checked
-//! likewise, and a module, machine or builder is borrowed from its owner. The others
-//! need more, such as an index in range or operands whose types agree, and each call says why it has
-//! that.
+//! likewise, and a module, machine or builder is borrowed from its owner. The others need more,
+//! such as an index in range or operands whose types agree, and each call says why it has that.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 

@@ -1,4 +1,4 @@
-//! Functions.
+//! The methods of LLVM values that are functions: their blocks, calls and calling conventions.
 
 use std::collections::HashSet;
 
@@ -66,7 +66,8 @@ impl Value {
         self.instructions().into_iter().filter_map(Value::called_function).collect()
     }
 
-    /// Takes from a function what lifetimes and `restrict` say, which holds for one run of it only.
+    /// Removes a function's lifetime markers and scoped no-alias metadata. They hold for one call
+    /// only, so they would be wrong in code that runs several work-items.
     pub fn forget_scopes(self) {
         for instruction in self.instructions() {
             instruction.remove_metadata("alias.scope");

@@ -1,4 +1,4 @@
-//! Global variables, and what they share with functions.
+//! The methods of LLVM values that are global variables, and those that they share with functions.
 
 use super::ffi::*;
 use super::{Linkage, Type, Value};
@@ -24,12 +24,12 @@ impl Value {
         LLVMSetLinkage(self.into(), linkage);
     }
 
-    /// A variable's first value.
+    /// A variable's initial value.
     pub fn initializer(self) -> Option<Value> {
         LLVMGetInitializer(self.into()).optional()
     }
 
-    /// Sets a variable's first value.
+    /// Sets a variable's initial value.
     pub fn set_initializer(self, value: Value) {
         assert!(value.ty() == self.value_type(), "`{value:?}` does not fit `{}`", self.name());
         // SAFETY: the value has the variable's type.
@@ -47,7 +47,8 @@ impl Value {
             self.replace_uses_with(self.ty().poison());
         }
         if self.is_function() {
-            // SAFETY: nothing uses it. LLVM clears the handles of the function and of all that is in it.
+            // SAFETY: nothing uses it. LLVM clears the handles of the function and of all that is
+            // in it.
             unsafe { LLVMDeleteFunction(self.into()) }
         } else if self.is_variable() {
             // SAFETY: nothing uses it, and LLVM clears its handle.

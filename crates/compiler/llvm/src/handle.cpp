@@ -1,4 +1,7 @@
 // The record behind each Rust `Value`, which learns when LLVM deletes the value. See `handle.rs`.
+//
+// It is a `CallbackVH`, LLVM's value handle with a hook for deletion. The hook clears the record,
+// so that Rust panics on a later use, and does not follow a dangling pointer.
 
 #include <llvm-c/Core.h>
 #include <llvm/ADT/DenseMap.h>

@@ -5,8 +5,8 @@
 //! Using the handle after that is a panic, not a use after free.
 //!
 //! LLVM's C interface takes one pointer type for every value, and casts it with no check. Here each
-//! kind of value or type has a pointer type of its own, made only by a conversion that checks the kind. Such
-//! a pointer goes straight into one call, and is never kept.
+//! kind of value or type has a pointer type of its own, made only by a conversion that checks the
+//! kind. Such a pointer goes straight into one call, and is never kept.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -53,7 +53,8 @@ impl Value {
 
     /// What it does, if it is an instruction or a constant expression.
     pub fn opcode(self) -> Option<Opcode> {
-        // SAFETY: unless it is 0, the number is an `LLVMOpcode` from the LLVM that `llvm-sys` describes.
+        // SAFETY: unless it is 0, the number is an `LLVMOpcode` from the LLVM that `llvm-sys`
+        // describes.
         (self.0.opcode != 0).then(|| unsafe { std::mem::transmute::<u32, Opcode>(self.0.opcode) })
     }
 

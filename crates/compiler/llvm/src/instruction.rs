@@ -1,4 +1,6 @@
-//! Reading and changing instructions.
+//! The methods of LLVM values that are instructions: their callees, successors, flags and
+//! orderings. `self.into()` converts a value to the kind that LLVM's function takes, and panics if
+//! it is another.
 
 use super::ffi::*;
 use super::handle::{Assembly, Or, Wrapping, ZeroExtension};
@@ -165,12 +167,13 @@ impl Value {
         LLVMGetGEPSourceElementType(self.into())
     }
 
-    /// Takes `inbounds` and its kin from a `getelementptr`.
+    /// Removes `inbounds`, `nusw` and `nuw` from a `getelementptr`.
     pub fn allow_any_address(self) {
         LLVMGEPSetNoWrapFlags(self.into(), 0);
     }
 
-    /// Leaves a `getelementptr` at most `nusw`, which says only that its signed offset does not wrap.
+    /// Leaves a `getelementptr` at most `nusw`, which says only that its signed offset does not
+    /// wrap.
     pub fn allow_any_signed_offset(self) {
         let flags = LLVMGEPGetNoWrapFlags(self.into()) & llvm_sys::LLVMGEPFlagNUSW;
         LLVMGEPSetNoWrapFlags(self.into(), flags);

@@ -1,4 +1,9 @@
-// Gives source locations the form that code generation needs. See `locations.rs`.
+// Gives the functions that Sluice's compiler makes the debug information that code generation
+// needs.
+//
+// Such a function holds instructions with source locations, but has no `DISubprogram` of its own.
+// *Rooting* gives it one, and makes each location appear to be inlined into it. *Flattening*, for
+// PTX, gives it one and keeps only the file, line and column of each location.
 
 #include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/DebugInfo.h>

@@ -1,8 +1,8 @@
 //! Which line of the source an instruction comes from, in programs built with line tables.
 //!
 //! LLVM wants each location to lead, through the calls that were inlined, to the function that
-//! holds it, but asks that only of a function that is itself described. Those that the compiler
-//! makes are not, until just before code generation. So stages copy instructions between them
+//! holds it, but asks that only of a function that has a `DISubprogram`. Those that the compiler
+//! makes have none, until just before code generation. So stages copy instructions between them
 //! freely. Built-in functions have no locations, and inlining gives them that of their call.
 
 use llvm_sys::debuginfo::*;
@@ -59,7 +59,8 @@ impl Value {
 /// `node` must be a live location.
 unsafe fn read(node: LLVMMetadataRef) -> Location {
     let mut length = 0;
-    // SAFETY: each scope that Clang makes has a file, and LLVM gives the start and length of its name.
+    // SAFETY: each scope that Clang makes has a file, and LLVM gives the start and length of its
+    // name.
     unsafe {
         let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(node));
         let name = LLVMDIFileGetFilename(file, &mut length);

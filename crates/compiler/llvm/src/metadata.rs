@@ -1,4 +1,5 @@
-//! Metadata, seen as values.
+//! LLVM's metadata nodes and strings. They are wrapped as values, so one handle type serves for
+//! both.
 
 use std::ffi::{c_char, c_uint};
 

@@ -54,8 +54,8 @@ impl Module {
     /// Reads IR as text.
     pub fn parse(text: &str) -> Result<Self> {
         let (mut module, mut message) = (null_mut(), null_mut());
-        // SAFETY: the buffer is a copy of the text, and is freed after its only use. LLVM hands over a
-        // module, or else a message.
+        // SAFETY: the buffer is a copy of the text, and is freed after its only use. LLVM hands
+        // over a module, or else a message.
         unsafe {
             let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(
                 text.as_ptr().cast(),
@@ -80,7 +80,8 @@ impl Module {
     /// Reads bitcode.
     pub fn from_bitcode(bitcode: &[u8]) -> Result<Self> {
         let mut module = null_mut();
-        // SAFETY: the buffer is freed before `bitcode` can go. On success, LLVM hands over a module.
+        // SAFETY: the buffer is freed before `bitcode` can go. On success, LLVM hands over a
+        // module.
         unsafe {
             let buffer = view(bitcode);
             let read =
@@ -102,7 +103,8 @@ impl Module {
     /// `bitcode` must last as long as the module has functions left to read.
     pub(crate) unsafe fn borrowing(bitcode: &[u8]) -> Result<Self> {
         let mut module = null_mut();
-        // SAFETY: the caller keeps the bitcode. On success, LLVM hands over a module that owns the buffer.
+        // SAFETY: the caller keeps the bitcode. On success, LLVM hands over a module that owns the
+        // buffer.
         unsafe {
             checked(|| {
                 LLVMGetBitcodeModuleInContext2(context_pointer(), view(bitcode), &mut module)
@@ -126,7 +128,8 @@ impl Module {
     /// A declaration that gains a definition gets a new handle.
     pub fn link(&self, other: Module) -> Result<()> {
         let other = ManuallyDrop::new(other);
-        // SAFETY: both are live and in one context. LLVM destroys `other`, which is not dropped again.
+        // SAFETY: both are live and in one context. LLVM destroys `other`, which is not dropped
+        // again.
         checked(|| unsafe { LLVMLinkModules2(self.pointer(), other.pointer()) })
     }
 

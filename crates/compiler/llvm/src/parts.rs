@@ -1,4 +1,5 @@
-//! Cutting a module into parts that are compiled apart.
+//! Splits an LLVM module into parts, so that several threads can generate its code. Each part
+//! defines some of the functions, and only declares the rest.
 
 use llvm_sys::LLVMVisibility;
 

@@ -1,4 +1,4 @@
-//! Running LLVM's passes.
+//! Runs LLVM's optimisation passes on a module or a function, given a pipeline as text.
 
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;

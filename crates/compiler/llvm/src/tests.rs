@@ -1,4 +1,5 @@
-//! Misuse of the wrapper is a panic, and never reaches LLVM.
+//! Tests that misuse of the LLVM wrapper is a panic and never reaches LLVM, and of moving an
+//! address space.
 
 use crate::{Builder, Module, Type, Value, space};
 

@@ -1,4 +1,4 @@
-//! Types.
+//! Makes and inspects LLVM types.
 
 use std::fmt;
 

@@ -1,4 +1,6 @@
-//! What all values have in common.
+//! The methods that all LLVM values have: their types, names, operands and users. `self.into()`
+//! converts a value to the kind that LLVM's function takes, and panics if it is another or has been
+//! deleted.
 
 use std::fmt;
 

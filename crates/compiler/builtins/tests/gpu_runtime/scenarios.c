@@ -1,4 +1,10 @@
-// Programs for the simulated GPU. Usage: scenarios NAME SEED
+// Tests of the GPU's runtime for child kernels, as programs for the simulated GPU of `machine.h`.
+// Usage: scenarios NAME SEED
+//
+// Each function that takes an `Item`, the runtime's state for one work-item, stands for a kernel or
+// a block. `launch(parent, items, cell_limit)` runs one with its descendants, and returns the
+// outcome. A *cell* is the fixed-size record that holds a child or an event, and `mailbox` has the
+// launch's counts.
 
 #include "machine.h"
 

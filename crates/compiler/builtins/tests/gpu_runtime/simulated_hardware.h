@@ -1,5 +1,5 @@
-// `library/gpu/hardware.h` on a small simulated GPU. Each thread is a fiber, and a seeded choice
-// of the next one is made before every atomic.
+// The ids, barriers and atomics of `library/gpu/hardware.h`, on a small simulated GPU. Each thread
+// is a fiber, and a seeded choice of the next one is made before every atomic.
 #pragma once
 
 #define SLUICE_SIMULATION

@@ -8,6 +8,8 @@
 //! Within a block, accesses of one kind whose addresses differ by constants are collected into a
 //! *run*, until something that may alias ends it. Each run is then sorted by offset and cut into
 //! bundles.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use super::analysis::{Address, Divergence, Node};
 use super::build::advance;
@@ -24,7 +26,7 @@ const MOST_VALUES: usize = 4;
 const MOST_BYTES: usize = 16;
 /// Longer loops are not unrolled.
 const MOST_UNROLLED: usize = 48;
-/// So many runs are kept open, which bounds the time that a long block takes.
+/// At most this many runs are kept open, which bounds the time that a long block takes.
 const MOST_OPEN: usize = 16;
 
 /// Unrolls the short loops in which each lane reads along a row of its own, so that the reads can
@@ -46,7 +48,8 @@ pub fn unroll_row_scans(target: &Target, item: Value, analysis: &Analysis) -> bo
     found
 }
 
-/// Whether `node` is a whole loop that lanes leave together, with such a read.
+/// Whether `node` is a loop of one block, which all lanes leave together, and in which each lane
+/// reads consecutive elements of its own.
 fn is_row_scan(target: &Target, Analysis { cfg, divergence }: &Analysis, node: Node) -> bool {
     let is_loop =
         cfg.loop_at(node).is_some_and(|it| it.end == node + 1 && !divergence.is_divergent(it.end));

@@ -33,7 +33,8 @@ pub struct Variants {
     pub scalar: Group,
     /// Whether neighbouring groups may run as one, since the kernel cannot tell.
     pub fuses: bool,
-    /// Whether `scalar` is instead a [flat](super::sub_groups) variant.
+    /// Whether `scalar` is instead the *flat* variant of a kernel with
+    /// [sub-groups](super::sub_groups): vector code that takes the whole group as one row.
     pub is_flat: bool,
 }
 
@@ -53,16 +54,17 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     let each = |primitive: fn(usize) -> Primitive| [0, 1, 2].map(|dim| field(primitive(dim)));
     let (counts, full_size) = (each(Primitive::GroupCount), each(Primitive::EnqueuedLocalSize));
     let global_size = each(Primitive::GlobalSize);
-    let lent = |ty, offset| builder.load(ty, builder.offset(worker, Value::u64(offset as u64)), 8);
-    let local_memory = lent(Type::ptr_in(space::LOCAL), offset_of!(Worker, local_memory));
-    let scratch = lent(pointer, offset_of!(Worker, scratch));
+    let worker_field =
+        |ty, offset| builder.load(ty, builder.offset(worker, Value::u64(offset as u64)), 8);
+    let local_memory = worker_field(Type::ptr_in(space::LOCAL), offset_of!(Worker, local_memory));
+    let scratch = worker_field(pointer, offset_of!(Worker, scratch));
     let range_end = builder.add(field(Primitive::GlobalOffset(0)), global_size[0]);
     let range_end = builder.or(range_end, global_size[0]);
     let is_short = below(builder, range_end, Value::u64(LARGEST_VECTOR_RANGE));
     let allowed = if kernel.cpu.candidate_widths.is_empty() {
         Value::u32(kernel.width)
     } else {
-        lent(Type::i32(), offset_of!(Worker, widest))
+        worker_field(Type::i32(), offset_of!(Worker, widest))
     };
     let widest = builder.select(is_short, allowed, Value::u32(0));
 

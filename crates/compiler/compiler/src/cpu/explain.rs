@@ -1,6 +1,8 @@
 //! Describes in words what the vectoriser finds in a program: each access's stride, each divergent
 //! branch and loop, and the chosen widths. The tests in `tests/vectoriser` compare this with the
 //! comments in their kernels.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use sluice_abi::compile::Simd;
 

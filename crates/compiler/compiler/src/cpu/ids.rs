@@ -3,6 +3,8 @@
 //!
 //! A *primitive* is a call of an undefined function that stands for a built-in, such as
 //! `get_local_id` or `barrier`, until a back end replaces it.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use sluice_abi::cpu::MAX_GROUP_ITEMS;
 

@@ -3,6 +3,8 @@
 //!
 //! If each work-item reads through memory of its own, it is a loop's iterations that lie side by
 //! side, and not the work-items. LLVM's own loop vectoriser takes those.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use super::analysis::Cfg;
 use super::pointers::origin;

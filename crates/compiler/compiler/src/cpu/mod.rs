@@ -1,9 +1,9 @@
-//! The CPU back end: from work-item functions to an LLVM module for x86-64.
+//! The CPU back end: from item functions to an LLVM module for x86-64.
 //!
-//! A *work-item function* is the IR of one work-item of a kernel. It first goes through
+//! An *item function* is the IR of one work-item of a kernel. It first goes through
 //! whole-function vectorisation, which puts one work-item in each SIMD lane. Only then is it cut at
 //! its barriers into regions, and each region put in a loop over the work-group. `variants` has
-//! that order in one place, and `docs/vectoriser.md` the reasons.
+//! that order in one place, and `docs/internals/vectoriser.md` the reasons.
 
 mod analysis;
 mod build;
@@ -44,9 +44,11 @@ use self::target::Target;
 use crate::vectorised::Vectorised;
 use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
 
-/// The widest vector: a mask must fit an integer register, and a near access the slack.
+/// The widest vector: a mask must fit an integer register, and a wide access must stay within the
+/// padding around a thread's local and scratch memory.
 const MOST_LANES: u32 = sluice_abi::compile::MAX_VECTOR_WIDTH;
-/// Tidies the group functions. The front end has done the heavy work, once for all variants.
+/// Tidies the functions that run a work-group. The front end has done the heavy work, once for all
+/// variants.
 const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),loop-load-elim,early-cse<memssa>,adce,simplifycfg";
 
 /// Generates an [`Entry`](sluice_abi::cpu::Entry) for each kernel.

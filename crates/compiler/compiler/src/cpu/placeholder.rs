@@ -40,7 +40,7 @@ impl Placeholder {
         Self::ALL.into_iter().find(|placeholder| placeholder.name() == name)
     }
 
-    /// Asks for the value.
+    /// Emits a call of it.
     pub fn call(self, module: &Module, builder: &Builder) -> Value {
         let ty = match self {
             Self::Lane => Type::i64(),

@@ -44,15 +44,16 @@ pub enum Prediction {
 }
 
 impl Analysis {
-    /// Whether short vectors should be split into components, each a vector of lanes. Otherwise
-    /// they stay as in memory, which suits code that seldom looks at single components.
+    /// Whether OpenCL's short vectors, such as `float4`, should be split into components, each a
+    /// vector of lanes. Otherwise they stay as in memory, which suits code that seldom looks at
+    /// single components.
     pub fn prefers_components(&self) -> bool {
         use Opcode::*;
-        let (mut plan, mut accesses) = (0.0, 0.0);
+        let (mut component_uses, mut accesses) = (0.0, 0.0);
         for (node, found) in self.varying() {
             match found.opcode() {
                 Some(LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector) => {
-                    plan += weight(&self.cfg, node);
+                    component_uses += weight(&self.cfg, node);
                 }
                 Some(LLVMLoad | LLVMStore) => {
                     accesses += weight(&self.cfg, node) * f64::from(found.length() - 1)
@@ -62,7 +63,7 @@ impl Analysis {
                 _ => {}
             }
         }
-        plan > accesses / 2.0
+        component_uses > accesses / 2.0
     }
 
     /// Chooses the variants. A `forced` width is used however slow it is.
@@ -115,10 +116,12 @@ impl Analysis {
         let cost = Cost::of(target, self);
         // Approximations differ between widths, and a result must not depend on a timing.
         let is_exact = !self.cfg.instructions().any(|(_, found)| found.may_approximate());
-        let most = match () {
-            () if kernel.enqueues => 0.5,
-            () if is_exact && size <= MOST_DOUBLED => 1.0,
-            () => EVEN_ODDS,
+        let most = if kernel.enqueues {
+            0.5
+        } else if is_exact && size <= MOST_DOUBLED {
+            1.0
+        } else {
+            EVEN_ODDS
         };
         let is_in_doubt = cost.is_mostly_serial()
             || self.loads_long_vectors(target)

@@ -18,8 +18,9 @@ pub fn is_local(pointer: Value) -> bool {
     origin(pointer).ty().address_space() == space::LOCAL
 }
 
-/// Whether `pointer` is into memory that only this thread uses, with room for any near access.
-/// The stack has no slack, but each lane has a copy of a private array, so the span is in those.
+/// Whether `pointer` is into memory that only this thread uses, and in which a wide access that
+/// spans the lanes' addresses cannot fault. Local and scratch memory are padded for that. The stack
+/// is not, but each lane has a copy of a private array there, so the span lies within those copies.
 pub fn is_own_memory(pointer: Value) -> bool {
     let origin = origin(pointer);
     is_local(pointer)

@@ -1,8 +1,8 @@
-//! What is done once to a work-item function, before its scalar and vector variants are made:
+//! What is done once to an item function, before its scalar and vector variants are made:
 //! `local` variables get addresses, and primitives that do not depend on the launch become
 //! constants.
 //!
-//! A *work-item function* is the IR of one work-item of a kernel. A *primitive* is a call of an
+//! An *item function* is the IR of one work-item of a kernel. A *primitive* is a call of an
 //! undefined function that stands for a built-in, such as `get_local_id` or `barrier`, until a back
 //! end replaces it.
 

@@ -1,5 +1,7 @@
 //! Decides where a kernel's private arrays live: on the thread's stack, or in a *frame*, the
 //! scratch memory that each SIMD vector of work-items has to itself.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use super::build::lies_in;
 use super::placeholder::Placeholder;

@@ -10,7 +10,7 @@ use crate::Primitive;
 use crate::ir::{Layout, Opcode, Place, Value};
 use crate::vectorised::{Remark, RemarkKind};
 
-/// The remarks on a work-item function.
+/// The remarks on an item function.
 pub fn find(analysis: &Analysis, layout: Layout) -> BTreeSet<Remark> {
     let Analysis { cfg, divergence } = analysis;
     let mut remarks = BTreeSet::new();

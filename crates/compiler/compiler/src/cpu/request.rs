@@ -6,6 +6,8 @@
 //! of some twenty stores would be made lane by lane. So the fields and the captures become the
 //! operands of one call, and go back into memory only within the loop over lanes that the call
 //! becomes.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use std::mem::offset_of;
 

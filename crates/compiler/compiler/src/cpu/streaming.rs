@@ -11,7 +11,8 @@ use super::widen::is_dense_access;
 use crate::Primitive;
 use crate::ir::{Opcode, Value};
 
-/// The stores in which `width` lanes fill whole lines of a buffer that the kernel only writes.
+/// The stores in which `width` SIMD lanes, one for each work-item, fill whole cache lines of a
+/// buffer that the kernel only writes.
 pub fn candidates(target: &Target, analysis: &Analysis, width: u32) -> Vec<Value> {
     let Analysis { cfg, divergence } = analysis;
     // Nothing orders such a store until the thread has left the kernel.

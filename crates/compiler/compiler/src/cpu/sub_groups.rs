@@ -7,6 +7,8 @@
 //!
 //! A *primitive* is a call of an undefined function that stands for a built-in, such as
 //! `get_local_id` or `barrier`, until a back end replaces it.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use sluice_abi::program::Kernel;
 
@@ -132,7 +134,8 @@ fn answer(target: &Target, item: Value, width: u32, linear_id: impl Fn(&Builder)
     target.run(item, FOLD);
 }
 
-/// Answers the exchanges of a work-item that has no other in its sub-group.
+/// Replaces the ballots, shuffles and sub-group barriers of a work-item that has no other in its
+/// sub-group.
 fn answer_alone(item: Value) {
     replace(item, |builder, primitive, call| match primitive {
         ActiveLanes => Some(Value::u32(1)),

@@ -21,7 +21,7 @@ pub struct Target<'a> {
     pub machine: Machine,
     pub layout: Layout,
     pub simd: Simd,
-    /// On the work-item function that was planned last.
+    /// The optimisation remarks on the kernel that was planned last.
     pub remarks: RefCell<BTreeSet<Remark>>,
 }
 

@@ -1,6 +1,6 @@
-//! The CPU back end's pipeline for one kernel, from its work-item function to its group functions.
+//! The CPU back end's pipeline for one kernel, from its item function to its group functions.
 //!
-//! A *work-item function* is the IR of one work-item of a kernel. A *group function* runs it for a
+//! An *item function* is the IR of one work-item of a kernel. A *group function* runs it for a
 //! work-group, and a kernel has up to three, its *variants*: full SIMD vectors, masked vectors for
 //! what is left over, and scalar code. Each vector variant is planned, widened, and then cut at its
 //! barriers and put in loops.
@@ -36,7 +36,8 @@ pub fn build(
     let copy = item.clone_function();
     let vectors = vector_groups(target, copy, kernel, forced);
     copy.erase();
-    // The other outcomes show that no loop waits.
+    // A loop that may wait for another work-item must yield to the others. The outcomes that are
+    // left out here come only after the analysis has found no such loop.
     if vectors.is_err_and(|why| !matches!(why, ScalarReason::PrivateMemory | ScalarReason::Slower))
     {
         kernel.has_barriers |= spin_waits::add_yields(target, item);
@@ -124,7 +125,8 @@ pub fn plan(
     // The plan must see private arrays as the vectoriser will.
     let sample = with_lanes(target, item, register);
     let analysis = Analysis::of(target, sample, register).and_then(|analysis| {
-        // Scalar code is the safest place for any wait, but cannot meet a required sub-group size.
+        // Scalar code is the safest for a loop that may wait for another work-item, but cannot meet
+        // a required sub-group size.
         let needs_scalar_code = match kernel.required_sub_group {
             Some(_) => analysis.may_wait_within_vector(),
             None => analysis.may_wait(),

@@ -2,7 +2,7 @@
 //!
 //! The driver places a module's variables as it places any allocation, whatever `.align` says. So
 //! such a variable moves to an aligned address within a larger one, which is computed at run time.
-//! An entry that the host launches once, after loading the module, copies its first value there.
+//! An entry that the host launches once, after loading the module, copies its initial value there.
 
 use sluice_abi::gpu::INITIALISER;
 use sluice_abi::launch::MEMORY_ALIGN;
@@ -17,7 +17,7 @@ use crate::{Error, Result, local_variables};
 const DRIVER_ALIGN: u32 = 256;
 
 /// Moves those variables, which must all be in global memory. Adds the entry if there are any.
-pub fn honour(module: &Module) -> Result<()> {
+pub fn align_variables(module: &Module) -> Result<()> {
     let mut variables = module.variables();
     variables
         .retain(|it| it.ty().address_space() == space::GLOBAL && it.alignment() > DRIVER_ALIGN);

@@ -73,7 +73,7 @@ fn is_buffer(argument: &Argument) -> bool {
     matches!(argument.kind, ArgumentKind::Global { .. } | ArgumentKind::Constant)
 }
 
-/// The instructions that take a buffer's address from the argument block.
+/// The instructions that take a buffer's address from the kernel's packed arguments.
 fn loads_of_buffers(item: Value, kernel: &Kernel) -> HashMap<Value, &Argument> {
     let block = item.parameters()[0];
     let offset_of = |pointer: Value| match pointer {

@@ -6,6 +6,8 @@
 //! calls, each a switch on that index, with the blocks inlined: defunctionalisation. In a block,
 //! the *primitives*, which are placeholder calls for ids, barriers and the like, become calls of
 //! the runtime.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use std::collections::HashMap;
 
@@ -84,7 +86,7 @@ fn block_body(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -
         call_runtime(module, builder, "item_arguments", Type::ptr(), &[state])
     });
 
-    // Each question is asked once, at the start, since the answers come from memory.
+    // Each id or size is computed once, at the start, since it comes from memory.
     let start = Builder::before(body.entry_block().instructions()[0]);
     let local = Type::ptr_in(space::LOCAL);
     let local_memory = call_runtime(module, &start, "item_local_memory", local, &[state]);

@@ -1,6 +1,6 @@
 //! The PTX entry points that the host launches.
 //!
-//! An entry inlines a kernel's *work-item function*, the IR of one work-item. It then lowers the
+//! An entry inlines a kernel's *item function*, the IR of one work-item. It then lowers the
 //! *primitives*, which are placeholder calls for ids, sizes and barriers, to special registers and
 //! loads from the launch parameter. A kernel that calls `enqueue_kernel` is a *parent*, and its
 //! entry also calls the device's runtime for child kernels.
@@ -97,7 +97,7 @@ fn parent_body(item: Value, grid: &Grid) -> Value {
     body
 }
 
-/// Answers a work-item's questions from special registers and the launch parameter.
+/// Computes a work-item's ids and sizes from special registers and the launch parameter.
 struct Grid<'a> {
     module: &'a Module,
     kernel: &'a Kernel,

@@ -1,6 +1,6 @@
-//! The GPU back end: from work-item functions to an LLVM module from which PTX is generated.
+//! The GPU back end: from item functions to an LLVM module from which PTX is generated.
 //!
-//! A *work-item function* is the IR of one work-item of a kernel. It asks for its ids, barriers and
+//! An *item function* is the IR of one work-item of a kernel. It asks for its ids, barriers and
 //! the like by calling *primitives*, which are placeholder functions that each back end replaces.
 //!
 //! Each kernel gets a general entry, as [`sluice_abi::gpu`] describes, and may get entries that are
@@ -65,7 +65,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     }
     lower::keep_only(&module, &entries);
     constants::move_to_global(&module);
-    alignment::honour(&module)?;
+    alignment::align_variables(&module)?;
     stage::done("gpu-entries", &module);
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));

@@ -2,7 +2,7 @@
 //! in OpenCL C. `library/gpu/item.h` in `sluice-builtins` has the other side of each call made
 //! here.
 //!
-//! A *work-item function*, the IR of one work-item, enqueues by calling *primitives*, which are
+//! An *item function*, the IR of one work-item, enqueues by calling *primitives*, which are
 //! placeholder functions. It is first inlined into a *body*, which also has the runtime's state for
 //! the work-item as a parameter. The primitives then become calls of the runtime, which is inlined
 //! too. So when a launch fails, the runtime can end a work-item by a plain return from the body.
@@ -47,8 +47,8 @@ pub fn fill_body(body: Value, item: Value, arguments: impl FnOnce(&Builder) -> V
 }
 
 /// Calls the runtime's function `guard` before each place in `body` where a lane waits for others,
-/// if a failed launch can end one of them. The body's nested primitives must not have been
-/// replaced.
+/// if a failed launch can end one of them. The body's primitives for device-side enqueue must not
+/// have been replaced.
 pub fn guard_warp_waits(module: &Module, body: Value, guard: &str, state: Value) {
     if Primitive::calls_in(body).iter().any(|(_, primitive)| primitive.is_nested()) {
         for wait in warp::waits(body) {

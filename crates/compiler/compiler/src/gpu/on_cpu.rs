@@ -1,7 +1,7 @@
 //! A mode for differential testing: gives the GPU's transformations to the CPU back end, so that
 //! tests with no GPU execute them.
 //!
-//! Each kernel's *work-item function*, the IR of one work-item, is replaced by the code of its
+//! Each kernel's *item function*, the IR of one work-item, is replaced by the code of its
 //! fastest specialised entry, which may be thread-coarsened and has no-alias metadata. Its
 //! grid-stride loops are strip-mined. The CPU's work-groups then play the part of CUDA blocks, and
 //! its work-items of threads.
@@ -50,7 +50,7 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
     Ok(log)
 }
 
-/// A work-item function in which as many groups as the grid of `specialised` has blocks run `code`,
+/// An item function in which as many groups as the grid of `specialised` has blocks run `code`,
 /// and the others do nothing.
 fn item_for_blocks(module: &Module, specialised: SpecialisedEntry, code: Value) -> Value {
     let item = module.add_function(&format!("{}_blocks", code.name()), code.value_type());

@@ -1,4 +1,6 @@
 //! OpenCL's local memory, which is a CUDA block's shared memory: its variables and its size.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use sluice_abi::gpu::{GPU_GROUP_SYNC_BYTES, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::launch::MEMORY_ALIGN;

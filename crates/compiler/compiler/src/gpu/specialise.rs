@@ -7,6 +7,8 @@
 //! The driver compiles every entry when it loads a program. So a kernel gets only those that are
 //! likely to pay, and a program only so much extra code, which goes greedily to its smallest
 //! kernels.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, SpecialisedEntry};
 use sluice_abi::program::Kernel;

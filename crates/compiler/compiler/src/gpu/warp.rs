@@ -1,5 +1,7 @@
 //! Lowers sub-groups to warps. The *primitives*, placeholder calls on which the sub-group functions
 //! are built, become NVVM's warp intrinsics.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use sluice_abi::program::Kernel;
 

@@ -1,4 +1,8 @@
-//! What code the CPU's back end makes for blocks, and for kernels that enqueue.
+//! Tests of the code that the CPU back end makes for kernels that call `enqueue_kernel`, and for
+//! the blocks that they enqueue, their *children*.
+//!
+//! A kernel's *width* is how many work-items share a SIMD vector. A block that always has one
+//! work-item gets a *batch entry* instead, which runs several children in one vector.
 
 use sluice_abi::compile::Request;
 use sluice_abi::program::Kernel;
@@ -17,7 +21,7 @@ fn parent_and_block(body: &str) -> [Kernel; 2] {
     output.executable.unwrap().program.kernels.try_into().unwrap()
 }
 
-/// The block's width over its own work-items, and over children.
+/// The block's width over its own work-items, and that of its batch entry, or 0 if it has none.
 fn widths(range: &str, code: &str) -> (u32, u32) {
     let [_, block] = parent_and_block(&format!("ENQUEUE({range}, ^{{ {code} }});"));
     (block.width, block.cpu.batch_width)

@@ -1,4 +1,5 @@
-//! What the runtime is told about kernels.
+//! Tests of what the compiler tells the runtime about kernels: the layout of their arguments, their
+//! attributes, and which memory they may write.
 
 use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_compiler::ir::Module;

@@ -1,4 +1,6 @@
-//! The checks behind `enqueue_kernel`, which fold to a constant once the limits are known.
+//! Tests of the error codes of `enqueue_kernel`. The library asks the device for its limits through
+//! *primitives*, which are placeholder calls. The tests replace those with constants and optimise,
+//! so that the result folds to a constant and nothing has to run.
 
 use sluice_compiler::ir::{Opcode, Value};
 use sluice_compiler::{Lowered, Primitive};
@@ -40,7 +42,7 @@ fn result(call: &str, options: &str) -> i64 {
 }
 
 #[test]
-fn each_fault_has_its_code() {
+fn each_mistake_has_its_code() {
     let cases = [
         ("queue, 0, ndrange_1D(0), plain", ACCEPTED),
         ("queue, 2, ndrange_1D(10, 256), plain", ACCEPTED),
@@ -69,7 +71,7 @@ fn each_fault_has_its_code() {
 }
 
 #[test]
-fn without_g_every_fault_is_enqueue_failure() {
+fn without_g_every_error_is_enqueue_failure() {
     assert_eq!(result("enqueue_kernel(none, 0, ndrange_1D(1), plain)", ""), -101);
     assert_eq!(result("enqueue_marker(queue, 0, NULL, &event)", ""), -101);
 }

@@ -3,7 +3,8 @@
 //! - `// options: TEXT` gives the build options.
 //! - `// log: TEXT` must be in the log. The build must fail if and only if one holds `error:`. A
 //!   file with none must leave the log empty.
-//! - `// ir: TEXT` must be in the lowered IR, and `// not ir: TEXT` must not.
+//! - `// ir: TEXT` must be in the LLVM IR that the back ends receive, and `// not ir: TEXT` must
+//!   not.
 //!
 //! A program that builds must do so for both devices, and with line tables.
 
@@ -14,7 +15,8 @@ use sluice_compiler::compile;
 
 use crate::{CPU, GPU, bitcode, lower_for_cpu, request};
 
-fn faults(source: &str) -> Vec<String> {
+/// How the build of `source` differs from what its comments expect.
+fn mismatches(source: &str) -> Vec<String> {
     let comments = |key: &str| -> Vec<&str> {
         let start = format!("// {key}: ");
         source.lines().filter_map(|line| line.strip_prefix(&start)).collect()
@@ -23,27 +25,27 @@ fn faults(source: &str) -> Vec<String> {
     let response = compile(&Request { target: Some(CPU), ..request.clone() });
     let (log, expected) = (response.log.clone(), comments("log"));
 
-    let mut faults = Vec::new();
+    let mut mismatches = Vec::new();
     let should_build = !expected.iter().any(|text| text.contains("error:"));
     if response.output.is_some() != should_build
         || log.is_empty() != expected.is_empty()
         || !expected.iter().all(|text| log.contains(text))
     {
-        faults.push(format!("the log is:\n{log}"));
+        mismatches.push(format!("the log is:\n{log}"));
     } else if should_build {
         let ir = lower_for_cpu(&bitcode(response)).unwrap().module.to_string();
         let missing = comments("ir").into_iter().filter(|text| !ir.contains(text));
         let unwanted = comments("not ir").into_iter().filter(|text| ir.contains(text));
-        faults.extend(missing.map(|text| format!("the IR lacks `{text}`:\n{ir}")));
-        faults.extend(unwanted.map(|text| format!("the IR has `{text}`:\n{ir}")));
+        mismatches.extend(missing.map(|text| format!("the IR lacks `{text}`:\n{ir}")));
+        mismatches.extend(unwanted.map(|text| format!("the IR has `{text}`:\n{ir}")));
         for (target, line_tables) in [(GPU, false), (GPU, true), (CPU, true)] {
             let mut request = Request { target: Some(target.clone()), ..request.clone() };
             request.options.line_tables = line_tables;
             let Response { output, log, .. } = compile(&request);
-            faults.extend(output.is_none().then(|| format!("for {target:?}:\n{log}")));
+            mismatches.extend(output.is_none().then(|| format!("for {target:?}:\n{log}")));
         }
     }
-    faults
+    mismatches
 }
 
 #[test]
@@ -54,8 +56,8 @@ fn each_file_builds_as_its_comments_say() {
     assert!(!paths.is_empty());
     let mut report = String::new();
     for path in paths {
-        for fault in faults(&fs::read_to_string(&path).unwrap()) {
-            report += &format!("{}: {fault}\n", path.display());
+        for mismatch in mismatches(&fs::read_to_string(&path).unwrap()) {
+            report += &format!("{}: {mismatch}\n", path.display());
         }
     }
     assert!(report.is_empty(), "{report}");

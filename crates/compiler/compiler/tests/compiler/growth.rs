@@ -1,4 +1,6 @@
-//! The code, and so the time of a build, grows in proportion to the source.
+//! Tests that the generated code, and so the time of a build, grows in proportion to the source.
+//! The CPU back end copies code between barriers and around spin loops, and the GPU's unrolls
+//! loops, so either could grow faster.
 
 use sluice_abi::compile::{Request, Show};
 use sluice_compiler::compile;

@@ -1,4 +1,5 @@
-//! Encodings, headers, and the files that a result depends on.
+//! Tests of the compiler's inputs: source encodings, headers, and the list of files on which a
+//! cached result depends.
 
 use std::fs;
 use std::path::Path;

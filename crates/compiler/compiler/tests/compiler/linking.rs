@@ -1,4 +1,5 @@
-//! Programs made of several pieces.
+//! Tests of separate compilation and linking, as for `clLinkProgram`. A *piece* is the bitcode of
+//! one compiled source.
 
 use sluice_abi::compile::{Input, Options, Request, Response};
 use sluice_compiler::compile;
@@ -50,7 +51,7 @@ fn each_piece_keeps_its_options_and_its_blocks() {
 }
 
 #[test]
-fn a_fault_names_its_symbol() {
+fn a_link_error_names_its_symbol() {
     let f = "int f(int x) { return x; }";
     let cases: [(&[&str], &str); 5] = [
         (&[CALLER], "`f`, used in `k`, is declared but not defined"),

@@ -20,7 +20,7 @@ use sluice_program_cache::{Stage, parse_options};
 const CPU: Target = Target::Cpu { simd: Simd::Avx2, width: None };
 const GPU: Target = Target::Gpu { capability: 90 };
 
-/// A request that stops at portable bitcode.
+/// A request with no target, which stops at LLVM bitcode.
 fn request(source: impl AsRef<[u8]>, options: &str) -> Request {
     Request {
         input: Input::Source { text: source.as_ref().to_vec().into(), headers: Vec::new() },

@@ -1,4 +1,5 @@
-//! The compiler as a program.
+//! Tests of the `sluice-compiler` executable: a request on its standard input, its check of the
+//! runtime's version, and its command line for developers.
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};

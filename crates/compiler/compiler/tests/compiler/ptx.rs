@@ -1,4 +1,8 @@
-//! The GPU's back end. With no GPU here, its PTX is read, and assembled with NVIDIA's `ptxas`.
+//! Tests of the GPU back end that need no GPU. They inspect its PTX, and assemble it with NVIDIA's
+//! `ptxas`.
+//!
+//! A *child* is a block that is passed to `enqueue_kernel`, and the *dispatcher* is the persistent
+//! kernel that runs the children.
 
 use std::process::Command;
 
@@ -116,7 +120,8 @@ fn a_child_may_have_barriers_and_a_kernels_local_variables() {
             enqueue_kernel(get_default_queue(), 0, ndrange_1D(200, 100), ^{ reverse(out); });
         }";
     let ptx = assembled(source, "-cl-std=CL2.0", 75);
-    // The read-only cache would give the dispatcher an earlier generation's data.
+    // The read-only cache would give the dispatcher stale data from before an earlier child wrote
+    // it.
     assert!(!ptx.contains("ld.global.nc"));
     let (_, program) = generate(source, "-cl-std=CL2.0", 75).unwrap();
     let local_bytes: Vec<_> = program.kernels.iter().map(|kernel| kernel.local_bytes).collect();
@@ -124,7 +129,7 @@ fn a_child_may_have_barriers_and_a_kernels_local_variables() {
 }
 
 #[test]
-fn children_that_see_their_sub_groups_are_dealt_out_by_group() {
+fn children_that_use_sub_groups_run_a_whole_group_at_a_time() {
     let source = "
         kernel void run(global double *x) {
             x[0] = work_group_scan_exclusive_min(x[1]) + sub_group_non_uniform_reduce_mul(x[2]);

@@ -1,4 +1,8 @@
-//! What makes the GPU's code fast, as it shows in the PTX.
+//! Tests that the GPU back end's optimisations apply, by inspecting the PTX.
+//!
+//! Each kernel has a *general* entry, and may have entries that are *specialised* for launches with
+//! aligned buffers that do not overlap. In one of those a CUDA block runs a single work-group. In a
+//! thread-coarsened one it runs several, such as four.
 
 use sluice_abi::gpu::SpecialisedEntry;
 

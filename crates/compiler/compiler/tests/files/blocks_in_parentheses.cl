@@ -1,3 +1,6 @@
+// A block in parentheses can be stored, called and enqueued.
+// This is a compiler test: the LLVM IR must hold each `ir:` text.
+
 // options: -cl-std=CL2.0
 // ir: store i32 11,
 // ir: store i32 22,

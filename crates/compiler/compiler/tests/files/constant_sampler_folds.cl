@@ -1,3 +1,6 @@
+// A constant sampler is folded, so that no code remains for other addressing modes.
+// This is a compiler test: the LLVM IR must hold no `not ir:` text.
+
 // options: -cl-std=CL3.0
 // not ir: llvm.rint
 // not ir: __translate_sampler_initializer

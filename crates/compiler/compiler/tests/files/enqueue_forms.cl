@@ -1,3 +1,6 @@
+// Every form of device-side enqueue builds, and every block is inlined.
+// This is a compiler test: the LLVM IR must hold no `not ir:` text.
+
 // options: -cl-std=CL3.0
 // not ir: define internal
 // not ir: @__block_literal_global

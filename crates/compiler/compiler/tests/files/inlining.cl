@@ -1,3 +1,7 @@
+// Helpers, called kernels and a program's own `memcpy` are all inlined.
+// This is a compiler test: the LLVM IR must hold each `ir:` text, and the LLVM IR must hold no `not
+// ir:` text.
+
 // not ir: define internal
 // ir: store i32 12,
 inline int plain(int x) { return x + 1; }

@@ -1,3 +1,6 @@
+// Functions whose inlining would grow the code exponentially stay as calls.
+// This is a compiler test: the LLVM IR must hold each `ir:` text.
+
 // ir: define internal
 #define LEVEL(name, inner)                                                                         \
   uint name(uint x) { return inner(inner(inner(inner(inner(inner(inner(inner(x)))))))); }

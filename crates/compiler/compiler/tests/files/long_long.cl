@@ -1,3 +1,6 @@
+// `long long` has 128 bits, and its remainder and conversion must be expanded inline.
+// This is a compiler test: the LLVM IR must hold each `ir:` text.
+
 // No run-time library has these operations.
 // ir: urem i128
 kernel void k(global ulong *out, global float *ratio) {

@@ -1,3 +1,6 @@
+// The macros that are predefined by default and by options, none of which may name a target.
+// This is a compiler test: it must build with an empty log.
+
 // options: -Werror -D VALUE=3 -cl-fast-relaxed-math
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable

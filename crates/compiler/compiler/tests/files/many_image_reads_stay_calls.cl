@@ -1,3 +1,6 @@
+// An image read is large, so 64 of them stay as calls.
+// This is a compiler test: the LLVM IR must hold each `ir:` text.
+
 // ir: call <4 x float> @_Z11read_imagef
 #define TWICE(x) x x
 kernel void k(image2d_t image, global float4 *out) {

@@ -1,3 +1,6 @@
+// With no `-cl-std`, a program may define names that OpenCL C 2.0 reserves.
+// This is a compiler test: the LLVM IR must hold each `ir:` text.
+
 // These names are the program's to use, and do not change the version.
 // ir: store i32 126,
 int work_group_reduce_add(int generic) { return generic + 1; }

@@ -1,3 +1,6 @@
+// A program may define its own `queue_t` and `enqueue_kernel`.
+// This is a compiler test: the LLVM IR must hold each `ir:` text.
+
 // In OpenCL C 1.2 these names are the program's to use.
 // ir: store i32 3,
 typedef struct {

@@ -1,3 +1,6 @@
+// Loops with constant bounds are unrolled, so that a private array becomes registers.
+// This is a compiler test: the LLVM IR must hold no `not ir:` text.
+
 // not ir: alloca
 kernel void k(global float *out, int n) {
   float sums[4][4] = {0};

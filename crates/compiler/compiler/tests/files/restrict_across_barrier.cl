@@ -1,3 +1,6 @@
+// `restrict` does not let memory be cached across a barrier.
+// This is a compiler test: the LLVM IR must hold no `not ir:` text.
+
 // The store is not forwarded to the load, since another work-item may write in between.
 // not ir: store i32 1, ptr addrspace(1)
 kernel void k(global int *restrict out, local int *restrict shared) {

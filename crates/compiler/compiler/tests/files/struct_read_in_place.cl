@@ -1,3 +1,6 @@
+// A struct argument that is only read is not copied for each work-item.
+// This is a compiler test: the LLVM IR must hold no `not ir:` text.
+
 // options: -cl-std=CL2.0
 // not ir: alloca %struct.Filter
 // not ir: align 16

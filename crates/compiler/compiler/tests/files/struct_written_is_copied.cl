@@ -1,3 +1,6 @@
+// A struct argument that is written gets a private copy.
+// This is a compiler test: the LLVM IR must hold each `ir:` text.
+
 // ir: alloca %struct.Counts
 typedef struct {
   int cells[100];

@@ -1,3 +1,10 @@
+// A test of the CPU's vectoriser, which puts one work-item in each SIMD lane: merging one
+// work-item's neighbouring loads or stores into one access.
+//
+// The comments that start with `//>` are what it must report, in order. A stride is the bytes
+// between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
+// for whole vectors and for the remainder.
+
 typedef struct {
   float x, y, z, mass, charge;
 } Body;

@@ -1,3 +1,10 @@
+// A test of the CPU's vectoriser, which puts one work-item in each SIMD lane: the choice of vector
+// width from the values that a loop carries.
+//
+// The comments that start with `//>` are what it must report, in order. A stride is the bytes
+// between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
+// for whole vectors and for the remainder.
+
 // Two registers of one chain would leave the processor waiting.
 kernel void one_chain(global float *out, int n) {
   float x = get_global_id(0);

@@ -1,3 +1,10 @@
+// A test of the CPU's vectoriser, which puts one work-item in each SIMD lane: the choice of the
+// dimension along which work-items share a vector.
+//
+// The comments that start with `//>` are what it must report, in order. A stride is the bytes
+// between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
+// for whole vectors and for the remainder.
+
 kernel void rows_first(global const float *in, global float *out, int n) {
   int row = get_global_id(0), column = get_global_id(1);
   out[row * n + column] = in[row * n + column]; //> load stride 4

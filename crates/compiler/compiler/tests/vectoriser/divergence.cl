@@ -1,3 +1,9 @@
+// A test of the CPU's vectoriser, which puts one work-item in each SIMD lane: divergence analysis.
+//
+// The comments that start with `//>` are what it must report, in order. A stride is the bytes
+// between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
+// for whole vectors and for the remainder.
+
 // The counter is uniform inside the loop, and varies after it.
 kernel void leaves_apart(global const int *in, global int *out) {
   int i = get_global_id(0), n = 0;

@@ -1,3 +1,10 @@
+// A test of the CPU's vectoriser, which puts one work-item in each SIMD lane: the kernels that must
+// stay scalar, or get narrow vectors.
+//
+// The comments that start with `//>` are what it must report, in order. A stride is the bytes
+// between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
+// for whole vectors and for the remainder.
+
 kernel void spins(global int *lock, global int *count) {
   while (atomic_cmpxchg(lock, 0, 1)) {
   }

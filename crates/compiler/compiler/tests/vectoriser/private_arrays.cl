@@ -1,3 +1,10 @@
+// A test of the CPU's vectoriser, which puts one work-item in each SIMD lane: the layout of private
+// arrays in vector code.
+//
+// The comments that start with `//>` are what it must report, in order. A stride is the bytes
+// between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
+// for whole vectors and for the remainder.
+
 // Lanes with the same index touch neighbouring words.
 kernel void interleaved(global int *out, int from, int to) {
   int i = get_global_id(0), words[100];

@@ -9,11 +9,11 @@ use crate::ir::{Layout, Opcode, Type, Value};
 /// How far into its operands an index is taken apart.
 const DEEPEST: u32 = 8;
 
-/// How an integer counts towards an address.
+/// How an integer is extended to the 64 bits of an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Reading {
+enum Extension {
     /// It has all 64 bits, and so wraps as the address does.
-    Whole,
+    Full,
     Signed,
     Unsigned,
 }
@@ -22,7 +22,7 @@ enum Reading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Term {
     value: Value,
-    reading: Reading,
+    extension: Extension,
     /// In bytes.
     scale: i64,
 }
@@ -41,9 +41,9 @@ impl Address {
         let mut address = Self { base: pointer, terms: Vec::new(), offset: 0 };
         while let Some(steps) = steps(address.base, layout) {
             for (index, scale) in steps {
-                let reading =
-                    if index.ty() == Type::i64() { Reading::Whole } else { Reading::Signed };
-                address.add(Term { value: index, reading, scale }, 0);
+                let extension =
+                    if index.ty() == Type::i64() { Extension::Full } else { Extension::Signed };
+                address.add(Term { value: index, extension, scale }, 0);
             }
             address.base = address.base.operand(0);
         }
@@ -64,46 +64,54 @@ impl Address {
 
     fn add(&mut self, term: Term, depth: u32) {
         use Opcode::*;
-        let Term { value, reading, scale } = term;
-        let constant = |value: Value| match reading {
-            Reading::Unsigned => value.as_uint().map(|number| number as i64),
+        let Term { value, extension, scale } = term;
+        let constant = |value: Value| match extension {
+            Extension::Unsigned => value.as_uint().map(|number| number as i64),
             _ => value.as_int(),
         };
         if let Some(number) = constant(value) {
             self.offset = self.offset.wrapping_add(scale.wrapping_mul(number));
             return;
         }
-        let distributes = || match reading {
-            Reading::Whole => true,
-            Reading::Signed => value.has_no_signed_wrap(),
-            Reading::Unsigned => value.has_no_unsigned_wrap(),
+        let distributes = || match extension {
+            Extension::Full => true,
+            Extension::Signed => value.has_no_signed_wrap(),
+            Extension::Unsigned => value.has_no_unsigned_wrap(),
         };
-        let part = |index, reading, factor: i64| Term {
+        let part = |index, extension, factor: i64| Term {
             value: value.operand(index),
-            reading,
+            extension,
             scale: scale.wrapping_mul(factor),
         };
         let right = || constant(value.operand(1));
         let shift = || right().filter(|bits| (0..31).contains(bits)).map(|bits| 1 << bits);
         let parts = match value.opcode().filter(|_| depth < DEEPEST) {
-            Some(LLVMAdd) if distributes() => vec![part(0, reading, 1), part(1, reading, 1)],
-            Some(LLVMOr) if value.is_disjoint() => vec![part(0, reading, 1), part(1, reading, 1)],
-            Some(LLVMSub) if distributes() => vec![part(0, reading, 1), part(1, reading, -1)],
+            Some(LLVMAdd) if distributes() => vec![part(0, extension, 1), part(1, extension, 1)],
+            Some(LLVMOr) if value.is_disjoint() => {
+                vec![part(0, extension, 1), part(1, extension, 1)]
+            }
+            Some(LLVMSub) if distributes() => vec![part(0, extension, 1), part(1, extension, -1)],
             Some(LLVMMul) if distributes() => {
-                Vec::from_iter(right().map(|by| part(0, reading, by)))
+                Vec::from_iter(right().map(|by| part(0, extension, by)))
             }
             Some(LLVMShl) if distributes() => {
-                Vec::from_iter(shift().map(|by| part(0, reading, by)))
+                Vec::from_iter(shift().map(|by| part(0, extension, by)))
             }
-            Some(LLVMSExt) if reading != Reading::Unsigned => vec![part(0, Reading::Signed, 1)],
-            Some(LLVMZExt) if value.is_non_negative() => vec![part(0, Reading::Signed, 1)],
-            Some(LLVMZExt) => vec![part(0, Reading::Unsigned, 1)],
+            Some(LLVMSExt) if extension != Extension::Unsigned => {
+                vec![part(0, Extension::Signed, 1)]
+            }
+            Some(LLVMZExt) if value.is_non_negative() => vec![part(0, Extension::Signed, 1)],
+            Some(LLVMZExt) => vec![part(0, Extension::Unsigned, 1)],
             _ => Vec::new(),
         };
         if !parts.is_empty() {
             return parts.into_iter().for_each(|part| self.add(part, depth + 1));
         }
-        match self.terms.iter_mut().find(|known| (known.value, known.reading) == (value, reading)) {
+        match self
+            .terms
+            .iter_mut()
+            .find(|known| (known.value, known.extension) == (value, extension))
+        {
             Some(known) => known.scale = known.scale.wrapping_add(scale),
             None => self.terms.push(term),
         }

@@ -1,7 +1,7 @@
-//! The analyses of a work-item function: its control flow, how its values differ between
+//! The analyses of an item function: its control flow, how its values differ between
 //! work-items, and which of its addresses are neighbours.
 //!
-//! A *work-item function* is the IR of one work-item of a kernel.
+//! An *item function* is the IR of one work-item of a kernel.
 
 mod address;
 mod divergence;

@@ -35,7 +35,7 @@ impl Shape {
     /// The same in every lane.
     pub const UNIFORM: Self = Self::counting(0);
 
-    /// A sure stride that does not wrap.
+    /// A stride that is certain, and does not wrap.
     pub const fn counting(stride: i64) -> Self {
         Self::Linear(Linear { stride, no_wrap: true, is_speculative: false })
     }
@@ -68,8 +68,8 @@ impl Shape {
     }
 }
 
-/// An operation that is linear in one operand only piecewise, such as `%`, `zext` or `min`. The
-/// lanes are speculative to lie on one piece.
+/// An operation that is linear in one operand only piecewise, such as `%`, `zext` or `min`. Vector
+/// code speculates that all lanes lie on one linear piece.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Piece {
     /// Which operand has a stride. The others are uniform.
@@ -164,7 +164,8 @@ impl Piece {
     }
 }
 
-/// The stride of an instruction with no effects, given those of its operands, not all uniform.
+/// The transfer function: the stride of an instruction with no effects, given those of its
+/// operands, not all uniform.
 pub fn step(instruction: Value, of: &[Linear], width: u32, layout: Layout) -> Option<Linear> {
     use Opcode::*;
     let bits = linear_bits(instruction.ty())?;

@@ -58,6 +58,7 @@ pub fn build(target: &Target, item: Value, kernel: &mut Kernel, forced: Option<u
     kernel.cpu.scratch_per_group = kernel.cpu.scratch_per_group.max(batch.cpu.scratch_per_group);
 }
 
+/// Whether the batch entry `children` is expected to be faster than a call for each child.
 fn gains(target: &Target, children: Value, batch: &Kernel, forced: Option<u32>) -> bool {
     let copy = children.clone_function();
     let plan = variants::plan(target, copy, batch, forced, |_| ());

@@ -5,6 +5,8 @@
 //! vectorise and shows how large its child is. Most blocks prove to be enqueued with one work-item
 //! only. Those have no use for a work-item in each SIMD lane, so `batch` gives them a child in each
 //! lane instead.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 pub mod batch;
 
@@ -27,6 +29,7 @@ pub fn largest_ranges(target: &Target, kernels: &[LoweredKernel]) -> Vec<Option<
             }
         }
     }
-    // Checked code makes its requests where they cannot be seen.
+    // Code that is instrumented for `sluice check` enqueues through thunks, so none of its requests
+    // were found, and its blocks still have 0.
     most.into_iter().map(|items| items.filter(|&items| items > 0)).collect()
 }

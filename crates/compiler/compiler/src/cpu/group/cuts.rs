@@ -5,6 +5,8 @@
 //! that is `n` copies of all that follows, and the code would grow as the square. So a forward
 //! data-flow analysis finds the regions that reach each block, and a block that too many reach
 //! starts a region of its own, as if it had a barrier.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 

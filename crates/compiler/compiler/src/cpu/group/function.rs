@@ -1,5 +1,5 @@
-//! The function that runs a work-group, or some columns of it: its parameters, and how a
-//! work-item's ids and sizes are computed from those.
+//! The function that runs a work-group, or some *columns* of it, which are local ids in dimension
+//! 0: its parameters, and how a work-item's ids and sizes are computed from those.
 //!
 //! A *primitive* is a call of an undefined function that stands for a built-in, such as
 //! `get_local_id` or `barrier`, until a back end replaces it. A *placeholder* is the same for a
@@ -115,7 +115,7 @@ impl GroupFunction {
             || Primitive::called_by(value).is_some_and(Primitive::is_pure)
     }
 
-    /// What a [question](Self::is_query) gives for the first lane at `position`.
+    /// What a [query](Self::is_query) gives for the first lane at `position`.
     pub fn answer(&self, builder: &Builder, query: Value, position: Position) -> Value {
         let call = &self.call;
         let field = |primitive: Primitive| {
@@ -143,7 +143,7 @@ impl GroupFunction {
             (_, Some(Primitive::LocalId(dim))) => position.local_id[dim],
             (_, Some(Primitive::LocalSize(dim))) => call.size[dim],
             (_, Some(Primitive::GroupId(dim))) => call.group[dim],
-            (_, primitive) => field(primitive.expect("a question calls a hook or a primitive")),
+            (_, primitive) => field(primitive.expect("a query calls a placeholder or a primitive")),
         };
         let answer = builder.trunc(number, query.ty());
         if answer != number {
@@ -153,7 +153,7 @@ impl GroupFunction {
         answer
     }
 
-    /// Calls the device for a nested primitive.
+    /// Calls the device's function for a primitive of device-side enqueue.
     pub fn call_device(&self, builder: &Builder, original: Value, arguments: &[Value]) -> Value {
         let offset = Primitive::called_by(original).and_then(Primitive::nested_call_offset);
         let offset = offset.expect("the primitive is nested");

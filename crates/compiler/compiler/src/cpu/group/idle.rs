@@ -6,6 +6,8 @@
 //! would take too. Then all of those are idle as well, and need not run. That is what a test such
 //! as `get_local_id(0) < n` leads to, so a step of a tree reduction costs only its active
 //! work-items.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use std::collections::HashSet;
 
@@ -13,7 +15,7 @@ use crate::Primitive;
 use crate::cpu::analysis::{Divergence, prefix_side};
 use crate::ir::{Block, Value};
 
-/// What tells an idle vector.
+/// The blocks that show whether a vector is idle.
 #[derive(Debug, Default)]
 pub struct Idleness {
     /// A vector that runs one of these is not idle.
@@ -23,8 +25,8 @@ pub struct Idleness {
 }
 
 impl Idleness {
-    /// `divergence` compares the work-items of a group. `is_saved` says which values go into a
-    /// frame.
+    /// `divergence` compares the work-items of a group. `is_saved` says which values are spilled to
+    /// memory across a barrier.
     pub fn of(item: Value, divergence: &Divergence, is_saved: impl Fn(Value) -> bool) -> Self {
         let is_uniform = |value| divergence.shape(value).is_uniform();
         let acts = |found: Value| {

@@ -8,6 +8,8 @@
 //!
 //! A *yield* is a barrier that the compiler adds to a spin loop, and that work-items reach at
 //! different times.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use std::collections::{HashMap, HashSet};
 

@@ -4,6 +4,8 @@
 //! A *row* is the work-items that differ only in `get_local_id(0)`, and a vector holds neighbours
 //! in one row. With barriers, each vector has its own *frame* in scratch memory, and the loops step
 //! through those too.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use super::function::{Call, GroupFunction, Position};
 use super::live_values::RegionPlan;

@@ -6,6 +6,8 @@
 //! which is also known as loop fission at barriers. Since the copies share nothing, a barrier may
 //! stand in any control flow. Each vector has a *frame* in scratch memory, for its private arrays
 //! and for values that are live across a barrier.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 mod clobbered;
 mod cuts;
@@ -25,7 +27,8 @@ use super::target::Target;
 use crate::ir::Value;
 use crate::packer::Packer;
 
-/// Code that runs some columns of every row of a group.
+/// A *group function*: code that runs a range of local ids in dimension 0, for all ids in the other
+/// dimensions.
 #[derive(Clone, Copy, Debug)]
 pub struct Group {
     /// Takes the parameters of a [`Call`].
@@ -33,7 +36,7 @@ pub struct Group {
     pub width: u32,
     /// The scratch memory of one vector. With no barriers, all vectors use the same.
     pub frame_bytes: u64,
-    /// How much each work-item may [stream](super::streaming).
+    /// How many bytes each work-item may write with [non-temporal stores](super::streaming).
     pub streamed_bytes: u32,
 }
 

@@ -9,6 +9,8 @@
 //! A *yield* is a barrier that the compiler adds to a spin loop, so that the other vectors get a
 //! turn. A *query* is a call that asks for an id, a size or an address, and is computed afresh at
 //! each use.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 

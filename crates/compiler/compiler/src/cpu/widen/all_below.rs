@@ -10,7 +10,8 @@ use crate::cpu::build::{below, both};
 use crate::ir::Value;
 
 impl Widener<'_> {
-    /// For a linear value, the two ends of the vector speak for all lanes, idle ones included.
+    /// For a linear value, testing the first and the last lane covers all lanes, idle ones
+    /// included.
     pub(super) fn all_below(&mut self, call: Value) {
         let (builder, value, limit) = (&self.builder, call.operand(0), call.operand(1));
         let stride = self.divergence.shape(value).linear().map(|linear| linear.stride);

@@ -105,6 +105,8 @@ impl<'a> Control<'a> {
         Some(if side == 0 { condition } else { widener.builder.not(condition) })
     }
 
+    /// Emits the instructions of `block`, and clears the masks and phis of the nodes that it
+    /// dominates.
     fn body(&self, widener: &mut Widener, node: Node, block: Block) {
         let phis = block.phis();
         for &phi in &phis {
@@ -127,6 +129,8 @@ impl<'a> Control<'a> {
         self.leave(widener, node, terminator);
     }
 
+    /// Emits the terminator of `node`. A divergent branch sends lanes along both edges, and a
+    /// uniform one stays a branch.
     fn leave(&self, widener: &Widener, node: Node, terminator: Value) {
         let (builder, next) = (&widener.builder, &self.plans[node].next);
         let Some(condition) = terminator.condition() else {

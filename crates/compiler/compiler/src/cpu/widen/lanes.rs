@@ -18,8 +18,8 @@ pub struct Lane {
     index: Value,
     /// In a loop over lanes, the place before it, where vectors are put on the stack.
     before_loop: Option<Builder>,
-    /// Whether it may be idle, and have the `values` of another. Its addresses must come from
-    /// those.
+    /// Whether it may be idle, and have been given the `values` of an active lane. Its addresses
+    /// must come from those.
     may_stand_in: bool,
     values: HashMap<Value, Value>,
 }
@@ -129,7 +129,7 @@ impl Widener<'_> {
         found
     }
 
-    /// The `ty` in one lane of a kept vector.
+    /// The `ty` in one lane of `wide`.
     fn extract(&self, wide: Value, ty: Type, lane: &Lane) -> Value {
         let builder = &self.builder;
         if ty.is_struct() {

@@ -35,13 +35,13 @@ impl Widener<'_> {
             let holds = conditions.reduce(|left, right| both(&self.builder, left, right));
             self.forms.insert(
                 (instruction, Form::IsSpeculationRight),
-                holds.expect("a guess has an operand"),
+                holds.expect("a speculative value has an operand"),
             );
         }
     }
 
     /// Whether a speculative stride rests on bits that are known only at run time. Sorting networks
-    /// and transforms go through all such masks, and the guess fails for the low ones.
+    /// and transforms go through all such masks, and the speculation fails for the low ones.
     pub(super) fn is_often_wrong(&self, value: Value) -> bool {
         use Opcode::*;
         let mut work = vec![value];
@@ -72,10 +72,13 @@ impl Widener<'_> {
             .filter(|step| step.stride != 0)
     }
 
+    /// Whether `instruction` extends a linear value that does not wrap, so that its result can be
+    /// taken from that value's 64-bit form.
     fn extends_long(&self, instruction: Value) -> bool {
         self.first_step(instruction).is_some_and(|from| Piece::is_needless(instruction, from))
     }
 
+    /// The first lane of an integer that does not wrap, computed in 64 bits.
     fn long(&self, instruction: Value) -> Value {
         use Opcode::*;
         let builder = &self.builder;

@@ -178,7 +178,8 @@ impl Widener<'_> {
         advance(&self.builder, self.first(pointer), Value::u64(bytes as u64))
     }
 
-    /// Loads the span in pieces of a register. The last overlaps the one before, to end in time.
+    /// Loads the *span*, all elements from the lanes' lowest address to their highest, a register
+    /// at a time. The last load overlaps the one before, so as not to read past the span.
     fn load_span(&self, strided: Strided, start: Value) -> Value {
         let (span, element) = (strided.span(self.width), strided.ty.scalar());
         // Bytes and shorts are shuffled cheaply only within 128 bits.

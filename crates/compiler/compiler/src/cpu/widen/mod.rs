@@ -12,6 +12,8 @@
 //! A *primitive* is a call of an undefined function that stands for a built-in, such as
 //! `get_local_id` or `barrier`, until a back end replaces it. In the result, one gives its answer
 //! for the first lane.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 mod all_below;
 mod atomic;
@@ -79,7 +81,7 @@ pub fn widen(
     function
 }
 
-/// One of the things that stand for an original value.
+/// One of the representations of an original value in the vector code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Form {
     /// The first lane of a linear value.
@@ -204,7 +206,7 @@ impl Widener<'_> {
         }
     }
 
-    /// A scalar copy of an instruction. Its flags go unless it is uniform, as they speak only of
+    /// A scalar copy of an instruction. Its flags go unless it is uniform, as they hold only for
     /// active lanes.
     fn scalar_copy(&self, instruction: Value, operand: impl FnMut(Value) -> Value) -> Value {
         let copy = copy_with(&self.builder, instruction, operand);

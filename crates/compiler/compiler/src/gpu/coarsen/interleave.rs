@@ -6,6 +6,8 @@
 //! *uniform*, and are copied once. At a divergent branch the work-items either test that they
 //! agree, and otherwise start again one at a time, or each run their own copy of the blocks up to
 //! the branch's post-dominator.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use std::collections::HashMap;
 

@@ -8,7 +8,7 @@
 //! which the work-items might leave a loop at different times is not coarsened.
 //!
 //! This file chooses the dimension and the factor by a cost model, and computes the ids. It works
-//! on a *work-item function*, the IR of one work-item, which asks for its ids by calling
+//! on an *item function*, the IR of one work-item, which asks for its ids by calling
 //! placeholder functions, the *primitives*.
 
 mod interleave;
@@ -29,9 +29,9 @@ use plan::Plan;
 /// The most instructions in a coarsened function.
 const MAX_SIZE: usize = 4000;
 
-/// The work-item function for a block of several groups, if that is possible and likely to pay.
+/// The item function for a block of several groups, if that is possible and likely to pay.
 ///
-/// In it the primitives for the group id and the global id speak of blocks and threads.
+/// In it the primitives for the group id and the global id refer to CUDA blocks and threads.
 pub fn threads(
     module: &Module,
     item: Value,

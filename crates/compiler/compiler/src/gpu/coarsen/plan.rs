@@ -5,6 +5,8 @@
 //! *varying*. Varying values are propagated forward to a fixed point, through operands, through the
 //! phi nodes at the post-dominator of a divergent branch, and through `local` variables. The result
 //! also says how each divergent branch is to be run.
+//!
+//! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use std::collections::{BTreeSet, HashMap};
 
