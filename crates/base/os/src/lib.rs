@@ -12,6 +12,7 @@
 
 #![cfg_attr(models, allow(dead_code, reason = "the simulation replaces the system"))]
 
+pub mod activity;
 pub mod affinity;
 pub mod clock;
 pub mod file;
@@ -20,13 +21,16 @@ mod fork_safe;
 mod futex;
 pub mod library;
 pub mod machine;
+pub mod mappings;
 pub mod memory;
+pub mod modules;
 mod mutex;
 mod per_process;
 pub mod process;
 mod shared_object;
 mod spin_lock;
 pub mod sync;
+pub mod this_process;
 pub mod thread;
 pub mod topology;
 

@@ -12,13 +12,12 @@ use std::sync::{Mutex, OnceLock};
 
 use opencl_sys as cl;
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
-use sluice_os::lock;
+use sluice_os::{lock, mappings};
 
+use crate::background;
 use crate::driver::{self, SLOTS, Table};
-use crate::host::modules::Module;
-use crate::host::{modules, pages};
-use crate::thread::background;
 use crate::{api, output, slot};
+use sluice_os::modules::{self, Module};
 
 /// How the layer has been inserted, if at all.
 enum State {
@@ -73,7 +72,8 @@ unsafe extern "C" fn clInitLayer(
         // SAFETY: the caller vouches for it.
         let next = unsafe { read_table(target, count as usize) };
         // The program may close the loader, and later open another.
-        if let Some(loader) = Module::at(next[slot!(clFinish)] as u64) {
+        // SAFETY: the module is the loader that is making this call, or a layer that it holds.
+        if let Some(loader) = unsafe { Module::at(next[slot!(clFinish)] as u64) } {
             loader.keep_loaded();
         }
         interpose(next)
@@ -192,8 +192,10 @@ unsafe fn read_table(from: *const usize, count: usize) -> Table {
 /// # Safety
 /// `address` must be that of a table of [`SLOTS`] entries that nothing is using.
 unsafe fn overwrite(address: usize, with: &Table) {
-    if pages::make_writable(address as u64..(address + SLOTS * size_of::<usize>()) as u64) {
-        // SAFETY: the caller vouches for it.
-        unsafe { (address as *mut usize).copy_from(with.as_ptr(), SLOTS) };
+    // SAFETY: the caller vouches for the table, which is data, and is written only if it may be.
+    unsafe {
+        if mappings::make_writable(address..address + SLOTS * size_of::<usize>()) {
+            (address as *mut usize).copy_from(with.as_ptr(), SLOTS);
+        }
     }
 }

@@ -14,8 +14,8 @@ use sluice_os::PerProcess;
 use sluice_record::check::{Finding, Kind, Place, Record};
 
 use crate::Map;
-use crate::host::signals::critical::Guard;
-use crate::host::site::CallSite;
+use crate::call_site::CallSite;
+use crate::linux::signals::critical::Guard;
 use crate::output::Output;
 
 /// One mistake, however often it is made.

@@ -6,21 +6,28 @@
 //!   or the `checker`. Each writes a *journal*, a file of records that the `sluice` command reads
 //!   once the program has ended.
 //! - `order` tracks happens-before between commands, with vector clocks.
-//! - `watch` lists the host memory of non-blocking transfers that may still be running. Each
-//!   `thread` traps its own accesses to that memory, with protection keys or by single-stepping.
+//! - `call_site` captures the program's call stacks, for reports.
+//!
+//! Four modules make up the checker's *memory watcher*, which catches the program using the host
+//! memory of a non-blocking transfer too soon. They alone use Linux and the C library directly.
+//!
+//! - `watch` lists the host memory of transfers that may still be running.
+//! - `thread` has each thread trap its own accesses to that memory, with protection keys or by
+//!   single-stepping.
 //! - `preload` interposes on functions of the C library, such as `free` and `pthread_create`.
-//! - `host` wraps what all that needs of Linux and x86-64.
+//! - `linux` wraps the signals, system calls and x86-64 structures that those three need.
 
 mod api;
 mod attach;
+mod background;
+mod call_site;
 mod callback;
 mod checker;
 mod command;
 mod driver;
 mod findings;
 mod handles;
-mod host;
-mod in_flight;
+mod linux;
 mod observer;
 mod order;
 mod output;
@@ -31,12 +38,15 @@ mod tracer;
 mod watch;
 
 use dlmalloc::GlobalDlmalloc;
-use host::signals::critical::Allocator;
+use linux::signals::critical::Allocator;
 
 /// A signal handler may interrupt the C library's allocator and then allocate, and the layer's own
 /// data must stay off the pages that it watches.
 #[global_allocator]
 static ALLOCATOR: Allocator<GlobalDlmalloc> = Allocator(GlobalDlmalloc);
+
+/// Nanoseconds in a millisecond. The layer keeps times in nanoseconds.
+const MILLISECOND: u64 = 1_000_000;
 
 /// No key here comes from outside the process, so speed is all that matters.
 type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;

@@ -21,8 +21,8 @@ use sluice_record::trace::CommandKind;
 use smallvec::SmallVec;
 
 use crate::Map;
+use crate::call_site::CallSite;
 use crate::handles::Handle;
-use crate::host::site::CallSite;
 
 /// The most chains of one out-of-order queue. Beyond it, commands are taken to follow old ones,
 /// which may hide a race but never invents one.

@@ -5,13 +5,13 @@
 //! call on the driver. The tracer needs profiling on every queue, so that is turned on here, and
 //! hidden from a program that did not ask for it.
 
-use std::ffi::{CStr, OsStr, c_char};
+use std::ffi::{CStr, c_char};
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::{Mutex, Once};
 
 use opencl_sys as cl;
 use sluice_abi::observe::{OBSERVE_NAME, Observe};
+use sluice_os::file::os_string;
 use sluice_os::lock;
 
 use super::deferred::BuildNotify;
@@ -168,7 +168,7 @@ entries! {
         header_count: u32, headers: *const Pointer, names: *mut *const c_char, notify: BuildNotify,
         data: Pointer,
     ) -> i32 = |call, pass_on(notify, data)| {
-        let names = list(names, header_count).iter().map(|&it| OsStr::from_bytes(text(it)).into());
+        let names = list(names, header_count).iter().map(|&it| os_string(text(it).into()));
         let headers = &names.zip(handles(headers, header_count).to_vec()).collect::<Vec<_>>();
         call.observer.changed(program.addr(), Change::Built { options: text(options), headers });
         call.build(notify, data, |notify, data| has_begun(pass_on(notify, data)))

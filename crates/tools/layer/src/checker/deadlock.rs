@@ -10,8 +10,8 @@ use std::sync::Arc;
 use sluice_record::check::Kind;
 
 use crate::Map;
+use crate::call_site::CallSite;
 use crate::findings::{self, Mistake, Report};
-use crate::host::site::CallSite;
 use crate::order::{HappensBefore, Node, Nodes};
 
 /// The most commands of the chain that a report shows.

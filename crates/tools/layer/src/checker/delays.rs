@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use sluice_os::clock;
 
-use crate::host::process::MILLISECOND;
-use crate::thread::liveness;
+use super::liveness;
+use crate::MILLISECOND;
 
 /// A delay lasts this long at least, and longer only while another thread is still running.
 const LEAST_DELAY: u64 = 15 * MILLISECOND;

@@ -15,9 +15,9 @@ use sluice_record::check::{Kind, Place};
 use super::kernels::{Accessed, Launch};
 use super::memory::{HOST, Storage};
 use crate::Map;
+use crate::call_site::CallSite;
 use crate::command::IMAGE_PITCHES;
 use crate::findings::{self, Report};
-use crate::host::site::CallSite;
 use crate::order::{HappensBefore, Id, Node, Nodes, VectorClock};
 use crate::region::Region;
 

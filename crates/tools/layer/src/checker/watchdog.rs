@@ -8,12 +8,10 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use sluice_os::{PerProcess, clock, lock};
+use sluice_os::{PerProcess, activity, clock, lock, this_process};
 
-use super::{Checker, State};
-use crate::host::alarms;
-use crate::host::process::{self, MILLISECOND};
-use crate::thread::{background, liveness};
+use super::{Checker, State, liveness};
+use crate::{MILLISECOND, background};
 
 /// How often it looks for held callbacks that are due.
 const PERIOD: Duration = Duration::from_millis(10);
@@ -52,8 +50,9 @@ impl Checker {
             waits.reported = waits.reported.or_else(|| waits.report(order));
             // A late alarm is most likely a limit on the run's time, but its handler may wake a
             // thread.
-            if waits.reported.is_some() && !alarms::is_alarm_awaited() {
-                process::end(ENDED);
+            if waits.reported.is_some() && !activity::is_alarm_handler_due() {
+                // SAFETY: all the program's threads are blocked.
+                unsafe { this_process::exit_from_deadlock(ENDED) };
             }
         }
         drop(state);

@@ -10,8 +10,10 @@ use std::ffi::c_void;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use sluice_os::modules;
+
 use crate::checker::Checker;
-use crate::host::{dispatch, modules, process};
+use crate::linux::{dispatch, process};
 use crate::output;
 use crate::thread::Thread;
 use crate::watch::{self, Keys};
@@ -25,7 +27,7 @@ macro_rules! next {
         static FOUND: AtomicUsize = AtomicUsize::new(0);
         let name = const { std::ffi::CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) };
         if FOUND.load(Relaxed) == 0 {
-            FOUND.store(name.ok().and_then(crate::host::modules::next_function).unwrap_or(0), Relaxed);
+            FOUND.store(name.ok().and_then(sluice_os::modules::next_function).unwrap_or(0), Relaxed);
         }
         std::mem::transmute::<usize, unsafe extern "C-unwind" fn($($type),*) $(-> $result)?>(FOUND.load(Relaxed))
     }};
@@ -97,12 +99,10 @@ fn is_checking() -> bool {
 /// allocator of its own, or the layer was not preloaded.
 fn is_programs_free_seen() -> bool {
     IS_PROBING_FREE.store(true, Ordering::Relaxed);
-    // SAFETY: the function of that name has this type, and does nothing with null.
-    unsafe {
-        let found = libc::dlsym(libc::RTLD_DEFAULT, c"free".as_ptr());
-        let free: Option<unsafe extern "C" fn(Pointer)> = std::mem::transmute(found);
-        if let Some(free) = free {
-            free(std::ptr::null_mut());
+    if let Some(free) = modules::global_function(c"free") {
+        // SAFETY: the function of that name has this type, and does nothing with null.
+        unsafe {
+            std::mem::transmute::<usize, unsafe extern "C" fn(Pointer)>(free)(std::ptr::null_mut());
         }
     }
     !IS_PROBING_FREE.swap(false, Ordering::Relaxed)

@@ -6,8 +6,8 @@
 
 use libc::{sigaction as LibraryAction, sighandler_t};
 
-use crate::host::signals::actions::{self, Action};
-use crate::host::signals::with_all_blocked;
+use crate::linux::signals::actions::{self, Action};
+use crate::linux::signals::with_all_blocked;
 use crate::thread::Thread;
 
 /// The C library keeps these for itself, and refuses them.

@@ -14,9 +14,9 @@ use libc::pthread_attr_t as Attributes;
 use sluice_record::DRIVER_VARIABLE;
 
 use super::{Pointer, detach, is_checking, start_watching};
+use crate::call_site;
 use crate::checker::delays;
-use crate::host::pages::PAGE_BYTES;
-use crate::host::site;
+use crate::linux::pages::PAGE_BYTES;
 use crate::thread::{Side, Thread, registry, stacks};
 use crate::watch;
 
@@ -154,7 +154,7 @@ fn is_a_librarys_helper() -> bool {
     let driver = Path::new(&driver).file_name().map(OsStrExt::as_bytes);
     let is_library =
         |name: &[u8]| LIBRARIES.iter().any(|it| name.starts_with(it)) || Some(name) == driver;
-    site::calling_modules().any(|module| is_library(module.file_name()))
+    call_site::is_called_from(is_library)
 }
 
 /// More words than any function here is given. On x86-64, a function ignores those beyond its own.

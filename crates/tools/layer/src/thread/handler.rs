@@ -16,9 +16,9 @@ use libc::{SIGSEGV, SIGSYS, SIGTRAP, siginfo_t};
 use super::Thread;
 use super::access_trap::{Trap, set_traps};
 use super::status::{REQUEST_SIGNAL, Side, State};
-use crate::host::signals::actions::{self, Action};
-use crate::host::signals::frame::{self, Context};
-use crate::host::signals::{self, Mask, TRAPS, critical};
+use crate::linux::signals::actions::{self, Action};
+use crate::linux::signals::frame::{self, Context};
+use crate::linux::signals::{self, Mask, TRAPS, critical};
 use crate::watch::{self, Keys, keys};
 
 const SEGV_PKUERR: i32 = 4;

@@ -7,9 +7,7 @@
 //! signal mask and alternate stack have been set up for those signals.
 
 mod access_trap;
-pub mod background;
 mod handler;
-pub mod liveness;
 pub mod registry;
 pub mod stacks;
 mod status;
@@ -25,10 +23,10 @@ use stacks::Stacks;
 pub use status::Side;
 use status::{State, Status};
 
-use crate::host::locals::locals;
-use crate::host::process;
-use crate::host::signals::actions;
-use crate::host::site::{CallSite, RecentSites};
+use crate::call_site::{CallSite, RecentSites};
+use crate::linux::locals::locals;
+use crate::linux::process;
+use crate::linux::signals::actions;
 use crate::output;
 use crate::watch;
 

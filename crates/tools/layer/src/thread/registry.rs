@@ -7,10 +7,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use sluice_os::{PerProcess, lock};
+use sluice_os::{PerProcess, activity, lock};
 
 use super::status::{Side, State, Status};
-use crate::host::process;
 use crate::{Map, watch};
 
 /// The system lists a thread for a moment after it has ended, so this many are remembered.
@@ -87,7 +86,7 @@ pub fn announce_watch(own: u32) {
     if is_any_unwatched {
         watch::report_gap(watch::THREAD_UNWATCHED);
     }
-    if HAS_UNKNOWN.load(SeqCst) || process::thread_count() > known && has_unknown_thread() {
+    if HAS_UNKNOWN.load(SeqCst) || activity::thread_count() > known && has_unknown_thread() {
         HAS_UNKNOWN.store(true, SeqCst);
         watch::report_gap(
             "a thread that was not started by `pthread_create` or `thrd_create` could not be \
@@ -97,7 +96,7 @@ pub fn announce_watch(own: u32) {
 }
 
 fn has_unknown_thread() -> bool {
-    let ids = process::thread_ids().unwrap_or_default();
+    let ids = activity::thread_ids().unwrap_or_default();
     if STARTING.load(SeqCst) > 0 {
         return false;
     }

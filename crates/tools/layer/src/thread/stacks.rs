@@ -10,8 +10,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::host::pages::PAGE_BYTES;
-use crate::host::site;
+use crate::call_site;
+use crate::linux::pages::PAGE_BYTES;
 
 /// With less room than this, what the layer adds to a call might not fit.
 const LEAST_ROOM: u64 = 256 << 10;
@@ -116,7 +116,7 @@ impl Stacks {
         // A coroutine or a handler may run on an array of an outer frame, with live frames below.
         own.contains(&top)
             && (own.start..top).contains(&address)
-            && site::frames_within(own)
+            && call_site::frames_within(own)
                 .is_some_and(|frames| address < frames.start && self.is_outermost(frames.end))
     }
 

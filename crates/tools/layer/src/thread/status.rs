@@ -19,7 +19,7 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16};
 
-use crate::host::{process, signals};
+use crate::linux::{process, signals};
 
 /// The signal that carries a request. If the kernel merges a real fault with a pending request, the
 /// fault is not lost, since its instruction runs again.

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use sluice_os::clock;
 
-use crate::host::process::MILLISECOND;
+use crate::MILLISECOND;
 
 /// The bucket's capacity.
 const ALLOWANCE: i64 = 1500 * MILLISECOND as i64;

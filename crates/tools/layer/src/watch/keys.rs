@@ -11,10 +11,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
+use sluice_os::{activity, mappings};
+
 use super::Role;
-use crate::host::pages::{self, PAGE_BYTES};
-use crate::host::signals::frame::Context;
-use crate::host::{dispatch, process};
+use crate::linux::dispatch;
+use crate::linux::pages::{self, PAGE_BYTES};
+use crate::linux::signals::frame::Context;
 
 /// Set in the environment, it has the layer do without keys, as it must on some machines.
 const WITHOUT_KEYS: &str = "SLUICE_LAYER_WITHOUT_KEYS";
@@ -46,7 +48,8 @@ impl Keys {
         // SAFETY: these only allocate a key, and advise on no memory.
         KEYS.get_or_init(|| unsafe {
             let has_probe = libc::madvise(std::ptr::null_mut(), 0, libc::MADV_POPULATE_WRITE) == 0;
-            let is_possible = dispatch::is_available() && has_probe && process::thread_count() == 1;
+            let is_possible =
+                dispatch::is_available() && has_probe && activity::thread_count() == 1;
             if !is_possible || std::env::var_os(WITHOUT_KEYS).is_some() {
                 return None;
             }
@@ -74,14 +77,14 @@ impl Keys {
     /// default.
     pub(super) fn tag(&self, pages: &Range<u64>, role: Option<Role>) {
         // The compiler puts code on the stack for a nested function whose address is taken.
-        static RUNS_STACKS: LazyLock<bool> = LazyLock::new(|| {
-            pages::permissions(|_, line| line.ends_with("[stack]"))
-                .is_some_and(|it| it.contains('x'))
-        });
-        let key =
-            role.map_or(0, |role| if role == Role::Source { self.source } else { self.target });
-        let access =
-            libc::PROT_READ | libc::PROT_WRITE | if *RUNS_STACKS { libc::PROT_EXEC } else { 0 };
+        static IS_STACK_EXECUTABLE: LazyLock<bool> = LazyLock::new(mappings::is_stack_executable);
+        let key = match role {
+            None => 0,
+            Some(Role::Source) => self.source,
+            Some(Role::Target) => self.target,
+        };
+        let execute = if *IS_STACK_EXECUTABLE { libc::PROT_EXEC } else { 0 };
+        let access = libc::PROT_READ | libc::PROT_WRITE | execute;
         // SAFETY: the pages keep their access, and the signal handler deals with the key.
         unsafe {
             libc::syscall(

@@ -28,9 +28,9 @@ pub use keys::Keys;
 use report::Use;
 use sluice_os::PerProcess;
 
-use crate::host::pages::{self, PAGE_BYTES};
-use crate::host::signals::critical::Guard;
-use crate::host::site::CallSite;
+use crate::call_site::CallSite;
+use crate::linux::pages::{self, PAGE_BYTES};
+use crate::linux::signals::critical::Guard;
 use crate::order::Node;
 use crate::region::{Region, intersect};
 use crate::{Map, findings};

@@ -5,8 +5,8 @@ use sluice_record::check::Kind;
 use sluice_record::trace::CommandKind;
 
 use super::{Role, Watch};
+use crate::call_site::CallSite;
 use crate::findings::{self, Report};
-use crate::host::site::CallSite;
 
 /// What the program did to the memory.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -20,15 +20,15 @@ use polls::{Polls, Verdict};
 use reaction::{Reaction, Waiter};
 
 use super::delays::Delay;
+use crate::MILLISECOND;
 use crate::Map;
+use crate::call_site::CallSite;
 use crate::callback::EventCallback;
+use crate::checker::liveness::{self, Activity};
 use crate::driver::OwnedEvent;
 use crate::findings::{self, Mistake, Report};
-use crate::host::process::MILLISECOND;
-use crate::host::site::CallSite;
 use crate::order::{HappensBefore, Id, Node, QueueId};
 use crate::thread::Thread;
-use crate::thread::liveness::{self, Activity};
 
 /// Another thread that can go on is given this long to flush, before the program counts as stalled.
 const OTHER_THREADS_GRACE: u64 = 1630 * MILLISECOND;
@@ -104,10 +104,10 @@ impl HeldCallback {
         (activity, activity.wakeups.saturating_sub(self.wakeups))
     }
 
-    /// How long to hold it. A thread that polls a flag or blocks on a futex may be awaiting it, so
+    /// How long to hold it. A thread that polls a flag or blocks on a lock may be awaiting it, so
     /// that is short. A thread that was busy with other things gets longer to flush.
     fn limit(&self, activity: &Activity, wakeups: u64) -> u64 {
-        let alone = match (self.was_occupied, activity.is_running_or_on_futex()) {
+        let alone = match (self.was_occupied, activity.is_running_or_awaiting_lock()) {
             _ if wakeups >= SEVERAL_WAKEUPS => RELEASE_EARLY,
             (true, _) => RELEASE_LATE,
             (false, true) => RELEASE_EARLY,

@@ -7,9 +7,10 @@
 use sluice_os::clock;
 
 use super::OTHER_THREADS_GRACE;
-use crate::host::process::MILLISECOND;
+use crate::MILLISECOND;
+use crate::checker::liveness;
 use crate::order::{Id, QueueId};
-use crate::thread::{Thread, liveness};
+use crate::thread::Thread;
 
 /// A program is stalled that has polled so often, or a few times over so long, with no new command.
 const MOST_POLLS: u32 = 64;

@@ -7,9 +7,9 @@
 
 use sluice_os::clock;
 
-use crate::host::process::MILLISECOND;
+use crate::MILLISECOND;
+use crate::checker::liveness::Activity;
 use crate::thread::Thread;
-use crate::thread::liveness::Activity;
 
 /// An OpenCL call this soon after the callback is a reaction to it.
 const PROMPT_REACTION: u64 = 15 * MILLISECOND;
@@ -61,7 +61,7 @@ impl Reaction {
                 let after = Activity::of(thread);
                 let has_run_on = after.time_run > before.time_run + PROMPT_REACTION;
                 after.wakeups <= before.wakeups + FEW_WAKEUPS
-                    && !(before.system_call.is_none() && has_run_on)
+                    && !(before.wait.is_none() && has_run_on)
             }
         }
     }

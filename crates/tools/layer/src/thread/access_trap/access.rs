@@ -13,11 +13,11 @@ use iced_x86::{
 use libc::REG_RIP;
 use smallvec::SmallVec;
 
-use crate::host::modules::Module;
-use crate::host::pages::{self, PAGE_BYTES};
-use crate::host::signals::frame::Registers;
-use crate::host::site::function_around;
+use crate::call_site::function_around;
+use crate::linux::pages::{self, PAGE_BYTES};
+use crate::linux::signals::frame::Registers;
 use crate::watch;
+use sluice_os::modules::Module;
 
 const LONGEST_INSTRUCTION: u64 = 15;
 
@@ -45,8 +45,12 @@ impl Default for AccessDecoder {
 
 impl AccessDecoder {
     /// What the next instruction touches, unless it is a system call.
-    pub fn accesses(&mut self, registers: &Registers) -> Option<Accesses> {
-        let instruction = decode(registers[REG_RIP as usize] as u64);
+    ///
+    /// # Safety
+    /// `registers` must be those with which the calling thread was interrupted.
+    pub unsafe fn accesses(&mut self, registers: &Registers) -> Option<Accesses> {
+        // SAFETY: the thread is about to run the instruction there.
+        let instruction = unsafe { decode(registers[REG_RIP as usize] as u64) };
         if instruction.mnemonic() == Mnemonic::Syscall {
             return None;
         }
@@ -80,7 +84,9 @@ impl AccessDecoder {
             // A string function's load from its own argument is surely wanted.
             let is_at_argument = matches!(operand.base(), Register::RDI | Register::RSI)
                 && (operand.index(), operand.displacement()) == (Register::None, 0);
-            let may_run_past = !writes && size >= 16 && may_read_past_data(instruction.ip());
+            // SAFETY: the thread was interrupted at this instruction.
+            let may_run_past =
+                !writes && size >= 16 && unsafe { may_read_past_data(instruction.ip()) };
             let size = if may_run_past { 1 } else { size as u64 };
             let may_be_overread = may_run_past && !is_at_argument;
             Some(Access { bytes: start..start.saturating_add(size), writes, may_be_overread })
@@ -90,17 +96,24 @@ impl AccessDecoder {
 }
 
 /// Whether the code at `address` may be one of the C library's string functions, which load whole
-/// vectors and ignore what lies past the end. Its copies are exact.
-pub fn may_read_past_data(address: u64) -> bool {
+/// vectors and ignore what lies past the end. `memmove` and `memcpy` read only what they copy.
+///
+/// # Safety
+/// The calling thread must have been interrupted at `address`.
+pub unsafe fn may_read_past_data(address: u64) -> bool {
     let is_library = |module: Module| {
         [&b"libc.so"[..], b"ld-linux"].iter().any(|it| module.file_name().starts_with(it))
     };
-    Module::at(address).is_some_and(is_library)
+    // SAFETY: the thread is running that module's code, so it stays loaded.
+    unsafe { Module::at(address) }.is_some_and(is_library)
         && function_around(address) != function_around(libc::memmove as *const () as u64)
 }
 
-/// The instruction at `address`, which must be that of loaded code.
-pub fn decode(address: u64) -> Instruction {
+/// The instruction at `address`.
+///
+/// # Safety
+/// An instruction of loaded code must start there.
+pub unsafe fn decode(address: u64) -> Instruction {
     let within = |length: u64| {
         // SAFETY: the bytes are on a page that holds some of the instruction.
         let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, length as usize) };

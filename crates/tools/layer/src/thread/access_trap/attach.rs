@@ -9,8 +9,8 @@ use std::cell::RefCell;
 
 use super::virtual_signals::VirtualSignals;
 use super::{AccessTrap, Attachment};
-use crate::host::dispatch;
-use crate::host::signals::{self, actions};
+use crate::linux::dispatch;
+use crate::linux::signals::{self, actions};
 use crate::thread::registry;
 use crate::thread::status::State;
 use crate::watch;

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::host::pages::PAGE_BYTES;
+use crate::linux::pages::PAGE_BYTES;
 use crate::watch::{Role, Watch};
 
 const REGISTERS: usize = 4;

@@ -8,7 +8,7 @@
 use super::access::may_read_past_data;
 use super::misuse::report_each;
 use super::{AccessTrap, MOST_TRAPS, breakpoints};
-use crate::host::dispatch;
+use crate::linux::dispatch;
 use crate::thread::status::State;
 use crate::watch::report::Use;
 use crate::watch::{self, Role, TOO_SLOW, Watch, table};
@@ -45,7 +45,8 @@ impl AccessTrap {
 
     /// The instruction that ends at `after` has touched the word at `address`.
     pub(super) fn at_breakpoint(&self, address: u64, after: u64) {
-        let may_be_overread = may_read_past_data(after - 1);
+        // SAFETY: the thread has just run the instruction that holds this byte.
+        let may_be_overread = unsafe { may_read_past_data(after - 1) };
         let misuse = |watch: &Watch| {
             let is_hit = watch.region.first_within(&(address..address + 1)).is_some();
             // The breakpoint may be another watch's, on the same bytes, and so have seen a read.

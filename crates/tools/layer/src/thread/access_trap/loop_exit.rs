@@ -7,13 +7,12 @@
 
 use std::cell::{Cell, RefCell};
 
-use iced_x86::Instruction;
 use libc::{REG_RIP, REG_RSP};
 use smallvec::SmallVec;
 
 use super::access::decode;
-use crate::host::signals::frame::Registers;
-use crate::host::site::function_around;
+use crate::call_site::function_around;
+use crate::linux::signals::frame::Registers;
 
 /// A frame that has not trapped for this many traps is not the loop's.
 const RECENT_TRAPS: u32 = 1000;
@@ -62,16 +61,22 @@ impl LoopFinder {
         if function == 0 || tried.len() == MOST_EXITS {
             return None;
         }
-        let next = |last: &Instruction| {
-            (function_around(last.next_ip()) == function).then(|| decode(last.next_ip()))
-        };
-        let jumps_back = |it: &Instruction| {
-            !it.is_call_near() && (function..=inside).contains(&it.near_branch_target())
-        };
-        let code = std::iter::successors(Some(decode(inside)), next).take(LONGEST_LOOP);
-        let end =
-            code.filter(jumps_back).map(|it| it.next_ip()).find(|end| !tried.contains(end))?;
-        tried.push(end);
-        Some(end)
+        let mut address = inside;
+        for _ in 0..LONGEST_LOOP {
+            // SAFETY: it is an instruction that has trapped, or a later one of the same function,
+            // which has not returned if its loop is still making traps.
+            let instruction = unsafe { decode(address) };
+            address = instruction.next_ip();
+            let is_back_edge = !instruction.is_call_near()
+                && (function..=inside).contains(&instruction.near_branch_target());
+            if is_back_edge && !tried.contains(&address) {
+                tried.push(address);
+                return Some(address);
+            }
+            if function_around(address) != function {
+                break;
+            }
+        }
+        None
     }
 }

@@ -8,12 +8,12 @@ use libc::{REG_RIP, REG_RSP};
 
 use super::AccessTrap;
 use super::access::Access;
-use crate::host::modules::Module;
-use crate::host::signals::frame::Context;
-use crate::host::site::CallSite;
+use crate::call_site::CallSite;
+use crate::linux::signals::frame::Context;
 use crate::thread::stacks;
 use crate::watch::report::{self, Use};
 use crate::watch::{Role, Watch, table};
+use sluice_os::modules::Module;
 
 impl AccessTrap {
     /// Ends and reports each watch that `accesses` misuse, or whose memory has gone out of scope.

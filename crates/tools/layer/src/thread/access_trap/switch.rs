@@ -9,7 +9,7 @@
 
 use std::arch::naked_asm;
 
-use crate::host::signals::frame::STEP_FLAG;
+use crate::linux::signals::frame::STEP_FLAG;
 use crate::thread::status::{State, Status};
 use crate::watch::keys::{CLOSED_BITS, REGISTER_BITS};
 

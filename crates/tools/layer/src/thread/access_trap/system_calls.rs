@@ -9,8 +9,8 @@
 use libc::{REG_EFL, REG_R11, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI, REG_RSP};
 
 use super::{AccessTrap, Attachment, access};
-use crate::host::dispatch::PR_SET_SYSCALL_USER_DISPATCH;
-use crate::host::signals::frame::Context;
+use crate::linux::dispatch::PR_SET_SYSCALL_USER_DISPATCH;
+use crate::linux::signals::frame::Context;
 use crate::thread::registry;
 use crate::thread::status::State;
 use crate::watch;

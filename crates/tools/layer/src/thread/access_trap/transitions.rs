@@ -11,8 +11,8 @@
 
 use super::switch::{start_traps, stop_traps};
 use super::{AccessTrap, Attachment, MOST_TRAPS};
-use crate::host::dispatch;
-use crate::host::signals::critical::Section;
+use crate::linux::dispatch;
+use crate::linux::signals::critical::Section;
 use crate::thread::status::State;
 use crate::watch::{self, Keys, TOO_SLOW, budget};
 

@@ -12,8 +12,8 @@ use libc::REG_RIP;
 
 use super::system_calls::SYSCALL_INSTRUCTION_BYTES;
 use super::{AccessTrap, Attachment, MOST_TRAPS};
-use crate::host::dispatch;
-use crate::host::signals::frame::Context;
+use crate::linux::dispatch;
+use crate::linux::signals::frame::Context;
 use crate::thread::status::State;
 use crate::watch::{self, Keys};
 
@@ -130,8 +130,12 @@ impl AccessTrap {
     /// run it in.
     fn inspect(&self, attachment: &Attachment, context: &mut Context) -> State {
         let is_system_call = self.budget.get().timed(|| {
-            let accesses = attachment.decoder.borrow_mut().accesses(&context.registers);
-            accesses.inspect(|accesses| self.report(accesses, context)).is_none()
+            // SAFETY: the context is the one that the kernel saved for this signal.
+            let accesses = unsafe { attachment.decoder.borrow_mut().accesses(&context.registers) };
+            if let Some(accesses) = &accesses {
+                self.report(accesses, context);
+            }
+            accesses.is_none()
         });
         if is_system_call {
             return self.system_call(attachment, context);

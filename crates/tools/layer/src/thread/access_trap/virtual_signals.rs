@@ -13,9 +13,9 @@ use libc::{
     REG_R10, REG_RDI, REG_RDX, REG_RSI, REG_RSP, SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, stack_t,
 };
 
-use crate::host::signals::actions::{self, Action};
-use crate::host::signals::frame::{self, Context, NO_STACK, SS_AUTODISARM};
-use crate::host::signals::{self, MASK_BYTES, Mask, TRAPS, system_call};
+use crate::linux::signals::actions::{self, Action};
+use crate::linux::signals::frame::{self, Context, NO_STACK, SS_AUTODISARM};
+use crate::linux::signals::{self, MASK_BYTES, Mask, TRAPS, system_call};
 use crate::thread::stacks::Stack;
 
 const SIGNAL_STACK_BYTES: usize = 1 << 20;

@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use super::frame::Context;
 use super::{Mask, TRAPS, change_mask, only, system_call};
-use crate::host::locals::locals;
+use crate::linux::locals::locals;
 
 /// A fault cannot wait, and the real-time signals from 32 on must keep their order.
 const CANNOT_WAIT: Mask = TRAPS

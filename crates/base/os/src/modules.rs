@@ -27,33 +27,43 @@ unsafe extern "C" {
     fn _dl_find_object(address: *const c_void, found: *mut FoundObject) -> i32;
 }
 
-/// A loaded executable or library. It must not be kept beyond the layer's call, since the program
-/// may unload it.
+/// A loaded executable or library.
 pub struct Module {
+    /// From its lowest mapped address to its highest.
     pub addresses: Range<u64>,
     /// What loading added to the addresses in its file.
     pub bias: u64,
-    /// Empty for the executable.
+    /// Empty for the executable. It points into the dynamic linker's record of the module.
     name: &'static Path,
 }
 
 impl Module {
     /// The one that holds `address`. It takes no lock, so a signal handler may ask.
-    pub fn at(address: u64) -> Option<Self> {
-        // SAFETY: zeros are valid for the result, and on success it points to the loader's record.
+    ///
+    /// # Safety
+    /// That module, if there is one, must not be unloaded until the result has been dropped.
+    // Inlining keeps `_dl_find_object`, which needs glibc 2.35, out of code that does not call
+    // this.
+    #[inline]
+    pub unsafe fn at(address: u64) -> Option<Self> {
+        // SAFETY: zeros are valid for the result. On success it points to the dynamic linker's
+        // record, which lasts while the module is loaded.
         unsafe {
             let mut found: FoundObject = std::mem::zeroed();
-            (_dl_find_object(address as _, &mut found) == 0).then(|| {
-                let LinkMap { bias, name } = *found.link;
-                let name = OsStr::from_bytes(CStr::from_ptr(name).to_bytes()).as_ref();
-                Self { addresses: found.start..found.end, bias, name }
-            })
+            if _dl_find_object(address as _, &mut found) != 0 {
+                return None;
+            }
+            let LinkMap { bias, name } = *found.link;
+            let name = OsStr::from_bytes(CStr::from_ptr(name).to_bytes()).as_ref();
+            Some(Self { addresses: found.start..found.end, bias, name })
         }
     }
 
-    /// The layer itself.
+    /// The one that holds this code.
+    #[inline]
     pub fn own() -> Option<Self> {
-        Self::at(Self::own as *const () as u64)
+        // SAFETY: a module is loaded for as long as its own code can use the result.
+        unsafe { Self::at(Self::own as *const () as u64) }
     }
 
     /// Makes `dlclose` leave it in memory.
@@ -64,27 +74,40 @@ impl Module {
         }
     }
 
+    /// The last part of its path, such as `libc.so.6`. It is empty for the executable.
     pub fn file_name(&self) -> &[u8] {
         self.name.file_name().unwrap_or_default().as_bytes()
     }
 
+    /// The absolute path of its file.
     pub fn path(&self) -> PathBuf {
         std::path::absolute(self.name).or_else(|_| std::env::current_exe()).unwrap_or_default()
     }
 }
 
-/// The function that the program would reach by this name if the layer were not preloaded.
+/// The address of the function that the program reaches by this name, in whichever module.
+pub fn global_function(name: &CStr) -> Option<usize> {
+    // SAFETY: it only looks the name up.
+    let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.addr();
+    if found == 0 { None } else { Some(found) }
+}
+
+/// For a preloaded module: the address of the function that the program would reach by this name
+/// without it.
+#[inline]
 pub fn next_function(name: &CStr) -> Option<usize> {
     // SAFETY: it only looks the name up.
     let found = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }.addr();
-    let library = Module::at(found as u64)?.name;
+    // SAFETY: `dlsym` makes its caller's module depend on the one that it finds, which so stays
+    // loaded.
+    let library = unsafe { Module::at(found as u64) }?.name;
     // Before glibc 2.36, that gives the oldest version of these, which works on other structures.
     let has_versions =
         [&b"pthread_cond_"[..], b"posix_spawn"].iter().any(|it| name.to_bytes().starts_with(it));
     if has_versions { function_of(library.as_os_str(), name) } else { Some(found) }
 }
 
-/// A function of a library that is loaded already.
+/// The address of a function of a library that is loaded already.
 pub fn function_of(library: &OsStr, name: &CStr) -> Option<usize> {
     let library = CString::new(library.as_bytes()).ok()?;
     // SAFETY: nothing is loaded, and the handle is never closed.
@@ -92,5 +115,5 @@ pub fn function_of(library: &OsStr, name: &CStr) -> Option<usize> {
         let handle = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         libc::dlsym(handle.as_mut()?, name.as_ptr())
     };
-    Some(found.addr()).filter(|&found| found != 0)
+    if found.is_null() { None } else { Some(found.addr()) }
 }

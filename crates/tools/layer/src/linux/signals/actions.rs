@@ -212,7 +212,7 @@ fn in_kernel(signal: i32, new: Option<Action>) -> Result<Action, i64> {
 /// thread that it lacks.
 fn locked<R>(body: impl FnOnce() -> R) -> R {
     while IS_LOCKED.swap(true, Acquire) {
-        crate::host::process::yield_now();
+        crate::linux::process::yield_now();
     }
     let result = body();
     IS_LOCKED.store(false, Release);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sluice_os::{PerProcess, lock};
 
-use super::{Side, Thread};
+use crate::thread::{Side, Thread};
 
 type Task = fn();
 

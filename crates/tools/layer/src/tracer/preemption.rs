@@ -1,7 +1,10 @@
 //! Tells an OpenCL call that was slow from one whose thread was only preempted, by the thread's CPU
-//! time and its count of voluntary context switches.
+//! time and its count of voluntary context switches. `sluice trace` uses it so as not to blame a
+//! driver for blocking when the machine was only busy.
 
 use std::cell::Cell;
+
+use sluice_os::{activity, clock};
 
 /// The system is asked at most this often, in nanoseconds, on each thread.
 const PERIOD: u64 = 500_000;
@@ -12,11 +15,12 @@ struct Usage {
     /// Nanoseconds on a processor.
     busy: u64,
     /// The count of voluntary context switches.
-    sleeps: i64,
+    sleeps: u64,
 }
 
 thread_local! {
-    static LAST: Cell<Usage> = const { Cell::new(Usage { taken_at: 0, busy: 0, sleeps: -1 }) };
+    /// The last reading. No real count of switches equals the one that it starts with.
+    static LAST: Cell<Usage> = const { Cell::new(Usage { taken_at: 0, busy: 0, sleeps: u64::MAX }) };
 }
 
 /// Whether this thread is known to have been ready, but not running, for most of a call that has
@@ -26,15 +30,10 @@ pub fn was_preempted(start: u64, end: u64) -> bool {
     if end - before.taken_at < PERIOD {
         return false;
     }
-    let busy = sluice_os::clock::own_cpu_time();
-    // SAFETY: zeros are a valid `rusage`, and the call only fills it.
-    let usage = unsafe {
-        let mut usage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
-        usage
-    };
-    LAST.set(Usage { taken_at: end, busy, sleeps: usage.ru_nvcsw });
-    usage.ru_nvcsw == before.sleeps && busy.wrapping_sub(before.busy) < (end - start) / 2
+    let (busy, sleeps) = (clock::own_cpu_time(), activity::own_wakeups());
+    LAST.set(Usage { taken_at: end, busy, sleeps });
+    // It never blocked, and yet it ran for under half of the call.
+    sleeps == before.sleeps && busy.wrapping_sub(before.busy) < (end - start) / 2
 }
 
 #[cfg(test)]

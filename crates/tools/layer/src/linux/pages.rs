@@ -1,4 +1,5 @@
-//! Pages of the program's memory.
+//! Rounds ranges of addresses to pages, and reads the program's memory without risk of a fault, by
+//! `process_vm_readv`.
 
 use std::ops::Range;
 
@@ -7,14 +8,6 @@ pub const PAGE_BYTES: u64 = 4096;
 /// The whole pages that hold `range`.
 pub fn around(range: &Range<u64>) -> Range<u64> {
     range.start & !(PAGE_BYTES - 1)..range.end.saturating_add(PAGE_BYTES - 1) & !(PAGE_BYTES - 1)
-}
-
-/// Lets pages of data be written. Returns whether they now can be.
-pub fn make_writable(range: Range<u64>) -> bool {
-    let Range { start, end } = around(&range);
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    // SAFETY: data loses no access by it.
-    unsafe { libc::mprotect(start as _, (end - start) as usize, access) == 0 }
 }
 
 /// Copies pieces of memory one after another, and is safe whatever their addresses.
@@ -30,15 +23,4 @@ pub fn read(pieces: impl Iterator<Item = Range<u64>>) -> Option<Vec<u8>> {
         libc::process_vm_readv(libc::gettid(), &to, 1, from.as_ptr(), from.len() as u64, 0)
     };
     (copied == bytes.len() as isize).then_some(bytes)
-}
-
-/// The permissions of the first mapping for which `wanted` holds, such as `rw-p`. It is given each
-/// one's addresses, and its line of `/proc/self/maps`.
-pub fn permissions(wanted: impl Fn(Range<u64>, &str) -> bool) -> Option<String> {
-    let maps = std::fs::read("/proc/thread-self/maps").ok()?;
-    String::from_utf8_lossy(&maps).lines().find_map(|line| {
-        let mut fields = line.split([' ', '-']).map(|field| u64::from_str_radix(field, 16).ok());
-        let addresses = fields.next()??..fields.next()??;
-        wanted(addresses, line).then(|| line.split(' ').nth(1).map(str::to_owned))?
-    })
 }

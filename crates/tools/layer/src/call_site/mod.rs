@@ -4,15 +4,15 @@
 //! Unwinding is slow, so each thread caches its recent stacks, and reuses one if the same return
 //! addresses are still in the same slots.
 
+mod python;
+
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 
+use sluice_os::modules::Module;
 use sluice_record::check::{Frame, Place, ScriptLine};
-
-use super::modules::Module;
-use super::python;
 
 /// The most frames that are kept.
 const DEPTH: usize = 24;
@@ -90,7 +90,9 @@ impl CallSite {
     /// The stack as a report gives it, with each address relative to its executable or library.
     pub fn place(&self) -> Place {
         let native = |&address: &u64| {
-            let module = Module::at(address)?;
+            // SAFETY: the module is used only here. The program is trusted not to unload, on
+            // another thread at this moment, a library that has called OpenCL.
+            let module = unsafe { Module::at(address) }?;
             Some(Frame::Native { module: module.path().into(), address: address - module.bias })
         };
         Place::Host(match self {
@@ -100,9 +102,11 @@ impl CallSite {
     }
 }
 
-/// The modules whose code is on this thread's stack.
-pub fn calling_modules() -> impl Iterator<Item = Module> {
-    unwind().into_iter().filter_map(|frame| Module::at(frame.address))
+/// Whether this thread's stack has a frame of a library whose file name passes `test`.
+pub fn is_called_from(test: impl Fn(&[u8]) -> bool) -> bool {
+    // SAFETY: a library stays loaded while a function of its own is waiting for this one to return.
+    let module_of = |frame: Return| unsafe { Module::at(frame.address) };
+    unwind().into_iter().filter_map(module_of).any(|module| test(module.file_name()))
 }
 
 /// From the lowest to the highest stack pointer of the program's live frames that lie in `stack`.

@@ -7,26 +7,28 @@
 //! something has ended, so a crash loses nothing that the program knew. A background thread scans
 //! in between. The driver is never called with a lock held.
 
+mod in_flight;
+mod preemption;
+
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, Once};
 use std::time::Duration;
 
 use opencl_sys::{self as cl, cl_event};
 use sluice_abi::observe::{self, Slice};
-use sluice_os::{PerProcess, clock, lock};
+use sluice_os::{PerProcess, clock, lock, this_process};
 use sluice_record::trace::{self, Child, ChildCounts, CommandId, NameId, Record, Times};
 use smallvec::SmallVec;
 
-use crate::Map;
+use self::in_flight::{InFlight, Queue, Scan};
 use crate::callback::{self, EventCallback};
 use crate::command::{Command, Work};
 use crate::driver::{self, OwnedEvent, SLOTS, ask, ask_text, next};
 use crate::handles::{Handle, Handles, Reference};
-use crate::host::usage;
-use crate::in_flight::{InFlight, Queue, Scan};
 use crate::observer::{Call, Class, Object, Observer, Wait};
 use crate::output::Output;
-use crate::thread::{Thread, background};
+use crate::thread::Thread;
+use crate::{Map, background};
 
 static TRACER: PerProcess<Tracer> = PerProcess::for_preloaded_code();
 /// Whether Sluice has the hooks, which a forked child inherits.
@@ -71,7 +73,7 @@ impl Default for Tracer {
         let mut output = Output::default();
         let path = std::env::current_exe().unwrap_or_default();
         let program = &path.file_name().unwrap_or_default().to_string_lossy();
-        output.append(&Record::Process { program, parent: std::os::unix::process::parent_id() });
+        output.append(&Record::Process { program, parent: this_process::parent_id() });
         let (names, kernels, events, queues, in_flight) = Default::default();
         let (functions, ends) = ([0; SLOTS], Ends(Mutex::new(output.annex())));
         let state =
@@ -218,7 +220,7 @@ impl Observer for Tracer {
     fn call_ended(&self, call: &Call) {
         let (start, duration) = (call.start, clock::monotonic() - call.start);
         let (thread, waits, command) = (call.thread.id(), call.waits.get(), call.command.get());
-        let was_preempted = usage::was_preempted(start, start + duration);
+        let was_preempted = preemption::was_preempted(start, start + duration);
         let mut state = self.state();
         let function = state.function(call);
         let record =

@@ -3,6 +3,19 @@
 
 use std::time::Duration;
 
+/// Whether `SIGALRM` has been asked for, at whatever time, and will run a handler.
+pub fn is_alarm_handler_due() -> bool {
+    next_alarm().is_some() && is_caught(libc::SIGALRM)
+}
+
+/// Whether the process has arranged for a signal whose handler may wake any thread: from a timer, a
+/// child that may end, or an alarm that comes sooner than `latest_alarm` from now.
+pub fn is_any_handler_due(latest_alarm: Duration) -> bool {
+    next_alarm().is_some_and(|left| left < latest_alarm) && is_caught(libc::SIGALRM)
+        || has_timers()
+        || has_children() && is_caught(libc::SIGCHLD)
+}
+
 /// How long it is until `SIGALRM` comes, if it has been asked for.
 pub fn next_alarm() -> Option<Duration> {
     // SAFETY: zeros are valid for the timer, which the call only fills.
@@ -12,11 +25,6 @@ pub fn next_alarm() -> Option<Duration> {
         timer.it_value
     };
     Some(Duration::new(tv_sec as u64, tv_usec as u32 * 1000)).filter(|left| !left.is_zero())
-}
-
-/// Whether `SIGALRM` has been asked for, and will run a handler.
-pub fn is_alarm_awaited() -> bool {
-    next_alarm().is_some() && is_caught(libc::SIGALRM)
 }
 
 /// Whether a handler takes the signal.

@@ -1,10 +1,15 @@
-//! The Python lines that a thread is running, if the program is CPython 3.10 or later.
+//! Captures the Python call stack of the calling thread, so that a report on a PyOpenCL program can
+//! name its lines.
+//!
+//! The layer does not link to Python. It looks the functions of CPython's C API up in the process,
+//! and finds them all only in CPython 3.10 or later.
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, OsString, c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::LazyLock;
 
+use sluice_os::file::os_string;
+use sluice_os::modules;
 use sluice_record::check::ScriptLine;
 
 type Object = *mut c_void;
@@ -19,11 +24,11 @@ macro_rules! interpreter {
 
         /// The first OpenCL call fills it, so no signal handler does.
         static INTERPRETER: LazyLock<Option<Interpreter>> = LazyLock::new(|| Some(Interpreter {
-            // SAFETY: the function of that name has that type, and is null if there is none.
-            $($name: unsafe {
-                let name = concat!(stringify!($name), "\0").as_ptr().cast();
-                let found = libc::dlsym(libc::RTLD_DEFAULT, name);
-                std::mem::transmute::<Object, Option<unsafe extern "C" fn($($type),*) $(-> $result)?>>(found)?
+            $($name: {
+                let name = CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()).ok()?;
+                let found = modules::global_function(name)?;
+                // SAFETY: the function of that name has that type.
+                unsafe { std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) $(-> $result)?>(found) }
             },)*
         }));
     };
@@ -51,12 +56,16 @@ interpreter! {
 /// Up to `depth` lines, the innermost first.
 pub fn stack(depth: usize) -> Option<Vec<ScriptLine>> {
     let python = INTERPRETER.as_ref()?;
-    // SAFETY: the interpreter's lock is held for all but the first two calls, which need none. The
-    // collector is off, so that no finaliser runs, and any exception is set aside.
+    // SAFETY: the global interpreter lock is held for all but the first two calls, which need none.
+    // The garbage collector is off, so that no finaliser runs, and any exception is set aside.
     unsafe {
-        let thread =
-            ((python.Py_IsInitialized)() != 0).then(|| (python.PyGILState_GetThisThreadState)());
-        let thread = thread.filter(|thread| !thread.is_null())?;
+        if (python.Py_IsInitialized)() == 0 {
+            return None;
+        }
+        let thread = (python.PyGILState_GetThisThreadState)();
+        if thread.is_null() {
+            return None;
+        }
         let lock = (python.PyGILState_Ensure)();
         let was_collecting = (python.PyGC_Disable)() != 0;
         let [mut kind, mut value, mut trace] = [null_mut(); 3];
@@ -76,25 +85,29 @@ pub fn stack(depth: usize) -> Option<Vec<ScriptLine>> {
             (python.PyGC_Enable)();
         }
         (python.PyGILState_Release)(lock);
-        Some(lines).filter(|lines| !lines.is_empty())
+        if lines.is_empty() { None } else { Some(lines) }
     }
 }
 
 impl Interpreter {
     /// # Safety
-    /// The interpreter's lock must be held, and `frame` be a frame.
+    /// The global interpreter lock must be held, and `frame` be a frame.
     unsafe fn line(&self, frame: Object) -> ScriptLine {
         // SAFETY: the caller vouches for it. Each new reference is dropped once, or is null.
         unsafe {
             let code = (self.PyFrame_GetCode)(frame);
             let [file, function] = [c"co_filename", c"co_name"].map(|name| {
                 let text = (self.PyObject_GetAttrString)(code, name.as_ptr());
-                let bytes =
-                    if text.is_null() { text } else { (self.PyUnicode_EncodeFSDefault)(text) };
-                let copy =
-                    (!bytes.is_null()).then(|| CStr::from_ptr((self.PyBytes_AsString)(bytes)));
-                let copy = OsStr::from_bytes(copy.unwrap_or_default().to_bytes()).to_owned();
-                (self.Py_DecRef)(bytes);
+                let mut copy = OsString::new();
+                if !text.is_null() {
+                    let bytes = (self.PyUnicode_EncodeFSDefault)(text);
+                    if !bytes.is_null() {
+                        copy = os_string(
+                            CStr::from_ptr((self.PyBytes_AsString)(bytes)).to_bytes().into(),
+                        );
+                    }
+                    (self.Py_DecRef)(bytes);
+                }
                 (self.Py_DecRef)(text);
                 copy
             });
