@@ -11,8 +11,8 @@
 //! functions. Those tell the monitor, tag each child in turn, and then call the device's. So
 //! children run on the usual threads, in the usual order.
 //!
-//! Invariant: a tag's monitor is alive whenever its kernel runs. The job of the host's launch holds
-//! the monitor, and ends after all the launch's descendants.
+//! Invariant: a tag's monitor is alive whenever its kernel runs. The host's launch reaches the
+//! device as a *job*, which holds the monitor, and ends after all the launch's descendants.
 
 mod check;
 mod invocation;
@@ -74,7 +74,7 @@ struct Monitor {
     program: Arc<InterceptedProgram>,
     tracer: Option<Tracer>,
     checker: Option<Checker>,
-    /// How many have been enqueued.
+    /// How many children have been enqueued.
     children: AtomicU64,
     /// The kernels that have not run to their end, the host's included.
     unfinished: AtomicU64,
@@ -182,7 +182,7 @@ impl Monitor {
     }
 }
 
-/// The job lets go of the monitor before its event ends.
+/// The launch's job drops the monitor before its event ends, so all findings are sent by then.
 impl Drop for Monitor {
     fn drop(&mut self) {
         if let Some(tracer) = &self.tracer {

@@ -15,10 +15,11 @@ use sluice_os::lock;
 
 use super::Tag;
 
-/// After this many samples of the pending count, each stands for twice as many changes.
+/// Each time that this many samples of the pending count have been taken, the number of changes
+/// between samples doubles.
 const SAMPLES_PER_STRIDE: u64 = 16_384;
 
-/// The slices that this process has promised, and the samples that it has given.
+/// How many slices this process's children have asked for, and how many samples it has taken.
 static SLICES: AtomicU64 = AtomicU64::new(0);
 static SAMPLES: AtomicU64 = AtomicU64::new(0);
 
@@ -29,6 +30,7 @@ pub struct Tracer {
     pending: Mutex<Pending>,
 }
 
+/// The count of children that have been enqueued and have not ended.
 #[derive(Default)]
 struct Pending {
     count: u64,
@@ -53,6 +55,7 @@ impl Tracer {
         self.count(1);
     }
 
+    /// The device has refused a child that was counted as pending.
     pub fn refused(&self) {
         self.count(-1);
     }
@@ -62,6 +65,7 @@ impl Tracer {
         if tag.enqueued == 0 { 0 } else { (self.observer.now)() }
     }
 
+    /// The last work-group of a kernel has run. The [`Tag`] says which kernel of the launch it is.
     pub fn ended(&self, tag: &Tag, name: &str, range: &Range, started: u64) {
         if let Some(take) = self.observer.slice.filter(|_| tag.enqueued != 0) {
             let slice = Slice {
@@ -84,7 +88,7 @@ impl Tracer {
         }
     }
 
-    /// Children that never ran are pending no longer.
+    /// The launch has ended. Brings the counter down to 0, even if some children never ran.
     pub fn conclude(&self) {
         let mut pending = lock(&self.pending);
         pending.count = 0;

@@ -99,7 +99,7 @@ unsafe extern "C" fn clInitLayerWithProperties(
     unsafe { clInitLayer(count, target, own_count, own) }
 }
 
-/// Such a loader is about to unload the driver.
+/// A newer loader calls this when it is about to unload the driver.
 #[unsafe(no_mangle)]
 extern "C" fn clDeinitLayer() -> i32 {
     background::stop_repeating();
@@ -154,7 +154,9 @@ unsafe extern "C" fn patch_driver(_: u32, _: *mut c_void, count: *mut u32) -> i3
         *state = State::Patched(table.addr(), Box::new(original));
     }
     // SAFETY: the caller vouches for it.
-    unsafe { count.as_mut().map(|count| *count = 0) };
+    if let Some(count) = unsafe { count.as_mut() } {
+        *count = 0;
+    }
     cl::CL_PLATFORM_NOT_FOUND_KHR
 }
 
@@ -177,7 +179,8 @@ fn driver_table() -> Option<*const usize> {
 /// Returns the layer's table, whose functions go on to those of `next`.
 fn interpose(next: Table) -> Table {
     driver::set_next(next);
-    // Making the observer starts its journal, which tells `sluice` that this process was seen.
+    // Making the observer (the checker or the tracer) starts its file of records, which tells
+    // `sluice` that this process was seen.
     api::observer();
     api::table(next)
 }

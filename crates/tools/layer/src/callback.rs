@@ -20,12 +20,13 @@ pub struct EventCallback {
     pub data: usize,
 }
 
-/// Registers a callback. When it is due, `around` is given the status, and a closure that runs it.
+/// Registers an event callback with the driver. When the driver calls back, `around` is given the
+/// event's status, and a closure that runs the program's function.
 pub fn register<F>(callback: EventCallback, around: F) -> i32
 where
     F: FnOnce(i32, &dyn Fn()) + Send + 'static,
 {
-    unsafe extern "C" fn due<F: FnOnce(i32, &dyn Fn())>(
+    unsafe extern "C" fn trampoline<F: FnOnce(i32, &dyn Fn())>(
         event: Pointer,
         status: i32,
         data: Pointer,
@@ -39,8 +40,9 @@ where
 
     let Some(set) = driver::next().clSetEventCallback else { return cl::CL_INVALID_OPERATION };
     let data = Box::into_raw(Box::new((callback, around)));
-    // SAFETY: the event is the program's own, and `due` matches `data`.
-    let status = unsafe { set(callback.event as _, callback.status, Some(due::<F>), data.cast()) };
+    // SAFETY: the event is the program's own, and `trampoline` matches `data`.
+    let status =
+        unsafe { set(callback.event as _, callback.status, Some(trampoline::<F>), data.cast()) };
     if status != cl::CL_SUCCESS {
         // SAFETY: the driver will never use it.
         drop(unsafe { Box::from_raw(data) });
@@ -58,7 +60,7 @@ pub fn register_destructor(
     set: impl FnOnce(Option<Destructor>, Pointer) -> i32,
 ) -> i32 {
     type Wrapped = (Destructor, Pointer, Box<dyn FnOnce() + Send>);
-    unsafe extern "C" fn due(memory: Pointer, wrapped: Pointer) {
+    unsafe extern "C" fn trampoline(memory: Pointer, wrapped: Pointer) {
         // SAFETY: it is the box made below, and the driver calls once.
         let (function, data, first) = *unsafe { Box::<Wrapped>::from_raw(wrapped.cast()) };
         first();
@@ -66,5 +68,5 @@ pub fn register_destructor(
         Thread::current().call_program(|| unsafe { function(memory, data) });
     }
     registry::expect_concurrency();
-    set(Some(due), Box::<Wrapped>::into_raw(Box::new((function, data, first))).cast())
+    set(Some(trampoline), Box::<Wrapped>::into_raw(Box::new((function, data, first))).cast())
 }

@@ -1,5 +1,5 @@
-//! The next dispatch table, to which the layer passes calls on, and the `clGet*Info` queries that
-//! the layer makes for itself.
+//! The layer's way to the real OpenCL driver: the dispatch table to which it passes the program's
+//! calls on, and the `clGet*Info` queries that it makes for itself.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -31,23 +31,28 @@ pub fn set_next(table: Table) {
     NEXT.store(Box::leak(Box::new(table)), Ordering::Release);
 }
 
-/// Where calls go on to.
+/// The table that calls go on to: the driver's, or another layer's.
 pub fn next() -> &'static cl_icd_dispatch {
-    // SAFETY: `set_next` has leaked a table, of which each field is an address or null.
-    unsafe { &*NEXT.load(Ordering::Acquire).cast() }
+    // SAFETY: the two types have one size, and each field of the table is an address or null.
+    unsafe { &*std::ptr::from_ref(next_table()).cast() }
 }
 
 /// The address of one function of [`next`].
 pub fn next_function(slot: usize) -> usize {
-    // SAFETY: as in `next`.
-    unsafe { (*NEXT.load(Ordering::Acquire))[slot] }
+    next_table()[slot]
+}
+
+fn next_table() -> &'static Table {
+    // SAFETY: it is null, or a table that `set_next` has leaked.
+    unsafe { NEXT.load(Ordering::Acquire).as_ref() }.expect("the layer has been attached")
 }
 
 /// A function like `clGetEventInfo`.
 pub type Getter =
     Option<unsafe extern "C" fn(*mut c_void, u32, usize, *mut c_void, *mut usize) -> i32>;
 
-/// Asks for a number or a handle.
+/// Asks the driver for the property `name` of `object`, which is a number or a handle. `None` if
+/// the query fails.
 pub fn ask<T: Copy + Default>(getter: Getter, object: Handle, name: u32) -> Option<T> {
     let mut value = T::default();
     // SAFETY: the object is one that the program vouches for, and `value` has the size given.
@@ -56,7 +61,7 @@ pub fn ask<T: Copy + Default>(getter: Getter, object: Handle, name: u32) -> Opti
     (status == cl::CL_SUCCESS).then_some(value)
 }
 
-/// Asks for a string.
+/// The same for a string.
 pub fn ask_text(getter: Getter, object: Handle, name: u32) -> Option<String> {
     let mut size = 0;
     // SAFETY: as in `ask`, and no value is asked for.
@@ -72,7 +77,7 @@ pub fn kernel_name(kernel: Handle) -> String {
     ask_text(next().clGetKernelInfo, kernel, cl::CL_KERNEL_FUNCTION_NAME).unwrap_or_default()
 }
 
-/// `None` for a user event.
+/// The queue of an event's command. `None` for a user event.
 pub fn queue_of(event: Handle) -> Option<Handle> {
     ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_QUEUE).filter(|&queue| queue != 0)
 }
@@ -98,15 +103,19 @@ pub struct OwnedEvent(pub Handle);
 impl OwnedEvent {
     /// Takes another reference to an event that is alive.
     pub fn retain(event: Handle) -> Self {
-        // SAFETY: the event is alive.
-        next().clRetainEvent.map(|retain| unsafe { retain(event as _) });
+        if let Some(retain) = next().clRetainEvent {
+            // SAFETY: the event is alive.
+            unsafe { retain(event as _) };
+        }
         Self(event)
     }
 }
 
 impl Drop for OwnedEvent {
     fn drop(&mut self) {
-        // SAFETY: this reference kept the event alive.
-        next().clReleaseEvent.map(|release| unsafe { release(self.0 as _) });
+        if let Some(release) = next().clReleaseEvent {
+            // SAFETY: this reference kept the event alive.
+            unsafe { release(self.0 as _) };
+        }
     }
 }

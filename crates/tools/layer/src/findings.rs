@@ -41,7 +41,7 @@ struct Findings {
     output: Output,
     mistakes: Map<Key, Mistake>,
     notices: Vec<String>,
-    /// Where kernels were launched. Sluice knows each by its index.
+    /// Where kernels were launched. Sluice's CPU device knows each by its index here.
     launches: Vec<CallSite>,
     launch_indices: Map<CallSite, u64>,
 }

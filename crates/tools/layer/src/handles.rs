@@ -15,7 +15,8 @@ pub enum Reference {
     Dropped,
 }
 
-/// An entry goes with the program's last reference, since the driver may then reuse the handle.
+/// Each entry has a reference count. It is removed with the program's last reference, since the
+/// driver may then reuse the handle.
 pub struct Handles<T>(Map<Handle, (u32, T)>);
 
 impl<T> Default for Handles<T> {

@@ -1,7 +1,7 @@
 //! The `Observer` trait, through which the layer's entry points tell the checker or the tracer of
 //! each OpenCL call.
 //!
-//! Over Sluice's own driver, an observer also gives that *hooks*: functions through which the
+//! Over Sluice's own driver, an observer also gives the driver *hooks*: functions through which the
 //! driver reports what no OpenCL call shows, such as child kernels and mistakes inside kernels.
 
 use std::cell::Cell;
@@ -41,6 +41,7 @@ pub struct Call {
     /// The function's index in the dispatch table.
     pub slot: usize,
     pub function: &'static str,
+    /// When it began, in nanoseconds.
     pub start: u64,
     /// Whether it is meant to wait for commands.
     pub waits: Cell<bool>,
@@ -61,14 +62,18 @@ pub trait Observer: Sync {
     fn hooks_accepted(&self) {}
 
     /// Whether queues must keep profiling times, though the program did not ask for them.
-    fn needs_times(&self) -> bool {
+    fn needs_profiling(&self) -> bool {
         false
     }
 
+    /// Any OpenCL call is about to return to the program.
     fn call_ended(&self, _call: &Call) {}
 
-    /// `event` is where the program wants the command's event, or null.
-    fn enqueue(
+    /// Carries out any `clEnqueue` call. `event` is where the program wants the command's event.
+    ///
+    /// # Safety
+    /// `event` must be null or valid for writing.
+    unsafe fn enqueue(
         &self,
         call: &Call,
         command: &Command<'_>,
@@ -76,6 +81,7 @@ pub trait Observer: Sync {
         pass_on: &dyn Fn(*mut cl_event) -> i32,
     ) -> i32;
 
+    /// Carries out `clFinish` or `clWaitForEvents`.
     fn wait(&self, call: &Call, wait: Wait<'_>, pass_on: &dyn Fn() -> i32) -> i32;
 
     /// The program is about to flush `queue`, or to release it, which flushes it too.
@@ -120,17 +126,20 @@ pub trait Observer: Sync {
     /// The program is about to set a user event.
     fn setting_user_event(&self, call: &Call, event: Handle, status: i32);
 
+    /// The driver has made an object for the program.
     fn created(&self, call: &Call, handle: Handle, object: Object<'_>);
 
     /// The program is about to retain or release an object.
-    fn changing_reference(&self, class: Class, handle: Handle, reference: Reference);
+    fn changing_reference(&self, object_type: ObjectType, handle: Handle, reference: Reference);
 
     /// The driver has read these bytes of the program's, within the call.
     fn copied(&self, _call: &Call, _bytes: Range<u64>) {}
 
+    /// The program has built a program object, set a kernel's argument, or freed SVM.
     fn changed(&self, _handle: Handle, _change: Change<'_>) {}
 }
 
+/// What `clFinish` or `clWaitForEvents` waits for.
 #[derive(Clone, Copy)]
 pub enum Wait<'a> {
     Queue(Handle),
@@ -142,18 +151,28 @@ pub enum Wait<'a> {
 pub enum Object<'a> {
     Queue,
     UserEvent,
+    /// A buffer, a sub-buffer or an image.
     Memory,
-    Svm { bytes: u64 },
+    Svm {
+        bytes: u64,
+    },
+    /// A program, from these pieces of source.
     Source(&'a [&'a [u8]]),
+    /// A program, from the binary for its first device.
     Binary(&'a [u8]),
-    Linked { inputs: &'a [Handle] },
+    /// A program, from `clLinkProgram`.
+    Linked {
+        inputs: &'a [Handle],
+    },
     Kernel,
-    ClonedKernel { original: Handle },
+    ClonedKernel {
+        original: Handle,
+    },
 }
 
-/// The objects whose references are followed.
+/// The types of object whose reference counts the layer follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum ObjectType {
     Event,
     Memory,
     Program,

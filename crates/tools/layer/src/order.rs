@@ -1,8 +1,9 @@
 //! The happens-before relation between commands, by vector clocks over a chain decomposition.
 //!
-//! Commands are dealt into *chains*, along which each happens before the next. An in-order queue
-//! needs one, and an out-of-order queue one for each command that is independent of the others. A
-//! command's vector clock gives, for each chain, the last command on it that happens before.
+//! Commands are partitioned into *chains*, along which each happens before the next. An in-order
+//! queue needs one, and an out-of-order queue one for each command that is independent of the
+//! others. A command's vector clock gives, for each chain, the last command on it that happens
+//! before.
 //!
 //! This also tracks which commands the program *knows* to be complete, by a wait, a poll or a
 //! callback. A chain is forgotten once all of it is, so clocks stay short however long the run.
@@ -85,6 +86,7 @@ struct Queue {
     gated: Vec<Arc<Node>>,
     /// Commands below this id have been flushed.
     flushed: Id,
+    /// The command that was last enqueued.
     newest: Id,
 }
 
@@ -126,7 +128,7 @@ impl Node {
         self.position.get().map(|(chain, _)| *chain)
     }
 
-    /// Whether it is later on the same in-order queue.
+    /// Whether it comes after `other` in one in-order queue.
     pub fn follows(&self, other: &Self) -> bool {
         self.queue == other.queue
             && self.queue.is_some_and(|it| it.is_in_order)
@@ -222,6 +224,7 @@ impl HappensBefore {
         has_wait_list: bool,
     ) -> Option<Nodes> {
         let id = node.queue?;
+        // A marker or barrier with no wait list waits for all the earlier commands of its queue.
         let follows_all =
             !has_wait_list && matches!(node.kind, CommandKind::Marker | CommandKind::Barrier);
         if follows_all {
@@ -256,7 +259,7 @@ impl HappensBefore {
 
     /// Sets a user event. Returns the commands that are now to be placed, in order, each with all
     /// that it follows. A failure ends its dependents at once, whatever else they wait for.
-    pub fn set(&mut self, event: &Node, has_failed: bool) -> Vec<(Arc<Node>, Nodes)> {
+    pub fn set_user_event(&mut self, event: &Node, has_failed: bool) -> Vec<(Arc<Node>, Nodes)> {
         let _ = event.position.set(Default::default());
         let (mut freed, mut due) = (Vec::new(), BTreeSet::from([event.id]));
         while let Some(id) = due.pop_first() {
@@ -292,9 +295,12 @@ impl HappensBefore {
         let own = &mut self.queues[queue.index].chains;
         own.retain(|chain| self.chains.contains_key(chain));
         let last = |chain: &Id| self.chains[chain].last.id;
+        // A gated command is placed late, and must not go behind a newer one: ids rise along a
+        // chain.
         let open = own.iter().copied().filter(|chain| last(chain) < node.id);
         let extended = open.clone().find(|chain| clock.on(*chain) == last(chain));
-        let chain = extended.or_else(|| open.filter(|_| own.len() >= MOST_CHAINS).min_by_key(last));
+        let is_at_limit = extended.is_none() && own.len() >= MOST_CHAINS;
+        let chain = if is_at_limit { open.min_by_key(last) } else { extended };
         node.has_false_dependency.store(chain != extended, Ordering::Relaxed);
         let chain = chain.unwrap_or_else(|| {
             own.push(node.id);
@@ -306,7 +312,8 @@ impl HappensBefore {
         self.chains.insert(chain, Chain { last: node.clone(), known });
     }
 
-    /// The last command of a chain that is known to be complete.
+    /// The last command of a chain that is known to be complete. A forgotten chain is complete
+    /// throughout.
     pub fn known_complete_on(&self, chain: Id) -> Id {
         self.chains.get(&chain).map_or(Id::MAX, |chain| chain.known)
     }

@@ -25,28 +25,43 @@ pub struct Output(Option<Writer>);
 
 impl Default for Output {
     fn default() -> Self {
-        let created = request().map(|(_, directory)| Writer::create(directory));
-        Self(created.and_then(|writer| writer.inspect_err(warn).ok()))
+        match request() {
+            Some((_, directory)) => Self::new(Writer::create(directory)),
+            None => Self(None),
+        }
     }
 }
 
 impl Output {
+    fn new(created: io::Result<Writer>) -> Self {
+        if let Err(cause) = &created {
+            warn(cause);
+        }
+        Self(created.ok())
+    }
+
     /// A second writer for the same journal, with which another thread need share no lock.
     pub fn annex(&self) -> Self {
-        Self(self.0.as_ref().and_then(|writer| writer.annex().inspect_err(warn).ok()))
+        match &self.0 {
+            Some(writer) => Self::new(writer.annex()),
+            None => Self(None),
+        }
     }
 
     pub fn append(&mut self, record: &impl Serialize) {
         if let Some(writer) = &mut self.0
-            && writer.append(record).inspect_err(warn).is_err()
+            && let Err(cause) = writer.append(record)
         {
+            warn(&cause);
             self.0 = None;
         }
     }
 }
 
 fn warn(cause: &io::Error) {
-    let _ = request().map(|(_, directory)| journal::note_loss(directory));
+    if let Some((_, directory)) = request() {
+        let _ = journal::note_loss(directory);
+    }
     let process = std::process::id();
     let _ = writeln!(io::stderr(), "sluice: cannot record any more of process {process}: {cause}");
 }

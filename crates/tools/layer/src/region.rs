@@ -73,12 +73,12 @@ impl Region {
     pub fn first_within(&self, range: &Range<u64>) -> Option<Range<u64>> {
         intersect(&self.bounds(), range)?;
         // Only the last row that starts at or before the range, or the next row, can be the first.
-        let into = range.start.saturating_sub(self.start);
+        let offset = range.start.saturating_sub(self.start);
         let last_before = |bytes: u64, Repeat { count, pitch }| {
             bytes.checked_div(pitch).unwrap_or(0).min(count - 1)
         };
-        let slice = last_before(into, self.slices);
-        let row = last_before(into - slice * self.slices.pitch, self.rows);
+        let slice = last_before(offset, self.slices);
+        let row = last_before(offset - slice * self.slices.pitch, self.rows);
         let index = slice.saturating_mul(self.rows.count).saturating_add(row);
         let candidates = index..index.saturating_add(2).min(self.row_count());
         candidates.into_iter().find_map(|index| intersect(&self.row(index), range))
@@ -95,7 +95,8 @@ impl Region {
 
 /// What two ranges share, if anything.
 pub fn intersect(a: &Range<u64>, b: &Range<u64>) -> Option<Range<u64>> {
-    Some(a.start.max(b.start)..a.end.min(b.end)).filter(|shared| !shared.is_empty())
+    let shared = a.start.max(b.start)..a.end.min(b.end);
+    if shared.is_empty() { None } else { Some(shared) }
 }
 
 #[cfg(test)]

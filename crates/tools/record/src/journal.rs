@@ -18,7 +18,8 @@ use sluice_os::file;
 
 const EXTENSION: &str = "journal";
 const ANNEX_EXTENSION: &str = "annex";
-/// An empty file, which even a full disk has room for.
+/// The file whose presence says that records were lost. It is empty, so even a full disk has room
+/// for it.
 const LOSS_NAME: &str = "loss";
 const LENGTH_BYTES: usize = size_of::<u32>();
 const WINDOW_BYTES: usize = 1 << 20;
@@ -29,15 +30,16 @@ pub struct Writer {
     /// Where in the file the window starts.
     start: u64,
     window: MmapMut,
+    /// How many bytes of the window hold records.
     used: usize,
 }
 
 impl Writer {
     /// Starts a journal for this process in `directory`.
     pub fn create(directory: &Path) -> io::Result<Self> {
-        // A process that calls `exec` keeps its id.
-        for turn in 0.. {
-            let path = directory.join(format!("{}.{turn}.{EXTENSION}", std::process::id()));
+        // A process that calls `exec` keeps its id, so the first names may be taken.
+        for attempt in 0.. {
+            let path = directory.join(format!("{}.{attempt}.{EXTENSION}", std::process::id()));
             match Self::create_at(path) {
                 Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
                 result => return result,
@@ -46,8 +48,9 @@ impl Writer {
         Err(io::ErrorKind::AlreadyExists.into())
     }
 
-    /// A second writer for the same journal, so that two threads need share no lock. Its records
-    /// are read after all of this one's. A journal has at most one.
+    /// A second writer for the same journal, with a file of its own (the *annex*), so that two
+    /// threads need share no lock. Its records are read after all of this one's. A journal has at
+    /// most one.
     pub fn annex(&self) -> io::Result<Self> {
         Self::create_at(self.path.with_extension(ANNEX_EXTENSION))
     }
@@ -69,6 +72,7 @@ impl Writer {
                 self.used += LENGTH_BYTES + bytes.len();
                 return Ok(());
             }
+            // The record does not fit, so map a new window that starts where it will.
             let size = postcard::to_stdvec(record).map_err(io::Error::other)?.len();
             let start = self.start + self.used as u64;
             self.window = map(&self.path, start, WINDOW_BYTES + size)?;
@@ -77,6 +81,7 @@ impl Writer {
     }
 }
 
+/// Maps these bytes of the file, which grows to hold them.
 fn map(path: &Path, start: u64, bytes: usize) -> io::Result<MmapMut> {
     file::check_size(start + bytes as u64)?;
     let file = File::options().read(true).write(true).open(path)?;
@@ -115,6 +120,7 @@ impl Journal {
     }
 }
 
+/// The bytes of each record in one file.
 fn split(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (length, after) = rest.split_first_chunk()?;

@@ -1,27 +1,28 @@
-//! Figures and tables, as `sluice bench` and `sluice trace` print them.
+//! Formats numbers and tables, as `sluice bench` and `sluice trace` print them.
 
 /// A time, such as `1.25 ms`.
 pub fn time(nanoseconds: f64) -> String {
-    match nanoseconds == 0.0 {
-        true => "0 ns".into(),
-        false => scaled(nanoseconds, 1000.0, &[" ns", " µs", " ms", " s"]),
+    if nanoseconds == 0.0 {
+        return "0 ns".into();
     }
+    scaled(nanoseconds, 1000.0, &[" ns", " µs", " ms", " s"])
 }
 
 /// An amount of memory, such as `12 B` or `4.00 KiB`.
 pub fn bytes(count: f64) -> String {
-    match count.abs() < 1024.0 {
-        true => format!("{count:.0} B"),
-        false => scaled(count, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB"]),
+    if count.abs() < 1024.0 {
+        return format!("{count:.0} B");
     }
+    scaled(count, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB"])
 }
 
-/// A number to about three figures.
+/// A number to about three significant digits.
 pub fn number(value: f64) -> String {
     let decimals = [9.995, 99.95].iter().filter(|&&bound| value.abs() < bound).count();
     format!("{value:.decimals$}")
 }
 
+/// `value` in the largest of the `units` that it reaches. Each is `step` times the one before.
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     match units {
         [_, larger @ ..] if value.abs() >= step && !larger.is_empty() => {
@@ -31,7 +32,7 @@ fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     }
 }
 
-/// The lines of a table whose first column is to the left, and whose others are to the right.
+/// The lines of a table whose first column is aligned left, and whose others are aligned right.
 ///
 /// Short cells are given room to spare, so that tables below one another mostly line up.
 pub fn align(rows: &[Vec<String>]) -> Vec<String> {

@@ -1,4 +1,9 @@
-// Reads the scene that `write_page` wrote into the page. Times are nanoseconds from the first slice.
+// Reads the data of a `sluice trace` timeline from the JSON elements of its page. Each field is a
+// column of numbers with delta encoding. Times are nanoseconds from the first slice.
+//
+// A *slice* is a span of time, such as a call or a command, and is known by its index. A *track*
+// shows a thread or a part of a queue, as *lanes* of slices that do not overlap, or as a counter.
+// An *arrow* joins a slice to one that it caused. The *scene* holds all of these.
 
 /**
  * @typedef {object} Track
@@ -18,7 +23,7 @@
  * @property {{title: string, tracks: Track[]}[]} panels
  */
 
-/** Of slices, lane after lane; then of arrows; then of samples, track after track. */
+/** The fields of slices (lane after lane), then of arrows, then of counters' samples. */
 const COLUMNS = /** @type {const} */ ([
   "start",
   "length",
@@ -65,7 +70,7 @@ function take(id) {
 export async function loadScene() {
   const scene = /** @type {Scene} */ (take("labels"));
   for (const name of COLUMNS) {
-    // The page answers between columns, however long they are.
+    // Yielding between columns keeps the page responsive, however long they are.
     await new Promise((resolve) => setTimeout(resolve));
     const column = new Float64Array(/** @type {number[]} */ (take(`column-${name}`)));
     for (let i = 1; i < column.length; i++) column[i] += column[i - 1];
@@ -84,7 +89,8 @@ export function endOf(scene, slice) {
 }
 
 /**
- * The first index from `low` that passes a test which all later ones pass too, or else `high`.
+ * Binary search for the first index from `low` that passes a test which all later ones
+ * pass too. It is `high` if none does.
  * @param {number} low
  * @param {number} high
  * @param {(index: number) => boolean} passes

@@ -1,4 +1,9 @@
-// Paints the canvas. A lane costs at most one search for each pixel, however many slices it has.
+// Paints a `sluice trace` timeline on a canvas. A lane costs at most one binary search for each
+// pixel, however many slices it has.
+//
+// A *slice* is a span of time, such as a call or a command, and is known by its index. A *track*
+// shows a thread or a part of a queue, as *lanes* of slices that do not overlap, or as a counter.
+// An *arrow* joins a slice to one that it caused. The *scene* holds all of these.
 
 import { endOf, search } from "./data.js";
 import { countText, timeText } from "./text.js";

@@ -1,4 +1,8 @@
-// Starts the page, and turns the pointer and the keys into moves of the view.
+// Starts the page of a `sluice trace` timeline, and turns pointer and key events into zooming,
+// panning and selection.
+//
+// The *scene* is the timeline's data. A *slice* is a span of time in it, such as a call or a
+// command, and a *lane* is a row of slices. *Arrows* join a slice to those that it caused.
 
 import { element, endOf, loadScene } from "./data.js";
 import { Painter } from "./draw.js";

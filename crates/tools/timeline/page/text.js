@@ -1,4 +1,4 @@
-// Figures as text.
+// Formats times, sizes and counts for the page of a `sluice trace` timeline.
 
 /** @type {[number, string][]} */
 const TIME_UNITS = [

@@ -1,4 +1,6 @@
-// What the pointer is over, in words. Names go into the page only as text.
+// The tooltip of a `sluice trace` timeline, which describes the *slice* (a span of time, such as a
+// call or a command) or the counter under the pointer. The *scene* holds the slices, by column.
+// Names come from the traced program, so they go into the page only as text, never as markup.
 
 import { element, UNFINISHED } from "./data.js";
 import { bytesText, countText, timeText } from "./text.js";
@@ -28,7 +30,7 @@ const SORTS = {
 function sliceNote(scene, slice) {
   const category = scene.categories[scene.category[slice]];
   const [length, delay, size] = [scene.length[slice], scene.delay[slice], scene.size[slice]];
-  // A waiting command may have lost its beginning for want of a lane.
+  // The slice of a waiting command starts late if no lane was free for it before.
   const hidden = category === "queued" || category === "user_event" ? delay : 0;
 
   /** @type {[string, string][]} */

@@ -1,4 +1,9 @@
-// Where things are on the canvas, in CSS pixels, and which part of the scene is in sight.
+// Lays a `sluice trace` timeline out on its canvas, in CSS pixels, keeps its zoom and scrolling,
+// and finds what is under the pointer.
+//
+// A *slice* is a span of time, such as a call or a command, and is known by its index. A *track*
+// shows a thread or a part of a queue, as *lanes* of slices that do not overlap, or as a counter.
+// An *arrow* joins a slice to one that it caused. The *scene* holds all of these.
 
 import { endOf, search } from "./data.js";
 
@@ -7,6 +12,7 @@ import { endOf, search } from "./data.js";
 /** @typedef {{y: number, title: string}} Heading */
 /** @typedef {Lane & {track: Track, peak: number}} Row Its `first` and `end` are of its samples. */
 
+/** The width of the column of titles, and the heights of the time axis, a heading and a lane. */
 export const GUTTER = 170;
 export const RULER = 26;
 export const HEADING = 26;

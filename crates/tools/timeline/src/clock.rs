@@ -1,4 +1,5 @@
-//! The host's two clocks: the steady one of recordings, and the wall clock that machines share.
+//! Converts from the monotonic clock, by which a trace is recorded, to the wall clock, by which the
+//! traces of different machines can be lined up.
 
 use sluice_os::clock;
 
@@ -8,9 +9,11 @@ pub fn now() -> Time {
     clock::monotonic()
 }
 
-/// Nanoseconds since 1970. The clocks run at one rate, so this is right unless the date was set.
+/// A monotonic `time` as nanoseconds since 1970. The clocks run at one rate, so this is right
+/// unless the date has been set since.
 pub fn by_wall_clock(time: Time) -> u64 {
-    // The quickest of a few tries is the one that nothing interrupted.
+    // The offset comes from a reading of the wall clock between two of the monotonic one, as in
+    // Cristian's algorithm. The quickest of a few tries is the one that nothing interrupted.
     let tries = [(); 5].map(|()| {
         let (before, wall, after) = (now(), clock::wall(), now());
         (after - before, wall.wrapping_sub(before.midpoint(after)))

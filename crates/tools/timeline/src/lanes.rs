@@ -6,7 +6,8 @@ use std::cmp::Reverse;
 use crate::scene::{Slice, SliceId};
 
 /// Puts each of the `members` in the first lane that is free, so that a call within a callback goes
-/// below it. When `most` lanes are all busy, the slice loses its beginning instead.
+/// below it. When `most` lanes are all busy, the slice is instead shortened, to start when the
+/// first of them becomes free.
 pub fn assign(slices: &mut [Slice], mut members: Vec<SliceId>, most: usize) -> Vec<Vec<SliceId>> {
     members.sort_by_key(|&id| (slices[id as usize].start, Reverse(slices[id as usize].end)));
     let (mut lanes, mut ends) = (Vec::<Vec<SliceId>>::new(), Vec::new());

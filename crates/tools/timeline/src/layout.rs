@@ -3,7 +3,8 @@
 //! Each call, command, callback and child kernel becomes a *slice*, a span of time. Slices go on
 //! *tracks*: one for each host thread, and for each queue one for what ran, one for what waited,
 //! and one for each generation of the *children* that its kernels enqueued on the device. *Arrows*
-//! join a slice to what it caused.
+//! join a slice to what it caused. A track is split into *lanes*, rows in which no slices overlap.
+//! A process's tracks make a *panel*, and the whole timeline is a [`Scene`].
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -111,7 +112,7 @@ impl Builder<'_> {
     fn add_user_events(&mut self) {
         let name = self.add_name("user event");
         for (&command, event) in &self.process.user_events {
-            let (end, status) = event.set.unwrap_or((self.process.cut_off, UNFINISHED));
+            let (end, status) = event.set.unwrap_or((self.process.program_end, UNFINISHED));
             let slice = Slice::new(Category::UserEvent, name, event.made, end);
             let id = self.add(Place::UserEvents, Slice { command, status, ..slice });
             self.events.insert(command, id);
@@ -138,11 +139,11 @@ impl Builder<'_> {
 
     /// Returns the slice in which it ran, or else the one in which it waited.
     fn add_command(&mut self, command: &Command, name: u32) -> SliceId {
-        let cut_off = self.process.cut_off;
+        let program_end = self.process.program_end;
         let call = command.call.map(|call| self.process.calls[call as usize].start);
         let CommandTimes { queued, started, ended } = command.times.unwrap_or_else(|| {
-            let queued = call.unwrap_or(cut_off);
-            let started = if command.status.is_some() { queued } else { cut_off };
+            let queued = call.unwrap_or(program_end);
+            let started = if command.status.is_some() { queued } else { program_end };
             CommandTimes { queued, started, ended: started }
         });
         let waiting = Slice {

@@ -1,6 +1,7 @@
 //! Merges several timelines (each a [`Scene`]) into one, such as those of an MPI job's ranks, and
 //! lines them up by the wall clocks of the machines that they ran on. A *run* is what one `sluice
-//! trace` saw.
+//! trace` saw. A scene's *slices* are its spans of time, and its *arrows* join those. Both are
+//! lists that other parts index, so merging appends the lists and shifts the indices.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;

@@ -15,7 +15,7 @@ use crate::process::Process;
 const MOST_ROWS: usize = 10;
 
 /// A call that should return at once has blocked if it takes this many nanoseconds.
-const BLOCKED: u64 = 1_000_000;
+const BLOCKED_AFTER: u64 = 1_000_000;
 
 /// Besides non-blocking commands, these should return at once.
 const PROMPT_CALLS: [&str; 6] = [
@@ -96,7 +96,7 @@ fn add_commands<'a>(
     }
 }
 
-/// Each wait is put down to the longest of the commands that ended during it.
+/// Each wait is attributed to the longest of the commands that ended during it.
 fn add_waits<'a>(process: &'a Process, waits: &mut TotalsBySubject<'a>) {
     let mut by_end: Vec<_> = process.timed_commands().collect();
     by_end.sort_by_key(|(_, times)| times.ended);
@@ -120,7 +120,8 @@ fn add_waits<'a>(process: &'a Process, waits: &mut TotalsBySubject<'a>) {
 }
 
 fn add_blocked<'a>(process: &'a Process, blocked: &mut TotalsBySubject<'a>) {
-    let is_slow = |call: &&Call| !call.waits && !call.was_preempted && call.duration >= BLOCKED;
+    let is_slow =
+        |call: &&Call| !call.waits && !call.was_preempted && call.duration >= BLOCKED_AFTER;
     for call in process.calls.iter().filter(is_slow) {
         let function = process.name(call.function);
         let command = call.command.and_then(|id| process.command(id));
@@ -164,15 +165,15 @@ fn headline(processes: &[Process]) -> String {
     let commands = processes.iter().map(|process| process.commands.len() as u64).sum();
     format!(
         "{} and {} in {}, by {}",
-        several(calls().count() as u64, "call", "calls"),
-        several(commands, "command", "commands"),
+        counted(calls().count() as u64, "call", "calls"),
+        counted(commands, "command", "commands"),
         time(calls().map(end_of).max().unwrap_or(0) - first),
-        several(processes.len() as u64, "process", "processes"),
+        counted(processes.len() as u64, "process", "processes"),
     )
 }
 
 /// How the time from the first kernel or transfer to the last divides by what was running. It is a
-/// sweep over their starts and ends.
+/// sweep line over their starts and ends.
 fn overlap(processes: &[Process]) -> Vec<String> {
     let mut changes = Vec::new();
     for (command, times) in processes.iter().flat_map(Process::timed_commands) {
@@ -187,6 +188,7 @@ fn overlap(processes: &[Process]) -> Vec<String> {
     for pair in changes.windows(2) {
         let (now, sort, step) = pair[0];
         running[usize::from(sort)] += i64::from(step);
+        // The index into `names` below, by how many kernels and how many transfers are running.
         let row = match <(_, _)>::from(running) {
             (1.., 1..) => 0,
             (2.., _) | (_, 2..) => 1,
@@ -226,7 +228,7 @@ fn remarks(processes: &[Process]) -> Vec<String> {
     if let Some(peak) = counts().map(|counts| counts.peak).max() {
         let peak = samples.fold(peak, u64::max);
         let total = counts().map(|counts| counts.total).sum();
-        let children = several(total, "child", "children");
+        let children = counted(total, "child", "children");
         lines.push(format!(
             "Kernels enqueued {children}, with at most {peak} of one launch pending."
         ));
@@ -239,20 +241,20 @@ fn remarks(processes: &[Process]) -> Vec<String> {
         }
     }
 
-    let mut troubles: BTreeMap<String, u64> = BTreeMap::new();
+    let mut problems: BTreeMap<String, u64> = BTreeMap::new();
     let commands =
         processes.iter().flat_map(|it| it.commands.iter().map(move |command| (it, command)));
     for (process, command) in commands {
-        let trouble = match (command.status, command.times) {
+        let problem = match (command.status, command.times) {
             (Some(0), Some(_)) => continue,
             (Some(0), None) => "got no times from the driver".into(),
             (Some(error), _) => format!("failed with error {error}: `{}`", command.label(process)),
             (None, _) => "had not been seen to end when the program did".into(),
         };
-        *troubles.entry(trouble).or_default() += 1;
+        *problems.entry(problem).or_default() += 1;
     }
-    for (trouble, count) in troubles {
-        lines.push(format!("{} {trouble}.", several(count, "command", "commands")));
+    for (problem, count) in problems {
+        lines.push(format!("{} {problem}.", counted(count, "command", "commands")));
     }
     lines
 }
@@ -265,6 +267,6 @@ fn time(nanoseconds: u64) -> String {
     sluice_text::time(nanoseconds as f64)
 }
 
-fn several(count: u64, one: &str, many: &str) -> String {
+fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }

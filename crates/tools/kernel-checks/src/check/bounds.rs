@@ -37,7 +37,7 @@ impl Faults {
         self.total >= MOST_FAULTS
     }
 
-    /// Returns whether it is the first at its site, which the caller reports.
+    /// Counts a fault. Returns whether it is the first at its site, which the caller reports.
     pub fn count(&mut self, site: u32) -> bool {
         self.total += 1;
         let site = site as usize;
@@ -48,6 +48,7 @@ impl Faults {
         self.counts[site] == 1
     }
 
+    /// Adds the faults after each site's first to the findings, and starts counting anew.
     pub fn report_counts(&mut self, findings: &mut Findings) {
         self.total = 0;
         for (site, count) in (0..).zip(self.counts.drain(..)).filter(|&(_, count)| count > 1) {
@@ -56,8 +57,8 @@ impl Faults {
     }
 }
 
-/// All the faults on one line are one mistake, such as a missing test of the id. A write, which
-/// does more harm, speaks for them.
+/// All the faults on one line are one mistake, such as a missing test of the id. The report
+/// describes a write if there is one, since that does more harm than a read.
 pub fn report(fault: &Fault, findings: &mut Findings) {
     let key = findings.key(Kind::OutOfBounds, [fault.site; 2]);
     let is_read = findings.message(key).is_some_and(|message| message.starts_with(verb(false)));
@@ -90,6 +91,7 @@ fn describe(fault: &Fault, checked: &CheckedProgram) -> Report {
         _ => format!("`{}`", object.name),
     };
     let is_null = size == 0 && object.kind == ObjectKind::Buffer;
+    // The report counts in elements if the access is of exactly one, and otherwise in bytes.
     let unit = Some(object.element_bytes).filter(|&unit| {
         unit > 0 && bytes == unit && size.is_multiple_of(unit) && offset % unit as i64 == 0
     });
@@ -99,10 +101,12 @@ fn describe(fault: &Fault, checked: &CheckedProgram) -> Report {
         }
         None => (format!("{} at offset {offset}", counted(bytes, "byte")), counted(size, "byte")),
     };
-    let message = match () {
-        _ if is_null => format!("{verb} through {name}, which is null"),
-        _ if offset < 0 => format!("{verb} before the start of {name}, which has {length}"),
-        _ => format!("{verb} past the end of {name}, which has {length}"),
+    let message = if is_null {
+        format!("{verb} through {name}, which is null")
+    } else if offset < 0 {
+        format!("{verb} before the start of {name}, which has {length}")
+    } else {
+        format!("{verb} past the end of {name}, which has {length}")
     };
     let item = match global_id {
         [x, 0, 0] => x.to_string(),

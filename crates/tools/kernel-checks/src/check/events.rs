@@ -29,15 +29,18 @@ pub enum EventCall {
 #[derive(Default)]
 pub struct Events {
     live: FxHashMap<u64, Live>,
-    /// The site of each one's last release: the latest ones, and those before.
+    /// The site of each released event's last release. New entries go in the first map. When that
+    /// is full it becomes the second, whose old entries are forgotten.
     released: [FxHashMap<u64, u32>; 2],
     /// The user events that have not been set: where each was made, and waited for.
     unset: FxHashMap<u64, (u32, Option<u32>)>,
 }
 
+/// An event that has not had its last release.
 struct Live {
     references: u32,
     node: NodeId,
+    /// The sites that made it, and that last retained it.
     created: u32,
     retained: Option<u32>,
 }
@@ -52,7 +55,8 @@ impl Events {
         self.unset.insert(handle, (site, None));
     }
 
-    /// Returns the event's node, if it was live.
+    /// Applies a kernel's call to the event with this `handle`, and returns its node. If the event
+    /// is not live, reports that instead.
     pub fn apply(
         &mut self,
         call: EventCall,
@@ -90,7 +94,7 @@ impl Events {
         for event in self.live.values() {
             let sites = [event.created, event.retained.unwrap_or(event.created)];
             let mut key = findings.key(Kind::DeviceEventMisuse, sites);
-            // The same lines may also use an event that is dead.
+            // The same lines may also use a released event, which must count as another mistake.
             key.1[0] ^= 1;
             findings.add(key, 1, |checked| describe_leak(event, checked));
         }

@@ -2,7 +2,7 @@
 //! layer of `sluice check`.
 //!
 //! A mistake is identified by its kind and its lines of source. It is sent when it is first seen,
-//! so that it survives a crash, and again at the end of the launch if its count or its words have
+//! so that it survives a crash, and again at the end of the launch if its count or its text has
 //! changed. A *site* is the compiler's number for a place in the source.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -39,6 +39,7 @@ impl CheckedProgram {
         Self { lines: checks.sites.iter().map(line).collect(), checks: checks.into() }
     }
 
+    /// The pointers among a kernel's arguments.
     pub fn pointers(&self, kernel: usize) -> &[Pointer] {
         &self.kernels[kernel].pointers
     }
@@ -47,6 +48,7 @@ impl CheckedProgram {
         &self.sites[site as usize]
     }
 
+    /// The argument, variable or allocation with this number. The bits above the low 32 are flags.
     pub fn object(&self, object: u64) -> &Object {
         &self.objects[object as u32 as usize]
     }
@@ -64,11 +66,11 @@ pub fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// What tells one mistake from another.
+/// What tells one mistake from another: its kind, and usually the hashes of two lines of source.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct FindingKey(pub Kind, pub [u64; 2]);
 
-/// The words of a finding.
+/// The text of a finding.
 pub struct Report {
     pub message: String,
     pub places: Vec<(Place, String)>,
@@ -104,7 +106,7 @@ impl Findings {
         self.known.contains_key(&key)
     }
 
-    /// Counts a mistake. The first time, it is described and told at once.
+    /// Counts a mistake. The first time, it is described and sent at once.
     pub fn add(
         &mut self,
         key: FindingKey,
@@ -130,7 +132,7 @@ impl Findings {
         }
     }
 
-    /// Gives a mistake that is known better words.
+    /// Replaces the text of a mistake that is known.
     pub fn revise(&mut self, key: FindingKey, Report { message, places, help }: Report) {
         if let Some(Known { finding, has_changed }) = self.known.get_mut(&key) {
             (finding.message, finding.places, finding.help) = (message, places, help);
@@ -153,6 +155,7 @@ impl Findings {
         send(self.observer, &Message::Remark(text));
     }
 
+    /// Sends each finding that has changed since it was first sent.
     pub fn conclude(&mut self) {
         for (_, known) in self.known.drain().filter(|(_, known)| known.has_changed) {
             send(self.observer, &Message::Finding(known.finding));

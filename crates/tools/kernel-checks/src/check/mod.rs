@@ -5,7 +5,9 @@
 //!
 //! The compiler's instrumentation names each place in the source by a number, its *site*. It
 //! carries with each pointer an [`Extent`]: its offset in the object that it was made from, and
-//! that object's size. A *node* is a kernel, marker or user event in the happens-before graph.
+//! that object's size. A *node* is a kernel, marker or user event in the happens-before graph. A
+//! [`Caller`] is the site and the work-item of a call, and a [`Tag`] identifies one kernel of the
+//! launch.
 //!
 //! Invariant: the checks learn of things in an order in which they could have happened. A thread
 //! buffers its accesses in its [`ThreadState`], but flushes them before anything that could order
@@ -56,6 +58,7 @@ pub struct Checker {
     shared: Mutex<Shared>,
 }
 
+/// The state of the checks, which all the launch's threads share.
 struct Shared {
     findings: Findings,
     events: Events,
@@ -82,14 +85,14 @@ pub struct ThreadState {
     faults: Faults,
     log: AccessLog,
     /// The extents of the pointers in argument blocks that are being made, by their places there.
-    passed_extents: FxHashMap<u64, Extent>,
+    captured_extents: FxHashMap<u64, Extent>,
 }
 
 impl ThreadState {
     /// Notes the extent of a pointer that a block captures, which is being stored at the address
     /// `place`.
-    pub fn pass(&mut self, place: u64, extent: Extent) {
-        self.passed_extents.insert(place, extent);
+    pub fn capture_extent(&mut self, place: u64, extent: Extent) {
+        self.captured_extents.insert(place, extent);
     }
 }
 
@@ -119,6 +122,7 @@ impl Checker {
         (Self { checked: checked.clone(), regions, shared: shared.into() }, extents)
     }
 
+    /// How many of a kernel's arguments and captures are pointers, each of which has an extent.
     pub fn pointer_count(&self, kernel: u32) -> usize {
         self.checked.pointers(kernel as usize).len()
     }
@@ -133,7 +137,7 @@ impl Checker {
 
     /// It has run them.
     pub fn after_groups(&self, thread: &mut ThreadState) {
-        thread.passed_extents.clear();
+        thread.captured_extents.clear();
         if !thread.log.is_empty() || !thread.faults.is_empty() {
             let Shared { races, findings, .. } = &mut *lock(&self.shared);
             races.flush(&mut thread.log, findings);
@@ -162,8 +166,11 @@ impl Checker {
     }
 
     /// An access that could take part in a race.
+    ///
+    /// # Safety
+    /// Its bytes must be readable until `after_groups`, since the race check may read them.
     #[inline]
-    pub fn access(&self, thread: &mut ThreadState, access: Access) {
+    pub unsafe fn access(&self, thread: &mut ThreadState, access: Access) {
         thread.log.add(access);
         if thread.log.is_full() {
             let Shared { races, findings, .. } = &mut *lock(&self.shared);
@@ -185,6 +192,7 @@ impl Checker {
         races.acquire(&mut thread.log, address, findings);
     }
 
+    /// A child was enqueued with a local size larger than its global size.
     pub fn suspect_range(&self, site: u32, dimension: u64, global: u64, local: u64) {
         ranges::report(site, dimension, global, local, &mut lock(&self.shared).findings);
     }
@@ -212,7 +220,7 @@ impl Checker {
     ) {
         for pointer in self.checked.pointers(kernel as usize) {
             let place = arguments.as_ptr().addr() as u64 + u64::from(pointer.offset);
-            let extent = thread.passed_extents.remove(&place);
+            let extent = thread.captured_extents.remove(&place);
             block.extend(words(
                 extent.unwrap_or_else(|| self.regions.extent_of(pointer, arguments)),
             ));
@@ -246,16 +254,19 @@ impl Checker {
         self.add_node(thread, caller, NO_WAIT, wait_list)
     }
 
+    /// The device has accepted a marker, and has given it this event.
     pub fn after_marker(&self, caller: Caller, event: u64, node: NodeId) {
         lock(&self.shared).events.create(event, node, caller.site as u32);
     }
 
-    /// A user event is a marker that comes to wait for the point where it is set.
+    /// A user event is modelled as a marker, which is later made to wait for the point where the
+    /// event is set.
     pub fn created_user_event(&self, thread: &mut ThreadState, caller: Caller, event: u64) {
         let node = self.before_marker(thread, caller, &[]);
         lock(&self.shared).events.create_user_event(event, node, caller.site as u32);
     }
 
+    /// A kernel is about to retain, release, set or profile an event.
     pub fn event_call(
         &self,
         thread: &mut ThreadState,
@@ -265,12 +276,15 @@ impl Checker {
     ) {
         let Shared { events, races, findings, .. } = &mut *lock(&self.shared);
         let node = events.apply(call, event, caller.site as u32, findings);
-        if let Some(node) = node.filter(|_| call == EventCall::SetStatus) {
+        if let Some(node) = node
+            && call == EventCall::SetStatus
+        {
             let now = races.fork(&mut thread.log, caller, NO_WAIT, findings);
             races.add_wait(node, now);
         }
     }
 
+    /// The launch has ended. Reports what only its end can show.
     pub fn conclude(&self, outcome: Outcome) {
         let Shared { events, queues, races, findings, is_cut_short } = &mut *lock(&self.shared);
         // A kernel that did not run might have released any event, and one that was ended early
@@ -285,6 +299,7 @@ impl Checker {
         findings.conclude();
     }
 
+    /// Adds a child or a marker to the happens-before graph, behind its wait list.
     fn add_node(
         &self,
         thread: &mut ThreadState,

@@ -13,22 +13,27 @@ use sluice_device::Observed;
 
 use super::findings::{CheckedProgram, FindingKey, Findings, Report, hash};
 
-/// What a fixed queue is taken to need for a child, beside its captures.
+/// The room that a queue of fixed size is taken to need for a child, beside the variables that its
+/// block captures.
 const CHILD_BYTES: u64 = 64;
-/// With more loads than this, they are forgotten. That can only hide a finding.
-const MOST_LOADS: usize = 1 << 20;
+/// When there are more entries than this in `demands`, all are forgotten. That can only hide a
+/// finding.
+const MOST_DEMANDS: usize = 1 << 20;
 
-/// Kernels of one generation are in no order: they are equally far below one kernel, and none on
-/// the way there waits for an event.
+/// A set of kernels that nothing orders, and so could all be running at once: they are equally far
+/// below one kernel, and none on the way there waits for an event.
 #[repr(C)]
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 pub struct Generation {
     /// The id of that kernel.
     ancestor: u64,
+    /// How many enqueues lie between it and these.
     depth: u64,
 }
 
 impl Generation {
+    /// The generation of this one's child with this `id`. A child that `waits` for an event starts
+    /// a new line of generations.
     pub fn of_child(self, id: u64, waits: bool) -> Self {
         if waits { Self { ancestor: id, depth: 0 } } else { Self { depth: self.depth + 1, ..self } }
     }
@@ -38,20 +43,21 @@ impl Generation {
 pub struct Queues {
     kernel: String,
     queues: Vec<Queue>,
-    /// What each generation has enqueued, to the queue with each name.
-    loads: FxHashMap<(Generation, u64), Load>,
+    /// What each generation has enqueued, to the queue with each name. A queue's name is its
+    /// `queue_t`.
+    demands: FxHashMap<(Generation, u64), Demand>,
 }
 
 struct Queue {
     name: u64,
     size: u64,
-    /// The largest load that does not fit, and the site that first overfilled the queue.
-    worst: Option<(Load, u32)>,
+    /// The largest demand that does not fit, and the site that first overfilled the queue.
+    worst: Option<(Demand, u32)>,
 }
 
 /// Some children, and the room that they take in a queue.
 #[derive(Clone, Copy, Default)]
-struct Load {
+struct Demand {
     children: u64,
     bytes: u64,
 }
@@ -60,9 +66,11 @@ impl Queues {
     pub fn new(kernel: &str, observed: &Observed) -> Self {
         let queue = |&(name, size): &(u64, u32)| Queue { name, size: size.into(), worst: None };
         let queues = observed.queues.iter().map(queue).collect();
-        Self { kernel: kernel.into(), queues, loads: FxHashMap::default() }
+        Self { kernel: kernel.into(), queues, demands: FxHashMap::default() }
     }
 
+    /// Counts a child that a kernel of the generation `parent` has put in the queue with this
+    /// `name`.
     pub fn add(
         &mut self,
         name: u64,
@@ -72,18 +80,18 @@ impl Queues {
         findings: &mut Findings,
     ) {
         let Some(queue) = self.queues.iter_mut().find(|queue| queue.name == name) else { return };
-        if self.loads.len() > MOST_LOADS {
-            self.loads.clear();
+        if self.demands.len() > MOST_DEMANDS {
+            self.demands.clear();
         }
-        let load = self.loads.entry((parent, name)).or_default();
-        load.children += 1;
-        load.bytes += CHILD_BYTES + u64::from(capture_bytes);
+        let demand = self.demands.entry((parent, name)).or_default();
+        demand.children += 1;
+        demand.bytes += CHILD_BYTES + u64::from(capture_bytes);
         match &mut queue.worst {
-            Some((worst, _)) if load.bytes > worst.bytes => *worst = *load,
-            None if load.bytes > queue.size => {
-                queue.worst = Some((*load, site));
+            Some((worst, _)) if demand.bytes > worst.bytes => *worst = *demand,
+            None if demand.bytes > queue.size => {
+                queue.worst = Some((*demand, site));
                 let describe =
-                    |checked: &CheckedProgram| queue.describe(&self.kernel, *load, site, checked);
+                    |checked: &CheckedProgram| queue.describe(&self.kernel, *demand, site, checked);
                 findings.add(queue.key(&self.kernel), 1, describe);
             }
             _ => {}
@@ -93,8 +101,8 @@ impl Queues {
     /// Only now is it known how large a queue would have done.
     pub fn conclude(&self, findings: &mut Findings) {
         for queue in &self.queues {
-            if let Some((load, site)) = queue.worst {
-                let report = queue.describe(&self.kernel, load, site, &findings.checked);
+            if let Some((demand, site)) = queue.worst {
+                let report = queue.describe(&self.kernel, demand, site, &findings.checked);
                 findings.revise(queue.key(&self.kernel), report);
             }
         }
@@ -106,8 +114,14 @@ impl Queue {
         FindingKey(Kind::UnportableQueueSize, [hash(kernel), self.size])
     }
 
-    fn describe(&self, kernel: &str, load: Load, site: u32, checked: &CheckedProgram) -> Report {
-        let (Load { children, bytes }, size) = (load, self.size);
+    fn describe(
+        &self,
+        kernel: &str,
+        demand: Demand,
+        site: u32,
+        checked: &CheckedProgram,
+    ) -> Report {
+        let (Demand { children, bytes }, size) = (demand, self.size);
         Report {
             message: format!(
                 "`{kernel}` could have {children} children pending, which take {bytes} bytes, but \

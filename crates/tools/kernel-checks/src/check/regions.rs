@@ -17,14 +17,16 @@ use super::findings::CheckedProgram;
 const NULL_BYTES: u64 = 4096;
 
 const NULL: Extent = Extent { offset: 0, size: 0, object: NULL_OBJECT };
-/// The CPU may be given any of the application's memory. A generic pointer may also be to private
-/// or local memory, which kernels use in turn, so only a `global` one can race.
+/// For an address in no known region, which is allowed since the CPU may be given any of the
+/// application's memory. A generic pointer may also be to private or local memory, which kernels
+/// use in turn, so only a `global` one can race.
 const UNKNOWN_GLOBAL: Extent = Extent { object: UNKNOWN_OBJECT | WATCHED, ..Extent::UNBOUNDED };
 
 /// Buffers and allocations that touch or overlap count as one here, since a pointer to where they
 /// meet could be from either.
 pub struct Regions {
-    /// In order of address. Each is the extent that address 0 would have.
+    /// In order of address. Each is stored as the extent that address 0 would have in it, so its
+    /// offset is its negated start, and adding any address gives that one's offset.
     sorted: Vec<Extent>,
     /// The object and the address of each argument that is a pointer.
     arguments: Vec<(u64, u64)>,
@@ -50,6 +52,7 @@ impl Regions {
         }
         spans.extend(observed.svm.iter().map(|span| (span.start, span.end, SHARED_OBJECT)));
         let mut regions = Self { sorted: merge(spans), arguments };
+        // Only memory that may be written can race, and only between a kernel and its children.
         if kernel.enqueues {
             let written = own.pointers.iter().filter(|pointer| pointer.may_write);
             let written: Vec<_> =
@@ -61,6 +64,7 @@ impl Regions {
             }
         }
 
+        // An argument has its own exact bounds. A pointer inside a struct gets its region's.
         let extent = |pointer: &Pointer| {
             let found = regions.extent_of(pointer, &launch.arguments);
             let argument = numbered().find(|(_, (argument, _))| {
@@ -89,8 +93,8 @@ impl Regions {
     /// The likely extent of a pointer in an argument block.
     pub fn extent_of(&self, pointer: &Pointer, arguments: &[u64]) -> Extent {
         let address = address_at(arguments, pointer.offset);
-        let null = self.find(address, pointer.is_global);
-        Extent { offset: null.offset.wrapping_add(address), ..*null }
+        let of_zero = self.find(address, pointer.is_global);
+        Extent { offset: of_zero.offset.wrapping_add(address), ..*of_zero }
     }
 
     /// Where an object starts, if it is one of the host's arguments.
@@ -99,17 +103,20 @@ impl Regions {
     }
 }
 
-/// A pointer to the end counts.
+/// Whether `address` is in `region`, or just past its end.
 fn holds(region: &Extent, address: u64) -> bool {
     region.offset.wrapping_add(address) <= region.size
 }
 
-/// Takes starts, ends and objects. What is merged is named after the first part.
+/// Merges the spans that touch or overlap. Each is a start, an end and an object's number, and a
+/// merged one keeps the number of its first part.
 fn merge(mut spans: Vec<(u64, u64, u64)>) -> Vec<Extent> {
     spans.sort_unstable();
     spans.dedup_by(|later, earlier| {
         let meets = later.0 <= earlier.1;
-        earlier.1 = if meets { earlier.1.max(later.1) } else { earlier.1 };
+        if meets {
+            earlier.1 = earlier.1.max(later.1);
+        }
         meets
     });
     let extent = |(start, end, object): (u64, u64, u64)| Extent {

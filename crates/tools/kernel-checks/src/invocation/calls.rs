@@ -4,6 +4,10 @@
 //! the [`Checker`] of each call. [`CHECKS`] has the hooks that the compiler's instrumentation
 //! calls, for accesses that are out of bounds or may race. Each function's first argument is really
 //! the address of the [`Invocation`]: the state of the current call of the kernel's entry point.
+//!
+//! A *site* is the compiler's number for a place in the source. An [`Extent`] is a pointer's offset
+//! in the object that it was made from, with that object's size and number. An *epoch* counts the
+//! barriers that a work-item has passed.
 
 use sluice_abi::checks::{CheckCalls, Context, Extent};
 use sluice_abi::cpu::{NestedCalls, Worker};
@@ -47,22 +51,22 @@ pub static NESTED: NestedCalls = NestedCalls {
         event
     }),
     set_user_event_status: call!(|invocation: Worker, event: u64, status: i32| -> () {
-        invocation.send(EventCall::SetStatus, event);
+        invocation.note_event_call(EventCall::SetStatus, event);
         (invocation.device().set_user_event_status)(invocation.device_worker, event, status);
     }),
     retain_event: call!(|invocation: Worker, event: u64| -> () {
-        invocation.send(EventCall::Retain, event);
+        invocation.note_event_call(EventCall::Retain, event);
         (invocation.device().retain_event)(invocation.device_worker, event);
     }),
     release_event: call!(|invocation: Worker, event: u64| -> () {
-        invocation.send(EventCall::Release, event);
+        invocation.note_event_call(EventCall::Release, event);
         (invocation.device().release_event)(invocation.device_worker, event);
     }),
     is_valid_event: call!(|invocation: Worker, event: u64| -> i32 {
         (invocation.device().is_valid_event)(invocation.device_worker, event)
     }),
     capture_profiling: call!(|invocation: Worker, event: u64, into: *mut u64| -> () {
-        invocation.send(EventCall::Profile, event);
+        invocation.note_event_call(EventCall::Profile, event);
         (invocation.device().capture_profiling)(invocation.device_worker, event, into);
     }),
     children_pending: call!(|invocation: Worker| -> u64 {
@@ -74,6 +78,7 @@ pub static NESTED: NestedCalls = NestedCalls {
 };
 
 pub static CHECKS: CheckCalls = CheckCalls {
+    // An access was out of bounds, and has been skipped.
     fault: call!(|invocation: Context,
                   site: u64,
                   offset: u64,
@@ -91,9 +96,11 @@ pub static CHECKS: CheckCalls = CheckCalls {
             early_exit::leave(invocation.exit);
         }
     }),
+    // The bounds of a pointer that was loaded from memory.
     find: call!(|invocation: Context, address: u64, is_global: u64| -> *const Extent {
         checker(invocation).find(address, is_global != 0)
     }),
+    // An access that could take part in a race.
     touch: call!(|invocation: Context,
                   site: u64,
                   item: u64,
@@ -106,15 +113,18 @@ pub static CHECKS: CheckCalls = CheckCalls {
         checker(invocation)
             .access(&mut invocation.thread, Access { site, object, item, epoch, start, end });
     }),
+    // Atomic operations with release order, and with acquire order.
     release: call!(|invocation: Context, item: u64, epoch: u64, address: u64| -> () {
         checker(invocation).release(&mut invocation.thread, item, epoch, address);
     }),
     acquire: call!(|invocation: Context, address: u64| -> () {
         checker(invocation).acquire(&mut invocation.thread, address);
     }),
+    // A block captures a pointer, whose bounds must go with it to the child.
     pass: call!(|invocation: Context, address: u64, offset: u64, size: u64, object: u64| -> () {
-        invocation.thread.pass(address, Extent { offset, size, object });
+        invocation.thread.capture_extent(address, Extent { offset, size, object });
     }),
+    // A child's local size exceeds its global size.
     suspect_range: call!(|invocation: Context,
                           site: u64,
                           dimension: u64,
@@ -126,13 +136,14 @@ pub static CHECKS: CheckCalls = CheckCalls {
 };
 
 impl Invocation {
-    fn send(&mut self, call: EventCall, event: u64) {
+    fn note_event_call(&mut self, call: EventCall, event: u64) {
         if let Some(checker) = self.checker() {
             checker.event_call(&mut self.thread, self.context.caller, call, event);
         }
     }
 }
 
+/// The checker of an invocation whose kernel calls the hooks in [`CHECKS`].
 fn checker<'a>(invocation: &Invocation) -> &'a Checker {
     invocation.checker().expect("checked code has a checker")
 }

@@ -1,5 +1,5 @@
-//! The wrapper that stands in for an observed kernel's entry point. An *invocation* is one call of
-//! it, for some of the kernel's work-groups.
+//! The wrapper that stands in for the entry point of a kernel that `sluice check` or `sluice trace`
+//! observes. An *invocation* is one call of it, for some of the kernel's work-groups.
 //!
 //! The kernel's argument block starts with a [`Tag`], which says which kernel it is and points to
 //! the [`Monitor`] that checks or traces its launch. The wrapper strips the tag and calls the real
@@ -26,7 +26,8 @@ use sluice_os::lock;
 use super::check::{self, Checker, ThreadState};
 use super::{Monitor, Progress, TAG_WORDS, Tag};
 
-/// What an observed kernel is lent in place of the device's [`Worker`].
+/// What an observed kernel is given in place of the device's [`Worker`], the per-thread state
+/// through which kernels call the device.
 #[repr(C)]
 pub struct Invocation {
     /// First, so that its address is the invocation's.
@@ -120,7 +121,8 @@ impl Invocation {
         })
     }
 
-    /// Returns the argument block for the real entry. A checked one has a gap for the context.
+    /// Returns the argument block for the real entry. That of checked code has the kernel's own
+    /// arguments, then a word for the address of the context, and then the bounds of each pointer.
     ///
     /// # Safety
     /// `worker` must be valid, and `arguments` be what follows `tag`.
@@ -157,6 +159,9 @@ impl Invocation {
         unsafe { &*(*self.device_worker).calls }
     }
 
+    /// Carries out `enqueue_kernel`: puts a tag in front of the child's arguments, and passes it to
+    /// the device.
+    ///
     /// # Safety
     /// `request` and the addresses in it must be valid.
     pub unsafe fn enqueue(&mut self, request: &ChildRequest) -> i32 {
@@ -215,6 +220,8 @@ impl Invocation {
         code
     }
 
+    /// Carries out `enqueue_marker`.
+    ///
     /// # Safety
     /// `wait_list` must have `count` events, and `event_out` be null or writable.
     pub unsafe fn marker(

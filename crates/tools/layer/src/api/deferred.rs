@@ -20,7 +20,8 @@ pub type NativeKernel = Option<unsafe extern "C" fn(Pointer)>;
 /// A native kernel's arguments follow the layer's in one block, at an offset that suits any type.
 const ARGUMENTS_OFFSET: usize = 128;
 
-/// What the driver is given in place of the function's own data.
+/// A function of the program's with its `user_data`. The driver is given this as the trampoline's
+/// `user_data`.
 #[derive(Clone, Copy)]
 struct Wrapped<F> {
     callback_id: CallbackId,
@@ -36,7 +37,8 @@ impl<F: Copy> Wrapped<F> {
         Some(Self { callback_id, function, data })
     }
 
-    /// Only the function's running frees it, since a driver that fails may still run that.
+    /// Boxes it, as the `user_data` for the driver. Only the trampoline frees the box, since a
+    /// driver that reports a failure may still call that.
     fn into_data(self) -> Pointer {
         Box::into_raw(Box::new(self)).cast()
     }
@@ -55,14 +57,15 @@ impl<F: Copy> Wrapped<F> {
 }
 
 impl Call {
-    /// Starts a build through `pass_on`, which returns its result and whether it has begun.
+    /// Starts a build through `pass_on`, which is given the callback and data to use. It returns
+    /// the driver's result, and whether the build has begun.
     pub(super) fn build<R>(
         &self,
         notify: BuildNotify,
         data: Pointer,
         pass_on: impl FnOnce(BuildNotify, Pointer) -> (R, bool),
     ) -> R {
-        unsafe extern "C" fn ended(program: Pointer, data: Pointer) {
+        unsafe extern "C" fn trampoline(program: Pointer, data: Pointer) {
             type Function = unsafe extern "C" fn(Pointer, Pointer);
             // SAFETY: it is the data made below, and the driver calls once.
             let wrapped = unsafe { Wrapped::<Function>::from_data(data) };
@@ -72,20 +75,26 @@ impl Call {
         let Some(wrapped) = Wrapped::new(self, notify, data) else {
             return pass_on(notify, data).0;
         };
-        let (result, has_begun) = pass_on(Some(ended), wrapped.into_data());
+        let (result, has_begun) = pass_on(Some(trampoline), wrapped.into_data());
         if !has_begun {
             self.observer.forget_function(wrapped.callback_id);
         }
         result
     }
 
-    /// The id, the function and the data with which to enqueue the freeing of SVM.
+    /// Wraps the `pfn_free_func` of `clEnqueueSVMFree`. Returns the observer's id for it, and the
+    /// function and data to give the driver.
     pub(super) fn wrap_free(
         &self,
         free: SvmFree,
         data: Pointer,
     ) -> (Option<CallbackId>, SvmFree, Pointer) {
-        unsafe extern "C" fn due(queue: Pointer, count: u32, starts: *mut Pointer, data: Pointer) {
+        unsafe extern "C" fn trampoline(
+            queue: Pointer,
+            count: u32,
+            starts: *mut Pointer,
+            data: Pointer,
+        ) {
             type Function = unsafe extern "C" fn(Pointer, u32, *mut Pointer, Pointer);
             // SAFETY: it is the data made below, and the driver calls once.
             let wrapped = unsafe { Wrapped::<Function>::from_data(data) };
@@ -93,7 +102,7 @@ impl Call {
             wrapped.run(|function, data| unsafe { function(queue, count, starts, data) });
         }
         match Wrapped::new(self, free, data) {
-            Some(wrapped) => (Some(wrapped.callback_id), Some(due), wrapped.into_data()),
+            Some(wrapped) => (Some(wrapped.callback_id), Some(trampoline), wrapped.into_data()),
             None => (None, free, data),
         }
     }
@@ -111,14 +120,18 @@ pub struct Native {
 
 impl Native {
     /// Enqueues it through `enqueue`, wrapped unless the driver is going to refuse it.
-    pub fn wrap(
+    ///
+    /// # Safety
+    /// Unless they are null, `arguments` must point to `size` bytes, and `places` to `buffers`
+    /// pointers.
+    pub unsafe fn wrap(
         self,
         call: &Call,
         buffers: u32,
         enqueue: impl FnOnce(Option<CallbackId>, Self) -> cl::cl_int,
     ) -> cl::cl_int {
         type Function = unsafe extern "C" fn(Pointer);
-        unsafe extern "C" fn due(block: Pointer) {
+        unsafe extern "C" fn trampoline(block: Pointer) {
             // SAFETY: it is the driver's copy of the block made below.
             let (wrapped, arguments) = unsafe {
                 (
@@ -131,16 +144,16 @@ impl Native {
                 function(if given.is_null() { given } else { arguments })
             });
         }
-        let is_valid = match self.arguments.is_null() {
-            true => self.size == 0 && buffers == 0,
-            false => self.size > 0,
-        };
-        let function = self.function.filter(|_| is_valid);
+        let is_valid =
+            if self.arguments.is_null() { self.size == 0 && buffers == 0 } else { self.size > 0 };
+        let function = if is_valid { self.function } else { None };
         let Some(wrapped) = Wrapped::new(call, function, self.arguments) else {
             return enqueue(None, self);
         };
-        let mut block =
-            [&[0; ARGUMENTS_OFFSET], list(self.arguments.cast::<u8>(), self.size)].concat();
+        // SAFETY: the caller vouches for both arrays.
+        let (arguments, places) =
+            unsafe { (list(self.arguments.cast::<u8>(), self.size), list(self.places, buffers)) };
+        let mut block = [&[0; ARGUMENTS_OFFSET], arguments].concat();
         let start = block.as_mut_ptr();
         // SAFETY: the block has room for it.
         unsafe { start.cast::<Wrapped<Function>>().write_unaligned(wrapped) };
@@ -148,10 +161,10 @@ impl Native {
             let offset = place.addr().wrapping_sub(self.arguments.addr());
             start.wrapping_add(ARGUMENTS_OFFSET).wrapping_add(offset).cast_const().cast()
         };
-        let mut places: Vec<_> = list(self.places, buffers).iter().map(moved).collect();
+        let mut places: Vec<_> = places.iter().map(moved).collect();
         let places = if places.is_empty() { self.places } else { places.as_mut_ptr() };
         let native =
-            Self { function: Some(due), arguments: start.cast(), size: block.len(), places };
+            Self { function: Some(trampoline), arguments: start.cast(), size: block.len(), places };
         enqueue(Some(wrapped.callback_id), native)
     }
 }

@@ -20,7 +20,8 @@ type Sizes = *const usize;
 type Events = *const Pointer;
 
 /// Defines entry points whose first argument is a queue, and whose last three are a wait list and
-/// an event. Each gives its kind, whether it blocks, and its work.
+/// an event. Each lists only the arguments in between, and then gives the command's kind, whether
+/// it blocks, and its [`Work`]. Entry points of any other form go under `others`.
 macro_rules! commands {
     ($(
         fn $name:ident($($argument:ident: $type:ty),* $(,)?) = $kind:ident, $blocks:expr, $work:expr;
@@ -29,7 +30,13 @@ macro_rules! commands {
             $(fn $name(
                 queue: Pointer, $($argument: $type,)* count: u32, events: Events, event: *mut Pointer
             ) -> i32 = |call, pass_on(event)| {
-                call.enqueue(&command(queue, $kind, $blocks, (count, events), $work), event, &pass_on)
+                // SAFETY: the pointers that are followed here, and in `$work`, are the program's
+                // own arguments, which OpenCL requires to be null or valid.
+                unsafe {
+                    call.enqueue(
+                        &command(queue, $kind, $blocks, (count, events), $work), event, &pass_on,
+                    )
+                }
             };)*
             $($others)*
         }
@@ -142,7 +149,11 @@ commands! {
         ) -> Pointer = |call, pass_on(event, error)| {
             let pointer = &Cell::new(0);
             let work = Work::Map { bytes: buffer(memory, offset, size), flags, pointer };
-            call.map(&command(queue, Map, blocks, (count, events), work), pointer, event, error, pass_on)
+            // SAFETY: OpenCL requires the pointers to be null or valid.
+            unsafe {
+                let command = command(queue, Map, blocks, (count, events), work);
+                call.map(&command, pointer, event, error, pass_on)
+            }
         };
 
         fn clEnqueueMapImage(
@@ -151,65 +162,96 @@ commands! {
             error: *mut i32,
         ) -> Pointer = |call, pass_on(event, error)| {
             let pointer = &Cell::new(0);
-            let work = Work::Map { bytes: image(memory, at, size), flags, pointer };
-            call.map(&command(queue, Map, blocks, (count, events), work), pointer, event, error, pass_on)
+            // SAFETY: OpenCL requires three numbers in each.
+            let work = Work::Map { bytes: unsafe { image(memory, at, size) }, flags, pointer };
+            // SAFETY: OpenCL requires the pointers to be null or valid.
+            unsafe {
+                let command = command(queue, Map, blocks, (count, events), work);
+                call.map(&command, pointer, event, error, pass_on)
+            }
         };
 
         fn clEnqueueSVMFree(
             queue: Pointer, number: u32, starts: *mut Pointer, free: SvmFree, data: Pointer,
             count: u32, events: Events, event: *mut Pointer,
         ) -> i32 = |call, pass_on(free, data, event)| {
-            for &start in handles(starts, number) {
+            // SAFETY: OpenCL requires a list of that length.
+            for &start in unsafe { handles(starts, number) } {
                 call.observer.changed(start, Change::SvmFreed);
             }
             let (callback_id, free, data) = call.wrap_free(free, data);
             let work = Work::HostFunction { callback_id, buffers: &[] };
-            let command = command(queue, Other, 0, (count, events), work);
-            call.enqueue(&command, event, &|event| pass_on(free, data, event))
+            // SAFETY: OpenCL requires the pointers to be null or valid.
+            unsafe {
+                let command = command(queue, Other, 0, (count, events), work);
+                call.enqueue(&command, event, &|event| pass_on(free, data, event))
+            }
         };
 
         fn clEnqueueNativeKernel(
             queue: Pointer, function: NativeKernel, arguments: Pointer, size: usize, number: u32,
             objects: Events, places: *mut Source, count: u32, events: Events, event: *mut Pointer,
         ) -> i32 = |call, pass_on(function, arguments, size, places, event)| {
-            Native { function, arguments, size, places }.wrap(call, number, |callback_id, native| {
-                let Native { function, arguments, size, places } = native;
-                let work = Work::HostFunction { callback_id, buffers: handles(objects, number) };
-                let command = command(queue, Other, 0, (count, events), work);
-                call.enqueue(&command, event, &|event| pass_on(function, arguments, size, places, event))
-            })
+            let native = Native { function, arguments, size, places };
+            // SAFETY: OpenCL requires the pointers to be null or valid.
+            unsafe {
+                native.wrap(call, number, |callback_id, native| {
+                    let Native { function, arguments, size, places } = native;
+                    let buffers = handles(objects, number);
+                    let work = Work::HostFunction { callback_id, buffers };
+                    let command = command(queue, Other, 0, (count, events), work);
+                    let enqueue = |event| pass_on(function, arguments, size, places, event);
+                    call.enqueue(&command, event, &enqueue)
+                })
+            }
         };
 
         fn clEnqueueMarker(queue: Pointer, event: *mut Pointer) -> i32 = |call, pass_on(event)| {
-            call.enqueue(&command(queue, Marker, 0, (0, null()), Work::Nothing), event, &pass_on)
+            // SAFETY: OpenCL requires `event` to be null or valid.
+            unsafe {
+                let command = command(queue, Marker, 0, (0, null()), Work::Nothing);
+                call.enqueue(&command, event, &pass_on)
+            }
         };
 
         // These two can give no event.
         fn clEnqueueBarrier(queue: Pointer) -> i32 = |call, pass_on()| {
-            let command = command(queue, Barrier, 0, (0, null()), Work::Nothing);
-            call.enqueue(&command, null_mut(), &|_| pass_on())
+            // SAFETY: both pointers are null.
+            unsafe {
+                let command = command(queue, Barrier, 0, (0, null()), Work::Nothing);
+                call.enqueue(&command, null_mut(), &|_| pass_on())
+            }
         };
 
         fn clEnqueueWaitForEvents(queue: Pointer, count: u32, events: Events) -> i32 =
             |call, pass_on()| {
-                let command = command(queue, Barrier, 0, (count, events), Work::Nothing);
-                call.enqueue(&command, null_mut(), &|_| pass_on())
+                // SAFETY: OpenCL requires a list of that length.
+                unsafe {
+                    let command = command(queue, Barrier, 0, (count, events), Work::Nothing);
+                    call.enqueue(&command, null_mut(), &|_| pass_on())
+                }
             };
     }
 }
 
 impl Call {
-    fn enqueue(
+    /// # Safety
+    /// `event` must be null or valid for writing.
+    unsafe fn enqueue(
         &self,
         command: &Command<'_>,
         event: *mut Pointer,
         pass_on: &dyn Fn(*mut Pointer) -> i32,
     ) -> i32 {
-        self.observer.enqueue(self, command, event, pass_on)
+        // SAFETY: the caller vouches for it.
+        unsafe { self.observer.enqueue(self, command, event, pass_on) }
     }
 
     /// Enqueues a map, which returns its pointer and stores its status.
-    fn map(
+    ///
+    /// # Safety
+    /// `event` and `error` must be null or valid for writing.
+    unsafe fn map(
         &self,
         command: &Command<'_>,
         pointer: &Cell<u64>,
@@ -217,12 +259,14 @@ impl Call {
         error: *mut i32,
         pass_on: impl Fn(*mut Pointer, *mut i32) -> Pointer,
     ) -> Pointer {
-        let status = self.enqueue(command, event, &|event| {
+        let enqueue_map = |event| {
             let mut status = cl::CL_SUCCESS;
             pointer.set(pass_on(event, &mut status) as u64);
             status
-        });
-        // SAFETY: OpenCL requires it to be null or valid.
+        };
+        // SAFETY: the caller vouches for it.
+        let status = unsafe { self.enqueue(command, event, &enqueue_map) };
+        // SAFETY: the caller vouches for it.
         if let Some(error) = unsafe { error.as_mut() } {
             *error = status;
         }
@@ -230,14 +274,17 @@ impl Call {
     }
 }
 
-fn command(
+/// # Safety
+/// `events` must be null, or point to `count` events for as long as the result is used.
+unsafe fn command(
     queue: Pointer,
     kind: CommandKind,
     blocks: u32,
     (count, events): (u32, Events),
     work: Work<'_>,
 ) -> Command<'_> {
-    let wait_list = handles(events, count);
+    // SAFETY: the caller vouches for it.
+    let wait_list = unsafe { handles(events, count) };
     Command { queue: queue.addr(), kind, is_blocking: blocks != cl::CL_FALSE, wait_list, work }
 }
 
@@ -257,32 +304,52 @@ fn buffer(memory: Pointer, offset: usize, size: usize) -> Bytes {
     Bytes::Buffer(memory.addr(), Region::linear(offset as u64, size as u64))
 }
 
-fn triple(given: Sizes, dimensions: u32, absent: u64) -> [u64; 3] {
-    let given = list(given, dimensions.min(3));
+/// The first `dimensions` numbers at `given`, made up to three with `absent`.
+///
+/// # Safety
+/// `given` must be null, or point to that many numbers.
+unsafe fn triple(given: Sizes, dimensions: u32, absent: u64) -> [u64; 3] {
+    // SAFETY: the caller vouches for it.
+    let given = unsafe { list(given, dimensions.min(3)) };
     std::array::from_fn(|index| given.get(index).map_or(absent, |&size| size as u64))
 }
 
-fn rect(origin: Sizes, size: Sizes, pitches: [usize; 2]) -> Region {
-    Region::rect(triple(origin, 3, 0), triple(size, 3, 0), pitches.map(|pitch| pitch as u64))
+/// One side of a rectangular transfer, with its row pitch and slice pitch.
+///
+/// # Safety
+/// Here and below, each `Sizes` must be null, or point to three numbers.
+unsafe fn rect(origin: Sizes, size: Sizes, pitches: [usize; 2]) -> Region {
+    // SAFETY: the caller vouches for them.
+    let (origin, size) = unsafe { (triple(origin, 3, 0), triple(size, 3, 0)) };
+    Region::rect(origin, size, pitches.map(|pitch| pitch as u64))
 }
 
-/// A box of pixels, with its first coordinate in bytes.
-fn in_bytes(image: Pointer, pixels: Sizes) -> [u64; 3] {
+/// An origin or a size in the pixels of `image`, with its first coordinate turned into bytes.
+unsafe fn in_bytes(image: Pointer, pixels: Sizes) -> [u64; 3] {
     let pixel = ask(next().clGetImageInfo, image.addr(), cl::CL_IMAGE_ELEMENT_SIZE).unwrap_or(0);
-    let [x, y, z] = triple(pixels, 3, 0);
+    // SAFETY: the caller vouches for it.
+    let [x, y, z] = unsafe { triple(pixels, 3, 0) };
     [x.saturating_mul(pixel), y, z]
 }
 
-fn image(memory: Pointer, origin: Sizes, size: Sizes) -> Bytes {
-    let (origin, size) = (in_bytes(memory, origin), in_bytes(memory, size));
+/// The image's side of a transfer.
+unsafe fn image(memory: Pointer, origin: Sizes, size: Sizes) -> Bytes {
+    // SAFETY: the caller vouches for them.
+    let (origin, size) = unsafe { (in_bytes(memory, origin), in_bytes(memory, size)) };
     Bytes::Image(memory.addr(), Region::rect(origin, size, IMAGE_PITCHES))
 }
 
 /// The host's side of an image's transfer.
-fn host_pixels(start: Source, image: Pointer, size: Sizes, [row, slice]: [usize; 2]) -> Bytes {
+unsafe fn host_pixels(
+    start: Source,
+    image: Pointer,
+    size: Sizes,
+    [row, slice]: [usize; 2],
+) -> Bytes {
     let kind = ask(next().clGetMemObjectInfo, image.addr(), cl::CL_MEM_TYPE);
-    // The second coordinate of an array of lines counts its slices.
+    // The second coordinate of a 1D image array counts its slices.
     let row = if kind == Some(cl::CL_MEM_OBJECT_IMAGE1D_ARRAY) && slice != 0 { slice } else { row };
-    let pitches = [row as u64, slice as u64];
-    Bytes::Host(Region::rect([start as u64, 0, 0], in_bytes(image, size), pitches))
+    // SAFETY: the caller vouches for it.
+    let size = unsafe { in_bytes(image, size) };
+    Bytes::Host(Region::rect([start as u64, 0, 0], size, [row as u64, slice as u64]))
 }

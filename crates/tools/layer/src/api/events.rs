@@ -9,7 +9,7 @@ use super::{Pointer, handles};
 use crate::callback::EventCallback;
 use crate::driver::is_profiled;
 use crate::handles::Reference;
-use crate::observer::{Class, Object, Wait};
+use crate::observer::{Object, ObjectType, Wait};
 
 type Notify = unsafe extern "C" fn(Pointer, i32, Pointer);
 
@@ -29,7 +29,9 @@ entries! {
     };
 
     fn clWaitForEvents(count: u32, events: *const Pointer) -> i32 = |call, pass_on()| {
-        call.observer.wait(call, Wait::Events(handles(events, count)), &pass_on)
+        // SAFETY: OpenCL requires a list of that length.
+        let events = unsafe { handles(events, count) };
+        call.observer.wait(call, Wait::Events(events), &pass_on)
     };
 
     fn clGetEventInfo(
@@ -48,7 +50,7 @@ entries! {
     fn clGetEventProfilingInfo(
         event: Pointer, name: u32, room: usize, value: Pointer, size: *mut usize,
     ) -> i32 = |call, pass_on()| {
-        if call.observer.needs_times() && super::objects::hides_times_of(event.addr()) {
+        if call.observer.needs_profiling() && super::objects::hides_times_of(event.addr()) {
             return cl::CL_PROFILING_INFO_NOT_AVAILABLE;
         }
         let result = pass_on();
@@ -86,10 +88,10 @@ entries! {
     };
 
     fn clRetainEvent(event: Pointer) -> i32 = |call, pass_on()| {
-        call.count(Class::Event, event, Reference::Taken, pass_on)
+        call.change_reference(ObjectType::Event, event, Reference::Taken, pass_on)
     };
 
     fn clReleaseEvent(event: Pointer) -> i32 = |call, pass_on()| {
-        call.count(Class::Event, event, Reference::Dropped, pass_on)
+        call.change_reference(ObjectType::Event, event, Reference::Dropped, pass_on)
     };
 }

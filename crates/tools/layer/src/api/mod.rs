@@ -5,8 +5,10 @@
 
 /// Defines entry points, and `install`, which puts them in a table.
 ///
-/// In each body, the first name is the [`Call`], and the second a closure that passes it on. That
-/// takes the arguments named in its brackets, so that the body can change them.
+/// Each is written `fn clName(arguments) -> result = |call, pass_on(changed)| body;`. In the body,
+/// `call` is the [`Call`], and `pass_on` is a closure that makes the call on the driver. It takes
+/// the arguments named in its brackets, so that the body can change them, and passes the rest as
+/// they came.
 macro_rules! entries {
     ($(
         fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?
@@ -55,7 +57,7 @@ use crate::tracer::Tracer;
 /// Any OpenCL object, or untyped memory.
 type Pointer = *mut c_void;
 
-/// The layer's table, which lacks what `next` lacks.
+/// The layer's dispatch table. It has a function only where `next`, the driver's table, has one.
 pub fn table(mut next: Table) -> Table {
     plain::install(&mut next);
     // SAFETY: each field is the address of a function of the right type, or null.
@@ -76,6 +78,8 @@ pub fn observer() -> &'static dyn Observer {
 }
 
 impl Call {
+    /// Runs the `body` of the entry point that has this index in the dispatch table and this name,
+    /// and then tells the observer that the call has ended.
     fn run<R>(slot: usize, function: &'static str, body: impl FnOnce(&Self) -> R) -> R {
         Thread::call_driver(|thread, caller| {
             let (waits, command) = Default::default();
@@ -89,14 +93,23 @@ impl Call {
 }
 
 /// The program's array, or an empty one for a null pointer.
-fn list<'a, T>(start: *const T, count: impl TryInto<usize>) -> &'a [T] {
+///
+/// # Safety
+/// Unless `start` is null, it must point to `count` values for as long as the result is used.
+/// OpenCL requires that of the arrays that a call is given, until the call returns.
+unsafe fn list<'a, T>(start: *const T, count: impl TryInto<usize>) -> &'a [T] {
     match count.try_into() {
-        // SAFETY: OpenCL requires an array of that length, for as long as the call lasts.
+        // SAFETY: the caller vouches for it.
         Ok(count) if !start.is_null() => unsafe { std::slice::from_raw_parts(start, count) },
         _ => &[],
     }
 }
 
-fn handles<'a>(start: *const Pointer, count: u32) -> &'a [Handle] {
-    list(start.cast(), count)
+/// The program's array of OpenCL objects.
+///
+/// # Safety
+/// As for [`list`].
+unsafe fn handles<'a>(start: *const Pointer, count: u32) -> &'a [Handle] {
+    // SAFETY: the caller vouches for it, and a handle has the layout of a pointer.
+    unsafe { list(start.cast(), count) }
 }

@@ -19,7 +19,7 @@ use super::{Call, Pointer, handles, list};
 use crate::callback::{Destructor, register_destructor};
 use crate::driver::{ask, next, queue_of};
 use crate::handles::{Handle, Reference};
-use crate::observer::{Change, Class, Object};
+use crate::observer::{Change, Object, ObjectType};
 
 type ContextNotify =
     Option<unsafe extern "C" fn(*const c_char, *const std::ffi::c_void, usize, Pointer)>;
@@ -46,11 +46,10 @@ entries! {
     fn clCreateCommandQueueWithProperties(
         context: Pointer, device: Pointer, properties: *const u64, error: *mut i32,
     ) -> Pointer = |call, pass_on(properties)| {
-        let pair = |index: usize| list(properties, 2 * index + 2)[2 * index..].to_vec();
-        let has_pair = |&index: &usize| list(properties, 2 * index + 1).last() > Some(&0);
-        let pairs = (0..).take_while(has_pair).map(pair);
+        // SAFETY: OpenCL requires a list that ends in 0.
+        let pairs = unsafe { property_pairs(properties) };
         let (given, rest): (Vec<_>, Vec<_>) =
-            pairs.partition(|pair| pair[0] == u64::from(cl::CL_QUEUE_PROPERTIES));
+            pairs.into_iter().partition(|pair| pair[0] == u64::from(cl::CL_QUEUE_PROPERTIES));
         let own = given.first().map_or(0, |pair| pair[1]);
         call.make_queue(own, |flags| {
             let changed = [rest.concat(), vec![cl::CL_QUEUE_PROPERTIES.into(), flags, 0]].concat();
@@ -136,12 +135,12 @@ entries! {
         error: *mut i32,
     ) -> Pointer = |call, pass_on()| {
         let program = pass_on();
-        let texts = list(texts, if program.is_null() { 0 } else { count }).iter().enumerate();
-        let pieces = texts.map(|(index, &start)| match list(lengths, count).get(index) {
-            Some(&length) if length > 0 => list(start.cast(), length),
-            _ => text(start),
-        });
-        call.made(program, Object::Source(&pieces.collect::<Vec<_>>()))
+        if program.is_null() {
+            return program;
+        }
+        // SAFETY: the driver has just read the same arrays and strings.
+        let pieces = unsafe { source_pieces(count, texts, lengths) };
+        call.made(program, Object::Source(&pieces))
     };
 
     fn clCreateProgramWithBinary(
@@ -149,8 +148,13 @@ entries! {
         binaries: *mut *const u8, statuses: *mut i32, error: *mut i32,
     ) -> Pointer = |call, pass_on()| {
         let program = pass_on();
-        let first = list(binaries, count).first().zip(list(lengths, count).first());
-        let bytes = first.map_or(&[][..], |(&start, &length)| list(start, length));
+        // SAFETY: OpenCL requires a binary and its length for each device.
+        let bytes = unsafe {
+            match (list(binaries, count), list(lengths, count)) {
+                ([start, ..], [length, ..]) => list(*start, *length),
+                _ => &[],
+            }
+        };
         call.made(program, Object::Binary(bytes))
     };
 
@@ -158,8 +162,10 @@ entries! {
         program: Pointer, count: u32, devices: *const Pointer, options: *const c_char,
         notify: BuildNotify, data: Pointer,
     ) -> i32 = |call, pass_on(notify, data)| {
-        // Its callback may already launch kernels.
-        call.observer.changed(program.addr(), Change::Built { options: text(options), headers: &[] });
+        // SAFETY: OpenCL requires a C string or null.
+        let options = unsafe { text(options) };
+        // The observer is told first, since the build's callback may already launch kernels.
+        call.observer.changed(program.addr(), Change::Built { options, headers: &[] });
         call.build(notify, data, |notify, data| has_begun(pass_on(notify, data)))
     };
 
@@ -168,9 +174,12 @@ entries! {
         header_count: u32, headers: *const Pointer, names: *mut *const c_char, notify: BuildNotify,
         data: Pointer,
     ) -> i32 = |call, pass_on(notify, data)| {
-        let names = list(names, header_count).iter().map(|&it| os_string(text(it).into()));
-        let headers = &names.zip(handles(headers, header_count).to_vec()).collect::<Vec<_>>();
-        call.observer.changed(program.addr(), Change::Built { options: text(options), headers });
+        // SAFETY: OpenCL requires C strings, and two lists of that length.
+        let (options, headers) = unsafe {
+            let names = list(names, header_count).iter().map(|&it| os_string(text(it).into()));
+            (text(options), Vec::from_iter(names.zip(handles(headers, header_count).to_vec())))
+        };
+        call.observer.changed(program.addr(), Change::Built { options, headers: &headers });
         call.build(notify, data, |notify, data| has_begun(pass_on(notify, data)))
     };
 
@@ -183,7 +192,8 @@ entries! {
             let program = pass_on(notify, data);
             (program, !program.is_null())
         });
-        call.made(program, Object::Linked { inputs: handles(inputs, input_count) })
+        // SAFETY: OpenCL requires a list of that length.
+        call.made(program, Object::Linked { inputs: unsafe { handles(inputs, input_count) } })
     };
 
     fn clCreateKernel(program: Pointer, name: *const c_char, error: *mut i32) -> Pointer =
@@ -196,7 +206,9 @@ entries! {
         let count = if count.is_null() { &raw mut own_count } else { count };
         let result = pass_on(count);
         if result == cl::CL_SUCCESS {
-            for &kernel in list(kernels, list(count, 1)[0]) {
+            // SAFETY: the driver has just stored the count, and that many kernels unless the list
+            // is null.
+            for &kernel in unsafe { list(kernels, *count) } {
                 call.made(kernel, Object::Kernel);
             }
         }
@@ -209,7 +221,8 @@ entries! {
     fn clSetKernelArg(
         kernel: Pointer, index: u32, size: usize, value: *const std::ffi::c_void,
     ) -> i32 = |call, pass_on()| {
-        call.set_argument(pass_on(), kernel, index, || list(value.cast(), size))
+        // SAFETY: the bytes are read only if the driver has accepted them.
+        call.set_argument(pass_on(), kernel, index, || unsafe { list(value.cast(), size) })
     };
 
     fn clSetKernelArgSVMPointer(
@@ -219,18 +232,29 @@ entries! {
         call.set_argument(pass_on(), kernel, index, || &address)
     };
 
-    fn clRetainMemObject(memory: Pointer) -> i32 =
-        |call, pass_on()| call.count(Class::Memory, memory, Reference::Taken, pass_on);
-    fn clReleaseMemObject(memory: Pointer) -> i32 =
-        |call, pass_on()| call.count(Class::Memory, memory, Reference::Dropped, pass_on);
-    fn clRetainProgram(program: Pointer) -> i32 =
-        |call, pass_on()| call.count(Class::Program, program, Reference::Taken, pass_on);
-    fn clReleaseProgram(program: Pointer) -> i32 =
-        |call, pass_on()| call.count(Class::Program, program, Reference::Dropped, pass_on);
-    fn clRetainKernel(kernel: Pointer) -> i32 =
-        |call, pass_on()| call.count(Class::Kernel, kernel, Reference::Taken, pass_on);
-    fn clReleaseKernel(kernel: Pointer) -> i32 =
-        |call, pass_on()| call.count(Class::Kernel, kernel, Reference::Dropped, pass_on);
+    fn clRetainMemObject(memory: Pointer) -> i32 = |call, pass_on()| {
+        call.change_reference(ObjectType::Memory, memory, Reference::Taken, pass_on)
+    };
+
+    fn clReleaseMemObject(memory: Pointer) -> i32 = |call, pass_on()| {
+        call.change_reference(ObjectType::Memory, memory, Reference::Dropped, pass_on)
+    };
+
+    fn clRetainProgram(program: Pointer) -> i32 = |call, pass_on()| {
+        call.change_reference(ObjectType::Program, program, Reference::Taken, pass_on)
+    };
+
+    fn clReleaseProgram(program: Pointer) -> i32 = |call, pass_on()| {
+        call.change_reference(ObjectType::Program, program, Reference::Dropped, pass_on)
+    };
+
+    fn clRetainKernel(kernel: Pointer) -> i32 = |call, pass_on()| {
+        call.change_reference(ObjectType::Kernel, kernel, Reference::Taken, pass_on)
+    };
+
+    fn clReleaseKernel(kernel: Pointer) -> i32 = |call, pass_on()| {
+        call.change_reference(ObjectType::Kernel, kernel, Reference::Dropped, pass_on)
+    };
 }
 
 impl Call {
@@ -251,17 +275,19 @@ impl Call {
 
     /// Retains or releases an object. The observer is told first, since after a release another
     /// thread may be given the same handle.
-    pub(super) fn count(
+    pub(super) fn change_reference(
         &self,
-        class: Class,
+        object_type: ObjectType,
         handle: Pointer,
         reference: Reference,
         pass_on: impl FnOnce() -> i32,
     ) -> i32 {
-        self.observer.changing_reference(class, handle.addr(), reference);
+        self.observer.changing_reference(object_type, handle.addr(), reference);
         pass_on()
     }
 
+    /// Tells the observer of a kernel's new argument, if the driver's `result` says that it was
+    /// set. Returns that result.
     fn set_argument<'a>(
         &self,
         result: i32,
@@ -278,13 +304,18 @@ impl Call {
         result
     }
 
+    /// Makes a queue through `pass_on`, with profiling added to the program's `flags` if the
+    /// observer needs it.
     fn make_queue(&self, flags: u64, pass_on: impl FnOnce(u64) -> Pointer) -> Pointer {
-        let is_forced = self.observer.needs_times()
+        let is_forced = self.observer.needs_profiling()
             && flags & (cl::CL_QUEUE_PROFILING_ENABLE | cl::CL_QUEUE_ON_DEVICE) == 0;
         let queue = pass_on(if is_forced { flags | cl::CL_QUEUE_PROFILING_ENABLE } else { flags });
         let mut forced = lock(&FORCED_PROFILING);
+        // The handle may have been that of a queue which has been released.
         forced.retain(|&other| other != queue.addr());
-        forced.extend(is_forced.then_some(queue.addr()));
+        if is_forced {
+            forced.push(queue.addr());
+        }
         drop(forced);
         self.made(queue, Object::Queue)
     }
@@ -307,10 +338,12 @@ impl Call {
     }
 }
 
+/// The result of starting a build, and whether the driver will call its callback.
 fn has_begun(result: i32) -> (i32, bool) {
     (result, result == cl::CL_SUCCESS)
 }
 
+/// The extension function that takes the observer's hooks, if the context's driver is Sluice.
 fn find_observe(context: Handle) -> Option<Observe> {
     let devices = ask::<[Handle; 32]>(next().clGetContextInfo, context, cl::CL_CONTEXT_DEVICES)?;
     let platform: Handle = ask(next().clGetDeviceInfo, devices[0], cl::CL_DEVICE_PLATFORM)?;
@@ -325,7 +358,46 @@ pub(super) fn hides_times_of(event: Handle) -> bool {
 }
 
 /// The program's string, or an empty one for a null pointer.
-fn text<'a>(start: *const c_char) -> &'a [u8] {
-    // SAFETY: OpenCL requires a C string, for as long as the call lasts.
+///
+/// # Safety
+/// `start` must be null, or a C string for as long as the result is used.
+unsafe fn text<'a>(start: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller vouches for it.
     if start.is_null() { &[] } else { unsafe { CStr::from_ptr(start) }.to_bytes() }
+}
+
+/// The strings of `clCreateProgramWithSource`. One with no length, or a length of 0, is a C string.
+///
+/// # Safety
+/// The arguments must be valid for that call, for as long as the result is used.
+unsafe fn source_pieces<'a>(
+    count: u32,
+    texts: *const *const c_char,
+    lengths: *const usize,
+) -> Vec<&'a [u8]> {
+    // SAFETY: the caller vouches for them.
+    unsafe {
+        let lengths = list(lengths, count);
+        let piece = |(index, &start): (usize, &*const c_char)| match lengths.get(index) {
+            Some(&length) if length > 0 => list(start.cast(), length),
+            _ => text(start),
+        };
+        list(texts, count).iter().enumerate().map(piece).collect()
+    }
+}
+
+/// The names and values in a list of properties.
+///
+/// # Safety
+/// `next` must be null, or point to pairs that are followed by a 0.
+unsafe fn property_pairs(mut next: *const u64) -> Vec<[u64; 2]> {
+    let mut pairs = Vec::new();
+    // SAFETY: the caller vouches for it, and nothing past the 0 is read.
+    unsafe {
+        while !next.is_null() && *next != 0 {
+            pairs.push([*next, *next.add(1)]);
+            next = next.add(2);
+        }
+    }
+    pairs
 }

@@ -16,6 +16,7 @@ use sluice_record::check::{Frame, Place, ScriptLine};
 
 /// The most frames that are kept.
 const DEPTH: usize = 24;
+/// How many stacks each thread caches.
 const RECENT: usize = 16;
 
 /// A call stack, the innermost frame first. The `sluice` command turns its addresses into lines.
@@ -30,7 +31,7 @@ pub enum CallSite {
 pub struct RecentSites(RefCell<Vec<Recent>>);
 
 struct Recent {
-    /// The depths of the program's stack and of the layer's, at the time of the call.
+    /// Where the program's stack pointer was at the call, and where the layer's was as it unwound.
     marker: (u64, usize),
     frames: Vec<Return>,
     site: CallSite,
@@ -83,6 +84,7 @@ impl CallSite {
 
     fn of_frames(frames: &[Return], is_after: bool) -> Self {
         let own = Module::own().map(|module| module.addresses).unwrap_or_default();
+        // A return address is just past its call, which may be on an earlier line of the source.
         let within = |it: &Return| it.address - u64::from(is_after || !it.is_interrupted);
         Self::Native(frames.iter().map(within).filter(|address| !own.contains(address)).collect())
     }

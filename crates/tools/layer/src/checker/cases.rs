@@ -4,8 +4,12 @@
 //! The bytes that an access may touch are found by evaluating its offset over ranges of values. In
 //! `if (i < min(64, n - base)) a[base + i]`, the largest `base` and the largest `i` never come
 //! together, which ranges cannot express. So the access is evaluated once for each of three cases:
-//! the *tiles* (values of `base`) that the limit treats alike, the next tile, which is the partial
+//! the *tiles* (values of `base`) that the guard treats alike, the next tile, which is the partial
 //! one, and the rest. A guard such as `i != pivot` gives two cases, one on each side.
+//!
+//! A *guard* is a branch condition under which the access is made, and an [`Extent`] is the set of
+//! bytes that results. The compiler describes each value by a formula, in which `Count` is a loop
+//! counter with its start and step.
 //!
 //! Invariant: the cases cover every tile, so a poor choice of them loses only precision.
 
@@ -48,7 +52,9 @@ pub fn extents<'a>(evaluator: &mut Evaluator<'a>, access: &'a Access, size: u64)
     let mut extents =
         Vec::from_iter(cases.iter().filter_map(|it| evaluator.extent(access, it, size)));
     extents.dedup_by(|next, last| {
-        joined(last.region, next.region).map(|both| last.region = both).is_some()
+        let Some(both) = joined(last.region, next.region) else { return false };
+        last.region = both;
+        true
     });
     extents
 }
@@ -61,21 +67,26 @@ fn sides_of_gap<'a>(
 ) -> Option<[Subrange; 2]> {
     let Guard(left, Relation::Unequal, right) = guard else { return None };
     evaluator.suppose(earlier, &[]);
-    [(left, right), (right, left)].into_iter().find_map(|(id, skipped)| {
-        let (range, gap) = (evaluator.range_of(id), evaluator.range_of(skipped).only()?);
+    for (id, skipped) in [(left, right), (right, left)] {
+        let range = evaluator.range_of(id);
+        let Some(gap) = evaluator.range_of(skipped).constant() else { continue };
         let is_index = !variables(&evaluator.footprint.values, id).is_empty();
-        let sides = [(range.least, gap - 1), (gap + 1, range.most())];
-        (is_index && range.least <= gap && gap <= range.most())
-            .then(|| sides.map(|(least, most)| Subrange { id, least, most }))
-    })
+        if is_index && range.least <= gap && gap <= range.most() {
+            let sides = [(range.least, gap - 1), (gap + 1, range.most())];
+            return Some(sides.map(|(least, most)| Subrange { id, least, most }));
+        }
+    }
+    None
 }
 
 /// Two runs of bytes as one, if there is no gap in or between them.
 fn joined(first: Region, second: Region) -> Option<Region> {
     let (a, b) = (first.bounds(), second.bounds());
     let are_runs = first.bytes() == a.end - a.start && second.bytes() == b.end - b.start;
-    (are_runs && (a.start..=a.end).contains(&b.start))
-        .then(|| Region::linear(a.start, a.end.max(b.end) - a.start))
+    if !are_runs || !(a.start..=a.end).contains(&b.start) {
+        return None;
+    }
+    Some(Region::linear(a.start, a.end.max(b.end) - a.start))
 }
 
 /// A guard `index < end` whose effect differs from tile to tile.
@@ -91,14 +102,18 @@ struct Limit<'a> {
 }
 
 impl<'a> Limit<'a> {
+    /// `None` unless `guard` has that form.
     fn of(evaluator: &mut Evaluator<'a>, earlier: &'a [Guard], guard: Guard) -> Option<Self> {
         let Guard(index, Relation::Less { .. }, end) = guard else { return None };
         let values = &evaluator.footprint.values;
         let (of_index, of_end) = (variables(values, index), variables(values, end));
         let moves_end = !of_end.is_empty();
-        let candidates =
-            if moves_end { of_end } else { (of_index.len() > 1).then_some(of_index)? };
+        if !moves_end && of_index.len() <= 1 {
+            return None;
+        }
+        let candidates = if moves_end { of_end } else { of_index };
         evaluator.suppose(earlier, &[]);
+        // The tile is told by a group's id, or else by the loop counter with the largest step.
         let coarseness = |id: ValueId| match values[id as usize].0 {
             Formula::Query(Query::GroupId, _) => Some((i128::MAX, id)),
             Formula::Binary(Operation::Count, _, step) => {
@@ -139,10 +154,11 @@ impl<'a> Limit<'a> {
 
     /// Whether the guard lets the same indices through in all the tiles of `case`.
     fn treats_alike(&self, evaluator: &mut Evaluator<'a>, case: &Case) -> bool {
-        !evaluator.suppose(self.earlier, case) || {
-            let (index, end) = (evaluator.range_of(self.index), evaluator.range_of(self.end));
-            index.most() < end.least || self.moves_end && end.only().is_some()
+        if !evaluator.suppose(self.earlier, case) {
+            return true;
         }
+        let (index, end) = (evaluator.range_of(self.index), evaluator.range_of(self.end));
+        index.most() < end.least || self.moves_end && end.constant().is_some()
     }
 }
 

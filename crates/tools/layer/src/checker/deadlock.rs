@@ -3,7 +3,7 @@
 //! waiting thread to that event.
 //!
 //! A command is *gated* while it waits, directly or not, for an unset user event, and is *placed*
-//! once it does not.
+//! in the happens-before order once it does not. A [`Node`] is a command or a user event.
 
 use std::sync::Arc;
 
@@ -14,8 +14,8 @@ use crate::call_site::CallSite;
 use crate::findings::{self, Mistake, Report};
 use crate::order::{HappensBefore, Node, Nodes};
 
-/// The most commands of the chain that a report shows.
-const MOST_LINKS: usize = 6;
+/// A report shows at most this many threads, and about this many commands of each one's path.
+const MOST_SHOWN: usize = 6;
 
 /// The threads and callbacks that are waiting, which could otherwise set a user event.
 #[derive(Default)]
@@ -68,8 +68,8 @@ impl Waits {
             && !self.callbacks.values().any(is_coming)
     }
 
-    /// Reports the deadlock, now that no thread can go on. It is none unless a user event is to
-    /// blame.
+    /// Reports the deadlock, now that no thread can go on. Returns `None`, and reports nothing,
+    /// unless a user event is to blame.
     pub fn report(&self, order: &HappensBefore) -> Option<Mistake> {
         let mut waiters: Vec<_> =
             self.threads.iter().filter(|(_, it)| it.blocker().is_some()).collect();
@@ -82,7 +82,7 @@ impl Waits {
         Some(findings::report(Kind::Deadlock, &[&first.site], || {
             let mut places = Vec::new();
             let mut shown = Vec::new();
-            for (_, waiter) in waiters.iter().take(MOST_LINKS) {
+            for (_, waiter) in waiters.iter().take(MOST_SHOWN) {
                 let Some(blocker) = waiter.blocker() else { continue };
                 let who = if places.is_empty() { "a thread" } else { "another thread" };
                 let label = format!(
@@ -91,10 +91,10 @@ impl Waits {
                     blocker.title("a")
                 );
                 places.push((waiter.site.place(), label));
-                places.extend(links(order, blocker, &mut shown));
+                places.extend(describe_path(order, blocker, &mut shown));
             }
             if places.is_empty() {
-                places.extend(links(order, first, &mut shown));
+                places.extend(describe_path(order, first, &mut shown));
             }
             Report {
                 message: "every thread waits, and none is left to set a user event".into(),
@@ -109,23 +109,23 @@ impl Waits {
 
 /// The places from `node` to the user event that holds it up, as far as any that is `shown`
 /// already.
-fn links(
+fn describe_path(
     order: &HappensBefore,
     node: &Node,
     shown: &mut Vec<u64>,
 ) -> Vec<(sluice_record::check::Place, String)> {
-    let way: Vec<_> = order.path_to_user_event(node).collect();
-    let skipped = way.len().saturating_sub(MOST_LINKS);
-    let kept = way.iter().enumerate().filter(|(index, _)| *index == 0 || *index > skipped);
+    let path: Vec<_> = order.path_to_user_event(node).collect();
+    let skipped = path.len().saturating_sub(MOST_SHOWN);
+    let kept = path.iter().enumerate().filter(|(index, _)| *index == 0 || *index > skipped);
     let mut places = Vec::new();
     for (index, node) in kept {
         if shown.contains(&node.id) {
             break;
         }
         shown.push(node.id);
-        let label = match way.get(index + 1) {
+        let label = match path.get(index + 1) {
             Some(_) if index == 0 && skipped > 0 => {
-                let next = way[skipped + 1].title("a");
+                let next = path[skipped + 1].title("a");
                 format!(
                     "{} is enqueued here, and waits through {skipped} more commands for {next}",
                     node.title("the")

@@ -15,12 +15,14 @@ use crate::MILLISECOND;
 /// A delay lasts this long at least, and longer only while another thread is still running.
 const LEAST_DELAY: u64 = 15 * MILLISECOND;
 /// It ends once the process has used this much CPU time.
-const MOST_DELAY: u64 = 150 * MILLISECOND;
+const MOST_CPU_TIME: u64 = 150 * MILLISECOND;
 /// How many waits are delayed after a thread starts, and for how many threads.
 const DELAYED_WAITS: u32 = 3;
 const MOST_THREADS: u32 = 4;
 
+/// How many threads the program has started.
 static THREADS: AtomicU32 = AtomicU32::new(0);
+/// How many more waits are to be delayed.
 static DELAYS_LEFT: AtomicU32 = AtomicU32::new(0);
 
 /// The program has started a thread.
@@ -47,17 +49,17 @@ pub fn delay_this_thread() {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Delay {
     start: u64,
-    time_run: u64,
+    cpu_time: u64,
 }
 
 impl Delay {
     pub fn begin() -> Self {
-        Self { start: clock::monotonic(), time_run: clock::process_cpu_time() }
+        Self { start: clock::monotonic(), cpu_time: clock::process_cpu_time() }
     }
 
     pub fn is_over(self) -> bool {
         clock::monotonic() - self.start > LEAST_DELAY
-            && (clock::process_cpu_time() - self.time_run > MOST_DELAY
+            && (clock::process_cpu_time() - self.cpu_time > MOST_CPU_TIME
                 || !liveness::is_another_running())
     }
 }

@@ -27,7 +27,7 @@ pub struct Extent {
     pub region: Region,
     /// Whether the formulas allow far more than it can really touch.
     pub is_imprecise: bool,
-    /// Its first byte, if only its end is vague.
+    /// Its first byte, if it is imprecise only in where it ends.
     pub first: Option<Region>,
 }
 
@@ -45,8 +45,11 @@ pub struct Evaluator<'a> {
     /// The bytes of the kernel's arguments, laid out as the compiler has them.
     block: &'a [u8],
     range: NdRange,
-    /// The guards and subranges that are being assumed, and whether they can all hold.
-    premises: (&'a [Guard], Vec<Subrange>, bool),
+    /// The guards and subranges that are being assumed.
+    guards: &'a [Guard],
+    case: Vec<Subrange>,
+    /// Whether they can all hold.
+    is_feasible: bool,
     /// The least and most that follow from those, for each value that they narrow.
     bounds: Map<ValueId, (i128, i128)>,
     /// A memo of the values that have been evaluated under those bounds.
@@ -59,7 +62,9 @@ impl<'a> Evaluator<'a> {
             footprint,
             block,
             range,
-            premises: (&[], Vec::new(), true),
+            guards: &[],
+            case: Vec::new(),
+            is_feasible: true,
             bounds: Map::default(),
             found: Map::default(),
         }
@@ -67,14 +72,14 @@ impl<'a> Evaluator<'a> {
 
     /// Assumes these guards and subranges, and no others. Returns whether they can all hold.
     pub fn suppose(&mut self, guards: &'a [Guard], case: &[Subrange]) -> bool {
-        if (self.premises.0, &self.premises.1[..]) != (guards, case) {
+        if self.guards != guards || self.case != case {
             self.bounds.clear();
             self.found.clear();
-            let can_hold = case.iter().all(|it| self.bound(it.id, it.least, it.most).is_some())
+            self.is_feasible = case.iter().all(|it| self.bound(it.id, it.least, it.most).is_some())
                 && guards.iter().all(|guard| self.assume(*guard).is_some());
-            self.premises = (guards, case.to_vec(), can_hold);
+            (self.guards, self.case) = (guards, case.to_vec());
         }
-        self.premises.2
+        self.is_feasible
     }
 
     /// What a value may be, under what is supposed.
@@ -112,6 +117,7 @@ impl<'a> Evaluator<'a> {
 
     /// Whether a value depends on one that is unknown, such as one that the kernel loads.
     fn is_from_data(&self, id: ValueId) -> bool {
+        // A value's operands have lower ids, so one pass downwards visits all that it is made from.
         let mut is_part = vec![false; id as usize];
         is_part.push(true);
         while let Some(is_wanted) = is_part.pop() {
@@ -136,7 +142,8 @@ impl<'a> Evaluator<'a> {
                 self.bound(left, b.least, b.most())?;
                 self.bound(right, a.least, a.most())
             }
-            Relation::Unequal | Relation::Until => match b.only() {
+            // `Until` is the test `i != end` that ends a loop, which bounds its counter.
+            Relation::Unequal | Relation::Until => match b.constant() {
                 Some(end) if relation == Relation::Until && self.must_meet(left, end, 1) => {
                     self.bound(left, a.least, end - 1)
                 }
@@ -166,7 +173,7 @@ impl<'a> Evaluator<'a> {
             return false;
         };
         let ahead = self.value(start, 0).scale(-1).add(&StridedSet::single(end)).scale(sign);
-        let step = self.value(step, 0).only().map(|step| step * sign);
+        let step = self.value(step, 0).constant().map(|step| step * sign);
         ahead.least >= 0 && step.is_some_and(|step| step > 0 && ahead.has_divisor(step))
     }
 
@@ -183,7 +190,7 @@ impl<'a> Evaluator<'a> {
         let source = match formula {
             Formula::Resize(source) | Formula::ZeroExtend(source) => Some((source, 0)),
             Formula::Binary(Operation::Add, a, b) => {
-                let (first, second) = (self.value(a, 0).only(), self.value(b, 0).only());
+                let (first, second) = (self.value(a, 0).constant(), self.value(b, 0).constant());
                 second.map(|addend| (a, addend)).or(first.map(|addend| (b, addend)))
             }
             _ => None,
@@ -197,6 +204,7 @@ impl<'a> Evaluator<'a> {
         }
         let (old_least, old_most) = self.bounds.get(&id).copied().unwrap_or((least, most));
         self.bounds.insert(id, (least.max(old_least), most.min(old_most)));
+        // Only values with higher ids can be made from this one.
         self.found.retain(|&other, _| other < id);
         Some(())
     }
@@ -224,6 +232,7 @@ impl<'a> Evaluator<'a> {
             Formula::Constant(value) => Some(StridedSet::single(value.into())),
             Formula::Argument(offset) => {
                 let bytes = self.block.get(offset as usize..)?.get(..bits as usize / 8)?;
+                // It is little-endian, and is sign-extended.
                 let sign = i128::from(*bytes.last()? as i8) >> 8;
                 Some(StridedSet::single(
                     bytes.iter().rfold(sign, |high, &byte| high << 8 | i128::from(byte)),
@@ -247,7 +256,7 @@ impl<'a> Evaluator<'a> {
 
     /// Whether a comparison holds, if it is of two single numbers.
     fn outcome(&mut self, Guard(left, relation, right): Guard, depth: u32) -> Option<bool> {
-        let (a, b) = (self.value(left, depth).only()?, self.value(right, depth).only()?);
+        let (a, b) = (self.value(left, depth).constant()?, self.value(right, depth).constant()?);
         Some(match relation {
             Relation::Equal => a == b,
             Relation::Unequal | Relation::Until => a != b,
@@ -281,9 +290,9 @@ impl<'a> Evaluator<'a> {
 
 /// The transfer function of a binary operation. `None` if the result may be anything.
 fn operate(operation: Operation, a: &StridedSet, b: &StridedSet, bits: u32) -> Option<StridedSet> {
-    let power = || b.only().filter(|shift| (0..63).contains(shift)).map(|shift| 1 << shift);
-    let divisor = || b.only().filter(|&divisor| divisor > 0 && a.least >= 0);
-    let remainder = |divisor: i128| match a.divide(divisor).only() {
+    let power = || b.constant().filter(|shift| (0..63).contains(shift)).map(|shift| 1 << shift);
+    let divisor = || b.constant().filter(|&divisor| divisor > 0 && a.least >= 0);
+    let remainder = |divisor: i128| match a.divide(divisor).constant() {
         Some(times) => a.add(&StridedSet::single(-times * divisor)),
         None => StridedSet::between(0, divisor - 1),
     };
@@ -296,7 +305,7 @@ fn operate(operation: Operation, a: &StridedSet, b: &StridedSet, bits: u32) -> O
         Operation::Remainder => remainder(divisor()?),
         Operation::ShiftRight => a.divide(power().filter(|_| a.least >= 0)?),
         Operation::And => {
-            let mask = b.only().filter(|&mask| mask > 0)?;
+            let mask = b.constant().filter(|&mask| mask > 0)?;
             // A run of ones, as a remainder or a narrowing cast leaves after it has been scaled.
             let unit = 1 << mask.trailing_zeros();
             match (mask + unit).count_ones() {
@@ -317,11 +326,12 @@ fn operate(operation: Operation, a: &StridedSet, b: &StridedSet, bits: u32) -> O
         }
         Operation::UnsignedMaximum | Operation::Either => a.join(b),
         Operation::Count => {
-            // It is taken to stop before it wraps around.
+            // A loop counter that starts in `a` and steps by `b`. It is taken to stop before it
+            // wraps around.
             let any = StridedSet::any(bits);
             let (step, room) = match (b.least, b.most()) {
-                (0.., _) => (b.only().unwrap_or(1), any.most() - a.most()),
-                (_, ..0) => (b.only().unwrap_or(-1), any.least - a.least),
+                (0.., _) => (b.constant().unwrap_or(1), any.most() - a.most()),
+                (_, ..0) => (b.constant().unwrap_or(-1), any.least - a.least),
                 _ => return None,
             };
             a.add(&StridedSet::between(0, room.checked_div(step).unwrap_or(0)).scale(step))

@@ -2,7 +2,8 @@
 //! between commands.
 //!
 //! It evaluates the kernel's *footprint*: formulas from Sluice's compiler for the offset of each
-//! access. That is done lazily, only for an argument that an unordered command shares.
+//! access. That is done lazily, only for an argument whose memory is also used by a command that
+//! nothing orders against this one.
 
 use std::sync::{Arc, OnceLock};
 
@@ -31,6 +32,7 @@ pub struct Kernel {
 #[derive(Clone, Default, PartialEq)]
 struct Argument {
     bytes: SmallVec<[u8; 8]>,
+    /// The memory object or SVM allocation that those bytes name, if any.
     memory: Option<Memory>,
 }
 
@@ -59,7 +61,7 @@ pub struct Launch {
     kernel: Kernel,
     range: NdRange,
     /// What it touches through each argument, once that has been asked.
-    parts: OnceLock<Vec<OnceLock<Vec<Accessed>>>>,
+    accessed: OnceLock<Vec<OnceLock<Vec<Accessed>>>>,
 }
 
 /// Bytes of one buffer, image or SVM allocation that a command may touch, and how.
@@ -79,8 +81,8 @@ impl Accessed {
         Self { region, mode, is_imprecise: false, access: None }
     }
 
-    /// Whether `other`, whose region overlaps this one's, does so whichever of these bytes are
-    /// really touched.
+    /// Whether the overlap of the two regions is real, whichever bytes of this one are really
+    /// touched. That is so if this one is precise, or `other` is precise and covers all of it.
     pub fn surely_overlaps(&self, other: &Self) -> bool {
         let bounds = self.region.bounds();
         !self.is_imprecise
@@ -98,7 +100,7 @@ impl PartialEq for Launch {
 
 impl Launch {
     pub fn new(kernel: Kernel, range: NdRange) -> Self {
-        Self { kernel, range, parts: OnceLock::new() }
+        Self { kernel, range, accessed: OnceLock::new() }
     }
 
     /// What Sluice's compiler says of the kernel, or `None` if it cannot compile it.
@@ -110,21 +112,21 @@ impl Launch {
         Some(&self.description()?.arguments.get(argument)?.name)
     }
 
-    /// Where in the kernel a part is touched.
+    /// The place in the kernel's source that touches these bytes.
     pub fn place(&self, part: &Accessed) -> Option<Place> {
         let access = &self.description()?.footprint.as_ref()?.accesses[part.access?];
         access.place.as_ref().map(|place| self.kernel.code.quote(place))
     }
 
     /// What the launch may touch through the argument of this index.
-    pub fn parts(&self, argument: usize) -> &[Accessed] {
+    pub fn accessed(&self, argument: usize) -> &[Accessed] {
         let all = self
-            .parts
+            .accessed
             .get_or_init(|| self.kernel.arguments.iter().map(|_| OnceLock::new()).collect());
-        all[argument].get_or_init(|| self.find_parts(argument).unwrap_or_default())
+        all[argument].get_or_init(|| self.find_accessed(argument).unwrap_or_default())
     }
 
-    fn find_parts(&self, argument: usize) -> Option<Vec<Accessed>> {
+    fn find_accessed(&self, argument: usize) -> Option<Vec<Accessed>> {
         let Memory { window, is_write_only, .. } = self.kernel.arguments[argument].memory?;
         let whole = |writes| Some(vec![Accessed::whole(window, writes)]);
         let Some(kernel) = self.description() else {
@@ -141,6 +143,7 @@ impl Launch {
             ArgumentKind::Global { .. } | ArgumentKind::Constant => {}
             _ => return None,
         }
+        // Lay the arguments out as the compiler does, since the formulas name them by offset.
         let mut block = vec![0; kernel.argument_bytes as usize];
         for (declared, given) in kernel.arguments.iter().zip(&*self.kernel.arguments) {
             let slot = block.iter_mut().skip(declared.offset as usize).take(declared.size as usize);
@@ -155,6 +158,7 @@ impl Launch {
             for Extent { region, is_imprecise, first } in
                 cases::extents(&mut evaluator, access, window.width)
             {
+                // An imprecise extent may still be sure of its first byte, which is listed apart.
                 let (mode, access) = (access.mode, Some(index));
                 for (region, is_imprecise) in
                     first.map(|first| (first, false)).into_iter().chain([(region, is_imprecise)])

@@ -29,7 +29,7 @@ pub struct Activity {
     /// How many times it has blocked and been woken.
     pub wakeups: u64,
     /// Its CPU time, in nanoseconds.
-    pub time_run: u64,
+    pub cpu_time: u64,
 }
 
 impl Activity {
@@ -38,7 +38,7 @@ impl Activity {
             wait: activity::wait_of(thread),
             is_in_opencl: registry::side_of(thread) == Side::Driver,
             wakeups: activity::wakeups(thread).unwrap_or(0),
-            time_run: clock::thread_cpu_time(thread),
+            cpu_time: clock::thread_cpu_time(thread),
         }
     }
 

@@ -7,6 +7,9 @@
 //! expose mistakes that lucky timing would hide, the checker *holds* some callbacks back from the
 //! driver for a while, and delays some waits.
 //!
+//! A [`Node`] is a command or a user event in that order. The checker is one of the layer's two
+//! [`Observer`]s, and `pass_on` is always the closure that makes the program's call on the driver.
+//!
 //! Invariant: the program learns that a command is complete only after `State::learn` has, under
 //! the one lock. So no thread can use memory, or enqueue, on knowledge that the checker lacks.
 //!
@@ -48,7 +51,7 @@ use crate::callback::{self, EventCallback};
 use crate::command::{CallbackId, Command, Work};
 use crate::driver::{self, OwnedEvent, ask, next};
 use crate::handles::{Handle, Reference};
-use crate::observer::{Call, Change, Class, NO_HOOKS, Object, Observer, Wait};
+use crate::observer::{Call, Change, NO_HOOKS, Object, ObjectType, Observer, Wait};
 use crate::order::{Node, Nodes};
 use crate::thread::{Side, registry};
 use crate::{findings, watch};
@@ -69,6 +72,7 @@ pub struct Checker {
 }
 
 impl Checker {
+    /// This process's.
     pub fn get() -> &'static Self {
         CHECKER.get_or_inherit(|parent| {
             findings::open();
@@ -136,6 +140,7 @@ impl Checker {
 
     /// Makes a call that returns once `awaited` have ended. Their queues have been flushed.
     fn block(&self, call: &Call, awaited: &Nodes, pass_on: impl FnOnce() -> i32) -> i32 {
+        // A transfer's host memory may be a local variable of a function that has since returned.
         let stacks = &call.thread.stacks;
         watch::check_scopes(
             |at| stacks.is_out_of_scope(at, stacks.entered_at()),
@@ -151,6 +156,7 @@ impl Checker {
         }
         let due = state.due_callbacks(true);
         drop(state);
+        // The callbacks that were held until now, and so run later than they would have.
         let mut late: Vec<_> = due.iter().map(|held| (held.serial, held.node.clone())).collect();
         self.release_callbacks(due);
 
@@ -213,10 +219,13 @@ impl Checker {
 
 impl Observer for Checker {
     fn kernel_hooks(&self) -> observe::Observer {
+        /// Takes a message from the checks inside kernels, which Sluice's CPU device runs.
         unsafe extern "C" fn tell(message: *const u8, length: usize) {
             // SAFETY: the driver lends the bytes for the call.
             let bytes = unsafe { std::slice::from_raw_parts(message, length) };
-            postcard::from_bytes(bytes).into_iter().for_each(findings::relay);
+            if let Ok(message) = postcard::from_bytes(bytes) {
+                findings::relay(message);
+            }
         }
         observe::Observer { tell: Some(tell), ..NO_HOOKS }
     }
@@ -225,7 +234,7 @@ impl Observer for Checker {
         CHECKS_KERNELS.store(true, Ordering::Relaxed);
     }
 
-    fn enqueue(
+    unsafe fn enqueue(
         &self,
         call: &Call,
         command: &Command<'_>,
@@ -240,17 +249,22 @@ impl Observer for Checker {
             Work::HostFunction { callback_id, .. } => callback_id,
             _ => None,
         };
-        // The driver has not checked these commands yet. But others must see a blocking one while
-        // it waits, and one that runs the program's code may start before the call returns.
-        let is_early = command.is_blocking || callback_id.is_some();
-        if !is_early && let result @ ..cl::CL_SUCCESS = pass_on(event) {
-            return result;
+        // Most commands are recorded only once the driver has accepted them. But other threads must
+        // see a blocking one while it waits, and one that runs the program's code may start before
+        // the call returns.
+        let is_recorded_first = command.is_blocking || callback_id.is_some();
+        if !is_recorded_first {
+            let result = pass_on(event);
+            if result < cl::CL_SUCCESS {
+                return result;
+            }
         }
         let is_in_order = driver::is_in_order(command.queue);
         let effects = lock(&self.objects).effects(command);
         let has_watches = !effects.host.is_empty();
         if has_watches {
-            // No page may get a protection key until every signal handler starts by opening it.
+            // Watched pages get a protection key, which Linux closes in every signal handler. So
+            // the layer's handler, which opens it, must first be put in front of the program's.
             call.thread.attach();
         }
         let (node, races) = self.state_in(call).enqueue(command, is_in_order, site, effects);
@@ -314,9 +328,10 @@ impl Observer for Checker {
         registry::expect_concurrency();
         let node = self.state_in(call).events.get(callback.event).cloned();
         let serial = self.state().new_callback(node.clone());
-        if let Some(node) = node
-            .as_ref()
-            .filter(|it| it.queue.is_some() && !self.state().order.is_known_complete(it))
+        // Only the callbacks of unfinished commands are held, and not those of user events.
+        if let Some(node) = &node
+            && node.queue.is_some()
+            && !self.state().order.is_known_complete(node)
         {
             self.start_watchdog();
             let (site, event) = (call.thread.site(), OwnedEvent::retain(callback.event));
@@ -387,16 +402,16 @@ impl Observer for Checker {
         }
     }
 
-    fn changing_reference(&self, class: Class, handle: Handle, reference: Reference) {
-        match class {
-            Class::Event => {
+    fn changing_reference(&self, object_type: ObjectType, handle: Handle, reference: Reference) {
+        match object_type {
+            ObjectType::Event => {
                 // Sluice fails what waits for a user event that is destroyed unset. Other drivers
                 // hang, so the event is kept for good, to let that deadlock show.
                 if self.state().count_event(handle, reference) {
                     std::mem::forget(OwnedEvent::retain(handle));
                 }
             }
-            _ => lock(&self.objects).count(class, handle, reference),
+            _ => lock(&self.objects).count(object_type, handle, reference),
         }
     }
 

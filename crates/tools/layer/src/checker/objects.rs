@@ -19,7 +19,7 @@ use crate::Map;
 use crate::command::{Bytes, Command, NdRange, Work};
 use crate::driver::{self, ask, next};
 use crate::handles::{Handle, Handles, Reference};
-use crate::observer::{Change, Class, Object};
+use crate::observer::{Change, Object, ObjectType};
 use crate::region::Region;
 use crate::watch::{self, Role};
 
@@ -44,7 +44,7 @@ pub struct Objects {
     kernels: Handles<Kernel>,
 }
 
-/// What the driver says of a new object. It is asked with no lock held.
+/// What the driver says of a new object. The driver is asked with no lock held.
 pub enum ObjectInfo {
     Memory { parent: Handle, offset: u64, size: u64, flags: u64, host: u64, is_image: bool },
     Kernel { program: Handle, name: String },
@@ -75,6 +75,7 @@ impl ObjectInfo {
 /// What a command does to memory.
 #[derive(Default)]
 pub struct Effects {
+    /// The name of its kernel, if it is a launch.
     pub kernel: Option<Arc<str>>,
     pub uses: Vec<MemoryUse>,
     /// The host memory to watch, and whether kernels may write it.
@@ -124,12 +125,12 @@ impl Objects {
         }
     }
 
-    pub fn count(&mut self, class: Class, handle: Handle, reference: Reference) {
-        match class {
-            Class::Memory => self.memories.count(handle, reference),
-            Class::Program => self.programs.count(handle, reference),
-            Class::Kernel => self.kernels.count(handle, reference),
-            Class::Event => {}
+    pub fn count(&mut self, object_type: ObjectType, handle: Handle, reference: Reference) {
+        match object_type {
+            ObjectType::Memory => self.memories.count(handle, reference),
+            ObjectType::Program => self.programs.count(handle, reference),
+            ObjectType::Kernel => self.kernels.count(handle, reference),
+            ObjectType::Event => {}
         }
     }
 
@@ -145,6 +146,8 @@ impl Objects {
                 }
             }
             Change::Argument { index, bytes } => {
+                // The argument's type is not known, so any word that names memory is taken to be
+                // it.
                 let word = bytes.try_into().map(u64::from_ne_bytes).ok();
                 let memory = word
                     .and_then(|word| self.memory(word as Handle).or_else(|| self.svm_from(word)));
@@ -191,22 +194,10 @@ impl Objects {
         match command.work {
             Work::Nothing => {}
             Work::Transfer { from, to } => {
-                for (bytes, role) in
-                    from.map(|from| (from, Role::Source)).into_iter().chain([(to, Role::Target)])
-                {
-                    effects.uses.extend(self.memory_use(bytes, role == Role::Target));
-                    if let Bytes::Host(region) = bytes {
-                        if role == Role::Target {
-                            watch::expect_change(&region);
-                        }
-                        if !command.is_blocking
-                            && command.kind != CommandKind::Fill
-                            && region.bytes() > 0
-                        {
-                            effects.host.push((region, role, self.kernels_may_write(&region)));
-                        }
-                    }
+                if let Some(from) = from {
+                    self.add_transfer_side(command, from, Role::Source, &mut effects);
                 }
+                self.add_transfer_side(command, to, Role::Target, &mut effects);
             }
             Work::Map { bytes, flags, pointer } => {
                 effects.uses.extend(self.memory_use(bytes, flags != cl::CL_MAP_READ));
@@ -229,12 +220,31 @@ impl Objects {
                     |it: Memory| MemoryUse::Unknown { storage: it.storage, region: it.window };
                 effects.uses.extend(memories.map(memory_use));
             }
-            Work::Launch { kernel, range } => self.launch(kernel, range, &mut effects),
+            Work::Launch { kernel, range } => self.add_launch(kernel, range, &mut effects),
         }
         effects
     }
 
-    fn launch(&self, kernel: Handle, range: NdRange, effects: &mut Effects) {
+    /// Adds the effects of a transfer on the bytes that it reads (its source) or writes (its
+    /// target).
+    fn add_transfer_side(
+        &self,
+        command: &Command<'_>,
+        bytes: Bytes,
+        role: Role,
+        effects: &mut Effects,
+    ) {
+        effects.uses.extend(self.memory_use(bytes, role == Role::Target));
+        let Bytes::Host(region) = bytes else { return };
+        if role == Role::Target {
+            watch::expect_change(&region);
+        }
+        if !command.is_blocking && command.kind != CommandKind::Fill && region.bytes() > 0 {
+            effects.host.push((region, role, self.kernels_may_write(&region)));
+        }
+    }
+
+    fn add_launch(&self, kernel: Handle, range: NdRange, effects: &mut Effects) {
         let Some(kernel) = self.kernels.get(kernel) else { return };
         let launch = Arc::new(Launch::new(kernel.clone(), range));
         effects.kernel = Some(kernel.name.clone());

@@ -106,7 +106,8 @@ impl BuildInput {
 
     /// The place with the text of its line, if that is in the program's own source.
     pub fn quote(&self, place: &Place) -> Place {
-        // With `-g`, the builder gives the compiler a copy of the text in a file.
+        // With `-g`, the builder gives the compiler a copy of the source in a file. So a place is
+        // in the program's own source if its file holds that text, or cannot be read.
         match &self.input {
             Input::Source { text, .. }
                 if std::fs::read(&place.file).map_or(true, |copy| copy == **text) =>

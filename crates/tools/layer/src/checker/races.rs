@@ -4,7 +4,7 @@
 //! Commands lie on *chains*, along which each happens before the next, and each has a vector clock
 //! over those. For each *storage* (a buffer with its sub-buffers, an image, or host memory), the
 //! history keeps the uses by each chain that the program does not know to be complete. A new
-//! command is compared with those that its clock does not cover.
+//! command, or [`Node`], is compared with those that its clock does not cover.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -49,7 +49,7 @@ pub struct History {
 struct ChainHistory {
     chain: Id,
     uses: VecDeque<(Arc<Node>, MemoryUse)>,
-    /// The last command whose use there was no room to keep.
+    /// The last command whose use was dropped for want of room.
     forgotten: Id,
 }
 
@@ -67,12 +67,13 @@ impl MemoryUse {
         *storage
     }
 
+    /// Shows `test` each set of bytes that this use may touch, until it returns something.
     fn find_accessed<R>(&self, mut test: impl FnMut(&Accessed) -> Option<R>) -> Option<R> {
         match *self {
             Self::Exact { region, writes, .. } => test(&Accessed::whole(region, writes)),
             Self::Unknown { region, .. } => test(&Accessed::whole(region, true)),
             Self::Kernel { ref launch, argument, .. } => {
-                launch.parts(argument).iter().find_map(test)
+                launch.accessed(argument).iter().find_map(test)
             }
         }
     }
@@ -184,7 +185,8 @@ impl History {
 impl Race {
     pub fn report(&self) {
         let [(later, ..), (earlier, ..)] = &self.sides;
-        // In a loop, each of the two also races with the other's next turn.
+        // In a loop, each of the two also races with the other's next iteration, which is the same
+        // mistake.
         let sites = [(&later.site).min(&earlier.site), (&later.site).max(&earlier.site)];
         findings::report(Kind::MissingDependency, &sites, || self.describe());
     }

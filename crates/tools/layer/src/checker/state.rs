@@ -1,9 +1,10 @@
 //! All that the checker knows of commands, and how each of the program's calls changes it.
 //!
-//! A command is *placed* once it has its vector clock in the happens-before order, which is when it
-//! is checked for races. That is at once, unless it waits for an unset user event. To *learn* of a
-//! command is to note that the program knows it to be complete, by a wait, a poll or a callback.
-//! That ends the *watches* that trap accesses to its host memory.
+//! A [`Node`] is a command or a user event. A command is *placed* once it has its vector clock in
+//! the happens-before order, which is when it is checked for races. That is at once, unless it
+//! waits for an unset user event. To *learn* of a command is to note that the program knows it to
+//! be complete, by a wait, a poll or a callback. That ends the *watches* that trap accesses to its
+//! host memory.
 
 use std::sync::Arc;
 
@@ -17,7 +18,6 @@ use super::objects::Effects;
 use super::races::{History, MemoryUse, Race};
 use crate::call_site::CallSite;
 use crate::command::{CallbackId, Command};
-use crate::findings::Mistake;
 use crate::handles::{Handle, Handles, Reference};
 use crate::observer::Wait;
 use crate::order::{HappensBefore, Id, Node, Nodes, QueueId, VectorClock};
@@ -39,6 +39,7 @@ pub struct State {
     history: History,
     /// The uses of memory by the commands that wait for a user event, until those are placed.
     uses: Map<Id, Vec<MemoryUse>>,
+    /// The serial number that the last callback was given.
     last_callback: u64,
     /// The queues of each context.
     queues: Map<Handle, Vec<QueueId>>,
@@ -132,10 +133,13 @@ impl State {
         is_awaited_user_event && self.events.get(event).is_none()
     }
 
+    /// Sets a user event, and places the commands that were waiting only for it.
     pub fn set_user_event(&mut self, event: Handle, has_failed: bool) {
         let Some(event) = self.events.get(event).filter(|it| it.queue.is_none()) else { return };
-        self.waits.reported.take().into_iter().for_each(Mistake::withdraw);
-        for (node, after) in self.order.set(event, has_failed) {
+        if let Some(deadlock) = self.waits.reported.take() {
+            deadlock.withdraw();
+        }
+        for (node, after) in self.order.set_user_event(event, has_failed) {
             let uses = self.uses.remove(&node.id).filter(|_| !has_failed);
             self.place(&node, &after, uses.unwrap_or_default()).iter().for_each(Race::report);
             if has_failed {
@@ -148,22 +152,21 @@ impl State {
     pub fn begin_wait(&mut self, wait: Wait<'_>) -> Nodes {
         match wait {
             Wait::Queue(handle) => {
-                self.order.known_queue(handle).map_or_else(Nodes::new, |queue| {
-                    self.flush(queue, false);
-                    self.order.ends_of(queue)
-                })
+                let Some(queue) = self.order.known_queue(handle) else { return Nodes::new() };
+                self.flush(queue, false);
+                self.order.ends_of(queue)
             }
             Wait::Events(events) => {
                 let nodes = self.nodes(events);
-                nodes
-                    .iter()
-                    .filter_map(|node| node.queue)
-                    .for_each(|queue| self.flush(queue, false));
+                for queue in nodes.iter().filter_map(|node| node.queue) {
+                    self.flush(queue, false);
+                }
                 nodes
             }
         }
     }
 
+    /// The program has flushed `queue`. `is_release` says that it did so only by releasing it.
     pub fn flush(&mut self, queue: QueueId, is_release: bool) {
         self.order.flush(queue);
         self.flushes.flushed(queue, is_release);
@@ -177,18 +180,20 @@ impl State {
         }
     }
 
-    /// The program sees `status` for an event, which the layer may not know.
+    /// The program sees `status` for the event of `node`. An event that the layer has not seen made
+    /// is taken to stand for all commands.
     pub fn learn_status(&mut self, node: Option<&Arc<Node>>, status: i32) {
-        if status <= cl::CL_RUNNING {
-            if let Some(node) = node {
-                report_false_dependency(node);
-            }
-            let nodes: Nodes = node.map_or_else(
-                || self.order.all_ends().collect(),
-                |it| Nodes::from_elem(it.clone(), 1),
-            );
-            nodes.iter().for_each(|node| self.learn(node, status <= cl::CL_COMPLETE));
+        if status > cl::CL_RUNNING {
+            return;
         }
+        let nodes: Nodes = match node {
+            Some(node) => {
+                report_false_dependency(node);
+                Nodes::from_elem(node.clone(), 1)
+            }
+            None => self.order.all_ends().collect(),
+        };
+        nodes.iter().for_each(|node| self.learn(node, status <= cl::CL_COMPLETE));
     }
 
     /// A memory object is being destroyed, which shows that its commands are complete.

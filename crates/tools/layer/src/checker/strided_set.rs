@@ -30,7 +30,8 @@ impl StridedSet {
         Self { least: value, steps: SmallVec::new() }
     }
 
-    /// From `least` to `most`, and none if they are the wrong way round.
+    /// Every integer from `least` to `most`. If they are the wrong way round, it holds only
+    /// `least`.
     pub fn between(least: i128, most: i128) -> Self {
         Self::new(least, smallvec![Step { size: 1, times: most - least }])
     }
@@ -65,7 +66,7 @@ impl StridedSet {
     }
 
     /// Its one member, if it has just one.
-    pub fn only(&self) -> Option<i128> {
+    pub fn constant(&self) -> Option<i128> {
         self.steps.is_empty().then_some(self.least)
     }
 
@@ -92,22 +93,21 @@ impl StridedSet {
     }
 
     pub fn multiply(&self, other: &Self) -> Self {
-        match (self.only(), other.only()) {
+        match (self.constant(), other.constant()) {
             (Some(factor), _) => other.scale(factor),
             (_, Some(factor)) => self.scale(factor),
             _ => {
                 let [a, b, c, d] = [self.least, self.most(), other.least, other.most()];
-                let (one, two) = ([a * c, a * d], [b * c, b * d]);
-                Self::between(
-                    one[0].min(one[1]).min(two[0].min(two[1])),
-                    one[0].max(one[1]).max(two[0].max(two[1])),
-                )
+                let products = [a * c, a * d, b * c, b * d];
+                let least = products.into_iter().fold(i128::MAX, i128::min);
+                Self::between(least, products.into_iter().fold(i128::MIN, i128::max))
             }
         }
     }
 
-    /// Rounds down. `divisor` must be positive.
+    /// Divides each member, and rounds down. `divisor` must be positive.
     pub fn divide(&self, divisor: i128) -> Self {
+        debug_assert!(divisor > 0);
         let least = self.least.div_euclid(divisor);
         if self.steps.iter().all(|step| step.size % divisor == 0) {
             Self::new(
@@ -143,9 +143,10 @@ impl StridedSet {
         let Some(outer) = steps.pop() else {
             return (least..=most).contains(&self.least).then(|| self.clone());
         };
-        let turns = |to: i128| (to - self.least).div_euclid(outer.size);
-        let first = (turns(least - span(&steps) - 1) + 1).max(0);
-        let last = turns(most).min(outer.times);
+        // Keep only the multiples of the largest step from which the range can be reached.
+        let multiples = |to: i128| (to - self.least).div_euclid(outer.size);
+        let first = (multiples(least - span(&steps) - 1) + 1).max(0);
+        let last = multiples(most).min(outer.times);
         let start = self.least + first * outer.size;
         if first >= last || least > most {
             return Self { least: start, steps }.clip(least, most).filter(|_| first == last);

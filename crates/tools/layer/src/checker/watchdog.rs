@@ -24,8 +24,10 @@ const DEADLOCK_TIME: u64 = 1500 * MILLISECOND;
 /// The exit status of a process that is ended, as for Sluice's own errors.
 const ENDED: i32 = 125;
 
+/// What the watchdog saw in its last sample of the threads.
 #[derive(Default)]
 struct Stall {
+    /// When the threads were last sampled.
     looked_at: u64,
     /// The sum of the threads' wakeups and the time of the program's last call, and since when both
     /// have been the same.
@@ -48,8 +50,8 @@ impl Checker {
         due.extend(flushes.overdue(order, stalled_for > AWAITING_TIME));
         if stalled_for > DEADLOCK_TIME && waits.may_be_deadlock(order) {
             waits.reported = waits.reported.or_else(|| waits.report(order));
-            // A late alarm is most likely a limit on the run's time, but its handler may wake a
-            // thread.
+            // An alarm that is far off is most likely a limit on the run's time, so the deadlock is
+            // reported. But its handler might wake a thread, so the process is not ended.
             if waits.reported.is_some() && !activity::is_alarm_handler_due() {
                 // SAFETY: all the program's threads are blocked.
                 unsafe { this_process::exit_from_deadlock(ENDED) };
@@ -62,7 +64,8 @@ impl Checker {
         }
     }
 
-    /// How long no thread has been able to go on, if it is time to look. Otherwise 0.
+    /// How long no thread has been able to go on, in nanoseconds. It is 0 if the next sample is not
+    /// due yet.
     fn stalled_for(&self) -> u64 {
         static STALL: PerProcess<Mutex<Stall>> = PerProcess::for_preloaded_code();
         let (mut stall, time) = (lock(STALL.get_or_default()), clock::monotonic());

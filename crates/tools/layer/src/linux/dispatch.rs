@@ -26,12 +26,14 @@ pub fn is_available() -> bool {
 /// # Safety
 /// The selector must last until [`switch_off`], and never be on a page with a protection key.
 pub unsafe fn switch_on(selector: *const u8) -> bool {
+    // Without this exemption, returning from the signal's handler would raise it again.
     let exempt = frame::sigreturn_code();
     let bytes = exempt.end - exempt.start;
     // SAFETY: the caller vouches for it.
     unsafe { libc::prctl(PR_SET_SYSCALL_USER_DISPATCH, 1u64, exempt.start, bytes, selector) == 0 }
 }
 
+/// Lets this thread's system calls run as usual. Returns whether the kernel knows the request.
 pub fn switch_off() -> bool {
     // SAFETY: it takes no pointer.
     unsafe { libc::prctl(PR_SET_SYSCALL_USER_DISPATCH, 0u64, 0u64, 0u64, 0u64) == 0 }

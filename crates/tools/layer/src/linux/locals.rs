@@ -5,6 +5,7 @@
 //! TLS model, and so lie at a fixed offset from the thread pointer.
 
 use std::arch::{asm, global_asm};
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 /// Each starts as zero. They are atomic only for the sake of the thread's own handlers.
@@ -15,6 +16,8 @@ pub struct Locals {
     pub critical_depth: AtomicU64,
     /// The mask of signals that came inside those, and are blocked until the outermost one ends.
     pub deferred_signals: AtomicU64,
+    /// Keeps a reference from reaching another thread, which could outlive these.
+    not_sync: PhantomData<*const ()>,
 }
 
 global_asm!(
@@ -27,7 +30,7 @@ global_asm!(
     const size_of::<Locals>(),
 );
 
-/// The calling thread's, which must not be given to another.
+/// The calling thread's.
 pub fn locals() -> &'static Locals {
     let locals: *const Locals;
     // SAFETY: this is the ABI's initial-exec way to find the variable, for which zeros are valid.

@@ -4,6 +4,10 @@
 //! They show the checker memory being freed while a transfer may still use it, threads starting and
 //! waking, and the program's own signal handlers. Under `sluice trace` they only pass calls on.
 //!
+//! A thread is *watched* while its accesses to the host memory of unfinished transfers raise
+//! signals, for which the layer changes its signal mask and alternate stack. To *detach* it undoes
+//! that.
+//!
 //! A thread may be cancelled inside some of them, so those hold nothing that needs dropping.
 
 use std::ffi::c_void;
@@ -127,7 +131,8 @@ extern "C" fn start_watching() {
     }
 }
 
-/// Runs `release`, telling it whether the bytes at `start` are still needed by a transfer.
+/// Runs `release`, which frees the `bytes` at `start`. If an unfinished transfer still needs them,
+/// this reports the mistake, and tells `release` so.
 fn releasing<R>(
     start: Pointer,
     bytes: impl FnOnce() -> usize,

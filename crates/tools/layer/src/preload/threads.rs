@@ -54,7 +54,7 @@ unsafe extern "C" fn pthread_create(
     thread.detach();
     thread.run_unwatched(|| {
         let is_programs =
-            creator == Side::Callback || creator == Side::Program && !is_a_librarys_helper();
+            creator == Side::Callback || creator == Side::Program && !is_started_by_library();
         let side = if is_programs { Side::Program } else { Side::Background };
         if is_programs {
             delays::thread_started();
@@ -90,19 +90,23 @@ fn enlarge_stack(attributes: &mut Attributes) -> bool {
     unsafe {
         libc::pthread_attr_getstack(attributes, &mut start, &mut bytes);
         // The C library keeps the stack's end, which is null unless it was given.
-        let is_librarys = start.addr().wrapping_add(bytes) == 0;
-        if is_librarys {
+        let is_allocated_by_libc = start.addr().wrapping_add(bytes) == 0;
+        if is_allocated_by_libc {
             libc::pthread_attr_getstacksize(attributes, &mut bytes);
             libc::pthread_attr_setstacksize(attributes, bytes.saturating_add(EXTRA_STACK_BYTES));
         }
-        is_librarys
+        is_allocated_by_libc
     }
 }
 
+/// What a new thread runs first: it makes the layer's record of the thread, and then calls the
+/// program's routine.
+///
 /// # Safety
 /// `start` must be a boxed [`Start`].
 unsafe extern "C-unwind" fn begin(start: Pointer) -> Pointer {
-    /// Keeps the thread's variables off the page of its control block, which cannot be watched.
+    /// Leaves a page of stack unused, to keep the routine's variables off the page of the thread
+    /// control block, which cannot be watched.
     #[inline(never)]
     unsafe fn below_a_gap(routine: Routine, data: Pointer) -> Pointer {
         let gap = MaybeUninit::<[u8; PAGE_BYTES as usize]>::uninit();
@@ -147,7 +151,7 @@ unsafe extern "C" fn thrd_create(id: Pointer, routine: Routine, data: Pointer) -
 ///
 /// The loader starts the driver before it calls on any layer. MPI's threads poll for ever, and so
 /// would hide a deadlock.
-fn is_a_librarys_helper() -> bool {
+fn is_started_by_library() -> bool {
     const LIBRARIES: [&[u8]; 5] =
         [b"libOpenCL", b"libmpi.so", b"libmpich.so", b"libopen-pal.so", b"libpmix.so"];
     let driver = std::env::var_os(DRIVER_VARIABLE).unwrap_or_default();

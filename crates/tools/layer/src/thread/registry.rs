@@ -1,7 +1,8 @@
 //! The registry of the process's threads, through which one thread tells the others of a new
 //! *watch*: host memory that a non-blocking transfer is using, and whose accesses they must trap.
 //!
-//! It also finds the threads that will not trap them, so that the user can be told of the gap.
+//! It also finds the threads that will not trap them, so that the user can be told of that *gap* in
+//! the check. A thread's [`Side`] says whose code it is running: the program's, or the driver's.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};

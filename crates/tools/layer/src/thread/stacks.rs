@@ -126,6 +126,9 @@ impl Stacks {
 }
 
 /// Calls `function(argument)` with the stack pointer at `top`. An unwinder finds its way back.
+///
+/// # Safety
+/// `top` must be the 16-byte-aligned end of a stack that nothing else is using.
 #[unsafe(naked)]
 unsafe extern "C" fn call_on_stack(
     argument: &mut &mut dyn FnMut(),

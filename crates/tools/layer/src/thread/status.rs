@@ -1,9 +1,10 @@
 //! The part of a thread's record that other threads may read, and the handshake by which they make
 //! it notice a new *watch*: host memory of an unfinished transfer, whose accesses it must trap.
 //!
-//! A thread in the state `SystemCallsOnly` may spin in the program's code without ever trapping. So
-//! the thread that adds a watch sends it a signal, called a *request*. But a signal would interrupt
-//! a system call with `EINTR`, which the program could see. The handshake prevents that:
+//! A thread in the state `SystemCallsOnly`, whose memory accesses do not trap, may spin in the
+//! program's code without ever trapping. So the thread that adds a watch sends it a signal, called
+//! a *request*. But a signal would interrupt a system call with `EINTR`, which the program could
+//! see. The handshake prevents that:
 //!
 //! ```text
 //!   REFUSING -> ACCEPTING    by the thread, when it is ready for a request

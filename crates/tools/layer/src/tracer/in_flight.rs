@@ -23,6 +23,7 @@ const BATCH: usize = 32;
 /// A queue's id and a command's.
 type Key = (u32, CommandId);
 
+/// What the tracer knows of a command queue.
 #[derive(Clone, Copy)]
 pub struct Queue {
     pub id: u32,
@@ -97,6 +98,7 @@ impl Scan {
     /// Asks the driver about the commands of the current batch.
     pub fn ask_driver(&mut self) {
         for &(queue, id, event) in &self.batch {
+            // The scan has already left this queue.
             if queue.id < self.next.0 {
                 continue;
             }
@@ -124,5 +126,8 @@ fn times(id: CommandId, event: Handle) -> Option<Times> {
         let ended = complete.or_else(|| stamp(cl::CL_PROFILING_COMMAND_END))?;
         Some([stamp(cl::CL_PROFILING_COMMAND_QUEUED)?, started, ended])
     };
-    (status <= cl::CL_COMPLETE).then(|| Times { id, status, stamps: stamps() })
+    if status > cl::CL_COMPLETE {
+        return None;
+    }
+    Some(Times { id, status, stamps: stamps() })
 }

@@ -25,13 +25,13 @@ use crate::callback::{self, EventCallback};
 use crate::command::{Command, Work};
 use crate::driver::{self, OwnedEvent, SLOTS, ask, ask_text, next};
 use crate::handles::{Handle, Handles, Reference};
-use crate::observer::{Call, Class, Object, Observer, Wait};
+use crate::observer::{Call, Object, ObjectType, Observer, Wait};
 use crate::output::Output;
 use crate::thread::Thread;
 use crate::{Map, background};
 
 static TRACER: PerProcess<Tracer> = PerProcess::for_preloaded_code();
-/// Whether Sluice has the hooks, which a forked child inherits.
+/// Whether the driver is Sluice, and has taken the tracer's hooks. A forked child inherits them.
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 
 /// How often the background thread scans for commands that have ended.
@@ -40,7 +40,7 @@ const PERIOD: Duration = Duration::from_millis(20);
 /// before it goes on to the next queue.
 const MOST_SKIPPED: usize = 64;
 /// A thread that enqueues scans after this many commands, while their events are in its cache.
-const STRIDE: CommandId = 32;
+const SCAN_INTERVAL: CommandId = 32;
 
 pub struct Tracer {
     state: Mutex<State>,
@@ -59,7 +59,7 @@ struct State {
     output: Output,
     /// The strings that have been interned.
     names: Map<Box<str>, NameId>,
-    /// The name of each function that has been called, or 0.
+    /// The name of each function that has been called, or 0, by its index in the dispatch table.
     functions: [NameId; SLOTS],
     kernels: Map<Handle, NameId>,
     events: Handles<CommandId>,
@@ -128,7 +128,7 @@ impl Tracer {
         });
     }
 
-    /// What is known of a queue, or `None` if the driver disowns the handle.
+    /// What is known of a queue, or `None` if the driver does not know the handle.
     fn queue(&self, handle: Handle) -> Option<Queue> {
         if let Some(&queue) = self.state().queues.get(&handle) {
             return Some(queue);
@@ -176,9 +176,11 @@ impl Tracer {
 
 impl Observer for Tracer {
     fn kernel_hooks(&self) -> observe::Observer {
+        /// A sample of how many child kernels of a launch are pending.
         extern "C" fn pending(command: u64, time: u64, count: u64) {
             Tracer::get().state().output.append(&Record::Pending { command, time, count });
         }
+        /// A child kernel has run, over this span of time.
         unsafe extern "C" fn slice(slice: *const Slice) {
             // SAFETY: the driver lends a slice and its name for the call.
             let (Slice { command, id, parent, enqueued, started, ended, items, thread, .. }, name) =
@@ -189,10 +191,12 @@ impl Observer for Tracer {
                 Child { command, id, parent, enqueued, started, ended, items, thread, name };
             state.output.append(&Record::Child(child));
         }
+        /// A command has ended. The `stamps` are when it was queued, started and ended.
         extern "C" fn ended(id: CommandId, status: i32, stamps: &[u64; 3]) {
             let stamps = (status == cl::CL_COMPLETE).then_some(*stamps);
             lock(&Tracer::get().ends.0).append(&Record::Times(Times { id, status, stamps }));
         }
+        /// How many children a launch had, and the most that were pending at once.
         extern "C" fn counts(id: CommandId, total: u64, peak: u64) {
             lock(&Tracer::get().ends.0).append(&Record::ChildCounts(ChildCounts {
                 id,
@@ -213,7 +217,7 @@ impl Observer for Tracer {
         IS_HOOKED.store(true, Ordering::Relaxed);
     }
 
-    fn needs_times(&self) -> bool {
+    fn needs_profiling(&self) -> bool {
         true
     }
 
@@ -227,12 +231,12 @@ impl Observer for Tracer {
             trace::Call { thread, function, start, duration, waits, was_preempted, command };
         state.output.append(&Record::Call(record));
         drop(state);
-        if waits || command.is_some_and(|id| id.is_multiple_of(STRIDE)) {
+        if waits || command.is_some_and(|id| id.is_multiple_of(SCAN_INTERVAL)) {
             self.collect(MOST_SKIPPED);
         }
     }
 
-    fn enqueue(
+    unsafe fn enqueue(
         &self,
         call: &Call,
         command: &Command<'_>,
@@ -255,8 +259,9 @@ impl Observer for Tracer {
             return result;
         }
         call.command.set(Some(id));
-        // SAFETY: OpenCL requires it to be null or valid.
+        // SAFETY: the caller vouches for it.
         let (wanted, handle) = (unsafe { event.as_mut() }, made.addr());
+        // The tracer needs a reference of its own to an event that it is going to poll.
         let own = (handle != 0 && !queue.is_hooked).then(|| match wanted {
             Some(_) => OwnedEvent::retain(handle),
             None => OwnedEvent(handle),
@@ -340,8 +345,8 @@ impl Observer for Tracer {
         }
     }
 
-    fn changing_reference(&self, class: Class, handle: Handle, reference: Reference) {
-        if class == Class::Event {
+    fn changing_reference(&self, object_type: ObjectType, handle: Handle, reference: Reference) {
+        if object_type == ObjectType::Event {
             self.state().events.count(handle, reference);
         }
     }

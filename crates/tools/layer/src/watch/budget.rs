@@ -22,18 +22,18 @@ const FIRST_ALLOWANCE: i64 = 20 * MILLISECOND as i64;
 /// Trapping does not start with less than this.
 const LEAST_ALLOWANCE: i64 = 2 * MILLISECOND as i64;
 /// About what the kernel takes to deliver a signal, which a handler cannot time.
-const TRAP: i64 = 5_000;
+const TRAP_COST: i64 = 5_000;
 
 /// For the threads that call OpenCL.
 pub static CALLERS: Budget = Budget::new();
-/// For the others, lest a pool whose threads spin use up the callers' time.
+/// For the other threads, so that a thread pool which spins cannot use up the callers' time.
 pub static OTHERS: Budget = Budget::new();
 
 /// One bucket, in nanoseconds. Threads update it with no lock, and a race only blurs the count.
 pub struct Budget {
     left: AtomicI64,
     /// When it was last refilled.
-    topped_up: AtomicU64,
+    refilled_at: AtomicU64,
 }
 
 /// Whether to trap accesses for a call site's transfer of this `number`, counted from 1. It says no
@@ -48,13 +48,13 @@ pub fn allows_transfer(number: u32) -> bool {
 
 impl Budget {
     const fn new() -> Self {
-        Self { left: AtomicI64::new(ALLOWANCE), topped_up: AtomicU64::new(0) }
+        Self { left: AtomicI64::new(ALLOWANCE), refilled_at: AtomicU64::new(0) }
     }
 
     /// Refills the bucket, and returns what it holds.
     fn left(&self) -> i64 {
         let time = clock::monotonic();
-        let earned = time.saturating_sub(self.topped_up.swap(time, Relaxed)) / SHARE;
+        let earned = time.saturating_sub(self.refilled_at.swap(time, Relaxed)) / SHARE;
         let left = (self.left.load(Relaxed) + earned as i64).min(ALLOWANCE);
         self.left.store(left, Relaxed);
         left
@@ -67,14 +67,14 @@ impl Budget {
 
     /// Pays for one signal. Returns whether there is time for more.
     pub fn pay_for_trap(&self) -> bool {
-        self.left.fetch_sub(TRAP, Relaxed) > TRAP
+        self.left.fetch_sub(TRAP_COST, Relaxed) > TRAP_COST
     }
 
     /// Runs `work`, and charges the time that it takes.
     pub fn timed<R>(&self, work: impl FnOnce() -> R) -> R {
         let start = clock::monotonic();
         let result = work();
-        // A thread that was not running has cost nothing.
+        // Anything longer most likely means that the thread was preempted, which is not charged.
         self.left.fetch_sub((clock::monotonic() - start).min(MILLISECOND) as i64, Relaxed);
         result
     }

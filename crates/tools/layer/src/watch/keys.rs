@@ -47,9 +47,11 @@ impl Keys {
     pub fn acquire() {
         // SAFETY: these only allocate a key, and advise on no memory.
         KEYS.get_or_init(|| unsafe {
-            let has_probe = libc::madvise(std::ptr::null_mut(), 0, libc::MADV_POPULATE_WRITE) == 0;
+            // `can_tag` needs this advice, which came with Linux 5.14.
+            let has_populate =
+                libc::madvise(std::ptr::null_mut(), 0, libc::MADV_POPULATE_WRITE) == 0;
             let is_possible =
-                dispatch::is_available() && has_probe && activity::thread_count() == 1;
+                dispatch::is_available() && has_populate && activity::thread_count() == 1;
             if !is_possible || std::env::var_os(WITHOUT_KEYS).is_some() {
                 return None;
             }
@@ -73,8 +75,8 @@ impl Keys {
         [0, self.source, self.target].contains(&key)
     }
 
-    /// Tags whole pages, for which [`can_tag`] holds, with the key for a role, or else with the
-    /// default.
+    /// Tags whole pages, for which [`can_tag`] holds, with the key for a role. `None` gives them
+    /// back the default key, 0.
     pub(super) fn tag(&self, pages: &Range<u64>, role: Option<Role>) {
         // The compiler puts code on the stack for a nested function whose address is taken.
         static IS_STACK_EXECUTABLE: LazyLock<bool> = LazyLock::new(mappings::is_stack_executable);

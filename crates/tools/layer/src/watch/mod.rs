@@ -143,13 +143,13 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, kernels_may_write: b
     let is_filled =
         |it: &Watch| it.role == Role::Target && it.region.first_shared(&region).is_some();
     let must_not_change = role == Role::Source
-        && !table.is_awaiting_program(command)
+        && !table.may_follow_native_kernel(command)
         && !(kernels_may_write || table.has_overflowed || table.watches.iter().any(is_filled));
     let number = table.transfer_counts.entry(command.site.clone()).or_default();
     *number = number.saturating_add(1);
     let is_armed = budget::allows_transfer(*number);
 
-    let hash = must_not_change.then(|| hash(&region)).flatten();
+    let hash = if must_not_change { hash(&region) } else { None };
     let relies_on_hash = Cell::new(false);
     let mut watch =
         Watch { command: command.clone(), region, role, hash, is_armed, relies_on_hash };
@@ -159,10 +159,14 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, kernels_may_write: b
         watch.is_armed = false;
         watch.report_gap(UNPROTECTED);
     }
-    let tagged = watch.is_armed.then(|| region.bounds());
+    let is_armed = watch.is_armed;
     table.watches.push(watch);
-    table.changed(tagged.clone());
-    GENERATION.fetch_add(tagged.is_some().into(), Ordering::SeqCst);
+    if is_armed {
+        table.changed([region.bounds()]);
+        GENERATION.fetch_add(1, Ordering::SeqCst);
+    } else {
+        table.changed([]);
+    }
 }
 
 /// Tells the user that uses of host memory may have been missed, unless hashes will show any that
@@ -209,6 +213,7 @@ pub fn exempt_control_block(id: u32) {
     if Keys::get().is_some() {
         // SAFETY: it has no arguments.
         let start = unsafe { libc::pthread_self() };
+        // glibc's control block starts at the thread's id, and is shorter than this.
         let (block, mut table) = (pages::around(&(start..start + PAGE_BYTES * 3 / 4)), table());
         table.disarm(&block);
         table.control_blocks.insert(id, block);
@@ -272,7 +277,7 @@ pub fn retire(is_known_complete: impl Fn(&Node) -> bool) {
     }
 }
 
-/// Tells that the program is about to free `range`. Returns whether that is a mistake.
+/// The program is about to free `range`. Returns whether that is a mistake.
 pub fn releasing(range: &Range<u64>, site: impl Fn() -> CallSite) -> bool {
     let freed = table().take_misused(|watch| watch.region.first_within(range).is_some());
     for watch in &freed {
@@ -281,7 +286,8 @@ pub fn releasing(range: &Range<u64>, site: impl Fn() -> CallSite) -> bool {
     !freed.is_empty()
 }
 
-/// Tells that an OpenCL call has read `range` for the program.
+/// An OpenCL call has read `range` for the program, which is a mistake if a transfer may yet fill
+/// it.
 pub fn copied(range: &Range<u64>, site: impl Fn() -> CallSite) {
     if !is_idle() {
         let read = table()
@@ -315,7 +321,7 @@ impl Table {
     }
 
     /// Whether `command` may come after a native kernel that is running.
-    fn is_awaiting_program(&self, command: &Node) -> bool {
+    fn may_follow_native_kernel(&self, command: &Node) -> bool {
         self.running.iter().any(|running| may_follow(command, running))
     }
 
@@ -386,9 +392,7 @@ impl Watch {
 
     /// Leaves it to the hash, if that covers every byte. Returns whether it does.
     fn rely_on_hash(&self) -> bool {
-        let is_hashed_whole =
-            self.region.bytes() <= HASHED_BYTES && self.region.row_count() <= HASHED_PIECES;
-        self.relies_on_hash.set(self.hash.is_some() && is_hashed_whole);
+        self.relies_on_hash.set(self.hash.is_some() && is_hashed_whole(&self.region));
         self.relies_on_hash.get()
     }
 
@@ -401,19 +405,24 @@ impl Watch {
     }
 }
 
-/// A hash of the bytes, or of pieces from the first to the last. `None` if they are not there.
+fn is_hashed_whole(region: &Region) -> bool {
+    region.bytes() <= HASHED_BYTES && region.row_count() <= HASHED_PIECES
+}
+
+/// A hash of the bytes, or of evenly spaced samples of a large region. `None` if they cannot be
+/// read.
 fn hash(region: &Region) -> Option<u64> {
     let (rows, width) = (region.row_count(), region.width);
-    let is_small = region.bytes() <= HASHED_BYTES && rows <= HASHED_PIECES;
     let size = width.min(HASHED_BYTES / HASHED_PIECES);
     let sample = |index: u64| {
         let spread = |span: u64| span * index / (HASHED_PIECES - 1);
         let start = region.row(spread(rows - 1)).start + spread(width - size);
         start..start + size
     };
-    let bytes = match is_small {
-        true => pages::read((0..rows).map(|row| region.row(row))),
-        false => pages::read((0..HASHED_PIECES).map(sample)),
+    let bytes = if is_hashed_whole(region) {
+        pages::read((0..rows).map(|row| region.row(row)))
+    } else {
+        pages::read((0..HASHED_PIECES).map(sample))
     };
     Some(foldhash::quality::FixedState::default().hash_one(bytes?))
 }

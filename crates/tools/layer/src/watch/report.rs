@@ -1,4 +1,4 @@
-//! Words the report of host memory that the program used while a non-blocking transfer might still
+//! Writes the report of host memory that the program used while a non-blocking transfer might still
 //! read it (its *source*) or fill it (its *target*).
 
 use sluice_record::check::Kind;
@@ -24,7 +24,7 @@ pub enum Use {
 pub fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Option<&CallSite>) {
     let kind = if *role == Role::Source { Kind::HostMemoryReused } else { Kind::HostReadTooEarly };
     findings::report(kind, &[&command.site], || {
-        let (deed, label) = match (how, role) {
+        let (action, label) = match (how, role) {
             (Use::Read, _) => ("is read", "read here"),
             (Use::Touch, Role::Target) => ("is used", "used here"),
             (Use::Change | Use::Touch, _) => ("is changed", "changed here"),
@@ -44,7 +44,8 @@ pub fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Optio
         places.push((command.site.place(), enqueued));
         Report {
             message: format!(
-                "the {part} of a non-blocking {noun} {deed} before the {noun} is known to be complete"
+                "the {part} of a non-blocking {noun} {action} before the {noun} is known to \
+                 be complete"
             ),
             places,
             help: format!(

@@ -2,7 +2,8 @@
 //!
 //! Each holds the same [`Outline`], which names the processes and their *tracks*. Each then lists,
 //! in its own way, the *slices* (spans of time) of each *lane* (row) of each track, and the samples
-//! of each counter. Later releases must go on reading what this one writes.
+//! of each counter, and the *arrows* that join slices. A *run* is what one `sluice trace` saw.
+//! Later releases must go on reading what this one writes.
 
 mod chrome;
 mod page;
@@ -54,9 +55,9 @@ impl From<serde_json::Error> for ReadError {
 
 /// Reads what [`write_json`] or [`write_page`] wrote.
 pub fn read(mut input: impl BufRead) -> Result<Scene, ReadError> {
-    let mark = "\u{feff}".as_bytes();
-    if input.fill_buf()?.starts_with(mark) {
-        input.consume(mark.len());
+    let byte_order_mark = "\u{feff}".as_bytes();
+    if input.fill_buf()?.starts_with(byte_order_mark) {
+        input.consume(byte_order_mark.len());
     }
     match input.fill_buf()?.trim_ascii_start().first() {
         Some(b'<') => page::read(&io::read_to_string(input)?),
@@ -105,7 +106,8 @@ impl<'a> Outline<'a> {
         }
     }
 
-    /// Makes a scene, which holds to all that [`Scene`] says of its parts whatever the file had.
+    /// Makes a scene of the outline and the `contents`. It checks every invariant of [`Scene`],
+    /// since the file may have been edited.
     fn fill(self, contents: Contents) -> Result<Scene, ReadError> {
         let Contents { names, slices, arrows, samples } = contents;
         let start = u64::from(self.start.0) * SECOND + u64::from(self.start.1);
@@ -145,5 +147,5 @@ impl<'a> Outline<'a> {
 const LOOSE_ARROW: &str = "an arrow joins no slices";
 
 fn require(holds: bool, otherwise: &'static str) -> Result<(), ReadError> {
-    holds.then_some(()).ok_or(ReadError::Changed(otherwise))
+    if holds { Ok(()) } else { Err(ReadError::Changed(otherwise)) }
 }

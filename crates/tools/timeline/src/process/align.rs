@@ -12,6 +12,8 @@ use super::{Command, CommandTimes, Process};
 
 pub fn align(process: &mut Process) {
     let Process { commands, calls, queues, .. } = process;
+    // The offsets, from the device's clock to the host's, that put a command's queueing in its
+    // call.
     let bounds = |command: &Command| -> Option<RangeInclusive<i64>> {
         let call = &calls[command.call? as usize];
         let least = call.start.wrapping_sub(command.times?.queued).cast_signed();
@@ -28,9 +30,8 @@ pub fn align(process: &mut Process) {
             *best = bounds;
         }
     }
-    let first_guess = |bounds: RangeInclusive<i64>| match bounds.contains(&0) {
-        true => 0,
-        false => bounds.start().midpoint(*bounds.end()),
+    let first_guess = |bounds: RangeInclusive<i64>| {
+        if bounds.contains(&0) { 0 } else { bounds.start().midpoint(*bounds.end()) }
     };
     let mut offsets: HashMap<_, _> =
         tightest.into_iter().map(|(device, bounds)| (device, first_guess(bounds))).collect();

@@ -23,7 +23,7 @@ pub struct Process {
     pub(crate) names: Vec<String>,
     pub(crate) queues: BTreeMap<u32, Queue>,
     pub(crate) calls: Vec<Call>,
-    /// Those from this index on never returned.
+    /// The calls from this index on never returned.
     pub(crate) returned_calls: usize,
     /// In the order of their ids.
     pub(crate) commands: Vec<Command>,
@@ -31,12 +31,13 @@ pub struct Process {
     wait_lists: Vec<CommandId>,
     pub(crate) user_events: BTreeMap<CommandId, UserEvent>,
     pub(crate) callbacks: Vec<Callback>,
+    /// The kernels that were enqueued on the device, in the order of their launches and ids.
     pub(crate) children: Vec<Child>,
     pub(crate) pending: Vec<Pending>,
     /// For each launch that had children.
     pub(crate) child_counts: BTreeMap<CommandId, ChildCounts>,
     /// When the program ended. Whatever was unfinished lasts until then.
-    pub(crate) cut_off: Time,
+    pub(crate) program_end: Time,
 }
 
 pub(crate) struct Queue {
@@ -90,16 +91,16 @@ pub(crate) struct Pending {
 impl Process {
     /// Reads the journals of a program that has just ended.
     pub fn read_all(journals: &[Journal]) -> io::Result<Vec<Self>> {
-        let cut_off = clock::now();
-        journals.iter().map(|it| Self::read(it.process, it.records(), cut_off)).collect()
+        let program_end = clock::now();
+        journals.iter().map(|it| Self::read(it.process, it.records(), program_end)).collect()
     }
 
     pub(crate) fn read<'a>(
         id: u32,
         records: impl Iterator<Item = io::Result<Record<'a>>>,
-        cut_off: Time,
+        program_end: Time,
     ) -> io::Result<Self> {
-        let mut process = Self { id, cut_off, names: vec![String::new()], ..Self::default() };
+        let mut process = Self { id, program_end, names: vec![String::new()], ..Self::default() };
         let (mut waiting, mut all_times) = (HashMap::new(), Vec::new());
         for record in records {
             match record? {
@@ -142,10 +143,10 @@ impl Process {
         process.commands.sort_unstable_by_key(|command| command.id);
         process.children.sort_unstable_by_key(|child| (child.command, child.id));
         process.link_calls();
-        process.apply(all_times);
+        process.add_times(all_times);
         process.returned_calls = process.calls.len();
         process.calls.extend(waiting.into_iter().map(|((thread, start), function)| {
-            let duration = cut_off.saturating_sub(start);
+            let duration = program_end.saturating_sub(start);
             Call {
                 thread,
                 function,
@@ -180,7 +181,7 @@ impl Process {
         }
     }
 
-    fn apply(&mut self, all_times: Vec<record::Times>) {
+    fn add_times(&mut self, all_times: Vec<record::Times>) {
         for times in all_times {
             let Some(index) = self.index_of(times.id) else { continue };
             self.commands[index].status = Some(times.status);
@@ -233,7 +234,7 @@ impl Command {
     }
 }
 
-/// Names end up in a terminal.
+/// Replaces control characters, since names end up in a terminal.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }

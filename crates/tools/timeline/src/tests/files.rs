@@ -1,4 +1,5 @@
-//! Writing, reading and merging.
+//! Tests that a timeline (a `Scene`) is written and read back in both formats, Chrome's JSON and
+//! the HTML page, that damaged files are refused, and that the timelines of MPI ranks merge.
 
 use std::collections::HashSet;
 

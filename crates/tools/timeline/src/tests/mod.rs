@@ -1,4 +1,8 @@
-//! Made-up recordings, whose times are known.
+//! Tests of the summary, the alignment of clocks and the layout of a timeline, on made-up
+//! recordings whose times are known.
+//!
+//! A timeline, or *scene*, shows spans of time called *slices*. They lie on *tracks*, one for each
+//! thread and several for each queue, in *lanes* within which none overlap.
 
 mod files;
 

@@ -19,7 +19,7 @@ const ATOMIC: u32 = 2 << MODE_SHIFT;
 const WAS_ZERO: u32 = 1 << 6;
 const SITE_SHIFT: u32 = 7;
 
-/// An access to some bytes of a word. With no bytes, it is a free place.
+/// An access to some bytes of a word. A cell with no bytes is empty.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
     pub strand: StrandId,
@@ -31,6 +31,7 @@ impl Cell {
     pub const MODES: usize = 4;
 
     pub fn new(strand: StrandId, site: u32, Mode { writes, is_atomic }: Mode) -> Self {
+        debug_assert!(site < 1 << (u32::BITS - SITE_SHIFT));
         let mode = u32::from(writes) * WRITES + u32::from(is_atomic) * ATOMIC;
         Self { strand, bits: site << SITE_SHIFT | mode }
     }
@@ -52,6 +53,7 @@ impl Cell {
         self.bits & (WRITES | ATOMIC) == WRITES
     }
 
+    /// Whether at least one of the two writes, and at least one is not atomic.
     pub fn conflicts_with(self, other: Self) -> bool {
         (self.bits | other.bits) & WRITES != 0 && self.bits & other.bits & ATOMIC == 0
     }
@@ -77,8 +79,8 @@ impl Cell {
 
 /// Knows whether earlier accesses happen before the one that is being recorded, and reports races.
 pub trait Comparer {
-    /// Looks into a conflict in `count` words from `address` on. Returns whether the new access
-    /// counts as the later of the two.
+    /// The new access conflicts with `earlier`, in `count` words from `address` on. Reports a race
+    /// if nothing orders them. Returns whether the new access counts as the later of the two.
     fn conflict(&mut self, earlier: Cell, address: u64, count: u64) -> bool;
 
     /// Whether `earlier` is known to come before the new access, so that whatever is unordered with

@@ -4,7 +4,8 @@
 //! The flag orders the two, so this is no race, and reading old values is allowed. So it gets a
 //! remark and no finding, and only where the old values can hardly be meant: one work-item, after
 //! its enqueue, reads several elements that are still zero and that the child then writes. Any sign
-//! that the launch counts on the order withdraws the remark.
+//! that the launch counts on the order withdraws the remark. A *remark* is a line in the summary of
+//! `sluice check`, and a *finding* is an error. A [`Strand`] names a work-item of a kernel.
 
 use std::ops::Range;
 
@@ -21,12 +22,13 @@ const LIKELY_ELEMENT_BYTES: u64 = 8;
 
 #[derive(Default)]
 pub struct EarlyReads {
-    /// Whether a child has met what its parent wrote after the enqueue, or a value that it read.
+    /// Whether the launch counts on the order: a child has touched what its parent wrote after the
+    /// enqueue, or has overwritten a value other than zero that the parent read then.
     is_intended: bool,
     /// For each work-item, the first address that it read too soon, until one has read several.
     firsts: FxHashMap<(NodeId, u64), u64>,
     /// Whether some work-item has read several elements too soon.
-    has_gathered: bool,
+    has_read_several: bool,
     suspects: FxHashMap<FindingKey, Race>,
 }
 
@@ -37,20 +39,21 @@ impl EarlyReads {
 
     /// `reader` found zeros in `words`, which a child that it had enqueued now writes.
     pub fn suspect(&mut self, race: Race, reader: Strand, words: Range<u64>, findings: &Findings) {
-        if !self.has_gathered {
+        if !self.has_read_several {
             let element = match findings.checked.object(race.object).element_bytes {
                 0 => LIKELY_ELEMENT_BYTES,
                 bytes => bytes,
             };
             let first = *self.firsts.entry((reader.node, reader.item)).or_insert(words.start);
-            self.has_gathered = first.abs_diff(words.end - WORD_BYTES) >= element.max(WORD_BYTES);
+            self.has_read_several =
+                first.abs_diff(words.end - WORD_BYTES) >= element.max(WORD_BYTES);
         }
         let key = findings.key(Kind::ChildResultRace, race.sides.map(|side| side.site));
         self.suspects.entry(key).or_insert(race);
     }
 
     pub fn report(self, findings: &Findings) {
-        if self.has_gathered && !self.is_intended {
+        if self.has_read_several && !self.is_intended {
             for race in self.suspects.values() {
                 findings.remark(race.describe_early_read(&findings.checked));
             }

@@ -32,7 +32,8 @@ pub struct HappensBefore {
     links: Vec<(NodeId, u32)>,
     /// How many searches there have been, which numbers the current one.
     searches: u64,
-    /// The work lists of a search, kept for their memory.
+    /// The work lists of a search, kept for their memory: the nodes whose starts it has yet to
+    /// visit, and the lists in `links` that it has yet to go through.
     starts: Vec<NodeId>,
     lists: Vec<u32>,
 }
@@ -52,7 +53,7 @@ pub struct Node {
     /// The work-item that enqueued it.
     pub caller: Caller,
     /// The clock when it was enqueued.
-    made: StrandId,
+    enqueued: StrandId,
     /// Its `kernel_enqueue_flags_t`.
     pub flags: u32,
     /// Whether it has a child whose flags make that wait for it.
@@ -82,7 +83,7 @@ impl Node {
         Self {
             parent: ROOT,
             caller: Caller::default(),
-            made: 0,
+            enqueued: 0,
             flags: NO_WAIT,
             is_awaited: false,
             depth: 0,
@@ -134,15 +135,17 @@ impl HappensBefore {
         self.now() - 1
     }
 
+    /// Adds a child of `parent`, which `caller` has enqueued with these `flags`.
     pub fn add_node(&mut self, parent: NodeId, caller: Caller, flags: u32) -> NodeId {
         self.nodes[parent as usize].is_awaited |= flags != NO_WAIT;
         let above = self.node(parent);
         let (near, far) = (self.node(above.jump), self.node(self.node(above.jump).jump));
+        // If the parent's jump and the one after it are equally long, this one spans them both.
         let is_even = above.depth - near.depth == near.depth - far.depth;
         self.nodes.push(Node {
             parent,
             caller,
-            made: self.now(),
+            enqueued: self.now(),
             flags,
             depth: above.depth + 1,
             jump: if is_even { near.jump } else { parent },
@@ -152,6 +155,7 @@ impl HappensBefore {
         self.nodes.len() as NodeId - 1
     }
 
+    /// Notes when the first work-items of `node` run.
     pub fn start(&mut self, node: NodeId) {
         let now = self.now();
         let started = &mut self.nodes[node as usize].started;
@@ -216,6 +220,7 @@ impl HappensBefore {
                 return if is_found { Some(true) } else { None };
             }
             let Node { started, parent, waits, .. } = *self.node(start);
+            // A node that started before the strand began cannot follow it.
             if started <= strand {
                 continue;
             }
@@ -233,7 +238,8 @@ impl HappensBefore {
                 self.nodes[owner as usize].known_successor = later;
             }
             if !is_found && (follows || self.enqueue_follows(strand, start)) {
-                // Going as far again marks more nodes, so that many questions take linear time.
+                // The answer is known, but searching as far again caches it for more nodes. So many
+                // queries about one wait list take linear time in all.
                 (is_found, budget) = (true, 2 * steps);
             }
         }
@@ -268,11 +274,14 @@ impl HappensBefore {
     fn enqueue_follows(&self, strand: StrandId, node: NodeId) -> bool {
         let Strand { node: owner, item, epoch } = self.strand(strand);
         let Some(child) = self.branch_of(owner, node) else { return false };
-        let Node { caller, made, flags, .. } = *self.node(child);
+        let Node { caller, enqueued, flags, .. } = *self.node(child);
         let is_in_group = item >> GROUP_SHIFT == caller.item >> GROUP_SHIFT;
         match flags {
-            NO_WAIT => item == caller.item && strand < made || is_in_group && epoch < caller.epoch,
+            NO_WAIT => {
+                item == caller.item && strand < enqueued || is_in_group && epoch < caller.epoch
+            }
             WAIT_KERNEL => true,
+            // `CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP`.
             _ => is_in_group,
         }
     }
@@ -285,10 +294,10 @@ impl HappensBefore {
             return false;
         }
         let Some(child) = self.branch_of(owner, node) else { return false };
-        let Node { caller, made, flags, .. } = *self.node(child);
+        let Node { caller, enqueued, flags, .. } = *self.node(child);
         let is_in_group = item >> GROUP_SHIFT == caller.item >> GROUP_SHIFT;
         flags != NO_WAIT
-            && (item == caller.item && strand >= made || is_in_group && epoch > caller.epoch)
+            && (item == caller.item && strand >= enqueued || is_in_group && epoch > caller.epoch)
     }
 
     /// The ancestor of `node` at `depth`, or the node itself if it is not that deep.
@@ -300,7 +309,7 @@ impl HappensBefore {
         node
     }
 
-    /// Puts `node` in front of a list, unless it is there.
+    /// Puts `node` in front of a list, unless it is in front already. Returns the list.
     fn link(&mut self, node: NodeId, list: u32) -> u32 {
         if self.links.get(list as usize).is_some_and(|first| first.0 == node) {
             return list;

@@ -9,10 +9,12 @@
 use super::happens_before::{NodeId, StrandId};
 
 /// How many ranges may be growing at once, and how many work-items' strands are remembered.
-const WAYS: usize = u64::BITS as usize;
+const SLOTS: usize = u64::BITS as usize;
+/// The log is full with this many ranges that have stopped growing.
 const CAPACITY: usize = 1024;
 
-/// Bytes that one site touches on behalf of one work-item, or of any if `item` does not matter.
+/// The bytes from `start` to `end` that one site touches, in the argument or variable with the
+/// number `object`. `item` is the work-item, or `ANY_ITEM` where it does not matter which.
 #[derive(Clone, Copy, Default)]
 pub struct Access {
     pub site: u32,
@@ -27,7 +29,7 @@ pub struct AccessLog {
     /// The running kernel, in the happens-before graph.
     node: NodeId,
     /// The latest range of each site, and a bit for each that is in use.
-    open: [Access; WAYS],
+    open: [Access; SLOTS],
     is_open: u64,
     closed: Vec<Access>,
     strands: Strands,
@@ -35,20 +37,21 @@ pub struct AccessLog {
 
 /// The strands of the latest work-items, each with its item and epoch.
 pub struct Strands {
-    known: [(u64, u64, StrandId); WAYS],
+    known: [(u64, u64, StrandId); SLOTS],
     is_known: u64,
 }
 
 impl Default for AccessLog {
     fn default() -> Self {
-        let strands = Strands { known: [(0, 0, 0); WAYS], is_known: 0 };
-        Self { node: 0, open: [Access::default(); WAYS], is_open: 0, closed: Vec::new(), strands }
+        let strands = Strands { known: [(0, 0, 0); SLOTS], is_known: 0 };
+        Self { node: 0, open: [Access::default(); SLOTS], is_open: 0, closed: Vec::new(), strands }
     }
 }
 
 impl AccessLog {
     /// Turns to the kernel of `node`. The log must be empty.
     pub fn begin(&mut self, node: NodeId) {
+        debug_assert!(self.is_empty());
         self.node = node;
         self.end_strands();
     }
@@ -67,8 +70,8 @@ impl AccessLog {
 
     #[inline]
     pub fn add(&mut self, access: Access) {
-        let way = access.site as usize % WAYS;
-        let (open, bit) = (&mut self.open[way], 1 << way);
+        let slot = access.site as usize % SLOTS;
+        let (open, bit) = (&mut self.open[slot], 1 << slot);
         if self.is_open & bit != 0 {
             let maker = |it: &Access| (it.site, it.object, it.item, it.epoch);
             if maker(open) == maker(&access) && access.start <= open.end && open.start <= access.end
@@ -95,7 +98,7 @@ impl AccessLog {
         self.drain(|_, _| ());
     }
 
-    /// What comes after an enqueue must be told from what came before.
+    /// Gives later accesses new strands, to tell what comes after an enqueue from what came before.
     pub fn end_strands(&mut self) {
         self.strands.is_known = 0;
     }
@@ -104,12 +107,12 @@ impl AccessLog {
 impl Strands {
     /// The strand of `access`, which `make` makes if it has none.
     pub fn of(&mut self, access: &Access, make: impl FnOnce() -> StrandId) -> StrandId {
-        let way = access.item as usize % WAYS;
-        let (item, epoch, _) = self.known[way];
-        if self.is_known & 1 << way == 0 || (item, epoch) != (access.item, access.epoch) {
-            self.known[way] = (access.item, access.epoch, make());
-            self.is_known |= 1 << way;
+        let slot = access.item as usize % SLOTS;
+        let (item, epoch, _) = self.known[slot];
+        if self.is_known & 1 << slot == 0 || (item, epoch) != (access.item, access.epoch) {
+            self.known[slot] = (access.item, access.epoch, make());
+            self.is_known |= 1 << slot;
         }
-        self.known[way].2
+        self.known[slot].2
     }
 }

@@ -36,7 +36,8 @@ use self::shadow::Shadow;
 use super::findings::{FindingKey, Findings};
 use super::regions::Regions;
 
-/// How far the order is searched when the answer only adds to a count, or makes room.
+/// The limit on the steps of a search of the graph, where its answer would only add to the count of
+/// a known race, or free a shadow cell.
 const QUICK_SEARCH: u64 = 32;
 
 /// The most memory that is kept for the next launch.
@@ -50,7 +51,7 @@ static SPARE: Mutex<Option<History>> = Mutex::new(None);
 pub struct Races {
     kernel: String,
     regions: Arc<Regions>,
-    /// `None` if the launch has no children, or has outgrown it.
+    /// `None` if the launch has no children, or its history has grown too large.
     history: Option<History>,
 }
 
@@ -86,6 +87,8 @@ impl Races {
         log.drain(|access, strands| {
             let strand = strands.of(&access, || order.add_strand(node, access.item, access.epoch));
             let mode = findings.checked.site(access.site).mode;
+            // A parent may be reading results that its children, which wait for it, have yet to
+            // write.
             let may_be_early =
                 !mode.writes && access.item != ANY_ITEM && order.node(node).is_awaited;
             let mut comparer =
@@ -110,7 +113,8 @@ impl Races {
         }
     }
 
-    /// Makes a node that follows what `flags` say of the running kernel, as a child of `caller`.
+    /// Adds a child of the running kernel to the graph. It starts after the part of that kernel
+    /// which `flags`, a `kernel_enqueue_flags_t`, name for the work-item `caller`.
     pub fn fork(
         &mut self,
         log: &mut AccessLog,
@@ -238,8 +242,8 @@ impl Comparer for Comparison<'_> {
     fn conflict(&mut self, earlier: Cell, address: u64, count: u64) -> bool {
         let (old, new) = (self.order.strand(earlier.strand), self.order.strand(self.strand));
         if old.node == new.node {
-            // Accesses of one kernel are not checked. A log reorders them, so epochs say which is
-            // later.
+            // Accesses of one kernel are not compared. An `AccessLog` reorders them, so their
+            // epochs say which is later.
             return old.epoch <= new.epoch;
         }
         match self.relation(earlier) {

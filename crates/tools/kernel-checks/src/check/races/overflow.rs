@@ -1,5 +1,5 @@
 //! The accesses that the race detector has evicted from its shadow memory, which has four [`Cell`]s
-//! for each word. That happens when many kernels in no order read one word. They are kept in a list
+//! for each word. That happens when many unordered kernels read one word. They are kept in a list
 //! for each *page* of 64 bytes, which is searched linearly when a new access could conflict with
 //! one of them. An access's *mode* is whether it writes, and whether it is atomic.
 //!
@@ -35,6 +35,8 @@ struct List {
 }
 
 impl Overflow {
+    /// Adds an access to a page's list, which is made if need be. `bytes` has a bit for each byte
+    /// of the page that it touched.
     pub fn add(&mut self, id: &mut ListId, cell: Cell, bytes: u64) {
         if id.0 == 0 {
             self.lists.push(List::default());

@@ -1,4 +1,4 @@
-//! Words the report of a race between two kernels of one launch: how they are related, where each
+//! Writes the report of a race between two kernels of one launch: how they are related, where each
 //! was enqueued, and what would order them.
 //!
 //! A *node* is a kernel in the tree of enqueues. A *site* is the compiler's number for a place in
@@ -11,7 +11,7 @@ use sluice_abi::observe::Place;
 use super::happens_before::{HappensBefore, NodeId, ROOT};
 use crate::check::findings::{CheckedProgram, Report};
 
-/// Two accesses in no order.
+/// Two conflicting accesses that nothing orders.
 pub struct Race {
     pub sides: [Side; 2],
     pub object: u64,
@@ -19,6 +19,7 @@ pub struct Race {
     pub offset: Option<u64>,
 }
 
+/// One of the two accesses: the kernel that made it, and where.
 #[derive(Clone, Copy)]
 pub struct Side {
     pub node: NodeId,

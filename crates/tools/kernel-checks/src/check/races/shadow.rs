@@ -5,6 +5,9 @@
 //! access that is evicted goes to the [`Overflow`], unless whatever would race with it would race
 //! with the new one too. What is kept is exact to the byte, so no race is made up.
 //!
+//! A cell holds an access's bytes, its kind, and its *strand*, the stretch of a work-item's run in
+//! which it was made. The [`Comparer`] knows which strands are ordered, and reports races.
+//!
 //! The shadow is a hash table of *pages* of 64 bytes. While all the words of a page have the same
 //! history, it is stored once.
 
@@ -23,8 +26,9 @@ type Word = [Cell; 4];
 
 #[derive(Default)]
 pub struct Shadow {
-    /// By address, in units of a page.
+    /// By address, in units of a page. Each has its list of evicted accesses.
     pages: FxHashMap<u64, (Page, ListId)>,
+    /// The words of the pages whose words differ.
     details: Vec<[Word; PAGE_WORDS]>,
     overflow: Overflow,
 }
@@ -56,6 +60,7 @@ impl Shadow {
         self.details.clear();
     }
 
+    /// Compares an access to `bytes` with the earlier ones, and remembers it.
     pub fn record(&mut self, bytes: Range<u64>, cell: Cell, comparer: &mut impl Comparer) {
         let mut at = bytes.start;
         while at < bytes.end && !self.is_full() {
@@ -69,6 +74,7 @@ impl Shadow {
         let empty = (Page::Alike(Word::default()), ListId::default());
         let (page, list) = self.pages.entry(bytes.start / PAGE_BYTES).or_insert(empty);
         let (offset, length) = (bytes.start % PAGE_BYTES, bytes.end - bytes.start);
+        // A bit for each byte of the page that is touched.
         let touched = u64::MAX >> (PAGE_BYTES - length) << offset;
         self.overflow.compare(*list, cell, bytes.start - offset, touched, comparer);
         let place = match page {
@@ -99,8 +105,8 @@ impl Shadow {
     }
 }
 
-/// `word` stands for `count` words from `address` on. Returns an access that has been evicted,
-/// and must be kept elsewhere.
+/// Compares `new` with the cells of `word`, and stores it there. `word` stands for `count` words
+/// from `address` on. Returns an access that has been evicted, and must be kept elsewhere.
 #[inline]
 fn record(
     word: &mut Word,

@@ -7,6 +7,7 @@
 //!
 //! A mistake is reported as soon as it is *suspect*, in case the process ends. It is withdrawn if
 //! the program flushes after all, and is *proven* if the program stalls, or reacts to the callback.
+//! A [`Node`] is a command, and a callback's *serial* is the checker's number for it.
 
 mod polls;
 mod reaction;
@@ -35,8 +36,8 @@ const OTHER_THREADS_GRACE: u64 = 1630 * MILLISECOND;
 
 /// A callback that has been held for this long is suspect.
 const SUSPECT_AFTER: u64 = 50 * MILLISECOND;
-/// It is released at one of these times, by what its thread is doing. They, and the number of
-/// wakeups, are not round, since programs work and sleep for amounts that are.
+/// It is released at one of these times, according to what its thread is doing. The times are not
+/// round numbers, so that they do not coincide with the end of a program's own sleep or timeout.
 const RELEASE_EARLY: u64 = 330 * MILLISECOND;
 const RELEASE_AFTER: u64 = 700 * MILLISECOND;
 const RELEASE_LATE: u64 = 3300 * MILLISECOND;
@@ -160,6 +161,7 @@ impl FlushCheck {
             }
             Verdict::Busy => true,
             Verdict::Undecided => {
+                // One poll alone is not suspect, since the program may go on to flush.
                 if (!is_first || may_give_up) && !polls.is_suspect {
                     polls.is_suspect = true;
                     let mistake = report(node, queue, &site, false);
@@ -298,6 +300,7 @@ impl FlushCheck {
         self.held.extract_if(.., is_overdue).collect()
     }
 
+    /// The driver is about to run the callback with this serial.
     pub fn callback_runs(&mut self, serial: u64) {
         self.suspects
             .iter_mut()
@@ -316,22 +319,24 @@ impl FlushCheck {
     }
 }
 
+/// Reports that the program, at `site`, polls or awaits a callback for `node`, though `queue` has
+/// not been flushed.
 fn report(node: &Node, queue: QueueId, site: &CallSite, is_callback: bool) -> Mistake {
     findings::report(Kind::MissingFlush, &[site, &node.site], || {
-        let (deed, label, before) = match is_callback {
-            true => ("awaits a callback for", "the callback is set here", "awaiting the callback"),
-            false => ("polls", "polled here", "polling"),
+        let (action, label, before) = if is_callback {
+            ("awaits a callback for", "the callback is set here", "awaiting the callback")
+        } else {
+            ("polls", "polled here", "polling")
         };
-        let (fault, which) = match node.queue == Some(queue) {
-            true => ("that it never flushed", "its queue"),
-            false => {
-                ("that waits for a queue which it never flushed", "each queue that it waits for")
-            }
+        let (fault, which) = if node.queue == Some(queue) {
+            ("that it never flushed", "its queue")
+        } else {
+            ("that waits for a queue which it never flushed", "each queue that it waits for")
         };
         let enqueued =
             format!("{} is enqueued here, and some drivers never start it", node.title("the"));
         Report {
-            message: format!("the program {deed} a command {fault}"),
+            message: format!("the program {action} a command {fault}"),
             places: vec![(site.place(), label.into()), (node.site.place(), enqueued)],
             help: format!("call `clFlush` on {which} before {before}"),
         }

@@ -12,11 +12,12 @@ use crate::checker::liveness;
 use crate::order::{Id, QueueId};
 use crate::thread::Thread;
 
-/// A program is stalled that has polled so often, or a few times over so long, with no new command.
+/// A run is long once it has `MOST_POLLS`, or has `FEW_POLLS` and has lasted `POLLING_TIME`.
 const MOST_POLLS: u32 = 64;
 const FEW_POLLS: u32 = 3;
 const POLLING_TIME: u64 = 200 * MILLISECOND;
 
+/// The polls of one unflushed command.
 pub struct Polls {
     /// The queue that needs a flush.
     pub queue: QueueId,
@@ -27,6 +28,7 @@ pub struct Polls {
     run: Run,
 }
 
+/// The polls since the queue last got a new command.
 #[derive(Default)]
 struct Run {
     newest_command: Id,
@@ -56,10 +58,12 @@ impl Polls {
             self.run = Run { newest_command, since: clock::monotonic(), ..Run::default() };
         }
         self.run.count = self.run.count.saturating_add(1);
-        match self.run.is_stall() {
-            true => Verdict::Stalled,
-            false if self.runs >= MOST_POLLS => Verdict::Busy,
-            false => Verdict::Undecided,
+        if self.run.is_stall() {
+            Verdict::Stalled
+        } else if self.runs >= MOST_POLLS {
+            Verdict::Busy
+        } else {
+            Verdict::Undecided
         }
     }
 }
@@ -67,9 +71,13 @@ impl Polls {
 impl Run {
     fn is_stall(&mut self) -> bool {
         let waited = clock::monotonic() - self.since;
+        let has_polled_long =
+            self.count >= MOST_POLLS || self.count >= FEW_POLLS && waited > POLLING_TIME;
+        if !has_polled_long {
+            return false;
+        }
         let can_another_proceed = || liveness::can_another_proceed(Thread::current().id());
-        (self.count >= MOST_POLLS || self.count >= FEW_POLLS && waited > POLLING_TIME)
-            && (waited > OTHER_THREADS_GRACE
-                || !*self.can_another_proceed.get_or_insert_with(can_another_proceed))
+        waited > OTHER_THREADS_GRACE
+            || !*self.can_another_proceed.get_or_insert_with(can_another_proceed)
     }
 }

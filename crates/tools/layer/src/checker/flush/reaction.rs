@@ -56,13 +56,13 @@ impl Reaction {
             true
         } else if before.is_asleep() && wakeups < MANY_WAKEUPS {
             Thread::current().id() == thread && Activity::of(thread).wakeups == before.wakeups
+        } else if time < at + SLOW_REACTION {
+            let after = Activity::of(thread);
+            let has_kept_computing =
+                before.wait.is_none() && after.cpu_time > before.cpu_time + PROMPT_REACTION;
+            after.wakeups <= before.wakeups + FEW_WAKEUPS && !has_kept_computing
         } else {
-            time < at + SLOW_REACTION && {
-                let after = Activity::of(thread);
-                let has_run_on = after.time_run > before.time_run + PROMPT_REACTION;
-                after.wakeups <= before.wakeups + FEW_WAKEUPS
-                    && !(before.wait.is_none() && has_run_on)
-            }
+            false
         }
     }
 }

@@ -95,6 +95,7 @@ pub fn is_taken_over() -> bool {
 /// library sets some by ways that the layer cannot see. Every signal must be blocked.
 pub fn take_over(handler: u64) {
     if !is_taken_over() {
+        // Setting any action through the C library shows the address of its restorer.
         // SAFETY: zeros are valid for an action, and the second call sets what the first one got.
         unsafe {
             let mut action = std::mem::zeroed();
@@ -142,8 +143,9 @@ pub fn for_delivery(signal: i32) -> Action {
     action
 }
 
-/// Whether the program has a handler for one of the [`TRAPS`].
+/// Whether the program has a handler for `signal`, which must be one of the [`TRAPS`].
 pub fn is_caught(signal: i32) -> bool {
+    debug_assert!(only(signal) & TRAPS != 0);
     kept(signal).is_handled()
 }
 

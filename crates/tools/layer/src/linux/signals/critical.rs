@@ -1,10 +1,11 @@
 //! Critical sections with deferred signals, for code that holds a lock which the layer's signal
 //! handler needs, such as its allocator's.
 //!
-//! If a handler of the program's ran inside one and touched watched memory, its trap would wait for
-//! the lock that its own thread holds. Blocking signals around each section would cost two system
-//! calls. So a section only raises a thread-local count. A signal that does come inside one is
-//! blocked and sent again, and the section's end unblocks it.
+//! If a handler of the program's ran inside one and touched memory that the checker watches, the
+//! layer's handler for that fault would wait for the lock that its own thread holds. Blocking
+//! signals around each section would cost two system calls. So a section only raises a thread-local
+//! count. A signal that does come inside one is blocked and sent again, and the section's end
+//! unblocks it.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::marker::PhantomData;

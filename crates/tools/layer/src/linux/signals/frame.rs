@@ -148,7 +148,10 @@ impl Context {
     }
 }
 
-/// Returns from the handler whose context is at the top of the stack.
+/// Returns from a signal handler.
+///
+/// # Safety
+/// The handler's context must be at the top of the stack.
 #[unsafe(naked)]
 pub unsafe extern "C" fn sigreturn() -> ! {
     naked_asm!("mov eax, {}", "syscall", "ud2", const libc::SYS_rt_sigreturn)

@@ -66,8 +66,8 @@ impl AccessDecoder {
                 OpAccess::None | OpAccess::NoMemAccess => return None,
                 access => !matches!(access, OpAccess::Read | OpAccess::CondRead),
             };
-            // Of a masked vector, only the first byte is likely. A string instruction traps anew
-            // for each element.
+            // The mask of a masked vector is not read, so only its first byte is counted. A string
+            // instruction, such as `rep movs`, traps anew for each element.
             let is_masked = instruction.op_mask() != Register::None
                 || matches!(
                     instruction.mnemonic(),
@@ -150,6 +150,7 @@ pub fn of_system_call(registers: &Registers) -> Accesses {
     use libc::*;
     let number = registers[REG_RAX as usize];
     let [start, count] = [REG_RSI, REG_RDX].map(|at| registers[at as usize] as u64);
+    // The buffers of an array of `struct iovec`.
     let listed = |list: u64, count: u64| {
         let words = read_words(list, 2 * count.min(UIO_MAXIOV as u64));
         words.as_chunks().0.iter().map(|&[start, bytes]| range(start, bytes)).collect()

@@ -62,10 +62,10 @@ pub(super) fn set(
     // Linux takes an instruction to be a word long.
     let on_code = |at: u64| open(&(at..at + size_of::<u64>() as u64), ON_EXECUTION);
     let mut set = Vec::from_iter(instruction.and_then(on_code));
-    for turn in 0..REGISTERS {
+    for rank in 0..REGISTERS {
         for (watch, covered) in watches.iter_mut().take(REGISTERS) {
             if set.len() < REGISTERS
-                && let Some(word) = words(watch).into_iter().nth(turn)
+                && let Some(word) = words(watch).into_iter().nth(rank)
                 && let Some(breakpoint) =
                     open(&word, if watch.role == Role::Source { ON_WRITE } else { ON_ANY_ACCESS })
             {

@@ -4,6 +4,9 @@
 //! *target*). Trapping each access to its pages is too slow for a loop that works on data nearby.
 //! So breakpoints go on a few words of the newest watches, and one on the loop's exit, where full
 //! trapping starts again. This runs inside the layer's signal handler.
+//!
+//! The *quota* limits the number of traps between OpenCL calls, and the *budget* their time. Where
+//! breakpoints cannot cover a watch, the user is told of a *gap* in the check.
 
 use super::access::may_read_past_data;
 use super::misuse::report_each;

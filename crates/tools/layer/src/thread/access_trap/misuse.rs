@@ -33,7 +33,7 @@ impl AccessTrap {
             }
             let access = hit?;
             if is_own_code() && self.stacks.own().contains(&watch.region.start) {
-                // The layer's own frames can only lie on bytes that are dead.
+                // The layer's own frames can lie only on stack that the program has left.
                 Some(Use::Return)
             } else if access.writes {
                 Some(Use::Change)
@@ -46,7 +46,7 @@ impl AccessTrap {
 }
 
 /// Ends and reports each watch for which `misuse` returns a use. `is_after` says that the signal
-/// came after the guilty instruction, as a breakpoint's does, and not before it.
+/// came after the instruction at fault, as a breakpoint's does, and not before it.
 pub(super) fn report_each(misuse: impl Fn(&Watch) -> Option<Use>, is_after: bool) {
     let misused = table().take_misused(|watch| misuse(watch).is_some());
     for (watch, how) in misused.iter().filter_map(|watch| Some((watch, misuse(watch)?))) {

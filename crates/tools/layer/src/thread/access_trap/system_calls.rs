@@ -16,7 +16,7 @@ use crate::thread::status::State;
 use crate::watch;
 
 /// A thread is detached after so many system calls in a row with no memory to watch. One that may
-/// have to watch another thread's transfers holds out for longer.
+/// have to watch another thread's transfers stays attached for longer.
 const MOST_IDLE_CALLS: u32 = 64;
 const MOST_IDLE_CALLS_IF_CONCURRENT: u32 = 50_000;
 /// The length of the `syscall` instruction.
@@ -44,7 +44,7 @@ impl AccessTrap {
             let next = context.get(REG_RIP) + SYSCALL_INSTRUCTION_BYTES;
             context.set(REG_RAX, outcome.err().unwrap_or(0) as u64);
             context.set(REG_RIP, next);
-            // The instruction leaves these behind.
+            // A real `syscall` leaves its return address and the flags in these.
             context.set(REG_RCX, next);
             context.set(REG_R11, context.get(REG_EFL));
             return self.choose_state();

@@ -2,7 +2,10 @@
 //! and that of the layer, the driver or the C library.
 //!
 //! A *watch* is the host memory of an unfinished transfer, and a thread is *active* while it runs
-//! the program's code under watch. Two things can race with a change of state:
+//! the program's code under watch. It is *paused* while it runs other code, in the state `Watching`
+//! while its accesses trap, and in `SystemCallsOnly` while only its system calls do. Traps are
+//! slow, so each thread has a *quota* of their number, and a *budget* of time. Two things can race
+//! with a change of state:
 //!
 //! - The thread's own signal handler may change the state too. So changes are compare-and-swaps,
 //!   and the caller chooses again if one fails.

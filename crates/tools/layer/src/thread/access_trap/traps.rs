@@ -6,7 +6,9 @@
 //! the key is closed again. Without keys, each instruction is checked at the step before it.
 //!
 //! Every path pauses the thread, chooses its next [`State`], and ends by editing the saved context,
-//! so that the handler's return puts the processor in that state.
+//! so that the handler's return puts the processor in that state. In `Watching` its accesses trap,
+//! in `SystemCallsOnly` only its system calls do, and in `Stepping` one instruction runs freely. It
+//! is *attached* while the layer has replaced its signal mask and alternate stack.
 
 use libc::REG_RIP;
 

@@ -29,7 +29,7 @@ struct SliceArgs {
     unfinished: bool,
 }
 
-/// The `args` of a sample.
+/// The `args` of a counter's sample.
 #[derive(Serialize, Deserialize)]
 struct Count {
     count: u64,

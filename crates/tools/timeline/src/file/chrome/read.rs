@@ -71,6 +71,7 @@ pub fn read(input: impl Read) -> Result<Scene, ReadError> {
         require(lane.iter().all(|&id| threads[id as usize] == thread), "slices are out of order")?;
         lanes.entry(thread).or_default().push(lane);
     }
+    // A thread's later lanes hold the slices that are nested in those of its earlier ones.
     let slice_at = |end: &End| {
         let (time, slice) = (nanoseconds(end.ts), |id: SliceId| &scene.slices[id as usize]);
         lanes.get(&end.tid)?.iter().rev().find_map(|lane| {

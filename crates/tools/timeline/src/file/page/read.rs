@@ -47,7 +47,7 @@ pub fn read(page: &str) -> Result<Scene, ReadError> {
     outline.fill(Contents { names, slices, arrows, samples })
 }
 
-/// The numbers that stand side by side in the columns of these names.
+/// The rows of the columns with these names, with the delta encoding undone.
 fn rows<const N: usize>(
     page: &str,
     names: [&str; N],
@@ -62,7 +62,8 @@ fn rows<const N: usize>(
     }))
 }
 
-/// No text in the page has a `<`, so only the element itself can look like it.
+/// Parses the JSON in the element with this id. The writer escapes every `<` in text, so a search
+/// finds only the real tags.
 fn element<'a, T: Deserialize<'a>>(page: &'a str, id: &str) -> Result<T, ReadError> {
     let json = page.split_once(&opening(id)).and_then(|(_, rest)| rest.split_once('<'));
     Ok(serde_json::from_str(json.ok_or(ReadError::CutShort)?.0)?)
