@@ -1,4 +1,7 @@
-//! A panic on the progress thread. It costs the process its GPU, so this is a program of its own.
+//! Tests a panic on the progress thread, which polls the GPU for finished commands. It costs the
+//! process its GPU, so this is a program of its own.
+//!
+//! It runs over an imitation of NVIDIA's driver, where a kernel runs until its integer is not 0.
 
 mod stand_in;
 
@@ -18,7 +21,7 @@ impl Drop for Panics {
     }
 }
 
-/// This lends the device no thread.
+/// Waits through a callback, since an ordinary wait would poll in the progress thread's place.
 fn end_of(event: &Event) -> Status {
     let (sender, ended) = mpsc::channel();
     event.on(Stage::Ended, move |status| sender.send(status).unwrap());
@@ -29,17 +32,17 @@ fn end_of(event: &Event) -> Status {
 fn it_fails_every_job_and_strands_none() {
     static FIRST: AtomicI32 = AtomicI32::new(0);
     static SECOND: AtomicI32 = AtomicI32::new(0);
-    let (module, lane, (culprit, completion)) = (load(), Lane::default(), Event::manual());
-    let (command, reporter) = (kernel(&module, &FIRST), lane.messages.clone());
+    let (module, queue, (culprit, completion)) = (load(), TestQueue::default(), Event::manual());
+    let (command, reporter) = (kernel(&module, &FIRST), queue.messages.clone());
     let uses = [Arc::new(Panics) as _].into_iter().collect();
     // SAFETY: the kernel uses only a static.
     unsafe { GPU.submit(Job { command, uses, reporter, completion }) };
-    let bystander = lane.push(kernel(&module, &SECOND), &[]);
+    let bystander = queue.push(kernel(&module, &SECOND), &[]);
     FIRST.store(1, SeqCst);
 
     assert_eq!(end_of(&culprit), Status::Failed(Failure::Abandoned));
     assert_eq!(end_of(&bystander), Status::Failed(Failure::Code(-5)));
-    let message = lane.messages.0.lock().unwrap().concat();
+    let message = queue.messages.0.lock().unwrap().concat();
     assert!(message.contains("internal error in Sluice: on purpose"), "{message}");
     SECOND.store(1, SeqCst);
 }

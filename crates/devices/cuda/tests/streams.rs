@@ -1,4 +1,7 @@
-//! Ordering, transfers and fills, over the stand-in driver.
+//! Tests of the GPU device's ordering, transfers, fills and shared virtual memory (SVM).
+//!
+//! They run over an imitation of NVIDIA's driver. There a kernel runs until its integer, its
+//! *gate*, is not 0, and then adds 1 to it.
 
 mod stand_in;
 
@@ -10,7 +13,7 @@ use sluice_os::lock;
 use sluice_sched::Stage;
 use stand_in::*;
 
-/// One test's load would wait for another's gated kernel.
+/// Runs the tests one at a time, since one's loading of a module would wait for another's kernel.
 fn alone() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     lock(&TURN)
@@ -19,19 +22,19 @@ fn alone() -> MutexGuard<'static, ()> {
 #[test]
 fn nothing_submitted_behind_a_running_kernel_waits_for_it() {
     static GATE: AtomicI32 = AtomicI32::new(0);
-    let (_alone, module, lane) = (alone(), load(), Lane::default());
+    let (_alone, module, queue) = (alone(), load(), TestQueue::default());
     let size = 9 << 20;
     let (mut from, mut to) = (vec![7; size], vec![0; size]);
     let buffer = GPU.allocate(size).unwrap();
-    let first = lane.push(kernel(&module, &GATE), &[]);
+    let first = queue.push(kernel(&module, &GATE), &[]);
     for _ in 0..5000 {
-        lane.push(kernel(&module, &GATE), &[]);
+        queue.push(kernel(&module, &GATE), &[]);
     }
-    lane.push(copy(host(&mut from), device(&buffer), size), &[]);
-    lane.push(copy(device(&buffer), host(&mut to), size), &[]);
+    queue.push(copy(host(&mut from), device(&buffer), size), &[]);
+    queue.push(copy(device(&buffer), host(&mut to), size), &[]);
     assert!(!first.is_ended());
     GATE.store(1, SeqCst);
-    assert_eq!(lane.finish(), Ok(()));
+    assert_eq!(queue.finish(), Ok(()));
     assert!(from == to);
 }
 
@@ -39,10 +42,11 @@ fn nothing_submitted_behind_a_running_kernel_waits_for_it() {
 fn one_queues_backlog_holds_up_no_other() {
     static SLOW: AtomicI32 = AtomicI32::new(0);
     static OPEN: AtomicI32 = AtomicI32::new(1);
-    let (_alone, module, busy, bystander) = (alone(), load(), Lane::default(), Lane::default());
-    for (lane, gate) in [(&busy, &SLOW), (&bystander, &OPEN)] {
+    let (_alone, module, busy, bystander) =
+        (alone(), load(), TestQueue::default(), TestQueue::default());
+    for (queue, gate) in [(&busy, &SLOW), (&bystander, &OPEN)] {
         for _ in 0..1000 {
-            lane.push(kernel(&module, gate), &[]);
+            queue.push(kernel(&module, gate), &[]);
         }
     }
     assert_eq!(bystander.finish(), Ok(()));
@@ -53,21 +57,22 @@ fn one_queues_backlog_holds_up_no_other() {
 #[test]
 fn long_wait_lists_do_not_fill_the_drivers_queue() {
     static GATE: AtomicI32 = AtomicI32::new(0);
-    let (_alone, module, lane) = (alone(), load(), Lane::default());
+    let (_alone, module, queue) = (alone(), load(), TestQueue::default());
     let first: Vec<_> =
-        (0..100).map(|_| Lane::default().push(kernel(&module, &GATE), &[])).collect();
+        (0..100).map(|_| TestQueue::default().push(kernel(&module, &GATE), &[])).collect();
     for _ in 0..200 {
-        lane.push(kernel(&module, &GATE), &first);
+        queue.push(kernel(&module, &GATE), &first);
     }
     GATE.store(1, SeqCst);
-    assert_eq!(lane.finish(), Ok(()));
+    assert_eq!(queue.finish(), Ok(()));
 }
 
 #[test]
 fn a_waiting_module_load_holds_up_nothing() {
     static SLOW: AtomicI32 = AtomicI32::new(0);
     static OPEN: AtomicI32 = AtomicI32::new(1);
-    let (_alone, module, busy, bystander) = (alone(), load(), Lane::default(), Lane::default());
+    let (_alone, module, busy, bystander) =
+        (alone(), load(), TestQueue::default(), TestQueue::default());
     busy.push(kernel(&module, &SLOW), &[]);
     let loader = std::thread::spawn(load);
     for _ in 0..200 {
@@ -84,11 +89,11 @@ fn a_waiting_module_load_holds_up_nothing() {
 #[test]
 fn each_kernel_of_a_launch_batch_runs_once_and_is_reported_before_the_next_ends() {
     static GATES: [AtomicI32; 400] = [const { AtomicI32::new(0) }; 400];
-    let (_alone, module, mut lane) = (alone(), load(), Lane::default());
-    lane.watched = true;
+    let (_alone, module, mut queue) = (alone(), load(), TestQueue::default());
+    queue.watched = true;
     // On a busy machine, pauses between the submissions can keep a launch batch from filling.
     let has_batch = (0..100).any(|_| {
-        let events = GATES.each_ref().map(|gate| lane.push(kernel(&module, gate), &[]));
+        let events = GATES.each_ref().map(|gate| queue.push(kernel(&module, gate), &[]));
         for (gate, event) in GATES.iter().zip(events) {
             assert!(!event.is_ended());
             gate.store(1, SeqCst);
@@ -103,10 +108,10 @@ fn each_kernel_of_a_launch_batch_runs_once_and_is_reported_before_the_next_ends(
 #[test]
 fn a_repeated_kernel_gets_a_graph_that_goes_with_its_module() {
     static GATES: [AtomicI32; 2] = [const { AtomicI32::new(1) }; 2];
-    let (_alone, module, lane) = (alone(), load(), Lane::default());
+    let (_alone, module, queue) = (alone(), load(), TestQueue::default());
     for gate in GATES.iter().cycle().take(400) {
-        lane.push(kernel(&module, gate), &[]);
-        assert_eq!(lane.finish(), Ok(()));
+        queue.push(kernel(&module, gate), &[]);
+        assert_eq!(queue.finish(), Ok(()));
     }
     assert!(GATES.iter().all(|gate| gate.load(SeqCst) == 201));
     assert!(count("live_graphs") > 0);
@@ -121,7 +126,8 @@ fn an_edge_between_streams_holds_and_independent_work_passes() {
     static SLOW: AtomicI32 = AtomicI32::new(0);
     static OPEN: AtomicI32 = AtomicI32::new(1);
     let (_alone, module) = (alone(), load());
-    let (writer, reader, bystander) = (Lane::default(), Lane::default(), Lane::default());
+    let (writer, reader, bystander) =
+        (TestQueue::default(), TestQueue::default(), TestQueue::default());
     let (mut from, mut to) = ([1, 2, 3, 4], [0; 4]);
     let buffer = GPU.allocate(4).unwrap();
     writer.push(kernel(&module, &SLOW), &[]);
@@ -140,11 +146,11 @@ fn an_edge_between_streams_holds_and_independent_work_passes() {
 fn a_callback_fires_with_nobody_waiting() {
     static OPEN: AtomicI32 = AtomicI32::new(1);
     let (_alone, module) = (alone(), load());
-    let mut lane = Lane::default();
-    lane.profiled = true;
+    let mut queue = TestQueue::default();
+    queue.profiled = true;
     for _ in 0..20 {
         let (sender, fired) = mpsc::channel();
-        let event = lane.push(kernel(&module, &OPEN), &[]);
+        let event = queue.push(kernel(&module, &OPEN), &[]);
         event.on(Stage::Ended, move |_| sender.send(()).unwrap());
         fired.recv().unwrap();
         assert!(event.profile().is_some());
@@ -153,33 +159,33 @@ fn a_callback_fires_with_nobody_waiting() {
 
 #[test]
 fn an_upload_sees_what_an_earlier_download_brought() {
-    let (_alone, lane) = (alone(), Lane::default());
+    let (_alone, queue) = (alone(), TestQueue::default());
     for size in [1, 4097, 256 << 10, (256 << 10) + 1, 5 << 20] {
         let mut from: Vec<u8> = (0..size).map(|at| (at % 251 + 1) as u8).collect();
         let (mut relay, mut to) = (vec![0; size], vec![0; size]);
         let [a, b] = [(); 2].map(|()| GPU.allocate(size).unwrap());
         let route = [host(&mut from), device(&a), host(&mut relay), device(&b), host(&mut to)];
         for hop in route.windows(2) {
-            lane.push(copy(hop[0], hop[1], size), &[]);
+            queue.push(copy(hop[0], hop[1], size), &[]);
         }
-        assert_eq!(lane.finish(), Ok(()));
+        assert_eq!(queue.finish(), Ok(()));
         assert!(from == to, "{size} bytes");
     }
 }
 
 #[test]
 fn fills_cover_their_box_and_nothing_else() {
-    let (_alone, lane) = (alone(), Lane::default());
+    let (_alone, queue) = (alone(), TestQueue::default());
     let (extent, row_pitch, slice_pitch) = ([640, 3, 5], 768, 3072);
     let size = 5 * 3072;
     let buffer = GPU.allocate(size).unwrap();
     for length in [1, 2, 4, 8, 128] {
         let mut bytes = vec![0; size];
-        lane.push(copy(host(&mut bytes), device(&buffer), size), &[]);
+        queue.push(copy(host(&mut bytes), device(&buffer), size), &[]);
         let target = Region { row_pitch, slice_pitch, ..device(&buffer) };
-        lane.push(Command::Fill(Fill { target, extent, pattern: (1..=length).collect() }), &[]);
-        lane.push(copy(device(&buffer), host(&mut bytes), size), &[]);
-        assert_eq!(lane.finish(), Ok(()));
+        queue.push(Command::Fill(Fill { target, extent, pattern: (1..=length).collect() }), &[]);
+        queue.push(copy(device(&buffer), host(&mut bytes), size), &[]);
+        assert_eq!(queue.finish(), Ok(()));
         for (at, byte) in (0..).zip(bytes) {
             let is_inside = at % row_pitch < extent[0] && at % slice_pitch / row_pitch < extent[1];
             let expected = if is_inside { at % u64::from(length) + 1 } else { 0 };
@@ -195,22 +201,23 @@ fn exhausted_memory_is_an_error_that_passes() {
 }
 
 #[test]
-fn shared_memory_has_separate_bytes_on_each_side() {
+fn svm_has_separate_bytes_on_each_side() {
     static GATE: AtomicI32 = AtomicI32::new(0);
-    let (_alone, module, lane, busy) = (alone(), load(), Lane::default(), Lane::default());
+    let (_alone, module, queue, busy) =
+        (alone(), load(), TestQueue::default(), TestQueue::default());
     busy.push(kernel(&module, &GATE), &[]);
     for size in [1, 5000, (1 << 20) + 1, 5 << 20] {
-        let shared = GPU.allocate_svm(size, &[Memory::Host]).unwrap();
+        let svm = GPU.allocate_svm(size, &[Memory::Host]).unwrap();
         // SAFETY: the host has bytes there, which the test touches only between commands.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(shared.address() as *mut u8, size) };
+        let bytes = unsafe { std::slice::from_raw_parts_mut(svm.address() as *mut u8, size) };
         bytes.fill(7);
-        lane.push(copy(host(bytes), device(&shared), size), &[]);
-        let fill = Fill { target: device(&shared), extent: [1; 3], pattern: [9][..].into() };
-        lane.push(Command::Fill(fill), &[]);
-        assert_eq!((lane.finish(), bytes[0]), (Ok(()), 7));
+        queue.push(copy(host(bytes), device(&svm), size), &[]);
+        let fill = Fill { target: device(&svm), extent: [1; 3], pattern: [9][..].into() };
+        queue.push(Command::Fill(fill), &[]);
+        assert_eq!((queue.finish(), bytes[0]), (Ok(()), 7));
         bytes.fill(0);
-        lane.push(copy(device(&shared), host(bytes), size), &[]);
-        assert_eq!(lane.finish(), Ok(()));
+        queue.push(copy(device(&svm), host(bytes), size), &[]);
+        assert_eq!(queue.finish(), Ok(()));
         assert!(bytes[0] == 9 && bytes[1..].iter().all(|&byte| byte == 7), "{size} bytes");
     }
     GATE.store(1, SeqCst);
@@ -218,7 +225,7 @@ fn shared_memory_has_separate_bytes_on_each_side() {
 }
 
 #[test]
-fn shared_memory_is_packed_and_given_back() {
+fn svm_is_packed_and_given_back() {
     let _alone = alone();
     let allocate = |size| GPU.allocate_svm(size, &[Memory::Host]);
     let small: Vec<_> = (0..20_000).map(|_| allocate(200).unwrap()).collect();
@@ -235,7 +242,7 @@ fn shared_memory_is_packed_and_given_back() {
 }
 
 #[test]
-fn small_shared_allocations_give_back_their_slabs() {
+fn small_svm_allocations_give_back_their_slabs() {
     let _alone = alone();
     let allocate = |size| GPU.allocate_svm(size, &[Memory::Host]).unwrap();
     // In all, these would be twice the GPU's memory.

@@ -1,4 +1,5 @@
-//! Drives the GPU device over the stand-in driver in `driver.c`.
+//! Drives the GPU device over the stand-in driver: an imitation of `libcuda.so.1`, which is built
+//! from the C files in `driver`.
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
@@ -17,10 +18,12 @@ use sluice_sched::{Completion, Event, Failure, Placement, Queue, Work};
 static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let library = folder.path().join("libcuda.so.1");
+    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_in/driver");
+    let files = std::fs::read_dir(sources).unwrap().map(|file| file.unwrap().path());
     let built = Process::new("cc")
         .args(["-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so.1", "-o"])
         .arg(&library)
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_in/driver.c"))
+        .args(files.filter(|file| file.extension().is_some_and(|end| end == "c")))
         .status();
     assert!(built.unwrap().success());
     // SAFETY: the library has no initialisers.
@@ -65,14 +68,14 @@ impl Work for Submit {
 
 /// An in-order queue.
 #[derive(Default)]
-pub struct Lane {
+pub struct TestQueue {
     queue: Queue,
     pub messages: Arc<Messages>,
     pub profiled: bool,
     pub watched: bool,
 }
 
-impl Lane {
+impl TestQueue {
     pub fn push(&self, command: Command, after: &[Event]) -> Event {
         let (profiled, watched) = (self.profiled, self.watched);
         let placement =

@@ -49,9 +49,9 @@ fn the_cores_are_not_oversubscribed_however_ranks_are_bound() {
 #[test]
 fn the_gpus_are_dealt_round_the_ranks() {
     let examples = Examples::copy();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../devices/cuda/tests/stand_in/driver.c");
-    let flags = ["-shared", "-fPIC", "-pthread", source, "-o", "libcuda.so.1"];
-    expect_status(0, examples.command("cc").args(flags));
+    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../../devices/cuda/tests/stand_in/driver");
+    let build = r#"cc -shared -fPIC -pthread "$0"/*.c -o libcuda.so.1"#;
+    expect_status(0, examples.command("sh").args(["-c", build, sources]));
 
     let hands = |ranks: usize, setting| {
         let list = "echo $OMPI_COMM_WORLD_RANK: $(clinfo --list | sed -n 's/.*Stand-in //p')";

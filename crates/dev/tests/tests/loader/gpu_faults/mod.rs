@@ -38,6 +38,19 @@ const SOURCE: &str = r#"
     kernel void count(global int *n) { atomic_inc(n); }
 "#;
 
+macro_rules! embedded {
+    ($($name:literal)*) => {[$((
+        $name,
+        include_str!(concat!("../../../../../devices/cuda/tests/stand_in/driver/", $name)),
+    )),*]};
+}
+
+/// The name and the text of each of the stand-in driver's files, with its header first.
+const STAND_IN_SOURCES: [(&str, &str); 9] = embedded!(
+    "driver.h" "contexts.c" "devices.c" "failures.c" "graphs.c" "kernels.c" "memory.c" "modules.c"
+    "streams.c"
+);
+
 struct StandIn(Workshop);
 
 impl StandIn {
@@ -52,10 +65,12 @@ impl StandIn {
 
     fn compile(flags: &[&str]) -> Self {
         let workshop = Workshop::new();
-        let source =
-            ("driver.c", include_str!("../../../../../devices/cuda/tests/stand_in/driver.c"));
-        let flags = [&["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"], flags].concat();
-        workshop.compile("libcuda.so.1", source, &flags);
+        let [(header, text), first, rest @ ..] = STAND_IN_SOURCES;
+        workshop.write(header, text);
+        let rest = rest.map(|(name, text)| workshop.write(name, text));
+        let mut flags = [&["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"], flags].concat();
+        flags.extend(rest.iter().map(String::as_str));
+        workshop.compile("libcuda.so.1", first, &flags);
         Self(workshop)
     }
 

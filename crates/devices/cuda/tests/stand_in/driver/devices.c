@@ -1,0 +1,46 @@
+// Part of a stand-in for NVIDIA's driver, for tests with no GPU: the list of GPUs, and their
+// attributes.
+//
+// STAND_IN_GPUS is how many GPUs it lists. They are all the same one, except that the last answers
+// as STAND_IN_ATTRIBUTE="attribute value" says.
+
+#include "driver.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static int gpu_count(void) {
+  const char *count = getenv("STAND_IN_GPUS");
+  return count ? (int)strtol(count, NULL, 10) : 1;
+}
+
+int attribute_of(int device, int attribute) {
+  enum { WARP_SIZE = 10, MULTIPROCESSORS = 16, MAJOR = 75, MINOR = 76 };
+  static const int known[] = {[WARP_SIZE] = 32, [MULTIPROCESSORS] = 9, [MAJOR] = 8, [MINOR] = 6};
+  char *wish = getenv("STAND_IN_ATTRIBUTE");
+  if (wish && device == gpu_count() - 1 && strtol(wish, &wish, 10) == attribute)
+    return (int)strtol(wish, NULL, 10);
+  return attribute <= MINOR && known[attribute] ? known[attribute] : 1024;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  ENTER();
+  *value = attribute_of(device, attribute);
+  return SUCCESS;
+}
+
+int cuDeviceGet(int *device, int ordinal) {
+  ENTER();
+  *device = ordinal;
+  return SUCCESS;
+}
+
+int cuDeviceGetName(char *name, int size, int device) {
+  ENTER();
+  return snprintf(name, size, "Stand-in %d", device) < 0;
+}
+
+ACCEPT(cuInit)
+ANSWER(cuDriverGetVersion, int, 12000)
+ANSWER(cuDeviceGetCount, int, gpu_count())
+ANSWER(cuDeviceTotalMem_v2, size_t, MEMORY_BYTES)

@@ -1,0 +1,101 @@
+// Part of a stand-in for NVIDIA's driver, for tests with no GPU: pretend kernels, and their
+// launches.
+//
+// No PTX is run. Every kernel instead takes the address of an int, its *gate*: it waits while that
+// is 0, faults with the error that it is the negative of, and otherwise adds 1.
+//
+// A kernel that enqueues child kernels also asks the host for `cells_wanted` *cells*, which are
+// records in the *store*, the memory for those children, and waits for the answer. The
+// *dispatcher*, the kernel that would run the children, has `children_gate` for its gate.
+//
+// With `is_stack_short` set, the dispatcher's launch waits for running kernels, as a real one does
+// when the driver must enlarge the threads' stacks. With CUDA_LAUNCH_BLOCKING, each launch waits
+// for its own.
+
+#include "driver.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { COOPERATIVE_LAUNCH = 95 };
+
+atomic_int kernels_pending, children_gate = 1;
+atomic_size_t is_stack_short, dispatcher_blocks;
+atomic_size_t cells_wanted;
+
+// A store starts with the address of its mailbox, the pinned words through which it asks the host.
+static void ask_for_cells(char *store) {
+  enum { WANTED, GRANTED, DENIED, OUTCOME, NO_MEMORY = 2 };
+  atomic_uint *mailbox = *(atomic_uint **)translate(store);
+  mailbox[WANTED] = cells_wanted;
+  while (mailbox[GRANTED] < cells_wanted && mailbox[DENIED] < cells_wanted)
+    usleep(50);
+  if (mailbox[GRANTED] < cells_wanted)
+    mailbox[OUTCOME] = NO_MEMORY;
+}
+
+void run_kernel(const Operation *kernel) {
+  atomic_int *gate = kernel->address;
+  while (*gate == 0)
+    usleep(50);
+  if (kernel->store)
+    ask_for_cells(kernel->store);
+  if (*gate < 0)
+    fault = -*gate;
+  else
+    ++*gate;
+  kernels_pending--;
+}
+
+// A kernel's first parameter holds the address of its store, then a counter and the value to write
+// there as it starts. This is the counter's offset, which the test sets.
+atomic_size_t signal_offset;
+
+Node node_from(void *const *parameters) {
+  Node node = {{.kind = SIGNAL}, {KERNEL, .address = *(void **)parameters[1]}};
+  const char *signal = (const char *)parameters[0] + signal_offset;
+  memcpy((void *)&node.signal.address, signal, sizeof(void *));
+  memcpy(&node.signal.value, signal + sizeof(void *), sizeof(uint64_t));
+  memcpy((void *)&node.kernel.store, signal - sizeof(void *), sizeof(void *));
+  return node;
+}
+
+int push_node(Stream *stream, Node node) {
+  if (node.signal.address)
+    push(stream, node.signal);
+  return push(stream, node.kernel);
+}
+
+void await_kernels(void) {
+  while (kernels_pending && !fault)
+    usleep(50);
+}
+
+static int launch(void *function, int blocks, Stream *stream, void **parameters) {
+  if (function == &children_gate) {
+    dispatcher_blocks = blocks;
+    if (is_stack_short)
+      await_kernels();
+    push(stream, (Operation){KERNEL, .address = &children_gate});
+  } else {
+    push_node(stream, node_from(parameters));
+  }
+  if (getenv("CUDA_LAUNCH_BLOCKING"))
+    await_kernels();
+  return fault;
+}
+
+int cuLaunchKernel(void *function, int x, int y, int z, int width, int height, int depth,
+                   int shared, Stream *stream, void **parameters) {
+  ENTER();
+  return launch(function, x, stream, parameters);
+}
+
+int cuLaunchCooperativeKernel(void *function, int x, int y, int z, int width, int height, int depth,
+                              int shared, Stream *stream, void **parameters) {
+  ENTER();
+  if (!attribute_of(0, COOPERATIVE_LAUNCH))
+    return NOT_SUPPORTED;
+  return launch(function, x, stream, parameters);
+}

@@ -1,0 +1,40 @@
+// Part of a stand-in for NVIDIA's driver, for tests with no GPU: modules and their functions. No
+// code is loaded.
+//
+// As in the real driver, loading or unloading a module waits for running kernels, and meanwhile
+// holds up all launches and allocations.
+
+#include "driver.h"
+
+#include <pthread.h>
+#include <string.h>
+
+// Launches and allocations pass through this, and a load or an unload holds it.
+pthread_mutex_t launch_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int await_kernels_alone(void) {
+  pthread_mutex_lock(&launch_lock);
+  await_kernels();
+  pthread_mutex_unlock(&launch_lock);
+  return fault;
+}
+
+int cuModuleLoadDataEx(void) {
+  ENTER_OUTSIDE_CAPTURE();
+  return await_kernels_alone();
+}
+
+int cuModuleUnload(void) {
+  ENTER_OUTSIDE_CAPTURE();
+  return await_kernels_alone();
+}
+
+// Only the dispatcher, the kernel that runs child kernels, has a handle that is not null.
+int cuModuleGetFunction(void **found, void *module, const char *name) {
+  ENTER();
+  *found = strcmp(name, "sluice_dispatcher") ? NULL : &children_gate;
+  return SUCCESS;
+}
+
+ANSWER(cuFuncGetAttribute, int, 1024)
+ACCEPT(cuFuncSetAttribute)
