@@ -1,4 +1,4 @@
-//! The device's description.
+//! The CPU device's description, from which `clGetDeviceInfo` answers.
 
 use sluice_abi::compile::Simd;
 use sluice_abi::cpu::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};

@@ -1,4 +1,7 @@
-//! Aligned bytes, for buffers and for the device's own use.
+//! Allocates aligned bytes, for buffers and for the device's own use.
+//!
+//! Small allocations come from the heap. Large ones are mapped on huge pages, with cache colouring:
+//! each starts at a different offset. A few freed mappings are kept for reuse.
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
@@ -40,7 +43,8 @@ impl Buffer {
     }
 
     fn on_heap(size: usize) -> Option<Self> {
-        // `sluice check` knows a result that is read too soon by its being zero, as new pages are.
+        // `sluice check` recognises a result that the host has read too soon by its being zero. So
+        // under it, heap memory starts as zeros, as new pages do.
         let is_checked = sluice_device::observer().is_some_and(|observer| observer.tell.is_some());
         let allocate = if is_checked { alloc::alloc_zeroed } else { alloc::alloc };
         // SAFETY: the layout is never empty.

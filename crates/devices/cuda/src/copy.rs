@@ -76,8 +76,11 @@ fn as_one_call(Transfer { source, target, extent }: Transfer) -> Option<CUDA_MEM
         ((bytes..=MAX_PITCH).contains(&pitch) && slice % pitch == 0)
             .then(|| (pitch as usize, (slice / pitch) as usize))
     };
+    if rows * slices == 1 {
+        return None;
+    }
     let ((source_pitch, source_height), (target_pitch, target_height)) =
-        layout(source).zip(layout(target)).filter(|_| rows * slices > 1)?;
+        (layout(source)?, layout(target)?);
     Some(CUDA_MEMCPY3D {
         srcXInBytes: 0,
         srcY: 0,

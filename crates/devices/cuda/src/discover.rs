@@ -1,4 +1,5 @@
-//! Finding the GPUs, and describing them.
+//! Finds the NVIDIA GPUs, checks that each has what Sluice needs, and describes it for
+//! `clGetDeviceInfo`. In an MPI job, each process (*rank*) gets only its share of them.
 
 use std::ffi::CStr;
 
@@ -19,8 +20,8 @@ const OLDEST_DRIVER: i32 = 12_000;
 const OLDEST_CAPABILITY: u32 = 70;
 const NVIDIA_PCI_ID: u32 = 0x10de;
 
-/// What a GPU must have. Shared virtual memory and children need virtual memory management, and
-/// the other two let the GPU report to the host through pinned memory.
+/// What a GPU must have. Shared virtual memory and child kernels need virtual memory management,
+/// and the other two let the GPU report to the host through pinned memory.
 const REQUIRED: [(CUdevice_attribute, &str); 3] = {
     use CUdevice_attribute::*;
     [

@@ -1,4 +1,5 @@
-//! Calling the driver: errors, and staying out of it while the process exits.
+//! Calling NVIDIA's CUDA driver: turning its statuses into errors, and staying out of it while the
+//! process exits.
 //!
 //! Invariant: once the driver has begun to tear itself down, no thread calls it or touches memory
 //! that it owns.

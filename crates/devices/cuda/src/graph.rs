@@ -15,7 +15,7 @@ use crate::launch::Grid;
 /// Launches of one graph never overlap, so each belongs to one stream.
 pub(crate) struct Graph {
     /// The executable form knows its nodes by their handles in this.
-    plan: Handle<sys::CUgraph_st>,
+    template: Handle<sys::CUgraph_st>,
     nodes: Vec<Handle<sys::CUgraphNode_st>>,
     executable: Handle<sys::CUgraphExec_st>,
 }
@@ -27,8 +27,8 @@ impl Graph {
         grids: impl Iterator<Item = Grid<'a>>,
     ) -> Result<Self, Error> {
         // SAFETY: a context is current.
-        let plan = Handle(unsafe { cuda_get!(cuGraphCreate(0))? });
-        let mut graph = Self { plan, nodes: Vec::new(), executable: Handle(null_mut()) };
+        let template = Handle(unsafe { cuda_get!(cuGraphCreate(0))? });
+        let mut graph = Self { template, nodes: Vec::new(), executable: Handle(null_mut()) };
         match graph.build(grids) {
             Ok(()) => Ok(graph),
             Err(error) => {
@@ -45,13 +45,13 @@ impl Graph {
                 self.nodes.last().map_or((null(), 0), |last| (&raw const last.0, 1));
             // SAFETY: the graph and its last node are live, and the driver copies the description.
             let node = grid.described(|it| unsafe {
-                cuda_get!(cuGraphAddKernelNode_v2(self.plan.0, after, count, it))
+                cuda_get!(cuGraphAddKernelNode_v2(self.template.0, after, count, it))
             });
             self.nodes.push(Handle(node?));
         }
         // SAFETY: the graph is live.
         self.executable =
-            Handle(unsafe { cuda_get!(cuGraphInstantiateWithFlags(self.plan.0, 0))? });
+            Handle(unsafe { cuda_get!(cuGraphInstantiateWithFlags(self.template.0, 0))? });
         Ok(())
     }
 
@@ -81,7 +81,7 @@ impl Graph {
         // SAFETY: both handles are this graph's, and the driver refuses a null one.
         unsafe {
             let _ = cuda!(cuGraphExecDestroy(self.executable.0));
-            let _ = cuda!(cuGraphDestroy(self.plan.0));
+            let _ = cuda!(cuGraphDestroy(self.template.0));
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::{copy, launch, nested};
 
 /// The pools from which jobs borrow while they are in flight.
 pub(crate) struct JobPools {
-    /// Pinned memory for small transfers.
+    /// Pieces of pinned memory, through which small transfers are staged.
     pub slots: Slots,
     /// CUDA events, for profiling.
     pub clock: Clock,
@@ -83,10 +83,10 @@ pub(crate) fn needs_staging(job: &Job) -> bool {
 pub(crate) fn simple_grid(job: &Job) -> Option<launch::Grid<'_>> {
     let Command::Launch(launch) = &job.command else { return None };
     let is_simple = launch.nested.is_none() && !launch.prints() && !job.completion.is_profiled();
-    is_simple
-        .then(|| launch::single_grid_shape(launch))
-        .flatten()
-        .map(|shape| launch::Grid::new(launch, shape))
+    if !is_simple {
+        return None;
+    }
+    Some(launch::Grid::new(launch, launch::single_grid_shape(launch)?))
 }
 
 impl InFlightJob {
@@ -118,7 +118,7 @@ impl InFlightJob {
         in_flight
     }
 
-    /// Does the driver calls for [`Self::issue`].
+    /// Makes the driver calls for [`Self::issue`].
     fn add_operations(
         &mut self,
         current: &CurrentContext,
@@ -141,6 +141,8 @@ impl InFlightJob {
         // keeps its addresses valid, until the stream has finished it.
         let (action, operations) = unsafe {
             match &self.job.command {
+                // At most two operations prepare its memory, and then come the parent and the
+                // kernel that runs its children.
                 Command::Launch(launch) if launch.nested.is_some() => (
                     CompletionAction::EndNested(stores.begin(current, stream, launch, &mut stamp)?),
                     4,

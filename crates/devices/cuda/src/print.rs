@@ -1,4 +1,5 @@
-//! Buffers for `printf`. They are pinned, so the host reads them as soon as the kernel has ended.
+//! A small pool of buffers that kernels write their `printf` output to. They are pinned, so the
+//! host reads them as soon as the kernel has ended.
 
 use std::sync::{Arc, Mutex};
 
@@ -18,6 +19,7 @@ pub(crate) struct PrintBuffers {
     free: Arc<Mutex<Vec<u64>>>,
 }
 
+/// A buffer that a launch has. Dropping it puts it back on the free list.
 struct Lent {
     address: u64,
     free: Arc<Mutex<Vec<u64>>>,

@@ -1,4 +1,4 @@
-//! Profiling: the GPU's times, on the host's clock.
+//! Profiling: takes times on the GPU with CUDA events, and converts them to the host's clock.
 //!
 //! The driver gives only the time between two of its events, as a float. So each time is measured
 //! from an anchor, an event whose host time is known, and the anchor is kept recent.

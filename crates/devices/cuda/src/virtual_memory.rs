@@ -1,4 +1,5 @@
-//! Addresses that are reserved first, and backed with device memory later.
+//! Wraps CUDA's virtual memory management: addresses are reserved first, and backed with device
+//! memory later.
 //!
 //! Unlike allocating and freeing, mapping and unmapping never wait for a running kernel, and that
 //! kernel can use new memory at once.

@@ -1,4 +1,6 @@
-//! Events, as the application sees them. A command has one only if the application asks for it.
+//! Events, as the application sees them. Every command is a *node* of the scheduler's dependency
+//! graph, and an event wraps that node in a handle. A command has one only if the application asks
+//! for it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -88,10 +90,11 @@ impl Event {
     /// Its times, once it is complete, if its queue records them.
     pub fn profile(&self) -> Result<Profile> {
         let is_complete = self.node.status() == Status::Reached(Stage::Ended);
-        is_complete.then(|| self.node.profile()).flatten().ok_or(Error::ProfilingInfoNotAvailable)
+        require(is_complete, Error::ProfilingInfoNotAvailable)?;
+        self.node.profile().ok_or(Error::ProfilingInfoNotAvailable)
     }
 
-    /// One of the counts of its command's children, once that has ended.
+    /// One of the counts of the child kernels that its command enqueued, once that has ended.
     pub fn child_count(&self, which: fn(&ChildCounts) -> &AtomicU64) -> Result<u64> {
         require(self.node.is_ended(), Error::InvalidOperation)?;
         Ok(match &self.origin {
@@ -100,12 +103,13 @@ impl Event {
         })
     }
 
-    /// Ends a user event, well or with a negative code.
+    /// Ends a user event, with `CL_COMPLETE` or a negative error code.
     pub fn set_status(&self, status: i32) -> Result<()> {
         let Origin::User { completion, .. } = &self.origin else { return Err(Error::InvalidEvent) };
         // The status is `CL_COMPLETE` or an error.
         require(status <= CL_COMPLETE, Error::InvalidValue)?;
-        // It can be set only once. Taking it is one store, so a fork leaves nothing to mend.
+        // It can be set only once. Taking the completion is one store, so a forked child that
+        // inherits the lock has nothing to repair.
         let completion = completion.lock(|_| ()).take().ok_or(Error::InvalidOperation)?;
         match status {
             CL_COMPLETE => completion.finish(Ok(())),
@@ -134,6 +138,7 @@ impl Event {
             CL_COMPLETE => Stage::Ended,
             _ => return Err(Error::InvalidValue),
         };
+        // The thread that will run the callback is started now, while failing is still possible.
         let thread = Reservation::for_event().map_err(|_| Error::OutOfResources)?;
         let due = self.node.on(stage, move |status| {
             if let Status::Failed(_) = status {
@@ -143,7 +148,10 @@ impl Event {
             callback(status_code(status));
             drop(thread);
         });
-        if let Some(queue) = self.queue().filter(|_| !due.is_empty()) {
+        // If the status has been reached already, an idle thread of the device may run it soonest.
+        if !due.is_empty()
+            && let Some(queue) = self.queue()
+        {
             queue.device().backend.call_back(due);
         }
         Ok(())
@@ -161,6 +169,7 @@ impl Event {
                 event.node.acknowledge();
                 result = Err(Error::FailedDependency);
             }
+            // An earlier failure in its queue that only callbacks were told of counts too.
             if event.node.take_hidden_failure().is_some() {
                 result = Err(Error::FailedDependency);
             }
@@ -170,13 +179,14 @@ impl Event {
     }
 }
 
-/// Has the process's observer, if it wants to, hear how the command being enqueued went.
+/// The hook that tells the process's observer, such as `sluice trace`, the times and the outcome of
+/// the command being enqueued. `None` if no observer wants those.
 #[inline]
 pub(crate) fn completion_hook() -> Option<CompletionHook> {
-    fn tell(name: u64, profile: &Profile, failure: Option<Failure>) {
+    fn tell(id: u64, profile: &Profile, failure: Option<Failure>) {
         let status = status_code(failure.map_or(Status::Reached(Stage::Ended), Status::Failed));
         if let Some(ended) = sluice_device::observer().and_then(|observer| observer.ended) {
-            ended(name, status, &[profile.queued, profile.started, profile.completed]);
+            ended(id, status, &[profile.queued, profile.started, profile.completed]);
         }
     }
     let observer = sluice_device::observer().filter(|observer| observer.ended.is_some())?;

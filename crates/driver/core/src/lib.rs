@@ -27,7 +27,7 @@ mod tests;
 pub use command::{Layout, NdRange, Pixels, Request};
 pub use context::memory::{Dimensions, Format, Image, Mem, MemKind};
 pub use context::{Context, Notify, Queue};
-pub use device::{Device, Division, Partition};
+pub use device::{Device, Partition, PartitionPlan};
 pub use error::{Error, Result, require};
 pub use event::{Enqueued, Event};
 pub use host::{HostAddress, HostBytes};

@@ -9,8 +9,8 @@ use sluice_sched::{Reservation, notify};
 
 use crate::{Error, Result};
 
-/// The first field of every object, whose address is the object's handle. The layer that gives
-/// out handles fills it in.
+/// The first field of every object, whose address is the object's handle. `sluice-icd`, which gives
+/// out the handles, fills it in.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Header {
@@ -36,7 +36,8 @@ impl Drop for Header {
     }
 }
 
-/// Keeps a thread ready for a callback for destruction, for errors or for a build.
+/// Starts the thread that runs callbacks for destruction, errors and builds, and keeps it alive. So
+/// a call fails now if there is no thread to be had, and a callback is never lost later.
 pub fn reserve_thread() -> Result<Reservation> {
     Reservation::for_notification().map_err(|_| Error::OutOfResources)
 }

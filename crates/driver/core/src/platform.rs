@@ -47,7 +47,8 @@ pub struct Platform {
     /// Its handle.
     pub header: Header,
     pub(crate) builder: Builder,
-    /// The only kind of device to show, which then stands in for every type.
+    /// The only kind of device to show, if `SLUICE_DEVICE` names one. That then *stands in* for
+    /// every type: it answers a request for any.
     only: Option<Kind>,
     /// What a CPU that stands in for every type reports until the program asks for one.
     default_cpu_type: u64,
@@ -85,8 +86,8 @@ impl Platform {
         sluice_settings::get().platform_name.as_deref().unwrap_or("Sluice")
     }
 
-    /// Lets `observer` watch the kernels of programs that are built from now on. Returns false if
-    /// there is an observer already.
+    /// Lets `observer`, the callbacks of `sluice check` or `sluice trace`, watch the kernels of
+    /// programs that are built from now on. Returns false if there is an observer already.
     pub fn observe(&self, observer: Observer) -> bool {
         let is_first = sluice_device::observe(observer);
         if is_first && observer.tell.is_some() {

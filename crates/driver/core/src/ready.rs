@@ -21,8 +21,10 @@ pub(crate) type HostFunction = Box<dyn FnOnce() + Send>;
 /// dropped, which fails the command.
 #[expect(clippy::large_enum_variant, reason = "it is rarely more than a local")]
 pub(crate) enum Ready {
+    /// It has no work but the migrations, as with a map.
     Done(Uses, Completion),
     Job(Backend, Job),
+    /// It calls a function of the application's, such as a native kernel.
     Call(HostFunction, Uses, Completion),
 }
 
@@ -45,7 +47,8 @@ impl Ready {
             }
             // SAFETY: the command was checked when it was made, and it holds what it uses.
             Self::Job(backend, job) => unsafe { backend.submit(job) },
-            // The function may take any time, or block, so it borrows no other thread.
+            // The function may take any time, or block, so it gets a thread of its own. If none can
+            // be started, dropping the completion fails the command.
             Self::Call(function, uses, completion) => {
                 let _ = sluice_os::spawn("sluice-native", || {
                     completion.running();
@@ -58,6 +61,8 @@ impl Ready {
     }
 }
 
+/// One that has to wait becomes a node of the graph, behind its migrations. `completion` is that
+/// node's, not the command's.
 impl Work for Ready {
     fn start(self, completion: Completion) {
         self.run();

@@ -1,4 +1,4 @@
-//! Samplers.
+//! Sampler objects: their validation, and the bit field that a kernel gets for a `sampler_t`.
 
 use std::sync::Arc;
 

@@ -11,6 +11,7 @@ const COMPOUNDS: &[(&str, usize)] = &[
     ("BufferContents", 2),
     ("Callback", 2),
     ("Headers", 3),
+    ("ImageRegion", 4),
     ("List", 2),
     ("NativeCall", 6),
     ("NdRange", 4),

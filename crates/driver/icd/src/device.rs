@@ -222,12 +222,12 @@ fn absent_feature(query: Query) -> Result<()> {
 
 #[entry(clCreateSubDevices)]
 fn divide(device: Arc<Device>, PartitionList(how): PartitionList, out: OutList) -> Result<()> {
-    let division = device.division(&how)?;
-    let count = division.count();
+    let plan = device.plan_partition(&how)?;
+    let count = plan.count();
     out.require_room(count)?;
     out.count.set(count as u32);
     if out.wants_items() {
-        out.fill(division.make().map(ffi::retain));
+        out.fill(plan.make().map(ffi::retain));
     }
     Ok(())
 }

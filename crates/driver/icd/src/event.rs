@@ -50,8 +50,9 @@ fn set_callback(event: Arc<Event>, status: i32, callback: Callback<OnStatus>) ->
     heap::require_reserve()?;
     // The event outlives its callbacks.
     let (callback, held) = (callback.required()?, event.clone());
-    // Such a callback is due at once, and may be what sets the event. So until it has returned it
-    // counts as the application's reference, and the event is not abandoned.
+    // A user event fails if the application releases it without setting it. But a user event's
+    // `CL_SUBMITTED` callback is due at once, and may be what sets it. So until that has returned,
+    // it counts as one of the application's references.
     let reference = (status == cl::CL_SUBMITTED && event.queue().is_none())
         .then(|| Reference::new(event.clone()));
     event.on(status, move |status| {

@@ -1,4 +1,5 @@
-//! Running out of heap without aborting.
+//! The driver's global allocator, which survives running out of heap by keeping an emergency
+//! reserve.
 //!
 //! Rust ends the process when an ordinary allocation fails. So some memory is held in reserve, and
 //! a failure frees it and tries again. From then on, calls that would make anything new are
@@ -14,12 +15,13 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use sluice_core::{Error, Result, require};
 
-/// Addresses that are never touched, so they take no memory. Calls need the first. The second is
-/// for a list of a million commands that must grow just then.
+/// Addresses that are never touched, so they take no memory. No call makes anything new unless the
+/// first is held. The second is kept if it can be had, in case a list of a million commands must
+/// grow just as memory runs out.
 static RESERVES: [Reserve; 2] = [Reserve::new(4 << 20), Reserve::new(60 << 20)];
 
 /// What an application frees is seldom in one piece, so the first reserve can be made up of these.
-const SCRAP_BYTES: usize = 1 << 10;
+const SMALL_PIECE_BYTES: usize = 1 << 10;
 
 struct Reserve {
     bytes: usize,
@@ -42,19 +44,19 @@ unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise is passed on.
-        insist(move || unsafe { System.alloc(layout) })
+        allocate_or_retry(move || unsafe { System.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        insist(move || unsafe { System.alloc_zeroed(layout) })
+        allocate_or_retry(move || unsafe { System.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn realloc(&self, old: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as above.
-        insist(move || unsafe { System.realloc(old, layout, size) })
+        allocate_or_retry(move || unsafe { System.realloc(old, layout, size) })
     }
 
     #[inline]
@@ -65,15 +67,15 @@ unsafe impl GlobalAlloc for Heap {
 }
 
 #[inline]
-fn insist(allocate: impl Fn() -> *mut u8) -> *mut u8 {
+fn allocate_or_retry(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let made = allocate();
-    if made.is_null() { with_reserves(allocate) } else { made }
+    if made.is_null() { retry_without_reserves(allocate) } else { made }
 }
 
 #[cold]
-fn with_reserves(allocate: impl Fn() -> *mut u8) -> *mut u8 {
+fn retry_without_reserves(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let attempt = |reserve: &Reserve| {
-        reserve.spend();
+        reserve.release();
         allocate()
     };
     RESERVES.iter().map(attempt).find(|made| !made.is_null()).unwrap_or(null_mut())
@@ -108,7 +110,7 @@ impl Reserve {
         self.is_held()
     }
 
-    fn spend(&self) {
+    fn release(&self) {
         // SAFETY: the swap gives the list to this thread alone.
         unsafe { free(self.first.swap(null_mut(), AcqRel)) };
     }
@@ -126,17 +128,18 @@ unsafe fn free(mut piece: *mut Piece) {
     }
 }
 
-/// A call that makes an object or a command begins with this. It costs one load.
+/// Fails unless the first reserve is held, or can be allocated again. A call that makes an object
+/// or a command begins with this. It costs one load.
 #[inline]
 pub fn require_reserve() -> Result<()> {
-    if RESERVES[0].is_held() { Ok(()) } else { restock() }
+    if RESERVES[0].is_held() { Ok(()) } else { refill_reserves() }
 }
 
 #[cold]
-fn restock() -> Result<()> {
+fn refill_reserves() -> Result<()> {
     crate::backends::free_spare_memory();
     let [needed, wanted] = &RESERVES;
-    require(needed.fill(needed.bytes) || needed.fill(SCRAP_BYTES), Error::OutOfHostMemory)?;
+    require(needed.fill(needed.bytes) || needed.fill(SMALL_PIECE_BYTES), Error::OutOfHostMemory)?;
     wanted.fill(wanted.bytes);
     Ok(())
 }
@@ -148,14 +151,15 @@ pub fn list<T>(count: usize) -> Result<Vec<T>> {
     Ok(list)
 }
 
-/// The application's items, to keep.
+/// Collects `items`, or fails if there is no memory for them.
 pub fn copy<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut list = list(items.len())?;
     list.extend(items);
     Ok(list)
 }
 
-/// For a call that goes on to make a few copies of this many bytes.
+/// Fails unless a few copies of this many bytes could be allocated, for a call that goes on to make
+/// them with ordinary allocations.
 pub fn require_room(bytes: usize) -> Result<()> {
     const COPIES: usize = 4;
     drop(black_box(list::<u8>(bytes.saturating_mul(COPIES))?));

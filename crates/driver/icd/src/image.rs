@@ -13,8 +13,8 @@ use sluice_core::{
 use sluice_icd_macros::entry;
 
 use crate::ffi::{
-    Colour, Description, Out, OutList, Pointer, Properties, Query, Readable, Schedule, Triple,
-    Writable,
+    Colour, Description, ImageRegion, Out, OutList, Pointer, Properties, Query, Readable, Schedule,
+    Triple, Writable,
 };
 
 /// # Safety
@@ -89,7 +89,7 @@ fn describe(shape: Shape, size: [usize; 3], pitches: [usize; 2]) -> Description 
     Description(Dimensions { shape, size, layers: 0, pitches }, None)
 }
 
-/// The calls of OpenCL 1.1 have no descriptor to blame.
+/// The calls of OpenCL 1.1 take no `cl_image_desc`, so they have another error for a bad size.
 fn without_descriptor(error: Error) -> Error {
     if error == Error::InvalidImageDescriptor { Error::InvalidImageSize } else { error }
 }
@@ -144,14 +144,10 @@ unsafe fn read(
     queue: Arc<Queue>,
     image: Arc<Mem>,
     is_blocking: bool,
-    Triple(origin): Triple,
-    Triple(region): Triple,
-    row_pitch: usize,
-    slice_pitch: usize,
+    ImageRegion { origin, region, pitches }: ImageRegion,
     Writable(host): Writable,
     when: Schedule,
 ) -> Result<()> {
-    let pitches = [row_pitch as u64, slice_pitch as u64];
     when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_READ_IMAGE, |it| {
         // SAFETY: the caller vouches for `host`.
         unsafe { it.read_image(Pixels::new(image, origin, region)?, host, pitches) }
@@ -165,14 +161,10 @@ unsafe fn write(
     queue: Arc<Queue>,
     image: Arc<Mem>,
     is_blocking: bool,
-    Triple(origin): Triple,
-    Triple(region): Triple,
-    row_pitch: usize,
-    slice_pitch: usize,
+    ImageRegion { origin, region, pitches }: ImageRegion,
     Readable(host): Readable,
     when: Schedule,
 ) -> Result<()> {
-    let pitches = [row_pitch as u64, slice_pitch as u64];
     when.blocking(is_blocking).enqueue(queue, cl::CL_COMMAND_WRITE_IMAGE, |it| {
         // SAFETY: the caller vouches for `host`.
         unsafe { it.write_image(host, pitches, Pixels::new(image, origin, region)?) }
@@ -233,7 +225,8 @@ fn fill(
     Triple(region): Triple,
     when: Schedule,
 ) -> Result<()> {
-    let colour = colour.components(image.as_image()?.format);
+    // SAFETY: this is the image that the colour came with.
+    let colour = unsafe { colour.components(image.as_image()?.format) };
     when.enqueue(queue, cl::CL_COMMAND_FILL_IMAGE, |it| {
         it.fill_image(Pixels::new(image, origin, region)?, colour)
     })

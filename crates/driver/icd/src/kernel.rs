@@ -33,20 +33,27 @@ fn duplicate(kernel: Arc<Kernel>) -> Result<Arc<Kernel>> {
 #[entry(clSetKernelArg)]
 fn set_argument(kernel: Arc<Kernel>, index: u32, value: Value) -> Result<()> {
     let parameter = kernel.parameter(index)?;
+    // The handle that the value holds.
+    macro_rules! handle {
+        ($type:ty) => {
+            // SAFETY: it is read only for a parameter whose kind takes a handle.
+            unsafe { value.handle::<$type>() }
+        };
+    }
     match parameter.kind {
         ArgumentKind::Value => kernel.set_value(index, value.bytes(parameter.size as usize)?),
         ArgumentKind::Global { .. } | ArgumentKind::Constant => {
-            kernel.set_buffer(index, value.handle::<Option<Arc<Mem>>>()?.as_ref())
+            kernel.set_buffer(index, handle!(Option<Arc<Mem>>)?.as_ref())
         }
         ArgumentKind::Local => {
             // A `local` argument has a size, and no value.
             require(value.is_null(), Error::InvalidArgValue)?;
             kernel.set_local(index, value.size as u64)
         }
-        ArgumentKind::Image(wanted) => kernel.set_image(index, wanted, &value.handle()?),
-        ArgumentKind::Pipe(_) => kernel.set_pipe(index, &value.handle()?),
-        ArgumentKind::Sampler => kernel.set_sampler(index, &*value.handle::<Arc<Sampler>>()?),
-        ArgumentKind::Queue => match value.handle::<Arc<Queue>>() {
+        ArgumentKind::Image(wanted) => kernel.set_image(index, wanted, &handle!(Arc<Mem>)?),
+        ArgumentKind::Pipe(_) => kernel.set_pipe(index, &handle!(Arc<Mem>)?),
+        ArgumentKind::Sampler => kernel.set_sampler(index, &*handle!(Arc<Sampler>)?),
+        ArgumentKind::Queue => match handle!(Arc<Queue>) {
             Err(Error::InvalidCommandQueue) => Err(Error::InvalidDeviceQueue),
             queue => kernel.set_queue(index, &*queue?),
         },
@@ -126,7 +133,8 @@ fn group_info(kernel: Arc<Kernel>, device: Option<Arc<Device>>, query: Query) ->
     }
 }
 
-/// A sub-group is a run of the kernel's width, whatever the shape of the group.
+/// A sub-group has as many work-items as the kernel's *width*, which is its vector width on a CPU
+/// and a warp on a GPU. The shape of the work-group makes no difference.
 #[entry(clGetKernelSubGroupInfo)]
 fn sub_group_info(
     kernel: Arc<Kernel>,

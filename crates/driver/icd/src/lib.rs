@@ -1,9 +1,9 @@
 //! The library that the OpenCL loader opens: C entry points and handles.
 //!
-//! An entry point is a Rust function under `#[entry]`. The types of its parameters, from [`ffi`],
+//! An entry point is a Rust function under `#[entry]`. The types of its parameters, from `ffi`,
 //! turn C arguments into checked values, and its body makes a call into the core. It is safe,
 //! unless it takes host memory whose size only the core can work out. There is a file
-//! for each kind of object, and [`dispatch`] gathers their entry points for the loader.
+//! for each kind of object, and `dispatch` gathers their entry points for the loader.
 
 mod backends;
 mod context;

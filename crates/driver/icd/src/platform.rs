@@ -1,8 +1,10 @@
 //! The platform, and the functions by which a loader asks about it.
 //!
-//! Only two are exported here, and one in [`discovery`](crate::discovery). Everything inside uses
-//! private names, since an exported `cl*` name may resolve to the loader's function, which would
-//! call back here for ever.
+//! Only two symbols are exported here, and one in [`discovery`](crate::discovery). Everything
+//! inside uses private names, since an exported `cl*` name may resolve to the loader's function,
+//! which would call back here for ever.
+//!
+//! `#[entry(clName)]` generates the C function for the Rust function that it marks.
 
 use std::ffi::{CStr, c_char, c_void};
 

@@ -81,7 +81,8 @@ impl BuildCallback {
         Ok(Self(thread.map(|thread| (callback, thread))))
     }
 
-    /// Calls back if a build began, however it ended.
+    /// If a build began, however it ended, has another thread call back, and waits briefly for
+    /// that. Returns `result`.
     fn announce(self, program: &Arc<Program>, result: Result<()>) -> Result<()> {
         use Error::{BuildProgramFailure, CompileProgramFailure, LinkProgramFailure};
         if let Ok(()) | Err(BuildProgramFailure | CompileProgramFailure | LinkProgramFailure) =
@@ -111,7 +112,8 @@ fn info(program: Arc<Program>, query: Query) -> Result<()> {
         cl::CL_PROGRAM_BINARY_SIZES => {
             query.array(&Vec::from_iter(program.binaries().iter().map(Vec::len)))
         }
-        cl::CL_PROGRAM_BINARIES => query.scatter(&program.binaries()),
+        // SAFETY: the value of this query is an array of pointers, to buffers of the sizes above.
+        cl::CL_PROGRAM_BINARIES => unsafe { query.scatter(&program.binaries()) },
         cl::CL_PROGRAM_NUM_KERNELS => query.size(program.kernel_names()?.len() as u64),
         cl::CL_PROGRAM_KERNEL_NAMES => query.text(program.kernel_names()?.join(";")),
         cl::CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | cl::CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {

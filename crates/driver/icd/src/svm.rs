@@ -125,7 +125,8 @@ fn set_info(kernel: Arc<Kernel>, name: u32, value: Value) -> Result<()> {
             Ok(())
         }
         cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-            // It only permits, and a device that can use any host memory needs no telling.
+            // The flag only declares that the kernel may use any host memory. A device that allows
+            // that always does, so nothing is stored.
             let is_wanted = bytes(size_of::<cl::cl_bool>())?.iter().any(|&byte| byte != 0);
             let is_possible = kernel.program().context().has_fine_grained_svm();
             require(is_possible || !is_wanted, Error::InvalidOperation)

@@ -1,14 +1,15 @@
 //! How far a command's failure spreads, which depends on whether the application knows of it.
 //!
-//! A failure passes to the later commands of its queue, so that none of them shows half a result.
-//! That must stop somewhere, or the queue would be useless for ever. It stops at the first command
-//! enqueued after the application learnt of it. A logical clock, the [`Epoch`], tells which came
-//! first.
+//! A failure passes to the later commands of its queue, so that none of them gives an incomplete
+//! result. That must stop somewhere, or the queue would be useless for ever. It stops at the first
+//! command enqueued after the application learnt of it. A logical clock, the [`Epoch`], tells which
+//! came first.
 //!
 //! A failure is *known* once a callback or a call has reported it, and *returned* once a call has.
-//! The two differ because the callback may be a library's, which keeps it to itself. So the failure
-//! also stays in the [`FailureLog`] of each queue that it reached, until a call has returned it.
-//! From there it is copied to the log of any queue that waits for a later command of that one.
+//! The two differ because the callback may be a library's, which keeps it to itself. A failure that
+//! is known but not returned is *hidden*. So the failure also stays in the [`FailureLog`] of each
+//! queue that it reached, until a call has returned it. From there it is copied to the log of any
+//! queue that waits for a later command of that one.
 
 use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};

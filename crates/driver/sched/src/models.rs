@@ -11,6 +11,7 @@ use crate::*;
 
 const FAILED: Result<(), Failure> = Err(Failure::Dependency);
 
+/// Runs `body` on another thread.
 fn meanwhile(body: impl FnOnce() + Send + 'static) {
     spawn("model", body).unwrap();
 }
@@ -178,8 +179,9 @@ fn a_callback_runs_though_it_is_set_as_the_command_ends() {
     check(3, || assert_eq!(wait(&called_back(&elsewhere(Ok(())).0)), Ok(())));
 }
 
+/// The *runner* is the thread that runs callbacks. It ends when it has long been idle.
 #[test]
-fn a_callback_wakes_or_replaces_a_runner_that_rests() {
+fn a_callback_wakes_or_replaces_a_runner_that_is_idle() {
     for does_time_pass in [false, true] {
         check(3, move || {
             let event = ended();

@@ -27,7 +27,8 @@ use crate::{Callbacks, Stage, Status};
 const LONGEST_WAIT: Duration = Duration::from_millis(200);
 const SHORTEST_WAIT: Duration = Duration::from_micros(100);
 
-/// With more hand-overs than this pending, the thread that makes them is outrunning the callbacks.
+/// With more calls of [`Callbacks::hand_over_and_wait`] than this pending, the thread that makes
+/// them is outrunning the callbacks.
 const MAX_BACKLOG: usize = 64;
 
 /// What a callback that takes no status is given.

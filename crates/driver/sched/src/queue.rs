@@ -65,6 +65,7 @@ struct Tail {
     /// The commands that do not hold later ones back, and that none has followed yet.
     unordered: Vec<Event>,
     back_pressure: BackPressure,
+    /// Keeps past commands, so that they are freed by the thread that enqueues.
     recent: Recent,
 }
 
@@ -91,12 +92,15 @@ impl Queue {
     ) -> Event {
         let Placement { follows_earlier, holds_later, domain, profiled, watched, hook, host_write } =
             placement;
+
+        // Find out which host memory the commands that it must wait for may yet write.
         let (wait_list, mut ancestors) = (wait_list.into_iter(), Ancestors::default());
         wait_list.clone().for_each(|before| ancestors.add(before));
         let mut tail = self.tail();
         let unordered = if follows_earlier { &tail.unordered[..] } else { &[] };
         tail.barrier.iter().chain(unordered).for_each(|before| ancestors.add(before));
 
+        // Make its node.
         tail.enqueued += 1;
         let (process, position) = (Process::current(), tail.enqueued);
         let failures = self.failures.clone();
@@ -107,6 +111,7 @@ impl Queue {
             Attributes { place, domain, profiled, watched, epoch, host_write, ancestors };
         let event = tail.recent.recycle(|| Node::create(work, attributes, hook));
 
+        // Put it in the tail, and take from there the commands that it must follow.
         let earlier =
             if follows_earlier { std::mem::take(&mut tail.unordered) } else { Vec::new() };
         let barrier = if holds_later {
@@ -118,6 +123,7 @@ impl Queue {
         let pause = tail.back_pressure.note(position, &event);
         drop(tail);
 
+        // Add the edges. That may start it, so the lock is not held.
         let in_queue = barrier.iter().chain(&earlier).map(|before| (before, EdgeKind::QueueOrder));
         let listed = wait_list.map(|before| (before, EdgeKind::WaitList));
         walk::link(&event, in_queue.chain(listed.map(|(before, kind)| (before as &Event, kind))));
@@ -130,7 +136,7 @@ impl Queue {
     }
 
     /// Frees what it keeps of past commands, now that it may stay idle for long.
-    pub fn rest(&self) {
+    pub fn trim(&self) {
         let kept = self.tail().recent.take_if_large();
         drop(kept);
     }

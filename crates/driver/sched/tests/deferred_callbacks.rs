@@ -1,5 +1,5 @@
-//! Callbacks that another thread runs in the runner's place. The process has one runner, so this
-//! is one test.
+//! Deferred callbacks: those that a device's idle thread runs in place of the *runner*, the thread
+//! that usually runs callbacks in order. The process has one runner, so this is one test.
 
 use std::sync::mpsc::{self, Sender};
 use std::thread;
@@ -40,7 +40,7 @@ fn a_deferred_callback_runs_once_and_cannot_hold_up_the_rest_for_good() {
     assert_eq!(next(), 2);
 
     let stuck = deferred(sending(4, &sender));
-    assert!(sending(3, &sender).into_deferred().is_none(), "there is one turn");
+    assert!(sending(3, &sender).into_deferred().is_none(), "only one can be deferred at a time");
     assert_eq!(next(), 3);
     stuck.run();
     assert_eq!(next(), 4);

@@ -1,4 +1,8 @@
-//! The graph's promises, with work that the test ends by hand.
+//! Tests of the dependency graph of commands: order, failure and callbacks. There is no device. The
+//! test gets each started command's `Completion`, and ends the command itself.
+//!
+//! A command is *issued* when its device has put it in an order of its own, such as a GPU's stream,
+//! at a *fence*. Successors for the same device (the same *domain*) may then start behind it.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
@@ -7,6 +11,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sluice_sched::*;
 
+/// Work that only sends its completion to the test.
 struct Handed(Sender<Completion>);
 
 impl Work for Handed {

@@ -56,9 +56,11 @@ impl SizeClass {
     #[inline]
     pub fn bytes(self) -> usize {
         let index = usize::from(self.0);
-        index
-            .checked_sub(Self::FIRST_IN_PAGES)
-            .map_or(index * Self::WORD, |pages| pages * Self::PAGE)
+        if index < Self::FIRST_IN_PAGES {
+            index * Self::WORD
+        } else {
+            (index - Self::FIRST_IN_PAGES) * Self::PAGE
+        }
     }
 }
 
@@ -104,6 +106,8 @@ impl ThreadCache {
     pub fn take(&mut self, allocator: &Allocator, class: SizeClass) -> Option<Chunk> {
         let Self { free, rest } = self;
         of_class(free, class).take(&allocator.central, class.0.into(), |free| {
+            // Every list is empty, so cut some chunks. Small ones come from the rest of the newest
+            // slab while that lasts.
             let size = class.bytes();
             let rest = if size <= LARGEST_MIXED { rest } else { &mut None };
             let uncut = rest.take().filter(|(_, left)| *left >= size);

@@ -235,8 +235,9 @@ impl Event {
 
 impl State {
     fn end(&mut self, has_failed: bool) -> EndedEvent {
+        debug_assert!(matches!(self.phase, Phase::User | Phase::Command), "an event ends once");
         self.phase = if has_failed { Phase::Failed } else { Phase::Complete };
-        if let Some(profile) = self.profile.as_mut().filter(|_| !has_failed) {
+        if !has_failed && let Some(profile) = &mut self.profile {
             profile.completed = now();
             profile.deliver();
         }

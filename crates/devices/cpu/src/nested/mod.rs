@@ -162,7 +162,7 @@ impl NestedLaunch {
 
     /// Returns an error once the launch has failed.
     fn check(&self) -> Result<(), Stopped> {
-        self.failure.get().map_or(Ok(()), |_| Err(Stopped))
+        if self.failure.get().is_some() { Err(Stopped) } else { Ok(()) }
     }
 
     /// Fails the whole launch. Only the first cause is reported.
@@ -175,7 +175,10 @@ impl NestedLaunch {
 
 impl SharedWork for NestedLaunch {
     fn helpers_wanted(&self) -> u64 {
-        self.check().map_or(0, |()| self.slots().map(|slot| slot.tasks.len() as u64).sum())
+        if self.check().is_err() {
+            return 0;
+        }
+        self.slots().map(|slot| slot.tasks.len() as u64).sum()
     }
 
     fn participate(&self, role: Role, workspace: &mut Workspace) {

@@ -162,6 +162,8 @@ impl Pool {
     ) -> Option<Outcome> {
         let team = Team::new(context.job.take()?, work, length);
         self.running.insert(team.clone());
+        // Short work is not worth waking a thread for. In case it proves long, a sleeping worker is
+        // asked to act as *monitor*, which looks for work on a timer.
         match length {
             Length::Short => self.request_monitor(),
             Length::Long => self.wake_helpers(team.work.helpers_wanted().saturating_sub(1)),
@@ -175,11 +177,11 @@ impl Pool {
     /// changes.
     #[inline]
     pub fn wake_helpers(&'static self, helpers_wanted: u64) {
-        let is_short = |now: ThreadCounts| {
+        let is_needed = |now: ThreadCounts| {
             now.awake() < self.cores && (now.searching() as u64) < helpers_wanted
         };
         for _ in 0..FAN_OUT {
-            if !self.wake_if(is_short) {
+            if !self.wake_if(is_needed) {
                 break;
             }
         }

@@ -1,4 +1,5 @@
-//! What a panic in Sluice's own code does to the pool.
+//! Tests that a panic in Sluice's own code fails the job (the command) that it was part of, and
+//! costs the thread pool no thread. A *team* is the threads that share one job.
 
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;

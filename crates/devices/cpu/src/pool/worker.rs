@@ -68,7 +68,8 @@ impl Pool {
             waiter_arrivals_seen: 0,
         };
         while let Some(task) = worker.next_task() {
-            // Jobs that came while this was the only searcher woke nobody.
+            // Jobs that came while this was the only searching worker woke nobody, so wake another
+            // for them.
             if self.counts.remove(ThreadCounts::SEARCHING).searching() == 0 {
                 self.wake_for_work();
             }

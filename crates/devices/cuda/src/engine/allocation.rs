@@ -58,7 +58,7 @@ impl Engine {
 
     /// Gives back all dropped memory, also any that another thread has begun to.
     pub(super) fn free_released(&self) {
-        let _turn = lock(&self.freeing);
+        let _exclusive = lock(&self.freeing);
         if (self.pool.has_released() || self.svm_arena.has_released())
             && let Ok(current) = self.enter()
         {

@@ -23,11 +23,14 @@ const LOOKAHEAD: usize = 16;
 
 impl State {
     fn can_issue(&self, job: &Job) -> bool {
-        self.pauses == 0
-            && self.pools.print_buffers.has_room_for(job)
-            && (self.operations < MAX_OPERATIONS
-                || self.operations < MAX_OPERATIONS + RESERVED_OPERATIONS
-                    && self.streams.has_short_queue(job.completion.after()))
+        if self.pauses > 0 || !self.pools.print_buffers.has_room_for(job) {
+            return false;
+        }
+        if self.operations < MAX_OPERATIONS {
+            return true;
+        }
+        self.operations < MAX_OPERATIONS + RESERVED_OPERATIONS
+            && self.streams.has_short_queue(job.completion.after())
     }
 }
 
@@ -42,6 +45,7 @@ impl Engine {
             state.held_back.push_back(job);
             None
         };
+        // A thread that keeps submitting also ends the jobs that have finished meanwhile.
         let is_long_burst = state.operations > 2 * MAX_UNSIGNALLED as usize;
         self.unlock_and_apply(state, outcome);
         self.progress_thread.wake();
@@ -66,6 +70,8 @@ impl Engine {
     /// Puts a job on a stream. Returns what must be done for it once the engine's lock is released.
     fn issue(&'static self, state: &mut State, job: Job) -> Option<Outcome> {
         let after = job.completion.after();
+        // A large transfer is done by other threads, and needs a stream only to wait for
+        // predecessors.
         if in_flight::needs_staging(&job) && after.iter().all(|&at| state.streams.has_retired(at)) {
             return Some(Outcome::Retired(Retired::ToStage(job)));
         }
@@ -78,6 +84,7 @@ impl Engine {
         let in_flight = state.streams.get(stream).push(&current, job, &mut state.pools);
         in_flight.operations += waits;
         state.operations += in_flight.operations;
+        // Successors may follow it on the GPU at once, unless the host has to complete its work.
         let event = in_flight.needs_no_host().then(|| in_flight.job.completion.event().clone());
         self.has_urgent_job.fetch_or(in_flight.is_urgent(), Ordering::Relaxed);
         let fence = state.streams.last(stream);

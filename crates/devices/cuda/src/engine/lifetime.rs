@@ -62,8 +62,9 @@ impl Engine {
     /// when others have taken the GPU's memory, is tried again at the next use.
     #[cold]
     pub fn start(&'static self) -> Result<(), Error> {
-        // The driver opens libraries, and a child could not use a loader that was half done.
-        let (_deferral, _turn) = (defer_forks(), lock(&self.starting));
+        // The driver opens libraries, and a forked child could not use a dynamic loader that was
+        // half way through that.
+        let (_deferral, _exclusive) = (defer_forks(), lock(&self.starting));
         if self.is_started() {
             return Ok(());
         }
@@ -95,15 +96,16 @@ impl Engine {
     /// next.
     #[cold]
     fn stop(&self) {
-        let (_deferral, _turn) = (defer_forks(), lock(&self.starting));
+        let (_deferral, _exclusive) = (defer_forks(), lock(&self.starting));
         // This is Dekker's protocol. A new user takes its lease and then reads this flag, and here
         // the order is the reverse. So either its lease is seen here, or it waits for its turn to
         // start the GPU.
         if !self.is_started.swap(false, SeqCst) {
             return;
         }
-        // A GPU that was given up cannot be entered, and may still be using its memory.
-        let unused = (self.leases.load(SeqCst) == 0).then(|| self.enter().ok()).flatten();
+        // A GPU that was given up after a fault cannot be entered, and may still be using its
+        // memory.
+        let unused = if self.leases.load(SeqCst) == 0 { self.enter().ok() } else { None };
         let Some(current) = unused else { return self.is_started.store(true, SeqCst) };
 
         *self.counters.write().unwrap_or_else(PoisonError::into_inner) = None;

@@ -37,11 +37,11 @@ use crate::context::{Context, CurrentContext};
 use crate::in_flight::{JobPools, Retired};
 use crate::memory::MemoryPool;
 use crate::module::ModuleHandle;
-use crate::svm_arena::SvmArena;
-
 use crate::streams::{Counters, Streams};
+use crate::svm_arena::SvmArena;
 use crate::{Description, driver};
 
+/// How often the lock is tried before a thread blocks on it.
 const LOCK_TRIES: u32 = 100;
 
 pub(crate) struct Engine {
@@ -58,6 +58,7 @@ pub(crate) struct Engine {
     freeing: Mutex<()>,
     /// How many of the application's threads are polling the streams while they wait for an event.
     polling_waiters: AtomicUsize,
+    /// They do large transfers, through pinned buffers.
     staging: StagingThreads,
     /// Each stream's count of finished jobs. It is present while the GPU is started, and kept apart
     /// from `state` so that polling needs no exclusive lock.
@@ -89,6 +90,7 @@ struct State {
     loaders: usize,
     /// How many of them have stopped new jobs.
     pauses: usize,
+    /// Dropped modules, which wait for the GPU to be idle.
     to_unload: Vec<ModuleHandle>,
     /// How many searches for faults in a row have met an error that might pass.
     failed_checks: u32,
@@ -148,7 +150,10 @@ impl Engine {
 
     /// Makes the context current, unless the GPU takes no more work.
     fn enter(&self) -> Result<CurrentContext, Error> {
-        self.lost.get().map_or_else(|| self.context.enter(), |error| Err(error.clone()))
+        match self.lost.get() {
+            Some(error) => Err(error.clone()),
+            None => self.context.enter(),
+        }
     }
 
     /// Spins briefly before it blocks. The lock is held for a driver call or two, which is less

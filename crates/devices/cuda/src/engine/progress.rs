@@ -136,6 +136,7 @@ fn run(engine: &'static Engine) {
     let (mut active_at, mut serviced_at) = (Instant::now(), Instant::now());
     loop {
         let now = Instant::now();
+        // While a thread is submitting, stay out of its way unless some job's end is urgent.
         if engine.needs_polling() || now - active_at > BURST_GAP {
             engine.poll();
         } else {
@@ -145,15 +146,17 @@ fn run(engine: &'static Engine) {
             (activity, active_at) = (engine.activity(), now);
         }
         let (since_activity, since_service) = (now - active_at, now - serviced_at);
+        // Free the memory and the modules that have been dropped.
         if since_service > SERVICE_INTERVAL || since_activity > SPIN {
             engine.collect_garbage();
         }
-        if since_activity.min(since_service) > BURST_GAP && engine.is_busy()
-            || since_service > SERVICE_INTERVAL
-        {
+        // Send the launches that are being batched, and after a long silence look for a fault.
+        let is_burst_over = since_activity.min(since_service) > BURST_GAP && engine.is_busy();
+        if is_burst_over || since_service > SERVICE_INTERVAL {
             engine.service(since_activity > SPIN);
             serviced_at = now;
         }
+        // Park if the GPU is idle, sleep briefly if its work is long, and otherwise spin.
         if !engine.is_busy() && since_activity > LINGER {
             engine.collect_garbage();
             parker.park_timeout(IDLE_LIFE);

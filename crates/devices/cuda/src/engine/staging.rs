@@ -24,7 +24,7 @@ const CHUNK: u64 = 2 << 20;
 const SMALLEST_PIECE: u64 = 256 << 10;
 const MAX_THREADS: usize = 12;
 
-/// Asking reads several files.
+/// How many cores the process may use. It is cached, since finding out reads several files.
 static CORES: LazyLock<usize> = LazyLock::new(sluice_mpi::threads);
 
 #[derive(Default)]
@@ -137,9 +137,14 @@ struct StagingBuffer {
 
 fn copy_piece(engine: &Engine, buffer: &mut StagingBuffer, piece: Transfer) -> Result<(), Error> {
     let current = engine.enter()?;
-    let stream = *buffer.stream.insert(buffer.stream.map_or_else(|| current.new_stream(), Ok)?);
-    let chunk =
-        *buffer.chunk.insert(buffer.chunk.map_or_else(|| pinned::allocate(&current, CHUNK), Ok)?);
+    let stream = match buffer.stream {
+        Some(stream) => stream,
+        None => *buffer.stream.insert(current.new_stream()?),
+    };
+    let chunk = match buffer.chunk {
+        Some(chunk) => chunk,
+        None => *buffer.chunk.insert(pinned::allocate(&current, CHUNK)?),
+    };
     let (inward, outward) = copy::by_way_of(chunk, piece);
     // SAFETY: the job keeps the piece valid, it fits the chunk, and the stream is empty on return.
     unsafe {
@@ -161,7 +166,7 @@ fn copy_piece(engine: &Engine, buffer: &mut StagingBuffer, piece: Transfer) -> R
     Ok(())
 }
 
-/// A transfer cut into boxes that fit a chunk.
+/// A transfer cut into rectangular pieces that fit a chunk.
 struct Pieces {
     whole: Transfer,
     extent: [u64; 3],

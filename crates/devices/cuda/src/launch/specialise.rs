@@ -41,12 +41,14 @@ fn choose(module: &GpuModule, command: &KernelLaunch) -> Option<(SpecialisedEntr
     if !command.are_buffers_apart || !has_plain_range(launch) {
         return None;
     }
+    // The local memory of one group: the kernel's own variables, and its `local` arguments.
     let declared = module.program().kernels[command.kernel].local_bytes;
     let area = command.local_bytes.next_multiple_of(MEMORY_ALIGN);
     let (general, multiprocessors) =
         (module.entry(command.kernel), module.multiprocessors().into());
     let (specialised, function) =
         module.specialised_entries(command.kernel).find(|&(specialised, function)| {
+            // `SINGLE` is the specialised entry that is not coarsened.
             let pays = if specialised == SpecialisedEntry::SINGLE {
                 !lowers_occupancy(function.registers, general.registers, launch, multiprocessors)
             } else {

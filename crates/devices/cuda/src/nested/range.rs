@@ -1,4 +1,5 @@
-//! Device addresses that are reserved at once, and backed with memory as they are needed.
+//! A growable range of device memory that never moves. All its addresses are reserved at once,
+//! through CUDA's virtual memory management, and backed with memory as they are needed.
 
 use cudarc::driver::sys::CUdevice;
 use sluice_device::Error;

@@ -39,7 +39,8 @@ pub struct Context {
     device_queues: PerDevice<ForkSafe<DeviceQueues>>,
     pub(crate) svm: SvmAllocations,
     properties: Vec<isize>,
-    /// Its thread is reserved, since many errors are for want of what a new thread would need.
+    /// The callback for errors, and a reservation of the thread that runs it. Many errors come from
+    /// a lack of memory, when no new thread could be started.
     notify: Option<(Notify, Reservation)>,
     destructors: Destructors,
     this: Weak<Self>,
@@ -85,8 +86,8 @@ impl Context {
         }))
     }
 
-    /// Starts its devices in the background, at its first program or memory object. Applications make
-    /// contexts just to look at a device, and a GPU is slow to start and takes much memory.
+    /// Starts its devices in the background, at its first program or memory object. Applications
+    /// make contexts just to look at a device, and a GPU is slow to start and takes much memory.
     pub(crate) fn warm_up(&self) {
         if !self.has_warmed_up.load(Relaxed) && !self.has_warmed_up.swap(true, Relaxed) {
             self.leases.iter().for_each(|lease| lease.warm_up());
@@ -166,15 +167,18 @@ impl Context {
         Ok(())
     }
 
-    /// Tells the context's callback why a call fails, which its error code cannot.
+    /// Converts a device's error to OpenCL's code, and gives its message to the context's callback.
     pub(crate) fn explain(&self, error: sluice_device::Error) -> Error {
         self.tell_callback(error.to_string());
         error.into()
     }
 
-    /// The context lives until the callback has returned, so its destructors come after that.
+    /// Has another thread call the callback for errors, if there is one. The context lives until
+    /// the callback has returned, so its destructors come after that.
     fn tell_callback(&self, message: String) {
-        if let Some(context) = self.notify.as_ref().and_then(|_| self.this.upgrade()) {
+        if self.notify.is_some()
+            && let Some(context) = self.this.upgrade()
+        {
             notify(move || context.notify.iter().for_each(|(callback, _)| callback(&message)));
         }
     }
@@ -182,7 +186,7 @@ impl Context {
 
 impl Reporter for Context {
     fn report(&self, message: &str) {
-        // Standard error has a lock.
+        // Standard error has a lock, which a forked child must not inherit while it is held.
         let deferral = defer_forks();
         let _ = std::io::stderr().write_all(format!("sluice: {message}\n").as_bytes());
         drop(deferral);

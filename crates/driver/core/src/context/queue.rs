@@ -22,7 +22,8 @@ const OUT_OF_ORDER: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 const HOST_FLAGS: u64 = OUT_OF_ORDER | CL_QUEUE_PROFILING_ENABLE;
 const ALL_FLAGS: u64 = HOST_FLAGS | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
 
-/// A `cl_command_queue`. A device queue holds nothing: it is a name that kernels may enqueue to.
+/// A `cl_command_queue`. A device queue holds nothing: kernels only pass its handle to
+/// `enqueue_kernel`.
 #[repr(C)]
 pub struct Queue {
     /// Its handle.
@@ -149,9 +150,14 @@ impl Queue {
         self.require_on_host()?;
         let Some(end) = self.commands.end() else { return Ok(()) };
         let ended = self.device.wait(&end);
-        self.commands.rest();
-        let own = ended.err().filter(|_| end.acknowledge());
+        self.commands.trim();
+        let own = match ended {
+            Err(failure) if end.acknowledge() => Some(failure),
+            _ => None,
+        };
+        // An earlier failure that only callbacks were told of counts too.
         let failure = own.or(end.take_hidden_failure());
+        // The context's error callback should have run by the time that the call returns.
         await_notifications();
         match failure.map(failure_error) {
             None => Ok(()),
@@ -165,12 +171,12 @@ impl Queue {
     pub(crate) fn nested(&self) -> (Arc<Nested>, u64) {
         let queues = self.context.device_queues(self.device_index).read();
         let nested = Nested {
-            queues: queues.live.iter().map(|queue| queue.name).collect(),
+            queues: queues.live.iter().map(|queue| queue.handle).collect(),
             profiled: queues.live.iter().any(|queue| queue.is_profiled),
             memory_cap: sluice_settings::get().child_memory_cap(self.device.info().memory_bytes),
             counts: ChildCounts::default(),
         };
-        (Arc::new(nested), queues.default_name)
+        (Arc::new(nested), queues.default_handle)
     }
 }
 
@@ -214,12 +220,12 @@ fn parse_properties(properties: &[u64], limits: &Limits) -> Result<(u64, Option<
 pub(crate) struct DeviceQueues {
     live: Vec<LiveQueue>,
     default: Weak<Queue>,
-    /// The name of `default`, or 0.
-    default_name: u64,
+    /// The handle of `default`, or 0.
+    default_handle: u64,
 }
 
 struct LiveQueue {
-    name: u64,
+    handle: u64,
     size: u32,
     is_profiled: bool,
 }
@@ -236,7 +242,7 @@ impl DeviceQueues {
         require(self.live.len() <= limit as usize, Error::OutOfResources)?;
         let is_profiled = queue.flags() & CL_QUEUE_PROFILING_ENABLE != 0;
         self.live.push(LiveQueue {
-            name: queue.header.address(),
+            handle: queue.header.address(),
             size: queue.size()?,
             is_profiled,
         });
@@ -246,19 +252,19 @@ impl DeviceQueues {
         Ok(queue.clone())
     }
 
-    /// The name and the size of each.
+    /// The handle and the size of each.
     pub fn sizes(&self) -> Vec<(u64, u32)> {
-        self.live.iter().map(|queue| (queue.name, queue.size)).collect()
+        self.live.iter().map(|queue| (queue.handle, queue.size)).collect()
     }
 
     pub fn set_default(&mut self, queue: &Arc<Queue>) {
-        (self.default, self.default_name) = (Arc::downgrade(queue), queue.header.address());
+        (self.default, self.default_handle) = (Arc::downgrade(queue), queue.header.address());
     }
 
-    fn remove(&mut self, name: u64) {
-        self.live.retain(|queue| queue.name != name);
-        if self.default_name == name {
-            (self.default, self.default_name) = (Weak::new(), 0);
+    fn remove(&mut self, handle: u64) {
+        self.live.retain(|queue| queue.handle != handle);
+        if self.default_handle == handle {
+            (self.default, self.default_handle) = (Weak::new(), 0);
         }
     }
 }

@@ -10,7 +10,7 @@ use sluice_sched::{Event, Failure};
 use sluice_settings::Bytes;
 
 use crate::Header;
-pub use partition::{Division, Partition};
+pub use partition::{Partition, PartitionPlan};
 
 /// What runs a device's commands. It lives as long as the process, and sub-devices may share one.
 pub(crate) type Backend = &'static dyn sluice_device::Device;

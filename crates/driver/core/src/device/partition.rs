@@ -1,7 +1,8 @@
 //! Sub-devices, which `clCreateSubDevices` makes.
 //!
 //! A sub-device stands for a range of its parent's compute units, and the parent's back end makes a
-//! device to run them. Those last as long as the process, so equal parts share one.
+//! device to run them. A back end's devices last as long as the process, so sub-devices with the
+//! same units share one.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -43,8 +44,8 @@ struct Part {
     processors: Vec<usize>,
 }
 
-/// The sub-devices that a list of properties asks for.
-pub struct Division {
+/// The sub-devices that a list of properties asks for, before they are made.
+pub struct PartitionPlan {
     parent: Arc<Device>,
     properties: Vec<isize>,
     parts: Vec<Part>,
@@ -62,8 +63,9 @@ impl Device {
         }
     }
 
-    /// The affinity domains that divide it, since programs expect any that is reported to. A device
-    /// with more or fewer units than processors has none, as its units lie nowhere in particular.
+    /// The affinity domains by which it can be partitioned. One that would yield a single part is
+    /// left out, since programs expect each reported domain to work. A device with more or fewer
+    /// units than processors has none, as its units lie nowhere in particular.
     pub fn affinity_domains(&self) -> u64 {
         let Some(partitioner) = self.backend.partitioner() else { return 0 };
         let Part { units, processors } = self.part(partitioner);
@@ -77,7 +79,7 @@ impl Device {
     }
 
     /// Works out what `properties` ask for. The list stops before its first 0.
-    pub fn division(self: Arc<Self>, properties: &[isize]) -> Result<Division> {
+    pub fn plan_partition(self: Arc<Self>, properties: &[isize]) -> Result<PartitionPlan> {
         let (&scheme, values) = properties.split_first().ok_or(Error::InvalidValue)?;
         // The scheme is one that the device reports.
         require(self.partition_schemes().contains(&scheme), Error::InvalidValue)?;
@@ -98,7 +100,11 @@ impl Device {
             end += size;
             Part { units: end - size..end, processors }
         };
-        Ok(Division { parent: self, properties, parts: parts.into_iter().map(place).collect() })
+        Ok(PartitionPlan {
+            parent: self,
+            properties,
+            parts: parts.into_iter().map(place).collect(),
+        })
     }
 
     /// The domain that `values` name, and the processors of each of its parts.
@@ -127,7 +133,7 @@ impl Device {
     }
 }
 
-impl Division {
+impl PartitionPlan {
     /// How many sub-devices there would be.
     pub fn count(&self) -> usize {
         self.parts.len()

@@ -1,4 +1,5 @@
-//! Buffers that several memories hold.
+//! Tests of buffer coherence, on simulated devices with separate memories: that only stale bytes
+//! migrate, and that random commands give the same results as a serial model.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,5 +1,6 @@
-//! Simulated devices with separate memories. They run a job only when the test says so, in any
-//! order that their fences allow.
+//! Simulated devices with separate memories. They run a job (a submitted command) only when the
+//! test says so, and then choose at random among those whose predecessors have run. A *fence* is
+//! the number by which a job names such a predecessor.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -29,7 +30,7 @@ pub struct Machine {
     random: StdRng,
 }
 
-/// A CPU and some GPUs.
+/// A simulated CPU and some simulated GPUs.
 pub struct Rig {
     pub machine: &'static Mutex<Machine>,
     pub cpu: &'static Arc<Device>,

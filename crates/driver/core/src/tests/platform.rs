@@ -1,4 +1,5 @@
-//! Which devices answer which request.
+//! Tests of which devices `clGetDeviceIDs` gives for each type, with and without `SLUICE_DEVICE`,
+//! which chooses one kind of device to answer every request.
 
 use opencl_sys::{
     CL_DEVICE_TYPE_ACCELERATOR as ACCELERATOR, CL_DEVICE_TYPE_ALL as ALL,

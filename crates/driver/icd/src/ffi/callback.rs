@@ -34,7 +34,8 @@ impl<F> FromC for Callback<F> {
 
 impl<F> Callback<F> {
     pub fn required(self) -> Result<Self> {
-        require(self.is_given(), Error::InvalidValue).map(|()| self)
+        require(self.is_given(), Error::InvalidValue)?;
+        Ok(self)
     }
 
     pub fn is_given(&self) -> bool {
@@ -48,7 +49,10 @@ impl<F> Callback<F> {
 
 impl Callback<OnError> {
     pub fn into_notify(self) -> Option<Notify> {
-        self.is_given().then(|| Box::new(move |message: &str| self.call(message)) as Notify)
+        if !self.is_given() {
+            return None;
+        }
+        Some(Box::new(move |message: &str| self.call(message)))
     }
 
     fn call(&self, message: &str) {

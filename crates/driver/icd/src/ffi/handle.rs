@@ -99,6 +99,7 @@ pub fn release<T: Object>(object: Arc<T>) -> Result<()> {
         // SAFETY: the application's last reference is gone, and with it goes its count.
         unsafe { Arc::decrement_strong_count(Arc::as_ptr(&object)) };
         drop(object);
+        // If that destroyed it, programs expect its destructor callbacks to have run on return.
         sluice_sched::await_own_notifications();
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Arguments of the calls on images.
+//! C arguments of the calls on images, and their conversion through [`FromC`] into checked values.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -55,12 +55,34 @@ impl FromC for Triple {
     }
 }
 
+/// The origin and the region of a read or write of an image, and the row and slice pitches of the
+/// host's memory.
+pub struct ImageRegion {
+    pub origin: [u64; 3],
+    pub region: [u64; 3],
+    pub pitches: [u64; 2],
+}
+
+impl FromC for ImageRegion {
+    type Raw = (*const usize, *const usize, usize, usize);
+
+    unsafe fn from_c((origin, region, row_pitch, slice_pitch): Self::Raw) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        let (Triple(origin), Triple(region)) =
+            unsafe { (Triple::from_c((origin,))?, Triple::from_c((region,))?) };
+        Ok(Self { origin, region, pitches: [row_pitch as u64, slice_pitch as u64] })
+    }
+}
+
 /// What an image is filled with. Its size depends on the image.
 pub struct Colour(*const u32);
 
 impl Colour {
-    /// The bits of its components, given the format of the image in the same call.
-    pub fn components(&self, format: Format) -> [u32; 4] {
+    /// The bits of its components.
+    ///
+    /// # Safety
+    /// `format` must be that of the image in the same call.
+    pub unsafe fn components(&self, format: Format) -> [u32; 4] {
         let last = if format.is_depth() { 0 } else { 3 };
         // SAFETY: the application passed one component for a depth image, and otherwise four.
         std::array::from_fn(|index| unsafe { self.0.add(index.min(last)).read_unaligned() })
@@ -71,6 +93,7 @@ impl FromC for Colour {
     type Raw = (*const c_void,);
 
     unsafe fn from_c((colour,): Self::Raw) -> Result<Self> {
-        require(!colour.is_null(), Error::InvalidValue).map(|()| Self(colour.cast()))
+        require(!colour.is_null(), Error::InvalidValue)?;
+        Ok(Self(colour.cast()))
     }
 }

@@ -87,9 +87,12 @@ impl FromC for Text {
     type Raw = (*const c_char,);
 
     unsafe fn from_c((text,): Self::Raw) -> Result<Self> {
+        if text.is_null() {
+            return Ok(Self(None));
+        }
         // SAFETY: the application passed a C string.
-        let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes());
-        text.map(|text| heap::copy(text.iter().copied())).transpose().map(Self)
+        let text = unsafe { CStr::from_ptr(text) }.to_bytes();
+        Ok(Self(Some(heap::copy(text.iter().copied())?)))
     }
 }
 
@@ -220,6 +223,8 @@ impl FromC for NdRange {
     }
 }
 
+/// Reads `count` sizes, and sets the other dimensions to `unused`. `None` for a null array.
+///
 /// # Safety
 /// `sizes` must be null, or valid for `count` items.
 #[inline]
@@ -272,10 +277,14 @@ impl Value {
     }
 
     /// The object whose handle it is. No pointer is the same as a null handle.
-    pub fn handle<H: Handle>(&self) -> Result<H> {
+    ///
+    /// # Safety
+    /// The specification must require this value to be a handle.
+    pub unsafe fn handle<H: Handle>(&self) -> Result<H> {
         require(self.size == size_of::<usize>(), Error::InvalidArgSize)?;
         let pointer = self.pointer.cast::<*mut c_void>();
-        // SAFETY: the application passed as many bytes as a handle has, and says that they are one.
+        // SAFETY: the application passed as many bytes as a handle has, and the caller vouches that
+        // they are one.
         unsafe {
             H::from_handle(if self.is_null() {
                 std::ptr::null_mut()
@@ -299,8 +308,11 @@ pub struct Pattern(Value);
 
 impl Pattern {
     pub fn bytes(&self) -> &[u8] {
-        let fits = isize::try_from(self.0.size).is_ok();
-        fits.then(|| self.0.bytes(self.0.size).ok()).flatten().unwrap_or_default()
+        // No slice can be that long.
+        if isize::try_from(self.0.size).is_err() {
+            return &[];
+        }
+        self.0.bytes(self.0.size).unwrap_or_default()
     }
 }
 

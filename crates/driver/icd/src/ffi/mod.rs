@@ -1,7 +1,8 @@
 //! The boundary with C. No other module reads or writes through the application's pointers.
 //!
 //! Invariant: a value of a type here that holds a pointer was made by [`FromC`], during an entry
-//! point, from an argument that the specification requires to be valid. So its methods are safe.
+//! point, from an argument that the specification requires to be valid. So its methods are safe,
+//! unless another argument of the call says what the pointer points at.
 
 mod callback;
 mod handle;
@@ -25,7 +26,7 @@ use crate::heap;
 pub use callback::{Callback, NativeCall, OnError, OnObject, OnStatus};
 pub use handle::{Handle, Object, handle_of, references, release, retain};
 pub use host::{BufferContents, Readable, ReadableBytes, Writable, WritableBytes};
-pub use image::{Colour, Description, Triple};
+pub use image::{Colour, Description, ImageRegion, Triple};
 pub use input::{
     ContextProperties, List, PartitionList, Pattern, Pointer, Properties, Rectangles, SubRegion,
     Text, Value,
@@ -46,7 +47,7 @@ pub trait FromC: Sized {
     unsafe fn from_c(raw: Self::Raw) -> Result<Self>;
 }
 
-/// The type of a tuple's field.
+/// The type of a tuple's field. With it, `#[entry]` spreads a [`FromC::Raw`] over C parameters.
 pub trait Part<const INDEX: usize> {
     type Type;
 }
@@ -111,8 +112,11 @@ pub unsafe fn creation<T: IntoC>(
     errcode_ret: *mut i32,
     body: impl FnOnce() -> Result<T>,
 ) -> *mut c_void {
-    let (pointer, result) = guarded(|| Ok(heap::require_reserve().and_then(|()| body())?.into_c()))
-        .unwrap_or_else(|error| (null_mut(), Err(error)));
+    let created = guarded(|| {
+        heap::require_reserve()?;
+        Ok(body()?.into_c())
+    });
+    let (pointer, result) = created.unwrap_or_else(|error| (null_mut(), Err(error)));
     if !errcode_ret.is_null() {
         // SAFETY: the caller vouches for it.
         unsafe { errcode_ret.write(code(result)) };
@@ -120,12 +124,17 @@ pub unsafe fn creation<T: IntoC>(
     pointer
 }
 
-/// A panic must not unwind into the application. A call that fails may have told the context's
-/// callback why, and the application may exit as soon as it sees the error.
+/// Runs `body`, and turns a panic into an error, since it must not unwind into the application.
+///
+/// A call that fails may have queued a message for the context's callback. The application may exit
+/// as soon as it sees the error, so this waits briefly for that callback to run.
 #[inline]
 fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::OutOfHostMemory));
-    result.inspect_err(|_| sluice_sched::await_own_notifications())
+    if result.is_err() {
+        sluice_sched::await_own_notifications();
+    }
+    result
 }
 
 fn code<T>(result: Result<T>) -> i32 {

@@ -1,4 +1,5 @@
-//! Arguments that the driver writes through.
+//! C arguments that the driver writes through: single results, arrays of handles, and the answers
+//! of the `clGet*Info` calls.
 
 use std::ffi::c_void;
 
@@ -45,18 +46,19 @@ impl<T> OutList<T> {
         !self.items.is_null()
     }
 
-    /// An array that is given has room for all of `count` items.
+    /// Fails unless the array, if one is given, has room for all of `count` items.
     pub fn require_room(&self, count: usize) -> Result<()> {
         require(!self.wants_items() || count <= self.capacity, Error::InvalidValue)
     }
 
-    /// Something is asked for, and an array that is given has some room.
+    /// Fails unless something is asked for, and the array, if one is given, has some room.
     pub fn require_request(&self) -> Result<()> {
         let is_valid = if self.wants_items() { self.capacity > 0 } else { self.count.is_wanted() };
         require(is_valid, Error::InvalidValue)
     }
 
-    /// Takes from `items` only those that are stored.
+    /// Sets the count, and stores as many `items` as fit. The rest are never taken from the
+    /// iterator.
     pub fn store(&self, items: impl ExactSizeIterator<Item = T>) {
         self.count.set(items.len() as u32);
         let room = if self.wants_items() { self.capacity } else { 0 };
@@ -68,7 +70,7 @@ impl<T> OutList<T> {
 }
 
 impl OutList {
-    /// Takes from `handles` only those that are stored.
+    /// Like [`store`](Self::store), for handles.
     pub fn fill(&self, handles: impl ExactSizeIterator<Item = usize>) {
         self.store(handles.map(std::ptr::with_exposed_provenance_mut));
     }
@@ -153,7 +155,10 @@ impl Query {
 
     /// For a value that is an array of the application's pointers: copies one of `blobs` through
     /// each that is not null.
-    pub fn scatter(self, blobs: &[Vec<u8>]) -> Result<()> {
+    ///
+    /// # Safety
+    /// The specification must require the value to be such an array, with room for each blob.
+    pub unsafe fn scatter(self, blobs: &[Vec<u8>]) -> Result<()> {
         self.reserve(blobs.len() * size_of::<*mut u8>())?;
         // SAFETY: the application passed at least this many pointers, or none.
         let targets = unsafe { array(self.value.cast::<*mut u8>(), blobs.len()) };

@@ -1,4 +1,5 @@
-//! The arrays that programs are made from.
+//! C arguments that programs are made from (sources, binaries and headers), and their conversion
+//! through [`FromC`] into checked values.
 
 use std::ffi::{CStr, OsString, c_char, c_void};
 use std::sync::Arc;
@@ -39,7 +40,7 @@ impl FromC for Source {
     }
 }
 
-/// Devices, and a binary for each. The application has been told which could be read.
+/// Devices, and a binary for each. Converting them also fills in `binary_status`.
 pub struct Binaries(pub List<Arc<Device>>, pub Vec<Result<Arc<Binary>>>);
 
 impl FromC for Binaries {

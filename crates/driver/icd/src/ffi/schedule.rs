@@ -35,6 +35,7 @@ impl Schedule {
         kind: u32,
         command: impl FnOnce(Request) -> Result<Enqueued>,
     ) -> Result<()> {
+        // This refuses new commands once the heap has run out.
         heap::require_reserve()?;
         let is_watched = self.is_blocking || self.event.is_wanted();
         let command =
@@ -63,7 +64,10 @@ impl Schedule {
             Ok(enqueued)
         });
         // After a failed wait the application has no pointer, so it could never unmap.
-        result.inspect_err(|_| mem.forget_mapping(address)).map(|()| Pointer(address))
+        if result.is_err() {
+            mem.forget_mapping(address);
+        }
+        result.map(|()| Pointer(address))
     }
 }
 
@@ -74,9 +78,9 @@ impl FromC for Schedule {
     unsafe fn from_c((count, events, event): Self::Raw) -> Result<Self> {
         // SAFETY: the caller's promise is passed on.
         let (wait_list, event) = unsafe { (List::from_c((count, events)), Out::from_c((event,))?) };
-        let blame = |error| {
+        let as_wait_list_error = |error| {
             if error == Error::OutOfHostMemory { error } else { Error::InvalidEventWaitList }
         };
-        Ok(Self::new(wait_list.map_err(blame)?, event))
+        Ok(Self::new(wait_list.map_err(as_wait_list_error)?, event))
     }
 }

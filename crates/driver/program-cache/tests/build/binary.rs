@@ -1,3 +1,6 @@
+//! Tests of program binaries: their stored format, damage to it, and when their native code is
+//! used. `StandIn` is a builder whose compiler is a script that counts its runs.
+
 use sluice_abi::compile::Input;
 use sluice_program_cache::{Binary, BinaryError, Kind, Stage, parse_options};
 

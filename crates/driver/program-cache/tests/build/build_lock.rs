@@ -1,3 +1,7 @@
+//! Tests of the lock by which threads and processes that want the same program compile it only
+//! once. `StandIn` is a builder whose compiler is a script that counts its runs, and can be made to
+//! wait.
+
 use std::time::{Duration, Instant};
 use std::{fs, panic, thread};
 
@@ -90,7 +94,7 @@ fn a_child_forked_during_a_build_gets_its_result() {
 }
 
 #[test]
-fn a_turn_dies_with_its_holder_though_a_forked_child_lives_on() {
+fn a_lock_dies_with_its_holder_though_a_forked_child_lives_on() {
     in_own_process(&[], || {
         let (stand_in, start) = (holding(PATIENCE), Instant::now());
         let holder = fork(|| {

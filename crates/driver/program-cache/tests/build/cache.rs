@@ -1,3 +1,7 @@
+//! Tests of the disk cache: what is a hit, and what happens when its files are damaged, unwritable
+//! or open to other users. `StandIn` is a builder whose compiler is a script that counts its runs.
+//! Its `hits` builds a program, and returns whether that started no compiler.
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::PathBuf;

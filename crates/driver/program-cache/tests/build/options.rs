@@ -1,3 +1,5 @@
+//! Tests of how build options are split into words and parsed.
+
 use sluice_abi::compile::Options;
 use sluice_program_cache::{Stage, parse_options};
 

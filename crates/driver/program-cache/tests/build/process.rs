@@ -1,3 +1,7 @@
+//! Tests of running the compiler as a child process: what it is sent, how its failures are
+//! reported, and that the application's signals and environment do not disturb it. `StandIn` is a
+//! builder whose compiler is a script.
+
 use std::fs;
 
 use rustix::process::{Resource, Rlimit, setrlimit};

@@ -1,3 +1,7 @@
+//! Tests of the disk cache's size limit, its eviction of the least recently used files, and
+//! clearing it. `StandIn` is a builder whose compiler is a script that counts its runs. Its `hits`
+//! builds a program, and returns whether that started no compiler.
+
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
@@ -56,7 +60,7 @@ fn it_stays_within_its_limit_and_keeps_what_is_in_use() {
 }
 
 #[test]
-fn what_a_killed_writer_left_is_counted_and_goes_even_if_the_tally_is_lost() {
+fn what_a_killed_writer_left_is_counted_and_goes_even_if_the_size_counter_is_lost() {
     let stand_in = limited(LIMIT);
     stand_in.build();
     let left = stand_in.path("cache/code/sluice-cache-a1B2c3.part");

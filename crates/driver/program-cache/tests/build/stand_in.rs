@@ -1,4 +1,5 @@
-//! A builder whose compiler is a script.
+//! A builder for tests, with a cache in a temporary directory. Its compiler is a shell script,
+//! which records each request and answers with the response that the test has stored.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

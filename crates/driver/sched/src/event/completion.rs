@@ -1,8 +1,9 @@
 //! The handle through which a device reports a command's progress, and ends its event.
 //!
+//! Methods that change the event's status return the application's [`Callbacks`] that are then due.
 //! Each started command has one `Completion`, which cannot be cloned. Finishing consumes it, and
-//! dropping it unfinished fails the event. So a command lost to an error or a panic still wakes
-//! its waiters.
+//! dropping it unfinished fails the event. So a command lost to an error or a panic still wakes its
+//! waiters.
 
 use std::sync::Arc;
 
@@ -71,7 +72,7 @@ impl Completion {
         }
     }
 
-    /// Tail the command, well or with an error code, and starts whatever that makes ready.
+    /// Ends the command, with success or an error code, and starts whatever that makes ready.
     pub fn finish(self, result: Result<(), i32>) -> Callbacks {
         self.end(result.err().map(|code| (Failure::Code(code), Arc::new(Cause::new()))))
     }

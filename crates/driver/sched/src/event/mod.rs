@@ -1,5 +1,10 @@
 //! The two handles on a command in the dependency graph: its [`Event`], to look at and wait for,
 //! and its [`Completion`], with which its device ends it.
+//!
+//! A failure passes to the later commands of its queue until the application *knows* of it, from a
+//! call or a callback. One that only callbacks were told of is *hidden*, and the queue's next
+//! blocking call still returns it. A command is *inherited* if it was enqueued before this process
+//! was forked, and then it fails here.
 
 mod completion;
 pub(crate) mod node;
@@ -77,8 +82,9 @@ impl Event {
         status
     }
 
-    /// A program that only polls makes no blocking call. So if this complete command ran behind a
-    /// failure that only callbacks know of, it counts as failed from here on. Returns whether so.
+    /// A program that only polls makes no blocking call that could return a hidden failure. So if
+    /// this complete command ran behind a failure that only callbacks know of, it counts as failed
+    /// from here on. Returns whether so.
     fn adopt_hidden_failure(&self) -> bool {
         let Attributes { place: Some(place), epoch, .. } = &self.0.attributes else { return false };
         let Some(cause) = place.failures.last_hidden(place.position) else { return false };
@@ -144,10 +150,17 @@ impl Event {
     /// Whether `other` is known to end no later than this. A thread that waits for this event may
     /// then run `other` itself, however long that takes.
     pub fn covers(&self, other: &Event) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-            || matches!((&self.0.attributes.place, &other.0.attributes.place), (Some(late), Some(early))
-                if late.follows_all && Arc::ptr_eq(&late.failures, &early.failures)
-                    && late.position > early.position)
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return true;
+        }
+        let (Some(late), Some(early)) = (&self.0.attributes.place, &other.0.attributes.place)
+        else {
+            return false;
+        };
+        // Commands of one queue share its log of failures.
+        late.follows_all
+            && Arc::ptr_eq(&late.failures, &early.failures)
+            && late.position > early.position
     }
 
     /// Waits for the end. First `help` may spin, or run commands that this event

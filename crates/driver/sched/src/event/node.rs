@@ -195,6 +195,10 @@ impl Node {
 
     /// Moves on to `stage`, and adds to `due` the callbacks that waited for it.
     pub fn reach(&self, stage: Stage, state: &mut State, due: &mut Callbacks) {
+        debug_assert!(
+            self.stage() != Stage::Ended || stage == Stage::Ended || self.attributes.is_inherited(),
+            "an event that has ended stays so"
+        );
         self.stage.store(stage as u32, Ordering::Release);
         if stage == Stage::Ended && state.has_sleepers {
             wake_all(&self.stage);
@@ -231,7 +235,8 @@ pub enum HostWrite {
     Anywhere,
 }
 
-/// What a command's ancestors may write. The events are weak, or each would keep all earlier ones.
+/// The host memory that a command's ancestors (all that it waits for, directly or not) may write.
+/// The events are weak, or each would keep all earlier ones.
 #[derive(Default)]
 pub(crate) struct WriteSummary {
     /// Until this ends, any host memory may change.
@@ -244,14 +249,17 @@ pub(crate) struct WriteSummary {
 pub(crate) type Ranges = SmallVec<[Range<u64>; 1]>;
 
 impl State {
-    /// Takes on a predecessor's failure, preferring the one of which the application knows least.
+    /// Takes on a predecessor's failure. Of two causes it keeps the one of which the application
+    /// knows least: a cause is first unknown, then *known* to a callback, then *returned* by a
+    /// call.
     pub fn inherit(&mut self, cause: Arc<Cause>) {
         match &mut self.failure {
             None => self.failure = Some((Failure::Dependency, cause)),
-            Some((_, held)) if held.is_returned() || held.is_known() && !cause.is_returned() => {
-                *held = cause
+            Some((_, held)) => {
+                if held.is_returned() || (held.is_known() && !cause.is_returned()) {
+                    *held = cause;
+                }
             }
-            Some(_) => {}
         }
     }
 }

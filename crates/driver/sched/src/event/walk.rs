@@ -54,7 +54,7 @@ struct List {
     is_active: bool,
 }
 
-/// Applies `change`, then everything that follows from it.
+/// Applies `change`, then everything that follows from it. Returns the callbacks that became due.
 fn walk(change: impl FnOnce(&mut Walk)) -> Callbacks {
     // Exit handlers run after the thread's own list is destroyed.
     if LIST.try_with(|_| ()).is_err() {
@@ -182,13 +182,16 @@ fn same_domain(a: &Event, b: &Event) -> bool {
     a.0.attributes.domain.is_some() && a.0.attributes.domain == b.0.attributes.domain
 }
 
-/// Whether a failure passes along an edge to `successor`.
+/// Whether a failure passes along an edge to `successor`. Through a wait list it always does.
+/// Through the queue's order it does unless the application knew of it when it enqueued
+/// `successor`.
 fn propagates(cause: &Cause, kind: EdgeKind, successor: &Event) -> bool {
     kind == EdgeKind::WaitList || !cause.was_known(successor.0.attributes.epoch)
 }
 
-/// A command may have run behind a failure that only callbacks know of. What lists its event uses
-/// that half result too, so the next blocking call of that successor's queue must return it.
+/// A command may have run behind a failure that only callbacks know of. A successor that has its
+/// event in a wait list uses that incomplete result too, so the next blocking call of that
+/// successor's queue must return it.
 #[inline]
 fn pass_hidden_failure(ended: &Event, kind: EdgeKind, successor: &Event) {
     if kind == EdgeKind::WaitList
@@ -203,6 +206,10 @@ fn pass_hidden_failure(ended: &Event, kind: EdgeKind, successor: &Event) {
 fn on_issued(event: &Event, fence: Fence, walk: &mut Walk) {
     let mut state = event.0.state();
     state.waits.blocking -= 1;
+    debug_assert!(
+        state.phase != Phase::Waiting || state.waits.blocking >= 0,
+        "an edge stops blocking once"
+    );
     state.after.push(fence);
     advance(event, &mut state, walk);
 }

@@ -1,8 +1,10 @@
-//! The *record* of one child kernel or marker, and who may use it.
+//! The *record* that describes one child kernel or marker (from `enqueue_kernel` or
+//! `enqueue_marker`), and who may use it.
 //!
 //! A record is one chunk of memory: a [`Header`], the kernel's argument block, then a list node for
 //! each event that it waits for. It is freed as soon as its own work-items have ended. It does not
-//! wait for its descendants, so a chain of any length takes two.
+//! wait for its descendants, so a chain in which each kernel enqueues the next needs only two
+//! records, however long it is.
 //!
 //! Ownership is by weighted reference counting, on the header's `remaining`. No owning handle can
 //! be copied, and giving up a share consumes it:
@@ -16,6 +18,23 @@
 //! Invariant: only a `Child` can free a record, and one exists only when no share does. Whoever
 //! gives up the last share gets it. So a record is live while any handle to it is, and while a
 //! [`ChildRef`] borrows from one.
+
+/// Defines the conversions between an owning handle and the bare address that a deque holds.
+macro_rules! raw_conversions {
+    () => {
+        /// # Safety
+        /// `address` must come from [`into_raw`](Self::into_raw), and be turned back only once.
+        #[inline]
+        pub unsafe fn from_raw(address: NonNull<u8>) -> Self {
+            Self(address.cast())
+        }
+
+        #[inline]
+        pub fn into_raw(self) -> NonNull<u8> {
+            self.0.cast()
+        }
+    };
+}
 
 mod piece;
 mod waiting;
@@ -108,17 +127,7 @@ pub struct Child(NonNull<Header>);
 unsafe impl Send for Child {}
 
 impl Child {
-    /// # Safety
-    /// `address` must come from [`into_raw`](Self::into_raw), and be turned back only once.
-    #[inline]
-    pub unsafe fn from_raw(address: NonNull<u8>) -> Self {
-        Self(address.cast())
-    }
-
-    #[inline]
-    pub fn into_raw(self) -> NonNull<u8> {
-        self.0.cast()
-    }
+    raw_conversions!();
 
     #[inline]
     pub fn get(&self) -> ChildRef<'_> {

@@ -20,8 +20,9 @@ use crate::nested::allocator::{Chunk, SizeClass};
 /// the enqueue is done, or else until its parent is. This holds whatever has not been handed out.
 pub struct NewChild {
     record: NonNull<Header>,
+    /// The count that it started with.
     total: u64,
-    /// At least 1.
+    /// The part of that which this still holds. It is at least 1.
     kept: u64,
 }
 
@@ -202,17 +203,7 @@ impl WaitingList {
         NonNull::new(first).map(Self)
     }
 
-    /// # Safety
-    /// `address` must come from [`into_raw`](Self::into_raw), and be turned back only once.
-    #[inline]
-    pub unsafe fn from_raw(address: NonNull<u8>) -> Self {
-        Self(address.cast())
-    }
-
-    #[inline]
-    pub fn into_raw(self) -> NonNull<u8> {
-        self.0.cast()
-    }
+    raw_conversions!();
 
     /// The dependencies of the first `count` children, and the rest of the list.
     #[inline]

@@ -1,5 +1,5 @@
-//! Takes small child kernels of one block from a worker's deque together, and runs them as a
-//! *batch*.
+//! Takes small child kernels of one block (the OpenCL C closure that `enqueue_kernel` takes) from a
+//! worker thread's deque together, and runs them as a *batch*.
 //!
 //! A batch takes the deque's lock once. If its block is only ever enqueued as one work-item, it is
 //! also one call of compiled code, the block's *batch entry*, in which the compiler has put a child
@@ -101,9 +101,9 @@ fn batch_limit(nested: &NestedLaunch, child: ChildRef, pending: usize) -> usize 
     if kernel.enqueues || nested.config.profiled || !is_small(child) {
         return 1;
     }
-    let push = (pending / (2 * cores)).max(1);
+    let share = (pending / (2 * cores)).max(1);
     // A vector of children takes little longer than one does.
     let fills_lanes = pending >= cores.max(FEWEST_LANES);
     let lanes = if fills_lanes { kernel.cpu.batch_width.max(1) } else { 1 };
-    push.next_multiple_of(lanes as usize).min(MOST_CHILDREN)
+    share.next_multiple_of(lanes as usize).min(MOST_CHILDREN)
 }

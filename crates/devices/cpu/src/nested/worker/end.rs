@@ -1,5 +1,6 @@
-//! Ends a child kernel whose own work-items are done. Its record is freed, and the children that it
-//! enqueued with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL` stop waiting for it.
+//! Ends a child kernel whose own work-items are done. Its record, the memory that describes it, is
+//! freed, and the children that it enqueued with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL` stop waiting for
+//! it.
 //!
 //! Its event, if it has one, ends only once its descendants have too. A child's *scope* is the
 //! innermost event that waits for it in that way: its own, or an ancestor's.

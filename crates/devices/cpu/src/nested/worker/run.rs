@@ -37,8 +37,9 @@ impl NestedWorker<'_> {
         }
     }
 
-    /// Turns to the event that waits for `child`, which will wait for the children of that too. Any
-    /// other child that was to run next is left for other threads to steal.
+    /// Enters the *scope* of `child`: the innermost event that waits for it, and so for any
+    /// children that it enqueues. Any other child that was to run next is left for other threads to
+    /// steal.
     #[inline(always)]
     pub(super) fn prepare_to_run(&mut self, child: ChildRef) {
         self.enter_scope(child.scope);

@@ -28,7 +28,7 @@ const SMALL_ITEMS: u64 = 1024;
 /// A kernel that makes many children runs about this many work-items, and then their children.
 const PARENT_ITEMS: u64 = 256;
 /// One that has lately made few runs this many before that is checked again.
-const QUIET_PARENT_ITEMS: u64 = 4096;
+const SPARSE_PARENT_ITEMS: u64 = 4096;
 /// A kernel makes many children if it makes one for each so many work-items.
 const ITEMS_PER_CHILD: u64 = 16;
 
@@ -69,7 +69,7 @@ impl KernelProfile {
         let at_most = |groups: u64, items: u64| groups.min(items.div_ceil(group_items));
         match (enqueues, self.makes_few_children) {
             (false, _) => Grain { keep, slice },
-            (true, true) => Grain { keep, slice: at_most(slice, QUIET_PARENT_ITEMS) },
+            (true, true) => Grain { keep, slice: at_most(slice, SPARSE_PARENT_ITEMS) },
             (true, false) => {
                 Grain { keep: at_most(keep, PARENT_ITEMS), slice: at_most(slice, PARENT_ITEMS) }
             }

@@ -42,7 +42,7 @@ pub(crate) struct Migration {
     pub completion: Completion,
 }
 
-/// The state of one storage's copies.
+/// The state of one buffer's copies, which its sub-buffers and other views share.
 pub(crate) struct Coherence {
     size: u64,
     /// Where the first byte is current.
@@ -133,13 +133,15 @@ impl Coherence {
         hops.map(|(_, event)| event.clone())
     }
 
-    /// A hop that failed is undone, latest first, so that the next claim tries it again. So is
-    /// one that was under way at a fork, since it ends only in the parent.
+    /// Removes the hops that have ended. A hop that failed is undone, latest first, so that the
+    /// next claim tries it again. So is one that was under way at a fork, since it ends only in the
+    /// parent.
     ///
     /// This looks at every hop. So unless one within `range` needs undoing, it waits for as many
     /// claims as it last left hops, which keeps the cost of each claim constant.
     fn forget_ended(&mut self, range: &Range<u64>) {
-        let is_forked = std::mem::replace(&mut self.process, Process::current()) != self.process;
+        let is_forked = self.process != Process::current();
+        self.process = Process::current();
         let has_failed = |(_, event): &(Hop, Event)| matches!(event.status(), Status::Failed(_));
         if self.claims_until_sweep > 0
             && !is_forked
@@ -175,7 +177,9 @@ impl Coherence {
         })
     }
 
-    /// Takes time only for the parts within `range`, however many the storage has.
+    /// Applies `change` to the holders of each byte in `range`, and merges neighbouring parts that
+    /// are then equal. It takes time only for the parts within `range`, however many the storage
+    /// has.
     fn update(&mut self, range: &Range<u64>, change: impl Fn(Holders) -> Holders) {
         let parts: SmallVec<[_; 2]> =
             self.parts(range).map(|(it, old)| (it.start, change(old))).collect();

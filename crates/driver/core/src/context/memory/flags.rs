@@ -27,7 +27,8 @@ pub fn of_buffer(flags: u64) -> Result<u64> {
     Ok(if flags == 0 { CL_MEM_READ_WRITE } else { flags })
 }
 
-/// Checks the flags for a view of another object, and adds those that it inherits.
+/// Checks the flags for a view of another object (a sub-buffer, or an image over a buffer or an
+/// image), and adds those that it inherits.
 pub fn of_view(flags: u64, parent: u64) -> Result<u64> {
     of_buffer(flags)?;
     let own_or_inherited = |group| if flags & group == 0 { parent & group } else { flags & group };

@@ -1,4 +1,5 @@
-//! The copies between memories that are in flight for one buffer, indexed for overlap queries.
+//! The copies between memories (*hops*) that are in flight for one buffer, indexed for overlap
+//! queries.
 //!
 //! They are sorted by their first byte. A query begins as far before its range as the longest copy
 //! is long, which does the job of an interval tree.
@@ -35,6 +36,7 @@ impl InFlight {
     }
 
     pub fn add(&mut self, hop: Hop, event: Event) {
+        debug_assert!(hop.range.start < hop.range.end);
         self.longest = self.longest.max(hop.range.end - hop.range.start);
         self.hops.insert((hop.range.start, self.added), (hop, event));
         self.added += 1;

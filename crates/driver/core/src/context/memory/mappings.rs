@@ -1,4 +1,5 @@
-//! The open mappings of a memory object.
+//! The open mappings of a memory object: the ranges that `clEnqueueMap*` has given the host, and
+//! that `clEnqueueUnmapMemObject` has not yet taken back.
 
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};

@@ -1,4 +1,8 @@
-//! Pipes. To the host, one is bytes that every kernel which is given it may change.
+//! Pipe objects: `clCreatePipe`.
+//!
+//! A pipe is a header followed by room for its packets. The host only writes the header. Kernels do
+//! all else through the built-in library, so here a pipe is like a buffer that every kernel which
+//! is given it may change.
 
 use std::sync::Arc;
 
@@ -21,7 +25,7 @@ impl Mem {
         packet_bytes: u32,
         capacity: u32,
     ) -> Result<Arc<Self>> {
-        // No property is defined, so the list is empty or only ends.
+        // No property is defined, so the list is empty or holds only its terminating 0.
         require(flags & !FLAGS == 0 && properties.len() <= 1, Error::InvalidValue)?;
         // Neither a packet nor the pipe is empty.
         require(packet_bytes != 0 && capacity != 0, Error::InvalidPipeSize)?;
@@ -39,7 +43,8 @@ impl Mem {
         let kind = MemKind::Pipe { packet_bytes, capacity };
         let flags = if flags == 0 { FLAGS } else { flags };
         let pipe = Self::new(kind, Arc::new(storage), 0..size, flags, properties);
-        // Only the header has to go to a device.
+        // Mark the header as current on the host. The rest is undefined, so it is never copied to a
+        // device.
         pipe.claim(&(0..header_bytes), HOST, Mode::Overwrite, &mut Vec::new());
         Ok(pipe)
     }

@@ -38,6 +38,7 @@ pub(crate) struct Storage {
     pub context: Arc<Context>,
 }
 
+/// The copy in one memory.
 struct Replica {
     address: u64,
     _allocation: Arc<dyn Allocation>,
@@ -109,6 +110,8 @@ impl Storage {
         Self { borrowed, copies, is_svm: true, ..Self::new(context, size) }
     }
 
+    /// A storage with no copy allocated yet, whose bytes count as current in `memory`, if that is
+    /// given.
     fn current_at(context: Arc<Context>, size: u64, memory: Option<MemoryIndex>) -> Self {
         context.warm_up();
         Self {
@@ -165,16 +168,15 @@ impl Mem {
         mode: Mode,
         waits: &mut Vec<Event>,
     ) {
-        let Some(coherence) = self.storage.coherence.as_ref().filter(|_| !range.is_empty()) else {
-            return;
-        };
-        if coherence.read().is_only_at(range, memory) {
+        let Some(coherence) = &self.storage.coherence else { return };
+        if range.is_empty() || coherence.read().is_only_at(range, memory) {
             return;
         }
         let migrations = coherence.write().claim(range, memory, mode, waits);
         migrations.into_iter().for_each(|migration| self.migrate(migration));
     }
 
+    /// Has a device make one copy to or from the host, once the copies that it follows have ended.
     fn migrate(self: &Arc<Self>, Migration { hop, after, completion }: Migration) {
         let Hop { range, from, to } = hop;
         let region = |memory| self.storage.region(memory, range.start);

@@ -1,8 +1,8 @@
 //! Shared virtual memory (SVM): `clSVMAlloc`, and finding the allocation that holds a pointer.
 //!
-//! A coarse-grained allocation is a hidden buffer whose copies, one in each memory, all have one
-//! address. So it migrates between memories as any buffer does. A fine-grained one is only host
-//! memory, for devices that can use all of that.
+//! A coarse-grained allocation is a buffer that the application never sees, whose copies, one in
+//! each memory, all have one address. So it migrates between memories as any buffer does. A
+//! fine-grained one is only host memory, for devices that can use all of that.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -17,7 +17,6 @@ use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_os::ForkSafe;
 
 use super::{Access, Mem, MemKind, Mode, Storage, flags};
-
 use crate::{Context, Device, Error, HostBytes, Result, require};
 
 const FINE_GRAINED: u64 = CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS;
@@ -84,6 +83,7 @@ impl Context {
         // Fine-grained SVM has no copy but the host's.
         let memories = self.memories.as_slice();
         let memories = if grain == 0 { memories } else { &memories[..1] };
+        // The last memory allocates, which is a device's own if there is any.
         let (owner, others) = memories.split_last().expect("the host has memory");
         let others: Vec<_> = others.iter().map(|device| device.backend.memory()).collect();
         let allocation = owner.backend.allocate_svm(padded as usize, &others);
@@ -104,7 +104,9 @@ impl Context {
 
     /// Drops the newest mapping at `address`, if there is one, because its command failed.
     pub fn forget_svm_mapping(&self, address: u64) {
-        self.coarse_svm_at(address).inspect(|location| location.mem.forget_mapping(address));
+        if let Some(location) = self.coarse_svm_at(address) {
+            location.mem.forget_mapping(address);
+        }
     }
 
     /// Whether some device can use fine-grained allocations, and any other host memory.

@@ -93,11 +93,11 @@ impl Format {
 
     /// Whether an image of this format may be a view of one of `other`.
     pub(super) fn can_view(self, other: Self) -> bool {
-        let family = |order| {
+        let plain = |order| {
             let aliases = [(CL_sRGBA, CL_RGBA), (CL_sBGRA, CL_BGRA), (CL_DEPTH, CL_R)];
             aliases.into_iter().find(|&(alias, _)| alias == order).map_or(order, |(_, plain)| plain)
         };
-        self.data_type == other.data_type && family(self.order) == family(other.order)
+        self.data_type == other.data_type && plain(self.order) == plain(other.order)
     }
 
     /// The pixel for a colour, whose components are the bits of floats or integers as the type
