@@ -61,17 +61,18 @@ pub fn widen_half_limits(function: Value) {
     }
 }
 
-/// Gives the high half of a vector product apart in lanes whose factor may be a constant 1. LLVM 22's
-/// code generator takes that 1 for a power of two, and shifts by the whole width, which is
-/// undefined. It comes last, as passes would merge the two cases again.
+/// Computes the high half of a vector product separately in lanes whose factor may be a constant 1.
+/// LLVM 22's `DAGCombiner::visitMULHU` turns a product by powers of two into a shift. For a lane
+/// that holds 1, it shifts by the whole width, which is undefined. This comes last, as passes would
+/// merge the two cases again.
 pub fn guard_high_products(function: Value) {
     for shift in function.instructions() {
         let ty = shift.ty();
-        if !shift.is(Opcode::LLVMLShr) || !ty.is_vector() {
+        if !shift.is(Opcode::LLVMLShr) || !ty.is_vector() || !shift.operand(0).is(Opcode::LLVMMul) {
             continue;
         }
         let (product, half) = (shift.operand(0), ty.const_int((ty.scalar().bits() / 2).into()));
-        if !product.is(Opcode::LLVMMul) || shift.operand(1) != half {
+        if shift.operand(1) != half {
             continue;
         }
         let [left, right] = [0, 1].map(|index| product.operand(index));

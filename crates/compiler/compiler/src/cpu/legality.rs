@@ -89,7 +89,13 @@ impl Analysis {
             // A loop that can also end by counting does so whatever it reads.
             let mut reads = polls.clone();
             reads.extend(body.iter().copied().filter(|&it| spin_waits::reads_private(it)));
-            let counters = self.cfg.block(around.header).map(Block::phis).unwrap_or_default();
+            let mut counters = self.cfg.block(around.header).map(Block::phis).unwrap_or_default();
+            // A counter's next value is computed from its last. A flag's is only chosen.
+            counters.retain(|phi| {
+                let mut steps = phi.users();
+                steps.retain(|user| !user.is(Opcode::LLVMPHI) && !user.is(Opcode::LLVMSelect));
+                spin_waits::dependents(steps, &inside).contains(phi)
+            });
             let by_reads = spin_waits::exits_decided_by(reads, &inside);
             spin_waits::exits_decided_by(counters, &inside).is_subset(&by_reads)
                 && polls.into_iter().any(|poll| spin_waits::controls_branch(poll, &inside))

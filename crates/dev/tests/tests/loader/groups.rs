@@ -229,6 +229,8 @@ fn a_lock_is_refused_where_sub_groups_must_run_in_step(cl: &Cl) {
         "while (atomic_xchg(n + 1, 1)) {} ++*n; atomic_xchg(n + 1, 0);",
         "volatile global int *turn = n; while (*turn != get_global_id(0)) {} ++*turn;",
         "volatile int seen; do seen = *(volatile global int *)n; while (seen != get_global_id(0)); ++*n;",
+        "int held = 0; while (!held) { if (!atomic_xchg(n + 1, 1)) { held = 1; atomic_inc(n + 2); } atomic_inc(n + 3); } ++*n; atomic_xchg(n + 1, 0);",
+        "int seen = get_global_id(0); while (seen) { atomic_inc(n + 2); if (!atomic_xchg(n + 1, 1)) seen = n[3]; } ++*n; atomic_xchg(n + 1, 0);",
     ] {
         let log = build(waiting).unwrap_err();
         assert!(log.contains("a loop may wait for another work-item"), "{waiting}: {log}");
