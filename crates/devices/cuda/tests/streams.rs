@@ -228,12 +228,15 @@ fn svm_has_separate_bytes_on_each_side() {
 fn svm_is_packed_and_given_back() {
     let _alone = alone();
     let allocate = |size| GPU.allocate_svm(size, &[Memory::Host]);
+    // Other tests may have left empty slabs mapped. An allocation frees all else that they dropped.
+    let _first = allocate(200).unwrap();
+    let left_by_others = count("mapped_bytes");
     let small: Vec<_> = (0..20_000).map(|_| allocate(200).unwrap()).collect();
     let mut addresses: Vec<_> = small.iter().map(|it| it.address()).collect();
     addresses.sort_unstable();
     assert!(addresses.windows(2).all(|pair| pair[1] - pair[0] >= 200 && pair[0] % 128 == 0));
     let before = count("mapped_bytes");
-    assert!(before < 16 << 20);
+    assert!(before < left_by_others + (14 << 20));
     for size in [600 << 20, 700 << 20] {
         let _large = allocate(size).unwrap();
         assert_eq!(count("mapped_bytes"), before + size);
