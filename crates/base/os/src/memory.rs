@@ -62,6 +62,18 @@ pub fn can_map(bytes: usize) -> bool {
     }
 }
 
+/// Has the C library's allocator take `bytes` more than it needs whenever it asks the system for
+/// memory, and serve smaller requests from its heap. That spares system calls.
+///
+/// # Safety
+/// The process must have no other thread, since the allocator reads these settings with no lock.
+pub unsafe fn grow_heap_in_steps_of(bytes: i32) {
+    for setting in [libc::M_TOP_PAD, libc::M_MMAP_THRESHOLD] {
+        // SAFETY: this only tunes the allocator, which no other thread is using.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
+}
+
 /// Puts new, zeroed pages at the `bytes` from `address`. Returns whether it could.
 ///
 /// # Safety
@@ -131,7 +143,7 @@ fn membership(line: &str) -> Option<(&'static Version, &str)> {
 }
 
 /// The number on the line that starts with the word `name`.
-fn field(text: &str, name: &str) -> Option<u64> {
+pub(crate) fn field(text: &str, name: &str) -> Option<u64> {
     let mut lines = text.lines().map(str::split_whitespace);
     lines.find_map(|mut words| (words.next()? == name).then(|| words.next()?.parse().ok())?)
 }

@@ -1,13 +1,41 @@
-//! The states of processes, and how they ended.
+//! The lifetimes of processes: whether one is running, how it ended, and ways to end this one.
 
-use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::{fs, io};
+
+use rustix::process::{Signal, set_parent_process_death_signal};
+
+/// Ends this process with `status`, and runs no destructor or exit handler. So it does not matter
+/// what other threads are doing, and a signal handler may call it.
+pub fn exit_at_once(status: u8) -> ! {
+    // SAFETY: the call takes no pointer, and does not return.
+    unsafe { libc::_exit(status.into()) }
+}
+
+/// Has the system kill this process when the thread that started it ends. If that thread has ended
+/// already, nothing happens. This allocates nothing, so it may be called between `fork` and `exec`.
+pub fn end_with_parent() {
+    let _ = set_parent_process_death_signal(Some(Signal::KILL));
+}
+
+/// Whether there is a process with this id. One that has ended counts until its parent has waited
+/// for it.
+pub fn exists(process: u32) -> bool {
+    // SAFETY: signal 0 is not sent, and only tests the id.
+    let result = unsafe { libc::kill(process.cast_signed(), 0) };
+    result == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH)
+}
 
 /// Whether this process lives on without its first thread, as after `pthread_exit` from `main`.
 pub fn has_main_thread_ended() -> bool {
     // Linux then shows the process as a zombie.
     state("self") == Some(b'Z')
+}
+
+/// The number of the signal that ended a process, or `None` if it exited by itself.
+pub fn ending_signal(status: ExitStatus) -> Option<i32> {
+    status.signal()
 }
 
 /// Whether a process was ended by `SIGKILL`, as when the system is out of memory.

@@ -1,7 +1,8 @@
-//! The limits on a program, which `docs/limits.md` states.
+//! The limits on the size of an OpenCL C program, and the checks of them. `docs/limits.md` states
+//! them for users.
 //!
-//! Each lies well above real use, and refuses at once, and with its cause, what would otherwise run
-//! into the limits on time and memory.
+//! Each lies well above real use. A program that passes one is refused at once, with the reason,
+//! where it would otherwise compile until it ran out of time or memory.
 
 use std::fmt::Arguments;
 use std::io::{self, Write};
@@ -29,11 +30,12 @@ const GPU_MAX_PRIVATE_BYTES: u64 = 512 << 10;
 /// This allocates nothing, so the handler of a fault may call it.
 pub fn give_up(why: Arguments) -> ! {
     let _ = writeln!(io::stderr(), "\n{REFUSAL}{why}");
-    // SAFETY: this only ends the process. Destructors must not run while other threads compile.
-    unsafe { libc::_exit(1) }
+    // Destructors must not run while other threads compile.
+    sluice_os::process::exit_at_once(1)
 }
 
-/// Takes the size of `function` with its callees inlined, and the longest chain of calls from it.
+/// Refuses a function that is too large to inline into. `size` is its number of instructions with
+/// its callees inlined, and `depth` the length of the longest chain of calls from it.
 pub(crate) fn check_function(function: Value, size: usize, depth: usize) -> Result<()> {
     let fault = if depth > MAX_CALL_DEPTH {
         format!("nests calls deeper than the limit of {MAX_CALL_DEPTH}")
@@ -46,7 +48,7 @@ pub(crate) fn check_function(function: Value, size: usize, depth: usize) -> Resu
     Err(Error::new(format!("`{}` {fault}", source_name(&function.name()))))
 }
 
-/// Refuses a huge variable in any address space, before a pass can try to spell it out.
+/// Refuses a huge variable in any address space, before a pass can expand it element by element.
 pub(crate) fn check_variables(module: &Module) -> Result<()> {
     let check = |ty, what: &str, owner: Value| match module.layout().size(ty) {
         ..=MAX_VARIABLE_BYTES => Ok(()),
@@ -72,11 +74,12 @@ pub(crate) fn check_private_memory(kernels: &[Kernel], target: &Target) -> Resul
         Target::Cpu { .. } => MAX_VARIABLE_BYTES,
         Target::Gpu { .. } => GPU_MAX_PRIVATE_BYTES,
     };
-    kernels.iter().find(|kernel| kernel.private_bytes > most).map_or(Ok(()), |kernel| {
-        Err(Error::new(format!(
-            "kernel `{}` has {} bytes of private arrays, over the device's limit of {most}",
-            kernel.display_name(),
-            kernel.private_bytes
-        )))
-    })
+    let Some(kernel) = kernels.iter().find(|kernel| kernel.private_bytes > most) else {
+        return Ok(());
+    };
+    Err(Error::new(format!(
+        "kernel `{}` has {} bytes of private arrays, over the device's limit of {most}",
+        kernel.display_name(),
+        kernel.private_bytes
+    )))
 }

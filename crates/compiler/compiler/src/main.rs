@@ -1,7 +1,10 @@
-//! The compiler program.
+//! The compiler's program, `sluice-compiler`, which the runtime starts for each build.
 //!
-//! With no arguments it answers one request, as `sluice_abi::compile` describes. A panic or a fatal
-//! error of LLVM ends it with a message on standard error, which the runtime puts in the build log.
+//! With no arguments it reads one serialised request from standard input, and writes the response
+//! to standard output; `sluice_abi::compile` defines both. A panic or a fatal error of LLVM ends it
+//! with a message on standard error, which the runtime puts in the build log.
+//!
+//! With arguments it is a tool for Sluice's developers, which [`developer`] implements.
 
 mod developer;
 mod watchdog;
@@ -12,6 +15,7 @@ use std::process::ExitCode;
 
 use sluice_abi::compile::{RELEASE, RELEASE_VARIABLE, Request, Terms};
 use sluice_compiler::limits::give_up;
+use sluice_os::{memory, process};
 
 /// How much more than it needs the allocator takes at a time. By default it makes hundreds of
 /// system calls in a small build.
@@ -20,10 +24,8 @@ const HEAP_STEP: i32 = 32 << 20;
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
 fn main() -> ExitCode {
-    for setting in [libc::M_TOP_PAD, libc::M_MMAP_THRESHOLD] {
-        // SAFETY: this only tunes the allocator, and there is no other thread yet.
-        unsafe { libc::mallopt(setting, HEAP_STEP) };
-    }
+    // SAFETY: there is no other thread yet.
+    unsafe { memory::grow_heap_in_steps_of(HEAP_STEP) };
     let outcome = if std::env::args_os().len() > 1 {
         watchdog::run(None, developer::run).unwrap_or_else(|error| Err(error.into()))
     } else {
@@ -36,8 +38,12 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
+/// Answers the request on standard input, within the limits of time and memory that come with it.
 fn serve() -> Outcome {
-    if let Some(other) = std::env::var(RELEASE_VARIABLE).ok().filter(|other| other != RELEASE) {
+    // The runtime names its release, which differs if Sluice was upgraded while it was running.
+    if let Ok(other) = std::env::var(RELEASE_VARIABLE)
+        && other != RELEASE
+    {
         give_up(format_args!(
             "the program has loaded Sluice {other}, but the compiler is now that of {RELEASE}; \
              restart the program"
@@ -54,6 +60,6 @@ fn respond(request: &Request) -> Outcome {
     let mut output = io::stdout().lock();
     output.write_all(&postcard::to_stdvec(&sluice_compiler::compile(request))?)?;
     output.flush()?;
-    // SAFETY: all is written. This spares the time that LLVM's destructors would take.
-    unsafe { libc::_exit(0) }
+    // This spares the time that LLVM's destructors would take.
+    process::exit_at_once(0)
 }

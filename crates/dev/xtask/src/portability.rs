@@ -1,8 +1,8 @@
 //! Keeps Linux's names out of the sources that are meant to build on any system.
 //!
-//! What differs between systems belongs in the crate `sluice-os`. Elsewhere this searches the tokens
-//! of each source file for the crates `libc` and `rustix`, for the standard library's modules for
-//! Unix, and for paths under `/proc`, `/sys` and `/dev`. Comments are not searched.
+//! What differs between systems belongs in the crate `sluice-os`. Elsewhere this searches the
+//! tokens of each source file for the crates `libc` and `rustix`, for the standard library's
+//! modules for Unix, and for paths under `/proc`, `/sys` and `/dev`. Comments are not searched.
 
 use std::path::Path;
 
@@ -19,7 +19,6 @@ const EXEMPT: &[&str] = &[
     // The checker watches memory with signals, protection keys and system-call dispatch.
     "tools/layer",
     // These programs supervise processes, which `sluice-os` has no means for.
-    "compiler/compiler",
     "tools/bench",
     "tools/cli",
     // These are not shipped.

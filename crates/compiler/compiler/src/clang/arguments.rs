@@ -1,7 +1,7 @@
-//! Clang's command line.
+//! Makes the command line of `clang -cc1` from a program's build options and its *dialect*: the
+//! version of OpenCL C, with any departures from the standard that the program needs.
 
 use std::ffi::{CString, OsString};
-use std::os::unix::ffi::OsStringExt;
 
 use sluice_abi::compile::Options;
 use sluice_abi::language::{EXTENSIONS, FEATURES};
@@ -10,8 +10,9 @@ use super::dialect::{Dialect, Pointers};
 use super::files::{BUILT_IN, EMBEDDED, source_path};
 use crate::{Error, Result};
 
-/// This triple serves both devices, since it passes vectors and structs as they are written.
-/// `-O2` runs no pass here: it only adds the aliasing and lifetime facts that later passes use.
+/// The arguments of every run. The NVPTX triple serves the CPU too, since it passes vectors and
+/// structs as they are written. `-O2` runs no pass here: it only adds the aliasing and lifetime
+/// facts that later passes use.
 const ALWAYS: &str = "-triple nvptx64-nvidia-cuda -x cl -O2 -fno-builtin -ffp-contract=on \
     -fdeclare-opencl-builtins -cl-kernel-arg-info -nostdsysteminc -nobuiltininc -ferror-limit 50 \
     -U__NVPTX__ -U__PTX__ -D__OPENCL_VERSION__=300 -D__IMAGE_SUPPORT__=1 -D__SLUICE__=1 \
@@ -25,20 +26,22 @@ const NEED_GENERIC_POINTERS: [&str; 3] =
     ["__opencl_c_generic_address_space", "__opencl_c_device_enqueue", "__opencl_c_pipes"];
 
 /// Without this Clang folds the cast of a constant that is out of range to poison, and with it the
-/// whole of an index such as `100 + ((int)1e10f & 7)`. `lower/undefined` makes the casts plain
-/// again.
+/// whole of an index such as `100 + ((int)1e10f & 7)`. A later pass, in `lower/undefined`,
+/// replaces the saturating casts that remain with ordinary ones.
 const SATURATING_CASTS: &str = "-fno-strict-float-cast-overflow";
 
-/// Relative names stay so, since a cached program does not depend on the working directory.
+/// Debug information for lines only. Relative file names stay relative, since a cached program does
+/// not depend on the working directory.
 const LINE_TABLES: [&str; 3] =
     ["-debug-info-kind=line-tables-only", "-dwarf-version=4", "-fdebug-compilation-dir=."];
 
-/// What recent Clang refuses by default, but older OpenCL compilers only warn of.
-const FORGIVEN: [&str; 4] =
+/// The diagnostics that recent Clang makes errors, but older OpenCL compilers only warnings.
+const ONLY_WARNINGS: [&str; 4] =
     ["implicit-int", "incompatible-pointer-types", "int-conversion", "return-mismatch"];
 
-/// The switches that Clang acts on. Of the others, [`portable`](crate::portable) records two, and
-/// the rest only permit what Sluice does not do.
+/// The build options that are passed to Clang as they are. Of the others,
+/// [`portable`](crate::portable) records two in the module for later passes, and the rest only
+/// permit optimisations that Sluice does not make.
 const PASSED_ON: [&str; 9] = [
     "-Werror",
     "-cl-fast-relaxed-math",
@@ -66,7 +69,7 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     words.push(SATURATING_CASTS.into());
     words.extend(PASSED_ON.into_iter().filter(|switch| options.has(switch)).map(Into::into));
     if !options.has("-Werror") {
-        words.extend(FORGIVEN.map(|warning| format!("-Wno-error={warning}")));
+        words.extend(ONLY_WARNINGS.map(|warning| format!("-Wno-error={warning}")));
     }
     words.extend(["-include".into(), format!("{BUILT_IN}/prelude.h")]);
     if dialect.gnu_keywords {
@@ -94,7 +97,7 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
             words.push(map.into_iter().collect());
         }
     }
-    let to_c = |word: OsString| CString::new(word.into_vec());
+    let to_c = |word: OsString| CString::new(word.into_encoded_bytes());
     let words: std::result::Result<_, _> = words.into_iter().map(to_c).collect();
     words.map_err(|_| Error::new("an option holds a NUL byte"))
 }

@@ -1,9 +1,11 @@
-//! Which language a program is in.
+//! The *dialects* in which a program may be compiled: a version of OpenCL C, with some set of
+//! departures from the standard.
 //!
 //! NVIDIA's compiler accepts more than OpenCL C allows, and programs rely on that. A program that
-//! Clang refuses is therefore compiled again, in each dialect that might allow it. Going by Clang's
-//! errors sees through includes and macros. It costs a correct program nothing, and never changes
-//! what one means.
+//! Clang refuses is therefore compiled again, in each dialect that might allow it. This file picks
+//! those by matching the text of Clang's errors, which works through includes and macros, as a
+//! search of the source would not. It costs a correct program nothing, and never changes what one
+//! means.
 
 use sluice_abi::compile::Options;
 
@@ -26,8 +28,10 @@ pub enum Pointers {
     Private,
 }
 
+/// The language for one run of Clang.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
+    /// The major and minor version of OpenCL C.
     pub version: (u8, u8),
     pub pointers: Pointers,
     /// Whether [`GNU_KEYWORDS`] are keywords.
@@ -36,10 +40,12 @@ pub struct Dialect {
     pub older_keywords: bool,
     /// Whether `queue_t` is an integer.
     pub integer_queue: bool,
+    /// Whether `-cl-std` chose the version, which then may not be changed.
     version_is_given: bool,
 }
 
 impl Dialect {
+    /// The standard dialect for these options.
     pub fn new(options: &Options) -> Self {
         Self {
             version: options.language.unwrap_or((1, 2)),
@@ -97,9 +103,9 @@ impl Dialect {
         found
     }
 
-    /// How badly a program fits, given its `log`. One that builds in no dialect gets the errors of
-    /// the one that it fits best.
-    pub fn misfit(self, log: &str) -> impl Ord + use<> {
+    /// A key that ranks failed runs by their `log`. A program that builds in no dialect is given
+    /// the errors of the run with the least key.
+    pub fn failure_rank(self, log: &str) -> impl Ord + use<> {
         (self.lacks_gnu_keywords(log), errors(log).count())
     }
 
@@ -108,7 +114,7 @@ impl Dialect {
     }
 }
 
-/// The place and the message of each.
+/// The source location and the message of each error in a build log.
 fn errors(log: &str) -> impl Iterator<Item = (&str, &str)> {
     log.lines().filter_map(|line| line.split_once(": error: "))
 }

@@ -1,4 +1,9 @@
-//! The files that Clang sees, and the record of those that came from the disk.
+//! The virtual file system through which Clang reads a program and its includes.
+//!
+//! The source, the headers given to `clCompileProgram` and Sluice's own headers are served from
+//! memory. Other paths are read from the disk. Each of those is recorded as a dependency, with a
+//! hash of its text or the fact that it is missing, so that the program cache can tell when a
+//! stored result is out of date.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -37,7 +42,7 @@ pub fn source_path(options: &Options) -> PathBuf {
     }
 }
 
-/// The answer for one path.
+/// What was found at one path.
 pub struct File {
     /// Equal for two paths to one file, which `#pragma once` relies on.
     pub id: u64,
@@ -45,7 +50,7 @@ pub struct File {
     pub text_with_nul: Option<Vec<u8>>,
 }
 
-/// Gives each path one answer, however often it is asked for.
+/// The files of one build. Each path is read once, so all of Clang's runs see the same text.
 pub struct Files {
     in_memory: HashMap<PathBuf, Vec<u8>>,
     opened: HashMap<OsString, File>,
@@ -139,7 +144,8 @@ fn tidy(path: &Path) -> PathBuf {
     tidied
 }
 
-/// A program is often several files joined together, so any line may start with a byte-order mark.
+/// Removes byte-order marks, and adds the final NUL that Clang needs. A program is often several
+/// files joined together, so any line may start with a mark.
 fn prepare(text: &[u8]) -> Vec<u8> {
     let mut prepared = Vec::with_capacity(text.len() + 1);
     for line in text.split_inclusive(|&byte| byte == b'\n') {

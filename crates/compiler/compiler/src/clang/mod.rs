@@ -1,4 +1,8 @@
-//! The front end: OpenCL C to a portable module.
+//! The front end: runs Clang to turn OpenCL C into a *portable module*, which is LLVM IR that is
+//! not yet specific to a device.
+//!
+//! Programs rely on other compilers' leniency. So if Clang refuses one, a breadth-first search
+//! tries other *dialects*: later versions of the language, and departures from the standard.
 
 mod arguments;
 mod dialect;
@@ -21,7 +25,8 @@ pub struct Parsed {
     /// `None` if the log holds errors.
     pub module: Option<Module>,
     pub log: String,
-    /// `None` if the same files could give another result.
+    /// The files that were sought on the disk. `None` if the result must not be cached, because the
+    /// program uses `__DATE__` or `__TIME__`.
     pub dependencies: Option<Vec<Dependency>>,
 }
 
@@ -72,6 +77,7 @@ fn try_dialects(options: &Options, files: &mut Files) -> Result<Attempt> {
         }
         failed.push(Attempt { dialect, warnings, run });
     }
-    let best = failed.into_iter().min_by_key(|attempt| attempt.dialect.misfit(&attempt.run.log));
+    let best =
+        failed.into_iter().min_by_key(|attempt| attempt.dialect.failure_rank(&attempt.run.log));
     Ok(best.expect("the standard dialect is tried"))
 }

@@ -1,4 +1,6 @@
-// Included before every program.
+// Included before every OpenCL C program. It brings in Clang's basic types and macros, and declares
+// the built-in functions that Clang lacks or declares too narrowly. A "child" is a kernel that
+// another has enqueued, and its "captures" are the variables that its block takes from the parent.
 #pragma clang system_header
 
 #include "opencl-c-base.h"

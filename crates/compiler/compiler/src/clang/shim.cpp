@@ -1,4 +1,7 @@
-// Runs Clang's front end in this process. Every file comes from a callback; see `shim.rs`.
+// Runs Clang's front end in this process, and returns an LLVM module. Every file comes from a
+// callback to the Rust code in `shim.rs`, by way of a virtual file system. Before code is
+// generated, a few AST consumers edit each declaration, to avoid faults and unwanted habits of
+// Clang's.
 
 #include <clang/AST/Attr.h>
 #include <clang/AST/Decl.h>
@@ -15,6 +18,7 @@
 
 using namespace llvm;
 
+// The callbacks and limits that the Rust code gives for one run. Callbacks are passed `self`.
 struct Host {
   void *self;
   // Returns null if there is no such file. A NUL follows the bytes, which outlive the run.
@@ -24,6 +28,7 @@ struct Host {
   void (*give_up)(const char *why, size_t size);
   uint64_t most_tokens;
   uint64_t most_scopes;
+  // Whether `generic` and `pipe`, which OpenCL C 2.0 made keywords, are ordinary names.
   bool older_keywords;
 };
 
@@ -42,7 +47,7 @@ struct HostFile : vfs::File {
 };
 
 // Whatever is not a file is a directory. Clang asks about a file only if its directory exists,
-// and the host must hear of every file that was looked for.
+// and the Rust code must record every file that was looked for, as a dependency of the build.
 struct HostFiles : vfs::FileSystem {
   Host host;
 
@@ -214,7 +219,8 @@ extern "C" Module *sluice_run_clang(const char *const *arguments, size_t count, 
   raw_string_ostream stream(log);
   clang::CompilerInstance clang;
   clang.setVirtualFileSystem(makeIntrusiveRefCnt<HostFiles>(host));
-  // The first engine reports on the arguments, and the second obeys them.
+  // Diagnostics are set up twice: to report errors in the arguments, and then to follow those
+  // arguments, such as `-Werror`.
   auto report_to_log = [&] {
     clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));
   };

@@ -1,13 +1,14 @@
-//! The Rust side of `shim.cpp`.
+//! The foreign-function interface to `shim.cpp`, the C++ that drives Clang's front end. The shim
+//! calls back into Rust to read each file, to hand over the log, and when a limit is passed.
 //!
 //! Invariant: the shim calls back only during [`run`], one call at a time, with the pointer that
 //! it was given. [`Files`] never moves or frees the bytes that it has handed out.
 
-use std::ffi::{CString, OsStr, c_char};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CString, c_char};
 use std::{ptr, slice};
 
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
+use sluice_os::file::os_string;
 
 use super::files::Files;
 use crate::ir::Module;
@@ -22,11 +23,13 @@ pub struct Run {
     pub used_time: bool,
 }
 
+/// What the callbacks work on.
 struct State<'a> {
     files: &'a mut Files,
     log: String,
 }
 
+/// The callbacks and limits for one run. It must match `Host` in `shim.cpp`.
 #[repr(C)]
 struct Host<'a, 'b> {
     state: &'a mut State<'b>,
@@ -74,6 +77,7 @@ pub fn run(arguments: &[CString], older_keywords: bool, files: &mut Files) -> Ru
     Run { module, log: state.log, used_time }
 }
 
+/// Returns the text of the file at `path`, or null if there is none, and fills in `size` and `id`.
 unsafe extern "C" fn read(
     state: &mut State,
     path: *const u8,
@@ -83,7 +87,7 @@ unsafe extern "C" fn read(
 ) -> *const u8 {
     // SAFETY: the shim passes the start and size of a live string.
     let path = unsafe { slice::from_raw_parts(path, path_size) };
-    let file = state.files.open(OsStr::from_bytes(path));
+    let file = state.files.open(&os_string(path.to_vec()));
     *id = file.id;
     let Some(text) = &file.text_with_nul else { return ptr::null() };
     *size = text.len() - 1;
