@@ -1,4 +1,5 @@
-//! `sluice build`. The driver and the compiler must have been built beside the command.
+//! Tests `sluice build`, which compiles a file of OpenCL C with no host program and reports how its
+//! kernels were vectorised. The driver and the compiler must have been built beside the command.
 
 use std::fs;
 use std::process::Command;

@@ -1,4 +1,5 @@
-//! `sluice cache`. The tests of `sluice-program-cache` cover which files it counts and deletes.
+//! Tests `sluice cache`, which shows or clears the disk cache of compiled programs. The tests of
+//! `sluice-program-cache` cover which files it counts and deletes.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

@@ -1,4 +1,5 @@
-//! The command as a user meets it. The driver must have been built beside it.
+//! End-to-end tests of the `sluice` command's basics: `run`, `info`, its settings and its exit
+//! statuses. The driver must have been built beside it.
 
 use std::ffi::OsStr;
 use std::fs;

@@ -1,4 +1,5 @@
-//! `sluice install` and `sluice uninstall`, on a root of the test's own.
+//! Tests `sluice install` and `sluice uninstall`, which register the driver with the system's ICD
+//! loader and remove it. They work under a temporary directory that stands for `/`.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;

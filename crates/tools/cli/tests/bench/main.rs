@@ -1,4 +1,6 @@
-//! `sluice bench` as a user meets it. No test looks at how long anything took.
+//! End-to-end tests of `sluice bench`, which compares Sluice with other OpenCL drivers. Some of
+//! those are *stand-ins*: tiny drivers that are built here to fail in a chosen way. No test looks
+//! at how long anything took.
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,5 +1,6 @@
-// A driver with one CPU that only describes itself. Making a context runs `ON_CONTEXT`.
-// `NAME` is the text of every query.
+// A minimal OpenCL driver (ICD), for the tests of `sluice bench`. It has one CPU that only
+// describes itself. Two macros configure it: `NAME` is the text of every query, and `ON_CONTEXT` is
+// code that runs when a context is asked for, such as a crash or a hang.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>

@@ -1,4 +1,5 @@
-// Opens the loader, uses it and closes it, three times.
+// A program to test `sluice check`. It opens the ICD loader with `dlopen`, uses it and closes it,
+// three times. The checker's layer, which the loader loads, must survive that.
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 #include <dlfcn.h>

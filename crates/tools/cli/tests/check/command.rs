@@ -1,4 +1,6 @@
-//! The options, the exit status and the report's form.
+//! Tests the options of `sluice check`, its exit status and the form of its report, and that it
+//! copes with unusual loaders and with programs that end abruptly. The *layer* is the library that
+//! it puts between the program and the driver, and a *finding* is a mistake that it reports.
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;

@@ -1,5 +1,7 @@
-// A library whose constructor runs before the layer's. It starts a thread and sets a handler, by a
-// function that the layer does not stand in for.
+// A library to test `sluice check`, whose constructor runs before that of the checker's preloaded
+// layer. It starts a thread, and sets a signal handler by `ssignal`, which the layer does not
+// intercept. The checker must cope with both, and report that the thread uses the target of a
+// non-blocking read too early.
 #include "host-read-too-early/page.h"
 
 static sem_t asked;

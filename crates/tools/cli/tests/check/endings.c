@@ -1,4 +1,5 @@
-// Uses OpenCL with no mistake, and then ends in the way that its argument names.
+// A program to test that `sluice check` notices when a run stops short. It uses OpenCL with no
+// mistake, and then ends in the way that its argument names.
 #include "common.h"
 #include <signal.h>
 

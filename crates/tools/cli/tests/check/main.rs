@@ -1,4 +1,7 @@
-//! `sluice check` as a user meets it. The driver, the compiler and the layer must be built beside it.
+//! The harness for end-to-end tests of `sluice check`, which runs a program and reports its
+//! mistakes with OpenCL. It compiles small programs, runs the command on them, and reads back the
+//! report. The driver, the compiler and the checker's loader layer must be built beside the
+//! command.
 
 mod command;
 mod programs;

@@ -1,4 +1,5 @@
-// Reads too early, through drivers that it loads as a loader without layers would.
+// A program to test `sluice check` under an ICD loader that has no layers. It loads the drivers
+// itself, as such a loader would, and then uses the target of a non-blocking read too early.
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
 #include <dlfcn.h>

@@ -1,4 +1,7 @@
-//! Each program under `programs/KIND/` is a test, whose comments state the report.
+//! Runs `sluice check` on each program under `programs/KIND/`, where KIND is a kind of mistake, and
+//! compares the report with what the program's comments expect. A *finding* is one reported
+//! mistake. Most programs run on Sluice and on PoCL, and those about host memory also with each of
+//! the checker's fallbacks for watching it.
 //!
 //! | Comment | Meaning |
 //! | --- | --- |
@@ -12,9 +15,9 @@
 //! | `// needs: WHAT` | It is ignored without `breakpoints` in hardware, protection `keys`, or the `dispatch` of system calls. |
 //! | `// only on: DRIVER` | It is run only there. |
 //!
-//! A program with no `error` is a correct look-alike. Every program must print `done` as its last
-//! line, unless it is ended. A `.cl` file of the same name may have marks too. Programs run in their
-//! own directory.
+//! A program with no `error` is a correct one that resembles a faulty one. Every program must print
+//! `done` as its last line, unless it is ended. A `.cl` file of the same name may have marks too.
+//! Programs run in their own directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,6 @@
-// A library that starts its drivers as newer loaders do: under a lock that its own functions take,
-// and with more questions than `cl_khr_icd` once had.
+// An imitation of an ICD loader, to test that the layer of `sluice check` does not call back into a
+// loader that is still starting. It starts its drivers as newer loaders do: under a lock that its
+// own functions take, and asking for more functions than `cl_khr_icd` once had.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,9 @@
-//! Reads Chrome's trace-event JSON, and holds it to the rules that Perfetto's importer has.
+//! For the tests of `sluice trace`: reads Chrome's trace-event JSON, and asserts the rules that
+//! Perfetto's importer has.
+//!
+//! An event's `ph` field is its *phase*, or type. `X` is a *slice*, a span of time on one thread.
+//! `s` and `f` are the tail and the head of an *arrow* (a flow event), each of which binds to the
+//! slice that encloses it. `C` is a counter's value, and `M` is metadata such as a thread's name.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,6 @@
-//! `sluice trace` as a user meets it. The driver and the layer must have been built beside it.
+//! End-to-end tests of `sluice trace`, which runs `program.c` and writes a timeline of its OpenCL
+//! calls and commands, as Chrome's trace-event JSON or as a web page. The driver, and the loader
+//! layer that does the recording, must have been built beside the command.
 
 mod format;
 mod merge;
@@ -14,18 +16,19 @@ use tempfile::TempDir;
 use crate::format::{Trace, end, name, phase, start};
 
 /// A directory that holds the program, at a path that would break a careless page.
-struct Desk(TempDir);
+struct Scratch(TempDir);
 
 const PROGRAM: &str = "./</script><!--<script>{{data}} & \"é\"";
 
-impl Desk {
+impl Scratch {
     fn new() -> Self {
-        let desk = Self(TempDir::with_prefix_in("a desk", env!("CARGO_TARGET_TMPDIR")).unwrap());
-        fs::create_dir(desk.path("<")).unwrap();
+        let scratch =
+            Self(TempDir::with_prefix_in("a scratch", env!("CARGO_TARGET_TMPDIR")).unwrap());
+        fs::create_dir(scratch.path("<")).unwrap();
         let mut compile = Command::new("cc");
-        compile.args(["tests/trace/program.c", "-lOpenCL", "-o"]).arg(desk.path(PROGRAM));
+        compile.args(["tests/trace/program.c", "-lOpenCL", "-o"]).arg(scratch.path(PROGRAM));
         assert!(compile.status().unwrap().success());
-        desk
+        scratch
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -88,7 +91,7 @@ fn count(items: &[String], wanted: &str) -> usize {
 
 #[test]
 fn calls_commands_callbacks_and_dependencies_are_shown() {
-    let (output, summary, trace) = Desk::new().trace(&["pipeline"]);
+    let (output, summary, trace) = Scratch::new().trace(&["pipeline"]);
     assert!(output.status.success() && output.stdout == b"done\n", "{output:?}");
     for row in ["\n  stir ", "\n  WriteBuffer ", " 4.00 MiB\n", "\nOverlap ", "\n  clBuildProgram "]
     {
@@ -110,7 +113,7 @@ fn calls_commands_callbacks_and_dependencies_are_shown() {
 
 #[test]
 fn each_child_has_a_slice_within_its_launch_and_an_arrow_from_its_parent() {
-    let (_, summary, trace) = Desk::new().trace(&["pipeline", "300"]);
+    let (_, summary, trace) = Scratch::new().trace(&["pipeline", "300"]);
     assert!(summary.contains("Kernels enqueued 300 children") && !summary.contains("of them"));
     let launch = trace.slices("kernel").into_iter().find(|slice| name(slice) == "tree").unwrap();
     let children = trace.slices("child");
@@ -124,17 +127,17 @@ fn each_child_has_a_slice_within_its_launch_and_an_arrow_from_its_parent() {
 
 #[test]
 fn another_vendors_driver_is_traced_too() {
-    let desk = Desk::new();
-    let output = desk.run(&["--platform", "pocl", "--", PROGRAM, "pipeline"]);
+    let scratch = Scratch::new();
+    let output = scratch.run(&["--platform", "pocl", "--", PROGRAM, "pipeline"]);
     assert!(output.status.success(), "{output:?}");
-    let trace = Trace::check(&fs::read(desk.path("sluice-trace.json")).unwrap());
+    let trace = Trace::check(&fs::read(scratch.path("sluice-trace.json")).unwrap());
     assert_eq!([trace.slices("kernel").len(), trace.slices("transfer").len()], [4, 8]);
     assert_eq!(count(&trace.joined("dependency"), "WriteBuffer > stir"), 4);
 }
 
 #[test]
 fn a_transfer_has_its_size() {
-    let (_, _, trace) = Desk::new().trace(&["large_read"]);
+    let (_, _, trace) = Scratch::new().trace(&["large_read"]);
     let transfers = trace.slices("transfer");
     assert!(transfers.iter().copied().map(name).eq(["FillBuffer", "ReadBuffer"]));
     assert!(transfers.iter().all(|transfer| transfer["args"]["bytes"] == 256 << 20));
@@ -142,7 +145,7 @@ fn a_transfer_has_its_size() {
 
 #[test]
 fn a_fork_that_exits_at_once_and_a_parent_that_is_killed_lose_nothing() {
-    let (output, summary, trace) = Desk::new().trace(&["abrupt", "2000"]);
+    let (output, summary, trace) = Scratch::new().trace(&["abrupt", "2000"]);
     assert_eq!(output.status.signal(), Some(libc::SIGKILL));
     assert!(
         summary.contains(" 6001 commands in ") && summary.contains("by 2 processes"),
@@ -156,7 +159,7 @@ fn a_fork_that_exits_at_once_and_a_parent_that_is_killed_lose_nothing() {
 
 #[test]
 fn a_program_that_is_stuck_shows_where() {
-    let (output, summary, trace) = Desk::new().trace(&["stuck"]);
+    let (output, summary, trace) = Scratch::new().trace(&["stuck"]);
     assert_eq!(output.status.signal(), Some(libc::SIGALRM));
     assert!(summary.contains("clFinish, and never returned"), "{summary}");
     assert!(summary.contains("1 command had not been seen to end"), "{summary}");
@@ -166,7 +169,7 @@ fn a_program_that_is_stuck_shows_where() {
 
 #[test]
 fn looking_at_a_failure_does_not_hide_it_from_the_program() {
-    let (output, summary, trace) = Desk::new().trace(&["unseen_failure"]);
+    let (output, summary, trace) = Scratch::new().trace(&["unseen_failure"]);
     assert!(
         output.status.success() && summary.contains("1 command failed with error -5: `"),
         "{summary}"
@@ -176,24 +179,24 @@ fn looking_at_a_failure_does_not_hide_it_from_the_program() {
 
 #[test]
 fn the_exit_status_is_the_programs_and_an_old_timeline_is_kept_if_there_is_no_new() {
-    let desk = Desk::new();
-    assert_eq!(desk.trace(&["unknown"]).0.status.code(), Some(42));
-    let old = fs::read(desk.path("sluice-trace.json")).unwrap();
+    let scratch = Scratch::new();
+    assert_eq!(scratch.trace(&["unknown"]).0.status.code(), Some(42));
+    let old = fs::read(scratch.path("sluice-trace.json")).unwrap();
     for (arguments, status, message) in [
         (&["false"][..], 1, "there is no timeline: the program did not use OpenCL"),
         (&["no-such-program"], 127, "cannot run `no-such-program`"),
         (&["-o", "no/a.json", "echo", "ran"], 125, "cannot write `no/a.json`"),
     ] {
-        let output = desk.run(arguments);
+        let output = scratch.run(arguments);
         assert_eq!((output.status.code(), &output.stdout[..]), (Some(status), &b""[..]));
         assert!(String::from_utf8_lossy(&output.stderr).contains(message), "{output:?}");
     }
-    assert_eq!(fs::read(desk.path("sluice-trace.json")).unwrap(), old);
+    assert_eq!(fs::read(scratch.path("sluice-trace.json")).unwrap(), old);
 }
 
 #[test]
 fn the_page_shows_names_as_text_and_answers_the_pointer() {
-    let seen = Desk::new().visit(&["pipeline", "30"]);
+    let seen = Scratch::new().visit(&["pipeline", "30"]);
     let has = |list: &Value, wanted: &str| {
         list.as_array().unwrap().iter().any(|item| item.as_str().unwrap().contains(wanted))
     };
@@ -212,7 +215,7 @@ fn the_page_shows_names_as_text_and_answers_the_pointer() {
 
 #[test]
 fn the_page_paints_by_the_pixel_and_not_by_the_slice() {
-    let seen = Desk::new().visit(&["many", "40000"]);
+    let seen = Scratch::new().visit(&["many", "40000"]);
     let (slices, _) = seen["first"]["status"].as_str().unwrap().split_once(" slices").unwrap();
     assert!(slices.replace(',', "").parse::<u32>().unwrap() > 120_000, "{seen}");
     // How many pixels have a slice depends on how the run went.

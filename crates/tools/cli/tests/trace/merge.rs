@@ -1,11 +1,12 @@
-//! `sluice merge`, on the files of ranks that run one after another.
+//! Tests `sluice merge`, which joins the timelines that `sluice trace` wrote for the ranks of an
+//! MPI job. The ranks are imitated by setting a launcher's variables, and run one after another.
 
 use std::fs;
 
 use crate::format::{Trace, end, phase, start};
-use crate::{Desk, PROGRAM, count};
+use crate::{PROGRAM, Scratch, count};
 
-impl Desk {
+impl Scratch {
     /// Traces the program as one of two ranks, each on a machine of its own.
     fn trace_rank(&self, rank: &str, output: &str) -> String {
         let mut command = self.sluice(&["trace", "--device", "cpu", "-o", output]);
@@ -26,13 +27,13 @@ impl Desk {
 
 #[test]
 fn json_and_a_page_become_one_timeline_of_either_sort() {
-    let desk = Desk::new();
-    desk.trace_rank("1", "a b.json");
-    desk.trace_rank("0", "a b.html");
+    let scratch = Scratch::new();
+    scratch.trace_rank("1", "a b.json");
+    scratch.trace_rank("0", "a b.html");
     let inputs = ["a b.rank1.json", "a b.rank0.html"];
-    desk.merge(&inputs, 0);
+    scratch.merge(&inputs, 0);
 
-    let trace = Trace::check(&fs::read(desk.path("sluice-trace.json")).unwrap());
+    let trace = Trace::check(&fs::read(scratch.path("sluice-trace.json")).unwrap());
     let processes =
         Vec::from_iter(phase(&trace.events, "M").filter(|it| it["name"] == "process_name"));
     let kernels = trace.slices("kernel");
@@ -45,8 +46,8 @@ fn json_and_a_page_become_one_timeline_of_either_sort() {
     assert!(second.iter().all(|earlier| first.iter().all(|later| end(earlier) < start(later))));
     assert_eq!(count(&trace.joined("dependency"), "WriteBuffer > stir"), 8);
 
-    desk.merge(&["-o", "all.html", "sluice-trace.json"], 0);
-    let seen = desk.open("all.html");
+    scratch.merge(&["-o", "all.html", "sluice-trace.json"], 0);
+    let seen = scratch.open("all.html");
     assert_eq!(seen["errors"], serde_json::json!([]));
     assert_eq!(seen["heading"], format!("sluice trace {PROGRAM} pipeline 6"));
     let (summary, texts) = (seen["summary"].as_str().unwrap(), seen["first"]["texts"].to_string());
@@ -56,12 +57,12 @@ fn json_and_a_page_become_one_timeline_of_either_sort() {
 
 #[test]
 fn a_merge_that_cannot_be_done_says_why_and_changes_no_file() {
-    let desk = Desk::new();
-    let said = desk.trace_rank("1", "plain");
+    let scratch = Scratch::new();
+    let said = scratch.trace_rank("1", "plain");
     assert!(said.lines().all(|line| line.starts_with("[rank 1]")), "{said}");
-    let said = desk.merge(&["-o", "old", "plain.rank1"], 0);
+    let said = scratch.merge(&["-o", "old", "plain.rank1"], 0);
     assert!(said.contains("this has 1 of 2 ranks; rank 0 is missing"), "{said}");
-    fs::copy(desk.path("old"), desk.path("copy")).unwrap();
+    fs::copy(scratch.path("old"), scratch.path("copy")).unwrap();
 
     for (inputs, status, message) in [
         (&[][..], 2, "<TIMELINE>"),
@@ -71,14 +72,14 @@ fn a_merge_that_cannot_be_done_says_why_and_changes_no_file() {
         (&[PROGRAM], 1, "it is not a timeline from `sluice trace`"),
         (&["copy", "plain.rank1"], 1, "`copy` and `plain.rank1` both have the same run of rank 1"),
     ] {
-        let said = desk.merge(&[&["-o", "old"], inputs].concat(), status);
+        let said = scratch.merge(&[&["-o", "old"], inputs].concat(), status);
         assert!(said.contains(message), "{said}");
     }
-    assert_eq!(fs::read(desk.path("old")).unwrap(), fs::read(desk.path("copy")).unwrap());
+    assert_eq!(fs::read(scratch.path("old")).unwrap(), fs::read(scratch.path("copy")).unwrap());
 }
 
 #[test]
 fn ranks_share_a_device_that_is_named_as_the_output() {
-    let said = Desk::new().trace_rank("1", "/dev/null");
+    let said = Scratch::new().trace_rank("1", "/dev/null");
     assert!(said.contains("open `/dev/null`"), "{said}");
 }

@@ -1,4 +1,5 @@
-// Programs to trace. Usage: program NAME [COUNT]
+// The OpenCL programs on which `sluice trace` is tested. It is run as `program NAME [COUNT]`, where
+// NAME picks one of the functions that `main` lists. A "child" is a kernel that another enqueues.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>

@@ -1,4 +1,6 @@
-// Added to a copy of the page. It uses the page as a person would, and leaves what it saw as JSON.
+// Tests the web page on which `sluice trace` draws a timeline. This is added to a copy of the page,
+// which headless Chromium opens. It hovers, zooms and pans as a person would, intercepts what is
+// drawn on the canvas, and replaces the document with what it saw, as JSON.
 
 const canvas = /** @type {HTMLCanvasElement} */ (document.querySelector("canvas"));
 const tooltip = /** @type {HTMLElement} */ (document.getElementById("tooltip"));
@@ -8,17 +10,17 @@ const status = /** @type {HTMLElement} */ (document.getElementById("status"));
 const errors = [];
 addEventListener("error", (event) => errors.push(event.message));
 
-// Virtual time does not drive animation frames.
+// Chromium's virtual clock, on which the test runs, does not drive animation frames.
 window.requestAnimationFrame = (callback) => setTimeout(callback);
 
-/** @type {Record<string, unknown[][]>} The arguments of each call to the pen in the last paint. */
+/** @type {Record<string, unknown[][]>} The arguments of each drawing call in the last paint. */
 const painted = { fillRect: [], fillText: [], bezierCurveTo: [] };
-const pen = /** @type {Record<string, (...values: unknown[]) => void>} */ (
+const methods = /** @type {Record<string, (...values: unknown[]) => void>} */ (
   /** @type {unknown} */ (CanvasRenderingContext2D.prototype)
 );
 for (const name of Object.keys(painted)) {
-  const original = pen[name];
-  pen[name] = function (...values) {
+  const original = methods[name];
+  methods[name] = function (...values) {
     painted[name].push(values);
     original.apply(this, values);
   };

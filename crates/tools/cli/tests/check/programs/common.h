@@ -1,5 +1,8 @@
-// What the programs share. Calls that a report should point at are macros, so that their lines are
-// the program's own. Each takes an event to wait for, and one to fill, either of which may be NULL.
+// Helpers for the small OpenCL programs on which `sluice check` is tested: setting up a context and
+// two queues, and short forms of the usual calls.
+//
+// Calls that a report should point at are macros, so that their lines are the program's own. Each
+// takes an event to wait for, and one to fill, either of which may be NULL.
 #pragma once
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>

@@ -1,5 +1,5 @@
-// The host of a test that is only a kernel: `launch FILE ITEMS GROUP`. The kernel gets a buffer of
-// 1000 integers, and a device queue of 16 KiB.
+// The host program for those tests of `sluice check` that are only a kernel. It is run as `launch
+// FILE ITEMS GROUP`, and gives the kernel a buffer of 1000 integers and a device queue of 16 KiB.
 #include "common.h"
 
 int main(int count, char **arguments) {

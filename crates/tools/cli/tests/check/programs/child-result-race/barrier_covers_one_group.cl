@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. A child kernel reads what two work-groups write, but the
+// barrier before its enqueue orders only one of them.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported.
+
 // launch: 128 64
 // error[child-result-race]: while its child may read it
 kernel void run(global int *out) {

@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. Each work-group enqueues a child kernel
+// after a barrier, and that reads only what the group wrote.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 128 64
 kernel void run(global int *out) {
   global int *own = out + 64 * get_group_id(0);

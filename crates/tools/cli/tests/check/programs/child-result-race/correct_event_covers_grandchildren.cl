@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. A child kernel waits for the event of an
+// earlier one, which also covers that one's own children.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 void fill_row(global int *row) {
   enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(8), ^{

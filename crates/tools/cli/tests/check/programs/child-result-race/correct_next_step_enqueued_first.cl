@@ -1,4 +1,9 @@
-// The step reads only zeros, but its child goes on from what it writes.
+// A kernel in which `sluice check` must find no mistake. The parent enqueues the next step of a
+// computation before it does its own. It reads only zeros, but not as a mistaken wait for its
+// child, which goes on from what the parent writes.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 kernel void run(global int *out) {
   global int *from = out, *to = out + 8;

@@ -1,4 +1,9 @@
-// Some of the old values are zero, and some are not.
+// A kernel in which `sluice check` must find no mistake. The parent sums values that its child
+// kernel will overwrite once the parent has ended. Some of the old values are zero and some are
+// not, so they must not be taken for awaited results.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 kernel void run(global int *out) {
   out[1] = out[2] = out[3] = 0;

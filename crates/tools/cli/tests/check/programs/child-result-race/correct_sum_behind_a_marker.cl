@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. A child kernel sums the results of eight
+// others, and waits for them through a marker.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 kernel void run(global int *out) {
   queue_t queue = get_default_queue();

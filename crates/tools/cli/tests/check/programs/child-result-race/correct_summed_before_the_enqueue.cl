@@ -1,4 +1,8 @@
-// Each work-item reads after the other has enqueued, but before its own enqueue.
+// A kernel in which `sluice check` must find no mistake. Each work-item reads values that its child
+// kernel overwrites. It does so after the other work-item has enqueued, but before its own enqueue.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 2 1
 kernel void run(global int *out) {
   global int *own = out + 4 * get_global_id(0);

@@ -1,4 +1,8 @@
-// The child would race, but its enqueue fails.
+// A program in which `sluice check` must find no mistake. The child kernel would race with its
+// parent, but there is no device queue, so its enqueue fails.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: no child of `run` could run
 #include "common.h"
 

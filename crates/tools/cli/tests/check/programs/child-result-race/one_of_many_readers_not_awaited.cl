@@ -1,4 +1,9 @@
-// Each element has twelve readers, and a writer that waits for all but one of them.
+// A faulty kernel, to test `sluice check`. Each element is read by twelve child kernels, and
+// written by one that waits for all but one of them.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `count` is how often it happens.
+
 // launch: 1 1
 // error[child-result-race]: while a sibling may
 // count: 12

@@ -14,3 +14,11 @@ kernel void run(global int *out) {
     out[0] += out[part];
   // ^ `run` reads it here
 }
+
+// A faulty kernel, to test `sluice check`. The parent sums its child kernels' results without
+// waiting for them.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported; `count` is how often it happens.
+//
+// This comment comes last because a report that is quoted elsewhere cites the lines above.

@@ -1,4 +1,10 @@
-// The flag makes each child wait for the parent, and not the parent for them. That is no race.
+// A kernel in which `sluice check` must find no mistake. The parent sums values that its child
+// kernels have yet to write. The flag makes each child wait for the parent, and not the parent for
+// them. That is no race, but is probably not what was meant.
+//
+// For the test runner: `launch` gives the global and local size; `remark` is a note that the
+// checker must print.
+
 // remark: before its child has run
 // launch: 2 1
 kernel void run(global int *out) {

@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. A child kernel reads what two others write, but its wait
+// list has only the first.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported.
+
 // launch: 1 1
 // error[child-result-race]: a child reads `out[32]` while a sibling may write it
 kernel void run(global int *out) {

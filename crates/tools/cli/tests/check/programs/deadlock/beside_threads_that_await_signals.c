@@ -1,4 +1,9 @@
-// Nothing in the program is going to send one.
+// A faulty program, to test `sluice check`. It finishes a queue behind a user event that is never
+// set. Its other threads wait for signals, which nothing is going to send.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[deadlock]: every thread waits
 #include "common.h"
 #include <signal.h>

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. A user event is to be set by the callback of a command
+// that waits for that same event.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[deadlock]: every thread waits
 #include "common.h"
 

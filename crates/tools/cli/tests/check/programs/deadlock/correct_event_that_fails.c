@@ -1,3 +1,8 @@
+// A program in which `sluice check` must find no mistake. A user event is set to an error, which
+// ends the wait for the command behind it.
+//
+// For the test runner: `only on` names the one driver to test.
+
 // only on: sluice
 #include "common.h"
 

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It waits for a user event, which a
+// callback sets after a long sleep.
+
 #include "common.h"
 
 static void set_slowly(cl_event event, cl_int status, void *gate) {

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It waits for a user event, which a native
+// kernel sets after a long sleep.
+
 #include "common.h"
 
 static cl_event gate;

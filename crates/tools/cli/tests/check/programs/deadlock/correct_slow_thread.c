@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It waits for a user event, which another
+// thread sets after a sleep and a timed wait.
+
 #include "common.h"
 
 static void *set_slowly(void *gate) {

@@ -1,3 +1,8 @@
+// A program in which `sluice check` must find no mistake. Its only thread blocks while a user event
+// is unset, until an alarm ten seconds later.
+//
+// For the test runner: `only on` names the one driver to test.
+
 // only on: sluice
 #include "common.h"
 #include <signal.h>

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. Its only thread blocks while a user event
+// is unset, until a POSIX timer's signal.
+
 #include "common.h"
 #include <signal.h>
 #include <time.h>

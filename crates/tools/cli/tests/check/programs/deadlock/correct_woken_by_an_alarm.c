@@ -1,3 +1,8 @@
+// A program in which `sluice check` must find no mistake. Both its threads block while a user event
+// is unset, until an alarm wakes them.
+//
+// For the test runner: `only on` names the one driver to test.
+
 // only on: sluice
 #include "common.h"
 #include <signal.h>

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. Its only thread blocks while a user event
+// is unset, until another process posts a shared semaphore.
+
 #include "common.h"
 #include <sys/mman.h>
 

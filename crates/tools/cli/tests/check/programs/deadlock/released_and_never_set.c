@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It releases a user event without setting it, and
+// finishes a queue that waits for it.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[deadlock]: none is left to set a user event
 #include "common.h"
 

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It sets a user event only after a `clFinish` that waits
+// for it, by way of two queues.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[deadlock]: none is left to set a user event
 #include "common.h"
 

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. Each of two threads waits for a user event that the
+// other sets only after its own wait.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[deadlock]: every thread waits
 #include "common.h"
 

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It waits on a semaphore for the callback of a command
+// behind a user event that is never set.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[deadlock]: every thread waits
 #include "common.h"
 

@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. A child kernel's event is retained once,
+// and so may be released twice.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 4 4
 void (^const child)(void) = ^{
 };

@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. The parent makes a user event, which one
+// of its child kernels sets and releases.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 kernel void run(global int *out) {
   clk_event_t gate = create_user_event();

@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. One variable holds the events of many
+// child kernels in turn, and each is released.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 void (^const child)(void) = ^{
 };

@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. A child kernel's event is put in a wait list after it
+// has been released.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported.
+
 // launch: 1 1
 // error[device-event-misuse]: waited for after its release
 void (^const child)(void) = ^{

@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. A child kernel's event is copied with no retain, and
+// both copies are released.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported; `count` is how often it happens.
+
 // launch: 4 4
 // error[device-event-misuse]: released twice
 // count: 4

@@ -1,3 +1,8 @@
+// A faulty kernel, to test `sluice check`. A kernel makes a user event, and never releases it.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported; `count` is how often it happens.
+
 // launch: 3 1
 // error[device-event-misuse]: leaked
 // count: 3

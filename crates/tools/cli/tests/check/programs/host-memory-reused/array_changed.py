@@ -1,3 +1,9 @@
+# A faulty program, to test `sluice check`. It changes the source of a non-blocking write before it
+# waits for the write.
+#
+# For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+# reported; `only on` names the one driver to test.
+
 # error[host-memory-reused]: is changed
 # only on: sluice
 import numpy

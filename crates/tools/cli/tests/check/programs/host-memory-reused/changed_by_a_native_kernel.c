@@ -1,4 +1,9 @@
-// Nothing orders it after the write, which is on another queue.
+// A faulty program, to test `sluice check`. A native kernel changes the source of a non-blocking
+// write. Nothing orders it after the write, which is on another queue.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-memory-reused]: is changed
 #include "common.h"
 

@@ -1,4 +1,9 @@
-// That thread makes no call of any kind.
+// A faulty program, to test `sluice check`. Another thread, which makes no call of any kind,
+// changes the source of a non-blocking write too early.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-memory-reused]: is changed
 #include "common.h"
 

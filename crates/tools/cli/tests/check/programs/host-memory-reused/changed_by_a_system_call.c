@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. A call of `read` changes the source of a non-blocking
+// write too early.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-memory-reused]: is changed
 #include "common.h"
 

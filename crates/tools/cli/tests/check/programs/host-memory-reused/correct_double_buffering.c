@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It refills two arrays by turns, each
+// after waiting for the non-blocking write that last used it.
+
 #include "common.h"
 
 int main(void) {

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. The sources of non-blocking writes are
+// freed by an event's callback and by a buffer's destructor callback.
+
 #include "common.h"
 
 static sem_t freed;

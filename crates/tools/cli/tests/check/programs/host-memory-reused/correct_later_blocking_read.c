@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It changes the source of a non-blocking
+// write after a later blocking read on the same in-order queue.
+
 #include "common.h"
 
 int main(void) {

@@ -1,4 +1,8 @@
-// Each may use the memory of the transfers that come before it in its queue, and after it.
+// A program in which `sluice check` must find no mistake. Native kernels use the host memory of
+// non-blocking transfers that come before and after them in their in-order queue.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: nothing
 #include "common.h"
 

@@ -1,4 +1,7 @@
-// The program's own protection of a source outlasts the write.
+// A program in which `sluice check` must find no mistake. The checker may watch the source of a
+// non-blocking write by protecting its page. The program protects that page too, and its protection
+// must outlast the write.
+
 #include "../host-read-too-early/page.h"
 #include <sys/mman.h>
 

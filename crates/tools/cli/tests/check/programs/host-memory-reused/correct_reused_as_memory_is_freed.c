@@ -1,4 +1,9 @@
-// The function that frees shared memory runs after the commands before it.
+// A program in which `sluice check` must find no mistake. The callback of `clEnqueueSVMFree`
+// changes the source of an earlier non-blocking copy, which has ended by then.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check; `only on`
+// names the one driver to test.
+
 // only on: sluice
 // unchecked: nothing
 #include "common.h"

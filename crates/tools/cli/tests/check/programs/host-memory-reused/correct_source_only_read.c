@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It reads the sources of non-blocking
+// writes while they are pending, but changes none.
+
 #include "common.h"
 
 int main(void) {

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. A non-blocking read fills the source of a
+// pending write, which waits for that read.
+
 #include "common.h"
 
 int main(void) {

@@ -1,3 +1,10 @@
+// A faulty program, to test `sluice check`. Two forked processes change the source of a
+// non-blocking write too early. One then calls `_exit` and the other crashes, which must lose
+// neither finding.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `count` is how often it happens.
+
 // error[host-memory-reused]: is changed
 // count: 2
 #include "common.h"

@@ -1,4 +1,9 @@
-// The sleep hides the race, and flushing is not waiting.
+// A faulty program, to test `sluice check`. It frees the source of a non-blocking write after a
+// flush and a sleep, which hide the race but are no wait.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-memory-reused]: is freed
 #include "common.h"
 

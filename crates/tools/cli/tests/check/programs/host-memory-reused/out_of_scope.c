@@ -1,4 +1,10 @@
-// Either the return is seen, or else a later call that overwrites the array.
+// A faulty program, to test `sluice check`. The source of a non-blocking write is a local array of
+// a function that returns. The checker sees either the return, or a later call that overwrites the
+// array.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-memory-reused]: the source of a non-blocking write
 #include "common.h"
 

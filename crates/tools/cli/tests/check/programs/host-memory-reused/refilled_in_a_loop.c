@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It refills the source of a non-blocking write in a
+// loop, and never waits.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `count` is how often it happens; `flags` are for the C compiler.
+
 // error[host-memory-reused]: is changed
 // count: 9
 // flags: -O2

@@ -10,3 +10,11 @@ int main(void) {
   // ^ changed here
   return done();
 }
+
+// A faulty program, to test `sluice check`. It changes the source of a non-blocking write, an array
+// on the stack, with no wait.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+//
+// This comment comes last because a report that is quoted elsewhere cites the lines above.

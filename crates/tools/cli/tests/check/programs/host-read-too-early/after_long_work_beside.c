@@ -1,4 +1,10 @@
-// The loops' variables share a page with the array, whose middle no breakpoint covers.
+// A faulty program, to test `sluice check`. It uses the target of a non-blocking read too early,
+// after long loops whose variables share that array's page. The element is in the middle of the
+// array, which no hardware breakpoint covers.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `needs` asks for hardware breakpoints.
+
 // error[host-read-too-early]: is read
 // needs: breakpoints
 #include "common.h"

@@ -1,3 +1,9 @@
+# A faulty program, to test `sluice check`. It sums the target of a non-blocking read before it
+# waits for the read.
+#
+# For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+# reported; `only on` names the one driver to test.
+
 # error[host-read-too-early]: is read
 # only on: sluice
 import numpy

@@ -1,4 +1,9 @@
-// The callback runs while the program is waiting for the read.
+// A faulty program, to test `sluice check`. The callback of an earlier command uses the target of a
+// non-blocking read, while the program is waiting for that read.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-read-too-early]: is read
 #include "common.h"
 

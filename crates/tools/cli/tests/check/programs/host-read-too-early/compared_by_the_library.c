@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It passes the target of a non-blocking read to the C
+// library's `memcmp` too early.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `flags` are for the C compiler.
+
 // error[host-read-too-early]: is read
 // flags: -fno-builtin
 #include "common.h"

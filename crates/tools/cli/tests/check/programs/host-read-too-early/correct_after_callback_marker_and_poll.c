@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It learns that a non-blocking read is
+// complete in three ways: by a callback, by a marker and by polling.
+
 #include "common.h"
 
 int main(void) {

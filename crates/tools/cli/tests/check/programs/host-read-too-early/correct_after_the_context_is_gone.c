@@ -1,3 +1,9 @@
+// A program in which `sluice check` must find no mistake. It uses the target of a non-blocking read
+// once the context is destroyed, by when all commands have ended.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check; `only on`
+// names the one driver to test.
+
 // only on: sluice
 // unchecked: nothing
 #include "common.h"

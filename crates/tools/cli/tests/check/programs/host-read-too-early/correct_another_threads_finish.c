@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It uses the target of a non-blocking read
+// after joining a thread that has finished the queue.
+
 #include "common.h"
 
 static void *finish(void *unused) {

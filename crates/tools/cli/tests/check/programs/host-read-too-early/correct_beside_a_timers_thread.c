@@ -1,4 +1,9 @@
-// The C library starts that thread by itself.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. A timer's thread, which the C library starts by itself,
+// uses that page too.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: could not be watched
 #include "page.h"
 #include <time.h>

@@ -1,3 +1,9 @@
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. The program, the C library and system calls use the
+// bytes just before and after the target.
+//
+// For the test runner: `flags` are for the C compiler.
+
 // flags: -fno-builtin
 #include "common.h"
 

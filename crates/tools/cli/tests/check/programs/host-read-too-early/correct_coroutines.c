@@ -1,5 +1,7 @@
-// A small coroutine runs on an array of `main`, above a live frame whose variable is being filled.
-// A handler then switches to it, and back.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. A small coroutine runs on an array of `main`, above a
+// live frame whose variable is such a target. A signal handler then switches to it, and back.
+
 #include "page.h"
 #include <ucontext.h>
 

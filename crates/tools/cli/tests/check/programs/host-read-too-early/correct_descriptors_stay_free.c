@@ -1,4 +1,7 @@
-// The loop makes the layer fall back on breakpoints.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. A loop that uses that page makes it fall back on
+// hardware breakpoints, which must not take the program's next file descriptor.
+
 #include "page.h"
 
 int main(void) {

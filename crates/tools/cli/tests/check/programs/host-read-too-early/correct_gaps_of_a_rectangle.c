@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. During a non-blocking read of a
+// rectangle, it uses the bytes between the rectangle's rows.
+
 #include "common.h"
 
 int main(void) {

@@ -1,4 +1,7 @@
-// The handler leaves sleeps and system calls at any point.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. A signal handler uses that page, and jumps out of
+// sleeps and system calls at any point.
+
 #include "page.h"
 
 static sigjmp_buf timeout;

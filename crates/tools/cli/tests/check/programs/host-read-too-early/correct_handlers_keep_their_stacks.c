@@ -1,4 +1,7 @@
-// A handler runs on the stack that it asked for, and the program sees its own settings.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. Meanwhile a signal handler must run on the stack that
+// it asked for, and the program must see its own settings.
+
 #include "page.h"
 
 static char spare[32 << 10];

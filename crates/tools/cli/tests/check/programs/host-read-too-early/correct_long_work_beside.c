@@ -1,3 +1,9 @@
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. A long loop uses a variable on that page, so the
+// checker must give up the watch.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: took too long
 #include "common.h"
 

@@ -1,4 +1,7 @@
-// A thread that blocks every signal sees them blocked, and so do its threads and children.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. So it needs some signals unblocked. Yet a thread that
+// blocks every signal must see them blocked, as must its threads and child processes.
+
 #include "page.h"
 #include <spawn.h>
 

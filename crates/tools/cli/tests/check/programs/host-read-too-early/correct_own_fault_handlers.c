@@ -1,4 +1,7 @@
-// The program catches the very signals that the layer watches by.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. The program has its own handlers for the very signals
+// that this relies on.
+
 #include "page.h"
 #include <sys/mman.h>
 #include <ucontext.h>

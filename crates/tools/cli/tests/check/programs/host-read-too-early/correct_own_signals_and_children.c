@@ -1,4 +1,7 @@
-// All this goes on while an array on the live stack is watched.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. Here that page is of the live stack, and meanwhile the
+// program handles signals and faults, and forks.
+
 #include "common.h"
 #include <setjmp.h>
 #include <signal.h>

@@ -1,3 +1,9 @@
+# A program in which `sluice check` must find no mistake. The checker watches the target of a
+# non-blocking read by protecting its page. Meanwhile this program uses timers, threads with small
+# stacks and subprocesses.
+#
+# For the test runner: `only on` names the one driver to test.
+
 # only on: sluice
 import faulthandler
 import signal

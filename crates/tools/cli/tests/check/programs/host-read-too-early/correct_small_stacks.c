@@ -1,4 +1,7 @@
-// Each thread uses nearly all of the least stack that there is.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. The faults that follow must need no room on a thread's
+// stack: each thread here uses nearly all of the least that there is.
+
 #include "page.h"
 #include <sys/mman.h>
 

@@ -1,3 +1,10 @@
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. It single-steps the accesses that it lets through. This
+// program single-steps itself, with the processor's trap flag, and must get its own traps.
+//
+// For the test runner: `needs: keys` asks for memory protection keys; `only on` names the one
+// driver to test.
+
 // needs: keys
 // only on: sluice
 #include "page.h"

@@ -1,4 +1,7 @@
-// The handler interrupts the program, its system calls, and OpenCL.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. A timer's handler uses that page, and interrupts the
+// program, its system calls and OpenCL.
+
 #include "page.h"
 
 static void tick(int signal, siginfo_t *info, void *context) {

@@ -1,4 +1,7 @@
-// Transfers come and go while other threads sleep on variables of the page, or are cancelled.
+// A program in which `sluice check` must find no mistake. The checker watches the target of a
+// non-blocking read by protecting its page. Reads come and go while other threads block on
+// variables of that page, or are cancelled. None of their waits may be interrupted.
+
 #include "page.h"
 #include <poll.h>
 

@@ -1,4 +1,9 @@
-// The child goes on with its parent's objects.
+// A faulty program, to test `sluice check`. A forked process goes on with its parent's objects. It
+// uses the target of a non-blocking read too early, and does not order that read after a fill.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `only on` names the one driver to test.
+
 // error[host-read-too-early]: is read
 // error[missing-dependency]: nothing orders a read and a fill
 // only on: sluice

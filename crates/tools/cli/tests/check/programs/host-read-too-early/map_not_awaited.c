@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It reads the memory of a non-blocking map without
+// waiting for the map.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-read-too-early]: the memory of a non-blocking map is read
 #include "common.h"
 

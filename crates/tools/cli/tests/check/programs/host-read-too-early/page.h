@@ -1,4 +1,6 @@
-// Static data as a linker may lay it out: a transfer's array, and other variables on its page.
+// Helpers for the tests of how `sluice check` watches host memory, which is by protecting whole
+// pages and handling the faults. `page` holds the target of a non-blocking read and, as a linker
+// may lay them out, other variables that a correct program is free to use. The rest is for signals.
 #pragma once
 #define _GNU_SOURCE
 #include "common.h"
@@ -19,7 +21,7 @@ static struct {
 
 static inline cl_mem results_buffer(void) { return new_buffer(sizeof page.results); }
 
-// The handler runs with every signal blocked.
+// Installs a handler, which runs with every signal blocked.
 static inline void handle(int signal, void (*handler)(int, siginfo_t *, void *), int flags) {
   struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags};
   sigfillset(&action.sa_mask);
@@ -43,7 +45,8 @@ static inline int is_blocked(int signal) {
   return sigismember(&blocked, signal);
 }
 
-// Has the system read and write the page. Returns whether it could.
+// Sends `page.note` through a pipe and back, so that system calls read and write the page.
+// Returns whether it could.
 static inline int pass_note(void) {
   int ends[2];
   return pipe(ends) == 0 && write(ends[1], page.note, 8) == 8 && read(ends[0], page.note, 8) == 8 &&

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It passes the target of a non-blocking read to
+// `clSetKernelArg` too early.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-read-too-early]: is read
 #include "common.h"
 

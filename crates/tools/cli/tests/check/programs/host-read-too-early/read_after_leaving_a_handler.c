@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It uses the target of a non-blocking read too early,
+// after jumping out of a fault's handler and blocking all signals.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-read-too-early]: is read
 #include "page.h"
 

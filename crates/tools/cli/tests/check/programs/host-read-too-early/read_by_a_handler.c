@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. A signal handler uses the target of a non-blocking read
+// too early.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-read-too-early]: is read
 #include "page.h"
 

@@ -1,4 +1,9 @@
-// The signal comes while the thread waits in OpenCL for some other command.
+// A faulty program, to test `sluice check`. A signal handler uses the target of a non-blocking read
+// too early, while its thread waits in OpenCL for some other command.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `only on` names the one driver to test.
+
 // error[host-read-too-early]: is read
 // only on: sluice
 #include "page.h"

@@ -1,4 +1,9 @@
-// It starts before OpenCL does, blocks every signal, and makes no call of any kind.
+// A faulty program, to test `sluice check`. Another thread uses the target of a non-blocking read
+// too early. It starts before OpenCL does, blocks every signal, and makes no call of any kind.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `needs: dispatch` asks for Linux's syscall user dispatch.
+
 // error[host-read-too-early]: before the read is known
 // needs: dispatch
 #include "page.h"

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. Another thread, woken through a pipe, uses the target
+// of a non-blocking read too early.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `needs: dispatch` asks for Linux's syscall user dispatch.
+
 // error[host-read-too-early]: is read
 // needs: dispatch
 #include "page.h"

@@ -1,4 +1,9 @@
-// The standard library's future waits by a system call of its own.
+// A faulty program, to test `sluice check`. Another thread uses the target of a non-blocking read
+// too early. It waits on a future, which makes a system call of its own and not the C library's.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `needs: dispatch` asks for Linux's syscall user dispatch.
+
 // error[host-read-too-early]: is read
 // needs: dispatch
 #include "common.h"

@@ -1,4 +1,10 @@
-// The pool is idle when the read is enqueued, and only a worker of it uses the array.
+// A faulty program, to test `sluice check`. A worker of OpenMP uses the target of a non-blocking
+// read too early. Its pool is idle when the read is enqueued.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `flags` are for the C compiler; `needs: dispatch` asks for Linux's syscall user
+// dispatch.
+
 // error[host-read-too-early]: is read
 // flags: -fopenmp
 // needs: dispatch

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It uses the target of a non-blocking read after a flush
+// and a sleep, neither of which is a wait.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[host-read-too-early]: the target of a non-blocking read is read
 #include "common.h"
 

@@ -1,3 +1,9 @@
+# A faulty program, to test `sluice check`. A thread of a pool uses the target of a non-blocking
+# read too early. The pool starts before OpenCL is loaded.
+#
+# For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+# reported; `needs: keys` asks for memory protection keys; `only on` names the one driver to test.
+
 # error[host-read-too-early]: is read
 # only on: sluice
 # needs: keys

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It uses the target of a non-blocking read after waiting
+// only for the command before that.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `flags` are for the C compiler.
+
 // error[host-read-too-early]: is read
 // flags: -O2
 #include "common.h"

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. Two queues fill one buffer. They are
+// ordered by another thread's `clFinish`, and a join of that thread.
+
 #include "common.h"
 
 static void *fill(void *buffer) {

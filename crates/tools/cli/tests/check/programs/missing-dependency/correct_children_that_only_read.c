@@ -1,3 +1,8 @@
+// A program in which `sluice check` must find no mistake. Two unordered launches share a buffer,
+// which only their child kernels use, and only to read.
+//
+// For the test runner: `only on` names the one driver to test.
+
 // only on: sluice
 #include "common.h"
 

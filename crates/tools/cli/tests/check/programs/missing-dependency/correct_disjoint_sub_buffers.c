@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. Two unordered launches write disjoint
+// sub-buffers of one buffer.
+
 #include "common.h"
 
 int main(void) {

@@ -1,4 +1,10 @@
-// Neither loop has a limit that the formulas can express.
+// A program in which `sluice check` must find no mistake. Two unordered launches write the two
+// halves of a buffer. The checker derives formulas for a kernel's addresses, but they can express
+// the limit of neither loop here.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check; `only on`
+// names the one driver to test.
+
 // unchecked: not known which bytes
 // only on: sluice
 #include "common.h"

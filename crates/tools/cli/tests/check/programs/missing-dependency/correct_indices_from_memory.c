@@ -1,4 +1,8 @@
-// One launch writes the even elements, and the other the odd ones.
+// A program in which `sluice check` must find no mistake. Of two unordered launches, one writes the
+// even elements and the other the odd ones, by indices that they load from memory.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: not known which bytes
 #include "common.h"
 

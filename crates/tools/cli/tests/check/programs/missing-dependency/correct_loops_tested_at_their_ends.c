@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. Two unordered launches write adjacent
+// parts of a buffer, by asynchronous copies and a `do` loop.
+
 #include "two_parts.h"
 
 static const char *source = "kernel void run(global int *a, int first, int count) {"

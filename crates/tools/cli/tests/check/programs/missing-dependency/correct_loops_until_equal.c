@@ -1,3 +1,8 @@
+// A program in which `sluice check` must find no mistake. Two unordered launches write adjacent
+// parts of a buffer, by loops whose test is `!=`.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: nothing
 #include "two_parts.h"
 

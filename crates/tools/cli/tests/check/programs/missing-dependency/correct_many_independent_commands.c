@@ -1,3 +1,8 @@
+// A program in which `sluice check` must find no mistake. An out-of-order queue has more unordered
+// commands than the checker keeps track of.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: too many independent commands
 #include "common.h"
 

@@ -1,4 +1,8 @@
-// It only reads, which the layer cannot know.
+// A program in which `sluice check` must find no mistake. A native kernel and a read use one buffer
+// in no order. The native kernel only reads, which the checker cannot know.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: not known which bytes
 #include "common.h"
 

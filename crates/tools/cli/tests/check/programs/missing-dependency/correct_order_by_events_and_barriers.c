@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. Three queues fill one buffer, and are
+// ordered by a marker, barriers and a wait list.
+
 #include "common.h"
 
 int main(void) {

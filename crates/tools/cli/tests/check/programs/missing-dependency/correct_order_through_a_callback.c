@@ -1,4 +1,6 @@
-// The second to run is enqueued first.
+// A program in which `sluice check` must find no mistake. Two queues fill one buffer, and are
+// ordered by a callback that sets a user event. The second to run is enqueued first.
+
 #include "common.h"
 
 int main(void) {

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. Two unordered launches write disjoint
+// parts of one buffer, with each of several ways to compute an index.
+
 #include "common.h"
 
 int main(void) {

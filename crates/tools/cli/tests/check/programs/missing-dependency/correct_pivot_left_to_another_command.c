@@ -1,3 +1,8 @@
+// A program in which `sluice check` must find no mistake. A kernel writes every element but one,
+// the pivot, which another queue reads in no order.
+//
+// For the test runner: `unchecked` is what the checker must say that it could not check.
+
 // unchecked: nothing
 #include "common.h"
 

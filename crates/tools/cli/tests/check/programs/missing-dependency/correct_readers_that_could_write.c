@@ -1,4 +1,9 @@
-// The kernel keeps `in` in an array, and writes it only with another `mode`.
+// A program in which `sluice check` must find no mistake. A kernel and a read use the buffer `in`
+// in no order. The kernel keeps that pointer in an array, and would write through it only with
+// another `mode`.
+//
+// For the test runner: `only on` names the one driver to test.
+
 // only on: sluice
 #include "common.h"
 

@@ -1,4 +1,6 @@
-// Neither is `const`, and they share a counter that they change only atomically.
+// A program in which `sluice check` must find no mistake. Two unordered launches read a buffer that
+// is not `const`, and share a counter that they change only atomically.
+
 #include "common.h"
 
 int main(void) {

@@ -1,4 +1,9 @@
-// The read takes every bin, so it does not matter which ones the data picks.
+// A faulty program, to test `sluice check`. Nothing orders a read after the kernel that makes a
+// histogram. The read takes every bin, so it does not matter which ones the data picks.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `only on` names the one driver to test.
+
 // error[missing-dependency]: the same bytes of `bins`
 // only on: sluice
 #include "common.h"

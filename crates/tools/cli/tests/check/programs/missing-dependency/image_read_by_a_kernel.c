@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. A kernel reads an image, half of which another queue
+// fills in no order.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-dependency]: the same bytes of `from`
 #include "common.h"
 

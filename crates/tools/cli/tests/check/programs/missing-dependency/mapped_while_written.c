@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. One queue maps bytes of a buffer that another copies
+// to, in no order.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-dependency]: nothing orders a map and a copy
 #include "common.h"
 

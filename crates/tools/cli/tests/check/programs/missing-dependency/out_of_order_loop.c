@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. A fill and a kernel use one buffer by turns on an
+// out-of-order queue, with no events.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `count` is how often it happens.
+
 // error[missing-dependency]: nothing orders kernel `run` and a fill
 // count: 9
 #include "common.h"

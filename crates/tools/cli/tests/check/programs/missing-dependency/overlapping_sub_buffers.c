@@ -1,3 +1,8 @@
+// A faulty program, to test `sluice check`. Two queues fill sub-buffers that overlap, in no order.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-dependency]: nothing orders two fill commands
 #include "common.h"
 

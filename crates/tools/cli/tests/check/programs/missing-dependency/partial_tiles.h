@@ -1,4 +1,5 @@
-// Kernels that fill `count` columns of some rows by tiles, the last of which is partial.
+// For tests of whether `sluice check` can tell which bytes a kernel writes. These kernels fill
+// `count` columns of some rows by tiles of 16, the last of which is partial.
 #pragma once
 #include "common.h"
 

@@ -1,3 +1,8 @@
+// A faulty program, to test `sluice check`. Two unordered launches write runs of 100 elements that
+// overlap by one, by tiles of 16 of which the last is partial.
+//
+// For the test runner: `error` is the expected report; `count` is how often it happens.
+
 // error[missing-dependency]: two launches of kernel `run`, which touch the same bytes of `a`
 // count: 5
 #include "partial_tiles.h"

@@ -1,3 +1,8 @@
+// A faulty program, to test `sluice check`. A read and a write use the same host array. Both wait
+// for one user event, but not for each other.
+//
+// For the test runner: `error` is the expected report.
+
 // error[missing-dependency]: a write and a read, which touch the same host memory
 #include "common.h"
 

@@ -1,4 +1,8 @@
-// Each launch writes only part of the buffer, so the division must be followed.
+// A faulty program, to test `sluice check`. Two unordered launches write overlapping parts of a
+// buffer. Neither writes all of it, so the checker must follow the division in the index.
+//
+// For the test runner: `error` is the expected report; `only on` names the one driver to test.
+
 // error[missing-dependency]: two launches of kernel `run`
 // only on: sluice
 #include "common.h"

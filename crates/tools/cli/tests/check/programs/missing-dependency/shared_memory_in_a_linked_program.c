@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. A kernel from a linked program writes an element of
+// shared virtual memory, which the second fill on another queue writes too.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-dependency]: nothing orders a fill and kernel `run`
 #include "common.h"
 

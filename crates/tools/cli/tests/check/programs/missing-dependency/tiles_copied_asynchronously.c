@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. Two unordered launches write parts of a buffer that
+// overlap by one element, by `async_work_group_copy`.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-dependency]: two launches of kernel `run`, which touch the same bytes of `a`
 #include "two_parts.h"
 

@@ -1,3 +1,5 @@
+// For tests of whether `sluice check` can tell which bytes a kernel writes: two launches on
+// different queues, with no event between them, write parts of one buffer.
 #pragma once
 #include "common.h"
 

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. Two threads fill one buffer at once. Each finishes its
+// own queue, which does not order them.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-dependency]: nothing orders two fill commands
 #include "common.h"
 

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. A kernel reads a buffer that another queue writes, with
+// only a flush and a sleep between them.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-dependency]: kernel `run` and a write, which touch the same bytes of `in`
 #include "common.h"
 

@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. A kernel casts away `const` and writes a buffer, which
+// another queue reads in no order.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-dependency]: nothing orders a read and kernel `run`
 #include "common.h"
 

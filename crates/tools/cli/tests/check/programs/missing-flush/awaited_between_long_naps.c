@@ -1,3 +1,8 @@
+// A faulty program, to test `sluice check`. It polls, between long sleeps, for the callback of a
+// command that it never flushed.
+//
+// For the test runner: `error` is the expected report; `only on` names the one driver to test.
+
 // error[missing-flush]: awaits a callback
 // only on: sluice
 #include "common.h"

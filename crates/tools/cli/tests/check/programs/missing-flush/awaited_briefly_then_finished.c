@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It polls for the callback of a command that it never
+// flushed, gives up, and only then finishes the queue.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-flush]: awaits a callback
 #include "common.h"
 

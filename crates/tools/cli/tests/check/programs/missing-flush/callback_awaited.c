@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It blocks until the callback of a command that it never
+// flushed.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-flush]: awaits a callback
 #include "common.h"
 

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It blocks until a command's callback, and
+// another thread flushes the queue later.
+
 #include "common.h"
 
 static void *flush_late(void *unused) {

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It asks whether an unflushed command has
+// ended, but goes on with other work if not.
+
 #include "common.h"
 
 int main(void) {

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It flushes the queue, and then polls a
+// command's status.
+
 #include "common.h"
 
 int main(void) {

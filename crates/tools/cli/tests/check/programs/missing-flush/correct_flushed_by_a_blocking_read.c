@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It waits for a command's callback after a
+// blocking read, which flushes the queue.
+
 #include "common.h"
 
 int main(void) {

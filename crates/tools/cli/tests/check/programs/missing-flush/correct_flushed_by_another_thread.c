@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It polls a command's status, and another
+// thread finishes the queue meanwhile.
+
 #include "common.h"
 
 static void *finish(void *unused) {

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It asks for an unflushed command's status
+// a few times, and then waits properly.
+
 #include "common.h"
 
 int main(void) {

@@ -1,4 +1,7 @@
-// The naps go on after the checker has let the callback go.
+// A program in which `sluice check` must find no mistake. It sleeps many times with an unflushed
+// command's callback pending, and then finishes the queue. The checker holds such a callback back
+// for a while, and the sleeps go on after it has let it run.
+
 #include "common.h"
 
 int main(void) {

@@ -1,4 +1,6 @@
-// One long sleep is no way of looking out for a callback.
+// A program in which `sluice check` must find no mistake. It sleeps once with an unflushed
+// command's callback pending, and then finishes the queue. One long sleep is not polling.
+
 #include "common.h"
 
 int main(void) {

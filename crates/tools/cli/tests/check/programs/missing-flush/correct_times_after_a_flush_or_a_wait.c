@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It polls a command's profiling times
+// after a flush, and asks for another's only twice before it waits.
+
 #include "common.h"
 
 static cl_int ask(cl_event event, cl_profiling_info name) {

@@ -1,3 +1,6 @@
+// A program in which `sluice check` must find no mistake. It keeps asking for an unflushed
+// command's profiling time, on a queue that records none. That cannot be a wait.
+
 #include "common.h"
 
 int main(void) {

@@ -1,4 +1,8 @@
-// The flush comes before the command, and so does nothing for it.
+// A faulty program, to test `sluice check`. It polls for a command's callback. The flush comes
+// before the command, and so does nothing for it.
+//
+// For the test runner: `error` is the expected report.
+
 // error[missing-flush]: awaits a callback
 #include "common.h"
 

@@ -1,3 +1,8 @@
+// A faulty program, to test `sluice check`. It polls the status of commands that it never flushed.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported; `count` is how often it happens.
+
 // error[missing-flush]: polls a command that it never flushed
 // count: 3
 #include "common.h"

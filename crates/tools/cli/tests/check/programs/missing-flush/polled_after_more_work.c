@@ -1,3 +1,9 @@
+// A faulty program, to test `sluice check`. It polls the status of a command that it never flushed,
+// with another enqueue after the first poll.
+//
+// For the test runner: `error` is the expected report; `^` marks the line above as a place that is
+// reported.
+
 // error[missing-flush]: polls a command that it never flushed
 #include "common.h"
 

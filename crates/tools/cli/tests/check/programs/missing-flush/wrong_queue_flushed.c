@@ -1,3 +1,8 @@
+// A faulty program, to test `sluice check`. It flushes a queue and polls its command, which waits
+// for another queue that was never flushed.
+//
+// For the test runner: `error` is the expected report.
+
 // error[missing-flush]: waits for a queue which it never flushed
 #include "common.h"
 

@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. The first work-item of a child kernel reads element -1
+// of a buffer.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported.
+
 // launch: 1 1
 // error[out-of-bounds]: read before the start of `out`
 kernel void run(global int *out) {

@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. A child kernel uses negative indices from
+// a pointer just past a buffer's end.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 kernel void run(global int *out) {
   global int *end = out + 1000;

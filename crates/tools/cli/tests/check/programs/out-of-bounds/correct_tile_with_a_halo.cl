@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. Each work-item reads its neighbour's
+// element of a local array, which has one to spare for the last.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 128 64
 kernel void run(global int *out) {
   local int tile[65];

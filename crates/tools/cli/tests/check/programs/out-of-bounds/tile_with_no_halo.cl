@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. Each work-item reads its neighbour's element of a local
+// array, which has none for the last.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported; `count` is how often it happens.
+
 // launch: 128 64
 // error[out-of-bounds]: read past the end of `tile`, which has 64 elements
 // count: 2

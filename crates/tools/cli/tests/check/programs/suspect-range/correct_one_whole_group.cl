@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. A child kernel's local size equals its
+// global size, so the two cannot have been swapped.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 void (^const child)(void) = ^{
 };

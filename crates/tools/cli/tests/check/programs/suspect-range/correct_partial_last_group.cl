@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. A child kernel's global size is no
+// multiple of its local size, which OpenCL C 2.0 allows.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 void (^const child)(void) = ^{
 };

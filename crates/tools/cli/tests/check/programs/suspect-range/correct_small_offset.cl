@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. A child kernel's range starts with an
+// offset, which must not be taken for a small global size.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 void (^const child)(void) = ^{
 };

@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. It passes an offset and a size to the `ndrange_1D` that
+// takes a global and a local size.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported.
+
 // launch: 1 1
 // error[suspect-range]: local size, 100, exceeds its global size, 0
 void (^const child)(void) = ^{

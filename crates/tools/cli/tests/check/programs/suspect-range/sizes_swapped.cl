@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. It passes a child kernel's local and global size in the
+// wrong order.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported; `count` is how often it happens.
+
 // launch: 2 1
 // error[suspect-range]: local size, 256, exceeds its global size, 64
 // count: 2

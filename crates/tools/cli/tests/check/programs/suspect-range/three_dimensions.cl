@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. A child kernel's local size exceeds its global size in
+// the last dimension only.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported.
+
 // launch: 1 1
 // error[suspect-range]: local size, 4, exceeds its global size, 2 in dimension 2
 void (^const child)(void) = ^{

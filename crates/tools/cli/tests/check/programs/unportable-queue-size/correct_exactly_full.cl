@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. Its 256 child kernels just fit in the
+// device queue of 16 KiB.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 256 64
 void (^const child)(void) = ^{
 };

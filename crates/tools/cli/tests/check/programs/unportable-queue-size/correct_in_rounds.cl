@@ -1,3 +1,8 @@
+// A kernel in which `sluice check` must find no mistake. It enqueues thousands of child kernels in
+// rounds, each of which fits in the device queue.
+//
+// For the test runner: `launch` gives the global and local size.
+
 // launch: 1 1
 void (^const child)(void) = ^{
 };

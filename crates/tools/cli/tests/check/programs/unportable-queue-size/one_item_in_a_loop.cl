@@ -1,3 +1,9 @@
+// A faulty kernel, to test `sluice check`. One work-item enqueues one more child kernel than
+// another driver could fit in the device queue.
+//
+// For the test runner: `launch` gives the global and local size; `error` is the expected report;
+// `^` marks the line above as a place that is reported.
+
 // launch: 1 1
 // error[unportable-queue-size]: 257 children pending
 void (^const child)(void) = ^{
