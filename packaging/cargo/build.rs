@@ -1,4 +1,5 @@
-//! Builds the main workspace, and lists its products for `include_bytes!`.
+//! Builds the main workspace, and lists its products (the programs and libraries) for
+//! `include_bytes!`.
 
 use std::error::Error;
 use std::fmt::Write;

@@ -1,4 +1,5 @@
-//! Deletes the unpacked builds that nothing uses.
+//! Deletes the unpacked builds that nothing uses. A *build* is a directory with one version of
+//! Sluice's programs and libraries, as the command from `cargo install` unpacks them.
 //!
 //! Invariant: a build is not deleted while a program that was started from it runs.
 //!
@@ -7,39 +8,33 @@
 //! home. A program may close its descriptors, so a build is kept too if any process names it in its
 //! environment or has one of its files mapped.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
-const IN_USE: &str = "in-use";
-/// A build is renamed to end so before it is deleted, so that no run starts from half of one.
-const DELETED: &str = ".deleted";
+use sluice_os::{file, process};
 
-/// Shell scripts take the descriptors below this one for themselves.
-const FIRST_DESCRIPTOR: i32 = 10;
+const IN_USE: &str = "in-use";
+/// A build is renamed to have this suffix before it is deleted, so that no run starts from half of
+/// one.
+const DELETED: &str = ".deleted";
 
 /// Makes `directory` if need be, and marks it as used until this process and its children end.
 pub fn keep(directory: &Path) -> io::Result<()> {
-    let file = loop {
-        DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-        let file = open_lock(directory)?;
-        file.lock_shared()?;
+    let lock = loop {
+        file::create_private_directory(directory)?;
+        let lock = open_lock(directory)?;
+        lock.lock_shared()?;
         // Another build's run may have deleted it while this one waited for the lock.
-        let inode = file.metadata()?.ino();
-        if directory.join(IN_USE).metadata().is_ok_and(|named| named.ino() == inode) {
-            break file;
+        if file::is_at(&lock, &directory.join(IN_USE)) {
+            break lock;
         }
     };
-    // SAFETY: this only copies an open descriptor. Unlike the original, the copy survives `exec`.
-    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD, FIRST_DESCRIPTOR) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
-    }
+    file::keep_open_in_descendants(&lock)
 }
 
-/// Deletes those in `place` but for `own`. What cannot be deleted is left for the next run to try.
+/// Deletes the unused builds in `place`, apart from `own`. What cannot be deleted is left for the
+/// next run to try.
 pub fn delete_unused(place: &Path, own: &str) {
     for entry in fs::read_dir(place).into_iter().flatten().flatten() {
         let Ok(name) = entry.file_name().into_string() else { continue };
@@ -54,7 +49,7 @@ pub fn delete_unused(place: &Path, own: &str) {
 fn delete_if_unused(place: &Path, name: &str) -> io::Result<()> {
     let lock = open_lock(&place.join(name))?;
     lock.try_lock()?;
-    if is_named_by_a_process(name)? {
+    if process::any_mentions(&format!("/{name}/"))? {
         return Ok(());
     }
     let aside = place.join(format!("{name}{DELETED}"));
@@ -75,14 +70,4 @@ fn is_build(name: &str) -> bool {
 
 fn open_lock(directory: &Path) -> io::Result<File> {
     File::options().read(true).append(true).create(true).open(directory.join(IN_USE))
-}
-
-/// Other users' processes cannot be read, and cannot use this user's builds either.
-fn is_named_by_a_process(build: &str) -> io::Result<bool> {
-    let part_of_path = format!("/{build}/");
-    let names_it = |file| {
-        fs::read(file).is_ok_and(|text| String::from_utf8_lossy(&text).contains(&part_of_path))
-    };
-    let mut processes = fs::read_dir("/proc")?.flatten().map(|entry| entry.path());
-    Ok(processes.any(|process| names_it(process.join("environ")) || names_it(process.join("maps"))))
 }

@@ -9,9 +9,10 @@ mod unpack;
 
 use std::env;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+
+use sluice_os::process;
 
 /// The name and the contents of each file.
 static PRODUCTS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/products.rs"));
@@ -27,7 +28,9 @@ fn main() -> ExitCode {
     for place in places::candidates() {
         let directory = place.join(BUILD);
         let cause = match prepare(&place, &directory) {
-            Ok(()) => Command::new(directory.join("sluice")).args(env::args_os().skip(1)).exec(),
+            Ok(()) => process::replace_with(
+                Command::new(directory.join("sluice")).args(env::args_os().skip(1)),
+            ),
             Err(cause) => cause,
         };
         failures.push(format!("sluice: cannot unpack and run in `{}`: {cause}", place.display()));

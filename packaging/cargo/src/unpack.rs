@@ -1,14 +1,16 @@
-//! Writes the products to disk.
+//! Writes to disk the *products*: Sluice's programs and libraries, which the command from `cargo
+//! install` carries inside itself.
 //!
 //! Invariant: a file that has a product's name is whole.
 //!
 //! Each is written under another name, flushed and then renamed. Writers hold a lock, so of many
 //! processes that start at once only one writes, and the next replaces what a killed one left.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+
+use sluice_os::permissions::create_private_executable;
 
 /// Puts in `directory` whichever of `products` it lacks.
 pub fn all(products: &[(&str, &[u8])], directory: &Path) -> io::Result<()> {
@@ -16,7 +18,7 @@ pub fn all(products: &[(&str, &[u8])], directory: &Path) -> io::Result<()> {
         !directory.join(name).metadata().is_ok_and(|found| found.len() == contents.len() as u64)
     };
     if products.iter().any(|product| is_missing(&product)) {
-        let lock = create(&directory.join("lock"))?;
+        let lock = create_private_executable(&directory.join("lock"))?;
         lock.lock()?;
         let partial = directory.join("partial");
         for (name, contents) in products.iter().filter(is_missing) {
@@ -29,11 +31,7 @@ pub fn all(products: &[(&str, &[u8])], directory: &Path) -> io::Result<()> {
 }
 
 fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let mut file = create(path)?;
+    let mut file = create_private_executable(path)?;
     file.write_all(contents)?;
     file.sync_all()
-}
-
-fn create(path: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(true).mode(0o700).open(path)
 }

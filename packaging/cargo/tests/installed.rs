@@ -1,4 +1,6 @@
-//! The command as `cargo install` leaves it. `cargo xtask test` runs these on the debug products.
+//! Tests the `sluice` that `cargo install` gives: one file that carries Sluice's programs and
+//! libraries, unpacks them to a directory for that build, and runs the real command. `cargo xtask
+//! test` runs these with the debug build inside it.
 
 use std::fs::{self, Permissions};
 use std::io::Read;

@@ -1,4 +1,6 @@
-//! Files: who may have written them, locks on them, and writes that cannot end the application.
+//! Operations on files that the standard library lacks, or has only for Unix: telling whether two
+//! names are one file and who may have written it, record locks, and writes that cannot raise a
+//! signal and so end the application.
 
 use std::ffi::{CString, OsString};
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
@@ -11,9 +13,32 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, memfd_create};
 use rustix::io::Errno;
-use rustix::process::{FlockType, Resource, fcntl_getlk, geteuid, getrlimit};
+use rustix::process::{FlockType, Resource, fcntl_getlk, getrlimit};
 
+use crate::permissions::{is_own, user_id};
 use crate::process;
+
+/// A file that discards what is written to it.
+pub const NULL_DEVICE: &str = "/dev/null";
+
+/// What tells one file from another. It is the same for all of a file's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+impl Identity {
+    /// That of the regular file at `path`, if there is one.
+    pub fn at(path: &Path) -> Option<Self> {
+        let facts = path.metadata().ok()?;
+        facts.is_file().then(|| Self::of(&facts))
+    }
+
+    fn of(file: &Metadata) -> Self {
+        Self { device: file.dev(), inode: file.ino() }
+    }
+}
 
 /// A file that stays within reach after its name is deleted or given to another.
 ///
@@ -21,7 +46,7 @@ use crate::process;
 #[derive(Debug)]
 pub struct HeldFile {
     descriptor: RawFd,
-    device_and_inode: (u64, u64),
+    identity: Identity,
 }
 
 impl HeldFile {
@@ -31,7 +56,7 @@ impl HeldFile {
         let facts = file.metadata()?;
         // A copy never takes the number of a standard stream that the application has closed.
         let descriptor = file.try_clone()?.into_raw_fd();
-        Ok(Self { descriptor, device_and_inode: (facts.dev(), facts.ino()) })
+        Ok(Self { descriptor, identity: Identity::of(&facts) })
     }
 
     /// A path that leads to it, both here and in a program that is being started. That is `name`
@@ -39,8 +64,7 @@ impl HeldFile {
     pub fn path(&self, name: &Path) -> Option<PathBuf> {
         let by_descriptor = format!("/proc/thread-self/fd/{}", self.descriptor);
         [name.to_owned(), by_descriptor.into()].into_iter().find(|path| {
-            fs::metadata(path)
-                .is_ok_and(|found| (found.dev(), found.ino()) == self.device_and_inode)
+            fs::metadata(path).is_ok_and(|found| Identity::of(&found) == self.identity)
         })
     }
 }
@@ -54,6 +78,23 @@ pub fn in_memory(name: &str) -> io::Result<File> {
 /// Makes a directory, and any missing parent, for this user alone.
 pub fn create_private_directory(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes `link` a symbolic link to the file `target`.
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Keeps `file` open, with any lock from [`File::lock_shared`], until this process and all the
+/// programs that it starts or is replaced by have ended.
+pub fn keep_open_in_descendants(file: &File) -> io::Result<()> {
+    /// Shell scripts take the descriptors below this one for themselves.
+    const FIRST_DESCRIPTOR: i32 = 10;
+    // SAFETY: this only copies an open descriptor. Unlike the original, the copy survives `exec`.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD, FIRST_DESCRIPTOR) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
 }
 
 /// Opens a file for [`append`] or [`try_lock`], and if need be makes it for this user alone.
@@ -87,14 +128,14 @@ pub fn allocate(file: &File, start: u64, bytes: u64) -> io::Result<()> {
 
 /// Whether only this user can have written a file.
 pub fn is_private(file: &Metadata) -> bool {
-    file.uid() == geteuid().as_raw() && file.mode() & 0o022 == 0
+    is_own(file) && file.mode() & 0o022 == 0
 }
 
 /// Whether no other user, root apart, can rename what this user has in a directory.
 pub fn is_safe_from_renames(directory: &Metadata) -> bool {
     // In a directory with the sticky bit, such as `/tmp`, only owners can rename.
     let is_guarded = directory.mode() & 0o022 == 0 || directory.mode() & libc::S_ISVTX != 0;
-    is_guarded && [0, geteuid().as_raw()].contains(&directory.uid())
+    is_guarded && [0, user_id()].contains(&directory.uid())
 }
 
 /// Whether `path` is on a file system that other machines may change.

@@ -1,14 +1,17 @@
-//! What Sluice needs of the operating system: clocks, threads, locks, memory, files and libraries.
+//! What Sluice needs of the operating system: clocks, threads, locks, memory, files, libraries and
+//! processes. No other crate that is shipped names Linux, bar a few files that a lint lists.
 //!
 //! Sluice is a library in someone else's process, which shapes most of what is here. That process
 //! may call `fork` at any moment, handle signals, bind its threads, close descriptors and set
-//! limits on resources, and none of this may break either it or Sluice.
+//! limits on resources, and none of this may break either it or Sluice. [`supervisor`] and
+//! [`stack_overflow`] are the exceptions: they serve Sluice's own programs, which own their
+//! process.
 //!
 //! Calls go through `rustix` where that has them. They go through the C library where the state is
 //! the library's own (threads, the dynamic loader), or where a preloaded library should see them.
 //!
 //! [`now`], [`spawn`], [`PerProcess`] and the spin locks come by way of [`sync`], so the model
-//! checker can simulate them.
+//! checker `loom` can simulate them.
 
 #![cfg_attr(models, allow(dead_code, reason = "the simulation replaces the system"))]
 
@@ -26,11 +29,13 @@ pub mod memory;
 pub mod modules;
 mod mutex;
 mod per_process;
+pub mod permissions;
 pub mod process;
 pub mod resident;
 mod shared_object;
 mod spin_lock;
 pub mod stack_overflow;
+pub mod supervisor;
 pub mod sync;
 pub mod this_process;
 pub mod thread;

@@ -1,4 +1,4 @@
-//! Shared libraries, and where they are.
+//! Asks the dynamic loader about shared libraries: where they are, and what it can preload.
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::MaybeUninit;
@@ -8,6 +8,15 @@ use std::path::{Path, PathBuf};
 /// Where distributions put shared libraries.
 pub const SYSTEM_DIRECTORIES: [&str; 4] =
     ["/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"];
+
+/// The environment variable that lists the libraries to load before a program's own.
+pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";
+
+/// Whether [`PRELOAD_VARIABLE`] can hold `path`. Spaces and colons separate its items, and cannot
+/// be escaped.
+pub fn can_preload(path: &Path) -> bool {
+    !path.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte))
+}
 
 /// The path of the library or program that holds this code, with links resolved.
 pub fn own_path() -> PathBuf {

@@ -1,7 +1,7 @@
 //! The lifetimes of processes: whether one is running, how it ended, and ways to end this one.
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::{fs, io};
 
 use rustix::process::{Signal, set_parent_process_death_signal};
@@ -11,6 +11,15 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 pub fn exit_at_once(status: u8) -> ! {
     // SAFETY: the call takes no pointer, and does not return.
     unsafe { libc::_exit(status.into()) }
+}
+
+/// Replaces this process with the program of `command`. It returns only if that could not start.
+pub fn replace_with(command: &mut Command) -> io::Error {
+    let cause = command.exec();
+    // `exec` has given `SIGPIPE` its default back, and the error may be written to a closed pipe.
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    cause
 }
 
 /// Has the system kill this process when the thread that started it ends. If that thread has ended
@@ -25,6 +34,15 @@ pub fn exists(process: u32) -> bool {
     // SAFETY: signal 0 is not sent, and only tests the id.
     let result = unsafe { libc::kill(process.cast_signed(), 0) };
     result == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH)
+}
+
+/// Whether any process has `text` in its environment, or in the path of a file that it has mapped.
+/// Other users' processes cannot be read, and do not count.
+pub fn any_mentions(text: &str) -> io::Result<bool> {
+    let has_it =
+        |file| fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
+    let mut processes = fs::read_dir("/proc")?.flatten().map(|entry| entry.path());
+    Ok(processes.any(|process| has_it(process.join("environ")) || has_it(process.join("maps"))))
 }
 
 /// Whether this process lives on without its first thread, as after `pthread_exit` from `main`.

@@ -68,7 +68,8 @@ impl SharedObject {
     }
 
     unsafe fn from_memory(code: &[u8]) -> Result<Self, Box<dyn Error>> {
-        /// From this descriptor on, the application needs them more than a debugger might.
+        /// A descriptor this high suggests that they are running short. The file is then closed
+        /// once it is loaded, since the application needs descriptors more than a debugger might.
         const SCARCE_DESCRIPTORS: i32 = 256;
         static LOADED: AtomicU64 = AtomicU64::new(1);
 
@@ -80,7 +81,8 @@ impl SharedObject {
         file.write_all(code)?;
 
         // Given a path that it has seen, `dlopen` returns the old object, and descriptors are
-        // reused. So each path spells a serial number, in steps that lead nowhere.
+        // reused. So each path spells a serial number, in binary, by components that do not change
+        // where it leads: `/` for 0 and `./` for 1.
         let serial = LOADED.fetch_add(1, Ordering::Relaxed);
         let steps = format!("{serial:b}").replace('0', "/").replace('1', "./");
         // The process's own directory is empty once its main thread has ended.

@@ -1,4 +1,5 @@
-//! A fork that comes in the middle of another thread's change.
+//! Tests that a forked child finds shared values whole, though the `fork` was called in the middle
+//! of another thread's change to them.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Barrier, OnceLock};

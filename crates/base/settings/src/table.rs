@@ -1,4 +1,5 @@
-//! Turns the table of settings into a parser and a manual.
+//! The macro that turns a table of settings (environment variables) into a struct, its parser and
+//! the descriptions from which the manual is made.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -28,7 +29,8 @@ macro_rules! settings {
         },)*];
 
         impl Settings {
-            /// Parses the variables that `environment` gives. A bad value is listed, and left unset.
+            /// Parses the variables that `environment` gives. A bad value is listed, and left
+            /// unset.
             pub fn read(
                 environment: impl Fn(&'static str) -> Option<OsString>,
             ) -> (Self, Vec<BadValue>) {

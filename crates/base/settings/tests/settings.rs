@@ -1,4 +1,5 @@
-//! Parsing, defaults and the manual.
+//! Tests the parsing and the defaults of the `SLUICE_*` environment variables, and that
+//! `docs/settings.md` matches their table.
 
 use sluice_abi::compile::Simd;
 use sluice_settings::{Bytes, DeviceKind, RankGpus, Seconds, Settings, Threads, Width, manual};

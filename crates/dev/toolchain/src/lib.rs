@@ -1,4 +1,5 @@
-//! What building Sluice needs beside Rust, and how to get it.
+//! Helps build scripts find Clang, LLVM and the other packages that building Sluice needs beside
+//! Rust.
 //!
 //! Each build script that uses LLVM asks here first. So whichever runs first, the user gets one
 //! command that installs all that is missing.
@@ -60,6 +61,7 @@ fn is_present(thing: &str) -> bool {
     }
 }
 
+/// The error that says what to install, if anything is missing.
 fn complaint(is_present: impl Fn(&str) -> bool) -> Option<String> {
     let (packages, things): (Vec<_>, Vec<_>) =
         PACKAGES.into_iter().filter(|(_, thing)| !is_present(thing)).unzip();

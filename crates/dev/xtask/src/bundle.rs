@@ -1,4 +1,5 @@
-//! An archive that unpacks anywhere, and runs with no Rust, LLVM or linker.
+//! `cargo xtask bundle`: makes an archive of a release build that unpacks anywhere, and runs with
+//! no Rust, LLVM or linker. It checks the archive's size, and which shared libraries it needs.
 
 use std::path::Path;
 

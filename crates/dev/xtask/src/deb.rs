@@ -1,4 +1,5 @@
-//! The Debian package. It has no maintainer scripts: all that it does is to own files.
+//! `cargo xtask deb`: makes the Debian package from a release build. The package has no maintainer
+//! scripts: all that it does is to own files. The *products* are Sluice's programs and libraries.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Runs libFuzzer on each parser in `fuzz/`.
+//! `cargo xtask fuzz`: runs libFuzzer, a coverage-guided fuzzer, on each parser in `fuzz/`.
 
 use anyhow::{Context, Result};
 use xshell::cmd;
@@ -16,7 +16,7 @@ const COVERAGE: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-l
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
     -Cllvm-args=-sanitizer-coverage-trace-compares";
 
-/// An input that takes more time or memory than this is a find.
+/// An input that takes more time or memory than this counts as a failure.
 const LIMITS: [&str; 3] = ["-max_len=1024", "-timeout=20", "-rss_limit_mb=1024"];
 
 pub fn run(workspace: &Workspace, seconds: Option<&str>) -> Result<()> {

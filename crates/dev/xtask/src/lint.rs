@@ -1,4 +1,5 @@
-//! Formatters and linters, quickest first.
+//! `cargo xtask lint`: runs the formatters and linters for each language in the tree, quickest
+//! first.
 
 use anyhow::Result;
 use sluice_abi::language::{EXTENSIONS, FEATURES};

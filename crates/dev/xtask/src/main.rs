@@ -1,4 +1,5 @@
-//! `cargo xtask`: each task installs what it needs, then does its work.
+//! `cargo xtask`, the developers' task runner: it tests, lints and packages Sluice. Each task
+//! installs the tools that it needs, and then does its work.
 
 mod bundle;
 mod cycles;

@@ -1,4 +1,5 @@
-//! Model checking of the scheduler and the CPU device's threads.
+//! `cargo xtask models`: runs the *models*, which are tests of the scheduler and of the CPU
+//! device's threads that the model checker `loom` repeats in every interleaving.
 
 use anyhow::Result;
 use xshell::cmd;

@@ -1,4 +1,5 @@
-//! The work of others that the products hold, and its licence texts.
+//! Lists the third-party libraries and crates that are linked into Sluice's programs and libraries
+//! (the *products*), and copies their licence texts into a package.
 //!
 //! A test keeps `NOTICE` true. `BLESS=1 cargo test -p xtask notice` rewrites its list of crates.
 

@@ -18,9 +18,6 @@ const EXEMPT: &[&str] = &[
     "base/mpi/src/launcher.rs",
     // The checker watches memory with signals, protection keys and system-call dispatch.
     "tools/layer",
-    // These programs supervise processes, which `sluice-os` has no means for.
-    "tools/bench",
-    "tools/cli",
     // These are not shipped.
     "dev",
 ];
@@ -41,6 +38,9 @@ pub fn check(workspace: &Workspace) -> Result<()> {
 }
 
 fn must_be_portable(file: &Path) -> bool {
+    if file.starts_with("packaging/cargo/src") {
+        return true;
+    }
     let Ok(file) = file.strip_prefix("crates") else { return false };
     // A path is a group, a crate, and then the crate's own folders.
     file.iter().nth(2).is_some_and(|folder| folder == "src")
@@ -80,7 +80,7 @@ fn flatten(tokens: TokenStream, words: &mut Vec<String>) {
 
 fn is_system_path(literal: &str) -> bool {
     let Some((_, text)) = literal.split_once('"') else { return false };
-    ["/proc/", "/sys/", "/dev/"].iter().any(|folder| text.starts_with(folder))
+    ["/proc\"", "/proc/", "/sys/", "/dev/"].iter().any(|folder| text.starts_with(folder))
 }
 
 #[cfg(test)]
@@ -110,6 +110,7 @@ mod tests {
     fn tests_and_exempt_sources_are_not_searched() {
         let is_searched = |file: &str| must_be_portable(file.as_ref());
         assert!(is_searched("crates/base/mpi/src/lib.rs"));
+        assert!(is_searched("packaging/cargo/src/main.rs"));
         assert!(!is_searched("crates/base/mpi/src/launcher.rs"));
         assert!(!is_searched("crates/base/os/src/affinity/mod.rs"));
         assert!(!is_searched("crates/driver/sched/tests/graph.rs"));

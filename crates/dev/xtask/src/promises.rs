@@ -1,4 +1,6 @@
-//! The loader tests of Sluice's promises, on the release build.
+//! `cargo xtask promises`: repeats on the release build the tests of what Sluice promises about
+//! queues, events and device-side enqueue, since optimised code races differently. They are among
+//! the *loader tests*, which call the driver through the real ICD loader.
 
 use anyhow::{Result, ensure};
 use xshell::cmd;

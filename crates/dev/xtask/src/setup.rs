@@ -1,4 +1,5 @@
-//! Installs what is missing, on Debian 12.
+//! Installs the tools that a developer's task needs and the machine lacks: Debian 12's packages,
+//! Rust's components, and pinned tools from PyPI and npm.
 
 use std::path::PathBuf;
 

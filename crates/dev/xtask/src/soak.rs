@@ -1,4 +1,5 @@
-//! The soak of `sluice-tests`, on a release build.
+//! `cargo xtask soak`: builds and runs the soak test, which gives a release build random work for a
+//! long time, to find hangs and leaks.
 
 use std::ffi::OsString;
 

@@ -1,4 +1,5 @@
-//! Lays out what the bundle and the Debian package both hold.
+//! Lays out the tree of files that the archive and the Debian package both hold: the *products*
+//! (Sluice's programs and libraries), the manuals and the licences.
 
 use std::path::{Path, PathBuf};
 

@@ -1,6 +1,8 @@
-//! Checks `packaging/cargo`, which `--workspace` does not reach.
+//! Lints and tests `packaging/cargo`, the package for `cargo install`, which `--workspace` does not
+//! reach.
 //!
-//! Its build script is given products, so that it does not build the workspace a second time.
+//! That package embeds the *products*, Sluice's programs and libraries. Its build script is given
+//! ready ones, so that it does not build the workspace a second time.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! Where the sources and the build are.
+//! Finds the workspace's root and Cargo's target directory, and lists source files, for the tasks
+//! of `cargo xtask`.
 
 use std::path::{Path, PathBuf};
 
@@ -40,7 +41,9 @@ impl Workspace {
     /// The source files that have one of `extensions`, relative to the root.
     pub fn sources(&self, extensions: &[&str]) -> Result<Vec<PathBuf>> {
         let root = self.shell.current_dir();
-        let mut pending = Vec::from(["crates", "examples", "include"].map(|top| root.join(top)));
+        let mut pending = Vec::from(
+            ["crates", "examples", "include", "packaging/cargo/src"].map(|top| root.join(top)),
+        );
         let mut found = Vec::new();
         while let Some(path) = pending.pop() {
             if path.is_dir() {

@@ -1,6 +1,4 @@
-//! The list of back ends. No other part of the driver names one.
-//!
-//! To add a kind of device, implement [`sluice_device::Device`], and give it a source here.
+//! Makes the process's one OpenCL platform, from the back ends that `sluice-backends` lists.
 
 use std::sync::OnceLock;
 
@@ -16,12 +14,8 @@ pub fn the_platform() -> &'static Platform {
         if let Some(level) = settings.log {
             crate::logger::start(level);
         }
-        let nvidia = DeviceSource::new(Kind::Gpu, || sluice_cuda::discover().unwrap_or_default());
-        Platform::new(settings, vec![nvidia], move || sluice_cpu::device(settings))
+        let find_gpus = || sluice_backends::gpus().map(|gpus| gpus.usable).unwrap_or_default();
+        let gpus = DeviceSource::new(Kind::Gpu, find_gpus);
+        Platform::new(settings, vec![gpus], move || sluice_backends::cpu(settings))
     })
-}
-
-/// Has the back ends free the host memory that they keep for reuse, because memory has run out.
-pub fn free_spare_memory() {
-    sluice_cpu::free_spare_memory();
 }

@@ -137,7 +137,7 @@ pub fn require_reserve() -> Result<()> {
 
 #[cold]
 fn refill_reserves() -> Result<()> {
-    crate::backends::free_spare_memory();
+    sluice_backends::free_spare_memory();
     let [needed, wanted] = &RESERVES;
     require(needed.fill(needed.bytes) || needed.fill(SMALL_PIECE_BYTES), Error::OutOfHostMemory)?;
     wanted.fill(wanted.bytes);

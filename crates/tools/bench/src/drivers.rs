@@ -4,21 +4,22 @@
 //! pays for starting another or shares its crash. That is why the loader's registry of `.icd` files
 //! is read here, and not left to the loader.
 
-use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+use sluice_os::file::os_string;
 
 use crate::device::{Device, Kind};
 use crate::worker;
 
 const REGISTRY: &str = "/etc/OpenCL/vendors";
 
-/// For each kind that Sluice has and the user wants, Sluice's device and then its peers.
+/// Gives a list for each kind of device (CPU or GPU) that Sluice has and the user wants. It holds
+/// Sluice's device, and then the peers'. `sluice` is the path of Sluice's driver, and `peers` are
+/// the drivers that the user has named beside the installed ones.
 pub fn find_devices(
     sluice: &Path,
     peers: &[PathBuf],
@@ -82,7 +83,8 @@ pub fn find_devices(
     Ok(lists)
 }
 
-/// The libraries that either of the two common loaders would open, bar any build of `sluice`.
+/// The libraries that either common ICD loader (ocl-icd, or that of Khronos) would open, bar any
+/// build of `sluice`.
 pub fn installed(sluice: &Path) -> Vec<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
     let registry = variable("OCL_ICD_VENDORS").unwrap_or(REGISTRY.into());
@@ -98,7 +100,7 @@ pub fn installed(sluice: &Path) -> Vec<PathBuf> {
 fn libraries_at(path: &Path) -> Result<Vec<PathBuf>> {
     let is_icd = |path: &Path| path.extension().is_some_and(|extension| extension == "icd");
     let named_in = |file: &Path| -> Result<PathBuf> {
-        Ok(resolved(OsStr::from_bytes(fs::read(file)?.trim_ascii()).into()))
+        Ok(resolved(os_string(fs::read(file)?.trim_ascii().to_vec()).into()))
     };
     if path.is_dir() {
         let mut files: Vec<_> = fs::read_dir(path)?.flatten().map(|entry| entry.path()).collect();
@@ -116,6 +118,7 @@ fn resolved(library: PathBuf) -> PathBuf {
     if library.is_absolute() { library.canonicalize().unwrap_or(library) } else { library }
 }
 
+/// A short name for a device of `platform`, with a number if an `earlier` device has that name.
 fn label(platform: &str, earlier: &[Device]) -> String {
     let short = match platform {
         "Portable Computing Language" => "PoCL",

@@ -4,7 +4,6 @@
 //! The request and the reply are files, since drivers and kernels print what they like.
 
 use std::fs::{self, File};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -12,6 +11,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sluice_os::file::NULL_DEVICE;
+use sluice_os::process;
 use sluice_settings::name;
 use wait_timeout::ChildExt;
 
@@ -42,10 +43,12 @@ pub fn describe(
     ask(Command::new(own_program()?), library, &Request::Describe(kinds.to_vec()), time_limit)
 }
 
+/// Has a worker take one measurement, the `probe`, on `device`. If the device stands for one of
+/// Sluice's tools, the worker runs under `sluice trace` or `sluice check`.
 pub fn measure(device: &Device, probe: &Probe, time_limit: Duration) -> Result<Figure, NoFigure> {
     let mut command = Command::new(own_program()?);
     match device.tool {
-        Some(Tool::Trace) => command.args(["trace", "-o", "/dev/null", "--"]).arg(own_program()?),
+        Some(Tool::Trace) => command.args(["trace", "-o", NULL_DEVICE, "--"]).arg(own_program()?),
         Some(Tool::Check) => command.args(["check", "--"]).arg(own_program()?),
         None => &mut command,
     };
@@ -59,10 +62,12 @@ fn own_program() -> Result<std::path::PathBuf, NoFigure> {
     std::env::current_exe().map_err(|cause| failed(cause.into()))
 }
 
+/// Turns an error into the reason why a measurement has no figure.
 fn failed(error: anyhow::Error) -> NoFigure {
     error.downcast().unwrap_or_else(|error| NoFigure::Failed(format!("{error:#}")))
 }
 
+/// Starts a worker with `command`, shows it only the driver in `library`, and returns its reply.
 fn ask<T: DeserializeOwned>(
     mut command: Command,
     library: &Path,
@@ -73,7 +78,7 @@ fn ask<T: DeserializeOwned>(
         let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
         let path = |name| directory.path().join(name);
         fs::write(path(REQUEST), serde_json::to_vec(request)?)?;
-        // Each of the two common loaders reads one of these, as in `sluice run`.
+        // ocl-icd reads the first of these, and the loader of Khronos the second.
         command.env("OCL_ICD_VENDORS", library).env("OCL_ICD_FILENAMES", library);
         command.env_remove(name::DEVICE).env_remove(name::PLATFORM_NAME);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(path(LOG))?);
@@ -88,7 +93,10 @@ fn ask<T: DeserializeOwned>(
         if let Ok(reply) = fs::read(path(REPLY)) {
             return Ok(serde_json::from_slice::<Result<T, NoFigure>>(&reply)??);
         }
-        let ending = status.signal().map_or(status.to_string(), |it| format!("signal {it}"));
+        let ending = match process::ending_signal(status) {
+            Some(signal) => format!("signal {signal}"),
+            None => status.to_string(),
+        };
         let log = fs::read(path(LOG))?;
         Err(NoFigure::Crashed(match String::from_utf8_lossy(&log).trim().lines().next_back() {
             Some(last_line) => format!("{ending}, after `{}`", last_line.trim()),
@@ -100,13 +108,13 @@ fn ask<T: DeserializeOwned>(
 
 /// Answers the request in `directory`, and ends the process.
 pub fn serve(directory: &Path) -> Result<std::convert::Infallible> {
-    // SAFETY: the call takes no pointers. It keeps a hung worker from outliving the command.
-    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+    // A hung worker must not outlive the command.
+    process::end_with_parent();
     let reply = match serde_json::from_slice(&fs::read(directory.join(REQUEST))?)? {
         Request::Describe(kinds) => serde_json::to_vec(&cl::describe(&kinds).map_err(failed)),
         Request::Measure(place, probe) => serde_json::to_vec(&probe.run(place).map_err(failed)),
     };
     fs::write(directory.join(REPLY), reply?)?;
-    // SAFETY: `_exit` is always sound. Drivers are not timed on how they take themselves down.
-    unsafe { libc::_exit(0) }
+    // A driver's exit handlers may be slow or hang, and are not what is measured.
+    process::exit_at_once(0)
 }

@@ -94,10 +94,10 @@ impl Arguments {
             Some(Target::Cpu { simd, .. }) => Target::Cpu { simd: *simd, width },
             Some(gpu) => gpu.clone(),
             None if on_gpu => {
-                let gpus = sluice_cuda::discover().unwrap_or_default();
+                let gpus = sluice_backends::gpus().map(|gpus| gpus.usable).unwrap_or_default();
                 gpus.first().map_or(USUAL_GPU, |gpu| gpu.target().clone())
             }
-            None => sluice_cpu::device(&settings).target().clone(),
+            None => sluice_backends::cpu(&settings).target().clone(),
         };
         if wants_ptx && matches!(target, Target::Cpu { .. }) {
             return Err(Failure::misuse("`--emit ptx` is for a GPU; a CPU has `--emit asm`"));

@@ -1,4 +1,5 @@
-//! Finds the driver library that belongs to this command.
+//! Finds the OpenCL driver (the ICD, a shared library) that was built or packaged with this
+//! command.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! How the command ends when it cannot do its work.
+//! The `sluice` command's error type: a message, and the exit status that goes with its cause.
 
 use std::fmt::Display;
 use std::io;

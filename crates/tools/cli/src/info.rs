@@ -17,10 +17,10 @@ pub fn print() -> Result<(), Failure> {
     let cache = settings.cache_path().map(|path| path.display().to_string());
 
     let hidden = || Err(format!("hidden by `{}`", name::DEVICE));
-    let cpu = || Ok(vec![sluice_cpu::device(&settings)]);
+    let cpu = || Ok(vec![sluice_backends::cpu(&settings)]);
     let mut left_out = Vec::new();
     let mut gpu = || {
-        let survey = sluice_cuda::survey()?;
+        let survey = sluice_backends::gpus()?;
         left_out = survey.left_out;
         Ok(survey.usable)
     };

@@ -1,15 +1,16 @@
-//! `sluice install` and `sluice uninstall`.
+//! `sluice install` and `sluice uninstall`, which register the driver with the system's ICD loader
+//! by a file in `/etc/OpenCL/vendors`, and remove it again.
 //!
 //! What is registered is a copy, so it serves every user, and outlives the files that it came from.
 //! The Debian package registers under the same name, so that a loader never finds two Sluices.
 //! While the package is installed, that file is left to it.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use sluice_abi::compile::COMPILER_NAME;
+use sluice_os::permissions::{Public, create_public_directory, make_public};
 use tempfile::NamedTempFile;
 
 use crate::driver::{self, LIBRARY_NAME};
@@ -23,10 +24,11 @@ const COPY: &str = "usr/local/lib/sluice-driver";
 /// Where the Debian package has its driver.
 const PACKAGE: &str = "usr/lib/sluice";
 
-/// The driver finds the compiler beside itself, so that comes first.
+/// What is copied. The driver needs the compiler beside itself, so the compiler is copied first.
 const PARTS: [&str; 2] = [COMPILER_NAME, LIBRARY_NAME];
 
-/// ocl-icd sorts platforms by their GPUs and then their CPUs, and Sluice has both.
+/// The usual loader, ocl-icd, sorts platforms by their GPUs and then their CPUs, and Sluice has
+/// both.
 const ORDER_NOTE: &str = "\
 note: Sluice will come before other drivers, so programs that take the first platform will use it
 help: to keep another driver first, run `sluice uninstall`, and start programs with `sluice run`
@@ -57,9 +59,10 @@ pub fn install(Arguments { root }: &Arguments) -> Result<(), Failure> {
     let sources: Vec<_> = PARTS.into_iter().map(open).collect::<Result<_, _>>()?;
     for (name, source) in PARTS.into_iter().zip(sources) {
         let path = root.join(COPY).join(name);
-        replace(&path, source, 0o755).map_err(|cause| cannot("write", &path, &cause))?;
+        replace(&path, source, Public::Executable)
+            .map_err(|cause| cannot("write", &path, &cause))?;
     }
-    replace(&registration, naming(COPY).as_bytes(), 0o644)
+    replace(&registration, naming(COPY).as_bytes(), Public::Readable)
         .map_err(|cause| cannot("write", &registration, &cause))?;
     terminal::print(&format!(
         "copied the driver to `{}`\nregistered it in `{}`\n\n{ORDER_NOTE}",
@@ -101,23 +104,15 @@ fn left_to_the_package() -> Failure {
 }
 
 /// Writes by a rename, so that no program sees half a file, and one that runs keeps the old one.
-fn replace(path: &Path, mut contents: impl Read, mode: u32) -> io::Result<()> {
+fn replace(path: &Path, mut contents: impl Read, access: Public) -> io::Result<()> {
     let directory = path.parent().ok_or(ErrorKind::InvalidInput)?;
     create_public_directory(directory)?;
     let mut file = NamedTempFile::new_in(directory)?;
     io::copy(&mut contents, file.as_file_mut())?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    make_public(file.as_file(), access)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
-}
-
-/// Makes a directory and its missing parents, for all to read whatever the umask.
-fn create_public_directory(path: &Path) -> io::Result<()> {
-    let is_new = |it: &&Path| !it.as_os_str().is_empty() && !it.exists();
-    let new: Vec<_> = path.ancestors().take_while(is_new).collect();
-    fs::create_dir_all(path)?;
-    new.iter().try_for_each(|it| fs::set_permissions(it, Permissions::from_mode(0o755)))
 }
 
 fn cannot(verb: &str, path: &Path, cause: &io::Error) -> Failure {

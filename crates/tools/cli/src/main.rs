@@ -1,4 +1,4 @@
-//! The `sluice` command.
+//! The `sluice` command: parses the command line, and hands each subcommand to its module.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe")]
 

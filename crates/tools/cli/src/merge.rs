@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use sluice_os::file::Identity;
 use sluice_timeline::{Merger, ReadError, Repeated, Scene};
 
 use crate::failure::Failure;
@@ -23,7 +23,9 @@ pub struct Arguments {
 
 pub fn run(Arguments { destination, inputs }: &Arguments) -> Result<(), Failure> {
     let path = &destination.output;
-    if identity(path).is_some_and(|own| inputs.iter().any(|input| identity(input) == Some(own))) {
+    if let Some(output) = Identity::at(path)
+        && inputs.iter().any(|input| Identity::at(input) == Some(output))
+    {
         return Err(Failure::misuse(format!(
             "`{}` is both an input and the output; leave it out, or give another name to `-o`",
             path.display()
@@ -48,9 +50,4 @@ pub fn run(Arguments { destination, inputs }: &Arguments) -> Result<(), Failure>
 
 fn read(path: &Path) -> Result<Scene, ReadError> {
     sluice_timeline::read(BufReader::new(File::open(path)?))
-}
-
-/// The device and inode of a regular file, which are the same for all its names.
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().filter(|found| found.is_file()).map(|file| (file.dev(), file.ino()))
 }

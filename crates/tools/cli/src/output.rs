@@ -22,12 +22,14 @@ pub fn own_file(given: &Path) -> Result<PathBuf, Failure> {
     require_writable(&path).map(|()| path)
 }
 
-/// Finds a bad path before the run and not after it, and leaves the file as it was.
+/// Fails if `path` could not be written, so that a bad path is found before a long run and not
+/// after it. The file is left as it was.
 pub fn require_writable(path: &Path) -> Result<(), Failure> {
     let trial = match path.metadata() {
         // Closing a pipe would end its reader.
         Ok(found) if !found.is_file() && !found.is_dir() => return Ok(()),
         Ok(_) => File::options().append(true).open(path).map(drop),
+        // A dangling link could be tried only by making its target.
         Err(_) if path.is_symlink() => return Ok(()),
         Err(_) => File::create_new(path).and_then(|_| std::fs::remove_file(path)),
     };

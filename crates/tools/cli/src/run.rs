@@ -3,10 +3,10 @@
 
 use std::convert::Infallible;
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use sluice_os::process;
 use sluice_settings::{DeviceKind, name};
 
 use crate::failure::Failure;
@@ -37,7 +37,8 @@ impl Arguments {
         self.command.join(" ".as_ref()).to_string_lossy().into_owned()
     }
 
-    /// The settings that the options give, once they and the environment's are found good.
+    /// The settings that the options give, as environment variables. It fails if any setting has
+    /// a bad value, or asks for a GPU where there is none.
     pub fn settings(&self) -> Result<Flags, Failure> {
         let flags = [(name::DEVICE, &self.device), (name::PLATFORM_NAME, &self.platform_name)];
         let flags: Flags = flags
@@ -45,7 +46,7 @@ impl Arguments {
             .filter_map(|(name, value)| Some((name, value.as_ref()?.into())))
             .collect();
         if settings::read(&flags)?.device == Some(DeviceKind::Gpu) {
-            sluice_cuda::discover()
+            sluice_backends::gpus()
                 .map_err(|why| Failure::new(format!("there is no GPU: {why}")))?;
         }
         Ok(flags)
@@ -65,9 +66,7 @@ impl Arguments {
 
 /// Becomes the program, so that signals, the terminal and the exit status are simply its own.
 pub fn run(arguments: Arguments) -> Result<Infallible, Failure> {
-    let cause = arguments.command(arguments.settings()?, &driver::find()?).exec();
-    // `exec` has given `SIGPIPE` its default back, and the error may be written to a closed pipe.
-    // SAFETY: ignoring a signal installs no handler.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    let mut command = arguments.command(arguments.settings()?, &driver::find()?);
+    let cause = process::replace_with(&mut command);
     Err(Failure::cannot_run(arguments.command[0].display(), &cause))
 }

@@ -12,7 +12,10 @@ pub fn read(flags: &[(&str, OsString)]) -> Result<Settings, Failure> {
         let flag = flags.iter().find(|(given, _)| *given == name);
         flag.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
     });
-    bad_values.first().map_or(Ok(settings), |bad| Err(Failure::new(bad)))
+    match bad_values.first() {
+        Some(bad) => Err(Failure::new(bad)),
+        None => Ok(settings),
+    }
 }
 
 /// Warns of misspelt settings, and tells the processes that this one starts not to do so again.

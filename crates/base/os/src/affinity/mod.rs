@@ -6,7 +6,7 @@
 mod openmp;
 
 use std::collections::BTreeSet;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
 
@@ -62,6 +62,12 @@ pub fn of(thread: u32) -> Option<Processors> {
 /// OpenMP has bound each thread to a few.
 pub fn usable() -> Processors {
     before_openmp().cloned().or_else(|| of(0)).unwrap_or_default()
+}
+
+/// Keeps the calling thread, and those that it starts, to the first `count` of its processors.
+pub fn keep_to_first(count: usize) -> io::Result<()> {
+    let allowed = Affinity(sched_getaffinity(None)?).processors();
+    Ok(sched_setaffinity(None, &Affinity::from_iter(allowed.into_iter().take(count)).0)?)
 }
 
 /// Frees `thread` from an affinity that it inherited from a thread which OpenMP has bound to one

@@ -2,8 +2,8 @@
 //!
 //! Linux keeps an affinity for each thread, and none for the process. Under `OMP_PROC_BIND` and its
 //! kin, OpenMP narrows the first thread to one *place*, such as a core, and new threads inherit
-//! that. The runtime still knows all its places, which it took from the affinity that the process
-//! started with. So they honour `taskset`, a cpuset and an MPI launcher's binding.
+//! that. The OpenMP runtime still knows all its places, which it took from the affinity that the
+//! process started with. So they honour `taskset`, a cpuset and an MPI launcher's binding.
 
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_int};

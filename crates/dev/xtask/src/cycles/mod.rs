@@ -1,4 +1,5 @@
-//! Finds cycles between sibling modules.
+//! A lint that finds cycles between sibling modules. It builds the graph of their dependencies, and
+//! reports each edge from whose head a depth-first search gets back to its tail.
 //!
 //! A module, with all its descendants, depends on a sibling if it names something that is defined
 //! there or in the sibling's descendants, even through a re-export. What an ancestor itself defines
@@ -46,9 +47,10 @@ fn edges(tree: &Tree) -> Edges {
     for (name, module) in &tree.modules {
         for path in &module.paths {
             let Some(home) = tree.home(name, path) else { continue };
-            if let Some(fork) = name.iter().zip(&home).position(|(ours, theirs)| ours != theirs) {
+            // The two paths part at the first names that differ, and those are the siblings.
+            if let Some(depth) = name.iter().zip(&home).position(|(ours, theirs)| ours != theirs) {
                 let place = format!("{} names `{}`", module.file.display(), path.join("::"));
-                edges.insert((name[..=fork].to_vec(), home[..=fork].to_vec()), place);
+                edges.insert((name[..=depth].to_vec(), home[..=depth].to_vec()), place);
             }
         }
     }

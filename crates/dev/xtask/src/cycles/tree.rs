@@ -1,4 +1,8 @@
-//! A crate's modules, the paths that each mentions, and where those lead.
+//! A simplified name resolution for Rust, for the lint against cycles between modules.
+//!
+//! It parses a crate's tree of modules with `syn`, and collects the paths that each one mentions by
+//! scanning its tokens. A path is resolved a name at a time, through child modules, definitions,
+//! imports and glob imports, to the module that defines what it names.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

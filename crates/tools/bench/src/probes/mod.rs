@@ -81,7 +81,7 @@ impl Probe {
             Self::WaitForKernel => footprint::wait_for_kernel(&open()?),
             Self::Workload(ref workload) => return workload::time(&open()?, workload),
             Self::OnCores { cores, ref workload } => {
-                process::set_affinity(cores)?;
+                sluice_os::affinity::keep_to_first(cores)?;
                 return workload::time(&open()?, workload);
             }
         }?;

@@ -9,6 +9,7 @@ use sluice_record::journal::Journal;
 
 use super::lines::{Location, Symbols};
 
+/// All that a run of `sluice check` has to report.
 #[derive(Default)]
 pub struct Outcome {
     pub findings: Vec<Finding>,
@@ -17,6 +18,7 @@ pub struct Outcome {
     pub unfinished: Vec<u32>,
 }
 
+/// One mistake, however often it was made.
 pub struct Finding {
     pub kind: Kind,
     pub message: String,
@@ -47,6 +49,8 @@ impl Outcome {
         let (mut outcome, mut symbols) = (Self::default(), Symbols::default());
         let mut indices = HashMap::new();
         for journal in journals {
+            // A journal describes each finding once, under an id. Later records add to its count,
+            // or take from it if the layer learns that it was no mistake after all.
             let mut counted = BTreeMap::<u64, (Option<check::Finding>, i64)>::new();
             let mut has_exited = false;
             for record in journal.records() {
@@ -65,9 +69,12 @@ impl Outcome {
                     Record::Exit => has_exited = true,
                 }
             }
-            outcome.unfinished.extend((!has_exited).then_some(journal.process));
+            if !has_exited {
+                outcome.unfinished.push(journal.process);
+            }
             for (finding, count) in counted.into_values() {
-                // The CPU device never withdraws one, though a crash may come before its count.
+                // A count of 0 withdraws a finding, unless it has a key and so is the CPU device's.
+                // That never withdraws one, but a crash may have come before its count.
                 let Some(finding) = finding.filter(|it| count > 0 || it.key.is_some()) else {
                     continue;
                 };

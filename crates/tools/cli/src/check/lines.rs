@@ -30,6 +30,7 @@ const LIBRARY_SOURCES: [&str; 11] = [
 const LIBRARY_MODULES: [&str; 7] =
     ["libc.so", "ld-linux", "libm.so", "libstdc++", "libgcc_s", "libOpenCL", "libasan"];
 
+/// Where something happened in the user's code.
 pub struct Location {
     pub line: Line,
     /// The calls that led there, the innermost first.
@@ -52,7 +53,10 @@ impl Line {
     /// What is written there, if the file is still to be had.
     pub fn text(&self) -> Option<String> {
         self.text.clone().or_else(|| {
-            let bytes = self.file.is_file().then(|| std::fs::read(&self.file).ok())??;
+            if !self.file.is_file() {
+                return None;
+            }
+            let bytes = std::fs::read(&self.file).ok()?;
             let whole = String::from_utf8_lossy(&bytes);
             let line = whole.lines().nth(self.number?.checked_sub(1)? as usize)?;
             Some(line.trim_start_matches('\u{feff}').into())
@@ -91,6 +95,8 @@ fn is_library(module: &Path) -> bool {
 pub struct Symbols(HashMap<PathBuf, Option<Loader>>);
 
 impl Symbols {
+    /// Resolves a recorded place, which is a call stack of the host's or a line of a kernel. Of a
+    /// stack it keeps the user's own frames, if there are any.
     pub fn locate(&mut self, place: Place) -> Location {
         let frames = match place {
             Place::Host(frames) => frames,
@@ -118,7 +124,7 @@ impl Symbols {
         Location { line, callers: own.take(MOST_CALLERS).collect() }
     }
 
-    /// More than one if calls were inlined.
+    /// The source lines of one frame, of which there are several if calls were inlined.
     fn lines(&mut self, frame: Frame) -> Vec<Line> {
         let (module, address) = match frame {
             Frame::Native { module, address } => (PathBuf::from(module), address),
@@ -127,7 +133,8 @@ impl Symbols {
                 return vec![Line { file: file.into(), number, function, ..Line::default() }];
             }
         };
-        let load = |module: &PathBuf| (!is_library(module)).then(|| Loader::new(module).ok())?;
+        let load =
+            |module: &PathBuf| if is_library(module) { None } else { Loader::new(module).ok() };
         let loader = self.0.entry(module.clone()).or_insert_with_key(load).as_ref();
         let mut lines = Vec::new();
         let mut frames = loader.and_then(|loader| loader.find_frames(address).ok());

@@ -81,7 +81,7 @@ fn with_function(line: &Line) -> String {
         .map_or_else(|| line.to_string(), |function| format!("{line}, in `{function}`"))
 }
 
-/// The word at a column, or with none, the whole line.
+/// The bytes of a source line to underline: the word at `column`, or else the whole line.
 fn span(text: &str, column: Option<u32>) -> Range<usize> {
     let rest = column.and_then(|column| text.get(column as usize - 1..));
     let Some((rest, first)) = rest.and_then(|rest| Some((rest, rest.chars().next()?))) else {

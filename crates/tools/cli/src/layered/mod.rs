@@ -8,19 +8,19 @@ mod rank_reporter;
 mod supervise;
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use sluice_mpi::Rank;
+use sluice_os::library::{PRELOAD_VARIABLE, can_preload};
+use sluice_os::supervisor::{Supervisor, propagate_status};
+use sluice_os::{file, process};
 use sluice_record::journal::{self, Journal};
 use sluice_record::{DRIVER_VARIABLE, LAYER_NAME, Mode};
 use sluice_settings::{DeviceKind, name};
 use tempfile::TempDir;
 
 use self::rank_reporter::RankReporter;
-use self::supervise::BlockedSignals;
 use crate::failure::{self, Failure};
 use crate::{driver, run, settings};
 
@@ -47,7 +47,7 @@ pub struct Run {
     /// Whether its kernels ran on Sluice's CPU device alone.
     pub is_on_own_cpu: bool,
     /// For a rank of an MPI job, which keeps the signals blocked until it has reported.
-    reporter: Option<(RankReporter, BlockedSignals)>,
+    reporter: Option<(RankReporter, Supervisor)>,
 }
 
 impl Program {
@@ -58,9 +58,13 @@ impl Program {
     /// Runs the program to its end, with the layer in this `mode`.
     pub fn run(&self, mode: Mode) -> Result<Run, Failure> {
         let own_driver = driver::find()?;
-        let signals = BlockedSignals::block();
-        let reporter =
-            Rank::current().map(|rank| RankReporter::fork_off(rank, &signals)).transpose()?;
+        let supervisor = Supervisor::block_signals();
+        let reporter = match Rank::current() {
+            // SAFETY: the command starts no thread, and has loaded no driver that would, until
+            // after this point.
+            Some(rank) => Some(unsafe { RankReporter::fork_off(rank, &supervisor) }?),
+            None => None,
+        };
         let directory = TempDir::with_prefix("sluice-")
             .map_err(|cause| Failure::new(format!("cannot make a temporary directory: {cause}")))?;
         let layer = preloadable_path(own_driver.with_file_name(LAYER_NAME), directory.path())?;
@@ -73,7 +77,7 @@ impl Program {
         if mode == Mode::Check && settings::read(&flags)?.device.is_none() {
             flags.push((name::DEVICE, "cpu".into()));
             // The program should find the type of device that it finds when it is not checked.
-            if sluice_cuda::discover().is_err() {
+            if sluice_backends::gpus().is_err() {
                 flags.push((sluice_settings::CPU_BY_DEFAULT, "1".into()));
             }
         }
@@ -93,8 +97,8 @@ impl Program {
         if let Some(reporter) = &reporter {
             reporter.keep_in_launchers_group(&mut command);
         }
-        let (status, cut_short) = signals.run(&mut command, directory.path())?;
-        let reporter = reporter.map(|reporter| (reporter, signals));
+        let (status, cut_short) = supervise::run(&supervisor, &mut command, directory.path())?;
+        let reporter = reporter.map(|reporter| (reporter, supervisor));
         let journals = Journal::all_in(directory.path())
             .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
         Ok(Run {
@@ -122,8 +126,10 @@ impl Run {
         if self.has_loss {
             return Some("not all could be recorded; set `TMPDIR` to a disk with room".into());
         }
-        let killed = self.status.signal().map(|it| format!("the program was ended by signal {it}"));
-        killed.or(self.cut_short.map(String::from))
+        match process::ending_signal(self.status) {
+            Some(signal) => Some(format!("the program was ended by signal {signal}")),
+            None => self.cut_short.map(String::from),
+        }
     }
 
     /// Ends as the program did, by the same signal if one ended it, unless records were lost.
@@ -134,7 +140,7 @@ impl Run {
         if !self.status.success() {
             self.await_other_ranks();
         }
-        supervise::propagate_status(self.status).into()
+        propagate_status(self.status).into()
     }
 
     /// Ends with this status, whatever the program's was.
@@ -144,8 +150,8 @@ impl Run {
     }
 
     fn await_other_ranks(&self) {
-        if let Some((reporter, signals)) = &self.reporter {
-            reporter.await_others(signals, self.status.success());
+        if let Some((reporter, supervisor)) = &self.reporter {
+            reporter.await_others(supervisor, self.status.success());
         }
     }
 }
@@ -156,16 +162,17 @@ fn add_layer(command: &mut Command, layer: &Path, driver: &Path) {
         let items = [Some(first), rest.as_deref().filter(|rest| !rest.is_empty())];
         items.into_iter().flatten().collect::<Vec<_>>().join(OsStr::new(":"))
     };
-    // The layer is preloaded to see `free` and threads, and AddressSanitizer would object to that.
+    // The layer is also preloaded, to intercept `free` and the starting of threads.
+    // AddressSanitizer refuses to run behind a preloaded library, unless it is told not to look.
     let additions = [
         ("OPENCL_LAYERS", layer.as_os_str()),
-        ("LD_PRELOAD", layer.as_os_str()),
+        (PRELOAD_VARIABLE, layer.as_os_str()),
         ("ASAN_OPTIONS", OsStr::new("verify_asan_link_order=0")),
     ];
     for (variable, addition) in additions {
         command.env(variable, list(addition, std::env::var_os(variable)));
     }
-    // This is how it gets into a loader that has no layers.
+    // A loader that has no layers is given the layer as if it were one more driver.
     command.env("OCL_ICD_FILENAMES", list(driver.as_os_str(), Some(layer.into())));
     command.env(DRIVER_VARIABLE, driver);
 }
@@ -178,12 +185,11 @@ fn preloadable_path(layer: PathBuf, directory: &Path) -> Result<PathBuf, Failure
             layer.display()
         )));
     }
-    let fits = |path: &Path| !path.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte));
     let link = directory.join(LAYER_NAME);
-    if fits(&layer) {
+    if can_preload(&layer) {
         Ok(layer)
-    } else if fits(&link) {
-        std::os::unix::fs::symlink(layer, &link).map(|()| link).map_err(Failure::new)
+    } else if can_preload(&link) {
+        file::symlink(&layer, &link).map(|()| link).map_err(Failure::new)
     } else {
         Err(Failure::new("cannot preload the layer; set `TMPDIR` to a path with no space or colon"))
     }

@@ -42,7 +42,8 @@ unsafe fn describe(library: &Path) -> Option<[String; 2]> {
     type Finder = unsafe extern "C" fn(*const c_char) -> *mut c_void;
     type Lister = unsafe extern "C" fn(u32, *mut cl::cl_platform_id, *mut u32) -> i32;
     let mut platform = null_mut();
-    // SAFETY: the caller vouches for it. It stays loaded, since it may have started threads.
+    // SAFETY: the caller vouches for the library. Under `cl_khr_icd` a platform starts with a
+    // pointer to its dispatch table. The library stays loaded, since it may have started threads.
     let ask = unsafe {
         let library = ManuallyDrop::new(Library::new(library).ok()?);
         let find = library.get::<Finder>(c"clGetExtensionFunctionAddress").ok()?;

@@ -11,6 +11,7 @@ pub type AtomicBool = Atomic<bool>;
 pub type AtomicU64 = Atomic<u64>;
 pub type AtomicUsize = Atomic<usize>;
 
+/// A type that is stored in one of `loom`'s 64-bit atomics.
 pub trait Word: Copy + Default {
     fn widen(self) -> u64;
     fn narrow(word: u64) -> Self;
@@ -35,6 +36,7 @@ words!(bool: |word| word != 0, u64: |word| word, usize: |word| word as usize);
 #[derive(Debug, Default)]
 pub struct Atomic<T> {
     word: loom::sync::atomic::AtomicU64,
+    /// Whether the last write was `SeqCst`.
     was_written_in_order: std::sync::atomic::AtomicBool,
     value: PhantomData<T>,
 }

@@ -14,7 +14,7 @@ use loom::thread::{AccessError, LocalKey};
 #[doc(hidden)]
 pub use loom::thread_local as loom_thread_local;
 
-/// Taking its address counts as a write, which must come after the last.
+/// Taking its address counts as a write, so `loom` checks that it happens after the previous one.
 #[derive(Default)]
 pub(crate) struct UnsafeCell<T>(loom::cell::UnsafeCell<T>);
 
@@ -60,6 +60,7 @@ macro_rules! simulated_thread_local {
     };
 }
 
+/// A thread-local key, with the methods that those of `std` have and `loom`'s lack.
 pub struct Local<T: 'static>(pub &'static LocalKey<T>);
 
 impl<T> Local<T> {
@@ -96,7 +97,8 @@ thread_local! {
     static PUBLISHED: RefCell<Option<Rc<AtomicUsize>>> = RefCell::default();
 }
 
-/// Each run is a process. No two of these may have one type.
+/// A value of which each run has its own. Values are found by their type, so no two of these may
+/// have the same one.
 pub struct PerProcess<T: 'static>(PhantomData<&'static T>);
 
 impl<T> PerProcess<T> {

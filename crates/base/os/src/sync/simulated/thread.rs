@@ -1,6 +1,7 @@
 //! Simulated threads, futexes and condition variables, for the model checker `loom`.
 //!
-//! A short sleep ends by itself. One of [`IDLE_LIFE`] ends only when the model
+//! A short sleep ends by itself. One of [`IDLE_LIFE`], after which an idle thread would exit, ends
+//! only when the *model* (the test being checked)
 //! [lets time pass](let_time_pass), so it cannot hide a lost wake-up.
 
 use std::cell::{Cell, RefCell};
@@ -33,7 +34,8 @@ thread_local! {
     static CONDVARS: RefCell<Vec<Arc<loom::sync::Condvar>>> = RefCell::default();
 }
 
-/// `loom`'s own would take an `unpark` as the end of any wait, even one for a lock.
+/// A handle that can unpark a thread. `loom`'s own would take an `unpark` as the end of any wait,
+/// even one for a lock.
 #[derive(Clone)]
 pub struct Thread {
     thread: loom::thread::Thread,
