@@ -3,7 +3,7 @@
 //! A *job* is an OpenCL command that is ready to run, with its event. The thread that submits it
 //! puts it on a CUDA stream. Each stream counts its finished jobs in pinned memory, and whichever
 //! thread first sees the count reach a job ends that job's event. Large transfers go to threads of
-//! their own. The [`engine`] does all that. Submitting makes no driver call that can wait for a
+//! their own. The `engine` does all that. Submitting makes no driver call that can wait for a
 //! running kernel.
 
 mod context;
