@@ -13,6 +13,7 @@ fn forked_during(change: impl FnOnce(&dyn Fn()) + Send, is_whole: impl Fn() -> b
     let (meeting, mut status) = (Barrier::new(2), -1);
     let pause = || {
         meeting.wait();
+        // A fork that is held up gives no sign of it, so this leaves time for one that is not.
         thread::sleep(Duration::from_millis(50));
     };
     thread::scope(|threads| {
@@ -58,6 +59,7 @@ fn changes_that_always_overlap_do_not_keep_a_fork_out() {
                 while !is_over.load(SeqCst) {
                     let _guard = defer_forks();
                     under_way.fetch_add(1, SeqCst);
+                    // This makes the threads' changes overlap.
                     thread::sleep(Duration::from_millis(5));
                     under_way.fetch_sub(1, SeqCst);
                 }

@@ -16,6 +16,8 @@ static PENDING: OnceLock<(TestQueue, Event)> = OnceLock::new();
 
 extern "C" fn after_the_driver_has_gone() {
     let (queue, event) = PENDING.get().unwrap();
+    // The thread that polls the GPU must stay silent now, so it gives no sign to wait for. This is
+    // time for it to fail the event, if it wrongly would.
     std::thread::sleep(Duration::from_millis(50));
     assert!(!event.is_ended());
     assert!(queue.finish().is_err());

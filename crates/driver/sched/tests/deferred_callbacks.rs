@@ -23,6 +23,7 @@ fn sending(number: u32, to: &Sender<u32>) -> Callbacks {
 /// No callback can be deferred until the runner has gone back to sleep.
 fn deferred(callbacks: Callbacks) -> DeferredCallback {
     while due(|| ()).into_deferred().map(DeferredCallback::run).is_none() {
+        // Each try wakes the runner, so it needs time before the next.
         thread::sleep(Duration::from_millis(10));
     }
     callbacks.into_deferred().unwrap()

@@ -5,12 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
-use std::time::Duration;
 use std::{fs, thread};
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, call, setting, test};
 use tempfile::TempDir;
+
+use crate::waiting::wait_until;
 
 fn program(before: &str, body: &str) -> String {
     format!("{before}\nkernel void run(global int *out, int x) {{ {body} }}")
@@ -180,9 +181,7 @@ fn exits_during_a_build(cl: &Cl) {
     thread::scope(|scope| {
         scope.spawn(|| drop(cl.try_program(format!("#include \"{pipe}\""), "")));
         // The test opens the pipe, and then makes this file.
-        while fs::metadata(format!("{pipe}.open")).is_err() {
-            thread::sleep(Duration::from_millis(10));
-        }
+        wait_until(|| fs::metadata(format!("{pipe}.open")).is_ok());
         // SAFETY: this only ends the process, with no clean-up, as a crash would.
         unsafe { libc::_exit(0) }
     });
@@ -199,8 +198,6 @@ fn the_compiler_ends_with_its_application(cl: &Cl) {
         fs::write(pipe.with_extension("h.open"), "").unwrap();
         held
     });
-    // This succeeds for as long as the compiler reads the pipe.
-    while open(libc::O_NONBLOCK).is_ok() {
-        thread::sleep(Duration::from_millis(10));
-    }
+    // Opening succeeds for as long as the compiler reads the pipe.
+    wait_until(|| open(libc::O_NONBLOCK).is_err());
 }

@@ -10,6 +10,7 @@ use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Host, Range, call, check, setting, test, try_create};
 
 use crate::kernels::{RUNAWAYS, counter};
+use crate::waiting::{threads_named, wait_until};
 
 const MIB: usize = 1 << 20;
 /// Otherwise each thread has a heap whose addresses were taken before the limit was set.
@@ -176,10 +177,15 @@ fn with_no_thread_to_be_had_commands_fail_and_callbacks_are_refused(cl: &Cl) {
 
 test!(a_callback_that_was_accepted_has_its_thread.only(Devices::Cpu));
 fn a_callback_that_was_accepted_has_its_thread(cl: &Cl) {
+    let (kernel, _count) = counter(cl);
     let (gate, (sender, called)) = (cl.gate(), std::sync::mpsc::channel());
     gate.on(CL_COMPLETE, move |_| sender.send(std::thread::current().id()).unwrap());
-    // A thread that had nothing to wait for would have ended by now.
-    std::thread::sleep(std::time::Duration::from_millis(1500));
+    // Sluice's idle threads all end after the same time. This worker falls idle later than the
+    // callback's thread, so once it has ended, that one has had its chance to. A blocking wait
+    // could run the kernel on this thread, and start no worker.
+    let launch = cl.queue.launch(&kernel, 1, &[]);
+    wait_until(|| launch.status() == CL_COMPLETE);
+    wait_until(|| threads_named(&["sluice-cpu"]) == 0);
     let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the call only reads the limit. It does not bind root, whom the next one does.
     unsafe { libc::setrlimit(libc::RLIMIT_NPROC, &none) };

@@ -13,6 +13,7 @@ use sluice_tests::{Cl, Devices, Host, Queue, call, check, create, enqueue, info,
 
 use crate::costs::heap_bytes;
 use crate::kernels::counter;
+use crate::waiting::wait_until;
 
 const MANY: usize = 300_000;
 
@@ -23,9 +24,7 @@ extern "C" fn count_call(_: cl_event, _: cl_int, _: *mut c_void) {
 }
 
 fn await_calls(count: usize) {
-    while CALLS.load(SeqCst) < count {
-        thread::sleep(Duration::from_millis(1));
-    }
+    wait_until(|| CALLS.load(SeqCst) >= count);
 }
 
 test!(callbacks_on_one_event.only(Devices::Cpu));
@@ -62,11 +61,16 @@ fn expect_no_leak(name: &str, rounds: usize, round: impl Fn()) {
     (0..rounds / 10).for_each(|_| round());
     let (before, start) = (heap_bytes(), Instant::now());
     (0..rounds).for_each(|_| round());
-    while heap_bytes() > before + 16 * rounds {
+    wait_until(|| {
         let grown = heap_bytes().saturating_sub(before);
-        assert!(start.elapsed().as_secs() < 60, "{name}: {} bytes a round", grown / rounds);
-        thread::sleep(Duration::from_millis(10));
-    }
+        let is_back = grown <= 16 * rounds;
+        assert!(
+            is_back || start.elapsed().as_secs() < 60,
+            "{name}: {} bytes a round",
+            grown / rounds
+        );
+        is_back
+    });
 }
 
 test!(abandoned_user_events.only(Devices::Cpu));
@@ -89,7 +93,8 @@ test!(abandoned_user_events_do_not_outrun_slow_callbacks.only(Devices::Cpu));
 fn abandoned_user_events_do_not_outrun_slow_callbacks(cl: &Cl) {
     for made in 0..1000 {
         cl.gate().on(CL_COMPLETE, move |_| {
-            // The first outlasts the wait of its release, as on a machine under load.
+            // The callbacks must be slow. Releasing an event waits a short while for its callback,
+            // and the first outlasts that wait, as it might on a machine under load.
             thread::sleep(Duration::from_millis(if made == 0 { 300 } else { 1 }));
             CALLS.fetch_add(1, SeqCst);
         });

@@ -47,6 +47,7 @@ mod specialised_entries;
 mod sub_devices;
 mod transfers;
 mod undefined;
+mod waiting;
 mod work_items;
 
 fn main() -> std::process::ExitCode {

@@ -112,6 +112,7 @@ fn a_call_waits_for_the_destructors_that_do_not_block(cl: &Cl) {
         on_destruction(
             &buffer,
             data(|| {
+                // The destructor takes long enough that a call which did not wait would show.
                 std::thread::sleep(Duration::from_millis(1));
                 DESTROYED.fetch_add(1, SeqCst);
             }),

@@ -20,6 +20,7 @@ fn holding(patience: Duration) -> StandIn {
     stand_in
 }
 
+/// Polls, since the compiler is another process.
 fn until(is_done: impl Fn() -> bool) {
     let start = Instant::now();
     while !is_done() {
@@ -32,11 +33,26 @@ fn until_held(stand_in: &StandIn) {
     until(|| stand_in.path("held").exists());
 }
 
-/// First gives the others time to start a compiler, which they should not.
+/// Lets the first run of the compiler end.
 fn let_go(stand_in: &StandIn) {
     until_held(stand_in);
-    thread::sleep(Duration::from_millis(300));
     fs::remove_file(stand_in.path("held")).unwrap();
+}
+
+/// The same, after time for others to start a compiler, which they should not. A thread that waits
+/// for the lock leaves no sign of that, and a child forked during a build has the lock file open
+/// from the start, so there is nothing to wait for instead.
+fn let_go_after_a_pause(stand_in: &StandIn) {
+    until_held(stand_in);
+    thread::sleep(Duration::from_millis(300));
+    let_go(stand_in);
+}
+
+/// Whether a process has a lock file open, as it does while it holds that lock or waits for it.
+fn has_reached_the_lock(process: Pid) -> bool {
+    let files = fs::read_dir(format!("/proc/{}/fd", process.as_raw_nonzero())).unwrap();
+    let mut paths = files.flatten().flat_map(|file| fs::read_link(file.path()));
+    paths.any(|path| path.extension().is_some_and(|extension| extension == "lock"))
 }
 
 fn fork(body: impl FnOnce()) -> Pid {
@@ -61,6 +77,7 @@ fn eight_processes_compile_a_program_once() {
     in_own_process(&[], || {
         let stand_in = holding(PATIENCE);
         let children = [(); 8].map(|()| fork(|| build(&stand_in)));
+        until(|| children.into_iter().all(has_reached_the_lock));
         let_go(&stand_in);
         assert_eq!(children.map(succeeds), [true; 8]);
         assert_eq!((stand_in.runs(), stand_in.entries().len()), (1, 1));
@@ -73,7 +90,7 @@ fn eight_threads_compile_a_program_once() {
     let stand_in = holding(PATIENCE);
     thread::scope(|scope| {
         (0..8).for_each(|_| drop(scope.spawn(|| build(&stand_in))));
-        let_go(&stand_in);
+        let_go_after_a_pause(&stand_in);
     });
     assert_eq!(stand_in.runs(), 1);
 }
@@ -86,7 +103,7 @@ fn a_child_forked_during_a_build_gets_its_result() {
             scope.spawn(|| build(&stand_in));
             until_held(&stand_in);
             let child = fork(|| build(&stand_in));
-            let_go(&stand_in);
+            let_go_after_a_pause(&stand_in);
             assert!(succeeds(child));
         });
         assert!(stand_in.runs() == 1 && start.elapsed() < PATIENCE);

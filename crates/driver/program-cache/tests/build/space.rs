@@ -87,6 +87,7 @@ fn builds_go_on_while_others_evict_and_clear() {
         }
         for _ in 0..20 {
             stand_in.cache.clear().unwrap();
+            // This spreads the clearing over the time that the builds take.
             std::thread::sleep(Duration::from_millis(10));
         }
     });

@@ -135,7 +135,7 @@ static void unseen_failure(void) {
                "                 1, &never, NULL, ^{ *x = 1; }); }",
                "strand", "-cl-std=CL2.0"),
          1, NULL);
-  usleep(300 * 1000);
+  usleep(300 * 1000); // Any wait or query would tell the program of the failure.
   int word;
   exit(clEnqueueReadBuffer(queue, new_buffer(), CL_TRUE, 0, 4, &word, 0, NULL, NULL) == 0);
 }

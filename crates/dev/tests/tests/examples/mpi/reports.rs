@@ -8,6 +8,8 @@ use crate::{Examples, expect_status};
 #[test]
 fn a_rank_with_findings_lets_a_slower_one_finish() {
     let examples = Examples::with("search");
+    // Once rank 0 has its report, rank 1 stays busy for longer than `mpirun` would let it live if
+    // rank 0 had exited. Nothing happens in that time that could be waited for.
     let script = "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then
                     until [ -s found.rank0.json ]; do sleep 0.1; done; sleep 4
                   fi; exec ./search search_wrong.cl";
@@ -23,12 +25,13 @@ fn a_rank_with_findings_lets_a_slower_one_finish() {
 #[test]
 fn a_rank_that_is_killed_outright_still_gets_its_file() {
     let examples = Examples::with("search");
+    // Rank 1 ignores the polite signal, and sleeps until `mpirun` kills it.
     let script = "./search; if [ $OMPI_COMM_WORLD_RANK = 1 ]; then
                     trap '' TERM; touch stuck; exec sleep 200
                   fi; until [ -e stuck ]; do sleep 0.1; done; exit 3";
     expect_status(3, &mut examples.mpirun("-n 2", &["trace", "sh", "-c", script]));
 
-    // It may be written just after `mpirun` has ended.
+    // The file may be written just after `mpirun` has ended, so this polls for it.
     let mut merge =
         examples.sluice(&["merge", "sluice-trace.rank0.json", "sluice-trace.rank1.json"]);
     let start = Instant::now();

@@ -1,16 +1,16 @@
 //! An error from each of the driver's functions in turn, under work that calls them all.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
-use std::{env, thread};
 
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Program, Queue, call, create, test};
 
-use super::{FOR_GOOD, ILLEGAL_ADDRESS, Rig, SOURCE, StandIn, gate, launch_batch, variable};
+use super::{FOR_GOOD, ILLEGAL_ADDRESS, Rig, SOURCE, StandIn, gate, launch_batch, variable, word};
+use crate::waiting::wait_until;
 
 const OUT_OF_MEMORY: i32 = 2;
 const LAUNCH_OUT_OF_RESOURCES: i32 = 701;
@@ -230,8 +230,11 @@ test!(work_with_a_long_kernel.subprocess());
 fn work_with_a_long_kernel(cl: &Cl) {
     let (rig, slow) = (Rig::new(cl), gate(0));
     let launch = rig.launch("first", slow);
-    // Only a silence brings about a search for faults.
-    thread::sleep(Duration::from_millis(200));
+    // Sluice asks the driver for faults only when a stream has made no progress for a while. This
+    // waits for more queries than the 20 calls that the test has fail.
+    let queries = word(c"stream_queries");
+    let before = queries.load(SeqCst);
+    wait_until(|| queries.load(SeqCst) >= before + 25);
     slow.store(1, SeqCst);
     launch.wait();
     assert_eq!(work(cl), Ok(()));

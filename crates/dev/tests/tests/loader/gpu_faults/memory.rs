@@ -11,6 +11,7 @@ use sluice_tests::{Cl, Devices, Queue, call, test};
 
 use super::each_call::work;
 use super::{Rig, StandIn, gate, over_the_stand_in, word};
+use crate::waiting::wait_until;
 
 const HELD: [&CStr; 7] = [
     c"live_contexts",
@@ -29,9 +30,7 @@ fn release(cl: &Cl) {
 
 /// The thread that ended the last command may be the one that lets go of the context.
 fn await_nothing_held() {
-    while HELD.iter().any(|name| word(name).load(SeqCst) > 0) {
-        thread::sleep(Duration::from_millis(1));
-    }
+    wait_until(|| HELD.iter().all(|name| word(name).load(SeqCst) == 0));
 }
 
 over_the_stand_in!(all_memory_goes_back_with_the_last_context, use_several_contexts);
@@ -68,6 +67,7 @@ fn race_contexts(first: &Cl) {
                     cl.queue.fill(&cl.zeroed::<i32>(9), 0..9, &[round], &[]);
                     release(&cl);
                     std::mem::forget(cl);
+                    // Varied pauses leave moments at which no thread has a context.
                     thread::sleep(Duration::from_millis(round as u64 % 5));
                 }
             });

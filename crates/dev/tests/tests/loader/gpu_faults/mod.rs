@@ -15,8 +15,7 @@ use std::mem::offset_of;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
-use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use sluice_abi::gpu::GpuLaunch;
 use sluice_tests::sys::*;
@@ -24,6 +23,7 @@ use sluice_tests::{Buffer, Cl, Devices, Event, Host, Kernel, Program, Queue, cre
 
 use crate::fork::in_a_child;
 use crate::native::Workshop;
+use crate::waiting::{threads_named, wait_until};
 
 const ILLEGAL_ADDRESS: i32 = 700;
 const FOR_GOOD: &str = "CUDA cannot recover until the process ends";
@@ -279,9 +279,11 @@ fn fill_the_gpu(cl: &Cl) {
     for round in 1..=3 {
         assert_eq!(occupy().err(), Some(CL_MEM_OBJECT_ALLOCATION_FAILURE));
         assert!(cl.messages()[round - 1].contains("out of memory"), "{:?}", cl.messages());
+        // Another thread frees it, slowly. The allocation must come while that is under way.
+        let (freed, size) = (word(c"freed_bytes"), last.size());
+        let before = freed.load(SeqCst);
         drop(last);
-        // Another thread has begun to free it by then.
-        thread::sleep(Duration::from_millis(5));
+        wait_until(|| freed.load(SeqCst) >= before + size);
         last = occupy().unwrap();
     }
 }
@@ -314,11 +316,7 @@ fn fork_while_busy(cl: &Cl) {
 }
 
 fn own_threads() -> usize {
-    let name = |task: fs::DirEntry| fs::read_to_string(task.path().join("comm")).ok();
-    let names = fs::read_dir("/proc/self/task").unwrap().flatten().filter_map(name);
-    names
-        .filter(|name| ["sluice-gpu", "sluice-gpu-grow", "sluice-stage"].contains(&name.trim()))
-        .count()
+    threads_named(&["sluice-gpu", "sluice-gpu-grow", "sluice-stage"])
 }
 
 test!(idle_threads_end_and_come_back.only(Devices::Gpu));
@@ -335,8 +333,6 @@ fn threads_come_and_go(cl: &Cl) {
         assert_eq!(filled.notice(CL_COMPLETE).recv(), Ok(CL_COMPLETE));
         assert_eq!(cl.read(&buffer)[3..5], [9, round]);
         assert!(own_threads() > 0);
-        while own_threads() > 0 {
-            thread::sleep(Duration::from_millis(50));
-        }
+        wait_until(|| own_threads() == 0);
     }
 }

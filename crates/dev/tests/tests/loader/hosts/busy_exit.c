@@ -33,6 +33,7 @@ int main(int count, char **arguments) {
   relay(launch(&counter, 1, NULL), CL_COMPLETE, NULL);
   REQUIRE(pthread_create(&thread, NULL, keep_waiting, NULL) == 0);
   REQUIRE(pthread_create(&thread, NULL, keep_building, NULL) == 0);
+  // The test varies this, so that the exit finds the threads at different steps.
   usleep(strtol(arguments[1], NULL, 10));
   puts("leaving");
 }

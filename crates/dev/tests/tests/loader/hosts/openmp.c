@@ -26,6 +26,7 @@ int main(void) {
   cl_event gate = clCreateUserEvent(counter.context, NULL);
   CL(clSetEventCallback(launch(&counter, 1, &gate), CL_COMPLETE, count_processors, &processors));
   CL(clSetUserEventStatus(gate, CL_COMPLETE));
+  // It polls, since a wait in OpenCL could run the work on this thread.
   while (__atomic_load_n(&processors, __ATOMIC_ACQUIRE) == 0)
     usleep(1000);
   printf("%u %d\n", units, processors);

@@ -67,10 +67,14 @@ int cuMemAllocFromPoolAsync(void **made, size_t bytes) {
   return result;
 }
 
+// The bytes of every free that has begun.
+atomic_size_t freed_bytes;
+
 // Freeing much is slow, so that an allocation can overtake it.
 int cuMemFreeAsync(void *address) {
   ENTER();
   size_t bytes = malloc_usable_size(address);
+  freed_bytes += bytes;
   usleep(bytes >> 14);
   free(address);
   pooled_bytes -= bytes;

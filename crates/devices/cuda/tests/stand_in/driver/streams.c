@@ -121,7 +121,11 @@ int cuStreamSynchronize(Stream *stream) {
   return fault;
 }
 
+// It counts the calls that fail too.
+atomic_size_t stream_queries;
+
 int cuStreamQuery(void) {
+  stream_queries++;
   ENTER_OUTSIDE_CAPTURE();
   return NOT_READY;
 }

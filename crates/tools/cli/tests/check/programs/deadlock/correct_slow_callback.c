@@ -4,7 +4,7 @@
 #include "common.h"
 
 static void set_slowly(cl_event event, cl_int status, void *gate) {
-  sleep(2);
+  sleep(2); // The checker must not take a long delay for a deadlock.
   set_event(event, status, gate);
 }
 

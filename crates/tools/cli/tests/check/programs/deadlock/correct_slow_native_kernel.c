@@ -6,7 +6,7 @@
 static cl_event gate;
 
 static void open_late(void *unused) {
-  usleep(2500000);
+  usleep(2500000); // The checker must not take a long delay for a deadlock.
   CL(clSetUserEventStatus(gate, CL_COMPLETE));
 }
 

@@ -6,7 +6,7 @@
 static void *set_slowly(void *gate) {
   sem_t never;
   sem_init(&never, 0, 0);
-  sleep(2);
+  sleep(2); // The checker must not take a long delay for a deadlock.
   sem_timedwait(&never, &(struct timespec){.tv_sec = time(NULL) + 3});
   set_event(NULL, 0, gate);
   return NULL;

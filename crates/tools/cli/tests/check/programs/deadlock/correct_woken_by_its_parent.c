@@ -23,6 +23,6 @@ int main(void) {
     CL(clSetUserEventStatus(gate, CL_COMPLETE));
     return done();
   }
-  sleep(3);
+  sleep(3); // The checker must not take a long delay for a deadlock.
   REQUIRE(kill(child, SIGHUP) == 0 && wait(&status) == child && status == 0);
 }

@@ -27,6 +27,6 @@ int main(void) {
   WRITE(queue, buffer, second, 64, NULL, NULL);
   CL(clReleaseMemObject(buffer));
   CL(clFlush(queue));
-  usleep(50000);
+  usleep(50000); // Time for the destructor to run before the program has waited for the write.
   return done();
 }

@@ -18,7 +18,7 @@ static void show(int signal, siginfo_t *info, void *context) {
 }
 
 static void ring(void *unused) {
-  usleep(100000);
+  usleep(100000); // Time for the main thread to start waiting.
   pthread_kill(waiter, SIGALRM);
   sem_wait(&shown);
 }
@@ -31,7 +31,7 @@ int main(void) {
   cl_event rung;
   READ_RESULTS(results_buffer());
   CL(clEnqueueNativeKernel(other, ring, NULL, 0, 0, NULL, NULL, 0, NULL, &rung));
-  usleep(50000);
+  usleep(50000); // Time for another thread to take `ring`, which the wait might run here.
   CL(clWaitForEvents(1, &rung));
   return done();
 }

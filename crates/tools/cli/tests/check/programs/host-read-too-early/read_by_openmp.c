@@ -16,7 +16,7 @@ int main(void) {
 #pragma omp parallel num_threads(3) reduction(+ : sum)
   sum += 1;
   start();
-  usleep(100000);
+  usleep(100000); // Time for OpenMP's threads to stop spinning.
   READ_RESULTS(results_buffer());
 #pragma omp parallel num_threads(3)
   if (omp_get_thread_num() == 2)

@@ -14,7 +14,7 @@ int main(void) {
   // ^ the read is enqueued here
   CL(clFlush(queue));
   puts("waiting");
-  usleep(50000);
+  usleep(50000); // This is the mistake: sleeping is not waiting.
   printf("%d\n", result[1]);
   // ^ read here
   return done();

@@ -16,7 +16,7 @@ int main(void) {
   WRITE(other, in, data, 256, NULL, NULL);
   // ^ the write is enqueued here, on another queue
   CL(clFlush(other));
-  usleep(50000);
+  usleep(50000); // This hides the race, but orders nothing.
   LAUNCH(queue, kernel, 64, NULL, NULL);
   // ^ kernel `run` is enqueued here
   return done();

@@ -4,7 +4,7 @@
 #include "common.h"
 
 static void *flush_late(void *unused) {
-  usleep(900000);
+  usleep(900000); // The checker must not take a late flush for none.
   CL(clFlush(queue));
   return NULL;
 }

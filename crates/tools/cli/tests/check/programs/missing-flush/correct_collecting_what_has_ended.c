@@ -10,7 +10,7 @@ int main(void) {
   cl_int status;
   for (int turn = 0, oldest = 0; turn < 200; turn++) {
     FILL(queue, buffer, 64, NULL, &filled[turn]);
-    usleep(2000);
+    usleep(2000); // This stands for the program's own work.
     STATUS(filled[oldest], status);
     if (status == CL_COMPLETE)
       CL(clReleaseEvent(filled[oldest++]));

@@ -4,7 +4,7 @@
 #include "common.h"
 
 static void *finish(void *unused) {
-  usleep(50000);
+  usleep(50000); // The main thread polls meanwhile.
   CL(clFinish(queue));
   return NULL;
 }
