@@ -1,5 +1,5 @@
-// Draws the Mandelbrot set adaptively. Points inside the set cost the most, but the set has no
-// holes, so a square whose border is inside can be filled unseen.
+// Draws the Mandelbrot set by Mariani-Silver subdivision. Points inside the set cost the most, but
+// the set has no holes, so a square whose border is inside can be filled unseen.
 //
 // A work-group tests one square's border. Then it enqueues a child that fills the square, or one
 // that computes each pixel, or one with four work-groups that do the same for its quarters.

@@ -1,4 +1,6 @@
-//! Program binaries. An input is one with no checksum, which is added here.
+//! The fuzz target for the decoder of program binaries, which applications store and pass back. An
+//! input is a binary with no checksum, which is added here. What decodes must encode to the same
+//! bytes, and must be refused once damaged.
 
 use sluice_program_cache::Binary;
 
@@ -17,7 +19,7 @@ pub fn check(body: &[u8]) -> bool {
     assert!(codes.len() <= 1, "native code is for one target");
     for code in codes {
         let encoded = postcard::to_stdvec(&code).unwrap();
-        assert!(encoded.len() <= body.len(), "nothing comes from nothing");
+        assert!(encoded.len() <= body.len(), "decoding does not enlarge the data");
         assert_eq!(postcard::from_bytes(&encoded), Ok(code));
     }
     true

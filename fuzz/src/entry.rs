@@ -1,4 +1,6 @@
-//! Cache entries. An input is one with no checksum, which is added here.
+//! The fuzz target for the decoder of entries in the on-disk cache of built programs. An input is
+//! an entry with no checksum, which is added here. What decodes must survive a round trip, and must
+//! be refused once damaged or cut short.
 
 use sluice_abi::compile::{Dependency, Output, Response};
 use sluice_program_cache::Entry;
@@ -12,7 +14,7 @@ pub fn check(body: &[u8]) -> bool {
     assert_eq!(Entry::decode(&bytes[..bytes.len() - 1]), None);
 
     let encoded = Entry::encode(entry.key, &entry.response).unwrap();
-    assert!(encoded.len() <= bytes.len(), "nothing comes from nothing");
+    assert!(encoded.len() <= bytes.len(), "decoding does not enlarge the data");
     assert_eq!(Entry::decode(&encoded), Some(entry));
     true
 }

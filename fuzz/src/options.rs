@@ -1,4 +1,6 @@
-//! Build options.
+//! The fuzz target for the parser of OpenCL's build options. Options that parse are written out
+//! again, and must then parse to the same. An error's message must not be much longer than the
+//! input.
 
 use std::ffi::OsString;
 

@@ -1,4 +1,8 @@
-//! `printf`. An input is a format, a NUL, and the words of a buffer.
+//! The fuzz target for the host's side of a kernel's `printf`. A device writes a *record* of 64-bit
+//! words to a buffer for each call: the number of its format, and then its arguments. The host
+//! makes text of those.
+//!
+//! An input is a format, a NUL, and the words of a buffer.
 
 use sluice_abi::print::{Piece, RUN_TIME_FORMAT, pieces};
 use sluice_device::format_records;

@@ -1,4 +1,4 @@
-//! What the checks of binaries and of entries both start from.
+//! Sample executables and checksums, for the fuzz targets of program binaries and of cache entries.
 
 use sluice_abi::compile::{Simd, Target};
 use sluice_abi::cpu::CpuKernel;

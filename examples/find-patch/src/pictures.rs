@@ -1,4 +1,4 @@
-//! Reads, draws and marks pictures.
+//! Reads the pictures to search, draws a sample, and marks the match that was found.
 
 use std::path::Path;
 

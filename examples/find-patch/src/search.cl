@@ -1,4 +1,4 @@
-// Finds the place where a patch differs least from a picture.
+// Template matching: finds where a patch has the least sum of absolute differences from a picture.
 //
 // Comparing every pixel at every place is slow, so a comparison stops once it is worse than the
 // best so far. That pays only if a good place is known early, so each tile of places first makes a

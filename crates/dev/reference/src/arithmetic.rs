@@ -1,4 +1,5 @@
-//! The binary operators.
+//! The reference interpreter's binary operators of OpenCL C, applied for all active work-items at
+//! once. Integers are computed exactly in 128 bits and then wrapped, which shows a signed overflow.
 
 use std::cmp::Ordering;
 

@@ -1,4 +1,5 @@
-//! One work-group's place in its launch.
+//! One work-group's place in its launch, and OpenCL C's work-item functions, which tell a kernel of
+//! that place. An `item` is a work-item's local linear id.
 
 use crate::launch::{Launch, coordinates};
 
@@ -21,8 +22,9 @@ impl Group {
         self.size.iter().product()
     }
 
-    /// What the work-item function `name` gives `item` for a dimension, if there is such a function.
-    pub fn answer(&self, name: &str) -> Option<fn(&Self, usize, usize) -> usize> {
+    /// What the work-item function `name` gives `item` for a dimension, if there is such a
+    /// function.
+    pub fn work_item_function(&self, name: &str) -> Option<fn(&Self, usize, usize) -> usize> {
         Some(match name {
             "get_local_id" => |it, item, dim| coordinates(item, it.size)[dim],
             "get_local_linear_id" => |_, item, _| item,

@@ -1,4 +1,4 @@
-//! What the caller says of a launch.
+//! The reference interpreter's inputs: the NDRange of a launch, and the kernel's arguments.
 
 /// An index space of three dimensions. The last group in a dimension may be partial.
 #[derive(Clone, Copy, Debug)]

@@ -1,4 +1,4 @@
-//! Buffers and variables, as untyped bytes.
+//! The reference interpreter's memory: buffers and variables, as objects of untyped bytes.
 //!
 //! An address holds an object's index, then the work-item whose copy it means if the object is
 //! private, then a 32-bit offset. So every access is checked against the bounds of its own object.

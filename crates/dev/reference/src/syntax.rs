@@ -1,4 +1,4 @@
-//! The syntax tree.
+//! The abstract syntax tree of the OpenCL C that the reference interpreter runs.
 
 use std::collections::HashMap;
 

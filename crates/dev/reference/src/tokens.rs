@@ -1,4 +1,5 @@
-//! Splits source into tokens, and expands `#define`s. Other directives are ignored.
+//! The reference interpreter's lexer and preprocessor. It splits source into tokens, and expands
+//! object-like and function-like `#define`s. Other directives are ignored.
 
 use std::collections::HashMap;
 

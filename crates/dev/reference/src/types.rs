@@ -1,4 +1,5 @@
-//! The types of OpenCL C. Address spaces and qualifiers are no part of them here.
+//! The reference interpreter's model of OpenCL C's types, with their layout and conversions.
+//! Address spaces and qualifiers are no part of a type here.
 
 use std::rc::Rc;
 

@@ -1,4 +1,5 @@
-//! What an expression gives for each work-item of a group.
+//! The reference interpreter's values. It runs a work-group in lockstep, so an expression gives one
+//! value for each work-item, and an execution mask says which work-items are active.
 
 use crate::types::{Kind, Scalar, Type};
 

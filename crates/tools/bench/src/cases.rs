@@ -54,7 +54,8 @@ impl Group {
         }
     }
 
-    /// What Sluice is compared with in place of its peers: itself, under this.
+    /// For a group that measures what a tool costs, that tool. Sluice is then compared with itself
+    /// under the tool, and not with its peers.
     pub fn tool(self) -> Option<Tool> {
         match self {
             Self::Trace => Some(Tool::Trace),

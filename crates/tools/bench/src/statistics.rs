@@ -1,4 +1,4 @@
-//! Turns many timings into one figure.
+//! Turns a benchmark's many timings into one figure: the median, after a warm-up.
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,8 @@
-//! The work-group and sub-group functions. A *team* is the group, sub-group or cluster over which
-//! one works: a run of local linear ids.
+//! The reference interpreter's work-group and sub-group functions: votes, shuffles, reductions and
+//! scans. Work-items run in lockstep, so each function has all of its operands at once.
+//!
+//! A *team* is the work-group, sub-group or cluster over which a function works. It is always a run
+//! of consecutive local linear ids.
 
 use super::Builtins;
 use super::numbers::combine;

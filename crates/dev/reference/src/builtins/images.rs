@@ -1,4 +1,5 @@
-//! 2D images of unsigned integers, with unnormalised integer coordinates.
+//! The reference interpreter's image functions. It knows only 2D images of unsigned integers, with
+//! unnormalised integer coordinates.
 
 use super::Builtins;
 use crate::launch::{Argument, Image};

@@ -1,4 +1,6 @@
-//! The built-in functions, written from the specification.
+//! The reference interpreter's built-in functions, written from the specification. This file
+//! dispatches a call by its name, and has the atomics and the vector loads and stores. Each
+//! function runs for all the active work-items of a group, in order of local linear id.
 
 mod collectives;
 mod images;
@@ -20,10 +22,10 @@ pub struct Builtins<'a> {
 
 impl Builtins<'_> {
     pub fn call(&mut self, name: &str, arguments: Vec<Value>) -> Value {
-        if let Some(answer) = self.group.answer(name) {
+        if let Some(function) = self.group.work_item_function(name) {
             let dim = |item| arguments.first().map_or(0, |dim| dim.get(item, 0) as usize);
             let ty = if name.contains("sub_group") { UINT } else { ULONG };
-            self.items.make(ty, |item, _| answer(self.group, item, dim(item)) as u64)
+            self.items.make(ty, |item, _| function(self.group, item, dim(item)) as u64)
         } else if name == "atomic_work_item_fence" {
             self.nothing()
         } else if name == "barrier" {

@@ -1,4 +1,5 @@
-//! Conversions, and the integer, common and relational functions.
+//! The reference interpreter's conversions, and its integer, common and relational functions. Each
+//! is computed for every active work-item (`item`) and vector component (`at`).
 
 use std::cmp::Ordering;
 

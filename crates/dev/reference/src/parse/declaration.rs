@@ -1,4 +1,4 @@
-//! Types, variables and functions.
+//! Parses OpenCL C's declarations, by recursive descent: types, variables and functions.
 
 use super::Parser;
 use crate::syntax::{Function, Initialiser, Program, Variable};

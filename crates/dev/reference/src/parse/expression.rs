@@ -1,4 +1,5 @@
-//! Expressions. Binary operators are parsed by precedence climbing.
+//! Parses OpenCL C's expressions, by recursive descent. Binary operators are parsed by precedence
+//! climbing.
 
 use super::Parser;
 use crate::syntax::Expression::{self, *};

@@ -1,4 +1,4 @@
-//! A recursive-descent parser.
+//! The reference interpreter's recursive-descent parser of OpenCL C. It panics on a syntax error.
 
 mod declaration;
 mod expression;

@@ -1,4 +1,4 @@
-//! Statements.
+//! Parses OpenCL C's statements, by recursive descent. All three kinds of loop become one [`Loop`].
 
 use super::Parser;
 use crate::syntax::{Expression, Loop, Statement};

@@ -1,5 +1,7 @@
-//! Expressions. Types are worked out along with values, so both sides of a conditional are walked
-//! even if no work-item takes one of them.
+//! Evaluates expressions, for all of a group's active work-items at once.
+//!
+//! Types are worked out along with values, so both sides of a conditional are walked even if no
+//! work-item takes one of them.
 
 use std::mem::replace;
 

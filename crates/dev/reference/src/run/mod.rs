@@ -1,4 +1,6 @@
-//! Runs one work-group. Where its work-items part, each way is run in turn with only some active.
+//! A tree-walking interpreter for one work-group, whose work-items run in lockstep. Where their
+//! control flow diverges, each path runs in turn under an execution mask: the set of active
+//! work-items. This file has calls, scopes and variables.
 
 mod expression;
 mod place;

@@ -1,4 +1,5 @@
-//! Lvalues, and loading and storing through them.
+//! The reference interpreter's lvalues, or *places*, and loading and storing through them. A
+//! work-group runs in lockstep, so a place has an address for each work-item.
 
 use super::Machine;
 use crate::types::{Type, ULONG};

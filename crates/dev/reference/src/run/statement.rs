@@ -1,4 +1,6 @@
-//! Control flow. A work-item that jumps becomes inactive until the walk reaches its target.
+//! Runs statements for a work-group in lockstep, by masked execution. A work-item that branches
+//! away or jumps becomes inactive, and is made active again when the walk of the syntax tree
+//! reaches its target.
 
 use std::mem::{replace, take};
 

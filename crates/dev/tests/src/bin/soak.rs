@@ -1,4 +1,5 @@
-//! The soak, as a program that needs no checkout: `sluice run --device gpu -- soak --minutes 5`.
+//! The soak test, as a program that needs no checkout:
+//! `sluice run --device gpu -- soak --minutes 5`.
 
 use std::hash::{BuildHasher, RandomState};
 use std::process::ExitCode;

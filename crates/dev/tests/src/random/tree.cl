@@ -1,5 +1,6 @@
 // Runs a tree of kernels that a table describes. Every work-item takes a number from one clock, so
-// the host can tell what ran before what.
+// the host can tell what ran before what. A parent's `gate` is a user event that it sets after its
+// last enqueue, and a leaf is a child that the table does not list.
 
 #define MAX_CHILDREN 6
 

@@ -1,5 +1,8 @@
-//! Trees of children, with flags, events, markers and user events. The order in which their
-//! work-items ran must be one that the tree allows.
+//! Random testing of device-side enqueue. A table describes a tree of child kernels, with their
+//! flags, events, markers and user events, and `tree.cl` runs it.
+//!
+//! Each work-item takes *ticks* from one atomic counter, a logical clock. The host then checks that
+//! no child started before what it had to wait for had ended.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -13,27 +16,33 @@ const NO_WAIT: usize = 0;
 const WAIT_KERNEL: usize = 1;
 const WAIT_WORK_GROUP: usize = 2;
 
+/// One launch in the tree.
 #[derive(Clone, Debug, Default)]
 struct Node {
+    /// The global size.
     width: usize,
+    /// The local size, or 0 to leave it to the device.
     group: usize,
     flags: usize,
     children: std::ops::Range<usize>,
+    /// A bit for each earlier sibling whose event it waits for.
     waits: usize,
     has_event: bool,
     waits_through_marker: bool,
+    /// Whether it waits for the *gate*, a user event that its parent sets after the last enqueue.
     waits_for_gate: bool,
+    /// Whether each of its work-items also enqueues a *leaf*, a child that the table does not list.
     has_leaves: bool,
 }
 
-/// As the kernel's `Trace`.
+/// The counts and ticks that the kernel records for one node, laid out as its `Trace`.
 type Trace = [i32; 7];
 
 impl Node {
-    fn random(random: &mut StdRng, elder_siblings: &[Node]) -> Self {
+    fn random(random: &mut StdRng, earlier_siblings: &[Node]) -> Self {
         let awaited = |(_, sibling): &(usize, &Node)| sibling.has_event && random.random_bool(0.4);
         Self {
-            waits: elder_siblings.iter().enumerate().filter(awaited).map(|(i, _)| 1 << i).sum(),
+            waits: earlier_siblings.iter().enumerate().filter(awaited).map(|(i, _)| 1 << i).sum(),
             width: *[1, 1, 1, 2, 7, 33, 100, 1500].choose(random).unwrap(),
             group: *[0, 0, 1, 16, 50].choose(random).unwrap(),
             flags: *[NO_WAIT, NO_WAIT, NO_WAIT, WAIT_KERNEL, WAIT_KERNEL, WAIT_WORK_GROUP]
@@ -51,7 +60,7 @@ impl Node {
         if self.has_leaves { self.width } else { 0 }
     }
 
-    /// As the kernel's `Node`.
+    /// Its entry in the table, laid out as the kernel's `Node`.
     fn encode(&self) -> Vec<i32> {
         let Self { width, group, flags, ref children, waits, .. } = *self;
         let numbers = [width, group, flags, children.start, children.len(), waits];
@@ -66,6 +75,7 @@ fn random_tree(seed: u64) -> Vec<Node> {
     let mut random = StdRng::seed_from_u64(seed);
     let mut nodes = vec![Node::random(&mut random, &[])];
     let mut tips = vec![0];
+    // A tip is a node that has no children yet.
     // Growing only the newest tips makes a deep tree, and growing any makes a bushy one.
     let reach = *[1, 2, 10, usize::MAX].choose(&mut random).unwrap();
     let size = if random.random_bool(0.02) { 4000 } else { 300 };

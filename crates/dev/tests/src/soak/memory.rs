@@ -1,4 +1,5 @@
-//! Whether memory stays flat.
+//! The soak test's check for leaks. It samples the memory of the process and of the GPUs through a
+//! long run, and compares the median of late samples with that of early ones.
 
 use std::fs;
 use std::process::Command;
@@ -9,7 +10,7 @@ use crate::sys::*;
 const MIB: f64 = (1 << 20) as f64;
 
 /// One way of measuring memory, in MiB.
-struct Gauge {
+struct Metric {
     name: &'static str,
     read: fn() -> f64,
     /// How much it may rise with no leak, as pools fill and empty.
@@ -18,37 +19,37 @@ struct Gauge {
 }
 
 /// What the process has taken, over time.
-pub struct Memory(Vec<Gauge>);
+pub struct Memory(Vec<Metric>);
 
 impl Memory {
     pub(super) fn new(cl: &Cl) -> Self {
-        let gauge = |name, read, slack| Gauge { name, read, slack, readings: Vec::new() };
-        let mut gauges = vec![gauge("resident", resident as _, 16.0), gauge("heap", heap, 1.0)];
+        let metric = |name, read, slack| Metric { name, read, slack, readings: Vec::new() };
+        let mut metrics = vec![metric("resident", resident as _, 16.0), metric("heap", heap, 1.0)];
         let kind = |device| info!(u64, clGetDeviceInfo(device, CL_DEVICE_TYPE));
         let has_gpu = cl.devices.iter().any(|&device| kind(device) & CL_DEVICE_TYPE_GPU != 0);
         if has_gpu && used_on_gpus().is_some() {
-            gauges.push(gauge("GPU", || used_on_gpus().expect("`nvidia-smi` answers"), 64.0));
+            metrics.push(metric("GPU", || used_on_gpus().expect("`nvidia-smi` answers"), 64.0));
         } else if has_gpu {
             println!("the GPU's memory is not measured, since `nvidia-smi` does not give it");
         }
-        Self(gauges)
+        Self(metrics)
     }
 
-    /// Reads each gauge, and describes what they show.
+    /// Reads each metric, and describes what they show.
     pub(super) fn measure(&mut self) -> String {
-        let measure = |gauge: &mut Gauge| {
-            let reading = (gauge.read)();
-            gauge.readings.push(reading);
-            format!("{} {reading:.1} MiB", gauge.name)
+        let measure = |metric: &mut Metric| {
+            let reading = (metric.read)();
+            metric.readings.push(reading);
+            format!("{} {reading:.1} MiB", metric.name)
         };
         self.0.iter_mut().map(measure).collect::<Vec<_>>().join(", ")
     }
 
     /// Compares the last quarter of the run with the second, which leaves the first for warming
-    /// up. Prints a line for each gauge, and returns whether none grew.
+    /// up. Prints a line for each metric, and returns whether none grew.
     pub fn judge(&self) -> bool {
         let mut is_flat = true;
-        for Gauge { name, slack, readings, .. } in &self.0 {
+        for Metric { name, slack, readings, .. } in &self.0 {
             let quarter = readings.len() / 4;
             let [early, late] = [1, 3].map(|n| median(&readings[n * quarter..][..quarter]));
             let has_grown = late > early + slack;

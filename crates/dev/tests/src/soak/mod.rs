@@ -1,7 +1,9 @@
-//! Random work from many threads for a long time, to find rare wrong results, hangs and leaks.
+//! A soak test: random work from many threads for a long time, to find rare wrong results, hangs
+//! and leaks.
 //!
 //! The time is divided into *laps*. In each, new threads take seeds from one counter, and each seed
-//! stands for one *round* of work. Memory is measured between laps, when nothing is running.
+//! stands for one *round* of work: a random graph of commands, or a random tree of child kernels.
+//! Memory is measured between laps, when nothing is running.
 
 mod memory;
 mod watchdog;
@@ -20,7 +22,7 @@ const THREADS: usize = 8;
 const LAPS: u32 = 20;
 /// Sluice's idle threads end within this time, and free what they hold.
 const REST: Duration = Duration::from_millis(1500);
-/// For the program that most rounds share.
+/// The constant in the program that most rounds share. Any other makes a round build its own.
 const FACTOR: u32 = 31;
 
 /// Works for about `duration`, and prints a line for each lap. A wrong result or a hang aborts the
@@ -31,7 +33,7 @@ pub fn run(cl: &Cl, duration: Duration, first_seed: u64) -> Memory {
         graphs: Graphs::new(cl, FACTOR),
         trees: Trees::new(cl),
         next_seed: first_seed.into(),
-        tally: Tally::default(),
+        counts: Counts::default(),
     };
     let (watchdog, mut memory, start) = (Watchdog::start(), Memory::new(cl), Instant::now());
     for _ in 0..LAPS {
@@ -41,8 +43,9 @@ pub fn run(cl: &Cl, duration: Duration, first_seed: u64) -> Memory {
                 threads.spawn(|| soak.run_until(end, &watchdog));
             }
         });
+        // Memory is measured once Sluice's idle threads have had time to end.
         thread::sleep(REST.min(duration / LAPS / 2));
-        println!("{:5} s: {}; {}", start.elapsed().as_secs(), soak.tally, memory.measure());
+        println!("{:5} s: {}; {}", start.elapsed().as_secs(), soak.counts, memory.measure());
     }
     memory
 }
@@ -52,7 +55,7 @@ struct Soak<'a> {
     graphs: Graphs<'a>,
     trees: Trees<'a>,
     next_seed: AtomicU64,
-    tally: Tally,
+    counts: Counts,
 }
 
 impl Soak<'_> {
@@ -68,7 +71,7 @@ impl Soak<'_> {
     }
 
     fn round(&self, seed: u64) {
-        let Tally { graphs, trees, children, builds, contexts } = &self.tally;
+        let Counts { graphs, trees, children, builds, contexts } = &self.counts;
         let counter = match seed % 1000 {
             0 | 500 => {
                 let cl = Cl::open(self.cl.kind);
@@ -95,7 +98,7 @@ impl Soak<'_> {
 }
 
 #[derive(Default)]
-struct Tally {
+struct Counts {
     graphs: AtomicU64,
     trees: AtomicU64,
     children: AtomicU64,
@@ -103,7 +106,7 @@ struct Tally {
     contexts: AtomicU64,
 }
 
-impl std::fmt::Display for Tally {
+impl std::fmt::Display for Counts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { graphs, trees, children, builds, contexts } = self;
         write!(f, "{graphs:?} graphs, {trees:?} trees, {children:?} children, ")?;

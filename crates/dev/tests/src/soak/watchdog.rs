@@ -1,5 +1,5 @@
-//! Ends the process when a round fails or hangs. It aborts, so that a debugger or a core dump shows
-//! where every thread was.
+//! The soak test's watchdog, which ends the process when a *round*, the work of one random seed,
+//! fails or hangs. It aborts, so that a debugger or a core dump shows where every thread was.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{process, thread};
 
 /// A round that takes this long has hung.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// Knows when each round that is under way began, by its seed.
 pub struct Watchdog(Arc<Mutex<BTreeMap<u64, Instant>>>);
@@ -21,6 +21,7 @@ impl Watchdog {
         thread::spawn(move || {
             while let Some(rounds) = rounds.upgrade() {
                 abort_if_hung(&rounds.lock().unwrap());
+                // A hang gives no sign, so this looks for one periodically.
                 thread::sleep(Duration::from_secs(1));
             }
         });
@@ -39,8 +40,8 @@ impl Watchdog {
 
 /// Rounds wait for one another, so the oldest is not always the one at fault.
 fn abort_if_hung(rounds: &BTreeMap<u64, Instant>) {
-    if rounds.values().any(|start| start.elapsed() > PATIENCE) {
-        eprintln!("soak: a hang of {PATIENCE:?}, with seeds {:?} under way", rounds.keys());
+    if rounds.values().any(|start| start.elapsed() > TIME_LIMIT) {
+        eprintln!("soak: a hang of {TIME_LIMIT:?}, with seeds {:?} under way", rounds.keys());
         process::abort();
     }
 }

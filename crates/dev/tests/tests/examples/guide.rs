@@ -1,4 +1,4 @@
-//! The first program of the guide to nested kernels.
+//! Tests that the first program of the guide to nested kernels prints what the guide says.
 
 use std::fs;
 

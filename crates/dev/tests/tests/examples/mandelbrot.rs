@@ -1,4 +1,5 @@
-//! The adaptive Mandelbrot set, against one that computes every pixel.
+//! Tests the example that draws the Mandelbrot set by recursive subdivision, against a picture in
+//! which the host computes every pixel.
 
 use image::{Rgba, RgbaImage};
 

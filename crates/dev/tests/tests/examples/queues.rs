@@ -1,4 +1,4 @@
-//! The examples of queues, events and callbacks.
+//! Tests the examples of queues, events and callbacks against results that the host works out.
 
 use std::f64::consts::PI;
 use std::iter::successors;

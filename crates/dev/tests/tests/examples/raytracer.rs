@@ -1,4 +1,4 @@
-//! The ray tracer, against itself with a loop in place of the children.
+//! Tests the example ray tracer, against itself with a loop in place of its child kernels.
 
 use std::fs;
 

@@ -1,4 +1,5 @@
-//! The bitmap search, in its right and wrong forms.
+//! Tests the example that searches a bitmap, in its right form and in the one with deliberate
+//! mistakes.
 
 use std::fs;
 

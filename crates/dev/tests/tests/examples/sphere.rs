@@ -1,4 +1,4 @@
-//! The wavy sphere, against a cloud of points from the same surface.
+//! Tests the example that draws a wavy sphere, against a cloud of points from the same surface.
 
 use std::f64::consts::PI;
 

@@ -1,4 +1,4 @@
-//! Where variables lie.
+//! Tests that a kernel's variables are aligned as their types and attributes ask.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Range, test};

@@ -1,4 +1,4 @@
-//! Bad handles and arguments get the errors that the specification names.
+//! Tests that bad handles and arguments get the errors that the specification names.
 
 #![allow(deprecated, reason = "programs still call the entry points of OpenCL 1.x")]
 

@@ -1,4 +1,5 @@
-//! Values and control flow that cross barriers.
+//! Tests of values that are live across barriers, and of work-items that wait for one another. The
+//! CPU runs a group's work-items in loops between barriers, so it must save such values.
 
 use sluice_tests::{Cl, Devices, Range, test};
 

@@ -1,4 +1,5 @@
-//! The limits on a build, as `docs/limits.md` states them, and the compiler's end.
+//! Tests of the limits on a build that `docs/limits.md` states, and that the compiler's process
+//! ends when its application does.
 
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;

@@ -1,4 +1,5 @@
-//! The cache, with the real compiler. The tests of `sluice-program-cache` cover its rules.
+//! Tests of the on-disk cache of built programs, with the real compiler. The tests of
+//! `sluice-program-cache` cover its rules.
 
 use std::path::{Path, PathBuf};
 use std::{fs, thread};

@@ -1,4 +1,5 @@
-//! Event callbacks. The helper aborts the process if one runs twice.
+//! Tests of event callbacks: when they run, on which thread, and what they may do. `Event::on`
+//! aborts the process if one runs twice. A *gate* is a user event that holds commands back.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Barrier, Mutex};
@@ -101,7 +102,7 @@ fn a_blocked_callback_holds_up_no_command(cl: &Cl) {
     let successor = cl.queue.launch(&kernel, 1000, &[]);
     gate.open();
     entered.recv().unwrap();
-    // Polling lends the device no thread.
+    // It polls, since a blocking call could run the work on this thread.
     let unrelated = cl.new_queue(0).launch(&kernel, 10, &[]);
     while successor.status() != CL_COMPLETE || unrelated.status() != CL_COMPLETE {
         std::thread::yield_now();
@@ -117,7 +118,7 @@ fn what_a_callback_enqueues_runs_while_it_blocks(cl: &Cl) {
         let (gate, queue, next, done) = (cl.gate(), cl.queue.clone(), kernel.clone(), done.clone());
         cl.queue.launch(&kernel, 1, &[&gate]).on(CL_COMPLETE, move |_| {
             let launch = queue.launch(&next, 1, &[]);
-            // Polling lends the device no thread.
+            // It polls, since a blocking call could run the work on this thread.
             while launch.status() != CL_COMPLETE {
                 std::thread::yield_now();
             }

@@ -1,5 +1,5 @@
-//! What commands and children cost in memory, in allocations and in holding up other threads. Times
-//! are for the benchmarks.
+//! Tests of what commands and children cost in memory, in allocations and in holding up other
+//! threads. Times are for the benchmarks. A *child* is a kernel that another kernel enqueues.
 
 use std::ffi::{c_int, c_void};
 use std::fs::{self, File};

@@ -1,4 +1,5 @@
-//! How the CPU device uses its threads, and the application's.
+//! Tests of how the CPU device uses its worker threads, and the application's threads that wait for
+//! it, which may run kernels too.
 
 use std::arch::asm;
 use std::ptr::null_mut;
@@ -18,7 +19,7 @@ fn shared_flag(cl: &Cl) -> (Buffer<i32>, &'static AtomicI32) {
     (Buffer::from_raw(memory), flag)
 }
 
-/// Each work-item signs in, and waits until the flag reaches `goal`.
+/// Each work-item adds 1 to the flag, and waits until the flag reaches `goal`.
 const MEET: &str = "kernel void run(global atomic_int *flag, int goal) {
     atomic_fetch_add(flag, 1);
     while (atomic_load(flag) < goal) {}
@@ -30,7 +31,7 @@ fn other_commands_run_beside_a_long_kernel(cl: &Cl) {
     let long = cl.new_queue(0).launch(cl.kernel(MEET).args(&[&buffer, &2]), 1, &[]);
     for _ in 0..20 {
         cl.queue.launch(&short, 1000, &[]).notice(CL_COMPLETE).recv().unwrap();
-        // A waiter that took on the long kernel would never come back.
+        // A waiting thread may run kernels. If it took the long one, it would never come back.
         cl.run(&short, 1000);
     }
     assert_eq!(cl.read(&count), [40_000]);
@@ -41,7 +42,7 @@ fn other_commands_run_beside_a_long_kernel(cl: &Cl) {
 test!(a_launch_gets_every_thread.only(Devices::Cpu).with(&[(setting::THREADS, "7")]));
 fn a_launch_gets_every_thread(cl: &Cl) {
     let ((buffer, flag), meet) = (shared_flag(cl), cl.kernel(MEET));
-    // The kernel earns a name for being brief, which it then belies.
+    // After 200 brief launches the device expects the kernel to be brief. The last is not.
     for goal in [7].into_iter().chain([0; 200]).chain([7]) {
         flag.store(0, SeqCst);
         cl.run(meet.args(&[&buffer, &goal]), Range::grouped([7], [1]));
@@ -114,7 +115,7 @@ fn a_waiter_with_little_stack_is_safe(cl: &Cl) {
     assert_eq!(cl.read(&values)[0], 99_999);
 }
 
-// With one worker, none is caught starting another, when the C library blocks everything.
+// The C library blocks all signals in a thread while it starts another. One worker never does so.
 test!(workers_take_no_signals.only(Devices::Cpu).with(&[(setting::THREADS, "1")]));
 fn workers_take_no_signals(cl: &Cl) {
     let (kernel, _count) = counter(cl);

@@ -1,4 +1,5 @@
-//! What `gdb` and `perf` can learn from the files that a program leaves.
+//! Tests of the symbols and line tables that `gdb` and `perf` find in the files that hold a
+//! program's CPU code.
 
 use std::fs;
 use std::process::Command;

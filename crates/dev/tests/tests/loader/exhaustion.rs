@@ -1,6 +1,8 @@
-//! Running out of the host's memory, under a limit on the process's addresses.
+//! Tests of running out of the host's memory or threads, under a limit on the process's address
+//! space.
 //!
-//! A test's own allocations would abort at the limit, so it makes only bare calls there.
+//! A test's own allocations would abort at the limit, so it calls only the C API there. A *runaway*
+//! is a kernel that enqueues children without end.
 
 use std::ffi::c_void;
 use std::fs;

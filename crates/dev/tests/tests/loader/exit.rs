@@ -1,4 +1,5 @@
-//! The end of the process. Each test passes if its process exits, and with status 0.
+//! Tests of ending the process with work pending, or with exit handlers that use OpenCL. Each
+//! passes if its process exits, and with status 0.
 
 use std::sync::OnceLock;
 

@@ -1,4 +1,5 @@
-//! How a failure spreads, and where it stops.
+//! Tests of how a command's failure spreads to later commands, where it stops, and which call
+//! reports it. A *gate* is a user event that holds commands back.
 
 use std::sync::{Barrier, mpsc};
 use std::thread;

@@ -1,4 +1,4 @@
-//! What a forked child can do with its parent's objects.
+//! Tests of what a forked child process can do with its parent's OpenCL objects.
 
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicBool;

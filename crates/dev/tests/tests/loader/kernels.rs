@@ -1,4 +1,4 @@
-//! Small kernels that several modules use.
+//! Small kernels that several modules of tests use.
 
 use sluice_tests::{Buffer, Cl, Kernel};
 
@@ -16,7 +16,8 @@ pub fn recorder(cl: &Cl) -> (Kernel, Buffer<i32>) {
     (cl.kernel("kernel void run(global int *n, int digit) { *n = *n * 10 + digit; }"), cl.zeroed(1))
 }
 
-/// Runaways. One enqueues itself twice. The other goes ever deeper, and each level waits for the next.
+/// Kernels that enqueue children without end. One enqueues itself twice. The other goes ever
+/// deeper, and each level waits for the next.
 pub const RUNAWAYS: [&str; 2] = [
     "void grow(void) {
         for (int i = 0; i < 2; i++)

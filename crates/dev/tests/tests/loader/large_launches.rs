@@ -1,4 +1,6 @@
-//! What the CPU does only in large launches: it streams results past the cache, and times variants.
+//! Tests of what the CPU does only in large launches. It *streams* results, writing them with
+//! non-temporal stores, and it autotunes, timing a kernel's compiled variants on parts of the
+//! launch.
 
 use sluice_tests::{Cl, Devices, Range, setting, test};
 

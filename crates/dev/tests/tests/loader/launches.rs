@@ -1,4 +1,5 @@
-//! Kernels launched from the host.
+//! Tests that a launch from the host runs each work-item of its range once, and that launches keep
+//! their order.
 
 use sluice_tests::{Cl, Range, test};
 

@@ -1,4 +1,4 @@
-//! What `SLUICE_LOG` writes to standard error.
+//! Tests of what `SLUICE_LOG` writes to standard error.
 
 use sluice_tests::{Cl, Devices, setting, test};
 use tempfile::TempDir;

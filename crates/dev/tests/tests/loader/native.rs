@@ -1,4 +1,4 @@
-//! Programs and libraries in C and C++, for what a test cannot do in its own process.
+//! Compiles programs and libraries in C and C++, for what a test cannot do in its own process.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,10 +6,11 @@ use std::process::{Command, Output};
 
 use tempfile::TempDir;
 
-/// A folder for them. Their sources are in the test binary, which needs no checkout.
-pub struct Workshop(TempDir);
+/// A temporary folder in which to build them. Their sources are in the test binary, which needs no
+/// checkout.
+pub struct BuildFolder(TempDir);
 
-impl Workshop {
+impl BuildFolder {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }

@@ -1,4 +1,5 @@
-//! The callbacks for destruction, for errors and for builds.
+//! Tests of the callbacks for an object's destruction, for errors and for builds. None may run
+//! inside the application's call, since the application may hold a lock that the callback takes.
 
 use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};

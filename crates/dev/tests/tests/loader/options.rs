@@ -1,4 +1,4 @@
-//! What the standard build options do to a program.
+//! Tests of what the standard build options do to a program, and of inline assembly.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Range, info, setting, test};

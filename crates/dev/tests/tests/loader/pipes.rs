@@ -1,4 +1,5 @@
-//! Pipes.
+//! Tests of OpenCL's pipes: their capacity, reservations, the order of packets, and concurrent
+//! readers and writers.
 
 use std::ptr::{null, null_mut};
 

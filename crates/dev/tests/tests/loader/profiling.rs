@@ -1,4 +1,5 @@
-//! The times of commands.
+//! Tests of the times that `clGetEventProfilingInfo` gives for commands. A *gate* is a user event
+//! that holds commands back.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Event, Host, call, enqueue, test};

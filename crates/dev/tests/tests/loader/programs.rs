@@ -1,4 +1,4 @@
-//! Building, compiling, linking and storing programs.
+//! Tests of building, compiling and linking programs, and of their binaries.
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};

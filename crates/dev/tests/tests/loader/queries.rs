@@ -1,4 +1,4 @@
-//! What objects say of themselves, and how long they live.
+//! Tests of what OpenCL's objects answer to the `clGet*Info` queries, and of how long they live.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};

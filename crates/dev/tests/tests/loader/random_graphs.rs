@@ -1,4 +1,5 @@
-//! Seeded random graphs of commands.
+//! Runs seeded random dependency graphs of commands, and compares the results with a model that
+//! runs them one at a time. `sluice_tests::random` makes and checks them.
 
 use sluice_tests::random::Graphs;
 use sluice_tests::{Cl, Devices, setting, test};

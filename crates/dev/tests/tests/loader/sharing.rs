@@ -1,4 +1,4 @@
-//! One context on the CPU and a GPU.
+//! Tests that buffers stay coherent in one context of the CPU and a GPU.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Host, create, test};

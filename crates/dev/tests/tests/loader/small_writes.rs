@@ -1,4 +1,6 @@
-//! When a write that does not block reads its source.
+//! Tests of when a non-blocking write reads its source. Sluice copies up to 64 KiB during the call,
+//! so that the application may refill its array at once, unless something that the write waits for
+//! may yet fill that array.
 //!
 //! Each write here is behind a slow kernel. The results do not depend on how slow that is, only the
 //! chance of catching a driver that reads at the wrong time.
@@ -24,7 +26,7 @@ const SOURCE: &str = "
     }
     kernel void store_at(ulong address) { *(global int *)address = 9; }";
 
-struct Rig<'a> {
+struct Fixture<'a> {
     cl: &'a Cl,
     slow: Kernel,
     _scratch: Buffer<u32>,
@@ -32,7 +34,7 @@ struct Rig<'a> {
     out: Buffer<i32>,
 }
 
-impl<'a> Rig<'a> {
+impl<'a> Fixture<'a> {
     fn new(cl: &'a Cl) -> Self {
         let (slow, scratch) = (cl.program(SOURCE, "").kernel("slow"), cl.zeroed(1));
         slow.args(&[&scratch]);
@@ -57,7 +59,8 @@ impl<'a> Rig<'a> {
         assert_eq!(self.cl.new_queue(0).fetch(&self.out), Ok(vec![value]));
     }
 
-    /// `fill` enqueues what puts 9 in the array. A write that follows, however far off, must see it.
+    /// `fill` enqueues what puts 9 in the array. A write that follows, however far off, must see
+    /// it.
     #[track_caller]
     fn expect_filling(&self, source: Host<i32>, fill: impl FnOnce(&Queue) -> Event) {
         let Cl { queue, .. } = self.cl;
@@ -69,6 +72,7 @@ impl<'a> Rig<'a> {
         self.expect(last.write(&self.out, 0, source, &[]), 9);
     }
 
+    /// A buffer whose storage is `host`.
     fn over(&self, host: Host<i32>) -> Buffer<i32> {
         let (context, flags) = (self.cl.context, CL_MEM_USE_HOST_PTR);
         Buffer::from_raw(create!(clCreateBuffer(context, flags, host.size(), host.pointer())))
@@ -81,10 +85,10 @@ impl<'a> Rig<'a> {
 
 test!(a_loop_can_refill_an_array_of_up_to_64_kibibytes);
 fn a_loop_can_refill_an_array_of_up_to_64_kibibytes(cl: &Cl) {
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     for words in [1, 1000, 16 << 10] {
         let (all, source) = (cl.zeroed::<i32>(20 * words), Host::new(vec![0; words]));
-        rig.delay(&cl.queue);
+        fixture.delay(&cl.queue);
         for round in 0..20 {
             source.set(&vec![round as i32; words]);
             cl.queue.write(&all, round * words, source, &[]);
@@ -98,7 +102,7 @@ test!(rectangles_and_images_are_taken_too);
 fn rectangles_and_images_are_taken_too(cl: &Cl) {
     // The box is small, though its rows span more than the limit.
     const PITCH: usize = 20_000;
-    let (rig, buffer, origin) = (Rig::new(cl), cl.zeroed::<u8>(12), [0usize; 3]);
+    let (fixture, buffer, origin) = (Fixture::new(cl), cl.zeroed::<u8>(12), [0usize; 3]);
     let format =
         cl_image_format { image_channel_order: CL_R, image_channel_data_type: CL_UNSIGNED_INT8 };
     // SAFETY: zeros are a valid description.
@@ -119,7 +123,7 @@ fn rectangles_and_images_are_taken_too(cl: &Cl) {
 
     for _ in 0..5 {
         source.set(&bytes);
-        rig.delay(&cl.queue);
+        fixture.delay(&cl.queue);
         enqueue!(
             clEnqueueWriteBufferRect(
                 queue,
@@ -147,68 +151,68 @@ fn rectangles_and_images_are_taken_too(cl: &Cl) {
 
 test!(what_cannot_fill_the_array_does_not_count);
 fn what_cannot_fill_the_array_does_not_count(cl: &Cl) {
-    let (rig, other) = (Rig::new(cl), cl.buffer(&[5]));
+    let (fixture, other) = (Fixture::new(cl), cl.buffer(&[5]));
     let queue = &cl.queue;
 
     // A read of other memory.
-    rig.delay(queue);
+    fixture.delay(queue);
     queue.read(&other, 0, Host::new([0]), &[]);
-    rig.expect(rig.write_and_refill(queue, &[]), 1);
+    fixture.expect(fixture.write_and_refill(queue, &[]), 1);
 
     // A kernel that writes its own buffer through a private array of pointers.
     let three = cl.zeroed::<i32>(3);
-    let kernel = rig.kernel("store_by_table", &three);
-    rig.delay(queue);
+    let kernel = fixture.kernel("store_by_table", &three);
+    fixture.delay(queue);
     queue.launch(&kernel, 3, &[]);
-    rig.expect(rig.write_and_refill(queue, &[]), 1);
+    fixture.expect(fixture.write_and_refill(queue, &[]), 1);
 
     // A user event that has been set, though what waited for it is still pending.
     let gates = [cl.gate(), cl.gate()];
     queue.marker(&[&gates[0], &gates[1]]);
-    rig.delay(queue);
+    fixture.delay(queue);
     gates.iter().for_each(Event::open);
-    rig.expect(rig.write_and_refill(queue, &[]), 1);
+    fixture.expect(fixture.write_and_refill(queue, &[]), 1);
 
     // A user event that the write does not wait for.
     let (unordered, gate) = (cl.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), cl.gate());
     unordered.marker(&[&gate]);
-    rig.expect(rig.write_and_refill(&unordered, &[&rig.delay(&unordered)]), 1);
+    fixture.expect(fixture.write_and_refill(&unordered, &[&fixture.delay(&unordered)]), 1);
     gate.open();
 }
 
 test!(a_write_sees_what_the_host_does_before_it_sets_a_user_event);
 fn a_write_sees_what_the_host_does_before_it_sets_a_user_event(cl: &Cl) {
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     for is_first_set_early in [false, true] {
         let (gates, other) = ([cl.gate(), cl.gate()], cl.new_queue(0));
         cl.queue.marker(&[&other.marker(&[&gates[0], &gates[1]])]);
-        rig.delay(&cl.queue);
+        fixture.delay(&cl.queue);
         gates[usize::from(!is_first_set_early)].open();
-        let written = rig.write_and_refill(&cl.queue, &[]);
+        let written = fixture.write_and_refill(&cl.queue, &[]);
         gates[usize::from(is_first_set_early)].open();
-        rig.expect(written, 2);
+        fixture.expect(written, 2);
     }
 }
 
 test!(a_write_sees_what_earlier_transfers_put_in_its_array);
 fn a_write_sees_what_earlier_transfers_put_in_its_array(cl: &Cl) {
-    let (rig, nine) = (Rig::new(cl), cl.buffer(&[9]));
+    let (fixture, nine) = (Fixture::new(cl), cl.buffer(&[9]));
 
     let source = Host::new([0]);
-    rig.expect_filling(source, |queue| {
+    fixture.expect_filling(source, |queue| {
         queue.read(&nine, 0, source, &[]);
         queue.read(&nine, 0, Host::new([0]), &[])
     });
 
     let source = Host::new([0]);
-    let buffer = rig.over(source);
-    rig.expect_filling(source, |queue| {
+    let buffer = fixture.over(source);
+    fixture.expect_filling(source, |queue| {
         queue.copy((&nine, 0), (&buffer, 0), 1, &[]);
         queue.map(&buffer, 0..1, CL_MAP_READ, &[]).1
     });
 
     let (source, shared) = (Host::new([0]), call!(clSVMAlloc(cl.context, 0, 4, 0)));
-    rig.expect_filling(source, |queue| {
+    fixture.expect_filling(source, |queue| {
         enqueue!(clEnqueueSVMMemFill(queue.0, shared, [9i32].as_ptr().cast(), 4, 4), &[]);
         enqueue!(clEnqueueSVMMemcpy(queue.0, 0, source.pointer(), shared, 4), &[])
     });
@@ -220,42 +224,42 @@ fn a_write_sees_what_earlier_kernels_put_in_its_array(cl: &Cl) {
         // SAFETY: the argument is the address of an array below.
         unsafe { **address.cast::<*mut i32>() = 9 };
     }
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     let [native, borrowed, shared, by_address] = [(); 4].map(|()| Host::new([0]));
 
     let mut argument = native.pointer();
     let block = (&raw mut argument).cast();
-    rig.expect_filling(native, |queue| {
+    fixture.expect_filling(native, |queue| {
         enqueue!(clEnqueueNativeKernel(queue.0, Some(store), block, 8, 0, null(), null()), &[])
     });
 
-    let buffer = rig.over(borrowed);
-    let kernel = rig.kernel("store", &buffer);
-    rig.expect_filling(borrowed, |queue| queue.launch(&kernel, 1, &[]));
+    let buffer = fixture.over(borrowed);
+    let kernel = fixture.kernel("store", &buffer);
+    fixture.expect_filling(borrowed, |queue| queue.launch(&kernel, 1, &[]));
 
     assert_eq!(call!(clSetKernelArgSVMPointer(kernel.0, 0, shared.pointer())), CL_SUCCESS);
-    rig.expect_filling(shared, |queue| queue.launch(&kernel, 1, &[]));
+    fixture.expect_filling(shared, |queue| queue.launch(&kernel, 1, &[]));
 
-    let kernel = rig.kernel("store_at", &(by_address.pointer() as u64));
-    rig.expect_filling(by_address, |queue| queue.launch(&kernel, 1, &[]));
+    let kernel = fixture.kernel("store_at", &(by_address.pointer() as u64));
+    fixture.expect_filling(by_address, |queue| queue.launch(&kernel, 1, &[]));
 }
 
 test!(reads_on_both_sides_of_the_array_do_not_count);
 fn reads_on_both_sides_of_the_array_do_not_count(cl: &Cl) {
-    let (rig, nine, queue) = (Rig::new(cl), cl.buffer(&[9]), &cl.queue);
+    let (fixture, nine, queue) = (Fixture::new(cl), cl.buffer(&[9]), &cl.queue);
     let mut arrays = [(); 40].map(|()| Host::new([1]));
     arrays.sort_by_key(|array| array.pointer());
-    rig.delay(queue);
+    fixture.delay(queue);
     queue.read(&nine, 0, arrays[2], &[]);
     queue.read(&nine, 0, arrays[0], &[]);
-    let written = queue.write(&rig.out, 0, arrays[1], &[]);
+    let written = queue.write(&fixture.out, 0, arrays[1], &[]);
     arrays[1].set(&[2]);
-    rig.expect(written, 1);
+    fixture.expect(written, 1);
 
     // With more reads than are kept apart, none is forgotten.
     let all = cl.zeroed::<i32>(arrays.len());
     arrays.iter().for_each(|array| array.set(&[1]));
-    rig.delay(queue);
+    fixture.delay(queue);
     (0..arrays.len()).for_each(|at| drop(queue.read(&nine, 0, arrays[at * 7 % 40], &[])));
     (0..arrays.len()).for_each(|at| drop(queue.write(&all, at, arrays[at], &[])));
     assert_eq!(cl.read(&all), [9; 40]);

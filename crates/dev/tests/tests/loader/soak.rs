@@ -1,4 +1,5 @@
-//! A few seconds of the soak, which aborts on a wrong result or a hang. Memory needs a longer run.
+//! A few seconds of the soak test: random work from many threads, which aborts on a wrong result or
+//! a hang. Finding leaks needs a longer run.
 
 use std::time::Duration;
 

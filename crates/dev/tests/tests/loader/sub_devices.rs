@@ -1,4 +1,4 @@
-//! Parts of the CPU.
+//! Tests of dividing the CPU into sub-devices, here called *parts*.
 
 use std::collections::HashSet;
 use std::ptr::{null, null_mut};

@@ -1,4 +1,4 @@
-//! Reads, writes, copies, fills and maps, against the same done on the host.
+//! Tests of reads, writes, copies, fills and maps of buffers, against the same done on the host.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;

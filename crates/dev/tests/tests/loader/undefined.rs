@@ -1,5 +1,5 @@
-//! Kernels that LLVM would take to have undefined behaviour, but that OpenCL C or common practice
-//! gives a meaning.
+//! Tests of kernels that LLVM would take to have undefined behaviour, but that OpenCL C or common
+//! practice gives a meaning.
 
 use sluice_tests::{Cl, Range, test};
 

@@ -1,4 +1,6 @@
-//! What work-items may do, with known results. On the CPU these are the hard cases of vector code.
+//! Tests of divergent control flow, barriers and unusual arithmetic in work-items, with known
+//! results. These are the hard cases for the CPU, which runs work-items in the lanes of vectors
+//! under a mask.
 
 use std::ptr::null_mut;
 

@@ -14,7 +14,7 @@ use crate::device::Kind;
 use crate::no_figure::NoFigure;
 use crate::statistics::{median_time, microseconds, timed};
 
-/// The cap on Sluice's pending children during [`pending_child`].
+/// The cap, in bytes, on the memory of Sluice's pending children during [`pending_child`].
 pub const CHILD_MEMORY: u32 = 256 << 20;
 
 /// How many commands or children are pending when their memory is measured.
@@ -112,7 +112,7 @@ pub fn children(context: &Context, count: usize) -> Result<f64> {
 /// Bytes for each pending child that captures one pointer.
 pub fn pending_child(context: &Context, kind: Kind) -> Result<f64> {
     if kind == Kind::Gpu {
-        return charged_to_the_cap(context);
+        return pending_child_on_gpu(context);
     }
     let parent = ParentKernel::new(context, PENDING)?;
     parent.run(context, 1, |launch| launch())?;
@@ -121,7 +121,7 @@ pub fn pending_child(context: &Context, kind: Kind) -> Result<f64> {
 
 /// OpenCL does not show how much of a GPU's memory is in use, but Sluice tells a kernel how much of
 /// the cap on children is left.
-fn charged_to_the_cap(context: &Context) -> Result<f64> {
+fn pending_child_on_gpu(context: &Context) -> Result<f64> {
     const SOURCE: &str = "
         kernel void run(global uint *out, uint count) {
           out[0] = get_child_room_sluice();

@@ -13,7 +13,8 @@ use crate::cl::{Context, Event, HostArray, Range};
 use crate::device::Kind;
 use crate::statistics::{median_time, microseconds, timed};
 
-/// The time to upload, scramble and download eight chunks of 8 MiB, on one queue or one a stage.
+/// The time to upload, process and download eight chunks of 8 MiB, on one queue or with a
+/// queue for each of those stages.
 pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
     const CHUNKS: u32 = 8;
     const WORDS: u32 = 2 << 20;
@@ -36,9 +37,9 @@ pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
             up.flush()?;
             let (kernel, range) =
                 (xorshift.with_arguments(buffer, steps)?, Range::from(WORDS as usize));
-            let scrambled = Event::of(|done| work.try_launch(kernel, &range, &[&written], done))?;
+            let processed = Event::of(|done| work.try_launch(kernel, &range, &[&written], done))?;
             work.flush()?;
-            down.try_read((buffer, 0), *target, CL_FALSE, &[&scrambled], None)?;
+            down.try_read((buffer, 0), *target, CL_FALSE, &[&processed], None)?;
             down.flush()?;
         }
         Ok(down.try_finish()?)
@@ -70,6 +71,7 @@ pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> 
     let mut longest = Duration::ZERO;
     thread::scope(|scope| {
         let other = scope.spawn(move || {
+            // This lets the long kernel start first.
             thread::sleep(Duration::from_millis(20));
             if disturbance == Disturbance::Build {
                 programs::build_and_run(context, &theirs, &buffer, false)?;

@@ -1,4 +1,9 @@
-//! What each kind of command does, to the device and to the model.
+//! The kinds of command in a random graph. Each is enqueued on the device, and also applied to the
+//! *model*, a copy of the buffers on the host that says what the result must be.
+//!
+//! A *doomed* command is one that depends on a user event that will fail, so it must change
+//! nothing. A *hidden* failure is one that only callbacks have been told of. `salt` is a random
+//! number that makes each command's data differ.
 
 use std::ops::Range;
 use std::ptr::{null, null_mut};
@@ -16,6 +21,7 @@ pub const MIX: &str = "kernel void run(global const uint *from, global uint *to,
     to[i] = to[i] * FACTOR + (from[get_global_size(0) - 1 - i] ^ salt);
 }";
 
+/// What the kernel [`MIX`] does.
 fn mix(from: &[u32], to: &mut [u32], factor: u32, salt: u32) {
     for (value, other) in to.iter_mut().zip(from.iter().rev()) {
         *value = value.wrapping_mul(factor).wrapping_add(other ^ salt);
@@ -30,7 +36,7 @@ pub enum Action {
     Copy,
     Launch,
     Map,
-    Relay,
+    MixIntoCommon,
     Marker,
     Barrier,
 }
@@ -38,11 +44,24 @@ pub enum Action {
 impl Action {
     pub const CHOICES: &[Self] = {
         use Action::*;
-        &[Write, Read, Read, Fill, Copy, Launch, Launch, Launch, Map, Relay, Marker, Barrier]
+        &[
+            Write,
+            Read,
+            Read,
+            Fill,
+            Copy,
+            Launch,
+            Launch,
+            Launch,
+            Map,
+            MixIntoCommon,
+            Marker,
+            Barrier,
+        ]
     };
 
     pub fn reads(self) -> bool {
-        matches!(self, Self::Read | Self::Copy | Self::Launch | Self::Relay)
+        matches!(self, Self::Read | Self::Copy | Self::Launch | Self::MixIntoCommon)
     }
 
     pub fn writes(self) -> bool {
@@ -51,13 +70,13 @@ impl Action {
 }
 
 /// A buffer that the graphs of all threads change in turn, each after the last one's event.
-pub struct Relay {
+pub struct CommonBuffer {
     buffer: Buffer<u32>,
     model: Vec<u32>,
     last: Event,
 }
 
-impl Relay {
+impl CommonBuffer {
     pub fn new(cl: &Cl) -> Self {
         let model = vec![0; cl.sub_buffer_step()];
         Self { buffer: cl.buffer(&model), model, last: cl.queue.marker(&[]) }
@@ -69,7 +88,7 @@ impl Graph<'_> {
     pub(super) fn perform(
         &mut self,
         action: Action,
-        lane: usize,
+        queue_index: usize,
         [from, to]: [&Span; 2],
         after: &[&Event],
         is_doomed: bool,
@@ -78,7 +97,7 @@ impl Graph<'_> {
         let (source, target) = (self.buffers[from.buffer].clone(), self.buffers[to.buffer].clone());
         let input = self.model[from.buffer][read.clone()].to_vec();
         let mut output = self.model[to.buffer][written.clone()].to_vec();
-        let (queue, salt) = (self.lanes[lane].queue.clone(), self.random.random::<u32>());
+        let (queue, salt) = (self.queues[queue_index].queue.clone(), self.random.random::<u32>());
         let event = match action {
             Action::Write => {
                 output.iter_mut().zip(0..).for_each(|(value, index)| *value = salt ^ index);
@@ -100,7 +119,7 @@ impl Graph<'_> {
                 queue.copy((&source, read.start), (&target, written.start), read.len(), after)
             }
             Action::Launch => {
-                let may_repeat = self.lanes[lane].is_in_order && input.len() < 10_000;
+                let may_repeat = self.queues[queue_index].is_in_order && input.len() < 10_000;
                 let choices: &[_] = if may_repeat { &[1, 1, 1, 1, 2, 3, 40] } else { &[1] };
                 let times = *choices.choose(&mut self.random).unwrap();
                 (0..times).for_each(|_| mix(&input, &mut output, self.shared.factor, salt));
@@ -114,11 +133,12 @@ impl Graph<'_> {
                 output.reverse();
                 self.reverse_through_a_map(&queue, (&target, written.clone()), before, after)
             }
-            // The relay would pass a hidden failure on to another graph, whose call might return it.
-            Action::Relay if !is_doomed && !self.is_failure_hidden => {
-                self.relay(&queue, (&source.part(read), &input), salt, after)
+            // The common buffer would pass a hidden failure on to another graph, whose call might
+            // return it.
+            Action::MixIntoCommon if !is_doomed && !self.is_failure_hidden => {
+                self.mix_into_common(&queue, (&source.part(read), &input), salt, after)
             }
-            Action::Marker | Action::Relay => queue.marker(after),
+            Action::Marker | Action::MixIntoCommon => queue.marker(after),
             Action::Barrier => queue.barrier(after),
         };
         if !is_doomed {
@@ -131,7 +151,8 @@ impl Graph<'_> {
         span.parts.start * self.part_size..span.parts.end * self.part_size
     }
 
-    /// Maps, has a callback find `before` and change it, and unmaps. With no `before`, it is doomed.
+    /// Maps, has a callback find `before` and change it, and unmaps. With no `before`, it is
+    /// doomed.
     fn reverse_through_a_map(
         &mut self,
         queue: &Queue,
@@ -146,7 +167,7 @@ impl Graph<'_> {
             &[&mapped, &changed]
         );
         self.expected.callback(&mapped, move |status| {
-            let is_well = status == end_status(before.is_none())
+            let is_right = status == end_status(before.is_none())
                 && before.is_none_or(|before| {
                     let start = address as *mut u32;
                     // SAFETY: the map is complete, and the unmap waits for `changed`.
@@ -155,20 +176,20 @@ impl Graph<'_> {
                     view.iter().rev().eq(&before)
                 });
             changed.open();
-            is_well
+            is_right
         });
         unmapped
     }
 
-    /// Mixes the start of `source` into the relay, and reads that back.
-    fn relay(
+    /// Mixes the start of `source` into the common buffer, and reads that back.
+    fn mix_into_common(
         &mut self,
         queue: &Queue,
         (source, values): (&Buffer<u32>, &[u32]),
         salt: u32,
         after: &[&Event],
     ) -> Event {
-        let Relay { buffer, model, last } = &mut *self.shared.relay.lock().unwrap();
+        let CommonBuffer { buffer, model, last } = &mut *self.shared.common.lock().unwrap();
         mix(&values[..model.len()], model, self.shared.factor, salt);
         let kernel = self.kernel.args(&[source, &*buffer, &salt]);
         let mixed = queue.launch(kernel, model.len(), &[after, &[&*last]].concat());

@@ -1,4 +1,5 @@
-//! What a graph's reads and callbacks must find.
+//! What the transfers and the callbacks of a random graph of commands must find. Expectations are
+//! recorded as commands are enqueued, and checked once all have ended.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
@@ -26,7 +27,7 @@ impl Expected {
         host
     }
 
-    /// Sets a callback for the end of `event`, which says whether it found all well.
+    /// Sets a callback for the end of `event`, which says whether it found what it should.
     pub fn callback(&mut self, event: &Event, judge: impl FnOnce(cl_int) -> bool + Send + 'static) {
         let verdicts = self.verdicts.0.clone();
         let callback = move |status| _ = verdicts.send(judge(status));
@@ -36,7 +37,7 @@ impl Expected {
     /// Every command must have ended.
     pub fn check(self, seed: u64) {
         let mut verdicts = self.verdicts.1.iter().take(self.callbacks.len());
-        assert!(verdicts.all(|is_well| is_well), "seed {seed}, a callback");
+        assert!(verdicts.all(|is_right| is_right), "seed {seed}, a callback");
         for slot in self.callbacks {
             // SAFETY: every callback has given its verdict.
             unsafe { slot.free() };

@@ -1,17 +1,18 @@
-//! Graphs of commands, against a model that runs them one at a time.
+//! Model-based testing of the order of commands: random dependency graphs on several queues,
+//! checked against a model that runs the same commands one at a time.
 //!
 //! A command waits for each earlier one that it conflicts with, unless the two are in order
 //! already, perhaps through a marker, a barrier or other commands. So any legal schedule gives the
 //! model's result, and any edge that is dropped may not.
 //!
-//! In some graphs one user event fails. The model knows which commands that *dooms*: they must
-//! fail and change nothing, and the rest must run. The graph either gives that event an error, or
-//! releases it unset, so that only a callback hears of the failure. In the second case, the next
-//! blocking call of a queue with a command that is doomed, or follows one that is, must return it.
-//! No call returns it again.
+//! A *gate* is a user event that holds commands back. In some graphs one gate fails. The model
+//! knows which commands that *dooms*: they must fail and change nothing, and the rest must run. The
+//! graph either gives that event an error, or releases it unset, so that only a callback hears of
+//! the failure, which is then *hidden*. In the second case, the next blocking call of a queue with
+//! a command that is doomed, or follows one that is, must return it. No call returns it again.
 //!
 //! Graphs on several threads wait for one another, through queues that they share and through the
-//! [`Relay`]. No thread blocks while it has a user event to set, so they cannot deadlock.
+//! [`CommonBuffer`]. No thread blocks while it has a user event to set, so they cannot deadlock.
 
 mod actions;
 mod expected;
@@ -23,7 +24,7 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
-use self::actions::{Action, MIX, Relay};
+use self::actions::{Action, CommonBuffer, MIX};
 use self::expected::Expected;
 use crate::sys::*;
 use crate::{Buffer, Cl, Event, Kernel, Program, Queue};
@@ -39,16 +40,17 @@ pub struct Graphs<'a> {
     cl: &'a Cl,
     factor: u32,
     program: Program,
-    shared_lanes: [Lane; 2],
-    relay: Mutex<Relay>,
+    shared_queues: [QueueModel; 2],
+    common: Mutex<CommonBuffer>,
 }
 
 impl<'a> Graphs<'a> {
     /// Builds their kernel. Each `factor` gives a different program.
     pub fn new(cl: &'a Cl, factor: u32) -> Self {
         let program = cl.program(MIX, &format!("-D FACTOR={factor}u"));
-        let shared_lanes = [true, false].map(|is_in_order| Lane::new(cl, cl.device, is_in_order));
-        Self { cl, factor, program, shared_lanes, relay: Mutex::new(Relay::new(cl)) }
+        let shared_queues =
+            [true, false].map(|is_in_order| QueueModel::new(cl, cl.device, is_in_order));
+        Self { cl, factor, program, shared_queues, common: Mutex::new(CommonBuffer::new(cl)) }
     }
 
     /// Runs one graph, and panics if it goes wrong.
@@ -86,7 +88,7 @@ struct Command {
     /// Itself, and all that are sure to end before it starts.
     ancestry: Set,
     is_doomed: bool,
-    lane: usize,
+    queue_index: usize,
 }
 
 impl Command {
@@ -95,8 +97,9 @@ impl Command {
     }
 }
 
+/// A queue, and the order that it gives to commands.
 #[derive(Clone)]
-struct Lane {
+struct QueueModel {
     queue: Queue,
     is_in_order: bool,
     /// What every later command follows.
@@ -105,7 +108,7 @@ struct Lane {
     all: Set,
 }
 
-impl Lane {
+impl QueueModel {
     fn new(cl: &Cl, device: cl_device_id, is_in_order: bool) -> Self {
         let flags = if is_in_order { 0 } else { CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE };
         Self { queue: cl.queue_on(device, flags), is_in_order, passed: 0, all: 0 }
@@ -119,7 +122,7 @@ struct Graph<'a> {
     part_size: usize,
     buffers: Vec<Buffer<u32>>,
     model: Vec<Vec<u32>>,
-    lanes: Vec<Lane>,
+    queues: Vec<QueueModel>,
     commands: Vec<Command>,
     closed_gates: Vec<Event>,
     /// The user event that is going to fail.
@@ -143,12 +146,12 @@ impl<'a> Graph<'a> {
         let part_size = cl.sub_buffer_step() * steps;
         let model: Vec<_> = (0..BUFFERS).map(|n| vec![n as u32; PARTS * part_size]).collect();
         let devices = cl.devices.iter().cycle().take(random.random_range(2..6));
-        let mut lanes: Vec<_> =
-            devices.map(|&device| Lane::new(cl, device, random.random_bool(0.5))).collect();
+        let mut queues: Vec<_> =
+            devices.map(|&device| QueueModel::new(cl, device, random.random_bool(0.5))).collect();
         // A failure in a shared queue would reach other graphs.
         let bad_gate = random.random_bool(0.25).then(|| cl.gate());
         if bad_gate.is_none() {
-            lanes.extend(shared.shared_lanes.iter().filter(|_| random.random_bool(0.3)).cloned());
+            queues.extend(shared.shared_queues.iter().filter(|_| random.random_bool(0.3)).cloned());
         }
         Self {
             shared,
@@ -157,7 +160,7 @@ impl<'a> Graph<'a> {
             part_size,
             buffers: model.iter().map(|values| cl.buffer(values)).collect(),
             model,
-            lanes,
+            queues,
             commands: Vec::new(),
             closed_gates: Vec::new(),
             bad_gate,
@@ -167,6 +170,7 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// Between commands, the host may open a gate, fail one, or wait for a command.
     fn act_as_the_host(&mut self) {
         if self.random.random_bool(0.15) {
             self.closed_gates.shuffle(&mut self.random);
@@ -200,14 +204,14 @@ impl<'a> Graph<'a> {
     fn end(mut self, seed: u64) {
         self.fail_bad_gate();
         self.closed_gates.iter().rev().for_each(Event::open);
-        for (index, lane) in self.lanes.iter().enumerate() {
+        for (index, model) in self.queues.iter().enumerate() {
             let commands = self.commands.iter().enumerate();
-            let followed = || commands.clone().filter(|(at, _)| lane.all >> at & 1 == 1);
+            let followed = || commands.clone().filter(|(at, _)| model.all >> at & 1 == 1);
             let must_fail = followed().any(|(_, it)| it.is_doomed);
             // An out-of-order queue passes the failure on from any later command, if the doomed one
             // happens to have ended by then.
-            let may_fail = followed().any(|(_, it)| !self.lanes[it.lane].is_in_order);
-            let result = call!(clFinish(lane.queue.0));
+            let may_fail = followed().any(|(_, it)| !self.queues[it.queue_index].is_in_order);
+            let result = call!(clFinish(model.queue.0));
             let fails = self.is_failure_hidden && (must_fail || may_fail && result != CL_SUCCESS);
             self.is_failure_hidden &= !fails;
             let expected = if fails { CL_OUT_OF_RESOURCES } else { CL_SUCCESS };
@@ -229,8 +233,8 @@ impl<'a> Graph<'a> {
         let action = *Action::CHOICES.choose(&mut self.random).unwrap();
         let (from, to) = self.disjoint_spans();
         let (reads, writes) = (action.reads().then_some(&from), action.writes().then_some(&to));
-        let lane = self.random.random_range(0..self.lanes.len());
-        let (listed_ancestry, listed) = self.wait_list(lane, reads, writes);
+        let queue_index = self.random.random_range(0..self.queues.len());
+        let (listed_ancestry, listed) = self.wait_list(queue_index, reads, writes);
 
         let mut is_doomed = listed.iter().any(|&index| self.commands[index].is_doomed);
         let mut waits: Vec<_> = listed.iter().map(|&i| self.commands[i].event.clone()).collect();
@@ -242,13 +246,13 @@ impl<'a> Graph<'a> {
             waits.push(gate.clone());
             is_doomed = true;
         }
-        let Lane { passed, all, .. } = self.lanes[lane];
+        let QueueModel { passed, all, .. } = self.queues[queue_index];
         let follows_all = waits.is_empty() && matches!(action, Action::Marker | Action::Barrier);
         let in_queue = if follows_all { all } else { passed };
         is_doomed |= in_queue & self.behind_bad_gate != 0;
 
         let after: Vec<_> = waits.iter().collect();
-        let event = self.perform(action, lane, [&from, &to], &after, is_doomed);
+        let event = self.perform(action, queue_index, [&from, &to], &after, is_doomed);
         if self.random.random_bool(0.2) {
             self.expected.callback(&event, move |status| status == end_status(is_doomed));
         }
@@ -259,13 +263,13 @@ impl<'a> Graph<'a> {
         }
         // A doomed command keeps its place in its queue, but gives up on its wait list.
         let ancestry = own | in_queue | if is_doomed { 0 } else { listed_ancestry };
-        let Lane { is_in_order, passed, all, .. } = &mut self.lanes[lane];
+        let QueueModel { is_in_order, passed, all, .. } = &mut self.queues[queue_index];
         *all |= ancestry;
         if *is_in_order || action == Action::Barrier {
             *passed |= ancestry;
         }
         let [reads, writes] = [reads, writes].map(|span| span.filter(|_| !is_doomed).cloned());
-        self.commands.push(Command { event, reads, writes, ancestry, is_doomed, lane });
+        self.commands.push(Command { event, reads, writes, ancestry, is_doomed, queue_index });
     }
 
     /// Two spans of one length.
@@ -278,21 +282,22 @@ impl<'a> Graph<'a> {
         std::iter::repeat_with(|| (span(), span())).find(|(a, b)| !a.overlaps(b)).unwrap()
     }
 
-    /// What a new command follows, and the shortest wait list that makes it so, plus a stray or two.
+    /// What a new command follows, and the shortest wait list that makes it so, plus now and then
+    /// an event that it does not need.
     fn wait_list(
         &mut self,
-        lane: usize,
+        queue_index: usize,
         reads: Option<&Span>,
         writes: Option<&Span>,
     ) -> (Set, Vec<usize>) {
-        let meet = |a: Option<&Span>, b: &Option<Span>| {
+        let overlap = |a: Option<&Span>, b: &Option<Span>| {
             a.zip(b.as_ref()).is_some_and(|(a, b)| a.overlaps(b))
         };
-        let (mut ancestry, mut listed) = (self.lanes[lane].passed, Vec::new());
+        let (mut ancestry, mut listed) = (self.queues[queue_index].passed, Vec::new());
         for (index, earlier) in self.commands.iter().enumerate().rev() {
-            let conflicts = meet(writes, &earlier.writes)
-                || meet(writes, &earlier.reads)
-                || meet(reads, &earlier.writes);
+            let conflicts = overlap(writes, &earlier.writes)
+                || overlap(writes, &earlier.reads)
+                || overlap(reads, &earlier.writes);
             if (conflicts && ancestry >> index & 1 == 0) || self.random.random_bool(0.005) {
                 ancestry |= earlier.ancestry;
                 listed.push(index);

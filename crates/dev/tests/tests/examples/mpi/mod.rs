@@ -1,4 +1,4 @@
-//! Jobs under Debian's Open MPI, on this machine alone.
+//! Tests of Sluice in MPI jobs, under Debian's Open MPI and on this machine alone.
 
 mod reports;
 mod sharing;

@@ -1,4 +1,5 @@
-//! `mpirun` ends a job once one rank fails, and yet each rank's report is made.
+//! Tests that `sluice check` and `sluice trace` make each rank's report, although `mpirun` ends a
+//! job once one rank fails.
 
 use std::time::{Duration, Instant};
 use std::{fs, thread};

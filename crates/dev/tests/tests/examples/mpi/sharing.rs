@@ -1,4 +1,5 @@
-//! The ranks of one machine share its cores, its GPUs and its compiler's work.
+//! Tests that the MPI ranks of one machine share its cores, its GPUs and its compiler's work. The
+//! job is the example of the Game of Life.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

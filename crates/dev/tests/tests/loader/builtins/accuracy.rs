@@ -1,4 +1,6 @@
-//! The maths functions keep the specification's bounds, on edge cases and seeded inputs.
+//! Tests that the maths functions keep the specification's bounds on error, in units in the last
+//! place (ulp), on edge cases and seeded inputs. True values come from the C library's `long
+//! double` functions, and are held as a [`Wide`], a sum of two `f64`.
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;

@@ -1,4 +1,5 @@
-//! The faster forms of the maths functions: `native_`, `half_`, and those of relaxed builds.
+//! Tests of the error of the faster maths functions: `native_`, `half_`, and those of programs that
+//! are built with relaxed maths.
 
 use std::f64::consts::PI;
 

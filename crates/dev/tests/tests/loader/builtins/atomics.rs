@@ -1,4 +1,5 @@
-//! Atomics lose no update, and order what they should.
+//! Tests that atomic functions lose no update under contention, and that they order other accesses
+//! as they should.
 
 use sluice_tests::{Cl, Range, test};
 

@@ -1,4 +1,5 @@
-//! Conversions round and saturate as their names say.
+//! Tests that the `convert_`, `vload_half` and `vstore_half` functions round and saturate as their
+//! names say, against the same done on the host.
 
 use std::cmp::Ordering;
 

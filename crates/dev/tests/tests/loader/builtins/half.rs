@@ -1,4 +1,4 @@
-//! `half` as a type to compute with.
+//! Tests of arithmetic and maths functions on `half` (`cl_khr_fp16`), against `f64` on the host.
 
 use sluice_tests::{Cl, Devices, setting, test};
 

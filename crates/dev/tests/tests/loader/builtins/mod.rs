@@ -1,4 +1,4 @@
-//! The built-in functions of OpenCL C.
+//! Tests of the built-in functions of OpenCL C.
 
 mod accuracy;
 mod approximations;

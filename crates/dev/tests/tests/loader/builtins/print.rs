@@ -1,4 +1,5 @@
-//! `printf`.
+//! Tests of `printf` in kernels. The kernels run in a subprocess, whose standard output is
+//! compared.
 
 use sluice_tests::sys::CL_QUEUE_ON_DEVICE_DEFAULT;
 use sluice_tests::{Cl, test};

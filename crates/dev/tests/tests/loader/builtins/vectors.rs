@@ -1,4 +1,5 @@
-//! Vector overloads, and functions that move data or write through pointers.
+//! Tests of the built-in functions' vector overloads, and of those that move data or write through
+//! pointers.
 
 use sluice_tests::{Cl, Range, test};
 

@@ -1,4 +1,6 @@
-//! A reference that is wider than `double`: the C library's `long double` functions.
+//! Reference values with more precision than `double`, for the tests of accuracy. They come from
+//! the C library's x87 `long double` functions, and are held and combined in double-double
+//! arithmetic.
 
 use std::arch::asm;
 use std::f64::consts;
@@ -18,7 +20,7 @@ macro_rules! c_function {
 }
 pub(super) use c_function;
 
-/// A number as a sum, whose first term is the nearest `f64`.
+/// A double-double number: a sum of two `f64`, whose first term is the nearest `f64`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Wide(pub f64, pub f64);

@@ -1,4 +1,7 @@
-//! The limits that a container or a batch system sets, with made-up files for control groups.
+//! Tests that Sluice keeps to the limits on processors and memory that a container or a batch
+//! system sets. A preloaded library shows it made-up files for control groups.
+//!
+//! A *runaway* is a kernel that enqueues children without end.
 
 use std::{fs, mem};
 
@@ -6,7 +9,7 @@ use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, info, setting, test};
 
 use crate::kernels::{RUNAWAYS, counter};
-use crate::native::Workshop;
+use crate::native::BuildFolder;
 
 const MIB: u64 = 1 << 20;
 
@@ -17,7 +20,7 @@ fn contained(
     files: &[(&str, &str)],
     settings: &[(&str, &str)],
 ) -> String {
-    let root = Workshop::new();
+    let root = BuildFolder::new();
     let source = ("redirect.c", include_str!("redirect.c"));
     let library = root.compile("redirect.so", source, &["-shared", "-fPIC"]);
     root.write("proc/self/cgroup", membership);

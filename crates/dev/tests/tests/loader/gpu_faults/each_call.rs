@@ -1,4 +1,8 @@
-//! An error from each of the driver's functions in turn, under work that calls them all.
+//! Fault injection: each function of the CUDA driver fails in turn, under work that calls them all.
+//!
+//! The tests run over the *stand-in*, an imitation of NVIDIA's driver library that needs no GPU.
+//! Its kernels wait while their *gate*, an `int` on the host, is 0. `STAND_IN_FAIL` gives it a
+//! function, an error, how many calls work first, and optionally how many then fail.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -9,7 +13,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Program, Queue, call, create, test};
 
-use super::{FOR_GOOD, ILLEGAL_ADDRESS, Rig, SOURCE, StandIn, gate, launch_batch, variable, word};
+use super::{
+    FOR_GOOD, Fixture, ILLEGAL_ADDRESS, SOURCE, StandIn, gate, launch_batch, variable, word,
+};
 use crate::waiting::wait_until;
 
 const OUT_OF_MEMORY: i32 = 2;
@@ -17,7 +23,8 @@ const LAUNCH_OUT_OF_RESOURCES: i32 = 701;
 const COOPERATIVE_LAUNCH_TOO_LARGE: i32 = 720;
 const UNKNOWN_TO_SLUICE: i32 = 12_345;
 
-/// Errors that pass: all that `cuda.h` lists as running out of memory, and a few more.
+/// Transient errors, after which the GPU is still usable: all that `cuda.h` lists as running out of
+/// memory, and a few more.
 const PASSING: [(&str, i32); 20] = [
     ("cuCtxCreate_v2", OUT_OF_MEMORY),
     ("cuCtxCreate_v2", 46),
@@ -86,7 +93,7 @@ fn build(cl: &Cl) -> (Program, Result<(), cl_int>) {
     (program, ok(code))
 }
 
-fn transfers(Rig { cl, gpu, .. }: &Rig) -> Result<(), cl_int> {
+fn transfers(Fixture { cl, gpu, .. }: &Fixture) -> Result<(), cl_int> {
     for size in [64, 1 << 20] {
         let values = Vec::from_iter((0..size).map(|at| at as u8));
         let buffer = cl.buffer(&values);
@@ -117,26 +124,26 @@ fn transfers(Rig { cl, gpu, .. }: &Rig) -> Result<(), cl_int> {
     if shared.is_null() { Err(CL_MEM_OBJECT_ALLOCATION_FAILURE) } else { Ok(()) }
 }
 
-fn launches(rig: &Rig) -> Result<(), cl_int> {
+fn launches(fixture: &Fixture) -> Result<(), cl_int> {
     let finish = |queue: &Queue| ok(call!(clFinish(queue.0)));
     for name in ["first", "third", "parent"] {
-        rig.launch(name, gate(1));
-        finish(&rig.gpu)?;
+        fixture.launch(name, gate(1));
+        finish(&fixture.gpu)?;
     }
     let (profiled, closed) =
-        (rig.cl.queue_on(rig.cl.devices[0], CL_QUEUE_PROFILING_ENABLE), gate(0));
+        (fixture.cl.queue_on(fixture.cl.devices[0], CL_QUEUE_PROFILING_ENABLE), gate(0));
     // The wait list names a kernel that is not the last on its stream, so two streams meet.
-    let (held, open) = (rig.launch("first", closed), rig.kernel("first", gate(1)));
-    rig.launch("first", closed);
+    let (held, open) = (fixture.launch("first", closed), fixture.kernel("first", gate(1)));
+    fixture.launch("first", closed);
     (0..2).for_each(|_| drop(profiled.launch(&open, 1, &[&held])));
     closed.store(1, SeqCst);
-    finish(&rig.gpu).and(finish(&profiled))?;
+    finish(&fixture.gpu).and(finish(&profiled))?;
     profiled.launch(&open, 1, &[]);
     finish(&profiled)?;
 
     let open = gate(1);
-    launch_batch(rig, open);
-    finish(&rig.gpu)?;
+    launch_batch(fixture, open);
+    finish(&fixture.gpu)?;
     assert_eq!(open.load(SeqCst), 301, "each kernel runs once");
     Ok(())
 }
@@ -144,10 +151,10 @@ fn launches(rig: &Rig) -> Result<(), cl_int> {
 /// Uses the GPU in every way, and then the CPU. Returns the first error, and all that was said.
 pub fn work(cl: &Cl) -> Result<(), (cl_int, String)> {
     let (program, built) = build(cl);
-    let rig = Rig::with(cl, program);
-    let result = built.and_then(|()| transfers(&rig)).and_then(|()| launches(&rig));
-    assert_eq!(rig.count_on_the_cpu(&cl.zeroed(1)), 100);
-    result.map_err(|code| (code, cl.messages().join("\n") + &rig.program.log(cl.devices[0])))
+    let fixture = Fixture::with(cl, program);
+    let result = built.and_then(|()| transfers(&fixture)).and_then(|()| launches(&fixture));
+    assert_eq!(fixture.count_on_the_cpu(&cl.zeroed(1)), 100);
+    result.map_err(|code| (code, cl.messages().join("\n") + &fixture.program.log(cl.devices[0])))
 }
 
 test!(work_undisturbed.subprocess());
@@ -206,7 +213,7 @@ test!(a_fault_may_show_at_any_call.only(Devices::Cpu).limit_seconds(600));
 fn a_fault_may_show_at_any_call(_: &Cl) {
     let stand_in = StandIn::new();
     let calls = stand_in.run(work_undisturbed, &[("STAND_IN_LIST", "1")]);
-    // Each test of a fault in a kernel covers the query, which only a long silence brings about.
+    // Each test of a fault in a kernel covers the query, which comes only when a stream stalls.
     let functions = BTreeSet::from_iter(calls.lines().filter(|&it| it != "cuStreamQuery"));
     assert!(functions.len() >= 40, "{functions:?}");
     for function in functions {
@@ -228,8 +235,8 @@ fn a_stream_that_cannot_report_strands_no_waiter(_: &Cl) {
 
 test!(work_with_a_long_kernel.subprocess());
 fn work_with_a_long_kernel(cl: &Cl) {
-    let (rig, slow) = (Rig::new(cl), gate(0));
-    let launch = rig.launch("first", slow);
+    let (fixture, slow) = (Fixture::new(cl), gate(0));
+    let launch = fixture.launch("first", slow);
     // Sluice asks the driver for faults only when a stream has made no progress for a while. This
     // waits for more queries than the 20 calls that the test has fail.
     let queries = word(c"stream_queries");
@@ -252,14 +259,14 @@ fn an_error_in_watching_a_stream_may_pass(_: &Cl) {
 
 test!(work_after_a_refused_batch.subprocess());
 fn work_after_a_refused_batch(cl: &Cl) {
-    let (rig, slow) = (Rig::new(cl), gate(0));
+    let (fixture, slow) = (Fixture::new(cl), gate(0));
     // Launches this far down a backlog are collected, and sent when their successors have started.
-    let events = Vec::from_iter((0..200).map(|_| rig.launch("first", slow)));
+    let events = Vec::from_iter((0..200).map(|_| fixture.launch("first", slow)));
     slow.store(1, SeqCst);
     assert!(events[199].wait_for_failure() < 0);
     assert!(events[..150].iter().all(|event| event.status() == CL_COMPLETE));
     assert!(events[150..].iter().all(|event| event.status() < 0));
-    let _ = call!(clFinish(rig.gpu.0));
+    let _ = call!(clFinish(fixture.gpu.0));
     assert_eq!(work(cl), Ok(()));
 }
 

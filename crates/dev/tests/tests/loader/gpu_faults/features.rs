@@ -1,4 +1,5 @@
-//! Drivers and GPUs that lack something.
+//! Tests of CUDA drivers and GPUs that lack a function or an attribute. They run over the
+//! *stand-in*, an imitation of NVIDIA's driver library that needs no GPU.
 
 use std::fs;
 use std::process::Command;

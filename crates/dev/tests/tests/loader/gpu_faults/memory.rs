@@ -1,4 +1,6 @@
-//! What Sluice keeps of the driver's memory.
+//! Tests that Sluice gives the CUDA driver's memory back, and reuses what it keeps. They run over
+//! the *stand-in*, an imitation of NVIDIA's driver library that needs no GPU. That counts what is
+//! allocated, in variables that `word` finds by name.
 
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::SeqCst;
@@ -10,7 +12,7 @@ use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Queue, call, test};
 
 use super::each_call::work;
-use super::{Rig, StandIn, gate, over_the_stand_in, word};
+use super::{Fixture, StandIn, gate, over_the_stand_in, word};
 use crate::waiting::wait_until;
 
 const HELD: [&CStr; 7] = [
@@ -79,11 +81,11 @@ fn race_contexts(first: &Cl) {
 
 over_the_stand_in!(launches_that_print_share_a_few_buffers, print_on_many_queues);
 fn print_on_many_queues(cl: &Cl) {
-    let (rig, slow) = (Rig::new(cl), gate(0));
+    let (fixture, slow) = (Fixture::new(cl), gate(0));
     let queues = Vec::from_iter((0..100).map(|_| cl.queue_on(cl.devices[0], 0)));
-    let kernel = rig.kernel("third", slow);
+    let kernel = fixture.kernel("third", slow);
     let launches = Vec::from_iter(queues.iter().map(|queue| queue.launch(&kernel, 1, &[])));
-    rig.launch("first", gate(1)).wait();
+    fixture.launch("first", gate(1)).wait();
     slow.store(1, SeqCst);
     launches.iter().for_each(|launch| assert_eq!(launch.notice(CL_COMPLETE).recv(), Ok(0)));
     queues.iter().for_each(Queue::finish);

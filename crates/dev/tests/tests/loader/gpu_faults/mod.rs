@@ -1,7 +1,8 @@
-//! The GPU's failures, over a stand-in for NVIDIA's driver. They need no GPU.
+//! Tests of the GPU's failures. They run over the *stand-in*, an imitation of NVIDIA's driver
+//! library that needs no GPU.
 //!
-//! The stand-in runs no PTX. Its kernels take the address of an `int`, wait while that is 0, and
-//! fault with the error that it is the negative of.
+//! The stand-in runs no PTX. Its kernels take a *gate*, the address of an `int`. They wait while
+//! that is 0, and if it is negative they fault with the error that it is the negative of.
 
 mod each_call;
 mod features;
@@ -22,7 +23,7 @@ use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Event, Host, Kernel, Program, Queue, create, test};
 
 use crate::fork::in_a_child;
-use crate::native::Workshop;
+use crate::native::BuildFolder;
 use crate::waiting::{threads_named, wait_until};
 
 const ILLEGAL_ADDRESS: i32 = 700;
@@ -51,7 +52,7 @@ const STAND_IN_SOURCES: [(&str, &str); 9] = embedded!(
     "streams.c"
 );
 
-struct StandIn(Workshop);
+struct StandIn(BuildFolder);
 
 impl StandIn {
     fn new() -> Self {
@@ -64,14 +65,14 @@ impl StandIn {
     }
 
     fn compile(flags: &[&str]) -> Self {
-        let workshop = Workshop::new();
+        let folder = BuildFolder::new();
         let [(header, text), first, rest @ ..] = STAND_IN_SOURCES;
-        workshop.write(header, text);
-        let rest = rest.map(|(name, text)| workshop.write(name, text));
+        folder.write(header, text);
+        let rest = rest.map(|(name, text)| folder.write(name, text));
         let mut flags = [&["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"], flags].concat();
         flags.extend(rest.iter().map(String::as_str));
-        workshop.compile("libcuda.so.1", first, &flags);
-        Self(workshop)
+        folder.compile("libcuda.so.1", first, &flags);
+        Self(folder)
     }
 
     /// A value of `LD_LIBRARY_PATH` under which it is the driver.
@@ -110,24 +111,25 @@ fn variable<T>(name: &CStr) -> &'static T {
     }
 }
 
-/// One of the stand-in's counts or switches.
+/// One of the stand-in's counters or flags.
 fn word(name: &CStr) -> &'static AtomicUsize {
     variable(name)
 }
 
+/// A new gate, which lives for good.
 fn gate(value: i32) -> &'static AtomicI32 {
     Box::leak(Box::new(value.into()))
 }
 
 /// A queue on each device, and a program for both.
-struct Rig<'a> {
+struct Fixture<'a> {
     cl: &'a Cl,
     cpu: Queue,
     gpu: Queue,
     program: Program,
 }
 
-impl<'a> Rig<'a> {
+impl<'a> Fixture<'a> {
     fn new(cl: &'a Cl) -> Self {
         Self::with(cl, cl.program(SOURCE, "-cl-std=CL2.0"))
     }
@@ -166,13 +168,13 @@ impl<'a> Rig<'a> {
 
 over_the_stand_in!(a_fault_fails_what_it_affects_and_the_cpu_goes_on, fault_among_others);
 fn fault_among_others(cl: &Cl) {
-    let (rig, faulty) = (Rig::new(cl), gate(0));
+    let (fixture, faulty) = (Fixture::new(cl), gate(0));
     let (lost, kept) = (cl.zeroed::<i32>(1), cl.zeroed::<i32>(1));
-    let before = rig.launch("first", gate(1));
-    let kernel = rig.kernel("second", faulty);
-    let culprit = rig.gpu.launch(kernel.args(&[&(faulty.as_ptr() as u64), &lost]), 1, &[]);
-    let behind = rig.launch("first", gate(1));
-    let on_the_cpu = rig.cpu.marker(&[&culprit]);
+    let before = fixture.launch("first", gate(1));
+    let kernel = fixture.kernel("second", faulty);
+    let culprit = fixture.gpu.launch(kernel.args(&[&(faulty.as_ptr() as u64), &lost]), 1, &[]);
+    let behind = fixture.launch("first", gate(1));
+    let on_the_cpu = fixture.cpu.marker(&[&culprit]);
     let notices = [&culprit, &behind, &on_the_cpu].map(|event| event.notice(CL_COMPLETE));
     // Both are on their stream once the buffer has arrived.
     while behind.status() > CL_SUBMITTED {
@@ -186,15 +188,15 @@ fn fault_among_others(cl: &Cl) {
     });
     assert!(notices.iter().all(|notice| notice.recv().unwrap() < 0));
     assert_eq!((before.status(), culprit.status()), (CL_COMPLETE, CL_OUT_OF_RESOURCES));
-    rig.expect_blame("kernel `second`");
+    fixture.expect_blame("kernel `second`");
 
-    assert_eq!(rig.count_on_the_cpu(&kept), 100);
-    assert_eq!(rig.cpu.fetch(&lost), Err(CL_OUT_OF_RESOURCES));
-    rig.cpu.write(&lost, 0, Host::new([5]), &[]);
-    assert_eq!(rig.count_on_the_cpu(&lost), 105);
+    assert_eq!(fixture.count_on_the_cpu(&kept), 100);
+    assert_eq!(fixture.cpu.fetch(&lost), Err(CL_OUT_OF_RESOURCES));
+    fixture.cpu.write(&lost, 0, Host::new([5]), &[]);
+    assert_eq!(fixture.count_on_the_cpu(&lost), 105);
 
-    assert_eq!(rig.launch("first", gate(1)).wait_for_failure(), CL_OUT_OF_RESOURCES);
-    assert_eq!(rig.gpu.fetch(&kept), Err(CL_OUT_OF_RESOURCES));
+    assert_eq!(fixture.launch("first", gate(1)).wait_for_failure(), CL_OUT_OF_RESOURCES);
+    assert_eq!(fixture.gpu.fetch(&kept), Err(CL_OUT_OF_RESOURCES));
     let messages = cl.messages();
     assert!(messages.len() > 1 && messages.iter().all(|it| *it == messages[0]), "{messages:?}");
 }
@@ -202,7 +204,7 @@ fn fault_among_others(cl: &Cl) {
 test!(fault_with_a_status.subprocess());
 fn fault_with_a_status(cl: &Cl) {
     let status: i32 = env::var("STATUS").unwrap().parse().unwrap();
-    let launch = Rig::new(cl).launch("third", gate(-status));
+    let launch = Fixture::new(cl).launch("third", gate(-status));
     assert_eq!(launch.notice(CL_COMPLETE).recv(), Ok(CL_OUT_OF_RESOURCES));
     print!("{}", cl.messages().join("\n"));
 }
@@ -221,42 +223,45 @@ fn each_error_that_a_kernel_can_end_in_is_final(_: &Cl) {
 
 over_the_stand_in!(a_fault_in_a_child_names_its_parent, fault_in_a_child);
 fn fault_in_a_child(cl: &Cl) {
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     variable::<AtomicI32>(c"children_gate").store(-ILLEGAL_ADDRESS, SeqCst);
-    assert_eq!(rig.launch("parent", gate(1)).wait_for_failure(), CL_OUT_OF_RESOURCES);
-    rig.expect_blame("kernel `parent` or its children");
+    assert_eq!(fixture.launch("parent", gate(1)).wait_for_failure(), CL_OUT_OF_RESOURCES);
+    fixture.expect_blame("kernel `parent` or its children");
 }
 
 over_the_stand_in!(a_fault_in_a_graph_names_its_kernel, fault_in_a_graph);
 fn fault_in_a_graph(cl: &Cl) {
-    let (rig, open) = (Rig::new(cl), gate(1));
-    (0..100).for_each(|_| rig.launch("first", open).wait());
+    let (fixture, open) = (Fixture::new(cl), gate(1));
+    (0..100).for_each(|_| fixture.launch("first", open).wait());
     assert_eq!(variable::<AtomicUsize>(c"longest_graph_launched").load(SeqCst), 1);
-    assert_eq!(rig.launch("first", gate(-ILLEGAL_ADDRESS)).wait_for_failure(), CL_OUT_OF_RESOURCES);
-    rig.expect_blame("kernel `first`");
+    assert_eq!(
+        fixture.launch("first", gate(-ILLEGAL_ADDRESS)).wait_for_failure(),
+        CL_OUT_OF_RESOURCES
+    );
+    fixture.expect_blame("kernel `first`");
 }
 
 /// Launches kernels until some have left as a launch batch. They all wait for `gate`.
-fn launch_batch(rig: &Rig, gate: &AtomicI32) -> Vec<Event> {
-    let kernel = rig.kernel("first", gate);
-    let start = rig.cl.gate();
-    let events = Vec::from_iter((0..300).map(|_| rig.gpu.launch(&kernel, 1, &[&start])));
+fn launch_batch(fixture: &Fixture, gate: &AtomicI32) -> Vec<Event> {
+    let kernel = fixture.kernel("first", gate);
+    let start = fixture.cl.gate();
+    let events = Vec::from_iter((0..300).map(|_| fixture.gpu.launch(&kernel, 1, &[&start])));
     start.open();
     events
 }
 
 over_the_stand_in!(a_fault_in_a_launch_batch_names_its_kernel, fault_in_a_launch_batch);
 fn fault_in_a_launch_batch(cl: &Cl) {
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     // On a busy machine, pauses between the submissions can keep a launch batch from filling.
     let (gate, events) = loop {
         let gate = gate(0);
-        let events = launch_batch(&rig, gate);
+        let events = launch_batch(&fixture, gate);
         if variable::<AtomicUsize>(c"longest_graph_launched").load(SeqCst) > 1 {
             break (gate, events);
         }
         gate.store(1, SeqCst);
-        rig.gpu.finish();
+        fixture.gpu.finish();
     };
     gate.store(-ILLEGAL_ADDRESS, SeqCst);
     assert!(events.iter().all(|event| event.wait_for_failure() < 0));
@@ -269,11 +274,11 @@ fn fault_in_a_launch_batch(cl: &Cl) {
 
 over_the_stand_in!(a_full_gpu_has_room_again_at_once, fill_the_gpu);
 fn fill_the_gpu(cl: &Cl) {
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     let occupy = || {
         let buffer =
             Buffer::<u8>::from_raw(create!(clCreateBuffer(cl.context, 0, 400 << 20, null_mut())));
-        each_call::fill(&rig.gpu, &buffer).map(|()| buffer)
+        each_call::fill(&fixture.gpu, &buffer).map(|()| buffer)
     };
     let (_kept, mut last) = (occupy().unwrap(), occupy().unwrap());
     for round in 1..=3 {
@@ -290,24 +295,24 @@ fn fill_the_gpu(cl: &Cl) {
 
 over_the_stand_in!(a_forked_child_has_the_cpu_and_is_told_of_the_gpu, fork_while_busy);
 fn fork_while_busy(cl: &Cl) {
-    let (rig, busy) = (Rig::new(cl), gate(0));
+    let (fixture, busy) = (Fixture::new(cl), gate(0));
     let (count, moving) = (cl.zeroed::<i32>(1), cl.zeroed::<i32>(1));
-    rig.gpu.fetch(&count).unwrap();
+    fixture.gpu.fetch(&count).unwrap();
     let mut spare = Some((cl.zeroed::<i32>(1), cl.program(SOURCE, "-cl-std=CL2.0")));
-    rig.gpu.fetch(&spare.as_ref().unwrap().0).unwrap();
+    fixture.gpu.fetch(&spare.as_ref().unwrap().0).unwrap();
     // With every stream taken, this buffer's move to the GPU stays under way.
     let queues = Vec::from_iter((0..17).map(|_| cl.queue_on(cl.devices[0], 0)));
-    queues[1..].iter().for_each(|queue| drop(queue.launch(&rig.kernel("first", busy), 1, &[])));
+    queues[1..].iter().for_each(|queue| drop(queue.launch(&fixture.kernel("first", busy), 1, &[])));
     queues[0].launch(
-        rig.program.kernel("second").args(&[&(busy.as_ptr() as u64), &moving]),
+        fixture.program.kernel("second").args(&[&(busy.as_ptr() as u64), &moving]),
         1,
         &[],
     );
     for _ in 0..10 {
         in_a_child(|| {
-            assert_eq!(rig.launch("first", gate(1)).wait_for_failure(), CL_OUT_OF_RESOURCES);
+            assert_eq!(fixture.launch("first", gate(1)).wait_for_failure(), CL_OUT_OF_RESOURCES);
             assert!(cl.messages()[0].starts_with("CUDA does not work in a forked child"));
-            assert_eq!([&count, &moving].map(|it| rig.count_on_the_cpu(it)), [100, 100]);
+            assert_eq!([&count, &moving].map(|it| fixture.count_on_the_cpu(it)), [100, 100]);
             drop(spare.take());
         });
     }

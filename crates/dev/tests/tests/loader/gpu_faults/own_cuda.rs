@@ -1,4 +1,5 @@
-//! A program that also uses CUDA itself.
+//! Tests of an application that also calls CUDA itself, and resets the device or captures a graph.
+//! Most run over the *stand-in*, an imitation of NVIDIA's driver library that needs no GPU.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;

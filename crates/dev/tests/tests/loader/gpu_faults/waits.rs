@@ -1,27 +1,32 @@
-//! A kernel that waits for the host to give its children more memory.
+//! Tests of a kernel that waits for the host to enlarge the *store*: the GPU memory, counted in
+//! *cells*, that holds pending child kernels.
+//!
+//! They run over the *stand-in*, an imitation of NVIDIA's driver library that needs no GPU. Its
+//! kernels wait while their *gate*, an `int` on the host, is 0. Its kernel `parent` asks for
+//! `cells_wanted` cells.
 
 use std::sync::atomic::Ordering::SeqCst;
 
 use sluice_tests::{Cl, Devices, test};
 
-use super::{Rig, StandIn, gate, over_the_stand_in, word};
+use super::{Fixture, StandIn, gate, over_the_stand_in, word};
 
 /// Far more than a new store has.
 const CELLS: usize = 200_000;
 
 test!(grow_the_store.subprocess().limit_seconds(60));
 fn grow_the_store(cl: &Cl) {
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     word(c"is_stack_short").store(1, SeqCst);
     word(c"cells_wanted").store(CELLS, SeqCst);
-    rig.launch("parent", gate(1)).wait();
+    fixture.launch("parent", gate(1)).wait();
     assert!(word(c"mapped_bytes").load(SeqCst) > CELLS * 100);
 
     // This one is launched by the thread that sees its predecessor end, while no thread waits.
     word(c"cells_wanted").store(8 * CELLS, SeqCst);
     let first = gate(0);
-    rig.launch("third", first);
-    let ended = rig.launch("parent", gate(1)).notice(0);
+    fixture.launch("third", first);
+    let ended = fixture.launch("parent", gate(1)).notice(0);
     first.store(1, SeqCst);
     assert_eq!(ended.recv(), Ok(0));
     assert!(word(c"mapped_bytes").load(SeqCst) > 8 * CELLS * 100);
@@ -34,9 +39,9 @@ fn the_store_grows_while_a_launch_blocks(_: &Cl) {
 
 test!(grow_the_store_once.subprocess().limit_seconds(60));
 fn grow_the_store_once(cl: &Cl) {
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     word(c"cells_wanted").store(CELLS, SeqCst);
-    rig.launch("parent", gate(1)).wait();
+    fixture.launch("parent", gate(1)).wait();
     assert!(word(c"mapped_bytes").load(SeqCst) > CELLS * 100);
 }
 
@@ -47,9 +52,9 @@ fn the_store_grows_while_every_launch_blocks(_: &Cl) {
 
 over_the_stand_in!(a_store_that_cannot_grow_fails_only_its_launch, want_too_much);
 fn want_too_much(cl: &Cl) {
-    let rig = Rig::new(cl);
+    let fixture = Fixture::new(cl);
     word(c"cells_wanted").store(1 << 27, SeqCst);
-    assert!(rig.launch("parent", gate(1)).wait_for_failure() < 0);
+    assert!(fixture.launch("parent", gate(1)).wait_for_failure() < 0);
     word(c"cells_wanted").store(CELLS, SeqCst);
-    rig.launch("parent", gate(1)).wait();
+    fixture.launch("parent", gate(1)).wait();
 }

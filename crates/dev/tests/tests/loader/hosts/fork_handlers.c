@@ -12,7 +12,7 @@ static void change_the_context(void) {
     CL(clSetContextDestructorCallback(counter.context, ignore, NULL));
 }
 
-// Polling lends the device no thread, so this needs one of the device's own.
+// Unlike a wait, polling runs no work on this thread, so the device must have one of its own.
 static void count(void) {
   cl_event launched = launch(&counter, 1000, NULL);
   cl_int status;

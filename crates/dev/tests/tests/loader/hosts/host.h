@@ -1,4 +1,4 @@
-// What the programs share.
+// What the test applications in this folder share: checked OpenCL calls, and a kernel that counts.
 #pragma once
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>

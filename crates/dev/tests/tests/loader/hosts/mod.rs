@@ -1,4 +1,5 @@
-//! Sluice as a guest of other kinds of program.
+//! Tests of Sluice inside other kinds of application: C and C++ programs that exit, fork or unload
+//! it at awkward times, OpenMP, Python, and a process with another LLVM.
 
 use std::fs;
 use std::process::Command;
@@ -6,7 +7,7 @@ use std::process::Command;
 use sluice_tests::{Cl, Devices, test};
 
 use crate::kernels::counter;
-use crate::native::{Workshop, output};
+use crate::native::{BuildFolder, output};
 
 macro_rules! source {
     ($name:literal) => {
@@ -21,15 +22,15 @@ fn bounded(program: &str) -> Command {
     command
 }
 
-fn workshop() -> Workshop {
-    let (workshop, (name, text)) = (Workshop::new(), source!("host.h"));
-    workshop.write(name, text);
-    workshop
+fn build_folder() -> BuildFolder {
+    let (build_folder, (name, text)) = (BuildFolder::new(), source!("host.h"));
+    build_folder.write(name, text);
+    build_folder
 }
 
 fn run(source: (&str, &str)) -> String {
-    let workshop = workshop();
-    output(&mut bounded(&workshop.compile("host", source, &["-lOpenCL"])))
+    let build_folder = build_folder();
+    output(&mut bounded(&build_folder.compile("host", source, &["-lOpenCL"])))
 }
 
 test!(static_destructors_can_finish_and_release);
@@ -39,8 +40,8 @@ fn static_destructors_can_finish_and_release(_: &Cl) {
 
 test!(a_program_can_exit_while_threads_build_and_launch);
 fn a_program_can_exit_while_threads_build_and_launch(_: &Cl) {
-    let workshop = workshop();
-    let program = workshop.compile("host", source!("busy_exit.c"), &["-lOpenCL"]);
+    let build_folder = build_folder();
+    let program = build_folder.compile("host", source!("busy_exit.c"), &["-lOpenCL"]);
     for microseconds in ["0", "300", "3000", "30000"] {
         assert_eq!(output(bounded(&program).arg(microseconds)), "leaving\n");
     }
@@ -54,27 +55,28 @@ fn work_outlives_the_main_thread_and_then_the_process_ends(_: &Cl) {
 
 test!(the_loader_and_the_driver_can_be_closed_with_work_pending_and_reopened);
 fn the_loader_and_the_driver_can_be_closed_with_work_pending_and_reopened(_: &Cl) {
-    let workshop = workshop();
+    let build_folder = build_folder();
     let flags = ["-shared", "-fPIC", "-lOpenCL"];
-    let plug_in = workshop.compile("plug_in.so", source!("plug_in.c"), &flags);
-    let program = workshop.compile("host", source!("reopen.c"), &[]);
+    let plug_in = build_folder.compile("plug_in.so", source!("plug_in.c"), &flags);
+    let program = build_folder.compile("host", source!("reopen.c"), &[]);
     let printed = output(bounded(&program).args([plug_in, own_library()]));
     assert_eq!(printed, "called back\n".repeat(3));
 }
 
 test!(each_loader_finds_one_platform_and_its_counting_changes_no_type);
 fn each_loader_finds_one_platform_and_its_counting_changes_no_type(_: &Cl) {
-    let workshop = workshop();
-    let loader = |name| workshop.compile(name, source!("listing_loader.c"), &["-shared", "-fPIC"]);
-    let program = workshop.compile("host", source!("two_loaders.c"), &[]);
+    let build_folder = build_folder();
+    let loader =
+        |name| build_folder.compile(name, source!("listing_loader.c"), &["-shared", "-fPIC"]);
+    let program = build_folder.compile("host", source!("two_loaders.c"), &[]);
     let printed = output(bounded(&program).args([loader("first.so"), loader("second.so")]));
     assert_eq!(printed, "[GPU]\n".repeat(4));
 }
 
 test!(openmp_binds_only_its_own_threads_but_taskset_binds_all.only(Devices::Cpu));
 fn openmp_binds_only_its_own_threads_but_taskset_binds_all(_: &Cl) {
-    let workshop = workshop();
-    let program = workshop.compile("host", source!("openmp.c"), &["-fopenmp", "-lOpenCL"]);
+    let build_folder = build_folder();
+    let program = build_folder.compile("host", source!("openmp.c"), &["-fopenmp", "-lOpenCL"]);
     let unbound = output(&mut bounded(&program));
     // SAFETY: the call has no operands.
     let processor = unsafe { libc::sched_getcpu() }.to_string();
@@ -95,8 +97,9 @@ fn fork_handlers_can_call_the_driver(_: &Cl) {
 
 test!(code_past_the_limit_on_file_size_is_a_build_error.only(Devices::Cpu));
 fn code_past_the_limit_on_file_size_is_a_build_error(_: &Cl) {
-    let workshop = workshop();
-    let mut program = bounded(&workshop.compile("host", source!("small_files.c"), &["-lOpenCL"]));
+    let build_folder = build_folder();
+    let mut program =
+        bounded(&build_folder.compile("host", source!("small_files.c"), &["-lOpenCL"]));
     // With no cache, code is loaded from a file in memory.
     let log = output(program.env(sluice_tests::setting::CACHE_DIR, "/dev/null/cache"));
     assert!(log.contains("its code is larger than `ulimit -f` allows"), "{log}");
@@ -104,10 +107,10 @@ fn code_past_the_limit_on_file_size_is_a_build_error(_: &Cl) {
 
 test!(python_pools_work_with_each_start_method.only(Devices::Cpu));
 fn python_pools_work_with_each_start_method(_: &Cl) {
-    let (workshop, (name, text)) = (Workshop::new(), source!("pools.py"));
+    let (build_folder, (name, text)) = (BuildFolder::new(), source!("pools.py"));
     // Debian's own has PyOpenCL.
     let mut python = bounded(&std::env::var("PYTHON").unwrap_or("/usr/bin/python3".into()));
-    python.arg(workshop.write(name, text)).env("XDG_CACHE_HOME", workshop.path("cache"));
+    python.arg(build_folder.write(name, text)).env("XDG_CACHE_HOME", build_folder.path("cache"));
     assert_eq!(
         output(&mut python),
         "fork [0, 2, 4, 6]\ninherited [0, 2, 4, 6]\nspawn [0, 2, 4, 6]\n"
@@ -139,7 +142,7 @@ fn count_beside_llvm_15(cl: &Cl) {
 // This is PoCL's. Being preloaded, it comes before all else in the search for any symbol.
 test!(a_process_may_have_another_llvm.only(Devices::Cpu));
 fn a_process_may_have_another_llvm(cl: &Cl) {
-    let cache = Workshop::new();
+    let cache = BuildFolder::new();
     let settings =
         [("LD_PRELOAD", "libLLVM-15.so.1"), (sluice_tests::setting::CACHE_DIR, &cache.path("new"))];
     cl.subprocess(count_beside_llvm_15, &settings);

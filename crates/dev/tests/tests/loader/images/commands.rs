@@ -1,4 +1,5 @@
-//! The host's commands on images, and images that share memory.
+//! Tests of the host's commands on images, and of *views*: images that share the memory of a buffer
+//! or of another image.
 
 use std::ptr::{null, null_mut};
 

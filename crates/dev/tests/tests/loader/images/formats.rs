@@ -1,4 +1,4 @@
-//! Every format, through a fill on the host and through reads and writes in kernels.
+//! Tests of every image format, through a fill on the host and through reads and writes in kernels.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, bytemuck, check, test};

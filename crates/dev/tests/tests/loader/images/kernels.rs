@@ -1,4 +1,4 @@
-//! Images and samplers as a kernel's arguments.
+//! Tests of images and samplers as the arguments of kernels, and as what their children capture.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, info, test};

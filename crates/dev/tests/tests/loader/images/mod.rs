@@ -1,4 +1,4 @@
-//! Images and samplers.
+//! Tests of images and samplers, and the helpers that they share.
 
 mod commands;
 mod formats;

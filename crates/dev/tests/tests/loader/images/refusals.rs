@@ -1,4 +1,4 @@
-//! Bad images and samplers, and bad uses of good ones.
+//! Tests that bad images and samplers, and bad uses of good ones, get the right errors.
 
 use std::ptr::{null, null_mut};
 

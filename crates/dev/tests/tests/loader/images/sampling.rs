@@ -1,4 +1,5 @@
-//! Every sampler on every shape, against the specification's formulas.
+//! Tests of every sampler on every type of image, against the specification's formulas for
+//! addressing and for nearest and linear filtering.
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

@@ -1,4 +1,8 @@
-//! Many small children of one block, which a device may run together, and wide ones that enqueue.
+//! Tests of many small child kernels of one block, which a device may run together as a batch, and
+//! of wide ones that enqueue.
+//!
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
+//! Short names such as `Q` are macros of the parent module.
 
 use sluice_tests::{Cl, Devices, setting, test};
 

@@ -1,4 +1,8 @@
-//! What a child sees: its range, captures and local memory, and its parent's work.
+//! Tests of what a child kernel sees: its range, its block's captures, its local memory, and its
+//! parent's work.
+//!
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
+//! Short names such as `Q` are macros of the parent module.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Range, test};

@@ -1,4 +1,8 @@
-//! Device events, user events, markers and profiling.
+//! Tests of events in device-side enqueue: those of child kernels, user events, markers and
+//! profiling.
+//!
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
+//! Short names such as `Q` are macros of the parent module.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, test};

@@ -1,4 +1,9 @@
-//! How many children there can be, the memory cap, and the counts.
+//! Tests of how many child kernels may be pending, of the cap on their memory, and of their counts.
+//! A *runaway* is a kernel that enqueues without end, and a *cell* is the unit of a GPU's memory
+//! for children.
+//!
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
+//! Short names such as `Q` are macros of the parent module.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Queue, setting, test};

@@ -1,4 +1,5 @@
-//! Device-side enqueue.
+//! Tests of device-side enqueue, in which a *parent* kernel enqueues *child* kernels, and the
+//! helpers that they share.
 
 mod batches;
 mod blocks;

@@ -1,4 +1,7 @@
-//! Device queues, and what a bad call is told.
+//! Tests of device queues, and of the errors that a bad `enqueue_kernel` gets.
+//!
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
+//! Short names such as `Q` are macros of the parent module.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, call, check, test};

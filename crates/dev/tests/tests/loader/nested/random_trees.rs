@@ -1,4 +1,5 @@
-//! Seeded random trees of children.
+//! Runs seeded random trees of child kernels, and checks that each ran in an order that its events
+//! and flags allow. `sluice_tests::random` makes and checks them.
 
 use sluice_tests::random::Trees;
 use sluice_tests::{Cl, Devices, setting, test};

@@ -1,4 +1,8 @@
-//! `out-of-bounds`.
+//! Tests of the check `out-of-bounds`, which finds a kernel's accesses outside their objects.
+//!
+//! Each kernel states the findings that it must give, in `// found:` comments. `Q`, `NOW`, `LATER`
+//! and `ONE` are macros for the default queue, two of the enqueue flags, and a range of one
+//! work-item.
 
 use std::ptr::null;
 

@@ -1,4 +1,5 @@
-//! Checked code is never taken for unchecked code, nor the other way round.
+//! Tests that code which was built with the checks of `sluice check` is never taken for unchecked
+//! code, nor the other way round.
 
 use sluice_tests::{Cl, Devices, Program, test};
 

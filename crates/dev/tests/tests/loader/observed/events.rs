@@ -1,4 +1,9 @@
-//! `device-event-misuse`.
+//! Tests of the check `device-event-misuse`, which finds events that kernels leak, or use after
+//! releasing them.
+//!
+//! Each kernel states the findings that it must give, in `// found:` comments. `Q`, `NOW`, `LATER`
+//! and `ONE` are macros for the default queue, two of the enqueue flags, and a range of one
+//! work-item.
 
 use sluice_abi::observe::Kind;
 use sluice_tests::{Cl, Devices, setting, test};

@@ -1,8 +1,9 @@
-//! What an observer is told of kernels: the findings of `sluice check`, and the slices of a trace.
+//! Tests of what the driver tells an *observer*, a table of callbacks that a tool installs: the
+//! findings of `sluice check` in kernels, and the intervals in which child kernels ran.
 //!
-//! A kernel states its own findings. `// found: MESSAGE` ends the line of each one's main place, and
-//! `// note: LABEL` may end that of any other. In both, `*` stands for any text. A
-//! launch must succeed unless its source says `// fails`.
+//! A kernel states its own findings. `// found: MESSAGE` ends the line of each one's main place,
+//! and `// note: LABEL` may end that of any other. In both, `*` stands for any text. A launch must
+//! succeed unless its source says `// fails`.
 
 mod bounds;
 mod builds;
@@ -131,6 +132,7 @@ fn check(cl: &Cl, source: &str, range: impl Into<Range>) -> Vec<Finding> {
     check_with(cl, source, range, &[&cl.zeroed::<i32>(64)])
 }
 
+/// Whether `text` matches `pattern`, in which `*` stands for any text.
 fn fits(text: &str, pattern: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return text == pattern };
     text.strip_prefix(start).is_some_and(|text| (0..=text.len()).any(|at| fits(&text[at..], rest)))

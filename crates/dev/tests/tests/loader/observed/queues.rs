@@ -1,4 +1,9 @@
-//! `unportable-queue-size`.
+//! Tests of the check `unportable-queue-size`, which finds pending child kernels that would
+//! overflow their device queue under another driver.
+//!
+//! Each kernel states the findings that it must give, in `// found:` comments. `Q`, `NOW`, `LATER`
+//! and `ONE` are macros for the default queue, two of the enqueue flags, and a range of one
+//! work-item.
 
 use sluice_abi::observe::Kind;
 use sluice_tests::sys::*;

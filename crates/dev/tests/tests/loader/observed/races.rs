@@ -1,4 +1,9 @@
-//! `child-result-race`. `random_races` covers the ways in which enqueues and events combine.
+//! Tests of the check `child-result-race`, which finds data races between a child kernel and its
+//! parent or its siblings. `random_races` covers the ways in which enqueues and events combine.
+//!
+//! Each kernel states the findings that it must give, in `// found:` comments. `Q`, `NOW`, `LATER`
+//! and `ONE` are macros for the default queue, two of the enqueue flags, and a range of one
+//! work-item.
 
 use sluice_abi::observe::Kind;
 use sluice_tests::{Cl, Devices, Range, setting, test};

@@ -1,4 +1,7 @@
-//! Random families of kernels, whose races are also worked out from every pair of their steps.
+//! Differential testing of the race detector for child kernels. A random script tells a tree of
+//! kernels what to enqueue and which events to wait for. The host builds the script's
+//! happens-before graph, and picks one write and one read. The detector must report a race exactly
+//! if neither can be reached from the other in that graph.
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -11,8 +14,21 @@ use super::{PRELUDE, start_checking, take_findings};
 const KERNELS: usize = 12;
 const MOST_STEPS: usize = 16;
 
+// What a step of a script does, as `INTERPRETER` numbers it. A step of 0 ends a kernel.
+const WRITE: i32 = 1;
+const READ: i32 = 2;
+const ENQUEUE_NOW: i32 = 3;
+const ENQUEUE_LATER: i32 = 4;
+const MARKER: i32 = 5;
+const CREATE_EVENT: i32 = 6;
+const SET_EVENT: i32 = 7;
+/// It does nothing, unless it is picked to become the write or the read.
+const NOTHING: i32 = 8;
+
 /// Each kernel is one work-item that follows its part of a script. It has four places for events,
-/// and starts with its parent's.
+/// and starts with its parent's. A step is an action, a child, a place for the action's event, and
+/// a mask of the places to wait for. `NOW` and `LATER` are the flags not to wait and to wait for
+/// the parent kernel.
 const INTERPRETER: &str = "
     typedef struct { ulong at[4]; } Events;
     void follow(global const int4 *script, global int *out, int self, Events events) {
@@ -35,8 +51,8 @@ const INTERPRETER: &str = "
         follow(script, out, 0, (Events){{0}});
     }";
 
-/// A script, and the order of the moments in it as a graph.
-struct Family {
+/// A script, and its happens-before graph, whose nodes are called *moments*.
+struct Scenario {
     random: StdRng,
     script: Vec<[i32; 4]>,
     kernels: usize,
@@ -48,7 +64,7 @@ struct Family {
     markers: Vec<(usize, usize)>,
 }
 
-impl Family {
+impl Scenario {
     fn moment(&mut self, after: &[usize]) -> usize {
         self.before.push(after.to_vec());
         self.before.len() - 1
@@ -68,35 +84,37 @@ impl Family {
             let mask = listed.iter().map(|i| 1 << i).sum();
             let waits: Vec<_> = listed.iter().filter_map(|&i| events[i]).collect();
             now = self.moment(&[now]);
-            let mut what = self.random.random_range(2..8);
+            let mut what = self.random.random_range(READ..NOTHING);
             if left == 0 && unset.is_some() {
-                what = 7;
+                what = SET_EVENT;
             }
             let child = self.kernels as i32;
             match (what, unset) {
-                (3 | 4, _) if self.kernels < KERNELS => {
-                    let start =
-                        self.moment(&[&waits[..], &[if what == 3 { now } else { end }]].concat());
+                (ENQUEUE_NOW | ENQUEUE_LATER, _) if self.kernels < KERNELS => {
+                    let start = self.moment(
+                        &[&waits[..], &[if what == ENQUEUE_NOW { now } else { end }]].concat(),
+                    );
                     let done = self.kernel(start, events);
                     self.before[complete].push(done);
                     events[place] = Some(done);
                 }
-                (5, _) if mask != 0 => {
+                (MARKER, _) if mask != 0 => {
                     let marker = self.moment(&[&waits[..], &[now]].concat());
                     self.markers.push((marker, complete));
                     events[place] = Some(marker);
                 }
-                (6, None) if left > 0 => {
+                (CREATE_EVENT, None) if left > 0 => {
                     unset = Some(self.moment(&[]));
                     events[3] = unset;
                 }
-                (7, Some(event)) => (_, unset) = (self.before[event].push(now), None),
+                (SET_EVENT, Some(event)) => (_, unset) = (self.before[event].push(now), None),
                 _ => {
                     self.accesses.push((step, own, now));
-                    what = 8;
+                    what = NOTHING;
                 }
             }
-            self.script[step] = [what, child, if what < 6 { place as i32 } else { 3 }, mask];
+            self.script[step] =
+                [what, child, if what < CREATE_EVENT { place as i32 } else { 3 }, mask];
             step += 1;
         }
         self.before[end].push(now);
@@ -128,7 +146,7 @@ fn a_write_and_a_read_race_exactly_if_nothing_orders_them(cl: &Cl) {
     let mut verdicts = [0; 2];
     for seed in 0..2000 {
         let (random, script) = (StdRng::seed_from_u64(seed), vec![[0; 4]; KERNELS * MOST_STEPS]);
-        let mut family = Family {
+        let mut scenario = Scenario {
             random,
             script,
             kernels: 0,
@@ -136,22 +154,23 @@ fn a_write_and_a_read_race_exactly_if_nothing_orders_them(cl: &Cl) {
             accesses: vec![],
             markers: vec![],
         };
-        family.kernel(0, [None; 4]);
-        let count = family.accesses.len();
-        let mut pick = || family.accesses.get(family.random.random_range(0..count.max(1))).copied();
+        scenario.kernel(0, [None; 4]);
+        let count = scenario.accesses.len();
+        let mut pick =
+            || scenario.accesses.get(scenario.random.random_range(0..count.max(1))).copied();
         let Some((write, read)) = pick().zip(pick()).filter(|(one, other)| one.1 != other.1) else {
             continue;
         };
-        (family.script[write.0][0], family.script[read.0][0]) = (1, 2);
-        let is_race = family.is_race(write.2, read.2);
+        (scenario.script[write.0][0], scenario.script[read.0][0]) = (WRITE, READ);
+        let is_race = scenario.is_race(write.2, read.2);
         // Drivers differ in whether a kernel's event waits for its markers.
-        for (marker, complete) in std::mem::take(&mut family.markers) {
-            family.before[complete].push(marker);
+        for (marker, complete) in std::mem::take(&mut scenario.markers) {
+            scenario.before[complete].push(marker);
         }
-        if is_race != family.is_race(write.2, read.2) {
+        if is_race != scenario.is_race(write.2, read.2) {
             continue;
         }
-        cl.run(kernel.args(&[&cl.buffer(&family.script), &out]), 1);
+        cl.run(kernel.args(&[&cl.buffer(&scenario.script), &out]), 1);
         let is_found = take_findings().iter().any(|finding| finding.kind == Kind::ChildResultRace);
         assert_eq!(is_found, is_race, "seed {seed}");
         verdicts[usize::from(is_race)] += 1;

@@ -1,4 +1,9 @@
-//! `suspect-range`.
+//! Tests of the check `suspect-range`, which finds a child kernel's range that is probably a
+//! mistake, such as one with its global and local sizes swapped.
+//!
+//! Each kernel states the findings that it must give, in `// found:` comments. `Q`, `NOW`, `LATER`
+//! and `ONE` are macros for the default queue, two of the enqueue flags, and a range of one
+//! work-item.
 
 use sluice_abi::observe::Kind;
 use sluice_tests::{Cl, Devices, test};

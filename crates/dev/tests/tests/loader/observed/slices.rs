@@ -1,4 +1,8 @@
-//! A slice for each child, and the number that are pending.
+//! Tests of what the driver tells a tracer of child kernels: a *slice*, or interval on the
+//! timeline, for each child, and the number that are pending.
+//!
+//! `Q`, `NOW`, `LATER` and `ONE` are macros for the default queue, two of the enqueue flags, and a
+//! range of one work-item.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

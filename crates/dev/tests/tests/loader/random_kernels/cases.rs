@@ -1,4 +1,7 @@
 //! The launches of a random kernel: their ranges, their arguments, and what memory starts as.
+//!
+//! A kernel treats its range as rows, which lie *along* one dimension and follow one another
+//! *across* another. A *small* kernel has groups of 64, and suits the GPU's thread coarsening.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,5 @@
-//! Runs one kernel on a device and on the reference, and compares all that they leave in memory.
+//! Runs one random kernel on a device and on the *reference*, an independent interpreter, and
+//! compares all that they leave in memory.
 
 use sluice_reference::{Argument, Image, Launch, interpret};
 use sluice_tests::sys::*;

@@ -1,3 +1,5 @@
+// The frame of a general random kernel. The generator gives it a name, constants and a random body,
+// which works on the variables below. The macros are those of `prelude.cl`.
 ATTRIBUTES kernel void NAME(PARAMETERS IMAGES) {
   // CONSTANTS
   local uint tile[256];

@@ -1,4 +1,8 @@
-//! Writes random kernels whose results are the same on every correct device.
+//! A grammar-based generator of random kernels, whose results are the same on every correct device.
+//!
+//! A *template* is a piece of OpenCL C in which `$` and a letter stand for a nonterminal. These are
+//! expanded recursively, to a limited depth, and the result goes in a *frame*: a kernel with a hole
+//! for its body. An *aimed* template targets an optimisation that chance would seldom reach.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;

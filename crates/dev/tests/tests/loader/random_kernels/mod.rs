@@ -1,5 +1,10 @@
-//! Random kernels must give the same results on a device as on the reference, an interpreter
-//! that shares nothing with the compiler. `docs/internals/testing.md` says how to run more of them.
+//! Differential testing of the compiler. Random kernels must give the same results on a device as
+//! on the *reference*, an interpreter that shares nothing with the compiler.
+//! `docs/internals/testing.md` says how to run more of them.
+//!
+//! A *general* kernel may use any feature. A *small* one is simple enough for the GPU's
+//! transformations, such as thread coarsening. An *aimed* one has fixed templates that target one
+//! feature or optimisation.
 
 mod cases;
 mod compare;

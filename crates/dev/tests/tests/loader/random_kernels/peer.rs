@@ -1,4 +1,5 @@
-//! Checks the reference itself against Oclgrind, an OpenCL implementation by other authors.
+//! Checks the *reference*, the interpreter with which random kernels are compared, against
+//! Oclgrind, an OpenCL implementation by other authors.
 
 use sluice_tests::{Cl, Devices, Program, test};
 

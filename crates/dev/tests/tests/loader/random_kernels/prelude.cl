@@ -33,7 +33,8 @@ uint fold(long value) { return (uint)value + 3 * (uint)(value >> 32); }
 int cell(float real) { return clamp(convert_int(real), 0, 7); }
 void set_real(global float *place, uint whole) { *place = whole & 1023; }
 
-// Whichever items get which tickets, each is redeemed once, so the tally comes out the same.
+// A ticket is a number taken from an atomic counter. Whichever work-item gets it adds it to `tally`
+// once, so that buffer comes out the same in any order.
 #define TICKETS(n) atomic_add(tally + 13, n)
 #define REDEEM(ticket) atomic_add(tally + 32 + (ticket) % 64, ticket);
 

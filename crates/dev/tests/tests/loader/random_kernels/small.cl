@@ -1,4 +1,5 @@
-// Its groups have 64 work-items.
+// The frame of a small random kernel, whose groups have 64 work-items. The generator gives it a
+// name, constants and a random body. The macros are those of `prelude.cl`.
 kernel void NAME(PARAMETERS) {
   // CONSTANTS
   local uint tile[64];

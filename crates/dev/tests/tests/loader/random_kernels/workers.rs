@@ -1,4 +1,5 @@
-//! Shares seeds among processes, one on each core, so that a crash or a hang costs only its seed.
+//! Checks random kernels against the reference interpreter, in worker processes, one on each core.
+//! Each seed gives one kernel, and a crash or a hang costs only its seed.
 //!
 //! A worker is given its seeds in [`BATCH`], and prints a line for each: the seed, then `agrees`
 //! and what the build log notes of the kernel, or else what went wrong.
@@ -24,7 +25,7 @@ const SECONDS_PER_PROGRAM: u32 = 120;
 /// Starting a worker on a GPU costs as much as several programs do.
 const MOST_PER_BATCH: usize = 10 * KERNELS_PER_PROGRAM;
 
-/// What a device is given, and can do.
+/// The implementation under test: what it can be given, and how to build for it.
 #[derive(Clone, Copy)]
 pub struct Subject {
     pub launches: Launches,
@@ -132,7 +133,8 @@ impl Subject {
         if output.status.success() && unfinished.is_empty() {
             return agreed;
         }
-        // The worker died. Each kernel of its last program is tried alone, to find which is to blame.
+        // The worker died. Each kernel of its last program is tried alone, to find which is to
+        // blame.
         let (suspects, untried) = unfinished.split_at(unfinished.len().min(KERNELS_PER_PROGRAM));
         let mut cleared = Vec::new();
         if seeds.len() > 1 {

@@ -1,5 +1,8 @@
-//! The GPU's faster entries for plain launches must give what the general one gives, and must not
-//! be taken for any other launch.
+//! Tests of the GPU's *specialised entries*: faster versions of a kernel, for launches with full
+//! groups, no offset, small ids and arguments that do not alias. Some also use thread coarsening,
+//! in which one GPU thread runs several work-items.
+//!
+//! They must give what the general entry gives, and must not be used for any other launch.
 
 use std::ptr::null_mut;
 
@@ -70,7 +73,8 @@ fn a_barrier_shows_what_others_wrote_to_a_buffer(cl: &Cl) {
 
 test!(every_range_gives_each_work_item_its_own_ids);
 fn every_range_gives_each_work_item_its_own_ids(cl: &Cl) {
-    // The first may be dealt out by row, and the second only by group.
+    // Coarsening may give a thread any rows of the first kernel, but only whole groups of the
+    // second.
     for group in ["0", "get_group_id(1) * get_enqueued_local_size(1) + get_local_id(1) - y"] {
         let kernel = cl.kernel(&format!(
             "kernel void run(global uint *out, uint rows) {{
@@ -145,7 +149,7 @@ fn a_strided_loop_ends_where_its_test_says(cl: &Cl) {
     let (values, out) = (cl.buffer(&counting(64)), cl.zeroed::<u32>(2));
     for (ty, flip) in [("uint", 0), ("int", 1 << 31)] {
         let kernel = cl.kernel(&source(ty));
-        // No turn, one, several, a wrap past the end, and a stride that runs backwards.
+        // No iteration, one, several, a wrap past the end, and a stride that runs backwards.
         let cases = [
             (9, 9, 1),
             (3, 4, 70),

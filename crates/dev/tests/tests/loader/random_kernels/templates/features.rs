@@ -1,5 +1,9 @@
-//! Features of the language, of which each kernel uses only a few (swarm testing), so that it is
-//! quick to build and has several uses of each.
+//! Templates of random kernels for particular features of the language. Each kernel uses only a few
+//! features (swarm testing), so that it is quick to build and has several uses of each.
+//!
+//! `$` and a letter is a nonterminal, such as `$E` for an expression, `$C` for a condition, `$V`
+//! for a variable and `$S` for statements; the parent module lists them all. The names in capitals
+//! are macros of `prelude.cl`.
 
 /// Statements that use one feature, by who must reach them together.
 pub struct Feature {

@@ -1,4 +1,10 @@
-//! Arithmetic, memory accesses and control flow, which any kernel with the general frame may have.
+//! The grammar of random kernels: templates of arithmetic, memory accesses and control flow, which
+//! fill the body of `general.cl`.
+//!
+//! `$` and a letter is a nonterminal, such as `$E` for an expression, `$C` for a condition, `$V`
+//! for a variable and `$S` for statements; the parent module lists them all. The names in capitals
+//! are macros of `prelude.cl`. The `TOGETHER` tables have statements that all of a work-group must
+//! reach.
 
 pub const LEAVES: &[&str] = &["$V", "$V", "$V", "$V", "$K", "$U", "$L", "q.x", "q.w", "in[id]"];
 
@@ -160,7 +166,7 @@ pub const MOSTLY_WHOLE_VECTORS: &str = "for (uint a = 0; a < u1; a++) for (uint 
 
 /// Statements, each aimed at a transformation that chance would seldom reach.
 pub const AIMED: &[&str] = &[
-    // Bundles of loads.
+    // Neighbouring loads, which the vectoriser may combine.
     "{ int at = 7 * x + (int)($U % 9); $V += in[at] + 3 * in[at + 1] + 5 * in[at + 2] + 7 * in[at + 3] + 9 * in[at + 5] + 11 * in[at + 4]; }",
     "{ global const uint *p = in + ($E & 4095); $V += p[1] - 3 * p[0] + (p[3] ^ p[2] >> 1); }",
     "{ global const uchar *p = bytes + ($E & 4095); $V += p[2] + 3 * p[1] + 5 * p[0] + 7 * p[3]; }",
@@ -169,7 +175,7 @@ pub const AIMED: &[&str] = &[
     "{ global const ulong *p = (global const ulong *)in + ($E & 1023); $V += (p[0] + 3 * p[1]) >> 9; }",
     "{ ushort at = $E | 0xfff8; $V += bytes[at] + 3 * bytes[(ushort)(at + 1)]; }",
     "{ uint other = $E & 1, first = ROW[0]; ROW[other] = $V + 1; $V += 3 * first + ROW[1]; }",
-    // Bundles of stores.
+    // Neighbouring stores, likewise.
     "ROW[1] = $V; ROW[0] = $V + 1; ROW[3] = $V * 3; ROW[2] = $L;",
     "{ uint other = $E & 1; ROW[0] = $V + 2; $V += ROW[other]; ROW[1] = $V; }",
     "TRIPLE[0] = $V; TRIPLE[2] = $V + 1; TRIPLE[1] = $L;",

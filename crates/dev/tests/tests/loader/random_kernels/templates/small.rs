@@ -1,4 +1,9 @@
-//! Small kernels, of the kinds whose groups a GPU merges and whose loops it runs in batches.
+//! The grammar of small random kernels: those simple enough for the GPU's thread coarsening, and
+//! for its unrolling of strided loops.
+//!
+//! `$` and a letter is a nonterminal: `v` a variable, `c` a condition, `e` an expression, `s` a
+//! statement, `r` one that may return, `l` a loop, `b` one with barriers, and `K` a constant. The
+//! names in capitals are macros of `prelude.cl`.
 
 /// Whole bodies.
 pub const BODIES: &[&str] = &["$r $r $s", "$s $b $r", "$b $r", "$r $l"];

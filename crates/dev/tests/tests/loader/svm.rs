@@ -1,4 +1,5 @@
-//! Shared virtual memory.
+//! Tests of shared virtual memory (SVM), whose pointers mean the same on the host and on each
+//! device.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
