@@ -22,7 +22,7 @@ pub const NULL_OBJECT: u64 = 0;
 /// The number for memory of which nothing is known, such as the application's own.
 pub const UNKNOWN_OBJECT: u64 = 1;
 /// The number for shared virtual memory that is not an argument.
-pub const SHARED_OBJECT: u64 = 2;
+pub const SVM_OBJECT: u64 = 2;
 /// How many low bits of a [`Caller::item`] hold the work-item's local linear id.
 pub const GROUP_SHIFT: u32 = crate::cpu::MAX_GROUP_ITEMS.ilog2();
 /// The [`Caller::item`] of a kernel in which it does not matter which work-item does what.

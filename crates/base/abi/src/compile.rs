@@ -1,7 +1,7 @@
 //! The messages between the runtime and the compiler program.
 //!
-//! The runtime starts `sluice-compiler` with one [`Request`] and its [`Terms`] as standard input,
-//! then reads one [`Response`] from its standard output. All are encoded with `postcard`.
+//! The runtime starts `sluice-compiler` with one [`Request`] and its [`BuildLimits`] as standard
+//! input, then reads one [`Response`] from its standard output. All are encoded with `postcard`.
 //! Relative paths start from the working directory that the compiler inherits.
 
 use std::ffi::OsString;
@@ -38,7 +38,7 @@ pub const MAX_VECTOR_WIDTH: u32 = 32;
 /// The resource limits of one run. They decide when the compiler gives up, and do not affect its
 /// output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct BuildLimits {
     /// The id of the process that waits for the response. The compiler exits if that does.
     pub application: u32,
     /// How long it may take.

@@ -13,7 +13,7 @@ use std::error::Error;
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
-use sluice_abi::compile::{RELEASE, RELEASE_VARIABLE, Request, Terms};
+use sluice_abi::compile::{BuildLimits, RELEASE, RELEASE_VARIABLE, Request};
 use sluice_compiler::limits::give_up;
 use sluice_os::{memory, process};
 
@@ -51,9 +51,9 @@ fn serve() -> Outcome {
     }
     let mut request = Vec::new();
     io::stdin().read_to_end(&mut request)?;
-    let (request, terms): (Request, Terms) = postcard::from_bytes(&request)
+    let (request, limits): (Request, BuildLimits) = postcard::from_bytes(&request)
         .map_err(|_| "standard input holds no request; see `sluice-compiler --help`")?;
-    watchdog::run(Some(terms), move || respond(&request))?
+    watchdog::run(Some(limits), move || respond(&request))?
 }
 
 fn respond(request: &Request) -> Outcome {

@@ -8,7 +8,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use sluice_abi::compile::Terms;
+use sluice_abi::compile::BuildLimits;
 use sluice_compiler::STACK_BYTES;
 use sluice_compiler::limits::give_up;
 use sluice_os::{process, resident, stack_overflow};
@@ -19,17 +19,17 @@ const TICK: Duration = Duration::from_millis(20);
 /// A tick counts as at most this. If it took longer, the process was stopped, as by Ctrl-Z.
 const LONGEST_TICK: Duration = Duration::from_secs(1);
 
-/// Runs `job` on a thread with a large stack, and returns its result. `terms`, if there are
+/// Runs `job` on a thread with a large stack, and returns its result. `limits`, if there are
 /// any, give the limits and the application's process id.
 pub fn run<T: Send + 'static>(
-    terms: Option<Terms>,
+    limits: Option<BuildLimits>,
     job: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
     // SAFETY: the handler calls only `give_up`, which allocates nothing.
     unsafe { stack_overflow::catch(refuse_deep_nesting) };
     let (sender, result) = channel();
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || _ = sender.send(job()))?;
-    if terms.is_some() {
+    if limits.is_some() {
         process::end_with_parent();
     }
     let mut spent = Duration::ZERO;
@@ -43,13 +43,13 @@ pub fn run<T: Send + 'static>(
                 return Err(io::Error::other("this is a fault in Sluice"));
             }
         }
-        if let Some(terms) = &terms {
-            enforce(terms, spent);
+        if let Some(limits) = &limits {
+            enforce(limits, spent);
         }
     }
 }
 
-fn enforce(&Terms { application, seconds, memory_bytes }: &Terms, spent: Duration) {
+fn enforce(&BuildLimits { application, seconds, memory_bytes }: &BuildLimits, spent: Duration) {
     // The application may have ended before the call of `end_with_parent`.
     if !process::exists(application) {
         give_up(format_args!("the application has ended"));

@@ -9,7 +9,9 @@ use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
-use sluice_abi::compile::{MAX_SOURCE_BYTES, REFUSAL, RELEASE, RELEASE_VARIABLE, Response, Terms};
+use sluice_abi::compile::{
+    BuildLimits, MAX_SOURCE_BYTES, REFUSAL, RELEASE, RELEASE_VARIABLE, Response,
+};
 use sluice_os::file::{self, HeldFile};
 use sluice_os::{affinity, process};
 use sluice_settings::Settings;
@@ -72,10 +74,10 @@ impl Compiler {
     pub(crate) fn run(&self, request: &[u8]) -> Result<Response, CompilerError> {
         let &Self { ref path, seconds, memory_bytes, .. } = self;
         // The limits follow the request, and are no part of the cache's key.
-        let terms = Terms { application: std::process::id(), seconds, memory_bytes };
+        let limits = BuildLimits { application: std::process::id(), seconds, memory_bytes };
         let stream = || file::in_memory("sluice-compiler");
         let mut input = stream()?;
-        file::append(&input, &[request, &postcard::to_stdvec(&terms)?].concat())?;
+        file::append(&input, &[request, &postcard::to_stdvec(&limits)?].concat())?;
         input.rewind()?;
         let (output, errors) = (stream()?, stream()?);
 

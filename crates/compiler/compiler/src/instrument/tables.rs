@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use sluice_abi::checks::{Mode, Object, ObjectKind, SHARED_OBJECT, Site};
+use sluice_abi::checks::{Mode, Object, ObjectKind, SVM_OBJECT, Site};
 use sluice_abi::observe::Place;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
@@ -23,7 +23,7 @@ pub struct Tables {
 impl Default for Tables {
     fn default() -> Self {
         let unnamed = Object { name: String::new(), kind: ObjectKind::Buffer, element_bytes: 0 };
-        let objects = vec![unnamed; SHARED_OBJECT as usize + 1];
+        let objects = vec![unnamed; SVM_OBJECT as usize + 1];
         Self { sites: HashMap::new(), objects, function: String::new() }
     }
 }

@@ -4,7 +4,7 @@
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
-use sluice_abi::compile::{REFUSAL, RELEASE, RELEASE_VARIABLE, Request, Response, Terms};
+use sluice_abi::compile::{BuildLimits, REFUSAL, RELEASE, RELEASE_VARIABLE, Request, Response};
 
 use crate::{CPU, request};
 
@@ -26,8 +26,9 @@ fn it_answers_a_request_however_deep_the_expression() {
     let sum = "x + ".repeat(20_000);
     let source = format!("kernel void k(global int *out, int x) {{ *out = 0 * ({sum} x); }}");
     let request = Request { target: Some(CPU), ..request(source, "") };
-    let terms = Terms { application: std::process::id(), seconds: 600, memory_bytes: 1 << 30 };
-    let output = run(&[], &postcard::to_stdvec(&(request, terms)).unwrap());
+    let limits =
+        BuildLimits { application: std::process::id(), seconds: 600, memory_bytes: 1 << 30 };
+    let output = run(&[], &postcard::to_stdvec(&(request, limits)).unwrap());
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     let response: Response = postcard::from_bytes(&output.stdout).unwrap();
     assert_eq!(response.output.unwrap().executable.unwrap().program.kernels[0].name, "k");

@@ -4,7 +4,7 @@
 //! the object that it was made from and that object's size. It skips an access that does not fit,
 //! and reports a [`Fault`] with its *site*, the compiler's number for its place in the source.
 
-use sluice_abi::checks::{Extent, NULL_OBJECT, Object, ObjectKind, SHARED_OBJECT, UNKNOWN_OBJECT};
+use sluice_abi::checks::{Extent, NULL_OBJECT, Object, ObjectKind, SVM_OBJECT, UNKNOWN_OBJECT};
 use sluice_abi::observe::Kind;
 
 use super::findings::{CheckedProgram, Findings, Report, counted};
@@ -86,7 +86,7 @@ fn describe(fault: &Fault, checked: &CheckedProgram) -> Report {
     let name = match number as u32 as u64 {
         NULL_OBJECT => "a pointer".into(),
         UNKNOWN_OBJECT => "all memory".into(),
-        SHARED_OBJECT => "an SVM allocation".into(),
+        SVM_OBJECT => "an SVM allocation".into(),
         _ if object.name.is_empty() => "a private variable".into(),
         _ => format!("`{}`", object.name),
     };

@@ -7,7 +7,7 @@
 //! It also sets [`WATCHED`] in the number of each object that could take part in a race, so that
 //! compiled code reports the accesses to it.
 
-use sluice_abi::checks::{Extent, NULL_OBJECT, Pointer, SHARED_OBJECT, UNKNOWN_OBJECT, WATCHED};
+use sluice_abi::checks::{Extent, NULL_OBJECT, Pointer, SVM_OBJECT, UNKNOWN_OBJECT, WATCHED};
 use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_device::{KernelLaunch, Observed};
 
@@ -50,7 +50,7 @@ impl Regions {
                 spans.extend(size.map(|size| (start, start + size, object)));
             }
         }
-        spans.extend(observed.svm.iter().map(|span| (span.start, span.end, SHARED_OBJECT)));
+        spans.extend(observed.svm.iter().map(|span| (span.start, span.end, SVM_OBJECT)));
         let mut regions = Self { sorted: merge(spans), arguments };
         // Only memory that may be written can race, and only between a kernel and its children.
         if kernel.enqueues {
