@@ -16,8 +16,11 @@ const EXEMPT: &[&str] = &[
     "base/os",
     // It finds the other ranks of an MPI job through `/proc`.
     "base/mpi/src/launcher.rs",
-    // The checker watches memory with signals, protection keys and system-call dispatch.
-    "tools/layer",
+    // The checker's memory watcher uses signals, protection keys and syscall user dispatch.
+    "tools/layer/src/linux",
+    "tools/layer/src/preload",
+    "tools/layer/src/thread",
+    "tools/layer/src/watch",
     // These are not shipped.
     "dev",
 ];
@@ -111,6 +114,8 @@ mod tests {
         let is_searched = |file: &str| must_be_portable(file.as_ref());
         assert!(is_searched("crates/base/mpi/src/lib.rs"));
         assert!(is_searched("packaging/cargo/src/main.rs"));
+        assert!(is_searched("crates/tools/layer/src/checker/mod.rs"));
+        assert!(!is_searched("crates/tools/layer/src/watch/keys.rs"));
         assert!(!is_searched("crates/base/mpi/src/launcher.rs"));
         assert!(!is_searched("crates/base/os/src/affinity/mod.rs"));
         assert!(!is_searched("crates/driver/sched/tests/graph.rs"));
