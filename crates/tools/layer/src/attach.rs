@@ -172,7 +172,8 @@ fn driver_table() -> Option<*const usize> {
         let table = *platform.as_ref()?;
         (table, table.add(slot!(clGetPlatformInfo)).cast::<driver::Getter>().read())
     };
-    let version = driver::ask_text(getter, platform.addr(), cl::CL_PLATFORM_VERSION)?;
+    // SAFETY: the driver has just given both the platform and the function.
+    let version = unsafe { driver::ask_text(getter, platform.addr(), cl::CL_PLATFORM_VERSION) }?;
     (version.as_str() >= "OpenCL 3").then_some(table)
 }
 

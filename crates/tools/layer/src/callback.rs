@@ -22,7 +22,10 @@ pub struct EventCallback {
 
 /// Registers an event callback with the driver. When the driver calls back, `around` is given the
 /// event's status, and a closure that runs the program's function.
-pub fn register<F>(callback: EventCallback, around: F) -> i32
+///
+/// # Safety
+/// The event must be valid, and the function fit to be called with `data`.
+pub unsafe fn register<F>(callback: EventCallback, around: F) -> i32
 where
     F: FnOnce(i32, &dyn Fn()) + Send + 'static,
 {
@@ -40,7 +43,7 @@ where
 
     let Some(set) = driver::next().clSetEventCallback else { return cl::CL_INVALID_OPERATION };
     let data = Box::into_raw(Box::new((callback, around)));
-    // SAFETY: the event is the program's own, and `trampoline` matches `data`.
+    // SAFETY: the caller vouches for the event, and `trampoline` matches `data`.
     let status =
         unsafe { set(callback.event as _, callback.status, Some(trampoline::<F>), data.cast()) };
     if status != cl::CL_SUCCESS {
@@ -54,7 +57,11 @@ pub type Destructor = unsafe extern "C" fn(Pointer, Pointer);
 
 /// Registers the destructor callback of a memory object or a context through `set`, so that `first`
 /// runs before it.
-pub fn register_destructor(
+///
+/// # Safety
+/// `function` must be fit to be called with `data`. `set` must only pass its arguments to the
+/// driver, as a destructor callback.
+pub unsafe fn register_destructor(
     (function, data): (Destructor, Pointer),
     first: Box<dyn FnOnce() + Send>,
     set: impl FnOnce(Option<Destructor>, Pointer) -> i32,

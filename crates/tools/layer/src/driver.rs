@@ -1,5 +1,8 @@
 //! The layer's way to the real OpenCL driver: the dispatch table to which it passes the program's
 //! calls on, and the `clGet*Info` queries that it makes for itself.
+//!
+//! A handle is *valid* while its object is alive. One that the program passes to a call is taken to
+//! be valid during that call, unless the call releases it, as OpenCL requires.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -53,16 +56,23 @@ pub type Getter =
 
 /// Asks the driver for the property `name` of `object`, which is a number or a handle. `None` if
 /// the query fails.
-pub fn ask<T: Copy + Default>(getter: Getter, object: Handle, name: u32) -> Option<T> {
+///
+/// # Safety
+/// `getter` must be the driver's, and `object` a valid handle of the type that it takes. Any bytes
+/// must make a `T`.
+pub unsafe fn ask<T: Copy + Default>(getter: Getter, object: Handle, name: u32) -> Option<T> {
     let mut value = T::default();
-    // SAFETY: the object is one that the program vouches for, and `value` has the size given.
+    // SAFETY: the caller vouches for the object, and `value` has the size given.
     let status =
         unsafe { getter?(object as _, name, size_of::<T>(), (&raw mut value).cast(), null_mut()) };
     (status == cl::CL_SUCCESS).then_some(value)
 }
 
 /// The same for a string.
-pub fn ask_text(getter: Getter, object: Handle, name: u32) -> Option<String> {
+///
+/// # Safety
+/// As for [`ask`].
+pub unsafe fn ask_text(getter: Getter, object: Handle, name: u32) -> Option<String> {
     let mut size = 0;
     // SAFETY: as in `ask`, and no value is asked for.
     unsafe { getter?(object as _, name, 0, null_mut(), &mut size) };
@@ -73,41 +83,79 @@ pub fn ask_text(getter: Getter, object: Handle, name: u32) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-pub fn kernel_name(kernel: Handle) -> String {
-    ask_text(next().clGetKernelInfo, kernel, cl::CL_KERNEL_FUNCTION_NAME).unwrap_or_default()
+/// # Safety
+/// `kernel` must be valid.
+pub unsafe fn kernel_name(kernel: Handle) -> String {
+    // SAFETY: the caller vouches for it.
+    unsafe { ask_text(next().clGetKernelInfo, kernel, cl::CL_KERNEL_FUNCTION_NAME) }
+        .unwrap_or_default()
 }
 
 /// The queue of an event's command. `None` for a user event.
-pub fn queue_of(event: Handle) -> Option<Handle> {
-    ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_QUEUE).filter(|&queue| queue != 0)
+///
+/// # Safety
+/// `event` must be valid.
+pub unsafe fn queue_of(event: Handle) -> Option<Handle> {
+    // SAFETY: the caller vouches for it.
+    unsafe { ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_QUEUE) }
+        .filter(|&queue| queue != 0)
 }
 
-fn has_property(queue: Handle, property: u64) -> bool {
-    let properties = ask::<u64>(next().clGetCommandQueueInfo, queue, cl::CL_QUEUE_PROPERTIES);
+/// # Safety
+/// `queue` must be valid.
+unsafe fn has_property(queue: Handle, property: u64) -> bool {
+    // SAFETY: the caller vouches for it.
+    let properties =
+        unsafe { ask::<u64>(next().clGetCommandQueueInfo, queue, cl::CL_QUEUE_PROPERTIES) };
     properties.unwrap_or(0) & property != 0
 }
 
 /// Whether `event` is of a queue that records times.
-pub fn is_profiled(event: Handle) -> bool {
-    queue_of(event).is_some_and(|queue| has_property(queue, cl::CL_QUEUE_PROFILING_ENABLE))
+///
+/// # Safety
+/// `event` must be valid.
+pub unsafe fn is_profiled(event: Handle) -> bool {
+    // SAFETY: the caller vouches for the event, and the driver itself names the queue.
+    unsafe {
+        queue_of(event).is_some_and(|queue| has_property(queue, cl::CL_QUEUE_PROFILING_ENABLE))
+    }
 }
 
-pub fn is_in_order(queue: Handle) -> bool {
-    !has_property(queue, cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+/// # Safety
+/// `queue` must be valid.
+pub unsafe fn is_in_order(queue: Handle) -> bool {
+    // SAFETY: the caller vouches for it.
+    !unsafe { has_property(queue, cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) }
 }
 
 /// A reference of the layer's own to an event. Dropping it may run the program's callbacks, so it
 /// must not be dropped under a lock.
-pub struct OwnedEvent(pub Handle);
+pub struct OwnedEvent(Handle);
 
 impl OwnedEvent {
-    /// Takes another reference to an event that is alive.
-    pub fn retain(event: Handle) -> Self {
+    /// Takes another reference to an event.
+    ///
+    /// # Safety
+    /// `event` must be valid.
+    pub unsafe fn retain(event: Handle) -> Self {
         if let Some(retain) = next().clRetainEvent {
-            // SAFETY: the event is alive.
+            // SAFETY: the caller vouches for it.
             unsafe { retain(event as _) };
         }
         Self(event)
+    }
+
+    /// Takes over a reference to an event.
+    ///
+    /// # Safety
+    /// The caller must own a reference to `event`, and must not release it.
+    pub unsafe fn adopt(event: Handle) -> Self {
+        Self(event)
+    }
+
+    /// The event's handle, which is valid for as long as this lasts.
+    pub fn handle(&self) -> Handle {
+        self.0
     }
 }
 

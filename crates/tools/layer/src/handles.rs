@@ -5,7 +5,8 @@ use std::collections::hash_map::Entry;
 
 use crate::Map;
 
-/// The address that stands for an OpenCL object.
+/// The address that stands for an OpenCL object. It may outlive the object, so each function that
+/// gives one to the driver is `unsafe`.
 pub type Handle = usize;
 
 /// A change in the program's references to an object.

@@ -72,7 +72,7 @@ pub trait Observer: Sync {
     /// Carries out any `clEnqueue` call. `event` is where the program wants the command's event.
     ///
     /// # Safety
-    /// `event` must be null or valid for writing.
+    /// `event` must be null or valid for writing, and the handles in `command` must be valid.
     unsafe fn enqueue(
         &self,
         call: &Call,
@@ -97,7 +97,10 @@ pub trait Observer: Sync {
     }
 
     /// Carries out `clSetEventCallback`.
-    fn set_callback(&self, call: &Call, callback: EventCallback) -> i32;
+    ///
+    /// # Safety
+    /// The event must be valid, and the function fit to be called with `data`.
+    unsafe fn set_callback(&self, call: &Call, callback: EventCallback) -> i32;
 
     /// What to run before a destructor callback that the program sets on `memory`, if anything.
     fn set_destructor(&self, _memory: Handle) -> Option<Box<dyn FnOnce() + Send>> {
@@ -127,10 +130,21 @@ pub trait Observer: Sync {
     fn setting_user_event(&self, call: &Call, event: Handle, status: i32);
 
     /// The driver has made an object for the program.
-    fn created(&self, call: &Call, handle: Handle, object: Object<'_>);
+    ///
+    /// # Safety
+    /// `handle` must be valid, and of the type that `object` says.
+    unsafe fn created(&self, call: &Call, handle: Handle, object: Object<'_>);
 
     /// The program is about to retain or release an object.
-    fn changing_reference(&self, object_type: ObjectType, handle: Handle, reference: Reference);
+    ///
+    /// # Safety
+    /// `handle` must be valid, and of that type.
+    unsafe fn changing_reference(
+        &self,
+        object_type: ObjectType,
+        handle: Handle,
+        reference: Reference,
+    );
 
     /// The driver has read these bytes of the program's, within the call.
     fn copied(&self, _call: &Call, _bytes: Range<u64>) {}

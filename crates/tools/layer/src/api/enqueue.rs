@@ -162,7 +162,7 @@ commands! {
             error: *mut i32,
         ) -> Pointer = |call, pass_on(event, error)| {
             let pointer = &Cell::new(0);
-            // SAFETY: OpenCL requires three numbers in each.
+            // SAFETY: OpenCL requires a valid image, and three numbers in each size.
             let work = Work::Map { bytes: unsafe { image(memory, at, size) }, flags, pointer };
             // SAFETY: OpenCL requires the pointers to be null or valid.
             unsafe {
@@ -236,7 +236,7 @@ commands! {
 
 impl Call {
     /// # Safety
-    /// `event` must be null or valid for writing.
+    /// `event` must be null or valid for writing, and the handles in `command` must be valid.
     unsafe fn enqueue(
         &self,
         command: &Command<'_>,
@@ -250,7 +250,7 @@ impl Call {
     /// Enqueues a map, which returns its pointer and stores its status.
     ///
     /// # Safety
-    /// `event` and `error` must be null or valid for writing.
+    /// As for [`enqueue`](Self::enqueue), and `error` must be null or valid for writing.
     unsafe fn map(
         &self,
         command: &Command<'_>,
@@ -317,7 +317,8 @@ unsafe fn triple(given: Sizes, dimensions: u32, absent: u64) -> [u64; 3] {
 /// One side of a rectangular transfer, with its row pitch and slice pitch.
 ///
 /// # Safety
-/// Here and below, each `Sizes` must be null, or point to three numbers.
+/// Here and below, each `Sizes` must be null, or point to three numbers, and each image must be
+/// valid.
 unsafe fn rect(origin: Sizes, size: Sizes, pitches: [usize; 2]) -> Region {
     // SAFETY: the caller vouches for them.
     let (origin, size) = unsafe { (triple(origin, 3, 0), triple(size, 3, 0)) };
@@ -326,7 +327,9 @@ unsafe fn rect(origin: Sizes, size: Sizes, pitches: [usize; 2]) -> Region {
 
 /// An origin or a size in the pixels of `image`, with its first coordinate turned into bytes.
 unsafe fn in_bytes(image: Pointer, pixels: Sizes) -> [u64; 3] {
-    let pixel = ask(next().clGetImageInfo, image.addr(), cl::CL_IMAGE_ELEMENT_SIZE).unwrap_or(0);
+    // SAFETY: the caller vouches for it.
+    let pixel =
+        unsafe { ask(next().clGetImageInfo, image.addr(), cl::CL_IMAGE_ELEMENT_SIZE) }.unwrap_or(0);
     // SAFETY: the caller vouches for it.
     let [x, y, z] = unsafe { triple(pixels, 3, 0) };
     [x.saturating_mul(pixel), y, z]
@@ -346,7 +349,8 @@ unsafe fn host_pixels(
     size: Sizes,
     [row, slice]: [usize; 2],
 ) -> Bytes {
-    let kind = ask(next().clGetMemObjectInfo, image.addr(), cl::CL_MEM_TYPE);
+    // SAFETY: the caller vouches for it.
+    let kind = unsafe { ask(next().clGetMemObjectInfo, image.addr(), cl::CL_MEM_TYPE) };
     // The second coordinate of a 1D image array counts its slices.
     let row = if kind == Some(cl::CL_MEM_OBJECT_IMAGE1D_ARRAY) && slice != 0 { slice } else { row };
     // SAFETY: the caller vouches for it.

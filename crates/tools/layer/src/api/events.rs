@@ -5,6 +5,7 @@
 
 use opencl_sys as cl;
 
+use super::objects::hides_times_of;
 use super::{Pointer, handles};
 use crate::callback::EventCallback;
 use crate::driver::is_profiled;
@@ -50,13 +51,16 @@ entries! {
     fn clGetEventProfilingInfo(
         event: Pointer, name: u32, room: usize, value: Pointer, size: *mut usize,
     ) -> i32 = |call, pass_on()| {
-        if call.observer.needs_profiling() && super::objects::hides_times_of(event.addr()) {
+        // SAFETY: OpenCL requires a valid event.
+        if call.observer.needs_profiling() && unsafe { hides_times_of(event.addr()) } {
             return cl::CL_PROFILING_INFO_NOT_AVAILABLE;
         }
         let result = pass_on();
         let has_times = result == cl::CL_SUCCESS;
         // A queue without profiling never has times, so asking it is no way to wait.
-        let is_early = result == cl::CL_PROFILING_INFO_NOT_AVAILABLE && is_profiled(event.addr());
+        let is_early = result == cl::CL_PROFILING_INFO_NOT_AVAILABLE
+            // SAFETY: OpenCL requires a valid event.
+            && unsafe { is_profiled(event.addr()) };
         let is_poll = (has_times || is_early) && !value.is_null();
         if is_poll && !call.observer.profiled(call, event.addr(), has_times) {
             return cl::CL_PROFILING_INFO_NOT_AVAILABLE;
@@ -70,14 +74,17 @@ entries! {
         match (status, function) {
             (cl::CL_COMPLETE..=cl::CL_SUBMITTED, Some(function)) => {
                 let (event, data) = (event.addr(), data.addr());
-                call.observer.set_callback(call, EventCallback { event, status, function, data })
+                let callback = EventCallback { event, status, function, data };
+                // SAFETY: OpenCL requires a valid event, and a function that takes `data`.
+                unsafe { call.observer.set_callback(call, callback) }
             }
             _ => pass_on(),
         }
     };
 
     fn clCreateUserEvent(context: Pointer, error: *mut i32) -> Pointer = |call, pass_on()| {
-        call.made(pass_on(), Object::UserEvent)
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(pass_on(), Object::UserEvent) }
     };
 
     fn clSetUserEventStatus(event: Pointer, status: i32) -> i32 = |call, pass_on()| {
@@ -88,10 +95,12 @@ entries! {
     };
 
     fn clRetainEvent(event: Pointer) -> i32 = |call, pass_on()| {
-        call.change_reference(ObjectType::Event, event, Reference::Taken, pass_on)
+        // SAFETY: OpenCL requires a valid event.
+        unsafe { call.change_reference(ObjectType::Event, event, Reference::Taken, pass_on) }
     };
 
     fn clReleaseEvent(event: Pointer) -> i32 = |call, pass_on()| {
-        call.change_reference(ObjectType::Event, event, Reference::Dropped, pass_on)
+        // SAFETY: OpenCL requires a valid event.
+        unsafe { call.change_reference(ObjectType::Event, event, Reference::Dropped, pass_on) }
     };
 }

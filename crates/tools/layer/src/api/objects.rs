@@ -33,15 +33,24 @@ entries! {
     fn clCreateContext(
         properties: *const isize, count: u32, devices: *const Pointer, notify: ContextNotify,
         data: Pointer, error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.observe_kernels(pass_on());
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.observe_kernels(pass_on()) }
+    };
 
     fn clCreateContextFromType(
         properties: *const isize, kind: u64, notify: ContextNotify, data: Pointer, error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.observe_kernels(pass_on());
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.observe_kernels(pass_on()) }
+    };
 
     fn clCreateCommandQueue(
         context: Pointer, device: Pointer, flags: u64, error: *mut i32,
-    ) -> Pointer = |call, pass_on(flags)| call.make_queue(flags, pass_on);
+    ) -> Pointer = |call, pass_on(flags)| {
+        // SAFETY: `pass_on` makes a queue.
+        unsafe { call.make_queue(flags, pass_on) }
+    };
 
     fn clCreateCommandQueueWithProperties(
         context: Pointer, device: Pointer, properties: *const u64, error: *mut i32,
@@ -51,10 +60,12 @@ entries! {
         let (given, rest): (Vec<_>, Vec<_>) =
             pairs.into_iter().partition(|pair| pair[0] == u64::from(cl::CL_QUEUE_PROPERTIES));
         let own = given.first().map_or(0, |pair| pair[1]);
-        call.make_queue(own, |flags| {
+        let create = |flags| {
             let changed = [rest.concat(), vec![cl::CL_QUEUE_PROPERTIES.into(), flags, 0]].concat();
             pass_on(if flags == own { properties } else { changed.as_ptr() })
-        })
+        };
+        // SAFETY: `create` makes a queue.
+        unsafe { call.make_queue(own, create) }
     };
 
     fn clGetCommandQueueInfo(
@@ -73,42 +84,66 @@ entries! {
 
     fn clCreateBuffer(
         context: Pointer, flags: u64, size: usize, host: Pointer, error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made_buffer(pass_on(), flags, host, size);
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.made_buffer(pass_on(), flags, host, size) }
+    };
 
     fn clCreateBufferWithProperties(
         context: Pointer, properties: *const u64, flags: u64, size: usize, host: Pointer,
         error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made_buffer(pass_on(), flags, host, size);
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.made_buffer(pass_on(), flags, host, size) }
+    };
 
     fn clCreateSubBuffer(
         buffer: Pointer, flags: u64, kind: u32, part: *const std::ffi::c_void, error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(pass_on(), Object::Memory) }
+    };
 
     fn clCreateImage(
         context: Pointer, flags: u64, format: Format, description: Description, host: Pointer,
         error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(pass_on(), Object::Memory) }
+    };
 
     fn clCreateImageWithProperties(
         context: Pointer, properties: *const u64, flags: u64, format: Format,
         description: Description, host: Pointer, error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(pass_on(), Object::Memory) }
+    };
 
     fn clCreateImage2D(
         context: Pointer, flags: u64, format: Format, width: usize, height: usize, pitch: usize,
         host: Pointer, error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(pass_on(), Object::Memory) }
+    };
 
     fn clCreateImage3D(
         context: Pointer, flags: u64, format: Format, width: usize, height: usize, depth: usize,
         row_pitch: usize, slice_pitch: usize, host: Pointer, error: *mut i32,
-    ) -> Pointer = |call, pass_on()| call.made(pass_on(), Object::Memory);
+    ) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(pass_on(), Object::Memory) }
+    };
 
     fn clSetMemObjectDestructorCallback(
         memory: Pointer, function: Option<Destructor>, data: Pointer,
     ) -> i32 = |call, pass_on(function, data)| {
         match function.zip(call.observer.set_destructor(memory.addr())) {
-            Some((function, first)) => register_destructor((function, data), first, pass_on),
+            // SAFETY: OpenCL requires a function that takes `data`.
+            Some((function, first)) => unsafe {
+                register_destructor((function, data), first, pass_on)
+            },
             None => pass_on(function, data),
         }
     };
@@ -117,13 +152,19 @@ entries! {
         context: Pointer, function: Option<Destructor>, data: Pointer,
     ) -> i32 = |call, pass_on(function, data)| {
         match function.zip(call.observer.set_context_destructor(context.addr())) {
-            Some((function, first)) => register_destructor((function, data), first, pass_on),
+            // SAFETY: OpenCL requires a function that takes `data`.
+            Some((function, first)) => unsafe {
+                register_destructor((function, data), first, pass_on)
+            },
             None => pass_on(function, data),
         }
     };
 
     fn clSVMAlloc(context: Pointer, flags: u64, size: usize, align: u32) -> Pointer =
-        |call, pass_on()| call.made(pass_on(), Object::Svm { bytes: size as u64 });
+        |call, pass_on()| {
+            // SAFETY: the driver has just made it.
+            unsafe { call.made(pass_on(), Object::Svm { bytes: size as u64 }) }
+        };
 
     fn clSVMFree(context: Pointer, memory: Pointer) = |call, pass_on()| {
         call.observer.changed(memory.addr(), Change::SvmFreed);
@@ -140,7 +181,8 @@ entries! {
         }
         // SAFETY: the driver has just read the same arrays and strings.
         let pieces = unsafe { source_pieces(count, texts, lengths) };
-        call.made(program, Object::Source(&pieces))
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(program, Object::Source(&pieces)) }
     };
 
     fn clCreateProgramWithBinary(
@@ -155,7 +197,8 @@ entries! {
                 _ => &[],
             }
         };
-        call.made(program, Object::Binary(bytes))
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(program, Object::Binary(bytes)) }
     };
 
     fn clBuildProgram(
@@ -192,12 +235,15 @@ entries! {
             let program = pass_on(notify, data);
             (program, !program.is_null())
         });
-        // SAFETY: OpenCL requires a list of that length.
-        call.made(program, Object::Linked { inputs: unsafe { handles(inputs, input_count) } })
+        // SAFETY: the driver has just made the program, and OpenCL requires a list of that length.
+        unsafe { call.made(program, Object::Linked { inputs: handles(inputs, input_count) }) }
     };
 
     fn clCreateKernel(program: Pointer, name: *const c_char, error: *mut i32) -> Pointer =
-        |call, pass_on()| call.made(pass_on(), Object::Kernel);
+        |call, pass_on()| {
+            // SAFETY: the driver has just made it.
+            unsafe { call.made(pass_on(), Object::Kernel) }
+        };
 
     fn clCreateKernelsInProgram(
         program: Pointer, room: u32, kernels: *mut Pointer, count: *mut u32,
@@ -209,14 +255,17 @@ entries! {
             // SAFETY: the driver has just stored the count, and that many kernels unless the list
             // is null.
             for &kernel in unsafe { list(kernels, *count) } {
-                call.made(kernel, Object::Kernel);
+                // SAFETY: the driver has just made it.
+                unsafe { call.made(kernel, Object::Kernel) };
             }
         }
         result
     };
 
-    fn clCloneKernel(kernel: Pointer, error: *mut i32) -> Pointer =
-        |call, pass_on()| call.made(pass_on(), Object::ClonedKernel { original: kernel.addr() });
+    fn clCloneKernel(kernel: Pointer, error: *mut i32) -> Pointer = |call, pass_on()| {
+        // SAFETY: the driver has just made it.
+        unsafe { call.made(pass_on(), Object::ClonedKernel { original: kernel.addr() }) }
+    };
 
     fn clSetKernelArg(
         kernel: Pointer, index: u32, size: usize, value: *const std::ffi::c_void,
@@ -233,56 +282,79 @@ entries! {
     };
 
     fn clRetainMemObject(memory: Pointer) -> i32 = |call, pass_on()| {
-        call.change_reference(ObjectType::Memory, memory, Reference::Taken, pass_on)
+        // SAFETY: OpenCL requires a valid object.
+        unsafe { call.change_reference(ObjectType::Memory, memory, Reference::Taken, pass_on) }
     };
 
     fn clReleaseMemObject(memory: Pointer) -> i32 = |call, pass_on()| {
-        call.change_reference(ObjectType::Memory, memory, Reference::Dropped, pass_on)
+        // SAFETY: OpenCL requires a valid object.
+        unsafe { call.change_reference(ObjectType::Memory, memory, Reference::Dropped, pass_on) }
     };
 
     fn clRetainProgram(program: Pointer) -> i32 = |call, pass_on()| {
-        call.change_reference(ObjectType::Program, program, Reference::Taken, pass_on)
+        // SAFETY: OpenCL requires a valid object.
+        unsafe { call.change_reference(ObjectType::Program, program, Reference::Taken, pass_on) }
     };
 
     fn clReleaseProgram(program: Pointer) -> i32 = |call, pass_on()| {
-        call.change_reference(ObjectType::Program, program, Reference::Dropped, pass_on)
+        // SAFETY: OpenCL requires a valid object.
+        unsafe { call.change_reference(ObjectType::Program, program, Reference::Dropped, pass_on) }
     };
 
     fn clRetainKernel(kernel: Pointer) -> i32 = |call, pass_on()| {
-        call.change_reference(ObjectType::Kernel, kernel, Reference::Taken, pass_on)
+        // SAFETY: OpenCL requires a valid object.
+        unsafe { call.change_reference(ObjectType::Kernel, kernel, Reference::Taken, pass_on) }
     };
 
     fn clReleaseKernel(kernel: Pointer) -> i32 = |call, pass_on()| {
-        call.change_reference(ObjectType::Kernel, kernel, Reference::Dropped, pass_on)
+        // SAFETY: OpenCL requires a valid object.
+        unsafe { call.change_reference(ObjectType::Kernel, kernel, Reference::Dropped, pass_on) }
     };
 }
 
 impl Call {
     /// Tells the observer of a new object, unless `handle` is null. Returns the handle.
-    pub(super) fn made(&self, handle: Pointer, object: Object<'_>) -> Pointer {
+    ///
+    /// # Safety
+    /// `handle` must be null, or valid and of the type that `object` says.
+    pub(super) unsafe fn made(&self, handle: Pointer, object: Object<'_>) -> Pointer {
         if !handle.is_null() {
-            self.observer.created(self, handle.addr(), object);
+            // SAFETY: the caller vouches for it.
+            unsafe { self.observer.created(self, handle.addr(), object) };
         }
         handle
     }
 
-    fn made_buffer(&self, buffer: Pointer, flags: u64, host: Pointer, size: usize) -> Pointer {
+    /// # Safety
+    /// `buffer` must be null or valid.
+    unsafe fn made_buffer(
+        &self,
+        buffer: Pointer,
+        flags: u64,
+        host: Pointer,
+        size: usize,
+    ) -> Pointer {
         if !buffer.is_null() && flags & cl::CL_MEM_COPY_HOST_PTR != 0 {
             self.observer.copied(self, host as u64..host as u64 + size as u64);
         }
-        self.made(buffer, Object::Memory)
+        // SAFETY: the caller vouches for it.
+        unsafe { self.made(buffer, Object::Memory) }
     }
 
     /// Retains or releases an object. The observer is told first, since after a release another
     /// thread may be given the same handle.
-    pub(super) fn change_reference(
+    ///
+    /// # Safety
+    /// `handle` must be valid, and of that type.
+    pub(super) unsafe fn change_reference(
         &self,
         object_type: ObjectType,
         handle: Pointer,
         reference: Reference,
         pass_on: impl FnOnce() -> i32,
     ) -> i32 {
-        self.observer.changing_reference(object_type, handle.addr(), reference);
+        // SAFETY: the caller vouches for it.
+        unsafe { self.observer.changing_reference(object_type, handle.addr(), reference) };
         pass_on()
     }
 
@@ -306,7 +378,10 @@ impl Call {
 
     /// Makes a queue through `pass_on`, with profiling added to the program's `flags` if the
     /// observer needs it.
-    fn make_queue(&self, flags: u64, pass_on: impl FnOnce(u64) -> Pointer) -> Pointer {
+    ///
+    /// # Safety
+    /// `pass_on` must return null or a valid queue.
+    unsafe fn make_queue(&self, flags: u64, pass_on: impl FnOnce(u64) -> Pointer) -> Pointer {
         let is_forced = self.observer.needs_profiling()
             && flags & (cl::CL_QUEUE_PROFILING_ENABLE | cl::CL_QUEUE_ON_DEVICE) == 0;
         let queue = pass_on(if is_forced { flags | cl::CL_QUEUE_PROFILING_ENABLE } else { flags });
@@ -317,16 +392,21 @@ impl Call {
             forced.push(queue.addr());
         }
         drop(forced);
-        self.made(queue, Object::Queue)
+        // SAFETY: the caller vouches for it.
+        unsafe { self.made(queue, Object::Queue) }
     }
 
     /// At the first context, gives Sluice's driver the observer's hooks, through which it reports
     /// what happens inside kernels. Other drivers lack that function. Returns the context.
-    fn observe_kernels(&self, context: Pointer) -> Pointer {
+    ///
+    /// # Safety
+    /// `context` must be null or valid.
+    unsafe fn observe_kernels(&self, context: Pointer) -> Pointer {
         static ASKED: Once = Once::new();
         if !context.is_null() {
             ASKED.call_once(|| {
-                if let Some(observe) = find_observe(context.addr())
+                // SAFETY: the caller vouches for it.
+                if let Some(observe) = unsafe { find_observe(context.addr()) }
                     // SAFETY: it copies the hooks, whose functions last as long as the process.
                     && unsafe { observe(&self.observer.kernel_hooks()) } == cl::CL_SUCCESS
                 {
@@ -344,17 +424,28 @@ fn has_begun(result: i32) -> (i32, bool) {
 }
 
 /// The extension function that takes the observer's hooks, if the context's driver is Sluice.
-fn find_observe(context: Handle) -> Option<Observe> {
-    let devices = ask::<[Handle; 32]>(next().clGetContextInfo, context, cl::CL_CONTEXT_DEVICES)?;
-    let platform: Handle = ask(next().clGetDeviceInfo, devices[0], cl::CL_DEVICE_PLATFORM)?;
+///
+/// # Safety
+/// `context` must be valid.
+unsafe fn find_observe(context: Handle) -> Option<Observe> {
+    // SAFETY: the caller vouches for it.
+    let devices =
+        unsafe { ask::<[Handle; 32]>(next().clGetContextInfo, context, cl::CL_CONTEXT_DEVICES) }?;
+    // SAFETY: the driver has just named the device.
+    let platform: Handle =
+        unsafe { ask(next().clGetDeviceInfo, devices[0], cl::CL_DEVICE_PLATFORM) }?;
     let find = next().clGetExtensionFunctionAddressForPlatform?;
     // SAFETY: the platform is the driver's own, and the function of that name has that type.
     unsafe { std::mem::transmute(find(platform as Pointer, OBSERVE_NAME.as_ptr())) }
 }
 
 /// Whether the program is to be refused the times of `event`, as it would be without the layer.
-pub(super) fn hides_times_of(event: Handle) -> bool {
-    queue_of(event).is_some_and(|queue| lock(&FORCED_PROFILING).contains(&queue))
+///
+/// # Safety
+/// `event` must be valid.
+pub(super) unsafe fn hides_times_of(event: Handle) -> bool {
+    // SAFETY: the caller vouches for it.
+    unsafe { queue_of(event) }.is_some_and(|queue| lock(&FORCED_PROFILING).contains(&queue))
 }
 
 /// The program's string, or an empty one for a null pointer.

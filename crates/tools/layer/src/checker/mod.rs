@@ -116,15 +116,25 @@ impl Checker {
 
     /// Gives a callback to the driver. Before it runs, the checker learns what its status shows.
     /// `serial` is the checker's number for it.
-    fn register(&self, callback: EventCallback, node: Option<Arc<Node>>, serial: u64) -> i32 {
-        let result = callback::register(callback, move |status, run| {
+    ///
+    /// # Safety
+    /// As for [`callback::register`].
+    unsafe fn register(
+        &self,
+        callback: EventCallback,
+        node: Option<Arc<Node>>,
+        serial: u64,
+    ) -> i32 {
+        let around = move |status, run: &dyn Fn()| {
             let checker = Self::get();
             // A late callback for an early status may be given a later one, but cannot count on it.
             let status = if status < cl::CL_COMPLETE { status } else { callback.status };
             checker.state().callback_runs(serial, node.as_ref(), status);
             run();
             checker.state().waits.callbacks.remove(&serial);
-        });
+        };
+        // SAFETY: the caller vouches for it.
+        let result = unsafe { callback::register(callback, around) };
         if result != cl::CL_SUCCESS {
             self.state().waits.callbacks.remove(&serial);
         }
@@ -134,7 +144,8 @@ impl Checker {
     /// Gives the driver callbacks that were held back.
     fn release_callbacks(&self, held: Vec<HeldCallback>) {
         for held in held {
-            self.register(held.callback, Some(held.node.clone()), held.serial);
+            // SAFETY: `hold` required a fit function, and `held` keeps the event alive.
+            unsafe { self.register(held.callback, Some(held.node.clone()), held.serial) };
         }
     }
 
@@ -259,7 +270,8 @@ impl Observer for Checker {
                 return result;
             }
         }
-        let is_in_order = driver::is_in_order(command.queue);
+        // SAFETY: the caller vouches for the queue.
+        let is_in_order = unsafe { driver::is_in_order(command.queue) };
         let effects = lock(&self.objects).effects(command);
         let has_watches = !effects.host.is_empty();
         if has_watches {
@@ -324,7 +336,7 @@ impl Observer for Checker {
         self.status_to_show(call, event, status, has_times) == cl::CL_COMPLETE
     }
 
-    fn set_callback(&self, call: &Call, callback: EventCallback) -> i32 {
+    unsafe fn set_callback(&self, call: &Call, callback: EventCallback) -> i32 {
         registry::expect_concurrency();
         let node = self.state_in(call).events.get(callback.event).cloned();
         let serial = self.state().new_callback(node.clone());
@@ -334,17 +346,20 @@ impl Observer for Checker {
             && !self.state().order.is_known_complete(node)
         {
             self.start_watchdog();
-            let (site, event) = (call.thread.site(), OwnedEvent::retain(callback.event));
+            // SAFETY: the caller vouches for the event.
+            let (site, event) = (call.thread.site(), unsafe { OwnedEvent::retain(callback.event) });
             let mut state = self.state();
             let State { flushes, order, .. } = &mut *state;
             if flushes.should_hold(order, node, &site) {
-                let excess = flushes.hold(callback, event, node.clone(), serial, site);
+                // SAFETY: `event` is the callback's, and the caller vouches for the function.
+                let excess = unsafe { flushes.hold(callback, event, node.clone(), serial, site) };
                 drop(state);
                 self.release_callbacks(excess);
                 return cl::CL_SUCCESS;
             }
         }
-        self.register(callback, node, serial)
+        // SAFETY: the caller vouches for it.
+        unsafe { self.register(callback, node, serial) }
     }
 
     fn set_destructor(&self, memory: Handle) -> Option<Box<dyn FnOnce() + Send>> {
@@ -383,11 +398,14 @@ impl Observer for Checker {
         self.state_in(call).set_user_event(event, status < cl::CL_COMPLETE);
     }
 
-    fn created(&self, call: &Call, handle: Handle, object: Object<'_>) {
+    unsafe fn created(&self, call: &Call, handle: Handle, object: Object<'_>) {
         match object {
             Object::Queue => {
-                let context = ask(next().clGetCommandQueueInfo, handle, cl::CL_QUEUE_CONTEXT);
-                let is_in_order = driver::is_in_order(handle);
+                // SAFETY: the caller vouches for it.
+                let context =
+                    unsafe { ask(next().clGetCommandQueueInfo, handle, cl::CL_QUEUE_CONTEXT) };
+                // SAFETY: the caller vouches for it.
+                let is_in_order = unsafe { driver::is_in_order(handle) };
                 self.state().add_queue(handle, is_in_order, context.unwrap_or(0));
             }
             Object::UserEvent => {
@@ -396,19 +414,26 @@ impl Observer for Checker {
                 self.state_in(call).events.insert(handle, node);
             }
             _ => {
-                let info = ObjectInfo::of(handle, object);
+                // SAFETY: the caller vouches for it.
+                let info = unsafe { ObjectInfo::of(handle, object) };
                 lock(&self.objects).create(handle, object, info);
             }
         }
     }
 
-    fn changing_reference(&self, object_type: ObjectType, handle: Handle, reference: Reference) {
+    unsafe fn changing_reference(
+        &self,
+        object_type: ObjectType,
+        handle: Handle,
+        reference: Reference,
+    ) {
         match object_type {
             ObjectType::Event => {
                 // Sluice fails what waits for a user event that is destroyed unset. Other drivers
                 // hang, so the event is kept for good, to let that deadlock show.
                 if self.state().count_event(handle, reference) {
-                    std::mem::forget(OwnedEvent::retain(handle));
+                    // SAFETY: the caller vouches for it.
+                    std::mem::forget(unsafe { OwnedEvent::retain(handle) });
                 }
             }
             _ => lock(&self.objects).count(object_type, handle, reference),

@@ -52,8 +52,12 @@ pub enum ObjectInfo {
 }
 
 impl ObjectInfo {
-    pub fn of(handle: Handle, object: Object<'_>) -> Self {
-        let number = |name| ask::<u64>(next().clGetMemObjectInfo, handle, name).unwrap_or(0);
+    /// # Safety
+    /// `handle` must be valid, and of the type that `object` says.
+    pub unsafe fn of(handle: Handle, object: Object<'_>) -> Self {
+        // SAFETY: the caller vouches for it.
+        let number =
+            |name| unsafe { ask::<u64>(next().clGetMemObjectInfo, handle, name) }.unwrap_or(0);
         match object {
             Object::Memory => Self::Memory {
                 parent: number(cl::CL_MEM_ASSOCIATED_MEMOBJECT) as Handle,
@@ -64,8 +68,11 @@ impl ObjectInfo {
                 is_image: number(cl::CL_MEM_TYPE) != cl::CL_MEM_OBJECT_BUFFER.into(),
             },
             Object::Kernel => Self::Kernel {
-                program: ask(next().clGetKernelInfo, handle, cl::CL_KERNEL_PROGRAM).unwrap_or(0),
-                name: driver::kernel_name(handle),
+                // SAFETY: the caller vouches for it.
+                program: unsafe { ask(next().clGetKernelInfo, handle, cl::CL_KERNEL_PROGRAM) }
+                    .unwrap_or(0),
+                // SAFETY: the caller vouches for it.
+                name: unsafe { driver::kernel_name(handle) },
             },
             _ => Self::None,
         }

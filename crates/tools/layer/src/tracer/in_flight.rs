@@ -54,7 +54,7 @@ impl InFlight {
     pub fn begin_batch(&mut self, scan: &mut Scan) -> bool {
         let commands = self.commands.range(scan.next..).take(BATCH);
         scan.batch.clear();
-        scan.batch.extend(commands.map(|(&(_, id), (queue, event))| (*queue, id, event.0)));
+        scan.batch.extend(commands.map(|(&(_, id), (queue, event))| (*queue, id, event.handle())));
         self.open_batches += usize::from(!scan.batch.is_empty());
         !scan.batch.is_empty()
     }
@@ -96,7 +96,10 @@ impl Scan {
     }
 
     /// Asks the driver about the commands of the current batch.
-    pub fn ask_driver(&mut self) {
+    ///
+    /// # Safety
+    /// The batch must have begun and not ended, so that its events are alive.
+    pub unsafe fn ask_driver(&mut self) {
         for &(queue, id, event) in &self.batch {
             // The scan has already left this queue.
             if queue.id < self.next.0 {
@@ -104,7 +107,8 @@ impl Scan {
             }
             self.skipped = if queue.id == self.next.0 { self.skipped } else { 0 };
             self.next = (queue.id, id + 1);
-            if let Some(times) = times(id, event) {
+            // SAFETY: the caller vouches for it.
+            if let Some(times) = unsafe { times(id, event) } {
                 self.ended.push(((queue.id, id), times));
             } else if queue.is_in_order || self.skipped == self.most_skipped {
                 (self.next, self.skipped) = ((queue.id + 1, 0), 0);
@@ -116,9 +120,15 @@ impl Scan {
 }
 
 /// The times of a command, if it has ended.
-fn times(id: CommandId, event: Handle) -> Option<Times> {
-    let status = ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_EXECUTION_STATUS)?;
-    let stamp = |name| ask::<u64>(next().clGetEventProfilingInfo, event, name);
+///
+/// # Safety
+/// `event` must be valid.
+unsafe fn times(id: CommandId, event: Handle) -> Option<Times> {
+    // SAFETY: the caller vouches for it.
+    let status =
+        unsafe { ask(next().clGetEventInfo, event, cl::CL_EVENT_COMMAND_EXECUTION_STATUS) }?;
+    // SAFETY: the caller vouches for it.
+    let stamp = |name| unsafe { ask::<u64>(next().clGetEventProfilingInfo, event, name) };
     let stamps = || {
         let started = stamp(cl::CL_PROFILING_COMMAND_START)?;
         // Only the first of these covers a kernel's children, and some drivers lack it.

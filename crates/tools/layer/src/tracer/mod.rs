@@ -129,15 +129,23 @@ impl Tracer {
     }
 
     /// What is known of a queue, or `None` if the driver does not know the handle.
-    fn queue(&self, handle: Handle) -> Option<Queue> {
+    ///
+    /// # Safety
+    /// `handle` must be a valid queue.
+    unsafe fn queue(&self, handle: Handle) -> Option<Queue> {
         if let Some(&queue) = self.state().queues.get(&handle) {
             return Some(queue);
         }
-        let device = ask(next().clGetCommandQueueInfo, handle, cl::CL_QUEUE_DEVICE)?;
-        let text = |name| ask_text(next().clGetDeviceInfo, device, name).unwrap_or_default();
+        // SAFETY: the caller vouches for it.
+        let device = unsafe { ask(next().clGetCommandQueueInfo, handle, cl::CL_QUEUE_DEVICE) }?;
+        // SAFETY: the driver has just named the device.
+        let text =
+            |name| unsafe { ask_text(next().clGetDeviceInfo, device, name) }.unwrap_or_default();
         let is_hooked = IS_HOOKED.load(Ordering::Relaxed)
             && text(cl::CL_DEVICE_EXTENSIONS).contains("cl_sluice_child_counts");
-        let (device, is_in_order) = (&text(cl::CL_DEVICE_NAME), driver::is_in_order(handle));
+        // SAFETY: the caller vouches for the queue.
+        let (device, is_in_order) =
+            (&text(cl::CL_DEVICE_NAME), unsafe { driver::is_in_order(handle) });
         let State { queues, queue_count, output, .. } = &mut *self.state();
         Some(*queues.entry(handle).or_insert_with(|| {
             *queue_count += 1;
@@ -147,13 +155,17 @@ impl Tracer {
     }
 
     /// Locks the state, once it knows the command's kernel.
-    fn state_for(&self, command: &Command<'_>) -> MutexGuard<'_, State> {
+    ///
+    /// # Safety
+    /// That kernel must be valid.
+    unsafe fn state_for(&self, command: &Command<'_>) -> MutexGuard<'_, State> {
         let mut state = self.state();
         if let Work::Launch { kernel, .. } = command.work
             && !state.kernels.contains_key(&kernel)
         {
             drop(state);
-            let name = driver::kernel_name(kernel);
+            // SAFETY: the caller vouches for it.
+            let name = unsafe { driver::kernel_name(kernel) };
             state = self.state();
             let name = state.name(&name);
             state.kernels.insert(kernel, name);
@@ -165,7 +177,8 @@ impl Tracer {
     fn collect(&self, most_skipped: usize) {
         let mut scan = Scan::new(most_skipped);
         while self.scanner.is_completed() && self.state().in_flight.begin_batch(&mut scan) {
-            scan.ask_driver();
+            // SAFETY: the batch has just begun, and ends below.
+            unsafe { scan.ask_driver() };
             let _released_after_the_lock = {
                 let State { in_flight, output, .. } = &mut *self.state();
                 in_flight.end_batch(&mut scan, output)
@@ -243,7 +256,9 @@ impl Observer for Tracer {
         event: *mut cl_event,
         pass_on: &dyn Fn(*mut cl_event) -> i32,
     ) -> i32 {
-        let Some(queue) = self.queue(command.queue) else { return pass_on(event) };
+        // SAFETY: the caller vouches for the queue.
+        let queue = unsafe { self.queue(command.queue) };
+        let Some(queue) = queue else { return pass_on(event) };
         if !queue.is_hooked {
             self.scanner
                 .call_once(|| background::repeat(PERIOD, || Tracer::get().collect(usize::MAX)));
@@ -263,11 +278,14 @@ impl Observer for Tracer {
         let (wanted, handle) = (unsafe { event.as_mut() }, made.addr());
         // The tracer needs a reference of its own to an event that it is going to poll.
         let own = (handle != 0 && !queue.is_hooked).then(|| match wanted {
-            Some(_) => OwnedEvent::retain(handle),
-            None => OwnedEvent(handle),
+            // SAFETY: the driver has just made the event, and the program does not have it yet.
+            Some(_) => unsafe { OwnedEvent::retain(handle) },
+            // SAFETY: the program wants no event, so the one reference is the tracer's.
+            None => unsafe { OwnedEvent::adopt(handle) },
         });
 
-        let mut state = self.state_for(command);
+        // SAFETY: the caller vouches for the kernel.
+        let mut state = unsafe { self.state_for(command) };
         let name = match command.work {
             Work::Launch { kernel, .. } => state.kernels[&kernel],
             _ => state.function(call),
@@ -309,9 +327,9 @@ impl Observer for Tracer {
         status
     }
 
-    fn set_callback(&self, _: &Call, callback: EventCallback) -> i32 {
+    unsafe fn set_callback(&self, _: &Call, callback: EventCallback) -> i32 {
         let command = self.state().events.get(callback.event).copied().unwrap_or(0);
-        callback::register(callback, move |status, run| {
+        let around = move |status, run: &dyn Fn()| {
             let tracer = Tracer::get();
             tracer.collect(MOST_SKIPPED);
             let (thread, start) = (Thread::current().id(), clock::monotonic());
@@ -319,7 +337,9 @@ impl Observer for Tracer {
             let record =
                 Record::Callback { command, status, thread, start, end: clock::monotonic() };
             tracer.state().output.append(&record);
-        })
+        };
+        // SAFETY: the caller vouches for it.
+        unsafe { callback::register(callback, around) }
     }
 
     fn setting_user_event(&self, call: &Call, event: Handle, status: i32) {
@@ -330,7 +350,7 @@ impl Observer for Tracer {
         }
     }
 
-    fn created(&self, call: &Call, handle: Handle, object: Object<'_>) {
+    unsafe fn created(&self, call: &Call, handle: Handle, object: Object<'_>) {
         let mut state = self.state();
         match object {
             // The handle may have been another's.
@@ -345,7 +365,12 @@ impl Observer for Tracer {
         }
     }
 
-    fn changing_reference(&self, object_type: ObjectType, handle: Handle, reference: Reference) {
+    unsafe fn changing_reference(
+        &self,
+        object_type: ObjectType,
+        handle: Handle,
+        reference: Reference,
+    ) {
         if object_type == ObjectType::Event {
             self.state().events.count(handle, reference);
         }

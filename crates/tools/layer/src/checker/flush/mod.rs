@@ -195,7 +195,10 @@ impl FlushCheck {
     }
 
     /// Holds a callback. Returns those for which there is no more room.
-    pub fn hold(
+    ///
+    /// # Safety
+    /// `event` must be the callback's event, and its function fit to be called with its data.
+    pub unsafe fn hold(
         &mut self,
         callback: EventCallback,
         event: OwnedEvent,
