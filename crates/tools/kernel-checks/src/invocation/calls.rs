@@ -15,6 +15,7 @@ use sluice_abi::early_exit;
 use sluice_abi::nested::ChildRequest;
 
 use super::Invocation;
+use crate::Tag;
 use crate::check::{Access, Checker, EventCall, Fault};
 
 /// Makes an entry of a table, whose body has the caller's [`Invocation`].
@@ -45,7 +46,7 @@ pub static NESTED: NestedCalls = NestedCalls {
      -> i32 { invocation.marker(queue, count, list, out) }),
     create_user_event: call!(|invocation: Worker| -> u64 {
         let event = (invocation.device().create_user_event)(invocation.device_worker);
-        if let Some(checker) = invocation.checker() {
+        if let Some(checker) = invocation.tag.checker() {
             checker.created_user_event(&mut invocation.thread, invocation.context.caller, event);
         }
         event
@@ -91,14 +92,14 @@ pub static CHECKS: CheckCalls = CheckCalls {
      -> () {
         let extent = Extent { offset, size, object };
         let fault = Fault { site: site as u32, extent, bytes, global_id: [x, y, z] };
-        if checker(invocation).fault(&mut invocation.thread, fault).is_break() {
+        if checker(&invocation.tag).fault(&mut invocation.thread, fault).is_break() {
             // No frame since the kernel's start has anything to drop.
             early_exit::leave(invocation.exit);
         }
     }),
     // The bounds of a pointer that was loaded from memory.
     find: call!(|invocation: Context, address: u64, is_global: u64| -> *const Extent {
-        checker(invocation).find(address, is_global != 0)
+        checker(&invocation.tag).find(address, is_global != 0)
     }),
     // An access that could take part in a race.
     touch: call!(|invocation: Context,
@@ -110,15 +111,15 @@ pub static CHECKS: CheckCalls = CheckCalls {
                   object: u64|
      -> () {
         let (site, object, end) = (site as u32, object as u32, start + bytes);
-        checker(invocation)
+        checker(&invocation.tag)
             .access(&mut invocation.thread, Access { site, object, item, epoch, start, end });
     }),
     // Atomic operations with release order, and with acquire order.
     release: call!(|invocation: Context, item: u64, epoch: u64, address: u64| -> () {
-        checker(invocation).release(&mut invocation.thread, item, epoch, address);
+        checker(&invocation.tag).release(&mut invocation.thread, item, epoch, address);
     }),
     acquire: call!(|invocation: Context, address: u64| -> () {
-        checker(invocation).acquire(&mut invocation.thread, address);
+        checker(&invocation.tag).acquire(&mut invocation.thread, address);
     }),
     // A block captures a pointer, whose bounds must go with it to the child.
     pass: call!(|invocation: Context, address: u64, offset: u64, size: u64, object: u64| -> () {
@@ -131,19 +132,26 @@ pub static CHECKS: CheckCalls = CheckCalls {
                           global: u64,
                           local: u64|
      -> () {
-        checker(invocation).suspect_range(site as u32, dimension, global, local);
+        checker(&invocation.tag).suspect_range(site as u32, dimension, global, local);
     }),
 };
 
 impl Invocation {
-    fn note_event_call(&mut self, call: EventCall, event: u64) {
-        if let Some(checker) = self.checker() {
+    /// # Safety
+    /// The kernel must be running.
+    unsafe fn note_event_call(&mut self, call: EventCall, event: u64) {
+        // SAFETY: the caller vouches for it.
+        if let Some(checker) = unsafe { self.tag.checker() } {
             checker.event_call(&mut self.thread, self.context.caller, call, event);
         }
     }
 }
 
-/// The checker of an invocation whose kernel calls the hooks in [`CHECKS`].
-fn checker<'a>(invocation: &Invocation) -> &'a Checker {
-    invocation.checker().expect("checked code has a checker")
+/// The checker of a kernel that calls the hooks in [`CHECKS`].
+///
+/// # Safety
+/// As for [`Tag::checker`].
+unsafe fn checker(tag: &Tag) -> &Checker {
+    // SAFETY: the caller vouches for it.
+    unsafe { tag.checker() }.expect("checked code has a checker")
 }

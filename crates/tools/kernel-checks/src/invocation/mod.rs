@@ -106,6 +106,24 @@ pub unsafe extern "C" fn enter(
     }
 }
 
+impl Tag {
+    /// # Safety
+    /// The tag's kernel must be running for as long as the result is used.
+    unsafe fn monitor(&self) -> &Monitor {
+        // SAFETY: the monitor outlives its kernels.
+        unsafe { &*ptr::with_exposed_provenance(self.monitor) }
+    }
+
+    /// Present if the code is checked.
+    ///
+    /// # Safety
+    /// As for [`monitor`](Self::monitor).
+    unsafe fn checker(&self) -> Option<&Checker> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.monitor() }.checker.as_ref()
+    }
+}
+
 impl Invocation {
     fn new() -> Box<Self> {
         // SAFETY: a worker is only addresses, numbers and flags.
@@ -125,12 +143,13 @@ impl Invocation {
     /// arguments, then a word for the address of the context, and then the bounds of each pointer.
     ///
     /// # Safety
-    /// `worker` must be valid, and `arguments` be what follows `tag`.
+    /// `worker` must be valid, `tag` be that of a running kernel, and `arguments` what follows it.
     unsafe fn begin(&mut self, tag: Tag, arguments: *const u64, worker: *mut Worker) -> *mut u64 {
         (self.tag, self.device_worker) = (tag, worker);
         // SAFETY: the caller vouches for the worker, which is plain data.
         self.context.worker = Worker { calls: &calls::NESTED, ..unsafe { worker.read() } };
-        let monitor = self.monitor();
+        // SAFETY: the caller vouches that the kernel is running.
+        let monitor = unsafe { tag.monitor() };
         let Some(checker) = &monitor.checker else { return arguments.cast_mut() };
         let own = monitor.original(&tag).argument_words;
         let extents = checker.pointer_count(tag.kernel) * check::EXTENT_WORDS;
@@ -143,16 +162,6 @@ impl Invocation {
         self.arguments.as_mut_ptr()
     }
 
-    fn monitor<'a>(&self) -> &'a Monitor {
-        // SAFETY: an invocation is used only while its kernel runs, when the monitor is alive.
-        unsafe { &*ptr::with_exposed_provenance(self.tag.monitor) }
-    }
-
-    /// Present if the code is checked.
-    pub fn checker<'a>(&self) -> Option<&'a Checker> {
-        self.monitor().checker.as_ref()
-    }
-
     /// The device's own calls.
     pub fn device(&self) -> &'static NestedCalls {
         // SAFETY: a kernel that makes nested calls has a worker with the device's static table.
@@ -163,9 +172,10 @@ impl Invocation {
     /// the device.
     ///
     /// # Safety
-    /// `request` and the addresses in it must be valid.
+    /// The kernel must be running, and `request` and the addresses in it must be valid.
     pub unsafe fn enqueue(&mut self, request: &ChildRequest) -> i32 {
-        let (monitor, caller) = (self.monitor(), self.context.caller);
+        // SAFETY: the caller vouches that the kernel is running.
+        let (monitor, caller) = (unsafe { self.tag.monitor() }, self.context.caller);
         // SAFETY: the caller vouches for both lists.
         let (arguments, wait_list) = unsafe {
             let arguments = words(request.arguments as *const u64, request.argument_bytes / 8);
@@ -198,7 +208,7 @@ impl Invocation {
         let code = unsafe { (self.device().enqueue)(self.device_worker, &tagged) };
         if code == 0 {
             let event = (request.event_out != 0).then_some(event);
-            if let Some(checker) = self.checker() {
+            if let Some(checker) = &monitor.checker {
                 checker.after_enqueue(caller, request.queue, &self.tag, &tag, event);
             }
             if let Some(event) = event {
@@ -223,7 +233,8 @@ impl Invocation {
     /// Carries out `enqueue_marker`.
     ///
     /// # Safety
-    /// `wait_list` must have `count` events, and `event_out` be null or writable.
+    /// The kernel must be running, `wait_list` have `count` events, and `event_out` be null or
+    /// writable.
     pub unsafe fn marker(
         &mut self,
         queue: u64,
@@ -231,7 +242,8 @@ impl Invocation {
         wait_list: *const u64,
         event_out: *mut u64,
     ) -> i32 {
-        let (checker, caller, mut event) = (self.checker(), self.context.caller, 0);
+        // SAFETY: the caller vouches that the kernel is running.
+        let (checker, caller, mut event) = (unsafe { self.tag.checker() }, self.context.caller, 0);
         // SAFETY: the caller vouches for the list.
         let events = unsafe { words(wait_list, count) };
         let node = checker.map(|checker| checker.before_marker(&mut self.thread, caller, events));
