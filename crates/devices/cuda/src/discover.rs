@@ -39,14 +39,9 @@ pub struct Survey {
     pub left_out: Vec<String>,
 }
 
-/// The usable NVIDIA GPUs, or a rank's share of them, or why there is none.
+/// Finds the machine's NVIDIA GPUs, or says why none can be used.
 ///
 /// Call it once: it takes about 100 ms.
-pub fn discover() -> Result<Vec<&'static dyn Device>, String> {
-    survey().map(|survey| survey.usable)
-}
-
-/// As [`discover`], with the GPUs that were left out.
 pub fn survey() -> Result<Survey, String> {
     let library = library::load()?;
     let _guard = DriverGuard::acquire().map_err(|error| error.to_string())?;

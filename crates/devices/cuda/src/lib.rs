@@ -36,7 +36,7 @@ use sluice_device::{Allocation, Command, Device, Error, Info, Job, Lease, Memory
 use sluice_os::Process;
 use sluice_sched::{Domain, Event};
 
-pub use discover::{Survey, discover, survey};
+pub use discover::{Survey, survey};
 use engine::Engine;
 
 /// One GPU. It costs nothing until it is used.

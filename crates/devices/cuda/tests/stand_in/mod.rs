@@ -32,7 +32,7 @@ static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
 
 pub static GPU: LazyLock<&dyn Device> = LazyLock::new(|| {
     variable("signal_offset").store(offset_of!(GpuLaunch, signal_address), Ordering::SeqCst);
-    let gpu = sluice_cuda::discover().unwrap()[0];
+    let gpu = sluice_cuda::survey().unwrap().usable[0];
     std::mem::forget(gpu.open());
     gpu
 });
