@@ -1,4 +1,4 @@
-//! Compiles the C++ parts of the wrapper, and links LLVM.
+//! Compiles the C++ parts of this crate, a safe wrapper of LLVM, and links LLVM.
 
 use sluice_toolchain::{CXX, STATIC_LIBRARIES, cxx_flags, links_statically, llvm_config};
 
@@ -11,11 +11,13 @@ const COMPONENTS: &str = "x86codegen nvptx passes irreader linker bitwriter cove
     frontenddriver frontendhlsl frontendopenmp plugins";
 
 fn main() {
+    // This ends the build, saying what to install, if Clang, LLVM or another package is missing.
     sluice_toolchain::require();
     SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     let mut build = cc::Build::new();
     build.cpp(true).cpp_link_stdlib(None).compiler(CXX).flags(cxx_flags()).debug(false);
-    // Every value that Rust sees passes through `handle.cpp`, so even a debug build optimises.
+    // `handle.cpp` runs for every value that LLVM returns to Rust, so even a debug build optimises
+    // it.
     build.opt_level(2).files(SOURCES).compile("sluice_llvm_extras");
 
     println!("cargo::rustc-link-search=native={}", llvm_config("--libdir"));

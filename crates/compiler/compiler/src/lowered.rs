@@ -1,4 +1,4 @@
-//! What a back end receives, and what it gives back.
+//! The types that the compiler's CPU and GPU back ends receive and give back.
 //!
 //! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
 //! *argument block*, which holds all of the kernel's arguments. A *primitive* is an undefined
@@ -29,8 +29,9 @@ pub struct Lowered {
 pub struct LoweredKernel {
     /// `void @name(ptr %arguments)`, the code of one work-item.
     pub item: Value,
-    /// Complete but for `local_bytes`, `private_bytes`, `width` and the scratch sizes, which
-    /// the back end sets.
+    /// The description that the runtime gets. It is complete but for what the back end sets: how
+    /// much local, private and scratch memory the kernel needs, and how many work-items run side by
+    /// side.
     pub kernel: Kernel,
 }
 

@@ -40,7 +40,8 @@ fn main() -> ExitCode {
 
 /// Answers the request on standard input, within the limits of time and memory that come with it.
 fn serve() -> Outcome {
-    // The runtime names its release, which differs if Sluice was upgraded while it was running.
+    // The runtime passes its version number, which differs from the compiler's if Sluice was
+    // upgraded while the application was running. `give_up` prints the message and exits.
     if let Ok(other) = std::env::var(RELEASE_VARIABLE)
         && other != RELEASE
     {

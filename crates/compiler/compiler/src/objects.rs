@@ -21,11 +21,13 @@ pub fn generate(module: &Module, machine: &Machine) -> Result<Vec<Vec<u8>>> {
     if parts.len() < 2 {
         return Ok(vec![machine.emit(module, Emit::Object)?]);
     }
+    // Parts refer to one another's internal symbols, so those become external but hidden.
     module.hide_internals();
     let names = |part: Vec<Value>| part.into_iter().map(Value::name).collect();
     let parts: Vec<Vec<String>> = parts.into_iter().map(names).collect();
     let (bitcode, [triple, cpu, features]) = (module.bitcode(), machine.description());
     let generate = |index: usize| {
+        // The first part also defines the global variables.
         let part = Module::part_of(&bitcode, &parts[index], index == 0)?;
         Ok(Machine::new(&triple, &cpu, &features)?.emit(&part, Emit::Object)?)
     };

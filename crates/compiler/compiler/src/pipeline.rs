@@ -2,7 +2,8 @@
 //!
 //! Clang's output, or linked bitcode, gives a *portable* module, which suits every device. `lower`
 //! turns that into one function for each kernel's work-item, with the built-in functions inlined. A
-//! back end optimises those for the CPU or a GPU, and LLVM generates the code.
+//! back end optimises those for the CPU or a GPU, and LLVM generates the code. After a stage,
+//! `stage::done` lets a developer time it and dump its IR.
 
 use sluice_abi::compile::{Input, Output, Request, Response, Show, Target};
 use sluice_abi::gpu::INITIALISER;
@@ -61,10 +62,12 @@ fn executable(
         };
         return Ok(Executable { code: Vec::new(), program, file: None });
     }
+    // The instrumenter adds the run-time checks of `sluice check`, which finds mistakes in kernels.
     let is_checked = request.options.checks && matches!(target, Target::Cpu { .. });
     let mut checks = is_checked.then(Instrumenter::default);
     let mut lowered = lower::lower_with(module, target, checks.as_mut())?;
     let checks = checks.map(|checks| checks.finish(request));
+    // This lets the GPU's transformations be tested with no GPU.
     if request.options.gpu_transformations && matches!(target, Target::Cpu { .. }) {
         response.log += &gpu::on_cpu::transform(&mut lowered)?;
     }
@@ -82,11 +85,13 @@ fn executable(
         Target::Gpu { .. } => machine.emit(&module, Emit::Assembly)?,
     };
     stage::done_without_ir("code");
+    // The initialiser is an entry that one GPU thread must run before any of the program's kernels.
     let has_initialiser = module.function(INITIALISER).is_some();
     let program = Program { kernels, variable_bytes, has_initialiser, checks };
     Ok(Executable { code, program, file: None })
 }
 
+/// The text that the user asked to see: the optimisation report, the IR or the assembly.
 fn show(generated: &Generated, what: Show) -> Result<String> {
     Ok(match what {
         Show::Report => report::kernels(generated),

@@ -2,7 +2,8 @@
 //! `clLinkProgram` joins them.
 //!
 //! A portable module is Clang's output with little changed. The options that matter later are
-//! attributes of each function, so that pieces compiled with different options can be linked.
+//! attributes of each function, so that *pieces*, the modules of separately compiled sources, can
+//! be linked even if their options differ.
 
 use sluice_abi::compile::Options;
 
@@ -85,7 +86,7 @@ pub fn has_precise_errors(function: Value) -> bool {
     function.string_attribute(PRECISE_ERRORS).is_some()
 }
 
-/// Whether `function`, and the children that it enqueues, must have uniform work-groups.
+/// Whether `function`, and the child kernels that it enqueues, must have uniform work-groups.
 pub fn has_uniform_groups(function: Value) -> bool {
     function.string_attribute(UNIFORM_GROUPS).is_some()
 }

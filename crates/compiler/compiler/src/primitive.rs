@@ -67,7 +67,7 @@ primitives! {
     }
     /// `get_work_dim`.
     WorkDim = "work_dim",
-    /// The start of the area for `local` arguments.
+    /// The start of the local memory that holds the kernel's `local` pointer arguments.
     LocalArguments = "local_arguments",
     /// `get_default_queue`, as `i64`.
     DefaultQueue = "default_queue",
@@ -100,7 +100,8 @@ primitives! {
     /// The address of the local memory that the work-group functions use. Lowering replaces it, so
     /// no back end sees it.
     GroupSlots = "group_slots",
-    /// Enqueues a [`ChildRequest`](sluice_abi::nested::ChildRequest).
+    /// Enqueues a child, given a [`ChildRequest`](sluice_abi::nested::ChildRequest) that holds the
+    /// arguments of `enqueue_kernel`.
     Enqueue = "enqueue",
     /// `enqueue_marker`.
     Marker = "marker",
@@ -118,14 +119,15 @@ primitives! {
     CaptureProfiling = "capture_profiling",
     /// How many children are pending.
     ChildrenPending = "children_pending",
-    /// How many more children would fit.
+    /// How many more children with no captures would fit in the memory allowed for pending ones.
     ChildrenRoom = "children_room",
     /// Whether a generic pointer is to local memory.
     IsLocal = "is_local",
     /// Whether a generic pointer is to private memory.
     IsPrivate = "is_private",
-    /// Whether one `i64` is below another, unsigned, in every work-item of this one's vector. It
-    /// may be false even so. Only the bounds checks of `sluice check` call it.
+    /// Whether one `i64` is below another, unsigned, in all the work-items that share a SIMD vector
+    /// with the caller. It may answer false even when that holds. Only the bounds checks that the
+    /// tool `sluice check` adds to kernels call it.
     AllBelow = "all_below",
 }
 
@@ -157,7 +159,8 @@ impl Primitive {
         self.nested_call_offset().is_some()
     }
 
-    /// The offset in [`NestedCalls`] of the CPU device's function for a nested primitive.
+    /// The offset of a nested primitive's function in [`NestedCalls`], the table of function
+    /// pointers through which compiled code calls the CPU device.
     pub fn nested_call_offset(self) -> Option<usize> {
         Some(match self {
             Self::Enqueue => offset_of!(NestedCalls, enqueue),

@@ -1,5 +1,6 @@
 //! The optimisation report that `sluice build` prints: how each kernel was vectorised for the CPU,
-//! or how much memory it takes on a GPU.
+//! or how much memory it takes on a GPU. A vector holds `width` work-items, which are neighbours in
+//! `lane_dimension` of the NDRange.
 
 use sluice_abi::program::Kernel;
 
@@ -19,6 +20,8 @@ fn on_cpu(kernel: &Kernel, vectorised: &Vectorised) -> String {
     let &Kernel { ref name, width, .. } = kernel;
     let dimension = kernel.cpu.lane_dimension;
     let along = if dimension == 0 { String::new() } else { format!(" in dimension {dimension}") };
+    // There are candidates if the compiler is unsure which vector width is fastest. The device then
+    // times them at run time.
     let unless =
         if kernel.cpu.candidate_widths.is_empty() { "" } else { ", and timed against scalar code" };
     let heading = match vectorised.scalar_reason {

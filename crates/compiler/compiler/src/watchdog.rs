@@ -2,7 +2,7 @@
 //! overflows its stack, or outlives the application that asked for the build.
 //!
 //! LLVM cannot be interrupted. So the work is done on a second thread, while the first polls the
-//! limits and, if one is passed, prints the reason and exits.
+//! limits and, if one is passed, calls `give_up`, which prints the reason and exits.
 
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};

@@ -14,7 +14,8 @@ pub struct DebugSection<'a> {
     pub bytes: Vec<u8>,
 }
 
-/// The DWARF sections of `files`, joined by name, for the addresses that code has in `image`.
+/// The DWARF sections of `files`, joined by name, for the addresses that code has in `image`, the
+/// linked program as it will lie in memory.
 pub fn sections<'a>(files: &[File<'a>], image: &Image) -> Result<Vec<DebugSection<'a>>> {
     let (mut joined, mut places) = (Vec::<DebugSection>::new(), HashMap::new());
     for (id, section) in all_sections(files) {

@@ -155,6 +155,7 @@ impl<'a> Image<'a> {
                 self.stubs = end;
                 end += (STUB.len() * IMPORTS.len()) as u64;
             } else if part == Part::Data {
+                // The global offset table has room for a slot for each import and each symbol.
                 self.next_slot = end;
                 end += 8
                     * (IMPORTS.len() + files.iter().flat_map(|file| file.symbols()).count()) as u64;
@@ -185,6 +186,7 @@ impl<'a> Image<'a> {
         for import in 0..IMPORTS.len() {
             let (stub, slot) = (self.stub(import), self.add_slot(Fixup::Import(import)));
             self.write(stub, &STUB);
+            // The displacement counts from the end of its own four bytes.
             self.write_distance(stub + 2, slot - 4)?;
         }
         Ok(())

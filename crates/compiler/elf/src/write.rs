@@ -3,6 +3,9 @@
 //!
 //! The file holds the headers, the image at offsets equal to its addresses, the loader's tables,
 //! and then the DWARF and symbols for debuggers. In memory the tables come after `.bss`.
+//!
+//! A `Part` is one of the image's five sections, in the order of their names in `add_names`.
+//! `IMPORTS` names the functions of the C library that the code may call.
 
 use std::ops::Range;
 

@@ -1,4 +1,7 @@
-//! The attributes of functions and calls.
+//! Reads and changes the attributes of LLVM's functions and calls.
+//!
+//! `self.into()` converts a value to the pointer that LLVM's function takes, and panics if it is of
+//! another kind or has been deleted. `context()` is this thread's LLVM context.
 
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
 
@@ -26,7 +29,8 @@ impl Place {
     }
 }
 
-/// LLVM's number for an attribute, which is what makes each call that takes one sound.
+/// LLVM's number for an attribute. It panics on an unknown name, so LLVM never gets an invalid
+/// number.
 fn attribute_kind(name: &str) -> u32 {
     // SAFETY: LLVM reads that many bytes of the string.
     let kind = unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr(), name.len()) };

@@ -1,4 +1,9 @@
 //! The safe wrapper of LLVM's basic blocks.
+//!
+//! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
+//! of another kind or has been deleted. `value()` and `optional()` wrap a pointer that LLVM
+//! returns, and the first panics on null. `list` collects one of LLVM's linked lists, from its
+//! first element and a function for the next.
 
 use std::fmt;
 

@@ -2,6 +2,10 @@
 //!
 //! The builder folds constants, so what a method returns may not be an instruction. Each method
 //! first checks the types of its operands, which LLVM would take on trust.
+//!
+//! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
+//! of another kind or has been deleted. `value()` and `optional()` wrap a pointer that LLVM
+//! returns, and the first panics on null.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -62,7 +66,8 @@ impl Builder {
         unsafe { self.raw.as_ref() }
     }
 
-    /// LLVM's builder, once its position is known to exist still.
+    /// LLVM's builder. This panics if its block or instruction has been deleted or the instruction
+    /// has moved.
     fn positioned(&self) -> &RawBuilder {
         let (block, before) = self.position.get();
         match before {

@@ -1,4 +1,8 @@
 //! Makes and inspects LLVM constants.
+//!
+//! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
+//! of another kind or has been deleted. `value()` and `optional()` wrap a pointer that LLVM
+//! returns, and the first panics on null.
 
 use super::ffi::*;
 use super::handle::{FloatConstant, IntegerConstant};

@@ -1,4 +1,4 @@
-// The few things that only LLVM's C++ interface offers. The Rust that calls each documents it.
+// C wrappers, for Rust to call, of the few utilities that only LLVM's C++ interface offers.
 
 #include <llvm-c/Core.h>
 #include <llvm/Analysis/AssumptionCache.h>
@@ -68,6 +68,8 @@ void sluice_make_declaration(GlobalObject *value) {
     cast<GlobalVariable>(value)->setInitializer(nullptr);
 }
 
+// Sets each count to the most times that the loop with that header can run, or to 0 if no 32-bit
+// constant bounds that.
 void sluice_trip_counts(Function *function, BasicBlock *const *headers, unsigned *counts,
                         size_t loop_count) {
   TargetLibraryInfoImpl library_facts(function->getParent()->getTargetTriple());
@@ -81,6 +83,8 @@ void sluice_trip_counts(Function *function, BasicBlock *const *headers, unsigned
       counts[index] = evolution.getSmallConstantMaxTripCount(loop);
 }
 
+// A metadata node, wrapped as a value. A node for `llvm.loop` must be distinct, and be its own
+// first operand.
 Value *sluice_node(LLVMContext *context, Value *const *elements, size_t count, bool is_loop) {
   SmallVector<Metadata *> operands(is_loop ? 1 : 0);
   for (Value *element : ArrayRef(elements, count))
@@ -119,6 +123,8 @@ bool sluice_can_index(Type *type, Value *const *indices, size_t count) {
   return GetElementPtrInst::getIndexedType(type, ArrayRef(indices, count));
 }
 
+// Declares an intrinsic in the module of `caller`. Returns null if there is none of that name, or
+// if it is not overloaded on exactly `count` types, which LLVM would not check.
 Function *sluice_declare_intrinsic(Function *caller, const char *name, size_t length,
                                    Type *const *types, size_t count) {
   Intrinsic::ID id = Intrinsic::lookupIntrinsicID({name, length});

@@ -1,5 +1,9 @@
 //! Safe wrappers of the utilities that LLVM's C interface lacks, such as cloning, inlining, block
 //! splitting and trip counts. `extras.cpp` exposes them from the C++ interface.
+//!
+//! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
+//! of another kind or has been deleted. `value()` and `optional()` wrap a pointer that LLVM
+//! returns, and the first panics on null.
 
 use super::handle::{Any, BasicBlock, Call, Constant, Function, Instruction, Returned};
 use super::{Block, Opcode, Value};

@@ -4,6 +4,12 @@
 //! [checked pointer](super::handle) of the kind that LLVM casts it to, each type is checked
 //! likewise, and a module, machine or builder is borrowed from its owner. The others need more,
 //! such as an index in range or operands whose types agree, and each call says why it has that.
+//!
+//! Those checked types come from `handle`, and are named for the kind that they hold, such as
+//! `Function` or `Phi`. `Any` is any live value, and `Returned` is a value that LLVM returns, or
+//! null. Among the less obvious, `Wrapping` is an instruction that can have `nsw`, `Access` a load,
+//! store or atomic update, `Ordered` an access or a fence, `FieldAccess` an `extractvalue` or
+//! `insertvalue`, `Sequence` a vector or array type, and `Signature` a function type.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 

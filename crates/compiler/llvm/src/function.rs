@@ -1,4 +1,9 @@
 //! The methods of LLVM values that are functions: their blocks, calls and calling conventions.
+//!
+//! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
+//! of another kind or has been deleted. `value()` and `optional()` wrap a pointer that LLVM
+//! returns, and the first panics on null. `list` collects one of LLVM's linked lists, from its
+//! first element and a function for the next.
 
 use std::collections::HashSet;
 

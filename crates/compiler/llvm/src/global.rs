@@ -1,4 +1,11 @@
 //! The methods of LLVM values that are global variables, and those that they share with functions.
+//!
+//! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
+//! of another kind or has been deleted. `value()` and `optional()` wrap a pointer that LLVM
+//! returns, and the first panics on null.
+//!
+//! A `Value` is a *handle*, which LLVM clears when it deletes the value, so that a later use
+//! panics.
 
 use super::ffi::*;
 use super::{Linkage, Type, Value};

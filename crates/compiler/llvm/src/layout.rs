@@ -29,7 +29,8 @@ impl Layout {
     /// The terms whose sum a `getelementptr` adds to its pointer, which must not be a vector.
     pub fn offset_terms(self, gep: Value) -> Vec<OffsetTerm> {
         let (mut ty, mut terms) = (gep.gep_source_type(), Vec::new());
-        // The first index steps over whole values of the source type, and each later one goes in.
+        // The first index steps over whole values of the source type, and each later one selects a
+        // field or an element.
         for (position, index) in gep.operands().into_iter().skip(1).enumerate() {
             if position > 0 && ty.is_struct() {
                 let field = index.as_uint().expect("a field's index is constant") as usize;

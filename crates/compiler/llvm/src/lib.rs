@@ -8,7 +8,7 @@
 //! One thing is checked only in debug builds: that a whole function is valid IR when a pass or the
 //! code generator gets it, so that each definition dominates its uses, for instance. LLVM's
 //! verifier costs about as much as a pass does. The compiler has a process of its own, so at worst
-//! a slip there is a failed build.
+//! invalid IR causes a failed build.
 
 mod access;
 mod address_spaces;

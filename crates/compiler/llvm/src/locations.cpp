@@ -14,7 +14,8 @@ using namespace llvm;
 
 namespace {
 
-// Where the function that all of `function` was made from starts.
+// The source function from which the code of `function` came: the outermost one in the first
+// location that it has.
 DISubprogram *origin(Function &function) {
   for (Instruction &instruction : instructions(function))
     if (DILocation *location = instruction.getDebugLoc())
@@ -22,6 +23,7 @@ DISubprogram *origin(Function &function) {
   return nullptr;
 }
 
+// Gives `function` an artificial `DISubprogram`, with the file, line and type of `like`.
 DISubprogram *describe(Function &function, DISubprogram *like, DICompileUnit *unit) {
   DIBuilder builder(*function.getParent(), true, unit);
   DISubprogram *made = builder.createFunction(
@@ -32,6 +34,8 @@ DISubprogram *describe(Function &function, DISubprogram *like, DICompileUnit *un
   return made;
 }
 
+// Maps every location in `function` through `move`. A call that has none gets line 0, because the
+// verifier requires one of calls that could be inlined.
 void relocate(Function &function, function_ref<DILocation *(DILocation *)> move) {
   DILocation *nowhere = DILocation::get(function.getContext(), 0, 0, function.getSubprogram());
   for (Instruction &instruction : instructions(function)) {

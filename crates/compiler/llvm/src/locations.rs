@@ -82,12 +82,14 @@ impl Builder {
 }
 
 impl Module {
-    /// Prepares DWARF, in which the source's functions are inlined into those that were made.
+    /// Prepares for DWARF. Each function that the compiler made gets a `DISubprogram`, into which
+    /// the source's functions appear to be inlined.
     pub fn root_locations(&self) {
         sluice_root_locations(self.raw());
     }
 
-    /// Prepares bare line numbers. Given any more in PTX, NVIDIA's compiler would not optimise.
+    /// Keeps only the file, line and column of each location. Given more debug information in PTX,
+    /// NVIDIA's compiler would not optimise.
     pub fn flatten_locations(&self) {
         sluice_flatten_locations(self.raw());
     }

@@ -1,4 +1,7 @@
-//! Target machines, which turn IR into code.
+//! The safe wrapper of LLVM's target machines, which turn IR into code.
+//!
+//! `checked` fails if its call does, or if LLVM has reported an error to the context.
+//! `take_message` and `take_buffer` copy and free what LLVM hands over.
 
 use std::ptr::null_mut;
 use std::sync::{Mutex, Once};

@@ -1,5 +1,9 @@
 //! LLVM's metadata nodes and strings. They are wrapped as values, so one handle type serves for
 //! both.
+//!
+//! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
+//! of another kind or has been deleted. `value()` and `optional()` wrap a pointer that LLVM
+//! returns, and the first panics on null.
 
 use std::ffi::{c_char, c_uint};
 

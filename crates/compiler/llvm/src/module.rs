@@ -1,4 +1,9 @@
-//! Modules: reading, writing and linking them, and what they hold.
+//! The safe wrapper of LLVM's modules: reading, writing and linking them, and what they hold.
+//!
+//! A `Value` is a *handle*, which LLVM clears when it deletes the value, so that a later use
+//! panics. `checked` fails if its call does, or if LLVM has reported an error to the context.
+//! `take_message` and `take_buffer` copy and free what LLVM hands over, and `list` collects one of
+//! its linked lists.
 
 use std::fmt;
 use std::mem::ManuallyDrop;

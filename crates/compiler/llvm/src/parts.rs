@@ -30,7 +30,8 @@ impl Module {
 
     /// Reads these `functions` from bitcode, and perhaps the variables. The rest is only declared.
     pub fn part_of(bitcode: &[u8], functions: &[String], with_variables: bool) -> Result<Self> {
-        // SAFETY: all is read before this returns, or else the module is dropped.
+        // SAFETY: `borrowing` reads functions lazily, so it needs `bitcode` until all are read.
+        // They are read before this returns, or else the module is dropped.
         let module = unsafe { Self::borrowing(bitcode) }?;
         let mut others = module.definitions();
         others.retain(|function| !functions.contains(&function.name()));

@@ -1,4 +1,7 @@
 //! Makes and inspects LLVM types.
+//!
+//! `context()` is this thread's LLVM context. `self.into()` checks that a type is of the kind that
+//! LLVM's function takes, and panics if not.
 
 use std::fmt;
 

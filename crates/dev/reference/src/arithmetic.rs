@@ -1,5 +1,10 @@
 //! The reference interpreter's binary operators of OpenCL C, applied for all active work-items at
 //! once. Integers are computed exactly in 128 bits and then wrapped, which shows a signed overflow.
+//!
+//! A `Value` holds the bits of each vector component (`at`) for each work-item (`item`) of the
+//! group. `items.make(ty, f)` builds one by calling `f(item, at)` for the active work-items.
+//! `Scalar` is a component's type, whose `integer` and `real` decode bits, and whose `wrap` and
+//! `round` encode a number.
 
 use std::cmp::Ordering;
 

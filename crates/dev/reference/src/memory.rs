@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use crate::types::Scalar;
 
-/// What each byte holds until it is written, and a function gives where its result is undefined.
-/// A kernel whose results depend on that is unlikely to agree with any device.
+/// What each byte holds until it is written. A built-in function whose result is undefined gives
+/// these bytes too. A kernel whose results depend on that is unlikely to agree with any device.
 pub const UNDEFINED: u8 = 0xa5;
 
 const COPY_SHIFT: u32 = 32;

@@ -1,4 +1,5 @@
-// The names that OpenCL C predefines. Only the built-in functions here read the flags' values.
+// The names that OpenCL C predefines, which the reference interpreter puts before each source. Only
+// its own built-in functions read the flags, so the values need not match any driver's.
 #define INFINITY (1.0f / 0.0f)
 #define NAN (0.0f / 0.0f)
 #define CLK_LOCAL_MEM_FENCE 1

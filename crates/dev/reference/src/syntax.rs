@@ -20,7 +20,8 @@ pub struct Function {
 pub struct Variable {
     pub name: String,
     pub ty: Type,
-    /// Whether the group has one, and not each work-item.
+    /// Whether the work-group shares one copy, as of a `local` variable, or each work-item has its
+    /// own.
     pub is_shared: bool,
     pub initialiser: Option<Initialiser>,
 }

@@ -140,7 +140,8 @@ impl Type {
         }
     }
 
-    /// The type and the number of the components in which a value is held.
+    /// The type and the number of the components in which a value is held. A pointer is held as one
+    /// `ulong`, and an array or a record as its bytes.
     pub fn components(&self) -> (Scalar, usize) {
         match *self {
             Self::Number(scalar, length) => (scalar, length),

@@ -1,4 +1,5 @@
-//! Direct calls to the C API, for what the wrapper has no method for, and for wrong arguments.
+//! Macros with which tests call OpenCL's C API directly: to pass wrong arguments, or where the safe
+//! wrapper, `sluice-opencl`, has no method.
 //!
 //! These macros hide `unsafe`. A test that passes a bad pointer crashes its own process and fails,
 //! which is all the protection that a test needs.

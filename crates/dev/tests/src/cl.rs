@@ -1,4 +1,8 @@
 //! [`Cl`], the fixture that each test is given: a context, a queue, and short ways to make objects.
+//!
+//! The objects are those of `sluice-opencl`, a safe wrapper of OpenCL. `call!`, `check!`, `create!`
+//! and `info!` call the C API directly. Each test runs under `sluice run`, a command that makes
+//! Sluice the only platform, and may hide some devices.
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
@@ -29,7 +33,7 @@ pub struct Cl {
 unsafe impl Sync for Cl {}
 
 impl Cl {
-    /// Makes a context on those of the devices that `sluice run` shows.
+    /// Makes a context on the devices of `kind`: the CPU, a GPU, or all.
     pub fn open(kind: Devices) -> Self {
         extern "C" fn note(message: *const c_char, _: *const c_void, _: usize, _: *mut c_void) {
             // SAFETY: a context's callback is given a C string.
@@ -49,7 +53,7 @@ impl Cl {
         check!(clReleaseContext(self.context));
     }
 
-    /// `sluice run` has hidden the other kind of device already.
+    /// The devices of `kind`. `sluice run` has hidden any other kind already.
     pub(crate) fn find(kind: Devices) -> Vec<cl_device_id> {
         let (mut devices, mut count) = (vec![null_mut(); 64], 0);
         let all = CL_DEVICE_TYPE_ALL;
@@ -145,7 +149,8 @@ impl Cl {
 
 /// The only platform. Every process asks for it first, so this also sets the wrapper up.
 fn platform() -> cl_platform_id {
-    // The wrapper must call what the linked calls do, which may be a preloaded library's functions.
+    // The wrapper finds OpenCL's functions by name. It must find the same ones as direct calls
+    // reach, which may be those of a preloaded library.
     // SAFETY: the name is a C string. The program is linked to the loader, so that stays loaded.
     unsafe {
         sluice_opencl::find_functions_with(|name| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()))

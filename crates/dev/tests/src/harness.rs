@@ -1,6 +1,8 @@
 //! Lists the tests, and runs each in a process of its own.
 //!
-//! The binary starts itself again under `sluice run`, with variables that name one test and device.
+//! The binary starts itself again under `sluice run`, the command that makes Sluice a program's
+//! only OpenCL platform, with variables that name one test and its devices. A test's function is
+//! given a `Cl`: a context and a queue on those devices.
 
 use std::env;
 use std::fs::Permissions;
@@ -50,7 +52,7 @@ impl Test {
         Self { path, body, runs_on, settings: &[], limit_seconds: 120 }
     }
 
-    /// Runs it once, and not on each device.
+    /// Runs it only on `devices`. By default it runs once on the CPU and once on a GPU.
     pub const fn only(self, devices: Devices) -> Self {
         let runs_on: &[_] = match devices {
             Devices::Cpu => &[Devices::Cpu],
@@ -123,7 +125,8 @@ impl Devices {
         Test::find(std::any::type_name_of_val(&body)).command(self)
     }
 
-    /// The same under `launcher`, a program that gives another its own OpenCL, in place of `sluice`.
+    /// The same under `launcher`, a program that gives another its own OpenCL, in place of
+    /// `sluice`.
     pub fn command_under(self, launcher: &str, body: impl Fn(&Cl)) -> Command {
         let mut command = Command::new(launcher);
         command.arg(own_path()).env(DEVICES, self.name());
@@ -143,6 +146,7 @@ pub fn main() -> ExitCode {
             unsafe { libc::alarm(test.limit_seconds) };
             (test.body)(&Cl::open(devices));
         }
+        // With no test named, this process was started by `count_devices`.
         Err(_) => print!("{}", Cl::find(devices).len()),
     }
     ExitCode::SUCCESS

@@ -15,7 +15,7 @@ impl<T: Pod> Host<T> {
         Self(Box::into_raw(values.into().into_boxed_slice()))
     }
 
-    /// Frees it after all.
+    /// Frees the memory, which is otherwise leaked.
     ///
     /// # Safety
     /// No command may be using it, and no copy of `self` may be used again.

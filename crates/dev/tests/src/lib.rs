@@ -1,4 +1,5 @@
-//! What the tests in `tests/loader` are written with.
+//! The harness and helpers of the tests in `tests/loader`, which use Sluice through the ICD loader.
+//! A `Cl` is a context and a queue.
 //!
 //! ```ignore
 //! test!(a_kernel_doubles_its_input);
@@ -11,12 +12,13 @@
 //! ```
 //!
 //! That makes two tests, `cpu::MODULE::NAME` and `gpu::MODULE::NAME`. Each runs in a process of its
-//! own under `sluice run`, so a hang or a crash costs one test. The binary needs no checkout: it
-//! takes `sluice` from `SLUICE_TEST_COMMAND`, or else from the directory above its own.
+//! own under `sluice run`, the command that makes Sluice a program's only OpenCL platform. So a
+//! hang or a crash costs one test. The binary needs no checkout: it takes `sluice` from
+//! `SLUICE_TEST_COMMAND`, or else from the directory above its own.
 //!
-//! The objects are those of `sluice-opencl`, whose methods for tests panic on any error. For
-//! anything that they lack, use [`sys`] with [`check!`],
-//! [`create!`] and [`info!`].
+//! The objects are those of `sluice-opencl`, a safe wrapper of OpenCL, whose methods for tests
+//! panic on any error. For anything that they lack, use [`sys`] with [`check!`], [`create!`] and
+//! [`info!`].
 
 #![expect(
     clippy::not_unsafe_ptr_arg_deref,

@@ -1,6 +1,8 @@
-//! The C API, and the ways from its raw handles to the wrapper's objects.
+//! OpenCL's C API for the tests, and conversions from its raw handles to the objects of the safe
+//! wrapper, `sluice-opencl`.
 //!
-//! Like the macros in `calls`, these hide `unsafe`: a wrong handle costs only the test that has it.
+//! These hide `unsafe`. Each test has a process of its own, so a wrong handle can crash only that
+//! test.
 
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;

@@ -1,9 +1,10 @@
-//! Turns each call of `printf` into calls to the library's `print.cl`, which append a *record* to a
-//! buffer: the index of the format, then the arguments as 64-bit words. The host formats the
-//! records later. [`sluice_abi::print`] has their layout.
+//! Turns each call of `printf` into calls to `print.cl` in the library of built-in functions, which
+//! append a *record* to a buffer: the index of the format, then the arguments as 64-bit words. The
+//! host formats the records later. [`sluice_abi::print`] has their layout.
 //!
 //! This follows inlining, so that a format may reach `printf` through variables and parameters. A
-//! format that is still no literal goes into the record, and the host matches the arguments to it.
+//! format that is still not a string literal is listed as `RUN_TIME_FORMAT`, the empty string. Its
+//! text then goes into the record, and the host matches the arguments to it.
 
 use sluice_abi::print::{Conversion, Piece, RUN_TIME_FORMAT, pieces};
 
@@ -56,7 +57,9 @@ pub fn lower_calls(module: &Module) -> Result<Vec<Vec<u8>>> {
     Ok(formats)
 }
 
-/// Gives the formats to each kernel that prints, or whose enqueued blocks may.
+/// Gives the formats to each kernel that prints, or whose enqueued blocks may. Code prints if its
+/// `item`, the function for one work-item, calls `PrintBuffer`. That is a *primitive*, a
+/// placeholder that the back end replaces, here with the buffer's address.
 pub fn share_formats(kernels: &mut [LoweredKernel], formats: &[Vec<u8>]) {
     let prints = |item| Primitive::any_in(item, |primitive| primitive == Primitive::PrintBuffer);
     if formats.is_empty() {
@@ -102,6 +105,7 @@ impl RecordWriter<'_> {
             let Piece::Conversion(conversion @ Conversion { lanes, specifier, .. }) = piece else {
                 continue;
             };
+            // Each `*` in the width or precision takes an `int` argument before the value.
             let stars: Vec<_> = (0..conversion.stars()).map(|_| next()).collect();
             fields.extend(stars.iter().map(|&star| Field::Word(self.word(star, 0))));
             let value = next();
@@ -127,6 +131,8 @@ impl RecordWriter<'_> {
             let mut own: Vec<_> =
                 (0..lanes).map(|lane| Field::Word(self.word(argument, lane))).collect();
             if argument.ty().is_pointer() {
+                // The library parses the format at run time, to find how many bytes it reads
+                // through this pointer. A precision of `.*` would take the `previous` argument.
                 let limit = self.call("limit", &[format, Value::u32(index), previous]);
                 own.push(self.string(argument, limit));
             }
@@ -137,7 +143,8 @@ impl RecordWriter<'_> {
         fields
     }
 
-    /// The most bytes that a `%s` reads. A negative precision counts as none, and is huge here.
+    /// The most bytes that a `%s` reads. A negative precision means no limit, which needs no test,
+    /// since it is huge when read as unsigned.
     fn precision(&self, conversion: &Conversion, stars: &[Value]) -> Value {
         let layout = String::from_utf8_lossy(conversion.layout);
         match (layout.split_once('.'), stars) {

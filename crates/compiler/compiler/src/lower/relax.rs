@@ -1,4 +1,7 @@
 //! Gives calls the faster maths functions that `-cl-unsafe-math-optimizations` allows.
+//!
+//! The library of built-in functions has such a *relaxed* form, faster and less accurate, of some
+//! functions. A call may use it if the call has the fast-math flag `afn` or `arcp`.
 
 use sluice_abi::compile::Target;
 use sluice_builtins::Library;

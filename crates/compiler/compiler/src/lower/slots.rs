@@ -2,7 +2,7 @@
 //! combine the results of sub-groups.
 //!
 //! OpenCL C allows `local` variables only in kernels, so the library of built-in functions calls a
-//! placeholder for their address.
+//! placeholder, the undefined function `Primitive::GroupSlots`, for the slots' address.
 
 use sluice_abi::compile::Target;
 use sluice_abi::gpu::GPU_MAX_GROUP_ITEMS;
@@ -11,8 +11,8 @@ use crate::Primitive;
 use crate::ir::{Linkage, Module, Type, space};
 use crate::widths::WARP;
 
-/// Turns the calls for the slots into a `local` variable: a word for each warp on a GPU, and else
-/// a single one.
+/// Replaces each call of the placeholder with a `local` array. On a GPU it has a 64-bit slot for
+/// each warp of the largest work-group, and on the CPU it has one slot.
 pub fn declare(module: &Module, target: &Target) {
     let Some(placeholder) = module.function(Primitive::GroupSlots.name()) else { return };
     let count = if matches!(target, Target::Gpu { .. }) { GPU_MAX_GROUP_ITEMS / WARP } else { 1 };

@@ -7,6 +7,7 @@ use sluice_compiler::{compile, lower};
 
 use crate::{bitcode, lowered, request};
 
+/// The descriptions of the kernels of `source`, then those of the blocks that they enqueue.
 fn kernels(source: &str, options: &str) -> Vec<Kernel> {
     lowered(source, options).kernels.into_iter().map(|lowered| lowered.kernel).collect()
 }
@@ -78,6 +79,8 @@ fn a_buffer_is_read_only_unless_a_write_could_reach_it() {
     }
 }
 
+/// Each case is a kernel's body, and whether it or a block that it enqueues may write through a
+/// pointer that is not known to come from a pointer argument or a variable.
 #[test]
 fn a_write_is_of_unknown_origin_unless_it_leads_back_to_an_argument_or_a_variable() {
     let cases = [

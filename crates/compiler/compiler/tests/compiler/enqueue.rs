@@ -1,6 +1,6 @@
-//! Tests of the error codes of `enqueue_kernel`. The library asks the device for its limits through
-//! *primitives*, which are placeholder calls. The tests replace those with constants and optimise,
-//! so that the result folds to a constant and nothing has to run.
+//! Tests of the error codes of `enqueue_kernel`. The library of built-in functions asks the device
+//! for its limits through *primitives*, which are placeholder calls. The tests replace those with
+//! constants and optimise, so that the result folds to a constant and nothing has to run.
 
 use sluice_compiler::ir::{Opcode, Value};
 use sluice_compiler::{Lowered, Primitive};
@@ -24,6 +24,7 @@ fn result(call: &str, options: &str) -> i64 {
          }}"
     );
     let Lowered { module, kernels } = lowered(&source, &format!("-cl-std=CL2.0 {options}"));
+    // `item` is the LLVM function for one work-item of the kernel.
     for call in kernels[0].item.instructions() {
         let value = match Primitive::called_by(call) {
             Some(Primitive::ChildGroupLimit) => 256,
@@ -41,6 +42,9 @@ fn result(call: &str, options: &str) -> i64 {
     store.operand(0).as_int().unwrap_or_else(|| panic!("{call} is not constant:\n{module}"))
 }
 
+/// The codes are `CLK_OUT_OF_RESOURCES` (-5), `CLK_INVALID_ARG_SIZE` (-51),
+/// `CLK_INVALID_EVENT_WAIT_LIST` (-57), `CLK_ENQUEUE_FAILURE` (-101), `CLK_INVALID_QUEUE` (-102)
+/// and `CLK_INVALID_NDRANGE` (-160).
 #[test]
 fn each_mistake_has_its_code() {
     let cases = [

@@ -6,7 +6,7 @@
 //! - `// ir: TEXT` must be in the LLVM IR that the back ends receive, and `// not ir: TEXT` must
 //!   not.
 //!
-//! A program that builds must do so for both devices, and with line tables.
+//! A program that builds must do so for both the CPU and a GPU, and with line tables.
 
 use std::fs;
 

@@ -57,8 +57,10 @@ fn a_long_loop_over_a_private_array_is_unrolled_only_by_its_length() {
                 table[sum & mask] = 0;
             }}"
         );
+        // The PTX for compute capability 9.0, once `ptxas` has accepted it.
         let ptx = assembled(&source, "", 90);
         assert!(!ptx.contains("ld.local"), "the array is not in registers:\n{ptx}");
+        // The kernel's general entry, and not the copies that are specialised for some launches.
         let general = ptx.split(".entry ").find(|entry| entry.starts_with("sluice_kernel_run"));
         general.unwrap().matches("ld.global").count()
     };

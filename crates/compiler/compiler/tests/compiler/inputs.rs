@@ -9,6 +9,8 @@ use sluice_compiler::compile;
 
 use crate::request;
 
+/// Asserts that the build succeeds with an empty log. Returns the files that the compiler looked
+/// for, each with the hash of its contents, or with none if it was missing.
 fn builds_cleanly(request: &Request) -> Vec<Dependency> {
     let response = compile(request);
     assert!(response.output.is_some() && response.log.is_empty(), "{}", response.log);

@@ -45,6 +45,8 @@ fn each_piece_keeps_its_options_and_its_blocks() {
     let pieces = vec![piece("a", "-cl-std=CL2.0 -g"), piece("b", "-cl-std=CL3.0")];
     let kernels = lower_for_cpu(&bitcode(executable(pieces))).unwrap();
     let [a, b, block_a, block_b] = &kernels.kernels[..] else { panic!("{kernels:?}") };
+    // `item` is a kernel's LLVM function. With `-g` the error is `CLK_INVALID_QUEUE` (-102), and
+    // without it `CLK_ENQUEUE_FAILURE` (-101).
     assert!(format!("{:?}", a.item).contains("store i32 -102,"));
     assert!(format!("{:?}", b.item).contains("store i32 -101,"));
     assert_ne!(block_a.kernel.symbol(), block_b.kernel.symbol());

@@ -33,6 +33,8 @@ fn bitcode(response: Response) -> Vec<u8> {
     response.output.unwrap_or_else(|| panic!("{}", response.log)).bitcode.into_vec()
 }
 
+/// *Lowers* bitcode to what the CPU's back end receives: a function for one work-item of each
+/// kernel, with the built-in functions inlined.
 fn lower_for_cpu(bitcode: &[u8]) -> Result<Lowered> {
     lower::lower(Module::from_bitcode(bitcode)?, &CPU)
 }

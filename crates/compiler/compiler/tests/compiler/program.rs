@@ -8,6 +8,7 @@ use sluice_abi::compile::{BuildLimits, REFUSAL, RELEASE, RELEASE_VARIABLE, Reque
 
 use crate::{CPU, request};
 
+/// Runs the compiler, telling it that its caller is of the same release, or version, of Sluice.
 fn run(arguments: &[&str], input: &[u8]) -> Output {
     let mut child = Command::new(env!("CARGO_BIN_EXE_sluice-compiler"))
         .args(arguments)
@@ -47,6 +48,7 @@ fn it_refuses_a_runtime_of_another_release() {
     let output = command.env(RELEASE_VARIABLE, "0.0.1").output().unwrap();
     assert!(output.stdout.is_empty());
     let errors = String::from_utf8(output.stderr).unwrap();
+    // `REFUSAL` starts the line in which the compiler says why it gives no response.
     let why = errors.lines().find_map(|line| line.strip_prefix(REFUSAL)).unwrap();
     assert!(why.contains("Sluice 0.0.1") && why.ends_with("restart the program"), "{why}");
 }

@@ -13,6 +13,8 @@ use sluice_compiler::compile;
 
 use super::request;
 
+/// The PTX for a compute capability, such as 90 for 9.0, and the description of the program's
+/// kernels. The error is the build log.
 pub fn generate(source: &str, options: &str, capability: u32) -> Result<(String, Program), String> {
     let target = Some(Target::Gpu { capability });
     let response = compile(&Request { target, ..request(source, options) });

@@ -8,6 +8,8 @@ use sluice_abi::gpu::SpecialisedEntry;
 
 use super::ptx::{assembled, generate};
 
+/// The entries of the kernel `run`: the general one, and the specialised ones in which a block runs
+/// one work-group and four.
 const GENERAL: &str = "sluice_kernel_run";
 const SINGLE: &str = "sluice_plain1_run";
 const FOUR: &str = "sluice_plain4_run";
@@ -57,7 +59,8 @@ fn a_buffer_that_may_be_written_is_not_read_through_the_read_only_cache() {
 #[test]
 fn coarsened_rows_share_their_loads() {
     let four = entry("out[y * 64 + x] = a[y * 64 + x] + a[y * 64 + 64 + x];", FOUR);
-    // Five for the four rows, and two for a block that is not coarsened.
+    // Five for the four rows, and two in the code for a work-group that is left over, which gets a
+    // block to itself.
     assert_eq!(four.matches("ld.global").count(), 5 + 2, "{four}");
 }
 

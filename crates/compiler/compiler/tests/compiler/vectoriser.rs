@@ -1,6 +1,7 @@
-//! Tests of the CPU's vectoriser. Each program in `tests/vectoriser` lists, in comments that start
-//! with `//>`, the strides, divergent branches and vector widths that `cpu::explain` must report
-//! for AVX2. It must also compile for every level of x86-64.
+//! Tests of the CPU's vectoriser, which puts one work-item in each SIMD lane. Each program in
+//! `tests/vectoriser` lists, in comments that start with `//>`, the strides, divergent branches and
+//! vector widths that `cpu::explain` must report for AVX2. It must also compile for every level of
+//! x86-64.
 
 use std::fs;
 

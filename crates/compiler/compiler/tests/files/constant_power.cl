@@ -1,6 +1,5 @@
 // `pow` and `pown` with an exponent of 2 or 3 become multiplications.
-// This is a compiler test: the LLVM IR must hold each `ir:` text, and the LLVM IR must hold no `not
-// ir:` text.
+// This is a compiler test: the LLVM IR must hold each `ir:` text, and no `not ir:` text.
 
 // ir: fmul float
 // not ir: fdiv

@@ -6,6 +6,6 @@
 // not ir: __translate_sampler_initializer
 _Static_assert(__IMAGE_SUPPORT__ && __opencl_c_images && __opencl_c_read_write_images, "");
 
-// Only mirroring rounds to the nearest.
+// Only `CLK_ADDRESS_MIRRORED_REPEAT` needs `llvm.rint`.
 constant sampler_t CLAMPED = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
 kernel void k(image2d_t image, global float4 *out) { *out = read_imagef(image, CLAMPED, out->xy); }

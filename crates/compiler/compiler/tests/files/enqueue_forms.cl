@@ -34,5 +34,6 @@ kernel void k(global ulong *out, Table table, char3 small, queue_t queue) {
   set_user_event_status(events[0], CL_COMPLETE);
   release_event(events[0]);
   out[2] = get_kernel_work_group_size(pick) + get_kernel_preferred_work_group_size_multiple(share);
+  // The last two are Sluice's extension: how many child kernels are pending, and how many more fit.
   out[3] = is_valid_event(events[1]) + get_pending_children_sluice() + get_child_room_sluice();
 }

@@ -1,6 +1,5 @@
 // Helpers, called kernels and a program's own `memcpy` are all inlined.
-// This is a compiler test: the LLVM IR must hold each `ir:` text, and the LLVM IR must hold no `not
-// ir:` text.
+// This is a compiler test: the LLVM IR must hold each `ir:` text, and no `not ir:` text.
 
 // not ir: define internal
 // ir: store i32 12,

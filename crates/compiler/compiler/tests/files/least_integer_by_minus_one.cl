@@ -1,6 +1,5 @@
 // The least integer divided by -1 gives some value, and the optimiser must keep the code after it.
-// This is a compiler test: the LLVM IR must hold each `ir:` text, and the LLVM IR must hold no `not
-// ir:` text.
+// This is a compiler test: the LLVM IR must hold each `ir:` text, and no `not ir:` text.
 
 // ir: store i32 99,
 // not ir: unreachable

@@ -5,6 +5,6 @@ kernel void k(global int *out, long handle) { LAUNCH((queue_t)handle); }
 // ir: @__sluice_enqueue
 
 // With no `-cl-std`, a program may enqueue and may cast an integer to `queue_t`, as NVIDIA's driver
-// allows. Each gives a warning.
-// This is a compiler test: the build log must hold each `log:` text, and the LLVM IR must hold each
-// `ir:` text.
+// allows. Each gives a warning. `__sluice_enqueue` is the placeholder that `enqueue_kernel`
+// becomes. This is a compiler test: the build log must hold each `log:` text, and the LLVM IR must
+// hold each `ir:` text.

@@ -1,5 +1,6 @@
-// With relaxed maths, `sin` and `cos` have no slow path for huge angles.
-// This is a compiler test: the LLVM IR must hold no `not ir:` text.
+// With relaxed maths, `sin` and `cos` have no slow path for huge angles. The built-in functions on
+// that path have `huge_angle` in their names. This is a compiler test: the LLVM IR must hold no
+// `not ir:` text.
 
 // options: -cl-fast-relaxed-math
 // not ir: huge_angle

@@ -1,5 +1,6 @@
-// A struct argument that is only read is not copied for each work-item.
-// This is a compiler test: the LLVM IR must hold no `not ir:` text.
+// A struct argument that is only read is not copied for each work-item. It is read among the
+// kernel's arguments, which are aligned only to 8 bytes, so no load may assume 16. This is a
+// compiler test: the LLVM IR must hold no `not ir:` text.
 
 // options: -cl-std=CL2.0
 // not ir: alloca %struct.Filter

@@ -2,8 +2,8 @@
 // work-item's neighbouring loads or stores into one access.
 //
 // The comments that start with `//>` are what it must report, in order. A stride is the bytes
-// between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
-// for whole vectors and for the remainder.
+// between neighbouring work-items' addresses, and `anywhere` means that it is not constant. `full`
+// and `masked` are the vector widths of the code for whole vectors and for the remainder.
 
 typedef struct {
   float x, y, z, mass, charge;

@@ -5,7 +5,8 @@
 // between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
 // for whole vectors and for the remainder.
 
-// Two registers of one chain would leave the processor waiting.
+// Each `mad` needs the last one's result. With vectors of only two AVX2 registers the processor
+// would wait for that result, so they get four.
 kernel void one_chain(global float *out, int n) {
   float x = get_global_id(0);
   for (int i = 0; i < n; i++) //> uniform loop
@@ -13,7 +14,7 @@ kernel void one_chain(global float *out, int n) {
   out[get_global_id(0)] = x; //> store stride 4
 } //> full 32, masked 8
 
-// Eight components of eight lanes, twice, would not fit the registers.
+// With eight lanes, the two `float8` values would take all 16 registers, so there are four lanes.
 kernel void long_vectors(global float *out, float8 y, int n) {
   float8 x = get_global_id(0);
   for (int i = 0; i < n; i++) { //> uniform loop

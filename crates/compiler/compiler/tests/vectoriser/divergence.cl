@@ -1,8 +1,8 @@
 // A test of the CPU's vectoriser, which puts one work-item in each SIMD lane: divergence analysis.
 //
 // The comments that start with `//>` are what it must report, in order. A stride is the bytes
-// between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
-// for whole vectors and for the remainder.
+// between neighbouring work-items' addresses, and `anywhere` means that it is not constant. `full`
+// and `masked` are the vector widths of the code for whole vectors and for the remainder.
 
 // The counter is uniform inside the loop, and varies after it.
 kernel void leaves_apart(global const int *in, global int *out) {
@@ -13,7 +13,7 @@ kernel void leaves_apart(global const int *in, global int *out) {
   out[n] = 1; //> store anywhere
 } //> full 16, masked 8
 
-// Each side gives a uniform index, and which side is not uniform.
+// Each side gives a uniform index, but work-items take different sides, so the index varies after.
 kernel void joins(global int *in, global int *out, int a, int b) {
   int i = get_global_id(0), index = a;
   if (i < 5)          //> divergent branch

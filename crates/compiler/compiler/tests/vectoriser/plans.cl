@@ -27,7 +27,8 @@ __attribute__((reqd_work_group_size(1, 1, 1))) kernel void one_item(global int *
   out[get_global_id(0)] = 1;
 } //> scalar: its items run one at a time
 
-// Short vectors stay as they are in memory, so fewer items fill the registers.
+// Each work-item's `float8` stays whole, as it is in memory, and fills an AVX2 register. So only
+// two work-items run together.
 kernel void long_vectors(global float8 *values) {
   values[get_global_id(0)] *= 2; //> load stride 32
                                  //> store stride 32

@@ -2,8 +2,9 @@
 // finds for addresses.
 //
 // The comments that start with `//>` are what it must report, in order. A stride is the bytes
-// between neighbouring work-items' addresses, and is `checked` if it is tested at run time. `full`
-// and `masked` are the vector widths of the code for whole vectors and for the remainder.
+// between neighbouring work-items' addresses, and is `checked` if it is tested at run time.
+// `anywhere` means that there is no constant stride. `full` and `masked` are the vector widths of
+// the code for whole vectors and for the remainder.
 
 kernel void sure(global const int *in, global const uchar *bytes, global int *out, int n) {
   int i = get_global_id(0);

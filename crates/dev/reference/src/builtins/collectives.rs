@@ -3,6 +3,9 @@
 //!
 //! A *team* is the work-group, sub-group or cluster over which a function works. It is always a run
 //! of consecutive local linear ids.
+//!
+//! A `Value` holds the bits of each vector component (`at`) for each work-item (`item`) of the
+//! group. `items.make(ty, f)` builds one by calling `f(item, at)` for the active work-items.
 
 use super::Builtins;
 use super::numbers::combine;
@@ -71,6 +74,7 @@ impl Builtins<'_> {
     /// Gives each work-item the `value` of another. `source` maps a work-item, and its place in its
     /// team, to the other's place.
     fn fetch(&self, value: &Value, size: usize, source: impl Fn(usize, i64) -> i64) -> Value {
+        // A work-item that reads from an inactive one gets a fixed pattern of bytes.
         let undefined = value.scalar.wrap(u64::from_le_bytes([UNDEFINED; 8]).into());
         self.items.make(value.ty.clone(), |item, at| {
             let own = (item % size) as i64;
@@ -80,6 +84,7 @@ impl Builtins<'_> {
         })
     }
 
+    /// A reduction or a scan over each team, as `kind` says.
     fn scan(&self, kind: &str, operation: &str, value: &Value, size: usize) -> Value {
         let mut result = value.clone();
         for team in self.items.active.chunk_by(|a, b| a / size == b / size) {

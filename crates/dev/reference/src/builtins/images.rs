@@ -1,5 +1,9 @@
 //! The reference interpreter's image functions. It knows only 2D images of unsigned integers, with
 //! unnormalised integer coordinates.
+//!
+//! A `Value` holds the bits of each vector component (`at`) for each work-item (`item`) of the
+//! group. `items.make(ty, f)` builds one by calling `f(item, at)` for the active work-items. An
+//! image's value is its position among the kernel's arguments.
 
 use super::Builtins;
 use crate::launch::{Argument, Image};
@@ -7,7 +11,8 @@ use crate::memory;
 use crate::types::{INT, Kind, Scalar, Type, UINT};
 use crate::value::Value;
 
-/// As `predefined.h` has it. The only other sampler gives the border colour.
+/// The value of `CLK_ADDRESS_CLAMP_TO_EDGE` in the interpreter's `predefined.h`. The only other
+/// addressing mode, `CLK_ADDRESS_CLAMP`, gives the border colour.
 const CLAMP_TO_EDGE: u64 = 1;
 
 impl Builtins<'_> {
@@ -60,6 +65,7 @@ impl Builtins<'_> {
     }
 }
 
+/// The address and type of one channel of a pixel. The pixels are in the buffer `image.index`.
 fn locate(image: &Image, [x, y]: [i128; 2], channel: usize) -> (u64, Scalar) {
     let [width, height] = image.size.map(|side| side as i128);
     assert!((0..width).contains(&x) && (0..height).contains(&y), "a pixel is out of bounds");

@@ -1,6 +1,10 @@
 //! The reference interpreter's built-in functions, written from the specification. This file
 //! dispatches a call by its name, and has the atomics and the vector loads and stores. Each
 //! function runs for all the active work-items of a group, in order of local linear id.
+//!
+//! The work-items run in lockstep, and the *active* ones are those whose control flow has reached
+//! the call. A `Value` holds the bits of each vector component (`at`) for each work-item (`item`)
+//! of the group. `items.make(ty, f)` builds one by calling `f(item, at)` for the active work-items.
 
 mod collectives;
 mod images;
@@ -48,6 +52,7 @@ impl Builtins<'_> {
         }
     }
 
+    /// The result of a `void` function.
     fn nothing(&self) -> Value {
         self.items.make(Type::Void, |_, _| 0)
     }

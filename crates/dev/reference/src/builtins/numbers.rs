@@ -1,5 +1,9 @@
 //! The reference interpreter's conversions, and its integer, common and relational functions. Each
 //! is computed for every active work-item (`item`) and vector component (`at`).
+//!
+//! A `Value` holds the bits of every component for every work-item of a group, and `items.make(ty,
+//! f)` builds one from `f(item, at)`. `Scalar` is a component's type, whose `integer` and `real`
+//! decode bits, and whose `wrap`, `saturate` and `round` encode a number.
 
 use std::cmp::Ordering;
 

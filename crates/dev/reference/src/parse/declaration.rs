@@ -1,4 +1,7 @@
 //! Parses OpenCL C's declarations, by recursive descent: types, variables and functions.
+//!
+//! `peek` looks at a token, `take` consumes one, `eat` consumes it only if it matches, and `expect`
+//! panics unless it does. `list` parses items between commas, up to a closing token.
 
 use super::Parser;
 use crate::syntax::{Function, Initialiser, Program, Variable};
@@ -22,6 +25,8 @@ const QUALIFIERS: [&str; 12] = [
 /// What the declarators of one declaration have in common.
 struct Specifiers {
     ty: Type,
+    /// Whether it is `local` or `constant`, so that a work-group has one copy, and not each
+    /// work-item.
     is_shared: bool,
 }
 

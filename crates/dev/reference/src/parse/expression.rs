@@ -1,5 +1,8 @@
 //! Parses OpenCL C's expressions, by recursive descent. Binary operators are parsed by precedence
 //! climbing.
+//!
+//! `peek` looks at a token, `take` consumes one, `eat` consumes it only if it matches, and `expect`
+//! panics unless it does. `list` parses items between commas, up to a closing token.
 
 use super::Parser;
 use crate::syntax::Expression::{self, *};
@@ -34,6 +37,7 @@ fn int(value: u64) -> Expression {
     Constant(INT, value)
 }
 
+/// `++` or `--`, as a compound assignment. The postfix forms give the old value.
 fn step(token: &str, target: Expression, gives_old: bool) -> Expression {
     let operator = Some(if token == "++" { Add } else { Subtract });
     Assign { operator, operands: [target, int(1)].into(), gives_old }

@@ -1,4 +1,7 @@
 //! Parses OpenCL C's statements, by recursive descent. All three kinds of loop become one [`Loop`].
+//!
+//! `peek` looks at a token, `take` consumes one, `eat` consumes it only if it matches, and `expect`
+//! panics unless it does. `rest` is the tokens that remain, so restoring it backtracks.
 
 use super::Parser;
 use crate::syntax::{Expression, Loop, Statement};

@@ -1,7 +1,14 @@
-//! Evaluates expressions, for all of a group's active work-items at once.
+//! The reference interpreter's evaluation of OpenCL C expressions. A work-group runs in lockstep,
+//! so each is evaluated at once for all the *active* work-items, those whose control flow has
+//! reached it.
 //!
 //! Types are worked out along with values, so both sides of a conditional are walked even if no
 //! work-item takes one of them.
+//!
+//! A `Value` holds the bits of each vector component (`at`) for each work-item (`item`) of the
+//! group. `items.make(ty, f)` builds one by calling `f(item, at)` for the active work-items. A
+//! `Place` is an lvalue, with an address for each work-item, and `Machine` is the interpreter's
+//! state.
 
 use std::mem::replace;
 
@@ -143,6 +150,8 @@ impl<'a> Machine<'a> {
     }
 
     fn conditional(&mut self, [test, then, otherwise]: &'a [Expression; 3]) -> Value {
+        // This leaves active those for which the test holds, and `resume` makes others active
+        // again.
         let failed = self.keep_where(test);
         let then = self.value(then);
         let passed = replace(&mut self.items.active, failed);

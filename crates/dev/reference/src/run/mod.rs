@@ -1,6 +1,10 @@
 //! A tree-walking interpreter for one work-group, whose work-items run in lockstep. Where their
 //! control flow diverges, each path runs in turn under an execution mask: the set of active
 //! work-items. This file has calls, scopes and variables.
+//!
+//! Each variable is an *object*: a block of `Memory`, known by its index, with a copy for each
+//! work-item unless it is shared by the group. Objects form a stack, whose height is `top`. A
+//! `Value` holds a value for each work-item, and a `Place` is an lvalue, with an address for each.
 
 mod expression;
 mod place;

@@ -1,5 +1,8 @@
 //! The reference interpreter's lvalues, or *places*, and loading and storing through them. A
 //! work-group runs in lockstep, so a place has an address for each work-item.
+//!
+//! A `Value` holds the bits of each vector component (`at`) for each work-item (`item`) of the
+//! group. `items.make(ty, f)` builds one by calling `f(item, at)` for the active work-items.
 
 use super::Machine;
 use crate::types::{Type, ULONG};

@@ -1,6 +1,11 @@
 //! Runs statements for a work-group in lockstep, by masked execution. A work-item that branches
 //! away or jumps becomes inactive, and is made active again when the walk of the syntax tree
 //! reaches its target.
+//!
+//! `Machine` is the interpreter's state. `items.active` is the mask, as a list of work-items, and
+//! `resume` adds to it. The `frame` of the current call lists those that wait after a `break`, a
+//! `continue` or a `goto`, in `broken`, `continued` and `jumped`. Variables are on a stack in
+//! `memory`, whose height is `top`.
 
 use std::mem::{replace, take};
 

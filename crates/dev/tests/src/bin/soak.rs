@@ -1,5 +1,9 @@
 //! The soak test, as a program that needs no checkout:
 //! `sluice run --device gpu -- soak --minutes 5`.
+//!
+//! A *command graph* is a set of OpenCL commands with random dependencies, and a *child tree* is a
+//! random tree of kernels that enqueue one another. Each *round* runs the work of one seed. `Cl` is
+//! a context and a queue.
 
 use std::hash::{BuildHasher, RandomState};
 use std::process::ExitCode;
@@ -28,5 +32,6 @@ fn main() -> ExitCode {
     println!("seeds count up from {seed}");
     let memory = soak::run(&Cl::open(Devices::Both), Duration::from_mins(minutes.into()), seed);
     println!("no wrong result and no hang");
+    // This prints the process's use of memory early and late in the run, and is true if none grew.
     if memory.judge() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -1,4 +1,6 @@
-//! Seeded random work with a known outcome, for the tests and the [soak](crate::soak).
+//! Seeded random work with a known outcome, for the tests and the long-running [soak](crate::soak)
+//! test. `Graphs` runs commands with random dependencies, and `Trees` runs kernels that enqueue one
+//! another.
 
 mod graph;
 mod tree;

@@ -1,10 +1,11 @@
-// Runs a tree of kernels that a table describes. Every work-item takes a number from one clock, so
-// the host can tell what ran before what. A parent's `gate` is a user event that it sets after its
-// last enqueue, and a leaf is a child that the table does not list.
+// Runs a tree of kernels that a table describes. Every work-item takes *ticks* from one atomic
+// counter, the clock, so the host can tell what ran before what. A parent's `gate` is a user event
+// that it sets after its last enqueue, and a leaf is a child that the table does not list.
 
 #define MAX_CHILDREN 6
 
 typedef struct {
+  // The global size, the local size or 0 to leave it to the device, and the enqueue flags.
   int width, group, flags;
   int first_child, child_count;
   // A bit for each earlier sibling that it waits for.

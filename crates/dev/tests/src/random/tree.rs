@@ -117,6 +117,7 @@ fn check_order(nodes: &[Node], traces: &[Trace], seed: u64) {
 pub struct Trees<'a> {
     cl: &'a Cl,
     program: Program,
+    /// The default device queue, which must exist while the kernels enqueue.
     _children: Queue,
 }
 
@@ -137,6 +138,8 @@ impl<'a> Trees<'a> {
         check_order(&nodes, &queue.fetch(&traces).expect("clEnqueueReadBuffer"), seed);
 
         let children = nodes.len() - 1 + nodes.iter().map(Node::leaves).sum::<usize>();
+        // Sluice's extension counts the children: enqueued in all, pending at the peak, and
+        // refused.
         let [total, peak, refused] = event.child_counts();
         assert_eq!((total, refused), (children as u64, 0), "seed {seed}");
         assert!((1..=total).contains(&peak), "seed {seed}");

@@ -67,7 +67,8 @@ fn median(readings: &[f64]) -> f64 {
     sorted[sorted.len() / 2]
 }
 
-/// It leaves out the pages that `malloc` could give back, which vary by tens of MiB.
+/// The resident set size. It leaves out the pages that `malloc` could give back, which vary by tens
+/// of MiB.
 fn resident() -> f64 {
     // SAFETY: this changes no memory that is in use.
     unsafe { libc::malloc_trim(0) };
@@ -76,7 +77,7 @@ fn resident() -> f64 {
     line.and_then(|kib| kib.trim().parse::<f64>().ok()).expect("a resident size") / 1024.0
 }
 
-/// What `malloc` has handed out. It shows a leak that is too small for the resident size to.
+/// What `malloc` has handed out. It shows a leak that is too small to show in the resident size.
 fn heap() -> f64 {
     // SAFETY: this only reads the allocator's counts.
     let counts = unsafe { libc::mallinfo2() };

@@ -22,7 +22,8 @@ const THREADS: usize = 8;
 const LAPS: u32 = 20;
 /// Sluice's idle threads end within this time, and free what they hold.
 const REST: Duration = Duration::from_millis(1500);
-/// The constant in the program that most rounds share. Any other makes a round build its own.
+/// A constant in the source of the graphs' kernel. Most rounds share the program built with this
+/// one, and a round that uses another must compile its own.
 const FACTOR: u32 = 31;
 
 /// Works for about `duration`, and prints a line for each lap. A wrong result or a hang aborts the

@@ -1,4 +1,8 @@
 //! Tests that the first program of the guide to nested kernels prints what the guide says.
+//!
+//! Nested kernels are those that use device-side enqueue. `Examples` is a temporary copy of
+//! `examples/`. Its `run` gives a program's output under Sluice, and `check` does so under `sluice
+//! check`, which must find no mistake in the program's use of OpenCL.
 
 use std::fs;
 

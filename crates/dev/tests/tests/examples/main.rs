@@ -1,6 +1,8 @@
 //! Builds and runs the programs of `examples/` as a user would, on a GPU if there is one.
 //!
-//! `sluice`, its driver, its compiler and its layer must have been built.
+//! The `sluice` command, its driver, its compiler and its OpenCL layer must have been built.
+//! Through that layer, `sluice check` finds mistakes in a program's use of OpenCL, and `sluice
+//! trace` records a timeline.
 
 mod guide;
 mod mandelbrot;
@@ -76,7 +78,8 @@ impl Examples {
         printed.out
     }
 
-    /// The same under `sluice trace`, with the driver's own count of the children.
+    /// The same under `sluice trace`, with the driver's own count of the kernels that other kernels
+    /// enqueued.
     fn count_children(&self, program: &[&str]) -> (String, usize) {
         let Printed { out, errors } = expect_status(0, self.sluice(&["trace", "--"]).args(program));
         (out, number_after("Kernels enqueued ", &errors))
@@ -118,8 +121,10 @@ fn differing_pixels(a: &RgbaImage, b: &RgbaImage, tolerance: u8) -> usize {
     pairs.filter(|(a, b)| a.0.iter().zip(b.0).any(|(a, b)| a.abs_diff(b) > tolerance)).count()
 }
 
-/// The lines that `sluice check` printed. Without protection keys it steps each instruction and may
-/// run out of time for that, so only there does a check that is incomplete for that reason pass.
+/// The lines that `sluice check` printed. It watches the host memory of transfers with x86's memory
+/// protection keys. On a processor without them it single-steps instructions, and may give up for
+/// lack of time. Only on such a processor is that warning dropped, and the incomplete check counted
+/// as clean.
 fn verdict(errors: &str) -> Vec<String> {
     let processor = fs::read_to_string("/proc/cpuinfo").unwrap();
     let has_keys = processor.split_whitespace().any(|flag| flag == "ospke");

@@ -1,5 +1,9 @@
 //! Tests the example that draws the Mandelbrot set by recursive subdivision, against a picture in
 //! which the host computes every pixel.
+//!
+//! `Examples` is a temporary copy of `examples/`. Its `check` runs a program under `sluice check`,
+//! which must find no mistake in the program's use of OpenCL. `count_children` gives the output,
+//! and how many *children*, or kernels enqueued by kernels, the driver counted.
 
 use image::{Rgba, RgbaImage};
 
@@ -8,6 +12,7 @@ use crate::{Examples, differing_pixels, number_after};
 /// Neither is a multiple of any square's side.
 const WIDTH: u32 = 202;
 const HEIGHT: u32 = 126;
+/// The colour with which the example outlines the squares that it fills.
 const GRID: Rgba<u8> = Rgba([26, 40, 72, 255]);
 
 /// The smooth escape time, or none inside the set.
@@ -74,7 +79,8 @@ fn it_matches_a_plain_one_with_the_expected_children() {
                 *pixel = *plain;
             }
         }
-        // A filament can slip between the samples of a border.
+        // A thin strand of points outside the set can cross a square's border between two samples,
+        // and the square is then filled wrongly.
         let wrong = differing_pixels(&picture, &plain, 1);
         assert!(wrong <= 10, "{wrong} pixels differ");
     };

@@ -1,4 +1,8 @@
 //! Tests the examples of queues, events and callbacks against results that the host works out.
+//!
+//! `Examples` is a temporary copy of `examples/`. Its `run` gives a program's output under Sluice,
+//! and `check` does so under `sluice check`, which must find no mistake in the program's use of
+//! OpenCL.
 
 use std::f64::consts::PI;
 use std::iter::successors;
@@ -9,7 +13,9 @@ use crate::{Examples, number_after, python};
 fn the_pipeline_finds_the_longest_sequence() {
     let examples = Examples::with("pipeline");
     let next = |&n: &u64| (n > 1).then(|| if n % 2 == 1 { 3 * n + 1 } else { n / 2 });
-    // With an idle lane, with a tie, and with the answer last in a partial batch.
+    // The example finds the longest Collatz sequence, in batches that take turns on three queues.
+    // The limits are chosen to test it with an idle queue, with a tie, and with the answer last in
+    // a partial batch.
     for last in [19, 16_385, 106_239_u64] {
         let steps = |start| successors(Some(start), next).count() - 1;
         let best = (1..=last).rev().max_by_key(|&start| steps(start)).unwrap();
@@ -28,7 +34,8 @@ fn the_pipeline_finds_the_longest_sequence() {
 fn overlapped_chunks_solve_keplers_equation() {
     let examples = Examples::copy();
     let program = [&python(), "overlap.py", "5000"];
-    // The integral of E over M from 0 to π is π²/2 + 2e.
+    // Kepler's equation is M = E - e sin E, here with e = 0.6. The integral of E over M from 0 to π
+    // is π²/2 + 2e.
     let mean = PI / 2.0 + 2.0 * 0.6 / PI;
     for out in [examples.run(&program), examples.check(&program)] {
         let names: Vec<_> = out.lines().filter_map(|line| line.split(':').next()).collect();

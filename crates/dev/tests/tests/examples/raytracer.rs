@@ -1,4 +1,8 @@
 //! Tests the example ray tracer, against itself with a loop in place of its child kernels.
+//!
+//! `Examples` is a temporary copy of `examples/`. Its `check` runs a program under `sluice check`,
+//! which must find no mistake in the program's use of OpenCL. `count_children` gives the output,
+//! and how many *children*, or kernels enqueued by kernels, the driver counted.
 
 use std::fs;
 

@@ -1,10 +1,15 @@
 //! Tests the example that searches a bitmap, in its right form and in the one with deliberate
 //! mistakes.
+//!
+//! `Examples` is a temporary copy of `examples/`. Its `check` runs a program under `sluice check`,
+//! which must find no mistake in the program's use of OpenCL. `count_children` gives the output,
+//! and how many *children*, or kernels enqueued by kernels, the driver counted.
 
 use std::fs;
 
 use crate::{Examples, expect_status};
 
+/// The positions at which a patch of 16 by 16 pixels fits in the bitmap of 96 by 64.
 const PLACES: usize = (96 - 15) * (64 - 15);
 
 #[test]
@@ -20,6 +25,7 @@ fn two_children_for_each_place_find_the_patch() {
 fn check_explains_both_mistakes_of_the_wrong_form() {
     let examples = Examples::with("search");
     let mut check = examples.sluice(&["check", "--", "./search", "search_wrong.cl"]);
+    // `sluice check` exits with 66 if it finds mistakes, and starts each report with `error[KIND]`.
     let report = expect_status(66, &mut check).errors;
 
     let source = fs::read_to_string(examples.path("search_wrong.cl")).unwrap();

@@ -1,4 +1,8 @@
 //! Tests the example that draws a wavy sphere, against a cloud of points from the same surface.
+//!
+//! `Examples` is a temporary copy of `examples/`. Its `check` runs a program under `sluice check`,
+//! which must find no mistake in the program's use of OpenCL. `count_children` gives the output,
+//! and how many *children*, or kernels enqueued by kernels, the driver counted.
 
 use std::f64::consts::PI;
 
@@ -8,7 +12,8 @@ use crate::{Examples, python};
 
 const WIDTH: usize = 100;
 
-/// For each pixel, the depth and the wave of each of a million points that land in it.
+/// For each pixel, the depth, and the height of the wave from -1 to 1, of each of a million points
+/// that land in it.
 fn scatter_points() -> Vec<Vec<(f64, f64)>> {
     let mut pixels = vec![Vec::new(); WIDTH * WIDTH];
     for (column, row) in (0..1400).flat_map(|column| (0..700).map(move |row| (column, row))) {

@@ -1,4 +1,7 @@
 //! Tests that a kernel's variables are aligned as their types and attributes ask.
+//!
+//! `test!` registers a test, which runs on the CPU and on a GPU. `Cl` is its context and queue.
+//! `Range::grouped` takes a global and a local size.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Range, test};
@@ -6,7 +9,7 @@ use sluice_tests::{Cl, Range, test};
 test!(every_kind_of_variable_is_aligned_as_it_asks);
 fn every_kind_of_variable_is_aligned_as_it_asks(cl: &Cl) {
     let _queue = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);
-    // Being volatile keeps the compiler from answering with what it has been promised.
+    // `at` is volatile so that the compiler cannot fold the test from the declared alignment.
     let source = "
         #define ALIGNED __attribute__((aligned(ALIGN)))
         #define CHECK(kind, array) \

@@ -1,4 +1,9 @@
 //! Tests that bad handles and arguments get the errors that the specification names.
+//!
+//! `test!` registers a test, which runs on the CPU and on a GPU. `Cl` is its context and queue.
+//! `cl.gate()` makes a user event, `part` a sub-buffer, and `Host` some host memory that is never
+//! freed. `call!` calls the C API, and `check!` also asserts success. `create!` and `try_create!`
+//! add the argument for the error code.
 
 #![allow(deprecated, reason = "programs still call the entry points of OpenCL 1.x")]
 

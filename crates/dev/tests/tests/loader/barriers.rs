@@ -1,5 +1,8 @@
 //! Tests of values that are live across barriers, and of work-items that wait for one another. The
 //! CPU runs a group's work-items in loops between barriers, so it must save such values.
+//!
+//! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
+//! `only` names one. `Cl` is its context and queue.
 
 use sluice_tests::{Cl, Devices, Range, test};
 

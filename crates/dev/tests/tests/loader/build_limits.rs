@@ -1,5 +1,9 @@
 //! Tests of the limits on a build that `docs/limits.md` states, and that the compiler's process
 //! ends when its application does.
+//!
+//! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
+//! `only` names one. `Cl` is its context and queue. `with` sets environment variables. A function
+//! marked `subprocess` runs only when a test starts it in another process.
 
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;

@@ -1,5 +1,10 @@
 //! Tests of the on-disk cache of built programs, with the real compiler. The tests of
 //! `sluice-program-cache` cover its rules.
+//!
+//! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
+//! `only` names one. `Cl` is its context and queue. A function marked `subprocess` runs only when a
+//! test starts it in another process. The cache has a `.build` file for each build, and the CPU's
+//! shared objects under `code`.
 
 use std::path::{Path, PathBuf};
 use std::{fs, thread};

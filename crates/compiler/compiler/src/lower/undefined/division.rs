@@ -11,7 +11,8 @@ pub fn define_all(function: Value) {
 }
 
 /// Divides by 1 in place of 0 and -1, and negates the quotient for the latter. The new divisor does
-/// not depend on the dividend, so it stays uniform if it was.
+/// not depend on the dividend, so if the old one was the same for all work-items, so is the new
+/// one.
 fn define(division: Value) {
     let (ty, divisor) = (division.ty(), division.operand(1));
     let is_signed = division.is(Opcode::LLVMSDiv) || division.is(Opcode::LLVMSRem);

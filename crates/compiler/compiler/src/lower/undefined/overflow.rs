@@ -1,9 +1,10 @@
 //! Makes signed integers wrap, except in indices and loop bounds.
 //!
-//! Hashes and random number generators overflow an `int` on purpose. LLVM's `nsw` flag says that
-//! cannot happen, and so that a product of positive numbers is positive. The flag is also how the
-//! vectoriser knows that neighbouring work-items have neighbouring addresses, and how the unroller
-//! counts the iterations from `y - 1` to `y + 1`. An overflow there would break the program anyway.
+//! Hashes and random number generators overflow an `int` on purpose. LLVM's `nsw` flag says that no
+//! overflow happens, so LLVM would assume, for example, that a product of positive numbers is
+//! positive. The flag is also how the vectoriser knows that neighbouring work-items have
+//! neighbouring addresses, and how the unroller counts the iterations from `y - 1` to `y + 1`. An
+//! overflow there would break the program anyway.
 //!
 //! Whether a value is an index shows only after inlining, but inlining already simplifies code on
 //! the strength of the flag. So every flag is taken off first, and put back later where it belongs.
@@ -73,6 +74,7 @@ fn has_huge_constant(arithmetic: Value) -> bool {
 /// The integers that are compared to decide whether a loop ends.
 fn loop_bounds(function: Value) -> Vec<Value> {
     let Some(cfg) = Cfg::of(function) else { return Vec::new() };
+    // `Cfg` numbers the nodes so that each loop is one range, whose last node is `end`.
     let leaves_loop = |&node: &usize| {
         let innermost = cfg.enclosing_loops(node).next();
         innermost.is_some_and(|around| cfg.successors(node).iter().any(|&to| to > around.end))

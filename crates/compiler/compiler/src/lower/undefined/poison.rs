@@ -1,7 +1,8 @@
 //! Turns LLVM's `poison` and `undef` into ordinary values.
 //!
 //! Either spreads to whatever is computed from it, and a branch or an access that depends on it is
-//! undefined behaviour. So even `table[clamp((int)huge, 0, 7)]` would be.
+//! undefined behaviour. So even `table[clamp((int)huge, 0, 7)]` would be undefined, for a `float`
+//! that no `int` can hold.
 
 use std::collections::HashSet;
 
@@ -45,10 +46,11 @@ pub fn freeze_results(function: Value) {
     }
 }
 
-/// Makes zeros of the uninitialised values that a branch or a divisor depends on, as the first
-/// `last` is in `if (x == last && i > 0)`. It must follow each pass that turns private memory into
-/// values. Other uninitialised values stay, since they do no harm and a zero would hide from the
-/// vectoriser that a variable has a constant stride wherever it is set.
+/// Makes zeros of the uninitialised values that a branch or a divisor depends on, such as `last` in
+/// the first iteration of a loop that tests `x == last && i > 0`. It must follow each pass that
+/// turns private memory into values. Other uninitialised values stay, since they do no harm and a
+/// zero would hide from the vectoriser that a variable differs by a constant from each work-item to
+/// the next wherever it is set.
 pub fn define_uninitialised(function: Value) {
     let mut work = function.instructions();
     work.retain(|&instruction| {

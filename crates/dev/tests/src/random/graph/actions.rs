@@ -4,6 +4,11 @@
 //! A *doomed* command is one that depends on a user event that will fail, so it must change
 //! nothing. A *hidden* failure is one that only callbacks have been told of. `salt` is a random
 //! number that makes each command's data differ.
+//!
+//! A `Graph` is one random set of OpenCL commands and their dependencies, and `shared` is what the
+//! graphs of all threads have in common. A `Span` is a range of a buffer's equal *parts*.
+//! `expected` records what host memory and callbacks must find, to be checked at the end. A *gate*
+//! is a user event, which `open` completes.
 
 use std::ops::Range;
 use std::ptr::{null, null_mut};
@@ -42,6 +47,7 @@ pub enum Action {
 }
 
 impl Action {
+    /// What to draw from. An action that is repeated is drawn more often.
     pub const CHOICES: &[Self] = {
         use Action::*;
         &[
@@ -151,8 +157,8 @@ impl Graph<'_> {
         span.parts.start * self.part_size..span.parts.end * self.part_size
     }
 
-    /// Maps, has a callback find `before` and change it, and unmaps. With no `before`, it is
-    /// doomed.
+    /// Maps the elements, has a callback check that they equal `before` and reverse them, and
+    /// unmaps them. `before` is `None` if the map is doomed.
     fn reverse_through_a_map(
         &mut self,
         queue: &Queue,
@@ -199,7 +205,7 @@ impl Graph<'_> {
     }
 }
 
-/// A device may treat a command differently when nobody can ask about it.
+/// A device may treat a command differently when it has no event through which to query it.
 fn launch_with_no_event(queue: &Queue, kernel: &Kernel, items: usize, after: &[&Event]) {
     with_wait_list(after, |count, list| {
         let (queue, kernel, any) = (queue.0, kernel.0, null());

@@ -8,9 +8,11 @@ use sluice_opencl::CallbackSlot;
 use crate::sys::*;
 use crate::{Event, Host};
 
-/// Its memory is freed only by a check that passes, since until then commands may use it.
+/// The expectations of one graph. Its host memory is freed only by a check that passes, since until
+/// then commands may use it.
 pub struct Expected {
     memory: Vec<(Host<u32>, Vec<u32>)>,
+    /// The allocation of each callback, kept after its call so that a second call panics.
     callbacks: Vec<CallbackSlot>,
     verdicts: (Sender<bool>, Receiver<bool>),
 }
@@ -34,7 +36,7 @@ impl Expected {
         self.callbacks.push(event.on(CL_COMPLETE, callback));
     }
 
-    /// Every command must have ended.
+    /// Panics unless every expectation is met. Every command must have ended.
     pub fn check(self, seed: u64) {
         let mut verdicts = self.verdicts.1.iter().take(self.callbacks.len());
         assert!(verdicts.all(|is_right| is_right), "seed {seed}, a callback");

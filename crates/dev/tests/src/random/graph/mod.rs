@@ -3,16 +3,18 @@
 //!
 //! A command waits for each earlier one that it conflicts with, unless the two are in order
 //! already, perhaps through a marker, a barrier or other commands. So any legal schedule gives the
-//! model's result, and any edge that is dropped may not.
+//! model's result, and a driver that ignores a dependency may give another.
 //!
 //! A *gate* is a user event that holds commands back. In some graphs one gate fails. The model
 //! knows which commands that *dooms*: they must fail and change nothing, and the rest must run. The
 //! graph either gives that event an error, or releases it unset, so that only a callback hears of
 //! the failure, which is then *hidden*. In the second case, the next blocking call of a queue with
-//! a command that is doomed, or follows one that is, must return it. No call returns it again.
+//! a command that is doomed, or follows one that is, must return it. No later call returns that
+//! failure again.
 //!
 //! Graphs on several threads wait for one another, through queues that they share and through the
-//! [`CommonBuffer`]. No thread blocks while it has a user event to set, so they cannot deadlock.
+//! [`CommonBuffer`], which they all update in turn. No thread blocks while it has a user event to
+//! set, so they cannot deadlock.
 
 mod actions;
 mod expected;
@@ -102,9 +104,9 @@ impl Command {
 struct QueueModel {
     queue: Queue,
     is_in_order: bool,
-    /// What every later command follows.
+    /// The commands that every later one in this queue runs after.
     passed: Set,
-    /// What a marker with no wait list follows.
+    /// The commands that a marker with no wait list runs after.
     all: Set,
 }
 
@@ -127,11 +129,12 @@ struct Graph<'a> {
     closed_gates: Vec<Event>,
     /// The user event that is going to fail.
     bad_gate: Option<Event>,
-    /// The commands that wait for it, however indirectly. Until it fails, so does all that follows
-    /// them in a queue.
+    /// The commands that wait for it, however indirectly. Until it fails, a command that follows
+    /// one of these in a queue joins the set.
     behind_bad_gate: Set,
     /// Whether it has failed, and only callbacks know.
     is_failure_hidden: bool,
+    /// What host memory and callbacks must find, which is checked at the end.
     expected: Expected,
 }
 
@@ -252,6 +255,7 @@ impl<'a> Graph<'a> {
         is_doomed |= in_queue & self.behind_bad_gate != 0;
 
         let after: Vec<_> = waits.iter().collect();
+        // This enqueues the command, and applies it to the model unless it is doomed.
         let event = self.perform(action, queue_index, [&from, &to], &after, is_doomed);
         if self.random.random_bool(0.2) {
             self.expected.callback(&event, move |status| status == end_status(is_doomed));
@@ -261,7 +265,8 @@ impl<'a> Graph<'a> {
         if is_doomed && self.bad_gate.is_some() {
             self.behind_bad_gate |= own;
         }
-        // A doomed command keeps its place in its queue, but gives up on its wait list.
+        // A doomed command still ends after its predecessors in its queue, but may fail before the
+        // rest of its wait list has ended.
         let ancestry = own | in_queue | if is_doomed { 0 } else { listed_ancestry };
         let QueueModel { is_in_order, passed, all, .. } = &mut self.queues[queue_index];
         *all |= ancestry;

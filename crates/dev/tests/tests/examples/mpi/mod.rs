@@ -1,4 +1,8 @@
-//! Tests of Sluice in MPI jobs, under Debian's Open MPI and on this machine alone.
+//! Tests of Sluice in MPI jobs, under Debian's Open MPI and on a single host.
+//!
+//! `Examples` is a temporary copy of `examples/`. The job is its `mpi/life`, Conway's Game of Life.
+//! `sluice check` finds mistakes in a program's use of OpenCL, `sluice trace` writes a timeline for
+//! each rank, and `sluice merge` joins those.
 
 mod reports;
 mod sharing;

@@ -1,5 +1,10 @@
 //! Tests that `sluice check` and `sluice trace` make each rank's report, although `mpirun` ends a
 //! job once one rank fails.
+//!
+//! `sluice check` reports *findings*, mistakes in a program's use of OpenCL, and exits with 66 if
+//! there are any. `sluice trace` writes a timeline, and `sluice merge` joins those of several
+//! ranks. `Examples` is a temporary copy of `examples/`. Its `mpirun` takes the options of
+//! `mpirun`, then the arguments of `sluice`.
 
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -26,7 +31,7 @@ fn a_rank_with_findings_lets_a_slower_one_finish() {
 #[test]
 fn a_rank_that_is_killed_outright_still_gets_its_file() {
     let examples = Examples::with("search");
-    // Rank 1 ignores the polite signal, and sleeps until `mpirun` kills it.
+    // Rank 1 ignores `SIGTERM`, and sleeps until `mpirun` kills it.
     let script = "./search; if [ $OMPI_COMM_WORLD_RANK = 1 ]; then
                     trap '' TERM; touch stuck; exec sleep 200
                   fi; until [ -e stuck ]; do sleep 0.1; done; exit 3";

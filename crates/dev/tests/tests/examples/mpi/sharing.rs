@@ -1,5 +1,8 @@
 //! Tests that the MPI ranks of one machine share its cores, its GPUs and its compiler's work. The
 //! job is the example of the Game of Life.
+//!
+//! `Examples` is a temporary copy of `examples/`. Its `launcher` makes an `mpirun` command, and its
+//! `mpirun` one whose ranks run `sluice` with the given arguments.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -50,10 +53,12 @@ fn the_cores_are_not_oversubscribed_however_ranks_are_bound() {
 #[test]
 fn the_gpus_are_dealt_round_the_ranks() {
     let examples = Examples::copy();
+    // This is a mock of NVIDIA's `libcuda`, which lists as many GPUs as `STAND_IN_GPUS` says.
     let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../../devices/cuda/tests/stand_in/driver");
     let build = r#"cc -shared -fPIC -pthread "$0"/*.c -o libcuda.so.1"#;
     expect_status(0, examples.command("sh").args(["-c", build, sources]));
 
+    // A line for each rank, with the numbers of the GPUs that it sees.
     let hands = |ranks: usize, setting| {
         let list = "echo $OMPI_COMM_WORLD_RANK: $(clinfo --list | sed -n 's/.*Stand-in //p')";
         let mut job = examples.mpirun(&format!("-n {ranks}"), &["run", "sh", "-c", list]);
@@ -72,7 +77,8 @@ fn the_gpus_are_dealt_round_the_ranks() {
 fn four_ranks_run_the_compiler_no_more_than_one_does() {
     let examples = Examples::with_life();
     let built = |name: &str| sluice_tests::sluice_path().with_file_name(name);
-    // The driver uses the compiler that lies beside it. This one is slow enough for all to want it.
+    // The driver uses the compiler that lies beside it. This script counts its runs, and sleeps so
+    // that all ranks ask for the build before it is cached.
     fs::copy(built("libsluice_icd.so"), examples.path("libsluice_icd.so")).unwrap();
     let counter = examples.path("sluice-compiler");
     let script = "#!/bin/sh\necho >> \"$0.runs\"\nsleep 1\nexec \"$0.real\" \"$@\"\n";

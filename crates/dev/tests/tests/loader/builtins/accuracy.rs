@@ -1,6 +1,11 @@
 //! Tests that the maths functions keep the specification's bounds on error, in units in the last
 //! place (ulp), on edge cases and seeded inputs. True values come from the C library's `long
 //! double` functions, and are held as a [`Wide`], a sum of two `f64`.
+//!
+//! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
+//! `only` names one. `Cl` is its context and queue. Setting `SIMD` to `sse` keeps the CPU's code
+//! from using newer instructions. `Real` is `f32` or `f64`, and its `narrow` rounds an `f64` to
+//! that type. `same` compares bits, but takes all NaNs as equal.
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -119,6 +124,7 @@ fn rootn(x: f64, n: f64) -> Wide {
     }
 }
 
+/// How many ulp `found` is from the true value.
 pub fn ulps<T: Real>(found: T, Wide(high, low): Wide) -> f64 {
     let found: f64 = found.into();
     if same(found, T::narrow(high)) {
@@ -136,7 +142,8 @@ pub fn ulps<T: Real>(found: T, Wide(high, low): Wide) -> f64 {
     (found - high - low).abs() / ulp
 }
 
-/// Every pair of edge cases, then random pairs, of which some have powers that span the range.
+/// Every pair of edge cases, then random pairs, in a quarter of which `y` is chosen so that `pow(x,
+/// y)` falls anywhere in the type's range of exponents.
 pub fn inputs<T: Real>() -> (Vec<T>, Vec<T>) {
     let (edges, mut rng) = (edges::<T>(), StdRng::seed_from_u64(1));
     let pairs = edges.iter().flat_map(|&x| edges.iter().map(move |&y| (x, y)));

@@ -1,5 +1,11 @@
 //! Tests of the error of the faster maths functions: `native_`, `half_`, and those of programs that
 //! are built with relaxed maths.
+//!
+//! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
+//! `only` names one. `Cl` is its context and queue. Setting `SIMD` to `sse` keeps the CPU's code
+//! from using newer instructions. `inputs` gives pairs of edge cases and random numbers, `evaluate`
+//! runs expressions on them in kernels, with `n` as `y` converted to `int`, and `ulps` measures an
+//! error in units in the last place.
 
 use std::f64::consts::PI;
 
@@ -7,7 +13,7 @@ use sluice_tests::{Cl, Devices, setting, test};
 
 use super::accuracy::{evaluate, inputs, powr, ulps};
 
-/// An expression in `x` and `y`, its true value, and whether a result may stand for that.
+/// An expression in `x` and `y`, its true value, and whether a result is near enough to that value.
 type Case = (&'static str, fn(f64, f64) -> f64, fn(Sample) -> bool);
 
 #[derive(Clone, Copy, Debug)]

@@ -1,5 +1,7 @@
 //! Tests that atomic functions lose no update under contention, and that they order other accesses
 //! as they should.
+//!
+//! `test!` registers a test, which runs on the CPU and on a GPU. `Cl` is its context and queue.
 
 use sluice_tests::{Cl, Range, test};
 

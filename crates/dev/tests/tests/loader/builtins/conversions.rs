@@ -1,5 +1,10 @@
 //! Tests that the `convert_`, `vload_half` and `vstore_half` functions round and saturate as their
 //! names say, against the same done on the host.
+//!
+//! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
+//! `only` names one. `Cl` is its context and queue. Setting `SIMD` to `sse` keeps the CPU's code
+//! from using newer instructions. `Real` is `f32` or `f64`, and its `narrow` rounds an `f64` to
+//! that type. `same` compares bits, but takes all NaNs as equal.
 
 use std::cmp::Ordering;
 
@@ -68,7 +73,8 @@ fn wrapped(bits: u64, least: i128, most: i128) -> i128 {
     (i128::from(bits) - least).rem_euclid(most - least + 1) + least
 }
 
-/// A value in each mode, given the nearest number of the new type, and how that compares with it.
+/// What a value rounds to in each of `MODES`, given the nearest number of the new type with its two
+/// neighbours, and how that nearest number compares with the value.
 fn directed<T: Copy>(
     [below, nearest, above]: [T; 3],
     order: Option<Ordering>,

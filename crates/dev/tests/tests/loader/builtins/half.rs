@@ -1,4 +1,10 @@
 //! Tests of arithmetic and maths functions on `half` (`cl_khr_fp16`), against `f64` on the host.
+//!
+//! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
+//! `only` names one. `Cl` is its context and queue. Setting `SIMD` to `sse` keeps the CPU's code
+//! from using newer instructions. `widen` gives the value of a half's bits, and `narrow` rounds a
+//! number to the precision of a half. `table` evaluates expressions in a kernel for each input.
+//! `holds` asserts conditions in a kernel, where `zero` is a 0 that the compiler cannot fold.
 
 use sluice_tests::{Cl, Devices, setting, test};
 

@@ -1,5 +1,9 @@
 //! Tests of `printf` in kernels. The kernels run in a subprocess, whose standard output is
 //! compared.
+//!
+//! `test!` registers a test, which runs on the CPU and on a GPU. `Cl` is its context and queue. A
+//! function marked `subprocess` runs only when a test starts it in another process. `cl.messages()`
+//! is what the context's callback has been told. A *child* is a kernel that another enqueues.
 
 use sluice_tests::sys::CL_QUEUE_ON_DEVICE_DEFAULT;
 use sluice_tests::{Cl, test};

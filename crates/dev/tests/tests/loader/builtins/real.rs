@@ -11,7 +11,7 @@ pub trait Real: Pod + Into<f64> {
     const FRACTION_BITS: i32;
     const MIN_EXPONENT: i32;
 
-    /// The nearest one.
+    /// The number of this type that is nearest to `value`.
     fn narrow(value: f64) -> Self;
     fn from_random_bits(bits: u64) -> Self;
     fn fma(self, b: Self, c: Self) -> Self;

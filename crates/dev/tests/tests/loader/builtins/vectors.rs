@@ -1,5 +1,7 @@
 //! Tests of the built-in functions' vector overloads, and of those that move data or write through
 //! pointers.
+//!
+//! `test!` registers a test, which runs on the CPU and on a GPU. `Cl` is its context and queue.
 
 use sluice_tests::{Cl, Range, test};
 
