@@ -31,6 +31,7 @@ pub fn print() -> Result<(), Failure> {
     };
 
     let mut rows = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
+    // Under an MPI launcher, say which process of the job this is.
     rows.extend(Rank::current().map(|Rank { index, count, local_count, .. }| {
         ("rank", format!("{index} of {count}, with {local_count} on this machine"))
     }));

@@ -19,7 +19,8 @@ use crate::terminal;
 
 /// The file that names the driver to loaders. Like those below, it is relative to the root.
 const REGISTRATION: &str = "etc/OpenCL/vendors/sluice.icd";
-/// Where the copy goes. A bundle that is unpacked in `/usr/local` has `lib/sluice` to itself.
+/// Where the copy goes. It is not `lib/sluice`, which Sluice's release archive (the *bundle*) takes
+/// if it is unpacked in `/usr/local`.
 const COPY: &str = "usr/local/lib/sluice-driver";
 /// Where the Debian package has its driver.
 const PACKAGE: &str = "usr/lib/sluice";
@@ -27,8 +28,8 @@ const PACKAGE: &str = "usr/lib/sluice";
 /// What is copied. The driver needs the compiler beside itself, so the compiler is copied first.
 const PARTS: [&str; 2] = [COMPILER_NAME, LIBRARY_NAME];
 
-/// The usual loader, ocl-icd, sorts platforms by their GPUs and then their CPUs, and Sluice has
-/// both.
+/// The usual loader, ocl-icd, sorts platforms by how many GPUs and then CPUs they have. Sluice has
+/// both, so it tends to come first, and the user is told so.
 const ORDER_NOTE: &str = "\
 note: Sluice will come before other drivers, so programs that take the first platform will use it
 help: to keep another driver first, run `sluice uninstall`, and start programs with `sluice run`
@@ -103,7 +104,8 @@ fn left_to_the_package() -> Failure {
     Failure::new("the `sluice` package has registered its driver; `sudo dpkg -r sluice` removes it")
 }
 
-/// Writes by a rename, so that no program sees half a file, and one that runs keeps the old one.
+/// Writes by a rename, so that no program sees half a file, and a running program keeps the old
+/// file.
 fn replace(path: &Path, mut contents: impl Read, access: Public) -> io::Result<()> {
     let directory = path.parent().ok_or(ErrorKind::InvalidInput)?;
     create_public_directory(directory)?;

@@ -49,8 +49,10 @@ enum Command {
     Install(install::Arguments),
     /// Undo `sluice install`
     Uninstall(install::Arguments),
+    // For packaging: writes the man pages and shell completions.
     #[command(hide = true)]
     WriteManuals { share: PathBuf },
+    // The child process in which `sluice bench` takes one measurement.
     #[command(name = sluice_bench::WORKER_COMMAND, hide = true)]
     BenchWorker { directory: PathBuf },
 }

@@ -1,4 +1,6 @@
 //! `sluice merge`: joins timelines that `sluice trace` wrote, such as those of MPI ranks, into one.
+//!
+//! A `Scene` is one timeline in memory. On disk it is trace-event JSON or a web page.
 
 use std::fs::File;
 use std::io::BufReader;

@@ -52,13 +52,13 @@ impl Arguments {
         Ok(flags)
     }
 
-    /// The program, with `driver` as its only one.
+    /// The program, with `driver` as its only OpenCL driver.
     pub fn command(&self, flags: Flags, driver: &Path) -> Command {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).envs(flags);
         // ocl-icd takes a library's path as `OCL_ICD_VENDORS`. The Khronos loader, which NVIDIA
-        // ships, finds no directory there, and so has only `OCL_ICD_FILENAMES`. A loader that reads
-        // both is given the platform once, by the driver.
+        // ships, finds no directory there, and so has only `OCL_ICD_FILENAMES`. If a loader reads
+        // both, the driver sees to it that the platform is listed only once.
         command.env("OCL_ICD_VENDORS", driver).env("OCL_ICD_FILENAMES", driver);
         command
     }

@@ -1,5 +1,7 @@
 //! `sluice trace`: runs a program under the loader layer, which records its OpenCL calls in a
 //! *journal* for each process. Then it prints a summary, and writes a timeline.
+//!
+//! A `Scene` is the timeline in memory. In an MPI job each rank writes its own.
 
 use std::process::ExitCode;
 

@@ -134,6 +134,7 @@ fn help_lists_every_setting() {
     assert!(sluice_settings::TABLE.iter().all(|setting| help.contains(setting.name)), "{help}");
 }
 
+// A bundle is Sluice's release archive, with the command in `bin` and the driver in `lib/sluice`.
 #[test]
 fn a_bundle_finds_its_driver_even_through_a_link() {
     let home = TempDir::with_prefix_in("a bundle", env!("CARGO_TARGET_TMPDIR")).unwrap();
@@ -192,5 +193,7 @@ print(cl.device_type.to_string(cl.get_platforms()[0].get_devices()[0].type))";
     };
     assert_eq!(reported(&["check"]), reported(&["run"]));
     assert!(reported(&["check"]).contains("CPU"));
+    // A device that the user has chosen answers a request for any type, and so also calls itself a
+    // GPU.
     assert!(reported(&["check", "--device", "cpu"]).contains("GPU"));
 }

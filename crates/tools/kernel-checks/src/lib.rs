@@ -1,7 +1,7 @@
 //! What `sluice check` and `sluice trace` see inside kernels that run on the CPU. Either tool
 //! installs an *observer* in the driver: a table of functions that takes findings and timings.
 //!
-//! This crate works by interposition, so the device needs only two calls of it:
+//! This crate works by interposition, so the CPU device calls it in only two places:
 //!
 //! - [`intercept`], when a program is loaded, replaces its kernels' entry points with a wrapper.
 //! - [`attach`], when the host submits a launch, gives that a `Monitor`, and puts in front of its
@@ -92,9 +92,10 @@ struct Progress {
     started: u64,
 }
 
-/// If the process has an observer, replaces the entry points of the kernels that concern it, and
-/// makes room for a tag in the arguments of each block. Every launch of the program must then go
-/// through [`attach`].
+/// If the process has an observer, replaces the entry points of the kernels that are checked,
+/// enqueue children or are children, and makes room for a tag in the arguments of each block (the
+/// kernel that an `enqueue_kernel` call runs). Every launch of the program must then go through
+/// [`attach`].
 ///
 /// `entries` has two for each kernel: its own, and the one that runs many small children in a call.
 /// The latter is removed, so that each child is seen.
@@ -148,6 +149,7 @@ pub fn attach(job: &mut Job, program_of: fn(&KernelLaunch) -> Option<Arc<Interce
     let tag = Tag { monitor: address, kernel: launch.kernel as u32, ..Tag::default() };
     launch.arguments.insert_from_slice(0, tag.words());
     launch.arguments.extend(extents.into_iter().flatten().flat_map(check::words));
+    // The job keeps whatever is in `uses` alive until it ends.
     job.uses.push(monitor);
 }
 

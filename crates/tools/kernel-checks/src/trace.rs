@@ -3,6 +3,10 @@
 //! Each child becomes a *slice*, as trace viewers call an interval on a thread, up to a limit for
 //! the process. The number of pending children becomes a counter. That is downsampled ever more as
 //! the process goes on, and each sample keeps the highest value since the last, so no peak is lost.
+//!
+//! Both go to the *observer*, the table of functions that `sluice trace` installs in the driver. A
+//! `Tag` travels with each kernel, and holds its id (0 for the host's launch), its parent's id, and
+//! when it was enqueued.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
@@ -26,6 +30,7 @@ static SAMPLES: AtomicU64 = AtomicU64::new(0);
 /// Traces the children of one launch.
 pub struct Tracer {
     observer: &'static Observer,
+    /// The id by which the observer knows the launch.
     command: u64,
     pending: Mutex<Pending>,
 }
@@ -49,7 +54,8 @@ impl Tracer {
 
     /// Counts a child as pending, and decides whether it gets a slice.
     pub fn before_enqueue(&self, child: &mut Tag) {
-        // A parent asks before its children do, so none of them has a slice unless it has.
+        // A parent is counted before its children, so a child has a slice only if its parent has
+        // one.
         let has_slice = SLICES.fetch_add(1, Relaxed) < MAX_SLICES;
         child.enqueued = if has_slice { (self.observer.now)().max(1) } else { 0 };
         self.count(1);

@@ -5,6 +5,10 @@
 //! loader asks it for its platforms it reports none, but patches the layer's functions into the
 //! real driver's dispatch table. If that loader then turns out to support layers, the table is put
 //! back.
+//!
+//! The *layer* is this library, with which `sluice check` and `sluice trace` observe a program's
+//! OpenCL calls. `output::request()` is `None` unless one of them started the process. A `Table` is
+//! a dispatch table as an array of addresses, and a *slot* is an index in it.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
@@ -61,7 +65,8 @@ unsafe extern "C" fn clInitLayer(
     if output::request().is_none() {
         return cl::CL_INVALID_VALUE;
     }
-    // A process may have two loaders, such as PyOpenCL's and the system's. Either serves for both.
+    // A process may have two loaders, such as PyOpenCL's and the system's. The table that is made
+    // for the first serves both.
     let table = OWN.get_or_init(|| {
         if let State::Patched(address, original) =
             std::mem::replace(&mut *lock(&STATE), State::Layer)
@@ -71,7 +76,8 @@ unsafe extern "C" fn clInitLayer(
         }
         // SAFETY: the caller vouches for it.
         let next = unsafe { read_table(target, count as usize) };
-        // The program may close the loader, and later open another.
+        // The program may close the loader and later open another, but `next` still points into
+        // this one, so it is kept loaded.
         // SAFETY: the module is the loader that is making this call, or a layer that it holds.
         if let Some(loader) = unsafe { Module::at(next[slot!(clFinish)] as u64) } {
             loader.keep_loaded();
@@ -102,6 +108,7 @@ unsafe extern "C" fn clInitLayerWithProperties(
 /// A newer loader calls this when it is about to unload the driver.
 #[unsafe(no_mangle)]
 extern "C" fn clDeinitLayer() -> i32 {
+    // The layer's periodic background task must not outlive the driver, which it may call.
     background::stop_repeating();
     cl::CL_SUCCESS
 }
@@ -118,7 +125,8 @@ unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut 
     if asked == LIST_PLATFORMS {
         return patch_driver as *mut c_void;
     }
-    // Only a loader that is starting asks for these, and it would wait for itself if asked back.
+    // Only a loader that is starting asks for these, and passing the question back to that loader
+    // would deadlock on its own lock.
     if asked.to_bytes().starts_with(b"clIcd") || asked == c"clGetPlatformInfo" {
         return null_mut();
     }

@@ -1,5 +1,10 @@
 //! The layer's own background threads, such as the checker's watchdog. They block every signal, so
 //! that none which is meant for the program is delivered to them.
+//!
+//! The *layer* is the library that `sluice check` and `sluice trace` put between a program and its
+//! OpenCL driver. `Thread` is its record of one thread, whose `Side` says whose code that is
+//! running. The checker traps the program's accesses to some host memory, and `run_unwatched`
+//! suspends that. A `PerProcess` value is made anew in a forked child.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -14,7 +19,7 @@ type Task = fn();
 static TASK: PerProcess<Mutex<Option<Task>>> = PerProcess::for_preloaded_code();
 
 /// Runs `task` on a thread of its own after each `pause`, and once more as the process exits. That
-/// is before the driver, which was loaded earlier, takes itself apart.
+/// last run comes before the driver's exit handlers, which were registered earlier.
 pub fn repeat(pause: Duration, task: Task) {
     *lock(TASK.get_or_default()) = Some(task);
     // SAFETY: it only registers a function, which lasts as long as the process.
@@ -28,7 +33,8 @@ pub fn repeat(pause: Duration, task: Task) {
     });
 }
 
-/// Runs the repeated task for the last time, unless a signal handler is ending the process.
+/// Runs the repeated task for the last time, unless a signal handler is ending the process, since
+/// the code that it interrupted may hold the layer's locks.
 pub extern "C" fn stop_repeating() {
     let thread = Thread::current();
     if !thread.is_interrupted() {

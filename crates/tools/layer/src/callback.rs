@@ -1,5 +1,10 @@
 //! Wraps the program's event and destructor callbacks in trampolines, so that the checker or tracer
 //! runs first, and knows that the thread is then in the program's code.
+//!
+//! Those two are the parts of `sluice check` and `sluice trace` that sit between the program and
+//! the driver, whose dispatch table is `driver::next()`. `call_program` marks the thread as running
+//! the program's code, so that its memory accesses are checked. `expect_concurrency` notes that
+//! such code may run on more than one thread.
 
 use std::ffi::c_void;
 

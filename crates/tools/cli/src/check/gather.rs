@@ -1,5 +1,8 @@
 //! Merges the *journals*, the files in which each of the program's processes recorded its mistakes,
 //! into one report for each mistake.
+//!
+//! The records come from the *layer*, the library that `sluice check` puts between the program and
+//! the driver, and from the checks that Sluice's CPU device runs inside kernels.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -37,7 +40,7 @@ pub struct Notice {
 }
 
 /// What makes two findings one mistake: the key that Sluice's CPU device gave it, or else its kind
-/// and its source lines. Addresses would not do, since a line may be at many.
+/// and its source lines. Addresses would not do, since one line may compile to many.
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
     Given(u64),
@@ -74,7 +77,8 @@ impl Outcome {
             }
             for (finding, count) in counted.into_values() {
                 // A count of 0 withdraws a finding, unless it has a key and so is the CPU device's.
-                // That never withdraws one, but a crash may have come before its count.
+                // The device never withdraws one, but the process may have crashed before the count
+                // was recorded.
                 let Some(finding) = finding.filter(|it| count > 0 || it.key.is_some()) else {
                     continue;
                 };

@@ -12,7 +12,8 @@ use sluice_record::check::{Frame, Place, ScriptLine};
 /// The most callers that are given for one place.
 const MOST_CALLERS: usize = 3;
 
-/// A file with one of these in its path is a library's, and not where the user would look.
+/// A file with one of these in its path is a library's, and not where the user would look. `<` is
+/// for names such as Python's `<frozen importlib._bootstrap>`.
 const LIBRARY_SOURCES: [&str; 11] = [
     "/usr/include/",
     "/include/c++/",
@@ -63,7 +64,7 @@ impl Line {
         })
     }
 
-    /// Its file, from the working directory if it is in that.
+    /// Its file's path, made relative if the file is under the working directory.
     pub fn short_file(&self) -> &Path {
         self.file.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(&self.file)
     }

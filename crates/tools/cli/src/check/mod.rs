@@ -1,7 +1,8 @@
 //! `sluice check`: runs a program under the loader layer, which records its mistakes in a *journal*
 //! for each process, and then reports them.
 //!
-//! A *gap* is a reason why a mistake may have been missed. A run with one is never called clean.
+//! A *finding* is a mistake that is reported. A *gap* is a reason why a mistake may have been
+//! missed, and a run with one is never called clean. A *remark* is any other line of the summary.
 
 mod gather;
 mod json;

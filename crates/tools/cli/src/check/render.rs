@@ -1,5 +1,8 @@
 //! Renders the mistakes that `sluice check` found for the terminal, as a compiler's diagnostics
 //! with excerpts of the source.
+//!
+//! A *finding* is one mistake. A *notice* is a line of the closing summary, such as one that says
+//! what went unchecked.
 
 use std::ops::Range;
 

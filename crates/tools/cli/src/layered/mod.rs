@@ -1,7 +1,12 @@
 //! Runs a program under Sluice's OpenCL loader layer, for `sluice check` and `sluice trace`.
 //!
 //! The layer is put in through the environment. Each of the program's processes then writes a
-//! *journal*, a file of records, in a temporary directory, and these are read once it has ended.
+//! *journal*, a file of records, in a temporary directory, and these are read once the program has
+//! ended.
+//!
+//! A `Supervisor` blocks this command's signals, so that it outlives the program and can report. In
+//! an MPI job each process, or *rank*, has its own `sluice` command, and a `RankReporter` keeps
+//! that rank's report from being lost when the launcher kills the job.
 
 mod platform;
 mod rank_reporter;
@@ -75,8 +80,10 @@ impl Program {
 
         let mut flags = self.run.settings()?;
         if mode == Mode::Check && settings::read(&flags)?.device.is_none() {
+            // The checks inside kernels run only on the CPU device.
             flags.push((name::DEVICE, "cpu".into()));
-            // The program should find the type of device that it finds when it is not checked.
+            // With no GPU, an unchecked program would see the CPU report itself as a CPU. This flag
+            // keeps that so, where choosing the device would have it pose as a GPU too.
             if sluice_backends::gpus().is_err() {
                 flags.push((sluice_settings::CPU_BY_DEFAULT, "1".into()));
             }

@@ -7,9 +7,12 @@
 //! - A rank that is about to fail first waits for the others on its machine to report. That barrier
 //!   is a file lock on the launcher's directory under `/proc`, which all those ranks see: each
 //!   holds it shared until it has reported, and the one that waits asks for it exclusively.
-//! - In case it cannot, the command forks. The child, the *reporter*, leaves the process group,
-//!   runs the program and reports. The parent only passes signals on, and ends as the reporter
-//!   does.
+//! - In case the job is killed all the same, the command forks. The child, the *reporter*, leaves
+//!   the process group, runs the program and reports. The parent only passes signals on, and ends
+//!   as the reporter does.
+//!
+//! The `Supervisor` holds this command's signals blocked. Its `pause` sleeps briefly, and returns
+//! whether a signal came.
 
 use std::fs::{File, TryLockError};
 use std::process::Command;

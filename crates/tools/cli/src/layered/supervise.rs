@@ -1,6 +1,9 @@
 //! Runs the user's program to its end, and then waits for the *orphans*: the processes that it
 //! started and that outlive it. Those may still be using OpenCL, and so adding to their *journals*,
 //! the files in which the loader layer records each process.
+//!
+//! The `Supervisor` holds this command's signals blocked, and waits for its child processes. Its
+//! `pause` sleeps briefly, and returns whether a signal came.
 
 use std::path::Path;
 use std::process::{Command, ExitStatus};

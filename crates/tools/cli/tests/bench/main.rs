@@ -1,6 +1,10 @@
 //! End-to-end tests of `sluice bench`, which compares Sluice with other OpenCL drivers. Some of
 //! those are *stand-ins*: tiny drivers that are built here to fail in a chosen way. No test looks
 //! at how long anything took.
+//!
+//! A *case* is one measurement, and a *peer* is a driver other than Sluice. A *workload* is a file
+//! with a kernel to time. Its first line gives the global and local sizes, the output's type, and
+//! the *digest*, or checksum, that the output must have.
 
 use std::fs;
 use std::path::PathBuf;

@@ -15,6 +15,8 @@
 #endif
 
 static cl_icd_dispatch dispatch;
+// It serves as both the platform and the device. All that a loader needs of an object is that it
+// starts with a pointer to the dispatch table.
 static const cl_icd_dispatch *const object = &dispatch;
 
 static cl_int answer(const void *value, size_t size, void *out, size_t *needed) {

@@ -1,6 +1,10 @@
 //! Tests the options of `sluice check`, its exit status and the form of its report, and that it
 //! copes with unusual loaders and with programs that end abruptly. The *layer* is the library that
 //! it puts between the program and the driver, and a *finding* is a mistake that it reports.
+//!
+//! `Scratch` is a test's temporary directory, in which it compiles C programs and runs the command,
+//! and `Checked` is the output and the JSON report of one run. The command exits with 66 if it has
+//! findings, and with 125 if it fails itself. A *bundle* is Sluice's release archive, unpacked.
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -118,7 +122,9 @@ fn a_loader_without_layers_is_served_too(scratch: &Scratch) {
     }
 }
 
-/// The layer is the second driver. It finds the loader as the next library with its function.
+/// For loaders without layers, the layer is also listed as a driver, which makes two. It passes
+/// calls of `clGetExtensionFunctionAddress` on to the next library that has one, so the imitation
+/// loader is built as a library.
 fn a_loader_that_is_starting_is_not_called_back(scratch: &Scratch) {
     let (source, loader) =
         (programs_directory().join("../starting_loader.c"), scratch.path("loader.so"));

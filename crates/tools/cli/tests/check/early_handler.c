@@ -2,6 +2,11 @@
 // layer. It starts a thread, and sets a signal handler by `ssignal`, which the layer does not
 // intercept. The checker must cope with both, and report that the thread uses the target of a
 // non-blocking read too early.
+//
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `REQUIRE` asserts success. `spawn` starts a thread. `READ_RESULTS` enqueues a non-blocking read
+// into `page.results`, which shares its page with the other fields of `page`. `pass_note` has
+// system calls read and write that page.
 #include "host-read-too-early/page.h"
 
 static sem_t asked;

@@ -1,5 +1,9 @@
 // A program to test that `sluice check` notices when a run stops short. It uses OpenCL with no
 // mistake, and then ends in the way that its argument names.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` and `LAUNCH` enqueue without blocking, and their last two arguments are an event to
+// wait for and one to return. `build` returns the kernel named `run`.
 #include "common.h"
 #include <signal.h>
 

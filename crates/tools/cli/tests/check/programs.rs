@@ -1,7 +1,8 @@
 //! Runs `sluice check` on each program under `programs/KIND/`, where KIND is a kind of mistake, and
 //! compares the report with what the program's comments expect. A *finding* is one reported
 //! mistake. Most programs run on Sluice and on PoCL, and those about host memory also with each of
-//! the checker's fallbacks for watching it.
+//! the checker's fallbacks for trapping accesses to it: as without x86's memory protection keys,
+//! and as without Linux's syscall user dispatch either.
 //!
 //! | Comment | Meaning |
 //! | --- | --- |
@@ -16,8 +17,8 @@
 //! | `// only on: DRIVER` | It is run only there. |
 //!
 //! A program with no `error` is a correct one that resembles a faulty one. Every program must print
-//! `done` as its last line, unless it is ended. A `.cl` file of the same name may have marks too.
-//! Programs run in their own directory.
+//! `done` as its last line, unless the checker ends it for a deadlock. A `.cl` file of the same
+//! name may have `^` comments too. Programs run in their own directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -118,7 +119,7 @@ fn test(source: &Path, driver: &str) {
         _ => {}
     }
     if source.extension().is_some_and(|extension| extension == "py") {
-        // Debian's own has PyOpenCL.
+        // Debian's own Python has PyOpenCL.
         command.arg(std::env::var_os("PYTHON").unwrap_or("/usr/bin/python3".into())).arg(source);
     } else if let Some(sizes) = comments(&text, "launch: ").next() {
         let host = scratch.compile(&programs_directory().join("launch.c"), &[]);

@@ -1,6 +1,11 @@
 //! End-to-end tests of `sluice trace`, which runs `program.c` and writes a timeline of its OpenCL
 //! calls and commands, as Chrome's trace-event JSON or as a web page. The driver, and the loader
 //! layer that does the recording, must have been built beside the command.
+//!
+//! The program's first argument picks a scenario, and `stir` and `tree` are its kernels. In a
+//! timeline, a *slice* is a span of time on one thread, an *arrow* joins a cause to its effect, and
+//! a *child* is a kernel that another enqueued. `Trace::check` parses the JSON and asserts that it
+//! is well formed.
 
 mod format;
 mod merge;

@@ -1,5 +1,10 @@
 //! Tests `sluice merge`, which joins the timelines that `sluice trace` wrote for the ranks of an
 //! MPI job. The ranks are imitated by setting a launcher's variables, and run one after another.
+//!
+//! `Scratch` is a temporary directory with the program to trace, at the path `PROGRAM`. Its `open`
+//! loads a timeline's web page in a browser, and returns what was drawn. `Trace` is a parsed file
+//! of Chrome's trace-event JSON, whose `joined` lists the arrows of one category. The program's
+//! `pipeline 6` launches four kernels named `stir`, and a fifth with six child kernels.
 
 use std::fs;
 

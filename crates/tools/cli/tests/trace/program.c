@@ -95,7 +95,7 @@ static void many(cl_kernel kernel, long count) {
   clFinish(queue);
 }
 
-// The child leaves with `_exit`, and then the parent is killed.
+// The forked process leaves with `_exit`, and then the parent is killed.
 static void abrupt(long count) {
   cl_kernel kernel = stir();
   many(kernel, 1);

@@ -3,6 +3,10 @@
 //! Compiled code finds them, with fat pointers: each pointer carries an [`Extent`], its offset in
 //! the object that it was made from and that object's size. It skips an access that does not fit,
 //! and reports a [`Fault`] with its *site*, the compiler's number for its place in the source.
+//!
+//! `Findings` collects a launch's mistakes for `sluice check`, one for each *key*: a kind of
+//! mistake and its lines of source. `CheckedProgram` is the compiler's table of the sites, and of
+//! the *objects*: the arguments, variables and allocations.
 
 use sluice_abi::checks::{Extent, NULL_OBJECT, Object, ObjectKind, SVM_OBJECT, UNKNOWN_OBJECT};
 use sluice_abi::observe::Kind;
@@ -57,8 +61,8 @@ impl Faults {
     }
 }
 
-/// All the faults on one line are one mistake, such as a missing test of the id. The report
-/// describes a write if there is one, since that does more harm than a read.
+/// All the faults on one line are one mistake, such as a missing test of the work-item's id. The
+/// report describes a write if there is one, since that does more harm than a read.
 pub fn report(fault: &Fault, findings: &mut Findings) {
     let key = findings.key(Kind::OutOfBounds, [fault.site; 2]);
     let is_read = findings.message(key).is_some_and(|message| message.starts_with(verb(false)));

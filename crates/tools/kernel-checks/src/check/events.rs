@@ -4,6 +4,10 @@
 //! The device silently ignores a handle that is not live, so this keeps a reference count of its
 //! own for each event. A *site* is the compiler's number for a place in the source. A *node* is the
 //! event's kernel or marker in the graph that races are judged by.
+//!
+//! `Findings` collects a launch's mistakes for `sluice check`, one for each *key*: a kind of
+//! mistake and the hashes of two lines of source. `CheckedProgram` turns a site into its file and
+//! line.
 
 use rustc_hash::FxHashMap;
 use sluice_abi::nested::NULL_EVENT;
@@ -94,7 +98,8 @@ impl Events {
         for event in self.live.values() {
             let sites = [event.created, event.retained.unwrap_or(event.created)];
             let mut key = findings.key(Kind::DeviceEventMisuse, sites);
-            // The same lines may also use a released event, which must count as another mistake.
+            // The same lines may also use a released event, which must count as another mistake. So
+            // one bit of a leak's key is flipped.
             key.1[0] ^= 1;
             findings.add(key, 1, |checked| describe_leak(event, checked));
         }

@@ -81,12 +81,13 @@ pub struct Report {
 pub struct Findings {
     pub checked: CheckedProgram,
     observer: &'static Observer,
+    /// The id by which the observer knows the launch.
     command: u64,
     known: FxHashMap<FindingKey, Known>,
 }
 
 struct Known {
-    /// Its count is what the observer has not heard of.
+    /// Its `count` is of the occurrences that have not been sent to the observer yet.
     finding: Finding,
     has_changed: bool,
 }
@@ -150,7 +151,7 @@ impl Findings {
         send(self.observer, &Message::Notice(text));
     }
 
-    /// Says something that is neither a mistake nor a gap in the check.
+    /// Says something that is neither a mistake nor a reason why one may have been missed.
     pub fn remark(&self, text: String) {
         send(self.observer, &Message::Remark(text));
     }

@@ -9,6 +9,12 @@
 //! [`Caller`] is the site and the work-item of a call, and a [`Tag`] identifies one kernel of the
 //! launch.
 //!
+//! An *argument block* is the memory that holds a kernel's arguments, or the variables that an
+//! enqueued block captures. A *generation* is a set of kernels that could all be filling a device
+//! queue at once. `Findings` sends each mistake to `sluice check`, and `Observed` is what the
+//! driver tells of the launch: the sizes of its buffers and device queues, and where to send
+//! findings.
+//!
 //! Invariant: the checks learn of things in an order in which they could have happened. A thread
 //! buffers its accesses in its [`ThreadState`], but flushes them before anything that could order
 //! another kernel after them.
@@ -130,12 +136,13 @@ impl Checker {
     /// This thread is about to run some work-groups of a kernel.
     pub fn before_groups(&self, thread: &mut ThreadState, tag: &Tag) {
         thread.log.begin(tag.node);
+        // The host's own launch has the id 0.
         if tag.id != 0 {
             lock(&self.shared).races.start(tag.node);
         }
     }
 
-    /// It has run them.
+    /// This thread has run those work-groups.
     pub fn after_groups(&self, thread: &mut ThreadState) {
         thread.captured_extents.clear();
         if !thread.log.is_empty() || !thread.faults.is_empty() {
@@ -160,7 +167,8 @@ impl Checker {
         ControlFlow::Break(())
     }
 
-    /// The extent that address 0 would have in the object that `address` seems to point into.
+    /// The bounds of the object that `address` seems to point into. The extent's offset is the
+    /// object's negated start, so adding an address to it gives that address's offset.
     pub fn find(&self, address: u64, is_global: bool) -> &Extent {
         self.regions.find(address, is_global)
     }

@@ -5,6 +5,9 @@
 //! A child is taken to need room from when it is enqueued until its parent kernel ends. Parents
 //! that nothing orders could all be running at once, whatever this run did, so their children count
 //! together. A *site* is the compiler's number for a place in the source.
+//!
+//! `Findings` collects the launch's mistakes for `sluice check`, one for each key. `Observed` is
+//! what the driver tells of the launch, which includes the handle and size of each device queue.
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
@@ -32,8 +35,8 @@ pub struct Generation {
 }
 
 impl Generation {
-    /// The generation of this one's child with this `id`. A child that `waits` for an event starts
-    /// a new line of generations.
+    /// The generation of this one's child with this `id`. A child that `waits` for an event is
+    /// ordered after other kernels, so it becomes the ancestor of generations of its own.
     pub fn of_child(self, id: u64, waits: bool) -> Self {
         if waits { Self { ancestor: id, depth: 0 } } else { Self { depth: self.depth + 1, ..self } }
     }
@@ -98,7 +101,8 @@ impl Queues {
         }
     }
 
-    /// Only now is it known how large a queue would have done.
+    /// Rewrites each report at the end of the launch, when the size that its queue would have
+    /// needed is known.
     pub fn conclude(&self, findings: &mut Findings) {
         for queue in &self.queues {
             if let Some((demand, site)) = queue.worst {

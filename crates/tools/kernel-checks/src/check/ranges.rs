@@ -2,7 +2,8 @@
 //! suggests that the arguments of `ndrange_1D` or the like were swapped.
 //!
 //! Compiled code finds these, since it refuses some ranges before the device sees them. This only
-//! writes the report. A *site* is the compiler's number for a place in the source.
+//! writes the report. A *site* is the compiler's number for a place in the source, and `Findings`
+//! collects a launch's mistakes for `sluice check`, one for each kind and line.
 
 use sluice_abi::observe::Kind;
 

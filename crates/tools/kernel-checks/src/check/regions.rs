@@ -6,6 +6,10 @@
 //! This supplies the extents of a kernel's arguments, and of pointers that were loaded from memory.
 //! It also sets [`WATCHED`] in the number of each object that could take part in a race, so that
 //! compiled code reports the accesses to it.
+//!
+//! An *argument block* holds the bytes of a kernel's arguments, and a `Pointer` is the compiler's
+//! description of one pointer in it. `Observed` gives the sizes of the launch's buffers and the
+//! places of its SVM allocations.
 
 use sluice_abi::checks::{Extent, NULL_OBJECT, Pointer, SVM_OBJECT, UNKNOWN_OBJECT, WATCHED};
 use sluice_abi::program::{ArgumentKind, Kernel};
@@ -18,8 +22,8 @@ const NULL_BYTES: u64 = 4096;
 
 const NULL: Extent = Extent { offset: 0, size: 0, object: NULL_OBJECT };
 /// For an address in no known region, which is allowed since the CPU may be given any of the
-/// application's memory. A generic pointer may also be to private or local memory, which kernels
-/// use in turn, so only a `global` one can race.
+/// application's memory. A generic pointer may also be to private or local memory, whose addresses
+/// are reused by one kernel after another, so only a `global` pointer is checked for races.
 const UNKNOWN_GLOBAL: Extent = Extent { object: UNKNOWN_OBJECT | WATCHED, ..Extent::UNBOUNDED };
 
 /// Buffers and allocations that touch or overlap count as one here, since a pointer to where they
@@ -79,7 +83,7 @@ impl Regions {
         (regions, extents)
     }
 
-    /// The extent that address 0 would have in what `address` seems to lead into.
+    /// The region that `address` seems to point into, in the form that `sorted` describes.
     pub fn find(&self, address: u64, is_global: bool) -> &Extent {
         let after = self.sorted.partition_point(|region| region.offset.wrapping_neg() <= address);
         match self.sorted[..after].last().filter(|region| holds(region, address)) {
@@ -127,7 +131,8 @@ fn merge(mut spans: Vec<(u64, u64, u64)>) -> Vec<Extent> {
     spans.into_iter().map(extent).collect()
 }
 
-/// The pointer at `offset`. That of a `local` argument may not fit, and then is 0.
+/// The pointer at `offset`. A `local` argument's slot may end the block with less than 8 bytes, and
+/// then the result is 0.
 fn address_at(arguments: &[u64], offset: u32) -> u64 {
     let bytes: &[u8] = bytemuck::cast_slice(arguments);
     bytes[offset as usize..].first_chunk().map_or(0, |&bytes| u64::from_ne_bytes(bytes))

@@ -1,4 +1,5 @@
-//! The two tables of C functions that an observed kernel calls.
+//! The two tables of C functions that a kernel calls while `sluice check` or `sluice trace`
+//! observes it.
 //!
 //! [`NESTED`] wraps the device's `enqueue_kernel`, `enqueue_marker` and event functions, and tells
 //! the [`Checker`] of each call. [`CHECKS`] has the hooks that the compiler's instrumentation
@@ -8,6 +9,11 @@
 //! A *site* is the compiler's number for a place in the source. An [`Extent`] is a pointer's offset
 //! in the object that it was made from, with that object's size and number. An *epoch* counts the
 //! barriers that a work-item has passed.
+//!
+//! The kernel takes that address for a `Worker`, the device's state for one thread, or for a
+//! `Context`, which is a worker with the hooks and the site and work-item of the current call. The
+//! `Tag` says which kernel of which launch is running, and leads to the launch's checker, if it has
+//! one.
 
 use sluice_abi::checks::{CheckCalls, Context, Extent};
 use sluice_abi::cpu::{NestedCalls, Worker};
@@ -93,7 +99,8 @@ pub static CHECKS: CheckCalls = CheckCalls {
         let extent = Extent { offset, size, object };
         let fault = Fault { site: site as u32, extent, bytes, global_id: [x, y, z] };
         if checker(&invocation.tag).fault(&mut invocation.thread, fault).is_break() {
-            // No frame since the kernel's start has anything to drop.
+            // This jumps out of the kernel, as `longjmp` would. None of the frames that it skips
+            // has anything to drop.
             early_exit::leave(invocation.exit);
         }
     }),

@@ -9,6 +9,10 @@
 //! When a launch has failed, the device's calls jump out of the kernel without returning, and so
 //! out of these frames too. None of them holds a lock or anything to drop while such a call is
 //! made.
+//!
+//! *Checked code* is a kernel compiled with the instrumentation of `sluice check`. It calls the
+//! checks through a `Context`, and each of its pointer arguments comes with an *extent*: its offset
+//! in the object that it points into, and that object's size.
 
 mod calls;
 
@@ -41,14 +45,15 @@ pub struct Invocation {
     tag: Tag,
     /// The argument block of checked code.
     arguments: Vec<u64>,
-    /// That of the child that is being enqueued.
+    /// The argument block of the child that is being enqueued.
     child: Vec<u64>,
 }
 
 // SAFETY: its addresses are used only during the call that stored them, on that call's thread.
 unsafe impl Send for Invocation {}
 
-/// The [`Entry`](sluice_abi::cpu::Entry) of every observed kernel.
+/// The [`Entry`](sluice_abi::cpu::Entry) of every observed kernel. It runs the work-groups from
+/// `first` up to `end`.
 ///
 /// # Safety
 /// As for the real entry, and `tagged` must be laid out as [`Tag`] says.
@@ -196,7 +201,8 @@ impl Invocation {
             checker.add_extents(&mut self.thread, request.kernel, arguments, &mut self.child);
         }
 
-        // Another thread may get the event only once it is known here.
+        // The event goes to a local variable first, so that no other thread can see it before the
+        // checker has recorded it.
         let mut event = 0;
         let tagged = ChildRequest {
             arguments: self.child.as_ptr().expose_provenance() as u64,

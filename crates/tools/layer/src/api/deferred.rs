@@ -4,6 +4,11 @@
 //!
 //! Each is wrapped so that the *observer*, which is the checker or the tracer, knows when it runs
 //! and which commands must have come before it, and so that its memory accesses are checked.
+//!
+//! The *layer* is the library that `sluice check` and `sluice trace` put between a program and its
+//! OpenCL driver. A `Call` is the OpenCL call that it is handling. `Thread::call_program` marks the
+//! thread as running the program's code, and `expect_concurrency` notes that such code may run on
+//! more than one thread.
 
 use std::ffi::c_void;
 

@@ -1,5 +1,12 @@
 //! The layer's `clEnqueue` entry points. Each describes its arguments as a [`Command`], and hands
 //! that to the checker or the tracer, with a closure, `pass_on`, that makes the call on the driver.
+//!
+//! The *layer* is the library that `sluice check` and `sluice trace` put between a program and its
+//! OpenCL driver. Its *observer* is that checker or tracer, and `call` is the OpenCL call in
+//! progress. In `|call, pass_on(event)|`, the names in parentheses are the arguments that the body
+//! supplies; the rest go to the driver unchanged. `Work` is what a command does to memory, and a
+//! `Region` is a run or a box of bytes. `ask` makes a `clGet*Info` query through `next()`, the
+//! driver's dispatch table.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -335,7 +342,8 @@ unsafe fn in_bytes(image: Pointer, pixels: Sizes) -> [u64; 3] {
     [x.saturating_mul(pixel), y, z]
 }
 
-/// The image's side of a transfer.
+/// The image's side of a transfer. Its real layout is known only to the driver, so it is given
+/// `IMAGE_PITCHES`, which are large enough for any image.
 unsafe fn image(memory: Pointer, origin: Sizes, size: Sizes) -> Bytes {
     // SAFETY: the caller vouches for them.
     let (origin, size) = unsafe { (in_bytes(memory, origin), in_bytes(memory, size)) };

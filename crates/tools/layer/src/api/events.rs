@@ -2,6 +2,11 @@
 //!
 //! Each tells the *observer*, which is the checker or the tracer, and calls `pass_on` to make the
 //! call on the driver. These are the calls by which a program learns that a command is complete.
+//!
+//! The *layer* is the library that `sluice check` and `sluice trace` put between a program and its
+//! OpenCL driver. The observer's `polled` and `profiled` decide what a query shows, since the
+//! checker pretends that a command which was never flushed has not started. The last argument of
+//! `flushing` says whether the queue is being released.
 
 use opencl_sys as cl;
 
@@ -48,6 +53,8 @@ entries! {
         result
     };
 
+    // The tracer turns profiling on for every queue, so the times are hidden from a program that
+    // did not ask for them.
     fn clGetEventProfilingInfo(
         event: Pointer, name: u32, room: usize, value: Pointer, size: *mut usize,
     ) -> i32 = |call, pass_on()| {

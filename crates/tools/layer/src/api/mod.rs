@@ -2,6 +2,11 @@
 //! it to the *observer*, which is the process's checker or tracer.
 //!
 //! They trust the program's pointers as far as the driver would: one that is null is not followed.
+//!
+//! The *layer* is the library that `sluice check` and `sluice trace` put between a program and its
+//! OpenCL driver. A `Call` is its record of one OpenCL call in progress, and `driver::next()` is
+//! the driver's dispatch table. `output::request()` says which of the two commands started the
+//! process.
 
 /// Defines entry points, and `install`, which puts them in a table.
 ///
@@ -81,6 +86,8 @@ impl Call {
     /// Runs the `body` of the entry point that has this index in the dispatch table and this name,
     /// and then tells the observer that the call has ended.
     fn run<R>(slot: usize, function: &'static str, body: impl FnOnce(&Self) -> R) -> R {
+        // While the thread is inside OpenCL, the checker does not trap its memory accesses.
+        // `caller` says whose code made the call, such as the program's own or a callback's.
         Thread::call_driver(|thread, caller| {
             let (waits, command) = Default::default();
             let (observer, start) = (observer(), clock::monotonic());

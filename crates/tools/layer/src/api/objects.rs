@@ -4,6 +4,13 @@
 //! Each tells the *observer*, which is the checker or the tracer, and calls `pass_on` to make the
 //! call on the driver. The tracer needs profiling on every queue, so that is turned on here, and
 //! hidden from a program that did not ask for it.
+//!
+//! The *layer* is the library that `sluice check` and `sluice trace` put between a program and its
+//! OpenCL driver. In `|call, pass_on(flags)|`, `call` is the OpenCL call in progress, and the names
+//! in parentheses are the arguments that the body supplies; the rest go to the driver unchanged.
+//! `ask` makes a `clGet*Info` query through `next()`, the driver's dispatch table. The observer's
+//! `copied` is told of host memory that the driver has read during the call, which is a mistake if
+//! a pending read has yet to fill it.
 
 use std::ffi::{CStr, c_char};
 use std::ops::Range;

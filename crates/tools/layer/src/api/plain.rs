@@ -1,6 +1,10 @@
 //! The layer's entry points for calls whose arguments do not matter to it, such as most queries.
 //! They are wrapped only so that each call is timed, and the driver's code is not taken for the
 //! program's.
+//!
+//! The *layer* is the library that `sluice check` and `sluice trace` put between a program and its
+//! OpenCL driver. A *slot* is a function's index in the dispatch table. `Call::run` does the
+//! timing, and marks the thread as inside the driver.
 
 use super::Call;
 use crate::driver::{self, Table};

@@ -2,7 +2,11 @@
 //!
 //! Native stacks are walked by the C++ ABI's unwinder, and Python's come from its interpreter.
 //! Unwinding is slow, so each thread caches its recent stacks, and reuses one if the same return
-//! addresses are still in the same slots.
+//! addresses are still at the same places on the stack.
+//!
+//! The *layer* is the library that `sluice check` and `sluice trace` put between a program and its
+//! OpenCL driver. Its own frames are left out of each stack. A `Module` is a loaded executable or
+//! shared library.
 
 mod python;
 

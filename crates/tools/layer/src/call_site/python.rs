@@ -1,8 +1,9 @@
 //! Captures the Python call stack of the calling thread, so that a report on a PyOpenCL program can
 //! name its lines.
 //!
-//! The layer does not link to Python. It looks the functions of CPython's C API up in the process,
-//! and finds them all only in CPython 3.10 or later.
+//! This library, which `sluice check` loads into the program, does not link to Python. It looks the
+//! functions of CPython's C API up in the process, and finds them all only in CPython 3.10 or
+//! later.
 
 use std::ffi::{CStr, OsString, c_char, c_void};
 use std::ptr::null_mut;
@@ -22,7 +23,7 @@ macro_rules! interpreter {
             $($name: unsafe extern "C" fn($($type),*) $(-> $result)?,)*
         }
 
-        /// The first OpenCL call fills it, so no signal handler does.
+        /// The first OpenCL call initialises it, so that never happens in a signal handler.
         static INTERPRETER: LazyLock<Option<Interpreter>> = LazyLock::new(|| Some(Interpreter {
             $($name: {
                 let name = CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()).ok()?;

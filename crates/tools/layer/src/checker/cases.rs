@@ -4,12 +4,17 @@
 //! The bytes that an access may touch are found by evaluating its offset over ranges of values. In
 //! `if (i < min(64, n - base)) a[base + i]`, the largest `base` and the largest `i` never come
 //! together, which ranges cannot express. So the access is evaluated once for each of three cases:
-//! the *tiles* (values of `base`) that the guard treats alike, the next tile, which is the partial
-//! one, and the rest. A guard such as `i != pivot` gives two cases, one on each side.
+//! the leading *tiles* (values of `base`) in which the guard admits the same values of `i`, the
+//! next tile, which is the partial one, and the rest. A guard such as `i != pivot` gives two cases,
+//! one on each side.
 //!
 //! A *guard* is a branch condition under which the access is made, and an [`Extent`] is the set of
 //! bytes that results. The compiler describes each value by a formula, in which `Count` is a loop
 //! counter with its start and step.
+//!
+//! The `Evaluator` computes the range of each formula for one launch, and its `suppose` sets the
+//! guards and the case that it assumes. An extent is *imprecise* if it is far larger than what the
+//! access can really touch.
 //!
 //! Invariant: the cases cover every tile, so a poor choice of them loses only precision.
 

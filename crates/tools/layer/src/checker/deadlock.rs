@@ -4,6 +4,10 @@
 //!
 //! A command is *gated* while it waits, directly or not, for an unset user event, and is *placed*
 //! in the happens-before order once it does not. A [`Node`] is a command or a user event.
+//!
+//! A `CallSite` is the call stack of one of the program's OpenCL calls. `findings::report` records
+//! a mistake for `sluice check` to print, and returns a `Mistake`, by which it can later be
+//! withdrawn.
 
 use std::sync::Arc;
 
@@ -17,7 +21,8 @@ use crate::order::{HappensBefore, Node, Nodes};
 /// A report shows at most this many threads, and about this many commands of each one's path.
 const MOST_SHOWN: usize = 6;
 
-/// The threads and callbacks that are waiting, which could otherwise set a user event.
+/// The blocked threads and the outstanding callbacks, any of which might set a user event if it
+/// could run.
 #[derive(Default)]
 pub struct Waits {
     /// The threads whose OpenCL call began by waiting for an unset user event, by their ids.
@@ -107,8 +112,8 @@ impl Waits {
     }
 }
 
-/// The places from `node` to the user event that holds it up, as far as any that is `shown`
-/// already.
+/// The places from `node` to the user event that holds it up, stopping at the first node whose id
+/// is in `shown`, which the report has described already.
 fn describe_path(
     order: &HappensBefore,
     node: &Node,

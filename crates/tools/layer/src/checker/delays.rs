@@ -1,8 +1,9 @@
 //! Delay injection, which gives a thread that fails to wait the time to make its mistake.
 //!
-//! The checker cannot see how host threads synchronise, so once one has learnt that a command is
-//! complete, it takes all to know that. A callback, or another thread's wait, that merely happened
-//! to come first would then hide a race. So the first few of each are delayed.
+//! `sluice check` reports a thread that uses a command's host memory before the command is known to
+//! be complete. It cannot see how host threads synchronise, so once one thread has learnt of a
+//! completion, it assumes that all have. A callback, or another thread's wait, that merely happened
+//! to come first would then hide a race. So the first few callbacks and waits are delayed.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;

@@ -4,9 +4,14 @@
 //! The compiler gives each kernel a *footprint*: for each access, formulas for its offset and size,
 //! and the *guards*, or branch conditions, under which it is made. Here the formulas are evaluated
 //! with the launch's arguments and ND-range, with each work-item id standing for all its values.
-//! The guards first narrow the values that they compare, and those that these are made from.
+//! Each guard first narrows the two values that it compares, and the values from which those are
+//! computed.
 //!
 //! The result is an over-approximation. One that is far too large is marked as imprecise.
+//!
+//! A `StridedSet` holds the numbers `least + i * step0 + j * step1 + ...`, with each counter from 0
+//! to a limit of its own. A `ValueId` is a formula's index in the footprint, and a `Region` is a
+//! run of bytes or a box of rows and slices.
 
 use sluice_abi::footprint::{
     Access, Footprint, Formula, Guard, Operation, Query, Relation, ValueId,
@@ -19,7 +24,8 @@ use crate::region::Region;
 
 /// A formula nested deeper than this may be anything.
 const MOST_DEPTH: u32 = 48;
-/// A range that is rounded up to whole groups may seem to pass a small buffer by so many bytes.
+/// A range that is rounded up to whole groups may seem to overrun a small buffer by this many
+/// bytes, and still count as precise.
 const LEAST_MARGIN: i128 = 64 << 10;
 
 /// The bytes that an access may touch.
@@ -165,7 +171,8 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Whether a loop's counter, which goes in the direction of `sign`, comes to `end` from each of
-    /// its starts. One that starts beyond it, or steps over it, is not stopped by it.
+    /// its starts. A counter that starts beyond `end`, or steps over it, is not bounded by the test
+    /// `!= end`.
     fn must_meet(&mut self, counter: ValueId, end: i128, sign: i128) -> bool {
         let Formula::Binary(Operation::Count, start, step) =
             self.footprint.values[counter as usize].0
@@ -306,7 +313,9 @@ fn operate(operation: Operation, a: &StridedSet, b: &StridedSet, bits: u32) -> O
         Operation::ShiftRight => a.divide(power().filter(|_| a.least >= 0)?),
         Operation::And => {
             let mask = b.constant().filter(|&mask| mask > 0)?;
-            // A run of ones, as a remainder or a narrowing cast leaves after it has been scaled.
+            // A mask that is one run of ones acts as a remainder, rounded down to a multiple of
+            // `unit`. Compilers make such masks when a remainder or a narrowing cast is then
+            // scaled.
             let unit = 1 << mask.trailing_zeros();
             match (mask + unit).count_ones() {
                 1 => remainder(mask + unit).divide(unit).scale(unit),
@@ -324,6 +333,7 @@ fn operate(operation: Operation, a: &StridedSet, b: &StridedSet, bits: u32) -> O
         Operation::UnsignedMaximum if a.least.min(b.least) >= 0 => {
             return operate(Operation::Maximum, a, b, bits);
         }
+        // `Either` is one of its two operands, but it is not known which.
         Operation::UnsignedMaximum | Operation::Either => a.join(b),
         Operation::Count => {
             // A loop counter that starts in `a` and steps by `b`. It is taken to stop before it

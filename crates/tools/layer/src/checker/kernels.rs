@@ -4,6 +4,11 @@
 //! It evaluates the kernel's *footprint*: formulas from Sluice's compiler for the offset of each
 //! access. That is done lazily, only for an argument whose memory is also used by a command that
 //! nothing orders against this one.
+//!
+//! A `Region` is a run of bytes or a box of rows and slices. A `Memory`'s *window* is the region
+//! that an argument covers within its parent buffer, image or address space. `BuildInput` is what
+//! the kernel's program was built from, which Sluice's compiler analyses on demand, whichever
+//! driver runs it. An `Extent` is the set of bytes that one access may touch.
 
 use std::sync::{Arc, OnceLock};
 

@@ -7,7 +7,8 @@
 //! (voluntary context switches) between two samples, to be sure that none ran in between.
 //!
 //! A thread's [`Side`] says whose code it is running: the program's, the driver's within an OpenCL
-//! call, or the driver's or the layer's in the background.
+//! call, or background work of the driver's or of the library that `sluice check` puts in front of
+//! it. The `registry` records each thread's side.
 
 use std::time::Duration;
 

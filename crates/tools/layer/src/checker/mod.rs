@@ -7,11 +7,15 @@
 //! expose mistakes that lucky timing would hide, the checker *holds* some callbacks back from the
 //! driver for a while, and delays some waits.
 //!
-//! A [`Node`] is a command or a user event in that order. The checker is one of the layer's two
-//! [`Observer`]s, and `pass_on` is always the closure that makes the program's call on the driver.
+//! A [`Node`] is a command or a user event in that order. It is *placed* there once it waits for no
+//! unset user event. The *layer* is the library between the program and the driver. The checker is
+//! one of its two [`Observer`]s, the other being the tracer of `sluice trace`. A *site* is the call
+//! stack of an OpenCL call, and `pass_on` is always the closure that makes the program's call on
+//! the driver.
 //!
-//! Invariant: the program learns that a command is complete only after `State::learn` has, under
-//! the one lock. So no thread can use memory, or enqueue, on knowledge that the checker lacks.
+//! Invariant: the program learns that a command is complete only after `State::learn` has recorded
+//! that, under the state's lock. So no thread can use memory, or enqueue, on knowledge that the
+//! checker lacks.
 //!
 //! The driver is never called with that lock held, since it may call back.
 
@@ -72,7 +76,7 @@ pub struct Checker {
 }
 
 impl Checker {
-    /// This process's.
+    /// This process's checker. A forked child gets a new one.
     pub fn get() -> &'static Self {
         CHECKER.get_or_inherit(|parent| {
             findings::open();
@@ -149,7 +153,8 @@ impl Checker {
         }
     }
 
-    /// Makes a call that returns once `awaited` have ended. Their queues have been flushed.
+    /// Makes the program's blocking call, which returns once the commands in `awaited` have ended,
+    /// and then records them as complete. Their queues must already count as flushed.
     fn block(&self, call: &Call, awaited: &Nodes, pass_on: impl FnOnce() -> i32) -> i32 {
         // A transfer's host memory may be a local variable of a function that has since returned.
         let stacks = &call.thread.stacks;
@@ -180,7 +185,8 @@ impl Checker {
         if is_delayed {
             delays::delay_this_thread();
         }
-        // These callbacks cannot count on what the wait shows, so they run before it is learnt.
+        // Such a callback may not assume that the awaited commands are complete. So it is given
+        // time to run before they are recorded as complete, or its mistakes would be missed.
         late.retain(|(_, node)| awaited.iter().any(|it| node.happens_before(it)));
         if !late.is_empty() {
             self.await_callbacks(late.iter().map(|(serial, _)| *serial));
@@ -254,6 +260,7 @@ impl Observer for Checker {
     ) -> i32 {
         let site = call.thread.site();
         if command.kind == CommandKind::Kernel {
+            // Sluice's CPU device refers to the launch by this id in what it reports.
             call.thread.launch.set(findings::name_launch(&site));
         }
         let callback_id = match command.work {
@@ -272,6 +279,7 @@ impl Observer for Checker {
         }
         // SAFETY: the caller vouches for the queue.
         let is_in_order = unsafe { driver::is_in_order(command.queue) };
+        // The memory that the command reads and writes. Its host memory is to be watched.
         let effects = lock(&self.objects).effects(command);
         let has_watches = !effects.host.is_empty();
         if has_watches {
@@ -281,6 +289,8 @@ impl Observer for Checker {
         }
         let (node, races) = self.state_in(call).enqueue(command, is_in_order, site, effects);
         if has_watches {
+            // The other threads must start trapping too. If this one is not running the program's
+            // code, its accesses are not trapped, and the user is told so.
             registry::announce_watch(call.thread.id());
             if !call.caller.is_programs() {
                 watch::report_gap(watch::THREAD_UNWATCHED);
@@ -382,6 +392,8 @@ impl Observer for Checker {
     fn run_function(&self, callback_id: CallbackId, run: &dyn Fn()) {
         let started = self.state().start_function(callback_id);
         match started {
+            // The function is the work of a command, as a native kernel is. It may use the memory
+            // of the transfers that are ordered after that command.
             Some((node, is_late)) => {
                 if is_late {
                     delays::delay_this_thread();
@@ -441,6 +453,7 @@ impl Observer for Checker {
     }
 
     fn copied(&self, call: &Call, bytes: Range<u64>) {
+        // The driver has read these bytes, which is a mistake if a transfer may yet fill them.
         watch::copied(&bytes, || call.thread.site());
     }
 

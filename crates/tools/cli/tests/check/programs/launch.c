@@ -20,3 +20,6 @@ int main(int count, char **arguments) {
   CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL));
   return done();
 }
+
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `CL` and `REQUIRE` assert success. `build` returns the kernel named `run`.

@@ -83,7 +83,7 @@ pub trait Comparer {
     /// if nothing orders them. Returns whether the new access counts as the later of the two.
     fn conflict(&mut self, earlier: Cell, address: u64, count: u64) -> bool;
 
-    /// Whether `earlier` is known to come before the new access, so that whatever is unordered with
-    /// it is unordered with the new one too.
+    /// Whether `earlier` is known to come before the new access, so that any later access that is
+    /// unordered with `earlier` is unordered with the new one too.
     fn is_superseded(&mut self, earlier: Cell) -> bool;
 }

@@ -4,8 +4,13 @@
 //! The flag orders the two, so this is no race, and reading old values is allowed. So it gets a
 //! remark and no finding, and only where the old values can hardly be meant: one work-item, after
 //! its enqueue, reads several elements that are still zero and that the child then writes. Any sign
-//! that the launch counts on the order withdraws the remark. A *remark* is a line in the summary of
-//! `sluice check`, and a *finding* is an error. A [`Strand`] names a work-item of a kernel.
+//! that the launch relies on the child running after its parent withdraws the remark. A *remark* is
+//! a line in the summary of `sluice check`, and a *finding* is an error. A [`Strand`] names a
+//! work-item of a kernel.
+//!
+//! Here a `Race` is only a pair of accesses, the parent's read and the child's write, each with its
+//! *site*: the compiler's number for its place in the source. One remark is made for each pair of
+//! source lines, which is what a `FindingKey` identifies.
 
 use std::ops::Range;
 

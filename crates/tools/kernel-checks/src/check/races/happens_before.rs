@@ -41,7 +41,9 @@ pub struct HappensBefore {
 #[derive(Clone, Copy)]
 pub struct Strand {
     pub node: NodeId,
-    /// The work-item: its group's linear id above [`GROUP_SHIFT`], and its own in the group below.
+    /// The work-item: its group's linear id in the bits from [`GROUP_SHIFT`] up, and its local id
+    /// in those below. It is `ANY_ITEM` in a kernel where it does not matter which work-item does
+    /// what.
     pub item: u64,
     /// It grows with each barrier that the work-item passes.
     pub epoch: u64,
@@ -56,7 +58,8 @@ pub struct Node {
     enqueued: StrandId,
     /// Its `kernel_enqueue_flags_t`.
     pub flags: u32,
-    /// Whether it has a child whose flags make that wait for it.
+    /// Whether it has a child that, by its enqueue flags, waits for this kernel or for one of its
+    /// work-groups.
     pub is_awaited: bool,
     depth: u32,
     /// An ancestor, chosen so that any other is a logarithmic number of steps away.
@@ -65,20 +68,20 @@ pub struct Node {
     waiter: NodeId,
     /// The list, in `links`, of the nodes that it waits for.
     waits: u32,
-    /// The list of those outside its subtree that its descendants wait for.
+    /// The list of the nodes outside its subtree that its descendants wait for.
     inner_waits: u32,
     /// The clock when it started.
     started: StrandId,
     /// The last node that was found to start after its whole subtree.
     known_successor: NodeId,
-    /// Its child whose `known_successor` was last set.
+    /// Of its children, the one whose `known_successor` was set most recently.
     last_awaited_child: NodeId,
     /// The numbers of the last searches that visited its start, and its end.
     reached: [u64; 2],
 }
 
 impl Node {
-    /// That of the host's launch, and what any other starts from.
+    /// The node of the host's launch, which also gives the initial fields of any other.
     fn fresh() -> Self {
         Self {
             parent: ROOT,
@@ -178,7 +181,7 @@ impl HappensBefore {
         }
     }
 
-    /// The rest of a running kernel follows `awaited`.
+    /// Orders the rest of the running kernel `node` after `awaited`, as an atomic acquire does.
     pub fn resume_after(&mut self, node: NodeId, awaited: NodeId) {
         self.add_wait(node, awaited);
         self.nodes[node as usize].started = self.now();

@@ -10,6 +10,11 @@
 //! A *node* of that graph is a kernel, a marker, a user event or an atomic release. A *strand* is
 //! what one work-item does between two of its enqueues or barriers, and its *epoch* counts the
 //! barriers before it. A *site* is the compiler's number for a place in the source.
+//!
+//! A `Cell` is the shadow's record of one access to one word. `Findings` collects the launch's
+//! mistakes, and `Regions` knows where its buffers start. `EarlyReads` is a heuristic for a mistake
+//! that is no race: a parent reads results that its children have yet to write, since their enqueue
+//! flags make them wait for it.
 
 mod cell;
 mod early_reads;
@@ -43,8 +48,8 @@ const QUICK_SEARCH: u64 = 32;
 /// The most memory that is kept for the next launch.
 const KEPT_BYTES: usize = 128 << 20;
 
-/// The emptied history of the last launch, since fresh memory costs more than the checks do. A fork
-/// may find this locked, so nothing waits for it.
+/// The emptied history of the last launch, since fresh memory costs more than the checks do. A
+/// forked process may inherit this locked, so nothing waits for the lock.
 static SPARE: Mutex<Option<History>> = Mutex::new(None);
 
 /// Finds the races in one launch.
@@ -60,7 +65,8 @@ struct History {
     order: HappensBefore,
     shadow: Shadow,
     early_reads: EarlyReads,
-    /// The node of the last release at each address. It waits for the one before.
+    /// The node of the last release at each address. Each such node waits for the previous release
+    /// at its address.
     releases: FxHashMap<u64, NodeId>,
 }
 
@@ -134,7 +140,8 @@ impl Races {
         }
     }
 
-    /// Publishes what `node` follows to those who later acquire `address`.
+    /// Records an atomic release: a kernel that later acquires `address` is ordered after all that
+    /// precedes `node`.
     pub fn release(&mut self, node: NodeId, address: u64) {
         self.start(node);
         if let Some(history) = &mut self.history
@@ -144,8 +151,9 @@ impl Races {
         }
     }
 
-    /// From now on the whole running kernel follows what has been published at `address`. It is
-    /// not known which of its work-items hear of that.
+    /// Records an atomic acquire, which orders the rest of the running kernel after the releases at
+    /// `address`. That applies to all its work-items, since it is not known which of them
+    /// synchronise with the one that acquired.
     pub fn acquire(&mut self, log: &mut AccessLog, address: u64, findings: &mut Findings) {
         let Some(&released) = self.history.as_ref().and_then(|it| it.releases.get(&address)) else {
             return;
@@ -192,7 +200,8 @@ struct Comparison<'a> {
     regions: &'a Regions,
     access: Access,
     strand: StrandId,
-    /// The last strand that was asked about, and the answer. Neighbours often share it.
+    /// The last strand that was asked about, and the answer. Adjacent words were often touched by
+    /// the same strand.
     last: Option<(StrandId, Relation)>,
 }
 
@@ -207,7 +216,8 @@ enum Relation {
 }
 
 impl Comparison<'_> {
-    /// `None` if finding out would take long, and only add to a count.
+    /// How `earlier` is ordered against the new access. `None` if the search would be long, and
+    /// could only add to the count of a race that is already reported.
     fn relation(&mut self, earlier: Cell) -> Option<Relation> {
         if let Some((strand, relation)) = self.last
             && strand == earlier.strand

@@ -1,10 +1,12 @@
 //! The accesses that the race detector has evicted from its shadow memory, which has four [`Cell`]s
-//! for each word. That happens when many unordered kernels read one word. They are kept in a list
-//! for each *page* of 64 bytes, which is searched linearly when a new access could conflict with
-//! one of them. An access's *mode* is whether it writes, and whether it is atomic.
+//! (records of one access) for each 4-byte word. Eviction happens when many unordered kernels read
+//! one word. They are kept in a list for each *page* of 64 bytes, which is searched linearly when a
+//! new access could conflict with one of them. An access's *mode* is whether it writes, and whether
+//! it is atomic. The `Comparer` knows which accesses are ordered, and reports the races.
 //!
-//! Both their number and the time that is spent on them are bounded. Past either bound a race may
-//! be missed, and [`Overflow::has_missed`] says so once an access could have made one.
+//! Both the number of entries and the time spent searching them are bounded. Past either bound a
+//! race may be missed, and [`Overflow::has_missed`] is set once a new access could have raced with
+//! an entry that was dropped or not searched.
 
 use super::cell::{Cell, Comparer, WORD_BYTES};
 

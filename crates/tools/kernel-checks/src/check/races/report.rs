@@ -3,6 +3,7 @@
 //!
 //! A *node* is a kernel in the tree of enqueues. A *site* is the compiler's number for a place in
 //! the source, and an *object* is its number for an argument, variable or allocation.
+//! `CheckedProgram` is the compiler's table of both.
 
 use sluice_abi::checks::Mode;
 use sluice_abi::nested::{NO_WAIT, WAIT_KERNEL};
@@ -70,7 +71,8 @@ impl Race {
         Report { message, places, help: help.into() }
     }
 
-    /// For a parent's read, the first side, which comes before its child's write whatever the run.
+    /// Describes a mistake that is no race: the first side is a parent's read of a result, which
+    /// the enqueue flags always put before its child's write.
     pub fn describe_early_read(&self, checked: &CheckedProgram) -> String {
         let (Place { file, line, .. }, parent) =
             checked.place(self.sides[0].site, name(self.sides[0], checked));

@@ -2,8 +2,9 @@
 //! touched.
 //!
 //! As in ThreadSanitizer, a word has four [`Cell`]s, and a new access is compared with each. An
-//! access that is evicted goes to the [`Overflow`], unless whatever would race with it would race
-//! with the new one too. What is kept is exact to the byte, so no race is made up.
+//! access that is evicted goes to the [`Overflow`], a slower list for its page, unless whatever
+//! would race with it would race with the new one too. What is kept is exact to the byte, so no
+//! race is made up.
 //!
 //! A cell holds an access's bytes, its kind, and its *strand*, the stretch of a work-item's run in
 //! which it was made. The [`Comparer`] knows which strands are ordered, and reports races.
@@ -33,7 +34,7 @@ pub struct Shadow {
     overflow: Overflow,
 }
 
-/// Wide kernels touch whole pages, whose words then stay alike.
+/// Kernels with many work-items touch whole pages, whose words then stay alike.
 enum Page {
     Alike(Word),
     /// Its words are at this place among the details.

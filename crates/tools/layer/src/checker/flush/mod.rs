@@ -8,6 +8,12 @@
 //! A mistake is reported as soon as it is *suspect*, in case the process ends. It is withdrawn if
 //! the program flushes after all, and is *proven* if the program stalls, or reacts to the callback.
 //! A [`Node`] is a command, and a callback's *serial* is the checker's number for it.
+//!
+//! A `CallSite` is the call stack of one of the program's OpenCL calls. `order.unflushed(node)` is
+//! a queue that must be flushed before the command is sure to run, and a command is *placed* once
+//! it waits for no unset user event. A thread's `Activity` is a sample of its state, whose
+//! *wakeups* count how often it has blocked and been woken. A `Delay` is a short time for which
+//! callbacks are held even if flushed, to expose a thread that fails to wait for them.
 
 mod polls;
 mod reaction;
@@ -44,8 +50,8 @@ const RELEASE_LATE: u64 = 3300 * MILLISECOND;
 /// A thread that has woken so often may be testing a flag.
 const SEVERAL_WAKEUPS: u64 = 6;
 
-/// A program that was silent for this long, and then calls OpenCL just after that callback, was
-/// awaiting it.
+/// A program that was silent for this long, and then calls OpenCL just after a released callback
+/// runs, was awaiting that callback.
 const SILENCE: u64 = 200 * MILLISECOND;
 const MOST_HELD: usize = 256;
 
@@ -90,8 +96,8 @@ pub struct HeldCallback {
     /// The thread that set it, and how often that had woken when it became suspect.
     thread: u32,
     wakeups: u64,
-    /// Whether it has since been seen asleep or inside OpenCL. If it then runs, that may only be
-    /// because it has finished with those.
+    /// Whether it has since been seen asleep or inside OpenCL. If it is later seen running, it may
+    /// merely have finished that sleep or call, and not be spinning on a flag.
     was_occupied: bool,
     _event: OwnedEvent,
 }
@@ -105,8 +111,9 @@ impl HeldCallback {
         (activity, activity.wakeups.saturating_sub(self.wakeups))
     }
 
-    /// How long to hold it. A thread that polls a flag or blocks on a lock may be awaiting it, so
-    /// that is short. A thread that was busy with other things gets longer to flush.
+    /// How long to hold it. The time is short for a thread that polls a flag or blocks on a lock,
+    /// which may be awaiting the callback. A thread that was busy with other things gets longer to
+    /// flush.
     fn limit(&self, activity: &Activity, wakeups: u64) -> u64 {
         let alone = match (self.was_occupied, activity.is_running_or_awaiting_lock()) {
             _ if wakeups >= SEVERAL_WAKEUPS => RELEASE_EARLY,
@@ -134,7 +141,8 @@ struct Suspect {
 
 impl FlushCheck {
     /// The program polls `node`, which needs `queue` flushed. Returns whether it may see the truth.
-    /// `may_give_up` says that it could take one refusal for an error.
+    /// `may_give_up` says that the program could take a single answer of "not yet" for an error,
+    /// and never poll again.
     pub fn poll(
         &mut self,
         order: &HappensBefore,

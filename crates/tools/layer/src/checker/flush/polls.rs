@@ -1,8 +1,10 @@
 //! A heuristic that tells, from how a program polls a command that it never flushed, whether it is
-//! stalled on that.
+//! stalled on that command. `sluice check` answers such polls with `CL_QUEUED`, as a driver that
+//! needs the flush would, and reports a stall as a missing flush.
 //!
 //! Polls are counted in *runs*, during which nothing is added to the command's queue. A long run is
-//! a stall, unless another thread might still flush.
+//! a stall, unless another thread might still flush. That thread is given the time
+//! `OTHER_THREADS_GRACE`.
 
 use sluice_os::clock;
 

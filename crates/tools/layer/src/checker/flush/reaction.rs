@@ -4,6 +4,9 @@
 //! The checker has held back the callback of a command that was never flushed, and has at last
 //! released it. If the thread that set it then calls OpenCL promptly, it was awaiting the callback,
 //! and would have hung on a driver that needs the flush.
+//!
+//! An `Activity` is a sample of a thread's state: what it is blocked in, its CPU time, and its
+//! *wakeups*, the number of times that it has blocked and been woken.
 
 use sluice_os::clock;
 

@@ -1,6 +1,7 @@
 // A kernel in which `sluice check` must find no mistake. The parent enqueues the next step of a
-// computation before it does its own. It reads only zeros, but not as a mistaken wait for its
-// child, which goes on from what the parent writes.
+// computation before it does its own. It reads only zeros, which its child later overwrites, and so
+// looks like a parent that collects results too soon. But the child uses what the parent writes,
+// which shows that the order is meant.
 //
 // For the test runner: `launch` gives the global and local size.
 

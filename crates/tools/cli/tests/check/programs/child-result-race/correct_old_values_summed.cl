@@ -1,6 +1,7 @@
 // A kernel in which `sluice check` must find no mistake. The parent sums values that its child
 // kernel will overwrite once the parent has ended. Some of the old values are zero and some are
-// not, so they must not be taken for awaited results.
+// not, since the host fills `out` with bytes of 7. So the checker must not take the sum for a
+// premature read of the child's results.
 //
 // For the test runner: `launch` gives the global and local size.
 

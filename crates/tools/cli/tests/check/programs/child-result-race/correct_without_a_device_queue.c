@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. The child kernel would race with its
 // parent, but there is no device queue, so its enqueue fails.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `LAUNCH` enqueues without blocking, and its last two arguments are an event to wait for and
+// one to return. `build` returns the kernel named `run`.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check.
 
 // unchecked: no child of `run` could run

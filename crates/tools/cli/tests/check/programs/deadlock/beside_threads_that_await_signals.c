@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. It finishes a queue behind a user event that is never
 // set. Its other threads wait for signals, which nothing is going to send.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `spawn` starts a thread.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

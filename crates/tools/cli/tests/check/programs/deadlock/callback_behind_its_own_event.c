@@ -1,6 +1,11 @@
 // A faulty program, to test `sluice check`. A user event is to be set by the callback of a command
 // that waits for that same event.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` asserts success. The callback `set_event` completes the user event that is its
+// last argument.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

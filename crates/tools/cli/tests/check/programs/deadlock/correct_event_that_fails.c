@@ -1,6 +1,9 @@
 // A program in which `sluice check` must find no mistake. A user event is set to an error, which
 // ends the wait for the command behind it.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `CL` and `REQUIRE` assert success.
+//
 // For the test runner: `only on` names the one driver to test.
 
 // only on: sluice

@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It waits for a user event, which a native
 // kernel sets after a long sleep.
+//
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `FILL` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `CL` asserts success.
 
 #include "common.h"
 

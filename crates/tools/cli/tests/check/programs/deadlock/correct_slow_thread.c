@@ -1,5 +1,10 @@
 // A program in which `sluice check` must find no mistake. It waits for a user event, which another
 // thread sets after a sleep and a timed wait.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. The callback `set_event` completes the user event that is its last argument. `spawn`
+// starts a thread.
 
 #include "common.h"
 

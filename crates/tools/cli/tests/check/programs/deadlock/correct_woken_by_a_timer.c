@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. Its only thread blocks while a user event
 // is unset, until a POSIX timer's signal.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` and `REQUIRE` assert success.
 
 #include "common.h"
 #include <signal.h>

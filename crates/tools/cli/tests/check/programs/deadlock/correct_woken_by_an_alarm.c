@@ -1,6 +1,11 @@
 // A program in which `sluice check` must find no mistake. Both its threads block while a user event
 // is unset, until an alarm wakes them.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. The callback `set_event` completes the user event that is its last argument. `spawn`
+// starts a thread.
+//
 // For the test runner: `only on` names the one driver to test.
 
 // only on: sluice

@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. Its only thread blocks while a user event
 // is unset, until another process posts a shared semaphore.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. The callback `set_event` completes the user event that is its last argument.
 
 #include "common.h"
 #include <sys/mman.h>

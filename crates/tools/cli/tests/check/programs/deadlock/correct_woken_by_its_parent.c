@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. A forked process blocks while a user
 // event is unset, until its parent sends a signal.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` and `REQUIRE` assert success.
+//
 // For the test runner: `only on` names the one driver to test.
 
 // only on: sluice

@@ -1,6 +1,9 @@
 // A faulty program, to test `sluice check`. Each of two threads waits for a user event that the
 // other sets only after its own wait.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them. `CL`
+// asserts success. `spawn` starts a thread.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

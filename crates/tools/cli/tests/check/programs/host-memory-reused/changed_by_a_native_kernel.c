@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. A native kernel changes the source of a non-blocking
 // write. Nothing orders it after the write, which is on another queue.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `WRITE` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `CL` asserts success.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It refills two arrays by turns, each
 // after waiting for the non-blocking write that last used it.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `WRITE` enqueues without blocking, and its last two arguments are an event to wait for and
+// one to return. `CL` asserts success.
 
 #include "common.h"
 

@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It changes the source of a non-blocking
 // write after a later blocking read on the same in-order queue.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `WRITE` enqueues without blocking, and its last two arguments are an event to wait for and
+// one to return. `CL` asserts success.
 
 #include "common.h"
 

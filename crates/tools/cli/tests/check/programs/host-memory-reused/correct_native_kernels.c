@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. Native kernels use the host memory of
 // non-blocking transfers that come before and after them in their in-order queue.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `WRITE` and `READ` enqueue without blocking, and their last two arguments are an event to
+// wait for and one to return. `CL` and `REQUIRE` assert success.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check.
 
 // unchecked: nothing

@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. The checker may watch the source of a
 // non-blocking write by protecting its page. The program protects that page too, and its protection
 // must outlast the write.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `WRITE` enqueues without blocking, and its last two arguments are an event to wait for and
+// one to return. `CL` and `REQUIRE` assert success. `handle` installs a signal handler.
 
 #include "../host-read-too-early/page.h"
 #include <sys/mman.h>

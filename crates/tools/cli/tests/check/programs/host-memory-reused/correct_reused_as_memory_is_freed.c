@@ -1,6 +1,9 @@
 // A program in which `sluice check` must find no mistake. The callback of `clEnqueueSVMFree`
 // changes the source of an earlier non-blocking copy, which has ended by then.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `CL` and `REQUIRE` assert success.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check; `only on`
 // names the one driver to test.
 

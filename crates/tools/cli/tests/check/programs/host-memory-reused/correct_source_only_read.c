@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It reads the sources of non-blocking
 // writes while they are pending, but changes none.
+//
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `WRITE` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `REQUIRE` asserts success.
 
 #include "common.h"
 

@@ -1,5 +1,10 @@
 // A program in which `sluice check` must find no mistake. A non-blocking read fills the source of a
 // pending write, which waits for that read.
+//
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `WRITE`, `READ` and `FILL` enqueue without blocking, and their last two
+// arguments are an event to wait for and one to return. `FILL` sets each byte to 1. `CL` and
+// `REQUIRE` assert success.
 
 #include "common.h"
 

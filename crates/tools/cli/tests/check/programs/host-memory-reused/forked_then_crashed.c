@@ -2,6 +2,10 @@
 // non-blocking write too early. One then calls `_exit` and the other crashes, which must lose
 // neither finding.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`. `WRITE` enqueues
+// without blocking, and its last two arguments are an event to wait for and one to return.
+// `REQUIRE` asserts success.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `count` is how often it happens.
 

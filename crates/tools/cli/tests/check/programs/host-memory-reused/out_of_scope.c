@@ -2,6 +2,10 @@
 // a function that returns. The checker sees either the return, or a later call that overwrites the
 // array.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `WRITE` enqueues without blocking, and its last two arguments are an event to wait for and
+// one to return.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

@@ -14,6 +14,10 @@ int main(void) {
 // A faulty program, to test `sluice check`. It changes the source of a non-blocking write, an array
 // on the stack, with no wait.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `WRITE` enqueues without blocking, and its last two arguments are an event to wait for and
+// one to return.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 //

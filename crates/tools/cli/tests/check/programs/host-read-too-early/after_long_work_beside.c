@@ -2,6 +2,10 @@
 // after long loops whose variables share that array's page. The element is in the middle of the
 // array, which no hardware breakpoint covers.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `READ` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `needs` asks for hardware breakpoints.
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. It uses the target of a non-blocking read too early,
 // after it has run other programs.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `READ` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `REQUIRE` asserts success.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

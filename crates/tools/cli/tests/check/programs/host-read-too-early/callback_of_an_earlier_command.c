@@ -1,6 +1,11 @@
 // A faulty program, to test `sluice check`. The callback of an earlier command uses the target of a
 // non-blocking read, while the program is waiting for that read.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `READ` and `FILL` enqueue without blocking, and their last two arguments are an event to wait
+// for and one to return. `CL` asserts success. The callback `set_event` completes the user event
+// that is its last argument.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

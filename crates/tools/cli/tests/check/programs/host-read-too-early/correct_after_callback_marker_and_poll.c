@@ -1,5 +1,10 @@
 // A program in which `sluice check` must find no mistake. It learns that a non-blocking read is
 // complete in three ways: by a callback, by a marker and by polling.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `READ` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. A new buffer has 7 in each byte. `CL` and `REQUIRE` assert success. `STATUS` queries
+// an event's status. The callback `post` posts a semaphore.
 
 #include "common.h"
 

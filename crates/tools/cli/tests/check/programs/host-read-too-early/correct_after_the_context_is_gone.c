@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. It uses the target of a non-blocking read
 // once the context is destroyed, by when all commands have ended.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`.
+// `READ` enqueues without blocking, and its last two arguments are an event to wait for and one to
+// return. A new buffer has 7 in each byte. `CL` and `REQUIRE` assert success.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check; `only on`
 // names the one driver to test.
 

@@ -2,6 +2,11 @@
 // non-blocking read by protecting its page. A timer's thread, which the C library starts by itself,
 // uses that page too.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `REQUIRE` asserts success. `READ_RESULTS` enqueues a non-blocking read into `page.results`, which
+// shares its page with the other fields of `page`. `pass_note` has system calls read and write that
+// page.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check.
 
 // unchecked: could not be watched

@@ -2,6 +2,10 @@
 // non-blocking read by protecting its page. The program, the C library and system calls use the
 // bytes just before and after the target.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `READ` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. A new buffer has 7 in each byte. `CL` and `REQUIRE` assert success.
+//
 // For the test runner: `flags` are for the C compiler.
 
 // flags: -fno-builtin

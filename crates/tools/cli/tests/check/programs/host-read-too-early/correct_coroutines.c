@@ -1,6 +1,11 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. A small coroutine runs on an array of `main`, above a
 // live frame whose variable is such a target. A signal handler then switches to it, and back.
+//
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `READ` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. A new buffer has 7 in each byte. `CL` and `REQUIRE` assert
+// success. `pass_note` has system calls read and write the global `page`.
 
 #include "page.h"
 #include <ucontext.h>

@@ -1,5 +1,8 @@
 // A program in which `sluice check` must find no mistake. During a non-blocking read of a
 // rectangle, it uses the bytes between the rectangle's rows.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. A new buffer has 7 in each byte. `CL` and `REQUIRE` assert success.
 
 #include "common.h"
 

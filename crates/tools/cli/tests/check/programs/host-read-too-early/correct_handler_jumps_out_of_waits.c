@@ -1,6 +1,12 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. A signal handler uses that page, and jumps out of
 // sleeps and system calls at any point.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `CL` and `REQUIRE` assert success. `READ_RESULTS` enqueues a non-blocking read into
+// `page.results`, which shares its page with the other fields of `page`. `handle` installs a signal
+// handler. `block_all` blocks every signal. `tick_every` sets the period of `SIGALRM`, in
+// microseconds.
 
 #include "page.h"
 

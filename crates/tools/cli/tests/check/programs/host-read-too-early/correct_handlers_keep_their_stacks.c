@@ -1,6 +1,12 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. Meanwhile a signal handler must run on the stack that
 // it asked for, and the program must see its own settings.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `CL` and `REQUIRE` assert success. `READ_RESULTS` enqueues a non-blocking read into
+// `page.results`, which shares its page with the other fields of `page`. `pass_note` has system
+// calls read and write that page. `handle` installs a signal handler. `block_all` blocks every
+// signal.
 
 #include "page.h"
 

@@ -1,6 +1,11 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. So it needs some signals unblocked. Yet a thread that
 // blocks every signal must see them blocked, as must its threads and child processes.
+//
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `REQUIRE` asserts success. `spawn` starts a thread. `READ_RESULTS` enqueues a non-blocking read
+// into `page.results`, which shares its page with the other fields of `page`. `pass_note` has
+// system calls read and write that page. `block_all` blocks every signal.
 
 #include "page.h"
 #include <spawn.h>

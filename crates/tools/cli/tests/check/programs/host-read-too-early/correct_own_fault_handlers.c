@@ -1,6 +1,11 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. The program has its own handlers for the very signals
 // that this relies on.
+//
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `REQUIRE` asserts success. `READ_RESULTS` enqueues a non-blocking read into `page.results`, which
+// shares its page with the other fields of `page`. `pass_note` has system calls read and write that
+// page. `handle` installs a signal handler.
 
 #include "page.h"
 #include <sys/mman.h>

@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. Here that page is of the live stack, and meanwhile the
 // program handles signals and faults, and forks.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `READ` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` and `REQUIRE` assert success.
 
 #include "common.h"
 #include <setjmp.h>

@@ -1,6 +1,12 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. The faults that follow must need no room on a thread's
 // stack: each thread here uses nearly all of the least that there is.
+//
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `READ` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. A new buffer has 7 in each byte. `CL` and `REQUIRE` assert
+// success. `READ_RESULTS` enqueues a non-blocking read into `page.results`, which shares its page
+// with the other fields of `page`.
 
 #include "page.h"
 #include <sys/mman.h>

@@ -1,6 +1,11 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
-// non-blocking read by protecting its page. It single-steps the accesses that it lets through. This
-// program single-steps itself, with the processor's trap flag, and must get its own traps.
+// non-blocking read by protecting its page. It single-steps the accesses to that page that it
+// allows. This program single-steps itself, with the processor's trap flag, and must get its own
+// traps.
+//
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `REQUIRE` asserts success. `READ_RESULTS` enqueues a non-blocking read into `page.results`, which
+// shares its page with the other fields of `page`. `handle` installs a signal handler.
 //
 // For the test runner: `needs: keys` asks for memory protection keys; `only on` names the one
 // driver to test.

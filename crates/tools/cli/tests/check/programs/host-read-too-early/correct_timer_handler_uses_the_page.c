@@ -1,6 +1,12 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. A timer's handler uses that page, and interrupts the
 // program, its system calls and OpenCL.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. A new buffer has 7 in each byte. `CL` and `REQUIRE` assert success. `READ_RESULTS` enqueues a
+// non-blocking read into `page.results`, which shares its page with the other fields of `page`.
+// `pass_note` has system calls read and write that page. `handle` installs a signal handler.
+// `tick_every` sets the period of `SIGALRM`, in microseconds.
 
 #include "page.h"
 

@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. The checker watches the target of a
 // non-blocking read by protecting its page. Reads come and go while other threads block on
 // variables of that page, or are cancelled. None of their waits may be interrupted.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `CL` and `REQUIRE` assert success. `spawn` starts a thread. `READ_RESULTS` enqueues a
+// non-blocking read into `page.results`, which shares its page with the other fields of `page`.
 
 #include "page.h"
 #include <poll.h>

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. A forked process goes on with its parent's objects. It
 // uses the target of a non-blocking read too early, and does not order that read after a fill.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `READ` and `FILL` enqueue without blocking, and their last two
+// arguments are an event to wait for and one to return.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `only on` names the one driver to test.
 

@@ -1,6 +1,9 @@
 // A faulty program, to test `sluice check`. It reads the memory of a non-blocking map without
 // waiting for the map.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `CL` asserts success.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

@@ -1,6 +1,9 @@
 // Helpers for the tests of how `sluice check` watches host memory, which is by protecting whole
 // pages and handling the faults. `page` holds the target of a non-blocking read and, as a linker
 // may lay them out, other variables that a correct program is free to use. The rest is for signals.
+//
+// From the included helpers: `READ` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `REQUIRE` asserts success.
 #pragma once
 #define _GNU_SOURCE
 #include "common.h"

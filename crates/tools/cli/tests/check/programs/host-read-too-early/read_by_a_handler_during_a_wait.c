@@ -1,6 +1,11 @@
 // A faulty program, to test `sluice check`. A signal handler uses the target of a non-blocking read
 // too early, while its thread waits in OpenCL for some other command.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `CL` asserts success. `READ_RESULTS` enqueues a non-blocking read into
+// `page.results`, which shares its page with the other fields of `page`. `handle` installs a signal
+// handler.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `only on` names the one driver to test.
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. Another thread uses the target of a non-blocking read
 // too early. It starts before OpenCL does, blocks every signal, and makes no call of any kind.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `spawn` starts a thread. `READ_RESULTS` enqueues a non-blocking read into `page.results`.
+// `block_all` blocks every signal.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `needs: dispatch` asks for Linux's syscall user dispatch.
 

@@ -1,6 +1,9 @@
 // A faulty program, to test `sluice check`. Another thread, woken through a pipe, uses the target
 // of a non-blocking read too early.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `REQUIRE` asserts success. `READ_RESULTS` enqueues a non-blocking read into `page.results`.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `needs: dispatch` asks for Linux's syscall user dispatch.
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. Another thread uses the target of a non-blocking read
 // too early. It waits on a future, which makes a system call of its own and not the C library's.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `READ` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `needs: dispatch` asks for Linux's syscall user dispatch.
 

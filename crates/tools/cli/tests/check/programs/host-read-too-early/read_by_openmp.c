@@ -1,6 +1,9 @@
 // A faulty program, to test `sluice check`. A worker of OpenMP uses the target of a non-blocking
 // read too early. Its pool is idle when the read is enqueued.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `READ_RESULTS` enqueues a non-blocking read into `page.results`.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `flags` are for the C compiler; `needs: dispatch` asks for Linux's syscall user
 // dispatch.

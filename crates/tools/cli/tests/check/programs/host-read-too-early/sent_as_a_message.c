@@ -1,6 +1,9 @@
 // A faulty program, to test `sluice check`. It passes part of the target of a non-blocking read to
 // `sendmsg` too early, by way of an `iovec`.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `REQUIRE` asserts success. `READ_RESULTS` enqueues a non-blocking read into `page.results`.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. It uses the target of a non-blocking read after waiting
 // only for the command before that.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `READ` and `FILL` enqueue without blocking, and their last two arguments are an event to wait
+// for and one to return. `CL` asserts success.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `flags` are for the C compiler.
 

@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. Two queues fill one buffer. They are
 // ordered by another thread's `clFinish`, and a join of that thread.
+//
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `FILL` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `CL` asserts success. `spawn` starts a thread.
 
 #include "common.h"
 

@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. Two unordered launches share a buffer,
 // which only their child kernels use, and only to read.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `LAUNCH` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `build` returns the kernel named `run`.
+//
 // For the test runner: `only on` names the one driver to test.
 
 // only on: sluice

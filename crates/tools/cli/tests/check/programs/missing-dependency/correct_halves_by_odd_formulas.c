@@ -2,6 +2,10 @@
 // halves of a buffer. The checker derives formulas for a kernel's addresses, but they can express
 // the limit of neither loop here.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `LAUNCH` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `build` returns the kernel named `run`.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check; `only on`
 // names the one driver to test.
 

@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. Of two unordered launches, one writes the
 // even elements and the other the odd ones, by indices that they load from memory.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `LAUNCH` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `build` returns the kernel named `run`.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check.
 
 // unchecked: not known which bytes

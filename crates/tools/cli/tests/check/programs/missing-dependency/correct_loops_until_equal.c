@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. Two unordered launches write adjacent
 // parts of a buffer, by loops whose test is `!=`.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `LAUNCH_TWO_PARTS(source, items, value)` launches the kernel on two queues, with `first` at 0 and
+// at 50, and `value` as its third argument.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check.
 
 // unchecked: nothing

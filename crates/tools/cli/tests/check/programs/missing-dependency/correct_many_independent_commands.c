@@ -1,6 +1,10 @@
 // A program in which `sluice check` must find no mistake. An out-of-order queue has more unordered
 // commands than the checker keeps track of.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one to
+// return. `CL` asserts success.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check.
 
 // unchecked: too many independent commands

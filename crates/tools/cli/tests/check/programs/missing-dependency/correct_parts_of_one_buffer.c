@@ -1,5 +1,8 @@
 // A program in which `sluice check` must find no mistake. Two unordered launches write disjoint
 // parts of one buffer, with each of several ways to compute an index.
+//
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `CL` asserts success. `build` returns the kernel named `run`.
 
 #include "common.h"
 

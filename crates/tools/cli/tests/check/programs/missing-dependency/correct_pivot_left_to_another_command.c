@@ -1,6 +1,11 @@
 // A program in which `sluice check` must find no mistake. A kernel writes every element but one,
 // the pivot, which another queue reads in no order.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `LAUNCH` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. A new buffer has 7 in each byte. `CL` and `REQUIRE` assert
+// success. `build` returns the kernel named `run`.
+//
 // For the test runner: `unchecked` is what the checker must say that it could not check.
 
 // unchecked: nothing

@@ -2,6 +2,10 @@
 // in no order. The kernel keeps that pointer in an array, and would write through it only with
 // another `mode`.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `READ` and `LAUNCH` enqueue without blocking, and their last two
+// arguments are an event to wait for and one to return. `build` returns the kernel named `run`.
+//
 // For the test runner: `only on` names the one driver to test.
 
 // only on: sluice

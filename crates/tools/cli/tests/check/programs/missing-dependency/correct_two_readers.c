@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. Two unordered launches read a buffer that
 // is not `const`, and share a counter that they change only atomically.
+//
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `LAUNCH` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `build` returns the kernel named `run`.
 
 #include "common.h"
 

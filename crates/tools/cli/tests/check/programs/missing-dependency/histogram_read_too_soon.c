@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. Nothing orders a read after the kernel that makes a
 // histogram. The read takes every bin, so it does not matter which ones the data picks.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `READ` and `LAUNCH` enqueue without blocking, and their last two
+// arguments are an event to wait for and one to return. `build` returns the kernel named `run`.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `only on` names the one driver to test.
 

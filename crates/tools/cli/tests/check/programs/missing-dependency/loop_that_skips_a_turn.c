@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. Two unordered launches write parts of a buffer that
 // overlap by one element, by a loop that leaves out another.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `LAUNCH_TWO_PARTS(source, items, value)` launches the kernel on two queues, with `first` at 0 and
+// at 50, and `value` as its third argument.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

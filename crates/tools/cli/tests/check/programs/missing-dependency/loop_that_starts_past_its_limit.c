@@ -2,6 +2,10 @@
 // overlap. Only the last work-items reach the overlap, since their loop starts past the value at
 // which it would stop.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `LAUNCH_TWO_PARTS(source, items, value)` launches the kernel on two queues, with `first` at 0 and
+// at 50, and `value` as its third argument.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

@@ -1,6 +1,9 @@
 // A faulty program, to test `sluice check`. One queue maps bytes of a buffer that another copies
 // to, in no order.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `CL` asserts success.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. A fill and a kernel use one buffer by turns on an
 // out-of-order queue, with no events.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` and `LAUNCH` enqueue without blocking, and their last two arguments are an event to
+// wait for and one to return. `build` returns the kernel named `run`.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported; `count` is how often it happens.
 

@@ -1,5 +1,9 @@
 // A faulty program, to test `sluice check`. Two queues fill sub-buffers that overlap, in no order.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `FILL` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

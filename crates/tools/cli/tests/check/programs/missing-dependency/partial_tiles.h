@@ -1,5 +1,8 @@
 // For tests of whether `sluice check` can tell which bytes a kernel writes. These kernels fill
 // `count` columns of some rows by tiles of 16, the last of which is partial.
+//
+// From the included helpers: `queue` and `other` are in-order queues. `CL` asserts success. `build`
+// returns the kernel named `run`.
 #pragma once
 #include "common.h"
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. Two unordered launches write overlapping parts of a
 // buffer. Neither writes all of it, so the checker must follow the division in the index.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `LAUNCH` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `build` returns the kernel named `run`.
+//
 // For the test runner: `error` is the expected report; `only on` names the one driver to test.
 
 // error[missing-dependency]: two launches of kernel `run`

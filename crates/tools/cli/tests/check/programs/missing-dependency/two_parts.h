@@ -1,5 +1,9 @@
 // For tests of whether `sluice check` can tell which bytes a kernel writes: two launches on
 // different queues, with no event between them, write parts of one buffer.
+//
+// From the included helpers: `queue` and `other` are in-order queues. `LAUNCH` enqueues without
+// blocking, and its last two arguments are an event to wait for and one to return. `build` returns
+// the kernel named `run`.
 #pragma once
 #include "common.h"
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. Two threads fill one buffer at once. Each finishes its
 // own queue, which does not order them.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `FILL` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `CL` asserts success. `spawn` starts a thread.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

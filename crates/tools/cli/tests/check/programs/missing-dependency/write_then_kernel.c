@@ -1,6 +1,11 @@
 // A faulty program, to test `sluice check`. A kernel reads a buffer that another queue writes, with
 // only a flush and a sleep between them.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `WRITE` and `LAUNCH` enqueue without blocking, and their last two
+// arguments are an event to wait for and one to return. `CL` asserts success. `build` returns the
+// kernel named `run`.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

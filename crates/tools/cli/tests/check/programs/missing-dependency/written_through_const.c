@@ -1,6 +1,11 @@
 // A faulty program, to test `sluice check`. A kernel casts away `const` and writes a buffer, which
 // another queue reads in no order.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `LAUNCH` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `CL` asserts success. `build` returns the kernel named
+// `run`.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. It polls, between long sleeps, for the callback of a
 // command that it never flushed.
 //
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` asserts success. The callback `post` posts a semaphore.
+//
 // For the test runner: `error` is the expected report; `only on` names the one driver to test.
 
 // error[missing-flush]: awaits a callback

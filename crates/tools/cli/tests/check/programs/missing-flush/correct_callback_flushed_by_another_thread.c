@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It blocks until a command's callback, and
 // another thread flushes the queue later.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` asserts success. The callback `post` posts a semaphore. `spawn` starts a thread.
 
 #include "common.h"
 

@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It asks whether an unflushed command has
 // ended, but goes on with other work if not.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` asserts success. `STATUS` queries an event's status.
 
 #include "common.h"
 

@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It waits for a command's callback after a
 // blocking read, which flushes the queue.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` asserts success. The callback `post` posts a semaphore.
 
 #include "common.h"
 

@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It polls a command's status, and another
 // thread finishes the queue meanwhile.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` asserts success. `STATUS` queries an event's status. `spawn` starts a thread.
 
 #include "common.h"
 

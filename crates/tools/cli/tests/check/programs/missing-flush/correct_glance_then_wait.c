@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It asks for an unflushed command's status
 // a few times, and then waits properly.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` and `REQUIRE` assert success. `STATUS` queries an event's status.
 
 #include "common.h"
 

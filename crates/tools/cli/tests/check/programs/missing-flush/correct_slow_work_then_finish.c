@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It sleeps once with an unflushed
 // command's callback pending, and then finishes the queue. One long sleep is not polling.
+//
+// From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
+// it. `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one
+// to return. `CL` asserts success. The callback `post` posts a semaphore.
 
 #include "common.h"
 

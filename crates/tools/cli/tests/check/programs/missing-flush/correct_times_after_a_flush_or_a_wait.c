@@ -1,5 +1,9 @@
 // A program in which `sluice check` must find no mistake. It polls a command's profiling times
 // after a flush, and asks for another's only twice before it waits.
+//
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one to
+// return. `CL` asserts success.
 
 #include "common.h"
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. It polls the profiling time of a command that it never
 // flushed.
 //
+// From the included helpers: `start` makes a context and its queues, and `done` finishes them.
+// `FILL` enqueues without blocking, and its last two arguments are an event to wait for and one to
+// return.
+//
 // For the test runner: `error` is the expected report; `^` marks the line above as a place that is
 // reported.
 

@@ -1,6 +1,10 @@
 // A faulty program, to test `sluice check`. It flushes a queue and polls its command, which waits
 // for another queue that was never flushed.
 //
+// From the included helpers: `start` makes a context and the in-order queues `queue` and `other`,
+// and `done` finishes them. `FILL` enqueues without blocking, and its last two arguments are an
+// event to wait for and one to return. `CL` asserts success. `STATUS` queries an event's status.
+//
 // For the test runner: `error` is the expected report.
 
 // error[missing-flush]: waits for a queue which it never flushed

@@ -1,5 +1,5 @@
 // A kernel in which `sluice check` must find no mistake. A child kernel uses negative indices from
-// a pointer just past a buffer's end.
+// a pointer just past the end of a buffer of 1000 elements.
 //
 // For the test runner: `launch` gives the global and local size.
 

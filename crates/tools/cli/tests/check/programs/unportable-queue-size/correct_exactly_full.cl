@@ -1,5 +1,5 @@
 // A kernel in which `sluice check` must find no mistake. Its 256 child kernels just fit in the
-// device queue of 16 KiB.
+// device queue of 16 KiB, since the checker counts 64 bytes for each.
 //
 // For the test runner: `launch` gives the global and local size.
 

@@ -1,5 +1,6 @@
 // A faulty kernel, to test `sluice check`. One work-item enqueues one more child kernel than
-// another driver could fit in the device queue.
+// another driver could fit in the device queue, which has 16 KiB. The checker counts 64 bytes for
+// each.
 //
 // For the test runner: `launch` gives the global and local size; `error` is the expected report;
 // `^` marks the line above as a place that is reported.
