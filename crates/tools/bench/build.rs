@@ -1,4 +1,5 @@
-//! Embeds the workloads under `benchmarks/`.
+//! Embeds the *workloads* under `benchmarks/`: files of OpenCL C whose kernels `sluice bench`
+//! times. Those in `nested` use device-side enqueue.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};

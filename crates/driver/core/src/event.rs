@@ -1,6 +1,14 @@
 //! Events, as the application sees them. Every command is a *node* of the scheduler's dependency
 //! graph, and an event wraps that node in a handle. A command has one only if the application asks
 //! for it.
+//!
+//! A command's failure passes to the later commands of its queue until the application *knows* of
+//! it, from a call or a callback. If only callbacks were told, it is *hidden*, and the queue's next
+//! blocking call still returns it. `acknowledge` records that a call returns it.
+//!
+//! A *notification* is a callback that belongs to no event, such as a context's error callback. It
+//! runs on another thread, and `await_notifications` gives those that are pending a limited time to
+//! return.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,6 +26,7 @@ use crate::{Context, Error, Header, Queue, Result, require};
 /// A command that is in its queue.
 pub struct Enqueued {
     pub(crate) node: sluice_sched::Event,
+    /// The state of device-side enqueue, if the command is a kernel that enqueues others.
     pub(crate) nested: Option<Arc<Nested>>,
 }
 
@@ -30,6 +39,8 @@ pub struct Event {
     origin: Origin,
 }
 
+/// Where an event comes from. A user event holds its `Completion`, the one object that can end its
+/// node, until the application sets it.
 enum Origin {
     Command { queue: Arc<Queue>, kind: u32, nested: Option<Arc<Nested>> },
     User { context: Arc<Context>, completion: SpinLock<Option<Box<Completion>>> },
@@ -148,7 +159,8 @@ impl Event {
             callback(status_code(status));
             drop(thread);
         });
-        // If the status has been reached already, an idle thread of the device may run it soonest.
+        // If the status has been reached already, `due` holds the callback, and an idle thread of
+        // the device may be the quickest to run it.
         if !due.is_empty()
             && let Some(queue) = self.queue()
         {

@@ -3,7 +3,8 @@
 //! Compiled code takes all its arguments as one block of bytes. `clSetKernelArg` writes plain
 //! values straight into that block. For a memory object it only records a *binding*, since the
 //! address depends on the device. Each launch copies the block and fills in those addresses: see
-//! [`Kernel::bind`]. SVM is shared virtual memory.
+//! [`Kernel::bind`]. SVM is shared virtual memory, and a *module* is a program as loaded on one
+//! device.
 
 use std::sync::{Arc, Weak};
 
@@ -30,6 +31,7 @@ pub struct Kernel {
     /// parameters.
     per_device: PerDevice<Option<DeviceKernel>>,
     arguments: SpinLock<Arguments>,
+    /// A reference to its program, which also keeps that from being rebuilt.
     program: Attachment,
 }
 
@@ -49,6 +51,8 @@ impl DeviceKernel {
     }
 
     fn find(module: &Arc<dyn Module>, name: &[u8]) -> Option<Self> {
+        // The blocks given to `enqueue_kernel` are compiled as kernels too, but the application
+        // cannot name them.
         let is_it = |kernel: &Description| !kernel.is_block && kernel.name.as_bytes() == name;
         let index = module.program().kernels.iter().position(is_it)?;
         let max_group_items = module.max_group_items(index).into();
@@ -285,8 +289,9 @@ impl Kernel {
         bindings.into_iter().map(size).collect()
     }
 
-    /// The arguments for a launch on the device of `queue`. Puts the buffers that it uses in
-    /// `accesses`, which must be empty.
+    /// The arguments for a launch on the device of `queue`. Puts in `accesses`, which must be
+    /// empty, each range of a memory object that the launch uses and whether it may write there.
+    /// That decides which bytes must first be copied to the device's memory.
     pub(crate) fn bind(
         &self,
         built: &DeviceKernel,
@@ -294,6 +299,8 @@ impl Kernel {
         accesses: &mut Accesses,
     ) -> Result<Bound> {
         debug_assert!(accesses.is_empty());
+        // This names the address space of the queue's device. A memory object's `storage` has an
+        // address in each address space.
         let memory = queue.memory;
         let mut images = Vec::new();
         let arguments = self.arguments();
@@ -301,6 +308,9 @@ impl Kernel {
         let mut local_bytes = 0;
         let mut pointers = SmallVec::<[_; 16]>::new();
         let coarse_svm_at = |address| self.program().context().coarse_svm_at(address);
+        // `writes_unknown_pointer` says that the kernel may write through a pointer of unknown
+        // origin, such as one that it read from memory. Any SVM that it reaches may then be
+        // written.
         let &Description { arguments: ref parameters, writes_unknown_pointer, .. } =
             built.description();
         let indirect = arguments.indirect.iter().copied().filter_map(coarse_svm_at);
@@ -357,11 +367,13 @@ impl Kernel {
         }
         accesses.extend(svm);
         for (parameter, mem, mode) in images {
+            // The kernel is given the address of a descriptor: a buffer that describes the image.
             let descriptor = mem.image_descriptor(memory)?;
             store(&mut block, parameter, &descriptor.storage.address(memory)?.to_ne_bytes());
             let uses = [(mem, mode), (descriptor, Mode::Read)];
             accesses.extend(uses.map(|(mem, mode)| Access { range: mem.range(), mem, mode }));
         }
+        // Storage is `borrowed` if the application's own memory serves as the host's copy.
         let uses_host_memory =
             has_pointers || accesses.iter().any(|access| access.mem.storage.borrowed.is_some());
         Ok(Bound { arguments: block, local_bytes, uses_host_memory })

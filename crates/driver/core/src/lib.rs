@@ -1,12 +1,13 @@
-//! OpenCL's objects, and all validation.
+//! The *core* of the driver: OpenCL's objects, and all validation.
 //!
 //! Objects are shared through `Arc`, which counts the runtime's references. The application's are
 //! counted apart, in each object's [`Header`]. Commands begin at [`Queue::after`]: each is checked,
 //! turned into plain data, and pushed on the event graph of `sluice_sched`, which starts it when
 //! its dependencies have ended.
 //!
-//! Nothing here names a back end: devices come in through a [`DeviceSource`], and say what they can
-//! do. Nothing here parses a C argument either. That is the job of `sluice-icd`.
+//! Nothing here names a *back end*, the code that runs commands on one kind of device: devices come
+//! in through a [`DeviceSource`], and say what they can do. Nothing here parses a C argument
+//! either. That is the job of `sluice-icd`, the crate of C entry points.
 
 mod command;
 mod context;

@@ -9,8 +9,8 @@ use sluice_sched::{Reservation, notify};
 
 use crate::{Error, Result};
 
-/// The first field of every object, whose address is the object's handle. `sluice-icd`, which gives
-/// out the handles, fills it in.
+/// The first field of every object, whose address is the object's handle. `sluice-icd`, the crate
+/// of C entry points, which gives out the handles, fills it in.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Header {
@@ -36,13 +36,15 @@ impl Drop for Header {
     }
 }
 
-/// Starts the thread that runs callbacks for destruction, errors and builds, and keeps it alive. So
-/// a call fails now if there is no thread to be had, and a callback is never lost later.
+/// Starts the thread that runs callbacks for destruction, errors and builds, and keeps it alive
+/// until the `Reservation` is dropped. So a call fails now if there is no thread to be had, and a
+/// callback is never lost later.
 pub fn reserve_thread() -> Result<Reservation> {
     Reservation::for_notification().map_err(|_| Error::OutOfResources)
 }
 
-/// Callbacks that run on another thread, newest first, once their object is destroyed.
+/// Callbacks that run on another thread, newest first, once their object is destroyed: `notify`
+/// hands them to that thread. `ForkSafe` is a lock that stays usable in a forked child.
 #[derive(Default)]
 pub(crate) struct Destructors(ForkSafe<Vec<Box<dyn FnOnce() + Send>>>);
 

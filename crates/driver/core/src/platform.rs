@@ -1,6 +1,7 @@
 //! The platform: which devices answer a request, and the type that each reports.
 //!
-//! The core names no back end. Whoever makes the platform gives it a [`DeviceSource`] for each.
+//! This crate names no *back end*, the code that runs commands on one kind of device. Whoever makes
+//! the platform gives it a [`DeviceSource`] for each.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -37,6 +38,8 @@ impl DeviceSource {
 
     fn devices(&self) -> &[Arc<Device>] {
         let wrap = |backend| Device::new(backend, None);
+        // `fill_once` is `get_or_init`, except that a fork meanwhile cannot leave the child
+        // waiting.
         fill_once(&self.found, || (self.discover)().into_iter().map(wrap).collect()).as_slice()
     }
 }
@@ -46,11 +49,12 @@ impl DeviceSource {
 pub struct Platform {
     /// Its handle.
     pub header: Header,
+    /// Builds programs, by running the compiler or from the disk cache.
     pub(crate) builder: Builder,
     /// The only kind of device to show, if `SLUICE_DEVICE` names one. That then *stands in* for
     /// every type: it answers a request for any.
     only: Option<Kind>,
-    /// What a CPU that stands in for every type reports until the program asks for one.
+    /// What a CPU that stands in for every type reports until the program asks for a CPU or a GPU.
     default_cpu_type: u64,
     /// The CPU and GPU bits, each set once the program has asked for that type without the other.
     requested_types: AtomicU64,
@@ -67,6 +71,8 @@ impl Platform {
         host: impl Fn() -> Backend + Send + Sync + 'static,
     ) -> Self {
         others.push(DeviceSource::new(Kind::Cpu, move || vec![host()]));
+        // The `sluice` command sets this where it, and not the user, has chosen the CPU for lack of
+        // a GPU.
         let is_cpu_by_default = std::env::var_os(sluice_settings::CPU_BY_DEFAULT).is_some();
         Self {
             header: Header::default(),
@@ -90,6 +96,7 @@ impl Platform {
     /// programs that are built from now on. Returns false if there is an observer already.
     pub fn observe(&self, observer: Observer) -> bool {
         let is_first = sluice_device::observe(observer);
+        // An observer that takes messages from kernels (`tell`) needs them compiled with checks.
         if is_first && observer.tell.is_some() {
             self.builder.start_checking();
         }
@@ -137,8 +144,9 @@ impl Platform {
         }
     }
 
-    /// The one `cl_device_type` that a device reports. A CPU that stands in for every type says
-    /// that it is a GPU, since programs that list all devices nearly always keep only those.
+    /// The one `cl_device_type` that a device reports. A CPU that stands in for every type usually
+    /// says that it is a GPU, since programs that list all devices nearly always keep only the
+    /// GPUs. It says that it is a CPU once the program has asked for one.
     pub fn type_of(&self, device: &Device) -> u64 {
         let kind = device.info().kind;
         if kind != Kind::Cpu || self.only != Some(Kind::Cpu) {

@@ -1,11 +1,13 @@
 //! Program objects: `clBuildProgram`, `clCompileProgram` and `clLinkProgram`, and the state of the
 //! build on each device. A [`Builder`] runs the compiler or finds its result in the disk cache. The
-//! device then loads the executable, and the loaded program is a *module*.
+//! device then loads the executable, and the loaded program is a *module*. A device's *target* is
+//! the instruction set that its code is compiled for.
 //!
 //! Invariant: a program is not rebuilt while it has kernels, nor by two calls at once.
 //!
-//! Both are checked under the lock of its state, which is not held while the compiler runs. So
-//! queries never wait for a build.
+//! Both conditions are checked under the lock of the program's state (`ForkSafe`, a lock that stays
+//! usable in a forked child), which is not held while the compiler runs. So queries never wait for
+//! a build.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -127,6 +129,7 @@ impl Program {
     }
 
     fn new(devices: Vec<Arc<Device>>, source: Option<Vec<u8>>, context: Arc<Context>) -> Arc<Self> {
+        // A program shows that the context will be used, so its devices start in the background.
         context.warm_up();
         let state = State {
             builds: context.devices().iter().map(|_| Build::default()).collect(),
@@ -191,7 +194,8 @@ impl Program {
         self.devices.iter().map(|device| encode(device).unwrap_or_default()).collect()
     }
 
-    /// The names of its kernels, in source order.
+    /// The names of its kernels, in source order. The blocks given to `enqueue_kernel` are compiled
+    /// as kernels too, and are left out.
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let state = self.state();
         let module = state.builds.iter().find_map(|build| build.module.as_ref());
@@ -414,6 +418,7 @@ mod tests {
 
     #[test]
     fn a_build_that_panics_has_failed_and_can_be_tried_again() {
+        // These are simulated devices: a CPU and one GPU.
         let rig = Rig::new(1, 0);
         let (context, _) = rig.open(&[rig.cpu, rig.gpus[0]], 0);
         let program = Program::from_source(context.clone(), Vec::new());

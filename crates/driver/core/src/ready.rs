@@ -1,7 +1,11 @@
 //! A command's last step before its device.
 //!
-//! Its dependencies have ended, but the bytes that it uses may still be migrating from another
-//! memory. It waits for those copies, and then goes to its device.
+//! Its dependencies have ended, but the bytes that it uses may still be *migrating*: being copied
+//! from another device's memory, or the host's, to the memory where it needs them. It waits for
+//! those copies, and then goes to its device.
+//!
+//! A `Completion` is the one object that can end a command's event, and dropping it fails the
+//! event. Finishing it returns the application's callbacks that are then due.
 
 use std::sync::Arc;
 
@@ -23,6 +27,7 @@ pub(crate) type HostFunction = Box<dyn FnOnce() + Send>;
 pub(crate) enum Ready {
     /// It has no work but the migrations, as with a map.
     Done(Uses, Completion),
+    /// It is a launch, a copy or a fill (a *job*), for this device to run.
     Job(Backend, Job),
     /// It calls a function of the application's, such as a native kernel.
     Call(HostFunction, Uses, Completion),
@@ -61,8 +66,9 @@ impl Ready {
     }
 }
 
-/// One that has to wait becomes a node of the graph, behind its migrations. `completion` is that
-/// node's, not the command's.
+/// A command that has to wait becomes a further node of the dependency graph, behind its
+/// migrations, and `start` is called when they have ended. `completion` is that node's, not the
+/// command's.
 impl Work for Ready {
     fn start(self, completion: Completion) {
         self.run();

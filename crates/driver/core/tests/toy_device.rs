@@ -1,4 +1,8 @@
-//! A back end that the core has never heard of, added through public names alone.
+//! Tests that a new *back end*, the code that runs commands on one kind of device, can be added to
+//! the *core*, which holds OpenCL's objects, through public names alone.
+//!
+//! A *job* is a command as a device gets it. A `Domain` is a number that is unique to one device. A
+//! *migration* is a copy that the core makes to bring a buffer up to date in a device's memory.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -61,6 +65,7 @@ impl device::Device for Toy {
         self.memory
     }
 
+    /// A toy has no ordered streams, so it gets a job only when that job's predecessors have ended.
     fn domain(&self) -> Option<Domain> {
         None
     }
@@ -92,6 +97,7 @@ impl device::Device for Toy {
         job.finish(result);
     }
 
+    /// Offers the device a thread that waits for an event. A toy has no work left for it.
     fn help(&self, _: &Event) {}
 }
 

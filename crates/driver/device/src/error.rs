@@ -54,8 +54,8 @@ impl Error {
     }
 }
 
-/// Turns a panic in `body` into an error. Others wait for a device's threads and for builds, so
-/// neither may just unwind.
+/// Turns a panic in `body` into an error. Other threads wait for a device's work and for builds,
+/// and would wait for ever if one of those simply unwound.
 #[inline]
 pub fn catch_panic<T>(body: impl FnOnce() -> T) -> Result<T, Error> {
     catch_unwind(AssertUnwindSafe(body)).map_err(|payload| describe_panic(&*payload))

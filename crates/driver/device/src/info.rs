@@ -1,5 +1,7 @@
 //! What a device says of itself: its hardware, capabilities, limits and extensions. These are the
-//! answers to `clGetDeviceInfo`, and what the core validates calls against.
+//! answers to `clGetDeviceInfo`, and what the rest of the driver validates calls against.
+//!
+//! A limit that a kernel "can count on" is the number that is reported, and more may work.
 
 use sluice_abi::language::{EXTENSIONS, FEATURES};
 
@@ -75,7 +77,8 @@ pub struct Capabilities {
     pub unified_memory: bool,
     /// Whether `local` memory is hardware of its own, and not a part of global memory.
     pub dedicated_local_memory: bool,
-    /// Whether it reports what happens inside kernels to the [`observer`](crate::observer).
+    /// Whether it reports what happens inside kernels to the [`observer`](crate::observer), the
+    /// callbacks of `sluice check` and `sluice trace`.
     pub observed_kernels: bool,
 }
 
@@ -122,7 +125,8 @@ pub struct Limits {
 impl Default for Limits {
     /// The limits of a device that uses Sluice's built-in library. That implements pipes, images
     /// and device-side enqueue in ordinary memory, so more than these will mostly work. The
-    /// arguments fit beside the launch context in the 4 KiB that a GPU allows.
+    /// arguments fit beside the driver's own hidden parameter, which describes the launch, in the 4
+    /// KiB of parameters that a GPU allows.
     fn default() -> Self {
         Self {
             max_queue_bytes: 1 << 28,

@@ -2,6 +2,9 @@
 //! The core is the part of the driver that holds OpenCL's objects. It validates everything first,
 //! against what the device's [`Info`] states. A device trusts what it is given, and reports only
 //! what could not be foreseen, such as exhausted memory.
+//!
+//! A *back end* implements the trait for one kind of device. A *job* is a command whose
+//! dependencies are met, together with the means to end its event.
 
 mod command;
 mod error;
@@ -38,13 +41,14 @@ pub trait Device: Send + Sync {
     /// The memory that its kernels use.
     fn memory(&self) -> Memory;
 
-    /// Set if it keeps its own jobs in order, as a GPU stream does. It is then given a job as soon
-    /// as it has taken that job's predecessors, before they end. Each device makes its own with
-    /// [`Domain::unique`].
+    /// A number that identifies the device. It is set if the device keeps its own jobs in order, as
+    /// a GPU stream does. It is then given a job as soon as it has taken that job's predecessors,
+    /// before they end. Each device makes its own with [`Domain::unique`].
     fn domain(&self) -> Option<Domain>;
 
-    /// Says that a context may use it. What starting it takes is given back once every lease,
-    /// allocation and module has been dropped. Jobs may be submitted only until then.
+    /// Says that a context may use the device. The resources that the device takes when it starts
+    /// are given back once every lease, allocation and module has been dropped. Jobs may be
+    /// submitted only until then.
     fn open(&self) -> Option<Box<dyn Lease>> {
         None
     }

@@ -4,6 +4,10 @@
 //! value is formatted by C's `snprintf`.
 //!
 //! A faulty kernel can write anything there, so no word is trusted.
+//!
+//! `pieces` splits a format into plain text and conversions. A conversion's `layout` is its flags,
+//! width and precision, `stars` counts the `*` among those, `lanes` is its vector length, and
+//! `bits` is the size of an integer element.
 
 use std::ffi::{CString, c_char, c_int};
 use std::slice::Iter;
@@ -34,6 +38,7 @@ pub fn format_records(formats: &[Vec<u8>], words: &[u64], mut emit: impl FnMut(&
     let mut words = words.iter();
     let mut write_record = || {
         let format = formats.get(words.next()?.checked_sub(1)? as usize)?;
+        // This placeholder stands for a format that the compiler did not know.
         if format != RUN_TIME_FORMAT {
             return write(format, &mut words);
         }

@@ -1,4 +1,9 @@
-//! The attribute that makes a C entry point from a Rust function, for `sluice-icd`.
+//! The attribute that makes a C entry point from a Rust function, for `sluice-icd`, the library
+//! that the OpenCL loader opens.
+//!
+//! In that crate, each parameter's type implements `ffi::FromC`, whose `Raw` is the tuple of C
+//! parameters that the type is made from. `ffi::Part<N>` names the type of that tuple's field `N`.
+//! `ffi::status` and `ffi::creation` run the body, and turn its result into what C expects.
 
 use proc_macro::TokenStream;
 use quote::{ToTokens, format_ident, quote};
@@ -33,9 +38,9 @@ const COMPOUNDS: &[(&str, usize)] = &[
 
 /// `#[entry(clName)]` adds the C function `clName` beside the function that it marks.
 ///
-/// That converts each argument through `ffi::FromC`, in order, and catches panics. For a function
-/// that returns `Result<()>` it returns the status. For any other it takes `errcode_ret` last, and
-/// returns a pointer. The dispatch table's types check the resulting signature.
+/// The C function converts each argument through `ffi::FromC`, in order, and catches panics. For a
+/// function that returns `Result<()>` it returns the status. For any other it takes `errcode_ret`
+/// last, and returns a pointer. The dispatch table's types check the resulting signature.
 ///
 /// The function may be `unsafe`, if it needs only what the specification asks of the application.
 #[proc_macro_attribute]

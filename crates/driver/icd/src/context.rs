@@ -30,6 +30,8 @@ fn create_from_type(
 ) -> Result<Arc<Context>> {
     let platform = properties.platform?.unwrap_or_else(the_platform);
     let devices = Vec::from_iter(platform.devices(types)?.into_iter().cloned());
+    // A CPU that is set to answer for every device type reports a type that depends on what the
+    // program has asked for.
     platform.note_request(types);
     Context::new(platform, &devices, properties.list, notify.into_notify())
 }

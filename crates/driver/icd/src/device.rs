@@ -41,6 +41,8 @@ fn list(platform: Option<&'static Platform>, types: u64, out: OutList) -> Result
     let platform = platform.unwrap_or_else(the_platform);
     let devices = platform.devices(types)?;
     if out.wants_items() {
+        // A CPU that is set to answer for every device type reports a type that depends on what the
+        // program has asked for.
         platform.note_request(types);
     }
     out.fill(devices.into_iter().map(|device| handle_of(&**device)));
@@ -188,7 +190,8 @@ fn info(device: Arc<Device>, query: Query) -> Result<()> {
         cl::CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
         | cl::CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
         | cl::CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => query.uint(0),
-        // Work-items run side by side on both devices, so scalar code is best.
+        // Work-items run side by side, in a CPU's vector lanes or a GPU's warps, so scalar code is
+        // best.
         cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
         | cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT
         | cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT
@@ -232,7 +235,7 @@ fn divide(device: Arc<Device>, PartitionList(how): PartitionList, out: OutList) 
     Ok(())
 }
 
-/// Only sub-devices are counted.
+/// Only sub-devices, which have a `partition`, are reference-counted.
 #[entry(clRetainDevice)]
 fn retain(device: Arc<Device>) -> Result<()> {
     if device.partition.is_some() {

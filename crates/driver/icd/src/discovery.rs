@@ -1,8 +1,9 @@
 //! How a loader finds the platform, and finds it only once.
 //!
-//! `sluice run` names the driver in both `OCL_ICD_VENDORS` and `OCL_ICD_FILENAMES`, since most
-//! loaders read only one. The ocl-icd in PyOpenCL's wheel reads both, and does not notice that it
-//! has opened one library twice. So a loader that looks again is told that there is no platform.
+//! `sluice run`, which starts a program on this driver, names the driver in both `OCL_ICD_VENDORS`
+//! and `OCL_ICD_FILENAMES`, since most loaders read only one. The ocl-icd in PyOpenCL's wheel reads
+//! both, and does not notice that it has opened one library twice. It would list the platform
+//! twice, so a loader that looks again is told that there is no platform.
 //!
 //! A process may have several loaders, and may unload one and load it again. Each of those must get
 //! the platform. So a loader is known by the address that it calls from, and is forgotten as soon

@@ -1,4 +1,8 @@
 //! The table through which the loader reaches every entry point.
+//!
+//! `absent()` fills the slot of a feature that Sluice lacks with a function that returns
+//! `CL_INVALID_OPERATION`, and `refuse` with one that returns the given code. `ffi::status` runs a
+//! closure, catches its panics, and turns its result into an OpenCL status.
 
 use std::ffi::c_void;
 use std::sync::Arc;

@@ -2,6 +2,10 @@
 //!
 //! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
 //! into the types of the parameters, some of which stand for several arguments.
+//!
+//! A `Schedule` is a call's last three arguments: its wait list, and the place for its event. Its
+//! `enqueue` gives the closure a request on the queue, `it`, whose methods check and enqueue one
+//! command. It then waits if the call is blocking, and returns the event if one is wanted.
 
 use std::ffi::c_void;
 use std::sync::Arc;

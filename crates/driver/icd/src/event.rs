@@ -47,12 +47,13 @@ impl Drop for Reference {
 
 #[entry(clSetEventCallback)]
 fn set_callback(event: Arc<Event>, status: i32, callback: Callback<OnStatus>) -> Result<()> {
+    // This refuses the call if the heap has run out and the driver's emergency reserve is spent.
     heap::require_reserve()?;
     // The event outlives its callbacks.
     let (callback, held) = (callback.required()?, event.clone());
     // A user event fails if the application releases it without setting it. But a user event's
-    // `CL_SUBMITTED` callback is due at once, and may be what sets it. So until that has returned,
-    // it counts as one of the application's references.
+    // `CL_SUBMITTED` callback is due at once, and may be what sets it. So until that callback has
+    // returned, it counts as one of the application's references.
     let reference = (status == cl::CL_SUBMITTED && event.queue().is_none())
         .then(|| Reference::new(event.clone()));
     event.on(status, move |status| {
@@ -69,6 +70,8 @@ fn info(event: Arc<Event>, query: Query) -> Result<()> {
         cl::CL_EVENT_COMMAND_TYPE => query.uint(event.kind()),
         cl::CL_EVENT_COMMAND_EXECUTION_STATUS => query.int(event.report_status()),
         cl::CL_EVENT_REFERENCE_COUNT => query.uint(ffi::references(&*event)),
+        // These are Sluice's extension. They count the kernels that the command enqueued on the
+        // device: all that were accepted, the most that were pending at once, and those refused.
         observe::EVENT_CHILDREN_TOTAL => query.ulong(event.child_count(|it| &it.total)?),
         observe::EVENT_CHILDREN_PEAK => query.ulong(event.child_count(|it| &it.peak)?),
         observe::EVENT_CHILDREN_REFUSED => query.ulong(event.child_count(|it| &it.refused)?),

@@ -5,7 +5,8 @@
 //! a failure frees it and tries again. From then on, calls that would make anything new are
 //! refused, until the reserve can be had again. What has begun can thus end, and be released.
 //!
-//! Anything as large as the application likes is asked for with [`copy`] or [`require_room`].
+//! An allocation whose size the application chooses may exceed the reserve, so it is asked for with
+//! [`copy`] or [`require_room`].
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
@@ -15,12 +16,13 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use sluice_core::{Error, Result, require};
 
-/// Addresses that are never touched, so they take no memory. No call makes anything new unless the
-/// first is held. The second is kept if it can be had, in case a list of a million commands must
-/// grow just as memory runs out.
+/// Two reserves. Their pages are mostly never touched, so they take address space but little
+/// memory. No call makes anything new unless the first reserve is held. The second is kept if it
+/// can be had, in case a list of a million commands must grow just as memory runs out.
 static RESERVES: [Reserve; 2] = [Reserve::new(4 << 20), Reserve::new(60 << 20)];
 
-/// What an application frees is seldom in one piece, so the first reserve can be made up of these.
+/// What an application frees is seldom in one piece, so the first reserve can be made up of pieces
+/// of this size.
 const SMALL_PIECE_BYTES: usize = 1 << 10;
 
 struct Reserve {
@@ -137,6 +139,7 @@ pub fn require_reserve() -> Result<()> {
 
 #[cold]
 fn refill_reserves() -> Result<()> {
+    // The devices give up the host memory that they keep for reuse.
     sluice_backends::free_spare_memory();
     let [needed, wanted] = &RESERVES;
     require(needed.fill(needed.bytes) || needed.fill(SMALL_PIECE_BYTES), Error::OutOfHostMemory)?;

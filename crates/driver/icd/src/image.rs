@@ -2,6 +2,10 @@
 //!
 //! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
 //! into the types of the parameters, some of which stand for several arguments.
+//!
+//! A `Schedule` is a call's wait list and the place for its event. Its `enqueue` gives the closure
+//! a request on the queue, `it`, whose methods check and enqueue one command. `Pixels` is a box of
+//! pixels in an image.
 
 use std::sync::Arc;
 

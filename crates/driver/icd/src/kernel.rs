@@ -2,6 +2,9 @@
 //!
 //! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
 //! into the types of the parameters, some of which stand for several arguments.
+//!
+//! A kernel's *description* is what the compiler recorded of it. Its `width` is the number of
+//! work-items that run side by side: the vector width on a CPU, and a warp on a GPU.
 
 use std::sync::Arc;
 
@@ -104,7 +107,7 @@ fn argument_info(kernel: Arc<Kernel>, index: u32, query: Query) -> Result<()> {
             _ => cl::CL_KERNEL_ARG_ACCESS_NONE,
         }),
         cl::CL_KERNEL_ARG_TYPE_NAME => query.text(&parameter.type_name),
-        // A bit field, though the bindings make it narrower.
+        // This is a 64-bit field, though the constants of `opencl_sys` are narrower.
         cl::CL_KERNEL_ARG_TYPE_QUALIFIER => {
             let words = parameter.qualifiers.split(' ');
             query.ulong(words.fold(0, |bits, word| bits | u64::from(qualifier(word))))

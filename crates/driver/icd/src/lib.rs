@@ -1,9 +1,10 @@
 //! The library that the OpenCL loader opens: C entry points and handles.
 //!
-//! An entry point is a Rust function under `#[entry]`. The types of its parameters, from `ffi`,
-//! turn C arguments into checked values, and its body makes a call into the core. It is safe,
-//! unless it takes host memory whose size only the core can work out. There is a file
-//! for each kind of object, and `dispatch` gathers their entry points for the loader.
+//! An entry point is a Rust function under `#[entry]`, which generates its C function. The types of
+//! its parameters, from `ffi`, turn C arguments into checked values, and its body makes a call into
+//! the *core*, the crate that holds OpenCL's objects and validates calls. The function is safe,
+//! unless it takes host memory whose size only the core can work out. There is a file for each kind
+//! of object, and `dispatch` gathers their entry points for the loader.
 
 mod backends;
 mod context;

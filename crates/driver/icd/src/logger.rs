@@ -25,9 +25,10 @@ impl Log for StandardError {
         // One write keeps the lines of different threads apart.
         let level = record.level().as_str().to_ascii_lowercase();
         let line = format!("sluice: {level}: {}\n", record.args());
-        // Standard error has a lock, which a forked child must not inherit while it is held.
+        // Standard error has a lock, which a forked child must not inherit while it is held. So
+        // other threads' forks wait until this guard is dropped.
         let _deferral = sluice_os::defer_forks();
-        // It may also be closed, which is no reason to fail a call.
+        // Standard error may also be closed, which is no reason to fail a call.
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
 

@@ -53,7 +53,8 @@ pub fn extensions(own: &[NameVersion]) -> Vec<NameVersion> {
 }
 
 /// The platform's extensions are those that all its devices have. Asking the devices would start
-/// their drivers, so these are the compiler's, which every back end offers.
+/// their drivers, so these are the extensions that the compiler implements, which every device
+/// offers.
 fn common_extensions() -> Vec<NameVersion> {
     extensions(&NameVersion::compiler_extensions())
 }
@@ -107,6 +108,7 @@ pub unsafe extern "C" fn function_address(name: *const c_char) -> *mut c_void {
         Some(b"clGetKernelSubGroupInfoKHR") => {
             crate::kernel::clGetKernelSubGroupInfo as *mut c_void
         }
+        // Through this private function, `sluice check` and `sluice trace` install their callbacks.
         Some(name) if name == OBSERVE_NAME.to_bytes() => crate::observe::observe as *mut c_void,
         _ => std::ptr::null_mut(),
     }

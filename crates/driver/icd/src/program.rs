@@ -2,6 +2,11 @@
 //!
 //! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
 //! into the types of the parameters, some of which stand for several arguments.
+//!
+//! `heap::require_room` fails unless there is memory for a few copies of that many bytes, which a
+//! build makes. `notify` has another thread run a closure, a `Reservation` keeps that thread alive
+//! until then, and `await_notifications` waits a limited time for the closure to return.
+//! `Published` is a handle that is returned even if the call fails.
 
 use std::sync::Arc;
 

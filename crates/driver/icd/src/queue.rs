@@ -45,7 +45,7 @@ fn set_flags(queue: Arc<Queue>, flags: u64, enable: bool, old_flags: Out<u64>) -
     Ok(())
 }
 
-/// Commands make progress without this.
+/// Commands make progress without a flush, so this only refuses a device-side queue.
 #[entry(clFlush)]
 fn flush(queue: Arc<Queue>) -> Result<()> {
     queue.require_on_host()

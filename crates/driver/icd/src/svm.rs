@@ -2,6 +2,11 @@
 //!
 //! `#[entry(clName)]` generates the C function. It checks handles, and converts the C arguments
 //! into the types of the parameters, some of which stand for several arguments.
+//!
+//! A `Schedule` is a call's wait list and the place for its event. Its `enqueue` gives the closure
+//! a request on the queue, `it`, whose methods check and enqueue one command. `on_svm` declares
+//! that the command may write any host memory, so that a later write command does not copy its
+//! source too early. `heap::copy` collects a `Vec`, and returns an error if memory has run out.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -126,7 +131,7 @@ fn set_info(kernel: Arc<Kernel>, name: u32, value: Value) -> Result<()> {
         }
         cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
             // The flag only declares that the kernel may use any host memory. A device that allows
-            // that always does, so nothing is stored.
+            // this allows it for every kernel, so nothing is stored.
             let is_wanted = bytes(size_of::<cl::cl_bool>())?.iter().any(|&byte| byte != 0);
             let is_possible = kernel.program().context().has_fine_grained_svm();
             require(is_possible || !is_wanted, Error::InvalidOperation)

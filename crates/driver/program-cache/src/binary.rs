@@ -1,8 +1,12 @@
 //! The program binary that applications store: what `CL_PROGRAM_BINARIES` gives.
 //!
 //! It holds a header, the build options, LLVM bitcode, perhaps native code, and a checksum. Format
-//! 1 is described in `docs/programs.md`, and every later release must load it. Only its native
-//! section is private to the compiler that made it, and is decoded for no other.
+//! 1 is described in `docs/programs.md`, and every later release must load it. The exception is the
+//! native section, which is decoded only if the installed compiler is the one that made it. A
+//! compiler's *identity* is a 32-byte hash that tells one build of it from another.
+//!
+//! A `Target` is the processor that code is compiled for, and an `Executable` is that code with a
+//! description of its kernels.
 
 use sluice_abi::compile::Target;
 use sluice_abi::program::Executable;

@@ -1,7 +1,9 @@
 //! Builds, compiles and links programs, for OpenCL's calls of those names.
 //!
 //! The compiler is a separate program. Each call here becomes one request to it, unless the disk
-//! cache has the response, or a program binary already holds native code for the target.
+//! cache has the response, or a program binary already holds native code for the *target*, the
+//! processor to compile for. A compiler's `Identity` is a hash that tells one build of it from
+//! another.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -31,7 +33,8 @@ use crate::process::{Compiler, CompilerError};
 pub struct Builder {
     compiler: Compiler,
     cache: Option<Cache>,
-    /// Whether code is instrumented for `sluice check`.
+    /// Whether code is instrumented for `sluice check`, the tool that finds a program's mistakes as
+    /// it runs.
     checks: AtomicBool,
 }
 
@@ -73,8 +76,8 @@ impl Builder {
         &self.compiler.path
     }
 
-    /// From now on, code for the CPU gets the checks of `sluice check`. It has cache entries of its
-    /// own, and no binary gives or takes native code.
+    /// From now on, code for the CPU gets the checks of `sluice check`. Such code has cache entries
+    /// of its own, and native code is then neither taken from a program binary nor stored in one.
     pub fn start_checking(&self) {
         self.checks.store(true, Relaxed);
     }
@@ -89,8 +92,8 @@ impl Builder {
         self.run_source(source, &[], options, Some(target))
     }
 
-    /// `clBuildProgram` from a binary of any kind: makes an executable. One that already is keeps
-    /// its own options, and its native code if that fits.
+    /// `clBuildProgram` from a binary of any kind: makes an executable. A binary that is already an
+    /// executable keeps its own options, and its native code if that fits.
     pub fn build_binary(
         &self,
         binary: &Binary,
@@ -141,7 +144,8 @@ impl Builder {
         Ok(self.run(link_request(inputs, parsed.options.switches, target), kind, options))
     }
 
-    /// `sluice build`: gives the compiler's whole response for `source`. It bypasses the cache.
+    /// For the command `sluice build`, which shows a kernel's code: gives the compiler's whole
+    /// response for `source`. It bypasses the cache.
     pub fn inspect(
         &self,
         source: Vec<u8>,
@@ -175,6 +179,8 @@ impl Builder {
         if source.len() + header_bytes > MAX_SOURCE_BYTES {
             return Ok(failure(&CompilerError::LargeSource));
         }
+        // Checks report source lines. With line tables, a copy of the source goes in the cache,
+        // where debuggers can find it.
         options.line_tables |= self.checks.load(Relaxed);
         if options.line_tables && options.debug_source.is_none() {
             let copy = self.cache.as_ref().and_then(|cache| cache.source_file(source));
@@ -195,6 +201,7 @@ impl Builder {
     /// Carries out `request`, and packs the result as a binary of this `kind`.
     fn run(&self, mut request: Request, kind: Kind, options: &[u8]) -> Built {
         request.options.checks = self.checks.load(Relaxed);
+        // Sluice's own tests set this, to try the transformations meant for GPUs with no GPU.
         request.options.gpu_transformations =
             std::env::var_os(sluice_abi::compile::GPU_TRANSFORMATIONS_VARIABLE).is_some();
         let (compiler, Response { log, output, .. }) = match self.respond(&request) {

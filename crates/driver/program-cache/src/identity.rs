@@ -23,7 +23,8 @@ pub(crate) struct Identity(pub [u8; 32]);
 impl Identity {
     pub(crate) fn of(compiler: &Path) -> io::Result<Self> {
         let mut hasher = blake3::Hasher::new();
-        // After an upgrade, a program that is still running must not take the new release's code.
+        // `RELEASE` is the version of this library. After an upgrade, a program that is still
+        // running must not take the new release's code.
         hasher.update(RELEASE.as_bytes());
         let elf = add_file(&mut hasher, compiler)?;
         for library in elf.and_then(|elf| llvm_libraries(elf, compiler)).unwrap_or_default() {

@@ -122,6 +122,7 @@ pub fn parse_words(words: Vec<Vec<u8>>, stage: Stage) -> Result<ParsedOptions, O
     // Their order means nothing, so it should not cause a miss in the cache.
     options.switches.sort();
     options.switches.dedup();
+    // `-s` names the file in which debuggers find the source, which matters only with `-g`.
     options.line_tables = options.has("-g");
     options.debug_source.take_if(|_| !options.line_tables);
     Ok(ParsedOptions { options, create_library })

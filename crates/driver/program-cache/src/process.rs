@@ -73,7 +73,7 @@ impl Compiler {
     /// Answers an encoded request. The compiler is killed if the calling thread ends first.
     pub(crate) fn run(&self, request: &[u8]) -> Result<Response, CompilerError> {
         let &Self { ref path, seconds, memory_bytes, .. } = self;
-        // The limits follow the request, and are no part of the cache's key.
+        // The limits are written after the request, and are no part of the cache's key.
         let limits = BuildLimits { application: std::process::id(), seconds, memory_bytes };
         let stream = || file::in_memory("sluice-compiler");
         let mut input = stream()?;
@@ -81,6 +81,8 @@ impl Compiler {
         input.rewind()?;
         let (output, errors) = (stream()?, stream()?);
 
+        // The compiler is told this library's version (`RELEASE`), since an upgrade may have
+        // replaced it with one that does not match.
         let mut child = Command::new(self.program())
             .env_clear()
             .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
@@ -98,6 +100,8 @@ impl Compiler {
 
         postcard::from_bytes(&contents(output)?).or_else(|_| {
             let messages = String::from_utf8_lossy(&contents(errors)?).trim_end().to_owned();
+            // A compiler that gives up, as at a limit, says why in a line that starts with
+            // `REFUSAL`.
             Err(match messages.lines().find_map(|line| line.strip_prefix(REFUSAL)) {
                 Some(why) => CompilerError::Refusal(why.into()),
                 None if status.is_some_and(process::was_killed) => {

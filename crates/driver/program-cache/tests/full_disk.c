@@ -1,4 +1,5 @@
-// Preloaded, this fills the disk after two bytes of each file that the cache tries to add.
+// Loaded with LD_PRELOAD, this makes the disk seem full after two bytes of each file that the cache
+// of compiled programs tries to add. The cache writes those under names that end in ".part".
 
 #include <errno.h>
 #include <stdio.h>

@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use crate::Event;
 
-/// One command in this many is kept as a sample, and stands for them all.
+/// One command in this many is kept as a sample, and stands for them all. Under `cfg(models)`, the
+/// build for the model checker `loom`, the numbers are small enough to explore.
 const COMMANDS_PER_SAMPLE: u64 = if cfg!(models) { 1 } else { 16 };
 /// How many samples may always be pending.
 const BASE_LIMIT: usize = if cfg!(models) { 2 } else { 256 };
@@ -83,8 +84,8 @@ mod tests {
     use super::*;
     use crate::Completion;
 
-    /// Enqueues commands, and lets `device` end some in each pause. Returns how many pauses there
-    /// were, and the most commands that were pending.
+    /// Enqueues commands, and lets `device` end some in each pause, by dropping the `Completion` of
+    /// each. Returns how many pauses there were, and the most commands that were pending.
     fn run(commands: u64, device: impl Fn(&mut VecDeque<Completion>)) -> (usize, usize) {
         let (mut back_pressure, mut pending) = (BackPressure::default(), VecDeque::new());
         let (mut pauses, mut most) = (0, 0);

@@ -10,12 +10,17 @@
 //! device's idle thread may run one in its place, as a [`DeferredCallback`], which saves waking it.
 //!
 //! A callback may block, perhaps for something that a later one would bring about. So while any
-//! wait behind one that is running, a *watchdog* thread looks on, and becomes the runner if that
-//! callback outlasts a timeout. Where one has blocked more may, so the timeout halves each time,
-//! until the queue is empty.
+//! callbacks wait behind one that is running, a *watchdog* thread looks on, and becomes the runner
+//! if that callback outlasts a timeout. If one callback has blocked, later ones may block too, so
+//! the timeout halves each time, until the queue is empty.
 //!
 //! The system may refuse a thread just when a callback is due. So a callback is accepted only with
 //! a [`Reservation`], which starts the runner and keeps it alive.
+//!
+//! A runner with no reservation ends when it has been idle for `IDLE_LIFE`. A `PerProcess` value is
+//! made anew in a forked child, which has none of its parent's threads. `run_as_callback` marks the
+//! thread as being in a callback, and catches panics. `cfg(models)` is the build for the model
+//! checker `loom`.
 
 use std::collections::VecDeque;
 use std::io;
@@ -168,7 +173,7 @@ struct State {
     runner: Runner,
     /// How many callbacks have been taken. A runner that returns to find it changed was replaced.
     sequence: u64,
-    /// How many callbacks were found stuck since none last waited, up to [`MAX_HALVINGS`].
+    /// How many callbacks were found stuck since the queue was last empty, up to [`MAX_HALVINGS`].
     halvings: u32,
     has_watchdog: bool,
     /// Whether later callbacks are waiting for a [`DeferredCallback`]. The runner is then absent or

@@ -7,9 +7,10 @@
 //!
 //! A failure is *known* once a callback or a call has reported it, and *returned* once a call has.
 //! The two differ because the callback may be a library's, which keeps it to itself. A failure that
-//! is known but not returned is *hidden*. So the failure also stays in the [`FailureLog`] of each
-//! queue that it reached, until a call has returned it. From there it is copied to the log of any
-//! queue that waits for a later command of that one.
+//! is known but not returned is *hidden*. So that a hidden failure is not lost, it stays in the
+//! [`FailureLog`] of each queue that it reached, until a call has returned it. If a command of
+//! another queue waits for a later command of such a queue, the failure is copied to that other
+//! queue's log too.
 
 use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
@@ -26,7 +27,8 @@ pub enum Failure {
     Code(i32),
     /// Something that it waited for failed.
     Dependency,
-    /// Its [`Completion`](crate::Completion) was dropped.
+    /// Its [`Completion`](crate::Completion) was dropped. That is the handle with which its device
+    /// should have ended it.
     Abandoned,
 }
 
@@ -99,6 +101,7 @@ impl Cause {
 pub(crate) struct FailureLog {
     /// Spares a queue with no failure the lock.
     has_entries: AtomicBool,
+    /// If the lock was held at a fork, `reset_without_drop` gives the child an empty list.
     entries: SpinLock<Vec<Entry>>,
 }
 

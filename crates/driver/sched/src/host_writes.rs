@@ -9,6 +9,10 @@
 //!
 //! Invariant: if an ancestor that has not ended may write some host memory, the summary names an
 //! event that has not ended, with a range that holds that memory.
+//!
+//! A command's `HostWrite` is the host memory that it may write itself. Its `WriteSummary` names at
+//! most two events: until `anywhere` ends, any host memory may change, and until `within` ends,
+//! some ranges may. One event *covers* another if it is known to end no sooner.
 
 use std::ops::Range;
 use std::slice;
@@ -135,7 +139,8 @@ fn last_of(events: &[Event]) -> Option<Weak<Node>> {
         [] => None,
         [only] => Some(Arc::downgrade(&only.0)),
         _ => {
-            // Its predecessors keep it alive. With this kind of edge, it waits even if one fails.
+            // This is a node with no work, which joins the events. They keep it alive. With this
+            // kind of edge, it waits for all of them even if one fails.
             let join = Node::create(NoWork, Attributes::unqueued(), None);
             walk::link(&join, events.iter().map(|event| (event, EdgeKind::QueueOrder)));
             Some(Arc::downgrade(&join.0))

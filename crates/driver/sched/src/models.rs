@@ -1,6 +1,13 @@
 //! Models of the dependency graph: small tests that the model checker `loom` runs in every
 //! interleaving of their threads, under `cargo xtask models`. A `Probe` is a counter that stands
 //! for the application's data, and fails the model if two uses of it race.
+//!
+//! `check(n, model)` tries every run with at most `n` preemptions, and `let_time_pass` ends every
+//! long sleep. `Event::manual` gives an event and the `Completion` that ends it. A device that
+//! orders commands itself has a `Domain`. Once it has *issued* a command, at a point that a `Fence`
+//! names, successors in that domain may start. A failure follows its queue until the application
+//! *knows* of it, and is *hidden* if only callbacks were told. A `Reservation` keeps the thread for
+//! callbacks alive.
 
 use std::sync::Arc;
 

@@ -4,10 +4,13 @@
 //! Invariant: a notification runs on a thread of Sluice's, with no lock held, after those that
 //! were made before it have returned or have blocked for so long that they are passed over.
 //!
-//! Most drivers make these calls inside the application's own, so many programs expect them to be
-//! over when a release, a build or a wait returns. Others hold a lock during that call and take it
-//! in the callback. To suit both, the call waits for the callback, but with a timeout. That adapts
-//! by additive increase and multiplicative decrease.
+//! Most drivers run these callbacks inside the application's API call, so many programs expect them
+//! to be over when a release, a build or a wait returns. Others hold a lock during that call and
+//! take it in the callback. To suit both, the call waits for the callback, but with a timeout. The
+//! timeout adapts by additive increase and multiplicative decrease.
+//!
+//! A `CallbackQueue` runs callbacks in order on a thread of its own, and `Callbacks` is a list of
+//! an event's callbacks that are due. A `PerProcess` value is made anew in a forked child.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
@@ -21,8 +24,8 @@ use crate::callbacks::CallbackQueue;
 use crate::in_callback::is_in_callback;
 use crate::{Callbacks, Stage, Status};
 
-/// The limit on a wait starts at the first of these. Each wait that runs out halves it, and each
-/// other adds the second, below which it never falls. So a program whose callbacks always block
+/// The limit on a wait starts at `LONGEST_WAIT`. Each wait that runs out halves it, and each other
+/// wait adds `SHORTEST_WAIT`, below which it never falls. So a program whose callbacks always block
 /// until the call returns loses little time in all.
 const LONGEST_WAIT: Duration = Duration::from_millis(200);
 const SHORTEST_WAIT: Duration = Duration::from_micros(100);

@@ -4,6 +4,12 @@
 //! A queue runs nothing itself. It remembers only its *tail*, the commands that a new one may have
 //! to wait for. In an in-order queue that is the last command. In an out-of-order queue it is the
 //! last barrier, and the commands that nothing has yet been ordered after.
+//!
+//! A command's `Work` hands it to its device, and its `Ancestors` say which host memory the
+//! commands that it waits for may still write. A failure passes to later commands until the
+//! application *knows* of it, so each command records an `Epoch`: the number of failures known when
+//! it was enqueued. The `FailureLog` keeps the `Cause` of each failure until an API call has
+//! returned it.
 
 use std::sync::Arc;
 
@@ -23,8 +29,9 @@ pub struct Placement {
     pub follows_earlier: bool,
     /// Every later command waits for it.
     pub holds_later: bool,
-    /// Set if its device keeps commands in order itself, as on a GPU's stream. It may then start
-    /// once its predecessors on that device are in that order, before they end.
+    /// Set if its device keeps commands in order itself, as on a GPU's stream. It identifies that
+    /// device. The command may then start as soon as the device has put its predecessors in such a
+    /// stream, without waiting for them to end.
     pub domain: Option<Domain>,
     /// Whether to record its times.
     pub profiled: bool,
@@ -64,6 +71,7 @@ struct Tail {
     barrier: Option<Event>,
     /// The commands that do not hold later ones back, and that none has followed yet.
     unordered: Vec<Event>,
+    /// Makes the enqueueing thread pause when too many commands are pending.
     back_pressure: BackPressure,
     /// Keeps past commands, so that they are freed by the thread that enqueues.
     recent: Recent,
@@ -153,7 +161,7 @@ impl Queue {
 
     /// Locks the tail. If a fork came while another thread was enqueueing, the child has lost track
     /// of the commands that were pending. They never run there, which its next blocking call must
-    /// say.
+    /// say. So the closure, which runs only in such a child, empties the tail and logs a failure.
     #[inline]
     fn tail(&self) -> SpinGuard<'_, Tail> {
         self.tail.lock(|half_changed| {

@@ -3,8 +3,8 @@
 //!
 //! When one thread frees what another allocates, both take the allocator's lock each time, and
 //! often sleep on it. So a queue keeps a reference to its recent commands, and drops an old one
-//! just before it makes a new one. That then gets the same bytes from the allocator's thread cache,
-//! with no lock.
+//! just before it makes a new one. The new command then gets the same bytes from the allocator's
+//! thread cache, with no lock.
 
 use std::collections::VecDeque;
 

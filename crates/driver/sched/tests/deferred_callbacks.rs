@@ -1,5 +1,9 @@
 //! Deferred callbacks: those that a device's idle thread runs in place of the *runner*, the thread
 //! that usually runs callbacks in order. The process has one runner, so this is one test.
+//!
+//! `Callbacks` are callbacks that are due, and dropping them passes them to the runner.
+//! `into_deferred` takes a lone one instead, if the runner is not awake. Later callbacks wait for a
+//! deferred one, but only until a timeout.
 
 use std::sync::mpsc::{self, Sender};
 use std::thread;

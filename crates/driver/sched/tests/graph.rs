@@ -3,6 +3,11 @@
 //!
 //! A command is *issued* when its device has put it in an order of its own, such as a GPU's stream,
 //! at a *fence*. Successors for the same device (the same *domain*) may then start behind it.
+//!
+//! `Event::manual` gives an event and the `Completion` that ends it, like a user event. A
+//! `Placement` says whether a command waits for all earlier ones of its queue, and whether it holds
+//! back all later ones. A failure follows its queue until it is *known*: `acknowledge` records that
+//! the application has been told, and returns whether that is the first time.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};

@@ -2,6 +2,11 @@
 //!
 //! A *case* is one row of the results. Its *probe* is the measurement that gives its figure.
 //! Sluice's *peers* are the other drivers that it is compared with.
+//!
+//! A *workload* is a benchmark that is one file of OpenCL C. *Nested* kernels use device-side
+//! enqueue, and the kernels that they enqueue are *children*. Two of Sluice's tools are measured
+//! too: `sluice trace` records a timeline, and `sluice check` finds a program's mistakes as it
+//! runs.
 
 use std::path::PathBuf;
 

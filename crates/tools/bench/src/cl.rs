@@ -3,6 +3,9 @@
 //!
 //! A process takes one measurement and exits. It never releases a context, a queue, a program or a
 //! kernel, so that no figure includes the time that a driver takes to destroy one.
+//!
+//! `sluice_opencl` is a thin wrapper of the OpenCL API, whose `try_` methods return errors.
+//! `NoFigure` is the reason why a benchmark has no result.
 
 use std::ffi::{CStr, c_void};
 use std::mem::ManuallyDrop;

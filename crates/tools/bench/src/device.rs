@@ -1,5 +1,6 @@
-//! A device that `sluice bench` measures: its driver's library, where to find it in that, and what
-//! the driver says of it. Each measurement is taken in a process of its own, called a *worker*.
+//! A device that `sluice bench` measures: its driver's library, which of that driver's platforms
+//! has it, and what the driver says of it. Each measurement is taken in a process of its own,
+//! called a *worker*.
 
 use std::path::PathBuf;
 
@@ -53,7 +54,9 @@ pub struct Device {
 /// A command of `sluice` under which a worker runs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
+    /// `sluice trace`, which records a timeline of commands.
     Trace,
+    /// `sluice check`, which finds a program's mistakes as it runs.
     Check,
 }
 

@@ -3,6 +3,10 @@
 //! The command's own process never loads a driver. It lists the [`cases`], finds the [`drivers`],
 //! and in alternating [`rounds`] starts a [`worker`] for each case on each device. The worker runs
 //! one of the [`probes`]. So a driver that hangs or crashes costs one cell of the [`report`].
+//!
+//! A *case* is one benchmark, and its *probe* is the code that measures it. A *worker* is a child
+//! process that loads one driver. Sluice's *peers* are the other drivers, and a *workload* is a
+//! benchmark that is one file of OpenCL C.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe")]
 

@@ -1,5 +1,9 @@
 //! Takes each benchmark's figure in several *rounds*, each in a new process. The drivers are
 //! interleaved in a rotating order, so that drift in the machine's speed falls on all alike.
+//!
+//! A *case* is one benchmark, its *probe* is the measurement, and a *worker* is the process that
+//! takes it. A group of cases with a *tool* compares Sluice with itself under `sluice trace` or
+//! `sluice check`, and not with other drivers. A *nested* probe uses device-side enqueue.
 
 use std::time::Duration;
 
@@ -82,6 +86,8 @@ fn take_figure(
         return Err(NoFigure::NotRun("nested kernels can hang the GPU under this driver".into()));
     }
     let time_limit = if probe.is_long() { 10 * time_limit } else { time_limit };
+    // This probe times start-up with the program in the driver's cache, so an extra run puts it
+    // there.
     if round == 0 && *probe == (Probe::FirstResult { cached: true }) {
         worker::measure(device, probe, time_limit)?;
     }

@@ -43,8 +43,8 @@ pub fn describe(
     ask(Command::new(own_program()?), library, &Request::Describe(kinds.to_vec()), time_limit)
 }
 
-/// Has a worker take one measurement, the `probe`, on `device`. If the device stands for one of
-/// Sluice's tools, the worker runs under `sluice trace` or `sluice check`.
+/// Has a worker take one measurement, the `probe`, on `device`. If the device names one of Sluice's
+/// tools, whose cost is being measured, the worker runs under `sluice trace` or `sluice check`.
 pub fn measure(device: &Device, probe: &Probe, time_limit: Duration) -> Result<Figure, NoFigure> {
     let mut command = Command::new(own_program()?);
     match device.tool {
@@ -52,6 +52,8 @@ pub fn measure(device: &Device, probe: &Probe, time_limit: Duration) -> Result<F
         Some(Tool::Check) => command.args(["check", "--"]).arg(own_program()?),
         None => &mut command,
     };
+    // This probe measures the memory of kernels enqueued on the device. On a GPU it does so as a
+    // share of Sluice's cap on that memory, so the cap must be known.
     if *probe == Probe::PendingChild {
         command.env(name::CHILD_MEMORY, probes::CHILD_MEMORY.to_string());
     }
@@ -80,6 +82,7 @@ fn ask<T: DeserializeOwned>(
         fs::write(path(REQUEST), serde_json::to_vec(request)?)?;
         // ocl-icd reads the first of these, and the loader of Khronos the second.
         command.env("OCL_ICD_VENDORS", library).env("OCL_ICD_FILENAMES", library);
+        // These settings of the user's would change which devices Sluice shows, and its name.
         command.env_remove(name::DEVICE).env_remove(name::PLATFORM_NAME);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(path(LOG))?);
         let mut worker = command.arg(COMMAND).arg(directory.path()).spawn()?;

@@ -6,8 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+// The build script makes this file. It defines `KERNELS` and `NESTED`, the names and contents of
+// the built-in workloads. *Nested* ones use device-side enqueue.
 include!(concat!(env!("OUT_DIR"), "/workloads.rs"));
 
+/// The form of the first line: the global size, the local size (0 leaves it to the driver), the
+/// type of the elements of `out`, and perhaps the digest.
 const FIRST_LINE: &str = "// global X Y local X Y out float|int [expect DIGEST]";
 
 /// How far digests of floats may differ, as a fraction. Drivers round and contract differently.

@@ -8,8 +8,11 @@ use crate::failure::Failure;
 use crate::{driver, output, settings};
 
 pub fn run(arguments: &sluice_bench::Arguments) -> Result<(), Failure> {
+    // A bad `SLUICE_*` variable or an unwritable output file is refused before anything is
+    // measured.
     settings::read(&[])?;
     arguments.outputs().try_for_each(output::require_writable)?;
+    // `driver::find` gives the path of Sluice's own driver library.
     sluice_bench::run(arguments, &driver::find()?).map_err(with_causes)
 }
 

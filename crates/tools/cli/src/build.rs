@@ -1,5 +1,10 @@
 //! `sluice build`: compiles a file of OpenCL C with no host program, and prints a report on how its
 //! kernels were vectorised, or their code.
+//!
+//! A `Builder` runs the compiler, a separate program that lies beside the driver's library
+//! (`driver::find`). Its response has the build log, and in `shown` the report or the code. A
+//! `Failure` is a message with an exit status: `misuse` is for a wrong command line, and `found`
+//! for a fault in the source. `terminal::say` writes to standard error.
 
 use std::ffi::OsString;
 use std::path::PathBuf;

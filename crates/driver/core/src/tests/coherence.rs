@@ -1,5 +1,10 @@
 //! Tests of buffer coherence, on simulated devices with separate memories: that only stale bytes
 //! migrate, and that random commands give the same results as a serial model.
+//!
+//! Bytes are *stale* in one memory if another has newer ones, and to *migrate* is to be copied
+//! between memories. `Rig::new(gpus, seed)` makes a simulated CPU and that many GPUs. Their shared
+//! `machine` holds the submitted commands (`jobs`), counts the bytes `migrated`, and fails the next
+//! migration if `is_faulty`. `step` runs one command that is ready, chosen at random.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -40,6 +45,7 @@ fn buffer(context: &Arc<Context>, flags: u64, bytes: &[u8]) -> Arc<Mem> {
     Mem::buffer(context.clone(), Vec::new(), flags, bytes.len() as u64, Some(host(bytes))).unwrap()
 }
 
+/// Begins a command that has no wait list, and whose end the test may wait for.
 fn on(queue: &Queue) -> Request<'_> {
     queue.after(&[], true).unwrap()
 }
@@ -156,7 +162,8 @@ fn a_failed_migration_fails_its_command_and_loses_nothing() {
     let mem = Mem::buffer(context, Vec::new(), 0, SIZE as u64, None).unwrap();
     queues[0].wait(&on(&queues[0]).fill(mem.clone(), &[5], 0, SIZE as u64).unwrap()).unwrap();
 
-    // A write with gaps needs the old bytes, and claims the only current copy.
+    // A write with gaps needs the old bytes, and marks its own memory as having the only current
+    // copy.
     lock(rig.machine).is_faulty = true;
     let layout = |row_pitch| Layout { origin: [0; 3], row_pitch, slice_pitch: 0 };
     let (source, target) = ((leak(&[9; 2]), layout(1)), (mem.clone(), layout(100)));

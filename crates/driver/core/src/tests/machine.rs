@@ -1,6 +1,11 @@
 //! Simulated devices with separate memories. They run a job (a submitted command) only when the
 //! test says so, and then choose at random among those whose predecessors have run. A *fence* is
 //! the number by which a job names such a predecessor.
+//!
+//! A *migration* is a copy that the runtime makes to bring a buffer up to date in another memory. A
+//! `Domain` identifies a device that keeps its own jobs in order, as a GPU does with streams. Such
+//! a device reports each job as *issued*, with its fence, and is then given that job's successors
+//! at once.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -195,6 +200,7 @@ impl sluice_device::Device for Simulated {
         }
     }
 
+    /// Is called by a thread that waits for `event`, which here runs the jobs itself.
     fn help(&self, event: &Event) {
         while !event.is_ended() {
             assert!(step(self.machine), "the command can never run");

@@ -1,4 +1,4 @@
-//! Tests that need devices which this machine may not have, run on simulated ones.
+//! Tests that need devices which the host may not have, run on simulated ones.
 
 mod coherence;
 pub(crate) mod machine;

@@ -1,5 +1,9 @@
 //! Tests of which devices `clGetDeviceIDs` gives for each type, with and without `SLUICE_DEVICE`,
 //! which chooses one kind of device to answer every request.
+//!
+//! `Rig::new(gpus, seed)` makes a simulated CPU and that many GPUs. `Platform::with_devices` takes
+//! the value of `SLUICE_DEVICE`, the CPU, and the GPUs, or `None` if they have not been looked for
+//! yet. `note_request` records a type that the program has asked for.
 
 use opencl_sys::{
     CL_DEVICE_TYPE_ACCELERATOR as ACCELERATOR, CL_DEVICE_TYPE_ALL as ALL,

@@ -2,6 +2,8 @@
 //!
 //! A *child* is a kernel that another has enqueued with `enqueue_kernel`. The *observer* is the
 //! table of callbacks through which `sluice check` and `sluice trace` follow what kernels do.
+//!
+//! A *module* is a program as loaded on one device.
 
 mod print;
 
@@ -65,7 +67,8 @@ pub enum Command {
     Fill(Fill),
 }
 
-/// A kernel's arguments. Words give it the alignment that compiled code assumes.
+/// A kernel's arguments. It is made of 64-bit words, to have the alignment that compiled code
+/// assumes.
 pub type ArgumentBlock = SmallVec<[u64; 8]>;
 
 /// One launch of a kernel over a range that is not empty.
@@ -74,7 +77,8 @@ pub struct KernelLaunch {
     pub module: Arc<dyn Module>,
     /// The kernel's index in it.
     pub kernel: usize,
-    /// The range, with its local size set.
+    /// The ND-range, with its local size set, and the other values that compiled code reads of its
+    /// launch.
     pub launch: Launch,
     /// Laid out as the kernel's description says.
     pub arguments: ArgumentBlock,
@@ -85,7 +89,8 @@ pub struct KernelLaunch {
     pub are_buffers_apart: bool,
     /// Present exactly if the kernel enqueues.
     pub nested: Option<Arc<Nested>>,
-    /// Set by the device, through [`print_into`](Self::print_into).
+    /// The buffer for the kernel's `printf` output. The device sets it, through
+    /// [`print_into`](Self::print_into).
     pub printed: Option<Printed>,
     /// Present if the process has an observer, and the launch may concern it.
     pub observed: Option<Box<Observed>>,
@@ -134,6 +139,8 @@ pub struct ChildCounts {
 }
 
 impl ChildCounts {
+    /// Gives the counts to the observer, if it wants them and there was a child. The launch's
+    /// completion hook holds the id by which the observer knows it.
     fn tell_observer(&self, launch: &Completion) {
         if let Some(tell) = observer().and_then(|observer| observer.counts)
             && let Some(hook) = launch.completion_hook()

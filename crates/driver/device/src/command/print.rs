@@ -30,7 +30,8 @@ impl KernelLaunch {
         self.printed = Some(Printed(buffer));
     }
 
-    /// Writes its output to the application's standard output. Its work must be over.
+    /// Writes the launch's output to the application's standard output, and tells the application
+    /// through `reporter` if some was lost. The kernel must have finished.
     pub(super) fn flush_printed(&self, reporter: &dyn Reporter) {
         let Some(Printed(buffer)) = &self.printed else { return };
         let kernel = &self.module.program().kernels[self.kernel];

@@ -1,4 +1,8 @@
 //! The application's callbacks and native kernels, wrapped so that safe code can call them.
+//!
+//! `FromC` makes a checked value from `Raw`, a tuple of consecutive C arguments. `array` views a C
+//! array as a slice, which is empty for null. `heap::copy` collects a `Vec`, and returns an error
+//! if memory has run out.
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::{null, with_exposed_provenance_mut};

@@ -3,9 +3,12 @@
 //! A handle is the address of an object, which starts with a [`Header`]. The loader reads the
 //! dispatch table from there, and the tag beside it tells one kind of object from another.
 //!
-//! Invariant: while the application holds any reference to an object, it owns one count of the
-//! object's `Arc`. An object that only the runtime holds is still valid, and may be retained
-//! again: a kernel's program can be, after the application has released it.
+//! Invariant: while the application holds any reference to an object, the application owns exactly
+//! one count of the object's `Arc`. An object that only the runtime holds is still valid, and may
+//! be retained again: a kernel's program can be, after the application has released it.
+//!
+//! `FromC` makes an entry point's parameter from `Raw`, a tuple of the C arguments that it stands
+//! for.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -53,6 +56,8 @@ macro_rules! objects {
     )*};
 }
 
+// Each line has a type, its tag, its error, and perhaps a method to call on the last release.
+// `abandon` fails a user event that was never set.
 objects! {
     Platform: b"Spla", InvalidPlatform;
     Device: b"Sdev", InvalidDevice;
@@ -100,6 +105,7 @@ pub fn release<T: Object>(object: Arc<T>) -> Result<()> {
         unsafe { Arc::decrement_strong_count(Arc::as_ptr(&object)) };
         drop(object);
         // If that destroyed it, programs expect its destructor callbacks to have run on return.
+        // They run on another thread, so this waits for them for a limited time.
         sluice_sched::await_own_notifications();
     }
     Ok(())

@@ -3,6 +3,10 @@
 //! Where a size stands beside the pointer, the two are converted together, so that the bytes never
 //! travel without their length. The specification makes the application keep them valid for as
 //! long as the command or the memory object uses them.
+//!
+//! `FromC` makes an entry point's parameter from `Raw`, a tuple of the C arguments that it stands
+//! for. A `HostAddress` is an address that is not null, and `HostBytes` adds a length and the
+//! promise that those bytes are valid.
 
 use std::ffi::c_void;
 

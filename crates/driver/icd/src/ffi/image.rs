@@ -1,4 +1,7 @@
 //! C arguments of the calls on images, and their conversion through [`FromC`] into checked values.
+//!
+//! `Raw` is the tuple of consecutive C arguments that a value is made from. `array` views a C array
+//! as a slice, which is empty for null.
 
 use std::ffi::c_void;
 use std::sync::Arc;

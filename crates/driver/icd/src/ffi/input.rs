@@ -1,4 +1,8 @@
 //! C arguments that the driver reads, and their conversion through [`FromC`] into checked values.
+//!
+//! `Raw` is the tuple of consecutive C arguments that a value is made from. A `Handle` is what a
+//! checked OpenCL handle turns into. `array` views a C array as a slice, which is empty for null.
+//! `heap::copy` collects a `Vec`, and returns an error if memory has run out.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ops::Deref;
@@ -216,7 +220,7 @@ impl FromC for NdRange {
         Ok(Self {
             dimensions,
             offset: read(offset, 0).unwrap_or_default(),
-            // No global size is an empty range.
+            // A null global size means an empty range.
             global: read(global, 1).unwrap_or_default(),
             local: read(local, 1),
         })
@@ -276,7 +280,7 @@ impl Value {
         Ok(sizes.map(bytemuck::pod_read_unaligned).collect())
     }
 
-    /// The object whose handle it is. No pointer is the same as a null handle.
+    /// The object whose handle it is. A null pointer counts as a null handle.
     ///
     /// # Safety
     /// The specification must require this value to be a handle.
@@ -308,7 +312,7 @@ pub struct Pattern(Value);
 
 impl Pattern {
     pub fn bytes(&self) -> &[u8] {
-        // No slice can be that long.
+        // No slice can be longer than `isize::MAX`.
         if isize::try_from(self.0.size).is_err() {
             return &[];
         }

@@ -47,7 +47,8 @@ pub trait FromC: Sized {
     unsafe fn from_c(raw: Self::Raw) -> Result<Self>;
 }
 
-/// The type of a tuple's field. With it, `#[entry]` spreads a [`FromC::Raw`] over C parameters.
+/// The type of a tuple's field. With it, `#[entry]`, the attribute that generates an entry point's
+/// C function, spreads a [`FromC::Raw`] over C parameters.
 pub trait Part<const INDEX: usize> {
     type Type;
 }
@@ -78,6 +79,7 @@ pub trait IntoC {
 
 impl<T: Object> IntoC for Arc<T> {
     fn into_c(self) -> (*mut c_void, Result<()>) {
+        // This gives the application a reference, and returns the handle.
         (handle::publish(self), Ok(()))
     }
 }
@@ -113,6 +115,8 @@ pub unsafe fn creation<T: IntoC>(
     body: impl FnOnce() -> Result<T>,
 ) -> *mut c_void {
     let created = guarded(|| {
+        // Nothing new is made while the heap has run out and the driver's emergency reserve is
+        // spent.
         heap::require_reserve()?;
         Ok(body()?.into_c())
     });

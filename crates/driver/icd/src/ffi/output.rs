@@ -1,5 +1,8 @@
 //! C arguments that the driver writes through: single results, arrays of handles, and the answers
 //! of the `clGet*Info` calls.
+//!
+//! `FromC` makes an entry point's parameter from `Raw`, a tuple of the C arguments that it stands
+//! for. An `Object` is an OpenCL object, and `handle_of` gives its handle without retaining it.
 
 use std::ffi::c_void;
 

@@ -1,5 +1,9 @@
 //! C arguments that programs are made from (sources, binaries and headers), and their conversion
 //! through [`FromC`] into checked values.
+//!
+//! `Raw` is the tuple of consecutive C arguments that a value is made from. `array` views a C array
+//! as a slice, which is empty for null, and `code` turns a result into an OpenCL status.
+//! `heap::require_room` fails unless there is memory for a few copies of that many bytes.
 
 use std::ffi::{CStr, OsString, c_char, c_void};
 use std::sync::Arc;

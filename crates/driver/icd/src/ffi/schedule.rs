@@ -1,4 +1,9 @@
 //! What every `clEnqueue*` call has: a wait list, and a place for the new event.
+//!
+//! A `Request` is a queue with a checked wait list. Each of its methods enqueues one command, and
+//! returns that as `Enqueued`. `FromC` makes an entry point's parameter from `Raw`, a tuple of the
+//! C arguments that it stands for. `publish` gives the application a reference to an object, and
+//! returns the handle.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -37,6 +42,7 @@ impl Schedule {
     ) -> Result<()> {
         // This refuses new commands once the heap has run out.
         heap::require_reserve()?;
+        // A device may delay reporting the end of a command that nobody watches.
         let is_watched = self.is_blocking || self.event.is_wanted();
         let command =
             command(queue.after(&self.wait_list, is_watched)?.blocking(self.is_blocking))?;

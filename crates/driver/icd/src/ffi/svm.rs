@@ -1,4 +1,9 @@
 //! C arguments that hold pointers to shared virtual memory (SVM), and their conversions.
+//!
+//! `FromC` makes an entry point's parameter from `Raw`, a tuple of the C arguments that it stands
+//! for. `HostBytes` is an address that is not null, with a length. `array` views a C array as a
+//! slice, which is empty for null. `heap::copy` collects a `Vec`, and returns an error if memory
+//! has run out.
 
 use std::ffi::c_void;
 use std::ptr::with_exposed_provenance_mut;

@@ -21,10 +21,12 @@ use sluice_os::file;
 
 /// The longest sleep between two tries. A blocking lock could not be given up without a signal.
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
-/// A holder may be stopped for this long, as a tracer does at each of its system calls.
+/// Waiters give up on a holder that has been stopped for longer than this. Shorter stops are
+/// normal, since a tracer stops a process at each of its system calls.
 const LONGEST_STOP: Duration = Duration::from_secs(1);
 
-/// So many that two programs seldom share one. If they do, they are built one after the other.
+/// The words of the striped lock. There are so many that two programs seldom share one. If they do,
+/// they are built one after the other.
 static STRIPES: [AtomicU32; 1 << 16] = [const { AtomicU32::new(0) }; _];
 
 /// Makes others wait until it is dropped.

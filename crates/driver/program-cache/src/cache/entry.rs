@@ -16,7 +16,8 @@ use crate::checksum;
 /// compiler.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// The hash of the compiler and the request. A file that has got another's name is a miss.
+    /// The hash of the compiler and the request. It is stored so that a file which was renamed to
+    /// another entry's name is a miss.
     pub key: Hash,
     /// What the compiler answered.
     pub response: Response,

@@ -133,7 +133,9 @@ impl Cache {
         load(key).or_else(|| load(in_working_directory(key).ok()?))
     }
 
-    /// Keeps `response` if it can be reused. A failure is not, since it may be for want of memory.
+    /// Keeps `response` if it can be reused. A failed build is not kept, since it may have failed
+    /// for want of memory. Nor is one with no list of dependencies, as when the source uses
+    /// `__TIME__`.
     fn store(&self, key: Hash, response: &Response) -> io::Result<()> {
         let (Some(_), Some(dependencies)) = (&response.output, &response.dependencies) else {
             return Ok(());
@@ -163,6 +165,7 @@ impl Cache {
     /// Writes a temporary file that is ready to be renamed to `path`.
     fn write_temporary(&self, path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
         self.create()?;
+        // This evicts the least recently used files if the cache would pass its limit.
         space::make_room(&self.directory, contents.len() as u64, self.limit)?;
         let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
         file::create_private_directory(folder)?;

@@ -1,4 +1,8 @@
 //! The names of the cache's files. They tell Sluice's own from any others in the same directory.
+//!
+//! The cache holds compiled programs, and names its files by hash. An *entry* is the compiler's
+//! stored response to one request, and a *lock* is held while that request is compiled. Native code
+//! and sources are also kept as plain files, for profilers and debuggers.
 
 use blake3::Hash;
 

@@ -5,6 +5,10 @@
 //! file for each disk block that it needs. That takes no lock, and counts what a killed writer
 //! leaves behind. Only when the counter passes the limit, or is lost, are the files listed, the
 //! least recently used deleted, and the counter corrected.
+//!
+//! The cache holds *entries*, which are the stored results of builds, a folder of native code, and
+//! a folder for each program's source. The module `names` tells those from other files, which are
+//! left alone.
 
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
@@ -51,6 +55,7 @@ pub fn make_room(directory: &Path, bytes: u64, limit: u64) -> io::Result<()> {
         let kept = evict(directory, (limit - limit / 4).min(limit - needed))?;
         // What other processes have appended meanwhile still counts.
         let corrected = kept + counter.metadata()?.len().saturating_sub(before);
+        // A length beyond `ulimit -f` would raise `SIGXFSZ`, so that is made an error first.
         file::check_size(corrected)?;
         counter.set_len(corrected)?;
     }

@@ -1,5 +1,9 @@
 //! Tests of program binaries: their stored format, damage to it, and when their native code is
 //! used. `StandIn` is a builder whose compiler is a script that counts its runs.
+//!
+//! Its `build` builds a fixed source with `-g` for the CPU, and `install` replaces its compiler
+//! with another release. That compiler answers with the bitcode `bitcode`, and with the executable
+//! that `assert_is_native` expects.
 
 use sluice_abi::compile::Input;
 use sluice_program_cache::{Binary, BinaryError, Kind, Stage, parse_options};
@@ -20,7 +24,7 @@ fn format_1(kind: u8, options_length: u64) -> Vec<u8> {
     [body.as_slice(), blake3::hash(&body).as_bytes()].concat()
 }
 
-/// The short options that are stored in `binary`.
+/// The options that are stored in `binary`, which must be shorter than 256 bytes.
 fn options(binary: &Binary) -> Vec<u8> {
     let bytes = binary.encode();
     bytes[24..][..bytes[16].into()].into()

@@ -1,6 +1,10 @@
 //! Tests of the lock by which threads and processes that want the same program compile it only
 //! once. `StandIn` is a builder whose compiler is a script that counts its runs, and can be made to
 //! wait.
+//!
+//! If the script finds a file `hold`, it renames that to `held`, and waits until it is removed.
+//! `hits` builds a program, and returns whether that started no compiler. `in_own_process` runs a
+//! test again alone in a new process, where it may fork.
 
 use std::time::{Duration, Instant};
 use std::{fs, panic, thread};
@@ -12,7 +16,8 @@ use crate::stand_in::{StandIn, in_own_process};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Its first run of the compiler lasts until [`let_go`], or until the stand-in is dropped.
+/// A stand-in whose builds may take as long as `patience`. Its first run of the compiler lasts
+/// until [`let_go`], or until the stand-in is dropped.
 fn holding(patience: Duration) -> StandIn {
     let build_seconds = Some(Seconds(patience.as_secs()));
     let stand_in = StandIn::with(Settings { build_seconds, ..Settings::default() });

@@ -1,6 +1,11 @@
 //! Tests of the disk cache: what is a hit, and what happens when its files are damaged, unwritable
 //! or open to other users. `StandIn` is a builder whose compiler is a script that counts its runs.
 //! Its `hits` builds a program, and returns whether that started no compiler.
+//!
+//! `answer` sets the script's response, and `success(files)` is a response that depends on those
+//! files as they are at that moment. `install` replaces the compiler with another release. An
+//! *entry* is a stored response. `in_own_process` runs a test again alone in a new process, with
+//! the given environment variables.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
@@ -89,6 +94,7 @@ fn an_entry_serves_every_directory_whose_headers_are_the_same() {
 #[test]
 fn failures_and_results_that_cannot_be_reused_are_not_kept() {
     let failure = Response { output: None, ..success(&[]) };
+    // A response has no list of dependencies if its source uses the date or the time.
     let dated = Response { dependencies: None, ..success(&[]) };
     for response in [failure, dated] {
         let stand_in = StandIn::new();

@@ -1,6 +1,11 @@
 //! Tests of running the compiler as a child process: what it is sent, how its failures are
 //! reported, and that the application's signals and environment do not disturb it. `StandIn` is a
 //! builder whose compiler is a script.
+//!
+//! The script records its request and its environment, and answers with the file `response`. If
+//! that is missing, it prints "out of ideas" and kills itself. `hits` builds a program, and returns
+//! whether that started no compiler. `in_own_process` runs a test again alone in a new process,
+//! with the given environment variables.
 
 use std::fs;
 

@@ -1,6 +1,10 @@
 //! Tests of the disk cache's size limit, its eviction of the least recently used files, and
 //! clearing it. `StandIn` is a builder whose compiler is a script that counts its runs. Its `hits`
 //! builds a program, and returns whether that started no compiler.
+//!
+//! An *entry* is the stored result of a build. The cache also keeps native code, and the source of
+//! a build with `-g`, as plain files. The length of `sluice-cache.size`, the *size counter*,
+//! estimates how many blocks the cache takes.
 
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;

@@ -1,5 +1,6 @@
-//! A builder for tests, with a cache in a temporary directory. Its compiler is a shell script,
-//! which records each request and answers with the response that the test has stored.
+//! A `Builder`, which builds OpenCL programs, for tests, with a cache in a temporary directory. Its
+//! compiler is a shell script, which records each request and answers with the response that the
+//! test has stored.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -85,6 +86,7 @@ impl StandIn {
         files
     }
 
+    /// The cache's files that each hold the compiler's response to one request.
     pub fn entries(&self) -> Vec<PathBuf> {
         let is_entry = |path: &PathBuf| path.extension().is_some_and(|end| end == "build");
         self.files().into_iter().filter(is_entry).collect()

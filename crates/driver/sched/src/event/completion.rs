@@ -4,6 +4,10 @@
 //! Each started command has one `Completion`, which cannot be cloned. Finishing consumes it, and
 //! dropping it unfinished fails the event. So a command lost to an error or a panic still wakes its
 //! waiters.
+//!
+//! A `Cause` is one original failure, shared by all the commands that fail because of it. It passes
+//! to the later commands of a queue until the application has learnt of it, which `acknowledge`
+//! records. `walk::finish` ends the event, and passes the outcome to its successors.
 
 use std::sync::Arc;
 
@@ -26,8 +30,9 @@ impl Completion {
     }
 
     /// The fences of predecessors that were *issued* (put in the device's own order, such as a
-    /// stream) and may not have ended. The device must run
-    /// this command after them. Empty unless the command has a [`Domain`](crate::Domain).
+    /// stream) and may not have ended. The device must run this command after them. Empty unless
+    /// the command has a [`Domain`](crate::Domain), which only a device with such an order has. A
+    /// *fence* is a number that names a point in that order.
     pub fn after(&self) -> &[Fence] {
         &self.after
     }
@@ -37,7 +42,7 @@ impl Completion {
         self.event.0.attributes.profiled
     }
 
-    /// What will be called at the command's end, if anything.
+    /// The function through which a tracer gets the command's times at its end, if there is one.
     pub fn completion_hook(&self) -> Option<CompletionHook> {
         self.event.0.state().timing.as_ref()?.hook
     }
@@ -64,8 +69,9 @@ impl Completion {
         due
     }
 
-    /// Gives exact times, on the clock of [`now`]. Without them, the command ran from
-    /// [`running`](Self::running) to [`finish`](Self::finish).
+    /// Gives exact times, on the clock of [`now`]. `completed` is when the kernels that the command
+    /// enqueued had ended too. Without them, the command ran from [`running`](Self::running) to
+    /// [`finish`](Self::finish).
     pub fn set_times(&self, started: u64, ended: u64, completed: u64) {
         if let Some(Timing { profile, .. }) = self.event.0.state().timing.as_deref_mut() {
             (profile.started, profile.ended, profile.completed) = (started, ended, completed);

@@ -5,6 +5,11 @@
 //! call or a callback. One that only callbacks were told of is *hidden*, and the queue's next
 //! blocking call still returns it. A command is *inherited* if it was enqueued before this process
 //! was forked, and then it fails here.
+//!
+//! A failure's *cause* is shared by all the commands that it made fail, and records whether it is
+//! known and whether a call has returned it. A command's *epoch* is the number of failures that
+//! were known when it was enqueued. Its *place* is its position in its queue, with that queue's log
+//! of failures. The module `walk` moves commands along the graph's edges.
 
 mod completion;
 pub(crate) mod node;
@@ -84,7 +89,7 @@ impl Event {
 
     /// A program that only polls makes no blocking call that could return a hidden failure. So if
     /// this complete command ran behind a failure that only callbacks know of, it counts as failed
-    /// from here on. Returns whether so.
+    /// from here on. Returns whether that happened.
     fn adopt_hidden_failure(&self) -> bool {
         let Attributes { place: Some(place), epoch, .. } = &self.0.attributes else { return false };
         let Some(cause) = place.failures.last_hidden(place.position) else { return false };
@@ -140,9 +145,9 @@ impl Event {
         due
     }
 
-    /// Says that the device has put this started command in its own order, such as a stream, at
-    /// `fence`. Successors may then run before the host hears how it went, so a device says this
-    /// only of commands whose failure would stop those too.
+    /// Says that the device has put this started command in its own order, such as a stream, at the
+    /// point that `fence` names. Successors may then run before the host hears how the command
+    /// went, so a device says this only of commands whose failure would stop those too.
     pub fn issued(&self, fence: Fence) -> Callbacks {
         walk::issue(self, fence)
     }
@@ -157,7 +162,8 @@ impl Event {
         else {
             return false;
         };
-        // Commands of one queue share its log of failures.
+        // `follows_all` says that a command ends only after all earlier ones of its queue. Two
+        // commands are in one queue if they share its log of failures.
         late.follows_all
             && Arc::ptr_eq(&late.failures, &early.failures)
             && late.position > early.position

@@ -5,7 +5,16 @@
 //! [`Domain`]) may then start before it has ended.
 //!
 //! No code holds two nodes' locks at once, and none calls out of this crate under one, except to a
-//! [`CompletionHook`].
+//! [`CompletionHook`], through which a tracer gets a command's times.
+//!
+//! A `Cause` is one original failure, shared by all the commands that fail because of it. It is
+//! *known* once the application has been told of it, which `make_known` records, and it then does
+//! not pass to commands that are enqueued later. An `Epoch` counts the failures known so far. A
+//! queue's `FailureLog` keeps its failures until an API call has returned them.
+//!
+//! A command's `Work` hands it to its device, with the `Completion` that ends its event. The
+//! argument of a `SpinLock`'s `lock` repairs the value in a forked child, if the lock was held at
+//! the fork. `reset_without_drop` does so by leaking the value and leaving the default.
 
 use std::mem;
 use std::ops::Range;
@@ -37,7 +46,8 @@ pub(crate) struct Attributes {
     pub profiled: bool,
     /// Whether the application gets its event, or blocks on it.
     pub watched: bool,
-    /// Which failures the application knew of by then. Those do not reach it through its queue.
+    /// Which failures the application knew of when it enqueued the command. Those do not reach the
+    /// command through its queue's order.
     pub epoch: Epoch,
     pub host_write: HostWrite,
     pub ancestors: WriteSummary,
@@ -168,7 +178,8 @@ impl Node {
     }
 
     /// Runs in a forked child if a thread of the parent held the lock. The command fails here,
-    /// unless it had ended. Its successors fail in their turn, since they are inherited too.
+    /// unless it had ended. Its successors fail in their turn, since they too were enqueued before
+    /// the fork.
     #[cold]
     fn repair(&self, state: &mut State) {
         let mut half_changed = mem::ManuallyDrop::new(mem::take(state));

@@ -13,7 +13,13 @@
 //! list, never on its stack, since chains run to a million links. Starting a command may finish it
 //! at once; such a nested call only adds to the list that the outer call is working through.
 //!
-//! The one exception is [`fail_if_inherited`], for commands that a forked child cannot end.
+//! The one exception to that rule about `advance` is [`fail_if_inherited`], for *inherited*
+//! commands: those enqueued before a fork, which the child cannot end.
+//!
+//! A *fence* names an issued command's point in its device's order. A `Cause` is one original
+//! failure, shared by all the commands that fail because of it. A command's *epoch* counts the
+//! failures that the application knew of when it was enqueued. Its *place* is its position in its
+//! queue, with that queue's log of the failures that no API call has returned yet.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -249,10 +255,12 @@ fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
             event.0.reach(Stage::Submitted, state, &mut walk.due);
             walk.steps.push_back(Step::Start(event.clone(), std::mem::take(&mut state.after)));
         }
+        // Its device has said that it runs as soon as its issued predecessors end, and they have.
         Phase::RunningNext if state.waits.unended == 0 => {
             state.phase = Phase::Started;
             event.0.reach(Stage::Running, state, &mut walk.due);
         }
+        // Its own work is over, and its predecessors have ended too.
         Phase::Finished if state.waits.unended == 0 => end(event, state, walk),
         _ => {}
     }
@@ -260,6 +268,7 @@ fn advance(event: &Event, state: &mut State, walk: &mut Walk) {
 
 fn end(event: &Event, state: &mut State, walk: &mut Walk) {
     state.phase = Phase::Ended;
+    // A profiled command's times are completed, and given to a tracer's hook if there is one.
     if let Some(Timing { profile, hook }) = state.timing.as_deref_mut() {
         profile.close();
         // An inherited command is the parent process's to tell of.

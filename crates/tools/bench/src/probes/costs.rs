@@ -1,5 +1,8 @@
 //! Benchmarks of an OpenCL runtime's own overheads, in microseconds: launches, callbacks, transfers
 //! and start-up. Most launch a kernel that only counts, so that nothing else takes time.
+//!
+//! `median_time` repeats a timing, and gives the median after a warm-up. The counting kernel's
+//! `verified` passes a figure on only if every launch has run.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -31,7 +34,8 @@ pub fn launch_then_finish(context: &Context) -> Result<f64> {
 }
 
 pub fn launch_then_callback(context: &Context) -> Result<f64> {
-    // The thread sleeps at once. A channel would spin first, and so make a cliff of a small delay.
+    // The thread sleeps at once. A channel would spin first, so a callback that came just after the
+    // spinning would seem far slower than one just before its end.
     static HAS_FIRED: AtomicBool = AtomicBool::new(false);
     let waiter = thread::current();
     let callback = &*Box::leak(Box::new(move || {
@@ -88,7 +92,8 @@ pub fn exchange(context: &Context, bytes: usize) -> Result<f64> {
     Ok(time)
 }
 
-/// From before the loader is opened, until a kernel's result is on the host.
+/// From before the loader is opened, until a kernel's result is on the host. Unless `cached`, the
+/// kernel's source is new, so no driver's cache has it.
 pub fn first_result(place: DeviceLocation, cached: bool) -> Result<f64> {
     let start = || {
         let context = Context::open(place)?;

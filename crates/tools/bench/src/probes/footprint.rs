@@ -1,5 +1,10 @@
 //! Benchmarks of a driver's memory and time with very many pending commands or *children* (kernels
 //! enqueued on the device), and of the CPU time that a waiting thread uses.
+//!
+//! A `CountingKernel` only counts its launches, and its `verified` passes a figure on if all have
+//! run. A `LongKernel` is one work-item in a loop that lasts a given time. `build_nested` builds a
+//! kernel that uses device-side enqueue. `NoFigure::NotRun` says that the device cannot run a
+//! benchmark.
 
 use std::thread;
 use std::time::Duration;

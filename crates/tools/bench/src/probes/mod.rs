@@ -1,5 +1,8 @@
 //! The *probes*: the measurements that `sluice bench` can take. Each runs once, in a process of its
 //! own, and checks what the device computed.
+//!
+//! A *workload* is a benchmark that is one file of OpenCL C. A *nested* probe uses device-side
+//! enqueue, and the kernels that it enqueues are *children*.
 
 mod costs;
 mod footprint;
@@ -18,22 +21,39 @@ use crate::workload::Workload;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Probe {
+    /// The time for one launch and `clFinish`.
     LaunchThenFinish,
+    /// The time from a launch until its callback has woken the thread.
     LaunchThenCallback,
+    /// The time for each of many launches in one queue.
     LaunchInAStream,
+    /// The time for each launch in a chain that alternates between two queues.
     ChainAcrossQueues,
+    /// The time for a write, a launch and a read.
     Exchange { bytes: usize },
+    /// The time from start-up to a kernel's result, with or without the program in a cache.
     FirstResult { cached: bool },
+    /// The time to upload, process and download several chunks.
     Pipeline { queues: usize },
+    /// The longest enqueue while another thread releases a buffer or builds a program.
     LongestCall(Disturbance),
+    /// The memory for each pending launch.
     PendingCommand,
+    /// The memory for each pending child.
     PendingChild,
+    /// The memory that the process gains over many launches.
     Growth { launches: usize },
+    /// The time for each launch, when `count` are pending at once.
     Commands { count: usize },
+    /// The time for each child, when `count` are pending at once.
     Children { count: usize },
+    /// The processor time used while waiting behind a user event.
     WaitForUserEvent,
+    /// The processor time used while waiting for a long kernel.
     WaitForKernel,
+    /// The time of a workload's kernel.
     Workload(Workload),
+    /// The same, with the process kept to this many cores.
     OnCores { cores: usize, workload: Workload },
 }
 

@@ -1,5 +1,10 @@
 //! Benchmarks of whether a driver overlaps the work of several queues, and whether one thread's
 //! calls hold up another's.
+//!
+//! Results are in microseconds. An `XorshiftKernel` applies some xorshift steps to each word of a
+//! buffer. A `LongKernel` is one work-item in a loop that lasts a given time. A `CountingKernel`
+//! only counts its launches, and its `verified` passes a figure on if all have run. `build_and_run`
+//! builds and runs a small program that no cache has, on a buffer of `MATHS_WORDS` zeroes.
 
 use std::thread;
 use std::time::Duration;

@@ -134,7 +134,8 @@ impl LongKernel {
     }
 }
 
-/// Builds and launches a little maths, and checks the result. No cache has it unless `cached`.
+/// Builds and launches a little maths, and checks the result. Unless `cached`, the source holds a
+/// random number, so that no driver's cache has the program.
 pub fn build_and_run(
     context: &Context,
     queue: &Queue,

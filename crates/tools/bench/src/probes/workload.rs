@@ -1,5 +1,9 @@
 //! Times the kernel of a *workload*, a benchmark that is one file of OpenCL C, and checks the
 //! *digest*, or checksum, of its output.
+//!
+//! The kernel takes two buffers of random floats and one for its output. A *nested* workload uses
+//! device-side enqueue, and so needs a default device queue. The figure is the median time in
+//! microseconds.
 
 use anyhow::{Result, ensure};
 

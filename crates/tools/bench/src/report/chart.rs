@@ -1,5 +1,9 @@
 //! Draws Sluice's speed-up over the best *peer*, or other driver, as an SVG chart: a bar for each
 //! benchmark, on one logarithmic scale.
+//!
+//! A *section* is one group of benchmarks on one kind of device. A row's `ratio` is the best peer's
+//! time over Sluice's, and *par* is a ratio of 1. Sections that measure what one of Sluice's own
+//! tools costs have no peers, and are left out.
 
 use html_escape::encode_text;
 

@@ -4,6 +4,11 @@
 //! A row is one benchmark, or *case*, with a cell for Sluice and one for each *peer*, another
 //! driver on the same kind of device. A cell has the median of several *rounds*. A *digest* is a
 //! checksum of a kernel's output.
+//!
+//! A case's *probe* is the measurement that gives its figure, and a *workload* is a probe that
+//! times a file of OpenCL C. A *quotient* is a further row: one case's figure over another's. A
+//! group with a *tool* compares Sluice with itself under `sluice trace` or `sluice check`, in its
+//! first two columns.
 
 mod chart;
 mod table;

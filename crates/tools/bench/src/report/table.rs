@@ -1,5 +1,9 @@
 //! The results of `sluice bench` as tables for the terminal, with a column for Sluice and one for
 //! each *peer*, another driver on the same kind of device.
+//!
+//! A *section* is one group of benchmarks, or *cases*, on one kind of device. Each figure is the
+//! median of several runs, or *rounds*. A group with a *tool* compares Sluice with itself under
+//! `sluice trace` or `sluice check`, and shows what that adds.
 
 use sluice_text::align;
 

@@ -1,4 +1,10 @@
-//! The arithmetic and the wording of results, from figures that are made up.
+//! Tests of the arithmetic and the wording of the results of `sluice bench`, from figures that are
+//! made up.
+//!
+//! A *case* is one benchmark, and a *peer* is another driver. An *outcome* is a driver's figure
+//! from each run of a case, or the reason why it has none. A *quotient* is a row that divides one
+//! case's figure by another's. A *digest* is a checksum of a kernel's output. A *tool* is `sluice
+//! trace` or `sluice check`, under which Sluice is compared with itself.
 
 use super::*;
 use crate::cases::{self, Group};
