@@ -1,5 +1,9 @@
 //! A program that is loaded for the CPU: its shared object, the entry point of each kernel, and
 //! what has been learnt of each kernel from timing its launches.
+//!
+//! An *entry point* is the compiled function that runs a range of a kernel's work-groups. A *child
+//! kernel* is one that another kernel starts with `enqueue_kernel`. `cfg(models)` is the build for
+//! the model checker `loom`.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -16,7 +20,8 @@ use crate::local_size;
 
 /// The least that the last-level cache is taken to hold, since some systems do not say.
 const LEAST_CACHE_BYTES: u64 = 8 << 20;
-/// The most of it for each core, since a virtual machine reports that of all the host's cores.
+/// The most that it is taken to hold for each core, since a virtual machine reports the cache of
+/// all the host's cores.
 const MOST_CACHE_BYTES_PER_CORE: u64 = 16 << 20;
 
 /// One instance of a program, with its own program-scope variables.
@@ -37,8 +42,8 @@ pub struct Code {
     /// Its [batch entry](Kernel::batch_name), which runs many child kernels of one work-item each
     /// in a single call.
     pub batch: Option<Entry>,
-    /// To judge by its last launch, up to this many work-items end too soon for a second thread to
-    /// help.
+    /// A launch of up to this many work-items would end too soon for a second thread to help, going
+    /// by the time that the kernel's last launch took.
     pub short_items: AtomicU64,
     /// Chooses among the vector widths that it was compiled for.
     pub autotuner: Autotuner,
@@ -59,7 +64,7 @@ impl CpuModule {
         let (file, has_variables) =
             (executable.file.as_deref(), executable.program.variable_bytes > 0);
         // SAFETY: the compiler's shared objects run nothing when loaded or unloaded, and the cache
-        // has checked that the file holds this one.
+        // of compiled programs has checked that the file holds this one.
         let object = unsafe { SharedObject::load(&executable.code, file, has_variables) };
         let object = object.map_err(|e| failed(&*e))?;
         let entry = |name: &str| {
@@ -112,6 +117,8 @@ impl CpuModule {
     /// Whether a launch of so many work-items should use non-temporal stores, because its results
     /// would leave the cache before anything reads them.
     pub fn should_stream(&self, index: usize, items: u64) -> bool {
+        // `streamed_bytes` is how much a work-item writes in whole cache lines that it does not
+        // read.
         let bytes = items.saturating_mul(self.kernel(index).cpu.streamed_bytes.into());
         let most = MOST_CACHE_BYTES_PER_CORE * self.cores as u64;
         bytes >= self.cache_bytes.clamp(LEAST_CACHE_BYTES, most) / 2

@@ -3,6 +3,10 @@
 //! A box's bytes are numbered row after row, so any part of the work is a range of those numbers,
 //! whether the box is one long row or many short ones. Threads share a large box by guided
 //! self-scheduling, and write a very large one with non-temporal (*streaming*) stores.
+//!
+//! A `Region` gives a box's first address and its pitches. `SharedWork` is the thread pool's
+//! interface to a command that several threads work on: each calls `participate`, and the last to
+//! leave calls `conclude`.
 
 use std::ops::Range;
 
@@ -19,7 +23,7 @@ pub const INLINE_COST: u64 = 64 << 10;
 pub const SHARED_COST: u64 = 512 << 10;
 /// Beyond this size, the target would not stay in the cache anyway, so the stores bypass it.
 const STREAMED_BYTES: u64 = 16 << 20;
-/// The least that a thread takes on. Every pattern's length divides it.
+/// The least that a thread takes on. The length of every fill pattern divides it.
 const PIECE_BYTES: u64 = 64 << 10;
 /// A fill repeats its pattern to this length, then copies that.
 const TILE_BYTES: usize = 1024;
@@ -91,6 +95,7 @@ impl SharedWork for SharedTransfer {
                 }
             }
         }
+        // Non-temporal stores need a fence before another thread is told that they are done.
         arch::end_streaming();
     }
 
@@ -133,7 +138,8 @@ unsafe fn repeat(fill: &Fill, part: Range<u64>, store: Store) {
         while done < run.bytes {
             // Steps end on aligned addresses, so that streaming writes whole cache lines.
             let step = (TILE_BYTES - (target.addr() + done) % TILE_BYTES).min(run.bytes - done);
-            // SAFETY: the step is within the run, and the tile holds that much from any phase.
+            // SAFETY: the step is within the run, and the tile holds that much from any offset in
+            // its first half.
             unsafe { store(tile[done % TILE_BYTES..].as_ptr(), target.add(done), step) };
             done += step;
         }

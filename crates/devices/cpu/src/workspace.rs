@@ -4,6 +4,8 @@
 //! code keeps large private arrays and the values that are live across a barrier. Each area has
 //! padding (*slack*) on both sides, since vector code may read just past it and write the same
 //! bytes back.
+//!
+//! The addresses reach compiled code in a `Worker`, the per-thread state that a kernel runs with.
 
 use std::ptr::{null, null_mut};
 
@@ -46,6 +48,8 @@ impl Workspace {
         Ok(Worker {
             local_memory,
             scratch: local_memory.wrapping_add(local + SLACK),
+            // By default a kernel has no functions for `enqueue_kernel`, runs at the vector width
+            // that the compiler chose, and makes no non-temporal stores.
             calls: null(),
             widest: kernel.initial_width(),
             streams: false,

@@ -3,6 +3,10 @@
 //! It is not the primary context, and so is kept apart from any CUDA code in the application.
 //! `cudaDeviceReset` destroys the primary context with all that is in it, and only its last user
 //! could give its memory back.
+//!
+//! A `DriverGuard` keeps NVIDIA's driver from tearing itself down at process exit. `cuda!` calls
+//! that driver and turns its status into a `Result`, and `cuda_get!` also returns what the call
+//! stores through its first parameter.
 
 use std::ffi::c_uint;
 use std::marker::PhantomData;
@@ -53,6 +57,8 @@ impl Context {
         // SAFETY: the device handle is the driver's. The call also pushes the new context.
         let context = unsafe { cuda_get!(cuCtxCreate_v2(0, device))? };
         self.0.store(context, Ordering::Release);
+        // The driver may have just registered exit handlers. Sluice's own, which waits for the
+        // guards, must be registered later so that it runs first.
         FIRST.call_once(driver::precede_exit_handlers);
         Ok(CurrentContext { _relaxed: relaxed, _guard: guard })
     }

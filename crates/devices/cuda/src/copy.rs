@@ -2,6 +2,9 @@
 //!
 //! Both work on *boxes*: three-dimensional regions of bytes, rows and slices, as in
 //! `clEnqueueCopyBufferRect`. A fill with a long pattern is done by repeated doubling.
+//!
+//! A `Region` gives a box's first address and its pitches, and an *extent* gives its size. A
+//! `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use cudarc::driver::sys::{CUDA_MEMCPY3D, CUmemorytype};
 use sluice_device::{Error, Fill, Memory, Region, Transfer};

@@ -1,5 +1,8 @@
 //! Finds the NVIDIA GPUs, checks that each has what Sluice needs, and describes it for
 //! `clGetDeviceInfo`. In an MPI job, each process (*rank*) gets only its share of them.
+//!
+//! A `DriverGuard` keeps NVIDIA's driver from tearing itself down at process exit. A GPU's `Engine`
+//! holds its streams and memory, and is started at its first use.
 
 use std::ffi::CStr;
 
@@ -92,6 +95,8 @@ fn initialise(library: &Library) -> Result<i32, Error> {
         cuda!(cuInit(0))?;
         cuda_get!(cuDeviceGetCount())?
     };
+    // Sluice's exit handler, which stops calls to the driver, is registered after the driver's own
+    // so that it runs first.
     driver::precede_exit_handlers();
     Ok(count)
 }
@@ -154,6 +159,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
             attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
         ],
         group_multiple: warp_size,
+        // Work-items are scalar.
         vector_bytes: 0,
         has_error_correction: or_zero(CU_DEVICE_ATTRIBUTE_ECC_ENABLED) != 0,
         max_sub_groups: GPU_MAX_GROUP_ITEMS / warp_size.max(1),
@@ -164,6 +170,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
     };
     Ok(Description {
         handle,
+        // An id by which the scheduler knows which commands this GPU can keep in order itself.
         domain: Domain::unique(),
         capability,
         info,
@@ -172,6 +179,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
             Feature::CooperativeLaunch,
             CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH,
         ),
+        // A forked child cannot use CUDA, and can tell from this that it is one.
         process: Process::current(),
     })
 }

@@ -4,9 +4,9 @@
 //! Invariant: once the driver has begun to tear itself down, no thread calls it or touches memory
 //! that it owns.
 //!
-//! Both happen only while a [`DriverGuard`] is held, and the live guards are counted. An exit
-//! handler, registered after the driver's own and so run before them, refuses new guards and waits
-//! for the count to reach zero.
+//! Calls and such accesses happen only while a [`DriverGuard`] is held, and the live guards are
+//! counted. An exit handler, registered after the driver's own and so run before them, refuses new
+//! guards and waits for the count to reach zero.
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -37,6 +37,7 @@ macro_rules! cuda_get {
 }
 pub(crate) use {cuda, cuda_get};
 
+/// Ends the message of every sticky error, which is how `is_final` recognises one.
 pub(crate) const BEYOND_RECOVERY: &str = "CUDA cannot recover until the process ends";
 
 impl Status {
@@ -47,7 +48,8 @@ impl Status {
         matches!(self.0, 226 | 700 | 702 | 710 | 714..=719 | 721 | 810)
     }
 
-    /// Whether it is one that a kernel never ends in: a lack of memory, or a clash with a capture.
+    /// Whether it is one that a kernel never ends in: a lack of memory, or a clash with the
+    /// application's capture of a stream into a graph.
     pub fn is_transient(self) -> bool {
         self == Self::OUT_OF_MEMORY || matches!(self.0, 900..=908)
     }
@@ -142,9 +144,10 @@ pub(crate) fn precede_exit_handlers() {
     unsafe { libc::atexit(close) };
 }
 
-/// Holds back the failures that an exit causes. The application's other threads and its callbacks
-/// would take them for real ones, and the process is usually gone in a moment. The wait ends early
-/// once the exiting thread itself calls this, since a handler of its own then needs the answer.
+/// Holds back the failures that an exit causes. While the process exits, this sleeps for up to
+/// `EXIT_GRACE`. The application's other threads and its callbacks would take those failures for
+/// real ones, and the process is usually gone in a moment. The wait ends early once the exiting
+/// thread itself calls this, since a handler of its own then needs the answer.
 ///
 /// The caller must hold no lock and no guard.
 #[inline]

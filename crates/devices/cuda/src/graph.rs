@@ -2,6 +2,10 @@
 //!
 //! That costs the host a third of an ordinary launch for one kernel, and a fifth for many. No call
 //! here waits for a running kernel, and new parameters leave earlier launches as they were.
+//!
+//! A `Grid` is one CUDA launch: a function, its sizes and its parameters. Its `described` lends
+//! those to a closure as a `CUDA_KERNEL_NODE_PARAMS`. A `CurrentContext` is proof that the CUDA
+//! context is current on this thread.
 
 use std::ptr::{null, null_mut};
 
@@ -14,7 +18,8 @@ use crate::launch::Grid;
 
 /// Launches of one graph never overlap, so each belongs to one stream.
 pub(crate) struct Graph {
-    /// The executable form knows its nodes by their handles in this.
+    /// The executable form names its nodes by their handles in this original graph, so that is
+    /// kept.
     template: Handle<sys::CUgraph_st>,
     nodes: Vec<Handle<sys::CUgraphNode_st>>,
     executable: Handle<sys::CUgraphExec_st>,

@@ -3,6 +3,11 @@
 //!
 //! Issuing puts the command's operations on the stream, and records a completion action, which is
 //! the host's part of the work. Retiring performs that action, and reads the profiling times.
+//!
+//! A *slot* is a piece of pinned memory through which a small transfer is staged. A *nested* launch
+//! is one whose kernel enqueues children. A `Job` holds its command and its `completion`, the
+//! handle on its event, which is *watched* if the application has that event or blocks on it. A
+//! `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use sluice_device::{Command, Error, Job, KernelLaunch, Memory, Transfer};
 use smallvec::SmallVec;
@@ -36,8 +41,8 @@ pub(crate) struct InFlightJob {
     pub job: Job,
     /// How many entries of the driver's queue it takes.
     pub operations: usize,
-    /// Whether an update of the stream's counter of finished jobs follows it. If so, nothing behind
-    /// it runs until the host can see that it has ended.
+    /// Whether an update of the stream's counter of finished jobs follows it. If so, no later job
+    /// on the stream starts before the counter shows that this one has ended.
     pub is_signalled: bool,
     action: CompletionAction,
     /// If it is profiled: its start, its kernel's own end if that enqueues children, and its end.

@@ -3,8 +3,12 @@
 //!
 //! A kernel that keeps coming with the same [`Shape`], or launch configuration, gets a [`Graph`] of
 //! its own. Kernels that come faster than the driver can launch them are collected into a *launch
-//! batch*, which goes as one graph. They are held for that only while the next comes at once, or
-//! the GPU is far behind, so it loses little time.
+//! batch*, which goes as one graph. A kernel is held for a batch only while launches follow each
+//! other at once, or the GPU is far behind, so the GPU is seldom left idle.
+//!
+//! A `Grid` is one CUDA launch, a *job* is a submitted OpenCL command, and a *burst* is a run of
+//! launches in quick succession. A `CurrentContext` is proof that the CUDA context is current on
+//! this thread.
 
 use std::time::{Duration, Instant};
 
@@ -55,7 +59,8 @@ impl Launcher {
 
     /// Whether a kernel that comes now, behind `ahead` jobs, should wait for a launch batch. The
     /// first ones of a burst do not, which gives the GPU something to do. Nor does one that is new
-    /// here: the driver may refuse it, and a job that waits can no longer fail alone.
+    /// here: the driver may refuse it, and the failure of a batched job also fails those that were
+    /// batched after it.
     pub fn should_wait(&mut self, shape: &Shape, ahead: usize) -> bool {
         self.burst_score = if ahead > 0 && self.last_launch.elapsed() < BURST_INTERVAL {
             (self.burst_score + 1).min(2 * BATCH_SIZE)

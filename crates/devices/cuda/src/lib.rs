@@ -50,17 +50,21 @@ struct Gpu {
 /// What is known of a GPU before it is started.
 struct Description {
     handle: CUdevice,
+    /// An id for this GPU. It names the GPU's memory, and tells the scheduler which commands the
+    /// GPU can keep in order itself, so that one may be submitted before its predecessors end.
     domain: Domain,
+    /// Its compute capability, as 10 times the major version plus the minor.
     capability: u32,
     info: Info,
     has_memory_pools: bool,
     has_cooperative_launch: bool,
-    /// The one that started the driver.
+    /// The process that started the driver.
     process: Process,
 }
 
 impl Description {
-    /// In a forked child the driver is dead, and the parent's threads may hold any lock here.
+    /// Whether this process is a forked child of the one that found the GPU. There the driver
+    /// cannot be used, and the parent's threads may hold any lock here.
     fn is_inherited(&self) -> bool {
         self.process != Process::current()
     }
@@ -77,6 +81,8 @@ impl Gpu {
                     .into(),
             ));
         }
+        // If the process is exiting, wait for a while, so that it usually ends before the
+        // application sees the failures that the driver's teardown causes.
         driver::wait_out_exit();
         if !self.engine.is_started() {
             self.engine.start()?;
@@ -111,6 +117,7 @@ impl Device for Gpu {
         self.engine()?.allocate(size)
     }
 
+    /// Allocates shared virtual memory, which the memories `others` must be able to reach too.
     fn allocate_svm(&self, size: usize, others: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
         let mut peers = Vec::new();
         for &memory in others {
@@ -140,6 +147,8 @@ impl Device for Gpu {
         }
     }
 
+    /// Has a thread that waits for `event` poll the GPU for a while before it sleeps. After a panic
+    /// there, the GPU is given up and its jobs fail.
     fn help(&self, event: &Event) {
         if self.engine.is_started() && !self.description.is_inherited() {
             driver::wait_out_exit();

@@ -2,6 +2,8 @@
 //!
 //! `cuMemFree` waits for running kernels, and holds up other threads' launches meanwhile. The
 //! stream-ordered allocator does neither, so memory comes from a pool, on an empty stream.
+//!
+//! A `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use std::sync::Mutex;
 

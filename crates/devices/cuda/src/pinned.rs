@@ -2,6 +2,8 @@
 //! through which small transfers are staged.
 //!
 //! It is reused, and freed only with the CUDA context, since freeing it waits for running kernels.
+//!
+//! A `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use std::ffi::c_void;
 

@@ -1,5 +1,8 @@
 //! A small pool of buffers that kernels write their `printf` output to. They are pinned, so the
 //! host reads them as soon as the kernel has ended.
+//!
+//! A *job* is an OpenCL command that is ready to run. A `CurrentContext` is proof that the CUDA
+//! context is current on this thread.
 
 use std::sync::{Arc, Mutex};
 
@@ -33,7 +36,7 @@ impl PrintBuffers {
             || !lock(&self.free).is_empty()
     }
 
-    /// Gives `launch` a buffer until it is dropped.
+    /// Gives `launch` a buffer, which comes back when the launch is dropped.
     pub fn lend(
         &mut self,
         current: &CurrentContext,

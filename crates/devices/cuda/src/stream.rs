@@ -12,6 +12,11 @@
 //!
 //! Invariant: the jobs in the batch are the stream's last. The batch is flushed before anything
 //! else is put on the stream, signals included.
+//!
+//! A job is *simple* if it is one CUDA launch (a `Grid`) and needs nothing else, and only those are
+//! batched. The `Launcher` decides which to batch, and caches graphs. `JobPools` hold the memory
+//! and CUDA events that other jobs borrow. A `CurrentContext` is proof that the CUDA context is
+//! current on this thread.
 
 use std::collections::VecDeque;
 
@@ -147,7 +152,8 @@ impl Stream {
         if self.batch.is_empty() {
             return;
         }
-        // Jobs that have been started behind these fail with them, through the graph of events.
+        // Jobs that depend on these and have already been started fail with them, since the
+        // scheduler passes a failure on to dependent events.
         if let Err((first, error)) = self.launch_batched(current) {
             self.jobs.range_mut(first..).for_each(|in_flight| in_flight.fail(error.clone()));
         }

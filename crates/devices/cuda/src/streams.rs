@@ -5,6 +5,10 @@
 //! that it has finished in a counter in pinned memory, as a timeline semaphore does. So a [`Fence`]
 //! is a stream and a number, and a dependency on another stream is a wait on that stream's counter.
 //! A job is *retired* once the host has seen the counter reach it.
+//!
+//! A *signal* is the stream operation that stores a number in the counter. Not every job gets one.
+//! A `CurrentContext` is proof that the CUDA context is current on this thread. A `DriverGuard`
+//! keeps NVIDIA's driver from tearing itself down at process exit.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -41,8 +45,8 @@ impl Counters {
     }
 
     fn read(self, _: &DriverGuard, stream: usize) -> u32 {
-        // SAFETY: the memory is aligned. The engine forgets its counters before it destroys their
-        // context, and the guard keeps the driver from doing that.
+        // SAFETY: the memory is aligned. Sluice forgets its counters before it destroys their
+        // context, and the guard keeps the driver from destroying it at exit.
         unsafe { AtomicU32::from_ptr(self.address(stream) as *mut u32) }.load(Ordering::Acquire)
     }
 

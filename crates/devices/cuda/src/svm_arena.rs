@@ -1,14 +1,18 @@
 //! The arena for shared virtual memory (SVM): device memory, with host pages at the same address.
 //!
-//! Invariant: the two are separate bytes, so no operation on a stream can write the host's.
+//! Invariant: the device's memory and the host's pages are separate bytes, so no operation on a
+//! stream can write the host's.
 //!
-//! The driver keeps addresses unique by reserving a GPU's in the process too, as inaccessible
-//! pages. Here ordinary pages take their place. The GPU's own page tables still lead to its memory,
-//! and the driver is only ever given such an address as the device's.
+//! NVIDIA's driver keeps addresses unique by reserving each device address in the host process too,
+//! as inaccessible pages. `commit` puts ordinary pages in their place, and `decommit` undoes that.
+//! The GPU's own page tables still lead to its memory, and the driver is only ever given such an
+//! address as the device's.
 //!
 //! Small allocations come from a slab allocator with a [`SizeClass`] for each power of two. A slab
 //! is given back once it is empty, unless no other of its class has room. A GPU with no memory
 //! pools takes its buffers from here too, with no host pages.
+//!
+//! A `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;

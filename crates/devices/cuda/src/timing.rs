@@ -2,6 +2,8 @@
 //!
 //! The driver gives only the time between two of its events, as a float. So each time is measured
 //! from an anchor, an event whose host time is known, and the anchor is kept recent.
+//!
+//! A `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use cudarc::driver::sys;
 use sluice_device::Error;
@@ -66,7 +68,8 @@ impl Clock {
         } else {
             self.spare.push(stamp);
         }
-        // An anchor is a little late, and what the host does next must not seem to come earlier.
+        // An anchor's host time is read just after its event, so results are a little late. They
+        // are capped at the present, so that what the host does next does not seem to come earlier.
         Ok(time.min(now()))
     }
 

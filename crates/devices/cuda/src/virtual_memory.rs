@@ -3,6 +3,9 @@
 //!
 //! Unlike allocating and freeing, mapping and unmapping never wait for a running kernel, and that
 //! kernel can use new memory at once.
+//!
+//! A *piece* is an address and a size. A `CurrentContext` is proof that the CUDA context is current
+//! on this thread.
 
 use cudarc::driver::sys::{
     CUdevice, CUmemAccess_flags, CUmemAccessDesc, CUmemAllocationGranularity_flags,

@@ -2,6 +2,9 @@
 //! A failed assertion aborts it.
 //!
 //! It runs over an imitation of NVIDIA's driver, where a kernel runs until its integer is not 0.
+//!
+//! `load` gives a module with one such kernel, `kernel` makes a launch of it, and a `TestQueue` is
+//! an in-order queue that collects error messages.
 
 mod stand_in;
 
@@ -14,6 +17,8 @@ use stand_in::*;
 
 static PENDING: OnceLock<(TestQueue, Event)> = OnceLock::new();
 
+/// An exit handler. It is registered before Sluice's own, and so runs after that has stopped all
+/// calls to NVIDIA's driver.
 extern "C" fn after_the_driver_has_gone() {
     let (queue, event) = PENDING.get().unwrap();
     // The thread that polls the GPU must stay silent now, so it gives no sign to wait for. This is

@@ -2,6 +2,10 @@
 //!
 //! It runs over an imitation of NVIDIA's driver. There a kernel runs until its integer, its *gate*,
 //! is not 0, and a negative one makes it fault with that error.
+//!
+//! `load` gives a module with one such kernel, `kernel` makes a launch of it, and a `TestQueue` is
+//! an in-order queue that collects error messages. The kernel is named `gated`. Error 700 is
+//! `CUDA_ERROR_ILLEGAL_ADDRESS`, and -5 is `CL_OUT_OF_RESOURCES`.
 
 mod stand_in;
 

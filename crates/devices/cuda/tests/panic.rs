@@ -1,7 +1,12 @@
-//! Tests a panic on the progress thread, which polls the GPU for finished commands. It costs the
-//! process its GPU, so this is a program of its own.
+//! Tests a panic on the progress thread, which polls the GPU for finished commands. Sluice then
+//! gives up the GPU for the rest of the process, so this is a program of its own.
 //!
 //! It runs over an imitation of NVIDIA's driver, where a kernel runs until its integer is not 0.
+//!
+//! `load` gives a module with one such kernel, `kernel` makes a launch of it, and a `TestQueue` is
+//! an in-order queue that collects error messages. A *job* is a command as a device is given it,
+//! and whichever thread ends it drops its `uses`. A job that is dropped without being ended fails
+//! as `Abandoned`, and -5 is `CL_OUT_OF_RESOURCES`.
 
 mod stand_in;
 

@@ -2,6 +2,10 @@
 //!
 //! They run over an imitation of NVIDIA's driver. There a kernel runs until its integer, its
 //! *gate*, is not 0, and then adds 1 to it.
+//!
+//! `load` gives a module with one such kernel, `kernel` makes a launch of it, and a `TestQueue` is
+//! an in-order queue that collects error messages. `count` reads a counter of the imitation by
+//! name. `GPU.help` polls the GPU on a thread that waits.
 
 mod stand_in;
 
@@ -90,6 +94,8 @@ fn a_waiting_module_load_holds_up_nothing() {
 fn each_kernel_of_a_launch_batch_runs_once_and_is_reported_before_the_next_ends() {
     static GATES: [AtomicI32; 400] = [const { AtomicI32::new(0) }; 400];
     let (_alone, module, mut queue) = (alone(), load(), TestQueue::default());
+    // A watched command is one whose event the application holds, so its end must be reported
+    // promptly. A launch batch is a run of kernels that is sent as one CUDA graph.
     queue.watched = true;
     // On a busy machine, pauses between the submissions can keep a launch batch from filling.
     let has_batch = (0..100).any(|_| {

@@ -87,7 +87,8 @@ pub fn require(holds: bool, otherwise: Error) -> Result<()> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-/// The error for a call that waited for a command which failed.
+/// The error for a call that waited for a command which failed. `Dependency` means that something
+/// it waited for failed, and `Abandoned` that it was dropped without being ended, as after a panic.
 pub(crate) fn failure_error(failure: Failure) -> Error {
     const NO_MEMORY: i32 = Error::MemObjectAllocationFailure as i32;
     match failure {

@@ -4,6 +4,10 @@
 //! every [`SizeClass`]. A list that is empty is refilled from a central one, or else by cutting a
 //! slab into [`Chunk`]s. Slabs stay until the launch and all its descendants end. Then they go to a
 //! small cache that the process keeps, so the next launch takes no page faults.
+//!
+//! A *launch* here is a kernel that the host enqueued, with all that descend from it through
+//! `enqueue_kernel`. A `Buffer` is an owned block of uninitialised bytes, and `BATCH` is how many
+//! chunks are cut at once.
 
 use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard};
@@ -19,15 +23,17 @@ const CACHED_SLABS: usize = 256;
 /// A launch that needs more slabs than are cached goes on in arenas of this size, on huge pages.
 const ARENA_BYTES: usize = 4 << 20;
 
+/// The slabs that are kept between launches. `PerProcess` gives a forked child a cache of its own.
 fn slab_cache() -> MutexGuard<'static, Vec<Buffer>> {
     static CACHE: PerProcess<Mutex<Vec<Buffer>>> = PerProcess::empty();
     lock(CACHE.get(Mutex::default))
 }
 
 /// Records up to this size share slabs. A larger one gets a slab of a multiple of its size, so that
-/// no end is wasted.
+/// no bytes are left over at the end of the slab.
 const LARGEST_MIXED: usize = 256;
-/// Such a slab holds a [`BATCH`] of them, if that is no more than this.
+/// A slab for such large records holds a [`BATCH`] of them, or as many as fit in this size, but at
+/// least one.
 const LARGEST_SLAB_BYTES: usize = 1 << 20;
 
 /// A size of record: a number of words, or for the very largest a number of pages.

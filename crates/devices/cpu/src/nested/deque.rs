@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use sluice_os::sync::{AtomicPtr, AtomicUsize, Mutex, lock};
 
+/// It is tiny under the model checker `loom` (`models`), so that a short test makes the ring grow.
 const FIRST_CAPACITY: usize = if cfg!(models) { 2 } else { 64 };
 
 /// Pointers, oldest first. Positions only count up, and wrap around the ring.
@@ -54,7 +55,8 @@ impl<T> Default for Deque<T> {
 }
 
 impl<T> Deque<T> {
-    /// A hint, except that the owner never sees 0 too early.
+    /// How many pointers it holds. This may be out of date, but the owner sees 0 only if the deque
+    /// is empty.
     #[inline]
     pub fn len(&self) -> usize {
         let front = self.front.load(Relaxed);
@@ -95,7 +97,7 @@ impl<T> Owner<'_, T> {
     }
 
     /// Takes and returns the newest pointer, and takes those next to it for as long as `also`
-    /// accepts them. That is called with the newest, the next candidate, and the length that the
+    /// accepts them. `also` is called with the newest, the next candidate, and the length that the
     /// deque had.
     #[inline]
     pub fn pop(

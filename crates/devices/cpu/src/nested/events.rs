@@ -9,6 +9,11 @@
 //! counter tracks. The children that wait for an event are on an intrusive list, whose nodes
 //! (*edges*) lie in those children's own records. A place is reused once its event has no
 //! references and nothing more to do.
+//!
+//! A *record* is the memory that describes a pending child, a `NewChild` is one that is being
+//! enqueued, and an `EdgeRef` owns a list of edges. An event is *inner* to the event of its
+//! kernel's nearest ancestor that has one. Unused places are on a free list for each worker thread,
+//! with a central list behind those, and the table grows by `BATCH` places at a time.
 
 use std::num::NonZeroU32;
 use std::sync::atomic;
@@ -21,7 +26,7 @@ use super::EventId;
 use super::child::{EdgeRef, NewChild};
 use super::free_list::{BATCH, CentralFreeList, LocalFreeList};
 
-/// What a live event counts for against the memory cap.
+/// What a live event counts for against the cap on memory for a launch's pending children.
 pub const EVENT_BYTES: i64 = size_of::<Event>() as i64;
 
 /// A launch's events.
@@ -167,7 +172,8 @@ impl Event {
             return false;
         }
         self.generation.store(self.generation.load(Relaxed).wrapping_add(1), Relaxed);
-        // Nothing can set a user event now, so its waiters are stuck wherever it is.
+        // Nothing can set a user event now, so its waiters will never run, and its place can be
+        // reused even if it has not ended. A command's event must end first.
         state.phase != Phase::Command
     }
 
@@ -217,7 +223,8 @@ impl Event {
         }
     }
 
-    /// Has the times written to `into` when the event completes, or now if it has.
+    /// For `capture_event_profiling_info`: has the times written to `into` when the event
+    /// completes, or now if it has.
     ///
     /// # Safety
     /// `into` must have room for two values until the launch ends.

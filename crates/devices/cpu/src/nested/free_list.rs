@@ -3,17 +3,19 @@
 //! One thread may allocate what another frees. So a [`LocalFreeList`] that grows long passes a
 //! batch of items to the [`CentralFreeList`], and one that runs out looks there first. The central
 //! lock is taken once a batch. Items of different size classes are kept apart.
+//!
+//! They hold the memory and the events of child kernels, which kernels make with `enqueue_kernel`.
 
 use std::sync::Mutex;
 
 use sluice_os::lock;
 
-/// How many items are made at once.
+/// How many items a caller makes at once. It is small under the model checker `loom` (`models`).
 pub const BATCH: usize = if cfg!(models) { 4 } else { 64 };
 /// How many move between a local list and the central one at once.
 const TRANSFER_BATCH: usize = 256;
-/// How many a thread keeps. That covers what a parent kernel takes before it is paused and its
-/// children give back, so in a steady state the items stay in one core's cache.
+/// How many a thread keeps. A parent kernel takes fewer than this before it is paused for its
+/// children to run and free theirs, so in a steady state the items stay in one core's cache.
 const MOST_KEPT: usize = 4 * TRANSFER_BATCH;
 
 /// One thread's free items, of one class.

@@ -9,6 +9,11 @@
 //! finds none, so the launch is over when the last has left. Any child still pending then waits for
 //! an event that nothing can set. The launch owns the memory of all its children and events, so the
 //! workers of one that has failed can simply leave.
+//!
+//! A *task* is a child to start, some work-groups of a child to run, or a list of children whose
+//! parent has ended. The pool sees a launch as `SharedWork`, a command that several threads work
+//! on. The thread that started it has the `Role` of leader, and runs the root. Each thread brings a
+//! `Workspace`, the local and private memory for its work-groups.
 
 mod allocator;
 mod child;
@@ -59,7 +64,8 @@ pub struct NestedLaunch {
     events: Events,
     /// How many children are pending, and how much memory they take.
     usage: Usage,
-    /// Once this is set, workers start nothing more, and running kernels end at their next call.
+    /// Once this is set, workers start nothing more, and running kernels end at their next call of
+    /// `enqueue_kernel` or the like.
     failure: OnceLock<Error>,
     /// Whether some child did not run because an event that it waited for had failed.
     has_cancelled_children: AtomicBool,
@@ -83,12 +89,14 @@ struct WorkerSlot {
     tasks: CachePadded<Deque<u8>>,
     /// The slot belongs to whichever thread holds this lock.
     state: CachePadded<Mutex<WorkerState>>,
+    /// This worker's part of the exact counts of pending children and their memory.
     shard: CachePadded<usage::Shard>,
 }
 
 /// The part of a slot that other workers never look at.
 #[derive(Default)]
 struct WorkerState {
+    /// Free memory for the records of children.
     cache: ThreadCache,
     free_events: LocalFreeList<EventId>,
     /// Children that run with the task that was last taken, newest first.
@@ -190,6 +198,8 @@ impl SharedWork for NestedLaunch {
         self.stop(cause.clone());
     }
 
+    /// Reports the launch's counts, times and result, once every thread has left. `completion` is
+    /// the device's handle on the event of the host's command.
     fn conclude(&self, completion: &Completion) -> Result<(), Error> {
         let exact_usage = self.exact_usage();
         self.usage.report(&exact_usage, &self.config.counts);

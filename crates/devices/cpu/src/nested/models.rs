@@ -2,6 +2,10 @@
 //! model checker `loom` run each in every interleaving, up to the number of preemptions that is
 //! given to `check`. A `Probe` is a counter that is not atomic, so that `loom` reports any data
 //! race on it.
+//!
+//! A kernel's `Worker` is the state of the thread that runs it, whose `calls` serve
+//! `enqueue_kernel` and the event functions. `Event::manual` makes a host event and the handle that
+//! ends it.
 
 use std::ptr::NonNull;
 use std::sync::{Arc, LazyLock};
@@ -47,6 +51,7 @@ fn each_task_is_taken_once_as_a_deque_wraps_and_grows() {
     });
 }
 
+/// The handle of the default device queue.
 const QUEUE: u64 = 1;
 
 /// A kernel's argument block.
@@ -126,8 +131,8 @@ fn range(items: u64) -> Range {
     Range { global_offset: [0; 3], global_size: [items, 1, 1], local_size: [1; 3], work_dim: 1 }
 }
 
-/// Leads a launch, with one worker to help. Returns whether it went well, its count of children,
-/// and the probes' counts.
+/// Runs a launch on this thread, with one thread of the pool to help. Returns whether it went well,
+/// its count of children, and the probes' counts.
 fn launch(items: u64, body: fn(&Item)) -> (bool, u64, [u32; 2]) {
     static MODULE: LazyLock<Arc<CpuModule>> = LazyLock::new(|| CpuModule::around(entry, 2).into());
     let (pool, probes) =

@@ -1,12 +1,17 @@
 //! The tasks of the work-stealing scheduler for child kernels. A deque holds each as one tagged
 //! pointer.
+//!
+//! A `Child` owns the memory that describes one child kernel, and a `ChildRef` borrows it. A
+//! `Piece` is a range of a child's work-groups. A `Chunk` is free memory from the launch's slab
+//! allocator, of the size that a `SizeClass` names.
 
 use std::ptr::NonNull;
 
 use super::allocator::{Chunk, SizeClass};
 use super::child::{Child, ChildRef, Piece, WaitingList};
 
-/// What a task takes in a deque, whose ring may be half empty.
+/// The memory that a task takes in a deque. It counts twice, since the deque's ring buffer doubles
+/// as it grows, and so may be half empty.
 pub const TASK_BYTES: usize = 2 * size_of::<Packed>();
 
 /// Something that a worker thread can do.

@@ -16,11 +16,12 @@ use sluice_os::sync::{AtomicI64, AtomicU64};
 /// A worker flushes when it is this far from the totals. That is more than a parent kernel enqueues
 /// before it is paused for its children to run, so in a steady state nobody writes to the totals.
 const BATCH: Delta = Delta { children: 512, bytes: 128 << 10 };
-/// It flushes sooner if that many bytes are over this part of the cap.
+/// A worker also flushes when its bytes differ from the totals by the cap divided by this.
 const CAP_SHARES: i64 = 256;
 
 /// The cap may be more than is left by other launches and other programs. So a launch asks the
-/// system when it first holds this much, and again whenever it has doubled, or grown by the step.
+/// system whether memory is to spare at *checkpoints*: when it first holds this much, and again
+/// whenever it has doubled, or grown by `LONGEST_STEP`.
 const FIRST_CHECKPOINT: i64 = 8 << 20;
 const LONGEST_STEP: i64 = 64 << 20;
 

@@ -8,6 +8,9 @@
 //!
 //! Invariant: a callback stays in the slot only while a worker is searching. Whoever fills the
 //! slot, and whoever stops searching, then calls [`Pool::release_unclaimed_callback`].
+//!
+//! `Callbacks` are those that are due, and a `DeferredCallback` is a lone one that was taken from
+//! them for another thread to run.
 
 use std::sync::atomic::Ordering::SeqCst;
 

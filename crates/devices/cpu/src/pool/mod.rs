@@ -15,6 +15,9 @@
 //! Whoever stops searching or frees a core changes the counts and then looks for work, in
 //! [`Pool::wake_for_work`]. All four steps are sequentially consistent, so, as in Dekker's
 //! algorithm, at least one side sees the other, and no wake-up is lost.
+//!
+//! One sleeping worker may act as the *monitor*, which wakes on a timer to look for work that
+//! nobody was woken for. `cfg(models)` is the build for the model checker `loom`.
 
 mod guided;
 mod handoff;
@@ -67,6 +70,7 @@ pub struct Pool {
     counts: CachePadded<AtomicThreadCounts>,
     ready: CachePadded<ReadyQueue>,
     running: CachePadded<RunningJobs>,
+    /// An event callback that was left for a searching worker to run.
     callback_slot: CachePadded<CallbackSlot>,
     sleepers: CachePadded<Sleepers>,
     /// How many workers are running the application's callbacks.
@@ -110,6 +114,7 @@ impl Pool {
         affinity: Option<Affinity>,
         worker: fn(&'static Self),
     ) -> Self {
+        // In an MPI job, this is the rank's share of the processors.
         let available = sluice_mpi::threads();
         let spin_nanos = if available > 1 { SPIN_NANOS } else { 0 };
         let affinity = affinity.unwrap_or_else(Affinity::current);
@@ -190,6 +195,7 @@ impl Pool {
     /// Queues a job, and makes sure that some worker will find it.
     fn publish(&'static self, job: Job) {
         self.ready.push(job);
+        // A worker that submits from a callback will soon search again, so the monitor is enough.
         if worker::will_search(self) { self.request_monitor() } else { self.wake_for_job() }
     }
 
@@ -209,6 +215,7 @@ impl Pool {
         }
         let demand = self.running.demand();
         self.wake_helpers(demand.helpers_wanted);
+        // A team whose work was expected to be short cannot be joined yet, and may prove long.
         if demand.has_unopened {
             self.request_monitor();
         }
@@ -232,7 +239,8 @@ impl Pool {
         };
         // Were a panic to end the thread, it would still be counted as awake.
         let outcome = catch_panic(work).unwrap_or_else(|error| Some(Err(error)));
-        // Letting go of a buffer may take long.
+        // `uses` holds the command's buffers. Freeing one may take long, so it is done here, before
+        // a worker counts as searching again.
         context.job.as_mut()?.uses.clear();
         outcome
     }

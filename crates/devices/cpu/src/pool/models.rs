@@ -4,6 +4,12 @@
 //!
 //! A *worker* is a thread of the pool, a *waiter* is one of the application's that helps while it
 //! waits, and a *team* is the threads that share one job.
+//!
+//! A *job* is a command that is ready to run. `Event::manual` makes an event and the `Completion`
+//! that ends it. `Pool::serve` is the loop of a worker, and `Pool::help` that of a waiter. Each
+//! takes a `start` function that runs a job. `Pool::lead` forms a team, whose *leader* is the
+//! calling thread. Work of `Length::Short` wakes no helper at first. A `Probe` is a counter that is
+//! not atomic, so that `loom` reports any data race on it.
 
 use std::sync::Arc;
 
@@ -45,6 +51,7 @@ fn sleep_until(event: &Event) {
     assert_eq!(event.wait(|_| ()), Ok(()));
 }
 
+/// A `start` function that ends its job at once, with no team.
 fn alone(_: &'static Pool, _: &mut ThreadContext) -> Option<Outcome> {
     Some(Ok(()))
 }
@@ -65,6 +72,7 @@ fn a_job_wakes_or_replaces_a_worker_that_is_retiring() {
     check(2, || {
         let pool = pool(1, |pool| pool.serve(alone));
         sleep_until(&submit(pool));
+        // This ends every long sleep, so the idle worker times out and its thread may end.
         let_time_pass();
         sleep_until(&submit(pool));
     });
@@ -178,6 +186,7 @@ fn a_handed_off_callback_can_wait_for_a_later_one() {
     });
 }
 
+/// Three work-groups, each of which counts its runs.
 struct Groups(GuidedSchedule, [Probe; 3]);
 
 impl SharedWork for Groups {

@@ -6,6 +6,9 @@
 //!
 //! There is also a scheduler bypass, as in TBB: a thread that ends one job keeps the first job that
 //! this makes ready, and runs it next.
+//!
+//! A *job* is a command with the handle that ends its event. `Task::Start` tells the caller to
+//! start the job that has been put in its `slot`.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -40,7 +43,8 @@ impl ReadyQueue {
         self.pushes.load(Relaxed)
     }
 
-    /// If there is a job, a number that tells the oldest from any later one. It is a hint.
+    /// The serial number of the oldest job, if there is one. A poller can tell from it whether the
+    /// same job is still at the front. It is read without the lock, so it may be out of date.
     pub fn oldest(&self) -> Option<u64> {
         let length = self.length.load(Relaxed) as u64;
         (length > 0).then(|| self.pushes().wrapping_sub(length))

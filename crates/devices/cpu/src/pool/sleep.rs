@@ -7,6 +7,9 @@
 //! sleeper acts as a *monitor*: it wakes on a timer and looks for work, for as long as such jobs
 //! keep coming. It also finds a job that a callback enqueued and left for its own thread, if that
 //! callback goes on for long.
+//!
+//! A *job* is a command that is ready to run. `wake_for_work` wakes a worker if any job, or any
+//! part of a running one, lacks a thread. `IDLE_LIFE` is how long an idle thread lasts.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};

@@ -7,6 +7,10 @@
 //! A thread leaves a team only when it holds no work and finds none. So when the last one leaves,
 //! there is none anywhere. That thread gets the job, to end its event, and nobody can join an empty
 //! team.
+//!
+//! A *job* is the command together with its `Completion`, the handle that ends its event. Each
+//! thread has a `ThreadContext`, which holds the job that it is to start or end, and a `Workspace`,
+//! the local and private memory for its work-groups.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock, PoisonError};
@@ -138,7 +142,8 @@ impl RunningJobs {
     /// the job's outcome.
     pub fn leave(&self, team: Arc<Team>, context: &mut ThreadContext) -> Option<Outcome> {
         if team.members.fetch_sub(1, AcqRel) > 1 {
-            // It may come straight back for work that another holds, which a model must let run.
+            // It may come straight back for work that another holds, so under the model checker
+            // `loom` it must let that other thread run.
             #[cfg(models)]
             sluice_os::sync::thread::yield_now();
             return None;

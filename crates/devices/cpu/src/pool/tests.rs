@@ -1,5 +1,9 @@
 //! Tests that a panic in Sluice's own code fails the job (the command) that it was part of, and
 //! costs the thread pool no thread. A *team* is the threads that share one job.
+//!
+//! `Pool::lead` forms a team around some `SharedWork`, and a `Reporter` takes the message of a
+//! failure. A job fails with -5, `CL_OUT_OF_RESOURCES`, or as `Abandoned` if it is dropped without
+//! being ended.
 
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -41,7 +45,8 @@ impl SharedWork for Panics {
     }
 }
 
-/// A transfer's width says what it does.
+/// Runs a job for the pool. The width of the job's transfer is one of the constants above, and says
+/// where to panic.
 fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome> {
     let Command::Transfer(transfer) = &context.job.as_ref()?.command else { return None };
     match transfer.extent[0] {

@@ -4,6 +4,10 @@
 //! A waiter runs only commands that its event *covers*: its own, and those before it in the same
 //! queue that it must follow. So it never returns later for having helped. It runs no callbacks,
 //! since the application may hold locks.
+//!
+//! A *job* is a command that is ready to run, and `start` is the function that runs one. *Workers*
+//! are the pool's own threads, and a *searching* one is idle and polls for work. A `Workspace` is a
+//! thread's local and private memory for work-groups.
 
 use std::cell::Cell;
 use std::hint;
@@ -32,6 +36,7 @@ struct Waiter {
 impl Pool {
     /// Works toward `event` until it has ended, or there has been nothing to do for a while.
     pub fn help(&'static self, event: &Event, start: impl Start) {
+        // The check is skipped under the model checker `loom` (`models`).
         if stack_left() < STACK_BYTES && !cfg!(models) {
             return;
         }
@@ -40,6 +45,8 @@ impl Pool {
             let context = &mut waiter.context;
             let Some(outcome) = self.perform(task, context, start) else { continue };
             self.finish(context, outcome);
+            // Ending a job leaves the first that it made ready in the context. If the event does
+            // not cover that one, it goes to the workers.
             if let Some(job) = context.job.take_if(|job| !event.covers(job.completion.event())) {
                 self.publish(job);
             }

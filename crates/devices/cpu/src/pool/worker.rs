@@ -12,6 +12,11 @@
 //!
 //! A *waiter* is a thread of the application that runs commands itself while it blocks in a call
 //! such as `clFinish`. Workers make way for waiters.
+//!
+//! A *job* is a command that is ready to run, and `start` is the function that runs one. The
+//! worker's `ThreadContext` holds its current job, and its `workspace`, the local and private
+//! memory for work-groups. `FloatMode` is the processor's floating-point control state, which
+//! kernels need at its default and a callback may change.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -106,7 +111,8 @@ impl Worker {
         if callbacks.is_empty() && pool.ready.is_empty() {
             return;
         }
-        // The successor neither waits for a callback nor overtakes older jobs.
+        // The job that this one made ready goes to the queue after all, so that it neither waits
+        // for a callback nor overtakes older jobs.
         if let Some(job) = self.context.job.take() {
             pool.ready.push(job);
         }
@@ -225,9 +231,9 @@ impl Worker {
     /// Whether the time for spinning has yet to run out. `was_busy` says that the worker has only
     /// just begun to poll.
     ///
-    /// That time starts afresh only after work of some length, so a trickle of tiny jobs does not
-    /// keep every worker awake. But the last worker stays for as long as jobs come, even if waiters
-    /// take them all.
+    /// That time starts afresh only after work that took longer than `SHORT_NANOS`, so a trickle of
+    /// tiny jobs does not keep every worker awake. But the last worker stays for as long as jobs
+    /// come, even if waiters take them all.
     fn should_keep_spinning(&mut self, was_busy: bool, counts: ThreadCounts) -> bool {
         let (pool, now) = (self.pool, now());
         let mut starts_afresh = was_busy && now - self.idle_at > SHORT_NANOS;

@@ -3,6 +3,10 @@
 //! Freeing is deferred, since a driver call may block. Dropping an allocation only puts it on a
 //! list, which is emptied by the progress thread (the one that polls the GPU) or by the next
 //! allocation. Each holds a [`Lease`], which keeps the GPU started.
+//!
+//! The `Engine` is the state of one GPU. Its `pool` is a CUDA memory pool, and its `svm_arena`
+//! hands out `Block`s of memory that it maps through CUDA's virtual memory management. A
+//! `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use std::sync::Arc;
 
@@ -56,7 +60,7 @@ impl Engine {
         Ok(Arc::new(ArenaAllocation { engine: self.lease(), block }))
     }
 
-    /// Gives back all dropped memory, also any that another thread has begun to.
+    /// Gives back all dropped memory. If another thread is already freeing some, this waits for it.
     pub(super) fn free_released(&self) {
         let _exclusive = lock(&self.freeing);
         if (self.pool.has_released() || self.svm_arena.has_released())

@@ -2,6 +2,11 @@
 //!
 //! Invariant: every job (a submitted command) that the GPU had then ends, and each of their OpenCL
 //! contexts gets one message.
+//!
+//! The `Engine` is the state of one GPU. A job is *retired* when it is taken off its stream, and is
+//! *held back* while it waits for room on one. An `Outcome` is what must be done for a job once the
+//! engine's lock is released. A job's `reporter` is its OpenCL context, which takes the message.
+//! The *suspects* are the jobs that may have been running.
 
 use std::sync::{Arc, MutexGuard};
 
@@ -34,6 +39,8 @@ impl Engine {
         let error = self.lost.get_or_init(|| blame(&state.streams, cause));
 
         let State { streams, held_back, operations, pools, .. } = &mut *state;
+        // Kernels that enqueue children may be waiting for the host to give them memory, so refuse
+        // them all.
         pools.stores.abandon();
         *operations = 0;
         let (mut told, mut silent) = (Vec::<Arc<dyn Reporter>>::new(), Vec::<Job>::new());

@@ -3,6 +3,11 @@
 //! These driver calls wait for running kernels, and hold up other threads' calls while they do. So
 //! a load first drains the GPU of its jobs (submitted commands), waiting here where that stops
 //! nobody. An unload is deferred until the progress thread, which polls the GPU, finds it idle.
+//!
+//! The `Engine` is the state of one GPU, and a *lease* keeps it started. A job is *issued* when it
+//! is put on a stream, and *retired* when it is taken off. In the engine's `State`, `operations`
+//! counts what is on the streams, `loaders` the threads that wait here, and `pauses` those of them
+//! that hold new jobs back. *Outcomes* are what must be done for jobs once the lock is released.
 
 use std::sync::{MutexGuard, PoisonError};
 
@@ -59,7 +64,7 @@ impl Engine {
     }
 
     /// Gives back dropped memory, and dropped modules if that would not wait. A GPU that was given
-    /// up may still be using either, so it keeps them.
+    /// up after a fault may still be using either, so it keeps them.
     pub(super) fn collect_garbage(&'static self) {
         let mut state = lock(&self.state);
         if state.pauses > 0 {
@@ -70,6 +75,7 @@ impl Engine {
         if !modules.is_empty()
             && let Ok(current) = self.enter()
         {
+            // The streams cache CUDA graphs, which refer to the functions of these modules.
             state.streams.forget_kernels(&current);
             for module in modules {
                 // SAFETY: each launch held its module, and the lock keeps the GPU idle.

@@ -4,6 +4,12 @@
 //! counted, and beyond a limit jobs are held back in a queue here, to be issued as earlier ones
 //! finish. They are also held back while a module is loaded, or if they need a `printf` buffer and
 //! none is free.
+//!
+//! The `Engine` is the state of one GPU. A job is *retired* once the host has seen its stream
+//! finish it. The *progress thread* polls for that. A *fence* is a job's position on a stream, and
+//! `job.completion.after()` gives the fences of the predecessors that may not have ended. A job is
+//! *urgent* if the host must see its end promptly. `pauses` counts the module loads that hold jobs
+//! back, and `lost` is set once the GPU has been given up after a fault.
 
 use std::sync::atomic::Ordering;
 
@@ -45,7 +51,8 @@ impl Engine {
             state.held_back.push_back(job);
             None
         };
-        // A thread that keeps submitting also ends the jobs that have finished meanwhile.
+        // A thread that keeps submitting also ends the jobs that have finished meanwhile. A stream
+        // reports its progress about once in `MAX_UNSIGNALLED` jobs, or more often.
         let is_long_burst = state.operations > 2 * MAX_UNSIGNALLED as usize;
         self.unlock_and_apply(state, outcome);
         self.progress_thread.wake();
@@ -102,6 +109,7 @@ impl Engine {
         let current = self.enter()?;
         self.ensure_progress_thread(state)?;
         let (stream, waits) = state.streams.choose(&current, job.completion.after())?;
+        // Relating the GPU's clock to the host's waits for the stream, so it needs an idle GPU.
         if job.completion.is_profiled() && state.operations == 0 {
             state.pools.clock.calibrate(&current, state.streams.get(stream).flush(&current))?;
         }

@@ -7,6 +7,11 @@
 //! Each OpenCL context, allocation and module has a lease, and a job (a submitted command) keeps
 //! its OpenCL context. So without one, only the progress thread, which polls the GPU, and a thread
 //! that is returning from a submission can still be here.
+//!
+//! The `Engine` is the state of one GPU. Its `Counters` are the words in pinned memory in which
+//! streams count their finished jobs. Its `pool` and `svm_arena` hold buffers and shared virtual
+//! memory, its *stores* hold child kernels, and `staging` holds the pinned buffers for large
+//! transfers. A GPU is *inherited* in a forked child, where CUDA cannot be used.
 
 use std::ops::Deref;
 use std::sync::PoisonError;
@@ -31,6 +36,7 @@ impl Deref for Lease {
 }
 
 impl sluice_device::Lease for Lease {
+    /// Starts the GPU on another thread, ahead of its first use.
     fn warm_up(&self) {
         if !self.description.is_inherited() && !self.is_started() {
             // If there is no thread to be had, the first use starts the engine.

@@ -52,13 +52,15 @@ pub(crate) struct Engine {
     is_started: AtomicBool,
     /// Held while the GPU is started or stopped.
     starting: Mutex<()>,
+    /// Device memory for buffers.
     pool: MemoryPool,
+    /// Device memory for shared virtual memory.
     svm_arena: SvmArena,
     /// Held while dropped memory is given back.
     freeing: Mutex<()>,
     /// How many of the application's threads are polling the streams while they wait for an event.
     polling_waiters: AtomicUsize,
-    /// They do large transfers, through pinned buffers.
+    /// The threads that do large transfers, through pinned buffers.
     staging: StagingThreads,
     /// Each stream's count of finished jobs. It is present while the GPU is started, and kept apart
     /// from `state` so that polling needs no exclusive lock.
@@ -74,6 +76,7 @@ pub(crate) struct Engine {
     is_busy: AtomicBool,
     /// Whether any job since the GPU was last idle has had to be reported promptly.
     has_urgent_job: AtomicBool,
+    /// The thread that polls the counters, and retires jobs.
     progress_thread: ProgressThread,
     /// Why the GPU takes no more work. It is set under the lock.
     lost: OnceLock<Error>,
@@ -81,6 +84,7 @@ pub(crate) struct Engine {
 
 struct State {
     streams: Streams,
+    /// The pinned memory, CUDA events and device memory that jobs borrow while in flight.
     pools: JobPools,
     /// How many entries of the driver's queue the jobs in flight take.
     operations: usize,
@@ -92,7 +96,8 @@ struct State {
     pauses: usize,
     /// Dropped modules, which wait for the GPU to be idle.
     to_unload: Vec<ModuleHandle>,
-    /// How many searches for faults in a row have met an error that might pass.
+    /// How many times in a row the driver has been asked whether the GPU has stopped, and has given
+    /// an error that might be temporary.
     failed_checks: u32,
 }
 
@@ -196,7 +201,9 @@ impl Engine {
 /// Ends a job. Callbacks go to their own thread, where a slow one cannot stall the GPU.
 pub(crate) fn finish(job: Job, result: Result<(), Error>) {
     match result {
-        // Work that is pending at exit is not worth a warning.
+        // Work that is pending at exit is not worth a warning. Its failure is also delayed for a
+        // while, in which the process usually ends, so that the application does not take it for a
+        // real one.
         Err(error) if driver::is_exiting() => {
             driver::wait_out_exit();
             job.completion.finish(Err(error.code()));

@@ -10,6 +10,11 @@
 //!
 //! The thread is started before a job is put there, and ends only when there is none, both under
 //! the engine's lock.
+//!
+//! The `Engine` is the state of one GPU. Its `poll` ends the jobs that have finished, and its
+//! `service` does the periodic work. *Activity* is any job being put on a stream or taken off. A
+//! job is *urgent* if the host must see its end promptly. `IDLE_LIFE` is how long an idle thread
+//! lasts.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -71,6 +76,7 @@ impl Engine {
     #[inline]
     pub(super) fn ensure_progress_thread(&'static self, _: &State) -> Result<(), Error> {
         if !self.progress_thread.is_running() {
+            // After a panic, the GPU is given up and its jobs fail, and the loop starts again.
             sluice_os::spawn("sluice-gpu", move || while !self.give_up_on_panic(|| run(self)) {})
                 .map_err(|it| Error::no_thread(&it))?;
             self.progress_thread.is_running.store(true, Relaxed);
@@ -80,6 +86,7 @@ impl Engine {
 
     /// Has the progress thread free something, which `set_aside` puts where it will look.
     pub(super) fn free_later(&'static self, set_aside: impl FnOnce()) {
+        // In a forked child, CUDA cannot be used.
         if self.description.is_inherited() {
             return;
         }

@@ -3,6 +3,11 @@
 //!
 //! Each stream counts its finished jobs in pinned memory. A poll compares the sum of those counters
 //! with the last that it saw, and does more only if that has changed.
+//!
+//! The `Engine` is the state of one GPU. An `Outcome` is what must be done for a job once the
+//! engine's lock is released. Jobs are *held back* while there is no room for them on a stream. To
+//! *give up* the GPU is to fail all its jobs and take no more. A `DriverGuard` keeps NVIDIA's
+//! driver from tearing itself down at process exit.
 
 use std::sync::atomic::Ordering;
 
@@ -14,8 +19,8 @@ use super::{Engine, Outcome, State};
 use crate::context::CurrentContext;
 use crate::driver::{self, BEYOND_RECOVERY, DriverGuard};
 
-/// The driver does not list every error that is final, so any counts as one after it has shown in
-/// this many searches for faults in a row. They take a few seconds.
+/// The driver does not list every error that is final, so any error counts as final once this many
+/// checks for a fault in a row have met one. That takes a few seconds.
 const MOST_FAILED_CHECKS: u32 = 1500;
 
 /// Why the streams cannot be relied on to report their jobs.

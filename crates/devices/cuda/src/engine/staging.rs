@@ -5,6 +5,8 @@
 //! staging buffer of its own. While some copy on the host, the bus is busy with the others' pieces.
 //!
 //! A job (a submitted command) comes here only when all its predecessors have finished.
+//!
+//! The `Engine` is the state of one GPU. `IDLE_LIFE` is how long an idle thread lasts.
 
 use std::collections::VecDeque;
 use std::io;
@@ -83,7 +85,8 @@ impl StagingThreads {
         while let Some((shared, piece, mut buffer)) = self.next_piece(engine) {
             let copied =
                 catch_panic(|| copy_piece(engine, &mut buffer, shared.pieces.get(piece))).flatten();
-            // The GPU may be stopped as soon as the job has ended.
+            // The buffer goes back first, since the CUDA context that owns it may be destroyed as
+            // soon as the job has ended.
             lock(&self.state).buffers.push(buffer);
             if let Err(error) = copied {
                 *lock(&shared.result) = Err(error);
@@ -145,6 +148,7 @@ fn copy_piece(engine: &Engine, buffer: &mut StagingBuffer, piece: Transfer) -> R
         Some(chunk) => chunk,
         None => *buffer.chunk.insert(pinned::allocate(&current, CHUNK)?),
     };
+    // `inward` copies from the piece's source to the chunk, and `outward` from there to its target.
     let (inward, outward) = copy::by_way_of(chunk, piece);
     // SAFETY: the job keeps the piece valid, it fits the chunk, and the stream is empty on return.
     unsafe {

@@ -3,6 +3,12 @@
 //! All blocks of a grid have one size, and a grid has limits. So a range with partial work-groups,
 //! or with too many, is tiled: each dimension is cut into *spans* of equal groups, and each
 //! combination of spans is one grid. Most launches are a single grid.
+//!
+//! An *entry* is a CUDA function that was compiled from a kernel. Each kernel has a general one,
+//! and may have faster ones that are specialised for common launches. Every entry takes two
+//! parameters: a `GpuLaunch`, the *header*, which describes the whole NDRange and this grid's place
+//! in it, and a block of the kernel's arguments. A `CurrentContext` is proof that the CUDA context
+//! is current on this thread.
 
 mod specialise;
 
@@ -102,6 +108,7 @@ impl<'a> Grid<'a> {
     /// The grid that starts at the launch's first group.
     pub fn new(launch: &'a KernelLaunch, shape: Shape) -> Self {
         let header = GpuLaunch { launch: launch.launch, ..GpuLaunch::default() };
+        // The second parameter needs something to point at, even if the kernel has no arguments.
         let arguments = if launch.arguments.is_empty() { &[0][..] } else { &launch.arguments };
         Self { shape, header, arguments }
     }
@@ -151,7 +158,8 @@ impl<'a> Grid<'a> {
     }
 }
 
-/// Puts the launch on a stream, and returns how many grids it took.
+/// Puts the launch on a stream, and returns how many grids it took. `child_store` is the address of
+/// the device memory for its child kernels, or 0 if it enqueues none.
 ///
 /// # Safety
 /// As for [`Grid::on_stream`].

@@ -5,6 +5,9 @@
 //! offset, ids that fit in 32 bits, and buffers that do not overlap. It may also be
 //! thread-coarsened, so that one CUDA block runs several work-groups. A launch takes the first that
 //! spills no more registers than the general entry, and leaves the GPU enough threads.
+//!
+//! An *entry* is a CUDA function that was compiled from the kernel, and the general one can run any
+//! launch. A `Shape` is an entry with its launch configuration.
 
 use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, MAX_PLAIN_SIZE, SpecialisedEntry};
 use sluice_abi::launch::{Launch, MEMORY_ALIGN};

@@ -3,6 +3,10 @@
 //!
 //! It finds them in the launch's *store*, a region of device memory made of fixed-size records
 //! called *cells*.
+//!
+//! A GPU's `Description` is what was learnt of it before it was started. `local_bytes` is the
+//! dispatcher's dynamic shared memory, which serves as its children's `local` memory. A
+//! `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -23,7 +27,7 @@ const AMPLE_LOCAL_BYTES: u32 = 99 << 10;
 
 pub(crate) struct Dispatcher {
     pub description: &'static Description,
-    /// Room for a child of any of the program's OpenCL C blocks.
+    /// The size of a cell, which has room for a child of any of the program's OpenCL C blocks.
     pub cell_bytes: u32,
     function: Function,
     local_bytes: u32,
@@ -59,8 +63,8 @@ impl Dispatcher {
     /// cooperative launch makes safe, so a GPU without that gets a single block.
     ///
     /// # Safety
-    /// `store` must be prepared for the launch `number`, and it and the module must stay valid
-    /// until the stream has reached this point.
+    /// `store` must be prepared for this launch, whose `number` is not 0 and tells it from earlier
+    /// ones, and it and the module must stay valid until the stream has reached this point.
     pub unsafe fn launch(
         &self,
         _: &CurrentContext,

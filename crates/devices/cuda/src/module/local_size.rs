@@ -7,7 +7,8 @@ use sluice_device::Info;
 const USUAL_ITEMS: u64 = 256;
 const WARP: u64 = 32;
 
-/// A local size for an entry with this limit, which divides `global_size` if it must.
+/// A local size for a kernel whose groups can have at most `max_threads` work-items. It divides
+/// `global_size` if `must_divide`.
 pub(super) fn choose(
     info: &Info,
     max_threads: u32,
@@ -24,8 +25,9 @@ pub(super) fn choose(
 fn group_items(share: u64, limit: u64) -> u64 {
     // A small range is spread over the multiprocessors.
     let mut items = 1 << share.clamp(2 * WARP, USUAL_ITEMS).min(limit).ilog2();
-    // A limit below the device's is how many threads a multiprocessor has registers for. What is
-    // left over after its last whole group would stay idle.
+    // A limit below the device's is how many threads a multiprocessor has registers for. Those of
+    // the threads that do not make up a whole group would stay idle, so groups shrink while that
+    // remainder is large.
     while items > 4 * WARP && limit % items >= items / 2 {
         items /= 2;
     }
@@ -33,7 +35,8 @@ fn group_items(share: u64, limit: u64) -> u64 {
 }
 
 /// Up to `items` work-items, along dimension 0 first, because neighbours there share memory
-/// transactions. Partial groups cost further grids, so they are used only to avoid narrow rows.
+/// transactions. Partial groups take further CUDA launches, since all blocks of one launch have the
+/// same size, so they are used only to avoid narrow rows.
 fn local_size(
     global_size: [u64; 3],
     mut items: u64,

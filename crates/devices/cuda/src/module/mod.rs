@@ -4,6 +4,9 @@
 //! Each kernel has a general entry, and may have specialised entries for common launches. A
 //! *block*, the OpenCL C closure that `enqueue_kernel` takes, has none. The program's dispatcher, a
 //! persistent kernel, runs those.
+//!
+//! A GPU's `Description` is what was learnt of it before it was started. A `CurrentContext` is
+//! proof that the CUDA context is current on this thread.
 
 mod dispatcher;
 mod local_size;
@@ -26,7 +29,7 @@ pub(crate) type ModuleHandle = Handle<sys::CUmod_st>;
 pub(crate) struct GpuModule {
     description: &'static Description,
     handle: ModuleHandle,
-    /// Is given the handle on drop.
+    /// Called with the handle on drop. It has the module unloaded once the GPU is idle.
     unload: Box<dyn Fn(ModuleHandle) + Send + Sync>,
     program: Program,
     /// By kernel index. A block has no entry of its own.
@@ -80,6 +83,7 @@ impl GpuModule {
             let entry = module.function(current, DISPATCHER)?;
             module.dispatcher = Some(Dispatcher::new(current, description, program, entry)?);
         }
+        // The initialiser is an entry that one thread must run before any of the program's kernels.
         if program.has_initialiser {
             let entry = module.function(current, INITIALISER)?.handle.0;
             let (stream, no_parameters) = (null_mut(), null_mut());
@@ -170,6 +174,8 @@ impl Module for GpuModule {
         self.entry(kernel).max_threads
     }
 
+    /// Specialised entries assume that a launch's buffers do not overlap, so the caller must work
+    /// out whether they do.
     fn exploits_no_aliasing(&self, kernel: usize) -> bool {
         !self.specialised_entries[kernel].is_empty()
     }

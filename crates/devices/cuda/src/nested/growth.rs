@@ -10,6 +10,9 @@
 //! progress thread, which polls them. So the stores in use have a lock and a thread of their own.
 //! That thread looks only now and then, which spares a launch the cost of waking it. The progress
 //! thread usually answers sooner.
+//!
+//! A `DriverGuard` keeps NVIDIA's driver from tearing itself down at process exit. `IDLE_LIFE` is
+//! how long an idle thread lasts.
 
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -24,6 +27,7 @@ use crate::driver::{self, DriverGuard};
 
 const INTERVAL: Duration = Duration::from_millis(2);
 
+/// The stores of the launches that are in flight.
 pub(super) struct ActiveStores {
     context: &'static Context,
     /// Held only across mapping, which waits for no kernel.
@@ -43,7 +47,8 @@ impl ActiveStores {
         Arc::new(Self { context, state: Mutex::default() })
     }
 
-    /// Takes a store that is about to be used. After an error it is here, but must not be used.
+    /// Takes a store that is about to be used. After an error the store has still been added, and
+    /// must be removed, but no launch may use it.
     pub fn add(self: &Arc<Self>, store: Store) -> Result<(), Error> {
         let mut state = lock(&self.state);
         debug_assert!(state.stores.iter().all(|other| other.address() != store.address()));
@@ -85,8 +90,9 @@ impl ActiveStores {
         }
     }
 
-    /// The guard holds up an exit until this thread has refused what nobody will be left to grant.
-    /// Later exit handlers, such as the CUDA runtime's, may wait for running kernels.
+    /// The body of the thread that answers requests. The guard holds up an exit until this thread
+    /// has refused all further requests, since no thread will be left to grant them. Later exit
+    /// handlers, such as the CUDA runtime's, may wait for running kernels.
     fn watch(&self, guard: &DriverGuard) {
         let mut used_at = Instant::now();
         loop {

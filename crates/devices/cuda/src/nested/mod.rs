@@ -4,6 +4,10 @@
 //! growable region of device memory. The program's [`Dispatcher`], a persistent kernel, follows it
 //! on the stream and runs every descendant without the host. All that the host does meanwhile is
 //! map more of the store when the device asks for *cells*, the store's fixed-size records.
+//!
+//! `Nested` holds what a launch shares with its descendants: the device queues, the *cap* on the
+//! memory for pending children, and the counts to report. A `CurrentContext` is proof that the CUDA
+//! context is current on this thread.
 
 mod growth;
 mod range;
@@ -107,6 +111,8 @@ impl Stores {
     ) -> Result<(), Error> {
         let (mut store, launched) = (self.active.remove(run.store), run.launched);
         let report = store.report(current);
+        // `GPU_STALLED` means that the dispatcher timed out. Like a failed launch, that may leave
+        // the store's header in disorder, so the next launch zeroes it.
         if launched.is_err() || report.outcome == GPU_STALLED {
             store.start_afresh();
         }

@@ -1,5 +1,7 @@
 //! A growable range of device memory that never moves. All its addresses are reserved at once,
 //! through CUDA's virtual memory management, and backed with memory as they are needed.
+//!
+//! A `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use cudarc::driver::sys::CUdevice;
 use sluice_device::Error;

@@ -10,6 +10,12 @@
 //!
 //! The rest of the pinned page is written before the launch is put on a stream, and read after the
 //! stream has finished it.
+//!
+//! The header starts with a `GpuSetup`, which is what the host tells the device of a launch. The
+//! *dispatcher* is the persistent kernel that runs the children, and the *cap* is the most bytes
+//! that pending children may take. In the mailbox, the device sets `wanted` to a number of cells,
+//! and the host answers in `granted` or `denied`. A `CurrentContext` is proof that the CUDA context
+//! is current on this thread.
 
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, Ordering};

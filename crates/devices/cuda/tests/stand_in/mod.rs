@@ -1,5 +1,8 @@
 //! Drives the GPU device over the stand-in driver: an imitation of `libcuda.so.1`, which is built
 //! from the C files in `driver`.
+//!
+//! It runs no device code: each kernel only waits on an integer, its *gate*. A *job* is a command
+//! as a device is given it.
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
@@ -30,9 +33,13 @@ static DRIVER: LazyLock<libloading::Library> = LazyLock::new(|| {
     unsafe { libloading::Library::new(&library) }.unwrap()
 });
 
+/// The stand-in's first GPU.
 pub static GPU: LazyLock<&dyn Device> = LazyLock::new(|| {
+    // A kernel's first parameter may name a counter for it to write as it starts. The stand-in must
+    // be told where in the parameter that is.
     variable("signal_offset").store(offset_of!(GpuLaunch, signal_address), Ordering::SeqCst);
     let gpu = sluice_cuda::survey().unwrap().usable[0];
+    // The leaked guard keeps the GPU started for good.
     std::mem::forget(gpu.open());
     gpu
 });
@@ -56,6 +63,7 @@ impl Reporter for Messages {
     }
 }
 
+/// Gives a command to the GPU when the scheduler starts it.
 struct Submit(Command, Arc<Messages>);
 
 impl Work for Submit {
@@ -72,18 +80,23 @@ pub struct TestQueue {
     queue: Queue,
     pub messages: Arc<Messages>,
     pub profiled: bool,
+    /// Whether to treat each event as one that the application holds, whose end must be reported
+    /// promptly.
     pub watched: bool,
 }
 
 impl TestQueue {
     pub fn push(&self, command: Command, after: &[Event]) -> Event {
         let (profiled, watched) = (self.profiled, self.watched);
+        // The GPU's domain lets the scheduler submit a command once its predecessors are on a
+        // stream, before they end.
         let placement =
             Placement { domain: GPU.domain(), profiled, watched, ..Placement::IN_ORDER };
         self.queue.push(Submit(command, self.messages.clone()), placement, after)
     }
 
     pub fn finish(&self) -> Result<(), Failure> {
+        // `help` polls the GPU on this thread while it waits.
         self.queue.end().unwrap().wait(|event| GPU.help(event))
     }
 }

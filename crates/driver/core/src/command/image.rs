@@ -1,5 +1,10 @@
 //! Commands on images. An image is stored row by row, so each command turns its *box* (rectangular
 //! region) of pixels into one of bytes, and is then the same as a command on buffers.
+//!
+//! A `Request` is a queue and a wait list that are about to be given a command, and `Enqueued` is
+//! that command once it is in the queue. An `Area` is a checked box of bytes, and a `Mem` is a
+//! memory object. An image has a copy in the host's memory and in each device's own, and a copy is
+//! *current* where it holds the latest bytes.
 
 use std::sync::Arc;
 
@@ -110,6 +115,8 @@ impl Request<'_> {
     /// Sets pixels to a colour, whose components are the bits of floats or integers.
     pub fn fill_image(self, pixels: Pixels, colour: [u32; 4]) -> Result<Enqueued> {
         let pattern = pixels.image.as_image()?.format.encode(colour).collect();
+        // `target` is where the pixels lie in the device's memory, and `access` says which bytes
+        // the command writes.
         let (target, access) = self.target(pixels.image, &pixels.area)?;
         let fill = Fill { target, extent: pixels.area.extent, pattern };
         Ok(self.writing_to(&target, &access).run(Command::Fill(fill), smallvec![access]))

@@ -2,6 +2,14 @@
 //!
 //! A launch checks its index space, settles the local size, and takes a copy of the kernel's
 //! arguments as they are at the call.
+//!
+//! A `Request` is a queue and a wait list that are about to be given a command, and `Enqueued` is
+//! that command once it is in the queue. A `DeviceKernel` is a kernel as it was built for the
+//! queue's device. An `Access` is a range of a memory object (`Mem`) that a command uses. Its
+//! `Mode` says whether the command only reads the bytes, may modify them, or overwrites them and so
+//! needs no old ones. Objects that are views of the same bytes share a `storage`. `HOST` names the
+//! host's memory. `writing_anywhere` declares that any host memory may change until the command
+//! ends.
 
 use std::sync::Arc;
 
@@ -107,6 +115,8 @@ impl Request<'_> {
         let all_local_bytes = local_bytes.saturating_add(built.description().local_bytes.into());
         require(all_local_bytes <= device.local_bytes.into(), Error::OutOfResources)?;
 
+        // A kernel that enqueues children shares `nested` with them: the device queues, a cap on
+        // their memory, and their counts.
         let (nested, default_queue) = built.description().enqueues.then(|| queue.nested()).unzip();
         let launch = KernelLaunch {
             module: built.module.clone(),
@@ -135,6 +145,8 @@ impl Request<'_> {
         kernel: &Kernel,
         built: &DeviceKernel,
     ) -> Option<Box<Observed>> {
+        // `tell` is set if kernels are being checked. A trace needs only those that enqueue
+        // children.
         let is_of_interest = observer.tell.is_some() || built.description().enqueues;
         if !is_of_interest || !self.queue.device().info().capabilities.observed_kernels {
             return None;

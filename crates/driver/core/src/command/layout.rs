@@ -39,7 +39,7 @@ impl Layout {
 /// A checked box. Its rows are in rising order, and do not overlap.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Area {
-    /// Of its first byte.
+    /// The offset of its first byte.
     pub offset: u64,
     /// From its first byte to the end of its last row.
     pub span: u64,
@@ -79,7 +79,8 @@ impl Area {
         self.extent.iter().product::<u64>() == self.span
     }
 
-    /// The box as a device is told of it, given its first byte.
+    /// The box as a device is told of it: a `Region`, which is an address and two pitches. `first`
+    /// gives the address.
     pub fn starting_at(&self, first: Region) -> Region {
         Region { row_pitch: self.row_pitch, slice_pitch: self.slice_pitch, ..first }
     }

@@ -3,6 +3,13 @@
 //! A memory object has a copy in the host's memory and in each device's own. These commands give a
 //! device no work of their own. They only say which copy must be current, and the coherence
 //! protocol moves whatever is stale there.
+//!
+//! A `Request` is a queue and a wait list that are about to be given a command, and `Enqueued` is
+//! that command once it is in the queue. An `Access` is a range of a memory object (`Mem`) that a
+//! command uses. Its `Mode` says whether the command only reads the bytes, may modify them, or
+//! overwrites them and so needs no old ones. `fetch` enqueues a command that only makes its
+//! accesses current in one memory. `writing` and its variants declare which host memory a command
+//! may change, so that a later write command knows whether it can copy its source at the call.
 
 use std::sync::Arc;
 

@@ -8,6 +8,11 @@
 //! A command also declares what host memory it may write. A later write command that depends on it
 //! can then tell whether its own source is safe to copy at the call. Its [`Placement`] says how it
 //! is ordered among the other commands of its queue.
+//!
+//! The *event graph* is the scheduler's graph of commands and their dependencies. `Enqueued` is a
+//! command that is in it, as a `node`. `Work` is what a node does when it starts, and `Ancestors`
+//! describes what a new node has to wait for. A memory's copy of some bytes is *current* if it
+//! holds their latest values.
 
 mod image;
 mod launch;
@@ -62,6 +67,8 @@ impl Queue {
     pub fn wait(&self, command: &Enqueued) -> Result<()> {
         let Enqueued { node, .. } = command;
         let result = self.device().wait(node).map_err(|failure| {
+            // This call returns the failure, so the queue may take new work and no later call need
+            // return it.
             node.acknowledge();
             failure_error(failure)
         });
@@ -113,6 +120,9 @@ impl Request<'_> {
         Pending { memory: self.queue.memory, accesses: accesses.into(), action }
     }
 
+    /// The placement of a command for the device. A device that keeps commands in order itself, as
+    /// on a GPU's stream, has a *domain*. It is given a command as soon as it has taken that
+    /// command's predecessors, before they end.
     fn device_placement(self) -> Placement {
         Placement { domain: self.queue.device().backend.domain(), ..self.queue.placement() }
     }

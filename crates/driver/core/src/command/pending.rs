@@ -9,6 +9,13 @@
 //! may be in the copy that a small write takes of its source. Or it was checked to lie in a memory
 //! object that the command accesses. The last two travel with the command to the end, and a memory
 //! object frees no copy while it lives.
+//!
+//! An `Access` is a range of a memory object (`Mem`) that a command uses. Its `Mode` says whether
+//! the command only reads the bytes, may modify them, or overwrites them and so needs no old ones.
+//! `Uses` are the references that keep a command's addresses valid, and its `Completion` ends its
+//! event. The scheduler calls `Work::start` when the command's dependencies allow. It is then
+//! `Ready`, and waits only for the migrations. A `Job` is a command as a device (`Backend`) is
+//! given it.
 
 use std::sync::Arc;
 

@@ -3,6 +3,12 @@
 //! Each coarse-grained allocation is backed by a buffer that the application never sees, so a
 //! command on one becomes the corresponding command on that buffer. Any other address is host
 //! memory, which never migrates.
+//!
+//! A `Request` is a queue and a wait list that are about to be given a command, and `Enqueued` is
+//! that command once it is in the queue. `HostBytes` is an address and a length that the
+//! application gave. An `SvmLocation` is the hidden buffer that holds an address, and the offset in
+//! it. `nothing` enqueues a command that only has an event, and `fetch` one that only brings the
+//! latest bytes of some ranges (`Accesses`) to one memory.
 
 use std::sync::Arc;
 

@@ -3,6 +3,13 @@
 //! Each is reduced to one or two [`Area`]s, which are checked rectangular regions (*boxes*) of
 //! bytes. It becomes a command on addresses in the device's memory, with the [`Access`]es that say
 //! which bytes must be current there before it runs.
+//!
+//! A `Request` is a queue and a wait list that are about to be given a command, and `Enqueued` is
+//! that command once it is in the queue. A memory object (`Mem`) has a copy in the host's memory
+//! and in each device's own, and bytes are *current* where their latest values are. `fetch`
+//! enqueues a command that only makes bytes current. `writing` and its variants declare which host
+//! memory a command may change, so that a later write command knows whether it can copy its source
+//! at the call.
 
 use std::sync::Arc;
 

@@ -4,6 +4,12 @@
 //! NVIDIA's driver reads a small one during the call, and programs have come to refill their array
 //! straight afterwards. So a small write takes a snapshot of its source, unless something that it
 //! waits for may yet fill that.
+//!
+//! A `Request` is a queue and a wait list that are about to be given a command, and `Enqueued` is
+//! that command once it is in the queue. `Pending` is a command that waits for its predecessors,
+//! and `Ancestors` describes those: whether they have ended, and what host memory they may write.
+//! `Uses` are the references that a command holds until it ends, and an `Access` is the range of a
+//! memory object that it writes.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -49,7 +55,7 @@ impl Request<'_> {
                 && backend.runs_at_once(&Command::Transfer(transfer));
             let needs_snapshot =
                 is_small && !self.is_blocking && !runs_in_the_call && !ancestors.may_write(&source);
-            // SAFETY: the source is the application's, which `HostBytes` vouches for, and no
+            // SAFETY: the source is the application's, which must keep it valid, and no
             // command that the write is ordered after can be changing it.
             let snapshot = needs_snapshot.then(|| unsafe { take_snapshot(&mut transfer) });
             Write(request.pending(Command::Transfer(transfer), accesses), snapshot)

@@ -2,6 +2,9 @@
 //!
 //! A context also lists its *memories*, the address spaces in which a buffer may have a copy: the
 //! host's, and one for each device that has its own.
+//!
+//! A device's `backend` is what runs its commands. `ForkSafe` is a lock that stays usable in a
+//! forked child.
 
 pub(crate) mod memory;
 mod queue;
@@ -27,16 +30,17 @@ pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
 /// A `cl_context`.
 #[repr(C)]
 pub struct Context {
-    /// Its handle.
+    /// The first field, whose address is its OpenCL handle.
     pub header: Header,
     pub(crate) platform: &'static Platform,
     devices: PerDevice<Arc<Device>>,
-    /// These keep the devices started.
+    /// Guards that keep the devices from being shut down, once they have been started.
     leases: Vec<Box<dyn Lease>>,
     has_warmed_up: AtomicBool,
     /// For each memory, a device that allocates in it. The host's comes first.
     pub(crate) memories: PerMemory<Arc<Device>>,
     device_queues: PerDevice<ForkSafe<DeviceQueues>>,
+    /// Its live allocations of shared virtual memory.
     pub(crate) svm: SvmAllocations,
     properties: Vec<isize>,
     /// The callback for errors, and a reservation of the thread that runs it. Many errors come from
@@ -185,6 +189,7 @@ impl Context {
 }
 
 impl Reporter for Context {
+    /// Tells the application why a command failed, on standard error and through its callback.
     fn report(&self, message: &str) {
         // Standard error has a lock, which a forked child must not inherit while it is held.
         let deferral = defer_forks();

@@ -26,7 +26,7 @@ const ALL_FLAGS: u64 = HOST_FLAGS | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFA
 /// `enqueue_kernel`.
 #[repr(C)]
 pub struct Queue {
-    /// Its handle.
+    /// The first field, whose address is its OpenCL handle.
     pub header: Header,
     context: Arc<Context>,
     device: Arc<Device>,
@@ -133,7 +133,8 @@ impl Queue {
         })
     }
 
-    /// How an ordinary command relates to the others.
+    /// How an ordinary command is ordered in this queue: whether it waits for all earlier commands,
+    /// and whether all later ones wait for it.
     pub(crate) fn placement(&self) -> Placement {
         let flags = self.flags();
         let in_order = flags & OUT_OF_ORDER == 0;
@@ -150,7 +151,10 @@ impl Queue {
         self.require_on_host()?;
         let Some(end) = self.commands.end() else { return Ok(()) };
         let ended = self.device.wait(&end);
+        // The queue may stay idle for long, so free what it keeps of past commands.
         self.commands.trim();
+        // `acknowledge` records that a call returns the failure, and says whether this is the first
+        // to.
         let own = match ended {
             Err(failure) if end.acknowledge() => Some(failure),
             _ => None,
@@ -167,7 +171,8 @@ impl Queue {
         }
     }
 
-    /// What the descendants of a launch made now will share, and their default queue.
+    /// What the child kernels of a launch made now will share, at every depth, and the handle of
+    /// their default device queue.
     pub(crate) fn nested(&self) -> (Arc<Nested>, u64) {
         let queues = self.context.device_queues(self.device_index).read();
         let nested = Nested {

@@ -1,5 +1,5 @@
-//! A device as the application sees it: a handle around a back end's device, which runs its
-//! commands.
+//! A device as the application sees it: a handle around a *back end*, the implementation for the
+//! CPU or for a GPU that runs its commands.
 
 mod partition;
 
@@ -15,10 +15,10 @@ pub use partition::{Partition, PartitionPlan};
 /// What runs a device's commands. It lives as long as the process, and sub-devices may share one.
 pub(crate) type Backend = &'static dyn sluice_device::Device;
 
-/// A `cl_device_id`. The platform holds those that are not sub-devices for good.
+/// A `cl_device_id`. Root devices are never freed, since the platform holds them.
 #[repr(C)]
 pub struct Device {
-    /// Its handle.
+    /// The first field, whose address is its OpenCL handle.
     pub header: Header,
     pub(crate) backend: Backend,
     info: Info,
@@ -29,6 +29,7 @@ pub struct Device {
 impl Device {
     pub(crate) fn new(backend: Backend, partition: Option<Partition>) -> Arc<Self> {
         let mut info = backend.info().clone();
+        // The user may have set a lower limit on the memory that devices report.
         if let Some(Bytes(limit)) = sluice_settings::get().memory {
             info.memory_bytes = info.memory_bytes.min(limit);
             info.max_allocation_bytes = info.max_allocation_bytes.min(limit / 2);
@@ -41,7 +42,8 @@ impl Device {
         &self.info
     }
 
-    /// Waits for one of this device's commands, helping where that is possible.
+    /// Waits for one of this device's commands. Before it sleeps, the thread is lent to the back
+    /// end, which may have it run commands or poll for their end.
     pub(crate) fn wait(&self, event: &Event) -> Result<(), Failure> {
         event.wait(|event| self.backend.help(event))
     }

@@ -3,6 +3,10 @@
 //! A sub-device stands for a range of its parent's compute units, and the parent's back end makes a
 //! device to run them. A back end's devices last as long as the process, so sub-devices with the
 //! same units share one.
+//!
+//! A *back end* is the implementation that runs a device's commands. One that can be divided has a
+//! `Partitioner`, which lists its processors, groups them by the cache or NUMA node that they
+//! share, and makes the back ends of sub-devices.
 
 use std::ops::Range;
 use std::sync::Arc;

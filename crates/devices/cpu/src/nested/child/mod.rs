@@ -18,8 +18,13 @@
 //! Invariant: only a `Child` can free a record, and one exists only when no share does. Whoever
 //! gives up the last share gets it. So a record is live while any handle to it is, and while a
 //! [`ChildRef`] borrows from one.
+//!
+//! A waiting child's owners are its enqueuer (`NewChild`) and each event, or parent, that it waits
+//! for (`Dependency`). A `Piece` is a range of work-groups that one thread runs. A *chunk* comes
+//! from the slab allocator of the host's launch, and its `SizeClass` gives its size.
 
-/// Defines the conversions between an owning handle and the bare address that a deque holds.
+/// Defines the conversions between an owning handle and the bare address that a work-stealing deque
+/// holds.
 macro_rules! raw_conversions {
     () => {
         /// # Safety
@@ -105,6 +110,8 @@ pub struct Header {
     pub range: Range,
 }
 
+// Compiled code has these offsets built in. The build for the model checker `loom` (`models`)
+// replaces the atomic types, so its layout differs.
 #[cfg(not(models))]
 const _: () = {
     assert!(size_of::<Header>() == sluice_abi::cpu::RECORD_ARGUMENTS);

@@ -3,6 +3,11 @@
 //! Each [`Piece`] is a range of the groups, and a share of that size in the child's record
 //! (weighted reference counting). So splitting a piece touches no shared memory, and the thread
 //! that finishes the last piece learns that the kernel has ended.
+//!
+//! A *record* is the memory that describes a child. It starts with a `Header`, whose `remaining` is
+//! the sum of the shares. A `Child` is its only owner, and a `ChildRef` borrows it.
+//! `WaitingChildren` collects the children that one piece has enqueued to start after this kernel's
+//! end. The header's `link` gathers those of all pieces into one `WaitingList`.
 
 use std::marker::PhantomData;
 use std::ops::Range;

@@ -5,6 +5,10 @@
 //! only owner. The lists that hold dependencies allocate nothing. That of an event is made of
 //! [`Edge`]s, which lie at the ends of the waiting records. That of a parent runs through their
 //! headers.
+//!
+//! A record is a `Header`, the kernel's arguments and then the edges, in one `Chunk` of memory
+//! whose size its `SizeClass` gives. Its count is a weighted reference count: `give_up` subtracts a
+//! *share*, and returns a `Child`, the handle of the only owner, if that leaves 0.
 
 use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,12 +21,13 @@ use crate::nested::allocator::{Chunk, SizeClass};
 /// A child that is being enqueued.
 ///
 /// Its count starts at one for each event in its wait list, and one more that keeps it back until
-/// the enqueue is done, or else until its parent is. This holds whatever has not been handed out.
+/// the enqueue is done, or until its parent has ended if it waits for that. A `NewChild` owns the
+/// part of the count that has not been handed to any list.
 pub struct NewChild {
     record: NonNull<Header>,
     /// The count that it started with.
     total: u64,
-    /// The part of that which this still holds. It is at least 1.
+    /// The part of `total` that has not been handed to a list. It is at least 1.
     kept: u64,
 }
 

@@ -8,6 +8,11 @@
 //! Children in a batch cannot be stolen, and any of them may be slow. So, as in guided
 //! self-scheduling, a batch is only a small share of the deque, and batches shrink as that runs
 //! out.
+//!
+//! A `Child` owns a child's *record*, the memory that holds its range and arguments. Its *scope* is
+//! the innermost event that waits for it: its own, or an ancestor's. `nested` is the state that all
+//! threads of the host's launch share. `Stopped` is the error which says that the whole launch has
+//! failed.
 
 use sluice_abi::cpu::Entry;
 use sluice_abi::launch::Range;
@@ -78,6 +83,7 @@ impl NestedWorker<'_> {
         let launch = self.nested.launch_context(range);
         let first = children[0].get();
         self.provide_memory(first, &launch)?;
+        // Compiled code runs no vector variant that is wider than `widest`.
         self.abi.widest = self.nested.module.kernel(first.kernel as usize).cpu.batch_width;
         // SAFETY: such an entry takes the addresses of as many records as it has work-items.
         unsafe { self.enter(entry, children.as_ptr().cast(), &launch, 0..1) }

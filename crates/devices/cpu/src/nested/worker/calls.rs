@@ -3,6 +3,11 @@
 //!
 //! Once the launch has failed, any call that a kernel might retry or poll does not return: it jumps
 //! out of the kernel, as `longjmp` would. That ends a work-item that would otherwise loop for ever.
+//!
+//! The *launch* (`nested`) is the host's kernel and all its descendants, and `Stopped` is the error
+//! which says that it has failed. It has a cap on the memory for pending children and events, and a
+//! `Delta` is an amount that counts against that. An event's `Phase` says whether a kernel will set
+//! it (`User`), or it ends with its child or marker (`Command`).
 
 use std::slice;
 
@@ -112,6 +117,7 @@ impl NestedWorker<'_> {
         let outer = if kind.is_kernel() { self.scope.event } else { None };
         let own =
             if kind.has_event() { Some(self.create_event(Phase::Command, outer)?) } else { None };
+        // The record takes a chunk of memory, of the size class that fits both lists.
         let class = self.class(arguments.len(), wait_list.len())?;
         let chunk = self.allocate(class)?;
         self.add_usage(cost(kind, class))?;
@@ -120,6 +126,7 @@ impl NestedWorker<'_> {
         }
 
         let ChildRequest { mut range, kernel, local_bytes, flags, .. } = *request;
+        // A local size of 0 means that the kernel gave none.
         if range.local_size[0] == 0 {
             let size = range.global_size.map(|size| size.max(1));
             range.local_size = nested.module.choose_local_size(kernel as usize, size);
@@ -190,6 +197,8 @@ impl NestedWorker<'_> {
             && let Some(ended) = event.set_status(handle, status < 0)
         {
             self.notify_waiters(id, ended);
+            // The running kernel goes on, so a child that this made ready goes on the deque for
+            // others to steal.
             self.push_successor();
         }
         Ok(())
@@ -228,11 +237,13 @@ impl NestedWorker<'_> {
         Ok(())
     }
 
+    /// How many children of the launch are enqueued and have not ended.
     fn children_pending(&mut self) -> Result<u64, Stopped> {
         self.nested.check()?;
         Ok(self.nested.exact_usage().pending.max(0) as u64)
     }
 
+    /// How many more children that capture nothing would fit under the cap.
     fn children_room(&mut self) -> Result<u64, Stopped> {
         self.nested.check()?;
         let each = cost(Kind::Kernel, self.class(0, 0)?).bytes;

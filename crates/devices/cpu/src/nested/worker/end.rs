@@ -4,6 +4,10 @@
 //!
 //! Its event, if it has one, ends only once its descendants have too. A child's *scope* is the
 //! innermost event that waits for it in that way: its own, or an ancestor's.
+//!
+//! A worker thread is *in* the scope of the child that it runs. It subtracts the children that it
+//! has ended from that event's count only when it enters another scope, or none. `self.counter`
+//! counts pending children and their memory, and the *root* is the kernel that the host launched.
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -14,6 +14,10 @@
 //! | [`calls`] | serves `enqueue_kernel` and the event functions |
 //! | [`end`] | frees a child that has run, and makes ready those that waited for it |
 //! | [`scope`] | ends a child's event once all its descendants have ended |
+//!
+//! A child is described by a *record*, in a `Chunk` of memory whose size its `SizeClass` gives. A
+//! `Child` owns one. The *leader* is the thread that started the launch. `Stopped` is the error
+//! which says that the whole launch has failed.
 
 mod batch;
 mod calls;
@@ -46,7 +50,9 @@ use crate::workspace::Workspace;
 /// Otherwise a child that enqueues itself until a sibling is done would starve that sibling.
 const LONGEST_DESCENT: u32 = 1024;
 
-// Users are promised 128 bytes for a child, which must also cover a place on a free list.
+// A pending child that has no arguments and waits for no event may take at most 128 bytes, and that
+// must also cover a place on a free list. The build for the model checker `loom` (`models`) has
+// other sizes.
 #[cfg(not(models))]
 const _: () =
     assert!(size_of::<super::child::Header>() + TASK_BYTES + 2 * size_of::<Chunk>() <= 128);
@@ -67,13 +73,16 @@ pub struct NestedWorker<'a> {
     scope: Scope,
     /// The children that the running task has enqueued to start after their parent's end.
     waiting: WaitingChildren,
+    /// What other workers can see of this one: its deque and its counts.
     slot: &'a WorkerSlot,
     /// The owner's end of the deque in `slot`.
     tasks: Owner<'a, u8>,
     /// A child to run next. It bypasses the deque, so a chain of children, each of which waits for
     /// the one before, stays on one core.
     successor: Option<Child>,
+    /// Whom it last stole from, and when.
     thief: Thief,
+    /// Local and private memory for the work-groups that it runs.
     workspace: &'a mut Workspace,
 }
 

@@ -2,6 +2,12 @@
 //!
 //! A child of one work-group is a single call. One of several groups runs in *pieces*, ranges of
 //! groups that other threads may steal, and is ended by whichever thread finishes the last.
+//!
+//! A `Child` owns the memory that describes a child, and a `BoxedPiece` is a piece that was moved
+//! to the heap to fit in a deque. `self.waiting` collects the children that the running kernel
+//! enqueues to start after its own end. `self.abi` is what compiled code sees of this thread, and
+//! `CALLS` are the functions that it calls for `enqueue_kernel` and events. `Stopped` is the error
+//! which says that the whole launch has failed.
 
 use std::ops::Range;
 
@@ -20,8 +26,11 @@ impl NestedWorker<'_> {
     pub(super) fn run(&mut self, task: Task) -> Result<(), Stopped> {
         self.nested.check()?;
         match task {
+            // Small children of the same kernel may have been popped with this one, to run
+            // together.
             Task::Start(child) if !self.state.batch.is_empty() => self.run_batch(child),
             Task::Start(child) => self.start(child),
+            // The parent that these children waited for has ended.
             Task::Release(list) => {
                 self.release(list);
                 Ok(())

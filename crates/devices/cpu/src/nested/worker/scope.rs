@@ -77,7 +77,8 @@ impl NestedWorker<'_> {
         }
     }
 
-    /// Tells the waiters of an event that has ended.
+    /// Tells the children that wait for an event that it has ended. Each `Edge` is a node in their
+    /// list, and a child that waits for nothing else becomes the next that this worker runs.
     pub(super) fn notify_waiters(&mut self, id: EventId, ended: EndedEvent) {
         let mut waiters = ended.waiters;
         while let Some(edge) = waiters {
@@ -95,6 +96,8 @@ impl NestedWorker<'_> {
         }
     }
 
+    /// Frees an event's place in the table, and stops counting it against the launch's cap on
+    /// memory.
     pub(super) fn recycle_event(&mut self, id: EventId) {
         self.nested.events.recycle(&mut self.state.free_events, id);
         self.counter.subtract(Delta { children: 0, bytes: EVENT_BYTES });

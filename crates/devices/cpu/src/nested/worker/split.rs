@@ -8,6 +8,9 @@
 //!
 //! A kernel that enqueues many children is split finely even on one core. Each piece's children
 //! then run before the next piece does, so few are pending at once.
+//!
+//! `self.counter.accepted()` is how many children this worker has ever enqueued. `Stopped` is the
+//! error which says that the whole launch has failed.
 
 use sluice_abi::launch::Launch;
 use sluice_os::now;
@@ -17,7 +20,7 @@ use crate::nested::Stopped;
 use crate::nested::child::Piece;
 use crate::nested::task::{BoxedPiece, Task};
 
-/// A child that takes less is not shared, since its data would have to move too.
+/// A child that takes less time than this is not shared, since its data would have to move too.
 const SHORT_NANOS: u64 = 10_000;
 /// A short child runs in this many slices, in case it proves long.
 const SHORT_SLICES: u64 = 4;
@@ -27,7 +30,8 @@ const PIECES_PER_CORE: u64 = 8;
 const SMALL_ITEMS: u64 = 1024;
 /// A kernel that makes many children runs about this many work-items, and then their children.
 const PARENT_ITEMS: u64 = 256;
-/// One that has lately made few runs this many before that is checked again.
+/// A kernel that has lately made few children runs this many work-items before they are counted
+/// again.
 const SPARSE_PARENT_ITEMS: u64 = 4096;
 /// A kernel makes many children if it makes one for each so many work-items.
 const ITEMS_PER_CHILD: u64 = 16;

@@ -4,6 +4,10 @@
 //! Then it pops the newest task of its own deque. Then it steals the older half of another
 //! worker's, trying its last victim first and the others round robin, with exponential back-off
 //! between attempts.
+//!
+//! A task's *scope* is the innermost event that waits for it. A worker subtracts the children that
+//! it has ended from that event's count only when it leaves the scope. `nested` is the state that
+//! all workers of the host's launch share, and each has a *slot* there that holds its deque.
 
 use std::hint;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,7 +19,8 @@ use crate::nested::task::Task;
 
 /// The most tasks that move in one steal, during which the owner cannot pop.
 const MOST_STOLEN: usize = 128;
-/// Stolen tasks that are done in less were hardly worth the cache misses that they cost the victim.
+/// Stolen tasks that are done in less time than this were hardly worth the cache misses that they
+/// cost the victim.
 const SMALL_STEAL_NANOS: u64 = 4_000;
 /// After such a steal a thief waits this long for each idle worker, while more tasks build up. So a
 /// lone parent of tiny children is stolen from about this often, however many cores there are.
@@ -72,6 +77,7 @@ impl NestedWorker<'_> {
     /// Steals a task, unless none turns up soon.
     fn search(&mut self) -> Option<Task> {
         let nested = self.nested;
+        // Add this worker's count of pending children to the launch's totals before it goes idle.
         self.counter.flush();
         let busy_workers = nested.busy_workers.fetch_sub(1, Relaxed) - 1;
         if busy_workers == 0 {
@@ -94,6 +100,7 @@ impl NestedWorker<'_> {
                 nested.busy_workers.fetch_add(1, Relaxed);
                 return Some(task);
             }
+            // Another of the host's commands that waits for a thread is a better use of this one.
             if now >= gives_up_at || nested.pool.has_ready_job() {
                 break;
             }

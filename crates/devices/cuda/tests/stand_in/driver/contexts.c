@@ -1,5 +1,9 @@
 // Part of a stand-in for NVIDIA's driver, for tests with no GPU: contexts. Each owns the streams
 // and the pinned memory that were made in it, and takes them with it when it is destroyed.
+//
+// `ENTER()` returns an error if the test has asked for this call to fail. `ENTER_OUTSIDE_CAPTURE()`
+// also does so during a stream capture that forbids the call. A function declares only the leading
+// parameters that it uses.
 
 #include "driver.h"
 

@@ -3,6 +3,11 @@
 //
 // STAND_IN_GPUS is how many GPUs it lists. They are all the same one, except that the last answers
 // as STAND_IN_ATTRIBUTE="attribute value" says.
+//
+// `ENTER()` returns an error if the test has asked for this call to fail. `ACCEPT` defines a
+// function that does nothing, and `ANSWER` one that only stores a value through its first
+// parameter. An attribute that is not listed below reads as 1024, which serves both as a limit and
+// as true.
 
 #include "driver.h"
 

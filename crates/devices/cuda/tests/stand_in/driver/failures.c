@@ -1,8 +1,9 @@
 // Part of a stand-in for NVIDIA's driver, for tests with no GPU: the failures that a test asks for.
 //
 // With STAND_IN_FAIL="cuName status N [M]", that function works N times, and then gives that status
-// M times or until `is_mended` is set. A fault is sticky: every later call gives it. With
-// STAND_IN_LIST set, each call is named on standard output.
+// M times or until `is_mended` is set. The status ILLEGAL_ADDRESS is a *fault*, which is sticky:
+// every later call gives it. The capitalised names that start with STAND_IN are environment
+// variables. With STAND_IN_LIST set, each call is named on standard output.
 //
 // `is_capturing` pretends that the application is capturing a stream. A call that allocates or
 // waits then fails and spoils the capture, unless its thread's capture mode is relaxed.

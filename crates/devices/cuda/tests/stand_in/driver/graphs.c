@@ -1,5 +1,10 @@
 // Part of a stand-in for NVIDIA's driver, for tests with no GPU: CUDA graphs, each of which must be
 // a chain of kernels.
+//
+// A `Node` is one kernel launch, which `node_from` makes from its parameters and `push_node` puts
+// on a stream. `ENTER()` returns an error if the test has asked for this call to fail. `ACCEPT`
+// defines a function that does nothing. `fault` is the error that has stopped the GPU, or 0. A
+// function declares only the leading parameters that it uses.
 
 #include "driver.h"
 

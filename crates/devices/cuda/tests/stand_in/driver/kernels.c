@@ -11,6 +11,11 @@
 // With `is_stack_short` set, the dispatcher's launch waits for running kernels, as a real one does
 // when the driver must enlarge the threads' stacks. With CUDA_LAUNCH_BLOCKING, each launch waits
 // for its own.
+//
+// `push` puts an operation on a stream, and `translate` finds the host memory behind a device
+// address. `ENTER()` returns an error if the test has asked for this call to fail. `fault` is the
+// error that has stopped the GPU, or 0. The launch functions take the sizes that they ignore only
+// to reach the parameters after them.
 
 #include "driver.h"
 

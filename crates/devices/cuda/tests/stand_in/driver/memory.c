@@ -1,8 +1,13 @@
 // Part of a stand-in for NVIDIA's driver, for tests with no GPU: device memory, from pools and from
 // virtual memory management.
 //
-// Device memory is host memory. What is mapped at a reserved address lies elsewhere, so that, as on
-// a GPU, the host does not find it there.
+// Device memory is host memory. But the memory that is mapped at a reserved address is kept at
+// another address, which `translate` finds. So, as with a real GPU, the host cannot reach it
+// through the device's address.
+//
+// `ENTER()` returns an error if the test has asked for this call to fail. `ACCEPT` defines a
+// function that does nothing, and `ANSWER` one that only stores a value through its first
+// parameter. A function declares only the leading parameters that it uses.
 
 #include "driver.h"
 
@@ -59,6 +64,7 @@ atomic_size_t pooled_bytes;
 
 int cuMemAllocFromPoolAsync(void **made, size_t bytes) {
   ENTER();
+  // A module load holds this lock, and so holds up allocations as in the real driver.
   pthread_mutex_lock(&launch_lock);
   pthread_mutex_unlock(&launch_lock);
   int result = allocate(made, pooled_bytes + bytes > MEMORY_BYTES ? SIZE_MAX : bytes);

@@ -3,6 +3,12 @@
 //
 // As in the real driver, loading or unloading a module waits for running kernels, and meanwhile
 // holds up all launches and allocations.
+//
+// `ENTER()` returns an error if the test has asked for this call to fail. `ENTER_OUTSIDE_CAPTURE()`
+// also does so during a stream capture that forbids the call. `ACCEPT` defines a function that does
+// nothing, and `ANSWER` one that only stores a value through its first parameter. `fault` is the
+// error that has stopped the GPU, or 0. A function declares only the leading parameters that it
+// uses.
 
 #include "driver.h"
 
@@ -29,7 +35,8 @@ int cuModuleUnload(void) {
   return await_kernels_alone();
 }
 
-// Only the dispatcher, the kernel that runs child kernels, has a handle that is not null.
+// Only the dispatcher, the kernel that runs child kernels, has a handle that is not null. The
+// address of `children_gate` serves as that handle. `module` is declared only to reach `name`.
 int cuModuleGetFunction(void **found, void *module, const char *name) {
   ENTER();
   *found = strcmp(name, "sluice_dispatcher") ? NULL : &children_gate;

@@ -3,6 +3,13 @@
 //
 // Each stream is a thread that takes operations from a ring buffer. As in the real driver, a full
 // queue makes a caller wait.
+//
+// A *counter* is a 32-bit word that one stream writes (SIGNAL) and another may wait on (WAIT).
+// `translate` finds the host memory behind a device address, and `adopt` gives a stream to the
+// current context. A module load holds `launch_lock`, and so holds up every operation. `ENTER()`
+// returns an error if the test has asked for this call to fail. `ENTER_OUTSIDE_CAPTURE()` also does
+// so during a stream capture that forbids the call. `fault` is the error that has stopped the GPU,
+// or 0. A function declares only the leading parameters that it uses.
 
 #include "driver.h"
 

@@ -6,10 +6,11 @@
 //!
 //! Invariant: a copy that is marked current holds the latest bytes, once the hops to it have ended.
 //!
-//! A command claims its ranges when it becomes ready, and is marked as done with them at once.
-//! That is sound because any command that the application ordered after it is not ready until it
-//! has ended, or is on the same device and runs behind it there. Commands that are not ordered can
-//! meet only as readers, or on disjoint bytes; these wait for the same hops in flight.
+//! A command claims its ranges when it becomes ready to run, and the directory is updated at once,
+//! as if the command had already run. That is sound because any command that the application
+//! ordered after it is not ready until it has ended, or is on the same device and runs behind it
+//! there. Commands that are not ordered can meet only as readers, or on disjoint bytes; these wait
+//! for the same hops in flight.
 //!
 //! A command on a GPU may claim while its predecessors there still run. It then only ever moves
 //! bytes that are stale on that GPU, which those predecessors therefore do not use.
@@ -50,7 +51,8 @@ pub(crate) struct Coherence {
     /// Each offset at which that changes, and where the bytes from there on are current.
     changes: BTreeMap<u64, Holders>,
     in_flight: InFlight,
-    /// How many claims may yet pass before the hops in flight are all looked at.
+    /// How many more claims may pass before the next *sweep*, which looks at every hop in flight
+    /// and removes those that have ended.
     claims_until_sweep: usize,
     /// The process in which those hops began.
     process: Process,
@@ -137,8 +139,8 @@ impl Coherence {
     /// next claim tries it again. So is one that was under way at a fork, since it ends only in the
     /// parent.
     ///
-    /// This looks at every hop. So unless one within `range` needs undoing, it waits for as many
-    /// claims as it last left hops, which keeps the cost of each claim constant.
+    /// This looks at every hop. So, unless one within `range` needs undoing, a sweep that leaves n
+    /// hops is followed by n claims without one. That keeps the amortised cost of a claim constant.
     fn forget_ended(&mut self, range: &Range<u64>) {
         let is_forked = self.process != Process::current();
         self.process = Process::current();

@@ -1,8 +1,12 @@
 //! The copies between memories (*hops*) that are in flight for one buffer, indexed for overlap
 //! queries.
 //!
-//! They are sorted by their first byte. A query begins as far before its range as the longest copy
-//! is long, which does the job of an interval tree.
+//! They are sorted by their first byte. A query scans from the start of its range minus the length
+//! of the longest copy, since no copy that starts earlier can reach the range. So no interval tree
+//! is needed.
+//!
+//! A *memory* is the host's or a device's own, and a *migration* brings a buffer's latest bytes to
+//! one that lacks them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -3,6 +3,10 @@
 //! A [`Mem`] is a view of a range of bytes in a [`Storage`], which it may share with others. Its
 //! [`MemKind`] says how to read them. So a sub-buffer is coherent with its parent and its siblings
 //! for the same reason that a buffer is coherent with itself.
+//!
+//! A storage keeps a copy of the bytes in the host's memory and in each device's own, and tracks
+//! which are current. `HostBytes` is an address and a length in the application's memory.
+//! `ForkSafe` is a lock that stays usable in a forked child.
 
 mod coherence;
 mod flags;
@@ -53,7 +57,7 @@ pub enum MemKind {
 /// A `cl_mem`.
 #[repr(C)]
 pub struct Mem {
-    /// Its handle.
+    /// The first field, whose address is its OpenCL handle.
     pub header: Header,
     destructors: Destructors,
     kind: MemKind,
@@ -70,6 +74,7 @@ pub(crate) struct Access {
     pub mem: Arc<Mem>,
     /// A range of its storage.
     pub range: Range<u64>,
+    /// Whether the command only reads the bytes, may modify them, or needs no old ones.
     pub mode: Mode,
 }
 

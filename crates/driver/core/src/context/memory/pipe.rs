@@ -3,6 +3,10 @@
 //! A pipe is a header followed by room for its packets. The host only writes the header. Kernels do
 //! all else through the built-in library, so here a pipe is like a buffer that every kernel which
 //! is given it may change.
+//!
+//! Like any memory object (`Mem`), it has a `Storage`, with a copy of the bytes in the host's
+//! memory (`HOST`) and in each device's own. Only bytes that some copy is marked as holding are
+//! ever moved.
 
 use std::sync::Arc;
 

@@ -3,6 +3,11 @@
 //! A [`Storage`] has a copy in each of its context's memories (the host's, and each device's own),
 //! allocated when first needed. Its [`Coherence`] directory says which bytes of each are current.
 //! This module starts the transfers that the directory asks for, which are called migrations.
+//!
+//! A migration is made of *hops*, each a transfer to or from the host. A `Job` is a command as a
+//! device's `backend` is given it, with the `Completion` that ends its event. `HostBytes` is a
+//! range of the application's memory that is known to be valid, and `ForkSafe` is a lock that stays
+//! usable in a forked child.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -21,8 +26,8 @@ use crate::index::{HOST, MemoryIndex, PerMemory};
 use crate::ready::Ready;
 use crate::{Context, Error, HostAddress, HostBytes, Result};
 
-/// Initial contents of this size go straight to a context's only GPU. Less is cheaper to keep on
-/// the host than to wait for a GPU that may still be starting.
+/// Initial contents of this size go straight to a context's only GPU. Smaller ones stay on the
+/// host, since copying them there is cheaper than waiting for a GPU that may still be starting.
 const DIRECT_UPLOAD_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Storage {
@@ -113,6 +118,7 @@ impl Storage {
     /// A storage with no copy allocated yet, whose bytes count as current in `memory`, if that is
     /// given.
     fn current_at(context: Arc<Context>, size: u64, memory: Option<MemoryIndex>) -> Self {
+        // Start the context's devices in the background, since they are likely to be used soon.
         context.warm_up();
         Self {
             size,

@@ -3,6 +3,10 @@
 //! A coarse-grained allocation is a buffer that the application never sees, whose copies, one in
 //! each memory, all have one address. So it migrates between memories as any buffer does. A
 //! fine-grained one is only host memory, for devices that can use all of that.
+//!
+//! A *memory* is the host's or a device's own. A `Mem` is a memory object, and its `Storage` holds
+//! the copies. An `Access` is a range that a command uses, with a `Mode` that says whether it may
+//! write there. `ForkSafe` is a lock that stays usable in a forked child.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -153,8 +157,9 @@ impl Mem {
         }))
     }
 
-    /// What a kernel may do with it, if it is shared virtual memory. Kernels pass pointers to that
-    /// among themselves, so it is only read if the application says so and the code agrees.
+    /// What a kernel may do with it, if it is shared virtual memory. Kernels can pass pointers to
+    /// such memory to each other. So it counts as read-only just when it has `CL_MEM_READ_ONLY` and
+    /// the compiler found no write to it (`is_written` is false).
     pub(crate) fn svm_mode(&self, is_written: bool) -> Mode {
         if is_written || self.flags & CL_MEM_READ_ONLY == 0 { Mode::Modify } else { Mode::Read }
     }

@@ -23,8 +23,8 @@ const ALL: &[u32] = &[
     CL_FLOAT,
 ];
 
-/// Each order that the built-in library knows, the component of a colour in each of its channels,
-/// and the types that it can have.
+/// Each channel order that kernels' image functions support, which component of a colour (0 to 3
+/// for red, green, blue and alpha) each of its channels holds, and the data types that it can have.
 const ORDERS: &[(u32, &[usize], &[u32])] = &[
     (CL_RGBA, &[0, 1, 2, 3], ALL),
     (CL_BGRA, &[2, 1, 0, 3], BYTES),

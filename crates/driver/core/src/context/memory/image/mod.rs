@@ -2,6 +2,9 @@
 //!
 //! Kernels sample them in software, from linear memory. An image argument is the address of a
 //! *descriptor*, a small hidden buffer that gives the address, size and format of the pixels.
+//!
+//! A memory object (`Mem`) is a range of bytes in a `Storage`, which its *views* share. A storage
+//! has a copy in each of the context's *memories*: the host's, and each device's own.
 
 mod format;
 mod geometry;
@@ -32,7 +35,8 @@ pub struct Image {
     pub parent: Option<Arc<Mem>>,
     /// The bytes from one value to the next of the second and third coordinates.
     pub(crate) strides: [u64; 2],
-    /// Differs from the first stride only in a 1D array.
+    /// The row pitch that the application is told. It differs from the first stride only in a 1D
+    /// array, whose second coordinate is the layer.
     row_pitch: u64,
     /// For each of the context's memories, a buffer that describes the copy there to kernels.
     descriptors: PerMemory<OnceLock<Arc<Mem>>>,
