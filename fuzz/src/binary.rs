@@ -6,8 +6,11 @@ use sluice_program_cache::Binary;
 
 use crate::samples::{TARGETS, damaged, executables, sealed};
 
+/// The identity of a made-up compiler. A binary's native code is used only by the compiler that
+/// made it, and only for its own target: the CPU or the GPU of `TARGETS`.
 const COMPILER: [u8; 32] = [7; 32];
 
+/// Returns whether the input decodes. `sealed` appends the checksum, and `damaged` flips one bit.
 pub fn check(body: &[u8]) -> bool {
     let bytes = sealed(body);
     let Ok(binary) = Binary::decode(&bytes) else { return false };
@@ -25,6 +28,9 @@ pub fn check(body: &[u8]) -> bool {
     true
 }
 
+/// Valid inputs: a magic string, the format's version and the kind (1 for an object, 2 for a
+/// library, 4 for an executable), and then the options, the bitcode and the native code, each after
+/// its length.
 pub fn seeds() -> Vec<Vec<u8>> {
     let format_1 = |kind: u8, native: &[u8]| {
         let mut bytes = [b"SLUICEPB\x01\0\0\0".as_slice(), &[kind, 0, 0, 0]].concat();

@@ -7,6 +7,7 @@ use sluice_program_cache::Entry;
 
 use crate::samples::{damaged, executables, sealed};
 
+/// Returns whether the input decodes. `sealed` appends the checksum, and `damaged` flips one bit.
 pub fn check(body: &[u8]) -> bool {
     let bytes = sealed(body);
     let Some(entry) = Entry::decode(&bytes) else { return false };
@@ -19,6 +20,8 @@ pub fn check(body: &[u8]) -> bool {
     true
 }
 
+/// Valid inputs. An entry holds its key and the compiler's response: the log, the output, and the
+/// headers that it looked for.
 pub fn seeds() -> Vec<Vec<u8>> {
     let seed = |executable| {
         let response = Response {

@@ -30,7 +30,7 @@ pub fn check(input: &[u8]) -> bool {
     !printed.is_empty()
 }
 
-/// What is printed if the program's formats are `format` and a NUL.
+/// What is printed if the program's format 1 is `format`, and its format 2 is a single NUL.
 fn print(format: &[u8], words: &[u64]) -> Vec<u8> {
     let mut printed = Vec::new();
     format_records(&[format.into(), vec![0]], words, |text| printed.extend(text));
@@ -39,10 +39,12 @@ fn print(format: &[u8], words: &[u64]) -> Vec<u8> {
 
 /// A record as the device writes it. Each word is a small number, or the string `!`.
 fn record(format: &[u8]) -> Vec<u64> {
+    // This stands for a format that is not a string literal, whose text is in the record itself.
     if format == RUN_TIME_FORMAT {
         let text = |text: &[u8; 8]| u64::from_le_bytes(*text);
         return vec![1, text(b"%d %s\0\0\0"), 2, 1, 7, 2, 0, text(b"string\0\0")];
     }
+    // A conversion takes a word for each `*`, and one for each element of its value.
     let words = pieces(format).map(|piece| match piece {
         Piece::Text(_) => 0,
         Piece::Conversion(conversion) => conversion.stars() + conversion.lanes as usize,

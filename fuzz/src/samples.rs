@@ -7,7 +7,8 @@ use sluice_abi::program::{Argument, ArgumentKind, Executable, Kernel, Program};
 pub const TARGETS: [Target; 2] =
     [Target::Cpu { simd: Simd::Avx2, width: None }, Target::Gpu { capability: 90 }];
 
-/// One with no kernel, and one with a kernel and a block.
+/// Two compiled programs: one with no kernel, and one with a kernel and a block (the code of a
+/// child kernel). The values are arbitrary, and only give the decoders fields to read.
 pub fn executables() -> [Executable; 2] {
     let argument = |kind| Argument {
         kind,

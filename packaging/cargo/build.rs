@@ -16,6 +16,7 @@ const PREBUILT: &str = "SLUICE_TEST_PRODUCTS";
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
+    // Without Clang and LLVM, this stops the build and says how to install them.
     sluice_toolchain::require();
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("`OUT_DIR` is not set")?);
     println!("cargo::rerun-if-env-changed={PREBUILT}");

@@ -1,4 +1,6 @@
-//! The OpenCL calls that run `search.cl`.
+//! The OpenCL calls that run `search.cl`, which finds where a small image, the *patch*, differs
+//! least from a picture. The host launches one work-item, and that enqueues the rest as child
+//! kernels.
 
 use std::ptr;
 use std::time::{Duration, Instant};
@@ -16,7 +18,8 @@ use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY, CL_MEM_REA
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-/// As in `search.cl`.
+/// As in `search.cl`: the side of a square of candidate places, for which the kernels make one
+/// first guess.
 const TILE: u32 = 32;
 
 /// The best place for the patch, and how it was found.
@@ -70,6 +73,8 @@ pub fn search(picture: &RgbaImage, patch: &RgbaImage) -> Result<Match> {
     let time = start.elapsed();
     ensure!(score != [u64::MAX], "the device ran no child kernel");
 
+    // A score is the total difference times the picture's pixel count, plus the index of the
+    // place's top left pixel.
     let pixel_count = picture.pixels().len() as u64;
     let (total, corner) = (score[0] / pixel_count, (score[0] % pixel_count) as u32);
     let colours = 3 * patch.pixels().filter(|pixel| pixel[3] != 0).count();
@@ -78,6 +83,7 @@ pub fn search(picture: &RgbaImage, patch: &RgbaImage) -> Result<Match> {
         y: corner / picture.width(),
         difference: total as f64 / colours as f64,
         device: device.name()?,
+        // The launch enqueues two kernels, and each tile two more.
         children: 2 + 2 * tiles,
         time,
     })

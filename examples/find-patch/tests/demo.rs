@@ -1,4 +1,5 @@
-//! Runs the example under `sluice run`, which must have been built beside it.
+//! Tests `find-patch`, the example that finds a small image (the patch) in a picture and frames it
+//! in red. It runs under `sluice run`, so `sluice` must have been built beside it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

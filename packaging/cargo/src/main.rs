@@ -43,6 +43,8 @@ fn main() -> ExitCode {
 
 /// Leaves this build whole in `directory`, and no unused one beside it in `place`.
 fn prepare(place: &Path, directory: &Path) -> io::Result<()> {
+    // The place must be private to this user, and the build is locked so that no other run deletes
+    // it.
     places::claim(place)?;
     builds::keep(directory)?;
     // This comes first, since it may free the room that unpacking needs.

@@ -1,5 +1,7 @@
 //! An enqueued command as plain data: what the arguments of any `clEnqueue` call say about its
-//! order and the bytes that it touches. The checker and the tracer are both given this.
+//! order and the bytes that it touches. Sluice's OpenCL loader layer makes one for each such call,
+//! and gives it to the checker (`sluice check`) or the tracer (`sluice trace`). A `Region` is a
+//! strided set of bytes, as in a rectangular transfer.
 
 use std::cell::Cell;
 
@@ -59,7 +61,8 @@ pub enum Bytes {
     /// Host memory or SVM, by its addresses.
     Host(Region),
     Buffer(Handle, Region),
-    /// As if it had [`IMAGE_PITCHES`].
+    /// The image's real layout is unknown, so its pixels are numbered as if it had
+    /// [`IMAGE_PITCHES`].
     Image(Handle, Region),
 }
 

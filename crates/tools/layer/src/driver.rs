@@ -1,5 +1,5 @@
-//! The layer's way to the real OpenCL driver: the dispatch table to which it passes the program's
-//! calls on, and the `clGet*Info` queries that it makes for itself.
+//! The way from Sluice's OpenCL loader layer to the real driver: the dispatch table to which it
+//! passes the program's calls on, and the `clGet*Info` queries that it makes for itself.
 //!
 //! A handle is *valid* while its object is alive. One that the program passes to a call is taken to
 //! be valid during that call, unless the call releases it, as OpenCL requires.

@@ -1,8 +1,9 @@
 //! Writes the checker's findings to its *journal*, the file that `sluice check` reads at the end.
 //!
 //! A mistake is described once, and then only counted. One on the host is identified by its kind
-//! and its call stacks. One inside a kernel comes with a key from Sluice's CPU device. A *notice*
-//! says that something went unchecked.
+//! and its call stacks. One inside a kernel comes with a key from Sluice's CPU device, which is the
+//! same each time that mistake is made. A *notice* says that something went unchecked, and a
+//! *remark* is any other line for the summary.
 //!
 //! Invariant: no other lock is taken, and the C library's allocator is not used, while this
 //! module's lock is held. So a signal handler may report.
@@ -46,8 +47,10 @@ struct Findings {
     launch_indices: Map<CallSite, u64>,
 }
 
+/// A forked child gets its own, and so starts a journal of its own.
 static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::for_preloaded_code();
 
+/// Takes the lock. The guard also defers the program's signal handlers until it is dropped.
 fn findings() -> Guard<Findings> {
     Guard::lock(FINDINGS.get_or_default())
 }

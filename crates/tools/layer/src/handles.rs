@@ -1,5 +1,5 @@
-//! A map from OpenCL handles to what the layer knows of them, which mirrors the program's reference
-//! counts.
+//! A map from OpenCL handles to what Sluice's loader layer knows of them, which mirrors the
+//! program's reference counts.
 
 use std::collections::hash_map::Entry;
 

@@ -1,5 +1,5 @@
-//! The `Observer` trait, through which the layer's entry points tell the checker or the tracer of
-//! each OpenCL call.
+//! The `Observer` trait, through which the entry points of Sluice's loader layer tell the checker
+//! (`sluice check`) or the tracer (`sluice trace`) of each OpenCL call.
 //!
 //! Over Sluice's own driver, an observer also gives the driver *hooks*: functions through which the
 //! driver reports what no OpenCL call shows, such as child kernels and mistakes inside kernels.

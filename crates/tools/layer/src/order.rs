@@ -6,9 +6,9 @@
 //! before.
 //!
 //! This also tracks which commands the program *knows* to be complete, by a wait, a poll or a
-//! callback. A chain is forgotten once all of it is, so clocks stay short however long the run.
-//! What one host thread learns, all are taken to know, since the layer cannot see how they tell
-//! each other.
+//! callback. A chain is forgotten once all of it is known to be complete, so clocks stay short
+//! however long the run. What one host thread learns, all are taken to know, since the checker
+//! (`sluice check`) sees only OpenCL calls, and cannot see how they tell each other.
 //!
 //! A command is *placed* when it gets its chain and clock, and it follows all that was known to be
 //! complete by then. That is when it is enqueued, unless it is *gated*: it waits, directly or not,

@@ -1,5 +1,6 @@
 //! This process's *journal*: the file of records that the `sluice` command reads once the program
-//! has ended. The command names the mode and the directory in the environment.
+//! has ended. The command names the mode (`sluice check` or `sluice trace`) and the directory in
+//! the environment.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -60,6 +61,7 @@ impl Output {
 
 fn warn(cause: &io::Error) {
     if let Some((_, directory)) = request() {
+        // This leaves a file that tells the command that its records are incomplete.
         let _ = journal::note_loss(directory);
     }
     let process = std::process::id();

@@ -1,4 +1,8 @@
 //! OpenCL's buffers, and the host memory that a non-blocking transfer may use.
+//!
+//! `handle!` defines a type that owns one reference to an object. `call!` and `create!` call an
+//! OpenCL function and give a `Result`, and `query` supplies the last three arguments of a
+//! `clGet*Info`.
 
 use std::ffi::c_void;
 use std::marker::PhantomData;

@@ -1,4 +1,8 @@
 //! OpenCL's contexts, which make the other objects.
+//!
+//! `handle!` defines a type that owns one reference to an object, whose handle is `.0`, and `adopt`
+//! takes such a reference over. `create!` calls an OpenCL function, adds the argument for its error
+//! code, and gives a `Result`.
 
 use std::ptr::{null, null_mut};
 

@@ -1,4 +1,7 @@
 //! OpenCL's platforms and devices, and what they say of themselves.
+//!
+//! `call!` calls an OpenCL function and gives a `Result`, and `query` supplies the last three
+//! arguments of a `clGet*Info`.
 
 use std::ptr::null_mut;
 

@@ -1,4 +1,8 @@
 //! OpenCL's events: their status, waiting for them, their callbacks, and wait lists.
+//!
+//! `handle!` defines a type that owns one reference to an object, whose handle is `.0`. `call!`
+//! calls an OpenCL function and gives a `Result`, and `query` supplies the last three arguments of
+//! a `clGet*Info`.
 
 use std::ffi::c_void;
 use std::ptr::null;

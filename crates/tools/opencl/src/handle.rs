@@ -24,6 +24,7 @@ pub fn panic_if_a_release_fails() {
     RELEASES_MUST_SUCCEED.store(true, Relaxed);
 }
 
+/// Panics on a failed release, if that has been asked for and the thread is not already panicking.
 #[inline]
 pub fn judge_release(result: Result<()>) {
     if let Err(error) = result
@@ -34,7 +35,8 @@ pub fn judge_release(result: Result<()>) {
     }
 }
 
-/// Defines a type that owns one reference to an OpenCL object.
+/// Defines a type that owns one reference to an OpenCL object. `call!` calls an OpenCL function and
+/// gives a `Result`.
 macro_rules! handle {
     ($(#[$doc:meta])* $name:ident($raw:ty), $retain:ident, $release:ident) => {
         $(#[$doc])*

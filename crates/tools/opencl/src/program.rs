@@ -1,4 +1,8 @@
 //! OpenCL's programs and kernels, and the arguments of kernels.
+//!
+//! `handle!` defines a type that owns one reference to an object, whose handle is `.0`. `call!` and
+//! `create!` call an OpenCL function and give a `Result`, and `query` supplies the last three
+//! arguments of a `clGet*Info`.
 
 use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
@@ -89,8 +93,8 @@ impl Argument for Local {
 impl<T: Pod> Argument for T {
     fn set(&self, kernel: &Kernel, index: u32) -> cl_int {
         let value = std::ptr::from_ref(self).cast();
-        // SAFETY: the value has that size. The crate's documentation says what is left to the
-        // caller.
+        // SAFETY: the value has that size. That it suits the kernel's parameter cannot be checked,
+        // and is left to the caller.
         code_of(unsafe { call!(clSetKernelArg(kernel.0, index, size_of::<T>(), value)) })
     }
 }

@@ -3,6 +3,10 @@
 //! Offsets and counts are in elements, and no command blocks unless it says so. `after` is a
 //! command's wait list. A `try_` method asks the driver for an event only if `done` is given; see
 //! [`Event::of`].
+//!
+//! `handle!` defines a type that owns one reference to an object, whose handle is `.0`. `call!` and
+//! `create!` call an OpenCL function and give a `Result`. `HostMemory` is memory that stays valid
+//! while a command may use it.
 
 use std::ptr::{null, null_mut};
 
@@ -48,8 +52,8 @@ impl Queue {
         let address = |sizes: &Option<[usize; 3]>| sizes.as_ref().map_or(null(), |it| it.as_ptr());
         let (offset, local) = (address(&range.offset), address(&range.local));
         let (queue, rank, global) = (self.0, range.dimensions, range.global.as_ptr());
-        // SAFETY: each array has at least `rank` entries. The crate's documentation says what is
-        // left to the caller.
+        // SAFETY: each array has at least `rank` entries. What the kernel does to memory cannot be
+        // checked, and is left to the caller.
         unsafe {
             enqueue!(
                 clEnqueueNDRangeKernel(queue, kernel.0, rank, offset, global, local),

@@ -17,7 +17,7 @@ pub enum Record {
     Notice(String, Option<Place>),
     /// Something for the summary that is neither a mistake nor a gap in the check.
     Remark(String),
-    /// The process has called `exit`, and the checker has had its last look.
+    /// The process has called `exit`, and the checker has made its final checks.
     Exit,
 }
 
@@ -34,7 +34,7 @@ pub enum Kind {
     MissingFlush,
     /// Every thread waits for a user event that none can set.
     Deadlock,
-    /// One that the CPU device finds.
+    /// A mistake inside a kernel, which Sluice's CPU device finds as it runs the kernel.
     Kernel(observe::Kind),
 }
 

@@ -3,9 +3,10 @@
 //! Invariant: the file is a run of whole records, each a length and that many bytes of `postcard`,
 //! then a length of 0 or the file's end.
 //!
-//! The writer stores into a shared mapping, so nothing waits in a buffer for `_exit` or a crash to
-//! lose. It stores each length after its bytes. It keeps no descriptor, which the program might
-//! close, and maps one window at a time, so its memory does not grow.
+//! Each process that runs under `sluice check` or `sluice trace` writes one, which the command
+//! reads afterwards. The writer stores into a shared mapping, so nothing waits in a buffer for
+//! `_exit` or a crash to lose. It stores each length after its bytes. It keeps no descriptor, which
+//! the program might close, and maps one window at a time, so its memory does not grow.
 
 use std::fs::{self, File};
 use std::io;
@@ -83,6 +84,7 @@ impl Writer {
 
 /// Maps these bytes of the file, which grows to hold them.
 fn map(path: &Path, start: u64, bytes: usize) -> io::Result<MmapMut> {
+    // This fails if `ulimit -f` forbids the size.
     file::check_size(start + bytes as u64)?;
     let file = File::options().read(true).write(true).open(path)?;
     // Without this, a full disk would be a `SIGBUS` in the program.

@@ -108,7 +108,8 @@ pub struct Times {
     /// 0, or the error that ended it.
     pub status: i32,
     /// When it was queued, started and ended, if the driver says. These are by the device's own
-    /// clock. The first lies within the [`Call`] that enqueued it, which ties the two.
+    /// clock. The first lies within the [`Call`] that enqueued it, which relates that clock to the
+    /// host's.
     pub stamps: Option<[u64; 3]>,
 }
 
@@ -124,6 +125,9 @@ pub struct ChildCounts {
 }
 
 /// One child kernel, as Sluice's driver describes it in a [`Slice`](sluice_abi::observe::Slice).
+/// `command` is the host's launch that it descends from, and `id` counts that launch's children
+/// from 1. `parent` is the child that enqueued it, or 0 for the launch. It has `items` work-items,
+/// and `thread` ended it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "`Slice` describes them")]
 pub struct Child {

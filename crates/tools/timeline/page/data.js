@@ -4,6 +4,10 @@
 // A *slice* is a span of time, such as a call or a command, and is known by its index. A *track*
 // shows a thread or a part of a queue, as *lanes* of slices that do not overlap, or as a counter.
 // An *arrow* joins a slice to one that it caused. The *scene* holds all of these.
+//
+// A slice's `delay` is how long it was queued before its start, and its `size` is in work-items or
+// bytes. A *panel* has the tracks of one process. A track that `isWaiting` shows commands that have
+// not started.
 
 /**
  * @typedef {object} Track

@@ -4,6 +4,10 @@
 // A *slice* is a span of time, such as a call or a command, and is known by its index. A *track*
 // shows a thread or a part of a queue, as *lanes* of slices that do not overlap, or as a counter.
 // An *arrow* joins a slice to one that it caused. The *scene* holds all of these.
+//
+// The *view* maps times and rows to pixels. `GUTTER` is the width of the column of titles, and
+// `RULER`, `HEADING` and `LANE` are the heights of the time axis, a process's heading and a lane. A
+// *child* is a kernel that another enqueued, and a slice's `delay` is how long it was queued.
 
 import { endOf, search } from "./data.js";
 import { countText, timeText } from "./text.js";

@@ -3,6 +3,9 @@
 //
 // The *scene* is the timeline's data. A *slice* is a span of time in it, such as a call or a
 // command, and a *lane* is a row of slices. *Arrows* join a slice to those that it caused.
+//
+// The *view* keeps the zoom and scrolling, and `GUTTER` is the width of the column of titles at its
+// left. A *note* is the text of the tooltip.
 
 import { element, endOf, loadScene } from "./data.js";
 import { Painter } from "./draw.js";

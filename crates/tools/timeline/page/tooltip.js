@@ -30,7 +30,8 @@ const SORTS = {
 function sliceNote(scene, slice) {
   const category = scene.categories[scene.category[slice]];
   const [length, delay, size] = [scene.length[slice], scene.delay[slice], scene.size[slice]];
-  // The slice of a waiting command starts late if no lane was free for it before.
+  // `delay` is the time from a slice's enqueueing to its start. Only a few rows show waiting
+  // commands, so such a slice is drawn late if none was free, and its delay is part of the wait.
   const hidden = category === "queued" || category === "user_event" ? delay : 0;
 
   /** @type {[string, string][]} */

@@ -5,6 +5,9 @@
 //! and one for each generation of the *children* that its kernels enqueued on the device. *Arrows*
 //! join a slice to what it caused. A track is split into *lanes*, rows in which no slices overlap.
 //! A process's tracks make a *panel*, and the whole timeline is a [`Scene`].
+//!
+//! A `Place` identifies a track, and a `Run` is one use of `sluice trace`, with its `Rank` if it
+//! was part of an MPI job.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -1,8 +1,9 @@
 //! Makes timelines from what the loader layer recorded, for `sluice trace` and `sluice merge`.
 //!
 //! Each *journal*, the file of one process's records, is read into a [`Process`], with all its
-//! times on one clock. From the processes comes a [`Scene`] of tracks, slices and arrows, with a
-//! summary. The two file formats, [`write_json`] and [`write_page`], only write that scene down.
+//! times on one clock. From the processes comes a [`Scene`] with a summary. It has *slices* (spans
+//! of time) on *tracks* (rows for threads and queues), and *arrows* from a slice to those that it
+//! caused. The two file formats, [`write_json`] and [`write_page`], only write that scene down.
 //! Either can be [`read`] back, so that a [`Merger`] makes one scene of several.
 
 mod clock;

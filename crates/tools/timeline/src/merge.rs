@@ -2,6 +2,10 @@
 //! lines them up by the wall clocks of the machines that they ran on. A *run* is what one `sluice
 //! trace` saw. A scene's *slices* are its spans of time, and its *arrows* join those. Both are
 //! lists that other parts index, so merging appends the lists and shifts the indices.
+//!
+//! A run has a *panel* for each process, whose *tracks* hold *lanes* (rows) of slice indices, or
+//! samples of a counter. A scene's `origin` is its first moment by its own clock, and its `start`
+//! is that moment by the wall clock.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;

@@ -220,10 +220,13 @@ fn overlap(processes: &[Process]) -> Vec<String> {
     align(&rows)
 }
 
+/// Lines on *children*, the kernels that kernels enqueued, and on commands that failed or have no
+/// times. Only the first `MAX_SLICES` children of a process are recorded one by one.
 fn remarks(processes: &[Process]) -> Vec<String> {
     let mut lines = Vec::new();
     let counts = || processes.iter().flat_map(|process| process.child_counts.values());
-    // A launch's own peak may miss some that the samples caught.
+    // The driver gives each launch's peak of pending children, and also samples their number over
+    // time. A sample may be higher than that peak.
     let samples = processes.iter().flat_map(|process| &process.pending).map(|it| it.count);
     if let Some(peak) = counts().map(|counts| counts.peak).max() {
         let peak = samples.fold(peak, u64::max);

@@ -1,9 +1,12 @@
-//! The checker's copy of what the program has made: memory objects, SVM allocations, mappings,
-//! programs and kernels.
+//! The record that `sluice check` keeps of what the checked program has made: memory objects, SVM
+//! allocations, mappings, programs and kernels.
 //!
 //! From it comes the [`Effects`] of each command: which bytes it uses, for the detection of races,
 //! and which host memory must be *watched* for accesses until it is complete. A *storage* is the
 //! address space of a buffer with its sub-buffers, of an image, or of the host.
+//!
+//! A change in watched memory is found partly by hashing it. `watch::expect_change` says that a
+//! command may rightly change some bytes, so that their hash is not compared.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -85,7 +88,8 @@ pub struct Effects {
     /// The name of its kernel, if it is a launch.
     pub kernel: Option<Arc<str>>,
     pub uses: Vec<MemoryUse>,
-    /// The host memory to watch, and whether kernels may write it.
+    /// The host memory to watch, each with whether the command reads it (`Source`) or fills it
+    /// (`Target`), and whether kernels may write it.
     pub host: Vec<(Region, Role, bool)>,
 }
 
@@ -96,6 +100,7 @@ impl Objects {
                 self.last_storage += 1;
                 let parent = self.memories.get(parent).filter(|_| !is_image);
                 let storage = parent.map_or(self.last_storage, |parent| parent.storage);
+                // The window is the part of its storage that a memory object covers.
                 let window = Region::linear(offset, if is_image { u64::MAX } else { size });
                 let is_write_only = flags & cl::CL_MEM_WRITE_ONLY != 0;
                 self.memories.insert(handle, Memory { storage, window, is_write_only });
@@ -132,6 +137,7 @@ impl Objects {
         }
     }
 
+    /// Follows the program's retaining or releasing of an object, which is forgotten at count 0.
     pub fn count(&mut self, object_type: ObjectType, handle: Handle, reference: Reference) {
         match object_type {
             ObjectType::Memory => self.memories.count(handle, reference),
@@ -153,8 +159,8 @@ impl Objects {
                 }
             }
             Change::Argument { index, bytes } => {
-                // The argument's type is not known, so any word that names memory is taken to be
-                // it.
+                // The argument's type is not known, so a word that equals a memory object's handle,
+                // or points into SVM, is taken to refer to that memory.
                 let word = bytes.try_into().map(u64::from_ne_bytes).ok();
                 let memory = word
                     .and_then(|word| self.memory(word as Handle).or_else(|| self.svm_from(word)));

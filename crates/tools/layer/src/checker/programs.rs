@@ -13,6 +13,7 @@ use sluice_program_cache::{Binary, Builder};
 
 type Text = Arc<[u8]>;
 
+/// Runs Sluice's compiler, through the cache of built programs.
 static BUILDER: LazyLock<Builder> = LazyLock::new(|| Builder::installed(sluice_settings::get()));
 
 /// A program object: its source if it has any, and what it was last built into.
@@ -104,7 +105,8 @@ impl BuildInput {
         kernels.iter().find(|kernel| kernel.name == name)
     }
 
-    /// The place with the text of its line, if that is in the program's own source.
+    /// Adds the text of its line to `place`, a file and line that a report cites, if the line is in
+    /// the program's own source.
     pub fn quote(&self, place: &Place) -> Place {
         // With `-g`, the builder gives the compiler a copy of the source in a file. So a place is
         // in the program's own source if its file holds that text, or cannot be read.

@@ -5,6 +5,9 @@
 //! over those. For each *storage* (a buffer with its sub-buffers, an image, or host memory), the
 //! history keeps the uses by each chain that the program does not know to be complete. A new
 //! command, or [`Node`], is compared with those that its clock does not cover.
+//!
+//! A `Region` is a strided set of bytes, and an `Accessed` is one with whether it is read or
+//! written. A *notice* tells the user that something went unchecked.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -78,8 +81,9 @@ impl MemoryUse {
         }
     }
 
-    /// The first pair of conflicting accesses, and the bytes that they share. A pair that only may
-    /// overlap is not a race, and gives a notice that the check has a gap at `site`.
+    /// The first pair of conflicting accesses, and the bytes that they share. A kernel's bytes may
+    /// be overestimated, so a pair that is not sure to overlap is not reported as a race. It gives
+    /// a notice that cites `site`, the call which enqueued the new command.
     fn conflict(&self, other: &Self, site: &CallSite) -> Option<(Accessed, Accessed, Range<u64>)> {
         let is_unknown = [self, other].iter().any(|it| matches!(it, Self::Unknown { .. }));
         self.find_accessed(|own| {
@@ -239,7 +243,8 @@ impl Race {
         format!("nothing orders {pair}, which touch the same {what}")
     }
 
-    /// Addresses, and the bytes of an image, have no numbers that the program would know.
+    /// Addresses, and the bytes of an image, have no numbers that the program would know. An image
+    /// is recognised by the made-up pitches, or the unlimited width, that the checker gives it.
     fn shared_bytes(&self) -> String {
         let [(_, memory_use, part), _] = &self.sides;
         if memory_use.storage() == HOST

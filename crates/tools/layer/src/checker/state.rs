@@ -1,10 +1,15 @@
-//! All that the checker knows of commands, and how each of the program's calls changes it.
+//! All that `sluice check` knows of commands, and how each of the program's calls changes it.
 //!
 //! A [`Node`] is a command or a user event. A command is *placed* once it has its vector clock in
 //! the happens-before order, which is when it is checked for races. That is at once, unless it
 //! waits for an unset user event. To *learn* of a command is to note that the program knows it to
 //! be complete, by a wait, a poll or a callback. That ends the *watches* that trap accesses to its
 //! host memory.
+//!
+//! A *site* is the call stack of one of the program's calls. A *storage* is the address space of a
+//! buffer with its sub-buffers, of an image, or of the host. The *ends* of a queue are a few
+//! commands whose completion implies that of all its others. A *notice* tells the user that
+//! something went unchecked.
 
 use std::sync::Arc;
 
@@ -31,7 +36,8 @@ const DELAYED_RUNS: u32 = 2;
 pub struct State {
     pub order: HappensBefore,
     pub events: Handles<Arc<Node>>,
-    /// The check for missing flushes.
+    /// The check for missing flushes. It holds an unflushed command's callbacks back from the
+    /// driver, so that a program which awaits one stalls.
     pub flushes: FlushCheck,
     /// The check for deadlock.
     pub waits: Waits,
@@ -136,6 +142,7 @@ impl State {
     /// Sets a user event, and places the commands that were waiting only for it.
     pub fn set_user_event(&mut self, event: Handle, has_failed: bool) {
         let Some(event) = self.events.get(event).filter(|it| it.queue.is_none()) else { return };
+        // A deadlock that was reported has proved false, since a thread could still set an event.
         if let Some(deadlock) = self.waits.reported.take() {
             deadlock.withdraw();
         }
@@ -232,20 +239,24 @@ impl State {
         Some((node, *runs <= DELAYED_RUNS))
     }
 
+    /// The callback with this serial number starts, and so shows the program `status` for `node`.
     pub fn callback_runs(&mut self, serial: u64, node: Option<&Arc<Node>>, status: i32) {
         self.waits.callbacks.entry(serial).and_modify(|callback| callback.has_started = true);
         self.flushes.callback_runs(serial);
         self.learn_status(node, status);
     }
 
-    /// Takes the callbacks that were held back from the driver, and need be no longer.
+    /// Takes the callbacks that were held back from the driver, and whose commands have since been
+    /// flushed. `is_waiting` says that the program is waiting, which ends any deliberate delay of
+    /// them.
     pub fn due_callbacks(&mut self, is_waiting: bool) -> Vec<HeldCallback> {
         self.flushes.due(&self.order, is_waiting)
     }
 }
 
-/// The program counts on the event of `node`. If the checker had to order that command behind one
-/// that it does not really follow, tells the user that a mistake may be missed.
+/// The program counts on the event of `node`. The checker tracks only so many independent commands
+/// of a queue. If it therefore had to order this command behind one that it does not really follow,
+/// this tells the user that a mistake may be missed.
 fn report_false_dependency(node: &Node) {
     if node.has_false_dependency() {
         let text = "too many independent commands were pending on one queue to tell them apart, so \

@@ -155,8 +155,9 @@ impl StridedSet {
         Some(Self { least: start, steps })
     }
 
-    /// Its members as offsets of bytes, without those below 0. Inner steps for which a region has
-    /// no dimension are filled in.
+    /// Its members as offsets of bytes, without those below 0. A region is a run of bytes that
+    /// repeats in rows and in slices, so it has only two strides. The gaps of any further, smaller
+    /// steps are counted as part of the run.
     pub fn region(&self) -> Region {
         let mut steps = &self.steps[..];
         let mut width = 1;

@@ -1,9 +1,9 @@
 //! The checker's watchdog thread, which notices that the program has stalled.
 //!
-//! It samples the program's threads, and times how long all have been blocked with none waking.
-//! After a short stall it releases the callbacks that the checker has *held* back from the driver,
-//! since the program must be awaiting one whose command it never flushed. After a long one it
-//! reports a deadlock on a user event, and ends the process.
+//! It samples the program's threads, and times how long all have been blocked with none waking. To
+//! expose a missing `clFlush`, the checker *holds* an unflushed command's callbacks back from the
+//! driver. After a short stall this thread releases them, since the program must be awaiting one.
+//! After a long stall it reports a deadlock on a user event, and ends the process.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -41,11 +41,15 @@ impl Checker {
 
     fn check_for_stall(&'static self) {
         let stalled_for = self.stalled_for();
+        // Even flushed commands' callbacks are held for a short delay, which gives a thread that
+        // fails to wait for one the time to make its mistake.
         let delay = self.state().flushes.delay;
         let ended_delay = delay.filter(|delay| delay.is_over());
         let mut state = self.state();
         let State { flushes, order, waits, .. } = &mut *state;
         flushes.delay.take_if(|delay| Some(*delay) == ended_delay);
+        // A callback is due once its command is flushed, and overdue once it has been held too
+        // long.
         let mut due = flushes.due(order, false);
         due.extend(flushes.overdue(order, stalled_for > AWAITING_TIME));
         if stalled_for > DEADLOCK_TIME && waits.may_be_deadlock(order) {
@@ -67,6 +71,7 @@ impl Checker {
     /// How long no thread has been able to go on, in nanoseconds. It is 0 if the next sample is not
     /// due yet.
     fn stalled_for(&self) -> u64 {
+        // A forked child gets a value of its own.
         static STALL: PerProcess<Mutex<Stall>> = PerProcess::for_preloaded_code();
         let (mut stall, time) = (lock(STALL.get_or_default()), clock::monotonic());
         if time < stall.looked_at + SAMPLING_PERIOD {
@@ -77,6 +82,8 @@ impl Checker {
         let matters = state.flushes.holds_any() || state.waits.may_be_deadlock(&state.order);
         let (stuck, last_call) = (state.waits.stuck_threads(), state.flushes.last_call());
         drop(state);
+        // The sum of the threads' voluntary context switches, if each can be woken only by another.
+        // `stuck` lists those that wait inside OpenCL for an unset user event.
         let wakeups = if matters { liveness::all_stuck(|id| stuck.contains(&id)) } else { None };
         let Some(wakeups) = wakeups else {
             stall.unchanged = None;

@@ -1,9 +1,10 @@
 //! Linux's syscall user dispatch, which turns a thread's system calls into `SIGSYS` while a byte of
 //! its memory, the *selector*, is set.
 //!
-//! The layer closes pages with protection keys, and a system call on such a page would fail with
-//! `EFAULT` if it were not caught first. Catching calls also shows when a thread wakes, and what
-//! the program does with its signals.
+//! The layer, which `sluice check` loads into the user's program, bars access to some pages with
+//! protection keys, to trap the program's uses of them. But a system call on such a page would fail
+//! with `EFAULT` if it were not caught first. Catching calls also shows when a thread wakes, and
+//! what the program does with its signals.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,5 @@
-//! Async-signal-safe thread-local variables, for signal handlers and the layer's `free`.
+//! Async-signal-safe thread-local variables, for signal handlers and for the `free` with which the
+//! layer (a library preloaded into the user's program) replaces the C library's.
 //!
 //! Reaching one of Rust's own thread-locals in a shared library may call `free`, and a `pthread`
 //! key is cleared too soon for the signals that come as a thread ends. These use the initial-exec
@@ -12,7 +13,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 pub struct Locals {
     /// The layer's record of the thread.
     pub thread: AtomicPtr<()>,
-    /// How many of the layer's critical sections the thread is inside.
+    /// How many of the layer's critical sections the thread is inside. In those it holds a lock
+    /// that the layer's signal handler needs.
     pub critical_depth: AtomicU64,
     /// The mask of signals that came inside those, and are blocked until the outermost one ends.
     pub deferred_signals: AtomicU64,

@@ -1,5 +1,6 @@
-//! What the checker needs of Linux on x86-64, below the C library, to trap a program's accesses to
-//! memory: signals, syscall user dispatch, pages, forks, and thread-locals that a handler may use.
+//! What `sluice check` needs of Linux on x86-64, below the C library, to trap a program's accesses
+//! to memory: signals, syscall user dispatch, pages, forks, and thread-locals that a handler may
+//! use.
 
 pub mod dispatch;
 pub mod locals;

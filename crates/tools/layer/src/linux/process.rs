@@ -9,8 +9,8 @@ pub fn yield_now() {
     unsafe { libc::syscall(libc::SYS_sched_yield) };
 }
 
-/// Makes the layer's allocator and its per-process values usable in a forked child. Fork handlers
-/// that are registered after this call may use both.
+/// Makes the layer's allocator and its per-process values (statics that each process makes anew)
+/// usable in a forked child. Fork handlers that are registered after this call may use both.
 pub fn follow_forks() {
     static DONE: Once = Once::new();
     DONE.call_once(|| {

@@ -1,5 +1,5 @@
-//! Interposes on functions of the C library, since the `sluice` command puts the layer in
-//! `LD_PRELOAD`.
+//! Interposes on functions of the C library, since the `sluice` command puts this library, its
+//! OpenCL loader layer, in `LD_PRELOAD`.
 //!
 //! They show the checker memory being freed while a transfer may still use it, threads starting and
 //! waking, and the program's own signal handlers. Under `sluice trace` they only pass calls on.
@@ -8,7 +8,8 @@
 //! signals, for which the layer changes its signal mask and alternate stack. To *detach* it undoes
 //! that.
 //!
-//! A thread may be cancelled inside some of them, so those hold nothing that needs dropping.
+//! A thread may be cancelled inside some of these functions, so those hold nothing that needs
+//! dropping.
 
 use std::ffi::c_void;
 use std::sync::Once;
@@ -67,6 +68,7 @@ static CONSTRUCTOR: extern "C" fn() = {
 #[unsafe(link_section = ".fini_array")]
 static DESTRUCTOR: extern "C" fn() = {
     extern "C" fn exiting() {
+        // A signal handler that interrupted the layer and then exits may find its locks held.
         if output::is_checking() && !Thread::current().is_interrupted() {
             Thread::current().run_unwatched(Checker::exiting);
         }
@@ -86,11 +88,14 @@ fn is_checking() -> bool {
     const FIRST_FRAME_BYTES: u64 = 64;
     if output::is_checking() {
         PREPARED.call_once(|| {
+            // The probe for syscall user dispatch, and the allocation of protection keys, must both
+            // come before other threads start.
             dispatch::is_available();
             Keys::acquire();
             process::follow_forks();
             // SAFETY: the variable never changes, and the handlers last as long as the process.
             unsafe {
+                // The base is an address above all of the program's frames.
                 Thread::current().stacks.base.set(__libc_stack_end - FIRST_FRAME_BYTES);
                 libc::pthread_atfork(Some(detach), Some(start_watching), Some(watch::forked));
             }
@@ -138,6 +143,8 @@ fn releasing<R>(
     bytes: impl FnOnce() -> usize,
     release: impl FnOnce(bool) -> R,
 ) -> R {
+    // There is nothing to check with no unfinished transfer, or if the caller is the driver or the
+    // layer and not the program's own code.
     let thread = if watch::is_idle() || start.is_null() { None } else { Thread::if_known() };
     match thread.filter(|thread| thread.side().is_programs()) {
         Some(thread) => thread.run_unwatched(|| {

@@ -1,8 +1,9 @@
 //! Interposes on the C library's functions that set a signal's action.
 //!
-//! Once the layer has put its own handler in front of the program's, a new action must be recorded
-//! behind it, and not given to the kernel. The system calls of a *watched* thread raise `SIGSYS`,
-//! and the layer's handler does that for them. These functions do it for the other threads.
+//! Once the layer (the library that `sluice check` preloads) has put its own handler in front of
+//! the program's, a new action must be recorded behind it, and not given to the kernel. A thread is
+//! *watched* while the layer traps its uses of memory. Its system calls then raise `SIGSYS`, and
+//! the layer's handler does that for them. These functions do it for the other threads.
 
 use libc::{sigaction as LibraryAction, sighandler_t};
 

@@ -5,6 +5,10 @@
 //! know every thread from its start, and whether that will run the program's code or only a
 //! library's. A new thread or program must inherit the program's own signal mask, and not the
 //! checker's. And a thread that has slept must notice the transfers that others began meanwhile.
+//!
+//! The checker is part of the *layer*, the library that `sluice check` preloads. To *attach* a
+//! thread is to give it the signal mask and alternate stack that trapping needs, and to *detach* it
+//! undoes that. It is *watched* while trapping is on. `next!` finds the C library's own function.
 
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
@@ -50,6 +54,8 @@ unsafe extern "C" fn pthread_create(
         return unsafe { next(id, attributes, routine, data) };
     }
     let thread = Thread::current();
+    // Whose code is starting the thread: the program's, a callback of the program's, or the
+    // driver's.
     let creator = thread.side();
     thread.detach();
     thread.run_unwatched(|| {
@@ -57,6 +63,8 @@ unsafe extern "C" fn pthread_create(
             creator == Side::Callback || creator == Side::Program && !is_started_by_library();
         let side = if is_programs { Side::Program } else { Side::Background };
         if is_programs {
+            // With several threads, the checker delays a few waits to expose races, and keeps each
+            // thread ready for transfers that the others start.
             delays::thread_started();
             registry::expect_concurrency();
         }
@@ -66,6 +74,8 @@ unsafe extern "C" fn pthread_create(
         let has_programs_stack = copy.as_mut().is_some_and(|copy| !enlarge_stack(copy));
         let attributes = copy.as_ref().map_or(attributes, |copy| copy);
         let start = Box::into_raw(Box::new(Start { routine, data, side, has_programs_stack }));
+        // Until `started`, the list of threads does not take the new one for a thread that it
+        // missed.
         registry::starting();
         // SAFETY: `begin` takes the box, if there is a thread to run it.
         unsafe {
@@ -74,6 +84,7 @@ unsafe extern "C" fn pthread_create(
                 registry::started();
                 drop(Box::from_raw(start));
             }
+            // If any memory is being trapped, this undoes the `detach` above.
             if creator == Side::Driver && watch::is_any_armed() {
                 thread.attach();
             }
@@ -176,6 +187,7 @@ unsafe extern "C" fn makecontext(
     f: Word,
     rest: StackWords,
 ) {
+    // A coroutine's stack may lie within its thread's, so the layer stops trusting stack bounds.
     stacks::expect_coroutines();
     // SAFETY: the arguments are the caller's own.
     unsafe {
@@ -229,6 +241,7 @@ wrappers! {
     detach: system popen posix_spawn posix_spawnp;
 }
 
+/// Turns this thread's trapping off until `leave_library`, for a function that needs none.
 fn enter_library() {
     if let Some(thread) = Thread::if_known() {
         thread.enter_library();

@@ -1,13 +1,19 @@
 //! The layer's signal handler, which is chained in front of the program's.
 //!
-//! The layer watches a thread through three signals: `SIGSEGV` for a page that a protection key has
-//! closed, `SIGSYS` for a system call caught by syscall user dispatch, and `SIGTRAP` for a single
-//! step or a hardware breakpoint. Those *traps* go to the thread's `AccessTrap`. Every other signal
-//! is passed on as the kernel would have delivered it: on the same stack, with the same mask, and
-//! with the same context.
+//! The layer is the library that `sluice check` preloads, to catch uses of the host memory of
+//! unfinished OpenCL transfers. It watches a thread through three signals: `SIGSEGV` for a page
+//! that a protection key has closed, `SIGSYS` for a system call caught by syscall user dispatch,
+//! and `SIGTRAP` for a single step or a hardware breakpoint. Those *traps* go to the thread's
+//! `AccessTrap`. Every other signal is passed on as the kernel would have delivered it: on the same
+//! stack, with the same mask, and with the same context.
 //!
 //! A thread is *attached* while the layer has replaced its signal mask and alternate stack, and
 //! *active* while it also runs the program's code under watch.
+//!
+//! Of its states, `Detached` and `Unwatched` are not attached, the latter while it runs the
+//! program's code. `Paused` runs the layer's or the driver's code, `Watching` traps accesses, and
+//! `Stepping` lets one instruction run. A *request* is the signal by which another thread announces
+//! new memory to watch. A thread's `Side` says whose code it is running.
 
 use std::arch::naked_asm;
 
@@ -103,8 +109,8 @@ fn trap(signal: i32, info: &siginfo_t, thread: Option<&Thread>) -> Option<Trap> 
         (SIGSYS, SYS_USER_DISPATCH) => Some(Trap::SystemCall),
         (SIGTRAP, libc::TRAP_TRACE) => {
             let state = thread.map_or(State::Detached, |thread| thread.status.state());
-            // The program may have copied the layer's flag, so only a handler shows that it wants
-            // this.
+            // The program may have saved and restored a trap flag that the layer set. So the step
+            // is taken for the program's own only if it has a handler for `SIGTRAP`.
             (may_be_stepping(state) || !actions::is_caught(SIGTRAP)).then_some(Trap::Step)
         }
         (SIGTRAP, libc::TRAP_PERF) => Some(Trap::Breakpoint { address }),
@@ -164,6 +170,7 @@ fn pass_on(signal: i32, info: &siginfo_t, context: &mut Context, thread: Option<
         } else if before.is_active() {
             State::Unwatched
         } else {
+            // The user will be told that this handler's accesses went unchecked.
             watch::note_unwatched_handler();
             State::Detached
         };

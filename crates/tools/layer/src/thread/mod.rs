@@ -1,4 +1,5 @@
-//! The layer's record of each thread, and the switch between the program's code and the layer's.
+//! The record of each thread that Sluice's OpenCL loader layer keeps, and the switch between the
+//! program's code and the layer's.
 //!
 //! Under `sluice check`, a thread is *watched* while it runs the program's code: its system calls,
 //! and its accesses to the host memory of unfinished transfers, raise signals that the layer
@@ -45,6 +46,7 @@ pub struct Thread {
     pub launch: Cell<u64>,
     pub stacks: Rc<Stacks>,
     access_trap: AccessTrap,
+    /// A cache of the call stacks from which it last called the layer.
     recent_sites: RecentSites,
     /// Whether one of the program's signal handlers has interrupted the layer or the driver. If the
     /// handler has not returned, their locks may still be held.
@@ -114,7 +116,7 @@ impl Thread {
         self.status.side()
     }
 
-    /// Returns the side that it was on.
+    /// Records whose code the thread is running, and returns the previous value.
     pub fn set_side(&self, side: Side) -> Side {
         self.status.set_side(side)
     }
@@ -242,6 +244,7 @@ impl Thread {
         self.while_paused(|| {
             self.access_trap.detach();
             self.access_trap.mark_unwatched();
+            // This tells the user that the thread's accesses may go unchecked.
             watch::report_gap(watch::THREAD_UNWATCHED);
         });
         false
@@ -249,7 +252,8 @@ impl Thread {
 }
 
 /// Makes the `pthread` key whose destructor frees a thread's record, and registers a handler for
-/// forks. That runs after the one which gives the child a registry of its own.
+/// forks. That runs after the one which gives the child its own registry, the list of the process's
+/// threads.
 fn new_key() -> libc::pthread_key_t {
     unsafe extern "C" fn ended(thread: *mut c_void) {
         // SAFETY: it is the box that `begin` made, and the key no longer holds it.

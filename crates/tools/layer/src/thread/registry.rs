@@ -23,6 +23,7 @@ struct Registry {
     ended: std::collections::VecDeque<u32>,
 }
 
+/// A forked child gets an empty one.
 static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::for_preloaded_code();
 /// How many threads have been asked for, and have not added themselves yet.
 static STARTING: AtomicUsize = AtomicUsize::new(0);
@@ -79,6 +80,8 @@ pub fn announce_watch(own: u32) {
     let registry = lock(REGISTRY.get_or_default());
     let mut is_any_unwatched = false;
     for (&id, status) in registry.threads.iter().filter(|(id, _)| **id != own) {
+        // This signals a thread that would not otherwise notice the watch. One that is `Unwatched`
+        // has no trapping set up at all.
         status.request(id);
         is_any_unwatched |= status.state() == State::Unwatched && status.side().is_programs();
     }

@@ -1,9 +1,9 @@
 //! A thread's stacks, and stack switching.
 //!
-//! The program may call OpenCL on a small stack, such as a coroutine's, where the checker's own
-//! frames would overflow it. The call then runs on a spare stack. The bounds of the thread's own
-//! stack also tell whether a transfer's host memory was a local variable that has gone out of
-//! scope.
+//! The program may call OpenCL on a small stack, such as a coroutine's, where the frames of the
+//! layer (the library that `sluice check` puts in front of the driver) would overflow it. The call
+//! then runs on a spare stack. The bounds of the thread's own stack also tell whether a transfer's
+//! host memory was a local variable that has gone out of scope.
 
 use std::arch::naked_asm;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -114,6 +114,8 @@ impl Stacks {
     pub fn is_out_of_scope(&self, address: u64, top: u64) -> bool {
         let own = self.own();
         // A coroutine or a handler may run on an array of an outer frame, with live frames below.
+        // So the unwinder must find live frames all the way up to the stack's base, and none of
+        // them at or below `address`.
         own.contains(&top)
             && (own.start..top).contains(&address)
             && call_site::frames_within(own)

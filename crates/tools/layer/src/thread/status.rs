@@ -16,6 +16,9 @@
 //!
 //! Invariant: a request is sent only while the thread accepts one, and the thread takes any that is
 //! on its way before it makes a system call or enters the driver.
+//!
+//! The *layer* is the library that `sluice check` preloads between the program and its OpenCL
+//! driver, to catch uses of a watch that come too soon.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16};

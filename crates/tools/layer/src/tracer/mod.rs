@@ -6,6 +6,10 @@
 //! each would cost more than the command. It *scans* those events whenever the program learns that
 //! something has ended, so a crash loses nothing that the program knew. A background thread scans
 //! in between. The driver is never called with a lock held.
+//!
+//! A *child* is a kernel that another kernel enqueued on the device. The tracer is an `Observer`:
+//! the loader layer calls its methods within the program's OpenCL calls, and `pass_on` makes such a
+//! call on the driver. `ask(next().clGet…)` queries the driver.
 
 mod in_flight;
 mod preemption;
@@ -30,6 +34,7 @@ use crate::output::Output;
 use crate::thread::Thread;
 use crate::{Map, background};
 
+/// A forked child gets a tracer, and so a journal, of its own.
 static TRACER: PerProcess<Tracer> = PerProcess::for_preloaded_code();
 /// Whether the driver is Sluice, and has taken the tracer's hooks. A forked child inherits them.
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
@@ -141,6 +146,7 @@ impl Tracer {
         // SAFETY: the driver has just named the device.
         let text =
             |name| unsafe { ask_text(next().clGetDeviceInfo, device, name) }.unwrap_or_default();
+        // Only Sluice's own devices have this extension.
         let is_hooked = IS_HOOKED.load(Ordering::Relaxed)
             && text(cl::CL_DEVICE_EXTENSIONS).contains("cl_sluice_child_counts");
         // SAFETY: the caller vouches for the queue.
@@ -267,6 +273,8 @@ impl Observer for Tracer {
             self.begin_wait(call);
         }
         let id = self.new_id();
+        // Sluice's driver reads this id through a hook, and names the command by it in later
+        // reports.
         call.thread.launch.set(id);
         let mut made = std::ptr::null_mut();
         let result = pass_on(if queue.is_hooked && event.is_null() { event } else { &mut made });
@@ -353,7 +361,7 @@ impl Observer for Tracer {
     unsafe fn created(&self, call: &Call, handle: Handle, object: Object<'_>) {
         let mut state = self.state();
         match object {
-            // The handle may have been another's.
+            // The driver may have reused the handle of a released object, whose entry is stale.
             Object::Queue => drop(state.queues.remove(&handle)),
             Object::Kernel | Object::ClonedKernel { .. } => drop(state.kernels.remove(&handle)),
             Object::UserEvent => {

@@ -1,8 +1,9 @@
 //! A token bucket that bounds the time spent on trapping the program's memory accesses.
 //!
-//! The bucket holds nanoseconds. It starts full, refills at a fixed share of the time that passes,
-//! and is charged for each trap. While it is empty, transfers are not trapped, and the user is told
-//! that the check has a gap.
+//! `sluice check` traps accesses to the host memory of unfinished transfers, to catch uses that
+//! come too soon. The bucket holds nanoseconds. It starts full, refills at a fixed share of the
+//! time that passes, and is charged for each trap. While it is empty, transfers are not trapped,
+//! and the user is told that the check has a gap.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};

@@ -1,8 +1,9 @@
 //! Memory protection keys (x86's PKU), with which a page is closed to some threads only.
 //!
 //! A page is *tagged* with a key by `pkey_mprotect`, and each thread's `PKRU` register says which
-//! keys are *closed* to it. The layer takes two keys: one bars writes, for memory that a transfer
-//! reads, and one bars all access, for memory that a transfer fills.
+//! keys are *closed* to it. The layer, which `sluice check` preloads to catch uses of an unfinished
+//! transfer's host memory, takes two keys: one bars writes, for memory that a transfer reads, and
+//! one bars all access, for memory that a transfer fills.
 //!
 //! Plain page protection would not do for an array that shares its page. It would also stop the
 //! driver's threads, and fail their system calls on whatever lies beside the array.
@@ -50,6 +51,8 @@ impl Keys {
             // `can_tag` needs this advice, which came with Linux 5.14.
             let has_populate =
                 libc::madvise(std::ptr::null_mut(), 0, libc::MADV_POPULATE_WRITE) == 0;
+            // Without syscall user dispatch, a system call on a closed page would fail with
+            // `EFAULT`.
             let is_possible =
                 dispatch::is_available() && has_populate && activity::thread_count() == 1;
             if !is_possible || std::env::var_os(WITHOUT_KEYS).is_some() {

@@ -1,8 +1,9 @@
 //! Watches the host memory of non-blocking transfers, until each is known to be complete.
 //!
-//! A *watch* is the *source* that a command will read, or the *target* that it will fill. The
-//! driver always gets the program's own pointer, and its threads are never hindered. Three things
-//! notice a use that comes too soon:
+//! A *watch* is the *source* that a command will read, or the *target* that it will fill. `sluice
+//! check` preloads this code, the *layer*, to report a program that changes either, or reads a
+//! target, too soon. The driver always gets the program's own pointer, and its threads are never
+//! hindered. Three things notice a use that comes too soon:
 //!
 //! - While a watch is *armed*, each of the program's threads traps its own accesses to it, by
 //!   protection keys on its pages or by single-stepping (see `thread::access_trap`).
@@ -46,7 +47,7 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 static IS_ANY_ARMED: AtomicBool = AtomicBool::new(false);
 /// How many watches have ever been armed.
 static GENERATION: AtomicU64 = AtomicU64::new(0);
-/// Whether a signal handler has run unwatched, which it could not say itself.
+/// Whether a signal handler has run unwatched, which could not be reported at the time.
 static HAS_UNWATCHED_HANDLER: AtomicBool = AtomicBool::new(false);
 /// Whether the program's calls of `free` go past the layer.
 static IS_FREE_UNSEEN: AtomicBool = AtomicBool::new(false);
@@ -69,6 +70,7 @@ pub enum Role {
 
 /// The host memory of one transfer.
 pub struct Watch {
+    /// The transfer, as a node of the happens-before order.
     command: Arc<Node>,
     pub region: Region,
     pub role: Role,
@@ -147,6 +149,7 @@ pub fn add(command: &Arc<Node>, region: Region, role: Role, kernels_may_write: b
         && !(kernels_may_write || table.has_overflowed || table.watches.iter().any(is_filled));
     let number = table.transfer_counts.entry(command.site.clone()).or_default();
     *number = number.saturating_add(1);
+    // Traps are slow, so they have a budget of time. A call site's first transfers always get some.
     let is_armed = budget::allows_transfer(*number);
 
     let hash = if must_not_change { hash(&region) } else { None };
@@ -236,7 +239,8 @@ pub fn run_command(command: &Arc<Node>, body: impl FnOnce()) {
     table().running.retain(|other| other.id != command.id);
 }
 
-/// Whether `earlier` happens before `later`, or may yet turn out to.
+/// Whether `earlier` happens before `later`, or may yet turn out to. A command is not placed in
+/// that order while it waits for an unset user event.
 fn may_follow(later: &Node, earlier: &Node) -> bool {
     !later.is_placed() || earlier.happens_before(later)
 }

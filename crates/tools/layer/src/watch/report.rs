@@ -23,6 +23,8 @@ pub enum Use {
 /// Reports that the program used a transfer's memory too soon. `site` is where, if that was seen.
 pub fn misuse(Watch { command, region, role, .. }: &Watch, how: Use, site: Option<&CallSite>) {
     let kind = if *role == Role::Source { Kind::HostMemoryReused } else { Kind::HostReadTooEarly };
+    // The mistake is described once for each call site that enqueues a transfer, and then only
+    // counted.
     findings::report(kind, &[&command.site], || {
         let (action, label) = match (how, role) {
             (Use::Read, _) => ("is read", "read here"),

@@ -1,9 +1,10 @@
 //! The two file formats of a timeline (a [`Scene`]): Chrome's trace-event JSON, and an HTML page.
 //!
-//! Each holds the same [`Outline`], which names the processes and their *tracks*. Each then lists,
-//! in its own way, the *slices* (spans of time) of each *lane* (row) of each track, and the samples
-//! of each counter, and the *arrows* that join slices. A *run* is what one `sluice trace` saw.
-//! Later releases must go on reading what this one writes.
+//! Each holds the same [`Outline`], which names the processes and their *tracks*, each of which
+//! shows a thread or a part of a queue. Each then lists, in its own way, the *slices* (spans of
+//! time) of each *lane* (row) of each track, and the samples of each counter, and the *arrows* that
+//! join slices. A *run* is what one `sluice trace` saw. Later releases must go on reading what this
+//! one writes.
 
 mod chrome;
 mod page;

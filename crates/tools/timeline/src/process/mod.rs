@@ -157,6 +157,7 @@ impl Process {
                 command: None,
             }
         }));
+        // This moves the commands' times from their devices' clocks to the host's.
         align::align(&mut process);
         Ok(process)
     }

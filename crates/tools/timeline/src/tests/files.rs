@@ -16,6 +16,8 @@ const MIDNIGHT: u64 = 1_800_057_600 * 1000 * MS;
 
 /// A rank that begins `delay` after midnight, and has every sort of event that a file can hold.
 fn rank(index: usize, count: usize, delay: Time) -> Scene {
+    // A `Recording` is a made-up trace of one process. `enqueue` takes the function, the queue, the
+    // call's start and end, and when the command was queued, started and ended.
     let mut recording = Recording::new();
     let command = recording.enqueue(LAUNCH, 1, [0, 10], [5, 21, 503]);
     recording.enqueue(READ, 2, [600, 610], [605, 620, 630]);

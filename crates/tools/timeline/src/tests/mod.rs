@@ -44,7 +44,8 @@ impl Recording {
         self.records.push(Record::Call(call));
     }
 
-    /// A non-blocking command of 1024 bytes or work-items.
+    /// A non-blocking command of 1024 bytes or work-items. `call` has the start and end of its
+    /// call, and `stamps` when it was queued, started and ended, by the device's clock.
     fn enqueue(&mut self, function: u32, queue: u32, call: [Time; 2], stamps: [Time; 3]) -> u64 {
         self.commands += 1;
         let id = self.commands;

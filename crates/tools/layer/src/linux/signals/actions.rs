@@ -8,6 +8,9 @@
 //!
 //! Invariant: where the kernel has the layer's handler, `KEPT` has what the program asked for.
 //! Every signal is blocked while its lock is held, so a handler may take that.
+//!
+//! The *layer* is the library that `sluice check` preloads into the program. The `TRAPS` are
+//! `SIGSEGV`, `SIGSYS` and `SIGTRAP`, and `only(signal)` is the mask of one signal.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -34,7 +37,8 @@ pub struct Action {
 static KEPT: [[AtomicU64; 4]; LAST_SIGNAL as usize] =
     [const { [const { AtomicU64::new(0) }; 4] }; LAST_SIGNAL as usize];
 static IS_LOCKED: AtomicBool = AtomicBool::new(false);
-/// The process whose actions those are, or 0. A child of `vfork` shares them, but has its own.
+/// The process whose actions those are, or 0. A child of `vfork` shares this memory, but the kernel
+/// gives it actions of its own, so it must not change `KEPT`.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static OWN_HANDLER: AtomicU64 = AtomicU64::new(0);
 /// The C library's restorer, which debuggers and unwinders know.

@@ -6,6 +6,10 @@
 //! signals around each section would cost two system calls. So a section only raises a thread-local
 //! count. A signal that does come inside one is blocked and sent again, and the section's end
 //! unblocks it.
+//!
+//! The *layer* is the library that `sluice check` preloads into the program, and `locals()` gives
+//! its thread-local variables. `TRAPS` is the mask of `SIGSEGV`, `SIGSYS` and `SIGTRAP`, and
+//! `only(signal)` that of one signal.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::marker::PhantomData;

@@ -1,9 +1,10 @@
 //! The signal frame of Linux on x86-64: what the kernel puts on a stack for a handler, and takes
 //! back when the handler returns.
 //!
-//! The layer's handler runs on a stack of its own. To run one of the program's, it copies the frame
-//! to where the kernel would have put it, and returns into that handler. So the program's handler
-//! has no frame of the layer's under it, and may leave by `siglongjmp` or `swapcontext`.
+//! The layer, a library that `sluice check` preloads, puts its handler in front of the program's,
+//! and runs it on a stack of its own. To run one of the program's, it copies the frame to where the
+//! kernel would have put it, and returns into that handler. So the program's handler has no frame
+//! of the layer's under it, and may leave by `siglongjmp` or `swapcontext`.
 
 use std::arch::naked_asm;
 use std::ops::Range;
@@ -38,8 +39,8 @@ pub struct Context {
     pub registers: Registers,
     /// The other registers, as `xsave` stores them.
     pub extended: *mut ExtendedState,
-    /// Whether the handler has interrupted the driver or the layer. Linux reserves this word, and
-    /// ignores it.
+    /// Whether the handler has interrupted the OpenCL driver or the layer. Linux reserves this word
+    /// and ignores it, so the layer can keep the fact here until the program's handler returns.
     pub is_in_call: u64,
     reserved: [u64; 7],
     pub mask: Mask,
@@ -157,7 +158,8 @@ pub unsafe extern "C" fn sigreturn() -> ! {
     naked_asm!("mov eax, {}", "syscall", "ud2", const libc::SYS_rt_sigreturn)
 }
 
-/// The code of [`sigreturn`], whose system call must never be turned into a signal.
+/// The code of [`sigreturn`], whose system call must never be turned into a signal by syscall user
+/// dispatch.
 pub fn sigreturn_code() -> Range<u64> {
     const BYTES: u64 = 9;
     let start = sigreturn as *const () as u64;

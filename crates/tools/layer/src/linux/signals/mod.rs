@@ -13,8 +13,8 @@ use libc::{SIGSEGV, SIGSYS, SIGTRAP};
 pub type Mask = u64;
 pub const MASK_BYTES: u64 = size_of::<Mask>() as u64;
 
-/// The signals by which the layer watches a thread: for a protection key's fault, for a caught
-/// system call, and for a single step or a breakpoint.
+/// The signals by which `sluice check` traps a thread's uses of memory: for a protection key's
+/// fault, for a caught system call, and for a single step or a breakpoint.
 pub const TRAPS: Mask = only(SIGSEGV) | only(SIGSYS) | only(SIGTRAP);
 
 /// The set that holds just `signal`.

@@ -1,8 +1,10 @@
 //! Finds the bytes that a trapped thread is about to touch, by decoding its next x86 instruction,
 //! or from the arguments of its system call.
 //!
-//! A page fault gives only one address, and a single step gives none. But a mistake is reported
-//! only if the very bytes of a transfer are touched, so the whole range of each operand is needed.
+//! `sluice check` reports a program that uses the host memory of a non-blocking OpenCL transfer
+//! before the transfer is known to be complete. It traps the thread by page faults or single steps,
+//! but a fault gives only one address, and a step gives none. An access to other data on the same
+//! page is no mistake, so the exact range of each operand is needed.
 
 use std::ops::Range;
 
@@ -54,6 +56,7 @@ impl AccessDecoder {
         if instruction.mnemonic() == Mnemonic::Syscall {
             return None;
         }
+        // Such an instruction has many addresses, so the user is told that it went unchecked.
         if instruction.is_vsib() {
             watch::report_gap(
                 "a gather or scatter instruction was not followed, so its uses of host memory may \
@@ -66,8 +69,9 @@ impl AccessDecoder {
                 OpAccess::None | OpAccess::NoMemAccess => return None,
                 access => !matches!(access, OpAccess::Read | OpAccess::CondRead),
             };
-            // The mask of a masked vector is not read, so only its first byte is counted. A string
-            // instruction, such as `rep movs`, traps anew for each element.
+            // This code does not look at the mask of a masked vector access, so only the access's
+            // first byte is counted. A string instruction, such as `rep movs`, traps anew for each
+            // element.
             let is_masked = instruction.op_mask() != Register::None
                 || matches!(
                     instruction.mnemonic(),

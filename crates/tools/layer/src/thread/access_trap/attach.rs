@@ -4,6 +4,11 @@
 //! user dispatch on, and to give the thread the layer's signal mask and alternate stack. Every
 //! signal is blocked meanwhile, so no handler sees it half done. The thread is then `Paused`: ready
 //! for traps, but with none turned on. A *watch* is the host memory of an unfinished transfer.
+//!
+//! The *layer* is the library that `sluice check` preloads, to catch uses of a watch. A watch is
+//! *armed* if accesses to it are to trap. A `Detached` thread has the program's own mask and stack,
+//! an `Unwatched` one is detached while it runs the program's code, and an *active* one is attached
+//! while it does. `VirtualSignals` swaps the mask and stack, and keeps the program's.
 
 use std::cell::RefCell;
 
@@ -40,6 +45,7 @@ impl AccessTrap {
         else {
             return false;
         };
+        // The kernel writes to the thread control block, so its pages must get no protection key.
         watch::exempt_control_block(id);
         signals::with_all_blocked(|mask| {
             actions::take_over(handler);
@@ -49,6 +55,7 @@ impl AccessTrap {
                 || unsafe { dispatch::switch_on(self.status.selector()) })
                 && virtual_signals.install(mask);
             if is_ready {
+                // This counts the system calls in a row that trapped with no memory to watch.
                 self.idle_calls.set(0);
                 self.status.set_state(State::Paused);
             }

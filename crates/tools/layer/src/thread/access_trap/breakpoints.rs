@@ -1,8 +1,9 @@
 //! Hardware breakpoints, in x86's four debug registers, set through `perf_event_open`.
 //!
-//! They cost nothing until one is hit, but each covers only a word. So a thread uses them only once
-//! it has run out of time for trapping every access to its *watches*: the host memory that
-//! unfinished transfers read (their *sources*) or fill (their *targets*).
+//! `sluice check` uses them to catch a program that touches a transfer's host memory too soon. They
+//! cost nothing until one is hit, but each covers only a word. So a thread uses them only once it
+//! has run out of time for trapping every access to its *watches*: the host memory that unfinished
+//! transfers read (their *sources*) or fill (their *targets*).
 
 use std::ops::Range;
 
@@ -56,7 +57,8 @@ pub(super) fn set(
     watches: &[Watch],
     mut uncovered: impl FnMut(&Watch),
 ) -> Vec<Breakpoint> {
-    // Sources that were hashed go last, since a change in one will show in its hash anyway.
+    // Some sources are hashed when their transfer is enqueued and again when it is complete. Those
+    // go last, since a change in one will show in its hash anyway.
     let mut watches: Vec<_> = watches.iter().rev().map(|watch| (watch, 0)).collect();
     watches.sort_by_key(|(watch, _)| watch.hash.is_some());
     // Linux takes an instruction to be a word long.

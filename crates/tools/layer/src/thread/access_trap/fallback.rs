@@ -7,6 +7,11 @@
 //!
 //! The *quota* limits the number of traps between OpenCL calls, and the *budget* their time. Where
 //! breakpoints cannot cover a watch, the user is told of a *gap* in the check.
+//!
+//! A *misuse* is a write to a watch, or a read of a target, which `sluice check` reports. `table()`
+//! lists the watches, and one is *armed* if accesses to it are to trap. In the state `Watching` a
+//! thread's accesses trap, and in `SystemCallsOnly` only its system calls do, by Linux's syscall
+//! user dispatch (`dispatch`).
 
 use super::access::may_read_past_data;
 use super::misuse::report_each;
@@ -48,6 +53,7 @@ impl AccessTrap {
 
     /// The instruction that ends at `after` has touched the word at `address`.
     pub(super) fn at_breakpoint(&self, address: u64, after: u64) {
+        // The C library's string functions load whole vectors, and so may read past their data.
         // SAFETY: the thread has just run the instruction that holds this byte.
         let may_be_overread = unsafe { may_read_past_data(after - 1) };
         let misuse = |watch: &Watch| {

@@ -1,6 +1,7 @@
 //! Finds the exit of a loop in the program's machine code, by a linear scan for its back edge.
 //!
-//! A loop that works on data beside watched memory traps on every iteration. When the layer stops
+//! `sluice check` traps accesses to the pages that hold the host memory of unfinished transfers. A
+//! loop that works on other data in those pages traps on every iteration. When the checker stops
 //! trapping for that reason, it puts a breakpoint on the loop's exit, to start again from there.
 //! The loop is sought in the outermost frame that keeps trapping, since it may call other
 //! functions.
@@ -57,6 +58,7 @@ impl LoopFinder {
     /// is inside another, whose exit the next call gives.
     pub fn next_exit(&self) -> Option<u64> {
         let (inside, mut tried) = (self.outermost.get().instruction, self.tried.borrow_mut());
+        // The start of the function, by the unwind tables, or 0 if they do not have it.
         let function = function_around(inside);
         if function == 0 || tried.len() == MOST_EXITS {
             return None;

@@ -2,7 +2,8 @@
 //!
 //! A *watch* is the host memory of a transfer that may still be running. It is a mistake to write
 //! any of it, to read a *target* that the transfer fills, or to return from the function whose
-//! local variable it is. This runs inside the layer's signal handler.
+//! local variable it is. This runs inside the signal handler of the layer, the library that `sluice
+//! check` preloads. `table()` locks the list of watches.
 
 use libc::{REG_RIP, REG_RSP};
 
@@ -23,6 +24,8 @@ impl AccessTrap {
         // Within a switch of coroutines, the unwinder would follow wrong pointers.
         let can_unwind = !stacks::has_coroutines();
         let misuse = |watch: &Watch| {
+            // A string function's vector load may run past its data (an overread), which is no
+            // mistake.
             let hits = |access: &&Access| {
                 (access.writes || watch.role == Role::Target && !access.may_be_overread)
                     && watch.region.first_within(&access.bytes).is_some()

@@ -1,7 +1,8 @@
 //! Traps one thread's accesses to watched memory, as a debugger's watchpoints do.
 //!
-//! A *watch* is the host memory of a non-blocking transfer that may still be running. The thread's
-//! accesses are caught in one of three ways:
+//! A *watch* is the host memory of a non-blocking transfer that may still be running. The *layer*,
+//! the library that `sluice check` preloads, reports a program that writes such memory, or reads
+//! what the transfer is to fill. The thread's accesses are caught in one of three ways:
 //!
 //! 1. **Protection keys** (x86's PKU), where there are any. The pages of each watch carry a key
 //!    that this thread closes, so it runs at full speed until it touches one. The faulting
@@ -13,7 +14,8 @@
 //!
 //! System calls are caught too, by Linux's **syscall user dispatch**, since they also touch memory.
 //! In every case the program's instructions and calls run as they would have, on the real memory,
-//! and a mistake is reported only if the very bytes of a watch are touched.
+//! and a mistake is reported only if the bytes of a watch are touched, and not for other data on
+//! their pages.
 //!
 //! The thread moves between the [`State`](super::status::State)s like this:
 //!
@@ -24,10 +26,14 @@
 //!   Unwatched <--the layer gives up-------------+   +--a call that waits--> InLibrary
 //! ```
 //!
-//! It is *attached* in all but `Detached` and `Unwatched`, and *active* if it is attached and not
-//! `Paused`. Where another thread could start a transfer, this one stays attached at all times, so
-//! that it is watched however it waits: a system call ends in a trap, closed keys cost nothing
-//! until a page is tagged, and without keys the other thread signals one that spins.
+//! In `Paused` it runs the layer's or the driver's code. In `Watching` its accesses and system
+//! calls trap, and in `SystemCallsOnly` only the calls do. Nothing traps for one instruction in
+//! `Stepping`, or for one function of the C library in `InLibrary`. `Unwatched` is `Detached` while
+//! running the program's code. It is *attached* in all but `Detached` and `Unwatched`, and *active*
+//! if it is attached and not `Paused`. Where another thread could start a transfer, this one stays
+//! attached at all times, so that it is watched however it waits: a system call ends in a trap,
+//! closed keys cost nothing until a page is tagged, and without keys the other thread signals one
+//! that spins.
 //!
 //! `attach` and `transitions` have the changes of state that ordinary code makes. `traps` is where
 //! the signal handler comes in, and it calls on `misuse`, `system_calls` and `fallback`.
@@ -77,7 +83,7 @@ pub struct AccessTrap {
     traps: Cell<u32>,
     /// The system calls in a row that have trapped while no memory was being watched.
     idle_calls: Cell<u32>,
-    /// How many watches had been armed when the thread last chose its state.
+    /// How many watches had been armed (set to trap) when the thread last chose its state.
     generation_seen: Cell<u64>,
     /// The hardware breakpoints that are set.
     breakpoints: RefCell<Vec<Breakpoint>>,

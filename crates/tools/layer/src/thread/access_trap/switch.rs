@@ -3,9 +3,14 @@
 //! Where there are protection keys, it closes and opens them in the `PKRU` register. Otherwise it
 //! sets the trap flag, so that the processor single-steps.
 //!
-//! While trapping is on, any instruction of the layer's may trap too, since its frames may share a
-//! page with watched memory. So these are the first and the last thing that the layer does in a
-//! call, and are in assembly so that they use no stack frame.
+//! While trapping is on, any instruction of the layer (the library that `sluice check` preloads)
+//! may trap too, since its frames may share a page with the memory that is watched, that of
+//! unfinished transfers. So these are the first and the last thing that the layer does in a call,
+//! and are in assembly so that they use no stack frame.
+//!
+//! `REGISTER_BITS` has the bits of the layer's keys in `PKRU`, and `CLOSED_BITS` those that are set
+//! to bar access. Both are 0 with no keys. A thread's `Status` holds its state, which is `Watching`
+//! while its accesses should trap, and `Paused` while it runs the layer's code.
 
 use std::arch::naked_asm;
 
@@ -35,8 +40,8 @@ pub extern "C" fn stop_traps() {
 
 /// Closes the keys, or starts the stepping, for a thread that has entered the state `Watching`.
 ///
-/// A signal handler may have given up since. The keys are then opened again, and the first step's
-/// trap ends the stepping.
+/// A signal handler may have taken the thread out of that state since. The keys are then opened
+/// again, and the first step's trap ends the stepping.
 #[unsafe(naked)]
 pub extern "C" fn start_traps(status: &Status) {
     naked_asm!(

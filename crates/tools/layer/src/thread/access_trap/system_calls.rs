@@ -5,6 +5,10 @@
 //! changed the thread's mask and alternate stack. For one that starts a thread or a program, this
 //! thread is detached (`Unwatched`). Any other runs as it is, by a single step with all traps off
 //! (`Stepping`).
+//!
+//! The *layer* is the library that `sluice check` preloads, to report uses of a watch that come too
+//! soon. To *detach* a thread gives it back the program's own mask and stack, and ends its traps.
+//! In the state `Paused` it runs the layer's or the OpenCL driver's code, and nothing traps.
 
 use libc::{REG_EFL, REG_R11, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI, REG_RSP};
 
@@ -32,6 +36,8 @@ impl AccessTrap {
         let number = context.get(REG_RAX) as i64;
         if self.should_watch() {
             self.report(&access::of_system_call(&context.registers), context);
+            // Once the thread's allowance of traps is spent, only hardware breakpoints watch its
+            // accesses.
             if !self.pay_for_trap() {
                 self.fall_back_on_breakpoints(None);
             }
@@ -56,6 +62,7 @@ impl AccessTrap {
                 // SAFETY: the program's call would have had the kernel take the same context.
                 *context = unsafe { (context.get(REG_RSP) as *const Context).read_unaligned() };
                 virtual_signals.install_in(context);
+                // The flag says that the program's handler had interrupted the layer or the driver.
                 if context.is_in_call == 0 {
                     return self.choose_state();
                 }
@@ -70,7 +77,8 @@ impl AccessTrap {
             | libc::SYS_execveat => State::Unwatched,
             // The program wants syscall user dispatch for itself.
             libc::SYS_prctl if first as i32 == PR_SET_SYSCALL_USER_DISPATCH => State::Unwatched,
-            // These change or move pages, which must not keep the layer's keys.
+            // These change or move pages, which must not keep the protection keys by which the
+            // layer traps accesses. So the watches on them stop trapping.
             libc::SYS_mprotect | libc::SYS_pkey_mprotect | libc::SYS_mremap => {
                 watch::disarm(&(first..first.saturating_add(second)));
                 State::Stepping

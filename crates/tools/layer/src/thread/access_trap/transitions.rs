@@ -11,6 +11,12 @@
 //!   and the caller chooses again if one fails.
 //! - Another thread may add a watch. It raises a count, and then signals each thread that is
 //!   listening. A thread starts to listen, and then reads the count. So one sees the other.
+//!
+//! The *layer* is the library that `sluice check` preloads. A watch is *armed* if accesses to it
+//! are to trap, which is by protection keys (`Keys`) or else by single-stepping. The count of
+//! watches ever armed is the *generation*, and the signal that announces one is a *request*.
+//! `dispatch` is Linux's syscall user dispatch, and a *gap* tells the user that something went
+//! unchecked.
 
 use super::switch::{start_traps, stop_traps};
 use super::{AccessTrap, Attachment, MOST_TRAPS};
@@ -22,6 +28,7 @@ use crate::watch::{self, Keys, TOO_SLOW, budget};
 impl AccessTrap {
     /// The thread, which is not active, has called OpenCL.
     pub fn begin_call(&self) {
+        // Threads that call OpenCL share one budget, which other threads cannot use up.
         self.budget.set(&budget::CALLERS);
         self.reset_trap_count();
     }
@@ -40,6 +47,7 @@ impl AccessTrap {
     pub fn reset_trap_count(&self) {
         self.traps.set(0);
         self.idle_calls.set(0);
+        // The program's signal handlers are deferred while the list of breakpoints changes.
         let _section = Section::enter();
         self.breakpoints.take();
     }
@@ -72,6 +80,7 @@ impl AccessTrap {
     /// [`start_traps`].
     pub fn resume(&self, state: State) -> bool {
         if state == State::SystemCallsOnly && !dispatch::is_available() {
+            // Nothing would trap, so the thread gets the program's own signal mask and stack back.
             self.detach();
             self.mark_unwatched();
             return true;

@@ -9,6 +9,11 @@
 //! so that the handler's return puts the processor in that state. In `Watching` its accesses trap,
 //! in `SystemCallsOnly` only its system calls do, and in `Stepping` one instruction runs freely. It
 //! is *attached* while the layer has replaced its signal mask and alternate stack.
+//!
+//! The *layer* is the library that `sluice check` preloads, to report uses of a watch that come too
+//! soon. A thread is *active* while it is attached and runs the program's code. Nothing traps in
+//! `InLibrary`, during a wait in the C library, or in `Unwatched`, which is not attached and is
+//! reported to the user as a *gap* in the check. A watch is *armed* if accesses to it are to trap.
 
 use libc::REG_RIP;
 
@@ -46,6 +51,7 @@ pub fn set_traps(context: &mut Context, state: State) {
 impl AccessTrap {
     /// Deals with one trap, and leaves `context` ready for the handler's return.
     pub fn handle(&self, trap: Trap, context: &mut Context) {
+        // This pauses the thread, and gives the state that it was in.
         let before = self.interrupt();
         if trap == Trap::SystemCall {
             // Go back to the `syscall` instruction, so that it can run again.
@@ -100,6 +106,8 @@ impl AccessTrap {
 
     /// Leaves a paused thread in `state` when the handler returns to `context`.
     fn continue_in(&self, context: &mut Context, mut state: State) {
+        // In this state only a signal tells the thread of a new watch. If one was added before the
+        // thread began to accept such signals, it chooses again.
         while state == State::SystemCallsOnly
             && dispatch::is_available()
             && !self.listen_for_watches()

@@ -1,10 +1,10 @@
 //! Virtualises a thread's signal mask and alternate stack, so that the program cannot tell that the
 //! layer has changed them.
 //!
-//! The layer watches a thread through the signals in [`TRAPS`]. So that thread must never block
-//! those, and must take them on the layer's alternate stack. What the program has asked for is kept
-//! here instead, and its calls of `sigprocmask`, `sigaltstack` and `sigaction` are emulated from
-//! that.
+//! The layer, a library that `sluice check` preloads, traps a thread's uses of memory through the
+//! signals in [`TRAPS`]: `SIGSEGV`, `SIGSYS` and `SIGTRAP`. So that thread must never block those,
+//! and must take them on the layer's alternate stack. What the program has asked for is kept here
+//! instead, and its calls of `sigprocmask`, `sigaltstack` and `sigaction` are emulated from that.
 
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -25,7 +25,8 @@ type Outcome = Result<(), i64>;
 
 /// One thread's signal state, as the program believes it to be.
 pub struct VirtualSignals {
-    /// Where the layer's handler runs, since the thread's own stack may be short, or closed.
+    /// Where the layer's handler runs, since the thread's own stack may be short, or barred by a
+    /// protection key.
     own_stack: Stack,
     /// Those of the [`TRAPS`] that the program believes blocked.
     blocked: Cell<Mask>,
@@ -155,6 +156,7 @@ fn sigaction([signal, new, old, bytes]: [u64; 4]) -> Outcome {
     }
     // SAFETY: the kernel checks the pointer.
     outcome(unsafe { system_call(libc::SYS_rt_sigaction, [signal, 0, old, bytes]) })?;
+    // This records the program's action, and leaves the layer's handler in front of it.
     let before = actions::exchange(signal as i32, action)?;
     if old != 0 {
         // SAFETY: the kernel has just written it.

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use self::read::read;
 pub use self::write::write_json;
 
-/// The `args` of a slice.
+/// The `args` of a slice: the id of the OpenCL command that it concerns, when that was enqueued (in
+/// microseconds), its size, its error code, and whether it outlasted the program.
 #[derive(Serialize, Deserialize)]
 struct SliceArgs {
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,7 +2,9 @@
 //! millions.
 //!
 //! Complete events (`X`) become *slices*, or spans of time, and pairs of flow events (`s` and `f`)
-//! become *arrows* between slices. The *outline* in `otherData` says which row each slice is in.
+//! become *arrows* between slices. The *outline* in `otherData` says which *lane* (row) each slice
+//! is in. Lanes make up *tracks*, each for a thread or a part of a queue, and the whole timeline is
+//! a `Scene`.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -136,7 +138,7 @@ impl<'de> Visitor<'de> for Events {
     }
 }
 
-/// A negative time becomes one that is too late, and so is refused too.
+/// A negative time wraps round to a huge one, which `Outline::fill` refuses as out of range.
 fn nanoseconds(microseconds: f64) -> Time {
     ((microseconds * 1e3).round() as i64).cast_unsigned()
 }

@@ -3,6 +3,10 @@
 //! Each *panel*, which shows one process, becomes one of the format's processes, and each *lane*, a
 //! row of spans that do not overlap, one of its threads. The spans, or *slices*, become complete
 //! events (`X`), and the *arrows* between them become flow events (`s` and `f`).
+//!
+//! A *track* is the lanes of one host thread or one part of a queue, as its `Place` says, or else
+//! the samples of a counter. A *run* is one use of `sluice trace`. The `Outline` has the titles and
+//! the sizes of the lanes, with which the file can be read back.
 
 use std::collections::HashSet;
 use std::io::{self, Write};

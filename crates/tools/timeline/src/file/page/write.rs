@@ -3,6 +3,10 @@
 //!
 //! The *slices* (spans of time), the *arrows* between them and the samples of counters go in JSON
 //! elements, by column and with delta encoding.
+//!
+//! A *run* is one use of `sluice trace`, and has a *panel* for each process. A panel's *tracks*
+//! each show a thread or a part of a queue, in *lanes* (rows) of slices. The `Outline` has the
+//! titles and the sizes of the lanes, with which the page can be read back.
 
 use std::io::{self, Write};
 
