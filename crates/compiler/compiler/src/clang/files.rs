@@ -35,7 +35,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// What Clang calls the program's own text.
 pub fn source_path(options: &Options) -> PathBuf {
     match &options.file {
-        // Clang would take it for an option.
+        // Clang would take a name that starts with `-` for an option.
         Some(file) if file.as_encoded_bytes().starts_with(b"-") => Path::new(".").join(file),
         Some(file) => file.into(),
         None => SOURCE.into(),

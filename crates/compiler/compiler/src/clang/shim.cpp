@@ -120,8 +120,9 @@ struct UnwrapBlocks : clang::ASTConsumer {
   }
 };
 
-// PTX's carry flag is no operand, so LLVM would move, merge or drop the assembly that sets or reads
-// it. Such statements are made `volatile`, which keeps them in the order written.
+// PTX's carry flag is not an operand of inline assembly, so LLVM would move, merge or drop the
+// assembly that sets or reads it. Such statements are made `volatile`, which keeps them in the
+// order written.
 struct KeepCarries : clang::ASTConsumer {
   static void visit(clang::Stmt *statement) {
     if (!statement)
@@ -154,7 +155,8 @@ struct EnforceLimits : clang::PPCallbacks {
   static void on(clang::CompilerInstance &clang, Host host) {
     auto limits = std::make_unique<EnforceLimits>(host, clang);
     clang::Preprocessor &preprocessor = clang.getPreprocessor();
-    // This includes those of directives, and of arguments that are expanded before their macro.
+    // This also counts the tokens of directives, and of arguments that are expanded before their
+    // macro.
     preprocessor.setPreprocessToken(true);
     preprocessor.setTokenWatcher(
         [&limits = *limits](const clang::Token &token) { limits.add(token); });

@@ -2,14 +2,19 @@
 //! of neighbouring values into a short vector, called a *bundle*.
 //!
 //! It runs before work-items are put in SIMD lanes. The fields of a struct, or a stretch of a row,
-//! then take one access for each lane and a transposition, and not a gather each. If they are all
-//! that lies between two lanes, they take one wide access.
+//! then take one access for each lane and a transposition, and not a gather each. If neighbouring
+//! lanes' bundles lie end to end, one wide access serves all lanes.
 //!
 //! Within a block, accesses of one kind whose addresses differ by constants are collected into a
 //! *run*, until something that may alias ends it. Each run is then sorted by offset and cut into
 //! bundles.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
+//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`. A
+//! *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use super::analysis::{Address, Divergence, Node};
 use super::build::advance;
@@ -101,7 +106,7 @@ pub fn merge(target: &Target, Analysis { cfg, divergence }: &Analysis) {
         }
         runs.append(&mut open);
     }
-    // All are chosen first, since merging adds values of which nothing is known.
+    // All are chosen first, since merging adds values that the divergence analysis has not seen.
     let bundles: Vec<_> =
         runs.into_iter().flat_map(|run| cut(run, divergence, target.layout)).collect();
     bundles.iter().for_each(|bundle| replace(bundle));
@@ -120,7 +125,7 @@ impl Access {
         let pointer = instruction.address().filter(|_| !instruction.is_atomic())?;
         let ty = instruction.moved().ty();
         let is_number = ty.is_float() || ty.is_int() && matches!(ty.bits(), 8 | 16 | 32 | 64);
-        // Private arrays are interleaved instead.
+        // Private arrays are left out, since their copies are interleaved lane by lane.
         let is_wanted = is_number
             && !instruction.is_volatile()
             && memory_of(pointer).is_some_and(|memory| memory != space::GENERIC)

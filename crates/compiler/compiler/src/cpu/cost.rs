@@ -3,6 +3,11 @@
 //!
 //! Each instruction is weighted by its loop depth. In vector code it either runs for all lanes in
 //! parallel, or is serialised lane by lane, as gathers, atomics and calls are.
+//!
+//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
+//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`. A
+//! `Request` is a call of `enqueue_kernel`, and a value's `length` is its number of components,
+//! such as 4 for a `float4`.
 
 use super::analysis::{Cfg, Node};
 use super::legality::Analysis;
@@ -66,7 +71,8 @@ impl Cost {
     }
 }
 
-/// Whether it reports an access out of bounds, or is on another of the paths that are seldom taken.
+/// Whether an instruction calls a `cold` function, such as the one that reports an access out of
+/// bounds.
 fn is_rare(instruction: Value) -> bool {
     instruction.called_function().is_some_and(|it| it.has_attribute(Place::Function, "cold"))
 }

@@ -5,6 +5,12 @@
 //! runs some *columns* (local ids in dimension 0) of every row of a group. A kernel has up to three
 //! of them, its *variants*: full SIMD vectors, masked vectors for what is left over, and scalar
 //! code.
+//!
+//! The entry's parameters are the kernel's packed arguments, the launch's sizes, the calling
+//! thread's `Worker`, and the first and end linear ids of the groups. The `Worker` has the thread's
+//! memory, and the widest variant that the runtime's autotuner allows. A `Primitive` names a
+//! work-item function such as `get_num_groups`. If vectors run along a `lane_dimension` other than
+//! 0, the two dimensions are swapped.
 
 use std::mem::offset_of;
 
@@ -31,7 +37,8 @@ pub struct Variants {
     pub masked: Option<Group>,
     /// For any launch.
     pub scalar: Group,
-    /// Whether neighbouring groups may run as one, since the kernel cannot tell.
+    /// Whether neighbouring groups may run as one larger group, since the kernel cannot tell where
+    /// one ends.
     pub fuses: bool,
     /// Whether `scalar` is instead the *flat* variant of a kernel with
     /// [sub-groups](super::sub_groups): vector code that takes the whole group as one row.
@@ -88,7 +95,8 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     let group = ids.map(|id| id.get(builder));
     let mut taken = one;
     if variants.fuses {
-        // A tile that is whole vectors wide keeps its shape, which was chosen for the cache.
+        // A group of several rows of whole vectors is not fused, since its shape was chosen for the
+        // cache.
         let is_row = equal(builder, builder.mul(full_size[1], full_size[2]), one);
         let width = variants.full.map_or(target.register_lanes(), |full| full.width);
         let is_whole = equal(builder, builder.urem(full_size[0], Value::u64(width.into())), zero);

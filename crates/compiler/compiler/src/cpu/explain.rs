@@ -3,6 +3,10 @@
 //! comments in their kernels.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A `full` width is that of the code for whole SIMD vectors of work-items, and a `masked` one that
+//! of the code for those left over. A speculative stride is only likely, and is checked at run
+//! time.
 
 use sluice_abi::compile::Simd;
 

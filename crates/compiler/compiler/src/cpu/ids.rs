@@ -5,6 +5,9 @@
 //! `get_local_id` or `barrier`, until a back end replaces it.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A *placeholder* is like a primitive, for a value that a later stage of this back end supplies.
+//! `ShortGlobalId` is the global id in dimension 0 as a non-negative `i32`.
 
 use sluice_abi::cpu::MAX_GROUP_ITEMS;
 

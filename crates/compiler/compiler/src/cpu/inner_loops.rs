@@ -13,7 +13,8 @@ use crate::ir::{Opcode, Value};
 use crate::widths::CPU_INTEGERS;
 
 const VECTORISE: &str = "loop(indvars),loop-vectorize,instcombine,simplifycfg";
-/// Only loops with a known count: the remainder of an uneven one costs more than is saved.
+/// Unrolls only loops with a known trip count. For others, the remainder loop costs more than is
+/// saved.
 const UNROLL: &str = "loop-unroll<O2;partial;no-runtime;no-peeling;no-upperbound>";
 
 /// Optimises the loops of `item`. Returns whether one of them now reads buffers in vectors.

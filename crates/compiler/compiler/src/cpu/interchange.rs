@@ -10,6 +10,8 @@
 //! `get_local_id` or `barrier`, until a back end replaces it.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A kernel that `is_block` is an OpenCL C block, the closure that `enqueue_kernel` launches.
 
 use sluice_abi::program::Kernel;
 
@@ -20,7 +22,8 @@ use super::target::Target;
 use crate::Primitive::{self, *};
 use crate::ir::{Builder, Value};
 
-/// Another dimension must cost less than this part, since launches are mostly longest in the first.
+/// Another dimension must cost less than this fraction of dimension 0's cost, since most launches
+/// are longest in dimension 0.
 const MARGIN: f64 = 0.8;
 
 /// Sets the lane dimension of `kernel`, and interchanges the dimensions in `item` to suit.

@@ -97,13 +97,14 @@ fn is_divisible(target: &Target, access: Value) -> bool {
 struct Words<'a> {
     target: &'a Target<'a>,
     copies: Value,
+    /// A call that stands for the work-item's lane number, until a later stage supplies it.
     lane: Value,
     word: u64,
     width: u64,
 }
 
 impl Words<'_> {
-    /// Where this lane has the aligned `bytes` that `pointer` names.
+    /// The address of this lane's copy of the aligned piece of `bytes` at `pointer`.
     fn locate(&self, builder: &Builder, pointer: Value, bytes: u64) -> Value {
         let [pointer, start] = [pointer, self.copies].map(|p| builder.ptrtoint(p, Type::i64()));
         let offset = builder.sub(pointer, start);
@@ -149,8 +150,8 @@ impl Words<'_> {
         access.erase();
     }
 
-    /// Turns a fill or a copy into a loop. Its other side, if private, is found when its turn
-    /// comes.
+    /// Turns a fill or a copy into a loop. If a copy's other operand is a private array too, the
+    /// new accesses to it are rewritten when that array is.
     fn move_bytes(&self, call: Value) {
         let (to, from) = (call.operand(0), call.operand(1));
         let total = call.operand(2).as_uint().expect("the size is fixed");
@@ -180,7 +181,7 @@ impl Words<'_> {
         call.erase();
     }
 
-    /// Whether `pointer`, which is into this array always or never, is so.
+    /// Whether `pointer` points into this array. It must do so either always or never.
     fn holds(&self, pointer: Value) -> bool {
         let (mut seen, mut work) = (HashSet::new(), vec![pointer]);
         while let Some(value) = work.pop() {

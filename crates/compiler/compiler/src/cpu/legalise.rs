@@ -22,15 +22,17 @@ pub fn is_unshared_atomic(instruction: Value) -> bool {
     instruction.is_atomic() && instruction.has_sync_scope(ONE_THREAD)
 }
 
-/// Makes the atomics that need no lock plain loads and stores. It comes after the cut at barriers:
-/// until then, only an atomic shows that work-items get different values from one address.
+/// Makes the atomics that need no lock plain loads and stores. It comes after the code has been put
+/// in loops over work-items: until then, only an atomic shows that work-items get different values
+/// from one address.
 pub fn lower_unshared_atomics(function: Value) {
     let atomics = function.instructions().into_iter().filter(|&found| is_unshared_atomic(found));
     atomics.for_each(Value::lower_atomic);
 }
 
-/// Makes divisions safe. It comes after vectorising, which brings divisions by whatever idle lanes
-/// hold.
+/// Makes divisions safe. It comes after vectorising, since inactive SIMD lanes divide by whatever
+/// they hold. It also turns each remaining `AllBelow`, a bounds test for all lanes at once, into a
+/// plain comparison.
 pub fn finish(function: Value) {
     for instruction in function.instructions() {
         if instruction.is_integer_division() {
@@ -111,7 +113,7 @@ fn may_hold_constant_one(value: Value) -> bool {
 /// It comes last, as passes raise alignments.
 pub fn distrust_alignment(function: Value) {
     for instruction in function.instructions().into_iter().filter(|found| !found.is_atomic()) {
-        // A streamed store's address has just been checked.
+        // The code before a non-temporal store has tested its alignment.
         let is_checked = instruction.metadata("nontemporal").is_some() && instruction.is_volatile();
         if !is_checked && instruction.address().is_some() {
             instruction.set_alignment(instruction.alignment().min(8));

@@ -4,6 +4,11 @@
 //! control-flow graph and its divergence analysis, which every later stage reads. Irreducible
 //! loops, values with no vector type and loops that may spin on another work-item all rule vector
 //! code out.
+//!
+//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
+//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`. A *poll*
+//! is an atomic or volatile read whose result is used. To *yield* is to leave a spin loop for a
+//! while, so that the group's other vectors can run.
 
 use super::analysis::{Cfg, Divergence, Node, Scope, Shape};
 use super::spin_waits;
@@ -37,7 +42,8 @@ impl Analysis {
         Ok(analysis)
     }
 
-    /// The instructions that differ between lanes by no stride.
+    /// The instructions whose values are neither uniform nor a constant stride apart from lane to
+    /// lane.
     pub fn varying(&self) -> impl Iterator<Item = (Node, Value)> {
         self.cfg.instructions().filter(|&(_, found)| self.divergence.shape(found) == Shape::Varying)
     }
@@ -106,8 +112,9 @@ impl Analysis {
             .any(|around| self.divergence.is_divergent(around.end) && waits(around))
     }
 
-    /// Whether a loop that only some lanes run has a uniform branch on what it reads. If that is
-    /// one lane, all its addresses look uniform, and it may read back what it stored of an atomic.
+    /// Whether a loop that only some lanes run has a uniform branch on a plain load. Such a loop
+    /// may be waiting: a single lane can store an atomic's result at a uniform address, load it
+    /// again and branch on it, and the analysis then takes that branch to be uniform.
     fn may_end_by_memory(&self, around: &Loop) -> bool {
         let blocks = (around.header..around.end).filter_map(|node| self.cfg.block(node));
         let reads =

@@ -84,7 +84,8 @@ fn rewrite(web: &[Value]) {
     }
 }
 
-/// No unpacked mask has poison in it, so `and` and `or` can stand for their lazy forms.
+/// No unpacked mask has poison in it, so `and` and `or` can stand for the `select` forms that
+/// short-circuit.
 struct Unpacker {
     ty: Type,
     made: HashMap<Value, Value>,

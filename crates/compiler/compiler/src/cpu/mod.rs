@@ -4,6 +4,10 @@
 //! whole-function vectorisation, which puts one work-item in each SIMD lane. Only then is it cut at
 //! its barriers into regions, and each region put in a loop over the work-group. `variants` has
 //! that order in one place, and `docs/internals/vectoriser.md` the reasons.
+//!
+//! A kernel's *variants* are its versions for whole vectors, for masked vectors and for scalar
+//! code. A *child* is a kernel that `enqueue_kernel` launches, and a *batch* entry runs many
+//! children of one work-item each in one call.
 
 mod analysis;
 mod build;

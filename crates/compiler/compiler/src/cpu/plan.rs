@@ -4,6 +4,11 @@
 //! A kernel gets up to two vector *variants* beside its scalar code. The *full* one runs whole
 //! vectors with no mask, and may be several registers wide. The *masked* one runs what is left of a
 //! row. The choice rests on the cost model, and on an estimate of register pressure.
+//!
+//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
+//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`. A value's
+//! `length` is its number of components, such as 4 for a `float4`. A *row* is the work-items of a
+//! group that differ only in the dimension along which vectors run.
 
 use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;

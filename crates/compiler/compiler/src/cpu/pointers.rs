@@ -1,4 +1,7 @@
 //! Finds the underlying object of a pointer, and from that which kind of memory it points into.
+//!
+//! Each SIMD lane runs one work-item. `Placeholder::Frame` is a call that stands for the address of
+//! a vector's scratch memory, which holds the private arrays that are not on the stack.
 
 use super::placeholder::Placeholder;
 use crate::ir::{Opcode, Value, space};

@@ -5,6 +5,10 @@
 //! An *item function* is the IR of one work-item of a kernel. A *primitive* is a call of an
 //! undefined function that stands for a built-in, such as `get_local_id` or `barrier`, until a back
 //! end replaces it.
+//!
+//! A *placeholder* is like a primitive, for a value that a later stage of this back end supplies. A
+//! *poll* is a read by which a spin loop waits for another work-item. A *child* is a kernel that
+//! `enqueue_kernel` launches.
 
 use sluice_abi::cpu::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
 use sluice_abi::launch::MEMORY_ALIGN;

@@ -2,6 +2,10 @@
 //! scratch memory that each SIMD vector of work-items has to itself.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! `Primitive::Barrier`, `Primitive::IsPrivate` and `Placeholder::Frame` are calls of undefined
+//! functions. They stand for a barrier, a test of whether a generic pointer is to private memory,
+//! and the frame's address.
 
 use super::build::lies_in;
 use super::placeholder::Placeholder;

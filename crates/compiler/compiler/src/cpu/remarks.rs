@@ -1,5 +1,9 @@
 //! Optimisation remarks for `sluice build`: the source lines that do not run at full speed with a
 //! work-item in each SIMD lane, because they gather, scatter, diverge or run lane by lane.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. An *exchange* is a primitive that a
+//! sub-group's lanes call together, such as a ballot or a shuffle.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +14,7 @@ use crate::Primitive;
 use crate::ir::{Layout, Opcode, Place, Value};
 use crate::vectorised::{Remark, RemarkKind};
 
-/// The remarks on an item function.
+/// The remarks on the analysed code of one work-item.
 pub fn find(analysis: &Analysis, layout: Layout) -> BTreeSet<Remark> {
     let Analysis { cfg, divergence } = analysis;
     let mut remarks = BTreeSet::new();
@@ -20,7 +24,7 @@ pub fn find(analysis: &Analysis, layout: Layout) -> BTreeSet<Remark> {
     };
     for (node, found) in cfg.instructions() {
         if found.condition().is_some() {
-            // The library's branches to its rare paths carry weights.
+            // Branches with weights lead to the built-in functions' rare paths, and get no remark.
             if divergence.is_divergent(node) && found.metadata("prof").is_none() {
                 let around = cfg.enclosing_loops(node).next();
                 let leaves = |to| around.is_some_and(|it| !(it.header..=it.end).contains(to));

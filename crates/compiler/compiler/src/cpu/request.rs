@@ -1,11 +1,11 @@
 //! Scalar replacement of the arguments of `enqueue_kernel`, for as long as the vectoriser runs.
 //!
-//! The built-in library fills in a [`ChildRequest`], and a block with the child kernel's captured
-//! variables, in private memory. It then calls the *primitive* `Enqueue`, an undefined function
-//! that becomes a call to the runtime. In SIMD code each lane would need a copy of both, and each
-//! of some twenty stores would be made lane by lane. So the fields and the captures become the
-//! operands of one call, and go back into memory only within the loop over lanes that the call
-//! becomes.
+//! The built-in library fills in a [`ChildRequest`], and an *argument block* with the child
+//! kernel's captured variables, in private memory. It then calls the *primitive* `Enqueue`, an
+//! undefined function that becomes a call to the runtime. In SIMD code each lane would need a copy
+//! of both, and each of some twenty stores would be made lane by lane. So the fields and the
+//! captures become the operands of one call, and go back into memory only within the loop over
+//! lanes that the call becomes.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 
@@ -34,7 +34,7 @@ impl Request {
         instruction.called_function()?.name().starts_with(PREFIX).then_some(Self(instruction))
     }
 
-    /// The index of the child's block, if it is a constant.
+    /// The index of the child's code among the program's kernels, if it is a constant.
     pub fn kernel(self) -> Option<usize> {
         Some(self.field(offset_of!(ChildRequest, kernel)).as_uint()? as usize)
     }

@@ -4,6 +4,9 @@
 //! multitasking. A *poll* is an atomic or volatile read whose result is used. A loop may wait if
 //! one of its branches depends on a poll. Every so often it then *yields*: the work-item stops as
 //! at a barrier, and goes on after each of the others has run as far as it can.
+//!
+//! `item` is the IR of one work-item of a kernel. A *primitive* is a call of an undefined function
+//! that stands for a built-in, such as `get_local_id` or `barrier`, until a back end replaces it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -96,8 +99,8 @@ pub fn mark_fenced_polls(item: Value) {
     }
 }
 
-/// Whether `barrier` is a yield. Work-items reach it apart, and those that wait at a real barrier
-/// must wait for them.
+/// Whether `barrier` is a yield. Work-items reach a yield at different times, and those that wait
+/// at a real barrier must wait for them.
 pub fn is_yield(barrier: Value) -> bool {
     barrier.metadata(YIELD).is_some()
 }

@@ -1,8 +1,11 @@
 //! Finds the stores that may be non-temporal, and so bypass the cache.
 //!
-//! An ordinary store first reads its cache line. If a launch writes more than the cache holds, that
-//! read is all that the cache gives it. The compiler only marks candidates: the runtime knows the
-//! sizes, and so makes the decision for each launch.
+//! An ordinary store first reads its cache line. If a launch writes more than the cache holds, the
+//! line is evicted before it is used again, so that read is wasted. The compiler only marks
+//! candidates: the runtime knows the sizes, and so makes the decision for each launch.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use super::legality::Analysis;
 use super::pointers::{is_local, origin};
@@ -15,7 +18,8 @@ use crate::ir::{Opcode, Value};
 /// buffer that the kernel only writes.
 pub fn candidates(target: &Target, analysis: &Analysis, width: u32) -> Vec<Value> {
     let Analysis { cfg, divergence } = analysis;
-    // Nothing orders such a store until the thread has left the kernel.
+    // Non-temporal stores are fenced only after the kernel returns, so the kernel must not be able
+    // to signal that they are done.
     let may_publish = |found: Value| {
         found.is_atomic()
             || found.is(Opcode::LLVMCall)

@@ -9,6 +9,9 @@
 //! `get_local_id` or `barrier`, until a back end replaces it.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! To *yield* is to leave a spin loop for a while, so that the group's other vectors can run. A
+//! `forced` width overrides the cost model, and a `Group` is the compiled function of one variant.
 
 use sluice_abi::program::Kernel;
 
@@ -23,7 +26,7 @@ use crate::Primitive::{self, *};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Type, Value};
 use crate::vectorised::ScalarReason;
 
-/// Drops the steps that the library has for wider sub-groups.
+/// Removes the code that the built-in functions have only for wider sub-groups.
 const FOLD: &str = "instsimplify,simplifycfg,early-cse,adce";
 
 /// Whether `item` can tell how its group is divided, or says how it must be.
@@ -125,7 +128,7 @@ fn answer(target: &Target, item: Value, width: u32, linear_id: impl Fn(&Builder)
     replace(item, |builder, primitive, _| match primitive {
         SubGroupWidth => Some(Value::u32(width)),
         Lane => Some(lane(builder)),
-        // Without the lane, the analysis sees that it is uniform.
+        // Subtracting the lane lets divergence analysis see that the result is uniform.
         SubGroupId => {
             Some(builder.udiv(builder.sub(linear_id(builder), lane(builder)), Value::u32(width)))
         }
@@ -176,7 +179,8 @@ fn flatten(module: &Module, item: Value) {
     }
 }
 
-/// A table of each kernel's width, for kernels that ask about blocks not yet compiled.
+/// A table of each kernel's width, for kernels that ask for the sub-group size of an OpenCL C block
+/// that is not yet compiled.
 pub struct Widths(Option<Value>);
 
 impl Widths {

@@ -4,6 +4,12 @@
 //! work-group, and a kernel has up to three, its *variants*: full SIMD vectors, masked vectors for
 //! what is left over, and scalar code. Each vector variant is planned, widened, and then cut at its
 //! barriers and put in loops.
+//!
+//! To *widen* is to put one work-item in each SIMD lane, and a `forced` width overrides the cost
+//! model. A *bundle* merges one work-item's neighbouring accesses. A *frame* is a vector's scratch
+//! memory. A *streamed* store may bypass the cache. `request::spill` puts the operands of
+//! `enqueue_kernel` back in memory. Groups are *fused*, or run as one, if the kernel cannot tell
+//! where each ends.
 
 use sluice_abi::program::Kernel;
 
@@ -36,8 +42,8 @@ pub fn build(
     let copy = item.clone_function();
     let vectors = vector_groups(target, copy, kernel, forced);
     copy.erase();
-    // A loop that may wait for another work-item must yield to the others. The outcomes that are
-    // left out here come only after the analysis has found no such loop.
+    // A loop that may wait for another work-item must yield to the others. The two reasons that are
+    // excluded here are given only after the analysis has found no such loop.
     if vectors.is_err_and(|why| !matches!(why, ScalarReason::PrivateMemory | ScalarReason::Slower))
     {
         kernel.has_barriers |= spin_waits::add_yields(target, item);

@@ -3,6 +3,9 @@
 //!
 //! This is a forward must-analysis, solved with a work list. An edge adds what its branch tested,
 //! and where paths join only the common facts remain.
+//!
+//! A fact's relation is `Until` if a loop's counter differs from a value, and the loop ends once
+//! they are equal.
 
 use std::collections::HashMap;
 

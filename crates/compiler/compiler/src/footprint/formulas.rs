@@ -5,6 +5,11 @@
 //!
 //! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
 //! *argument block*, which holds all of the kernel's arguments.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. A `Guard` is a comparison of two
+//! expressions, made from a `Fact`, which compares two LLVM values. `Either` is one of its two
+//! operands, and `Count` is the first plus any multiple of the second.
 
 use std::collections::HashMap;
 

@@ -4,6 +4,10 @@
 //! This is a symbolic analysis of the kernel's inlined code. Each access gets the argument that it
 //! goes through, expressions for its offset and size, and a path condition. A pointer that escapes
 //! counts as an access at an unknown offset.
+//!
+//! The *facts* of a basic block are the comparisons known to hold there, and `Sources` has the
+//! arguments that each pointer may be derived from. A kernel that `is_block` is an OpenCL C block,
+//! the closure that `enqueue_kernel` launches.
 
 mod facts;
 mod formulas;
@@ -23,7 +27,8 @@ use pointers::Sources;
 /// The program's kernels, each with its footprint.
 pub fn describe(module: Module, request: &Request) -> Result<Vec<Kernel>> {
     let copy = module.copy();
-    // For a GPU, loops stay as they were written, with their conditions ahead of their bodies.
+    // The target is a GPU whatever the device, since lowering for one leaves loops as they were
+    // written, with their conditions ahead of their bodies.
     let mut lowered = lower::lower(module, &Target::Gpu { capability: 90 })?;
     if lowered.kernels.iter().any(|it| it.kernel.enqueues) {
         follow_into_children(copy, request, &mut lowered.kernels)?;

@@ -2,6 +2,10 @@
 //! into. It propagates each argument forwards through offsets, casts, selects and phis.
 //!
 //! `item` is the function that holds the inlined code of one work-item.
+//!
+//! A *root* is a pointer that is derived from no other, and its `Origin` says where it comes from,
+//! such as an offset in the kernel's packed arguments. A `Fact` is an integer comparison that is
+//! known to hold.
 
 use std::collections::HashMap;
 

@@ -8,6 +8,12 @@
 //! the runtime.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A *child* is a block that has been enqueued, and its *record* holds its range and arguments. The
+//! entry's `store` is the device memory for records. A block's *traits* are one word with the size
+//! of its `local` variables and two flags. A *body* is an item function that also takes the
+//! runtime's state. `guard_warp_waits` keeps a lane from waiting for lanes that a failed launch has
+//! ended.
 
 use std::collections::HashMap;
 

@@ -4,6 +4,10 @@
 //! *primitives*, which are placeholder calls for ids, sizes and barriers, to special registers and
 //! loads from the launch parameter. A kernel that calls `enqueue_kernel` is a *parent*, and its
 //! entry also calls the device's runtime for child kernels.
+//!
+//! That runtime keeps pending children in a *store* in device memory. Through the `group_sync`
+//! variable, a group learns at a barrier that the launch has failed. A *nested* primitive is one
+//! for device-side enqueue.
 
 use std::collections::HashMap;
 use std::mem::offset_of;

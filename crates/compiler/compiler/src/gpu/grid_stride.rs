@@ -3,6 +3,10 @@
 //! LLVM cannot find their trip count, and so leaves them rolled, with one load under way at a time.
 //! Each becomes an outer loop that keeps the test, around a counted inner loop that LLVM can
 //! unroll.
+//!
+//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
+//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`. A loop
+//! *streams from a buffer* if it reads one, other than to fill local memory.
 
 use super::pointers::streams_from_buffer;
 use crate::cfg::{Cfg, Loop};

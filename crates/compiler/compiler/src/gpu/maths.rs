@@ -25,8 +25,9 @@ fn root_of_normal(call: Value) -> Option<Value> {
         .then(|| Builder::before(call).intrinsic(intrinsic, &[], &call.arguments()))
 }
 
-/// Whether `value` is a whole number, or a sum with a constant that is not tiny. To cancel that,
-/// the other term must be about as large, so the sum is a multiple of 2^-48 of it even when fused.
+/// Whether `value` is a whole number, or a sum with a constant that is not tiny. To cancel the
+/// constant, the other term must be about as large. So even in a fused multiply-add, the sum is 0
+/// or at least about 2^-48 times the constant.
 fn is_never_subnormal(value: Value) -> bool {
     let is_large = |term: Value| term.as_float().is_some_and(|term| term.abs() > 1e-18);
     match value.opcode() {

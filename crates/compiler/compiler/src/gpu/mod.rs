@@ -7,6 +7,9 @@
 //! specialised for common launches. The blocks that `enqueue_kernel` takes get none. They are
 //! compiled into the *dispatcher*, a persistent kernel that runs all of a launch's children, which
 //! is written in OpenCL C.
+//!
+//! `signal::add_store` makes a grid tell the host that it has started, and so that the kernel
+//! before it has ended.
 
 mod alignment;
 mod buffers;

@@ -5,6 +5,9 @@
 //! fastest specialised entry, which may be thread-coarsened and has no-alias metadata. Its
 //! grid-stride loops are strip-mined. The CPU's work-groups then play the part of CUDA blocks, and
 //! its work-items of threads.
+//!
+//! A *specialised entry* is a version of a kernel for launches with full groups and buffers that do
+//! not overlap. In a coarsened one, a CUDA block runs `groups` work-groups.
 
 use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, SpecialisedEntry};
 
@@ -13,7 +16,7 @@ use super::{grid_stride, machine, specialise, unroll};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Place, Value};
 use crate::{Lowered, LoweredKernel, Primitive, Result, stage};
 
-/// Any would do: the machine only gives the passes their costs.
+/// Any compute capability would do: the target machine only gives the passes their costs.
 const CAPABILITY: u32 = 90;
 /// The passes that act on no-alias metadata. The CPU back end drops that, so these run before it.
 const USE_ALIAS_METADATA: &str = "early-cse<memssa>,gvn,loop-mssa(licm),dse,load-store-vectorizer,\

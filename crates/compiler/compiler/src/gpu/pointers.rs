@@ -58,8 +58,8 @@ pub fn is_slow_load(instruction: Value) -> bool {
         && instruction.operand(0).ty().address_space() != space::LOCAL
 }
 
-/// Whether a loop reads a buffer, other than to fill local memory. Those that do that take only an
-/// iteration or two, and lose by any preparation for more.
+/// Whether a loop reads a buffer, other than to fill local memory. Loops that fill local memory
+/// take only an iteration or two, so unrolling slows them.
 pub fn streams_from_buffer(cfg: &Cfg, found: &Loop) -> bool {
     let blocks = (found.header..found.end).filter_map(|node| cfg.block(node));
     let body: Vec<_> = blocks.flat_map(Block::instructions).collect();

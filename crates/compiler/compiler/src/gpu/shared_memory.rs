@@ -1,6 +1,9 @@
 //! OpenCL's local memory, which is a CUDA block's shared memory: its variables and its size.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! `Kernel::is_block` refers to the other kind of block: the closure that `enqueue_kernel`
+//! launches.
 
 use sluice_abi::gpu::{GPU_GROUP_SYNC_BYTES, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::launch::MEMORY_ALIGN;

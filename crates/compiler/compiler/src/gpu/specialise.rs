@@ -4,11 +4,14 @@
 //! ids that fit in 32 bits, and aligned buffers that do not overlap. It may also be
 //! thread-coarsened, so that one CUDA block runs several work-groups.
 //!
-//! The driver compiles every entry when it loads a program. So a kernel gets only those that are
-//! likely to pay, and a program only so much extra code, which goes greedily to its smallest
+//! NVIDIA's driver compiles every entry when it loads a program. So a kernel gets only those that
+//! are likely to pay, and a program only so much extra code, which goes greedily to its smallest
 //! kernels.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A kernel gets none if it calls `printf`, and so has `formats`, if it enqueues, or if it
+//! `is_block`, a closure that `enqueue_kernel` launches.
 
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, SpecialisedEntry};
 use sluice_abi::program::Kernel;

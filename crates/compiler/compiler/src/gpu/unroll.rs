@@ -1,5 +1,8 @@
 //! Full loop unrolling, chiefly so that scalar replacement of aggregates can put private arrays in
 //! registers. `item` is the IR of one work-item.
+//!
+//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
+//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`.
 
 use std::collections::HashSet;
 

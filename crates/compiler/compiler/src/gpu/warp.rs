@@ -27,8 +27,9 @@ pub fn sub_group_size(kernel: &Kernel) -> Result<u32> {
 /// Replaces the primitives of sub-groups.
 pub fn replace_primitives(module: &Module, LoweredKernel { item, kernel }: &mut LoweredKernel) {
     for (call, primitive) in Primitive::calls_in(*item) {
-        // A child kernel has its work-items in the right lanes only if it is run a group at a time,
-        // as those with barriers are.
+        // A child kernel, which is an OpenCL C block that `enqueue_kernel` launches, has its
+        // work-items in the right lanes only if it is run a group at a time, as those with barriers
+        // are.
         kernel.has_barriers |= kernel.is_block && primitive.needs_sub_group();
         let builder = Builder::before(call);
         let nvvm =

@@ -3,6 +3,11 @@
 //!
 //! Each pointer has an *extent*: its offset in that object, and the object's size and number. The
 //! code is later vectorised across work-items, one in each *lane*.
+//!
+//! A *site* is the number of a source location in `Tables`. A pointer's *roots* are the pointers
+//! that it may be derived from. A *primitive* is a call of an undefined function that stands for a
+//! built-in, such as `get_local_id` or `barrier`, until a back end replaces it. `AllBelow` tests an
+//! offset against a limit in all lanes at once.
 
 use super::access::{Access, only_if};
 use super::calls::Call;

@@ -7,6 +7,9 @@
 //! a poison context, which [`bind`] replaces once the call has been inlined into one.
 //!
 //! A *site* is the number of a call's source location.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use std::mem::offset_of;
 
@@ -26,12 +29,19 @@ const OWN_MEMORY: u64 = 0b1100;
 /// One of [`CheckCalls`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Call {
+    /// An access is out of bounds.
     Fault,
+    /// Looks up the object that holds an address.
     Find,
+    /// Tells the race detector of an access.
     Touch,
+    /// An atomic is about to write with release semantics.
     Release,
+    /// An atomic has read a value, which counts as an acquire.
     Acquire,
+    /// Gives the bounds of a pointer that is passed to a child kernel.
     Pass,
+    /// A child kernel's local size exceeds its global size.
     SuspectRange,
 }
 
@@ -77,8 +87,9 @@ impl Call {
 }
 
 /// Replaces a call of a primitive for device-side enqueue with a thunk that first stores `caller`
-/// in the context: the site, the work-item and its count of barriers. That must be a single call,
-/// since vector code makes each for all lanes before it goes on to the next.
+/// in the context: the site, the work-item and its count of barriers. The store and the primitive
+/// must be in one call, since vector code makes a call for all lanes before it goes on to the next
+/// instruction.
 pub fn replace_nested(module: &Module, call: Value, primitive: Primitive, caller: [Value; 3]) {
     let arguments = [&[Type::ptr().poison()], &caller[..], &call.arguments()].concat();
     let name = format!("{PREFIX}{primitive:?}");

@@ -4,6 +4,11 @@
 //! The parent builds the child's *argument block*, which is its captures and then its `local`
 //! parameters, in a private array. That array is marked with metadata, so that it can be found
 //! after inlining. An *item function* is the code of one work-item of a kernel.
+//!
+//! `Call::Pass` gives the device an extent: an offset, an object's size and the object's number.
+//! `Call::SuspectRange` reports a range, and its poison argument is later replaced by a source
+//! location. A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use sluice_abi::checks::KernelChecks;
 use sluice_abi::nested::WAIT_KERNEL;

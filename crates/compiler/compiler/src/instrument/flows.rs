@@ -5,6 +5,9 @@
 //! This is an interprocedural may-write analysis with a work list. A write through a pointer that
 //! an enqueued block, a *child*, has captured is propagated back to each pointer that its parents
 //! may have stored in that capture.
+//!
+//! A pointer's *roots* are the pointers that it may be derived from, and that are derived from no
+//! other.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,8 +18,8 @@ use super::enqueue;
 use super::provenance::{Origin, roots};
 use crate::ir::Value;
 
-/// A pointer at an offset in the arguments of the kernel with an index, or `None` for one whose
-/// source is not known.
+/// Where a pointer comes from: a kernel's index, and an offset in its packed arguments. It is
+/// `None` if that is not known.
 type Source = Option<(usize, u32)>;
 
 /// How pointers go from kernels to their children.

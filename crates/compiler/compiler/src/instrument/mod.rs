@@ -8,6 +8,11 @@
 //! This runs before any pass could merge, move or drop an access. What it adds is plain IR and
 //! calls of small functions, so the back end knows nothing of it, and vectorises it as it would
 //! the program's own code. [`sluice_abi::checks`] is the contract with the device.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. A *nested* primitive is one for
+//! device-side enqueue. A kernel that `is_block` is an OpenCL C block, the closure that
+//! `enqueue_kernel` launches.
 
 mod access;
 mod bounds;
@@ -38,7 +43,10 @@ use crate::{LoweredKernel, Primitive};
 #[derive(Default)]
 pub struct Instrumenter {
     kernels: Vec<KernelChecks>,
+    /// The sites and the objects that reports name, by number.
     tables: Tables,
+    /// Which pointers each kernel writes through or passes to the kernels that it enqueues. That
+    /// shows which arguments are only read, and so cannot race.
     flows: Flows,
 }
 
@@ -92,7 +100,8 @@ impl Instrumenter {
             self.flows.add(index, *item, &accesses);
         }
 
-        // Extents come first, since guards split the blocks that their phis name.
+        // Extents are computed first, since bounds checks split the blocks that the extents' phis
+        // name.
         self.tables.enter(kernel);
         let mut builder = ExtentBuilder::new(module, *item, kernel, &mut self.tables);
         enqueue::pass_captures(module, *item, &mut builder);

@@ -9,6 +9,11 @@
 //!
 //! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
 //! *argument block*, which holds all of the kernel's arguments.
+//!
+//! `Tables` numbers the objects, and `WATCHED` is a flag in a number that sends the object's
+//! accesses to the race detector. `Call::Find` is the lookup at run time, which returns the extent
+//! that address 0 would have in the object. `LocalArguments` is the start of the memory for `local`
+//! arguments.
 
 use std::collections::{HashMap, HashSet};
 use std::mem::offset_of;

@@ -5,6 +5,11 @@
 //! may synchronise also report a release or an acquire. Where the order of single work-items
 //! matters, a call names its work-item and that one's *epoch*, a count of the barriers that it has
 //! passed. An *item function* is the code of one work-item of a kernel.
+//!
+//! A *site* is the number of a source location. A pointer's `Extent` has the number of the object
+//! that it points into, and its *roots* are the pointers that it may be derived from. A *primitive*
+//! is a call of an undefined function that stands for a built-in, such as `get_local_id` or
+//! `barrier`, until a back end replaces it. A *nested* primitive is one for device-side enqueue.
 
 use std::collections::HashSet;
 
@@ -33,7 +38,7 @@ pub struct RaceInstrumenter<'a> {
 }
 
 impl<'a> RaceInstrumenter<'a> {
-    /// Atomics order nothing unless the program [`synchronises`].
+    /// Atomics count as releases and acquires only if the program [`synchronises`].
     pub fn new(module: &'a Module, item: Value, synchronises: bool) -> Self {
         let (releases, acquires) =
             if synchronises { (releases(item), acquires(item)) } else { Default::default() };

@@ -1,6 +1,10 @@
 //! Numbers the source locations (*sites*) and the arguments and variables (*objects*) that the
 //! reports of `sluice check` name. Instrumented code passes only the numbers to the device, which
 //! gets these tables with the program.
+//!
+//! A kernel that `is_block` is an OpenCL C block, the closure that `enqueue_kernel` launches. The
+//! object numbers up to `SVM_OBJECT` are reserved for null, unknown memory and shared virtual
+//! memory.
 
 use std::collections::HashMap;
 

@@ -41,7 +41,7 @@ fn outputs(builder: &Builder, call: Value, constraints: &str) -> Value {
     result
 }
 
-/// Refuses what is left once the code that cannot be reached has gone.
+/// Refuses any inline assembly that is left once unreachable code has been removed.
 pub fn refuse(module: &Module) -> Result<()> {
     let has_assembly = |function: &Value| {
         function.instructions().iter().any(|instruction| instruction.called_assembly().is_some())

@@ -1,5 +1,8 @@
 //! Reports link errors: symbols that are still undefined once the built-in functions are linked,
 //! and calls whose types differ from their callee's.
+//!
+//! A *primitive* is a function that stays undefined until a back end replaces its calls, such as
+//! the one for a barrier. `printf` is also replaced later.
 
 use super::print::PRINTF;
 use crate::ir::{Module, Value};

@@ -23,7 +23,8 @@ pub fn run(item: Value) {
         }
         let Some(uses) = uses_if_only_written_by(to, instruction) else { continue };
         uses.into_iter().for_each(adapt);
-        // A block's literal starts before its captures, and so before the argument block.
+        // The offset may be negative: the struct that holds an OpenCL C block has a header before
+        // its captures, and the argument block has only the captures.
         let offset = Type::i64().const_int(from_offset - to_offset);
         to.replace_with(Builder::before(to).gep(Type::i8(), arguments, &[offset]));
         instruction.erase();

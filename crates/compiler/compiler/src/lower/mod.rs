@@ -5,6 +5,11 @@
 //! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
 //! *argument block*, which holds all of the kernel's arguments. A *primitive* is an undefined
 //! function, such as for an id or a barrier, whose calls the back end replaces.
+//!
+//! Among the passes, `undefined` gives defined results to what LLVM would treat as undefined, and
+//! `relax` picks faster maths functions where the options allow. `writes` finds the buffers that
+//! are only read, and `origins` the writes through unknown pointers. `slots` declares the local
+//! memory of the work-group functions, and `in_place` removes copies of struct arguments.
 
 pub mod alignment;
 mod assembly;
@@ -50,7 +55,7 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
     lower_with(module, target, None)
 }
 
-/// The same, adding `checks` if there are any.
+/// The same, with the instrumentation for `sluice check` if `checks` is given.
 pub(crate) fn lower_with(
     module: Module,
     target: &Target,

@@ -8,6 +8,9 @@
 //! An *item function* is the code of one work-item of a kernel. Its one parameter points to the
 //! *argument block*, which holds all of the kernel's arguments. A *root* is a pointer that is
 //! derived from no other.
+//!
+//! A *block* on its own is the closure that `enqueue_kernel` launches, and a `Capture` is a pointer
+//! that its parent stores in its argument block.
 
 use std::collections::{HashMap, HashSet};
 

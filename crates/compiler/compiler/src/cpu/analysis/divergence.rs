@@ -13,6 +13,15 @@
 //! A *primitive* is a call of an undefined function that stands for a built-in, such as
 //! `get_local_id` or `barrier`, until a back end replaces it. A *placeholder* is the same for a
 //! value that a later stage of this back end supplies.
+//!
+//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
+//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`. An
+//! *exchange* is a primitive that a sub-group's lanes call together, such as a ballot or a shuffle.
+//! A *nested* primitive is one for device-side enqueue.
+//!
+//! The placeholders `Lane` and `ShortGlobalId` are the work-item's position in its vector and its
+//! 32-bit global id. `Frame` is the vector's scratch memory, and `LiveLanes` the number of
+//! work-items in it. The primitive `AllBelow` is a bounds test with one answer for a whole vector.
 
 use std::collections::HashMap;
 

@@ -4,6 +4,9 @@
 //! A test such as `get_local_id(0) < n` holds for a prefix of the row. So the first SIMD lane alone
 //! says whether any lane passes, and once a whole vector fails, so does the rest of the row. A
 //! condition is *uniform* if it is the same for all those work-items.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use crate::Primitive;
 use crate::ir::{IntPredicate, Opcode, Type, Value};

@@ -8,7 +8,8 @@
 
 use crate::ir::{Layout, Opcode, Type, Value};
 
-/// Above this stride, a signed overflow is likelier a careless hash than an impossibility.
+/// Above this stride, a signed overflow may well happen, as in a hash function, so LLVM's `nsw`
+/// flag is not trusted.
 const LARGEST_TRUSTED_STRIDE: u64 = 1 << 16;
 
 /// How a value differs from lane to lane.
@@ -74,7 +75,7 @@ impl Shape {
 pub struct Piece {
     /// Which operand has a stride. The others are uniform.
     pub operand: usize,
-    /// Whether that must not wrap as a signed number, or else as an unsigned one.
+    /// Whether that operand must not wrap as a signed number, or else as an unsigned one.
     pub signed: bool,
     /// What else must be true of the first lane and the last.
     pub ends: Ends,

@@ -8,7 +8,8 @@
 //! a plain loop over children.
 //!
 //! A *primitive* is a call of an undefined function that stands for a built-in, such as
-//! `get_local_id` or `barrier`, until a back end replaces it.
+//! `get_local_id` or `barrier`, until a back end replaces it. A *placeholder* is the same for a
+//! value that this back end supplies, such as the address of local memory.
 
 use std::mem::offset_of;
 
@@ -38,7 +39,8 @@ enum Answer {
 }
 
 /// Adds the batch entry of `kernel` if it can have one and would gain by it, and then sets its
-/// `batch_width`. `item` is prepared, and stays as it is.
+/// `batch_width`. `item` is the IR of one work-item, and stays as it is. `forced` is a vector width
+/// to use whatever the cost model says.
 pub fn build(target: &Target, item: Value, kernel: &mut Kernel, forced: Option<u32>) {
     let can_share_a_call = |found: Value| {
         Placeholder::called_by(found).is_none()

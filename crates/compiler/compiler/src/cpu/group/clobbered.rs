@@ -1,12 +1,16 @@
 //! Finds values that look uniform across a work-group, but may not be.
 //!
 //! Divergence analysis takes a load from a uniform address to be uniform, as it is if nothing
-//! writes there in the same *region*, the code between two barriers. But a program may read in
-//! every work-item what only the one that overwrites it goes on to use, and LLVM makes such reads
-//! itself when it hoists a load out of a branch. A group's SIMD vectors run one after another, so
-//! the first then sees the old value and the last sees the new one. Each must keep its own.
+//! writes there in the same *region*, the code between two barriers. But all work-items may read a
+//! location that one of them then overwrites, with only that one using the value read. LLVM makes
+//! such reads itself when it hoists a load out of a branch. A group's SIMD vectors run one after
+//! another, so the first then sees the old value and the last sees the new one. Each must keep its
+//! own.
 //!
 //! The alias analysis is by address space alone, and the result is closed over def-use chains.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it.
 
 use std::collections::HashSet;
 

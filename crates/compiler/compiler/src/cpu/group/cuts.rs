@@ -36,7 +36,7 @@ pub fn limit_copies(item: Value, starts: &[Block]) -> Vec<Block> {
             if is_start[position] {
                 reaching = BTreeSet::from([position]);
             }
-            // Between one new start and the next the sets only grow, so this ends.
+            // The sets only grow, except when a start is added, so the iteration ends.
             changed |= !reaching.is_subset(&regions[position]);
             regions[position].append(&mut reaching);
         }

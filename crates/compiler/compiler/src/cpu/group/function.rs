@@ -21,15 +21,20 @@ use crate::ir::{Builder, Linkage, Place, Type, Value, space};
 /// The parameters of a group function. Numbers are `i64`.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
+    /// The kernel's packed arguments.
     pub arguments: Value,
+    /// The `Launch`, which has the range's sizes and offsets.
     pub launch: Value,
+    /// The `Worker`, which is the state of the thread that runs the group.
     pub worker: Value,
     pub local_memory: Value,
+    /// The thread's memory for private arrays, and for values that are live across a barrier.
     pub scratch: Value,
+    /// The group's id.
     pub group: [Value; 3],
     /// The size of this group.
     pub size: [Value; 3],
-    /// The first and the end of the local ids in dimension 0 to run, of which there are some.
+    /// The first and the end of the local ids in dimension 0 to run. The range is not empty.
     pub columns: [Value; 2],
 }
 
@@ -73,7 +78,7 @@ impl Call {
     }
 }
 
-/// The vector that is running.
+/// The SIMD vector of work-items that is running.
 #[derive(Clone, Copy, Debug)]
 pub struct Position {
     /// The local id of its first lane, as `i64`.
@@ -88,6 +93,7 @@ pub struct GroupFunction {
     pub function: Value,
     pub call: Call,
     pub width: u32,
+    /// The launch's dimension that has been swapped with 0, because vectors run along it.
     lane_dimension: usize,
 }
 

@@ -10,6 +10,10 @@
 //! different times.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. A *query* is a call that asks for an
+//! id, a size or an address, and can be repeated anywhere.
 
 use std::collections::{HashMap, HashSet};
 
@@ -51,7 +55,10 @@ pub struct RegionPlan {
     /// Unless all vectors are known to reach the same barriers, the offset in each frame of the
     /// region that the vector runs next.
     pub next_region: Option<u64>,
+    /// The layout of a frame.
     pub frame: Packer,
+    /// Which blocks show that a vector did nothing in a region, so that the later vectors with the
+    /// same ids in dimensions 1 and 2 can be skipped.
     pub idleness: Idleness,
 }
 

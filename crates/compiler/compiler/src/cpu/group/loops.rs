@@ -6,6 +6,10 @@
 //! through those too.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A `GroupFunction` is the function being built. Its parameters, a `Call`, have the group's size
+//! and the `columns` to run, a range of local ids in dimension 0. The `RegionPlan` says where the
+//! code is cut at barriers, and how large a frame is.
 
 use super::function::{Call, GroupFunction, Position};
 use super::live_values::RegionPlan;
@@ -22,8 +26,9 @@ pub struct WorkItemLoops {
     width: u32,
     /// From one vector's frame to the next.
     frame_step: u64,
-    /// Whether the group is a tile in local memory. Its rows are then a vector or two, and what a
-    /// loop over one row would hoist is only spilled.
+    /// Whether the kernel seems to work on a two-dimensional tile in local memory. A row is then
+    /// only a vector or two, and values hoisted out of a loop over it would just be spilled, so one
+    /// flat loop is used.
     is_tiled: bool,
 }
 

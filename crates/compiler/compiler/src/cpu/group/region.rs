@@ -11,6 +11,10 @@
 //! each use.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. A *shared* value is uniform across
+//! the group, and so is kept once and not in each frame.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -93,7 +97,9 @@ struct Copy {
     values: HashMap<Value, Value>,
     /// Where a vector goes when it has left the region.
     latch: Block,
-    /// Whether it has not been [idle](super::idle), if that is watched.
+    /// Whether the vector has not been [idle](super::idle), if that is tracked. An idle vector
+    /// changes nothing, and shows that the later vectors with its ids in dimensions 1 and 2 would
+    /// not either.
     is_busy: Option<Variable>,
 }
 

@@ -4,6 +4,10 @@
 //!
 //! `sluice check` puts it before an access, so that the usual case needs no mask. A *linear* value
 //! has a constant stride from lane to lane.
+//!
+//! A value of the scalar code has several *forms*: `First` is its first lane as a scalar, and
+//! `Vector` all its lanes. `IsSpeculationRight` is the run-time test of a stride between lanes that
+//! is only likely.
 
 use super::{Form, Widener};
 use crate::cpu::build::{below, both};

@@ -4,6 +4,10 @@
 //! When all lanes update one address, they are aggregated: one atomic applies the reduction of
 //! their operands, and a prefix sum gives each lane the old value that it would have seen. Any
 //! other atomic runs lane by lane.
+//!
+//! For a value of the scalar code, `vector` gives all its lanes, and `first` its first lane as a
+//! scalar. An *unshared* atomic is one that only the running thread can observe, so it needs no
+//! lock. `may_grow` says that longer code is worth its build time.
 
 use super::Widener;
 use crate::cpu::analysis::Shape;
@@ -52,7 +56,8 @@ impl Widener<'_> {
         })
     }
 
-    /// A locked instruction waits for its cache line alone, so all lanes ask for theirs first.
+    /// Locked instructions cannot overlap their cache misses, so every lane's line is prefetched
+    /// first.
     pub(super) fn scattered_atomic(&self, atomic: Value) -> Option<Value> {
         let pointer = atomic.operand(0);
         if self.may_grow

@@ -5,6 +5,11 @@
 //! edge adds its lanes to the mask of its target, and blends their values into the target's phis. A
 //! node's variables are cleared by its dominator, which runs once before all such edges. A *node*
 //! is a block, the end of a loop, or the function's one exit.
+//!
+//! A value of the scalar code has several *forms*: `First` is its first lane as a scalar, and
+//! `Vector` all its lanes. `IsSpeculationRight` is the run-time test of a stride between lanes that
+//! is only likely. A `NodePlan` names the node whose mask a node shares, where to go if no lane has
+//! come, and where to go next.
 
 use std::collections::HashMap;
 
@@ -39,7 +44,8 @@ struct Control<'a> {
     plans: Vec<NodePlan>,
     blocks: Vec<Block>,
     children: Vec<Vec<Node>>,
-    /// The lanes that have come to a node with a mask of its own, and else whether any have.
+    /// For a node with a mask of its own, the lanes that have come to it. For any other, whether
+    /// any have.
     arrivals: Vec<Variable>,
     phis: HashMap<Value, Vec<(Form, Variable)>>,
     entry_mask: Option<Value>,
@@ -89,7 +95,8 @@ impl<'a> Control<'a> {
         };
     }
 
-    /// If no lane comes to `node` without the first, whether that one does.
+    /// Whether the first lane comes to `node`. It is `None` unless other lanes can come only if the
+    /// first does.
     fn first_lane_arrives(&self, widener: &Widener, node: Node) -> Option<Value> {
         fn in_first_lane(widener: &Widener, value: Value) -> Value {
             if widener.divergence.shape(value).linear().is_some() {

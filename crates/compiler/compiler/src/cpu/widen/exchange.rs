@@ -3,6 +3,11 @@
 //!
 //! A sub-group is one vector, so a ballot is the mask as an integer, and a shuffle is a
 //! permutation.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. An *exchange* is a primitive that a
+//! sub-group's lanes call together, such as a ballot or a shuffle. For a value of the scalar code,
+//! `vector` gives all its lanes, and `first` its first lane as a scalar.
 
 use super::{Form, Widener};
 use crate::Primitive;

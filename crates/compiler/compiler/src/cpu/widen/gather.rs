@@ -2,6 +2,9 @@
 //! emits SIMD code with one work-item in each lane.
 //!
 //! AVX-512 has instructions for them. On other processors each lane makes its own access.
+//!
+//! For a value of the scalar code, `vector` gives all its lanes, and `first` its first lane as a
+//! scalar. `may_grow` says that longer code is worth its build time.
 
 use sluice_abi::compile::Simd;
 
@@ -53,7 +56,8 @@ impl Widener<'_> {
         };
         match self.mask {
             None => straight(&[pointer]),
-            // A loop over many lanes costs more in missed branches than storing some twice.
+            // With many lanes active, a loop over them costs more in mispredicted branches than
+            // straight code in which each idle lane repeats an active lane's store.
             Some(mask) if self.may_grow && !ty.is_vector() && !self.is_uniform(pointer) => {
                 let bits = builder.zext(self.bits(mask), Type::i32());
                 let count = builder.intrinsic("llvm.ctpop", &[bits.ty()], &[bits]);

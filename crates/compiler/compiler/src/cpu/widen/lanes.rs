@@ -4,6 +4,9 @@
 //! Operands and results pass through stack slots, which is cheaper on x86 than moving single lanes
 //! in and out of registers. A *linear* value has a constant stride from lane to lane, and a
 //! *speculative* one only probably does.
+//!
+//! For a value of the scalar code, `vector` gives all its lanes, and `first` its first lane as a
+//! scalar.
 
 use std::collections::HashMap;
 

@@ -3,6 +3,11 @@
 //!
 //! An operation such as `%` is only piecewise linear, so its stride is *speculative*. For those,
 //! this also emits the run-time test that the first and last lanes lie on one piece.
+//!
+//! A value of the scalar code has several *forms*: `First` is its first lane as a scalar, and
+//! `Vector` all its lanes. `IsSpeculationRight` is the run-time test of a stride between lanes that
+//! is only likely. `Form::Long` is the first lane computed in 64 bits. `ShortGlobalId` stands for
+//! the global id in dimension 0 as an `i32`.
 
 use std::collections::HashSet;
 
@@ -41,7 +46,7 @@ impl Widener<'_> {
     }
 
     /// Whether a speculative stride rests on bits that are known only at run time. Sorting networks
-    /// and transforms go through all such masks, and the speculation fails for the low ones.
+    /// and transforms use each bit of an index in turn, and the speculation fails for the low bits.
     pub(super) fn is_often_wrong(&self, value: Value) -> bool {
         use Opcode::*;
         let mut work = vec![value];

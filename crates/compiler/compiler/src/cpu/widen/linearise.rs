@@ -6,6 +6,9 @@
 //! node at which lanes may be deferred. So a divergent branch runs one side and then the other,
 //! while a uniform one stays a branch. A node that has no lanes is skipped together with all that
 //! it dominates.
+//!
+//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
+//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`.
 
 use std::collections::BTreeSet;
 
@@ -62,7 +65,7 @@ pub fn linearise(cfg: &Cfg, divergence: &Divergence) -> Vec<NodePlan> {
     plans
 }
 
-/// The mask of all that come before `node`, if they share one and pass it on whole.
+/// The mask of the predecessors of `node`, if they share one and none ends in a divergent branch.
 fn common_mask(cfg: &Cfg, divergence: &Divergence, plans: &[NodePlan], node: Node) -> Option<Node> {
     let before = cfg.predecessors(node);
     let mut masks =

@@ -8,6 +8,12 @@
 //! cannot fault: between two lanes that are active, on the page of an active lane, or in the
 //! thread's own local and private memory, which has [padding](sluice_abi::cpu::SLACK_BYTES) at both
 //! ends. Only that memory may be written back.
+//!
+//! A value of the scalar code has several *forms*: `First` is its first lane as a scalar, and
+//! `Vector` all its lanes. `IsSpeculationRight` is the run-time test of a stride between lanes that
+//! is only likely. An access is *dense* if the lanes' values lie end to end. `may_grow` says that
+//! longer code is worth its build time, and `is_often_wrong` that a speculative stride will often
+//! fail its test.
 
 use sluice_abi::compile::Simd;
 
@@ -119,7 +125,8 @@ impl Widener<'_> {
         }
     }
 
-    /// Stores whole lines, past the cache if the device says so.
+    /// Stores whole cache lines, with a non-temporal store if they are aligned and the runtime has
+    /// chosen that for this launch.
     fn stream(&self, value: Value, start: Value) -> Option<Value> {
         let builder = &self.builder;
         let offset = builder.and(builder.ptrtoint(start, Type::i64()), Value::u64(LINE_BYTES - 1));

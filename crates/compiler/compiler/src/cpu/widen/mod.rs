@@ -14,6 +14,10 @@
 //! for the first lane.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! An *exchange* is a primitive that a sub-group's lanes call together, such as a ballot or a
+//! shuffle. `AllBelow` is a bounds test with one answer for all lanes. `LiveLanes` stands for the
+//! number of lanes that hold work-items.
 
 mod all_below;
 mod atomic;

@@ -3,6 +3,9 @@
 //! widener, which emits SIMD code with one work-item in each lane.
 //!
 //! The lanes' short vectors lie end to end in one wide vector.
+//!
+//! For a value of the scalar code, `vector` gives all its lanes, and `first` its first lane as a
+//! scalar.
 
 use super::Widener;
 use crate::cpu::build::equal;

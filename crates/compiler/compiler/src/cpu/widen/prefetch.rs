@@ -2,6 +2,9 @@
 //! Part of the widener, which emits SIMD code with one work-item in each lane.
 //!
 //! A *row* is the addresses that one load reads as successive vectors of work-items run it.
+//!
+//! A load is *dense* if its lanes' values lie end to end. A thread's *own memory* is local and
+//! private memory.
 
 use std::collections::HashMap;
 
@@ -14,9 +17,10 @@ use crate::cpu::pointers::is_own_memory;
 use crate::cpu::target::LINE_BYTES;
 use crate::ir::{Layout, Opcode, Type, Value};
 
-/// How far ahead to prefetch. Steps of a power of two crowd one cache set, so not far.
+/// How many iterations ahead to prefetch in a loop. It is few, since steps of a power of two all
+/// map to one cache set.
 const ITERATIONS: u64 = 4;
-/// The same along a row.
+/// How far ahead to prefetch along a row.
 const ROW_BYTES: u64 = 256;
 /// Rows beyond these are not prefetched, as they would push each other out.
 const MOST_ROWS: usize = 32;
@@ -32,7 +36,7 @@ pub enum Ahead {
 
 /// The loads to prefetch. A divergent loop over neighbouring addresses steps by the size of the
 /// grid, which is too far for the processor's prefetcher. With barriers or gathers, so much comes
-/// between two loads that it does not run ahead.
+/// between two loads that the processor's prefetcher does not run ahead.
 pub fn choose(cfg: &Cfg, divergence: &Divergence, layout: Layout) -> HashMap<Value, Ahead> {
     let is_barrier = |call| Primitive::called_by(call) == Some(Primitive::Barrier);
     let is_gather = |load: Value| {

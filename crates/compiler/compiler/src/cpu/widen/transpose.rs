@@ -72,7 +72,8 @@ impl Widener<'_> {
         self.concatenate((0..self.width).map(short_vector).collect())
     }
 
-    /// A lane's worth of elements from three such vectors, counted end to end.
+    /// One element for each lane, picked from three vectors of components as if they lay end to
+    /// end.
     fn pick_of_three(
         &self,
         [first, second, third]: [Value; 3],

@@ -8,6 +8,11 @@
 //! the branch's post-dominator.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. `LocalArguments` is the start of the
+//! memory for `local` arguments. `Ids` computes the ids of each of the thread's work-items, one
+//! from each of `groups` work-groups.
 
 use std::collections::HashMap;
 

@@ -10,6 +10,10 @@
 //! This file chooses the dimension and the factor by a cost model, and computes the ids. It works
 //! on an *item function*, the IR of one work-item, which asks for its ids by calling
 //! placeholder functions, the *primitives*.
+//!
+//! A `Plan` is the divergence analysis for one dimension. Its *repeated* instructions are those
+//! done for each work-item. It has *adjacent rows* if a thread takes neighbouring rows, and not the
+//! same row of each group. A *slow load* reads a buffer.
 
 mod interleave;
 mod plan;
@@ -110,7 +114,7 @@ struct Ids {
     is_coarsened: Value,
     first_group: Value,
     first_id: Value,
-    /// From one's global id to the next one's.
+    /// The difference between the global ids of a thread's successive work-items.
     step: Value,
     /// The ids in a block that is not coarsened.
     only_group: Value,

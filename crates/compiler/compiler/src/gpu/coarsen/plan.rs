@@ -7,6 +7,12 @@
 //! also says how each divergent branch is to be run.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
+//!
+//! A *primitive* is a call of an undefined function that stands for a built-in, such as
+//! `get_local_id` or `barrier`, until a back end replaces it. `LocalArguments` is the start of the
+//! memory for `local` arguments. A *node* of the control-flow graph is a basic block, the one exit,
+//! or a loop's `end`, which stands for its back edge. A loop's nodes are numbered from its `header`
+//! to its `end`.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -18,7 +24,7 @@ use crate::ir::{Block, Opcode, Place, Value};
 /// Why a value is varying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
-    /// It is computed from their ids, so a test on it mostly has one outcome for all.
+    /// It is computed from the work-items' ids, so a test on it mostly has one outcome for all.
     Ids,
     /// It depends on what is in memory, or on the way that they took.
     Data,
@@ -74,7 +80,8 @@ impl<'a> Plan<'a> {
         let first_write = first_write.map_or(cfg.sink(), |(node, _)| node);
         let restartable = if cooperates { 0 } else { first_write };
 
-        // What is written to a variable shows only once the values are known, and changes them.
+        // Which variables vary depends on which values do, and the reverse, so this repeats to a
+        // fixed point.
         loop {
             let known = plan.varying.clone();
             plan.propagate_varying();
@@ -154,8 +161,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Decides how each is run, or returns `None` if one rules coarsening out. A thread can start
-    /// again from any node before `restartable`.
+    /// Decides how each divergent branch is run, or returns `None` if one rules coarsening out. A
+    /// thread can start again from any node before `restartable`.
     fn find_divergent_branches(&mut self, restartable: Node) -> Option<()> {
         let cfg = self.cfg;
         for (node, branch) in cfg.instructions() {
