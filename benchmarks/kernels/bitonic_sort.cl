@@ -1,5 +1,12 @@
 // global 524288 1 local 256 1 out int expect 923173771264893
-// Sorts runs of 512 keys in local memory: two keys for each work-item, and a barrier for each step.
+// A bitonic sort of runs of 512 keys in local memory, with two keys for each work-item and a
+// barrier for each step.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two
+// dimensions, the type of the values to read from `out`, and the checksum that `out` must have.
+// Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this one
+// does not use `b`. An input that is declared with another type reinterprets those bytes.
+
 #define KEYS 512
 
 void order(local uint *first, local uint *second, uint ascending) {

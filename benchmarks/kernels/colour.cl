@@ -1,5 +1,11 @@
 // global 2048 2048 local 0 0 out float expect 1462567248
-// A colour matrix and the sRGB curve on float4 pixels.
+// Applies a sepia colour matrix and the sRGB curve to float4 pixels.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two dimensions
+// (a local size of 0 lets the driver choose), the type of the values to read from `out`, and the
+// checksum that `out` must have. Every benchmark gets two buffers of random floats in [0, 1) and a
+// zeroed `out`, though this one does not use `b`.
+
 float encode(float linear) {
     return linear <= 0.0031308f ? 12.92f * linear : 1.055f * pow(linear, 1 / 2.4f) - 0.055f;
 }

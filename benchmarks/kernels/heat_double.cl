@@ -1,5 +1,12 @@
 // global 256 256 local 32 4 out float expect 7730616468
-// A seven-point stencil in doubles: each work-item walks through the 128 planes of one column.
+// One step of heat diffusion, by a seven-point stencil in doubles. Each work-item walks through the
+// 128 planes of one column.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two
+// dimensions, the type of the values to read from `out`, and the checksum that `out` must have.
+// Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`. An input that is
+// declared with another type reinterprets those bytes.
+
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 kernel void run(global const double *field, global const float *conductivity, global float *out) {

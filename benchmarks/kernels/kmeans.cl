@@ -1,5 +1,11 @@
 // global 262144 1 local 256 1 out float expect 572736969
-// Finds the nearest of 32 centres for points that are stored as rows of 16 features.
+// The assignment step of k-means: finds the nearest of 32 centres for points that are stored as
+// rows of 16 features.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two
+// dimensions, the type of the values to read from `out`, and the checksum that `out` must have.
+// Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`.
+
 #define CLUSTERS 32
 #define FEATURES 16
 

@@ -1,5 +1,12 @@
 // global 1024 1024 local 8 8 out float expect 66036925
-// A 3x3 median by insertion sort: a private array with indices that differ between work-items.
+// A 3x3 median filter by insertion sort. It measures a private array with indices that differ
+// between work-items.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two
+// dimensions, the type of the values to read from `out`, and the checksum that `out` must have.
+// Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this one
+// does not use `b`.
+
 kernel void run(global const float *a, global const float *b, global float *out) {
     int x = get_global_id(0), y = get_global_id(1), width = get_global_size(0), height = get_global_size(1);
     float window[9];

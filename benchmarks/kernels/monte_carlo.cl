@@ -1,5 +1,12 @@
 // global 32768 1 local 0 0 out float expect 26048550
-// Prices an Asian option in doubles: a 64-bit generator, and log, sqrt, cos and exp for each step.
+// Prices an Asian option by Monte Carlo simulation in doubles. Each step uses a 64-bit linear
+// congruential generator and the Box-Muller transform, so it measures log, sqrt, cos and exp.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two dimensions
+// (a local size of 0 lets the driver choose), the type of the values to read from `out`, and the
+// checksum that `out` must have. Every benchmark gets two buffers of random floats in [0, 1) and a
+// zeroed `out`, though this one does not use `b`.
+
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 double uniform(ulong *state) {

@@ -1,5 +1,11 @@
 // global 32768 1 local 64 1 out int expect 34623613943488
 // One pass of a radix sort within each group: count digits, scan the counts, and scatter the keys.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two
+// dimensions, the type of the values to read from `out`, and the checksum that `out` must have.
+// Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this one
+// does not use `b`. An input that is declared with another type reinterprets those bytes.
+
 #define DIGITS 16
 #define ITEMS 64
 #define KEYS_EACH 256

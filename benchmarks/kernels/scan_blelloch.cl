@@ -1,5 +1,12 @@
 // global 4194304 1 local 256 1 out int expect 2025154331077
-// A work-efficient prefix sum of 512 values for each group: a tree of barriers up, then down.
+// Blelloch's work-efficient prefix sum of 512 values for each group: a sweep up a tree and then
+// down, with a barrier for each level.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two
+// dimensions, the type of the values to read from `out`, and the checksum that `out` must have.
+// Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this one
+// does not use `b`.
+
 kernel void run(global const float *a, global const float *b, global int *out) {
     local int sums[512];
     int me = get_local_id(0), n = 2 * get_local_size(0), at = 2 * get_global_id(0), offset = 1;

@@ -1,5 +1,12 @@
 // global 8388608 1 local 256 1 out float expect 67903154035
-// A prefix sum in each group by doubling the distance, with two barriers for each step.
+// A Hillis-Steele prefix sum in each group, which doubles the distance at each step and has two
+// barriers for each.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two
+// dimensions, the type of the values to read from `out`, and the checksum that `out` must have.
+// Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this one
+// does not use `b`.
+
 kernel void run(global const float *a, global const float *b, global float *out) {
     local float sums[256];
     uint me = get_local_id(0);

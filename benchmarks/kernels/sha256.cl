@@ -1,5 +1,13 @@
 // global 524288 1 local 0 0 out int expect -88733872903032
-// The SHA-256 compression of one 64-byte block for each work-item: rotations and private arrays.
+// The SHA-256 compression of one 64-byte block for each work-item. It measures rotations and
+// private arrays.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two dimensions
+// (a local size of 0 lets the driver choose), the type of the values to read from `out`, and the
+// checksum that `out` must have. Every benchmark gets two buffers of random floats in [0, 1) and a
+// zeroed `out`, though this one does not use the second input. An input that is declared with
+// another type reinterprets those bytes.
+
 constant uint K[64] = {
     0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
     0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3, 0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174,

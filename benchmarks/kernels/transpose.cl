@@ -1,5 +1,11 @@
 // global 4096 4096 local 16 16 out float expect 1057039570
-// A transpose through a padded tile of local memory.
+// A matrix transpose through a tile of local memory, whose rows are padded to avoid bank conflicts.
+//
+// The first line is for the benchmark runner. It gives the global and local sizes in two
+// dimensions, the type of the values to read from `out`, and the checksum that `out` must have.
+// Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this one
+// does not use `b`.
+
 #define TILE 16
 
 kernel void run(global const float *a, global const float *b, global float *out) {

@@ -1,10 +1,19 @@
 // global 1 1 local 1 1 out int expect 33069587
-// Breadth-first search of a random graph: a kernel for each level, and a child for each vertex of many edges.
+// Breadth-first search of a random graph from four sources: a kernel for each level, and a child
+// for each vertex of many edges. `a` gives each vertex's degree and then the edges' targets. `out`
+// gets each vertex's level, from 1, and then the number of vertices found.
+//
+// A *child* is a kernel that another launches with `enqueue_kernel`. The first line is for the
+// benchmark runner. It gives the global and local sizes in two dimensions, the type of the values
+// to read from `out`, and the checksum that `out` must have. Every benchmark gets two buffers of
+// random floats in [0, 1) and a zeroed `out`.
+
 #define VERTICES 32768
 #define MOST_EDGES 64
 #define MOST_LEVELS 64
 
-// The order within a level varies, so it is kept in `b`, which is not part of the result.
+// The queue of vertices is in an order that varies within a level, so it is kept in `b`, which is
+// not part of the result.
 #define ORDER(b) ((global int *)(b))
 #define FOUND(out) ((out) + VERTICES)
 

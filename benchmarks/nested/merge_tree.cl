@@ -1,5 +1,11 @@
 // global 16384 1 local 0 0 out int expect 2165079685543
 // Merge sort: two children sort the halves, and a third, which waits for their events, merges them.
+//
+// A *child* is a kernel that another launches with `enqueue_kernel`. The first line is for the
+// benchmark runner. It gives the global and local sizes in two dimensions (a local size of 0 lets
+// the driver choose), the type of the values to read from `out`, and the checksum that `out` must
+// have. Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this
+// one does not use `b`.
 
 // How many of the sorted `keys` are below `limit`. `count` is a power of two.
 int count_below(global const int *keys, int count, int limit) {

@@ -1,5 +1,12 @@
 // global 32768 1 local 0 0 out int expect 2163194323859
 // Quicksort: a kernel of one work-item splits its part, and makes a child for each side.
+//
+// A *child* is a kernel that another launches with `enqueue_kernel`. The first line is for the
+// benchmark runner. It gives the global and local sizes in two dimensions (a local size of 0 lets
+// the driver choose), the type of the values to read from `out`, and the checksum that `out` must
+// have. Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this
+// one does not use `b`.
+
 void insertion_sort(global int *keys, int count) {
     for (int i = 1; i < count; i++) {
         int key = keys[i], at = i;

@@ -1,5 +1,12 @@
 // global 4096 1 local 64 1 out int expect 10407605009
-// Each work-item makes a child of one to four groups, which sums a segment with barriers and local memory.
+// Each work-item makes a child of one to four groups, which sums a segment with barriers and local
+// memory.
+//
+// A *child* is a kernel that another launches with `enqueue_kernel`. The first line is for the
+// benchmark runner. It gives the global and local sizes in two dimensions, the type of the values
+// to read from `out`, and the checksum that `out` must have. Every benchmark gets two buffers of
+// random floats in [0, 1) and a zeroed `out`.
+
 #define GROUP 64
 
 kernel void run(global const float *a, global const float *b, global int *out) {

@@ -1,9 +1,18 @@
 // global 4 4 local 0 0 out int expect 251112840
-// The Mandelbrot set by subdivision: a square whose corners and centre agree is filled, and any other is cut in four.
+// The Mandelbrot set by recursive subdivision: a small square whose corners and centre agree is
+// filled, and any other is cut in four, down to 4x4 squares whose pixels are all computed.
+//
+// A *child* is a kernel that another launches with `enqueue_kernel`. The first line is for the
+// benchmark runner. It gives the global and local sizes in two dimensions (a local size of 0 lets
+// the driver choose), the type of the values to read from `out`, and the checksum that `out` must
+// have. Every benchmark gets two buffers of random floats in [0, 1) and a zeroed `out`, though this
+// one uses neither input.
+
 #define SIDE 512
 #define ONE 4096
 
-// In fixed point, so that every device gets the same picture.
+// How many iterations a pixel's point takes to escape, at most 24. It is computed in fixed point,
+// where `ONE` is 1, so that every device gets the same picture.
 int dwell(int column, int row) {
     int cx = column * (3 * ONE / SIDE) - 2 * ONE, cy = row * (3 * ONE / SIDE) - 3 * ONE / 2, x = 0, y = 0, turns = 0;
     for (; turns < 24 && x * x + y * y < 4 * ONE * ONE; turns++) {

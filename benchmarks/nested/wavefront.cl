@@ -1,5 +1,13 @@
 // global 1 1 local 1 1 out int expect 445582101
-// The longest common subsequence, by tiles. Each tile waits for a marker that joins the tiles above it and to its left.
+// The longest common subsequence of two strings of four letters, made from `a` and `b`, by dynamic
+// programming in tiles. Each tile is a child, and waits for a marker that joins the events of the
+// tiles above it and to its left.
+//
+// A *child* is a kernel that another launches with `enqueue_kernel`. The first line is for the
+// benchmark runner. It gives the global and local sizes in two dimensions, the type of the values
+// to read from `out`, and the checksum that `out` must have. Every benchmark gets two buffers of
+// random floats in [0, 1) and a zeroed `out`.
+
 #define TILES 30
 #define TILE 8
 #define PITCH (TILES * TILE + 1)

@@ -2,6 +2,7 @@
 
 use sluice_toolchain::{CXX, cxx_flags, links_statically, llvm_config};
 
+/// The C++ that gives Clang a C interface for Rust to call.
 const SHIM: &str = "src/clang/shim.cpp";
 
 /// Only the libraries that the shim needs.
@@ -9,6 +10,7 @@ const CLANG_PARTS: &str = "CodeGen Frontend Parse Serialization Sema Analysis \
     AnalysisLifetimeSafety APINotes Edit ASTMatchers AST Lex Options Support Basic";
 
 fn main() {
+    // This ends the build, with advice, if Clang or another tool is not installed.
     sluice_toolchain::require();
     let lib = llvm_config("--libdir");
     println!("cargo::rustc-env=OPENCL_BASE_HEADER={lib}/clang/22/include/opencl-c-base.h");

@@ -1,4 +1,5 @@
-//! The interface between kernels that are instrumented for `sluice check` and the CPU device.
+//! The interface between kernels that are instrumented for `sluice check`, the command that finds
+//! mistakes in OpenCL programs, and the CPU device.
 //!
 //! The checks work as a sanitiser's do. The compiler gives each pointer bounds, its [`Extent`] in
 //! an *object*, which is an argument, variable or allocation. It tests each access against them,
@@ -25,7 +26,7 @@ pub const UNKNOWN_OBJECT: u64 = 1;
 pub const SVM_OBJECT: u64 = 2;
 /// How many low bits of a [`Caller::item`] hold the work-item's local linear id.
 pub const GROUP_SHIFT: u32 = crate::cpu::MAX_GROUP_ITEMS.ilog2();
-/// The [`Caller::item`] of a kernel in which it does not matter which work-item does what.
+/// The [`Caller::item`] of a kernel whose work-items the race detector need not tell apart.
 pub const ANY_ITEM: u64 = u64::MAX;
 
 /// What the compiler tells the device about the checks in a program.
@@ -37,7 +38,8 @@ pub struct Checks {
     pub sites: Vec<Site>,
     /// The objects, by number. [`NULL_OBJECT`] and the other reserved numbers come first.
     pub objects: Vec<Object>,
-    /// Whether a kernel that may race writes through a pointer whose source is not known.
+    /// Whether a kernel that may race writes through a pointer that cannot be traced to an argument
+    /// or a variable, and so could point into any object.
     pub writes_anywhere: bool,
 }
 
@@ -76,7 +78,7 @@ pub struct Site {
 /// The kind of a memory access.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Mode {
-    /// Whether it may change it.
+    /// Whether the access may change the memory.
     pub writes: bool,
     /// Whether it is atomic.
     pub is_atomic: bool,
@@ -130,7 +132,8 @@ pub struct Caller {
     /// Its group's linear id, shifted left by [`GROUP_SHIFT`], plus its local linear id. Or else
     /// [`ANY_ITEM`].
     pub item: u64,
-    /// This grows with each barrier that the work-item passes.
+    /// A logical clock that grows with each barrier that the work-item passes, so that the race
+    /// detector can order the accesses of one group.
     pub epoch: u64,
 }
 
@@ -139,7 +142,8 @@ pub struct Caller {
 #[repr(C)]
 #[derive(Debug)]
 pub struct Context {
-    /// First, so that its address is the context's.
+    /// The per-thread state that any kernel runs with. It comes first, so that its address is the
+    /// context's.
     pub worker: Worker,
     /// The device's functions that implement the checks.
     pub calls: *const CheckCalls,
@@ -152,7 +156,8 @@ pub struct Context {
 #[repr(C)]
 #[derive(Debug)]
 pub struct CheckCalls {
-    /// An access is out of bounds, and is skipped. It may leave the kernel instead of returning.
+    /// An access is out of bounds, and is skipped. The call may end the kernel, as `longjmp` would,
+    /// instead of returning.
     pub fault: unsafe extern "C" fn(
         *mut Context,
         site: u64,

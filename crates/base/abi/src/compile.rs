@@ -39,7 +39,7 @@ pub const MAX_VECTOR_WIDTH: u32 = 32;
 /// output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildLimits {
-    /// The id of the process that waits for the response. The compiler exits if that does.
+    /// The id of the process that waits for the response. The compiler exits if that process ends.
     pub application: u32,
     /// How long it may take.
     pub seconds: u64,
@@ -86,11 +86,13 @@ pub struct Options {
     pub switches: Vec<String>,
     /// Whether instructions get their source lines, as with `-g`.
     pub line_tables: bool,
-    /// Whether code for the CPU gets the [checks](crate::checks) of `sluice check`.
+    /// Whether code for the CPU gets the [checks](crate::checks) for bounds and races that the
+    /// command `sluice check` reports on.
     pub checks: bool,
-    /// Whether code for the CPU goes through the GPU's transformations first, so that they can be
-    /// tested with no GPU. The log then lists them. Such code can run only the launches that a
-    /// [`SpecialisedEntry`](crate::gpu::SpecialisedEntry) accepts.
+    /// Whether code for the CPU goes through the compiler's optimisations for GPUs first, so that
+    /// they can be tested with no GPU. The log then lists them. Such code can run only the launches
+    /// that a [`SpecialisedEntry`](crate::gpu::SpecialisedEntry) accepts: those of full groups,
+    /// with no offset and with aligned buffers that do not alias.
     pub gpu_transformations: bool,
     /// Whether to make no code for the target, but describe which bytes each kernel may access: its
     /// [footprint](crate::footprint).

@@ -19,8 +19,9 @@ pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
 /// may read the padding and write it back unchanged.
 pub const SLACK_BYTES: u32 = 4096;
 
-/// Where a child's record holds its [`Range`](crate::launch::Range). A
-/// [batch entry](crate::program::Kernel::batch_name) reads records itself.
+/// Where a child's record holds its [`Range`](crate::launch::Range). A [batch
+/// entry](crate::program::Kernel::batch_name) is compiled code that runs several children at once,
+/// and reads their records itself.
 pub const RECORD_RANGE: usize = 32;
 /// Where a child's record holds its argument block.
 pub const RECORD_ARGUMENTS: usize = 96;
@@ -56,8 +57,9 @@ impl CpuKernel {
     }
 }
 
-/// Runs the groups `first..end` of a launch, numbered with dimension 0 fastest. A shared object
-/// exports one for each kernel, as [`Kernel::symbol`](crate::program::Kernel::symbol).
+/// Runs the groups `first..end` of the index space that `launch` describes, numbered with dimension
+/// 0 fastest. A shared object exports one for each kernel, as
+/// [`Kernel::symbol`](crate::program::Kernel::symbol).
 pub type Entry = unsafe extern "C" fn(
     arguments: *const u8,
     launch: *const Launch,
@@ -78,12 +80,13 @@ pub struct Worker {
     /// Room for values that live across barriers and for large private arrays, of
     /// [`Kernel::scratch_bytes`](crate::program::Kernel::scratch_bytes).
     pub scratch: *mut u8,
-    /// Set when the kernel [`enqueues`](crate::program::Kernel::enqueues).
+    /// The device's functions, which are set when the kernel
+    /// [`enqueues`](crate::program::Kernel::enqueues).
     pub calls: *const NestedCalls,
     /// No variant of the kernel that is wider than this may run.
     pub widest: u32,
-    /// Whether [streamed stores](CpuKernel::streamed_bytes) bypass the cache. The
-    /// thread must then fence them before it tells another that they are done.
+    /// Whether [streamed stores](CpuKernel::streamed_bytes) bypass the cache. The thread must then
+    /// fence those stores before it tells another thread that they are done.
     pub streams: bool,
 }
 

@@ -16,6 +16,8 @@ use crate::launch::Launch;
 pub struct Exit(usize);
 
 /// Calls `entry` with the first five arguments, having stored in `exit` a way to return early.
+/// `entry` is a compiled kernel, which runs the work-groups `first..end` of the index space in
+/// `launch`, with the per-thread state in `worker`.
 ///
 /// # Safety
 /// As for calling `entry`, and `exit` must be writable.

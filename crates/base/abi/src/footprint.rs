@@ -1,8 +1,8 @@
 //! A kernel's memory *footprint*: where it may touch its buffers, as symbolic expressions over its
 //! index space and arguments.
 //!
-//! `sluice check` evaluates them with a launch's numbers, to learn whether the launch shares bytes
-//! with another command.
+//! `sluice check`, the command that finds mistakes in OpenCL programs, evaluates them with a
+//! launch's numbers, to learn whether the launch shares bytes with another command.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,8 @@ use crate::observe::Place;
 /// An index into [`Footprint::values`].
 pub type ValueId = u32;
 
-/// Every access that a kernel and its children may make through its arguments.
+/// Every access that a kernel and its children, the kernels that it enqueues, may make through its
+/// arguments.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Footprint {
     /// Integers, each with its width in bits. Each is made only of earlier ones.

@@ -12,6 +12,9 @@
 //! the [`DISPATCHER`] kernel then runs them. A store is a header, which starts with a [`GpuSetup`]
 //! and is otherwise zero when new, followed by *cells* of one size, each of which can hold a child
 //! or an event. The dispatcher leaves the store ready for another launch.
+//!
+//! `c_layout!` declares constants and `repr(C)` structs both in Rust and for device code in OpenCL
+//! C.
 
 use serde::{Deserialize, Serialize};
 
@@ -60,12 +63,14 @@ impl SpecialisedEntry {
 
 /// The entry that runs a launch's descendants, in every program with a kernel that enqueues.
 ///
-/// It is launched cooperatively, with blocks of [`GPU_MAX_GROUP_ITEMS`]. Its parameters are the
-/// store's address, a 32-bit number that differs from launch to launch and is not 0, and the
-/// 32-bit size of its dynamic shared memory, which is at least [`GPU_DISPATCHER_LOCAL_BYTES`].
+/// It is a persistent kernel, and is launched cooperatively, with blocks of
+/// [`GPU_MAX_GROUP_ITEMS`]. Its parameters are the store's address, a 32-bit number that differs
+/// from launch to launch and is not 0, and the 32-bit size of its dynamic shared memory, which is
+/// at least [`GPU_DISPATCHER_LOCAL_BYTES`].
 pub const DISPATCHER: &str = "sluice_dispatcher";
 
-/// The name of an entry with no parameters that one thread must run before any other entry.
+/// The name of an entry with no parameters that sets up program-scope variables. One thread must
+/// run it before any other entry.
 pub const INITIALISER: &str = "sluice_initialise";
 
 c_layout! {
@@ -113,7 +118,7 @@ c_layout! {
 
     /// The first parameter of every entry.
     pub struct GpuLaunch {
-        /// The whole launch.
+        /// The index space and context of the whole launch, of which this grid may be a part.
         pub launch: Launch,
         /// The group id of this grid's first block.
         pub first_group: [u64; 3],
@@ -132,7 +137,7 @@ c_layout! {
         pub mailbox: u64,
         /// What `get_default_queue` returns, or 0.
         pub default_queue: u64,
-        /// As [`Launch::print_buffer`].
+        /// The address of the buffer for `printf`, or 0, as [`Launch::print_buffer`].
         pub print_buffer: u64,
         /// The size of a cell: a multiple of 16, with room for the arguments of any block.
         pub cell_bytes: u32,
@@ -161,7 +166,8 @@ c_layout! {
         pub total: u64,
         /// The most that were pending at once.
         pub peak: u64,
-        /// How many were turned down.
+        /// How many calls of `enqueue_kernel` the store turned down, as for a bad queue or event or
+        /// for lack of cells.
         pub refused: u64,
     }
 }

@@ -3,6 +3,9 @@
 //! An image argument is the address of an [`Image`] in the device's memory, which never changes. A
 //! sampler is the integer that OpenCL C's `CLK_` constants make. So both are plain 64-bit values,
 //! which a block can capture and a child kernel can use.
+//!
+//! `c_layout!` declares constants and `repr(C)` structs both in Rust and for device code in OpenCL
+//! C.
 
 use serde::{Deserialize, Serialize};
 

@@ -42,5 +42,6 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_subgroup_shuffle",
     "cl_khr_subgroup_shuffle_relative",
     "cl_khr_subgroups",
+    // Sluice's own: lets a kernel ask how many enqueued kernels are pending, and how many more fit.
     "cl_sluice_child_counts",
 ];

@@ -1,7 +1,11 @@
 //! The launch context: what work-item functions such as `get_global_id` read.
 //!
 //! A kernel takes its arguments as one block of bytes, laid out as its
-//! [`Kernel`](crate::program::Kernel) says. A child kernel is launched in the same way.
+//! [`Kernel`](crate::program::Kernel) says. A child kernel, which is one that another kernel
+//! enqueues, is launched in the same way.
+//!
+//! `c_layout!` declares constants and `repr(C)` structs both in Rust and for device code in OpenCL
+//! C.
 
 c_layout! {
     constants {

@@ -3,6 +3,9 @@
 //!
 //! A `queue_t` is the address of the host's `cl_command_queue`, used only as a name. A
 //! `clk_event_t` is a 64-bit value of the device's choosing, other than 0 and [`NULL_EVENT`].
+//!
+//! `c_layout!` declares constants and `repr(C)` structs both in Rust and for device code in OpenCL
+//! C.
 
 use crate::launch::Range;
 
@@ -22,10 +25,11 @@ c_layout! {
         pub const INVALID_EVENT_WAIT_LIST: i32 = -57;
     }
 
-    /// One call of `enqueue_kernel`. The compiler's library has checked everything but whether
-    /// the queue and the events are live. Addresses are generic, and valid during the call only.
+    /// One call of `enqueue_kernel`. The compiler's library has checked everything but whether the
+    /// queue and the events are live. Addresses are in the generic address space, and are valid
+    /// during the call only.
     pub struct ChildRequest {
-        /// A local size of all zeros leaves the choice to the device.
+        /// The child's index space. A local size of all zeros leaves the choice to the device.
         pub range: Range,
         /// The `queue_t`, which is not 0.
         pub queue: u64,

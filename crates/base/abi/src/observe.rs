@@ -1,6 +1,7 @@
-//! The private extension through which Sluice's loader layer, which implements `sluice check` and
-//! `sluice trace`, observes the driver: when commands end, and what happens inside kernels. A
-//! *child* is a kernel that another launches with `enqueue_kernel`.
+//! The private extension through which Sluice's loader layer, which implements the commands `sluice
+//! check` (find mistakes) and `sluice trace` (record a timeline), observes the driver: when
+//! commands end, and what happens inside kernels. A *child* is a kernel that another launches with
+//! `enqueue_kernel`.
 //!
 //! The layer asks the platform for [`OBSERVE_NAME`], and calls it to register its callbacks before
 //! the first program is built. The driver refuses an observer of any other [`VERSION`].
@@ -15,11 +16,12 @@ pub const OBSERVE_NAME: &CStr = c"clObserveKernelsSLUICE";
 /// Changes whenever anything in this module does.
 pub const VERSION: u32 = 2;
 
-/// `CL_EVENT_CHILDREN_TOTAL_SLUICE` of `include/CL/cl_sluice.h`.
+/// `CL_EVENT_CHILDREN_TOTAL_SLUICE` of `include/CL/cl_sluice.h`: the query of an event for how many
+/// children its launch had.
 pub const EVENT_CHILDREN_TOTAL: u32 = 0x534C_0001;
-/// `CL_EVENT_CHILDREN_PEAK_SLUICE`.
+/// `CL_EVENT_CHILDREN_PEAK_SLUICE`: the most children that were pending at once.
 pub const EVENT_CHILDREN_PEAK: u32 = 0x534C_0002;
-/// `CL_EVENT_CHILDREN_REFUSED_SLUICE`.
+/// `CL_EVENT_CHILDREN_REFUSED_SLUICE`: how many children were refused.
 pub const EVENT_CHILDREN_REFUSED: u32 = 0x534C_0003;
 
 /// The most children of one process that get a [`Slice`].
@@ -44,10 +46,10 @@ pub struct Observer {
     pub command: extern "C" fn() -> u64,
     /// Reads the clock that gives the times in a [`Slice`] and in calls of `pending`.
     pub now: extern "C" fn() -> u64,
-    /// Takes a [`Message`], encoded with `postcard`. If it is set, kernels are checked.
+    /// Takes a [`Message`], encoded with `postcard`. If this callback is set, kernels are checked.
     pub tell: Option<unsafe extern "C" fn(message: *const u8, length: usize)>,
-    /// Takes each child as it ends, so a child may come before its parent. If it is set, children
-    /// are traced.
+    /// Takes each child as it ends, so a child may come before its parent. If this callback is set,
+    /// children are traced.
     pub slice: Option<unsafe extern "C" fn(slice: *const Slice)>,
     /// Takes the number of a traced launch's children that are enqueued and have not ended. The
     /// changes are downsampled: it gets the maximum over an interval, and the intervals grow as the

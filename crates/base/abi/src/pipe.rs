@@ -4,6 +4,9 @@
 //! The host fills in the sizes, and zeroes the rest. A writer or reader reserves packets, copies
 //! them, and commits them, which it records by raising the counters at its end. `library/pipe.h` in
 //! `sluice-builtins` implements that.
+//!
+//! `c_layout!` declares constants and `repr(C)` structs both in Rust and for device code in OpenCL
+//! C.
 
 c_layout! {
     constants {

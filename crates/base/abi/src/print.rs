@@ -12,6 +12,9 @@
 //! string, and the number of arguments. Then each argument has a word that gives its length in
 //! words, and its value. A pointer's value is a word for its address, and then a string, which is
 //! empty unless the format prints it with `%s`.
+//!
+//! `c_layout!` declares constants and `repr(C)` structs both in Rust and for device code in OpenCL
+//! C.
 
 c_layout! {
     constants {

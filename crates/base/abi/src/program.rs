@@ -34,10 +34,11 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// The total size of program-scope variables in the global address space.
     pub variable_bytes: u64,
-    /// Whether a GPU's code has an [`INITIALISER`](crate::gpu::INITIALISER).
+    /// Whether a GPU's code has an [`INITIALISER`](crate::gpu::INITIALISER), an entry that must run
+    /// before any other.
     pub has_initialiser: bool,
-    /// Present if the code is instrumented for `sluice check`, and so cannot run without an
-    /// [observer](crate::observe).
+    /// Present if the code is instrumented with the bounds and race checks of the command `sluice
+    /// check`, and so cannot run without an [observer](crate::observe) to report to.
     pub checks: Option<Checks>,
 }
 
@@ -75,7 +76,8 @@ pub struct Kernel {
     pub has_barriers: bool,
     /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.
     pub width: u32,
-    /// Where it may touch its buffers, if that was asked for.
+    /// Which bytes of its buffers it may touch, as symbolic expressions, if the build asked for
+    /// that.
     pub footprint: Option<Box<Footprint>>,
     /// What only the CPU device needs. It is empty in code for any other.
     pub cpu: CpuKernel,
@@ -119,7 +121,9 @@ impl Kernel {
         }
     }
 
-    /// The CPU scratch memory for one group. Each row is padded to whole vectors.
+    /// The CPU scratch memory for one group, which holds large private arrays and values that live
+    /// across barriers. `interchange` puts the vectorised dimension first, and each row along that
+    /// is padded to whole vectors.
     pub fn scratch_bytes(&self, local_size: [u32; 3]) -> u64 {
         let [x, y, z] = self.cpu.interchange(local_size);
         let lanes = u64::from(x.next_multiple_of(self.width)) * u64::from(y) * u64::from(z);
@@ -128,7 +132,9 @@ impl Kernel {
 }
 
 impl SpecialisedEntry {
-    /// The name of its entry in `kernel`.
+    /// The name of this entry of `kernel`. A specialised entry is GPU code for *plain* launches,
+    /// which have only full groups and no offset. Each of its CUDA blocks runs `groups`
+    /// work-groups.
     pub fn symbol(self, kernel: &Kernel) -> String {
         format!("sluice_plain{}_{}", self.groups, kernel.name)
     }

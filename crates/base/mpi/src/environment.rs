@@ -21,19 +21,22 @@ const NAMES: [[&str; 4]; 3] = [
     ],
 ];
 
-/// The rank of a process that has these variables.
+/// The rank of a process that has these variables, unless it runs alone. A `Rank` is its index
+/// among the job's processes and their count, then the same two for its own machine.
 pub fn rank(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
     let number = |name| variable(name)?.parse().ok();
     let read = |[index, count, local_index]: [_; 3], local_count| {
         let (index, count, local_index) = (number(index)?, number(count)?, number(local_index)?);
         Some(Rank { index, count, local_index, local_count })
     };
-    // A batch script has a task's number too, but only `srun` sets those of a step.
+    // Slurm gives a batch script a task's number too, but only `srun` sets the `SLURM_STEP_`
+    // variables.
     let slurm = || {
         let here = tasks_on(number("SLURM_NODEID")?, &variable("SLURM_STEP_TASKS_PER_NODE")?)?;
         read(["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"], here)
     };
-    // Slurm comes last: the others start their daemons with `srun`, and ranks inherit from those.
+    // Slurm comes last: the other launchers start their daemons with `srun`, and ranks inherit
+    // those daemons' variables.
     let rank = NAMES.iter().find_map(|&[names @ .., here]| read(names, number(here)?));
     rank.or_else(slurm).filter(|it| it.count > it.index.max(1) && it.local_count > it.local_index)
 }

@@ -15,7 +15,8 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// The nearest ancestor that is not part of this process's `rank`, as a wrapper script is.
+    /// The nearest ancestor whose variables do not give this process's `rank`. That skips any
+    /// wrapper script, which has the same variables.
     pub fn find(rank: Rank) -> Option<Self> {
         let parent = std::os::unix::process::parent_id();
         let mut ancestors = std::iter::successors(Some(parent), |&process| parent_of(process));
@@ -29,7 +30,8 @@ impl Launcher {
         directory(self.process)
     }
 
-    /// The first process of each rank that has started and not ended, by its local index.
+    /// The first process of each rank that has started and not ended, by its local index, which is
+    /// its number among this machine's ranks.
     pub(crate) fn ranks(&self) -> BTreeMap<usize, u32> {
         let threads = fs::read_dir(self.directory().join("task")).into_iter().flatten().flatten();
         let lists = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children")));

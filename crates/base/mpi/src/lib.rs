@@ -13,7 +13,8 @@ use sluice_settings::RankGpus;
 pub use crate::launcher::Launcher;
 pub use crate::processors::threads;
 
-/// One of several processes that a launcher has started together. Its children are part of it.
+/// One of several processes that a launcher has started together. Its child processes count as the
+/// same rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rank {
     /// Its number in the job, from 0.
@@ -40,7 +41,8 @@ impl Rank {
     }
 }
 
-/// Those of the `visible` GPUs that this process is to use.
+/// Those of the `visible` GPUs that this process is to use: its rank's share, unless the user has
+/// set `SLUICE_RANK_GPUS=all`.
 pub fn gpus<T>(visible: Vec<T>) -> Vec<T> {
     match Rank::current() {
         Some(rank) if sluice_settings::get().rank_gpus != Some(RankGpus::All) => {

@@ -18,6 +18,7 @@ use crate::{Launcher, Rank};
 /// It reads several files.
 pub fn threads() -> usize {
     let Some(rank) = Rank::current().filter(|rank| rank.local_count > 1) else {
+        // If OpenMP has bound this thread, count the processors that the process had before that.
         return match affinity::before_openmp() {
             Some(all) => all.len().min(quota().unwrap_or(usize::MAX)).max(1),
             None => available(),
@@ -47,7 +48,7 @@ struct Machine {
     own: Processors,
     /// Those of each other rank that runs now.
     others: Vec<Processors>,
-    /// Those of the launcher, which ranks that it has not bound inherit.
+    /// Those of the launcher, which a rank inherits if the launcher does not bind it.
     launcher: Processors,
     /// How many processors' time all the ranks have between them.
     quota: Option<usize>,
@@ -80,7 +81,8 @@ fn available() -> usize {
 /// The standard library gives only the lesser of the quota and the affinity, so it is asked on an
 /// unbound thread. That is a new one, since other ranks may be looking at this one's affinity.
 fn quota() -> Option<usize> {
-    // If that binding is refused, a quota is still found where it is below the affinity.
+    // If the system refuses to give the thread every processor, a quota is still found if it is
+    // below the number that the thread has.
     affinity::on_new_thread((0..MAX_PROCESSORS).collect(), || {
         let allowed = available();
         (allowed < affinity::of(0)?.len()).then_some(allowed)

@@ -8,6 +8,7 @@ use crate::fill_once;
 /// time that is not known. The driver's profiling times and device timers all use it.
 pub fn now() -> u64 {
     static ORIGIN: OnceLock<u64> = OnceLock::new();
+    // `fill_once` is a `get_or_init` that a `fork` on another thread cannot leave half done.
     let origin = *fill_once(&ORIGIN, monotonic);
     monotonic().saturating_sub(origin) + 1
 }

@@ -53,7 +53,8 @@ impl Process {
         }
     }
 
-    /// The caller may be the application's handler in the child, which runs before this module's.
+    /// The current process while a fork is under way. The caller may be one of the application's
+    /// fork handlers in the child, which can run before this module's has raised the generation.
     #[cold]
     fn during_a_fork() -> Self {
         if FORKING_FROM.get().is_some_and(|parent| parent != process::id()) {
@@ -83,7 +84,8 @@ pub struct ForkGuard(PhantomData<*const ()>);
 /// application.
 pub fn defer_forks() -> ForkGuard {
     let own = OWN_GUARDS.get();
-    // A thread that a fork is waiting for, or that is itself forking, passes a gate that is shut.
+    // The gate is shut while a fork is under way. A thread passes it even then if it has a guard
+    // already, which the fork is waiting for, or if it is itself forking.
     let enter =
         |gate| (gate < ONE_FORK || own > 0 || FORKING_FROM.get().is_some()).then(|| gate + 1);
     if !poll(|| GATE.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).is_ok()) {

@@ -5,6 +5,10 @@
 //! A writer holds up other threads' forks until it unlocks. A reader does not: if a fork comes
 //! while one holds the lock, the child takes the lock over and has nothing to repair. Readers
 //! exclude each other too.
+//!
+//! `defer_forks` makes other threads' calls of `fork` wait until its guard is dropped. The closure
+//! that `SpinLock::lock` takes is the repair that a child would make. `cfg(models)` is the build in
+//! which the model checker `loom` runs this code, with simulated atomics and threads.
 
 use std::ops::{Deref, DerefMut};
 

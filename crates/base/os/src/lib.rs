@@ -1,5 +1,6 @@
 //! What Sluice needs of the operating system: clocks, threads, locks, memory, files, libraries and
-//! processes. No other crate that is shipped names Linux, bar a few files that a lint lists.
+//! processes. No other crate that is shipped uses an interface particular to Linux, except in a few
+//! files that a lint lists.
 //!
 //! Sluice is a library in someone else's process, which shapes most of what is here. That process
 //! may call `fork` at any moment, handle signals, bind its threads, close descriptors and set
@@ -11,7 +12,7 @@
 //! the library's own (threads, the dynamic loader), or where a preloaded library should see them.
 //!
 //! [`now`], [`spawn`], [`PerProcess`] and the spin locks come by way of [`sync`], so the model
-//! checker `loom` can simulate them.
+//! checker `loom` can simulate them. It does so in builds with `--cfg models`.
 
 #![cfg_attr(models, allow(dead_code, reason = "the simulation replaces the system"))]
 

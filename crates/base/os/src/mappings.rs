@@ -12,7 +12,8 @@ pub unsafe fn make_writable(range: Range<usize>) -> bool {
     // SAFETY: it takes no pointer.
     let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     let start = range.start / page_bytes * page_bytes;
-    // SAFETY: data loses no access by it. The system rounds the length up to whole pages.
+    // SAFETY: the pages hold only data, which loses no access. The system rounds the length up to
+    // whole pages.
     unsafe {
         libc::mprotect(start as _, range.end - start, libc::PROT_READ | libc::PROT_WRITE) == 0
     }

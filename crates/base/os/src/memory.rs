@@ -119,8 +119,8 @@ impl Group {
     }
 }
 
-/// Any ancestor of the process's own group may have the limit. A container often sees its group
-/// at the root, under a path that does not exist there.
+/// The groups that limit this process: its own, and any ancestor of that. In a container the
+/// group's path often does not exist, and its files are at the root, which is tried as an ancestor.
 fn groups() -> Vec<Group> {
     let memberships = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let lineage = |(version, path): (&'static Version, &'_ str)| -> Vec<Group> {

@@ -101,7 +101,8 @@ pub fn next_function(name: &CStr) -> Option<usize> {
     // SAFETY: `dlsym` makes its caller's module depend on the one that it finds, which so stays
     // loaded.
     let library = unsafe { Module::at(found as u64) }?.name;
-    // Before glibc 2.36, that gives the oldest version of these, which works on other structures.
+    // Before glibc 2.36, `RTLD_NEXT` gives the oldest symbol version of these functions, which is
+    // not compatible with the current one. A look-up in the library itself gives the current one.
     let has_versions =
         [&b"pthread_cond_"[..], b"posix_spawn"].iter().any(|it| name.to_bytes().starts_with(it));
     if has_versions { function_of(library.as_os_str(), name) } else { Some(found) }

@@ -1,7 +1,7 @@
 //! Takes the standard library's locks without regard to poisoning.
 //!
-//! Sluice catches its panics, and fails only the call or the command that one was part of. If a
-//! lock that was held at the time stayed unusable, other threads would wait for ever.
+//! Sluice catches its panics, and fails only the call or the command in which the panic happened.
+//! If a lock that was held at the time stayed unusable, other threads would wait for ever.
 
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError, TryLockResult};
 

@@ -5,8 +5,8 @@
 //!
 //! A child inherits its parent's memory but not its threads, so an inherited thread pool has no
 //! threads, and an inherited mutex may stay locked for ever. Each value here is therefore tagged
-//! with the process that made it. A child that finds another's tag makes a new value, and leaks the
-//! old one.
+//! with the process that made it, as a `Process`: a count that rises by one in each forked child. A
+//! child that finds another's tag makes a new value, and leaks the old one.
 
 use std::marker::PhantomData;
 use std::ptr;
@@ -44,9 +44,9 @@ impl<T> PerProcess<T> {
     }
 
     /// The same, for code that stands in for the C library's functions, and so is called from
-    /// signal handlers and from other libraries' fork handlers. Its allocator may be locked during
-    /// the latter. So a child goes on using its parent's value until this crate's own fork handler
-    /// has run, and finding the value needs no thread-local variable.
+    /// signal handlers and from other libraries' fork handlers. The memory allocator may be locked
+    /// during such a fork handler. So a child goes on using its parent's value until this crate's
+    /// own fork handler has run, and finding the value needs no thread-local variable.
     pub const fn for_preloaded_code() -> Self {
         Self { is_for_preloaded_code: true, ..Self::empty() }
     }
@@ -74,7 +74,7 @@ impl<T> PerProcess<T> {
     }
 
     /// The same, but `make` is given the value of the process that this one was forked from, if
-    /// there is one. It must not wait for any lock in that.
+    /// there is one. It must not wait for any lock in the inherited value.
     #[inline]
     pub fn get_or_inherit(&self, make: impl FnOnce(Option<&T>) -> T) -> &'static T {
         self.existing().unwrap_or_else(|| {
@@ -83,6 +83,8 @@ impl<T> PerProcess<T> {
         })
     }
 
+    /// `as_last_recorded` is one load, and takes a new child for its parent until this crate's fork
+    /// handler has run. `current` is right even before that.
     #[inline]
     fn process(&self) -> Process {
         if self.is_for_preloaded_code { Process::as_last_recorded() } else { Process::current() }

@@ -7,7 +7,8 @@
 //! cache where that can be done. But the loader maps a file only once. So a program with variables
 //! uses the file only if, under a lock, it is not yet loaded, and otherwise gets a copy in memory.
 //!
-//! Forks are deferred while the loader works, since a child could not use one that was half done.
+//! Forks are deferred while the loader works, since a child could not use a loader that was copied
+//! in the middle of its work.
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -68,8 +69,9 @@ impl SharedObject {
     }
 
     unsafe fn from_memory(code: &[u8]) -> Result<Self, Box<dyn Error>> {
-        /// A descriptor this high suggests that they are running short. The file is then closed
-        /// once it is loaded, since the application needs descriptors more than a debugger might.
+        /// A descriptor this high suggests that descriptors are running short. The file is then
+        /// closed once it is loaded, since the application needs descriptors more than a debugger
+        /// might.
         const SCARCE_DESCRIPTORS: i32 = 256;
         static LOADED: AtomicU64 = AtomicU64::new(1);
 
@@ -85,7 +87,7 @@ impl SharedObject {
         // where it leads: `/` for 0 and `./` for 1.
         let serial = LOADED.fetch_add(1, Ordering::Relaxed);
         let steps = format!("{serial:b}").replace('0', "/").replace('1', "./");
-        // The process's own directory is empty once its main thread has ended.
+        // The process's own directory under `/proc` is empty once its main thread has ended.
         let is_whole = fs::read_link(format!("/proc/self/fd/{descriptor}")).is_ok();
         let owner = fs::read_link(if is_whole { "/proc/self" } else { "/proc/thread-self" })?;
         let path = format!("/proc/{}/fd/{steps}{descriptor}", owner.display());

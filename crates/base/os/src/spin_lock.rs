@@ -7,6 +7,10 @@
 //! by an ancestor takes it over, and first repairs the value, which may be half changed.
 //!
 //! No waiter needs to be woken, so unlocking is a plain store.
+//!
+//! A process is known by its *generation*, a count that rises by one in each forked child.
+//! `cfg(models)` is the build in which the model checker `loom` runs this code, with simulated
+//! atomics and threads.
 
 use std::hint;
 use std::ops::{Deref, DerefMut};

@@ -25,8 +25,8 @@ pub struct Supervisor {
     blocked: libc::sigset_t,
     /// What was blocked before, which the program inherits.
     original_mask: libc::sigset_t,
-    /// What `SIGCHLD` did before, which the program inherits. This process cannot go on ignoring
-    /// it, since children then leave no status.
+    /// What `SIGCHLD` did before, which the program inherits. If it was ignored, this process
+    /// cannot go on ignoring it, since children then leave no status.
     original_on_child: libc::sighandler_t,
 }
 
@@ -181,7 +181,8 @@ pub fn propagate_status(status: ExitStatus) -> u8 {
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &signal_set(&[signal]), ptr::null_mut());
         libc::raise(signal);
     }
-    // The first process of a container survives its own signals. This is a shell's code for one.
+    // The first process of a container survives its own signals. It then exits with the code that a
+    // shell gives for death by that signal.
     128 + signal as u8
 }
 

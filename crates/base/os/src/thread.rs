@@ -49,7 +49,9 @@ fn builder(name: &str) -> Builder {
     Builder::new().name(name.into()).stack_size(STACK_BYTES)
 }
 
-/// A new thread inherits its starter's affinity, which under OpenMP may be a single core.
+/// A new thread inherits its starter's affinity, which under OpenMP may be a single core. This
+/// wraps `body` so that the thread first takes back all the processors that the process had before
+/// OpenMP bound it.
 fn unbound<T>(body: impl FnOnce() -> T) -> impl FnOnce() -> T {
     || {
         affinity::leave_openmp_place(0);

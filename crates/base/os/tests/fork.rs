@@ -1,5 +1,9 @@
 //! Tests that a forked child finds shared values whole, though the `fork` was called in the middle
 //! of another thread's change to them.
+//!
+//! `defer_forks` makes other threads' forks wait until its guard is dropped. `fill_once` fills a
+//! `OnceLock` under such a guard, and `ForkSafe` is a lock whose writers hold one. A `PerProcess`
+//! is a lazily made value that each forked child makes again.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Barrier, OnceLock};
@@ -13,7 +17,8 @@ fn forked_during(change: impl FnOnce(&dyn Fn()) + Send, is_whole: impl Fn() -> b
     let (meeting, mut status) = (Barrier::new(2), -1);
     let pause = || {
         meeting.wait();
-        // A fork that is held up gives no sign of it, so this leaves time for one that is not.
+        // A fork that is held up gives no sign of it, so this sleep gives a fork that is wrongly
+        // not held up the time to happen.
         thread::sleep(Duration::from_millis(50));
     };
     thread::scope(|threads| {

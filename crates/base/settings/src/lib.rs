@@ -1,7 +1,8 @@
 //! The `SLUICE_*` environment settings.
 //!
-//! The one table below yields the parser, `docs/settings.md`, `--help` and the man page. The names
-//! are a promise to users.
+//! The one table below yields the parser, `docs/settings.md`, `--help` and the man page. Users rely
+//! on the names, so those must not change. An entry `field: Type = NAME` becomes an optional field
+//! of `Settings`, read from `SLUICE_NAME`. A *child kernel* is one that another kernel enqueues.
 
 #[macro_use]
 mod table;

@@ -1,4 +1,5 @@
-//! Warns of variables that look like settings and are not.
+//! Warns of variables that look like settings, the `SLUICE_*` environment variables in `TABLE`, and
+//! are not.
 //!
 //! They are never refused: one may be the user's own, or a later release's. The warning suggests
 //! the setting whose name is nearest by Damerau-Levenshtein edit distance.
@@ -12,7 +13,7 @@ const PREFIX: &str = "SLUICE_";
 /// What follows the prefix in the variables that Sluice's processes and tests pass to each other.
 const RESERVED: [&str; 3] = ["INTERNAL_", "LAYER_", "TEST_"];
 
-/// Lists the names that a parent process has warned of.
+/// The environment variable that lists the names that a parent process has warned of.
 pub const ALREADY_WARNED: &str = "SLUICE_INTERNAL_WARNED";
 
 /// How alike, from 0 to 1, a name must be to a setting's for that one to be suggested.

@@ -6,9 +6,11 @@ use std::ffi::OsString;
 use crate::Family;
 use crate::module::Module;
 
-/// Unlike the `nvidiacl` build, this one uses no NVIDIA instruction.
+/// libclc's generic build for NVPTX. Unlike its `nvidiacl` build, it uses no NVIDIA instruction, so
+/// it serves the CPU too.
 const PATH: &str = "/usr/lib/clc/nvptx64--.bc";
 
+/// Text to replace in the extracted IR.
 const EDITS: &[(&str, &str)] = &[
     ("nvptx64-unknown-unknown", "nvptx64-nvidia-cuda"),
     // `llvm-extract` turns what was internal into hidden.
@@ -25,7 +27,8 @@ const SCALARS: &str = "[fdi]+(P[fdi])?$";
 
 /// The name of each module, and a pattern for the symbols that it takes.
 fn selections() -> Vec<(&'static str, String)> {
-    // Its saturating conversions from floating point give x86 the wrong answer for NaN.
+    // libclc's saturating conversions from floating point give the wrong answer for NaN on x86, so
+    // only those from integers are taken.
     let to_integer = |name| {
         let plain = "(_rt.)?(Dv[0-9]+_)?.$";
         (name, format!("[0-9]+convert_u?{name}[0-9]*({plain}|_sat(_rt.)?{INTEGERS})"))
@@ -60,6 +63,7 @@ fn named(functions: &str) -> String {
     format!("({})", mangled.collect::<Vec<_>>().join("|"))
 }
 
+/// How to build each module. All of them serve every *family* of targets: SSE, AVX and the GPU.
 pub fn modules() -> Vec<Module> {
     println!("cargo::rerun-if-changed={PATH}");
     let module = |(name, pattern)| {

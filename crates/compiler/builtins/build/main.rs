@@ -1,5 +1,6 @@
-//! The build script. It compiles `library/` into bitcode modules, extracts more from libclc, and
-//! writes for each family of targets an index from symbols to modules.
+//! The build script. It compiles the OpenCL C built-in functions in `library/` into LLVM bitcode
+//! modules, extracts more from libclc (LLVM's own library of them), and writes for each family of
+//! targets an index from symbols to modules.
 
 #[path = "../src/index.rs"]
 mod index;
@@ -36,6 +37,7 @@ impl Family {
 }
 
 fn main() {
+    // This ends the build, with advice, if Clang or another tool is not installed.
     sluice_toolchain::require();
     if let Err(error) = build() {
         error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
@@ -73,6 +75,7 @@ fn build_all(modules: &[Module], out: &Path) -> Result<()> {
     })
 }
 
+/// The index for one family: sorted records, each a hash of a symbol and then its module's number.
 fn symbol_index(modules: &[Module], family: Family, out: &Path) -> Result<Vec<u8>> {
     let mut records = BTreeMap::new();
     for (number, module) in modules.iter().enumerate() {

@@ -1,6 +1,6 @@
-//! Builds one bitcode module of the library: runs the program that prints its IR, edits that, and
-//! optimises it with `opt`. A digest of the inputs, the *stamp*, lets it skip a module that is up
-//! to date.
+//! Builds one bitcode module of the library of OpenCL C built-in functions: runs the program that
+//! prints its IR, edits that, and optimises it with `opt`. A digest of the inputs, the *stamp*,
+//! lets it skip a module that is up to date.
 
 use std::ffi::OsString;
 use std::fs;
@@ -14,6 +14,7 @@ use crate::{Family, Result};
 pub struct Module {
     /// Unique, and usable as a file name.
     pub name: String,
+    /// The families of targets that it serves, out of SSE, AVX and the GPU.
     pub families: Vec<Family>,
     /// A program that prints the module's IR.
     pub program: &'static str,
@@ -88,7 +89,7 @@ fn run(command: &mut Command) -> Result<String> {
 }
 
 /// Rewrites IR for lazy linking, and lists the functions that it exports. LLVM's tools have no
-/// option that sets linkage, hence the text.
+/// option that sets linkage, so this edits the IR as text.
 fn export(ir: &str) -> (String, String) {
     let (mut rewritten, mut symbols) = (String::new(), String::new());
     for line in ir.lines() {
@@ -109,7 +110,8 @@ fn export(ir: &str) -> (String, String) {
     (rewritten, symbols)
 }
 
-/// Versions and module flags, which are the program's to set.
+/// Whether a line holds versions or module flags. Those are left to the OpenCL program that the
+/// module is linked into.
 fn is_named_metadata(line: &str) -> bool {
     line.starts_with("!llvm.") || line.starts_with("!opencl.")
 }

@@ -1,4 +1,5 @@
-//! The built-ins that come from `library/`. Each `.cl` file is one module.
+//! Says how to compile the OpenCL C built-in functions in `library/`. Each `.cl` file becomes one
+//! module of LLVM bitcode.
 //!
 //! Files in `library/gpu` are for the GPU alone. A file that mentions `SLUICE_FAMILY_`, or includes
 //! one that does, is compiled once for each family of targets, with one of `SLUICE_FAMILY_SSE`,
@@ -16,23 +17,25 @@ use crate::{Family, Result};
 
 const LIBRARY: &str = "library";
 const FAMILY_MACRO: &str = "SLUICE_FAMILY_";
-/// Contraction is off because the maths depends on where it rounds. The built-ins are declared by
-/// the header, because defining one overload hides the others that Clang would declare by itself.
+/// Clang's flags. Contraction into fused multiply-adds is off because the maths depends on where it
+/// rounds. The built-ins are declared by Clang's default header, because defining one overload
+/// hides the others that Clang would declare by itself.
 const FLAGS: &str = "-cc1 -triple nvptx64-nvidia-cuda -x cl -cl-std=CL3.0 -fblocks \
     -finclude-default-header -ffp-contract=off -fno-convergent-functions \
     -Wall -Wno-bitwise-instead-of-logical -Wno-parentheses \
     -O1 -disable-llvm-passes -discard-value-names -emit-llvm -o - \
     -internal-isystem /usr/lib/llvm-22/lib/clang/22/include";
 /// Lets GPU code use NVIDIA's newer built-ins. The back end chooses the real target. Aliasing is
-/// relaxed because the GPU's runtime for child kernels reuses memory as different types.
+/// relaxed because the GPU's runtime for child kernels (those that kernels enqueue) reuses memory
+/// as different types.
 const GPU_FLAGS: &str =
     "-fconvergent-functions -relaxed-aliasing -target-feature +sm_70 -target-feature +ptx78";
-/// Only helpers are inlined, so that a vector overload stays a few calls. Unrolling turns tables of
-/// coefficients into constants.
+/// The pipeline for `opt`. Only helpers are inlined, so that a vector overload stays a few calls.
+/// Unrolling turns tables of coefficients into constants.
 const PASSES: &str = "always-inline,function(lower-expect,sroa,early-cse,simplifycfg,\
     loop(loop-rotate,loop-unroll-full),instcombine<no-verify-fixpoint>,simplifycfg),constmerge";
-/// Aggressive if-conversion. In vector code a select costs less than a branch, unless that is
-/// marked rare.
+/// Aggressive if-conversion. In vector code a select costs less than a branch, unless the branch is
+/// marked as rare.
 const FEW_BRANCHES: &[&str] =
     &["--phi-node-folding-threshold=60", "--two-entry-phi-node-folding-threshold=60"];
 

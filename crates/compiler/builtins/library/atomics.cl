@@ -1,13 +1,18 @@
 // Fences, and the atomics of OpenCL C 1.x and of C11.
 //
 // They map to Clang's `__atomic_` built-ins. `OLD_` macros define the functions of OpenCL C 1.x.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. The build compiles this for each family of targets, and a `SLUICE_FAMILY_`
+// macro says which.
 
 #include "overloads.h"
 
 #ifdef SLUICE_FAMILY_GPU
 
-// Clang drops scopes on this triple, and NVPTX drops the order of a read-modify-write. So here
-// every access is relaxed, between the fences that PTX's memory model prescribes.
+// Clang drops memory scopes when it compiles for NVPTX, and LLVM's NVPTX back end drops the memory
+// order of a read-modify-write. So here every access is relaxed, between the fences that PTX's
+// memory model prescribes.
 HELPER void fence(memory_order order, memory_scope scope) {
   bool is_wide = scope != memory_scope_work_group && scope != memory_scope_work_item;
   if (order == memory_order_seq_cst && is_wide)

@@ -1,5 +1,10 @@
 // `mul24`, `mad24`, and the floating-point minimum, maximum and `clamp`. These take fewer
 // instructions than those of libclc, LLVM's library, which supplies the other common functions.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `EACH_WIDTH(M, ...)`
+// expands `M(n, ...)` for each vector width `n`, and with no `n` for the scalar. `EACH_VECTOR`
+// expands a macro for each vector width. `SCALAR_SECOND` defines the vector overload whose second
+// argument is a scalar.
 
 #include "overloads.h"
 
@@ -15,7 +20,7 @@
 EACH_WIDTH(MULTIPLY_24, int)
 EACH_WIDTH(MULTIPLY_24, uint)
 
-// Unlike libclc's, these need not order the two zeros.
+// Unlike libclc's, these need not treat -0 as less than +0.
 #define LIMITS(n, T)                                                                               \
   BUILTIN T##n fmin(T##n a, T##n b) { return __builtin_elementwise_minnum(a, b); }                 \
   BUILTIN T##n fmax(T##n a, T##n b) { return __builtin_elementwise_maxnum(a, b); }                 \

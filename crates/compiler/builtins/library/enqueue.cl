@@ -6,6 +6,8 @@
 //
 // The enqueued kernel is the *child*. The `__sluice_` functions that are not defined here are
 // *primitives*, whose calls each back end replaces.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in.
 
 #include "overloads.h"
 #include "primitives.h"
@@ -64,7 +66,8 @@ static void add_dimension(SluiceRange *range, Totals *totals, const ndrange_t *g
   totals->global_bits += 64 - __builtin_clzg(size, 64);
 }
 
-// Fills `range`, and says whether it can run.
+// Fills `range`, the device's form of an `ndrange_t`, and says whether it can run. `is_uniform`
+// requires the local size to divide the global size.
 static bool read_range(SluiceRange *range, const ndrange_t *given, bool is_uniform) {
   uint dimensions = range->work_dim = given->workDimension;
   Totals totals = {.is_bad = dimensions - 1 > 2, .group_items = 1};
@@ -86,6 +89,8 @@ long __sluice_place_local(long used, ulong size, uint *offset) {
   return used < 0 ? used : size == 0 ? CLK_INVALID_ARG_SIZE : end;
 }
 
+// Checks a call of `enqueue_kernel`, and hands it to the device as a `SluiceChildRequest`.
+// `kernel_index` names the block, and `arguments` holds its captured values.
 int __sluice_enqueue_block(queue_t queue, uint flags, const ndrange_t *range, uint wait_count,
                            const clk_event_t *wait_list, clk_event_t *event_out, uint kernel_index,
                            const void *arguments, uint argument_bytes, long local_bytes,
@@ -109,7 +114,8 @@ int __sluice_enqueue_block(queue_t queue, uint flags, const ndrange_t *range, ui
   return code == CLK_SUCCESS ? __sluice_enqueue(&request) : code;
 }
 
-// The specification gives a program that is built without `-g` only one error code.
+// The specification gives a program that is built without `-g` only one error code, so the compiler
+// passes such a program's codes through this.
 int __sluice_hide_cause(int code) { return code == CLK_SUCCESS ? code : CLK_ENQUEUE_FAILURE; }
 
 BUILTIN int enqueue_marker(queue_t queue, uint wait_count, const clk_event_t *wait_list,
@@ -154,6 +160,8 @@ BUILTIN void capture_event_profiling_info(clk_event_t event, clk_profiling_info 
     __sluice_capture_profiling(BITS(event), (global ulong *)into);
 }
 
+// Sluice's extension `cl_sluice_child_counts`: how many children are enqueued and have not ended,
+// and how many more would fit in the launch's memory for them.
 ulong get_pending_children_sluice(void) { return __sluice_children_pending(); }
 
 ulong get_child_room_sluice(void) { return __sluice_children_room(); }

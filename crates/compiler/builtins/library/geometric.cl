@@ -1,5 +1,7 @@
 // The geometric functions: `dot`, `cross`, `length`, `distance` and `normalize`, and their `fast_`
 // forms. A length is the root of a sum of squares, which is scaled only if it is out of range.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in.
 
 #include "overloads.h"
 

@@ -1,7 +1,11 @@
 // Conversions to and from the bits of a `half`, in hardware where it can do them.
 //
-// Otherwise they rebias the exponent and round the significand with integer arithmetic. The SSE
-// family of targets has no instructions for them.
+// Otherwise they rebias the exponent and round the significand with integer arithmetic. That is
+// needed on processors with only SSE, which have no instructions for them, and for any rounding
+// other than to nearest even.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. The build compiles this for
+// each family of targets, and a `SLUICE_FAMILY_` macro says which.
 
 #include "half_bits.h"
 

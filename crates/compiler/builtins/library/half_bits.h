@@ -1,4 +1,6 @@
 // Declares the conversions to and from the bits of a `half`, and lists the rounding modes.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in.
 #pragma once
 
 #include "overloads.h"

@@ -1,4 +1,9 @@
 // `vload_half` and `vstore_half`, in all their forms.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `EACH_SPLIT` expands a
+// macro for each vector width, with the swizzles and widths of the vector's two halves.
+// `EACH_ROUNDING` expands a macro with each rounding suffix and its mode. `__sluice_widen_half`
+// makes a float from a half's bits. `__sluice_narrow_to_half` rounds a number to a half's bits.
 
 #include "half_bits.h"
 
@@ -40,7 +45,7 @@
 
 typedef ushort __attribute__((may_alias)) Bits;
 
-// Private pointers mangle as generic ones do.
+// Overloads for private pointers have the same linker names as those for generic ones.
 LOADS(generic)
 LOADS(global)
 LOADS(local)

@@ -1,7 +1,9 @@
 // Macros that define a built-in for many types and vector widths.
 #pragma once
 
+// Marks one overload of an OpenCL C built-in function.
 #define BUILTIN __attribute__((overloadable))
+// Marks a function that is private to its file and always inlined.
 #define HELPER static inline __attribute__((overloadable, always_inline, unused))
 // A rare path that stays a call, so that it does not bloat or slow the vector code around it.
 #define SLOW_PATH static __attribute__((noinline, const, cold))

@@ -3,6 +3,15 @@
 //
 // A pipe is a lock-free ring buffer. At either *end*, the readers' or the writers', a work-item
 // reserves places, copies packets, and commits. `pipe.h` has that protocol.
+//
+// `Pipe` points to a pipe's header, which the packets follow. A reservation has its first place in
+// its low 32 bits and its number of packets in the rest, or is `REFUSED`. `RESERVE_ID` and
+// `RESERVATION` convert one to and from a `reserve_id_t`. `available` is how many packets an end
+// could reserve. Clang's `_2` and `_4` are the forms of `read_pipe` and `write_pipe` with that many
+// arguments.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function.
 
 #include "pipe.h"
 

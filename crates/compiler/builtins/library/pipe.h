@@ -4,22 +4,26 @@
 //
 // Invariant: an end reserves only places that the other end has published.
 //
-// A request adds itself to `asked`, and takes that back if it went too far. Only then does it take
-// a place, so a refusal leaves no gap. Commits come in any order, and one that finds no reservation
-// open publishes them all.
+// A request adds itself to `asked`, and takes that back if it went too far. Only a request that
+// fits takes a place, so a refusal leaves no gap. Commits come in any order, and one that finds no
+// reservation still uncommitted publishes them all.
 //
 // `asked` may be too high because of a larger request that is about to be refused. So a request
 // fails only if it does not fit beside those reserved, and otherwise asks again. Compare-and-swap
 // would be simpler, but takes quadratic time when many thousands of work-items ask at once.
+//
+// From the included headers: `HELPER` marks an inlined private function.
 #pragma once
 
 #include "overloads.h"
 #include "sluice_abi.h"
 
+// A pipe's header, which has its sizes and each end's four counters. The packets follow it.
 typedef global SluicePipe *Pipe;
 typedef enum { END_read, END_write } End;
 
-// A `reserve_id_t` is the place of its first packet, then how many it has.
+// A `reserve_id_t` has the place of its first packet in its low 32 bits, and the number of its
+// packets in the rest.
 #define RESERVATION(id) __builtin_astype(id, ulong)
 #define RESERVE_ID(reservation) __builtin_astype(reservation, reserve_id_t)
 #define REFUSED RESERVATION(CLK_NULL_RESERVE_ID)
@@ -56,8 +60,8 @@ HELPER ulong reserve(Pipe ring, End end, uint count, uint packet_bytes) {
       ulong size = count;
       bool fits =
           atomic_fetch_add_explicit(COUNTER(own->asked), size, memory_order_relaxed) + size <= most;
-      // These places may have been published for a later request that overtook this one. The order
-      // passes on what that one acquired.
+      // These places may have been published for a later request that overtook this one.
+      // Acquire-release order on `reserved` then lets this request see what the later one saw.
       ulong first =
           atomic_fetch_add_explicit(COUNTER(own->reserved), fits ? size : 0, memory_order_acq_rel);
       if (fits)
@@ -71,8 +75,8 @@ HELPER ulong reserve(Pipe ring, End end, uint count, uint packet_bytes) {
 
 HELPER uint packets_in(ulong reservation) { return reservation == REFUSED ? 0 : reservation >> 32; }
 
-// It has no branch, so a caller that retries in a loop commits within that loop, and not after it
-// has waited there for the other work-items of its vector or warp.
+// Commits a reservation. This has no branch, so a caller that retries in a loop commits within that
+// loop, and not after it has waited there for the other work-items of its vector or warp.
 HELPER void commit(Pipe ring, End end, ulong reservation) {
   global SluicePipeEnd *own = counts(ring, end);
   ulong count = packets_in(reservation);

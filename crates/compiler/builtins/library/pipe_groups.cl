@@ -1,4 +1,11 @@
 // Pipe reservations that a work-group or sub-group shares. Its first work-item acts for all.
+//
+// Clang turns built-ins such as `work_group_reserve_read_pipe` into calls of these. An *end* is the
+// readers' or the writers' side of the pipe's ring buffer. `reserve` claims packets at an end or
+// gives `REFUSED`, and `commit` finishes with them. `RESERVE_ID` and `RESERVATION` convert a
+// reservation to and from a `reserve_id_t`.
+//
+// From the included headers: `COLLECTIVE` marks a function as convergent.
 
 #include "pipe.h"
 

@@ -22,6 +22,7 @@ FOR_EACH_DIMENSION(ulong, __sluice_global_size);
 FOR_EACH_DIMENSION(ulong, __sluice_global_offset);
 FOR_EACH_DIMENSION(ulong, __sluice_global_id);
 PURE uint __sluice_work_dim(void);
+// The start of the memory for the kernel's `local` arguments.
 PURE local char *__sluice_local_arguments(void);
 PURE ulong __sluice_default_queue(void);
 PURE ulong __sluice_print_buffer(void);
@@ -39,7 +40,7 @@ __attribute__((convergent)) void __sluice_barrier(void);
 PURE uint __sluice_sub_group_width(void);
 PURE uint __sluice_sub_group_id(void);
 PURE uint __sluice_lane(void);
-// The width of the block with this index.
+// The sub-group width of the enqueued OpenCL C block with this index.
 PURE uint __sluice_block_width(uint kernel_index);
 // The mask of the lanes that execute this call together.
 __attribute__((convergent)) uint __sluice_active_lanes(void);
@@ -51,7 +52,9 @@ __attribute__((convergent)) void __sluice_sub_group_barrier(uint lanes);
 // Local memory for the work-group functions.
 PURE local ulong *__sluice_group_slots(void);
 
-// Device-side enqueue. `sluice_abi::cpu::NestedCalls` describes each.
+// Device-side enqueue. These stand for `enqueue_kernel`, `enqueue_marker` and the event functions.
+// The last two count the children that have not ended, and how many more would fit in memory.
+// `sluice_abi::cpu::NestedCalls` describes each.
 int __sluice_enqueue(const SluiceChildRequest *request);
 int __sluice_marker(ulong queue, uint wait_count, const ulong *wait_list, ulong *event_out);
 ulong __sluice_create_user_event(void);

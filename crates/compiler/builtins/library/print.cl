@@ -1,6 +1,8 @@
 // The functions that the compiler turns `printf` into. They append a *record* to a buffer of 64-bit
 // words, which the host formats later: the index of the format, then the arguments. An atomic
-// addition reserves the room. `sluice_abi::print` describes the layout.
+// addition reserves the room. `sluice_abi::print` describes the layout. `__sluice_print_buffer`
+// gives the buffer, which has `SLUICE_PRINT_WORDS` words and whose first word counts those
+// reserved.
 //
 // `at` is the index of the record's next word, or 0 if the record did not fit.
 
@@ -27,7 +29,8 @@ int __sluice_print_end(uint at) { return at == 0 ? -1 : 0; }
 // With a precision, `%s` takes an array that has no NUL, so no more than `limit` bytes are read.
 //
 // A string is written in whole words, because a GPU writes them across the bus. Another work-item
-// may shorten it after it was measured, and an early NUL would make the host misread the rest.
+// may shorten it after it was measured, and an early NUL would make the host misread the rest, so
+// such a NUL is written as a space.
 #define STRING_FUNCTIONS(space)                                                                    \
   uint __sluice_print_length_##space(const space char *text, uint limit) {                         \
     uint length = 0;                                                                               \

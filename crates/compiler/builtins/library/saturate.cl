@@ -1,4 +1,9 @@
-// Saturating conversions from floating point to integers. libclc has the other conversions.
+// Saturating conversions from floating point to integers. libclc, LLVM's library for OpenCL C, has
+// the other conversions.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `EACH_SPLIT` expands a
+// macro for each vector width, with the swizzles and widths of the vector's two halves.
+// `SPLIT_CONVERSION` converts a vector by halves.
 
 #include "overloads.h"
 

@@ -1,7 +1,10 @@
 // Work-item functions, barriers and address-space queries.
 //
-// They are thin wrappers of *primitives*, the `__sluice_` functions whose calls each back end
-// replaces.
+// They are thin wrappers of *primitives*, the `__sluice_` functions whose calls each back end of
+// the compiler replaces with code for its target.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `COLLECTIVE` marks a
+// function as convergent.
 
 #include "overloads.h"
 #include "primitives.h"

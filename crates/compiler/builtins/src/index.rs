@@ -1,4 +1,5 @@
-//! The symbol index, which the build script writes and the crate reads.
+//! The index that says which bitcode module defines each OpenCL C built-in function, which the
+//! build script writes and the crate reads.
 //!
 //! An index is a sorted array of records. Each is a symbol's key, then its module's number.
 
@@ -8,7 +9,7 @@ use std::hash::{DefaultHasher, Hasher};
 pub(crate) type Key = [u8; 7];
 
 pub(crate) fn key(symbol: &str) -> Key {
-    // One toolchain builds both users, so they agree on this hash.
+    // One toolchain builds both the build script and the crate, so they agree on this hash.
     let mut hasher = DefaultHasher::new();
     hasher.write(symbol.as_bytes());
     let [key @ .., _] = hasher.finish().to_le_bytes();

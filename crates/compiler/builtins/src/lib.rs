@@ -11,6 +11,8 @@ use std::collections::BTreeSet;
 
 use sluice_abi::compile::{Simd, Target};
 
+// The build script writes `MODULES`, the bitcode, and an index for each family of targets. An index
+// is sorted records of 8 bytes: a hash of a symbol, then its module's number.
 include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 
 /// The built-in functions for one family of targets.

@@ -1,5 +1,5 @@
-//! Tests that the library defines every built-in function that Clang's header declares, and calls
-//! only what a back end provides.
+//! Tests that Sluice's library of bitcode modules defines every built-in function that Clang's
+//! header declares, and calls only what a back end provides.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
@@ -56,6 +56,8 @@ fn disassemble(bitcode: &[u8]) -> String {
     String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap()
 }
 
+/// Whether the compiler's back end supplies `symbol`: an LLVM intrinsic that the target has, or one
+/// of Sluice's own, which start with `__sluice_`.
 fn is_for_back_end(symbol: &str, target: &Target) -> bool {
     match symbol.strip_prefix("llvm.").and_then(|name| name.split('.').next()) {
         Some("fma") => *target != SSE,

@@ -1,14 +1,16 @@
 //! A function's control-flow graph, made acyclic and put in topological order, with its natural
 //! loops, dominators and post-dominators.
 //!
-//! The vectoriser runs both sides of a divergent branch in this order, so loops are collapsed as in
-//! Moll and Hack's partial linearisation. Each loop gains an *end* node. Its back edge goes there,
-//! and from there edges go to all of its exits, since a SIMD lane that goes round again may later
-//! leave by any. Every return goes to one *sink*.
+//! The vectoriser puts a work-item in each SIMD lane. Where lanes diverge at a branch, it runs both
+//! sides in this order, so loops are collapsed as in Moll and Hack's partial linearisation. Each
+//! loop gains an *end* node. Its back edge goes there, and from there edges go to all of its exits,
+//! since a SIMD lane that goes round again may later leave by any. Every return goes to one *sink*.
 //!
 //! Nodes are numbered so that edges go forward, each loop is one run of numbers from its header to
 //! its end, and so is each subtree of [`Cfg::dominator`]. Dominators and post-dominators come from
 //! the algorithm of Cooper, Harvey and Kennedy, which needs only one pass on an acyclic graph.
+//!
+//! `Block` and `Value` are handles to LLVM's basic blocks and values.
 
 use std::collections::HashMap;
 
@@ -137,7 +139,7 @@ impl Cfg {
 
     /// Numbers the nodes by a walk of the dominator tree in preorder. A block that follows a loop
     /// is first made a child of the block before the loop, so that each loop's nodes are
-    /// consecutive.
+    /// consecutive. `headers` has, for each block, the headers of the loops around it.
     fn order(&mut self, blocks: &DominatorTree, headers: &[Vec<usize>]) {
         enum Step {
             Enter(usize, Node),

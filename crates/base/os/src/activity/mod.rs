@@ -1,5 +1,6 @@
 //! Tells what each thread of this process is doing: whether it runs, what it is blocked in, and how
-//! often it has been woken. `sluice check` finds stalls and deadlocks with it.
+//! often it has been woken. The command `sluice check` uses this to find stalls and deadlocks in an
+//! application.
 //!
 //! A thread is *stuck* if only another thread of the process could wake it: it waits with no time
 //! limit, on a private futex or for a signal that nothing is going to send. Its *wakeups* are its
@@ -87,7 +88,7 @@ pub fn wakeups_if_stuck(thread: u32) -> Option<u64> {
         (libc::SYS_pause | libc::SYS_rt_sigsuspend, _) => {
             !is_signal_coming(alarms::is_caught(libc::SIGALRM))
         }
-        // This call takes a signal that has no handler.
+        // This call returns for a signal even if that has no handler.
         (libc::SYS_rt_sigtimedwait, [_, _, NO_TIME_LIMIT, _]) => !is_signal_coming(true),
         _ => false,
     };
@@ -95,7 +96,8 @@ pub fn wakeups_if_stuck(thread: u32) -> Option<u64> {
 }
 
 /// Whether the program has arranged for a signal, or its parent or a child may send one. One from
-/// outside cannot be foreseen. `takes_alarm` says that `SIGALRM` would wake the thread.
+/// outside cannot be foreseen. `takes_alarm` says that `SIGALRM` would wake the thread. A
+/// generation above 0 means that this process was forked from one that had loaded Sluice.
 fn is_signal_coming(takes_alarm: bool) -> bool {
     takes_alarm && alarms::next_alarm().is_some()
         || alarms::has_timers()

@@ -10,6 +10,8 @@ use std::{fs, io, thread};
 
 use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
 
+// If OpenMP has bound each thread to a few processors, this gives those that the process had
+// before.
 pub use openmp::processors as before_openmp;
 
 /// A set of processors, by their numbers.

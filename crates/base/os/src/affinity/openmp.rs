@@ -33,10 +33,12 @@ pub fn processors() -> Option<&'static Processors> {
         // A runtime that is linked statically cannot be asked, but its threads show its places.
         let mut all = super::of_every_thread();
         all.extend(loaded_runtimes().iter().filter_map(places_of).flatten());
-        // `GOMP_CPU_AFFINITY` may name processors that the machine or the container lacks.
+        // `GOMP_CPU_AFFINITY` may name processors that the machine or the container lacks. Binding
+        // a thread to the set and reading its affinity back leaves those out.
         super::on_new_thread(all, || super::of(0))
     };
-    // The search is done outside the cell, where a `fork` cannot leave it half done for the child.
+    // The search is done outside the cell's initialiser, so that a `fork` during it cannot leave
+    // the child waiting for the cell for ever.
     if FOUND.get().is_none() {
         let _ = FOUND.set(find());
     }

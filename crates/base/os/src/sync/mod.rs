@@ -3,6 +3,10 @@
 //! In an ordinary build these are other names for the usual things, and cost nothing. Under `--cfg
 //! models` they are simulated instead, so that the model checker `loom` can run the same code in
 //! every interleaving of its threads.
+//!
+//! `now` reads a monotonic clock, `sleep_while` and `wake_all` are a futex's wait and wake, `lock`
+//! takes a mutex even if it is poisoned, and a `PerProcess` is a lazily made value that a forked
+//! child makes again.
 
 #[cfg(models)]
 mod simulated;

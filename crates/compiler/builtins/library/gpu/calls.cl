@@ -1,13 +1,20 @@
 // The GPU's side of `enqueue_kernel`, `enqueue_marker` and the event functions.
 //
 // They only record what was asked, in *cells*: fixed-size records in the launch's *store* of device
-// memory. Children run in *generations*, and after each the *dispatcher*, a persistent kernel, acts
-// on the records. So the usual call waits for no memory. Event handles are generational indices,
-// which makes a stale one harmless.
+// memory. Children, the enqueued kernels, run breadth first in rounds called *generations*, and
+// after each the *dispatcher*, a persistent kernel, acts on the records. So the usual call waits
+// for no memory. Event handles are generational indices, which makes a stale one harmless.
 //
 // `item` is the runtime's state for the calling work-item. A *parent* is a kernel that the host
 // launched. An event is *open* until it is complete or has failed, and a *hold* is a reference to
 // its cell.
+//
+// An `Id` is a cell's index. A `Command` is the record of a child, a marker or a `CAPTURE`, which
+// is a deferred `capture_event_profiling_info`. Its *owner* is the event that stays open until it
+// has ended. `take_cell` allocates a cell against a *ticket* from an atomic counter. If there is
+// none, the launch fails, `store->outcome` says why, and `__sluice_leave_item` ends the work-item.
+// `entry(store, list, i)` is element `i` of one of the dispatcher's lists. `load32`, `add64` and
+// the like are relaxed atomics, and the `_aggregated` ones make one addition for a warp.
 
 #include "cells.h"
 
@@ -27,17 +34,19 @@ void __sluice_begin_parent(Item *item, ulong store, uint has_barriers,
   }
 }
 
+// Gives back the cells that the work-item reserved and did not use.
 void __sluice_end_parent(Item *item) { return_tickets(item); }
 
-// A thread that has exited counts as having arrived.
+// A parent's work-group barrier. A thread that has exited counts as having arrived.
 void __sluice_parent_barrier(Item *item) {
   block_barrier();
   if (item->group_sync->is_aborted)
     __sluice_leave_item();
 }
 
-// Comes before each instruction that waits for `lanes`. That would go on without a work-item that
-// a failed launch has ended, and with no defined value from it. This ends the others too.
+// Comes before each instruction that waits for `lanes`. Such an instruction would go on without a
+// work-item that a failed launch has ended, and would get no defined value from it. So in that case
+// this function ends the other lanes' work-items too.
 void __sluice_parent_await_lanes(Item *item, uint lanes) {
   if ((converged_lanes() & lanes) != lanes && living_lanes(lanes) != lanes &&
       load32(&item->store->outcome))
@@ -76,7 +85,8 @@ INLINE ulong new_event(Item *item, Kind kind, Id parent) {
   return item->newest_event = handle;
 }
 
-// Has the dispatcher look at an event again.
+// Has the dispatcher look at an event again, by listing it as `TOUCHED`. It looks at all the events
+// of this generation anyway.
 INLINE void touch(Item *item, ulong handle) {
   global Store *store = item->store;
   bool is_new = handle >> 32 == store->generation;
@@ -101,6 +111,7 @@ INLINE Id hold(Item *item, ulong handle) {
   return handle;
 }
 
+// Stores a wait list: the first event in the command, and the rest in a chain of `WAITS` cells.
 INLINE void set_waits(Item *item, Command *command, uint count, const ulong *list) {
   if (count)
     command->wait = hold(item, list[0]);
@@ -145,6 +156,9 @@ int __sluice_item_enqueue(Item *item, const SluiceChildRequest *request) {
     return status;
   }
 
+  // A block's *traits* are the size of its `local` variables and flags such as whether it has
+  // barriers. One that uses local memory or barriers is scheduled `BY_GROUP`, in whole work-groups.
+  // `__sluice_has_groups` says whether the program has any such block.
   uint traits = __sluice_block_traits(request->kernel_index);
   uint local_bytes = (traits & SLUICE_GPU_TRAIT_LOCAL_BYTES) + request->local_bytes;
   if (local_bytes > SLUICE_GPU_MAX_LOCAL_BYTES)

@@ -5,14 +5,20 @@
 // `n` stands for the `n`th free cell, or past those for one never used. If that cell is not mapped
 // yet, the work-item asks the host for more through a *mailbox* in pinned memory, and spins until
 // the answer comes.
+//
+// A *child kernel* is one that another enqueues, `item` is the runtime's state for the calling
+// work-item, and an `Id` is a cell's index. `fail` records in `store->outcome` why the whole launch
+// has failed. `load32`, `max32` and the like are relaxed atomics, and `fetch_add_aggregated` makes
+// one addition for a warp.
 #pragma once
 
 #include "item.h"
 
 #define MOST_TICKETS 32u
 
-// The host may be stopped for any length of time, so this has no limit. It answers every request
-// while it runs, refuses them all as it exits, and the driver ends the kernel if it is killed.
+// The host process may be stopped for any length of time, so this wait has no limit. That process
+// answers every request while it runs, and refuses them all as it exits. If it is killed, the CUDA
+// driver ends the kernel.
 INLINE void ask_host(global Store *store, uint cells) {
   global SluiceGpuMailbox *mailbox = (global SluiceGpuMailbox *)store->setup.mailbox;
   store_to_host(&mailbox->wanted, cells);
@@ -60,7 +66,8 @@ INLINE void draw_tickets(Item *item) {
   ulong cells = store->used_cells + 1 + end - store->free_cells;
   if (cells > store->setup.cells && !grow(store, cells)) {
     add64(&store->refused, 1);
-    // Whoever finds this work-item gone must also find that the launch has failed.
+    // Whoever finds this work-item gone must also find that the launch has failed. `is_aborted`
+    // tells the rest of its group at their next barrier, and `__sluice_leave_item` does not return.
     fence();
     if (item->has_group_sync)
       item->group_sync->is_aborted = true;
@@ -70,6 +77,7 @@ INLINE void draw_tickets(Item *item) {
   item->end_ticket = end;
 }
 
+// Allocates a cell. `redeem_ticket` turns the item's next ticket into the cell that it stands for.
 // If there is no cell to be had, the launch fails and this ends the work-item.
 INLINE Id take_cell(Item *item) {
   if (item->next_ticket == item->end_ticket)

@@ -1,9 +1,14 @@
-// The work-item functions and barriers of a child kernel.
+// The work-item functions and barriers of a child kernel, which is one that another kernel has
+// enqueued, on a GPU.
 //
 // A child is not a CUDA launch. The threads of a persistent kernel run its work-items, so its ids
 // and sizes come from `item`, the runtime's state for the work-item, and from the child's record.
 // Its work-group barrier is one of PTX's named barriers. When a launch fails, a work-item may be
-// ended early, and the barriers here then end the rest of its group or sub-group.
+// ended early, by `__sluice_leave_item`, and the barriers here then end the rest of its group or
+// sub-group.
+//
+// `item->position` is the global id less the offset, and `item->store` is the launch's state in
+// device memory. `group_sync` and `warp` are what a group and a sub-group share in shared memory.
 
 #include "item.h"
 
@@ -49,9 +54,10 @@ const void *__sluice_item_arguments(Item *item) { return item->child->arguments;
 // The block's own `local` variables, then the area for its `local` arguments.
 local char *__sluice_item_local_memory(Item *item) { return item->local_memory; }
 
-// The hardware counts all the threads that were lent to the group. So those that have no work-item,
-// or have finished theirs, keep coming to the barrier for as long as they find its round marked as
-// busy.
+// A group runs on whole warps, and the hardware's barrier waits for all their threads. So the
+// threads that have no work-item, or have finished theirs, keep coming to the barrier from
+// elsewhere in the runtime. A *round* is one use of the barrier. A running work-item marks each
+// round as busy, and those threads stop at the first round that none has marked.
 void __sluice_item_barrier(Item *item) {
   uint round = ++item->round;
   item->group_sync->busy_rounds[round % 2] = round;
@@ -79,7 +85,7 @@ static __attribute__((noinline, cold)) bool gather(volatile local WarpSync *warp
 
 // Comes before each instruction that waits for `lanes`, in a child that enqueues. The hardware
 // would wait for ever for a lane whose work-item a failed launch has ended, since its thread lives
-// on. This ends the others' too.
+// on. So in that case this function ends the other lanes' work-items too.
 void __sluice_item_await_lanes(Item *item, uint lanes) {
   if ((converged_lanes() & lanes) != lanes && !gather(item->warp, lanes))
     __sluice_leave_item();

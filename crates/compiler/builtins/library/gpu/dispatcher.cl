@@ -1,5 +1,5 @@
-// The *dispatcher*: a persistent kernel that runs all the descendants of a launch, breadth first,
-// in bulk-synchronous steps.
+// The *dispatcher*: a persistent kernel that runs all the *children* of a launch (the kernels that
+// it enqueues, directly or not), breadth first, in bulk-synchronous steps.
 //
 // It alternates two phases. *Resolving* ends the children that ran and finds those that are ready.
 // *Running* runs those, as one *generation*. The children and all shared state are in the launch's
@@ -12,12 +12,17 @@
 // to take part, and then waits for them to arrive: a grid barrier over only those blocks. A fence
 // stands on both sides of each broadcast and each arrival. The launch is cooperative, so every
 // block is resident.
+//
+// A `Plan` describes one phase, and a `Block` is a CUDA block's state in shared memory. A
+// `Watchdog` counts the polls of a spin-wait, and fails the launch after too many. The leader's
+// `heartbeat` tells followers that it is making progress. `load32`, `store64` and the like are
+// relaxed atomics.
 
 #include "plan.h"
 #include "run.h"
 
-// A broadcast holds the launch's number, its own, and how many blocks take part. 0 blocks means
-// that all are to exit.
+// A broadcast is one word that holds the launch's number, a serial number, and how many blocks take
+// part. 0 blocks means that all are to exit.
 #define BLOCK_BITS 12
 
 INLINE void await_arrivals(global Store *store, const local Plan *plan) {
@@ -73,7 +78,7 @@ INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulo
         return;
       }
     }
-    // Only resolving that never ends is a fault.
+    // A child may run for any length of time, so only a resolving phase that never ends is a fault.
     if (is_time_to_check(&watchdog)) {
       uint before = heartbeat;
       heartbeat = load32(&store->heartbeat);
@@ -86,10 +91,13 @@ INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulo
   plan->phase = DONE;
 }
 
+// The body of the dispatcher. `launch` is the launch's number, and `bytes` is the size of `block`
+// with the local memory that follows it. `warps` and `group_syncs` are the barrier states of the
+// sub-groups and work-groups that the block runs, with at most `MOST_SLOTS` groups at once.
 void __sluice_dispatch(global Store *store, uint launch, local Block *block, uint bytes) {
   local Plan *plan = &block->plan;
   if (thread_index() == 0) {
-    // The parent's run is the first phase.
+    // The run of the parent, the kernel that the host launched, counts as the first phase.
     *plan = (Plan){.phase = RUN, .blocks = 1, .generation = store->first_generation};
     block->broadcast = 0;
   }

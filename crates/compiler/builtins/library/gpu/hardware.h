@@ -1,5 +1,6 @@
-// The hardware abstraction layer of the GPU's runtime for child kernels: ids, barriers and atomics,
-// in PTX. The tests run the rest of the runtime on a simulation of these functions.
+// The hardware abstraction layer of the GPU's runtime for child kernels (those that kernels
+// enqueue): ids, barriers and atomics, in PTX. The tests run the rest of the runtime on a
+// simulation of these functions, and define `SLUICE_SIMULATION` to leave them out.
 //
 // The atomics are relaxed and have the device's scope, so they never read a stale cache line.
 #pragma once

@@ -9,6 +9,10 @@
 // Children and events are kept in *cells*, the fixed-size records of the launch's *store* of device
 // memory. A *ticket* is a number from an atomic counter that reserves one cell. Children run in
 // *generations*, and the counter starts again for each.
+//
+// A *child* is a kernel that another enqueues, and a generation is the children that are ready at
+// one time. An `Id` is a cell's index. `entry(store, list, i)` is element `i` of a list of cells:
+// `FREE` has those that can be reused, and `NEW` those that were taken in this generation.
 #pragma once
 
 #include "store.h"
@@ -56,7 +60,8 @@ _Static_assert(sizeof(Item) <= SLUICE_GPU_ITEM_BYTES, "");
 
 // Runs one work-item of the OpenCL C block with this index.
 void __sluice_run_block(uint kernel_index, Item *item);
-// That block's `SLUICE_GPU_TRAIT_` bits.
+// That block's `SLUICE_GPU_TRAIT_` bits: the size of its `local` variables, whether it has
+// barriers, and whether its local size must divide its global size.
 __attribute__((const)) uint __sluice_block_traits(uint kernel_index);
 // Ends the work-item, by returning from its kernel's code.
 __attribute__((noreturn)) void __sluice_leave_item(void);

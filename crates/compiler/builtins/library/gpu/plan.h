@@ -9,6 +9,12 @@
 //
 // Children and events are kept in *cells*, the fixed-size records of the launch's *store* of device
 // memory. `tickets` counts the cells that a generation took.
+//
+// A *child* is a kernel that another enqueues, and the *parent* is the one that the host launched.
+// The store counts the children that were `accepted`, that have `ended`, and that were `dropped`
+// without running, and the older events that kernels have `touched` (set or released). `outcome` is
+// 0 until the launch fails. The *mailbox* is host memory for the results. `load32` and `load64` are
+// relaxed atomics.
 #pragma once
 
 #include "resolve.h"
@@ -18,7 +24,8 @@
 // Calling other blocks takes microseconds, which a little work does not repay.
 #define MOST_WARPS_ALONE 8u
 
-// Reports to the host, and leaves the store ready for another launch.
+// Reports to the host, and leaves the store ready for another launch. That cannot be done for a
+// launch that has `STALLED`, which is one in which the dispatcher timed out.
 INLINE void finish(global Store *store, local Plan *plan, uint outcome) {
   global SluiceGpuMailbox *mailbox = (global SluiceGpuMailbox *)store->setup.mailbox;
   mailbox->outcome = outcome;
@@ -57,8 +64,10 @@ INLINE void plan_resolving(global Store *store, local Plan *plan) {
   plan->phase = RESOLVE;
   plan->new_cells = tickets;
   plan->touched_events = touched;
-  // However many children become ready, their units will fit in `UNIT_BITS`.
+  // However many children become ready, their units will fit in `UNIT_BITS`, the low bits of a word
+  // whose other bits count the batch's children.
   plan->most_units = 1u << MIN(UNIT_BITS - 32 + __builtin_clz(used_cells | 1), 31);
+  // Resolving goes through four lists at once, each with `TEAM_THREADS` threads of every block.
   uint ran = MAX(plan->batches[BY_ITEM].children, plan->batches[BY_GROUP].children);
   uint longest = MAX(MAX(tickets, touched), MAX(ran, 1));
   plan->blocks = MIN(DIVIDE_UP(longest, TEAM_THREADS), block_count());
@@ -66,8 +75,9 @@ INLINE void plan_resolving(global Store *store, local Plan *plan) {
     plan->ended = nanoseconds();
 }
 
-// Returns how many blocks the batch can use. Children in one warp hold each other up, so they are
-// packed only as tightly as it takes to fit them on the GPU.
+// Sets the batch's `width`, the lanes that it uses of each warp, and returns how many blocks it can
+// use. Children in one warp hold each other up, so they are packed only as tightly as it takes to
+// fit them on the GPU.
 INLINE uint distribute_items(local Batch *batch) {
   batch->width = WARP;
   if (batch->children == 1 && batch->units <= WARP * MOST_WARPS_ALONE)
@@ -81,7 +91,8 @@ INLINE uint distribute_items(local Batch *batch) {
   return DIVIDE_UP(units, width * WARPS_WORTH_A_BLOCK);
 }
 
-// The same for groups. Every slot has room for the batch's largest.
+// The same for groups. Every slot has room for the batch's largest, which has `items` work-items
+// and `bytes` of local memory.
 INLINE uint distribute_groups(local Plan *plan, uint items, uint bytes, uint local_bytes) {
   local Batch *batch = &plan->batches[BY_GROUP];
   uint warps = DIVIDE_UP(items, WARP);
@@ -112,6 +123,7 @@ INLINE void plan_running(global Store *store, local Plan *plan, uint local_bytes
   uint free_cells = load64(&store->free_top), outcome = load32(&store->outcome);
   ended += load64(&store->dropped);
   if (outcome || (!by_item && !by_group)) {
+    // Children that are left when none is ready wait for an event that can never complete.
     bool is_stuck = load64(&store->accepted) > ended;
     uint last = load32(&store->has_cancelled) ? SLUICE_GPU_CANCELLED : SLUICE_GPU_COMPLETE;
     finish(store, plan, outcome ? outcome : is_stuck ? SLUICE_GPU_STUCK : last);

@@ -15,6 +15,14 @@
 // Each thread keeps the commands that it took in a work list of its own, `woken`, so nothing
 // recurses. A freed cell keeps its contents until the phase is over, so a thread may still look at
 // it.
+//
+// A *child* is a kernel that another enqueues, and a generation is the children that ran together.
+// A *command* is a child, a marker, or a `CAPTURE` of an event's profiling times. Its `owner`, like
+// an event's `parent`, is the event that it keeps open. An `Id` is a cell's index, and
+// `entry(store, list, i)` is element `i` of a list of those. A `SPARE` cell was reserved and not
+// used, and a `WAITS` cell is a piece of a wait list. `plan` describes this phase. `load32`, `or64`
+// and the like are relaxed atomics, `fetch_add_aggregated` makes one addition for a warp, and a
+// `Watchdog` bounds a spin-wait.
 #pragma once
 
 #include "store.h"
@@ -101,7 +109,9 @@ INLINE Id next_wait(global Store *store, global Command *command) {
 }
 
 // Appends a child with `work` work-items or groups to the next generation's list. One atomic gives
-// both its index and the prefix sum of the units of work before it.
+// both its index and the prefix sum of the units of work before it. A *unit* is a work-item or a
+// group, as the child's `granularity` says. A child with more than `most_units` of those is marked
+// `REPEATS`, and each of its units runs several.
 INLINE void make_ready(global Store *store, const local Plan *plan, Id id, ulong work) {
   global Command *child = command_at(store, id);
   uint units = MIN(work, plan->most_units);
@@ -120,7 +130,8 @@ INLINE void make_ready(global Store *store, const local Plan *plan, Id id, ulong
   }
 }
 
-// What is over: a cell to free, and an event that it kept open. Either may be 0.
+// What is left to do when something ends: a cell to free, and an event that it kept open, to count
+// down. Either may be 0.
 typedef struct {
   Id cell, event;
   bool failed;

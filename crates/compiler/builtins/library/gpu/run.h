@@ -7,6 +7,12 @@
 // search. So many small children share a warp, and one wide child covers the GPU.
 //
 // A child's record is a *cell* in the launch's *store* of device memory.
+//
+// A *child* is a kernel that another enqueues, and `entry(store, list, i)` is the cell of the `i`th
+// ready one. The `Plan` says how many CUDA blocks take part, and a batch's `width` is the lanes
+// that it uses of each warp, or the threads that each group gets. An `Item` is the state of one
+// work-item, and `__sluice_run_block` runs the child's code for it. A child that is marked
+// `REPEATS` has more work-items or groups than units, so each unit runs several.
 #pragma once
 
 #include "item.h"
@@ -17,8 +23,9 @@
 // The start of a block's shared memory. The rest is for its groups.
 typedef struct {
   Plan plan;
-  // The last plan's broadcast that the block sent or saw.
+  // The last announcement of a plan, from block 0 to the others, that the block sent or saw.
   ulong broadcast;
+  // The barrier state of each group and each sub-group that the block runs at once.
   GroupSync group_syncs[MOST_SLOTS];
   WarpSync warps[BLOCK_THREADS / WARP];
   char local_memory[] __attribute__((aligned(SLUICE_MEMORY_ALIGN)));
@@ -88,7 +95,10 @@ INLINE bool place_in_group(Item *item, ulong index, uint thread) {
   return thread < items;
 }
 
-// Keeps a thread at its group's barrier until the whole group has finished.
+// Keeps a thread at its group's barrier until the whole group has finished, since the hardware's
+// barrier waits for all its threads. A work-item that is still running marks each use of the
+// barrier in `busy_rounds`. `is_aborted` says that a failed launch has ended a work-item early, and
+// `departed` then tells the sub-group not to wait for this lane.
 INLINE void wait_for_group(Item *item) {
   bool is_aborted = item->group_sync->is_aborted;
   if (is_aborted)
@@ -124,6 +134,7 @@ INLINE void run_unit(global Store *store, local Block *block, Granularity granul
   }
   if (has_work)
     __sluice_run_block(child->command.kernel_index, &item);
+  // This gives back the cells that the work-item reserved for its own children and did not use.
   return_tickets(&item);
   if (granularity == BY_GROUP)
     wait_for_group(&item);

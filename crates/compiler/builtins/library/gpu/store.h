@@ -1,9 +1,11 @@
-// The layout of the *store*: the device memory in which one launch keeps its child kernels and
-// device events. It is a header and then a pool of *cells*, which are fixed-size records.
+// The layout of the *store*: the device memory in which one launch keeps its child kernels (those
+// that kernels enqueue) and device events. It is a header and then a pool of *cells*, which are
+// fixed-size records.
 //
-// Children run breadth first, in bulk-synchronous steps. The parent is *generation* 0. After each
-// generation the *dispatcher*, a persistent kernel, *resolves* dependencies: it ends the children
-// that ran, completes events, and lists the children that are ready. Those are the next generation.
+// Children run breadth first, in bulk-synchronous steps. The parent, which the host launched, is
+// *generation* 0. After each generation the *dispatcher*, a persistent kernel, *resolves*
+// dependencies: it ends the children that ran, completes events, and lists the children that are
+// ready. Those are the next generation. The ready children of one granularity are a *batch*.
 // `docs/internals/gpu-children.md` has an overview.
 //
 // Invariant: cells are taken only while kernels run, and freed only while the dispatcher resolves
@@ -33,7 +35,8 @@ typedef enum { SPARE, CHILD, MARKER, CAPTURE, EVENT, USER_EVENT, WAITS } Kind;
 typedef enum { BY_ITEM, BY_GROUP } Granularity;
 
 // Whether any of the program's blocks has barriers or uses local memory. The compiler defines it.
-// Code for groups takes registers even where it does not run, so other programs get none.
+// Code for groups takes registers even where it does not run, so a program with no such block is
+// compiled without it.
 __attribute__((const)) uint __sluice_has_groups(void);
 
 enum {
@@ -146,19 +149,20 @@ typedef struct {
 
 typedef enum { RUN, RESOLVE, DONE } Phase;
 
-// What the dispatcher's first blocks do next.
+// The next phase, in which the first `blocks` of the dispatcher's CUDA blocks take part.
 typedef struct {
   uint phase, blocks, generation;
   Batch batches[2];
   // Running: how many groups a block runs at once, and the local memory of each.
   uint slots, slot_bytes;
-  // Resolving: the lengths of two lists, and the most units for a child.
+  // Resolving: the lengths of the lists `NEW` and `TOUCHED`, and the most units for a child.
   uint new_cells, touched_events, most_units;
   // When the generation ran, if events need times.
   ulong started, ended;
 } Plan;
 
-// A batch's two totals share a word, so that one atomic gives a child its place in both.
+// A batch's count of children, and in the low `UNIT_BITS` its count of units, share a word, so that
+// one atomic gives a child its place in both.
 #ifndef UNIT_BITS
 #define UNIT_BITS 36
 #endif
@@ -168,6 +172,7 @@ _Static_assert(SLUICE_GPU_MAX_CELLS >> (64 - UNIT_BITS) == 0, "");
 #define OWN_LINE __attribute__((aligned(128)))
 
 typedef struct {
+  // What the host has set for the launch, such as the size and the number of the cells.
   SluiceGpuSetup setup;
 
   // These change only between phases. Generations are numbered on from launch to launch.
@@ -175,20 +180,25 @@ typedef struct {
   uint free_cells, used_cells;
   ulong ended, peak;
 
-  // Counted while kernels run. Each *ticket* reserves one cell.
+  // Counted while kernels run. Each *ticket* reserves one cell. `accepted` and `refused` count
+  // children, `outcome` is 0 until the launch fails, and `is_growing` is a lock on asking the host
+  // for more cells.
   OWN_LINE ulong tickets;
   ulong touched_events, accepted, refused;
   uint outcome, is_growing;
 
-  // Counted while resolving.
+  // Counted while resolving: the length of `FREE`, each batch's totals, the children that ended
+  // without running, the largest ready group's needs, and whether a child waited for a failed
+  // event.
   OWN_LINE ulong free_top;
   ulong ready[2], dropped;
   uint group_items, group_bytes, has_cancelled;
 
-  // Between the dispatcher's blocks.
+  // Between the dispatcher's blocks: block 0 announces a plan in `broadcast`, and the others count
+  // themselves in `arrivals` when they have carried it out.
   OWN_LINE ulong broadcast;
   OWN_LINE uint arrivals;
-  // Twice the generation, plus the phase.
+  // Twice the generation, plus the phase. It shows the waiting blocks that block 0 makes progress.
   uint heartbeat;
   OWN_LINE Plan plan;
 } Store;
@@ -229,7 +239,8 @@ INLINE ulong work_of(const global Command *child) {
   return groups;
 }
 
-// Writes what `capture_event_profiling_info` gives. The clock is coarse, and no command takes 0.
+// Writes what `capture_event_profiling_info` gives. The clock is coarse, and no command that ran is
+// given a time of 0.
 INLINE void write_times(global Event *event, global ulong *times) {
   ulong started = load64(&event->started);
   ulong ended = MAX(load64(&event->ended), started + 1);

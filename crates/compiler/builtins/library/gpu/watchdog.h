@@ -5,6 +5,10 @@
 // It counts polls and not time, which also passes while the GPU is stopped or runs other programs.
 // One thread may have to go through every record of a child or an event, so the bound grows with
 // their number, `used_cells`.
+//
+// A *child kernel* is one that another enqueues. The *store* is the launch's state in device
+// memory, and `fail` records there an outcome that ends the whole launch. `load32` is a relaxed
+// atomic load.
 #pragma once
 
 #include "store.h"

@@ -2,6 +2,15 @@
 //
 // A *lane* is a work-item's position in its sub-group, and a set of lanes is a word with a bit for
 // each. `fetch(lanes, x, from)` is a shuffle: it gives the `x` of lane `from`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `COLLECTIVE` marks a function as convergent. `EACH_SPLIT` expands a macro for
+// each vector width, with the swizzles and widths of the vector's two halves. The `EACH_` macros
+// for types expand `M(T, Wide, lowest, highest, ...)` for each scalar type `T` of a set, where
+// `Wide` is the type that it is computed in. `all_lanes` is the mask of the sub-group's work-items.
+// `lanes_below(n)` is the mask of lanes 0 to n - 1. `last_of` is the highest lane in a mask, or -1.
+// The `__sluice_` functions are intrinsics that the compiler's back ends replace, such as
+// `__sluice_lane`, a work-item's position in its sub-group.
 
 #include "lanes.h"
 

@@ -2,6 +2,10 @@
 //
 // A sub-group is a run of work-items by local linear id, each in one *lane*. A set of lanes is a
 // word with a bit for each.
+//
+// From the included headers: `HELPER` marks an inlined private function. `COLLECTIVE` marks a
+// function as convergent. The `__sluice_` functions are intrinsics that the compiler's back ends
+// replace, such as `__sluice_lane`, a work-item's position in its sub-group.
 #pragma once
 
 #include "overloads.h"
@@ -10,7 +14,8 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 #define MOST_LANES 32u
-// A helper that is inlined only once it is linked into a program, which keeps the library small.
+// `SHARED` marks a helper that is inlined only once it is linked into a program, which keeps the
+// library small.
 #define SHARED static COLLECTIVE __attribute__((overloadable, unused))
 
 // Calls `M(T, Wide, lowest, highest, ...)` for each type. `Wide` is what it is computed in.

@@ -3,12 +3,23 @@
 // Any *lanes*, or positions in the sub-group, may be inactive. So the scan is by pointer jumping
 // over a linked list of the active ones. A set of lanes is a word with a bit for each, and
 // `fetch(lanes, x, from)` is a shuffle that gives the `x` of lane `from`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `COLLECTIVE` marks a function as convergent. `SHARED` marks a private function
+// that is inlined only after linking. The `EACH_` macros for types expand `M(T, Wide, lowest,
+// highest, ...)` for each scalar type `T` of a set, where `Wide` is the type that it is computed
+// in. `BASIC_OPERATIONS` expands a macro for `add`, `min` and `max`, each with its identity.
+// `do_NAME` applies the operation `NAME`. `FOR_EACH_STEP` loops over the powers of two below the
+// sub-group's width. `lanes_below(n)` is the mask of lanes 0 to n - 1. `last_of` is the highest
+// lane in a mask, or -1. The `__sluice_` functions are intrinsics that the compiler's back ends
+// replace, such as `__sluice_lane`, a work-item's position in its sub-group.
 
 #include "lanes.h"
 
 // The nearest of `members` below this lane, or -1.
 HELPER int previous_in(uint members) { return last_of(members & lanes_below(__sluice_lane())); }
 
+// The lanes of this lane's cluster, an aligned run of `size`.
 HELPER uint cluster_of(uint size) { return lanes_below(size) << (__sluice_lane() & -size); }
 
 // An inclusive scan over `members`, which are among the `active`. Each lane points at the last one

@@ -1,5 +1,10 @@
 // The sub-group queries, such as `get_sub_group_size`, and `sub_group_barrier`. A sub-group is a
 // run of work-items by local linear id, whose full size is its *width*.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `COLLECTIVE` marks a function as convergent. `do_min` is a minimum. `all_lanes`
+// is the mask of the sub-group's work-items. The `__sluice_` functions are intrinsics that the
+// compiler's back ends replace, such as `__sluice_lane`, a work-item's position in its sub-group.
 
 #include "lanes.h"
 
@@ -43,13 +48,15 @@ COLLECTIVE BUILTIN void sub_group_barrier(cl_mem_fence_flags flags, memory_scope
     atomic_work_item_fence(flags, memory_order_acquire, scope);
 }
 
-// Clang's names for the queries about a block, for which the compiler passes its index.
+// Clang's names for the queries about a block that can be enqueued. The compiler passes the block's
+// index in place of the pointer `block`.
 uint __get_kernel_max_sub_group_size_for_ndrange_impl(const ndrange_t *range, void *block,
                                                       void *literal) {
   return __sluice_block_width((ulong)block);
 }
 
-// Where the device would choose the local size, this counts for the largest that it could.
+// Where the device would choose the local size, this counts the sub-groups of the largest group
+// that it could choose.
 uint __get_kernel_sub_group_count_for_ndrange_impl(const ndrange_t *range, void *block,
                                                    void *literal) {
   const size_t *sizes = range->localWorkSize[0] ? range->localWorkSize : range->globalWorkSize;

@@ -3,6 +3,15 @@
 //
 // A *lane* is a work-item's position in its sub-group, and `fetch(lanes, x, from)` is a shuffle
 // that gives the `x` of lane `from`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `COLLECTIVE` marks a
+// function as convergent. `SHARED` marks a private function that is inlined only after linking. The
+// `EACH_` macros for types expand `M(T, Wide, lowest, highest, ...)` for each scalar type `T` of a
+// set, where `Wide` is the type that it is computed in. `BASIC_OPERATIONS` expands a macro for
+// `add`, `min` and `max`, each with its identity. `do_NAME` applies the operation `NAME`.
+// `FOR_EACH_STEP` loops over the powers of two below the sub-group's width. `all_lanes` is the mask
+// of the sub-group's work-items. The `__sluice_` functions are intrinsics that the compiler's back
+// ends replace, such as `__sluice_lane`, a work-item's position in its sub-group.
 
 #include "lanes.h"
 

@@ -1,7 +1,17 @@
 // The work-group reductions, scans and broadcasts, in two levels. Each sub-group combines its own
 // values by shuffles, and their totals are combined in the group's *slots*, a few words of local
-// memory. A barrier separates one function's use of those from the next's: each function ends with
-// one on a GPU, and begins with one on the CPU.
+// memory. A barrier separates one function's use of the slots from the next's: each function ends
+// with a barrier on a GPU, and begins with one on the CPU.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `COLLECTIVE` marks a function as convergent. `SHARED` marks a private function
+// that is inlined only after linking. The `EACH_` macros for types expand `M(T, Wide, lowest,
+// highest, ...)` for each scalar type `T` of a set, where `Wide` is the type that it is computed
+// in. `BASIC_OPERATIONS` expands a macro for `add`, `min` and `max`, each with its identity.
+// `do_NAME` applies the operation `NAME`. `to_bits` and `from_bits` move a value to and from a
+// `ulong`. The `__sluice_` functions are intrinsics that the compiler's back ends replace, such as
+// `__sluice_lane`, a work-item's position in its sub-group. The build compiles this for each family
+// of targets, and a `SLUICE_FAMILY_` macro says which.
 
 #include "lanes.h"
 
@@ -35,9 +45,9 @@ HELPER COLLECTIVE void release_slots(void) { __sluice_barrier(); }
 HELPER COLLECTIVE void acquire_slots(void) { __sluice_barrier(); }
 HELPER COLLECTIVE void release_slots(void) {}
 
-// On the CPU a group's sub-groups run on one thread, and leave a barrier in order, so just after it
-// one slot can hold a running total. Further on they may be out of order, since one that waits for
-// another yields to it.
+// On the CPU a group's sub-groups run on one thread, and leave a barrier in order, so just after a
+// barrier one slot can hold a running total. Further on they may be out of order, since one that
+// waits for another yields to it.
 #define TOTALS(T, Wide, operation, identity)                                                       \
   SHARED T before_##operation(T total) {                                                           \
     acquire_slots();                                                                               \

@@ -1,5 +1,11 @@
-// Conversions to and from `half`. A `float` holds every half, and every integer that does not
-// overflow one, so they go through that.
+// Conversions to and from `half`. A `float` holds exactly every half, and every integer within a
+// half's range, so those conversions go through `float`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `EACH_WIDTH(M, ...)`
+// expands `M(n, ...)` for each vector width `n`, and with no `n` for the scalar. `EACH_SPLIT`
+// expands a macro for each vector width, with the swizzles and widths of the vector's two halves.
+// `SPLIT_CONVERSION` converts a vector by halves. `EACH_ROUNDING` expands a macro with each
+// rounding suffix and its mode. `__sluice_narrow_to_half` rounds a number to a half's bits.
 
 #include "half_bits.h"
 

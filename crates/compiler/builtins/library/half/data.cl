@@ -1,5 +1,9 @@
 // The relational, select, shuffle, copy, load and store functions for `half`. Those that only move
 // values reuse the overloads for `ushort`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `COLLECTIVE` marks a
+// function as convergent. `EACH_WIDTH(M, ...)` expands `M(n, ...)` for each vector width `n`, and
+// with no `n` for the scalar. `EACH_VECTOR` expands a macro for each vector width.
 
 #include "overloads.h"
 

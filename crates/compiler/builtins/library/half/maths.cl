@@ -1,4 +1,10 @@
 // Maths, common and geometric functions of `half`, computed in wider types.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `EACH_WIDTH(M, ...)`
+// expands `M(n, ...)` for each vector width `n`, and with no `n` for the scalar. `EACH_VECTOR`
+// expands a macro for each vector width. `__sluice_narrow_to_half` rounds a number to a half's
+// bits. `EACH_UNARY` and `EACH_BINARY` expand a macro for each maths function of one or two
+// arguments. `MATHS_VECTORS` defines the vector overloads of all the maths functions.
 
 #include "half_bits.h"
 #include "maths/vectors.h"

@@ -1,5 +1,8 @@
 // The runtime routines, under compiler-rt's names, that LLVM's x86 back end calls for those
 // conversions of `half` that the processor lacks.
+//
+// From the included headers: `__sluice_widen_half` makes a float from a half's bits.
+// `__sluice_narrow_to_half` rounds a number to a half's bits.
 
 #include "half_bits.h"
 

@@ -1,5 +1,9 @@
 // Decodes a pixel into a colour: loads its bytes, splits them into channels, converts those by the
 // image's channel type, and reorders them by its channel order.
+//
+// From the included headers: `HELPER` marks an inlined private function. `__sluice_widen_half`
+// makes a float from a half's bits. An `Image` points to an image's *descriptor*, which has the
+// pixels' address, sizes and format. `spare_bits` is 32 less the bits of a channel.
 #pragma once
 
 #include "half_bits.h"
@@ -74,7 +78,7 @@ HELPER float4 channels_as_floats(Image image, uint4 channels) {
 }
 
 // Puts channels in the order red, green, blue, alpha. An image with no alpha gets `one` there, so
-// channels of 0 give the right colour for its border too.
+// channels of 0 also give the border colour that the specification sets for it.
 HELPER uint4 arrange(Image image, uint4 channels, uint one) {
   switch (image->order) {
   case CLK_R:

@@ -3,16 +3,20 @@
 //
 // The format is known only at run time. It is the same for all work-items, as is the sampler, so
 // branches on either are cheap. What differs between work-items is chosen without branching.
+//
+// From the included headers: `HELPER` marks an inlined private function.
 #pragma once
 
 #include "overloads.h"
 #include "sluice_abi.h"
 
-// Being `constant` lets the compiler load each field once, whatever the kernel stores.
+// `SluiceImage` is the descriptor. Being `constant` lets the compiler load each field once,
+// whatever the kernel stores.
 typedef constant SluiceImage *Image;
 #define DESCRIPTOR(image) ((Image)__builtin_astype(image, ulong))
 
-// The overloads are thin wrappers of these, which are inlined only once they are in a program.
+// The built-ins' overloads are thin wrappers of the functions that are marked `SHARED`, which are
+// inlined only once they are in a program.
 #define SHARED static
 
 // Calls `M(type, n, coordinates, axes, ...)` for each type of image. `n` is the width of the vector

@@ -1,5 +1,11 @@
 // The `get_image_` functions. An image argument is the address of a descriptor, whose fields they
 // read.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. An `Image` points to an
+// image's *descriptor*, which has the pixels' address, sizes and format. `DESCRIPTOR` gets that
+// pointer from an image argument. The `EACH_..._IMAGE` macros expand `M(type, n, coordinates, axes,
+// ...)` for each type of image, whose `coordinates` come in a vector of width `n`, `axes` of them
+// in space.
 
 #include "image.h"
 

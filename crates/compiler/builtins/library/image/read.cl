@@ -3,6 +3,14 @@
 //
 // `coordinates` is how many an image has. The first `axes` of them are in space, and any other is
 // an array's layer.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `SHARED` marks a private function that is inlined only after linking. An
+// `Image` points to an image's *descriptor*, which has the pixels' address, sizes and format.
+// `DESCRIPTOR` gets that pointer from an image argument. The `EACH_..._IMAGE` macros expand
+// `M(type, n, coordinates, axes, ...)` for each type of image, whose `coordinates` come in a vector
+// of width `n`, `axes` of them in space. `three` pads coordinates to three. `load_words` loads a
+// pixel's bytes, `channels_of` splits them into channels, and `arrange` puts those in RGBA order.
 
 #include "decode.h"
 

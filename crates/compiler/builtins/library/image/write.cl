@@ -1,5 +1,13 @@
 // The `write_image` functions. They convert a colour to the image's channel type, reorder and pack
 // its channels, and store the pixel. A write outside an image does nothing.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `SHARED` marks a private function that is inlined only after linking.
+// `__sluice_narrow_to_half` rounds a number to a half's bits. An `Image` points to an image's
+// *descriptor*, which has the pixels' address, sizes and format. `DESCRIPTOR` gets that pointer
+// from an image argument. The `EACH_..._IMAGE` macros expand `M(type, n, coordinates, axes, ...)`
+// for each type of image, whose `coordinates` come in a vector of width `n`, `axes` of them in
+// space. `three` pads coordinates to three. `spare_bits` is 32 less the bits of a channel.
 
 #include "half_bits.h"
 #include "image.h"

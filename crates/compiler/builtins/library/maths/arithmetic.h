@@ -3,6 +3,15 @@
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 // `IF_UNUSUAL` guards code that only rare arguments need.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `BY_PRECISION(a, b)` is `a` for `float` and `b` for `double`. `Unsigned` is the
+// integer type of a `real`'s size. `HAS_SPECIAL_FUNCTION_UNIT` holds for `float` on a GPU, which
+// has approximate instructions. `magnitude` is `fabs`. `multiply_add` may or may not be fused.
+// `at_most` and `at_least` clamp, and pass a NaN on. Adding `ROUNDER` rounds a number to an
+// integer, and leaves that in the sum's low bits. `scale(x, n)` is x 2^n. The build compiles this
+// for each family of targets, and a `SLUICE_FAMILY_` macro says which: `SSE` is the processors that
+// have no `fma`.
 #pragma once
 
 #include "real.h"
@@ -17,7 +26,7 @@ BUILTIN real rsqrt(real x) {
 #if HAS_SPECIAL_FUNCTION_UNIT
   return __nvvm_rsqrt_approx_f(x);
 #elif defined(SLUICE_FAMILY_GPU)
-  // The driver refines the hardware's guess to within 1 ulp.
+  // NVIDIA's driver refines the hardware's guess to within 1 ulp.
   return __nvvm_rsqrt_approx_d(x);
 #else
   return 1 / sqrt(x);
@@ -70,7 +79,7 @@ typedef struct {
 } Parts;
 
 // The significand lies in [least, 2 least), for `least` from 1/2 to 1. Where `x` is not positive
-// and finite, the exponent is its logarithm.
+// and finite, the exponent is what its logarithm would be: an infinity or NaN.
 HELPER Parts take_apart(real x, real least) {
   real bias = EXPONENT_BIAS;
   IF_UNUSUAL(!(x >= MIN_NORMAL & x < INFINITY)) {

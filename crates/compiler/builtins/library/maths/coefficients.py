@@ -2,7 +2,8 @@
 """Writes coefficients_float.h and coefficients_double.h. Needs mpmath and clang-format-22.
 
 Each polynomial is a weighted minimax fit. Coefficients are rounded one at a time, lowest degree
-first, and the rest are fitted again to make up for it.
+first, and the rest are fitted again to make up for it. The headers serve Sluice's OpenCL C maths
+functions, which define `TABLE` as the qualifiers of a constant array.
 """
 
 import subprocess
@@ -43,7 +44,7 @@ def rounded(value: mpf, bits: int) -> mpf:
 
 
 def remez(points: list[tuple[mpf, mpf, mpf]], terms: int) -> list[mpf]:
-    """The coefficients that minimise the largest |weight * (y - p(x))|."""
+    """The coefficients that minimise the largest |weight * (y - p(x))|, by Remez exchange."""
     count = terms + 1
     chosen = [round((i + 0.5) * len(points) / count) for i in range(count)]
     for _ in range(12):
@@ -162,7 +163,10 @@ def split(value: mpf, widths: list[int]) -> list[mpf]:
 
 
 def constants(bits: int) -> list[tuple[str, str, list[mpf]]]:
-    """Name, meaning and parts. A short part times an exponent, or a quadrant, is exact."""
+    """Name, meaning, and parts that sum to the constant.
+
+    A "short" part has so few bits that its product with an exponent or a quadrant is exact.
+    """
     short = bits - (11 if bits > 24 else 9)
     return [
         ("LN2", "log(2), the first part short", split(log(2), [short, bits])),
@@ -186,7 +190,11 @@ def array(kind: str, name: str, comment: str, values: list[mpf]) -> str:
 
 def header(kind: str, bits: int) -> str:
     text = (
-        "// Written by coefficients.py. Polynomials start with the constant term.\n#pragma once\n"
+        "// Written by coefficients.py. Polynomials start with the constant term.\n//\n"
+        "// The parts of a constant sum to it. A short part has so few bits that its product\n"
+        "// with a small integer is exact. P is a minimax polynomial, and the power of two is its\n"
+        "// largest weighted error. `TABLE` declares a static array in constant memory.\n"
+        "#pragma once\n"
     )
     for name, meaning, parts in constants(bits):
         text += array(kind, name, f"Parts of {meaning}.", parts)

@@ -1,4 +1,8 @@
 // Written by coefficients.py. Polynomials start with the constant term.
+//
+// The parts of a constant sum to it. A short part has so few bits that its product
+// with a small integer is exact. P is a minimax polynomial, and the power of two is its
+// largest weighted error. `TABLE` declares a static array in constant memory.
 #pragma once
 
 // Parts of log(2), the first part short.

@@ -1,4 +1,5 @@
-// The vector maths functions in double precision.
+// The vector maths functions in double precision. `MATHS_VECTORS` defines the vector overloads of
+// each maths function, which split a vector in two and recurse down to the scalar function.
 
 #include "vectors.h"
 

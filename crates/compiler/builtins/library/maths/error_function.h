@@ -2,6 +2,14 @@
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 // An `Extended` is a sum of two `real`s, for twice the precision.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `BY_PRECISION(a, b)` is `a`
+// for `float` and `b` for `double`. `HAS_SPECIAL_FUNCTION_UNIT` holds for `float` on a GPU, which
+// has approximate instructions. `magnitude` is `fabs`. `multiply_add` may or may not be fused.
+// `at_most` and `at_least` clamp, and pass a NaN on. `POLYNOMIAL(x, TABLE)` evaluates a table of
+// minimax coefficients. `round_product(x, y)` is the `Whole` nearest to x y, which has it as a
+// floating-point `value` and as an `integer`. `exact_product` gives a rounded product and its
+// error. `exp_of_sum(high, low, n)` is e^(high + low) 2^n.
 #pragma once
 
 #include "exponential.h"

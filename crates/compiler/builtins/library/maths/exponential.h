@@ -3,6 +3,17 @@
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 // An `Extended` is a sum of two `real`s, for twice the precision.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `BY_PRECISION(a, b)` is `a` for `float` and `b` for `double`.
+// `HAS_SPECIAL_FUNCTION_UNIT` holds for `float` on a GPU, which has approximate instructions.
+// `magnitude` is `fabs`. `multiply_add` may or may not be fused. `at_most` and `at_least` clamp,
+// and pass a NaN on. `POLYNOMIAL(x, TABLE)` evaluates a table of minimax coefficients.
+// `ODD_SERIES(x, z, TABLE)` is x + x z P(z), where P has the table's coefficients. A constant that
+// is indexed is an array of parts that sum to it, largest first. Adding `ROUNDER` rounds a number
+// to an integer, and leaves that in the sum's low bits. `round_product(x, y)` is the `Whole`
+// nearest to x y, which has it as a floating-point `value` and as an `integer`. `scale(x, n)` is x
+// 2^n. `exact_product` gives a rounded product and its error.
 #pragma once
 
 #include "real.h"
@@ -43,7 +54,7 @@ HELPER real exp_of_sum(real high, real low, int doublings) {
   return scale(power, n.integer + doublings);
 }
 
-// e^x * 2^doublings. Adding a negative zero costs nothing.
+// e^x * 2^doublings. The low part is a negative zero, whose addition the compiler can fold away.
 HELPER real scaled_exp(real x, int doublings) {
   return exp_of_sum(within(x, EXP_LIMIT), (real)-0.0f, doublings);
 }

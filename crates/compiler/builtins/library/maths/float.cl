@@ -1,6 +1,8 @@
 // The scalar maths functions in single precision.
 //
-// The headers are written once for both precisions, in terms of the macros here.
+// The headers are written once for both precisions, in terms of the macros here: the type, the
+// integer types of its size, its format, a choice between two values by precision, and the
+// qualifiers of a table of coefficients.
 
 #define real float
 #define Signed int

@@ -2,6 +2,11 @@
 //
 // A `__sluice_relaxed_` function is the faster form that the compiler calls under
 // `-cl-fast-relaxed-math`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `VECTORISE_N` makes the
+// vector overloads of a scalar function of N arguments. `MATHS_VECTORS` defines the vector
+// overloads of all the maths functions. `UNARY_VECTORS` and `BINARY_VECTORS` define those of one
+// function.
 
 #include "vectors.h"
 
@@ -28,7 +33,8 @@ RELAXED_POWER(pow, float)
 RELAXED_POWER(pown, int)
 RELAXED_POWER(powr, float)
 
-// Unlike the `native_` functions, these must get edge cases right, and results near zero.
+// The `half_` functions, which have reduced precision. Unlike the `native_` functions, they must
+// get edge cases and results near zero right. The vector overloads of both kinds are made here.
 #define REDUCED_1(name, result)                                                                    \
   BUILTIN float half_##name(float x) { return result; }                                            \
   UNARY_VECTORS(float, half_##name)                                                                \

@@ -3,6 +3,14 @@
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 // An `Extended` is a sum of two `real`s, for twice the precision.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `magnitude` is `fabs`. `multiply_add` may or may not be fused. `at_most` and
+// `at_least` clamp, and pass a NaN on. `POLYNOMIAL(x, TABLE)` evaluates a table of minimax
+// coefficients. A constant that is indexed is an array of parts that sum to it, largest first.
+// `exact_sum` gives a rounded sum and its error. `times` multiplies an `Extended` by a `real`.
+// `extended_exp` is e to the power of an `Extended`. `extended_log` gives a logarithm as an
+// `Extended`.
 #pragma once
 
 #include "logarithm.h"

@@ -2,6 +2,10 @@
 // not cancel.
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `BY_PRECISION(a, b)` is `a`
+// for `float` and `b` for `double`. `magnitude` is `fabs`. `multiply_add` may or may not be fused.
+// `log_of_one_plus(t, n)` is log((1 + t) 2^n).
 #pragma once
 
 #include "logarithm.h"

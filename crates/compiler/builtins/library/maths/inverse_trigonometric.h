@@ -3,6 +3,11 @@
 // at most 1.
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `BY_PRECISION(a, b)` is `a` for `float` and `b` for `double`. `magnitude` is
+// `fabs`. `ODD_SERIES(x, z, TABLE)` is x + x z P(z), where P has the table's coefficients. A
+// constant that is indexed is an array of parts that sum to it, largest first.
 #pragma once
 
 #include "real.h"

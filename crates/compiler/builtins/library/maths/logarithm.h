@@ -4,6 +4,15 @@
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 // An `Extended` is a sum of two `real`s, for twice the precision. `IF_UNUSUAL` guards code that
 // only rare arguments need.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `BY_PRECISION(a, b)` is `a` for `float` and `b` for `double`. `magnitude` is
+// `fabs`. `multiply_add` may or may not be fused. `POLYNOMIAL(x, TABLE)` evaluates a table of
+// minimax coefficients. A constant that is indexed is an array of parts that sum to it, largest
+// first. `exact_sum` gives a rounded sum and its error. `exact_product` gives a rounded product and
+// its error. `times` multiplies an `Extended` by a `real`. `less_product(c, a, b)` is c - a b with
+// the product unrounded. `take_apart(x, least)` splits `x` into `Parts`: an exponent, and a
+// significand in [least, 2 least). `extended_exp` is e to the power of an `Extended`.
 #pragma once
 
 #include "arithmetic.h"
@@ -100,7 +109,8 @@ HELPER Extended exact_integer(int n) { return exact_sum((real)(n & ~0xff), (real
 
 HELPER bool is_odd(real y) { return trunc(y) == y & trunc(y * 0.5f) * 2 != y; }
 
-// Programs often write these powers with a constant, and then nothing else is left of the call.
+// Programs often write these powers with a constant, and then the compiler folds away the rest of
+// the function.
 HELPER bool is_square_or_cube(real y) { return y == 2 | y == 3; }
 HELPER real square_or_cube(real x, real y) { return x * x * (y == 3 ? x : 1); }
 

@@ -3,6 +3,16 @@
 //
 // A GPU has instructions for them, in its special function unit. The CPU uses a simple range
 // reduction and a short minimax polynomial.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `HAS_SPECIAL_FUNCTION_UNIT` holds for `float` on a GPU, which has approximate
+// instructions. `magnitude` is `fabs`. `multiply_add` may or may not be fused. `at_most` and
+// `at_least` clamp, and pass a NaN on. `flip_sign(x, bits)` negates `x` if the top bit of `bits` is
+// set. `POLYNOMIAL(x, TABLE)` evaluates a table of minimax coefficients. `ODD_SERIES(x, z, TABLE)`
+// is x + x z P(z), where P has the table's coefficients. A constant that is indexed is an array of
+// parts that sum to it, largest first. Adding `ROUNDER` rounds a number to an integer, and leaves
+// that in the sum's low bits. `round_product(x, y)` is the `Whole` nearest to x y, which has it as
+// a floating-point `value` and as an `integer`. `within(x, limit)` clamps `x` to [-limit, limit].
 #pragma once
 
 #include "exponential.h"
@@ -21,7 +31,7 @@ BUILTIN float native_divide(float x, float y) { return __nvvm_div_approx_ftz_f(x
 #else
 
 BUILTIN float native_exp2(float x) {
-  // The powers of two at the ends are zero and infinity.
+  // The ends of this range give the exponent fields of zero and of infinity.
   x = at_least(at_most(x, 128.0f), -127.0f);
   float n = __builtin_elementwise_floor(x), r = x - n;
   float power = from_bits(bits_of(n + (ROUNDER + EXPONENT_BIAS)) << FRACTION_BITS);
@@ -53,7 +63,8 @@ BUILTIN float native_cos(float x) {
   return sine_less_half_turns(x, n.value - 0.5f, n.integer);
 }
 
-// x86 refines an estimate, which gives NaN for what it takes to be zero or infinite.
+// On x86 this compiles to the processor's estimate and a Newton step. That gives NaN for zero,
+// subnormal and infinite arguments, so those get infinity or zero from `opposite_end`.
 BUILTIN float native_rsqrt(float x) {
 #pragma clang fp reciprocal(on)
   float estimate = 1 / __builtin_elementwise_sqrt(x);

@@ -1,10 +1,15 @@
 // Tools for maths functions that are written once for both precisions: rounding and scaling through
 // a number's bits, polynomials, and double-word arithmetic.
 //
-// The including file defines `real`, its format, and the integer types of its size. The functions
-// built on this are meant to be inlined and vectorised: they read no table at run time, and branch
-// only for unusual arguments. They hold their bounds whether or not `mad` is fused, and with the
-// GPU's approximate division and square root.
+// The including file defines `real` as `float` or `double`, its format, and `Signed` and
+// `Unsigned`, the integer types of its size. The functions built on this are meant to be inlined
+// and vectorised: they read no table at run time, and branch only for unusual arguments. They hold
+// their error bounds whether or not `mad` is fused, and with the GPU's approximate division and
+// square root.
+//
+// `HELPER` marks an inlined private function. The including file's `BY_PRECISION(a, b)` is `a` for
+// `float` and `b` for `double`. The build compiles this for each family of targets, and a
+// `SLUICE_FAMILY_` macro says which: `SSE` is the processors that have no `fma`.
 #pragma once
 
 #include "overloads.h"

@@ -1,5 +1,8 @@
 // What the compiler calls in place of a function, if `-cl-unsafe-math-optimizations` or
-// `-cl-fast-relaxed-math` is given. These keep the specification's bounds for those options.
+// `-cl-fast-relaxed-math` is given. These keep the specification's error bounds for those options.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `IF_UNUSUAL` guards code
+// that only rare arguments need. `magnitude` is `fabs`. `multiply_add` may or may not be fused.
 #pragma once
 
 #include "logarithm.h"

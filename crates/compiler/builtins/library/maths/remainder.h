@@ -1,7 +1,13 @@
 // `fmod`, `remainder` and `remquo`, which must be exact. The quotient is estimated by a division
-// and corrected with `fma`. One with too many bits for that is first reduced by long division.
+// and corrected with `fma`. A quotient with too many bits for that is first reduced by long
+// division.
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `SLOW_PATH` marks a rare function that is never inlined. `magnitude` is `fabs`.
+// `flip_sign(x, bits)` negates `x` if the top bit of `bits` is set. Adding `ROUNDER` rounds a
+// number to an integer, and leaves that in the sum's low bits.
 #pragma once
 
 #include "real.h"

@@ -2,6 +2,11 @@
 //
 // For `double` it computes in 128-bit integers, with a sticky bit. For `float` it computes in
 // `double`, with Knuth's TwoSum and rounding to odd.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `SLOW_PATH` marks a rare function that is never inlined. `real` is `float` or
+// `double`, as the including file defines it. `magnitude` is `fabs`. `flip_sign(x, bits)` negates
+// `x` if the top bit of `bits` is set.
 #pragma once
 
 #include "real.h"

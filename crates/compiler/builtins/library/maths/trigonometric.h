@@ -3,6 +3,17 @@
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 // `IF_UNUSUAL` guards code that only rare arguments need.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `HELPER` marks an inlined
+// private function. `SLOW_PATH` marks a rare function that is never inlined. `BY_PRECISION(a, b)`
+// is `a` for `float` and `b` for `double`. `Unsigned` is the integer type of a `real`'s size. A
+// `Count` is a small integer. `magnitude` is `fabs`. `multiply_add` may or may not be fused.
+// `flip_sign(x, bits)` negates `x` if the top bit of `bits` is set. `POLYNOMIAL(x, TABLE)`
+// evaluates a table of minimax coefficients. `ODD_SERIES(x, z, TABLE)` is x + x z P(z), where P has
+// the table's coefficients. A constant that is indexed is an array of parts that sum to it, largest
+// first. `round_product(x, y)` is the `Whole` nearest to x y, which has it as a floating-point
+// `value` and as an `integer`. The build compiles this for each family of targets, and a
+// `SLUICE_FAMILY_` macro says which: `SSE` is the processors that have no `fma`.
 #pragma once
 
 #include "real.h"
@@ -50,8 +61,8 @@ HELPER Angle reduce_huge(double x) {
   return (Angle){is_negative ? -size : size, (int)(turns >> 126) + is_negative};
 }
 
-// Two functions, because the vectoriser can call one for each work-item only if its result is a
-// scalar.
+// Two functions, because the compiler, which runs work-items in SIMD lanes, can call a function
+// once for each lane only if its result is a scalar.
 SLOW_PATH real huge_angle_rest(real x) { return reduce_huge(x).rest; }
 SLOW_PATH int huge_angle_quadrant(real x) { return reduce_huge(x).quadrant; }
 

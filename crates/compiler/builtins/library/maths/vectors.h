@@ -1,5 +1,12 @@
 // Macros for the vector overloads of the maths functions, which split a vector in two and recurse,
 // and for the overloads that write a second result through a `global` or `local` pointer.
+//
+// From the included headers: `BUILTIN` marks an overload of a built-in. `EACH_WIDTH(M, ...)`
+// expands `M(n, ...)` for each vector width `n`, and with no `n` for the scalar. `EACH_VECTOR`
+// expands a macro for each vector width. `EACH_SPLIT` expands a macro for each vector width, with
+// the swizzles and widths of the vector's two halves. `SCALAR_SECOND` defines the vector overload
+// whose second argument is a scalar. `VECTORISE_N` makes the vector overloads of a scalar function
+// of N arguments.
 #pragma once
 
 #include "overloads.h"

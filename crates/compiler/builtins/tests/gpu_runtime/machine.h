@@ -2,7 +2,11 @@
 //
 // This is randomised concurrency testing. Each GPU thread is a fiber, and a seeded scheduler picks
 // which runs next. The host's part is to grant *cells*, the fixed-size records in which the runtime
-// keeps children and events, when the runtime asks through the mailbox.
+// keeps children and events, when the runtime asks through the *mailbox*, a struct in host memory.
+//
+// A *child* is a kernel that another enqueues, and a *parent* is one that the host launches. The
+// *store* is the device memory that holds the cells. The *dispatcher* is the persistent kernel that
+// runs the children after the parent, and an `Item` is the runtime's state for one work-item.
 #pragma once
 
 #include <setjmp.h>
@@ -64,7 +68,7 @@ static Store *store;
 static SluiceGpuMailbox mailbox;
 // The host denies more cells than this.
 static uint host_cells = -1;
-// The host answers nothing at its next so many turns.
+// How many more times the host will pass over a request without answering it.
 static ulong host_pause;
 static uint launches;
 static ulong steps;
@@ -77,6 +81,7 @@ ulong nanoseconds(void) { return 1 + steps * 1000000; }
 
 static void suspend(void) { swapcontext(&fibers[current].context, &scheduler); }
 
+// Yields to the scheduler, half of the time.
 void back_off(void) {
   if (random_below(2))
     return;
@@ -135,7 +140,8 @@ uint living_lanes(uint lanes) {
   return living_now(lanes);
 }
 
-// Only what has been granted can be touched.
+// Gives the runtime this many cells. The rest of the store is protected, so that a use of it
+// faults.
 static void grant(uint cells) {
   size_t bytes = SLUICE_GPU_STORE_HEADER_BYTES + (size_t)cells * CELL_BYTES;
   CHECK(mprotect(store, RESERVED_BYTES, PROT_NONE) == 0);
@@ -143,6 +149,7 @@ static void grant(uint cells) {
   mailbox.granted = cells;
 }
 
+// The host's turn: now and then it grants or denies the runtime's request for cells.
 static void serve(void) {
   if (mailbox.wanted <= MAX(mailbox.granted, mailbox.denied) || random_below(16))
     return;
@@ -179,7 +186,8 @@ static void run_grid(void (*entry)(void), uint threads) {
 typedef void Code(Item *item);
 
 // Each block of the simulated program is a function, named by its first argument. A child's kernel
-// index is its traits.
+// index is also its *traits*, the bits that say whether it has barriers and how much local memory
+// it declares.
 typedef struct {
   Code *code;
   ulong value;

@@ -1,4 +1,7 @@
 //! Runs the GPU's runtime for child kernels on a simulated GPU, in seeded random interleavings.
+//!
+//! A *child kernel* is one that another kernel enqueues. The simulation and its scenarios are one C
+//! program, and each test runs the scenario of its name with several seeds.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

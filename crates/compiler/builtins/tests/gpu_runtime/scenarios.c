@@ -5,6 +5,14 @@
 // a block. `launch(parent, items, cell_limit)` runs one with its descendants, and returns the
 // outcome. A *cell* is the fixed-size record that holds a child or an event, and `mailbox` has the
 // launch's counts.
+//
+// A *child* is a kernel that another enqueues. `__sluice_item_NAME` is the runtime's form of the
+// OpenCL C function of a like name. `Code` is the type of a kernel's function, and `Arguments` is a
+// child's function with one value. A request's `kernel_index` doubles as the block's
+// `SLUICE_GPU_TRAIT_` bits. `host_cells` is the most cells that the host grants, and `host_pause`
+// delays its answers. A launch ends `AT_CAP` if it needs more than `cell_limit`, `NO_MEMORY` if the
+// host denies cells, `STUCK` if children wait for a user event that is never set, and `CANCELLED`
+// if one waited for an event that failed.
 
 #include "machine.h"
 
@@ -159,7 +167,8 @@ static uint runs;
 
 static void count_run(Item *item) { runs++; }
 
-// Each link has an event, a long wait list and a marker, none of which outlasts the next link.
+// One link in a chain of children. Each has events, a long wait list and a marker, none of which
+// outlasts the next link.
 static void link(Item *item) {
   ulong events[20], marker;
   for (uint index = 0; index < 20; index++)
@@ -224,7 +233,8 @@ static void a_stopped_host_fails_nothing(void) {
 
 enum { SUB_GROUP_ITEMS = 40, SUB_GROUP_ROUNDS = 5 };
 
-// One lane of each sub-group enqueues, and then all meet, as a sub-group function is compiled.
+// One lane of each sub-group enqueues, and then all meet, through the calls that the compiler emits
+// for a sub-group function.
 static void enqueue_then_meet(Item *item) {
   uint id = __sluice_item_local_id(item, 0);
   uint lanes = id < WARP ? ~0u : (1u << SUB_GROUP_ITEMS % WARP) - 1;
@@ -277,7 +287,7 @@ static void set_gate(Item *item) {
 
 static void wait_at_gate(Item *item) { CHECK(enqueue(item, count_run, 0, 1, &gate, 0) == 0); }
 
-// 300 grandchildren wait for the gate, and one child waits for their parent.
+// 300 grandchildren wait for the user event `gate`, and one child waits for their parent.
 static void gather_at_gate(Item *item) {
   CHECK(!__sluice_item_is_valid_event(item, stale));
   stale = gate = __sluice_item_create_user_event(item);

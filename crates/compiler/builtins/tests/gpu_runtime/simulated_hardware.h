@@ -1,12 +1,15 @@
 // The ids, barriers and atomics of `library/gpu/hardware.h`, on a small simulated GPU. Each thread
-// is a fiber, and a seeded choice of the next one is made before every atomic.
+// is a fiber, and a seeded choice of the next one is made before every atomic, in `back_off`. The
+// functions that are only declared here are in `machine.h`.
 #pragma once
 
 #define SLUICE_SIMULATION
 #define INLINE static inline
 
 #define BLOCK_THREADS 128u
-// So few that modest children have more work than units.
+// The width of the count of *units*, the pieces into which the runtime divides the work of enqueued
+// kernels. It is so narrow that even a modest kernel needs several work-items or groups in one
+// unit.
 #define UNIT_BITS 16
 
 uint thread_index(void), block_index(void), block_count(void);

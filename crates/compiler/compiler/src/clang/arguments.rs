@@ -1,5 +1,10 @@
 //! Makes the command line of `clang -cc1` from a program's build options and its *dialect*: the
 //! version of OpenCL C, with any departures from the standard that the program needs.
+//!
+//! Clang reads through a virtual file system. `BUILT_IN` is the directory there of Sluice's own
+//! headers, and `EMBEDDED` that of the headers given to `clCompileProgram`. `prelude.h` declares
+//! the basic types and some built-ins, `generic_atomics.h` lets the atomics of OpenCL C 1.x take
+//! generic pointers, and `integer_queue.h` makes `queue_t` an integer.
 
 use std::ffi::{CString, OsString};
 
@@ -30,7 +35,7 @@ const NEED_GENERIC_POINTERS: [&str; 3] =
 /// replaces the saturating casts that remain with ordinary ones.
 const SATURATING_CASTS: &str = "-fno-strict-float-cast-overflow";
 
-/// Debug information for lines only. Relative file names stay relative, since a cached program does
+/// Debug information for lines only. Relative file names stay relative, since a cached program must
 /// not depend on the working directory.
 const LINE_TABLES: [&str; 3] =
     ["-debug-info-kind=line-tables-only", "-dwarf-version=4", "-fdebug-compilation-dir=."];

@@ -4,20 +4,20 @@
 //! NVIDIA's compiler accepts more than OpenCL C allows, and programs rely on that. A program that
 //! Clang refuses is therefore compiled again, in each dialect that might allow it. This file picks
 //! those by matching the text of Clang's errors, which works through includes and macros, as a
-//! search of the source would not. It costs a correct program nothing, and never changes what one
-//! means.
+//! search of the source would not. Retrying costs a correct program nothing, and never changes what
+//! such a program means.
 
 use sluice_abi::compile::Options;
 
-/// What GNU C has as keywords, and OpenCL C leaves to the program.
+/// What GNU C has as keywords, and OpenCL C allows as identifiers.
 const GNU_KEYWORDS: [&str; 2] = ["asm", "typeof"];
-/// What OpenCL C 2.0 has as keywords, and 1.2 leaves to the program.
+/// What OpenCL C 2.0 has as keywords, and 1.2 allows as identifiers.
 const NEWER_KEYWORDS: [&str; 2] = ["generic", "pipe"];
 /// How Clang's errors begin where a `queue_t` is taken for an integer, or the reverse.
 const BAD_CAST: [&str; 5] =
     ["used type ", "operand of type ", "initializing ", "assigning to ", "illegal call to "];
 
-/// What a pointer that names no address space is.
+/// The address space of a pointer whose type names none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pointers {
     /// What the version says: private before 2.0, and generic from then on.

@@ -57,7 +57,8 @@ impl<T: Word> Atomic<T> {
     }
 
     pub fn load(&self, order: Ordering) -> T {
-        /// An exchange that fails changes nothing, and reads the newest value.
+        /// A value that no word holds. An exchange that expects it fails, and so changes nothing
+        /// and reads the newest value.
         const UNUSED: u64 = u64::MAX - 1;
         T::narrow(if order == SeqCst && self.was_written_in_order.load(Relaxed) {
             self.word.compare_exchange(UNUSED, UNUSED, order, order).unwrap_err()
@@ -68,7 +69,8 @@ impl<T: Word> Atomic<T> {
 
     pub fn store(&self, value: T, order: Ordering) {
         if order == SeqCst {
-            // `loom` could put a plain store before an update that came first.
+            // `loom` could order a plain store before a read-modify-write that ran earlier. A swap
+            // is always ordered after it.
             self.word.swap(value.widen(), order);
         } else {
             self.word.store(value.widen(), order);

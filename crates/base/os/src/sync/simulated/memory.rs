@@ -14,7 +14,8 @@ use loom::thread::{AccessError, LocalKey};
 #[doc(hidden)]
 pub use loom::thread_local as loom_thread_local;
 
-/// Taking its address counts as a write, so `loom` checks that it happens after the previous one.
+/// A cell for which each call of `get` counts as a write, so `loom` checks that it happens after
+/// the previous call.
 #[derive(Default)]
 pub(crate) struct UnsafeCell<T>(loom::cell::UnsafeCell<T>);
 
@@ -28,7 +29,7 @@ impl<T> UnsafeCell<T> {
     }
 }
 
-/// A count that stands for the application's data. The model fails if two uses of it race.
+/// A count that stands for the application's data. The test fails if two uses of it race.
 #[derive(Clone, Default)]
 pub struct Probe(Arc<Count>);
 
@@ -92,8 +93,9 @@ impl<T: Copy + Default> Local<Cell<T>> {
 }
 
 thread_local! {
+    /// The run's per-process values. All its simulated threads share one real thread, and so this.
     static VALUES: RefCell<Vec<Box<dyn Any>>> = RefCell::default();
-    /// It orders the making of each value before its use.
+    /// An atomic through which `loom` sees that the making of each value happens before its use.
     static PUBLISHED: RefCell<Option<Rc<AtomicUsize>>> = RefCell::default();
 }
 

@@ -25,11 +25,12 @@ const UNPARKED: u32 = 2;
 
 thread_local! {
     static THREADS: RefCell<Vec<Thread>> = RefCell::default();
-    /// Made before any thread starts, so that all may use them.
+    /// The parking states of threads that are yet to start. They are made before any thread starts,
+    /// so that all may use them.
     static SPARE_STATES: RefCell<Vec<Arc<AtomicU32>>> = RefCell::default();
-    /// Those that were started and have not ended.
+    /// How many threads were started and have not ended.
     static LIVE: Cell<usize> = const { Cell::new(0) };
-    /// Those in [`sleep_while`], each with its word.
+    /// The threads in [`sleep_while`], each with its futex word.
     static SLEEPERS: RefCell<Vec<(*const AtomicU32, Thread)>> = RefCell::default();
     static CONDVARS: RefCell<Vec<Arc<loom::sync::Condvar>>> = RefCell::default();
 }
@@ -102,7 +103,7 @@ pub(super) fn reset() {
     CONDVARS.take();
 }
 
-/// Fails if some thread never ends.
+/// Lets time pass until every thread has exited. The model fails if some thread never does.
 pub(super) fn retire_all() {
     while LIVE.get() > 0 {
         let_time_pass();
@@ -114,7 +115,8 @@ pub fn sleep_while(word: &AtomicU32, value: u32, limit: Option<Duration>) {
     if let Some(limit) = limit {
         return sleep(limit);
     }
-    // The system sees the newest value, as an exchange that fails does.
+    // A real futex compares the newest value. In `loom` a load may give an older one, but an
+    // exchange that fails does not.
     if word.compare_exchange(u32::MAX, u32::MAX, Relaxed, Relaxed) == Err(value) {
         SLEEPERS.with_borrow_mut(|all| all.push((word, current())));
         park();

@@ -1,9 +1,11 @@
-//! A simulated clock for model checking. It moves only when it is read, so a run can be repeated.
+//! A simulated clock for model checking. It moves only when it is read or advanced, so each
+//! interleaving of a test can be repeated exactly.
 
 use std::cell::Cell;
 use std::time::Duration;
 
-/// A few readings outlast any pause that is measured in microseconds.
+/// How far each reading moves the clock. A few readings then outlast any pause that is measured in
+/// microseconds.
 const TICK_NANOS: u64 = 5_000;
 
 thread_local!(static CLOCK: Cell<u64> = const { Cell::new(0) });
