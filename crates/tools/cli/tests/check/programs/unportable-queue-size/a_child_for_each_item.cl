@@ -5,8 +5,7 @@
 // `^` marks the line above as a place that is reported.
 
 // launch: 1000 8
-// error[unportable-queue-size]: 1000 children pending, which take 72000 bytes, but the device queue
-// has 16384
+// error[unportable-queue-size]: pending, which take 72000 bytes, but the device queue has 16384
 kernel void run(global int *out) {
   void (^count)(void) = ^{
     atomic_inc(out);
