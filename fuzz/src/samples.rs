@@ -11,6 +11,7 @@ pub const TARGETS: [Target; 2] =
 /// child kernel). The values are arbitrary, and only give the decoders fields to read.
 pub fn executables() -> [Executable; 2] {
     let argument = |kind| Argument {
+        is_integer: false,
         kind,
         offset: 8,
         size: 8,

@@ -10,6 +10,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::facts::{Facts, Geometry};
 use crate::program::Executable;
 
 /// The file name of the compiler program.
@@ -94,15 +95,43 @@ pub struct Options {
     /// that a [`SpecialisedEntry`](crate::gpu::SpecialisedEntry) accepts: those of full groups,
     /// with no offset and with aligned buffers that do not alias.
     pub gpu_transformations: bool,
-    /// Whether to make no code for the target, but describe which bytes each kernel may access: its
-    /// [footprint](crate::footprint).
-    pub footprints: bool,
+    /// What to make for the target.
+    pub goal: Goal,
     /// The file in which debuggers find the source, if that is not its name in the log.
     pub debug_source: Option<OsString>,
     /// The file that the source was read from: its name in the log, and where its includes are.
     pub file: Option<OsString>,
     /// What to put in [`Response::shown`].
     pub show: Option<Show>,
+}
+
+/// What an executable is to hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Goal {
+    /// Code for every kernel, which can run any launch.
+    #[default]
+    WholeProgram,
+    /// The same, but as a launch with this geometry would get it, for people to look at.
+    Preview(Geometry),
+    /// Every check that can fail and a description of each kernel, but no code, if the program can
+    /// be compiled [on demand](crate::program::Program::is_on_demand). Otherwise the whole program.
+    Description,
+    /// Code for one kernel and the blocks that it enqueues. The input must be the bitcode of a
+    /// [`Description`](Self::Description).
+    Variant(Variant),
+    /// No code, but each kernel's [footprint](crate::footprint): which bytes it may access.
+    Footprints,
+}
+
+/// One kernel, to be specialised for some launches.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    /// The kernel's name.
+    pub kernel: String,
+    /// What its code may assume.
+    pub facts: Facts,
+    /// The size of its sub-groups, if the build has fixed that.
+    pub sub_group_size: Option<u32>,
 }
 
 /// The listings that `sluice build` can print of an executable.
@@ -184,6 +213,7 @@ pub struct Response {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
     /// The program before anything particular to a target or a release is added.
+    /// It is left out of a variant.
     pub bitcode: ByteBuf,
     /// Present if the request named a target.
     pub executable: Option<Executable>,

@@ -32,6 +32,8 @@ pub const RECORD_ARGUMENTS: usize = 96;
 pub struct CpuKernel {
     /// The dimension of the index space along which neighbouring work-items share a vector.
     pub lane_dimension: usize,
+    /// Whether a whole group is taken as one row, in the order of its local linear ids.
+    pub is_flat: bool,
     /// The candidates for autotuning: the widths of the variants to time against each other, the
     /// likeliest first. It is empty if the compiler is sure which is fastest.
     pub candidate_widths: Vec<u32>,
@@ -54,6 +56,13 @@ impl CpuKernel {
     pub fn interchange<T>(&self, mut dimensions: [T; 3]) -> [T; 3] {
         dimensions.swap(0, self.lane_dimension);
         dimensions
+    }
+
+    /// The sizes of the compiled loops over a group of `local_size`, the innermost first.
+    #[inline]
+    pub fn loop_sizes(&self, local_size: [u32; 3]) -> [u32; 3] {
+        let [x, y, z] = self.interchange(local_size);
+        if self.is_flat { [x * y * z, 1, 1] } else { [x, y, z] }
     }
 }
 

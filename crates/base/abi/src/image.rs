@@ -23,18 +23,16 @@ c_layout! {
         pub slice_pitch: u64,
         /// How many values each coordinate has, an array's index included. Unused ones have 1.
         pub size: [i32; 3],
-        /// 1, 2, 4, 8 or 16.
-        pub pixel_bytes: u32,
-        /// 1, 2 or 4.
-        pub channel_bytes: u32,
-        /// A `cl_channel_order`.
-        pub order: u32,
-        /// A `cl_channel_type`.
-        pub data_type: u32,
-        /// Makes the size a multiple of 8.
-        pub padding: u32,
+        /// Four bytes, from the lowest: the size of a pixel, the size of a channel, and the low
+        /// bytes of the `cl_channel_order` and the `cl_channel_type`. It is one value so that the
+        /// compiler can replace it with a constant.
+        pub format: u32,
     }
 }
+
+/// The library's functions that take an [`Image::format`] have names that start so. They branch on
+/// it, so the compiler inlines them last, once it may know the format.
+pub const FORMAT_FUNCTION_PREFIX: &str = "__sluice_image_";
 
 // SAFETY: it is `repr(C)`, holds only integers, and has no gaps.
 unsafe impl bytemuck::NoUninit for Image {}

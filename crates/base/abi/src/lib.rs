@@ -10,6 +10,7 @@ pub mod checks;
 pub mod compile;
 pub mod cpu;
 pub mod early_exit;
+pub mod facts;
 pub mod footprint;
 pub mod gpu;
 pub mod image;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checks::Checks;
 use crate::cpu::CpuKernel;
+use crate::facts::Geometry;
 use crate::footprint::Footprint;
 use crate::gpu::{GpuKernel, SpecialisedEntry};
 use crate::image::{Access, ImageType};
@@ -40,6 +41,8 @@ pub struct Program {
     /// Present if the code is instrumented with the bounds and race checks of the command `sluice
     /// check`, and so cannot run without an [observer](crate::observe) to report to.
     pub checks: Option<Checks>,
+    /// Whether there is no code yet. Each launch then needs a [variant](crate::facts) of its kernel.
+    pub is_on_demand: bool,
 }
 
 /// One kernel, or one block that can be enqueued.
@@ -74,8 +77,14 @@ pub struct Kernel {
     pub formats: Vec<Vec<u8>>,
     /// Whether its work-items wait for each other.
     pub has_barriers: bool,
+    /// Whether it can tell how its group is divided into sub-groups, or says how it must be.
+    pub sees_sub_groups: bool,
     /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.
     pub width: u32,
+    /// How many instructions it has once its calls are inlined, which predicts its compile time.
+    pub instructions: u32,
+    /// What its code assumes of the index space.
+    pub geometry: Geometry,
     /// Which bytes of its buffers it may touch, as symbolic expressions, if the build asked for
     /// that.
     pub footprint: Option<Box<Footprint>>,
@@ -108,6 +117,11 @@ impl Kernel {
         self.cpu.candidate_widths.first().copied().unwrap_or(self.width)
     }
 
+    /// The size of every group, if its code relies on that.
+    pub fn fixed_group(&self) -> Option<[u32; 3]> {
+        self.required_group.filter(|_| self.uniform_groups)
+    }
+
     /// What users are shown: its name, or for a block such as `grow's block 2`.
     pub fn display_name(&self) -> String {
         // Clang numbers the blocks of a function from its second on.
@@ -125,7 +139,7 @@ impl Kernel {
     /// across barriers. `interchange` puts the vectorised dimension first, and each row along that
     /// is padded to whole vectors.
     pub fn scratch_bytes(&self, local_size: [u32; 3]) -> u64 {
-        let [x, y, z] = self.cpu.interchange(local_size);
+        let [x, y, z] = self.cpu.loop_sizes(local_size);
         let lanes = u64::from(x.next_multiple_of(self.width)) * u64::from(y) * u64::from(z);
         self.cpu.scratch_per_group.saturating_add(self.cpu.scratch_per_lane.saturating_mul(lanes))
     }
@@ -149,6 +163,8 @@ pub struct Argument {
     pub offset: u32,
     /// How many bytes there.
     pub size: u32,
+    /// Whether it is a scalar integer.
+    pub is_integer: bool,
     /// Its name in the source.
     pub name: String,
     /// Its type, as `CL_KERNEL_ARG_TYPE_NAME` gives it.

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use clap::Parser;
-use sluice_abi::compile::{Input, Request, Target};
+use sluice_abi::compile::{Goal, Input, Request, Target};
+use sluice_abi::facts::Geometry;
 use sluice_compiler::stage;
 use sluice_program_cache::{Stage, parse_options};
 
@@ -23,6 +24,12 @@ struct Arguments {
     /// How many work-items the CPU runs side by side
     #[arg(long)]
     width: Option<u32>,
+    /// Compile for large launches in groups of this size, or with 0,0,0 of the device's choosing
+    #[arg(long, value_name = "X,Y,Z", value_delimiter = ',')]
+    group: Vec<u32>,
+    /// Stop at the description of the kernels, as a build for the CPU does
+    #[arg(long, conflicts_with = "group")]
+    describe: bool,
     /// Add the checks of `sluice check`
     #[arg(long)]
     check: bool,
@@ -35,7 +42,8 @@ struct Arguments {
 }
 
 pub fn run() -> Outcome {
-    let Arguments { file, target, width, check, dump, options } = Arguments::parse();
+    let Arguments { file, target, width, group, describe, check, dump, options } =
+        Arguments::parse();
     let text =
         fs::read(&file).map_err(|cause| format!("cannot read `{}`: {cause}", file.display()))?;
     let mut request = Request {
@@ -46,6 +54,12 @@ pub fn run() -> Outcome {
             gpu => gpu,
         }),
     };
+    if describe {
+        request.options.goal = Goal::Description;
+    } else if !group.is_empty() {
+        let size = [0, 1, 2].map(|dim| group.get(dim).copied().unwrap_or(1));
+        request.options.goal = Goal::Preview(Geometry::typical(size));
+    }
     request.options.checks = check;
     request.options.line_tables |= check;
     dump.iter().try_for_each(fs::create_dir_all)?;

@@ -1,5 +1,6 @@
 //! Sluice's compiler: OpenCL C in; a shared object or PTX, and its description, out.
 
+mod back_end;
 mod cfg;
 mod clang;
 pub mod cpu;
@@ -18,6 +19,7 @@ mod portable;
 mod primitive;
 mod report;
 pub mod stage;
+mod variant;
 mod vectorised;
 mod widths;
 

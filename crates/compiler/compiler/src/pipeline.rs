@@ -4,15 +4,20 @@
 //! turns that into one function for each kernel's work-item, with the built-in functions inlined. A
 //! back end optimises those for the CPU or a GPU, and LLVM generates the code. After a stage,
 //! `stage::done` lets a developer time it and dump its IR.
+//!
+//! A build for the CPU mostly stops at a description of the kernels. The later stages then run for
+//! one kernel at a time, when it is launched: see `variant`.
 
-use sluice_abi::compile::{Input, Output, Request, Response, Show, Target};
+use sluice_abi::compile::{Goal, Input, Output, Request, Response, Show, Target};
+use sluice_abi::facts::Facts;
 use sluice_abi::gpu::INITIALISER;
 use sluice_abi::program::{Executable, Program};
 
 use crate::instrument::Instrumenter;
 use crate::ir::{Emit, Module};
 use crate::{
-    Generated, Result, clang, cpu, footprint, gpu, limits, lower, objects, portable, report, stage,
+    Generated, Result, back_end, clang, footprint, gpu, limits, lower, objects, portable, report,
+    stage, variant,
 };
 
 /// Answers one request. Every error in the program is in the response's log.
@@ -27,56 +32,75 @@ pub fn compile(request: &Request) -> Response {
 
 /// Returns `None` if the log already says why there is no output.
 fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
-    let module = match &request.input {
-        Input::Source { text, headers } => {
+    let module = match (&request.input, &request.options.goal, &request.target) {
+        (Input::Bitcode(pieces), Goal::Variant(variant), Some(target)) => {
+            let generated = variant::generate(&pieces[0], target, variant)?;
+            let executable = emit(generated, target, request.options.show, response)?;
+            return Ok(Some(Output { bitcode: Vec::new().into(), executable: Some(executable) }));
+        }
+        (Input::Bitcode(pieces), ..) => portable::link(pieces.iter().map(|it| it.as_slice()))?,
+        (Input::Source { text, headers }, ..) => {
             let headers = headers.iter().map(|(name, text)| (name.as_os_str(), text.as_slice()));
             let parsed = clang::parse(text, headers, &request.options)?;
             (response.log, response.dependencies) = (parsed.log, parsed.dependencies);
             let Some(module) = parsed.module else { return Ok(None) };
             module
         }
-        Input::Bitcode(pieces) => portable::link(pieces.iter().map(|piece| piece.as_slice()))?,
     };
     stage::done("portable", &module);
-    let bitcode = module.bitcode().into();
-    let for_target = |target| executable(module, target, request, response);
+    let bitcode = module.bitcode();
+    let for_target = |target| executable(module, &bitcode, target, request, response);
     let executable = request.target.as_ref().map(for_target).transpose()?;
-    Ok(Some(Output { bitcode, executable }))
+    Ok(Some(Output { bitcode: bitcode.into(), executable }))
 }
 
-/// Takes a portable module through the remaining stages. If the request is for footprints, which
-/// say what bytes each kernel may access, the result has those and no code.
+/// Takes a portable module, which `bitcode` holds too, as far as the request's goal.
 fn executable(
     module: Module,
+    bitcode: &[u8],
     target: &Target,
     request: &Request,
     response: &mut Response,
 ) -> Result<Executable> {
     limits::check_variables(&module)?;
-    let variable_bytes = lower::variable_bytes(&module);
-    if request.options.footprints {
-        let program = Program {
-            kernels: footprint::describe(module, request)?,
-            variable_bytes,
-            ..Program::default()
-        };
-        return Ok(Executable { code: Vec::new(), program, file: None });
+    let (options, variable_bytes) = (&request.options, lower::variable_bytes(&module));
+    let is_cpu = matches!(target, Target::Cpu { .. });
+    let without_code = |kernels, is_on_demand| {
+        let program = Program { kernels, variable_bytes, is_on_demand, ..Program::default() };
+        Ok(Executable { code: Vec::new(), program, file: None })
+    };
+    // Each variant is a shared object of its own, and all kernels must see the same variables.
+    // The checks' tables also cover a whole program.
+    let is_one_unit = variable_bytes > 0 || options.checks || options.gpu_transformations;
+    match options.goal {
+        Goal::Footprints => return without_code(footprint::describe(module, request)?, false),
+        Goal::Description if is_cpu && !is_one_unit => {
+            return without_code(variant::describe(module, bitcode, target)?, true);
+        }
+        _ => {}
     }
-    // The instrumenter adds the run-time checks of `sluice check`, which finds mistakes in kernels.
-    let is_checked = request.options.checks && matches!(target, Target::Cpu { .. });
-    let mut checks = is_checked.then(Instrumenter::default);
-    let mut lowered = lower::lower_with(module, target, checks.as_mut())?;
+    let mut checks = (options.checks && is_cpu).then(Instrumenter::default);
+    let geometry =
+        if let Goal::Preview(geometry) = options.goal { geometry } else { Default::default() };
+    let facts = Facts { geometry, arguments: Vec::new() };
+    let mut lowered = lower::lower_with(module, target, checks.as_mut(), None, &facts)?;
     let checks = checks.map(|checks| checks.finish(request));
-    // This lets the GPU's transformations be tested with no GPU.
-    if request.options.gpu_transformations && matches!(target, Target::Cpu { .. }) {
+    if options.gpu_transformations && is_cpu {
         response.log += &gpu::on_cpu::transform(&mut lowered)?;
     }
-    let generated = match *target {
-        Target::Cpu { simd, width } => cpu::generate(lowered, simd, width)?,
-        Target::Gpu { capability } => gpu::generate(lowered, capability)?,
-    };
-    limits::check_private_memory(&generated.kernels, target)?;
-    if let Some(what) = request.options.show {
+    let mut executable = emit(back_end::run(lowered, target)?, target, options.show, response)?;
+    (executable.program.variable_bytes, executable.program.checks) = (variable_bytes, checks);
+    Ok(executable)
+}
+
+/// Generates native code, and puts the `listing` that was asked for in the response.
+fn emit(
+    generated: Generated,
+    target: &Target,
+    listing: Option<Show>,
+    response: &mut Response,
+) -> Result<Executable> {
+    if let Some(what) = listing {
         response.shown = show(&generated, what)?;
     }
     let Generated { module, machine, kernels, .. } = generated;
@@ -87,8 +111,11 @@ fn executable(
     stage::done_without_ir("code");
     // The initialiser is an entry that one GPU thread must run before any of the program's kernels.
     let has_initialiser = module.function(INITIALISER).is_some();
-    let program = Program { kernels, variable_bytes, has_initialiser, checks };
-    Ok(Executable { code, program, file: None })
+    Ok(Executable {
+        code,
+        program: Program { kernels, has_initialiser, ..Program::default() },
+        file: None,
+    })
 }
 
 /// The text that the user asked to see: the optimisation report, the IR or the assembly.

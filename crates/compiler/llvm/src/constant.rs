@@ -20,6 +20,13 @@ impl Type {
         )
     }
 
+    /// The floating-point number of this type nearest to `value`, or a vector with it in every lane.
+    pub fn const_float(self, value: f64) -> Value {
+        assert!(self.scalar().is_float(), "`{self:?}` is not a floating-point type");
+        // SAFETY: the type was just checked.
+        self.fill(unsafe { LLVMConstReal(self.scalar().into(), value) }.value())
+    }
+
     /// An array of constants of this type.
     pub fn const_array(self, elements: &[Value]) -> Value {
         assert!(elements.iter().all(|it| it.ty() == self), "not all are `{self:?}`: {elements:?}");

@@ -140,6 +140,7 @@ unsafe extern "C" {
     pub safe fn LLVMConstRealGetDouble(constant: FloatConstant, is_rounded: &mut Flag) -> f64;
     pub fn LLVMGetAggregateElement(constant: Constant, index: c_uint) -> Returned;
     pub fn LLVMConstInt(ty: AnyInteger, value: u64, is_signed: Flag) -> Returned;
+    pub fn LLVMConstReal(ty: SizedType, value: f64) -> Returned;
     pub fn LLVMConstArray2(element: SizedType, elements: *const Constant, count: u64) -> Returned;
     pub fn LLVMConstVector(lanes: *const Constant, count: c_uint) -> Returned;
 }

@@ -228,7 +228,33 @@ impl Value {
 
     /// Whether a floating-point operation has `afn` or `arcp`, which let it be approximate.
     pub fn may_approximate(self) -> bool {
-        let flags = llvm_sys::LLVMFastMathApproxFunc | llvm_sys::LLVMFastMathAllowReciprocal;
+        self.may_use_reciprocal() || self.has_fast_math_flag(llvm_sys::LLVMFastMathApproxFunc)
+    }
+
+    /// Whether a floating-point operation has `arcp`: a division may multiply by a reciprocal.
+    pub fn may_use_reciprocal(self) -> bool {
+        self.has_fast_math_flag(llvm_sys::LLVMFastMathAllowReciprocal)
+    }
+
+    /// Whether it has `contract`: it may be fused with another.
+    pub fn may_contract(self) -> bool {
+        self.has_fast_math_flag(llvm_sys::LLVMFastMathAllowContract)
+    }
+
+    /// Whether it has `reassoc`: it may be regrouped with others.
+    pub fn may_reassociate(self) -> bool {
+        self.has_fast_math_flag(llvm_sys::LLVMFastMathAllowReassoc)
+    }
+
+    /// Takes all fast-math flags from an instruction, if it has any.
+    pub fn make_strict(self) {
+        if self.fast_math_flags().is_some_and(|own| own != 0) {
+            // SAFETY: it can have such flags.
+            unsafe { LLVMSetFastMathFlags(self.into(), llvm_sys::LLVMFastMathNone) }
+        }
+    }
+
+    fn has_fast_math_flag(self, flags: llvm_sys::LLVMFastMathFlags) -> bool {
         self.fast_math_flags().is_some_and(|own| own & flags != 0)
     }
 

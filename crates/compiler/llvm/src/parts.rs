@@ -28,6 +28,22 @@ impl Module {
         }
     }
 
+    /// Reads from bitcode only the function `root`, and what that reaches.
+    pub fn reached_from(bitcode: &[u8], root: &str) -> Result<Self> {
+        // SAFETY: linking reads what it needs, and destroys the module before this returns.
+        let whole = unsafe { Self::borrowing(bitcode) }?;
+        // The linker takes an internal definition only if something that it takes uses that.
+        for value in whole.functions().into_iter().chain(whole.variables()) {
+            let is_list = value.linkage() == Linkage::LLVMAppendingLinkage;
+            if !value.is_declaration() && !is_list && value.name() != root {
+                value.set_linkage(Linkage::LLVMInternalLinkage);
+            }
+        }
+        let part = Self::parse("")?;
+        part.link(whole)?;
+        Ok(part)
+    }
+
     /// Reads these `functions` from bitcode, and perhaps the variables. The rest is only declared.
     pub fn part_of(bitcode: &[u8], functions: &[String], with_variables: bool) -> Result<Self> {
         // SAFETY: `borrowing` reads functions lazily, so it needs `bitcode` until all are read.

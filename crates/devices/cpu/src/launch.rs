@@ -27,9 +27,11 @@ pub unsafe fn run(command: &KernelLaunch, workspace: &mut Workspace) -> Result<(
     let KernelLaunch { kernel, launch, arguments, local_bytes, .. } = command;
     let module = CpuModule::of(command);
     let mut worker = workspace.lend(module.kernel(*kernel), &launch.range, *local_bytes)?;
-    let entry = module.code(*kernel).entry;
+    let Code { entry, run_time, .. } = module.code(*kernel);
     // SAFETY: the caller vouches for the launch, and the worker has room for one of its groups.
-    unsafe { entry(arguments.as_ptr().cast(), launch, &mut worker, 0, launch.groups()) };
+    run_time.measure(|| unsafe {
+        entry(arguments.as_ptr().cast(), launch, &mut worker, 0, launch.groups())
+    });
     Ok(())
 }
 
@@ -116,6 +118,7 @@ impl SharedWork for SharedLaunch {
                 // At this rate, that many work-items would make a short launch.
                 code.short_items.store(items.saturating_mul(SHORT_NANOS) / nanos, Relaxed);
                 code.autotuner.count_run_time(nanos);
+                code.run_time.add(nanos);
             }
             (Ok(_), None) => {}
             (Err(error), _) => {

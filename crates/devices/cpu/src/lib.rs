@@ -15,6 +15,7 @@ mod memory;
 mod module;
 mod nested;
 mod pool;
+mod run_time;
 mod transfer;
 mod workspace;
 

@@ -44,6 +44,9 @@ fn cut(kernel: &Kernel, global: [u64; 3], mut room: u64) -> [u32; 3] {
             room
         } else if dimension > 0 {
             divisors(size, room).max().unwrap_or(1)
+        } else if kernel.geometry.whole_vectors[kernel.cpu.lane_dimension] {
+            // The code may have no means to run a partial vector.
+            width * divisors(size / width, (room / width).max(1)).max().unwrap_or(1)
         } else {
             row_length(size, room, width, kernel.uniform_groups)
         };

@@ -17,6 +17,7 @@ use sluice_os::SharedObject;
 
 use crate::autotune::Autotuner;
 use crate::local_size;
+use crate::run_time::RunTime;
 
 /// The least that the last-level cache is taken to hold, since some systems do not say.
 const LEAST_CACHE_BYTES: u64 = 8 << 20;
@@ -45,6 +46,8 @@ pub struct Code {
     /// A launch of up to this many work-items would end too soon for a second thread to help, going
     /// by the time that the kernel's last launch took.
     pub short_items: AtomicU64,
+    /// How long it has run.
+    pub run_time: RunTime,
     /// Chooses among the vector widths that it was compiled for.
     pub autotuner: Autotuner,
 }
@@ -79,6 +82,7 @@ impl CpuModule {
                 entry: entry(&kernel.name)?,
                 batch: batch.transpose()?,
                 short_items: AtomicU64::new(0),
+                run_time: RunTime::default(),
                 autotuner: Autotuner::new(kernel),
             })
         };
@@ -134,6 +138,10 @@ impl Module for CpuModule {
         MAX_GROUP_ITEMS
     }
 
+    fn run_time(&self, kernel: usize) -> u64 {
+        self.code[kernel].run_time.nanos()
+    }
+
     #[inline]
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
         local_size::choose(self.kernel(kernel), global_size, self.cores)
@@ -150,7 +158,13 @@ impl CpuModule {
         let mut module = unsafe { Self::load(&executable, cores, 0) }.expect("the C library");
         let kernel = Kernel { width: 1, enqueues: true, ..Kernel::default() };
         let (short_items, autotuner) = (AtomicU64::new(0), Autotuner::new(&kernel));
-        module.code.push(Code { entry, batch: None, short_items, autotuner });
+        module.code.push(Code {
+            entry,
+            batch: None,
+            short_items,
+            run_time: RunTime::default(),
+            autotuner,
+        });
         module.program.kernels.push(kernel);
         module
     }

@@ -8,13 +8,15 @@
 
 use std::sync::{Arc, Weak};
 
+use sluice_abi::facts::KnownArgument;
 use sluice_abi::image::{self, ImageType};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel as Description};
-use sluice_device::{ArgumentBlock, Module};
+use sluice_device::ArgumentBlock;
 use sluice_os::{SpinGuard, SpinLock};
 use smallvec::{SmallVec, smallvec};
 
+use crate::code::Code;
 use crate::context::memory::{Access, Accesses, Mode};
 use crate::index::{DeviceIndex, PerDevice};
 use crate::program::Attachment;
@@ -38,7 +40,7 @@ pub struct Kernel {
 /// A kernel on one device: the program as loaded there, and the kernel's index in it.
 #[derive(Clone)]
 pub(crate) struct DeviceKernel {
-    pub module: Arc<dyn Module>,
+    pub code: Code,
     pub index: usize,
     pub max_group_items: u64,
     /// Whether it has faster code for launches whose buffers do not overlap.
@@ -47,17 +49,17 @@ pub(crate) struct DeviceKernel {
 
 impl DeviceKernel {
     pub fn description(&self) -> &Description {
-        &self.module.program().kernels[self.index]
+        &self.code.program().kernels[self.index]
     }
 
-    fn find(module: &Arc<dyn Module>, name: &[u8]) -> Option<Self> {
+    fn find(code: &Code, name: &[u8]) -> Option<Self> {
         // The blocks given to `enqueue_kernel` are compiled as kernels too, but the application
         // cannot name them.
         let is_it = |kernel: &Description| !kernel.is_block && kernel.name.as_bytes() == name;
-        let index = module.program().kernels.iter().position(is_it)?;
-        let max_group_items = module.max_group_items(index).into();
-        let exploits_no_aliasing = module.exploits_no_aliasing(index);
-        Some(Self { module: module.clone(), index, max_group_items, exploits_no_aliasing })
+        let index = code.program().kernels.iter().position(is_it)?;
+        let max_group_items = code.max_group_items(index).into();
+        let exploits_no_aliasing = code.exploits_no_aliasing(index);
+        Some(Self { code: code.clone(), index, max_group_items, exploits_no_aliasing })
     }
 
     fn has_parameters_of(&self, other: &Self) -> bool {
@@ -83,6 +85,8 @@ pub(crate) struct Bound {
     pub local_bytes: u64,
     /// Whether any is shared virtual memory, or an object that uses the application's memory.
     pub uses_host_memory: bool,
+    /// The format of each image among them.
+    pub formats: Vec<KnownArgument>,
 }
 
 /// What a launch must do for one argument.
@@ -316,7 +320,7 @@ impl Kernel {
         let indirect = arguments.indirect.iter().copied().filter_map(coarse_svm_at);
         let mut svm = Vec::from_iter(indirect.map(|it| it.for_kernel(writes_unknown_pointer)));
         let mut has_pointers = !arguments.indirect.is_empty();
-        for (binding, parameter) in arguments.bindings.iter().zip(parameters) {
+        for ((binding, parameter), index) in arguments.bindings.iter().zip(parameters).zip(0..) {
             match binding {
                 Binding::Unset => return Err(Error::InvalidKernelArgs),
                 Binding::InBlock => {}
@@ -351,11 +355,7 @@ impl Kernel {
                 Binding::Image(image, access) => {
                     let mode =
                         if *access == image::Access::Read { Mode::Read } else { Mode::Modify };
-                    images.push((
-                        parameter,
-                        image.upgrade().ok_or(Error::InvalidKernelArgs)?,
-                        mode,
-                    ));
+                    images.push((index, image.upgrade().ok_or(Error::InvalidKernelArgs)?, mode));
                 }
             }
         }
@@ -366,7 +366,10 @@ impl Kernel {
             store(&mut block, parameter, &address.to_ne_bytes());
         }
         accesses.extend(svm);
-        for (parameter, mem, mode) in images {
+        let mut formats = Vec::new();
+        for (index, mem, mode) in images {
+            let parameter = &parameters[index as usize];
+            formats.push(KnownArgument { index, value: mem.as_image()?.format.packed().into() });
             // The kernel is given the address of a descriptor: a buffer that describes the image.
             let descriptor = mem.image_descriptor(memory)?;
             store(&mut block, parameter, &descriptor.storage.address(memory)?.to_ne_bytes());
@@ -376,7 +379,7 @@ impl Kernel {
         // Storage is `borrowed` if the application's own memory serves as the host's copy.
         let uses_host_memory =
             has_pointers || accesses.iter().any(|access| access.mem.storage.borrowed.is_some());
-        Ok(Bound { arguments: block, local_bytes, uses_host_memory })
+        Ok(Bound { arguments: block, local_bytes, uses_host_memory, formats })
     }
 }
 

@@ -9,6 +9,7 @@
 //! in through a [`DeviceSource`], and say what they can do. Nothing here parses a C argument
 //! either. That is the job of `sluice-icd`, the crate of C entry points.
 
+mod code;
 mod command;
 mod context;
 mod device;

@@ -18,10 +18,11 @@ use std::thread;
 
 use opencl_sys::{CL_BUILD_ERROR, CL_BUILD_IN_PROGRESS, CL_BUILD_NONE, CL_BUILD_SUCCESS};
 use sluice_abi::compile::Target;
-use sluice_device::{Module, catch_panic};
+use sluice_device::catch_panic;
 use sluice_os::{ForkSafe, Process, spawn_scoped};
 use sluice_program_cache::{Binary, Builder, Built, Kind, OptionError, Product};
 
+use crate::code::Code;
 use crate::index::{DeviceIndex, PerDevice};
 use crate::{Context, Device, Error, Header, Result, require};
 
@@ -95,11 +96,11 @@ const LINK: Errors =
     Errors { bad_options: Error::InvalidLinkerOptions, failure: Error::LinkProgramFailure };
 
 /// A program's module on one device, if it has an executable there.
-type Loaded = Option<Arc<dyn Module>>;
+type Loaded = Option<Code>;
 /// What the builder answered for one device.
 type Attempt = std::result::Result<Built, OptionError>;
 /// A build's log, and what it made.
-type Outcome = (String, Result<(Binary, Loaded)>);
+type Outcome = (String, Result<(Arc<Binary>, Loaded)>);
 
 impl Program {
     /// A program for all the context's devices.
@@ -287,8 +288,9 @@ impl Program {
         let slots: Vec<_> = slots.collect::<Result<_>>()?;
         self.begin(&slots, options)?;
         let run_one = |index: usize| {
-            let attempt = || attempt(&self.context.platform.builder, index);
-            self.record(slots[index], outcome_of(attempt, &devices[index], &errors))
+            let builder = &self.context.platform.builder;
+            let outcome = outcome_of(builder, || attempt(builder, index), &devices[index], &errors);
+            self.record(slots[index], outcome)
         };
         // Devices with one target take turns, so that all but the first find the result cached.
         let run_all = |target: &Target| {
@@ -317,7 +319,7 @@ impl Program {
         debug_assert_eq!(build.status, BuildStatus::InProgress);
         (build.log, build.status) = (log, BuildStatus::Failed);
         let (binary, module) = outcome?;
-        (build.binary, build.module) = (Some(Arc::new(binary)), module);
+        (build.binary, build.module) = (Some(binary), module);
         build.status = BuildStatus::Succeeded;
         Ok(())
     }
@@ -365,10 +367,15 @@ fn chosen(wanted: &[Arc<Device>], all: &[Arc<Device>]) -> Result<Vec<Arc<Device>
 
 /// Makes an attempt, and loads what it made. A panic is one more way to fail: were it to unwind,
 /// the build would stay in progress for ever, and its callback would never run.
-fn outcome_of(attempt: impl FnOnce() -> Attempt, device: &Device, errors: &Errors) -> Outcome {
+fn outcome_of(
+    builder: &'static Builder,
+    attempt: impl FnOnce() -> Attempt,
+    device: &Device,
+    errors: &Errors,
+) -> Outcome {
     let outcome = || match attempt() {
         Ok(Built { mut log, product }) => {
-            let loaded = product.and_then(|product| load(device, product, &mut log));
+            let loaded = product.and_then(|product| load(builder, device, product, &mut log));
             (log, loaded.ok_or(errors.failure))
         }
         Err(error) => (format!("error: {error}\n"), Err(errors.bad_options)),
@@ -377,11 +384,19 @@ fn outcome_of(attempt: impl FnOnce() -> Attempt, device: &Device, errors: &Error
 }
 
 /// Loads a product if it is an executable. A failure goes in the log.
-fn load(device: &Device, product: Product, log: &mut String) -> Option<(Binary, Loaded)> {
+fn load(
+    builder: &'static Builder,
+    device: &Device,
+    product: Product,
+    log: &mut String,
+) -> Option<(Arc<Binary>, Loaded)> {
+    let binary = Arc::new(product.binary);
     // SAFETY: the builder was given this device's target.
-    let module = product.executable.map(|executable| unsafe { device.backend.load(&executable) });
+    let module = product
+        .executable
+        .map(|executable| unsafe { Code::new(builder, device.backend, &binary, executable) });
     match module.transpose() {
-        Ok(module) => Some((product.binary, module)),
+        Ok(module) => Some((binary, module)),
         Err(error) => {
             *log += &format!("error: {error}\n");
             None

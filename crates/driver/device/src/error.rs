@@ -21,6 +21,12 @@ impl Error {
         Self::OutOfResources(format!("cannot start a thread: {cause}"))
     }
 
+    /// The compiler gave no code for a launch, as when it was killed or passed a limit.
+    pub fn not_compiled(kernel: &str, cause: &str) -> Self {
+        let cause = cause.trim_end();
+        Self::OutOfResources(format!("cannot compile kernel `{kernel}` for its launch: {cause}"))
+    }
+
     /// A launch's pending children reached the memory cap.
     pub fn child_cap(kernel: &str, cap: u64) -> Self {
         Self::OutOfResources(format!(

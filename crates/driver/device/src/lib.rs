@@ -138,6 +138,11 @@ pub trait Module: Any + Send + Sync {
         false
     }
 
+    /// About how many nanoseconds this kernel has run for, or 0 if the device does not time it.
+    fn run_time(&self, _kernel: usize) -> u64 {
+        0
+    }
+
     /// A good local size when the application gives none. It divides `global_size`, which has no
     /// zero, if the kernel needs uniform groups.
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3];

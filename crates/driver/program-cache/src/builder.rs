@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use sluice_abi::compile::{
-    COMPILER_NAME, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target,
+    COMPILER_NAME, Goal, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target, Variant,
 };
 use sluice_abi::program::{Executable, Kernel};
 use sluice_os::library;
@@ -144,6 +144,24 @@ impl Builder {
         Ok(self.run(link_request(inputs, parsed.options.switches, target), kind, options))
     }
 
+    /// Compiles one kernel of a program whose build left that [until now](Program::is_on_demand).
+    /// An error is a message for the user.
+    ///
+    /// [Program::is_on_demand]: sluice_abi::program::Program::is_on_demand
+    pub fn variant(
+        &self,
+        binary: &Binary,
+        target: &Target,
+        variant: Variant,
+    ) -> Result<Executable, String> {
+        let mut request = link_request(&[binary], Vec::new(), Some(target));
+        request.options.goal = Goal::Variant(variant);
+        let (_, Response { log, output, .. }) =
+            self.respond(&request).map_err(|it| it.to_string())?;
+        let executable = output.and_then(|output| output.executable).ok_or(log)?;
+        Ok(self.with_file(executable, target))
+    }
+
     /// For the command `sluice build`, which shows a kernel's code: gives the compiler's whole
     /// response for `source`. It bypasses the cache.
     pub fn inspect(
@@ -161,7 +179,7 @@ impl Builder {
     pub fn footprints(&self, inputs: &[&Binary]) -> Option<Vec<Kernel>> {
         let any_target = Target::Cpu { simd: Simd::Sse, width: None };
         let mut request = link_request(inputs, Vec::new(), Some(&any_target));
-        request.options.footprints = true;
+        request.options.goal = Goal::Footprints;
         Some(self.respond(&request).ok()?.1.output?.executable?.program.kernels)
     }
 
@@ -194,12 +212,14 @@ impl Builder {
 
     /// Gives code for the CPU a file in the cache to be loaded from, where profilers can find it.
     fn with_file(&self, executable: Executable, target: &Target) -> Executable {
-        let cache = self.cache.as_ref().filter(|_| matches!(target, Target::Cpu { .. }));
+        let is_cpu_code = matches!(target, Target::Cpu { .. }) && !executable.program.is_on_demand;
+        let cache = self.cache.as_ref().filter(|_| is_cpu_code);
         Executable { file: cache.and_then(|cache| cache.code_file(&executable.code)), ..executable }
     }
 
     /// Carries out `request`, and packs the result as a binary of this `kind`.
     fn run(&self, mut request: Request, kind: Kind, options: &[u8]) -> Built {
+        request.options.goal = Goal::Description;
         request.options.checks = self.checks.load(Relaxed);
         // Sluice's own tests set this, to try the transformations meant for GPUs with no GPU.
         request.options.gpu_transformations =
@@ -228,7 +248,10 @@ impl Builder {
         // Asked each time, since the compiler may be upgraded under a running application.
         let identity = Identity::of(&self.compiler.program())
             .map_err(|cause| CompilerError::Start(self.compiler().into(), cause))?;
-        let product = product_name(request.target.as_ref());
+        let product = match &request.options.goal {
+            Goal::Variant(Variant { kernel, facts, .. }) => format!("`{kernel}` for {facts}"),
+            _ => product_name(request.target.as_ref()).into(),
+        };
         let request = postcard::to_stdvec(request)?;
         let mut has_compiled = false;
         let mut compile = || {

@@ -9,8 +9,8 @@
 #include "half_bits.h"
 #include "image.h"
 
-HELPER uint4 load_words(Image image, global void *row, int x) {
-  switch (image->pixel_bytes) {
+HELPER uint4 load_words(Format format, global void *row, int x) {
+  switch (pixel_bytes(format)) {
   case 1:
     return (uint4)(((global uchar *)row)[x], 0, 0, 0);
   case 2:
@@ -25,8 +25,8 @@ HELPER uint4 load_words(Image image, global void *row, int x) {
 }
 
 // A pixel's channels, in the order of memory, without their signs extended.
-HELPER uint4 channels_of(Image image, uint4 words) {
-  switch (image->channel_bytes) {
+HELPER uint4 channels_of(Format format, uint4 words) {
+  switch (channel_bytes(format)) {
   case 1:
     return (uint4)(words.x & 0xff, words.x >> 8 & 0xff, words.x >> 16 & 0xff, words.x >> 24);
   case 2:
@@ -36,8 +36,8 @@ HELPER uint4 channels_of(Image image, uint4 words) {
   }
 }
 
-HELPER int4 extend_signs(Image image, uint4 channels) {
-  return as_int4(channels << spare_bits(image)) >> (int)spare_bits(image);
+HELPER int4 extend_signs(Format format, uint4 channels) {
+  return as_int4(channels << spare_bits(format)) >> (int)spare_bits(format);
 }
 
 HELPER float from_half(uint bits) { return __sluice_widen_half((ushort)bits); }
@@ -45,25 +45,25 @@ HELPER float4 to_float(int4 x) { return __builtin_convertvector(x, float4); }
 
 // For the `UNORM` types. An sRGB image's descriptor is followed by a table of linear values. Each
 // reciprocal is near enough that the largest integer gives exactly 1.
-HELPER float4 unsigned_as_floats(Image image, uint4 channels) {
+HELPER float4 unsigned_as_floats(Image image, Format format, uint4 channels) {
   float4 value =
-      to_float(as_int4(channels)) * (image->channel_bytes == 1 ? 1.0f / 255 : 1.0f / 65535);
-  if (image->order == CLK_sRGBA || image->order == CLK_sBGRA) {
+      to_float(as_int4(channels)) * (channel_bytes(format) == 1 ? 1.0f / 255 : 1.0f / 65535);
+  if (channel_order(format) == CLK_sRGBA || channel_order(format) == CLK_sBGRA) {
     constant float *linear = (constant float *)(image + 1);
     return (float4)(linear[channels.x], linear[channels.y], linear[channels.z], value.w);
   }
   return value;
 }
 
-HELPER float4 signed_as_floats(Image image, uint4 channels) {
-  bool is_byte = image->channel_bytes == 1;
+HELPER float4 signed_as_floats(Format format, uint4 channels) {
+  bool is_byte = channel_bytes(format) == 1;
   int4 least = is_byte ? -127 : -32767;
-  int4 value = __builtin_elementwise_max(extend_signs(image, channels), least);
+  int4 value = __builtin_elementwise_max(extend_signs(format, channels), least);
   return to_float(value) * (is_byte ? 1.0f / 127 : 1.0f / 32767);
 }
 
-HELPER float4 channels_as_floats(Image image, uint4 channels) {
-  switch (image->data_type) {
+HELPER float4 channels_as_floats(Image image, Format format, uint4 channels) {
+  switch (channel_type(format)) {
   case CLK_FLOAT:
     return as_float4(channels);
   case CLK_HALF_FLOAT:
@@ -71,16 +71,16 @@ HELPER float4 channels_as_floats(Image image, uint4 channels) {
                     from_half(channels.w));
   case CLK_SNORM_INT8:
   case CLK_SNORM_INT16:
-    return signed_as_floats(image, channels);
+    return signed_as_floats(format, channels);
   default:
-    return unsigned_as_floats(image, channels);
+    return unsigned_as_floats(image, format, channels);
   }
 }
 
 // Puts channels in the order red, green, blue, alpha. An image with no alpha gets `one` there, so
 // channels of 0 also give the border colour that the specification sets for it.
-HELPER uint4 arrange(Image image, uint4 channels, uint one) {
-  switch (image->order) {
+HELPER uint4 arrange(Format format, uint4 channels, uint one) {
+  switch (channel_order(format)) {
   case CLK_R:
   case CLK_RG:
     return (uint4)(channels.xyz, one);

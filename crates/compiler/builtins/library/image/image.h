@@ -1,10 +1,8 @@
 // What all image functions share. Images are sampled in software, and an image argument is the
 // address of a *descriptor*, which gives the pixels' address, sizes and format.
 //
-// The format is known only at run time. It is the same for all work-items, as is the sampler, so
-// branches on either are cheap. What differs between work-items is chosen without branching.
-//
-// From the included headers: `HELPER` marks an inlined private function.
+// The format may be known only at run time. It is the same for all work-items, as is the sampler,
+// so branches on either are cheap. What differs between work-items is chosen without branching.
 #pragma once
 
 #include "overloads.h"
@@ -15,8 +13,16 @@
 typedef constant SluiceImage *Image;
 #define DESCRIPTOR(image) ((Image)__builtin_astype(image, ulong))
 
+// The descriptor's `format`. It is passed by value, so that where it is a constant, inlining leaves
+// out the code for every other format.
+typedef uint Format;
+HELPER uint pixel_bytes(Format format) { return format & 0xff; }
+HELPER uint channel_bytes(Format format) { return format >> 8 & 0xff; }
+HELPER uint channel_order(Format format) { return 0x1000 | format >> 16 & 0xff; }
+HELPER uint channel_type(Format format) { return 0x1000 | format >> 24; }
+
 // The built-ins' overloads are thin wrappers of the functions that are marked `SHARED`, which are
-// inlined only once they are in a program.
+// inlined only once they are in a program. The compiler knows them by the prefix of their names.
 #define SHARED static
 
 // Calls `M(type, n, coordinates, axes, ...)` for each type of image. `n` is the width of the vector
@@ -50,4 +56,4 @@ HELPER bool is_inside(Image image, int3 at, int coordinates) {
 }
 
 // The bits of a word that one of the image's channels does not have.
-HELPER uint spare_bits(Image image) { return 32 - 8 * image->channel_bytes; }
+HELPER uint spare_bits(Format format) { return 32 - 8 * channel_bytes(format); }

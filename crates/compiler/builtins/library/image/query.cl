@@ -21,8 +21,8 @@
 
 #define OF_ANY(type, ...)                                                                          \
   QUERY(int, width, type, image->size[0])                                                          \
-  QUERY(int, channel_order, type, image->order)                                                    \
-  QUERY(int, channel_data_type, type, image->data_type)
+  QUERY(int, channel_order, type, channel_order(image->format))                                    \
+  QUERY(int, channel_data_type, type, channel_type(image->format))
 EACH_COLOUR_IMAGE(OF_ANY)
 EACH_DEPTH_IMAGE(OF_ANY)
 

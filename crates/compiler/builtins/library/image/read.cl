@@ -29,12 +29,12 @@ HELPER int clamp_to_edge(Image image, int dim, int at) {
 }
 
 // The channels of one pixel, which are 0 in the border.
-HELPER uint4 fetch(Image image, uint sampler, int3 at, int coordinates, int axes) {
+HELPER uint4 fetch(Image image, Format format, uint sampler, int3 at, int coordinates, int axes) {
   int y = coordinates > 1 ? clamp_to_edge(image, 1, at.y) : 0;
   int z = coordinates > 2 ? clamp_to_edge(image, 2, at.z) : 0;
-  uint4 words = load_words(image, row_of(image, y, z), clamp_to_edge(image, 0, at.x));
+  uint4 words = load_words(format, row_of(image, y, z), clamp_to_edge(image, 0, at.x));
   bool is_border = (sampler & ADDRESSING_BITS) == CLK_ADDRESS_CLAMP & !is_inside(image, at, axes);
-  return channels_of(image, words & (is_border ? 0 : ~0u));
+  return channels_of(format, words & (is_border ? 0 : ~0u));
 }
 
 // The two pixels that a coordinate lies between, and how much of the second it takes.
@@ -72,41 +72,48 @@ HELPER Span span_of(Image image, uint sampler, int dim, float at, int coordinate
   return (Span){low, high, sampler & CLK_FILTER_LINEAR ? at - whole : 0};
 }
 
-HELPER float4 colour_of(Image image, float4 channels) {
-  return as_float4(arrange(image, as_uint4(channels), as_uint(1.0f)));
+HELPER float4 colour_of(Format format, float4 channels) {
+  return as_float4(arrange(format, as_uint4(channels), as_uint(1.0f)));
 }
 
-SHARED int3 nearest(Image image, uint sampler, float3 at, int coordinates, int axes) {
+HELPER int3 nearest(Image image, uint sampler, float3 at, int coordinates, int axes) {
   sampler &= ~CLK_FILTER_LINEAR;
   return (int3)(span_of(image, sampler, 0, at.x, coordinates, axes).low,
                 span_of(image, sampler, 1, at.y, coordinates, axes).low,
                 span_of(image, sampler, 2, at.z, coordinates, axes).low);
 }
 
-SHARED uint4 read_uint(Image image, uint sampler, int3 at, int coordinates, int axes) {
-  return arrange(image, fetch(image, sampler, at, coordinates, axes), 1);
+SHARED uint4 __sluice_image_read_uint(Image image, Format format, uint sampler, int3 at,
+                                      int coordinates, int axes) {
+  return arrange(format, fetch(image, format, sampler, at, coordinates, axes), 1);
 }
 
-SHARED int4 read_int(Image image, uint sampler, int3 at, int coordinates, int axes) {
-  int4 channels = extend_signs(image, fetch(image, sampler, at, coordinates, axes));
-  return as_int4(arrange(image, as_uint4(channels), 1));
+SHARED int4 __sluice_image_read_int(Image image, Format format, uint sampler, int3 at,
+                                    int coordinates, int axes) {
+  int4 channels = extend_signs(format, fetch(image, format, sampler, at, coordinates, axes));
+  return as_int4(arrange(format, as_uint4(channels), 1));
 }
 
-SHARED float4 read_float(Image image, uint sampler, int3 at, int coordinates, int axes) {
-  return colour_of(image, channels_as_floats(image, fetch(image, sampler, at, coordinates, axes)));
+SHARED float4 __sluice_image_read_float(Image image, Format format, uint sampler, int3 at,
+                                        int coordinates, int axes) {
+  return colour_of(
+      format,
+      channels_as_floats(image, format, fetch(image, format, sampler, at, coordinates, axes)));
 }
 
 // Integers are never filtered.
 #define SAMPLE_INTEGERS(T)                                                                         \
-  SHARED T##4 sample_##T(Image image, uint sampler, float3 at, int coordinates, int axes) {        \
+  SHARED T##4 __sluice_image_sample_##T(Image image, Format format, uint sampler, float3 at,       \
+                                        int coordinates, int axes) {                               \
     int3 pixel = nearest(image, sampler, at, coordinates, axes);                                   \
-    return read_##T(image, sampler, pixel, coordinates, axes);                                     \
+    return __sluice_image_read_##T(image, format, sampler, pixel, coordinates, axes);              \
   }
 SAMPLE_INTEGERS(int)
 SAMPLE_INTEGERS(uint)
 
 // A loop over the corners keeps the code for all formats to one copy, whatever the filter.
-SHARED float4 sample_float(Image image, uint sampler, float3 at, int coordinates, int axes) {
+SHARED float4 __sluice_image_sample_float(Image image, Format format, uint sampler, float3 at,
+                                          int coordinates, int axes) {
   Span x = span_of(image, sampler, 0, at.x, coordinates, axes);
   Span y = span_of(image, sampler, 1, at.y, coordinates, axes);
   Span z = span_of(image, sampler, 2, at.z, coordinates, axes);
@@ -119,20 +126,23 @@ SHARED float4 sample_float(Image image, uint sampler, float3 at, int coordinates
     float weight = corner & 1 ? x.weight : 1 - x.weight;
     weight *= axes < 2 ? 1 : corner & 2 ? y.weight : 1 - y.weight;
     weight *= axes < 3 ? 1 : corner & 4 ? z.weight : 1 - z.weight;
-    sum += weight * channels_as_floats(image, fetch(image, sampler, pixel, coordinates, axes));
+    sum += weight * channels_as_floats(image, format,
+                                       fetch(image, format, sampler, pixel, coordinates, axes));
   } while (++corner < corners);
-  return colour_of(image, sum);
+  return colour_of(format, sum);
 }
 
 // `T` is the type that pixels are read as, and `finish` makes the result `R` from four of those.
 #define WITHOUT_SAMPLER(type, n, coordinates, axes, access, R, name, T, finish)                    \
   BUILTIN R name(access type image, int##n at) {                                                   \
-    return finish(read_##T(DESCRIPTOR(image), NO_SAMPLER, three(at), coordinates, axes));          \
+    return finish(__sluice_image_read_##T(DESCRIPTOR(image), DESCRIPTOR(image)->format,            \
+                                          NO_SAMPLER, three(at), coordinates, axes));              \
   }
 #define WITH_SAMPLER(type, n, coordinates, axes, At, how, R, name, T, finish)                      \
   BUILTIN R name(read_only type image, sampler_t sampler, At##n at) {                              \
     uint bits = SAMPLER_BITS(sampler);                                                             \
-    return finish(how##_##T(DESCRIPTOR(image), bits, three(at), coordinates, axes));               \
+    return finish(__sluice_image_##how##_##T(DESCRIPTOR(image), DESCRIPTOR(image)->format, bits,   \
+                                             three(at), coordinates, axes));                       \
   }
 #define READS(EACH, EACH_SAMPLED, ...)                                                             \
   EACH(WITHOUT_SAMPLER, read_only, __VA_ARGS__)                                                    \

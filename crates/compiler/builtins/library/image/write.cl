@@ -13,8 +13,8 @@
 #include "image.h"
 
 // Puts red, green, blue and alpha in the order of memory.
-HELPER uint4 arrange(Image image, uint4 colour) {
-  switch (image->order) {
+HELPER uint4 arrange(Format format, uint4 colour) {
+  switch (channel_order(format)) {
   case CLK_A:
     return colour.wyzw;
   case CLK_RA:
@@ -28,9 +28,9 @@ HELPER uint4 arrange(Image image, uint4 colour) {
   }
 }
 
-HELPER uint4 words_of(Image image, uint4 channels) {
+HELPER uint4 words_of(Format format, uint4 channels) {
   uint4 bytes = channels & 0xff, shorts = channels & 0xffff;
-  switch (image->channel_bytes) {
+  switch (channel_bytes(format)) {
   case 1:
     return (uint4)(bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24, 0, 0, 0);
   case 2:
@@ -41,12 +41,13 @@ HELPER uint4 words_of(Image image, uint4 channels) {
 }
 
 // Stores a colour whose channels are already in the image's type.
-SHARED void store(Image image, int3 at, int coordinates, uint4 colour) {
+SHARED void __sluice_image_store(Image image, Format format, int3 at, int coordinates,
+                                 uint4 colour) {
   if (!is_inside(image, at, coordinates))
     return;
   global void *row = row_of(image, at.y, at.z);
-  uint4 words = words_of(image, arrange(image, colour));
-  switch (image->pixel_bytes) {
+  uint4 words = words_of(format, arrange(format, colour));
+  switch (pixel_bytes(format)) {
   case 1:
     ((global uchar *)row)[at.x] = words.x;
     break;
@@ -64,12 +65,12 @@ SHARED void store(Image image, int3 at, int coordinates, uint4 colour) {
   }
 }
 
-SHARED uint4 encode_uint(Image image, uint4 colour) {
-  return __builtin_elementwise_min(colour, (uint4)(UINT_MAX >> spare_bits(image)));
+SHARED uint4 __sluice_image_encode_uint(Format format, uint4 colour) {
+  return __builtin_elementwise_min(colour, (uint4)(UINT_MAX >> spare_bits(format)));
 }
 
-SHARED uint4 encode_int(Image image, int4 colour) {
-  int4 most = INT_MAX >> spare_bits(image);
+SHARED uint4 __sluice_image_encode_int(Format format, int4 colour) {
+  int4 most = INT_MAX >> spare_bits(format);
   return as_uint4(__builtin_elementwise_max(__builtin_elementwise_min(colour, most), ~most));
 }
 
@@ -82,14 +83,14 @@ HELPER uint to_normalised(float x, float least, float scale) {
   return (int)__builtin_rintf((x < 1 ? x : 1) * scale);
 }
 
-SHARED uint4 encode_float(Image image, float4 colour) {
-  if (image->data_type == CLK_FLOAT)
+SHARED uint4 __sluice_image_encode_float(Format format, float4 colour) {
+  if (channel_type(format) == CLK_FLOAT)
     return as_uint4(colour);
-  if (image->data_type == CLK_HALF_FLOAT)
+  if (channel_type(format) == CLK_HALF_FLOAT)
     return (uint4)(to_half(colour.x), to_half(colour.y), to_half(colour.z), to_half(colour.w));
-  bool is_signed = image->data_type == CLK_SNORM_INT8 | image->data_type == CLK_SNORM_INT16;
+  bool is_signed = channel_type(format) == CLK_SNORM_INT8 | channel_type(format) == CLK_SNORM_INT16;
   float least = is_signed ? -1 : 0,
-        scale = (image->channel_bytes == 1 ? 0xff : 0xffff) >> is_signed;
+        scale = (channel_bytes(format) == 1 ? 0xff : 0xffff) >> is_signed;
   return (uint4)(to_normalised(colour.x, least, scale), to_normalised(colour.y, least, scale),
                  to_normalised(colour.z, least, scale), to_normalised(colour.w, least, scale));
 }
@@ -98,7 +99,9 @@ SHARED uint4 encode_float(Image image, float4 colour) {
 #define WRITE(type, n, coordinates, axes, access, name, Colour, T, widen)                          \
   BUILTIN void name(access type handle, int##n at, Colour colour) {                                \
     Image image = DESCRIPTOR(handle);                                                              \
-    store(image, three(at), coordinates, encode_##T(image, widen(colour)));                        \
+    Format format = image->format;                                                                 \
+    __sluice_image_store(image, format, three(at), coordinates,                                    \
+                         __sluice_image_encode_##T(format, widen(colour)));                        \
   }
 #define WRITES(EACH, ...) EACH(WRITE, write_only, __VA_ARGS__) EACH(WRITE, read_write, __VA_ARGS__)
 

@@ -60,6 +60,11 @@ impl Cost {
         cost
     }
 
+    /// The cost if only this part of a vector's lanes have a work-item.
+    pub fn at_occupancy(self, occupancy: f64) -> Self {
+        Self { parallel: self.parallel / occupancy, ..self }
+    }
+
     /// The time of vector code, as a part of that of scalar code.
     pub fn relative(self) -> f64 {
         (self.parallel + self.serial) / self.scalar

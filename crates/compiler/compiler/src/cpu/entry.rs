@@ -15,6 +15,7 @@
 use std::mem::offset_of;
 
 use sluice_abi::cpu::Worker;
+use sluice_abi::facts::SHORT_ID_END;
 use sluice_abi::program::Kernel;
 
 use super::build::{Variable, below, continue_if, equal, minimum, new_block, only_if};
@@ -25,24 +26,22 @@ use crate::ir::{Builder, Type, Value, space};
 
 /// Fewer work-items than this in a row run faster one by one than in a vector.
 pub const FEWEST_MASKED: u64 = 3;
-/// Vector code assumes that global ids in dimension 0, even of idle lanes, fit an `int`.
-const LARGEST_VECTOR_RANGE: u64 = (1 << 31) - 256;
 
 /// The group functions of one kernel.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Variants {
     /// For whole vectors.
     pub full: Option<Group>,
     /// For any number of work-items.
     pub masked: Option<Group>,
     /// For any launch.
-    pub scalar: Group,
+    pub scalar: Option<Group>,
+    /// In place of that, for a kernel with [sub-groups](super::sub_groups) and groups of any size:
+    /// vector code that takes the whole group as one row.
+    pub flat: Option<Group>,
     /// Whether neighbouring groups may run as one larger group, since the kernel cannot tell where
     /// one ends.
     pub fuses: bool,
-    /// Whether `scalar` is instead the *flat* variant of a kernel with
-    /// [sub-groups](super::sub_groups): vector code that takes the whole group as one row.
-    pub is_flat: bool,
 }
 
 /// Adds the entry of `kernel`.
@@ -55,9 +54,7 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
         unreachable!("the type has five parameters")
     };
     let builder = &Builder::at_end(function.append_block(""));
-    let field = |primitive: Primitive| {
-        launch_field(builder, launch, primitive.interchanged(kernel.cpu.lane_dimension))
-    };
+    let field = |primitive| launch_field(builder, kernel, launch, primitive);
     let each = |primitive: fn(usize) -> Primitive| [0, 1, 2].map(|dim| field(primitive(dim)));
     let (counts, full_size) = (each(Primitive::GroupCount), each(Primitive::EnqueuedLocalSize));
     let global_size = each(Primitive::GlobalSize);
@@ -67,7 +64,13 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     let scratch = worker_field(pointer, offset_of!(Worker, scratch));
     let range_end = builder.add(field(Primitive::GlobalOffset(0)), global_size[0]);
     let range_end = builder.or(range_end, global_size[0]);
-    let is_short = below(builder, range_end, Value::u64(LARGEST_VECTOR_RANGE));
+    // Vector code assumes that global ids in dimension 0, even of idle lanes, fit an `int`. Flat
+    // code never asks for those.
+    let is_short = if kernel.geometry.has_short_ids || kernel.cpu.is_flat {
+        Value::bool(true)
+    } else {
+        below(builder, range_end, Value::u64(SHORT_ID_END))
+    };
     let allowed = if kernel.cpu.candidate_widths.is_empty() {
         Value::u32(kernel.width)
     } else {
@@ -105,11 +108,16 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     }
     let size = [0, 1, 2].map(|dim| {
         let rest = builder.sub(global_size[dim], builder.mul(group[dim], full_size[dim]));
-        minimum(builder, rest, builder.mul(full_size[dim], if dim == 0 { taken } else { one }))
+        let whole = builder.mul(full_size[dim], if dim == 0 { taken } else { one });
+        if kernel.fixed_group().is_some() { whole } else { minimum(builder, rest, whole) }
     });
     let columns = [zero, size[0]];
-    let call = Call { arguments, launch, worker, local_memory, scratch, group, size, columns };
-    run_group(builder, variants, call, widest, kernel.has_barriers || variants.is_flat);
+    let mut call = Call { arguments, launch, worker, local_memory, scratch, group, size, columns };
+    if kernel.cpu.is_flat {
+        call = as_one_row(builder, call);
+    }
+    let is_whole = kernel.has_barriers || kernel.cpu.is_flat || variants.flat.is_some();
+    run_group(builder, variants, call, widest, is_whole);
 
     ids[0].set(builder, builder.add(group[0], taken));
     left.set(builder, builder.sub(left.get(builder), taken));
@@ -136,18 +144,23 @@ fn run_group(builder: &Builder, variants: Variants, call: Call, widest: Value, w
         done = run(function, done, builder.select(fits, builder.sub(size, extra), done));
     }
     if let Some(Group { function, width, .. }) = variants.masked {
-        let few = below(builder, builder.sub(size, done), Value::u64(FEWEST_MASKED));
+        let fewest = if variants.scalar.is_some() { FEWEST_MASKED } else { 0 };
+        let few = below(builder, builder.sub(size, done), Value::u64(fewest));
         let fits = builder.and(is_allowed(width), builder.not(few));
         done = run(function, done, builder.select(fits, size, done));
     }
-    if variants.is_flat {
-        let (items, one) =
-            (builder.mul(size, builder.mul(call.size[1], call.size[2])), Value::u64(1));
-        let flat = Call { size: [items, one, one], columns: [zero, items], ..call };
+    if let Some(Group { function, .. }) = variants.flat {
         only_if(builder, equal(builder, done, zero), || {
-            builder.call(variants.scalar.function, &flat.list());
+            builder.call(function, &as_one_row(builder, call).list());
         });
-    } else {
-        run(variants.scalar.function, done, size);
     }
+    if let Some(Group { function, .. }) = variants.scalar {
+        run(function, done, size);
+    }
+}
+
+fn as_one_row(builder: &Builder, call: Call) -> Call {
+    let [x, y, z] = call.size;
+    let (items, one) = (builder.mul(x, builder.mul(y, z)), Value::u64(1));
+    Call { size: [items, one, one], columns: [Value::u64(0), items], ..call }
 }

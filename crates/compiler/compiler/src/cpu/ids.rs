@@ -10,6 +10,7 @@
 //! `ShortGlobalId` is the global id in dimension 0 as a non-negative `i32`.
 
 use sluice_abi::cpu::MAX_GROUP_ITEMS;
+use sluice_abi::program::Kernel;
 
 use super::placeholder::Placeholder;
 use super::target::Target;
@@ -25,10 +26,23 @@ pub fn sees_groups(item: Value, dim: usize) -> bool {
     }) || item.instructions().into_iter().any(uses_local)
 }
 
+/// The most work-items that can be side by side along `dim`, if that is known.
+pub fn longest_row(item: Value, kernel: &Kernel, dim: usize) -> Option<u32> {
+    let side = Some(kernel.geometry.sides[dim]).filter(|&side| side > 0);
+    // A thread takes many groups at a time only from a large launch.
+    if kernel.geometry.has_many_items && !sees_groups(item, dim) {
+        return side;
+    }
+    kernel.required_group.map(|size| size[dim]).or(side)
+}
+
 /// States the ranges that ids have in vector code, so that narrowing them cannot wrap.
 pub fn bound_ids(target: &Target, item: Value) {
     for call in item.instructions() {
-        let bound = |id: Value, end| {
+        // Specialisation may have given a closer bound.
+        let known = call.metadata("range").and_then(|range| range.operand(1).as_uint());
+        let bound = |id: Value, end: u32| {
+            let end = known.map_or(end, |known| known.min(end.into()) as u32);
             id.set_metadata("range", Value::node(&[Value::u32(0), Value::u32(end)]))
         };
         match Primitive::called_by(call) {

@@ -15,7 +15,9 @@ mod bundle;
 mod children;
 mod cost;
 mod entry;
+mod estimate;
 mod explain;
+mod flatten;
 mod group;
 mod ids;
 mod inner_loops;
@@ -57,11 +59,7 @@ const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),
 
 /// Generates an [`Entry`](sluice_abi::cpu::Entry) for each kernel.
 pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Generated> {
-    if let Some(width) = width.filter(|width| !width.is_power_of_two() || *width > MOST_LANES) {
-        return Err(Error::new(format!(
-            "the vector width `{width}` is not a power of two up to {MOST_LANES}"
-        )));
-    }
+    check_width(width)?;
     let Lowered { module, kernels } = lowered;
     let target = Target::new(&module, simd)?;
     module.functions().into_iter().for_each(legalise::map_scopes);
@@ -91,10 +89,31 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         legalise::distrust_alignment(function);
         legalise::widen_half_limits(function);
         legalise::guard_high_products(function);
+        estimate::lower(&target, function);
     }
     module.root_locations();
     stage::done("optimised", &module);
     Ok(Generated { machine: target.machine, module, kernels, vectorised })
+}
+
+/// Completes the descriptions of kernels that get no code yet. Their sizes are upper bounds.
+pub fn describe(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Vec<Kernel>> {
+    check_width(width)?;
+    let target = Target::new(&lowered.module, simd)?;
+    let describe = |LoweredKernel { item, mut kernel }| {
+        prepare::prepare(&target, item, &mut kernel)?;
+        Ok(Kernel { width: width.unwrap_or(target.register_lanes()), ..kernel })
+    };
+    lowered.kernels.into_iter().map(describe).collect()
+}
+
+fn check_width(forced: Option<u32>) -> Result<()> {
+    match forced {
+        Some(width) if !width.is_power_of_two() || width > MOST_LANES => Err(Error::new(format!(
+            "the vector width `{width}` is not a power of two up to {MOST_LANES}"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// `most_items` is the largest range that the kernel can be run over, if that is known.
@@ -107,7 +126,7 @@ fn compile(
     let LoweredKernel { item, mut kernel } = lowered;
 
     prepare::prepare(target, item, &mut kernel)?;
-    let sees_sub_groups = sub_groups::are_seen(item, &kernel);
+    let sees_sub_groups = kernel.sees_sub_groups;
     if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {
         if items == 1 {
             children::batch::build(target, item, &mut kernel, width);

@@ -71,23 +71,30 @@ impl Analysis {
         component_uses > accesses / 2.0
     }
 
-    /// Chooses the variants. A `forced` width is used however slow it is.
+    /// Chooses the variants, for rows of at most `row` work-items if that is known. A `forced` width is used however slow it is.
     pub fn plan(
         &self,
         target: &Target,
         kernel: &Kernel,
+        row: Option<u32>,
         forced: Option<u32>,
     ) -> Result<Plan, ScalarReason> {
         let register = target.register_lanes();
         if kernel.private_bytes > MOST_PRIVATE_BYTES {
             return Err(ScalarReason::PrivateMemory);
         }
+        let columns = kernel.required_group.map(|size| kernel.cpu.loop_sizes(size)[0]);
+        // Whether every row is a whole number of vectors.
+        let is_exact = |width: u32| {
+            kernel.uniform_groups && columns.is_some_and(|columns| columns % width == 0)
+                || kernel.geometry.whole_vectors[kernel.cpu.lane_dimension]
+        };
         if let Some(width) = forced {
-            let masked = Some(width.min(register));
+            let masked = (!is_exact(width)).then_some(width.min(register));
             return Ok(Plan { full: Some(width), masked, prediction: Prediction::Vector });
         }
         let size = self.cfg.instructions().count();
-        let prediction = self.prediction(target, kernel, size)?;
+        let prediction = self.prediction(target, kernel, row, size)?;
         let words = |found: Value| match found.length() {
             1 => 1,
             length => length.max(target.layout.size(found.ty()) as u32 / 4),
@@ -103,27 +110,35 @@ impl Analysis {
             _ if self.loads_long_vectors(target) => (2 * register / longest).clamp(2, register),
             _ => (4 * register / longest).clamp(2, register),
         };
-        let columns = kernel.required_group.map(|size| kernel.cpu.interchange(size)[0]);
         while width > register && columns.is_some_and(|columns| columns % width != 0) {
             width /= 2;
         }
-        let is_exact = kernel.uniform_groups && columns.is_some_and(|columns| columns % width == 0);
-        let full = (is_exact || size <= MOST_COPIED).then_some(width);
-        Ok(Plan { full, masked: (!is_exact).then_some(width.min(register)), prediction })
+        width = width.min(row.map_or(u32::MAX, u32::next_power_of_two));
+        if is_exact(width) {
+            return Ok(Plan { full: Some(width), masked: None, prediction });
+        }
+        // With barriers, one variant runs the whole group.
+        let is_all_masked = kernel.fixed_group().is_some()
+            && (kernel.has_barriers || kernel.cpu.is_flat)
+            || row.is_some_and(|row| row < width);
+        let full = (!is_all_masked && size <= MOST_COPIED).then_some(width);
+        Ok(Plan { full, masked: Some(width.min(register)), prediction })
     }
 
     fn prediction(
         &self,
         target: &Target,
         kernel: &Kernel,
+        row: Option<u32>,
         size: usize,
     ) -> Result<Prediction, ScalarReason> {
-        let cost = Cost::of(target, self);
-        // Approximations differ between widths, and a result must not depend on a timing.
-        let is_exact = !self.cfg.instructions().any(|(_, found)| found.may_approximate());
+        let lanes = target.register_lanes();
+        let occupancy =
+            row.map_or(1.0, |row| f64::from(row) / f64::from(row.next_multiple_of(lanes)));
+        let cost = Cost::of(target, self).at_occupancy(occupancy);
         let most = if kernel.enqueues {
             0.5
-        } else if is_exact && size <= MOST_DOUBLED {
+        } else if size <= MOST_DOUBLED {
             1.0
         } else {
             EVEN_ODDS
@@ -133,7 +148,7 @@ impl Analysis {
             || self.loops_over_narrow_rows(target);
         match cost.relative() {
             relative if relative > most => Err(ScalarReason::Slower),
-            _ if !is_exact || !is_in_doubt => Ok(Prediction::Vector),
+            _ if !is_in_doubt => Ok(Prediction::Vector),
             relative if relative > EVEN_ODDS => Ok(Prediction::ProbablyScalar),
             _ => Ok(Prediction::ProbablyVector),
         }

@@ -15,8 +15,8 @@
 
 use sluice_abi::program::Kernel;
 
-use super::build::minimum;
 use super::entry::Variants;
+use super::flatten::flatten;
 use super::group::Group;
 use super::placeholder::Placeholder;
 use super::target::Target;
@@ -28,14 +28,6 @@ use crate::vectorised::ScalarReason;
 
 /// Removes the code that the built-in functions have only for wider sub-groups.
 const FOLD: &str = "instsimplify,simplifycfg,early-cse,adce";
-
-/// Whether `item` can tell how its group is divided, or says how it must be.
-pub fn are_seen(item: Value, kernel: &Kernel) -> bool {
-    kernel.required_sub_group.is_some()
-        || Primitive::any_in(item, |primitive| {
-            primitive == SubGroupWidth || primitive.needs_sub_group()
-        })
-}
 
 /// What [`variants::build`] does for other kernels. Scalar code has sub-groups of one.
 pub fn build(
@@ -58,20 +50,32 @@ pub fn build(
     // One sub-group may wait for another, and must then yield to it.
     let yields = spin_waits::has_waits(item);
     let has_barriers = kernel.has_barriers || yields;
-    let shapeless = Kernel { required_group: None, has_barriers, ..kernel.clone() };
-    let build = |is_flat| vector_group(target, item, &shapeless, width, is_flat, yields);
-    match build(true).and_then(|flat| Ok((build(false)?, flat))) {
-        Ok((full, flat)) => {
+    let mut shaped = Kernel { has_barriers, ..kernel.clone() };
+    let variants = match kernel.fixed_group() {
+        Some(size) => {
+            shaped.cpu.is_flat = size[0] % width != 0;
+            let is_full = size.into_iter().product::<u32>() % width == 0;
+            vector_group(target, item, &shaped, width, is_full, yields).map(|group| {
+                let (full, masked) =
+                    if is_full { (Some(group), None) } else { (None, Some(group)) };
+                Variants { full, masked, ..Variants::default() }
+            })
+        }
+        None => {
+            shaped.required_group = None;
+            let mut flat = shaped.clone();
+            flat.cpu.is_flat = true;
+            vector_group(target, item, &flat, width, false, yields).and_then(|flat| {
+                let full = vector_group(target, item, &shaped, width, true, yields)?;
+                Ok(Variants { full: Some(full), flat: Some(flat), ..Variants::default() })
+            })
+        }
+    };
+    match variants {
+        Ok(variants) => {
             item.erase();
-            kernel.has_barriers = has_barriers;
-            variants::reserve_scratch(kernel, [full, flat]);
-            let variants = Variants {
-                full: Some(full),
-                masked: None,
-                scalar: flat,
-                fuses: false,
-                is_flat: true,
-            };
+            (kernel.has_barriers, kernel.cpu.is_flat) = (has_barriers, shaped.cpu.is_flat);
+            variants::reserve_scratch(kernel, &variants);
             Ok((variants, None))
         }
         Err(scalar_reason) if kernel.required_sub_group.is_some_and(|size| size > 1) => {
@@ -90,12 +94,12 @@ fn vector_group(
     item: Value,
     kernel: &Kernel,
     width: u32,
-    is_flat: bool,
+    is_full: bool,
     yields: bool,
 ) -> Result<Group, ScalarReason> {
     let (module, copy) = (target.module, item.clone_function());
-    if is_flat {
-        flatten(module, copy);
+    if kernel.cpu.is_flat {
+        flatten(module, copy, kernel.fixed_group());
         answer(target, copy, width, |builder| LocalId(0).ask(module, builder));
     } else {
         answer(target, copy, width, |builder| Primitive::local_linear_id(module, builder));
@@ -104,7 +108,7 @@ fn vector_group(
         if yields {
             spin_waits::add_yields(target, copy);
         }
-        variants::vector_group(target, copy, kernel, width, !is_flat)
+        variants::vector_group(target, copy, kernel, width, is_full)
     });
     copy.erase();
     group
@@ -151,32 +155,6 @@ fn answer_alone(item: Value) {
     });
     let is_barrier = |call: &Value| Primitive::called_by(*call) == Some(SubGroupBarrier);
     item.instructions().into_iter().filter(is_barrier).for_each(Value::erase);
-}
-
-/// Makes `item` find its ids, and its group's size, when it is given its linear id in dimension 0.
-fn flatten(module: &Module, item: Value) {
-    let originals = item.instructions();
-    let builder = &Builder::at_start(item);
-    let long = |primitive: Primitive| builder.zext(primitive.ask(module, builder), Type::i64());
-    let mut rest = LocalId(0).ask(module, builder);
-    let mut answers = Vec::new();
-    for dim in 0..3 {
-        let full = long(EnqueuedLocalSize(dim));
-        let start = builder.mul(long(GroupId(dim)), full);
-        let size = minimum(builder, full, builder.sub(long(GlobalSize(dim)), start));
-        let size = builder.trunc(size, Type::i32());
-        let id = builder.urem(rest, size);
-        rest = builder.udiv(rest, size);
-        let start = builder.add(start, long(GlobalOffset(dim)));
-        let global_id = builder.add(start, builder.zext(id, Type::i64()));
-        answers.extend([(LocalSize(dim), size), (LocalId(dim), id), (GlobalId(dim), global_id)]);
-    }
-    for call in originals {
-        let asked = Primitive::called_by(call);
-        if let Some(&(_, value)) = answers.iter().find(|(known, _)| Some(*known) == asked) {
-            call.replace_with(value);
-        }
-    }
 }
 
 /// A table of each kernel's width, for kernels that ask for the sub-group size of an OpenCL C block

@@ -15,7 +15,7 @@ use sluice_abi::program::Kernel;
 
 use super::entry::Variants;
 use super::group::{self, Group};
-use super::ids::{bound_ids, sees_groups};
+use super::ids::{bound_ids, longest_row, sees_groups};
 use super::legality::Analysis;
 use super::plan::{Plan, Prediction};
 use super::request;
@@ -56,22 +56,28 @@ pub fn build(
     let is_alone = !Primitive::any_in(item, |asked| {
         matches!(asked, Primitive::LocalId(0) | Primitive::GlobalId(0))
     });
-    if (prediction != Prediction::Vector || is_alone)
+    let may_be_scalar = prediction != Prediction::Vector || is_alone;
+    if may_be_scalar
         && inner_loops::optimise(target, item, kernel.has_barriers)
         && prediction == Prediction::ProbablyVector
     {
         prediction = Prediction::ProbablyScalar;
     }
-    let frame = private::place(target, item);
-    request::spill(target.module, item);
-    legalise::finish(item);
-    let scalar = group::build(target, kernel, item, 1, frame);
+    let mut variants = Variants { full, masked, fuses, ..Variants::default() };
+    if may_be_scalar || !kernel.geometry.has_short_ids {
+        let frame = private::place(target, item);
+        request::spill(target.module, item);
+        legalise::finish(item);
+        variants.scalar = Some(group::build(target, kernel, item, 1, frame));
+    } else {
+        item.erase();
+    }
 
     let widths = [full, masked].into_iter().flatten().map(|group| group.width).collect();
     kernel.cpu.candidate_widths = candidate_widths(prediction, widths);
     kernel.cpu.streamed_bytes = full.map_or(0, |full| full.streamed_bytes);
-    reserve_scratch(kernel, [Some(scalar), full, masked].into_iter().flatten());
-    (Variants { full, masked, scalar, fuses, is_flat: false }, vectors.err())
+    reserve_scratch(kernel, &variants);
+    (variants, vectors.err())
 }
 
 /// The widths that the runtime's autotuner should time, the likeliest first, given those of the
@@ -87,9 +93,10 @@ fn candidate_widths(prediction: Prediction, mut widths: Vec<u32>) -> Vec<u32> {
     widths
 }
 
-/// Sets the width and scratch sizes of `kernel` to suit all of `groups`.
-pub fn reserve_scratch(kernel: &mut Kernel, groups: impl IntoIterator<Item = Group>) {
-    for Group { width, frame_bytes, .. } in groups {
+/// Sets the width and scratch sizes of `kernel` to suit all of `variants`.
+pub fn reserve_scratch(kernel: &mut Kernel, variants: &Variants) {
+    let groups = [variants.full, variants.masked, variants.scalar, variants.flat];
+    for Group { width, frame_bytes, .. } in groups.into_iter().flatten() {
         kernel.width = kernel.width.max(width);
         if kernel.has_barriers {
             kernel.cpu.scratch_per_lane =
@@ -109,9 +116,7 @@ pub fn plan(
     forced: Option<u32>,
     inspect: impl FnOnce(&Analysis),
 ) -> Result<Plan, ScalarReason> {
-    if forced == Some(1)
-        || kernel.required_group.is_some_and(|size| kernel.cpu.interchange(size)[0] == 1)
-    {
+    if forced == Some(1) || !kernel.sees_sub_groups && row_length(item, kernel) == Some(1) {
         return Err(ScalarReason::Narrow);
     }
     bound_ids(target, item);
@@ -148,9 +153,18 @@ pub fn plan(
     {
         target.remarks.replace(remarks::find(analysis, target.layout));
     }
-    let plan = analysis.and_then(|analysis| analysis.plan(target, kernel, forced));
+    let plan = analysis
+        .and_then(|analysis| analysis.plan(target, kernel, row_length(item, kernel), forced));
     sample.erase();
     plan
+}
+
+/// The most work-items in a row of `item`, whose dimensions are interchanged, if that is known.
+fn row_length(item: Value, kernel: &Kernel) -> Option<u32> {
+    let mut turned = kernel.clone();
+    turned.required_group = kernel.required_group.map(|size| kernel.cpu.loop_sizes(size));
+    turned.geometry.sides = kernel.cpu.interchange(kernel.geometry.sides);
+    longest_row(item, &turned, 0)
 }
 
 /// The full and the masked variant.

@@ -14,6 +14,7 @@ mod formulas;
 mod pointers;
 
 use sluice_abi::compile::{Request, Simd, Target};
+use sluice_abi::facts::Facts;
 use sluice_abi::footprint::{self, Footprint, Formula, Mode};
 use sluice_abi::observe::Place;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel};
@@ -52,6 +53,8 @@ fn follow_into_children(
         module,
         &Target::Cpu { simd: Simd::Sse, width: None },
         Some(&mut instrumenter),
+        None,
+        &Facts::default(),
     )?;
     let checks = instrumenter.finish(request);
     let pairs = kernels.iter_mut().map(|it| &mut it.kernel).zip(checks.kernels);

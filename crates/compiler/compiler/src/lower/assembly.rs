@@ -41,12 +41,20 @@ fn outputs(builder: &Builder, call: Value, constraints: &str) -> Value {
     result
 }
 
+/// Whether `function`, or one that it calls, has a statement of assembly.
+pub fn is_reached_from(function: Value) -> bool {
+    has_assembly(function) || function.callees().into_iter().any(is_reached_from)
+}
+
+fn has_assembly(function: Value) -> bool {
+    function.instructions().iter().any(|instruction| instruction.called_assembly().is_some())
+}
+
 /// Refuses any inline assembly that is left once unreachable code has been removed.
 pub fn refuse(module: &Module) -> Result<()> {
-    let has_assembly = |function: &Value| {
-        function.instructions().iter().any(|instruction| instruction.called_assembly().is_some())
+    let Some(function) = module.definitions().into_iter().find(|&it| has_assembly(it)) else {
+        return Ok(());
     };
-    let Some(function) = module.definitions().into_iter().find(has_assembly) else { return Ok(()) };
     let symbol = function.name();
     let name = source_name(symbol.strip_prefix(item::PREFIX).unwrap_or(&symbol));
     Err(Error::new(format!("`{name}` has inline assembly, which only a GPU can run")))

@@ -12,13 +12,14 @@
 //! memory of the work-group functions, and `in_place` removes copies of struct arguments.
 
 pub mod alignment;
-mod assembly;
+pub(crate) mod assembly;
 mod call_graph;
 mod captures;
 mod check;
 mod describe;
 mod enqueue;
 mod half;
+mod images;
 mod in_place;
 mod inline;
 mod item;
@@ -26,11 +27,14 @@ pub mod library;
 mod origins;
 mod print;
 mod relax;
+pub(crate) mod rounding;
 mod slots;
+mod specialise;
 pub mod undefined;
 mod writes;
 
 use sluice_abi::compile::Target;
+use sluice_abi::facts::Facts;
 
 use crate::instrument::{Instrumenter, mark_children};
 use crate::ir::{Linkage, Module, Opcode, Value, space};
@@ -52,84 +56,137 @@ const AFTER_UNROLLING: &str = "function(instcombine<no-verify-fixpoint>,adce,sim
 
 /// Turns each kernel, and each block that is enqueued, into an item function.
 pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
-    lower_with(module, target, None)
+    lower_with(module, target, None, None, &Facts::default())
 }
 
-/// The same, with the instrumentation for `sluice check` if `checks` is given.
+/// The same, with the instrumentation for `sluice check` if `checks` is given. It lowers `only` the
+/// kernel of that name, if one is given. On the CPU, it specialises each kernel for `facts`.
 pub(crate) fn lower_with(
     module: Module,
     target: &Target,
-    mut checks: Option<&mut Instrumenter>,
+    checks: Option<&mut Instrumenter>,
+    only: Option<&str>,
+    facts: &Facts,
 ) -> Result<Lowered> {
-    let mut sources = module.definitions();
-    sources.retain(|&function| portable::is_kernel(function));
-    module.bypass_aliases();
-    keep_only(&module, &sources);
-
-    let mut kernels = Vec::new();
-    for source in sources {
-        kernels.push(item::of_kernel(&module, source)?);
-    }
-    enqueue::lower_calls(&module, &mut kernels);
+    let (mut kernels, formats) = inline_items(&module, target, checks, only)?;
     let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
-    keep_only(&module, &items);
-    let is_cpu = matches!(target, Target::Cpu { .. });
-    if is_cpu {
-        assembly::replace_empty(&module);
-    }
-    undefined::define_in_source(&module);
-    relax::calls(&module, target);
-    stage::done("items", &module);
-
-    library::link(&module, target)?;
-    keep_only(&module, &items);
-    check::all_defined(&module)?;
-    if module.definitions().into_iter().any(portable::needs_exact_rounding) {
-        // The library was compiled without that option.
-        let instructions = module.definitions().into_iter().flat_map(Value::instructions);
-        instructions.for_each(|instruction| instruction.remove_metadata("fpmath"));
-    }
-    mark_children(&module);
-    if let Some(checks) = &mut checks {
-        checks.prepare(&module, &kernels, target);
-    }
-    undefined::define_before_inlining(&module);
-    stage::done("library", &module);
-
-    inline::run(&module, &CallGraph::new(&items)?)?;
-    kernels.iter_mut().for_each(writes::find);
-    origins::find(&mut kernels);
-    if let Some(checks) = checks {
-        checks.run(&module, &mut kernels);
-    }
-    let formats = print::lower_calls(&module)?;
-    if !formats.is_empty() {
-        library::link(&module, target)?;
-        keep_only(&module, &items);
-        undefined::define_before_inlining(&module);
-        inline::run(&module, &CallGraph::new(&items)?)?;
-    }
-    slots::declare(&module, target);
-    undefined::define_after_inlining(&module);
-    stage::done("inline", &module);
-
-    items.into_iter().for_each(in_place::run);
+    items.iter().copied().for_each(in_place::run);
     module.definitions().into_iter().for_each(mark_constant_loads);
-    module.set_native_widths(if is_cpu { CPU_INTEGERS } else { GPU_INTEGERS });
-    module.run_passes(CLEAN_UP, None);
-    module.definitions().into_iter().for_each(undefined::define_uninitialised);
-    if is_cpu {
-        module.run_passes(SIMPLIFY_LOOPS, None);
-        module.definitions().into_iter().for_each(undefined::define_uninitialised);
-        module.run_passes(AFTER_UNROLLING, None);
+    if let Target::Cpu { simd, .. } = *target {
+        module.set_native_widths(CPU_INTEGERS);
+        // Relaxed maths is used up before any fact is known, so that no fact changes a result.
+        if rounding::is_relaxed(&module) {
+            simplify_for_cpu(&module);
+        }
+        rounding::fix(&module, simd);
+        for lowered in kernels.iter_mut().filter(|it| !it.kernel.is_block) {
+            specialise::apply(&module, lowered, facts);
+        }
+        images::inline(&module, &items)?;
+        simplify_for_cpu(&module);
         assembly::refuse(&module)?;
         half::link_routines(&module, target)?;
+    } else {
+        module.set_native_widths(GPU_INTEGERS);
+        images::inline(&module, &items)?;
+        clean_up(&module);
     }
     alignment::align_variables(&module);
     kernels.iter_mut().for_each(finish);
     print::share_formats(&mut kernels, &formats);
     stage::done("lowered", &module);
     Ok(Lowered { module, kernels })
+}
+
+/// Goes only as far as is needed to describe the kernels, and to find every error but inline
+/// assembly on the CPU. The item functions are not fit to generate code from.
+pub(crate) fn outline(module: Module, target: &Target) -> Result<Lowered> {
+    let (mut kernels, _) = inline_items(&module, target, None, None)?;
+    kernels.iter().for_each(|kernel| in_place::run(kernel.item));
+    alignment::align_variables(&module);
+    kernels.iter_mut().for_each(finish);
+    Ok(Lowered { module, kernels })
+}
+
+/// Makes the item functions, and inlines into them all but the code for image formats. Also returns
+/// the program's `printf` formats.
+fn inline_items(
+    module: &Module,
+    target: &Target,
+    mut checks: Option<&mut Instrumenter>,
+    only: Option<&str>,
+) -> Result<(Vec<LoweredKernel>, Vec<Vec<u8>>)> {
+    let mut sources = module.definitions();
+    sources.retain(|&function| {
+        portable::is_kernel(function) && only.is_none_or(|name| name == function.name())
+    });
+    module.bypass_aliases();
+    keep_only(module, &sources);
+
+    let mut kernels = Vec::new();
+    for source in sources {
+        kernels.push(item::of_kernel(module, source)?);
+    }
+    enqueue::lower_calls(module, &mut kernels);
+    let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
+    keep_only(module, &items);
+    if matches!(target, Target::Cpu { .. }) {
+        assembly::replace_empty(module);
+    }
+    undefined::define_in_source(module);
+    relax::calls(module, target);
+    stage::done("items", module);
+
+    library::link(module, target)?;
+    keep_only(module, &items);
+    check::all_defined(module)?;
+    if module.definitions().into_iter().any(portable::needs_exact_rounding) {
+        // The library was compiled without that option.
+        let instructions = module.definitions().into_iter().flat_map(Value::instructions);
+        instructions.for_each(|instruction| instruction.remove_metadata("fpmath"));
+    }
+    mark_children(module);
+    match &mut checks {
+        Some(checks) => checks.prepare(module, &kernels, target),
+        None => images::hold_back(module),
+    }
+    undefined::define_before_inlining(module);
+    stage::done("library", module);
+
+    inline::run(module, &CallGraph::new(&items)?)?;
+    kernels.iter_mut().for_each(writes::find);
+    origins::find(&mut kernels);
+    if let Some(checks) = checks {
+        checks.run(module, &mut kernels);
+    }
+    let formats = print::lower_calls(module)?;
+    if !formats.is_empty() {
+        library::link(module, target)?;
+        keep_only(module, &items);
+        undefined::define_before_inlining(module);
+        inline::run(module, &CallGraph::new(&items)?)?;
+    }
+    slots::declare(module, target);
+    undefined::define_after_inlining(module);
+    for LoweredKernel { item, kernel } in &mut kernels {
+        // A build and its variants must agree on this, whatever each goes on to prove dead.
+        kernel.enqueues = Primitive::any_in(*item, Primitive::is_nested);
+        kernel.instructions = item.instructions().len() as u32;
+    }
+    stage::done("inline", module);
+    Ok((kernels, formats))
+}
+
+fn clean_up(module: &Module) {
+    module.run_passes(CLEAN_UP, None);
+    module.definitions().into_iter().for_each(undefined::define_uninitialised);
+}
+
+fn simplify_for_cpu(module: &Module) {
+    clean_up(module);
+    module.run_passes(SIMPLIFY_LOOPS, None);
+    module.definitions().into_iter().for_each(undefined::define_uninitialised);
+    module.run_passes(AFTER_UNROLLING, None);
 }
 
 /// The total size of a portable module's program-scope variables in the global address space.
@@ -170,9 +227,8 @@ fn mark_constant_loads(function: Value) {
 /// Completes a kernel's description from its final code, and marks the loads of its arguments as
 /// invariant.
 fn finish(LoweredKernel { item, kernel }: &mut LoweredKernel) {
-    for primitive in item.instructions().into_iter().filter_map(Primitive::called_by) {
-        kernel.enqueues |= primitive.is_nested();
-        kernel.has_barriers |= primitive == Primitive::Barrier;
-    }
+    kernel.has_barriers = Primitive::any_in(*item, |primitive| primitive == Primitive::Barrier);
+    kernel.sees_sub_groups = kernel.required_sub_group.is_some()
+        || Primitive::any_in(*item, |it| it == Primitive::SubGroupWidth || it.needs_sub_group());
     item::mark_loads_invariant(item.parameters()[0]);
 }

@@ -1,27 +1,22 @@
 //! `clEnqueueNDRangeKernel` and `clEnqueueNativeKernel`.
 //!
-//! A launch checks its index space, settles the local size, and takes a copy of the kernel's
-//! arguments as they are at the call.
-//!
-//! A `Request` is a queue and a wait list that are about to be given a command, and `Enqueued` is
-//! that command once it is in the queue. A `DeviceKernel` is a kernel as it was built for the
-//! queue's device. An `Access` is a range of a memory object (`Mem`) that a command uses. Its
-//! `Mode` says whether the command only reads the bytes, may modify them, or overwrites them and so
-//! needs no old ones. Objects that are views of the same bytes share a `storage`. `HOST` names the
-//! host's memory. `writing_anywhere` declares that any host memory may change until the command
-//! ends.
+//! A launch checks its index space, takes a copy of the kernel's arguments as they are at the call,
+//! and selects code that suits both. If that is still to be compiled, the launch waits for it in
+//! the event graph, and the call returns at once.
 
 use std::sync::Arc;
 
-use sluice_abi::launch::{Launch, Range};
+use sluice_abi::launch::Range;
 use sluice_abi::observe::Observer;
-use sluice_device::{Command, Info, KernelLaunch, Observed};
+use sluice_device::{Info, Observed};
 
 use super::pending::{Action, Pending};
 use super::{Access, Accesses, Enqueued, Request};
+use crate::code::{PreparedLaunch, Selected};
 use crate::context::memory::Mode;
 use crate::index::HOST;
 use crate::kernel::{Bound, DeviceKernel};
+use crate::ready::WaitingLaunch;
 use crate::{Error, Kernel, Mem, Result, require};
 
 /// An index space, as the application gives it. Unused dimensions have size 1 and offset 0.
@@ -42,7 +37,8 @@ impl NdRange {
     pub const TASK: Self =
         Self { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
 
-    /// Checks a range that is not empty, and settles its local size.
+    /// Checks a range that is not empty, and gives it a local size of zeros if that is left to the
+    /// device.
     fn resolve(&self, built: &DeviceKernel, device: &Info) -> Result<Range> {
         let Self { dimensions, offset, global, local } = *self;
         // The last global id fits in a `size_t`.
@@ -54,7 +50,7 @@ impl NdRange {
         let kernel = built.description();
         let required = kernel.required_group.map(|size| size.map(u64::from));
         let local_size = match local.or(required) {
-            None => built.module.choose_local_size(built.index, global),
+            None => [0; 3],
             Some(size) => {
                 const INVALID: Error = Error::InvalidWorkGroupSize;
                 // The size is the one that `reqd_work_group_size` gives, if the kernel has that.
@@ -104,7 +100,7 @@ impl Request<'_> {
         let built =
             kernel.on_device_at(queue.device_index).ok_or(Error::InvalidProgramExecutable)?;
         let mut accesses = Accesses::new();
-        let Bound { arguments, local_bytes, uses_host_memory } =
+        let Bound { arguments, local_bytes, uses_host_memory, formats } =
             kernel.bind(built, queue, &mut accesses)?;
         if range.global.contains(&0) {
             return Ok(self.nothing());
@@ -118,22 +114,30 @@ impl Request<'_> {
         // A kernel that enqueues children shares `nested` with them: the device queues, a cap on
         // their memory, and their counts.
         let (nested, default_queue) = built.description().enqueues.then(|| queue.nested()).unzip();
-        let launch = KernelLaunch {
-            module: built.module.clone(),
-            kernel: built.index,
-            launch: Launch::new(range, default_queue.unwrap_or(0)),
+        let launch = PreparedLaunch {
+            range,
+            default_queue: default_queue.unwrap_or(0),
             arguments,
             local_bytes: local_bytes as u32,
             are_buffers_apart: built.exploits_no_aliasing && are_apart(&accesses),
             nested: nested.clone(),
-            printed: None,
             observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, built)),
         };
         // A later write command must know whether host memory may change before this one ends. The
         // kernel may write it, or may wait for the host to write it, as if for a user event.
         let may_write_host = uses_host_memory || built.description().writes_unknown_pointer;
         let request = if may_write_host { self.writing_anywhere() } else { self };
-        Ok(Enqueued { nested, ..request.run(Command::Launch(launch), accesses) })
+        let enqueued = match built.code.select(built.index, &launch, &formats) {
+            Selected::Loaded(module, index) => request.run(launch.on(module, index), accesses),
+            Selected::Compiling(compilation) => {
+                let (backend, reporter) = (queue.device().backend, queue.context().clone());
+                let waiting = WaitingLaunch { launch, compilation, backend, reporter };
+                let action = Action::Launch(Box::new(waiting));
+                let pending = Pending { memory: queue.memory, accesses: accesses.into(), action };
+                request.push(pending, request.device_placement())
+            }
+        };
+        Ok(Enqueued { nested, ..enqueued })
     }
 
     /// What `observer`, which is `sluice check` or `sluice trace`, needs to know of a launch.

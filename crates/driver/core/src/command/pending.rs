@@ -26,7 +26,7 @@ use smallvec::SmallVec;
 use crate::context::memory::{Access, Accesses, Mode};
 use crate::device::Backend;
 use crate::index::MemoryIndex;
-use crate::ready::{HostFunction, Ready, Uses};
+use crate::ready::{HostFunction, Ready, Uses, WaitingLaunch};
 use crate::{Context, Mem};
 
 /// [`Accesses`] in less room, since a million commands may be pending.
@@ -93,6 +93,8 @@ pub(super) enum Action {
         command: Command,
         reporter: Arc<Context>,
     },
+    /// The same, for a launch whose code was not compiled when it was enqueued.
+    Launch(Box<WaitingLaunch>),
     /// Calls a function of the application's, such as a native kernel.
     Call(HostFunction),
 }
@@ -113,6 +115,10 @@ impl Pending {
             Action::None => Ready::Done(uses, completion),
             Action::Run { backend, command, reporter } => {
                 Ready::Job(backend, Job { command, uses, reporter, completion })
+            }
+            Action::Launch(launch) => {
+                waits.push(launch.compilation.event().clone());
+                Ready::Launch(launch, uses, completion)
             }
             Action::Call(function) => Ready::Call(function, uses, completion),
         };

@@ -89,30 +89,30 @@ pub struct Position {
 
 /// The group function being built.
 #[derive(Debug)]
-pub struct GroupFunction {
+pub struct GroupFunction<'a> {
     pub function: Value,
     pub call: Call,
     pub width: u32,
-    /// The launch's dimension that has been swapped with 0, because vectors run along it.
-    lane_dimension: usize,
+    kernel: &'a Kernel,
 }
 
-impl GroupFunction {
+impl<'a> GroupFunction<'a> {
     /// Declares the function, named for profilers and debuggers.
-    pub fn new(target: &Target, kernel: &Kernel, width: u32) -> Self {
+    pub fn new(target: &Target, kernel: &'a Kernel, width: u32) -> Self {
         let (function, mut call) =
             Call::declare(target, kernel, &format!("{}.x{width}", kernel.name));
-        if let Some(size) = kernel.required_group.filter(|_| kernel.uniform_groups) {
-            let [x, y, z] = kernel.cpu.interchange(size);
+        let is_whole = kernel.has_barriers || kernel.cpu.is_flat;
+        if let Some(size) = kernel.fixed_group() {
+            let [x, y, z] = kernel.cpu.loop_sizes(size);
             call.size[1..].copy_from_slice(&[y, z].map(|size| Value::u64(size.into())));
-            if kernel.has_barriers {
+            if is_whole {
                 call.columns[1] = Value::u64(x.into());
             }
         }
-        if kernel.has_barriers {
+        if is_whole {
             call.columns[0] = Value::u64(0);
         }
-        Self { function, call, width, lane_dimension: kernel.cpu.lane_dimension }
+        Self { function, call, width, kernel }
     }
 
     /// Whether `value` calls a placeholder or a pure primitive, which can be answered anywhere.
@@ -124,9 +124,7 @@ impl GroupFunction {
     /// What a [query](Self::is_query) gives for the first lane at `position`.
     pub fn answer(&self, builder: &Builder, query: Value, position: Position) -> Value {
         let call = &self.call;
-        let field = |primitive: Primitive| {
-            launch_field(builder, call.launch, primitive.interchanged(self.lane_dimension))
-        };
+        let field = |primitive| launch_field(builder, self.kernel, call.launch, primitive);
         let global_id = |dim: usize| {
             let first = builder.mul(call.group[dim], field(Primitive::EnqueuedLocalSize(dim)));
             let first = builder.add(first, field(Primitive::GlobalOffset(dim)));
@@ -172,9 +170,23 @@ impl GroupFunction {
 }
 
 /// What a primitive that is the same for a whole launch gives, as `i64`.
-pub fn launch_field(builder: &Builder, launch: Value, primitive: Primitive) -> Value {
+pub fn launch_field(
+    builder: &Builder,
+    kernel: &Kernel,
+    launch: Value,
+    primitive: Primitive,
+) -> Value {
     let (short, long) = (Type::i32(), Type::i64());
-    let (ty, offset) = match primitive {
+    let (ty, offset) = match primitive.interchanged(kernel.cpu.lane_dimension) {
+        Primitive::GlobalOffset(_) if kernel.geometry.has_no_offset => return Value::u64(0),
+        Primitive::GlobalSize(dim) | Primitive::GroupCount(dim)
+            if kernel.geometry.sides[dim] == 1 =>
+        {
+            return Value::u64(1);
+        }
+        Primitive::EnqueuedLocalSize(dim) if let Some(size) = kernel.required_group => {
+            return Value::u64(size[dim].into());
+        }
         Primitive::GlobalOffset(dim) => (long, offset_of!(Launch, range.global_offset) + 8 * dim),
         Primitive::GlobalSize(dim) => (long, offset_of!(Launch, range.global_size) + 8 * dim),
         Primitive::EnqueuedLocalSize(dim) => {

@@ -77,7 +77,7 @@ pub fn copy_all(group: &GroupFunction, item: Value, plan: &RegionPlan) {
 }
 
 struct RegionCloner<'a> {
-    group: &'a GroupFunction,
+    group: &'a GroupFunction<'a>,
     plan: &'a RegionPlan,
     loops: WorkItemLoops,
     builder: Builder,

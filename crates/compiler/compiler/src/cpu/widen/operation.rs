@@ -10,6 +10,7 @@
 use super::Widener;
 use crate::cpu::build::equal;
 use crate::ir::{Opcode, Type, Value};
+use crate::lower::rounding;
 
 /// Which types an intrinsic that works on each element is overloaded on.
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ fn signature(call: Value) -> Option<(String, Signature)> {
 
 /// Whether a call has a vector form.
 pub fn is_elementwise_call(call: Value) -> bool {
-    signature(call).is_some()
+    signature(call).is_some() || rounding::is_rsqrt_estimate(call)
 }
 
 impl Widener<'_> {
@@ -79,6 +80,10 @@ impl Widener<'_> {
     }
 
     fn call(&self, call: Value) -> Option<Value> {
+        if rounding::is_rsqrt_estimate(call) {
+            let x = self.vector(call.operand(0));
+            return Some(rounding::estimate_rsqrt(self.target.module, &self.builder, x));
+        }
         let Some((name, signature)) = signature(call) else {
             let name = call.called_intrinsic();
             let is_hint = matches!(name.as_deref(), Some("llvm.assume" | "llvm.prefetch"));

@@ -69,6 +69,12 @@ impl Format {
         [self.order, self.data_type]
     }
 
+    /// It as kernels see it: an [`Image::format`](sluice_abi::image::Image::format).
+    pub(crate) fn packed(self) -> u32 {
+        let sizes = [self.pixel_bytes() as u8, self.channel_bytes() as u8];
+        u32::from_le_bytes([sizes[0], sizes[1], self.order as u8, self.data_type as u8])
+    }
+
     /// The size of a pixel.
     pub fn pixel_bytes(self) -> u64 {
         (self.components.len() * self.channel_bytes()) as u64

@@ -92,17 +92,13 @@ impl Image {
 
     /// The bytes of its descriptor, given the address of its pixels.
     fn describe(&self, address: u64) -> Vec<u8> {
-        let ([order, data_type], [row_pitch, slice_pitch]) = (self.format.codes(), self.strides);
+        let [row_pitch, slice_pitch] = self.strides;
         let descriptor = abi::Image {
             address,
             row_pitch,
             slice_pitch,
             size: self.extent.map(|size| size as i32),
-            pixel_bytes: self.format.pixel_bytes() as u32,
-            channel_bytes: self.format.channel_bytes() as u32,
-            order,
-            data_type,
-            padding: 0,
+            format: self.format.packed(),
         };
         let mut bytes = bytemuck::bytes_of(&descriptor).to_vec();
         // Kernels convert an sRGB channel through a table that follows the descriptor.

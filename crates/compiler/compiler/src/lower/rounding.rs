@@ -1,0 +1,136 @@
+//! Fixes how each floating-point operation rounds, so that no later pass can change a result.
+//!
+//! Fast-math flags and `llvm.fmuladd` leave LLVM a choice, and it chooses by context: it folds an
+//! approximate division of constants exactly, and fuses or regroups by what it has inlined and how
+//! wide the vectors are. A kernel's variants differ in just those ways, and which one runs may
+//! depend on timing. So each choice is made here, once, and written out in strict operations.
+
+use sluice_abi::compile::Simd;
+
+use crate::ir::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
+
+/// The functions that estimate `1 / sqrt(x)` in each element have names that start so. LLVM knows
+/// nothing of them, and the back end gives them the processor's instruction.
+const ESTIMATE: &str = "sluice.rsqrt_estimate.";
+
+/// What tells the code generator that a whole function may be approximate.
+const FUNCTION_ATTRIBUTES: [&str; 3] =
+    ["approx-func-fp-math", "no-signed-zeros-fp-math", "unsafe-fp-math"];
+
+/// Whether any of `module` was built with `-cl-unsafe-math-optimizations`.
+pub fn is_relaxed(module: &Module) -> bool {
+    module.definitions().into_iter().flat_map(Value::instructions).any(Value::may_reassociate)
+}
+
+/// Leaves `module` with no choice of rounding.
+pub fn fix(module: &Module, simd: Simd) {
+    let has_fma = |ty: Type| simd >= Simd::Avx2 && ty.scalar().kind() != TypeKind::LLVMHalfTypeKind;
+    for function in module.definitions() {
+        for instruction in function.instructions() {
+            let builder = Builder::before(instruction);
+            let fixed = match instruction.opcode() {
+                Some(Opcode::LLVMFAdd | Opcode::LLVMFSub) if has_fma(instruction.ty()) => {
+                    fuse(&builder, instruction)
+                }
+                Some(Opcode::LLVMFDiv) => {
+                    multiply_by_reciprocal(module, &builder, instruction, simd)
+                }
+                _ if instruction.called_intrinsic().as_deref() == Some("llvm.fmuladd") => {
+                    let operands = [0, 1, 2].map(|index| instruction.operand(index));
+                    Some(multiply_add(&builder, operands, has_fma(instruction.ty())))
+                }
+                _ => None,
+            };
+            if let Some(fixed) = fixed {
+                instruction.replace_with(fixed);
+            }
+        }
+        function.instructions().into_iter().for_each(Value::make_strict);
+        FUNCTION_ATTRIBUTES.into_iter().for_each(|key| function.remove_string_attribute(key));
+    }
+}
+
+/// Calls the estimate of `1 / sqrt(x)`, for a `float` or a vector of them.
+pub fn estimate_rsqrt(module: &Module, builder: &Builder, x: Value) -> Value {
+    let ty = x.ty();
+    let elements = if ty.is_vector() { ty.lanes() } else { 0 };
+    let function = module.declare(&format!("{ESTIMATE}{elements}"), ty.function(&[ty]));
+    for attribute in ["memory", "nounwind", "speculatable", "willreturn"] {
+        function.add_attribute(Place::Function, attribute);
+    }
+    builder.call(function, &[x])
+}
+
+/// Whether `instruction` is such a call.
+pub fn is_rsqrt_estimate(instruction: Value) -> bool {
+    instruction.called_function().is_some_and(|callee| callee.name().starts_with(ESTIMATE))
+}
+
+fn multiply_add(builder: &Builder, [left, right, addend]: [Value; 3], is_fused: bool) -> Value {
+    if is_fused {
+        return builder.intrinsic("llvm.fma", &[left.ty()], &[left, right, addend]);
+    }
+    builder.binary(Opcode::LLVMFAdd, builder.binary(Opcode::LLVMFMul, left, right), addend)
+}
+
+/// A fused multiply-add for `sum`, if it may absorb a product that nothing else uses.
+fn fuse(builder: &Builder, sum: Value) -> Option<Value> {
+    let is_product = |it: Value| {
+        it.is(Opcode::LLVMFMul)
+            && it.may_contract()
+            && it.block() == sum.block()
+            && it.users().len() == 1
+    };
+    let side = (0..2).find(|&side| sum.may_contract() && is_product(sum.operand(side)))?;
+    let (product, mut addend) = (sum.operand(side), sum.operand(1 - side));
+    let mut left = product.operand(0);
+    if sum.is(Opcode::LLVMFSub) {
+        let negated = if side == 0 { &mut addend } else { &mut left };
+        *negated = builder.fneg(*negated);
+    }
+    Some(multiply_add(builder, [left, product.operand(1), addend], true))
+}
+
+/// A product for `division`, if it may be one and the reciprocal is cheap or shared.
+fn multiply_by_reciprocal(
+    module: &Module,
+    builder: &Builder,
+    division: Value,
+    simd: Simd,
+) -> Option<Value> {
+    let (dividend, divisor, ty) = (division.operand(0), division.operand(1), division.ty());
+    if !division.may_use_reciprocal() {
+        return None;
+    }
+    let multiply = |left, right| builder.binary(Opcode::LLVMFMul, left, right);
+    if ty.scalar() == Type::f32() && divisor.called_intrinsic().as_deref() == Some("llvm.sqrt") {
+        // One step of Newton's method doubles the estimate's 12 good bits.
+        let x = divisor.operand(0);
+        let estimate = estimate_rsqrt(module, builder, x);
+        let terms = [multiply(x, estimate), estimate, ty.const_float(-3.0)];
+        let error = multiply_add(builder, terms, simd >= Simd::Avx2);
+        return Some(multiply(dividend, multiply(multiply(estimate, ty.const_float(-0.5)), error)));
+    }
+    let divides = |user: &Value| user.is(Opcode::LLVMFDiv) && user.operand(1) == divisor;
+    let is_shared = || divisor.users().iter().filter(|user| divides(user)).count() > 1;
+    if !divisor.is_instruction() || !(is_same_for_launch(divisor) || is_shared()) {
+        return None;
+    }
+    Some(multiply(dividend, builder.binary(Opcode::LLVMFDiv, ty.const_float(1.0), divisor)))
+}
+
+/// Whether `value` is one of the kernel's arguments, perhaps converted or broadcast.
+fn is_same_for_launch(value: Value) -> bool {
+    use Opcode::*;
+    match value.opcode() {
+        Some(LLVMLoad) => {
+            let base = value.operand(0).base_and_offset().0;
+            value.is_invariant() && !base.is_instruction()
+        }
+        Some(LLVMSIToFP | LLVMUIToFP | LLVMFPExt | LLVMFPTrunc | LLVMShuffleVector) => {
+            value.operands().into_iter().all(is_same_for_launch)
+        }
+        Some(LLVMInsertElement) => value.operands().into_iter().all(is_same_for_launch),
+        _ => value.is_constant(),
+    }
+}

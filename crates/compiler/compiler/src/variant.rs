@@ -1,0 +1,64 @@
+//! Just-in-time compilation. A build only describes a program's kernels. Each is compiled when it
+//! is launched, as a *variant* that is specialised for the facts of the launch.
+//!
+//! Invariant: if the build succeeds, so does every variant, with the sub-group size that the build
+//! described.
+//!
+//! The build makes most checks itself. Where only the later stages can tell, it runs those on the
+//! *general* variant, which assumes nothing. A specialised variant that then fails, or gets other
+//! sub-groups, is replaced by the general one.
+
+use sluice_abi::compile::{Target, Variant};
+use sluice_abi::facts::Facts;
+use sluice_abi::program::Kernel;
+
+use crate::ir::Module;
+use crate::lower::assembly;
+use crate::{Generated, Result, back_end, cpu, limits, lower, stage};
+
+/// Checks and describes the kernels of a portable `module`, which `bitcode` holds too.
+pub fn describe(module: Module, bitcode: &[u8], target: &Target) -> Result<Vec<Kernel>> {
+    let Target::Cpu { simd, width } = *target else { unreachable!("only the CPU has variants") };
+    let lowered = lower::outline(module, target)?;
+    // Assembly is an error only if no pass proves it dead, and it may be in any block.
+    let has_assembly = lowered.kernels.iter().any(|it| assembly::is_reached_from(it.item));
+    let mut kernels = cpu::describe(lowered, simd, width)?;
+    limits::check_private_memory(&kernels, target)?;
+    kernels.retain(|kernel| !kernel.is_block);
+    for kernel in kernels.iter_mut().filter(|kernel| has_assembly || kernel.sees_sub_groups) {
+        let general =
+            Variant { kernel: kernel.name.clone(), facts: Facts::default(), sub_group_size: None };
+        let tried = &attempt(bitcode, target, &general)?.kernels[0];
+        kernel.sees_sub_groups = tried.sees_sub_groups;
+        if tried.sees_sub_groups {
+            kernel.width = tried.width;
+        }
+    }
+    stage::done_without_ir("described");
+    Ok(kernels)
+}
+
+/// Takes one kernel of a described program through the back end. It is the first of the result's.
+pub fn generate(bitcode: &[u8], target: &Target, variant: &Variant) -> Result<Generated> {
+    // Facts may make vectors possible where the build found none, but the sub-groups must stay.
+    let target = &match (target, variant.sub_group_size) {
+        (&Target::Cpu { simd, .. }, Some(1)) => Target::Cpu { simd, width: Some(1) },
+        _ => target.clone(),
+    };
+    let keeps_sub_groups = |kernel: &Kernel| {
+        !kernel.sees_sub_groups || variant.sub_group_size.is_none_or(|size| size == kernel.width)
+    };
+    match attempt(bitcode, target, variant) {
+        Ok(generated) if keeps_sub_groups(&generated.kernels[0]) => Ok(generated),
+        _ => attempt(bitcode, target, &Variant { facts: Facts::default(), ..variant.clone() }),
+    }
+}
+
+fn attempt(bitcode: &[u8], target: &Target, variant: &Variant) -> Result<Generated> {
+    let module = Module::reached_from(bitcode, &variant.kernel)?;
+    stage::done("portable", &module);
+    back_end::run(
+        lower::lower_with(module, target, None, Some(&variant.kernel), &variant.facts)?,
+        target,
+    )
+}

@@ -1,0 +1,145 @@
+//! The native code of a built program, and the choice of it for one launch.
+//!
+//! A build may give code for the whole program, which the device loads as one *module*. Or it only
+//! describes the kernels, and each is compiled just in time, when it is launched. It then has a few
+//! *variants*, each a module of its own, which is specialised for some [facts](sluice_abi::facts)
+//! of a launch. Devices see only modules, so this serves any of them.
+
+mod compilation;
+mod threads;
+mod variants;
+
+use std::sync::Arc;
+
+use sluice_abi::facts::KnownArgument;
+use sluice_abi::launch::{Launch, Range};
+use sluice_abi::program::{Executable, Program};
+use sluice_device::{ArgumentBlock, Command, Error, KernelLaunch, Module, Nested, Observed};
+use sluice_program_cache::{Binary, Builder};
+
+pub(crate) use self::compilation::Compilation;
+use self::compilation::Source;
+use self::variants::Variants;
+use crate::device::Backend;
+
+/// A program's executable on one device.
+#[derive(Clone)]
+pub(crate) enum Code {
+    Whole(Arc<dyn Module>),
+    OnDemand(Arc<OnDemand>),
+}
+
+/// A program whose kernels are compiled when they are launched.
+pub(crate) struct OnDemand {
+    source: Arc<Source>,
+    /// For each kernel.
+    variants: Vec<Variants>,
+}
+
+/// The code that a launch is to run.
+pub(crate) enum Selected<'a> {
+    /// A module, and the kernel's index there.
+    Loaded(&'a Arc<dyn Module>, usize),
+    /// The first kernel of the module that this will give.
+    Compiling(Arc<Compilation>),
+}
+
+/// A [`KernelLaunch`] that has no code yet.
+pub(crate) struct PreparedLaunch {
+    /// A local size of zeros is left to the device, whose choice depends on the code.
+    pub range: Range,
+    pub default_queue: u64,
+    pub arguments: ArgumentBlock,
+    pub local_bytes: u32,
+    pub are_buffers_apart: bool,
+    pub nested: Option<Arc<Nested>>,
+    pub observed: Option<Box<Observed>>,
+}
+
+impl Code {
+    /// Loads `executable`, or if it has no code, prepares to compile its kernels from `binary`.
+    ///
+    /// # Safety
+    /// `executable` must be the compiler's output for the target of `backend`.
+    pub unsafe fn new(
+        builder: &'static Builder,
+        backend: Backend,
+        binary: &Arc<Binary>,
+        executable: Executable,
+    ) -> Result<Self, Error> {
+        if !executable.program.is_on_demand {
+            // SAFETY: the caller vouches for the code.
+            return unsafe { backend.load(&executable) }.map(Self::Whole);
+        }
+        let program = executable.program;
+        let variants = program.kernels.iter().map(|_| Variants::default()).collect();
+        let source = Arc::new(Source { builder, backend, binary: binary.clone(), program });
+        Ok(Self::OnDemand(Arc::new(OnDemand { source, variants })))
+    }
+
+    /// What is in it. Kernels are named by their index here.
+    pub fn program(&self) -> &Program {
+        match self {
+            Self::Whole(module) => module.program(),
+            Self::OnDemand(code) => &code.source.program,
+        }
+    }
+
+    /// The most work-items in a group of this kernel.
+    pub fn max_group_items(&self, kernel: usize) -> u32 {
+        match self {
+            Self::Whole(module) => module.max_group_items(kernel),
+            Self::OnDemand(code) => code.source.backend.info().max_group_items,
+        }
+    }
+
+    /// Whether this kernel may have faster code for launches whose buffers do not overlap.
+    pub fn exploits_no_aliasing(&self, kernel: usize) -> bool {
+        matches!(self, Self::Whole(module) if module.exploits_no_aliasing(kernel))
+    }
+
+    /// Finds code for a launch of `kernel` whose images have these `formats`, or starts to compile
+    /// some. This never waits.
+    #[inline]
+    pub fn select(
+        &self,
+        kernel: usize,
+        launch: &PreparedLaunch,
+        formats: &[KnownArgument],
+    ) -> Selected<'_> {
+        match self {
+            Self::Whole(module) => Selected::Loaded(module, kernel),
+            Self::OnDemand(code) => {
+                let (range, block) = (&launch.range, bytemuck::cast_slice(&launch.arguments));
+                let site = variants::Site::new(&code.source, kernel, range, block, formats);
+                match code.variants[kernel].select(&site) {
+                    Ok(module) => Selected::Loaded(module, 0),
+                    Err(compilation) => Selected::Compiling(compilation),
+                }
+            }
+        }
+    }
+}
+
+impl PreparedLaunch {
+    /// The command that runs it with the kernel at this index of `module`.
+    #[inline]
+    pub fn on(self, module: &Arc<dyn Module>, kernel: usize) -> Command {
+        let Self { mut range, arguments, local_bytes, are_buffers_apart, nested, observed, .. } =
+            self;
+        if range.local_size == [0; 3] {
+            range.local_size = module.choose_local_size(kernel, range.global_size);
+        }
+        Command::Launch(KernelLaunch {
+            module: module.clone(),
+            kernel,
+            launch: Launch::new(range, self.default_queue),
+            arguments,
+            local_bytes,
+            are_buffers_apart,
+            nested,
+            printed: None,
+            observed,
+        })
+    }
+}
