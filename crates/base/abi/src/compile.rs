@@ -29,6 +29,9 @@ pub const RELEASE_VARIABLE: &str = "SLUICE_INTERNAL_RELEASE";
 
 /// If this is set, every build has [`Options::gpu_transformations`]. It is for Sluice's own tests.
 pub const GPU_TRANSFORMATIONS_VARIABLE: &str = "SLUICE_INTERNAL_GPU_TRANSFORMATIONS";
+/// Names a directory in which the compiler keeps the source and the IR of all that it compiles, for
+/// those who work on it.
+pub const DUMP_VARIABLE: &str = "SLUICE_INTERNAL_DUMP";
 
 /// The most text in one program, with all that it includes.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;

@@ -23,6 +23,9 @@ use crate::{
 /// Answers one request. Every error in the program is in the response's log.
 pub fn compile(request: &Request) -> Response {
     let mut response = Response { dependencies: Some(Vec::new()), ..Response::default() };
+    if let Err(cause) = stage::dump(request) {
+        response.log += &format!("warning: cannot dump the compiler's stages: {cause}\n");
+    }
     match build(request, &mut response) {
         Ok(output) => response.output = output,
         Err(error) => response.log += &format!("error: {error}\n"),

@@ -18,7 +18,8 @@ use sluice_settings::Settings;
 
 /// All that the compiler sees of the environment. The rest, such as `LD_PRELOAD` and
 /// `LD_LIBRARY_PATH`, is meant for the application, and is no part of the cache's key.
-const PASSED_VARIABLES: [&str; 3] = ["PATH", "TMPDIR", "RUST_BACKTRACE"];
+const PASSED_VARIABLES: &[&str] =
+    &["PATH", "TMPDIR", "RUST_BACKTRACE", sluice_abi::compile::DUMP_VARIABLE];
 
 /// Why the compiler gave no response.
 #[derive(Debug, thiserror::Error)]
