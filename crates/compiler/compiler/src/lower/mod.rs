@@ -169,8 +169,9 @@ fn inline_items(
     slots::declare(module, target);
     undefined::define_after_inlining(module);
     for LoweredKernel { item, kernel } in &mut kernels {
-        // A build and its variants must agree on this, whatever each goes on to prove dead.
-        kernel.enqueues = Primitive::any_in(*item, Primitive::is_nested);
+        // A build and its variants must agree on this, whatever each goes on to prove dead. The
+        // checks have set it already, since they replace those calls.
+        kernel.enqueues |= Primitive::any_in(*item, Primitive::is_nested);
         kernel.instructions = item.instructions().len() as u32;
     }
     stage::done("inline", module);
