@@ -12,6 +12,7 @@ use serde_bytes::ByteBuf;
 
 use crate::facts::{Facts, Geometry};
 use crate::program::Executable;
+use crate::report::KernelReport;
 
 /// The file name of the compiler program.
 pub const COMPILER_NAME: &str = "sluice-compiler";
@@ -205,6 +206,8 @@ pub struct Response {
     pub log: String,
     /// What [`Options::show`] asked for.
     pub shown: String,
+    /// For [`Show::Report`], the same as data.
+    pub reports: Vec<KernelReport>,
     /// `None` if the build failed.
     pub output: Option<Output>,
     /// A cached result is valid while these files are unchanged. `None` if it cannot be reused, as

@@ -21,6 +21,7 @@ pub mod observe;
 pub mod pipe;
 pub mod print;
 pub mod program;
+pub mod report;
 
 /// C declarations of every layout and constant that device code shares with the host.
 pub fn c_header() -> String {

@@ -1,20 +1,24 @@
 //! The private extension through which Sluice's loader layer, which implements the commands `sluice
 //! check` (find mistakes) and `sluice trace` (record a timeline), observes the driver: when
-//! commands end, and what happens inside kernels. A *child* is a kernel that another launches with
+//! commands end, which code they run, and what happens inside kernels. A *child* is a kernel that another launches with
 //! `enqueue_kernel`.
 //!
 //! The layer asks the platform for [`OBSERVE_NAME`], and calls it to register its callbacks before
 //! the first program is built. The driver refuses an observer of any other [`VERSION`].
 
 use std::ffi::CStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use crate::compile::{Target, Variant};
+use crate::program::Argument;
 
 /// The name of the [`Observe`] function, for `clGetExtensionFunctionAddressForPlatform`.
 pub const OBSERVE_NAME: &CStr = c"clObserveKernelsSLUICE";
 
 /// Changes whenever anything in this module does.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// `CL_EVENT_CHILDREN_TOTAL_SLUICE` of `include/CL/cl_sluice.h`: the query of an event for how many
 /// children its launch had.
@@ -60,6 +64,24 @@ pub struct Observer {
     pub ended: Option<extern "C" fn(command: u64, status: i32, stamps: &[u64; 3])>,
     /// Takes the number of a launch's children, if it had any, and the most that were pending.
     pub counts: Option<extern "C" fn(command: u64, total: u64, peak: u64)>,
+    /// Takes a [`LoadedCode`], encoded with `postcard`, before any launch runs that code. `module`
+    /// stands for it until another call has the same number.
+    pub loaded: Option<unsafe extern "C" fn(module: u64, code: *const u8, length: usize)>,
+    /// Takes the module that a launch is about to run, and the size of its groups.
+    pub dispatched: Option<extern "C" fn(command: u64, module: u64, local_size: &[u32; 3])>,
+}
+
+/// Native code that a device has loaded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoadedCode {
+    /// What it was compiled for.
+    pub target: Target,
+    /// Its kernel and what it assumes of a launch, or `None` if it is a whole program.
+    pub variant: Option<Variant>,
+    /// The parameters of a variant's kernel.
+    pub arguments: Vec<Argument>,
+    /// `None` if it came from the cache or from a program binary.
+    pub compile_time: Option<Duration>,
 }
 
 /// The span of time in which one child ran, as a timeline shows it.

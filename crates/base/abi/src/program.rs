@@ -5,6 +5,7 @@
 //! kernel, and each launch of it is a *child* of the kernel that enqueued it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,7 @@ use crate::gpu::{GpuKernel, SpecialisedEntry};
 use crate::image::{Access, ImageType};
 
 /// Native code for one target, and its description.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Executable {
     /// A shared object for the CPU, or PTX text for a GPU.
     #[serde(with = "serde_bytes")]
@@ -26,6 +27,9 @@ pub struct Executable {
     /// A file that holds the same code and that only this user can write, where profilers find it.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+    /// How long the compiler took, unless this came from the cache or from a program binary.
+    #[serde(skip)]
+    pub compile_time: Option<Duration>,
 }
 
 /// The contents of an executable.

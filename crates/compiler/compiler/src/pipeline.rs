@@ -70,7 +70,7 @@ fn executable(
     let is_cpu = matches!(target, Target::Cpu { .. });
     let without_code = |kernels, is_on_demand| {
         let program = Program { kernels, variable_bytes, is_on_demand, ..Program::default() };
-        Ok(Executable { code: Vec::new(), program, file: None })
+        Ok(Executable { program, ..Executable::default() })
     };
     // Each variant is a shared object of its own, and all kernels must see the same variables.
     // The checks' tables also cover a whole program.
@@ -104,7 +104,7 @@ fn emit(
     response: &mut Response,
 ) -> Result<Executable> {
     if let Some(what) = listing {
-        response.shown = show(&generated, what)?;
+        show(&generated, what, response)?;
     }
     let Generated { module, machine, kernels, .. } = generated;
     let code = match target {
@@ -117,18 +117,22 @@ fn emit(
     Ok(Executable {
         code,
         program: Program { kernels, has_initialiser, ..Program::default() },
-        file: None,
+        ..Executable::default()
     })
 }
 
-/// The text that the user asked to see: the optimisation report, the IR or the assembly.
-fn show(generated: &Generated, what: Show) -> Result<String> {
-    Ok(match what {
-        Show::Report => report::kernels(generated),
+/// Adds what the user asked to see: the optimisation report, the IR or the assembly.
+fn show(generated: &Generated, what: Show, response: &mut Response) -> Result<()> {
+    response.shown = match what {
+        Show::Report => {
+            response.reports = report::kernels(generated);
+            response.reports.iter().map(ToString::to_string).collect()
+        }
         Show::Ir => generated.module.to_string(),
         Show::Assembly => {
             let text = generated.machine.emit(&generated.module.copy(), Emit::Assembly)?;
             String::from_utf8_lossy(&text).into_owned()
         }
-    })
+    };
+    Ok(())
 }

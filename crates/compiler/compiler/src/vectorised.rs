@@ -64,16 +64,15 @@ pub enum RemarkKind {
     Call,
 }
 
-impl fmt::Display for Remark {
+impl fmt::Display for RemarkKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match self.kind {
+        f.write_str(match self {
             RemarkKind::Gather => "gathers: each lane loads from its own address",
             RemarkKind::Scatter => "scatters: each lane stores to its own address",
             RemarkKind::Branch => "diverges: lanes may take different sides of a branch",
             RemarkKind::LoopExit => "diverges: lanes may leave a loop at different times",
             RemarkKind::Atomic => "runs an atomic lane by lane",
             RemarkKind::Call => "runs a call lane by lane",
-        };
-        write!(f, "{}:{}: {text}", self.file, self.line)
+        })
     }
 }

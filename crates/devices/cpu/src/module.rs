@@ -153,7 +153,7 @@ impl CpuModule {
     /// A module whose one kernel is a Rust function. The library that it loads goes unused.
     pub fn around(entry: Entry, cores: usize) -> Self {
         let file = Some("libm.so.6".into());
-        let executable = Executable { program: Program::default(), code: Vec::new(), file };
+        let executable = Executable { file, ..Executable::default() };
         // SAFETY: the library is safe to load, and no symbol is taken from it.
         let mut module = unsafe { Self::load(&executable, cores, 0) }.expect("the C library");
         let kernel = Kernel { width: 1, enqueues: true, ..Kernel::default() };

@@ -58,6 +58,11 @@ impl Binary {
         self.kind
     }
 
+    /// The program as LLVM IR that suits every device.
+    pub fn bitcode(&self) -> &[u8] {
+        &self.bitcode
+    }
+
     /// The bytes for `CL_PROGRAM_BINARIES`.
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();

@@ -71,6 +71,11 @@ impl Builder {
         builder
     }
 
+    /// The same, but it neither reads nor fills the cache.
+    pub fn without_cache(self) -> Self {
+        Self { cache: None, ..self }
+    }
+
     /// The path of the compiler program.
     pub fn compiler(&self) -> &Path {
         &self.compiler.path
@@ -162,16 +167,10 @@ impl Builder {
         Ok(self.with_file(executable, target))
     }
 
-    /// For the command `sluice build`, which shows a kernel's code: gives the compiler's whole
-    /// response for `source`. It bypasses the cache.
-    pub fn inspect(
-        &self,
-        source: Vec<u8>,
-        options: Options,
-        target: Target,
-    ) -> Result<Response, CompilerError> {
-        let input = Input::Source { text: source.into(), headers: Vec::new() };
-        self.compiler.run(&postcard::to_stdvec(&Request { input, options, target: Some(target) })?)
+    /// The compiler's whole response, for `sluice build` and `sluice trace`, which show what became
+    /// of a kernel.
+    pub fn inspect(&self, request: &Request) -> Result<Response, CompilerError> {
+        Ok(self.respond(request)?.1)
     }
 
     /// `sluice check`: links `inputs`, and gives each kernel with its footprint, which says where
@@ -253,12 +252,12 @@ impl Builder {
             _ => product_name(request.target.as_ref()).into(),
         };
         let request = postcard::to_stdvec(request)?;
-        let mut has_compiled = false;
+        let mut compile_time = None;
         let mut compile = || {
             let started = Instant::now();
             let response = self.compiler.run(&request);
             log::info!("compiling {product} took {} ms", started.elapsed().as_millis());
-            has_compiled = true;
+            compile_time = Some(started.elapsed());
             response
         };
         let response = match &self.cache {
@@ -268,10 +267,14 @@ impl Builder {
             }
             None => compile(),
         };
-        if !has_compiled {
+        if compile_time.is_none() {
             log::info!("found {product} in the cache");
         }
-        Ok((identity, response?))
+        let mut response = response?;
+        if let Some(executable) = response.output.as_mut().and_then(|it| it.executable.as_mut()) {
+            executable.compile_time = compile_time;
+        }
+        Ok((identity, response))
     }
 }
 

@@ -18,3 +18,4 @@ pub use builder::{Builder, Built, Product};
 pub use cache::{Cache, Entry, Usage};
 pub use options::{OptionError, ParsedOptions, Stage, parse_options, parse_words};
 pub use process::CompilerError;
+pub use words::{join as join_words, split as split_words};

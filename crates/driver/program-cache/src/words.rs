@@ -18,6 +18,24 @@ pub fn split(text: &[u8]) -> Option<Vec<Vec<u8>>> {
     Some(words)
 }
 
+/// The text that [`split`] turns into these words.
+pub fn join(words: &[Vec<u8>]) -> Vec<u8> {
+    let quoted = |word: &Vec<u8>| {
+        let is_special = |byte: &u8| byte.is_ascii_whitespace() || b"\"'\\".contains(byte);
+        if !word.is_empty() && !word.iter().any(is_special) {
+            return word.clone();
+        }
+        let mut text = vec![b'"'];
+        for &byte in word {
+            text.extend(is_escapable(byte, true).then_some(b'\\'));
+            text.push(byte);
+        }
+        text.push(b'"');
+        text
+    };
+    Vec::from_iter(words.iter().map(quoted)).join(&b' ')
+}
+
 fn take_word(rest: &mut &[u8], is_definition: bool) -> Option<Vec<u8>> {
     let mut word = Vec::new();
     let mut in_quotes = false;

@@ -9,7 +9,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use sluice_abi::compile::{COMPILER_NAME, Options, Show, Target};
+use sluice_abi::compile::{COMPILER_NAME, Input, Options, Request, Show, Target};
 use sluice_program_cache::{Builder, Stage, parse_words};
 use sluice_settings::Width;
 
@@ -52,9 +52,12 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let (file, options, target) = (&arguments.file, arguments.options()?, arguments.target()?);
     let source = std::fs::read(file)
         .map_err(|cause| Failure::misuse(format!("cannot read `{}`: {cause}", file.display())))?;
+    let settings = settings::read(&[])?;
     let builder =
-        Builder::new(driver::find()?.with_file_name(COMPILER_NAME), &settings::read(&[])?);
-    let response = builder.inspect(source, options, target).map_err(Failure::new)?;
+        Builder::new(driver::find()?.with_file_name(COMPILER_NAME), &settings).without_cache();
+    let input = Input::Source { text: source.into(), headers: Vec::new() };
+    let request = Request { input, options, target: Some(target) };
+    let response = builder.inspect(&request).map_err(Failure::new)?;
     terminal::say(&response.log);
     let Some(executable) = response.output.and_then(|output| output.executable) else {
         return Err(Failure::found(format!("`{}` does not build", file.display())));

@@ -29,7 +29,19 @@ pub const NO_HOOKS: observe::Observer = {
     }
     let version = observe::VERSION;
     let (tell, slice, pending, ended, counts) = (None, None, None, None, None);
-    observe::Observer { version, command, now, tell, slice, pending, ended, counts }
+    let (loaded, dispatched) = (None, None);
+    observe::Observer {
+        version,
+        command,
+        now,
+        tell,
+        slice,
+        pending,
+        ended,
+        counts,
+        loaded,
+        dispatched,
+    }
 };
 
 /// One call by the program, while it lasts.

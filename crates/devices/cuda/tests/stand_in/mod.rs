@@ -105,7 +105,7 @@ pub fn load() -> Arc<dyn Module> {
     let kernels = vec![Kernel { name: "gated".into(), ..Kernel::default() }];
     let program = Program { kernels, ..Program::default() };
     // SAFETY: the stand-in runs no code.
-    unsafe { GPU.load(&Executable { code: Vec::new(), program, file: None }) }.unwrap()
+    unsafe { GPU.load(&Executable { program, ..Executable::default() }) }.unwrap()
 }
 
 /// A kernel that runs while `gate` is 0, faults if it is negative, and otherwise adds 1 to it.

@@ -15,6 +15,7 @@ use sluice_program_cache::{Binary, Builder};
 use sluice_sched::Event;
 
 use super::threads::{self, Urgency};
+use super::trace;
 use crate::device::Backend;
 
 /// What a program's variants are compiled from, and for.
@@ -85,9 +86,9 @@ impl Source {
         let kernel = &self.program.kernels[kernel];
         let sub_group_size = kernel.sees_sub_groups.then_some(kernel.width);
         let variant = Variant { kernel: kernel.name.clone(), facts, sub_group_size };
-        let compiled = self.builder.variant(&self.binary, &self.backend.target(), variant);
+        let compiled = self.builder.variant(&self.binary, &self.backend.target(), variant.clone());
         let executable = compiled.map_err(|cause| Error::not_compiled(&kernel.name, &cause))?;
         // SAFETY: the builder was given this device's target.
-        unsafe { self.backend.load(&executable) }
+        unsafe { trace::load(self.backend, &executable, Some(variant)) }
     }
 }

@@ -7,6 +7,7 @@
 
 mod compilation;
 mod threads;
+pub(crate) mod trace;
 mod variants;
 
 use std::sync::Arc;
@@ -54,6 +55,8 @@ pub(crate) struct PreparedLaunch {
     pub are_buffers_apart: bool,
     pub nested: Option<Arc<Nested>>,
     pub observed: Option<Box<Observed>>,
+    /// The id by which `sluice trace` knows it.
+    pub traced: Option<u64>,
 }
 
 impl Code {
@@ -69,7 +72,7 @@ impl Code {
     ) -> Result<Self, Error> {
         if !executable.program.is_on_demand {
             // SAFETY: the caller vouches for the code.
-            return unsafe { backend.load(&executable) }.map(Self::Whole);
+            return unsafe { trace::load(backend, &executable, None) }.map(Self::Whole);
         }
         let program = executable.program;
         let variants = program.kernels.iter().map(|_| Variants::default()).collect();
@@ -129,6 +132,9 @@ impl PreparedLaunch {
             self;
         if range.local_size == [0; 3] {
             range.local_size = module.choose_local_size(kernel, range.global_size);
+        }
+        if let Some(command) = self.traced {
+            trace::dispatched(command, module, range.local_size);
         }
         Command::Launch(KernelLaunch {
             module: module.clone(),

@@ -12,7 +12,7 @@ use sluice_device::{Info, Observed};
 
 use super::pending::{Action, Pending};
 use super::{Access, Accesses, Enqueued, Request};
-use crate::code::{PreparedLaunch, Selected};
+use crate::code::{PreparedLaunch, Selected, trace};
 use crate::context::memory::Mode;
 use crate::index::HOST;
 use crate::kernel::{Bound, DeviceKernel};
@@ -122,6 +122,7 @@ impl Request<'_> {
             are_buffers_apart: built.exploits_no_aliasing && are_apart(&accesses),
             nested: nested.clone(),
             observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, built)),
+            traced: trace::command(),
         };
         // A later write command must know whether host memory may change before this one ends. The
         // kernel may write it, or may wait for the host to write it, as if for a user event.

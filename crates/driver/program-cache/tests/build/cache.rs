@@ -26,7 +26,10 @@ fn only_entry(stand_in: &StandIn) -> PathBuf {
 #[test]
 fn a_hit_starts_no_compiler_and_replays_the_log() {
     let stand_in = StandIn::new();
-    assert_eq!(stand_in.build(), stand_in.build());
+    let mut first = stand_in.build();
+    let executable = first.product.as_mut().and_then(|it| it.executable.as_mut()).unwrap();
+    assert!(executable.compile_time.take().is_some());
+    assert_eq!(first, stand_in.build());
     assert_eq!(stand_in.runs(), 1);
 }
 
@@ -99,7 +102,7 @@ fn failures_and_results_that_cannot_be_reused_are_not_kept() {
     for response in [failure, dated] {
         let stand_in = StandIn::new();
         stand_in.answer(&response);
-        assert_eq!(stand_in.build(), stand_in.build());
+        assert_eq!(stand_in.build().log, stand_in.build().log);
         assert_eq!(stand_in.runs(), 2);
     }
 }

@@ -1,7 +1,7 @@
 //! Tests of how build options are split into words and parsed.
 
 use sluice_abi::compile::Options;
-use sluice_program_cache::{Stage, parse_options};
+use sluice_program_cache::{Stage, join_words, parse_options, split_words};
 
 fn compile(text: impl AsRef<[u8]>) -> Options {
     parse_options(text.as_ref(), Stage::Compile).unwrap().options
@@ -45,6 +45,13 @@ fn an_apostrophe_in_a_path_is_part_of_it() {
 fn options_from_a_windows_text_file_are_like_any() {
     assert_eq!(compile("\u{feff}-DA\r\n\t-g \r\n"), compile("-DA -g"));
     assert_eq!(compile("  "), Options::default());
+}
+
+#[test]
+fn words_that_are_joined_split_as_they_were() {
+    let words = ["-DA='a'", "-D", r#"B="x\n" \"#, "", "'a b'", "-Ia\nb", "$(plain)"];
+    let words = words.map(|word| word.as_bytes().to_vec());
+    assert_eq!(split_words(&join_words(&words)).unwrap(), words);
 }
 
 #[test]

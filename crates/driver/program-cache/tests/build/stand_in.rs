@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sluice_abi::compile::{Dependency, Output, Request, Response, Simd, Target};
-use sluice_abi::program::{Executable, Program};
+use sluice_abi::program::Executable;
 use sluice_program_cache::{Builder, Built, Cache};
 use sluice_settings::Settings;
 use tempfile::TempDir;
@@ -100,11 +100,14 @@ impl StandIn {
 /// Checks that this is the stand-in's executable, whichever file holds it.
 #[track_caller]
 pub fn assert_is_native(found: Option<Executable>) {
-    assert_eq!(found.map(|found| Executable { file: None, ..found }), Some(executable()));
+    assert_eq!(
+        found.map(|found| Executable { file: None, compile_time: None, ..found }),
+        Some(executable())
+    );
 }
 
 fn executable() -> Executable {
-    Executable { code: b"native".to_vec(), program: Program::default(), file: None }
+    Executable { code: b"native".to_vec(), ..Executable::default() }
 }
 
 /// A response that depends on the present contents, or absence, of `files`.
@@ -116,6 +119,7 @@ pub fn success(files: &[&Path]) -> Response {
     Response {
         log: LOG.into(),
         shown: String::new(),
+        reports: Vec::new(),
         output: Some(Output {
             bitcode: b"bitcode".to_vec().into(),
             executable: Some(executable()),

@@ -52,6 +52,8 @@ fn observer() -> Observer {
         pending: None,
         ended: None,
         counts: None,
+        loaded: None,
+        dispatched: None,
     }
 }
 
