@@ -5,6 +5,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Intrinsics.h>
@@ -12,6 +13,7 @@
 #include <llvm/IR/Operator.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Support/KnownBits.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
@@ -140,6 +142,10 @@ Function *sluice_declare_intrinsic(Function *caller, const char *name, size_t le
   if (overloads != count)
     return nullptr;
   return Intrinsic::getOrInsertDeclaration(caller->getParent(), id, ArrayRef(types, count));
+}
+
+unsigned sluice_leading_zeros(Instruction *integer) {
+  return computeKnownBits(integer, integer->getDataLayout()).countMinLeadingZeros();
 }
 
 bool sluice_is_valid_function(Function *function) { return !verifyFunction(*function, &errs()); }

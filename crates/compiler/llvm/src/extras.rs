@@ -19,6 +19,7 @@ unsafe extern "C" {
     safe fn sluice_is_valid_function(function: Function) -> bool;
     fn sluice_inline_call(call: Call) -> bool;
     fn sluice_split_before(instruction: Instruction) -> Returned;
+    fn sluice_leading_zeros(integer: Instruction) -> u32;
     fn sluice_lower_atomic(instruction: Instruction);
     fn sluice_trip_counts(
         function: Function,
@@ -91,6 +92,17 @@ impl Value {
             sluice_trip_counts(self.into(), headers.as_ptr(), counts.as_mut_ptr(), counts.len())
         };
         counts.into_iter().map(|count| (count > 0).then_some(count)).collect()
+    }
+
+    /// How many of the highest bits of an integer instruction are known to be 0. Any other value
+    /// gives 0.
+    pub fn leading_zeros(self) -> u32 {
+        if !self.is_instruction() || !self.ty().is_int() {
+            return 0;
+        }
+        self.assert_inserted();
+        // SAFETY: it is an integer, in a function whose module has a layout.
+        unsafe { sluice_leading_zeros(self.into()) }
     }
 
     /// In a debug build, panics unless a function is valid IR. The reason goes to standard error.

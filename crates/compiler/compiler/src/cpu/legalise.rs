@@ -2,7 +2,9 @@
 //! would do with them, such as divisions that trap and atomics that need no lock.
 
 use super::build::{below, equal};
+use super::division;
 use super::pointers::is_local;
+use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, Opcode, Place, Type, TypeKind, Value};
 
@@ -33,10 +35,10 @@ pub fn lower_unshared_atomics(function: Value) {
 /// Makes divisions safe. It comes after vectorising, since inactive SIMD lanes divide by whatever
 /// they hold. It also turns each remaining `AllBelow`, a bounds test for all lanes at once, into a
 /// plain comparison.
-pub fn finish(function: Value) {
+pub fn finish(target: &Target, function: Value) {
     for instruction in function.instructions() {
         if instruction.is_integer_division() {
-            guard_division(instruction);
+            division::lower(instruction, target.simd);
         } else if Primitive::called_by(instruction) == Some(Primitive::AllBelow) {
             let [value, limit] = [0, 1].map(|index| instruction.operand(index));
             instruction.replace_with(below(&Builder::before(instruction), value, limit));
@@ -123,52 +125,4 @@ pub fn distrust_alignment(function: Value) {
             }
         }
     }
-}
-
-/// x86 traps on a divisor of 0, and on the least integer divided by -1.
-fn guard_division(division: Value) {
-    let (dividend, divisor, ty) = (division.operand(0), division.operand(1), division.ty());
-    let signed = division.is(Opcode::LLVMSDiv) || division.is(Opcode::LLVMSRem);
-    let is_safe = |lane: Option<Value>| {
-        lane.and_then(Value::as_int).is_some_and(|lane| lane != 0 && !(signed && lane == -1))
-    };
-    let constant = if ty.is_vector() && divisor.is_constant() {
-        (0..ty.lanes()).all(|lane| is_safe(divisor.const_element(lane)))
-    } else {
-        is_safe(Some(divisor))
-    };
-    if constant {
-        return;
-    }
-    let builder = Builder::before(division);
-    let is_quotient = division.is(Opcode::LLVMSDiv) || division.is(Opcode::LLVMUDiv);
-    let (divisor, one) = (builder.freeze(divisor), ty.const_int(1));
-    let traps = if signed {
-        below(&builder, builder.add(divisor, one), ty.const_int(2))
-    } else {
-        equal(&builder, divisor, ty.zero())
-    };
-    let safe = builder.select(traps, one, divisor);
-    let mut result = if ty.is_vector() && ty.element().bits() <= 32 {
-        let quotient = divide_as_floats(&builder, dividend, safe, signed);
-        if is_quotient { quotient } else { builder.sub(dividend, builder.mul(quotient, safe)) }
-    } else {
-        builder.binary(division.opcode().expect("it is an instruction"), dividend, safe)
-    };
-    if signed && is_quotient {
-        let negates = equal(&builder, divisor, ty.all_ones());
-        result = builder.select(negates, builder.sub(ty.zero(), dividend), result);
-    }
-    division.replace_with(result);
-}
-
-/// x86 has no vector integer division. A float's is exact after truncation if its significand is
-/// wider than the integers: a quotient that is not whole is at least `1 / divisor` from being so.
-fn divide_as_floats(builder: &Builder, dividend: Value, divisor: Value, signed: bool) -> Value {
-    use Opcode::*;
-    let ty = dividend.ty();
-    let float = if ty.element().bits() <= 16 { Type::f32() } else { Type::f64() };
-    let (to, from) = if signed { (LLVMSIToFP, LLVMFPToSI) } else { (LLVMUIToFP, LLVMFPToUI) };
-    let convert = |value| builder.cast(to, value, float.vector(ty.lanes()));
-    builder.cast(from, builder.binary(LLVMFDiv, convert(dividend), convert(divisor)), ty)
 }

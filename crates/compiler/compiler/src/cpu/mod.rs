@@ -14,6 +14,7 @@ mod build;
 mod bundle;
 mod children;
 mod cost;
+mod division;
 mod entry;
 mod estimate;
 mod explain;
@@ -68,7 +69,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         .functions()
         .into_iter()
         .filter(|&function| !is_item(function))
-        .for_each(legalise::finish);
+        .for_each(|function| legalise::finish(&target, function));
     let widths = sub_groups::Widths::new(&module, kernels.len());
     let most_items = children::largest_ranges(&target, &kernels);
     let kernels = kernels.into_iter().zip(most_items);
@@ -126,6 +127,7 @@ fn compile(
     let LoweredKernel { item, mut kernel } = lowered;
 
     prepare::prepare(target, item, &mut kernel)?;
+    division::narrow(item);
     let sees_sub_groups = kernel.sees_sub_groups;
     if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {
         if items == 1 {

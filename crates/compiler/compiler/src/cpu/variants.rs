@@ -67,7 +67,7 @@ pub fn build(
     if may_be_scalar || !kernel.geometry.has_short_ids {
         let frame = private::place(target, item);
         request::spill(target.module, item);
-        legalise::finish(item);
+        legalise::finish(target, item);
         variants.scalar = Some(group::build(target, kernel, item, 1, frame));
     } else {
         item.erase();
@@ -212,7 +212,7 @@ pub fn vector_group(
     target.run(wide, "mem2reg,adce");
     spin_waits::thin_yields(target, wide);
     request::spill(target.module, wide);
-    legalise::finish(wide);
+    legalise::finish(target, wide);
     if kernel.has_barriers {
         target.run(wide, "early-cse,instcombine,simplifycfg");
     }

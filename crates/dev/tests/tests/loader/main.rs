@@ -13,6 +13,7 @@ mod containers;
 mod costs;
 mod cpu_threads;
 mod debugging;
+mod division;
 mod exhaustion;
 mod exit;
 mod failure;

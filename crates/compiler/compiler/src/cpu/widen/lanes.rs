@@ -120,9 +120,12 @@ impl Widener<'_> {
                     builder.add(self.first(value), builder.trunc(offset, ty))
                 }
             }
-            // A `freeze` must give all its users the same.
+            // A `freeze` must give all its users the same, and a division is cheaper as a vector.
             _ if is_address_step(value)
-                || linear.is_some() && !value.is(LLVMPHI) && !value.is(LLVMFreeze) =>
+                || linear.is_some()
+                    && !value.is(LLVMPHI)
+                    && !value.is(LLVMFreeze)
+                    && !value.is_integer_division() =>
             {
                 self.scalar_copy(value, |operand| self.lane_value(operand, lane))
             }

@@ -47,6 +47,7 @@ impl Widener<'_> {
 
     /// Whether a speculative stride rests on bits that are known only at run time. Sorting networks
     /// and transforms use each bit of an index in turn, and the speculation fails for the low bits.
+    /// Likewise a divisor may be less than a vector's width.
     pub(super) fn is_often_wrong(&self, value: Value) -> bool {
         use Opcode::*;
         let mut work = vec![value];
@@ -57,7 +58,7 @@ impl Widener<'_> {
             {
                 let is_bitwise =
                     matches!(value.opcode(), Some(LLVMAnd | LLVMXor | LLVMLShr | LLVMAShr));
-                if is_bitwise && !value.operand(1).is_constant() {
+                if (is_bitwise || value.is_integer_division()) && !value.operand(1).is_constant() {
                     return true;
                 }
                 work.extend(value.operands());
