@@ -87,12 +87,28 @@ impl<'a> Control<'a> {
                 None if plan.mask == node => widener.any(arrived),
                 None => arrived,
             };
-            continue_if(builder, any, self.blocks[skip]);
+            let branch = continue_if(builder, any, self.blocks[skip]);
+            if let Some(weights) = self.weights_into(node) {
+                branch.set_metadata("prof", weights);
+            }
         }
         widener.mask = match plan.mask {
             0 => self.entry_mask,
             owner => Some(self.arrivals[owner].get(builder)),
         };
+    }
+
+    /// The odds that the source gives for coming to `node`. They keep a rare path, and the spills
+    /// that it needs, out of the usual one.
+    fn weights_into(&self, node: Node) -> Option<Value> {
+        let &[from] = self.cfg.predecessors(node) else { return None };
+        let branch = self.cfg.block(from)?.terminator().filter(|it| it.successors().len() == 2)?;
+        let weights = branch.metadata("prof")?.operands();
+        let &[.., mut taken, mut other] = &weights[..] else { return None };
+        if self.cfg.successors(from)[0] != node {
+            (taken, other) = (other, taken);
+        }
+        Some(Value::node(&[Value::text("branch_weights"), taken, other]))
     }
 
     /// Whether the first lane comes to `node`. It is `None` unless other lanes can come only if the
