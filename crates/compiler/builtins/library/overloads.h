@@ -7,6 +7,8 @@
 #define HELPER static inline __attribute__((overloadable, always_inline, unused))
 // A rare path that stays a call, so that it does not bloat or slow the vector code around it.
 #define SLOW_PATH static __attribute__((noinline, const, cold))
+// The same for one that many work-items may take together, so that it gets a vector form.
+#define VECTOR_SLOW_PATH static __attribute__((noinline, const))
 // Every work-item of a group calls it together.
 #define COLLECTIVE __attribute__((convergent))
 

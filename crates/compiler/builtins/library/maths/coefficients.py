@@ -23,6 +23,7 @@ from mpmath import (
     matrix,
     mp,
     mpf,
+    nint,
     pi,
     sin,
     sinh,
@@ -162,6 +163,17 @@ def split(value: mpf, widths: list[int]) -> list[mpf]:
     return parts
 
 
+def inverse_turn(count: int) -> list[mpf]:
+    """The first digits of 1 / (2 pi) in base 2^26, with signs, so that each is at most 2^25."""
+    digits = []
+    with workprec(26 * count + 100):
+        rest = 1 / (2 * pi)
+        for _ in range(count):
+            digits.append(nint(rest * 2**26))
+            rest = rest * 2**26 - digits[-1]
+    return digits
+
+
 def constants(bits: int) -> list[tuple[str, str, list[mpf]]]:
     """Name, meaning, and parts that sum to the constant.
 
@@ -200,6 +212,10 @@ def header(kind: str, bits: int) -> str:
         text += array(kind, name, f"Parts of {meaning}.", parts)
     short_parts = split(pi / 2, [33, 33, 33, 53] if bits > 24 else [33, 53])
     text += array("double", "SHORT_HALF_PI", "Parts of pi/2, all short but the last.", short_parts)
+    if bits == 24:
+        text += array("double", "DOUBLE_HALF_PI", "Parts of pi/2.", split(pi / 2, [53] * 2))
+    digits = inverse_turn(45 if bits > 24 else 8)
+    text += array("double", "INVERSE_TURN", "The signed digits of 1 / (2 pi), in base 2^26.", digits)
     for name, formula, function, weight, low, high, *terms in polynomials(bits > 24):
         if count := terms[bits > 24]:
             values, error = fit(function, weight, mpf(low), mpf(high), count, bits)

@@ -29,6 +29,13 @@ TABLE float HALF_PI[] = {0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
 // Parts of pi/2, all short but the last.
 TABLE double SHORT_HALF_PI[] = {0x1.921fb544p+0, 0x1.0b4611a626331p-34};
 
+// Parts of pi/2.
+TABLE double DOUBLE_HALF_PI[] = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54};
+
+// The signed digits of 1 / (2 pi), in base 2^26.
+TABLE double INVERSE_TURN[] = {0x1.45f306p+23, 0x1.b9391p+24,   0x1.529fc2p+24, 0x1.d5f47dp+24,
+                               0x1.34ddc1p+24, -0x1.24eb54p+23, 0x1.93c439p+24, 0x1.07f94p+20};
+
 // exp(r) = 1 + r + r^2 P(r) on [-0.354, 0.354], to 2^-25.9.
 TABLE float EXP[] = {0x1.fffffep-2f, 0x1.5554a2p-3f, 0x1.555704p-5f, 0x1.123308p-7f,
                      0x1.6b9546p-10f};

@@ -47,8 +47,15 @@ pub fn edges<T: Real>() -> Vec<T> {
     let special = [f64::INFINITY, f64::NAN, f64::MAX, f64::MIN_POSITIVE, 5e-324, 1e-20];
     let of_float = [f32::MAX, f32::MIN_POSITIVE, 1e-45, 1e-39, 8_388_609.0, 0.999_999_94];
     let overflowing = [88.72, 88.73, 89.4, 103.9, 709.78, 710.4, 745.0];
-    // The last is the double that is nearest to a multiple of pi/2.
-    let angles = [PI, FRAC_PI_2, 1e5, 6_381_956_970_095_103.0 * 2f64.powi(797)];
+    // The last two are the float and the double that are nearest to a multiple of pi/2.
+    let angles = [
+        PI,
+        FRAC_PI_2,
+        1e5,
+        7e13,
+        16_367_173.0 * 2f64.powi(72),
+        6_381_956_970_095_103.0 * 2f64.powi(797),
+    ];
     let powers = [31, 32, 63, 64].map(|bits| 2f64.powi(bits));
     let all = [&exact[..], &special, &of_float.map(f64::from), &overflowing, &angles, &powers];
     all.concat().into_iter().flat_map(|x| [T::narrow(x), T::narrow(-x)]).collect()
@@ -63,7 +70,7 @@ pub fn random<T: Real>(rng: &mut StdRng) -> T {
         3 => sign * unit * 6.0,
         4 => sign * (unit * 16.0 - 6.0).exp2(),
         5 => 1.0 + sign * (unit * -12.0).exp2(),
-        6 => sign * FRAC_PI_2 * (unit * 22.0).exp2().floor(),
+        6 => sign * FRAC_PI_2 * (unit * 50.0).exp2().floor(),
         _ => sign * (unit * 120.0 - 55.0).exp2(),
     })
 }
