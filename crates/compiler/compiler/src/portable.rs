@@ -11,6 +11,7 @@ use crate::ir::{CallConvention, Linkage, Module, Place, Value};
 use crate::{Error, Result};
 
 const EXACT_ROUNDING: &str = "sluice-exact-rounding";
+const FLUSH_DENORMALS: &str = "sluice-flush-denormals";
 const PRECISE_ERRORS: &str = "sluice-precise-errors";
 const UNIFORM_GROUPS: &str = "sluice-uniform-groups";
 
@@ -28,6 +29,9 @@ pub fn prepare(module: &Module, options: &Options, version: (u8, u8)) {
         }
         if options.has("-cl-fp32-correctly-rounded-divide-sqrt") {
             function.add_string_attribute(EXACT_ROUNDING, "");
+        }
+        if options.has("-cl-denorms-are-zero") {
+            function.add_string_attribute(FLUSH_DENORMALS, "");
         }
         // Only inlined code can be vectorised across work-items.
         function.remove_attribute(Place::Function, "optnone");
@@ -94,6 +98,11 @@ pub fn has_uniform_groups(function: Value) -> bool {
 /// Whether `function` needs correctly rounded division and `sqrt`.
 pub fn needs_exact_rounding(function: Value) -> bool {
     function.string_attribute(EXACT_ROUNDING).is_some()
+}
+
+/// Whether `function` may take subnormal numbers to be zero.
+pub fn may_flush_denormals(function: Value) -> bool {
+    function.string_attribute(FLUSH_DENORMALS).is_some()
 }
 
 /// What the source calls the function or variable with the linker name `symbol`. An overloaded

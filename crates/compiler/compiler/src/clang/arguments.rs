@@ -45,7 +45,7 @@ const ONLY_WARNINGS: [&str; 4] =
     ["implicit-int", "incompatible-pointer-types", "int-conversion", "return-mismatch"];
 
 /// The build options that are passed to Clang as they are. Of the others,
-/// [`portable`](crate::portable) records two in the module for later passes, and the rest only
+/// [`portable`](crate::portable) records some in the module for later passes, and the rest only
 /// permit optimisations that Sluice does not make.
 const PASSED_ON: [&str; 9] = [
     "-Werror",

@@ -19,6 +19,7 @@ use sluice_abi::facts::SHORT_ID_END;
 use sluice_abi::program::Kernel;
 
 use super::build::{Variable, below, continue_if, equal, minimum, new_block, only_if};
+use super::float_mode;
 use super::group::{Call, Group, launch_field};
 use super::target::Target;
 use crate::Primitive;
@@ -122,6 +123,9 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     ids[0].set(builder, builder.add(group[0], taken));
     left.set(builder, builder.sub(left.get(builder), taken));
     builder.branch(equal(builder, left.get(builder), zero), finish, again);
+    if target.flushes {
+        float_mode::flush_during(function);
+    }
     function
 }
 

@@ -19,6 +19,7 @@ mod entry;
 mod estimate;
 mod explain;
 mod flatten;
+mod float_mode;
 mod group;
 mod ids;
 mod inner_loops;

@@ -8,6 +8,7 @@ use sluice_abi::compile::Simd;
 
 use crate::Result;
 use crate::ir::{CallConvention, Layout, Machine, Module, Place, Value};
+use crate::lower::denormals;
 use crate::vectorised::Remark;
 use crate::widths::CPU_INTEGERS;
 
@@ -21,6 +22,8 @@ pub struct Target<'a> {
     pub machine: Machine,
     pub layout: Layout,
     pub simd: Simd,
+    /// Whether kernels run with subnormal numbers flushed to zero.
+    pub flushes: bool,
     /// The optimisation remarks on the kernel that was planned last.
     pub remarks: RefCell<BTreeSet<Remark>>,
 }
@@ -37,8 +40,14 @@ impl<'a> Target<'a> {
         let machine = Machine::new("x86_64-unknown-linux-gnu", cpu, features)?;
         module.retarget(&machine);
         module.set_native_widths(CPU_INTEGERS);
-        let target =
-            Self { module, machine, layout: module.layout(), simd, remarks: RefCell::default() };
+        let target = Self {
+            module,
+            machine,
+            layout: module.layout(),
+            simd,
+            flushes: denormals::are_flushed(module),
+            remarks: RefCell::default(),
+        };
         for function in module.functions().into_iter().filter(|f| !f.is_intrinsic()) {
             target.adopt(function);
         }
@@ -70,6 +79,9 @@ impl<'a> Target<'a> {
 
     /// Runs function passes with this machine's costs.
     pub fn run(&self, function: Value, passes: &str) {
+        if self.flushes {
+            denormals::mark(function);
+        }
         let passes = passes.replace("instcombine", "instcombine<no-verify-fixpoint>");
         function.run_passes(&passes, Some(&self.machine));
     }

@@ -16,6 +16,7 @@ pub(crate) mod assembly;
 mod call_graph;
 mod captures;
 mod check;
+pub(crate) mod denormals;
 mod describe;
 mod enqueue;
 mod half;
@@ -68,6 +69,7 @@ pub(crate) fn lower_with(
     only: Option<&str>,
     facts: &Facts,
 ) -> Result<Lowered> {
+    let flushes = denormals::are_allowed_to_flush(&module);
     let (mut kernels, formats) = inline_items(&module, target, checks, only)?;
     let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
     items.iter().copied().for_each(in_place::run);
@@ -79,11 +81,17 @@ pub(crate) fn lower_with(
             simplify_for_cpu(&module);
         }
         rounding::fix(&module, simd);
+        if flushes {
+            denormals::pin(&module);
+        }
         for lowered in kernels.iter_mut().filter(|it| !it.kernel.is_block) {
             specialise::apply(&module, lowered, facts);
         }
         images::inline(&module, &items)?;
         simplify_for_cpu(&module);
+        if flushes {
+            denormals::unpin(&module);
+        }
         assembly::refuse(&module)?;
         half::link_routines(&module, target)?;
     } else {

@@ -13,6 +13,7 @@ mod containers;
 mod costs;
 mod cpu_threads;
 mod debugging;
+mod denormals;
 mod division;
 mod exhaustion;
 mod exit;
