@@ -30,7 +30,7 @@ pub fn executables() -> [Executable; 2] {
     };
     [vec![], vec![kernel, Kernel { is_block: true, ..Kernel::default() }]].map(|kernels| {
         let program = Program { kernels, ..Program::default() };
-        Executable { code: b"\x7fELF".into(), program, file: None }
+        Executable { code: b"\x7fELF".into(), program, file: None, compile_time: None }
     })
 }
 
