@@ -52,6 +52,12 @@ void sluice_allow_infinities_and_nans(Instruction *instruction) {
   }
 }
 
+// The C interface can only add fast-math flags.
+void sluice_make_strict(Instruction *instruction) {
+  if (isa<FPMathOperator>(instruction))
+    instruction->copyFastMathFlags(FastMathFlags());
+}
+
 void sluice_lower_atomic(Instruction *instruction) {
   if (auto *update = dyn_cast<AtomicRMWInst>(instruction))
     lowerAtomicRMWInst(update);

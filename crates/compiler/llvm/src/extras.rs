@@ -14,6 +14,7 @@ unsafe extern "C" {
     safe fn sluice_copy_flags(to: Instruction, from: Any);
     safe fn sluice_drop_poison_flags(instruction: Instruction);
     safe fn sluice_allow_infinities_and_nans(instruction: Instruction);
+    safe fn sluice_make_strict(instruction: Instruction);
     safe fn sluice_may_read_memory(instruction: Instruction) -> bool;
     safe fn sluice_has_side_effects(instruction: Instruction) -> bool;
     safe fn sluice_is_valid_function(function: Function) -> bool;
@@ -72,6 +73,11 @@ impl Value {
     /// Takes `ninf` and `nnan` from an instruction, if it has them.
     pub fn allow_infinities_and_nans(self) {
         sluice_allow_infinities_and_nans(self.into());
+    }
+
+    /// Takes all fast-math flags from an instruction, if it has any.
+    pub fn make_strict(self) {
+        sluice_make_strict(self.into());
     }
 
     /// Replaces an atomic instruction with plain loads and stores. A fence stays.

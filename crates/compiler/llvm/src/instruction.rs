@@ -246,14 +246,6 @@ impl Value {
         self.has_fast_math_flag(llvm_sys::LLVMFastMathAllowReassoc)
     }
 
-    /// Takes all fast-math flags from an instruction, if it has any.
-    pub fn make_strict(self) {
-        if self.fast_math_flags().is_some_and(|own| own != 0) {
-            // SAFETY: it can have such flags.
-            unsafe { LLVMSetFastMathFlags(self.into(), llvm_sys::LLVMFastMathNone) }
-        }
-    }
-
     fn has_fast_math_flag(self, flags: llvm_sys::LLVMFastMathFlags) -> bool {
         self.fast_math_flags().is_some_and(|own| own & flags != 0)
     }

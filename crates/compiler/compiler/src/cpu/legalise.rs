@@ -6,7 +6,7 @@ use super::division;
 use super::pointers::is_local;
 use super::target::Target;
 use crate::Primitive;
-use crate::ir::{Builder, Opcode, Place, Type, TypeKind, Value};
+use crate::ir::{Builder, Opcode, Place, Value};
 
 /// The scope of an atomic that only the running thread can observe.
 const ONE_THREAD: &str = "singlethread";
@@ -42,25 +42,6 @@ pub fn finish(target: &Target, function: Value) {
         } else if Primitive::called_by(instruction) == Some(Primitive::AllBelow) {
             let [value, limit] = [0, 1].map(|index| instruction.operand(index));
             instruction.replace_with(below(&Builder::before(instruction), value, limit));
-        }
-    }
-}
-
-/// Takes the minimum or maximum of `half` values in `float`, since x86 would call the C library.
-/// It comes last, as passes narrow these.
-pub fn widen_half_limits(function: Value) {
-    for call in function.instructions() {
-        let ty = call.ty();
-        if ty.scalar().kind() == TypeKind::LLVMHalfTypeKind
-            && let Some(name) = call.called_intrinsic()
-            && matches!(name.as_str(), "llvm.minnum" | "llvm.maxnum")
-        {
-            let builder = Builder::before(call);
-            let wide = if ty.is_vector() { Type::f32().vector(ty.lanes()) } else { Type::f32() };
-            let operands =
-                [0, 1].map(|index| builder.cast(Opcode::LLVMFPExt, call.operand(index), wide));
-            let limit = builder.intrinsic(&name, &[wide], &operands);
-            call.replace_with(builder.cast(Opcode::LLVMFPTrunc, limit, ty));
         }
     }
 }

@@ -7,6 +7,7 @@
 
 use sluice_abi::compile::Simd;
 
+use crate::ir::FloatPredicate::{self, LLVMRealOGT, LLVMRealOLT, LLVMRealUNO};
 use crate::ir::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
 
 /// The functions that estimate `1 / sqrt(x)` in each element have names that start so. LLVM knows
@@ -35,11 +36,15 @@ pub fn fix(module: &Module, simd: Simd) {
                 Some(Opcode::LLVMFDiv) => {
                     multiply_by_reciprocal(module, &builder, instruction, simd)
                 }
-                _ if instruction.called_intrinsic().as_deref() == Some("llvm.fmuladd") => {
-                    let operands = [0, 1, 2].map(|index| instruction.operand(index));
-                    Some(multiply_add(&builder, operands, has_fma(instruction.ty())))
-                }
-                _ => None,
+                _ => match instruction.called_intrinsic().as_deref() {
+                    Some("llvm.fmuladd") => {
+                        let operands = [0, 1, 2].map(|index| instruction.operand(index));
+                        Some(multiply_add(&builder, operands, has_fma(instruction.ty())))
+                    }
+                    Some("llvm.minnum") => Some(choose(&builder, instruction, LLVMRealOLT)),
+                    Some("llvm.maxnum") => Some(choose(&builder, instruction, LLVMRealOGT)),
+                    _ => None,
+                },
             };
             if let Some(fixed) = fixed {
                 instruction.replace_with(fixed);
@@ -71,6 +76,16 @@ fn multiply_add(builder: &Builder, [left, right, addend]: [Value; 3], is_fused: 
         return builder.intrinsic("llvm.fma", &[left.ty()], &[left, right, addend]);
     }
     builder.binary(Opcode::LLVMFAdd, builder.binary(Opcode::LLVMFMul, left, right), addend)
+}
+
+/// The operand of a minimum or maximum that `wins` over the other, or is not a NaN. LLVM's own
+/// `minnum` and `maxnum` may give either of 0 and -0.
+fn choose(builder: &Builder, call: Value, wins: FloatPredicate) -> Value {
+    // The test for a NaN folds away for a constant, and the last line is one instruction.
+    let order = if call.operand(0).is_constant() { [1, 0] } else { [0, 1] };
+    let [first, second] = order.map(|index| call.operand(index));
+    let second = builder.select(builder.fcmp(LLVMRealUNO, second, second), first, second);
+    builder.select(builder.fcmp(wins, first, second), first, second)
 }
 
 /// A fused multiply-add for `sum`, if it may absorb a product that nothing else uses.
