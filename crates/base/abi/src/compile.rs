@@ -33,6 +33,9 @@ pub const GPU_TRANSFORMATIONS_VARIABLE: &str = "SLUICE_INTERNAL_GPU_TRANSFORMATI
 /// Names a directory in which the compiler keeps the source and the IR of all that it compiles, for
 /// those who work on it.
 pub const DUMP_VARIABLE: &str = "SLUICE_INTERNAL_DUMP";
+/// Sluice's own tests set this variable to have launches wait for one kind of
+/// [variant](crate::facts): `general`, `exact` or `hot`.
+pub const VARIANT_KIND_VARIABLE: &str = "SLUICE_INTERNAL_VARIANT_KIND";
 
 /// The most text in one program, with all that it includes.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;

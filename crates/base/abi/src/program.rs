@@ -81,6 +81,9 @@ pub struct Kernel {
     pub formats: Vec<Vec<u8>>,
     /// Whether its work-items wait for each other.
     pub has_barriers: bool,
+    /// Whether it can tell how its range is divided into groups. It is set only if there is no
+    /// code yet.
+    pub sees_groups: bool,
     /// Whether it can tell how its group is divided into sub-groups, or says how it must be.
     pub sees_sub_groups: bool,
     /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.

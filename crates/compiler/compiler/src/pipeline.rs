@@ -77,7 +77,7 @@ fn executable(
     let is_one_unit = variable_bytes > 0 || options.checks || options.gpu_transformations;
     match options.goal {
         Goal::Footprints => return without_code(footprint::describe(module, request)?, false),
-        Goal::Description if is_cpu && !is_one_unit => {
+        Goal::Description if is_cpu && !is_one_unit && variant::is_sure_to_generate(&module) => {
             return without_code(variant::describe(module, bitcode, target)?, true);
         }
         _ => {}

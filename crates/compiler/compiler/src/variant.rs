@@ -6,15 +6,41 @@
 //!
 //! The build makes most checks itself. Where only the later stages can tell, it runs those on the
 //! *general* variant, which assumes nothing. A specialised variant that then fails, or gets other
-//! sub-groups, is replaced by the general one.
+//! sub-groups, is replaced by the general one. A program of which only code generation can tell is
+//! compiled whole at its build.
 
 use sluice_abi::compile::{Target, Variant};
 use sluice_abi::facts::Facts;
 use sluice_abi::program::Kernel;
 
-use crate::ir::Module;
+use crate::ir::{Module, Opcode, Value, space};
 use crate::lower::assembly;
 use crate::{Generated, Result, back_end, cpu, limits, lower, stage};
+
+/// The intrinsics that Clang emits for standard OpenCL C, and those of its common `__builtin_`
+/// functions that every processor has code for.
+const PLAIN_INTRINSICS: &str = "fmuladd fptosi.sat fptoui.sat memcpy memmove memset lifetime.start \
+    lifetime.end assume expect trap prefetch abs bitreverse bswap ctlz ctpop cttz fshl fshr fabs \
+    copysign sqrt is.fpclass";
+/// Code reaches its constants by 32-bit offsets, which leaves ample room for this many bytes.
+const PLAIN_CONSTANT_BYTES: u64 = 1 << 30;
+
+/// Whether code generation and linking cannot fail for a portable `module`. They can where it goes
+/// beyond OpenCL C: `__builtin_sinf` needs a C library, and `__nvvm_bar_sync` a GPU.
+pub fn is_sure_to_generate(module: &Module) -> bool {
+    use Opcode::*;
+    let is_plain = |instruction: Value| match instruction.called_intrinsic() {
+        Some(name) => {
+            PLAIN_INTRINSICS.split(' ').any(|plain| name.strip_prefix("llvm.") == Some(plain))
+        }
+        None => !matches!(instruction.opcode(), Some(LLVMFRem | LLVMAtomicRMW | LLVMAtomicCmpXchg)),
+    };
+    let constants = module.variables().into_iter().filter(|variable| {
+        variable.ty().address_space() == space::CONSTANT && !variable.is_declaration()
+    });
+    constants.map(|it| module.layout().size(it.value_type())).sum::<u64>() <= PLAIN_CONSTANT_BYTES
+        && module.definitions().into_iter().flat_map(Value::instructions).all(is_plain)
+}
 
 /// Checks and describes the kernels of a portable `module`, which `bitcode` holds too.
 pub fn describe(module: Module, bitcode: &[u8], target: &Target) -> Result<Vec<Kernel>> {

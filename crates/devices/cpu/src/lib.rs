@@ -22,7 +22,7 @@ mod workspace;
 use std::sync::{Arc, LazyLock};
 
 use sluice_abi::compile::Target;
-use sluice_abi::program::Executable;
+use sluice_abi::program::{Executable, Kernel};
 use sluice_device::{
     AffinityDomain, Allocation, Command, Device, Error, Info, Job, Memory, Module, Partitioner,
 };
@@ -102,6 +102,10 @@ impl Device for Cpu {
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {
         // SAFETY: the caller promises that this is the compiler's output for this device.
         Ok(Arc::new(unsafe { CpuModule::load(executable, self.cores, self.info.cache_bytes) }?))
+    }
+
+    fn choose_local_size(&self, kernel: &Kernel, global_size: [u64; 3]) -> [u32; 3] {
+        local_size::choose(kernel, global_size, self.cores)
     }
 
     unsafe fn submit(&self, mut job: Job) {

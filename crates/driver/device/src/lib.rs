@@ -17,7 +17,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use sluice_abi::compile::Target;
-use sluice_abi::program::{Executable, Program};
+use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_sched::{Callbacks, Domain, Event};
 
 pub use command::{
@@ -68,6 +68,12 @@ pub trait Device: Send + Sync {
     /// # Safety
     /// `executable` must be the compiler's output for [`target`](Self::target).
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error>;
+
+    /// As [`Module::choose_local_size`], for a kernel that has no code yet. Zeros leave the choice
+    /// to its module.
+    fn choose_local_size(&self, _kernel: &Kernel, _global_size: [u64; 3]) -> [u32; 3] {
+        [0; 3]
+    }
 
     /// Runs a job, now if it is small and otherwise later. This never waits for other work.
     ///

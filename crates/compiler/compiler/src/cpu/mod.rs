@@ -50,7 +50,7 @@ use self::entry::FEWEST_MASKED;
 pub use self::explain::explain;
 use self::target::Target;
 use crate::vectorised::Vectorised;
-use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
+use crate::{Error, Generated, Lowered, LoweredKernel, Primitive, Result, stage};
 
 /// The widest vector: a mask must fit an integer register, and a wide access must stay within the
 /// padding around a thread's local and scratch memory.
@@ -89,7 +89,6 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         }
         padding::pad(&target, function);
         legalise::distrust_alignment(function);
-        legalise::widen_half_limits(function);
         legalise::guard_high_products(function);
         estimate::lower(&target, function);
     }
@@ -103,7 +102,15 @@ pub fn describe(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Vec<
     check_width(width)?;
     let target = Target::new(&lowered.module, simd)?;
     let describe = |LoweredKernel { item, mut kernel }| {
+        let asks_size =
+            |it| matches!(it, Primitive::EnqueuedLocalSize(_) | Primitive::GroupCount(_));
         prepare::prepare(&target, item, &mut kernel)?;
+        kernel.sees_groups = kernel.sees_sub_groups
+            || Primitive::any_in(item, asks_size)
+            || (0..3).any(|dim| ids::sees_groups(item, dim));
+        if kernel.has_barriers {
+            kernel.cpu.scratch_per_lane = kernel.private_bytes;
+        }
         Ok(Kernel { width: width.unwrap_or(target.register_lanes()), ..kernel })
     };
     lowered.kernels.into_iter().map(describe).collect()

@@ -6,11 +6,12 @@
 //! - `// ir: TEXT` must be in the LLVM IR that the back ends receive, and `// not ir: TEXT` must
 //!   not.
 //!
-//! A program that builds must do so for both the CPU and a GPU, and with line tables.
+//! A program that builds must do so for both the CPU and a GPU, and with line tables. A build
+//! that leaves the code until a launch must give the same log as one that does not.
 
 use std::fs;
 
-use sluice_abi::compile::{Request, Response};
+use sluice_abi::compile::{Goal, Request, Response};
 use sluice_compiler::compile;
 
 use crate::{CPU, GPU, bitcode, lower_for_cpu, request};
@@ -26,6 +27,12 @@ fn mismatches(source: &str) -> Vec<String> {
     let (log, expected) = (response.log.clone(), comments("log"));
 
     let mut mismatches = Vec::new();
+    let mut description = Request { target: Some(CPU), ..request.clone() };
+    description.options.goal = Goal::Description;
+    let described = compile(&description);
+    if (described.output.is_some(), &described.log) != (response.output.is_some(), &log) {
+        mismatches.push(format!("with no code, the log is:\n{}", described.log));
+    }
     let should_build = !expected.iter().any(|text| text.contains("error:"));
     if response.output.is_some() != should_build
         || log.is_empty() != expected.is_empty()

@@ -15,6 +15,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
+use sluice_abi::compile::VARIANT_KIND_VARIABLE;
 use sluice_abi::facts::{Facts, Geometry, KnownArgument};
 use sluice_abi::launch::Range;
 use sluice_abi::program::{ArgumentKind, Kernel};
@@ -118,9 +119,12 @@ impl Variants {
             let is_large = site.kernel().instructions > LARGE_KERNEL_INSTRUCTIONS;
             counts.awaited += 1;
             counts.common = Some(common.clone());
-            let facts = match counts.awaited {
-                MOST_AWAITED => Facts::default(),
-                ..=MOST_EXACT if !is_large => exact,
+            let forced = std::env::var(VARIANT_KIND_VARIABLE).unwrap_or_default();
+            let facts = match (counts.awaited, forced.as_str()) {
+                (MOST_AWAITED, _) | (_, "general") => Facts::default(),
+                (_, "hot") => site.all_facts(),
+                (_, "exact") => exact,
+                (..=MOST_EXACT, _) if !is_large => exact,
                 _ => common,
             };
             self.add(site, facts, Urgency::Awaited)

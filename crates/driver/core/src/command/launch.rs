@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use sluice_abi::launch::Range;
 use sluice_abi::observe::Observer;
-use sluice_device::{Info, Observed};
+use sluice_device::Observed;
 
 use super::pending::{Action, Pending};
 use super::{Access, Accesses, Enqueued, Request};
 use crate::code::{PreparedLaunch, Selected, trace};
 use crate::context::memory::Mode;
+use crate::device::Backend;
 use crate::index::HOST;
 use crate::kernel::{Bound, DeviceKernel};
 use crate::ready::WaitingLaunch;
@@ -38,8 +39,8 @@ impl NdRange {
         Self { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
 
     /// Checks a range that is not empty, and gives it a local size of zeros if that is left to the
-    /// device.
-    fn resolve(&self, built: &DeviceKernel, device: &Info) -> Result<Range> {
+    /// code that will run it.
+    fn resolve(&self, built: &DeviceKernel, device: Backend) -> Result<Range> {
         let Self { dimensions, offset, global, local } = *self;
         // The last global id fits in a `size_t`.
         let ids_fit = (0..3).all(|dim| offset[dim].checked_add(global[dim]).is_some());
@@ -50,6 +51,8 @@ impl NdRange {
         let kernel = built.description();
         let required = kernel.required_group.map(|size| size.map(u64::from));
         let local_size = match local.or(required) {
+            // Which variant runs may depend on timing, so it must not decide what the kernel sees.
+            None if kernel.sees_groups => device.choose_local_size(kernel, global),
             None => [0; 3],
             Some(size) => {
                 const INVALID: Error = Error::InvalidWorkGroupSize;
@@ -64,7 +67,7 @@ impl NdRange {
                 }
                 let size = size.map(|size| size as u32);
                 // No side of the group is longer than the device allows.
-                let sides_fit = (0..3).all(|dim| size[dim] <= device.max_group_size[dim]);
+                let sides_fit = (0..3).all(|dim| size[dim] <= device.info().max_group_size[dim]);
                 require(sides_fit, Error::InvalidWorkItemSize)?;
                 size
             }
@@ -106,7 +109,7 @@ impl Request<'_> {
             return Ok(self.nothing());
         }
         let device = queue.device().info();
-        let range = range.resolve(built, device)?;
+        let range = range.resolve(built, queue.device().backend)?;
         // The kernel's `local` variables and arguments fit in the device's local memory together.
         let all_local_bytes = local_bytes.saturating_add(built.description().local_bytes.into());
         require(all_local_bytes <= device.local_bytes.into(), Error::OutOfResources)?;
