@@ -3,8 +3,8 @@
 //!
 //! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
 //! `only` names one. `Cl` is its context and queue. A function marked `subprocess` runs only when a
-//! test starts it in another process. The cache has a `.build` file for each build, and the CPU's
-//! shared objects under `code`.
+//! test starts it in another process. The cache has a `.build` file for each build, and for each
+//! kernel that is compiled for a launch on the CPU. It has the CPU's shared objects under `code`.
 
 use std::path::{Path, PathBuf};
 use std::{fs, thread};
@@ -24,11 +24,13 @@ fn run_with(cl: &Cl, cache: &Path) {
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
 }
 
-fn only_file(folder: &Path, extension: &str) -> PathBuf {
+/// The files with this `extension`, of which there must be `count`.
+#[track_caller]
+fn files(folder: &Path, extension: &str, count: usize) -> Vec<PathBuf> {
     let files = fs::read_dir(folder).unwrap().map(|child| child.unwrap().path());
     let files: Vec<_> = files.filter(|it| it.extension().is_some_and(|e| e == extension)).collect();
-    let [file] = files.try_into().unwrap();
-    file
+    assert_eq!(files.len(), count, "{files:?}");
+    files
 }
 
 test!(eight_processes_build_one_program_at_once);
@@ -36,7 +38,7 @@ fn eight_processes_build_one_program_at_once(cl: &Cl) {
     let home = TempDir::new().unwrap();
     let cache = home.path().join("cache");
     thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| run_with(cl, &cache)))));
-    only_file(&cache, "build");
+    files(&cache, "build", if cl.kind == Devices::Cpu { 2 } else { 1 });
 }
 
 test!(damaged_files_are_made_again.only(Devices::Cpu));
@@ -44,7 +46,7 @@ fn damaged_files_are_made_again(cl: &Cl) {
     let home = TempDir::new().unwrap();
     let cache = home.path().join("cache");
     run_with(cl, &cache);
-    for file in [only_file(&cache, "build"), only_file(&cache.join("code"), "so")] {
+    for file in [files(&cache, "build", 2), files(&cache.join("code"), "so", 1)].concat() {
         let whole = fs::read(&file).unwrap();
         let (start, end) = whole.split_at(whole.len() / 2);
         for damaged in [start.to_vec(), [start, &vec![0xcc; end.len()]].concat()] {

@@ -4,7 +4,8 @@
 use std::fs;
 use std::process::Command;
 
-use sluice_tests::{Cl, Devices, test};
+use sluice_abi::compile::VARIANT_KIND_VARIABLE;
+use sluice_tests::{Cl, Devices, Kernel, Local, Range, test};
 
 const SOURCE: &str = "\
 float wave(float x) {
@@ -15,6 +16,13 @@ kernel void run(global float *x, local float *row) {
     barrier(CLK_LOCAL_MEM_FENCE);
     x[get_global_id(0)] = row[0];
 }";
+
+/// A kernel has code only once it has been launched.
+fn launched(cl: &Cl, options: &str) -> Kernel {
+    let (kernel, values) = (cl.program(SOURCE, options).kernel("run"), cl.zeroed::<f32>(1024));
+    cl.run(kernel.args(&[&values, &Local(256)]), Range::grouped([1024], [64]));
+    kernel
+}
 
 /// What `gdb` says of the file that this process runs its kernels from.
 fn gdb(commands: &[&str]) -> String {
@@ -28,14 +36,22 @@ fn gdb(commands: &[&str]) -> String {
 
 test!(kernels_are_named_with_no_option.only(Devices::Cpu));
 fn kernels_are_named_with_no_option(cl: &Cl) {
-    let _program = cl.program(SOURCE, "");
+    let _kernel = launched(cl, "");
     let functions = gdb(&["info functions"]);
-    assert!(functions.contains("  run.x1\n"), "{functions}");
+    assert!(
+        functions.contains("  run.x") && functions.contains("  sluice_kernel_run\n"),
+        "{functions}"
+    );
 }
 
-test!(each_variant_has_every_line_and_the_source_is_at_hand.only(Devices::Cpu));
-fn each_variant_has_every_line_and_the_source_is_at_hand(cl: &Cl) {
-    let _program = cl.program(SOURCE, "-g");
+// The general variant has code for whole vectors, for masked ones and for single work-items.
+test!(
+    each_width_has_every_line_and_the_source_is_at_hand
+        .only(Devices::Cpu)
+        .with(&[(VARIANT_KIND_VARIABLE, "general")])
+);
+fn each_width_has_every_line_and_the_source_is_at_hand(cl: &Cl) {
+    let _kernel = launched(cl, "-g");
     for (line, function) in [(2, "wave"), (5, "run"), (7, "run")] {
         let said = gdb(&[&format!("break source.cl:{line}"), "info breakpoints"]);
         let places = said.lines().filter(|place| {
@@ -49,7 +65,7 @@ fn each_variant_has_every_line_and_the_source_is_at_hand(cl: &Cl) {
 
 test!(the_application_may_name_the_file.only(Devices::Cpu));
 fn the_application_may_name_the_file(cl: &Cl) {
-    let _program = cl.program(SOURCE, "-g -s '/my kernels/wave.cl'");
+    let _kernel = launched(cl, "-g -s '/my kernels/wave.cl'");
     let said = gdb(&["info line wave.cl:7"]);
     assert!(said.starts_with("Line 7 of \"/my kernels/wave.cl\" starts at"), "{said}");
 }

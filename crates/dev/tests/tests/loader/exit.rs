@@ -36,7 +36,7 @@ fn with_children_that_never_end(cl: &Cl) {
 
 static KEPT: OnceLock<(Queue, Kernel, Buffer<i32>)> = OnceLock::new();
 
-fn at_exit(handler: extern "C" fn()) {
+pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the handlers use only a static.
     assert_eq!(unsafe { libc::atexit(handler) }, 0);
 }

@@ -20,8 +20,11 @@ fn each_level_adds_its_own_lines(cl: &Cl) {
     };
 
     let cold = log_at("info");
-    assert!(cold.starts_with("sluice: info: compiling code for "), "{cold}");
-    assert_eq!(cold.lines().count(), 1, "{cold}");
+    // On the CPU, the launch has a compilation of its own.
+    assert_eq!(cold.lines().count(), if cl.kind == Devices::Cpu { 2 } else { 1 }, "{cold}");
+    for (line, product) in cold.lines().zip(["code for ", "`run` for "]) {
+        assert!(line.starts_with(&format!("sluice: info: compiling {product}")), "{cold}");
+    }
 
     let warm = log_at("debug");
     assert!(warm.contains(" in the cache\n") && !warm.contains("compiling"), "{warm}");

@@ -49,6 +49,7 @@ mod sub_devices;
 mod svm;
 mod transfers;
 mod undefined;
+mod variants;
 mod waiting;
 mod work_items;
 

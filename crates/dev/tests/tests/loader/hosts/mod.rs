@@ -95,8 +95,8 @@ fn fork_handlers_can_call_the_driver(_: &Cl) {
     assert_eq!(run(source!("fork_handlers.c")), "ended with 3\n");
 }
 
-test!(code_past_the_limit_on_file_size_is_a_build_error.only(Devices::Cpu));
-fn code_past_the_limit_on_file_size_is_a_build_error(_: &Cl) {
+test!(code_past_the_limit_on_file_size_fails_its_build_or_its_launch.only(Devices::Cpu));
+fn code_past_the_limit_on_file_size_fails_its_build_or_its_launch(_: &Cl) {
     let build_folder = build_folder();
     let mut program =
         bounded(&build_folder.compile("host", source!("small_files.c"), &["-lOpenCL"]));
