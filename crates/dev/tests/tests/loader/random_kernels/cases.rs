@@ -21,10 +21,34 @@ const SUB_BUFFER_SHIFT: usize = 32;
 /// Global and local sizes with enough work-items for threads to be coarsened on any GPU.
 const LARGE: [[[usize; 2]; 2]; 2] = [[[16 * 43, 4 * 99], [16, 4]], [[64 * 4202, 1], [64, 1]]];
 
+/// Sizes of groups that applications use, along and across.
+const GROUPS: [[usize; 2]; 12] = [
+    [1, 1],
+    [2, 1],
+    [3, 1],
+    [125, 1],
+    [2, 64],
+    [16, 16],
+    [1, 64],
+    [4, 4],
+    [5, 5],
+    [8, 8],
+    [24, 2],
+    [64, 1],
+];
+const LONG_ITEMS: usize = 1024;
+/// Some templates count back from this.
+const LONGEST_ROW: usize = 400;
+/// For each work-item, a general kernel may read this many words of `in`, and write this many of
+/// `out`.
+const WORDS_PER_ITEM: [usize; 2] = [24, 72];
+
 /// Which launches to make.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Launches {
     Any,
+    /// Only those of a few hundred work-items, for an implementation that is slow.
+    Short,
     /// Only those that the GPU's specialised entries can run: full groups, no offset and no
     /// aliases.
     Plain,
@@ -38,6 +62,8 @@ pub struct Case {
     pub launch: Launch,
     pub arguments: Vec<Argument>,
     pub buffers: Vec<Vec<u8>>,
+    /// Whether the device is left to choose the groups, which the kernel cannot see.
+    pub has_no_local_size: bool,
 }
 
 pub fn cases(kernel: &Kernel, launches: Launches) -> Vec<Case> {
@@ -46,6 +72,11 @@ pub fn cases(kernel: &Kernel, launches: Launches) -> Vec<Case> {
     let mut cases = Vec::new();
     for (index, shape) in shapes.into_iter().enumerate() {
         cases.push(case(kernel, shape, index == 0 || launches == Launches::Plain, random));
+    }
+    if !kernel.is_small && matches!(launches, Launches::Any | Launches::AlsoLarge) {
+        let mut long = case(kernel, long_shape(random), random.random_bool(0.7), random);
+        long.has_no_local_size = !kernel.sees_groups && random.random_bool(0.4);
+        cases.insert(0, long);
     }
     if kernel.is_small && launches == Launches::AlsoLarge {
         cases.push(case(kernel, LARGE[random.random_range(0..2)], true, random));
@@ -63,6 +94,15 @@ fn general_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
         [[any(20, 44), any(4, 6)], [4 * any(1, 4), any(3, 4)]],
         [[8, 3], [any(1, 3), any(1, 3)]],
     ]
+}
+
+/// Full groups of one of [`GROUPS`], and enough of them for the CPU to count on filling its vectors.
+/// A row may be as short as one group.
+fn long_shape(random: &mut StdRng) -> [[usize; 2]; 2] {
+    let group = GROUPS[random.random_range(0..GROUPS.len())];
+    let least = [1, 1, 32, 96, random.random_range(1..=LONGEST_ROW / 2)][random.random_range(0..5)];
+    let row = least.next_multiple_of(group[0]);
+    [[row, LONG_ITEMS.div_ceil(row).next_multiple_of(group[1])], group]
 }
 
 /// Full groups of 64, in numbers that leave some over when threads are coarsened.
@@ -101,9 +141,9 @@ fn case(
     let launch = Launch { global: global_size, local: local_size, offset, sub_group_size: 0 };
 
     let total = global[0] * global[1];
-    let out =
-        vec![0; 4 * (if kernel.is_small { total } else { 36 * total } + 512 + SUB_BUFFER_SHIFT)];
-    let mut buffers = vec![input(total), out.clone(), vec![0; 4 * 96], out];
+    let [read, written] = if kernel.is_small { [1; 2] } else { WORDS_PER_ITEM };
+    let out = vec![0; 4 * (written * total + 512 + SUB_BUFFER_SHIFT)];
+    let mut buffers = vec![input(read * total), out.clone(), vec![0; 4 * 96], out];
     let buffer = |index, words: usize| Argument::Buffer { index, offset: 4 * words };
     let mut arguments = vec![
         buffer(0, 0),
@@ -125,14 +165,14 @@ fn case(
             buffers.push(pixels);
         }
     }
-    Case { launch, arguments, buffers }
+    Case { launch, arguments, buffers, has_no_local_size: false }
 }
 
-/// The buffer `in`, as `prelude.cl` describes it, and repeated for a launch of many `items`.
-fn input(items: usize) -> Vec<u8> {
+/// The buffer `in`, as `prelude.cl` describes it, and repeated if a launch reads more `words`.
+fn input(words: usize) -> Vec<u8> {
     static WORDS: LazyLock<Vec<u32>> = LazyLock::new(|| {
         let mut random = StdRng::seed_from_u64(0);
         (0..16384).map(|index| if index < 8192 { random.random() } else { 3 }).collect()
     });
-    cast_slice(&WORDS).repeat((items + 512).div_ceil(WORDS.len()))
+    cast_slice(&WORDS).repeat((words + 512).div_ceil(WORDS.len()))
 }

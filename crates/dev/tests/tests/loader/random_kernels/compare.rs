@@ -21,18 +21,21 @@ pub fn compare(
     let (source, name) =
         (generator::program(std::slice::from_ref(kernel)), generator::name(kernel.seed));
     let built = program.kernel(&name);
-    for Case { mut launch, arguments, mut buffers } in cases {
+    for Case { mut launch, arguments, mut buffers, has_no_local_size } in cases {
         let size = kernel.required_sub_group.or(sub_group_size);
         launch.sub_group_size = size.unwrap_or_else(|| ask_sub_group_size(cl, &built, &launch));
-        let found = run(cl, &built, &launch, &arguments, &buffers);
+        let grouped = Range::grouped(launch.global, launch.local);
+        let range = if has_no_local_size { launch.global.into() } else { grouped };
+        let found = run(cl, &built, range.offset(launch.offset), &arguments, &buffers);
         interpret(&source, &name, &launch, &arguments, &mut buffers);
         for ((found, expected), buffer) in found.iter().zip(&buffers).zip(BUFFER_NAMES) {
             if found != expected {
                 let word = std::iter::zip(found, expected).take_while(|(a, b)| a == b).count() / 4;
                 let [found, expected] = [found, expected].map(|it| it.chunks(4).nth(word).unwrap());
+                let groups = if has_no_local_size { ", but with no local size," } else { "" };
                 return Err(format!(
                     "word {word} of `{buffer}` has the bytes {found:02x?} and not {expected:02x?}, \
-                     in {launch:?} with {arguments:?}"
+                     in {launch:?}{groups} with {arguments:?}"
                 ));
             }
         }
@@ -50,7 +53,7 @@ fn ask_sub_group_size(cl: &Cl, kernel: &sluice_tests::Kernel, launch: &Launch) -
 fn run(
     cl: &Cl,
     kernel: &sluice_tests::Kernel,
-    launch: &Launch,
+    range: Range,
     arguments: &[Argument],
     buffers: &[Vec<u8>],
 ) -> Vec<Vec<u8>> {
@@ -81,7 +84,7 @@ fn run(
         };
         assert_eq!(result, CL_SUCCESS, "argument {position}");
     }
-    cl.run(kernel, Range::grouped(launch.global, launch.local).offset(launch.offset));
+    cl.run(kernel, range);
     let read = |(index, memory)| match image_in(index) {
         Some(Image { size: [width, height], .. }) => images::pixels(cl, memory, [width, height, 1]),
         None => cl.read(memory),

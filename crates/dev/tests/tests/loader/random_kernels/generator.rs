@@ -26,6 +26,8 @@ pub struct Kernel {
     pub along: usize,
     pub required_sub_group: Option<usize>,
     pub has_images: bool,
+    /// Whether its results depend on how the range is divided into groups.
+    pub sees_groups: bool,
     pub source: String,
 }
 
@@ -53,13 +55,15 @@ impl Kernel {
             sub_group_sizes.choose(random).copied().filter(|_| is_required && !is_small);
         let attribute = |size| format!("__attribute__((intel_reqd_sub_group_size({size})))");
         let has_images = body.contains("_image") || body.contains("PAINT");
+        let sees_groups =
+            ["SYNC", "CLEAR", "BROADCAST", "group"].iter().any(|it| body.contains(it));
         let source = if is_small { include_str!("small.cl") } else { include_str!("general.cl") }
             .replace("ATTRIBUTES", &required_sub_group.map(attribute).unwrap_or_default())
             .replace("NAME", &name(seed))
             .replace("IMAGES", if has_images { "PICTURES" } else { "" })
             .replace("// CONSTANTS", &constants)
             .replace("// BODY", &body);
-        Self { seed, is_small, along, required_sub_group, has_images, source }
+        Self { seed, is_small, along, required_sub_group, has_images, sees_groups, source }
     }
 }
 

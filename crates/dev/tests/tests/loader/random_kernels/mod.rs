@@ -13,13 +13,14 @@ mod peer;
 mod templates;
 mod workers;
 
-use sluice_abi::compile::GPU_TRANSFORMATIONS_VARIABLE;
+use sluice_abi::compile::{GPU_TRANSFORMATIONS_VARIABLE, VARIANT_KIND_VARIABLE};
 use sluice_tests::{Cl, Devices, setting, test};
 
 use self::cases::Launches;
 use self::generator::{AIMED_REPEATS, FIRST_AIMED_SEED};
 use self::workers::Subject;
 use crate::observed::{start_checking, take_findings};
+use crate::variants::KINDS;
 
 /// Picks other seeds, as in `100..600`.
 const SEEDS: &str = "SLUICE_TEST_SEEDS";
@@ -73,10 +74,12 @@ fn worker(cl: &Cl) {
 
 /// Checks `seeds` on the device under test, and returns what the log notes of each kernel.
 fn check(cl: &Cl, seeds: &[u64]) -> Vec<String> {
-    let classes = if cl.kind == Devices::Cpu { WIDTHS.len() } else { 1 };
+    // The two counts have no common factor, so each width meets each kind of variant.
+    let classes = if cl.kind == Devices::Cpu { WIDTHS.len() * KINDS.len() } else { 1 };
     subject(cl).check_all(seeds, classes, |class| {
         let mut command = cl.kind.command(worker);
-        command.envs(WIDTHS[class].iter().copied());
+        command.envs(WIDTHS[class % WIDTHS.len()].iter().copied());
+        command.env(VARIANT_KIND_VARIABLE, KINDS[class % KINDS.len()]);
         command
     })
 }

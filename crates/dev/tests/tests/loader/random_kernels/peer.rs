@@ -14,7 +14,7 @@ const LANGUAGE: &str = "-cl-std=CL3.0 -cl-ext=+__opencl_c_fp64,+__opencl_c_image
 const SUB_GROUP_SIZE: usize = 8;
 
 const OCLGRIND: Subject = Subject {
-    launches: Launches::Any,
+    launches: Launches::Short,
     sub_group_sizes: &[],
     sub_group_size: Some(SUB_GROUP_SIZE),
     build,

@@ -31,6 +31,10 @@ __attribute__((noinline)) uint stir(uint a, uint b) { return a * 31 + (b >> 3); 
 __attribute__((noinline)) void bump(uint *place, uint by) { *place += by; }
 uint fold(long value) { return (uint)value + 3 * (uint)(value >> 32); }
 int cell(float real) { return clamp(convert_int(real), 0, 7); }
+uint fold3(uint3 value) { return value.x + 3 * value.y + 5 * value.z; }
+uint fold8(uint8 value) {
+  return fold3(value.s012) + 7 * fold3(value.s345) + (value.s6 ^ value.s7);
+}
 void set_real(global float *place, uint whole) { *place = whole & 1023; }
 
 // A ticket is a number taken from an atomic counter. Whichever work-item gets it adds it to `tally`
@@ -67,6 +71,17 @@ uint from_lane(uint value, uint lane) { return sub_group_broadcast(value, lane);
 #define RGBA ((global uchar *)(out + 32 * total) + 4 * place)
 #define TRIPLE (out + 33 * total + 3 * place)
 #define FLIPPED out[36 * total + (id ^ (u0 & 127 & -1 << u1))]
+#define LATER(k) (out + 128 + (k) * total)
+#define OCTET ((global uint8 *)LATER(40))[place]
+#define PACKED ((global float *)LATER(48))
+#define PADDED ((global float3 *)LATER(52))[id]
+#define PIXELS ((global uchar *)LATER(56))
+#define PADDED_PIXEL ((global uchar3 *)LATER(57))[place]
+#define INTERLEAVED(k) LATER(58)[2 * id + (k)]
+#define STRIDED LATER(60)[(u1 + 1) * id]
+#define TRANSPOSED LATER(66)[x * get_global_size(ACROSS) + y]
+#define SHORTS ((global ushort *)LATER(67))
+#define DOUBLES ((global double2 *)LATER(68))[place]
 #define ALIAS(k) alias[shift + (k) * total + id]
 // The compiler cannot tell that this is 0.
 #define ZERO (u1 >> 8)

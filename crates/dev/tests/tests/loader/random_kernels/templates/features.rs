@@ -12,7 +12,7 @@ pub struct Feature {
     pub group: &'static [&'static str],
 }
 
-pub const FEATURES: [&Feature; 10] = [
+pub const FEATURES: [&Feature; 12] = [
     &ATOMICS,
     &ACROSS_BARRIERS,
     &SUB_GROUPS,
@@ -23,6 +23,8 @@ pub const FEATURES: [&Feature; 10] = [
     &ALIGNMENT,
     &ALIASES,
     &IMAGES,
+    &VECTORS,
+    &STRIDES,
 ];
 
 const NONE: Feature = Feature { item: &[], sub_group: &[], group: &[] };
@@ -201,6 +203,50 @@ const IMAGES: Feature = Feature {
         "$V += read_imageui(picture, (int2)($E % get_image_width(picture), $U & 7)).x + get_image_height(picture);",
         "PAINT(q >> $E)",
         "q += read_imageui(canvas, (int2)(x, y)); PAINT((uint4)($E, $V & 255, 1, $L))",
+    ],
+    ..NONE
+};
+
+/// Vectors of three, whose padding a store may change, and vectors as wide as a register.
+const VECTORS: Feature = Feature {
+    item: &[
+        "{ float3 p = convert_float3(vload3($L, in) & 255); vstore3(p * p.zxy + vload3(id, PACKED) * 0.5f, id, PACKED); }",
+        "{ float3 p = convert_float3(((global const uint3 *)in)[$E & 1023] & 63); PADDED = PADDED.yzx * 0.25f - p; LATER(52)[4 * id + 3] = 0; }",
+        "{ float3 p = (float3)($E & 15, $U & 15, 2); for (uint n = $E % 3; n; n--) p = p.yzx * 1.5f + p; $V += fold3(convert_uint3(p)); }",
+        "{ uchar3 pixel = vload3(place, bytes); vstore3(pixel.zyx + vload3(place, PIXELS), place, PIXELS); }",
+        "{ uint3 sum = 0; for (int n = 0; n < 3; n++) sum += convert_uint3(vload3(id + n, bytes)); vstore3(convert_uchar3_sat(sum / 2), id, PIXELS); }",
+        "{ uchar3 pixel = ((global const uchar3 *)in)[$L]; PADDED_PIXEL = $C ? pixel : PADDED_PIXEL ^ pixel.yzx; ((global uchar *)LATER(57))[4 * place + 3] = 0; }",
+        "OCTET = OCTET.s70123456 * 3 + ((global const uint8 *)in)[place];",
+        "{ uint8 o = vload8($L, in); for (uint n = 0; n < $U % 4; n++) o = rotate(o, o.s13572460) + (o >> 3 ^ $E); $V += fold8(o); }",
+        "{ uint8 o = (uint8)(q, q.wzyx + $E); if $C o.s1357 = o.s0246 * 5; OCTET += select(o, ~o, o > $E); }",
+        "{ float8 p = convert_float8(vload8($E & 1023, bytes)); OCTET ^= as_uint8(p * p.s76543210 - 0.5f); }",
+        "{ float4 p = convert_float4(((global const uchar4 *)in)[$L]); QUAD = as_uint4(p * 0.25f + p.wxyz); }",
+        "DOUBLES = DOUBLES.yx * 0.5 + convert_double2(vload2($L, in));",
+    ],
+    group: &[
+        "{ uint8 kept = vload8(id, in) + $E; $B OCTET += kept; }",
+        "{ float3 kept = convert_float3(vload3($L, bytes)); $B vstore3(kept.zxy, id, PACKED); }",
+        "{ vstore3(vload3(id, bytes), ME, (local uchar *)tile); SYNC $V += fold3(convert_uint3(vload3(ITEMS - 1 - ME, (local uchar *)tile))); SYNC }",
+    ],
+    ..NONE
+};
+
+/// Neighbouring work-items whose data lie a few elements apart, or a whole row.
+const STRIDES: Feature = Feature {
+    item: &[
+        "INTERLEAVED(0) += in[2 * id + 1]; INTERLEAVED(1) ^= in[2 * id] + $E;",
+        "INTERLEAVED($U & 1) = INTERLEAVED(1) + $E;",
+        "STRIDED += in[(u1 + 2) * $L] + $E;",
+        "TRANSPOSED += in[x * get_global_size(ACROSS) + y] ^ $E;",
+        "$V += in[4 * id] + 3 * in[4 * id + 3] + 5 * in[5 * place + 1] + 7 * in[8 * x + 6] + in[16 * id + 9];",
+        "for (uint n = 0; n < 3; n++) PIXELS[3 * id + n] += bytes[3 * id + 2 - n] + bytes[3 * id + 3 + n];",
+        "SHORTS[2 * place + 1] += ((global const ushort *)in)[3 * place + 2] + bytes[2 * id] + bytes[6 * id + 5];",
+        "$V += in[id / 2] + 3 * in[id / 3 * 4 + id % 3] + 5 * in[id % (u1 + 1) * 99 + id / (u1 + 1)];",
+    ],
+    group: &[
+        "tile[ME] = $E; SYNC $V += tile[COLUMN * (uint)get_local_size(ACROSS) + (uint)get_local_id(ACROSS)]; SYNC",
+        "tile[ME] = $E; for (uint n = 1; n < ITEMS; n *= 2) { SYNC if (2 * n * ME + n < ITEMS) tile[2 * n * ME] += tile[2 * n * ME + n]; } SYNC $V += tile[0]; SYNC",
+        "tile[ME] = $E; SYNC if (2 * ME + 1 < ITEMS) $V += tile[2 * ME] - 3 * tile[2 * ME + 1]; SYNC",
     ],
     ..NONE
 };
