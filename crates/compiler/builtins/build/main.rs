@@ -25,11 +25,12 @@ enum Family {
     /// Processors with no fused multiply-add and no half conversions.
     Sse,
     Avx,
+    Avx512,
     Gpu,
 }
 
 impl Family {
-    const ALL: &[Self] = &[Self::Sse, Self::Avx, Self::Gpu];
+    const ALL: &[Self] = &[Self::Sse, Self::Avx, Self::Avx512, Self::Gpu];
 
     fn name(self) -> String {
         format!("{self:?}").to_uppercase()

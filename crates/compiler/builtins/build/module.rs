@@ -14,7 +14,7 @@ use crate::{Family, Result};
 pub struct Module {
     /// Unique, and usable as a file name.
     pub name: String,
-    /// The families of targets that it serves, out of SSE, AVX and the GPU.
+    /// The families of targets that it serves, out of SSE, AVX, AVX-512 and the GPU.
     pub families: Vec<Family>,
     /// A program that prints the module's IR.
     pub program: &'static str,

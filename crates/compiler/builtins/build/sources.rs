@@ -3,7 +3,7 @@
 //!
 //! Files in `library/gpu` are for the GPU alone. A file that mentions `SLUICE_FAMILY_`, or includes
 //! one that does, is compiled once for each family of targets, with one of `SLUICE_FAMILY_SSE`,
-//! `_AVX` and `_GPU` defined. Any other is compiled once for all.
+//! `_AVX`, `_AVX512` and `_GPU` defined. Any other is compiled once for all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;

@@ -26,7 +26,8 @@ impl Library {
     pub fn new(target: &Target) -> Self {
         let index = match target {
             Target::Cpu { simd: Simd::Sse, .. } => SSE_INDEX,
-            Target::Cpu { .. } => AVX_INDEX,
+            Target::Cpu { simd: Simd::Avx2, .. } => AVX_INDEX,
+            Target::Cpu { simd: Simd::Avx512, .. } => AVX512_INDEX,
             Target::Gpu { .. } => GPU_INDEX,
         };
         Self { index }

@@ -11,6 +11,7 @@ use sluice_builtins::Library;
 
 const SSE: Target = Target::Cpu { simd: Simd::Sse, width: None };
 const AVX: Target = Target::Cpu { simd: Simd::Avx2, width: None };
+const AVX512: Target = Target::Cpu { simd: Simd::Avx512, width: None };
 const GPU: Target = Target::Gpu { capability: 90 };
 
 /// The intrinsics that every target selects without calling the C library.
@@ -73,7 +74,7 @@ fn every_declared_overload_is_defined() {
         let mut declared = declared(version);
         assert!(declared.len() > 9000, "{version} declares only {}", declared.len());
         declared.retain(|symbol| !NEVER_CALLED.iter().any(|part| symbol.contains(part)));
-        for target in [SSE, AVX, GPU] {
+        for target in [SSE, AVX, AVX512, GPU] {
             let library = Library::new(&target);
             let missing: Vec<_> =
                 declared.iter().filter(|name| library.module_defining(name).is_none()).collect();
@@ -84,7 +85,7 @@ fn every_declared_overload_is_defined() {
 
 #[test]
 fn modules_call_only_each_other_and_the_back_end() {
-    for target in [SSE, AVX, GPU] {
+    for target in [SSE, AVX, AVX512, GPU] {
         let library = Library::new(&target);
         for module in library.modules() {
             let ir = disassemble(module);

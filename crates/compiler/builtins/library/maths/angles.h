@@ -15,7 +15,7 @@
 #include "real.h"
 
 // Below this, Cody and Waite's method is precise enough in the angle's own precision.
-#ifdef SLUICE_FAMILY_AVX
+#if IS_FUSING_CPU
 #define LARGE_ANGLE BY_PRECISION(0x1p17f, FUSED_DOUBLE_LIMIT)
 #else
 #define LARGE_ANGLE BY_PRECISION(0x1p17f, 0x1p20)
@@ -112,7 +112,7 @@ VECTOR_SLOW_PATH RestAndQuadrant reduce_huge(real x) {
 }
 
 HELPER Angle reduce_large(real x) {
-#if defined(SLUICE_FAMILY_AVX) && !IS_DOUBLE
+#if IS_FUSING_CPU && !IS_DOUBLE
   // Most large floats need only Cody and Waite's method in `double`.
   double shifted = __builtin_elementwise_fma((double)x, M_2_PI, 0x1.8p52), rest = x;
 #pragma unroll

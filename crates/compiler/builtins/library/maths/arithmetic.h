@@ -9,9 +9,9 @@
 // integer type of a `real`'s size. `HAS_SPECIAL_FUNCTION_UNIT` holds for `float` on a GPU, which
 // has approximate instructions. `magnitude` is `fabs`. `multiply_add` may or may not be fused.
 // `at_most` and `at_least` clamp, and pass a NaN on. Adding `ROUNDER` rounds a number to an
-// integer, and leaves that in the sum's low bits. `scale(x, n)` is x 2^n. The build compiles this
-// for each family of targets, and a `SLUICE_FAMILY_` macro says which: `SSE` is the processors that
-// have no `fma`.
+// integer, and leaves that in the sum's low bits. `scale(x, n, 0)` is x 2^n. The build compiles
+// this for each family of targets, and a `SLUICE_FAMILY_` macro says which: `SSE` is the processors
+// that have no `fma`.
 #pragma once
 
 #include "real.h"
@@ -28,6 +28,13 @@ BUILTIN real rsqrt(real x) {
 #elif defined(SLUICE_FAMILY_GPU)
   // NVIDIA's driver refines the hardware's guess to within 1 ulp.
   return __nvvm_rsqrt_approx_d(x);
+#elif HAS_AVX512
+  // The series of (1 - e)^(-1/2) refines the estimate. That of zero or infinity is already right.
+  real y = X86(rsqrt)(x), e = multiply_add(x * -y, y, (real)1), series = 0.5f;
+#if IS_DOUBLE
+  series = multiply_add(multiply_add(multiply_add(e, 35.0 / 128, 5.0 / 16), e, 3.0 / 8), e, 0.5);
+#endif
+  return e == e ? multiply_add(y * series, e, y) : y;
 #else
   return 1 / sqrt(x);
 #endif
@@ -81,6 +88,11 @@ typedef struct {
 // The significand lies in [least, 2 least), for `least` from 1/2 to 1. Where `x` is not positive
 // and finite, the exponent is what its logarithm would be: an infinity or NaN.
 HELPER Parts take_apart(real x, real least) {
+#if HAS_AVX512
+  real significand = X86(getmant)(x);
+  significand = significand >= 2 * least ? 0.5f * significand : significand;
+  return (Parts){significand, X86(getexp)(x) - X86(getexp)(significand)};
+#else
   real bias = EXPONENT_BIAS;
   IF_UNUSUAL(!(x >= MIN_NORMAL & x < INFINITY)) {
     bias = x < MIN_NORMAL ? (x > 0    ? EXPONENT_BIAS + FRACTION_BITS
@@ -96,6 +108,7 @@ HELPER Parts take_apart(real x, real least) {
   real field = BY_PRECISION((real)(int)(bits >> FRACTION_BITS),
                             from_bits(bits >> FRACTION_BITS | bits_of(ROUNDER)) - ROUNDER);
   return (Parts){from_bits(fraction + bits_of(least)), field - bias};
+#endif
 }
 
 HELPER bool has_exponent(real x) { return x != 0 & magnitude(x) < INFINITY; }
@@ -112,7 +125,9 @@ BUILTIN real ldexp(real x, int n) {
     Parts parts = take_apart(magnitude(x), (real)1);
     int own = has_exponent(x) ? (int)parts.exponent : 0;
     int exponent = clamp(own + clamp(n, -2 * far, 2 * far), -far, far);
-    return has_exponent(x) ? with_sign_of(scale(parts.significand, exponent), x) : x;
+    return has_exponent(x)
+               ? with_sign_of(scale(parts.significand, (Whole){exponent, exponent}, 0), x)
+               : x;
   }
   return x * power_of_two(n);
 }

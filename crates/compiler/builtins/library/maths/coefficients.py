@@ -96,6 +96,21 @@ def odd(function: Function) -> tuple[Function, Function]:
     return (lambda z: (function(sqrt(z)) / sqrt(z) - 1) / z, lambda z: z**1.5 / function(sqrt(z)))
 
 
+def log_inverses() -> list[mpf]:
+    """The inverses of 16 points from 1 to 2, so short that a product less 1 is exact."""
+    return [nint(32 / (1 + mpf(point) / 15)) / 32 for point in range(16)]
+
+
+def log_step_range() -> tuple[mpf, mpf]:
+    """The ends of the range of a significand times its point's inverse, less 1."""
+    ends = [
+        min(max(1 + (point + side) / 15, 1), 2) * inverse - 1
+        for point, inverse in enumerate(log_inverses())
+        for side in (-0.5, 0.5)
+    ]
+    return min(ends), max(ends)
+
+
 def polynomials(is_double: bool) -> list[Polynomial]:
     """Name, formula, function, weight, interval, and number of terms in float and double."""
     half_ln2, quarter_turn = log(2) / 2 * 1.02, (pi / 4 * 1.03) ** 2
@@ -123,6 +138,13 @@ def polynomials(is_double: bool) -> list[Polynomial]:
          lambda r: r**2 / (exp(r) - 1), -half_ln2, half_ln2, 5, 10),
         ("EXP2", "2^r = 1 + r P(r)", lambda r: (2**r - 1) / r, lambda r: r / 2**r,
          -0.5, 0.5, 6, 11),
+        ("EXP_STEP", "exp(r) = 1 + r + r^2 P(r)", lambda r: (exp(r) - 1 - r) / r**2,
+         lambda r: r**2, -half_ln2 / 16, half_ln2 / 16, 0, 5),
+        ("LOG_STEP", "log(1 + r) = r - r^2/2 + r^3 P(r)",
+         lambda r: (log(1 + r) - r + r * r / 2) / r**3, lambda r: r * r, *log_step_range(), 0, 9),
+        ("LOG2_TAIL", "2 atanh(s) / log(2) = 2 LOG2_E[0] s + s P(s^2)",
+         lambda z: (2 + z * atanh_tail(z)) / log(2) - 2 * rounded(1 / log(2), 24),
+         lambda z: log(2) / 2, 0, s_squared, 4, 0),
         ("LOG", "log(1 + f) = f + f^2 P(f)", lambda f: (log(1 + f) - f) / f**2,
          lambda f: f**2 / log(1 + f), f_low, f_high, 9, 0),
         ("ATANH", "2 atanh(s) = 2 s + s^3 P(s^2)", atanh_tail, lambda z: z / 2, 0, s_squared, 4, 7),
@@ -200,6 +222,42 @@ def array(kind: str, name: str, comment: str, values: list[mpf]) -> str:
     return f"\n// {comment}\nTABLE {kind} {name}[] = {{{body}}};\n"
 
 
+def erf_pieces(kind: str, bits: int) -> str:
+    """A polynomial around each of 16 points, stored as 16 of each coefficient."""
+    step, terms = (rounded(0.39, bits), 14) if bits > 24 else (rounded(0.26, bits), 6)
+    reach = step * 0.501
+    # The first has no constant term, so that small results are precise.
+    first, error = fit(lambda t: erf(t) / t, lambda t: t / erf(t), mpf(0), reach, terms - 1, bits)
+    pieces = [[mpf(0), *first]]
+    for middle in (step * point for point in range(1, 16)):
+
+        def shifted(t: mpf, middle: mpf = middle) -> mpf:
+            return erf(middle + t)
+
+        values, own_error = fit(shifted, lambda t: 1 / shifted(t), -reach, reach, terms, bits)
+        pieces.append(values)
+        error = max(error, own_error)
+    comment = f"erf(j ERF_STEP + t) = P(t), to 2^{float(log(error, 2)):.1f}. Term i is at 16 i + j."
+    columns = [piece[term] for term in range(terms) for piece in pieces]
+    text = array(kind, "ERF_STEP", "The width of a piece of erf.", [step])
+    return text + array(kind, "ERF_PIECES", comment, columns)
+
+
+def double_tables() -> str:
+    """The tables of 16 for exponentials and logarithms."""
+    powers = [2 ** (mpf(i) / 16) for i in range(16)]
+    logs = [-log(inverse) for inverse in log_inverses()]
+    # These end at the same bit as the first part of log(2), so that sums with it are exact.
+    highs = [nint(value * 2**42) / 2**42 for value in logs]
+    lows = [value - high for value, high in zip(logs, highs)]
+    return (
+        array("double", "EXP2_SIXTEENTHS", "2^(j / 16).", powers)
+        + array("double", "LOG_INVERSES", "Near 1 / (1 + j / 15), and short.", log_inverses())
+        + array("double", "LOG_HIGHS", "The short first part of -log(LOG_INVERSES[j]).", highs)
+        + array("double", "LOG_LOWS", "The second part.", lows)
+    )
+
+
 def header(kind: str, bits: int) -> str:
     text = (
         "// Written by coefficients.py. Polynomials start with the constant term.\n//\n"
@@ -221,7 +279,7 @@ def header(kind: str, bits: int) -> str:
             values, error = fit(function, weight, mpf(low), mpf(high), count, bits)
             comment = f"{formula} on [{float(low):.3g}, {float(high):.3g}]"
             text += array(kind, name, f"{comment}, to 2^{float(log(error, 2)):.1f}.", values)
-    return text
+    return text + erf_pieces(kind, bits) + (double_tables() if bits > 24 else "")
 
 
 for kind, bits in [("float", 24), ("double", 53)]:

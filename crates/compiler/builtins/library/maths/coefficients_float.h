@@ -44,6 +44,9 @@ TABLE float EXP[] = {0x1.fffffep-2f, 0x1.5554a2p-3f, 0x1.555704p-5f, 0x1.123308p
 TABLE float EXP2[] = {0x1.62e43p-1f, 0x1.ebfbd8p-3f,  0x1.c6af76p-5f,
                       0x1.3b30ap-7f, 0x1.5f0b84p-10f, 0x1.3fa232p-13f};
 
+// 2 atanh(s) / log(2) = 2 LOG2_E[0] s + s P(s^2) on [0, 0.0294], to 2^-30.4.
+TABLE float LOG2_TAIL[] = {0x1.39b486p-25f, 0x1.ec70e6p-1f, 0x1.27472p-1f, 0x1.ba182ep-2f};
+
 // log(1 + f) = f + f^2 P(f) on [-0.293, 0.414], to 2^-27.8.
 TABLE float LOG[] = {-0x1.fffff8p-2f, 0x1.55555p-2f,   -0x1.000432p-2f,
                      0x1.99a41ap-3f,  -0x1.5425c4p-3f, 0x1.226dfep-3f,
@@ -108,3 +111,29 @@ TABLE float NATIVE_LOG2[] = {0x1.715472p+0f, -0x1.7155bap-1f, 0x1.ec7b36p-2f, -0
 
 // sin(r) = r + r^3 P(r^2) on [0, 2.47], to 2^-27.3.
 TABLE float NATIVE_SIN[] = {-0x1.55554cp-3f, 0x1.110edap-7f, -0x1.9f70f2p-13f, 0x1.5dc94p-19f};
+
+// The width of a piece of erf.
+TABLE float ERF_STEP[] = {0x1.0a3d7p-2f};
+
+// erf(j ERF_STEP + t) = P(t), to 2^-24.2. Term i is at 16 i + j.
+TABLE float ERF_PIECES[] = {
+    0x0.p+0f,         0x1.25c90ap-2f,   0x1.136772p-1f,   0x1.75c3ecp-1f,   0x1.b7a0f6p-1f,
+    0x1.de364ap-1f,   0x1.f1fc5p-1f,    0x1.fad9d4p-1f,   0x1.fe53f8p-1f,   0x1.ff8564p-1f,
+    0x1.ffe11p-1f,    0x1.fff922p-1f,   0x1.fffea8p-1f,   0x1.ffffc6p-1f,   0x1.fffff8p-1f,
+    0x1.fffffep-1f,   0x1.20dd76p+0f,   0x1.0dfbb4p+0f,   0x1.b8d9dap-1f,   0x1.3a69bp-1f,
+    0x1.87c308p-2f,   0x1.aa68f6p-3f,   0x1.956e1cp-4f,   0x1.50bc1cp-5f,   0x1.e89f58p-7f,
+    0x1.35adecp-8f,   0x1.56e5d6p-10f,  0x1.4baa76p-12f,  0x1.183bep-14f,   0x1.9dabbp-17f,
+    0x1.0ab65cp-19f,  0x1.2c6e9ep-22f,  -0x1.856a16p-18f, -0x1.18c724p-2f,  -0x1.ca79aep-2f,
+    -0x1.ea79b4p-2f,  -0x1.976d9p-2f,   -0x1.152bd4p-2f,  -0x1.3c3d72p-3f,  -0x1.326cd2p-4f,
+    -0x1.fc0fc4p-6f,  -0x1.6a467ep-7f,  -0x1.bdbb84p-9f,  -0x1.db47c8p-11f, -0x1.a802fcp-13f,
+    -0x1.8cf6f4p-15f, -0x1.ba1d96p-17f, 0x1.3f611cp-18f,  -0x1.80ff54p-2f,  -0x1.375626p-2f,
+    -0x1.0def1ap-3f,  0x1.6b873cp-5f,   0x1.2fcc5ep-3f,   0x1.52493cp-3f,   0x1.055164p-3f,
+    0x1.3bafacp-4f,   0x1.379e66p-5f,   0x1.00cea6p-6f,   0x1.65bdeap-8f,   0x1.a875ecp-10f,
+    0x1.af337p-12f,   0x1.7871aap-14f,  0x1.1b3326p-16f,  0x1.6ff2ecp-19f,  -0x1.75d248p-10f,
+    0x1.0a2fb8p-3f,   0x1.75226p-3f,    0x1.21e52p-3f,    0x1.c632fap-5f,   -0x1.0edb8p-6f,
+    -0x1.864d36p-5f,  -0x1.71b168p-5f,  -0x1.e41448p-6f,  -0x1.e44d9cp-7f,  -0x1.8a5c5ap-8f,
+    -0x1.fe0cbp-10f,  -0x1.cb54d8p-11f, 0x1.086ecap-13f,  0x1.076b7ap-12f,  -0x1.269b6ep-12f,
+    0x1.de6694p-4f,   0x1.423426p-4f,   0x1.eadc74p-10f,  -0x1.d561d8p-5f,  -0x1.13e106p-4f,
+    -0x1.4cd7c6p-5f,  -0x1.169c1cp-7f,  0x1.3a1a04p-7f,   0x1.a3d576p-7f,   0x1.27424cp-7f,
+    0x1.2c90bep-8f,   0x1.e18742p-10f,  0x1.3a7bd8p-11f,  0x1.5587bcp-13f,  0x1.37e05ep-15f,
+    0x1.e2c6f6p-18f};

@@ -1,4 +1,5 @@
 // The error function and its complement, each by a minimax polynomial combined with an exponential.
+// With AVX-512, `erf` is a piecewise polynomial.
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 // An `Extended` is a sum of two `real`s, for twice the precision.
@@ -13,6 +14,25 @@
 #pragma once
 
 #include "exponential.h"
+
+#if HAS_AVX512
+
+// One polynomial for each of 16 pieces, around the multiples of a step.
+BUILTIN real erf(real x) {
+  real a = at_most(magnitude(x), BY_PRECISION(4.0f, 6.0));
+  Whole piece = round_product(a, 1 / ERF_STEP[0]);
+  real t = multiply_add(piece.value, -ERF_STEP[0], a);
+  // A lookup ignores these high bits, and adding them undoes a subtraction.
+  Unsigned index = piece.integer + bits_of(ROUNDER);
+  const int terms = sizeof(ERF_PIECES) / sizeof(real) / 16;
+  real sum = X86(lookup)(ERF_PIECES + 16 * (terms - 1), index);
+#pragma unroll
+  for (int i = terms - 2; i >= 0; i--)
+    sum = multiply_add(sum, t, X86(lookup)(ERF_PIECES + 16 * i, index));
+  return with_sign_of(sum, x);
+}
+
+#else
 
 BUILTIN real erf(real x) {
   // Beyond this the result rounds to 1.
@@ -29,6 +49,8 @@ BUILTIN real erf(real x) {
   return with_sign_of(multiply_add(-power * r, POLYNOMIAL(r, EXP2), 1 - power), x);
 #endif
 }
+
+#endif
 
 BUILTIN real erfc(real x) {
   // Beyond this the result rounds to 0.

@@ -12,8 +12,8 @@
 // `ODD_SERIES(x, z, TABLE)` is x + x z P(z), where P has the table's coefficients. A constant that
 // is indexed is an array of parts that sum to it, largest first. Adding `ROUNDER` rounds a number
 // to an integer, and leaves that in the sum's low bits. `round_product(x, y)` is the `Whole`
-// nearest to x y, which has it as a floating-point `value` and as an `integer`. `scale(x, n)` is x
-// 2^n. `exact_product` gives a rounded product and its error.
+// nearest to x y, which has it as a floating-point `value` and as an `integer`. `scale(x, n, m)` is
+// x 2^(n + m). `exact_product` gives a rounded product and its error.
 #pragma once
 
 #include "real.h"
@@ -42,16 +42,46 @@ HELPER real exp2_near_zero(real r) {
 // e^r - 1 for |r| <= log(2) / 2.
 HELPER real expm1_near_zero(real r) { return multiply_add(r * r, POLYNOMIAL(r, EXP), r); }
 
+#if HAS_AVX512 && IS_DOUBLE
+
+// Tang's method: n is a multiple of 1/16, and a table has 2^n for its fraction. That halves the
+// degree of the polynomial. The result's `integer` counts sixteenths.
+HELPER Whole round_exponent(real x, real factor) {
+  real shifted = multiply_add(x, factor, ROUNDER / 16);
+  return (Whole){shifted - ROUNDER / 16, bits_of(shifted)};
+}
+
+// e^r 2^(n + doublings), where `r` is what rounding the exponent has left.
+HELPER real exp_of_parts(real r, Whole n, int doublings) {
+  real power = X86(lookup)(EXP2_SIXTEENTHS, n.integer);
+  return scale(multiply_add(power * r, multiply_add(r, POLYNOMIAL(r, EXP_STEP), 1.0), power), n,
+               doublings);
+}
+
+// 2^(r + n).
+HELPER real exp2_of_parts(real r, Whole n) { return exp_of_parts(r * M_LN2, n, 0); }
+
+#else
+
+HELPER Whole round_exponent(real x, real factor) { return round_product(x, factor); }
+
+HELPER real exp_of_parts(real r, Whole n, int doublings) {
+  return scale(1 + expm1_near_zero(r), n, doublings);
+}
+
+HELPER real exp2_of_parts(real r, Whole n) { return scale(exp2_near_zero(r), n, 0); }
+
+#endif
+
 // e^(high + low) * 2^doublings, for |high| <= EXP_LIMIT.
 HELPER real exp_of_sum(real high, real low, int doublings) {
-  Whole n = round_product(high, LOG2_E[0]);
+  Whole n = round_exponent(high, LOG2_E[0]);
 #if HAS_SPECIAL_FUNCTION_UNIT
   real r = __builtin_elementwise_fma(high, LOG2_E[0], -n.value);
-  real power = exp2_near_zero(multiply_add(high, LOG2_E[1], r) + low * LOG2_E[0]);
+  return scale(exp2_near_zero(multiply_add(high, LOG2_E[1], r) + low * LOG2_E[0]), n, doublings);
 #else
-  real power = 1 + expm1_near_zero(less_doublings(high, n.value) + low);
+  return exp_of_parts(less_doublings(high, n.value) + low, n, doublings);
 #endif
-  return scale(power, n.integer + doublings);
 }
 
 // e^x * 2^doublings. The low part is a negative zero, whose addition the compiler can fold away.
@@ -85,17 +115,17 @@ BUILTIN real exp2(real x) {
   return __nvvm_ex2_approx_f(x);
 #else
   x = within(x, EXP2_LIMIT);
-  Whole n = round_product(x, (real)1);
-  return scale(exp2_near_zero(x - n.value), n.integer);
+  Whole n = round_exponent(x, (real)1);
+  return exp2_of_parts(x - n.value, n);
 #endif
 }
 
 BUILTIN real exp10(real x) {
   x = within(x, EXP10_LIMIT);
   Extended power = exact_product(x, LOG2_10[0]);
-  Whole n = round_product(power.high, (real)1);
+  Whole n = round_exponent(power.high, (real)1);
   real r = power.high - n.value + multiply_add(x, LOG2_10[1], power.low);
-  return scale(exp2_near_zero(r), n.integer);
+  return exp2_of_parts(r, n);
 }
 
 // e^x - 1, for `x` from -40 to a little past overflow.
@@ -128,6 +158,13 @@ BUILTIN real tanh(real x) {
   real near = s * __nvvm_rsqrt_approx_ftz_f(multiply_add(s, s, 1.0f));
   real inverse = __nvvm_rcp_approx_ftz_f(__nvvm_ex2_approx_ftz_f(a * (2 * LOG2_E[0])) + 1);
   return with_sign_of(a < 1 ? near : multiply_add(inverse, -2.0f, 1.0f), x);
+#elif !defined(SLUICE_FAMILY_GPU)
+  // This is t / (t + 2), where t = e^2|x| - 1. Beyond the limit it rounds to 1.
+  real twice = 2 * at_most(magnitude(x), BY_PRECISION(10.0f, 20.0));
+  Whole n = round_product(twice, LOG2_E[0]);
+  real power = power_of_two(n.integer);
+  real t = multiply_add(power, expm1_near_zero(less_doublings(twice, n.value)), power - 1);
+  return with_sign_of(t / (t + 2), x);
 #else
   real t = bounded_expm1(2 * at_most(magnitude(x), (real)20));
   // An approximate division of `t` by nearly itself could give more than 1.

@@ -65,6 +65,30 @@ HELPER real log_of_one_plus(real x, real doublings) {
 
 BUILTIN real log1p(real x) { return with_sign_of(log_of_one_plus(x, 0), x); }
 
+#if HAS_AVX512 && IS_DOUBLE
+
+// log(x) for x >= 0, by Tang's method. A table has short inverses of 16 points from 1 to 2, and
+// their logarithms. The significand times the nearest inverse is exactly 1 + r, with a small `r`.
+HELPER Extended extended_log(real x) {
+  real significand = X86(getmant)(x), n = X86(getexp)(x);
+  Unsigned point = bits_of(multiply_add(significand, 15.0, ROUNDER - 15));
+  real r = multiply_add(significand, X86(lookup)(LOG_INVERSES, point), -1.0);
+  // r - r^2 / 2 needs twice the precision too.
+  real two_terms = multiply_add(-0.5 * r, r, r), lost = multiply_add(-0.5 * r, r, r - two_terms);
+  Extended sum = exact_sum(multiply_add(n, LN2[0], X86(lookup)(LOG_HIGHS, point)), two_terms);
+  real low = multiply_add(n, LN2[1], X86(lookup)(LOG_LOWS, point)) + lost + sum.low;
+  Extended result = exact_sum(sum.high, multiply_add(r * r * r, POLYNOMIAL(r, LOG_STEP), low));
+  return (Extended){magnitude(n) < INFINITY ? result.high : sum.high, result.low};
+}
+
+#else
+
+// f / (2 + f), where 1 + f is the significand. Its logarithm is twice the `atanh` of that.
+HELPER Extended atanh_argument(Parts parts) {
+  real f = parts.significand - 1, inverse = 1 / (parts.significand + 1), s = f * inverse;
+  return (Extended){s, less_product(multiply_add(s, (real)-2, f), s, f) * inverse};
+}
+
 // 2 atanh(s) - 2 s, precise enough to be multiplied by any exponent.
 HELPER Extended atanh_excess(Extended s) {
 #if IS_DOUBLE
@@ -84,20 +108,34 @@ HELPER Extended atanh_excess(Extended s) {
 // log(x) for x >= 0.
 HELPER Extended extended_log(real x) {
   Parts parts = take_apart(x, SQRT_HALF);
-  // s = f / (2 + f), and what remains of f after the division.
-  real f = parts.significand - 1, inverse = 1 / (parts.significand + 1), s = f * inverse;
-  real s_low = less_product(multiply_add(s, (real)-2, f), s, f) * inverse;
-
-  Extended excess = atanh_excess((Extended){s, s_low});
+  Extended s = atanh_argument(parts), excess = atanh_excess(s);
   real n = parts.exponent;
-  Extended lead = exact_sum(n * LN2[0], 2 * s), sum = exact_sum(lead.high, excess.high);
-  real low = multiply_add(n, LN2[1], multiply_add((real)2, s_low, excess.low) + lead.low + sum.low);
+  Extended lead = exact_sum(n * LN2[0], 2 * s.high), sum = exact_sum(lead.high, excess.high);
+  real low = multiply_add(n, LN2[1], multiply_add((real)2, s.low, excess.low) + lead.low + sum.low);
   Extended result = exact_sum(sum.high, low);
   return (Extended){magnitude(n) < INFINITY ? result.high : n, result.low};
 }
 
+#endif
+
 // x^y for x >= 0, and NaN for 0^0, infinity^0 and 1^infinity.
-HELPER real positive_power(real x, real y) { return extended_exp(times(extended_log(x), y)); }
+HELPER real positive_power(real x, real y) {
+#if IS_FUSING_CPU && !IS_DOUBLE
+  // A float's exponent is small enough that log2(x) needs only four more bits. So its low part may
+  // hold the whole tail of the series, and no sum has to be normalised.
+  Parts parts = take_apart(x, SQRT_HALF);
+  Extended s = atanh_argument(parts);
+  real slope = 2 * LOG2_E[0], tail = POLYNOMIAL(s.high * s.high, LOG2_TAIL);
+  real high = multiply_add(s.high, slope, parts.exponent);
+  real low = multiply_add(s.low, slope, multiply_add(s.high, slope, parts.exponent - high));
+  real rough = y * multiply_add(s.high, tail, high);
+  Whole n = round_exponent(within(rough, EXP2_LIMIT), 1.0f);
+  real r = multiply_add(y, multiply_add(s.high, tail, low), multiply_add(y, high, -n.value));
+  return exp2_of_parts(magnitude(rough) > EXP2_LIMIT ? 0 : r, n);
+#else
+  return extended_exp(times(extended_log(x), y));
+#endif
+}
 
 HELPER real positive_power(real x, Extended y) {
   Extended logarithm = extended_log(x), product = times(logarithm, y.high);
@@ -111,12 +149,35 @@ HELPER bool is_odd(real y) { return trunc(y) == y & trunc(y * 0.5f) * 2 != y; }
 
 // Programs often write these powers with a constant, and then the compiler folds away the rest of
 // the function.
-HELPER bool is_square_or_cube(real y) { return y == 2 | y == 3; }
-HELPER real square_or_cube(real x, real y) { return x * x * (y == 3 ? x : 1); }
+#ifdef SLUICE_FAMILY_GPU
+HELPER bool is_simple_power(real y) { return y == 2 | y == 3; }
+HELPER real simple_power(real x, real y) { return x * x * (y == 3 ? x : 1); }
+#define IS_WORTH_SIMPLE_POWER is_simple_power
+#else
+// The multiples of 1/2 from 1/2 to 8.
+HELPER bool is_simple_power(real y) {
+  return at_least(at_most(__builtin_elementwise_rint(2 * y), (real)16), (real)1) == 2 * y;
+}
+
+// An exponent that may differ between work-items gets only the cheapest test.
+#define IS_WORTH_SIMPLE_POWER(y) (__builtin_constant_p(y) ? is_simple_power(y) : y == 2)
+
+// By squaring, with one factor for each bit of the exponent.
+HELPER real simple_power(real x, real y) {
+  Count halves = round_product(y, (real)2).integer;
+  // A fractional power of -0 or of -infinity is that of its magnitude.
+  x = halves & 1 ? (x == -INFINITY ? INFINITY : x + 0) : x;
+  real power = halves & 1 ? sqrt(x) : 1;
+#pragma unroll
+  for (int bit = 2; bit <= 16; bit *= 2, x *= x)
+    power *= halves & bit ? x : 1;
+  return power;
+}
+#endif
 
 BUILTIN real pown(real x, int n) {
-  if (__builtin_expect(is_square_or_cube(n), false))
-    return square_or_cube(x, n);
+  if (__builtin_expect(is_simple_power(n), false))
+    return simple_power(x, n);
   real power = positive_power(magnitude(x), exact_integer(n));
   return n == 0 ? 1 : n & 1 ? with_sign_of(power, x) : power;
 }
@@ -131,8 +192,8 @@ BUILTIN real rootn(real x, int n) {
 BUILTIN real powr(real x, real y) { return positive_power(x, y); }
 
 BUILTIN real pow(real x, real y) {
-  if (__builtin_expect(is_square_or_cube(y), false))
-    return square_or_cube(x, y);
+  if (__builtin_expect(IS_WORTH_SIMPLE_POWER(y), false))
+    return simple_power(x, y);
   real a = magnitude(x), power = positive_power(a, y);
   // Any other case that is special has given NaN.
   IF_UNUSUAL(!(x > 0) | power != power) {

@@ -16,6 +16,7 @@
 #pragma once
 
 #include "exponential.h"
+#include "trigonometric.h"
 
 #if HAS_SPECIAL_FUNCTION_UNIT
 
@@ -27,15 +28,21 @@ BUILTIN float native_sqrt(float x) { return __nvvm_sqrt_approx_ftz_f(x); }
 BUILTIN float native_rsqrt(float x) { return __nvvm_rsqrt_approx_ftz_f(x); }
 BUILTIN float native_recip(float x) { return __nvvm_rcp_approx_ftz_f(x); }
 BUILTIN float native_divide(float x, float y) { return __nvvm_div_approx_ftz_f(x, y); }
+BUILTIN float native_tan(float x) { return native_divide(native_sin(x), native_cos(x)); }
 
 #else
 
 BUILTIN float native_exp2(float x) {
+#if HAS_AVX512
+  float r = x - __builtin_elementwise_floor(x);
+  return X86(scalef)(multiply_add(r, POLYNOMIAL(r, NATIVE_EXP2), 1.0f), x);
+#else
   // The ends of this range give the exponent fields of zero and of infinity.
   x = at_least(at_most(x, 128.0f), -127.0f);
   float n = __builtin_elementwise_floor(x), r = x - n;
   float power = from_bits(bits_of(n + (ROUNDER + EXPONENT_BIAS)) << FRACTION_BITS);
   return multiply_add(r, POLYNOMIAL(r, NATIVE_EXP2), 1.0f) * power;
+#endif
 }
 
 BUILTIN float native_log2(float x) {
@@ -44,12 +51,15 @@ BUILTIN float native_log2(float x) {
   return x < FLT_MIN ? -INFINITY : multiply_add(f, POLYNOMIAL(f, NATIVE_LOG2), (float)exponent);
 }
 
-// sin(x - half_turns * pi), with its sign flipped if `parity` is odd.
-HELPER float sine_less_half_turns(float x, float half_turns, int parity) {
+HELPER float less_half_turns(float x, float half_turns) {
   // The first part of pi is short, so that its product is exact even unfused.
   const float short_pi = 3.140625f;
-  float r = multiply_add(half_turns, -short_pi, x);
-  r = multiply_add(half_turns, (float)(short_pi - M_PI), r);
+  return multiply_add(half_turns, (float)(short_pi - M_PI), multiply_add(half_turns, -short_pi, x));
+}
+
+// sin(x - half_turns * pi), with its sign flipped if `parity` is odd.
+HELPER float sine_less_half_turns(float x, float half_turns, int parity) {
+  float r = less_half_turns(x, half_turns);
   return flip_sign(within(ODD_SERIES(r, r * r, NATIVE_SIN), 1.0f), (uint)parity << 31);
 }
 
@@ -63,6 +73,14 @@ BUILTIN float native_cos(float x) {
   return sine_less_half_turns(x, n.value - 0.5f, n.integer);
 }
 
+BUILTIN float native_tan(float x) {
+  Whole n = round_product(x, M_2_PI_F);
+  return tangent((Angle){less_half_turns(x, 0.5f * n.value), n.integer});
+}
+
+#if HAS_AVX512
+BUILTIN float native_rsqrt(float x) { return rsqrt(x); }
+#else
 // On x86 this compiles to the processor's estimate and a Newton step. That gives NaN for zero,
 // subnormal and infinite arguments, so those get infinity or zero from `opposite_end`.
 BUILTIN float native_rsqrt(float x) {
@@ -71,6 +89,7 @@ BUILTIN float native_rsqrt(float x) {
   float opposite_end = from_bits(bits_of(x) & bits_of(-INFINITY) ^ bits_of(INFINITY));
   return magnitude(x) < FLT_MIN | x == INFINITY ? opposite_end : estimate;
 }
+#endif
 
 BUILTIN float native_sqrt(float x) { return sqrt(x); }
 BUILTIN float native_recip(float x) { return 1 / x; }
@@ -83,4 +102,3 @@ BUILTIN float native_exp10(float x) { return native_exp2(x * LOG2_10[0]); }
 BUILTIN float native_log(float x) { return native_log2(x) * M_LN2_F; }
 BUILTIN float native_log10(float x) { return native_log2(x) * (float)(M_LN2 * M_LOG10E); }
 BUILTIN float native_powr(float x, float y) { return native_exp2(native_log2(x) * y); }
-BUILTIN float native_tan(float x) { return native_divide(native_sin(x), native_cos(x)); }

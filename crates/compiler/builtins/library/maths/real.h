@@ -27,6 +27,20 @@
 #define HAS_SPECIAL_FUNCTION_UNIT 0
 #endif
 
+// Whether this is for a CPU that has `fma`.
+#if defined(SLUICE_FAMILY_AVX) || defined(SLUICE_FAMILY_AVX512)
+#define IS_FUSING_CPU 1
+#else
+#define IS_FUSING_CPU 0
+#endif
+
+#ifdef SLUICE_FAMILY_AVX512
+#include "avx512.h"
+#define HAS_AVX512 1
+#else
+#define HAS_AVX512 0
+#endif
+
 // `IF_UNUSUAL` guards code that is right for any argument, and that ordinary ones do not need. The
 // CPU's vector code skips it if no work-item needs it, and a GPU always runs it, to avoid a branch.
 // A `Count` is a small integer, which in a vector should be as wide as the numbers beside it.
@@ -66,13 +80,6 @@ HELPER real power_of_two(Count exponent) {
   return from_bits((Unsigned)(exponent + EXPONENT_BIAS) << FRACTION_BITS);
 }
 
-// x * 2^exponent for `x` near 1. Two steps reach subnormal and infinite results with one rounding.
-HELPER real scale(real x, Count exponent) {
-  Count fields = exponent + 2 * EXPONENT_BIAS, first = (Unsigned)fields >> 1;
-  return x * from_bits((Unsigned)first << FRACTION_BITS) *
-         from_bits((Unsigned)(fields - first) << FRACTION_BITS);
-}
-
 // A whole number, both in floating point and as an integer.
 typedef struct {
   real value;
@@ -83,6 +90,19 @@ typedef struct {
 HELPER Whole round_product(real x, real factor) {
   real shifted = multiply_add(x, factor, ROUNDER);
   return (Whole){shifted - ROUNDER, (Count)(bits_of(shifted) - bits_of(ROUNDER))};
+}
+
+// x * 2^(n + doublings) for `x` near 1, with one rounding even if the result is subnormal.
+HELPER real scale(real x, Whole n, int doublings) {
+#if HAS_AVX512
+  // Unlike an addition of zero, a subtraction is folded away.
+  return X86(scalef)(x, n.value - -doublings);
+#else
+  // It takes two steps to reach subnormal and infinite results.
+  Count fields = n.integer + doublings + 2 * EXPONENT_BIAS, first = (Unsigned)fields >> 1;
+  return x * from_bits((Unsigned)first << FRACTION_BITS) *
+         from_bits((Unsigned)(fields - first) << FRACTION_BITS);
+#endif
 }
 
 // Horner's rule over every `step`th coefficient.

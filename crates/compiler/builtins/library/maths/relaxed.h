@@ -24,8 +24,8 @@ AS_NATIVE(tan)
 BUILTIN float __sluice_relaxed_powr(float x, float y) { return native_powr(x, y); }
 
 BUILTIN float __sluice_relaxed_pow(float x, float y) {
-  if (__builtin_expect(is_square_or_cube(y), false))
-    return square_or_cube(x, y);
+  if (__builtin_expect(IS_WORTH_SIMPLE_POWER(y), false))
+    return simple_power(x, y);
   float power = native_powr(magnitude(x), y);
   IF_UNUSUAL(x <= 0) { return y == 0 ? 1 : is_odd(y) ? with_sign_of(power, x) : power; }
   return power;

@@ -7,6 +7,7 @@
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use super::analysis::Cfg;
+use super::opaque;
 use super::pointers::origin;
 use super::target::Target;
 use crate::ir::{Opcode, Value};
@@ -27,6 +28,7 @@ pub fn optimise(target: &Target, item: Value, has_barriers: bool) -> bool {
     let before = vector_loads(item);
     // In scalar code, a 64-bit counter costs nothing and spares an extension.
     target.module.retarget(&target.machine);
+    opaque::offer_vector_forms(target, item);
     target.run(item, VECTORISE);
     let is_vectorised = vector_loads(item) > before;
     if !has_barriers {

@@ -16,7 +16,6 @@ mod children;
 mod cost;
 mod division;
 mod entry;
-mod estimate;
 mod explain;
 mod flatten;
 mod float_mode;
@@ -28,6 +27,7 @@ mod interleave;
 mod legalise;
 mod legality;
 mod masks;
+mod opaque;
 mod padding;
 mod placeholder;
 mod plan;
@@ -90,7 +90,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         padding::pad(&target, function);
         legalise::distrust_alignment(function);
         legalise::guard_high_products(function);
-        estimate::lower(&target, function);
+        opaque::lower(&target, function);
     }
     module.root_locations();
     stage::done("optimised", &module);

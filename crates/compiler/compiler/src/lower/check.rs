@@ -4,6 +4,7 @@
 //! A *primitive* is a function that stays undefined until a back end replaces its calls, such as
 //! the one for a barrier. `printf` is also replaced later.
 
+use super::opaque::Opaque;
 use super::print::PRINTF;
 use crate::ir::{Module, Value};
 use crate::portable::source_name;
@@ -13,8 +14,7 @@ use crate::{Error, Primitive, Result};
 pub fn all_defined(module: &Module) -> Result<()> {
     let mut messages = Vec::new();
     for value in module.functions().into_iter().chain(module.variables()) {
-        if value.is_function() && (value.is_intrinsic() || Primitive::of_function(value).is_some())
-        {
+        if value.is_function() && is_for_back_end(value) {
             continue;
         }
         let symbol = value.name();
@@ -37,6 +37,12 @@ pub fn all_defined(module: &Module) -> Result<()> {
     }
     messages.dedup();
     if messages.is_empty() { Ok(()) } else { Err(Error::new(messages.join("\nerror: "))) }
+}
+
+fn is_for_back_end(function: Value) -> bool {
+    function.is_intrinsic()
+        || Primitive::of_function(function).is_some()
+        || Opaque::of_function(function).is_some()
 }
 
 fn used_in(instruction: Option<Value>) -> String {

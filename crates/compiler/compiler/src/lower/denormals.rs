@@ -78,9 +78,7 @@ fn flushes(value: Value) -> bool {
 
 /// These become an instruction that flushes, or a blend that does not, as the context suits.
 fn is_minimum_or_maximum(value: Value) -> bool {
-    if value.is(Opcode::LLVMSelect) && value.operand(0).is(Opcode::LLVMFCmp) {
-        let compared = value.operand(0).operands();
-        return value.operands()[1..].iter().any(|chosen| compared.contains(chosen));
-    }
-    matches!(value.called_intrinsic().as_deref(), Some("llvm.minnum" | "llvm.maxnum"))
+    value.is(Opcode::LLVMSelect)
+        && value.operand(0).is(Opcode::LLVMFCmp)
+        && value.operands()[1..].iter().any(|chosen| value.operand(0).operands().contains(chosen))
 }

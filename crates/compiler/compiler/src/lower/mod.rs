@@ -25,10 +25,11 @@ mod in_place;
 mod inline;
 mod item;
 pub mod library;
+pub(crate) mod opaque;
 mod origins;
 mod print;
 mod relax;
-pub(crate) mod rounding;
+mod rounding;
 mod slots;
 mod specialise;
 pub mod undefined;
@@ -76,10 +77,13 @@ pub(crate) fn lower_with(
     module.definitions().into_iter().for_each(mark_constant_loads);
     if let Target::Cpu { simd, .. } = *target {
         module.set_native_widths(CPU_INTEGERS);
+        opaque::allow_hoisting(&module);
         // Relaxed maths is used up before any fact is known, so that no fact changes a result.
         if rounding::is_relaxed(&module) {
             simplify_for_cpu(&module);
         }
+        // For the same reason, `__builtin_constant_p` is answered now.
+        module.run_passes("function(lower-constant-intrinsics)", None);
         rounding::fix(&module, simd);
         if flushes {
             denormals::pin(&module);

@@ -7,12 +7,9 @@
 
 use sluice_abi::compile::Simd;
 
+use super::opaque::Opaque;
 use crate::ir::FloatPredicate::{self, LLVMRealOGT, LLVMRealOLT, LLVMRealUNO};
-use crate::ir::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
-
-/// The functions that estimate `1 / sqrt(x)` in each element have names that start so. LLVM knows
-/// nothing of them, and the back end gives them the processor's instruction.
-const ESTIMATE: &str = "sluice.rsqrt_estimate.";
+use crate::ir::{Builder, Module, Opcode, Type, TypeKind, Value};
 
 /// What tells the code generator that a whole function may be approximate.
 const FUNCTION_ATTRIBUTES: [&str; 3] =
@@ -53,22 +50,6 @@ pub fn fix(module: &Module, simd: Simd) {
         function.instructions().into_iter().for_each(Value::make_strict);
         FUNCTION_ATTRIBUTES.into_iter().for_each(|key| function.remove_string_attribute(key));
     }
-}
-
-/// Calls the estimate of `1 / sqrt(x)`, for a `float` or a vector of them.
-pub fn estimate_rsqrt(module: &Module, builder: &Builder, x: Value) -> Value {
-    let ty = x.ty();
-    let elements = if ty.is_vector() { ty.lanes() } else { 0 };
-    let function = module.declare(&format!("{ESTIMATE}{elements}"), ty.function(&[ty]));
-    for attribute in ["memory", "nounwind", "speculatable", "willreturn"] {
-        function.add_attribute(Place::Function, attribute);
-    }
-    builder.call(function, &[x])
-}
-
-/// Whether `instruction` is such a call.
-pub fn is_rsqrt_estimate(instruction: Value) -> bool {
-    instruction.called_function().is_some_and(|callee| callee.name().starts_with(ESTIMATE))
 }
 
 fn multiply_add(builder: &Builder, [left, right, addend]: [Value; 3], is_fused: bool) -> Value {
@@ -121,7 +102,7 @@ fn multiply_by_reciprocal(
     if ty.scalar() == Type::f32() && divisor.called_intrinsic().as_deref() == Some("llvm.sqrt") {
         // One step of Newton's method doubles the estimate's 12 good bits.
         let x = divisor.operand(0);
-        let estimate = estimate_rsqrt(module, builder, x);
+        let estimate = Opaque::RsqrtEstimate.call(module, builder, ty, &[x]);
         let terms = [multiply(x, estimate), estimate, ty.const_float(-3.0)];
         let error = multiply_add(builder, terms, simd >= Simd::Avx2);
         return Some(multiply(dividend, multiply(multiply(estimate, ty.const_float(-0.5)), error)));

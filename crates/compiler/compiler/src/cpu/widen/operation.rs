@@ -10,7 +10,7 @@
 use super::Widener;
 use crate::cpu::build::equal;
 use crate::ir::{Opcode, Type, Value};
-use crate::lower::rounding;
+use crate::lower::opaque::Opaque;
 
 /// Which types an intrinsic that works on each element is overloaded on.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ fn signature(call: Value) -> Option<(String, Signature)> {
 
 /// Whether a call has a vector form.
 pub fn is_elementwise_call(call: Value) -> bool {
-    signature(call).is_some() || rounding::is_rsqrt_estimate(call)
+    signature(call).is_some() || Opaque::called_by(call).is_some()
 }
 
 impl Widener<'_> {
@@ -80,9 +80,14 @@ impl Widener<'_> {
     }
 
     fn call(&self, call: Value) -> Option<Value> {
-        if rounding::is_rsqrt_estimate(call) {
-            let x = self.vector(call.operand(0));
-            return Some(rounding::estimate_rsqrt(self.target.module, &self.builder, x));
+        let is_table = |argument: Value| argument.ty().is_pointer();
+        if let Some(operation) = Opaque::called_by(call)
+            && call.arguments().into_iter().all(|it| !is_table(it) || self.is_uniform(it))
+        {
+            let widen = |it| if is_table(it) { self.first(it) } else { self.vector(it) };
+            let arguments: Vec<_> = call.arguments().into_iter().map(widen).collect();
+            let ty = self.wide_type(call.ty());
+            return Some(operation.call(self.target.module, &self.builder, ty, &arguments));
         }
         let Some((name, signature)) = signature(call) else {
             let name = call.called_intrinsic();

@@ -69,6 +69,10 @@ const CASES: &[Case] = &[
     ("(modf(x, &y), y)", 0.0, c!(truncl)),
     // Such a large power is even, but the C library takes -2^63 to be odd.
     ("pow(x, y)", 16.0, |x, y| c!(powl(if y.abs() > 1e18 { x.abs() } else { x }, y))),
+    // Constant exponents that need only products and a root.
+    ("pow(x, (real)0.5f)", 16.0, |x, _| c!(powl(x, 0.5))),
+    ("pow(x, (real)7.5f)", 16.0, |x, _| c!(powl(x, 7.5))),
+    ("pow(x, (real)5)", 16.0, |x, _| c!(powl(x, 5.0))),
     ("pown(x, n)", 16.0, |x, y| c!(powl(x, whole(y)))),
     ("powr(x, y)", 16.0, powr),
     ("remainder(x, y)", 0.0, c!(remainderl)),
@@ -216,10 +220,15 @@ fn double_keeps_its_bounds(cl: &Cl) {
     keeps_its_bounds::<f64>(cl);
 }
 
+test!(the_bounds_hold_with_avx2.only(Devices::Cpu).with(&[(setting::SIMD, "avx2")]));
+fn the_bounds_hold_with_avx2(cl: &Cl) {
+    keeps_its_bounds::<f32>(cl);
+    keeps_its_bounds::<f64>(cl);
+}
+
 test!(
     the_bounds_hold_without_fused_multiply_add.only(Devices::Cpu).with(&[(setting::SIMD, "sse")])
 );
 fn the_bounds_hold_without_fused_multiply_add(cl: &Cl) {
-    keeps_its_bounds::<f32>(cl);
-    keeps_its_bounds::<f64>(cl);
+    the_bounds_hold_with_avx2(cl);
 }
