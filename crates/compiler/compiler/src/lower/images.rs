@@ -4,10 +4,12 @@
 //! become a constant, LLVM's inliner copies only the code for that format. That is far quicker than
 //! copying it all and then deleting most of it.
 
+use std::collections::HashMap;
+
 use sluice_abi::image::FORMAT_FUNCTION_PREFIX;
 
 use super::call_graph::CallGraph;
-use super::inline;
+use super::{components, inline};
 use crate::Result;
 use crate::ir::{Module, Place, Type, Value};
 
@@ -16,6 +18,16 @@ pub fn hold_back(module: &Module) {
     for function in image_functions(module) {
         function.add_attribute(Place::Function, "noinline");
     }
+}
+
+/// Computes the coordinates that are passed to them as scalars. They come in vectors of three.
+pub fn split_coordinates(module: &Module) {
+    let mut coordinates: HashMap<Value, Vec<Value>> = HashMap::new();
+    for call in image_functions(module).into_iter().flat_map(Value::calls) {
+        let found = call.arguments().into_iter().filter(|it| it.ty().components() == 3);
+        coordinates.entry(call.block().function()).or_default().extend(found);
+    }
+    coordinates.into_iter().for_each(|(function, roots)| components::split(function, roots));
 }
 
 /// Inlines them wherever the format is known, and elsewhere by the usual rules.

@@ -16,6 +16,7 @@ pub(crate) mod assembly;
 mod call_graph;
 mod captures;
 mod check;
+mod components;
 pub(crate) mod denormals;
 mod describe;
 mod enqueue;
@@ -91,6 +92,7 @@ pub(crate) fn lower_with(
         for lowered in kernels.iter_mut().filter(|it| !it.kernel.is_block) {
             specialise::apply(&module, lowered, facts);
         }
+        images::split_coordinates(&module);
         images::inline(&module, &items)?;
         simplify_for_cpu(&module);
         if flushes {
