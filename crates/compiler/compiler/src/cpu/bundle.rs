@@ -187,8 +187,7 @@ fn memory_of(pointer: Value) -> Option<u32> {
 /// The bundles of a run, each in the order of its instructions.
 fn cut(run: Vec<Access>, divergence: &Divergence, layout: Layout) -> Vec<Vec<Access>> {
     let (first, bytes) = (&run[0], run[0].bytes);
-    let stride =
-        divergence.shape(first.pointer()).linear().map(|linear| linear.stride.unsigned_abs());
+    let stride = divergence.likely_stride(first.pointer()).map(i64::unsigned_abs);
     let is_wide = is_wide_access(first.instruction, divergence, layout);
     let mut sorted: Vec<_> = (0..run.len()).collect();
     sorted.sort_by_key(|&index| run[index].address.offset);

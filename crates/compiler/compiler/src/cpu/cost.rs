@@ -13,7 +13,7 @@ use super::analysis::{Cfg, Node};
 use super::legality::Analysis;
 use super::request::Request;
 use super::target::Target;
-use super::widen::{is_elementwise_call, is_wide_access};
+use super::widen::{Cover, is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Place, Value};
 
 /// What it costs to go from one work-item, or one vector, to the next.
@@ -42,6 +42,11 @@ impl Cost {
                 _ if divergence.shape(found).linear().is_some() => (share, 0.0),
                 Some(LLVMLoad | LLVMStore) if is_wide_access(found, divergence, target.layout) => {
                     (2.0 * filled, 0.0)
+                }
+                Some(LLVMLoad | LLVMStore)
+                    if let Some(cover) = Cover::of(found, divergence, target.layout) =>
+                {
+                    ((2.0 + 3.0 * cover.count() as f64) * share, 0.0)
                 }
                 Some(LLVMLoad) => (0.0, 2.0),
                 _ if Request::of(found).is_some() => (0.0, 1.0),

@@ -10,12 +10,13 @@
 
 use sluice_abi::compile::Simd;
 
-use super::analysis::{Linear, Shape};
+use super::analysis::{Linear, Pattern, Shape};
 use super::legality::Analysis;
 use super::plan::Plan;
 use super::target::Target;
+use super::widen::Cover;
 use super::{interchange, prepare, variants};
-use crate::ir::Opcode;
+use crate::ir::{Layout, Opcode};
 use crate::{Lowered, LoweredKernel, Result};
 
 /// For each kernel in turn, a line for each access to memory, loop and divergent branch, and then
@@ -26,8 +27,9 @@ pub fn explain(Lowered { module, kernels }: Lowered, simd: Simd) -> Result<Vec<S
     for LoweredKernel { item, mut kernel } in kernels {
         prepare::prepare(&target, item, &mut kernel)?;
         interchange::choose(&target, item, &mut kernel);
-        let plan =
-            variants::plan(&target, item, &kernel, None, |found| describe(found, &mut lines));
+        let plan = variants::plan(&target, item, &kernel, None, |found| {
+            describe(found, target.layout, &mut lines)
+        });
         lines.push(match plan {
             Ok(Plan { full, masked, .. }) => {
                 let named = [("full", full), ("masked", masked)];
@@ -41,7 +43,7 @@ pub fn explain(Lowered { module, kernels }: Lowered, simd: Simd) -> Result<Vec<S
     Ok(lines)
 }
 
-fn describe(Analysis { cfg, divergence }: &Analysis, lines: &mut Vec<String>) {
+fn describe(Analysis { cfg, divergence }: &Analysis, layout: Layout, lines: &mut Vec<String>) {
     for node in cfg.nodes() {
         if let Some(looped) = cfg.loop_at(node).filter(|looped| looped.header == node) {
             lines.push(format!(
@@ -59,7 +61,13 @@ fn describe(Analysis { cfg, divergence }: &Analysis, lines: &mut Vec<String>) {
                 _ => "atomic",
             };
             lines.push(match divergence.shape(pointer) {
-                Shape::Varying => format!("{verb} anywhere"),
+                Shape::Varying => match divergence.pattern(pointer).map(Pattern::stride) {
+                    Some(Some(stride)) => format!("{verb} stride {stride}, predicted"),
+                    _ => match Cover::of(access, divergence, layout) {
+                        Some(cover) => format!("{verb} in {} pieces, predicted", cover.count()),
+                        None => format!("{verb} anywhere"),
+                    },
+                },
                 Shape::Linear(Linear { stride, is_speculative, .. }) => {
                     format!(
                         "{verb} stride {stride}{}",

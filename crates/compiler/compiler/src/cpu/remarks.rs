@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use super::analysis::Shape;
 use super::legality::Analysis;
-use super::widen::{is_elementwise_call, is_wide_access};
+use super::widen::{Cover, is_elementwise_call, is_wide_access};
 use crate::Primitive;
 use crate::ir::{Layout, Opcode, Place, Value};
 use crate::vectorised::{Remark, RemarkKind};
@@ -38,7 +38,8 @@ pub fn find(analysis: &Analysis, layout: Layout) -> BTreeSet<Remark> {
                 Some(Opcode::LLVMAtomicRMW) if divergence.shape(found.operand(0)).is_uniform() => {}
                 _ if found.is_atomic() => add(found, RemarkKind::Atomic),
                 Some(Opcode::LLVMLoad | Opcode::LLVMStore)
-                    if !is_wide_access(found, divergence, layout) =>
+                    if !is_wide_access(found, divergence, layout)
+                        && Cover::of(found, divergence, layout).is_none() =>
                 {
                     let is_load = found.is(Opcode::LLVMLoad);
                     add(found, if is_load { RemarkKind::Gather } else { RemarkKind::Scatter });

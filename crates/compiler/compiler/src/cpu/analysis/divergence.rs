@@ -25,7 +25,7 @@
 
 use std::collections::HashMap;
 
-use super::{Cfg, Node, Shape, shape};
+use super::{Cfg, Node, Pattern, Shape, pattern, shape};
 use crate::Primitive;
 use crate::cpu::placeholder::Placeholder;
 use crate::ir::{Layout, Opcode, Value};
@@ -49,6 +49,7 @@ pub struct Divergence {
     joins: Vec<bool>,
     /// Nodes that some work-items may reach without the others.
     under_divergent_control: Vec<bool>,
+    patterns: HashMap<Value, Pattern>,
 }
 
 impl Divergence {
@@ -60,6 +61,7 @@ impl Divergence {
             divergent: nowhere.clone(),
             joins: nowhere.clone(),
             under_divergent_control: nowhere,
+            patterns: HashMap::new(),
         };
         let instructions: Vec<_> = cfg.instructions().collect();
         let mut changed = true;
@@ -78,7 +80,21 @@ impl Divergence {
                 }
             }
         }
+        if let Scope::Vector(width @ 2..) = scope {
+            divergence.patterns = pattern::predict(cfg, &divergence, width, layout);
+        }
         divergence
+    }
+
+    /// How a varying address is likely to be spread over the lanes.
+    pub fn pattern(&self, address: Value) -> Option<&Pattern> {
+        self.patterns.get(&address)
+    }
+
+    /// The bytes from one lane's address to the next, whether that is certain or only likely.
+    pub fn likely_stride(&self, address: Value) -> Option<i64> {
+        let stride = self.shape(address).linear().map(|linear| linear.stride);
+        stride.or_else(|| self.pattern(address)?.stride())
     }
 
     /// The shape of any value. That of an instruction with no result describes its operands, and

@@ -6,10 +6,12 @@
 mod address;
 mod divergence;
 mod monotonic;
+mod pattern;
 mod shape;
 
 pub use crate::cfg::{Cfg, Node};
 pub use address::Address;
 pub use divergence::{Divergence, Scope};
 pub use monotonic::prefix_side;
+pub use pattern::Pattern;
 pub use shape::{Ends, Linear, Piece, Shape};

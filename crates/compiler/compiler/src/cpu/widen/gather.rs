@@ -75,7 +75,7 @@ impl Widener<'_> {
     }
 
     /// AVX2's gathers are slower than single loads on most processors.
-    fn has_gathers(&self, ty: Type) -> bool {
+    pub(super) fn has_gathers(&self, ty: Type) -> bool {
         self.target.simd == Simd::Avx512
             && !ty.is_vector()
             && self.width >= 4

@@ -32,14 +32,12 @@ impl Widener<'_> {
     pub(super) fn load(&self, load: Value) -> Option<Value> {
         let (builder, pointer) = (&self.builder, load.operand(0));
         let Some(strided) = Strided::of(load, self.divergence, self.target.layout) else {
-            return self.gather(load);
+            return self.irregular_load(load);
         };
         let slowly = || {
-            let is_worthwhile = self.may_grow && self.is_often_wrong(pointer);
-            if is_worthwhile { self.gather(load) } else { self.lane_by_lane(load) }
+            if self.has_quick_fallback(load) { self.gather(load) } else { self.lane_by_lane(load) }
         };
-        let (holds, start) =
-            (self.form(pointer, Form::IsSpeculationRight), self.span_start(strided, pointer));
+        let (holds, start) = self.locate_span(strided, pointer);
         if strided.step == 0 {
             let once = || Some(self.splat(builder.load(strided.ty, start, 1)));
             return self.either(holds, once, slowly);
@@ -74,11 +72,21 @@ impl Widener<'_> {
     pub(super) fn store(&self, store: Value) -> Option<Value> {
         let (builder, pointer) = (&self.builder, store.operand(1));
         let strided = Strided::of(store, self.divergence, self.target.layout);
-        let Some(strided) = strided.filter(|strided| strided.is_dense()) else {
-            return self.scatter(store);
+        let has_masks = self.target.simd == Simd::Avx512;
+        let Some(strided) = strided.filter(|it| it.is_dense() || has_masks && it.has_gaps()) else {
+            return self.irregular_store(store);
         };
-        let (holds, start) =
-            (self.form(pointer, Form::IsSpeculationRight), self.span_start(strided, pointer));
+        let slowly = || {
+            if self.has_quick_fallback(store) {
+                self.scatter(store)
+            } else {
+                self.lane_by_lane(store)
+            }
+        };
+        let (holds, start) = self.locate_span(strided, pointer);
+        if strided.has_gaps() {
+            return self.either(holds, || self.store_with_gaps(store, strided, start), slowly);
+        }
         let in_order = |wide| self.pick(wide, strided.places(self.width));
         let value = in_order(self.vector(store.operand(0)));
         let plain = |value| {
@@ -87,10 +95,6 @@ impl Widener<'_> {
         };
         let is_streamed = self.streamed.contains(&store);
         let whole = || if is_streamed { self.stream(value, start) } else { plain(value) };
-        let slowly = || {
-            let is_worthwhile = self.may_grow && self.is_often_wrong(pointer);
-            if is_worthwhile { self.scatter(store) } else { self.lane_by_lane(store) }
-        };
         let Some(mask) = self.mask else { return self.either(holds, whole, slowly) };
 
         let elements = in_order(self.repeat(mask, strided.ty.components()));
@@ -180,9 +184,37 @@ impl Widener<'_> {
         }
     }
 
-    fn span_start(&self, strided: Strided, pointer: Value) -> Value {
+    /// Whether this vector's lanes have their expected stride, and if so where their span starts.
+    fn locate_span(&self, strided: Strided, pointer: Value) -> (Value, Value) {
+        if let Some(pattern) = self.divergence.pattern(pointer) {
+            let (holds, leaders) = self.test_pattern(pattern);
+            return (holds, leaders[&0]);
+        }
         let bytes = -strided.first(self.width) * strided.element_bytes as i64;
-        advance(&self.builder, self.first(pointer), Value::u64(bytes as u64))
+        let start = advance(&self.builder, self.first(pointer), Value::u64(bytes as u64));
+        (self.form(pointer, Form::IsSpeculationRight), start)
+    }
+
+    /// Whether an access whose lanes lack their expected stride should gather or scatter. A loop
+    /// over the lanes is slower, but takes less code unless the processor has instructions for that.
+    fn has_quick_fallback(&self, access: Value) -> bool {
+        let pointer = access.address().expect("it is a load or a store");
+        self.has_gathers(access.moved().ty())
+            || self.may_grow
+                && (self.divergence.pattern(pointer).is_some() || self.is_often_wrong(pointer))
+    }
+
+    /// Stores the lanes' values, and masks out the gaps between them.
+    fn store_with_gaps(&self, store: Value, strided: Strided, start: Value) -> Option<Value> {
+        let (builder, count) = (&self.builder, strided.ty.components() * self.width);
+        let mut sources = vec![count; strided.span(self.width).next_power_of_two() as usize];
+        (0..).zip(strided.places(self.width)).for_each(|(from, to)| sources[to as usize] = from);
+        let value = self.vector(store.operand(0));
+        let lanes = self.repeat(self.active(), strided.ty.components());
+        let value = builder.shuffle(value, value.ty().poison(), &sources);
+        let mask = builder.shuffle(lanes, lanes.ty().zero(), &sources);
+        builder.intrinsic("llvm.masked.store", &[value.ty(), start.ty()], &[value, start, mask]);
+        None
     }
 
     /// Loads the *span*, all elements from the lanes' lowest address to their highest, a register

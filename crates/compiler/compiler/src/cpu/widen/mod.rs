@@ -30,6 +30,7 @@ mod linearise;
 mod mask;
 mod memory;
 mod operation;
+mod predicted;
 mod prefetch;
 mod strided;
 mod transpose;
@@ -38,6 +39,7 @@ mod vectors;
 use std::collections::HashMap;
 
 pub use operation::is_elementwise_call;
+pub use predicted::Cover;
 pub use strided::{is_dense_access, is_wide_access};
 
 use super::analysis::{Divergence, Shape};

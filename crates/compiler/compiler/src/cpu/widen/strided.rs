@@ -23,7 +23,7 @@ impl Strided {
     pub fn of(access: Value, divergence: &Divergence, layout: Layout) -> Option<Self> {
         let ty = moved_type(access)?;
         let (stride, element_bytes) =
-            (divergence.shape(access.address()?).linear()?.stride, layout.size(ty.scalar()));
+            (divergence.likely_stride(access.address()?)?, layout.size(ty.scalar()));
         let step = stride / element_bytes as i64;
         let strided = Self { ty, element_bytes, step };
         let is_near =
@@ -34,6 +34,11 @@ impl Strided {
     /// Whether the lanes' values lie end to end, in either direction.
     pub fn is_dense(self) -> bool {
         self.step.unsigned_abs() == self.ty.components().into()
+    }
+
+    /// Whether there are elements between the lanes' values.
+    pub fn has_gaps(self) -> bool {
+        self.step.unsigned_abs() > self.ty.components().into()
     }
 
     /// How many elements lie from the lowest to the highest.
