@@ -12,6 +12,7 @@ pub const TARGETS: [Target; 2] =
 pub fn executables() -> [Executable; 2] {
     let argument = |kind| Argument {
         is_integer: false,
+        is_stride: false,
         kind,
         offset: 8,
         size: 8,

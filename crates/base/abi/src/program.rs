@@ -172,6 +172,8 @@ pub struct Argument {
     pub size: u32,
     /// Whether it is a scalar integer.
     pub is_integer: bool,
+    /// Whether it is an integer by which the kernel multiplies a work-item's id.
+    pub is_stride: bool,
     /// Its name in the source.
     pub name: String,
     /// Its type, as `CL_KERNEL_ARG_TYPE_NAME` gives it.

@@ -9,6 +9,8 @@ use sluice_abi::program::Kernel;
 
 /// A range of at most this many work-items is one group.
 const SMALL_RANGE: u64 = 64;
+/// A dimension of at most this many work-items is not divided among groups.
+const SHORT_SIDE: u64 = 4;
 /// Enough for cores to finish together when groups differ in cost.
 const GROUPS_PER_CORE: u64 = 8;
 /// A group's scratch memory, which holds its large private arrays and the values that are live
@@ -36,7 +38,17 @@ pub fn choose(kernel: &Kernel, global: [u64; 3], cores: usize) -> [u32; 3] {
 fn cut(kernel: &Kernel, global: [u64; 3], mut room: u64) -> [u32; 3] {
     let width = u64::from(kernel.width);
     let mut local = [1; 3];
+    // The work-items along a short dimension, such as a pixel's channels, mostly share cache lines.
+    for dimension in (1..3).filter(|&dimension| global[dimension] <= SHORT_SIDE) {
+        if room >= 2 * width * global[dimension] {
+            local[dimension] = global[dimension] as u32;
+            room /= global[dimension].next_power_of_two();
+        }
+    }
     for (dimension, &size) in global.iter().enumerate() {
+        if local[dimension] > 1 {
+            continue;
+        }
         // A block, which is a child kernel, is not worth a search for a divisor.
         let chosen = if size <= room {
             size
@@ -125,6 +137,7 @@ mod tests {
         let interchanged =
             Kernel { cpu: CpuKernel { lane_dimension: 1, ..CpuKernel::default() }, ..kernel(true) };
         assert_eq!(choose(&interchanged, [1080, 1920, 1], 16), [1, 960, 1]);
+        assert_eq!(choose(&interchanged, [3, 1 << 20, 1], 16), [3, 256, 1]);
     }
 
     #[test]

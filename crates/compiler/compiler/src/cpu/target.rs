@@ -14,6 +14,8 @@ use crate::widths::CPU_INTEGERS;
 
 /// The size of a cache line.
 pub const LINE_BYTES: u64 = 64;
+/// The smallest page of x86.
+pub const PAGE_BYTES: u64 = 4096;
 
 /// A module on its way to x86-64, with what every stage needs to know.
 #[derive(Debug)]

@@ -75,7 +75,19 @@ fn argument(function: Value, index: usize, layout: Layout) -> Result<(Argument, 
     // A struct may be more aligned than its LLVM type shows.
     let align = if by_value.is_some() { ARGUMENT_ALIGN } else { layout.align(stored) };
     let (size, is_integer) = (size.into(), kind == ArgumentKind::Value && stored.is_int());
-    Ok((Argument { kind, offset: 0, size, is_integer, name, type_name, qualifiers }, align))
+    Ok((
+        Argument {
+            kind,
+            offset: 0,
+            size,
+            is_integer,
+            is_stride: false,
+            name,
+            type_name,
+            qualifiers,
+        },
+        align,
+    ))
 }
 
 fn image_type(name: &str, access: Access) -> Option<ImageType> {

@@ -33,7 +33,9 @@ mod relax;
 mod rounding;
 mod slots;
 mod specialise;
+mod strides;
 pub mod undefined;
+mod volatile;
 mod writes;
 
 use sluice_abi::compile::Target;
@@ -86,6 +88,7 @@ pub(crate) fn lower_with(
         // For the same reason, `__builtin_constant_p` is answered now.
         module.run_passes("function(lower-constant-intrinsics)", None);
         rounding::fix(&module, simd);
+        module.definitions().into_iter().for_each(volatile::forward_private);
         if flushes {
             denormals::pin(&module);
         }
@@ -169,6 +172,7 @@ fn inline_items(
 
     inline::run(module, &CallGraph::new(&items)?)?;
     kernels.iter_mut().for_each(writes::find);
+    kernels.iter_mut().for_each(strides::find);
     origins::find(&mut kernels);
     if let Some(checks) = checks {
         checks.run(module, &mut kernels);

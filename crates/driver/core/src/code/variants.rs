@@ -256,8 +256,9 @@ impl<'a> Site<'a> {
     fn lasting_facts(&self) -> Facts {
         let mut arguments = self.all_facts().arguments;
         arguments.retain(|known| {
-            let kind = self.kernel().arguments[known.index as usize].kind;
-            matches!(kind, ArgumentKind::Image(_) | ArgumentKind::Sampler)
+            let parameter = &self.kernel().arguments[known.index as usize];
+            matches!(parameter.kind, ArgumentKind::Image(_) | ArgumentKind::Sampler)
+                || parameter.is_stride && known.value == 1
         });
         Facts { geometry: self.geometry.lasting(self.dimensions), arguments }
     }

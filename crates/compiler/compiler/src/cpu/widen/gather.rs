@@ -10,7 +10,8 @@ use sluice_abi::compile::Simd;
 
 use super::Widener;
 use super::strided::moved_type;
-use crate::cpu::build::below;
+use crate::cpu::build::{below, equal};
+use crate::cpu::target::PAGE_BYTES;
 use crate::ir::{Type, Value};
 
 impl Widener<'_> {
@@ -20,8 +21,9 @@ impl Widener<'_> {
         let ty = self.as_one_number(moved);
         let wide = self.wide_type(ty);
         let gathered = if self.has_gathers(ty) {
-            let arguments = [self.vector(pointer), self.active(), wide.zero()];
-            builder.intrinsic("llvm.masked.gather", &[wide, arguments[0].ty()], &arguments)
+            self.gather_instruction(wide, self.vector(pointer))
+        } else if self.target.layout.store_size(ty) < 4 && self.has_gathers(Type::i32()) {
+            return Some(self.gather_within_words(moved, pointer));
         } else {
             let load = |mut lane| builder.load(ty, self.lane_value(pointer, &mut lane), 1);
             let loads = self.active_lanes(&[pointer]).map(load);
@@ -33,6 +35,34 @@ impl Widener<'_> {
             }
         };
         Some(builder.bitcast(gathered, self.wide_type(moved)))
+    }
+
+    fn gather_instruction(&self, wide: Type, pointers: Value) -> Value {
+        let arguments = [pointers, self.active(), wide.zero()];
+        self.builder.intrinsic("llvm.masked.gather", &[wide, pointers.ty()], &arguments)
+    }
+
+    /// Gathers values of under 32 bits, for which x86 has no instruction, as parts of 32-bit words.
+    /// Each word extends from its value towards the middle of the page, and so cannot fault.
+    fn gather_within_words(&self, ty: Type, pointer: Value) -> Value {
+        let (builder, words) = (&self.builder, Type::i32().vector(self.width));
+        let spare = 4 - self.target.layout.store_size(ty) as i64;
+        let (pointers, longs) = (self.vector(pointer), Type::i64().vector(self.width));
+        let half =
+            builder.and(builder.ptrtoint(pointers, longs), longs.const_int(PAGE_BYTES as i64 / 2));
+        let is_low = equal(builder, half, longs.zero());
+        let lowered = builder.gep(Type::i8(), pointers, &[Type::i64().const_int(-spare)]);
+        let found = self.gather_instruction(words, builder.select(is_low, pointers, lowered));
+        let found = builder.select(is_low, found, builder.lshr(found, words.const_int(8 * spare)));
+        let (element, count) =
+            (Type::int(8 * self.target.layout.size(ty.scalar()) as u32), ty.components());
+        let component = |at: u32| {
+            let shifted = builder.lshr(found, words.const_int((at * element.bits()).into()));
+            builder.trunc(shifted, element.vector(self.width))
+        };
+        let components: Vec<_> = (0..count).map(component).collect();
+        let all = if count == 1 { components[0] } else { self.interleave(&components) };
+        builder.bitcast(all, self.wide_type(ty))
     }
 
     pub(super) fn scatter(&self, store: Value) -> Option<Value> {

@@ -22,11 +22,8 @@ use super::{Form, Widener};
 use crate::cpu::build::{Variable, advance, below, both, equal, new_block};
 use crate::cpu::placeholder::Placeholder;
 use crate::cpu::pointers::{is_own_memory, origin};
-use crate::cpu::target::LINE_BYTES;
+use crate::cpu::target::{LINE_BYTES, PAGE_BYTES};
 use crate::ir::{Type, Value};
-
-/// The smallest page of x86.
-const PAGE_BYTES: u64 = 4096;
 
 impl Widener<'_> {
     pub(super) fn load(&self, load: Value) -> Option<Value> {

@@ -5,6 +5,8 @@
 //! LLVM makes poor code of these as single shuffles, so the common ones are spelt out as rounds of
 //! interleaving, which x86 has instructions for.
 
+use sluice_abi::compile::Simd;
+
 use super::Widener;
 use crate::ir::{Opcode, Type, Value};
 
@@ -23,7 +25,8 @@ impl Widener<'_> {
             let shifted = builder.binary(Opcode::LLVMLShr, words, by);
             return builder.trunc(shifted, element.vector(self.width));
         }
-        let Some(lanes) = self.lanes_at_once(element, count) else {
+        let lanes = self.lanes_at_once(element, count).filter(|_| !self.is_one_permutation(wide));
+        let Some(lanes) = lanes else {
             return self.pick(wide, (0..self.width).map(|lane| lane * count + index));
         };
         let register = |first: u32| {
@@ -85,6 +88,14 @@ impl Widener<'_> {
         };
         let (early, late): (Vec<_>, Vec<_>) = (0..).zip(places).map(in_turn).unzip();
         self.builder.shuffle(self.builder.shuffle(first, second, &early), third, &late)
+    }
+
+    /// Whether any of the elements of `wide` can be picked with one instruction, as AVX-512 can
+    /// from two registers.
+    fn is_one_permutation(&self, wide: Value) -> bool {
+        let is_picked = wide.is(Opcode::LLVMShuffleVector) && wide.operand(1).is_undefined();
+        let source = if is_picked { wide.operand(0) } else { wide };
+        self.target.simd == Simd::Avx512 && self.target.layout.store_size(source.ty()) <= 128
     }
 
     /// If a short vector is one block, how many lanes are transposed together.
