@@ -1,21 +1,29 @@
 //! The messages between the runtime and the compiler program.
 //!
-//! The runtime starts `sluice-compiler` with one [`Request`] and its [`BuildLimits`] as standard
-//! input, then reads one [`Response`] from its standard output. All are encoded with `postcard`.
+//! The runtime starts `sluice-compiler` with one socket as all its standard streams. It writes a line
+//! with a length in decimal, then so many bytes: a [`Request`] and its [`BuildLimits`]. The compiler
+//! writes a line with [`RESPONSE`] and a length, then a [`Response`] of so many bytes. All are
+//! encoded with `postcard`. Any other line from the compiler is a message, which matters only if no
+//! response follows. The compiler then takes another request, or else ends with no message.
+//!
 //! Relative paths start from the working directory that the compiler inherits.
 
 use std::ffi::OsString;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::facts::{Facts, Geometry};
-use crate::program::Executable;
+use crate::program::{Executable, Kernel};
 use crate::report::KernelReport;
 
 /// The file name of the compiler program.
 pub const COMPILER_NAME: &str = "sluice-compiler";
+
+/// Starts the line that comes before a [`Response`].
+pub const RESPONSE: &str = "response: ";
 
 /// If the compiler gives up without a [`Response`], as when it exceeds a limit, it writes a line
 /// with this prefix to its standard error. This must stay the same in every release.
@@ -43,7 +51,7 @@ pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 /// The most work-items that code for the CPU runs side by side.
 pub const MAX_VECTOR_WIDTH: u32 = 32;
 
-/// The resource limits of one run. They decide when the compiler gives up, and do not affect its
+/// The resource limits of one request. They decide when the compiler gives up, and do not affect its
 /// output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildLimits {
@@ -53,9 +61,11 @@ pub struct BuildLimits {
     pub seconds: u64,
     /// How much memory it may fill.
     pub memory_bytes: u64,
+    /// How long it then waits for another request, before it ends.
+    pub idle: Duration,
 }
 
-/// One run of the compiler.
+/// One task for the compiler.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
     /// What to start from.
@@ -139,6 +149,14 @@ pub struct Variant {
     pub facts: Facts,
     /// The size of its sub-groups, if the build has fixed that.
     pub sub_group_size: Option<u32>,
+}
+
+impl Variant {
+    /// The variant for `facts` of a kernel that a build has described.
+    pub fn of(kernel: &Kernel, facts: &Facts) -> Self {
+        let sub_group_size = kernel.sees_sub_groups.then_some(kernel.width);
+        Self { kernel: kernel.name.clone(), facts: facts.clone(), sub_group_size }
+    }
 }
 
 /// The listings that `sluice build` can print of an executable.

@@ -6,12 +6,13 @@ use std::ffi::{CString, OsString};
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, memfd_create};
+use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, fstat, memfd_create};
 use rustix::io::Errno;
 use rustix::process::{FlockType, Resource, fcntl_getlk, getrlimit};
 
@@ -35,8 +36,30 @@ impl Identity {
         facts.is_file().then(|| Self::of(&facts))
     }
 
+    /// That of the directory at `path`, if there is one.
+    pub fn of_directory(path: &Path) -> Option<Self> {
+        path.metadata().ok().filter(Metadata::is_dir).map(|facts| Self::of(&facts))
+    }
+
+    pub(crate) fn of_descriptor(descriptor: impl AsFd) -> io::Result<Self> {
+        let facts = fstat(descriptor)?;
+        Ok(Self { device: facts.st_dev, inode: facts.st_ino })
+    }
+
     fn of(file: &Metadata) -> Self {
         Self { device: file.dev(), inode: file.ino() }
+    }
+}
+
+/// Changes when a file is replaced or written to, as far as can be told without reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version(Identity, u64, SystemTime);
+
+impl Version {
+    /// That of the file at `path`.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        let facts = path.metadata()?;
+        Ok(Self(Identity::of(&facts), facts.len(), facts.modified()?))
     }
 }
 

@@ -5,7 +5,7 @@
 //! Sluice is a library in someone else's process, which shapes most of what is here. That process
 //! may call `fork` at any moment, handle signals, bind its threads, close descriptors and set
 //! limits on resources, and none of this may break either it or Sluice. [`supervisor`] and
-//! [`stack_overflow`] are the exceptions: they serve Sluice's own programs, which own their
+//! [`crash`] are the exceptions: they serve Sluice's own programs, which own their
 //! process.
 //!
 //! Calls go through `rustix` where that has them. They go through the C library where the state is
@@ -19,10 +19,12 @@
 pub mod activity;
 pub mod affinity;
 pub mod clock;
+pub mod crash;
 pub mod file;
 mod fork;
 mod fork_safe;
 mod futex;
+pub mod helper;
 pub mod library;
 pub mod machine;
 pub mod mappings;
@@ -35,7 +37,6 @@ pub mod process;
 pub mod resident;
 mod shared_object;
 mod spin_lock;
-pub mod stack_overflow;
 pub mod supervisor;
 pub mod sync;
 pub mod this_process;

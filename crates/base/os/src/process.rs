@@ -56,11 +56,6 @@ pub fn ending_signal(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-/// Whether a process was ended by `SIGKILL`, as when the system is out of memory.
-pub fn was_killed(status: ExitStatus) -> bool {
-    status.signal() == Some(libc::SIGKILL)
-}
-
 /// Whether a signal or a debugger has stopped the process with this id.
 pub(crate) fn is_stopped(process: i32) -> bool {
     matches!(state(&process.to_string()), Some(b'T' | b't'))

@@ -60,7 +60,7 @@ fn unbound<T>(body: impl FnOnce() -> T) -> impl FnOnce() -> T {
 }
 
 /// Runs `body` with all signals blocked but the `exceptions`.
-fn with_signals_blocked<T>(exceptions: &[i32], body: impl FnOnce() -> T) -> T {
+pub(crate) fn with_signals_blocked<T>(exceptions: &[i32], body: impl FnOnce() -> T) -> T {
     // SAFETY: zeros are a valid set of signals, and the calls only read and fill the two sets.
     let before = unsafe {
         let (mut blocked, mut before) = (mem::zeroed(), mem::zeroed());

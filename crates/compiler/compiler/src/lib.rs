@@ -24,6 +24,7 @@ mod vectorised;
 mod widths;
 
 pub use error::{Error, Result};
+pub use gpu::has_tuned_llvm;
 pub use lowered::{Generated, Lowered, LoweredKernel};
 pub use pipeline::compile;
 pub use primitive::Primitive;

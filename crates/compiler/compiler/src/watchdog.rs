@@ -11,7 +11,7 @@ use std::{io, thread};
 use sluice_abi::compile::BuildLimits;
 use sluice_compiler::STACK_BYTES;
 use sluice_compiler::limits::give_up;
-use sluice_os::{process, resident, stack_overflow};
+use sluice_os::{crash, helper, process, resident};
 use sluice_settings::name::{BUILD_MEMORY, BUILD_SECONDS};
 
 /// How often the limits are polled.
@@ -26,12 +26,11 @@ pub fn run<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
     // SAFETY: the handler calls only `give_up`, which allocates nothing.
-    unsafe { stack_overflow::catch(refuse_deep_nesting) };
+    unsafe { crash::catch(refuse_deep_nesting) };
+    // What earlier requests have left does not count.
+    let kept_bytes = resident::anonymous_bytes().unwrap_or(0);
     let (sender, result) = channel();
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || _ = sender.send(job()))?;
-    if limits.is_some() {
-        process::end_with_parent();
-    }
     let mut spent = Duration::ZERO;
     loop {
         let start = Instant::now();
@@ -44,14 +43,15 @@ pub fn run<T: Send + 'static>(
             }
         }
         if let Some(limits) = &limits {
-            enforce(limits, spent);
+            enforce(limits, spent, kept_bytes);
         }
     }
 }
 
-fn enforce(&BuildLimits { application, seconds, memory_bytes }: &BuildLimits, spent: Duration) {
-    // The application may have ended before the call of `end_with_parent`.
-    if !process::exists(application) {
+fn enforce(limits: &BuildLimits, spent: Duration, kept_bytes: u64) {
+    let &BuildLimits { application, seconds, memory_bytes, .. } = limits;
+    // The application's forked children keep the socket open, and a zombie still exists.
+    if helper::is_abandoned() || !process::exists(application) {
         give_up(format_args!("the application has ended"));
     }
     if spent.as_secs() >= seconds {
@@ -60,7 +60,9 @@ fn enforce(&BuildLimits { application, seconds, memory_bytes }: &BuildLimits, sp
         ));
     }
     // A limit on address space would count each thread's whole stack, used or not.
-    if resident::anonymous_bytes().is_some_and(|bytes| bytes > memory_bytes) {
+    if resident::anonymous_bytes()
+        .is_some_and(|bytes| bytes.saturating_sub(kept_bytes) > memory_bytes)
+    {
         let mebibytes = memory_bytes >> 20;
         give_up(format_args!(
             "the compiler passed its limit of {mebibytes} MiB; `{BUILD_MEMORY}` sets another"

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use sluice_abi::launch::Launch;
-use sluice_device::{ArgumentBlock, Error, KernelLaunch};
+use sluice_device::{ArgumentBlock, Error, KernelLaunch, RunTime};
 use sluice_os::now;
 use sluice_sched::Completion;
 
@@ -27,12 +27,17 @@ pub unsafe fn run(command: &KernelLaunch, workspace: &mut Workspace) -> Result<(
     let KernelLaunch { kernel, launch, arguments, local_bytes, .. } = command;
     let module = CpuModule::of(command);
     let mut worker = workspace.lend(module.kernel(*kernel), &launch.range, *local_bytes)?;
-    let Code { entry, run_time, .. } = module.code(*kernel);
+    let Code { entry, stopwatch, .. } = module.code(*kernel);
     // SAFETY: the caller vouches for the launch, and the worker has room for one of its groups.
-    run_time.measure(|| unsafe {
+    stopwatch.measure(items(launch), || unsafe {
         entry(arguments.as_ptr().cast(), launch, &mut worker, 0, launch.groups())
     });
     Ok(())
+}
+
+/// How many work-items it has, if partial groups count as full.
+fn items(launch: &Launch) -> u64 {
+    launch.groups().saturating_mul(launch.range.group_items())
 }
 
 /// A launch whose groups several threads may run.
@@ -70,7 +75,7 @@ impl SharedLaunch {
     }
 
     fn items(&self) -> u64 {
-        self.launch.groups().saturating_mul(self.launch.range.group_items())
+        items(&self.launch)
     }
 
     /// Returns how many groups this thread ran.
@@ -118,7 +123,7 @@ impl SharedWork for SharedLaunch {
                 // At this rate, that many work-items would make a short launch.
                 code.short_items.store(items.saturating_mul(SHORT_NANOS) / nanos, Relaxed);
                 code.autotuner.count_run_time(nanos);
-                code.run_time.add(nanos);
+                code.stopwatch.add(RunTime { nanos, items: self.items() });
             }
             (Ok(_), None) => {}
             (Err(error), _) => {

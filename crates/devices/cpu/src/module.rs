@@ -11,13 +11,13 @@ use std::sync::atomic::AtomicU64;
 
 use sluice_abi::cpu::{Entry, MAX_GROUP_ITEMS};
 use sluice_abi::program::{Executable, Kernel, Program};
-use sluice_device::{Error, KernelLaunch, Module};
+use sluice_device::{Error, KernelLaunch, Module, RunTime};
 use sluice_kernel_checks::InterceptedProgram;
 use sluice_os::SharedObject;
 
 use crate::autotune::Autotuner;
 use crate::local_size;
-use crate::run_time::RunTime;
+use crate::run_time::Stopwatch;
 
 /// The least that the last-level cache is taken to hold, since some systems do not say.
 const LEAST_CACHE_BYTES: u64 = 8 << 20;
@@ -47,7 +47,7 @@ pub struct Code {
     /// by the time that the kernel's last launch took.
     pub short_items: AtomicU64,
     /// How long it has run.
-    pub run_time: RunTime,
+    pub stopwatch: Stopwatch,
     /// Chooses among the vector widths that it was compiled for.
     pub autotuner: Autotuner,
 }
@@ -82,7 +82,7 @@ impl CpuModule {
                 entry: entry(&kernel.name)?,
                 batch: batch.transpose()?,
                 short_items: AtomicU64::new(0),
-                run_time: RunTime::default(),
+                stopwatch: Stopwatch::default(),
                 autotuner: Autotuner::new(kernel),
             })
         };
@@ -138,8 +138,8 @@ impl Module for CpuModule {
         MAX_GROUP_ITEMS
     }
 
-    fn run_time(&self, kernel: usize) -> u64 {
-        self.code[kernel].run_time.nanos()
+    fn run_time(&self, kernel: usize) -> RunTime {
+        self.code[kernel].stopwatch.total()
     }
 
     #[inline]
@@ -162,7 +162,7 @@ impl CpuModule {
             entry,
             batch: None,
             short_items,
-            run_time: RunTime::default(),
+            stopwatch: Stopwatch::default(),
             autotuner,
         });
         module.program.kernels.push(kernel);

@@ -130,6 +130,15 @@ pub trait Lease: Send + Sync {
     fn warm_up(&self);
 }
 
+/// The totals over a kernel's launches.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunTime {
+    /// How long they took.
+    pub nanos: u64,
+    /// How many work-items they had.
+    pub items: u64,
+}
+
 /// A program loaded on a device. Dropping it never waits.
 pub trait Module: Any + Send + Sync {
     /// What is in it. Kernels are named by their index here.
@@ -144,9 +153,9 @@ pub trait Module: Any + Send + Sync {
         false
     }
 
-    /// About how many nanoseconds this kernel has run for, or 0 if the device does not time it.
-    fn run_time(&self, _kernel: usize) -> u64 {
-        0
+    /// About how much this kernel has run, or zeros if the device does not time it.
+    fn run_time(&self, _kernel: usize) -> RunTime {
+        RunTime::default()
     }
 
     /// A good local size when the application gives none. It divides `global_size`, which has no

@@ -11,8 +11,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use blake3::Hash;
 use sluice_abi::compile::{
-    COMPILER_NAME, Goal, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target, Variant,
+    COMPILER_NAME, Goal, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target,
 };
 use sluice_abi::program::{Executable, Kernel};
 use sluice_os::library;
@@ -29,7 +30,6 @@ use crate::process::{Compiler, CompilerError};
 /// The methods for OpenCL's calls take options as the application gave them, and return an error
 /// only for those. Anything else that goes wrong, a missing or crashed compiler included, is told
 /// in the build log.
-#[derive(Debug)]
 pub struct Builder {
     compiler: Compiler,
     cache: Option<Cache>,
@@ -107,7 +107,7 @@ impl Builder {
     ) -> Result<Built, OptionError> {
         parse_options(options, Stage::Compile)?;
         if !self.checks.load(Relaxed)
-            && let Ok(identity) = Identity::of(&self.compiler.program())
+            && let Ok(identity) = self.identity()
             && let Some(executable) = binary.native_code(&identity.0, target)
         {
             log::info!("found {} in the program binary", product_name(Some(target)));
@@ -147,24 +147,6 @@ impl Builder {
             (Kind::Executable, Some(target))
         };
         Ok(self.run(link_request(inputs, parsed.options.switches, target), kind, options))
-    }
-
-    /// Compiles one kernel of a program whose build left that [until now](Program::is_on_demand).
-    /// An error is a message for the user.
-    ///
-    /// [Program::is_on_demand]: sluice_abi::program::Program::is_on_demand
-    pub fn variant(
-        &self,
-        binary: &Binary,
-        target: &Target,
-        variant: Variant,
-    ) -> Result<Executable, String> {
-        let mut request = link_request(&[binary], Vec::new(), Some(target));
-        request.options.goal = Goal::Variant(variant);
-        let (_, Response { log, output, .. }) =
-            self.respond(&request).map_err(|it| it.to_string())?;
-        let executable = output.and_then(|output| output.executable).ok_or(log)?;
-        Ok(self.with_file(executable, target))
     }
 
     /// The compiler's whole response, for `sluice build` and `sluice trace`, which show what became
@@ -210,7 +192,7 @@ impl Builder {
     }
 
     /// Gives code for the CPU a file in the cache to be loaded from, where profilers can find it.
-    fn with_file(&self, executable: Executable, target: &Target) -> Executable {
+    pub(crate) fn with_file(&self, executable: Executable, target: &Target) -> Executable {
         let is_cpu_code = matches!(target, Target::Cpu { .. }) && !executable.program.is_on_demand;
         let cache = self.cache.as_ref().filter(|_| is_cpu_code);
         Executable { file: cache.and_then(|cache| cache.code_file(&executable.code)), ..executable }
@@ -244,26 +226,30 @@ impl Builder {
 
     /// The compiler's response, from the cache if it is there, and which compiler that is.
     fn respond(&self, request: &Request) -> Result<(Identity, Response), CompilerError> {
-        // Asked each time, since the compiler may be upgraded under a running application.
-        let identity = Identity::of(&self.compiler.program())
-            .map_err(|cause| CompilerError::Start(self.compiler().into(), cause))?;
-        let product = match &request.options.goal {
-            Goal::Variant(Variant { kernel, facts, .. }) => format!("`{kernel}` for {facts}"),
-            _ => product_name(request.target.as_ref()).into(),
-        };
+        let (identity, product) = (self.identity()?, product_name(request.target.as_ref()));
         let request = postcard::to_stdvec(request)?;
+        Ok((identity, self.load_or_compile(Some(identity.key(&request)), &request, product)?))
+    }
+
+    /// The response to an encoded request, which the cache may hold and is to keep under `key`. The
+    /// log calls its output `product`.
+    pub(crate) fn load_or_compile(
+        &self,
+        key: Option<Hash>,
+        request: &[u8],
+        product: &str,
+    ) -> Result<Response, CompilerError> {
         let mut compile_time = None;
         let mut compile = || {
             let started = Instant::now();
-            let response = self.compiler.run(&request);
+            let response = self.compiler.run(request);
             log::info!("compiling {product} took {} ms", started.elapsed().as_millis());
             compile_time = Some(started.elapsed());
             response
         };
-        let response = match &self.cache {
-            Some(cache) => {
-                let timeout = Duration::from_secs(self.compiler.seconds);
-                cache.load_or_make(blake3::keyed_hash(&identity.0, &request), timeout, compile)
+        let response = match self.cache().zip(key) {
+            Some((cache, key)) => {
+                cache.load_or_make(key, Duration::from_secs(self.compiler.seconds), compile)
             }
             None => compile(),
         };
@@ -274,7 +260,15 @@ impl Builder {
         if let Some(executable) = response.output.as_mut().and_then(|it| it.executable.as_mut()) {
             executable.compile_time = compile_time;
         }
-        Ok((identity, response))
+        Ok(response)
+    }
+
+    pub(crate) fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref()
+    }
+
+    pub(crate) fn identity(&self) -> Result<Identity, CompilerError> {
+        self.compiler.identity()
     }
 }
 
@@ -291,7 +285,11 @@ fn failure(error: &CompilerError) -> Built {
     Built { log: format!("error: {error}\n"), product: None }
 }
 
-fn link_request(inputs: &[&Binary], switches: Vec<String>, target: Option<&Target>) -> Request {
+pub(crate) fn link_request(
+    inputs: &[&Binary],
+    switches: Vec<String>,
+    target: Option<&Target>,
+) -> Request {
     Request {
         input: Input::Bitcode(inputs.iter().map(|input| input.bitcode.clone().into()).collect()),
         options: Options { switches, ..Options::default() },

@@ -32,6 +32,11 @@ impl Identity {
         }
         Ok(Self(hasher.finalize().into()))
     }
+
+    /// The cache's key for what this compiler makes of `request`.
+    pub(crate) fn key(&self, request: &[u8]) -> blake3::Hash {
+        blake3::keyed_hash(&self.0, request)
+    }
 }
 
 /// Hashes a file's build id, or the whole of one that has none. Gives it back if it is ELF.

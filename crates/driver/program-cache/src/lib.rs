@@ -11,6 +11,7 @@ mod checksum;
 mod identity;
 mod options;
 mod process;
+mod variants;
 mod words;
 
 pub use binary::{Binary, BinaryError, Kind};
@@ -18,4 +19,5 @@ pub use builder::{Builder, Built, Product};
 pub use cache::{Cache, Entry, Usage};
 pub use options::{OptionError, ParsedOptions, Stage, parse_options, parse_words};
 pub use process::CompilerError;
+pub use variants::{Listing, Tier, VariantBuilder};
 pub use words::{join as join_words, split as split_words};

@@ -1,14 +1,19 @@
 #!/bin/sh
-# Records each run in its own directory, and answers with what a test has put there.
+# Records each request in its own directory, and answers with what a test has put there.
 here=${0%/*}
-if mv "$here/hold" "$here/held" 2>/dev/null; then
-  while [ -e "$here/held" ]; do sleep 0.02; done
-fi
-echo run >>"$here/runs"
+echo $$ >>"$here/starts"
 env >"$here/environment"
-if [ ! -e "$here/response" ]; then
-  echo "out of ideas" >&2
+if [ -e "$here/last-words" ]; then
+  cat "$here/last-words" >&2
   kill -KILL $$
 fi
-cat >"$here/request"
-cat "$here/response"
+while read -r length; do
+  if mv "$here/hold" "$here/held" 2>/dev/null; then
+    while [ -e "$here/held" ]; do sleep 0.02; done
+  fi
+  echo run >>"$here/runs"
+  head -c "$length" >"$here/request"
+  [ -e "$here/response" ] || kill -KILL $$
+  echo "response: $(wc -c <"$here/response")"
+  cat "$here/response"
+done

@@ -29,6 +29,14 @@ const CAPABILITIES: &[(u32, u32)] = &[
 const TUNING: &[&str] =
     &["-unroll-threshold=1000", "-unroll-partial-threshold=800", "-unroll-max-count=32"];
 
+static TUNED: Once = Once::new();
+
+/// Whether LLVM has been given a GPU's options. They hold for the whole process, and would change
+/// the code of any later request.
+pub fn has_tuned_llvm() -> bool {
+    TUNED.is_completed()
+}
+
 /// The code generator for a GPU. PTX also runs on every later GPU, which covers those unknown here.
 pub fn for_capability(capability: u32) -> Result<Machine> {
     let Some((sm, ptx)) = CAPABILITIES.iter().rfind(|(known, _)| *known <= capability) else {
@@ -38,7 +46,6 @@ pub fn for_capability(capability: u32) -> Result<Machine> {
         )));
     };
     let machine = Machine::new("nvptx64-nvidia-cuda", &format!("sm_{sm}"), &format!("+ptx{ptx}"))?;
-    static TUNED: Once = Once::new();
     TUNED.call_once(|| set_llvm_options(TUNING));
     Ok(machine)
 }

@@ -35,6 +35,7 @@ use sluice_abi::compile::Target;
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::program::Kernel;
 
+pub use self::machine::has_tuned_llvm;
 use crate::ir::{Builder, Module, Opcode, Value};
 use crate::widths::{GPU_INTEGERS, WARP};
 use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};

@@ -6,25 +6,22 @@
 
 use std::sync::{Arc, OnceLock};
 
-use sluice_abi::compile::Variant;
 use sluice_abi::facts::Facts;
-use sluice_abi::program::Program;
 use sluice_device::{Error, Module, catch_panic};
 use sluice_os::{Process, fill_once};
-use sluice_program_cache::{Binary, Builder};
+use sluice_program_cache::Tier;
 use sluice_sched::Event;
 
+use super::source::Source;
 use super::threads::{self, Urgency};
-use super::trace;
-use crate::device::Backend;
 
-/// What a program's variants are compiled from, and for.
-pub struct Source {
-    pub builder: &'static Builder,
-    pub backend: Backend,
-    pub binary: Arc<Binary>,
-    /// As the build described it.
-    pub program: Program,
+/// Which variant to compile.
+pub(super) struct Order {
+    /// The kernel's index in its program.
+    pub kernel: usize,
+    pub facts: Facts,
+    /// How the disk cache is to list it, or `None` if that is not to keep it.
+    pub tier: Option<Tier>,
 }
 
 pub(crate) struct Compilation {
@@ -36,20 +33,15 @@ pub(crate) struct Compilation {
 }
 
 impl Compilation {
-    /// Starts to compile the kernel at this index for `facts`.
-    pub(super) fn start(
-        source: &Arc<Source>,
-        kernel: usize,
-        facts: &Facts,
-        urgency: Urgency,
-    ) -> Arc<Self> {
+    pub(super) fn start(source: Arc<Source>, order: Order, urgency: Urgency) -> Arc<Self> {
         let (event, completion) = Event::manual();
         let this = Arc::new(Self { event, result: OnceLock::new(), process: Process::current() });
-        // Neither is kept alive for a compilation that nothing is waiting for any more.
-        let (compilation, source, facts) = (Arc::downgrade(&this), source.clone(), facts.clone());
+        // A compilation that nothing is waiting for any more is skipped.
+        let (compilation, Order { kernel, facts, tier }) = (Arc::downgrade(&this), order);
         threads::run(urgency, move |thread| {
             if let Some(compilation) = compilation.upgrade() {
-                let result = thread.and_then(|()| catch_panic(|| source.compile(kernel, facts))?);
+                let compile = || source.compile(kernel, &facts, tier);
+                let result = thread.and_then(|()| catch_panic(compile)?);
                 fill_once(&compilation.result, || result);
             }
             drop(source);
@@ -78,17 +70,5 @@ impl Compilation {
     /// Whether it will never give code: it has failed, or was left behind by a `fork`.
     pub(super) fn is_lost(&self) -> bool {
         self.result.get().map_or(self.process != Process::current(), Result::is_err)
-    }
-}
-
-impl Source {
-    fn compile(&self, kernel: usize, facts: Facts) -> Result<Arc<dyn Module>, Error> {
-        let kernel = &self.program.kernels[kernel];
-        let sub_group_size = kernel.sees_sub_groups.then_some(kernel.width);
-        let variant = Variant { kernel: kernel.name.clone(), facts, sub_group_size };
-        let compiled = self.builder.variant(&self.binary, &self.backend.target(), variant.clone());
-        let executable = compiled.map_err(|cause| Error::not_compiled(&kernel.name, &cause))?;
-        // SAFETY: the builder was given this device's target.
-        unsafe { trace::load(self.backend, &executable, Some(variant)) }
     }
 }

@@ -5,7 +5,11 @@
 //! *variants*, each a module of its own, which is specialised for some [facts](sluice_abi::facts)
 //! of a launch. Devices see only modules, so this serves any of them.
 
+mod budget;
 mod compilation;
+mod profile;
+mod site;
+mod source;
 mod threads;
 pub(crate) mod trace;
 mod variants;
@@ -16,10 +20,11 @@ use sluice_abi::facts::KnownArgument;
 use sluice_abi::launch::{Launch, Range};
 use sluice_abi::program::{Executable, Program};
 use sluice_device::{ArgumentBlock, Command, Error, KernelLaunch, Module, Nested, Observed};
-use sluice_program_cache::{Binary, Builder};
+use sluice_program_cache::{Binary, Builder, VariantBuilder};
 
 pub(crate) use self::compilation::Compilation;
-use self::compilation::Source;
+use self::site::Site;
+use self::source::Source;
 use self::variants::Variants;
 use crate::device::Backend;
 
@@ -75,8 +80,10 @@ impl Code {
             return unsafe { trace::load(backend, &executable, None) }.map(Self::Whole);
         }
         let program = executable.program;
-        let variants = program.kernels.iter().map(|_| Variants::default()).collect();
-        let source = Arc::new(Source { builder, backend, binary: binary.clone(), program });
+        let builder = VariantBuilder::new(builder, binary.clone(), backend.target());
+        let source = Arc::new(Source { builder, backend, program });
+        let kernels = 0..source.program.kernels.len();
+        let variants = kernels.map(|kernel| Variants::new(source.clone(), kernel)).collect();
         Ok(Self::OnDemand(Arc::new(OnDemand { source, variants })))
     }
 
@@ -102,7 +109,7 @@ impl Code {
     }
 
     /// Finds code for a launch of `kernel` whose images have these `formats`, or starts to compile
-    /// some. This never waits.
+    /// some. This never waits for the compiler.
     #[inline]
     pub fn select(
         &self,
@@ -114,7 +121,7 @@ impl Code {
             Self::Whole(module) => Selected::Loaded(module, kernel),
             Self::OnDemand(code) => {
                 let (range, block) = (&launch.range, bytemuck::cast_slice(&launch.arguments));
-                let site = variants::Site::new(&code.source, kernel, range, block, formats);
+                let site = Site::new(&code.source.program.kernels[kernel], range, block, formats);
                 match code.variants[kernel].select(&site) {
                     Ok(module) => Selected::Loaded(module, 0),
                     Err(compilation) => Selected::Compiling(compilation),

@@ -30,6 +30,8 @@ use build_lock::BuildLock;
 pub use entry::Entry;
 pub use space::Usage;
 
+use crate::checksum;
+
 /// A file's modification time stands for its last use. It may lag by this, so that few hits write.
 const USE_PRECISION: Duration = Duration::from_secs(60);
 
@@ -64,6 +66,22 @@ impl Cache {
     /// Deletes Sluice's own files, and tells what they held.
     pub fn clear(&self) -> io::Result<Usage> {
         space::clear(&self.directory)
+    }
+
+    /// The response that is kept under `key`, if it was built from no file.
+    pub(crate) fn find(&self, key: Hash) -> Option<Response> {
+        if self.is_distrusted() { None } else { self.load_entry(key) }
+    }
+
+    /// What [`set_catalogue`](Self::set_catalogue) was last given for `key`.
+    pub(crate) fn catalogue(&self, key: Hash) -> Option<Vec<u8>> {
+        let bytes = read(&self.directory.join(names::catalogue(key))).ok()?;
+        checksum::verify(&bytes).filter(|_| !self.is_distrusted()).map(<[u8]>::to_vec)
+    }
+
+    /// Keeps the list of a kernel's variants, if it can. Of two writers at once, one is lost.
+    pub(crate) fn set_catalogue(&self, key: Hash, bytes: Vec<u8>) {
+        let _ = self.replace(&names::catalogue(key), &checksum::append(bytes));
     }
 
     /// The response that is kept under `key`, or else what `make` gives. If another thread or
@@ -126,11 +144,11 @@ impl Cache {
     }
 
     fn load(&self, key: Hash) -> Option<Response> {
-        let load = |key| {
-            let entry = Entry::decode(&read(&self.directory.join(names::entry(key))).ok()?)?;
-            entry.into_current(key)
-        };
-        load(key).or_else(|| load(in_working_directory(key).ok()?))
+        self.load_entry(key).or_else(|| self.load_entry(in_working_directory(key).ok()?))
+    }
+
+    fn load_entry(&self, key: Hash) -> Option<Response> {
+        Entry::decode(&read(&self.directory.join(names::entry(key))).ok()?)?.into_current(key)
     }
 
     /// Keeps `response` if it can be reused. A failed build is not kept, since it may have failed
@@ -141,10 +159,10 @@ impl Cache {
             return Ok(());
         };
         let write = |key| {
-            let entry = Entry::encode(key, response).map_err(io::Error::other)?;
-            let path = self.directory.join(names::entry(key));
-            self.write_temporary(&path, &entry)?.persist(path)?;
-            Ok(())
+            self.replace(
+                &names::entry(key),
+                &Entry::encode(key, response).map_err(io::Error::other)?,
+            )
         };
         // Relative paths are checked from wherever the entry is loaded, so it serves any directory
         // in which they lead to the same contents.
@@ -154,6 +172,13 @@ impl Cache {
             write(in_working_directory(key)?)?;
         }
         write(key)
+    }
+
+    /// Writes the file called `name`, in place of any that is there.
+    fn replace(&self, name: &str, contents: &[u8]) -> io::Result<()> {
+        let path = self.directory.join(name);
+        self.write_temporary(&path, contents)?.persist(path)?;
+        Ok(())
     }
 
     /// Makes the directory if it is missing. Another user may have just done so.

@@ -1,8 +1,9 @@
 //! The names of the cache's files. They tell Sluice's own from any others in the same directory.
 //!
 //! The cache holds compiled programs, and names its files by hash. An *entry* is the compiler's
-//! stored response to one request, and a *lock* is held while that request is compiled. Native code
-//! and sources are also kept as plain files, for profilers and debuggers.
+//! stored response to one request, and a *lock* is held while that request is compiled. A
+//! *catalogue* lists the variants of one kernel. Native code and sources are also kept as plain
+//! files, for profilers and debuggers.
 
 use blake3::Hash;
 
@@ -20,6 +21,10 @@ const TEMPORARY: (&str, &str) = ("sluice-cache-", ".part");
 
 pub fn entry(key: Hash) -> String {
     format!("{}.build", stem(key))
+}
+
+pub fn catalogue(key: Hash) -> String {
+    format!("{}.list", stem(key))
 }
 
 pub fn lock(key: Hash) -> String {
@@ -49,9 +54,9 @@ pub fn is_source_folder(name: &str) -> bool {
     after_stem(name) == Some("")
 }
 
-/// Whether this is an entry, a lock, a shared object or a temporary file.
+/// Whether this is an entry, a catalogue, a lock, a shared object or a temporary file.
 pub fn is_own_file(name: &str) -> bool {
-    matches!(after_stem(name), Some(".build" | ".lock" | ".so"))
+    matches!(after_stem(name), Some(".build" | ".list" | ".lock" | ".so"))
         || name.starts_with(TEMPORARY.0) && name.ends_with(TEMPORARY.1)
 }
 

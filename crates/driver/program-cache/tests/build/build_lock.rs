@@ -7,12 +7,12 @@
 //! test again alone in a new process, where it may fork.
 
 use std::time::{Duration, Instant};
-use std::{fs, panic, thread};
+use std::{fs, thread};
 
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
+use rustix::process::{Pid, Signal, getpid, kill_process};
 use sluice_settings::{Seconds, Settings};
 
-use crate::stand_in::{StandIn, in_own_process};
+use crate::stand_in::{StandIn, fork, in_own_process, succeeds};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -58,19 +58,6 @@ fn has_reached_the_lock(process: Pid) -> bool {
     let files = fs::read_dir(format!("/proc/{}/fd", process.as_raw_nonzero())).unwrap();
     let mut paths = files.flatten().flat_map(|file| fs::read_link(file.path()));
     paths.any(|path| path.extension().is_some_and(|extension| extension == "lock"))
-}
-
-fn fork(body: impl FnOnce()) -> Pid {
-    // SAFETY: no other thread holds a lock that the child needs, and it never returns from here.
-    Pid::from_raw(unsafe { libc::fork() }).unwrap_or_else(|| {
-        let failed = panic::catch_unwind(panic::AssertUnwindSafe(body)).is_err();
-        // SAFETY: this only ends the child, and leaves its parent's files.
-        unsafe { libc::_exit(failed.into()) }
-    })
-}
-
-fn succeeds(child: Pid) -> bool {
-    waitpid(Some(child), WaitOptions::empty()).unwrap().unwrap().1.exit_status() == Some(0)
 }
 
 fn build(stand_in: &StandIn) {

@@ -7,3 +7,4 @@ mod options;
 mod process;
 mod space;
 mod stand_in;
+mod variants;

@@ -4,9 +4,11 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::panic;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rustix::process::{Pid, WaitOptions, waitpid};
 use sluice_abi::compile::{Dependency, Output, Request, Response, Simd, Target};
 use sluice_abi::program::Executable;
 use sluice_program_cache::{Builder, Built, Cache};
@@ -141,4 +143,18 @@ pub fn in_own_process(variables: &[(&str, &str)], body: impl FnOnce()) {
         .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains("ok. 1 passed"), "{}\n{report}", output.status);
+}
+
+/// Runs `body` in a forked child. The caller must be [`in_own_process`].
+pub fn fork(body: impl FnOnce()) -> Pid {
+    // SAFETY: no other thread holds a lock that the child needs, and it never returns from here.
+    Pid::from_raw(unsafe { libc::fork() }).unwrap_or_else(|| {
+        let failed = panic::catch_unwind(panic::AssertUnwindSafe(body)).is_err();
+        // SAFETY: this only ends the child, and leaves its parent's files.
+        unsafe { libc::_exit(failed.into()) }
+    })
+}
+
+pub fn succeeds(child: Pid) -> bool {
+    waitpid(Some(child), WaitOptions::empty()).unwrap().unwrap().1.exit_status() == Some(0)
 }

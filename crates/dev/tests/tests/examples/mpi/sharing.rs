@@ -74,24 +74,22 @@ fn the_gpus_are_dealt_round_the_ranks() {
 }
 
 #[test]
-fn four_ranks_run_the_compiler_no_more_than_one_does() {
+fn four_ranks_compile_nothing_twice() {
     let examples = Examples::with_life();
     let built = |name: &str| sluice_tests::sluice_path().with_file_name(name);
-    // The driver uses the compiler that lies beside it. This script counts its runs, and sleeps so
-    // that all ranks ask for the build before it is cached.
+    // The driver uses the compiler that lies beside it. This script sleeps, so that all ranks ask
+    // for the build before it is cached.
     fs::copy(built("libsluice_icd.so"), examples.path("libsluice_icd.so")).unwrap();
-    let counter = examples.path("sluice-compiler");
-    let script = "#!/bin/sh\necho >> \"$0.runs\"\nsleep 1\nexec \"$0.real\" \"$@\"\n";
-    fs::write(&counter, script).unwrap();
-    fs::set_permissions(&counter, Permissions::from_mode(0o755)).unwrap();
-    std::os::unix::fs::symlink(built("sluice-compiler"), counter.with_extension("real")).unwrap();
+    let slow = examples.path("sluice-compiler");
+    fs::write(&slow, "#!/bin/sh\nsleep 1\nexec \"$0.real\" \"$@\"\n").unwrap();
+    fs::set_permissions(&slow, Permissions::from_mode(0o755)).unwrap();
+    std::os::unix::fs::symlink(built("sluice-compiler"), slow.with_extension("real")).unwrap();
 
-    let runs = [1, 4].map(|ranks| {
-        fs::write(counter.with_extension("runs"), "").unwrap();
-        let mut job = without_sluice_run(&examples, ranks, &examples.path("libsluice_icd.so"));
-        job.args(["./life", "1"]);
-        expect_status(0, job.env("SLUICE_CACHE_DIR", examples.path(&format!("cache {ranks}"))));
-        fs::read(counter.with_extension("runs")).unwrap().len()
-    });
-    assert!(runs[0] > 0 && runs[1] == runs[0], "{runs:?}");
+    let mut job = without_sluice_run(&examples, 4, &examples.path("libsluice_icd.so"));
+    job.args(["./life", "1"]).env("SLUICE_CACHE_DIR", examples.path("new cache"));
+    let log = expect_status(0, job.env("SLUICE_LOG", "info")).errors;
+    let files = fs::read_dir(examples.path("new cache")).unwrap().flatten();
+    let entries = files.filter(|file| file.path().extension().is_some_and(|it| it == "build"));
+    let compilations = log.matches("compiling ").count();
+    assert!(compilations > 0 && compilations == entries.count(), "{log}");
 }

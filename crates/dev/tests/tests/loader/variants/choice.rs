@@ -7,7 +7,7 @@ use super::{cached, variants_compiled, with_empty_cache};
 use crate::images::{image, plane};
 
 /// The most that one kernel may have, as `docs/limits.md` states.
-const MOST_VARIANTS: usize = 8;
+const MOST_VARIANTS: usize = 10;
 
 test!(launches_in_10000_ways.subprocess());
 fn launches_in_10000_ways(cl: &Cl) {

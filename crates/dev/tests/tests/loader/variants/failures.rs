@@ -2,9 +2,11 @@
 //! limits fail a launch.
 
 use std::fs;
+use std::path::Path;
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Event, setting, test};
+use tempfile::TempDir;
 
 use super::endless;
 use crate::kernels::counter;
@@ -55,26 +57,31 @@ fn assert_others_run(cl: &Cl) {
     assert_eq!(cl.read(&count), [9]);
 }
 
-/// Kills the processes that this one has started, which can only be compilers.
-fn kill_compilers() {
-    for thread in fs::read_dir("/proc/self/task").unwrap().flatten() {
-        let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-        for child in children.split_whitespace() {
-            // SAFETY: this only sends a signal, to a child of the test's own process.
-            unsafe { libc::kill(child.parse().unwrap(), libc::SIGKILL) };
+/// Kills the other processes that work in `folder`. It is this test's own, so those can only be the
+/// compilers that the test has started, which are not its children.
+fn kill_compilers(folder: &Path) {
+    for process in fs::read_dir("/proc").unwrap().flatten() {
+        if let Ok(id) = process.file_name().to_string_lossy().parse::<u32>()
+            && id != std::process::id()
+            && fs::read_link(process.path().join("cwd")).is_ok_and(|found| found == folder)
+        {
+            // SAFETY: this only sends a signal.
+            unsafe { libc::kill(id.cast_signed(), libc::SIGKILL) };
         }
     }
 }
 
 test!(a_compiler_that_is_killed_fails_the_launch_and_those_behind_it.only(Devices::Cpu));
 fn a_compiler_that_is_killed_fails_the_launch_and_those_behind_it(cl: &Cl) {
+    let folder = TempDir::new().unwrap();
+    std::env::set_current_dir(&folder).unwrap();
     let (kernel, _out) = endless(cl);
     // The second launch tries again.
     for _ in 0..2 {
         let (launch, behind) = (cl.queue.launch(&kernel, 1, &[]), cl.queue.marker(&[]));
         assert!(launch.status() > CL_RUNNING);
         wait_until(|| {
-            kill_compilers();
+            kill_compilers(&folder.path().canonicalize().unwrap());
             launch.status() < 0
         });
         assert_not_compiled(cl, &launch, "the compiler was killed");
@@ -84,11 +91,11 @@ fn a_compiler_that_is_killed_fails_the_launch_and_those_behind_it(cl: &Cl) {
 }
 
 test!(
-    the_limit_on_memory_fails_a_launch.only(Devices::Cpu).with(&[(setting::BUILD_MEMORY, "64M")])
+    the_limit_on_memory_fails_a_launch.only(Devices::Cpu).with(&[(setting::BUILD_MEMORY, "16M")])
 );
 fn the_limit_on_memory_fails_a_launch(cl: &Cl) {
     let (kernel, _out) = endless(cl);
-    let why = "the compiler passed its limit of 64 MiB; `SLUICE_BUILD_MEMORY` sets another";
+    let why = "the compiler passed its limit of 16 MiB; `SLUICE_BUILD_MEMORY` sets another";
     assert_not_compiled(cl, &cl.queue.launch(&kernel, 1, &[]), why);
     assert_others_run(cl);
 }

@@ -1,0 +1,68 @@
+//! One launch, as far as the choice of its code goes: which facts hold for it.
+
+use sluice_abi::facts::{Facts, Geometry, KnownArgument};
+use sluice_abi::launch::Range;
+use sluice_abi::program::{ArgumentKind, Kernel};
+
+/// A launch of `kernel`.
+pub struct Site<'a> {
+    pub kernel: &'a Kernel,
+    dimensions: u32,
+    geometry: Geometry,
+    /// The bytes of its arguments.
+    block: &'a [u8],
+    /// Those of its images.
+    formats: &'a [KnownArgument],
+}
+
+impl<'a> Site<'a> {
+    #[inline]
+    pub fn new(
+        kernel: &'a Kernel,
+        range: &Range,
+        block: &'a [u8],
+        formats: &'a [KnownArgument],
+    ) -> Self {
+        Self { kernel, dimensions: range.work_dim, geometry: Geometry::of(range), block, formats }
+    }
+
+    #[inline]
+    pub fn satisfies(&self, facts: &Facts) -> bool {
+        facts.geometry.follows_from(&self.geometry)
+            && facts.arguments.iter().all(|known| self.argument(known.index) == Some(*known))
+    }
+
+    /// What a variant can know of the argument at `index`.
+    #[inline]
+    fn argument(&self, index: u32) -> Option<KnownArgument> {
+        let parameter = self.kernel.arguments.get(index as usize)?;
+        match parameter.kind {
+            ArgumentKind::Image(_) => self.formats.iter().find(|it| it.index == index).copied(),
+            ArgumentKind::Value if !parameter.is_integer => None,
+            ArgumentKind::Value | ArgumentKind::Sampler | ArgumentKind::Local => {
+                let (mut value, size) = ([0; 8], parameter.size as usize);
+                value
+                    .get_mut(..size)?
+                    .copy_from_slice(&self.block[parameter.offset as usize..][..size]);
+                Some(KnownArgument { index, value: u64::from_le_bytes(value) })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn all_facts(&self) -> Facts {
+        let arguments = (0..self.kernel.arguments.len() as u32).filter_map(|it| self.argument(it));
+        Facts { geometry: self.geometry, arguments: arguments.collect() }
+    }
+
+    /// The facts that later launches are likely to share.
+    pub fn lasting_facts(&self) -> Facts {
+        let mut arguments = self.all_facts().arguments;
+        arguments.retain(|known| {
+            let parameter = &self.kernel.arguments[known.index as usize];
+            matches!(parameter.kind, ArgumentKind::Image(_) | ArgumentKind::Sampler)
+                || parameter.is_stride && known.value == 1
+        });
+        Facts { geometry: self.geometry.lasting(self.dimensions), arguments }
+    }
+}
