@@ -34,10 +34,10 @@ settings! {
     /// The most that the cache holds. What has gone unused for longest makes room.
     cache_size: Bytes = CACHE_SIZE, default "`1G`";
 
-    /// How long the compiler may take over one program. A build that needs longer fails.
+    /// How long the compiler may take over one program, or one kernel at its launch. A build or a launch that needs longer fails.
     build_seconds: Seconds = BUILD_SECONDS, default "`600`";
 
-    /// The most memory that the compiler may use for one program. A build that needs more fails.
+    /// The most memory that the compiler may use for one program, or one kernel at its launch. A build or a launch that needs more fails.
     build_memory: Bytes = BUILD_MEMORY, default "`8G`";
 
     /// The most memory that a device reports, for programs that take all that they are offered.
