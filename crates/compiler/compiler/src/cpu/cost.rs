@@ -46,7 +46,7 @@ impl Cost {
                 Some(LLVMLoad | LLVMStore)
                     if let Some(cover) = Cover::of(found, divergence, target.layout) =>
                 {
-                    ((2.0 + 3.0 * cover.count() as f64) * share, 0.0)
+                    (cover.instructions() as f64 * share, 0.0)
                 }
                 Some(LLVMLoad) => (0.0, 2.0),
                 _ if Request::of(found).is_some() => (0.0, 1.0),

@@ -20,6 +20,7 @@ use super::flatten::flatten;
 use super::group::Group;
 use super::placeholder::Placeholder;
 use super::target::Target;
+use super::widen::Role;
 use super::{MOST_LANES, spin_waits, variants};
 use crate::Error;
 use crate::Primitive::{self, *};
@@ -108,7 +109,13 @@ fn vector_group(
         if yields {
             spin_waits::add_yields(target, copy);
         }
-        variants::vector_group(target, copy, kernel, width, is_full)
+        variants::vector_group(
+            target,
+            copy,
+            kernel,
+            width,
+            if is_full { Role::Full } else { Role::Any },
+        )
     });
     copy.erase();
     group

@@ -20,6 +20,7 @@ use super::legality::Analysis;
 use super::plan::{Plan, Prediction};
 use super::request;
 use super::target::Target;
+use super::widen::Role;
 use super::{
     bundle, inner_loops, interchange, interleave, legalise, private, remarks, spin_waits,
     streaming, widen,
@@ -175,10 +176,11 @@ fn vector_groups(
     forced: Option<u32>,
 ) -> Result<(Prediction, [Option<Group>; 2]), ScalarReason> {
     let Plan { full, masked, prediction } = plan(target, item, kernel, forced, |_| ())?;
-    let build = |width: Option<u32>, full| {
-        width.map(|width| vector_group(target, item, kernel, width, full))
+    let build = |width: Option<u32>, role| {
+        width.map(|width| vector_group(target, item, kernel, width, role))
     };
-    Ok((prediction, [build(full, true).transpose()?, build(masked, false).transpose()?]))
+    let rest = if full.is_some() { Role::Remainder } else { Role::Any };
+    Ok((prediction, [build(full, Role::Full).transpose()?, build(masked, rest).transpose()?]))
 }
 
 /// A copy of `item` whose private arrays serve `width` lanes.
@@ -191,20 +193,24 @@ fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
     copy
 }
 
-/// The variant of a planned `item` for `width` lanes, of which some may be idle unless `full`.
+/// The variant of a planned `item` for `width` lanes.
 pub fn vector_group(
     target: &Target,
     item: Value,
     kernel: &Kernel,
     width: u32,
-    full: bool,
+    role: Role,
 ) -> Result<Group, ScalarReason> {
     let item = with_lanes(target, item, width);
     let frame = private::place(target, item);
     let wide = Analysis::of(target, item, width).map(|analysis| {
-        let streamed = if full { streaming::candidates(target, &analysis, width) } else { vec![] };
+        let streamed = if role == Role::Full {
+            streaming::candidates(target, &analysis, width)
+        } else {
+            vec![]
+        };
         let bytes: u64 = streamed.iter().map(|&store| streaming::bytes(target, store)).sum();
-        (widen::widen(target, item, &analysis, width, full, &streamed), bytes as u32)
+        (widen::widen(target, item, &analysis, width, role, &streamed), bytes as u32)
     });
     item.erase();
     let (wide, streamed_bytes) = wide?;

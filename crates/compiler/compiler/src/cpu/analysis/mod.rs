@@ -8,6 +8,7 @@ mod divergence;
 mod monotonic;
 mod pattern;
 mod shape;
+mod tabulate;
 
 pub use crate::cfg::{Cfg, Node};
 pub use address::Address;

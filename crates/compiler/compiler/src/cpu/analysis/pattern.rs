@@ -13,6 +13,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::tabulate::{Tables, arithmetic};
 use super::{Cfg, Divergence, Shape};
 use crate::Primitive;
 use crate::cpu::placeholder::Placeholder;
@@ -37,6 +38,8 @@ pub struct Pattern {
     /// function of the next, so addresses that differ by a uniform amount can share a test. With
     /// each is how much every lane is above its leader.
     pub chain: Vec<(Value, Vec<i64>)>,
+    /// Whether it is proved for every vector whose lanes are all active, and so needs no test.
+    pub is_certain: bool,
 }
 
 impl Pattern {
@@ -69,7 +72,36 @@ pub fn predict(
     if !interpreter.irregular.is_empty() {
         interpreter.run(&program);
     }
-    addresses.into_iter().filter_map(|it| Some((it, interpreter.pattern(it)?))).collect()
+    let mut tables = Tables::default();
+    let predict = |address| {
+        let pattern = interpreter.pattern(address)?;
+        Some((address, Pattern { is_certain: is_certain(&pattern, &mut tables), ..pattern }))
+    };
+    addresses.into_iter().filter_map(predict).collect()
+}
+
+/// Whether the tested value has its distances in every vector, and nothing on the way from there
+/// to the address can wrap. A vector's first local id is a multiple of its width.
+fn is_certain(Pattern { leaders, chain, .. }: &Pattern, tables: &mut Tables) -> bool {
+    let (tested, distances) = chain.last().expect("the chain starts at the address");
+    let has_pattern = |lanes: &[i64]| {
+        let distance = |(lane, &leader): (&i64, &u32)| lane - lanes[leader as usize];
+        lanes.iter().zip(leaders).map(distance).eq(distances.iter().copied())
+    };
+    let (mut steps, mut is_signed) = (chain.iter().map(|link| link.0).take(chain.len() - 1), None);
+    let cannot_wrap = |step: Value| match (step.opcode(), is_signed) {
+        (Some(Opcode::LLVMSExt | Opcode::LLVMZExt), _) => {
+            is_signed = Some(step.is(Opcode::LLVMSExt) || step.is_non_negative());
+            true
+        }
+        (Some(Opcode::LLVMOr), _) | (_, None) => true,
+        (_, Some(true)) => step.has_no_signed_wrap(),
+        (_, Some(false)) => step.has_no_unsigned_wrap(),
+    };
+    steps.all(cannot_wrap)
+        && tables
+            .of(*tested)
+            .is_some_and(|table| table.chunks_exact(leaders.len()).all(has_pattern))
 }
 
 struct Interpreter<'a> {
@@ -193,29 +225,19 @@ impl Interpreter<'_> {
         let is_unknown = |value: Value| self.is_uniform(value) && value.as_int().is_none();
         let (has_unknown, is_right_unknown) =
             (is_unknown(left) || is_unknown(right), is_unknown(right));
-        let operation: fn(i64, i64) -> i64 = match opcode {
-            LLVMAdd => i64::wrapping_add,
-            LLVMSub => i64::wrapping_sub,
-            LLVMOr if instruction.is_disjoint() => i64::wrapping_add,
-            // An unknown operand reads as 0, so the sum is the other one.
-            LLVMMul if has_unknown => |left, right| (left + right).wrapping_mul(LARGE),
-            LLVMAnd if has_unknown => i64::wrapping_add,
-            LLVMURem | LLVMSRem if is_right_unknown => |left, _| left,
-            LLVMUDiv | LLVMSDiv | LLVMLShr | LLVMAShr if is_right_unknown => |_, _| 0,
-            LLVMXor | LLVMOr if has_unknown => i64::wrapping_add,
+        // An unknown operand reads as 0, so the sum is the other one.
+        let operation = match opcode {
+            LLVMOr if instruction.is_disjoint() => i64::checked_add,
+            LLVMMul if has_unknown => |left: i64, right: i64| (left + right).checked_mul(LARGE),
+            LLVMAnd | LLVMOr | LLVMXor if has_unknown => i64::checked_add,
+            LLVMURem | LLVMSRem if is_right_unknown => i64::checked_add,
+            LLVMUDiv | LLVMSDiv | LLVMLShr | LLVMAShr if is_right_unknown => |_, _| Some(0),
+            LLVMAdd | LLVMSub => arithmetic(opcode)?,
             _ if has_unknown => return None,
-            LLVMMul => i64::wrapping_mul,
-            LLVMShl => |left, by| left.wrapping_shl(by as u32),
-            LLVMLShr | LLVMAShr => |left, by| left.wrapping_shr(by as u32),
-            LLVMUDiv | LLVMSDiv => |left, right| left.checked_div_euclid(right).unwrap_or(0),
-            LLVMURem | LLVMSRem => |left, right| left.checked_rem_euclid(right).unwrap_or(0),
-            LLVMAnd => |left, right| left & right,
-            LLVMOr => |left, right| left | right,
-            LLVMXor => |left, right| left ^ right,
-            _ => return None,
+            _ => arithmetic(opcode)?,
         };
         let (left, right) = (self.reader(left)?, self.reader(right)?);
-        Some(self.each(|at| operation(left(at), right(at))))
+        (0..SAMPLES * self.width).map(|at| operation(left(at), right(at))).collect()
     }
 
     /// Of the values that a lane may be given, the one for lanes away from any border. That is
@@ -256,7 +278,7 @@ impl Interpreter<'_> {
         };
         let chain = std::iter::successors(Some(address), |&value| self.linear_operand(value));
         let chain: Vec<_> = chain.map_while(distances).collect();
-        Some(Pattern { leaders, offsets, chain })
+        Some(Pattern { leaders, offsets, chain, is_certain: false })
     }
 
     /// The only operand of `value` that differs between lanes, if `value` is linear in it.

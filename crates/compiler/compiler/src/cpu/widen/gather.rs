@@ -68,8 +68,10 @@ impl Widener<'_> {
     pub(super) fn scatter(&self, store: Value) -> Option<Value> {
         let (builder, value, pointer) = (&self.builder, store.operand(0), store.operand(1));
         let Some(ty) = moved_type(store) else { return self.lane_by_lane(store) };
-        if self.has_gathers(ty) {
-            let arguments = [self.vector(value), self.vector(pointer), self.active()];
+        if self.has_gathers(self.as_one_number(ty)) {
+            let numbers =
+                builder.bitcast(self.vector(value), self.wide_type(self.as_one_number(ty)));
+            let arguments = [numbers, self.vector(pointer), self.active()];
             builder.intrinsic(
                 "llvm.masked.scatter",
                 &[arguments[0].ty(), arguments[1].ty()],
@@ -77,22 +79,30 @@ impl Widener<'_> {
             );
             return None;
         }
-        let straight = |needed: &[Value]| {
-            for mut lane in self.active_lanes(needed) {
+        let straight = |mask, needed: &[Value]| {
+            for mut lane in self.lanes_under(mask, needed) {
                 let address = self.lane_value(pointer, &mut lane);
                 builder.store(self.lane_value(value, &mut lane), address, 1);
             }
             None
         };
         match self.mask {
-            None => straight(&[pointer]),
+            None => straight(None, &[pointer]),
             // With many lanes active, a loop over them costs more in mispredicted branches than
             // straight code in which each idle lane repeats an active lane's store.
             Some(mask) if self.may_grow && !ty.is_vector() && !self.is_uniform(pointer) => {
                 let bits = builder.zext(self.bits(mask), Type::i32());
                 let count = builder.intrinsic("llvm.ctpop", &[bits.ty()], &[bits]);
                 let many = below(builder, Value::u32(self.width / 8), count);
-                self.either(many, || straight(&[pointer, value]), || self.lane_by_lane(store))
+                self.either(
+                    many,
+                    || straight(self.mask, &[pointer, value]),
+                    || self.lane_by_lane(store),
+                )
+            }
+            Some(mask) if self.is_main && !self.is_uniform(pointer) => {
+                let whole = || straight(None, &[pointer]);
+                self.either(self.all(mask), whole, || self.lane_by_lane(store))
             }
             Some(_) => self.lane_by_lane(store),
         }

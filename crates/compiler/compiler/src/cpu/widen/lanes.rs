@@ -60,12 +60,21 @@ impl Widener<'_> {
     /// Each lane, ready for [`lane_value`](Self::lane_value) of the scalars that are `needed`. An
     /// idle lane gets those of an active one, which spares a branch.
     pub(super) fn active_lanes(&self, needed: &[Value]) -> impl Iterator<Item = Lane> + use<'_> {
+        self.lanes_under(self.mask, needed)
+    }
+
+    /// The same, where only the lanes of `mask` are active.
+    pub(super) fn lanes_under(
+        &self,
+        mask: Option<Value>,
+        needed: &[Value],
+    ) -> impl Iterator<Item = Lane> + use<'_> {
         let builder = &self.builder;
         let (mut indices, mut work) = (Vec::new(), needed.to_vec());
         while let Some(value) = work.pop() {
             let shape = self.divergence.shape(value);
             if shape.is_uniform()
-                || self.mask.is_none() && shape.linear().is_some_and(|step| !step.is_speculative)
+                || mask.is_none() && shape.linear().is_some_and(|step| !step.is_speculative)
             {
                 continue;
             }
@@ -79,7 +88,7 @@ impl Widener<'_> {
         let spill = |index: Value| {
             let (slot, ty) = (self.lane_slot(index.ty()), storable(index.ty()));
             let mut vector = builder.zext(self.vector(index), self.wide_type(ty));
-            if let Some(mask) = self.mask {
+            if let Some(mask) = mask {
                 let bits = builder.zext(self.bits(mask), Type::i64());
                 let active = builder.extract_element(vector, self.lowest(bits));
                 vector = builder.select(mask, vector, self.splat(active));
@@ -90,7 +99,7 @@ impl Widener<'_> {
         let slots: Vec<_> = indices.into_iter().map(spill).collect();
         (0..self.width).map(move |index| {
             let mut lane = Lane::new(Value::u64(index.into()), None);
-            lane.may_stand_in = self.mask.is_some();
+            lane.may_stand_in = mask.is_some();
             for &(index, slot) in &slots {
                 lane.values.insert(index, self.reload(slot, index.ty(), &lane));
             }

@@ -53,20 +53,31 @@ use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
 /// Functions with more instructions get the shortest code for their rarer cases.
 const MOST_GROWN: usize = 800;
 
-/// Makes the code of `width` work-items from `item`. Unless `full`, the last lanes may hold no
-/// work-item. The `streamed` stores may bypass the cache.
+/// Which of a row's vectors some code runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Those that have a work-item in every lane.
+    Full,
+    /// Only the last, whose last lanes may be idle.
+    Remainder,
+    /// All of them.
+    Any,
+}
+
+/// Makes the code of `width` work-items from `item`. The `streamed` stores may bypass the cache.
 pub fn widen(
     target: &Target,
     item: Value,
     Analysis { cfg, divergence }: &Analysis,
     width: u32,
-    full: bool,
+    role: Role,
     streamed: &[Value],
 ) -> Value {
     let function = target.module.add_function("", item.value_type());
     let builder = Builder::at_end(function.append_block(""));
     let forms = HashMap::from([((item.parameters()[0], Form::First), function.parameters()[0])]);
-    let may_grow = full && cfg.instructions().count() <= MOST_GROWN;
+    let is_main = role != Role::Remainder;
+    let may_grow = is_main && cfg.instructions().count() <= MOST_GROWN;
     let mut widener = Widener {
         target,
         divergence,
@@ -76,9 +87,10 @@ pub fn widen(
         forms,
         mask: None,
         prefetches: prefetch::choose(cfg, divergence, target.layout),
+        is_main,
         may_grow,
     };
-    if !full {
+    if role != Role::Full {
         let live = widener.splat(Placeholder::LiveLanes.call(target.module, &widener.builder));
         let lanes = widener.steps(Type::i32(), 1);
         widener.mask = Some(widener.builder.icmp(IntPredicate::LLVMIntSLT, lanes, live));
@@ -126,6 +138,8 @@ struct Widener<'a> {
     /// The active lanes, or `None` for all.
     mask: Option<Value>,
     prefetches: HashMap<Value, prefetch::Ahead>,
+    /// Whether this code runs most work-items.
+    is_main: bool,
     /// Whether longer code is worth the time that it takes to build.
     may_grow: bool,
 }

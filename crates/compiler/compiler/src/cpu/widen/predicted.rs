@@ -70,6 +70,11 @@ impl<'a> Cover<'a> {
         Some(Self { pattern, ty, length, pieces: starts.iter().map(in_bytes).collect(), places })
     }
 
+    /// About how many instructions it takes, with its test.
+    pub fn instructions(&self) -> usize {
+        2 * self.pieces.len() + if self.pattern.is_certain { 0 } else { 4 }
+    }
+
     /// How many wide accesses it takes.
     pub fn count(&self) -> usize {
         self.pieces.len()
@@ -113,7 +118,7 @@ impl Widener<'_> {
     fn locate(&self, cover: &Cover) -> (Value, Vec<Value>) {
         let (holds, leaders) = self.test_pattern(cover.pattern);
         let piece = |&(leader, bytes)| advance(&self.builder, leaders[&leader], Value::u64(bytes));
-        let holds = both(&self.builder, self.all(self.active()), holds);
+        let holds = self.mask.map_or(holds, |mask| both(&self.builder, self.all(mask), holds));
         (holds, cover.pieces.iter().map(piece).collect())
     }
 
@@ -155,7 +160,10 @@ impl Widener<'_> {
             }
             addresses.insert(leader, found);
         }
-        (holds, addresses)
+        (
+            if pattern.is_certain && self.mask.is_none() { Value::bool(true) } else { holds },
+            addresses,
+        )
     }
 
     /// Whether `span` can be added to the 32-bit `index` with no wrapping.

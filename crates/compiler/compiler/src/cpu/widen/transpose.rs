@@ -25,6 +25,13 @@ impl Widener<'_> {
             let shifted = builder.binary(Opcode::LLVMLShr, words, by);
             return builder.trunc(shifted, element.vector(self.width));
         }
+        if self.has_permutations(element, count) && !self.is_one_permutation(wide) {
+            // Each round keeps the even or the odd elements, by one bit of the index.
+            let halve = |all: Value, round: u32| {
+                self.pick(all, (0..all.ty().lanes() / 2).map(|at| 2 * at + (index >> round & 1)))
+            };
+            return (0..count.ilog2()).fold(wide, halve);
+        }
         let lanes = self.lanes_at_once(element, count).filter(|_| !self.is_one_permutation(wide));
         let Some(lanes) = lanes else {
             return self.pick(wide, (0..self.width).map(|lane| lane * count + index));
@@ -55,6 +62,9 @@ impl Widener<'_> {
                 .map(place)
                 .fold(words.zero(), |all, part| builder.or(all, part));
             return builder.bitcast(all, element.vector(count * self.width));
+        }
+        if self.has_permutations(element, count) {
+            return self.zip(components);
         }
         let Some(lanes) = self.lanes_at_once(element, count) else {
             let places =
@@ -88,6 +98,25 @@ impl Widener<'_> {
         };
         let (early, late): (Vec<_>, Vec<_>) = (0..).zip(places).map(in_turn).unzip();
         self.builder.shuffle(self.builder.shuffle(first, second, &early), third, &late)
+    }
+
+    /// Takes an element of each vector in turn, by perfect shuffles. Their number is a power of two.
+    fn zip(&self, vectors: &[Value]) -> Value {
+        if let &[only] = vectors {
+            return only;
+        }
+        let half = |first| self.zip(&Vec::from_iter(vectors[first..].iter().copied().step_by(2)));
+        let (even, odd) = (half(0), half(1));
+        let length = even.ty().lanes();
+        let places: Vec<_> = (0..2 * length).map(|at| at / 2 + at % 2 * length).collect();
+        self.builder.shuffle(even, odd, &places)
+    }
+
+    /// Whether short vectors can be taken apart in halves by AVX-512's permutations.
+    fn has_permutations(&self, element: Type, count: u32) -> bool {
+        self.target.simd == Simd::Avx512
+            && count.is_power_of_two()
+            && self.target.layout.store_size(element) >= 4
     }
 
     /// Whether any of the elements of `wide` can be picked with one instruction, as AVX-512 can
