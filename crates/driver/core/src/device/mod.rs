@@ -9,7 +9,7 @@ use sluice_device::Info;
 use sluice_sched::{Event, Failure};
 use sluice_settings::Bytes;
 
-use crate::Header;
+use crate::{Header, code};
 pub use partition::{Partition, PartitionPlan};
 
 /// What runs a device's commands. It lives as long as the process, and sub-devices may share one.
@@ -45,7 +45,12 @@ impl Device {
     /// Waits for one of this device's commands. Before it sleeps, the thread is lent to the back
     /// end, which may have it run commands or poll for their end.
     pub(crate) fn wait(&self, event: &Event) -> Result<(), Failure> {
-        event.wait(|event| self.backend.help(event))
+        event.wait(|event| {
+            self.backend.help(event);
+            while !event.is_ended() && code::do_stalled_task(event) {
+                self.backend.help(event);
+            }
+        })
     }
 }
 

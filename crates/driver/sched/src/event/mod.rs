@@ -183,7 +183,7 @@ impl Event {
     }
 
     /// Sleeps until the end, or for at most `limit`. It may also return for no reason.
-    pub(crate) fn sleep(&self, limit: Option<Duration>) {
+    pub fn sleep(&self, limit: Option<Duration>) {
         let mut state = self.0.state();
         let stage = self.0.stage();
         if stage != Stage::Ended {

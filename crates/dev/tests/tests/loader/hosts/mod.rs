@@ -63,6 +63,18 @@ fn the_loader_and_the_driver_can_be_closed_with_work_pending_and_reopened(_: &Cl
     assert_eq!(printed, "called back\n".repeat(3));
 }
 
+test!(a_librarys_constructor_can_wait_for_a_kernel_to_be_compiled.only(Devices::Cpu));
+fn a_librarys_constructor_can_wait_for_a_kernel_to_be_compiled(_: &Cl) {
+    let build_folder = build_folder();
+    let flags = ["-shared", "-fPIC", "-lOpenCL"];
+    let library = build_folder.compile("constructor.so", source!("constructor.c"), &flags);
+    let opener = "#include <dlfcn.h>
+        int main(int count, char **words) { return count < 2 || !dlopen(words[1], RTLD_NOW); }";
+    let mut program = bounded(&build_folder.compile("host", ("opener.c", opener), &[]));
+    program.arg(library).env(sluice_tests::setting::CACHE_DIR, build_folder.path("cache"));
+    assert_eq!(output(&mut program), "counted 4097\n");
+}
+
 test!(each_loader_finds_one_platform_and_its_counting_changes_no_type);
 fn each_loader_finds_one_platform_and_its_counting_changes_no_type(_: &Cl) {
     let build_folder = build_folder();

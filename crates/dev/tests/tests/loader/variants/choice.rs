@@ -2,6 +2,7 @@
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Local, Range, setting, test};
+use tempfile::TempDir;
 
 use super::{cached, variants_compiled, with_empty_cache};
 use crate::images::{image, plane};
@@ -69,6 +70,30 @@ fn runs_until_it_is_hot(cl: &Cl) {
 test!(a_hot_variant_takes_over_only_the_launches_with_its_arguments.only(Devices::Cpu));
 fn a_hot_variant_takes_over_only_the_launches_with_its_arguments(cl: &Cl) {
     with_empty_cache(cl, runs_until_it_is_hot, &[]);
+}
+
+test!(divides_until_there_are_two_variants.subprocess());
+fn divides_until_there_are_two_variants(cl: &Cl) {
+    let kernel =
+        cl.kernel("kernel void run(global int *out, int by) { out[get_global_id(0)] = 42 / by; }");
+    let out = cl.zeroed::<i32>(1 << 20);
+    loop {
+        cl.run(kernel.args(&[&out, &6]), 1 << 20);
+        if variants_compiled() == 2 {
+            return assert_eq!(cl.read(&out)[9], 7);
+        }
+    }
+}
+
+test!(a_later_run_starts_with_the_hot_variant.only(Devices::Cpu));
+fn a_later_run_starts_with_the_hot_variant(cl: &Cl) {
+    let home = TempDir::new().unwrap();
+    let cache = home.path().join("cache");
+    let settings = [(setting::CACHE_DIR, cache.to_str().unwrap()), (setting::LOG, "info")];
+    let run = || cl.subprocess(divides_until_there_are_two_variants, &settings).stderr;
+    let [_, log] = [run(), run()].map(|log| String::from_utf8(log).unwrap());
+    let found = Vec::from_iter(log.lines().filter(|line| line.contains("found `run`")));
+    assert!(found.len() == 1 && found[0].contains("known arguments 1"), "{log}");
 }
 
 test!(each_image_is_read_in_its_own_format.only(Devices::Cpu));
