@@ -45,8 +45,12 @@ pub struct Program {
     /// Present if the code is instrumented with the bounds and race checks of the command `sluice
     /// check`, and so cannot run without an [observer](crate::observe) to report to.
     pub checks: Option<Checks>,
-    /// Whether there is no code yet. Each launch then needs a [variant](crate::facts) of its kernel.
+    /// Whether its kernels have no code yet, so that each launch needs a [variant](crate::facts).
+    /// Any code that there is then holds only the program-scope variables.
     pub is_on_demand: bool,
+    /// Each place in a variant's loaded code to which the address of a program-scope variable must
+    /// be added, and that variable's symbol in the code that the build gave.
+    pub variable_references: Vec<(u64, String)>,
 }
 
 /// One kernel, or one block that can be enqueued.

@@ -16,6 +16,7 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 use std::path::Path;
+use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -27,6 +28,8 @@ use crate::{defer_forks, file, lock};
 /// One instance of a program's code.
 pub struct SharedObject {
     library: ManuallyDrop<Library>,
+    /// The address at which it is loaded.
+    start: usize,
     /// While this is open, a debugger can read the symbols of a copy in memory.
     _file: Option<File>,
 }
@@ -57,6 +60,29 @@ impl SharedObject {
         &self.library
     }
 
+    /// Adds `address` to the 8 bytes at `offset` from its start, as a relocation does.
+    ///
+    /// # Safety
+    /// Those bytes must be writable data of this instance alone, which nothing is using yet.
+    pub unsafe fn relocate(&self, offset: u64, address: u64) {
+        // SAFETY: the caller vouches for the bytes.
+        unsafe {
+            let place = self.start.wrapping_add(offset as usize) as *mut u64;
+            place.write_unaligned(place.read_unaligned().wrapping_add(address));
+        }
+    }
+
+    fn new(library: unix::Library, file: Option<File>) -> Self {
+        let (handle, mut record) = (library.into_raw(), ptr::null::<usize>());
+        // SAFETY: the handle is open, and is given back to its owner. This request cannot fail for
+        // such a handle, and gives the loader's `link_map`, whose first field is the load address.
+        unsafe {
+            libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut record).cast());
+            let library = ManuallyDrop::new(unix::Library::from_raw(handle).into());
+            Self { library, start: *record, _file: file }
+        }
+    }
+
     unsafe fn from_file(path: &Path, has_variables: bool) -> Option<Self> {
         static LOADING: Mutex<()> = Mutex::new(());
         let _alone = has_variables.then(|| lock(&LOADING));
@@ -65,7 +91,7 @@ impl SharedObject {
         if has_variables && open(libc::RTLD_NOLOAD).is_some() {
             return None;
         }
-        Some(Self { library: ManuallyDrop::new(open(0)?.into()), _file: None })
+        Some(Self::new(open(0)?, None))
     }
 
     unsafe fn from_memory(code: &[u8]) -> Result<Self, Box<dyn Error>> {
@@ -92,8 +118,8 @@ impl SharedObject {
         let owner = fs::read_link(if is_whole { "/proc/self" } else { "/proc/thread-self" })?;
         let path = format!("/proc/{}/fd/{steps}{descriptor}", owner.display());
         // SAFETY: the caller vouches for the code.
-        let library = ManuallyDrop::new(unsafe { Library::new(path) }?);
-        Ok(Self { library, _file: (descriptor < SCARCE_DESCRIPTORS).then_some(file) })
+        let library = unsafe { unix::Library::new(path) }?;
+        Ok(Self::new(library, (descriptor < SCARCE_DESCRIPTORS).then_some(file)))
     }
 }
 

@@ -19,6 +19,7 @@ mod portable;
 mod primitive;
 mod report;
 pub mod stage;
+mod variables;
 mod variant;
 mod vectorised;
 mod widths;

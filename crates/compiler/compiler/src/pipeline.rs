@@ -12,12 +12,13 @@ use sluice_abi::compile::{Goal, Input, Output, Request, Response, Show, Target};
 use sluice_abi::facts::Facts;
 use sluice_abi::gpu::INITIALISER;
 use sluice_abi::program::{Executable, Program};
+use sluice_elf::Linked;
 
 use crate::instrument::Instrumenter;
 use crate::ir::{Emit, Module};
 use crate::{
     Generated, Result, back_end, clang, footprint, gpu, limits, lower, objects, portable, report,
-    stage, variant,
+    stage, variables, variant,
 };
 
 /// Answers one request. Every error in the program is in the response's log.
@@ -68,17 +69,16 @@ fn executable(
     limits::check_variables(&module)?;
     let (options, variable_bytes) = (&request.options, lower::variable_bytes(&module));
     let is_cpu = matches!(target, Target::Cpu { .. });
-    let without_code = |kernels, is_on_demand| {
-        let program = Program { kernels, variable_bytes, is_on_demand, ..Program::default() };
-        Ok(Executable { program, ..Executable::default() })
-    };
-    // Each variant is a shared object of its own, and all kernels must see the same variables.
-    // The checks' tables also cover a whole program.
-    let is_one_unit = variable_bytes > 0 || options.checks || options.gpu_transformations;
+    // The checks' tables cover a whole program.
+    let is_one_unit = options.checks || options.gpu_transformations;
     match options.goal {
-        Goal::Footprints => return without_code(footprint::describe(module, request)?, false),
+        Goal::Footprints => {
+            let kernels = footprint::describe(module, request)?;
+            let program = Program { kernels, variable_bytes, ..Program::default() };
+            return Ok(Executable { program, ..Executable::default() });
+        }
         Goal::Description if is_cpu && !is_one_unit && variant::is_sure_to_generate(&module) => {
-            return without_code(variant::describe(module, bitcode, target)?, true);
+            return description(module, bitcode, target, variable_bytes);
         }
         _ => {}
     }
@@ -96,6 +96,25 @@ fn executable(
     Ok(executable)
 }
 
+/// An executable whose kernels are compiled on demand. Its code holds only the program's variables.
+fn description(
+    module: Module,
+    bitcode: &[u8],
+    target: &Target,
+    variable_bytes: u64,
+) -> Result<Executable> {
+    let has_variables = variables::are_needed(&module);
+    let kernels = variant::describe(module, bitcode, target)?;
+    let mut executable = Executable::default();
+    if has_variables {
+        let generated = back_end::run(variables::define(Module::from_bitcode(bitcode)?), target)?;
+        executable = emit(generated, target, None, &mut Response::default())?;
+    }
+    executable.program =
+        Program { kernels, variable_bytes, is_on_demand: true, ..Program::default() };
+    Ok(executable)
+}
+
 /// Generates native code, and puts the `listing` that was asked for in the response.
 fn emit(
     generated: Generated,
@@ -107,16 +126,20 @@ fn emit(
         show(&generated, what, response)?;
     }
     let Generated { module, machine, kernels, .. } = generated;
-    let code = match target {
-        Target::Cpu { .. } => sluice_elf::link(&objects::generate(&module, &machine)?)?,
-        Target::Gpu { .. } => machine.emit(&module, Emit::Assembly)?,
+    let (code, variable_references) = match target {
+        Target::Cpu { .. } => {
+            let objects = objects::generate(&module, &machine)?;
+            let Linked { code, references } = sluice_elf::link(&objects, variables::PREFIX)?;
+            (code, references)
+        }
+        Target::Gpu { .. } => (machine.emit(&module, Emit::Assembly)?, Vec::new()),
     };
     stage::done_without_ir("code");
     // The initialiser is an entry that one GPU thread must run before any of the program's kernels.
     let has_initialiser = module.function(INITIALISER).is_some();
     Ok(Executable {
         code,
-        program: Program { kernels, has_initialiser, ..Program::default() },
+        program: Program { kernels, has_initialiser, variable_references, ..Program::default() },
         ..Executable::default()
     })
 }

@@ -15,15 +15,15 @@ use sluice_abi::program::Kernel;
 
 use crate::ir::{Module, Opcode, Value, space};
 use crate::lower::assembly;
-use crate::{Generated, Result, back_end, cpu, limits, lower, stage};
+use crate::{Generated, Result, back_end, cpu, limits, lower, stage, variables};
 
 /// The intrinsics that Clang emits for standard OpenCL C, and those of its common `__builtin_`
 /// functions that every processor has code for.
 const PLAIN_INTRINSICS: &str = "fmuladd fptosi.sat fptoui.sat memcpy memmove memset lifetime.start \
     lifetime.end assume expect trap prefetch abs bitreverse bswap ctlz ctpop cttz fshl fshr fabs \
     copysign sqrt is.fpclass";
-/// Code reaches its constants by 32-bit offsets, which leaves ample room for this many bytes.
-const PLAIN_CONSTANT_BYTES: u64 = 1 << 30;
+/// Code reaches its data by 32-bit offsets, which leaves ample room for this many bytes.
+const PLAIN_DATA_BYTES: u64 = 1 << 30;
 
 /// Whether code generation and linking cannot fail for a portable `module`. They can where it goes
 /// beyond OpenCL C: `__builtin_sinf` needs a C library, and `__nvvm_bar_sync` a GPU.
@@ -35,10 +35,10 @@ pub fn is_sure_to_generate(module: &Module) -> bool {
         }
         None => !matches!(instruction.opcode(), Some(LLVMFRem | LLVMAtomicRMW | LLVMAtomicCmpXchg)),
     };
-    let constants = module.variables().into_iter().filter(|variable| {
-        variable.ty().address_space() == space::CONSTANT && !variable.is_declaration()
+    let data = module.variables().into_iter().filter(|variable| {
+        variable.ty().address_space() != space::LOCAL && !variable.is_declaration()
     });
-    constants.map(|it| module.layout().size(it.value_type())).sum::<u64>() <= PLAIN_CONSTANT_BYTES
+    data.map(|it| module.layout().size(it.value_type())).sum::<u64>() <= PLAIN_DATA_BYTES
         && module.definitions().into_iter().flat_map(Value::instructions).all(is_plain)
 }
 
@@ -82,6 +82,7 @@ pub fn generate(bitcode: &[u8], target: &Target, variant: &Variant) -> Result<Ge
 
 fn attempt(bitcode: &[u8], target: &Target, variant: &Variant) -> Result<Generated> {
     let module = Module::reached_from(bitcode, &variant.kernel)?;
+    variables::import(&module);
     stage::done("portable", &module);
     back_end::run(
         lower::lower_with(module, target, None, Some(&variant.kernel), &variant.facts)?,

@@ -91,6 +91,8 @@ pub struct Image<'a> {
     pub align: u64,
     pub symbols: Vec<Symbol<'a>>,
     pub fixups: Vec<(u64, Fixup)>,
+    /// As in [`Linked`](crate::Linked).
+    pub references: Vec<(u64, String)>,
     sections: HashMap<SectionId, (Part, u64)>,
     /// The addresses of the symbols that one file defines for the others.
     globals: HashMap<&'a [u8], u64>,
@@ -100,10 +102,12 @@ pub struct Image<'a> {
     next_slot: u64,
     /// The slot that holds each address.
     slots: HashMap<u64, u64>,
+    /// The slot for each foreign symbol.
+    foreign_slots: HashMap<String, u64>,
 }
 
 impl<'a> Image<'a> {
-    pub fn load(files: &[File<'a>]) -> Result<Self> {
+    pub fn load(files: &[File<'a>], foreign_prefix: &str) -> Result<Self> {
         let mut image = Self { align: PAGE, ..Self::default() };
         image.lay_out(files)?;
         image.write_stubs()?;
@@ -118,8 +122,14 @@ impl<'a> Image<'a> {
                 let RelocationTarget::Symbol(symbol) = relocation.target() else {
                     return Err(malformed("a relocation has no symbol"));
                 };
-                let address = image.address_of(id.0, &files[id.0], symbol)?;
-                image.relocate(start + offset, &relocation, address)?;
+                let name = files[id.0].symbol_by_index(symbol).and_then(|it| it.name());
+                match image.address_of(id.0, &files[id.0], symbol) {
+                    Ok(address) => image.relocate(start + offset, &relocation, address)?,
+                    Err(undefined) => {
+                        let foreign = name.ok().filter(|name| name.starts_with(foreign_prefix));
+                        image.refer(start + offset, &relocation, foreign.ok_or(undefined)?)?;
+                    }
+                }
             }
         }
         Ok(image)
@@ -192,19 +202,20 @@ impl<'a> Image<'a> {
         Ok(())
     }
 
-    fn add_slot(&mut self, contents: Fixup) -> u64 {
-        let slot = self.next_slot;
+    fn take_slot(&mut self) -> u64 {
         self.next_slot += 8;
+        self.next_slot - 8
+    }
+
+    fn add_slot(&mut self, contents: Fixup) -> u64 {
+        let slot = self.take_slot();
         self.fixups.push((slot, contents));
         slot
     }
 
     fn relocate(&mut self, at: u64, relocation: &object::Relocation, address: u64) -> Result<()> {
-        let RelocationFlags::Elf { r_type } = relocation.flags() else {
-            return Err(malformed("a relocation has no type"));
-        };
         let target = |base: u64| base.wrapping_add_signed(relocation.addend());
-        match r_type {
+        match type_of(relocation)? {
             elf::R_X86_64_64 => self.fixups.push((at, Fixup::Address(target(address)))),
             elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => self.write_distance(at, target(address))?,
             elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
@@ -214,6 +225,27 @@ impl<'a> Image<'a> {
                 self.write_distance(at, target(slot))?;
             }
             RelocationType(other) => return Err(malformed(format!("relocation type {other}"))),
+        }
+        Ok(())
+    }
+
+    /// Applies a relocation as far as that is possible for the foreign symbol `name`.
+    fn refer(&mut self, at: u64, relocation: &object::Relocation, name: &str) -> Result<()> {
+        match type_of(relocation)? {
+            elf::R_X86_64_64 => {
+                self.write(at, &relocation.addend().to_le_bytes());
+                self.references.push((at, name.into()));
+            }
+            elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+                let slot = self.foreign_slots.get(name).copied().unwrap_or_else(|| {
+                    let slot = self.take_slot();
+                    self.foreign_slots.insert(name.into(), slot);
+                    self.references.push((slot, name.into()));
+                    slot
+                });
+                self.write_distance(at, slot.wrapping_add_signed(relocation.addend()))?;
+            }
+            _ => return Err(malformed(format!("`{name}` is used as if it were near"))),
         }
         Ok(())
     }
@@ -242,5 +274,12 @@ impl<'a> Image<'a> {
 
     fn write(&mut self, at: u64, bytes: &[u8]) {
         self.bytes[at as usize..][..bytes.len()].copy_from_slice(bytes);
+    }
+}
+
+fn type_of(relocation: &object::Relocation) -> Result<RelocationType> {
+    match relocation.flags() {
+        RelocationFlags::Elf { r_type } => Ok(r_type),
+        _ => Err(malformed("a relocation has no type")),
     }
 }

@@ -16,12 +16,24 @@ pub struct Error(String);
 /// The result of linking.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Makes a shared object that exports the global symbols of `objects`, unless they are hidden.
-pub fn link(objects: &[Vec<u8>]) -> Result<Vec<u8>> {
+/// What the linker makes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Linked {
+    /// The shared object.
+    pub code: Vec<u8>,
+    /// Each place, counted from where it is loaded, to whose 8 bytes the address of a foreign symbol
+    /// must then be added, and that symbol.
+    pub references: Vec<(u64, String)>,
+}
+
+/// Makes a shared object that exports the global symbols of `objects`, unless they are hidden. An
+/// undefined symbol that starts with `foreign_prefix` is *foreign*, and is left to the caller.
+pub fn link(objects: &[Vec<u8>], foreign_prefix: &str) -> Result<Linked> {
     let files = objects.iter().map(|object| image::File::parse(&object[..]).map_err(malformed));
     let files = files.collect::<Result<Vec<_>>>()?;
-    let image = image::Image::load(&files)?;
-    write::elf(&image, &debug::sections(&files, &image)?).map_err(malformed)
+    let image = image::Image::load(&files, foreign_prefix)?;
+    let code = write::elf(&image, &debug::sections(&files, &image)?).map_err(malformed)?;
+    Ok(Linked { code, references: image.references })
 }
 
 fn malformed(cause: impl std::fmt::Display) -> Error {

@@ -14,7 +14,7 @@ fn link(ir: &str) -> sluice_elf::Result<Vec<u8>> {
         module.retarget(&machine);
         machine.emit(&module, Emit::Object).unwrap()
     };
-    sluice_elf::link(&ir.split("---").map(object).collect::<Vec<_>>())
+    sluice_elf::link(&ir.split("---").map(object).collect::<Vec<_>>(), "foreign.").map(|it| it.code)
 }
 
 /// Calls the function `i64 @run(i64)` of `ir` with each input in turn.

@@ -76,6 +76,12 @@ void sluice_make_declaration(GlobalObject *value) {
     cast<GlobalVariable>(value)->setInitializer(nullptr);
 }
 
+void sluice_define_elsewhere(GlobalObject *value) {
+  value->setLinkage(GlobalValue::AvailableExternallyLinkage);
+  value->setVisibility(GlobalValue::DefaultVisibility);
+  value->setDSOLocal(false);
+}
+
 // Sets each count to the most times that the loop with that header can run, or to 0 if no 32-bit
 // constant bounds that.
 void sluice_trip_counts(Function *function, BasicBlock *const *headers, unsigned *counts,

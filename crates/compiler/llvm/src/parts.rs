@@ -5,12 +5,21 @@ use llvm_sys::LLVMVisibility;
 
 use super::ffi::{LLVMSetVisibility, RawModule};
 use super::handle::Object;
-use super::{Linkage, Module};
+use super::{Linkage, Module, Value};
 use crate::{Error, Result};
 
 unsafe extern "C" {
     safe fn sluice_make_declaration(object: Object);
+    safe fn sluice_define_elsewhere(object: Object);
     safe fn sluice_read_all(module: &RawModule) -> bool;
+}
+
+impl Value {
+    /// Says that another shared object has this definition. Passes may still look at it, but code
+    /// gets its address from the global offset table.
+    pub fn define_elsewhere(self) {
+        sluice_define_elsewhere(self.into());
+    }
 }
 
 impl Module {

@@ -6,14 +6,14 @@
 //! the model checker `loom`.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use sluice_abi::cpu::{Entry, MAX_GROUP_ITEMS};
 use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_device::{Error, KernelLaunch, Module, RunTime};
 use sluice_kernel_checks::InterceptedProgram;
-use sluice_os::SharedObject;
+use sluice_os::{SharedObject, defer_forks};
 
 use crate::autotune::Autotuner;
 use crate::local_size;
@@ -34,7 +34,9 @@ pub struct CpuModule {
     /// The original entry points, which were replaced by ones that report each call. Present if
     /// `sluice check` or `sluice trace` was observing the process when this was loaded.
     pub intercepted: Option<Arc<InterceptedProgram>>,
-    _object: SharedObject,
+    object: SharedObject,
+    /// For a variant, the module that holds its program's variables.
+    variables: OnceLock<Arc<dyn Module>>,
 }
 
 /// One kernel's entry points, and what has been measured of it.
@@ -60,12 +62,9 @@ impl CpuModule {
         cores: usize,
         cache_bytes: u64,
     ) -> Result<Self, Error> {
-        let failed = |cause: &dyn std::error::Error| {
-            let cause = cause.source().unwrap_or(cause);
-            Error::OutOfResources(format!("cannot load the program's code: {cause}"))
-        };
-        let (file, has_variables) =
-            (executable.file.as_deref(), executable.program.variable_bytes > 0);
+        let Program { variable_bytes, variable_references, .. } = &executable.program;
+        let has_variables = *variable_bytes > 0 || !variable_references.is_empty();
+        let file = executable.file.as_deref();
         // SAFETY: the compiler's shared objects run nothing when loaded or unloaded, and the cache
         // of compiled programs has checked that the file holds this one.
         let object = unsafe { SharedObject::load(&executable.code, file, has_variables) };
@@ -90,7 +89,15 @@ impl CpuModule {
         let mut code = program.kernels.iter().map(find).collect::<Result<Vec<_>, Error>>()?;
         let entries = code.iter_mut().map(|code| (&mut code.entry, &mut code.batch));
         let intercepted = sluice_kernel_checks::intercept(&mut program, entries);
-        Ok(Self { program, code, cores, cache_bytes, intercepted, _object: object })
+        Ok(Self {
+            program,
+            code,
+            cores,
+            cache_bytes,
+            intercepted,
+            object,
+            variables: OnceLock::new(),
+        })
     }
 
     /// The module that `launch` is from.
@@ -138,6 +145,23 @@ impl Module for CpuModule {
         MAX_GROUP_ITEMS
     }
 
+    unsafe fn bind_variables(&self, owner: &Arc<dyn Module>) -> Result<(), Error> {
+        let owner: &dyn Any = &**self.variables.get_or_init(|| owner.clone());
+        let owner: &Self = owner.downcast_ref().expect("the owner is of the same device");
+        // A forked child could not use a loader that was copied in the middle of its work.
+        let _no_forks = defer_forks();
+        for (offset, symbol) in &self.program.variable_references {
+            // SAFETY: only the symbol's address is taken, and this module keeps the owner loaded.
+            // The linker has listed places in writable data, so this instance was loaded alone.
+            unsafe {
+                let address = owner.object.library().get::<*mut u8>(symbol.as_bytes());
+                let address = address.map_err(|e| failed(&e))?.addr() as u64;
+                self.object.relocate(*offset, address);
+            }
+        }
+        Ok(())
+    }
+
     fn run_time(&self, kernel: usize) -> RunTime {
         self.code[kernel].stopwatch.total()
     }
@@ -146,6 +170,11 @@ impl Module for CpuModule {
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
         local_size::choose(self.kernel(kernel), global_size, self.cores)
     }
+}
+
+fn failed(cause: &dyn std::error::Error) -> Error {
+    let cause = cause.source().unwrap_or(cause);
+    Error::OutOfResources(format!("cannot load the program's code: {cause}"))
 }
 
 #[cfg(all(test, models))]

@@ -153,6 +153,16 @@ pub trait Module: Any + Send + Sync {
         false
     }
 
+    /// Points a variant's [references](Program::variable_references) at the program-scope variables
+    /// of `owner`, and keeps that alive. Only devices that compile on demand need it.
+    ///
+    /// # Safety
+    /// `owner` must be the code that this program's build gave, on the same device. This must be
+    /// called once, before any launch.
+    unsafe fn bind_variables(&self, _owner: &Arc<dyn Module>) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// About how much this kernel has run, or zeros if the device does not time it.
     fn run_time(&self, _kernel: usize) -> RunTime {
         RunTime::default()

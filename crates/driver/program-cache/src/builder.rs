@@ -193,7 +193,7 @@ impl Builder {
 
     /// Gives code for the CPU a file in the cache to be loaded from, where profilers can find it.
     pub(crate) fn with_file(&self, executable: Executable, target: &Target) -> Executable {
-        let is_cpu_code = matches!(target, Target::Cpu { .. }) && !executable.program.is_on_demand;
+        let is_cpu_code = matches!(target, Target::Cpu { .. }) && !executable.code.is_empty();
         let cache = self.cache.as_ref().filter(|_| is_cpu_code);
         Executable { file: cache.and_then(|cache| cache.code_file(&executable.code)), ..executable }
     }

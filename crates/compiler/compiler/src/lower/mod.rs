@@ -44,7 +44,7 @@ use sluice_abi::facts::Facts;
 use crate::instrument::{Instrumenter, mark_children};
 use crate::ir::{Linkage, Module, Opcode, Value, space};
 use crate::widths::{CPU_INTEGERS, GPU_INTEGERS};
-use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage};
+use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage, variables};
 use call_graph::CallGraph;
 
 /// Light simplification. It leaves the code in the shape that it was written in: the back ends
@@ -226,7 +226,7 @@ pub fn keep_only(module: &Module, roots: &[Value]) {
         if is_special {
             // `llvm.used` and similar lists would keep alive what no kernel needs.
             value.erase();
-        } else if !value.is_declaration() {
+        } else if !value.is_declaration() && !variables::is_imported(value) {
             value.set_linkage(Linkage::LLVMInternalLinkage);
         }
     }

@@ -36,6 +36,7 @@ mod observed;
 mod options;
 mod pipes;
 mod profiling;
+mod program_variables;
 mod programs;
 mod queries;
 mod queues;

@@ -66,7 +66,7 @@ pub(crate) struct PreparedLaunch {
 }
 
 impl Code {
-    /// Loads `executable`, or if it has no code, prepares to compile its kernels from `binary`.
+    /// Loads `executable`, and if its kernels have no code yet, prepares to compile them from `binary`.
     ///
     /// # Safety
     /// `executable` must be the compiler's output for the target of `backend`.
@@ -74,15 +74,20 @@ impl Code {
         builder: &'static Builder,
         backend: Backend,
         binary: &Arc<Binary>,
-        executable: Executable,
+        mut executable: Executable,
     ) -> Result<Self, Error> {
         if !executable.program.is_on_demand {
             // SAFETY: the caller vouches for the code.
             return unsafe { trace::load(backend, &executable, None) }.map(Self::Whole);
         }
-        let program = executable.program;
+        let bare =
+            Program { variable_bytes: executable.program.variable_bytes, ..Program::default() };
+        let program = std::mem::replace(&mut executable.program, bare);
+        // SAFETY: the caller vouches for the code, which holds only the program's variables.
+        let variables = (!executable.code.is_empty()).then(|| unsafe { backend.load(&executable) });
+        let variables = variables.transpose()?;
         let builder = VariantBuilder::new(builder, binary.clone(), backend.target());
-        let source = Arc::new(Source { builder, backend, program });
+        let source = Arc::new(Source { builder, backend, program, variables });
         let kernels = 0..source.program.kernels.len();
         let variants = kernels.map(|kernel| Variants::new(source.clone(), kernel)).collect();
         Ok(Self::OnDemand(Arc::new(OnDemand { source, variants })))

@@ -19,6 +19,8 @@ pub struct Source {
     pub backend: Backend,
     /// As the build described it.
     pub program: Program,
+    /// What holds the program-scope variables, if there are any.
+    pub variables: Option<Arc<dyn Module>>,
 }
 
 impl Source {
@@ -65,6 +67,11 @@ impl Source {
 
     fn load(&self, executable: &Executable, variant: Variant) -> Result<Arc<dyn Module>, Error> {
         // SAFETY: the builder was given this device's target.
-        unsafe { trace::load(self.backend, executable, Some(variant)) }
+        let module = unsafe { trace::load(self.backend, executable, Some(variant)) }?;
+        if let Some(owner) = &self.variables {
+            // SAFETY: both come from one build, and nothing else has the new module yet.
+            unsafe { module.bind_variables(owner) }?;
+        }
+        Ok(module)
     }
 }
