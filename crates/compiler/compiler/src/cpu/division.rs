@@ -12,6 +12,9 @@ use sluice_abi::compile::Simd;
 use super::build::{below, equal};
 use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
 
+/// A quotient of 64 bits by at least this much is short enough to be estimated in one step.
+const LARGE_DIVISOR: u64 = 1 << 16;
+
 /// Divides in 32 bits wherever a 64-bit dividend is known to be below 2³¹, as most ids are. A
 /// vector then needs half the registers, and one step in place of two.
 pub fn narrow(function: Value) {
@@ -36,31 +39,35 @@ pub fn narrow(function: Value) {
 pub fn lower(division: Value, simd: Simd) {
     let (ty, builder) = (division.ty(), &Builder::before(division));
     let (bits, is_signed) = (ty.scalar().bits(), is_signed(division));
-    let operands =
-        Operands { builder, dividend: division.operand(0), divisor: division.operand(1) };
-    if let Some(divisors) = safe_constants(operands.divisor, is_signed) {
+    let (dividend, divisor) = (division.operand(0), division.operand(1));
+    let constants = safe_constants(divisor, is_signed);
+    let is_large = |it: &i64| it.unsigned_abs() >= LARGE_DIVISOR;
+    let is_large = constants.as_ref().is_some_and(|all| all.iter().all(is_large));
+    let operands = Operands { builder, simd, dividend, divisor, is_large };
+    if let Some(divisors) = constants {
         // LLVM multiplies by a constant's inverse, but for 64 bits it does so lane by lane.
         let are_shifts = divisors.iter().all(|it| it.unsigned_abs().is_power_of_two());
-        if are_shifts || bits != 64 || divisors.len() < 8 || simd < Simd::Avx512 {
+        let gains = bits == 64 && divisors.len() >= 8 && (is_large || simd == Simd::Avx512);
+        if are_shifts || !gains {
             return;
         }
     }
     if !ty.is_vector() || bits > 32 && (bits != 64 || ty.lanes() < 4) {
         // One addition moves both of the divisors that may trap below 2.
-        let (divisor, one) = (builder.freeze(operands.divisor), ty.const_int(1));
+        let (divisor, one) = (builder.freeze(divisor), ty.const_int(1));
         let moved = builder.add(divisor, ty.const_int(is_signed.into()));
         let traps = below(builder, moved, ty.const_int(1 + i64::from(is_signed)));
         return division.set_operand(1, builder.select(traps, one, divisor));
     }
     let quotient = builder.freeze(match (bits, is_signed) {
-        (64, true) => operands.signed_long_quotient(simd),
-        (64, false) => operands.long_quotient(simd),
+        (64, true) => operands.signed_long_quotient(),
+        (64, false) => operands.long_quotient(),
         _ => operands.short_quotient(is_signed),
     });
     division.replace_with(if division.is(Opcode::LLVMSDiv) || division.is(Opcode::LLVMUDiv) {
         quotient
     } else {
-        builder.sub(operands.dividend, builder.mul(quotient, operands.divisor))
+        builder.sub(dividend, builder.mul(quotient, divisor))
     });
 }
 
@@ -82,8 +89,11 @@ fn safe_constants(divisor: Value, is_signed: bool) -> Option<Vec<i64>> {
 #[derive(Clone, Copy)]
 struct Operands<'a> {
     builder: &'a Builder,
+    simd: Simd,
     dividend: Value,
     divisor: Value,
+    /// Whether each lane's divisor is known to be at least [`LARGE_DIVISOR`].
+    is_large: bool,
 }
 
 impl Operands<'_> {
@@ -108,6 +118,9 @@ impl Operands<'_> {
         } else {
             builder.binary(LLVMFDiv, dividend, convert(self.divisor))
         };
+        if float == Type::f64() && !is_signed && self.simd < Simd::Avx512 {
+            return builder.trunc(truncate(builder, quotient, self.simd), ty);
+        }
         builder.cast(from, quotient, ty)
     }
 
@@ -115,9 +128,9 @@ impl Operands<'_> {
     ///
     /// Each digit is estimated with a reciprocal that is a little too small. So no estimate is too
     /// large, and what the first misses is left for the second. That is at most 1 too small.
-    fn long_quotient(self, simd: Simd) -> Value {
+    fn long_quotient(self) -> Value {
         use Opcode::*;
-        let Self { builder, dividend, divisor } = self;
+        let Self { builder, simd, dividend, divisor, is_large } = self;
         let (ty, floats) = (dividend.ty(), Type::f64().vector(dividend.ty().lanes()));
         let digit = |rest: Value, place: i32| {
             let numerator = (1.0 - 8.0 * f64::EPSILON) * 0.5f64.powi(place);
@@ -126,7 +139,7 @@ impl Operands<'_> {
                 builder.binary(LLVMFMul, builder.cast(LLVMUIToFP, rest, floats), reciprocal);
             builder.binary(LLVMShl, truncate(builder, estimate, simd), ty.const_int(place.into()))
         };
-        let high = digit(dividend, 32);
+        let high = if is_large { ty.zero() } else { digit(dividend, 32) };
         let rest = builder.sub(dividend, builder.mul(high, divisor));
         let low = digit(rest, 0);
         let rest = builder.sub(rest, builder.mul(low, divisor));
@@ -134,7 +147,7 @@ impl Operands<'_> {
         builder.add(builder.add(high, low), builder.zext(is_short, ty))
     }
 
-    fn signed_long_quotient(self, simd: Simd) -> Value {
+    fn signed_long_quotient(self) -> Value {
         let (builder, ty) = (self.builder, self.dividend.ty());
         let magnitude =
             |x: Value| builder.intrinsic("llvm.abs", &[x.ty()], &[x, Value::bool(false)]);
@@ -142,8 +155,7 @@ impl Operands<'_> {
             Some(shared) => builder.splat(magnitude(shared), ty.lanes()),
             None => magnitude(self.divisor),
         };
-        let size =
-            Self { builder, dividend: magnitude(self.dividend), divisor }.long_quotient(simd);
+        let size = Self { dividend: magnitude(self.dividend), divisor, ..self }.long_quotient();
         let signs = builder.xor(self.dividend, self.divisor);
         let is_negative = builder.icmp(IntPredicate::LLVMIntSLT, signs, ty.zero());
         builder.select(is_negative, builder.sub(ty.zero(), size), size)
@@ -170,8 +182,8 @@ impl Operands<'_> {
     }
 }
 
-/// The whole parts of doubles from 0 to 2⁵². Only AVX-512 converts vectors to 64-bit integers, but
-/// adding 2⁵² leaves a whole number in the low bits of the sum.
+/// The whole parts of doubles from 0 to 2⁵². Only AVX-512 converts vectors to long or unsigned
+/// integers, but adding 2⁵² leaves a whole number in the low bits of the sum.
 fn truncate(builder: &Builder, x: Value, simd: Simd) -> Value {
     let integers = Type::i64().vector(x.ty().lanes());
     if simd == Simd::Avx512 {

@@ -53,21 +53,21 @@ fn divides_exactly(cl: &Cl, (name, bits, is_signed): (&str, u32, bool), dividend
         "kernel void run(global ulong *dividends, global ulong *shared, global ulong *each,
                          global ulong *out) {{
             size_t id = get_global_id(0), row = get_global_id(1), at = row * {ROW} + id;
-            {name} n = {dividend}, by[] = {{shared[row], each[at], 1009}};
-            for (int i = 0; i < 3; i++) {{
+            {name} n = {dividend}, by[] = {{shared[row], each[at], 1009, ({name})65539}};
+            for (int i = 0; i < 4; i++) {{
                 out[2 * i * {count} + at] = ({name})(n / by[i]);
                 out[(2 * i + 1) * {count} + at] = ({name})(n % by[i]);
             }}
         }}",
         count = each.len(),
     ));
-    let out = cl.zeroed::<u64>(6 * each.len());
+    let out = cl.zeroed::<u64>(8 * each.len());
     let [first, second, third] = [&dividends, &divisors, &each].map(|values| cl.buffer(values));
     cl.run(kernel.args(&[&first, &second, &third, &out]), [ROW, divisors.len()]);
     for (index, found) in cl.read(&out).into_iter().enumerate() {
         let (part, at) = (index / each.len(), index % each.len());
         let n = value(if dividend == "id" { (at % ROW) as u64 } else { dividends[at] });
-        let d = if part < 4 { value(each[at]) } else { 1009 };
+        let d = value([each[at], each[at], 1009, 65539][part / 2]);
         if let Some(exact) = if part % 2 == 0 { n.checked_div(d) } else { n.checked_rem(d) } {
             assert_eq!(value(found), value(exact as u64), "{name} {n} by {d}, in part {part}");
         }
