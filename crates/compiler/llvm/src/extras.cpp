@@ -156,8 +156,10 @@ Function *sluice_declare_intrinsic(Function *caller, const char *name, size_t le
   return Intrinsic::getOrInsertDeclaration(caller->getParent(), id, ArrayRef(types, count));
 }
 
-unsigned sluice_leading_zeros(Instruction *integer) {
-  return computeKnownBits(integer, integer->getDataLayout()).countMinLeadingZeros();
+unsigned sluice_operand_bits(Instruction *user, unsigned index, bool is_signed) {
+  Value *operand = user->getOperand(index);
+  return is_signed ? ComputeMaxSignificantBits(operand, user->getDataLayout())
+                   : computeKnownBits(operand, user->getDataLayout()).countMaxActiveBits();
 }
 
 bool sluice_is_valid_function(Function *function) { return !verifyFunction(*function, &errs()); }

@@ -20,7 +20,7 @@ unsafe extern "C" {
     safe fn sluice_is_valid_function(function: Function) -> bool;
     fn sluice_inline_call(call: Call) -> bool;
     fn sluice_split_before(instruction: Instruction) -> Returned;
-    fn sluice_leading_zeros(integer: Instruction) -> u32;
+    fn sluice_operand_bits(user: Instruction, index: u32, is_signed: bool) -> u32;
     fn sluice_lower_atomic(instruction: Instruction);
     fn sluice_trip_counts(
         function: Function,
@@ -100,15 +100,13 @@ impl Value {
         counts.into_iter().map(|count| (count > 0).then_some(count)).collect()
     }
 
-    /// How many of the highest bits of an integer instruction are known to be 0. Any other value
-    /// gives 0.
-    pub fn leading_zeros(self) -> u32 {
-        if !self.is_instruction() || !self.ty().is_int() {
-            return 0;
-        }
+    /// How many bits are known to be enough for an instruction's integer operand, or for each of its
+    /// lanes, as a number with a sign or without.
+    pub fn operand_bits(self, index: u32, is_signed: bool) -> u32 {
         self.assert_inserted();
-        // SAFETY: it is an integer, in a function whose module has a layout.
-        unsafe { sluice_leading_zeros(self.into()) }
+        assert!(self.operand(index as usize).ty().scalar().is_int(), "it is not an integer");
+        // SAFETY: it has that operand, and is in a function whose module has a layout.
+        unsafe { sluice_operand_bits(self.into(), index, is_signed) }
     }
 
     /// In a debug build, panics unless a function is valid IR. The reason goes to standard error.

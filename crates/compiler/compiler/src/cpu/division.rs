@@ -20,7 +20,7 @@ const LARGE_DIVISOR: u64 = 1 << 16;
 pub fn narrow(function: Value) {
     let mut divisions = function.instructions();
     divisions.retain(|it| {
-        it.is_integer_division() && it.ty() == Type::i64() && it.operand(0).leading_zeros() > 32
+        it.is_integer_division() && it.ty() == Type::i64() && it.operand_bits(0, false) < 32
     });
     for division in divisions {
         let (builder, is_signed) = (Builder::before(division), is_signed(division));

@@ -4,6 +4,7 @@
 use super::build::{below, equal};
 use super::division;
 use super::pointers::is_local;
+use super::products;
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, Opcode, Place, Value};
@@ -34,8 +35,9 @@ pub fn lower_unshared_atomics(function: Value) {
 
 /// Makes divisions safe. It comes after vectorising, since inactive SIMD lanes divide by whatever
 /// they hold. It also turns each remaining `AllBelow`, a bounds test for all lanes at once, into a
-/// plain comparison.
+/// plain comparison, and splits wide products while they are still as the widener made them.
 pub fn finish(target: &Target, function: Value) {
+    products::split_all(function);
     for instruction in function.instructions() {
         if instruction.is_integer_division() {
             division::lower(instruction, target.simd);

@@ -34,6 +34,7 @@ mod plan;
 mod pointers;
 mod prepare;
 mod private;
+mod products;
 mod remarks;
 mod request;
 mod spin_waits;

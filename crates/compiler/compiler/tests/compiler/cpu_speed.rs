@@ -79,3 +79,11 @@ fn a_work_item_that_runs_alone_has_the_maths_of_its_loop_vectorised() {
     }";
     assert!(code(source, 1).contains("scalef.pd.512"));
 }
+
+#[test]
+fn both_halves_of_a_product_come_from_narrow_lanes() {
+    for (ty, wide) in [("uint", "ulong"), ("int", "long")] {
+        let ir = mapped(ty, &format!("mul_hi(x, x + 7) ^ ({ty})(({wide})x * (x + 7))"));
+        assert!(ir.contains("<4 x i64>") && !ir.contains("<8 x i64>"), "{ir}");
+    }
+}

@@ -1,4 +1,5 @@
-//! Tests of integer `/` and `%`, which the CPU's vector code does in floating point.
+//! Tests of integer `/` and `%`, which the CPU's vector code does in floating point, and of the
+//! halves of products.
 //!
 //! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
 //! `only` names one. `Cl` is its context and queue. `SIMD` limits the CPU's instructions.
@@ -102,5 +103,34 @@ fn an_index_split_by_any_sizes_finds_its_element(cl: &Cl) {
             let expected: Vec<_> = (0..ITEMS).map(|i| i + i / width * 2).collect();
             assert!(cl.read(&out) == expected, "{index} by {width}");
         }
+    }
+}
+
+test!(both_halves_of_a_product_are_exact);
+fn both_halves_of_a_product_are_exact(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global ulong *numbers, global uint *out) {
+            size_t i = get_global_id(0);
+            uint a = numbers[i], b = numbers[i + 1];
+            ulong product = (ulong)a * b;
+            long with_signs = (long)(int)a * (int)b;
+            vstore4((uint4)((product >> 32) ^ product, (with_signs >> 32) - with_signs,
+                            mul_hi(a, 0xd2511f53u), mul_hi((int)a, -77)), i, out);
+        }",
+    );
+    let numbers = numbers(&mut StdRng::seed_from_u64(1), 32, ROW + 1);
+    let (input, out) = (cl.buffer(&numbers), cl.zeroed::<u32>(4 * ROW));
+    cl.run(kernel.args(&[&input, &out]), ROW);
+    for (pair, found) in numbers.windows(2).zip(cl.read(&out).chunks(4)) {
+        let (a, b) = (pair[0] as u32, pair[1] as u32);
+        let product = u64::from(a) * u64::from(b);
+        let with_signs = i64::from(a.cast_signed()) * i64::from(b.cast_signed());
+        let expected = [
+            ((product >> 32) ^ product) as u32,
+            ((with_signs >> 32) - with_signs) as u32,
+            ((u64::from(a) * 0xd251_1f53) >> 32) as u32,
+            ((i64::from(a.cast_signed()) * -77) >> 32) as u32,
+        ];
+        assert_eq!(found, expected, "{a} {b}");
     }
 }
