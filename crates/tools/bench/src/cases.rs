@@ -127,7 +127,7 @@ pub fn select(groups: &[Group], texts: &[String], files: &[PathBuf]) -> Result<V
     let mut cases = built_in();
     cases.retain(|case| groups.contains(&case.group) || groups.contains(&Group::All));
     for path in files {
-        let name = path.display().to_string().replace(char::is_control, "\u{fffd}");
+        let name = sluice_text::printable(&path.to_string_lossy());
         cases.push(Case::new(Group::Files, &name, Probe::Workload(Workload::read(path)?)));
     }
     for text in texts {

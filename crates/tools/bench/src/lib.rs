@@ -90,17 +90,25 @@ pub fn run(arguments: &Arguments, sluice: &Path) -> Result<()> {
 
     let time_limit = Duration::from_secs(arguments.time_limit.into());
     let devices = drivers::find_devices(sluice, &arguments.peer, arguments.device, time_limit)?;
-    let report = rounds::measure(&cases, &devices, arguments.rounds, time_limit);
+    // The files are still wanted if standard output fails, so its first error is kept for later.
+    let (wants_table, mut printed) = (*json != Some(None), Ok(()));
+    let report = rounds::measure(&cases, &devices, arguments.rounds, time_limit, |line| {
+        if wants_table && printed.is_ok() {
+            printed = writeln!(io::stdout(), "{line}");
+        }
+    });
     ensure!(!report.sections.is_empty(), "none of those cases suits the devices here");
 
     let as_json = serde_json::to_string_pretty(&report)? + "\n";
-    let text = if *json == Some(None) { &as_json } else { &report::table(&report) };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => return Err(cause.into()),
-        _ => {}
+    if !wants_table {
+        printed = io::stdout().write_all(as_json.as_bytes());
     }
     json_file.map_or(Ok(()), |path| write(path, &as_json))?;
     chart.as_ref().map_or(Ok(()), |path| write(path, &report::chart(&report)))?;
+    match printed {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => return Err(cause.into()),
+        _ => {}
+    }
 
     let failed = report.failed_on_sluice();
     ensure!(failed.is_empty(), "Sluice failed in `{}`", failed.join("`, `"));

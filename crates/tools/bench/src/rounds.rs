@@ -13,17 +13,19 @@ use crate::cases::Case;
 use crate::device::Device;
 use crate::no_figure::NoFigure;
 use crate::probes::{Figure, Probe};
-use crate::report::{Outcome, Report, Section};
+use crate::report::{Outcome, Report, Section, table};
 use crate::worker;
 
 const PROGRESS: &str = "{bar:30.cyan/dim} {percent:>3}%  {elapsed:>3}  {wide_msg}";
 
-/// Each list in `devices` is of one kind, with Sluice first.
+/// Each list in `devices` is of one kind, with Sluice first. The lines of the tables go to `print`
+/// as they become known.
 pub fn measure(
     cases: &[Case],
     devices: &[Vec<Device>],
     rounds: u16,
     time_limit: Duration,
+    mut print: impl FnMut(&str),
 ) -> Report {
     let mut plan = Vec::new();
     for devices in devices {
@@ -39,14 +41,24 @@ pub fn measure(
     let progress = ProgressBar::new(cells as u64 * u64::from(rounds));
     progress.set_style(style.progress_chars("━╸─"));
 
-    let mut sections = Vec::new();
+    // The bar may be on the same terminal, so it makes way for each line.
+    let mut print = |line: &str| progress.suspend(|| print(line));
+    let (mut report, mut last_kind) = (Report::new(rounds, devices), None);
     for (cases, devices) in &plan {
-        let outcomes =
-            |&case| (case, measure_in_rotation(case, devices, rounds, time_limit, &progress));
-        sections.push(Section::new(devices, cases.iter().map(outcomes).collect()));
+        let kind = devices[0].place.kind;
+        if last_kind != Some(kind) {
+            if last_kind.replace(kind).is_some() {
+                print("");
+            }
+            table::heading(&report, kind).iter().for_each(|line| print(line));
+        }
+        print("");
+        let measure =
+            |case: &Case| measure_in_rotation(case, devices, rounds, time_limit, &progress);
+        report.sections.push(Section::measure(cases, devices, measure, &mut print));
     }
     progress.finish_and_clear();
-    Report::new(rounds, devices, sections)
+    report
 }
 
 /// The outcome of `case` on each device. One that has failed is not tried again.

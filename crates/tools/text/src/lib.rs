@@ -22,6 +22,16 @@ pub fn number(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+/// A count with its noun, such as `1 call` or `2 calls`.
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// Replaces control characters, for text of the user's that ends up in a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
 /// `value` in the largest of the `units` that it reaches. Each is `step` times the one before.
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     match units {
@@ -32,20 +42,39 @@ fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     }
 }
 
-/// The lines of a table whose first column is aligned left, and whose others are aligned right.
+/// The widths of a table whose first column is aligned left, and whose others are aligned right.
 ///
-/// Short cells are given room to spare, so that tables below one another mostly line up.
+/// Short cells are given room to spare, so that tables below one another mostly line up, and so
+/// that any figure fits.
+pub struct Columns(Vec<usize>);
+
+impl Columns {
+    /// Wide enough for these rows.
+    pub fn fitting(rows: &[Vec<String>]) -> Self {
+        let width = |column: usize| {
+            let cells = rows.iter().filter_map(|row| row.get(column));
+            cells
+                .map(|cell| cell.chars().count())
+                .fold(if column == 0 { 32 } else { 9 }, usize::max)
+        };
+        Self((0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect())
+    }
+
+    /// One row, with its cells padded.
+    pub fn line(&self, row: &[String]) -> String {
+        let pad =
+            |(column, cell): (usize, &String)| match (column, self.0.get(column).unwrap_or(&0)) {
+                (0, width) => format!("{cell:<width$}"),
+                (_, width) => format!("  {cell:>width$}"),
+            };
+        row.iter().enumerate().map(pad).collect::<String>().trim_end().to_owned()
+    }
+}
+
+/// The lines of a table, in [`Columns`] that fit it.
 pub fn align(rows: &[Vec<String>]) -> Vec<String> {
-    let width = |column: usize, least: usize| {
-        let cells = rows.iter().filter_map(|row| row.get(column));
-        cells.map(|cell| cell.chars().count()).fold(least, usize::max)
-    };
-    let pad = |(column, cell): (usize, &String)| match column {
-        0 => format!("{cell:<0$}", width(column, 32)),
-        _ => format!("  {cell:>0$}", width(column, 9)),
-    };
-    let line = |row: &Vec<String>| row.iter().enumerate().map(pad).collect::<String>();
-    rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+    let columns = Columns::fitting(rows);
+    rows.iter().map(|row| columns.line(row)).collect()
 }
 
 #[cfg(test)]

@@ -11,12 +11,12 @@
 //! first two columns.
 
 mod chart;
-mod table;
+pub mod table;
 
 use serde::Serialize;
 
 pub use self::chart::chart;
-pub use self::table::table;
+use self::table::Table;
 use crate::cases::{Case, Group, Quotient};
 use crate::device::{Description, Device, Kind};
 use crate::no_figure::NoFigure;
@@ -61,7 +61,7 @@ struct Summary {
 }
 
 #[derive(Serialize)]
-struct Row {
+pub struct Row {
     name: String,
     unit: Unit,
     /// Sluice's first.
@@ -100,14 +100,15 @@ enum Content {
 }
 
 impl Report {
-    pub fn new(rounds: u16, devices: &[Vec<Device>], sections: Vec<Section>) -> Self {
+    /// One with no sections yet.
+    pub fn new(rounds: u16, devices: &[Vec<Device>]) -> Self {
         let reported = |device: &Device| ReportedDevice {
             kind: device.place.kind,
             driver: device.label.clone(),
             description: device.description.clone(),
         };
         let devices = devices.iter().flatten().map(reported).collect();
-        Self { version: env!("CARGO_PKG_VERSION"), rounds, devices, sections }
+        Self { version: env!("CARGO_PKG_VERSION"), rounds, devices, sections: Vec::new() }
     }
 
     pub fn failed_on_sluice(&self) -> Vec<&str> {
@@ -127,16 +128,27 @@ impl Report {
 }
 
 impl Section {
-    /// The cases are of one group, and have an outcome for each device.
-    pub fn new(devices: &[Device], outcomes: Vec<(&Case, Vec<Outcome>)>) -> Self {
-        let group = outcomes[0].0.group;
+    /// Has `measure` give the outcome on each device of each of `cases`, which are of one group.
+    /// Each line of their table goes to `print` as soon as it is known.
+    pub fn measure(
+        cases: &[&Case],
+        devices: &[Device],
+        mut measure: impl FnMut(&Case) -> Vec<Outcome>,
+        mut print: impl FnMut(&str),
+    ) -> Self {
+        let (group, table) = (cases[0].group, Table::new(cases, devices));
+        print(&table.header());
         let mut rows = Vec::new();
-        for (case, outcomes) in outcomes {
-            rows.push(Row::measured(case, devices, &outcomes));
+        for case in cases {
+            let printed = rows.len();
+            rows.push(Row::measured(case, devices, &measure(case)));
             rows.extend(case.quotient.as_ref().and_then(|it| Row::quotient(it, &rows)));
+            rows[printed..].iter().for_each(|row| print(&table.line(row)));
         }
         let summary = Summary::of(&rows).filter(|_| group.has_mean());
-        Self { kind: devices[0].place.kind, group, cases: rows, summary }
+        let section = Self { kind: devices[0].place.kind, group, cases: rows, summary };
+        table::footer(&section).iter().for_each(|line| print(line));
+        section
     }
 }
 

@@ -4,26 +4,18 @@
 //! A *section* is one group of benchmarks, or *cases*, on one kind of device. Each figure is the
 //! median of several runs, or *rounds*. A group with a *tool* compares Sluice with itself under
 //! `sluice trace` or `sluice check`, and shows what that adds.
+//!
+//! Rows are printed as they are measured, so the columns are laid out before there is any figure.
 
-use sluice_text::align;
+use sluice_text::Columns;
 
-use super::{Content, Report, Section, quantity};
-use crate::device::Kind;
+use super::{Content, Report, Row, Section, quantity};
+use crate::cases::Case;
+use crate::device::{Device, Kind};
 use crate::probes::Unit;
 
-pub fn table(report: &Report) -> String {
-    let mut blocks = Vec::new();
-    for kind in Kind::ALL {
-        let sections: Vec<_> = report.sections.iter().filter(|it| it.kind == kind).collect();
-        if !sections.is_empty() {
-            blocks.push(heading(report, kind));
-            blocks.extend(sections.into_iter().map(section));
-        }
-    }
-    blocks.join("\n\n") + "\n"
-}
-
-fn heading(report: &Report, kind: Kind) -> String {
+/// The lines that go before the sections of one kind of device.
+pub fn heading(report: &Report, kind: Kind) -> Vec<String> {
     let mut lines = vec![match report.rounds {
         1 => format!("{}, one round", kind.label()),
         rounds => format!("{}, the median of {rounds} rounds", kind.label()),
@@ -35,33 +27,54 @@ fn heading(report: &Report, kind: Kind) -> String {
     if report.devices_of(kind).count() == 1 {
         lines.push("  No other driver has such a device. `--peer` adds one.".into());
     }
-    lines.join("\n")
+    lines
 }
 
-fn section(section: &Section) -> String {
-    let has_ratios = section.cases.iter().any(|row| row.ratio.is_some());
-    let mut header = vec![section.group.title().to_owned()];
-    header.extend(section.cases[0].results.iter().map(|cell| cell.driver.clone()));
-    header.extend(has_ratios.then(|| "speed-up".into()));
-    if section.group.tool().is_some() {
-        header.extend(["added".into(), "slowdown".into()]);
+/// The layout of one section's table.
+pub struct Table {
+    header: Vec<String>,
+    columns: Columns,
+}
+
+impl Table {
+    /// The cases are of one group.
+    pub fn new(cases: &[&Case], devices: &[Device]) -> Self {
+        let group = cases[0].group;
+        let mut header = vec![group.title().to_owned()];
+        header.extend(devices.iter().map(|device| device.label.clone()));
+        let has_times = cases.iter().any(|case| case.probe.unit() == Unit::Microseconds);
+        if group.tool().is_some() {
+            header.extend(["added".into(), "slowdown".into()]);
+        } else if devices.len() > 1 && has_times {
+            header.push("speed-up".into());
+        }
+        let quotients = cases.iter().filter_map(|case| Some(&case.quotient.as_ref()?.name));
+        let names = cases.iter().map(|case| &case.name).chain(quotients);
+        let rows = names.map(|name| vec![format!("  {name}")]).chain([header.clone()]);
+        Self { columns: Columns::fitting(&Vec::from_iter(rows)), header }
     }
 
-    let mut grid = vec![header];
-    grid.extend(section.cases.iter().map(|row| {
-        let mut line = vec![format!("  {}", row.name)];
-        line.extend(row.results.iter().map(|cell| cell.text(row.unit)));
-        line.extend(row.ratio.map(|ratio| quantity(ratio, Unit::Factor)));
+    pub fn header(&self) -> String {
+        self.columns.line(&self.header)
+    }
+
+    pub fn line(&self, row: &Row) -> String {
+        let mut cells = vec![format!("  {}", row.name)];
+        cells.extend(row.results.iter().map(|cell| cell.text(row.unit)));
+        cells.extend(row.ratio.map(|ratio| quantity(ratio, Unit::Factor)));
         if let Some(overhead) = row.overhead {
-            line.extend([
+            cells.extend([
                 quantity(overhead.added, row.unit),
                 quantity(overhead.slowdown, Unit::Factor),
             ]);
         }
-        line
-    }));
-    let mut lines = align(&grid);
+        self.columns.line(&cells)
+    }
+}
 
+/// The lines that go below a section's last row.
+pub fn footer(section: &Section) -> Vec<String> {
+    let mut lines = Vec::new();
     if let Some(summary) = section.summary.as_ref().filter(|summary| summary.compared > 1) {
         lines.push(format!(
             "  {} the best peer (geometric mean of {}); worst {}, in `{}`",
@@ -72,7 +85,7 @@ fn section(section: &Section) -> String {
         ));
     }
     lines.extend(notes(section));
-    lines.join("\n")
+    lines
 }
 
 /// Why figures are missing, with each driver's reason given once.
