@@ -6,6 +6,10 @@
 //! real driver's dispatch table. If that loader then turns out to support layers, the table is put
 //! back.
 //!
+//! A private copy of the loader, such as PyOpenCL's, gets the patch even if it has layers. Other
+//! libraries in its process use its queues through the system's loader, which nothing has started,
+//! and which so calls the driver's table with no layer.
+//!
 //! The *layer* is this library, with which `sluice check` and `sluice trace` observe a program's
 //! OpenCL calls. `output::request()` is `None` unless one of them started the process. A `Table` is
 //! a dispatch table as an array of addresses, and a *slot* is an index in it.
@@ -28,6 +32,8 @@ enum State {
     Detached,
     /// The driver's table at this address has been patched. These were its entries.
     Patched(usize, Box<Table>),
+    /// The driver's table has been patched for good, so no loader is to insert the layer again.
+    PatchedForGood,
     /// A loader has called `clInitLayer`.
     Layer,
 }
@@ -65,8 +71,17 @@ unsafe extern "C" fn clInitLayer(
     if output::request().is_none() {
         return cl::CL_INVALID_VALUE;
     }
-    // A process may have two loaders, such as PyOpenCL's and the system's. The table that is made
-    // for the first serves both.
+    // SAFETY: the caller vouches for it.
+    let next = unsafe { read_table(target, count as usize) };
+    // SAFETY: the module is the loader that is making this call, or a layer that it holds.
+    let loader = unsafe { Module::at(next[slot!(clFinish)] as u64) };
+    let is_private = loader.as_ref().is_some_and(|it| !it.file_name().starts_with(b"libOpenCL.so"));
+    if is_patched_for_good(is_private) {
+        // SAFETY: the caller vouches for them. The loader gets its own functions back.
+        unsafe { (*own_count, *own) = (count, target.cast()) };
+        return cl::CL_SUCCESS;
+    }
+    // A process may have two loaders. The table that is made for the first serves both.
     let table = OWN.get_or_init(|| {
         if let State::Patched(address, original) =
             std::mem::replace(&mut *lock(&STATE), State::Layer)
@@ -74,12 +89,9 @@ unsafe extern "C" fn clInitLayer(
             // SAFETY: it was written to before.
             unsafe { overwrite(address, &original) };
         }
-        // SAFETY: the caller vouches for it.
-        let next = unsafe { read_table(target, count as usize) };
         // The program may close the loader and later open another, but `next` still points into
         // this one, so it is kept loaded.
-        // SAFETY: the module is the loader that is making this call, or a layer that it holds.
-        if let Some(loader) = unsafe { Module::at(next[slot!(clFinish)] as u64) } {
+        if let Some(loader) = loader {
             loader.keep_loaded();
         }
         interpose(next)
@@ -87,6 +99,22 @@ unsafe extern "C" fn clInitLayer(
     // SAFETY: the caller vouches for them.
     unsafe { (*own_count, *own) = (count.min(SLOTS as u32), table) };
     cl::CL_SUCCESS
+}
+
+/// Whether a patch of the driver's table serves every loader. One is made if it `is_wanted`.
+fn is_patched_for_good(is_wanted: bool) -> bool {
+    // A driver of `cl_khr_icd` 2.0 has this tag in its table. A loader that knows the tag
+    // dispatches through a table of its own, which has no patch.
+    const CL_ICD2_TAG_KHR: usize = usize::from_be_bytes(*b"OPENCL31");
+    let mut state = lock(&STATE);
+    if is_wanted {
+        patch(&mut state);
+        if matches!(&*state, State::Patched(_, original) if original[slot!(clGetPlatformIDs)] != CL_ICD2_TAG_KHR)
+        {
+            *state = State::PatchedForGood;
+        }
+    }
+    matches!(*state, State::PatchedForGood)
 }
 
 /// What newer loaders call instead.
@@ -150,7 +178,16 @@ fn driver_function(name: &CStr) -> Option<usize> {
 /// # Safety
 /// `count` must be null or valid for writing.
 unsafe extern "C" fn patch_driver(_: u32, _: *mut c_void, count: *mut u32) -> i32 {
-    let mut state = lock(&STATE);
+    patch(&mut lock(&STATE));
+    // SAFETY: the caller vouches for it.
+    if let Some(count) = unsafe { count.as_mut() } {
+        *count = 0;
+    }
+    cl::CL_PLATFORM_NOT_FOUND_KHR
+}
+
+/// Puts the layer's functions in the real driver's table, unless the layer is in already.
+fn patch(state: &mut State) {
     if matches!(*state, State::Detached)
         && output::request().is_some()
         && let Some(table) = driver_table()
@@ -161,11 +198,6 @@ unsafe extern "C" fn patch_driver(_: u32, _: *mut c_void, count: *mut u32) -> i3
         unsafe { overwrite(table.addr(), &interpose(original)) };
         *state = State::Patched(table.addr(), Box::new(original));
     }
-    // SAFETY: the caller vouches for it.
-    if let Some(count) = unsafe { count.as_mut() } {
-        *count = 0;
-    }
-    cl::CL_PLATFORM_NOT_FOUND_KHR
 }
 
 /// The real driver's table, if it is of OpenCL 3.0 or later. An older one is shorter.

@@ -34,6 +34,7 @@ trials! {
     mistakes_in_the_options_stop_the_run
     a_program_without_lines_is_reported_by_function
     a_loader_without_layers_is_served_too
+    calls_through_a_second_loader_are_seen
     a_loader_that_is_starting_is_not_called_back
     a_loader_may_be_closed_and_opened_again
     a_run_that_is_not_all_recorded_is_not_called_clean
@@ -119,6 +120,15 @@ fn a_loader_without_layers_is_served_too(scratch: &Scratch) {
     for platform in ["sluice", "pocl"] {
         let checked = check(scratch, &["--platform", platform], &scratch.compile(&source, &[]));
         assert_found(&checked, "error[host-read-too-early]");
+    }
+}
+
+fn calls_through_a_second_loader_are_seen(scratch: &Scratch) {
+    let program = scratch.compile(&programs_directory().join("../two_loaders.c"), &[]);
+    for arguments in [&[][..], &["start both"]] {
+        let mut command = scratch.check(SLUICE.as_ref());
+        command.arg(&program).args(arguments).current_dir(scratch.path(""));
+        assert_found(&scratch.run(&mut command), "error[host-read-too-early]");
     }
 }
 
