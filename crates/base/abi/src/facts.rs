@@ -78,8 +78,15 @@ impl Geometry {
     /// What is known of a large launch with no offset, in groups of `local_size`, or with zeros in
     /// groups of the device's choosing.
     pub fn typical(local_size: [u32; 3]) -> Self {
-        let global_size = local_size.map(|side| MANY_ITEMS * u64::from(side.max(1)));
-        Self::of(&Range { global_offset: [0; 3], global_size, local_size, work_dim: 3 }).lasting(3)
+        Self::typical_in(3, local_size)
+    }
+
+    /// The same, for a launch that has only `work_dim` dimensions.
+    pub fn typical_in(work_dim: u32, local_size: [u32; 3]) -> Self {
+        let groups = |dim: usize| if dim < work_dim as usize { MANY_ITEMS } else { 1 };
+        let global_size = [0, 1, 2].map(|dim| groups(dim) * u64::from(local_size[dim].max(1)));
+        Self::of(&Range { global_offset: [0; 3], global_size, local_size, work_dim })
+            .lasting(work_dim)
     }
 
     /// Leaves out what is likely to change from one launch to the next: every side but those that

@@ -6,6 +6,7 @@ mod bench;
 mod build;
 mod cache;
 mod check;
+mod compiler;
 mod driver;
 mod failure;
 mod info;

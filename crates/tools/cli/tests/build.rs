@@ -70,6 +70,33 @@ fn a_loop_over_a_row_of_bytes_is_timed_against_scalar_code() {
 }
 
 #[test]
+fn a_group_size_gives_the_code_that_such_a_launch_would_get() {
+    let source =
+        "kernel void mark(global int *x) { x[get_global_id(0)] = get_local_size(0) * 1000; }";
+    let knows_it = |flags| build(source, &format!("FILE --emit ir{flags}")).1.contains("i32 96000");
+    assert_eq!(
+        ["", " --group 0", " --group 96", " --group 96x2"].map(knows_it),
+        [false, false, true, true]
+    );
+
+    let (_, report, _) = build(KERNELS, "FILE --group 64 -DSCALE=2");
+    assert!(report.starts_with("smooth: vectorised "), "{report}");
+    assert!(report.contains("\n  my kernels/k.cl:7: gathers"), "{report}");
+}
+
+#[test]
+fn a_group_that_a_kernel_cannot_have_or_use_is_remarked_on() {
+    let required = "kernel __attribute__((reqd_work_group_size(8, 4, 1))) void k() {}";
+    for (source, message) in [
+        (required, "warning: `k` requires groups of 8,4,1"),
+        ("global int n; kernel void k() { n++; }", "note: this program is compiled whole"),
+    ] {
+        let (status, report, errors) = build(source, "FILE --group 64 -cl-std=CL2.0");
+        assert!(status == 0 && report.starts_with("k: ") && errors.contains(message), "{errors}");
+    }
+}
+
+#[test]
 fn a_file_from_windows_gets_the_same_report() {
     let text = KERNELS.replace('\n', "\r\n");
     let source = ["\u{feff}".as_bytes(), text.as_bytes(), b"// caf\xe9"].concat();
@@ -101,6 +128,9 @@ fn each_fault_has_its_message_and_status() {
         ("", "other.cl", 2, "cannot read `other.cl`: No such file"),
         ("", "FILE -cl-fast", 2, "unknown option `-cl-fast`"),
         ("", "FILE -g --emit ir", 2, "`--emit` is not a build option"),
+        ("", "FILE --group 1,2,3,4", 2, "a group is one to three numbers"),
+        ("", "FILE --group 16,0", 2, "either every side is 0"),
+        ("", "FILE --group 65536,65536", 2, "a group has at most "),
         ("", "FILE --target arm", 2, "a target is `sse`"),
         ("", "FILE --emit ptx --device cpu", 2, "`--emit ptx` is for a GPU"),
     ] {

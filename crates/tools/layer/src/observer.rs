@@ -161,7 +161,7 @@ pub trait Observer: Sync {
     /// The driver has read these bytes of the program's, within the call.
     fn copied(&self, _call: &Call, _bytes: Range<u64>) {}
 
-    /// The program has built a program object, set a kernel's argument, or freed SVM.
+    /// The program has built a program object or taken its binary, set a kernel's argument, or freed SVM.
     fn changed(&self, _handle: Handle, _change: Change<'_>) {}
 }
 
@@ -217,5 +217,7 @@ pub enum Change<'a> {
         index: u32,
         bytes: &'a [u8],
     },
+    /// It has taken this binary of a program object.
+    Exported(&'a [u8]),
     SvmFreed,
 }

@@ -6,8 +6,10 @@
 //! come before its own.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
+use sluice_abi::observe::LoadedCode;
 
 /// Stands for the text of a [`Record::Name`].
 pub type NameId = u32;
@@ -22,6 +24,11 @@ pub type ThreadId = u32;
 pub enum Record<'a> {
     /// The first record: the program's file name, and the id of its parent process.
     Process { program: &'a str, parent: u32 },
+    /// The second record, in a forked process. It has the definitions that `process` recorded up to
+    /// the time `until`, and any which that one inherited.
+    Inherited { process: u32, until: u64 },
+    /// A handle stands for something new, from this time on.
+    Defined { time: u64, definition: Definition<'a> },
     /// Defines a name.
     Name { id: NameId, text: &'a str },
     /// Defines a queue, on the device of that name.
@@ -32,6 +39,8 @@ pub enum Record<'a> {
     Call(Call),
     /// A command was enqueued.
     Command(Command<'a>),
+    /// A launch on Sluice has got its code, and has groups of this size.
+    Dispatched { command: CommandId, module: u64, local_size: [u32; 3] },
     /// A command has ended.
     Times(Times),
     /// A launch that had children has ended, on Sluice.
@@ -46,6 +55,25 @@ pub enum Record<'a> {
     Child(Child),
     /// How many children of a launch were pending at `time`.
     Pending { command: CommandId, time: u64, count: u64 },
+}
+
+/// What the handle of a program, or of a *module* of loaded code, stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "each variant's comment covers its fields")]
+pub enum Definition<'a> {
+    /// A program was made from source.
+    Source { program: u64, text: &'a [u8] },
+    /// A program was made from a binary, which is left out unless the driver is Sluice.
+    Binary { program: u64, hash: u64, bytes: &'a [u8] },
+    /// The application has taken a program's binary, which has this hash.
+    Exported { program: u64, hash: u64 },
+    /// A program was linked from others.
+    Linked { program: u64, inputs: Vec<u64> },
+    /// A program is to be built or compiled, in this working directory. Each header is a name and
+    /// a program.
+    Built { program: u64, options: &'a [u8], headers: Vec<(OsString, u64)>, directory: OsString },
+    /// Sluice's driver has loaded native code.
+    Loaded { module: u64, code: Box<LoadedCode> },
 }
 
 /// One call of the OpenCL API.
@@ -82,6 +110,26 @@ pub struct Command<'a> {
     pub size: u64,
     /// The events that it waits for.
     pub wait_list: Cow<'a, [CommandId]>,
+    /// Present if it launches a kernel.
+    pub launch: Option<Launch>,
+}
+
+/// What only a kernel's command has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    /// The handle of the kernel's program.
+    pub program: u64,
+    /// As the application gave them.
+    pub sizes: Sizes,
+}
+
+/// The sizes of a launch. Unused dimensions have 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sizes {
+    /// Of the whole range.
+    pub global: [u64; 3],
+    /// Of a work-group, unless that is left to the driver.
+    pub local: Option<[u64; 3]>,
 }
 
 /// The sorts of command.

@@ -20,8 +20,17 @@
  */
 
 /**
+ * @typedef {object} Launch What the slices of like launches of a kernel share.
+ * @property {number[]} global_size
+ * @property {number[]} [local_size]
+ * @property {boolean} [local_size_chosen] Whether the program left that size to the driver.
+ * @property {string} [variant] What the code that ran assumes of a launch.
+ */
+
+/**
  * @typedef {object} Labels
  * @property {string[]} names
+ * @property {Launch[]} launches A slice's `launch` counts these from 1, or is 0.
  * @property {string[]} categories
  * @property {string[]} causes
  * @property {{title: string, tracks: Track[]}[]} panels
@@ -35,6 +44,7 @@ const COLUMNS = /** @type {const} */ ([
   "command",
   "size",
   "name",
+  "launch",
   "status",
   "category",
   "from",

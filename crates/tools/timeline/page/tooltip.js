@@ -5,7 +5,7 @@
 import { element, UNFINISHED } from "./data.js";
 import { bytesText, countText, timeText } from "./text.js";
 
-/** @import { Scene } from "./data.js" */
+/** @import { Launch, Scene } from "./data.js" */
 /** @import { View } from "./view.js" */
 /** @typedef {{title: string, facts: [string, string][]}} Note */
 
@@ -21,6 +21,21 @@ const SORTS = {
   command: "command",
   child: "child kernel",
 };
+
+/**
+ * @param {Launch} launch
+ * @returns {[string, string][]}
+ */
+function launchFacts({ global_size, local_size, local_size_chosen, variant }) {
+  const group = [local_size?.join("×"), local_size_chosen && "the driver's choice"];
+  /** @type {[string, string][]} */
+  const facts = [
+    ["range", global_size.join("×")],
+    ["groups", group.filter(Boolean).join(", ")],
+  ];
+  if (variant) facts.push(["variant for", variant]);
+  return facts;
+}
 
 /**
  * @param {Scene} scene
@@ -46,6 +61,7 @@ function sliceNote(scene, slice) {
   } else if (size) {
     facts.push(["work-items", countText(size)]);
   }
+  if (scene.launch[slice]) facts.push(...launchFacts(scene.launches[scene.launch[slice] - 1]));
   if (scene.command[slice]) facts.push(["command", countText(scene.command[slice])]);
   if (scene.status[slice] === UNFINISHED)
     facts.push(["status", "unfinished when the program ended"]);

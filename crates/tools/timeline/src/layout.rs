@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, HashMap};
 use sluice_record::trace::{CommandId, CommandKind, NameId};
 
 use crate::clock::{by_wall_clock, now};
+use crate::kernels::{Kernel, Launch};
 use crate::process::{Command, CommandTimes, Process};
 use crate::scene::{
     Arrow, Category, Cause, Panel, Part, Place, Rank, Run, Scene, Slice, SliceId, Track, UNFINISHED,
@@ -28,9 +29,16 @@ const WAITING_LANES: usize = 8;
 const MOST_LANES: usize = 256;
 
 impl Scene {
-    /// Lays out the processes of a `command` that has just ended, one below another.
-    pub fn of(processes: Vec<Process>, command: String, rank: Option<Rank>) -> Self {
-        let mut run = Run { command, rank, summary: summary(&processes), panels: Vec::new() };
+    /// Lays out the processes of a `command` that has just ended, one below another. They
+    /// launched these `kernels`.
+    pub fn of(
+        processes: Vec<Process>,
+        kernels: Vec<Kernel>,
+        command: String,
+        rank: Option<Rank>,
+    ) -> Self {
+        let summary = summary(&processes, &kernels);
+        let mut run = Run { command, rank, summary, panels: Vec::new(), kernels };
         let mut scene = Self::default();
         for process in &processes {
             let (members, events) = Default::default();
@@ -95,6 +103,11 @@ impl Builder<'_> {
         self.scene.names.len() as u32 - 1
     }
 
+    fn add_launch(&mut self, command: &Command) -> Option<u32> {
+        self.scene.launches.push(Launch::of(command, self.process)?);
+        Some(self.scene.launches.len() as u32 - 1)
+    }
+
     fn add_arrow(&mut self, from: Option<SliceId>, to: SliceId, cause: Cause) {
         self.scene.arrows.extend(from.map(|from| Arrow { from, to, cause }));
     }
@@ -125,10 +138,13 @@ impl Builder<'_> {
     fn add_commands(&mut self, first_call: SliceId) {
         let process = self.process;
         let mut labels: HashMap<NameId, u32> = HashMap::new();
+        let mut launches = HashMap::new();
         for command in &process.commands {
             let name = labels.entry(command.name);
             let name = *name.or_insert_with(|| self.add_name(command.label(process)));
-            let id = self.add_command(command, name);
+            let launch =
+                *launches.entry(command.likeness()).or_insert_with(|| self.add_launch(command));
+            let id = self.add_command(command, name, launch);
             self.events.insert(command.id, id);
             self.add_arrow(command.call.map(|call| first_call + call), id, Cause::Enqueue);
         }
@@ -141,7 +157,7 @@ impl Builder<'_> {
     }
 
     /// Returns the slice in which it ran, or else the one in which it waited.
-    fn add_command(&mut self, command: &Command, name: u32) -> SliceId {
+    fn add_command(&mut self, command: &Command, name: u32, launch: Option<u32>) -> SliceId {
         let program_end = self.process.program_end;
         let call = command.call.map(|call| self.process.calls[call as usize].start);
         let CommandTimes { queued, started, ended } = command.times.unwrap_or_else(|| {
@@ -168,7 +184,7 @@ impl Builder<'_> {
         };
         self.add(
             place(Part::Running),
-            Slice { start: started, end: ended, category, size, ..waiting },
+            Slice { start: started, end: ended, category, size, launch, ..waiting },
         )
     }
 
@@ -227,7 +243,17 @@ impl Slice {
     /// Viewers treat a slice of no length as something else, so it gets a nanosecond.
     fn new(category: Category, name: u32, start: Time, end: Time) -> Self {
         let end = end.max(start + 1);
-        Self { start, end, queued: start, command: 0, size: 0, name, status: 0, category }
+        Self {
+            start,
+            end,
+            queued: start,
+            command: 0,
+            size: 0,
+            name,
+            launch: None,
+            status: 0,
+            category,
+        }
     }
 }
 

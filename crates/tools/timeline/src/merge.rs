@@ -35,16 +35,19 @@ pub struct Repeated {
 impl Merger {
     /// Adds the runs of `scene`.
     pub fn add(&mut self, scene: Scene) -> Result<(), Repeated> {
-        let Scene { origin, start, names, slices, arrows, runs } = scene;
+        let Scene { origin, start, names, launches, slices, arrows, runs } = scene;
         let whole = &mut self.whole;
         let (first_name, first_slice) = (whole.names.len() as u32, whole.slices.len() as SliceId);
         let shift = |time: u64| start + time.saturating_sub(origin);
+        let first_launch = whole.launches.len() as u32;
         whole.names.extend(names);
+        whole.launches.extend(launches);
         whole.slices.extend(slices.into_iter().map(|slice| Slice {
             start: shift(slice.start),
             end: shift(slice.end),
             queued: shift(slice.queued),
             name: first_name + slice.name,
+            launch: slice.launch.map(|launch| first_launch + launch),
             ..slice
         }));
         whole.arrows.extend(arrows.into_iter().map(|arrow| Arrow {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sluice_record::trace::{CommandId, ThreadId};
 
 use crate::Time;
+use crate::kernels::{self, Detail, Kernel, Launch};
 
 /// An index into [`Scene::slices`].
 pub(crate) type SliceId = u32;
@@ -23,6 +24,8 @@ pub struct Scene {
     /// The same moment by the wall clock, in nanoseconds since 1970.
     pub(crate) start: u64,
     pub(crate) names: Vec<String>,
+    /// What kernels' slices say of their launches. Those that are alike share an entry.
+    pub(crate) launches: Vec<Launch>,
     pub(crate) slices: Vec<Slice>,
     pub(crate) arrows: Vec<Arrow>,
     /// There are several once timelines have been merged.
@@ -37,6 +40,16 @@ impl Scene {
             _ => format!("{}: {}", run.name(), run.summary),
         };
         Vec::from_iter(self.runs.iter().map(headed)).join("\n")
+    }
+
+    /// All that is known of each kernel, as text. The summary has only the start of this.
+    pub(crate) fn kernels_text(&self) -> String {
+        let mut lines = Vec::new();
+        for run in self.runs.iter().filter(|run| !run.kernels.is_empty()) {
+            lines.extend((self.runs.len() > 1).then(|| run.name()));
+            lines.extend(kernels::text(&run.kernels, Detail::FULL));
+        }
+        lines.join("\n")
     }
 
     /// Each process, with its run, in the order of the page.
@@ -56,6 +69,9 @@ pub(crate) struct Run {
     pub rank: Option<Rank>,
     pub summary: String,
     pub panels: Vec<Panel>,
+    /// The first release wrote none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<Kernel>,
 }
 
 impl Run {
@@ -157,6 +173,8 @@ pub(crate) struct Slice {
     pub size: u64,
     /// An index into [`Scene::names`].
     pub name: u32,
+    /// For a kernel, an index into [`Scene::launches`].
+    pub launch: Option<u32>,
     /// 0, an error code or [`UNFINISHED`].
     pub status: i32,
     pub category: Category,

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 
 use sluice_abi::observe::MAX_SLICES;
 use sluice_record::trace::{Call, CommandKind};
-use sluice_text::{align, bytes};
+use sluice_text::{align, bytes, counted};
 
 use crate::Time;
+use crate::kernels::{self, Detail, Kernel};
 use crate::process::Process;
 
 /// A table lists this many rows, and sums the rest in one more.
@@ -29,8 +30,9 @@ const PROMPT_CALLS: [&str; 6] = [
 
 const BUILD_CALLS: [&str; 3] = ["clBuildProgram", "clCompileProgram", "clLinkProgram"];
 
-/// Paragraphs on kernels, transfers, overlap, waits, calls that blocked, and what is missing.
-pub fn summary(processes: &[Process]) -> String {
+/// Paragraphs on kernels, transfers, overlap, waits, calls that blocked, what is missing, and the
+/// code of the slowest kernels in `launched`.
+pub fn summary(processes: &[Process], launched: &[Kernel]) -> String {
     let [mut kernels, mut transfers, mut waits, mut blocked] = Default::default();
     for process in processes {
         add_commands(process, &mut kernels, &mut transfers);
@@ -45,6 +47,7 @@ pub fn summary(processes: &[Process]) -> String {
         table("The host waited in", waits),
         table("Non-blocking calls that blocked", blocked),
         remarks(processes),
+        slowest(launched),
     ];
     let paragraphs = paragraphs.iter().filter(|lines| !lines.is_empty());
     paragraphs.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
@@ -262,14 +265,18 @@ fn remarks(processes: &[Process]) -> Vec<String> {
     lines
 }
 
+fn slowest(launched: &[Kernel]) -> Vec<String> {
+    let mut lines = kernels::text(launched, Detail::BRIEF);
+    if !lines.is_empty() {
+        lines.insert(0, "Each kernel, from the slowest".into());
+    }
+    lines
+}
+
 fn end_of(call: &Call) -> Time {
     call.start + call.duration
 }
 
 fn time(nanoseconds: u64) -> String {
     sluice_text::time(nanoseconds as f64)
-}
-
-fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }

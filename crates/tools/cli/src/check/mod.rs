@@ -42,7 +42,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { json, allow, program }: &Arguments) -> Result<ExitCode, Failure> {
     let json = json.as_deref().map(output::own_file).transpose()?;
-    let run = program.run(Mode::Check)?;
+    let run = program.run(Mode::Check, true)?;
     let mut outcome = Outcome::of(&run.journals)
         .map_err(|cause| Failure::new(format!("cannot read what was recorded: {cause}")))?;
 

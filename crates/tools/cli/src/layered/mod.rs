@@ -29,6 +29,8 @@ use self::rank_reporter::RankReporter;
 use crate::failure::{self, Failure};
 use crate::{driver, run, settings};
 
+const PYOPENCL_NO_CACHE: &str = "PYOPENCL_NO_CACHE";
+
 /// What to run, and on which driver.
 #[derive(clap::Args)]
 pub struct Program {
@@ -60,8 +62,9 @@ impl Program {
         self.run.command_line()
     }
 
-    /// Runs the program to its end, with the layer in this `mode`.
-    pub fn run(&self, mode: Mode) -> Result<Run, Failure> {
+    /// Runs the program to its end, with the layer in this `mode`. `wants_sources` says whether the
+    /// sources of its kernels are of use even on another vendor's driver.
+    pub fn run(&self, mode: Mode, wants_sources: bool) -> Result<Run, Failure> {
         let own_driver = driver::find()?;
         let supervisor = Supervisor::block_signals();
         let reporter = match Rank::current() {
@@ -97,9 +100,11 @@ impl Program {
             command.env_remove(other.variable());
         }
         command.env(mode.variable(), directory.path());
-        if mode == Mode::Check {
-            // PyOpenCL would otherwise load binaries, and the checks need source.
-            command.env("PYOPENCL_NO_CACHE", "1");
+        // PyOpenCL would otherwise load binaries, which have no lines for checks or remarks to cite.
+        // A trace leaves the user's own choice alone, since it is to time the program as it is.
+        let may_set = mode == Mode::Check || std::env::var_os(PYOPENCL_NO_CACHE).is_none();
+        if may_set && (wants_sources || driver == own_driver) {
+            command.env(PYOPENCL_NO_CACHE, "1");
         }
         if let Some(reporter) = &reporter {
             reporter.keep_in_launchers_group(&mut command);

@@ -8,6 +8,7 @@
 //! is well formed.
 
 mod format;
+mod kernels;
 mod merge;
 
 use std::fs;

@@ -1,5 +1,6 @@
 // The OpenCL programs on which `sluice trace` is tested. It is run as `program NAME [COUNT]`, where
-// NAME picks one of the functions that `main` lists. A "child" is a kernel that another enqueues.
+// NAME picks one of the functions that `main` lists, or as `program HOW SOURCE OPTIONS`, for
+// `chase`. A "child" is a kernel that another enqueues.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
@@ -24,15 +25,26 @@ static cl_command_queue new_queue(cl_queue_properties flags) {
 
 static cl_mem new_buffer(void) { return clCreateBuffer(context, 0, WORDS * 4UL, NULL, NULL); }
 
-// The kernel's one argument is a new buffer.
-static cl_kernel build(const char *source, const char *name, const char *options) {
-  cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+static cl_program from_source(const char *source) {
+  return clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+}
+
+static cl_program built(cl_program program, const char *options) {
   clBuildProgram(program, 1, &device, options, NULL, NULL);
+  return program;
+}
+
+// The kernel's one argument is a new buffer.
+static cl_kernel kernel_of(cl_program program, const char *name) {
   cl_kernel kernel = clCreateKernel(program, name, NULL);
   cl_mem buffer = new_buffer();
   if (clSetKernelArg(kernel, 0, sizeof(cl_mem), (const void *)&buffer))
     exit(1);
   return kernel;
+}
+
+static cl_kernel build(const char *source, const char *name, const char *options) {
+  return kernel_of(built(from_source(source), options), name);
 }
 
 static cl_kernel stir(void) {
@@ -140,6 +152,58 @@ static void unseen_failure(void) {
   exit(clEnqueueReadBuffer(queue, new_buffer(), CL_TRUE, 0, 4, &word, 0, NULL, NULL) == 0);
 }
 
+static void store_binary(cl_program program) {
+  size_t size;
+  clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
+  unsigned char *binary = malloc(size);
+  clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, (void *)&binary, NULL);
+  FILE *file = fopen("binary", "wb");
+  if (!file || fwrite(binary, size, 1, file) != 1 || fclose(file))
+    exit(1);
+  free(binary);
+}
+
+static cl_program from_stored_binary(void) {
+  static unsigned char bytes[1 << 20];
+  const unsigned char *binary = bytes;
+  FILE *file = fopen("binary", "rb");
+  if (!file)
+    exit(1);
+  size_t size = fread(bytes, 1, sizeof bytes, file);
+  fclose(file);
+  return clCreateProgramWithBinary(context, 1, &device, &size, &binary, NULL, NULL);
+}
+
+// Compiles the source as OpenCL C 2.0 with two embedded headers, and links it.
+static cl_program linked(const char *source, const char *given) {
+  const char *names[] = {"inner/step.h", "../../outer.h"};
+  cl_program headers[] = {from_source("#define STEP 7"), from_source("")};
+  cl_program object = from_source(source);
+  char options[256];
+  snprintf(options, sizeof options, "%s -cl-std=CL2.0", given);
+  clCompileProgram(object, 1, &device, options, 2, headers, names, NULL, NULL);
+  return clLinkProgram(context, 1, &device, "", 1, &object, NULL, NULL, NULL);
+}
+
+// Launches the kernel `chase` twice. Its program is built as it is "given", through its "binary",
+// from the binary that an earlier run "stored", or is "linked". The handle of an earlier program is
+// free to be used again.
+static void chase(const char *how, const char *source, const char *options) {
+  clReleaseProgram(from_source("another"));
+  cl_program program =
+      strcmp(how, "linked") == 0 ? linked(source, options) : built(from_source(source), options);
+  if (strcmp(how, "binary") == 0)
+    store_binary(program);
+  if (strcmp(how, "binary") == 0 || strcmp(how, "stored") == 0)
+    program = built(from_stored_binary(), "");
+  cl_kernel kernel = kernel_of(program, "chase");
+  clReleaseProgram(program);
+  for (int turn = 0; turn < 2; turn++)
+    clEnqueueNDRangeKernel(queue, kernel, 2, NULL, (size_t[]){1024, 4}, (size_t[]){32, 2}, 0, NULL,
+                           NULL);
+  clFinish(queue);
+}
+
 int main(int argc, char **argv) {
   cl_platform_id platform;
   clGetPlatformIDs(1, &platform, NULL);
@@ -147,7 +211,9 @@ int main(int argc, char **argv) {
   context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
   queue = new_queue(0);
   long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
-  if (strcmp(argv[1], "pipeline") == 0)
+  if (argc == 4)
+    chase(argv[1], argv[2], argv[3]);
+  else if (strcmp(argv[1], "pipeline") == 0)
     pipeline(count);
   else if (strcmp(argv[1], "many") == 0)
     many(stir(), count);

@@ -59,13 +59,18 @@ function pointer(type, clientX, clientY, buttons = 0) {
   return new PointerEvent(type, { clientX, clientY, buttons, bubbles: true });
 }
 
+/** The values in every tooltip so far. */
+const facts = new Set();
+
 /** @returns {string[]} The title of each tooltip that sweeping the canvas brings up. */
 function sweep() {
   const titles = new Set();
   for (let y = 0; y < innerHeight; y += 12) {
     for (let x = 0; x < innerWidth; x += 6) {
       canvas.dispatchEvent(pointer("pointermove", x, y));
-      if (!tooltip.hidden) titles.add(tooltip.firstChild?.textContent);
+      if (tooltip.hidden) continue;
+      titles.add(tooltip.firstChild?.textContent);
+      for (const value of tooltip.querySelectorAll("dd")) facts.add(value.textContent);
     }
   }
   return [...titles];
@@ -76,7 +81,9 @@ const seen = {
   title: document.title,
   heading: document.querySelector("h1")?.textContent,
   summary: document.querySelector("pre")?.textContent,
+  kernels: document.getElementById("kernels")?.textContent,
   tooltips: sweep(),
+  facts: [...facts],
   first: await after(pointer("pointerleave", 0, 0)),
   zoomed: await after(new WheelEvent("wheel", { clientX: 600, deltaY: -600 })),
   panned: await after(pointer("pointerdown", 900, 300, 1), pointer("pointermove", 300, 300, 1)),

@@ -246,6 +246,27 @@ entries! {
         unsafe { call.made(program, Object::Linked { inputs: handles(inputs, input_count) }) }
     };
 
+    fn clGetProgramInfo(
+        program: Pointer, name: u32, room: usize, value: Pointer, size: *mut usize,
+    ) -> i32 = |call, pass_on()| {
+        let result = pass_on();
+        if result == cl::CL_SUCCESS && name == cl::CL_PROGRAM_BINARIES {
+            // SAFETY: the driver has just accepted the program and the array, and has filled each
+            // of its buffers with as many bytes as it says.
+            unsafe {
+                let getter = next().clGetProgramInfo;
+                let sizes = ask::<[usize; 32]>(getter, program.addr(), cl::CL_PROGRAM_BINARY_SIZES);
+                let starts = list(value.cast::<*const u8>(), room / size_of::<Pointer>());
+                for (&start, size) in starts.iter().zip(sizes.unwrap_or_default()) {
+                    if size > 0 {
+                        call.observer.changed(program.addr(), Change::Exported(list(start, size)));
+                    }
+                }
+            }
+        }
+        result
+    };
+
     fn clCreateKernel(program: Pointer, name: *const c_char, error: *mut i32) -> Pointer =
         |call, pass_on()| {
             // SAFETY: the driver has just made it.

@@ -41,7 +41,7 @@ plain! {
     clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo clRetainContext clReleaseContext
     clGetContextInfo clRetainCommandQueue clSetCommandQueueProperty clGetSupportedImageFormats
     clGetMemObjectInfo clGetImageInfo clCreateSampler clRetainSampler clReleaseSampler
-    clGetSamplerInfo clGetProgramInfo clGetProgramBuildInfo clGetKernelInfo clGetKernelWorkGroupInfo
+    clGetSamplerInfo clGetProgramBuildInfo clGetKernelInfo clGetKernelWorkGroupInfo
     clCreateSubDevices clRetainDevice clReleaseDevice clCreateProgramWithBuiltInKernels
     clUnloadPlatformCompiler clGetKernelArgInfo clCreatePipe clGetPipeInfo
     clCreateSamplerWithProperties clSetKernelExecInfo clCreateProgramWithIL clGetDeviceAndHostTimer

@@ -168,6 +168,7 @@ impl Objects {
                     kernel.set_argument(index as usize, bytes, memory);
                 }
             }
+            Change::Exported(_) => {}
             Change::SvmFreed => drop(self.svm.remove(&(handle as u64))),
         }
     }

@@ -11,6 +11,8 @@
 //! the loader layer calls its methods within the program's OpenCL calls, and `pass_on` makes such a
 //! call on the driver. `ask(next().clGet…)` queries the driver.
 
+mod definitions;
+mod hooks;
 mod in_flight;
 mod preemption;
 
@@ -19,9 +21,9 @@ use std::sync::{Mutex, MutexGuard, Once};
 use std::time::Duration;
 
 use opencl_sys::{self as cl, cl_event};
-use sluice_abi::observe::{self, Slice};
+use sluice_abi::observe;
 use sluice_os::{PerProcess, clock, lock, this_process};
-use sluice_record::trace::{self, Child, ChildCounts, CommandId, NameId, Record, Times};
+use sluice_record::trace::{self, CommandId, Launch, NameId, Record, Sizes};
 use smallvec::SmallVec;
 
 use self::in_flight::{InFlight, Queue, Scan};
@@ -29,7 +31,7 @@ use crate::callback::{self, EventCallback};
 use crate::command::{Command, Work};
 use crate::driver::{self, OwnedEvent, SLOTS, ask, ask_text, next};
 use crate::handles::{Handle, Handles, Reference};
-use crate::observer::{Call, Object, ObjectType, Observer, Wait};
+use crate::observer::{Call, Change, Object, ObjectType, Observer, Wait};
 use crate::output::Output;
 use crate::thread::Thread;
 use crate::{Map, background};
@@ -66,7 +68,8 @@ struct State {
     names: Map<Box<str>, NameId>,
     /// The name of each function that has been called, or 0, by its index in the dispatch table.
     functions: [NameId; SLOTS],
-    kernels: Map<Handle, NameId>,
+    /// The name and the program of each kernel that has been launched.
+    kernels: Map<Handle, (NameId, Handle)>,
     events: Handles<CommandId>,
     queues: Map<Handle, Queue>,
     in_flight: InFlight,
@@ -79,6 +82,9 @@ impl Default for Tracer {
         let path = std::env::current_exe().unwrap_or_default();
         let program = &path.file_name().unwrap_or_default().to_string_lossy();
         output.append(&Record::Process { program, parent: this_process::parent_id() });
+        if let Some(record) = definitions::inherited() {
+            output.append(&record);
+        }
         let (names, kernels, events, queues, in_flight) = Default::default();
         let (functions, ends) = ([0; SLOTS], Ends(Mutex::new(output.annex())));
         let state =
@@ -171,10 +177,13 @@ impl Tracer {
         {
             drop(state);
             // SAFETY: the caller vouches for it.
-            let name = unsafe { driver::kernel_name(kernel) };
+            let (name, program) = unsafe {
+                let program = ask(next().clGetKernelInfo, kernel, cl::CL_KERNEL_PROGRAM);
+                (driver::kernel_name(kernel), program.unwrap_or(0))
+            };
             state = self.state();
             let name = state.name(&name);
-            state.kernels.insert(kernel, name);
+            state.kernels.insert(kernel, (name, program));
         }
         state
     }
@@ -195,41 +204,7 @@ impl Tracer {
 
 impl Observer for Tracer {
     fn kernel_hooks(&self) -> observe::Observer {
-        /// A sample of how many child kernels of a launch are pending.
-        extern "C" fn pending(command: u64, time: u64, count: u64) {
-            Tracer::get().state().output.append(&Record::Pending { command, time, count });
-        }
-        /// A child kernel has run, over this span of time.
-        unsafe extern "C" fn slice(slice: *const Slice) {
-            // SAFETY: the driver lends a slice and its name for the call.
-            let (Slice { command, id, parent, enqueued, started, ended, items, thread, .. }, name) =
-                unsafe { (*slice, std::slice::from_raw_parts((*slice).name, (*slice).name_length)) };
-            let mut state = Tracer::get().state();
-            let (name, thread) = (state.name(&String::from_utf8_lossy(name)), thread as u32);
-            let child =
-                Child { command, id, parent, enqueued, started, ended, items, thread, name };
-            state.output.append(&Record::Child(child));
-        }
-        /// A command has ended. The `stamps` are when it was queued, started and ended.
-        extern "C" fn ended(id: CommandId, status: i32, stamps: &[u64; 3]) {
-            let stamps = (status == cl::CL_COMPLETE).then_some(*stamps);
-            lock(&Tracer::get().ends.0).append(&Record::Times(Times { id, status, stamps }));
-        }
-        /// How many children a launch had, and the most that were pending at once.
-        extern "C" fn counts(id: CommandId, total: u64, peak: u64) {
-            lock(&Tracer::get().ends.0).append(&Record::ChildCounts(ChildCounts {
-                id,
-                total,
-                peak,
-            }));
-        }
-        observe::Observer {
-            ended: Some(ended),
-            counts: Some(counts),
-            slice: Some(slice),
-            pending: Some(pending),
-            ..crate::observer::NO_HOOKS
-        }
+        hooks::HOOKS
     }
 
     fn hooks_accepted(&self) {
@@ -294,9 +269,13 @@ impl Observer for Tracer {
 
         // SAFETY: the caller vouches for the kernel.
         let mut state = unsafe { self.state_for(command) };
-        let name = match command.work {
-            Work::Launch { kernel, .. } => state.kernels[&kernel],
-            _ => state.function(call),
+        let (name, launch) = match command.work {
+            Work::Launch { kernel, range } => {
+                let (name, program) = state.kernels[&kernel];
+                let sizes = Sizes { global: range.global, local: range.local };
+                (name, Some(Launch { program: program as u64, sizes }))
+            }
+            _ => (state.function(call), None),
         };
         let known = command.wait_list.iter().filter_map(|&event| state.events.get(event).copied());
         let wait_list = known.collect::<SmallVec<[_; 8]>>();
@@ -308,6 +287,7 @@ impl Observer for Tracer {
             name,
             size,
             wait_list: wait_list[..].into(),
+            launch,
         };
         state.output.append(&Record::Command(record));
         if let Some(event) = own {
@@ -369,7 +349,16 @@ impl Observer for Tracer {
                 state.events.insert(handle, id);
                 state.output.append(&Record::UserEvent { id, thread, time });
             }
-            _ => {}
+            _ => {
+                let is_on_sluice = IS_HOOKED.load(Ordering::Relaxed);
+                definitions::created(&mut state.output, handle, object, is_on_sluice);
+            }
+        }
+    }
+
+    fn changed(&self, handle: Handle, change: Change<'_>) {
+        if let Some(definition) = definitions::of_change(handle, change) {
+            definitions::record(&mut self.state().output, definition);
         }
     }
 

@@ -17,8 +17,10 @@ use serde::{Deserialize, Serialize};
 pub use self::chrome::write_json;
 pub use self::page::write_page;
 use crate::Time;
+use crate::kernels::Launch;
 use crate::scene::{Arrow, Run, Scene, Slice, SliceId};
 
+/// It changes only if an earlier release could not read the file. Those skip what they do not know.
 const FORMAT: u32 = 1;
 const SECOND: u64 = 1_000_000_000;
 /// Times are less than this, so that a few can be added.
@@ -81,6 +83,7 @@ struct Outline<'a> {
 #[derive(Default)]
 struct Contents {
     names: Vec<String>,
+    launches: Vec<Launch>,
     slices: Vec<Slice>,
     arrows: Vec<Arrow>,
     samples: Vec<(Time, u64)>,
@@ -110,7 +113,7 @@ impl<'a> Outline<'a> {
     /// Makes a scene of the outline and the `contents`. It checks every invariant of [`Scene`],
     /// since the file may have been edited.
     fn fill(self, contents: Contents) -> Result<Scene, ReadError> {
-        let Contents { names, slices, arrows, samples } = contents;
+        let Contents { names, launches, slices, arrows, samples } = contents;
         let start = u64::from(self.start.0) * SECOND + u64::from(self.start.1);
         let mut runs = self.runs.into_owned();
         let (mut ids, mut samples) = (0..slices.len() as SliceId, samples.into_iter());
@@ -138,10 +141,12 @@ impl<'a> Outline<'a> {
             let is_timed = slice.queued <= slice.start && slice.start < slice.end;
             require(is_timed && slice.end < END_OF_TIME, "a slice has impossible times")?;
             require((slice.name as usize) < names.len(), "a slice has no name")?;
+            let is_listed = |launch: u32| (launch as usize) < launches.len();
+            require(slice.launch.is_none_or(is_listed), "a launch has no sizes")?;
         }
         let is_joined = |arrow: &Arrow| (arrow.from.max(arrow.to) as usize) < slices.len();
         require(arrows.iter().all(is_joined), LOOSE_ARROW)?;
-        Ok(Scene { origin: 0, start, names, slices, arrows, runs })
+        Ok(Scene { origin: 0, start, names, launches, slices, arrows, runs })
     }
 }
 

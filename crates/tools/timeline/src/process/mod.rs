@@ -2,16 +2,21 @@
 //! that concern each command: its enqueueing, its status and its profiling times.
 
 mod align;
+mod code;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::Range;
 
+use sluice_abi::observe::LoadedCode;
 use sluice_record::journal::Journal;
 use sluice_record::trace::{
     self as record, Call, Child, ChildCounts, CommandId, CommandKind, NameId, Record, ThreadId,
 };
+use sluice_text::printable;
 
+use self::code::{Code, Dispatch, Request};
+use crate::program::Program;
 use crate::{Time, clock};
 
 /// What one process did.
@@ -36,6 +41,7 @@ pub struct Process {
     pub(crate) pending: Vec<Pending>,
     /// For each launch that had children.
     pub(crate) child_counts: BTreeMap<CommandId, ChildCounts>,
+    pub(crate) code: Code,
     /// When the program ended. Whatever was unfinished lasts until then.
     pub(crate) program_end: Time,
 }
@@ -58,6 +64,10 @@ pub(crate) struct Command {
     pub status: Option<i32>,
     /// `None` if it did not end, or the driver gave no times.
     pub times: Option<CommandTimes>,
+    /// For a kernel, an index into [`Code::requests`].
+    pub request: Option<u32>,
+    /// For a kernel that got its code from Sluice's driver.
+    pub dispatch: Option<Dispatch>,
 }
 
 /// When a command was enqueued, started and ended.
@@ -92,7 +102,16 @@ impl Process {
     /// Reads the journals of a program that has just ended.
     pub fn read_all(journals: &[Journal]) -> io::Result<Vec<Self>> {
         let program_end = clock::now();
-        journals.iter().map(|it| Self::read(it.process, it.records(), program_end)).collect()
+        let read = |journal| {
+            let inherited = code::inherited(journal, journals)?.into_iter().map(Ok);
+            Self::read(journal.process, inherited.chain(journal.records()), program_end)
+        };
+        journals.iter().map(read).collect()
+    }
+
+    /// Each program that it built, whether or not that succeeded.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.code.programs.iter().map(|program| &**program)
     }
 
     pub(crate) fn read<'a>(
@@ -101,10 +120,16 @@ impl Process {
         program_end: Time,
     ) -> io::Result<Self> {
         let mut process = Self { id, program_end, names: vec![String::new()], ..Self::default() };
-        let (mut waiting, mut all_times) = (HashMap::new(), Vec::new());
+        let (mut waiting, mut all_times, mut dispatches) = (HashMap::new(), Vec::new(), Vec::new());
         for record in records {
             match record? {
                 Record::Process { program, .. } => process.program = printable(program),
+                // `read_all` has put those definitions first.
+                Record::Inherited { .. } => {}
+                Record::Defined { definition, .. } => process.code.define(definition),
+                Record::Dispatched { command, module, local_size } => {
+                    dispatches.push((command, process.code.dispatch(module, local_size)));
+                }
                 Record::Name { text, .. } => process.names.push(printable(text)),
                 Record::Queue { id, device, in_order } => {
                     process.queues.insert(id, Queue { device: printable(device), in_order });
@@ -144,6 +169,10 @@ impl Process {
         process.children.sort_unstable_by_key(|child| (child.command, child.id));
         process.link_calls();
         process.add_times(all_times);
+        for (command, dispatch) in dispatches {
+            let Some(index) = process.index_of(command) else { continue };
+            process.commands[index].dispatch = dispatch;
+        }
         process.returned_calls = process.calls.len();
         process.calls.extend(waiting.into_iter().map(|((thread, start), function)| {
             let duration = program_end.saturating_sub(start);
@@ -167,8 +196,21 @@ impl Process {
         let start = self.wait_lists.len() as u32;
         self.wait_lists.extend_from_slice(&command.wait_list);
         let wait_list = start..self.wait_lists.len() as u32;
-        let (call, status, times) = Default::default();
-        self.commands.push(Command { id, queue, kind, name, size, wait_list, call, status, times });
+        let request = command.launch.map(|launch| self.code.request(launch));
+        let (call, status, times, dispatch) = Default::default();
+        self.commands.push(Command {
+            id,
+            queue,
+            kind,
+            name,
+            size,
+            wait_list,
+            call,
+            status,
+            times,
+            request,
+            dispatch,
+        });
     }
 
     /// A command's own call is the first to begin of those that name it. Any other waits for it.
@@ -229,13 +271,23 @@ impl Command {
         }
     }
 
+    /// What is equal for launches that differ only in their times.
+    pub fn likeness(&self) -> (NameId, Option<u32>, Option<Dispatch>) {
+        (self.name, self.request, self.dispatch)
+    }
+
+    /// Its program and its sizes, if it launches a kernel.
+    pub fn request(&self, process: &Process) -> Option<Request> {
+        Some(process.code.requests[self.request? as usize])
+    }
+
+    /// The code that it ran, if the driver has said.
+    pub fn code<'a>(&self, process: &'a Process) -> Option<&'a LoadedCode> {
+        Some(&process.code.modules[self.dispatch?.module as usize])
+    }
+
     pub fn is_transfer(&self) -> bool {
         use CommandKind::*;
         matches!(self.kind, Read | Write | Copy | Fill | Map | Unmap)
     }
-}
-
-/// Replaces control characters, since names end up in a terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }

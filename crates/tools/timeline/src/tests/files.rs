@@ -23,6 +23,8 @@ fn rank(index: usize, count: usize, delay: Time) -> Scene {
     recording.enqueue(READ, 2, [600, 610], [605, 620, 630]);
     recording.records.extend([
         Record::Process { program: "</script>\"é", parent: 1 },
+        super::kernels::loaded(1, 64, Some(5)),
+        Record::Dispatched { command, module: 1, local_size: [64, 1, 1] },
         Record::Callback { command, status: 0, thread: 7, start: 590, end: 700 },
         Record::Times(Times { id: 2, status: -5, stamps: Some([605, 620, 630]) }),
         Record::Pending { command, time: 30, count: 5 },
@@ -53,6 +55,7 @@ fn merger(scenes: impl IntoIterator<Item = Scene>) -> Merger {
 #[test]
 fn either_format_is_read_back_whole_even_from_another_system() {
     let scene = merger([rank(0, 2, 0), rank(1, 2, 123)]).finish();
+    assert!(json(&scene).contains(r#""local_size":[64,1,1],"local_size_chosen":true,"variant":"#));
     for text in [json(&scene), page(&scene)] {
         for text in [format!("\u{feff}{}", text.replace('\n', "\r\n")), text] {
             assert_eq!(json(&read(text.as_bytes()).unwrap()), json(&scene));
@@ -162,5 +165,23 @@ fn files_of_format_1_are_still_read() {
         let kernels =
             scene.slices.iter().filter(is_kernel).map(|it| &scene.names[it.name as usize]);
         assert!(kernels.eq(["inside", "edges", "inside", "edges"]));
+        assert!(scene.kernels_text().is_empty() && page(&scene).contains("\n  edges "));
+        // Nothing is lost or added, through either format.
+        for scene in [read(page(&scene).as_bytes()).unwrap(), scene] {
+            assert!(json(&scene).lines().eq(include_str!("format-1.json").lines()));
+        }
     }
+}
+
+#[test]
+fn an_old_timeline_merges_with_a_new_one_whose_launches_stay_its_own() {
+    let old = || read(include_bytes!("format-1.html").as_slice()).unwrap();
+    let merged = json(&merger([rank(2, 4, 0), old(), rank(3, 4, 1)]).finish());
+    let with_sizes =
+        merged.lines().filter(|it| it.contains("global_size") && it.contains(r#""ph":"X""#));
+    assert_eq!(Vec::from_iter(with_sizes.map(|line| line.contains(r#""name":"blur""#))), [true; 2]);
+    assert_eq!(
+        read(merged.as_bytes()).unwrap().slices.len(),
+        old().slices.len() + 2 * rank(2, 4, 0).slices.len()
+    );
 }

@@ -5,15 +5,18 @@
 //! thread and several for each queue, in *lanes* within which none overlap.
 
 mod files;
+mod kernels;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use sluice_record::trace::{Call, Child, ChildCounts, Command, CommandKind, Record, Times};
+use sluice_record::trace::{
+    Call, Child, ChildCounts, Command, CommandKind, Launch, Record, Sizes, Times,
+};
 
 use crate::process::CommandTimes;
 use crate::scene::{Cause, Part, Place, Track};
 use crate::summary::summary;
-use crate::{Process, Rank, Scene, Time};
+use crate::{Kernel, Process, Rank, Scene, Time};
 
 const MS: Time = 1_000_000;
 const NAMES: [&str; 5] =
@@ -23,6 +26,8 @@ const READ: u32 = 2;
 const FINISH: u32 = 3;
 const BLUR: u32 = 4;
 const BLOCK: u32 = 5;
+/// The handle of the program of every launch.
+const PROGRAM: u64 = 0x1000;
 
 /// A process with an in-order queue 1 and an out-of-order queue 2.
 struct Recording {
@@ -53,7 +58,10 @@ impl Recording {
             LAUNCH => (CommandKind::Kernel, BLUR),
             _ => (CommandKind::Read, READ),
         };
-        let command = Command { id, queue, kind, name, size: 1024, wait_list: Vec::new().into() };
+        let sizes = Sizes { global: [1024, 1, 1], local: None };
+        let launch = (function == LAUNCH).then_some(Launch { program: PROGRAM, sizes });
+        let command =
+            Command { id, queue, kind, name, size: 1024, wait_list: Vec::new().into(), launch };
         self.records.push(Record::Command(command));
         self.call(function, call, Some(id));
         self.records.push(Record::Times(Times { id, status: 0, stamps: Some(stamps) }));
@@ -65,7 +73,9 @@ impl Recording {
     }
 
     fn scene(self, rank: Option<Rank>) -> Scene {
-        Scene::of(vec![self.read()], "program".into(), rank)
+        let processes = vec![self.read()];
+        let kernels = Kernel::all_in(&processes);
+        Scene::of(processes, kernels, "program".into(), rank)
     }
 }
 
@@ -109,7 +119,7 @@ Non-blocking calls that blocked        count      total       mean    longest   
 Kernels enqueued 9 children, with at most 4 of one launch pending.
 The timeline has 0 of them: it gets the first 200000 of each process on the CPU, and none on a GPU.
 ";
-    let summary = summary(&[recording.read()]);
+    let summary = summary(&[recording.read()], &[]);
     assert!(summary == expected, "{summary}");
 }
 

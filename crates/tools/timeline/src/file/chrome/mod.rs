@@ -7,15 +7,19 @@
 mod read;
 mod write;
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::read::read;
 pub use self::write::write_json;
+use crate::kernels::Launch;
 
 /// The `args` of a slice: the id of the OpenCL command that it concerns, when that was enqueued (in
-/// microseconds), its size, its error code, and whether it outlasted the program.
+/// microseconds), its size, its error code, whether it outlasted the program, and for a kernel its
+/// sizes and its variant.
 #[derive(Serialize, Deserialize)]
-struct SliceArgs {
+struct SliceArgs<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     command: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,6 +32,8 @@ struct SliceArgs {
     error: Option<i32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     unfinished: bool,
+    #[serde(flatten)]
+    launch: Option<Cow<'a, Launch>>,
 }
 
 /// The `args` of a counter's sample.

@@ -10,12 +10,14 @@ use std::collections::HashMap;
 use std::fmt;
 use std::io::Read;
 
+use indexmap::IndexSet;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{Count, SliceArgs};
 use crate::Time;
 use crate::file::{Contents, LOOSE_ARROW, Outline, ReadError, require};
+use crate::kernels::Launch;
 use crate::scene::{Arrow, Category, Cause, Scene, Slice, SliceId, UNFINISHED};
 
 #[derive(Deserialize)]
@@ -33,7 +35,7 @@ enum Event {
     #[serde(rename = "M")]
     Metadata {},
     #[serde(rename = "X")]
-    Slice { name: String, cat: Category, tid: u32, ts: f64, dur: f64, args: SliceArgs },
+    Slice { name: String, cat: Category, tid: u32, ts: f64, dur: f64, args: SliceArgs<'static> },
     #[serde(rename = "C")]
     Count { ts: f64, args: Count },
     #[serde(rename = "s")]
@@ -55,6 +57,7 @@ struct End {
 struct Events {
     contents: Contents,
     name_ids: HashMap<String, u32>,
+    launches: IndexSet<Launch>,
     /// The thread of each slice. No two processes have a thread's id in common.
     threads: Vec<u32>,
     tails: Vec<End>,
@@ -64,7 +67,8 @@ struct Events {
 pub fn read(input: impl Read) -> Result<Scene, ReadError> {
     let File { trace_events, mut other_data } = serde_json::from_reader(input)?;
     let outline = other_data.get_mut("sluice").ok_or(ReadError::Foreign(String::new()))?;
-    let Events { contents, threads, tails, heads, .. } = trace_events;
+    let Events { mut contents, launches, threads, tails, heads, .. } = trace_events;
+    contents.launches.extend(launches);
     let mut scene = Outline::parse(outline.take())?.fill(contents)?;
 
     let mut lanes: HashMap<u32, Vec<&[SliceId]>> = HashMap::new();
@@ -107,6 +111,9 @@ impl Events {
                     command: args.command.unwrap_or(0),
                     size: args.work_items.or(args.bytes).unwrap_or(0),
                     name,
+                    launch: args
+                        .launch
+                        .map(|it| self.launches.insert_full(it.into_owned()).0 as u32),
                     status: if args.unfinished { UNFINISHED } else { args.error.unwrap_or(0) },
                     category: cat,
                 });

@@ -8,6 +8,7 @@
 //! the samples of a counter. A *run* is one use of `sluice trace`. The `Outline` has the titles and
 //! the sizes of the lanes, with which the file can be read back.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, Write};
 
@@ -27,7 +28,15 @@ enum Event<'a> {
     #[serde(rename = "M")]
     Metadata { name: &'a str, pid: u32, tid: u32, args: Metadata<'a> },
     #[serde(rename = "X")]
-    Slice { name: &'a str, cat: Category, pid: u32, tid: u32, ts: f64, dur: f64, args: SliceArgs },
+    Slice {
+        name: &'a str,
+        cat: Category,
+        pid: u32,
+        tid: u32,
+        ts: f64,
+        dur: f64,
+        args: SliceArgs<'a>,
+    },
     #[serde(rename = "C")]
     Count { name: &'a str, pid: u32, ts: f64, args: Count },
     #[serde(rename = "s")]
@@ -153,6 +162,7 @@ impl<W: Write> Writer<'_, W> {
             bytes: Some(slice.size).filter(|&size| cat == Category::Transfer && size != 0),
             error: Some(slice.status).filter(|&status| status < 0),
             unfinished: slice.status == UNFINISHED,
+            launch: slice.launch.map(|index| Cow::Borrowed(&self.scene.launches[index as usize])),
         };
         let (ts, dur) = (self.microseconds(slice.start), (slice.end - slice.start) as f64 / 1e3);
         let name = &self.scene.names[slice.name as usize];

@@ -7,11 +7,15 @@ use serde::Deserialize;
 
 use super::{LABELS, OUTLINE, column, opening};
 use crate::file::{Contents, Outline, ReadError, require};
+use crate::kernels::Launch;
 use crate::scene::{Arrow, Category, Cause, Scene, Slice};
 
 #[derive(Deserialize)]
 struct Labels {
     names: Vec<String>,
+    /// The first release wrote neither these nor their column.
+    #[serde(default)]
+    launches: Vec<Launch>,
     categories: Vec<Category>,
     causes: Vec<Cause>,
 }
@@ -21,7 +25,7 @@ pub fn read(page: &str) -> Result<Scene, ReadError> {
         return Err(ReadError::Foreign(String::new()));
     }
     let outline = Outline::parse(element(page, OUTLINE)?)?;
-    let Labels { names, categories, causes } = element(page, LABELS)?;
+    let Labels { names, launches, categories, causes } = element(page, LABELS)?;
     let fields = ["start", "length", "delay", "command", "size", "name", "status", "category"];
     let slices = rows(page, fields)?.map(|row| {
         let [start, length, delay, command, size, name, status, category] = row;
@@ -32,19 +36,26 @@ pub fn read(page: &str) -> Result<Scene, ReadError> {
             command,
             size,
             name: name.try_into().ok()?,
+            launch: None,
             status: status.cast_signed().try_into().ok()?,
             category: *categories.get(category as usize)?,
         })
     });
     let out_of_range = || ReadError::Changed("a number is out of range");
-    let slices = slices.collect::<Option<_>>().ok_or_else(out_of_range)?;
+    let mut slices = slices.collect::<Option<Vec<_>>>().ok_or_else(out_of_range)?;
+    if !launches.is_empty() {
+        // These count from 1, and 0 stands for none.
+        for (slice, [number]) in slices.iter_mut().zip(rows(page, ["launch"])?) {
+            slice.launch = u32::try_from(number).map_err(|_| out_of_range())?.checked_sub(1);
+        }
+    }
     let arrows = rows(page, ["from", "to", "cause"])?.map(|[from, to, cause]| {
         let cause = *causes.get(cause as usize)?;
         Some(Arrow { from: from.try_into().ok()?, to: to.try_into().ok()?, cause })
     });
     let arrows = arrows.collect::<Option<_>>().ok_or_else(out_of_range)?;
     let samples = rows(page, ["time", "count"])?.map(Into::into).collect();
-    outline.fill(Contents { names, slices, arrows, samples })
+    outline.fill(Contents { names, launches, slices, arrows, samples })
 }
 
 /// The rows of the columns with these names, with the delta encoding undone.

@@ -39,6 +39,7 @@ pub fn write_page(scene: &Scene, mut output: impl Write) -> io::Result<()> {
         match (index % 2, piece) {
             (1, "title") => write!(output, "{}", encode_text(&commands.join(" : "))),
             (1, "summary") => write!(output, "{}", encode_text(&scene.summary())),
+            (1, "kernels") => write!(output, "{}", encode_text(&scene.kernels_text())),
             (1, "style") => write!(output, "{STYLE}"),
             (1, "data") => write_data(scene, &mut output),
             (1, "script") => write_script(&mut output),
@@ -64,6 +65,7 @@ fn write_data(scene: &Scene, output: &mut impl Write) -> io::Result<()> {
     });
     let labels = json!({
         "names": scene.names,
+        "launches": scene.launches,
         "categories": Category::ALL,
         "causes": Cause::ALL,
         "panels": panels.collect::<Vec<_>>(),
@@ -83,6 +85,7 @@ fn write_data(scene: &Scene, output: &mut impl Write) -> io::Result<()> {
     slices("command", &|slice| slice.command)?;
     slices("size", &|slice| slice.size)?;
     slices("name", &|slice| slice.name.into())?;
+    slices("launch", &|slice| slice.launch.map_or(0, |index| u64::from(index) + 1))?;
     slices("status", &|slice| i64::from(slice.status).cast_unsigned())?;
     slices("category", &|slice| slice.category as u64)?;
 
