@@ -21,8 +21,8 @@ pub enum ScalarReason {
     Narrow,
     /// A loop has several entries.
     Irreducible,
-    /// A loop may wait for another work-item, which would deadlock if both ran in lockstep in one
-    /// vector.
+    /// A loop may wait for another work-item of its own vector, and something between the loop and
+    /// the write that it awaits cannot run lane by lane.
     MayWait,
     /// A value that differs between work-items has a type with no vector form.
     Aggregate,
@@ -62,6 +62,7 @@ pub enum RemarkKind {
     LoopExit,
     Atomic,
     Call,
+    Serial,
 }
 
 impl fmt::Display for RemarkKind {
@@ -72,6 +73,7 @@ impl fmt::Display for RemarkKind {
             RemarkKind::Branch => "diverges: lanes may take different sides of a branch",
             RemarkKind::LoopExit => "diverges: lanes may leave a loop at different times",
             RemarkKind::Atomic => "runs an atomic lane by lane",
+            RemarkKind::Serial => "runs a wait or a retry loop lane by lane",
             RemarkKind::Call => "runs a call lane by lane",
         })
     }

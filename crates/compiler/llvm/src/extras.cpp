@@ -14,7 +14,9 @@
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/KnownBits.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/CodeExtractor.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
 using namespace llvm;
@@ -29,6 +31,27 @@ Function *sluice_clone_function(Function *function) {
 bool sluice_inline_call(CallBase *call) {
   InlineFunctionInfo info;
   return InlineFunction(*call, info, /*MergeAttributes=*/true).isSuccess();
+}
+
+// Returns the call that replaces the blocks, or null if they cannot be outlined.
+Value *sluice_outline(BasicBlock *const *first, size_t count) {
+  SmallSetVector<BasicBlock *, 16> blocks(first, first + count), exits;
+  for (BasicBlock *block : blocks)
+    for (BasicBlock *to : successors(block))
+      if (!blocks.contains(to))
+        exits.insert(to);
+  // The extractor would make an output of each phi at an exit, even of one that gets the same value
+  // by every edge from the blocks.
+  for (BasicBlock *exit : exits) {
+    SmallSetVector<BasicBlock *, 16> inside;
+    for (BasicBlock *from : predecessors(exit))
+      if (blocks.contains(from))
+        inside.insert(from);
+    blocks.insert(SplitBlockPredecessors(exit, inside.getArrayRef(), ""));
+  }
+  CodeExtractorAnalysisCache cache(*blocks[0]->getParent());
+  Function *function = CodeExtractor(blocks.getArrayRef()).extractCodeRegion(cache);
+  return function ? function->user_back() : nullptr;
 }
 
 BasicBlock *sluice_split_before(Instruction *instruction) {

@@ -1,4 +1,4 @@
-//! Safe wrappers of the utilities that LLVM's C interface lacks, such as cloning, inlining, block
+//! Safe wrappers of the utilities that LLVM's C interface lacks, such as cloning, outlining, block
 //! splitting and trip counts. `extras.cpp` exposes them from the C++ interface.
 //!
 //! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
@@ -19,6 +19,7 @@ unsafe extern "C" {
     safe fn sluice_has_side_effects(instruction: Instruction) -> bool;
     safe fn sluice_is_valid_function(function: Function) -> bool;
     fn sluice_inline_call(call: Call) -> bool;
+    fn sluice_outline(blocks: *const BasicBlock, count: usize) -> Returned;
     fn sluice_split_before(instruction: Instruction) -> Returned;
     fn sluice_operand_bits(user: Instruction, index: u32, is_signed: bool) -> u32;
     fn sluice_lower_atomic(instruction: Instruction);
@@ -28,6 +29,21 @@ unsafe extern "C" {
         counts: *mut u32,
         loops: usize,
     );
+}
+
+impl Block {
+    /// Moves some blocks of one function into a new function, and returns the call that takes their
+    /// place. They must be entered only at the first, and must not return. Values that they pass on
+    /// go through new stack slots.
+    pub fn outline(blocks: &[Self]) -> Option<Value> {
+        let function = blocks[0].function();
+        let suits = |block: &Self| block.function() == function && !block.successors().is_empty();
+        assert!(blocks.iter().all(suits), "cannot outline {blocks:?}");
+        function.debug_verify();
+        let blocks: Vec<BasicBlock> = blocks.iter().map(|&block| block.into()).collect();
+        // SAFETY: the array has that many blocks of one valid function. LLVM checks their entries.
+        unsafe { sluice_outline(blocks.as_ptr(), blocks.len()) }.optional()
+    }
 }
 
 impl Value {

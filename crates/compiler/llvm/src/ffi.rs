@@ -106,6 +106,7 @@ unsafe extern "C" {
     pub safe fn LLVMGetVectorSize(ty: AnyVector) -> c_uint;
     pub safe fn LLVMCountStructElementTypes(ty: AnyStruct) -> c_uint;
     pub safe fn LLVMCountParamTypes(ty: Signature) -> c_uint;
+    pub safe fn LLVMGetReturnType(ty: Signature) -> Type;
     pub safe fn LLVMIsFunctionVarArg(ty: Signature) -> Flag;
     pub fn LLVMGetArrayLength2(ty: Type) -> u64;
     pub fn LLVMVectorType(element: Type, lanes: c_uint) -> Type;

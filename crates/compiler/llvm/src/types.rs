@@ -173,6 +173,11 @@ impl Type {
         (0..count).map(|index| unsafe { LLVMStructGetTypeAtIndex(self.into(), index) }).collect()
     }
 
+    /// What a function type returns.
+    pub fn result(self) -> Self {
+        LLVMGetReturnType(self.into())
+    }
+
     /// The parameters of a function type.
     pub fn parameters(self) -> Vec<Self> {
         let mut types = vec![self; LLVMCountParamTypes(self.into()) as usize];

@@ -15,7 +15,7 @@ kernel void chase(global const int *next, global int *out) {
     if (hash > 5)
         out[hash] = i;
 }
-kernel void lock(volatile global int *flag) { while (atomic_xchg(flag, get_global_id(0))); }
+kernel void lock(volatile global int *flag) { while (atomic_xchg(flag, 1)); if (flag[1]) barrier(0); *flag = 0; }
 "#;
 
 /// Builds `source` as `my kernels/k.cl`, and gives the exit status, the output and the errors.

@@ -2,16 +2,21 @@
 //! SIMD code with a work-item in each lane.
 //!
 //! Each instruction is weighted by its loop depth. In vector code it either runs for all lanes in
-//! parallel, or is serialised lane by lane, as gathers, atomics and calls are.
+//! parallel, or is serialised lane by lane, as gathers and atomics are.
 //!
 //! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
 //! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`. A
 //! `Request` is a call of `enqueue_kernel`, and a value's `length` is its number of components,
 //! such as 4 for a `float4`.
 
-use super::analysis::{Cfg, Node};
+use std::collections::HashMap;
+
+use super::analysis::{Cfg, Divergence, Node};
+use super::callee;
+use super::legalise::is_unshared_atomic;
 use super::legality::Analysis;
 use super::request::Request;
+use super::serial;
 use super::target::Target;
 use super::widen::{Cover, is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Place, Value};
@@ -29,14 +34,61 @@ pub struct Cost {
     parallel: f64,
     /// What it does for each lane in turn, or on short vectors that fill a register alone.
     serial: f64,
+    /// What it does for each lane in turn, just as fast as scalar code would.
+    common: f64,
 }
 
 impl Cost {
-    pub fn of(target: &Target, Analysis { cfg, divergence }: &Analysis) -> Self {
+    pub fn of(target: &Target, analysis: &Analysis) -> Self {
+        Self::with_helpers(target, analysis, &mut HashMap::new())
+    }
+
+    /// The cost of `call`, if it is of a function that may get a vector form. One call's cost is
+    /// kept in `known`, and stands for all calls of that function.
+    fn of_call(
+        target: &Target,
+        call: Value,
+        divergence: &Divergence,
+        known: &mut HashMap<Value, Option<Self>>,
+    ) -> Option<Self> {
+        let helper = callee::of(call)?;
+        if !known.contains_key(&helper) {
+            let shapes = callee::argument_shapes(call, divergence);
+            let analysis = Analysis::of_helper(target, helper, target.register_lanes(), &shapes);
+            let cost = analysis.ok().map(|found| Self::with_helpers(target, &found, known));
+            known.insert(helper, cost);
+        }
+        known[&helper]
+    }
+
+    fn with_helpers(
+        target: &Target,
+        Analysis { cfg, divergence }: &Analysis,
+        known: &mut HashMap<Value, Option<Self>>,
+    ) -> Self {
         use Opcode::*;
         let share = 1.0 / f64::from(target.register_lanes());
-        let mut cost = Self { scalar: LOOP_OVERHEAD, parallel: LOOP_OVERHEAD * share, serial: 0.0 };
+        let mut cost = Self {
+            scalar: LOOP_OVERHEAD,
+            parallel: LOOP_OVERHEAD * share,
+            serial: 0.0,
+            common: 0.0,
+        };
         for (node, found) in cfg.instructions().filter(|&(_, found)| !is_rare(found)) {
+            if !divergence.shape(found).is_uniform()
+                && let Some(inner) = Self::of_call(target, found, divergence, known)
+            {
+                cost.scalar += weight(cfg, node) * inner.scalar;
+                cost.parallel += weight(cfg, node) * inner.parallel;
+                cost.serial += weight(cfg, node) * inner.serial.min(inner.scalar);
+                cost.common += weight(cfg, node) * inner.common;
+                continue;
+            }
+            if takes_as_long_in_scalar_code(found, divergence) {
+                cost.scalar += weight(cfg, node);
+                cost.common += weight(cfg, node);
+                continue;
+            }
             let filled = share * f64::from(found.length());
             let (parallel, serial) = match found.opcode() {
                 _ if divergence.shape(found).linear().is_some() => (share, 0.0),
@@ -49,6 +101,10 @@ impl Cost {
                     (cover.instructions() as f64 * share, 0.0)
                 }
                 Some(LLVMLoad) => (0.0, 2.0),
+                // The lanes' updates of one address are combined.
+                Some(LLVMAtomicRMW) if divergence.shape(found.operand(0)).is_uniform() => {
+                    (4.0 * share, 0.0)
+                }
                 _ if Request::of(found).is_some() => (0.0, 1.0),
                 Some(LLVMCall) if !is_elementwise_call(found) => (0.0, 4.0),
                 Some(LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg) => (0.0, 3.0),
@@ -72,13 +128,22 @@ impl Cost {
 
     /// The time of vector code, as a part of that of scalar code.
     pub fn relative(self) -> f64 {
-        (self.parallel + self.serial) / self.scalar
+        (self.parallel + self.serial + self.common) / self.scalar
     }
 
     /// Whether so much is done lane by lane that narrower code may be faster.
     pub fn is_mostly_serial(self) -> bool {
         self.serial > self.parallel / 2.0
     }
+}
+
+/// Whether `instruction` is a scattered atomic update of local memory, or calls a serial region. Each lane
+/// runs it in turn whatever the width, and it outweighs moving the lane's operands.
+fn takes_as_long_in_scalar_code(instruction: Value, divergence: &Divergence) -> bool {
+    serial::region_of(instruction).is_some()
+        || instruction.is(Opcode::LLVMAtomicRMW)
+            && is_unshared_atomic(instruction)
+            && !divergence.shape(instruction.operand(0)).is_uniform()
 }
 
 /// Whether an instruction calls a `cold` function, such as the one that reports an access out of

@@ -4,10 +4,16 @@
 //! Where escape analysis can see every access to an array, the copies are interleaved word by word,
 //! as a structure of arrays. Lanes with the same index then touch neighbouring words, which takes
 //! one vector access. Otherwise the copies lie end to end.
+//!
+//! The analysis follows an array into *helpers*, the functions that were not inlined. Each is cloned
+//! for the way in which its arguments are interleaved, and is given the address of the lane's first
+//! word.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use super::analysis::Address;
 use super::build::{advance, count};
+use super::callee;
 use super::placeholder::Placeholder;
 use super::private::{array_bytes, arrays};
 use super::target::Target;
@@ -16,35 +22,121 @@ use crate::ir::{Builder, Opcode, Place, Type, Value};
 /// The widest word.
 const WORD_BYTES: u64 = 8;
 
+/// For each call, the arguments that point into interleaved arrays: their indices and word sizes.
+type Calls = Vec<(Value, Vec<(usize, u64)>)>;
+/// For each parameter of a helper that has been looked at, what it needs.
+type Known = HashMap<Value, Option<Needs>>;
+
 /// Makes the private arrays of `function` serve `width` lanes.
 pub fn replicate_arrays(target: &Target, function: Value, width: u32) {
+    let (mut calls, mut known) = (Calls::new(), Known::new());
     for array in arrays(function) {
-        let accesses = accesses(target, array);
+        let word = Needs::of(target, array, &mut known).and_then(Needs::word);
         let align = array.alignment().max(WORD_BYTES as u32);
         let bytes = array_bytes(target, array).next_multiple_of(align.into());
         let builder = Builder::at_start(function);
         let copies = builder.alloca(Type::i8().array(bytes * u64::from(width)), align.max(32));
         let lane = Placeholder::Lane.call(target.module, &builder);
-        let Some(accesses) = accesses else {
+        let Some(word) = word else {
             array.replace_with(builder.offset(copies, builder.mul(lane, Value::u64(bytes))));
             continue;
         };
         array.replace_with(copies);
-        let sizes = accesses.iter().filter(|&&access| access.address().is_some());
-        let word = sizes.map(|&access| piece_bytes(target, access)).max().unwrap_or(4);
-        let words = Words { target, copies, lane, word, width: width.into() };
-        for access in accesses {
-            if access.address().is_some() {
-                words.move_value(access)
-            } else {
-                words.move_bytes(access)
+        Words { target, copies, lane, word, width: width.into() }.move_all(&mut calls);
+    }
+    redirect(target, calls, width);
+}
+
+/// Makes each call go to a clone of its helper that knows how its arguments are interleaved.
+fn redirect(target: &Target, calls: Calls, width: u32) {
+    for (call, mut arguments) in calls {
+        arguments.sort_unstable();
+        let (helper, mut inner) = (call.callee(), Calls::new());
+        let letters = arguments.iter().map(|(index, word)| format!(".{index}w{word}"));
+        let name = format!("{}{}by{width}", helper.name(), letters.collect::<String>());
+        let clone = target.module.function(&name).unwrap_or_else(|| {
+            let clone = helper.clone_function();
+            clone.set_name(&name);
+            clone.forget_scopes();
+            for (index, word) in arguments {
+                clone.remove_attribute(Place::Parameter(index), "align");
+                // The argument already points to the lane's own word.
+                let (copies, lane) = (clone.parameters()[index], Value::u64(0));
+                Words { target, copies, lane, word, width: width.into() }.move_all(&mut inner);
             }
-        }
+            redirect(target, inner, width);
+            target.run(clone, "instsimplify,early-cse");
+            clone
+        });
+        call.replace_operand(helper, clone);
     }
 }
 
-/// The loads, stores, fills and copies that reach `array`, if nothing else does, and they reach
-/// nothing else in private memory.
+/// What the accesses to some memory ask of the size of its words, in bytes.
+#[derive(Clone, Copy)]
+struct Needs {
+    /// The widest piece that any access moves, or 0. A smaller word splits it.
+    widest: u64,
+    /// No word may be smaller, since a pointer cannot be split.
+    least: u64,
+    /// No word may be larger, since a helper counts words from its argument.
+    most: u64,
+}
+
+impl Needs {
+    const NONE: Self = Self { widest: 0, least: 0, most: WORD_BYTES };
+
+    /// Those of the memory at `start`, if every access to it can be seen.
+    fn of(target: &Target, start: Value, known: &mut Known) -> Option<Self> {
+        let mut needs = Self::NONE;
+        for access in accesses(target, start)? {
+            if access.address().is_some() {
+                let widest = piece_bytes(target, access);
+                let least = if access.moved().ty().is_pointer() { widest } else { widest.min(4) };
+                needs = needs.and(Self { widest, least, ..Self::NONE });
+            }
+            for index in passed_arguments(access, start) {
+                let parameter = access.callee().parameters()[index];
+                if !known.contains_key(&parameter) {
+                    let is_copied = access.callee().has_attribute(Place::Parameter(index), "byval");
+                    let inner = Self::of(target, parameter, known).filter(|_| !is_copied);
+                    known.insert(parameter, inner);
+                }
+                let address = Address::of(access.operand(index), target.layout);
+                let steps = address.parts().filter(|part| part.0 != start).map(|part| part.1);
+                let bits = steps.fold(address.offset | WORD_BYTES as i64, |bits, step| bits | step);
+                let most = 1 << bits.trailing_zeros();
+                needs = needs.and(known[&parameter]?).and(Self { most, ..Self::NONE });
+            }
+        }
+        Some(needs)
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            widest: self.widest.max(other.widest),
+            least: self.least.max(other.least),
+            most: self.most.min(other.most),
+        }
+    }
+
+    fn word(self) -> Option<u64> {
+        let wanted = if self.widest == 0 { 4 } else { self.widest };
+        Some(wanted.min(self.most)).filter(|&word| word >= self.least)
+    }
+}
+
+/// The indices of the arguments of `access` that point into `start`, if it calls a helper.
+fn passed_arguments(access: Value, start: Value) -> Vec<usize> {
+    let count = callee::of(access).map_or(0, |_| access.arguments().len());
+    let is_passed = |&index: &usize| {
+        access.operand(index).ty().is_pointer() && points_into(access.operand(index), start)
+    };
+    (0..count).filter(is_passed).collect()
+}
+
+/// The loads, stores, fills, copies and calls of helpers that reach `array`, if nothing else does,
+/// and no pointer to it is mixed with another.
 fn accesses(target: &Target, array: Value) -> Option<Vec<Value>> {
     use Opcode::*;
     let (mut pointers, mut work) = (HashSet::from([array]), vec![array]);
@@ -61,6 +153,9 @@ fn accesses(target: &Target, array: Value) -> Option<Vec<Value>> {
                     (user.is(LLVMLoad) || user.operand(0) != pointer).then(|| found.push(user))?;
                 }
                 LLVMCall if is_block_move(user) && !found.contains(&user) => found.push(user),
+                LLVMCall if callee::of(user).is_some() => {
+                    found.extend((!found.contains(&user)).then_some(user));
+                }
                 _ => return None,
             }
         }
@@ -72,6 +167,18 @@ fn accesses(target: &Target, array: Value) -> Option<Vec<Value>> {
             .all(|operand| !operand.ty().is_pointer() || pointers.contains(operand))
     };
     merges.iter().all(is_closed).then_some(found)
+}
+
+/// Whether `pointer` points into the array at `start`. It must do so either always or never.
+fn points_into(pointer: Value, start: Value) -> bool {
+    let (mut seen, mut work) = (HashSet::new(), vec![pointer]);
+    while let Some(value) = work.pop() {
+        let passes = [Opcode::LLVMGetElementPtr, Opcode::LLVMPHI, Opcode::LLVMSelect];
+        if seen.insert(value) && passes.into_iter().any(|opcode| value.is(opcode)) {
+            work.extend(value.operands().into_iter().filter(|operand| operand.ty().is_pointer()));
+        }
+    }
+    seen.contains(&start)
 }
 
 /// Whether a call fills or copies a fixed number of bytes.
@@ -104,6 +211,34 @@ struct Words<'a> {
 }
 
 impl Words<'_> {
+    /// Rewrites every access to the array, and adds the calls that are given it to `calls`.
+    fn move_all(&self, calls: &mut Calls) {
+        for access in accesses(self.target, self.copies).expect("the array has a word size") {
+            if access.address().is_some() {
+                self.move_value(access);
+            } else if is_block_move(access) {
+                self.move_bytes(access);
+            } else {
+                self.move_arguments(access, calls);
+            }
+        }
+    }
+
+    fn move_arguments(&self, call: Value, calls: &mut Calls) {
+        let position = calls.iter().position(|known| known.0 == call).unwrap_or_else(|| {
+            calls.push((call, Vec::new()));
+            calls.len() - 1
+        });
+        for index in passed_arguments(call, self.copies) {
+            call.set_operand(
+                index,
+                self.locate(&Builder::before(call), call.operand(index), self.word),
+            );
+            call.remove_attribute(Place::Parameter(index), "align");
+            calls[position].1.push((index, self.word));
+        }
+    }
+
     /// The address of this lane's copy of the aligned piece of `bytes` at `pointer`.
     fn locate(&self, builder: &Builder, pointer: Value, bytes: u64) -> Value {
         let [pointer, start] = [pointer, self.copies].map(|p| builder.ptrtoint(p, Type::i64()));
@@ -118,7 +253,8 @@ impl Words<'_> {
     fn move_value(&self, access: Value) {
         let (builder, ty) = (&Builder::before(access), access.moved().ty());
         let pointer = access.address().expect("it is a load or a store");
-        let (bytes, total) = (piece_bytes(self.target, access), self.target.layout.store_size(ty));
+        let bytes = piece_bytes(self.target, access).min(self.word);
+        let total = self.target.layout.store_size(ty);
         let place = |index: u32| {
             self.locate(
                 builder,
@@ -168,7 +304,11 @@ impl Words<'_> {
         count(builder, Value::u64(0), Value::u64(total), bytes as u32, |offset| {
             let place = |side: Value| {
                 let pointer = advance(builder, side, offset);
-                if self.holds(side) { self.locate(builder, pointer, bytes) } else { pointer }
+                if points_into(side, self.copies) {
+                    self.locate(builder, pointer, bytes)
+                } else {
+                    pointer
+                }
             };
             let value = if is_fill {
                 builder.mul(builder.zext(from, piece), piece.const_int(0x0101_0101_0101_0101))
@@ -179,19 +319,5 @@ impl Words<'_> {
         });
         builder.jump(after);
         call.erase();
-    }
-
-    /// Whether `pointer` points into this array. It must do so either always or never.
-    fn holds(&self, pointer: Value) -> bool {
-        let (mut seen, mut work) = (HashSet::new(), vec![pointer]);
-        while let Some(value) = work.pop() {
-            let passes = [Opcode::LLVMGetElementPtr, Opcode::LLVMPHI, Opcode::LLVMSelect];
-            if seen.insert(value) && passes.into_iter().any(|opcode| value.is(opcode)) {
-                work.extend(
-                    value.operands().into_iter().filter(|operand| operand.ty().is_pointer()),
-                );
-            }
-        }
-        seen.contains(&self.copies)
     }
 }

@@ -12,6 +12,7 @@
 mod analysis;
 mod build;
 mod bundle;
+mod callee;
 mod children;
 mod cost;
 mod division;
@@ -37,11 +38,14 @@ mod private;
 mod products;
 mod remarks;
 mod request;
+mod reshape;
+mod serial;
 mod spin_waits;
 mod streaming;
 mod sub_groups;
 mod target;
 mod variants;
+mod vector_forms;
 mod widen;
 
 use sluice_abi::compile::Simd;
@@ -56,6 +60,9 @@ use crate::{Error, Generated, Lowered, LoweredKernel, Primitive, Result, stage};
 /// The widest vector: a mask must fit an integer register, and a wide access must stay within the
 /// padding around a thread's local and scratch memory.
 const MOST_LANES: u32 = sluice_abi::compile::MAX_VECTOR_WIDTH;
+/// Marks the functions that kernels call, and so also the clones that are made of them. They are
+/// legalised last, since their vector forms are made from them.
+const HELPER: &str = "sluice.helper";
 /// Tidies the functions that run a work-group. The front end has done the heavy work, once for all
 /// variants.
 const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),loop-load-elim,early-cse<memssa>,adce,simplifycfg";
@@ -66,18 +73,23 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
     let Lowered { module, kernels } = lowered;
     let target = Target::new(&module, simd)?;
     module.functions().into_iter().for_each(legalise::map_scopes);
-    let is_item = |function| kernels.iter().any(|kernel| kernel.item == function);
-    module
-        .functions()
-        .into_iter()
-        .filter(|&function| !is_item(function))
-        .for_each(|function| legalise::finish(&target, function));
+    for function in module.definitions() {
+        if kernels.iter().all(|kernel| kernel.item != function) {
+            function.add_string_attribute(HELPER, "");
+        }
+    }
     let widths = sub_groups::Widths::new(&module, kernels.len());
     let most_items = children::largest_ranges(&target, &kernels);
     let kernels = kernels.into_iter().zip(most_items);
     let kernels = kernels.map(|(kernel, most_items)| compile(&target, kernel, most_items, width));
     let (kernels, vectorised): (Vec<_>, _) = kernels.collect::<Result<_>>()?;
+    for function in module.definitions() {
+        if function.string_attribute(HELPER).is_some() {
+            legalise::finish(&target, function);
+        }
+    }
     widths.fill(&kernels);
+    module.definitions().into_iter().for_each(serial::inline);
     module.run_passes("globaldce", None);
     // From here on, 64-bit integers are as good as any.
     module.retarget(&target.machine);
@@ -137,6 +149,7 @@ fn compile(
 
     prepare::prepare(target, item, &mut kernel)?;
     division::narrow(item);
+    spin_waits::prepare(target, item, &mut kernel);
     let sees_sub_groups = kernel.sees_sub_groups;
     if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {
         if items == 1 {

@@ -15,6 +15,7 @@ use sluice_abi::program::Kernel;
 
 use super::MOST_LANES;
 use super::analysis::{Node, Shape};
+use super::callee;
 use super::cost::{Cost, weight};
 use super::legality::Analysis;
 use super::target::Target;
@@ -103,6 +104,15 @@ impl Analysis {
             self.varying().map(|(_, found)| found).filter(|&found| is_arithmetic(found)).map(words);
         let longest = longest.max().unwrap_or(1).next_power_of_two();
         let mut width = match longest {
+            // A helper's code is not copied for each call, so it can be as wide as registers allow.
+            ..=4 if size <= MOST_DOUBLED
+                && self.has_spare_registers(target)
+                && let Some(words) = callee::most_live_words(target, self) =>
+            {
+                let registers = if target.simd == Simd::Avx512 { 32 } else { 16 };
+                let each = 1 << (registers / words.max(1)).clamp(1, 4).ilog2();
+                (each * register).min(MOST_LANES)
+            }
             1 if size <= MOST_DOUBLED && self.waits_on_arithmetic(target, kernel) => {
                 (4 * register).min(MOST_LANES)
             }

@@ -35,13 +35,14 @@ pub fn bytes(target: &Target, function: Value) -> u64 {
     arrays(function).into_iter().map(|array| array_bytes(target, array)).sum()
 }
 
+/// The size of the private arrays along the longest chain of calls from `function`.
+pub fn stack_bytes(target: &Target, function: Value) -> u64 {
+    let deepest = function.callees().into_iter().map(|callee| stack_bytes(target, callee)).max();
+    bytes(target, function) + deepest.unwrap_or(0)
+}
+
 /// Inlines the callees that have large arrays, so that those can leave the stack too.
 pub fn gather(target: &Target, item: Value) {
-    fn stack_bytes(target: &Target, function: Value) -> u64 {
-        let deepest =
-            function.callees().into_iter().map(|callee| stack_bytes(target, callee)).max();
-        bytes(target, function) + deepest.unwrap_or(0)
-    }
     let is_large = |call: &Value| {
         call.called_function().is_some_and(|callee| stack_bytes(target, callee) > STACK_BYTES)
     };

@@ -8,7 +8,9 @@
 use std::collections::BTreeSet;
 
 use super::analysis::Shape;
+use super::callee;
 use super::legality::Analysis;
+use super::serial;
 use super::widen::{Cover, is_elementwise_call, is_wide_access};
 use crate::Primitive;
 use crate::ir::{Layout, Opcode, Place, Value};
@@ -33,6 +35,7 @@ pub fn find(analysis: &Analysis, layout: Layout) -> BTreeSet<Remark> {
             }
         } else if divergence.shape(found) == Shape::Varying {
             match found.opcode() {
+                _ if serial::region_of(found).is_some() => add(found, RemarkKind::Serial),
                 Some(Opcode::LLVMCall) if is_slow_call(found) => add(found, RemarkKind::Call),
                 // Updates of one address are combined.
                 Some(Opcode::LLVMAtomicRMW) if divergence.shape(found.operand(0)).is_uniform() => {}
@@ -57,5 +60,7 @@ fn is_slow_call(call: Value) -> bool {
             || matches!(callee.intrinsic_name().as_deref(), Some("llvm.assume" | "llvm.prefetch"))
             || Primitive::of_function(callee).is_some_and(|it| it.is_exchange() || it.is_pure())
     };
-    !is_elementwise_call(call) && !call.called_function().is_some_and(is_free)
+    callee::of(call).is_none()
+        && !is_elementwise_call(call)
+        && !call.called_function().is_some_and(is_free)
 }

@@ -10,8 +10,7 @@
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 //!
-//! To *yield* is to leave a spin loop for a while, so that the group's other vectors can run. A
-//! `forced` width overrides the cost model, and a `Group` is the compiled function of one variant.
+//! A `forced` width overrides the cost model, and a `Group` is the compiled function of one variant.
 
 use sluice_abi::program::Kernel;
 
@@ -21,7 +20,7 @@ use super::group::Group;
 use super::placeholder::Placeholder;
 use super::target::Target;
 use super::widen::Role;
-use super::{MOST_LANES, spin_waits, variants};
+use super::{MOST_LANES, variants};
 use crate::Error;
 use crate::Primitive::{self, *};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Type, Value};
@@ -48,15 +47,12 @@ pub fn build(
             "the CPU's have a power of two of work-items, up to {MOST_LANES}"
         )));
     }
-    // One sub-group may wait for another, and must then yield to it.
-    let yields = spin_waits::has_waits(item);
-    let has_barriers = kernel.has_barriers || yields;
-    let mut shaped = Kernel { has_barriers, ..kernel.clone() };
+    let mut shaped = kernel.clone();
     let variants = match kernel.fixed_group() {
         Some(size) => {
             shaped.cpu.is_flat = size[0] % width != 0;
             let is_full = size.into_iter().product::<u32>() % width == 0;
-            vector_group(target, item, &shaped, width, is_full, yields).map(|group| {
+            vector_group(target, item, &shaped, width, is_full).map(|group| {
                 let (full, masked) =
                     if is_full { (Some(group), None) } else { (None, Some(group)) };
                 Variants { full, masked, ..Variants::default() }
@@ -66,8 +62,8 @@ pub fn build(
             shaped.required_group = None;
             let mut flat = shaped.clone();
             flat.cpu.is_flat = true;
-            vector_group(target, item, &flat, width, false, yields).and_then(|flat| {
-                let full = vector_group(target, item, &shaped, width, true, yields)?;
+            vector_group(target, item, &flat, width, false).and_then(|flat| {
+                let full = vector_group(target, item, &shaped, width, true)?;
                 Ok(Variants { full: Some(full), flat: Some(flat), ..Variants::default() })
             })
         }
@@ -75,7 +71,7 @@ pub fn build(
     match variants {
         Ok(variants) => {
             item.erase();
-            (kernel.has_barriers, kernel.cpu.is_flat) = (has_barriers, shaped.cpu.is_flat);
+            kernel.cpu.is_flat = shaped.cpu.is_flat;
             variants::reserve_scratch(kernel, &variants);
             Ok((variants, None))
         }
@@ -96,7 +92,6 @@ fn vector_group(
     kernel: &Kernel,
     width: u32,
     is_full: bool,
-    yields: bool,
 ) -> Result<Group, ScalarReason> {
     let (module, copy) = (target.module, item.clone_function());
     if kernel.cpu.is_flat {
@@ -106,9 +101,6 @@ fn vector_group(
         answer(target, copy, width, |builder| Primitive::local_linear_id(module, builder));
     }
     let group = variants::plan(target, copy, kernel, Some(width), |_| ()).and_then(|_| {
-        if yields {
-            spin_waits::add_yields(target, copy);
-        }
         variants::vector_group(
             target,
             copy,

@@ -19,11 +19,12 @@ use super::ids::{bound_ids, longest_row, sees_groups};
 use super::legality::Analysis;
 use super::plan::{Plan, Prediction};
 use super::request;
+use super::reshape::reshape;
 use super::target::Target;
 use super::widen::Role;
 use super::{
-    bundle, inner_loops, interchange, interleave, legalise, private, remarks, spin_waits,
-    streaming, widen,
+    inner_loops, interchange, interleave, legalise, private, remarks, spin_waits, streaming,
+    vector_forms, widen,
 };
 use crate::ir::Value;
 use crate::vectorised::ScalarReason;
@@ -43,13 +44,6 @@ pub fn build(
     let copy = item.clone_function();
     let vectors = vector_groups(target, copy, kernel, forced);
     copy.erase();
-    // A loop that may wait for another work-item must yield to the others. The two reasons that are
-    // excluded here are given only after the analysis has found no such loop.
-    if vectors.is_err_and(|why| !matches!(why, ScalarReason::PrivateMemory | ScalarReason::Slower))
-    {
-        kernel.has_barriers |= spin_waits::add_yields(target, item);
-        spin_waits::thin_yields(target, item);
-    }
     let fuses = !sees_groups(item, 0);
     let (mut prediction, [full, masked]) =
         vectors.unwrap_or((Prediction::ProbablyScalar, [None; 2]));
@@ -66,6 +60,7 @@ pub fn build(
     }
     let mut variants = Variants { full, masked, fuses, ..Variants::default() };
     if may_be_scalar || !kernel.geometry.has_short_ids {
+        spin_waits::thin_yields(target, item);
         let frame = private::place(target, item);
         request::spill(target.module, item);
         legalise::finish(target, item);
@@ -121,34 +116,12 @@ pub fn plan(
         return Err(ScalarReason::Narrow);
     }
     bound_ids(target, item);
-    // A store on both sides of a branch becomes one with no mask.
-    target.run(item, "mldst-motion<split-footer-bb>,simplifycfg,instcombine");
     let register = target.register_lanes();
-    let analyse = || Analysis::of(target, item, register);
-    let mut analysis = analyse()?;
-    if analysis.prefers_components() {
-        target.run(item, "scalarizer,early-cse,adce");
-        analysis = analyse()?;
-    }
-    if bundle::unroll_row_scans(target, item, &analysis) {
-        analysis = analyse()?;
-    }
-    bundle::merge(target, &analysis);
+    reshape(target, item, || Analysis::of(target, item, register))?;
+    spin_waits::separate_lanes(target, item)?;
     // The plan must see private arrays as the vectoriser will.
     let sample = with_lanes(target, item, register);
-    let analysis = Analysis::of(target, sample, register).and_then(|analysis| {
-        // Scalar code is the safest for a loop that may wait for another work-item, but cannot meet
-        // a required sub-group size.
-        let needs_scalar_code = match kernel.required_sub_group {
-            Some(_) => analysis.may_wait_within_vector(),
-            None => analysis.may_wait(),
-        };
-        if needs_scalar_code {
-            return Err(ScalarReason::MayWait);
-        }
-        inspect(&analysis);
-        Ok(analysis)
-    });
+    let analysis = Analysis::of(target, sample, register).inspect(inspect);
     if let Ok(analysis) = &analysis
         && target.module.has_locations()
     {
@@ -210,7 +183,8 @@ pub fn vector_group(
             vec![]
         };
         let bytes: u64 = streamed.iter().map(|&store| streaming::bytes(target, store)).sum();
-        (widen::widen(target, item, &analysis, width, role, &streamed), bytes as u32)
+        let callees = vector_forms::make(target, &analysis, width, role == Role::Full);
+        (widen::widen(target, item, &analysis, width, role, &streamed, &callees), bytes as u32)
     });
     item.erase();
     let (wide, streamed_bytes) = wide?;

@@ -50,7 +50,7 @@ pub fn inline(module: &Module, items: &[Value]) -> Result<()> {
     for function in functions {
         function.remove_attribute(Place::Function, "noinline");
     }
-    inline::run(module, &CallGraph::new(items)?)
+    inline::run(module, &CallGraph::new(items)?, inline::GROWTH_LIMIT)
 }
 
 fn image_functions(module: &Module) -> Vec<Value> {

@@ -14,7 +14,9 @@ use crate::{Primitive, Result, limits};
 /// A function of at most this many instructions is inlined however often it is called.
 const ALWAYS_SMALL: usize = 500;
 /// The most instructions that the extra copies of a larger function may add to one caller.
-const GROWTH_LIMIT: usize = 20_000;
+pub const GROWTH_LIMIT: usize = 20_000;
+/// The same on the CPU, where a call costs little: one serves a whole vector of work-items.
+pub const CPU_GROWTH_LIMIT: usize = 5_000;
 /// Each case of a `switch` counts as this many instructions, since each is slow to compile. Image
 /// functions have one for each format.
 const CASE_SIZE: usize = 20;
@@ -27,11 +29,14 @@ struct Summary {
     depth: usize,
     must_inline: bool,
     has_barrier: bool,
+    /// Whether it may write memory, or read any that can change.
+    uses_memory: bool,
     /// Whether it remains a function of its own.
     is_kept: bool,
 }
 
-pub fn run(module: &Module, graph: &CallGraph) -> Result<()> {
+/// Inlines each function whose extra copies add at most `growth_limit` instructions to a caller.
+pub fn run(module: &Module, graph: &CallGraph, growth_limit: usize) -> Result<()> {
     module.run_passes("function(sroa<modify-cfg>,simplifycfg)", None);
     let mut known = HashMap::new();
     for &function in &graph.callees_first {
@@ -41,7 +46,7 @@ pub fn run(module: &Module, graph: &CallGraph) -> Result<()> {
         summary.is_kept = is_item
             || !summary.must_inline
                 && (function.has_attribute(Place::Function, "noinline")
-                    || grows_too_much(function, summary.size));
+                    || grows_too_much(function, summary.size, growth_limit));
         for attribute in ["noinline", "alwaysinline"] {
             function.remove_attribute(Place::Function, attribute);
         }
@@ -51,6 +56,12 @@ pub fn run(module: &Module, graph: &CallGraph) -> Result<()> {
         if !is_item {
             let attribute = if summary.is_kept { "noinline" } else { "alwaysinline" };
             function.add_attribute(Place::Function, attribute);
+        }
+        if summary.is_kept && !is_item && !summary.uses_memory {
+            // Its calls can then be shared and hoisted, and are uniform if their arguments are.
+            for attribute in ["memory", "nounwind", "willreturn"] {
+                function.add_attribute(Place::Function, attribute);
+            }
         }
         known.insert(function, summary);
     }
@@ -70,6 +81,10 @@ fn summarise(function: Value, known: &HashMap<Value, Summary>) -> Summary {
         let is_switch = instruction.is(Opcode::LLVMSwitch);
         summary.size += if is_switch { CASE_SIZE * instruction.successors().len() } else { 1 };
         summary.must_inline |= instruction.operands().into_iter().any(names_local_variable);
+        summary.uses_memory |= match instruction.called_function().and_then(|it| known.get(&it)) {
+            Some(inner) => inner.uses_memory,
+            None => uses_memory(instruction),
+        };
         let Some(callee) = instruction.called_function() else { continue };
         instruction.remove_attribute(Place::Function, "noinline");
         summary.depth = summary.depth.max(known.get(&callee).map_or(0, |inner| inner.depth + 1));
@@ -85,6 +100,12 @@ fn summarise(function: Value, known: &HashMap<Value, Summary>) -> Summary {
     summary
 }
 
+fn uses_memory(instruction: Value) -> bool {
+    let is_constant = |pointer: Value| pointer.ty().address_space() == space::CONSTANT;
+    instruction.has_side_effects()
+        || instruction.may_read_memory() && !instruction.address().is_some_and(is_constant)
+}
+
 fn names_local_variable(operand: Value) -> bool {
     match operand.kind() {
         ValueKind::LLVMGlobalVariableValueKind => operand.ty().address_space() == space::LOCAL,
@@ -95,13 +116,13 @@ fn names_local_variable(operand: Value) -> bool {
     }
 }
 
-fn grows_too_much(function: Value, size: usize) -> bool {
+fn grows_too_much(function: Value, size: usize, limit: usize) -> bool {
     let mut copies: HashMap<Value, usize> = HashMap::new();
     for call in function.calls() {
         *copies.entry(call.block().function()).or_default() += 1;
     }
     let extra_copies = copies.into_values().max().unwrap_or(1) - 1;
-    size > ALWAYS_SMALL && size.saturating_mul(extra_copies) > GROWTH_LIMIT
+    size > ALWAYS_SMALL && size.saturating_mul(extra_copies) > limit
 }
 
 /// LLVM takes `restrict` to mean that no call changes the memory, but across a barrier the other

@@ -170,7 +170,11 @@ fn inline_items(
     undefined::define_before_inlining(module);
     stage::done("library", module);
 
-    inline::run(module, &CallGraph::new(&items)?)?;
+    let growth_limit = match target {
+        Target::Cpu { .. } => inline::CPU_GROWTH_LIMIT,
+        Target::Gpu { .. } => inline::GROWTH_LIMIT,
+    };
+    inline::run(module, &CallGraph::new(&items)?, growth_limit)?;
     kernels.iter_mut().for_each(writes::find);
     kernels.iter_mut().for_each(strides::find);
     origins::find(&mut kernels);
@@ -182,7 +186,7 @@ fn inline_items(
         library::link(module, target)?;
         keep_only(module, &items);
         undefined::define_before_inlining(module);
-        inline::run(module, &CallGraph::new(&items)?)?;
+        inline::run(module, &CallGraph::new(&items)?, growth_limit)?;
     }
     slots::declare(module, target);
     undefined::define_after_inlining(module);

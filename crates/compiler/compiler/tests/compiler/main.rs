@@ -6,12 +6,14 @@ mod description;
 mod enqueue;
 mod files;
 mod growth;
+mod helpers;
 mod inputs;
 mod linking;
 mod program;
 mod ptx;
 mod ptx_speed;
 mod vectoriser;
+mod waits;
 
 use sluice_abi::compile::{Input, Request, Response, Simd, Target};
 use sluice_compiler::ir::Module;

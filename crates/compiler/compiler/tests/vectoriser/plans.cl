@@ -5,10 +5,12 @@
 // between neighbouring work-items' addresses. `full` and `masked` are the vector widths of the code
 // for whole vectors and for the remainder.
 
+// Lanes could not take this lock one at a time, since all must reach the barrier together.
 kernel void spins(global int *lock, global int *count) {
   while (atomic_cmpxchg(lock, 0, 1)) {
   }
-  ++*count;
+  if (++*count == 0)
+    barrier(CLK_GLOBAL_MEM_FENCE);
   atomic_xchg(lock, 0);
 } //> scalar: a loop may wait for another work-item
 

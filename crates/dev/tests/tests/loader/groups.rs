@@ -219,23 +219,19 @@ fn a_required_sub_group_size_is_met_or_refused(cl: &Cl) {
     }
 }
 
-test!(a_lock_is_refused_where_sub_groups_must_run_in_step.only(Devices::Cpu));
-fn a_lock_is_refused_where_sub_groups_must_run_in_step(cl: &Cl) {
+test!(a_lock_across_a_barrier_is_refused_where_sub_groups_must_run_in_step.only(Devices::Cpu));
+fn a_lock_across_a_barrier_is_refused_where_sub_groups_must_run_in_step(cl: &Cl) {
     let build = |body: &str| {
         let head = "__attribute__((intel_reqd_sub_group_size(8))) kernel void run(global int *n)";
         cl.try_program(format!("{head} {{ {body} }}"), "")
     };
-    for waiting in [
+    let log =
+        build("while (atomic_xchg(n + 1, 1)) {} if (++*n == 0) barrier(0); atomic_xchg(n + 1, 0);")
+            .unwrap_err();
+    assert!(log.contains("a loop may wait for another work-item"), "{log}");
+    for body in [
         "while (atomic_xchg(n + 1, 1)) {} ++*n; atomic_xchg(n + 1, 0);",
         "volatile global int *turn = n; while (*turn != get_global_id(0)) {} ++*turn;",
-        "volatile int seen; do seen = *(volatile global int *)n; while (seen != get_global_id(0)); ++*n;",
-        "int held = 0; while (!held) { if (!atomic_xchg(n + 1, 1)) { held = 1; atomic_inc(n + 2); } atomic_inc(n + 3); } ++*n; atomic_xchg(n + 1, 0);",
-        "int seen = get_global_id(0); while (seen) { atomic_inc(n + 2); if (!atomic_xchg(n + 1, 1)) seen = n[3]; } ++*n; atomic_xchg(n + 1, 0);",
-    ] {
-        let log = build(waiting).unwrap_err();
-        assert!(log.contains("a loop may wait for another work-item"), "{waiting}: {log}");
-    }
-    for lock_free in [
         "int old; do old = *(volatile global int *)n; while (atomic_cmpxchg(n, old, old + 1) != old);",
         "while (atomic_inc(n + 1) < 16) atomic_inc(n);",
         "for (int i = 0; i <= get_global_id(0); i++) if (!(atomic_or(n + 1, 1 << i) & 1 << i)) atomic_inc(n);",
@@ -243,8 +239,8 @@ fn a_lock_is_refused_where_sub_groups_must_run_in_step(cl: &Cl) {
         "for (int i = 0; i <= get_global_id(0); i++) if (((volatile global int *)n)[1] == i) atomic_inc(n);",
     ] {
         let count = cl.zeroed::<i32>(2);
-        cl.run(build(lock_free).unwrap().kernel("run").args(&[&count]), 16);
-        assert_eq!(cl.read(&count)[0], 16, "{lock_free}");
+        cl.run(build(body).unwrap().kernel("run").args(&[&count]), 16);
+        assert_eq!(cl.read(&count)[0], 16, "{body}");
     }
 }
 
@@ -334,10 +330,6 @@ fn a_sub_group_may_spin_until_another_acts(cl: &Cl) {
     ];
     let sizes = ["", "__attribute__((intel_reqd_sub_group_size(32)))"];
     for (look, size) in looks.into_iter().flat_map(|look| sizes.map(|size| (look, size))) {
-        // Its lanes could be waiting for each other, which a required size rules out.
-        if look.starts_with("atomic_add") && !size.is_empty() {
-            continue;
-        }
         let kernel = cl.kernel(&format!(
             "__attribute__((noinline)) int look(local volatile int *turn) {{ return *turn; }}
             {size} kernel void run(global int *out) {{

@@ -52,6 +52,7 @@ mod transfers;
 mod undefined;
 mod variants;
 mod waiting;
+mod waits;
 mod work_items;
 
 fn main() -> std::process::ExitCode {

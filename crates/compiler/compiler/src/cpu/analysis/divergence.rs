@@ -25,10 +25,10 @@
 
 use std::collections::HashMap;
 
-use super::{Cfg, Node, Pattern, Shape, pattern, shape};
+use super::{Cfg, Linear, Node, Pattern, Shape, pattern, shape};
 use crate::Primitive;
 use crate::cpu::placeholder::Placeholder;
-use crate::ir::{Layout, Opcode, Value};
+use crate::ir::{AtomicOp, Layout, Opcode, Value};
 
 /// Which work-items are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,9 +55,19 @@ pub struct Divergence {
 impl Divergence {
     /// Starts from everything being uniform, and weakens that until it holds.
     pub fn of(cfg: &Cfg, scope: Scope, layout: Layout) -> Self {
+        Self::with_parameters(cfg, scope, layout, HashMap::new())
+    }
+
+    /// The same, for a function whose parameters have these `shapes`. Any other is uniform.
+    pub fn with_parameters(
+        cfg: &Cfg,
+        scope: Scope,
+        layout: Layout,
+        shapes: HashMap<Value, Shape>,
+    ) -> Self {
         let nowhere = vec![false; cfg.nodes().len()];
         let mut divergence = Self {
-            shapes: HashMap::new(),
+            shapes,
             divergent: nowhere.clone(),
             joins: nowhere.clone(),
             under_divergent_control: nowhere,
@@ -121,6 +131,12 @@ impl Divergence {
     }
 
     fn evaluate(&self, instruction: Value, node: Node, scope: Scope, layout: Layout) -> Shape {
+        if scope != Scope::Group
+            && let Some(stride) = ticket_stride(instruction)
+            && self.shape(instruction.operand(0)).is_uniform()
+        {
+            return Shape::Linear(Linear { stride, no_wrap: false, is_speculative: true });
+        }
         if let Some(shape) = source_of_divergence(instruction, scope) {
             return shape;
         }
@@ -175,6 +191,15 @@ impl Divergence {
             self.propagate_divergence(left.end, cfg);
         }
     }
+}
+
+/// The constant by which `instruction` moves a counter, if it is an atomic whose result is used.
+/// Lanes that take such tickets from one counter get them in order, so those have this stride
+/// unless an idle lane lies between.
+fn ticket_stride(instruction: Value) -> Option<i64> {
+    let is_ticket = instruction.is(Opcode::LLVMAtomicRMW) && instruction.is_used();
+    let is_sum = is_ticket && instruction.atomic_op() == AtomicOp::LLVMAtomicRMWBinOpAdd;
+    is_sum.then(|| instruction.operand(1).as_int())?.filter(|&stride| stride != 0)
 }
 
 /// The shape of an instruction that does not follow from its operands.

@@ -2,18 +2,21 @@
 //! each lane.
 //!
 //! When all lanes update one address, they are aggregated: one atomic applies the reduction of
-//! their operands, and a prefix sum gives each lane the old value that it would have seen. Any
-//! other atomic runs lane by lane.
+//! their operands, and a prefix scan gives each lane the old value that it would have seen.
+//! Loops that retry a compare-and-swap are aggregated too. Any other atomic runs lane by lane.
 //!
 //! For a value of the scalar code, `vector` gives all its lanes, and `first` its first lane as a
 //! scalar. An *unshared* atomic is one that only the running thread can observe, so it needs no
 //! lock. `may_grow` says that longer code is worth its build time.
 
-use super::Widener;
+use super::{Form, Widener};
 use crate::cpu::analysis::Shape;
-use crate::cpu::build::copy_with;
+use crate::cpu::build::{
+    Variable, continue_if, copy_with, enter_new_block, equal, only_if, stack_slot,
+};
 use crate::cpu::legalise::is_unshared_atomic;
-use crate::ir::{AtomicOp, Value};
+use crate::cpu::spin_waits::Retry;
+use crate::ir::{AtomicOp, Opcode, Ordering, Value};
 
 impl Widener<'_> {
     pub(super) fn atomic_update(&self, update: Value) -> Option<Value> {
@@ -21,9 +24,9 @@ impl Widener<'_> {
         let (builder, ty, op) = (&self.builder, update.ty(), update.atomic_op());
         let is_sum = matches!(op, LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpSub);
         if !self.is_uniform(update.operand(0)) {
-            return self.scattered_atomic(update);
+            return self.scattered_atomic(update, update.operand(0));
         }
-        if !ty.is_int() || update.is_used() && !is_sum {
+        if !ty.is_int() {
             return self.lane_by_lane(update);
         }
         let least = i64::MIN >> (64 - ty.bits());
@@ -47,19 +50,72 @@ impl Widener<'_> {
             if operand == update.operand(0) { self.first(operand) } else { total }
         });
         update.is_used().then(|| {
-            let (old, earlier) = (self.splat(old), builder.sub(self.running_sum(values), values));
-            if op == LLVMAtomicRMWBinOpAdd {
-                builder.add(old, earlier)
-            } else {
-                builder.sub(old, earlier)
+            let combine = |left, right| match reduction {
+                "add" => builder.add(left, right),
+                "and" => builder.and(left, right),
+                "or" => builder.or(left, right),
+                "xor" => builder.xor(left, right),
+                limit => builder.intrinsic(&format!("llvm.{limit}"), &[wide], &[left, right]),
+            };
+            let earlier = self.exclusive_scan(values, wide.const_int(neutral), combine);
+            match op {
+                LLVMAtomicRMWBinOpSub => builder.sub(self.splat(old), earlier),
+                _ => combine(self.splat(old), earlier),
             }
         })
     }
 
+    /// Emits an `update` whose results have a stride if the active lanes are the first ones.
+    pub(super) fn tickets(&mut self, update: Value) {
+        let builder = &self.builder;
+        let tickets = self.atomic_update(update).expect("the tickets are used");
+        let bits = self.bits(self.active());
+        let gaps = builder.and(bits, builder.add(bits, bits.ty().const_int(1)));
+        let is_right =
+            self.mask.map_or(Value::bool(true), |_| equal(builder, gaps, gaps.ty().zero()));
+        self.forms.extend([
+            ((update, Form::First), builder.extract_element(tickets, Value::u32(0))),
+            ((update, Form::IsSpeculationRight), is_right),
+            ((update, Form::Vector), tickets),
+        ]);
+    }
+
+    /// Emits `call`, which runs a loop that retries a compare-and-swap. If all lanes have one
+    /// address, they update a private copy in turn, and one swap publishes the result.
+    pub(super) fn retry(&self, call: Value, retry: &Retry) -> Option<Value> {
+        let &Retry { pointer, swap, alone } = retry;
+        let Some(alone) = alone.filter(|_| self.is_uniform(pointer)) else {
+            return self.scattered_atomic(call, pointer);
+        };
+        let (builder, ty, align) = (&self.builder, swap.operand(1).ty(), swap.alignment());
+        let (shared, copy) = (self.first(pointer), stack_slot(builder, ty, align));
+        let first_read = builder.load(ty, shared, align);
+        first_read.set_volatile(true);
+        let seen = Variable::holding(builder, first_read);
+
+        let again = enter_new_block(builder);
+        let old = seen.get(builder);
+        builder.store(old, copy, align);
+        let place = builder.cast(Opcode::LLVMAddrSpaceCast, copy, pointer.ty());
+        let result = self.lane_by_lane_with(call, &[(call.callee(), alone), (pointer, place)]);
+        let new = builder.load(ty, copy, align);
+        // A maximum seldom changes, and then only a swap that orders other accesses has an effect.
+        let is_needed = match swap.success_ordering() {
+            Ordering::LLVMAtomicOrderingMonotonic => builder.not(equal(builder, old, new)),
+            _ => Value::bool(true),
+        };
+        only_if(builder, is_needed, || {
+            let mut operands = [shared, old, new].into_iter();
+            let made = copy_with(builder, swap, |_| operands.next().expect("a swap has three"));
+            seen.set(builder, builder.extract_value(made, 0));
+            continue_if(builder, builder.extract_value(made, 1), again);
+        });
+        result
+    }
+
     /// Locked instructions cannot overlap their cache misses, so every lane's line is prefetched
     /// first.
-    pub(super) fn scattered_atomic(&self, atomic: Value) -> Option<Value> {
-        let pointer = atomic.operand(0);
+    pub(super) fn scattered_atomic(&self, atomic: Value, pointer: Value) -> Option<Value> {
         if self.may_grow
             && !is_unshared_atomic(atomic)
             && self.divergence.shape(pointer) == Shape::Varying
@@ -71,12 +127,18 @@ impl Widener<'_> {
         self.lane_by_lane(atomic)
     }
 
-    /// In each lane, the sum of it and those before it.
-    fn running_sum(&self, values: Value) -> Value {
-        (0..self.width.ilog2()).fold(values, |sums, power| {
-            let from = |lane: u32| lane.checked_sub(1 << power).unwrap_or(self.width);
-            let places: Vec<_> = (0..self.width).map(from).collect();
-            self.builder.add(sums, self.builder.shuffle(sums, sums.ty().zero(), &places))
-        })
+    /// In each lane, the `values` of those before it, combined by the Hillis-Steele scan.
+    fn exclusive_scan(
+        &self,
+        values: Value,
+        neutral: Value,
+        combine: impl Fn(Value, Value) -> Value,
+    ) -> Value {
+        let shifted = |vector, by: u32| {
+            let from = |lane: u32| lane.checked_sub(by).unwrap_or(self.width);
+            self.builder.shuffle(vector, neutral, &Vec::from_iter((0..self.width).map(from)))
+        };
+        let powers = 0..self.width.ilog2();
+        powers.fold(shifted(values, 1), |sums, power| combine(sums, shifted(sums, 1 << power)))
     }
 }

@@ -34,7 +34,7 @@ pub fn emit(widener: &mut Widener, cfg: &Cfg) {
                 }
                 widener.builder.jump(control.blocks[ended.header]);
             }
-            (None, None) => _ = widener.builder.ret_void(),
+            (None, None) => widener.finish(),
         }
     }
 }
@@ -157,6 +157,7 @@ impl<'a> Control<'a> {
     fn leave(&self, widener: &Widener, node: Node, terminator: Value) {
         let (builder, next) = (&widener.builder, &self.plans[node].next);
         let Some(condition) = terminator.condition() else {
+            widener.keep_result(terminator);
             self.take_edge(widener, node, 0, widener.mask);
             builder.jump(self.blocks[next[0]]);
             return;

@@ -36,12 +36,24 @@ impl Lane {
 impl Widener<'_> {
     /// Emits a loop over the active lanes. Returns the wide result, if there is one.
     pub(super) fn lane_by_lane(&self, instruction: Value) -> Option<Value> {
+        self.lane_by_lane_with(instruction, &[])
+    }
+
+    /// The same, with the first of each pair of `changes` replaced by the second as an operand.
+    pub(super) fn lane_by_lane_with(
+        &self,
+        instruction: Value,
+        changes: &[(Value, Value)],
+    ) -> Option<Value> {
         let (builder, ty) = (&self.builder, instruction.ty());
         let fields = if ty.is_struct() { ty.fields() } else { vec![ty] };
         let fields = if instruction.is_used() { fields } else { Vec::new() };
         let slots: Vec<_> = fields.iter().map(|&field| self.lane_slot(field)).collect();
         self.for_each_lane(|lane| {
-            let made = copy_with(builder, instruction, |operand| self.lane_value(operand, lane));
+            let made = copy_with(builder, instruction, |operand| {
+                let change = changes.iter().find(|change| change.0 == operand);
+                change.map_or_else(|| self.lane_value(operand, lane), |change| change.1)
+            });
             for (at, &slot) in (0..).zip(&slots) {
                 let field = if ty.is_struct() { builder.extract_value(made, at) } else { made };
                 let field = builder.zext(field, storable(field.ty()));
@@ -132,6 +144,8 @@ impl Widener<'_> {
             // A `freeze` must give all its users the same, and a division is cheaper as a vector.
             _ if is_address_step(value)
                 || linear.is_some()
+                    && value.is_instruction()
+                    && !value.has_side_effects()
                     && !value.is(LLVMPHI)
                     && !value.is(LLVMFreeze)
                     && !value.is_integer_division() =>

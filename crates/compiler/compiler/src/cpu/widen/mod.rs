@@ -21,6 +21,7 @@
 
 mod all_below;
 mod atomic;
+mod call;
 mod control;
 mod exchange;
 mod gather;
@@ -38,12 +39,13 @@ mod vectors;
 
 use std::collections::HashMap;
 
+pub use call::{Signature, VectorForm, VectorForms, widen_helper};
 pub use operation::is_elementwise_call;
 pub use predicted::Cover;
 pub use strided::{is_dense_access, is_wide_access};
 
 use super::analysis::{Divergence, Shape};
-use super::build::copy_with;
+use super::build::{Variable, copy_with};
 use super::legality::Analysis;
 use super::placeholder::Placeholder;
 use super::target::Target;
@@ -64,38 +66,27 @@ pub enum Role {
     Any,
 }
 
-/// Makes the code of `width` work-items from `item`. The `streamed` stores may bypass the cache.
+/// Makes the code of `width` work-items from `item`. The `streamed` stores may bypass the cache,
+/// and `callees` has vector code for calls.
 pub fn widen(
     target: &Target,
     item: Value,
-    Analysis { cfg, divergence }: &Analysis,
+    analysis: &Analysis,
     width: u32,
     role: Role,
     streamed: &[Value],
+    callees: &VectorForms,
 ) -> Value {
     let function = target.module.add_function("", item.value_type());
-    let builder = Builder::at_end(function.append_block(""));
-    let forms = HashMap::from([((item.parameters()[0], Form::First), function.parameters()[0])]);
-    let is_main = role != Role::Remainder;
-    let may_grow = is_main && cfg.instructions().count() <= MOST_GROWN;
-    let mut widener = Widener {
-        target,
-        divergence,
-        builder,
-        width,
-        streamed,
-        forms,
-        mask: None,
-        prefetches: prefetch::choose(cfg, divergence, target.layout),
-        is_main,
-        may_grow,
-    };
+    let mut widener = Widener::new(target, analysis, function, width, role, callees);
+    widener.streamed = streamed;
+    widener.forms.insert((item.parameters()[0], Form::First), function.parameters()[0]);
     if role != Role::Full {
         let live = widener.splat(Placeholder::LiveLanes.call(target.module, &widener.builder));
         let lanes = widener.steps(Type::i32(), 1);
         widener.mask = Some(widener.builder.icmp(IntPredicate::LLVMIntSLT, lanes, live));
     }
-    control::emit(&mut widener, cfg);
+    control::emit(&mut widener, &analysis.cfg);
     function
 }
 
@@ -142,9 +133,38 @@ struct Widener<'a> {
     is_main: bool,
     /// Whether longer code is worth the time that it takes to build.
     may_grow: bool,
+    callees: &'a VectorForms,
+    /// What the lanes that have returned gave, if the function has a result.
+    result: Option<Variable>,
 }
 
-impl Widener<'_> {
+impl<'a> Widener<'a> {
+    /// A widener at the start of the empty `function`, with all lanes active.
+    fn new(
+        target: &'a Target<'a>,
+        Analysis { cfg, divergence }: &'a Analysis,
+        function: Value,
+        width: u32,
+        role: Role,
+        callees: &'a VectorForms,
+    ) -> Self {
+        let is_main = role != Role::Remainder;
+        Self {
+            target,
+            divergence,
+            builder: Builder::at_end(function.append_block("")),
+            width,
+            streamed: &[],
+            forms: HashMap::new(),
+            mask: None,
+            prefetches: prefetch::choose(cfg, divergence, target.layout),
+            is_main,
+            may_grow: is_main && cfg.instructions().count() <= MOST_GROWN,
+            callees,
+            result: None,
+        }
+    }
+
     /// Emits any instruction but a phi or a terminator.
     fn instruction(&mut self, instruction: Value) {
         self.builder.locate_at(instruction);
@@ -161,6 +181,9 @@ impl Widener<'_> {
             return self.all_below(instruction);
         }
         let shape = self.divergence.shape(instruction);
+        if instruction.is(Opcode::LLVMAtomicRMW) && shape != Shape::Varying {
+            return self.tickets(instruction);
+        }
         if let Some(linear) = shape.linear() {
             self.linear(instruction, linear);
         }

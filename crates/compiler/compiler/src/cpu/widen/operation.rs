@@ -9,6 +9,7 @@
 
 use super::Widener;
 use crate::cpu::build::equal;
+use crate::cpu::spin_waits::Retry;
 use crate::ir::{Opcode, Type, Value};
 use crate::lower::opaque::Opaque;
 
@@ -55,7 +56,7 @@ impl Widener<'_> {
             LLVMLoad => return self.load(instruction),
             LLVMStore => return self.store(instruction),
             LLVMAtomicRMW => return self.atomic_update(instruction),
-            LLVMAtomicCmpXchg => return self.scattered_atomic(instruction),
+            LLVMAtomicCmpXchg => return self.scattered_atomic(instruction, instruction.operand(0)),
             LLVMCall => return self.call(instruction),
             LLVMSelect => return Some(self.select(instruction)),
             LLVMGetElementPtr => return Some(self.addresses(instruction)),
@@ -80,6 +81,12 @@ impl Widener<'_> {
     }
 
     fn call(&self, call: Value) -> Option<Value> {
+        if let Some(form) = self.callees.get(&call) {
+            return self.call_form(call, form);
+        }
+        if let Some(retry) = Retry::of(self.target, call) {
+            return self.retry(call, &retry);
+        }
         let is_table = |argument: Value| argument.ty().is_pointer();
         if let Some(operation) = Opaque::called_by(call)
             && call.arguments().into_iter().all(|it| !is_table(it) || self.is_uniform(it))

@@ -15,14 +15,19 @@ pub fn storable(ty: Type) -> Type {
     if ty.is_vector() { element.vector(ty.lanes()) } else { element }
 }
 
+/// The type that holds a `ty` for each of `width` lanes.
+pub fn wide_type(ty: Type, width: u32) -> Type {
+    if ty.is_struct() {
+        let fields: Vec<_> = ty.fields().into_iter().map(|it| wide_type(it, width)).collect();
+        return Type::structure(&fields);
+    }
+    ty.scalar().vector(ty.components() * width)
+}
+
 impl Widener<'_> {
     /// The type that holds a `ty` for each lane.
     pub(super) fn wide_type(&self, ty: Type) -> Type {
-        if ty.is_struct() {
-            let fields: Vec<_> = ty.fields().into_iter().map(|f| self.wide_type(f)).collect();
-            return Type::structure(&fields);
-        }
-        ty.scalar().vector(ty.components() * self.width)
+        wide_type(ty, self.width)
     }
 
     /// `value` for each lane.

@@ -80,7 +80,9 @@ pub fn across(along: usize) -> usize {
 /// The source of a program with `kernels`.
 pub fn program(kernels: &[Kernel]) -> String {
     let sources = kernels.iter().map(|kernel| kernel.source.as_str());
-    std::iter::once(include_str!("prelude.cl")).chain(sources).collect()
+    let cases: String = (0..256).map(|case| format!(" case {}:", 100 + 3 * case)).collect();
+    let prelude = ["#define MANY_CASES", &cases, "\n", include_str!("prelude.cl")];
+    prelude.into_iter().chain(sources).collect()
 }
 
 /// Bodies that together have each aimed template and each of a feature. Those that need no other

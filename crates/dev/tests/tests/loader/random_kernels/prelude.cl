@@ -42,6 +42,53 @@ void set_real(global float *place, uint whole) { *place = whole & 1023; }
 #define TICKETS(n) atomic_add(tally + 13, n)
 #define REDEEM(ticket) atomic_add(tally + 32 + (ticket) % 64, ticket);
 
+// Replaces `old`, the word at `at`, with `next`, by compare-and-swap.
+#define UPDATE(at, next)                                                                           \
+  uint old, seen = atomic_or(at, 0);                                                               \
+  do                                                                                               \
+    old = seen;                                                                                    \
+  while ((seen = atomic_cmpxchg(at, old, next)) != old);
+
+// The compiler counts each case of a `switch` as a long piece of code, so a function with this is
+// too large to inline twice. The generator defines `MANY_CASES`. `n` is always small.
+#define BULK(n, statement)                                                                         \
+  if (n > 99)                                                                                      \
+    switch (n) { MANY_CASES statement; }
+
+uint far_sum(global const uint *from, uint seed, uint small) {
+  BULK(small, return from[7])
+  if (seed % 5 == 0)
+    return *from;
+  for (uint n = seed % 4; n; n--)
+    seed = seed * 3 + from[n] / (n + small);
+  return seed;
+}
+uint4 far_turn(uint4 quad, int is_back, uint small) {
+  BULK(small, quad /= small)
+  return is_back ? quad.wxyz + small : quad.yzwx * quad.x;
+}
+void far_mix(uint *to, uint *from, uint seed, uint small) {
+  BULK(small, to[0] = 1)
+  uint own[4] = {seed, 1, from[0], small};
+  own[seed & 3] += from[seed >> 2 & 3];
+  ((uchar *)to)[seed % 7] ^= own[small & 3];
+  if (seed & 16)
+    to[1] += own[from[1] & 3];
+}
+void far_record(Record *to, Record from, uint small) {
+  BULK(small, to->tag = 1)
+  from.high += to->low + small;
+  if (from.high & 1)
+    *to = from;
+}
+void far_outer(uint *own, global uint *mine, uint seed, uint small) {
+  uint inner[4] = {*mine, seed, 2, 3};
+  BULK(small, *mine = 1)
+  far_mix(own + 1, inner, seed, small);
+  far_mix(inner, own, *mine, small);
+  *mine += inner[seed & 3];
+}
+
 // These pass on values that may never have been set.
 uint reserve(global uint *tally, int is_setter, uint n) {
   uint first;

@@ -12,7 +12,7 @@ pub struct Feature {
     pub group: &'static [&'static str],
 }
 
-pub const FEATURES: [&Feature; 12] = [
+pub const FEATURES: [&Feature; 14] = [
     &ATOMICS,
     &ACROSS_BARRIERS,
     &SUB_GROUPS,
@@ -25,6 +25,8 @@ pub const FEATURES: [&Feature; 12] = [
     &IMAGES,
     &VECTORS,
     &STRIDES,
+    &RACES,
+    &HELPERS,
 ];
 
 const NONE: Feature = Feature { item: &[], sub_group: &[], group: &[] };
@@ -247,6 +249,37 @@ const STRIDES: Feature = Feature {
         "tile[ME] = $E; SYNC $V += tile[COLUMN * (uint)get_local_size(ACROSS) + (uint)get_local_id(ACROSS)]; SYNC",
         "tile[ME] = $E; for (uint n = 1; n < ITEMS; n *= 2) { SYNC if (2 * n * ME + n < ITEMS) tile[2 * n * ME] += tile[2 * n * ME + n]; } SYNC $V += tile[0]; SYNC",
         "tile[ME] = $E; SYNC if (2 * ME + 1 < ITEMS) $V += tile[2 * ME] - 3 * tile[2 * ME + 1]; SYNC",
+    ],
+    ..NONE
+};
+
+/// Loops that retry an atomic, or wait for a lock. The reference runs a group in lockstep, so a
+/// lock is given back inside its loop.
+const RACES: Feature = Feature {
+    item: &[
+        "{ uint by = $E; UPDATE(tally + 30, old + by) }",
+        "{ uint by = $E, which = $E & 1; UPDATE(tally + 30 + which, old + by) }",
+        "{ uint own = $E; UPDATE(&NEXT(1), old * 3 + own) $V += old; }",
+        "{ UPDATE(tally + 13, old + 1) REDEEM(old) }",
+        "for (uint by = $E % 3; by;) if (!atomic_xchg(tally + 28, 1)) { atomic_xchg(tally + 29, atomic_or(tally + 29, 0) + by--); atomic_xchg(tally + 28, 0); }",
+        "{ atomic_xchg(&NEXT(2), $E % 4); while (atomic_dec((global int *)&NEXT(2)) > 0) $V += $E; }",
+    ],
+    group: &[
+        "{ CLEAR uint by = $E & 255; if $C { UPDATE(&count, as_uint(as_float(old) + by)) } SYNC $V += count; SYNC }",
+        "{ CLEAR uint own = $E, old = atomic_xor(&count, own); atomic_add(tally + 19, (old ^ own) - old); SYNC }",
+    ],
+    ..NONE
+};
+
+/// Calls of functions that are not inlined. Each is called at least twice, which keeps it so.
+const HELPERS: Feature = Feature {
+    item: &[
+        "$V += far_sum(in + $L, $E, u1) + far_sum(in + ($E & 255), $U, u1);",
+        "if $C $V += far_sum(in + $U % 99, $L, u1); else $V ^= far_sum(in + 2 * $L, $E, u1);",
+        "q = far_turn(q, $C, u1) + far_turn((uint4)($U), $E & 1, u1);",
+        "far_mix(words + ($E & 3), others, $E, u1); far_mix(words, words + 1, $U, u1);",
+        "far_record(records + $E % 3, records[$U % 3], u1); far_record(records, records[1], u1);",
+        "far_outer(words + 2, &NEXT(0), $E, u1); if $C far_outer(others, &SCATTERED, $L, u1);",
     ],
     ..NONE
 };
