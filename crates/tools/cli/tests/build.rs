@@ -15,7 +15,7 @@ kernel void chase(global const int *next, global int *out) {
     if (hash > 5)
         out[hash] = i;
 }
-kernel void lock(volatile global int *flag) { while (atomic_xchg(flag, 1)); if (flag[1]) barrier(0); *flag = 0; }
+kernel void lock(volatile global int *flag) { while (atomic_xchg(flag, 1)) {} if (flag[1]) barrier(0); *flag = 0; }
 "#;
 
 /// Builds `source` as `my kernels/k.cl`, and gives the exit status, the output and the errors.
@@ -89,9 +89,12 @@ fn a_group_that_a_kernel_cannot_have_or_use_is_remarked_on() {
     let required = "kernel __attribute__((reqd_work_group_size(8, 4, 1))) void k() {}";
     for (source, message) in [
         (required, "warning: `k` requires groups of 8,4,1"),
-        ("global int n; kernel void k() { n++; }", "note: this program is compiled whole"),
+        (
+            "kernel void k(global float *x) { *x = __builtin_floorf(*x); }",
+            "note: this program is compiled whole",
+        ),
     ] {
-        let (status, report, errors) = build(source, "FILE --group 64 -cl-std=CL2.0");
+        let (status, report, errors) = build(source, "FILE --group 64");
         assert!(status == 0 && report.starts_with("k: ") && errors.contains(message), "{errors}");
     }
 }

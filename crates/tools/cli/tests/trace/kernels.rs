@@ -116,8 +116,9 @@ fn a_forked_process_has_the_variants_and_the_programs_of_its_parent() {
 
 #[test]
 fn a_program_that_is_compiled_whole_has_remarks_too() {
-    let source = CHASE.replace("kernel", "global int total; kernel").replace("STEP)", "total++)");
-    let (summary, kernel) = scratch().chase(&[], "linked", &source);
+    // Only code generation can tell whether the CPU has code for one of Clang's own functions.
+    let source = CHASE.replace("STEP)", "(int)__builtin_floorf(i * 0.3f))");
+    let (summary, kernel) = scratch().chase(&[], "given", &source);
     assert!(
         summary.contains("for any launch, with its whole program\n      compiled in "),
         "{summary}"
