@@ -11,6 +11,8 @@ pub const TARGETS: [Target; 2] =
 /// child kernel). The values are arbitrary, and only give the decoders fields to read.
 pub fn executables() -> [Executable; 2] {
     let argument = |kind| Argument {
+        is_integer: false,
+        is_stride: false,
         kind,
         offset: 8,
         size: 8,
@@ -29,7 +31,7 @@ pub fn executables() -> [Executable; 2] {
     };
     [vec![], vec![kernel, Kernel { is_block: true, ..Kernel::default() }]].map(|kernels| {
         let program = Program { kernels, ..Program::default() };
-        Executable { code: b"\x7fELF".into(), program, file: None }
+        Executable { code: b"\x7fELF".into(), program, file: None, compile_time: None }
     })
 }
 

@@ -1,19 +1,29 @@
 //! The messages between the runtime and the compiler program.
 //!
-//! The runtime starts `sluice-compiler` with one [`Request`] and its [`BuildLimits`] as standard
-//! input, then reads one [`Response`] from its standard output. All are encoded with `postcard`.
+//! The runtime starts `sluice-compiler` with one socket as all its standard streams. It writes a line
+//! with a length in decimal, then so many bytes: a [`Request`] and its [`BuildLimits`]. The compiler
+//! writes a line with [`RESPONSE`] and a length, then a [`Response`] of so many bytes. All are
+//! encoded with `postcard`. Any other line from the compiler is a message, which matters only if no
+//! response follows. The compiler then takes another request, or else ends with no message.
+//!
 //! Relative paths start from the working directory that the compiler inherits.
 
 use std::ffi::OsString;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::program::Executable;
+use crate::facts::{Facts, Geometry};
+use crate::program::{Executable, Kernel};
+use crate::report::KernelReport;
 
 /// The file name of the compiler program.
 pub const COMPILER_NAME: &str = "sluice-compiler";
+
+/// Starts the line that comes before a [`Response`].
+pub const RESPONSE: &str = "response: ";
 
 /// If the compiler gives up without a [`Response`], as when it exceeds a limit, it writes a line
 /// with this prefix to its standard error. This must stay the same in every release.
@@ -28,6 +38,12 @@ pub const RELEASE_VARIABLE: &str = "SLUICE_INTERNAL_RELEASE";
 
 /// If this is set, every build has [`Options::gpu_transformations`]. It is for Sluice's own tests.
 pub const GPU_TRANSFORMATIONS_VARIABLE: &str = "SLUICE_INTERNAL_GPU_TRANSFORMATIONS";
+/// Names a directory in which the compiler keeps the source and the IR of all that it compiles, for
+/// those who work on it.
+pub const DUMP_VARIABLE: &str = "SLUICE_INTERNAL_DUMP";
+/// Sluice's own tests set this variable to have launches wait for one kind of
+/// [variant](crate::facts): `general`, `exact` or `hot`.
+pub const VARIANT_KIND_VARIABLE: &str = "SLUICE_INTERNAL_VARIANT_KIND";
 
 /// The most text in one program, with all that it includes.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
@@ -35,7 +51,7 @@ pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 /// The most work-items that code for the CPU runs side by side.
 pub const MAX_VECTOR_WIDTH: u32 = 32;
 
-/// The resource limits of one run. They decide when the compiler gives up, and do not affect its
+/// The resource limits of one request. They decide when the compiler gives up, and do not affect its
 /// output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildLimits {
@@ -45,9 +61,11 @@ pub struct BuildLimits {
     pub seconds: u64,
     /// How much memory it may fill.
     pub memory_bytes: u64,
+    /// How long it then waits for another request, before it ends.
+    pub idle: Duration,
 }
 
-/// One run of the compiler.
+/// One task for the compiler.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
     /// What to start from.
@@ -94,15 +112,51 @@ pub struct Options {
     /// that a [`SpecialisedEntry`](crate::gpu::SpecialisedEntry) accepts: those of full groups,
     /// with no offset and with aligned buffers that do not alias.
     pub gpu_transformations: bool,
-    /// Whether to make no code for the target, but describe which bytes each kernel may access: its
-    /// [footprint](crate::footprint).
-    pub footprints: bool,
+    /// What to make for the target.
+    pub goal: Goal,
     /// The file in which debuggers find the source, if that is not its name in the log.
     pub debug_source: Option<OsString>,
     /// The file that the source was read from: its name in the log, and where its includes are.
     pub file: Option<OsString>,
     /// What to put in [`Response::shown`].
     pub show: Option<Show>,
+}
+
+/// What an executable is to hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Goal {
+    /// Code for every kernel, which can run any launch.
+    #[default]
+    WholeProgram,
+    /// The same, but as a launch with this geometry would get it, for people to look at.
+    Preview(Geometry),
+    /// Every check that can fail and a description of each kernel, but no code, if the program can
+    /// be compiled [on demand](crate::program::Program::is_on_demand). Otherwise the whole program.
+    Description,
+    /// Code for one kernel and the blocks that it enqueues. The input must be the bitcode of a
+    /// [`Description`](Self::Description).
+    Variant(Variant),
+    /// No code, but each kernel's [footprint](crate::footprint): which bytes it may access.
+    Footprints,
+}
+
+/// One kernel, to be specialised for some launches.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    /// The kernel's name.
+    pub kernel: String,
+    /// What its code may assume.
+    pub facts: Facts,
+    /// The size of its sub-groups, if the build has fixed that.
+    pub sub_group_size: Option<u32>,
+}
+
+impl Variant {
+    /// The variant for `facts` of a kernel that a build has described.
+    pub fn of(kernel: &Kernel, facts: &Facts) -> Self {
+        let sub_group_size = kernel.sees_sub_groups.then_some(kernel.width);
+        Self { kernel: kernel.name.clone(), facts: facts.clone(), sub_group_size }
+    }
 }
 
 /// The listings that `sluice build` can print of an executable.
@@ -173,6 +227,8 @@ pub struct Response {
     pub log: String,
     /// What [`Options::show`] asked for.
     pub shown: String,
+    /// For [`Show::Report`], the same as data.
+    pub reports: Vec<KernelReport>,
     /// `None` if the build failed.
     pub output: Option<Output>,
     /// A cached result is valid while these files are unchanged. `None` if it cannot be reused, as
@@ -184,6 +240,7 @@ pub struct Response {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
     /// The program before anything particular to a target or a release is added.
+    /// It is left out of a variant.
     pub bitcode: ByteBuf,
     /// Present if the request named a target.
     pub executable: Option<Executable>,

@@ -5,17 +5,19 @@
 //! kernel, and each launch of it is a *child* of the kernel that enqueued it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Checks;
 use crate::cpu::CpuKernel;
+use crate::facts::Geometry;
 use crate::footprint::Footprint;
 use crate::gpu::{GpuKernel, SpecialisedEntry};
 use crate::image::{Access, ImageType};
 
 /// Native code for one target, and its description.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Executable {
     /// A shared object for the CPU, or PTX text for a GPU.
     #[serde(with = "serde_bytes")]
@@ -25,6 +27,9 @@ pub struct Executable {
     /// A file that holds the same code and that only this user can write, where profilers find it.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+    /// How long the compiler took, unless this came from the cache or from a program binary.
+    #[serde(skip)]
+    pub compile_time: Option<Duration>,
 }
 
 /// The contents of an executable.
@@ -40,6 +45,12 @@ pub struct Program {
     /// Present if the code is instrumented with the bounds and race checks of the command `sluice
     /// check`, and so cannot run without an [observer](crate::observe) to report to.
     pub checks: Option<Checks>,
+    /// Whether its kernels have no code yet, so that each launch needs a [variant](crate::facts).
+    /// Any code that there is then holds only the program-scope variables.
+    pub is_on_demand: bool,
+    /// Each place in a variant's loaded code to which the address of a program-scope variable must
+    /// be added, and that variable's symbol in the code that the build gave.
+    pub variable_references: Vec<(u64, String)>,
 }
 
 /// One kernel, or one block that can be enqueued.
@@ -74,8 +85,17 @@ pub struct Kernel {
     pub formats: Vec<Vec<u8>>,
     /// Whether its work-items wait for each other.
     pub has_barriers: bool,
+    /// Whether it can tell how its range is divided into groups. It is set only if there is no
+    /// code yet.
+    pub sees_groups: bool,
+    /// Whether it can tell how its group is divided into sub-groups, or says how it must be.
+    pub sees_sub_groups: bool,
     /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.
     pub width: u32,
+    /// How many instructions it has once its calls are inlined, which predicts its compile time.
+    pub instructions: u32,
+    /// What its code assumes of the index space.
+    pub geometry: Geometry,
     /// Which bytes of its buffers it may touch, as symbolic expressions, if the build asked for
     /// that.
     pub footprint: Option<Box<Footprint>>,
@@ -108,6 +128,11 @@ impl Kernel {
         self.cpu.candidate_widths.first().copied().unwrap_or(self.width)
     }
 
+    /// The size of every group, if its code relies on that.
+    pub fn fixed_group(&self) -> Option<[u32; 3]> {
+        self.required_group.filter(|_| self.uniform_groups)
+    }
+
     /// What users are shown: its name, or for a block such as `grow's block 2`.
     pub fn display_name(&self) -> String {
         // Clang numbers the blocks of a function from its second on.
@@ -125,7 +150,7 @@ impl Kernel {
     /// across barriers. `interchange` puts the vectorised dimension first, and each row along that
     /// is padded to whole vectors.
     pub fn scratch_bytes(&self, local_size: [u32; 3]) -> u64 {
-        let [x, y, z] = self.cpu.interchange(local_size);
+        let [x, y, z] = self.cpu.loop_sizes(local_size);
         let lanes = u64::from(x.next_multiple_of(self.width)) * u64::from(y) * u64::from(z);
         self.cpu.scratch_per_group.saturating_add(self.cpu.scratch_per_lane.saturating_mul(lanes))
     }
@@ -149,6 +174,10 @@ pub struct Argument {
     pub offset: u32,
     /// How many bytes there.
     pub size: u32,
+    /// Whether it is a scalar integer.
+    pub is_integer: bool,
+    /// Whether it is an integer by which the kernel multiplies a work-item's id.
+    pub is_stride: bool,
     /// Its name in the source.
     pub name: String,
     /// Its type, as `CL_KERNEL_ARG_TYPE_NAME` gives it.

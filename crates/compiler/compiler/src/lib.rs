@@ -1,5 +1,6 @@
 //! Sluice's compiler: OpenCL C in; a shared object or PTX, and its description, out.
 
+mod back_end;
 mod cfg;
 mod clang;
 pub mod cpu;
@@ -18,10 +19,13 @@ mod portable;
 mod primitive;
 mod report;
 pub mod stage;
+mod variables;
+mod variant;
 mod vectorised;
 mod widths;
 
 pub use error::{Error, Result};
+pub use gpu::has_tuned_llvm;
 pub use lowered::{Generated, Lowered, LoweredKernel};
 pub use pipeline::compile;
 pub use primitive::Primitive;

@@ -21,8 +21,8 @@ pub enum ScalarReason {
     Narrow,
     /// A loop has several entries.
     Irreducible,
-    /// A loop may wait for another work-item, which would deadlock if both ran in lockstep in one
-    /// vector.
+    /// A loop may wait for another work-item of its own vector, and something between the loop and
+    /// the write that it awaits cannot run lane by lane.
     MayWait,
     /// A value that differs between work-items has a type with no vector form.
     Aggregate,
@@ -62,18 +62,19 @@ pub enum RemarkKind {
     LoopExit,
     Atomic,
     Call,
+    Serial,
 }
 
-impl fmt::Display for Remark {
+impl fmt::Display for RemarkKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match self.kind {
+        f.write_str(match self {
             RemarkKind::Gather => "gathers: each lane loads from its own address",
             RemarkKind::Scatter => "scatters: each lane stores to its own address",
             RemarkKind::Branch => "diverges: lanes may take different sides of a branch",
             RemarkKind::LoopExit => "diverges: lanes may leave a loop at different times",
             RemarkKind::Atomic => "runs an atomic lane by lane",
+            RemarkKind::Serial => "runs a wait or a retry loop lane by lane",
             RemarkKind::Call => "runs a call lane by lane",
-        };
-        write!(f, "{}:{}: {text}", self.file, self.line)
+        })
     }
 }

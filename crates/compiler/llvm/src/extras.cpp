@@ -5,6 +5,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Intrinsics.h>
@@ -12,7 +13,10 @@
 #include <llvm/IR/Operator.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Support/KnownBits.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/CodeExtractor.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
 using namespace llvm;
@@ -27,6 +31,27 @@ Function *sluice_clone_function(Function *function) {
 bool sluice_inline_call(CallBase *call) {
   InlineFunctionInfo info;
   return InlineFunction(*call, info, /*MergeAttributes=*/true).isSuccess();
+}
+
+// Returns the call that replaces the blocks, or null if they cannot be outlined.
+Value *sluice_outline(BasicBlock *const *first, size_t count) {
+  SmallSetVector<BasicBlock *, 16> blocks(first, first + count), exits;
+  for (BasicBlock *block : blocks)
+    for (BasicBlock *to : successors(block))
+      if (!blocks.contains(to))
+        exits.insert(to);
+  // The extractor would make an output of each phi at an exit, even of one that gets the same value
+  // by every edge from the blocks.
+  for (BasicBlock *exit : exits) {
+    SmallSetVector<BasicBlock *, 16> inside;
+    for (BasicBlock *from : predecessors(exit))
+      if (blocks.contains(from))
+        inside.insert(from);
+    blocks.insert(SplitBlockPredecessors(exit, inside.getArrayRef(), ""));
+  }
+  CodeExtractorAnalysisCache cache(*blocks[0]->getParent());
+  Function *function = CodeExtractor(blocks.getArrayRef()).extractCodeRegion(cache);
+  return function ? function->user_back() : nullptr;
 }
 
 BasicBlock *sluice_split_before(Instruction *instruction) {
@@ -50,6 +75,12 @@ void sluice_allow_infinities_and_nans(Instruction *instruction) {
   }
 }
 
+// The C interface can only add fast-math flags.
+void sluice_make_strict(Instruction *instruction) {
+  if (isa<FPMathOperator>(instruction))
+    instruction->copyFastMathFlags(FastMathFlags());
+}
+
 void sluice_lower_atomic(Instruction *instruction) {
   if (auto *update = dyn_cast<AtomicRMWInst>(instruction))
     lowerAtomicRMWInst(update);
@@ -66,6 +97,12 @@ void sluice_make_declaration(GlobalObject *value) {
     function->deleteBody();
   else
     cast<GlobalVariable>(value)->setInitializer(nullptr);
+}
+
+void sluice_define_elsewhere(GlobalObject *value) {
+  value->setLinkage(GlobalValue::AvailableExternallyLinkage);
+  value->setVisibility(GlobalValue::DefaultVisibility);
+  value->setDSOLocal(false);
 }
 
 // Sets each count to the most times that the loop with that header can run, or to 0 if no 32-bit
@@ -140,6 +177,12 @@ Function *sluice_declare_intrinsic(Function *caller, const char *name, size_t le
   if (overloads != count)
     return nullptr;
   return Intrinsic::getOrInsertDeclaration(caller->getParent(), id, ArrayRef(types, count));
+}
+
+unsigned sluice_operand_bits(Instruction *user, unsigned index, bool is_signed) {
+  Value *operand = user->getOperand(index);
+  return is_signed ? ComputeMaxSignificantBits(operand, user->getDataLayout())
+                   : computeKnownBits(operand, user->getDataLayout()).countMaxActiveBits();
 }
 
 bool sluice_is_valid_function(Function *function) { return !verifyFunction(*function, &errs()); }

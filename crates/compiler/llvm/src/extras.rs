@@ -1,4 +1,4 @@
-//! Safe wrappers of the utilities that LLVM's C interface lacks, such as cloning, inlining, block
+//! Safe wrappers of the utilities that LLVM's C interface lacks, such as cloning, outlining, block
 //! splitting and trip counts. `extras.cpp` exposes them from the C++ interface.
 //!
 //! `into()` converts a value or type to the pointer that LLVM's function takes, and panics if it is
@@ -14,11 +14,14 @@ unsafe extern "C" {
     safe fn sluice_copy_flags(to: Instruction, from: Any);
     safe fn sluice_drop_poison_flags(instruction: Instruction);
     safe fn sluice_allow_infinities_and_nans(instruction: Instruction);
+    safe fn sluice_make_strict(instruction: Instruction);
     safe fn sluice_may_read_memory(instruction: Instruction) -> bool;
     safe fn sluice_has_side_effects(instruction: Instruction) -> bool;
     safe fn sluice_is_valid_function(function: Function) -> bool;
     fn sluice_inline_call(call: Call) -> bool;
+    fn sluice_outline(blocks: *const BasicBlock, count: usize) -> Returned;
     fn sluice_split_before(instruction: Instruction) -> Returned;
+    fn sluice_operand_bits(user: Instruction, index: u32, is_signed: bool) -> u32;
     fn sluice_lower_atomic(instruction: Instruction);
     fn sluice_trip_counts(
         function: Function,
@@ -26,6 +29,21 @@ unsafe extern "C" {
         counts: *mut u32,
         loops: usize,
     );
+}
+
+impl Block {
+    /// Moves some blocks of one function into a new function, and returns the call that takes their
+    /// place. They must be entered only at the first, and must not return. Values that they pass on
+    /// go through new stack slots.
+    pub fn outline(blocks: &[Self]) -> Option<Value> {
+        let function = blocks[0].function();
+        let suits = |block: &Self| block.function() == function && !block.successors().is_empty();
+        assert!(blocks.iter().all(suits), "cannot outline {blocks:?}");
+        function.debug_verify();
+        let blocks: Vec<BasicBlock> = blocks.iter().map(|&block| block.into()).collect();
+        // SAFETY: the array has that many blocks of one valid function. LLVM checks their entries.
+        unsafe { sluice_outline(blocks.as_ptr(), blocks.len()) }.optional()
+    }
 }
 
 impl Value {
@@ -73,6 +91,11 @@ impl Value {
         sluice_allow_infinities_and_nans(self.into());
     }
 
+    /// Takes all fast-math flags from an instruction, if it has any.
+    pub fn make_strict(self) {
+        sluice_make_strict(self.into());
+    }
+
     /// Replaces an atomic instruction with plain loads and stores. A fence stays.
     pub fn lower_atomic(self) {
         self.assert_inserted();
@@ -91,6 +114,15 @@ impl Value {
             sluice_trip_counts(self.into(), headers.as_ptr(), counts.as_mut_ptr(), counts.len())
         };
         counts.into_iter().map(|count| (count > 0).then_some(count)).collect()
+    }
+
+    /// How many bits are known to be enough for an instruction's integer operand, or for each of its
+    /// lanes, as a number with a sign or without.
+    pub fn operand_bits(self, index: u32, is_signed: bool) -> u32 {
+        self.assert_inserted();
+        assert!(self.operand(index as usize).ty().scalar().is_int(), "it is not an integer");
+        // SAFETY: it has that operand, and is in a function whose module has a layout.
+        unsafe { sluice_operand_bits(self.into(), index, is_signed) }
     }
 
     /// In a debug build, panics unless a function is valid IR. The reason goes to standard error.

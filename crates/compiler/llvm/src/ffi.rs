@@ -106,6 +106,7 @@ unsafe extern "C" {
     pub safe fn LLVMGetVectorSize(ty: AnyVector) -> c_uint;
     pub safe fn LLVMCountStructElementTypes(ty: AnyStruct) -> c_uint;
     pub safe fn LLVMCountParamTypes(ty: Signature) -> c_uint;
+    pub safe fn LLVMGetReturnType(ty: Signature) -> Type;
     pub safe fn LLVMIsFunctionVarArg(ty: Signature) -> Flag;
     pub fn LLVMGetArrayLength2(ty: Type) -> u64;
     pub fn LLVMVectorType(element: Type, lanes: c_uint) -> Type;
@@ -140,6 +141,7 @@ unsafe extern "C" {
     pub safe fn LLVMConstRealGetDouble(constant: FloatConstant, is_rounded: &mut Flag) -> f64;
     pub fn LLVMGetAggregateElement(constant: Constant, index: c_uint) -> Returned;
     pub fn LLVMConstInt(ty: AnyInteger, value: u64, is_signed: Flag) -> Returned;
+    pub fn LLVMConstReal(ty: SizedType, value: f64) -> Returned;
     pub fn LLVMConstArray2(element: SizedType, elements: *const Constant, count: u64) -> Returned;
     pub fn LLVMConstVector(lanes: *const Constant, count: c_uint) -> Returned;
 }

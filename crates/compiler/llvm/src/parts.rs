@@ -5,12 +5,21 @@ use llvm_sys::LLVMVisibility;
 
 use super::ffi::{LLVMSetVisibility, RawModule};
 use super::handle::Object;
-use super::{Linkage, Module};
+use super::{Linkage, Module, Value};
 use crate::{Error, Result};
 
 unsafe extern "C" {
     safe fn sluice_make_declaration(object: Object);
+    safe fn sluice_define_elsewhere(object: Object);
     safe fn sluice_read_all(module: &RawModule) -> bool;
+}
+
+impl Value {
+    /// Says that another shared object has this definition. Passes may still look at it, but code
+    /// gets its address from the global offset table.
+    pub fn define_elsewhere(self) {
+        sluice_define_elsewhere(self.into());
+    }
 }
 
 impl Module {
@@ -26,6 +35,22 @@ impl Module {
                 LLVMSetVisibility(value.into(), LLVMVisibility::LLVMHiddenVisibility);
             }
         }
+    }
+
+    /// Reads from bitcode only the function `root`, and what that reaches.
+    pub fn reached_from(bitcode: &[u8], root: &str) -> Result<Self> {
+        // SAFETY: linking reads what it needs, and destroys the module before this returns.
+        let whole = unsafe { Self::borrowing(bitcode) }?;
+        // The linker takes an internal definition only if something that it takes uses that.
+        for value in whole.functions().into_iter().chain(whole.variables()) {
+            let is_list = value.linkage() == Linkage::LLVMAppendingLinkage;
+            if !value.is_declaration() && !is_list && value.name() != root {
+                value.set_linkage(Linkage::LLVMInternalLinkage);
+            }
+        }
+        let part = Self::parse("")?;
+        part.link(whole)?;
+        Ok(part)
     }
 
     /// Reads these `functions` from bitcode, and perhaps the variables. The rest is only declared.

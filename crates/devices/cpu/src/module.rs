@@ -6,17 +6,18 @@
 //! the model checker `loom`.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use sluice_abi::cpu::{Entry, MAX_GROUP_ITEMS};
 use sluice_abi::program::{Executable, Kernel, Program};
-use sluice_device::{Error, KernelLaunch, Module};
+use sluice_device::{Error, KernelLaunch, Module, RunTime};
 use sluice_kernel_checks::InterceptedProgram;
-use sluice_os::SharedObject;
+use sluice_os::{SharedObject, defer_forks};
 
 use crate::autotune::Autotuner;
 use crate::local_size;
+use crate::run_time::Stopwatch;
 
 /// The least that the last-level cache is taken to hold, since some systems do not say.
 const LEAST_CACHE_BYTES: u64 = 8 << 20;
@@ -33,7 +34,9 @@ pub struct CpuModule {
     /// The original entry points, which were replaced by ones that report each call. Present if
     /// `sluice check` or `sluice trace` was observing the process when this was loaded.
     pub intercepted: Option<Arc<InterceptedProgram>>,
-    _object: SharedObject,
+    object: SharedObject,
+    /// For a variant, the module that holds its program's variables.
+    variables: OnceLock<Arc<dyn Module>>,
 }
 
 /// One kernel's entry points, and what has been measured of it.
@@ -45,6 +48,8 @@ pub struct Code {
     /// A launch of up to this many work-items would end too soon for a second thread to help, going
     /// by the time that the kernel's last launch took.
     pub short_items: AtomicU64,
+    /// How long it has run.
+    pub stopwatch: Stopwatch,
     /// Chooses among the vector widths that it was compiled for.
     pub autotuner: Autotuner,
 }
@@ -57,12 +62,9 @@ impl CpuModule {
         cores: usize,
         cache_bytes: u64,
     ) -> Result<Self, Error> {
-        let failed = |cause: &dyn std::error::Error| {
-            let cause = cause.source().unwrap_or(cause);
-            Error::OutOfResources(format!("cannot load the program's code: {cause}"))
-        };
-        let (file, has_variables) =
-            (executable.file.as_deref(), executable.program.variable_bytes > 0);
+        let Program { variable_bytes, variable_references, .. } = &executable.program;
+        let has_variables = *variable_bytes > 0 || !variable_references.is_empty();
+        let file = executable.file.as_deref();
         // SAFETY: the compiler's shared objects run nothing when loaded or unloaded, and the cache
         // of compiled programs has checked that the file holds this one.
         let object = unsafe { SharedObject::load(&executable.code, file, has_variables) };
@@ -79,6 +81,7 @@ impl CpuModule {
                 entry: entry(&kernel.name)?,
                 batch: batch.transpose()?,
                 short_items: AtomicU64::new(0),
+                stopwatch: Stopwatch::default(),
                 autotuner: Autotuner::new(kernel),
             })
         };
@@ -86,7 +89,15 @@ impl CpuModule {
         let mut code = program.kernels.iter().map(find).collect::<Result<Vec<_>, Error>>()?;
         let entries = code.iter_mut().map(|code| (&mut code.entry, &mut code.batch));
         let intercepted = sluice_kernel_checks::intercept(&mut program, entries);
-        Ok(Self { program, code, cores, cache_bytes, intercepted, _object: object })
+        Ok(Self {
+            program,
+            code,
+            cores,
+            cache_bytes,
+            intercepted,
+            object,
+            variables: OnceLock::new(),
+        })
     }
 
     /// The module that `launch` is from.
@@ -134,10 +145,36 @@ impl Module for CpuModule {
         MAX_GROUP_ITEMS
     }
 
+    unsafe fn bind_variables(&self, owner: &Arc<dyn Module>) -> Result<(), Error> {
+        let owner: &dyn Any = &**self.variables.get_or_init(|| owner.clone());
+        let owner: &Self = owner.downcast_ref().expect("the owner is of the same device");
+        // A forked child could not use a loader that was copied in the middle of its work.
+        let _no_forks = defer_forks();
+        for (offset, symbol) in &self.program.variable_references {
+            // SAFETY: only the symbol's address is taken, and this module keeps the owner loaded.
+            // The linker has listed places in writable data, so this instance was loaded alone.
+            unsafe {
+                let address = owner.object.library().get::<*mut u8>(symbol.as_bytes());
+                let address = address.map_err(|e| failed(&e))?.addr() as u64;
+                self.object.relocate(*offset, address);
+            }
+        }
+        Ok(())
+    }
+
+    fn run_time(&self, kernel: usize) -> RunTime {
+        self.code[kernel].stopwatch.total()
+    }
+
     #[inline]
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
         local_size::choose(self.kernel(kernel), global_size, self.cores)
     }
+}
+
+fn failed(cause: &dyn std::error::Error) -> Error {
+    let cause = cause.source().unwrap_or(cause);
+    Error::OutOfResources(format!("cannot load the program's code: {cause}"))
 }
 
 #[cfg(all(test, models))]
@@ -145,12 +182,18 @@ impl CpuModule {
     /// A module whose one kernel is a Rust function. The library that it loads goes unused.
     pub fn around(entry: Entry, cores: usize) -> Self {
         let file = Some("libm.so.6".into());
-        let executable = Executable { program: Program::default(), code: Vec::new(), file };
+        let executable = Executable { file, ..Executable::default() };
         // SAFETY: the library is safe to load, and no symbol is taken from it.
         let mut module = unsafe { Self::load(&executable, cores, 0) }.expect("the C library");
         let kernel = Kernel { width: 1, enqueues: true, ..Kernel::default() };
         let (short_items, autotuner) = (AtomicU64::new(0), Autotuner::new(&kernel));
-        module.code.push(Code { entry, batch: None, short_items, autotuner });
+        module.code.push(Code {
+            entry,
+            batch: None,
+            short_items,
+            stopwatch: Stopwatch::default(),
+            autotuner,
+        });
         module.program.kernels.push(kernel);
         module
     }

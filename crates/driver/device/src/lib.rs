@@ -17,7 +17,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use sluice_abi::compile::Target;
-use sluice_abi::program::{Executable, Program};
+use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_sched::{Callbacks, Domain, Event};
 
 pub use command::{
@@ -68,6 +68,12 @@ pub trait Device: Send + Sync {
     /// # Safety
     /// `executable` must be the compiler's output for [`target`](Self::target).
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error>;
+
+    /// As [`Module::choose_local_size`], for a kernel that has no code yet. Zeros leave the choice
+    /// to its module.
+    fn choose_local_size(&self, _kernel: &Kernel, _global_size: [u64; 3]) -> [u32; 3] {
+        [0; 3]
+    }
 
     /// Runs a job, now if it is small and otherwise later. This never waits for other work.
     ///
@@ -124,6 +130,15 @@ pub trait Lease: Send + Sync {
     fn warm_up(&self);
 }
 
+/// The totals over a kernel's launches.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunTime {
+    /// How long they took.
+    pub nanos: u64,
+    /// How many work-items they had.
+    pub items: u64,
+}
+
 /// A program loaded on a device. Dropping it never waits.
 pub trait Module: Any + Send + Sync {
     /// What is in it. Kernels are named by their index here.
@@ -136,6 +151,21 @@ pub trait Module: Any + Send + Sync {
     /// does the core work out [`KernelLaunch::are_buffers_apart`].
     fn exploits_no_aliasing(&self, _kernel: usize) -> bool {
         false
+    }
+
+    /// Points a variant's [references](Program::variable_references) at the program-scope variables
+    /// of `owner`, and keeps that alive. Only devices that compile on demand need it.
+    ///
+    /// # Safety
+    /// `owner` must be the code that this program's build gave, on the same device. This must be
+    /// called once, before any launch.
+    unsafe fn bind_variables(&self, _owner: &Arc<dyn Module>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// About how much this kernel has run, or zeros if the device does not time it.
+    fn run_time(&self, _kernel: usize) -> RunTime {
+        RunTime::default()
     }
 
     /// A good local size when the application gives none. It divides `global_size`, which has no

@@ -11,8 +11,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use blake3::Hash;
 use sluice_abi::compile::{
-    COMPILER_NAME, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target,
+    COMPILER_NAME, Goal, Input, MAX_SOURCE_BYTES, Options, Request, Response, Simd, Target,
 };
 use sluice_abi::program::{Executable, Kernel};
 use sluice_os::library;
@@ -29,7 +30,6 @@ use crate::process::{Compiler, CompilerError};
 /// The methods for OpenCL's calls take options as the application gave them, and return an error
 /// only for those. Anything else that goes wrong, a missing or crashed compiler included, is told
 /// in the build log.
-#[derive(Debug)]
 pub struct Builder {
     compiler: Compiler,
     cache: Option<Cache>,
@@ -71,6 +71,11 @@ impl Builder {
         builder
     }
 
+    /// The same, but it neither reads nor fills the cache.
+    pub fn without_cache(self) -> Self {
+        Self { cache: None, ..self }
+    }
+
     /// The path of the compiler program.
     pub fn compiler(&self) -> &Path {
         &self.compiler.path
@@ -102,7 +107,7 @@ impl Builder {
     ) -> Result<Built, OptionError> {
         parse_options(options, Stage::Compile)?;
         if !self.checks.load(Relaxed)
-            && let Ok(identity) = Identity::of(&self.compiler.program())
+            && let Ok(identity) = self.identity()
             && let Some(executable) = binary.native_code(&identity.0, target)
         {
             log::info!("found {} in the program binary", product_name(Some(target)));
@@ -144,16 +149,10 @@ impl Builder {
         Ok(self.run(link_request(inputs, parsed.options.switches, target), kind, options))
     }
 
-    /// For the command `sluice build`, which shows a kernel's code: gives the compiler's whole
-    /// response for `source`. It bypasses the cache.
-    pub fn inspect(
-        &self,
-        source: Vec<u8>,
-        options: Options,
-        target: Target,
-    ) -> Result<Response, CompilerError> {
-        let input = Input::Source { text: source.into(), headers: Vec::new() };
-        self.compiler.run(&postcard::to_stdvec(&Request { input, options, target: Some(target) })?)
+    /// The compiler's whole response, for `sluice build` and `sluice trace`, which show what became
+    /// of a kernel.
+    pub fn inspect(&self, request: &Request) -> Result<Response, CompilerError> {
+        Ok(self.respond(request)?.1)
     }
 
     /// `sluice check`: links `inputs`, and gives each kernel with its footprint, which says where
@@ -161,7 +160,7 @@ impl Builder {
     pub fn footprints(&self, inputs: &[&Binary]) -> Option<Vec<Kernel>> {
         let any_target = Target::Cpu { simd: Simd::Sse, width: None };
         let mut request = link_request(inputs, Vec::new(), Some(&any_target));
-        request.options.footprints = true;
+        request.options.goal = Goal::Footprints;
         Some(self.respond(&request).ok()?.1.output?.executable?.program.kernels)
     }
 
@@ -193,13 +192,15 @@ impl Builder {
     }
 
     /// Gives code for the CPU a file in the cache to be loaded from, where profilers can find it.
-    fn with_file(&self, executable: Executable, target: &Target) -> Executable {
-        let cache = self.cache.as_ref().filter(|_| matches!(target, Target::Cpu { .. }));
+    pub(crate) fn with_file(&self, executable: Executable, target: &Target) -> Executable {
+        let is_cpu_code = matches!(target, Target::Cpu { .. }) && !executable.code.is_empty();
+        let cache = self.cache.as_ref().filter(|_| is_cpu_code);
         Executable { file: cache.and_then(|cache| cache.code_file(&executable.code)), ..executable }
     }
 
     /// Carries out `request`, and packs the result as a binary of this `kind`.
     fn run(&self, mut request: Request, kind: Kind, options: &[u8]) -> Built {
+        request.options.goal = Goal::Description;
         request.options.checks = self.checks.load(Relaxed);
         // Sluice's own tests set this, to try the transformations meant for GPUs with no GPU.
         request.options.gpu_transformations =
@@ -225,30 +226,49 @@ impl Builder {
 
     /// The compiler's response, from the cache if it is there, and which compiler that is.
     fn respond(&self, request: &Request) -> Result<(Identity, Response), CompilerError> {
-        // Asked each time, since the compiler may be upgraded under a running application.
-        let identity = Identity::of(&self.compiler.program())
-            .map_err(|cause| CompilerError::Start(self.compiler().into(), cause))?;
-        let product = product_name(request.target.as_ref());
+        let (identity, product) = (self.identity()?, product_name(request.target.as_ref()));
         let request = postcard::to_stdvec(request)?;
-        let mut has_compiled = false;
+        Ok((identity, self.load_or_compile(Some(identity.key(&request)), &request, product)?))
+    }
+
+    /// The response to an encoded request, which the cache may hold and is to keep under `key`. The
+    /// log calls its output `product`.
+    pub(crate) fn load_or_compile(
+        &self,
+        key: Option<Hash>,
+        request: &[u8],
+        product: &str,
+    ) -> Result<Response, CompilerError> {
+        let mut compile_time = None;
         let mut compile = || {
             let started = Instant::now();
-            let response = self.compiler.run(&request);
+            let response = self.compiler.run(request);
             log::info!("compiling {product} took {} ms", started.elapsed().as_millis());
-            has_compiled = true;
+            compile_time = Some(started.elapsed());
             response
         };
-        let response = match &self.cache {
-            Some(cache) => {
-                let timeout = Duration::from_secs(self.compiler.seconds);
-                cache.load_or_make(blake3::keyed_hash(&identity.0, &request), timeout, compile)
+        let response = match self.cache().zip(key) {
+            Some((cache, key)) => {
+                cache.load_or_make(key, Duration::from_secs(self.compiler.seconds), compile)
             }
             None => compile(),
         };
-        if !has_compiled {
+        if compile_time.is_none() {
             log::info!("found {product} in the cache");
         }
-        Ok((identity, response?))
+        let mut response = response?;
+        if let Some(executable) = response.output.as_mut().and_then(|it| it.executable.as_mut()) {
+            executable.compile_time = compile_time;
+        }
+        Ok(response)
+    }
+
+    pub(crate) fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref()
+    }
+
+    pub(crate) fn identity(&self) -> Result<Identity, CompilerError> {
+        self.compiler.identity()
     }
 }
 
@@ -265,7 +285,11 @@ fn failure(error: &CompilerError) -> Built {
     Built { log: format!("error: {error}\n"), product: None }
 }
 
-fn link_request(inputs: &[&Binary], switches: Vec<String>, target: Option<&Target>) -> Request {
+pub(crate) fn link_request(
+    inputs: &[&Binary],
+    switches: Vec<String>,
+    target: Option<&Target>,
+) -> Request {
     Request {
         input: Input::Bitcode(inputs.iter().map(|input| input.bitcode.clone().into()).collect()),
         options: Options { switches, ..Options::default() },

@@ -29,7 +29,19 @@ pub const NO_HOOKS: observe::Observer = {
     }
     let version = observe::VERSION;
     let (tell, slice, pending, ended, counts) = (None, None, None, None, None);
-    observe::Observer { version, command, now, tell, slice, pending, ended, counts }
+    let (loaded, dispatched) = (None, None);
+    observe::Observer {
+        version,
+        command,
+        now,
+        tell,
+        slice,
+        pending,
+        ended,
+        counts,
+        loaded,
+        dispatched,
+    }
 };
 
 /// One call by the program, while it lasts.
@@ -149,7 +161,7 @@ pub trait Observer: Sync {
     /// The driver has read these bytes of the program's, within the call.
     fn copied(&self, _call: &Call, _bytes: Range<u64>) {}
 
-    /// The program has built a program object, set a kernel's argument, or freed SVM.
+    /// The program has built a program object or taken its binary, set a kernel's argument, or freed SVM.
     fn changed(&self, _handle: Handle, _change: Change<'_>) {}
 }
 
@@ -205,5 +217,7 @@ pub enum Change<'a> {
         index: u32,
         bytes: &'a [u8],
     },
+    /// It has taken this binary of a program object.
+    Exported(&'a [u8]),
     SvmFreed,
 }

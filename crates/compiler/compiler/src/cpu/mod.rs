@@ -12,10 +12,14 @@
 mod analysis;
 mod build;
 mod bundle;
+mod callee;
 mod children;
 mod cost;
+mod division;
 mod entry;
 mod explain;
+mod flatten;
+mod float_mode;
 mod group;
 mod ids;
 mod inner_loops;
@@ -24,19 +28,24 @@ mod interleave;
 mod legalise;
 mod legality;
 mod masks;
+mod opaque;
 mod padding;
 mod placeholder;
 mod plan;
 mod pointers;
 mod prepare;
 mod private;
+mod products;
 mod remarks;
 mod request;
+mod reshape;
+mod serial;
 mod spin_waits;
 mod streaming;
 mod sub_groups;
 mod target;
 mod variants;
+mod vector_forms;
 mod widen;
 
 use sluice_abi::compile::Simd;
@@ -46,37 +55,41 @@ use self::entry::FEWEST_MASKED;
 pub use self::explain::explain;
 use self::target::Target;
 use crate::vectorised::Vectorised;
-use crate::{Error, Generated, Lowered, LoweredKernel, Result, stage};
+use crate::{Error, Generated, Lowered, LoweredKernel, Primitive, Result, stage};
 
 /// The widest vector: a mask must fit an integer register, and a wide access must stay within the
 /// padding around a thread's local and scratch memory.
 const MOST_LANES: u32 = sluice_abi::compile::MAX_VECTOR_WIDTH;
+/// Marks the functions that kernels call, and so also the clones that are made of them. They are
+/// legalised last, since their vector forms are made from them.
+const HELPER: &str = "sluice.helper";
 /// Tidies the functions that run a work-group. The front end has done the heavy work, once for all
 /// variants.
 const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),loop-load-elim,early-cse<memssa>,adce,simplifycfg";
 
 /// Generates an [`Entry`](sluice_abi::cpu::Entry) for each kernel.
 pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Generated> {
-    if let Some(width) = width.filter(|width| !width.is_power_of_two() || *width > MOST_LANES) {
-        return Err(Error::new(format!(
-            "the vector width `{width}` is not a power of two up to {MOST_LANES}"
-        )));
-    }
+    check_width(width)?;
     let Lowered { module, kernels } = lowered;
     let target = Target::new(&module, simd)?;
     module.functions().into_iter().for_each(legalise::map_scopes);
-    let is_item = |function| kernels.iter().any(|kernel| kernel.item == function);
-    module
-        .functions()
-        .into_iter()
-        .filter(|&function| !is_item(function))
-        .for_each(legalise::finish);
+    for function in module.definitions() {
+        if kernels.iter().all(|kernel| kernel.item != function) {
+            function.add_string_attribute(HELPER, "");
+        }
+    }
     let widths = sub_groups::Widths::new(&module, kernels.len());
     let most_items = children::largest_ranges(&target, &kernels);
     let kernels = kernels.into_iter().zip(most_items);
     let kernels = kernels.map(|(kernel, most_items)| compile(&target, kernel, most_items, width));
     let (kernels, vectorised): (Vec<_>, _) = kernels.collect::<Result<_>>()?;
+    for function in module.definitions() {
+        if function.string_attribute(HELPER).is_some() {
+            legalise::finish(&target, function);
+        }
+    }
     widths.fill(&kernels);
+    module.definitions().into_iter().for_each(serial::inline);
     module.run_passes("globaldce", None);
     // From here on, 64-bit integers are as good as any.
     module.retarget(&target.machine);
@@ -89,12 +102,40 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         }
         padding::pad(&target, function);
         legalise::distrust_alignment(function);
-        legalise::widen_half_limits(function);
         legalise::guard_high_products(function);
+        opaque::lower(&target, function);
     }
     module.root_locations();
     stage::done("optimised", &module);
     Ok(Generated { machine: target.machine, module, kernels, vectorised })
+}
+
+/// Completes the descriptions of kernels that get no code yet. Their sizes are upper bounds.
+pub fn describe(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Vec<Kernel>> {
+    check_width(width)?;
+    let target = Target::new(&lowered.module, simd)?;
+    let describe = |LoweredKernel { item, mut kernel }| {
+        let asks_size =
+            |it| matches!(it, Primitive::EnqueuedLocalSize(_) | Primitive::GroupCount(_));
+        prepare::prepare(&target, item, &mut kernel)?;
+        kernel.sees_groups = kernel.sees_sub_groups
+            || Primitive::any_in(item, asks_size)
+            || (0..3).any(|dim| ids::sees_groups(item, dim));
+        if kernel.has_barriers {
+            kernel.cpu.scratch_per_lane = kernel.private_bytes;
+        }
+        Ok(Kernel { width: width.unwrap_or(target.register_lanes()), ..kernel })
+    };
+    lowered.kernels.into_iter().map(describe).collect()
+}
+
+fn check_width(forced: Option<u32>) -> Result<()> {
+    match forced {
+        Some(width) if !width.is_power_of_two() || width > MOST_LANES => Err(Error::new(format!(
+            "the vector width `{width}` is not a power of two up to {MOST_LANES}"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// `most_items` is the largest range that the kernel can be run over, if that is known.
@@ -107,7 +148,9 @@ fn compile(
     let LoweredKernel { item, mut kernel } = lowered;
 
     prepare::prepare(target, item, &mut kernel)?;
-    let sees_sub_groups = sub_groups::are_seen(item, &kernel);
+    division::narrow(item);
+    spin_waits::prepare(target, item, &mut kernel);
+    let sees_sub_groups = kernel.sees_sub_groups;
     if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {
         if items == 1 {
             children::batch::build(target, item, &mut kernel, width);

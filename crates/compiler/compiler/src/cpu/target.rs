@@ -8,11 +8,14 @@ use sluice_abi::compile::Simd;
 
 use crate::Result;
 use crate::ir::{CallConvention, Layout, Machine, Module, Place, Value};
+use crate::lower::denormals;
 use crate::vectorised::Remark;
 use crate::widths::CPU_INTEGERS;
 
 /// The size of a cache line.
 pub const LINE_BYTES: u64 = 64;
+/// The smallest page of x86.
+pub const PAGE_BYTES: u64 = 4096;
 
 /// A module on its way to x86-64, with what every stage needs to know.
 #[derive(Debug)]
@@ -21,6 +24,8 @@ pub struct Target<'a> {
     pub machine: Machine,
     pub layout: Layout,
     pub simd: Simd,
+    /// Whether kernels run with subnormal numbers flushed to zero.
+    pub flushes: bool,
     /// The optimisation remarks on the kernel that was planned last.
     pub remarks: RefCell<BTreeSet<Remark>>,
 }
@@ -37,8 +42,14 @@ impl<'a> Target<'a> {
         let machine = Machine::new("x86_64-unknown-linux-gnu", cpu, features)?;
         module.retarget(&machine);
         module.set_native_widths(CPU_INTEGERS);
-        let target =
-            Self { module, machine, layout: module.layout(), simd, remarks: RefCell::default() };
+        let target = Self {
+            module,
+            machine,
+            layout: module.layout(),
+            simd,
+            flushes: denormals::are_flushed(module),
+            remarks: RefCell::default(),
+        };
         for function in module.functions().into_iter().filter(|f| !f.is_intrinsic()) {
             target.adopt(function);
         }
@@ -70,6 +81,9 @@ impl<'a> Target<'a> {
 
     /// Runs function passes with this machine's costs.
     pub fn run(&self, function: Value, passes: &str) {
+        if self.flushes {
+            denormals::mark(function);
+        }
         let passes = passes.replace("instcombine", "instcombine<no-verify-fixpoint>");
         function.run_passes(&passes, Some(&self.machine));
     }

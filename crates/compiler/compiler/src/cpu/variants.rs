@@ -15,14 +15,16 @@ use sluice_abi::program::Kernel;
 
 use super::entry::Variants;
 use super::group::{self, Group};
-use super::ids::{bound_ids, sees_groups};
+use super::ids::{bound_ids, longest_row, sees_groups};
 use super::legality::Analysis;
 use super::plan::{Plan, Prediction};
 use super::request;
+use super::reshape::reshape;
 use super::target::Target;
+use super::widen::Role;
 use super::{
-    bundle, inner_loops, interchange, interleave, legalise, private, remarks, spin_waits,
-    streaming, widen,
+    inner_loops, interchange, interleave, legalise, private, remarks, spin_waits, streaming,
+    vector_forms, widen,
 };
 use crate::ir::Value;
 use crate::vectorised::ScalarReason;
@@ -42,13 +44,6 @@ pub fn build(
     let copy = item.clone_function();
     let vectors = vector_groups(target, copy, kernel, forced);
     copy.erase();
-    // A loop that may wait for another work-item must yield to the others. The two reasons that are
-    // excluded here are given only after the analysis has found no such loop.
-    if vectors.is_err_and(|why| !matches!(why, ScalarReason::PrivateMemory | ScalarReason::Slower))
-    {
-        kernel.has_barriers |= spin_waits::add_yields(target, item);
-        spin_waits::thin_yields(target, item);
-    }
     let fuses = !sees_groups(item, 0);
     let (mut prediction, [full, masked]) =
         vectors.unwrap_or((Prediction::ProbablyScalar, [None; 2]));
@@ -56,22 +51,29 @@ pub fn build(
     let is_alone = !Primitive::any_in(item, |asked| {
         matches!(asked, Primitive::LocalId(0) | Primitive::GlobalId(0))
     });
-    if (prediction != Prediction::Vector || is_alone)
+    let may_be_scalar = prediction != Prediction::Vector || is_alone;
+    if may_be_scalar
         && inner_loops::optimise(target, item, kernel.has_barriers)
         && prediction == Prediction::ProbablyVector
     {
         prediction = Prediction::ProbablyScalar;
     }
-    let frame = private::place(target, item);
-    request::spill(target.module, item);
-    legalise::finish(item);
-    let scalar = group::build(target, kernel, item, 1, frame);
+    let mut variants = Variants { full, masked, fuses, ..Variants::default() };
+    if may_be_scalar || !kernel.geometry.has_short_ids {
+        spin_waits::thin_yields(target, item);
+        let frame = private::place(target, item);
+        request::spill(target.module, item);
+        legalise::finish(target, item);
+        variants.scalar = Some(group::build(target, kernel, item, 1, frame));
+    } else {
+        item.erase();
+    }
 
     let widths = [full, masked].into_iter().flatten().map(|group| group.width).collect();
     kernel.cpu.candidate_widths = candidate_widths(prediction, widths);
     kernel.cpu.streamed_bytes = full.map_or(0, |full| full.streamed_bytes);
-    reserve_scratch(kernel, [Some(scalar), full, masked].into_iter().flatten());
-    (Variants { full, masked, scalar, fuses, is_flat: false }, vectors.err())
+    reserve_scratch(kernel, &variants);
+    (variants, vectors.err())
 }
 
 /// The widths that the runtime's autotuner should time, the likeliest first, given those of the
@@ -87,9 +89,10 @@ fn candidate_widths(prediction: Prediction, mut widths: Vec<u32>) -> Vec<u32> {
     widths
 }
 
-/// Sets the width and scratch sizes of `kernel` to suit all of `groups`.
-pub fn reserve_scratch(kernel: &mut Kernel, groups: impl IntoIterator<Item = Group>) {
-    for Group { width, frame_bytes, .. } in groups {
+/// Sets the width and scratch sizes of `kernel` to suit all of `variants`.
+pub fn reserve_scratch(kernel: &mut Kernel, variants: &Variants) {
+    let groups = [variants.full, variants.masked, variants.scalar, variants.flat];
+    for Group { width, frame_bytes, .. } in groups.into_iter().flatten() {
         kernel.width = kernel.width.max(width);
         if kernel.has_barriers {
             kernel.cpu.scratch_per_lane =
@@ -109,48 +112,33 @@ pub fn plan(
     forced: Option<u32>,
     inspect: impl FnOnce(&Analysis),
 ) -> Result<Plan, ScalarReason> {
-    if forced == Some(1)
-        || kernel.required_group.is_some_and(|size| kernel.cpu.interchange(size)[0] == 1)
-    {
+    if forced == Some(1) || !kernel.sees_sub_groups && row_length(item, kernel) == Some(1) {
         return Err(ScalarReason::Narrow);
     }
     bound_ids(target, item);
-    // A store on both sides of a branch becomes one with no mask.
-    target.run(item, "mldst-motion<split-footer-bb>,simplifycfg,instcombine");
     let register = target.register_lanes();
-    let analyse = || Analysis::of(target, item, register);
-    let mut analysis = analyse()?;
-    if analysis.prefers_components() {
-        target.run(item, "scalarizer,early-cse,adce");
-        analysis = analyse()?;
-    }
-    if bundle::unroll_row_scans(target, item, &analysis) {
-        analysis = analyse()?;
-    }
-    bundle::merge(target, &analysis);
+    reshape(target, item, || Analysis::of(target, item, register))?;
+    spin_waits::separate_lanes(target, item)?;
     // The plan must see private arrays as the vectoriser will.
     let sample = with_lanes(target, item, register);
-    let analysis = Analysis::of(target, sample, register).and_then(|analysis| {
-        // Scalar code is the safest for a loop that may wait for another work-item, but cannot meet
-        // a required sub-group size.
-        let needs_scalar_code = match kernel.required_sub_group {
-            Some(_) => analysis.may_wait_within_vector(),
-            None => analysis.may_wait(),
-        };
-        if needs_scalar_code {
-            return Err(ScalarReason::MayWait);
-        }
-        inspect(&analysis);
-        Ok(analysis)
-    });
+    let analysis = Analysis::of(target, sample, register).inspect(inspect);
     if let Ok(analysis) = &analysis
         && target.module.has_locations()
     {
         target.remarks.replace(remarks::find(analysis, target.layout));
     }
-    let plan = analysis.and_then(|analysis| analysis.plan(target, kernel, forced));
+    let plan = analysis
+        .and_then(|analysis| analysis.plan(target, kernel, row_length(item, kernel), forced));
     sample.erase();
     plan
+}
+
+/// The most work-items in a row of `item`, whose dimensions are interchanged, if that is known.
+fn row_length(item: Value, kernel: &Kernel) -> Option<u32> {
+    let mut turned = kernel.clone();
+    turned.required_group = kernel.required_group.map(|size| kernel.cpu.loop_sizes(size));
+    turned.geometry.sides = kernel.cpu.interchange(kernel.geometry.sides);
+    longest_row(item, &turned, 0)
 }
 
 /// The full and the masked variant.
@@ -161,10 +149,11 @@ fn vector_groups(
     forced: Option<u32>,
 ) -> Result<(Prediction, [Option<Group>; 2]), ScalarReason> {
     let Plan { full, masked, prediction } = plan(target, item, kernel, forced, |_| ())?;
-    let build = |width: Option<u32>, full| {
-        width.map(|width| vector_group(target, item, kernel, width, full))
+    let build = |width: Option<u32>, role| {
+        width.map(|width| vector_group(target, item, kernel, width, role))
     };
-    Ok((prediction, [build(full, true).transpose()?, build(masked, false).transpose()?]))
+    let rest = if full.is_some() { Role::Remainder } else { Role::Any };
+    Ok((prediction, [build(full, Role::Full).transpose()?, build(masked, rest).transpose()?]))
 }
 
 /// A copy of `item` whose private arrays serve `width` lanes.
@@ -177,20 +166,25 @@ fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
     copy
 }
 
-/// The variant of a planned `item` for `width` lanes, of which some may be idle unless `full`.
+/// The variant of a planned `item` for `width` lanes.
 pub fn vector_group(
     target: &Target,
     item: Value,
     kernel: &Kernel,
     width: u32,
-    full: bool,
+    role: Role,
 ) -> Result<Group, ScalarReason> {
     let item = with_lanes(target, item, width);
     let frame = private::place(target, item);
     let wide = Analysis::of(target, item, width).map(|analysis| {
-        let streamed = if full { streaming::candidates(target, &analysis, width) } else { vec![] };
+        let streamed = if role == Role::Full {
+            streaming::candidates(target, &analysis, width)
+        } else {
+            vec![]
+        };
         let bytes: u64 = streamed.iter().map(|&store| streaming::bytes(target, store)).sum();
-        (widen::widen(target, item, &analysis, width, full, &streamed), bytes as u32)
+        let callees = vector_forms::make(target, &analysis, width, role == Role::Full);
+        (widen::widen(target, item, &analysis, width, role, &streamed, &callees), bytes as u32)
     });
     item.erase();
     let (wide, streamed_bytes) = wide?;
@@ -198,7 +192,7 @@ pub fn vector_group(
     target.run(wide, "mem2reg,adce");
     spin_waits::thin_yields(target, wide);
     request::spill(target.module, wide);
-    legalise::finish(wide);
+    legalise::finish(target, wide);
     if kernel.has_barriers {
         target.run(wide, "early-cse,instcombine,simplifycfg");
     }

@@ -1,16 +1,19 @@
 //! Tests of the front end, lowering and linking. `crates/dev/tests` runs what the compiler makes.
 
 mod children;
+mod cpu_speed;
 mod description;
 mod enqueue;
 mod files;
 mod growth;
+mod helpers;
 mod inputs;
 mod linking;
 mod program;
 mod ptx;
 mod ptx_speed;
 mod vectoriser;
+mod waits;
 
 use sluice_abi::compile::{Input, Request, Response, Simd, Target};
 use sluice_compiler::ir::Module;

@@ -13,6 +13,8 @@ mod containers;
 mod costs;
 mod cpu_threads;
 mod debugging;
+mod denormals;
+mod division;
 mod exhaustion;
 mod exit;
 mod failure;
@@ -34,6 +36,7 @@ mod observed;
 mod options;
 mod pipes;
 mod profiling;
+mod program_variables;
 mod programs;
 mod queries;
 mod queues;
@@ -47,7 +50,9 @@ mod sub_devices;
 mod svm;
 mod transfers;
 mod undefined;
+mod variants;
 mod waiting;
+mod waits;
 mod work_items;
 
 fn main() -> std::process::ExitCode {

@@ -6,10 +6,13 @@
 mod address;
 mod divergence;
 mod monotonic;
+mod pattern;
 mod shape;
+mod tabulate;
 
 pub use crate::cfg::{Cfg, Node};
 pub use address::Address;
 pub use divergence::{Divergence, Scope};
 pub use monotonic::prefix_side;
+pub use pattern::Pattern;
 pub use shape::{Ends, Linear, Piece, Shape};

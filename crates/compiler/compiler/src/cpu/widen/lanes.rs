@@ -36,12 +36,24 @@ impl Lane {
 impl Widener<'_> {
     /// Emits a loop over the active lanes. Returns the wide result, if there is one.
     pub(super) fn lane_by_lane(&self, instruction: Value) -> Option<Value> {
+        self.lane_by_lane_with(instruction, &[])
+    }
+
+    /// The same, with the first of each pair of `changes` replaced by the second as an operand.
+    pub(super) fn lane_by_lane_with(
+        &self,
+        instruction: Value,
+        changes: &[(Value, Value)],
+    ) -> Option<Value> {
         let (builder, ty) = (&self.builder, instruction.ty());
         let fields = if ty.is_struct() { ty.fields() } else { vec![ty] };
         let fields = if instruction.is_used() { fields } else { Vec::new() };
         let slots: Vec<_> = fields.iter().map(|&field| self.lane_slot(field)).collect();
         self.for_each_lane(|lane| {
-            let made = copy_with(builder, instruction, |operand| self.lane_value(operand, lane));
+            let made = copy_with(builder, instruction, |operand| {
+                let change = changes.iter().find(|change| change.0 == operand);
+                change.map_or_else(|| self.lane_value(operand, lane), |change| change.1)
+            });
             for (at, &slot) in (0..).zip(&slots) {
                 let field = if ty.is_struct() { builder.extract_value(made, at) } else { made };
                 let field = builder.zext(field, storable(field.ty()));
@@ -60,12 +72,21 @@ impl Widener<'_> {
     /// Each lane, ready for [`lane_value`](Self::lane_value) of the scalars that are `needed`. An
     /// idle lane gets those of an active one, which spares a branch.
     pub(super) fn active_lanes(&self, needed: &[Value]) -> impl Iterator<Item = Lane> + use<'_> {
+        self.lanes_under(self.mask, needed)
+    }
+
+    /// The same, where only the lanes of `mask` are active.
+    pub(super) fn lanes_under(
+        &self,
+        mask: Option<Value>,
+        needed: &[Value],
+    ) -> impl Iterator<Item = Lane> + use<'_> {
         let builder = &self.builder;
         let (mut indices, mut work) = (Vec::new(), needed.to_vec());
         while let Some(value) = work.pop() {
             let shape = self.divergence.shape(value);
             if shape.is_uniform()
-                || self.mask.is_none() && shape.linear().is_some_and(|step| !step.is_speculative)
+                || mask.is_none() && shape.linear().is_some_and(|step| !step.is_speculative)
             {
                 continue;
             }
@@ -79,7 +100,7 @@ impl Widener<'_> {
         let spill = |index: Value| {
             let (slot, ty) = (self.lane_slot(index.ty()), storable(index.ty()));
             let mut vector = builder.zext(self.vector(index), self.wide_type(ty));
-            if let Some(mask) = self.mask {
+            if let Some(mask) = mask {
                 let bits = builder.zext(self.bits(mask), Type::i64());
                 let active = builder.extract_element(vector, self.lowest(bits));
                 vector = builder.select(mask, vector, self.splat(active));
@@ -90,7 +111,7 @@ impl Widener<'_> {
         let slots: Vec<_> = indices.into_iter().map(spill).collect();
         (0..self.width).map(move |index| {
             let mut lane = Lane::new(Value::u64(index.into()), None);
-            lane.may_stand_in = self.mask.is_some();
+            lane.may_stand_in = mask.is_some();
             for &(index, slot) in &slots {
                 lane.values.insert(index, self.reload(slot, index.ty(), &lane));
             }
@@ -120,9 +141,14 @@ impl Widener<'_> {
                     builder.add(self.first(value), builder.trunc(offset, ty))
                 }
             }
-            // A `freeze` must give all its users the same.
+            // A `freeze` must give all its users the same, and a division is cheaper as a vector.
             _ if is_address_step(value)
-                || linear.is_some() && !value.is(LLVMPHI) && !value.is(LLVMFreeze) =>
+                || linear.is_some()
+                    && value.is_instruction()
+                    && !value.has_side_effects()
+                    && !value.is(LLVMPHI)
+                    && !value.is(LLVMFreeze)
+                    && !value.is_integer_division() =>
             {
                 self.scalar_copy(value, |operand| self.lane_value(operand, lane))
             }

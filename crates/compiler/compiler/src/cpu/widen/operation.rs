@@ -9,7 +9,9 @@
 
 use super::Widener;
 use crate::cpu::build::equal;
+use crate::cpu::spin_waits::Retry;
 use crate::ir::{Opcode, Type, Value};
+use crate::lower::opaque::Opaque;
 
 /// Which types an intrinsic that works on each element is overloaded on.
 #[derive(Clone, Copy)]
@@ -41,7 +43,7 @@ fn signature(call: Value) -> Option<(String, Signature)> {
 
 /// Whether a call has a vector form.
 pub fn is_elementwise_call(call: Value) -> bool {
-    signature(call).is_some()
+    signature(call).is_some() || Opaque::called_by(call).is_some()
 }
 
 impl Widener<'_> {
@@ -54,7 +56,7 @@ impl Widener<'_> {
             LLVMLoad => return self.load(instruction),
             LLVMStore => return self.store(instruction),
             LLVMAtomicRMW => return self.atomic_update(instruction),
-            LLVMAtomicCmpXchg => return self.scattered_atomic(instruction),
+            LLVMAtomicCmpXchg => return self.scattered_atomic(instruction, instruction.operand(0)),
             LLVMCall => return self.call(instruction),
             LLVMSelect => return Some(self.select(instruction)),
             LLVMGetElementPtr => return Some(self.addresses(instruction)),
@@ -79,6 +81,21 @@ impl Widener<'_> {
     }
 
     fn call(&self, call: Value) -> Option<Value> {
+        if let Some(form) = self.callees.get(&call) {
+            return self.call_form(call, form);
+        }
+        if let Some(retry) = Retry::of(self.target, call) {
+            return self.retry(call, &retry);
+        }
+        let is_table = |argument: Value| argument.ty().is_pointer();
+        if let Some(operation) = Opaque::called_by(call)
+            && call.arguments().into_iter().all(|it| !is_table(it) || self.is_uniform(it))
+        {
+            let widen = |it| if is_table(it) { self.first(it) } else { self.vector(it) };
+            let arguments: Vec<_> = call.arguments().into_iter().map(widen).collect();
+            let ty = self.wide_type(call.ty());
+            return Some(operation.call(self.target.module, &self.builder, ty, &arguments));
+        }
         let Some((name, signature)) = signature(call) else {
             let name = call.called_intrinsic();
             let is_hint = matches!(name.as_deref(), Some("llvm.assume" | "llvm.prefetch"));

@@ -31,12 +31,63 @@ __attribute__((noinline)) uint stir(uint a, uint b) { return a * 31 + (b >> 3); 
 __attribute__((noinline)) void bump(uint *place, uint by) { *place += by; }
 uint fold(long value) { return (uint)value + 3 * (uint)(value >> 32); }
 int cell(float real) { return clamp(convert_int(real), 0, 7); }
+uint fold3(uint3 value) { return value.x + 3 * value.y + 5 * value.z; }
+uint fold8(uint8 value) {
+  return fold3(value.s012) + 7 * fold3(value.s345) + (value.s6 ^ value.s7);
+}
 void set_real(global float *place, uint whole) { *place = whole & 1023; }
 
 // A ticket is a number taken from an atomic counter. Whichever work-item gets it adds it to `tally`
 // once, so that buffer comes out the same in any order.
 #define TICKETS(n) atomic_add(tally + 13, n)
 #define REDEEM(ticket) atomic_add(tally + 32 + (ticket) % 64, ticket);
+
+// Replaces `old`, the word at `at`, with `next`, by compare-and-swap.
+#define UPDATE(at, next)                                                                           \
+  uint old, seen = atomic_or(at, 0);                                                               \
+  do                                                                                               \
+    old = seen;                                                                                    \
+  while ((seen = atomic_cmpxchg(at, old, next)) != old);
+
+// The compiler counts each case of a `switch` as a long piece of code, so a function with this is
+// too large to inline twice. The generator defines `MANY_CASES`. `n` is always small.
+#define BULK(n, statement)                                                                         \
+  if (n > 99)                                                                                      \
+    switch (n) { MANY_CASES statement; }
+
+uint far_sum(global const uint *from, uint seed, uint small) {
+  BULK(small, return from[7])
+  if (seed % 5 == 0)
+    return *from;
+  for (uint n = seed % 4; n; n--)
+    seed = seed * 3 + from[n] / (n + small);
+  return seed;
+}
+uint4 far_turn(uint4 quad, int is_back, uint small) {
+  BULK(small, quad /= small)
+  return is_back ? quad.wxyz + small : quad.yzwx * quad.x;
+}
+void far_mix(uint *to, uint *from, uint seed, uint small) {
+  BULK(small, to[0] = 1)
+  uint own[4] = {seed, 1, from[0], small};
+  own[seed & 3] += from[seed >> 2 & 3];
+  ((uchar *)to)[seed % 7] ^= own[small & 3];
+  if (seed & 16)
+    to[1] += own[from[1] & 3];
+}
+void far_record(Record *to, Record from, uint small) {
+  BULK(small, to->tag = 1)
+  from.high += to->low + small;
+  if (from.high & 1)
+    *to = from;
+}
+void far_outer(uint *own, global uint *mine, uint seed, uint small) {
+  uint inner[4] = {*mine, seed, 2, 3};
+  BULK(small, *mine = 1)
+  far_mix(own + 1, inner, seed, small);
+  far_mix(inner, own, *mine, small);
+  *mine += inner[seed & 3];
+}
 
 // These pass on values that may never have been set.
 uint reserve(global uint *tally, int is_setter, uint n) {
@@ -67,6 +118,17 @@ uint from_lane(uint value, uint lane) { return sub_group_broadcast(value, lane);
 #define RGBA ((global uchar *)(out + 32 * total) + 4 * place)
 #define TRIPLE (out + 33 * total + 3 * place)
 #define FLIPPED out[36 * total + (id ^ (u0 & 127 & -1 << u1))]
+#define LATER(k) (out + 128 + (k) * total)
+#define OCTET ((global uint8 *)LATER(40))[place]
+#define PACKED ((global float *)LATER(48))
+#define PADDED ((global float3 *)LATER(52))[id]
+#define PIXELS ((global uchar *)LATER(56))
+#define PADDED_PIXEL ((global uchar3 *)LATER(57))[place]
+#define INTERLEAVED(k) LATER(58)[2 * id + (k)]
+#define STRIDED LATER(60)[(u1 + 1) * id]
+#define TRANSPOSED LATER(66)[x * get_global_size(ACROSS) + y]
+#define SHORTS ((global ushort *)LATER(67))
+#define DOUBLES ((global double2 *)LATER(68))[place]
 #define ALIAS(k) alias[shift + (k) * total + id]
 // The compiler cannot tell that this is 0.
 #define ZERO (u1 >> 8)
