@@ -46,7 +46,8 @@ fn pack(shell: &Shell, built: &Path, output: &Path) -> Result<PathBuf> {
 }
 
 fn add_debians_files(shell: &Shell, root: &Path) -> Result<()> {
-    // `sluice install` knows the package's registration by this text.
+    // This registers the driver with the ICD loader. The command `sluice install` recognises the
+    // package's registration by this exact text, and leaves it alone.
     let driver = "/usr/lib/sluice/libsluice_icd.so\n";
     shell.write_file(root.join("etc/OpenCL/vendors/sluice.icd"), driver)?;
 

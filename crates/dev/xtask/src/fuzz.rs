@@ -6,9 +6,12 @@ use xshell::cmd;
 use crate::setup;
 use crate::workspace::Workspace;
 
+/// The parsers of program binaries, of entries in the program cache, of build options, and of the
+/// records that a kernel's `printf` writes.
 const PARSERS: [&str; 4] = ["binary", "entry", "options", "printf"];
 
-/// Naming the target keeps the flags from build scripts, and the build apart from the usual one.
+/// With an explicit `--target`, Cargo does not apply `RUSTFLAGS` to build scripts, and builds in a
+/// directory apart from the usual one.
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// The coverage that libFuzzer steers by. Stable Rust has it, though no sanitisers.

@@ -38,7 +38,8 @@ fn python(workspace: &Workspace) -> Result<()> {
     Ok(())
 }
 
-/// The types are in JSDoc comments, so that the page's script needs no build.
+/// Lints JavaScript and CSS, which are mostly those of the web page that shows a trace's timeline.
+/// The types are in JSDoc comments, so that the scripts need no build.
 fn javascript(workspace: &Workspace) -> Result<()> {
     let (shell, tools) = (&workspace.shell, setup::javascript_linters(workspace)?);
     let (scripts, styles) = (&workspace.sources(&["js"])?, workspace.sources(&["css"])?);

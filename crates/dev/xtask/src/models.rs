@@ -7,13 +7,13 @@ use xshell::cmd;
 use crate::workspace::Workspace;
 
 pub fn check(Workspace { shell, .. }: &Workspace) -> Result<()> {
-    // Not the usual `--cfg loom`, which `boxcar` would act on too.
+    // The flag is not the usual `--cfg loom`, since the dependency `boxcar` would act on that too.
     cmd!(
         shell,
         "cargo test --locked --profile models --lib -p sluice-sched -p sluice-cpu models::"
     )
     .env("RUSTFLAGS", "--cfg models")
-    // A simulated thread has too little stack to print one.
+    // A thread that `loom` simulates has too little stack to print a backtrace.
     .env("RUST_BACKTRACE", "0")
     .run()?;
     Ok(())

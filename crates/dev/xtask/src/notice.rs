@@ -32,7 +32,8 @@ struct Crate {
     source: PathBuf,
 }
 
-/// Copies the texts that must travel with the products, to a directory for each work.
+/// Copies the licence texts that must be shipped with the products into `licences`, with a
+/// directory for each library or crate.
 pub fn copy_licences(shell: &Shell, licences: &Path) -> Result<()> {
     let copy =
         |file: &Path, work: &str| shell.copy_file(file, shell.create_dir(licences.join(work))?);

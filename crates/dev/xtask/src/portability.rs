@@ -16,7 +16,8 @@ const EXEMPT: &[&str] = &[
     "base/os",
     // It finds the other ranks of an MPI job through `/proc`.
     "base/mpi/src/launcher.rs",
-    // The checker's memory watcher uses signals, protection keys and syscall user dispatch.
+    // `sluice check` watches the application's accesses to memory, with signals, protection keys
+    // and syscall user dispatch.
     "tools/layer/src/linux",
     "tools/layer/src/preload",
     "tools/layer/src/thread",

@@ -44,7 +44,7 @@ impl FloatMode {
     }
 }
 
-/// Like [`std::ptr::copy_nonoverlapping`], but never slow.
+/// Like [`std::ptr::copy_nonoverlapping`], but avoids a slow case of the C library's `memcpy`.
 ///
 /// The C library uses `rep movsb`, which on AMD's processors takes fifteen times as long if the
 /// target lies just after the source within a page. A read from a buffer into a large block from
@@ -84,8 +84,9 @@ unsafe fn copy_vectors(source: *const u8, target: *mut u8, bytes: usize) {
     }
 }
 
-/// Like [`std::ptr::copy_nonoverlapping`], but the stores bypass the cache, which saves reading
-/// the target first. The thread must call [`end_streaming`] before anything reads the target.
+/// Like [`std::ptr::copy_nonoverlapping`], but with non-temporal (*streaming*) stores. These bypass
+/// the cache, which saves reading the target first. The thread must call [`end_streaming`] before
+/// anything reads the target.
 ///
 /// # Safety
 /// As for `copy_nonoverlapping`.

@@ -19,7 +19,8 @@ use crate::pool::GuidedSchedule;
 
 /// The shortest slice whose time is believed.
 const SLICE_NANOS: u64 = 25_000;
-/// A slice is at least this part of a core's work, which evens out the state of the caches.
+/// A slice is at least a core's share of the groups divided by this, so that the state of the
+/// caches at its start matters little.
 const SLICES_PER_CORE: u64 = 128;
 /// In one comparison, the best variant runs three slices, and the candidate the two between them.
 const SLICES: u64 = 5;
@@ -69,8 +70,9 @@ impl Autotuner {
         }
     }
 
-    /// If a round is due, does as much of it as the remaining `groups` allow. `time` runs some
-    /// groups at a width, and returns the nanoseconds taken.
+    /// If a round is due, does as much of it as the remaining `groups` allow. Those are the
+    /// launch's work-groups that no thread has yet taken. `time` runs some groups at a width, and
+    /// returns the nanoseconds taken.
     pub fn tune(
         &self,
         groups: &GuidedSchedule,

@@ -1,5 +1,6 @@
-//! Decides who runs a command: the submitting thread, one thread of the pool, or a *team* of
-//! several. The thread that starts a team is its *leader*.
+//! Decides who runs a command on the CPU device: the submitting thread, one thread of the pool, or
+//! a *team* of several. The thread that starts a team is its *leader*. A *job* is a command
+//! together with the means to report its status to its event.
 //!
 //! Every job here came through `Device::submit`, whose caller promises that the command is valid
 //! and that its addresses stay so until the job is finished.
@@ -84,8 +85,8 @@ pub fn start(pool: &'static Pool, context: &mut ThreadContext) -> Option<Outcome
     }
 }
 
-/// Logs the widest variant (vector width) of its kernel that a launch starts with. Groups too
-/// narrow for it run a narrower one.
+/// Logs the vector width that a launch starts with. A kernel is compiled for several widths, and
+/// groups too narrow for this one run a narrower one.
 #[inline]
 fn log_launch(launch: &KernelLaunch, is_autotuned: bool) {
     launch.log(|| {

@@ -12,7 +12,8 @@ pub fn describe(cores: usize, simd: Simd) -> Info {
         Simd::Avx2 => 32,
         Simd::Avx512 => 64,
     };
-    // The application and the system live in the same memory, and limits must be attainable.
+    // Only half of the machine's memory is reported, rounded down to a MiB. The application and the
+    // system need some too, and a program must be able to allocate all that is reported.
     let memory_bytes = (machine.memory_bytes / 2) & !0xf_ffff;
     Info {
         kind: Kind::Cpu,
@@ -42,6 +43,7 @@ pub fn describe(cores: usize, simd: Simd) -> Info {
             fine_grained_svm: true,
             unified_memory: true,
             dedicated_local_memory: false,
+            // The tools `sluice check` and `sluice trace` can see what happens inside its kernels.
             observed_kernels: true,
         },
         limits: Limits::default(),

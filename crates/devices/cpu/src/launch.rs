@@ -19,7 +19,9 @@ use crate::module::{Code, CpuModule};
 use crate::pool::{GuidedSchedule, Length, Role, SHORT_NANOS, SharedWork};
 use crate::workspace::Workspace;
 
-/// Runs every group on this thread.
+/// Runs every group on this thread. `workspace` is the thread's memory for a group's local
+/// variables and large private arrays. It is lent to the kernel in a `worker`, the per-thread state
+/// that compiled code is passed.
 ///
 /// # Safety
 /// The launch must be valid, and so must every address among its arguments.
@@ -68,7 +70,8 @@ impl SharedLaunch {
         }
     }
 
-    /// How long it is likely to take.
+    /// Whether it is likely to end before a second thread could help, going by the rate of the
+    /// kernel's last launch.
     pub fn length(&self) -> Length {
         let short_items = self.module.code(self.kernel).short_items.load(Relaxed);
         if self.items() <= short_items { Length::Short } else { Length::Long }
@@ -85,7 +88,8 @@ impl SharedLaunch {
         // Results that are too large for the cache are written with non-temporal stores.
         worker.streams = module.should_stream(*kernel, self.items());
         let (Code { entry, autotuner, .. }, mut ran) = (module.code(*kernel), 0);
-        // Runs some groups in the widest variant of the kernel that is no wider than `widest`.
+        // The kernel is compiled for several vector widths. This runs some groups at the largest
+        // that is no more than `widest`.
         let mut run = |widest, Range { start, end }| {
             worker.widest = widest;
             // SAFETY: `new`'s caller vouches for the launch, and the worker has room for a group.

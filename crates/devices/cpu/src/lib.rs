@@ -64,6 +64,7 @@ struct Cpu {
     target: Target,
     cores: usize,
     affinity: Option<Affinity>,
+    /// The worker threads. A forked process inherits none of them, so it makes a pool of its own.
     pool: PerProcess<Pool>,
 }
 
@@ -94,7 +95,8 @@ impl Device for Cpu {
         Ok(Arc::new(Buffer::new(size)?))
     }
 
-    /// A context that has other memories asks one of those.
+    /// This is an ordinary allocation in host memory. A context that also has a device with memory
+    /// of its own, such as a GPU, asks that device instead.
     fn allocate_svm(&self, size: usize, _: &[Memory]) -> Result<Arc<dyn Allocation>, Error> {
         self.allocate(size)
     }
@@ -109,6 +111,8 @@ impl Device for Cpu {
     }
 
     unsafe fn submit(&self, mut job: Job) {
+        // A tool, `sluice check` or `sluice trace`, is observing this launch. `intercepted` has the
+        // kernels' original entry points, which were replaced by ones that report to it.
         if matches!(&job.command, Command::Launch(launch) if launch.observed.is_some()) {
             sluice_kernel_checks::attach(&mut job, |launch| {
                 CpuModule::of(launch).intercepted.clone()

@@ -49,7 +49,8 @@ fn cut(kernel: &Kernel, global: [u64; 3], mut room: u64) -> [u32; 3] {
         if local[dimension] > 1 {
             continue;
         }
-        // A block, which is a child kernel, is not worth a search for a divisor.
+        // A child kernel, which is made from a block, is not worth a search for a divisor, unless
+        // its groups must all be the same size.
         let chosen = if size <= room {
             size
         } else if size.is_multiple_of(room) || (kernel.is_block && !kernel.uniform_groups) {
@@ -77,8 +78,9 @@ fn ideal_items(kernel: &Kernel, items: u64, cores: u64) -> u64 {
     (1 << ideal.min(fitting).max(1).ilog2()).max(width)
 }
 
-/// Cuts a row of `size` into pieces near `ideal`. Equal pieces are preferred even where they are
-/// not required, since many programs assume them.
+/// Chooses the local size in the vectorised dimension, whose global size is `size`, to be near
+/// `ideal`. A vector has `width` work-items. A divisor of `size` is preferred even where it is not
+/// required, since many programs assume that all groups are the same size.
 fn row_length(size: u64, ideal: u64, width: u64, must_divide: bool) -> u64 {
     // Time for each work-item. Starting a group costs about as much as a vector, and a group
     // beyond the ideal leaves cores idle.

@@ -43,8 +43,10 @@ impl Buffer {
     }
 
     fn on_heap(size: usize) -> Option<Self> {
-        // `sluice check` recognises a result that the host has read too soon by its being zero. So
-        // under it, heap memory starts as zeros, as new pages do.
+        // The tool `sluice check` recognises a result that the host has read too soon by its being
+        // zero. So under it, heap memory starts as zeros, as new pages do. The *observer* is a
+        // tool's table of callbacks, and only that tool sets `tell`, which takes the problems
+        // found.
         let is_checked = sluice_device::observer().is_some_and(|observer| observer.tell.is_some());
         let allocate = if is_checked { alloc::alloc_zeroed } else { alloc::alloc };
         // SAFETY: the layout is never empty.
@@ -57,7 +59,8 @@ impl Buffer {
     }
 
     fn in_huge_pages(size: usize) -> Option<Self> {
-        // If all buffers began alike, their elements of one index would fight for one cache set.
+        // Cache colouring: if all buffers began at the same offset in a huge page, their elements
+        // of one index would compete for one cache set.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let stagger = MADE.fetch_add(1, Ordering::Relaxed) % 16 * (4096 + 640);
 

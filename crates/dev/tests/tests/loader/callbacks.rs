@@ -1,5 +1,6 @@
 //! Tests of event callbacks: when they run, on which thread, and what they may do. `Event::on`
-//! aborts the process if one runs twice. A *gate* is a user event that holds commands back.
+//! aborts the process if one runs twice. A *gate* is a user event that holds commands back. An
+//! event's `notice` sets a callback that sends the status to a channel.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Barrier, Mutex};
@@ -43,7 +44,8 @@ fn callbacks_that_are_set_just_after_the_end_all_run(cl: &Cl) {
     let (kernel, _count) = counter(cl);
     for round in 0..500 {
         let launch = cl.queue.launch(&kernel, 1, &[]);
-        // Polling leaves the launch to a worker, which is then still awake.
+        // A blocking wait could run the launch on this thread. Polling leaves it to one of the
+        // device's worker threads, which is then still awake when the callbacks are set.
         while launch.status() != CL_COMPLETE {
             std::thread::yield_now();
         }
@@ -184,7 +186,8 @@ fn any_number_of_blocked_callbacks_let_a_later_one_run(cl: &Cl) {
     let markers = Vec::from_iter((0..BLOCKED).map(|_| cl.queue.marker(&[&gate])));
     for marker in &markers {
         let meeting = meeting.clone();
-        // Those that return at once must not make each of the others take as long as the first.
+        // When a callback blocks, another thread takes over after a timeout, which halves each
+        // time. Callbacks that return at once, in between, must not reset that timeout.
         marker.on(CL_COMPLETE, drop);
         marker.on(CL_COMPLETE, move |_| _ = meeting.wait());
     }

@@ -1,5 +1,6 @@
 //! Tests of what commands and children cost in memory, in allocations and in holding up other
-//! threads. Times are for the benchmarks. A *child* is a kernel that another kernel enqueues.
+//! threads. Times are for the benchmarks. A *child* is a kernel that another kernel enqueues. A
+//! *gate* is a user event that holds commands back.
 
 use std::ffi::{c_int, c_void};
 use std::fs::{self, File};

@@ -115,7 +115,8 @@ fn a_waiter_with_little_stack_is_safe(cl: &Cl) {
     assert_eq!(cl.read(&values)[0], 99_999);
 }
 
-// The C library blocks all signals in a thread while it starts another. One worker never does so.
+// The C library blocks all signals in a thread while it starts another, which would upset the masks
+// that this test reads. A worker that is the only one starts no other.
 test!(workers_take_no_signals.only(Devices::Cpu).with(&[(setting::THREADS, "1")]));
 fn workers_take_no_signals(cl: &Cl) {
     let (kernel, _count) = counter(cl);

@@ -34,6 +34,8 @@ fn gdb(commands: &[&str]) -> String {
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
 
+// A kernel is compiled to several *variants*, one for each vector width. The symbol of each is
+// `NAME.xWIDTH`, so `run.x1` is the scalar code.
 test!(kernels_are_named_with_no_option.only(Devices::Cpu));
 fn kernels_are_named_with_no_option(cl: &Cl) {
     let _kernel = launched(cl, "");

@@ -1,5 +1,5 @@
 //! Tests of running out of the host's memory or threads, under a limit on the process's address
-//! space.
+//! space. A *gate* is a user event that holds commands back.
 //!
 //! A test's own allocations would abort at the limit, so it calls only the C API there. A *runaway*
 //! is a kernel that enqueues children without end.
@@ -15,7 +15,8 @@ use crate::kernels::{RUNAWAYS, counter};
 use crate::waiting::{threads_named, wait_until};
 
 const MIB: usize = 1 << 20;
-/// Otherwise each thread has a heap whose addresses were taken before the limit was set.
+/// Gives all threads one `malloc` arena. Otherwise each has its own, whose address space was
+/// reserved before the limit was set, and so escapes it.
 const ONE_HEAP: &[(&str, &str)] = &[("MALLOC_ARENA_MAX", "1")];
 
 /// A figure of `/proc/self/status`.
@@ -35,7 +36,8 @@ fn leave_only(bytes: usize) {
     set_limit(status_bytes("VmSize:") + bytes as u64);
 }
 
-/// Makes things until that fails, and returns them with the error.
+/// Limits the address space to `room` more bytes, and calls `make` until it fails. Returns what was
+/// made, and the error.
 fn exhaust<T>(room: usize, make: impl Fn() -> Result<T, cl_int>) -> (Vec<T>, cl_int) {
     let mut made = Vec::with_capacity(1 << 20);
     leave_only(room);
@@ -60,7 +62,8 @@ fn buffers_of_any_size_fail_and_can_be_had_again(cl: &Cl) {
         );
         assert!(!buffers.is_empty());
         buffers.iter().for_each(|&buffer| check!(clReleaseMemObject(buffer)));
-        // What was kept for reuse makes way for another size.
+        // Sluice keeps some released buffers for reuse. It must free them when a buffer of another
+        // size needs the room.
         check!(clReleaseMemObject(make(size * 2 / 3).unwrap()));
         set_limit(libc::RLIM_INFINITY);
         cl.run(&kernel, 1);
@@ -189,7 +192,8 @@ fn a_callback_that_was_accepted_has_its_thread(cl: &Cl) {
     wait_until(|| launch.status() == CL_COMPLETE);
     wait_until(|| threads_named(&["sluice-cpu"]) == 0);
     let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the call only reads the limit. It does not bind root, whom the next one does.
+    // SAFETY: the call only reads `none`. Root ignores this limit on threads, but the limit on
+    // address space below leaves it no room for a new thread's stack.
     unsafe { libc::setrlimit(libc::RLIMIT_NPROC, &none) };
     leave_only(4 * MIB);
     gate.open();

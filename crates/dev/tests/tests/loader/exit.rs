@@ -1,5 +1,6 @@
 //! Tests of ending the process with work pending, or with exit handlers that use OpenCL. Each
-//! passes if its process exits, and with status 0.
+//! passes if its process exits, and with status 0. A *gate* is a user event that holds commands
+//! back.
 
 use std::sync::OnceLock;
 

@@ -1,5 +1,6 @@
 //! Tests of how a command's failure spreads to later commands, where it stops, and which call
-//! reports it. A *gate* is a user event that holds commands back.
+//! reports it. A *gate* is a user event that holds commands back. An event's `notice` sets a
+//! callback that sends the status to a channel.
 
 use std::sync::{Barrier, mpsc};
 use std::thread;
@@ -96,13 +97,14 @@ fn two_failures_at_once_end_a_command_once(cl: &Cl) {
     assert_eq!(cl.read(&count), [0]);
 }
 
-/// A command of `queue` that fails, though not at the application's request. So far only a callback
-/// has heard of that.
+/// Makes a command of `queue` fail, by releasing a user event that it waits for without setting it.
+/// Only a callback has seen the failure, so the queue's next blocking call must still report it.
 fn fail_unheard(cl: &Cl, queue: &Queue) -> Event {
     let (gate, (sender, told)) = (cl.gate(), mpsc::channel());
     let doomed = queue.marker(&[&gate]);
     let own = doomed.clone();
-    // It asks as well, as a library's would for its log.
+    // The callback also queries the status, as a library might for its log. That must not count as
+    // having reported the failure.
     doomed.on(CL_COMPLETE, move |status| sender.send([status, own.status()]).unwrap());
     drop(gate);
     assert_eq!(told.recv(), Ok([DEPENDENCY_FAILED; 2]));

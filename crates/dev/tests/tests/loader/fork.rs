@@ -1,4 +1,5 @@
-//! Tests of what a forked child process can do with its parent's OpenCL objects.
+//! Tests of what a forked child process can do with its parent's OpenCL objects. A *gate* is a user
+//! event that holds commands back.
 
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicBool;
@@ -30,7 +31,8 @@ fn a_child_has_workers_and_callbacks(cl: &Cl) {
     let (kernel, count) = counter(cl);
     let count_more = || {
         let launch = cl.queue.launch(&kernel, 1 << 16, &[]);
-        // The second is too late to run on a worker.
+        // The second callback is set after the launch has ended, so it cannot run on the worker
+        // thread that ended the launch.
         for _ in 0..2 {
             assert_eq!(launch.notice(CL_COMPLETE).recv(), Ok(CL_COMPLETE));
         }
@@ -159,7 +161,8 @@ fn a_child_keeps_the_mappings_of_a_buffer_that_another_thread_was_mapping(cl: &C
     let unmap = |queue: &Queue, at: *mut [u8]| {
         enqueue!(clEnqueueUnmapMemObject(queue.0, buffer.raw(), at.cast()), &[])
     };
-    // With many open, a thread spends more of its time among them.
+    // With many mappings open, the other thread spends longer in the buffer's list of them, so a
+    // fork is more likely to catch it there.
     (0..10_000).for_each(|_| drop(cl.queue.map(&buffer, 2..3, CL_MAP_READ, &[])));
     let (kept, _) = cl.queue.map(&buffer, 0..1, CL_MAP_READ, &[]);
     thread::scope(|threads| {
@@ -183,7 +186,8 @@ fn idle_threads_do_not_keep_a_process_alive(cl: &Cl) {
             assert_eq!(launch.notice(CL_COMPLETE).recv(), Ok(CL_COMPLETE));
         }
         // SAFETY: this ends the main thread alone, as `pthread_exit` would but with no unwinding.
-        // If the others stay, they take no alarm, so they are made to die with the test.
+        // Sluice's threads block `SIGALRM`, so if they wrongly stay, the time limit cannot end
+        // them. `PR_SET_PDEATHSIG` kills them when the test's process ends.
         unsafe {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             libc::syscall(libc::SYS_exit, 0);

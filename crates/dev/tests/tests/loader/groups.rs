@@ -1,4 +1,5 @@
-//! Sub-groups and the work-group functions, in kernels and in children.
+//! Tests of sub-groups and of the work-group functions, in kernels that the host launches and in
+//! *children*, the kernels that those enqueue.
 //!
 //! Each work-item checks its own results against plain loops over `value(id)`, and reports the
 //! line of a check that fails.
@@ -159,7 +160,8 @@ fn ask(cl: &Cl, kernel: &Kernel, name: u32, input: &[usize]) -> usize {
 
 test!(the_host_is_told_what_the_kernel_sees);
 fn the_host_is_told_what_the_kernel_sees(cl: &Cl) {
-    // So large an array makes scalar code on the CPU.
+    // On the CPU, a kernel with the larger private array is not vectorised, which changes the size
+    // of its sub-groups.
     for words in [1, 20_000] {
         let kernel = cl.kernel(&format!(
             "kernel void run(global uint *out) {{
@@ -281,6 +283,8 @@ fn a_parent_is_told_what_its_child_sees(cl: &Cl) {
     assert!(out[0] > 1 && out[..2] == out[2..], "{out:?}");
 }
 
+// The *cap* is the limit on the memory of pending children. A launch that reaches it must fail, and
+// not hang with some work-items waiting in a collective function for the one that was stopped.
 test!(a_sub_group_is_not_left_waiting_at_the_cap.with(&[(setting::CHILD_MEMORY, "1M")]));
 fn a_sub_group_is_not_left_waiting_at_the_cap(cl: &Cl) {
     let _queue = cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT);

@@ -1,4 +1,5 @@
-//! Loops that must take neither ever more memory, nor ever more time for each turn.
+//! Tests for leaks and for quadratic time: repeating a call must take neither ever more memory, nor
+//! ever more time for each repetition. A *gate* is a user event that holds commands back.
 //!
 //! Nothing is timed. The counts are such that quadratic work would run far past a test's limit.
 
@@ -39,7 +40,8 @@ fn callbacks_on_one_event(cl: &Cl) {
 
 test!(open_mappings);
 fn open_mappings(cl: &Cl) {
-    // With gaps between them, each is also a range of its own to a context with a GPU.
+    // The mappings have gaps between them, so a context with a GPU must also track the coherence of
+    // each as a separate range of bytes.
     let (buffer, count) = (cl.zeroed::<u8>(MANY), MANY / 2);
     let (queue, memory, none) = (cl.queue.0, buffer.raw(), null_mut());
     cl.read(&buffer);
@@ -115,7 +117,7 @@ fn sub_devices(cl: &Cl) {
         let quarter = first_part(half, 1);
         let context = create!(clCreateContext(null(), 1, &quarter, None, null_mut()));
         [half, quarter].into_iter().for_each(|device| check!(clReleaseDevice(device)));
-        // The context keeps its device, and that its parent.
+        // The context keeps its sub-device alive, and the sub-device keeps its parent alive.
         Queue::new(context, quarter, &[0]).marker(&[]).wait();
         assert_eq!(info!(u32, clGetDeviceInfo(half, CL_DEVICE_MAX_COMPUTE_UNITS)), 2);
         check!(clReleaseContext(context));

@@ -1,4 +1,5 @@
-// Inline assembly as programs write it for NVIDIA's compiler.
+// A test kernel with inline PTX assembly, as programs write it for NVIDIA's compiler. It uses each
+// kind of operand constraint.
 kernel void run(global long *out) {
   int sum;
   asm volatile("ld.global.u32 %0, [%1];" : "=r"(sum) : "l"(out) : "memory");

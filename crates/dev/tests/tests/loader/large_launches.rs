@@ -23,7 +23,7 @@ fn stream_results(cl: &Cl) {
             if (id % 1000) out[id + shift] = id * (uint4)(1, 2, 3, 4);
         }",
     );
-    // With a shift, no vector starts a cache line.
+    // With a shift, no vector of results is aligned to a cache line.
     for shift in [0u32, 1] {
         let out = cl.zeroed::<[u32; 4]>((ITEMS + shift) as usize);
         cl.run(kernel.args(&[&out, &shift]), ITEMS as usize);

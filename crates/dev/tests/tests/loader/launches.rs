@@ -1,5 +1,5 @@
 //! Tests that a launch from the host runs each work-item of its range once, and that launches keep
-//! their order.
+//! their order. A *gate* is a user event that holds commands back.
 
 use sluice_tests::{Cl, Range, test};
 

@@ -1,4 +1,5 @@
-//! Sluice as programs see it, through the OpenCL loader. `sluice_tests` says how to add a test.
+//! The tests of Sluice as programs see it, through the ICD loader. The crate `sluice_tests` is
+//! their harness, and says how to add one.
 
 #![allow(unexpected_cfgs, reason = "`inventory` names systems that this compiler does not know")]
 

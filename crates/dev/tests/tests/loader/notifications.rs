@@ -1,5 +1,6 @@
 //! Tests of the callbacks for an object's destruction, for errors and for builds. None may run
-//! inside the application's call, since the application may hold a lock that the callback takes.
+//! inside the application's call, since the application may hold a lock that the callback takes. A
+//! *gate* is a user event that holds commands back.
 
 use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};

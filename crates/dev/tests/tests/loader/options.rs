@@ -3,7 +3,8 @@
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Range, info, setting, test};
 
-/// Each only permits something, or asks for what is there anyway.
+/// Sets of options that cannot change an exact result: each only permits an optimisation, or asks
+/// for what Sluice does anyway.
 const HARMLESS: [&str; 5] = [
     "-cl-opt-disable -g -cl-kernel-arg-info",
     "-cl-denorms-are-zero -cl-mad-enable -cl-no-signed-zeros",

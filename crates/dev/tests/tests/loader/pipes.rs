@@ -1,5 +1,5 @@
 //! Tests of OpenCL's pipes: their capacity, reservations, the order of packets, and concurrent
-//! readers and writers.
+//! readers and writers. A *gate* is a user event that holds commands back.
 
 use std::ptr::{null, null_mut};
 
@@ -71,7 +71,7 @@ fn read(marks: &[i32]) -> Vec<i32> {
 test!(as_many_packets_as_fit_go_in_and_come_out_once);
 fn as_many_packets_as_fit_go_in_and_come_out_once(cl: &Cl) {
     let (program, pipe) = (program(cl), pipe(cl, 4, 6400));
-    // The first round leaves the others to wrap around the ring.
+    // A pipe is a ring buffer. The first round moves its start, so the later ones wrap around.
     for (form, items) in [("", 1001), ("", 9000), ("item_", 9000), ("group_", 9600), ("sub_", 5000)]
     {
         let sent = written(&run(cl, &program, &format!("{form}put"), &pipe, items));

@@ -1,4 +1,5 @@
-//! Tests of what OpenCL's objects answer to the `clGet*Info` queries, and of how long they live.
+//! Tests of what OpenCL's objects answer to the `clGet*Info` queries, and of how long they live. A
+//! *gate* is a user event that holds commands back.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};

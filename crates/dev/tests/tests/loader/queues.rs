@@ -1,7 +1,8 @@
 //! The order of commands: queues, wait lists, markers and barriers.
 //!
-//! Nothing here is timed. A command is held back by a user event, so a call that wrongly waits for
-//! it hangs.
+//! Nothing here is timed. A command is held back by a user event, its *gate*, so a call that
+//! wrongly waits for it hangs. The kernel of `recorder` appends a decimal digit to a number, which
+//! then shows the order of the launches.
 
 use std::thread;
 

@@ -1,4 +1,5 @@
-//! Tests that buffers stay coherent in one context of the CPU and a GPU.
+//! Tests that buffers stay coherent in one context of the CPU and a GPU. A *gate* is a user event
+//! that holds commands back.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Host, create, test};

@@ -1,6 +1,6 @@
 //! Tests of when a non-blocking write reads its source. Sluice copies up to 64 KiB during the call,
 //! so that the application may refill its array at once, unless something that the write waits for
-//! may yet fill that array.
+//! may yet fill that array. A *gate* is a user event that holds commands back.
 //!
 //! Each write here is behind a slow kernel. The results do not depend on how slow that is, only the
 //! chance of catching a driver that reads at the wrong time.
@@ -256,7 +256,8 @@ fn reads_on_both_sides_of_the_array_do_not_count(cl: &Cl) {
     arrays[1].set(&[2]);
     fixture.expect(written, 1);
 
-    // With more reads than are kept apart, none is forgotten.
+    // Sluice tracks only a few separate ranges that pending reads will fill. With more reads than
+    // that, it must still forget none.
     let all = cl.zeroed::<i32>(arrays.len());
     arrays.iter().for_each(|array| array.set(&[1]));
     fixture.delay(queue);

@@ -1,4 +1,5 @@
-//! Tests of dividing the CPU into sub-devices, here called *parts*.
+//! Tests of dividing the CPU into sub-devices, here called *parts*. A *gate* is a user event that
+//! holds commands back.
 
 use std::collections::HashSet;
 use std::ptr::{null, null_mut};

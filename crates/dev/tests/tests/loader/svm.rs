@@ -1,5 +1,5 @@
 //! Tests of shared virtual memory (SVM), whose pointers mean the same on the host and on each
-//! device.
+//! device. A *gate* is a user event that holds commands back.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};

@@ -1,4 +1,5 @@
-//! Tests of reads, writes, copies, fills and maps of buffers, against the same done on the host.
+//! Tests of reads, writes, copies, fills and maps of buffers, against the same done on the host. A
+//! *gate* is a user event that holds commands back.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;

@@ -113,7 +113,8 @@ impl Tree {
                 _ => match self.look_up(&at, name, imports_left) {
                     Some(Found::Module(inner)) => at = inner,
                     Some(item) => return Some(item),
-                    // Past the first name, a macro must have defined it.
+                    // An unknown first name is from outside the crate. A later one is in a module
+                    // that was found, so a macro must have defined it there.
                     None => return (position > 0).then_some(Found::ItemOf(at)),
                 },
             }

@@ -1,7 +1,8 @@
 //! Tests that Sluice keeps to the limits on processors and memory that a container or a batch
 //! system sets. A preloaded library shows it made-up files for control groups.
 //!
-//! A *runaway* is a kernel that enqueues children without end.
+//! A *runaway* is a kernel that enqueues child kernels without end. Sluice stops it when its
+//! pending children reach a *cap* on their memory, which the setting `CHILD_MEMORY` can change.
 
 use std::{fs, mem};
 
@@ -13,7 +14,9 @@ use crate::native::BuildFolder;
 
 const MIB: u64 = 1 << 20;
 
-/// Runs `body` with these files under `/sys/fs/cgroup`, and returns what it printed.
+/// Runs `body` in a new process, and returns what it printed. That process sees `membership` as
+/// `/proc/self/cgroup`, and `files` under `/sys/fs/cgroup`, or under `/` if a name starts with
+/// `proc/`. `settings` are environment variables.
 fn contained(
     body: impl Fn(&Cl),
     membership: &str,

@@ -1,4 +1,5 @@
-// Shows a process the files under CONTAINER_ROOT in place of those that describe its limits.
+// A library for `LD_PRELOAD` that imitates a container. It redirects the paths of the files that
+// give a process's limits on processors and memory to made-up ones under $CONTAINER_ROOT.
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>

@@ -1,4 +1,6 @@
-// The source of `executable.bin`, built with `-cl-std=CL2.0`.
+// The source of `executable.bin`, a stored program binary that every later release must still run.
+// It was built with `-cl-std=CL2.0`, and uses device-side enqueue, program-scope variables,
+// `printf`, images and pipes.
 
 typedef struct {
   char tag;

@@ -1,4 +1,5 @@
-// The source of `library.bin`, compiled with no option and linked with `-create-library`.
+// The source of `library.bin`, a stored program binary that every later release must still link. It
+// was compiled with no option and linked with `-create-library`.
 
 constant int bias = 100;
 

@@ -1,5 +1,6 @@
-//! Program binaries that release 0.1.0 made. Every later release must run them, so they are never
-//! made again, and their sources are here only to be read.
+//! Tests that program binaries in version 1 of Sluice's format, which release 0.1.0 made, still
+//! run. Every later release must run them, so they are never made again, and their sources are here
+//! only to be read.
 
 use std::ptr::null;
 

@@ -1,4 +1,5 @@
-// The source of `object.bin`, compiled with `-g -s object.cl`.
+// The source of `object.bin`, a stored program binary that every later release must still link. It
+// was compiled with `-g -s object.cl`.
 
 int scaled(int2 pair);
 extern constant int bias;

@@ -1,4 +1,6 @@
-// Built with -cl-std=CL2.0. Its bitcode has Clang's `noundef`, `nsw`, poison and aliasing rules.
+// The source of `undefined.bin`, a stored program binary built with `-cl-std=CL2.0`. Its bitcode
+// still has Clang's `noundef`, `nsw`, poison and type-based aliasing rules, under which LLVM would
+// take this kernel to have undefined behaviour. Sluice must remove them when it loads the binary.
 
 int cell(float x) { return clamp(convert_int(x), 0, 7); }
 

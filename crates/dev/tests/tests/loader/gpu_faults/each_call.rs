@@ -3,6 +3,9 @@
 //! The tests run over the *stand-in*, an imitation of NVIDIA's driver library that needs no GPU.
 //! Its kernels wait while their *gate*, an `int` on the host, is 0. `STAND_IN_FAIL` gives it a
 //! function, an error, how many calls work first, and optionally how many then fail.
+//!
+//! A *fault* is an error that CUDA calls sticky: every later call gives it too. Any other error is
+//! said to *pass*. `word` and `variable` find the stand-in's variables by name.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -48,8 +51,8 @@ const PASSING: [(&str, i32); 20] = [
     ("cuStreamCreate", OUT_OF_MEMORY),
 ];
 
-/// How many of a function's first calls each come from another place, such as the start, small
-/// and large transfers, `printf` and children.
+/// Functions that Sluice calls for several purposes, such as start-up, small and large transfers,
+/// `printf` and child kernels. Each of this many first calls is made to fail in turn.
 const SEVERAL_PLACES: [(&str, u32); 7] = [
     ("cuEventCreate", 3),
     ("cuLaunchKernel", 3),
@@ -132,7 +135,8 @@ fn launches(fixture: &Fixture) -> Result<(), cl_int> {
     }
     let (profiled, closed) =
         (fixture.cl.queue_on(fixture.cl.devices[0], CL_QUEUE_PROFILING_ENABLE), gate(0));
-    // The wait list names a kernel that is not the last on its stream, so two streams meet.
+    // The wait list names a kernel that is not the last on its CUDA stream, so a second stream must
+    // wait for the first.
     let (held, open) = (fixture.launch("first", closed), fixture.kernel("first", gate(1)));
     fixture.launch("first", closed);
     (0..2).for_each(|_| drop(profiled.launch(&open, 1, &[&held])));
@@ -148,7 +152,8 @@ fn launches(fixture: &Fixture) -> Result<(), cl_int> {
     Ok(())
 }
 
-/// Uses the GPU in every way, and then the CPU. Returns the first error, and all that was said.
+/// Uses the GPU in every way, and then the CPU. Returns the first error, with the messages that the
+/// context's callback got and the build log.
 pub fn work(cl: &Cl) -> Result<(), (cl_int, String)> {
     let (program, built) = build(cl);
     let fixture = Fixture::with(cl, program);
@@ -178,6 +183,7 @@ fn work_through_a_passing_error(cl: &Cl) {
         said.contains(function) && said.contains("out of memory") == is_memory,
         "{wish}: {said}"
     );
+    // This tells the stand-in to stop failing.
     variable::<AtomicUsize>(c"is_mended").store(1, SeqCst);
     assert_eq!(work(cl), Ok(()), "{wish}");
 }
@@ -213,7 +219,8 @@ test!(a_fault_may_show_at_any_call.only(Devices::Cpu).limit_seconds(600));
 fn a_fault_may_show_at_any_call(_: &Cl) {
     let stand_in = StandIn::new();
     let calls = stand_in.run(work_undisturbed, &[("STAND_IN_LIST", "1")]);
-    // Each test of a fault in a kernel covers the query, which comes only when a stream stalls.
+    // `STAND_IN_LIST` printed the name of each function that was called. `cuStreamQuery` is left
+    // out, since Sluice calls it only when a stream stalls. The tests of faulting kernels cover it.
     let functions = BTreeSet::from_iter(calls.lines().filter(|&it| it != "cuStreamQuery"));
     assert!(functions.len() >= 40, "{functions:?}");
     for function in functions {
@@ -260,7 +267,8 @@ fn an_error_in_watching_a_stream_may_pass(_: &Cl) {
 test!(work_after_a_refused_batch.subprocess());
 fn work_after_a_refused_batch(cl: &Cl) {
     let (fixture, slow) = (Fixture::new(cl), gate(0));
-    // Launches this far down a backlog are collected, and sent when their successors have started.
+    // With so many launches pending, Sluice collects the later ones in a batch before it sends them
+    // to the driver. So the successors of the one that is refused have already started.
     let events = Vec::from_iter((0..200).map(|_| fixture.launch("first", slow)));
     slow.store(1, SeqCst);
     assert!(events[199].wait_for_failure() < 0);

@@ -11,6 +11,8 @@ use super::each_call::{work, work_undisturbed};
 use super::{StandIn, word};
 use crate::native::output;
 
+/// The variable that overrides one attribute of the stand-in's last GPU. It holds the number of a
+/// `CUdevice_attribute`, and then its value.
 const ATTRIBUTE: &str = "STAND_IN_ATTRIBUTE";
 
 /// What `sluice info` says of GPUs.
@@ -60,6 +62,8 @@ fn the_toolkits_stub_is_not_loaded(_: &Cl) {
     assert!(!listed(&stand_in, &[])[0].starts_with("Stand-in"));
 }
 
+// The *dispatcher* is the GPU kernel that runs child kernels. Without cooperative launch, its CUDA
+// blocks could not synchronise with each other, so it must have only one.
 test!(work_with_one_dispatching_block.subprocess());
 fn work_with_one_dispatching_block(cl: &Cl) {
     assert_eq!(work(cl), Ok(()));
@@ -69,6 +73,7 @@ fn work_with_one_dispatching_block(cl: &Cl) {
 test!(optional_features_have_fallbacks.only(Devices::Cpu));
 fn optional_features_have_fallbacks(_: &Cl) {
     let stand_in = StandIn::new();
+    // Attribute 115 is support for memory pools, and 95 is support for cooperative launch.
     stand_in.run(work_undisturbed, &[(ATTRIBUTE, "115 0")]);
     stand_in.run(work_with_one_dispatching_block, &[(ATTRIBUTE, "95 0")]);
     StandIn::without("cuLaunchCooperativeKernel").run(work_with_one_dispatching_block, &[]);

@@ -27,6 +27,7 @@ use crate::native::BuildFolder;
 use crate::waiting::{threads_named, wait_until};
 
 const ILLEGAL_ADDRESS: i32 = 700;
+/// How Sluice's message ends after a fault, an error that leaves the GPU unusable.
 const FOR_GOOD: &str = "CUDA cannot recover until the process ends";
 
 const SOURCE: &str = r#"
@@ -102,7 +103,7 @@ macro_rules! over_the_stand_in {
 }
 use over_the_stand_in;
 
-/// One of the stand-in's variables.
+/// One of the stand-in's global variables, by the name of its symbol.
 fn variable<T>(name: &CStr) -> &'static T {
     // SAFETY: the library is loaded for good, and the caller names the variable's atomic type.
     unsafe {
@@ -135,6 +136,8 @@ impl<'a> Fixture<'a> {
     }
 
     fn with(cl: &'a Cl, program: Program) -> Self {
+        // A kernel's first parameter may name a counter for it to write as it starts. The stand-in
+        // must be told where in the parameter that is.
         variable::<AtomicUsize>(c"signal_offset")
             .store(offset_of!(GpuLaunch, signal_address), SeqCst);
         let [gpu, cpu] = [0, 1].map(|index| cl.queue_on(cl.devices[index], 0));
@@ -155,7 +158,8 @@ impl<'a> Fixture<'a> {
         self.cpu.fetch(count).unwrap()[0]
     }
 
-    /// There has been one message, which blames this.
+    /// Checks that the context's callback has had one message, which says that the GPU faulted in
+    /// `place`.
     #[track_caller]
     fn expect_blame(&self, place: &str) {
         let cause = "an illegal memory access was encountered";
@@ -241,7 +245,8 @@ fn fault_in_a_graph(cl: &Cl) {
     fixture.expect_blame("kernel `first`");
 }
 
-/// Launches kernels until some have left as a launch batch. They all wait for `gate`.
+/// Enqueues so many launches at once that Sluice sends some to the driver as a *launch batch*: one
+/// CUDA graph of several kernels. They all wait for `gate`.
 fn launch_batch(fixture: &Fixture, gate: &AtomicI32) -> Vec<Event> {
     let kernel = fixture.kernel("first", gate);
     let start = fixture.cl.gate();

@@ -10,7 +10,8 @@ use sluice_tests::{Cl, Devices, test};
 use super::each_call::work;
 use super::{StandIn, over_the_stand_in, variable, word};
 
-/// Calls one of the driver's functions, which must succeed. It takes the first of the arguments.
+/// Calls one of the CUDA driver's functions, which must succeed. A function with one parameter
+/// ignores the second of `arguments`.
 fn cuda(name: &CStr, arguments: [usize; 2]) {
     let address = std::ptr::from_ref(variable::<u8>(name));
     // SAFETY: each caller gives what its function takes, and C ignores further arguments.
@@ -21,7 +22,8 @@ fn cuda(name: &CStr, arguments: [usize; 2]) {
     assert_eq!(status, 0, "{name:?}");
 }
 
-/// The same, for a function whose first parameter is a pointer to `value`.
+/// The same, for a function whose first parameter is a pointer to `value`. Returns what it leaves
+/// there.
 fn exchange<T>(name: &CStr, mut value: T, second: usize) -> T {
     cuda(name, [(&raw mut value) as usize, second]);
     value

@@ -17,6 +17,8 @@ const CELLS: usize = 200_000;
 test!(grow_the_store.subprocess().limit_seconds(60));
 fn grow_the_store(cl: &Cl) {
     let fixture = Fixture::new(cl);
+    // This makes the launch that runs the children block until the parent has ended, as it does
+    // when NVIDIA's driver must enlarge the threads' stacks.
     word(c"is_stack_short").store(1, SeqCst);
     word(c"cells_wanted").store(CELLS, SeqCst);
     fixture.launch("parent", gate(1)).wait();

@@ -1,4 +1,5 @@
-// Returns from `main` after a delay in microseconds, while other threads and callbacks go on.
+// A test application that exits while other threads and callbacks are still launching kernels and
+// building programs. Its argument is how many microseconds to wait first.
 #include "host.h"
 
 static Counter counter;

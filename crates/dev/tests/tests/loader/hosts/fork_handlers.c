@@ -1,4 +1,6 @@
-// Handlers that were registered before the driver was loaded run inside the driver's own.
+// A test application whose `pthread_atfork` handlers call OpenCL, which must not deadlock. They are
+// registered before the driver is loaded, so they run after the driver's own handler has prepared
+// for the fork, and before it has resumed.
 #include "host.h"
 #include <sys/wait.h>
 
@@ -6,7 +8,8 @@ static Counter counter;
 
 static void ignore(cl_context context, void *unused) {}
 
-// Each of these calls would wait for another thread's fork.
+// On any other thread, each of these calls would wait until the fork was over. On the thread that
+// is forking, it must not.
 static void change_the_context(void) {
   for (int call = 0; call < 100; call++)
     CL(clSetContextDestructorCallback(counter.context, ignore, NULL));

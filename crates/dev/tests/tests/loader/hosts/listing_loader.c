@@ -1,5 +1,6 @@
-// A loader that starts as the ocl-icd of PyOpenCL's wheel does. It opens the drivers that either
-// variable names, even if they are the same, and counts each platform's devices by type.
+// An imitation of how the ICD loader in PyOpenCL's wheel, ocl-icd, starts. It opens the driver that
+// each of two environment variables names, even if they are the same, and counts each platform's
+// devices by type. That counting must not change the type that a device reports.
 #include "host.h"
 #include <CL/cl_icd.h>
 #include <dlfcn.h>

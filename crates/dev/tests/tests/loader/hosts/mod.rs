@@ -15,7 +15,8 @@ macro_rules! source {
     };
 }
 
-/// Sluice's threads block other signals, so only this one is sure to end a program that hangs.
+/// A command that runs `program` with a time limit. Sluice's threads block other signals, so only
+/// `SIGKILL` is sure to end a program that hangs.
 fn bounded(program: &str) -> Command {
     let mut command = Command::new("timeout");
     command.args(["--signal=KILL", "100", program]);
@@ -120,7 +121,7 @@ fn code_past_the_limit_on_file_size_fails_its_build_or_its_launch(_: &Cl) {
 test!(python_pools_work_with_each_start_method.only(Devices::Cpu));
 fn python_pools_work_with_each_start_method(_: &Cl) {
     let (build_folder, (name, text)) = (BuildFolder::new(), source!("pools.py"));
-    // Debian's own has PyOpenCL.
+    // The default is Debian's own Python, for which PyOpenCL is installed.
     let mut python = bounded(&std::env::var("PYTHON").unwrap_or("/usr/bin/python3".into()));
     python.arg(build_folder.write(name, text)).env("XDG_CACHE_HOME", build_folder.path("cache"));
     assert_eq!(
@@ -129,7 +130,7 @@ fn python_pools_work_with_each_start_method(_: &Cl) {
     );
 }
 
-/// The files that the process has mapped.
+/// The files that the process has mapped, whose paths contain `part`.
 fn mapped(part: &str) -> Vec<String> {
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
     let paths = maps.lines().filter_map(|line| Some(line[line.find('/')?..].to_owned()));
@@ -151,7 +152,8 @@ fn count_beside_llvm_15(cl: &Cl) {
     assert!(llvm.len() == 1 && llvm[0].contains("LLVM-15"), "{llvm:?}");
 }
 
-// This is PoCL's. Being preloaded, it comes before all else in the search for any symbol.
+// LLVM 15 is installed with PoCL. Being preloaded, it comes before all else in the search for any
+// symbol.
 test!(a_process_may_have_another_llvm.only(Devices::Cpu));
 fn a_process_may_have_another_llvm(cl: &Cl) {
     let cache = BuildFolder::new();

@@ -1,10 +1,12 @@
-// Prints the CPU's compute units, and how many processors its threads may use. Under
-// `OMP_PROC_BIND`, OpenMP has bound the main thread before `main`.
+// A test application that prints the CPU device's compute units, and how many processors the
+// driver's threads may use. Under `OMP_PROC_BIND`, OpenMP has bound the main thread before `main`,
+// and the driver's threads must not inherit that.
 #define _GNU_SOURCE
 #include "host.h"
 #include <sched.h>
 
-// Calling it links the runtime. Its header comes with GCC, where other tools do not look.
+// Calling this links OpenMP's runtime. It is declared here because `omp.h` comes with GCC, where
+// other tools do not look.
 int omp_get_max_threads(void);
 
 static void count_processors(cl_event event, cl_int status, void *count) {

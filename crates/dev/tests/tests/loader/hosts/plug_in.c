@@ -1,4 +1,5 @@
-// A library that uses OpenCL, and leaves work pending.
+// A plug-in that a test application loads and unloads. It enqueues kernels, sets `callback` on the
+// last, and returns while they are still pending.
 #include "host.h"
 
 void start(void (*callback)(cl_event, cl_int, void *)) {

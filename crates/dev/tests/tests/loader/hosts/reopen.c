@@ -1,5 +1,6 @@
-// Opens and closes a plug-in, which brings the loader with it, and the driver. Those are the two
-// arguments.
+// A test application that unloads OpenCL with work pending, three times over, and must still get
+// each callback. Its arguments are the paths of a plug-in, which is linked with the ICD loader, and
+// of the driver.
 #include "host.h"
 #include <dlfcn.h>
 #include <semaphore.h>

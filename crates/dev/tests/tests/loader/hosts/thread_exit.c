@@ -1,4 +1,5 @@
-// The main thread ends alone, and leaves the rest to a callback.
+// A test application whose main thread ends with `pthread_exit`, and leaves the rest to a callback.
+// The process must then end by itself, once the driver's threads are idle.
 #include "host.h"
 
 static Counter counter;
@@ -9,7 +10,8 @@ static void report(cl_event event, cl_int status, void *unused) {
   REQUIRE(pthread_join(main_thread, NULL) == 0);
   CL(clEnqueueReadBuffer(counter.queue, counter.count, CL_TRUE, 0, sizeof count, &count, 0, NULL,
                          NULL));
-  // A second instance of a program with variables is loaded from memory.
+  // Each instance of a program with variables needs its own copy of them, so the driver loads the
+  // second from a file in memory. That must work with no main thread.
   const char *source = "global int total; kernel void add(void) { total++; }";
   for (int instance = 0; instance < 2; instance++) {
     cl_program program = clCreateProgramWithSource(counter.context, 1, &source, NULL, NULL);

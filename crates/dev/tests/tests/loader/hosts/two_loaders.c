@@ -1,4 +1,5 @@
-// Starts the loaders that its two arguments name, unloads them, and does all that again.
+// A test application with two ICD loaders, whose paths are its arguments. It calls the function
+// `start` of each, which lists the platforms, unloads them, and does all that again.
 #include "host.h"
 #include <dlfcn.h>
 

@@ -5,7 +5,8 @@ use sluice_tests::{Cl, bytemuck, check, test};
 
 use super::{Format, ORIGIN, blank, fill, image, pixels, plane};
 
-/// More than a vector of work-items, and not a whole number of them.
+/// The width of the images. It is more than the CPU runs in one SIMD vector of work-items, and not
+/// a multiple of that.
 const WIDTH: usize = 37;
 
 const SOURCE: &str = "

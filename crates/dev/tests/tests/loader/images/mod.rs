@@ -52,7 +52,8 @@ fn try_image(
     try_create!(clCreateImage(cl.context, flags, &format, &description, host)).map(Image::from_raw)
 }
 
-/// An image with undefined pixels, or a view.
+/// An image with undefined pixels, or one that shares the memory of the object that `description`
+/// names.
 #[track_caller]
 fn blank(cl: &Cl, format: Format, description: cl_image_desc) -> Image {
     try_image(cl, 0, format, description, null_mut()).unwrap()

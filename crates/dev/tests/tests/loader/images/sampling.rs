@@ -45,7 +45,8 @@ impl Sampler {
         })
     }
 
-    /// The pixels along one axis that a coordinate takes, and their weights. The border adds 0.
+    /// The pixels along one axis that a sample at coordinate `at` reads, and their weights. Those
+    /// in the border are left out, since they add 0.
     fn taps(self, at: f32, size: usize) -> Vec<(usize, f32)> {
         let at = match self.addressing {
             CL_ADDRESS_REPEAT => at - at.floor(),
@@ -81,7 +82,7 @@ impl Sampler {
 test!(each_sampler_follows_the_formulas);
 fn each_sampler_follows_the_formulas(cl: &Cl) {
     let mut random = StdRng::seed_from_u64(1);
-    // These numbers are so short that no order of the arithmetic rounds.
+    // These numbers have so few significant bits that the arithmetic is exact in any order.
     let mut coordinate = || f32::from(random.random_range(-40i16..100)) / 16.0;
     let places: Vec<[f32; 4]> = (0..301).map(|_| [(); 4].map(|()| coordinate())).collect();
     let (at, out) = (cl.buffer(&places), cl.zeroed::<f32>(places.len()));

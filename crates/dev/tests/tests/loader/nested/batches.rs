@@ -1,8 +1,10 @@
-//! Tests of many small child kernels of one block, which a device may run together as a batch, and
-//! of wide ones that enqueue.
+//! Tests of device-side enqueue with many small child kernels made from one block (`^{ ... }`),
+//! which a device may run together as a *batch*, such as one child in each SIMD lane. Also tests
+//! chains of *wide* children, which have many work-items.
 //!
-//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
-//! Short names such as `Q` are macros of the parent module.
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`. In
+//! kernels, `Q` is that queue, `ONE` is a range of one work-item, and `NOW` and `LATER` are the
+//! flags `CLK_ENQUEUE_FLAGS_NO_WAIT` and `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`.
 
 use sluice_tests::{Cl, Devices, setting, test};
 
@@ -86,7 +88,8 @@ fn each_event_of_a_batch_ends_after_its_child(cl: &Cl) {
 
 test!(each_link_of_a_wide_chain_sees_all_of_the_last.with(&[(setting::THREADS, "5")]));
 fn each_link_of_a_wide_chain_sees_all_of_the_last(cl: &Cl) {
-    // Every tenth link is slow, so links that seemed brief must be shared after all.
+    // Every tenth child in the chain is slow. The CPU expects it to be as brief as the others, and
+    // must still share it among threads.
     let source = "
         void mirror(global int *from, global int *to, int left) {
             int i = get_global_id(0), size = get_global_size(0), value = from[size - 1 - i] + 1;

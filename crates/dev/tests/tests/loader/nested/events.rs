@@ -1,8 +1,9 @@
 //! Tests of events in device-side enqueue: those of child kernels, user events, markers and
 //! profiling.
 //!
-//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
-//! Short names such as `Q` are macros of the parent module.
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`. In
+//! kernels, `Q` is that queue, `ONE` is a range of one work-item, and `NOW` and `LATER` are the
+//! flags `CLK_ENQUEUE_FLAGS_NO_WAIT` and `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, test};

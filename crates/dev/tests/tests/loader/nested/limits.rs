@@ -2,8 +2,9 @@
 //! A *runaway* is a kernel that enqueues without end, and a *cell* is the unit of a GPU's memory
 //! for children.
 //!
-//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
-//! Short names such as `Q` are macros of the parent module.
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`. In
+//! kernels, `Q` is that queue, `ONE` is a range of one work-item, and `NOW` and `LATER` are the
+//! flags `CLK_ENQUEUE_FLAGS_NO_WAIT` and `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Queue, setting, test};
@@ -107,6 +108,8 @@ fn run_away(cl: &Cl) {
         assert_eq!(cl.queue.fetch(&out), Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST));
         assert_eq!(event.status(), CL_OUT_OF_RESOURCES);
         assert_eq!(cl.read(&out), [0], "pending children are discarded");
+        // The counts are of children enqueued in all, pending at the peak, and refused. The runaway
+        // at index 3 makes only events.
         assert!(index == 3 || event.child_counts()[2] > 0);
         assert_eq!(cl.messages().len(), index + 1);
     }

@@ -1,7 +1,8 @@
 //! Tests of device queues, and of the errors that a bad `enqueue_kernel` gets.
 //!
-//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`.
-//! Short names such as `Q` are macros of the parent module.
+//! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`. In
+//! kernels, `Q` is that queue, `ONE` is a range of one work-item, and `NOW` and `LATER` are the
+//! flags `CLK_ENQUEUE_FLAGS_NO_WAIT` and `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, call, check, test};

@@ -1,5 +1,6 @@
-//! Tests that code which was built with the checks of `sluice check` is never taken for unchecked
-//! code, nor the other way round.
+//! Tests that code which was instrumented for the tool `sluice check` is never taken for unchecked
+//! code, nor the other way round. Checked code skips an access that is out of bounds, and reports
+//! it as a *finding*.
 
 use sluice_tests::{Cl, Devices, Program, test};
 

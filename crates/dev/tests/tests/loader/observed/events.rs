@@ -1,9 +1,10 @@
 //! Tests of the check `device-event-misuse`, which finds events that kernels leak, or use after
 //! releasing them.
 //!
-//! Each kernel states the findings that it must give, in `// found:` comments. `Q`, `NOW`, `LATER`
-//! and `ONE` are macros for the default queue, two of the enqueue flags, and a range of one
-//! work-item.
+//! A *finding* is a problem that the tool `sluice check` reports. Each kernel states those that it
+//! must give, in `// found:` comments. In kernels, `Q` is the default queue, `ONE` a range of one
+//! work-item, and `ID` the global id. `NOW` and `LATER` are the enqueue flags not to wait and to
+//! wait for the parent kernel.
 
 use sluice_abi::observe::Kind;
 use sluice_tests::{Cl, Devices, setting, test};

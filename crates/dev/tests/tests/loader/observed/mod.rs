@@ -1,5 +1,6 @@
 //! Tests of what the driver tells an *observer*, a table of callbacks that a tool installs: the
-//! findings of `sluice check` in kernels, and the intervals in which child kernels ran.
+//! *findings*, or problems, that the tool `sluice check` reports in kernels, and the intervals in
+//! which child kernels ran.
 //!
 //! A kernel states its own findings. `// found: MESSAGE` ends the line of each one's main place,
 //! and `// note: LABEL` may end that of any other. In both, `*` stands for any text. A launch must
@@ -35,7 +36,7 @@ const PRELUDE: &str = "
 static FINDINGS: Mutex<BTreeMap<u64, Finding>> = Mutex::new(BTreeMap::new());
 static NOTICES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-/// An observer that wants nothing.
+/// An observer with none of the optional callbacks. It gives every command the id 7.
 fn observer() -> Observer {
     extern "C" fn command() -> u64 {
         7

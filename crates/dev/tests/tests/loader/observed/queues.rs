@@ -1,9 +1,10 @@
 //! Tests of the check `unportable-queue-size`, which finds pending child kernels that would
 //! overflow their device queue under another driver.
 //!
-//! Each kernel states the findings that it must give, in `// found:` comments. `Q`, `NOW`, `LATER`
-//! and `ONE` are macros for the default queue, two of the enqueue flags, and a range of one
-//! work-item.
+//! A *finding* is a problem that the tool `sluice check` reports. Each kernel states those that it
+//! must give, in `// found:` comments. In kernels, `Q` is the default queue, `ONE` a range of one
+//! work-item, and `ID` the global id. `NOW` and `LATER` are the enqueue flags not to wait and to
+//! wait for the parent kernel.
 
 use sluice_abi::observe::Kind;
 use sluice_tests::sys::*;
@@ -17,7 +18,8 @@ fn device_queue(cl: &Cl, flags: u64, size: u64) -> Queue {
     Queue::new(cl.context, cl.device, &properties)
 }
 
-/// Each child takes 76 bytes.
+/// A kernel, without its closing brace, in which each work-item enqueues one child. The check
+/// counts 76 bytes of the queue for each.
 const FAN_OUT: &str = "kernel void run(global int *out) {
     int one = ID < 1000000;
     enqueue_kernel(Q, NOW, ONE, ^{ atomic_add(out, one); });";

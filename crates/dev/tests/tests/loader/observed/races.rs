@@ -1,9 +1,10 @@
 //! Tests of the check `child-result-race`, which finds data races between a child kernel and its
 //! parent or its siblings. `random_races` covers the ways in which enqueues and events combine.
 //!
-//! Each kernel states the findings that it must give, in `// found:` comments. `Q`, `NOW`, `LATER`
-//! and `ONE` are macros for the default queue, two of the enqueue flags, and a range of one
-//! work-item.
+//! A *finding* is a problem that the tool `sluice check` reports. Each kernel states those that it
+//! must give, in `// found:` comments. In kernels, `Q` is the default queue, `ONE` a range of one
+//! work-item, and `ID` the global id. `NOW`, `GROUP` and `LATER` are the enqueue flags not to wait,
+//! to wait for the parent's work-group, and to wait for the parent kernel.
 
 use sluice_abi::observe::Kind;
 use sluice_tests::{Cl, Devices, Range, setting, test};

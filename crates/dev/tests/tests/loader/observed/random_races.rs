@@ -25,10 +25,10 @@ const SET_EVENT: i32 = 7;
 /// It does nothing, unless it is picked to become the write or the read.
 const NOTHING: i32 = 8;
 
-/// Each kernel is one work-item that follows its part of a script. It has four places for events,
-/// and starts with its parent's. A step is an action, a child, a place for the action's event, and
-/// a mask of the places to wait for. `NOW` and `LATER` are the flags not to wait and to wait for
-/// the parent kernel.
+/// Each kernel is one work-item that follows its part of a script. It has four slots for events,
+/// which start as copies of its parent's. A step is four numbers: an action, the index of the child
+/// to enqueue, the slot for the action's event, and a mask of the slots to wait for. `NOW` and
+/// `LATER` are the flags not to wait and to wait for the parent kernel.
 const INTERPRETER: &str = "
     typedef struct { ulong at[4]; } Events;
     void follow(global const int4 *script, global int *out, int self, Events events) {

@@ -1,8 +1,8 @@
 //! Tests of what the driver tells a tracer of child kernels: a *slice*, or interval on the
 //! timeline, for each child, and the number that are pending.
 //!
-//! `Q`, `NOW`, `LATER` and `ONE` are macros for the default queue, two of the enqueue flags, and a
-//! range of one work-item.
+//! In kernels, `Q` is the default queue and `ONE` a range of one work-item. `NOW` and `LATER` are
+//! the enqueue flags not to wait and to wait for the parent kernel.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

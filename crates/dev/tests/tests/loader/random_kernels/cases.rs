@@ -49,8 +49,8 @@ pub enum Launches {
     Any,
     /// Only those of a few hundred work-items, for an implementation that is slow.
     Short,
-    /// Only those that the GPU's specialised entries can run: full groups, no offset and no
-    /// aliases.
+    /// Only those with full groups, no offset and no arguments that alias. The GPU has faster
+    /// versions of a kernel, its *specialised entries*, that can run only these.
     Plain,
     /// Any, and for a small kernel also a plain one that is large enough to be coarsened.
     AlsoLarge,
@@ -58,7 +58,7 @@ pub enum Launches {
 
 /// One launch.
 pub struct Case {
-    /// Its sub-group size is yet to be set.
+    /// The range. Its sub-group size is 0, for the caller to set.
     pub launch: Launch,
     pub arguments: Vec<Argument>,
     pub buffers: Vec<Vec<u8>>,
@@ -84,8 +84,8 @@ pub fn cases(kernel: &Kernel, launches: Launches) -> Vec<Case> {
     cases
 }
 
-/// Global and local sizes, along and across: whole vectors, partial groups that are wide and that
-/// are square, and groups narrower than any vector.
+/// Global and local sizes, along and across: groups that fill the CPU's SIMD vectors, partial
+/// groups that are wide and that are square, and groups narrower than any vector.
 fn general_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
     let mut any = |least, most| random.random_range(least..=most);
     vec![

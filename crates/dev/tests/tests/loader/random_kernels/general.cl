@@ -1,5 +1,8 @@
-// The frame of a general random kernel. The generator gives it a name, constants and a random body,
-// which works on the variables below. The macros are those of `prelude.cl`.
+// The skeleton of a random kernel for differential testing of the compiler, of the general kind
+// that may use any feature. The generator gives it a name, constants and a random body, which works
+// on the variables below. The range is treated as rows, which lie in the dimension `ALONG` and
+// follow one another in `ACROSS`. The macros are those of `prelude.cl`; `FINISH` stores a digest of
+// the variables.
 ATTRIBUTES kernel void NAME(PARAMETERS IMAGES) {
   // CONSTANTS
   local uint tile[256];

@@ -12,7 +12,8 @@ use super::templates::features::{FEATURES, Feature};
 use super::templates::general::*;
 use super::templates::{CHOICES, small};
 
-/// From here on, a seed gives a kernel that has certain templates. Only their letters are random.
+/// From here on, a seed gives a kernel with a fixed set of aimed templates. Only the expansion of
+/// their nonterminals is random.
 pub const FIRST_AIMED_SEED: u64 = 1_000_000_000;
 /// This many seeds in a row have the same aimed templates, one for each vector width.
 pub const AIMED_REPEATS: u64 = 8;
@@ -85,8 +86,9 @@ pub fn program(kernels: &[Kernel]) -> String {
     prelude.into_iter().chain(sources).collect()
 }
 
-/// Bodies that together have each aimed template and each of a feature. Those that need no other
-/// item come both with and without a mask.
+/// Bodies that together have every aimed template, and every template of each language feature. One
+/// that a work-item can run alone appears twice: unconditionally, and under a divergent branch,
+/// where vector code needs a mask.
 pub fn aimed() -> Vec<String> {
     let masked = |some: String| format!("{some}\nif (in[id + 1] % 8) {{\n{some}\n}}");
     let mut bodies: Vec<_> = AIMED.chunks(4).map(|some| masked(some.join("\n"))).collect();
@@ -105,7 +107,8 @@ struct Writer {
     for_item: Vec<&'static str>,
     for_sub_group: Vec<&'static str>,
     for_group: Vec<&'static str>,
-    /// Whether all barriers and collective functions are behind.
+    /// Whether the kernel's last barrier or collective function has been written, so that a
+    /// work-item may return early.
     may_return: bool,
 }
 
@@ -151,6 +154,7 @@ impl Writer {
         self.expand(template, depth)
     }
 
+    /// Replaces each nonterminal in `template`. `$I` becomes a new identifier, the same throughout.
     fn expand(&mut self, template: &str, depth: u32) -> String {
         self.names += 1;
         let name = format!("i{}", self.names);
@@ -164,6 +168,9 @@ impl Writer {
         text
     }
 
+    /// Expands one nonterminal. `E` is an expression, `C` a condition, `K` a constant and `S`
+    /// statements. `G` and `B` are statements that a whole sub-group, or a whole work-group, must
+    /// reach. Lower-case letters are those of small kernels.
     fn fill(&mut self, letter: char, depth: u32) -> String {
         let nests = depth > 0 && self.random.random_bool(0.6);
         let uses_feature = depth > 0 && self.random.random_bool(0.7);

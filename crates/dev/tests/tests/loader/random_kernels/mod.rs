@@ -26,7 +26,8 @@ use crate::variants::KINDS;
 const SEEDS: &str = "SLUICE_TEST_SEEDS";
 const LIMIT_SECONDS: u32 = 24 * 3600;
 
-/// The settings for the CPU, which the seeds take in turn. With none, the compiler plans the width.
+/// The vector widths and instruction sets for the CPU, which the seeds take in turn. Where no width
+/// is set, the compiler chooses one.
 const WIDTHS: [&[(&str, &str)]; AIMED_REPEATS as usize] = [
     &[],
     &[(setting::VECTOR_WIDTH, "1")],
@@ -45,6 +46,8 @@ const CPU: Subject = Subject {
     build: |cl, source| cl.program(source, "-cl-std=CL2.0 -w"),
 };
 const GPU: Subject = Subject { launches: Launches::AlsoLarge, sub_group_sizes: &[32], ..CPU };
+/// The CPU, running code that has been through the GPU's transformations, so that they are tested
+/// with no GPU.
 const CPU_AS_GPU: Subject = Subject { launches: Launches::Plain, ..CPU };
 
 /// The chosen seeds, or else `count` from 0.
@@ -107,6 +110,8 @@ fn the_gpu_s_transformations_agree(cl: &Cl) {
     let is_taken = |seed: u64| (seed / WIDTHS.len() as u64).is_multiple_of(4);
     seeds.retain(|&seed| is_taken(seed) || CPU_AS_GPU.kernel(seed).is_small);
     let notes = check(cl, &seeds);
+    // The build log has these names for no-alias metadata, for thread coarsening, and for the
+    // strip-mining of grid-stride loops.
     for (transformation, percent) in
         [("alias marks", 50), ("merged groups", 20), ("stride batches", 10)]
     {

@@ -1,4 +1,6 @@
-// What random kernels use and Oclgrind lacks.
+// Plain implementations of the built-in functions that Sluice's random test kernels use and
+// Oclgrind lacks. With these, Oclgrind can run those kernels as a check on Sluice's reference
+// interpreter.
 #define atomic_uint uint
 #define atomic_fetch_add(place, value) atomic_add(place, value)
 #define atomic_fetch_add_explicit(place, value, order, scope) atomic_add(place, value)
@@ -16,6 +18,7 @@
 enum Span { REDUCE, INCLUSIVE, EXCLUSIVE };
 enum Operation { ADD, MIN, MAX };
 
+// The test wraps large constants in this, so that Clang cannot fold a cast that is out of range.
 OVERLOADED float unfolded(float x) { return x; }
 OVERLOADED double unfolded(double x) { return x; }
 

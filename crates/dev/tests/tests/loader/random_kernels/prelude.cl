@@ -1,5 +1,6 @@
-// What every program of random kernels starts with. Nothing that a kernel keeps depends on a race,
-// on the order of atomics or on a choice of the implementation, so results are exact.
+// The macros and helpers with which every program of random test kernels starts. Their results are
+// compared with an interpreter's, so nothing that a kernel stores may depend on a race, on the
+// order of atomics or on a choice of the implementation.
 #pragma OPENCL FP_CONTRACT OFF
 
 // `in` holds 8192 random words, then 8192 copies of 3. In some launches `alias[shift + n]` is the

@@ -1,5 +1,7 @@
-// The frame of a small random kernel, whose groups have 64 work-items. The generator gives it a
-// name, constants and a random body. The macros are those of `prelude.cl`.
+// The skeleton of a random kernel for differential testing of the compiler, of the small kind that
+// suits the GPU's thread coarsening. Its groups have 64 work-items. The generator gives it a name,
+// constants and a random body. `PARAMETERS`, from `prelude.cl`, declares the buffers `in` and `out`
+// and the number `u1`, among others.
 kernel void NAME(PARAMETERS) {
   // CONSTANTS
   local uint tile[64];

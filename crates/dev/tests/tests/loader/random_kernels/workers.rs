@@ -75,8 +75,9 @@ impl Subject {
         }
     }
 
-    /// Has workers check `seeds`, and fails at the end unless all agree. `worker(class)` starts one
-    /// for seeds that leave `class` when divided by `classes`. Returns each kernel's notes.
+    /// Has workers check `seeds`, and fails at the end unless all agree. A seed's *class* is its
+    /// remainder modulo `classes`, and `worker(class)` gives the command for a worker of that
+    /// class. Returns what the build log notes of each kernel.
     pub fn check_all(
         &self,
         seeds: &[u64],

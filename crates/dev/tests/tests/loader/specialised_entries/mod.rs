@@ -2,7 +2,8 @@
 //! groups, no offset, small ids and arguments that do not alias. Some also use thread coarsening,
 //! in which one GPU thread runs several work-items.
 //!
-//! They must give what the general entry gives, and must not be used for any other launch.
+//! They must give the same results as the *general entry*, the version for any launch, and must be
+//! used only for the launches that they suit.
 
 use std::ptr::null_mut;
 

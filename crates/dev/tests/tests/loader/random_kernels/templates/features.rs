@@ -5,7 +5,8 @@
 //! for a variable and `$S` for statements; the parent module lists them all. The names in capitals
 //! are macros of `prelude.cl`.
 
-/// Statements that use one feature, by who must reach them together.
+/// Statements that use one feature, grouped by who must reach them together: a work-item alone, a
+/// whole sub-group, or a whole work-group.
 pub struct Feature {
     pub item: &'static [&'static str],
     pub sub_group: &'static [&'static str],
@@ -169,7 +170,8 @@ const PUNNING: Feature = Feature {
     ..NONE
 };
 
-/// An address passes through a `volatile` variable, since the compiler would take its word for it.
+/// Variables with an alignment attribute. Each address passes through a `volatile` variable, or the
+/// compiler would assume that it is aligned and fold the test away.
 const ALIGNMENT: Feature = Feature {
     item: &[
         "{ uint own[4] ALIGNED = {1, 2, 3, $E}; volatile size_t at = (size_t)own; own[$E & 3]++; $V += at % ALIGN + own[$E & 3]; }",

@@ -160,7 +160,8 @@ pub const TOGETHER_COMPOUND: &[&str] = &[
     "for (uint $I = 0;; $I++) { $B if ($I >= $U % 3) break; $S }",
 ];
 
-/// Makes the vectoriser leave short vectors whole, and not split them into components.
+/// A loop nest that works on `uint4`. It makes the CPU's vectoriser keep the kernel's own short
+/// vectors whole, and not split them into components.
 pub const MOSTLY_WHOLE_VECTORS: &str = "for (uint a = 0; a < u1; a++) for (uint b = 0; b < a; b++)
     for (uint c = 0; c < b; c++) QUAD += vload4(id + c, in);\n";
 
@@ -186,19 +187,22 @@ pub const AIMED: &[&str] = &[
     "{ uint h = $V; for (int n = 0, end = 4 + $U % 19; n < end; n++) h = h * 3 + in[(int)id * 23 + n]; NEXT(2) ^= h; }",
     "for (int n = 0, end = $U % 90; n < end; n++) $V += bytes[(int)id * 91 + n];",
     "{ global const uint *p = in + ($E & 4095); for (int n = $U % 14; n > 0; n--) $V = $V * 5 ^ *p++; }",
-    // Steps that hold between the bits of a mask.
+    // Indices that are masked, shifted or flipped, and so have a constant stride between work-items
+    // only within runs that the mask's bits decide.
     "$V += in[id ^ ($U & 48)] + in[id ^ ($U & 127)] + in[(id + $K) ^ 32];",
     "$V += in[(id + $K) & ((1u << $U % 8) - 1)] + in[id & $U] + in[id & 0x13f];",
     "$V += in[(id + $K) & -(1u << $U % 8)] + in[(id + $K) >> ($U & 7)] + in[(id + $K) & 0x1e0];",
     "FLIPPED += $E;",
-    // Idle lanes, whose addresses are far from any memory or another item's.
+    // Accesses under a divergent branch. The addresses of the inactive SIMD lanes are far from any
+    // memory, or belong to another work-item.
     "if (x < 1) $V += in[(long)x << 36];",
     "if (in[id] & 1) ROW[5] = $V;",
     "if (in[id] & 2) SCATTERED = $V;",
     "if (in[id] & 4) { NEXT(0) = $V; NEXT(1) = 5; } else { NEXT(0) = 7; NEXT(1) = $V; }",
 ];
 
-/// The same with barriers: tests of the local id, after which a row may end early, or may not.
+/// The same with barriers. Each compares the local id with a bound, so the CPU's loop over a row of
+/// work-items may be able to stop early. In some it must not.
 pub const AIMED_TOGETHER: &[&str] = &[
     "tile[ME] = $E; for (uint n = 32; n > u1 / 4; n /= 2) { SYNC if (COLUMN < min(n, sub_sat(COLUMNS, n))) tile[ME] += tile[ME + n]; } SYNC $V += tile[ME]; SYNC",
     "SYNC if (COLUMN < $U % 40) NEXT(0) += 3; SYNC if (COLUMN == 0 || ($U & 4)) NEXT(1) += 5; SYNC",
