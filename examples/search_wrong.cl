@@ -1,5 +1,5 @@
 // search.cl with two common mistakes. DO NOT COPY THIS: it is here for `sluice check` to explain.
-
+// It should count, for each place in a bitmap, the pixels in which a patch differs from it.
 kernel void search(global const uchar *bitmap, int width, global const uchar *patch, int side,
                    global int *all_rows, global int *totals) {
   size_t place = get_global_linear_id();

@@ -1,7 +1,8 @@
 // `vload_half` and `vstore_half`, in all their forms.
 //
 // From the included headers: `BUILTIN` marks an overload of a built-in. `EACH_SPLIT` expands a
-// macro for each vector width, with the swizzles and widths of the vector's two halves.
+// macro for each vector width, with the swizzles and widths of the vector's two halves. A width of
+// 1 is given as nothing, so pasting it to a name gives the scalar function.
 // `EACH_ROUNDING` expands a macro with each rounding suffix and its mode. `__sluice_widen_half`
 // makes a float from a half's bits. `__sluice_narrow_to_half` rounds a number to a half's bits.
 
@@ -45,7 +46,7 @@
 
 typedef ushort __attribute__((may_alias)) Bits;
 
-// Overloads for private pointers have the same linker names as those for generic ones.
+// Private pointers need no overloads, since theirs have the same linker names as the generic ones.
 LOADS(generic)
 LOADS(global)
 LOADS(local)

@@ -23,6 +23,7 @@ use crate::{
 
 /// Answers one request. Every error in the program is in the response's log.
 pub fn compile(request: &Request) -> Response {
+    // `dependencies` are the files that a cached result relies on. `None` would forbid caching.
     let mut response = Response { dependencies: Some(Vec::new()), ..Response::default() };
     if let Err(cause) = stage::dump(request) {
         response.log += &format!("warning: cannot dump the compiler's stages: {cause}\n");

@@ -6,10 +6,12 @@
 //! last barrier, and the commands that nothing has yet been ordered after.
 //!
 //! A command's `Work` hands it to its device, and its `Ancestors` say which host memory the
-//! commands that it waits for may still write. A failure passes to later commands until the
-//! application *knows* of it, so each command records an `Epoch`: the number of failures known when
-//! it was enqueued. The `FailureLog` keeps the `Cause` of each failure until an API call has
-//! returned it.
+//! commands that it waits for may still write.
+//!
+//! A failure is *known* once a callback or an API call has told the application of it. It passes
+//! only to commands that were enqueued before then, so each command records an `Epoch`: the number
+//! of failures known when it was enqueued. The `FailureLog` keeps the `Cause` of each failure until
+//! an API call has returned it, even if a callback has made it known already.
 
 use std::sync::Arc;
 
@@ -135,6 +137,7 @@ impl Queue {
         let in_queue = barrier.iter().chain(&earlier).map(|before| (before, EdgeKind::QueueOrder));
         let listed = wait_list.map(|before| (before, EdgeKind::WaitList));
         walk::link(&event, in_queue.chain(listed.map(|(before, kind)| (before as &Event, kind))));
+        // If no command ends during a pause, the queue may be waiting for this thread. Allow more.
         if let Some(pause) = pause
             && !pause.wait()
         {
@@ -167,6 +170,7 @@ impl Queue {
         self.tail.lock(|half_changed| {
             reset_without_drop(half_changed);
             let cause = Arc::new(Cause::new());
+            // Marked as known, it fails no new command. At position 0, it comes before them all.
             cause.make_known();
             self.failures.record(0, Failure::Abandoned, &cause);
         })

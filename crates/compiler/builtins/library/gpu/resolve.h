@@ -4,8 +4,12 @@
 //
 // Commands and events are *cells*, fixed-size records in the launch's *store* of device memory. An
 // event is a countdown latch, which is *open* until its count reaches zero and then *closes*. It
-// has a lock-free stack of waiting commands, and its cell has a count of references, or *holds*. A
-// command waits for one event at a time.
+// has a lock-free stack of waiting commands. A command waits for one event at a time.
+//
+// An event has two reference counts. Its `references` are OpenCL's, which kernels retain and
+// release; at zero its handle becomes invalid. Its `holds` keep its cell from being freed. There is
+// one hold for all the references together, one for each command that still waits for it, and,
+// unless it is a user event, one until it closes.
 //
 // Invariant: a command that is not ready is in the hands of one thread, or in the list of waiters
 // of one open event.

@@ -4,8 +4,7 @@
 // From the included headers: `BUILTIN` marks an overload of a built-in. An `Image` points to an
 // image's *descriptor*, which has the pixels' address, sizes and format. `DESCRIPTOR` gets that
 // pointer from an image argument. The `EACH_..._IMAGE` macros expand `M(type, n, coordinates, axes,
-// ...)` for each type of image, whose `coordinates` come in a vector of width `n`, `axes` of them
-// in space.
+// ...)` for each type of image. Only `type` is used here; the others describe its coordinates.
 
 #include "image.h"
 

@@ -27,6 +27,7 @@ const OWN_HINT: &str = "sluice.indexes.array";
 /// Unrolls the loops of at most 16 iterations, and those with a hint, and no others.
 pub fn unroll_fully(item: Value, machine: &Machine) {
     item.run_passes(UNROLL, Some(machine));
+    // Private memory has become values, and no branch or divisor may depend on an undefined one.
     undefined::define_uninitialised(item);
     item.run_passes(AFTER_UNROLLING, Some(machine));
 }
@@ -102,6 +103,7 @@ fn modulus(value: Value) -> Option<u32> {
 }
 
 /// The instructions that make the indices into `array`, if they start from phi nodes and constants.
+/// They may go through a *table*, which is a variable of the module that they load from.
 fn index_arithmetic(array: Value) -> Option<Vec<Value>> {
     let mut pending: Vec<_> = accesses(array)?.into_iter().filter_map(Value::address).collect();
     let mut seen = HashSet::from([array]);

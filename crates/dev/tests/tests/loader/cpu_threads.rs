@@ -30,6 +30,7 @@ fn other_commands_run_beside_a_long_kernel(cl: &Cl) {
     let ((buffer, flag), (short, count)) = (shared_flag(cl), counter(cl));
     let long = cl.new_queue(0).launch(cl.kernel(MEET).args(&[&buffer, &2]), 1, &[]);
     for _ in 0..20 {
+        // `notice` gives a channel that a callback sends on, so this wait is outside the driver.
         cl.queue.launch(&short, 1000, &[]).notice(CL_COMPLETE).recv().unwrap();
         // A waiting thread may run kernels. If it took the long one, it would never come back.
         cl.run(&short, 1000);
@@ -90,6 +91,7 @@ fn kernels_ignore_and_keep_the_floating_point_mode(cl: &Cl) {
     let usual = swap_mode(ODD_MODE);
     for round in 0..100 {
         let launch = cl.queue.launch(kernel.args(&[&input, &output]), 1, &[]);
+        // Polling leaves the kernel to a worker. In odd rounds this thread may run it, in the read.
         while round % 2 == 0 && launch.status() != CL_COMPLETE {
             thread::yield_now();
         }

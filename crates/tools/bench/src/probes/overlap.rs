@@ -51,6 +51,7 @@ pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
     };
     let time = median_time(|| timed(&mut pass))?;
 
+    // Check a sample of the words. The step is prime, so it does not follow any group's size.
     for (source, _, target) in &chunks {
         for index in (0..WORDS as usize).step_by(1021) {
             XorshiftKernel::check(target.get(index), source.get(index), steps)?;
@@ -60,7 +61,7 @@ pub fn pipeline(context: &Context, kind: Kind, queues: usize) -> Result<f64> {
 }
 
 /// The longest of the non-blocking launches made, one a millisecond, during a long kernel and
-/// another thread's `disturbance`.
+/// another thread's `disturbance`: releasing a large buffer, or building and running a program.
 pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> {
     let (ours, theirs) = (context.new_queue()?, context.new_queue()?);
     let counter = CountingKernel::new(context)?;
@@ -79,6 +80,7 @@ pub fn longest_call(context: &Context, disturbance: Disturbance) -> Result<f64> 
             // This lets the long kernel start first.
             thread::sleep(Duration::from_millis(20));
             if disturbance == Disturbance::Build {
+                // `false` asks for a program that is not cached.
                 programs::build_and_run(context, &theirs, &buffer, false)?;
             }
             drop(buffer);

@@ -3,7 +3,8 @@
 //! waiting thread to that event.
 //!
 //! A command is *gated* while it waits, directly or not, for an unset user event, and is *placed*
-//! in the happens-before order once it does not. A [`Node`] is a command or a user event.
+//! in the happens-before order once it does not. A [`Node`] is a command or a user event, and its
+//! `title` is what a report calls it: a kernel's name, or else a noun after the given article.
 //!
 //! A `CallSite` is the call stack of one of the program's OpenCL calls. `findings::report` records
 //! a mistake for `sluice check` to print, and returns a `Mistake`, by which it can later be
@@ -29,7 +30,8 @@ pub struct Waits {
     pub threads: Map<u32, Waiter>,
     /// The callbacks that have not returned, by the checker's serial numbers for them.
     pub callbacks: Map<u64, Callback>,
-    /// The deadlock that has been reported, while an alarm could still end it.
+    /// The deadlock that has been reported. That ends the process, unless the program has a timer
+    /// set whose `SIGALRM` handler might yet wake a thread.
     pub reported: Option<Mistake>,
 }
 

@@ -119,7 +119,7 @@ impl Scan {
     }
 }
 
-/// The times of a command, if it has ended.
+/// The times of a command, if it has ended. `next()` is the table of the driver's functions.
 ///
 /// # Safety
 /// `event` must be valid.
@@ -131,7 +131,7 @@ unsafe fn times(id: CommandId, event: Handle) -> Option<Times> {
     let stamp = |name| unsafe { ask::<u64>(next().clGetEventProfilingInfo, event, name) };
     let stamps = || {
         let started = stamp(cl::CL_PROFILING_COMMAND_START)?;
-        // Only the first of these covers a kernel's children, and some drivers lack it.
+        // `COMPLETE` covers a kernel's children and `END` does not, but some drivers lack it.
         let complete = stamp(cl::CL_PROFILING_COMMAND_COMPLETE).filter(|&end| end >= started);
         let ended = complete.or_else(|| stamp(cl::CL_PROFILING_COMMAND_END))?;
         Some([stamp(cl::CL_PROFILING_COMMAND_QUEUED)?, started, ended])

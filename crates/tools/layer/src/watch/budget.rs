@@ -22,7 +22,7 @@ const FIRST_TRANSFERS: u32 = 2;
 const FIRST_ALLOWANCE: i64 = 20 * MILLISECOND as i64;
 /// Trapping does not start with less than this.
 const LEAST_ALLOWANCE: i64 = 2 * MILLISECOND as i64;
-/// About what the kernel takes to deliver a signal, which a handler cannot time.
+/// About what Linux takes to deliver a signal, which a handler cannot time.
 const TRAP_COST: i64 = 5_000;
 
 /// For the threads that call OpenCL.
@@ -37,8 +37,8 @@ pub struct Budget {
     refilled_at: AtomicU64,
 }
 
-/// Whether to trap accesses for a call site's transfer of this `number`, counted from 1. It says no
-/// while there is still some time left, so that the transfers which are being trapped can finish.
+/// Whether to trap accesses for a call site's transfer of this `number`, counted from 1. It starts
+/// to refuse a little before the bucket is empty, to leave time for those already being trapped.
 pub fn allows_transfer(number: u32) -> bool {
     if number <= FIRST_TRANSFERS {
         CALLERS.left.fetch_max(FIRST_ALLOWANCE, Relaxed);

@@ -1,6 +1,7 @@
 //! Tests that program binaries in version 1 of Sluice's format, which release 0.1.0 made, still
 //! run. Every later release must run them, so they are never made again, and their sources are here
-//! only to be read.
+//! only to be read. The source of each `.bin` file is the `.cl` file of the same name, from which
+//! the expected values follow.
 
 use std::ptr::null;
 
@@ -45,6 +46,7 @@ fn an_executable_has_children_variables_and_printf(cl: &Cl) {
     assert_eq!(printed, "launch 11: child 0.5,31.0\nlaunch 12: child 0.5,32.0\n");
 }
 
+// The descriptions are what queries say of a kernel: an argument's name, and its group's size.
 test!(an_executable_has_images_pipes_and_descriptions);
 fn an_executable_has_images_pipes_and_descriptions(cl: &Cl) {
     let program = executable(cl);
@@ -81,6 +83,8 @@ fn an_object_and_a_library_link_with_each_other_and_with_new_code(cl: &Cl) {
     }
 }
 
+// The stored bitcode has marks, such as `nsw` and `noundef`, under which LLVM would take the kernel
+// to have undefined behaviour. Sluice must remove them on loading, as it does from new code.
 test!(stored_bitcode_loses_its_undefined_behaviour_too);
 fn stored_bitcode_loses_its_undefined_behaviour_too(cl: &Cl) {
     let program = load(cl, UNDEFINED, CL_PROGRAM_BINARY_TYPE_EXECUTABLE);

@@ -143,6 +143,7 @@ fn case(
     let total = global[0] * global[1];
     let [read, written] = if kernel.is_small { [1; 2] } else { WORDS_PER_ITEM };
     let out = vec![0; 4 * (written * total + 512 + SUB_BUFFER_SHIFT)];
+    // `tally` has 96 words: 32 for counters, then 64 in which numbers taken from one are summed.
     let mut buffers = vec![input(read * total), out.clone(), vec![0; 4 * 96], out];
     let buffer = |index, words: usize| Argument::Buffer { index, offset: 4 * words };
     let mut arguments = vec![
@@ -150,8 +151,11 @@ fn case(
         buffer(1, shift.unwrap_or(0)),
         buffer(2, 0),
         buffer(if shift.is_some() { 1 } else { 3 }, 0),
+        // `shift`, which makes `alias[shift + n]` the word `out[n]` if the two share a buffer.
         Argument::Word(shift.unwrap_or(0) as u32),
+        // `spare`, with a word for each work-item of a group.
         Argument::Local(4 * local[0] * local[1]),
+        // `u0` and `u1`, two values that the compiler cannot know: any number, and a small one.
         Argument::Word(random.random()),
         Argument::Word(random.random_range(0..6)),
     ];

@@ -31,9 +31,10 @@
 //! `Stepping`, or for one function of the C library in `InLibrary`. `Unwatched` is `Detached` while
 //! running the program's code. It is *attached* in all but `Detached` and `Unwatched`, and *active*
 //! if it is attached and not `Paused`. Where another thread could start a transfer, this one stays
-//! attached at all times, so that it is watched however it waits: a system call ends in a trap,
-//! closed keys cost nothing until a page is tagged, and without keys the other thread signals one
-//! that spins.
+//! attached at all times, so that it notices a new watch whatever it is doing. If it is in a system
+//! call, the call ends in a trap. If it is running the program's code, its keys are closed already,
+//! which costs nothing until a page is given one. Without keys, such code might never trap, as in a
+//! busy-wait loop, so the thread that adds the watch interrupts this one with a signal.
 //!
 //! `attach` and `transitions` have the changes of state that ordinary code makes. `traps` is where
 //! the signal handler comes in, and it calls on `misuse`, `system_calls` and `fallback`.
@@ -76,7 +77,8 @@ const MOST_TRAPS: u32 = 50_000;
 pub struct AccessTrap {
     status: Arc<Status>,
     stacks: Rc<Stacks>,
-    /// The allowance of time that its traps are charged to.
+    /// The allowance of time that its traps are charged to. It starts as `budget::OTHERS`, shared
+    /// by the threads that have never called OpenCL. Those that have share `budget::CALLERS`.
     budget: Cell<&'static Budget>,
     /// How much of [`MOST_TRAPS`] is used. At that number, the thread has fallen back on
     /// breakpoints.
