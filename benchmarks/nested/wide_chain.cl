@@ -17,6 +17,7 @@ void diffuse(global int *from, global int *to, int steps) {
 
 kernel void run(global const float *a, global const float *b, global int *out) {
     int i = get_global_id(0), cells = get_global_size(0);
+    // Gaps of 64 zeros set the two copies of the rod apart, so a read past either end gives 0.
     global int *rod = out + 64, *spare = rod + cells + 64;
     rod[i] = (int)(a[i] * 65536);
     if (i == 0)

@@ -33,8 +33,8 @@ c_layout! {
         pub range: Range,
         /// The `queue_t`, which is not 0.
         pub queue: u64,
-        /// The address of the child's *argument block*: the values that the block captures, then an
-        /// offset for each `local` parameter.
+        /// The address of the child's *argument block*: the values that the child's `^{ ... }`
+        /// literal captures, then an offset for each `local` parameter.
         pub arguments: u64,
         /// The address of `wait_count` events.
         pub wait_list: u64,
@@ -44,7 +44,7 @@ c_layout! {
         pub kernel: u32,
         /// The size of the argument block, a multiple of 8.
         pub argument_bytes: u32,
-        /// The local memory that the block's `local` parameters take together.
+        /// The local memory that the child's `local` parameters take together.
         pub local_bytes: u32,
         /// The number of events to wait for.
         pub wait_count: u32,

@@ -6,8 +6,9 @@
 // `__sluice_narrow_to_half` rounds a number to a half's bits. An `Image` points to an image's
 // *descriptor*, which has the pixels' address, sizes and format. `DESCRIPTOR` gets that pointer
 // from an image argument. The `EACH_..._IMAGE` macros expand `M(type, n, coordinates, axes, ...)`
-// for each type of image, whose `coordinates` come in a vector of width `n`, `axes` of them in
-// space. `three` pads coordinates to three. `spare_bits` is 32 less the bits of a channel.
+// for each type of image. `coordinates` is how many it takes, and `n` is the width of the vector
+// that holds them. The first `axes` are spatial, and any other picks a layer of an array. `three`
+// pads coordinates to three. `spare_bits` is 32 less the bits of a channel.
 
 #include "half_bits.h"
 #include "image.h"
@@ -95,7 +96,8 @@ SHARED uint4 __sluice_image_encode_float(Format format, float4 colour) {
                  to_normalised(colour.z, least, scale), to_normalised(colour.w, least, scale));
 }
 
-// `widen` makes four of `T`, the type that pixels are written from, of the parameter `Colour`.
+// Defines one overload, whose colour has the type `Colour`. `widen` converts that to a vector of
+// four `T`, and is empty if it already is one.
 #define WRITE(type, n, coordinates, axes, access, name, Colour, T, widen)                          \
   BUILTIN void name(access type handle, int##n at, Colour colour) {                                \
     Image image = DESCRIPTOR(handle);                                                              \

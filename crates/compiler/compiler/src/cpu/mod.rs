@@ -78,6 +78,8 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
             function.add_string_attribute(HELPER, "");
         }
     }
+    // A kernel may ask for a child's sub-group size, which is the child's vector width. That is not
+    // yet chosen, so such queries read a table, which is filled once all kernels are compiled.
     let widths = sub_groups::Widths::new(&module, kernels.len());
     let most_items = children::largest_ranges(&target, &kernels);
     let kernels = kernels.into_iter().zip(most_items);
@@ -91,7 +93,8 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
     widths.fill(&kernels);
     module.definitions().into_iter().for_each(serial::inline);
     module.run_passes("globaldce", None);
-    // From here on, 64-bit integers are as good as any.
+    // So far the data layout has listed no native 64-bit integer, so that passes would not widen
+    // values and halve a vector's lanes. Vectorising is done, so the real layout takes its place.
     module.retarget(&target.machine);
     stage::done("groups", &module);
     for function in module.functions().into_iter().filter(|found| !found.is_declaration()) {
@@ -101,10 +104,14 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
             masks::unpack(&target, function);
         }
         padding::pad(&target, function);
+        // These three come last, since passes would undo them. The first avoids vector moves that
+        // trap on an unaligned address. The second avoids a bug of LLVM's in the high half of a
+        // vector multiplication. The third lowers what has kept passes from folding some values.
         legalise::distrust_alignment(function);
         legalise::guard_high_products(function);
         opaque::lower(&target, function);
     }
+    // For DWARF, this makes the source's functions appear inlined into the generated ones.
     module.root_locations();
     stage::done("optimised", &module);
     Ok(Generated { machine: target.machine, module, kernels, vectorised })
@@ -151,6 +158,7 @@ fn compile(
     division::narrow(item);
     spin_waits::prepare(target, item, &mut kernel);
     let sees_sub_groups = kernel.sees_sub_groups;
+    // Fewer than `FEWEST_MASKED` work-items run faster one by one than in a masked vector.
     if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {
         if items == 1 {
             children::batch::build(target, item, &mut kernel, width);

@@ -50,7 +50,8 @@ pub fn gather(target: &Target, item: Value) {
 }
 
 /// Moves the arrays to the frame if they are large, must outlive a barrier, or must be told from
-/// other memory. Returns the frame so far.
+/// other memory. Returns the frame's layout, to which the values that are live across barriers are
+/// added later.
 pub fn place(target: &Target, function: Value) -> Packer {
     let mut frame = Packer::default();
     let needs_frame = |primitive| matches!(primitive, Primitive::Barrier | Primitive::IsPrivate);

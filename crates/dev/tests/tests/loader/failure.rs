@@ -1,6 +1,7 @@
 //! Tests of how a command's failure spreads to later commands, where it stops, and which call
 //! reports it. A *gate* is a user event that holds commands back. An event's `notice` sets a
-//! callback that sends the status to a channel.
+//! callback that sends the status to a channel. `counter` makes a buffer, and a kernel that adds 1
+//! to it for each work-item, so the total shows which launches ran.
 
 use std::sync::{Barrier, mpsc};
 use std::thread;
@@ -185,6 +186,8 @@ test!(a_program_that_only_polls_is_told_by_one_later_event);
 fn a_program_that_only_polls_is_told_by_one_later_event(cl: &Cl) {
     let (values, output) = (cl.buffer(&[1]), Host::new([0]));
     fail_unheard(cl, &cl.queue);
+    // Both reads run, so their callbacks see success. But a program that only polls has no other
+    // way to learn of the earlier failure, so the first read that it polls reports that instead.
     for expected in [DEPENDENCY_FAILED, CL_COMPLETE] {
         let read = cl.queue.read(&values, 0, output, &[]);
         let (own, (sender, told)) = (read.clone(), mpsc::channel());

@@ -199,7 +199,8 @@ impl Pool {
         if worker::will_search(self) { self.request_monitor() } else { self.wake_for_job() }
     }
 
-    /// Waiters take only their own jobs, so one worker is allowed however many of them there are.
+    /// Wakes a worker for a ready job, unless one is searching. A waiter takes only the jobs that
+    /// its blocking call waits for, so one worker is allowed even if waiters fill every core.
     fn wake_for_job(&'static self) {
         self.wake_if(|now| {
             now.searching() == 0 && (now.awake() < self.cores || now.workers() == 0)

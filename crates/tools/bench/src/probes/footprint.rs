@@ -146,6 +146,7 @@ fn pending_child_on_gpu(context: &Context) -> Result<f64> {
     let [before, after, ran] = [0, 1, 2].map(|index| f64::from(out[index]));
     ensure!(ran == PENDING as f64, "wrong result: {ran} of {PENDING} children ran");
     ensure!(after < before, "wrong result: the children took no room");
+    // Room is counted in children with no captures, and `before` of those fill the whole cap.
     Ok(f64::from(CHILD_MEMORY) * (before - after) / before / ran)
 }
 

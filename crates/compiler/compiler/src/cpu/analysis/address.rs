@@ -1,8 +1,8 @@
 //! Decomposes an address into a base pointer, scaled integer terms and a constant offset.
 //!
 //! Two addresses with the same base and terms are a known distance apart, which is how the
-//! vectoriser finds neighbouring accesses. An addition is looked through only if it cannot wrap in
-//! the width at which it is extended to 64 bits.
+//! vectoriser finds neighbouring accesses. Arithmetic narrower than 64 bits is taken apart only if
+//! it cannot wrap, since otherwise extending `a + b` differs from adding the extended `a` and `b`.
 
 use crate::ir::{Layout, Opcode, Type, Value};
 
@@ -84,6 +84,7 @@ impl Address {
             scale: scale.wrapping_mul(factor),
         };
         let right = || constant(value.operand(1));
+        // A left shift counts as a multiplication, if its factor fits an `i32`.
         let shift = || right().filter(|bits| (0..31).contains(bits)).map(|bits| 1 << bits);
         let parts = match value.opcode().filter(|_| depth < DEEPEST) {
             Some(LLVMAdd) if distributes() => vec![part(0, extension, 1), part(1, extension, 1)],

@@ -21,6 +21,7 @@ use super::{Graph, Span, end_status};
 use crate::sys::*;
 use crate::{Buffer, Cl, Event, Kernel, Queue, with_wait_list};
 
+/// The kernel of every launch. `FACTOR` is a build option, with the value of `shared.factor`.
 pub const MIX: &str = "kernel void run(global const uint *from, global uint *to, uint salt) {
     size_t i = get_global_id(0);
     to[i] = to[i] * FACTOR + (from[get_global_size(0) - 1 - i] ^ salt);
@@ -125,6 +126,8 @@ impl Graph<'_> {
                 queue.copy((&source, read.start), (&target, written.start), read.len(), after)
             }
             Action::Launch => {
+                // A small launch is sometimes repeated. Only the last repeat has an event, so the
+                // queue must keep them in order.
                 let may_repeat = self.queues[queue_index].is_in_order && input.len() < 10_000;
                 let choices: &[_] = if may_repeat { &[1, 1, 1, 1, 2, 3, 40] } else { &[1] };
                 let times = *choices.choose(&mut self.random).unwrap();

@@ -18,7 +18,8 @@ fn without_sluice_run(examples: &Examples, ranks: usize, driver: &Path) -> Comma
     job
 }
 
-/// How many threads each rank of the game has.
+/// How many threads each rank of the game has. The game's argument is its number of steps. Each
+/// rank prints "rank R has N rows, and T of the compute units of ...", where T is its threads.
 fn threads(job: &mut Command) -> Vec<usize> {
     let out = expect_status(0, job.args(["./life", "0"]).env("SLUICE_DEVICE", "cpu")).out;
     out.lines().filter(|line| line.starts_with("rank")).map(|it| number_after("and ", it)).collect()

@@ -4,6 +4,9 @@
 //! must give, in `// found:` comments. In kernels, `Q` is the default queue, `ONE` a range of one
 //! work-item, and `ID` the global id. `NOW` and `LATER` are the enqueue flags not to wait and to
 //! wait for the parent kernel.
+//!
+//! A `// note:` comment marks another line that a finding must point to. In both kinds of comment,
+//! `*` stands for any text.
 
 use std::ptr::null;
 
@@ -30,6 +33,7 @@ fn a_missing_test_of_the_id_is_one_finding_with_a_count(cl: &Cl) {
     let (input, out) = (cl.buffer(&[1; 1000]), cl.zeroed::<i32>(1000));
     let findings = check_with(cl, source, Range::grouped([1024], [1024]), &[&input, &out]);
     let finding = &findings[0];
+    // 24 work-items each read and write past the end. In these tests every command has the id 7.
     assert_eq!((finding.kind, finding.count, finding.command), (Kind::OutOfBounds, 48, 7));
     let (place, label) = &finding.places[0];
     assert_eq!((&*place.file, &*place.text), ("<source>", source.lines().nth(1).unwrap()));
@@ -127,6 +131,7 @@ fn a_child_inherits_the_bounds_of_what_it_captures(cl: &Cl) {
             ((local int *)second)[ID] = 1;
         }, 12u, 16u);
     }";
+    // Two of the three rows lie outside `out`, and each has 8 cells.
     assert_eq!(check(cl, source, 3)[0].count, 16);
 }
 

@@ -34,6 +34,7 @@ const PRELUDE: &str = "
 ";
 
 static FINDINGS: Mutex<BTreeMap<u64, Finding>> = Mutex::new(BTreeMap::new());
+/// The driver's messages that are not findings, such as that something went unchecked.
 static NOTICES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// An observer with none of the optional callbacks. It gives every command the id 7.

@@ -1,6 +1,14 @@
 // The macros and helpers with which every program of random test kernels starts. Their results are
 // compared with an interpreter's, so nothing that a kernel stores may depend on a race, on the
 // order of atomics or on a choice of the implementation.
+//
+// The macros use names that the kernel declares (see `general.cl`):
+// - `total` is the number of work-items in the launch.
+// - `id` is this work-item's index among them, as a `uint`. `place` is the same as a `size_t`.
+// - `x` and `y` are its column and row in the launch.
+// - `count` is a counter in local memory.
+// - `v0` to `v5`, the vector `q` and the array `words` are what the random statements work on.
+// - `ALIGN` is a random power of two.
 #pragma OPENCL FP_CONTRACT OFF
 
 // `in` holds 8192 random words, then 8192 copies of 3. In some launches `alias[shift + n]` is the
@@ -8,7 +16,8 @@
 #define PARAMETERS                                                                                 \
   global const uint *in, global uint *out, global uint *tally, global uint *alias, uint shift,     \
       local uint *spare, uint u0, uint u1
-// The canvas has a pixel for each item.
+// The further parameters of a kernel that uses images. `picture` holds random pixels to read.
+// `canvas` has a pixel for each item to write.
 #define PICTURES , read_only image2d_t picture, read_write image2d_t canvas
 
 typedef struct {
@@ -39,7 +48,8 @@ uint fold8(uint8 value) {
 void set_real(global float *place, uint whole) { *place = whole & 1023; }
 
 // A ticket is a number taken from an atomic counter. Whichever work-item gets it adds it to `tally`
-// once, so that buffer comes out the same in any order.
+// once, so that buffer comes out the same in any order. The first 32 words of `tally` are counters,
+// of which word 13 gives out tickets. Tickets are summed in the 64 words after those.
 #define TICKETS(n) atomic_add(tally + 13, n)
 #define REDEEM(ticket) atomic_add(tally + 32 + (ticket) % 64, ticket);
 
@@ -104,7 +114,8 @@ void reserve_into(uint *first, global uint *tally, int is_setter, uint n) {
 uint pass(uint value) { return value; }
 uint from_lane(uint value, uint lane) { return sub_group_broadcast(value, lane); }
 
-// Each item has places of its own in `out`, laid out in several ways.
+// Each item has elements of its own in `out`, laid out in several ways. Each layout starts at its
+// own multiple of `total` words. 7919 is a prime, so multiplying by it permutes the ids.
 #define NEXT(k) out[(k) * total + id]
 #define BACKWARDS out[4 * total - 1 - id]
 #define THIRD(k) out[4 * total + 3 * id + (k)]
@@ -170,6 +181,7 @@ uint from_lane(uint value, uint lane) { return sub_group_broadcast(value, lane);
     atomic_work_item_fence(CLK_IMAGE_MEM_FENCE, memory_order_acq_rel, memory_scope_work_item);     \
   }
 
+// Ends the work-item, and stores a digest of its variables for the comparison.
 #define FINISH                                                                                     \
   {                                                                                                \
     uint digest = v0 + 3 * v1 + 5 * v2 + 7 * v3 + 11 * v4 + 13 * v5;                               \

@@ -36,6 +36,7 @@ fn a_store_is_seen_through_an_overlapping_argument(cl: &Cl) {
     }
 }
 
+// The pointer is to shared virtual memory (SVM).
 test!(a_shared_pointer_need_not_be_aligned);
 fn a_shared_pointer_need_not_be_aligned(cl: &Cl) {
     let kernel = cl.kernel(
@@ -148,6 +149,7 @@ fn a_strided_loop_ends_where_its_test_says(cl: &Cl) {
         )
     };
     let (values, out) = (cl.buffer(&counting(64)), cl.zeroed::<u32>(2));
+    // Flipping the sign bit turns unsigned order into signed order, so the cases serve both types.
     for (ty, flip) in [("uint", 0), ("int", 1 << 31)] {
         let kernel = cl.kernel(&source(ty));
         // No iteration, one, several, a wrap past the end, and a stride that runs backwards.

@@ -161,6 +161,7 @@ pub unsafe extern "C" fn sigreturn() -> ! {
 /// The code of [`sigreturn`], whose system call must never be turned into a signal by syscall user
 /// dispatch.
 pub fn sigreturn_code() -> Range<u64> {
+    // The `mov` takes 5 bytes, and the other two instructions take 2 each.
     const BYTES: u64 = 9;
     let start = sigreturn as *const () as u64;
     start..start + BYTES
