@@ -21,7 +21,8 @@ static int2 places(Image picture, Image patch) {
 }
 
 // Compares about one in every `step` columns and rows, and gives up on passing `limit`.
-// A score orders places by their difference, then in reading order, so `atom_min` keeps the best.
+// A score is the difference times the picture's pixel count, plus the index of the place's corner.
+// So it orders places by their difference, then in reading order, and `atom_min` keeps the best.
 static ulong score(Image picture, Image patch, int2 place, int2 step, ulong limit) {
   ulong pixel_count = (ulong)picture.width * picture.height;
   int corner = place.y * picture.width + place.x;
@@ -61,6 +62,7 @@ static void guess(Image picture, Image patch, int2 tile, global ulong *likeliest
   *likeliest = ULONG_MAX;
 
   void (^sample)(void) = ^{
+    // A guess samples at most 8 columns and 8 rows of the patch.
     int2 step = (int2)(patch.width, patch.height) / 8 + 1;
     ulong result = score(picture, patch, this_place(), step, ULONG_MAX);
     if (result < peek(likeliest))

@@ -24,6 +24,7 @@ static ndrange_t make_range(uint dimensions, const size_t *offset, const size_t 
 #undef EACH
 }
 
+// The three overloads of `name`. `address` is `&` if `Sizes` is a scalar, and otherwise empty.
 #define RANGES(name, dimensions, Sizes, address)                                                   \
   BUILTIN ndrange_t name(Sizes global_size) {                                                      \
     return make_range(dimensions, NULL, address global_size, NULL);                                \
@@ -160,8 +161,9 @@ BUILTIN void capture_event_profiling_info(clk_event_t event, clk_profiling_info 
     __sluice_capture_profiling(BITS(event), (global ulong *)into);
 }
 
-// Sluice's extension `cl_sluice_child_counts`: how many children are enqueued and have not ended,
-// and how many more would fit in the launch's memory for them.
+// Sluice's extension `cl_sluice_child_counts`. The memory for the children of one launch by the
+// host is capped. These give how many children are enqueued and have not ended, and how many more
+// would fit if they captured no values.
 ulong get_pending_children_sluice(void) { return __sluice_children_pending(); }
 
 ulong get_child_room_sluice(void) { return __sluice_children_room(); }

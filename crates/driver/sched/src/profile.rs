@@ -26,7 +26,8 @@ pub struct Profile {
 pub struct CompletionHook {
     /// The hook's own number for the command, which is passed back to it.
     pub id: u64,
-    /// It is called under the command's lock, so it must be brief and must not use the graph.
+    /// It is called under the command's lock, so it must be brief and must not call into this
+    /// crate's dependency graph of commands and events.
     pub call: fn(id: u64, &Profile, Option<Failure>),
 }
 

@@ -10,6 +10,7 @@ use crate::failure::Failure;
 use crate::{driver, settings, terminal};
 
 pub fn print() -> Result<(), Failure> {
+    // This command has no flags that override a setting, so all come from the environment.
     let settings = settings::read(&[])?;
     let driver = driver::find()?;
     let compiler = driver.with_file_name(COMPILER_NAME);
@@ -18,6 +19,7 @@ pub fn print() -> Result<(), Failure> {
 
     let hidden = || Err(format!("hidden by `{}`", name::DEVICE));
     let cpu = || Ok(vec![sluice_backends::cpu(&settings)]);
+    // For each GPU that was found but cannot be used, the reason.
     let mut left_out = Vec::new();
     let mut gpu = || {
         let survey = sluice_backends::gpus()?;

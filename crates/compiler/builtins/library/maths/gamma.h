@@ -19,6 +19,8 @@
 
 // log(gamma(a)) for a >= 1, and log(a gamma(a)) below.
 HELPER Extended log_gamma(real a) {
+  // The result is log(gamma(2 + t)), which is 0 at t = 0 and t = -1. `zeros` is t (t + 1), the
+  // factor that makes those roots exact. Adding 0 turns a result of -0 into +0.
   real t = a < 1 ? a - 1 : a - 2, zeros = t * (a < 1 ? a : a - 1);
   Extended near = {zeros * POLYNOMIAL(t, LOG_GAMMA) + 0, 0};
 
@@ -34,7 +36,9 @@ HELPER Extended log_gamma(real a) {
 
 BUILTIN real tgamma(real x) {
   real a = magnitude(x), sine = sinpi(a);
-  // The square root stays in range wherever the result does.
+  // `root` is the square root of the exponential of `log_gamma`, or its reciprocal for negative x.
+  // It stays in range wherever the result does. By 200 the result has overflowed or underflowed,
+  // even in `double`.
   real root = extended_exp(times(log_gamma(at_most(a, (real)200)), x < 0 ? (real)-0.5f : 0.5f));
   real reflected = sine == 0 ? NAN : -PI / (a < 1 ? sine : a * sine);
   return root * (x < 0 ? reflected : a < 1 ? 1 / x : 1) * root;

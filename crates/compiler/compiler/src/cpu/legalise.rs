@@ -12,7 +12,9 @@ use crate::ir::{Builder, Opcode, Place, Value};
 /// The scope of an atomic that only the running thread can observe.
 const ONE_THREAD: &str = "singlethread";
 
-/// Maps the scopes of atomics to x86's two. A group runs on one thread.
+/// Gives each atomic one of x86's two scopes: one thread, or the whole system (the empty name). A
+/// work-group runs on one thread, so the first suits atomics on local memory, and fences whose
+/// scope is `block`, which means the work-group.
 pub fn map_scopes(function: Value) {
     for atomic in function.instructions().into_iter().filter(|found| found.is_atomic()) {
         let in_group = atomic.address().map_or_else(|| atomic.has_sync_scope("block"), is_local);
@@ -98,9 +100,11 @@ fn may_hold_constant_one(value: Value) -> bool {
 /// It comes last, as passes raise alignments.
 pub fn distrust_alignment(function: Value) {
     for instruction in function.instructions().into_iter().filter(|found| !found.is_atomic()) {
-        // The code before a non-temporal store has tested its alignment.
+        // The vectoriser's own non-temporal stores, which it marks volatile, follow a run-time test
+        // of their alignment.
         let is_checked = instruction.metadata("nontemporal").is_some() && instruction.is_volatile();
         if !is_checked && instruction.address().is_some() {
+            // The moves that trap are chosen only for an alignment of 16 or more.
             instruction.set_alignment(instruction.alignment().min(8));
         } else if instruction.called_function().is_some_and(Value::is_intrinsic) {
             for index in 0..instruction.arguments().len() {

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 const FENCE: (&str, u32) = ("_Z9mem_fencej", 3);
 
 /// Replaces each statement that has no instructions, which programs use to restrain an optimiser.
-/// It must run before the library is linked.
+/// It must run before the library of built-in functions is linked, as it may call `mem_fence`.
 pub fn replace_empty(module: &Module) {
     for call in module.definitions().into_iter().flat_map(Value::instructions) {
         let Some((text, constraints)) = call.called_assembly() else { continue };
@@ -56,6 +56,8 @@ pub fn refuse(module: &Module) -> Result<()> {
         return Ok(());
     };
     let symbol = function.name();
+    // The wrapper that runs one work-item of a kernel is named `item::PREFIX` plus the kernel's
+    // name.
     let name = source_name(symbol.strip_prefix(item::PREFIX).unwrap_or(&symbol));
     Err(Error::new(format!("`{name}` has inline assembly, which only a GPU can run")))
 }

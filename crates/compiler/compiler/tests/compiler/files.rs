@@ -1,8 +1,8 @@
 //! Builds each program in `tests/files`, and checks it against its own comments.
 //!
 //! - `// options: TEXT` gives the build options.
-//! - `// log: TEXT` must be in the log. The build must fail if and only if one holds `error:`. A
-//!   file with none must leave the log empty.
+//! - `// log: TEXT` must be in the log. The build must fail if any such TEXT contains `error:`, and
+//!   must succeed otherwise. A file with no such comment must leave the log empty.
 //! - `// ir: TEXT` must be in the LLVM IR that the back ends receive, and `// not ir: TEXT` must
 //!   not.
 //!

@@ -164,6 +164,7 @@ fn it_dumps_each_stage_for_a_developer() {
     let arguments = ["/dev/stdin", "--dump", directory.path().to_str().unwrap(), "--", "-DN=7"];
     let output = run(&arguments, b"kernel void k(global int *out) { *out = N; }");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    // The first stage is the IR that suits every device, before it is lowered for one.
     let first = std::fs::read_to_string(directory.path().join("00-portable.ll")).unwrap();
     assert!(first.contains("store i32 7,"));
 }

@@ -15,6 +15,7 @@ typedef struct {
   int has_leaves;
 } Node;
 
+// What happened at one node: how many work-items and leaves ran, and at which ticks.
 typedef struct {
   int items, first_tick, last_tick, gate_tick;
   int leaves, last_leaf_tick;
@@ -64,6 +65,7 @@ void spawn(global const Node *nodes, global Trace *traces, int parent) {
 
 void visit(global const Node *nodes, global Trace *traces, int index) {
   atomic_min(&traces[index].first_tick, tick(traces));
+  // One work-item enqueues the listed children. Which one it is varies from node to node.
   if (get_global_id(0) == index % get_global_size(0))
     spawn(nodes, traces, index);
   if (nodes[index].has_leaves)

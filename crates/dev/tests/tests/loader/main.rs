@@ -1,6 +1,11 @@
 //! The tests of Sluice as programs see it, through the ICD loader. The crate `sluice_tests` is
 //! their harness, and says how to add one.
+//!
+//! `format_1` runs program binaries in the first version of Sluice's format. `observed` tests what
+//! the driver tells a tool such as `sluice check`. `specialised_entries` tests the faster versions
+//! of a GPU kernel that suit only some launches.
 
+// The harness registers each test with a macro of the crate `inventory`, which expands here.
 #![allow(unexpected_cfgs, reason = "`inventory` names systems that this compiler does not know")]
 
 mod alignment;

@@ -1,16 +1,20 @@
 //! Tests of divergent control flow, barriers and unusual arithmetic in work-items, with known
 //! results. These are the hard cases for the CPU, which runs work-items in the lanes of vectors
 //! under a mask.
+//!
+//! Some kernels use `get_global_offset(0)` as a zero that the compiler cannot fold.
 
 use std::ptr::null_mut;
 
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Range, create, test};
 
-/// Groups that run as scalars, as masked vectors and as whole vectors.
+/// Sizes of groups: two so small that they run as scalars, one that leaves a remainder for a masked
+/// vector, and one that fills whole vectors.
 const GROUPS: [usize; 4] = [1, 2, 24, 64];
 
-/// Runs two groups of each size over zeros, and checks each item's result by its local id.
+/// Runs two groups of each size over zeros. Each item's result must be what `expected` gives for
+/// its local id and the size of its group.
 fn check(cl: &Cl, source: &str, expected: impl Fn(i32, i32) -> i32) {
     let kernel = cl.kernel(source);
     for group in GROUPS {
@@ -162,6 +166,7 @@ fn idle_lanes_touch_nothing_outside_a_buffer(cl: &Cl) {
         ));
         cl.run(kernel.args(&[&bytes]), 2 * PAGE);
     }
+    // These are the steps of the five kernels, in bytes.
     let hits =
         |at: usize| [1, 3, 4, 8, 36].iter().filter(|&&step| at.is_multiple_of(step)).count() as u8;
     assert_eq!(cl.read(&bytes), (0..PAGE).map(hits).collect::<Vec<_>>());

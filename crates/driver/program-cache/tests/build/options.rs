@@ -1,4 +1,6 @@
 //! Tests of how build options are split into words and parsed.
+//!
+//! `-s FILE` sets `debug_source`, the file in which debuggers find the program's source.
 
 use sluice_abi::compile::Options;
 use sluice_program_cache::{Stage, join_words, parse_options, split_words};

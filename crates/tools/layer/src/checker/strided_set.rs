@@ -10,8 +10,8 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::region::{Region, Repeat};
 
-/// A first number, plus a multiple of each step. The steps rise, and each is larger than all that
-/// the smaller ones can add.
+/// A first number, plus a multiple of each step. The steps are sorted by size, and each is larger
+/// than all that the smaller ones can add.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StridedSet {
     pub least: i128,
@@ -148,6 +148,7 @@ impl StridedSet {
         let first = (multiples(least - span(&steps) - 1) + 1).max(0);
         let last = multiples(most).min(outer.times);
         let start = self.least + first * outer.size;
+        // If just one multiple is left, clip the smaller steps too. If none is, the set is empty.
         if first >= last || least > most {
             return Self { least: start, steps }.clip(least, most).filter(|_| first == last);
         }

@@ -24,6 +24,7 @@ impl Widener<'_> {
         let first = if self.extends_long(instruction) {
             self.builder.trunc(self.form(instruction.operand(0), Form::Long), instruction.ty())
         } else if instruction.is(Opcode::LLVMOr) && !self.are_steps_zero(instruction) {
+            // An `or` has a stride only if its operands share no bits, so it is an addition.
             self.builder.add(self.first(instruction.operand(0)), self.first(instruction.operand(1)))
         } else {
             self.scalar_copy(instruction, |operand| self.first(operand))
@@ -67,10 +68,12 @@ impl Widener<'_> {
         false
     }
 
+    /// Whether every operand has a stride of 0.
     fn are_steps_zero(&self, instruction: Value) -> bool {
         instruction.operands().into_iter().all(|operand| self.stride(operand) == 0)
     }
 
+    /// How the first operand changes from lane to lane, if it has a stride other than 0.
     fn first_step(&self, instruction: Value) -> Option<Linear> {
         self.divergence
             .shape(*instruction.operands().first()?)
@@ -117,8 +120,10 @@ impl Widener<'_> {
         let [low, high] = if stride > 0 { [first, last] } else { [last, first] };
         let order = if piece.signed { IntPredicate::LLVMIntSLT } else { IntPredicate::LLVMIntULT };
         let in_order = builder.icmp(order, low, high);
+        // `in_order` shows that the operand does not wrap. `piece.ends` names any further test.
         let ends = match piece.ends {
             Ends::Any => return Some(in_order),
+            // Both ends must give one result under `opcode`, such as the same quotient.
             Ends::Agree(opcode) => {
                 let right = self.first(instruction.operand(1));
                 equal(
@@ -127,6 +132,8 @@ impl Widener<'_> {
                     builder.binary(opcode, high, right),
                 )
             }
+            // For `and` and `xor`: the ends may differ only below the lowest set bit of the other
+            // operand, or below its lowest clear bit.
             Ends::BelowSetBits | Ends::BelowClearBits => {
                 let bits = self.first(instruction.operand(1 - piece.operand));
                 let bits = if piece.ends == Ends::BelowSetBits { bits } else { builder.not(bits) };
@@ -134,6 +141,7 @@ impl Widener<'_> {
                     builder.and(builder.not(bits), builder.sub(bits, bits.ty().const_int(1)));
                 builder.icmp(IntPredicate::LLVMIntULE, builder.xor(low, high), lower)
             }
+            // For `min` and `max`: the instruction must leave both ends as they are.
             Ends::Unchanged => {
                 let [low, high] = [low, high].map(|end| {
                     let operand =

@@ -1,6 +1,9 @@
 // A test application that prints the CPU device's compute units, and how many processors the
 // driver's threads may use. Under `OMP_PROC_BIND`, OpenMP has bound the main thread before `main`,
 // and the driver's threads must not inherit that.
+//
+// From `host.h`: a `Counter` is a small kernel with its context and queue. `launch` enqueues that
+// many work-items, after an event if one is given, and returns their event.
 #define _GNU_SOURCE
 #include "host.h"
 #include <sched.h>

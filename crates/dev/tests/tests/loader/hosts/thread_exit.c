@@ -1,5 +1,8 @@
 // A test application whose main thread ends with `pthread_exit`, and leaves the rest to a callback.
 // The process must then end by itself, once the driver's threads are idle.
+//
+// From `host.h`: a `Counter` is a kernel that adds 1 to the buffer `count` for each work-item, with
+// its context and queue. `launch` enqueues that many work-items, and returns their event.
 #include "host.h"
 
 static Counter counter;
@@ -10,8 +13,8 @@ static void report(cl_event event, cl_int status, void *unused) {
   REQUIRE(pthread_join(main_thread, NULL) == 0);
   CL(clEnqueueReadBuffer(counter.queue, counter.count, CL_TRUE, 0, sizeof count, &count, 0, NULL,
                          NULL));
-  // Each instance of a program with variables needs its own copy of them, so the driver loads the
-  // second from a file in memory. That must work with no main thread.
+  // Two programs built from this source must each have their own `total`. So the driver loads the
+  // code of the second from a file in memory, and that must work with no main thread.
   const char *source = "global int total; kernel void add(void) { total++; }";
   for (int instance = 0; instance < 2; instance++) {
     cl_program program = clCreateProgramWithSource(counter.context, 1, &source, NULL, NULL);

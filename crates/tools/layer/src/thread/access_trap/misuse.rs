@@ -21,7 +21,8 @@ impl AccessTrap {
     pub(super) fn report(&self, accesses: &[Access], context: &Context) {
         let (at, top) = (context.get(REG_RIP), context.get(REG_RSP));
         let is_own_code = || Module::own().is_some_and(|own| own.addresses.contains(&at));
-        // Within a switch of coroutines, the unwinder would follow wrong pointers.
+        // `is_out_of_scope` unwinds the stack. In a program with coroutines the signal may come in
+        // the middle of a switch of stacks, where the unwinder would follow wrong pointers.
         let can_unwind = !stacks::has_coroutines();
         let misuse = |watch: &Watch| {
             // A string function's vector load may run past its data (an overread), which is no
@@ -36,7 +37,8 @@ impl AccessTrap {
             }
             let access = hit?;
             if is_own_code() && self.stacks.own().contains(&watch.region.start) {
-                // The layer's own frames can lie only on stack that the program has left.
+                // The layer itself touched the watched stack memory, so one of its frames now lies
+                // there. The function that owned that memory must therefore have returned.
                 Some(Use::Return)
             } else if access.writes {
                 Some(Use::Change)

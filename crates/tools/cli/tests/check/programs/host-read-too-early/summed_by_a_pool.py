@@ -17,6 +17,7 @@ def pick() -> object:
     # ^ read here
 
 
+# The first task starts the thread of the pool. Only then is PyOpenCL imported, by a call.
 pool = ThreadPoolExecutor(1)
 data = numpy.zeros(4096, dtype=numpy.int32)
 pool.submit(pick).result()
