@@ -93,6 +93,31 @@ fn retries_in_local_memory_fold_away() {
 }
 
 #[test]
+fn a_retry_that_reads_a_float_folds_too() {
+    for update in [
+        "do old = *at; while (SWAP(old) != as_int(old));",
+        "do old = *at; while (as_float(SWAP(old)) != old);",
+        "float seen = *at; do old = seen; while (as_int(seen = as_float(SWAP(old))) != as_int(old));",
+    ] {
+        let swap = "atomic_cmpxchg((volatile local int *)at, as_int(old), as_int(old + 2))";
+        let (_, ir) = vectorised(&format!(
+            "volatile local float *at = (local float *)near + own[id]; float old; {}",
+            update.replace("SWAP(old)", swap)
+        ));
+        assert!(ir.contains(" = fadd float") && !ir.contains("icmp eq i32"), "{update}: {ir}");
+    }
+}
+
+#[test]
+fn lanes_take_a_lock_in_turn_even_where_lockstep_would_end() {
+    let (_, ir) = vectorised(
+        "for (bool is_done = false; !is_done;)
+            if (!atomic_xchg(shared, 1)) near[0] *= 3, *shared = 0, is_done = own[id];",
+    );
+    assert!(!ir.contains("<8 x i32>, ptr addrspace(1)") && !ir.contains("masked.load"), "{ir}");
+}
+
+#[test]
 fn tickets_index_consecutive_memory() {
     let (_, ir) = vectorised("for (int job; (job = atomic_inc(shared)) < n;) own[job] *= 3;");
     assert!(ir.contains("load <8 x i32>, ptr addrspace(1)"), "{ir}");

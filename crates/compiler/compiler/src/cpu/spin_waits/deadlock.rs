@@ -27,6 +27,9 @@ use crate::cpu::{private, serial};
 use crate::ir::{AtomicOp, Block, Opcode, Value};
 use crate::vectorised::ScalarReason;
 
+/// A loop with more instructions has enough work for vectors, even if its lanes contend.
+const LONGEST_CONTEST: usize = 64;
+
 /// Makes the serial regions that `item` needs. It fails if one would hold a barrier, or anything
 /// else that lanes cannot do apart.
 pub fn separate_lanes(target: &Target, item: Value) -> Result<(), ScalarReason> {
@@ -43,13 +46,17 @@ pub fn separate_lanes(target: &Target, item: Value) -> Result<(), ScalarReason> 
 
     let regions = Finder::new(&cfg, &divergence).regions();
     let mut instructions = regions.iter().flatten().flat_map(|block| block.instructions());
-    if !instructions.all(|found| serial::can_hold(found) || is_yield(found)) {
+    if !instructions.all(can_run_apart) {
         return Err(ScalarReason::MayWait);
     }
     for blocks in regions {
         resume::take_turns(target, &blocks).ok_or(ScalarReason::MayWait)?;
     }
     Ok(())
+}
+
+fn can_run_apart(instruction: Value) -> bool {
+    serial::can_hold(instruction) || is_yield(instruction)
 }
 
 /// Regions are made of whole blocks, so this ends a block wherever a region might start or end.
@@ -127,7 +134,7 @@ impl<'a> Finder<'a> {
             let (mut needed, held): (Vec<_>, Vec<_>) = edges.into_iter().unzip();
             needed.extend(self.forward(held).intersection(&before_writes));
             needed.extend(releases.iter().flat_map(|all| &all[index]).map(|it| it.block()));
-            if needed.is_empty() {
+            if needed.is_empty() && !self.is_contest(wait) {
                 continue;
             }
             needed.extend(&wait.blocks);
@@ -140,6 +147,19 @@ impl<'a> Finder<'a> {
             regions.push(region);
         }
         regions
+    }
+
+    /// Whether `wait` is a short loop in which each lane tries again and again to change one word.
+    /// Lockstep may be safe there, but of the lanes that share a word, only one would win on each
+    /// trip.
+    fn is_contest(&self, wait: &Wait) -> bool {
+        let body: Vec<_> = wait.blocks.iter().flat_map(|block| block.instructions()).collect();
+        let contends = |poll: &Value| {
+            !poll.is(Opcode::LLVMLoad) && poll.address().is_some_and(|it| !body.contains(&it))
+        };
+        body.len() <= LONGEST_CONTEST
+            && wait.polls.iter().any(contends)
+            && body.iter().all(|&found| can_run_apart(found))
     }
 
     /// Whether `write` may change what any loop polls. A lane may be waiting for a third work-item,

@@ -13,7 +13,7 @@ use super::polls::{is_private, place, written};
 use super::progress::{is_retry, source};
 use crate::cpu::target::Target;
 use crate::cpu::{legalise, serial};
-use crate::ir::{Block, Opcode, Value};
+use crate::ir::{Block, Builder, Opcode, Type, Value};
 
 /// On a region whose memory other threads share, the index of the parameter that points there.
 const POINTER: &str = "sluice.retry.pointer";
@@ -139,8 +139,16 @@ fn assume_alone(target: &Target, region: Value, pointer: Value) {
     let mut accesses = region.instructions();
     accesses.retain(|found| found.address().is_some_and(|address| place(address) == wanted));
     for access in accesses {
-        access.set_volatile(false);
-        access.lower_atomic();
+        if access.is(Opcode::LLVMLoad) && access.ty().is_float() {
+            // LLVM sees that the swap wins only if both accesses have one type.
+            let builder = Builder::before(access);
+            let bits = Type::int(8 * target.layout.size(access.ty()) as u32);
+            let bits = builder.load(bits, access.operand(0), access.alignment());
+            access.replace_with(builder.bitcast(bits, access.ty()));
+        } else {
+            access.set_volatile(false);
+            access.lower_atomic();
+        }
     }
     target.run(region, FOLD);
 }
