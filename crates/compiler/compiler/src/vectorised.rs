@@ -19,8 +19,6 @@ pub enum ScalarReason {
     /// A width of 1 was asked for, or the required work-group size is 1 in the vectorised
     /// dimension.
     Narrow,
-    /// A loop has several entries.
-    Irreducible,
     /// A loop may wait for another work-item of its own vector, and something between the loop and
     /// the write that it awaits cannot run lane by lane.
     MayWait,
@@ -36,7 +34,6 @@ impl fmt::Display for ScalarReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Narrow => "its items run one at a time",
-            Self::Irreducible => "a loop has several entries",
             Self::MayWait => "a loop may wait for another work-item",
             Self::Aggregate => "it passes arrays or nested structs as values",
             Self::PrivateMemory => "its private arrays are too large",

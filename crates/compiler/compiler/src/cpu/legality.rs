@@ -1,12 +1,13 @@
 //! The vectoriser's legality analysis: whether a work-item function can run in SIMD lanes.
 //!
 //! A *work-item function* is the IR of one work-item of a kernel. [`Analysis`] holds its
-//! control-flow graph and its divergence analysis, which every later stage reads. Irreducible
-//! loops and values with no vector type rule vector code out.
+//! control-flow graph and its divergence analysis, which every later stage reads. Values with no
+//! vector type rule vector code out.
 //!
 //! A *node* of the control-flow graph is a basic block, the one exit, or the end of a loop.
 
 use super::analysis::{Cfg, Divergence, Node, Scope, Shape};
+use super::loops;
 use super::target::Target;
 use crate::ir::{Opcode, Type, Value};
 use crate::vectorised::ScalarReason;
@@ -30,18 +31,17 @@ impl Analysis {
         width: u32,
         shapes: &[Shape],
     ) -> Result<Self, ScalarReason> {
-        target.run(item, "loop-simplify,lcssa");
         let analyse = || {
-            let cfg = Cfg::of(item).ok_or(ScalarReason::Irreducible)?;
+            let cfg = loops::normalise(target, item);
             let shapes = item.parameters().into_iter().zip(shapes.iter().copied()).collect();
             let scope = Scope::Vector(width);
             let divergence = Divergence::with_parameters(&cfg, scope, target.layout, shapes);
-            Ok(Self { cfg, divergence })
+            Self { cfg, divergence }
         };
-        let mut analysis = analyse()?;
+        let mut analysis = analyse();
         if analysis.varying().any(|(_, found)| found.is(Opcode::LLVMSwitch)) {
-            target.run(item, "lower-switch,loop-simplify,lcssa");
-            analysis = analyse()?;
+            target.run(item, "lower-switch");
+            analysis = analyse();
         }
         if analysis.varying().any(|(_, found)| !has_wide_types(found)) {
             return Err(ScalarReason::Aggregate);

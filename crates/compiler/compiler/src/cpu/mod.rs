@@ -27,6 +27,7 @@ mod interchange;
 mod interleave;
 mod legalise;
 mod legality;
+mod loops;
 mod masks;
 mod opaque;
 mod padding;

@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 
 use super::call_graph::CallGraph;
-use crate::ir::{Module, Opcode, Place, Value, ValueKind, space};
+use crate::ir::{Module, Opcode, Place, Type, Value, ValueKind, space};
 use crate::{Primitive, Result, limits};
 
 /// A function of at most this many instructions is inlined however often it is called.
@@ -122,6 +122,12 @@ fn grows_too_much(function: Value, size: usize, limit: usize) -> bool {
         *copies.entry(call.block().function()).or_default() += 1;
     }
     let extra_copies = copies.into_values().max().unwrap_or(1) - 1;
+    // The CPU's vectoriser has no type for a result with arrays or structs in it.
+    let is_aggregate = |ty: Type| ty.is_struct() || ty.is_array();
+    let result = function.value_type().result();
+    let is_nested =
+        result.is_array() || result.is_struct() && result.fields().into_iter().any(is_aggregate);
+    let limit = if is_nested { GROWTH_LIMIT } else { limit };
     size > ALWAYS_SMALL && size.saturating_mul(extra_copies) > limit
 }
 

@@ -15,6 +15,7 @@ fn forms(source: &str) -> Vec<(String, String)> {
         {source}"
     );
     let generated = generate(lowered(&source, ""), Simd::Avx2, Some(8)).unwrap();
+    assert_eq!(generated.vectorised[0].scalar_reason, None);
     let form = |function: &str| {
         let name = function.lines().next()?.split_once("@helper")?.1.split_once('(')?.0;
         Some((name.split_once(".x8.")?.1.to_owned(), function.to_owned()))
@@ -49,6 +50,20 @@ fn a_private_array_stays_interleaved_in_a_helper() {
         }",
     );
     assert!(forms[0].1.contains("load <8 x i32>") && forms[0].1.contains("store <8 x i32>"));
+}
+
+#[test]
+fn a_result_with_no_vector_type_does_not_make_the_kernel_scalar() {
+    let forms = forms(
+        "typedef struct { uint words[2]; } Pair;
+        Pair helper(uint x) { LONG(x) return (Pair){{x, x * x}}; }
+        kernel void run(global uint *out) {
+            uint x = get_global_id(0);
+            EIGHT(x += helper(x).words[1];)
+            out[x] = 1;
+        }",
+    );
+    assert_eq!(forms, []);
 }
 
 #[test]

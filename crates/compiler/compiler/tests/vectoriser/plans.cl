@@ -14,17 +14,6 @@ kernel void spins(global int *lock, global int *count) {
   atomic_xchg(lock, 0);
 } //> scalar: a loop may wait for another work-item
 
-kernel void jumps_into_a_loop(global int *out, int n) {
-  int i = get_global_id(0);
-  if (out[i])
-    goto middle;
-  while (n--) {
-    out[i + n] = 1;
-  middle:
-    out[i - n] = 2;
-  }
-} //> scalar: a loop has several entries
-
 __attribute__((reqd_work_group_size(1, 1, 1))) kernel void one_item(global int *out) {
   out[get_global_id(0)] = 1;
 } //> scalar: its items run one at a time

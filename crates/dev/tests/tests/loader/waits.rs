@@ -89,6 +89,18 @@ fn a_lane_may_wait_for_any_other(cl: &Cl) {
     }
 }
 
+test!(a_loop_may_have_several_entries.only(Devices::Cpu));
+fn a_loop_may_have_several_entries(cl: &Cl) {
+    let counts = "int left = me;
+        if (me % 3 == 1) goto middle;
+        while (left-- > 0) { result += 100; middle: result++; }";
+    check(cl, counts, |me| 101 * me + i32::from(me % 3 == 1));
+    let waits = "if (me & 1) goto look;
+        do { far[1 + me % 2]++; look:; } while (*far != last - me);
+        result = ++*far;";
+    check(cl, waits, |me| ITEMS as i32 - me);
+}
+
 test!(no_update_by_compare_and_swap_is_lost.only(Devices::Cpu));
 fn no_update_by_compare_and_swap_is_lost(cl: &Cl) {
     let swap = "old = seen, (seen = atomic_cmpxchg(at, old, as_int(as_float(old) + 1))) != old";

@@ -23,7 +23,7 @@ use crate::Primitive;
 use crate::cfg::Loop;
 use crate::cpu::analysis::{Cfg, Divergence, Node, Scope, Shape};
 use crate::cpu::target::Target;
-use crate::cpu::{private, serial};
+use crate::cpu::{loops, private, serial};
 use crate::ir::{AtomicOp, Block, Opcode, Value};
 use crate::vectorised::ScalarReason;
 
@@ -36,9 +36,9 @@ pub fn separate_lanes(target: &Target, item: Value) -> Result<(), ScalarReason> 
     if yields::all(item).is_empty() {
         return Ok(());
     }
-    target.run(item, "loop-simplify,lcssa");
+    loops::normalise(target, item);
     split_blocks(item);
-    let cfg = Cfg::of(item).ok_or(ScalarReason::Irreducible)?;
+    let cfg = Cfg::of(item).expect("splitting blocks changes no loop");
     // Each lane will have its own copy of a private array.
     let arrays = private::arrays(item).into_iter().map(|array| (array, Shape::Varying)).collect();
     let scope = Scope::Vector(target.register_lanes());

@@ -29,6 +29,7 @@ use sluice_abi::program::Kernel;
 
 use self::cycle::Cycle;
 use self::polls::{Slice, is_poll, is_private};
+use super::loops;
 use super::target::Target;
 use crate::ir::{Builder, Opcode, Value};
 
@@ -62,6 +63,10 @@ pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) {
     let hides_wait = |call: &Value| call.called_function().is_some_and(has_waits);
     while item.instructions().into_iter().find(hides_wait).is_some_and(Value::inline) {
         item.forget_scopes();
+    }
+    // The loops that get yields must be those that the vectoriser will see.
+    if !waits(item).is_empty() {
+        loops::normalise(target, item);
     }
     let waits = waits(item);
     for header in waits.iter().map(Cycle::header) {
