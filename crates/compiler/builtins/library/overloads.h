@@ -6,9 +6,8 @@
 // Marks a function that is private to its file and always inlined.
 #define HELPER static inline __attribute__((overloadable, always_inline, unused))
 // A rare path that stays a call, so that it does not bloat or slow the vector code around it.
+// It runs lane by lane, unless its name starts with `__sluice_rare_vector_`.
 #define SLOW_PATH static __attribute__((noinline, const, cold))
-// The same for one that many work-items may take together, so that it gets a vector form.
-#define VECTOR_SLOW_PATH static __attribute__((noinline, const))
 // Every work-item of a group calls it together.
 #define COLLECTIVE __attribute__((convergent))
 

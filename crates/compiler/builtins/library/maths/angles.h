@@ -3,8 +3,8 @@
 //
 // `real` is `float` or `double`: this file is compiled once for each, with the helpers of `real.h`.
 //
-// From the included headers: `HELPER` marks an inlined private function. `SLOW_PATH` and
-// `VECTOR_SLOW_PATH` mark rare functions that are never inlined. `BY_PRECISION(a, b)` is `a` for
+// From the included headers: `HELPER` marks an inlined private function. `SLOW_PATH` marks a rare
+// function that is never inlined. `BY_PRECISION(a, b)` is `a` for
 // `float` and `b` for `double`. A `Count` is a small integer. A constant that is indexed is an
 // array of parts that sum to it, largest first. `round_product(x, y)` is the `Whole` nearest to x
 // y, which has it as a floating-point `value` and as an `integer`. The build compiles this for each
@@ -77,12 +77,15 @@ HELPER Angle reduce_large(real x) { return (Angle){huge_angle_rest(x), huge_angl
 // How near a `real` comes to a multiple of pi/2, and its own precision, with some bits to spare.
 #define BITS_AFTER_POINT BY_PRECISION(32 + 24 + 4, 64 + 53 + 4)
 
+// The name gets the function a vector form.
+#define REDUCE_HUGE __sluice_rare_vector_reduce_angle
+
 typedef real RestAndQuadrant __attribute__((ext_vector_type(2)));
 
 // Payne and Hanek's method in floating point. The angle is cut in two, so that its product with
 // each digit of 1 / (2 pi) is exact, and whole turns are dropped from each product. Every work-item
 // takes the digits from the first, so that a vector needs no gather.
-VECTOR_SLOW_PATH RestAndQuadrant reduce_huge(real x) {
+SLOW_PATH RestAndQuadrant REDUCE_HUGE(real x) {
   double high = BY_PRECISION(x, as_double(as_ulong((double)x) >> DIGIT_BITS << DIGIT_BITS));
   double low = x - high, previous_digit = 0;
   // In turns. The sum is `whole`, a multiple of 1/4, plus `rest`, plus what rounding that has lost.
@@ -122,7 +125,7 @@ HELPER Angle reduce_large(real x) {
   if (__builtin_expect(x < FUSED_DOUBLE_LIMIT, true))
     return angle;
 #endif
-  RestAndQuadrant parts = reduce_huge(x);
+  RestAndQuadrant parts = REDUCE_HUGE(x);
   return (Angle){parts.x, round_product(parts.y, (real)1).integer};
 }
 

@@ -12,13 +12,23 @@ use super::serial;
 use super::target::Target;
 use crate::ir::{Place, Value};
 
-/// The helper that `call` calls, if it may get a vector form. The built-in functions' rare paths
-/// get none, since few lanes take them at a time.
+/// How the library names a rare path that many lanes may take together.
+const RARE_VECTOR_PREFIX: &str = "__sluice_rare_vector_";
+
+/// The helper that `call` calls, if it may get a vector form and is not one of the built-in
+/// functions' rare paths. Those have no say in how a kernel is vectorised.
 pub fn of(call: Value) -> Option<Value> {
+    with_vector_form(call).filter(|helper| !helper.has_attribute(Place::Function, "cold"))
+}
+
+/// The helper that `call` calls, if it may get a vector form. Most rare paths get none, since few
+/// lanes take them at a time.
+pub fn with_vector_form(call: Value) -> Option<Value> {
     let helper = call.called_function().filter(|function| !function.is_declaration())?;
     let mut types = helper.value_type().parameters();
     types.push(call.ty());
-    let is_rare = helper.has_attribute(Place::Function, "cold");
+    let is_rare = helper.has_attribute(Place::Function, "cold")
+        && !helper.name().starts_with(RARE_VECTOR_PREFIX);
     let is_serial = serial::region_of(call).is_some();
     let is_exact = call.call_type() == helper.value_type();
     (!is_rare && !is_serial && is_exact && types.into_iter().all(has_wide_type)).then_some(helper)

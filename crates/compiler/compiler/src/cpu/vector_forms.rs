@@ -25,7 +25,7 @@ const MOST_STACK_BYTES: u64 = 4 << 10;
 pub fn make(target: &Target, analysis: &Analysis, width: u32, full: bool) -> VectorForms {
     let (divergence, mut forms) = (&analysis.divergence, VectorForms::new());
     for (node, call) in analysis.varying() {
-        let Some(helper) = callee::of(call) else { continue };
+        let Some(helper) = callee::with_vector_form(call) else { continue };
         let signature = Signature {
             shapes: callee::argument_shapes(call, divergence),
             has_mask: !full || divergence.is_under_divergent_control(node),

@@ -87,3 +87,11 @@ fn both_halves_of_a_product_come_from_narrow_lanes() {
         assert!(ir.contains("<4 x i64>") && !ir.contains("<8 x i64>"), "{ir}");
     }
 }
+
+#[test]
+fn a_huge_angle_is_reduced_for_all_lanes_at_once() {
+    for ty in ["float", "double"] {
+        let ir = mapped(ty, "sin(x)");
+        assert!(ir.contains(&format!("call <16 x {ty}> @__sluice_rare_vector_")), "{ir}");
+    }
+}
