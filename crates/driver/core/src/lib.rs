@@ -11,6 +11,7 @@
 
 mod code;
 mod command;
+mod compile_threads;
 mod context;
 mod device;
 mod error;

@@ -8,7 +8,7 @@
 use sluice_abi::compile::Simd;
 
 use super::opaque::Opaque;
-use crate::ir::FloatPredicate::{self, LLVMRealOGT, LLVMRealOLT, LLVMRealUNO};
+use crate::ir::FloatPredicate::{self, LLVMRealOGE, LLVMRealOGT, LLVMRealOLT, LLVMRealUNO};
 use crate::ir::{Builder, Module, Opcode, Type, TypeKind, Value};
 
 /// What tells the code generator that a whole function may be approximate.
@@ -32,6 +32,9 @@ pub fn fix(module: &Module, simd: Simd) {
                 }
                 Some(Opcode::LLVMFDiv) => {
                     multiply_by_reciprocal(module, &builder, instruction, simd)
+                }
+                Some(Opcode::LLVMFPToSI | Opcode::LLVMFPToUI) => {
+                    convert_through_int(&builder, instruction, simd)
                 }
                 _ => match instruction.called_intrinsic().as_deref() {
                     Some("llvm.fmuladd") => {
@@ -67,6 +70,27 @@ fn choose(builder: &Builder, call: Value, wins: FloatPredicate) -> Value {
     let [first, second] = order.map(|index| call.operand(index));
     let second = builder.select(builder.fcmp(LLVMRealUNO, second, second), first, second);
     builder.select(builder.fcmp(wins, first, second), first, second)
+}
+
+/// Makes a `conversion` to an integer from one to `int`, if the processor has no instruction for it.
+/// LLVM would make it in one way for scalars and another for vectors, which differ for a number that
+/// is out of range, such as a pixel's value just below 0.
+fn convert_through_int(builder: &Builder, conversion: Value, simd: Simd) -> Option<Value> {
+    let (x, ty) = (conversion.operand(0), conversion.ty());
+    let int = if ty.is_vector() { Type::i32().vector(ty.lanes()) } else { Type::i32() };
+    let convert = |x| builder.freeze(builder.cast(Opcode::LLVMFPToSI, x, int));
+    if ty.scalar().bits() < 32 {
+        return Some(builder.trunc(convert(x), ty));
+    }
+    if ty != int || conversion.is(Opcode::LLVMFPToSI) || simd >= Simd::Avx512 {
+        return None;
+    }
+    // The top bit is taken off beforehand, and put back afterwards.
+    let top = x.ty().const_float(2f64.powi(31));
+    let is_large = builder.fcmp(LLVMRealOGE, x, top);
+    let rest = builder.binary(Opcode::LLVMFSub, x, builder.select(is_large, top, x.ty().zero()));
+    let top_bit = builder.select(is_large, int.const_int(i32::MIN.into()), int.zero());
+    Some(builder.xor(convert(rest), top_bit))
 }
 
 /// A fused multiply-add for `sum`, if it may absorb a product that nothing else uses.

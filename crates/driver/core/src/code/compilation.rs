@@ -13,7 +13,7 @@ use sluice_program_cache::Tier;
 use sluice_sched::Event;
 
 use super::source::Source;
-use super::threads::{self, Urgency};
+use crate::compile_threads::{self, Urgency};
 
 /// Which variant to compile.
 pub(super) struct Order {
@@ -38,7 +38,7 @@ impl Compilation {
         let this = Arc::new(Self { event, result: OnceLock::new(), process: Process::current() });
         // A compilation that nothing is waiting for any more is skipped.
         let (compilation, Order { kernel, facts, tier }) = (Arc::downgrade(&this), order);
-        threads::run(urgency, move |thread| {
+        compile_threads::run(urgency, move |thread| {
             if let Some(compilation) = compilation.upgrade() {
                 let compile = || source.compile(kernel, &facts, tier);
                 let result = thread.and_then(|()| catch_panic(compile)?);

@@ -10,7 +10,6 @@ mod compilation;
 mod profile;
 mod site;
 mod source;
-mod threads;
 pub(crate) mod trace;
 mod variants;
 
@@ -25,7 +24,6 @@ use sluice_program_cache::{Binary, Builder, VariantBuilder};
 pub(crate) use self::compilation::Compilation;
 use self::site::Site;
 use self::source::Source;
-pub(crate) use self::threads::do_stalled_task;
 use self::variants::Variants;
 use crate::device::Backend;
 

@@ -24,7 +24,7 @@ use super::compilation::{Compilation, Order};
 use super::profile::{Profile, Standing};
 use super::site::Site;
 use super::source::Source;
-use super::threads::Urgency;
+use crate::compile_threads::Urgency;
 
 /// The variants of one kernel, in the order in which they were wanted.
 pub struct Variants {

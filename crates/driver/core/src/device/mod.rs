@@ -9,7 +9,7 @@ use sluice_device::Info;
 use sluice_sched::{Event, Failure};
 use sluice_settings::Bytes;
 
-use crate::{Header, code};
+use crate::{Header, compile_threads};
 pub use partition::{Partition, PartitionPlan};
 
 /// What runs a device's commands. It lives as long as the process, and sub-devices may share one.
@@ -47,7 +47,7 @@ impl Device {
     pub(crate) fn wait(&self, event: &Event) -> Result<(), Failure> {
         event.wait(|event| {
             self.backend.help(event);
-            while !event.is_ended() && code::do_stalled_task(event) {
+            while !event.is_ended() && compile_threads::do_stalled_task(event) {
                 self.backend.help(event);
             }
         })

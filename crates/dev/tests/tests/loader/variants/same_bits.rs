@@ -27,6 +27,8 @@ const STATEMENTS: &[&str] = &[
     "r = pow(fabs(x), (float)three) + pown(y, three) + native_powr(fabs(z), one + one);",
     "r = ldexp(x, three) + fmod((float)many, 0.3f * seven) + rootn((float)many, three);",
     "r = (float)((double)x / seven + (double)y * three / sqrt((double)many));",
+    "r = erf(x / three) + tanh((float)one / three) + powr((float)seven, 0.3f * three) + atan2(y, seven);",
+    "r = sin(1e9f * x * three) + cos(1e20f * seven) + (float)exp(-0.1 * many) + (float)log(7.0 * three);",
     // A constant can take away the product, or the branch, that stood in the way of fusing.
     "r = x * y * one + z;",
     "r = (float)three * 0.1f * seven + x;",
@@ -65,6 +67,11 @@ const STATEMENTS: &[&str] = &[
     "r = i / zero + i % zero + (INT_MIN + zero) / -one;",
     "r = (i << many) + (three >> many) + mul24(many << 20, seven);",
     "r = (many * 0x7654321 + i) / seven;",
+    "r = (uchar)(x * 50);",
+    "r = (short)(x * 1e4f);",
+    "r = (uint)(x * 1e9f) + (uint)(y * 1e9);",
+    "r = (int)(x * 1e9f);",
+    "r = (ulong)(x * 1e19f) + (long)(y * 1e19);",
     "r = convert_int_sat(1e30f * one) + convert_uchar_sat_rte(2.5f * one);",
 ];
 
@@ -103,26 +110,31 @@ fn prints_a_hash_of_each_result(cl: &Cl) {
     }
 }
 
-/// Runs `body` with each kind of variant, and requires that it print the same `count` lines.
-#[track_caller]
-fn assert_kinds_agree(cl: &Cl, body: impl Fn(&Cl) + Copy, settings: &[(&str, &str)], count: usize) {
-    let [general, others @ ..] = KINDS.map(|kind| {
-        let settings = [settings, &[(VARIANT_KIND_VARIABLE, kind)]].concat();
-        String::from_utf8(cl.subprocess(body, &settings).stdout).unwrap()
-    });
-    assert_eq!(general.lines().count(), count);
-    let mut differences = String::new();
-    for (kind, printed) in KINDS[1..].iter().zip(others) {
-        for (expected, found) in general.lines().zip(printed.lines()).filter(|(a, b)| a != b) {
-            differences += &format!("general: {expected}\n{kind:>7}: {found}\n");
-        }
-    }
-    assert!(differences.is_empty(), "with {settings:?}:\n{differences}");
+/// What `body` prints with this `kind` of variant.
+fn printed(cl: &Cl, body: impl Fn(&Cl), kind: &str, settings: &[(&str, &str)]) -> Vec<String> {
+    let settings = [settings, &[(VARIANT_KIND_VARIABLE, kind)]].concat();
+    let text = String::from_utf8(cl.subprocess(body, &settings).stdout).unwrap();
+    text.lines().map(String::from).collect()
 }
 
 fn assert_same_bits(cl: &Cl, options: &str, simd: &str) {
-    let settings = [(OPTIONS, options), (setting::SIMD, simd)];
-    assert_kinds_agree(cl, prints_a_hash_of_each_result, &settings, STATEMENTS.len());
+    let results = |kind, width| {
+        let settings = [(OPTIONS, options), (setting::SIMD, simd), (setting::VECTOR_WIDTH, width)];
+        let lines = printed(cl, prints_a_hash_of_each_result, kind, &settings);
+        assert_eq!(lines.len(), STATEMENTS.len());
+        lines
+    };
+    let (general, mut differences) = (results("general", ""), String::new());
+    // Facts may also make scalar code the faster.
+    for (kind, width) in [("exact", ""), ("hot", ""), ("hot", "1")] {
+        for (expected, found) in general.iter().zip(results(kind, width)) {
+            // The setting, unlike any fact, changes the sub-groups, from which group sums are made.
+            if found != *expected && (width.is_empty() || !found.contains("_group_")) {
+                differences += &format!("general: {expected}\n{kind:>5} {width:1}: {found}\n");
+            }
+        }
+    }
+    assert!(differences.is_empty(), "with `{options}` and {simd}:\n{differences}");
 }
 
 test!(by_default.only(Devices::Cpu).limit_seconds(600));
@@ -160,5 +172,8 @@ fn prints_the_groups_that_the_device_chooses(cl: &Cl) {
 
 test!(when_the_device_chooses_the_groups.only(Devices::Cpu));
 fn when_the_device_chooses_the_groups(cl: &Cl) {
-    assert_kinds_agree(cl, prints_the_groups_that_the_device_chooses, &[], RANGES.len());
+    let groups =
+        KINDS.map(|kind| printed(cl, prints_the_groups_that_the_device_chooses, kind, &[]));
+    assert_eq!(groups[0].len(), RANGES.len());
+    assert!(groups.iter().all(|it| *it == groups[0]), "{groups:#?}");
 }
