@@ -10,6 +10,8 @@ use std::thread::{Builder, Scope, ScopedJoinHandle, Thread};
 use std::time::Duration;
 use std::{io, ptr};
 
+use rustix::process::{Resource, getrlimit};
+
 use crate::affinity;
 
 /// A thread of Sluice's ends after it has been idle for this long. So it does not keep alive a
@@ -85,10 +87,28 @@ pub fn id() -> u32 {
 /// How many bytes of stack the caller has left. It is 0 on a stack of the application's own making,
 /// such as a coroutine's.
 pub fn stack_left() -> usize {
-    thread_local!(static STACK: Range<usize> = stack_bounds());
-    let marker = 0u8;
-    let here = (&raw const marker).addr();
+    thread_local!(static STACK: Range<usize> =
+        Some(first_stack()).filter(|it| it.contains(&stack_pointer())).unwrap_or_else(stack_bounds));
+    let here = stack_pointer();
     STACK.with(|stack| if stack.contains(&here) { here - stack.start } else { 0 })
+}
+
+fn stack_pointer() -> usize {
+    let marker = 0u8;
+    (&raw const marker).addr()
+}
+
+/// Addresses that the stack of the process's first thread may use. For that thread [`stack_bounds`]
+/// reads the list of all mappings, which takes longer than loading a kernel.
+fn first_stack() -> Range<usize> {
+    /// Linux maps nothing else this near to the stack's top, whatever the limit was at the start.
+    const GAP_BYTES: u64 = 64 << 20;
+    /// The program's name lies within this of the top.
+    const NAME_BYTES: usize = 8 << 10;
+    // SAFETY: the call takes no pointer.
+    let name = unsafe { libc::getauxval(libc::AT_EXECFN) } as usize;
+    let bytes = getrlimit(Resource::Stack).current.map_or(GAP_BYTES, |limit| limit.min(GAP_BYTES));
+    (name + NAME_BYTES).saturating_sub(bytes as usize)..name
 }
 
 /// The addresses of the stack that the calling thread began on. Empty if they cannot be found.

@@ -26,6 +26,10 @@ const LEAST_CACHE_BYTES: u64 = 8 << 20;
 const MOST_CACHE_BYTES_PER_CORE: u64 = 16 << 20;
 
 /// One instance of a program, with its own program-scope variables.
+///
+/// Each launch changes its reference count on two threads. The alignment keeps that count off the
+/// cache lines that launches read.
+#[repr(align(128))]
 pub struct CpuModule {
     program: Program,
     code: Vec<Code>,

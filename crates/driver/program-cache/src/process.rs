@@ -18,7 +18,7 @@ use sluice_abi::compile::{
 };
 use sluice_os::file::{self, HeldFile};
 use sluice_os::helper::Helper;
-use sluice_os::{ForkSafe, Process, permissions};
+use sluice_os::{ForkSafe, Process, memory, permissions};
 use sluice_settings::Settings;
 
 use crate::identity::Identity;
@@ -151,7 +151,7 @@ impl Compiler {
         command
             .env_clear()
             .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
-            .env(RELEASE_VARIABLE, RELEASE);
+            .envs([(RELEASE_VARIABLE, RELEASE), memory::ALLOCATOR_TUNING]);
         let helper = Helper::start(command).map_err(|cause| self.cannot_start(cause))?;
         Ok(Server { helper, origin })
     }
