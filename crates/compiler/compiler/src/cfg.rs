@@ -103,6 +103,17 @@ impl Cfg {
         from == node
     }
 
+    /// The nodes that can be reached from `from` and that come before `to`, in order.
+    pub fn between(&self, from: Node, to: Node) -> Vec<Node> {
+        let mut is_reached = vec![false; self.blocks.len()];
+        for node in from..to {
+            if node == from || is_reached[node] {
+                self.successors[node].iter().for_each(|&next| is_reached[next] = true);
+            }
+        }
+        (from + 1..to).filter(|&node| is_reached[node]).collect()
+    }
+
     /// The loops that hold a node, innermost first.
     pub fn enclosing_loops(&self, node: Node) -> impl Iterator<Item = &Loop> {
         self.loops.iter().rev().filter(move |found| (found.header..=found.end).contains(&node))

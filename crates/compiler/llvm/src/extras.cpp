@@ -18,8 +18,28 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/CodeExtractor.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
+#include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
 using namespace llvm;
+
+namespace {
+
+// A function's loops and their scalar evolution, with the analyses that those need.
+struct LoopAnalyses {
+  explicit LoopAnalyses(Function &function)
+      : library_facts(function.getParent()->getTargetTriple()), library(library_facts),
+        assumptions(function), dominators(function), loops(dominators),
+        evolution(function, library, assumptions, dominators, loops) {}
+
+  TargetLibraryInfoImpl library_facts;
+  TargetLibraryInfo library;
+  AssumptionCache assumptions;
+  DominatorTree dominators;
+  LoopInfo loops;
+  ScalarEvolution evolution;
+};
+
+} // namespace
 
 extern "C" {
 
@@ -109,15 +129,27 @@ void sluice_define_elsewhere(GlobalObject *value) {
 // constant bounds that.
 void sluice_trip_counts(Function *function, BasicBlock *const *headers, unsigned *counts,
                         size_t loop_count) {
-  TargetLibraryInfoImpl library_facts(function->getParent()->getTargetTriple());
-  TargetLibraryInfo library(library_facts);
-  AssumptionCache assumptions(*function);
-  DominatorTree dominators(*function);
-  LoopInfo loops(dominators);
-  ScalarEvolution evolution(*function, library, assumptions, dominators, loops);
+  LoopAnalyses analyses(*function);
   for (size_t index = 0; index < loop_count; index++)
-    if (Loop *loop = loops.getLoopFor(headers[index]))
-      counts[index] = evolution.getSmallConstantMaxTripCount(loop);
+    if (Loop *loop = analyses.loops.getLoopFor(headers[index]))
+      counts[index] = analyses.evolution.getSmallConstantMaxTripCount(loop);
+}
+
+// Sets each count to a value that says how often the loop with that header takes its back edge,
+// and that is computed before the loop. A count stays as it is if there is no such value.
+void sluice_emit_back_edge_counts(Function *function, BasicBlock *const *headers, Value **counts,
+                                  size_t loop_count) {
+  LoopAnalyses analyses(*function);
+  SCEVExpander expander(analyses.evolution, "count");
+  for (size_t index = 0; index < loop_count; index++) {
+    Loop *loop = analyses.loops.getLoopFor(headers[index]);
+    if (!loop || !loop->getLoopPreheader())
+      continue;
+    const SCEV *count = analyses.evolution.getBackedgeTakenCount(loop);
+    Instruction *place = loop->getLoopPreheader()->getTerminator();
+    if (!isa<SCEVCouldNotCompute>(count) && expander.isSafeToExpandAt(count, place))
+      counts[index] = expander.expandCodeFor(count, count->getType(), place);
+  }
 }
 
 // A metadata node, wrapped as a value. A node for `llvm.loop` must be distinct, and be its own

@@ -29,6 +29,12 @@ unsafe extern "C" {
         counts: *mut u32,
         loops: usize,
     );
+    fn sluice_emit_back_edge_counts(
+        function: Function,
+        headers: *const BasicBlock,
+        counts: *mut Returned,
+        loops: usize,
+    );
 }
 
 impl Block {
@@ -114,6 +120,20 @@ impl Value {
             sluice_trip_counts(self.into(), headers.as_ptr(), counts.as_mut_ptr(), counts.len())
         };
         counts.into_iter().map(|count| (count > 0).then_some(count)).collect()
+    }
+
+    /// For each of these loop headers of a function, emits before the loop how often it will take
+    /// its back edge, if that is known there. The number is unsigned, and of any width.
+    pub fn emit_back_edge_counts(self, headers: &[Block]) -> Vec<Option<Value>> {
+        self.debug_verify();
+        let headers: Vec<BasicBlock> = headers.iter().map(|&header| header.into()).collect();
+        let mut counts: Vec<_> = headers.iter().map(|_| Returned::NULL).collect();
+        // SAFETY: both arrays have that length.
+        unsafe {
+            let (function, loops) = (self.into(), counts.len());
+            sluice_emit_back_edge_counts(function, headers.as_ptr(), counts.as_mut_ptr(), loops)
+        };
+        counts.into_iter().map(Returned::optional).collect()
     }
 
     /// How many bits are known to be enough for an instruction's integer operand, or for each of its

@@ -36,6 +36,9 @@ pub struct Value(&'static Record);
 pub(crate) struct Returned(*mut c_void);
 
 impl Returned {
+    /// For a place that LLVM may fill.
+    pub(crate) const NULL: Self = Self(std::ptr::null_mut());
+
     pub(crate) fn optional(self) -> Option<Value> {
         sluice_track(self).map(Value)
     }

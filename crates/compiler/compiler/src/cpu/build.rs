@@ -86,6 +86,20 @@ pub fn count(builder: &Builder, start: Value, stop: Value, step: u32, body: impl
     builder.move_to_end(after);
 }
 
+/// Runs `body` with the position of each set bit, from the lowest. `bits` must not be 0.
+pub fn for_each_bit(builder: &Builder, bits: Value, body: impl FnOnce(Value)) {
+    let before = builder.block();
+    let header = enter_new_block(builder);
+    let left = builder.phi(bits.ty());
+    body(builder.intrinsic("llvm.cttz", &[bits.ty()], &[left, Value::bool(true)]));
+    let rest = builder.and(left, builder.sub(left, bits.ty().const_int(1)));
+    left.add_incoming(bits, before);
+    left.add_incoming(rest, builder.block());
+    let after = new_block(builder);
+    builder.branch(equal(builder, rest, bits.ty().zero()), after, header);
+    builder.move_to_end(after);
+}
+
 /// `left == right`.
 pub fn equal(builder: &Builder, left: Value, right: Value) -> Value {
     builder.icmp(IntPredicate::LLVMIntEQ, left, right)

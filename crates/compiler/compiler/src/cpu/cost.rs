@@ -126,9 +126,14 @@ impl Cost {
         Self { parallel: self.parallel / occupancy, ..self }
     }
 
+    /// The time of vector code.
+    pub fn vector(self) -> f64 {
+        self.parallel + self.serial + self.common
+    }
+
     /// The time of vector code, as a part of that of scalar code.
     pub fn relative(self) -> f64 {
-        (self.parallel + self.serial + self.common) / self.scalar
+        self.vector() / self.scalar
     }
 
     /// Whether so much is done lane by lane that narrower code may be faster.
@@ -155,4 +160,13 @@ fn is_rare(instruction: Value) -> bool {
 /// A guess at how often a node runs.
 pub fn weight(cfg: &Cfg, node: Node) -> f64 {
     cfg.enclosing_loops(node).take(4).map(|_| 8.0).product()
+}
+
+/// Whether an instruction usually takes one of the processor's.
+pub fn is_computed(instruction: Value) -> bool {
+    use Opcode::*;
+    !matches!(
+        instruction.opcode(),
+        Some(LLVMPHI | LLVMGetElementPtr | LLVMBr | LLVMRet | LLVMSExt | LLVMZExt | LLVMBitCast)
+    )
 }

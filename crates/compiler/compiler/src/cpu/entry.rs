@@ -35,6 +35,8 @@ pub struct Variants {
     pub full: Option<Group>,
     /// For any number of work-items.
     pub masked: Option<Group>,
+    /// For whole sets of a few work-items, as [interleaved scalar code](super::jam).
+    pub jammed: Option<Group>,
     /// For any launch.
     pub scalar: Option<Group>,
     /// In place of that, for a kernel with [sub-groups](super::sub_groups) and groups of any size:
@@ -141,18 +143,20 @@ fn run_group(builder: &Builder, variants: Variants, call: Call, widest: Value, w
     };
     let is_allowed = |width| builder.not(below(builder, widest, Value::u32(width)));
     let mut done = zero;
-    if let Some(Group { function, width, .. }) = variants.full {
-        let extra = builder.urem(size, Value::u64(width.into()));
+    let run_whole_vectors = |Group { function, width, .. }, done| {
+        let extra = builder.urem(builder.sub(size, done), Value::u64(width.into()));
         let is_cut = if whole { equal(builder, extra, zero) } else { Value::bool(true) };
         let fits = builder.and(is_allowed(width), is_cut);
-        done = run(function, done, builder.select(fits, builder.sub(size, extra), done));
-    }
+        run(function, done, builder.select(fits, builder.sub(size, extra), done))
+    };
+    done = variants.full.map_or(done, |full| run_whole_vectors(full, done));
     if let Some(Group { function, width, .. }) = variants.masked {
         let fewest = if variants.scalar.is_some() { FEWEST_MASKED } else { 0 };
         let few = below(builder, builder.sub(size, done), Value::u64(fewest));
         let fits = builder.and(is_allowed(width), builder.not(few));
         done = run(function, done, builder.select(fits, size, done));
     }
+    done = variants.jammed.map_or(done, |jammed| run_whole_vectors(jammed, done));
     if let Some(Group { function, .. }) = variants.flat {
         only_if(builder, equal(builder, done, zero), || {
             builder.call(function, &as_one_row(builder, call).list());

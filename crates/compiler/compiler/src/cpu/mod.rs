@@ -18,6 +18,7 @@ mod cost;
 mod division;
 mod entry;
 mod explain;
+mod fields;
 mod flatten;
 mod float_mode;
 mod group;
@@ -25,6 +26,8 @@ mod ids;
 mod inner_loops;
 mod interchange;
 mod interleave;
+mod iterations;
+mod jam;
 mod legalise;
 mod legality;
 mod loops;
@@ -155,6 +158,9 @@ fn compile(
 ) -> Result<(Kernel, Vectorised)> {
     let LoweredKernel { item, mut kernel } = lowered;
 
+    if kernel.required_group == Some([1; 3]) {
+        fields::split(target, item);
+    }
     prepare::prepare(target, item, &mut kernel)?;
     division::narrow(item);
     spin_waits::prepare(target, item, &mut kernel);

@@ -23,10 +23,11 @@ use super::reshape::reshape;
 use super::target::Target;
 use super::widen::Role;
 use super::{
-    inner_loops, interchange, interleave, legalise, private, remarks, spin_waits, streaming,
+    inner_loops, interchange, interleave, jam, legalise, private, remarks, spin_waits, streaming,
     vector_forms, widen,
 };
 use crate::ir::Value;
+use crate::packer::Packer;
 use crate::vectorised::ScalarReason;
 use crate::{Primitive, stage};
 
@@ -41,8 +42,15 @@ pub fn build(
     if forced != Some(1) {
         interchange::choose(target, item, kernel);
     }
+    let jammed =
+        forced.is_none().then(|| jam::jam(target, item, row_length(item, kernel))).flatten();
+    let is_best = jammed.as_ref().is_some_and(|it| it.is_best);
+    let jammed = jammed.map(|it| group_of(target, kernel, it.function, it.width, it.frame));
     let copy = item.clone_function();
-    let vectors = vector_groups(target, copy, kernel, forced);
+    let vectors = match is_best {
+        true => Err(ScalarReason::Slower),
+        false => vector_groups(target, copy, kernel, forced),
+    };
     copy.erase();
     let fuses = !sees_groups(item, 0);
     let (mut prediction, [full, masked]) =
@@ -51,14 +59,15 @@ pub fn build(
     let is_alone = !Primitive::any_in(item, |asked| {
         matches!(asked, Primitive::LocalId(0) | Primitive::GlobalId(0))
     });
-    let may_be_scalar = prediction != Prediction::Vector || is_alone;
+    let may_be_scalar = prediction != Prediction::Vector || is_alone || jammed.is_some();
     if may_be_scalar
-        && inner_loops::optimise(target, item, kernel.has_barriers)
+        && jammed.is_none()
+        && inner_loops::optimise(target, item, kernel.has_barriers, is_alone || vectors.is_err())
         && prediction == Prediction::ProbablyVector
     {
         prediction = Prediction::ProbablyScalar;
     }
-    let mut variants = Variants { full, masked, fuses, ..Variants::default() };
+    let mut variants = Variants { full, masked, jammed, fuses, ..Variants::default() };
     if may_be_scalar || !kernel.geometry.has_short_ids {
         spin_waits::thin_yields(target, item);
         let frame = private::place(target, item);
@@ -71,6 +80,9 @@ pub fn build(
 
     let widths = [full, masked].into_iter().flatten().map(|group| group.width).collect();
     kernel.cpu.candidate_widths = candidate_widths(prediction, widths);
+    if let Some(jammed) = jammed {
+        kernel.cpu.candidate_widths = jam::candidate_widths(jammed.width, full.or(masked));
+    }
     kernel.cpu.streamed_bytes = full.map_or(0, |full| full.streamed_bytes);
     reserve_scratch(kernel, &variants);
     (variants, vectors.err())
@@ -91,7 +103,7 @@ fn candidate_widths(prediction: Prediction, mut widths: Vec<u32>) -> Vec<u32> {
 
 /// Sets the width and scratch sizes of `kernel` to suit all of `variants`.
 pub fn reserve_scratch(kernel: &mut Kernel, variants: &Variants) {
-    let groups = [variants.full, variants.masked, variants.scalar, variants.flat];
+    let groups = [variants.full, variants.masked, variants.jammed, variants.scalar, variants.flat];
     for Group { width, frame_bytes, .. } in groups.into_iter().flatten() {
         kernel.width = kernel.width.max(width);
         if kernel.has_barriers {
@@ -157,7 +169,7 @@ fn vector_groups(
 }
 
 /// A copy of `item` whose private arrays serve `width` lanes.
-fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
+pub fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
     let copy = item.clone_function();
     if !private::arrays(copy).is_empty() {
         interleave::replicate_arrays(target, copy, width);
@@ -188,6 +200,11 @@ pub fn vector_group(
     });
     item.erase();
     let (wide, streamed_bytes) = wide?;
+    Ok(Group { streamed_bytes, ..group_of(target, kernel, wide, width, frame) })
+}
+
+/// The group function for `wide`, the code of `width` work-items, which is erased.
+fn group_of(target: &Target, kernel: &Kernel, wide: Value, width: u32, frame: Packer) -> Group {
     stage::done("widened", target.module);
     target.run(wide, "mem2reg,adce");
     spin_waits::thin_yields(target, wide);
@@ -196,5 +213,5 @@ pub fn vector_group(
     if kernel.has_barriers {
         target.run(wide, "early-cse,instcombine,simplifycfg");
     }
-    Ok(Group { streamed_bytes, ..group::build(target, kernel, wide, width, frame) })
+    group::build(target, kernel, wide, width, frame)
 }

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use super::Widener;
 use super::vectors::storable;
-use crate::cpu::build::{advance, copy_with, count, enter_new_block, equal, new_block, stack_slot};
+use crate::cpu::build::{advance, copy_with, count, enter_new_block, for_each_bit, stack_slot};
 use crate::ir::{Builder, Opcode, Type, Value};
 
 /// One lane, and what has been computed for it.
@@ -189,16 +189,7 @@ impl Widener<'_> {
         let Some(mask) = self.mask else {
             return count(builder, Value::u64(0), Value::u64(self.width.into()), 1, body);
         };
-        let (all, start) = (builder.zext(self.bits(mask), Type::i64()), builder.block());
-        let header = enter_new_block(builder);
-        let left = builder.phi(Type::i64());
-        body(self.lowest(left));
-        let rest = builder.and(left, builder.sub(left, Value::u64(1)));
-        left.add_incoming(all, start);
-        left.add_incoming(rest, builder.block());
-        let after = new_block(builder);
-        builder.branch(equal(builder, rest, Value::u64(0)), after, header);
-        builder.move_to_end(after);
+        for_each_bit(builder, builder.zext(self.bits(mask), Type::i64()), body);
     }
 
     fn reload(&self, slot: Value, ty: Type, lane: &Lane) -> Value {

@@ -43,6 +43,7 @@ pub use call::{Signature, VectorForm, VectorForms, widen_helper};
 pub use operation::is_elementwise_call;
 pub use predicted::Cover;
 pub use strided::{is_dense_access, is_wide_access};
+pub use vectors::storable;
 
 use super::analysis::{Divergence, Shape};
 use super::build::{Variable, copy_with};
@@ -80,7 +81,8 @@ pub fn widen(
     let function = target.module.add_function("", item.value_type());
     let mut widener = Widener::new(target, analysis, function, width, role, callees);
     widener.streamed = streamed;
-    widener.forms.insert((item.parameters()[0], Form::First), function.parameters()[0]);
+    let parameters = item.parameters().into_iter().map(|it| (it, Form::First));
+    widener.forms.extend(parameters.zip(function.parameters()));
     if role != Role::Full {
         let live = widener.splat(Placeholder::LiveLanes.call(target.module, &widener.builder));
         let lanes = widener.steps(Type::i32(), 1);

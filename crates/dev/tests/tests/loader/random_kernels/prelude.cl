@@ -173,6 +173,8 @@ uint from_lane(uint value, uint lane) { return sub_group_broadcast(value, lane);
 #define DIVERGENT
 #define SYNC_LANES sub_group_barrier(CLK_LOCAL_MEM_FENCE);
 
+// Enough arithmetic to be worth vectorising.
+#define MIX(word) ((((word) * 0x9e3779b9u ^ (word) >> 15) * 0x85ebca6bu + u0) >> 3)
 #define FOLD(number) fold(convert_long_sat(number))
 #define ALIGNED __attribute__((aligned(ALIGN)))
 #define PAINT(colour)                                                                              \

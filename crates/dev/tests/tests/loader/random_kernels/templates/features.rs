@@ -13,7 +13,7 @@ pub struct Feature {
     pub group: &'static [&'static str],
 }
 
-pub const FEATURES: [&Feature; 14] = [
+pub const FEATURES: [&Feature; 16] = [
     &ATOMICS,
     &ACROSS_BARRIERS,
     &SUB_GROUPS,
@@ -28,6 +28,8 @@ pub const FEATURES: [&Feature; 14] = [
     &STRIDES,
     &RACES,
     &HELPERS,
+    &LONG_LOOPS,
+    &CHAINS,
 ];
 
 const NONE: Feature = Feature { item: &[], sub_group: &[], group: &[] };
@@ -282,6 +284,36 @@ const HELPERS: Feature = Feature {
         "far_mix(words + ($E & 3), others, $E, u1); far_mix(words, words + 1, $U, u1);",
         "far_record(records + $E % 3, records[$U % 3], u1); far_record(records, records[1], u1);",
         "far_outer(words + 2, &NEXT(0), $E, u1); if $C far_outer(others, &SCATTERED, $L, u1);",
+    ],
+    ..NONE
+};
+
+/// Loops with enough iterations and arithmetic for scalar code to put the iterations in lanes.
+const LONG_LOOPS: Feature = Feature {
+    item: &[
+        "{ float sum = $E & 255; for (uint n = 0; n < 32; n++) sum = sum * 0.75f + (float)(MIX(in[id + n]) & 4095); $V += as_uint(sum); }",
+        "{ float4 sum = 1; uint flags = $E; for (int n = 0; n < 40 + (int)u1; n++, flags >>= 1) { float4 p = convert_float4(vload4(n, in + id) & 255); if (MIX(in[n] + id) % 3 == 0) sum.xyz += (p.yzw * p.x - 0.3f) * (flags & 1 ? 0.7f : p.w); } q ^= as_uint4(sum); }",
+        "{ uint found[8] = {0}, count = 0; for (uint n = 0; n < id % 70; n++) { uint hash = MIX(in[n] ^ v0); if (hash % 5 == 0 && count < 8) found[count++] = hash + n; } $V += found[id % 8] + count; }",
+        "{ uint best = 0, where = 0, last = 0; for (int n = 50 + u1; n > 0; n -= 2) { last = MIX(in[id + n]); if (last > best) { best = last; where = n; NEXT(0) += n; } } $V += best + 3 * where + last; }",
+        "{ uint row[48], a = 1, b = $E; for (uint n = 0; n < 48; n++) row[n] = in[n]; for (uint n = 0; n < 40; n++) { uint hash = MIX(row[n] + id); row[n + u1] = hash; uint old = a; a = b + hash; b = old; } $V += row[id % 48] + a; }",
+        "{ uint row[48], a = 1, b = $E; for (uint n = 0; n < 48; n++) row[n] = in[n]; for (uint n = 0; n < 40; n++) { uint hash = MIX(row[n + u1] + id); if (hash & 4) { row[n] = hash; a = a * 3 + hash; } else b = a; } $V += row[id % 48] + a + b; }",
+        "for (uint n = 0; n < 33; n++) { uint hash = MIX(in[n] + id); if (hash % 7 == 0) atomic_add(tally + 32 + hash % 64, hash); }",
+        "{ float all = 0; for (uint n = 0; n < 17 + u1; n++) { float own = in[id + n] & 63, sum = 0; for (uint k = 0; k < 5 + u1; k++) { float gap = own - (in[k] & 63); if (gap > 0) sum += gap * gap * 0.1f + own; } all = all * 0.5f + sum; } $V += as_uint(all); }",
+        "{ uint sum = 0; for (uint n = 0; n < 24; n++) { uint hash = MIX(in[n] + id), steps = 0; while (hash % 4 != 0 && steps < 9) { hash = MIX(hash); steps++; } if (steps > 1) sum = sum * 5 + hash; } $V += sum; }",
+        "{ ulong sum = $E; for (global const uint *at = in + id; at != in + id + 20 + u0 % 32; at++) switch (MIX(*at) % 5) { case 0: sum *= 3; break; case 1: sum += MIX(*at + 1) / (u1 + 1); break; case 3: sum ^= sum >> 7; } $V += fold(sum); }",
+    ],
+    ..NONE
+};
+
+/// Look-ups that each give the index of the next, for which work-items are interleaved.
+const CHAINS: Feature = Feature {
+    item: &[
+        "{ uint at = $E; for (uint n = 0; n < 9 + u1; n++) for (uint k = 0; k < 3 + u1; k++) at = in[at & 1023] + in[at >> 22]; $V += at; }",
+        "if (id < 101 + u1) { uint at = $E; for (uint n = 0; n < 9 + u1; n++) for (uint k = 0; k < 3 + u1; k++) at = in[at & 1023] ^ n; $V += at; }",
+        "{ uint box[64], at = $E; for (uint n = 0; n < 64; n++) box[n] = in[id + n]; for (uint n = 0; n < 9 + u1; n++) for (uint k = 0; k < 3 + u1; k++) { at += box[at & 63]; box[at >> 26] = n; } $V += at; }",
+    ],
+    group: &[
+        "{ for (uint n = ME; n < 256; n += ITEMS) tile[n] = in[n]; SYNC uint at = $E; for (uint n = 0; n < 9 + u1; n++) for (uint k = 0; k < 3 + u1; k++) at = tile[at & 255] + tile[at >> 24]; $V += at; SYNC }",
     ],
     ..NONE
 };
