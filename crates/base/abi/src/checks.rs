@@ -14,7 +14,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::Worker;
-use crate::observe::Place;
+use crate::place::Place;
 
 /// A flag in an object's number, set if its accesses go to the race detector.
 pub const WATCHED: u64 = 1 << 32;

@@ -48,9 +48,6 @@ pub const VARIANT_KIND_VARIABLE: &str = "SLUICE_INTERNAL_VARIANT_KIND";
 /// The most text in one program, with all that it includes.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 
-/// The most work-items that code for the CPU runs side by side.
-pub const MAX_VECTOR_WIDTH: u32 = 32;
-
 /// The resource limits of one request. They decide when the compiler gives up, and do not affect its
 /// output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,6 +11,8 @@ use crate::nested::ChildRequest;
 
 /// The most work-items in a group.
 pub const MAX_GROUP_ITEMS: u32 = 4096;
+/// The most work-items that code for the CPU runs side by side.
+pub const MAX_VECTOR_WIDTH: u32 = 32;
 /// The most local memory for a group, declared and passed together.
 pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
 
@@ -27,14 +29,14 @@ pub const RECORD_RANGE: usize = 32;
 pub const RECORD_ARGUMENTS: usize = 96;
 
 /// What only the CPU device needs to know of a kernel. The compiler vectorises across work-items,
-/// so each is a *lane* of a vector, and it may emit *variants* of several vector widths.
+/// so each is a *lane* of a vector, and it may emit *versions* of several vector widths.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CpuKernel {
     /// The dimension of the index space along which neighbouring work-items share a vector.
     pub lane_dimension: usize,
     /// Whether a whole group is taken as one row, in the order of its local linear ids.
     pub is_flat: bool,
-    /// The candidates for autotuning: the widths of the variants to time against each other, the
+    /// The candidates for autotuning: the widths of the versions to time against each other, the
     /// likeliest first. It is empty if the compiler is sure which is fastest.
     pub candidate_widths: Vec<u32>,
     /// How many bytes a work-item writes in whole cache lines that it does not read, and so could
@@ -92,7 +94,7 @@ pub struct Worker {
     /// The device's functions, which are set when the kernel
     /// [`enqueues`](crate::program::Kernel::enqueues).
     pub calls: *const NestedCalls,
-    /// No variant of the kernel that is wider than this may run.
+    /// No version of the kernel that is wider than this may run.
     pub widest: u32,
     /// Whether [streamed stores](CpuKernel::streamed_bytes) bypass the cache. The thread must then
     /// fence those stores before it tells another thread that they are done.

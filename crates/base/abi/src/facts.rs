@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::MAX_VECTOR_WIDTH;
+use crate::cpu::MAX_VECTOR_WIDTH;
 use crate::launch::Range;
 
 /// A side of the index space that is shorter than this cannot fill a vector.

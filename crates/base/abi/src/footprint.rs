@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::observe::Place;
+use crate::place::Place;
 
 /// An index into [`Footprint::values`].
 pub type ValueId = u32;

@@ -19,6 +19,7 @@ pub mod launch;
 pub mod nested;
 pub mod observe;
 pub mod pipe;
+pub mod place;
 pub mod print;
 pub mod program;
 pub mod report;

@@ -12,6 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::compile::{Target, Variant};
+use crate::place::Place;
 use crate::program::Argument;
 
 /// The name of the [`Observe`] function, for `clGetExtensionFunctionAddressForPlatform`.
@@ -168,19 +169,4 @@ pub struct Finding {
     pub places: Vec<(Place, String)>,
     /// Advice on how to fix it.
     pub help: String,
-}
-
-/// A location in kernel source.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Place {
-    /// `<source>` for the program's own text, or else a path.
-    pub file: String,
-    /// From 1, or 0 if the program came from a binary that has no lines.
-    pub line: u32,
-    /// From 1, in bytes, or 0.
-    pub column: u32,
-    /// The kernel or function that it is in.
-    pub function: String,
-    /// The text of the line, if the compiler had it.
-    pub text: String,
 }

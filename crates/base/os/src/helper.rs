@@ -39,7 +39,8 @@ pub struct Helper {
 }
 
 impl Helper {
-    /// Starts the program of `command`, which should call [`settle_in`].
+    /// Starts the program of `command`, which should call [`settle_in`]. If it is killed on the
+    /// way, the error is of the kind `Interrupted`.
     pub fn start(mut command: Command) -> io::Result<Self> {
         // A forked child with the helper's end of the socket would hide the helper's death.
         let _no_forks = defer_forks();
@@ -144,7 +145,11 @@ fn spawn_orphan(command: &mut Command) -> io::Result<u32> {
     })?;
     // Valgrind gives the process a copy of the memory, so only its status comes back. An id of 0
     // would stand for the caller, so one is given that no process has.
-    let unknown = if status == 0 { Ok(i32::MAX as u32) } else { Err(ErrorKind::Other.into()) };
+    let unknown = match status {
+        0 => Ok(i32::MAX as u32),
+        _ if libc::WIFSIGNALED(status) => Err(ErrorKind::Interrupted.into()),
+        _ => Err(ErrorKind::Other.into()),
+    };
     spawn.result.unwrap_or(unknown)
 }
 

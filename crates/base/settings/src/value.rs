@@ -4,7 +4,8 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use log::LevelFilter;
-use sluice_abi::compile::{MAX_VECTOR_WIDTH, Simd};
+use sluice_abi::compile::Simd;
+use sluice_abi::cpu::MAX_VECTOR_WIDTH;
 
 /// A type that a setting can have.
 pub(crate) trait Value: Sized {

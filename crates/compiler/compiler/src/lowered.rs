@@ -47,3 +47,7 @@ pub struct Generated {
     /// The completed descriptions, in the order given.
     pub kernels: Vec<Kernel>,
 }
+
+/// The attribute of a function whose call must end for one work-item before it starts for the next,
+/// and which so has no vector form.
+pub const INDIVISIBLE: &str = "sluice.indivisible";

@@ -17,8 +17,8 @@ use sluice_elf::Linked;
 use crate::instrument::Instrumenter;
 use crate::ir::{Emit, Module};
 use crate::{
-    Generated, Result, back_end, clang, footprint, gpu, limits, lower, objects, portable, report,
-    stage, variables, variant,
+    Generated, Lowered, Result, back_end, clang, footprint, gpu, limits, lower, objects, portable,
+    report, stage, variables, variant,
 };
 
 /// Answers one request. Every error in the program is in the response's log.
@@ -108,7 +108,9 @@ fn description(
     let kernels = variant::describe(module, bitcode, target)?;
     let mut executable = Executable::default();
     if has_variables {
-        let generated = back_end::run(variables::define(Module::from_bitcode(bitcode)?), target)?;
+        let module = Module::from_bitcode(bitcode)?;
+        lower::keep_only(&module, &variables::name_shared(&module));
+        let generated = back_end::run(Lowered { module, kernels: Vec::new() }, target)?;
         executable = emit(generated, target, None, &mut Response::default())?;
     }
     executable.program =

@@ -9,7 +9,6 @@
 //! `available_externally`, under which their values are still folded.
 
 use crate::ir::{Linkage, Module, Value, space};
-use crate::{Lowered, lower};
 
 /// Starts the symbol of each shared variable. No name in a source has a dot.
 pub const PREFIX: &str = "sluice.variable.";
@@ -19,13 +18,7 @@ pub fn are_needed(module: &Module) -> bool {
     module.variables().into_iter().any(is_writable)
 }
 
-/// Leaves of a portable `module` only the shared variables, ready for a back end.
-pub fn define(module: Module) -> Lowered {
-    lower::keep_only(&module, &name_shared(&module));
-    Lowered { module, kernels: Vec::new() }
-}
-
-/// Makes a portable `module` refer to the variables that [`define`] has left.
+/// Makes a portable `module` refer to the shared variables, in place of defining them.
 pub fn import(module: &Module) {
     name_shared(module).into_iter().for_each(Value::define_elsewhere);
 }
@@ -37,7 +30,7 @@ pub fn is_imported(value: Value) -> bool {
 
 /// Gives the shared variables their symbols, and returns them. Code that reaches no writable
 /// variable needs none, and keeps its own copy of each constant.
-fn name_shared(module: &Module) -> Vec<Value> {
+pub fn name_shared(module: &Module) -> Vec<Value> {
     if !are_needed(module) {
         return Vec::new();
     }

@@ -117,6 +117,7 @@ void sluice_make_declaration(GlobalObject *value) {
     function->deleteBody();
   else
     cast<GlobalVariable>(value)->setInitializer(nullptr);
+  value->setLinkage(GlobalValue::ExternalLinkage);
 }
 
 void sluice_define_elsewhere(GlobalObject *value) {

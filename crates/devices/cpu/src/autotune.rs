@@ -2,7 +2,7 @@
 //!
 //! Whether gathers and divergent loops run faster in vectors depends on the data and the processor,
 //! which the compiler does not know. So it may compile a kernel at several widths, and the device
-//! times these variants on *slices* of a real launch: runs of consecutive work-groups. All variants
+//! times these versions on *slices* of a real launch: runs of consecutive work-groups. All versions
 //! give the same results, so any group may run in any of them, and no work is done twice.
 //!
 //! A *round* compares each other width with the best so far, and may take several launches. Rounds
@@ -22,9 +22,9 @@ const SLICE_NANOS: u64 = 25_000;
 /// A slice is at least a core's share of the groups divided by this, so that the state of the
 /// caches at its start matters little.
 const SLICES_PER_CORE: u64 = 128;
-/// In one comparison, the best variant runs three slices, and the candidate the two between them.
+/// In one comparison, the best version runs three slices, and the candidate the two between them.
 const SLICES: u64 = 5;
-/// A candidate wins if it takes less than this fraction of the best variant's time.
+/// A candidate wins if it takes less than this fraction of the best version's time.
 const MARGIN: f64 = 0.92;
 /// The kernel runs for this many times the cost of a round before the next.
 const COOLDOWN_FACTOR: u64 = 256;

@@ -61,7 +61,8 @@ fn cut(kernel: &Kernel, global: [u64; 3], mut room: u64) -> [u32; 3] {
             // The code may have no means to run a partial vector.
             width * divisors(size / width, (room / width).max(1)).max().unwrap_or(1)
         } else {
-            row_length(size, room, width, kernel.uniform_groups)
+            let longest = MAX_GROUP_ITEMS / (local[1] * local[2]);
+            row_length(size, room, longest.into(), width, kernel.uniform_groups)
         };
         local[dimension] = chosen as u32;
         room = (room / chosen).max(1);
@@ -79,16 +80,16 @@ fn ideal_items(kernel: &Kernel, items: u64, cores: u64) -> u64 {
 }
 
 /// Chooses the local size in the vectorised dimension, whose global size is `size`, to be near
-/// `ideal`. A vector has `width` work-items. A divisor of `size` is preferred even where it is not
-/// required, since many programs assume that all groups are the same size.
-fn row_length(size: u64, ideal: u64, width: u64, must_divide: bool) -> u64 {
+/// `ideal` and at most `longest`. A vector has `width` work-items. A divisor of `size` is preferred
+/// even where it is not required, since many programs assume that all groups are the same size.
+fn row_length(size: u64, ideal: u64, longest: u64, width: u64, must_divide: bool) -> u64 {
     // Time for each work-item. Starting a group costs about as much as a vector, and a group
     // beyond the ideal leaves cores idle.
     let cost = |length: u64| {
         let vectors = (length.div_ceil(width) + 1) as f64;
         vectors / length as f64 * (length as f64 / ideal as f64).max(1.0).sqrt()
     };
-    let best = divisors(size, MAX_GROUP_ITEMS.into()).min_by(|&a, &b| cost(a).total_cmp(&cost(b)));
+    let best = divisors(size, longest).min_by(|&a, &b| cost(a).total_cmp(&cost(b)));
     match best {
         Some(best) if must_divide || cost(best) < 1.5 * cost(ideal) => best,
         _ => ideal,

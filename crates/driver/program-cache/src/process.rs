@@ -152,7 +152,10 @@ impl Compiler {
             .env_clear()
             .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
             .envs([(RELEASE_VARIABLE, RELEASE), memory::ALLOCATOR_TUNING]);
-        let helper = Helper::start(command).map_err(|cause| self.cannot_start(cause))?;
+        let helper = Helper::start(command).map_err(|cause| match cause.kind() {
+            ErrorKind::Interrupted => CompilerError::Killed,
+            _ => self.cannot_start(cause),
+        })?;
         Ok(Server { helper, origin })
     }
 

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
-use sluice_abi::observe;
+use sluice_abi::{observe, place};
 
 /// One entry of a journal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ pub enum Place {
     /// A host thread's stack, the innermost frame first.
     Host(Vec<Frame>),
     /// Kernel source.
-    Kernel(observe::Place),
+    Kernel(place::Place),
 }
 
 /// One frame of a stack.

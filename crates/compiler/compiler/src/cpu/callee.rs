@@ -11,6 +11,7 @@ use super::legality::{Analysis, has_wide_type};
 use super::serial;
 use super::target::Target;
 use crate::ir::{Place, Value};
+use crate::lowered::INDIVISIBLE;
 
 /// How the library names a rare path that many lanes may take together.
 const RARE_VECTOR_PREFIX: &str = "__sluice_rare_vector_";
@@ -29,7 +30,8 @@ pub fn with_vector_form(call: Value) -> Option<Value> {
     types.push(call.ty());
     let is_rare = helper.has_attribute(Place::Function, "cold")
         && !helper.name().starts_with(RARE_VECTOR_PREFIX);
-    let is_serial = serial::region_of(call).is_some();
+    let is_serial =
+        serial::region_of(call).is_some() || helper.string_attribute(INDIVISIBLE).is_some();
     let is_exact = call.call_type() == helper.value_type();
     (!is_rare && !is_serial && is_exact && types.into_iter().all(has_wide_type)).then_some(helper)
 }

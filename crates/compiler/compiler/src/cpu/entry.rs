@@ -3,12 +3,12 @@
 //!
 //! It loops over those groups, and calls one or more *group functions* for each. A group function
 //! runs some *columns* (local ids in dimension 0) of every row of a group. A kernel has up to three
-//! of them, its *variants*: full SIMD vectors, masked vectors for what is left over, and scalar
+//! of them, its *versions*: full SIMD vectors, masked vectors for what is left over, and scalar
 //! code.
 //!
 //! The entry's parameters are the kernel's packed arguments, the launch's sizes, the calling
 //! thread's `Worker`, and the first and end linear ids of the groups. The `Worker` has the thread's
-//! memory, and the widest variant that the runtime's autotuner allows. A `Primitive` names a
+//! memory, and the widest version that the runtime's autotuner allows. A `Primitive` names a
 //! work-item function such as `get_num_groups`. If vectors run along a `lane_dimension` other than
 //! 0, the two dimensions are swapped.
 
@@ -30,7 +30,7 @@ pub const FEWEST_MASKED: u64 = 3;
 
 /// The group functions of one kernel.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Variants {
+pub struct Versions {
     /// For whole vectors.
     pub full: Option<Group>,
     /// For any number of work-items.
@@ -48,7 +48,7 @@ pub struct Variants {
 }
 
 /// Adds the entry of `kernel`.
-pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
+pub fn build(target: &Target, kernel: &Kernel, versions: Versions) -> Value {
     let (pointer, long) = (Type::ptr(), Type::i64());
     let ty = Type::void().function(&[pointer, pointer, pointer, long, long]);
     let function = target.module.add_function(&kernel.symbol(), ty);
@@ -100,11 +100,11 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     }
     let group = ids.map(|id| id.get(builder));
     let mut taken = one;
-    if variants.fuses {
+    if versions.fuses {
         // A group of several rows of whole vectors is not fused, since its shape was chosen for the
         // cache.
         let is_row = equal(builder, builder.mul(full_size[1], full_size[2]), one);
-        let width = variants.full.map_or(target.register_lanes(), |full| full.width);
+        let width = versions.full.map_or(target.register_lanes(), |full| full.width);
         let is_whole = equal(builder, builder.urem(full_size[0], Value::u64(width.into())), zero);
         let most = minimum(builder, left.get(builder), builder.sub(counts[0], group[0]));
         taken = builder.select(builder.or(is_row, builder.not(is_whole)), most, one);
@@ -119,8 +119,8 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     if kernel.cpu.is_flat {
         call = as_one_row(builder, call);
     }
-    let is_whole = kernel.has_barriers || kernel.cpu.is_flat || variants.flat.is_some();
-    run_group(builder, variants, call, widest, is_whole);
+    let is_whole = kernel.has_barriers || kernel.cpu.is_flat || versions.flat.is_some();
+    run_group(builder, versions, call, widest, is_whole);
 
     ids[0].set(builder, builder.add(group[0], taken));
     left.set(builder, builder.sub(left.get(builder), taken));
@@ -131,9 +131,9 @@ pub fn build(target: &Target, kernel: &Kernel, variants: Variants) -> Value {
     function
 }
 
-/// Gives each variant in turn the columns that suit it. With barriers or sub-groups, one variant
+/// Gives each version in turn the columns that suit it. With barriers or sub-groups, one version
 /// takes all.
-fn run_group(builder: &Builder, variants: Variants, call: Call, widest: Value, whole: bool) {
+fn run_group(builder: &Builder, versions: Versions, call: Call, widest: Value, whole: bool) {
     let [zero, size] = call.columns;
     let run = |function, start, stop| {
         only_if(builder, below(builder, start, stop), || {
@@ -149,20 +149,20 @@ fn run_group(builder: &Builder, variants: Variants, call: Call, widest: Value, w
         let fits = builder.and(is_allowed(width), is_cut);
         run(function, done, builder.select(fits, builder.sub(size, extra), done))
     };
-    done = variants.full.map_or(done, |full| run_whole_vectors(full, done));
-    if let Some(Group { function, width, .. }) = variants.masked {
-        let fewest = if variants.scalar.is_some() { FEWEST_MASKED } else { 0 };
+    done = versions.full.map_or(done, |full| run_whole_vectors(full, done));
+    if let Some(Group { function, width, .. }) = versions.masked {
+        let fewest = if versions.scalar.is_some() { FEWEST_MASKED } else { 0 };
         let few = below(builder, builder.sub(size, done), Value::u64(fewest));
         let fits = builder.and(is_allowed(width), builder.not(few));
         done = run(function, done, builder.select(fits, size, done));
     }
-    done = variants.jammed.map_or(done, |jammed| run_whole_vectors(jammed, done));
-    if let Some(Group { function, .. }) = variants.flat {
+    done = versions.jammed.map_or(done, |jammed| run_whole_vectors(jammed, done));
+    if let Some(Group { function, .. }) = versions.flat {
         only_if(builder, equal(builder, done, zero), || {
             builder.call(function, &as_one_row(builder, call).list());
         });
     }
-    if let Some(Group { function, .. }) = variants.scalar {
+    if let Some(Group { function, .. }) = versions.scalar {
         run(function, done, size);
     }
 }

@@ -15,7 +15,7 @@ use super::legality::Analysis;
 use super::plan::Plan;
 use super::target::Target;
 use super::widen::Cover;
-use super::{interchange, prepare, spin_waits, variants};
+use super::{interchange, prepare, spin_waits, versions};
 use crate::ir::{Layout, Opcode};
 use crate::{Lowered, LoweredKernel, Result};
 
@@ -28,7 +28,7 @@ pub fn explain(Lowered { module, kernels }: Lowered, simd: Simd) -> Result<Vec<S
         prepare::prepare(&target, item, &mut kernel)?;
         spin_waits::prepare(&target, item, &mut kernel);
         interchange::choose(&target, item, &mut kernel);
-        let plan = variants::plan(&target, item, &kernel, None, |found| {
+        let plan = versions::plan(&target, item, &kernel, None, |found| {
             describe(found, target.layout, &mut lines)
         });
         lines.push(match plan {

@@ -27,6 +27,16 @@ type Calls = Vec<(Value, Vec<(usize, u64)>)>;
 /// For each parameter of a helper that has been looked at, what it needs.
 type Known = HashMap<Value, Option<Needs>>;
 
+/// A copy of `item` whose private arrays serve `width` lanes.
+pub fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
+    let copy = item.clone_function();
+    if !arrays(copy).is_empty() {
+        replicate_arrays(target, copy, width);
+        target.run(copy, "instsimplify,early-cse");
+    }
+    copy
+}
+
 /// Makes the private arrays of `function` serve `width` lanes.
 pub fn replicate_arrays(target: &Target, function: Value, width: u32) {
     let (mut calls, mut known) = (Calls::new(), Known::new());

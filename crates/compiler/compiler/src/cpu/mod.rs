@@ -2,10 +2,10 @@
 //!
 //! An *item function* is the IR of one work-item of a kernel. It first goes through
 //! whole-function vectorisation, which puts one work-item in each SIMD lane. Only then is it cut at
-//! its barriers into regions, and each region put in a loop over the work-group. `variants` has
+//! its barriers into regions, and each region put in a loop over the work-group. `versions` has
 //! that order in one place, and `docs/internals/vectoriser.md` the reasons.
 //!
-//! A kernel's *variants* are its versions for whole vectors, for masked vectors and for scalar
+//! A kernel's *versions* are its versions for whole vectors, for masked vectors and for scalar
 //! code. A *child* is a kernel that `enqueue_kernel` launches, and a *batch* entry runs many
 //! children of one work-item each in one call.
 
@@ -48,8 +48,8 @@ mod spin_waits;
 mod streaming;
 mod sub_groups;
 mod target;
-mod variants;
 mod vector_forms;
+mod versions;
 mod widen;
 
 use sluice_abi::compile::Simd;
@@ -63,12 +63,12 @@ use crate::{Error, Generated, Lowered, LoweredKernel, Primitive, Result, stage};
 
 /// The widest vector: a mask must fit an integer register, and a wide access must stay within the
 /// padding around a thread's local and scratch memory.
-const MOST_LANES: u32 = sluice_abi::compile::MAX_VECTOR_WIDTH;
+const MOST_LANES: u32 = sluice_abi::cpu::MAX_VECTOR_WIDTH;
 /// Marks the functions that kernels call, and so also the clones that are made of them. They are
 /// legalised last, since their vector forms are made from them.
 const HELPER: &str = "sluice.helper";
 /// Tidies the functions that run a work-group. The front end has done the heavy work, once for all
-/// variants.
+/// versions.
 const PASSES: &str = "mem2reg,early-cse,simplifycfg,instcombine,loop-mssa(licm),loop-load-elim,early-cse<memssa>,adce,simplifycfg";
 
 /// Generates an [`Entry`](sluice_abi::cpu::Entry) for each kernel.
@@ -172,10 +172,10 @@ fn compile(
         }
         width = Some(1);
     }
-    let (variants, scalar_reason) = match sees_sub_groups {
+    let (versions, scalar_reason) = match sees_sub_groups {
         true => sub_groups::build(target, item, &mut kernel, width)?,
-        false => variants::build(target, item, &mut kernel, width),
+        false => versions::build(target, item, &mut kernel, width),
     };
-    entry::build(target, &kernel, variants);
+    entry::build(target, &kernel, versions);
     Ok((kernel, Vectorised { scalar_reason, remarks: target.remarks.take() }))
 }

@@ -1,7 +1,7 @@
 //! The vectoriser's profitability decision: whether to put a kernel's work-items in SIMD lanes, and
 //! how many.
 //!
-//! A kernel gets up to two vector *variants* beside its scalar code. The *full* one runs whole
+//! A kernel gets up to two vector *versions* beside its scalar code. The *full* one runs whole
 //! vectors with no mask, and may be several registers wide. The *masked* one runs what is left of a
 //! row. The choice rests on the cost model, and on an estimate of register pressure.
 //!
@@ -27,12 +27,12 @@ use crate::vectorised::ScalarReason;
 const MOST_PRIVATE_BYTES: u64 = 64 << 10;
 /// Kernels with more instructions are not run wider than a register.
 const MOST_DOUBLED: usize = 800;
-/// Kernels with more instructions get no unmasked variant, to bound the time of a build.
+/// Kernels with more instructions get no unmasked version, to bound the time of a build.
 const MOST_COPIED: usize = 2500;
 /// Beyond this [relative](Cost::relative) cost, scalar code is likelier to be the faster.
 const EVEN_ODDS: f64 = 0.75;
 
-/// The widths of the vector variants to make.
+/// The widths of the vector versions to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plan {
     pub full: Option<u32>,
@@ -41,7 +41,7 @@ pub struct Plan {
 }
 
 /// Which code is expected to be fastest. Where that is in doubt, the runtime autotunes: it times
-/// the variants on a real launch.
+/// the versions on a real launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prediction {
     Vector,
@@ -72,7 +72,7 @@ impl Analysis {
         component_uses > accesses / 2.0
     }
 
-    /// Chooses the variants, for rows of at most `row` work-items if that is known. A `forced` width is used however slow it is.
+    /// Chooses the versions, for rows of at most `row` work-items if that is known. A `forced` width is used however slow it is.
     pub fn plan(
         &self,
         target: &Target,
@@ -127,7 +127,7 @@ impl Analysis {
         if is_exact(width) {
             return Ok(Plan { full: Some(width), masked: None, prediction });
         }
-        // With barriers, one variant runs the whole group.
+        // With barriers, one version runs the whole group.
         let is_all_masked = kernel.fixed_group().is_some()
             && (kernel.has_barriers || kernel.cpu.is_flat)
             || row.is_some_and(|row| row < width);

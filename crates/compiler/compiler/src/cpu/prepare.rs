@@ -1,4 +1,4 @@
-//! What is done once to an item function, before its scalar and vector variants are made:
+//! What is done once to an item function, before its scalar and vector versions are made:
 //! `local` variables get addresses, and primitives that do not depend on the launch become
 //! constants.
 //!

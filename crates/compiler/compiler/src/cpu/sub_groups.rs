@@ -1,8 +1,8 @@
 //! Compiles kernels that use sub-groups, by making each sub-group one SIMD vector.
 //!
-//! Invariant: a vector holds a run of [`Kernel::width`] local linear ids, whichever variant of the
-//! kernel runs. The *full* variant puts neighbours in dimension 0 side by side, which does that if
-//! a group's rows are whole vectors. Any other group runs in the *flat* variant, which takes it as
+//! Invariant: a vector holds a run of [`Kernel::width`] local linear ids, whichever version of the
+//! kernel runs. The *full* version puts neighbours in dimension 0 side by side, which does that if
+//! a group's rows are whole vectors. Any other group runs in the *flat* version, which takes it as
 //! one row and divides to find each work-item's real ids.
 //!
 //! A *primitive* is a call of an undefined function that stands for a built-in, such as
@@ -10,17 +10,17 @@
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 //!
-//! A `forced` width overrides the cost model, and a `Group` is the compiled function of one variant.
+//! A `forced` width overrides the cost model, and a `Group` is the compiled function of one version.
 
 use sluice_abi::program::Kernel;
 
-use super::entry::Variants;
+use super::entry::Versions;
 use super::flatten::flatten;
 use super::group::Group;
 use super::placeholder::Placeholder;
 use super::target::Target;
 use super::widen::Role;
-use super::{MOST_LANES, variants};
+use super::{MOST_LANES, versions};
 use crate::Error;
 use crate::Primitive::{self, *};
 use crate::ir::{Builder, IntPredicate, Linkage, Module, Type, Value};
@@ -29,13 +29,13 @@ use crate::vectorised::ScalarReason;
 /// Removes the code that the built-in functions have only for wider sub-groups.
 const FOLD: &str = "instsimplify,simplifycfg,early-cse,adce";
 
-/// What [`variants::build`] does for other kernels. Scalar code has sub-groups of one.
+/// What [`versions::build`] does for other kernels. Scalar code has sub-groups of one.
 pub fn build(
     target: &Target,
     item: Value,
     kernel: &mut Kernel,
     forced: Option<u32>,
-) -> crate::Result<(Variants, Option<ScalarReason>)> {
+) -> crate::Result<(Versions, Option<ScalarReason>)> {
     let usual = forced.unwrap_or(u32::MAX).min(target.register_lanes());
     let width = kernel.required_sub_group.unwrap_or(usual);
     let name = kernel.name.clone();
@@ -48,14 +48,14 @@ pub fn build(
         )));
     }
     let mut shaped = kernel.clone();
-    let variants = match kernel.fixed_group() {
+    let versions = match kernel.fixed_group() {
         Some(size) => {
             shaped.cpu.is_flat = size[0] % width != 0;
             let is_full = size.into_iter().product::<u32>() % width == 0;
             vector_group(target, item, &shaped, width, is_full).map(|group| {
                 let (full, masked) =
                     if is_full { (Some(group), None) } else { (None, Some(group)) };
-                Variants { full, masked, ..Variants::default() }
+                Versions { full, masked, ..Versions::default() }
             })
         }
         None => {
@@ -64,16 +64,16 @@ pub fn build(
             flat.cpu.is_flat = true;
             vector_group(target, item, &flat, width, false).and_then(|flat| {
                 let full = vector_group(target, item, &shaped, width, true)?;
-                Ok(Variants { full: Some(full), flat: Some(flat), ..Variants::default() })
+                Ok(Versions { full: Some(full), flat: Some(flat), ..Versions::default() })
             })
         }
     };
-    match variants {
-        Ok(variants) => {
+    match versions {
+        Ok(versions) => {
             item.erase();
             kernel.cpu.is_flat = shaped.cpu.is_flat;
-            variants::reserve_scratch(kernel, &variants);
-            Ok((variants, None))
+            versions::reserve_scratch(kernel, &versions);
+            Ok((versions, None))
         }
         Err(scalar_reason) if kernel.required_sub_group.is_some_and(|size| size > 1) => {
             Err(unmet(format!("cannot be vectorised: {scalar_reason}")))
@@ -81,7 +81,7 @@ pub fn build(
         Err(scalar_reason) => {
             answer_alone(item);
             answer(target, item, 1, |builder| Primitive::local_linear_id(target.module, builder));
-            Ok((variants::build(target, item, kernel, Some(1)).0, Some(scalar_reason)))
+            Ok((versions::build(target, item, kernel, Some(1)).0, Some(scalar_reason)))
         }
     }
 }
@@ -100,8 +100,8 @@ fn vector_group(
     } else {
         answer(target, copy, width, |builder| Primitive::local_linear_id(module, builder));
     }
-    let group = variants::plan(target, copy, kernel, Some(width), |_| ()).and_then(|_| {
-        variants::vector_group(
+    let group = versions::plan(target, copy, kernel, Some(width), |_| ()).and_then(|_| {
+        versions::vector_group(
             target,
             copy,
             kernel,

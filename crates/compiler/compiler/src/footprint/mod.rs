@@ -16,7 +16,7 @@ mod pointers;
 use sluice_abi::compile::{Request, Simd, Target};
 use sluice_abi::facts::Facts;
 use sluice_abi::footprint::{self, Footprint, Formula, Mode};
-use sluice_abi::observe::Place;
+use sluice_abi::place::Place;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 
 use crate::instrument::{Access, Instrumenter};

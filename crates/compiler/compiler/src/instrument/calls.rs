@@ -20,6 +20,7 @@ use sluice_abi::program::Kernel;
 use super::tables::Tables;
 use crate::Primitive;
 use crate::ir::{Builder, Linkage, Module, Place, Type, Value};
+use crate::lowered::INDIVISIBLE;
 
 const PREFIX: &str = "sluice.check.";
 /// LLVM's numbers for `memory(none)` and `memory(inaccessiblemem: readwrite)`.
@@ -141,6 +142,7 @@ fn start_thunk(module: &Module, name: &str, result: Type, arguments: &[Value]) -
     for attribute in ["noinline", "nounwind"] {
         function.add_attribute(Place::Function, attribute);
     }
+    function.add_string_attribute(INDIVISIBLE, "");
     (function, Builder::at_end(function.append_block("")))
 }
 

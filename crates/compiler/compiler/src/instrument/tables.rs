@@ -9,7 +9,7 @@
 use std::collections::HashMap;
 
 use sluice_abi::checks::{Mode, Object, ObjectKind, SVM_OBJECT, Site};
-use sluice_abi::observe::Place;
+use sluice_abi::place::Place;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
 use crate::LoweredKernel;

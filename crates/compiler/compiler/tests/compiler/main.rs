@@ -1,6 +1,7 @@
 //! Tests of the front end, lowering and linking. `crates/dev/tests` runs what the compiler makes.
 
 mod children;
+mod cpu_shapes;
 mod cpu_speed;
 mod description;
 mod enqueue;

@@ -171,3 +171,30 @@ fn idle_lanes_touch_nothing_outside_a_buffer(cl: &Cl) {
         |at: usize| [1, 3, 4, 8, 36].iter().filter(|&&step| at.is_multiple_of(step)).count() as u8;
     assert_eq!(cl.read(&bytes), (0..PAGE).map(hits).collect::<Vec<_>>());
 }
+
+// For groups of one, the CPU gives each field an array of its own, unless two accesses overlap.
+test!(local_structs_keep_their_fields_however_they_are_reached);
+fn local_structs_keep_their_fields_however_they_are_reached(cl: &Cl) {
+    let reads = [
+        ("all[1][n].high", 1000),
+        ("(all[0] + n + 9)[-1].high", 1000),
+        ("((local short *)&all[1][n].high)[0]", 1000),
+        ("((local int *)all)[17 + 2 * n]", 1000),
+        ("((local int *)all)[2 * n + count / 8]", 0),
+    ];
+    for (read, row) in reads {
+        let source = format!(
+            "typedef struct {{ char tag; short low; int high; }} Record;
+            kernel void run(global int *out) {{
+                local Record all[2][8];
+                int sum = 0, count = 8 + get_global_offset(0);
+                for (int n = 0; n < 2 * count && get_local_id(0) == 0; n++)
+                    all[n / 8][n % 8] = (Record){{n, 2 * n, n / 8 * 1000 + n % 8}};
+                barrier(CLK_LOCAL_MEM_FENCE);
+                for (int n = 0; n < count; n++) sum += {read} + all[0][n].tag * all[1][7 - n].low;
+                out[get_global_id(0)] = sum;
+            }}"
+        );
+        check(cl, &source, |_, _| (0..8).map(|n| row + n + n * 2 * (15 - n)).sum());
+    }
+}

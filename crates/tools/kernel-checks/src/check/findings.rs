@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sluice_abi::checks::{Checks, Object, Pointer, Site};
-use sluice_abi::observe::{Finding, Kind, Message, Observer, Place};
+use sluice_abi::observe::{Finding, Kind, Message, Observer};
+use sluice_abi::place::Place;
 use sluice_device::Observed;
 
 /// The compiler's description of a program's checks.

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use sluice_abi::footprint::Mode;
 use sluice_abi::image::Access;
-use sluice_abi::observe::Place;
+use sluice_abi::place::Place;
 use sluice_abi::program::{self, ArgumentKind};
 use smallvec::SmallVec;
 

@@ -7,7 +7,7 @@
 use std::ffi::OsString;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use sluice_abi::observe::Place;
+use sluice_abi::place::Place;
 use sluice_abi::program;
 use sluice_program_cache::{Binary, Builder};
 

@@ -91,7 +91,7 @@ impl Divergence {
             }
         }
         if let Scope::Vector(width @ 2..) = scope {
-            divergence.patterns = pattern::predict(cfg, &divergence, width, layout);
+            divergence.patterns = pattern::predict(cfg, &|it| divergence.shape(it), width, layout);
         }
         divergence
     }

@@ -14,7 +14,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::tabulate::{Tables, arithmetic};
-use super::{Cfg, Divergence, Shape};
+use super::{Cfg, Shape};
 use crate::Primitive;
 use crate::cpu::placeholder::Placeholder;
 use crate::ir::{Layout, OffsetTerm, Opcode, Value};
@@ -54,14 +54,14 @@ impl Pattern {
 /// The patterns of the varying addresses that have one, in vectors of `width`.
 pub fn predict(
     cfg: &Cfg,
-    divergence: &Divergence,
+    shape: &dyn Fn(Value) -> Shape,
     width: u32,
     layout: Layout,
 ) -> HashMap<Value, Pattern> {
     let mut addresses: Vec<_> = cfg.instructions().filter_map(|(_, it)| it.address()).collect();
-    addresses.retain(|&address| divergence.shape(address) == Shape::Varying);
+    addresses.retain(|&address| shape(address) == Shape::Varying);
     let (width, samples, irregular) = (width as usize, HashMap::new(), HashSet::new());
-    let mut interpreter = Interpreter { divergence, layout, width, samples, irregular };
+    let mut interpreter = Interpreter { shape, layout, width, samples, irregular };
     let slice = interpreter.backward_slice(&addresses);
     let mut program: Vec<_> = cfg.instructions().map(|(_, found)| found).collect();
     program.retain(|found| slice.contains(found));
@@ -105,7 +105,7 @@ fn is_certain(Pattern { leaders, chain, .. }: &Pattern, tables: &mut Tables) -> 
 }
 
 struct Interpreter<'a> {
-    divergence: &'a Divergence,
+    shape: &'a dyn Fn(Value) -> Shape,
     layout: Layout,
     width: usize,
     /// The lanes of all sample vectors, end to end, for each value that is not uniform.
@@ -116,7 +116,7 @@ struct Interpreter<'a> {
 
 impl Interpreter<'_> {
     fn is_uniform(&self, value: Value) -> bool {
-        self.divergence.shape(value).is_uniform()
+        (self.shape)(value).is_uniform()
     }
 
     /// The integers and pointers that `addresses` depend on, and that differ between lanes.
@@ -256,7 +256,7 @@ impl Interpreter<'_> {
             let shift = |at: usize| other(at).wrapping_sub(first[at]);
             (0..first.len()).all(|at| shift(at) == shift(at - at % self.width))
         };
-        self.divergence.shape(phi) == Shape::Varying && !phi.operands().into_iter().all(is_shifted)
+        (self.shape)(phi) == Shape::Varying && !phi.operands().into_iter().all(is_shifted)
     }
 
     fn pattern(&self, address: Value) -> Option<Pattern> {

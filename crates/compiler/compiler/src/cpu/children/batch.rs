@@ -21,7 +21,7 @@ use crate::Primitive;
 use crate::cpu::placeholder::Placeholder;
 use crate::cpu::plan::Prediction;
 use crate::cpu::target::Target;
-use crate::cpu::{entry, variants};
+use crate::cpu::{entry, versions};
 use crate::ir::{Builder, Place, Type, Value};
 use crate::vectorised::ScalarReason;
 
@@ -54,8 +54,8 @@ pub fn build(target: &Target, item: Value, kernel: &mut Kernel, forced: Option<u
     if !gains(target, children, &batch, forced) {
         return children.erase();
     }
-    let (variants, _) = variants::build(target, children, &mut batch, forced);
-    entry::build(target, &batch, variants);
+    let (versions, _) = versions::build(target, children, &mut batch, forced);
+    entry::build(target, &batch, versions);
     kernel.cpu.batch_width = batch.initial_width();
     kernel.cpu.scratch_per_group = kernel.cpu.scratch_per_group.max(batch.cpu.scratch_per_group);
 }
@@ -63,7 +63,7 @@ pub fn build(target: &Target, item: Value, kernel: &mut Kernel, forced: Option<u
 /// Whether the batch entry `children` is expected to be faster than a call for each child.
 fn gains(target: &Target, children: Value, batch: &Kernel, forced: Option<u32>) -> bool {
     let copy = children.clone_function();
-    let plan = variants::plan(target, copy, batch, forced, |_| ());
+    let plan = versions::plan(target, copy, batch, forced, |_| ());
     copy.erase();
     match plan.map(|plan| plan.prediction) {
         Ok(Prediction::Vector | Prediction::ProbablyVector) => true,

@@ -15,10 +15,10 @@ use self::chains::{Chains, look_ups};
 use super::analysis::Cfg;
 use super::group::Group;
 use super::ids::bound_ids;
+use super::interleave::with_lanes;
 use super::legality::Analysis;
 use super::private;
 use super::target::Target;
-use super::variants::with_lanes;
 use crate::Primitive;
 use crate::ir::{Opcode, Value};
 use crate::packer::Packer;
@@ -71,7 +71,7 @@ pub fn jam(target: &Target, item: Value, row: Option<u32>) -> Option<Jammed> {
     let most = 1 << row.unwrap_or(u32::MAX).ilog2();
     let jammed = at_width(USUAL_LANES.min(most)).and_then(|(jammed, carried)| {
         let doubled = 2 * jammed.width;
-        // The autotuner tells variants apart by their widths.
+        // The autotuner tells versions apart by their widths.
         let is_distinct = jammed.is_best || doubled < target.register_lanes();
         if doubled > most || carried * doubled as usize > REGISTERS || !is_distinct {
             return Some(jammed);
@@ -84,7 +84,7 @@ pub fn jam(target: &Target, item: Value, row: Option<u32>) -> Option<Jammed> {
 }
 
 /// The widths for the autotuner to time, given that of the jammed code and the widest vector
-/// variant. Vector code comes first, since it loses less where it is the slower.
+/// version. Vector code comes first, since it loses less where it is the slower.
 pub fn candidate_widths(width: u32, vector: Option<Group>) -> Vec<u32> {
     vector.filter(|it| it.width > width).map_or(Vec::new(), |vector| vec![vector.width, width])
 }

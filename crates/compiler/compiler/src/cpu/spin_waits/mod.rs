@@ -57,7 +57,7 @@ pub fn mark_fenced_polls(item: Value) {
     }
 }
 
-/// Makes each loop of `item` that may wait yield, and serialises its retry loops. All the variants
+/// Makes each loop of `item` that may wait yield, and serialises its retry loops. All the versions
 /// of `kernel` start from the result.
 pub fn prepare(target: &Target, item: Value, kernel: &mut Kernel) {
     let hides_wait = |call: &Value| call.called_function().is_some_and(has_waits);

@@ -83,7 +83,7 @@ impl NestedWorker<'_> {
         let launch = self.nested.launch_context(range);
         let first = children[0].get();
         self.provide_memory(first, &launch)?;
-        // Compiled code runs no vector variant that is wider than `widest`.
+        // Compiled code runs no vector version that is wider than `widest`.
         self.abi.widest = self.nested.module.kernel(first.kernel as usize).cpu.batch_width;
         // SAFETY: such an entry takes the addresses of as many records as it has work-items.
         unsafe { self.enter(entry, children.as_ptr().cast(), &launch, 0..1) }

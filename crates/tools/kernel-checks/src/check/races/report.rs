@@ -7,7 +7,7 @@
 
 use sluice_abi::checks::Mode;
 use sluice_abi::nested::{NO_WAIT, WAIT_KERNEL};
-use sluice_abi::observe::Place;
+use sluice_abi::place::Place;
 
 use super::happens_before::{HappensBefore, NodeId, ROOT};
 use crate::check::findings::{CheckedProgram, Report};

@@ -13,7 +13,7 @@ pub struct Feature {
     pub group: &'static [&'static str],
 }
 
-pub const FEATURES: [&Feature; 16] = [
+pub const FEATURES: [&Feature; 17] = [
     &ATOMICS,
     &ACROSS_BARRIERS,
     &SUB_GROUPS,
@@ -30,6 +30,7 @@ pub const FEATURES: [&Feature; 16] = [
     &HELPERS,
     &LONG_LOOPS,
     &CHAINS,
+    &PATTERNS,
 ];
 
 const NONE: Feature = Feature { item: &[], sub_group: &[], group: &[] };
@@ -314,6 +315,24 @@ const CHAINS: Feature = Feature {
     ],
     group: &[
         "{ for (uint n = ME; n < 256; n += ITEMS) tile[n] = in[n]; SYNC uint at = $E; for (uint n = 0; n < 9 + u1; n++) for (uint k = 0; k < 3 + u1; k++) at = tile[at & 255] + tile[at >> 24]; $V += at; SYNC }",
+    ],
+    ..NONE
+};
+
+/// Addresses with no provable stride that are regular in most vectors, or only seem so.
+const PATTERNS: Feature = Feature {
+    item: &[
+        "{ int at = (int)id - 5 - (int)u1; at = at < 0 ? -at - 1 : at >= 70 ? abs(139 - at) : at; $V += in[at] + bytes[at + 1]; }",
+        "$V += in[id / 4 * (u1 + 4) + id % 4] + 3 * in[id / 8 * (u0 & 15) + id % 8];",
+        "$V += in[$L % 4 * 40 + $L / 4] + ((global const ushort *)in)[$L / 2 * 7 + $L % 2];",
+        "if ($E % 7) $V += in[abs((int)id - 40)] + bytes[min(3 * id, 200 + u1)];",
+        "{ uint at = id; for (uint n = 0; n < 2 + u1; n++) { $V += in[at & 4095]; at = n == 1 ? 2 * at : at + 3; } }",
+        "{ volatile uint at = id; at += u1; $V += in[at]; if ($E & 1) at = 7; $V += in[at]; }",
+        "$V += in[id * (u1 / 3 + 1)] + bytes[id * (int)u1];",
+    ],
+    group: &[
+        "if (ITEMS % 8 == 0) tile[ME / 8 * 8 + (ME ^ 2) % 8] = $E; else tile[ME] = $E; SYNC $V += tile[ME / 4 * 4] + tile[ME % 2]; SYNC",
+        "tile[ITEMS % 16 ? ME : ME % 4 * 4 + ME / 4 % 4 + ME / 16 * 16] = $E; SYNC $V += tile[ME]; SYNC",
     ],
     ..NONE
 };

@@ -1,8 +1,8 @@
 //! The CPU back end's pipeline for one kernel, from its item function to its group functions.
 //!
 //! An *item function* is the IR of one work-item of a kernel. A *group function* runs it for a
-//! work-group, and a kernel has up to three, its *variants*: full SIMD vectors, masked vectors for
-//! what is left over, and scalar code. Each vector variant is planned, widened, and then cut at its
+//! work-group, and a kernel has up to three, its *versions*: full SIMD vectors, masked vectors for
+//! what is left over, and scalar code. Each vector version is planned, widened, and then cut at its
 //! barriers and put in loops.
 //!
 //! To *widen* is to put one work-item in each SIMD lane, and a `forced` width overrides the cost
@@ -13,7 +13,7 @@
 
 use sluice_abi::program::Kernel;
 
-use super::entry::Variants;
+use super::entry::Versions;
 use super::group::{self, Group};
 use super::ids::{bound_ids, longest_row, sees_groups};
 use super::legality::Analysis;
@@ -31,14 +31,14 @@ use crate::packer::Packer;
 use crate::vectorised::ScalarReason;
 use crate::{Primitive, stage};
 
-/// Makes the variants of `item`, erases it, and sets the width and scratch sizes of `kernel`.
+/// Makes the versions of `item`, erases it, and sets the width and scratch sizes of `kernel`.
 /// Also says why there is no vector code, if so.
 pub fn build(
     target: &Target,
     item: Value,
     kernel: &mut Kernel,
     forced: Option<u32>,
-) -> (Variants, Option<ScalarReason>) {
+) -> (Versions, Option<ScalarReason>) {
     if forced != Some(1) {
         interchange::choose(target, item, kernel);
     }
@@ -67,13 +67,13 @@ pub fn build(
     {
         prediction = Prediction::ProbablyScalar;
     }
-    let mut variants = Variants { full, masked, jammed, fuses, ..Variants::default() };
+    let mut versions = Versions { full, masked, jammed, fuses, ..Versions::default() };
     if may_be_scalar || !kernel.geometry.has_short_ids {
         spin_waits::thin_yields(target, item);
         let frame = private::place(target, item);
         request::spill(target.module, item);
         legalise::finish(target, item);
-        variants.scalar = Some(group::build(target, kernel, item, 1, frame));
+        versions.scalar = Some(group::build(target, kernel, item, 1, frame));
     } else {
         item.erase();
     }
@@ -84,12 +84,12 @@ pub fn build(
         kernel.cpu.candidate_widths = jam::candidate_widths(jammed.width, full.or(masked));
     }
     kernel.cpu.streamed_bytes = full.map_or(0, |full| full.streamed_bytes);
-    reserve_scratch(kernel, &variants);
-    (variants, vectors.err())
+    reserve_scratch(kernel, &versions);
+    (versions, vectors.err())
 }
 
 /// The widths that the runtime's autotuner should time, the likeliest first, given those of the
-/// vector variants.
+/// vector versions.
 fn candidate_widths(prediction: Prediction, mut widths: Vec<u32>) -> Vec<u32> {
     widths.dedup();
     match prediction {
@@ -101,9 +101,9 @@ fn candidate_widths(prediction: Prediction, mut widths: Vec<u32>) -> Vec<u32> {
     widths
 }
 
-/// Sets the width and scratch sizes of `kernel` to suit all of `variants`.
-pub fn reserve_scratch(kernel: &mut Kernel, variants: &Variants) {
-    let groups = [variants.full, variants.masked, variants.jammed, variants.scalar, variants.flat];
+/// Sets the width and scratch sizes of `kernel` to suit all of `versions`.
+pub fn reserve_scratch(kernel: &mut Kernel, versions: &Versions) {
+    let groups = [versions.full, versions.masked, versions.jammed, versions.scalar, versions.flat];
     for Group { width, frame_bytes, .. } in groups.into_iter().flatten() {
         kernel.width = kernel.width.max(width);
         if kernel.has_barriers {
@@ -115,7 +115,7 @@ pub fn reserve_scratch(kernel: &mut Kernel, variants: &Variants) {
     }
 }
 
-/// Brings `item` into the form that is vectorised, and plans its variants. `inspect` sees what the
+/// Brings `item` into the form that is vectorised, and plans its versions. `inspect` sees what the
 /// plan is based on.
 pub fn plan(
     target: &Target,
@@ -132,7 +132,7 @@ pub fn plan(
     reshape(target, item, || Analysis::of(target, item, register))?;
     spin_waits::separate_lanes(target, item)?;
     // The plan must see private arrays as the vectoriser will.
-    let sample = with_lanes(target, item, register);
+    let sample = interleave::with_lanes(target, item, register);
     let analysis = Analysis::of(target, sample, register).inspect(inspect);
     if let Ok(analysis) = &analysis
         && target.module.has_locations()
@@ -153,7 +153,7 @@ fn row_length(item: Value, kernel: &Kernel) -> Option<u32> {
     longest_row(item, &turned, 0)
 }
 
-/// The full and the masked variant.
+/// The full and the masked version.
 fn vector_groups(
     target: &Target,
     item: Value,
@@ -168,17 +168,7 @@ fn vector_groups(
     Ok((prediction, [build(full, Role::Full).transpose()?, build(masked, rest).transpose()?]))
 }
 
-/// A copy of `item` whose private arrays serve `width` lanes.
-pub fn with_lanes(target: &Target, item: Value, width: u32) -> Value {
-    let copy = item.clone_function();
-    if !private::arrays(copy).is_empty() {
-        interleave::replicate_arrays(target, copy, width);
-        target.run(copy, "instsimplify,early-cse");
-    }
-    copy
-}
-
-/// The variant of a planned `item` for `width` lanes.
+/// The version of a planned `item` for `width` lanes.
 pub fn vector_group(
     target: &Target,
     item: Value,
@@ -186,7 +176,7 @@ pub fn vector_group(
     width: u32,
     role: Role,
 ) -> Result<Group, ScalarReason> {
-    let item = with_lanes(target, item, width);
+    let item = interleave::with_lanes(target, item, width);
     let frame = private::place(target, item);
     let wide = Analysis::of(target, item, width).map(|analysis| {
         let streamed = if role == Role::Full {

@@ -1,0 +1,79 @@
+//! Tests that kernels in the shapes of real applications get the code that suits them, once the size
+//! of their groups is known. The random kernels show that this code is right.
+
+use sluice_abi::compile::{Goal, Request, Show, Simd, Target};
+use sluice_abi::facts::Geometry;
+use sluice_compiler::compile;
+
+use crate::request;
+
+/// The final IR for large launches in groups of this size, with AVX-512.
+fn ir(source: &str, group: [u32; 3]) -> String {
+    let target = Some(Target::Cpu { simd: Simd::Avx512, width: None });
+    let mut request = Request { target, ..request(source, "") };
+    request.options.goal = Goal::Preview(Geometry::typical(group));
+    request.options.show = Some(Show::Ir);
+    let response = compile(&request);
+    assert!(response.output.is_some(), "{}", response.log);
+    response.shown
+}
+
+#[test]
+fn a_pattern_of_local_ids_needs_no_gather() {
+    let source = "kernel void run(global const float *in, global float *out) {
+        int id = get_local_id(0);
+        out[get_global_id(0)] = in[id / 8 * 4096 + id % 8];
+    }";
+    let ir = ir(source, [64, 1, 1]);
+    assert!(ir.contains("load <8 x float>") && !ir.contains("gather"), "{ir}");
+}
+
+#[test]
+fn a_reflected_index_is_mostly_loaded_whole() {
+    let source = "kernel void run(global const float *in, global float *out, int width) {
+        int x = get_global_id(0) - 3;
+        out[get_global_id(0)] = in[x < 0 ? -x : x >= width ? 2 * width - x - 2 : x];
+    }";
+    let ir = ir(source, [64, 1, 1]);
+    assert!(ir.contains("load <16 x float>") || ir.contains("load <32 x float>"), "{ir}");
+}
+
+#[test]
+fn a_private_volatile_does_not_hide_a_stride() {
+    let source = "kernel void run(global const float *in, global float *out) {
+        volatile int at = get_global_id(0);
+        out[get_global_id(0)] = in[at];
+    }";
+    let ir = ir(source, [64, 1, 1]);
+    assert!(ir.contains("store volatile") && !ir.contains("gather"), "{ir}");
+}
+
+#[test]
+fn a_lone_work_item_s_loop_over_structs_is_vectorised_in_spite_of_its_sum() {
+    let source = "typedef struct { float x, weight; } Body;
+    kernel void run(global const float *in, global float *out) {
+        local Body bodies[32];
+        for (int j = 0; j < 32; j++) bodies[j] = (Body){in[get_group_id(0) + j], in[j]};
+        for (int i = 0; i < out[0]; i++) {
+            float sum = 0;
+            for (int j = 0; j < 32; j++) {
+                float gap = bodies[j].x - in[i];
+                if (gap * gap < 2) sum += exp(gap) * bodies[j].weight;
+            }
+            out[get_group_id(0) * 1000 + i] = sum;
+        }
+    }";
+    let ir = ir(source, [1; 3]);
+    assert!(ir.contains("scalef.ps.512") && !ir.contains("gather"), "{ir}");
+}
+
+#[test]
+fn chains_of_look_ups_are_interleaved_scalar_code() {
+    let source = "kernel void run(constant uint *table, global uint *out, int rounds) {
+        uint state = out[get_global_id(0)];
+        for (int i = 0; i < rounds; i++) state = table[state & 255] ^ table[state >> 24];
+        out[get_global_id(0)] = state;
+    }";
+    let ir = ir(source, [8, 1, 1]);
+    assert!(ir.contains("@run.x8(") && !ir.contains("gather") && !ir.contains("<8 x"), "{ir}");
+}
