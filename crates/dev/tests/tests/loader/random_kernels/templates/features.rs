@@ -322,10 +322,10 @@ const CHAINS: Feature = Feature {
 /// Addresses with no provable stride that are regular in most vectors, or only seem so.
 const PATTERNS: Feature = Feature {
     item: &[
-        "{ int at = (int)id - 5 - (int)u1; at = at < 0 ? -at - 1 : at >= 70 ? abs(139 - at) : at; $V += in[at] + bytes[at + 1]; }",
+        "{ int at = (int)id - 5 - (int)u1; at = at < 0 ? -at - 1 : at >= 70 ? max(139 - at, at - 139) : at; $V += in[at] + bytes[at + 1]; }",
         "$V += in[id / 4 * (u1 + 4) + id % 4] + 3 * in[id / 8 * (u0 & 15) + id % 8];",
         "$V += in[$L % 4 * 40 + $L / 4] + ((global const ushort *)in)[$L / 2 * 7 + $L % 2];",
-        "if ($E % 7) $V += in[abs((int)id - 40)] + bytes[min(3 * id, 200 + u1)];",
+        "if ($E % 7) $V += in[max((int)id - 40, 40 - (int)id)] + bytes[min(3 * id, 200 + u1)];",
         "{ uint at = id; for (uint n = 0; n < 2 + u1; n++) { $V += in[at & 4095]; at = n == 1 ? 2 * at : at + 3; } }",
         "{ volatile uint at = id; at += u1; $V += in[at]; if ($E & 1) at = 7; $V += in[at]; }",
         "$V += in[id * (u1 / 3 + 1)] + bytes[id * (int)u1];",
