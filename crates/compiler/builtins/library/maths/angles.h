@@ -82,12 +82,16 @@ HELPER Angle reduce_large(real x) { return (Angle){huge_angle_rest(x), huge_angl
 
 typedef real RestAndQuadrant __attribute__((ext_vector_type(2)));
 
-// Payne and Hanek's method in floating point. The angle is cut in two, so that its product with
+// Payne and Hanek's method in floating point. A `double` is cut in two, so that its product with
 // each digit of 1 / (2 pi) is exact, and whole turns are dropped from each product. Every work-item
 // takes the digits from the first, so that a vector needs no gather.
 SLOW_PATH RestAndQuadrant REDUCE_HUGE(real x) {
-  double high = BY_PRECISION(x, as_double(as_ulong((double)x) >> DIGIT_BITS << DIGIT_BITS));
+#if IS_DOUBLE
+  double high = as_double(as_ulong(x) >> DIGIT_BITS << DIGIT_BITS);
   double low = x - high, previous_digit = 0;
+#else
+  double high = x;
+#endif
   // In turns. The sum is `whole`, a multiple of 1/4, plus `rest`, plus what rounding that has lost.
   double whole = 0, rest = 0, lost = 0;
   Signed bits_left = (Signed)(bits_of(x) >> FRACTION_BITS) - EXPONENT_BIAS + BITS_AFTER_POINT;
@@ -95,9 +99,14 @@ SLOW_PATH RestAndQuadrant REDUCE_HUGE(real x) {
 #pragma nounroll
   do {
     high *= 1.0 / (1 << DIGIT_BITS);
-    double turns = IS_DOUBLE ? high * *digit + low * previous_digit : high * *digit;
+#if IS_DOUBLE
+    double turns = high * *digit + low * previous_digit;
     low *= 1.0 / (1 << DIGIT_BITS);
-    previous_digit = *digit++;
+    previous_digit = *digit;
+#else
+    double turns = high * *digit;
+#endif
+    digit++;
     turns -= __builtin_elementwise_rint(turns);
     // Adding this rounds to a multiple of 1/4.
     double quarters = rest + turns + 0x1.8p50 - 0x1.8p50, before = rest - quarters;

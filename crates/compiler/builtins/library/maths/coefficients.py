@@ -273,7 +273,9 @@ def header(kind: str, bits: int) -> str:
     if bits == 24:
         text += array("double", "DOUBLE_HALF_PI", "Parts of pi/2.", split(pi / 2, [53] * 2))
     digits = inverse_turn(45 if bits > 24 else 8)
-    text += array("double", "INVERSE_TURN", "The signed digits of 1 / (2 pi), in base 2^26.", digits)
+    text += array(
+        "double", "INVERSE_TURN", "The signed digits of 1 / (2 pi), in base 2^26.", digits
+    )
     for name, formula, function, weight, low, high, *terms in polynomials(bits > 24):
         if count := terms[bits > 24]:
             values, error = fit(function, weight, mpf(low), mpf(high), count, bits)
