@@ -213,7 +213,7 @@ Function *sluice_declare_intrinsic(Function *caller, const char *name, size_t le
 }
 
 unsigned sluice_operand_bits(Instruction *user, unsigned index, bool is_signed) {
-  Value *operand = user->getOperand(index);
+  Value *operand = unwrap(LLVMGetOperand(wrap(user), index));
   return is_signed ? ComputeMaxSignificantBits(operand, user->getDataLayout())
                    : computeKnownBits(operand, user->getDataLayout()).countMaxActiveBits();
 }
