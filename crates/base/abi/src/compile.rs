@@ -1,10 +1,10 @@
 //! The messages between the runtime and the compiler program.
 //!
-//! The runtime starts `sluice-compiler` with one socket as all its standard streams. It writes a line
-//! with a length in decimal, then so many bytes: a [`Request`] and its [`BuildLimits`]. The compiler
-//! writes a line with [`RESPONSE`] and a length, then a [`Response`] of so many bytes. All are
-//! encoded with `postcard`. Any other line from the compiler is a message, which matters only if no
-//! response follows. The compiler then takes another request, or else ends with no message.
+//! The runtime starts `sluice-compiler` with one socket as all its standard streams. It writes a
+//! line with a length in decimal, then so many bytes: a [`Request`] and its [`BuildLimits`]. The
+//! compiler writes a line with [`RESPONSE`] and a length, then a [`Response`] of so many bytes. All
+//! are encoded with `postcard`. Any other line from the compiler is a message, which matters only
+//! if no response follows. The compiler then takes another request, or else ends with no message.
 //!
 //! Relative paths start from the working directory that the compiler inherits.
 
@@ -48,8 +48,8 @@ pub const VARIANT_KIND_VARIABLE: &str = "SLUICE_INTERNAL_VARIANT_KIND";
 /// The most text in one program, with all that it includes.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 
-/// The resource limits of one request. They decide when the compiler gives up, and do not affect its
-/// output.
+/// The resource limits of one request. They decide when the compiler gives up, and do not affect
+/// its output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildLimits {
     /// The id of the process that waits for the response. The compiler exits if that process ends.

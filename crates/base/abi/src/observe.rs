@@ -1,7 +1,7 @@
 //! The private extension through which Sluice's loader layer, which implements the commands `sluice
 //! check` (find mistakes) and `sluice trace` (record a timeline), observes the driver: when
-//! commands end, which code they run, and what happens inside kernels. A *child* is a kernel that another launches with
-//! `enqueue_kernel`.
+//! commands end, which code they run, and what happens inside kernels. A *child* is a kernel that
+//! another launches with `enqueue_kernel`.
 //!
 //! The layer asks the platform for [`OBSERVE_NAME`], and calls it to register its callbacks before
 //! the first program is built. The driver refuses an observer of any other [`VERSION`].

@@ -74,9 +74,9 @@ pub unsafe fn grow_heap_in_steps_of(bytes: i32) {
     }
 }
 
-/// An environment variable, and its value, that tune the C library's allocator for a program such as
-/// the compiler, which makes and frees very many small objects. The heap gets huge pages, and each
-/// thread keeps more of what it has freed. These can be set only as a program starts.
+/// An environment variable, and its value, that tune the C library's allocator for a program such
+/// as the compiler, which makes and frees very many small objects. The heap gets huge pages, and
+/// each thread keeps more of what it has freed. These can be set only as a program starts.
 pub const ALLOCATOR_TUNING: (&str, &str) = (
     "GLIBC_TUNABLES",
     "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=4000:glibc.malloc.mxfast=0",

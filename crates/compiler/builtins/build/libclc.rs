@@ -63,7 +63,8 @@ fn named(functions: &str) -> String {
     format!("({})", mangled.collect::<Vec<_>>().join("|"))
 }
 
-/// How to build each module. All of them serve every *family* of targets: SSE, AVX, AVX-512 and the GPU.
+/// How to build each module. All of them serve every *family* of targets: SSE, AVX, AVX-512 and the
+/// GPU.
 pub fn modules() -> Vec<Module> {
     println!("cargo::rerun-if-changed={PATH}");
     let module = |(name, pattern)| {

@@ -1,7 +1,7 @@
 //! The compiler's program, `sluice-compiler`, which the runtime starts when it needs code.
 //!
-//! With no arguments it is a [`server`] for the runtime's requests. A panic or a fatal error of LLVM
-//! ends it with a message on standard error, which the runtime passes on to the application.
+//! With no arguments it is a [`server`] for the runtime's requests. A panic or a fatal error of
+//! LLVM ends it with a message on standard error, which the runtime passes on to the application.
 //!
 //! With arguments it is a tool for Sluice's developers, which [`developer`] implements.
 

@@ -1,6 +1,6 @@
-//! The optimisation report that `sluice build` and `sluice trace` show: how each kernel was vectorised for the CPU,
-//! or how much memory it takes on a GPU. A vector holds `width` work-items, which are neighbours in
-//! `lane_dimension` of the NDRange.
+//! The optimisation report that `sluice build` and `sluice trace` show: how each kernel was
+//! vectorised for the CPU, or how much memory it takes on a GPU. A vector holds `width` work-items,
+//! which are neighbours in `lane_dimension` of the NDRange.
 
 use sluice_abi::program::Kernel;
 use sluice_abi::report::{KernelReport, Remark};

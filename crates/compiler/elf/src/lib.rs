@@ -21,8 +21,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Linked {
     /// The shared object.
     pub code: Vec<u8>,
-    /// Each place, counted from where it is loaded, to whose 8 bytes the address of a foreign symbol
-    /// must then be added, and that symbol.
+    /// Each place, counted from where it is loaded, to whose 8 bytes the address of a foreign
+    /// symbol must then be added, and that symbol.
     pub references: Vec<(u64, String)>,
 }
 

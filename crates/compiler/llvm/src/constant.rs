@@ -20,7 +20,8 @@ impl Type {
         )
     }
 
-    /// The floating-point number of this type nearest to `value`, or a vector with it in every lane.
+    /// The floating-point number of this type nearest to `value`, or a vector with it in every
+    /// lane.
     pub fn const_float(self, value: f64) -> Value {
         assert!(self.scalar().is_float(), "`{self:?}` is not a floating-point type");
         // SAFETY: the type was just checked.

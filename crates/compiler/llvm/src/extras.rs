@@ -136,8 +136,8 @@ impl Value {
         counts.into_iter().map(Returned::optional).collect()
     }
 
-    /// How many bits are known to be enough for an instruction's integer operand, or for each of its
-    /// lanes, as a number with a sign or without.
+    /// How many bits are known to be enough for an instruction's integer operand, or for each of
+    /// its lanes, as a number with a sign or without.
     pub fn operand_bits(self, index: u32, is_signed: bool) -> u32 {
         self.assert_inserted();
         assert!(self.operand(index as usize).ty().scalar().is_int(), "it is not an integer");

@@ -86,8 +86,8 @@ fn serve(shared: &Mutex<Queue>) {
     }
 }
 
-/// For a thread that waits for `event`: sleeps while tasks that launches wait for have no thread, and
-/// does one itself if that lasts. Returns whether it did.
+/// For a thread that waits for `event`: sleeps while tasks that launches wait for have no thread,
+/// and does one itself if that lasts. Returns whether it did.
 pub fn do_stalled_task(event: &Event) -> bool {
     let Some(shared) = QUEUE.existing() else { return false };
     let start = Instant::now();

@@ -30,8 +30,8 @@ pub(crate) struct WaitingLaunch {
     pub reporter: Arc<dyn Reporter>,
 }
 
-/// A command that has started, and waits at most for migrations and the compiler. If one of those fails, this is
-/// dropped, which fails the command.
+/// A command that has started, and waits at most for migrations and the compiler. If one of those
+/// fails, this is dropped, which fails the command.
 #[expect(clippy::large_enum_variant, reason = "it is rarely more than a local")]
 pub(crate) enum Ready {
     /// It has no work but the migrations, as with a map.

@@ -97,7 +97,8 @@ impl Ancestors {
     }
 }
 
-/// Adds `new` to sorted ranges that do not touch. If that makes too many, the closest two are joined.
+/// Adds `new` to sorted ranges that do not touch. If that makes too many, the closest two are
+/// joined.
 fn add_range(ranges: &mut Ranges, mut new: Range<u64>) {
     let at = ranges.partition_point(|range| range.end < new.start);
     while ranges.get(at).is_some_and(|range| range.start <= new.end) {

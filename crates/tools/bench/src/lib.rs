@@ -52,7 +52,8 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE.cl", num_args = 1..)]
     workload: Vec<PathBuf>,
 
-    /// Add a driver that is not installed: its library, its .icd file, or a directory of those files
+    /// Add a driver that is not installed: its library, its .icd file, or a directory of those
+    /// files
     #[arg(long, value_name = "PATH")]
     peer: Vec<PathBuf>,
 
@@ -60,7 +61,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
 
-    /// How long a case may take before it counts as hung; cases of a million or more get ten times that
+    /// How long a case may take before it counts as hung; cases of a million or more get ten times
+    /// that
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     time_limit: u32,
 

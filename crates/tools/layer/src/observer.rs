@@ -161,7 +161,8 @@ pub trait Observer: Sync {
     /// The driver has read these bytes of the program's, within the call.
     fn copied(&self, _call: &Call, _bytes: Range<u64>) {}
 
-    /// The program has built a program object or taken its binary, set a kernel's argument, or freed SVM.
+    /// The program has built a program object or taken its binary, set a kernel's argument, or
+    /// freed SVM.
     fn changed(&self, _handle: Handle, _change: Change<'_>) {}
 }
 

@@ -142,8 +142,8 @@ impl Cost {
     }
 }
 
-/// Whether `instruction` is a scattered atomic update of local memory, or calls a serial region. Each lane
-/// runs it in turn whatever the width, and it outweighs moving the lane's operands.
+/// Whether `instruction` is a scattered atomic update of local memory, or calls a serial region.
+/// Each lane runs it in turn whatever the width, and it outweighs moving the lane's operands.
 fn takes_as_long_in_scalar_code(instruction: Value, divergence: &Divergence) -> bool {
     serial::region_of(instruction).is_some()
         || instruction.is(Opcode::LLVMAtomicRMW)

@@ -5,9 +5,9 @@
 //! as a structure of arrays. Lanes with the same index then touch neighbouring words, which takes
 //! one vector access. Otherwise the copies lie end to end.
 //!
-//! The analysis follows an array into *helpers*, the functions that were not inlined. Each is cloned
-//! for the way in which its arguments are interleaved, and is given the address of the lane's first
-//! word.
+//! The analysis follows an array into *helpers*, the functions that were not inlined. Each is
+//! cloned for the way in which its arguments are interleaved, and is given the address of the
+//! lane's first word.
 
 use std::collections::{HashMap, HashSet};
 

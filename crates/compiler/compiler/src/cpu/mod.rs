@@ -110,7 +110,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         padding::pad(&target, function);
         // These three come last, since passes would undo them. The first avoids vector moves that
         // trap on an unaligned address. The second avoids a bug of LLVM's in the high half of a
-        // vector multiplication. The third lowers what has kept passes from folding some values.
+        // vector multiplication. The third gives opaque operations their instructions.
         legalise::distrust_alignment(function);
         legalise::guard_high_products(function);
         opaque::lower(&target, function);

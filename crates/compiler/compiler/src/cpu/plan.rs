@@ -72,7 +72,8 @@ impl Analysis {
         component_uses > accesses / 2.0
     }
 
-    /// Chooses the versions, for rows of at most `row` work-items if that is known. A `forced` width is used however slow it is.
+    /// Chooses the versions, for rows of at most `row` work-items if that is known. A `forced`
+    /// width is used however slow it is.
     pub fn plan(
         &self,
         target: &Target,

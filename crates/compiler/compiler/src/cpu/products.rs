@@ -58,7 +58,8 @@ fn split(product: Value) {
     product.replace_with(low);
 }
 
-/// Whether `user` needs no more than the low 32 bits of its operands. Adds what it visits to `seen`.
+/// Whether `user` needs no more than the low 32 bits of its operands. Adds what it visits to
+/// `seen`.
 fn needs_low_half(user: Value, steps: u32, seen: &mut Vec<Value>) -> bool {
     use Opcode::*;
     seen.push(user);

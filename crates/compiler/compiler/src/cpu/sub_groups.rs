@@ -10,7 +10,8 @@
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 //!
-//! A `forced` width overrides the cost model, and a `Group` is the compiled function of one version.
+//! A `forced` width overrides the cost model, and a `Group` is the compiled function of one
+//! version.
 
 use sluice_abi::program::Kernel;
 

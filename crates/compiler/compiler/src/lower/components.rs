@@ -1,9 +1,9 @@
 //! Scalarisation of one value: computes a short vector, such as an image's `int2` coordinates, a
 //! component at a time, together with the vectors that it is computed from.
 //!
-//! The vectoriser can then see that `x` counts up from one work-item to the next, and that `y` stays
-//! the same. LLVM's own scalariser would split a kernel's colours too, which makes each `float4`
-//! that is read or written cost a transposition.
+//! The vectoriser can then see that `x` counts up from one work-item to the next, and that `y`
+//! stays the same. LLVM's own scalariser would split a kernel's colours too, which makes each
+//! `float4` that is read or written cost a transposition.
 
 use std::collections::{HashMap, HashSet};
 

@@ -7,7 +7,8 @@
 
 use crate::ir::{Builder, Module, Place, Type, Value};
 
-/// A function's name is this, the operation's name, `_float` or `_double`, and for vectors `.LANES`.
+/// A function's name is this, the operation's name, `_float` or `_double`, and for vectors
+/// `.LANES`.
 const PREFIX: &str = "__sluice_x86_";
 
 /// One such operation, for `float` or `double`.

@@ -72,9 +72,9 @@ fn choose(builder: &Builder, call: Value, wins: FloatPredicate) -> Value {
     builder.select(builder.fcmp(wins, first, second), first, second)
 }
 
-/// Makes a `conversion` to an integer from one to `int`, if the processor has no instruction for it.
-/// LLVM would make it in one way for scalars and another for vectors, which differ for a number that
-/// is out of range, such as a pixel's value just below 0.
+/// Makes a `conversion` to an integer from one to `int`, if the processor has no instruction for
+/// it. LLVM would make it in one way for scalars and another for vectors, which differ for a number
+/// that is out of range, such as a pixel's value just below 0.
 fn convert_through_int(builder: &Builder, conversion: Value, simd: Simd) -> Option<Value> {
     let (x, ty) = (conversion.operand(0), conversion.ty());
     let int = if ty.is_vector() { Type::i32().vector(ty.lanes()) } else { Type::i32() };

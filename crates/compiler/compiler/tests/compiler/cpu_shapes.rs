@@ -1,5 +1,5 @@
-//! Tests that kernels in the shapes of real applications get the code that suits them, once the size
-//! of their groups is known. The random kernels show that this code is right.
+//! Tests that kernels in the shapes of real applications get the code that suits them, once the
+//! size of their groups is known. The random kernels show that this code is right.
 
 use sluice_abi::compile::{Goal, Request, Show, Simd, Target};
 use sluice_abi::facts::Geometry;

@@ -1,5 +1,5 @@
-//! Tests that all of a program's kernels see the same program-scope variables, though on the CPU each
-//! is compiled apart, and again for other launches.
+//! Tests that all of a program's kernels see the same program-scope variables, though on the CPU
+//! each is compiled apart, and again for other launches.
 //!
 //! `test!` registers a test, which runs in a process of its own on the CPU and on a GPU, unless
 //! `only` names one. `Cl` is its context and queue. A function marked `subprocess` runs only when a

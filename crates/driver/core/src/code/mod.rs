@@ -64,7 +64,8 @@ pub(crate) struct PreparedLaunch {
 }
 
 impl Code {
-    /// Loads `executable`, and if its kernels have no code yet, prepares to compile them from `binary`.
+    /// Loads `executable`, and if its kernels have no code yet, prepares to compile them from
+    /// `binary`.
     ///
     /// # Safety
     /// `executable` must be the compiler's output for the target of `backend`.

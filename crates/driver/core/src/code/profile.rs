@@ -7,7 +7,8 @@
 use sluice_abi::facts::Facts;
 use sluice_device::RunTime;
 
-/// A variant is hot after this many periods, so compiling takes at most about this part of the time.
+/// A variant is hot after this many periods, so compiling takes at most about this part of the
+/// time.
 const PERIODS_WHEN_HOT: u64 = 10;
 /// One long launch may earn the time, but it takes several to show what stays the same.
 const FEWEST_SAMPLES: u32 = 3;

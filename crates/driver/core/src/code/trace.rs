@@ -37,7 +37,8 @@ pub unsafe fn load(
     Ok(module)
 }
 
-/// The observer's id for the launch that this thread is enqueueing, if it wants to hear of its code.
+/// The observer's id for the launch that this thread is enqueueing, if it wants to hear of its
+/// code.
 #[inline]
 pub fn command() -> Option<u64> {
     observer().filter(|observer| observer.dispatched.is_some()).map(|observer| (observer.command)())

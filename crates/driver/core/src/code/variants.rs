@@ -2,10 +2,10 @@
 //! polymorphic inline cache with tiered compilation.
 //!
 //! A launch runs the most specialised variant whose facts hold for it. If there is none, it takes
-//! one from the disk cache. Failing that, a *baseline* variant is compiled for its group size, image
-//! formats and samplers, and the launch waits. Once a variant is *hot*, having run for many times as
-//! long as compiling takes, another is made in the background for all that has stayed the same,
-//! integer arguments included. Later runs of the application start with that one.
+//! one from the disk cache. Failing that, a *baseline* variant is compiled for its group size,
+//! image formats and samplers, and the launch waits. Once a variant is *hot*, having run for many
+//! times as long as compiling takes, another is made in the background for all that has stayed the
+//! same, integer arguments included. Later runs of the application start with that one.
 //!
 //! Invariant: a kernel has at most [`MOST_VARIANTS`], however its launches differ. `budget` sees to
 //! that.
@@ -130,8 +130,8 @@ impl Variants {
         variant.module().ok_or_else(|| self.compile(variant, Some(Tier::Baseline)))
     }
 
-    /// Loads the best hot variant for `site` that an earlier run has left, if it has more facts than
-    /// `rank`.
+    /// Loads the best hot variant for `site` that an earlier run has left, if it has more facts
+    /// than `rank`.
     fn find_hot(&self, site: &Site, rank: usize) -> Option<&Arc<dyn Module>> {
         let listed = self.catalogue().iter().filter(|it| it.tier == Tier::Hot).map(|it| &it.facts);
         let facts = listed.filter(|it| site.satisfies(it)).max_by_key(|it| it.count())?;

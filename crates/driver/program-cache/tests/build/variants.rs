@@ -1,6 +1,6 @@
-//! Tests of how the disk cache keeps a program's *variants*, each of which is the code of one kernel
-//! for some facts of a launch, and the *catalogue* that lists them. `StandIn` is a builder whose
-//! compiler is a script that counts its runs.
+//! Tests of how the disk cache keeps a program's *variants*, each of which is the code of one
+//! kernel for some facts of a launch, and the *catalogue* that lists them. `StandIn` is a builder
+//! whose compiler is a script that counts its runs.
 
 use std::fs;
 use std::sync::Arc;

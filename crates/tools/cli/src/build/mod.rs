@@ -1,9 +1,10 @@
 //! `sluice build`: compiles a file of OpenCL C with no host program, and prints a report on how its
 //! kernels were vectorised, or their code.
 //!
-//! A `Builder` runs the compiler, a separate program. Its response has the build log, and in `shown`
-//! the report or the code. A `Failure` is a message with an exit status: `misuse` is for a wrong
-//! command line, and `found` for a fault in the source. `terminal::say` writes to standard error.
+//! A `Builder` runs the compiler, a separate program. Its response has the build log, and in
+//! `shown` the report or the code. A `Failure` is a message with an exit status: `misuse` is for a
+//! wrong command line, and `found` for a fault in the source. `terminal::say` writes to standard
+//! error.
 
 mod group;
 
@@ -39,7 +40,8 @@ pub struct Arguments {
     #[arg(long, value_name = "FORM")]
     emit: Option<Form>,
 
-    /// Show the code for a launch in groups of this size, such as 256 or 16,16; zeros leave it to the device
+    /// Show the code for a launch in groups of this size, such as 256 or 16,16; zeros leave it to
+    /// the device
     #[arg(long, value_name = "X[,Y[,Z]]")]
     group: Option<Group>,
 

@@ -100,8 +100,9 @@ impl Program {
             command.env_remove(other.variable());
         }
         command.env(mode.variable(), directory.path());
-        // PyOpenCL would otherwise load binaries, which have no lines for checks or remarks to cite.
-        // A trace leaves the user's own choice alone, since it is to time the program as it is.
+        // PyOpenCL would otherwise load binaries, which have no lines for checks or remarks to
+        // cite. A trace leaves the user's own choice alone, since it is to time the program as it
+        // is.
         let may_set = mode == Mode::Check || std::env::var_os(PYOPENCL_NO_CACHE).is_none();
         if may_set && (wants_sources || driver == own_driver) {
             command.env(PYOPENCL_NO_CACHE, "1");

@@ -1,9 +1,9 @@
-//! `sluice trace --save-sources`: writes the source of each program that was built to `NAME.cl`, and
-//! its options to `NAME.options`, where `sluice build` finds them. Embedded headers go in the folder
-//! `NAME.headers`.
+//! `sluice trace --save-sources`: writes the source of each program that was built to `NAME.cl`,
+//! and its options to `NAME.options`, where `sluice build` finds them. Embedded headers go in the
+//! folder `NAME.headers`.
 //!
-//! A name is that of the program's slowest kernel, and then a hash of what is saved. So the ranks of
-//! an MPI job, and later runs, can share one folder.
+//! A name is that of the program's slowest kernel, and then a hash of what is saved. So the ranks
+//! of an MPI job, and later runs, can share one folder.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;

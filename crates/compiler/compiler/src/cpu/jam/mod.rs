@@ -36,8 +36,8 @@ pub struct Jammed {
     pub width: u32,
     /// The scratch memory of their private arrays.
     pub frame: Packer,
-    /// Whether it surely beats vector code. In long rows that has more loads under way, which counts if they
-    /// miss the cache.
+    /// Whether it surely beats vector code. In long rows that has more loads under way, which
+    /// counts if they miss the cache.
     pub is_best: bool,
 }
 

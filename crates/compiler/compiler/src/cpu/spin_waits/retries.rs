@@ -1,6 +1,6 @@
-//! Makes a *serial region*, which SIMD lanes run one at a time, of each lock-free read-modify-write:
-//! a read, and then a compare-and-swap that is retried until it wins. That is how programs add to a
-//! `float`.
+//! Makes a *serial region*, which SIMD lanes run one at a time, of each lock-free
+//! read-modify-write: a read, and then a compare-and-swap that is retried until it wins. That is
+//! how programs add to a `float`.
 //!
 //! In lockstep, lanes with one address would all read the same value, and only one could win on
 //! each trip. One at a time, they lose only to other threads. No other thread can reach local

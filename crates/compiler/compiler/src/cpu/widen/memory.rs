@@ -193,7 +193,8 @@ impl Widener<'_> {
     }
 
     /// Whether an access whose lanes lack their expected stride should gather or scatter. A loop
-    /// over the lanes is slower, but takes less code unless the processor has instructions for that.
+    /// over the lanes is slower, but takes less code unless the processor has instructions for
+    /// that.
     fn has_quick_fallback(&self, access: Value) -> bool {
         let pointer = access.address().expect("it is a load or a store");
         self.has_gathers(access.moved().ty())

@@ -100,7 +100,8 @@ impl Widener<'_> {
         self.builder.shuffle(self.builder.shuffle(first, second, &early), third, &late)
     }
 
-    /// Takes an element of each vector in turn, by perfect shuffles. Their number is a power of two.
+    /// Takes an element of each vector in turn, by perfect shuffles. Their number is a power of
+    /// two.
     fn zip(&self, vectors: &[Value]) -> Value {
         if let &[only] = vectors {
             return only;

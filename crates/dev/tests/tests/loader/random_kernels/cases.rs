@@ -96,8 +96,8 @@ fn general_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
     ]
 }
 
-/// Full groups of one of [`GROUPS`], and enough of them for the CPU to count on filling its vectors.
-/// A row may be as short as one group.
+/// Full groups of one of [`GROUPS`], and enough of them for the CPU to count on filling its
+/// vectors. A row may be as short as one group.
 fn long_shape(random: &mut StdRng) -> [[usize; 2]; 2] {
     let group = GROUPS[random.random_range(0..GROUPS.len())];
     let least = [1, 1, 32, 96, random.random_range(1..=LONGEST_ROW / 2)][random.random_range(0..5)];

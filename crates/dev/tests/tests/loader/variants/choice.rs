@@ -1,4 +1,5 @@
-//! Tests of which variants a kernel gets, and that each runs only the launches that it was made for.
+//! Tests of which variants a kernel gets, and that each runs only the launches that it was made
+//! for.
 
 use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Local, Range, setting, test};

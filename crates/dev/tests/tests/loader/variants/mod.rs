@@ -1,5 +1,5 @@
-//! Tests of compiling for the launch. On the CPU a build makes no code. Each kernel is compiled when
-//! it is launched, as a *variant* that is specialised for some facts of that launch.
+//! Tests of compiling for the launch. On the CPU a build makes no code. Each kernel is compiled
+//! when it is launched, as a *variant* that is specialised for some facts of that launch.
 
 mod choice;
 mod failures;
