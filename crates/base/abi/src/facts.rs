@@ -43,6 +43,9 @@ pub struct Geometry {
     pub has_short_ids: bool,
     /// Whether there are enough work-items to fill vectors on every core.
     pub has_many_items: bool,
+    /// Whether there are not. No code relies on this, but it keeps the code that suits a small
+    /// launch from being given a large one.
+    pub has_few_items: bool,
 }
 
 /// The value of an integer or a sampler, or the [format](crate::image::Image::format) of an image.
@@ -65,13 +68,15 @@ impl Geometry {
             side => size[dim].is_multiple_of(side),
         };
         let is_whole = |side: u64| side.is_multiple_of(MAX_VECTOR_WIDTH.into());
+        let has_many_items = size.into_iter().fold(1, u64::saturating_mul) >= MANY_ITEMS;
         Self {
             group: (0..3).all(is_divided).then_some(local),
             sides: size.map(|side| side.try_into().unwrap_or(0)),
             whole_vectors: [0, 1, 2].map(|dim| is_whole(size[dim]) && is_whole(local[dim].into())),
             has_no_offset: offset == [0; 3],
             has_short_ids: (0..3).all(|dim| offset[dim].saturating_add(size[dim]) < SHORT_ID_END),
-            has_many_items: size.into_iter().fold(1, u64::saturating_mul) >= MANY_ITEMS,
+            has_many_items,
+            has_few_items: !has_many_items,
         }
     }
 
@@ -87,6 +92,11 @@ impl Geometry {
         let global_size = [0, 1, 2].map(|dim| groups(dim) * u64::from(local_size[dim].max(1)));
         Self::of(&Range { global_offset: [0; 3], global_size, local_size, work_dim })
             .lasting(work_dim)
+    }
+
+    /// Whether a group is known, and has too few work-items to fill a vector.
+    pub fn has_narrow_groups(&self) -> bool {
+        self.group.is_some_and(|size| u64::from(size.iter().product::<u32>()) < SHORT_SIDE)
     }
 
     /// Leaves out what is likely to change from one launch to the next: every side but those that
@@ -115,6 +125,7 @@ impl Geometry {
             has_no_offset: self.has_no_offset && other.has_no_offset,
             has_short_ids: self.has_short_ids && other.has_short_ids,
             has_many_items: self.has_many_items && other.has_many_items,
+            has_few_items: self.has_few_items && other.has_few_items,
         }
     }
 
@@ -125,7 +136,8 @@ impl Geometry {
     }
 
     fn count(&self) -> usize {
-        let flags = [self.has_no_offset, self.has_short_ids, self.has_many_items];
+        let flags =
+            [self.has_no_offset, self.has_short_ids, self.has_many_items, self.has_few_items];
         let known = flags.into_iter().chain(self.whole_vectors).chain(self.sides.map(|it| it > 0));
         known.chain([self.group.is_some()]).filter(|&is_known| is_known).count()
     }

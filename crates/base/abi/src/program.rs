@@ -88,6 +88,9 @@ pub struct Kernel {
     /// Whether it can tell how its range is divided into groups. It is set only if there is no
     /// code yet.
     pub sees_groups: bool,
+    /// One more than the highest dimension in which it asks for an id, or 0 if it asks for none. It
+    /// too is set only if there is no code yet.
+    pub dimensions: u32,
     /// Whether it can tell how its group is divided into sub-groups, or says how it must be.
     pub sees_sub_groups: bool,
     /// How many work-items run side by side: the vector width on the CPU, the warp on a GPU.

@@ -264,6 +264,7 @@ impl Kernel {
     }
 
     fn set(&self, index: u32, parameter: &Argument, binding: Binding, bytes: &[u8]) -> Result<()> {
+        self.per_device.iter().flatten().for_each(|built| built.code.expect(built.index));
         let mut arguments = self.arguments();
         store(&mut arguments.block, parameter, bytes);
         arguments.bindings[index as usize] = binding;

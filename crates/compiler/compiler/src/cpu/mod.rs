@@ -14,6 +14,7 @@ mod build;
 mod bundle;
 mod callee;
 mod children;
+mod component_tests;
 mod cost;
 mod division;
 mod entry;
@@ -48,6 +49,7 @@ mod spin_waits;
 mod streaming;
 mod sub_groups;
 mod target;
+mod tree_height;
 mod vector_forms;
 mod versions;
 mod widen;
@@ -108,6 +110,7 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
             masks::unpack(&target, function);
         }
         padding::pad(&target, function);
+        tree_height::reduce(&target, function);
         // These three come last, since passes would undo them. The first avoids vector moves that
         // trap on an unaligned address. The second avoids a bug of LLVM's in the high half of a
         // vector multiplication. The third gives opaque operations their instructions.
@@ -132,6 +135,7 @@ pub fn describe(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Vec<
         kernel.sees_groups = kernel.sees_sub_groups
             || Primitive::any_in(item, asks_size)
             || (0..3).any(|dim| ids::sees_groups(item, dim));
+        kernel.dimensions = ids::dimensions(item);
         if kernel.has_barriers {
             kernel.cpu.scratch_per_lane = kernel.private_bytes;
         }
@@ -162,6 +166,7 @@ fn compile(
         fields::split(target, item);
     }
     prepare::prepare(target, item, &mut kernel)?;
+    component_tests::reroll(target, item);
     division::narrow(item);
     spin_waits::prepare(target, item, &mut kernel);
     let sees_sub_groups = kernel.sees_sub_groups;

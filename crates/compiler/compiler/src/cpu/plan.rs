@@ -65,6 +65,7 @@ impl Analysis {
                     accesses += weight(&self.cfg, node) * f64::from(found.length() - 1)
                 }
                 // Split, a few long vectors would fill the registers.
+                _ if found.length() >= 16 => accesses += weight(&self.cfg, node) * 2.0,
                 _ if found.length() >= 8 => accesses += weight(&self.cfg, node) / 2.0,
                 _ => {}
             }

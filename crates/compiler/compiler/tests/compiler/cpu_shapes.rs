@@ -77,3 +77,43 @@ fn chains_of_look_ups_are_interleaved_scalar_code() {
     let ir = ir(source, [8, 1, 1]);
     assert!(ir.contains("@run.x8(") && !ir.contains("gather") && !ir.contains("<8 x"), "{ir}");
 }
+
+#[test]
+fn a_test_of_each_component_is_one_comparison() {
+    let tests = (0..16).map(|index| format!("v.s{index:x} == wanted")).collect::<Vec<_>>();
+    let source = format!(
+        "kernel void run(global const uint16 *in, global uint *out, uint wanted) {{
+            uint16 v = in[0] * in[1];
+            if ({}) *out = 1;
+        }}",
+        tests.join(" || ")
+    );
+    let ir = ir(&source, [1; 3]);
+    assert!(ir.contains("icmp eq <16 x i32>") && !ir.contains("extractelement <16 x i32>"), "{ir}");
+}
+
+#[test]
+fn a_round_s_constant_is_added_off_the_critical_path() {
+    let source = "kernel void run(global uint *data) {
+        uint p = data[get_global_id(0)], q = 1;
+        #pragma unroll
+        for (uint k = 0; k < 30; k++) {
+            uint next = rotate(q, 5u) + p + 1000003 * k;
+            p = q, q = next;
+        }
+        data[get_global_id(0)] = q;
+    }";
+    let ir = ir(source, [64, 1, 1]);
+    assert!(ir.contains("global i32 29000087") && !ir.contains("splat (i32 29000087)"), "{ir}");
+}
+
+#[test]
+fn every_line_of_a_wide_load_is_prefetched() {
+    let source = "kernel void run(global const float4 *in, global float4 *out, int count) {
+        float4 sum = 0;
+        for (int i = get_global_id(0); i < count; i += get_global_size(0)) sum += in[i];
+        out[get_global_id(0)] = sum;
+    }";
+    let ir = ir(source, [64, 1, 1]);
+    assert!(ir.matches("call void @llvm.prefetch").count() >= 4, "{ir}");
+}

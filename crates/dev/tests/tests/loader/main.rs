@@ -35,6 +35,7 @@ mod kernels;
 mod large_launches;
 mod launches;
 mod log;
+mod long_vectors;
 mod native;
 mod nested;
 mod notifications;

@@ -12,6 +12,7 @@ use sluice_abi::compile::VARIANT_KIND_VARIABLE;
 use sluice_abi::facts::Facts;
 use sluice_program_cache::{Listing, Tier};
 
+use super::ahead::likely_facts;
 use super::site::Site;
 
 /// The most baseline variants in one run.
@@ -21,7 +22,8 @@ const MOST_EXACT: usize = 3;
 const LARGE_KERNEL_INSTRUCTIONS: u32 = 5000;
 /// The most hot variants in one run.
 const MOST_HOT: usize = 4;
-pub const MOST_VARIANTS: usize = MOST_BASELINE + MOST_HOT;
+/// One more may be compiled [ahead](super::ahead) of the first launch.
+pub const MOST_VARIANTS: usize = MOST_BASELINE + MOST_HOT + 1;
 
 /// A catalogue with so many baseline variants is full.
 const MOST_LISTED_BASELINE: usize = 32;
@@ -53,6 +55,14 @@ impl Budget {
             _ => common,
         };
         let listed = catalogue.iter().filter(|it| it.tier == Tier::Baseline).map(|it| &it.facts);
+        // An earlier run may have compiled ahead, and so never have needed the exact variant.
+        let is_usable =
+            |guess: &Facts| site.satisfies(guess) && listed.clone().any(|it| it == guess);
+        if let Some(guess) = likely_facts(site.kernel).filter(is_usable)
+            && listed.clone().all(|facts| *facts != wanted)
+        {
+            return guess;
+        }
         if listed.clone().count() < MOST_LISTED_BASELINE {
             return wanted;
         }

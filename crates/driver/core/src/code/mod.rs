@@ -5,6 +5,7 @@
 //! *variants*, each a module of its own, which is specialised for some [facts](sluice_abi::facts)
 //! of a launch. Devices see only modules, so this serves any of them.
 
+mod ahead;
 mod budget;
 mod compilation;
 mod profile;
@@ -111,6 +112,16 @@ impl Code {
     /// Whether this kernel may have faster code for launches whose buffers do not overlap.
     pub fn exploits_no_aliasing(&self, kernel: usize) -> bool {
         matches!(self, Self::Whole(module) if module.exploits_no_aliasing(kernel))
+    }
+
+    /// Notes that `kernel` has been given an argument, and so is likely to be launched.
+    #[inline]
+    pub fn expect(&self, kernel: usize) {
+        if let Self::OnDemand(code) = self
+            && code.variants[kernel].becomes_expected()
+        {
+            ahead::expect(code, kernel);
+        }
     }
 
     /// Finds code for a launch of `kernel` whose images have these `formats`, or starts to compile

@@ -63,6 +63,16 @@ impl<'a> Site<'a> {
             matches!(parameter.kind, ArgumentKind::Image(_) | ArgumentKind::Sampler)
                 || parameter.is_stride && known.value == 1
         });
-        Facts { geometry: self.geometry.lasting(self.dimensions), arguments }
+        let mut geometry = self.geometry.lasting(self.dimensions);
+        // A kernel that sees its groups runs each by itself, so it gains little from knowing that
+        // there is only one. Applications often try a kernel on one before they launch many.
+        if self.kernel.sees_groups && geometry.group.is_some() && geometry.sides == [1; 3] {
+            geometry.sides[..self.dimensions as usize].fill(0);
+        }
+        // Only a large launch can run narrow groups side by side, and only if they share no memory.
+        let has_local_memory = self.kernel.local_bytes > 0
+            || self.kernel.arguments.iter().any(|it| it.kind == ArgumentKind::Local);
+        geometry.has_few_items &= geometry.has_narrow_groups() && !has_local_memory;
+        Facts { geometry, arguments }
     }
 }

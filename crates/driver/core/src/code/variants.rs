@@ -19,6 +19,7 @@ use sluice_device::{Module, RunTime};
 use sluice_os::{ForkSafe, fill_once};
 use sluice_program_cache::{Listing, Tier};
 
+use super::ahead;
 use super::budget::{self, Budget, MOST_VARIANTS};
 use super::compilation::{Compilation, Order};
 use super::profile::{Profile, Standing};
@@ -35,6 +36,8 @@ pub struct Variants {
     slots: [OnceLock<Box<Variant>>; MOST_VARIANTS],
     /// What the disk cache listed when the kernel was first launched.
     catalogue: OnceLock<Vec<Listing>>,
+    /// Whether it has been given an argument.
+    is_expected: AtomicBool,
     state: ForkSafe<State>,
 }
 
@@ -58,7 +61,8 @@ struct Variant {
     facts: Facts,
     /// How many facts it has.
     rank: usize,
-    /// No launch waits for a hot variant, since another can run it meanwhile.
+    /// No launch waits for a hot variant, since another can run it meanwhile, nor for one that is
+    /// compiled ahead, which may be far back in the queue.
     urgency: Urgency,
     /// False while it is suspended, or once it is rejected, for being slow.
     may_run: AtomicBool,
@@ -73,8 +77,31 @@ type Selection<'a> = Result<&'a Arc<dyn Module>, Arc<Compilation>>;
 
 impl Variants {
     pub fn new(source: Arc<Source>, kernel: usize) -> Self {
-        let (slots, catalogue, state) = Default::default();
-        Self { source, kernel, slots, catalogue, state }
+        let (slots, catalogue, is_expected, state) = Default::default();
+        Self { source, kernel, slots, catalogue, is_expected, state }
+    }
+
+    /// Notes that the kernel has been given an argument. Returns whether that is its first.
+    #[inline]
+    pub fn becomes_expected(&self) -> bool {
+        !self.is_expected.load(Relaxed) && !self.is_expected.swap(true, Relaxed)
+    }
+
+    /// Starts a variant for the kernel's [likeliest launch](ahead), unless it has been launched, in
+    /// this run or an earlier one.
+    pub fn compile_ahead(&self) {
+        let Some(facts) = ahead::likely_facts(&self.source.program.kernels[self.kernel]) else {
+            return;
+        };
+        if !self.catalogue().is_empty() {
+            return;
+        }
+        let mut state = self.state.write();
+        if state.profiles.is_empty() {
+            let variant = self.add(&mut state, facts, Urgency::Background);
+            drop(state);
+            self.compile(variant, Some(Tier::Baseline));
+        }
     }
 
     /// The code for `site`, or else the compilation that it must wait for.
@@ -124,10 +151,18 @@ impl Variants {
             }
         };
         drop(state);
+        // The guess comes too late. With no handle left, it is skipped unless it has begun.
+        if let Some(guess) = self.all().next().filter(|it| it.urgency == Urgency::Background) {
+            guess.compilation.write().take_if(|compilation| compilation.module().is_none());
+        }
         if is_new && let Some(module) = self.source.find(self.kernel, &variant.facts) {
             fill_once(&variant.module, || module);
         }
-        variant.module().ok_or_else(|| self.compile(variant, Some(Tier::Baseline)))
+        variant.module().ok_or_else(|| {
+            let compilation = self.compile(variant, Some(Tier::Baseline));
+            ahead::compile_expected();
+            compilation
+        })
     }
 
     /// Loads the best hot variant for `site` that an earlier run has left, if it has more facts

@@ -39,8 +39,9 @@ impl Widener<'_> {
             let once = || Some(self.splat(builder.load(strided.ty, start, 1)));
             return self.either(holds, once, slowly);
         }
+        let bytes = u64::from(strided.span(self.width)) * strided.element_bytes;
         if let Some(&ahead) = self.prefetches.get(&load) {
-            self.prefetch(start, ahead);
+            self.prefetch(start, bytes, ahead);
         }
         let whole = || Some(self.load_span(strided, start));
         if self.mask.is_none() || is_own_memory(pointer) {
@@ -59,7 +60,6 @@ impl Widener<'_> {
         } else {
             let offset =
                 builder.and(builder.ptrtoint(start, Type::i64()), Value::u64(PAGE_BYTES - 1));
-            let bytes = u64::from(strided.span(self.width)) * strided.element_bytes;
             let on_page =
                 below(builder, offset, Value::u64((PAGE_BYTES + 1).saturating_sub(bytes)));
             self.either(both(builder, holds, on_page), whole, slowly)

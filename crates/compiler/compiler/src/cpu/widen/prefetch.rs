@@ -71,8 +71,8 @@ pub fn choose(cfg: &Cfg, divergence: &Divergence, layout: Layout) -> HashMap<Val
 }
 
 impl Widener<'_> {
-    /// Prefetches for a load from `start`.
-    pub(super) fn prefetch(&self, start: Value, ahead: Ahead) {
+    /// Prefetches for a load of `bytes` from `start`.
+    pub(super) fn prefetch(&self, start: Value, bytes: u64, ahead: Ahead) {
         let builder = &self.builder;
         let distance = match ahead {
             Ahead::Row => Value::u64(ROW_BYTES),
@@ -84,7 +84,10 @@ impl Widener<'_> {
                 builder.mul(step, Value::u64(ITERATIONS))
             }
         };
-        self.fetch_line(advance(builder, start, distance), false);
+        let first = advance(builder, start, distance);
+        for offset in (0..bytes).step_by(LINE_BYTES as usize) {
+            self.fetch_line(advance(builder, first, Value::u64(offset)), false);
+        }
     }
 
     /// Asks for a cache line, at any address.

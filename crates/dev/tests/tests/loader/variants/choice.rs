@@ -5,11 +5,11 @@ use sluice_tests::sys::*;
 use sluice_tests::{Cl, Devices, Local, Range, setting, test};
 use tempfile::TempDir;
 
-use super::{cached, variants_compiled, with_empty_cache};
+use super::{cached, variants_compiled, variants_loaded, with_empty_cache};
 use crate::images::{image, plane};
 
 /// The most that one kernel may have, as `docs/limits.md` states.
-const MOST_VARIANTS: usize = 10;
+const MOST_VARIANTS: usize = 11;
 
 test!(launches_in_10000_ways.subprocess());
 fn launches_in_10000_ways(cl: &Cl) {
@@ -58,9 +58,7 @@ fn runs_until_it_is_hot(cl: &Cl) {
     let (others, usual) = ([bits(12, 3), bits(5, 7)], bits(12, 7));
     assert!(others.iter().all(|other| *other != usual) && variants_compiled() == 1);
 
-    let is_loaded = |line: &&str| line.contains("r-xp") && line.contains("/cache/code/");
-    let maps = || std::fs::read_to_string("/proc/self/maps").unwrap();
-    while maps().lines().filter(is_loaded).count() < 2 {
+    while variants_loaded() < 2 {
         assert!(bits(12, 7) == usual);
     }
     for _ in 0..100 {
@@ -121,4 +119,21 @@ fn each_image_is_read_in_its_own_format(cl: &Cl) {
             }
         }
     }
+}
+
+test!(launches_few_narrow_groups_and_then_many.subprocess());
+fn launches_few_narrow_groups_and_then_many(cl: &Cl) {
+    let kernel = cl.kernel("kernel void run(global int *out) { out[get_group_id(0)] += 1; }");
+    let out = cl.zeroed::<i32>(4096);
+    for groups in [2, 4096, 16] {
+        cl.run(kernel.args(&[&out]), Range::grouped([groups], [1]));
+    }
+    assert_eq!((cl.read(&out).iter().sum::<i32>(), variants_compiled()), (2 + 4096 + 16, 2));
+}
+
+test!(a_large_launch_of_narrow_groups_gets_its_own_vector_code.only(Devices::Cpu));
+fn a_large_launch_of_narrow_groups_gets_its_own_vector_code(cl: &Cl) {
+    let log =
+        with_empty_cache(cl, launches_few_narrow_groups_and_then_many, &[(setting::LOG, "debug")]);
+    assert!(log.contains("over [4096] in groups of [1]: vectors"), "{log}");
 }

@@ -1,6 +1,7 @@
 //! Tests of compiling for the launch. On the CPU a build makes no code. Each kernel is compiled
 //! when it is launched, as a *variant* that is specialised for some facts of that launch.
 
+mod ahead;
 mod choice;
 mod failures;
 mod first_launch;
@@ -54,4 +55,10 @@ fn cached(folder: &str, extension: &str) -> usize {
 /// How many variants have been compiled, in a process whose cache started empty.
 fn variants_compiled() -> usize {
     cached("code", "so")
+}
+
+/// How many variants such a process has loaded.
+fn variants_loaded() -> usize {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    maps.lines().filter(|line| line.contains("r-xp") && line.contains("/cache/code/")).count()
 }
