@@ -198,3 +198,35 @@ fn local_structs_keep_their_fields_however_they_are_reached(cl: &Cl) {
         check(cl, &source, |_, _| (0..8).map(|n| row + n + n * 2 * (15 - n)).sum());
     }
 }
+
+test!(groups_whose_columns_lie_end_to_end_read_only_inside_their_guards);
+fn groups_whose_columns_lie_end_to_end_read_only_inside_their_guards(cl: &Cl) {
+    // Dimension 1 is the fast one in memory, and each group's first and last have no neighbour.
+    let kernel = cl.kernel(
+        "kernel void run(global const int *in, global int *out, int pitch) {
+            local int tile[256];
+            int row = get_global_id(0), column = get_local_id(1), last = get_local_size(1) - 1;
+            int at = row * pitch + column, me = get_local_linear_id();
+            tile[me] = (column > 0 ? in[at - 1] : -1) + 3 * (column < last ? in[at + 1] : -2);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[at] = 5 * tile[me] + tile[me ^ 1] + in[at];
+        }",
+    );
+    for (group, pitch) in [([16, 8], 8), ([16, 4], 7), ([6, 3], 3)] {
+        let (rows, columns) = (96, group[1]);
+        let numbers = Vec::from_iter((0..rows * pitch).map(|at| (at * at % 1009) as i32));
+        let (input, out) = (cl.buffer(&numbers), cl.zeroed::<i32>(rows * pitch));
+        kernel.args(&[&input, &out, &(pitch as i32)]);
+        cl.run(&kernel, Range::grouped([rows, columns], group));
+        let tile = |row: usize, column: usize| {
+            let at = row * pitch + column;
+            let before = if column > 0 { numbers[at - 1] } else { -1 };
+            before + 3 * if column + 1 < columns { numbers[at + 1] } else { -2 }
+        };
+        let expected = |at: usize| match (at / pitch, at % pitch) {
+            (_, column) if column >= columns => 0,
+            (row, column) => 5 * tile(row, column) + tile(row ^ 1, column) + numbers[at],
+        };
+        assert_eq!(cl.read(&out), Vec::from_iter((0..rows * pitch).map(expected)), "{group:?}");
+    }
+}
