@@ -33,14 +33,6 @@ pub fn own_path() -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-/// Returns once no other thread holds the dynamic loader's lock, as one does while it opens or
-/// closes a library, and so while that library's constructors or destructors run.
-pub fn await_loader() {
-    // SAFETY: `dladdr` takes the lock, looks the address up, and only fills the room that it is
-    // given.
-    unsafe { libc::dladdr(std::ptr::null(), MaybeUninit::uninit().as_mut_ptr()) };
-}
-
 /// How many times any library has been unloaded from this process.
 pub fn count_unloads() -> u64 {
     unsafe extern "C" fn read(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {

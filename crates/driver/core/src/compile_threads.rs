@@ -1,114 +1,133 @@
-//! The threads on which kernels are compiled: a work queue with at most a thread for each core.
+//! The threads on which kernels are compiled: one pool for the tasks that launches wait for, and a
+//! smaller one for the rest, which therefore never hold up a launch.
 //!
-//! Each thread mostly waits for the compiler's process, and ends when the queue is empty. A forked
-//! child has a queue of its own.
+//! Each thread mostly waits for the compiler's process, and ends when its queue is empty. A forked
+//! child has pools of its own.
 //!
 //! Loading code takes the dynamic loader's lock. The application holds that while a library's
-//! constructor runs, and may launch a kernel there and wait for it. So a thread takes no task until
-//! it has seen the lock free, and a waiting call does the tasks that no thread has come for.
+//! constructor runs, and may launch a kernel there and wait for it. No other thread can then load
+//! the kernel. So a waiting call does any load that has stalled, and any task that has no thread.
 
 use std::collections::VecDeque;
 use std::num::NonZero;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::thread::available_parallelism;
 use std::time::{Duration, Instant};
 
 use sluice_device::Error;
-use sluice_os::{PerProcess, library, lock};
+use sluice_os::{PerProcess, lock};
 use sluice_sched::Event;
 
-/// A thread that has not come for its task after so long is taken to be held up by the loader.
+/// Work that has not moved for so long is taken to be held up by the loader.
 const STALL: Duration = Duration::from_millis(100);
 
-/// Whether a launch is waiting for a task.
+/// How soon a task's code is needed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Urgency {
+    /// A launch is waiting for it.
     Awaited,
+    /// Launches will use it once it is there.
     Background,
+    /// No launch has asked for it.
+    Speculative,
 }
 
-/// It is given an error, and must then do no work, if no thread could be started for it.
-type Task = Box<dyn FnOnce(Result<(), Error>) + Send>;
+/// A task compiles, and gives what is left to do. It is given an error, and must then do no work,
+/// if no thread could be started for it.
+type Task = Box<dyn FnOnce(Result<(), Error>) -> Option<Load> + Send>;
 
-struct Queue {
-    awaited: VecDeque<Task>,
-    background: VecDeque<Task>,
+/// Loads what a task has compiled. A second thread may call it while the first is still inside.
+pub type Load = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Default)]
+struct Pool {
+    tasks: VecDeque<Task>,
     threads: usize,
-    /// Those of `threads` that are doing a task.
-    busy: usize,
-    most_threads: usize,
+    /// Those of `threads` that are in a task.
+    compiling: usize,
+    /// The loads that threads are in, and since when.
+    loads: Vec<(Load, Instant)>,
 }
 
-static QUEUE: PerProcess<Mutex<Queue>> = PerProcess::empty();
+static AWAITED: PerProcess<Mutex<Pool>> = PerProcess::empty();
+static BACKGROUND: PerProcess<Mutex<Pool>> = PerProcess::empty();
 
-/// Has `task` run on another thread.
-pub fn run(urgency: Urgency, task: impl FnOnce(Result<(), Error>) + Send + 'static) {
-    let shared = QUEUE.get(|| {
-        let most_threads = available_parallelism().map_or(1, NonZero::get);
-        let (awaited, background) = Default::default();
-        Mutex::new(Queue { awaited, background, threads: 0, busy: 0, most_threads })
-    });
-    let mut queue = lock(shared);
-    // Only a task that a launch waits for gets the last thread, unless there is just one.
-    let most_threads = match urgency {
-        Urgency::Awaited => queue.most_threads,
-        Urgency::Background => (queue.most_threads - 1).max(1),
+/// How many cores a compiler can take beside one that a launch is waiting for.
+pub fn spare_cores() -> usize {
+    static CORES: PerProcess<usize> = PerProcess::empty();
+    CORES.get(|| available_parallelism().map_or(1, NonZero::get)) - 1
+}
+
+/// Has `task`, and then the load that it gives, run on another thread.
+pub fn run(
+    urgency: Urgency,
+    task: impl FnOnce(Result<(), Error>) -> Option<Load> + Send + 'static,
+) {
+    let (shared, most_threads) = match urgency {
+        Urgency::Awaited => (AWAITED.get(Mutex::default), spare_cores() + 1),
+        _ => (BACKGROUND.get(Mutex::default), spare_cores().max(1)),
     };
-    let tasks =
-        if urgency == Urgency::Awaited { &mut queue.awaited } else { &mut queue.background };
-    tasks.push_back(Box::new(task));
-    if queue.threads >= most_threads {
+    let mut pool = lock(shared);
+    match urgency {
+        Urgency::Background => pool.tasks.push_front(Box::new(task)),
+        _ => pool.tasks.push_back(Box::new(task)),
+    }
+    if pool.threads >= most_threads {
         return;
     }
     match sluice_os::spawn("sluice-compile", || serve(shared)) {
-        Ok(_) => queue.threads += 1,
-        Err(_) if queue.threads > 0 => {}
+        Ok(_) => pool.threads += 1,
+        Err(_) if pool.threads > 0 => {}
         Err(cause) => {
-            let task = queue.next().expect("a task was just added");
-            drop(queue);
+            let task = pool.tasks.pop_front().expect("a task was just added");
+            drop(pool);
             task(Err(Error::no_thread(&cause)));
         }
     }
 }
 
-fn serve(shared: &Mutex<Queue>) {
+fn serve(shared: &Mutex<Pool>) {
     loop {
-        library::await_loader();
-        let mut queue = lock(shared);
-        let Some(task) = queue.next() else {
-            queue.threads -= 1;
+        let mut pool = lock(shared);
+        let Some(task) = pool.tasks.pop_front() else {
+            pool.threads -= 1;
             return;
         };
-        queue.busy += 1;
-        drop(queue);
-        task(Ok(()));
-        lock(shared).busy -= 1;
+        pool.compiling += 1;
+        drop(pool);
+        let load = task(Ok(()));
+
+        let mut pool = lock(shared);
+        pool.compiling -= 1;
+        let Some(load) = load else { continue };
+        pool.loads.push((load.clone(), Instant::now()));
+        drop(pool);
+        load();
+        lock(shared).loads.retain(|(other, _)| !Arc::ptr_eq(other, &load));
     }
 }
 
-/// For a thread that waits for `event`: sleeps while tasks that launches wait for have no thread,
-/// and does one itself if that lasts. Returns whether it did.
+/// For a thread that waits for `event`: sleeps while launches wait for code, and does a piece of
+/// that work itself if it stalls. Returns whether it did.
 pub fn do_stalled_task(event: &Event) -> bool {
-    let Some(shared) = QUEUE.existing() else { return false };
+    let Some(shared) = AWAITED.existing() else { return false };
     let start = Instant::now();
-    loop {
-        let mut queue = lock(shared);
-        if event.is_ended() || queue.busy > 0 || queue.awaited.is_empty() {
+    let load = loop {
+        let mut pool = lock(shared);
+        if event.is_ended() || pool.tasks.len() + pool.compiling + pool.loads.len() == 0 {
             return false;
         }
-        let Some(left) = STALL.checked_sub(start.elapsed()) else {
-            let task = queue.next().expect("a task is awaited");
-            drop(queue);
-            task(Ok(()));
-            return true;
-        };
-        drop(queue);
-        event.sleep(Some(left));
-    }
-}
-
-impl Queue {
-    fn next(&mut self) -> Option<Task> {
-        self.awaited.pop_front().or_else(|| self.background.pop_front())
-    }
+        if let Some(index) = pool.loads.iter().position(|(_, since)| since.elapsed() >= STALL) {
+            break Some(pool.loads.remove(index).0);
+        }
+        let has_no_thread = pool.compiling + pool.loads.len() == 0 && start.elapsed() >= STALL;
+        if let Some(task) = pool.tasks.pop_front_if(|_| has_no_thread) {
+            drop(pool);
+            break task(Ok(()));
+        }
+        drop(pool);
+        event.sleep(Some(STALL));
+    };
+    load.inspect(|load| load());
+    true
 }

@@ -15,6 +15,8 @@ use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_os::{PerProcess, lock};
 
 use super::OnDemand;
+use super::budget::LARGE_KERNEL_INSTRUCTIONS;
+use crate::compile_threads::spare_cores;
 
 /// Beyond this many expected kernels the oldest is forgotten, which bounds the list.
 const MOST_EXPECTED: usize = 64;
@@ -23,10 +25,12 @@ const MOST_EXPECTED: usize = 64;
 static EXPECTED: PerProcess<Mutex<Vec<(Weak<OnDemand>, usize)>>> = PerProcess::empty();
 
 /// The facts that a large launch of `kernel` is likely to have, unless its code would depend much
-/// on what cannot be foreseen: the shape of its range or its groups, or its images.
+/// on what cannot be foreseen: the shape of its range or its groups, or its images. A large kernel
+/// has none either, since a wrong guess would cost too much.
 pub fn likely_facts(kernel: &Kernel) -> Option<Facts> {
     let is_of_images = |kind| matches!(kind, ArgumentKind::Image(_) | ArgumentKind::Sampler);
     if kernel.dimensions != 1
+        || kernel.instructions > LARGE_KERNEL_INSTRUCTIONS
         || kernel.sees_groups && kernel.required_group.is_none()
         || kernel.arguments.iter().any(|it| is_of_images(it.kind))
     {
@@ -54,6 +58,9 @@ pub(super) fn expect(code: &Arc<OnDemand>, kernel: usize) {
 
 /// Starts to compile the expected kernels that have not been launched.
 pub(super) fn compile_expected() {
+    if spare_cores() == 0 {
+        return;
+    }
     let expected = std::mem::take(&mut *lock(EXPECTED.get(Mutex::default)));
     let alive = expected.into_iter().filter_map(|(code, kernel)| Some((code.upgrade()?, kernel)));
     let mut alive = Vec::from_iter(alive);

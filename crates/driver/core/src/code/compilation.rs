@@ -4,16 +4,17 @@
 //! It runs in the background, and has an event. Launches that need the code follow that event in
 //! the dependency graph, so no call waits for the compiler.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use sluice_abi::facts::Facts;
+use sluice_abi::program::Executable;
 use sluice_device::{Error, Module, catch_panic};
-use sluice_os::{Process, fill_once};
+use sluice_os::{Process, fill_once, lock};
 use sluice_program_cache::Tier;
-use sluice_sched::Event;
+use sluice_sched::{Completion, Event};
 
 use super::source::Source;
-use crate::compile_threads::{self, Urgency};
+use crate::compile_threads::{self, Load, Urgency};
 
 /// Which variant to compile.
 pub(super) struct Order {
@@ -32,6 +33,37 @@ pub(crate) struct Compilation {
     process: Process,
 }
 
+/// A compilation whose result is still to be given.
+struct Unfinished {
+    compilation: Arc<Compilation>,
+    source: Arc<Source>,
+    completion: Completion,
+}
+
+impl Unfinished {
+    /// What loads `executable`. If two threads call that, the first to end gives the result.
+    fn load(self, kernel: usize, facts: Facts, executable: Executable) -> Load {
+        let shared = Mutex::new(Some(self));
+        Arc::new(move || {
+            let Some(source) = lock(&shared).as_ref().map(|it| it.source.clone()) else { return };
+            let result = catch_panic(|| source.load(kernel, &facts, &executable)).flatten();
+            drop(source);
+            let first = lock(&shared).take();
+            if let Some(first) = first {
+                first.finish(result);
+            }
+        })
+    }
+
+    fn finish(self, result: Result<Arc<dyn Module>, Error>) {
+        let Self { compilation, source, completion } = self;
+        fill_once(&compilation.result, || result);
+        // An application that has seen the end may expect its program to go when it is released.
+        drop((compilation, source));
+        completion.finish(Ok(()));
+    }
+}
+
 impl Compilation {
     pub(super) fn start(source: Arc<Source>, order: Order, urgency: Urgency) -> Arc<Self> {
         let (event, completion) = Event::manual();
@@ -39,13 +71,21 @@ impl Compilation {
         // A compilation that nothing is waiting for any more is skipped.
         let (compilation, Order { kernel, facts, tier }) = (Arc::downgrade(&this), order);
         compile_threads::run(urgency, move |thread| {
-            if let Some(compilation) = compilation.upgrade() {
-                let compile = || source.compile(kernel, &facts, tier);
-                let result = thread.and_then(|()| catch_panic(compile)?);
-                fill_once(&compilation.result, || result);
+            let Some(compilation) = compilation.upgrade() else {
+                drop(source);
+                completion.finish(Ok(()));
+                return None;
+            };
+            let compiled =
+                thread.and_then(|()| catch_panic(|| source.compile(kernel, &facts, tier))?);
+            let unfinished = Unfinished { compilation, source, completion };
+            match compiled {
+                Ok(executable) => Some(unfinished.load(kernel, facts, executable)),
+                Err(error) => {
+                    unfinished.finish(Err(error));
+                    None
+                }
             }
-            drop(source);
-            completion.finish(Ok(()));
         });
         this
     }

@@ -31,21 +31,19 @@ impl Source {
 
     /// Loads a variant, if the disk cache has it. This never waits for the compiler.
     pub fn find(&self, kernel: usize, facts: &Facts) -> Option<Arc<dyn Module>> {
-        let kernel = &self.program.kernels[kernel];
-        self.load(&self.builder.find(kernel, facts)?, Variant::of(kernel, facts)).ok()
+        self.load(kernel, facts, &self.builder.find(&self.program.kernels[kernel], facts)?).ok()
     }
 
-    /// Compiles and loads a variant. The disk cache keeps it if it has a `tier`.
+    /// Compiles a variant. The disk cache keeps it if it has a `tier`.
     pub fn compile(
         &self,
         kernel: usize,
         facts: &Facts,
         tier: Option<Tier>,
-    ) -> Result<Arc<dyn Module>, Error> {
+    ) -> Result<Executable, Error> {
         let kernel = &self.program.kernels[kernel];
         let compiled = self.builder.make(kernel, facts, tier);
-        let executable = compiled.map_err(|cause| Error::not_compiled(&kernel.name, &cause))?;
-        self.load(&executable, Variant::of(kernel, facts))
+        compiled.map_err(|cause| Error::not_compiled(&kernel.name, &cause))
     }
 
     /// Says that a hot variant is slow. If the disk cache `has_kept` it, later runs leave it alone.
@@ -65,7 +63,14 @@ impl Source {
         FIXED_NANOS + INSTRUCTION_NANOS * u64::from(self.program.kernels[kernel].instructions)
     }
 
-    fn load(&self, executable: &Executable, variant: Variant) -> Result<Arc<dyn Module>, Error> {
+    /// Loads a variant that this has found or compiled.
+    pub(super) fn load(
+        &self,
+        kernel: usize,
+        facts: &Facts,
+        executable: &Executable,
+    ) -> Result<Arc<dyn Module>, Error> {
+        let variant = Variant::of(&self.program.kernels[kernel], facts);
         // SAFETY: the builder was given this device's target.
         let module = unsafe { trace::load(self.backend, executable, Some(variant)) }?;
         if let Some(owner) = &self.variables {

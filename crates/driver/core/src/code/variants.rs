@@ -98,7 +98,7 @@ impl Variants {
         }
         let mut state = self.state.write();
         if state.profiles.is_empty() {
-            let variant = self.add(&mut state, facts, Urgency::Background);
+            let variant = self.add(&mut state, facts, Urgency::Speculative);
             drop(state);
             self.compile(variant, Some(Tier::Baseline));
         }
@@ -152,7 +152,7 @@ impl Variants {
         };
         drop(state);
         // The guess comes too late. With no handle left, it is skipped unless it has begun.
-        if let Some(guess) = self.all().next().filter(|it| it.urgency == Urgency::Background) {
+        if let Some(guess) = self.all().next().filter(|it| it.urgency == Urgency::Speculative) {
             guess.compilation.write().take_if(|compilation| compilation.module().is_none());
         }
         if is_new && let Some(module) = self.source.find(self.kernel, &variant.facts) {

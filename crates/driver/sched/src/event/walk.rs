@@ -21,9 +21,10 @@
 //! failures that the application knew of when it was enqueued. Its *place* is its position in its
 //! queue, with that queue's log of the failures that no API call has returned yet.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
 use std::sync::Arc;
 
 use sluice_os::now;
@@ -43,50 +44,58 @@ enum Step {
     Ended(Edge, Option<Arc<Cause>>),
 }
 
+/// A queue that allocates nothing while it has one step at a time, as along a chain.
+#[derive(Default)]
+struct Steps {
+    first: Option<Step>,
+    rest: VecDeque<Step>,
+}
+
+impl Steps {
+    fn push_back(&mut self, step: Step) {
+        match self.first {
+            None if self.rest.is_empty() => self.first = Some(step),
+            _ => self.rest.push_back(step),
+        }
+    }
+
+    fn pop_front(&mut self) -> Option<Step> {
+        self.first.take().or_else(|| self.rest.pop_front())
+    }
+}
+
 #[derive(Default)]
 struct Walk {
-    steps: VecDeque<Step>,
+    steps: Steps,
     due: Callbacks,
 }
 
 thread_local! {
-    static LIST: RefCell<List> = RefCell::default();
-}
-
-/// The thread's walk. `is_active` says that an outer call will work through it.
-#[derive(Default)]
-struct List {
-    walk: Walk,
-    is_active: bool,
+    /// The walk that an outer call on this thread is working through, or null. It lives on that
+    /// call's stack, because a thread-local value would need a destructor. Registering one takes the
+    /// dynamic loader's lock, which a library's constructor may hold while it waits for this thread.
+    static ACTIVE: Cell<*const RefCell<Walk>> = const { Cell::new(ptr::null()) };
 }
 
 /// Applies `change`, then everything that follows from it. Returns the callbacks that became due.
 fn walk(change: impl FnOnce(&mut Walk)) -> Callbacks {
-    // Exit handlers run after the thread's own list is destroyed.
-    if LIST.try_with(|_| ()).is_err() {
-        return drain(&RefCell::default(), change);
-    }
-    LIST.with(|list| drain(list, change))
-}
-
-fn drain(list: &RefCell<List>, change: impl FnOnce(&mut Walk)) -> Callbacks {
-    let mut held = list.borrow_mut();
-    change(&mut held.walk);
-    if held.is_active {
+    // SAFETY: the pointer is set only below, while its walk is alive and panics are caught.
+    if let Some(outer) = unsafe { ACTIVE.get().as_ref() } {
+        change(&mut outer.borrow_mut());
         return Callbacks::default();
     }
-    held.is_active = true;
-    drop(held);
-    // A panic loses one step. Left active, the list would swallow all of this thread's later ones.
-    while catch_unwind(AssertUnwindSafe(|| take_steps(list))).is_err() {}
-    let mut held = list.borrow_mut();
-    held.is_active = false;
-    std::mem::take(&mut held.walk.due)
+    let list = RefCell::default();
+    change(&mut list.borrow_mut());
+    ACTIVE.set(&raw const list);
+    // A panic loses one step, and the others are still taken.
+    while catch_unwind(AssertUnwindSafe(|| take_steps(&list))).is_err() {}
+    ACTIVE.set(ptr::null());
+    list.into_inner().due
 }
 
-fn take_steps(list: &RefCell<List>) {
+fn take_steps(list: &RefCell<Walk>) {
     let mut held = list.borrow_mut();
-    while let Some(step) = held.walk.steps.pop_front() {
+    while let Some(step) = held.steps.pop_front() {
         match step {
             Step::Start(event, after) => {
                 drop(held);
@@ -99,10 +108,10 @@ fn take_steps(list: &RefCell<List>) {
                 drop(held);
                 let _ = catch_unwind(AssertUnwindSafe(|| event.0.work.discard()));
                 held = list.borrow_mut();
-                end(&event, &mut event.0.state(), &mut held.walk);
+                end(&event, &mut event.0.state(), &mut held);
             }
-            Step::Issued(event, fence) => on_issued(&event, fence, &mut held.walk),
-            Step::Ended(edge, cause) => on_ended(&edge, cause, &mut held.walk),
+            Step::Issued(event, fence) => on_issued(&event, fence, &mut held),
+            Step::Ended(edge, cause) => on_ended(&edge, cause, &mut held),
         }
     }
 }

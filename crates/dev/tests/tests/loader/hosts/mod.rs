@@ -76,6 +76,20 @@ fn a_librarys_constructor_can_wait_for_a_kernel_to_be_compiled(_: &Cl) {
     assert_eq!(output(&mut program), "counted 4097\n");
 }
 
+test!(a_librarys_constructor_can_wait_for_work_that_threads_had_begun.only(Devices::Cpu));
+fn a_librarys_constructor_can_wait_for_work_that_threads_had_begun(_: &Cl) {
+    let build_folder = build_folder();
+    let finisher = "void finish(void);
+        __attribute__((constructor)) static void load(void) { finish(); }";
+    let library =
+        build_folder.compile("finisher.so", ("finisher.c", finisher), &["-shared", "-fPIC"]);
+    let program =
+        build_folder.compile("host", source!("busy_opener.c"), &["-rdynamic", "-lOpenCL"]);
+    let mut program = bounded(&program);
+    program.arg(library).env(sluice_tests::setting::CACHE_DIR, build_folder.path("cache"));
+    assert_eq!(output(&mut program), "counted 4097\n");
+}
+
 test!(each_loader_finds_one_platform_and_its_counting_changes_no_type);
 fn each_loader_finds_one_platform_and_its_counting_changes_no_type(_: &Cl) {
     let build_folder = build_folder();

@@ -101,7 +101,8 @@ fn general_shapes(random: &mut StdRng) -> Vec<[[usize; 2]; 2]> {
 fn long_shape(random: &mut StdRng) -> [[usize; 2]; 2] {
     let group = GROUPS[random.random_range(0..GROUPS.len())];
     let least = [1, 1, 32, 96, random.random_range(1..=LONGEST_ROW / 2)][random.random_range(0..5)];
-    let row = least.next_multiple_of(group[0]);
+    // Some templates also count back by the linear id, so a tall group gets a short row.
+    let row = least.min(2 * LONG_ITEMS / group[1]).next_multiple_of(group[0]);
     [[row, LONG_ITEMS.div_ceil(row).next_multiple_of(group[1])], group]
 }
 
