@@ -1,7 +1,7 @@
 //! What is particular to x86-64: its vector extensions, its floating-point mode, and fast copies.
 
 use std::arch::asm;
-use std::arch::x86_64::__m256i;
+use std::arch::x86_64::{__m256i, _mm256_zeroupper};
 
 use sluice_abi::compile::Simd;
 
@@ -91,6 +91,19 @@ unsafe fn copy_vectors(source: *const u8, target: *mut u8, bytes: usize) {
 /// # Safety
 /// As for `copy_nonoverlapping`.
 pub unsafe fn stream(source: *const u8, target: *mut u8, bytes: usize) {
+    // SAFETY: the caller vouches for the ranges, and the processor has what the first call needs.
+    unsafe {
+        match is_x86_feature_detected!("avx") {
+            true => stream_with_avx(source, target, bytes),
+            false => source.copy_to_nonoverlapping(target, bytes),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`stream`].
+#[target_feature(enable = "avx")]
+unsafe fn stream_with_avx(source: *const u8, target: *mut u8, bytes: usize) {
     const LINE: usize = 64;
     let head = (target.addr().wrapping_neg() % LINE).min(bytes);
     let tail = head + (bytes - head) / LINE * LINE;
@@ -100,23 +113,23 @@ pub unsafe fn stream(source: *const u8, target: *mut u8, bytes: usize) {
         asm!(
             "jmp 3f",
             "2:",
-            "movdqu {a}, [{source} + {at}]",
-            "movdqu {b}, [{source} + {at} + 16]",
-            "movdqu {c}, [{source} + {at} + 32]",
-            "movdqu {d}, [{source} + {at} + 48]",
-            "movntdq [{target} + {at}], {a}",
-            "movntdq [{target} + {at} + 16], {b}",
-            "movntdq [{target} + {at} + 32], {c}",
-            "movntdq [{target} + {at} + 48], {d}",
+            // The processor's own prefetcher stops at the end of each page.
+            "prefetcht0 [{source} + {at} + 2048]",
+            "vmovdqu {a}, [{source} + {at}]",
+            "vmovdqu {b}, [{source} + {at} + 32]",
+            "vmovntdq [{target} + {at}], {a}",
+            "vmovntdq [{target} + {at} + 32], {b}",
             "add {at}, 64",
             "3:",
             "cmp {at}, {tail}",
             "jb 2b",
             source = in(reg) source, target = in(reg) target,
             at = inout(reg) head => _, tail = in(reg) tail,
-            a = out(xmm_reg) _, b = out(xmm_reg) _, c = out(xmm_reg) _, d = out(xmm_reg) _,
+            a = out(ymm_reg) _, b = out(ymm_reg) _,
             options(nostack),
         );
+        // Code without AVX runs slowly while the registers' upper halves are in use.
+        _mm256_zeroupper();
         source.add(tail).copy_to_nonoverlapping(target.add(tail), bytes - tail);
     }
 }

@@ -49,6 +49,12 @@ struct Pool {
     loads: Vec<(Load, Instant)>,
 }
 
+impl Pool {
+    fn has_work(&self) -> bool {
+        !self.tasks.is_empty() || self.compiling > 0 || !self.loads.is_empty()
+    }
+}
+
 static AWAITED: PerProcess<Mutex<Pool>> = PerProcess::empty();
 static BACKGROUND: PerProcess<Mutex<Pool>> = PerProcess::empty();
 
@@ -56,6 +62,11 @@ static BACKGROUND: PerProcess<Mutex<Pool>> = PerProcess::empty();
 pub fn spare_cores() -> usize {
     static CORES: PerProcess<usize> = PerProcess::empty();
     CORES.get(|| available_parallelism().map_or(1, NonZero::get)) - 1
+}
+
+/// Whether a launch is waiting for the compiler.
+pub fn is_awaited() -> bool {
+    AWAITED.existing().is_some_and(|pool| lock(pool).has_work())
 }
 
 /// Has `task`, and then the load that it gives, run on another thread.
@@ -114,7 +125,7 @@ pub fn do_stalled_task(event: &Event) -> bool {
     let start = Instant::now();
     let load = loop {
         let mut pool = lock(shared);
-        if event.is_ended() || pool.tasks.len() + pool.compiling + pool.loads.len() == 0 {
+        if event.is_ended() || !pool.has_work() {
             return false;
         }
         if let Some(index) = pool.loads.iter().position(|(_, since)| since.elapsed() >= STALL) {

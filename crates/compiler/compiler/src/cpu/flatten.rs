@@ -1,5 +1,5 @@
-//! Loop collapsing for the work-items of a group: takes them all as one row, so that vectors are
-//! full however short the group's sides are.
+//! Loop collapsing for the work-items of a group: takes them all as one row, in the order of their
+//! local linear ids, so that vectors are full however short the group's sides are.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 
@@ -7,10 +7,9 @@ use super::build::minimum;
 use crate::Primitive::{self, *};
 use crate::ir::{Builder, Module, Type, Value};
 
-/// Makes `item` find its ids, and its group's size, when it is given its place in the row as its id
-/// in dimension 0. `fixed` is the size of every group, if that is known. Ids in dimension `first`
-/// change fastest along the row, so with 0 a place is a local linear id.
-pub fn flatten(module: &Module, item: Value, fixed: Option<[u32; 3]>, first: usize) {
+/// Makes `item` find its ids, and its group's size, when it is given its linear id in dimension 0.
+/// `fixed` is the size of every group, if that is known.
+pub fn flatten(module: &Module, item: Value, fixed: Option<[u32; 3]>) {
     let originals = item.instructions();
     let builder = &Builder::at_start(item);
     let long = |primitive: Primitive| builder.zext(primitive.ask(module, builder), Type::i64());
@@ -20,7 +19,7 @@ pub fn flatten(module: &Module, item: Value, fixed: Option<[u32; 3]>, first: usi
         rest.set_metadata("range", Value::node(&[Value::u32(0), items]));
     }
     let mut answers = Vec::new();
-    for dim in [first].into_iter().chain((0..3).filter(|&dim| dim != first)) {
+    for dim in 0..3 {
         let fixed = fixed.map(|size| Value::u64(size[dim].into()));
         let full = fixed.unwrap_or_else(|| long(EnqueuedLocalSize(dim)));
         let start = builder.mul(long(GroupId(dim)), full);

@@ -33,8 +33,8 @@ const MARGIN: f64 = 0.8;
 enum Layout {
     /// Those along this dimension.
     Along(usize),
-    /// Those along dimension `first` of a group of this `size`, and then those of the next rows.
-    Flat { size: [u32; 3], first: usize },
+    /// Those whose local linear ids follow each other, in a group of this size.
+    Flat([u32; 3]),
 }
 
 /// Sets the lane dimension of `kernel` or makes it flat, and rewrites `item` to suit.
@@ -44,17 +44,13 @@ pub fn choose(target: &Target, item: Value, kernel: &mut Kernel) {
     let occupancy = |layout| {
         let row = match layout {
             Layout::Along(dim) => longest_row(item, kernel, dim),
-            Layout::Flat { size, .. } => Some(size.into_iter().product()),
+            Layout::Flat(size) => Some(size.into_iter().product()),
         };
         row.map_or(1.0, |row| f64::from(row) / f64::from(row.next_multiple_of(lanes)))
     };
     let (usual, is_long) = (Layout::Along(0), |dim: &usize| may_be_long(item, kernel, *dim));
-    let flat = |first: usize| {
-        let size = kernel.fixed_group().filter(|size| first == 0 || size[first] > 1)?;
-        let flat = Layout::Flat { size, first };
-        (occupancy(Layout::Along(first)) < MARGIN * occupancy(flat)).then_some(flat)
-    };
-    let flat = (0..3).filter_map(flat);
+    let flat = kernel.fixed_group().map(Layout::Flat);
+    let flat = flat.filter(|&flat| occupancy(usual) < MARGIN * occupancy(flat));
     let others: Vec<_> = (1..3).filter(is_long).map(Layout::Along).chain(flat).collect();
     if kernel.is_block || others.is_empty() {
         return;
@@ -76,7 +72,7 @@ pub fn choose(target: &Target, item: Value, kernel: &mut Kernel) {
     }
     match best {
         Layout::Along(dim) => kernel.cpu.lane_dimension = dim,
-        Layout::Flat { .. } => kernel.cpu.is_flat = true,
+        Layout::Flat(_) => kernel.cpu.is_flat = true,
     }
     rewrite(target, item, best);
 }
@@ -106,7 +102,7 @@ fn cost(target: &Target, item: Value, layout: Layout) -> Option<Cost> {
 fn rewrite(target: &Target, item: Value, layout: Layout) {
     match layout {
         Layout::Along(dim) => interchange(target, item, dim),
-        Layout::Flat { size, first } => flatten(target.module, item, Some(size), first),
+        Layout::Flat(size) => flatten(target.module, item, Some(size)),
     }
 }
 

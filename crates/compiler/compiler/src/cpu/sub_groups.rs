@@ -96,7 +96,7 @@ fn vector_group(
 ) -> Result<Group, ScalarReason> {
     let (module, copy) = (target.module, item.clone_function());
     if kernel.cpu.is_flat {
-        flatten(module, copy, kernel.fixed_group(), 0);
+        flatten(module, copy, kernel.fixed_group());
         answer(target, copy, width, |builder| LocalId(0).ask(module, builder));
     } else {
         answer(target, copy, width, |builder| Primitive::local_linear_id(module, builder));

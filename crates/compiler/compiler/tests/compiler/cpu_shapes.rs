@@ -117,23 +117,3 @@ fn every_line_of_a_wide_load_is_prefetched() {
     let ir = ir(source, [64, 1, 1]);
     assert!(ir.matches("call void @llvm.prefetch").count() >= 4, "{ir}");
 }
-
-#[test]
-fn short_columns_that_lie_end_to_end_fill_a_vector_together() {
-    let source = "kernel void run(global const float *in, global float *out) {
-        int at = get_global_id(0) * 8 + get_local_id(1);
-        out[at] = in[at];
-    }";
-    let ir = ir(source, [16, 8, 1]);
-    assert!(ir.contains("load <16 x float>") || ir.contains("load <32 x float>"), "{ir}");
-}
-
-#[test]
-fn a_guarded_pattern_takes_masked_loads() {
-    let source = "kernel void run(global const float *in, global float *out) {
-        int id = get_local_id(0);
-        if (out[id] > 0) out[id] = in[id / 8 * 4096 + id % 8];
-    }";
-    let ir = ir(source, [64, 1, 1]);
-    assert!(ir.contains("masked.load.v8f32"), "{ir}");
-}

@@ -1,14 +1,15 @@
 //! Speculative compilation: makes code for a kernel before its first launch, on a spare core.
 //!
 //! Many applications set up all their kernels, and then launch them one after another. A kernel
-//! that has been given an argument is *expected*. Whenever a launch has to wait for the compiler,
+//! that has been given an argument is *expected*. While a launch waits for the compiler,
 //! the kernels that are still expected are compiled in the background too. So an application that
 //! sets arguments just before each launch, or whose code is all in the cache, pays nothing.
 //!
 //! Only kernels whose launch can be foreseen take part: those that would get much the same code for
 //! any large launch. A wrong guess wastes one compilation, and the launch then gets its own.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::cmp::Reverse;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use sluice_abi::facts::{Facts, Geometry, KnownArgument};
 use sluice_abi::program::{ArgumentKind, Kernel};
@@ -16,13 +17,24 @@ use sluice_os::{PerProcess, lock};
 
 use super::OnDemand;
 use super::budget::LARGE_KERNEL_INSTRUCTIONS;
-use crate::compile_threads::spare_cores;
+use crate::compile_threads::{self, Urgency, spare_cores};
 
-/// Beyond this many expected kernels the oldest is forgotten, which bounds the list.
+/// Beyond this many expected kernels one is forgotten, which bounds the list.
 const MOST_EXPECTED: usize = 64;
 
-/// Each expected kernel's program, and its index there.
-static EXPECTED: PerProcess<Mutex<Vec<(Weak<OnDemand>, usize)>>> = PerProcess::empty();
+#[derive(Default)]
+struct Expected {
+    kernels: Vec<Candidate>,
+    /// Whether a task to start the next of them is queued or running.
+    is_compiling: bool,
+}
+
+struct Candidate {
+    code: Weak<OnDemand>,
+    /// Its index in that program.
+    kernel: usize,
+    instructions: u32,
+}
 
 /// The facts that a large launch of `kernel` is likely to have, unless its code would depend much
 /// on what cannot be foreseen: the shape of its range or its groups, or its images. A large kernel
@@ -31,7 +43,7 @@ pub fn likely_facts(kernel: &Kernel) -> Option<Facts> {
     let is_of_images = |kind| matches!(kind, ArgumentKind::Image(_) | ArgumentKind::Sampler);
     if kernel.dimensions != 1
         || kernel.instructions > LARGE_KERNEL_INSTRUCTIONS
-        || kernel.sees_groups && kernel.required_group.is_none()
+        || kernel.sees_groups
         || kernel.arguments.iter().any(|it| is_of_images(it.kind))
     {
         return None;
@@ -49,22 +61,40 @@ pub fn likely_facts(kernel: &Kernel) -> Option<Facts> {
 /// Notes that the kernel at this index of `code` has been given an argument.
 #[cold]
 pub(super) fn expect(code: &Arc<OnDemand>, kernel: usize) {
-    let mut expected = lock(EXPECTED.get(Mutex::default));
-    if expected.len() == MOST_EXPECTED {
-        expected.remove(0);
+    let kernels = &mut expected().kernels;
+    if kernels.len() == MOST_EXPECTED {
+        kernels.remove(0);
     }
-    expected.push((Arc::downgrade(code), kernel));
+    let instructions = code.source.program.kernels[kernel].instructions;
+    kernels.push(Candidate { code: Arc::downgrade(code), kernel, instructions });
 }
 
-/// Starts to compile the expected kernels that have not been launched.
+/// Starts to compile the expected kernels, for as long as a launch is waiting for the compiler.
+/// After that, they would take a core from the kernels that run.
 pub(super) fn compile_expected() {
-    if spare_cores() == 0 {
-        return;
+    if spare_cores() > 0 && !std::mem::replace(&mut expected().is_compiling, true) {
+        queue_next();
     }
-    let expected = std::mem::take(&mut *lock(EXPECTED.get(Mutex::default)));
-    let alive = expected.into_iter().filter_map(|(code, kernel)| Some((code.upgrade()?, kernel)));
-    let mut alive = Vec::from_iter(alive);
-    // With the shortest job first, the most are ready in time.
-    alive.sort_by_key(|(code, kernel)| code.source.program.kernels[*kernel].instructions);
-    alive.into_iter().for_each(|(code, kernel)| code.variants[kernel].compile_ahead());
+}
+
+/// Queues a task that starts the next guess once a thread is free for it.
+fn queue_next() {
+    compile_threads::run(Urgency::Speculative, |thread| {
+        let goes_on = thread.is_ok() && compile_threads::is_awaited();
+        let mut expected = expected();
+        // With the shortest job first, the most are ready in time.
+        expected.kernels.sort_by_key(|it| Reverse(it.instructions));
+        let next = expected.kernels.pop_if(|_| goes_on);
+        expected.is_compiling = next.is_some();
+        drop(expected);
+        let Candidate { code, kernel, .. } = next?;
+        code.upgrade().inspect(|code| code.variants[kernel].compile_ahead());
+        queue_next();
+        None
+    });
+}
+
+fn expected() -> MutexGuard<'static, Expected> {
+    static EXPECTED: PerProcess<Mutex<Expected>> = PerProcess::empty();
+    lock(EXPECTED.get(Mutex::default))
 }

@@ -7,8 +7,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use sluice_abi::compile::Simd;
-
 use super::Widener;
 use super::strided::moved_type;
 use crate::cpu::analysis::{Divergence, Pattern};
@@ -89,19 +87,10 @@ impl Widener<'_> {
         let Some(cover) = Cover::of(load, self.divergence, self.target.layout) else {
             return self.gather(load);
         };
-        let masks = self.piece_masks(&cover);
-        let (holds, addresses) = self.locate(&cover, masks.is_some());
-        let (builder, ty) = (&self.builder, cover.ty.scalar().vector(cover.length));
-        let piece = |(index, address): (usize, Value)| match &masks {
-            Some(masks) => builder.intrinsic(
-                "llvm.masked.load",
-                &[ty, address.ty()],
-                &[address, masks[index], ty.zero()],
-            ),
-            None => builder.load(ty, address, 1),
-        };
+        let (holds, addresses) = self.locate(&cover);
+        let piece = |address| self.builder.load(cover.ty.scalar().vector(cover.length), address, 1);
         let covered = || {
-            let pieces = self.concatenate(addresses.into_iter().enumerate().map(piece).collect());
+            let pieces = self.concatenate(addresses.into_iter().map(piece).collect());
             Some(self.pick(pieces, cover.places.iter().copied()))
         };
         self.either(holds, covered, || self.gather(load))
@@ -112,7 +101,7 @@ impl Widener<'_> {
         let Some(cover) = Cover::of(store, self.divergence, self.target.layout) else {
             return self.scatter(store);
         };
-        let (holds, addresses) = self.locate(&cover, false);
+        let (holds, addresses) = self.locate(&cover);
         let covered = || {
             let mut sources: Vec<_> = (0..cover.places.len() as u32).collect();
             sources.sort_by_key(|&element| cover.places[element as usize]);
@@ -125,31 +114,11 @@ impl Widener<'_> {
         self.either(holds, covered, || self.scatter(store))
     }
 
-    /// For each piece, which of its elements an active lane wants. It is `None` if all lanes are
-    /// active, if masked loads are slow, or if two lanes want one element.
-    fn piece_masks(&self, cover: &Cover) -> Option<Vec<Value>> {
-        let mask = self.mask.filter(|_| self.target.simd == Simd::Avx512)?;
-        // The index past the mask's last lane picks a zero.
-        let mut lanes = vec![self.width; cover.count() * cover.length as usize];
-        for (element, &place) in (0..).zip(&cover.places) {
-            let lane = element / cover.ty.components();
-            if std::mem::replace(&mut lanes[place as usize], lane) != self.width {
-                return None;
-            }
-        }
-        let of_piece = |lanes| self.builder.shuffle(mask, mask.ty().zero(), lanes);
-        Some(lanes.chunks(cover.length as usize).map(of_piece).collect())
-    }
-
-    /// Whether the lanes lie as predicted, and if so where each piece is. Unless the pieces are
-    /// `masked`, all lanes must also be active.
-    fn locate(&self, cover: &Cover, masked: bool) -> (Value, Vec<Value>) {
+    /// Whether all lanes are active and lie as predicted, and if so where each piece is.
+    fn locate(&self, cover: &Cover) -> (Value, Vec<Value>) {
         let (holds, leaders) = self.test_pattern(cover.pattern);
         let piece = |&(leader, bytes)| advance(&self.builder, leaders[&leader], Value::u64(bytes));
-        let holds = self
-            .mask
-            .filter(|_| !masked)
-            .map_or(holds, |mask| both(&self.builder, self.all(mask), holds));
+        let holds = self.mask.map_or(holds, |mask| both(&self.builder, self.all(mask), holds));
         (holds, cover.pieces.iter().map(piece).collect())
     }
 

@@ -1,14 +1,22 @@
 //! Tests of compiling ahead: a kernel that has been given an argument is compiled in the background
 //! while another's launch waits for the compiler, if its own launch can be foreseen.
 
+use std::thread::available_parallelism;
+
 use sluice_tests::{Cl, Devices, Range, setting, test};
 use tempfile::TempDir;
 
 use super::{variants_compiled, variants_loaded, with_empty_cache};
 
 const ITEMS: usize = 5000;
+/// The first kernel takes long to compile, so its launch is still waiting when the guesses start.
 const SOURCE: &str = "
-    kernel void first(global int *out) { out[get_global_id(0)] = 1; }
+    kernel void first(global int *out) {
+        float x = out[get_global_id(0)];
+        #pragma unroll
+        for (int i = 0; i < 24; i++) x = cos(x);
+        out[get_global_id(0)] = x > 0;
+    }
     kernel void second(global int *out, int step) { out[get_global_id(0) * step] += 2; }
     kernel void unset(global int *out) { out[get_global_id(0)] = 3; }
     kernel void by_group(global int *out) { out[get_group_id(0)] = 4; }
@@ -30,6 +38,7 @@ fn launch_in_turn(cl: &Cl, range: Range, step: i32) -> Vec<i32> {
     plane.args(&[&out]);
     second.args(&[&out, &step]);
     cl.run(first.args(&[&out]), ITEMS);
+    assert!(available_parallelism().unwrap().get() > 1, "compiling ahead needs a spare core");
     // A variant is loaded only after the cache has listed it.
     while variants_loaded() < 2 && is_cold {
         std::thread::yield_now();
