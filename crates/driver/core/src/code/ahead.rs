@@ -11,12 +11,9 @@
 use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use sluice_abi::facts::{Facts, Geometry, KnownArgument};
-use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_os::{PerProcess, lock};
 
 use super::OnDemand;
-use super::budget::LARGE_KERNEL_INSTRUCTIONS;
 use crate::compile_threads::{self, Urgency, spare_cores};
 
 /// Beyond this many expected kernels one is forgotten, which bounds the list.
@@ -34,28 +31,6 @@ struct Candidate {
     /// Its index in that program.
     kernel: usize,
     instructions: u32,
-}
-
-/// The facts that a large launch of `kernel` is likely to have, unless its code would depend much
-/// on what cannot be foreseen: the shape of its range or its groups, or its images. A large kernel
-/// has none either, since a wrong guess would cost too much.
-pub fn likely_facts(kernel: &Kernel) -> Option<Facts> {
-    let is_of_images = |kind| matches!(kind, ArgumentKind::Image(_) | ArgumentKind::Sampler);
-    if kernel.dimensions != 1
-        || kernel.instructions > LARGE_KERNEL_INSTRUCTIONS
-        || kernel.sees_groups
-        || kernel.arguments.iter().any(|it| is_of_images(it.kind))
-    {
-        return None;
-    }
-    let geometry = Geometry {
-        group: kernel.required_group,
-        whole_vectors: [false; 3],
-        ..Geometry::typical_in(1, [0; 3])
-    };
-    let strides = (0..).zip(&kernel.arguments).filter(|(_, it)| it.is_stride);
-    let arguments = strides.map(|(index, _)| KnownArgument { index, value: 1 }).collect();
-    Some(Facts { geometry, arguments })
 }
 
 /// Notes that the kernel at this index of `code` has been given an argument.

@@ -9,17 +9,17 @@
 //! than the last, and there can be only a few more.
 
 use sluice_abi::compile::VARIANT_KIND_VARIABLE;
-use sluice_abi::facts::Facts;
+use sluice_abi::facts::{Facts, Geometry, KnownArgument};
+use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_program_cache::{Listing, Tier};
 
-use super::ahead::likely_facts;
 use super::site::Site;
 
 /// The most baseline variants in one run.
 const MOST_BASELINE: usize = 6;
 /// So many of those get exact facts. A large kernel has only one such.
 const MOST_EXACT: usize = 3;
-pub const LARGE_KERNEL_INSTRUCTIONS: u32 = 5000;
+const LARGE_KERNEL_INSTRUCTIONS: u32 = 5000;
 /// The most hot variants in one run.
 const MOST_HOT: usize = 4;
 /// One more may be compiled [ahead](super::ahead) of the first launch.
@@ -82,6 +82,28 @@ impl Budget {
     }
 }
 
+/// The facts that a large launch of `kernel` is likely to have, unless its code would depend much
+/// on what cannot be foreseen: the shape of its range or its groups, or its images. A large kernel
+/// has none either, since a wrong guess would cost too much.
+pub fn likely_facts(kernel: &Kernel) -> Option<Facts> {
+    let is_of_images = |kind| matches!(kind, ArgumentKind::Image(_) | ArgumentKind::Sampler);
+    if kernel.dimensions != 1
+        || kernel.instructions > LARGE_KERNEL_INSTRUCTIONS
+        || kernel.sees_groups
+        || kernel.arguments.iter().any(|it| is_of_images(it.kind))
+    {
+        return None;
+    }
+    let geometry = Geometry {
+        group: kernel.required_group,
+        whole_vectors: [false; 3],
+        ..Geometry::typical_in(1, [0; 3])
+    };
+    let strides = (0..).zip(&kernel.arguments).filter(|(_, it)| it.is_stride);
+    let arguments = strides.map(|(index, _)| KnownArgument { index, value: 1 }).collect();
+    Some(Facts { geometry, arguments })
+}
+
 /// Whether the disk cache may keep a hot variant with these facts.
 pub fn may_keep_hot(facts: &Facts, catalogue: &[Listing]) -> bool {
     catalogue.iter().any(|listing| listing.facts == *facts)
@@ -91,7 +113,6 @@ pub fn may_keep_hot(facts: &Facts, catalogue: &[Listing]) -> bool {
 #[cfg(test)]
 mod tests {
     use sluice_abi::launch::Range;
-    use sluice_abi::program::Kernel;
 
     use super::*;
 

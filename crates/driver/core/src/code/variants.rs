@@ -90,7 +90,7 @@ impl Variants {
     /// Starts a variant for the kernel's [likeliest launch](ahead), unless it has been launched, in
     /// this run or an earlier one.
     pub fn compile_ahead(&self) {
-        let Some(facts) = ahead::likely_facts(&self.source.program.kernels[self.kernel]) else {
+        let Some(facts) = budget::likely_facts(&self.source.program.kernels[self.kernel]) else {
             return;
         };
         if !self.catalogue().is_empty() {
