@@ -6,10 +6,10 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../benchmarks").canonicalize()?;
-    println!("cargo::rerun-if-changed={}", root.display());
 
     let mut code = String::new();
     for (constant, folder) in [("KERNELS", "kernels"), ("NESTED", "nested")] {
+        println!("cargo::rerun-if-changed={}", root.join(folder).display());
         let mut paths = fs::read_dir(root.join(folder))?
             .map(|entry| Ok(entry?.path()))
             .collect::<io::Result<Vec<_>>>()?;

@@ -41,9 +41,9 @@ impl Workspace {
     /// The source files that have one of `extensions`, relative to the root.
     pub fn sources(&self, extensions: &[&str]) -> Result<Vec<PathBuf>> {
         let root = self.shell.current_dir();
-        let mut pending = Vec::from(
-            ["crates", "examples", "include", "packaging/cargo/src"].map(|top| root.join(top)),
-        );
+        let tops =
+            ["benchmarks/applications", "crates", "examples", "include", "packaging/cargo/src"];
+        let mut pending = Vec::from(tops.map(|top| root.join(top)));
         let mut found = Vec::new();
         while let Some(path) = pending.pop() {
             if path.is_dir() {
