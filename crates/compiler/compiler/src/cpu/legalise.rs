@@ -95,6 +95,20 @@ fn may_hold_constant_one(value: Value) -> bool {
     }
 }
 
+/// Hides from LLVM 22's `InterleavedAccess` pass each stored shuffle that starts with poison. That
+/// pass takes a mask's first three or four entries for where the interleaved vectors start. On x86
+/// it does so even if they are poison, and then stores the wrong values, or none.
+pub fn guard_interleaved_stores(function: Value) {
+    for store in function.instructions().into_iter().filter(|it| it.is(Opcode::LLVMStore)) {
+        let value = store.operand(0);
+        if value.is(Opcode::LLVMShuffleVector)
+            && value.shuffle_mask().iter().take(4).any(Option::is_none)
+        {
+            store.set_operand(0, Builder::before(store).freeze(value));
+        }
+    }
+}
+
 /// Keeps x86 from using the vector moves that trap on an unaligned address. An application's own
 /// memory may back a buffer, and kernels cast pointers to scalars into pointers to vectors.
 /// It comes last, as passes raise alignments.
@@ -111,5 +125,34 @@ pub fn distrust_alignment(function: Value) {
                 instruction.remove_attribute(Place::Parameter(index), "align");
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sluice_abi::compile::Simd;
+
+    use super::*;
+    use crate::ir::{Emit, Module};
+
+    #[test]
+    fn a_shuffle_that_starts_with_poison_is_still_stored() {
+        let mask = |poisons: usize, rest: &str| "i32 poison, ".repeat(poisons) + rest;
+        let text = format!(
+            "define void @f(ptr %to, <4 x double> %a) {{
+                %b = shufflevector <4 x double> %a, <4 x double> poison, <8 x i32> <{}>
+                %c = shufflevector <8 x double> %b, <8 x double> poison, <16 x i32> <{}>
+                store <16 x double> %c, ptr %to, align 8
+                ret void
+            }}",
+            mask(6, "i32 2, i32 3"),
+            mask(14, "i32 6, i32 7")
+        );
+        let module = Module::parse(&text).unwrap();
+        let target = Target::new(&module, Simd::Avx2).unwrap();
+        module.definitions().into_iter().for_each(guard_interleaved_stores);
+        let assembly = String::from_utf8(target.machine.emit(&module, Emit::Assembly).unwrap());
+        let assembly = assembly.unwrap();
+        assert!(assembly.contains("96(%rdi)") || assembly.contains("112(%rdi)"), "{assembly}");
     }
 }

@@ -111,11 +111,12 @@ pub fn generate(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Gene
         }
         padding::pad(&target, function);
         tree_height::reduce(&target, function);
-        // These three come last, since passes would undo them. The first avoids vector moves that
-        // trap on an unaligned address. The second avoids a bug of LLVM's in the high half of a
-        // vector multiplication. The third gives opaque operations their instructions.
+        // These come last, since passes would undo them. The first avoids vector moves that trap
+        // on an unaligned address. The two guards avoid bugs in LLVM's code generator. The last
+        // gives opaque operations their instructions.
         legalise::distrust_alignment(function);
         legalise::guard_high_products(function);
+        legalise::guard_interleaved_stores(function);
         opaque::lower(&target, function);
     }
     // For DWARF, this makes the source's functions appear inlined into the generated ones.
