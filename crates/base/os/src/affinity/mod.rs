@@ -4,6 +4,7 @@
 //! that of its first thread.
 
 mod openmp;
+mod wake;
 
 use std::collections::BTreeSet;
 use std::{fs, io, thread};
@@ -13,6 +14,7 @@ use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
 // If OpenMP has bound each thread to a few processors, this gives those that the process had
 // before.
 pub use openmp::processors as before_openmp;
+pub use wake::WakePlacement;
 
 /// A set of processors, by their numbers.
 pub type Processors = BTreeSet<usize>;

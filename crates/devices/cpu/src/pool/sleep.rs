@@ -11,11 +11,13 @@
 //! A *job* is a command that is ready to run. `wake_for_work` wakes a worker if any job, or any
 //! part of a running one, lacks a thread. `IDLE_LIFE` is how long an idle thread lasts.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
 use sluice_device::Error;
+use sluice_os::affinity::WakePlacement;
 use sluice_os::sync::thread::{self, Thread};
 use sluice_os::sync::{AtomicBool, Instant, Mutex, lock};
 use sluice_os::{IDLE_LIFE, spawn};
@@ -24,6 +26,11 @@ use super::{Pool, ThreadCounts};
 
 /// How often the monitor looks, and so the longest that a misjudged launch runs on one core.
 const MONITOR_INTERVAL: Duration = Duration::from_micros(500);
+
+thread_local! {
+    /// Whether this thread belongs to a pool.
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
 
 #[derive(Default)]
 pub struct Sleepers {
@@ -39,11 +46,30 @@ pub struct Sleepers {
 pub struct Unparker {
     thread: Thread,
     is_notified: AtomicBool,
+    placement: WakePlacement,
 }
 
 impl Unparker {
+    /// Each worker calls this once, as it starts.
     pub fn for_this_thread() -> Arc<Self> {
-        Arc::new(Self { thread: thread::current(), is_notified: AtomicBool::new(false) })
+        IS_WORKER.set(true);
+        Arc::new(Self {
+            thread: thread::current(),
+            is_notified: AtomicBool::new(false),
+            placement: WakePlacement::for_this_thread(),
+        })
+    }
+
+    /// Wakes the worker, which must have been taken off the stack so that its thread cannot end.
+    fn notify(&self) {
+        // The application's thread is about to go on, or to help, so the worker should run beside
+        // it. One worker does not steer another, since it might steer it onto the application. The
+        // model checker `loom` runs all its threads on one of the system's.
+        if !cfg!(models) && !IS_WORKER.get() {
+            self.placement.avoid_this_processor();
+        }
+        self.is_notified.store(true, Release);
+        self.thread.unpark();
     }
 }
 
@@ -70,8 +96,7 @@ impl Pool {
         };
         let sleeper = lock(&self.sleepers.stack).pop();
         if let Some(unparker) = sleeper {
-            unparker.is_notified.store(true, Release);
-            unparker.thread.unpark();
+            unparker.notify();
         } else if let Err(cause) = spawn("sluice-cpu", run)
             && self.counts.remove(ThreadCounts::SEARCHING_WORKER).workers() == 0
         {
@@ -127,6 +152,7 @@ impl Pool {
                 }
             }
             if !is_asleep() {
+                unparker.placement.restore();
                 return true;
             }
         }
