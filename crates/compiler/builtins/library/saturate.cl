@@ -11,9 +11,15 @@
   BUILTIN To convert_##To##_sat##mode(From x) { return convert_##To##_sat(round(x)); }             \
   EACH_SPLIT(SPLIT_CONVERSION, To, From, _sat##mode)
 
-// Both `least` and `most + 1` are exact in floating point, but `most` may not be.
+// Both `least` and `most + 1` are exact in floating point, but `most` may not be. If it is,
+// the number is clamped before it is converted, which keeps all the work in lanes of one size.
 #define SATURATE(To, From, least, most)                                                            \
   BUILTIN To convert_##To##_sat(From x) {                                                          \
+    if (sizeof(To) < sizeof(From)) {                                                               \
+      From raised = x > (From)least ? x : (From)least;                                             \
+      From clamped = raised < (From)most ? raised : (From)most;                                    \
+      return (To)(least < 0 && x != x ? 0 : clamped);                                              \
+    }                                                                                              \
     From end = (From)(most / 2 + 1) * 2;                                                           \
     To inside = (To)(x < end ? (x > (From)least ? x : (From)least) : 0);                           \
     return x >= end ? most : inside;                                                               \

@@ -12,6 +12,7 @@ use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
 
 /// Rewrites each web of masks that comes from comparing 32-bit or wider numbers.
 pub fn unpack(target: &Target, function: Value) {
+    function.instructions().into_iter().for_each(unpack_repetition);
     let mut seen = HashSet::new();
     for start in function.instructions() {
         let is_comparison = start.is(Opcode::LLVMICmp) || start.is(Opcode::LLVMFCmp);
@@ -27,6 +28,25 @@ pub fn unpack(target: &Target, function: Value) {
         }
     }
     target.run(function, "adce");
+}
+
+/// Unpacks a mask before `shuffle` repeats its lanes, as it does for each component of a `float4`.
+/// LLVM would move the packed lanes one at a time.
+fn unpack_repetition(shuffle: Value) {
+    if !shuffle.is(Opcode::LLVMShuffleVector) || !is_mask(shuffle) {
+        return;
+    }
+    let (mask, places) = (shuffle.operand(0), shuffle.shuffle_mask());
+    let places: Vec<_> = places.into_iter().map(Option::unwrap_or_default).collect();
+    let is_repetition = places.len() as u32 > mask.ty().lanes()
+        && places.iter().all(|&place| place < mask.ty().lanes())
+        && places.iter().any(|&place| place != places[0]);
+    if is_repetition {
+        let builder = Builder::before(shuffle);
+        let wide = builder.sext(mask, Type::i32().vector(mask.ty().lanes()));
+        let wide = builder.shuffle(wide, wide.ty().poison(), &places);
+        shuffle.replace_with(builder.icmp(IntPredicate::LLVMIntSLT, wide, wide.ty().zero()));
+    }
 }
 
 fn is_mask(value: Value) -> bool {

@@ -50,6 +50,7 @@ mod streaming;
 mod sub_groups;
 mod target;
 mod tree_height;
+mod triples;
 mod vector_forms;
 mod versions;
 mod widen;

@@ -199,7 +199,10 @@ impl Analysis {
 
     /// Whether two registers for each value that a loop carries would leave some for the work.
     fn has_spare_registers(&self, target: &Target) -> bool {
-        self.carried_words(target) <= if target.simd == Simd::Avx512 { 12 } else { 6 }
+        match target.simd {
+            Simd::Avx512 => self.carried_words(target) <= 12,
+            _ => self.carried_words(target) <= 6 && !self.loads_long_vectors(target),
+        }
     }
 
     /// The most 32-bit words that any loop carries for each lane.

@@ -1,8 +1,8 @@
 //! Rewrites scalar code into the form that vectorises best, with one work-item in each SIMD lane.
 
-use super::bundle;
 use super::legality::Analysis;
 use super::target::Target;
+use super::{bundle, triples};
 use crate::ir::Value;
 use crate::vectorised::ScalarReason;
 
@@ -15,6 +15,7 @@ pub fn reshape(
 ) -> Result<(), ScalarReason> {
     // A store on both sides of a branch becomes one with no mask.
     target.run(function, "mldst-motion<split-footer-bb>,simplifycfg,instcombine");
+    triples::split(function, target.layout);
     let mut analysis = analyse()?;
     if analysis.prefers_components() {
         target.run(function, "scalarizer,early-cse,adce");

@@ -1,8 +1,9 @@
-//! Tree-height reduction of integer sums in vector code: the terms that are ready first are added
-//! first, so that the last to be ready passes through only one addition.
+//! Tree-height reduction of integer sums: the terms that are ready first are added first, so that
+//! the last to be ready passes through only one addition. A chain of `xor` counts as a sum, since
+//! that is addition with no carries.
 //!
 //! The rounds of a hash or a cipher form one long chain of dependent operations, and run at the pace
-//! of its latency. Integer addition is associative, so no result changes.
+//! of its latency. Both operations are associative, so no result changes.
 
 use std::collections::HashMap;
 
@@ -34,13 +35,17 @@ fn reduce_in(target: &Target, block: Block) {
 }
 
 fn is_sum(value: Value) -> bool {
+    // Scalar additions are left to the code generator, which merges them into `lea`.
     value.is(Opcode::LLVMAdd) && value.ty().is_vector()
+        || value.is(Opcode::LLVMXor) && !value.operand(1).is_constant()
 }
 
 /// Whether `value` is a sum that only a larger sum in its block uses.
 fn is_partial_sum(value: Value) -> bool {
-    is_sum(value)
-        && matches!(value.users()[..], [user] if is_sum(user) && user.block() == value.block())
+    let is_larger = |user: Value| {
+        is_sum(user) && user.opcode() == value.opcode() && user.block() == value.block()
+    };
+    is_sum(value) && matches!(value.users()[..], [user] if is_larger(user))
 }
 
 /// Replaces the sum at `root`, if it has more than two terms. Gives the new one and its depth.
@@ -57,13 +62,13 @@ fn reorder(target: &Target, root: Value, depths: &mut Depths) -> Option<(Value, 
     if partial.is_empty() {
         return None;
     }
-    let builder = Builder::before(root);
+    let (builder, opcode) = (Builder::before(root), root.opcode()?);
     terms.iter_mut().for_each(|(term, _)| *term = hide_constant(target, &builder, *term));
     // As in Huffman's algorithm, the two shallowest are joined until one is left.
     while let [_, _, ..] = terms[..] {
         terms.sort_by_key(|&(_, depth)| depth);
         let ((left, _), (right, depth)) = (terms.remove(0), terms.remove(0));
-        terms.push((builder.add(left, right), depth + 1));
+        terms.push((builder.binary(opcode, left, right), depth + 1));
     }
     root.replace_with(terms[0].0);
     for value in partial {
@@ -76,7 +81,8 @@ fn reorder(target: &Target, root: Value, depths: &mut Depths) -> Option<(Value, 
 /// Loads `term` from a variable if it is one constant in every lane. LLVM's code generator would
 /// load it too, but only after moving it to the end of the sum.
 fn hide_constant(target: &Target, builder: &Builder, term: Value) -> Value {
-    let element = term.is_constant().then(|| term.const_element(0)?.as_int()).flatten();
+    let is_vector = term.is_constant() && term.ty().is_vector();
+    let element = is_vector.then(|| term.const_element(0)?.as_int()).flatten();
     let Some(element) = element.filter(|&it| term == term.ty().const_int(it)) else { return term };
     let ty = term.ty().element();
     let variable = target.module.add_variable("sluice.term", ty, 0);

@@ -9,7 +9,11 @@ use crate::request;
 
 /// The final IR for large launches in groups of this size, with AVX-512.
 fn ir(source: &str, group: [u32; 3]) -> String {
-    let target = Some(Target::Cpu { simd: Simd::Avx512, width: None });
+    ir_for(Simd::Avx512, source, group)
+}
+
+fn ir_for(simd: Simd, source: &str, group: [u32; 3]) -> String {
+    let target = Some(Target::Cpu { simd, width: None });
     let mut request = Request { target, ..request(source, "") };
     request.options.goal = Goal::Preview(Geometry::typical(group));
     request.options.show = Some(Show::Ir);
@@ -116,4 +120,44 @@ fn every_line_of_a_wide_load_is_prefetched() {
     }";
     let ir = ir(source, [64, 1, 1]);
     assert!(ir.matches("call void @llvm.prefetch").count() >= 4, "{ir}");
+}
+
+#[test]
+fn pixels_of_three_bytes_are_stored_with_no_gaps() {
+    let source = "kernel void run(global const uchar *in, global uchar *out) {
+        vstore3(vload3(get_global_id(0), in).zyx, get_global_id(0), out);
+    }";
+    let ir = ir_for(Simd::Avx2, source, [64, 1, 1]);
+    assert!(ir.contains("store <48 x i8>") || ir.contains("store <24 x i8>"), "{ir}");
+}
+
+#[test]
+fn a_column_of_local_memory_needs_no_vector_of_indices_under_a_mask() {
+    let source = "kernel void run(global float *data, int rows) {
+        local float tile[16 * 17];
+        int id = get_local_id(0);
+        tile[get_local_id(1) * 17 + id] = data[get_global_id(1) * 4096 + get_global_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (id < rows) data[get_global_id(1) * 4096 + get_global_id(0)] = tile[id * 17 + rows];
+    }";
+    let ir = ir_for(Simd::Avx2, source, [16, 16, 1]);
+    assert!(ir.contains("x float>") && !ir.contains("store volatile"), "{ir}");
+}
+
+#[test]
+fn a_gathered_tile_is_prefetched_unless_data_chooses_its_rows() {
+    let source = "kernel void run(global const float4 *in, global int *out, int steps) {
+        local float4 tile[32];
+        int id = get_local_id(0), row = ROW;
+        for (int step = 0; step < steps; step++) {
+            tile[id] += in[row * 1000 + step] * step;
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        out[id] = tile[31 - id].x;
+    }";
+    let prefetches = |row| {
+        let ir = ir_for(Simd::Avx2, &source.replace("ROW", row), [32, 1, 1]);
+        ir.matches("call void @llvm.prefetch").count()
+    };
+    assert!(prefetches("id") >= 8 && prefetches("out[id]") < 8);
 }

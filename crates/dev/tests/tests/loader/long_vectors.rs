@@ -77,3 +77,25 @@ fn a_long_chain_of_sums_keeps_every_term(cl: &Cl) {
     let expected = Vec::from_iter(numbers()[..8 * ITEMS].iter().map(hash));
     assert_eq!(results(cl, source, 8 * ITEMS), [expected.clone(), expected]);
 }
+
+test!(a_long_chain_of_xors_gives_what_it_would_in_order);
+fn a_long_chain_of_xors_gives_what_it_would_in_order(cl: &Cl) {
+    let source = "kernel void run(global const uint *table, global uint *out) {
+        uint left = get_global_id(0), right = 1;
+        _Pragma(\"unroll\") for (int round = 0; round < 24; round++) {
+            uint next = (table[left & 255] + left * 3) ^ table[round] ^ right ^ 0x55;
+            right = left, left = next;
+        }
+        out[get_global_id(0)] = left;
+    }";
+    let table = numbers()[..256].to_vec();
+    let round = |(left, right): (u32, u32), key: &u32| {
+        (table[left as usize & 255].wrapping_add(left.wrapping_mul(3)) ^ key ^ right ^ 0x55, left)
+    };
+    let expected: Vec<_> = (0..70).map(|id| table[..24].iter().fold((id, 1), round).0).collect();
+    for range in [Range::from([70]), Range::grouped([70], [1])] {
+        let out = cl.zeroed::<u32>(70);
+        cl.run(cl.kernel(source).args(&[&cl.buffer(&table), &out]), range);
+        assert_eq!(cl.read(&out), expected);
+    }
+}

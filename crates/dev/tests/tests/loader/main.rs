@@ -55,6 +55,7 @@ mod soak;
 mod specialised_entries;
 mod sub_devices;
 mod svm;
+mod tiles;
 mod transfers;
 mod undefined;
 mod variants;

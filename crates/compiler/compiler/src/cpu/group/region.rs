@@ -1,10 +1,11 @@
 //! Copies each *region* of a kernel, the code between barriers, into a loop over the work-group's
 //! SIMD vectors.
 //!
-//! The result is a state machine with a state for each region. On entering a region, a vector
-//! reloads the values that are live there from its *frame* in scratch memory, and on leaving it
-//! spills those that the next region needs. Unless analysis shows that all vectors reach the same
-//! barriers, each also records in its frame the region that it wants next, and the others skip it.
+//! The result is a state machine with a state for each region. A value that a later region needs is
+//! spilled to the vector's *frame* in scratch memory as soon as it is made, and reloaded where it is
+//! used. Moving all at a region's ends would need more registers than there are, so each would pass
+//! through the stack too. Unless analysis shows that all vectors reach the same barriers, each also
+//! records in its frame the region that it wants next, and the others skip it.
 //!
 //! A *yield* is a barrier that the compiler adds to a spin loop, so that the other vectors get a
 //! turn. A *query* is a call that asks for an id, a size or an address, and is computed afresh at
@@ -94,6 +95,8 @@ struct RegionCloner<'a> {
 /// One region's copy, as far as it has been made.
 struct Copy {
     position: Position,
+    /// The region's original blocks.
+    inside: HashSet<Block>,
     values: HashMap<Value, Value>,
     /// Where a vector goes when it has left the region.
     latch: Block,
@@ -125,12 +128,16 @@ impl RegionCloner<'_> {
                 let is_due = equal(builder, wanted, Value::u32(region as u32));
                 build::continue_if(builder, is_due, latch);
             }
+            let inside: HashSet<_> = blocks.iter().copied().collect();
             for (&value, &shared) in live.iter().zip(&shared) {
-                let restored = shared.unwrap_or_else(|| self.reload(value, position));
-                self.current[&value].set(builder, restored);
+                // If the region may make the value anew, its uses must merge the old and the new.
+                let old = || inside.contains(&value.block()).then(|| self.reload(value, position));
+                if let Some(restored) = shared.or_else(old) {
+                    self.current[&value].set(builder, restored);
+                }
             }
             let is_busy = may_idle.then(|| Variable::holding(builder, Value::bool(false)));
-            let copy = Copy { position, values: HashMap::new(), latch, is_busy };
+            let copy = Copy { position, inside, values: HashMap::new(), latch, is_busy };
             followers = self.copy_region(blocks, copy);
 
             builder.move_to_end(latch);
@@ -167,14 +174,13 @@ impl RegionCloner<'_> {
         let copies: HashMap<_, _> = blocks.iter().map(|&b| (b, new_block(builder))).collect();
         builder.jump(copies[&blocks[0]]);
 
-        let inside: HashSet<_> = blocks.iter().copied().collect();
         let mut followers = BTreeSet::new();
         for &block in blocks {
             for to in block.successors() {
                 let target = match starts.iter().position(|&start| start == to) {
                     Some(follower) => {
                         followers.insert(follower as u32);
-                        self.leave(follower as u32, &copy, &inside)
+                        self.leave(follower as u32, &copy)
                     }
                     None => copies[&to],
                 };
@@ -185,7 +191,7 @@ impl RegionCloner<'_> {
             if builder.block().terminator().is_none() {
                 followers.insert(FINISHED);
                 let end = builder.block();
-                let exit = self.leave(FINISHED, &copy, &inside);
+                let exit = self.leave(FINISHED, &copy);
                 Builder::at_end(end).jump(exit);
             }
         }
@@ -226,11 +232,18 @@ impl RegionCloner<'_> {
             if let Some(variable) = self.current.get(&instruction) {
                 variable.set(builder, made);
             }
+            if let Some(&SpillSlot::Frame(offset)) = self.plan.spill_slots.get(&instruction) {
+                let held = builder.sext(made, slot_type(made.ty()));
+                builder.store(held, self.slot(copy.position, offset), 1);
+            }
         }
     }
 
     fn operand(&self, value: Value, copy: &Copy) -> Value {
-        if let Some(variable) = self.current.get(&value) {
+        let is_in_frame = matches!(self.plan.spill_slots.get(&value), Some(SpillSlot::Frame(_)));
+        if is_in_frame && !copy.inside.contains(&value.block()) {
+            self.reload(value, copy.position)
+        } else if let Some(variable) = self.current.get(&value) {
             variable.get(&self.builder)
         } else if GroupFunction::is_query(value) {
             self.group.answer(&self.builder, value, copy.position)
@@ -239,20 +252,14 @@ impl RegionCloner<'_> {
         }
     }
 
-    /// A block that saves what `follower` needs of the values defined `inside`, and ends the
-    /// vector.
-    fn leave(&self, follower: u32, copy: &Copy, inside: &HashSet<Block>) -> Block {
+    /// A block that saves the shared values that the region made for `follower`, and ends the vector.
+    fn leave(&self, follower: u32, copy: &Copy) -> Block {
         let (builder, block) = (&self.builder, new_block(&self.builder));
         builder.move_to_end(block);
         let live = self.plan.live.get(follower as usize).into_iter().flatten();
-        for value in live.filter(|value| inside.contains(&value.block())) {
-            let held = self.current[value].get(builder);
-            match self.plan.spill_slots[value] {
-                SpillSlot::Shared => self.shared[value].set(builder, held),
-                SpillSlot::Frame(offset) => {
-                    let held = builder.sext(held, slot_type(held.ty()));
-                    builder.store(held, self.slot(copy.position, offset), 1);
-                }
+        for value in live.filter(|value| copy.inside.contains(&value.block())) {
+            if let Some(shared) = self.shared.get(value) {
+                shared.set(builder, self.current[value].get(builder));
             }
         }
         match self.plan.next_region {

@@ -7,10 +7,13 @@
 //! scalar. `may_grow` says that longer code is worth its build time.
 
 use sluice_abi::compile::Simd;
+use sluice_abi::cpu::SLACK_BYTES;
 
-use super::Widener;
+use super::prefetch::Ahead;
 use super::strided::moved_type;
-use crate::cpu::build::{below, equal};
+use super::{Form, Widener};
+use crate::cpu::build::{advance, below, both, equal};
+use crate::cpu::pointers::is_local;
 use crate::cpu::target::PAGE_BYTES;
 use crate::ir::{Type, Value};
 
@@ -19,22 +22,57 @@ impl Widener<'_> {
         let (builder, pointer) = (&self.builder, load.operand(0));
         let Some(moved) = moved_type(load) else { return self.lane_by_lane(load) };
         let ty = self.as_one_number(moved);
-        let wide = self.wide_type(ty);
-        let gathered = if self.has_gathers(ty) {
-            self.gather_instruction(wide, self.vector(pointer))
+        if self.has_gathers(ty) {
+            let gathered = self.gather_instruction(self.wide_type(ty), self.vector(pointer));
+            Some(builder.bitcast(gathered, self.wide_type(moved)))
         } else if self.target.layout.store_size(ty) < 4 && self.has_gathers(Type::i32()) {
-            return Some(self.gather_within_words(moved, pointer));
+            Some(self.gather_within_words(moved, pointer))
         } else {
-            let load = |mut lane| builder.load(ty, self.lane_value(pointer, &mut lane), 1);
-            let loads = self.active_lanes(&[pointer]).map(load);
-            let insert = |made, (lane, load)| builder.insert_element(made, load, Value::u32(lane));
-            if ty.is_vector() {
-                self.concatenate(loads.collect())
-            } else {
-                (0..).zip(loads).fold(wide.poison(), insert)
+            let address = |mut lane| self.lane_value(pointer, &mut lane);
+            Some(self.load_each(load, self.active_lanes(&[pointer]).map(address)))
+        }
+    }
+
+    /// A load whose lanes are probably a constant `stride` apart, but too far for wide accesses, as
+    /// in a column of a matrix. If they are, all addresses follow from the first, so none has to be
+    /// taken out of a vector.
+    pub(super) fn load_column(&self, load: Value, stride: i64) -> Option<Value> {
+        let (builder, pointer) = (&self.builder, load.operand(0));
+        // An idle lane may load too, if it can stray only into the padding around local memory.
+        let reach = stride.unsigned_abs().saturating_mul(self.width.into());
+        let mask = self.mask.filter(|_| !is_local(pointer) || reach > SLACK_BYTES.into());
+        let often_fails = mask.is_some() || self.is_often_wrong(pointer);
+        if often_fails && !self.may_grow
+            || moved_type(load).is_none_or(|ty| self.has_gathers(self.as_one_number(ty)))
+        {
+            return self.gather(load);
+        }
+        let holds = self.form(pointer, Form::IsSpeculationRight);
+        let holds = mask.map_or(holds, |mask| both(builder, holds, self.all(mask)));
+        let offset = |lane: u32| Type::i64().const_int(stride.wrapping_mul(lane.into()));
+        let address = |lane| advance(builder, self.first(pointer), offset(lane));
+        let direct = || Some(self.load_each(load, (0..self.width).map(address)));
+        let slowly = || if often_fails { self.gather(load) } else { self.lane_by_lane(load) };
+        self.either(holds, direct, slowly)
+    }
+
+    /// Makes `load` at each lane's address, and gives the wide value.
+    fn load_each(&self, load: Value, addresses: impl Iterator<Item = Value>) -> Value {
+        let (builder, ty) = (&self.builder, self.as_one_number(load.ty()));
+        let mut ahead = None;
+        let loads = addresses.map(|address| {
+            if let Some(Ahead::Tile) = self.prefetches.get(&load) {
+                let ahead = *ahead.get_or_insert_with(|| self.distance(address, Ahead::Tile));
+                self.fetch_line(advance(builder, address, ahead), false);
             }
+            builder.load(ty, address, 1)
+        });
+        let insert = |made, (lane, load)| builder.insert_element(made, load, Value::u32(lane));
+        let all = match ty.is_vector() {
+            true => self.concatenate(loads.collect()),
+            false => (0..).zip(loads).fold(self.wide_type(ty).poison(), insert),
         };
-        Some(builder.bitcast(gathered, self.wide_type(moved)))
+        builder.bitcast(all, self.wide_type(load.ty()))
     }
 
     fn gather_instruction(&self, wide: Type, pointers: Value) -> Value {

@@ -85,7 +85,10 @@ impl Widener<'_> {
     /// A load whose lanes are not evenly spaced.
     pub(super) fn irregular_load(&self, load: Value) -> Option<Value> {
         let Some(cover) = Cover::of(load, self.divergence, self.target.layout) else {
-            return self.gather(load);
+            return match self.divergence.shape(load.operand(0)).linear() {
+                Some(linear) => self.load_column(load, linear.stride),
+                None => self.gather(load),
+            };
         };
         let (holds, addresses) = self.locate(&cover);
         let piece = |address| self.builder.load(cover.ty.scalar().vector(cover.length), address, 1);
