@@ -153,7 +153,7 @@ fn takes_as_long_in_scalar_code(instruction: Value, divergence: &Divergence) -> 
 
 /// Whether an instruction calls a `cold` function, such as the one that reports an access out of
 /// bounds.
-fn is_rare(instruction: Value) -> bool {
+pub fn is_rare(instruction: Value) -> bool {
     instruction.called_function().is_some_and(|it| it.has_attribute(Place::Function, "cold"))
 }
 

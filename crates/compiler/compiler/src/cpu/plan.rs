@@ -10,13 +10,15 @@
 //! `length` is its number of components, such as 4 for a `float4`. A *row* is the work-items of a
 //! group that differ only in the dimension along which vectors run.
 
+use std::collections::HashMap;
+
 use sluice_abi::compile::Simd;
 use sluice_abi::program::Kernel;
 
 use super::MOST_LANES;
 use super::analysis::{Node, Shape};
 use super::callee;
-use super::cost::{Cost, weight};
+use super::cost::{Cost, is_rare, weight};
 use super::legality::Analysis;
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
@@ -27,6 +29,10 @@ use crate::vectorised::ScalarReason;
 const MOST_PRIVATE_BYTES: u64 = 64 << 10;
 /// Kernels with more instructions are not run wider than a register.
 const MOST_DOUBLED: usize = 800;
+/// Those with more than this are run four registers wide only if their loops touch no memory.
+const MOST_QUADRUPLED: usize = 250;
+/// The processor overlaps a shorter chain of floating-point operations with the next vector's.
+const LONG_CHAIN: u32 = 20;
 /// Kernels with more instructions get no unmasked version, to bound the time of a build.
 const MOST_COPIED: usize = 2500;
 /// Beyond this [relative](Cost::relative) cost, scalar code is likelier to be the faster.
@@ -118,6 +124,12 @@ impl Analysis {
             1 if size <= MOST_DOUBLED && self.waits_on_arithmetic(target, kernel) => {
                 (4 * register).min(MOST_LANES)
             }
+            1 if size <= MOST_QUADRUPLED
+                && !kernel.has_barriers
+                && (self.is_one_long_chain() || self.loops_over_bytes(target)) =>
+            {
+                (4 * register).min(MOST_LANES)
+            }
             1 if size <= MOST_DOUBLED && self.has_spare_registers(target) => 2 * register,
             _ if self.loads_long_vectors(target) => (2 * register / longest).clamp(2, register),
             _ => (4 * register / longest).clamp(2, register),
@@ -197,6 +209,31 @@ impl Analysis {
             && self.cfg.instructions().filter(in_loop).all(only_computes)
     }
 
+    /// Whether it is straight code that spends its time waiting for one floating-point result after
+    /// another, as in the polynomials of `sin` or `exp`.
+    fn is_one_long_chain(&self) -> bool {
+        let mut depths = HashMap::new();
+        for (_, found) in self.varying() {
+            let before = found.operands().iter().filter_map(|it| depths.get(it).copied()).max();
+            depths.insert(found, before.unwrap_or(0) + u32::from(found.ty().is_float()));
+        }
+        self.cfg.loops().is_empty() && depths.values().any(|&depth| depth >= LONG_CHAIN)
+    }
+
+    /// Whether its loops only load neighbouring bytes, of which a register holds four times as many.
+    fn loops_over_bytes(&self, target: &Target) -> bool {
+        let in_loop = |&(node, _): &(Node, Value)| self.cfg.enclosing_loops(node).next().is_some();
+        let accesses =
+            self.varying().filter(in_loop).filter(|(_, found)| found.address().is_some());
+        let is_of_bytes = |(_, found): (Node, Value)| {
+            found.is(Opcode::LLVMLoad)
+                && target.layout.size(found.ty().scalar()) == 1
+                && is_wide_access(found, &self.divergence, target.layout)
+        };
+        let mut accesses = accesses.peekable();
+        accesses.peek().is_some() && accesses.all(is_of_bytes) && self.carried_words(target) <= 2
+    }
+
     /// Whether two registers for each value that a loop carries would leave some for the work.
     fn has_spare_registers(&self, target: &Target) -> bool {
         match target.simd {
@@ -222,4 +259,5 @@ impl Analysis {
 fn is_arithmetic(instruction: Value) -> bool {
     use Opcode::*;
     !matches!(instruction.opcode(), Some(LLVMLoad | LLVMStore | LLVMInsertElement | LLVMBitCast))
+        && !is_rare(instruction)
 }

@@ -161,3 +161,19 @@ fn a_gathered_tile_is_prefetched_unless_data_chooses_its_rows() {
     };
     assert!(prefetches("id") >= 8 && prefetches("out[id]") < 8);
 }
+
+#[test]
+fn long_chains_and_loops_over_bytes_are_four_registers_wide() {
+    let is_widest = |body: &str| {
+        let source = format!(
+            "kernel void run(global const uchar *bytes, global float *out, int count) {{
+                int id = get_global_id(0), sum = 0;
+                {body}
+            }}"
+        );
+        ir_for(Simd::Avx2, &source, [64, 1, 1]).contains("@run.x32(")
+    };
+    assert!(is_widest("out[id] = exp(sin(out[id]));"));
+    assert!(is_widest("for (int i = 0; i < count; i++) sum += bytes[id + i] > 9; out[id] = sum;"));
+    assert!(!is_widest("out[id] = 2 * out[id] + 1;"));
+}
