@@ -74,6 +74,14 @@ pub struct Request {
     pub target: Option<Target>,
 }
 
+impl Request {
+    /// Whether it makes code for a GPU. That sets options for all of LLVM, so a process that has
+    /// answered such a request is sent no other kind.
+    pub fn is_for_gpu(&self) -> bool {
+        matches!(self.target, Some(Target::Gpu { .. }))
+    }
+}
+
 /// What a compilation starts from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Input {
@@ -105,9 +113,8 @@ pub struct Options {
     /// command `sluice check` reports on.
     pub checks: bool,
     /// Whether code for the CPU goes through the compiler's optimisations for GPUs first, so that
-    /// they can be tested with no GPU. The log then lists them. Such code can run only the launches
-    /// that a [`SpecialisedEntry`](crate::gpu::SpecialisedEntry) accepts: those of full groups,
-    /// with no offset and with aligned buffers that do not alias.
+    /// they can be tested with no GPU. The log then lists them. Such code can run only
+    /// [plain](crate::grid::GridFacts) launches, with aligned buffers that do not alias.
     pub gpu_transformations: bool,
     /// What to make for the target.
     pub goal: Goal,

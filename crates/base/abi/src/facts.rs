@@ -9,6 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::MAX_VECTOR_WIDTH;
+use crate::grid::GridFacts;
 use crate::launch::Range;
 
 /// A side of the index space that is shorter than this cannot fill a vector.
@@ -46,6 +47,8 @@ pub struct Geometry {
     /// Whether there are not. No code relies on this, but it keeps the code that suits a small
     /// launch from being given a large one.
     pub has_few_items: bool,
+    /// What only a GPU's code relies on.
+    pub grid: GridFacts,
 }
 
 /// The value of an integer or a sampler, or the [format](crate::image::Image::format) of an image.
@@ -77,6 +80,7 @@ impl Geometry {
             has_short_ids: (0..3).all(|dim| offset[dim].saturating_add(size[dim]) < SHORT_ID_END),
             has_many_items,
             has_few_items: !has_many_items,
+            grid: GridFacts::default(),
         }
     }
 
@@ -126,6 +130,7 @@ impl Geometry {
             has_short_ids: self.has_short_ids && other.has_short_ids,
             has_many_items: self.has_many_items && other.has_many_items,
             has_few_items: self.has_few_items && other.has_few_items,
+            grid: self.grid.meet(&other.grid),
         }
     }
 
@@ -139,7 +144,7 @@ impl Geometry {
         let flags =
             [self.has_no_offset, self.has_short_ids, self.has_many_items, self.has_few_items];
         let known = flags.into_iter().chain(self.whole_vectors).chain(self.sides.map(|it| it > 0));
-        known.chain([self.group.is_some()]).filter(|&is_known| is_known).count()
+        known.chain([self.group.is_some()]).filter(|&is_known| is_known).count() + self.grid.count()
     }
 }
 
@@ -161,10 +166,14 @@ impl Facts {
 /// The facts that matter most to speed, as a phrase for logs and traces.
 impl fmt::Display for Facts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Geometry { group, sides, .. } = self.geometry;
+        let Geometry { group, sides, grid, .. } = self.geometry;
         let side = |side: u32| if side == 0 { "any".into() } else { side.to_string() };
         let size = |sides: [u32; 3]| sides.map(side).join("×");
-        write!(f, "a range of {} in groups of {}", size(sides), size(group.unwrap_or_default()))?;
+        let group = match (group, grid.group_bound) {
+            (None, bound @ 1..) => format!("up to {bound}"),
+            _ => size(group.unwrap_or_default()),
+        };
+        write!(f, "a range of {} in groups of {group}", size(sides))?;
         for (position, KnownArgument { index, .. }) in self.arguments.iter().enumerate() {
             write!(f, "{}{index}", if position == 0 { ", and known arguments " } else { ", " })?;
         }

@@ -4,9 +4,9 @@
 //! a [`GpuLaunch`], then the *argument block*, which is the bytes of all the kernel's arguments,
 //! padded to at least 8 bytes. The area for `local` arguments is the dynamic shared memory.
 //!
-//! In that general entry a CUDA block is exactly one work-group. So a range with partial groups, or
-//! with more groups than a grid holds, runs as several grids, each told where it starts. Most
-//! launches can take a [`SpecialisedEntry`] instead.
+//! In general a CUDA block is exactly one work-group. So a range with partial groups, or with more
+//! groups than a grid holds, runs as several grids, each told where it starts. A variant for
+//! [plain](crate::grid::GridFacts::is_plain) launches may have a [`Coarsening`] instead.
 //!
 //! A kernel that calls `enqueue_kernel` puts these *children* in a *store* in device memory, and
 //! the [`DISPATCHER`] kernel then runs them. A store is a header, which starts with a [`GpuSetup`]
@@ -24,42 +24,60 @@ use crate::nested::MAX_QUEUES;
 /// What only a GPU needs to know of a kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GpuKernel {
-    /// Its entries beside the general one, the fastest first.
-    pub specialised_entries: Vec<SpecialisedEntry>,
+    /// How many work-groups each CUDA block runs.
+    pub coarsening: Coarsening,
+    /// The size of its `local` variables, if they are too large for static shared memory. They then
+    /// end the dynamic shared memory, after the area for `local` arguments.
+    pub dynamic_variable_bytes: u32,
 }
 
-/// The largest global size of a plain launch, in each dimension.
-pub const MAX_PLAIN_SIZE: u32 = 1 << 30;
 /// The most local memory for a coarsened block, which is one that runs several work-groups. With
 /// more, too few blocks fit on a multiprocessor.
 pub const GPU_MAX_COARSENED_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES / 2;
 
-/// An entry of a kernel that is specialised for *plain* launches. It has the same parameters as the
-/// general entry.
-///
-/// A plain launch is one grid of full groups, with no offset and no size above [`MAX_PLAIN_SIZE`].
-/// Each buffer is aligned to [`MEMORY_ALIGN`](crate::launch::MEMORY_ALIGN), and none that the
-/// kernel may write shares a byte with another argument.
+/// The most shared memory that a block can opt in to, on a GPU of this compute capability.
+pub fn most_shared_bytes(capability: u32) -> u32 {
+    let kibibytes = match capability {
+        70 | 72 => 96,
+        80 | 87 => 163,
+        90 | 100 | 103 | 110 => 227,
+        86.. => 99,
+        _ => 64,
+    };
+    kibibytes << 10
+}
+
+/// Thread coarsening: one CUDA block runs several work-groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SpecialisedEntry {
-    /// The thread-coarsening factor: how many groups a block runs, with an area for `local`
-    /// arguments for each. The groups that are left over get a block each, after the others.
+pub struct Coarsening {
+    /// How many groups a block runs, with an area for `local` arguments for each. The groups that
+    /// are left over get a block each, after the others.
     pub groups: u32,
     /// The dimension along which those groups are neighbours.
     pub dimension: usize,
 }
 
-impl SpecialisedEntry {
-    /// The one in which a block is still one group.
-    pub const SINGLE: Self = Self { groups: 1, dimension: 0 };
+impl Coarsening {
+    /// A block is one group.
+    pub const NONE: Self = Self { groups: 1, dimension: 0 };
 
-    /// The size of its grid for this many groups.
-    pub fn blocks(self, mut group_count: [u64; 3]) -> [u64; 3] {
-        let (count, each) = (&mut group_count[self.dimension], u64::from(self.groups));
-        *count = *count / each + *count % each;
+    /// The size of the grid for this many groups.
+    pub fn blocks(self, mut group_count: [u32; 3]) -> [u32; 3] {
+        let count = &mut group_count[self.dimension];
+        *count = *count / self.groups + *count % self.groups;
         group_count
     }
 }
+
+impl Default for Coarsening {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
+/// The name of a variant's table of the addresses of program-scope variables, which the host fills
+/// in as [`variable_references`](crate::program::Program::variable_references) says.
+pub const VARIABLE_TABLE: &str = "sluice_variables";
 
 /// The entry that runs a launch's descendants, in every program with a kernel that enqueues.
 ///
@@ -69,6 +87,10 @@ impl SpecialisedEntry {
 /// at least [`GPU_DISPATCHER_LOCAL_BYTES`].
 pub const DISPATCHER: &str = "sluice_dispatcher";
 
+/// The [`GpuLaunch::signal_value`] with which a grid of one thread runs none of its kernel. It is
+/// launched only to read the GPU's timer.
+pub const STAMP_ONLY: u64 = u64::MAX;
+
 /// The name of an entry with no parameters that sets up program-scope variables. One thread must
 /// run it before any other entry.
 pub const INITIALISER: &str = "sluice_initialise";
@@ -77,7 +99,8 @@ c_layout! {
     constants {
         /// The most work-items in a group.
         pub const GPU_MAX_GROUP_ITEMS: u32 = 1024;
-        /// The most local memory for a group, declared and passed together.
+        /// The most static shared memory, and the most local memory for a child's group, declared and
+        /// passed together.
         pub const GPU_MAX_LOCAL_BYTES: u32 = 48 << 10;
         /// The least shared memory with which the dispatcher can run any child.
         pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 640;
@@ -127,8 +150,10 @@ c_layout! {
         /// Unless it is 0, where the grid stores `signal_value` as it starts. That tells the host
         /// that the kernel before it has ended.
         pub signal_address: u64,
-        /// See `signal_address`.
+        /// See `signal_address`. With [`STAMP_ONLY`], the grid's first thread ends after its stores.
         pub signal_value: u64,
+        /// Unless it is 0, where the grid first stores the time on the GPU's global timer.
+        pub stamp_address: u64,
     }
 
     /// What the host tells the device about a launch that enqueues.

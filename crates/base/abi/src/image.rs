@@ -1,4 +1,5 @@
-//! Images and samplers, as kernels see them. Both devices sample in software from linear memory.
+//! Images and samplers, as kernels see them. Pixels are in linear memory. A GPU's texture
+//! units apply the linear filter, and all other sampling is in software.
 //!
 //! An image argument is the address of an [`Image`] in the device's memory, which never changes. A
 //! sampler is the integer that OpenCL C's `CLK_` constants make. So both are plain 64-bit values,
@@ -10,7 +11,10 @@
 use serde::{Deserialize, Serialize};
 
 c_layout! {
-    constants {}
+    constants {
+        /// The bit of [`Image::format`] which says that the image has [`Image::textures`].
+        pub const IMAGE_HAS_TEXTURES: u32 = 0x80;
+    }
 
     /// Where an image's pixels are, and how to read them. For an sRGB image, 256 floats follow:
     /// the linear value of each byte.
@@ -25,14 +29,25 @@ c_layout! {
         pub size: [i32; 3],
         /// Four bytes, from the lowest: the size of a pixel, the size of a channel, and the low
         /// bytes of the `cl_channel_order` and the `cl_channel_type`. It is one value so that the
-        /// compiler can replace it with a constant.
+        /// compiler can replace it with a constant. The lowest also has [`IMAGE_HAS_TEXTURES`].
         pub format: u32,
+        /// A GPU's texture objects with the linear filter, for the addressing modes that clamp to
+        /// the edge, clamp to the border, repeat, and repeat mirrored. The last two take normalised
+        /// coordinates.
+        pub textures: [u64; 4],
     }
 }
 
 /// The library's functions that take an [`Image::format`] have names that start so. They branch on
 /// it, so the compiler inlines them last, once it may know the format.
 pub const FORMAT_FUNCTION_PREFIX: &str = "__sluice_image_";
+
+/// The one of them that reads at coordinates in floating point, and so may filter. Its first
+/// parameters are the image, its format and the sampler.
+pub const SAMPLING_FUNCTION: &str = "__sluice_image_sample_float";
+
+/// The bit of a sampler that asks for the linear filter: `CLK_FILTER_LINEAR`.
+pub const FILTER_LINEAR: u32 = 0x20;
 
 // SAFETY: it is `repr(C)`, holds only integers, and has no gaps.
 unsafe impl bytemuck::NoUninit for Image {}

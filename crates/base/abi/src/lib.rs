@@ -13,6 +13,7 @@ pub mod early_exit;
 pub mod facts;
 pub mod footprint;
 pub mod gpu;
+pub mod grid;
 pub mod image;
 pub mod language;
 pub mod launch;

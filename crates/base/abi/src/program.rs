@@ -13,15 +13,17 @@ use crate::checks::Checks;
 use crate::cpu::CpuKernel;
 use crate::facts::Geometry;
 use crate::footprint::Footprint;
-use crate::gpu::{GpuKernel, SpecialisedEntry};
+use crate::gpu::GpuKernel;
 use crate::image::{Access, ImageType};
 
 /// Native code for one target, and its description.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Executable {
-    /// A shared object for the CPU, or PTX text for a GPU.
+    /// A shared object for the CPU, or PTX text for a GPU, which its driver assembles.
     #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
+    /// What the build must still check, if the kernels have no code yet.
+    pub trial: Trial,
     /// What is in it.
     pub program: Program,
     /// A file that holds the same code and that only this user can write, where profilers find it.
@@ -30,6 +32,19 @@ pub struct Executable {
     /// How long the compiler took, unless this came from the cache or from a program binary.
     #[serde(skip)]
     pub compile_time: Option<Duration>,
+}
+
+/// What is left to check of a program that only the device's assembler can judge.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Trial {
+    /// Nothing.
+    #[default]
+    None,
+    /// That this code assembles, or else as for `Kernels`. It holds each of the program's
+    /// statements of inline assembly, and is never run.
+    Probe(String),
+    /// That each kernel's general variant compiles and assembles.
+    Kernels,
 }
 
 /// The contents of an executable.
@@ -49,7 +64,8 @@ pub struct Program {
     /// Any code that there is then holds only the program-scope variables.
     pub is_on_demand: bool,
     /// Each place in a variant's loaded code to which the address of a program-scope variable must
-    /// be added, and that variable's symbol in the code that the build gave.
+    /// be added, and that variable's symbol in the code that the build gave. On a GPU the places
+    /// are offsets in the [`VARIABLE_TABLE`](crate::gpu::VARIABLE_TABLE).
     pub variable_references: Vec<(u64, String)>,
 }
 
@@ -159,15 +175,6 @@ impl Kernel {
     }
 }
 
-impl SpecialisedEntry {
-    /// The name of this entry of `kernel`. A specialised entry is GPU code for *plain* launches,
-    /// which have only full groups and no offset. Each of its CUDA blocks runs `groups`
-    /// work-groups.
-    pub fn symbol(self, kernel: &Kernel) -> String {
-        format!("sluice_plain{}_{}", self.groups, kernel.name)
-    }
-}
-
 /// One parameter of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Argument {
@@ -181,12 +188,25 @@ pub struct Argument {
     pub is_integer: bool,
     /// Whether it is an integer by which the kernel multiplies a work-item's id.
     pub is_stride: bool,
+    /// Whether it is an image that the kernel may read with the linear filter.
+    pub filter: Filter,
     /// Its name in the source.
     pub name: String,
     /// Its type, as `CL_KERNEL_ARG_TYPE_NAME` gives it.
     pub type_name: String,
     /// Its qualifiers as written, separated by spaces: `const`, `restrict`, `volatile`, `pipe`.
     pub qualifiers: String,
+}
+
+/// When a kernel may read an image with the linear filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Filter {
+    /// In no launch.
+    Never,
+    /// If one of its sampler arguments has that filter.
+    ByArgument,
+    /// In any launch.
+    Always,
 }
 
 /// What an argument block holds for a parameter.

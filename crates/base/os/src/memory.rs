@@ -82,6 +82,41 @@ pub const ALLOCATOR_TUNING: (&str, &str) = (
     "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=4000:glibc.malloc.mxfast=0",
 );
 
+/// Zeroed pages that a forked child shares with its parent. Unlike private ones they are never
+/// copied on write, so a device that has pinned them goes on seeing what the process sees.
+pub struct SharedPages {
+    address: u64,
+    bytes: u64,
+}
+
+impl SharedPages {
+    /// `None` if the system refuses.
+    pub fn new(bytes: u64) -> Option<Self> {
+        let (access, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        // SAFETY: the mapping is new.
+        let start = unsafe { libc::mmap(null_mut(), bytes as usize, access, flags, -1, 0) };
+        (start != libc::MAP_FAILED).then(|| Self { address: start as u64, bytes })
+    }
+
+    /// The first byte.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// How many there are.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+}
+
+impl Drop for SharedPages {
+    fn drop(&mut self) {
+        // SAFETY: it owns the mapping, and lends out no reference to it.
+        unsafe { libc::munmap(self.address as *mut c_void, self.bytes as usize) };
+    }
+}
+
 /// Puts new, zeroed pages at the `bytes` from `address`. Returns whether it could.
 ///
 /// # Safety

@@ -5,13 +5,14 @@
 //! back end optimises those for the CPU or a GPU, and LLVM generates the code. After a stage,
 //! `stage::done` lets a developer time it and dump its IR.
 //!
-//! A build for the CPU mostly stops at a description of the kernels. The later stages then run for
+//! A build mostly stops at a description of the kernels. The later stages then run for
 //! one kernel at a time, when it is launched: see `variant`.
 
 use sluice_abi::compile::{Goal, Input, Output, Request, Response, Show, Target};
-use sluice_abi::facts::Facts;
+use sluice_abi::facts::{Facts, Geometry};
 use sluice_abi::gpu::INITIALISER;
-use sluice_abi::program::{Executable, Program};
+use sluice_abi::grid;
+use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_elf::Linked;
 
 use crate::instrument::Instrumenter;
@@ -37,6 +38,10 @@ pub fn compile(request: &Request) -> Response {
 
 /// Returns `None` if the log already says why there is no output.
 fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
+    // The GPU's options for LLVM must hold from the first stage, as they do in later requests.
+    if let Some(Target::Gpu { capability }) = request.target {
+        gpu::for_capability(capability)?;
+    }
     let module = match (&request.input, &request.options.goal, &request.target) {
         (Input::Bitcode(pieces), Goal::Variant(variant), Some(target)) => {
             let generated = variant::generate(&pieces[0], target, variant)?;
@@ -72,21 +77,30 @@ fn executable(
     let is_cpu = matches!(target, Target::Cpu { .. });
     // The checks' tables cover a whole program.
     let is_one_unit = options.checks || options.gpu_transformations;
+    let can_be_split = || match is_cpu {
+        true => !is_one_unit && variant::is_sure_to_generate(&module),
+        false => gpu::variables::can_be_shared(&module),
+    };
     match options.goal {
         Goal::Footprints => {
             let kernels = footprint::describe(module, request)?;
             let program = Program { kernels, variable_bytes, ..Program::default() };
             return Ok(Executable { program, ..Executable::default() });
         }
-        Goal::Description if is_cpu && !is_one_unit && variant::is_sure_to_generate(&module) => {
+        Goal::Description if can_be_split() => {
             return description(module, bitcode, target, variable_bytes);
         }
         _ => {}
     }
     let mut checks = (options.checks && is_cpu).then(Instrumenter::default);
-    let geometry =
-        if let Goal::Preview(geometry) = options.goal { geometry } else { Default::default() };
-    let facts = Facts { geometry, arguments: Vec::new() };
+    let geometry = |kernel: &Kernel| match options.goal {
+        Goal::Preview(geometry) if is_cpu => geometry,
+        Goal::Preview(Geometry { group, .. }) => {
+            grid::typical(kernel, 3, kernel.required_group.or(group).unwrap_or([256, 1, 1]))
+        }
+        _ => Geometry::default(),
+    };
+    let facts = |kernel: &Kernel| Facts { geometry: geometry(kernel), arguments: Vec::new() };
     let mut lowered = lower::lower_with(module, target, checks.as_mut(), None, &facts)?;
     let checks = checks.map(|checks| checks.finish(request));
     if options.gpu_transformations && is_cpu {
@@ -109,9 +123,16 @@ fn description(
     let mut executable = Executable::default();
     if has_variables {
         let module = Module::from_bitcode(bitcode)?;
-        lower::keep_only(&module, &variables::name_shared(&module));
+        let shared = match target {
+            Target::Cpu { .. } => variables::name_shared(&module),
+            Target::Gpu { .. } => gpu::variables::export(&module),
+        };
+        lower::keep_only(&module, &shared);
         let generated = back_end::run(Lowered { module, kernels: Vec::new() }, target)?;
         executable = emit(generated, target, None, &mut Response::default())?;
+    }
+    if let Target::Gpu { capability } = *target {
+        executable.trial = variant::trial(bitcode, &kernels, capability)?;
     }
     executable.program =
         Program { kernels, variable_bytes, is_on_demand: true, ..Program::default() };
@@ -135,7 +156,10 @@ fn emit(
             let Linked { code, references } = sluice_elf::link(&objects, variables::PREFIX)?;
             (code, references)
         }
-        Target::Gpu { .. } => (machine.emit(&module, Emit::Assembly)?, Vec::new()),
+        Target::Gpu { .. } => {
+            let references = gpu::variables::import(&module);
+            (machine.emit(&module, Emit::Assembly)?, references)
+        }
     };
     stage::done_without_ir("code");
     // The initialiser is an entry that one GPU thread must run before any of the program's kernels.

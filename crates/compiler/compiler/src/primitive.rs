@@ -154,6 +154,14 @@ impl Primitive {
         function.instructions().into_iter().filter_map(Self::called_by).any(wanted)
     }
 
+    /// One more than the highest dimension in which `function` asks for an id, or 0 if it asks for
+    /// none.
+    pub fn dimensions_in(function: Value) -> u32 {
+        let ids = |dim| [Self::GlobalId(dim), Self::LocalId(dim), Self::GroupId(dim)];
+        let asks = |&dim: &usize| Self::any_in(function, |it| ids(dim).contains(&it));
+        (0..3).rfind(asks).map_or(0, |dim| dim as u32 + 1)
+    }
+
     /// Whether it needs the device's support for nested kernels.
     pub fn is_nested(self) -> bool {
         self.nested_call_offset().is_some()

@@ -37,8 +37,10 @@ pub fn run() -> Outcome {
     }
     let mut next = Some(receive()?.ok_or(NO_REQUEST)?);
     while let Some((request, limits)) = next {
+        let is_for_gpu = request.is_for_gpu();
         watchdog::run(Some(limits), move || respond(&request))??;
-        next = if is_fit_for_more() && await_request(&limits) { receive()? } else { None };
+        next =
+            if is_fit_for_more(is_for_gpu) && await_request(&limits) { receive()? } else { None };
     }
     // This spares the time that LLVM's destructors would take.
     process::exit_at_once(0)
@@ -62,8 +64,9 @@ fn respond(request: &Request) -> Outcome {
     Ok(output.flush()?)
 }
 
-fn is_fit_for_more() -> bool {
-    !sluice_compiler::has_tuned_llvm()
+/// The runtime sends requests for a GPU, which all tune LLVM alike, to servers of their own.
+fn is_fit_for_more(is_for_gpu: bool) -> bool {
+    (is_for_gpu || !sluice_compiler::has_tuned_llvm())
         && resident::anonymous_bytes().is_some_and(|bytes| bytes <= MOST_KEPT_BYTES)
 }
 

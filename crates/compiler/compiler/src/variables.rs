@@ -28,14 +28,17 @@ pub fn is_imported(value: Value) -> bool {
     value.linkage() == Linkage::LLVMAvailableExternallyLinkage && value.name().starts_with(PREFIX)
 }
 
-/// Gives the shared variables their symbols, and returns them. Code that reaches no writable
-/// variable needs none, and keeps its own copy of each constant.
-pub fn name_shared(module: &Module) -> Vec<Value> {
-    if !are_needed(module) {
-        return Vec::new();
-    }
-    let mut shared = module.variables();
+/// The variables that variants share. Code that reaches no writable variable needs none, and keeps
+/// its own copy of each constant.
+pub fn shared(module: &Module) -> Vec<Value> {
+    let mut shared = if are_needed(module) { module.variables() } else { Vec::new() };
     shared.retain(|&variable| is_writable(variable) || is_named_constant(variable));
+    shared
+}
+
+/// Gives the shared variables their symbols, and returns them.
+pub fn name_shared(module: &Module) -> Vec<Value> {
+    let shared = shared(module);
     shared.iter().for_each(|variable| variable.set_name(&format!("{PREFIX}{}", variable.name())));
     shared
 }

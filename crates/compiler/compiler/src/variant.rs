@@ -7,15 +7,16 @@
 //! The build makes most checks itself. Where only the later stages can tell, it runs those on the
 //! *general* variant, which assumes nothing. A specialised variant that then fails, or gets other
 //! sub-groups, is replaced by the general one. A program of which only code generation can tell is
-//! compiled whole at its build.
+//! compiled whole at its build for the CPU. For a GPU the runtime is told what to try, since only it
+//! has the assembler.
 
 use sluice_abi::compile::{Target, Variant};
 use sluice_abi::facts::Facts;
-use sluice_abi::program::Kernel;
+use sluice_abi::program::{Kernel, Trial};
 
 use crate::ir::{Module, Opcode, Value, space};
 use crate::lower::assembly;
-use crate::{Generated, Result, back_end, cpu, limits, lower, stage, variables};
+use crate::{Generated, Result, back_end, cpu, gpu, limits, lower, portable, stage, variables};
 
 /// The intrinsics that Clang emits for standard OpenCL C, and those of its common `__builtin_`
 /// functions that every processor has code for.
@@ -44,8 +45,16 @@ pub fn is_sure_to_generate(module: &Module) -> bool {
 
 /// Checks and describes the kernels of a portable `module`, which `bitcode` holds too.
 pub fn describe(module: Module, bitcode: &[u8], target: &Target) -> Result<Vec<Kernel>> {
-    let Target::Cpu { simd, width } = *target else { unreachable!("only the CPU has variants") };
     let lowered = lower::outline(module, target)?;
+    let (simd, width) = match *target {
+        Target::Cpu { simd, width } => (simd, width),
+        Target::Gpu { capability } => {
+            let mut kernels = gpu::describe(lowered, capability)?;
+            kernels.retain(|kernel| !kernel.is_block);
+            stage::done_without_ir("described");
+            return Ok(kernels);
+        }
+    };
     // Assembly is an error only if no pass proves it dead, and it may be in any block.
     let has_assembly = lowered.kernels.iter().any(|it| assembly::is_reached_from(it.item));
     let mut kernels = cpu::describe(lowered, simd, width)?;
@@ -62,6 +71,22 @@ pub fn describe(module: Module, bitcode: &[u8], target: &Target) -> Result<Vec<K
     }
     stage::done_without_ir("described");
     Ok(kernels)
+}
+
+/// What a GPU's build must still try, for a program that has been described as having `kernels`.
+pub fn trial(bitcode: &[u8], kernels: &[Kernel], capability: u32) -> Result<Trial> {
+    let module = Module::from_bitcode(bitcode)?;
+    let mut roots = module.definitions();
+    roots.retain(|&function| portable::is_kernel(function));
+    lower::keep_only(&module, &roots);
+    let fits = limits::check_private_memory(kernels, &Target::Gpu { capability }).is_ok();
+    Ok(if !fits || !is_sure_to_generate(&module) {
+        Trial::Kernels
+    } else if gpu::probe::statements(&module).is_empty() {
+        Trial::None
+    } else {
+        gpu::probe::generate(module, capability).map_or(Trial::Kernels, Trial::Probe)
+    })
 }
 
 /// Takes one kernel of a described program through the back end. It is the first of the result's.
@@ -85,7 +110,7 @@ fn attempt(bitcode: &[u8], target: &Target, variant: &Variant) -> Result<Generat
     variables::import(&module);
     stage::done("portable", &module);
     back_end::run(
-        lower::lower_with(module, target, None, Some(&variant.kernel), &variant.facts)?,
+        lower::lower_with(module, target, None, Some(&variant.kernel), &|_| variant.facts.clone())?,
         target,
     )
 }

@@ -252,9 +252,18 @@ impl Value {
 
     /// Gives a floating-point operation `afn`.
     pub fn allow_approximation(self) {
+        self.add_fast_math_flag(llvm_sys::LLVMFastMathApproxFunc);
+    }
+
+    /// Gives a floating-point operation `contract`.
+    pub fn allow_contraction(self) {
+        self.add_fast_math_flag(llvm_sys::LLVMFastMathAllowContract);
+    }
+
+    fn add_fast_math_flag(self, flag: llvm_sys::LLVMFastMathFlags) {
         let own = self.fast_math_flags().expect("it is a floating-point operation");
         // SAFETY: it can have such flags.
-        unsafe { LLVMSetFastMathFlags(self.into(), own | llvm_sys::LLVMFastMathApproxFunc) }
+        unsafe { LLVMSetFastMathFlags(self.into(), own | flag) }
     }
 
     fn fast_math_flags(self) -> Option<llvm_sys::LLVMFastMathFlags> {

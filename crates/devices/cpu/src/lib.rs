@@ -22,6 +22,7 @@ mod workspace;
 use std::sync::{Arc, LazyLock};
 
 use sluice_abi::compile::Target;
+use sluice_abi::facts::Geometry;
 use sluice_abi::program::{Executable, Kernel};
 use sluice_device::{
     AffinityDomain, Allocation, Command, Device, Error, Info, Job, Memory, Module, Partitioner,
@@ -106,8 +107,23 @@ impl Device for Cpu {
         Ok(Arc::new(unsafe { CpuModule::load(executable, self.cores, self.info.cache_bytes) }?))
     }
 
+    /// Which variant runs may depend on timing, so it must not decide what the kernel sees.
     fn choose_local_size(&self, kernel: &Kernel, global_size: [u64; 3]) -> [u32; 3] {
-        local_size::choose(kernel, global_size, self.cores)
+        if kernel.sees_groups {
+            local_size::choose(kernel, global_size, self.cores)
+        } else {
+            [0; 3]
+        }
+    }
+
+    /// The code of other kernels depends much on the shape of their range or their groups.
+    fn likely_geometry(&self, kernel: &Kernel) -> Option<Geometry> {
+        let (group, any) = (kernel.required_group, Geometry::typical_in(1, [0; 3]));
+        (kernel.dimensions == 1 && !kernel.sees_groups).then_some(Geometry {
+            group,
+            whole_vectors: [false; 3],
+            ..any
+        })
     }
 
     unsafe fn submit(&self, mut job: Job) {

@@ -9,7 +9,7 @@ use std::any::Any;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use sluice_abi::cpu::{Entry, MAX_GROUP_ITEMS};
+use sluice_abi::cpu::Entry;
 use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_device::{Error, KernelLaunch, Module, RunTime};
 use sluice_kernel_checks::InterceptedProgram;
@@ -143,10 +143,6 @@ impl CpuModule {
 impl Module for CpuModule {
     fn program(&self) -> &Program {
         &self.program
-    }
-
-    fn max_group_items(&self, _kernel: usize) -> u32 {
-        MAX_GROUP_ITEMS
     }
 
     unsafe fn bind_variables(&self, owner: &Arc<dyn Module>) -> Result<(), Error> {

@@ -6,7 +6,7 @@
 //! A `Region` gives a box's first address and its pitches, and an *extent* gives its size. A
 //! `CurrentContext` is proof that the CUDA context is current on this thread.
 
-use cudarc::driver::sys::{CUDA_MEMCPY3D, CUmemorytype};
+use cudarc::driver::sys::{CUDA_MEMCPY3D, CUarray, CUmemorytype};
 use sluice_device::{Error, Fill, Memory, Region, Transfer};
 
 use crate::context::{CurrentContext, StreamHandle};
@@ -69,6 +69,34 @@ pub(crate) unsafe fn on_stream(
     }
 }
 
+/// Puts a copy of a box to the start of a CUDA array on a stream.
+///
+/// # Safety
+/// The box must be device memory and fit in the array. Both must stay valid until the stream has
+/// finished the copy.
+pub(crate) unsafe fn to_array(
+    _: &CurrentContext,
+    stream: StreamHandle,
+    source: Region,
+    array: CUarray,
+    [bytes, rows, slices]: [u64; 3],
+) -> Result<(), Error> {
+    // The driver counts a slice in rows, so slices of another pitch go one at a time.
+    let step = if source.slice_pitch.is_multiple_of(source.row_pitch) { slices } else { 1 };
+    (0..slices).step_by(step as usize).try_for_each(|slice| {
+        let layout =
+            (source.row_pitch as usize, (source.slice_pitch / source.row_pitch).max(rows) as usize);
+        let call = CUDA_MEMCPY3D {
+            dstZ: slice as usize,
+            dstMemoryType: CUmemorytype::CU_MEMORYTYPE_ARRAY,
+            dstArray: array,
+            ..describe((source.row(0, slice), layout), (0, (0, 0)), [bytes, rows, step])
+        };
+        // SAFETY: the caller's promise.
+        unsafe { cuda!(cuMemcpy3DAsync_v2(&raw const call, stream.0)) }
+    })
+}
+
 /// Describes a copy of several rows to the driver, if its pitches allow.
 fn as_one_call(Transfer { source, target, extent }: Transfer) -> Option<CUDA_MEMCPY3D> {
     let [bytes, rows, slices] = extent;
@@ -82,16 +110,23 @@ fn as_one_call(Transfer { source, target, extent }: Transfer) -> Option<CUDA_MEM
     if rows * slices == 1 {
         return None;
     }
-    let ((source_pitch, source_height), (target_pitch, target_height)) =
-        (layout(source)?, layout(target)?);
-    Some(CUDA_MEMCPY3D {
+    Some(describe((source.address, layout(source)?), (target.address, layout(target)?), extent))
+}
+
+/// Each end is an address, with its pitch and the number of rows in a slice.
+fn describe(
+    (source, (source_pitch, source_height)): (u64, (usize, usize)),
+    (target, (target_pitch, target_height)): (u64, (usize, usize)),
+    [bytes, rows, slices]: [u64; 3],
+) -> CUDA_MEMCPY3D {
+    CUDA_MEMCPY3D {
         srcXInBytes: 0,
         srcY: 0,
         srcZ: 0,
         srcLOD: 0,
         srcMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
         srcHost: std::ptr::null(),
-        srcDevice: source.address,
+        srcDevice: source,
         srcArray: std::ptr::null_mut(),
         reserved0: std::ptr::null_mut(),
         srcPitch: source_pitch,
@@ -102,7 +137,7 @@ fn as_one_call(Transfer { source, target, extent }: Transfer) -> Option<CUDA_MEM
         dstLOD: 0,
         dstMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
         dstHost: std::ptr::null_mut(),
-        dstDevice: target.address,
+        dstDevice: target,
         dstArray: std::ptr::null_mut(),
         reserved1: std::ptr::null_mut(),
         dstPitch: target_pitch,
@@ -110,7 +145,7 @@ fn as_one_call(Transfer { source, target, extent }: Transfer) -> Option<CUDA_MEM
         WidthInBytes: bytes as usize,
         Height: rows as usize,
         Depth: slices as usize,
-    })
+    }
 }
 
 /// Puts a fill on a stream, and returns how many operations it took. The driver repeats patterns

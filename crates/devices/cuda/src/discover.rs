@@ -7,7 +7,7 @@
 use std::ffi::CStr;
 
 use cudarc::driver::sys::{CUcomputemode, CUdevice, CUdevice_attribute};
-use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
+use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES, most_shared_bytes};
 use sluice_device::{Capabilities, Device, Error, Info, Kind, Limits, NameVersion};
 use sluice_os::Process;
 use sluice_sched::Domain;
@@ -135,6 +135,8 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
     {
         return unusable(format!("`{name}` is in the prohibited compute mode"));
     }
+    // SAFETY: the call takes no pointer but its result.
+    let version: i32 = unsafe { cuda_get!(cuDriverGetVersion())? };
     let has = |feature, which| library.lacks(feature).is_none() && or_zero(which) != 0;
 
     // The driver, code and stacks take their share, and reported limits must be attainable.
@@ -151,7 +153,9 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
         max_allocation_bytes: memory_bytes / 2,
         cache_bytes: attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into(),
         cache_line_bytes: 128,
-        local_bytes: GPU_MAX_LOCAL_BYTES,
+        local_bytes: most_shared_bytes(capability)
+            .min(or_zero(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN))
+            .max(GPU_MAX_LOCAL_BYTES),
         max_group_items: GPU_MAX_GROUP_ITEMS,
         max_group_size: [
             attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
@@ -173,6 +177,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
         // An id by which the scheduler knows which commands this GPU can keep in order itself.
         domain: Domain::unique(),
         capability,
+        assembler: format!("CUDA {version} for sm_{capability}"),
         info,
         has_memory_pools: has(Feature::MemoryPools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED),
         has_cooperative_launch: has(

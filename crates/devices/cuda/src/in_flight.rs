@@ -13,7 +13,8 @@ use sluice_device::{Command, Error, Job, KernelLaunch, Memory, Transfer};
 use smallvec::SmallVec;
 
 use crate::context::{Context, CurrentContext, StreamHandle};
-use crate::pinned::{LARGEST_SLOT, Slot, Slots};
+use crate::module::GpuModule;
+use crate::pinned::{Slot, Slots};
 use crate::print::PrintBuffers;
 use crate::timing::{Clock, Timestamp};
 use crate::{copy, launch, nested};
@@ -46,12 +47,28 @@ pub(crate) struct InFlightJob {
     pub is_signalled: bool,
     action: CompletionAction,
     /// If it is profiled: its start, its kernel's own end if that enqueues children, and its end.
-    stamps: SmallVec<[Timestamp; 3]>,
+    pub stamps: SmallVec<[Timestamp; 3]>,
+    /// If it is timed to estimate its kernel's run time, how many launches it stands for.
+    sample: Option<u64>,
+}
+
+/// How a job is carried out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// By operations on a stream alone.
+    Stream,
+    /// It is a small transfer from or to pageable memory, and goes through a slot. The driver would
+    /// wait for the stream if it were given that memory.
+    Slot,
+    /// By the threads that do large transfers.
+    Staging,
 }
 
 /// What the host must do once the stream has finished a job.
 enum CompletionAction {
     Nothing,
+    /// Nothing, but it is a download straight to pinned memory.
+    Downloaded,
     /// An upload went through this pinned slot.
     FreeSlot(Slot),
     /// A download has reached this pinned slot, and the transfer takes it on to its target.
@@ -72,55 +89,54 @@ pub(crate) enum Retired {
     ToStage(Job),
 }
 
-/// Whether a job is for the threads that do large transfers: a transfer within the host, or too
-/// large for a slot.
-pub(crate) fn needs_staging(job: &Job) -> bool {
-    let Command::Transfer(transfer) = &job.command else { return false };
-    match (transfer.source.memory, transfer.target.memory) {
-        (Memory::Host, Memory::Host) => true,
-        (Memory::Device(_), Memory::Device(_)) => false,
-        _ => transfer.extent.iter().product::<u64>() > LARGEST_SLOT,
-    }
-}
-
-/// The grid of a *simple* job: one CUDA launch that needs nothing else, on its stream or
-/// afterwards.
-pub(crate) fn simple_grid(job: &Job) -> Option<launch::Grid<'_>> {
+/// The grid of a job that is one CUDA launch, and needs nothing else on its stream or afterwards.
+#[inline]
+pub(crate) fn only_grid(job: &Job) -> Option<launch::Grid<'_>> {
     let Command::Launch(launch) = &job.command else { return None };
-    let is_simple = launch.nested.is_none() && !launch.prints() && !job.completion.is_profiled();
-    if !is_simple {
+    if launch.nested.is_some() || launch.prints() {
         return None;
     }
     Some(launch::Grid::new(launch, launch::single_grid_shape(launch)?))
 }
 
 impl InFlightJob {
-    /// A simple job, which the caller itself puts on the stream, or has failed to.
-    pub fn simple(job: Job, launched: Result<(), Error>) -> Self {
-        let action = launched.map_or_else(CompletionAction::Fail, |()| CompletionAction::Nothing);
-        Self { job, operations: 1, is_signalled: false, action, stamps: SmallVec::new() }
+    /// A job that has nothing on its stream yet.
+    #[inline]
+    pub fn new(job: Job) -> Self {
+        let sample = match &job.command {
+            Command::Launch(launch) => GpuModule::of(&*launch.module).sampler.count_launch(),
+            _ => None,
+        };
+        let (action, stamps) = (CompletionAction::Nothing, SmallVec::new());
+        Self { job, operations: 1, is_signalled: false, action, stamps, sample }
     }
 
-    /// Puts a job's operations on a stream.
+    /// Its shape if it is *simple*: it has [only a grid](only_grid), which can take any times that
+    /// are wanted.
+    #[inline]
+    pub fn simple_shape(&self, clock: &Clock) -> Option<launch::Shape> {
+        let needs_events = self.is_timed() && !clock.knows_timer();
+        only_grid(&self.job).filter(|_| !needs_events).map(|grid| grid.shape)
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.sample.is_some() || self.job.completion.is_profiled()
+    }
+
+    /// Puts the operations of a job that is not simple on a stream.
     pub fn issue(
+        &mut self,
         current: &CurrentContext,
         stream: StreamHandle,
-        job: Job,
+        route: Route,
         pools: &mut JobPools,
-    ) -> Self {
-        let mut in_flight = Self {
-            job,
-            operations: 1,
-            is_signalled: false,
-            action: CompletionAction::Stage,
-            stamps: SmallVec::new(),
+    ) {
+        self.action = match route {
+            Route::Staging => CompletionAction::Stage,
+            _ => self
+                .add_operations(current, stream, route, pools)
+                .unwrap_or_else(CompletionAction::Fail),
         };
-        if !needs_staging(&in_flight.job) {
-            in_flight.action = in_flight
-                .add_operations(current, stream, pools)
-                .unwrap_or_else(CompletionAction::Fail);
-        }
-        in_flight
     }
 
     /// Makes the driver calls for [`Self::issue`].
@@ -128,6 +144,7 @@ impl InFlightJob {
         &mut self,
         current: &CurrentContext,
         stream: StreamHandle,
+        route: Route,
         JobPools { slots, clock, print_buffers, stores }: &mut JobPools,
     ) -> Result<CompletionAction, Error> {
         if let Command::Launch(launch) = &mut self.job.command
@@ -135,8 +152,9 @@ impl InFlightJob {
         {
             print_buffers.lend(current, launch)?;
         }
+        let is_timed = self.is_timed();
         let mut stamp = || {
-            if self.job.completion.is_profiled() {
+            if is_timed {
                 self.stamps.push(clock.stamp(current, stream)?);
             }
             Ok(())
@@ -158,8 +176,20 @@ impl InFlightJob {
                 Command::Fill(fill) => {
                     (CompletionAction::Nothing, copy::fill(current, stream, fill)?)
                 }
+                Command::Transfer(transfer) if route == Route::Slot => {
+                    (through_slot(current, stream, *transfer, slots)?, 1)
+                }
                 Command::Transfer(transfer) => {
-                    (small_transfer(current, stream, *transfer, slots)?, 1)
+                    copy::on_stream(current, stream, *transfer)?;
+                    let is_download = transfer.target.memory == Memory::Host;
+                    (
+                        if is_download {
+                            CompletionAction::Downloaded
+                        } else {
+                            CompletionAction::Nothing
+                        },
+                        1,
+                    )
                 }
             }
         };
@@ -196,7 +226,7 @@ impl InFlightJob {
 
     /// Performs the completion action, once the stream has finished the job.
     pub fn retire(self, current: &CurrentContext, pools: &mut JobPools) -> Retired {
-        let Self { job, action, stamps, .. } = self;
+        let Self { job, action, stamps, sample, .. } = self;
         let result = match (action, &job.command) {
             (CompletionAction::Stage, _) => return Retired::ToStage(job),
             (CompletionAction::Fail(error), _) => Err(error),
@@ -213,35 +243,41 @@ impl InFlightJob {
                 pools.slots.give_back(slot);
                 Ok(())
             }
-            (CompletionAction::Nothing | CompletionAction::EndNested(_), _) => Ok(()),
+            (
+                CompletionAction::Nothing
+                | CompletionAction::Downloaded
+                | CompletionAction::EndNested(_),
+                _,
+            ) => Ok(()),
         };
         let times: Result<SmallVec<[u64; 3]>, Error> =
             stamps.into_iter().map(|stamp| pools.clock.read(current, stamp)).collect();
-        match times.as_deref() {
-            Ok(&[started, ended]) => job.completion.set_times(started, ended, ended),
-            Ok(&[started, ended, completed]) => job.completion.set_times(started, ended, completed),
-            _ => {}
+        if let Ok(times @ &[started, ended, ..]) = times.as_deref() {
+            let completed = times[times.len() - 1];
+            if job.completion.is_profiled() {
+                job.completion.set_times(started, ended, completed);
+            }
+            if let (Some(launches), Command::Launch(launch)) = (sample, &job.command) {
+                let items = launch.launch.range.global_size.into_iter().product();
+                let nanos = completed.saturating_sub(started);
+                GpuModule::of(&*launch.module).sampler.record(launches, nanos, items);
+            }
         }
         Retired::Ended(job, result)
     }
 }
 
-/// The driver waits for the stream when given ordinary host memory, so that goes through a slot.
+/// Issues a small transfer between the device and pageable memory.
 ///
 /// # Safety
 /// The transfer must be valid until the stream has finished it.
-unsafe fn small_transfer(
+unsafe fn through_slot(
     current: &CurrentContext,
     stream: StreamHandle,
     transfer: Transfer,
     slots: &mut Slots,
 ) -> Result<CompletionAction, Error> {
     let is_upload = transfer.source.memory == Memory::Host;
-    if !is_upload && transfer.target.memory != Memory::Host {
-        // SAFETY: both boxes are device memory.
-        return unsafe { copy::on_stream(current, stream, transfer) }
-            .map(|()| CompletionAction::Nothing);
-    }
     let slot = slots.take(current, transfer.extent.iter().product())?;
     let (inward, outward) = copy::by_way_of(slot.address, transfer);
     // SAFETY: the slot is pinned, large enough, and not reused until the job is retired.

@@ -80,7 +80,8 @@ impl Launcher {
         self.burst_score = 0;
     }
 
-    /// Launches one kernel.
+    /// Launches one kernel. It `may_overlap` if the GPU can do that, and the stream's last operation
+    /// is a kernel that may still be running.
     ///
     /// # Safety
     /// As for [`Grid::on_stream`].
@@ -89,25 +90,30 @@ impl Launcher {
         current: &CurrentContext,
         stream: StreamHandle,
         grid: Grid,
+        may_overlap: bool,
     ) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the grid, and for the GPU.
+        let directly = || unsafe {
+            if may_overlap {
+                grid.overlapping(current, stream)
+            } else {
+                grid.on_stream(current, stream)
+            }
+        };
         let Some(index) = self.find(&grid.shape) else {
-            // SAFETY: the caller vouches for the grid.
-            unsafe { grid.on_stream(current, stream)? };
+            directly()?;
             self.remember(current, grid.shape);
             return Ok(());
         };
         let known = &mut self.known[index];
         known.repeats = if known.shape == grid.shape { known.repeats.saturating_add(1) } else { 0 };
         known.shape = grid.shape;
-        // SAFETY: as above.
-        unsafe {
-            if known.repeats >= REPEATS_WORTH_A_GRAPH
-                && launch_chain(&mut known.graph, current, stream, std::iter::once(grid))
-            {
-                return Ok(());
-            }
-            grid.on_stream(current, stream)
-        }
+        // A graph costs the host less, but leaves a longer gap after a running kernel.
+        let is_by_graph = (!may_overlap || crate::knob(1))
+            && known.repeats >= REPEATS_WORTH_A_GRAPH
+            // SAFETY: as above.
+            && unsafe { launch_chain(&mut known.graph, current, stream, std::iter::once(grid)) };
+        if is_by_graph { Ok(()) } else { directly() }
     }
 
     /// Launches [`BATCH_SIZE`] kernels, or none of them. Returns whether it did.

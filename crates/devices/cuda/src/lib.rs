@@ -6,16 +6,19 @@
 //! their own. The `engine` does all that. Submitting makes no driver call that can wait for a
 //! running kernel.
 
+mod assembler;
 mod context;
 mod copy;
 mod discover;
 mod driver;
 mod engine;
 mod graph;
+mod host_memory;
 mod in_flight;
 mod launch;
 mod launcher;
 mod library;
+mod local_size;
 mod memory;
 mod module;
 mod nested;
@@ -24,6 +27,7 @@ mod print;
 mod stream;
 mod streams;
 mod svm_arena;
+mod textures;
 mod timing;
 mod virtual_memory;
 
@@ -31,13 +35,25 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice;
 use sluice_abi::compile::Target;
-use sluice_abi::program::Executable;
-use sluice_device::{Allocation, Command, Device, Error, Info, Job, Lease, Memory, Module};
+use sluice_abi::facts::Geometry;
+use sluice_abi::grid::{self, GridLaunch, ROOMY_GROUP_ITEMS};
+use sluice_abi::program::{Executable, Kernel};
+use sluice_device::{
+    Allocation, Assembler, Command, Device, Error, Info, Job, Lease, Memory, Module, Pixels,
+    Textures,
+};
 use sluice_os::Process;
 use sluice_sched::{Domain, Event};
 
 pub use discover::{Survey, survey};
 use engine::Engine;
+use module::GpuModule;
+
+pub(crate) fn knob(bit: u32) -> bool {
+    static BITS: std::sync::LazyLock<u32> =
+        std::sync::LazyLock::new(|| std::env::var("XKNOB").map_or(0, |it| it.parse().unwrap()));
+    *BITS & bit != 0
+}
 
 /// One GPU. It costs nothing until it is used.
 struct Gpu {
@@ -55,6 +71,8 @@ struct Description {
     domain: Domain,
     /// Its compute capability, as 10 times the major version plus the minor.
     capability: u32,
+    /// The version of the driver and the capability, which together decide what PTX assembles to.
+    assembler: String,
     info: Info,
     has_memory_pools: bool,
     has_cooperative_launch: bool,
@@ -132,9 +150,44 @@ impl Device for Gpu {
         self.engine()?.allocate_svm(size, peers)
     }
 
-    unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {
+    fn allocate_host(&self, size: usize) -> Option<Arc<dyn Allocation>> {
+        if self.description.is_inherited() { None } else { self.engine.allocate_host(size) }
+    }
+
+    fn textures(&self, pixels: Pixels) -> Option<Arc<dyn Textures>> {
         let _lease = self.engine.lease();
-        Ok(Arc::new(self.engine()?.load(executable)?))
+        Some(Arc::new(self.engine().ok()?.textures(pixels)?))
+    }
+
+    fn assembler(&self) -> Option<&dyn Assembler> {
+        Some(self)
+    }
+
+    unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {
+        Ok(Arc::new(GpuModule::new(self.engine.lease(), executable)))
+    }
+
+    fn largest_group(&self, kernel: &Kernel) -> u32 {
+        local_size::largest(self.info(), kernel)
+    }
+
+    fn choose_local_size(&self, kernel: &Kernel, global_size: [u64; 3]) -> [u32; 3] {
+        local_size::choose(self.info(), kernel, global_size)
+    }
+
+    fn exploits_no_aliasing(&self) -> bool {
+        true
+    }
+
+    fn geometry(&self, launch: &GridLaunch) -> Geometry {
+        launch.geometry(self.info().compute_units)
+    }
+
+    /// The code of a kernel with barriers depends on the exact size of its groups.
+    fn likely_geometry(&self, kernel: &Kernel) -> Option<Geometry> {
+        let usual = (!kernel.has_barriers).then_some([ROOMY_GROUP_ITEMS, 1, 1]);
+        let group = kernel.required_group.or(usual).filter(|_| kernel.dimensions == 1)?;
+        Some(grid::typical(kernel, 1, group))
     }
 
     unsafe fn submit(&self, job: Job) {
@@ -154,5 +207,16 @@ impl Device for Gpu {
             driver::wait_out_exit();
             self.engine.give_up_on_panic(|| self.engine.help(event));
         }
+    }
+}
+
+impl Assembler for Gpu {
+    fn version(&self) -> &str {
+        &self.description.assembler
+    }
+
+    fn assemble(&self, code: &[u8]) -> Result<Vec<u8>, Error> {
+        let _lease = self.engine.lease();
+        assembler::assemble(&self.engine()?.enter()?, code)
     }
 }

@@ -8,10 +8,11 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::{
-    CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUcontext, CUdevice, CUdevice_attribute, CUevent,
-    CUfunction, CUfunction_attribute, CUgraph, CUgraphExec, CUgraphNode, CUjit_option,
-    CUmemAccessDesc, CUmemAllocationGranularity_flags, CUmemAllocationProp, CUmemPool_attribute,
-    CUmemPoolProps, CUmemoryPool, CUmodule, CUstream,
+    CUDA_ARRAY3D_DESCRIPTOR, CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUDA_RESOURCE_DESC,
+    CUDA_TEXTURE_DESC, CUarray, CUcontext, CUdevice, CUdevice_attribute, CUevent, CUfunction,
+    CUfunction_attribute, CUgraph, CUgraphExec, CUgraphNode, CUjit_option, CUjitInputType,
+    CUlaunchConfig, CUlinkState, CUmemAccessDesc, CUmemAllocationGranularity_flags,
+    CUmemAllocationProp, CUmemPool_attribute, CUmemPoolProps, CUmemoryPool, CUmodule, CUstream,
 };
 
 /// The name that the driver installs. The toolkit's stub is only ever installed as `libcuda.so`.
@@ -78,6 +79,8 @@ type Parameters = *mut *mut c_void;
 
 functions! {
     Required {
+        cuArray3DCreate_v2(*mut CUarray, *const CUDA_ARRAY3D_DESCRIPTOR);
+        cuArrayDestroy(CUarray);
         cuCtxCreate_v2(*mut CUcontext, c_uint, CUdevice);
         cuCtxDestroy_v2(CUcontext);
         cuCtxPopCurrent_v2(*mut CUcontext);
@@ -100,6 +103,14 @@ functions! {
             CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream,
             Parameters, Parameters
         );
+        cuLaunchKernelEx(*const CUlaunchConfig, CUfunction, Parameters, Parameters);
+        cuLinkAddData_v2(
+            CUlinkState, CUjitInputType, *const c_void, usize, *const c_char, c_uint,
+            *mut CUjit_option, Parameters
+        );
+        cuLinkComplete(CUlinkState, *mut *mut c_void, *mut usize);
+        cuLinkCreate_v2(c_uint, *mut CUjit_option, Parameters, *mut CUlinkState);
+        cuLinkDestroy(CUlinkState);
         cuMemAddressFree(u64, usize);
         cuMemAddressReserve(*mut u64, usize, usize, u64, u64);
         cuMemCreate(*mut u64, usize, *const CUmemAllocationProp, u64);
@@ -107,6 +118,8 @@ functions! {
             *mut usize, *const CUmemAllocationProp, CUmemAllocationGranularity_flags
         );
         cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
+        cuMemHostRegister_v2(*mut c_void, usize, c_uint);
+        cuMemHostUnregister(*mut c_void);
         cuMemMap(u64, usize, usize, u64, u64);
         cuMemRelease(u64);
         cuMemSetAccess(u64, usize, *const CUmemAccessDesc, usize);
@@ -118,13 +131,18 @@ functions! {
         cuMemsetD32Async(u64, u32, usize, CUstream);
         cuMemsetD8Async(u64, u8, usize, CUstream);
         cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
-        cuModuleLoadDataEx(*mut CUmodule, *const c_void, c_uint, *mut CUjit_option, Parameters);
+        cuModuleGetGlobal_v2(*mut u64, *mut usize, CUmodule, *const c_char);
+        cuModuleLoadData(*mut CUmodule, *const c_void);
         cuModuleUnload(CUmodule);
         cuStreamCreate(*mut CUstream, c_uint);
         cuStreamQuery(CUstream);
         cuStreamSynchronize(CUstream);
         cuStreamWaitValue32_v2(CUstream, u64, u32, c_uint);
         cuStreamWriteValue32_v2(CUstream, u64, u32, c_uint);
+        cuTexObjectCreate(
+            *mut u64, *const CUDA_RESOURCE_DESC, *const CUDA_TEXTURE_DESC, *const c_void
+        );
+        cuTexObjectDestroy(u64);
         cuThreadExchangeStreamCaptureMode(*mut c_uint);
     }
     MemoryPools {
@@ -133,6 +151,7 @@ functions! {
         cuMemPoolCreate(*mut CUmemoryPool, *const CUmemPoolProps);
         cuMemPoolDestroy(CUmemoryPool);
         cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, *mut c_void);
+        cuMemPoolTrimTo(CUmemoryPool, usize);
     }
     Graphs {
         cuGraphAddKernelNode_v2(

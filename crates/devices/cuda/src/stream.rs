@@ -3,7 +3,8 @@
 //! A *job* is a submitted OpenCL command, and those on a stream are numbered from 1. A *signal* is
 //! an operation that stores the last number so far in the stream's counter, which is in pinned
 //! memory. The host polls it, and other streams wait on it. A signal costs as much as a launch, so
-//! only *urgent* jobs, whose end the host must see promptly, get their own. A counter has only the
+//! only *urgent* jobs, whose end the host must see promptly, get their own. Where a kernel follows,
+//! that stores the number as it starts, at next to no cost. A counter has only the
 //! low 32 bits of a number, since wider stream operations are optional. A job is *retired* once the
 //! host has seen the counter reach it.
 //!
@@ -21,21 +22,33 @@
 use std::collections::VecDeque;
 
 use sluice_device::{Error, Job};
+use smallvec::SmallVec;
 
 use crate::context::{CurrentContext, StreamHandle};
 use crate::driver::cuda;
-use crate::in_flight::{self, InFlightJob, JobPools};
+use crate::in_flight::{InFlightJob, JobPools, Route};
 use crate::launch::{Grid, Shape};
 use crate::launcher::{BATCH_SIZE, Launcher};
 use crate::library::{Status, library};
+use crate::timing::{Clock, TimerWord, Timestamp};
 
 /// A signal follows at least this often, so that a long stream is retired as it goes.
 pub(crate) const MAX_UNSIGNALLED: u64 = 32;
+/// With more jobs than this on a stream, another is likely to come before the GPU has done them.
+const PIPELINE: usize = 4;
+/// How many words a stream has for the times at which its kernels start. It has fewer jobs.
+pub(crate) const TIMER_WORDS: u64 = 512;
 
 pub(crate) struct Stream {
     handle: StreamHandle,
     /// The address of its counter.
     pub counter: u64,
+    /// The address of its [`TIMER_WORDS`], which its jobs take in turn.
+    timer_words: u64,
+    /// Whether the GPU can overlap a kernel's launch with the end of the one before it.
+    can_overlap: bool,
+    /// Whether its last operation is the kernel of a simple job.
+    ends_with_kernel: bool,
     /// The number of the last job.
     pub issued: u64,
     /// The number in the last signal.
@@ -48,10 +61,18 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub fn new(current: &CurrentContext, counter: u64) -> Result<Self, Error> {
+    pub fn new(
+        current: &CurrentContext,
+        counter: u64,
+        timer_words: u64,
+        can_overlap: bool,
+    ) -> Result<Self, Error> {
         Ok(Self {
             handle: current.new_stream()?,
             counter,
+            timer_words,
+            can_overlap,
+            ends_with_kernel: false,
             issued: 0,
             signalled: 0,
             jobs: VecDeque::new(),
@@ -65,9 +86,19 @@ impl Stream {
         self.issued - self.jobs.len() as u64
     }
 
+    /// Where the job with this number stores the time at which it starts.
+    pub fn timer_word(&self, number: u64) -> TimerWord {
+        TimerWord(self.timer_words + number % TIMER_WORDS * size_of::<u64>() as u64)
+    }
+
     /// Flushes the batch. Returns the handle, on which an operation then follows every job so far.
-    pub fn flush(&mut self, current: &CurrentContext) -> StreamHandle {
-        self.flush_batch(current);
+    pub fn flush(&mut self, current: &CurrentContext, clock: &mut Clock) -> StreamHandle {
+        self.flush_batch(current, clock);
+        // No kernel comes next to report it. If this fails, the thread that polls tries again.
+        if self.jobs.back().is_some_and(InFlightJob::is_urgent) {
+            let _ = self.write_signal(current);
+        }
+        self.ends_with_kernel = false;
         self.handle
     }
 
@@ -76,42 +107,59 @@ impl Stream {
         &mut self,
         current: &CurrentContext,
         job: Job,
+        route: Route,
         pools: &mut JobPools,
     ) -> &mut InFlightJob {
-        let grid = in_flight::simple_grid(&job);
-        let waits =
-            grid.is_some_and(|grid| self.launcher.should_wait(&grid.shape, self.jobs.len()));
-        let in_flight = if waits {
-            self.batch.extend(grid.map(|grid| grid.shape));
-            InFlightJob::simple(job, Ok(()))
-        } else {
-            let handle = self.flush(current);
-            match grid {
-                Some(grid) => {
-                    // SAFETY: `self.jobs` holds the job until the stream has finished it.
-                    let launched = unsafe { self.launcher.launch(current, handle, grid) };
-                    InFlightJob::simple(job, launched)
-                }
-                None => InFlightJob::issue(current, handle, job, pools),
+        let mut in_flight = InFlightJob::new(job);
+        let (shape, ahead) = (in_flight.simple_shape(&pools.clock), self.jobs.len());
+        let waits = shape.is_some_and(|shape| self.launcher.should_wait(&shape, ahead));
+        match shape {
+            // The failure of a kernel that is not batched must not spread to those that were.
+            Some(_) if !waits => self.flush_batch(current, &mut pools.clock),
+            Some(_) => {}
+            None => {
+                let handle = self.flush(current, &mut pools.clock);
+                in_flight.issue(current, handle, route, pools);
             }
-        };
+        }
+        self.batch.extend(shape);
         let is_urgent = in_flight.is_urgent();
         self.issued += 1;
         self.jobs.push_back(in_flight);
-        let is_overdue = is_urgent || self.issued - self.signalled >= MAX_UNSIGNALLED;
-        match self.batch.len() {
-            // If this fails, the thread that polls the streams tries again.
-            0 | BATCH_SIZE.. if is_overdue => drop(self.signal(current)),
-            BATCH_SIZE.. => self.flush_batch(current),
-            _ => {}
+        if !waits || self.batch.len() == BATCH_SIZE {
+            self.flush_batch(current, &mut pools.clock);
+            // If no kernel follows after all, a waiter or the thread that polls adds the signal.
+            let is_left_to_next = self.ends_with_kernel && ahead >= PIPELINE && !crate::knob(4);
+            if !is_left_to_next && (is_urgent || self.issued - self.signalled >= MAX_UNSIGNALLED) {
+                // If this fails, the thread that polls the streams tries again.
+                let _ = self.write_signal(current);
+            }
         }
         self.launcher.note_launch();
         self.jobs.back_mut().expect("a job was just added")
     }
 
+    /// Gives the next number to a job that cannot run, but for which operations are on the stream.
+    pub fn push_failed(
+        &mut self,
+        current: &CurrentContext,
+        job: Job,
+        error: &Error,
+        pools: &mut JobPools,
+    ) -> &mut InFlightJob {
+        self.flush(current, &mut pools.clock);
+        self.issued += 1;
+        self.jobs.push_back(InFlightJob::new(job));
+        // If this fails, the thread that polls the streams tries again.
+        let _ = self.write_signal(current);
+        let in_flight = self.jobs.back_mut().expect("a job was just added");
+        in_flight.fail(error.clone());
+        in_flight
+    }
+
     /// Makes sure that the counter will reach the last job's number.
-    pub fn signal(&mut self, current: &CurrentContext) -> Result<(), Error> {
-        self.flush_batch(current);
+    pub fn signal(&mut self, current: &CurrentContext, clock: &mut Clock) -> Result<(), Error> {
+        self.flush_batch(current, clock);
         self.write_signal(current)
     }
 
@@ -140,7 +188,7 @@ impl Stream {
             // SAFETY: the stream and its counter last as long as the context. With no flags, the
             // stream's earlier writes are visible before this one.
             unsafe { cuda!(cuStreamWriteValue32_v2(stream, self.counter, number, 0))? };
-            self.signalled = self.issued;
+            (self.signalled, self.ends_with_kernel) = (self.issued, false);
             if let Some(last) = self.jobs.back_mut() {
                 last.is_signalled = true;
             }
@@ -148,49 +196,88 @@ impl Stream {
         Ok(())
     }
 
-    fn flush_batch(&mut self, current: &CurrentContext) {
+    fn flush_batch(&mut self, current: &CurrentContext, clock: &mut Clock) {
         if self.batch.is_empty() {
             return;
         }
+        debug_assert!(self.batch.len() <= BATCH_SIZE.min(self.jobs.len()));
+        let (first, end) = (self.jobs.len() - self.batch.len(), self.jobs.len());
+        let (launched, result) = self.launch_batched(current, first);
         // Jobs that depend on these and have already been started fail with them, since the
         // scheduler passes a failure on to dependent events.
-        if let Err((first, error)) = self.launch_batched(current) {
-            self.jobs.range_mut(first..).for_each(|in_flight| in_flight.fail(error.clone()));
+        if let Err(error) = result {
+            self.jobs.range_mut(launched..).for_each(|in_flight| in_flight.fail(error.clone()));
         }
         self.batch.clear();
-        if self.jobs.back().is_some_and(InFlightJob::is_urgent) {
-            // If this fails, the thread that polls the streams tries again.
-            let _ = self.write_signal(current);
+        self.ends_with_kernel = launched == end;
+        let (retired, signalled) = (self.retired(), self.signalled);
+        for index in first..launched {
+            if self.reports_previous(index, signalled) {
+                (self.signalled, self.jobs[index - 1].is_signalled) =
+                    (retired + index as u64, true);
+            }
+            if self.jobs[index].is_timed() {
+                // A kernel ends as the next one in its batch starts.
+                let [own, next] = [1, 2].map(|step| self.timer_word(retired + index as u64 + step));
+                let mut stamps = [Some(Timestamp::Timer(own)), Some(Timestamp::Timer(next))];
+                if index + 1 == launched {
+                    (stamps[1], self.ends_with_kernel) =
+                        (clock.stamp(current, self.handle).ok(), false);
+                }
+                self.jobs[index].stamps.extend(stamps.into_iter().flatten());
+            }
         }
     }
 
-    /// Launches the jobs in the batch. As it starts, each reports the end of the one before it if
-    /// that is urgent, which is far cheaper than a signal between them. An error comes with the
-    /// index of the first job that was not launched.
-    fn launch_batched(&mut self, current: &CurrentContext) -> Result<(), (usize, Error)> {
-        let (jobs, counter, retired) = (&self.jobs, self.counter, self.retired());
-        debug_assert!(self.batch.len() <= BATCH_SIZE.min(jobs.len()));
-        let first = jobs.len() - self.batch.len();
-        let grid = |index: usize| -> Grid {
-            let launch = jobs[index].launch().expect("only launches wait");
-            let mut grid = Grid::new(launch, self.batch[index - first]);
-            if index > first && jobs[index - 1].is_urgent() {
-                grid.header.signal_address = counter;
-                grid.header.signal_value = retired + index as u64;
-            }
+    /// Whether the kernel of the job at `index` is to signal the end of the job before it, if the
+    /// last signal before its batch was `signalled`.
+    fn reports_previous(&self, index: usize, signalled: u64) -> bool {
+        let number = self.retired() + index as u64;
+        index > 0
+            && number > signalled
+            && (self.jobs[index - 1].is_urgent() || number.is_multiple_of(MAX_UNSIGNALLED))
+    }
+
+    /// Launches the jobs in the batch, from the index `first` on. Gives the index of the first that
+    /// was not launched, and why if there is one.
+    fn launch_batched(
+        &mut self,
+        current: &CurrentContext,
+        first: usize,
+    ) -> (usize, Result<(), Error>) {
+        let (retired, end) = (self.retired(), self.jobs.len());
+        let headers = (first..end).map(|index| {
+            let is_timed = |index: usize| index >= first && self.jobs[index].is_timed();
+            let number = retired + index as u64 + 1;
+            let stamps = is_timed(index) || index.checked_sub(1).is_some_and(is_timed);
+            let stamp = if stamps { self.timer_word(number).clear(current).0 } else { 0 };
+            let signal =
+                if self.reports_previous(index, self.signalled) { self.counter } else { 0 };
+            (stamp, signal)
+        });
+        let headers: SmallVec<[_; BATCH_SIZE]> = headers.collect();
+        let Self { jobs, batch, launcher, handle, .. } = self;
+        let grids = (first..end).map(|index| {
+            let launch = jobs[index].launch().expect("only launches are batched");
+            let mut grid = Grid::new(launch, batch[index - first]);
+            (grid.header.stamp_address, grid.header.signal_address) = headers[index - first];
+            grid.header.signal_value = retired + index as u64;
             grid
-        };
-        let grids = (first..jobs.len()).map(grid);
+        });
         // SAFETY: `self.jobs` holds each job until the stream has finished it.
-        unsafe {
-            if self.batch.len() == BATCH_SIZE
-                && self.launcher.launch_batch(current, self.handle, grids.clone())
-            {
-                return Ok(());
-            }
-            (first..).zip(grids).try_for_each(|(index, grid)| {
-                self.launcher.launch(current, self.handle, grid).map_err(|error| (index, error))
-            })
+        if batch.len() == BATCH_SIZE
+            && unsafe { launcher.launch_batch(current, *handle, grids.clone()) }
+        {
+            return (end, Ok(()));
         }
+        for (index, grid) in (first..).zip(grids) {
+            let follows_kernel = index > first || index > 0 && self.ends_with_kernel;
+            let may_overlap = self.can_overlap && follows_kernel && !crate::knob(2);
+            // SAFETY: as above.
+            if let Err(error) = unsafe { launcher.launch(current, *handle, grid, may_overlap) } {
+                return (index, Err(error));
+            }
+        }
+        (end, Ok(()))
     }
 }

@@ -21,19 +21,20 @@ use crate::driver::{DriverGuard, cuda};
 use crate::in_flight::InFlightJob;
 use crate::library::Status;
 use crate::pinned;
-use crate::stream::Stream;
+use crate::stream::{Stream, TIMER_WORDS};
+use crate::timing::Clock;
 
 const MAX_STREAMS: usize = 16;
 /// Each counter has a cache line to itself.
 const COUNTER_STRIDE: u64 = 64;
 
-/// Every stream's counter.
+/// Every stream's counter, followed by every stream's timer words.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Counters(u64);
 
 impl Counters {
     pub fn new(current: &CurrentContext) -> Result<Self, Error> {
-        let size = MAX_STREAMS as u64 * COUNTER_STRIDE;
+        let size = Self(0).timer_words(MAX_STREAMS);
         let address = pinned::allocate(current, size)?;
         // SAFETY: the bytes were just allocated.
         unsafe { std::ptr::write_bytes(address as *mut u8, 0, size as usize) };
@@ -42,6 +43,10 @@ impl Counters {
 
     fn address(self, stream: usize) -> u64 {
         self.0 + stream as u64 * COUNTER_STRIDE
+    }
+
+    fn timer_words(self, stream: usize) -> u64 {
+        self.address(MAX_STREAMS) + stream as u64 * TIMER_WORDS * size_of::<u64>() as u64
     }
 
     fn read(self, _: &DriverGuard, stream: usize) -> u32 {
@@ -60,6 +65,8 @@ impl Counters {
 pub(crate) struct Streams {
     counters: Counters,
     all: Vec<Stream>,
+    /// Whether the GPU can overlap a kernel's launch with the end of the one before it.
+    can_overlap: bool,
 }
 
 /// The stream's index and the job's number.
@@ -68,8 +75,8 @@ fn decode(fence: Fence) -> (usize, u64) {
 }
 
 impl Streams {
-    pub fn new(counters: Counters) -> Self {
-        Self { counters, all: Vec::new() }
+    pub fn new(counters: Counters, capability: u32) -> Self {
+        Self { counters, all: Vec::new(), can_overlap: capability >= 90 }
     }
 
     /// The fence of each stream's last job.
@@ -80,6 +87,11 @@ impl Streams {
     /// The fence of a stream's last job.
     pub fn last(&self, stream: usize) -> Fence {
         Fence(self.all[stream].issued * MAX_STREAMS as u64 + stream as u64)
+    }
+
+    /// The fence that a stream's next job will have.
+    pub fn next(&self, stream: usize) -> Fence {
+        Fence(self.last(stream).0 + MAX_STREAMS as u64)
     }
 
     pub fn get(&mut self, stream: usize) -> &mut Stream {
@@ -107,6 +119,7 @@ impl Streams {
         &mut self,
         current: &CurrentContext,
         after: &[Fence],
+        clock: &mut Clock,
     ) -> Result<(usize, usize), Error> {
         let mut places = after.iter().copied().map(decode);
         let continued = places.find(|&(stream, number)| self.all[stream].issued == number);
@@ -126,10 +139,11 @@ impl Streams {
             }
             // The signal goes first, so streams that share a hardware queue cannot deadlock.
             if self.all[stream].signalled < number {
-                self.all[stream].signal(current)?;
+                self.all[stream].signal(current, clock)?;
             }
             let at_least = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ as u32;
-            let (waiter, counter) = (self.all[chosen].flush(current), self.all[stream].counter);
+            let (waiter, counter) =
+                (self.all[chosen].flush(current, clock), self.all[stream].counter);
             // SAFETY: streams and counters last as long as the context. The comparison is cyclic,
             // so it holds when a counter wraps.
             unsafe { cuda!(cuStreamWaitValue32_v2(waiter.0, counter, number as u32, at_least))? };
@@ -143,17 +157,20 @@ impl Streams {
         match loads.enumerate().min_by_key(|&(_, load)| load) {
             Some((stream, load)) if load == 0 || self.all.len() == MAX_STREAMS => Ok(stream),
             _ => {
-                self.all.push(Stream::new(current, self.counters.address(self.all.len()))?);
-                Ok(self.all.len() - 1)
+                let index = self.all.len();
+                let (counter, words) =
+                    (self.counters.address(index), self.counters.timer_words(index));
+                self.all.push(Stream::new(current, counter, words, self.can_overlap)?);
+                Ok(index)
             }
         }
     }
 
     /// Sends the launches that were being batched, and makes sure that each counter will reach its
     /// last job.
-    pub fn signal_all(&mut self, current: &CurrentContext) -> Result<(), Error> {
+    pub fn signal_all(&mut self, current: &CurrentContext, clock: &mut Clock) -> Result<(), Error> {
         self.all.iter_mut().for_each(|stream| stream.launcher.end_burst());
-        self.all.iter_mut().try_for_each(|stream| stream.signal(current))
+        self.all.iter_mut().try_for_each(|stream| stream.signal(current, clock))
     }
 
     /// Drops all that refers to a loaded module.

@@ -9,14 +9,15 @@
 use std::sync::{Arc, Weak};
 
 use sluice_abi::facts::KnownArgument;
-use sluice_abi::image::{self, ImageType};
+use sluice_abi::image::{self, FILTER_LINEAR, ImageType};
 use sluice_abi::launch::MEMORY_ALIGN;
-use sluice_abi::program::{Argument, ArgumentKind, Kernel as Description};
-use sluice_device::ArgumentBlock;
+use sluice_abi::program::{Argument, ArgumentKind, Filter, Kernel as Description};
+use sluice_device::{ArgumentBlock, Textures};
 use sluice_os::{SpinGuard, SpinLock};
 use smallvec::{SmallVec, smallvec};
 
 use crate::code::Code;
+use crate::context::memory::image::Descriptor;
 use crate::context::memory::{Access, Accesses, Mode};
 use crate::index::{DeviceIndex, PerDevice};
 use crate::program::Attachment;
@@ -42,9 +43,6 @@ pub struct Kernel {
 pub(crate) struct DeviceKernel {
     pub code: Code,
     pub index: usize,
-    pub max_group_items: u64,
-    /// Whether it has faster code for launches whose buffers do not overlap.
-    pub exploits_no_aliasing: bool,
 }
 
 impl DeviceKernel {
@@ -57,9 +55,7 @@ impl DeviceKernel {
         // cannot name them.
         let is_it = |kernel: &Description| !kernel.is_block && kernel.name.as_bytes() == name;
         let index = code.program().kernels.iter().position(is_it)?;
-        let max_group_items = code.max_group_items(index).into();
-        let exploits_no_aliasing = code.exploits_no_aliasing(index);
-        Some(Self { code: code.clone(), index, max_group_items, exploits_no_aliasing })
+        Some(Self { code: code.clone(), index })
     }
 
     fn has_parameters_of(&self, other: &Self) -> bool {
@@ -87,6 +83,8 @@ pub(crate) struct Bound {
     pub uses_host_memory: bool,
     /// The format of each image among them.
     pub formats: Vec<KnownArgument>,
+    /// Those of the images that the device's texture units are to filter.
+    pub textures: Vec<Arc<dyn Textures>>,
 }
 
 /// What a launch must do for one argument.
@@ -150,11 +148,11 @@ impl Kernel {
         self.per_device.iter().flatten().next().expect("a kernel is on some device").description()
     }
 
-    /// Its description on `device`, and the most work-items in a group there.
+    /// Its description on `device`, and the largest group that suits it there.
     pub fn on_device(&self, device: &Device) -> Result<(&Description, u64)> {
         let index = self.program().context().index_of(device)?;
         let built = self.on_device_at(index).ok_or(Error::InvalidDevice)?;
-        Ok((built.description(), built.max_group_items))
+        Ok((built.description(), device.backend.largest_group(built.description()).into()))
     }
 
     /// The device that a query means if it names none.
@@ -367,12 +365,15 @@ impl Kernel {
             store(&mut block, parameter, &address.to_ne_bytes());
         }
         accesses.extend(svm);
-        let mut formats = Vec::new();
+        let (mut formats, mut textures) = (Vec::new(), Vec::new());
         for (index, mem, mode) in images {
             let parameter = &parameters[index as usize];
-            formats.push(KnownArgument { index, value: mem.as_image()?.format.packed().into() });
             // The kernel is given the address of a descriptor: a buffer that describes the image.
-            let descriptor = mem.image_descriptor(memory)?;
+            let is_filtered = may_filter(built.description(), parameter, &block);
+            let Descriptor { buffer: descriptor, format, textures: own } =
+                mem.image_descriptor(memory, is_filtered)?;
+            formats.push(KnownArgument { index, value: format.into() });
+            textures.extend(own);
             store(&mut block, parameter, &descriptor.storage.address(memory)?.to_ne_bytes());
             let uses = [(mem, mode), (descriptor, Mode::Read)];
             accesses.extend(uses.map(|(mem, mode)| Access { range: mem.range(), mem, mode }));
@@ -380,7 +381,21 @@ impl Kernel {
         // Storage is `borrowed` if the application's own memory serves as the host's copy.
         let uses_host_memory =
             has_pointers || accesses.iter().any(|access| access.mem.storage.borrowed.is_some());
-        Ok(Bound { arguments: block, local_bytes, uses_host_memory, formats })
+        Ok(Bound { arguments: block, local_bytes, uses_host_memory, formats, textures })
+    }
+}
+
+/// Whether a launch with the arguments in `block` may read the image `parameter` with the linear
+/// filter.
+fn may_filter(kernel: &Description, parameter: &Argument, block: &[u64]) -> bool {
+    let is_linear = |it: &Argument| {
+        it.kind == ArgumentKind::Sampler
+            && block[it.offset as usize / 8] as u32 & FILTER_LINEAR != 0
+    };
+    match parameter.filter {
+        Filter::Never => false,
+        Filter::ByArgument => kernel.arguments.iter().any(is_linear),
+        Filter::Always => true,
     }
 }
 

@@ -12,11 +12,14 @@ mod info;
 mod memory;
 mod observe;
 mod print_records;
+mod textures;
 
 use std::any::Any;
 use std::sync::Arc;
 
 use sluice_abi::compile::Target;
+use sluice_abi::facts::Geometry;
+use sluice_abi::grid::GridLaunch;
 use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_sched::{Callbacks, Domain, Event};
 
@@ -29,6 +32,7 @@ pub use info::{Capabilities, Info, Kind, Limits, NameVersion};
 pub use memory::{Allocation, Memory, Region};
 pub use observe::{Observed, observe, observer};
 pub use print_records::format_records;
+pub use textures::{Pixels, Textures};
 
 /// Something that runs commands. Devices live as long as the process.
 pub trait Device: Send + Sync {
@@ -62,17 +66,58 @@ pub trait Device: Send + Sync {
     /// separate copy of the bytes, while other devices may use this device's copy.
     fn allocate_svm(&self, size: usize, others: &[Memory]) -> Result<Arc<dyn Allocation>, Error>;
 
-    /// Makes a new instance of a program, with its own program-scope variables. This may wait for
-    /// running kernels.
+    /// Uninitialised bytes of the host's, which the device copies faster than others, if it has
+    /// such. They are aligned as for [`allocate`](Self::allocate), and are shared with a forked
+    /// child instead of being copied for it. This does not start the device.
+    fn allocate_host(&self, _size: usize) -> Option<Arc<dyn Allocation>> {
+        None
+    }
+
+    /// Texture objects for an image in its memory, if it has texture units that can filter those
+    /// pixels.
+    fn textures(&self, _pixels: Pixels) -> Option<Arc<dyn Textures>> {
+        None
+    }
+
+    /// Set if the compiler's code must be assembled before it is loaded.
+    fn assembler(&self) -> Option<&dyn Assembler> {
+        None
+    }
+
+    /// Makes a new instance of a program, with its own program-scope variables. This never waits
+    /// for running kernels.
     ///
     /// # Safety
-    /// `executable` must be the compiler's output for [`target`](Self::target).
+    /// `executable` must be the compiler's output for [`target`](Self::target), and have been
+    /// through any [`assembler`](Self::assembler).
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error>;
 
-    /// As [`Module::choose_local_size`], for a kernel that has no code yet. Zeros leave the choice
-    /// to its module.
+    /// The largest group that suits `kernel`, for `CL_KERNEL_WORK_GROUP_SIZE`. Any group that the
+    /// device allows still runs.
+    fn largest_group(&self, _kernel: &Kernel) -> u32 {
+        self.info().max_group_items
+    }
+
+    /// As [`Module::choose_local_size`], for a kernel that may have no code yet. Zeros leave the
+    /// choice to its module.
     fn choose_local_size(&self, _kernel: &Kernel, _global_size: [u64; 3]) -> [u32; 3] {
         [0; 3]
+    }
+
+    /// Whether it has faster code for launches whose buffers do not overlap. Only then does the core
+    /// work out [`GridLaunch::are_buffers_apart`].
+    fn exploits_no_aliasing(&self) -> bool {
+        false
+    }
+
+    /// The facts of a launch for which it would have a variant compiled.
+    fn geometry(&self, launch: &GridLaunch) -> Geometry {
+        Geometry::of(launch.range)
+    }
+
+    /// The geometry that a large launch of `kernel` is likely to have, if that can be foreseen.
+    fn likely_geometry(&self, _kernel: &Kernel) -> Option<Geometry> {
+        None
     }
 
     /// Runs a job, now if it is small and otherwise later. This never waits for other work.
@@ -101,6 +146,15 @@ pub trait Device: Send + Sync {
     fn partitioner(&self) -> Option<&dyn Partitioner> {
         None
     }
+}
+
+/// Makes a device's machine code from the compiler's code. Any number of threads may use it at once.
+pub trait Assembler {
+    /// Tells it from any assembler that would give other machine code.
+    fn version(&self) -> &str;
+
+    /// This may take long, but never waits for running kernels. An error has the assembler's log.
+    fn assemble(&self, code: &[u8]) -> Result<Vec<u8>, Error>;
 }
 
 /// What a device provides for `clCreateSubDevices`. Its compute units run on numbered processors.
@@ -144,13 +198,10 @@ pub trait Module: Any + Send + Sync {
     /// What is in it. Kernels are named by their index here.
     fn program(&self) -> &Program;
 
-    /// The most work-items in a group of this kernel.
-    fn max_group_items(&self, kernel: usize) -> u32;
-
-    /// Whether this kernel has faster code for launches whose buffers do not overlap. Only then
-    /// does the core work out [`KernelLaunch::are_buffers_apart`].
-    fn exploits_no_aliasing(&self, _kernel: usize) -> bool {
-        false
+    /// Whether a launch could start without first waiting for other kernels to end, as a GPU's must
+    /// before it takes new code.
+    fn is_ready(&self) -> bool {
+        true
     }
 
     /// Points a variant's [references](Program::variable_references) at the program-scope variables

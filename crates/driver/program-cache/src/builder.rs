@@ -227,8 +227,9 @@ impl Builder {
     /// The compiler's response, from the cache if it is there, and which compiler that is.
     fn respond(&self, request: &Request) -> Result<(Identity, Response), CompilerError> {
         let (identity, product) = (self.identity()?, product_name(request.target.as_ref()));
-        let request = postcard::to_stdvec(request)?;
-        Ok((identity, self.load_or_compile(Some(identity.key(&request)), &request, product)?))
+        let encoded = postcard::to_stdvec(request)?;
+        let key = Some(identity.key(&encoded));
+        Ok((identity, self.load_or_compile(key, &encoded, request.is_for_gpu(), product)?))
     }
 
     /// The response to an encoded request, which the cache may hold and is to keep under `key`. The
@@ -237,12 +238,13 @@ impl Builder {
         &self,
         key: Option<Hash>,
         request: &[u8],
+        is_for_gpu: bool,
         product: &str,
     ) -> Result<Response, CompilerError> {
         let mut compile_time = None;
         let mut compile = || {
             let started = Instant::now();
-            let response = self.compiler.run(request);
+            let response = self.compiler.run(request, is_for_gpu);
             log::info!("compiling {product} took {} ms", started.elapsed().as_millis());
             compile_time = Some(started.elapsed());
             response

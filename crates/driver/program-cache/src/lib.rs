@@ -4,6 +4,7 @@
 //! A [`Builder`] parses the options, then takes the result from the program binary, from the disk
 //! cache, or from a run of the compiler program, whichever has it first.
 
+mod assembled;
 mod binary;
 mod builder;
 mod cache;
@@ -14,6 +15,7 @@ mod process;
 mod variants;
 mod words;
 
+pub use assembled::Assembly;
 pub use binary::{Binary, BinaryError, Kind};
 pub use builder::{Builder, Built, Product};
 pub use cache::{Cache, Entry, Usage};

@@ -65,6 +65,8 @@ pub(crate) struct Compiler {
 struct Server {
     helper: Helper,
     origin: Origin,
+    /// Whether its requests are [for a GPU](sluice_abi::compile::Request::is_for_gpu).
+    is_for_gpu: bool,
 }
 
 /// What a server has from the moment of its start. It is used only while that is unchanged.
@@ -111,7 +113,7 @@ impl Compiler {
     }
 
     /// Answers an encoded request.
-    pub(crate) fn run(&self, request: &[u8]) -> Result<Response, CompilerError> {
+    pub(crate) fn run(&self, request: &[u8], is_for_gpu: bool) -> Result<Response, CompilerError> {
         let &Self { seconds, memory_bytes, .. } = self;
         // The limits are written after the request, and are no part of the cache's key.
         let limits =
@@ -130,21 +132,22 @@ impl Compiler {
             directory: file::Identity::of_directory(Path::new(".")),
             user: permissions::user_id(),
         };
-        match self.take_idle(origin).map(ask) {
+        match self.take_idle(origin, is_for_gpu).map(ask) {
             // A server that ends with no word may have been ending already when it was asked.
-            None | Some(Err(CompilerError::Killed)) => ask(self.start(origin)?),
+            None | Some(Err(CompilerError::Killed)) => ask(self.start(origin, is_for_gpu)?),
             Some(result) => result,
         }
     }
 
     /// Takes a server from the pool, and drops those that are of no more use.
-    fn take_idle(&self, origin: Origin) -> Option<Server> {
+    fn take_idle(&self, origin: Origin, is_for_gpu: bool) -> Option<Server> {
         let mut idle = self.idle.write();
         idle.retain(|server| server.origin == origin && server.helper.is_alive());
-        idle.pop()
+        let index = idle.iter().rposition(|server| server.is_for_gpu == is_for_gpu)?;
+        Some(idle.remove(index))
     }
 
-    fn start(&self, origin: Origin) -> Result<Server, CompilerError> {
+    fn start(&self, origin: Origin, is_for_gpu: bool) -> Result<Server, CompilerError> {
         let mut command = Command::new(self.program());
         // The compiler is told this library's version (`RELEASE`), since an upgrade may have
         // replaced it with one that does not match.
@@ -156,7 +159,7 @@ impl Compiler {
             ErrorKind::Interrupted => CompilerError::Killed,
             _ => self.cannot_start(cause),
         })?;
-        Ok(Server { helper, origin })
+        Ok(Server { helper, origin, is_for_gpu })
     }
 
     fn cannot_start(&self, cause: io::Error) -> CompilerError {

@@ -54,6 +54,11 @@ impl<'a> VariantBuilder<'a> {
         Self { builder, binary, target, bitcode_hash: OnceLock::new() }
     }
 
+    /// What it builds with.
+    pub fn builder(&self) -> &'a Builder {
+        self.builder
+    }
+
     /// The variant, if the cache has it. This never waits for a compiler.
     pub fn find(&self, kernel: &Kernel, facts: &Facts) -> Option<Executable> {
         let variant = Variant::of(kernel, facts);
@@ -105,7 +110,12 @@ impl<'a> VariantBuilder<'a> {
         let product = describe(&variant);
         let mut request = link_request(&[&self.binary], Vec::new(), Some(&self.target));
         request.options.goal = Goal::Variant(variant);
-        self.builder.load_or_compile(key, &postcard::to_stdvec(&request)?, &product)
+        self.builder.load_or_compile(
+            key,
+            &postcard::to_stdvec(&request)?,
+            request.is_for_gpu(),
+            &product,
+        )
     }
 
     /// The cache's key for a `kind` of file that is about `subject`.

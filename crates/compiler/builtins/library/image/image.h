@@ -1,4 +1,4 @@
-// What all image functions share. Images are sampled in software, and an image argument is the
+// What all image functions share. An image argument is the
 // address of a *descriptor*, which gives the pixels' address, sizes and format.
 //
 // The format may be known only at run time. It is the same for all work-items, as is the sampler,
@@ -16,7 +16,7 @@ typedef constant SluiceImage *Image;
 // The descriptor's `format`. It is passed by value, so that where it is a constant, inlining leaves
 // out the code for every other format.
 typedef uint Format;
-HELPER uint pixel_bytes(Format format) { return format & 0xff; }
+HELPER uint pixel_bytes(Format format) { return format & 0xff & ~SLUICE_IMAGE_HAS_TEXTURES; }
 HELPER uint channel_bytes(Format format) { return format >> 8 & 0xff; }
 HELPER uint channel_order(Format format) { return 0x1000 | format >> 16 & 0xff; }
 HELPER uint channel_type(Format format) { return 0x1000 | format >> 24; }

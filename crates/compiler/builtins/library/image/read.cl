@@ -1,5 +1,6 @@
 // The `read_image` functions: a software sampler with the specification's addressing modes, and
-// nearest or linear filtering. No coordinate reaches outside an image's memory.
+// nearest or linear filtering. No coordinate reaches outside an image's memory. On a GPU, the
+// texture units apply the linear filter to an image that has texture objects.
 //
 // `coordinates` is how many an image has. The first `axes` of them are in space, and any other is
 // an array's layer.
@@ -111,9 +112,37 @@ SHARED float4 __sluice_image_read_float(Image image, Format format, uint sampler
 SAMPLE_INTEGERS(int)
 SAMPLE_INTEGERS(uint)
 
+#ifdef SLUICE_FAMILY_GPU
+float4 __sluice_texture_2d(ulong texture, float x, float y);
+float4 __sluice_texture_3d(ulong texture, float x, float y, float z);
+float4 __sluice_texture_layer(ulong texture, int layer, float x, float y);
+
+// The filtered channels of a 2D or 3D image, or of an array of 2D images.
+HELPER float4 sample_texture(Image image, Format format, uint sampler, float3 at, int coordinates,
+                             int axes) {
+  uint addressing = sampler & ADDRESSING_BITS;
+  int mode = addressing == CLK_ADDRESS_MIRRORED_REPEAT ? 3
+             : addressing == CLK_ADDRESS_REPEAT        ? 2
+                                                       : addressing == CLK_ADDRESS_CLAMP;
+  float3 size = (float3)(image->size[0], image->size[1], image->size[2]);
+  float3 place = mode < 2 && sampler & CLK_NORMALIZED_COORDS_TRUE ? at * size : at;
+  ulong texture = image->textures[mode];
+  int layer = clamp_to_edge(image, 2, to_index(__builtin_rintf(at.z), image->size[2]));
+  float4 found = axes == 3          ? __sluice_texture_3d(texture, place.x, place.y, place.z)
+                 : coordinates == 3 ? __sluice_texture_layer(texture, layer, place.x, place.y)
+                                    : __sluice_texture_2d(texture, place.x, place.y);
+  uint count = pixel_bytes(format) / channel_bytes(format);
+  return (float4)(found.x, count > 1 ? found.y : 0, count > 2 ? found.zw : 0);
+}
+#endif
+
 // A loop over the corners keeps the code for all formats to one copy, whatever the filter.
 SHARED float4 __sluice_image_sample_float(Image image, Format format, uint sampler, float3 at,
                                           int coordinates, int axes) {
+#ifdef SLUICE_FAMILY_GPU
+  if (format & SLUICE_IMAGE_HAS_TEXTURES && sampler & CLK_FILTER_LINEAR && axes > 1)
+    return colour_of(format, sample_texture(image, format, sampler, at, coordinates, axes));
+#endif
   Span x = span_of(image, sampler, 0, at.x, coordinates, axes);
   Span y = span_of(image, sampler, 1, at.y, coordinates, axes);
   Span z = span_of(image, sampler, 2, at.z, coordinates, axes);

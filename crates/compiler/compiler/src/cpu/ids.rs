@@ -26,15 +26,6 @@ pub fn sees_groups(item: Value, dim: usize) -> bool {
     }) || item.instructions().into_iter().any(uses_local)
 }
 
-/// One more than the highest dimension in which the code asks for an id, or 0 if it asks for none.
-pub fn dimensions(item: Value) -> u32 {
-    use Primitive::*;
-    let asks = |dim| {
-        Primitive::any_in(item, |it| [GlobalId(dim), LocalId(dim), GroupId(dim)].contains(&it))
-    };
-    (0..3).rfind(|&dim| asks(dim)).map_or(0, |dim| dim as u32 + 1)
-}
-
 /// The most work-items that can be side by side along `dim`, if that is known.
 pub fn longest_row(item: Value, kernel: &Kernel, dim: usize) -> Option<u32> {
     let side = Some(kernel.geometry.sides[dim]).filter(|&side| side > 0);

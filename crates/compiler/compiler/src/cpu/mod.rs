@@ -137,7 +137,7 @@ pub fn describe(lowered: Lowered, simd: Simd, width: Option<u32>) -> Result<Vec<
         kernel.sees_groups = kernel.sees_sub_groups
             || Primitive::any_in(item, asks_size)
             || (0..3).any(|dim| ids::sees_groups(item, dim));
-        kernel.dimensions = ids::dimensions(item);
+        kernel.dimensions = Primitive::dimensions_in(item);
         if kernel.has_barriers {
             kernel.cpu.scratch_per_lane = kernel.private_bytes;
         }

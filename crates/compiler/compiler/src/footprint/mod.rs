@@ -54,7 +54,7 @@ fn follow_into_children(
         &Target::Cpu { simd: Simd::Sse, width: None },
         Some(&mut instrumenter),
         None,
-        &Facts::default(),
+        &|_| Facts::default(),
     )?;
     let checks = instrumenter.finish(request);
     let pairs = kernels.iter_mut().map(|it| &mut it.kernel).zip(checks.kernels);

@@ -14,7 +14,7 @@ use crate::portable::source_name;
 use crate::{Error, Result, local_variables};
 
 /// What CUDA promises of every allocation.
-const DRIVER_ALIGN: u32 = 256;
+pub const DRIVER_ALIGN: u32 = 256;
 
 /// Moves those variables, which must all be in global memory. Adds the entry if there are any.
 pub fn align_variables(module: &Module) -> Result<()> {

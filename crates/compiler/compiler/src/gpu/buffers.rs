@@ -1,4 +1,4 @@
-//! Scoped no-alias metadata for buffer arguments, in entries that are specialised for launches
+//! Scoped no-alias metadata for buffer arguments, in variants that are specialised for launches
 //! whose buffers are aligned and do not overlap.
 //!
 //! Each access is marked, and not the pointer. So a barrier or a fence, which has no metadata,
@@ -11,7 +11,6 @@ use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{Argument, ArgumentKind, Kernel};
 
 use super::pointers::{is_private, is_simple_load, underlying_object, writes_elsewhere};
-use crate::cfg::Cfg;
 use crate::ir::{Opcode, Type, Value, space};
 
 /// Marks the accesses of `item` that go to one known buffer.
@@ -49,24 +48,6 @@ pub fn add_metadata(item: Value, kernel: &Kernel) {
             access.set_invariant();
         }
     }
-}
-
-/// Whether `item` may access two places in one buffer, or read a buffer after it has written.
-/// Only then can the metadata let accesses be joined or moved.
-pub fn may_gain(item: Value, kernel: &Kernel, cfg: &Cfg) -> bool {
-    let buffers = loads_of_buffers(item, kernel);
-    let (mut places, mut has_written) = (HashMap::new(), false);
-    cfg.instructions().any(|(node, access)| {
-        let Some(place) = access.address() else { return false };
-        let Some(buffer) = underlying_object(place).and_then(|it| buffers.get(&it)) else {
-            return false;
-        };
-        let is_load = access.is(Opcode::LLVMLoad);
-        has_written |= !is_load;
-        is_load && has_written
-            || *places.entry(buffer.offset).or_insert(place) != place
-            || cfg.enclosing_loops(node).next().is_some()
-    })
 }
 
 fn is_buffer(argument: &Argument) -> bool {

@@ -13,7 +13,8 @@ use std::collections::HashMap;
 use std::mem::offset_of;
 use std::ops::Range;
 
-use sluice_abi::gpu::{GPU_ITEM_BYTES, GpuLaunch, MAX_PLAIN_SIZE, SpecialisedEntry};
+use sluice_abi::gpu::{GPU_ITEM_BYTES, GpuLaunch};
+use sluice_abi::grid::MAX_PLAIN_SIZE;
 use sluice_abi::launch::ARGUMENT_ALIGN;
 use sluice_abi::program::Kernel;
 
@@ -32,26 +33,29 @@ pub fn add(module: &Module, name: &str, parameters: &[Type]) -> Value {
 }
 
 /// Adds an entry of `kernel` with no body yet.
-fn add_for(module: &Module, name: &str, kernel: &Kernel) -> Value {
-    let entry = add(module, name, &[Type::ptr(); 2]);
+fn add_for(module: &Module, kernel: &Kernel) -> Value {
+    let entry = add(module, &kernel.symbol(), &[Type::ptr(); 2]);
     let sizes = [size_of::<GpuLaunch>() as u64, kernel.argument_bytes.max(8).into()];
     for (index, size) in sizes.into_iter().enumerate() {
         let place = Place::Parameter(index);
         entry.add_type_attribute(place, "byval", Type::i8().array(size));
         entry.add_int_attribute(place, "align", ARGUMENT_ALIGN.into());
     }
-    if let Some([x, y, z]) = kernel.required_group {
-        entry.add_string_attribute("nvvm.maxntid", &format!("{x},{y},{z}"));
-    }
+    // With this launch bound, the assembler leaves a whole group enough registers.
+    let bound = match kernel.required_group {
+        Some([x, y, z]) => format!("{x},{y},{z}"),
+        None => kernel.geometry.grid.most_group_items().to_string(),
+    };
+    entry.add_string_attribute("nvvm.maxntid", &bound);
     entry
 }
 
-/// Makes the entry that can run any launch of a kernel.
+/// Makes the entry of a kernel, in which each thread runs `item`.
 pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -> Value {
-    let entry = add_for(module, &kernel.symbol(), kernel);
+    let entry = add_for(module, kernel);
     let [launch, arguments] = entry.parameters()[..] else { unreachable!() };
     let builder = Builder::at_end(entry.append_block("entry"));
-    let grid = Grid { module, kernel, launch, is_plain: false };
+    let grid = Grid { module, kernel, launch, is_plain: kernel.geometry.grid.is_plain };
 
     if kernel.enqueues {
         let state = builder.alloca(Type::i8().array(GPU_ITEM_BYTES.into()), 8);
@@ -65,20 +69,6 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
     } else {
         grid.run(&builder, *item, arguments);
     }
-    entry
-}
-
-/// Makes a specialised entry, in which each thread runs `item`.
-pub fn specialised(
-    module: &Module,
-    kernel: &Kernel,
-    specialised: SpecialisedEntry,
-    item: Value,
-) -> Value {
-    let entry = add_for(module, &specialised.symbol(kernel), kernel);
-    let [launch, arguments] = entry.parameters()[..] else { unreachable!() };
-    let builder = Builder::at_end(entry.append_block("entry"));
-    Grid { module, kernel, launch, is_plain: true }.run(&builder, item, arguments);
     entry
 }
 
@@ -107,7 +97,7 @@ struct Grid<'a> {
     kernel: &'a Kernel,
     launch: Value,
     /// Whether the launch is one grid of full groups, with no offset and with ids that fit in 32
-    /// bits, as a [`SpecialisedEntry`] may assume.
+    /// bits.
     is_plain: bool,
 }
 

@@ -6,7 +6,7 @@ use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 /// Rewrites an optimised module whose arithmetic is scalar.
 pub fn select_instructions(module: &Module) {
     for operation in module.functions().into_iter().flat_map(Value::instructions) {
-        let rules = [root_of_normal, reciprocal, approximation, absolute_difference];
+        let rules = [root_of_normal, absolute_difference];
         if let Some(better) = rules.into_iter().find_map(|rule| rule(operation)) {
             operation.replace_with(better);
         }
@@ -18,7 +18,7 @@ pub fn select_instructions(module: &Module) {
 fn root_of_normal(call: Value) -> Option<Value> {
     let intrinsic = match call.called_intrinsic()?.as_str() {
         "llvm.nvvm.rsqrt.approx.f" => "llvm.nvvm.rsqrt.approx.ftz.f",
-        "llvm.sqrt" if may_be_inexact(call) => "llvm.nvvm.sqrt.approx.ftz.f",
+        "llvm.nvvm.sqrt.approx.f" => "llvm.nvvm.sqrt.approx.ftz.f",
         _ => return None,
     };
     is_never_subnormal(call.operand(0))
@@ -33,42 +33,8 @@ fn is_never_subnormal(value: Value) -> bool {
     match value.opcode() {
         Some(Opcode::LLVMSIToFP | Opcode::LLVMUIToFP) => true,
         Some(Opcode::LLVMFAdd | Opcode::LLVMFSub) => value.operands().into_iter().any(is_large),
-        _ => {
-            matches!(value.called_intrinsic().as_deref(), Some("llvm.fma" | "llvm.fmuladd"))
-                && is_large(value.operand(2))
-        }
+        _ => value.called_intrinsic().as_deref() == Some("llvm.fma") && is_large(value.operand(2)),
     }
-}
-
-fn may_be_inexact(operation: Value) -> bool {
-    operation.ty() == Type::f32() && operation.metadata("fpmath").is_some()
-}
-
-/// `1 / x` has an instruction of its own, good to 1 ulp, which the code generator uses if allowed.
-fn reciprocal(division: Value) -> Option<Value> {
-    let is_it = division.is(Opcode::LLVMFDiv) && division.operand(0).as_float() == Some(1.0);
-    (is_it && may_be_inexact(division)).then(|| {
-        let approximate = Builder::before(division).insert(division.copy());
-        approximate.allow_approximation();
-        approximate
-    })
-}
-
-/// OpenCL lets division be off by 2.5 ulp and `sqrt` by 3, which the hardware's instructions meet.
-/// The code generator uses them only for fast maths.
-fn approximation(operation: Value) -> Option<Value> {
-    if !may_be_inexact(operation) {
-        return None;
-    }
-    let (intrinsic, operands) = if operation.is(Opcode::LLVMFDiv) {
-        ("llvm.nvvm.div.full", operation.operands())
-    } else if operation.called_intrinsic()? == "llvm.sqrt" {
-        ("llvm.nvvm.sqrt.approx.f", operation.arguments())
-    } else {
-        return None;
-    };
-    let is_exact = !operation.may_approximate();
-    is_exact.then(|| Builder::before(operation).intrinsic(intrinsic, &[], &operands))
 }
 
 /// `a > b ? a - b : b - a`, which is one instruction.

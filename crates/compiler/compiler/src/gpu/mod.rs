@@ -3,13 +3,13 @@
 //! An *item function* is the IR of one work-item of a kernel. It asks for its ids, barriers and
 //! the like by calling *primitives*, which are placeholder functions that each back end replaces.
 //!
-//! Each kernel gets a general entry, as [`sluice_abi::gpu`] describes, and may get entries that are
-//! specialised for common launches. The blocks that `enqueue_kernel` takes get none. They are
+//! Each kernel gets one entry, as [`sluice_abi::gpu`] describes, which is specialised for the facts
+//! in its description. The blocks that `enqueue_kernel` takes get none. They are
 //! compiled into the *dispatcher*, a persistent kernel that runs all of a launch's children, which
 //! is written in OpenCL C.
 //!
-//! `signal::add_store` makes a grid tell the host that it has started, and so that the kernel
-//! before it has ended.
+//! `prologue` adds what every grid does first: it waits for the kernel before it, and may tell the
+//! host that that has ended.
 
 mod alignment;
 mod buffers;
@@ -25,17 +25,21 @@ mod narrow_integers;
 mod nested;
 pub mod on_cpu;
 mod pointers;
+pub mod probe;
+mod prologue;
 mod shared_memory;
-mod signal;
 mod specialise;
+pub mod textures;
 mod unroll;
+pub mod variables;
 mod warp;
 
 use sluice_abi::compile::Target;
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::program::Kernel;
 
-pub use self::machine::has_tuned_llvm;
+pub use self::machine::{for_capability, has_tuned_llvm};
+pub use self::shared_memory::DYNAMIC_SHARED_BYTES;
 use crate::ir::{Builder, Module, Opcode, Value};
 use crate::widths::{GPU_INTEGERS, WARP};
 use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};
@@ -49,16 +53,16 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     kernels.iter_mut().for_each(|kernel| warp::replace_primitives(&module, kernel));
     for LoweredKernel { item, kernel } in &mut kernels {
         kernel.width = warp::sub_group_size(kernel)?;
-        kernel.local_bytes = shared_memory::local_bytes(&module, *item, kernel)?;
+        kernel.local_bytes = shared_memory::local_bytes(&module, *item, kernel, capability)?;
+        shared_memory::make_dynamic_if_large(&module, *item, kernel);
         replace_common_primitives(*item);
         unroll::over_private_arrays(&module, *item, &machine);
     }
 
     let mut entries = Vec::new();
-    for kernel in kernels.iter().filter(|kernel| !kernel.kernel.is_block) {
-        entries.push(entry::of_kernel(&module, kernel));
+    for kernel in kernels.iter_mut().filter(|kernel| !kernel.kernel.is_block) {
+        entries.push(specialise::add_entry(&module, kernel, &machine));
     }
-    entries.extend(specialise::add(&module, &mut kernels, &machine));
     for &entry in &entries {
         grid_stride::strip_mine(entry, &machine);
     }
@@ -67,19 +71,21 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
         lower::library::link(&module, &Target::Gpu { capability })?;
         nested::inline_runtime(&module);
     }
-    lower::keep_only(&module, &entries);
+    // A module with no kernel is there for its variables.
+    if !entries.is_empty() {
+        lower::keep_only(&module, &entries);
+    }
     constants::move_to_global(&module);
     alignment::align_variables(&module)?;
     stage::done("gpu-entries", &module);
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
+    lower::gpu_rounding::unveil(&module);
     maths::select_instructions(&module);
     narrow_integers::widen(&module);
     copies::split(&module);
-    for LoweredKernel { kernel, .. } in kernels.iter().filter(|it| !it.kernel.enqueues) {
-        let specialised = kernel.gpu.specialised_entries.iter().map(|entry| entry.symbol(kernel));
-        let symbols = specialised.chain([kernel.symbol()]);
-        symbols.filter_map(|symbol| module.function(&symbol)).for_each(signal::add_store);
+    for entry in kernels.iter().filter_map(|it| module.function(&it.kernel.symbol())) {
+        prologue::add(entry, capability);
     }
     stage::done("gpu-optimised", &module);
 
@@ -89,6 +95,29 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     }
     module.flatten_locations();
     Ok(Generated { module, machine, kernels, vectorised: Vec::new() })
+}
+
+/// Completes the descriptions of kernels that will be compiled when they are launched.
+pub fn describe(Lowered { module, kernels }: Lowered, capability: u32) -> Result<Vec<Kernel>> {
+    let describe = |LoweredKernel { item, mut kernel }| {
+        kernel.width = warp::sub_group_size(&kernel)?;
+        kernel.local_bytes = shared_memory::local_bytes(&module, item, &kernel, capability)?;
+        // Arrays that only constants index will be in registers.
+        let is_indexed = |array: &Value| {
+            let accesses = pointers::accesses(*array);
+            let is_at_constant =
+                |it: Value| it.address().is_none_or(|at| at.base_and_offset().0 == *array);
+            accesses.is_none_or(|accesses| !accesses.into_iter().all(is_at_constant))
+        };
+        let arrays = item.instructions().into_iter().filter(|it| it.is(Opcode::LLVMAlloca));
+        kernel.private_bytes = arrays
+            .filter(is_indexed)
+            .map(|array| module.layout().size(array.allocated_type()))
+            .sum();
+        kernel.dimensions = Primitive::dimensions_in(item);
+        Ok(kernel)
+    };
+    kernels.into_iter().map(describe).collect()
 }
 
 /// Replaces the primitives that are the same in kernels and in blocks.

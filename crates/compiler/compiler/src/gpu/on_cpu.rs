@@ -1,23 +1,23 @@
 //! A mode for differential testing: gives the GPU's transformations to the CPU back end, so that
 //! tests with no GPU execute them.
 //!
-//! Each kernel's *item function*, the IR of one work-item, is replaced by the code of its
-//! fastest specialised entry, which may be thread-coarsened and has no-alias metadata. Its
-//! grid-stride loops are strip-mined. The CPU's work-groups then play the part of CUDA blocks, and
-//! its work-items of threads.
-//!
-//! A *specialised entry* is a version of a kernel for launches with full groups and buffers that do
-//! not overlap. In a coarsened one, a CUDA block runs `groups` work-groups.
+//! Each kernel's *item function*, the IR of one work-item, is replaced by the code for a large plain
+//! launch whose buffers do not overlap. That may be thread-coarsened and has no-alias metadata, and
+//! its grid-stride loops are strip-mined. The CPU's work-groups then play the part of CUDA blocks,
+//! and its work-items of threads.
 
-use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, SpecialisedEntry};
+use sluice_abi::gpu::{Coarsening, GPU_MAX_COARSENED_LOCAL_BYTES};
+use sluice_abi::grid::GridFacts;
 
 use super::shared_memory::{self, DYNAMIC_SHARED_BYTES};
 use super::{grid_stride, machine, specialise, unroll};
-use crate::ir::{Builder, IntPredicate, Linkage, Module, Place, Value};
+use crate::ir::{Builder, IntPredicate, Module, Place, Value};
 use crate::{Lowered, LoweredKernel, Primitive, Result, stage};
 
 /// Any compute capability would do: the target machine only gives the passes their costs.
 const CAPABILITY: u32 = 90;
+const FACTS: GridFacts =
+    GridFacts { group_bound: 0, is_plain: true, are_buffers_apart: true, most_coarsening: [4, 4] };
 /// The passes that act on no-alias metadata. The CPU back end drops that, so these run before it.
 const USE_ALIAS_METADATA: &str = "early-cse<memssa>,gvn,loop-mssa(licm),dse,load-store-vectorizer,\
     instcombine<no-verify-fixpoint>,simplifycfg";
@@ -28,18 +28,20 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
     let mut log = String::new();
     for lowered in kernels {
         let LoweredKernel { item, kernel } = lowered;
-        kernel.local_bytes = shared_memory::local_bytes(module, *item, kernel)?;
+        kernel.local_bytes = shared_memory::local_bytes(module, *item, kernel, CAPABILITY)?;
         unroll::over_private_arrays(module, *item, &machine);
         let mut applied = Vec::new();
-        if let Some(fastest) = specialise::find(module, lowered, &machine).first() {
-            lowered.item.set_linkage(Linkage::LLVMInternalLinkage);
-            lowered.item = item_for_blocks(module, fastest.specialised, fastest.code);
-            if lowered.item.instructions().iter().any(|it| it.metadata("alias.scope").is_some()) {
-                applied.push("alias marks");
-            }
-            if fastest.specialised != SpecialisedEntry::SINGLE {
-                applied.push("merged groups");
-            }
+        if !kernel.is_block {
+            kernel.geometry.grid = FACTS;
+            specialise::optimise(module, lowered, &machine);
+        }
+        if lowered.item.instructions().iter().any(|it| it.metadata("alias.scope").is_some()) {
+            applied.push("alias marks");
+        }
+        let coarsening = std::mem::take(&mut lowered.kernel.gpu.coarsening);
+        if coarsening != Coarsening::NONE {
+            lowered.item = item_for_blocks(module, coarsening, lowered.item);
+            applied.push("merged groups");
         }
         if grid_stride::strip_mine(lowered.item, &machine) {
             applied.push("stride batches");
@@ -53,17 +55,17 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
     Ok(log)
 }
 
-/// An item function in which as many groups as the grid of `specialised` has blocks run `code`,
+/// An item function in which as many groups as the coarsened grid has blocks run `code`,
 /// and the others do nothing.
-fn item_for_blocks(module: &Module, specialised: SpecialisedEntry, code: Value) -> Value {
+fn item_for_blocks(module: &Module, coarsening: Coarsening, code: Value) -> Value {
     let item = module.add_function(&format!("{}_blocks", code.name()), code.value_type());
     item.add_attribute(Place::Function, "convergent");
     item.add_attribute(Place::Function, "nounwind");
     let [start, run, end] = ["entry", "run", "end"].map(|name| item.append_block(name));
     let builder = Builder::at_end(start);
     let [group, count] = [Primitive::GroupId, Primitive::GroupCount]
-        .map(|primitive| primitive(specialised.dimension).ask(module, &builder));
-    let each = Value::u64(specialised.groups.into());
+        .map(|primitive| primitive(coarsening.dimension).ask(module, &builder));
+    let each = Value::u64(coarsening.groups.into());
     let blocks = builder.add(builder.udiv(count, each), builder.urem(count, each));
     builder.branch(builder.icmp(IntPredicate::LLVMIntULT, group, blocks), run, end);
     builder.move_to_end(run);

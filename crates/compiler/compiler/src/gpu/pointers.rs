@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use crate::cfg::{Cfg, Loop};
 use crate::ir::{Block, Opcode, Value, space};
+use crate::lower::gpu_rounding::is_veil;
 
 /// The one object that `pointer` is made from: a variable, an `alloca`, or a pointer that was
 /// loaded or returned.
@@ -84,10 +85,10 @@ pub fn writes_elsewhere(instruction: Value, is_known: impl Fn(Value) -> bool) ->
 pub fn is_pure(function: Value) -> bool {
     function.instructions().into_iter().all(|instruction| match instruction.opcode() {
         Some(Opcode::LLVMStore) => is_private(instruction.operand(1)),
-        Some(Opcode::LLVMCall)
-            if !instruction.called_function().is_some_and(Value::is_intrinsic) =>
-        {
-            false
+        Some(Opcode::LLVMCall) => {
+            let callee = instruction.called_function();
+            callee.is_some_and(|it| it.is_intrinsic() || is_veil(it))
+                && !instruction.has_side_effects()
         }
         _ => !instruction.has_side_effects(),
     })

@@ -5,11 +5,11 @@
 //! `Kernel::is_block` refers to the other kind of block: the closure that `enqueue_kernel`
 //! launches.
 
-use sluice_abi::gpu::{GPU_GROUP_SYNC_BYTES, GPU_MAX_LOCAL_BYTES};
+use sluice_abi::gpu::{GPU_GROUP_SYNC_BYTES, GPU_MAX_LOCAL_BYTES, most_shared_bytes};
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
-use crate::ir::{Module, Type, Value, space};
+use crate::ir::{Builder, Module, Type, Value, space};
 use crate::{Error, Result, local_variables};
 
 /// The intrinsic that gives the size of a block's dynamic shared memory.
@@ -43,7 +43,7 @@ pub fn copy_variable(module: &Module, variable: Value) -> Value {
 }
 
 /// The size of a kernel's `local` variables, with any padding before its `local` arguments.
-pub fn local_bytes(module: &Module, item: Value, kernel: &Kernel) -> Result<u32> {
+pub fn local_bytes(module: &Module, item: Value, kernel: &Kernel, capability: u32) -> Result<u32> {
     let mut bytes = local_variables::bytes(module, item);
     if kernel.enqueues && kernel.has_barriers && !kernel.is_block {
         bytes = bytes.next_multiple_of(4) + u64::from(GPU_GROUP_SYNC_BYTES);
@@ -51,12 +51,36 @@ pub fn local_bytes(module: &Module, item: Value, kernel: &Kernel) -> Result<u32>
     if kernel.is_block || kernel.arguments.iter().any(|given| given.kind == ArgumentKind::Local) {
         bytes = bytes.next_multiple_of(MEMORY_ALIGN.into());
     }
+    let (most, owner) = match kernel.is_block {
+        true => (GPU_MAX_LOCAL_BYTES, "a child kernel can have"),
+        false => (most_shared_bytes(capability), "the device has"),
+    };
+    // Large variables will follow the `local` arguments, and so must be padded as those are.
     if bytes > GPU_MAX_LOCAL_BYTES.into() {
+        let padding = if kernel.enqueues { MEMORY_ALIGN.into() } else { 0 };
+        bytes = bytes.next_multiple_of(MEMORY_ALIGN.into()) + padding;
+    }
+    if bytes > most.into() {
+        let name = &kernel.name;
         return Err(Error::new(format!(
-            "kernel `{}` declares {bytes} bytes of local memory, and the device has \
-             {GPU_MAX_LOCAL_BYTES}",
-            kernel.name
+            "kernel `{name}` declares {bytes} bytes of local memory, and {owner} {most}"
         )));
     }
     Ok(bytes as u32)
+}
+
+/// Moves the `local` variables of `item` to the end of the dynamic shared memory, if they are too
+/// large to be static. The kernel's `local_bytes` must be set.
+pub fn make_dynamic_if_large(module: &Module, item: Value, kernel: &mut Kernel) {
+    if kernel.local_bytes <= GPU_MAX_LOCAL_BYTES {
+        return;
+    }
+    let bytes = local_variables::bytes(module, item).next_multiple_of(MEMORY_ALIGN.into()) as u32;
+    let builder = Builder::at_start(item);
+    let end = builder.intrinsic(DYNAMIC_SHARED_BYTES, &[], &[]);
+    // The mask changes nothing, but shows that the start is aligned.
+    let start = builder.and(builder.sub(end, Value::u32(bytes)), Value::u32(!(MEMORY_ALIGN - 1)));
+    let start = builder.offset(dynamic_shared(module), builder.zext(start, Type::i64()));
+    local_variables::place(module, item, |offset| builder.offset(start, Value::u64(offset)));
+    kernel.gpu.dynamic_variable_bytes = bytes;
 }

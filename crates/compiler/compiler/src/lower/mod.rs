@@ -20,6 +20,8 @@ mod components;
 pub(crate) mod denormals;
 mod describe;
 mod enqueue;
+mod filters;
+pub(crate) mod gpu_rounding;
 mod half;
 mod images;
 mod in_place;
@@ -40,11 +42,12 @@ mod writes;
 
 use sluice_abi::compile::Target;
 use sluice_abi::facts::Facts;
+use sluice_abi::program::Kernel;
 
 use crate::instrument::{Instrumenter, mark_children};
 use crate::ir::{Linkage, Module, Opcode, Value, space};
 use crate::widths::{CPU_INTEGERS, GPU_INTEGERS};
-use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage, variables};
+use crate::{Lowered, LoweredKernel, Primitive, Result, gpu, portable, stage, variables};
 use call_graph::CallGraph;
 
 /// Light simplification. It leaves the code in the shape that it was written in: the back ends
@@ -61,23 +64,31 @@ const AFTER_UNROLLING: &str = "function(instcombine<no-verify-fixpoint>,adce,sim
 
 /// Turns each kernel, and each block that is enqueued, into an item function.
 pub fn lower(module: Module, target: &Target) -> Result<Lowered> {
-    lower_with(module, target, None, None, &Facts::default())
+    lower_with(module, target, None, None, &|_| Facts::default())
 }
 
 /// The same, with the instrumentation for `sluice check` if `checks` is given. It lowers `only` the
-/// kernel of that name, if one is given. On the CPU, it specialises each kernel for `facts`.
+/// kernel of that name, if one is given. It specialises each kernel for its `facts`.
 pub(crate) fn lower_with(
     module: Module,
     target: &Target,
     checks: Option<&mut Instrumenter>,
     only: Option<&str>,
-    facts: &Facts,
+    facts: &dyn Fn(&Kernel) -> Facts,
 ) -> Result<Lowered> {
     let flushes = denormals::are_allowed_to_flush(&module);
+    if matches!(target, Target::Gpu { .. }) {
+        gpu_rounding::allow_fusing(&module);
+    }
     let (mut kernels, formats) = inline_items(&module, target, checks, only)?;
     let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
     items.iter().copied().for_each(in_place::run);
     module.definitions().into_iter().for_each(mark_constant_loads);
+    let mut specialise = || {
+        for lowered in kernels.iter_mut().filter(|it| !it.kernel.is_block) {
+            specialise::apply(&module, lowered, &facts(&lowered.kernel));
+        }
+    };
     if let Target::Cpu { simd, .. } = *target {
         module.set_native_widths(CPU_INTEGERS);
         opaque::allow_hoisting(&module);
@@ -92,9 +103,7 @@ pub(crate) fn lower_with(
         if flushes {
             denormals::pin(&module);
         }
-        for lowered in kernels.iter_mut().filter(|it| !it.kernel.is_block) {
-            specialise::apply(&module, lowered, facts);
-        }
+        specialise();
         images::split_coordinates(&module);
         images::inline(&module, &items)?;
         simplify_for_cpu(&module);
@@ -105,6 +114,11 @@ pub(crate) fn lower_with(
         half::link_routines(&module, target)?;
     } else {
         module.set_native_widths(GPU_INTEGERS);
+        // As on the CPU, all that decides a result is settled before any fact is known.
+        module.run_passes("function(lower-constant-intrinsics)", None);
+        clean_up(&module);
+        gpu_rounding::fix(&module);
+        specialise();
         images::inline(&module, &items)?;
         clean_up(&module);
     }
@@ -115,11 +129,12 @@ pub(crate) fn lower_with(
     Ok(Lowered { module, kernels })
 }
 
-/// Goes only as far as is needed to describe the kernels, and to find every error but inline
-/// assembly on the CPU. The item functions are not fit to generate code from.
+/// Goes only as far as is needed to describe the kernels, and to find every error but those of
+/// inline assembly. The item functions are not fit to generate code from.
 pub(crate) fn outline(module: Module, target: &Target) -> Result<Lowered> {
     let (mut kernels, _) = inline_items(&module, target, None, None)?;
     kernels.iter().for_each(|kernel| in_place::run(kernel.item));
+    filters::find(&module, &mut kernels);
     alignment::align_variables(&module);
     kernels.iter_mut().for_each(finish);
     Ok(Lowered { module, kernels })
@@ -156,6 +171,7 @@ fn inline_items(
 
     library::link(module, target)?;
     keep_only(module, &items);
+    gpu::textures::lower(module);
     check::all_defined(module)?;
     if module.definitions().into_iter().any(portable::needs_exact_rounding) {
         // The library was compiled without that option.

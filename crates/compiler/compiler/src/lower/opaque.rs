@@ -76,7 +76,8 @@ pub fn allow_hoisting(module: &Module) {
     functions.filter(|&it| Opaque::of_function(it).is_some()).for_each(make_pure);
 }
 
-fn make_pure(function: Value) {
+/// Says that a declared function has no effect, and depends only on its arguments.
+pub fn make_pure(function: Value) {
     for attribute in ["memory", "nounwind", "speculatable", "willreturn"] {
         function.add_attribute(Place::Function, attribute);
     }

@@ -28,7 +28,8 @@ pub fn fix(module: &Module, simd: Simd) {
             let builder = Builder::before(instruction);
             let fixed = match instruction.opcode() {
                 Some(Opcode::LLVMFAdd | Opcode::LLVMFSub) if has_fma(instruction.ty()) => {
-                    fuse(&builder, instruction)
+                    let is_free = |it: Value| it.may_contract() && it.users().len() == 1;
+                    fuse(&builder, instruction, |it| instruction.may_contract() && is_free(it))
                 }
                 Some(Opcode::LLVMFDiv) => {
                     multiply_by_reciprocal(module, &builder, instruction, simd)
@@ -50,12 +51,21 @@ pub fn fix(module: &Module, simd: Simd) {
                 instruction.replace_with(fixed);
             }
         }
-        function.instructions().into_iter().for_each(Value::make_strict);
-        FUNCTION_ATTRIBUTES.into_iter().for_each(|key| function.remove_string_attribute(key));
+        make_strict(function);
     }
 }
 
-fn multiply_add(builder: &Builder, [left, right, addend]: [Value; 3], is_fused: bool) -> Value {
+/// Removes all that lets LLVM change the results of `function`.
+pub(super) fn make_strict(function: Value) {
+    function.instructions().into_iter().for_each(Value::make_strict);
+    FUNCTION_ATTRIBUTES.into_iter().for_each(|key| function.remove_string_attribute(key));
+}
+
+pub(super) fn multiply_add(
+    builder: &Builder,
+    [left, right, addend]: [Value; 3],
+    is_fused: bool,
+) -> Value {
     if is_fused {
         return builder.intrinsic("llvm.fma", &[left.ty()], &[left, right, addend]);
     }
@@ -93,15 +103,15 @@ fn convert_through_int(builder: &Builder, conversion: Value, simd: Simd) -> Opti
     Some(builder.xor(convert(rest), top_bit))
 }
 
-/// A fused multiply-add for `sum`, if it may absorb a product that nothing else uses.
-fn fuse(builder: &Builder, sum: Value) -> Option<Value> {
-    let is_product = |it: Value| {
-        it.is(Opcode::LLVMFMul)
-            && it.may_contract()
-            && it.block() == sum.block()
-            && it.users().len() == 1
-    };
-    let side = (0..2).find(|&side| sum.may_contract() && is_product(sum.operand(side)))?;
+/// A fused multiply-add for `sum`, if it has a product beside it that it `may_absorb`.
+pub(super) fn fuse(
+    builder: &Builder,
+    sum: Value,
+    may_absorb: impl Fn(Value) -> bool,
+) -> Option<Value> {
+    let is_product =
+        |it: Value| it.is(Opcode::LLVMFMul) && it.block() == sum.block() && may_absorb(it);
+    let side = (0..2).find(|&side| is_product(sum.operand(side)))?;
     let (product, mut addend) = (sum.operand(side), sum.operand(1 - side));
     let mut left = product.operand(0);
     if sum.is(Opcode::LLVMFSub) {

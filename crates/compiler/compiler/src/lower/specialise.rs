@@ -98,12 +98,20 @@ fn loads_argument(value: Value, block: Value, argument: &Argument) -> bool {
 
 /// Whether `load` reads the format from the descriptor of the image `argument`.
 fn loads_format(load: Value, block: Value, argument: &Argument) -> bool {
-    use Opcode::*;
-    let (mut image, offset) = load.operand(0).base_and_offset();
-    while matches!(image.opcode(), Some(LLVMIntToPtr | LLVMPtrToInt | LLVMAddrSpaceCast)) {
-        image = image.operand(0);
-    }
+    let (image, offset) = load.operand(0).base_and_offset();
     load.ty() == Type::i32()
         && offset == offset_of!(Image, format) as i64
-        && loads_argument(image, block, argument)
+        && is_argument(image, block, argument)
+}
+
+/// Whether `value` is `argument` from the argument `block`, perhaps cast to another type.
+pub(super) fn is_argument(mut value: Value, block: Value, argument: &Argument) -> bool {
+    use Opcode::*;
+    while matches!(
+        value.opcode(),
+        Some(LLVMIntToPtr | LLVMPtrToInt | LLVMAddrSpaceCast | LLVMTrunc)
+    ) {
+        value = value.operand(0);
+    }
+    loads_argument(value, block, argument)
 }

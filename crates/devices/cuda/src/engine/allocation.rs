@@ -10,16 +10,24 @@
 
 use std::sync::Arc;
 
-use sluice_device::{Allocation, Error};
+use sluice_device::{Allocation, Error, Pixels};
 use sluice_os::lock;
 
 use super::Engine;
 use super::lifetime::Lease;
 use crate::context::CurrentContext;
 use crate::svm_arena::{Block, Sharing};
+use crate::textures::{GpuTextures, Layout, Objects};
 
 /// Memory from CUDA's stream-ordered allocator.
 struct PoolAllocation {
+    engine: Lease,
+    address: u64,
+    size: usize,
+}
+
+/// A block of the host's memory that the GPU may pin.
+struct HostAllocation {
     engine: Lease,
     address: u64,
 }
@@ -35,8 +43,28 @@ impl Engine {
         if !self.description.has_memory_pools {
             return self.allocate_mapped(size, &Sharing::default());
         }
-        let address = self.retry_after_freeing(|current| self.pool.allocate(current, size))?;
-        Ok(Arc::new(PoolAllocation { engine: self.lease(), address }))
+        // A GPU that was given up after a fault may still be using what was released.
+        let address = match self.lost.get().is_none().then(|| self.pool.reuse(size)).flatten() {
+            Some(address) => address,
+            None => self.retry_after_freeing(|current| self.pool.allocate(current, size))?,
+        };
+        Ok(Arc::new(PoolAllocation { engine: self.lease(), address, size }))
+    }
+
+    /// Host memory that transfers will come to pin. The GPU need not have been started.
+    pub fn allocate_host(&'static self, size: usize) -> Option<Arc<dyn Allocation>> {
+        let address = self.host_memory.allocate(size as u64)?;
+        Some(Arc::new(HostAllocation { engine: self.lease(), address }))
+    }
+
+    /// Texture objects for an image, if the GPU can filter its pixels and has the memory.
+    pub fn textures(&'static self, pixels: Pixels) -> Option<GpuTextures> {
+        let layout = Layout::of(&pixels)?;
+        // An array of a released image may be waiting to be freed.
+        self.collect_garbage();
+        let objects =
+            self.retry_after_freeing(|current| Objects::new(current, &layout, &pixels)).ok()?;
+        Some(GpuTextures::new(self.lease(), objects, pixels))
     }
 
     /// SVM: device memory, and host pages at the same address. The GPUs `peers` can use it too.
@@ -60,13 +88,14 @@ impl Engine {
         Ok(Arc::new(ArenaAllocation { engine: self.lease(), block }))
     }
 
-    /// Gives back all dropped memory. If another thread is already freeing some, this waits for it.
-    pub(super) fn free_released(&self) {
+    /// Gives back dropped memory, but unless `all` is set keeps some that may soon be wanted. If
+    /// another thread is already freeing some, this waits for it.
+    pub(super) fn free_released(&self, all: bool) {
         let _exclusive = lock(&self.freeing);
-        if (self.pool.has_released() || self.svm_arena.has_released())
+        if (self.pool.is_untidy() || self.svm_arena.has_released())
             && let Ok(current) = self.enter()
         {
-            self.pool.free_released(&current);
+            self.pool.tidy(&current, all);
             self.svm_arena.free_released(&current);
         }
     }
@@ -74,12 +103,13 @@ impl Engine {
     /// If `allocate` fails, does the deferred freeing and tries once more. An application that has
     /// released memory may count on having it again at once.
     fn retry_after_freeing<T>(
-        &self,
+        &'static self,
         allocate: impl Fn(&CurrentContext) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let current = self.enter()?;
         allocate(&current).or_else(|_| {
-            self.free_released();
+            self.collect_garbage();
+            self.free_released(true);
             allocate(&current)
         })
     }
@@ -93,7 +123,19 @@ impl Allocation for PoolAllocation {
 
 impl Drop for PoolAllocation {
     fn drop(&mut self) {
-        self.engine.free_later(|| self.engine.pool.release(self.address));
+        self.engine.free_later(|| self.engine.pool.release(self.address, self.size));
+    }
+}
+
+impl Allocation for HostAllocation {
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for HostAllocation {
+    fn drop(&mut self) {
+        self.engine.free_later(|| self.engine.host_memory.release(self.address));
     }
 }
 

@@ -2,23 +2,26 @@
 //!
 //! A launch blocks in the driver once the driver's queue is full. So the operations in flight are
 //! counted, and beyond a limit jobs are held back in a queue here, to be issued as earlier ones
-//! finish. They are also held back while a module is loaded, or if they need a `printf` buffer and
+//! finish. They are also held back until their module can be loaded, or if they need a `printf` buffer and
 //! none is free.
 //!
 //! The `Engine` is the state of one GPU. A job is *retired* once the host has seen its stream
 //! finish it. The *progress thread* polls for that. A *fence* is a job's position on a stream, and
 //! `job.completion.after()` gives the fences of the predecessors that may not have ended. A job is
-//! *urgent* if the host must see its end promptly. `pauses` counts the module loads that hold jobs
-//! back, and `lost` is set once the GPU has been given up after a fault.
+//! *urgent* if the host must see its end promptly. A *drain* empties the GPU so that modules can be
+//! loaded, and `lost` is set once the GPU has been given up after a fault.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
-use sluice_device::{Error, Job};
+use sluice_device::{Command, Error, Job};
 
+use super::loading::unloaded_module;
 use super::{Engine, Outcome, State};
 use crate::context::CurrentContext;
-use crate::in_flight::{self, Retired};
+use crate::in_flight::{self, JobPools, Retired, Route};
 use crate::stream::MAX_UNSIGNALLED;
+use crate::textures::GpuTextures;
 
 /// Well below the 1,024 or so operations that the driver queues before a launch waits.
 const MAX_OPERATIONS: usize = 256;
@@ -29,7 +32,9 @@ const LOOKAHEAD: usize = 16;
 
 impl State {
     fn can_issue(&self, job: &Job) -> bool {
-        if self.pauses > 0 || !self.pools.print_buffers.has_room_for(job) {
+        if self.operations > 0 && (self.is_paused() || unloaded_module(job).is_some())
+            || !self.pools.print_buffers.has_room_for(job)
+        {
             return false;
         }
         if self.operations < MAX_OPERATIONS {
@@ -38,16 +43,37 @@ impl State {
         self.operations < MAX_OPERATIONS + RESERVED_OPERATIONS
             && self.streams.has_short_queue(job.completion.after())
     }
+
+    /// Brings the textures of `job` up to date, on the `stream` that it is about to be put on.
+    /// Returns how many copies that took.
+    #[inline]
+    fn refresh_textures(
+        &mut self,
+        current: &CurrentContext,
+        stream: usize,
+        job: &Job,
+    ) -> Result<usize, Error> {
+        textures_of(job).filter(|it| it.is_stale()).try_fold(0, |copies, textures| {
+            let handle = self.streams.get(stream).flush(current, &mut self.pools.clock);
+            // SAFETY: the job holds the image, and its stream waits for its predecessors.
+            unsafe { textures.refresh(current, handle, self.streams.next(stream)) }
+                .map(|()| copies + 1)
+        })
+    }
 }
 
 impl Engine {
     pub fn submit(&'static self, job: Job) {
         let mut state = self.spin_then_lock();
+        self.advance_drain(&mut state);
         let outcome = if state.can_issue(&job) || self.lost.get().is_some() {
             self.issue(&mut state, job)
         } else {
             // If there is no thread to be had, whoever waits for the job issues it.
             let _ = self.ensure_progress_thread(&state);
+            if unloaded_module(&job).is_some() {
+                state.start_drain();
+            }
             state.held_back.push_back(job);
             None
         };
@@ -66,6 +92,7 @@ impl Engine {
         state: &mut State,
         outcomes: &mut impl Extend<Outcome>,
     ) {
+        self.advance_drain(state);
         while let Some(index) =
             state.held_back.iter().take(LOOKAHEAD).position(|it| state.can_issue(it))
             && let Some(job) = state.held_back.remove(index)
@@ -77,9 +104,13 @@ impl Engine {
     /// Puts a job on a stream. Returns what must be done for it once the engine's lock is released.
     fn issue(&'static self, state: &mut State, job: Job) -> Option<Outcome> {
         let after = job.completion.after();
+        let route = match &job.command {
+            Command::Transfer(transfer) => self.host_memory.route(transfer),
+            _ => Route::Stream,
+        };
         // A large transfer is done by other threads, and needs a stream only to wait for
         // predecessors.
-        if in_flight::needs_staging(&job) && after.iter().all(|&at| state.streams.has_retired(at)) {
+        if route == Route::Staging && after.iter().all(|&at| state.streams.has_retired(at)) {
             return Some(Outcome::Retired(Retired::ToStage(job)));
         }
         let (current, stream, waits) = match self.prepare(state, &job) {
@@ -88,8 +119,14 @@ impl Engine {
         };
         debug_assert!(self.progress_thread.is_running(), "a job in flight needs the thread");
         job.completion.running();
-        let in_flight = state.streams.get(stream).push(&current, job, &mut state.pools);
-        in_flight.operations += waits;
+        let refreshed = state.refresh_textures(&current, stream, &job);
+        let in_flight = match refreshed {
+            Ok(_) => state.streams.get(stream).push(&current, job, route, &mut state.pools),
+            Err(ref error) => {
+                state.streams.get(stream).push_failed(&current, job, error, &mut state.pools)
+            }
+        };
+        in_flight.operations += waits + refreshed.unwrap_or(0);
         state.operations += in_flight.operations;
         // Successors may follow it on the GPU at once, unless the host has to complete its work.
         let event = in_flight.needs_no_host().then(|| in_flight.job.completion.event().clone());
@@ -108,11 +145,32 @@ impl Engine {
     ) -> Result<(CurrentContext, usize, usize), Error> {
         let current = self.enter()?;
         self.ensure_progress_thread(state)?;
-        let (stream, waits) = state.streams.choose(&current, job.completion.after())?;
-        // Relating the GPU's clock to the host's waits for the stream, so it needs an idle GPU.
-        if job.completion.is_profiled() && state.operations == 0 {
-            state.pools.clock.calibrate(&current, state.streams.get(stream).flush(&current))?;
+        if let Some(module) = unloaded_module(job) {
+            module.load(&current)?;
         }
-        Ok((current, stream, waits))
+        let State { streams, pools: JobPools { clock, .. }, operations, .. } = state;
+        let mut after = Cow::Borrowed(job.completion.after());
+        // Another stream may still be filling the array of a texture.
+        for fence in textures_of(job).filter_map(GpuTextures::fence) {
+            after.to_mut().push(fence);
+        }
+        let (index, waits) = streams.choose(&current, &after, clock)?;
+        // Relating the GPU's clock to the host's waits for the stream, so it needs an idle GPU.
+        if job.completion.is_profiled() && *operations == 0 {
+            let (grid, stream) = (in_flight::only_grid(job), streams.get(index));
+            if clock.is_stale(grid.is_some()) {
+                let (handle, word) = (stream.flush(&current, clock), stream.timer_word(0));
+                clock.calibrate(&current, handle, grid.map(|grid| (grid, word)))?;
+            }
+        }
+        Ok((current, index, waits))
     }
+}
+
+fn textures_of(job: &Job) -> impl Iterator<Item = &GpuTextures> {
+    let textures = match &job.command {
+        Command::Launch(launch) => launch.textures.as_deref().unwrap_or_default(),
+        _ => &[],
+    };
+    textures.iter().map(|textures| GpuTextures::of(&**textures))
 }

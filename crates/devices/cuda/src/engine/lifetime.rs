@@ -82,7 +82,7 @@ impl Engine {
         let mut shared_counters = self.counters.write().unwrap_or_else(PoisonError::into_inner);
         let mut state = lock(&self.state);
         *shared_counters = Some(counters);
-        state.streams = Streams::new(counters);
+        state.streams = Streams::new(counters, self.description.capability);
         self.counter_sum.store(0, Relaxed);
         self.is_started.store(true, SeqCst);
         // If there is no thread to be had, the first job tries again.
@@ -93,7 +93,8 @@ impl Engine {
     fn create_resources(&self, current: &CurrentContext) -> Result<Counters, Error> {
         let counters = Counters::new(current)?;
         if self.description.has_memory_pools {
-            self.pool.create(current, self.description.handle)?;
+            let most_kept = self.description.info.memory_bytes / 4;
+            self.pool.create(current, self.description.handle, most_kept)?;
         }
         Ok(counters)
     }
@@ -123,6 +124,7 @@ impl Engine {
         last.pools.stores.free(&current);
         self.pool.destroy(&current);
         self.svm_arena.free_all(&current);
+        self.host_memory.trim(Some(&current), true);
         self.staging.forget_buffers();
         drop(current);
         // SAFETY: the invariant keeps other threads out, and every handle has just been forgotten.

@@ -6,8 +6,8 @@
 //!
 //! Invariant: [`Engine::submit`] never waits for a kernel.
 //!
-//! The driver makes a launch wait when its queue is full, and while a module is being loaded or
-//! unloaded. In both cases the engine applies back-pressure: it holds jobs back in a queue of its
+//! The driver makes a launch wait when its queue is full, and the loading of a module wait for
+//! running kernels. In both cases the engine applies back-pressure: it holds jobs back in a queue of its
 //! own, so that nobody makes the waiting call under the lock. Jobs are ended outside the lock,
 //! because ending one submits its successors.
 //!
@@ -16,27 +16,30 @@
 
 mod allocation;
 mod fault;
-mod idle;
 mod issue;
 mod lifetime;
+mod loading;
 mod progress;
 mod retire;
 mod staging;
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, RwLock};
+use std::sync::{Mutex, MutexGuard, OnceLock, RwLock};
 
 use sluice_device::{Error, Job};
 use sluice_os::lock;
 use sluice_sched::{Event, Fence};
 
+pub(crate) use self::lifetime::Lease;
+use self::loading::Drain;
+pub(crate) use self::loading::Garbage;
 use self::progress::ProgressThread;
 use self::staging::StagingThreads;
 use crate::context::{Context, CurrentContext};
+use crate::host_memory::HostMemory;
 use crate::in_flight::{JobPools, Retired};
 use crate::memory::MemoryPool;
-use crate::module::ModuleHandle;
 use crate::streams::{Counters, Streams};
 use crate::svm_arena::SvmArena;
 use crate::{Description, driver};
@@ -45,7 +48,7 @@ use crate::{Description, driver};
 const LOCK_TRIES: u32 = 100;
 
 pub(crate) struct Engine {
-    description: &'static Description,
+    pub description: &'static Description,
     context: &'static Context,
     /// How many OpenCL contexts, allocations and modules are keeping the GPU started.
     leases: AtomicUsize,
@@ -56,6 +59,8 @@ pub(crate) struct Engine {
     pool: MemoryPool,
     /// Device memory for shared virtual memory.
     svm_arena: SvmArena,
+    /// Host memory for mapped buffers.
+    host_memory: HostMemory,
     /// Held while dropped memory is given back.
     freeing: Mutex<()>,
     /// How many of the application's threads are polling the streams while they wait for an event.
@@ -66,8 +71,6 @@ pub(crate) struct Engine {
     /// from `state` so that polling needs no exclusive lock.
     counters: RwLock<Option<Counters>>,
     state: Mutex<State>,
-    /// Tells the threads that wait to load a module that jobs have been retired.
-    has_drained: Condvar,
     /// The sum of the counters when jobs were last retired.
     counter_sum: AtomicU64,
     /// Grows with each job issued or retired.
@@ -90,12 +93,10 @@ struct State {
     operations: usize,
     /// Jobs that have been submitted, and cannot be issued yet.
     held_back: VecDeque<Job>,
-    /// How many threads wait to load a module.
-    loaders: usize,
-    /// How many of them have stopped new jobs.
-    pauses: usize,
-    /// Dropped modules, which wait for the GPU to be idle.
-    to_unload: Vec<ModuleHandle>,
+    /// Present while some of those wait for the GPU to be idle, so that their code can be loaded.
+    drain: Option<Drain>,
+    /// What has been dropped, and waits for the GPU to be idle.
+    garbage: Vec<Garbage>,
     /// How many times in a row the driver has been asked whether the GPU has stopped, and has given
     /// an error that might be temporary.
     failed_checks: u32,
@@ -108,9 +109,8 @@ impl State {
             pools: JobPools::new(context),
             operations: 0,
             held_back: VecDeque::new(),
-            loaders: 0,
-            pauses: 0,
-            to_unload: Vec::new(),
+            drain: None,
+            garbage: Vec::new(),
             failed_checks: 0,
         }
     }
@@ -138,12 +138,12 @@ impl Engine {
             starting: Mutex::default(),
             pool: MemoryPool::default(),
             svm_arena: SvmArena::default(),
+            host_memory: HostMemory::default(),
             freeing: Mutex::default(),
             polling_waiters: AtomicUsize::new(0),
             staging: StagingThreads::default(),
             counters: RwLock::default(),
             state: Mutex::new(State::new(context)),
-            has_drained: Condvar::new(),
             counter_sum: AtomicU64::new(0),
             activity: AtomicU64::new(0),
             is_busy: AtomicBool::new(false),
@@ -154,7 +154,7 @@ impl Engine {
     }
 
     /// Makes the context current, unless the GPU takes no more work.
-    fn enter(&self) -> Result<CurrentContext, Error> {
+    pub fn enter(&self) -> Result<CurrentContext, Error> {
         match self.lost.get() {
             Some(error) => Err(error.clone()),
             None => self.context.enter(),
@@ -183,9 +183,6 @@ impl Engine {
         self.is_busy.store(is_busy, Ordering::Release);
         if !is_busy {
             self.has_urgent_job.store(false, Ordering::Relaxed);
-        }
-        if state.loaders > 0 {
-            self.has_drained.notify_all();
         }
         drop(state);
         for outcome in outcomes {

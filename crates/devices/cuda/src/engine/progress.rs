@@ -28,6 +28,8 @@ use sluice_os::{IDLE_LIFE, lock};
 use sluice_sched::Event;
 
 use super::{Engine, State};
+use crate::driver;
+use crate::memory::REUSE_TIME;
 
 /// How long to poll without sleeping while jobs are in flight.
 const SPIN: Duration = Duration::from_millis(2);
@@ -114,7 +116,7 @@ impl Engine {
         self.polling_waiters.fetch_sub(1, Relaxed);
     }
 
-    fn is_busy(&self) -> bool {
+    pub(super) fn is_busy(&self) -> bool {
         self.is_busy.load(Acquire)
     }
 
@@ -122,6 +124,13 @@ impl Engine {
     /// cheaply by a thread that waits for them, or that made them and is making more.
     fn needs_polling(&self) -> bool {
         self.has_urgent_job.load(Relaxed) && self.polling_waiters.load(Relaxed) == 0
+    }
+
+    /// Whether it has released memory that it will free later. After a fault it frees none.
+    fn keeps_memory(&self) -> bool {
+        (self.pool.is_untidy() || self.host_memory.has_released())
+            && self.lost.get().is_none()
+            && !driver::is_exiting()
     }
 
     fn activity(&self) -> u64 {
@@ -166,8 +175,10 @@ fn run(engine: &'static Engine) {
         // Park if the GPU is idle, sleep briefly if its work is long, and otherwise spin.
         if !engine.is_busy() && since_activity > LINGER {
             engine.collect_garbage();
-            parker.park_timeout(IDLE_LIFE);
-            if now.elapsed() >= IDLE_LIFE && engine.may_end_progress_thread() {
+            // Memory that is being kept for reuse is given back when its time is up.
+            let keeps_memory = engine.keeps_memory();
+            parker.park_timeout(if keeps_memory { REUSE_TIME } else { IDLE_LIFE });
+            if !keeps_memory && now.elapsed() >= IDLE_LIFE && engine.may_end_progress_thread() {
                 // Whoever called `free_later` just now may have counted on this thread.
                 return engine.collect_garbage();
             }

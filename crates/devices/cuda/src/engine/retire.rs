@@ -70,7 +70,8 @@ impl Engine {
                 Err(_) => state.failed_checks += u32::from(seek_faults),
             }
         }
-        // A job may be waiting for a `printf` buffer, which comes back only after retiring.
+        // A job may be waiting for a `printf` buffer, which comes back only after retiring, or for
+        // the end of a pause.
         if !state.held_back.is_empty() {
             let mut outcomes = Vec::new();
             self.issue_held_back(&mut state, &mut outcomes);
@@ -83,7 +84,7 @@ impl Engine {
         if state.pools.stores.answer_requests() {
             self.activity.fetch_add(1, Ordering::Relaxed);
         }
-        let signalled = state.streams.signal_all(&current);
+        let signalled = state.streams.signal_all(&current, &mut state.pools.clock);
         if (seek_faults || signalled.is_err())
             && let Some(status) = state.streams.fault(&current)
         {

@@ -91,7 +91,10 @@ impl StagingThreads {
             if let Err(error) = copied {
                 *lock(&shared.result) = Err(error);
             }
-            if let Some(SharedTransfer { job, result, .. }) = Arc::into_inner(shared) {
+            if let Some(SharedTransfer { pieces, job, result }) = Arc::into_inner(shared) {
+                if let Ok(current) = engine.enter() {
+                    engine.host_memory.pin_if_due(&current, &pieces.whole);
+                }
                 let job = job.into_inner().unwrap_or_else(PoisonError::into_inner);
                 engine.give_up_on_panic(|| finish(job, lock(&result).clone()));
             }

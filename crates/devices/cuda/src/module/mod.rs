@@ -1,41 +1,48 @@
-//! Programs that are loaded on a GPU: a CUDA module, compiled by the driver from PTX, and its entry
-//! points.
+//! Code on a GPU: a cubin, and the CUDA module that is loaded from it when a launch first needs it.
 //!
-//! Each kernel has a general entry, and may have specialised entries for common launches. A
-//! *block*, the OpenCL C closure that `enqueue_kernel` takes, has none. The program's dispatcher, a
-//! persistent kernel, runs those.
+//! Each kernel has an entry point. A *block*, the OpenCL C closure that `enqueue_kernel` takes, has
+//! none. The module's dispatcher, a persistent kernel, runs those.
 //!
-//! A GPU's `Description` is what was learnt of it before it was started. A `CurrentContext` is
-//! proof that the CUDA context is current on this thread.
+//! A `Lease` keeps the GPU's engine started. A `CurrentContext` is proof that the CUDA context is
+//! current on this thread.
 
 mod dispatcher;
-mod local_size;
+mod sampler;
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::CString;
 use std::ptr::null_mut;
+use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option};
-use sluice_abi::gpu::{DISPATCHER, INITIALISER, SpecialisedEntry};
-use sluice_abi::program::{Executable, Program};
-use sluice_device::{Error, Module};
+use cudarc::driver::sys::{self, CUfunction_attribute};
+use sluice_abi::gpu::{DISPATCHER, INITIALISER, VARIABLE_TABLE};
+use sluice_abi::program::{ArgumentKind, Executable, Kernel, Program};
+use sluice_device::{Error, Module, RunTime};
 
-use crate::Description;
 use crate::context::{CurrentContext, Handle};
 use crate::driver::{cuda, cuda_get};
+use crate::engine::{Garbage, Lease};
+use crate::local_size;
 pub(crate) use dispatcher::Dispatcher;
+use sampler::Sampler;
 
 pub(crate) type ModuleHandle = Handle<sys::CUmod_st>;
 
 pub(crate) struct GpuModule {
-    description: &'static Description,
-    handle: ModuleHandle,
-    /// Called with the handle on drop. It has the module unloaded once the GPU is idle.
-    unload: Box<dyn Fn(ModuleHandle) + Send + Sync>,
+    engine: Lease,
     program: Program,
+    cubin: Vec<u8>,
+    /// The module that holds the program-scope variables, if this one has only their addresses.
+    owner: OnceLock<Arc<dyn Module>>,
+    /// It is set under the engine's lock.
+    loaded: OnceLock<Loaded>,
+    /// How long its launches take.
+    pub sampler: Sampler,
+}
+
+struct Loaded {
+    handle: ModuleHandle,
     /// By kernel index. A block has no entry of its own.
     entries: Vec<Option<Function>>,
-    /// By kernel index, then in the order of the kernel's specialised entries.
-    specialised_entries: Vec<Vec<Function>>,
     /// Present if any kernel enqueues.
     dispatcher: Option<Dispatcher>,
 }
@@ -44,68 +51,14 @@ pub(crate) struct GpuModule {
 #[derive(Clone, Copy)]
 pub(crate) struct Function {
     pub handle: Handle<sys::CUfunc_st>,
-    pub max_threads: u32,
-    pub registers: u32,
-    /// The memory that each thread needs, for arrays and for what does not fit in registers.
-    pub private_bytes: u32,
 }
 
 impl GpuModule {
-    /// Loading waits for running kernels.
-    pub fn load(
-        current: &CurrentContext,
-        description: &'static Description,
-        executable: &Executable,
-        unload: impl Fn(ModuleHandle) + Send + Sync + 'static,
-    ) -> Result<Self, Error> {
-        let program = &executable.program;
-
-        let handle = load_ptx(current, &executable.code)?;
-        let mut module = Self {
-            description,
-            handle,
-            unload: Box::new(unload),
-            program: program.clone(),
-            entries: Vec::new(),
-            specialised_entries: Vec::new(),
-            dispatcher: None,
-        };
-        // Looking a function up also loads it, which a first launch would otherwise wait for.
-        for kernel in &program.kernels {
-            let entry = (!kernel.is_block).then(|| module.function(current, &kernel.symbol()));
-            module.entries.push(entry.transpose()?);
-            let symbols =
-                kernel.gpu.specialised_entries.iter().map(|specialised| specialised.symbol(kernel));
-            let found = symbols.map(|symbol| module.function(current, &symbol));
-            module.specialised_entries.push(found.collect::<Result<_, _>>()?);
-        }
-        if program.kernels.iter().any(|kernel| kernel.enqueues) {
-            let entry = module.function(current, DISPATCHER)?;
-            module.dispatcher = Some(Dispatcher::new(current, description, program, entry)?);
-        }
-        // The initialiser is an entry that one thread must run before any of the program's kernels.
-        if program.has_initialiser {
-            let entry = module.function(current, INITIALISER)?.handle.0;
-            let (stream, no_parameters) = (null_mut(), null_mut());
-            // SAFETY: the entry takes no parameters, and has ended before anything can unload it.
-            unsafe {
-                cuda!(cuLaunchKernel(
-                    entry,
-                    1,
-                    1,
-                    1,
-                    1,
-                    1,
-                    1,
-                    0,
-                    stream,
-                    no_parameters,
-                    null_mut()
-                ))?;
-                cuda!(cuStreamSynchronize(stream))?;
-            }
-        }
-        Ok(module)
+    /// The code of `executable` is a cubin.
+    pub fn new(engine: Lease, executable: &Executable) -> Self {
+        let (program, cubin) = (executable.program.clone(), executable.code.clone());
+        let (owner, loaded, sampler) = Default::default();
+        Self { engine, program, cubin, owner, loaded, sampler }
     }
 
     /// The module that a launch for this device names.
@@ -113,56 +66,127 @@ impl GpuModule {
         (module as &dyn std::any::Any).downcast_ref().expect("a GPU runs only its own modules")
     }
 
+    pub fn is_loaded(&self) -> bool {
+        self.loaded.get().is_some()
+    }
+
+    /// Loads it, unless that has been done. The caller holds the engine's lock, and the GPU is
+    /// idle, since loading waits for running kernels.
+    pub fn load(&self, current: &CurrentContext) -> Result<(), Error> {
+        if self.is_loaded() {
+            return Ok(());
+        }
+        // SAFETY: the cubin is the assembler's, and says its own length.
+        let handle = Handle(unsafe { cuda_get!(cuModuleLoadData(self.cubin.as_ptr().cast()))? });
+        let loaded = self.prepare(current, handle).inspect_err(|_| {
+            // SAFETY: nothing else has learnt of the module.
+            let _ = unsafe { cuda!(cuModuleUnload(handle.0)) };
+        })?;
+        self.loaded.get_or_init(|| loaded);
+        Ok(())
+    }
+
     pub fn entry(&self, kernel: usize) -> Function {
-        self.entries[kernel].expect("the host launches no block")
-    }
-
-    pub fn specialised_entries(
-        &self,
-        kernel: usize,
-    ) -> impl Iterator<Item = (SpecialisedEntry, Function)> {
-        let described = self.program.kernels[kernel].gpu.specialised_entries.iter().copied();
-        described.zip(self.specialised_entries[kernel].iter().copied())
-    }
-
-    pub fn multiprocessors(&self) -> u32 {
-        self.description.info.compute_units
+        self.loaded().entries[kernel].expect("the host launches no block")
     }
 
     pub fn dispatcher(&self) -> Option<&Dispatcher> {
-        self.dispatcher.as_ref()
+        self.loaded().dispatcher.as_ref()
     }
 
-    fn function(&self, _: &CurrentContext, symbol: &str) -> Result<Function, Error> {
-        let symbol = CString::new(symbol).unwrap_or_default();
-        // SAFETY: the module is loaded, and the name is terminated.
-        let handle = unsafe { cuda_get!(cuModuleGetFunction(self.handle.0, symbol.as_ptr())) }?;
-        // SAFETY: the function was just found.
-        let ask =
-            |what| unsafe { cuda_get!(cuFuncGetAttribute(what, handle)) }.map(i32::cast_unsigned);
-        Ok(Function {
-            handle: Handle(handle),
-            max_threads: ask(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            registers: ask(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
-            private_bytes: ask(CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
-        })
+    fn loaded(&self) -> &Loaded {
+        self.loaded.get().expect("a module is loaded before its launch is issued")
+    }
+
+    /// Does all that must come between loading a module and launching its kernels.
+    fn prepare(&self, current: &CurrentContext, handle: ModuleHandle) -> Result<Loaded, Error> {
+        let (program, description) = (&self.program, self.engine.description);
+        // Looking a function up also loads it, which a first launch would otherwise wait for.
+        let entry_of = |kernel: &Kernel| {
+            let entry = function(current, handle, &kernel.symbol())?;
+            self.allow_local_memory(current, kernel, entry).map(|()| entry)
+        };
+        let entries =
+            program.kernels.iter().map(|it| (!it.is_block).then(|| entry_of(it)).transpose());
+        let (entries, mut dispatcher) = (entries.collect::<Result<_, _>>()?, None);
+        if program.kernels.iter().any(|kernel| kernel.enqueues) {
+            let entry = function(current, handle, DISPATCHER)?;
+            dispatcher = Some(Dispatcher::new(current, description, program, entry)?);
+        }
+        if let Some(owner) = self.owner.get().filter(|_| !program.variable_references.is_empty()) {
+            self.fill_variable_table(current, handle, Self::of(&**owner))?;
+        }
+        // The initialiser is an entry that one thread must run before any of the program's kernels.
+        if program.has_initialiser {
+            let (entry, none) = (function(current, handle, INITIALISER)?.handle.0, null_mut());
+            // SAFETY: the entry takes no parameters, and has ended before anything can unload it.
+            unsafe {
+                cuda!(cuLaunchKernel(entry, 1, 1, 1, 1, 1, 1, 0, null_mut(), none, none))?;
+                cuda!(cuStreamSynchronize(null_mut()))?;
+            }
+        }
+        Ok(Loaded { handle, entries, dispatcher })
+    }
+
+    /// Lets the launches of `entry` have all the GPU's shared memory. CUDA's default is 48 KiB.
+    fn allow_local_memory(
+        &self,
+        _: &CurrentContext,
+        kernel: &Kernel,
+        entry: Function,
+    ) -> Result<(), Error> {
+        use CUfunction_attribute::*;
+        let has_arguments = kernel.arguments.iter().any(|it| it.kind == ArgumentKind::Local);
+        if !has_arguments && kernel.gpu.dynamic_variable_bytes == 0 {
+            return Ok(());
+        }
+        let (entry, all) = (entry.handle.0, self.engine.description.info.local_bytes.cast_signed());
+        // SAFETY: the function is of a loaded module.
+        unsafe {
+            let fixed: i32 =
+                cuda_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, entry))?;
+            cuda!(cuFuncSetAttribute(
+                entry,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                all - fixed
+            ))
+        }
+    }
+
+    fn fill_variable_table(
+        &self,
+        current: &CurrentContext,
+        handle: ModuleHandle,
+        owner: &Self,
+    ) -> Result<(), Error> {
+        owner.load(current)?;
+        let references = &self.program.variable_references;
+        let mut table = vec![0; references.len()];
+        for (offset, symbol) in references {
+            table[*offset as usize / size_of::<u64>()] =
+                variable(current, owner.loaded().handle, symbol)?;
+        }
+        let (target, bytes) = (variable(current, handle, VARIABLE_TABLE)?, size_of_val(&*table));
+        // SAFETY: the module's table has this size, and the copy has ended before `table` goes.
+        unsafe {
+            cuda!(cuMemcpyHtoDAsync_v2(target, table.as_ptr().cast(), bytes, null_mut()))?;
+            cuda!(cuStreamSynchronize(null_mut()))
+        }
     }
 }
 
-fn load_ptx(_: &CurrentContext, ptx: &[u8]) -> Result<ModuleHandle, Error> {
-    let text = [ptx, b"\0"].concat();
-    let mut log = [0u8; 4096];
-    let mut options =
-        [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
-    let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
-    // SAFETY: the text is terminated, and the options describe `log`.
-    let loaded = unsafe { cuda_get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options, values)) };
-    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-    loaded.map(Handle).map_err(|error| match log.trim() {
-        "" => error,
-        log => Error::OutOfResources(format!("{error}: {log}")),
-    })
+fn function(_: &CurrentContext, module: ModuleHandle, symbol: &str) -> Result<Function, Error> {
+    let symbol = CString::new(symbol).unwrap_or_default();
+    // SAFETY: the module is loaded, and the name is terminated.
+    let handle = unsafe { cuda_get!(cuModuleGetFunction(module.0, symbol.as_ptr())) }?;
+    Ok(Function { handle: Handle(handle) })
+}
+
+/// The address of a variable.
+fn variable(_: &CurrentContext, module: ModuleHandle, symbol: &str) -> Result<u64, Error> {
+    let symbol = CString::new(symbol).unwrap_or_default();
+    // SAFETY: the module is loaded, the name is terminated, and the size need not be asked for.
+    unsafe { cuda_get!(cuModuleGetGlobal_v2(null_mut(), module.0, symbol.as_ptr())) }
 }
 
 impl Module for GpuModule {
@@ -170,25 +194,32 @@ impl Module for GpuModule {
         &self.program
     }
 
-    fn max_group_items(&self, kernel: usize) -> u32 {
-        self.entry(kernel).max_threads
+    fn is_ready(&self) -> bool {
+        self.is_loaded() || self.engine.load_if_idle(self)
     }
 
-    /// Specialised entries assume that a launch's buffers do not overlap, so the caller must work
-    /// out whether they do.
-    fn exploits_no_aliasing(&self, kernel: usize) -> bool {
-        !self.specialised_entries[kernel].is_empty()
+    unsafe fn bind_variables(&self, owner: &Arc<dyn Module>) -> Result<(), Error> {
+        self.owner.get_or_init(|| owner.clone());
+        Ok(())
+    }
+
+    fn run_time(&self, _kernel: usize) -> RunTime {
+        self.sampler.run_time()
     }
 
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
-        let info = &self.description.info;
-        let must_divide = self.program.kernels[kernel].uniform_groups;
-        local_size::choose(info, self.entry(kernel).max_threads, global_size, must_divide)
+        local_size::choose(
+            &self.engine.description.info,
+            &self.program.kernels[kernel],
+            global_size,
+        )
     }
 }
 
 impl Drop for GpuModule {
     fn drop(&mut self) {
-        (self.unload)(self.handle);
+        if let Some(loaded) = self.loaded.get() {
+            self.engine.discard(Garbage::Module(loaded.handle));
+        }
     }
 }

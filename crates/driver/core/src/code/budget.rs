@@ -9,11 +9,12 @@
 //! than the last, and there can be only a few more.
 
 use sluice_abi::compile::VARIANT_KIND_VARIABLE;
-use sluice_abi::facts::{Facts, Geometry, KnownArgument};
+use sluice_abi::facts::{Facts, KnownArgument};
 use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_program_cache::{Listing, Tier};
 
 use super::site::Site;
+use crate::device::Backend;
 
 /// The most baseline variants in one run.
 const MOST_BASELINE: usize = 6;
@@ -41,7 +42,13 @@ pub struct Budget {
 
 impl Budget {
     /// Spends a baseline variant on `site`, which no earlier one can run. Gives its facts.
-    pub fn spend_baseline(&mut self, site: &Site, catalogue: &[Listing]) -> Facts {
+    /// `guess` is the kernel's [`likely_facts`].
+    pub fn spend_baseline(
+        &mut self,
+        site: &Site,
+        catalogue: &[Listing],
+        guess: Option<Facts>,
+    ) -> Facts {
         let exact = site.lasting_facts();
         let common = self.common.take().map_or(exact.clone(), |common| common.meet(&exact));
         self.common = Some(common.clone());
@@ -58,7 +65,7 @@ impl Budget {
         // An earlier run may have compiled ahead, and so never have needed the exact variant.
         let is_usable =
             |guess: &Facts| site.satisfies(guess) && listed.clone().any(|it| it == guess);
-        if let Some(guess) = likely_facts(site.kernel).filter(is_usable)
+        if let Some(guess) = guess.filter(is_usable)
             && listed.clone().all(|facts| *facts != wanted)
         {
             return guess;
@@ -83,22 +90,16 @@ impl Budget {
 }
 
 /// The facts that a large launch of `kernel` is likely to have, unless its code would depend much
-/// on what cannot be foreseen: the shape of its range or its groups, or its images. A large kernel
-/// has none either, since a wrong guess would cost too much.
-pub fn likely_facts(kernel: &Kernel) -> Option<Facts> {
+/// on what cannot be foreseen, such as its images. A large kernel has none either, since a wrong
+/// guess would cost too much.
+pub fn likely_facts(kernel: &Kernel, backend: Backend) -> Option<Facts> {
     let is_of_images = |kind| matches!(kind, ArgumentKind::Image(_) | ArgumentKind::Sampler);
-    if kernel.dimensions != 1
-        || kernel.instructions > LARGE_KERNEL_INSTRUCTIONS
-        || kernel.sees_groups
+    if kernel.instructions > LARGE_KERNEL_INSTRUCTIONS
         || kernel.arguments.iter().any(|it| is_of_images(it.kind))
     {
         return None;
     }
-    let geometry = Geometry {
-        group: kernel.required_group,
-        whole_vectors: [false; 3],
-        ..Geometry::typical_in(1, [0; 3])
-    };
+    let geometry = backend.likely_geometry(kernel)?;
     let strides = (0..).zip(&kernel.arguments).filter(|(_, it)| it.is_stride);
     let arguments = strides.map(|(index, _)| KnownArgument { index, value: 1 }).collect();
     Some(Facts { geometry, arguments })
@@ -112,6 +113,7 @@ pub fn may_keep_hot(facts: &Facts, catalogue: &[Listing]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use sluice_abi::facts::Geometry;
     use sluice_abi::launch::Range;
 
     use super::*;
@@ -125,13 +127,23 @@ mod tests {
         Range { global_offset, global_size, local_size, work_dim: 3 }
     }
 
+    fn site(kernel: &Kernel, number: u32) -> Site<'_> {
+        Site {
+            kernel,
+            dimensions: 3,
+            geometry: Geometry::of(&range(number)),
+            block: &[],
+            formats: &[],
+        }
+    }
+
     /// Makes these launches in one run, and returns how many variants they needed.
     fn run(launches: impl Iterator<Item = u32>, catalogue: &mut Vec<Listing>) -> usize {
         let (kernel, mut budget, mut variants) = (Kernel::default(), Budget::default(), Vec::new());
         for number in launches {
-            let site = Site::new(&kernel, &range(number), &[], &[]);
+            let site = site(&kernel, number);
             if !variants.iter().any(|facts| site.satisfies(facts)) {
-                variants.push(budget.spend_baseline(&site, catalogue));
+                variants.push(budget.spend_baseline(&site, catalogue, None));
                 assert!(site.satisfies(variants.last().unwrap()));
             }
         }
@@ -158,7 +170,7 @@ mod tests {
     #[test]
     fn a_full_catalogue_keeps_only_the_hot_variants_that_it_lists() {
         let kernel = Kernel::default();
-        let facts = |number| Site::new(&kernel, &range(number), &[], &[]).all_facts();
+        let facts = |number| site(&kernel, number).all_facts();
         let listing = |number| Listing { facts: facts(number), tier: Tier::Hot };
         let catalogue = Vec::from_iter((0..MOST_LISTED_HOT as u32).map(listing));
         assert!(may_keep_hot(&facts(0), &catalogue) && !may_keep_hot(&facts(99), &catalogue));

@@ -17,14 +17,17 @@ mod variants;
 use std::sync::Arc;
 
 use sluice_abi::facts::KnownArgument;
+use sluice_abi::grid::GridLaunch;
 use sluice_abi::launch::{Launch, Range};
 use sluice_abi::program::{Executable, Program};
-use sluice_device::{ArgumentBlock, Command, Error, KernelLaunch, Module, Nested, Observed};
+use sluice_device::{
+    ArgumentBlock, Command, Error, KernelLaunch, Module, Nested, Observed, Textures,
+};
 use sluice_program_cache::{Binary, Builder, VariantBuilder};
 
 pub(crate) use self::compilation::Compilation;
 use self::site::Site;
-use self::source::Source;
+use self::source::{Source, assemble};
 use self::variants::Variants;
 use crate::device::Backend;
 
@@ -58,6 +61,7 @@ pub(crate) struct PreparedLaunch {
     pub arguments: ArgumentBlock,
     pub local_bytes: u32,
     pub are_buffers_apart: bool,
+    pub textures: Option<Arc<[Arc<dyn Textures>]>>,
     pub nested: Option<Arc<Nested>>,
     pub observed: Option<Box<Observed>>,
     /// The id by which `sluice trace` knows it.
@@ -77,17 +81,21 @@ impl Code {
         mut executable: Executable,
     ) -> Result<Self, Error> {
         if !executable.program.is_on_demand {
+            let executable = assemble(builder, backend, executable)?;
             // SAFETY: the caller vouches for the code.
             return unsafe { trace::load(backend, &executable, None) }.map(Self::Whole);
         }
         let bare =
             Program { variable_bytes: executable.program.variable_bytes, ..Program::default() };
         let program = std::mem::replace(&mut executable.program, bare);
-        // SAFETY: the caller vouches for the code, which holds only the program's variables.
-        let variables = (!executable.code.is_empty()).then(|| unsafe { backend.load(&executable) });
-        let variables = variables.transpose()?;
+        let (trial, mut variables) = (std::mem::take(&mut executable.trial), None);
+        if !executable.code.is_empty() {
+            // SAFETY: the caller vouches for the code, which holds only the program's variables.
+            variables = Some(unsafe { backend.load(&assemble(builder, backend, executable)?) }?);
+        }
         let builder = VariantBuilder::new(builder, binary.clone(), backend.target());
         let source = Arc::new(Source { builder, backend, program, variables });
+        source.check(trial)?;
         let kernels = 0..source.program.kernels.len();
         let variants = kernels.map(|kernel| Variants::new(source.clone(), kernel)).collect();
         Ok(Self::OnDemand(Arc::new(OnDemand { source, variants })))
@@ -99,19 +107,6 @@ impl Code {
             Self::Whole(module) => module.program(),
             Self::OnDemand(code) => &code.source.program,
         }
-    }
-
-    /// The most work-items in a group of this kernel.
-    pub fn max_group_items(&self, kernel: usize) -> u32 {
-        match self {
-            Self::Whole(module) => module.max_group_items(kernel),
-            Self::OnDemand(code) => code.source.backend.info().max_group_items,
-        }
-    }
-
-    /// Whether this kernel may have faster code for launches whose buffers do not overlap.
-    pub fn exploits_no_aliasing(&self, kernel: usize) -> bool {
-        matches!(self, Self::Whole(module) if module.exploits_no_aliasing(kernel))
     }
 
     /// Notes that `kernel` has been given an argument, and so is likely to be launched.
@@ -136,8 +131,7 @@ impl Code {
         match self {
             Self::Whole(module) => Selected::Loaded(module, kernel),
             Self::OnDemand(code) => {
-                let (range, block) = (&launch.range, bytemuck::cast_slice(&launch.arguments));
-                let site = Site::new(&code.source.program.kernels[kernel], range, block, formats);
+                let site = launch.site(&code.source, kernel, formats);
                 match code.variants[kernel].select(&site) {
                     Ok(module) => Selected::Loaded(module, 0),
                     Err(compilation) => Selected::Compiling(compilation),
@@ -148,11 +142,25 @@ impl Code {
 }
 
 impl PreparedLaunch {
+    #[inline]
+    fn site<'a>(
+        &'a self,
+        source: &'a Source,
+        kernel: usize,
+        formats: &'a [KnownArgument],
+    ) -> Site<'a> {
+        let &Self { ref range, local_bytes, are_buffers_apart, .. } = self;
+        let kernel = &source.program.kernels[kernel];
+        let geometry =
+            source.backend.geometry(&GridLaunch { kernel, range, local_bytes, are_buffers_apart });
+        let block = bytemuck::cast_slice(&self.arguments);
+        Site { kernel, dimensions: range.work_dim, geometry, block, formats }
+    }
+
     /// The command that runs it with the kernel at this index of `module`.
     #[inline]
     pub fn on(self, module: &Arc<dyn Module>, kernel: usize) -> Command {
-        let Self { mut range, arguments, local_bytes, are_buffers_apart, nested, observed, .. } =
-            self;
+        let Self { mut range, arguments, local_bytes, textures, nested, observed, .. } = self;
         if range.local_size == [0; 3] {
             range.local_size = module.choose_local_size(kernel, range.global_size);
         }
@@ -165,7 +173,7 @@ impl PreparedLaunch {
             launch: Launch::new(range, self.default_queue),
             arguments,
             local_bytes,
-            are_buffers_apart,
+            textures,
             nested,
             printed: None,
             observed,

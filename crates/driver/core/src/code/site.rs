@@ -1,31 +1,20 @@
 //! One launch, as far as the choice of its code goes: which facts hold for it.
 
 use sluice_abi::facts::{Facts, Geometry, KnownArgument};
-use sluice_abi::launch::Range;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
 /// A launch of `kernel`.
 pub struct Site<'a> {
     pub kernel: &'a Kernel,
-    dimensions: u32,
-    geometry: Geometry,
+    pub dimensions: u32,
+    pub geometry: Geometry,
     /// The bytes of its arguments.
-    block: &'a [u8],
+    pub block: &'a [u8],
     /// Those of its images.
-    formats: &'a [KnownArgument],
+    pub formats: &'a [KnownArgument],
 }
 
-impl<'a> Site<'a> {
-    #[inline]
-    pub fn new(
-        kernel: &'a Kernel,
-        range: &Range,
-        block: &'a [u8],
-        formats: &'a [KnownArgument],
-    ) -> Self {
-        Self { kernel, dimensions: range.work_dim, geometry: Geometry::of(range), block, formats }
-    }
-
+impl Site<'_> {
     #[inline]
     pub fn satisfies(&self, facts: &Facts) -> bool {
         facts.geometry.follows_from(&self.geometry)

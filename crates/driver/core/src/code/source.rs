@@ -2,12 +2,13 @@
 //! loads each as a *module*.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use sluice_abi::compile::Variant;
 use sluice_abi::facts::Facts;
-use sluice_abi::program::{Executable, Program};
+use sluice_abi::program::{Executable, Program, Trial};
 use sluice_device::{Error, Module};
-use sluice_program_cache::{Listing, Tier, VariantBuilder};
+use sluice_program_cache::{Assembly, Builder, Listing, Tier, VariantBuilder};
 
 use super::trace;
 use crate::device::Backend;
@@ -31,19 +32,49 @@ impl Source {
 
     /// Loads a variant, if the disk cache has it. This never waits for the compiler.
     pub fn find(&self, kernel: usize, facts: &Facts) -> Option<Arc<dyn Module>> {
-        self.load(kernel, facts, &self.builder.find(&self.program.kernels[kernel], facts)?).ok()
+        let mut executable = self.builder.find(&self.program.kernels[kernel], facts)?;
+        if let Some(assembler) = self.backend.assembler() {
+            let assembly = Assembly { code: &executable.code, assembler: assembler.version() };
+            executable.code = self.builder.builder().find_assembled(assembly)?;
+        }
+        self.load(kernel, facts, &executable).ok()
     }
 
-    /// Compiles a variant. The disk cache keeps it if it has a `tier`.
+    /// Compiles and assembles a variant. The disk cache keeps it if it has a `tier`.
     pub fn compile(
         &self,
         kernel: usize,
         facts: &Facts,
         tier: Option<Tier>,
     ) -> Result<Executable, Error> {
-        let kernel = &self.program.kernels[kernel];
-        let compiled = self.builder.make(kernel, facts, tier);
-        compiled.map_err(|cause| Error::not_compiled(&kernel.name, &cause))
+        let described = &self.program.kernels[kernel];
+        let compiled = self.builder.make(described, facts, tier);
+        let compiled = compiled.map_err(|cause| Error::not_compiled(&described.name, &cause))?;
+        // Inline assembly may stop assembling once a loop around it is unrolled.
+        assemble(self.builder.builder(), self.backend, compiled).or_else(|error| {
+            let general = Facts::default();
+            if *facts == general { Err(error) } else { self.compile(kernel, &general, tier) }
+        })
+    }
+
+    /// Makes the last check of a build. An error is for its log.
+    pub fn check(&self, trial: Trial) -> Result<(), Error> {
+        let assembled = |executable| assemble(self.builder.builder(), self.backend, executable);
+        match trial {
+            Trial::None => return Ok(()),
+            Trial::Probe(probe) => {
+                if assembled(Executable { code: probe.into(), ..Executable::default() }).is_ok() {
+                    return Ok(());
+                }
+            }
+            Trial::Kernels => {}
+        }
+        for kernel in &self.program.kernels {
+            let general = self.builder.make(kernel, &Facts::default(), Some(Tier::Baseline));
+            let message = |log: String| log.trim().trim_start_matches("error: ").to_owned();
+            assembled(general.map_err(|log| Error::OutOfResources(message(log)))?)?;
+        }
+        Ok(())
     }
 
     /// Says that a hot variant is slow. If the disk cache `has_kept` it, later runs leave it alone.
@@ -79,4 +110,22 @@ impl Source {
         }
         Ok(module)
     }
+}
+
+/// Has the device's assembler, if there is one, make the machine code of `executable`.
+pub fn assemble(
+    builder: &Builder,
+    backend: Backend,
+    mut executable: Executable,
+) -> Result<Executable, Error> {
+    let Some(assembler) = backend.assembler() else { return Ok(executable) };
+    let (code, started) = (&executable.code, Instant::now());
+    let assembly = Assembly { code, assembler: assembler.version() };
+    executable.code = builder.assembled(assembly, || {
+        let assembled = assembler.assemble(code);
+        log::info!("assembling {} bytes took {} ms", code.len(), started.elapsed().as_millis());
+        assembled
+    })?;
+    executable.compile_time = executable.compile_time.map(|time| time + started.elapsed());
+    Ok(executable)
 }

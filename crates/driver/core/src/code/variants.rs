@@ -90,9 +90,7 @@ impl Variants {
     /// Starts a variant for the kernel's [likeliest launch](ahead), unless it has been launched, in
     /// this run or an earlier one.
     pub fn compile_ahead(&self) {
-        let Some(facts) = budget::likely_facts(&self.source.program.kernels[self.kernel]) else {
-            return;
-        };
+        let Some(facts) = self.likely_facts() else { return };
         if !self.catalogue().is_empty() {
             return;
         }
@@ -107,22 +105,28 @@ impl Variants {
     /// The code for `site`, or else the compilation that it must wait for.
     #[inline]
     pub fn select(&self, site: &Site) -> Selection<'_> {
-        let mut best: Option<(&Variant, _)> = None;
+        let (mut best, mut unready): (Option<(&Variant, _)>, _) = (None, None);
         for variant in self.all() {
             if best.is_none_or(|(best, _)| best.rank < variant.rank)
                 && variant.may_run.load(Relaxed)
                 && site.satisfies(&variant.facts)
                 && let Some(module) = variant.module()
             {
-                best = Some((variant, module));
+                // Faster code is not worth a wait for other kernels.
+                let is_ready = variant.urgency != Urgency::Background || module.is_ready();
+                *(if is_ready { &mut best } else { &mut unready }) = Some((variant, module));
             }
         }
-        let Some((variant, module)) = best else { return self.find_or_compile(site) };
+        let Some((variant, module)) = best.or(unready) else { return self.find_or_compile(site) };
         let time = module.run_time(0);
         if time.nanos >= variant.next_sample_nanos.load(Relaxed) {
             self.sample(variant, site, time);
         }
         Ok(module)
+    }
+
+    fn likely_facts(&self) -> Option<Facts> {
+        budget::likely_facts(&self.source.program.kernels[self.kernel], self.source.backend)
     }
 
     fn all(&self) -> impl Iterator<Item = &Variant> {
@@ -146,7 +150,7 @@ impl Variants {
         let (variant, is_new) = match self.all().find(can_run) {
             Some(variant) => (variant, false),
             None => {
-                let facts = state.budget.spend_baseline(site, catalogue);
+                let facts = state.budget.spend_baseline(site, catalogue, self.likely_facts());
                 (self.add(&mut state, facts, Urgency::Awaited), true)
             }
         };

@@ -51,16 +51,14 @@ impl NdRange {
         let kernel = built.description();
         let required = kernel.required_group.map(|size| size.map(u64::from));
         let local_size = match local.or(required) {
-            // Which variant runs may depend on timing, so it must not decide what the kernel sees.
-            None if kernel.sees_groups => device.choose_local_size(kernel, global),
-            None => [0; 3],
+            None => device.choose_local_size(kernel, global),
             Some(size) => {
                 const INVALID: Error = Error::InvalidWorkGroupSize;
                 // The size is the one that `reqd_work_group_size` gives, if the kernel has that.
                 require(required.is_none_or(|required| required == size), INVALID)?;
-                // The group is not empty, and is within the kernel's limit on this device.
+                // The group is not empty, and is within the device's limit.
                 let items = volume(size).ok_or(INVALID)?;
-                require((1..=built.max_group_items).contains(&items), INVALID)?;
+                require((1..=device.info().max_group_items.into()).contains(&items), INVALID)?;
                 // It divides the range, unless the kernel allows non-uniform work-groups.
                 if kernel.uniform_groups {
                     require((0..3).all(|dim| global[dim].is_multiple_of(size[dim])), INVALID)?;
@@ -103,7 +101,7 @@ impl Request<'_> {
         let built =
             kernel.on_device_at(queue.device_index).ok_or(Error::InvalidProgramExecutable)?;
         let mut accesses = Accesses::new();
-        let Bound { arguments, local_bytes, uses_host_memory, formats } =
+        let Bound { arguments, local_bytes, uses_host_memory, formats, textures } =
             kernel.bind(built, queue, &mut accesses)?;
         if range.global.contains(&0) {
             return Ok(self.nothing());
@@ -122,7 +120,9 @@ impl Request<'_> {
             default_queue: default_queue.unwrap_or(0),
             arguments,
             local_bytes: local_bytes as u32,
-            are_buffers_apart: built.exploits_no_aliasing && are_apart(&accesses),
+            are_buffers_apart: queue.device().backend.exploits_no_aliasing()
+                && are_apart(&accesses),
+            textures: (!textures.is_empty()).then(|| textures.into()),
             nested: nested.clone(),
             observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, built)),
             traced: trace::command(),

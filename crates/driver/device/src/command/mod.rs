@@ -14,7 +14,7 @@ use sluice_abi::launch::Launch;
 use sluice_sched::{Callbacks, Completion};
 use smallvec::SmallVec;
 
-use crate::{Error, Module, Observed, Region, observer};
+use crate::{Error, Module, Observed, Region, Textures, observer};
 pub use print::{PRINT_BUFFER_BYTES, Printed};
 
 /// A command whose dependencies are met, with the means to end it.
@@ -84,9 +84,8 @@ pub struct KernelLaunch {
     pub arguments: ArgumentBlock,
     /// The size of the area for `local` arguments.
     pub local_bytes: u32,
-    /// True only if every buffer is aligned, and none that the kernel may write shares a byte with
-    /// another argument. It is worked out only if [`Module::exploits_no_aliasing`].
-    pub are_buffers_apart: bool,
+    /// Those of the images that it filters, if there are any.
+    pub textures: Option<Arc<[Arc<dyn Textures>]>>,
     /// Present exactly if the kernel enqueues.
     pub nested: Option<Arc<Nested>>,
     /// The buffer for the kernel's `printf` output. The device sets it, through

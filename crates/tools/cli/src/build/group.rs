@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use sluice_abi::compile::{Request, Response, Target, Variant};
 use sluice_abi::facts::{Facts, Geometry};
+use sluice_abi::grid;
 use sluice_abi::program::Kernel;
 use sluice_program_cache::Builder;
 
@@ -61,13 +62,19 @@ impl Group {
         };
         let cpu = sluice_backends::cpu(&settings::read(&[])?);
         let show = |kernel: &Kernel| {
-            let mut group = self;
-            // The driver fixes the groups of a kernel that can see them, before it picks a variant.
-            if self.sides == [0; 3] && kernel.sees_groups && kernel.required_group.is_none() {
-                let range = [0, 1, 2].map(|dim| if dim < self.dimensions { LONG_SIDE } else { 1 });
-                group.sides = cpu.choose_local_size(kernel, range);
-            }
-            let facts = Facts { geometry: group.geometry(kernel), ..Facts::default() };
+            let is_left_open = self.sides == [0; 3] && kernel.required_group.is_none();
+            let range = [0, 1, 2].map(|dim| if dim < self.dimensions { LONG_SIDE } else { 1 });
+            let sides = match target {
+                _ if !is_left_open => self.sides,
+                Target::Cpu { .. } => cpu.choose_local_size(kernel, range),
+                Target::Gpu { .. } => [grid::ROOMY_GROUP_ITEMS, 1, 1],
+            };
+            let Self { sides, dimensions } = Self { sides, ..self }.as_required(kernel);
+            let geometry = match target {
+                Target::Cpu { .. } => Geometry::typical_in(dimensions, sides),
+                Target::Gpu { .. } => grid::typical(kernel, dimensions, sides),
+            };
+            let facts = Facts { geometry, ..Facts::default() };
             let variant = Variant::of(kernel, &facts);
             let response =
                 compiler::variant(builder, bitcode, target, variant, request.options.show);
@@ -77,11 +84,9 @@ impl Group {
         program.kernels.iter().map(show).collect()
     }
 
-    /// What is known of a large launch of `kernel`, which may require groups of another size.
-    fn geometry(self, kernel: &Kernel) -> Geometry {
-        let Some(required) = kernel.required_group else {
-            return Geometry::typical_in(self.dimensions, self.sides);
-        };
+    /// This group, unless `kernel` requires another.
+    fn as_required(self, kernel: &Kernel) -> Self {
+        let Some(required) = kernel.required_group else { return self };
         if self.sides != required && self.sides != [0; 3] {
             let (name, [x, y, z]) = (&kernel.name, required);
             terminal::say(&format!(
@@ -89,6 +94,6 @@ impl Group {
             ));
         }
         let needed = required.iter().rposition(|&side| side > 1).map_or(1, |last| last as u32 + 1);
-        Geometry::typical_in(self.dimensions.max(needed), required)
+        Self { sides: required, dimensions: self.dimensions.max(needed) }
     }
 }

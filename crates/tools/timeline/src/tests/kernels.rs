@@ -22,6 +22,7 @@ pub fn loaded(module: u64, side: u32, compile_milliseconds: Option<u64>) -> Reco
         size: 4,
         is_integer: true,
         is_stride: false,
+        filter: sluice_abi::program::Filter::Never,
         name: name.into(),
         type_name: "int".into(),
         qualifiers: String::new(),

@@ -18,7 +18,8 @@
 mod interleave;
 mod plan;
 
-use sluice_abi::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, MAX_PLAIN_SIZE, SpecialisedEntry};
+use sluice_abi::gpu::{Coarsening, GPU_MAX_COARSENED_LOCAL_BYTES};
+use sluice_abi::grid::MAX_PLAIN_SIZE;
 use sluice_abi::program::Kernel;
 
 use super::entry::within;
@@ -41,13 +42,18 @@ pub fn threads(
     item: Value,
     kernel: &Kernel,
     machine: &Machine,
-) -> Option<(SpecialisedEntry, Value)> {
+) -> Option<(Coarsening, Value)> {
+    let allowed = kernel.geometry.grid.most_coarsening;
+    let dimensions: Vec<_> = [1, 0].into_iter().filter(|&dim| allowed[dim] > 1).collect();
+    if dimensions.is_empty() {
+        return None;
+    }
     let item = item.clone_function();
     unroll_fully(item, machine);
     item.run_passes("lower-switch,mergereturn,loop-simplify", None);
     let variables = local_variables::used_by(module, item);
     let cfg = Cfg::of(item)?;
-    let plans = [1, 0].into_iter().filter_map(|dim| Plan::new(item, &cfg, &variables, dim));
+    let plans = dimensions.into_iter().filter_map(|dim| Plan::new(item, &cfg, &variables, dim));
     // Along dimension 1 the work-items of an image filter share rows, which no plan can see.
     let plan = plans.reduce(|rows, columns| {
         if share_repeated(&columns) < 0.8 * share_repeated(&rows) { columns } else { rows }
@@ -56,10 +62,9 @@ pub fn threads(
         let size = cfg.instructions().count() + groups as usize * plan.repeated().count();
         size <= MAX_SIZE && groups * kernel.local_bytes <= GPU_MAX_COARSENED_LOCAL_BYTES
     };
-    let most = best_factor(&plan, kernel);
+    let most = best_factor(&plan, kernel).min(allowed[plan.dimension].into());
     let groups = [4, 2].into_iter().filter(|&groups| groups <= most).find(fits)?;
-    let specialised = SpecialisedEntry { groups, dimension: plan.dimension };
-    Some((specialised, build(module, item, &plan, groups)))
+    Some((Coarsening { groups, dimension: plan.dimension }, build(module, item, &plan, groups)))
 }
 
 /// The coarsening factor: how many groups a block should run. Short work-items gain because more

@@ -10,7 +10,7 @@
 
 mod coherence;
 mod flags;
-mod image;
+pub(crate) mod image;
 mod in_flight;
 mod mappings;
 mod pipe;

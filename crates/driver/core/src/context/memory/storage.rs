@@ -10,6 +10,7 @@
 //! usable in a forked child.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
@@ -40,6 +41,8 @@ pub(crate) struct Storage {
     copies: PerMemory<OnceLock<Replica>>,
     /// `None` if the context has only the host's memory.
     coherence: Option<ForkSafe<Coherence>>,
+    /// See [`Self::version`]. It is made when first asked for.
+    version: OnceLock<Arc<AtomicU64>>,
     pub context: Arc<Context>,
 }
 
@@ -128,6 +131,7 @@ impl Storage {
             coherence: context
                 .has_device_memory()
                 .then(|| ForkSafe::new(Coherence::new(size, memory))),
+            version: OnceLock::new(),
             context,
         }
     }
@@ -144,10 +148,22 @@ impl Storage {
 
     #[cold]
     fn allocate(&self, memory: MemoryIndex) -> Result<u64> {
-        let allocation = self.context.memories[memory].backend.allocate(self.size as usize);
+        let (size, devices) = (self.size as usize, self.context.devices());
+        // Where no kernel uses the host's copy, it is there only to be mapped and transferred.
+        let is_for_transfers =
+            memory == HOST && devices.iter().all(|device| self.context.memory_of(device) != HOST);
+        let special = if is_for_transfers { devices[0].backend.allocate_host(size) } else { None };
+        let allocation =
+            special.map_or_else(|| self.context.memories[memory].backend.allocate(size), Ok);
         let allocation = allocation.map_err(|error| self.context.explain(error))?;
         let copy = Replica { address: allocation.address(), _allocation: allocation };
         Ok(fill_once(&self.copies[memory], || copy).address)
+    }
+
+    /// A count that grows as each command that may change the bytes becomes ready. A device that
+    /// keeps a further copy of them can tell from it when that is stale.
+    pub fn version(&self) -> Arc<AtomicU64> {
+        fill_once(&self.version, Arc::default).clone()
     }
 
     /// The bytes from `offset` on, in the copy in `memory`.
@@ -175,6 +191,12 @@ impl Mem {
         waits: &mut Vec<Event>,
     ) {
         let Some(coherence) = &self.storage.coherence else { return };
+        if let Some(version) = self.storage.version.get()
+            && mode != Mode::Read
+            && !range.is_empty()
+        {
+            version.fetch_add(1, Ordering::Relaxed);
+        }
         if range.is_empty() || coherence.read().is_only_at(range, memory) {
             return;
         }

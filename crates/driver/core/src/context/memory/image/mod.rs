@@ -1,24 +1,24 @@
 //! Images: memory objects whose bytes are rows of pixels.
 //!
-//! Kernels sample them in software, from linear memory. An image argument is the address of a
+//! They are in linear memory. An image argument is the address of a
 //! *descriptor*, a small hidden buffer that gives the address, size and format of the pixels.
 //!
 //! A memory object (`Mem`) is a range of bytes in a `Storage`, which its *views* share. A storage
 //! has a copy in each of the context's *memories*: the host's, and each device's own.
 
+mod descriptor;
 mod format;
 mod geometry;
 
 use std::sync::{Arc, OnceLock};
 
-use opencl_sys::{
-    CL_MEM_COPY_HOST_PTR, CL_MEM_KERNEL_READ_AND_WRITE, CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY,
-};
-use sluice_abi::image::{self as abi, Access, ImageType, Shape};
+use opencl_sys::{CL_MEM_KERNEL_READ_AND_WRITE, CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY};
+use sluice_abi::image::{Access, ImageType, Shape};
 
 use super::{Mem, MemKind, Storage, flags};
-use crate::index::{MemoryIndex, PerMemory};
+use crate::index::PerMemory;
 use crate::{Context, Error, HostAddress, Result, require};
+pub(crate) use descriptor::Descriptor;
 pub use format::Format;
 pub use geometry::Dimensions;
 pub(crate) use geometry::{pitch, strides};
@@ -38,8 +38,9 @@ pub struct Image {
     /// The row pitch that the application is told. It differs from the first stride only in a 1D
     /// array, whose second coordinate is the layer.
     row_pitch: u64,
-    /// For each of the context's memories, a buffer that describes the copy there to kernels.
-    descriptors: PerMemory<OnceLock<Arc<Mem>>>,
+    /// For each of the context's memories, what describes the copy there to kernels: first to those
+    /// that do not filter it, then to those that may.
+    descriptors: PerMemory<[OnceLock<Descriptor>; 2]>,
 }
 
 impl Image {
@@ -74,7 +75,7 @@ impl Image {
             .filter(|strides| strides.iter().all(|stride| stride.is_multiple_of(pixel)))
             .ok_or(Error::InvalidImageDescriptor)?;
         let row_pitch = pitches[0].max(width * pixel);
-        let descriptors = context.memories.iter().map(|_| OnceLock::new()).collect();
+        let descriptors = context.memories.iter().map(|_| Default::default()).collect();
         Ok(Self { shape, format, extent, parent, strides, row_pitch, descriptors })
     }
 
@@ -88,24 +89,6 @@ impl Image {
     fn require_supported(&self, flags: u64) -> Result<()> {
         let is_written = flags & CL_MEM_WRITE_ONLY != 0;
         require(is_supported(self.format, self.shape, is_written), Error::ImageFormatNotSupported)
-    }
-
-    /// The bytes of its descriptor, given the address of its pixels.
-    fn describe(&self, address: u64) -> Vec<u8> {
-        let [row_pitch, slice_pitch] = self.strides;
-        let descriptor = abi::Image {
-            address,
-            row_pitch,
-            slice_pitch,
-            size: self.extent.map(|size| size as i32),
-            format: self.format.packed(),
-        };
-        let mut bytes = bytemuck::bytes_of(&descriptor).to_vec();
-        // Kernels convert an sRGB channel through a table that follows the descriptor.
-        if self.format.is_srgb() {
-            bytes.extend((0..=u8::MAX).map(format::linear_from_srgb).flat_map(f32::to_ne_bytes));
-        }
-        bytes
     }
 }
 
@@ -204,21 +187,5 @@ impl Mem {
         // Its flags and its format both allow the parameter's access qualifier.
         let is_possible = is_supported(format, shape, wanted.access != Access::Read);
         require(self.flags & forbidden == 0 && is_possible, Error::InvalidArgValue)
-    }
-
-    /// The buffer that describes this image to kernels in `memory`. It gets there as
-    /// any buffer does, when a launch first needs it.
-    pub(crate) fn image_descriptor(&self, memory: MemoryIndex) -> Result<Arc<Self>> {
-        let image = self.as_image()?;
-        if let Some(made) = image.descriptors[memory].get() {
-            return Ok(made.clone());
-        }
-        let bytes = image.describe(self.storage.address(memory)? + self.range.start);
-        let (context, size) = (self.context().clone(), bytes.len() as u64);
-        let start = HostAddress::new(bytes.as_ptr().expose_provenance() as u64);
-        // SAFETY: the vector has this length, and is copied before `buffer` returns.
-        let host = start.map(|start| unsafe { start.bytes(size) });
-        let made = Self::buffer(context, Vec::new(), CL_MEM_COPY_HOST_PTR, size, host)?;
-        Ok(sluice_os::fill_once(&image.descriptors[memory], || made).clone())
     }
 }

@@ -4,29 +4,23 @@
 //! or with too many, is tiled: each dimension is cut into *spans* of equal groups, and each
 //! combination of spans is one grid. Most launches are a single grid.
 //!
-//! An *entry* is a CUDA function that was compiled from a kernel. Each kernel has a general one,
-//! and may have faster ones that are specialised for common launches. Every entry takes two
-//! parameters: a `GpuLaunch`, the *header*, which describes the whole NDRange and this grid's place
-//! in it, and a block of the kernel's arguments. A `CurrentContext` is proof that the CUDA context
-//! is current on this thread.
-
-mod specialise;
+//! An *entry* is the CUDA function that was compiled from a kernel. It takes two parameters: a
+//! `GpuLaunch`, the *header*, which describes the whole NDRange and this grid's place in it, and a
+//! block of the kernel's arguments. A `CurrentContext` is proof that the CUDA context is current on
+//! this thread.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS};
-use sluice_abi::gpu::GpuLaunch;
-use sluice_abi::launch::{Launch, Range};
-use sluice_device::{Error, KernelLaunch};
+use sluice_abi::gpu::{Coarsening, GpuLaunch};
+use sluice_abi::grid::{GridFacts, MAX_GRID};
+use sluice_abi::launch::{Launch, MEMORY_ALIGN, Range};
+use sluice_device::{Error, KernelLaunch, Module};
 
 use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::cuda;
 use crate::module::GpuModule;
-pub(crate) use specialise::variant_name;
-
-/// The most blocks in a grid, for each dimension.
-const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
 
 /// A run of equal groups along one dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,29 +70,46 @@ fn single_grid_size(Launch { range, group_count, .. }: &Launch) -> Option<([u32;
     (0..3).all(is_whole).then(|| (blocks, std::array::from_fn(threads)))
 }
 
-/// The shape of a launch that is exactly one grid.
-pub(crate) fn single_grid_shape(launch: &KernelLaunch) -> Option<Shape> {
+/// The shape of one of a launch's grids, which has this many `groups` of `threads`.
+#[inline]
+fn shape(launch: &KernelLaunch, groups: [u32; 3], threads: [u32; 3]) -> Shape {
     let module = GpuModule::of(&*launch.module);
-    specialise::shape(module, launch).or_else(|| {
-        let (blocks, threads) = single_grid_size(&launch.launch)?;
-        let function = module.entry(launch.kernel).handle;
-        Some(Shape { function, blocks, threads, shared_bytes: launch.local_bytes })
-    })
+    let (function, code) =
+        (module.entry(launch.kernel).handle, &module.program().kernels[launch.kernel].gpu);
+    let (coarsening, area) = (code.coarsening, launch.local_bytes.next_multiple_of(MEMORY_ALIGN));
+    let shared_bytes = match (coarsening, code.dynamic_variable_bytes) {
+        (Coarsening::NONE, 0) => launch.local_bytes,
+        (_, variables) => area * coarsening.groups + variables,
+    };
+    Shape { function, blocks: coarsening.blocks(groups), threads, shared_bytes }
+}
+
+/// The shape of a launch that is exactly one grid.
+#[inline]
+pub(crate) fn single_grid_shape(launch: &KernelLaunch) -> Option<Shape> {
+    single_grid_size(&launch.launch).map(|(groups, threads)| shape(launch, groups, threads))
+}
+
+/// What the launch's code is like, for the log.
+pub(crate) fn variant_name(launch: &KernelLaunch) -> String {
+    let kernel = &launch.module.program().kernels[launch.kernel];
+    let GridFacts { is_plain, are_buffers_apart, .. } = kernel.geometry.grid;
+    match kernel.gpu.coarsening {
+        Coarsening::NONE if is_plain && are_buffers_apart => "the specialised entry".into(),
+        Coarsening::NONE => "the general entry".into(),
+        Coarsening { groups, dimension } => {
+            format!("the entry coarsened by {groups} along dimension {dimension}")
+        }
+    }
 }
 
 /// The grids that make up a launch.
 fn grids(launch: &KernelLaunch) -> impl Iterator<Item = Grid<'_>> {
-    let module = GpuModule::of(&*launch.module);
-    // A launch that can use an entry that is specialised for whole groups has one span in each
-    // dimension.
-    let (function, specialised) =
-        (module.entry(launch.kernel).handle, specialise::shape(module, launch));
     let range = &launch.launch.range;
     let planes = spans(range, 2).flat_map(|z| spans(range, 1).map(move |y| (y, z)));
     planes.flat_map(|(y, z)| spans(range, 0).map(move |x| [x, y, z])).map(move |spans| {
-        let (blocks, threads) = (spans.map(|span| span.groups), spans.map(|span| span.items));
-        let general = Shape { function, blocks, threads, shared_bytes: launch.local_bytes };
-        let mut grid = Grid::new(launch, specialised.unwrap_or(general));
+        let (groups, threads) = (spans.map(|span| span.groups), spans.map(|span| span.items));
+        let mut grid = Grid::new(launch, shape(launch, groups, threads));
         grid.header.first_group = spans.map(|span| span.first_group);
         grid
     })
@@ -154,6 +165,46 @@ impl<'a> Grid<'a> {
                 it.kernelParams,
                 it.extra,
             ))
+        })
+    }
+
+    /// Puts it on a stream by *programmatic dependent launch*, so that its start overlaps the end of
+    /// the kernel before it. Its entry waits for that kernel's writes before it does anything else.
+    ///
+    /// # Safety
+    /// As for [`Self::on_stream`], and the GPU must have compute capability 9.0 or later.
+    pub unsafe fn overlapping(
+        &self,
+        _: &CurrentContext,
+        stream: StreamHandle,
+    ) -> Result<(), Error> {
+        let mut attribute = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        self.described(|it| {
+            let configuration = sys::CUlaunchConfig {
+                gridDimX: it.gridDimX,
+                gridDimY: it.gridDimY,
+                gridDimZ: it.gridDimZ,
+                blockDimX: it.blockDimX,
+                blockDimY: it.blockDimY,
+                blockDimZ: it.blockDimZ,
+                sharedMemBytes: it.sharedMemBytes,
+                hStream: stream.0,
+                attrs: &raw mut attribute,
+                numAttrs: 1,
+            };
+            // SAFETY: as in `on_stream`, and the driver copies the configuration too.
+            unsafe {
+                cuda!(cuLaunchKernelEx(
+                    &raw const configuration,
+                    it.func,
+                    it.kernelParams,
+                    it.extra
+                ))
+            }
         })
     }
 }

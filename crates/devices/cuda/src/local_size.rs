@@ -1,37 +1,36 @@
 //! The local size when the application gives none: a greedy heuristic for occupancy and for
 //! coalesced accesses.
 
+use sluice_abi::grid::ROOMY_GROUP_ITEMS;
+use sluice_abi::program::Kernel;
 use sluice_device::Info;
 
-/// Larger groups gain nothing, and a GPU cannot start smaller ones fast enough for a short kernel.
-const USUAL_ITEMS: u64 = 256;
 const WARP: u64 = 32;
+/// A kernel with more instructions is likely to need more than the 64 registers that each thread
+/// of the largest group can have.
+const MOST_LIGHT_INSTRUCTIONS: u32 = 1500;
 
-/// A local size for a kernel whose groups can have at most `max_threads` work-items. It divides
-/// `global_size` if `must_divide`.
-pub(super) fn choose(
-    info: &Info,
-    max_threads: u32,
-    global_size: [u64; 3],
-    must_divide: bool,
-) -> [u32; 3] {
-    let items = global_size.into_iter().fold(1, u64::saturating_mul);
-    let wanted = group_items(items / u64::from(info.compute_units), max_threads.into());
-    local_size(global_size, wanted, info.max_group_size, must_divide)
+/// The largest group in which `kernel` is likely to keep its values in registers.
+pub(crate) fn largest(info: &Info, kernel: &Kernel) -> u32 {
+    match kernel.required_group {
+        Some(sides) => sides.into_iter().fold(1, u32::saturating_mul).min(info.max_group_items),
+        None if kernel.instructions > MOST_LIGHT_INSTRUCTIONS => ROOMY_GROUP_ITEMS,
+        None => info.max_group_items,
+    }
 }
 
-/// How many work-items to put in a group, given each multiprocessor's share of them, and the most
-/// that a group can have.
-fn group_items(share: u64, limit: u64) -> u64 {
-    // A small range is spread over the multiprocessors.
-    let mut items = 1 << share.clamp(2 * WARP, USUAL_ITEMS).min(limit).ilog2();
-    // A limit below the device's is how many threads a multiprocessor has registers for. Those of
-    // the threads that do not make up a whole group would stay idle, so groups shrink while that
-    // remainder is large.
-    while items > 4 * WARP && limit % items >= items / 2 {
-        items /= 2;
-    }
-    items
+/// A local size for `kernel`. It divides `global_size` if the kernel needs uniform groups.
+pub(crate) fn choose(info: &Info, kernel: &Kernel, global_size: [u64; 3]) -> [u32; 3] {
+    let items = global_size.into_iter().fold(1, u64::saturating_mul);
+    let wanted = group_items(items / u64::from(info.compute_units));
+    local_size(global_size, wanted, info.max_group_size, kernel.uniform_groups)
+}
+
+/// How many work-items to put in a group, given each multiprocessor's share of them. A small range
+/// is spread over the multiprocessors. Larger groups than these gain nothing, and a GPU cannot
+/// start smaller ones fast enough for a short kernel.
+fn group_items(share: u64) -> u64 {
+    1 << share.clamp(2 * WARP, ROOMY_GROUP_ITEMS.into()).ilog2()
 }
 
 /// Up to `items` work-items, along dimension 0 first, because neighbours there share memory
@@ -61,11 +60,7 @@ mod tests {
 
     #[test]
     fn groups_shrink_to_occupy_the_multiprocessors() {
-        assert_eq!(group_items(1 << 20, 1024), 256);
-        assert_eq!(group_items(1 << 20, 512), 256);
-        assert_eq!(group_items(1 << 20, 384), 128);
-        assert_eq!(group_items(200, 1024), 128);
-        assert_eq!(group_items(0, 1024), 64);
+        assert_eq!([1 << 20, 200, 0].map(group_items), [256, 128, 64]);
     }
 
     #[test]

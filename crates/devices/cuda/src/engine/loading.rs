@@ -1,0 +1,122 @@
+//! Loading and unloading modules, which is done only when the GPU is idle.
+//!
+//! These driver calls wait for running kernels, and hold up other threads' calls while they do. So
+//! a job (a submitted command) whose module is not loaded is held back while the GPU *drains*, and
+//! no thread waits. That has two steps. New jobs are still issued until the present ones, which may
+//! be long, have ended. Only then is there a *pause*, in which new jobs are held back too.
+//!
+//! What is to be freed is deferred until the progress thread, which polls the GPU, finds it idle.
+//!
+//! The `Engine` is the state of one GPU. A job is *issued* when it is put on a stream, and *retired*
+//! when it is taken off. In the engine's `State`, `operations` counts what is on the streams.
+
+use std::time::{Duration, Instant};
+
+use sluice_device::{Command, Job};
+use sluice_os::{lock, unless_held};
+use sluice_sched::Fence;
+
+use super::{Engine, State};
+use crate::driver::cuda;
+use crate::module::{GpuModule, ModuleHandle};
+use crate::textures::Objects;
+
+/// A long kernel may have been issued just before a pause. The drain then starts again.
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+
+/// How far a drain has come.
+pub(super) enum Drain {
+    /// It waits for the jobs up to these fences.
+    Waiting(Vec<Fence>),
+    /// It has held new jobs back since then.
+    Paused(Instant),
+}
+
+/// What can be freed only while the GPU is idle.
+pub(crate) enum Garbage {
+    Module(ModuleHandle),
+    Textures(Objects),
+}
+
+/// The module of `job`, if that is still to be loaded.
+#[inline]
+pub(super) fn unloaded_module(job: &Job) -> Option<&GpuModule> {
+    let Command::Launch(launch) = &job.command else { return None };
+    Some(GpuModule::of(&*launch.module)).filter(|module| !module.is_loaded())
+}
+
+impl State {
+    pub(super) fn is_paused(&self) -> bool {
+        matches!(self.drain, Some(Drain::Paused(_)))
+    }
+
+    /// Starts a drain, as for a job that has just been held back, unless one is under way.
+    pub(super) fn start_drain(&mut self) {
+        self.drain.get_or_insert_with(|| Drain::Waiting(self.streams.ends()));
+    }
+}
+
+impl Engine {
+    /// Takes any drain a step further. Once the GPU is idle, this loads the modules of all the jobs
+    /// that are held back. A job whose module fails to load meets that error when it is issued.
+    pub(super) fn advance_drain(&self, state: &mut State) {
+        state.drain = match state.drain.take() {
+            None => return,
+            Some(_) if state.operations == 0 => {
+                if let Ok(current) = self.enter() {
+                    let modules = state.held_back.iter().filter_map(unloaded_module);
+                    modules.for_each(|module| drop(module.load(&current)));
+                }
+                let is_left = state.held_back.iter().any(|job| unloaded_module(job).is_some());
+                is_left.then(|| Drain::Waiting(Vec::new()))
+            }
+            Some(Drain::Waiting(ends))
+                if ends.iter().all(|&end| state.streams.has_retired(end)) =>
+            {
+                Some(Drain::Paused(Instant::now()))
+            }
+            Some(Drain::Paused(since)) if since.elapsed() > LONGEST_PAUSE => {
+                Some(Drain::Waiting(state.streams.ends()))
+            }
+            unchanged => unchanged,
+        };
+    }
+
+    /// Loads `module` if that would not wait, and returns whether it did.
+    pub fn load_if_idle(&self, module: &GpuModule) -> bool {
+        if self.description.is_inherited() || self.is_busy() {
+            return false;
+        }
+        let Some(state) = unless_held(self.state.try_lock()) else { return false };
+        state.operations == 0 && self.enter().and_then(|current| module.load(&current)).is_ok()
+    }
+
+    /// Has the progress thread free `garbage` once the GPU is idle.
+    pub fn discard(&'static self, garbage: Garbage) {
+        self.free_later(|| lock(&self.state).garbage.push(garbage));
+    }
+
+    /// Gives back dropped memory, and other garbage if that would not wait. A GPU that was given up
+    /// after a fault may still be using either, so it keeps them.
+    pub(super) fn collect_garbage(&'static self) {
+        let mut state = lock(&self.state);
+        let has_work = !state.garbage.is_empty() || self.host_memory.has_released();
+        let idle = (has_work && state.operations == 0).then(|| self.enter().ok()).flatten();
+        if let Some(current) = &idle {
+            // The streams cache CUDA graphs, which refer to the functions of modules.
+            if state.garbage.iter().any(|garbage| matches!(garbage, Garbage::Module(_))) {
+                state.streams.forget_kernels(current);
+            }
+            for garbage in state.garbage.drain(..) {
+                match garbage {
+                    // SAFETY: each launch held its module, and the lock keeps the GPU idle.
+                    Garbage::Module(module) => drop(unsafe { cuda!(cuModuleUnload(module.0)) }),
+                    Garbage::Textures(objects) => objects.destroy(current),
+                }
+            }
+        }
+        self.host_memory.trim(idle.as_ref(), false);
+        drop((idle, state));
+        self.free_released(false);
+    }
+}
