@@ -41,6 +41,15 @@ fn spell(ParsedOptions { options, create_library }: &ParsedOptions) -> Vec<u8> {
     if let Some((major, minor)) = options.language {
         text.extend(format!(" -cl-std=CL{major}.{minor}").bytes());
     }
+    if let Some(count) = options.assembler.max_registers {
+        text.extend(format!(" -cl-nv-maxrregcount={count}").bytes());
+    }
+    if let Some(level) = options.assembler.optimisation_level {
+        text.extend(format!(" -cl-nv-opt-level={level}").bytes());
+    }
+    if options.assembler.is_verbose {
+        text.extend(b" -cl-nv-verbose");
+    }
     if *create_library {
         text.extend(b" -create-library");
     }
@@ -52,6 +61,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         r#"-DA -D B=2 -I"a b" -I 'c d' -Ig\ h -DC="\"z\n\\""#,
         "\u{feff}-cl-std=CL2.0\r\n-g -s kernel.cl -w -Werror -cl-fast-relaxed-math",
         "-cl-nv-arch sm_90 -cl-nv-verbose -O3 -Wno-unused -cl-intel-x -save-temps",
+        "-cl-nv-maxrregcount=64 -cl-nv-opt-level 1",
         r#"-DA='a' -D B=' ' -DC='\'' -DD='1 + 2' -I /o'brien"#,
         "-create-library -enable-link-options -cl-no-signed-zeroes",
     ];

@@ -99,6 +99,11 @@ pub struct Options {
     pub include_dirs: Vec<OsString>,
     /// The standard options that take no value, as spelt: `-g`, `-w`, `-cl-mad-enable` and so on.
     pub switches: Vec<String>,
+    /// From `-cl-nv-maxrregcount`, `-cl-nv-opt-level` and `-cl-nv-verbose`.
+    pub assembler: crate::language::AssemblerOptions,
+    /// Whether the source sees the macros by which programs recognise an NVIDIA GPU. It may then
+    /// choose inline PTX, so this is only for source that is compiled for such a GPU.
+    pub nvidia_macros: bool,
     /// Whether instructions get their source lines, as with `-g`.
     pub line_tables: bool,
     /// Whether code for the CPU gets the [checks](crate::checks) for bounds and races that the

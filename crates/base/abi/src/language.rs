@@ -1,5 +1,7 @@
 //! The language that Sluice accepts. The compiler enables exactly what the devices report.
 
+use serde::{Deserialize, Serialize};
+
 /// Optional features of OpenCL C 3.0.
 pub const FEATURES: &[&str] = &[
     "__opencl_c_3d_image_writes",
@@ -45,3 +47,27 @@ pub const EXTENSIONS: &[&str] = &[
     // Sluice's own: lets a kernel ask how many enqueued kernels are pending, and how many more fit.
     "cl_sluice_child_counts",
 ];
+
+/// NVIDIA's extensions, which only its GPUs report. Programs test for these macros to recognise
+/// that hardware, so they come only with [`nvidia_macros`](crate::compile::Options::nvidia_macros).
+pub const NVIDIA_EXTENSIONS: &[&str] =
+    &["cl_nv_compiler_options", "cl_nv_device_attribute_query", "cl_nv_pragma_unroll"];
+
+/// What a program asks of NVIDIA's PTX assembler, through `cl_nv_compiler_options`. None of it
+/// changes a result, and the CPU ignores it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AssemblerOptions {
+    /// From `-cl-nv-maxrregcount`: the most registers for a work-item, within [`Self::REGISTERS`].
+    pub max_registers: Option<u8>,
+    /// From `-cl-nv-opt-level`, if that is below [`Self::FULL_OPTIMISATION`].
+    pub optimisation_level: Option<u8>,
+    /// From `-cl-nv-verbose`: whether the assembler's report is wanted in the build log.
+    pub is_verbose: bool,
+}
+
+impl AssemblerOptions {
+    /// The limits on registers that the assembler honours, on every GPU that Sluice accepts.
+    pub const REGISTERS: std::ops::RangeInclusive<u32> = 24..=255;
+    /// The assembler's default level. Higher ones do no more.
+    pub const FULL_OPTIMISATION: u32 = 3;
+}

@@ -70,6 +70,8 @@ pub struct Kernel {
     pub required_sub_group: Option<u32>,
     /// The text for `CL_KERNEL_ATTRIBUTES`.
     pub attributes: String,
+    /// What its build options ask of a GPU's assembler. A block has the default.
+    pub assembler: crate::language::AssemblerOptions,
     /// Whether the local size must divide the global size.
     pub uniform_groups: bool,
     /// The size of the `local` variables that it declares.

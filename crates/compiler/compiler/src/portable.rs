@@ -6,10 +6,14 @@
 //! be linked even if their options differ.
 
 use sluice_abi::compile::Options;
+use sluice_abi::language::AssemblerOptions;
 
 use crate::ir::{CallConvention, Linkage, Module, Place, Value};
 use crate::{Error, Result};
 
+const ASSEMBLER_LEVEL: &str = "sluice-assembler-level";
+const ASSEMBLER_REGISTERS: &str = "sluice-assembler-registers";
+const ASSEMBLER_VERBOSE: &str = "sluice-assembler-verbose";
 const EXACT_ROUNDING: &str = "sluice-exact-rounding";
 const FLUSH_DENORMALS: &str = "sluice-flush-denormals";
 const PRECISE_ERRORS: &str = "sluice-precise-errors";
@@ -43,10 +47,33 @@ pub fn prepare(module: &Module, options: &Options, version: (u8, u8)) {
         if is_kernel(function) {
             // It only calls its body, so a debugger would show the kernel twice.
             function.forget_locations();
+            set_assembler_options(function, options.assembler);
         } else if function.has_convention(CallConvention::LLVMPTXKernelCallConv) {
             // It is made from a block, and the blocks of two pieces may have the same name.
             function.set_linkage(Linkage::LLVMInternalLinkage);
         }
+    }
+}
+
+fn set_assembler_options(kernel: Value, options: AssemblerOptions) {
+    if let Some(count) = options.max_registers {
+        kernel.add_string_attribute(ASSEMBLER_REGISTERS, &count.to_string());
+    }
+    if let Some(level) = options.optimisation_level {
+        kernel.add_string_attribute(ASSEMBLER_LEVEL, &level.to_string());
+    }
+    if options.is_verbose {
+        kernel.add_string_attribute(ASSEMBLER_VERBOSE, "");
+    }
+}
+
+/// What the options that `kernel` was compiled with ask of a GPU's assembler.
+pub fn assembler_options(kernel: Value) -> AssemblerOptions {
+    let number = |key| kernel.string_attribute(key)?.parse().ok();
+    AssemblerOptions {
+        max_registers: number(ASSEMBLER_REGISTERS),
+        optimisation_level: number(ASSEMBLER_LEVEL),
+        is_verbose: kernel.string_attribute(ASSEMBLER_VERBOSE).is_some(),
     }
 }
 

@@ -92,7 +92,9 @@ fn demo(workspace: &Workspace, files: &[OsString]) -> Result<()> {
 fn test(workspace: &Workspace) -> Result<()> {
     let shell = &workspace.shell;
     setup::packages(shell, &[setup::TO_LINT, setup::TO_TEST])?;
-    shell.set_var("PTXAS", setup::ptxas(workspace)?);
+    for assembler in &setup::ASSEMBLERS {
+        shell.set_var(assembler.variable, assembler.install(workspace)?);
+    }
     lint::run(workspace)?;
     // Tests load the driver and start the programs, and `cargo test` alone would not build those.
     // With `--all-targets` both commands choose the same features, so nothing is built twice.

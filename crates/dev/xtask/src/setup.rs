@@ -39,8 +39,22 @@ pub const TO_TEST: &[&str] = &[
 /// Packages that the bundle needs too.
 pub const TO_BUNDLE: &[&str] = &["xz-utils"];
 
-/// The release of PyPI's `nvidia-cuda-nvcc`, which has `ptxas`.
-const NVCC_VERSION: &str = "13.0.88";
+/// The assemblers of CUDA 13, and of CUDA 12.0. The second is that of the oldest driver that Sluice
+/// accepts, and knows Volta, which CUDA 13 has dropped.
+pub const ASSEMBLERS: [Assembler; 2] = [
+    Assembler {
+        variable: "PTXAS",
+        package: "nvidia-cuda-nvcc",
+        version: "13.0.88",
+        path: "nvidia/cu13/bin/ptxas",
+    },
+    Assembler {
+        variable: "OLDEST_PTXAS",
+        package: "nvidia-cuda-nvcc-cu12",
+        version: "12.0.140",
+        path: "nvidia/cuda_nvcc/bin/ptxas",
+    },
+];
 
 /// Pinned, so that a new release fails no unchanged code.
 const PYTHON_LINTERS: [&str; 2] = ["mypy==2.5.0", "ruff==0.17.8"];
@@ -116,23 +130,39 @@ pub fn javascript_linters(Workspace { shell, target }: &Workspace) -> Result<Pat
     Ok(home.join("node_modules/.bin"))
 }
 
-/// The path of NVIDIA's assembler, which lets tests check PTX with no GPU.
-pub fn ptxas(Workspace { shell, target }: &Workspace) -> Result<PathBuf> {
-    if let Some(chosen) = shell.var_os("PTXAS") {
-        return Ok(chosen.into());
+/// A release of NVIDIA's assembler, `ptxas`, which lets tests check PTX with no GPU.
+pub struct Assembler {
+    /// The environment variable that gives the tests its path.
+    pub variable: &'static str,
+    /// The package on PyPI that has it.
+    package: &'static str,
+    version: &'static str,
+    /// Where that package puts it.
+    path: &'static str,
+}
+
+impl Assembler {
+    /// Its path. It is installed unless its variable already names one.
+    pub fn install(&self, Workspace { shell, target }: &Workspace) -> Result<PathBuf> {
+        let Self { variable, package, version, path } = self;
+        if let Some(chosen) = shell.var_os(variable) {
+            return Ok(chosen.into());
+        }
+        let home = target.join(format!("nvcc-{version}"));
+        let ptxas = home.join("packages").join(path);
+        if !ptxas.exists() {
+            cmd!(shell, "python3 -m venv --clear {home}").run()?;
+            cmd!(shell, "{home}/bin/python -m pip install --quiet --disable-pip-version-check")
+                .args(["--no-deps", "--target"])
+                .arg(home.join("packages"))
+                .arg(format!("{package}=={version}"))
+                .run()
+                .with_context(|| {
+                    format!("cannot install `ptxas` from PyPI; set `{variable}` to the path of one")
+                })?;
+        }
+        Ok(ptxas)
     }
-    let home = target.join(format!("nvcc-{NVCC_VERSION}"));
-    let ptxas = home.join("packages/nvidia/cu13/bin/ptxas");
-    if !ptxas.exists() {
-        cmd!(shell, "python3 -m venv --clear {home}").run()?;
-        cmd!(shell, "{home}/bin/python -m pip install --quiet --disable-pip-version-check")
-            .args(["--no-deps", "--target"])
-            .arg(home.join("packages"))
-            .arg(format!("nvidia-cuda-nvcc=={NVCC_VERSION}"))
-            .run()
-            .context("cannot install `ptxas` from PyPI; set `PTXAS` to the path of one")?;
-    }
-    Ok(ptxas)
 }
 
 #[cfg(test)]

@@ -24,6 +24,11 @@ pub fn describe(cores: usize, simd: Simd) -> Info {
             _ => 0,
         },
         vendor: machine.vendor,
+        pci_address: None,
+        // Nothing identifies a processor. An id made from its model would be the same on every node
+        // of a cluster, and programs compare UUIDs to learn whether they share a device.
+        uuid: None,
+        nvidia: None,
         compute_units: cores as u32,
         clock_mhz: machine.clock_mhz,
         memory_bytes,

@@ -8,7 +8,9 @@ use std::ffi::CStr;
 
 use cudarc::driver::sys::{CUcomputemode, CUdevice, CUdevice_attribute};
 use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
-use sluice_device::{Capabilities, Device, Error, Info, Kind, Limits, NameVersion};
+use sluice_device::{
+    Capabilities, Device, Error, Info, Kind, Limits, NameVersion, NvidiaAttributes, PciAddress,
+};
 use sluice_os::Process;
 use sluice_sched::Domain;
 
@@ -112,6 +114,9 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
         cuda!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, handle))?;
         (handle, cuda_get!(cuDeviceTotalMem_v2(handle))?)
     };
+    // SAFETY: the handle is the driver's, and a UUID has 16 bytes. Unlike the first version of this
+    // function, the second tells the partitions (MIG instances) of one GPU apart.
+    let uuid = unsafe { cuda_get!(cuDeviceGetUuid_v2(handle))? };
     let attribute = |which| {
         // SAFETY: the handle is the driver's.
         unsafe { cuda_get!(cuDeviceGetAttribute(which, handle)) }.map(i32::cast_unsigned)
@@ -145,6 +150,22 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
         name,
         vendor: "NVIDIA Corporation".into(),
         vendor_id: NVIDIA_PCI_ID,
+        pci_address: Some(PciAddress {
+            domain: or_zero(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
+            bus: or_zero(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
+            device: or_zero(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID),
+            // CUDA has no attribute for it. A card's first function is the GPU.
+            function: 0,
+        }),
+        uuid: Some(uuid),
+        nvidia: Some(NvidiaAttributes {
+            capability: (major, minor),
+            registers_per_group: attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?,
+            warp_size,
+            copy_engines: or_zero(CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT),
+            has_kernel_timeout: or_zero(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0,
+            is_integrated: or_zero(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0,
+        }),
         compute_units: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         clock_mhz: or_zero(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
         memory_bytes,
@@ -165,7 +186,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
         max_sub_groups: GPU_MAX_GROUP_ITEMS / warp_size.max(1),
         capabilities: Capabilities { dedicated_local_memory: true, ..Capabilities::default() },
         limits: Limits::default(),
-        extensions: NameVersion::compiler_extensions(),
+        extensions: NameVersion::nvidia_extensions(),
         language_features: NameVersion::compiler_features(),
     };
     Ok(Description {

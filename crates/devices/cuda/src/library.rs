@@ -86,6 +86,7 @@ functions! {
         cuDeviceGetAttribute(*mut c_int, CUdevice_attribute, CUdevice);
         cuDeviceGetCount(*mut c_int);
         cuDeviceGetName(*mut c_char, c_int, CUdevice);
+        cuDeviceGetUuid_v2(*mut [u8; 16], CUdevice);
         cuDeviceTotalMem_v2(*mut usize, CUdevice);
         cuDriverGetVersion(*mut c_int);
         cuEventCreate(*mut CUevent, c_uint);

@@ -3,7 +3,7 @@
 //!
 //! A limit that a kernel "can count on" is the number that is reported, and more may work.
 
-use sluice_abi::language::{EXTENSIONS, FEATURES};
+use sluice_abi::language::{EXTENSIONS, FEATURES, NVIDIA_EXTENSIONS};
 
 /// A device's `cl_device_type`. It decides only which requests for devices it answers. What it can
 /// do is in its [`Capabilities`].
@@ -29,6 +29,12 @@ pub struct Info {
     pub vendor: String,
     /// That maker's PCI id.
     pub vendor_id: u32,
+    /// Where it is on the PCI bus, for `cl_khr_pci_bus_info`.
+    pub pci_address: Option<PciAddress>,
+    /// What identifies it in every process and every API, for `cl_khr_device_uuid`.
+    pub uuid: Option<[u8; 16]>,
+    /// What only NVIDIA's GPUs say, for `cl_nv_device_attribute_query`.
+    pub nvidia: Option<NvidiaAttributes>,
     /// Worker threads, or multiprocessors.
     pub compute_units: u32,
     /// The highest clock rate.
@@ -59,10 +65,40 @@ pub struct Info {
     pub capabilities: Capabilities,
     /// Its limits on queues, arguments, pipes and images.
     pub limits: Limits,
-    /// Its extensions, apart from those of the host API alone, which every device has.
+    /// Its extensions that kernels can test for. Those of the host API alone are not among them.
     pub extensions: Vec<NameVersion>,
     /// Its optional features of OpenCL C 3.0.
     pub language_features: Vec<NameVersion>,
+}
+
+/// A device's place on the PCI bus, which is written `domain:bus:device.function`.
+#[derive(Clone, Copy, Debug)]
+pub struct PciAddress {
+    /// Which of the machine's hierarchies of buses.
+    pub domain: u32,
+    /// Which bus in that.
+    pub bus: u32,
+    /// Which device on the bus.
+    pub device: u32,
+    /// Which function of the device.
+    pub function: u32,
+}
+
+/// The facts about an NVIDIA GPU that standard OpenCL has no query for.
+#[derive(Clone, Copy, Debug)]
+pub struct NvidiaAttributes {
+    /// Its compute capability, as a major and a minor version.
+    pub capability: (u32, u32),
+    /// How many 32-bit registers a work-group may use in all.
+    pub registers_per_group: u32,
+    /// How many work-items a warp has.
+    pub warp_size: u32,
+    /// How many transfers it can make while a kernel runs.
+    pub copy_engines: u32,
+    /// Whether a watchdog stops long kernels, as on a GPU that drives a display.
+    pub has_kernel_timeout: bool,
+    /// Whether it shares the host's memory system.
+    pub is_integrated: bool,
 }
 
 /// The optional things that a device can do. The default is none of them.
@@ -163,6 +199,12 @@ impl NameVersion {
     /// The extensions that Sluice's compiler implements for every target.
     pub fn compiler_extensions() -> Vec<Self> {
         EXTENSIONS.iter().map(|&name| Self { name, version: (1, 0) }).collect()
+    }
+
+    /// The extensions that Sluice's compiler implements for NVIDIA's GPUs.
+    pub fn nvidia_extensions() -> Vec<Self> {
+        let own = NVIDIA_EXTENSIONS.iter().map(|&name| Self { name, version: (1, 0) });
+        Self::compiler_extensions().into_iter().chain(own).collect()
     }
 
     /// The optional features of OpenCL C that Sluice's compiler implements for every target.

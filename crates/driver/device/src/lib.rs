@@ -25,7 +25,7 @@ pub use command::{
     Printed, Reporter, Transfer,
 };
 pub use error::{Error, catch_panic};
-pub use info::{Capabilities, Info, Kind, Limits, NameVersion};
+pub use info::{Capabilities, Info, Kind, Limits, NameVersion, NvidiaAttributes, PciAddress};
 pub use memory::{Allocation, Memory, Region};
 pub use observe::{Observed, observe, observer};
 pub use print_records::format_records;

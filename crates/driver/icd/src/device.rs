@@ -9,6 +9,7 @@ use opencl_sys as cl;
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::print::PROMISED_PRINT_BYTES;
 use sluice_core::{Device, Error, Platform, Result, require};
+use sluice_device::{Info, NameVersion};
 use sluice_icd_macros::entry;
 
 use crate::backends::the_platform;
@@ -32,6 +33,10 @@ const ATOMICS: u64 = cl::CL_DEVICE_ATOMIC_ORDER_RELAXED
     | cl::CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
 
 const QUEUE_FLAGS: u64 = cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | cl::CL_QUEUE_PROFILING_ENABLE;
+
+/// NVIDIA's driver answers these two queries, and programs use them, though no header names them.
+const CL_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT_NV: u32 = 0x4007;
+const CL_DEVICE_PCI_DOMAIN_ID_NV: u32 = 0x400A;
 
 #[entry(clGetDeviceIDs)]
 fn list(platform: Option<&'static Platform>, types: u64, out: OutList) -> Result<()> {
@@ -68,9 +73,9 @@ fn info(device: Arc<Device>, query: Query) -> Result<()> {
         cl::CL_DRIVER_VERSION => query.text(env!("CARGO_PKG_VERSION")),
         // It has passed none, and the answer must have the form of a date.
         cl::CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => query.text("v0000-01-01-00"),
-        cl::CL_DEVICE_EXTENSIONS => query.text(names(&extensions(&info.extensions))),
+        cl::CL_DEVICE_EXTENSIONS => query.text(names(&device_extensions(info))),
         cl::CL_DEVICE_EXTENSIONS_WITH_VERSION => {
-            query.array(&with_versions(&extensions(&info.extensions)))
+            query.array(&with_versions(&device_extensions(info)))
         }
         cl::CL_DEVICE_REFERENCE_COUNT => query.uint(ffi::references(&*device)),
         cl::CL_DEVICE_AVAILABLE
@@ -208,7 +213,63 @@ fn info(device: Arc<Device>, query: Query) -> Result<()> {
         cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => {
             query.uint(lanes(8))
         }
+
+        // Extensions that only some devices have.
+        cl::CL_DEVICE_UUID_KHR..=cl::CL_DEVICE_NODE_MASK_KHR => identity(info, query),
+        cl::CL_DEVICE_PCI_BUS_INFO_KHR => {
+            let pci = info.pci_address.ok_or(Error::InvalidValue)?;
+            query.array(&[pci.domain, pci.bus, pci.device, pci.function])
+        }
+        cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV..=CL_DEVICE_PCI_DOMAIN_ID_NV => {
+            nvidia_attribute(info, query)
+        }
         _ => absent_feature(query),
+    }
+}
+
+/// All of a device's extensions, with those whose queries its description can answer.
+fn device_extensions(info: &Info) -> Vec<NameVersion> {
+    let mut all = extensions(&info.extensions);
+    if info.uuid.is_some() {
+        all.push(NameVersion { name: "cl_khr_device_uuid", version: (1, 0) });
+    }
+    if info.pci_address.is_some() {
+        all.push(NameVersion { name: "cl_khr_pci_bus_info", version: (1, 0) });
+    }
+    all
+}
+
+/// The queries of `cl_khr_device_uuid`.
+fn identity(info: &Info, query: Query) -> Result<()> {
+    let uuid = info.uuid.ok_or(Error::InvalidValue)?;
+    match query.name {
+        cl::CL_DEVICE_UUID_KHR => query.array(&uuid),
+        cl::CL_DRIVER_UUID_KHR => query.array(&platform::driver_uuid()),
+        // A locally unique id (LUID), and the node mask that goes with it, exist only on Windows.
+        cl::CL_DEVICE_LUID_VALID_KHR => query.boolean(false),
+        cl::CL_DEVICE_LUID_KHR => query.array(&[0u8; cl::CL_LUID_SIZE_KHR]),
+        cl::CL_DEVICE_NODE_MASK_KHR => query.uint(0),
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+/// The queries of `cl_nv_device_attribute_query`, and those that NVIDIA's driver has added since.
+fn nvidia_attribute(info: &Info, query: Query) -> Result<()> {
+    let (gpu, pci) = info.nvidia.zip(info.pci_address).ok_or(Error::InvalidValue)?;
+    match query.name {
+        cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV => query.uint(gpu.capability.0),
+        cl::CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV => query.uint(gpu.capability.1),
+        cl::CL_DEVICE_REGISTERS_PER_BLOCK_NV => query.uint(gpu.registers_per_group),
+        cl::CL_DEVICE_WARP_SIZE_NV => query.uint(gpu.warp_size),
+        cl::CL_DEVICE_GPU_OVERLAP_NV => query.boolean(gpu.copy_engines > 0),
+        cl::CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV => query.boolean(gpu.has_kernel_timeout),
+        cl::CL_DEVICE_INTEGRATED_MEMORY_NV => query.boolean(gpu.is_integrated),
+        CL_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT_NV => query.uint(gpu.copy_engines),
+        CL_DEVICE_PCI_DOMAIN_ID_NV => query.uint(pci.domain),
+        cl::CL_DEVICE_PCI_BUS_ID_NV => query.uint(pci.bus),
+        // PCI's own encoding: the device, and then three bits for the function.
+        cl::CL_DEVICE_PCI_SLOT_ID_NV => query.uint(pci.device << 3 | pci.function),
+        _ => Err(Error::InvalidValue),
     }
 }
 

@@ -29,6 +29,22 @@ pub const LIST_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
 /// Extensions of the host API alone.
 const HOST_EXTENSIONS: &[&str] = &["cl_khr_create_command_queue", "cl_khr_icd"];
 
+/// What identifies this release of the driver, for `cl_khr_device_uuid`. It is a UUID of version 8,
+/// whose layout is the maker's choice: Sluice's name, the bytes that mark that version and variant,
+/// and the three numbers of the release.
+pub fn driver_uuid() -> [u8; 16] {
+    let mut uuid = *b"Sluice\x80\0\x80\0\0\0\0\0\0\0";
+    let release = [
+        env!("CARGO_PKG_VERSION_MAJOR"),
+        env!("CARGO_PKG_VERSION_MINOR"),
+        env!("CARGO_PKG_VERSION_PATCH"),
+    ];
+    for (bytes, number) in uuid[10..].chunks_mut(2).zip(release) {
+        bytes.copy_from_slice(&number.parse().unwrap_or(u16::MAX).to_be_bytes());
+    }
+    uuid
+}
+
 /// The bytes of a `cl_name_version`.
 pub fn name_version(name: &str, (major, minor): (u32, u32)) -> Vec<u8> {
     let mut bytes = [&cl::make_version(major, minor, 0).to_ne_bytes(), name.as_bytes()].concat();

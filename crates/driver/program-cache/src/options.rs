@@ -1,6 +1,7 @@
 //! Parses the options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
 use sluice_abi::compile::Options;
+use sluice_abi::language::AssemblerOptions;
 use sluice_os::file::os_string;
 
 use crate::words;
@@ -25,12 +26,12 @@ const SWITCHES: &[&str] = &[
     "-w",
 ];
 
-/// How other vendors' options begin. None of them changes what a program means.
+/// How other vendors' options begin, apart from [`NVIDIA_WITH_VALUE`]. None of them changes what a program means.
 const IGNORED_PREFIXES: &[&str] =
     &["-cl-nv-", "-nv-", "-cl-intel-", "-O", "-W", "-fbin-", "-fno-bin-", "-save-temps"];
 
-/// Other vendors' options whose value is the next word.
-const IGNORED_WITH_VALUE: &[&str] = &["-cl-nv-arch", "-cl-nv-maxrregcount", "-cl-nv-opt-level"];
+/// NVIDIA's options whose value follows an `=`, or is the next word.
+const NVIDIA_WITH_VALUE: &[&str] = &["-cl-nv-arch", "-cl-nv-maxrregcount", "-cl-nv-opt-level"];
 
 /// Which call the options were given to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +60,16 @@ pub enum OptionError {
     /// It lacks its value.
     #[error("option `{0}` needs a value")]
     MissingValue(String),
+    /// Its value has the wrong form.
+    #[error("`{option}` is `{value}`, but must be {expected}")]
+    BadValue {
+        /// The option's name.
+        option: String,
+        /// What it was given.
+        value: String,
+        /// What it takes.
+        expected: &'static str,
+    },
     /// `-cl-std` names no version of OpenCL C.
     #[error("`-cl-std` is `{0}`, but must be `CL1.0`, `CL1.1`, `CL1.2`, `CL2.0` or `CL3.0`")]
     Language(String),
@@ -108,7 +119,16 @@ pub fn parse_words(words: Vec<Vec<u8>>, stage: Stage) -> Result<ParsedOptions, O
             // Some editions of the specification spell it so for the linker.
             "-cl-no-signed-zeroes" => options.switches.push("-cl-no-signed-zeros".into()),
             switch if SWITCHES.contains(&switch) => options.switches.push(name),
-            other if IGNORED_WITH_VALUE.contains(&other) => drop(next_word()?),
+            "-cl-nv-verbose" => options.assembler.is_verbose = true,
+            option if NVIDIA_WITH_VALUE.contains(&option) => {
+                let value = next_word()?;
+                set_nvidia(&mut options.assembler, option, &String::from_utf8_lossy(&value))?;
+            }
+            _ if let Some((option, value)) = name.split_once('=')
+                && NVIDIA_WITH_VALUE.contains(&option) =>
+            {
+                set_nvidia(&mut options.assembler, option, value)?;
+            }
             other if IGNORED_PREFIXES.iter().any(|prefix| other.starts_with(prefix)) => {}
             other => match other.strip_prefix("-cl-std=") {
                 Some(version) => options.language = Some(language(version)?),
@@ -126,6 +146,34 @@ pub fn parse_words(words: Vec<Vec<u8>>, stage: Stage) -> Result<ParsedOptions, O
     options.line_tables = options.has("-g");
     options.debug_source.take_if(|_| !options.line_tables);
     Ok(ParsedOptions { options, create_library })
+}
+
+/// Applies one of [`NVIDIA_WITH_VALUE`]. As with NVIDIA's driver, a number that is out of range
+/// stands for the nearest one that is not.
+fn set_nvidia(
+    assembler: &mut AssemblerOptions,
+    option: &str,
+    value: &str,
+) -> Result<(), OptionError> {
+    let bad =
+        |expected| OptionError::BadValue { option: option.into(), value: value.into(), expected };
+    if option == "-cl-nv-arch" {
+        // Code is always made for the GPU that will run it. Programs mostly name an older one, to
+        // turn on features that every GPU now has.
+        let number = value.strip_prefix("sm_").or(value.strip_prefix("compute_"));
+        let is_valid = number.is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+        return if is_valid { Ok(()) } else { Err(bad("an architecture such as `sm_90`")) };
+    }
+    let number: u32 = value.parse().map_err(|_| bad("a whole number, 0 or more"))?;
+    if option == "-cl-nv-maxrregcount" {
+        let (fewest, most) = AssemblerOptions::REGISTERS.into_inner();
+        // 0 means no limit.
+        assembler.max_registers = (number != 0).then_some(number.clamp(fewest, most) as u8);
+    } else {
+        let is_reduced = number < AssemblerOptions::FULL_OPTIMISATION;
+        assembler.optimisation_level = is_reduced.then_some(number as u8);
+    }
+    Ok(())
 }
 
 fn language(version: &str) -> Result<(u8, u8), OptionError> {

@@ -9,7 +9,7 @@
 use std::ffi::{CString, OsString};
 
 use sluice_abi::compile::Options;
-use sluice_abi::language::{EXTENSIONS, FEATURES};
+use sluice_abi::language::{EXTENSIONS, FEATURES, NVIDIA_EXTENSIONS};
 
 use super::dialect::{Dialect, Pointers};
 use super::files::{BUILT_IN, EMBEDDED, source_path};
@@ -70,6 +70,10 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     words.push(format!("-cl-ext=-all,+{}", enabled.join(",+")));
     // Clang defines the macros of only those extensions that it knows.
     words.extend(EXTENSIONS.iter().map(|name| format!("-D{name}=1")));
+    if options.nvidia_macros {
+        words.push(format!("-D__NV_CL_C_VERSION={major}{minor}0"));
+        words.extend(NVIDIA_EXTENSIONS.iter().map(|name| format!("-D{name}=1")));
+    }
     words.push(SUB_GROUPS.into());
     words.push(SATURATING_CASTS.into());
     words.extend(PASSED_ON.into_iter().filter(|switch| options.has(switch)).map(Into::into));

@@ -16,6 +16,16 @@ __SLUICE_RANGES(ndrange_2D)
 __SLUICE_RANGES(ndrange_3D)
 #endif
 
+// Clang warns of a pragma that enables an extension which it has not heard of. This declares them.
+#ifdef __NV_CL_C_VERSION
+#pragma OPENCL EXTENSION cl_nv_compiler_options : begin
+#pragma OPENCL EXTENSION cl_nv_compiler_options : end
+#pragma OPENCL EXTENSION cl_nv_device_attribute_query : begin
+#pragma OPENCL EXTENSION cl_nv_device_attribute_query : end
+#pragma OPENCL EXTENSION cl_nv_pragma_unroll : begin
+#pragma OPENCL EXTENSION cl_nv_pragma_unroll : end
+#endif
+
 #pragma OPENCL EXTENSION cl_sluice_child_counts : begin
 #ifdef __opencl_c_device_enqueue
 // How many children of this launch are enqueued and have not ended.

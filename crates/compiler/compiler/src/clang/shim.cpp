@@ -6,6 +6,7 @@
 #include <clang/AST/Attr.h>
 #include <clang/AST/Decl.h>
 #include <clang/AST/Expr.h>
+#include <clang/Basic/CharInfo.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
@@ -120,22 +121,100 @@ struct UnwrapBlocks : clang::ASTConsumer {
   }
 };
 
-// PTX's carry flag is not an operand of inline assembly, so LLVM would move, merge or drop the
-// assembly that sets or reads it. Such statements are made `volatile`, which keeps them in the
-// order written.
-struct KeepCarries : clang::ASTConsumer {
-  static void visit(clang::Stmt *statement) {
+// The text of an `asm` statement is its *template*. In an *extended* statement, which has a colon,
+// `%` starts an operand and `%%` stands for `%`. A *simple* statement's template is used as it is.
+//
+// PTX's registers have names such as `%laneid`. NVIDIA's compiler lets a template spell them so,
+// and Clang refuses any but `%%laneid` as soon as it has parsed the statement. So this doubles
+// those signs in the tokens, on their way from the preprocessor to the parser.
+class EscapeRegisters {
+  clang::Preprocessor &preprocessor;
+  unsigned tokens_for_parser = 0;
+  bool is_in_template = false;
+  // A template may be several string literals, so this lasts from one to the next.
+  bool is_after_percent = false;
+
+  // One letter before an operand's number or `[name]` is a modifier, as in `%r1`.
+  static bool names_register(StringRef rest) {
+    bool is_modifier = rest.size() > 1 && (clang::isDigit(rest[1]) || rest[1] == '[');
+    return clang::isAsciiIdentifierStart(rest[0]) && !is_modifier;
+  }
+
+  void escape(clang::Token &literal) {
+    std::string text = preprocessor.getSpelling(literal), escaped = "\"";
+    if (text.front() != '"')
+      return;
+    for (size_t at = 1; at + 1 < text.size(); at++) {
+      if (is_after_percent && names_register(StringRef(text).substr(at)))
+        escaped += '%';
+      is_after_percent = !is_after_percent && text[at] == '%';
+      escaped += text[at];
+    }
+    escaped += '"';
+    if (escaped != text)
+      preprocessor.CreateString(escaped, literal, literal.getLocation(), literal.getLocation());
+  }
+
+public:
+  explicit EscapeRegisters(clang::Preprocessor &preprocessor) : preprocessor(preprocessor) {}
+
+  void edit(clang::Token &token) {
+    // The preprocessor does not count the tokens that it reads for directives and macros.
+    unsigned count = preprocessor.getTokenCount();
+    if (std::exchange(tokens_for_parser, count) == count)
+      return;
+    if (token.is(clang::tok::kw_asm)) {
+      is_in_template = true;
+      is_after_percent = false;
+    } else if (token.isOneOf(clang::tok::colon, clang::tok::coloncolon, clang::tok::r_paren)) {
+      is_in_template = false;
+    } else if (is_in_template && token.is(clang::tok::string_literal)) {
+      escape(token);
+    }
+  }
+};
+
+// Edits each `asm` statement once it has been parsed.
+class AdjustAssembly : public clang::ASTConsumer {
+  clang::ASTContext &context;
+
+  // PTX's carry flag is not an operand, so LLVM would move, merge or drop the statements that set
+  // or read it. `volatile` keeps them in the order written.
+  static void keep_carries(clang::GCCAsmStmt &assembly) {
+    std::string text = assembly.getAsmString();
+    for (const char *mark : {".cc.", "addc.", "subc.", "madc."})
+      if (StringRef(text).contains(mark))
+        assembly.setVolatile(true);
+  }
+
+  // `EscapeRegisters` cannot know yet that a statement will turn out to be simple. This undoes its
+  // work there. PTX itself never has `%%`.
+  void unescape(clang::GCCAsmStmt &assembly) const {
+    std::string text = assembly.getAsmString();
+    for (size_t at = text.find("%%"); at != std::string::npos; at = text.find("%%", at + 1))
+      text.erase(at, 1);
+    assembly.setAsmStringExpr(
+        clang::StringLiteral::Create(context, text, clang::StringLiteralKind::Ordinary, false,
+                                     context.getStringLiteralArrayType(context.CharTy, text.size()),
+                                     assembly.getAsmStringExpr()->getBeginLoc()));
+  }
+
+  void visit(clang::Stmt *statement) const {
     if (!statement)
       return;
     if (auto *assembly = dyn_cast<clang::GCCAsmStmt>(statement)) {
-      std::string text = assembly->getAsmString();
-      for (const char *mark : {".cc.", "addc.", "subc.", "madc."})
-        if (StringRef(text).contains(mark))
-          assembly->setVolatile(true);
+      keep_carries(*assembly);
+      if (assembly->isSimple())
+        unescape(*assembly);
     }
     auto *block = dyn_cast<clang::BlockExpr>(statement);
-    for_each((block ? block->getBody() : statement)->children(), visit);
+    for (clang::Stmt *child : (block ? block->getBody() : statement)->children())
+      visit(child);
   }
+
+public:
+  explicit AdjustAssembly(clang::ASTContext &context) : context(context) {}
+
   bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
     for (clang::Decl *declaration : group)
       visit(declaration->getBody());
@@ -152,15 +231,11 @@ struct EnforceLimits : clang::PPCallbacks {
 
   EnforceLimits(Host host, clang::CompilerInstance &clang) : host(host), clang(clang) {}
 
-  static void on(clang::CompilerInstance &clang, Host host) {
+  static EnforceLimits &on(clang::CompilerInstance &clang, Host host) {
     auto limits = std::make_unique<EnforceLimits>(host, clang);
-    clang::Preprocessor &preprocessor = clang.getPreprocessor();
-    // This also counts the tokens of directives, and of arguments that are expanded before their
-    // macro.
-    preprocessor.setPreprocessToken(true);
-    preprocessor.setTokenWatcher(
-        [&limits = *limits](const clang::Token &token) { limits.add(token); });
-    preprocessor.addPPCallbacks(std::move(limits));
+    EnforceLimits &installed = *limits;
+    clang.getPreprocessor().addPPCallbacks(std::move(limits));
+    return installed;
   }
   void add(const clang::Token &token) {
     if (++tokens > host.most_tokens)
@@ -193,17 +268,27 @@ struct EmitModule : clang::ASTFrontendAction {
 
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang,
                                                         StringRef name) override {
-    EnforceLimits::on(clang, host);
+    clang::Preprocessor &preprocessor = clang.getPreprocessor();
+    // The limits also count the tokens of directives, and of arguments that are expanded before
+    // their macro.
+    preprocessor.setPreprocessToken(true);
+    preprocessor.setTokenWatcher(
+        [&limits = EnforceLimits::on(clang, host),
+         registers = EscapeRegisters(preprocessor)](const clang::Token &token) mutable {
+          limits.add(token);
+          // This is the preprocessor's own variable, which it returns to the parser next.
+          registers.edit(const_cast<clang::Token &>(token));
+        });
     if (host.older_keywords)
       for (const char *keyword : {"generic", "pipe"})
-        clang.getPreprocessor().getIdentifierInfo(keyword)->revertTokenIDToIdentifier();
+        preprocessor.getIdentifierInfo(keyword)->revertTokenIDToIdentifier();
     auto made = clang::CreateLLVMCodeGen(clang, name, context);
     generator = made.get();
     std::vector<std::unique_ptr<clang::ASTConsumer>> in_turn;
     in_turn.push_back(std::make_unique<UnfoldSamplers>());
     in_turn.push_back(std::make_unique<IgnoreNoInline>());
     in_turn.push_back(std::make_unique<UnwrapBlocks>());
-    in_turn.push_back(std::make_unique<KeepCarries>());
+    in_turn.push_back(std::make_unique<AdjustAssembly>(clang.getASTContext()));
     in_turn.push_back(std::move(made));
     return std::make_unique<clang::MultiplexConsumer>(std::move(in_turn));
   }

@@ -6,17 +6,18 @@ use std::sync::Once;
 use crate::ir::{Machine, set_llvm_options};
 use crate::{Error, Result};
 
-/// Each compute capability that LLVM knows, and the first PTX version to have both it and all
-/// that Sluice uses. A driver refuses PTX that is newer than itself.
+/// Each compute capability that LLVM knows, and the PTX version for it. A driver refuses PTX that
+/// is newer than itself, so this is the version of the oldest driver that both Sluice and the GPU
+/// accept. It is no older than that, since it also limits a program's inline PTX.
 const CAPABILITIES: &[(u32, u32)] = &[
-    (70, 63),
-    (72, 63),
-    (75, 63),
-    (80, 70),
-    (86, 71),
-    (87, 74),
-    (89, 78),
-    (90, 78),
+    (70, 80),
+    (72, 80),
+    (75, 80),
+    (80, 80),
+    (86, 80),
+    (87, 80),
+    (89, 80),
+    (90, 80),
     (100, 86),
     (103, 88),
     (110, 90),

@@ -31,6 +31,7 @@ pub fn kernel(function: Value, layout: Layout) -> Result<Kernel> {
         required_group: group_size(function, "reqd_work_group_size"),
         required_sub_group: sub_group_size(function),
         attributes: attributes(function),
+        assembler: portable::assembler_options(function),
         uniform_groups: portable::has_uniform_groups(function),
         ..Kernel::default()
     })

@@ -10,6 +10,7 @@ mod growth;
 mod helpers;
 mod inputs;
 mod linking;
+mod nvidia;
 mod program;
 mod ptx;
 mod ptx_speed;

@@ -205,8 +205,8 @@ fn the_ptx_is_no_newer_than_the_gpu_needs() {
         let lines = ptx.lines().filter(|line| line.starts_with(".ver") || line.starts_with(".tar"));
         Ok::<_, String>(lines.collect::<Vec<_>>().join(" "))
     };
-    assert_eq!(header(70).unwrap(), ".version 6.3 .target sm_70");
-    assert_eq!(header(95).unwrap(), ".version 7.8 .target sm_90");
+    assert_eq!(header(70).unwrap(), ".version 8.0 .target sm_70");
+    assert_eq!(header(95).unwrap(), ".version 8.0 .target sm_90");
     assert!(header(61).unwrap_err().contains("this one has 6.1"));
 }
 

@@ -13,8 +13,11 @@ use sluice_tests::{
 
 test!(every_device_query_is_answered);
 fn every_device_query_is_answered(cl: &Cl) {
-    // These belong to extensions, or to nothing.
-    let gaps = [0x105F..=0x105F, 0x106A..=0x106E];
+    // The first belongs to nothing, and the others to an extension that the CPU lacks.
+    let mut gaps = vec![0x105F..=0x105F];
+    if cl.kind == Devices::Cpu {
+        gaps.push(CL_DEVICE_UUID_KHR..=CL_DEVICE_NODE_MASK_KHR);
+    }
     for name in CL_DEVICE_TYPE..=CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED {
         let result = call!(clGetDeviceInfo(cl.device, name, 0, null_mut(), &mut 0));
         let is_gap = gaps.iter().any(|gap| gap.contains(&name));
@@ -35,7 +38,8 @@ fn the_compiler_has_the_features_that_the_device_reports(cl: &Cl) {
     };
     let extensions = names(CL_DEVICE_EXTENSIONS_WITH_VERSION);
     assert_eq!(extensions.join(" "), info!(str, clGetDeviceInfo(cl.device, CL_DEVICE_EXTENSIONS)));
-    let host_only = ["cl_khr_create_command_queue", "cl_khr_icd"];
+    let host_only =
+        ["cl_khr_create_command_queue", "cl_khr_device_uuid", "cl_khr_icd", "cl_khr_pci_bus_info"];
     let mut source = String::new();
     for name in [extensions, names(CL_DEVICE_OPENCL_C_FEATURES)].concat() {
         if !host_only.contains(&name.as_str()) {

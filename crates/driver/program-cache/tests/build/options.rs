@@ -3,6 +3,7 @@
 //! `-s FILE` sets `debug_source`, the file in which debuggers find the program's source.
 
 use sluice_abi::compile::Options;
+use sluice_abi::language::AssemblerOptions;
 use sluice_program_cache::{Stage, join_words, parse_options, split_words};
 
 fn compile(text: impl AsRef<[u8]>) -> Options {
@@ -76,6 +77,19 @@ fn switches_are_a_set_and_other_vendors_options_are_dropped() {
 }
 
 #[test]
+fn nvidias_options_take_a_value_in_either_way_and_within_the_assemblers_range() {
+    let assembler = |text| compile(text).assembler;
+    let expected =
+        AssemblerOptions { max_registers: Some(64), optimisation_level: Some(0), is_verbose: true };
+    assert_eq!(assembler("-cl-nv-maxrregcount=64 -cl-nv-opt-level 0 -cl-nv-verbose"), expected);
+    assert_eq!(assembler("-cl-nv-verbose -cl-nv-maxrregcount 64 -cl-nv-opt-level=0"), expected);
+    assert_eq!(assembler("-cl-nv-maxrregcount=8").max_registers, Some(24));
+    assert_eq!(assembler("-cl-nv-maxrregcount=256").max_registers, Some(255));
+    let defaults = "-cl-nv-maxrregcount=0 -cl-nv-opt-level=3 -cl-nv-arch=sm_90a -cl-nv-cstd=CL1.1";
+    assert_eq!(compile(defaults), Options::default());
+}
+
+#[test]
 fn the_linker_has_its_own_options() {
     let text = b"-create-library -enable-link-options -cl-no-signed-zeroes";
     let parsed = parse_options(text, Stage::Link).unwrap();
@@ -92,6 +106,10 @@ fn a_bad_option_is_named() {
         (Stage::Compile, "-I \"a", "the options lack a closing `\"`"),
         (Stage::Compile, "-cl-std=CL2.2", "`-cl-std` is `CL2.2`, but must be"),
         (Stage::Compile, "-create-library", "option `-create-library` is only for linking"),
+        (Stage::Compile, "-cl-nv-opt-level", "option `-cl-nv-opt-level` needs a value"),
+        (Stage::Compile, "-cl-nv-maxrregcount -g", "`-cl-nv-maxrregcount` is `-g`, but must be a"),
+        (Stage::Compile, "-cl-nv-opt-level=-1", "`-cl-nv-opt-level` is `-1`, but must be a whole"),
+        (Stage::Compile, "-cl-nv-arch=90", "`-cl-nv-arch` is `90`, but must be an architecture"),
         (Stage::Link, "-DA", "option `-DA` is only for compiling"),
         (Stage::Link, "-enable-link-options", "option `-enable-link-options` needs `-create"),
     ] {

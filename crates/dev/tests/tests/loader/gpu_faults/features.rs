@@ -3,9 +3,11 @@
 
 use std::fs;
 use std::process::Command;
+use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 
-use sluice_tests::{Cl, Devices, setting, sluice_path, test};
+use sluice_tests::sys::*;
+use sluice_tests::{Cl, Devices, call, info, setting, sluice_path, test};
 
 use super::each_call::{work, work_undisturbed};
 use super::{StandIn, word};
@@ -80,4 +82,33 @@ fn optional_features_have_fallbacks(_: &Cl) {
     for function in ["cuMemFreeAsync", "cuGraphLaunch"] {
         StandIn::without(function).run(work_undisturbed, &[]);
     }
+}
+
+test!(only_a_gpu_has_nvidias_attributes_a_pci_address_and_a_uuid.only(Devices::Cpu));
+fn only_a_gpu_has_nvidias_attributes_a_pci_address_and_a_uuid(_: &Cl) {
+    // Attribute 18 says whether the GPU is integrated.
+    StandIn::new().run(ask_for_attributes, &[(ATTRIBUTE, "18 0")]);
+}
+
+test!(ask_for_attributes.subprocess());
+fn ask_for_attributes(cl: &Cl) {
+    let [gpu, cpu] = [cl.devices[0], cl.devices[1]];
+    let nvidia = Vec::from_iter(0x4000..=0x400A);
+    let answers = Vec::from_iter(nvidia.iter().map(|&name| info!(u32, clGetDeviceInfo(gpu, name))));
+    assert_eq!(answers, [8, 6, 65536, 32, CL_TRUE, CL_TRUE, CL_FALSE, 2, 0x3b, 5 << 3, 1]);
+    assert_eq!(info!([u32], clGetDeviceInfo(gpu, CL_DEVICE_PCI_BUS_INFO_KHR)), [1, 0x3b, 5, 0]);
+
+    let bytes = |name| info!([u8], clGetDeviceInfo(gpu, name));
+    assert_eq!(bytes(CL_DEVICE_UUID_KHR), b"UUID of GPU 000\0");
+    assert_eq!(bytes(CL_DRIVER_UUID_KHR).len(), CL_UUID_SIZE_KHR);
+    assert_eq!(bytes(CL_DEVICE_LUID_VALID_KHR), CL_FALSE.to_ne_bytes());
+    assert_eq!(bytes(CL_DEVICE_LUID_KHR).len(), CL_LUID_SIZE_KHR);
+
+    for name in [nvidia, vec![CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_UUID_KHR]].concat() {
+        assert_eq!(call!(clGetDeviceInfo(cpu, name, 0, null_mut(), &mut 0)), CL_INVALID_VALUE);
+    }
+    let extensions = |device| info!(str, clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS));
+    let own = " cl_nv_compiler_options cl_nv_device_attribute_query cl_nv_pragma_unroll \
+               cl_khr_device_uuid cl_khr_pci_bus_info";
+    assert_eq!(extensions(gpu), extensions(cpu) + own);
 }

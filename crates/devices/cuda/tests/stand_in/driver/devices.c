@@ -21,7 +21,10 @@ static int gpu_count(void) {
 
 int attribute_of(int device, int attribute) {
   enum { WARP_SIZE = 10, MULTIPROCESSORS = 16, MAJOR = 75, MINOR = 76 };
-  static const int known[] = {[WARP_SIZE] = 32, [MULTIPROCESSORS] = 9, [MAJOR] = 8, [MINOR] = 6};
+  enum { REGISTERS = 12, PCI_BUS = 33, PCI_DEVICE = 34, COPY_ENGINES = 40, PCI_DOMAIN = 50 };
+  static const int known[] = {[WARP_SIZE] = 32, [MULTIPROCESSORS] = 9, [MAJOR] = 8,
+                              [MINOR] = 6,      [PCI_DOMAIN] = 1,      [REGISTERS] = 65536,
+                              [PCI_BUS] = 0x3b, [PCI_DEVICE] = 5,      [COPY_ENGINES] = 2};
   char *wish = getenv("STAND_IN_ATTRIBUTE");
   if (wish && device == gpu_count() - 1 && strtol(wish, &wish, 10) == attribute)
     return (int)strtol(wish, NULL, 10);
@@ -43,6 +46,11 @@ int cuDeviceGet(int *device, int ordinal) {
 int cuDeviceGetName(char *name, int size, int device) {
   ENTER();
   return snprintf(name, size, "Stand-in %d", device) < 0;
+}
+
+int cuDeviceGetUuid_v2(char uuid[static 16], int device) {
+  ENTER();
+  return snprintf(uuid, 16, "UUID of GPU %03d", device) < 0;
 }
 
 ACCEPT(cuInit)
