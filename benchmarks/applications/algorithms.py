@@ -23,7 +23,7 @@ def hashcat(run: Run) -> None:
         shutil.copy(root / "usr/bin/hashcat", home)
         for part in (root / "usr/share/hashcat").iterdir():
             (home / part.name).symlink_to(part)
-    options = "-b -D1 --force --machine-readable --backend-ignore-cuda --backend-ignore-hip"
+    options = f"-b -D{run.pick(1, 2)} --force --machine-readable --backend-ignore-cuda --backend-ignore-hip"
     for case, mode, hashes in [("md5", 0, 1e8), ("sha256", 1400, 1e7), ("bcrypt", 3200, 100)]:
         with run.starting():
             done = subprocess.run(
@@ -35,7 +35,8 @@ def hashcat(run: Run) -> None:
             )
         rate = re.search(rf"^1:{mode}:.*:(\d+)$", done.stdout, re.MULTILINE)
         assert rate and done.returncode == 0, done.stdout + done.stderr
-        run.report(case, hashes / int(rate[1]), "self-test failed" in done.stdout + done.stderr, 0)
+        seconds = hashes * run.pick(1, 100) / int(rate[1])
+        run.report(case, seconds, "self-test failed" in done.stdout + done.stderr, 0)
 
 
 def pyopencl(run: Run) -> None:
@@ -46,9 +47,9 @@ def pyopencl(run: Run) -> None:
     from pyopencl.algorithm import RadixSort
     from pyopencl.clrandom import PhiloxGenerator
 
-    reals = noise(1 << 23)
-    whole = (reals * 200).astype(np.int32)
-    keys = (reals[: 1 << 19] * 2**31).astype(np.int32)
+    reals = noise(1 << run.pick(23, 26))
+    whole = (reals * run.pick(200, 25)).astype(np.int32)
+    keys = (reals[: 1 << run.pick(19, 23)] * 2**31).astype(np.int32)
     with run.starting():
         queue = open_queue()
         on_reals, on_whole, on_keys = (

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from inputs import blobs, noise
+from inputs import blobs, noise, tiled
 from install import apt, pip
 from measure import Array, Run, distance, reference
 
@@ -56,28 +56,30 @@ def ffmpeg(run: Run) -> None:
 
 
 def opencv(run: Run) -> None:
-    """Computer vision on 1080p UMats, against OpenCV's own CPU code."""
+    """Computer vision on UMats, 1080p for a CPU and 4K for a GPU, against OpenCV's own CPU code."""
     pip("opencv-python-headless==4.12.0.88")
     os.environ.update(OPENCV_OPENCL_DEVICE="::0", OPENCV_OPENCL_RAISE_ERROR="1")
     import cv2
     import numpy as np
 
-    grey = (blobs(1080, 1920) * 235 + noise(1080, 1920) * 20).astype(np.uint8)
+    scale = run.pick(1, 2)
+    height, width = 1080 * scale, 1920 * scale
+    grey = (tiled(blobs(1080, 1920), scale) * 235 + noise(height, width) * 20).astype(np.uint8)
     data = {
         "grey": grey,
         "bgr": np.dstack([grey, grey[::-1], grey[:, ::-1]]),
         "f32": grey / np.float32(255),
-        "before": grey[:360, :640].copy(),
-        "after": grey[2:362, 3:643].copy(),
+        "before": grey[: height // 3, : width // 3].copy(),
+        "after": grey[2 : height // 3 + 2, 3 : width // 3 + 3].copy(),
     }
-    turn = cv2.getRotationMatrix2D((960, 540), 20, 0.9)
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), 20, 0.9)
     with run.starting():
         assert cv2.ocl.useOpenCL(), "OpenCV did not take the device"
         umats = {name: cv2.UMat(array) for name, array in data.items()}
     cases: dict[str, tuple[Callable[[dict[str, Any]], Any], float]] = {
         "gaussian": (lambda d: cv2.GaussianBlur(d["bgr"], (11, 11), 3), 5e-3),
         "bilateral": (lambda d: cv2.bilateralFilter(d["grey"], 9, 30, 5), 5e-3),
-        "warp": (lambda d: cv2.warpAffine(d["bgr"], turn, (1920, 1080)), 5e-3),
+        "warp": (lambda d: cv2.warpAffine(d["bgr"], turn, (width, height)), 5e-3),
         "lab": (lambda d: cv2.cvtColor(d["bgr"], cv2.COLOR_BGR2Lab), 5e-3),
         "canny": (lambda d: cv2.Canny(d["grey"], 40, 100), 5e-2),
         "harris": (lambda d: cv2.cornerHarris(d["f32"], 3, 3, 0.04), 1e-3),
@@ -107,9 +109,10 @@ def pyclesperanto(run: Run) -> None:
     import pyclesperanto as cle
     from scipy import ndimage
 
-    stack = blobs(32, 256, 256) + noise(32, 256, 256) / 10
-    plane = blobs(1024, 1024) + noise(1024, 1024) / 10
-    mask = (blobs(1024, 1024) > 0.6).astype(np.uint8)
+    scale = run.pick(1, 3)
+    stack, plane = tiled(blobs(32, 256, 256), scale), tiled(blobs(1024, 1024), scale)
+    mask = (plane > 0.6).astype(np.uint8)
+    stack, plane = (smooth + noise(*smooth.shape) / 10 for smooth in (stack, plane))
     with run.starting():
         cle.select_device()
         cle.wait_for_kernel_to_finish(True)

@@ -25,6 +25,13 @@ def blobs(*shape: int) -> Array:
     return reference(f"blobs-{'x'.join(map(str, shape))}", compute)
 
 
+def tiled(picture: Array, times: int) -> Array:
+    """Repeat `picture` across and down, which is far quicker than making larger `blobs`."""
+    import numpy as np
+
+    return np.tile(picture, (times, times))
+
+
 def open_queue() -> Any:
     import pyopencl as cl
 

@@ -1,6 +1,7 @@
 """Applications from machine learning."""
 
 import os
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ def lightgbm(run: Run) -> None:
     import lightgbm as lgb
     import numpy as np
 
-    x = noise(100_000, 28)
+    x = noise(run.pick(100_000, 500_000), 28)
     y = np.sin(6 * x[:, 0]) + x[:, 1] * x[:, 2] + (x[:, 3] > 0.5)
 
     def booster(device: str) -> Any:
@@ -30,7 +31,7 @@ def lightgbm(run: Run) -> None:
             "objective": "regression",
         }
         data = lgb.Dataset(x, y, params=options).construct()
-        with run.starting():
+        with run.starting() if device == "gpu" else nullcontext():
             return lgb.Booster(options, data)
 
     def fit(model: Any) -> Array:
@@ -68,18 +69,26 @@ def tinygrad(run: Run) -> None:
         Device["CL"].synchronize()
         return out
 
+    side, rows = run.pick((768, 2048), (4096, 4096))
+    images, channels = run.pick((4, 32), (32, 64))
+    heads = run.pick((2, 8, 256, 64), (4, 16, 1024, 64))
     cases: list[tuple[str, list[tuple[int, ...]], Any, Any]] = [
-        ("matmul", [(768, 768)] * 2, Tensor.matmul, np.matmul),
+        ("matmul", [(side, side)] * 2, Tensor.matmul, np.matmul),
         (
             "convolution",
-            [(4, 32, 56, 56), (32, 32, 3, 3)],
+            [(images, channels, 56, 56), (channels, channels, 3, 3)],
             partial(Tensor.conv2d, padding=1),
             convolution,
         ),
-        ("attention", [(2, 8, 256, 64)] * 3, Tensor.scaled_dot_product_attention, attention),
-        ("layer_norm", [(2048, 1024)], lambda x: x.layernorm().gelu(), gelu_of_norm),
-        ("row_sums", [(2048, 2048)], lambda x: x.sum(1), lambda x: x.sum(1)),
-        ("column_sums", [(2048, 2048)], lambda x: x.sum(0), lambda x: x.sum(0)),
+        ("attention", [heads] * 3, Tensor.scaled_dot_product_attention, attention),
+        (
+            "layer_norm",
+            [run.pick((2048, 1024), (8192, 2048))],
+            lambda x: x.layernorm().gelu(),
+            gelu_of_norm,
+        ),
+        ("row_sums", [(rows, rows)], lambda x: x.sum(1), lambda x: x.sum(1)),
+        ("column_sums", [(rows, rows)], lambda x: x.sum(0), lambda x: x.sum(0)),
     ]
     for case, shapes, ours, theirs in cases:
         arrays = [noise(*shape, seed=seed) for seed, shape in enumerate(shapes)]

@@ -1,4 +1,7 @@
-"""Runs the application that its argument names, on the first platform. `compare.py` starts it."""
+"""Runs one application on the first device of the first platform. `compare.py` starts it.
+
+Its arguments are the application's name, and `cpu` or `gpu`, which chooses the sizes.
+"""
 
 import sys
 from collections.abc import Callable
@@ -21,8 +24,11 @@ APPLICATIONS: dict[str, Callable[[Run], None]] = {
 }
 
 if __name__ == "__main__":
-    run = Run(sys.argv[1])
-    APPLICATIONS[run.application](run)
+    run = Run(*sys.argv[1:])
+    try:
+        APPLICATIONS[run.application](run)
+    finally:
+        run.judge()
     if not run.failed:
         run.report("cold", run.cold, 0, 0)
     sys.exit(run.failed)

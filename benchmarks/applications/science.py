@@ -33,7 +33,10 @@ def clblast(run: Run) -> None:
     def operand(array: Any, stride: int) -> tuple[Any, ...]:
         return handle(array.data.int_ptr), size(0), size(stride)
 
-    for name, real, n in [("Sgemm", ctypes.c_float, 1024), ("Dgemm", ctypes.c_double, 768)]:
+    for name, real, n in [
+        ("Sgemm", ctypes.c_float, run.pick(1024, 4096)),
+        ("Dgemm", ctypes.c_double, run.pick(768, 2048)),
+    ]:
         a, b = (noise(n, n, seed=seed).astype(real) for seed in (1, 2))
         da, db, dc = (cla.to_device(queue, array) for array in (a, b, np.zeros_like(a)))
         step = partial(
@@ -51,7 +54,8 @@ def clblast(run: Run) -> None:
             *operand(dc, n),
         )
         run.compare(name.lower(), step, cla.Array.get, partial(np.matmul, a, b), 1e-5)
-    a, x = noise(4096, 4096), noise(4096)
+    n = run.pick(4096, 8192)
+    a, x = noise(n, n), noise(n)
     da, dx, dy = (cla.to_device(queue, array) for array in (a, x, np.zeros_like(x)))
     step = partial(
         call,
@@ -59,10 +63,10 @@ def clblast(run: Run) -> None:
         dy,
         row_major,
         plain,
-        size(4096),
-        size(4096),
+        size(n),
+        size(n),
         ctypes.c_float(1),
-        *operand(da, 4096),
+        *operand(da, n),
         *operand(dx, 1),
         ctypes.c_float(0),
         *operand(dy, 1),
@@ -160,15 +164,18 @@ def pyvkfft(run: Run) -> None:
         return out
 
     for case, shape, dimensions, kind in [
-        ("rows", (1024, 1024), 1, np.complex64),
-        ("prime", (256, 1009), 1, np.complex64),
-        ("plane", (1024, 1024), 2, np.complex64),
-        ("cube", (96, 96, 96), 3, np.complex64),
-        ("doubles", (512, 512), 2, np.complex128),
-        ("real", (1024, 1024), 2, np.float32),
+        ("rows", run.pick((1024, 1024), (4096, 4096)), 1, np.complex64),
+        ("prime", (run.pick(256, 8192), 1009), 1, np.complex64),
+        ("plane", run.pick((1024, 1024), (4096, 4096)), 2, np.complex64),
+        ("cube", run.pick((96, 96, 96), (240, 240, 240)), 3, np.complex64),
+        ("doubles", run.pick((512, 512), (2048, 2048)), 2, np.complex128),
+        ("real", run.pick((1024, 1024), (4096, 4096)), 2, np.float32),
     ]:
         data = (noise(*shape) - 0.5).astype(kind)
         ours, theirs = (rfftn, np.fft.rfftn) if case == "real" else (fftn, np.fft.fftn)
         want = partial(theirs, data, axes=range(-dimensions, 0))
-        source, out = cla.to_device(queue, data), cla.to_device(queue, np.zeros_like(want()))
+        # The transform of real numbers keeps only half of its last axis.
+        kept = (*shape[:-1], shape[-1] // 2 + 1) if case == "real" else shape
+        zeros = np.zeros(kept, np.result_type(kind, np.complex64))
+        source, out = cla.to_device(queue, data), cla.to_device(queue, zeros)
         run.compare(case, partial(step, ours, source, out, dimensions), cla.Array.get, want, 1e-4)
