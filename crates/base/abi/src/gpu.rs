@@ -18,7 +18,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::launch::Launch;
+use crate::launch::{Launch, Range};
 use crate::nested::MAX_QUEUES;
 
 /// What only a GPU needs to know of a kernel.
@@ -64,9 +64,8 @@ impl SpecialisedEntry {
 /// The entry that runs a launch's descendants, in every program with a kernel that enqueues.
 ///
 /// It is a persistent kernel, and is launched cooperatively, with blocks of
-/// [`GPU_MAX_GROUP_ITEMS`]. Its parameters are the store's address, a 32-bit number that differs
-/// from launch to launch and is not 0, and the 32-bit size of its dynamic shared memory, which is
-/// at least [`GPU_DISPATCHER_LOCAL_BYTES`].
+/// [`GPU_MAX_GROUP_ITEMS`]. Its parameters are the store's address, and the 32-bit size of its
+/// dynamic shared memory, which is at least [`GPU_DISPATCHER_LOCAL_BYTES`].
 pub const DISPATCHER: &str = "sluice_dispatcher";
 
 /// The name of an entry with no parameters that sets up program-scope variables. One thread must
@@ -80,19 +79,32 @@ c_layout! {
         /// The most local memory for a group, declared and passed together.
         pub const GPU_MAX_LOCAL_BYTES: u32 = 48 << 10;
         /// The least shared memory with which the dispatcher can run any child.
-        pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 640;
+        pub const GPU_DISPATCHER_LOCAL_BYTES: u32 = GPU_MAX_LOCAL_BYTES + 1024;
         /// The private memory that the device's runtime needs for one work-item.
-        pub const GPU_ITEM_BYTES: u32 = 128;
+        pub const GPU_ITEM_BYTES: u32 = 160;
         /// The local memory that it needs for a group of a kernel that both enqueues and has
         /// barriers.
         pub const GPU_GROUP_SYNC_BYTES: u32 = 16;
 
+        /// Where a store's header has room for a [`GpuParent`], and then for the parent's arguments.
+        pub const GPU_PARENT_OFFSET: u32 = 2048;
         /// Where a store's cells start.
-        pub const GPU_STORE_HEADER_BYTES: u32 = 1024;
-        /// The size of a cell, less its room for arguments.
-        pub const GPU_CELL_BYTES: u32 = 112;
+        pub const GPU_STORE_HEADER_BYTES: u32 = 8192;
+        /// The size of a cell with its entries in the store's lists, less its room for arguments.
+        pub const GPU_CELL_BYTES: u32 = 128;
+        /// Cells are laid out in chunks of this many, and only a whole chunk can be used.
+        pub const GPU_CHUNK_CELLS: u32 = 32;
         /// The most cells in a store.
         pub const GPU_MAX_CELLS: u32 = (1 << 28) - 1;
+
+        /// Work-items whose need for cells is not known yet are started only so many at a time that
+        /// each could take [`GPU_CAUTIOUS_FAN_OUT`] of the first this many free cells, or
+        /// [`GPU_USUAL_FAN_OUT`] of the others.
+        pub const GPU_CAUTIOUS_CELLS: u32 = 1 << 20;
+        /// See [`GPU_CAUTIOUS_CELLS`].
+        pub const GPU_CAUTIOUS_FAN_OUT: u32 = 512;
+        /// See [`GPU_CAUTIOUS_CELLS`].
+        pub const GPU_USUAL_FAN_OUT: u32 = 16;
 
         /// Each OpenCL C block that can be enqueued has a word of *traits*. These are the bits that
         /// hold the size of its `local` variables.
@@ -101,6 +113,8 @@ c_layout! {
         pub const GPU_TRAIT_BARRIERS: u32 = 1 << 16;
         /// The trait of a block whose local size must divide its global size.
         pub const GPU_TRAIT_UNIFORM: u32 = 1 << 17;
+        /// The trait of a block that enqueues, or uses device events.
+        pub const GPU_TRAIT_ENQUEUES: u32 = 1 << 18;
 
         /// The outcome of a launch whose descendants all ended.
         pub const GPU_COMPLETE: u32 = 0;
@@ -150,6 +164,19 @@ c_layout! {
         pub is_profiled: u32,
         /// The live device queues, then zeros.
         pub queues: [u64; MAX_QUEUES as usize],
+        /// Whether the dispatcher is to run the parent, from the store's [`GpuParent`]: 0 or 1.
+        pub runs_parent: u64,
+    }
+
+    /// A launch that the dispatcher runs a part at a time, because its children might not all fit
+    /// in the store. Its argument block follows.
+    pub struct GpuParent {
+        /// Its index space.
+        pub range: Range,
+        /// The kernel's index in [`Program::kernels`](crate::program::Program::kernels).
+        pub kernel: u32,
+        /// The size of the area for `local` arguments.
+        pub local_bytes: u32,
     }
 
     /// Host memory through which a running launch asks for cells, and leaves its results.

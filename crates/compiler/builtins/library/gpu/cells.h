@@ -1,19 +1,20 @@
 // Allocates *cells*, the fixed-size records in which a launch keeps its child kernels and events,
 // from its *store* of device memory.
 //
-// It is a bump allocator on one atomic counter. A work-item draws *tickets* from that, and ticket
-// `n` stands for the `n`th free cell, or past those for one never used. If that cell is not mapped
-// yet, the work-item asks the host for more through a *mailbox* in pinned memory, and spins until
-// the answer comes.
+// A work-item draws *tickets* from an atomic counter, and each stands for one free cell. If that
+// cell is not mapped yet, the work-item asks the host for more through a *mailbox* in pinned
+// memory, and spins until the answer comes.
 //
 // A *child kernel* is one that another enqueues, `item` is the runtime's state for the calling
 // work-item, and an `Id` is a cell's index. `fail` records in `store->outcome` why the whole launch
-// has failed. `load32`, `max32` and the like are relaxed atomics, and `fetch_add_aggregated` makes
-// one addition for a warp.
+// has failed. `load32`, `max32` and the like are relaxed atomics.
 #pragma once
 
 #include "item.h"
+#include "ready.h"
 
+// A work-item draws its first tickets one at a time.
+#define SINGLE_TICKETS 8u
 #define MOST_TICKETS 32u
 
 // The host process may be stopped for any length of time, so this wait has no limit. That process
@@ -55,33 +56,67 @@ static __attribute__((noinline, cold)) bool grow(global Store *store, ulong cell
   return true;
 }
 
+// Maps the first `cells` cells and list entries. If they cannot be had, the launch fails and this
+// ends the work-item.
+INLINE void require_cells(Item *item, ulong cells) {
+  Runtime runtime = item->runtime;
+  if (__builtin_expect(cells <= SETUP(runtime, cells), true))
+    return;
+  if (grow(runtime.store, cells)) {
+    if (runtime.is_dispatcher)
+      max32_shared(&runtime.block->cells, load32(&runtime.store->setup.cells));
+    return;
+  }
+  add64(&runtime.store->refused, 1);
+  SET_FLAG(runtime, has_failed);
+  // Whoever finds this work-item gone must also find that the launch has failed. `is_aborted` tells
+  // the rest of its group at their next barrier, and `__sluice_leave_item` does not return.
+  fence();
+  if (item->has_group_sync)
+    item->group_sync->is_aborted = true;
+  __sluice_leave_item();
+}
+
+// How many cells must be mapped for the tickets below `end`.
+INLINE ulong cells_for_tickets(Runtime runtime, ulong end) {
+  return PLANNED(runtime, pool.used) + 1 - reusable_cells(runtime) + end;
+}
+
 // Drawing takes a trip to memory, so an item that keeps enqueuing draws several tickets at once:
 // few enough that most get used, and only one when the limit is in sight.
 INLINE void draw_tickets(Item *item) {
-  global Store *store = item->store;
-  uint count = MIN(item->used_tickets / 8 + 1, MOST_TICKETS);
-  if (store->used_cells + item->end_ticket > store->setup.cell_limit / 2)
+  Runtime runtime = item->runtime;
+  uint count = MIN(item->used_tickets / SINGLE_TICKETS + 1, MOST_TICKETS);
+  if (cells_for_tickets(runtime, item->end_ticket) > SETUP(runtime, cell_limit) / 2)
     count = 1;
-  ulong end = fetch_add_aggregated(&store->tickets, count) + count;
-  ulong cells = store->used_cells + 1 + end - store->free_cells;
-  if (cells > store->setup.cells && !grow(store, cells)) {
-    add64(&store->refused, 1);
-    // Whoever finds this work-item gone must also find that the launch has failed. `is_aborted`
-    // tells the rest of its group at their next barrier, and `__sluice_leave_item` does not return.
-    fence();
-    if (item->has_group_sync)
-      item->group_sync->is_aborted = true;
-    __sluice_leave_item();
-  }
+  ulong end = (ulong)FETCH_COUNT(runtime, tickets, count) + count;
+  require_cells(item, cells_for_tickets(runtime, end));
   item->next_ticket = end - count;
   item->end_ticket = end;
 }
 
-// Allocates a cell. `redeem_ticket` turns the item's next ticket into the cell that it stands for.
-// If there is no cell to be had, the launch fails and this ends the work-item.
+// Allocates a cell, which the dispatcher will look at after this generation.
 INLINE Id take_cell(Item *item) {
   if (item->next_ticket == item->end_ticket)
     draw_tickets(item);
   item->used_tickets++;
   return redeem_ticket(item);
+}
+
+// Whether the item's next cell would cost it a trip to memory. It can then list a child as ready in
+// the same trip. Later children are left to the dispatcher, which lists them in parallel.
+INLINE bool draws_singly(const Item *item) { return item->used_tickets < SINGLE_TICKETS; }
+
+// Allocates a cell for a child that waits for nothing, and lists it as ready.
+INLINE Id take_ready_cell(Item *item, Command *child, uint units) {
+  Runtime runtime = item->runtime;
+  Place place = count_ready(runtime, child, units, true);
+  // Two work-items may come in one order for their tickets, and in the other for their entries.
+  ulong for_ticket = cells_for_tickets(runtime, place.ticket + 1ul);
+  require_cells(item, MAX(for_ticket, children_in(place.totals_before) + 1));
+  item->used_tickets++;
+  Id id = cell_for_ticket(runtime, place.ticket);
+  *entry(runtime, NEW, place.ticket) = 0;
+  list_ready(runtime, child, id, units, place.totals_before);
+  return id;
 }

@@ -7,7 +7,7 @@
 // ended early, by `__sluice_leave_item`, and the barriers here then end the rest of its group or
 // sub-group.
 //
-// `item->position` is the global id less the offset, and `item->store` is the launch's state in
+// `item->position` is the global id less the offset, and the *store* is the launch's state in
 // device memory. `group_sync` and `warp` are what a group and a sub-group share in shared memory.
 
 #include "item.h"
@@ -45,11 +45,16 @@ uint __sluice_item_local_size(Item *item, uint dim) {
 
 uint __sluice_item_work_dim(Item *item) { return item->child->command.work_dim; }
 
-ulong __sluice_item_default_queue(Item *item) { return item->store->setup.default_queue; }
+ulong __sluice_item_default_queue(Item *item) { return item->default_queue; }
 
-ulong __sluice_item_print_buffer(Item *item) { return item->store->setup.print_buffer; }
+ulong __sluice_item_print_buffer(Item *item) { return item->runtime.store->setup.print_buffer; }
 
 const void *__sluice_item_arguments(Item *item) { return item->child->arguments; }
+
+// The arguments of the kernel that the host launched, when the persistent kernel runs that too.
+const void *__sluice_item_parent_arguments(Item *item) {
+  return parent_of(item->runtime.store) + 1;
+}
 
 // The block's own `local` variables, then the area for its `local` arguments.
 local char *__sluice_item_local_memory(Item *item) { return item->local_memory; }

@@ -1,122 +1,151 @@
 // The *dispatcher*: a persistent kernel that runs all the *children* of a launch (the kernels that
-// it enqueues, directly or not), breadth first, in bulk-synchronous steps.
+// it enqueues, directly or not), in bulk-synchronous *phases*.
 //
-// It alternates two phases. *Resolving* ends the children that ran and finds those that are ready.
-// *Running* runs those, as one *generation*. The children and all shared state are in the launch's
-// *store* of device memory.
+// Most phases *run* a *generation* of ready children. Others *resolve* dependencies, or *defer*
+// children to a stack, the *backlog*, to save memory. The children are in the launch's *store* of
+// device memory, and the *parent* is the kernel that the host launched.
 //
-// Invariant: everything written in one phase is visible in the next.
+// Between phases, one thread of each CUDA block, the *planner*, makes the next `Plan`. A phase
+// costs as little synchronisation as its size allows: a barrier across the grid, or block 0's own
+// barrier, or, if the planner's warp is enough, only that warp's.
 //
-// The CUDA blocks work as a leader and followers. Block 0 plans each phase, and does a small one
-// alone, which costs only the block's barrier. For a larger one it broadcasts how many blocks are
-// to take part, and then waits for them to arrive: a grid barrier over only those blocks. A fence
-// stands on both sides of each broadcast and each arrival. The launch is cooperative, so every
-// block is resident.
-//
-// A `Plan` describes one phase, and a `Block` is a CUDA block's state in shared memory. A
-// `Watchdog` counts the polls of a spin-wait, and fails the launch after too many. The leader's
-// `heartbeat` tells followers that it is making progress. `load32`, `store64` and the like are
-// relaxed atomics.
+// A `Block` is a CUDA block's state in shared memory, and the *mailbox* is host memory for the
+// results. `load32`, `store32` and the like are relaxed atomics.
 
+#include "grid.h"
 #include "plan.h"
 #include "run.h"
 
-// A broadcast is one word that holds the launch's number, a serial number, and how many blocks take
-// part. 0 blocks means that all are to exit.
-#define BLOCK_BITS 12
+// Work-items are given to the last warp first.
+#define PLANNER (BLOCK_THREADS - WARP)
 
-INLINE void await_arrivals(global Store *store, const local Plan *plan) {
-  // A child may take as long as it likes.
-  for (Watchdog watchdog = {0}; load32(&store->arrivals) != plan->blocks - 1;)
-    if (plan->phase == RESOLVE && times_out(&watchdog, store))
-      break;
-  store32(&store->arrivals, 0);
-  fence();
+// The run of the parent counts as the first phase.
+INLINE void start(Runtime runtime) {
+  global Store *store = runtime.store;
+  local Block *block = runtime.block;
+  block->plan = (Plan){.phase = RUN, .generation = store->first_generation};
+  block->counts = store->count_sets[0].counts;
+  block->default_queue = store->setup.default_queue;
+  block->cells = store->setup.cells;
+  block->cell_limit = store->setup.cell_limit;
+  block->is_profiled = store->setup.is_profiled;
+  block->meetings = block->counts_index = block->broadcasts = 0;
+  if (!store->setup.runs_parent)
+    return;
+  block->plan.backlog.length = 1;
+  if (block_index() == 0)
+    push_parent(runtime);
 }
 
-// Block 0 waits for the last phase to end, plans the next, and broadcasts it if it needs other
-// blocks. `last_sent` is its last broadcast.
-INLINE void lead(global Store *store, local Plan *plan, uint launch, local ulong *last_sent,
-                 uint local_bytes) {
-  if (plan->blocks > 1)
-    await_arrivals(store, plan);
-  if (plan->phase == RUN)
-    plan_resolving(store, plan);
-  else
-    plan_running(store, plan, local_bytes);
+// Reports to the host, in block 0. A launch that has `STALLED`, which is one in which the
+// dispatcher timed out, keeps that outcome in the store, so that every block sees it.
+INLINE void report(Runtime runtime) {
+  global Store *store = runtime.store;
+  const local Plan *plan = &runtime.block->plan;
+  global SluiceGpuMailbox *mailbox = (global SluiceGpuMailbox *)store->setup.mailbox;
+  ulong refused = load64(&store->refused);
+  uint outcome = load32(&store->outcome);
+  // Children that are left when none is ready wait for an event that can never complete.
+  if (!outcome && plan->pending)
+    outcome = SLUICE_GPU_STUCK;
+  if (!outcome && plan->has_cancelled)
+    outcome = SLUICE_GPU_CANCELLED;
+  mailbox->outcome = outcome;
+  mailbox->total = plan->total;
+  mailbox->peak = plan->peak;
+  mailbox->refused = refused;
 
-  store32(&store->heartbeat, plan->generation * 2 + plan->phase);
-  if (plan->phase == DONE) {
-    store64(&store->broadcast, (ulong)launch << 32);
-  } else if (plan->blocks > 1) {
-    store->plan = *plan;
-    fence();
-    uint number = ((uint)*last_sent >> BLOCK_BITS) + 1;
-    store64(&store->broadcast,
-            *last_sent = (ulong)launch << 32 | (number << BLOCK_BITS | plan->blocks));
-  }
+  store->first_generation = plan->generation + 1;
+  store->refused = 0;
+  if (outcome != SLUICE_GPU_STALLED)
+    store->outcome = SLUICE_GPU_COMPLETE;
 }
 
-// Any other block reports that it has finished its phase, and waits for one that needs it.
-// `last_seen` is the last broadcast that it saw.
-INLINE void follow(global Store *store, local Plan *plan, uint launch, local ulong *last_seen) {
-  if (*last_seen) {
-    fence();
-    add32(&store->arrivals, 1);
-  }
-  Watchdog watchdog = {0};
-  for (uint heartbeat = 0;;) {
-    ulong broadcast = load64(&store->broadcast);
-    if (broadcast != *last_seen && broadcast >> 32 == launch) {
-      *last_seen = broadcast;
-      uint blocks = broadcast % (1 << BLOCK_BITS);
-      if (!blocks)
-        break;
-      if (block_index() < blocks) {
-        fence();
-        *plan = store->plan;
-        return;
-      }
+// Follows each plan that is not simply for block 0 to run children alone again. `was_alone` says
+// that the other blocks are waiting for a broadcast.
+INLINE void coordinate(Runtime runtime, bool was_alone, uint local_bytes) {
+  local Plan *plan = &runtime.block->plan;
+  if (block_index() != 0) {
+    if (plan->phase != DONE && is_alone(plan))
+      await_broadcast(runtime);
+  } else {
+    if (plan->phase == RESUME) {
+      plan_from_backlog(runtime, local_bytes);
+      was_alone = true;
     }
-    // A child may run for any length of time, so only a resolving phase that never ends is a fault.
-    if (is_time_to_check(&watchdog)) {
-      uint before = heartbeat;
-      heartbeat = load32(&store->heartbeat);
-      if (heartbeat != before || heartbeat % 2 == RUN)
-        watchdog.checks = 0;
-      if (has_expired(&watchdog, store))
-        break;
-    }
+    if (was_alone && plan->phase == DONE)
+      broadcast_done(runtime);
+    else if (was_alone && !is_alone(plan))
+      broadcast(runtime);
+    if (plan->phase == DONE)
+      report(runtime);
   }
-  plan->phase = DONE;
+  if (plan->phase == DONE)
+    depart(runtime.store);
+  else if (!is_alone(plan))
+    begin_together(runtime);
 }
 
-// The body of the dispatcher. `launch` is the launch's number, and `bytes` is the size of `block`
-// with the local memory that follows it. `warps` and `group_syncs` are the barrier states of the
-// sub-groups and work-groups that the block runs, with at most `MOST_SLOTS` groups at once.
-void __sluice_dispatch(global Store *store, uint launch, local Block *block, uint bytes) {
+// What the planner does between two phases. The plan that `start` makes has no blocks.
+INLINE void change_phase(Runtime runtime, uint local_bytes) {
+  local Block *block = runtime.block;
   local Plan *plan = &block->plan;
-  if (thread_index() == 0) {
-    // The run of the parent, the kernel that the host launched, counts as the first phase.
-    *plan = (Plan){.phase = RUN, .blocks = 1, .generation = store->first_generation};
-    block->broadcast = 0;
+  bool was_alone = is_alone(plan);
+  if (plan->blocks > 1) {
+    bool has_met = meet(runtime);
+    block->counts = *counts_in_store(runtime);
+    // The launch has failed, and every block will time out.
+    if (!has_met) {
+      plan->phase = RUN;
+      block->counts.has_failed = true;
+    }
   }
+  Counts counts = block->counts;
+  block->counts = (Counts){0};
+  plan_next(runtime, &counts, local_bytes);
+  if (!was_alone || !is_alone(plan) || plan->phase >= RESUME)
+    coordinate(runtime, was_alone, local_bytes);
+  if (is_alone(plan))
+    beat(runtime);
+}
+
+// The body of the dispatcher. `bytes` is the size of `block` with the local memory that follows it.
+// `warps` and `group_syncs` are the barrier states of the sub-groups and work-groups that the block
+// runs, with at most `MOST_SLOTS` groups at once.
+void __sluice_dispatch(global Store *store, local Block *block, uint bytes) {
+  block = kept_in_register(block);
+  Runtime runtime = {store, block, store->setup.cell_bytes, .is_dispatcher = true};
+  const local Plan *plan = &block->plan;
+  bool is_planners_warp = thread_index() >= PLANNER;
+  if (thread_index() == PLANNER)
+    start(runtime);
   if (thread_index() < BLOCK_THREADS / WARP)
     block->warps[thread_index()] = (WarpSync){0};
   for (;;) {
-    if (thread_index() == 0 && block_index() == 0)
-      lead(store, plan, launch, &block->broadcast, bytes - sizeof(Block));
-    else if (thread_index() == 0)
-      follow(store, plan, launch, &block->broadcast);
-    else if (thread_index() - WARP < MOST_SLOTS)
-      block->group_syncs[thread_index() - WARP] = (GroupSync){0};
-    block_barrier();
-    if (plan->phase == DONE)
+    if (is_planners_warp) {
+      if (__sluice_has_groups() && thread_index() - PLANNER < MOST_SLOTS)
+        block->group_syncs[thread_index() - PLANNER] = (GroupSync){0};
+      if (thread_index() == PLANNER)
+        change_phase(runtime, bytes - sizeof(Block));
+      warp_barrier(~0u);
+    }
+    // The other warps stay at the block's barrier for as long as they are not needed.
+    bool is_one_warp = is_planners_warp && plan->is_one_warp;
+    if (!is_one_warp)
+      block_barrier();
+    Phase phase = plan->phase;
+    bool has_work = block_index() < plan->blocks;
+    if (has_work && phase == RUN)
+      run(runtime);
+    else if (phase == DONE)
       return;
-    if (plan->phase == RUN)
-      run(store, block);
+    else if (has_work && phase == RESOLVE)
+      resolve(runtime);
+    else if (has_work)
+      defer(runtime);
+    if (is_one_warp)
+      warp_barrier(~0u);
     else
-      resolve(store, plan);
-    block_barrier();
+      block_barrier();
   }
 }

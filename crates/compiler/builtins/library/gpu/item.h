@@ -11,31 +11,16 @@
 // *generations*, and the counter starts again for each.
 //
 // A *child* is a kernel that another enqueues, and a generation is the children that are ready at
-// one time. An `Id` is a cell's index. `entry(store, list, i)` is element `i` of a list of cells:
-// `FREE` has those that can be reused, and `NEW` those that were taken in this generation.
+// one time. An `Id` is a cell's index. `entry(runtime, list, i)` is element `i` of a list of cells,
+// and `NEW` has those that were taken in this generation.
 #pragma once
 
-#include "store.h"
-
-// What the threads of a group tell each other at its barriers.
-typedef struct {
-  // For even and for odd rounds of the barrier, the last at which a work-item was still running.
-  uint busy_rounds[2];
-  // A work-item was ended by a failed launch, so the others must not go on without it.
-  uint is_aborted;
-} GroupSync;
-_Static_assert(sizeof(GroupSync) <= SLUICE_GPU_GROUP_SYNC_BYTES, "");
-
-// What the lanes of a child's sub-group tell each other, with a bit for each.
-typedef struct {
-  // Those that are waiting for the others before a sub-group function.
-  uint arrived;
-  // Those that have left their work-item in a failed launch, and so will never arrive.
-  uint departed;
-} WarpSync;
+#include "pool.h"
 
 typedef struct {
-  global Store *store;
+  Runtime runtime;
+  // What `get_default_queue` returns, or 0.
+  ulong default_queue;
   // The event that cannot complete until this kernel's children have.
   Id owner;
   // The tickets for cells that it has drawn and not used, and how many it has used.
@@ -58,29 +43,25 @@ typedef struct {
 } Item;
 _Static_assert(sizeof(Item) <= SLUICE_GPU_ITEM_BYTES, "");
 
-// Runs one work-item of the OpenCL C block with this index.
+// Runs one work-item of the OpenCL C block, or of the kernel that enqueues, with this index.
 void __sluice_run_block(uint kernel_index, Item *item);
 // That block's `SLUICE_GPU_TRAIT_` bits: the size of its `local` variables, whether it has
-// barriers, and whether its local size must divide its global size.
+// barriers, whether it enqueues, and whether its local size must divide its global size.
 __attribute__((const)) uint __sluice_block_traits(uint kernel_index);
 // Ends the work-item, by returning from its kernel's code.
 __attribute__((noreturn)) void __sluice_leave_item(void);
 
 INLINE uint own_lane_bit(void) { return 1u << thread_index() % WARP; }
 
-// Ticket `n` of a generation stands for its `n`th free cell, or else for one not used before.
+// Turns the item's next ticket into the cell that it stands for.
 INLINE Id redeem_ticket(Item *item) {
-  global Store *store = item->store;
-  uint ticket = item->next_ticket++, free_cells = store->free_cells;
-  Id id = ticket < free_cells ? *entry(store, FREE, free_cells - 1 - ticket)
-                              : store->used_cells + 1 + (ticket - free_cells);
-  *entry(store, NEW, ticket) = id;
-  return id;
+  uint ticket = item->next_ticket++;
+  return *entry(item->runtime, NEW, ticket) = cell_for_ticket(item->runtime, ticket);
 }
 
 // Marks the cells that were reserved and not used, so that they are freed after the generation.
 INLINE void return_tickets(Item *item) {
 #pragma nounroll
   while (item->next_ticket != item->end_ticket)
-    cell_at(item->store, redeem_ticket(item))->kind = SPARE;
+    cell_at(item->runtime, redeem_ticket(item))->kind = SPARE;
 }

@@ -1,79 +1,28 @@
 // The scheduler of the dispatcher, the persistent kernel that runs a launch's child kernels. One
 // thread calls it between phases, to choose the next phase and how many CUDA blocks take part.
 //
-// The phases alternate: *running* a *generation* of ready children, and *resolving* what those did
-// to find the next. The ready children form two *batches*. In one the *unit* of work is a
-// work-item. In the other it is a work-group, which runs in a *slot*: some warps, a named barrier
-// and a piece of shared memory. Work is partitioned statically, over as few blocks as it can keep
-// busy.
+// It *runs* one *generation* of ready children after another. Between two it *resolves*
+// dependencies, but only if the first left anything to resolve. If the ready children might make
+// more than will fit in memory, it *defers* them to the *backlog*, and runs a few at a time.
 //
-// Children and events are kept in *cells*, the fixed-size records of the launch's *store* of device
-// memory. `tickets` counts the cells that a generation took.
+// The ready children form two *batches*. In one the *unit* of work is a work-item. In the other it
+// is a work-group, which runs in a *slot*: some warps, a named barrier and a piece of shared
+// memory. Work is partitioned statically, over as few blocks as it can keep busy.
 //
-// A *child* is a kernel that another enqueues, and the *parent* is the one that the host launched.
-// The store counts the children that were `accepted`, that have `ended`, and that were `dropped`
-// without running, and the older events that kernels have `touched` (set or released). `outcome` is
-// 0 until the launch fails. The *mailbox* is host memory for the results. `load32` and `load64` are
-// relaxed atomics.
+// Invariant: `plan_next` depends only on the plan and the counts. So blocks that call it side by
+// side come to the same plan, but for the times, without telling each other.
+//
+// A *child* is a kernel that another enqueues. Children and events are kept in *cells*, which are
+// fixed-size records, and a *ticket* reserves one.
 #pragma once
 
+#include "backlog.h"
 #include "resolve.h"
 
 // A multiprocessor issues for four warps at once, so work is spread no thinner than that.
 #define WARPS_WORTH_A_BLOCK 4u
 // Calling other blocks takes microseconds, which a little work does not repay.
 #define MOST_WARPS_ALONE 8u
-
-// Reports to the host, and leaves the store ready for another launch. That cannot be done for a
-// launch that has `STALLED`, which is one in which the dispatcher timed out.
-INLINE void finish(global Store *store, local Plan *plan, uint outcome) {
-  global SluiceGpuMailbox *mailbox = (global SluiceGpuMailbox *)store->setup.mailbox;
-  mailbox->outcome = outcome;
-  mailbox->total = load64(&store->accepted);
-  mailbox->peak = store->peak;
-  mailbox->refused = load64(&store->refused);
-
-  store->first_generation = ++store->generation;
-  store->free_cells = store->used_cells = store->has_cancelled = 0;
-  store->ended = store->peak = store->accepted = store->refused = 0;
-  if (outcome != SLUICE_GPU_STALLED)
-    store->outcome = SLUICE_GPU_COMPLETE;
-  plan->phase = DONE;
-}
-
-// Follows a run of the parent or of a generation.
-INLINE void plan_resolving(global Store *store, local Plan *plan) {
-  uint free_cells = store->free_cells, used_cells = store->used_cells;
-  ulong ended = store->ended, peak = store->peak;
-  uint tickets = load64(&store->tickets), touched = load64(&store->touched_events);
-  ulong pending = load64(&store->accepted) - ended;
-  uint outcome = load32(&store->outcome);
-  store->tickets = store->touched_events = 0;
-  store->peak = MAX(peak, pending);
-  if (outcome) {
-    finish(store, plan, outcome);
-    return;
-  }
-
-  uint reused = MIN(tickets, free_cells);
-  store->used_cells = used_cells += tickets - reused;
-  store->free_top = free_cells - reused;
-  store->ready[BY_ITEM] = store->ready[BY_GROUP] = store->dropped = 0;
-  store->group_items = store->group_bytes = 0;
-
-  plan->phase = RESOLVE;
-  plan->new_cells = tickets;
-  plan->touched_events = touched;
-  // However many children become ready, their units will fit in `UNIT_BITS`, the low bits of a word
-  // whose other bits count the batch's children.
-  plan->most_units = 1u << MIN(UNIT_BITS - 32 + __builtin_clz(used_cells | 1), 31);
-  // Resolving goes through four lists at once, each with `TEAM_THREADS` threads of every block.
-  uint ran = MAX(plan->batches[BY_ITEM].children, plan->batches[BY_GROUP].children);
-  uint longest = MAX(MAX(tickets, touched), MAX(ran, 1));
-  plan->blocks = MIN(DIVIDE_UP(longest, TEAM_THREADS), block_count());
-  if (store->setup.is_profiled)
-    plan->ended = nanoseconds();
-}
 
 // Sets the batch's `width`, the lanes that it uses of each warp, and returns how many blocks it can
 // use. Children in one warp hold each other up, so they are packed only as tightly as it takes to
@@ -98,6 +47,8 @@ INLINE uint distribute_groups(local Plan *plan, uint items, uint bytes, uint loc
   uint warps = DIVIDE_UP(items, WARP);
   batch->width = warps * WARP;
   plan->slot_bytes = ROUND_UP(MAX(bytes, 1), SLUICE_MEMORY_ALIGN);
+  if (batch->units == 1)
+    return plan->slots = 1;
   uint slots = MIN(BLOCK_THREADS / batch->width, local_bytes / plan->slot_bytes);
   plan->slots = slots = MIN(slots, MOST_SLOTS);
   uint groups = MIN(batch->units, block_count() * MOST_SLOTS);
@@ -106,39 +57,138 @@ INLINE uint distribute_groups(local Plan *plan, uint items, uint bytes, uint loc
   return DIVIDE_UP(groups, MIN(slots, DIVIDE_UP(WARPS_WORTH_A_BLOCK, warps)));
 }
 
-INLINE Batch unpack(ulong totals) {
-  return (Batch){.units = totals % (1ul << UNIT_BITS), .children = totals >> UNIT_BITS};
+INLINE float items_in(ulong by_item, ulong by_group, uint group_items) {
+  return __sluice_has_groups() ? (float)by_item + (float)by_group * (float)group_items : by_item;
 }
 
-// Follows resolving. `local_bytes` is what a block has for its groups.
-INLINE void plan_running(global Store *store, local Plan *plan, uint local_bytes) {
-  ulong ended = store->ended + plan->batches[BY_ITEM].children + plan->batches[BY_GROUP].children;
-  ulong by_item = load64(&store->ready[BY_ITEM]), by_group = 0;
-  uint items = 0, bytes = 0;
-  if (__sluice_has_groups()) {
-    by_group = load64(&store->ready[BY_GROUP]);
-    items = load32(&store->group_items);
-    bytes = load32(&store->group_bytes);
-  }
-  uint free_cells = load64(&store->free_top), outcome = load32(&store->outcome);
-  ended += load64(&store->dropped);
-  if (outcome || (!by_item && !by_group)) {
-    // Children that are left when none is ready wait for an event that can never complete.
-    bool is_stuck = load64(&store->accepted) > ended;
-    uint last = load32(&store->has_cancelled) ? SLUICE_GPU_CANCELLED : SLUICE_GPU_COMPLETE;
-    finish(store, plan, outcome ? outcome : is_stuck ? SLUICE_GPU_STUCK : last);
+// Plans to run the plan's batches. No group has more than `group_items` work-items and
+// `group_bytes` of local memory, and `local_bytes` is what a block has for its groups.
+INLINE void plan_running(Runtime runtime, uint group_items, uint group_bytes, uint local_bytes) {
+  local Plan *plan = &runtime.block->plan;
+  local Batch *items = &plan->batches[BY_ITEM], *groups = &plan->batches[BY_GROUP];
+  bool has_groups = __sluice_has_groups() && groups->children;
+  uint item_blocks = items->children ? distribute_items(items) : 0;
+  uint group_blocks =
+      has_groups ? distribute_groups(plan, group_items, group_bytes, local_bytes) : 0;
+  plan->phase = RUN;
+  plan->blocks = MIN(MAX(item_blocks, group_blocks), block_count());
+  plan->is_one_warp = !has_groups && items->units <= items->width;
+  plan->generation++;
+  plan->items = items_in(items->units, groups->units, group_items);
+  if (runtime.block->is_profiled)
+    plan->started = nanoseconds();
+}
+
+// Plans a phase in which each of a block's `threads` takes one entry of a list at a time.
+INLINE void plan_for_entries(local Plan *plan, Phase phase, uint entries, uint threads) {
+  plan->phase = phase;
+  plan->blocks = MIN(DIVIDE_UP(MAX(entries, 1), threads), block_count());
+  plan->is_one_warp = false;
+}
+
+INLINE void plan_alone(local Plan *plan, Phase phase) { plan_for_entries(plan, phase, 1, 1); }
+
+INLINE Batch whole_list(List list, ulong totals) {
+  return (Batch){
+      .units = units_in(totals), .children = children_in(totals), .list = list, .step = 1};
+}
+
+// Chooses what to run, once nothing is left to resolve.
+INLINE void plan_generation(Runtime runtime, uint local_bytes) {
+  local Plan *plan = &runtime.block->plan;
+  Ready ready = plan->ready;
+  ulong by_item = ready.totals[BY_ITEM];
+  ulong by_group = __sluice_has_groups() ? ready.totals[BY_GROUP] : 0;
+  if (!by_item && !by_group) {
+    plan_alone(plan, plan->backlog.length ? RESUME : DONE);
     return;
   }
+  bool is_divisible = units_in(by_item) + units_in(by_group) > 1;
+  if (is_divisible && plan->takes_cells &&
+      items_in(units_in(by_item), units_in(by_group), ready.group_items) >
+          budget_for_unseen(runtime)) {
+    plan_for_entries(plan, DEFER, MAX(children_in(by_item), children_in(by_group)), BLOCK_THREADS);
+    return;
+  }
+  plan->batches[BY_ITEM] = whole_list(ready_list(plan->ready_pair, BY_ITEM), by_item);
+  if (__sluice_has_groups())
+    plan->batches[BY_GROUP] = whole_list(ready_list(plan->ready_pair, BY_GROUP), by_group);
+  plan->ready_pair ^= 1;
+  plan->ready = (Ready){0};
+  plan->takes_cells = false;
+  plan_running(runtime, ready.group_items, ready.group_bytes, local_bytes);
+}
 
-  store->ended = ended;
-  store->free_cells = free_cells;
-  store->generation = ++plan->generation;
-  plan->phase = RUN;
-  plan->batches[BY_ITEM] = unpack(by_item);
-  plan->batches[BY_GROUP] = unpack(by_group);
-  uint item_blocks = by_item ? distribute_items(&plan->batches[BY_ITEM]) : 0;
-  uint group_blocks = by_group ? distribute_groups(plan, items, bytes, local_bytes) : 0;
-  plan->blocks = MIN(MAX(item_blocks, group_blocks), block_count());
-  if (store->setup.is_profiled)
-    plan->started = nanoseconds();
+// Takes in the counts of the parent or of a generation. Returns whether it has planned to resolve.
+INLINE bool follow_running(Runtime runtime, const Counts *counts) {
+  local Plan *plan = &runtime.block->plan;
+  uint listed = children_in(counts->ready.totals[BY_ITEM]);
+  uint ran = plan->batches[BY_ITEM].children;
+  if (__sluice_has_groups()) {
+    listed += children_in(counts->ready.totals[BY_GROUP]);
+    ran += plan->batches[BY_GROUP].children;
+  }
+  plan->ready = counts->ready;
+  plan->takes_cells = counts->takes_cells;
+  plan->cells_taken = counts->tickets;
+  plan->total += listed + counts->unresolved;
+  plan->pending += listed + counts->unresolved;
+  plan->peak = MAX(plan->peak, plan->pending);
+  plan->has_owners = counts->has_owners;
+  plan->released = 0;
+  if (__builtin_expect(plan->backlog.is_running, false))
+    ran = end_part(plan);
+  plan->pending -= ran;
+  settle(&plan->pool, counts->tickets, ran);
+
+  uint new_cells = counts->tickets > listed ? counts->tickets : 0;
+  uint older = counts->touched_events + plan->released;
+  if (!new_cells && !older && !plan->has_owners)
+    return false;
+  plan->new_cells = new_cells;
+  plan->touched_events = counts->touched_events;
+  uint longest = MAX(MAX(new_cells, older), plan->has_owners ? ran : 0);
+  plan_for_entries(plan, RESOLVE, longest, TEAM_THREADS);
+  if (runtime.block->is_profiled)
+    plan->ended = nanoseconds();
+  return true;
+}
+
+INLINE void follow_resolving(local Plan *plan, const Counts *counts) {
+  plan->ready.totals[BY_ITEM] += counts->ready.totals[BY_ITEM];
+  if (__sluice_has_groups()) {
+    plan->ready.totals[BY_GROUP] += counts->ready.totals[BY_GROUP];
+    plan->ready.group_items = MAX(plan->ready.group_items, counts->ready.group_items);
+    plan->ready.group_bytes = MAX(plan->ready.group_bytes, counts->ready.group_bytes);
+  }
+  plan->takes_cells |= counts->takes_cells;
+  plan->has_cancelled |= counts->has_cancelled;
+  plan->pool.back_cells += counts->freed;
+  plan->pending -= counts->dropped;
+  plan->backlog.length += counts->held;
+}
+
+// Replaces the plan of the phase that has ended, whose counts are given, with that of the next.
+INLINE void plan_next(Runtime runtime, const Counts *counts, uint local_bytes) {
+  local Plan *plan = &runtime.block->plan;
+  if (plan->phase == RUN) {
+    bool must_resolve = follow_running(runtime, counts);
+    if (counts->has_failed)
+      plan_alone(plan, DONE);
+    if (counts->has_failed || must_resolve)
+      return;
+  } else if (plan->phase == RESOLVE) {
+    follow_resolving(plan, counts);
+  } else {
+    plan_alone(plan, RESUME);
+    return;
+  }
+  plan_generation(runtime, local_bytes);
+}
+
+// Replaces a plan to `RESUME`, in block 0.
+INLINE void plan_from_backlog(Runtime runtime, uint local_bytes) {
+  const local Backlog *backlog = &runtime.block->plan.backlog;
+  resume(runtime);
+  plan_running(runtime, backlog->group_items, backlog->group_bytes, local_bytes);
 }

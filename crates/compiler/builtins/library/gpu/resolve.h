@@ -1,6 +1,7 @@
 // The resolving phase of the dispatcher, the persistent kernel that runs a launch's child kernels.
-// It follows each *generation* of children: it ends those that ran, completes events, and finds
-// what is ready. This is one step of a parallel topological sort, by dependency counting.
+// It follows a *generation* of children that made or kept open any event, or left any child to be
+// listed. It completes events, and finds what is ready. This is one step of a parallel topological
+// sort, by dependency counting.
 //
 // Commands and events are *cells*, fixed-size records in the launch's *store* of device memory. An
 // event is a countdown latch, which is *open* until its count reaches zero and then *closes*. It
@@ -23,115 +24,108 @@
 // A *child* is a kernel that another enqueues, and a generation is the children that ran together.
 // A *command* is a child, a marker, or a `CAPTURE` of an event's profiling times. Its `owner`, like
 // an event's `parent`, is the event that it keeps open. An `Id` is a cell's index, and
-// `entry(store, list, i)` is element `i` of a list of those. A `SPARE` cell was reserved and not
+// `entry(runtime, list, i)` is element `i` of a list of those. A `SPARE` cell was reserved and not
 // used, and a `WAITS` cell is a piece of a wait list. `plan` describes this phase. `load32`, `or64`
 // and the like are relaxed atomics, `fetch_add_aggregated` makes one addition for a warp, and a
 // `Watchdog` bounds a spin-wait.
 #pragma once
 
-#include "store.h"
+#include "pool.h"
+#include "ready.h"
 #include "watchdog.h"
 
 // A waiter's `next`, for the moment between joining a list and learning what follows it.
 #define LINKING 0xffffffffu
 
-INLINE void free_cell(global Store *store, Id id) {
-  *entry(store, FREE, fetch_add_aggregated(&store->free_top, 1)) = id;
+INLINE void free_cell(Runtime runtime, Id id) {
+  put_back(runtime, FETCH_COUNT(runtime, freed, 1), id);
 }
 
-INLINE void drop_hold(global Store *store, Id event) {
-  if (fetch_add_aggregated(&event_at(store, event)->holds, -1) == 1)
-    free_cell(store, event);
+INLINE void drop_hold(Runtime runtime, Id event) {
+  if (fetch_add_aggregated(&event_at(runtime, event)->holds, -1) == 1)
+    free_cell(runtime, event);
 }
 
-INLINE Id next_waiter(global Store *store, Id waiter) {
-  for (Watchdog watchdog = {0}; !times_out(&watchdog, store);) {
-    Id next = load32(&command_at(store, waiter)->next);
+INLINE Id next_waiter(Runtime runtime, Id waiter) {
+  for (Watchdog watchdog = {0}; !times_out(&watchdog, runtime.store);) {
+    Id next = load32(&command_at(runtime, waiter)->next);
     if (next != LINKING)
       return next;
   }
   return 0;
 }
 
-INLINE void take_waiters(global Store *store, global Event *event, Id *woken) {
-  fence();
+INLINE void take_waiters(Runtime runtime, global Event *event, Id *woken) {
+  phase_fence(runtime);
   Id first = exchange32(&event->first_waiter, 0);
   if (!first)
     return;
-  fence();
+  phase_fence(runtime);
   if (*woken) {
     Id last = first;
-    for (Id next; (next = next_waiter(store, last));)
+    for (Id next; (next = next_waiter(runtime, last));)
       last = next;
-    store32(&command_at(store, last)->next, *woken);
+    store32(&command_at(runtime, last)->next, *woken);
   }
   *woken = first;
 }
 
 // Ends one of the things that keep an event open. The last one closes it, and so on upwards.
-INLINE void count_down_event(global Store *store, Id id, bool failed, Id *woken) {
+INLINE void count_down_event(Runtime runtime, Id id, bool failed, Id *woken) {
   while (id) {
-    global Event *event = event_at(store, id);
+    global Event *event = event_at(runtime, id);
     if (failed)
       or64(&event->open, EVENT_FAILED);
-    if (store->setup.is_profiled)
+    if (runtime.block->is_profiled)
       store64(&event->completed, nanoseconds());
-    if (failed || store->setup.is_profiled)
-      fence();
+    if (failed || runtime.block->is_profiled)
+      phase_fence(runtime);
     ulong open = fetch_add_aggregated(&event->open, -1) - 1;
     if (is_open(open))
       return;
-    take_waiters(store, event, woken);
+    take_waiters(runtime, event, woken);
     if (event->kind == EVENT)
-      drop_hold(store, id);
+      drop_hold(runtime, id);
     failed = open & EVENT_FAILED;
     id = event->parent;
   }
 }
 
-INLINE void wait_for(global Store *store, global Event *event, Id waiter, Id *woken) {
-  global Id *next = &command_at(store, waiter)->next;
+INLINE void wait_for(Runtime runtime, global Event *event, Id waiter, Id *woken) {
+  global Id *next = &command_at(runtime, waiter)->next;
   store32(next, LINKING);
-  fence();
+  phase_fence(runtime);
   store32(next, exchange32(&event->first_waiter, waiter));
-  fence();
+  phase_fence(runtime);
   if (!is_open(load64(&event->open)))
-    take_waiters(store, event, woken);
+    take_waiters(runtime, event, woken);
 }
 
-INLINE Id next_wait(global Store *store, global Command *command) {
+INLINE Id next_wait(Runtime runtime, global Command *command) {
   Id id = command->more_waits;
   if (!id)
     return 0;
-  global Waits *waits = &cell_at(store, id)->waits;
+  global Waits *waits = &cell_at(runtime, id)->waits;
   Id event = waits->events[--waits->count];
   if (!waits->count) {
     command->more_waits = waits->next;
-    free_cell(store, id);
+    free_cell(runtime, id);
   }
   return event;
 }
 
-// Appends a child with `work` work-items or groups to the next generation's list. One atomic gives
-// both its index and the prefix sum of the units of work before it. A *unit* is a work-item or a
-// group, as the child's `granularity` says. A child with more than `most_units` of those is marked
-// `REPEATS`, and each of its units runs several.
-INLINE void make_ready(global Store *store, const local Plan *plan, Id id, ulong work) {
-  global Command *child = command_at(store, id);
-  uint units = MIN(work, plan->most_units);
-  ulong before = fetch_add_aggregated(&store->ready[child->granularity], 1ul << UNIT_BITS | units);
-  *entry(store, ready_list(plan->generation + 1, child->granularity), before >> UNIT_BITS) = id;
-  child->first_unit = before % (1ul << UNIT_BITS);
-  child->units = units;
+// Appends a child with `work` work-items or groups to the next generation's list, after those that
+// kernels have listed. A *unit* is a work-item or a group, as the child's `granularity` says. A
+// child with more of those than its share is marked `REPEATS`, and each of its units runs several.
+INLINE void make_ready(Runtime runtime, Id id, ulong work) {
+  const local Plan *plan = &runtime.block->plan;
+  global Command *child = command_at(runtime, id);
+  uint share = share_of_units(UNIT_BITS - 2, plan->pool.used), units = MIN(work, share);
+  ulong listed = plan->ready.totals[is_by_group(child)];
+  list_ready(runtime, child, id, units,
+             listed + count_ready(runtime, child, units, false).totals_before);
   if (units < work)
     child->flags |= REPEATS;
-  if (__sluice_has_groups() && child->granularity == BY_GROUP) {
-    uint items = 1;
-    for (uint dim = 0; dim < 3; dim++)
-      items *= MIN(child->size[dim], child->local_size[dim]);
-    max32(&store->group_items, items);
-    max32(&store->group_bytes, child->local_bytes);
-  }
 }
 
 // What is left to do when something ends: a cell to free, and an event that it kept open, to count
@@ -142,95 +136,116 @@ typedef struct {
 } Ending;
 
 // Takes a command as far as it can go: to an open event, to a ready list, or to its end.
-INLINE Ending advance(global Store *store, const local Plan *plan, Id id, Id *woken) {
-  global Command *command = command_at(store, id);
-  for (; command->wait; command->wait = next_wait(store, command)) {
-    global Event *event = event_at(store, command->wait);
+INLINE Ending advance(Runtime runtime, Id id, Id *woken) {
+  global Command *command = command_at(runtime, id);
+  for (; command->wait; command->wait = next_wait(runtime, command)) {
+    global Event *event = event_at(runtime, command->wait);
     ulong open = load64(&event->open);
     if (is_open(open)) {
-      wait_for(store, event, id, woken);
+      wait_for(runtime, event, id, woken);
       return (Ending){0};
     }
     if (open & EVENT_FAILED)
       command->flags |= WAIT_FAILED;
     if (command->kind == CAPTURE) {
-      fence();
+      phase_fence(runtime);
       write_times(event, command->times);
     }
-    drop_hold(store, command->wait);
+    drop_hold(runtime, command->wait);
   }
 
   bool failed = command->flags & WAIT_FAILED;
   if (command->kind == CHILD) {
     ulong work = work_of(command);
     if (work && !failed) {
-      make_ready(store, plan, id, work);
+      make_ready(runtime, id, work);
       return (Ending){0};
     }
-    add64(&store->dropped, 1);
+    UPDATE_COUNT(runtime, add32, dropped, 1);
     if (failed)
-      store32(&store->has_cancelled, true);
+      SET_FLAG(runtime, has_cancelled);
   }
   return (Ending){id, command->owner, failed};
 }
 
-INLINE Ending end_child(global Store *store, const local Plan *plan, Id id) {
-  global Command *child = command_at(store, id);
-  if (store->setup.is_profiled && child->flags & HAS_EVENT) {
-    store64(&event_at(store, child->owner)->started, plan->started);
-    store64(&event_at(store, child->owner)->ended, plan->ended);
+// The child's cell was freed as it ran.
+INLINE Ending end_child(Runtime runtime, Id id) {
+  const local Plan *plan = &runtime.block->plan;
+  global Command *child = command_at(runtime, id);
+  if (runtime.block->is_profiled && child->flags & HAS_EVENT) {
+    store64(&event_at(runtime, child->owner)->started, plan->started);
+    store64(&event_at(runtime, child->owner)->ended, plan->ended);
   }
-  return (Ending){id, child->owner};
+  return (Ending){0, child->owner};
 }
 
 // Acts on what kernels did to an event.
-INLINE Ending review_event(global Store *store, Id id) {
-  global Event *event = event_at(store, id);
+INLINE Ending review_event(Runtime runtime, Id id) {
+  global Event *event = event_at(runtime, id);
   event->is_listed = false;
   bool closes = event->user_status != UNSET && is_open(load64(&event->open));
   if ((int)event->references <= 0) {
     event->handle = 0;
-    drop_hold(store, id);
+    drop_hold(runtime, id);
   }
   return (Ending){0, closes ? id : 0, event->user_status == SET_FAILED};
 }
 
+// Leaves a child on the backlog, the stack of what was put off, until its parent's last part has
+// run.
+INLINE void hold_back(Runtime runtime, Id id) {
+  command_at(runtime, id)->flags &= ~HELD;
+  *entry(runtime, BACKLOG, runtime.block->plan.backlog.length + FETCH_COUNT(runtime, held, 1)) = id;
+}
+
 // There are four lists to go through: the children that ran by work-item, those that ran by group,
-// the new cells, and the older events that kernels changed. A quarter of each block takes each.
+// the new cells, and the older cells. Those are the events that kernels changed, and then the
+// children that are no longer held. A quarter of each block takes each list.
 #define TEAM_THREADS (BLOCK_THREADS / 4)
 
-INLINE void resolve(global Store *store, const local Plan *plan) {
+INLINE void resolve(Runtime runtime) {
+  const local Plan *plan = &runtime.block->plan;
   uint team = thread_index() / TEAM_THREADS;
   bool has_run = team <= BY_GROUP, is_new = team == BY_GROUP + 1;
-  List list = has_run ? ready_list(plan->generation, team) : is_new ? NEW : TOUCHED;
-  uint length = has_run  ? plan->batches[team].children
-                : is_new ? plan->new_cells
-                         : plan->touched_events;
+  uint length = is_new ? plan->new_cells : plan->touched_events + plan->released;
+  if (has_run)
+    length = plan->has_owners ? plan->batches[team].children : 0;
 
   uint first = block_index() * TEAM_THREADS + thread_index() % TEAM_THREADS;
   for (uint index = first; index < length; index += plan->blocks * TEAM_THREADS) {
-    Id id = *entry(store, list, index), command = 0, woken = 0;
-    Kind kind = cell_at(store, id)->kind;
+    Id id, command = 0, woken = 0;
+    if (has_run)
+      id = child_of(runtime, &plan->batches[team], index);
+    else if (is_new || index < plan->touched_events)
+      id = *entry(runtime, is_new ? NEW : TOUCHED, index);
+    else
+      id = *entry(runtime, BACKLOG, plan->released_start + index - plan->touched_events);
+    if (!id)
+      continue;
+
+    Kind kind = cell_at(runtime, id)->kind;
     Ending ending = {0};
     if (has_run)
-      ending = end_child(store, plan, id);
+      ending = end_child(runtime, id);
     else if (kind == EVENT || kind == USER_EVENT)
-      ending = review_event(store, id);
+      ending = review_event(runtime, id);
     else if (kind == SPARE)
       ending.cell = id;
+    else if (kind == CHILD && command_at(runtime, id)->flags & HELD)
+      hold_back(runtime, id);
     else if (kind != WAITS)
       command = id;
 
     for (;;) {
       if (command)
-        ending = advance(store, plan, command, &woken);
-      count_down_event(store, ending.event, ending.failed, &woken);
+        ending = advance(runtime, command, &woken);
+      count_down_event(runtime, ending.event, ending.failed, &woken);
       if (ending.cell)
-        free_cell(store, ending.cell);
+        free_cell(runtime, ending.cell);
       if (!woken)
         break;
       command = woken;
-      woken = next_waiter(store, command);
+      woken = next_waiter(runtime, command);
     }
   }
 }

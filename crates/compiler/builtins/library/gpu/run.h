@@ -8,57 +8,16 @@
 //
 // A child's record is a *cell* in the launch's *store* of device memory.
 //
-// A *child* is a kernel that another enqueues, and `entry(store, list, i)` is the cell of the `i`th
-// ready one. The `Plan` says how many CUDA blocks take part, and a batch's `width` is the lanes
-// that it uses of each warp, or the threads that each group gets. An `Item` is the state of one
-// work-item, and `__sluice_run_block` runs the child's code for it. A child that is marked
-// `REPEATS` has more work-items or groups than units, so each unit runs several.
+// A *child* is a kernel that another enqueues. The `Plan` says how many CUDA blocks take part, and
+// a batch's `width` is the lanes that it uses of each warp, or the threads that each group gets. An
+// `Item` is the state of one work-item, and `__sluice_run_block` runs the child's code for it. A
+// child that is marked `REPEATS` has more work-items or groups than units, so each unit runs
+// several.
 #pragma once
 
+#include "counts.h"
 #include "item.h"
-
-// After this many guesses, the interpolation search falls back on bisection.
-#define GUESSES 4
-
-// The start of a block's shared memory. The rest is for its groups.
-typedef struct {
-  Plan plan;
-  // The last announcement of a plan, from block 0 to the others, that the block sent or saw.
-  ulong broadcast;
-  // The barrier state of each group and each sub-group that the block runs at once.
-  GroupSync group_syncs[MOST_SLOTS];
-  WarpSync warps[BLOCK_THREADS / WARP];
-  char local_memory[] __attribute__((aligned(SLUICE_MEMORY_ALIGN)));
-} Block;
-_Static_assert(sizeof(Block) + SLUICE_GPU_MAX_LOCAL_BYTES <= SLUICE_GPU_DISPATCHER_LOCAL_BYTES, "");
-
-// The child that has this unit. Children of like sizes are found at the first or second guess.
-INLINE global Cell *find_child(global Store *store, List list, const local Batch *batch,
-                               ulong unit) {
-  if (batch->children == 1)
-    return cell_at(store, *entry(store, list, 0));
-  float density = (float)batch->children / (float)batch->units;
-  int low = 0, high = batch->children - 1;
-  int probe = ((float)unit + 0.5f) * density;
-  for (uint tries = 1;; tries++) {
-    probe = MAX(low, MIN(probe, high));
-    global Cell *cell = cell_at(store, *entry(store, list, probe));
-    long past_start = unit - cell->command.first_unit;
-    long past_end = past_start - cell->command.units;
-    if (low >= high || (past_start >= 0 && past_end < 0))
-      return cell;
-    if (past_start < 0)
-      high = probe - 1;
-    else
-      low = probe + 1;
-    if (tries >= GUESSES)
-      probe = (low + high) / 2;
-    else if (past_start < 0)
-      probe = high + (int)((float)past_start * density);
-    else
-      probe = low + (int)((float)past_end * density);
-  }
-}
+#include "search.h"
 
 // Places the item at the `index`th work-item of a child that runs by work-item.
 INLINE void place_in_range(Item *item, ulong index) {
@@ -114,9 +73,14 @@ INLINE void wait_for_group(Item *item) {
 
 // Runs this thread's part of one unit. A group has a *slot*: some warps, a barrier and a piece of
 // local memory. `round` counts that barrier's uses.
-INLINE void run_unit(global Store *store, local Block *block, Granularity granularity,
-                     global Cell *child, ulong index, uint *round) {
-  Item item = {.store = store, .owner = child->command.owner, .child = child, .round = *round};
+INLINE void run_unit(Runtime runtime, Granularity granularity, global Cell *child, ulong index,
+                     uint *round) {
+  local Block *block = runtime.block;
+  Item item = {.runtime = runtime,
+               .default_queue = block->default_queue,
+               .owner = child->command.owner,
+               .child = child,
+               .round = *round};
   bool has_work = true;
   if (granularity == BY_ITEM) {
     place_in_range(&item, index);
@@ -141,9 +105,18 @@ INLINE void run_unit(global Store *store, local Block *block, Granularity granul
   *round = item.round;
 }
 
+// Frees the cell of a child whose last unit is about to run, and says whether it keeps an event
+// open, which is then for the resolving phase to count down.
+INLINE void retire(Runtime runtime, Granularity granularity, Found child) {
+  uint earlier = granularity == BY_GROUP ? runtime.block->plan.batches[BY_ITEM].children : 0;
+  put_back(runtime, earlier + child.index, child.id);
+  if (command_at(runtime, child.id)->owner)
+    SET_FLAG(runtime, has_owners);
+}
+
 // One loop serves both batches, so that the code of each OpenCL C block is inlined once.
-INLINE void run(global Store *store, local Block *block) {
-  const local Plan *plan = &block->plan;
+INLINE void run(Runtime runtime) {
+  const local Plan *plan = &runtime.block->plan;
   uint round = 0;
 #pragma nounroll
   for (Granularity granularity = BY_ITEM;
@@ -167,13 +140,20 @@ INLINE void run(global Store *store, local Block *block) {
       stride = plan->slots * plan->blocks;
     }
 
+    Found found = {0};
     global Cell *child = 0;
-    for (ulong unit = first; unit < batch->units; unit += stride) {
-      if (!child || unit - child->command.first_unit >= child->command.units)
-        child = find_child(store, ready_list(plan->generation, granularity), batch, unit);
+    for (ulong unit = batch->first_unit + first; unit < batch->first_unit + batch->units;
+         unit += stride) {
+      if (!child || unit - child->command.first_unit >= child->command.units) {
+        found = find_child(runtime, batch, unit);
+        child = cell_at(runtime, found.id);
+      }
       ulong index = unit - child->command.first_unit;
+      if (index + 1 == child->command.units &&
+          (granularity == BY_ITEM || thread_index() % batch->width == 0))
+        retire(runtime, granularity, found);
       do
-        run_unit(store, block, granularity, child, index, &round);
+        run_unit(runtime, granularity, child, index, &round);
       while (child->command.flags & REPEATS &&
              (index += child->command.units) < work_of(&child->command));
     }

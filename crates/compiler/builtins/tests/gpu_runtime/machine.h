@@ -70,7 +70,6 @@ static SluiceGpuMailbox mailbox;
 static uint host_cells = -1;
 // How many more times the host will pass over a request without answering it.
 static ulong host_pause;
-static uint launches;
 static ulong steps;
 
 uint thread_index(void) { return current % BLOCK_THREADS; }
@@ -143,7 +142,7 @@ uint living_lanes(uint lanes) {
 // Gives the runtime this many cells. The rest of the store is protected, so that a use of it
 // faults.
 static void grant(uint cells) {
-  size_t bytes = SLUICE_GPU_STORE_HEADER_BYTES + (size_t)cells * CELL_BYTES;
+  size_t bytes = SLUICE_GPU_STORE_HEADER_BYTES + (size_t)ROUND_UP(cells, CHUNK_CELLS) * CELL_BYTES;
   CHECK(mprotect(store, RESERVED_BYTES, PROT_NONE) == 0);
   CHECK(mprotect(store, bytes, PROT_READ | PROT_WRITE) == 0);
   mailbox.granted = cells;
@@ -201,7 +200,16 @@ static void run_code(Code *code, Item *item) {
 }
 
 void __sluice_leave_item(void) { _longjmp(fibers[current].item_exit, 1); }
-void __sluice_run_block(uint index, Item *item) { run_code(arguments_of(item)->code, item); }
+
+// A kernel index with this bit is the parent's.
+enum { IS_PARENT = 1 << 30 };
+
+void __sluice_run_block(uint index, Item *item) {
+  const Arguments *arguments =
+      index & IS_PARENT ? __sluice_item_parent_arguments(item) : arguments_of(item);
+  run_code(arguments->code, item);
+}
+
 uint __sluice_has_groups(void) { return true; }
 uint __sluice_block_traits(uint index) { return index; }
 
@@ -217,11 +225,11 @@ static void parent_entry(void) {
 }
 
 static void dispatcher_entry(void) {
-  __sluice_dispatch(store, launches, (Block *)local_memory[block_index()], sizeof local_memory[0]);
+  __sluice_dispatch(store, (Block *)local_memory[block_index()], sizeof local_memory[0]);
 }
 
-// Runs a parent and its descendants, and returns the outcome. Every launch has the same store.
-static uint launch(Code *parent, uint items, uint cell_limit) {
+// Every launch has the same store.
+static void prepare(uint cell_limit) {
   if (!store)
     store = mmap(0, RESERVED_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mailbox = (SluiceGpuMailbox){.outcome = -1};
@@ -232,9 +240,27 @@ static uint launch(Code *parent, uint items, uint cell_limit) {
                                   .cell_limit = cell_limit,
                                   .is_profiled = true,
                                   .queues = {QUEUE}};
-  launches++;
+}
+
+// Runs a parent and its descendants, and returns the outcome.
+static uint launch(Code *parent, uint items, uint cell_limit) {
+  prepare(cell_limit);
   parent_code = parent;
   run_grid(parent_entry, items);
+  run_grid(dispatcher_entry, THREADS);
+  return mailbox.outcome;
+}
+
+// The same, with the parent run by the dispatcher. It has barriers if `group_items` is not 0.
+static uint launch_in_parts(Code *parent, uint items, uint group_items, uint cell_limit) {
+  prepare(cell_limit);
+  store->setup.runs_parent = true;
+  uint traits = SLUICE_GPU_TRAIT_ENQUEUES | (group_items ? SLUICE_GPU_TRAIT_BARRIERS : 0);
+  *parent_of(store) = (SluiceGpuParent){.range = {.global_size = {items, 1, 1},
+                                                  .local_size = {MAX(group_items, 1), 1, 1},
+                                                  .work_dim = 1},
+                                        .kernel_index = IS_PARENT | traits};
+  *(Arguments *)(parent_of(store) + 1) = (Arguments){parent};
   run_grid(dispatcher_entry, THREADS);
   return mailbox.outcome;
 }

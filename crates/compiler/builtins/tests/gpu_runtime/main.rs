@@ -37,6 +37,9 @@ macro_rules! scenarios {
 
 scenarios!(
     random_trees,
+    random_trees_in_parts,
+    large_trees_run_depth_first,
+    a_large_parent_runs_in_parts,
     memory_is_reused,
     runaways_fail,
     a_stopped_host_fails_nothing,

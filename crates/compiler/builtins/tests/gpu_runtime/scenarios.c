@@ -18,10 +18,14 @@
 
 enum { AMPLE_CELLS = 400000 };
 
+static Code count_run;
+
 static SluiceChildRequest request_for(const Arguments *arguments, uint wait_count,
                                       const ulong *waits, ulong *event) {
   return (SluiceChildRequest){.range = {.global_size = {1, 1, 1}, .work_dim = 1},
                               .queue = QUEUE,
+                              .kernel_index =
+                                  arguments->code == count_run ? 0 : SLUICE_GPU_TRAIT_ENQUEUES,
                               .arguments = (ulong)arguments,
                               .argument_bytes = sizeof *arguments,
                               .wait_count = wait_count,
@@ -44,9 +48,9 @@ typedef struct Node {
   struct Node *parent, *waits[MOST_WAITS];
   uint wait_count;
   SluiceRange range;
-  bool has_barriers;
-  // The work-items of it and of its descendants that are yet to finish.
-  ulong unfinished;
+  bool has_barriers, waits_for_parent;
+  // The work-items of it and of its descendants that are yet to finish, and its own.
+  ulong unfinished, own_unfinished;
   bool has_run[MOST_ITEMS];
 } Node;
 
@@ -82,7 +86,8 @@ static void add_children(Item *item, Node *parent) {
     Node *node = &nodes[node_count++];
     *node = (Node){.parent = parent, .range = random_range(), .has_barriers = !random_below(3)};
     const ulong *size = node->range.global_size;
-    count_items(node, size[0] * size[1] * size[2]);
+    count_items(node, node->own_unfinished = size[0] * size[1] * size[2]);
+    node->waits_for_parent = parent && random_below(2);
 
     ulong waits[MOST_WAITS + 1];
     node->wait_count = count ? random_below(random_below(8) ? 3 : MOST_WAITS) : 0;
@@ -97,8 +102,9 @@ static void add_children(Item *item, Node *parent) {
     SluiceChildRequest request = request_for(&arguments, node->wait_count + random_below(2), waits,
                                              random_below(3) ? &event : 0);
     request.range = node->range;
+    request.flags = node->waits_for_parent ? SLUICE_WAIT_KERNEL : SLUICE_NO_WAIT;
     if (node->has_barriers) {
-      request.kernel_index = SLUICE_GPU_TRAIT_BARRIERS;
+      request.kernel_index |= SLUICE_GPU_TRAIT_BARRIERS;
       request.local_bytes = BLOCK_THREADS * sizeof(ulong) << random_below(6);
     }
     CHECK(__sluice_item_enqueue(item, &request) == 0);
@@ -122,6 +128,7 @@ static void run_node(Item *item) {
   Node *node = (Node *)arguments_of(item)->value;
   for (uint index = 0; index < node->wait_count; index++)
     CHECK(node->waits[index]->unfinished == 0);
+  CHECK(!node->waits_for_parent || node->parent->own_unfinished == 0);
   CHECK(__sluice_item_work_dim(item) == node->range.work_dim);
 
   ulong index = 0, group = 0;
@@ -149,18 +156,28 @@ static void run_node(Item *item) {
   if (index == 0)
     add_children(item, node);
   count_items(node, -1);
+  node->own_unfinished--;
 }
 
 static void plant(Item *item) { add_children(item, 0); }
 
+static void check_forest(uint items, uint cell_limit) {
+  node_count = 0;
+  CHECK(launch(plant, items, cell_limit) == SLUICE_GPU_COMPLETE);
+  CHECK(mailbox.total == node_count && mailbox.refused == 0);
+  for (uint index = 0; index < node_count; index++)
+    CHECK(nodes[index].unfinished == 0);
+}
+
 static void random_trees(void) {
-  for (uint items = 1; items < 200; items *= 12) {
-    node_count = 0;
-    CHECK(launch(plant, items, AMPLE_CELLS) == SLUICE_GPU_COMPLETE);
-    CHECK(mailbox.total == node_count && mailbox.refused == 0);
-    for (uint index = 0; index < node_count; index++)
-      CHECK(nodes[index].unfinished == 0);
-  }
+  for (uint items = 1; items < 200; items *= 12)
+    check_forest(items, AMPLE_CELLS);
+}
+
+// With so few cells, most generations come from the backlog, and wide children run in parts.
+static void random_trees_in_parts(void) {
+  check_forest(3, 4000);
+  check_forest(12, 30000);
 }
 
 static uint runs;
@@ -186,6 +203,94 @@ static void memory_is_reused(void) {
   CHECK(runs == 20 * 151 && mailbox.peak == 22);
 }
 
+// Trees whose last level is far larger than the store. Each work-item makes `brood` children of
+// `width` work-items, down to depth 0.
+
+static uint brood, width, group_items, root_depth;
+static bool is_joined;
+static uint joins;
+
+static void count_join(Item *item) { joins++; }
+
+static Code branch;
+
+static void branch_from(Item *item, uint depth) {
+  if (!depth) {
+    runs++;
+    return;
+  }
+  for (uint index = 0; index < brood; index++) {
+    Arguments arguments = {branch, depth - 1};
+    ulong event;
+    SluiceChildRequest request = request_for(&arguments, 0, 0, is_joined ? &event : 0);
+    request.range.global_size[0] = width;
+    if (group_items) {
+      request.kernel_index |= SLUICE_GPU_TRAIT_BARRIERS;
+      request.range.local_size[0] = group_items;
+      request.range.local_size[1] = request.range.local_size[2] = 1;
+    }
+    CHECK(__sluice_item_enqueue(item, &request) == 0);
+    if (is_joined) {
+      CHECK(enqueue(item, count_join, 0, 1, &event, 0) == 0);
+      __sluice_item_release_event(item, event);
+    }
+  }
+}
+
+static void branch(Item *item) { branch_from(item, arguments_of(item)->value); }
+static void root(Item *item) { branch_from(item, root_depth); }
+
+static void check_tree(uint children, uint items, uint depth, uint cell_limit) {
+  brood = children, width = items, root_depth = depth, runs = joins = 0;
+  ulong leaves = 1, total = 0;
+  for (uint level = 0; level < depth; level++, leaves *= brood * width)
+    total += leaves * brood;
+  CHECK(leaves / width > 2 * cell_limit);
+  CHECK(launch(root, 1, cell_limit) == SLUICE_GPU_COMPLETE);
+  CHECK(runs == leaves && joins == is_joined * total && mailbox.total == total + joins);
+}
+
+static void large_trees_run_depth_first(void) {
+  check_tree(1, 2, 12, 600);
+  check_tree(2, 1, 10, 60);
+  check_tree(70, 1, 2, 1000);
+  check_tree(1, 60, 3, 1500);
+  is_joined = true;
+  check_tree(2, 1, 9, 200);
+  group_items = 2;
+  check_tree(1, 5, 5, 300);
+}
+
+static uint parents_left;
+
+static void count_if_last(Item *item) { runs += parents_left == 0; }
+
+// Every work-item makes a tree, and a few make a child that must wait for the whole parent.
+static void large_parent(Item *item) {
+  root(item);
+  if (__sluice_item_global_id(item, 0) % 100 == 0) {
+    Arguments arguments = {count_if_last};
+    SluiceChildRequest request = request_for(&arguments, 0, 0, 0);
+    request.flags = SLUICE_WAIT_KERNEL;
+    CHECK(__sluice_item_enqueue(item, &request) == 0);
+  }
+  parents_left--;
+}
+
+static void a_large_parent_runs_in_parts(void) {
+  brood = 1, width = 2, root_depth = 2;
+  for (uint parent_group = 0; parent_group <= 7; parent_group += 7) {
+    parents_left = 2000, runs = 0;
+    CHECK(launch_in_parts(large_parent, 2000, parent_group, 700) == SLUICE_GPU_COMPLETE);
+    CHECK(runs == 2000 * 4 + 20 && mailbox.total == 2000 * 3 + 20 && mailbox.peak < 700);
+  }
+}
+
+static void split(Item *item) {
+  enqueue(item, split, 0, 0, 0, 0);
+  enqueue(item, split, 0, 0, 0, 0);
+}
+
 static void multiply(Item *item) {
   for (;;)
     enqueue(item, multiply, 0, 0, 0, 0);
@@ -201,7 +306,7 @@ static void start_multiplying(Item *item) {
   Arguments arguments = {multiply_between_barriers};
   SluiceChildRequest request = request_for(&arguments, 0, 0, 0);
   request.range.global_size[0] = 70;
-  request.kernel_index = SLUICE_GPU_TRAIT_BARRIERS;
+  request.kernel_index |= SLUICE_GPU_TRAIT_BARRIERS;
   __sluice_item_enqueue(item, &request);
 }
 
@@ -214,6 +319,7 @@ static void fill_room(Item *item) {
 static void runaways_fail(void) {
   CHECK(launch(multiply, 200, 3000) == SLUICE_GPU_AT_CAP && mailbox.refused == 200);
   CHECK(launch(start_multiplying, 9, 3000) == SLUICE_GPU_AT_CAP);
+  CHECK(launch(split, 1, 1000) == SLUICE_GPU_AT_CAP && mailbox.peak >= 990);
   host_cells = 500;
   CHECK(launch(multiply, 50, 3000) == SLUICE_GPU_NO_MEMORY);
   host_cells = -1;
@@ -238,9 +344,12 @@ enum { SUB_GROUP_ITEMS = 40, SUB_GROUP_ROUNDS = 5 };
 static void enqueue_then_meet(Item *item) {
   uint id = __sluice_item_local_id(item, 0);
   uint lanes = id < WARP ? ~0u : (1u << SUB_GROUP_ITEMS % WARP) - 1;
+  Arguments arguments = {count_run};
+  SluiceChildRequest request = request_for(&arguments, 0, 0, 0);
+  request.flags = SLUICE_WAIT_KERNEL;
   for (uint round = 0; round < SUB_GROUP_ROUNDS; round++) {
     if (id % WARP == round)
-      while (enqueue(item, count_run, 0, 0, 0, 0)) {
+      while (__sluice_item_enqueue(item, &request)) {
       }
     __sluice_item_await_lanes(item, lanes);
     warp_barrier(lanes);
@@ -255,7 +364,7 @@ static void start_sub_groups(Item *item) {
   request.range.global_size[0] = 20 * SUB_GROUP_ITEMS;
   request.range.local_size[0] = SUB_GROUP_ITEMS;
   request.range.local_size[1] = request.range.local_size[2] = 1;
-  request.kernel_index = SLUICE_GPU_TRAIT_BARRIERS;
+  request.kernel_index |= SLUICE_GPU_TRAIT_BARRIERS;
   __sluice_item_enqueue(item, &request);
 }
 
@@ -360,6 +469,9 @@ int main(int argc, char **argv) {
   if (strcmp(argv[1], #name) == 0)                                                                 \
     return name(), 0;
   SCENARIO(random_trees)
+  SCENARIO(random_trees_in_parts)
+  SCENARIO(large_trees_run_depth_first)
+  SCENARIO(a_large_parent_runs_in_parts)
   SCENARIO(memory_is_reused)
   SCENARIO(runaways_fail)
   SCENARIO(a_stopped_host_fails_nothing)

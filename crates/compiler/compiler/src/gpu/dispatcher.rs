@@ -7,17 +7,24 @@
 //! the *primitives*, which are placeholder calls for ids, barriers and the like, become calls of
 //! the runtime.
 //!
+//! Each kernel that enqueues is compiled in too, like a block. A launch of one whose children might
+//! not fit in memory is run by the dispatcher, a part at a time.
+//!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 //!
 //! A *child* is a block that has been enqueued, and its *record* holds its range and arguments. The
 //! entry's `store` is the device memory for records. A block's *traits* are one word with the size
-//! of its `local` variables and two flags. A *body* is an item function that also takes the
+//! of its `local` variables and some flags. A *body* is an item function that also takes the
 //! runtime's state. `guard_warp_waits` keeps a lane from waiting for lanes that a failed launch has
 //! ended.
 
 use std::collections::HashMap;
 
-use sluice_abi::gpu::{DISPATCHER, GPU_MAX_GROUP_ITEMS, GPU_TRAIT_BARRIERS, GPU_TRAIT_UNIFORM};
+use sluice_abi::gpu::{
+    DISPATCHER, GPU_MAX_GROUP_ITEMS, GPU_TRAIT_BARRIERS, GPU_TRAIT_ENQUEUES, GPU_TRAIT_UNIFORM,
+};
+use sluice_abi::launch::MEMORY_ALIGN;
+use sluice_abi::program::Kernel;
 
 use super::nested::{
     add_body, call_runtime, fill_body, guard_warp_waits, pass_to_runtime, runtime_form,
@@ -28,10 +35,11 @@ use crate::{LoweredKernel, Primitive, local_variables};
 
 /// Makes the dispatcher's entry, and the functions through which the runtime knows the blocks.
 pub fn add(module: &Module, kernels: &[LoweredKernel]) -> Value {
-    let blocks: Vec<_> = (0..).zip(kernels).filter(|(_, block)| block.kernel.is_block).collect();
+    let is_dispatched = |kernel: &Kernel| kernel.is_block || kernel.enqueues;
+    let blocks: Vec<_> = (0..).zip(kernels).filter(|(_, it)| is_dispatched(&it.kernel)).collect();
 
     let has_groups = blocks.iter().any(|(_, LoweredKernel { item, kernel })| {
-        kernel.has_barriers
+        needs_whole_groups(kernel)
             || kernel.local_bytes > 0
             || Primitive::any_in(*item, |primitive| primitive == Primitive::LocalArguments)
     });
@@ -46,22 +54,35 @@ pub fn add(module: &Module, kernels: &[LoweredKernel]) -> Value {
     });
     let traits = Type::i32().function(&[Type::i32()]);
     let traits = module.add_function("__sluice_block_traits", traits);
-    switch_on_block(traits, &blocks, |builder, LoweredKernel { kernel, .. }| {
-        let barriers = if kernel.has_barriers { GPU_TRAIT_BARRIERS } else { 0 };
+    switch_on_block(traits, &blocks, |builder, LoweredKernel { item, kernel }| {
+        let barriers = if needs_whole_groups(kernel) { GPU_TRAIT_BARRIERS } else { 0 };
         let uniform = if kernel.uniform_groups { GPU_TRAIT_UNIFORM } else { 0 };
-        builder.ret(Value::u32(kernel.local_bytes | barriers | uniform));
+        let enqueues = if kernel.enqueues { GPU_TRAIT_ENQUEUES } else { 0 };
+        builder.ret(Value::u32(variable_bytes(module, *item) | barriers | uniform | enqueues));
     });
 
-    let parameters = [Type::ptr_in(space::GLOBAL), Type::i32(), Type::i32()];
+    let parameters = [Type::ptr_in(space::GLOBAL), Type::i32()];
     let entry = entry::add(module, DISPATCHER, &parameters);
     entry.add_string_attribute("nvvm.maxntid", &GPU_MAX_GROUP_ITEMS.to_string());
     entry.add_string_attribute("nvvm.minctasm", "1");
-    let [store, launch, bytes] = entry.parameters()[..] else { unreachable!() };
+    let [store, bytes] = entry.parameters()[..] else { unreachable!() };
     let builder = Builder::at_end(entry.append_block("entry"));
-    let arguments = [store, launch, shared_memory::dynamic_shared(module), bytes];
+    let arguments = [store, shared_memory::dynamic_shared(module), bytes];
     call_runtime(module, &builder, "dispatch", Type::void(), &arguments);
     builder.ret_void();
     entry
+}
+
+/// Whether the work-items of a group must run at once, each in its own lane. A block that uses
+/// sub-groups is already marked as having barriers.
+fn needs_whole_groups(kernel: &Kernel) -> bool {
+    kernel.has_barriers || !kernel.is_block && kernel.sees_sub_groups
+}
+
+/// The size of the `local` variables of `item`, with the padding before its `local` arguments. A
+/// parent's own entry may need more, for its barriers.
+fn variable_bytes(module: &Module, item: Value) -> u32 {
+    local_variables::bytes(module, item).next_multiple_of(MEMORY_ALIGN.into()) as u32
 }
 
 /// Defines `function` by cases of its first parameter, a block's index.
@@ -82,21 +103,23 @@ fn switch_on_block(
     Builder::at_end(start).switch(function.parameters()[0], otherwise, &cases);
 }
 
-/// The code of one work-item of a child, given the runtime's state.
+/// The code of one work-item of a child or a parent, given the runtime's state.
 fn block_body(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -> Value {
     // The child's record is reused for other arguments later in the same run of the dispatcher.
     item.instructions().into_iter().for_each(|load| load.remove_metadata("invariant.load"));
     let body = add_body(module, *item, 1);
     let state = body.parameters()[0];
+    let arguments = if kernel.is_block { "item_arguments" } else { "item_parent_arguments" };
     fill_body(body, *item, |builder| {
-        call_runtime(module, builder, "item_arguments", Type::ptr(), &[state])
+        call_runtime(module, builder, arguments, Type::ptr(), &[state])
     });
 
     // Each id or size is computed once, at the start, since it comes from memory.
     let start = Builder::before(body.entry_block().instructions()[0]);
     let local = Type::ptr_in(space::LOCAL);
     let local_memory = call_runtime(module, &start, "item_local_memory", local, &[state]);
-    let local_arguments = start.offset(local_memory, Value::u64(kernel.local_bytes.into()));
+    let local_arguments =
+        start.offset(local_memory, Value::u64(variable_bytes(module, *item).into()));
     local_variables::place(module, body, |offset| start.offset(local_memory, Value::u64(offset)));
     let mut answers = HashMap::from([(Primitive::LocalArguments, local_arguments)]);
     guard_warp_waits(module, body, "item_await_lanes", state);

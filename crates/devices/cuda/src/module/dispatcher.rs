@@ -63,20 +63,16 @@ impl Dispatcher {
     /// cooperative launch makes safe, so a GPU without that gets a single block.
     ///
     /// # Safety
-    /// `store` must be prepared for this launch, whose `number` is not 0 and tells it from earlier
-    /// ones, and it and the module must stay valid until the stream has reached this point.
+    /// `store` must be prepared for this launch, and it and the module must stay valid until the
+    /// stream has reached this point.
     pub unsafe fn launch(
         &self,
         _: &CurrentContext,
         stream: StreamHandle,
         store: u64,
-        number: u32,
     ) -> Result<(), Error> {
-        let mut parameters: [*const c_void; 3] = [
-            (&raw const store).cast(),
-            (&raw const number).cast(),
-            (&raw const self.local_bytes).cast(),
-        ];
+        let mut parameters: [*const c_void; 2] =
+            [(&raw const store).cast(), (&raw const self.local_bytes).cast()];
         let (function, parameters) = (self.function.handle.0, parameters.as_mut_ptr().cast());
         let (blocks, threads) = (self.description.info.compute_units, GPU_MAX_GROUP_ITEMS);
         let (bytes, stream) = (self.local_bytes, stream.0);

@@ -3,13 +3,15 @@
 //! The parent is an ordinary launch, which writes its children as records into a [`Store`], a
 //! growable region of device memory. The program's [`Dispatcher`], a persistent kernel, follows it
 //! on the stream and runs every descendant without the host. All that the host does meanwhile is
-//! map more of the store when the device asks for *cells*, the store's fixed-size records.
+//! map more of the store when the device asks for *cells*, the store's fixed-size records. A
+//! parent that is large beside the store is run by the dispatcher too: see [`parent`].
 //!
 //! `Nested` holds what a launch shares with its descendants: the device queues, the *cap* on the
 //! memory for pending children, and the counts to report. A `CurrentContext` is proof that the CUDA
 //! context is current on this thread.
 
 mod growth;
+mod parent;
 mod range;
 mod store;
 
@@ -26,6 +28,7 @@ use crate::launch;
 use crate::module::{Dispatcher, GpuModule};
 
 use growth::ActiveStores;
+use parent::DispatchedParent;
 use store::Store;
 
 /// How much memory idle stores keep between them, so that a large launch can be repeated cheaply.
@@ -61,7 +64,7 @@ impl Stores {
     }
 
     /// Puts the parent on the stream, then whatever runs its descendants. `parent_ended` is called
-    /// between the two, for profiling.
+    /// between the two, for profiling, or last if the dispatcher runs both.
     ///
     /// # Safety
     /// As for [`crate::launch::on_stream`].
@@ -75,19 +78,24 @@ impl Stores {
         let (dispatcher, nested) = parts(launch);
         let device = dispatcher.description;
         let cap = nested.memory_cap.min(device.info.memory_bytes);
-        let mut store = match self.idle.iter().rposition(|store| store.can_hold(cap)) {
+        let setup = store::setup_for(nested, &launch.launch, cap, dispatcher.cell_bytes);
+        let mut store = match self.idle.iter().rposition(|store| store.can_hold(&setup)) {
             Some(index) => self.idle.remove(index),
-            None => Store::new(current, device.handle, cap)?,
+            None => Store::new(current, device.handle, &setup)?,
         };
-        let prepared =
-            store.prepare(current, stream, nested, &launch.launch, cap, dispatcher.cell_bytes);
+        let parent = DispatchedParent::of(launch, setup.cell_limit);
+        let prepared = store.prepare(current, stream, setup, parent.as_deref());
         let address = store.address();
         let added = self.active.add(store);
         // SAFETY: the caller vouches for the launch, and the store is kept until `end`.
-        let launched = added.and(prepared).and_then(|number| unsafe {
+        let launched = added.and(prepared).and_then(|()| unsafe {
+            if parent.is_some() {
+                dispatcher.launch(current, stream, address)?;
+                return parent_ended();
+            }
             launch::on_stream(current, stream, launch, address)?;
             parent_ended()?;
-            dispatcher.launch(current, stream, address, number)
+            dispatcher.launch(current, stream, address)
         });
         Ok(Run { store: address, launched })
     }

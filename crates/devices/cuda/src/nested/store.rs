@@ -21,18 +21,21 @@ use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use cudarc::driver::sys::CUdevice;
-use sluice_abi::gpu::{GPU_MAX_CELLS, GPU_STORE_HEADER_BYTES, GpuMailbox, GpuSetup};
+use sluice_abi::gpu::{
+    GPU_CHUNK_CELLS, GPU_MAX_CELLS, GPU_PARENT_OFFSET, GPU_STORE_HEADER_BYTES, GpuMailbox, GpuSetup,
+};
 use sluice_abi::launch::Launch;
 use sluice_device::{Error, Nested};
 
+use super::parent::DispatchedParent;
 use super::range::GrowingRange;
 use crate::context::{CurrentContext, StreamHandle};
 use crate::driver::{DriverGuard, cuda};
 use crate::pinned;
 
 const HEADER_BYTES: u64 = GPU_STORE_HEADER_BYTES as u64;
-/// Room for the header, and for cell 0, which the cap on children's memory does not count.
-const OVERHEAD_BYTES: u64 = 1 << 20;
+/// What a new store maps.
+const FIRST_BYTES: u64 = 1 << 20;
 /// The device stands still while the store grows, so it grows by much, and seldom.
 const GROWTH_FACTOR: u64 = 4;
 const LARGEST_STEP: u64 = 64 << 20;
@@ -43,6 +46,8 @@ struct Page {
     mailbox: GpuMailbox,
     /// The source of the copy that sets the device up.
     setup: GpuSetup,
+    /// Likewise, if the dispatcher runs the parent.
+    parent: DispatchedParent,
 }
 
 pub(super) struct Store {
@@ -51,15 +56,18 @@ pub(super) struct Store {
     page: u64,
     /// What the header holds, unless it is yet to be zeroed.
     setup: Option<GpuSetup>,
-    launches: u32,
 }
 
 impl Store {
-    pub fn new(current: &CurrentContext, device: CUdevice, cap: u64) -> Result<Self, Error> {
-        let range = GrowingRange::reserve(current, device, OVERHEAD_BYTES + cap)?;
+    pub fn new(
+        current: &CurrentContext,
+        device: CUdevice,
+        setup: &GpuSetup,
+    ) -> Result<Self, Error> {
+        let range = GrowingRange::reserve(current, device, bytes_for(setup.cell_limit, setup))?;
         let page = pinned::allocate(current, size_of::<Page>() as u64);
         match page {
-            Ok(page) => Ok(Self { range, page, setup: None, launches: 0 }),
+            Ok(page) => Ok(Self { range, page, setup: None }),
             Err(error) => {
                 // SAFETY: the device has never used it.
                 unsafe { range.free(current) };
@@ -78,40 +86,34 @@ impl Store {
         self.range.address
     }
 
-    pub fn can_hold(&self, cap: u64) -> bool {
-        OVERHEAD_BYTES + cap <= self.range.reserved_bytes
+    pub fn can_hold(&self, setup: &GpuSetup) -> bool {
+        bytes_for(setup.cell_limit, setup) <= self.range.reserved_bytes
     }
 
     pub fn mapped_bytes(&self) -> u64 {
         self.range.mapped_bytes()
     }
 
-    /// Readies it for a launch that will follow on `stream`, and returns that launch's number. A
-    /// launch like the last one puts nothing on the stream.
+    /// Readies it for a launch that will follow on `stream`. A launch like the last one puts
+    /// nothing on the stream, unless the dispatcher is to run its `parent`.
     pub fn prepare(
         &mut self,
         current: &CurrentContext,
         stream: StreamHandle,
-        nested: &Nested,
-        launch: &Launch,
-        cap: u64,
-        cell_bytes: u32,
-    ) -> Result<u32, Error> {
-        let mut setup = GpuSetup {
-            mailbox: self.page + offset_of!(Page, mailbox) as u64,
-            default_queue: launch.default_queue,
-            print_buffer: launch.print_buffer,
-            cell_bytes,
-            cell_limit: (cap / u64::from(cell_bytes) + 1).min(GPU_MAX_CELLS.into()) as u32,
-            is_profiled: nested.profiled.into(),
-            ..GpuSetup::default()
-        };
-        setup.queues[..nested.queues.len()].copy_from_slice(&nested.queues);
-        let grown = self.range.grow(current, OVERHEAD_BYTES);
+        mut setup: GpuSetup,
+        parent: Option<&DispatchedParent>,
+    ) -> Result<(), Error> {
+        let grown = self.range.grow(current, FIRST_BYTES.max(bytes_for(1, &setup)));
+        setup.mailbox = self.page + offset_of!(Page, mailbox) as u64;
         setup.cells = mapped_cells(&self.range, &setup);
+        setup.runs_parent = parent.is_some().into();
         let mailbox = GpuMailbox { granted: setup.cells, ..GpuMailbox::default() };
+        let page = self.page as *mut Page;
         // SAFETY: the page is this store's, and no launch is in flight.
-        unsafe { (self.page as *mut Page).write(Page { mailbox, setup }) };
+        unsafe {
+            (&raw mut (*page).mailbox).write(mailbox);
+            (&raw mut (*page).setup).write(setup);
+        }
         grown?;
 
         let source = (self.page as usize + offset_of!(Page, setup)) as *const _;
@@ -123,10 +125,15 @@ impl Store {
             if self.setup != Some(setup) {
                 cuda!(cuMemcpyHtoDAsync_v2(self.address(), source, size_of_val(&setup), stream.0))?;
             }
+            if let Some(parent) = parent {
+                let (source, bytes) = (&raw mut (*page).parent, size_of_val(parent));
+                source.copy_from_nonoverlapping(parent, 1);
+                let target = self.address() + u64::from(GPU_PARENT_OFFSET);
+                cuda!(cuMemcpyHtoDAsync_v2(target, source.cast(), bytes, stream.0))?;
+            }
         }
         self.setup = Some(setup);
-        self.launches = self.launches.checked_add(1).unwrap_or(1);
-        Ok(self.launches)
+        Ok(())
     }
 
     /// Maps more cells if the device is waiting for them, and says whether it was.
@@ -141,7 +148,7 @@ impl Store {
             return false;
         }
 
-        let needed = HEADER_BYTES + u64::from(wanted) * u64::from(setup.cell_bytes);
+        let needed = bytes_for(wanted, setup);
         let ample = (needed * GROWTH_FACTOR).min(needed + LARGEST_STEP);
         if self.range.grow(current, ample).is_err() {
             // Whether this is enough shows below.
@@ -168,7 +175,7 @@ impl Store {
     /// What the launch left, once its stream has finished it.
     pub fn report(&self, _: &CurrentContext) -> GpuMailbox {
         // SAFETY: `prepare` wrote the page, and the device has finished with it.
-        unsafe { (self.page as *const Page).read().mailbox }
+        unsafe { (*(self.page as *const Page)).mailbox }
     }
 
     /// Has the next launch zero the header, which the dispatcher did not leave in order.
@@ -193,7 +200,27 @@ unsafe fn mailbox_word<'a>(page: u64, offset: usize) -> &'a AtomicU32 {
     unsafe { AtomicU32::from_ptr(address as *mut u32) }
 }
 
+/// What the device is told of a launch, but for what depends on its store.
+pub(super) fn setup_for(nested: &Nested, launch: &Launch, cap: u64, cell_bytes: u32) -> GpuSetup {
+    let mut setup = GpuSetup {
+        default_queue: launch.default_queue,
+        print_buffer: launch.print_buffer,
+        cell_bytes,
+        // Cell 0 holds nothing, so the cap does not count it.
+        cell_limit: (cap / u64::from(cell_bytes) + 1).min(GPU_MAX_CELLS.into()) as u32,
+        is_profiled: nested.profiled.into(),
+        ..GpuSetup::default()
+    };
+    setup.queues[..nested.queues.len()].copy_from_slice(&nested.queues);
+    setup
+}
+
+/// How much of a store must be mapped for it to have this many cells.
+fn bytes_for(cells: u32, setup: &GpuSetup) -> u64 {
+    HEADER_BYTES + u64::from(cells.next_multiple_of(GPU_CHUNK_CELLS)) * u64::from(setup.cell_bytes)
+}
+
 fn mapped_cells(range: &GrowingRange, setup: &GpuSetup) -> u32 {
     let cells = range.mapped_bytes().saturating_sub(HEADER_BYTES) / u64::from(setup.cell_bytes);
-    cells.min(setup.cell_limit.into()) as u32
+    (cells - cells % u64::from(GPU_CHUNK_CELLS)).min(setup.cell_limit.into()) as u32
 }

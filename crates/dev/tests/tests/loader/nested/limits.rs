@@ -7,7 +7,7 @@
 //! flags `CLK_ENQUEUE_FLAGS_NO_WAIT` and `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`.
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Devices, Queue, setting, test};
+use sluice_tests::{Cl, Devices, Queue, Range, setting, test};
 
 use super::{launch, run};
 
@@ -36,7 +36,7 @@ fn depth_takes_no_memory(cl: &Cl) {
     assert_eq!(run(cl, source, 1, 1), [200_000]);
 }
 
-test!(a_large_tree_is_run_depth_first.only(Devices::Cpu).with(SMALL_CAP));
+test!(a_large_tree_is_run_depth_first.with(SMALL_CAP));
 fn a_large_tree_is_run_depth_first(cl: &Cl) {
     let source = "
         void grow(global int *out, int depth) {
@@ -45,6 +45,75 @@ fn a_large_tree_is_run_depth_first(cl: &Cl) {
         }
         kernel void run(global int *out) { grow(out, 2); }";
     assert_eq!(run(cl, source, 200_000, 1), [800_000]);
+}
+
+test!(a_deep_tree_from_one_root_fits.with(SMALL_CAP));
+fn a_deep_tree_from_one_root_fits(cl: &Cl) {
+    let source = "
+        void grow(global int *out, int node) {
+            if (node >= 1 << 19) out[node - (1 << 19)]++;
+            else for (int side = 0; side < 2; side++)
+                enqueue_kernel(Q, LATER, ONE, ^{ grow(out, 2 * node + side); });
+        }
+        kernel void run(global int *out) { grow(out, 1); }";
+    assert!(run(cl, source, 1, 1 << 19).iter().all(|&runs| runs == 1));
+}
+
+test!(a_bushy_tree_fits.with(SMALL_CAP));
+fn a_bushy_tree_fits(cl: &Cl) {
+    let source = "
+        void grow(global int *out, int depth) {
+            if (!depth) atomic_inc(out);
+            else for (int i = 0; i < 70; i++) enqueue_kernel(Q, NOW, ONE, ^{ grow(out, depth - 1); });
+        }
+        kernel void run(global int *out) { grow(out, 3); }";
+    assert_eq!(run(cl, source, 1, 1), [70 * 70 * 70]);
+}
+
+test!(a_large_tree_with_joins_fits.with(SMALL_CAP));
+fn a_large_tree_with_joins_fits(cl: &Cl) {
+    let source = "
+        void count(global int *out, int node) {
+            if (node >= 1 << 16) {
+                out[node] = 1;
+                return;
+            }
+            clk_event_t halves[2];
+            for (int side = 0; side < 2; side++)
+                enqueue_kernel(Q, NOW, ONE, 0, NULL, halves + side, ^{ count(out, 2 * node + side); });
+            enqueue_kernel(Q, NOW, ONE, 2, halves, NULL, ^{ out[node] = out[2 * node] + out[2 * node + 1]; });
+            release_event(halves[0]), release_event(halves[1]);
+        }
+        kernel void run(global int *out) { count(out, 1); }";
+    assert_eq!(run(cl, source, 1, 1 << 17)[1], 1 << 16);
+}
+
+test!(a_large_parent_keeps_its_groups_and_is_waited_for.with(SMALL_CAP));
+fn a_large_parent_keeps_its_groups_and_is_waited_for(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        local int ids[100];
+        int id = get_global_id(0), size = get_global_size(0);
+        ids[get_local_id(0)] = id;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        int opposite = ids[get_local_size(0) - 1 - get_local_id(0)];
+        enqueue_kernel(Q, NOW, ONE, ^{ out[2 + id] = opposite; });
+        if (id % 1000 == 0) enqueue_kernel(Q, LATER, ONE, ^{ atomic_add(out + 1, out[0] == size); });
+        atomic_inc(out);
+    }";
+    let out = run(cl, source, Range::grouped([100_000], [100]), 100_002);
+    assert_eq!(out[..2], [100_000, 100]);
+    assert!((0..).zip(&out[2..]).all(|(id, &opposite)| opposite == id / 100 * 100 + 99 - id % 100));
+}
+
+test!(children_of_unlike_sizes_each_run_once);
+fn children_of_unlike_sizes_each_run_once(cl: &Cl) {
+    let source = "kernel void run(global int *out) {
+        int id = get_global_id(0);
+        for (int i = 0; i < id % 13; i++)
+            enqueue_kernel(Q, NOW, ndrange_1D(id * 37 % 1500), ^{ atomic_inc(out + id); });
+    }";
+    let expected = (0..1000).map(|id| id % 13 * (id * 37 % 1500));
+    assert_eq!(run(cl, source, 1000, 1000), Vec::from_iter(expected));
 }
 
 // A GPU reuses an event's memory only from the next generation of children on.

@@ -1,0 +1,54 @@
+//! Decides whether a *parent*, a kernel that calls `enqueue_kernel`, is a CUDA launch of its own.
+//!
+//! Such a launch ends before any of its children starts, so all that it enqueues must fit in memory
+//! at once. A parent with too many work-items for that to be likely is given to the *dispatcher*,
+//! the persistent kernel that runs children. That runs it a part at a time, with the children of
+//! each part in between.
+//!
+//! A *cell* is the fixed-size record that holds one child.
+
+use sluice_abi::gpu::{
+    GPU_CAUTIOUS_CELLS, GPU_CAUTIOUS_FAN_OUT, GPU_CHUNK_CELLS, GPU_MAX_LOCAL_BYTES,
+    GPU_PARENT_OFFSET, GPU_STORE_HEADER_BYTES, GPU_USUAL_FAN_OUT, GpuParent,
+};
+use sluice_abi::launch::MEMORY_ALIGN;
+use sluice_device::KernelLaunch;
+
+const ARGUMENT_WORDS: usize =
+    ((GPU_STORE_HEADER_BYTES - GPU_PARENT_OFFSET) as usize - size_of::<GpuParent>()) / 8;
+
+/// What the dispatcher needs to run a parent, as it lies in device memory.
+#[repr(C)]
+pub(super) struct DispatchedParent {
+    header: GpuParent,
+    arguments: [u64; ARGUMENT_WORDS],
+}
+
+impl DispatchedParent {
+    /// Describes `launch`, if the dispatcher should run it and can. Its children may have
+    /// `cell_limit` cells.
+    pub fn of(launch: &KernelLaunch, cell_limit: u32) -> Option<Box<Self>> {
+        let range = launch.launch.range;
+        let items = range.global_size.into_iter().fold(1, u64::saturating_mul);
+        // The parent's own record takes a cell, which a very small store cannot spare.
+        if items <= most_items_at_once(cell_limit) || cell_limit < GPU_CHUNK_CELLS {
+            return None;
+        }
+        let variables = launch.module.program().kernels[launch.kernel].local_bytes;
+        let local_bytes = variables.next_multiple_of(MEMORY_ALIGN) + launch.local_bytes;
+        if local_bytes > GPU_MAX_LOCAL_BYTES || launch.arguments.len() > ARGUMENT_WORDS {
+            return None;
+        }
+        let header =
+            GpuParent { range, kernel: launch.kernel as u32, local_bytes: launch.local_bytes };
+        let mut parent = Box::new(Self { header, arguments: [0; ARGUMENT_WORDS] });
+        parent.arguments[..launch.arguments.len()].copy_from_slice(&launch.arguments);
+        Some(parent)
+    }
+}
+
+/// The dispatcher's own bound on work-items whose need for cells is not known.
+fn most_items_at_once(cells: u32) -> u64 {
+    let cautious = cells.min(GPU_CAUTIOUS_CELLS);
+    (cautious / GPU_CAUTIOUS_FAN_OUT + (cells - cautious) / GPU_USUAL_FAN_OUT).max(1).into()
+}
