@@ -8,7 +8,7 @@
 //! A build mostly stops at a description of the kernels. The later stages then run for
 //! one kernel at a time, when it is launched: see `variant`.
 
-use sluice_abi::compile::{Goal, Input, Output, Request, Response, Show, Target};
+use sluice_abi::compile::{Goal, Input, Options, Output, Request, Response, Show, Target};
 use sluice_abi::facts::{Facts, Geometry};
 use sluice_abi::gpu::INITIALISER;
 use sluice_abi::grid;
@@ -51,7 +51,9 @@ fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
         (Input::Bitcode(pieces), ..) => portable::link(pieces.iter().map(|it| it.as_slice()))?,
         (Input::Source { text, headers }, ..) => {
             let headers = headers.iter().map(|(name, text)| (name.as_os_str(), text.as_slice()));
-            let parsed = clang::parse(text, headers, &request.options)?;
+            let nvidia_macros = request.options.nvidia_macros || request.is_for_gpu();
+            let options = Options { nvidia_macros, ..request.options.clone() };
+            let parsed = clang::parse(text, headers, &options)?;
             (response.log, response.dependencies) = (parsed.log, parsed.dependencies);
             let Some(module) = parsed.module else { return Ok(None) };
             module

@@ -9,35 +9,60 @@ use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::{CUjit_option, CUjitInputType, CUlinkState};
+use sluice_abi::language::AssemblerOptions;
 use sluice_device::Error;
 
 use crate::context::CurrentContext;
 use crate::driver::cuda;
 
-/// The cubin for the current context's GPU. An error has the assembler's log.
-pub(crate) fn assemble(_: &CurrentContext, ptx: &[u8]) -> Result<Vec<u8>, Error> {
-    let mut log = [0u8; 4096];
-    let mut options =
-        [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
-    let mut linker = null_mut();
-    // SAFETY: the options describe `log`, and all three arrays outlive the linker.
+/// The size of the buffers for the assembler's messages.
+const LOG_BYTES: usize = 4096;
+
+/// The cubin for the current context's GPU, and the report that `wanted` may ask for. An error has
+/// the assembler's log.
+pub(crate) fn assemble(
+    _: &CurrentContext,
+    ptx: &[u8],
+    wanted: AssemblerOptions,
+) -> Result<(Vec<u8>, String), Error> {
+    use CUjit_option::*;
+    let (mut errors, mut report) = ([0u8; LOG_BYTES], [0u8; LOG_BYTES]);
+    let number = |value: usize| value as *mut c_void;
+    let mut settings = vec![
+        (CU_JIT_ERROR_LOG_BUFFER, errors.as_mut_ptr().cast()),
+        (CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, number(LOG_BYTES - 1)),
+    ];
+    settings
+        .extend(wanted.optimisation_level.map(|it| (CU_JIT_OPTIMIZATION_LEVEL, number(it.into()))));
+    if wanted.is_verbose {
+        settings.extend([
+            (CU_JIT_LOG_VERBOSE, number(1)),
+            (CU_JIT_INFO_LOG_BUFFER, report.as_mut_ptr().cast()),
+            (CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, number(LOG_BYTES - 1)),
+        ]);
+    }
+    let (mut options, mut values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
+    let (count, mut linker) = (options.len() as u32, null_mut());
+    // SAFETY: the options describe the two logs, and all four arrays outlive the linker.
     let cubin = unsafe {
-        cuda!(cuLinkCreate_v2(2, options.as_mut_ptr(), values.as_mut_ptr(), &raw mut linker))?;
+        cuda!(cuLinkCreate_v2(count, options.as_mut_ptr(), values.as_mut_ptr(), &raw mut linker))?;
         let cubin = link(linker, ptx);
         let _ = cuda!(cuLinkDestroy(linker));
         cubin
     };
-    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-    cubin.map_err(|error| match log.trim() {
-        "" => error,
-        log => Error::OutOfResources(format!("{error}: {log}")),
-    })
+    let text = |log| CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy();
+    match (cubin, text(&errors).trim()) {
+        (Ok(cubin), _) => Ok((cubin, text(&report).into_owned())),
+        (Err(error), "") => Err(error),
+        (Err(error), log) => Err(Error::OutOfResources(format!("{error}: {log}"))),
+    }
 }
 
 /// # Safety
 /// `linker` must be live.
 unsafe fn link(linker: CUlinkState, ptx: &[u8]) -> Result<Vec<u8>, Error> {
+    let stripped = String::from_utf8_lossy(ptx).replace(".maxntid", "//").into_bytes();
+    let ptx = if crate::knob(16) { &stripped } else { ptx }; // XKNOB
     let (text, kind) = ([ptx, b"\0"].concat(), CUjitInputType::CU_JIT_INPUT_PTX);
     let (start, name) = (text.as_ptr().cast(), c"ptx".as_ptr());
     let (mut cubin, mut size) = (null_mut(), 0);

@@ -37,6 +37,7 @@ use cudarc::driver::sys::CUdevice;
 use sluice_abi::compile::Target;
 use sluice_abi::facts::Geometry;
 use sluice_abi::grid::{self, GridLaunch, ROOMY_GROUP_ITEMS};
+use sluice_abi::language::AssemblerOptions;
 use sluice_abi::program::{Executable, Kernel};
 use sluice_device::{
     Allocation, Assembler, Command, Device, Error, Info, Job, Lease, Memory, Module, Pixels,
@@ -215,8 +216,8 @@ impl Assembler for Gpu {
         &self.description.assembler
     }
 
-    fn assemble(&self, code: &[u8]) -> Result<Vec<u8>, Error> {
+    fn assemble(&self, code: &[u8], options: AssemblerOptions) -> Result<(Vec<u8>, String), Error> {
         let _lease = self.engine.lease();
-        assembler::assemble(&self.engine()?.enter()?, code)
+        assembler::assemble(&self.engine()?.enter()?, code, options)
     }
 }

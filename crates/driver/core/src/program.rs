@@ -230,8 +230,8 @@ impl Program {
         let source = self.source().ok_or(Error::InvalidOperation)?;
         let headers = headers.iter().map(|(name, header)| Some((name.clone(), header.source()?)));
         let headers: Vec<_> = headers.collect::<Option<_>>().ok_or(Error::InvalidOperation)?;
-        self.run(&devices, options, COMPILE, |builder, _| {
-            builder.compile(source, &headers, options)
+        self.run(&devices, options, COMPILE, |builder, index| {
+            builder.compile(source, &headers, options, Some(&devices[index].backend.target()))
         })
     }
 
@@ -394,7 +394,7 @@ fn load(
     // SAFETY: the builder was given this device's target.
     let module = product
         .executable
-        .map(|executable| unsafe { Code::new(builder, device.backend, &binary, executable) });
+        .map(|executable| unsafe { Code::new(builder, device.backend, &binary, executable, log) });
     match module.transpose() {
         Ok(module) => Some((binary, module)),
         Err(error) => {

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use sluice_abi::compile::Target;
 use sluice_abi::facts::Geometry;
 use sluice_abi::grid::GridLaunch;
+use sluice_abi::language::AssemblerOptions;
 use sluice_abi::program::{Executable, Kernel, Program};
 use sluice_sched::{Callbacks, Domain, Event};
 
@@ -153,8 +154,9 @@ pub trait Assembler {
     /// Tells it from any assembler that would give other machine code.
     fn version(&self) -> &str;
 
-    /// This may take long, but never waits for running kernels. An error has the assembler's log.
-    fn assemble(&self, code: &[u8]) -> Result<Vec<u8>, Error>;
+    /// This may take long, but never waits for running kernels. It gives the machine code, and a
+    /// report if `options` ask for one. An error has the assembler's log.
+    fn assemble(&self, code: &[u8], options: AssemblerOptions) -> Result<(Vec<u8>, String), Error>;
 }
 
 /// What a device provides for `clCreateSubDevices`. Its compute units run on numbered processors.

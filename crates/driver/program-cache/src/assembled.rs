@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use blake3::Hash;
 use sluice_abi::compile::{Output, Response};
+use sluice_abi::language::AssemblerOptions;
 use sluice_abi::program::Executable;
 
 use crate::builder::Builder;
@@ -19,12 +20,15 @@ pub struct Assembly<'a> {
     pub code: &'a [u8],
     /// Tells the assembler from any that would give other machine code.
     pub assembler: &'a str,
+    /// What the program asks of it.
+    pub options: AssemblerOptions,
 }
 
 impl Assembly<'_> {
     fn key(self) -> Hash {
         let mut hasher = blake3::Hasher::new_derive_key("Sluice's assembled code");
         hasher.update(blake3::hash(self.assembler.as_bytes()).as_bytes());
+        hasher.update(&[self.options.optimisation_level.unwrap_or(u8::MAX)]);
         hasher.update(self.code).finalize()
     }
 }

@@ -94,7 +94,7 @@ impl Builder {
         options: &[u8],
         target: &Target,
     ) -> Result<Built, OptionError> {
-        self.run_source(source, &[], options, Some(target))
+        self.run_source(source, &[], options, Kind::Executable, Some(target))
     }
 
     /// `clBuildProgram` from a binary of any kind: makes an executable. A binary that is already an
@@ -122,14 +122,16 @@ impl Builder {
         Ok(self.run(link_request(&[binary], switches, Some(target)), Kind::Executable, options))
     }
 
-    /// `clCompileProgram`: makes an object. `#include` finds each of `headers` by its name.
+    /// `clCompileProgram`: makes an object. `#include` finds each of `headers` by its name. The source
+    /// sees the macros of the `device` that the object is for, if one is given.
     pub fn compile(
         &self,
         source: &[u8],
         headers: &[(OsString, &[u8])],
         options: &[u8],
+        device: Option<&Target>,
     ) -> Result<Built, OptionError> {
-        self.run_source(source, headers, options, None)
+        self.run_source(source, headers, options, Kind::Object, device)
     }
 
     /// `clLinkProgram`: makes a library if the options say `-create-library`, or else an
@@ -164,12 +166,13 @@ impl Builder {
         Some(self.respond(&request).ok()?.1.output?.executable?.program.kernels)
     }
 
-    /// Makes an executable, or with no target an object.
+    /// Makes an executable or an object.
     fn run_source(
         &self,
         source: &[u8],
         headers: &[(OsString, &[u8])],
         given: &[u8],
+        kind: Kind,
         target: Option<&Target>,
     ) -> Result<Built, OptionError> {
         let mut options = parse_options(given, Stage::Compile)?.options;
@@ -187,7 +190,8 @@ impl Builder {
         }
         let headers = headers.iter().map(|(name, text)| (name.clone(), text.to_vec().into()));
         let input = Input::Source { text: source.to_vec().into(), headers: headers.collect() };
-        let kind = if target.is_some() { Kind::Executable } else { Kind::Object };
+        options.nvidia_macros = matches!(target, Some(Target::Gpu { .. }));
+        let target = target.filter(|_| kind == Kind::Executable);
         Ok(self.run(Request { input, options, target: target.cloned() }, kind, given))
     }
 

@@ -26,9 +26,13 @@ const CAPABILITIES: &[(u32, u32)] = &[
 ];
 
 /// A GPU hides latency with independent instructions, so loops are unrolled well beyond LLVM's
-/// defaults.
-const TUNING: &[&str] =
-    &["-unroll-threshold=1000", "-unroll-partial-threshold=800", "-unroll-max-count=32"];
+/// defaults. The last lets `#pragma unroll` apply to a loop that may be left early.
+const TUNING: &[&str] = &[
+    "-unroll-threshold=1000",
+    "-unroll-partial-threshold=800",
+    "-unroll-max-count=32",
+    "-unroll-max-upperbound=32",
+];
 
 static TUNED: Once = Once::new();
 

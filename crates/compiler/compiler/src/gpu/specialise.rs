@@ -1,21 +1,22 @@
-//! Makes a kernel's entry, with the optimisations that the [facts](GridFacts) of its launch allow.
+//! Makes a kernel's entry, with the optimisations that the [facts](sluice_abi::grid::GridFacts) of its launch allow.
 //!
 //! If the launch's buffers do not overlap, its accesses are marked so. If it also has many groups,
 //! it may be thread-coarsened, so that one CUDA block runs several work-groups.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 
-use sluice_abi::gpu::Coarsening;
-use sluice_abi::grid::GridFacts;
+use sluice_abi::gpu::{Coarsening, GPU_MAX_GROUP_ITEMS};
 
 use super::{buffers, coarsen, entry, pointers};
 use crate::LoweredKernel;
 use crate::cfg::Cfg;
 use crate::ir::{Linkage, Machine, Module, Value};
+use crate::widths::WARP;
 
 /// A larger kernel has too many values alive to be coarsened, or to be held to a number of
 /// registers.
 const MAX_SMALL_KERNEL: usize = 600;
+const OFFERED_REGISTERS: u32 = 128;
 const REGISTERS_IN_A_BLOCK: u32 = 64 << 10;
 
 /// Adds the entry of `lowered`, and returns it.
@@ -26,8 +27,16 @@ pub fn add_entry(module: &Module, lowered: &mut LoweredKernel, machine: &Machine
     // More registers for each thread leave room for fewer threads. That matters only if the launch
     // has more than the GPU can hold.
     let has_threads_to_spare = facts.most_coarsening.contains(&4) && coarsening == Coarsening::NONE;
-    if streams && !has_threads_to_spare {
-        offer_registers(entry, &facts);
+    // Left alone, the assembler saves registers by issuing each load just before its use. Given a
+    // limit, it uses what it needs to issue the loads of an unrolled loop together.
+    let offered = (streams && !has_threads_to_spare).then_some(OFFERED_REGISTERS);
+    if let Some(wanted) = lowered.kernel.assembler.max_registers.map(u32::from).or(offered) {
+        let items = lowered.kernel.required_group.map_or(facts.most_group_items(), |sides| {
+            sides.into_iter().fold(1, u32::saturating_mul).min(GPU_MAX_GROUP_ITEMS)
+        });
+        // Registers are given out to each four warps, and in eights.
+        let fitting = REGISTERS_IN_A_BLOCK / items.next_multiple_of(4 * WARP) / 8 * 8;
+        entry.add_string_attribute("nvvm.maxnreg", &wanted.min(fitting).to_string());
     }
     entry
 }
@@ -59,11 +68,4 @@ pub fn optimise(module: &Module, lowered: &mut LoweredKernel, machine: &Machine)
         (kernel.gpu.coarsening, *item) = (coarsening, coarsened);
     }
     streams
-}
-
-/// Left alone, the assembler saves registers by issuing each load just before its use. Given a
-/// limit, it uses what it needs to issue the loads of an unrolled loop together.
-fn offer_registers(entry: Value, facts: &GridFacts) {
-    let most = REGISTERS_IN_A_BLOCK / facts.most_group_items().max(512);
-    entry.add_string_attribute("nvvm.maxnreg", &most.to_string());
 }

@@ -82,11 +82,11 @@ pub fn unveil(module: &Module) {
                 call.replace_with(value);
                 continue;
             }
-            let bits = Type::int(value.ty().bits());
+            let word = Type::int(bits(value));
             // This is 0, which the assembler cannot know.
             let size = builder.intrinsic(DYNAMIC_SHARED_BYTES, &[], &[]);
-            let zero = builder.zext(builder.binary(Opcode::LLVMLShr, size, Value::u32(30)), bits);
-            let hidden = builder.xor(builder.bitcast(value, bits), zero);
+            let zero = builder.zext(builder.binary(Opcode::LLVMLShr, size, Value::u32(30)), word);
+            let hidden = builder.xor(builder.bitcast(value, word), zero);
             call.replace_with(builder.bitcast(hidden, value.ty()));
         }
         veil.erase();
@@ -195,10 +195,15 @@ fn scalarise(operation: Value) {
 
 fn veil(module: &Module, operation: Value, index: usize) {
     let value = operation.operand(index);
-    if !value.is_constant() {
+    if !value.is_constant() && [Type::f32(), Type::f64()].contains(&value.ty()) {
         let ty = value.ty();
-        let function = module.declare(&format!("{VEIL}{}", ty.bits()), ty.function(&[ty]));
+        let function = module.declare(&format!("{VEIL}{}", bits(value)), ty.function(&[ty]));
         make_pure(function);
         operation.set_operand(index, Builder::before(operation).call(function, &[value]));
     }
+}
+
+/// The size of a `float` or a `double`.
+fn bits(value: Value) -> u32 {
+    if value.ty() == Type::f64() { 64 } else { 32 }
 }

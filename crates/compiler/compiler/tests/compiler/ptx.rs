@@ -25,8 +25,14 @@ pub fn generate(source: &str, options: &str, capability: u32) -> Result<(String,
 /// Returns the PTX once `ptxas` has accepted it.
 pub fn assembled(source: &str, options: &str, capability: u32) -> String {
     let (ptx, _) = generate(source, options, capability).unwrap();
+    assemble(&ptx, capability);
+    ptx
+}
+
+/// Panics unless `ptxas` accepts `ptx`.
+pub fn assemble(ptx: &str, capability: u32) {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("program.ptx"), &ptx).unwrap();
+    std::fs::write(folder.path().join("program.ptx"), ptx).unwrap();
     let ptxas = std::env::var_os("PTXAS").unwrap_or("ptxas".into());
     let output = Command::new(&ptxas)
         .args([&format!("-arch=sm_{capability}"), "-O1", "-o"])
@@ -36,7 +42,6 @@ pub fn assembled(source: &str, options: &str, capability: u32) -> String {
             panic!("cannot run {ptxas:?}: {error}; run `cargo xtask test`, or set PTXAS")
         });
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    ptx
 }
 
 const PLAIN: &str = r#"
@@ -212,8 +217,8 @@ fn the_ptx_is_no_newer_than_the_gpu_needs() {
 
 #[test]
 fn too_much_local_memory_names_the_kernel() {
-    let source = "kernel void big(global int *x) { local int a[20000]; a[*x] = 1; *x = a[x[1]]; }";
-    assert!(generate(source, "", 90).unwrap_err().contains("`big` declares 80000 bytes"));
+    let source = "kernel void big(global int *x) { local int a[64000]; a[*x] = 1; *x = a[x[1]]; }";
+    assert!(generate(source, "", 90).unwrap_err().contains("`big` declares 256000 bytes"));
 }
 
 #[test]

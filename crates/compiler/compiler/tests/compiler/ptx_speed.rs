@@ -1,18 +1,53 @@
 //! Tests that the GPU back end's optimisations apply, by inspecting the PTX.
 //!
-//! Each kernel has a *general* entry, and may have entries that are *specialised* for launches with
-//! aligned buffers that do not overlap. In one of those a CUDA block runs a single work-group. In a
-//! thread-coarsened one it runs several, such as four.
+//! A kernel's *general* variant can run any launch. One that is *specialised* is for launches with
+//! aligned buffers that do not overlap. If they have enough groups, it may be thread-coarsened, so
+//! that a CUDA block runs several of them, such as four.
 
-use sluice_abi::gpu::SpecialisedEntry;
+use sluice_abi::compile::{Goal, Input, Request, Target, Variant};
+use sluice_abi::facts::{Facts, Geometry, KnownArgument};
+use sluice_abi::gpu::Coarsening;
+use sluice_abi::grid::GridFacts;
+use sluice_abi::program::{Executable, Filter, Trial};
+use sluice_compiler::compile;
 
-use super::ptx::{assembled, generate};
+use super::ptx::{assemble, generate};
+use super::request;
 
-/// The entries of the kernel `run`: the general one, and the specialised ones in which a block runs
-/// one work-group and four.
-const GENERAL: &str = "sluice_kernel_run";
-const SINGLE: &str = "sluice_plain1_run";
-const FOUR: &str = "sluice_plain4_run";
+const GENERAL: GridFacts = GridFacts {
+    group_bound: 0,
+    is_plain: false,
+    are_buffers_apart: false,
+    most_coarsening: [0; 2],
+};
+const SINGLE: GridFacts =
+    GridFacts { group_bound: 256, is_plain: true, are_buffers_apart: true, most_coarsening: [1; 2] };
+const FOUR: GridFacts = GridFacts { most_coarsening: [4; 2], ..SINGLE };
+
+/// What a build for a GPU gives, and the program's bitcode.
+fn describe(source: &str, options: &str) -> (Executable, Vec<u8>) {
+    let mut request = Request { target: Some(Target::Gpu { capability: 90 }), ..request(source, options) };
+    request.options.goal = Goal::Description;
+    let response = compile(&request);
+    let output = response.output.expect(&response.log);
+    (output.executable.unwrap(), output.bitcode.into_vec())
+}
+
+/// A variant of the kernel `run`, once `ptxas` has accepted its PTX.
+fn variant(source: &str, options: &str, facts: Facts) -> (String, Executable) {
+    let input = Input::Bitcode(vec![describe(source, options).1.into()]);
+    let mut request = Request { input, target: Some(Target::Gpu { capability: 90 }), ..request("", "") };
+    request.options.goal = Goal::Variant(Variant { kernel: "run".into(), facts, sub_group_size: None });
+    let executable = compile(&request).output.unwrap().executable.unwrap();
+    let ptx = String::from_utf8(executable.code.clone()).unwrap();
+    assemble(&ptx, 90);
+    (ptx, executable)
+}
+
+fn facts(grid: GridFacts, arguments: &[(u32, u64)]) -> Facts {
+    let arguments = arguments.iter().map(|&(index, value)| KnownArgument { index, value }).collect();
+    Facts { geometry: Geometry { grid, ..Geometry::default() }, arguments }
+}
 
 fn kernel(body: &str) -> String {
     format!(
@@ -23,21 +58,14 @@ fn kernel(body: &str) -> String {
     )
 }
 
-/// The PTX of one entry of the kernel with this body.
-fn entry(body: &str, name: &str) -> String {
-    let ptx = assembled(&kernel(body), "-cl-std=CL2.0", 90);
-    let found = ptx.split(".entry ").find(|entry| entry.starts_with(name));
-    found.unwrap_or_else(|| panic!("no `{name}` in\n{ptx}")).to_owned()
+/// The PTX of one variant of the kernel with this body.
+fn entry(body: &str, grid: GridFacts) -> String {
+    variant(&kernel(body), "-cl-std=CL2.0", facts(grid, &[])).0
 }
 
-fn specialised_entries(body: &str) -> Vec<SpecialisedEntry> {
-    generate(&kernel(body), "-cl-std=CL2.0", 90)
-        .unwrap()
-        .1
-        .kernels
-        .remove(0)
-        .gpu
-        .specialised_entries
+fn is_coarsened(body: &str) -> bool {
+    let (_, executable) = variant(&kernel(body), "-cl-std=CL2.0", facts(FOUR, &[]));
+    executable.program.kernels[0].gpu.coarsening != Coarsening::NONE
 }
 
 #[test]
@@ -78,8 +106,6 @@ fn coarsened_groups_share_barriers_and_the_tiles_that_are_the_same_for_all() {
 
 #[test]
 fn groups_that_might_wait_for_each_other_are_not_coarsened() {
-    let is_coarsened =
-        |body| specialised_entries(body).iter().any(|specialised| specialised.groups > 1);
     assert!(is_coarsened("if (x < n) out[x] = atomic_inc((global int *)out) + a[x];"));
     assert!(!is_coarsened("while (atomic_or((global int *)out, 0) != x); out[0] = x + 1;"));
     assert!(!is_coarsened("while (*(volatile global int *)out != n); out[x] = 1;"));
@@ -88,19 +114,111 @@ fn groups_that_might_wait_for_each_other_are_not_coarsened() {
 }
 
 #[test]
-fn no_entry_is_added_that_cannot_gain() {
-    assert_eq!(specialised_entries("float v = 1; while (v < x) v *= 1.5f; out[x] = v;"), []);
-    assert_eq!(specialised_entries(r#"printf("%f", a[x] + a[x + 1]);"#), []);
+fn kernels_that_cannot_gain_are_not_coarsened() {
+    assert!(!is_coarsened("float v = 1; while (v < x) v *= 1.5f; out[x] = v;"));
+    assert!(!is_coarsened(r#"printf("%f", a[x] + a[x + 1]);"#));
 }
 
 #[test]
-fn a_large_program_has_specialised_entries_only_for_some_kernels() {
-    let one =
-        |index| kernel("out[x] = lgamma(a[x]) + a[x + 1];").replace("run", &format!("k{index}"));
-    let (_, program) = generate(&(0..16).map(one).collect::<String>(), "", 90).unwrap();
-    let served =
-        program.kernels.iter().filter(|kernel| !kernel.gpu.specialised_entries.is_empty()).count();
-    assert!((1..16).contains(&served), "{served}");
+fn a_variant_has_one_entry_with_its_launch_bound() {
+    for (grid, bound) in [(GENERAL, ".maxntid 1024"), (FOUR, ".maxntid 256")] {
+        let ptx = entry("out[x] = a[x];", grid);
+        assert!(ptx.matches(".entry").count() == 1 && ptx.contains(bound), "{ptx}");
+    }
+}
+
+#[test]
+fn a_limit_on_registers_is_kept_where_the_group_fits_it() {
+    let limited = |grid| variant(&kernel("out[x] = 1;"), "-cl-nv-maxrregcount=100", facts(grid, &[])).0;
+    assert!(limited(SINGLE).contains(".maxnreg 100") && limited(GENERAL).contains(".maxnreg 64"));
+}
+
+#[test]
+fn a_known_argument_changes_no_approximation() {
+    for options in ["", "-cl-fast-relaxed-math"] {
+        let source = kernel("out[x] = a[x] / n + sqrt((float)n) + 1.0f / n;");
+        let instructions = |arguments| {
+            let (ptx, _) = variant(&source, options, facts(SINGLE, arguments));
+            let is_approximate = |word: &&str| word.contains(".approx") || word.contains(".full");
+            let lines = ptx.lines().filter(|line| line.split_whitespace().any(|it| is_approximate(&it)));
+            assert!(lines.clone().all(|line| !line.contains(", 0f")), "{ptx}");
+            lines.count()
+        };
+        assert!(instructions(&[]) >= 2 && instructions(&[(2, 3)]) == instructions(&[]));
+    }
+}
+
+#[test]
+fn weights_that_follow_from_a_counter_are_folded() {
+    let ptx = entry("for (int k = 1; k < 8; k++) out[x] += a[x + k] * (3.0f / k);", SINGLE);
+    assert!(!ptx.contains("div."), "{ptx}");
+}
+
+#[test]
+fn products_are_fused_across_statements_only_on_request() {
+    let source = kernel("float product = a[x] * a[y]; out[x] = product + a[n];");
+    let is_fused = |options| variant(&source, options, facts(SINGLE, &[])).0.contains("fma.rn");
+    assert_eq!(["", "-cl-mad-enable", "-cl-fast-relaxed-math"].map(is_fused), [false, true, true]);
+}
+
+#[test]
+fn a_loop_that_may_be_left_early_follows_its_pragma() {
+    let body = "
+        #pragma unroll
+        for (int i = 0; i < 14; i++) if (atomic_cmpxchg((global int *)out, i, n) == i) return;";
+    assert_eq!(entry(body, SINGLE).matches("atom.").count(), 14);
+}
+
+const FILTERS: &str = "
+    constant sampler_t linear = CLK_FILTER_LINEAR, nearest = CLK_FILTER_NEAREST;
+    kernel void run(image3d_t a, image2d_t b, image2d_array_t c, sampler_t given, global float4 *x) {
+        *x = read_imagef(a, linear, *x) + read_imagef(b, nearest, x->xy) + read_imagef(c, given, *x);
+    }";
+
+#[test]
+fn only_images_that_may_be_filtered_are_read_by_the_texture_units() {
+    let arguments = describe(FILTERS, "").0.program.kernels.remove(0).arguments;
+    let filters: Vec<_> = arguments.iter().take(3).map(|it| it.filter).collect();
+    assert_eq!(filters, [Filter::Always, Filter::Never, Filter::ByArgument]);
+
+    // `CL_RGBA` of `CL_FLOAT`, with and without texture objects.
+    let (with, without) = (0xDEB5_0490, 0xDEB5_0410);
+    let reads = |format, sampler| {
+        let known = [(0, format), (1, without), (2, format), (3, sampler)];
+        variant(FILTERS, "", facts(SINGLE, &known)).0.matches("tex.").count()
+    };
+    assert_eq!([reads(with, 0x20), reads(with, 0x10), reads(without, 0x20)], [2, 1, 0]);
+}
+
+#[test]
+fn variants_reach_program_scope_variables_through_a_table() {
+    let source = "
+        global int count, *global last = &count;
+        kernel void run(global int *x) { static global int calls; *x = atomic_inc(last) + calls++; }";
+    let owner = String::from_utf8(describe(source, "-cl-std=CL2.0").0.code).unwrap();
+    assemble(&owner, 90);
+    let references = variant(source, "-cl-std=CL2.0", facts(SINGLE, &[])).1.program.variable_references;
+    assert!(references.len() >= 2, "{references:?}");
+    assert!(references.iter().all(|(_, symbol)| owner.contains(symbol.as_str())), "{owner}");
+}
+
+#[test]
+fn large_local_variables_are_dynamic_shared_memory() {
+    let body = "local float tile[30000]; tile[me] = 1; barrier(CLK_LOCAL_MEM_FENCE); *out = tile[n];";
+    let (_, executable) = variant(&kernel(body), "", facts(FOUR, &[]));
+    assert_eq!(executable.program.kernels[0].gpu.dynamic_variable_bytes, 120_064);
+}
+
+#[test]
+fn a_build_leaves_only_inline_assembly_to_be_tried() {
+    let trial = |body| describe(&kernel(body), "").0.trial;
+    assert_eq!(trial("mem_fence(CLK_GLOBAL_MEM_FENCE);"), Trial::None);
+    assert_eq!(trial("out[x] = __builtin_sinf(a[x]);"), Trial::Kernels);
+    let Trial::Probe(probe) = trial(r#"asm("brev.b32 %0, %1;" : "=r"(n) : "r"(x)); out[n] = 1;"#) else {
+        panic!("no probe");
+    };
+    assemble(&probe, 90);
+    assert_eq!(probe.matches("brev.b32").count(), 2);
 }
 
 #[test]

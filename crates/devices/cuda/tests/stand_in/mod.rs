@@ -117,7 +117,7 @@ pub fn kernel(module: &Arc<dyn Module>, gate: &'static AtomicI32) -> Command {
         launch: Launch::new(range, 0),
         arguments: ArgumentBlock::from_slice(&[gate.as_ptr() as u64]),
         local_bytes: 0,
-        are_buffers_apart: false,
+        textures: None,
         nested: None,
         printed: None,
         observed: None,

@@ -79,6 +79,7 @@ impl Code {
         backend: Backend,
         binary: &Arc<Binary>,
         mut executable: Executable,
+        log: &mut String,
     ) -> Result<Self, Error> {
         if !executable.program.is_on_demand {
             let executable = assemble(builder, backend, executable)?;
@@ -96,6 +97,7 @@ impl Code {
         let builder = VariantBuilder::new(builder, binary.clone(), backend.target());
         let source = Arc::new(Source { builder, backend, program, variables });
         source.check(trial)?;
+        *log += &source.report()?;
         let kernels = 0..source.program.kernels.len();
         let variants = kernels.map(|kernel| Variants::new(source.clone(), kernel)).collect();
         Ok(Self::OnDemand(Arc::new(OnDemand { source, variants })))

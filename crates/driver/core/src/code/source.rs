@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use sluice_abi::compile::Variant;
 use sluice_abi::facts::Facts;
-use sluice_abi::program::{Executable, Program, Trial};
-use sluice_device::{Error, Module};
+use sluice_abi::program::{Executable, Kernel, Program, Trial};
+use sluice_device::{Assembler, Error, Module};
 use sluice_program_cache::{Assembly, Builder, Listing, Tier, VariantBuilder};
 
 use super::trace;
@@ -34,8 +34,8 @@ impl Source {
     pub fn find(&self, kernel: usize, facts: &Facts) -> Option<Arc<dyn Module>> {
         let mut executable = self.builder.find(&self.program.kernels[kernel], facts)?;
         if let Some(assembler) = self.backend.assembler() {
-            let assembly = Assembly { code: &executable.code, assembler: assembler.version() };
-            executable.code = self.builder.builder().find_assembled(assembly)?;
+            executable.code =
+                self.builder.builder().find_assembled(assembly(assembler, &executable))?;
         }
         self.load(kernel, facts, &executable).ok()
     }
@@ -69,12 +69,27 @@ impl Source {
             }
             Trial::Kernels => {}
         }
-        for kernel in &self.program.kernels {
-            let general = self.builder.make(kernel, &Facts::default(), Some(Tier::Baseline));
-            let message = |log: String| log.trim().trim_start_matches("error: ").to_owned();
-            assembled(general.map_err(|log| Error::OutOfResources(message(log)))?)?;
-        }
-        Ok(())
+        self.program
+            .kernels
+            .iter()
+            .try_for_each(|kernel| assembled(self.general(kernel)?).map(drop))
+    }
+
+    /// What the assembler says of the kernels whose options ask for that, for the build log.
+    pub fn report(&self) -> Result<String, Error> {
+        let Some(assembler) = self.backend.assembler() else { return Ok(String::new()) };
+        let report = |kernel: &Kernel| {
+            let (_, report) = assembler.assemble(&self.general(kernel)?.code, kernel.assembler)?;
+            Ok(format!("{}\n", report.trim_end()))
+        };
+        self.program.kernels.iter().filter(|it| it.assembler.is_verbose).map(report).collect()
+    }
+
+    /// Compiles the variant of `kernel` that assumes nothing, during the build.
+    fn general(&self, kernel: &Kernel) -> Result<Executable, Error> {
+        let message = |log: String| log.trim().trim_start_matches("error: ").to_owned();
+        let general = self.builder.make(kernel, &Facts::default(), Some(Tier::Baseline));
+        general.map_err(|log| Error::OutOfResources(message(log)))
     }
 
     /// Says that a hot variant is slow. If the disk cache `has_kept` it, later runs leave it alone.
@@ -119,13 +134,19 @@ pub fn assemble(
     mut executable: Executable,
 ) -> Result<Executable, Error> {
     let Some(assembler) = backend.assembler() else { return Ok(executable) };
-    let (code, started) = (&executable.code, Instant::now());
-    let assembly = Assembly { code, assembler: assembler.version() };
+    let (assembly @ Assembly { code, options, .. }, started) =
+        (assembly(assembler, &executable), Instant::now());
     executable.code = builder.assembled(assembly, || {
-        let assembled = assembler.assemble(code);
+        let assembled = assembler.assemble(code, options).map(|(code, _report)| code);
         log::info!("assembling {} bytes took {} ms", code.len(), started.elapsed().as_millis());
         assembled
     })?;
     executable.compile_time = executable.compile_time.map(|time| time + started.elapsed());
     Ok(executable)
+}
+
+fn assembly<'a>(assembler: &'a dyn Assembler, executable: &'a Executable) -> Assembly<'a> {
+    let options =
+        executable.program.kernels.first().map(|kernel| kernel.assembler).unwrap_or_default();
+    Assembly { code: &executable.code, assembler: assembler.version(), options }
 }

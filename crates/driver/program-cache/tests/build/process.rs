@@ -39,7 +39,8 @@ fn the_request_and_the_response_pass_whole() {
 fn objects_and_libraries_have_no_target() {
     let stand_in = StandIn::new();
     let builder = &stand_in.builder;
-    let object = builder.compile(b"a", &[("h".into(), b"b")], b"").unwrap().product.unwrap().binary;
+    let object =
+        builder.compile(b"a", &[("h".into(), b"b")], b"", None).unwrap().product.unwrap().binary;
     let Request { input, target, .. } = stand_in.last_request();
     let headers = vec![("h".into(), b"b".to_vec().into())];
     assert_eq!(input, Input::Source { text: b"a".to_vec().into(), headers });
@@ -86,7 +87,7 @@ fn a_killed_compiler_leaves_nothing_in_the_way() {
 #[test]
 fn too_much_source_starts_no_compiler() {
     let (stand_in, half) = (StandIn::new(), vec![0; MAX_SOURCE_BYTES / 2 + 1]);
-    let built = stand_in.builder.compile(&half, &[("h".into(), &half)], b"-g").unwrap();
+    let built = stand_in.builder.compile(&half, &[("h".into(), &half)], b"-g", None).unwrap();
     assert_eq!(built.log, "error: the source is over the limit of 64 MiB\n");
     assert_eq!((built.product, stand_in.runs(), stand_in.files()), (None, 0, vec![]));
 }

@@ -87,8 +87,9 @@ impl BuildInput {
             Input::Source { text, options, headers } => {
                 let headers: Vec<_> =
                     headers.iter().map(|(name, text)| (name.clone(), &**text)).collect();
-                let built =
-                    BUILDER.compile(text, &headers, &[options, &b" -g -w"[..]].concat()).ok()?;
+                let built = BUILDER
+                    .compile(text, &headers, &[options, &b" -g -w"[..]].concat(), None)
+                    .ok()?;
                 Some(vec![built.product?.binary])
             }
             Input::Binary(binary) => Some(vec![binary.clone()]),

@@ -46,8 +46,8 @@ const PASSING: [(&str, i32); 20] = [
     ("cuMemMap", OUT_OF_MEMORY),
     ("cuMemPoolCreate", OUT_OF_MEMORY),
     ("cuMemSetAccess", OUT_OF_MEMORY),
-    ("cuModuleLoadDataEx", OUT_OF_MEMORY),
-    ("cuModuleLoadDataEx", 222),
+    ("cuModuleLoadData", OUT_OF_MEMORY),
+    ("cuLinkAddData_v2", 222),
     ("cuStreamCreate", OUT_OF_MEMORY),
 ];
 

@@ -48,9 +48,9 @@ macro_rules! embedded {
 }
 
 /// The name and the text of each of the stand-in driver's files, with its header first.
-const STAND_IN_SOURCES: [(&str, &str); 9] = embedded!(
+const STAND_IN_SOURCES: [(&str, &str); 10] = embedded!(
     "driver.h" "contexts.c" "devices.c" "failures.c" "graphs.c" "kernels.c" "memory.c" "modules.c"
-    "streams.c"
+    "streams.c" "textures.c"
 );
 
 struct StandIn(BuildFolder);

@@ -47,6 +47,21 @@ int cuMemHostAlloc(void **made, size_t bytes) {
   return adopt(*made, bytes);
 }
 
+// A test can tell from this what the application's memory has pinned.
+atomic_size_t registered_blocks;
+
+int cuMemHostRegister_v2(void) {
+  ENTER_OUTSIDE_CAPTURE();
+  registered_blocks++;
+  return SUCCESS;
+}
+
+int cuMemHostUnregister(void) {
+  ENTER_OUTSIDE_CAPTURE();
+  registered_blocks--;
+  return await_kernels_alone();
+}
+
 // A context that has faulted can still be made current.
 int cuCtxPushCurrent_v2(Context *context) {
   context_stack[context_depth++] = context;

@@ -43,9 +43,10 @@ typedef struct {
   char *store;
 } Operation;
 
-// What one launch puts on a stream: a kernel, and perhaps a write to a counter as it starts.
+// What one launch puts on a stream: a kernel, and perhaps writes of the time and to a counter as it
+// starts.
 typedef struct {
-  Operation signal, kernel;
+  Operation stamp, signal, kernel;
 } Node;
 
 typedef struct Stream Stream;
@@ -112,6 +113,7 @@ int push_node(Stream *stream, Node node);
 
 // From `modules.c`.
 extern pthread_mutex_t launch_lock;
+int await_kernels_alone(void);
 
 #pragma GCC visibility pop
 

@@ -54,22 +54,25 @@ void run_kernel(const Operation *kernel) {
 }
 
 // A kernel's first parameter holds the address of its store, then a counter and the value to write
-// there as it starts. This is the counter's offset, which the test sets.
+// there as it starts, then where to write the time. This is the counter's offset, which the test sets.
 atomic_size_t signal_offset;
 
 Node node_from(void *const *parameters) {
-  Node node = {{.kind = SIGNAL}, {KERNEL, .address = *(void **)parameters[1]}};
+  Node node = {{.kind = STAMP}, {.kind = SIGNAL}, {KERNEL, .address = *(void **)parameters[1]}};
   const char *signal = (const char *)parameters[0] + signal_offset;
   memcpy((void *)&node.signal.address, signal, sizeof(void *));
   memcpy(&node.signal.value, signal + sizeof(void *), sizeof(uint64_t));
   memcpy((void *)&node.kernel.store, signal - sizeof(void *), sizeof(void *));
+  memcpy((void *)&node.stamp.address, signal + sizeof(void *) + sizeof(uint64_t), sizeof(void *));
   return node;
 }
 
 int push_node(Stream *stream, Node node) {
+  if (node.stamp.address)
+    push(stream, node.stamp);
   if (node.signal.address)
     push(stream, node.signal);
-  return push(stream, node.kernel);
+  return node.signal.value == UINT64_MAX ? fault : push(stream, node.kernel);
 }
 
 void await_kernels(void) {
@@ -95,6 +98,21 @@ int cuLaunchKernel(void *function, int x, int y, int z, int width, int height, i
                    int shared, Stream *stream, void **parameters) {
   ENTER();
   return launch(function, x, stream, parameters);
+}
+
+// A `CUlaunchConfig`.
+typedef struct {
+  int sizes[7];
+  Stream *stream;
+} Configuration;
+
+// A test can tell from this how many launches might have overlapped the kernel before them.
+atomic_size_t overlapping_launches;
+
+int cuLaunchKernelEx(const Configuration *configuration, void *function, void **parameters) {
+  ENTER();
+  overlapping_launches++;
+  return launch(function, configuration->sizes[0], configuration->stream, parameters);
 }
 
 int cuLaunchCooperativeKernel(void *function, int x, int y, int z, int width, int height, int depth,

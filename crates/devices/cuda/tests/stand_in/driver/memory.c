@@ -143,5 +143,6 @@ int cuMemUnmap(char *address, size_t bytes) {
 
 ANSWER(cuMemGetAllocationGranularity, size_t, GRANULE)
 ACCEPT(cuMemPoolSetAttribute)
+ACCEPT(cuMemPoolTrimTo)
 ACCEPT(cuMemRelease)
 ACCEPT(cuMemSetAccess)

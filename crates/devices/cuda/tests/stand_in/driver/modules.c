@@ -1,5 +1,5 @@
-// Part of a stand-in for NVIDIA's driver, for tests with no GPU: modules and their functions. No
-// code is loaded.
+// Part of a stand-in for NVIDIA's driver, for tests with no GPU: the linker, and modules and their
+// functions. No code is assembled or loaded.
 //
 // As in the real driver, loading or unloading a module waits for running kernels, and meanwhile
 // holds up all launches and allocations.
@@ -18,14 +18,35 @@
 // Launches and allocations pass through this, and a load or an unload holds it.
 pthread_mutex_t launch_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static int await_kernels_alone(void) {
+// A test can tell from this how often PTX was assembled.
+atomic_size_t assembled;
+
+int await_kernels_alone(void) {
   pthread_mutex_lock(&launch_lock);
   await_kernels();
   pthread_mutex_unlock(&launch_lock);
   return fault;
 }
 
-int cuModuleLoadDataEx(void) {
+// It refuses PTX with this word, as if that were a bad instruction.
+int cuLinkAddData_v2(void *linker, int kind, const char *ptx) {
+  enum { INVALID_PTX = 218 };
+  ENTER();
+  assembled++;
+  return strstr(ptx, "no.such.instruction") ? INVALID_PTX : fault;
+}
+
+int cuLinkComplete(void *linker, const char **cubin, size_t *bytes) {
+  ENTER();
+  *cubin = "cubin";
+  *bytes = strlen(*cubin);
+  return SUCCESS;
+}
+
+ACCEPT(cuLinkCreate_v2)
+ACCEPT(cuLinkDestroy)
+
+int cuModuleLoadData(void) {
   ENTER_OUTSIDE_CAPTURE();
   return await_kernels_alone();
 }
@@ -43,5 +64,8 @@ int cuModuleGetFunction(void **found, void *module, const char *name) {
   return SUCCESS;
 }
 
+// Every variable is this one.
+static char variable[256];
+ANSWER(cuModuleGetGlobal_v2, char *, variable)
 ANSWER(cuFuncGetAttribute, int, 1024)
 ACCEPT(cuFuncSetAttribute)

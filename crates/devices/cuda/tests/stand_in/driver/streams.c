@@ -121,6 +121,8 @@ void stop_stream(Stream *stream) {
 
 int cuStreamSynchronize(Stream *stream) {
   ENTER_OUTSIDE_CAPTURE();
+  if (!stream)
+    return fault;
   pthread_mutex_lock(&stream->lock);
   while (stream->done != stream->pushed)
     pthread_cond_wait(&stream->changed, &stream->lock);
@@ -147,8 +149,15 @@ int cuStreamWaitValue32_v2(Stream *stream, void *address, uint32_t value) {
   return push(stream, (Operation){WAIT, .address = address, .value = value});
 }
 
+// A test can tell from this how often an image was copied to its array, which holds no bytes.
+atomic_size_t array_copies;
+
 int cuMemcpy3DAsync_v2(const Box *box, Stream *stream) {
   ENTER();
+  if (box->target.array) {
+    array_copies++;
+    return fault;
+  }
   return push(stream, (Operation){COPY, .box = *box});
 }
 
@@ -159,6 +168,11 @@ int cuMemcpyAsync(void *to, void *from, size_t bytes, Stream *stream) {
 
 int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes, Stream *stream) {
   ENTER();
+  // The default stream is used only while a module is loaded.
+  if (!stream) {
+    memcpy(to, from, bytes);
+    return fault;
+  }
   return push(stream, (Operation){COPY, .box = {{.address = from}, {.address = to}, bytes, 1, 1}});
 }
 
