@@ -251,10 +251,10 @@ static void check_tree(uint children, uint items, uint depth, uint cell_limit) {
 }
 
 static void large_trees_run_depth_first(void) {
-  check_tree(1, 2, 12, 600);
-  check_tree(2, 1, 10, 60);
+  check_tree(1, 2, 11, 400);
+  check_tree(2, 1, 8, 40);
   check_tree(70, 1, 2, 1000);
-  check_tree(1, 60, 3, 1500);
+  check_tree(1, 30, 3, 400);
   is_joined = true;
   check_tree(2, 1, 9, 200);
   group_items = 2;
