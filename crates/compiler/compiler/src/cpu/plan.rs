@@ -20,6 +20,7 @@ use super::analysis::{Node, Shape};
 use super::callee;
 use super::cost::{Cost, is_rare, weight};
 use super::legality::Analysis;
+use super::pointers::is_own_memory;
 use super::target::Target;
 use super::widen::{is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Value};
@@ -35,6 +36,8 @@ const MOST_QUADRUPLED: usize = 250;
 const LONG_CHAIN: u32 = 20;
 /// Kernels with more instructions get no unmasked version, to bound the time of a build.
 const MOST_COPIED: usize = 2500;
+/// The widest vector that spans narrower groups: one cache line of 32-bit values.
+const SPANNING_LANES: u32 = 16;
 /// Beyond this [relative](Cost::relative) cost, scalar code is likelier to be the faster.
 const EVEN_ODDS: f64 = 0.75;
 
@@ -134,7 +137,10 @@ impl Analysis {
             _ if self.loads_long_vectors(target) => (2 * register / longest).clamp(2, register),
             _ => (4 * register / longest).clamp(2, register),
         };
-        while width > register && columns.is_some_and(|columns| columns % width != 0) {
+        // A row is longer than a group's if the kernel cannot tell where each group ends.
+        let spans_groups = row != columns && self.gains_from_spanning_groups(target, kernel);
+        let least = if spans_groups { register.max(SPANNING_LANES) } else { register };
+        while width > least && columns.is_some_and(|columns| columns % width != 0) {
             width /= 2;
         }
         width = width.min(row.map_or(u32::MAX, u32::next_power_of_two));
@@ -176,6 +182,19 @@ impl Analysis {
             relative if relative > EVEN_ODDS => Ok(Prediction::ProbablyScalar),
             _ => Ok(Prediction::ProbablyVector),
         }
+    }
+
+    /// Whether a vector should take work-items from neighbouring groups, if one group's row cannot
+    /// fill it. That needs a masked version too, which only long-running code repays. And it gives
+    /// up the group's shape, which keeps a tile in the cache for code that goes down columns.
+    fn gains_from_spanning_groups(&self, target: &Target, kernel: &Kernel) -> bool {
+        let keeps_to_rows = |(_, found): (Node, Value)| {
+            found.address().is_none_or(is_own_memory)
+                || is_wide_access(found, &self.divergence, target.layout)
+                || found.address().is_some_and(|it| self.divergence.shape(it).is_uniform())
+        };
+        let runs_long = !self.cfg.loops().is_empty() || kernel.private_bytes > 0;
+        runs_long && !kernel.cpu.is_flat && self.cfg.instructions().all(keeps_to_rows)
     }
 
     /// Whether one work-item's loads already fill a register, so that more lanes mostly add spills.

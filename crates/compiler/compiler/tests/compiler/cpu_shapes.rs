@@ -177,3 +177,20 @@ fn long_chains_and_loops_over_bytes_are_four_registers_wide() {
     assert!(is_widest("for (int i = 0; i < count; i++) sum += bytes[id + i] > 9; out[id] = sum;"));
     assert!(!is_widest("out[id] = 2 * out[id] + 1;"));
 }
+
+#[test]
+fn a_loop_along_rows_takes_lanes_from_neighbouring_groups_and_one_down_columns_does_not() {
+    let is_wider_than_a_group = |store: &str| {
+        let source = format!(
+            "kernel void run(global const float *in, global float *out, int n) {{
+                int x = get_global_id(0), y = get_global_id(1);
+                float sum = 0;
+                for (int k = 0; k < n; k++) sum += in[(y + k) * 1024 + x];
+                out[{store}] = sum;
+            }}"
+        );
+        ir_for(Simd::Avx2, &source, [8, 8, 1]).contains("@run.x16(")
+    };
+    assert!(is_wider_than_a_group("y * 1024 + x"));
+    assert!(!is_wider_than_a_group("x * 1024 + y"));
+}
