@@ -211,7 +211,11 @@ INLINE void resolve(Runtime runtime) {
   if (has_run)
     length = plan->has_owners ? plan->batches[team].children : 0;
 
-  uint first = block_index() * TEAM_THREADS + thread_index() % TEAM_THREADS;
+  // Unlike cells in one warp wait for memory in turn, so a short list is dealt out to the warps.
+  uint thread = thread_index() % TEAM_THREADS;
+  if (length <= WARP)
+    thread = thread % WARP * (TEAM_THREADS / WARP) + thread / WARP;
+  uint first = block_index() * TEAM_THREADS + thread;
   for (uint index = first; index < length; index += plan->blocks * TEAM_THREADS) {
     Id id, command = 0, woken = 0;
     if (has_run)
