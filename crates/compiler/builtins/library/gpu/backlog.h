@@ -69,7 +69,7 @@ INLINE void defer(Runtime runtime) {
     uint last = deferred_base(plan, granularity) + children - 1;
     List list = ready_list(plan->ready_pair, granularity);
 #pragma nounroll
-    for (uint index = block_index() * BLOCK_THREADS + thread_index(); index < children;
+    for (uint index = block_index() * BLOCK_THREADS + fresh_thread_index(); index < children;
          index += plan->blocks * BLOCK_THREADS)
       *entry(runtime, BACKLOG, last - index) = *entry(runtime, list, index);
   }
@@ -139,8 +139,8 @@ INLINE void resume(Runtime runtime) {
   if (!backlog->top.children)
     pop_frame(runtime);
   Frame frame = backlog->top;
-  const global Command *first =
-      command_at(runtime, *entry(runtime, BACKLOG, frame.base + frame.children - 1));
+  Id first_id = *entry(runtime, BACKLOG, frame.base + frame.children - 1);
+  const global Command *first = command_at(runtime, first_id);
   const global Command *last = command_at(runtime, *entry(runtime, BACKLOG, frame.base));
 
   float items = frame.fan_out_bits ? budget_for(runtime, 1u << (frame.fan_out_bits - 1))
@@ -153,6 +153,7 @@ INLINE void resume(Runtime runtime) {
   *batch = (Batch){.first_unit = first->first_unit + frame.done,
                    .units = last->first_unit + last->units - first->first_unit,
                    .children = frame.children,
+                   .first_child = first_id,
                    .list = BACKLOG,
                    .start = frame.base + frame.children - 1,
                    .step = -1};

@@ -112,8 +112,9 @@ INLINE Id take_ready_cell(Item *item, Command *child, uint units) {
   Runtime runtime = item->runtime;
   Place place = count_ready(runtime, child, units, true);
   // Two work-items may come in one order for their tickets, and in the other for their entries.
-  ulong for_ticket = cells_for_tickets(runtime, place.ticket + 1ul);
-  require_cells(item, MAX(for_ticket, children_in(place.totals_before) + 1));
+  uint index = children_in(place.totals_before);
+  if (MAX(place.ticket, index) >= reusable_cells(runtime))
+    require_cells(item, MAX(cells_for_tickets(runtime, place.ticket + 1ul), index + 1));
   item->used_tickets++;
   Id id = cell_for_ticket(runtime, place.ticket);
   *entry(runtime, NEW, place.ticket) = 0;

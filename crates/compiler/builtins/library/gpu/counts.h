@@ -9,22 +9,18 @@
 
 #include "store.h"
 
-INLINE bool counts_are_shared(Runtime runtime) {
-  return runtime.is_dispatcher && is_alone(&runtime.block->plan);
-}
-
 INLINE global Counts *counts_in_store(Runtime runtime) {
   return &runtime.store->count_sets[runtime.is_dispatcher ? runtime.block->counts_index : 0].counts;
 }
 
 // Applies the atomic `operation` of `hardware.h`, or its form for shared memory, to a count.
 #define UPDATE_COUNT(runtime, operation, field, value)                                             \
-  (counts_are_shared(runtime) ? operation##_shared(&(runtime).block->counts.field, value)          \
-                              : operation(&counts_in_store(runtime)->field, value))
+  ((runtime).is_alone ? operation##_shared(&(runtime).block->counts.field, value)                  \
+                      : operation(&counts_in_store(runtime)->field, value))
 
 #define READ_COUNT(runtime, load, field)                                                           \
-  (counts_are_shared(runtime) ? load##_shared(&(runtime).block->counts.field)                      \
-                              : load(&counts_in_store(runtime)->field))
+  ((runtime).is_alone ? load##_shared(&(runtime).block->counts.field)                              \
+                      : load(&counts_in_store(runtime)->field))
 
 #define SET_FLAG(runtime, field) UPDATE_COUNT(runtime, store32, field, true)
 
@@ -35,16 +31,16 @@ INLINE global Counts *counts_in_store(Runtime runtime) {
 INLINE uint fetch_count(Runtime runtime, uint offset, uint amount) {
   WarpSum sum = sum_over_warp(offset, amount);
   uint before = 0;
-  if (sum.rank == 0 && counts_are_shared(runtime))
+  if (sum.rank == 0 && runtime.is_alone)
     before = fetch_add32_shared((local uint *)&runtime.block->counts + offset / 4, sum.total);
   else if (sum.rank == 0)
     before = fetch_add32((global uint *)counts_in_store(runtime) + offset / 4, sum.total);
-  return from_first_lane(sum, before) + sum.before;
+  return (sum.has_others ? from_first_lane(sum, before) : before) + sum.before;
 }
 
 // Orders this thread's accesses as all the threads of the phase see them.
 INLINE void phase_fence(Runtime runtime) {
-  if (counts_are_shared(runtime))
+  if (runtime.is_alone)
     block_fence();
   else
     fence();

@@ -24,6 +24,7 @@ INLINE void start(Runtime runtime) {
   global Store *store = runtime.store;
   local Block *block = runtime.block;
   block->plan = (Plan){.phase = RUN, .generation = store->first_generation};
+  forbid_repeats(&block->plan);
   block->counts = store->count_sets[0].counts;
   block->default_queue = store->setup.default_queue;
   block->cells = store->setup.cells;
@@ -90,7 +91,9 @@ INLINE void coordinate(Runtime runtime, bool was_alone, uint local_bytes) {
 INLINE void change_phase(Runtime runtime, uint local_bytes) {
   local Block *block = runtime.block;
   local Plan *plan = &block->plan;
-  bool was_alone = is_alone(plan);
+  bool was_alone = runtime.is_alone;
+  if (is_timed(plan) && block_index() == 0)
+    UPDATE_COUNT(runtime, store32, cycles, clock_cycles() - block->started_at);
   if (plan->blocks > 1) {
     bool has_met = meet(runtime);
     block->counts = *counts_in_store(runtime);
@@ -102,11 +105,16 @@ INLINE void change_phase(Runtime runtime, uint local_bytes) {
   }
   Counts counts = block->counts;
   block->counts = (Counts){0};
-  plan_next(runtime, &counts, local_bytes);
+  bool is_repeat = plan_repeat(runtime, &counts);
+  if (__builtin_expect(is_repeat && was_alone && is_alone(plan) && !is_timed(plan), true))
+    return;
+  if (!is_repeat)
+    plan_next(runtime, &counts, local_bytes);
   if (!was_alone || !is_alone(plan) || plan->phase >= RESUME)
     coordinate(runtime, was_alone, local_bytes);
   if (is_alone(plan))
     beat(runtime);
+  block->started_at = clock_cycles();
 }
 
 // The body of the dispatcher. `bytes` is the size of `block` with the local memory that follows it.
@@ -134,6 +142,7 @@ void __sluice_dispatch(global Store *store, local Block *block, uint bytes) {
     if (!is_one_warp)
       block_barrier();
     Phase phase = plan->phase;
+    runtime.is_alone = is_alone(plan);
     bool has_work = block_index() < plan->blocks;
     if (has_work && phase == RUN)
       run(runtime);

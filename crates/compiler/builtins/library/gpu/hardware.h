@@ -15,6 +15,14 @@
 #define BLOCK_THREADS SLUICE_GPU_MAX_GROUP_ITEMS
 
 INLINE uint thread_index(void) { return __nvvm_read_ptx_sreg_tid_x(); }
+// The same, read where it is called. What is worked out from it cannot be hoisted out of the
+// dispatcher's loop, where it would hold registers that the children's code needs.
+INLINE uint fresh_thread_index(void) {
+  uint index;
+  __asm__ volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+  return index;
+}
+
 INLINE uint block_index(void) { return __nvvm_read_ptx_sreg_ctaid_x(); }
 INLINE uint block_count(void) { return __nvvm_read_ptx_sreg_nctaid_x(); }
 
@@ -23,6 +31,9 @@ INLINE ulong nanoseconds(void) {
   __asm__ volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
   return time;
 }
+
+// This multiprocessor's clock, which wraps.
+INLINE uint clock_cycles(void) { return __nvvm_read_ptx_sreg_clock(); }
 
 INLINE void back_off(void) { __asm__ volatile("nanosleep.u32 4000;"); }
 INLINE void back_off_briefly(void) { __asm__ volatile("nanosleep.u32 20;"); }
@@ -115,17 +126,19 @@ INLINE void clear_bits(volatile local uint *word, uint bits) { keep_bits(word, ~
 typedef struct {
   uint present, first_lane, rank, count;
   ulong before, total;
+  // Whether any other lane is present.
+  bool has_others;
 } WarpSum;
 
 // Sums over the lanes that happen to be here together. Unlike amounts are summed a bit at a time.
 INLINE WarpSum sum_over_warp(uint key, uint amount) {
   uint present = __nvvm_activemask();
-  if (__builtin_popcount(present) == 1)
+  if ((present & (present - 1)) == 0)
     return (WarpSum){.present = present, .count = 1, .total = amount};
   uint lanes = __builtin_constant_p(key) ? present : __nvvm_match_any_sync_i32(present, key);
   uint earlier = __nvvm_read_ptx_sreg_lanemask_lt();
   WarpSum sum = {present, __builtin_ctz(lanes), __builtin_popcount(lanes & earlier),
-                 __builtin_popcount(lanes)};
+                 __builtin_popcount(lanes), .has_others = true};
   if (__builtin_constant_p(amount) ||
       __nvvm_vote_all_sync(
           present, amount == __nvvm_shfl_sync_idx_i32(present, amount, sum.first_lane, 31))) {
@@ -144,8 +157,6 @@ INLINE WarpSum sum_over_warp(uint key, uint amount) {
 
 // The value of the lane of rank 0. All the lanes that were present must call it.
 INLINE uint from_first_lane(WarpSum sum, uint value) {
-  if (__builtin_popcount(sum.present) == 1)
-    return value;
   return __nvvm_shfl_sync_idx_i32(sum.present, value, sum.first_lane, 31);
 }
 

@@ -17,6 +17,7 @@
 #pragma once
 
 #include "backlog.h"
+#include "repeat.h"
 #include "resolve.h"
 
 // A multiprocessor issues for four warps at once, so work is spread no thinner than that.
@@ -84,13 +85,17 @@ INLINE void plan_for_entries(local Plan *plan, Phase phase, uint entries, uint t
   plan->phase = phase;
   plan->blocks = MIN(DIVIDE_UP(MAX(entries, 1), threads), block_count());
   plan->is_one_warp = false;
+  forbid_repeats(plan);
 }
 
 INLINE void plan_alone(local Plan *plan, Phase phase) { plan_for_entries(plan, phase, 1, 1); }
 
-INLINE Batch whole_list(List list, ulong totals) {
-  return (Batch){
-      .units = units_in(totals), .children = children_in(totals), .list = list, .step = 1};
+INLINE Batch whole_list(const local Plan *plan, const Ready *ready, Granularity granularity) {
+  return (Batch){.units = units_in(ready->totals[granularity]),
+                 .children = children_in(ready->totals[granularity]),
+                 .first_child = ready->first_child[granularity],
+                 .list = ready_list(plan->ready_pair, granularity),
+                 .step = 1};
 }
 
 // Chooses what to run, once nothing is left to resolve.
@@ -110,13 +115,27 @@ INLINE void plan_generation(Runtime runtime, uint local_bytes) {
     plan_for_entries(plan, DEFER, MAX(children_in(by_item), children_in(by_group)), BLOCK_THREADS);
     return;
   }
-  plan->batches[BY_ITEM] = whole_list(ready_list(plan->ready_pair, BY_ITEM), by_item);
+  plan->batches[BY_ITEM] = whole_list(plan, &ready, BY_ITEM);
   if (__sluice_has_groups())
-    plan->batches[BY_GROUP] = whole_list(ready_list(plan->ready_pair, BY_GROUP), by_group);
+    plan->batches[BY_GROUP] = whole_list(plan, &ready, BY_GROUP);
   plan->ready_pair ^= 1;
   plan->ready = (Ready){0};
   plan->takes_cells = false;
   plan_running(runtime, ready.group_items, ready.group_bytes, local_bytes);
+  allow_repeats(plan, ready);
+}
+
+// Takes in the children that a phase has made ready.
+INLINE void add_ready(local Plan *plan, const Counts *counts) {
+  plan->ready.totals[BY_ITEM] += counts->ready.totals[BY_ITEM];
+  plan->ready.first_child[BY_ITEM] |= counts->ready.first_child[BY_ITEM];
+  if (__sluice_has_groups()) {
+    plan->ready.totals[BY_GROUP] += counts->ready.totals[BY_GROUP];
+    plan->ready.first_child[BY_GROUP] |= counts->ready.first_child[BY_GROUP];
+    plan->ready.group_items = MAX(plan->ready.group_items, counts->ready.group_items);
+    plan->ready.group_bytes = MAX(plan->ready.group_bytes, counts->ready.group_bytes);
+  }
+  plan->takes_cells |= counts->takes_cells;
 }
 
 // Takes in the counts of the parent or of a generation. Returns whether it has planned to resolve.
@@ -128,8 +147,7 @@ INLINE bool follow_running(Runtime runtime, const Counts *counts) {
     listed += children_in(counts->ready.totals[BY_GROUP]);
     ran += plan->batches[BY_GROUP].children;
   }
-  plan->ready = counts->ready;
-  plan->takes_cells = counts->takes_cells;
+  add_ready(plan, counts);
   plan->cells_taken = counts->tickets;
   plan->total += listed + counts->unresolved;
   plan->pending += listed + counts->unresolved;
@@ -155,13 +173,7 @@ INLINE bool follow_running(Runtime runtime, const Counts *counts) {
 }
 
 INLINE void follow_resolving(local Plan *plan, const Counts *counts) {
-  plan->ready.totals[BY_ITEM] += counts->ready.totals[BY_ITEM];
-  if (__sluice_has_groups()) {
-    plan->ready.totals[BY_GROUP] += counts->ready.totals[BY_GROUP];
-    plan->ready.group_items = MAX(plan->ready.group_items, counts->ready.group_items);
-    plan->ready.group_bytes = MAX(plan->ready.group_bytes, counts->ready.group_bytes);
-  }
-  plan->takes_cells |= counts->takes_cells;
+  add_ready(plan, counts);
   plan->has_cancelled |= counts->has_cancelled;
   plan->pool.back_cells += counts->freed;
   plan->pending -= counts->dropped;

@@ -25,6 +25,8 @@ INLINE Id cell_for_ticket(Runtime runtime, uint ticket) {
   if (ticket >= reusable)
     return PLANNED(runtime, pool.used) + 1 + (ticket - reusable);
   const local Pool *pool = &runtime.block->plan.pool;
+  if (ticket == 0 && pool->first)
+    return pool->first;
   bool is_back = ticket >= pool->front_cells;
   uint index = is_back ? ticket - pool->front_cells : pool->front_start + ticket;
   return *entry(runtime, FREE + (pool->front_list ^ is_back), index);

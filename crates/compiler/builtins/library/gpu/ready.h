@@ -42,7 +42,7 @@ INLINE Place count_ready(Runtime runtime, const Command *child, uint units, bool
   WarpSum sum = sum_over_warp(granularity, units);
   ulong totals = 0, amount = (ulong)sum.count << UNIT_BITS | sum.total;
   uint ticket = 0;
-  if (sum.rank == 0 && counts_are_shared(runtime)) {
+  if (sum.rank == 0 && runtime.is_alone) {
     if (needs_ticket)
       ticket = fetch_add32_shared(&runtime.block->counts.tickets, sum.count);
     totals = fetch_add64_shared(&runtime.block->counts.ready.totals[granularity], amount);
@@ -57,6 +57,8 @@ INLINE Place count_ready(Runtime runtime, const Command *child, uint units, bool
     UPDATE_COUNT(runtime, max32, ready.group_items, group_items_of(child));
     UPDATE_COUNT(runtime, max32, ready.group_bytes, child->local_bytes);
   }
+  if (!sum.has_others)
+    return (Place){totals, ticket};
   totals = (ulong)from_first_lane(sum, totals >> 32) << 32 | from_first_lane(sum, totals);
   if (needs_ticket)
     ticket = from_first_lane(sum, ticket) + sum.rank;
@@ -67,6 +69,8 @@ INLINE Place count_ready(Runtime runtime, const Command *child, uint units, bool
 INLINE void list_ready(Runtime runtime, Command *child, Id id, uint units, ulong totals_before) {
   List list = ready_list(PLANNED(runtime, ready_pair), is_by_group(child));
   *entry(runtime, list, children_in(totals_before)) = id;
+  if (children_in(totals_before) == 0)
+    UPDATE_COUNT(runtime, store32, ready.first_child[is_by_group(child)], id);
   child->first_unit = units_in(totals_before);
   child->units = units;
 }

@@ -205,14 +205,14 @@ INLINE void hold_back(Runtime runtime, Id id) {
 
 INLINE void resolve(Runtime runtime) {
   const local Plan *plan = &runtime.block->plan;
-  uint team = thread_index() / TEAM_THREADS;
+  uint in_block = fresh_thread_index(), team = in_block / TEAM_THREADS;
   bool has_run = team <= BY_GROUP, is_new = team == BY_GROUP + 1;
   uint length = is_new ? plan->new_cells : plan->touched_events + plan->released;
   if (has_run)
     length = plan->has_owners ? plan->batches[team].children : 0;
 
   // Unlike cells in one warp wait for memory in turn, so a short list is dealt out to the warps.
-  uint thread = thread_index() % TEAM_THREADS;
+  uint thread = in_block % TEAM_THREADS;
   if (length <= WARP)
     thread = thread % WARP * (TEAM_THREADS / WARP) + thread / WARP;
   uint first = block_index() * TEAM_THREADS + thread;

@@ -107,10 +107,10 @@ INLINE void run_unit(Runtime runtime, Granularity granularity, global Cell *chil
 
 // Frees the cell of a child whose last unit is about to run, and says whether it keeps an event
 // open, which is then for the resolving phase to count down.
-INLINE void retire(Runtime runtime, Granularity granularity, Found child) {
+INLINE void retire(Runtime runtime, Granularity granularity, Found child, Id owner) {
   uint earlier = granularity == BY_GROUP ? runtime.block->plan.batches[BY_ITEM].children : 0;
   put_back(runtime, earlier + child.index, child.id);
-  if (command_at(runtime, child.id)->owner)
+  if (__builtin_expect(owner, 0))
     SET_FLAG(runtime, has_owners);
 }
 
@@ -149,9 +149,10 @@ INLINE void run(Runtime runtime) {
         child = cell_at(runtime, found.id);
       }
       ulong index = unit - child->command.first_unit;
+      Id owner = child->command.owner;
       if (index + 1 == child->command.units &&
           (granularity == BY_ITEM || thread_index() % batch->width == 0))
-        retire(runtime, granularity, found);
+        retire(runtime, granularity, found, owner);
       do
         run_unit(runtime, granularity, child, index, &round);
       while (child->command.flags & REPEATS &&

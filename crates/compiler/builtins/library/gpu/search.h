@@ -19,7 +19,7 @@ typedef struct {
 // The child that has this unit. Children of like sizes are found at the first or second guess.
 INLINE Found find_child(Runtime runtime, const local Batch *batch, ulong unit) {
   if (batch->children == 1)
-    return (Found){0, child_of(runtime, batch, 0)};
+    return (Found){0, batch->first_child};
   float density = quotient(batch->children, batch->units);
   int low = 0, high = batch->children - 1;
   int probe = ((float)(unit - batch->first_unit) + 0.5f) * density;

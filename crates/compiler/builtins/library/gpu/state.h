@@ -41,44 +41,54 @@ INLINE uint children_in(ulong totals) { return totals >> UNIT_BITS; }
 INLINE ulong units_in(ulong totals) { return totals % (1ul << UNIT_BITS); }
 
 // A summary of the children that have become ready.
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
   // For each granularity, the counts of children and of units.
   ulong totals[2];
   // The most work-items, and the most local memory, in any of their groups.
   uint group_items, group_bytes;
+  // For each granularity, the first child. That spares a lone child a load from its list.
+  Id first_child[2];
 } Ready;
 
 // What the threads have done in one phase.
 typedef struct __attribute__((aligned(16))) {
   Ready ready;
+  // While kernels run: each *ticket* reserves one cell. `touched_events` is the length of
+  // `TOUCHED`.
+  uint tickets, touched_events;
+  // These are 0 or 1. A child that ran keeps an event open; a work-item was refused a cell; a child
+  // that became ready `TAKES_CELLS`; a child waited for an event that failed.
+  uint has_owners, has_failed, takes_cells, has_cancelled;
   // The units of the children that were too wide to be made ready without this count.
   ulong wide_units;
-  // While kernels run: each *ticket* reserves one cell. `unresolved` counts the children that were
-  // accepted and not made ready, and `touched_events` is the length of `TOUCHED`.
-  uint tickets, unresolved, touched_events;
+  // The children that were accepted and not made ready.
+  uint unresolved;
   // While resolving: the cells that were freed, the children that ended without running, and those
   // that were marked `HELD`.
   uint freed, dropped, held;
-  // These are 0 or 1. A child that became ready `TAKES_CELLS`; a child that ran keeps an event
-  // open; a child waited for an event that failed; a work-item was refused a cell.
-  uint takes_cells, has_owners, has_cancelled, has_failed;
+  // How long block 0 took, if the plan asks.
+  uint cycles;
 } Counts;
 
 // The cells that are not in use: a queue of freed ones, and then all after the first `used`. The
 // queue is made of the two `FREE` lists. Cells leave from the front list, and join the back one.
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
   uint front_list, front_start, front_cells, back_cells, used;
+  // The cell at the front, or 0 if that must be looked up.
+  Id first;
 } Pool;
 
 // Children of one granularity that run in one generation, and how they are spread over threads.
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
   // The units to run are numbered from `first_unit`.
   ulong first_unit, units;
-  // Child `i` is entry `start + i * step` of `list`.
-  uint children, list, start;
-  int step;
+  uint children;
   // By item: how many lanes of each warp are used. By group: how many threads a group is lent.
   uint width;
+  // Child `i` is entry `start + i * step` of `list`.
+  Id first_child;
+  uint list, start;
+  int step;
 } Batch;
 
 // The children of one batch that were put off together, as a part of `BACKLOG`.
@@ -105,6 +115,16 @@ typedef struct {
   uint has_parent;
 } Backlog;
 
+// Whether a generation that keeps repeating is faster in block 0 alone.
+typedef struct {
+  // How many blocks it has otherwise, or 0 if there is nothing to find out.
+  uint blocks;
+  // How often it has repeated with those, and how many clock cycles it then took.
+  uint repeats, cycles;
+  // How many cycles block 0 may yet lose before it gives up.
+  int credit;
+} Trial;
+
 // `RUN` runs a generation, `RESOLVE` acts on its events, and `DEFER` copies the ready children to
 // the backlog. `RESUME` is no phase of work: block 0 is yet to choose what to run from the backlog.
 typedef enum { RUN, RESOLVE, DEFER, RESUME, DONE } Phase;
@@ -114,6 +134,9 @@ typedef struct __attribute__((aligned(16))) {
   // The first `blocks` of the CUDA blocks have work. Sometimes only one warp has.
   uint phase, blocks, is_one_warp, generation;
   Batch batches[2];
+  // What the batches were made from, if a repeat of that can use this plan again.
+  Ready running;
+  Trial trial;
   // The children that are ready for the next generation, and which pair of `READY` lists has them.
   Ready ready;
   uint ready_pair, takes_cells;
@@ -171,6 +194,8 @@ typedef struct {
   // How many barriers across the GPU the block has passed, which of the store's sets of counts is
   // in use, and the number of the last plan that block 0 has broadcast.
   uint meetings, counts_index, broadcasts;
+  // The clock at the start of a generation that is timed.
+  uint started_at;
   // The barrier state of each group and each sub-group that the block runs at once.
   GroupSync group_syncs[MOST_SLOTS];
   WarpSync warps[BLOCK_THREADS / WARP];

@@ -58,6 +58,8 @@ typedef struct {
   local Block *block;
   uint cell_bytes;
   bool is_dispatcher;
+  // Whether block 0 does this phase alone, so that the phase's counts are in its shared memory.
+  bool is_alone;
 } Runtime;
 
 // A field of the plan, which is 0 before the dispatcher has started.

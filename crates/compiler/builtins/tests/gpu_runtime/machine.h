@@ -78,6 +78,14 @@ uint block_count(void) { return BLOCKS; }
 // Time passes quickly, so that a pause of the host is a long one.
 ulong nanoseconds(void) { return 1 + steps * 1000000; }
 
+// Each reading of a multiprocessor's clock is up to this many cycles after its last.
+static uint most_cycles = 10000;
+
+uint clock_cycles(void) {
+  static uint clocks[BLOCKS];
+  return clocks[block_index()] += random_below(most_cycles);
+}
+
 static void suspend(void) { swapcontext(&fibers[current].context, &scheduler); }
 
 // Yields to the scheduler, half of the time.

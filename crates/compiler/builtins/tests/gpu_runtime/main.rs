@@ -40,6 +40,7 @@ scenarios!(
     random_trees_in_parts,
     large_trees_run_depth_first,
     a_large_parent_runs_in_parts,
+    chains_repeat_their_plan,
     memory_is_reused,
     runaways_fail,
     a_stopped_host_fails_nothing,

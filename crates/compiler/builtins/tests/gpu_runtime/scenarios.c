@@ -286,6 +286,62 @@ static void a_large_parent_runs_in_parts(void) {
   }
 }
 
+// Chains side by side, in which the first work-item of each link enqueues the next.
+
+enum { LINKS = 24 };
+
+static uint chains, links_alone, items_run[LINKS + 1];
+
+static Code chain_link;
+
+static void enqueue_link(Item *item, uint link) {
+  Arguments arguments = {chain_link, link};
+  SluiceChildRequest request = request_for(&arguments, 0, 0, 0);
+  request.range.global_size[0] = width;
+  request.flags = SLUICE_WAIT_KERNEL;
+  if (group_items) {
+    request.kernel_index |= SLUICE_GPU_TRAIT_BARRIERS;
+    request.range.local_size[0] = group_items;
+    request.range.local_size[1] = request.range.local_size[2] = 1;
+  }
+  CHECK(__sluice_item_enqueue(item, &request) == 0);
+}
+
+static void chain_link(Item *item) {
+  uint link = arguments_of(item)->value;
+  CHECK(link == 1 || items_run[link - 1] == chains * width);
+  if (__sluice_item_global_id(item, 0) == 0 && link < LINKS)
+    enqueue_link(item, link + 1);
+  // The record must outlast the enqueue, which reuses the cell of the link before.
+  CHECK(arguments_of(item)->value == link);
+  if (++items_run[link] == 1)
+    links_alone += is_alone(&item->runtime.block->plan);
+  if (link == LINKS / 2)
+    most_cycles = 1000000;
+}
+
+static void start_chain(Item *item) { enqueue_link(item, 1); }
+
+// Links are brief at first, and far longer from the middle on. Returns how many ran in one block.
+static uint check_chains(uint count, uint items, uint group) {
+  chains = count, width = items, group_items = group, links_alone = 0, most_cycles = 1000;
+  memset(items_run, 0, sizeof items_run);
+  CHECK(launch(start_chain, chains, AMPLE_CELLS) == SLUICE_GPU_COMPLETE);
+  CHECK(items_run[LINKS] == chains * width);
+  CHECK(mailbox.total == chains * LINKS && mailbox.peak == 2 * chains);
+  return links_alone;
+}
+
+static void chains_repeat_their_plan(void) {
+  CHECK(check_chains(1, 1, 0) == LINKS);
+  CHECK(check_chains(1, 70, 0) == LINKS);
+  CHECK(check_chains(3, 5, 5) == LINKS);
+  CHECK(check_chains(1, 300, 0) == 0);
+  // Block 0 takes these over after a few links, and gives them back once they are long.
+  uint alone = check_chains(1, 7 * 20, 20);
+  CHECK(alone > LINKS / 4 && alone < LINKS / 2 + 2);
+}
+
 static void split(Item *item) {
   enqueue(item, split, 0, 0, 0, 0);
   enqueue(item, split, 0, 0, 0, 0);
@@ -472,6 +528,7 @@ int main(int argc, char **argv) {
   SCENARIO(random_trees_in_parts)
   SCENARIO(large_trees_run_depth_first)
   SCENARIO(a_large_parent_runs_in_parts)
+  SCENARIO(chains_repeat_their_plan)
   SCENARIO(memory_is_reused)
   SCENARIO(runaways_fail)
   SCENARIO(a_stopped_host_fails_nothing)

@@ -14,11 +14,13 @@
 
 uint thread_index(void), block_index(void), block_count(void);
 ulong nanoseconds(void);
+uint clock_cycles(void);
 void back_off(void);
 void warp_barrier(uint lanes);
 uint living_lanes(uint lanes);
 void named_barrier(uint number, uint threads);
 
+INLINE uint fresh_thread_index(void) { return thread_index(); }
 INLINE void fence(void) {}
 INLINE void block_fence(void) {}
 INLINE float quotient(float dividend, float divisor) { return dividend / divisor; }
@@ -74,6 +76,7 @@ UPDATE(clear_bits, uint, before & ~value)
 typedef struct {
   uint rank, count;
   ulong before, total;
+  bool has_others;
 } WarpSum;
 
 INLINE WarpSum sum_over_warp(uint key, uint amount) { return (WarpSum){0, 1, 0, amount}; }

@@ -20,13 +20,18 @@ const GENERAL: GridFacts = GridFacts {
     are_buffers_apart: false,
     most_coarsening: [0; 2],
 };
-const SINGLE: GridFacts =
-    GridFacts { group_bound: 256, is_plain: true, are_buffers_apart: true, most_coarsening: [1; 2] };
+const SINGLE: GridFacts = GridFacts {
+    group_bound: 256,
+    is_plain: true,
+    are_buffers_apart: true,
+    most_coarsening: [1; 2],
+};
 const FOUR: GridFacts = GridFacts { most_coarsening: [4; 2], ..SINGLE };
 
 /// What a build for a GPU gives, and the program's bitcode.
 fn describe(source: &str, options: &str) -> (Executable, Vec<u8>) {
-    let mut request = Request { target: Some(Target::Gpu { capability: 90 }), ..request(source, options) };
+    let mut request =
+        Request { target: Some(Target::Gpu { capability: 90 }), ..request(source, options) };
     request.options.goal = Goal::Description;
     let response = compile(&request);
     let output = response.output.expect(&response.log);
@@ -36,8 +41,10 @@ fn describe(source: &str, options: &str) -> (Executable, Vec<u8>) {
 /// A variant of the kernel `run`, once `ptxas` has accepted its PTX.
 fn variant(source: &str, options: &str, facts: Facts) -> (String, Executable) {
     let input = Input::Bitcode(vec![describe(source, options).1.into()]);
-    let mut request = Request { input, target: Some(Target::Gpu { capability: 90 }), ..request("", "") };
-    request.options.goal = Goal::Variant(Variant { kernel: "run".into(), facts, sub_group_size: None });
+    let mut request =
+        Request { input, target: Some(Target::Gpu { capability: 90 }), ..request("", "") };
+    request.options.goal =
+        Goal::Variant(Variant { kernel: "run".into(), facts, sub_group_size: None });
     let executable = compile(&request).output.unwrap().executable.unwrap();
     let ptx = String::from_utf8(executable.code.clone()).unwrap();
     assemble(&ptx, 90);
@@ -45,7 +52,8 @@ fn variant(source: &str, options: &str, facts: Facts) -> (String, Executable) {
 }
 
 fn facts(grid: GridFacts, arguments: &[(u32, u64)]) -> Facts {
-    let arguments = arguments.iter().map(|&(index, value)| KnownArgument { index, value }).collect();
+    let arguments =
+        arguments.iter().map(|&(index, value)| KnownArgument { index, value }).collect();
     Facts { geometry: Geometry { grid, ..Geometry::default() }, arguments }
 }
 
@@ -129,7 +137,8 @@ fn a_variant_has_one_entry_with_its_launch_bound() {
 
 #[test]
 fn a_limit_on_registers_is_kept_where_the_group_fits_it() {
-    let limited = |grid| variant(&kernel("out[x] = 1;"), "-cl-nv-maxrregcount=100", facts(grid, &[])).0;
+    let limited =
+        |grid| variant(&kernel("out[x] = 1;"), "-cl-nv-maxrregcount=100", facts(grid, &[])).0;
     assert!(limited(SINGLE).contains(".maxnreg 100") && limited(GENERAL).contains(".maxnreg 64"));
 }
 
@@ -140,7 +149,8 @@ fn a_known_argument_changes_no_approximation() {
         let instructions = |arguments| {
             let (ptx, _) = variant(&source, options, facts(SINGLE, arguments));
             let is_approximate = |word: &&str| word.contains(".approx") || word.contains(".full");
-            let lines = ptx.lines().filter(|line| line.split_whitespace().any(|it| is_approximate(&it)));
+            let lines =
+                ptx.lines().filter(|line| line.split_whitespace().any(|it| is_approximate(&it)));
             assert!(lines.clone().all(|line| !line.contains(", 0f")), "{ptx}");
             lines.count()
         };
@@ -197,14 +207,16 @@ fn variants_reach_program_scope_variables_through_a_table() {
         kernel void run(global int *x) { static global int calls; *x = atomic_inc(last) + calls++; }";
     let owner = String::from_utf8(describe(source, "-cl-std=CL2.0").0.code).unwrap();
     assemble(&owner, 90);
-    let references = variant(source, "-cl-std=CL2.0", facts(SINGLE, &[])).1.program.variable_references;
+    let references =
+        variant(source, "-cl-std=CL2.0", facts(SINGLE, &[])).1.program.variable_references;
     assert!(references.len() >= 2, "{references:?}");
     assert!(references.iter().all(|(_, symbol)| owner.contains(symbol.as_str())), "{owner}");
 }
 
 #[test]
 fn large_local_variables_are_dynamic_shared_memory() {
-    let body = "local float tile[30000]; tile[me] = 1; barrier(CLK_LOCAL_MEM_FENCE); *out = tile[n];";
+    let body =
+        "local float tile[30000]; tile[me] = 1; barrier(CLK_LOCAL_MEM_FENCE); *out = tile[n];";
     let (_, executable) = variant(&kernel(body), "", facts(FOUR, &[]));
     assert_eq!(executable.program.kernels[0].gpu.dynamic_variable_bytes, 120_064);
 }
@@ -214,7 +226,8 @@ fn a_build_leaves_only_inline_assembly_to_be_tried() {
     let trial = |body| describe(&kernel(body), "").0.trial;
     assert_eq!(trial("mem_fence(CLK_GLOBAL_MEM_FENCE);"), Trial::None);
     assert_eq!(trial("out[x] = __builtin_sinf(a[x]);"), Trial::Kernels);
-    let Trial::Probe(probe) = trial(r#"asm("brev.b32 %0, %1;" : "=r"(n) : "r"(x)); out[n] = 1;"#) else {
+    let Trial::Probe(probe) = trial(r#"asm("brev.b32 %0, %1;" : "=r"(n) : "r"(x)); out[n] = 1;"#)
+    else {
         panic!("no probe");
     };
     assemble(&probe, 90);

@@ -99,5 +99,8 @@ fn each_link_of_a_wide_chain_sees_all_of_the_last(cl: &Cl) {
                 enqueue_kernel(Q, LATER, ndrange_1D(size), ^{ mirror(to, from, left - 1); });
         }
         kernel void run(global int *out) { mirror(out, out + get_global_size(0), 200); }";
-    assert_eq!(run(cl, source, 5000, 10_000)[..5000], [200; 5000]);
+    // A GPU may move the narrower chains between one multiprocessor and several as they go.
+    for size in [300, 1000, 2000, 5000] {
+        assert_eq!(run(cl, source, size, 2 * size)[..size], vec![200; size]);
+    }
 }
