@@ -14,6 +14,7 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Sema/Sema.h>
+#include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
@@ -174,7 +175,7 @@ public:
   }
 };
 
-// Edits each `asm` statement once it has been parsed.
+// Checks and edits each `asm` statement once it has been parsed.
 class AdjustAssembly : public clang::ASTConsumer {
   clang::ASTContext &context;
 
@@ -199,10 +200,40 @@ class AdjustAssembly : public clang::ASTConsumer {
                                      assembly.getAsmStringExpr()->getBeginLoc()));
   }
 
+  // LLVM would spread such an operand over several registers, of which the template names only the
+  // first, or else crash. An integer is let through, since its low part is often what is meant.
+  void check_width(StringRef constraint, const clang::Expr &operand) const {
+    unsigned bits = StringSwitch<unsigned>(constraint.ltrim("=+&"))
+                        .Cases({"c", "h"}, 16)
+                        .Cases({"r", "f"}, 32)
+                        .Cases({"l", "d"}, 64)
+                        .Default(0);
+    clang::QualType type = operand.getType();
+    if (!bits || !(type->isVectorType() || type->isFloatingType()) ||
+        context.getTypeSize(type) <= bits)
+      return;
+    clang::DiagnosticsEngine &log = context.getDiagnostics();
+    unsigned error = log.getCustomDiagID(
+        clang::DiagnosticsEngine::Error,
+        "an operand of type %0 does not fit the %1-bit register of constraint '%2'");
+    log.Report(operand.getExprLoc(), error) << type.getUnqualifiedType() << bits << constraint;
+  }
+
+  void check_operands(const clang::GCCAsmStmt &assembly) const {
+    // With no instructions it only restrains the optimiser, and any constraint will do.
+    if (StringRef(assembly.getAsmString()).trim().empty())
+      return;
+    for (unsigned index = 0; index < assembly.getNumOutputs(); index++)
+      check_width(assembly.getOutputConstraint(index), *assembly.getOutputExpr(index));
+    for (unsigned index = 0; index < assembly.getNumInputs(); index++)
+      check_width(assembly.getInputConstraint(index), *assembly.getInputExpr(index));
+  }
+
   void visit(clang::Stmt *statement) const {
     if (!statement)
       return;
     if (auto *assembly = dyn_cast<clang::GCCAsmStmt>(statement)) {
+      check_operands(*assembly);
       keep_carries(*assembly);
       if (assembly->isSimple())
         unescape(*assembly);
