@@ -60,6 +60,9 @@ fn build(request: &Request, response: &mut Response) -> Result<Option<Output>> {
         }
     };
     stage::done("portable", &module);
+    if request.target.is_some() {
+        portable::drop_unreachable(&module);
+    }
     let bitcode = module.bitcode();
     let for_target = |target| executable(module, &bitcode, target, request, response);
     let executable = request.target.as_ref().map(for_target).transpose()?;
@@ -160,7 +163,7 @@ fn emit(
         }
         Target::Gpu { .. } => {
             let references = gpu::variables::import(&module);
-            (machine.emit(&module, Emit::Assembly)?, references)
+            (gpu::emit(&module, &machine)?, references)
         }
     };
     stage::done_without_ir("code");

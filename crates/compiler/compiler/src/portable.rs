@@ -77,6 +77,16 @@ pub fn assembler_options(kernel: Value) -> AssemblerOptions {
     }
 }
 
+/// Deletes the functions that no kernel reaches, from a module that will not be linked again. Some
+/// programs include thousands, and every variant would have to pass over them.
+pub fn drop_unreachable(module: &Module) {
+    module.bypass_aliases();
+    for function in module.definitions().into_iter().filter(|&it| !is_kernel(it)) {
+        function.set_linkage(Linkage::LLVMInternalLinkage);
+    }
+    module.run_passes("globaldce", None);
+}
+
 /// Joins pieces into one module. What they leave undefined is an error only in an executable.
 pub fn link<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Result<Module> {
     let mut pieces = pieces.map(read);

@@ -18,6 +18,7 @@ use super::{Block, FloatPredicate, IntPredicate, Opcode, Type, UNNAMED, Value, c
 
 unsafe extern "C" {
     safe fn sluice_can_cast(opcode: Opcode, from: Type, to: Type) -> bool;
+    fn sluice_atomic_add_float(builder: &RawBuilder, pointer: Any, value: Any) -> Returned;
     fn sluice_can_index(ty: Type, indices: *const Any, count: usize) -> bool;
     fn sluice_declare_intrinsic(
         caller: Function,
@@ -250,6 +251,13 @@ impl Builder {
         require(pointer.ty().is_pointer() && value.ty().is_sized(), &[value, pointer]);
         // SAFETY: it is a pointer, and the value has a size.
         aligned(unsafe { LLVMBuildStore(self.positioned(), value.into(), pointer.into()) }, align)
+    }
+
+    /// Adds `value` to the number at `pointer` atomically, with relaxed order. Gives the old number.
+    pub fn atomic_add_float(&self, pointer: Value, value: Value) -> Value {
+        require(pointer.ty().is_pointer() && value.ty().is_float(), &[pointer, value]);
+        // SAFETY: there are a pointer and a floating-point number.
+        unsafe { sluice_atomic_add_float(self.positioned(), pointer.into(), value.into()) }.value()
     }
 
     /// Copies `bytes` between two places that both have the alignment `align`.

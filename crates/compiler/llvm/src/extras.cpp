@@ -11,6 +11,7 @@
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/KnownBits.h>
@@ -219,6 +220,25 @@ unsigned sluice_operand_bits(Instruction *user, unsigned index, bool is_signed) 
 }
 
 bool sluice_is_valid_function(Function *function) { return !verifyFunction(*function, &errs()); }
+
+LLVMValueRef sluice_atomic_add_float(LLVMBuilderRef builder, LLVMValueRef pointer,
+                                     LLVMValueRef value) {
+  return LLVMBuildAtomicRMW(builder, LLVMAtomicRMWBinOpFAdd, pointer, value,
+                            LLVMAtomicOrderingMonotonic, false);
+}
+
+// Has the passes over `module`'s context leave out the one called `name`, or none if that is null.
+// Each thread has a context of its own.
+void sluice_skip_pass(Module *module, const char *name) {
+  struct Gate : OptPassGate {
+    std::string skipped;
+    bool shouldRunPass(StringRef pass, StringRef) const override { return pass != skipped; }
+    bool isEnabled() const override { return !skipped.empty(); }
+  };
+  static thread_local Gate gate;
+  gate.skipped = name ? name : "";
+  module->getContext().setOptPassGate(gate);
+}
 
 bool sluice_read_all(Module *module) { return !errorToBool(module->materializeAll()); }
 

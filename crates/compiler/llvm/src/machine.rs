@@ -3,6 +3,7 @@
 //! `checked` fails if its call does, or if LLVM has reported an error to the context.
 //! `take_message` and `take_buffer` copy and free what LLVM hands over.
 
+use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 use std::sync::{Mutex, Once};
 
@@ -14,6 +15,10 @@ use llvm_sys::target_machine::*;
 use super::diagnostics::checked;
 use super::{Module, UNNAMED, c_string, take_buffer, take_message};
 use crate::{Error, Result};
+
+unsafe extern "C" {
+    fn sluice_skip_pass(module: &super::ffi::RawModule, name: *const c_char);
+}
 
 /// A code generator for one processor.
 #[derive(Debug)]
@@ -60,6 +65,21 @@ impl Machine {
         ];
         // SAFETY: the machine is live, and each of these hands over a string.
         getters.map(|get| unsafe { take_message(get(self.0)) })
+    }
+
+    /// As [`Self::emit`], but leaves out the optional pass with this name, if one is given.
+    pub fn emit_without(
+        &self,
+        module: &Module,
+        form: Emit,
+        pass: Option<&CStr>,
+    ) -> Result<Vec<u8>> {
+        // SAFETY: the name is terminated or null, and is copied.
+        let skip = |name| unsafe { sluice_skip_pass(module.raw(), name) };
+        skip(pass.map_or(std::ptr::null(), CStr::as_ptr));
+        let code = self.emit(module, form);
+        skip(std::ptr::null());
+        code
     }
 
     /// Generates code for `module`, changing it on the way.

@@ -62,7 +62,12 @@ pub(crate) fn assemble(
 /// `linker` must be live.
 unsafe fn link(linker: CUlinkState, ptx: &[u8]) -> Result<Vec<u8>, Error> {
     let stripped = String::from_utf8_lossy(ptx).replace(".maxntid", "//").into_bytes();
-    let ptx = if crate::knob(16) { &stripped } else { ptx }; // XKNOB
+    let stripped = if crate::knob(128) {
+        String::from_utf8_lossy(ptx).replace("griddepcontrol.wait", "//").into_bytes()
+    } else {
+        stripped
+    };
+    let ptx = if crate::knob(16 | 128) { &stripped } else { ptx }; // XKNOB
     let (text, kind) = ([ptx, b"\0"].concat(), CUjitInputType::CU_JIT_INPUT_PTX);
     let (start, name) = (text.as_ptr().cast(), c"ptx".as_ptr());
     let (mut cubin, mut size) = (null_mut(), 0);

@@ -59,7 +59,11 @@ impl Context {
         self.0.store(context, Ordering::Release);
         // The driver may have just registered exit handlers. Sluice's own, which waits for the
         // guards, must be registered later so that it runs first.
-        FIRST.call_once(driver::precede_exit_handlers);
+        FIRST.call_once(|| {
+            if crate::knob(64) {
+                driver::precede_exit_handlers()
+            }
+        });
         Ok(CurrentContext { _relaxed: relaxed, _guard: guard })
     }
 

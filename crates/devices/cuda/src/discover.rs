@@ -147,6 +147,8 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
     // The driver, code and stacks take their share, and reported limits must be attainable.
     let memory_bytes = total_bytes as u64 / 16 * 15;
     let warp_size = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
+    let opt_in = or_zero(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    let most_local_bytes = opt_in.clamp(GPU_MAX_LOCAL_BYTES, most_shared_bytes(capability));
     let info = Info {
         kind: Kind::Gpu,
         name,
@@ -174,9 +176,8 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
         max_allocation_bytes: memory_bytes / 2,
         cache_bytes: attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into(),
         cache_line_bytes: 128,
-        local_bytes: most_shared_bytes(capability)
-            .min(or_zero(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN))
-            .max(GPU_MAX_LOCAL_BYTES),
+        // Programs size their tiles by this, and are tuned for what NVIDIA's driver reports.
+        local_bytes: if crate::knob(32) { most_local_bytes } else { GPU_MAX_LOCAL_BYTES },
         max_group_items: GPU_MAX_GROUP_ITEMS,
         max_group_size: [
             attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
@@ -200,6 +201,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
         capability,
         assembler: format!("CUDA {version} for sm_{capability}"),
         info,
+        most_local_bytes,
         has_memory_pools: has(Feature::MemoryPools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED),
         has_cooperative_launch: has(
             Feature::CooperativeLaunch,

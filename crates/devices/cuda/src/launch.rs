@@ -16,11 +16,11 @@ use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS};
 use sluice_abi::gpu::{Coarsening, GpuLaunch};
 use sluice_abi::grid::{GridFacts, MAX_GRID};
 use sluice_abi::launch::{Launch, MEMORY_ALIGN, Range};
-use sluice_device::{Error, KernelLaunch, Module};
+use sluice_device::{Error, KernelLaunch};
 
 use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::cuda;
-use crate::module::GpuModule;
+use crate::module::{Function, GpuModule};
 
 /// A run of equal groups along one dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,10 +72,8 @@ fn single_grid_size(Launch { range, group_count, .. }: &Launch) -> Option<([u32;
 
 /// The shape of one of a launch's grids, which has this many `groups` of `threads`.
 #[inline]
-fn shape(launch: &KernelLaunch, groups: [u32; 3], threads: [u32; 3]) -> Shape {
-    let module = GpuModule::of(&*launch.module);
-    let (function, code) =
-        (module.entry(launch.kernel).handle, &module.program().kernels[launch.kernel].gpu);
+fn shape(launch: &KernelLaunch, entry: Function, groups: [u32; 3], threads: [u32; 3]) -> Shape {
+    let (function, code) = (entry.handle, &launch.module.program().kernels[launch.kernel].gpu);
     let (coarsening, area) = (code.coarsening, launch.local_bytes.next_multiple_of(MEMORY_ALIGN));
     let shared_bytes = match (coarsening, code.dynamic_variable_bytes) {
         (Coarsening::NONE, 0) => launch.local_bytes,
@@ -87,7 +85,13 @@ fn shape(launch: &KernelLaunch, groups: [u32; 3], threads: [u32; 3]) -> Shape {
 /// The shape of a launch that is exactly one grid.
 #[inline]
 pub(crate) fn single_grid_shape(launch: &KernelLaunch) -> Option<Shape> {
-    single_grid_size(&launch.launch).map(|(groups, threads)| shape(launch, groups, threads))
+    single_grid_size(&launch.launch)
+        .map(|(groups, threads)| shape(launch, entry_of(launch), groups, threads))
+}
+
+#[inline]
+fn entry_of(launch: &KernelLaunch) -> Function {
+    GpuModule::of(&*launch.module).entry(launch.kernel)
 }
 
 /// What the launch's code is like, for the log.
@@ -104,12 +108,12 @@ pub(crate) fn variant_name(launch: &KernelLaunch) -> String {
 }
 
 /// The grids that make up a launch.
-fn grids(launch: &KernelLaunch) -> impl Iterator<Item = Grid<'_>> {
+fn grids(launch: &KernelLaunch, entry: Function) -> impl Iterator<Item = Grid<'_>> {
     let range = &launch.launch.range;
     let planes = spans(range, 2).flat_map(|z| spans(range, 1).map(move |y| (y, z)));
     planes.flat_map(|(y, z)| spans(range, 0).map(move |x| [x, y, z])).map(move |spans| {
         let (groups, threads) = (spans.map(|span| span.groups), spans.map(|span| span.items));
-        let mut grid = Grid::new(launch, shape(launch, groups, threads));
+        let mut grid = Grid::new(launch, shape(launch, entry, groups, threads));
         grid.header.first_group = spans.map(|span| span.first_group);
         grid
     })
@@ -220,7 +224,22 @@ pub(crate) unsafe fn on_stream(
     launch: &KernelLaunch,
     child_store: u64,
 ) -> Result<usize, Error> {
-    grids(launch).try_fold(0, |count, mut grid| {
+    // SAFETY: the caller's promise.
+    unsafe { of_entry(current, stream, launch, entry_of(launch), child_store) }
+}
+
+/// As [`on_stream`], with the kernel's `entry` in the current context.
+///
+/// # Safety
+/// As for [`Grid::on_stream`].
+pub(crate) unsafe fn of_entry(
+    current: &CurrentContext,
+    stream: StreamHandle,
+    launch: &KernelLaunch,
+    entry: Function,
+    child_store: u64,
+) -> Result<usize, Error> {
+    grids(launch, entry).try_fold(0, |count, mut grid| {
         grid.header.child_store = child_store;
         // SAFETY: the caller vouches for the launch.
         unsafe { grid.on_stream(current, stream) }.map(|()| count + 1)

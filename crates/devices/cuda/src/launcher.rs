@@ -21,9 +21,9 @@ use crate::library::{Feature, library};
 
 /// How many kernels make a launch batch.
 pub(crate) const BATCH_SIZE: usize = 16;
-/// A launch that follows the last one sooner than this takes longer in the driver than in the
-/// program.
-const BURST_INTERVAL: Duration = Duration::from_micros(5);
+/// If launches follow each other sooner than this, the driver's part of each, with its signal and
+/// any timestamp, is a large share of the program's time.
+const BURST_INTERVAL: Duration = Duration::from_micros(10);
 /// With more jobs than this on a stream, the GPU itself is behind, and not just the host in
 /// noticing which have ended.
 const BACKLOG: usize = 128;

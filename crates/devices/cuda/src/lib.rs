@@ -75,6 +75,8 @@ struct Description {
     /// The version of the driver and the capability, which together decide what PTX assembles to.
     assembler: String,
     info: Info,
+    /// The shared memory that a block can opt in to.
+    most_local_bytes: u32,
     has_memory_pools: bool,
     has_cooperative_launch: bool,
     /// The process that started the driver.
@@ -170,6 +172,10 @@ impl Device for Gpu {
 
     fn largest_group(&self, kernel: &Kernel) -> u32 {
         local_size::largest(self.info(), kernel)
+    }
+
+    fn most_local_bytes(&self) -> u32 {
+        self.description.most_local_bytes
     }
 
     fn choose_local_size(&self, kernel: &Kernel, global_size: [u64; 3]) -> [u32; 3] {

@@ -10,12 +10,15 @@ const WARP: u64 = 32;
 /// of the largest group can have.
 const MOST_LIGHT_INSTRUCTIONS: u32 = 1500;
 
-/// The largest group in which `kernel` is likely to keep its values in registers.
+/// The largest group that is likely to suit `kernel`. Only work-items that cooperate gain from a
+/// large one, and only if they can keep their values in registers there.
 pub(crate) fn largest(info: &Info, kernel: &Kernel) -> u32 {
     match kernel.required_group {
         Some(sides) => sides.into_iter().fold(1, u32::saturating_mul).min(info.max_group_items),
-        None if kernel.instructions > MOST_LIGHT_INSTRUCTIONS => ROOMY_GROUP_ITEMS,
-        None => info.max_group_items,
+        None if kernel.has_barriers && kernel.instructions <= MOST_LIGHT_INSTRUCTIONS => {
+            info.max_group_items
+        }
+        None => ROOMY_GROUP_ITEMS,
     }
 }
 

@@ -33,7 +33,7 @@ pub use info::{Capabilities, Info, Kind, Limits, NameVersion, NvidiaAttributes, 
 pub use memory::{Allocation, Memory, Region};
 pub use observe::{Observed, observe, observer};
 pub use print_records::format_records;
-pub use textures::{Pixels, Textures};
+pub use textures::{ImageTextures, Pixels, Textures};
 
 /// Something that runs commands. Devices live as long as the process.
 pub trait Device: Send + Sync {
@@ -97,6 +97,11 @@ pub trait Device: Send + Sync {
     /// device allows still runs.
     fn largest_group(&self, _kernel: &Kernel) -> u32 {
         self.info().max_group_items
+    }
+
+    /// The most local memory that a group can have, which may be more than its [`Info`] states.
+    fn most_local_bytes(&self) -> u32 {
+        self.info().local_bytes
     }
 
     /// As [`Module::choose_local_size`], for a kernel that may have no code yet. Zeros leave the

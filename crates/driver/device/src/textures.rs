@@ -27,3 +27,6 @@ pub trait Textures: Any + Send + Sync {
     /// What [`Image::textures`](sluice_abi::image::Image::textures) is to hold.
     fn handles(&self) -> [u64; 4];
 }
+
+/// Those of all the images that one launch filters.
+pub struct ImageTextures(pub Vec<Arc<dyn Textures>>);

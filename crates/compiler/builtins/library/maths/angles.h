@@ -68,7 +68,7 @@ HELPER Angle payne_hanek(double x) {
 SLOW_PATH real huge_angle_rest(real x) { return payne_hanek(x).rest; }
 SLOW_PATH int huge_angle_quadrant(real x) { return payne_hanek(x).quadrant; }
 
-HELPER Angle reduce_large(real x) { return (Angle){huge_angle_rest(x), huge_angle_quadrant(x)}; }
+HELPER Angle reduce_huge(real x) { return (Angle){huge_angle_rest(x), huge_angle_quadrant(x)}; }
 
 #else
 
@@ -123,8 +123,15 @@ SLOW_PATH RestAndQuadrant REDUCE_HUGE(real x) {
 #endif
 }
 
+HELPER Angle reduce_huge(real x) {
+  RestAndQuadrant parts = REDUCE_HUGE(x);
+  return (Angle){parts.x, round_product(parts.y, (real)1).integer};
+}
+
+#endif
+
 HELPER Angle reduce_large(real x) {
-#if IS_FUSING_CPU && !IS_DOUBLE
+#if !defined(SLUICE_FAMILY_SSE) && !IS_DOUBLE
   // Most large floats need only Cody and Waite's method in `double`.
   double shifted = __builtin_elementwise_fma((double)x, M_2_PI, 0x1.8p52), rest = x;
 #pragma unroll
@@ -134,11 +141,8 @@ HELPER Angle reduce_large(real x) {
   if (__builtin_expect(x < FUSED_DOUBLE_LIMIT, true))
     return angle;
 #endif
-  RestAndQuadrant parts = REDUCE_HUGE(x);
-  return (Angle){parts.x, round_product(parts.y, (real)1).integer};
+  return reduce_huge(x);
 }
-
-#endif
 
 // For x >= 0.
 HELPER Angle reduce(real x) {

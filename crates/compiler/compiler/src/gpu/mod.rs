@@ -18,6 +18,7 @@ mod constants;
 mod copies;
 mod dispatcher;
 mod entry;
+mod float_atomics;
 mod grid_stride;
 mod machine;
 mod maths;
@@ -40,7 +41,7 @@ use sluice_abi::program::Kernel;
 
 pub use self::machine::{for_capability, has_tuned_llvm};
 pub use self::shared_memory::DYNAMIC_SHARED_BYTES;
-use crate::ir::{Builder, Module, Opcode, Value};
+use crate::ir::{Builder, Emit, Machine, Module, Opcode, Value};
 use crate::widths::{GPU_INTEGERS, WARP};
 use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};
 
@@ -56,6 +57,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
         kernel.local_bytes = shared_memory::local_bytes(&module, *item, kernel, capability)?;
         shared_memory::make_dynamic_if_large(&module, *item, kernel);
         replace_common_primitives(*item);
+        float_atomics::fuse(*item);
         unroll::over_private_arrays(&module, *item, &machine);
     }
 
@@ -95,6 +97,14 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     }
     module.flatten_locations();
     Ok(Generated { module, machine, kernels, vectorised: Vec::new() })
+}
+
+/// Generates the PTX of a module that [`generate`] has made.
+pub fn emit(module: &Module, machine: &Machine) -> Result<Vec<u8>> {
+    // Straight-line strength reduction takes quadratic time: seconds, for a kernel of hashcat's.
+    const MOST_REDUCED: usize = 2500;
+    let is_large = module.definitions().iter().any(|it| it.instructions().len() > MOST_REDUCED);
+    Ok(machine.emit_without(module, Emit::Assembly, is_large.then_some(c"slsr"))?)
 }
 
 /// Completes the descriptions of kernels that will be compiled when they are launched.

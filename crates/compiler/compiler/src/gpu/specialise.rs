@@ -7,6 +7,7 @@
 
 use sluice_abi::gpu::{Coarsening, GPU_MAX_GROUP_ITEMS};
 
+use super::coarsen::Outcome;
 use super::{buffers, coarsen, entry, pointers};
 use crate::LoweredKernel;
 use crate::cfg::Cfg;
@@ -60,12 +61,15 @@ pub fn optimise(module: &Module, lowered: &mut LoweredKernel, machine: &Machine)
             cfg.loops().iter().any(|it| pointers::streams_from_buffer(&cfg, it))
         });
     buffers::add_metadata(*item, kernel);
-    if is_small
-        && kernel.formats.is_empty()
-        && let Some((coarsening, coarsened)) = coarsen::threads(module, *item, kernel, machine)
-    {
-        item.set_linkage(Linkage::LLVMInternalLinkage);
-        (kernel.gpu.coarsening, *item) = (coarsening, coarsened);
+    let may_coarsen = kernel.geometry.grid.most_coarsening != [0; 2] && kernel.formats.is_empty();
+    match (is_small && may_coarsen).then(|| coarsen::threads(module, *item, kernel, machine)) {
+        Some(Outcome::Done(coarsening, coarsened)) => {
+            item.set_linkage(Linkage::LLVMInternalLinkage);
+            (kernel.gpu.coarsening, *item) = (coarsening, coarsened);
+        }
+        // The code would be the same for a launch of any size, so it can serve them all.
+        Some(Outcome::Never) | None if !streams => kernel.geometry.grid.most_coarsening = [0; 2],
+        _ => {}
     }
     streams
 }

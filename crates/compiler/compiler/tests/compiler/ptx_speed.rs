@@ -179,6 +179,26 @@ fn a_loop_that_may_be_left_early_follows_its_pragma() {
     assert_eq!(entry(body, SINGLE).matches("atom.").count(), 14);
 }
 
+#[test]
+fn a_sum_by_compare_and_swap_is_an_atomic_addition() {
+    let is_fused = |step: &str| {
+        let body = format!(
+            "volatile global uint *at = (volatile global uint *)out + n;
+            float term = a[x];
+            uint seen = *at, old;
+            do {{ old = seen; {step} }} while (seen != old);"
+        );
+        entry(&body, SINGLE).contains("global.add.f32")
+    };
+    assert!(is_fused("seen = atomic_cmpxchg(at, old, as_uint(as_float(old) + term));"));
+    assert!(!is_fused("seen = atomic_cmpxchg(at, old, as_uint(as_float(old) * term));"));
+    assert!(!is_fused("seen = atomic_cmpxchg(at + 1, old, as_uint(as_float(old) + term));"));
+    assert!(!is_fused(
+        "seen = atomic_cmpxchg(at, old, as_uint(as_float(old) + 1 / as_float(old)));"
+    ));
+    assert!(!is_fused("*at = 0; seen = atomic_cmpxchg(at, old, as_uint(as_float(old) + term));"));
+}
+
 const FILTERS: &str = "
     constant sampler_t linear = CLK_FILTER_LINEAR, nearest = CLK_FILTER_NEAREST;
     kernel void run(image3d_t a, image2d_t b, image2d_array_t c, sampler_t given, global float4 *x) {

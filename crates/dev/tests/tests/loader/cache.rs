@@ -38,7 +38,8 @@ fn eight_processes_build_one_program_at_once(cl: &Cl) {
     let home = TempDir::new().unwrap();
     let cache = home.path().join("cache");
     thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| run_with(cl, &cache)))));
-    files(&cache, "build", if cl.kind == Devices::Cpu { 2 } else { 1 });
+    // The description, the variant, and for a GPU its cubin.
+    files(&cache, "build", if cl.kind == Devices::Cpu { 2 } else { 3 });
 }
 
 test!(damaged_files_are_made_again.only(Devices::Cpu));

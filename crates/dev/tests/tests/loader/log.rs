@@ -20,8 +20,8 @@ fn each_level_adds_its_own_lines(cl: &Cl) {
     };
 
     let cold = log_at("info");
-    // On the CPU, the launch has a compilation of its own.
-    assert_eq!(cold.lines().count(), if cl.kind == Devices::Cpu { 2 } else { 1 }, "{cold}");
+    // The launch has a compilation of its own, which a GPU's driver then assembles.
+    assert_eq!(cold.lines().count(), if cl.kind == Devices::Cpu { 2 } else { 3 }, "{cold}");
     for (line, product) in cold.lines().zip(["code for ", "`run` for "]) {
         assert!(line.starts_with(&format!("sluice: info: compiling {product}")), "{cold}");
     }

@@ -93,6 +93,7 @@ impl Engine {
         outcomes: &mut impl Extend<Outcome>,
     ) {
         self.advance_drain(state);
+        outcomes.extend(state.take_for_spare().map(Outcome::ToSpare));
         while let Some(index) =
             state.held_back.iter().take(LOOKAHEAD).position(|it| state.can_issue(it))
             && let Some(job) = state.held_back.remove(index)
@@ -169,8 +170,8 @@ impl Engine {
 
 fn textures_of(job: &Job) -> impl Iterator<Item = &GpuTextures> {
     let textures = match &job.command {
-        Command::Launch(launch) => launch.textures.as_deref().unwrap_or_default(),
-        _ => &[],
+        Command::Launch(launch) => launch.textures.as_deref(),
+        _ => None,
     };
-    textures.iter().map(|textures| GpuTextures::of(&**textures))
+    textures.into_iter().flat_map(|all| &all.0).map(|textures| GpuTextures::of(&**textures))
 }

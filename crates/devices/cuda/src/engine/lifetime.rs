@@ -127,6 +127,7 @@ impl Engine {
         self.host_memory.trim(Some(&current), true);
         self.staging.forget_buffers();
         drop(current);
+        self.spares.destroy();
         // SAFETY: the invariant keeps other threads out, and every handle has just been forgotten.
         unsafe { self.context.destroy() };
     }

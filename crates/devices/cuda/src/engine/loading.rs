@@ -3,7 +3,8 @@
 //! These driver calls wait for running kernels, and hold up other threads' calls while they do. So
 //! a job (a submitted command) whose module is not loaded is held back while the GPU *drains*, and
 //! no thread waits. That has two steps. New jobs are still issued until the present ones, which may
-//! be long, have ended. Only then is there a *pause*, in which new jobs are held back too.
+//! be long, have ended. Only then is there a *pause*, in which new jobs are held back too. If the GPU
+//! does not drain, the job goes to a [spare context](super::spare).
 //!
 //! What is to be freed is deferred until the progress thread, which polls the GPU, finds it idle.
 //!
@@ -16,6 +17,7 @@ use sluice_device::{Command, Job};
 use sluice_os::{lock, unless_held};
 use sluice_sched::Fence;
 
+use super::spare::{self, MOST_SPARES};
 use super::{Engine, State};
 use crate::driver::cuda;
 use crate::module::{GpuModule, ModuleHandle};
@@ -24,8 +26,16 @@ use crate::textures::Objects;
 /// A long kernel may have been issued just before a pause. The drain then starts again.
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
-/// How far a drain has come.
-pub(super) enum Drain {
+/// A job waits about as long as making a spare context takes, before it is given one.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// A wait for the GPU to be idle.
+pub(super) struct Drain {
+    started: Instant,
+    step: Step,
+}
+
+enum Step {
     /// It waits for the jobs up to these fences.
     Waiting(Vec<Fence>),
     /// It has held new jobs back since then.
@@ -47,12 +57,28 @@ pub(super) fn unloaded_module(job: &Job) -> Option<&GpuModule> {
 
 impl State {
     pub(super) fn is_paused(&self) -> bool {
-        matches!(self.drain, Some(Drain::Paused(_)))
+        matches!(self.drain, Some(Drain { step: Step::Paused(_), .. }))
     }
 
     /// Starts a drain, as for a job that has just been held back, unless one is under way.
     pub(super) fn start_drain(&mut self) {
-        self.drain.get_or_insert_with(|| Drain::Waiting(self.streams.ends()));
+        let step = || Step::Waiting(self.streams.ends());
+        self.drain.get_or_insert_with(|| Drain { started: Instant::now(), step: step() });
+    }
+
+    /// Takes a held-back job that has waited too long for its module, and for nothing else.
+    pub(super) fn take_for_spare(&mut self) -> Option<Job> {
+        let is_overdue = self.drain.as_ref()?.started.elapsed() > PATIENCE;
+        if !is_overdue || !self.may_use_spares || self.spare_launches == MOST_SPARES {
+            return None;
+        }
+        let index = self.held_back.iter().position(|job| {
+            unloaded_module(job).is_some()
+                && spare::can_run(job)
+                && job.completion.after().iter().all(|&at| self.streams.has_retired(at))
+        })?;
+        self.spare_launches += 1;
+        self.held_back.remove(index)
     }
 }
 
@@ -60,26 +86,26 @@ impl Engine {
     /// Takes any drain a step further. Once the GPU is idle, this loads the modules of all the jobs
     /// that are held back. A job whose module fails to load meets that error when it is issued.
     pub(super) fn advance_drain(&self, state: &mut State) {
-        state.drain = match state.drain.take() {
-            None => return,
-            Some(_) if state.operations == 0 => {
-                if let Ok(current) = self.enter() {
-                    let modules = state.held_back.iter().filter_map(unloaded_module);
-                    modules.for_each(|module| drop(module.load(&current)));
-                }
-                let is_left = state.held_back.iter().any(|job| unloaded_module(job).is_some());
-                is_left.then(|| Drain::Waiting(Vec::new()))
-            }
-            Some(Drain::Waiting(ends))
-                if ends.iter().all(|&end| state.streams.has_retired(end)) =>
-            {
-                Some(Drain::Paused(Instant::now()))
-            }
-            Some(Drain::Paused(since)) if since.elapsed() > LONGEST_PAUSE => {
-                Some(Drain::Waiting(state.streams.ends()))
-            }
-            unchanged => unchanged,
+        let State { drain: Some(Drain { step, .. }), streams, held_back, operations, .. } = state
+        else {
+            return;
         };
+        let unloaded = || held_back.iter().filter_map(unloaded_module);
+        if *operations == 0
+            && let Ok(current) = self.enter()
+        {
+            unloaded().for_each(|module| drop(module.load(&current)));
+        }
+        match step {
+            _ if unloaded().next().is_none() => state.drain = None,
+            Step::Waiting(ends) if ends.iter().all(|&end| streams.has_retired(end)) => {
+                *step = Step::Paused(Instant::now());
+            }
+            Step::Paused(since) if since.elapsed() > LONGEST_PAUSE => {
+                *step = Step::Waiting(streams.ends())
+            }
+            _ => {}
+        }
     }
 
     /// Loads `module` if that would not wait, and returns whether it did.

@@ -21,6 +21,7 @@ mod lifetime;
 mod loading;
 mod progress;
 mod retire;
+mod spare;
 mod staging;
 
 use std::collections::VecDeque;
@@ -35,6 +36,7 @@ pub(crate) use self::lifetime::Lease;
 use self::loading::Drain;
 pub(crate) use self::loading::Garbage;
 use self::progress::ProgressThread;
+use self::spare::Spares;
 use self::staging::StagingThreads;
 use crate::context::{Context, CurrentContext};
 use crate::host_memory::HostMemory;
@@ -67,6 +69,8 @@ pub(crate) struct Engine {
     polling_waiters: AtomicUsize,
     /// The threads that do large transfers, through pinned buffers.
     staging: StagingThreads,
+    /// Further CUDA contexts, for first launches that cannot wait for the GPU to be idle.
+    spares: Spares,
     /// Each stream's count of finished jobs. It is present while the GPU is started, and kept apart
     /// from `state` so that polling needs no exclusive lock.
     counters: RwLock<Option<Counters>>,
@@ -95,6 +99,10 @@ struct State {
     held_back: VecDeque<Job>,
     /// Present while some of those wait for the GPU to be idle, so that their code can be loaded.
     drain: Option<Drain>,
+    /// How many jobs are in spare contexts.
+    spare_launches: usize,
+    /// False once making one of those has failed.
+    may_use_spares: bool,
     /// What has been dropped, and waits for the GPU to be idle.
     garbage: Vec<Garbage>,
     /// How many times in a row the driver has been asked whether the GPU has stopped, and has given
@@ -110,6 +118,8 @@ impl State {
             operations: 0,
             held_back: VecDeque::new(),
             drain: None,
+            spare_launches: 0,
+            may_use_spares: true,
             garbage: Vec::new(),
             failed_checks: 0,
         }
@@ -124,6 +134,8 @@ enum Outcome {
     Issued(Event, Fence),
     /// The job has left its stream, or never reached one.
     Retired(Retired),
+    /// The job is to run in a spare context.
+    ToSpare(Job),
 }
 
 impl Engine {
@@ -142,6 +154,7 @@ impl Engine {
             freeing: Mutex::default(),
             polling_waiters: AtomicUsize::new(0),
             staging: StagingThreads::default(),
+            spares: Spares::default(),
             counters: RwLock::default(),
             state: Mutex::new(State::new(context)),
             counter_sum: AtomicU64::new(0),
@@ -190,6 +203,7 @@ impl Engine {
                 Outcome::Issued(event, fence) => drop(event.issued(fence)),
                 Outcome::Retired(Retired::Ended(job, result)) => finish(job, result),
                 Outcome::Retired(Retired::ToStage(job)) => self.staging.accept(self, job),
+                Outcome::ToSpare(job) => self.run_in_spare(job),
             }
         }
     }

@@ -76,14 +76,33 @@ impl GpuModule {
         if self.is_loaded() {
             return Ok(());
         }
-        // SAFETY: the cubin is the assembler's, and says its own length.
-        let handle = Handle(unsafe { cuda_get!(cuModuleLoadData(self.cubin.as_ptr().cast()))? });
-        let loaded = self.prepare(current, handle).inspect_err(|_| {
-            // SAFETY: nothing else has learnt of the module.
-            let _ = unsafe { cuda!(cuModuleUnload(handle.0)) };
-        })?;
+        let loaded = self.load_copy(current)?;
         self.loaded.get_or_init(|| loaded);
         Ok(())
+    }
+
+    /// Loads it into another context than the engine's, for as long as `launch` runs. That is given
+    /// the entry of `kernel` there, and must leave no launch of it running.
+    pub fn with_copy(
+        &self,
+        current: &CurrentContext,
+        kernel: usize,
+        launch: impl FnOnce(Function) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Loaded { handle, entries, .. } = self.load_copy(current)?;
+        let result = launch(entries[kernel].expect("the host launches no block"));
+        // SAFETY: nothing else has learnt of the module.
+        let _ = unsafe { cuda!(cuModuleUnload(handle.0)) };
+        result
+    }
+
+    fn load_copy(&self, current: &CurrentContext) -> Result<Loaded, Error> {
+        // SAFETY: the cubin is the assembler's, and says its own length.
+        let handle = Handle(unsafe { cuda_get!(cuModuleLoadData(self.cubin.as_ptr().cast()))? });
+        self.prepare(current, handle).inspect_err(|_| {
+            // SAFETY: nothing else has learnt of the module.
+            let _ = unsafe { cuda!(cuModuleUnload(handle.0)) };
+        })
     }
 
     pub fn entry(&self, kernel: usize) -> Function {
@@ -140,7 +159,7 @@ impl GpuModule {
         if !has_arguments && kernel.gpu.dynamic_variable_bytes == 0 {
             return Ok(());
         }
-        let (entry, all) = (entry.handle.0, self.engine.description.info.local_bytes.cast_signed());
+        let (entry, all) = (entry.handle.0, self.engine.description.most_local_bytes.cast_signed());
         // SAFETY: the function is of a loaded module.
         unsafe {
             let fixed: i32 =

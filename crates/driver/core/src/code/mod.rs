@@ -21,7 +21,7 @@ use sluice_abi::grid::GridLaunch;
 use sluice_abi::launch::{Launch, Range};
 use sluice_abi::program::{Executable, Program};
 use sluice_device::{
-    ArgumentBlock, Command, Error, KernelLaunch, Module, Nested, Observed, Textures,
+    ArgumentBlock, Command, Error, ImageTextures, KernelLaunch, Module, Nested, Observed,
 };
 use sluice_program_cache::{Binary, Builder, VariantBuilder};
 
@@ -61,7 +61,7 @@ pub(crate) struct PreparedLaunch {
     pub arguments: ArgumentBlock,
     pub local_bytes: u32,
     pub are_buffers_apart: bool,
-    pub textures: Option<Arc<[Arc<dyn Textures>]>>,
+    pub textures: Option<Box<ImageTextures>>,
     pub nested: Option<Arc<Nested>>,
     pub observed: Option<Box<Observed>>,
     /// The id by which `sluice trace` knows it.

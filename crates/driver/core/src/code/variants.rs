@@ -59,6 +59,8 @@ struct Trial {
 struct Variant {
     slot: usize,
     facts: Facts,
+    /// Those that its code turned out to need, once it is loaded. They may be fewer.
+    needed: OnceLock<Facts>,
     /// How many facts it has.
     rank: usize,
     /// No launch waits for a hot variant, since another can run it meanwhile, nor for one that is
@@ -109,7 +111,7 @@ impl Variants {
         for variant in self.all() {
             if best.is_none_or(|(best, _)| best.rank < variant.rank)
                 && variant.may_run.load(Relaxed)
-                && site.satisfies(&variant.facts)
+                && site.satisfies(variant.needed.get().unwrap_or(&variant.facts))
                 && let Some(module) = variant.module()
             {
                 // Faster code is not worth a wait for other kernels.
@@ -141,6 +143,13 @@ impl Variants {
     /// takes less time than starting a thread to do it.
     #[cold]
     fn find_or_compile(&self, site: &Site) -> Selection<'_> {
+        // A guess may serve more launches than it was made for.
+        if let Some(guess) = self.all().next().filter(|it| it.urgency == Urgency::Speculative)
+            && let Some(module) = guess.module()
+            && guess.needed.get().is_some_and(|needed| site.satisfies(needed))
+        {
+            return Ok(module);
+        }
         let catalogue = self.catalogue();
         if let Some(module) = self.find_hot(site, 0) {
             return Ok(module);
@@ -160,7 +169,7 @@ impl Variants {
             guess.compilation.write().take_if(|compilation| compilation.module().is_none());
         }
         if is_new && let Some(module) = self.source.find(self.kernel, &variant.facts) {
-            fill_once(&variant.module, || module);
+            variant.fill(module);
         }
         variant.module().ok_or_else(|| {
             let compilation = self.compile(variant, Some(Tier::Baseline));
@@ -179,7 +188,7 @@ impl Variants {
         }
         let module = self.source.find(self.kernel, facts)?;
         let variant = self.add_hot(&mut self.state.write(), facts.clone())?;
-        Some(fill_once(&variant.module, || module))
+        Some(variant.fill(module))
     }
 
     /// Adds `site` to the profile of the variant that is about to run it, which has run for `time`.
@@ -248,6 +257,7 @@ impl Variants {
             slot,
             rank: facts.count(),
             facts,
+            needed: OnceLock::new(),
             urgency,
             may_run: AtomicBool::new(true),
             module: OnceLock::new(),
@@ -276,7 +286,14 @@ impl Variant {
     fn module(&self) -> Option<&Arc<dyn Module>> {
         self.module.get().or_else(|| {
             let module = self.compilation.read().as_ref()?.module()?.clone();
-            Some(fill_once(&self.module, || module))
+            Some(self.fill(module))
         })
+    }
+
+    fn fill(&self, module: Arc<dyn Module>) -> &Arc<dyn Module> {
+        let mut needed = self.facts.clone();
+        needed.geometry.grid = module.program().kernels[0].geometry.grid;
+        fill_once(&self.needed, || needed);
+        fill_once(&self.module, || module)
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use sluice_abi::launch::Range;
 use sluice_abi::observe::Observer;
-use sluice_device::Observed;
+use sluice_device::{ImageTextures, Observed};
 
 use super::pending::{Action, Pending};
 use super::{Access, Accesses, Enqueued, Request};
@@ -106,11 +106,11 @@ impl Request<'_> {
         if range.global.contains(&0) {
             return Ok(self.nothing());
         }
-        let device = queue.device().info();
-        let range = range.resolve(built, queue.device().backend)?;
+        let device = queue.device().backend;
+        let range = range.resolve(built, device)?;
         // The kernel's `local` variables and arguments fit in the device's local memory together.
         let all_local_bytes = local_bytes.saturating_add(built.description().local_bytes.into());
-        require(all_local_bytes <= device.local_bytes.into(), Error::OutOfResources)?;
+        require(all_local_bytes <= device.most_local_bytes().into(), Error::OutOfResources)?;
 
         // A kernel that enqueues children shares `nested` with them: the device queues, a cap on
         // their memory, and their counts.
@@ -120,9 +120,8 @@ impl Request<'_> {
             default_queue: default_queue.unwrap_or(0),
             arguments,
             local_bytes: local_bytes as u32,
-            are_buffers_apart: queue.device().backend.exploits_no_aliasing()
-                && are_apart(&accesses),
-            textures: (!textures.is_empty()).then(|| textures.into()),
+            are_buffers_apart: device.exploits_no_aliasing() && are_apart(&accesses),
+            textures: (!textures.is_empty()).then(|| Box::new(ImageTextures(textures))),
             nested: nested.clone(),
             observed: sluice_device::observer().and_then(|it| self.observed(it, kernel, built)),
             traced: trace::command(),

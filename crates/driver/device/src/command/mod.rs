@@ -14,7 +14,7 @@ use sluice_abi::launch::Launch;
 use sluice_sched::{Callbacks, Completion};
 use smallvec::SmallVec;
 
-use crate::{Error, Module, Observed, Region, Textures, observer};
+use crate::{Error, ImageTextures, Module, Observed, Region, observer};
 pub use print::{PRINT_BUFFER_BYTES, Printed};
 
 /// A command whose dependencies are met, with the means to end it.
@@ -85,7 +85,7 @@ pub struct KernelLaunch {
     /// The size of the area for `local` arguments.
     pub local_bytes: u32,
     /// Those of the images that it filters, if there are any.
-    pub textures: Option<Arc<[Arc<dyn Textures>]>>,
+    pub textures: Option<Box<ImageTextures>>,
     /// Present exactly if the kernel enqueues.
     pub nested: Option<Arc<Nested>>,
     /// The buffer for the kernel's `printf` output. The device sets it, through

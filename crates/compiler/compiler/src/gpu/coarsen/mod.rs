@@ -34,37 +34,49 @@ use plan::Plan;
 /// The most instructions in a coarsened function.
 const MAX_SIZE: usize = 4000;
 
-/// The item function for a block of several groups, if that is possible and likely to pay.
-///
-/// In it the primitives for the group id and the global id refer to CUDA blocks and threads.
-pub fn threads(
-    module: &Module,
-    item: Value,
-    kernel: &Kernel,
-    machine: &Machine,
-) -> Option<(Coarsening, Value)> {
-    let allowed = kernel.geometry.grid.most_coarsening;
-    let dimensions: Vec<_> = [1, 0].into_iter().filter(|&dim| allowed[dim] > 1).collect();
-    if dimensions.is_empty() {
-        return None;
-    }
+/// What came of coarsening a kernel.
+pub enum Outcome {
+    /// The item function for a block of several groups. In it the primitives for the group id and
+    /// the global id refer to CUDA blocks and threads.
+    Done(Coarsening, Value),
+    /// It would pay, but the launch has too few groups.
+    TooFewGroups,
+    /// No launch would get it.
+    Never,
+}
+
+/// Coarsens `item` if that is possible and likely to pay.
+pub fn threads(module: &Module, item: Value, kernel: &Kernel, machine: &Machine) -> Outcome {
     let item = item.clone_function();
     unroll_fully(item, machine);
     item.run_passes("lower-switch,mergereturn,loop-simplify", None);
     let variables = local_variables::used_by(module, item);
-    let cfg = Cfg::of(item)?;
-    let plans = dimensions.into_iter().filter_map(|dim| Plan::new(item, &cfg, &variables, dim));
-    // Along dimension 1 the work-items of an image filter share rows, which no plan can see.
-    let plan = plans.reduce(|rows, columns| {
-        if share_repeated(&columns) < 0.8 * share_repeated(&rows) { columns } else { rows }
-    })?;
-    let fits = |&groups: &u32| {
-        let size = cfg.instructions().count() + groups as usize * plan.repeated().count();
-        size <= MAX_SIZE && groups * kernel.local_bytes <= GPU_MAX_COARSENED_LOCAL_BYTES
+    let Some(cfg) = Cfg::of(item) else { return Outcome::Never };
+    let factor = |plan: &Plan, most: u32| {
+        let fits = |&groups: &u32| {
+            let size = cfg.instructions().count() + groups as usize * plan.repeated().count();
+            size <= MAX_SIZE && groups * kernel.local_bytes <= GPU_MAX_COARSENED_LOCAL_BYTES
+        };
+        let most = most.min(best_factor(plan, kernel));
+        [4, 2].into_iter().filter(|&groups| groups <= most).find(fits)
     };
-    let most = best_factor(&plan, kernel).min(allowed[plan.dimension].into());
-    let groups = [4, 2].into_iter().filter(|&groups| groups <= most).find(fits)?;
-    Some((Coarsening { groups, dimension: plan.dimension }, build(module, item, &plan, groups)))
+    let plans = [1, 0].map(|dim| Plan::new(item, &cfg, &variables, dim));
+    if plans.iter().flatten().all(|plan| factor(plan, u32::MAX).is_none()) {
+        return Outcome::Never;
+    }
+    let allowed = |plan: &Plan| kernel.geometry.grid.most_coarsening[plan.dimension].into();
+    // Along dimension 1 the work-items of an image filter share rows, which no plan can see.
+    let plan = plans.iter().flatten().filter(|plan| allowed(plan) > 1).reduce(|rows, columns| {
+        if share_repeated(columns) < 0.8 * share_repeated(rows) { columns } else { rows }
+    });
+    let Some((plan, groups)) = plan.and_then(|plan| Some((plan, factor(plan, allowed(plan))?)))
+    else {
+        return Outcome::TooFewGroups;
+    };
+    Outcome::Done(
+        Coarsening { groups, dimension: plan.dimension },
+        build(module, item, plan, groups),
+    )
 }
 
 /// The coarsening factor: how many groups a block should run. Short work-items gain because more

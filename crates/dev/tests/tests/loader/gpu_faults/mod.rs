@@ -6,6 +6,7 @@
 
 mod each_call;
 mod features;
+mod loading;
 mod memory;
 mod own_cuda;
 mod transfers;

@@ -4,7 +4,7 @@
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, test};
+use sluice_tests::{Cl, Devices, test};
 
 use super::{FLOATS, describe, image, plane, sampler};
 
@@ -100,7 +100,14 @@ fn each_sampler_follows_the_formulas(cl: &Cl) {
             cl.run(kernel.args(&[&from, &handle, &at, &out]), places.len());
             for (found, &place) in cl.read(&out).into_iter().zip(&places) {
                 let expected = how.sample(&values, extent, axes, place);
-                assert_eq!(found, expected, "{name} at {place:?} with {how:?}");
+                // A texture unit's weights have 8 bits, and the pixels differ by up to 60.
+                let is_by_hardware = cl.kind == Devices::Gpu && how.filter == CL_FILTER_LINEAR;
+                let allowed =
+                    if is_by_hardware && axes > 1 { axes as f32 * 61.0 / 256.0 } else { 0.0 };
+                assert!(
+                    (found - expected).abs() <= allowed,
+                    "{name} at {place:?} with {how:?}: {found}, not {expected}"
+                );
             }
         }
     }
@@ -140,5 +147,40 @@ fn wild_coordinates_stay_within_the_image(cl: &Cl) {
         let how = sampler(cl, true, addressing, CL_FILTER_NEAREST);
         cl.run(kernel.args(&[&from, &how, &at, &out]), wild.len());
         assert_eq!(cl.read(&out), [2.0; 7]);
+    }
+}
+
+// A GPU filters a copy of an image that it cannot read in place.
+test!(the_filter_sees_each_change_to_the_pixels);
+fn the_filter_sees_each_change_to_the_pixels(cl: &Cl) {
+    let aligned = (CL_MEM_OBJECT_IMAGE2D, "image2d_t", "xy", [64, 3, 1], 2);
+    for (shape, name, swizzle, extent, _) in SHAPES.into_iter().skip(2).chain([aligned]) {
+        let program = cl.program(
+            &format!(
+                "kernel void paint(write_only {name} to, float value) {{
+                   write_imagef(to, (int4)(1, 1, 0, 0).{swizzle}, (float4)value);
+                 }}
+                 kernel void run({name} from, global float *out) {{
+                   const sampler_t smooth = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+                   *out = read_imagef(from, smooth, (float4)(2, 1.5f, 0.5f, 0).{swizzle}).x;
+                 }}"
+            ),
+            "-cl-std=CL3.0",
+        );
+        let pixels =
+            image(cl, FLOATS, describe(shape, extent), &vec![8f32; extent.iter().product()]);
+        let (other, outs) = (cl.queue_on(cl.devices[0], 0), [0, 1].map(|_| cl.zeroed::<f32>(1)));
+        for value in [8f32, 2.0, 20.0] {
+            let painted = cl.queue.launch(program.kernel("paint").args(&[&pixels, &value]), 1, &[]);
+            for (queue, out) in [&cl.queue, &other].into_iter().zip(&outs) {
+                queue.launch(program.kernel("run").args(&[&pixels, out]), 1, &[&painted]);
+            }
+            other.finish();
+            assert_eq!(
+                outs.each_ref().map(|out| cl.read(out)[0]),
+                [4.0 + value / 2.0; 2],
+                "{name}"
+            );
+        }
     }
 }

@@ -172,3 +172,56 @@ fn a_strided_loop_ends_where_its_test_says(cl: &Cl) {
         }
     }
 }
+
+test!(sums_by_compare_and_swap_lose_nothing);
+fn sums_by_compare_and_swap_lose_nothing(cl: &Cl) {
+    let kernel = cl.kernel(
+        "#define CARRIED(at, x) { \\
+            uint seen = *(at), old; \\
+            do old = seen, seen = atomic_cmpxchg(at, old, as_uint(as_float(old) + (x))); \\
+            while (seen != old); }
+        kernel void run(volatile global uint *sums, float term, global float *before) {
+            volatile local uint own;
+            own = 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            CARRIED(&own, term)
+            CARRIED(sums, term)
+            float old;
+            do old = as_float(sums[1]);
+            while (atomic_cmpxchg(sums + 1, as_uint(old), as_uint(term + old)) != as_uint(old));
+            before[get_global_id(0)] = old;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (get_local_id(0) == 0) CARRIED(sums + 2, as_float(own))
+        }",
+    );
+    // The last is subnormal.
+    for term in [1f32, -0.5, f32::from_bits(3)] {
+        let (sums, before) = (cl.zeroed::<f32>(3), cl.zeroed::<f32>(4096));
+        cl.run(kernel.args(&[&sums, &term, &before]), Range::grouped([4096], [64]));
+        assert_eq!(cl.read(&sums), [4096.0 * term; 3]);
+        let mut steps: Vec<_> =
+            cl.read(&before).into_iter().map(|old| (old / term) as u32).collect();
+        steps.sort_unstable();
+        assert_eq!(steps, counting(4096));
+    }
+}
+
+test!(a_kernel_may_ask_for_more_local_memory_than_is_reported.only(Devices::Gpu));
+fn a_kernel_may_ask_for_more_local_memory_than_is_reported(cl: &Cl) {
+    // Every GPU has 64 KiB.
+    for (declared, given) in [(14_000, 1000), (1000, 14_000)] {
+        let kernel = cl.kernel(&format!(
+            "kernel void run(global uint *out, local uint *given) {{
+                local uint own[{declared}];
+                for (uint i = get_local_id(0); i < {declared}; i += 64) own[i] = i;
+                for (uint i = get_local_id(0); i < {given}; i += 64) given[i] = 3 * i;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                uint i = get_global_id(0);
+                out[i] = own[i % {declared}] + given[i % {given}];
+            }}"
+        ));
+        let out = cl.zeroed::<u32>(1 << 14);
+        cl.run(kernel.args(&[&out, &Local(4 * given as usize)]), Range::grouped([1 << 14], [64]));
+        assert!(cl.read(&out).into_iter().eq((0..1 << 14).map(|i| i % declared + 3 * (i % given))));
+    }
+}

@@ -28,6 +28,8 @@ static _Thread_local int context_depth;
 // A test can tell from these what is given back.
 atomic_size_t pinned_bytes, live_contexts;
 
+void *current_context(void) { return context_depth ? context_stack[context_depth - 1] : NULL; }
+
 // Gives a stream, or pinned memory of this size, to the thread's context.
 int adopt(void *address, size_t pinned_bytes) {
   if (!context_depth)

@@ -94,6 +94,7 @@ int spoils_capture(void);
 int attribute_of(int device, int attribute);
 
 // From `contexts.c`.
+void *current_context(void);
 int adopt(void *address, size_t pinned_bytes);
 
 // From `memory.c`.
@@ -113,6 +114,7 @@ int push_node(Stream *stream, Node node);
 
 // From `modules.c`.
 extern pthread_mutex_t launch_lock;
+extern _Atomic(void *) busy_context;
 int await_kernels_alone(void);
 
 #pragma GCC visibility pop

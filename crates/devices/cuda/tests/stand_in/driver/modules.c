@@ -21,7 +21,12 @@ pthread_mutex_t launch_lock = PTHREAD_MUTEX_INITIALIZER;
 // A test can tell from this how often PTX was assembled.
 atomic_size_t assembled;
 
+// The context of the first kernel since the GPU was last idle. A load in any other does not wait.
+_Atomic(void *) busy_context;
+
 int await_kernels_alone(void) {
+  if (current_context() != busy_context)
+    return fault;
   pthread_mutex_lock(&launch_lock);
   await_kernels();
   pthread_mutex_unlock(&launch_lock);

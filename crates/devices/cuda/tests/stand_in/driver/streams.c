@@ -90,7 +90,8 @@ static void *serve(void *argument) {
 
 int push(Stream *stream, Operation operation) {
   pthread_mutex_lock(&launch_lock);
-  kernels_pending += operation.kind == KERNEL;
+  if (operation.kind == KERNEL && kernels_pending++ == 0)
+    busy_context = current_context();
   pthread_mutex_unlock(&launch_lock);
   pthread_mutex_lock(&stream->lock);
   while (stream->pushed - stream->done == QUEUE_DEPTH)
