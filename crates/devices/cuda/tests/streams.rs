@@ -9,10 +9,11 @@
 
 mod stand_in;
 
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, mpsc};
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 
-use sluice_device::{Command, Error, Fill, Memory, Region};
+use sluice_abi::image::Shape;
+use sluice_device::{Command, Error, Fill, ImageTextures, Memory, Pixels, Region};
 use sluice_os::lock;
 use sluice_sched::Stage;
 use stand_in::*;
@@ -78,16 +79,15 @@ fn a_waiting_module_load_holds_up_nothing() {
     let (_alone, module, busy, bystander) =
         (alone(), load(), TestQueue::default(), TestQueue::default());
     busy.push(kernel(&module, &SLOW), &[]);
-    let loader = std::thread::spawn(load);
+    let late = busy.push(kernel(&load(), &OPEN), &[]);
     for _ in 0..200 {
         GPU.allocate(64).unwrap();
         bystander.push(kernel(&module, &OPEN), &[]);
         assert_eq!(bystander.finish(), Ok(()));
     }
-    assert!(!loader.is_finished());
+    assert!(!late.is_ended());
     SLOW.store(1, SeqCst);
     assert_eq!(busy.finish(), Ok(()));
-    loader.join().unwrap();
 }
 
 #[test]
@@ -260,6 +260,63 @@ fn small_svm_allocations_give_back_their_slabs() {
     }
     // Each size may keep one slab.
     while count("mapped_bytes").max(count("reserved_bytes")) > 14 * (2 << 20) {
+        std::thread::yield_now();
+    }
+}
+
+#[test]
+fn host_memory_is_pinned_once_it_has_been_used_and_is_given_back_later() {
+    const BYTES: usize = 1 << 20;
+    let (_alone, queue) = (alone(), TestQueue::default());
+    let (on_device, block) = (GPU.allocate(BYTES).unwrap(), GPU.allocate_host(BYTES).unwrap());
+    // SAFETY: the block has this size, and each transfer is waited for.
+    let bytes = || unsafe { std::slice::from_raw_parts_mut(block.address() as *mut u8, BYTES) };
+    for (round, pinned) in [(1, 0), (2, 1), (3, 1)] {
+        bytes().fill(round);
+        queue.push(copy(host(bytes()), device(&on_device), BYTES), &[]);
+        assert_eq!((queue.finish(), count("registered_blocks")), (Ok(()), pinned));
+    }
+    // The upload from pageable memory must not take its bytes before the download has brought them.
+    let (mut result, second) = ([0; 64], GPU.allocate(64).unwrap());
+    bytes().fill(0);
+    queue.push(copy(device(&on_device), host(bytes()), BYTES), &[]);
+    queue.push(copy(host(bytes()), device(&second), 64), &[]);
+    queue.push(copy(device(&second), host(&mut result), 64), &[]);
+    assert_eq!((queue.finish(), result), (Ok(()), [3; 64]));
+
+    let address = block.address();
+    drop(block);
+    assert_eq!(GPU.allocate_host(BYTES - 100).unwrap().address(), address);
+    while count("registered_blocks") > 0 {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
+#[test]
+fn an_array_is_copied_only_when_its_pixels_have_changed() {
+    static OPEN: AtomicI32 = AtomicI32::new(1);
+    let (_alone, module, queue) = (alone(), load(), TestQueue::default());
+    let (memory, version) = (GPU.allocate(4096).unwrap(), Arc::<AtomicU64>::default());
+    let textures = |shape, row_pitch| {
+        let region = Region { row_pitch, slice_pitch: 4 * row_pitch, ..device(&memory) };
+        let region = Region { address: region.address.next_multiple_of(512), ..region };
+        // It is `CL_R` of `CL_FLOAT`.
+        let (format, version) = (0xDEB0_0404, version.clone());
+        GPU.textures(Pixels { shape, format, region, extent: [4, 4, 1], version })
+    };
+    assert!(textures(Shape::Image1d, 32).is_none());
+    let kinds = [(Shape::Image2d, 32), (Shape::Image2d, 16), (Shape::Image3d, 32)];
+    let all = kinds.map(|(shape, row_pitch)| textures(shape, row_pitch).unwrap());
+    assert_eq!(count("live_arrays"), 2);
+    for (change, copies) in [(0, 2), (0, 2), (1, 4), (0, 4)] {
+        version.fetch_add(change, SeqCst);
+        let Command::Launch(mut launch) = kernel(&module, &OPEN) else { unreachable!() };
+        launch.textures = Some(Box::new(ImageTextures(all.to_vec())));
+        queue.push(Command::Launch(launch), &[]);
+        assert_eq!((queue.finish(), count("array_copies")), (Ok(()), copies));
+    }
+    drop(all);
+    while count("live_arrays") + count("live_textures") > 0 {
         std::thread::yield_now();
     }
 }

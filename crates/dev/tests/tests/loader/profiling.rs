@@ -73,3 +73,30 @@ fn times_need_profiling_and_a_complete_command(cl: &Cl) {
     }
     gate.open();
 }
+
+// A GPU sends such launches to its driver in batches, and times them from inside the kernels.
+test!(each_launch_of_a_burst_has_its_own_times);
+fn each_launch_of_a_burst_has_its_own_times(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(global uint *x, uint turns) {
+            uint value = *x;
+            for (uint turn = 0; turn < turns; turn++) value = (value ^ value >> 7) * 2654435761u + 1;
+            *x = value;
+        }",
+    );
+    let (value, queue) = (cl.zeroed::<u32>(1), cl.new_queue(CL_QUEUE_PROFILING_ENABLE));
+    let launch =
+        |turns: u32, after: &[&Event]| queue.launch(kernel.args(&[&value, &turns]), 1, after);
+    launch(0, &[]).wait();
+    let (gate, long) = (cl.gate(), [150, 201]);
+    let events = Vec::from_iter(
+        (0..300).map(|index| launch(if long.contains(&index) { 1 << 22 } else { 0 }, &[&gate])),
+    );
+    gate.open();
+    queue.finish();
+    let times = Vec::from_iter(events.iter().map(times));
+    assert!(times.iter().all(|own| own.is_sorted()), "{times:?}");
+    assert!(times.windows(2).all(|pair| pair[0][3] <= pair[1][2]), "{times:?}");
+    // No processor makes four million dependent multiplications in a millisecond.
+    assert!(long.iter().all(|&index| times[index][3] - times[index][2] > 1_000_000), "{times:?}");
+}
