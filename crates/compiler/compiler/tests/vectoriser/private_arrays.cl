@@ -17,8 +17,8 @@ kernel void interleaved(global int *out, int from, int to) {
 // in every iteration, so the accesses after the loop are still wide.
 kernel void after_a_divergent_loop(global int *out, int from, int to) {
   int i = get_global_id(0), words[100], at = from;
-  do {                //> divergent loop
-    words[at] = i;    //> store stride 4
+  do {             //> divergent loop
+    words[at] = i; //> store stride 4
   } while (at++ < i); //> divergent branch
   out[i] = words[to]; //> load stride 4
                       //> store stride 4
