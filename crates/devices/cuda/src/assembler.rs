@@ -7,16 +7,33 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
+use std::sync::Once;
 
 use cudarc::driver::sys::{CUjit_option, CUjitInputType, CUlinkState};
 use sluice_abi::language::AssemblerOptions;
 use sluice_device::Error;
 
 use crate::context::CurrentContext;
-use crate::driver::cuda;
+use crate::driver::{self, cuda};
 
 /// The size of the buffers for the assembler's messages.
 const LOG_BYTES: usize = 4096;
+
+/// Loads the library that holds the assembler, the first time that this is called.
+///
+/// The driver would load it at its first use. Its static objects would then be destroyed at exit
+/// before Sluice's handler had waited for the threads that are inside it.
+pub(crate) fn preload() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let _deferral = sluice_os::defer_forks();
+        // SAFETY: loading NVIDIA's library runs its initialisers, as the driver would have it do.
+        if let Ok(library) = unsafe { libloading::Library::new("libnvidia-ptxjitcompiler.so.1") } {
+            std::mem::forget(library);
+            driver::precede_exit_handlers();
+        }
+    });
+}
 
 /// The cubin for the current context's GPU, and the report that `wanted` may ask for. An error has
 /// the assembler's log.
@@ -61,13 +78,6 @@ pub(crate) fn assemble(
 /// # Safety
 /// `linker` must be live.
 unsafe fn link(linker: CUlinkState, ptx: &[u8]) -> Result<Vec<u8>, Error> {
-    let stripped = String::from_utf8_lossy(ptx).replace(".maxntid", "//").into_bytes();
-    let stripped = if crate::knob(128) {
-        String::from_utf8_lossy(ptx).replace("griddepcontrol.wait", "//").into_bytes()
-    } else {
-        stripped
-    };
-    let ptx = if crate::knob(16 | 128) { &stripped } else { ptx }; // XKNOB
     let (text, kind) = ([ptx, b"\0"].concat(), CUjitInputType::CU_JIT_INPUT_PTX);
     let (start, name) = (text.as_ptr().cast(), c"ptx".as_ptr());
     let (mut cubin, mut size) = (null_mut(), 0);

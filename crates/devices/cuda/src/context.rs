@@ -11,13 +11,12 @@
 use std::ffi::c_uint;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
-use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use cudarc::driver::sys::{self, CUdevice, CUstream, CUstream_flags, CUstreamCaptureMode};
 use sluice_device::Error;
 
-use crate::driver::{self, DriverGuard, cuda, cuda_get};
+use crate::driver::{DriverGuard, cuda, cuda_get};
 
 /// A driver handle that threads may share.
 pub(crate) struct Handle<T>(pub *mut T);
@@ -52,18 +51,10 @@ pub(crate) struct Context(AtomicPtr<sys::CUctx_st>);
 impl Context {
     /// Makes the context, which is this thread's until the result is dropped.
     pub fn create(&self, device: CUdevice) -> Result<CurrentContext, Error> {
-        static FIRST: Once = Once::new();
         let (guard, relaxed) = (DriverGuard::acquire()?, RelaxedCapture::begin()?);
         // SAFETY: the device handle is the driver's. The call also pushes the new context.
         let context = unsafe { cuda_get!(cuCtxCreate_v2(0, device))? };
         self.0.store(context, Ordering::Release);
-        // The driver may have just registered exit handlers. Sluice's own, which waits for the
-        // guards, must be registered later so that it runs first.
-        FIRST.call_once(|| {
-            if crate::knob(64) {
-                driver::precede_exit_handlers()
-            }
-        });
         Ok(CurrentContext { _relaxed: relaxed, _guard: guard })
     }
 

@@ -177,7 +177,7 @@ fn describe(library: &Library, ordinal: i32) -> Result<Description, Error> {
         cache_bytes: attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into(),
         cache_line_bytes: 128,
         // Programs size their tiles by this, and are tuned for what NVIDIA's driver reports.
-        local_bytes: if crate::knob(32) { most_local_bytes } else { GPU_MAX_LOCAL_BYTES },
+        local_bytes: GPU_MAX_LOCAL_BYTES,
         max_group_items: GPU_MAX_GROUP_ITEMS,
         max_group_size: [
             attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,

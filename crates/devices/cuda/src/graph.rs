@@ -1,7 +1,8 @@
 //! A chain of kernels as a CUDA graph, which is given new parameters and launched again.
 //!
 //! That costs the host a third of an ordinary launch for one kernel, and a fifth for many. No call
-//! here waits for a running kernel, and new parameters leave earlier launches as they were.
+//! here waits for a running kernel, and new parameters leave earlier launches as they were. A
+//! program that repeats a sequence of launches mostly needs none, so its graph is only replayed.
 //!
 //! A `Grid` is one CUDA launch: a function, its sizes and its parameters. Its `described` lends
 //! those to a closure as a `CUDA_KERNEL_NODE_PARAMS`. A `CurrentContext` is proof that the CUDA
@@ -10,19 +11,27 @@
 use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys;
+use sluice_abi::gpu::GpuLaunch;
 use sluice_device::Error;
 
 use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::{cuda, cuda_get};
-use crate::launch::Grid;
+use crate::launch::{Grid, Shape};
 
 /// Launches of one graph never overlap, so each belongs to one stream.
 pub(crate) struct Graph {
     /// The executable form names its nodes by their handles in this original graph, so that is
     /// kept.
     template: Handle<sys::CUgraph_st>,
-    nodes: Vec<Handle<sys::CUgraphNode_st>>,
+    nodes: Vec<Node>,
     executable: Handle<sys::CUgraphExec_st>,
+}
+
+struct Node {
+    handle: Handle<sys::CUgraphNode_st>,
+    /// What it launches, once it has been given parameters.
+    launched: Option<(Shape, GpuLaunch)>,
+    arguments: Vec<u64>,
 }
 
 impl Graph {
@@ -47,12 +56,12 @@ impl Graph {
         for grid in grids {
             // The driver refuses an empty list unless it is null.
             let (after, count) =
-                self.nodes.last().map_or((null(), 0), |last| (&raw const last.0, 1));
+                self.nodes.last().map_or((null(), 0), |last| (&raw const last.handle.0, 1));
             // SAFETY: the graph and its last node are live, and the driver copies the description.
             let node = grid.described(|it| unsafe {
                 cuda_get!(cuGraphAddKernelNode_v2(self.template.0, after, count, it))
             });
-            self.nodes.push(Handle(node?));
+            self.nodes.push(Node { handle: Handle(node?), launched: None, arguments: Vec::new() });
         }
         // SAFETY: the graph is live.
         self.executable =
@@ -65,17 +74,24 @@ impl Graph {
     /// # Safety
     /// As for [`Grid::on_stream`].
     pub unsafe fn launch<'a>(
-        &self,
+        &mut self,
         _: &CurrentContext,
         stream: StreamHandle,
         grids: impl Iterator<Item = Grid<'a>>,
     ) -> Result<(), Error> {
         // SAFETY: the graph is live, and the driver copies each description.
         unsafe {
-            for (node, grid) in self.nodes.iter().zip(grids) {
+            for (node, grid) in self.nodes.iter_mut().zip(grids) {
+                let wanted = Some((grid.shape, grid.header));
+                if node.launched == wanted && node.arguments == grid.arguments {
+                    continue;
+                }
+                node.launched = None;
                 grid.described(|it| {
-                    cuda!(cuGraphExecKernelNodeSetParams_v2(self.executable.0, node.0, it))
+                    cuda!(cuGraphExecKernelNodeSetParams_v2(self.executable.0, node.handle.0, it))
                 })?;
+                node.launched = wanted;
+                grid.arguments.clone_into(&mut node.arguments);
             }
             cuda!(cuGraphLaunch(self.executable.0, stream.0))
         }

@@ -56,7 +56,7 @@ pub(crate) struct Shape {
 pub(crate) struct Grid<'a> {
     pub shape: Shape,
     pub header: GpuLaunch,
-    arguments: &'a [u64],
+    pub arguments: &'a [u64],
 }
 
 /// The blocks and threads of a launch that is one span in each dimension.

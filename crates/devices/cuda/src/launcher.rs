@@ -67,7 +67,12 @@ impl Launcher {
         } else {
             self.burst_score.saturating_sub(BATCH_SIZE / 4)
         };
-        (self.burst_score > BATCH_SIZE || ahead > BACKLOG) && self.find(shape).is_some()
+        (self.is_in_burst() || ahead > BACKLOG) && self.find(shape).is_some()
+    }
+
+    /// Whether launches are coming in quick succession.
+    pub fn is_in_burst(&self) -> bool {
+        self.burst_score > BATCH_SIZE
     }
 
     /// Notes that the last kernel has been dealt with.
@@ -109,7 +114,7 @@ impl Launcher {
         known.repeats = if known.shape == grid.shape { known.repeats.saturating_add(1) } else { 0 };
         known.shape = grid.shape;
         // A graph costs the host less, but leaves a longer gap after a running kernel.
-        let is_by_graph = (!may_overlap || crate::knob(1))
+        let is_by_graph = !may_overlap
             && known.repeats >= REPEATS_WORTH_A_GRAPH
             // SAFETY: as above.
             && unsafe { launch_chain(&mut known.graph, current, stream, std::iter::once(grid)) };
@@ -169,5 +174,5 @@ unsafe fn launch_chain<'a>(
         *graph = Graph::new(current, grids.clone()).ok();
     }
     // SAFETY: the caller vouches for the grids.
-    graph.as_ref().is_some_and(|graph| unsafe { graph.launch(current, stream, grids) }.is_ok())
+    graph.as_mut().is_some_and(|graph| unsafe { graph.launch(current, stream, grids) }.is_ok())
 }

@@ -50,12 +50,6 @@ pub use discover::{Survey, survey};
 use engine::Engine;
 use module::GpuModule;
 
-pub(crate) fn knob(bit: u32) -> bool {
-    static BITS: std::sync::LazyLock<u32> =
-        std::sync::LazyLock::new(|| std::env::var("XKNOB").map_or(0, |it| it.parse().unwrap()));
-    *BITS & bit != 0
-}
-
 /// One GPU. It costs nothing until it is used.
 struct Gpu {
     description: &'static Description,

@@ -129,7 +129,7 @@ impl Stream {
         if !waits || self.batch.len() == BATCH_SIZE {
             self.flush_batch(current, &mut pools.clock);
             // If no kernel follows after all, a waiter or the thread that polls adds the signal.
-            let is_left_to_next = self.ends_with_kernel && ahead >= PIPELINE && !crate::knob(4);
+            let is_left_to_next = self.ends_with_kernel && ahead >= PIPELINE;
             if !is_left_to_next && (is_urgent || self.issued - self.signalled >= MAX_UNSIGNALLED) {
                 // If this fails, the thread that polls the streams tries again.
                 let _ = self.write_signal(current);
@@ -208,7 +208,6 @@ impl Stream {
         if let Err(error) = result {
             self.jobs.range_mut(launched..).for_each(|in_flight| in_flight.fail(error.clone()));
         }
-        self.batch.clear();
         self.ends_with_kernel = launched == end;
         let (retired, signalled) = (self.retired(), self.signalled);
         for index in first..launched {
@@ -227,15 +226,17 @@ impl Stream {
                 self.jobs[index].stamps.extend(stamps.into_iter().flatten());
             }
         }
+        self.batch.clear();
     }
 
     /// Whether the kernel of the job at `index` is to signal the end of the job before it, if the
     /// last signal before its batch was `signalled`.
     fn reports_previous(&self, index: usize, signalled: u64) -> bool {
         let number = self.retired() + index as u64;
-        index > 0
-            && number > signalled
-            && (self.jobs[index - 1].is_urgent() || number.is_multiple_of(MAX_UNSIGNALLED))
+        // Only a batch's first kernel is given this duty, so that the others' parameters can repeat.
+        let is_overdue =
+            index + self.batch.len() == self.jobs.len() && number >= signalled + MAX_UNSIGNALLED;
+        index > 0 && number > signalled && (self.jobs[index - 1].is_urgent() || is_overdue)
     }
 
     /// Launches the jobs in the batch, from the index `first` on. Gives the index of the first that
@@ -261,7 +262,9 @@ impl Stream {
             let launch = jobs[index].launch().expect("only launches are batched");
             let mut grid = Grid::new(launch, batch[index - first]);
             (grid.header.stamp_address, grid.header.signal_address) = headers[index - first];
-            grid.header.signal_value = retired + index as u64;
+            if grid.header.signal_address != 0 {
+                grid.header.signal_value = retired + index as u64;
+            }
             grid
         });
         // SAFETY: `self.jobs` holds each job until the stream has finished it.
@@ -272,7 +275,7 @@ impl Stream {
         }
         for (index, grid) in (first..).zip(grids) {
             let follows_kernel = index > first || index > 0 && self.ends_with_kernel;
-            let may_overlap = self.can_overlap && follows_kernel && !crate::knob(2);
+            let may_overlap = self.can_overlap && follows_kernel;
             // SAFETY: as above.
             if let Err(error) = unsafe { launcher.launch(current, *handle, grid, may_overlap) } {
                 return (index, Err(error));

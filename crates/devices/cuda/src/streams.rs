@@ -112,6 +112,12 @@ impl Streams {
         has_idle && after.iter().copied().all(is_short)
     }
 
+    /// Whether all the jobs in flight are on `stream`, and are coming in a burst.
+    pub fn is_one_burst(&self, stream: usize) -> bool {
+        self.all[stream].launcher.is_in_burst()
+            && self.all.iter().filter(|it| !it.jobs.is_empty()).count() == 1
+    }
+
     /// Picks a stream on which the next job runs after `after`, and after nothing else unless
     /// all streams are busy. A chain stays on one stream, whichever queues its links came from.
     /// Returns the stream, and how many waits were put on it.

@@ -90,7 +90,6 @@ impl Objects {
             && address.is_multiple_of(ADDRESS_ALIGN)
             && row_pitch.is_multiple_of(PITCH_ALIGN)
             && row_pitch <= MOST_PITCH
-            && !crate::knob(8)
         {
             resource.resType = CUresourcetype::CU_RESOURCE_TYPE_PITCH2D;
             resource.res.pitch2D = sys::CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4 {

@@ -43,20 +43,22 @@ HELPER int4 extend_signs(Format format, uint4 channels) {
 HELPER float from_half(uint bits) { return __sluice_widen_half((ushort)bits); }
 HELPER float4 to_float(int4 x) { return __builtin_convertvector(x, float4); }
 
-// The same, for channels of up to 16 bits.
-HELPER float4 small_to_float(uint4 x) {
+// The product of `scale` and channels of up to 16 bits.
+HELPER float4 scaled(uint4 x, float scale) {
 #ifdef SLUICE_FAMILY_GPU
-  // A GPU converts several times more slowly than it adds. These bits are those of 2^23 + x.
-  return as_float4(x | as_uint(0x1p23f)) - 0x1p23f;
+  // A GPU converts several times more slowly than it multiplies. These bits are those of 2^23 + x,
+  // and the result is rounded once, as below.
+  float4 shifted = as_float4(x | as_uint(0x1p23f));
+  return __builtin_elementwise_fma(shifted, (float4)scale, (float4)(-0x1p23f * scale));
 #else
-  return to_float(as_int4(x));
+  return to_float(as_int4(x)) * scale;
 #endif
 }
 
 // For the `UNORM` types. An sRGB image's descriptor is followed by a table of linear values. Each
 // reciprocal is near enough that the largest integer gives exactly 1.
 HELPER float4 unsigned_as_floats(Image image, Format format, uint4 channels) {
-  float4 value = small_to_float(channels) * (channel_bytes(format) == 1 ? 1.0f / 255 : 1.0f / 65535);
+  float4 value = scaled(channels, channel_bytes(format) == 1 ? 1.0f / 255 : 1.0f / 65535);
   if (channel_order(format) == CLK_sRGBA || channel_order(format) == CLK_sBGRA) {
     constant float *linear = (constant float *)(image + 1);
     return (float4)(linear[channels.x], linear[channels.y], linear[channels.z], value.w);

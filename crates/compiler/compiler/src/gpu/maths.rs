@@ -6,7 +6,7 @@ use crate::ir::{Builder, IntPredicate, Module, Opcode, Type, Value};
 /// Rewrites an optimised module whose arithmetic is scalar.
 pub fn select_instructions(module: &Module) {
     for operation in module.functions().into_iter().flat_map(Value::instructions) {
-        let rules = [root_of_normal, absolute_difference];
+        let rules = [root_of_normal, absolute_difference, byte_in_constant];
         if let Some(better) = rules.into_iter().find_map(|rule| rule(operation)) {
             operation.replace_with(better);
         }
@@ -56,4 +56,20 @@ fn absolute_difference(select: Value) -> Option<Value> {
     let builder = Builder::before(select);
     let [a, b] = [a, b].map(|value| builder.resize(value, Type::i32(), is_signed));
     Some(builder.trunc(builder.intrinsic(intrinsic, &[], &[a, b, Value::u32(0)]), select.ty()))
+}
+
+/// `word >> 8 * n & 255 | constant`, where the constant has no bit in its lowest byte. That is one
+/// permutation of bytes.
+fn byte_in_constant(or: Value) -> Option<Value> {
+    let with_constant = |value: Value, opcode| {
+        (value.is(opcode) && value.ty() == Type::i32())
+            .then(|| Some((value.operand(0), value.operand(1).as_uint()?)))?
+    };
+    let (masked, constant) = with_constant(or, Opcode::LLVMOr).filter(|(_, it)| it & 0xff == 0)?;
+    let (shifted, _) = with_constant(masked, Opcode::LLVMAnd).filter(|&(_, mask)| mask == 0xff)?;
+    let by_bytes =
+        with_constant(shifted, Opcode::LLVMLShr).filter(|(_, bits)| bits % 8 == 0 && *bits < 32);
+    let (word, bits) = by_bytes.unwrap_or((shifted, 0));
+    let operands = [word, Value::u32(constant as u32), Value::u32(0x7650 + bits as u32 / 8)];
+    Some(Builder::before(or).intrinsic("llvm.nvvm.prmt", &[], &operands))
 }

@@ -30,3 +30,8 @@ pub fn lower(module: &Module) {
         function.erase();
     }
 }
+
+/// Whether `instruction` reads a texture.
+pub fn is_read(instruction: Value) -> bool {
+    instruction.called_intrinsic().is_some_and(|name| name.starts_with("llvm.nvvm.tex."))
+}

@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 
 use super::pointers::{accesses, underlying_object};
+use super::textures;
 use crate::cfg::Cfg;
 use crate::ir::{Block, Machine, Module, Opcode, Value};
 use crate::lower::undefined;
@@ -82,6 +83,37 @@ pub fn over_private_arrays(module: &Module, item: Value, machine: &Machine) {
     // A loop that is left has no constant count, and the hint would stop any other unrolling.
     let branches = item.blocks().into_iter().filter_map(Block::terminator);
     branches.filter(|&it| has_hint(it, OWN_HINT)).for_each(|it| it.remove_metadata("llvm.loop"));
+}
+
+/// Unrolls the long loops of `item` that read a texture only a few times. The texture units are the
+/// limit there, so more would only take the assembler longer.
+pub fn limit_for_textures(item: Value) {
+    const COPIES: u32 = 4;
+    if !item.instructions().into_iter().any(textures::is_read) {
+        return;
+    }
+    item.run_passes("loop-simplify", None);
+    let Some(cfg) = Cfg::of(item) else { return };
+    let headers: Vec<_> = cfg.loops().iter().map(|found| cfg.header(found)).collect();
+    for (found, iterations) in cfg.loops().iter().zip(item.trip_counts(&headers)) {
+        let body = || (found.header..found.end).filter_map(|node| cfg.block(node));
+        let is_innermost = body().filter(|block| headers.contains(block)).count() == 1;
+        let branch = cfg.latch(found).terminator().expect("the block is finished");
+        if is_innermost
+            && iterations.is_some_and(|iterations| iterations > 16)
+            && body().flat_map(Block::instructions).any(textures::is_read)
+            && !has_hint(branch, "llvm.loop.unroll")
+        {
+            let hint = Value::node(&[Value::text("llvm.loop.unroll.count"), Value::u32(COPIES)]);
+            branch.set_metadata("llvm.loop", Value::loop_node(&[hint]));
+        }
+    }
+}
+
+/// Keeps the loop whose last `branch` this is from being unrolled.
+pub fn keep_rolled(branch: Value) {
+    let rolled = Value::node(&[Value::text("llvm.loop.unroll.disable")]);
+    branch.set_metadata("llvm.loop", Value::loop_node(&[rolled]));
 }
 
 /// Whether a loop's last branch has a hint whose name starts so.

@@ -131,7 +131,11 @@ impl Engine {
         state.operations += in_flight.operations;
         // Successors may follow it on the GPU at once, unless the host has to complete its work.
         let event = in_flight.needs_no_host().then(|| in_flight.job.completion.event().clone());
-        self.has_urgent_job.fetch_or(in_flight.is_urgent(), Ordering::Relaxed);
+        let is_urgent = in_flight.is_urgent() || self.has_urgent_job.load(Ordering::Relaxed);
+        // In a burst the submitting thread soon ends the jobs itself, and the progress thread would
+        // only contend with it for the lock.
+        self.has_urgent_job
+            .store(is_urgent && !state.streams.is_one_burst(stream), Ordering::Relaxed);
         let fence = state.streams.last(stream);
         self.activity.fetch_add(1, Ordering::Relaxed);
         event.map(|event| Outcome::Issued(event, fence))

@@ -21,6 +21,7 @@ use sluice_device::Error;
 use sluice_os::{defer_forks, lock};
 
 use super::{Engine, State};
+use crate::assembler;
 use crate::context::CurrentContext;
 use crate::streams::{Counters, Streams};
 
@@ -42,6 +43,7 @@ impl sluice_device::Lease for Lease {
             // If there is no thread to be had, the first use starts the engine.
             let own = self.0.lease();
             let _ = sluice_os::spawn("sluice-gpu-start", move || drop(own.start()));
+            assembler::preload();
         }
     }
 }

@@ -24,7 +24,8 @@ use sluice_abi::program::Kernel;
 
 use super::entry::within;
 use super::pointers::is_slow_load;
-use super::unroll::unroll_fully;
+use super::textures;
+use super::unroll::{keep_rolled, unroll_fully};
 use crate::Primitive::{self, *};
 use crate::cfg::{Cfg, Node};
 use crate::ir::{Builder, IntPredicate, Linkage, Machine, Module, Opcode, Place, Type, Value};
@@ -86,6 +87,7 @@ fn best_factor(plan: &Plan, kernel: &Kernel) -> u32 {
     let loads = plan.repeated().filter(|&(_, instruction)| is_slow_load(instruction)).count();
     match plan.repeated().count() {
         _ if plan.serialises_loads_in_a_loop() => 1,
+        _ if has_loops && plan.repeated().any(|(_, it)| textures::is_read(it)) => 1,
         _ if share_repeated(plan) < 0.7 => 4,
         _ if has_loops && !kernel.has_barriers => 1,
         _ if plan.has_adjacent_rows() && loads > 4 => 4,
@@ -199,9 +201,7 @@ fn run_serially(builder: &Builder, item: Value, plan: &Plan, ids: &Ids) {
     copy.add_incoming(Value::u32(0), before);
     copy.add_incoming(next, body);
     let has_more = builder.icmp(IntPredicate::LLVMIntULT, next, Value::u32(ids.groups));
-    let repeat = builder.branch(builder.and(repeats, has_more), body, end);
-    let rolled = Value::node(&[Value::text("llvm.loop.unroll.disable")]);
-    repeat.set_metadata("llvm.loop", Value::loop_node(&[rolled]));
+    keep_rolled(builder.branch(builder.and(repeats, has_more), body, end));
     Builder::at_end(end).ret_void();
 
     call.inline();
