@@ -15,7 +15,8 @@
 // has ended. `take_cell` allocates a cell against a *ticket* from an atomic counter. If there is
 // none, the launch fails, `store->outcome` says why, and `__sluice_leave_item` ends the work-item.
 // `entry(runtime, list, i)` is element `i` of one of the dispatcher's lists. `load32`, `add64` and
-// the like are relaxed atomics, and the `_aggregated` ones make one addition for a warp.
+// the like are relaxed atomics, and the `_aggregated` ones make one addition for a warp. The
+// `_COUNT` macros do the same on the counts from which the dispatcher plans its next step.
 
 #include "cells.h"
 

@@ -25,9 +25,10 @@
 // A *command* is a child, a marker, or a `CAPTURE` of an event's profiling times. Its `owner`, like
 // an event's `parent`, is the event that it keeps open. An `Id` is a cell's index, and
 // `entry(runtime, list, i)` is element `i` of a list of those. A `SPARE` cell was reserved and not
-// used, and a `WAITS` cell is a piece of a wait list. `plan` describes this phase. `load32`, `or64`
-// and the like are relaxed atomics, `fetch_add_aggregated` makes one addition for a warp, and a
-// `Watchdog` bounds a spin-wait.
+// used, and a `WAITS` cell is a piece of a wait list. `plan` describes this phase, and the `_COUNT`
+// macros update the counts from which the next is planned. `load32`, `or64` and the like are
+// relaxed atomics, `fetch_add_aggregated` makes one addition for a warp, and a `Watchdog` bounds a
+// spin-wait.
 #pragma once
 
 #include "pool.h"

@@ -6,7 +6,8 @@
 // numbered straight through. Threads take them cyclically, and find a unit's child by interpolation
 // search. So many small children share a warp, and one wide child covers the GPU.
 //
-// A child's record is a *cell* in the launch's *store* of device memory.
+// A child's record is a *cell* in the launch's *store* of device memory. The thread that runs a
+// child's last unit frees its cell, which keeps its contents until the next generation.
 //
 // A *child* is a kernel that another enqueues. The `Plan` says how many CUDA blocks take part, and
 // a batch's `width` is the lanes that it uses of each warp, or the threads that each group gets. An

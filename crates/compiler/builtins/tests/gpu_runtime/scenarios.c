@@ -3,8 +3,8 @@
 //
 // Each function that takes an `Item`, the runtime's state for one work-item, stands for a kernel or
 // a block. `launch(parent, items, cell_limit)` runs one with its descendants, and returns the
-// outcome. A *cell* is the fixed-size record that holds a child or an event, and `mailbox` has the
-// launch's counts.
+// outcome. `launch_in_parts` has the runtime run the parent too. A *cell* is the fixed-size record
+// that holds a child or an event, and `mailbox` has the launch's counts.
 //
 // A *child* is a kernel that another enqueues. `__sluice_item_NAME` is the runtime's form of the
 // OpenCL C function of a like name. `Code` is the type of a kernel's function, and `Arguments` is a
