@@ -39,6 +39,7 @@ scenarios!(
     random_trees,
     random_trees_in_parts,
     large_trees_run_depth_first,
+    deep_branches_take_turns,
     a_large_parent_runs_in_parts,
     chains_repeat_their_plan,
     memory_is_reused,

@@ -261,6 +261,19 @@ static void large_trees_run_depth_first(void) {
   check_tree(1, 5, 5, 300);
 }
 
+static void start_branches(Item *item) {
+  for (uint index = 0; index < 16; index++)
+    enqueue(item, root, 0, 0, 0, 0);
+}
+
+// Each branch is a chain that leaves an event and a waiting child at every level, so it holds more
+// cells the deeper it gets. A few fill the store, though they start with one cell each.
+static void deep_branches_take_turns(void) {
+  brood = width = 1, root_depth = 150, is_joined = true;
+  CHECK(launch(start_branches, 1, 1600) == SLUICE_GPU_COMPLETE);
+  CHECK(runs == 16 && joins == 16 * 150);
+}
+
 static uint parents_left;
 
 static void count_if_last(Item *item) { runs += parents_left == 0; }
@@ -527,6 +540,7 @@ int main(int argc, char **argv) {
   SCENARIO(random_trees)
   SCENARIO(random_trees_in_parts)
   SCENARIO(large_trees_run_depth_first)
+  SCENARIO(deep_branches_take_turns)
   SCENARIO(a_large_parent_runs_in_parts)
   SCENARIO(chains_repeat_their_plan)
   SCENARIO(memory_is_reused)
