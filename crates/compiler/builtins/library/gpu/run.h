@@ -106,6 +106,15 @@ INLINE void run_unit(Runtime runtime, Granularity granularity, global Cell *chil
   *round = item.round;
 }
 
+// A child's code reads its range and its captures only after the start of its record has said which
+// code that is, which would be a second trip to memory. Loading a word of each now brings them into
+// the cache in the first trip. The result is 0, but no compiler can tell, so the loads stay.
+INLINE uint prefetch_record(Runtime runtime, const global Cell *child) {
+  uint last = *(const global uint *)((const global char *)child + runtime.cell_bytes - LIST_BYTES -
+                                     sizeof(uint));
+  return (last | (uint)child->command.offset[0]) & runtime.cell_bytes % 2;
+}
+
 // Frees the cell of a child whose last unit is about to run, and says whether it keeps an event
 // open, which is then for the resolving phase to count down.
 INLINE void retire(Runtime runtime, Granularity granularity, Found child, Id owner) {
@@ -148,6 +157,7 @@ INLINE void run(Runtime runtime) {
       if (!child || unit - child->command.first_unit >= child->command.units) {
         found = find_child(runtime, batch, unit);
         child = cell_at(runtime, found.id);
+        unit += prefetch_record(runtime, child);
       }
       ulong index = unit - child->command.first_unit;
       Id owner = child->command.owner;
