@@ -38,6 +38,8 @@ pub struct Dialect {
     pub gnu_keywords: bool,
     /// Whether [`NEWER_KEYWORDS`] are ordinary names.
     pub older_keywords: bool,
+    /// Whether `mul24` and `mad24` take mixed types, and the `atomic_` functions 64-bit integers.
+    pub loose_overloads: bool,
     /// Whether `queue_t` is an integer.
     pub integer_queue: bool,
     /// Whether `-cl-std` chose the version, which then may not be changed.
@@ -52,6 +54,7 @@ impl Dialect {
             pointers: Pointers::Standard,
             gnu_keywords: false,
             older_keywords: false,
+            loose_overloads: false,
             integer_queue: false,
             version_is_given: options.language.is_some(),
         }
@@ -67,6 +70,9 @@ impl Dialect {
         let may_be_older = self.version < (2, 0) || !self.version_is_given;
         if may_be_older && !self.older_keywords && mentions(log, &NEWER_KEYWORDS) {
             found.push((Self { older_keywords: true, ..self }, String::new()));
+        }
+        if !self.loose_overloads && errors(log).any(|(_, message)| lacks_loose_overload(message)) {
+            found.push((Self { loose_overloads: true, ..self }, String::new()));
         }
         if self.version < (2, 0) {
             if !self.version_is_given
@@ -125,6 +131,11 @@ fn mentions(text: &str, names: &[&str]) -> bool {
 
 fn lacks_atomic(message: &str) -> bool {
     message.starts_with("no matching function for call to 'atom")
+}
+
+fn lacks_loose_overload(message: &str) -> bool {
+    let name = message.strip_prefix("call to '").and_then(|it| it.strip_suffix("' is ambiguous"));
+    name.is_some_and(|name| ["mad24", "mul24"].contains(&name) || name.starts_with("atomic_"))
 }
 
 fn casts_queue(message: &str) -> bool {
