@@ -103,7 +103,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
 /// Generates the PTX of a module that [`generate`] has made.
 pub fn emit(module: &Module, machine: &Machine) -> Result<Vec<u8>> {
     // Straight-line strength reduction takes quadratic time: seconds, for a kernel of hashcat's.
-    const MOST_REDUCED: usize = 2500;
+    const MOST_REDUCED: usize = 700;
     let is_large = module.definitions().iter().any(|it| it.instructions().len() > MOST_REDUCED);
     Ok(machine.emit_without(module, Emit::Assembly, is_large.then_some(c"slsr"))?)
 }

@@ -69,6 +69,13 @@ pub fn streams_from_buffer(cfg: &Cfg, found: &Loop) -> bool {
     body.iter().copied().any(is_slow_load) && !body.iter().any(fills)
 }
 
+/// How many numbers one iteration of a loop loads from buffers.
+pub fn numbers_loaded(cfg: &Cfg, found: &Loop) -> u32 {
+    let blocks = (found.header..found.end).filter_map(|node| cfg.block(node));
+    let loads = blocks.flat_map(Block::instructions).filter(|&it| is_slow_load(it));
+    loads.map(|load| load.ty().components()).sum()
+}
+
 /// Whether `instruction` may write memory other than through the pointers that `is_known` accepts.
 pub fn writes_elsewhere(instruction: Value, is_known: impl Fn(Value) -> bool) -> bool {
     match instruction.called_function() {

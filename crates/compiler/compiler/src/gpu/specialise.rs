@@ -17,6 +17,8 @@ use crate::widths::WARP;
 /// A larger kernel has too many values alive to be coarsened, or to be held to a number of
 /// registers.
 const MAX_SMALL_KERNEL: usize = 600;
+/// A loop that loads more numbers than this has enough under way at once, and may need every register.
+const FEW_LOADS: u32 = 16;
 const OFFERED_REGISTERS: u32 = 128;
 const REGISTERS_IN_A_BLOCK: u32 = 64 << 10;
 
@@ -43,7 +45,7 @@ pub fn add_entry(module: &Module, lowered: &mut LoweredKernel, machine: &Machine
 }
 
 /// Replaces the item function of `lowered` with what each thread is to run. Returns whether that is
-/// a small kernel with a loop that reads a buffer.
+/// a small kernel with a loop that reads a few numbers from buffers.
 pub fn optimise(module: &Module, lowered: &mut LoweredKernel, machine: &Machine) -> bool {
     let LoweredKernel { item, kernel } = lowered;
     // A child kernel may write through any pointer that it has captured.
@@ -58,7 +60,11 @@ pub fn optimise(module: &Module, lowered: &mut LoweredKernel, machine: &Machine)
     item.run_passes("loop-simplify", None);
     let streams = is_small
         && Cfg::of(*item).is_some_and(|cfg| {
-            cfg.loops().iter().any(|it| pointers::streams_from_buffer(&cfg, it))
+            let streaming = cfg.loops().iter().filter(|it| pointers::streams_from_buffer(&cfg, it));
+            streaming
+                .map(|it| pointers::numbers_loaded(&cfg, it))
+                .max()
+                .is_some_and(|most| most <= FEW_LOADS)
         });
     buffers::add_metadata(*item, kernel);
     let may_coarsen = kernel.geometry.grid.most_coarsening != [0; 2] && kernel.formats.is_empty();

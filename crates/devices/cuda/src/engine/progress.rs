@@ -103,7 +103,7 @@ impl Engine {
     /// Polls on a waiting thread for a while, which spares it a sleep if the wait is short.
     pub fn help(&'static self, event: &Event) {
         self.service(false);
-        let start = Instant::now();
+        let mut start = Instant::now();
         self.polling_waiters.fetch_add(1, Relaxed);
         loop {
             self.poll();
@@ -111,7 +111,11 @@ impl Engine {
             if event.is_ended() || waited > SPIN {
                 break;
             }
-            back_off(waited);
+            if self.staging.help(self) {
+                start = Instant::now();
+            } else {
+                back_off(waited);
+            }
         }
         self.polling_waiters.fetch_sub(1, Relaxed);
     }

@@ -2,7 +2,8 @@
 //!
 //! The GPU reaches only pinned memory, and one core copies far more slowly than the bus. So a
 //! transfer is cut into pieces, and each thread of a small pool takes the next piece through a
-//! staging buffer of its own. While some copy on the host, the bus is busy with the others' pieces.
+//! staging buffer of its own. While some copy on the host, the bus is busy with the others' pieces. A
+//! thread that waits for an event takes pieces too, since it is awake and the pool may not be.
 //!
 //! A job (a submitted command) comes here only when all its predecessors have finished.
 //!
@@ -10,7 +11,9 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use sluice_device::{Command, Error, Job, Memory, Transfer, catch_panic};
 use sluice_os::{IDLE_LIFE, lock};
@@ -33,6 +36,8 @@ static CORES: LazyLock<usize> = LazyLock::new(sluice_mpi::threads);
 pub(super) struct StagingThreads {
     state: Mutex<State>,
     has_work: Condvar,
+    /// Whether any transfer is pending. It can be read with no lock.
+    has_pieces: AtomicBool,
 }
 
 #[derive(Default)]
@@ -68,6 +73,7 @@ impl StagingThreads {
         }
         let shared = SharedTransfer { pieces, job: Mutex::new(job), result: Mutex::new(Ok(())) };
         state.pending.push_back((Arc::new(shared), 0));
+        self.has_pieces.store(true, Relaxed);
         drop(state);
         self.has_work.notify_one();
     }
@@ -82,22 +88,60 @@ impl StagingThreads {
     }
 
     fn serve(&'static self, engine: &'static Engine) {
-        while let Some((shared, piece, mut buffer)) = self.next_piece(engine) {
-            let copied =
-                catch_panic(|| copy_piece(engine, &mut buffer, shared.pieces.get(piece))).flatten();
-            // The buffer goes back first, since the CUDA context that owns it may be destroyed as
-            // soon as the job has ended.
-            lock(&self.state).buffers.push(buffer);
-            if let Err(error) = copied {
-                *lock(&shared.result) = Err(error);
+        loop {
+            let mut state = lock(&self.state);
+            state.idle += 1;
+            let woken =
+                self.has_work.wait_timeout_while(state, IDLE_LIFE, |it| it.pending.is_empty());
+            let mut state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            state.idle -= 1;
+            if state.pending.is_empty() {
+                state.threads -= 1;
+                return;
             }
-            if let Some(SharedTransfer { pieces, job, result }) = Arc::into_inner(shared) {
-                if let Ok(current) = engine.enter() {
-                    engine.host_memory.pin_if_due(&current, &pieces.whole);
-                }
-                let job = job.into_inner().unwrap_or_else(PoisonError::into_inner);
-                engine.give_up_on_panic(|| finish(job, lock(&result).clone()));
+            self.copy_next(engine, state);
+        }
+    }
+
+    /// Copies one piece on this thread. Returns whether there was any.
+    #[inline]
+    pub fn help(&'static self, engine: &'static Engine) -> bool {
+        let has_pieces = self.has_pieces.load(Relaxed);
+        if has_pieces {
+            self.copy_next(engine, lock(&self.state));
+        }
+        has_pieces
+    }
+
+    /// Copies the next piece, if there is one, and ends its job if that was the last.
+    fn copy_next(&'static self, engine: &'static Engine, mut state: MutexGuard<State>) {
+        let Some((shared, piece)) = state.pending.pop_front() else { return };
+        if piece + 1 < shared.pieces.count() {
+            state.pending.push_back((shared.clone(), piece + 1));
+        }
+        self.has_pieces.store(!state.pending.is_empty(), Relaxed);
+        // Each thread wakes the next, so the submitter pays for one only. This one will do if no
+        // other can be had.
+        let has_next = !state.pending.is_empty() && self.ensure_thread(engine, &mut state).is_ok();
+        let mut buffer = state.buffers.pop().unwrap_or_default();
+        drop(state);
+        if has_next {
+            self.has_work.notify_one();
+        }
+        let copied =
+            catch_panic(|| copy_piece(engine, &mut buffer, shared.pieces.get(piece))).flatten();
+        // The buffer goes back first, since the CUDA context that owns it may be destroyed as soon
+        // as the job has ended.
+        lock(&self.state).buffers.push(buffer);
+        if let Err(error) = copied {
+            *lock(&shared.result) = Err(error);
+        }
+        if let Some(SharedTransfer { pieces, job, result }) = Arc::into_inner(shared) {
+            if let Ok(current) = engine.enter() {
+                engine.host_memory.pin_if_due(&current, &pieces.whole);
             }
+            let job = job.into_inner().unwrap_or_else(PoisonError::into_inner);
+            engine.give_up_on_panic(|| finish(job, lock(&result).clone()));
         }
     }
 
@@ -106,31 +150,6 @@ impl StagingThreads {
         let mut state = lock(&self.state);
         debug_assert!(state.pending.is_empty());
         state.buffers.clear();
-    }
-
-    /// Returns `None` when the thread should end.
-    fn next_piece(
-        &'static self,
-        engine: &'static Engine,
-    ) -> Option<(Arc<SharedTransfer>, u64, StagingBuffer)> {
-        let mut state = lock(&self.state);
-        state.idle += 1;
-        let woken = self.has_work.wait_timeout_while(state, IDLE_LIFE, |it| it.pending.is_empty());
-        let mut state = woken.unwrap_or_else(PoisonError::into_inner).0;
-        state.idle -= 1;
-        let Some((shared, piece)) = state.pending.pop_front() else {
-            state.threads -= 1;
-            return None;
-        };
-        if piece + 1 < shared.pieces.count() {
-            state.pending.push_back((shared.clone(), piece + 1));
-        }
-        // Each thread wakes the next, so the submitter pays for one only. This one will do if no
-        // other can be had.
-        if !state.pending.is_empty() && self.ensure_thread(engine, &mut state).is_ok() {
-            self.has_work.notify_one();
-        }
-        Some((shared, piece, state.buffers.pop().unwrap_or_default()))
     }
 }
 
