@@ -174,6 +174,11 @@ impl fmt::Display for Facts {
             _ => size(group.unwrap_or_default()),
         };
         write!(f, "a range of {} in groups of {group}", size(sides))?;
+        if grid.group_bound > 0 {
+            let partial = if grid.is_plain { "" } else { ", with an offset or partial groups" };
+            let overlap = if grid.are_buffers_apart { "" } else { ", with buffers that may overlap" };
+            write!(f, "{partial}{overlap}")?;
+        }
         for (position, KnownArgument { index, .. }) in self.arguments.iter().enumerate() {
             write!(f, "{}{index}", if position == 0 { ", and known arguments " } else { ", " })?;
         }
