@@ -176,7 +176,8 @@ impl fmt::Display for Facts {
         write!(f, "a range of {} in groups of {group}", size(sides))?;
         if grid.group_bound > 0 {
             let partial = if grid.is_plain { "" } else { ", with an offset or partial groups" };
-            let overlap = if grid.are_buffers_apart { "" } else { ", with buffers that may overlap" };
+            let overlap =
+                if grid.are_buffers_apart { "" } else { ", with buffers that may overlap" };
             write!(f, "{partial}{overlap}")?;
         }
         for (position, KnownArgument { index, .. }) in self.arguments.iter().enumerate() {

@@ -16,6 +16,7 @@ mod buffers;
 mod coarsen;
 mod constants;
 mod copies;
+mod counters;
 mod dispatcher;
 mod entry;
 mod float_atomics;
@@ -87,6 +88,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     maths::select_instructions(&module);
     narrow_integers::widen(&module);
     copies::split(&module);
+    counters::test_after_increment(&module);
     for entry in kernels.iter().filter_map(|it| module.function(&it.kernel.symbol())) {
         prologue::add(entry, capability);
     }

@@ -296,3 +296,13 @@ fn a_root_skips_subnormal_numbers_only_where_there_are_none() {
     assert_eq!(flushes("a[0] * a[1] + 1e-30f"), 0);
     assert_eq!(flushes("a[0] * 0.01f + a[1]"), 0);
 }
+
+#[test]
+fn a_loop_with_two_conditions_tests_its_new_count() {
+    let body = "int i = 0;
+        for (float v = a[x]; i < 256 && v < 4; i++) v = v * v + a[0];
+        out[x] = i;";
+    let ptx = entry(body, GENERAL);
+    let tests: Vec<_> = ptx.lines().filter(|line| line.contains("setp.lt.u32")).collect();
+    assert!(matches!(tests[..], [test] if test.ends_with(" 256;")), "{ptx}");
+}

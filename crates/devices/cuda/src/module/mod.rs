@@ -15,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::{self, CUfunction_attribute};
 use sluice_abi::gpu::{DISPATCHER, INITIALISER, VARIABLE_TABLE};
+use sluice_abi::grid::ROOMY_GROUP_ITEMS;
 use sluice_abi::program::{ArgumentKind, Executable, Kernel, Program};
 use sluice_device::{Error, Module, RunTime};
 
@@ -123,7 +124,8 @@ impl GpuModule {
         // Looking a function up also loads it, which a first launch would otherwise wait for.
         let entry_of = |kernel: &Kernel| {
             let entry = function(current, handle, &kernel.symbol())?;
-            self.allow_local_memory(current, kernel, entry).map(|()| entry)
+            self.allow_local_memory(current, kernel, entry)?;
+            prefer_shared_memory(current, kernel, entry).map(|()| entry)
         };
         let entries =
             program.kernels.iter().map(|it| (!it.is_block).then(|| entry_of(it)).transpose());
@@ -192,6 +194,20 @@ impl GpuModule {
             cuda!(cuStreamSynchronize(null_mut()))
         }
     }
+}
+
+/// Gives shared memory all the storage that it divides with the L1 cache, if `kernel` has so much
+/// for each work-item that few threads fit on a multiprocessor. Each further block then counts.
+fn prefer_shared_memory(_: &CurrentContext, kernel: &Kernel, entry: Function) -> Result<(), Error> {
+    const MANY_BYTES_FOR_AN_ITEM: u32 = 512;
+    let group = kernel.required_group.or(kernel.geometry.group);
+    let items = group.map_or(ROOMY_GROUP_ITEMS, |sides| sides.iter().product());
+    if kernel.local_bytes / items.max(1) < MANY_BYTES_FOR_AN_ITEM {
+        return Ok(());
+    }
+    let carveout = CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+    // SAFETY: the function is of a loaded module, and the value is a percentage.
+    unsafe { cuda!(cuFuncSetAttribute(entry.handle.0, carveout, 100)) }
 }
 
 fn function(_: &CurrentContext, module: ModuleHandle, symbol: &str) -> Result<Function, Error> {
