@@ -1,8 +1,8 @@
-//! Tests of the GPU's *specialised entries*: faster versions of a kernel, for launches with full
+//! Tests of the GPU's specialised variants: faster versions of a kernel, for launches with full
 //! groups, no offset, small ids and arguments that do not alias. Some also use thread coarsening,
 //! in which one GPU thread runs several work-items.
 //!
-//! They must give the same results as the *general entry*, the version for any launch, and must be
+//! They must give the same results as the *general* variant, the version for any launch, and must be
 //! used only for the launches that they suit.
 
 use std::ptr::null_mut;
