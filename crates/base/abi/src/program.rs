@@ -103,6 +103,8 @@ pub struct Kernel {
     pub formats: Vec<Vec<u8>>,
     /// Whether its work-items wait for each other.
     pub has_barriers: bool,
+    /// Whether its inline assembly reads a GPU's own ids or sizes, such as `%tid` and `%nctaid`.
+    pub reads_gpu_ids: bool,
     /// Whether it can tell how its range is divided into groups. It is set only if there is no
     /// code yet.
     pub sees_groups: bool,

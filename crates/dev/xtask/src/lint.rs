@@ -16,7 +16,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     cycles::check(workspace)?;
     portability::check(workspace)?;
-    let c_family = workspace.sources(&["c", "cl", "cpp", "h", "hpp"])?;
+    let c_family = workspace.sources(&["c", "cl", "cpp", "cu", "h", "hpp"])?;
     cmd!(shell, "clang-format-22 --dry-run --Werror {c_family...}").run()?;
     let scripts = workspace.sources(&["sh"])?;
     cmd!(shell, "shellcheck .ci/run {scripts...}").run()?;

@@ -41,8 +41,14 @@ impl Workspace {
     /// The source files that have one of `extensions`, relative to the root.
     pub fn sources(&self, extensions: &[&str]) -> Result<Vec<PathBuf>> {
         let root = self.shell.current_dir();
-        let tops =
-            ["benchmarks/applications", "crates", "examples", "include", "packaging/cargo/src"];
+        let tops = [
+            "benchmarks/applications",
+            "benchmarks/cuda",
+            "crates",
+            "examples",
+            "include",
+            "packaging/cargo/src",
+        ];
         let mut pending = Vec::from(tops.map(|top| root.join(top)));
         let mut found = Vec::new();
         while let Some(path) = pending.pop() {

@@ -127,7 +127,6 @@ impl State {
 }
 
 /// What is done for a job after the lock is released.
-#[expect(clippy::large_enum_variant, reason = "boxing would cost each job an allocation")]
 enum Outcome {
     /// The job is on a stream at this position, so its successors on this GPU may be issued behind
     /// it.

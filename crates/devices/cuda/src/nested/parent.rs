@@ -34,9 +34,13 @@ impl DispatchedParent {
         if items <= most_items_at_once(cell_limit) || cell_limit < GPU_CHUNK_CELLS {
             return None;
         }
-        let variables = launch.module.program().kernels[launch.kernel].local_bytes;
-        let local_bytes = variables.next_multiple_of(MEMORY_ALIGN) + launch.local_bytes;
-        if local_bytes > GPU_MAX_LOCAL_BYTES || launch.arguments.len() > ARGUMENT_WORDS {
+        let kernel = &launch.module.program().kernels[launch.kernel];
+        let local_bytes = kernel.local_bytes.next_multiple_of(MEMORY_ALIGN) + launch.local_bytes;
+        // Inline assembly would read the dispatcher's ids, and not the parent's.
+        if kernel.reads_gpu_ids
+            || local_bytes > GPU_MAX_LOCAL_BYTES
+            || launch.arguments.len() > ARGUMENT_WORDS
+        {
             return None;
         }
         let header =

@@ -21,6 +21,16 @@ impl Site<'_> {
             && facts.arguments.iter().all(|known| self.argument(known.index) == Some(*known))
     }
 
+    /// Whether code for `facts` gives the right results, although it may be tuned for a launch of
+    /// another size. Coarsening multiplies `local` arguments, which may then not fit.
+    pub fn tolerates(&self, facts: &Facts) -> bool {
+        let mut untuned = facts.clone();
+        if self.kernel.arguments.iter().all(|it| it.kind != ArgumentKind::Local) {
+            untuned.geometry.grid.most_coarsening = [0; 2];
+        }
+        self.satisfies(&untuned)
+    }
+
     /// What a variant can know of the argument at `index`.
     #[inline]
     fn argument(&self, index: u32) -> Option<KnownArgument> {
@@ -63,5 +73,29 @@ impl Site<'_> {
             || self.kernel.arguments.iter().any(|it| it.kind == ArgumentKind::Local);
         geometry.has_few_items &= geometry.has_narrow_groups() && !has_local_memory;
         Facts { geometry, arguments }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sluice_abi::grid::{self, GridFacts};
+    use sluice_abi::program::Argument;
+
+    use super::*;
+
+    #[test]
+    fn a_small_launch_tolerates_coarsened_code_unless_it_has_local_arguments() {
+        let verdicts = |kernel: &Kernel, is_plain| {
+            let large = grid::typical(kernel, 1, [256, 1, 1]);
+            let grid = GridFacts { most_coarsening: [1; 2], is_plain, ..large.grid };
+            let geometry = Geometry { grid, ..large };
+            let site = Site { kernel, dimensions: 1, geometry, block: &[], formats: &[] };
+            let facts = Facts { geometry: large, arguments: Vec::new() };
+            (site.satisfies(&facts), site.tolerates(&facts))
+        };
+        assert_eq!(verdicts(&Kernel::default(), true), (false, true));
+        assert_eq!(verdicts(&Kernel::default(), false), (false, false));
+        let arguments = vec![Argument { kind: ArgumentKind::Local, ..Argument::default() }];
+        assert_eq!(verdicts(&Kernel { arguments, ..Kernel::default() }, true), (false, false));
     }
 }

@@ -144,10 +144,9 @@ impl Variants {
     #[cold]
     fn find_or_compile(&self, site: &Site) -> Selection<'_> {
         // A guess may serve more launches than it was made for.
-        if let Some(guess) = self.all().next().filter(|it| it.urgency == Urgency::Speculative)
-            && let Some(module) = guess.module()
-            && guess.needed.get().is_some_and(|needed| site.satisfies(needed))
-        {
+        let guess = self.all().next().filter(|it| it.urgency == Urgency::Speculative);
+        let guessed = guess.and_then(|guess| guess.module().zip(guess.needed.get()));
+        if let Some((module, _)) = guessed.filter(|(_, needed)| site.satisfies(needed)) {
             return Ok(module);
         }
         let catalogue = self.catalogue();
@@ -165,17 +164,22 @@ impl Variants {
         };
         drop(state);
         // The guess comes too late. With no handle left, it is skipped unless it has begun.
-        if let Some(guess) = self.all().next().filter(|it| it.urgency == Urgency::Speculative) {
+        if let Some(guess) = guess {
             guess.compilation.write().take_if(|compilation| compilation.module().is_none());
         }
         if is_new && let Some(module) = self.source.find(self.kernel, &variant.facts) {
             variant.fill(module);
         }
-        variant.module().ok_or_else(|| {
-            let compilation = self.compile(variant, Some(Tier::Baseline));
-            ahead::compile_expected();
-            compilation
-        })
+        if let Some(module) = variant.module() {
+            return Ok(module);
+        }
+        let compilation = self.compile(variant, Some(Tier::Baseline));
+        // Code that was tuned for a larger launch costs a small one far less than a wait would.
+        if let Some((module, _)) = guessed.filter(|(_, needed)| site.tolerates(needed)) {
+            return Ok(module);
+        }
+        ahead::compile_expected();
+        Err(compilation)
     }
 
     /// Loads the best hot variant for `site` that an earlier run has left, if it has more facts

@@ -105,6 +105,16 @@ fn a_large_parent_keeps_its_groups_and_is_waited_for(cl: &Cl) {
     assert!((0..).zip(&out[2..]).all(|(id, &opposite)| opposite == id / 100 * 100 + 99 - id % 100));
 }
 
+test!(a_large_parent_reads_its_own_ids_in_assembly.with(SMALL_CAP).only(Devices::Gpu));
+fn a_large_parent_reads_its_own_ids_in_assembly(cl: &Cl) {
+    let source = r#"kernel void run(global int *out) {
+        int id = get_global_id(0), group;
+        asm("mov.u32 %0, %%ctaid.x;" : "=r"(group));
+        if (id % 100 == 0) enqueue_kernel(Q, NOW, ONE, ^{ out[id / 100] = group; });
+    }"#;
+    assert_eq!(run(cl, source, Range::grouped([100_000], [100]), 1000), Vec::from_iter(0..1000));
+}
+
 test!(children_of_unlike_sizes_each_run_once);
 fn children_of_unlike_sizes_each_run_once(cl: &Cl) {
     let source = "kernel void run(global int *out) {
