@@ -267,8 +267,8 @@ fn nvidia_attribute(info: &Info, query: Query) -> Result<()> {
         CL_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT_NV => query.uint(gpu.copy_engines),
         CL_DEVICE_PCI_DOMAIN_ID_NV => query.uint(pci.domain),
         cl::CL_DEVICE_PCI_BUS_ID_NV => query.uint(pci.bus),
-        // PCI's own encoding: the device, and then three bits for the function.
-        cl::CL_DEVICE_PCI_SLOT_ID_NV => query.uint(pci.device << 3 | pci.function),
+        // NVIDIA's driver gives the plain device number, though some programs shift it by 3 bits.
+        cl::CL_DEVICE_PCI_SLOT_ID_NV => query.uint(pci.device),
         _ => Err(Error::InvalidValue),
     }
 }

@@ -4,7 +4,7 @@
 //! Clang reads through a virtual file system. `BUILT_IN` is the directory there of Sluice's own
 //! headers, and `EMBEDDED` that of the headers given to `clCompileProgram`. `prelude.h` declares
 //! the basic types and some built-ins, `generic_atomics.h` lets the atomics of OpenCL C 1.x take
-//! generic pointers, `loose_overloads.h` lets a few built-ins take more types, and
+//! generic pointers, `wide_atomics.h` lets them take 64-bit integers, and
 //! `integer_queue.h` makes `queue_t` an integer.
 
 use std::ffi::{CString, OsString};
@@ -88,8 +88,8 @@ pub fn arguments(options: &Options, dialect: Dialect) -> Result<Vec<CString>> {
     if dialect.pointers == Pointers::GenericWithAtomics {
         words.extend(["-include".into(), format!("{BUILT_IN}/generic_atomics.h")]);
     }
-    if dialect.loose_overloads {
-        words.extend(["-include".into(), format!("{BUILT_IN}/loose_overloads.h")]);
+    if dialect.wide_atomics {
+        words.extend(["-include".into(), format!("{BUILT_IN}/wide_atomics.h")]);
     }
     if dialect.integer_queue {
         words.extend(["-include".into(), format!("{BUILT_IN}/integer_queue.h")]);

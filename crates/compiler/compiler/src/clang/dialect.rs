@@ -38,8 +38,8 @@ pub struct Dialect {
     pub gnu_keywords: bool,
     /// Whether [`NEWER_KEYWORDS`] are ordinary names.
     pub older_keywords: bool,
-    /// Whether `mul24` and `mad24` take mixed types, and the `atomic_` functions 64-bit integers.
-    pub loose_overloads: bool,
+    /// Whether the `atomic_` functions of OpenCL C 1.x take 64-bit integers.
+    pub wide_atomics: bool,
     /// Whether `queue_t` is an integer.
     pub integer_queue: bool,
     /// Whether `-cl-std` chose the version, which then may not be changed.
@@ -54,7 +54,7 @@ impl Dialect {
             pointers: Pointers::Standard,
             gnu_keywords: false,
             older_keywords: false,
-            loose_overloads: false,
+            wide_atomics: false,
             integer_queue: false,
             version_is_given: options.language.is_some(),
         }
@@ -71,8 +71,8 @@ impl Dialect {
         if may_be_older && !self.older_keywords && mentions(log, &NEWER_KEYWORDS) {
             found.push((Self { older_keywords: true, ..self }, String::new()));
         }
-        if !self.loose_overloads && errors(log).any(|(_, message)| lacks_loose_overload(message)) {
-            found.push((Self { loose_overloads: true, ..self }, String::new()));
+        if !self.wide_atomics && errors(log).any(|(_, message)| lacks_wide_atomic(message)) {
+            found.push((Self { wide_atomics: true, ..self }, String::new()));
         }
         if self.version < (2, 0) {
             if !self.version_is_given
@@ -133,9 +133,8 @@ fn lacks_atomic(message: &str) -> bool {
     message.starts_with("no matching function for call to 'atom")
 }
 
-fn lacks_loose_overload(message: &str) -> bool {
-    let name = message.strip_prefix("call to '").and_then(|it| it.strip_suffix("' is ambiguous"));
-    name.is_some_and(|name| ["mad24", "mul24"].contains(&name) || name.starts_with("atomic_"))
+fn lacks_wide_atomic(message: &str) -> bool {
+    message.starts_with("call to 'atomic_") && message.ends_with("' is ambiguous")
 }
 
 fn casts_queue(message: &str) -> bool {

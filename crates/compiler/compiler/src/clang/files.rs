@@ -27,7 +27,7 @@ const BUILT_IN_HEADERS: [(&str, &[u8]); 5] = [
     ("opencl-c-base.h", include_bytes!(env!("OPENCL_BASE_HEADER"))),
     ("prelude.h", include_bytes!("prelude.h")),
     ("generic_atomics.h", include_bytes!("generic_atomics.h")),
-    ("loose_overloads.h", include_bytes!("loose_overloads.h")),
+    ("wide_atomics.h", include_bytes!("wide_atomics.h")),
     ("integer_queue.h", include_bytes!("integer_queue.h")),
 ];
 

@@ -104,22 +104,17 @@ fn the_atomics_of_version_1_take_plain_pointers(cl: &Cl) {
     assert_eq!(cl.read(&out), [[3; 64].as_slice(), &[64, 384, 7]].concat());
 }
 
-test!(mul24_takes_mixed_types_and_the_atomics_of_version_1_take_64_bits);
-fn mul24_takes_mixed_types_and_the_atomics_of_version_1_take_64_bits(cl: &Cl) {
-    let source = "kernel void run(global long *out, int negative, uint three) {
-        out[0] = (int)mul24(negative, three);
-        out[1] = mad24(three, 5, get_global_size(0));
-        // Calls that are valid anyway keep their types.
-        out[2] = mul24(get_global_size(0), negative);
-        out[3] = mul24((int2)(negative, 2), (int2)(4, 5)).x;
-        atomic_cmpxchg(out + 4, 0L, 1L << 40);
-        atomic_add(out + 4, 1L << 41);
-        atomic_inc((global int *)(out + 5));
+test!(the_atomics_of_version_1_take_64_bits);
+fn the_atomics_of_version_1_take_64_bits(cl: &Cl) {
+    let source = "kernel void run(global long *out) {
+        atomic_cmpxchg(out, 0L, 1L << 40);
+        atomic_add(out, 1L << 41);
+        atomic_inc((global int *)(out + 1));
     }";
     for options in ["-Werror", "-Werror -cl-std=CL3.0"] {
-        let out = cl.zeroed::<i64>(6);
-        cl.run(cl.program(source, options).kernel("run").args(&[&out, &-7, &3u32]), 1);
-        assert_eq!(cl.read(&out), [-21, 16, -7, -28, 3 << 40, 1], "{options}");
+        let out = cl.zeroed::<i64>(2);
+        cl.run(cl.program(source, options).kernel("run").args(&[&out]), 1);
+        assert_eq!(cl.read(&out), [3 << 40, 1], "{options}");
     }
 }
 

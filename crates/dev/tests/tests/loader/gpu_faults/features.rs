@@ -95,7 +95,7 @@ fn ask_for_attributes(cl: &Cl) {
     let [gpu, cpu] = [cl.devices[0], cl.devices[1]];
     let nvidia = Vec::from_iter(0x4000..=0x400A);
     let answers = Vec::from_iter(nvidia.iter().map(|&name| info!(u32, clGetDeviceInfo(gpu, name))));
-    assert_eq!(answers, [8, 6, 65536, 32, CL_TRUE, CL_TRUE, CL_FALSE, 2, 0x3b, 5 << 3, 1]);
+    assert_eq!(answers, [8, 6, 65536, 32, CL_TRUE, CL_TRUE, CL_FALSE, 2, 0x3b, 5, 1]);
     assert_eq!(info!([u32], clGetDeviceInfo(gpu, CL_DEVICE_PCI_BUS_INFO_KHR)), [1, 0x3b, 5, 0]);
 
     let bytes = |name| info!([u8], clGetDeviceInfo(gpu, name));
