@@ -13,6 +13,7 @@ pub fn executables() -> [Executable; 2] {
     let argument = |kind| Argument {
         is_integer: false,
         is_stride: false,
+        filter: sluice_abi::program::Filter::Never,
         kind,
         offset: 8,
         size: 8,
@@ -31,7 +32,7 @@ pub fn executables() -> [Executable; 2] {
     };
     [vec![], vec![kernel, Kernel { is_block: true, ..Kernel::default() }]].map(|kernels| {
         let program = Program { kernels, ..Program::default() };
-        Executable { code: b"\x7fELF".into(), program, file: None, compile_time: None }
+        Executable { code: b"\x7fELF".into(), program, ..Executable::default() }
     })
 }
 

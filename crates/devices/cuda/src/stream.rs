@@ -267,8 +267,8 @@ impl Stream {
             }
             grid
         });
-        // SAFETY: `self.jobs` holds each job until the stream has finished it.
         if batch.len() == BATCH_SIZE
+            // SAFETY: `self.jobs` holds each job until the stream has finished it.
             && unsafe { launcher.launch_batch(current, *handle, grids.clone()) }
         {
             return (end, Ok(()));

@@ -20,6 +20,7 @@ mod counters;
 mod dispatcher;
 mod entry;
 mod float_atomics;
+mod float_ranges;
 mod grid_stride;
 mod machine;
 mod maths;
@@ -84,6 +85,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     stage::done("gpu-entries", &module);
 
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
+    float_ranges::fold_comparisons(&module);
     lower::gpu_rounding::unveil(&module);
     maths::select_instructions(&module);
     narrow_integers::widen(&module);

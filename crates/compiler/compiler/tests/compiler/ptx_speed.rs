@@ -306,3 +306,21 @@ fn a_loop_with_two_conditions_tests_its_new_count() {
     let tests: Vec<_> = ptx.lines().filter(|line| line.contains("setp.lt.u32")).collect();
     assert!(matches!(tests[..], [test] if test.ends_with(" 256;")), "{ptx}");
 }
+
+#[test]
+fn a_sine_has_no_code_for_huge_angles_where_there_are_none() {
+    let reduces_huge =
+        |angle| entry(&format!("*out = sin({angle});"), GENERAL).contains("huge_angle_rest,");
+    assert!(!reduces_huge("(uint)n * 0x1p-32f * 6.3f"));
+    assert!(!reduces_huge("(short)n * 2.0f - 1000"));
+    assert!(reduces_huge("n * 1e6f"));
+    assert!(reduces_huge("a[0] * 0x1p-32f"));
+}
+
+#[test]
+fn a_comparison_stays_if_rounding_or_overflow_can_decide_it() {
+    let compares = |test| entry(&format!("if ({test}) *out = 1;"), GENERAL).contains(".f32 \t%p");
+    assert!(!compares("(uint)n * 0x1p-32f * 3 < 3.1f"));
+    assert!(compares("(uint)n * 0x1p-32f * 3 < 3"));
+    assert!(compares("n * 1e30f * 3 + 1 < INFINITY"));
+}

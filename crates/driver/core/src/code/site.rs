@@ -79,7 +79,7 @@ impl Site<'_> {
 #[cfg(test)]
 mod tests {
     use sluice_abi::grid::{self, GridFacts};
-    use sluice_abi::program::Argument;
+    use sluice_abi::program::{Argument, Filter};
 
     use super::*;
 
@@ -95,7 +95,17 @@ mod tests {
         };
         assert_eq!(verdicts(&Kernel::default(), true), (false, true));
         assert_eq!(verdicts(&Kernel::default(), false), (false, false));
-        let arguments = vec![Argument { kind: ArgumentKind::Local, ..Argument::default() }];
+        let arguments = vec![Argument {
+            kind: ArgumentKind::Local,
+            offset: 0,
+            size: 8,
+            is_integer: false,
+            is_stride: false,
+            filter: Filter::Never,
+            name: String::new(),
+            type_name: String::new(),
+            qualifiers: String::new(),
+        }];
         assert_eq!(verdicts(&Kernel { arguments, ..Kernel::default() }, true), (false, false));
     }
 }

@@ -156,7 +156,7 @@ fn the_filter_sees_each_change_to_the_pixels(cl: &Cl) {
     let aligned = (CL_MEM_OBJECT_IMAGE2D, "image2d_t", "xy", [64, 3, 1], 2);
     for (shape, name, swizzle, extent, _) in SHAPES.into_iter().skip(2).chain([aligned]) {
         let program = cl.program(
-            &format!(
+            format!(
                 "kernel void paint(write_only {name} to, float value) {{
                    write_imagef(to, (int4)(1, 1, 0, 0).{swizzle}, (float4)value);
                  }}

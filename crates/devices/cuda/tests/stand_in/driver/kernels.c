@@ -54,7 +54,8 @@ void run_kernel(const Operation *kernel) {
 }
 
 // A kernel's first parameter holds the address of its store, then a counter and the value to write
-// there as it starts, then where to write the time. This is the counter's offset, which the test sets.
+// there as it starts, then where to write the time. This is the counter's offset, which the test
+// sets.
 atomic_size_t signal_offset;
 
 Node node_from(void *const *parameters) {
