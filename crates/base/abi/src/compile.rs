@@ -119,7 +119,7 @@ pub struct Options {
     pub checks: bool,
     /// Whether code for the CPU goes through the compiler's optimisations for GPUs first, so that
     /// they can be tested with no GPU. The log then lists them. Such code can run only
-    /// [plain](crate::grid::GridFacts) launches, with aligned buffers that do not alias.
+    /// [plain](crate::facts::GridFacts) launches, with aligned buffers that do not alias.
     pub gpu_transformations: bool,
     /// What to make for the target.
     pub goal: Goal,

@@ -9,7 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::MAX_VECTOR_WIDTH;
-use crate::grid::GridFacts;
+use crate::gpu::GPU_MAX_GROUP_ITEMS;
 use crate::launch::Range;
 
 /// A side of the index space that is shorter than this cannot fill a vector.
@@ -49,6 +49,23 @@ pub struct Geometry {
     pub has_few_items: bool,
     /// What only a GPU's code relies on.
     pub grid: GridFacts,
+}
+
+/// What is known of a launch on a GPU, where it runs as CUDA grids. A zero or `false` says nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GridFacts {
+    /// The number of work-items in a group, rounded up to a power of two and to at least
+    /// 256. This is CUDA's *launch bound*, which limits a thread's registers.
+    pub group_bound: u32,
+    /// Whether the launch is *plain*: one grid of full groups, with no offset and no size above
+    /// 2^30.
+    pub is_plain: bool,
+    /// Whether each buffer is aligned to 128 bytes, and none that the kernel may write
+    /// shares a byte with another argument.
+    pub are_buffers_apart: bool,
+    /// For dimensions 0 and 1, the most neighbouring groups that one block can run and still leave
+    /// the GPU full: 1, 2 or 4. It is known only if the last two facts hold.
+    pub most_coarsening: [u8; 2],
 }
 
 /// The value of an integer or a sampler, or the [format](crate::image::Image::format) of an image.
@@ -145,6 +162,32 @@ impl Geometry {
             [self.has_no_offset, self.has_short_ids, self.has_many_items, self.has_few_items];
         let known = flags.into_iter().chain(self.whole_vectors).chain(self.sides.map(|it| it > 0));
         known.chain([self.group.is_some()]).filter(|&is_known| is_known).count() + self.grid.count()
+    }
+}
+
+impl GridFacts {
+    /// What holds of both.
+    #[inline]
+    pub fn meet(&self, other: &Self) -> Self {
+        fn same<T: PartialEq + Default>(one: T, other: T) -> T {
+            if one == other { one } else { T::default() }
+        }
+        Self {
+            group_bound: same(self.group_bound, other.group_bound),
+            is_plain: self.is_plain && other.is_plain,
+            are_buffers_apart: self.are_buffers_apart && other.are_buffers_apart,
+            most_coarsening: same(self.most_coarsening, other.most_coarsening),
+        }
+    }
+
+    /// The most work-items in a group.
+    pub fn most_group_items(&self) -> u32 {
+        if self.group_bound == 0 { GPU_MAX_GROUP_ITEMS } else { self.group_bound }
+    }
+
+    fn count(&self) -> usize {
+        let known = [self.group_bound > 0, self.most_coarsening != [0; 2]];
+        known.into_iter().chain([self.is_plain, self.are_buffers_apart]).filter(|&it| it).count()
     }
 }
 

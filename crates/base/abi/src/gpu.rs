@@ -6,7 +6,7 @@
 //!
 //! In general a CUDA block is exactly one work-group. So a range with partial groups, or with more
 //! groups than a grid holds, runs as several grids, each told where it starts. A variant for
-//! [plain](crate::grid::GridFacts::is_plain) launches may have a [`Coarsening`] instead.
+//! [plain](crate::facts::GridFacts::is_plain) launches may have a [`Coarsening`] instead.
 //!
 //! A kernel that calls `enqueue_kernel` puts these *children* in a *store* in device memory, and
 //! the [`DISPATCHER`] kernel then runs them. A store is a header, which starts with a [`GpuSetup`]

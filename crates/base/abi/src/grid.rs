@@ -1,12 +1,10 @@
-//! The [facts](crate::facts) of a launch on a GPU, where a range runs as CUDA *grids*.
+//! Finds the [facts](GridFacts) of a launch on a GPU, where a range runs as CUDA *grids*.
 //!
 //! Each further variant keeps a launch waiting for the compiler. So these facts sort launches into
 //! a few classes, and are exact only where that pays.
 
-use serde::{Deserialize, Serialize};
-
-use crate::facts::Geometry;
-use crate::gpu::{GPU_MAX_COARSENED_LOCAL_BYTES, GPU_MAX_GROUP_ITEMS};
+use crate::facts::{Geometry, GridFacts};
+use crate::gpu::GPU_MAX_COARSENED_LOCAL_BYTES;
 use crate::launch::{MEMORY_ALIGN, Range};
 use crate::program::Kernel;
 
@@ -24,23 +22,6 @@ const MOST_COARSENED_INSTRUCTIONS: u32 = 1500;
 /// A kernel with more instructions is too slow to compile for each size of group.
 const MOST_EXACT_INSTRUCTIONS: u32 = 5000;
 
-/// What is known of a launch's grids. A zero or `false` says nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GridFacts {
-    /// The number of work-items in a group, rounded up to a power of two and to at least
-    /// [`ROOMY_GROUP_ITEMS`]. This is CUDA's *launch bound*, which limits a thread's registers.
-    pub group_bound: u32,
-    /// Whether the launch is *plain*: one grid of full groups, with no offset and no size above
-    /// [`MAX_PLAIN_SIZE`].
-    pub is_plain: bool,
-    /// Whether each buffer is aligned to [`MEMORY_ALIGN`], and none that the kernel may write
-    /// shares a byte with another argument.
-    pub are_buffers_apart: bool,
-    /// For dimensions 0 and 1, the most neighbouring groups that one block can run and still leave
-    /// the GPU full: 1, 2 or 4. It is known only if the last two facts hold.
-    pub most_coarsening: [u8; 2],
-}
-
 /// A launch of `kernel`, as far as its facts go.
 #[derive(Clone, Copy)]
 pub struct GridLaunch<'a> {
@@ -52,32 +33,6 @@ pub struct GridLaunch<'a> {
     pub local_bytes: u32,
     /// As [`GridFacts::are_buffers_apart`].
     pub are_buffers_apart: bool,
-}
-
-impl GridFacts {
-    /// What holds of both.
-    #[inline]
-    pub fn meet(&self, other: &Self) -> Self {
-        fn same<T: PartialEq + Default>(one: T, other: T) -> T {
-            if one == other { one } else { T::default() }
-        }
-        Self {
-            group_bound: same(self.group_bound, other.group_bound),
-            is_plain: self.is_plain && other.is_plain,
-            are_buffers_apart: self.are_buffers_apart && other.are_buffers_apart,
-            most_coarsening: same(self.most_coarsening, other.most_coarsening),
-        }
-    }
-
-    /// The most work-items in a group.
-    pub fn most_group_items(&self) -> u32 {
-        if self.group_bound == 0 { GPU_MAX_GROUP_ITEMS } else { self.group_bound }
-    }
-
-    pub(crate) fn count(&self) -> usize {
-        let known = [self.group_bound > 0, self.most_coarsening != [0; 2]];
-        known.into_iter().chain([self.is_plain, self.are_buffers_apart]).filter(|&it| it).count()
-    }
 }
 
 impl GridLaunch<'_> {

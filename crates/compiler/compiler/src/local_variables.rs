@@ -7,6 +7,9 @@
 use crate::ir::{Module, Value, space};
 use crate::packer::Packer;
 
+/// The intrinsic that gives the size of a GPU block's dynamic shared memory.
+pub const DYNAMIC_SHARED_BYTES: &str = "llvm.nvvm.read.ptx.sreg.dynamic_smem_size";
+
 /// The `local` variables that `function` uses. Constant expressions that name one are expanded into
 /// instructions, so that its uses can be replaced function by function.
 pub fn used_by(module: &Module, function: Value) -> Vec<Value> {

@@ -13,8 +13,9 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS};
+use sluice_abi::facts::GridFacts;
 use sluice_abi::gpu::{Coarsening, GpuLaunch};
-use sluice_abi::grid::{GridFacts, MAX_GRID};
+use sluice_abi::grid::MAX_GRID;
 use sluice_abi::launch::{Launch, MEMORY_ALIGN, Range};
 use sluice_device::{Error, KernelLaunch};
 

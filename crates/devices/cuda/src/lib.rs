@@ -161,7 +161,7 @@ impl Device for Gpu {
     }
 
     unsafe fn load(&self, executable: &Executable) -> Result<Arc<dyn Module>, Error> {
-        Ok(Arc::new(GpuModule::new(self.engine.lease(), executable)))
+        Ok(Arc::new(GpuModule::new(Box::new(self.engine.lease()), self.description, executable)))
     }
 
     fn largest_group(&self, kernel: &Kernel) -> u32 {

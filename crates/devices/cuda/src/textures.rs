@@ -4,8 +4,8 @@
 //! and well aligned. Otherwise they need a CUDA *array*, which has a layout of the hardware's own.
 //! That is a cache: before a launch uses it, it is copied afresh if the pixels may have changed.
 //!
-//! A `Lease` keeps the GPU's engine started. A `CurrentContext` is proof that the CUDA context is
-//! current on this thread. A *fence* is a job's position on a stream.
+//! A `CurrentContext` is proof that the CUDA context is current on this thread. A *fence* is
+//! a job's position on a stream.
 
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
@@ -20,7 +20,6 @@ use sluice_sched::Fence;
 use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::copy;
 use crate::driver::{cuda, cuda_get};
-use crate::engine::{Garbage, Lease};
 
 /// What every GPU asks of the address and the row pitch of pixels that it reads in place.
 const ADDRESS_ALIGN: u64 = 512;
@@ -149,7 +148,8 @@ impl Objects {
 }
 
 pub(crate) struct GpuTextures {
-    engine: Lease,
+    /// Called on drop. It has the objects destroyed once the GPU is idle.
+    discard: Box<dyn Fn(Objects) + Send + Sync>,
     objects: Objects,
     pixels: Pixels,
     /// The version of the pixels that the array holds, and the job before which it was copied.
@@ -157,8 +157,12 @@ pub(crate) struct GpuTextures {
 }
 
 impl GpuTextures {
-    pub fn new(engine: Lease, objects: Objects, pixels: Pixels) -> Self {
-        Self { engine, objects, pixels, copied: Mutex::default() }
+    pub fn new(
+        objects: Objects,
+        pixels: Pixels,
+        discard: impl Fn(Objects) + Send + Sync + 'static,
+    ) -> Self {
+        Self { discard: Box::new(discard), objects, pixels, copied: Mutex::default() }
     }
 
     /// Those that a launch for this device names.
@@ -208,6 +212,6 @@ impl Textures for GpuTextures {
 
 impl Drop for GpuTextures {
     fn drop(&mut self) {
-        self.engine.discard(Garbage::Textures(self.objects));
+        (self.discard)(self.objects);
     }
 }

@@ -32,7 +32,6 @@ pub mod probe;
 mod prologue;
 mod shared_memory;
 mod specialise;
-pub mod textures;
 mod unroll;
 pub mod variables;
 mod warp;
@@ -42,7 +41,6 @@ use sluice_abi::gpu::{GPU_MAX_GROUP_ITEMS, GPU_MAX_LOCAL_BYTES};
 use sluice_abi::program::Kernel;
 
 pub use self::machine::{for_capability, has_tuned_llvm};
-pub use self::shared_memory::DYNAMIC_SHARED_BYTES;
 use crate::ir::{Builder, Emit, Machine, Module, Opcode, Value};
 use crate::widths::{GPU_INTEGERS, WARP};
 use crate::{Generated, Lowered, LoweredKernel, Primitive, Result, lower, stage};

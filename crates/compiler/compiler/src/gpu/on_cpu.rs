@@ -6,12 +6,13 @@
 //! its grid-stride loops are strip-mined. The CPU's work-groups then play the part of CUDA blocks,
 //! and its work-items of threads.
 
+use sluice_abi::facts::GridFacts;
 use sluice_abi::gpu::{Coarsening, GPU_MAX_COARSENED_LOCAL_BYTES};
-use sluice_abi::grid::GridFacts;
 
-use super::shared_memory::{self, DYNAMIC_SHARED_BYTES};
+use super::shared_memory;
 use super::{grid_stride, machine, specialise, unroll};
 use crate::ir::{Builder, IntPredicate, Module, Place, Value};
+use crate::local_variables::DYNAMIC_SHARED_BYTES;
 use crate::{Lowered, LoweredKernel, Primitive, Result, stage};
 
 /// Any compute capability would do: the target machine only gives the passes their costs.

@@ -10,10 +10,8 @@ use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::{ArgumentKind, Kernel};
 
 use crate::ir::{Builder, Module, Type, Value, space};
-use crate::{Error, Result, local_variables};
-
-/// The intrinsic that gives the size of a block's dynamic shared memory.
-pub const DYNAMIC_SHARED_BYTES: &str = "llvm.nvvm.read.ptx.sreg.dynamic_smem_size";
+use crate::local_variables::{self, DYNAMIC_SHARED_BYTES};
+use crate::{Error, Result};
 
 /// The start of a block's dynamic shared memory.
 pub fn dynamic_shared(module: &Module) -> Value {

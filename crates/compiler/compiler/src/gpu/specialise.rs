@@ -1,4 +1,5 @@
-//! Makes a kernel's entry, with the optimisations that the [facts](sluice_abi::grid::GridFacts) of its launch allow.
+//! Makes a kernel's entry, with the optimisations that the
+//! [facts](sluice_abi::facts::GridFacts) of its launch allow.
 //!
 //! If the launch's buffers do not overlap, its accesses are marked so. If it also has many groups,
 //! it may be thread-coarsened, so that one CUDA block runs several work-groups.

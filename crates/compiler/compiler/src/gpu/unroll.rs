@@ -7,9 +7,9 @@
 use std::collections::HashSet;
 
 use super::pointers::{accesses, underlying_object};
-use super::textures;
 use crate::cfg::Cfg;
 use crate::ir::{Block, Machine, Module, Opcode, Value};
+use crate::lower::textures;
 use crate::lower::undefined;
 
 const UNROLL: &str = "loop-mssa(loop-rotate,licm<no-allowspeculation>),\

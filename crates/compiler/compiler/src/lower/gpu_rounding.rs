@@ -11,8 +11,8 @@ use std::collections::HashSet;
 use super::opaque::make_pure;
 use super::rounding::{fuse, make_strict, multiply_add};
 use super::undefined;
-use crate::gpu::DYNAMIC_SHARED_BYTES;
 use crate::ir::{Builder, Module, Opcode, Type, Value};
+use crate::local_variables::DYNAMIC_SHARED_BYTES;
 
 /// Starts the name of the function that veils a value. Its size in bits follows.
 const VEIL: &str = "sluice.veil.";

@@ -36,6 +36,7 @@ mod rounding;
 mod slots;
 mod specialise;
 mod strides;
+pub mod textures;
 pub mod undefined;
 mod volatile;
 mod writes;
@@ -47,7 +48,7 @@ use sluice_abi::program::Kernel;
 use crate::instrument::{Instrumenter, mark_children};
 use crate::ir::{Linkage, Module, Opcode, Value, space};
 use crate::widths::{CPU_INTEGERS, GPU_INTEGERS};
-use crate::{Lowered, LoweredKernel, Primitive, Result, gpu, portable, stage, variables};
+use crate::{Lowered, LoweredKernel, Primitive, Result, portable, stage, variables};
 use call_graph::CallGraph;
 
 /// Light simplification. It leaves the code in the shape that it was written in: the back ends
@@ -171,7 +172,7 @@ fn inline_items(
 
     library::link(module, target)?;
     keep_only(module, &items);
-    gpu::textures::lower(module);
+    textures::lower(module);
     check::all_defined(module)?;
     if module.definitions().into_iter().any(portable::needs_exact_rounding) {
         // The library was compiled without that option.

@@ -5,9 +5,8 @@
 //! that a CUDA block runs several of them, such as four.
 
 use sluice_abi::compile::{Goal, Input, Request, Target, Variant};
-use sluice_abi::facts::{Facts, Geometry, KnownArgument};
+use sluice_abi::facts::{Facts, Geometry, GridFacts, KnownArgument};
 use sluice_abi::gpu::Coarsening;
-use sluice_abi::grid::GridFacts;
 use sluice_abi::program::{Executable, Filter, Trial};
 use sluice_compiler::compile;
 

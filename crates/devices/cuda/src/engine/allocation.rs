@@ -14,6 +14,7 @@ use sluice_device::{Allocation, Error, Pixels};
 use sluice_os::lock;
 
 use super::Engine;
+use super::Garbage;
 use super::lifetime::Lease;
 use crate::context::CurrentContext;
 use crate::svm_arena::{Block, Sharing};
@@ -64,7 +65,9 @@ impl Engine {
         self.collect_garbage();
         let objects =
             self.retry_after_freeing(|current| Objects::new(current, &layout, &pixels)).ok()?;
-        Some(GpuTextures::new(self.lease(), objects, pixels))
+        let lease = self.lease();
+        let discard = move |objects| lease.discard(Garbage::Textures(objects));
+        Some(GpuTextures::new(objects, pixels, discard))
     }
 
     /// SVM: device memory, and host pages at the same address. The GPUs `peers` can use it too.

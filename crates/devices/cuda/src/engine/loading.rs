@@ -18,9 +18,9 @@ use sluice_os::{lock, unless_held};
 use sluice_sched::Fence;
 
 use super::spare::{self, MOST_SPARES};
-use super::{Engine, State};
+use super::{Engine, Lease, State};
 use crate::driver::cuda;
-use crate::module::{GpuModule, ModuleHandle};
+use crate::module::{GpuModule, Loader, ModuleHandle};
 use crate::textures::Objects;
 
 /// A long kernel may have been issued just before a pause. The drain then starts again.
@@ -82,6 +82,20 @@ impl State {
     }
 }
 
+impl Loader for Lease {
+    fn load_if_idle(&self, module: &GpuModule) -> bool {
+        if self.description.is_inherited() || self.is_busy() {
+            return false;
+        }
+        let Some(state) = unless_held(self.state.try_lock()) else { return false };
+        state.operations == 0 && self.enter().and_then(|current| module.load(&current)).is_ok()
+    }
+
+    fn unload(&self, module: ModuleHandle) {
+        self.discard(Garbage::Module(module));
+    }
+}
+
 impl Engine {
     /// Takes any drain a step further. Once the GPU is idle, this loads the modules of all the jobs
     /// that are held back. A job whose module fails to load meets that error when it is issued.
@@ -106,15 +120,6 @@ impl Engine {
             }
             _ => {}
         }
-    }
-
-    /// Loads `module` if that would not wait, and returns whether it did.
-    pub fn load_if_idle(&self, module: &GpuModule) -> bool {
-        if self.description.is_inherited() || self.is_busy() {
-            return false;
-        }
-        let Some(state) = unless_held(self.state.try_lock()) else { return false };
-        state.operations == 0 && self.enter().and_then(|current| module.load(&current)).is_ok()
     }
 
     /// Has the progress thread free `garbage` once the GPU is idle.

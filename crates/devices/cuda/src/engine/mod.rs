@@ -34,7 +34,7 @@ use sluice_sched::{Event, Fence};
 
 pub(crate) use self::lifetime::Lease;
 use self::loading::Drain;
-pub(crate) use self::loading::Garbage;
+use self::loading::Garbage;
 use self::progress::ProgressThread;
 use self::spare::Spares;
 use self::staging::StagingThreads;

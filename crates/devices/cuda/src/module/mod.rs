@@ -3,8 +3,7 @@
 //! Each kernel has an entry point. A *block*, the OpenCL C closure that `enqueue_kernel` takes, has
 //! none. The module's dispatcher, a persistent kernel, runs those.
 //!
-//! A `Lease` keeps the GPU's engine started. A `CurrentContext` is proof that the CUDA context is
-//! current on this thread.
+//! A `CurrentContext` is proof that the CUDA context is current on this thread.
 
 mod dispatcher;
 mod sampler;
@@ -21,15 +20,24 @@ use sluice_device::{Error, Module, RunTime};
 
 use crate::context::{CurrentContext, Handle};
 use crate::driver::{cuda, cuda_get};
-use crate::engine::{Garbage, Lease};
-use crate::local_size;
+use crate::{Description, local_size};
 pub(crate) use dispatcher::Dispatcher;
 use sampler::Sampler;
 
 pub(crate) type ModuleHandle = Handle<sys::CUmod_st>;
 
+/// What a module asks of its GPU, which can load and unload only while it is idle.
+pub(crate) trait Loader: Send + Sync {
+    /// Loads `module` if that would not wait, and returns whether it did.
+    fn load_if_idle(&self, module: &GpuModule) -> bool;
+
+    /// Has a module unloaded later. No launch is using it.
+    fn unload(&self, module: ModuleHandle);
+}
+
 pub(crate) struct GpuModule {
-    engine: Lease,
+    loader: Box<dyn Loader>,
+    description: &'static Description,
     program: Program,
     cubin: Vec<u8>,
     /// The module that holds the program-scope variables, if this one has only their addresses.
@@ -56,10 +64,14 @@ pub(crate) struct Function {
 
 impl GpuModule {
     /// The code of `executable` is a cubin.
-    pub fn new(engine: Lease, executable: &Executable) -> Self {
+    pub fn new(
+        loader: Box<dyn Loader>,
+        description: &'static Description,
+        executable: &Executable,
+    ) -> Self {
         let (program, cubin) = (executable.program.clone(), executable.code.clone());
         let (owner, loaded, sampler) = Default::default();
-        Self { engine, program, cubin, owner, loaded, sampler }
+        Self { loader, description, program, cubin, owner, loaded, sampler }
     }
 
     /// The module that a launch for this device names.
@@ -120,7 +132,7 @@ impl GpuModule {
 
     /// Does all that must come between loading a module and launching its kernels.
     fn prepare(&self, current: &CurrentContext, handle: ModuleHandle) -> Result<Loaded, Error> {
-        let (program, description) = (&self.program, self.engine.description);
+        let (program, description) = (&self.program, self.description);
         // Looking a function up also loads it, which a first launch would otherwise wait for.
         let entry_of = |kernel: &Kernel| {
             let entry = function(current, handle, &kernel.symbol())?;
@@ -161,7 +173,7 @@ impl GpuModule {
         if !has_arguments && kernel.gpu.dynamic_variable_bytes == 0 {
             return Ok(());
         }
-        let (entry, all) = (entry.handle.0, self.engine.description.most_local_bytes.cast_signed());
+        let (entry, all) = (entry.handle.0, self.description.most_local_bytes.cast_signed());
         // SAFETY: the function is of a loaded module.
         unsafe {
             let fixed: i32 =
@@ -230,7 +242,7 @@ impl Module for GpuModule {
     }
 
     fn is_ready(&self) -> bool {
-        self.is_loaded() || self.engine.load_if_idle(self)
+        self.is_loaded() || self.loader.load_if_idle(self)
     }
 
     unsafe fn bind_variables(&self, owner: &Arc<dyn Module>) -> Result<(), Error> {
@@ -243,18 +255,14 @@ impl Module for GpuModule {
     }
 
     fn choose_local_size(&self, kernel: usize, global_size: [u64; 3]) -> [u32; 3] {
-        local_size::choose(
-            &self.engine.description.info,
-            &self.program.kernels[kernel],
-            global_size,
-        )
+        local_size::choose(&self.description.info, &self.program.kernels[kernel], global_size)
     }
 }
 
 impl Drop for GpuModule {
     fn drop(&mut self) {
         if let Some(loaded) = self.loaded.get() {
-            self.engine.discard(Garbage::Module(loaded.handle));
+            self.loader.unload(loaded.handle);
         }
     }
 }

@@ -78,7 +78,8 @@ impl Site<'_> {
 
 #[cfg(test)]
 mod tests {
-    use sluice_abi::grid::{self, GridFacts};
+    use sluice_abi::facts::GridFacts;
+    use sluice_abi::grid;
     use sluice_abi::program::{Argument, Filter};
 
     use super::*;

@@ -20,8 +20,9 @@ use sluice_abi::launch::MEMORY_ALIGN;
 
 use super::Ids;
 use super::plan::{DivergentBranch, Plan};
-use crate::gpu::shared_memory::{DYNAMIC_SHARED_BYTES, copy_variable};
+use crate::gpu::shared_memory::copy_variable;
 use crate::ir::{Block, Builder, IntPredicate, Module, Opcode, Type, Value};
+use crate::local_variables::DYNAMIC_SHARED_BYTES;
 use crate::{Primitive, local_variables};
 
 /// What stands for the original's values in the code of one work-item.

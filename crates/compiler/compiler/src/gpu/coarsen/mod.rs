@@ -24,12 +24,12 @@ use sluice_abi::program::Kernel;
 
 use super::entry::within;
 use super::pointers::is_slow_load;
-use super::textures;
 use super::unroll::{keep_rolled, unroll_fully};
 use crate::Primitive::{self, *};
 use crate::cfg::{Cfg, Node};
 use crate::ir::{Builder, IntPredicate, Linkage, Machine, Module, Opcode, Place, Type, Value};
 use crate::local_variables;
+use crate::lower::textures;
 use plan::Plan;
 
 /// The most instructions in a coarsened function.
