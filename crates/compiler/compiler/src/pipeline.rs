@@ -151,6 +151,8 @@ fn emit(
     listing: Option<Show>,
     response: &mut Response,
 ) -> Result<Executable> {
+    let is_gpu = matches!(target, Target::Gpu { .. });
+    let imported = if is_gpu { gpu::variables::import(&generated.module) } else { Vec::new() };
     if let Some(what) = listing {
         show(&generated, what, response)?;
     }
@@ -161,10 +163,7 @@ fn emit(
             let Linked { code, references } = sluice_elf::link(&objects, variables::PREFIX)?;
             (code, references)
         }
-        Target::Gpu { .. } => {
-            let references = gpu::variables::import(&module);
-            (gpu::emit(&module, &machine)?, references)
-        }
+        Target::Gpu { .. } => (gpu::emit(&module, &machine)?, imported),
     };
     stage::done_without_ir("code");
     // The initialiser is an entry that one GPU thread must run before any of the program's kernels.

@@ -9,7 +9,6 @@
 
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering;
 
 use cudarc::driver::sys::{self, CUaddress_mode, CUarray_format, CUfilter_mode, CUresourcetype};
 use sluice_abi::image::Shape;
@@ -65,11 +64,13 @@ impl Layout {
 pub(crate) struct Objects {
     handles: [u64; 4],
     array: Handle<sys::CUarray_st>,
+    /// The size of the array's pixels.
+    pub array_bytes: u64,
 }
 
 impl Objects {
     pub fn new(current: &CurrentContext, layout: &Layout, pixels: &Pixels) -> Result<Self, Error> {
-        let mut objects = Self { handles: [0; 4], array: Handle(null_mut()) };
+        let mut objects = Self { handles: [0; 4], array: Handle(null_mut()), array_bytes: 0 };
         let created = objects.create(current, layout, pixels);
         created.inspect_err(|_| objects.destroy(current)).map(|()| objects)
     }
@@ -114,6 +115,8 @@ impl Objects {
             };
             // SAFETY: the driver copies the description.
             self.array = Handle(unsafe { cuda_get!(cuArray3DCreate_v2(&raw const array))? });
+            self.array_bytes =
+                pixels.extent.iter().product::<u64>() * u64::from(pixels.format as u8);
             resource.resType = CUresourcetype::CU_RESOURCE_TYPE_ARRAY;
             resource.res.array.hArray = self.array.0;
         }
@@ -153,7 +156,7 @@ pub(crate) struct GpuTextures {
     objects: Objects,
     pixels: Pixels,
     /// The version of the pixels that the array holds, and the job before which it was copied.
-    copied: Mutex<Option<(u64, Fence)>>,
+    copied: Mutex<Option<(Option<u64>, Fence)>>,
 }
 
 impl GpuTextures {
@@ -177,9 +180,9 @@ impl GpuTextures {
 
     /// Whether there is an array, and it may lack the latest pixels.
     pub fn is_stale(&self) -> bool {
-        let version = self.pixels.version.load(Ordering::Relaxed);
+        let version = self.pixels.version.number();
         !self.objects.array.0.is_null()
-            && lock(&self.copied).is_none_or(|(held, _)| held != version)
+            && lock(&self.copied).is_none_or(|(held, _)| held.is_none() || held != version)
     }
 
     /// Puts a copy of the pixels to the array on `stream`, ahead of the job that will be at `fence`.
@@ -193,8 +196,7 @@ impl GpuTextures {
         fence: Fence,
     ) -> Result<(), Error> {
         let Pixels { region, extent: [width, rows, slices], format, .. } = self.pixels;
-        let (version, bytes) =
-            (self.pixels.version.load(Ordering::Relaxed), width * u64::from(format as u8));
+        let (version, bytes) = (self.pixels.version.number(), width * u64::from(format as u8));
         // SAFETY: the array has the size of the pixels, for which the caller vouches.
         unsafe {
             copy::to_array(current, stream, region, self.objects.array.0, [bytes, rows, slices])?

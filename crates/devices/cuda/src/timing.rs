@@ -20,6 +20,9 @@ use crate::launch::Grid;
 
 /// A float of milliseconds is still good to 64 ns after this many nanoseconds.
 const ANCHOR_LIFETIME: u64 = 1_000_000_000;
+/// The most time between reading the timer and taking an anchor, and the most attempts at that.
+const LONGEST_GAP_NANOS: u64 = 8_000;
+const CALIBRATIONS: u32 = 4;
 
 type Event = Handle<sys::CUevent_st>;
 
@@ -85,16 +88,27 @@ impl Clock {
         stream: StreamHandle,
         reader: Option<(Grid, TimerWord)>,
     ) -> Result<(), Error> {
-        if let Some((mut grid, word)) = reader {
-            (grid.shape.blocks, grid.shape.threads) = ([1; 3], [1; 3]);
-            (grid.header.stamp_address, grid.header.signal_value) =
-                (word.clear(current).0, STAMP_ONLY);
-            // SAFETY: the grid's one thread writes only the word, and has ended before this returns.
-            unsafe { grid.on_stream(current, stream)? };
-        }
-        let event = self.record(current, stream)?;
-        // SAFETY: the event was just recorded.
-        unsafe { cuda!(cuEventSynchronize(event.0))? };
+        // The timer and the anchor are taken for one moment, so a pause between them is tried again.
+        let mut attempts = 1..CALIBRATIONS;
+        let event = loop {
+            if let Some((mut grid, word)) = reader {
+                (grid.shape.blocks, grid.shape.threads) = ([1; 3], [1; 3]);
+                (grid.header.stamp_address, grid.header.signal_value) =
+                    (word.clear(current).0, STAMP_ONLY);
+                // SAFETY: the grid's one thread writes only the word, and has ended before this
+                // returns.
+                unsafe { grid.on_stream(current, stream)? };
+            }
+            let launched = now();
+            let event = self.record(current, stream)?;
+            let is_prompt = reader.is_none() || now() - launched < LONGEST_GAP_NANOS;
+            // SAFETY: the event was just recorded.
+            unsafe { cuda!(cuEventSynchronize(event.0))? };
+            if is_prompt || attempts.next().is_none() {
+                break event;
+            }
+            self.spare.push(event);
+        };
         let time = now();
         self.move_anchor(event, time);
         let timer = reader.map(|(_, word)| word.atomic(current).load(Ordering::Acquire));

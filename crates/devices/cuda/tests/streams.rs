@@ -9,11 +9,11 @@
 
 mod stand_in;
 
-use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 
 use sluice_abi::image::Shape;
-use sluice_device::{Command, Error, Fill, ImageTextures, Memory, Pixels, Region};
+use sluice_device::{Command, Error, Fill, ImageTextures, Memory, Pixels, Region, Version};
 use sluice_os::lock;
 use sluice_sched::Stage;
 use stand_in::*;
@@ -296,7 +296,7 @@ fn host_memory_is_pinned_once_it_has_been_used_and_is_given_back_later() {
 fn an_array_is_copied_only_when_its_pixels_have_changed() {
     static OPEN: AtomicI32 = AtomicI32::new(1);
     let (_alone, module, queue) = (alone(), load(), TestQueue::default());
-    let (memory, version) = (GPU.allocate(4096).unwrap(), Arc::<AtomicU64>::default());
+    let (memory, version) = (GPU.allocate(4096).unwrap(), Arc::<Version>::default());
     let textures = |shape, row_pitch| {
         let region = Region { row_pitch, slice_pitch: 4 * row_pitch, ..device(&memory) };
         let region = Region { address: region.address.next_multiple_of(512), ..region };
@@ -308,8 +308,12 @@ fn an_array_is_copied_only_when_its_pixels_have_changed() {
     let kinds = [(Shape::Image2d, 32), (Shape::Image2d, 16), (Shape::Image3d, 32)];
     let all = kinds.map(|(shape, row_pitch)| textures(shape, row_pitch).unwrap());
     assert_eq!(count("live_arrays"), 2);
-    for (change, copies) in [(0, 2), (0, 2), (1, 4), (0, 4)] {
-        version.fetch_add(change, SeqCst);
+    // A copy that is made during a write serves only its own launch.
+    let mut write = None;
+    for (is_written, copies) in
+        [(false, 2), (false, 2), (true, 4), (true, 6), (false, 8), (false, 8)]
+    {
+        write = is_written.then(|| write.take().unwrap_or_else(|| version.begin_write()));
         let Command::Launch(mut launch) = kernel(&module, &OPEN) else { unreachable!() };
         launch.textures = Some(Box::new(ImageTextures(all.to_vec())));
         queue.push(Command::Launch(launch), &[]);

@@ -33,7 +33,7 @@ pub use info::{Capabilities, Info, Kind, Limits, NameVersion, NvidiaAttributes, 
 pub use memory::{Allocation, Memory, Region};
 pub use observe::{Observed, observe, observer};
 pub use print_records::format_records;
-pub use textures::{ImageTextures, Pixels, Textures};
+pub use textures::{ImageTextures, Pixels, Textures, Version, Write};
 
 /// Something that runs commands. Devices live as long as the process.
 pub trait Device: Send + Sync {

@@ -24,9 +24,14 @@ fn after_increment(test: Value) -> Option<(Value, Value)> {
     }
     let (counter, limit) = (test.operand(0), test.operand(1).as_uint()?);
     let incoming = counter.is(Opcode::LLVMPHI).then(|| counter.incoming())?;
-    let (next, _) = incoming.into_iter().find(|&(next, _)| {
+    let &(next, _) = incoming.iter().find(|&&(next, _)| {
         next.is(Opcode::LLVMAdd) && next.operand(0) == counter && next.has_no_unsigned_wrap()
     })?;
+    // The flag speaks only of counts that the loop goes on to use, so a large start could wrap.
+    let is_small = |start: Value| start.as_uint().is_some_and(|it| i32::try_from(it).is_ok());
+    if !incoming.iter().all(|&(value, _)| value == next || is_small(value)) {
+        return None;
+    }
     let limit = i32::try_from(limit.checked_add(next.operand(1).as_uint()?)?).ok()?;
     let follows = std::iter::successors(Some(next), |it| it.next()).any(|it| it == test);
     (follows && counter.ty().bits() >= 32).then(|| (next, counter.ty().const_int(limit.into())))

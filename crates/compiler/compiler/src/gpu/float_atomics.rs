@@ -9,7 +9,7 @@
 //! `item` is the IR of one work-item.
 
 use super::pointers::is_private;
-use crate::ir::{Block, Builder, FloatPredicate, Opcode, Type, Value, space};
+use crate::ir::{Block, Builder, FloatPredicate, Opcode, Ordering, Type, Value, space};
 
 /// In global memory the instruction takes a subnormal `float` for zero. With a term at least this
 /// large, such a value would be rounded away, and the sum cannot be one.
@@ -47,6 +47,10 @@ impl Addition {
         }
         let side = (0..2).find(|&side| uncast(sum.operand(side)) == old)?;
         let (term, block) = (sum.operand(1 - side), swap.block());
+        // The addition orders no other access, and needs its term before it has the old value.
+        if swap.success_ordering() != Ordering::LLVMAtomicOrderingMonotonic || uncast(term) == old {
+            return None;
+        }
 
         // The value comes straight from the load, or on the first trip of a loop that starts here.
         let load = if old.is(Opcode::LLVMPHI) && old.block() == block {

@@ -323,3 +323,28 @@ fn a_comparison_stays_if_rounding_or_overflow_can_decide_it() {
     assert!(compares("(uint)n * 0x1p-32f * 3 < 3"));
     assert!(compares("n * 1e30f * 3 + 1 < INFINITY"));
 }
+
+#[test]
+fn a_count_that_may_wrap_is_tested_before_its_increment() {
+    let body = "uint i = n, v = a[0];
+        do v = v * 3 + 1; while (i++ < 255 && v != 0);
+        *out = v;";
+    let ptx = entry(body, GENERAL);
+    assert!(ptx.contains(" 255;") && !ptx.contains(" 256;"), "{ptx}");
+}
+
+#[test]
+fn a_swap_stays_if_it_doubles_the_value_or_orders_other_accesses() {
+    let adds = |swap, term| {
+        let body = format!(
+            "float term = a[x];
+            uint old;
+            do old = *(volatile global uint *)out;
+            while ({swap}((volatile global uint *)out, old, as_uint(as_float(old) + {term})) != old);"
+        );
+        entry(&body, GENERAL).contains(".add.f32")
+    };
+    assert!(adds("atomic_cmpxchg", "term"));
+    assert!(!adds("atomic_cmpxchg", "as_float(old)"));
+    assert!(!adds("__sync_val_compare_and_swap", "term"));
+}

@@ -63,6 +63,9 @@ impl Engine {
         let layout = Layout::of(&pixels)?;
         // An array of a released image may be waiting to be freed.
         self.collect_garbage();
+        if self.has_much_garbage() {
+            return None;
+        }
         let objects =
             self.retry_after_freeing(|current| Objects::new(current, &layout, &pixels)).ok()?;
         let lease = self.lease();

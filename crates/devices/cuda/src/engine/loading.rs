@@ -127,6 +127,19 @@ impl Engine {
         self.free_later(|| lock(&self.state).garbage.push(garbage));
     }
 
+    /// Whether so many textures wait to be freed that no more should be made. A GPU that is never
+    /// idle would otherwise fill with them.
+    pub(super) fn has_much_garbage(&self) -> bool {
+        const MOST_BYTES: u64 = 1 << 30;
+        // Even textures with no array take some of the driver's memory.
+        const LEAST_BYTES: u64 = 64 << 10;
+        let bytes = |garbage: &Garbage| match garbage {
+            Garbage::Module(_) => 0,
+            Garbage::Textures(objects) => objects.array_bytes.max(LEAST_BYTES),
+        };
+        lock(&self.state).garbage.iter().map(bytes).sum::<u64>() > MOST_BYTES
+    }
+
     /// Gives back dropped memory, and other garbage if that would not wait. A GPU that was given up
     /// after a fault may still be using either, so it keeps them.
     pub(super) fn collect_garbage(&'static self) {

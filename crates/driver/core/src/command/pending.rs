@@ -59,17 +59,17 @@ impl Packed {
     #[inline]
     fn claim(self, memory: MemoryIndex, waits: &mut Vec<Event>, uses: &mut Uses) {
         let mut claim = |Access { mem, range, mode }| {
-            mem.claim(&range, memory, mode, waits);
-            mem as _
+            mem.claim(&range, memory, mode, waits, uses);
+            uses.push(mem);
         };
         match self {
-            Self::Parts(parts) => uses.extend(parts.into_iter().map(claim)),
+            Self::Parts(parts) => parts.into_iter().for_each(claim),
             Self::Wholes(objects, reads) => {
                 let whole = |(index, mem): (usize, Arc<Mem>)| {
                     let mode = if reads >> index & 1 == 1 { Mode::Read } else { Mode::Modify };
                     claim(Access { range: mem.range(), mem, mode })
                 };
-                uses.extend(objects.into_iter().enumerate().map(whole));
+                objects.into_iter().enumerate().for_each(whole);
             }
         }
     }

@@ -184,3 +184,26 @@ fn the_filter_sees_each_change_to_the_pixels(cl: &Cl) {
         }
     }
 }
+
+test!(the_filter_sees_a_layer_that_a_filtering_launch_wrote);
+fn the_filter_sees_a_layer_that_a_filtering_launch_wrote(cl: &Cl) {
+    let kernel = cl.kernel(
+        "kernel void run(image2d_array_t from, write_only image2d_array_t to, int layer) {
+           const sampler_t smooth = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+           float4 below = read_imagef(from, smooth, (float4)(0.5f, 0.5f, layer - 1, 0));
+           write_imagef(to, (int4)(0, 0, layer, 0), below + 1);
+         }",
+    );
+    let last = cl.kernel(
+        "kernel void run(image2d_array_t from, global float *out) {
+           *out = read_imagef(from, (int4)(0, 0, 3, 0)).x;
+         }",
+    );
+    let layers = image(cl, FLOATS, describe(CL_MEM_OBJECT_IMAGE2D_ARRAY, [1, 1, 4]), &[5f32; 4]);
+    for layer in 1..4 {
+        cl.queue.launch(kernel.args(&[&layers, &layers, &layer]), 1, &[]);
+    }
+    let out = cl.zeroed::<f32>(1);
+    cl.run(last.args(&[&layers, &out]), 1);
+    assert_eq!(cl.read(&out), [8.0]);
+}

@@ -49,7 +49,13 @@ impl Mem {
         let pipe = Self::new(kind, Arc::new(storage), 0..size, flags, properties);
         // Mark the header as current on the host. The rest is undefined, so it is never copied to a
         // device.
-        pipe.claim(&(0..header_bytes), HOST, Mode::Overwrite, &mut Vec::new());
+        pipe.claim(
+            &(0..header_bytes),
+            HOST,
+            Mode::Overwrite,
+            &mut Vec::new(),
+            &mut Default::default(),
+        );
         Ok(pipe)
     }
 }

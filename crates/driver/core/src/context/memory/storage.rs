@@ -10,11 +10,10 @@
 //! usable in a forked child.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
-use sluice_device::{Allocation, Command, Job, Memory, Region, Transfer};
+use sluice_device::{Allocation, Command, Job, Memory, Region, Transfer, Version};
 use sluice_os::{ForkSafe, fill_once};
 use sluice_sched::{Completion, Event};
 use smallvec::SmallVec;
@@ -24,7 +23,7 @@ use super::coherence::{Coherence, Migration, Mode};
 use super::in_flight::Hop;
 use crate::error::failure_error;
 use crate::index::{HOST, MemoryIndex, PerMemory};
-use crate::ready::Ready;
+use crate::ready::{Ready, Uses};
 use crate::{Context, Error, HostAddress, HostBytes, Result};
 
 /// Initial contents of this size go straight to a context's only GPU. Smaller ones stay on the
@@ -42,7 +41,7 @@ pub(crate) struct Storage {
     /// `None` if the context has only the host's memory.
     coherence: Option<ForkSafe<Coherence>>,
     /// See [`Self::version`]. It is made when first asked for.
-    version: OnceLock<Arc<AtomicU64>>,
+    version: OnceLock<Arc<Version>>,
     pub context: Arc<Context>,
 }
 
@@ -160,9 +159,9 @@ impl Storage {
         Ok(fill_once(&self.copies[memory], || copy).address)
     }
 
-    /// A count that grows as each command that may change the bytes becomes ready. A device that
-    /// keeps a further copy of them can tell from it when that is stale.
-    pub fn version(&self) -> Arc<AtomicU64> {
+    /// What counts the writes to its bytes, from the first call on. A device that keeps a further
+    /// copy of them can tell from it when that is stale.
+    pub fn version(&self) -> Arc<Version> {
         fill_once(&self.version, Arc::default).clone()
     }
 
@@ -182,20 +181,21 @@ impl Storage {
 
 impl Mem {
     /// Makes `range` of its storage current in `memory`, for a command that is ready. Adds to
-    /// `waits` what must end before the command runs.
+    /// `waits` what must end before the command runs, and to `uses` what it must keep until its end.
     pub(crate) fn claim(
         self: &Arc<Self>,
         range: &Range<u64>,
         memory: MemoryIndex,
         mode: Mode,
         waits: &mut Vec<Event>,
+        uses: &mut Uses,
     ) {
         let Some(coherence) = &self.storage.coherence else { return };
         if let Some(version) = self.storage.version.get()
             && mode != Mode::Read
             && !range.is_empty()
         {
-            version.fetch_add(1, Ordering::Relaxed);
+            uses.push(Arc::new(version.begin_write()));
         }
         if range.is_empty() || coherence.read().is_only_at(range, memory) {
             return;

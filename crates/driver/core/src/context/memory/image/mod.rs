@@ -135,6 +135,8 @@ impl Mem {
         // SAFETY: the caller vouches for the pixels, which take `size` bytes.
         let host = host.map(|host| unsafe { host.bytes(size) });
         let storage = Arc::new(Storage::from_flags(context, flags, size, host)?);
+        // A write may still be under way when a launch first filters the pixels.
+        storage.version();
         Ok(Self::new(MemKind::Image(Box::new(image)), storage, 0..size, flags, properties))
     }
 
@@ -162,6 +164,7 @@ impl Mem {
         image.require_supported(flags)?;
         let range = self.locate(0, image.bytes()?).map_err(|_| Error::InvalidImageSize)?;
         let kind = MemKind::Image(Box::new(image));
+        self.storage.version();
         Ok(Self::new(kind, self.storage.clone(), range, flags, properties))
     }
 
