@@ -80,14 +80,17 @@ fn it_answers_a_request_however_deep_the_expression() {
 
 #[test]
 fn a_response_does_not_depend_on_earlier_requests() {
-    let (mut server, mut other) = (start(&mut compiler()), small_request());
-    other.options.goal = Goal::Description;
-    let first = ask(&mut server, &small_request(), limits());
-    assert!(ask(&mut server, &other, limits()) != first);
-    assert!(ask(&mut server, &small_request(), limits()) == first);
-    // This sets options of LLVM's that cannot be taken back.
-    ask(&mut server, &Request { target: Some(Target::Gpu { capability: 90 }), ..other }, limits());
-    assert_eq!(last_words(server), "");
+    // A GPU sets options of LLVM's that cannot be taken back, so it has servers of its own.
+    for target in [CPU, Target::Gpu { capability: 90 }] {
+        let (mut server, one) =
+            (start(&mut compiler()), Request { target: Some(target), ..small_request() });
+        let mut other = one.clone();
+        other.options.goal = Goal::Description;
+        let first = ask(&mut server, &one, limits());
+        assert!(ask(&mut server, &other, limits()) != first);
+        assert!(ask(&mut server, &one, limits()) == first);
+        assert!(server.wait_with_output().unwrap().status.success());
+    }
 }
 
 #[test]
