@@ -29,7 +29,7 @@ const CAPABILITIES: &[(u32, u32)] = &[
 /// defaults. The last lets `#pragma unroll` apply to a loop that may be left early.
 const TUNING: &[&str] = &[
     "-unroll-threshold=1000",
-    "-unroll-partial-threshold=400",
+    "-unroll-partial-threshold=800",
     "-unroll-max-count=32",
     "-unroll-max-upperbound=32",
 ];

@@ -59,7 +59,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
         replace_common_primitives(*item);
         float_atomics::fuse(*item);
         unroll::over_private_arrays(&module, *item, &machine);
-        unroll::limit_for_textures(*item);
+        unroll::limit(*item);
     }
 
     let mut entries = Vec::new();

@@ -85,11 +85,14 @@ pub fn over_private_arrays(module: &Module, item: Value, machine: &Machine) {
     branches.filter(|&it| has_hint(it, OWN_HINT)).for_each(|it| it.remove_metadata("llvm.loop"));
 }
 
-/// Unrolls the long loops of `item` that read a texture only a few times. The texture units are the
-/// limit there, so more would only take the assembler longer.
-pub fn limit_for_textures(item: Value) {
-    const COPIES: u32 = 4;
-    if !item.instructions().into_iter().any(textures::is_read) {
+/// Limits the unrolling of the long loops of `item` that would gain nothing from it. A large body
+/// would only crowd the instruction cache. In a loop that reads a texture, the texture units are the
+/// limit.
+pub fn limit(item: Value) {
+    const LARGE_BODY: usize = 200;
+    const TEXTURE_COPIES: u32 = 4;
+    let all = item.instructions();
+    if all.len() <= LARGE_BODY && !all.into_iter().any(textures::is_read) {
         return;
     }
     item.run_passes("loop-simplify", None);
@@ -99,12 +102,15 @@ pub fn limit_for_textures(item: Value) {
         let body = || (found.header..found.end).filter_map(|node| cfg.block(node));
         let is_innermost = body().filter(|block| headers.contains(block)).count() == 1;
         let branch = cfg.latch(found).terminator().expect("the block is finished");
+        let instructions = || body().flat_map(Block::instructions);
+        let is_large = instructions().count() > LARGE_BODY;
         if is_innermost
             && iterations.is_some_and(|iterations| iterations > 16)
-            && body().flat_map(Block::instructions).any(textures::is_read)
+            && (is_large || instructions().any(textures::is_read))
             && !has_hint(branch, "llvm.loop.unroll")
         {
-            let hint = Value::node(&[Value::text("llvm.loop.unroll.count"), Value::u32(COPIES)]);
+            let copies = Value::u32(if is_large { 1 } else { TEXTURE_COPIES });
+            let hint = Value::node(&[Value::text("llvm.loop.unroll.count"), copies]);
             branch.set_metadata("llvm.loop", Value::loop_node(&[hint]));
         }
     }

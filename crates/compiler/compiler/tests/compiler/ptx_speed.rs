@@ -348,3 +348,14 @@ fn a_swap_stays_if_it_doubles_the_value_or_orders_other_accesses() {
     assert!(!adds("atomic_cmpxchg", "as_float(old)"));
     assert!(!adds("__sync_val_compare_and_swap", "term"));
 }
+
+#[test]
+fn a_light_loop_is_unrolled_many_times_and_a_large_one_not_at_all() {
+    let copies = |steps| {
+        let step = "v = rsqrt(v * v + a[i]) + v * 3;".repeat(steps);
+        let body = format!("float v = x; for (int i = 0; i < 8192; i++) {{ {step} }} out[x] = v;");
+        entry(&body, GENERAL).matches("rsqrt.approx").count() / steps
+    };
+    assert!(copies(6) >= 16);
+    assert_eq!(copies(70), 1);
+}

@@ -143,6 +143,7 @@ impl Variants {
     /// takes less time than starting a thread to do it.
     #[cold]
     fn find_or_compile(&self, site: &Site) -> Selection<'_> {
+        self.guess_from_cache(site);
         // A guess may serve more launches than it was made for.
         let guess = self.all().next().filter(|it| it.urgency == Urgency::Speculative);
         let guessed = guess.and_then(|guess| guess.module().zip(guess.needed.get()));
@@ -180,6 +181,22 @@ impl Variants {
         }
         ahead::compile_expected();
         Err(compilation)
+    }
+
+    /// At a kernel's first launch, takes for a guess a variant that an earlier run made for a launch
+    /// of another size, unless one was made for this launch.
+    fn guess_from_cache(&self, site: &Site) {
+        let listed = || self.catalogue().iter().filter(|it| it.tier == Tier::Baseline);
+        if self.all().next().is_none()
+            && !listed().any(|it| site.satisfies(&it.facts))
+            && let Some(Listing { facts, .. }) = listed().find(|it| site.tolerates(&it.facts))
+            && let Some(module) = self.source.find(self.kernel, facts)
+        {
+            let mut state = self.state.write();
+            if state.profiles.is_empty() {
+                self.add(&mut state, facts.clone(), Urgency::Speculative).fill(module);
+            }
+        }
     }
 
     /// Loads the best hot variant for `site` that an earlier run has left, if it has more facts

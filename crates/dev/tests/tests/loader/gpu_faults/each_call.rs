@@ -14,7 +14,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use sluice_tests::sys::*;
-use sluice_tests::{Buffer, Cl, Devices, Program, Queue, call, create, test};
+use sluice_tests::{Buffer, Cl, Devices, Program, Queue, call, create, setting, test};
+use tempfile::TempDir;
 
 use super::{
     FOR_GOOD, Fixture, ILLEGAL_ADDRESS, SOURCE, StandIn, gate, launch_batch, variable, word,
@@ -162,6 +163,15 @@ pub fn work(cl: &Cl) -> Result<(), (cl_int, String)> {
     result.map_err(|code| (code, cl.messages().join("\n") + &fixture.program.log(cl.devices[0])))
 }
 
+/// Runs `body` with a function failing as `wish` says.
+fn fail(stand_in: &StandIn, body: impl Fn(&Cl), wish: &str) {
+    let empty = TempDir::new().unwrap();
+    // The assembler is called only for code that the cache lacks.
+    let cache = (setting::CACHE_DIR, empty.path().to_str().unwrap());
+    let cache = wish.starts_with("cuLink").then_some(cache);
+    stand_in.run(body, &Vec::from_iter(cache.into_iter().chain([("STAND_IN_FAIL", wish)])));
+}
+
 test!(work_undisturbed.subprocess());
 pub fn work_undisturbed(cl: &Cl) {
     assert_eq!(work(cl), Ok(()));
@@ -195,7 +205,7 @@ fn the_context_outlives_each_error_that_passes(_: &Cl) {
         let places = SEVERAL_PLACES.iter().find(|(name, _)| *name == function);
         for earlier in 0..places.map_or(1, |(_, count)| *count) {
             let wish = format!("{function} {status} {earlier}");
-            stand_in.run(work_through_a_passing_error, &[("STAND_IN_FAIL", &wish)]);
+            fail(&stand_in, work_through_a_passing_error, &wish);
         }
     }
 }
@@ -225,7 +235,7 @@ fn a_fault_may_show_at_any_call(_: &Cl) {
     assert!(functions.len() >= 40, "{functions:?}");
     for function in functions {
         let wish = format!("{function} {ILLEGAL_ADDRESS} 0");
-        stand_in.run(work_through_a_fault, &[("STAND_IN_FAIL", &wish)]);
+        fail(&stand_in, work_through_a_fault, &wish);
     }
 }
 
