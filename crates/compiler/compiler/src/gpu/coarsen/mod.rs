@@ -49,6 +49,7 @@ pub enum Outcome {
 /// Coarsens `item` if that is possible and likely to pay.
 pub fn threads(module: &Module, item: Value, kernel: &Kernel, machine: &Machine) -> Outcome {
     let item = item.clone_function();
+    item.set_linkage(Linkage::LLVMInternalLinkage);
     unroll_fully(item, machine);
     item.run_passes("lower-switch,mergereturn,loop-simplify", None);
     let variables = local_variables::used_by(module, item);
