@@ -144,7 +144,7 @@ fn launch(items: u64, body: fn(&Item)) -> (bool, u64, [u32; 2]) {
         launch: Launch::new(range(items), QUEUE),
         arguments: ArgumentBlock::from_slice(Block { body, probes: &probes, event: 0 }.words()),
         local_bytes: 0,
-        are_buffers_apart: false,
+        textures: None,
         nested: None,
         printed: None,
         observed: None,
