@@ -86,9 +86,9 @@ pub const VARIABLE_TABLE: &str = "sluice_variables";
 /// dynamic shared memory, which is at least [`GPU_DISPATCHER_LOCAL_BYTES`].
 pub const DISPATCHER: &str = "sluice_dispatcher";
 
-/// The [`GpuLaunch::signal_value`] with which a grid of one thread runs none of its kernel. It is
-/// launched only to read the GPU's timer.
-pub const STAMP_ONLY: u64 = u64::MAX;
+/// The top bit of [`GpuLaunch::signal_value`]. With it, a grid of one thread runs none of its kernel.
+/// It is launched only to store the time and a signal.
+pub const REPORT_ONLY: u64 = 1 << 63;
 
 /// The name of an entry with no parameters that sets up program-scope variables. One thread must
 /// run it before any other entry.
@@ -164,7 +164,7 @@ c_layout! {
         /// Unless it is 0, where the grid stores `signal_value` as it starts. That tells the host
         /// that the kernel before it has ended.
         pub signal_address: u64,
-        /// See `signal_address`. With [`STAMP_ONLY`], the grid's first thread ends after its stores.
+        /// See `signal_address`. With [`REPORT_ONLY`], the grid's first thread ends after its stores.
         pub signal_value: u64,
         /// Unless it is 0, where the grid first stores the time on the GPU's global timer.
         pub stamp_address: u64,

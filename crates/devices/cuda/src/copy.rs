@@ -6,6 +6,8 @@
 //! A `Region` gives a box's first address and its pitches, and an *extent* gives its size. A
 //! `CurrentContext` is proof that the CUDA context is current on this thread.
 
+use std::ops::Range;
+
 use cudarc::driver::sys::{CUDA_MEMCPY3D, CUarray, CUmemorytype};
 use sluice_device::{Error, Fill, Memory, Region, Transfer};
 
@@ -29,6 +31,11 @@ fn packed(address: u64, [bytes, rows, _]: [u64; 3]) -> Region {
 /// The same layout, starting at `origin`.
 pub(crate) fn offset(region: Region, [byte, row, slice]: [u64; 3]) -> Region {
     Region { address: region.row(row, slice) + byte, ..region }
+}
+
+/// The addresses from the first byte of a box to its last.
+pub(crate) fn span(region: Region, [bytes, rows, slices]: [u64; 3]) -> Range<u64> {
+    region.address..region.row(rows - 1, slices - 1) + bytes
 }
 
 fn rows([_, rows, slices]: [u64; 3]) -> impl Iterator<Item = (u64, u64)> {

@@ -9,10 +9,13 @@
 //! handle on its event, which is *watched* if the application has that event or blocks on it. A
 //! `CurrentContext` is proof that the CUDA context is current on this thread.
 
+use std::ops::Range;
+
 use sluice_device::{Command, Error, Job, KernelLaunch, Memory, Transfer};
 use smallvec::SmallVec;
 
 use crate::context::{Context, CurrentContext, StreamHandle};
+use crate::copy_kernel::{CopyKernel, CopyLaunch};
 use crate::module::GpuModule;
 use crate::pinned::{Slot, Slots};
 use crate::print::PrintBuffers;
@@ -46,6 +49,8 @@ pub(crate) struct InFlightJob {
     /// on the stream starts before the counter shows that this one has ended.
     pub is_signalled: bool,
     action: CompletionAction,
+    /// Present if it is a transfer that the copy kernel does.
+    pub copy: Option<Box<CopyLaunch>>,
     /// If it is profiled: its start, its kernel's own end if that enqueues children, and its end.
     pub stamps: SmallVec<[Timestamp; 3]>,
     /// If it is timed to estimate its kernel's run time, how many launches it stands for.
@@ -57,6 +62,10 @@ pub(crate) struct InFlightJob {
 pub(crate) enum Route {
     /// By operations on a stream alone.
     Stream,
+    /// The same, but it is a launch, and any times that it needs are stored by kernels.
+    SelfTimed,
+    /// It is a transfer by the copy kernel, with this unit. Its host memory is reached through a slot.
+    CopyKernel(CopyKernel, u64),
     /// It is a small transfer from or to pageable memory, and goes through a slot. The driver would
     /// wait for the stream if it were given that memory.
     Slot,
@@ -67,8 +76,6 @@ pub(crate) enum Route {
 /// What the host must do once the stream has finished a job.
 enum CompletionAction {
     Nothing,
-    /// Nothing, but it is a download straight to pinned memory.
-    Downloaded,
     /// An upload went through this pinned slot.
     FreeSlot(Slot),
     /// A download has reached this pinned slot, and the transfer takes it on to its target.
@@ -108,15 +115,41 @@ impl InFlightJob {
             _ => None,
         };
         let (action, stamps) = (CompletionAction::Nothing, SmallVec::new());
-        Self { job, operations: 1, is_signalled: false, action, stamps, sample }
+        Self { job, operations: 1, is_signalled: false, action, copy: None, stamps, sample }
     }
 
-    /// Its shape if it is *simple*: it has [only a grid](only_grid), which can take any times that
-    /// are wanted.
+    /// Its shape if it is *simple*: it is one grid, which can take any times that are wanted. For a
+    /// transfer, this does the host's part of issuing.
     #[inline]
-    pub fn simple_shape(&self, clock: &Clock) -> Option<launch::Shape> {
-        let needs_events = self.is_timed() && !clock.knows_timer();
-        only_grid(&self.job).filter(|_| !needs_events).map(|grid| grid.shape)
+    pub fn prepare_simple(
+        &mut self,
+        current: &CurrentContext,
+        route: Route,
+        slots: &mut Slots,
+    ) -> Option<launch::Shape> {
+        let (Route::CopyKernel(kernel, unit), &Command::Transfer(transfer)) =
+            (route, &self.job.command)
+        else {
+            let needs_events = self.is_timed() && route != Route::SelfTimed;
+            return only_grid(&self.job).filter(|_| !needs_events).map(|grid| grid.shape);
+        };
+        // SAFETY: the job keeps the transfer valid until it is retired.
+        match unsafe { through_slot(current, transfer, slots) } {
+            Ok((action, rest)) => {
+                (self.action, self.copy) = (action, Some(Box::new(kernel.launch(rest, unit))));
+            }
+            Err(error) => self.fail(error),
+        }
+        self.copy.as_ref().map(|copy| copy.shape)
+    }
+
+    /// The grid of a simple job, which has this `shape`.
+    #[inline]
+    pub fn grid(&self, shape: launch::Shape) -> launch::Grid<'_> {
+        match &self.copy {
+            Some(copy) => copy.grid(),
+            None => launch::Grid::new(self.launch().expect("it is simple"), shape),
+        }
     }
 
     pub fn is_timed(&self) -> bool {
@@ -133,6 +166,8 @@ impl InFlightJob {
     ) {
         self.action = match route {
             Route::Staging => CompletionAction::Stage,
+            // It would have been simple, if it had not failed.
+            Route::CopyKernel(..) => return,
             _ => self
                 .add_operations(current, stream, route, pools)
                 .unwrap_or_else(CompletionAction::Fail),
@@ -177,19 +212,13 @@ impl InFlightJob {
                     (CompletionAction::Nothing, copy::fill(current, stream, fill)?)
                 }
                 Command::Transfer(transfer) if route == Route::Slot => {
-                    (through_slot(current, stream, *transfer, slots)?, 1)
+                    let (action, rest) = through_slot(current, *transfer, slots)?;
+                    copy::on_stream(current, stream, rest)?;
+                    (action, 1)
                 }
                 Command::Transfer(transfer) => {
                     copy::on_stream(current, stream, *transfer)?;
-                    let is_download = transfer.target.memory == Memory::Host;
-                    (
-                        if is_download {
-                            CompletionAction::Downloaded
-                        } else {
-                            CompletionAction::Nothing
-                        },
-                        1,
-                    )
+                    (CompletionAction::Nothing, 1)
                 }
             }
         };
@@ -198,18 +227,27 @@ impl InFlightJob {
         Ok(action)
     }
 
-    /// Whether the stream does all that successors wait for. A download does not qualify, which is
-    /// what lets an upload read host memory as soon as it is submitted: no earlier command can
-    /// still be about to fill that memory.
+    /// Whether successors may follow it on the GPU at once. A download qualifies, since those that
+    /// use [its host memory](Self::downloaded) are held back.
     pub fn needs_no_host(&self) -> bool {
+        use CompletionAction::*;
         // Output must appear in the order of its launches.
         let prints = self.launch().is_some_and(KernelLaunch::prints);
-        !prints && matches!(self.action, CompletionAction::Nothing | CompletionAction::FreeSlot(_))
+        !prints && matches!(self.action, Nothing | FreeSlot(_) | CopyFromSlot(..))
+    }
+
+    /// The host memory that it fills, if it is a download that successors may follow.
+    #[inline]
+    pub fn downloaded(&self) -> Option<Range<u64>> {
+        let Command::Transfer(Transfer { target, extent, .. }) = self.job.command else {
+            return None;
+        };
+        (target.memory == Memory::Host && self.needs_no_host()).then(|| copy::span(target, extent))
     }
 
     /// Whether the host must hear of its end promptly, and not just with a later job's.
     pub fn is_urgent(&self) -> bool {
-        !self.needs_no_host() || self.job.completion.is_watched()
+        self.job.completion.is_watched() || !self.needs_no_host() || self.downloaded().is_some()
     }
 
     pub fn launch(&self) -> Option<&KernelLaunch> {
@@ -243,12 +281,7 @@ impl InFlightJob {
                 pools.slots.give_back(slot);
                 Ok(())
             }
-            (
-                CompletionAction::Nothing
-                | CompletionAction::Downloaded
-                | CompletionAction::EndNested(_),
-                _,
-            ) => Ok(()),
+            (CompletionAction::Nothing | CompletionAction::EndNested(_), _) => Ok(()),
         };
         let times: Result<SmallVec<[u64; 3]>, Error> =
             stamps.into_iter().map(|stamp| pools.clock.read(current, stamp)).collect();
@@ -267,27 +300,26 @@ impl InFlightJob {
     }
 }
 
-/// Issues a small transfer between the device and pageable memory.
+/// Puts a slot between a small transfer and any host memory that it has, and fills that for an upload.
+/// Gives the action that ends the transfer, and the part that is left for the stream.
 ///
 /// # Safety
-/// The transfer must be valid until the stream has finished it.
+/// The transfer must be valid.
 unsafe fn through_slot(
     current: &CurrentContext,
-    stream: StreamHandle,
     transfer: Transfer,
     slots: &mut Slots,
-) -> Result<CompletionAction, Error> {
+) -> Result<(CompletionAction, Transfer), Error> {
     let is_upload = transfer.source.memory == Memory::Host;
+    if !is_upload && transfer.target.memory != Memory::Host {
+        return Ok((CompletionAction::Nothing, transfer));
+    }
     let slot = slots.take(current, transfer.extent.iter().product())?;
     let (inward, outward) = copy::by_way_of(slot.address, transfer);
-    // SAFETY: the slot is pinned, large enough, and not reused until the job is retired.
-    unsafe {
-        if is_upload {
-            copy::on_host(inward);
-            copy::on_stream(current, stream, outward).map(|()| CompletionAction::FreeSlot(slot))
-        } else {
-            copy::on_stream(current, stream, inward)
-                .map(|()| CompletionAction::CopyFromSlot(slot, outward))
-        }
+    if !is_upload {
+        return Ok((CompletionAction::CopyFromSlot(slot, outward), inward));
     }
+    // SAFETY: the slot is large enough, and is not reused until the job is retired.
+    unsafe { copy::on_host(inward) };
+    Ok((CompletionAction::FreeSlot(slot), outward))
 }

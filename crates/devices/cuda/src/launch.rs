@@ -14,7 +14,7 @@ use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS};
 use sluice_abi::facts::GridFacts;
-use sluice_abi::gpu::{Coarsening, GpuLaunch};
+use sluice_abi::gpu::{Coarsening, GpuLaunch, REPORT_ONLY};
 use sluice_abi::grid::MAX_GRID;
 use sluice_abi::launch::{Launch, MEMORY_ALIGN, Range};
 use sluice_device::{Error, KernelLaunch};
@@ -129,6 +129,15 @@ impl<'a> Grid<'a> {
         Self { shape, header, arguments }
     }
 
+    /// A grid of one thread that runs none of this one's kernel. It only stores the time at `stamp`,
+    /// and then `number` at `counter`. Either address may be 0.
+    pub fn report_only(mut self, stamp: u64, counter: u64, number: u64) -> Self {
+        self.shape = Shape { blocks: [1; 3], threads: [1; 3], shared_bytes: 0, ..self.shape };
+        self.header.stamp_address = stamp;
+        (self.header.signal_address, self.header.signal_value) = (counter, number | REPORT_ONLY);
+        self
+    }
+
     /// Lends the driver's description of it.
     pub fn described<T>(&self, call: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> T) -> T {
         let Shape { function, blocks, threads, shared_bytes } = self.shape;
@@ -173,16 +182,22 @@ impl<'a> Grid<'a> {
         })
     }
 
-    /// Puts it on a stream by *programmatic dependent launch*, so that its start overlaps the end of
-    /// the kernel before it. Its entry waits for that kernel's writes before it does anything else.
+    /// Puts it on a stream. If it `may_overlap`, that is by *programmatic dependent launch*, so that
+    /// its start overlaps the end of the kernel before it. Its entry waits for that kernel's writes
+    /// before it does anything else.
     ///
     /// # Safety
-    /// As for [`Self::on_stream`], and the GPU must have compute capability 9.0 or later.
-    pub unsafe fn overlapping(
+    /// As for [`Self::on_stream`]. To overlap, the GPU must have compute capability 9.0 or later.
+    pub unsafe fn launch(
         &self,
-        _: &CurrentContext,
+        current: &CurrentContext,
         stream: StreamHandle,
+        may_overlap: bool,
     ) -> Result<(), Error> {
+        if !may_overlap {
+            // SAFETY: the caller's promise.
+            return unsafe { self.on_stream(current, stream) };
+        }
         let mut attribute = sys::CUlaunchAttribute {
             id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
             pad: [0; 4],

@@ -98,13 +98,7 @@ impl Launcher {
         may_overlap: bool,
     ) -> Result<(), Error> {
         // SAFETY: the caller vouches for the grid, and for the GPU.
-        let directly = || unsafe {
-            if may_overlap {
-                grid.overlapping(current, stream)
-            } else {
-                grid.on_stream(current, stream)
-            }
-        };
+        let directly = || unsafe { grid.launch(current, stream, may_overlap) };
         let Some(index) = self.find(&grid.shape) else {
             directly()?;
             self.remember(current, grid.shape);

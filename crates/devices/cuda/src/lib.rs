@@ -9,6 +9,7 @@
 mod assembler;
 mod context;
 mod copy;
+mod copy_kernel;
 mod discover;
 mod driver;
 mod engine;

@@ -27,17 +27,18 @@ use smallvec::SmallVec;
 use crate::context::{CurrentContext, StreamHandle};
 use crate::driver::cuda;
 use crate::in_flight::{InFlightJob, JobPools, Route};
-use crate::launch::{Grid, Shape};
+use crate::launch::Shape;
 use crate::launcher::{BATCH_SIZE, Launcher};
 use crate::library::{Status, library};
-use crate::timing::{Clock, TimerWord, Timestamp};
+use crate::timing::{TimerWord, Timestamp};
 
 /// A signal follows at least this often, so that a long stream is retired as it goes.
 pub(crate) const MAX_UNSIGNALLED: u64 = 32;
 /// With more jobs than this on a stream, another is likely to come before the GPU has done them.
 const PIPELINE: usize = 4;
-/// How many words a stream has for the times at which its kernels start. It has fewer jobs.
-pub(crate) const TIMER_WORDS: u64 = 512;
+/// How many words a stream has for the times at which its kernels start and end. It has fewer than
+/// half as many jobs.
+pub(crate) const TIMER_WORDS: u64 = 1024;
 
 pub(crate) struct Stream {
     handle: StreamHandle,
@@ -86,14 +87,15 @@ impl Stream {
         self.issued - self.jobs.len() as u64
     }
 
-    /// Where the job with this number stores the time at which it starts.
-    pub fn timer_word(&self, number: u64) -> TimerWord {
-        TimerWord(self.timer_words + number % TIMER_WORDS * size_of::<u64>() as u64)
+    /// Where the times go at which the job with this number starts and ends.
+    pub fn timer_words(&self, number: u64) -> [TimerWord; 2] {
+        let word = |index| self.timer_words + index % TIMER_WORDS * size_of::<u64>() as u64;
+        [0, 1].map(|end| TimerWord(word(2 * number + end)))
     }
 
     /// Flushes the batch. Returns the handle, on which an operation then follows every job so far.
-    pub fn flush(&mut self, current: &CurrentContext, clock: &mut Clock) -> StreamHandle {
-        self.flush_batch(current, clock);
+    pub fn flush(&mut self, current: &CurrentContext) -> StreamHandle {
+        self.flush_batch(current);
         // No kernel comes next to report it. If this fails, the thread that polls tries again.
         if self.jobs.back().is_some_and(InFlightJob::is_urgent) {
             let _ = self.write_signal(current);
@@ -111,23 +113,34 @@ impl Stream {
         pools: &mut JobPools,
     ) -> &mut InFlightJob {
         let mut in_flight = InFlightJob::new(job);
-        let (shape, ahead) = (in_flight.simple_shape(&pools.clock), self.jobs.len());
-        let waits = shape.is_some_and(|shape| self.launcher.should_wait(&shape, ahead));
+        let shape = in_flight.prepare_simple(current, route, &mut pools.slots);
+        let ahead = self.jobs.len();
+        let is_urgent_copy = in_flight.copy.is_some() && in_flight.is_urgent();
+        let waits =
+            !is_urgent_copy && shape.is_some_and(|shape| self.launcher.should_wait(&shape, ahead));
         match shape {
             // The failure of a kernel that is not batched must not spread to those that were.
-            Some(_) if !waits => self.flush_batch(current, &mut pools.clock),
+            Some(_) if !waits => self.flush_batch(current),
             Some(_) => {}
             None => {
-                let handle = self.flush(current, &mut pools.clock);
+                let handle = self.flush(current);
                 in_flight.issue(current, handle, route, pools);
             }
         }
         self.batch.extend(shape);
         let is_urgent = in_flight.is_urgent();
         self.issued += 1;
+        // A signal must not come before the job's times.
+        let signals_itself = is_urgent_copy && !in_flight.is_timed();
+        if let Some(copy) = in_flight.copy.as_mut().filter(|_| signals_itself) {
+            copy.signal_at_end(self.counter, self.issued);
+        }
         self.jobs.push_back(in_flight);
         if !waits || self.batch.len() == BATCH_SIZE {
-            self.flush_batch(current, &mut pools.clock);
+            self.flush_batch(current);
+            if signals_itself && self.ends_with_kernel {
+                self.note_signal();
+            }
             // If no kernel follows after all, a waiter or the thread that polls adds the signal.
             let is_left_to_next = self.ends_with_kernel && ahead >= PIPELINE;
             if !is_left_to_next && (is_urgent || self.issued - self.signalled >= MAX_UNSIGNALLED) {
@@ -145,9 +158,8 @@ impl Stream {
         current: &CurrentContext,
         job: Job,
         error: &Error,
-        pools: &mut JobPools,
     ) -> &mut InFlightJob {
-        self.flush(current, &mut pools.clock);
+        self.flush(current);
         self.issued += 1;
         self.jobs.push_back(InFlightJob::new(job));
         // If this fails, the thread that polls the streams tries again.
@@ -158,8 +170,8 @@ impl Stream {
     }
 
     /// Makes sure that the counter will reach the last job's number.
-    pub fn signal(&mut self, current: &CurrentContext, clock: &mut Clock) -> Result<(), Error> {
-        self.flush_batch(current, clock);
+    pub fn signal(&mut self, current: &CurrentContext) -> Result<(), Error> {
+        self.flush_batch(current);
         self.write_signal(current)
     }
 
@@ -188,15 +200,21 @@ impl Stream {
             // SAFETY: the stream and its counter last as long as the context. With no flags, the
             // stream's earlier writes are visible before this one.
             unsafe { cuda!(cuStreamWriteValue32_v2(stream, self.counter, number, 0))? };
-            (self.signalled, self.ends_with_kernel) = (self.issued, false);
-            if let Some(last) = self.jobs.back_mut() {
-                last.is_signalled = true;
-            }
+            self.ends_with_kernel = false;
+            self.note_signal();
         }
         Ok(())
     }
 
-    fn flush_batch(&mut self, current: &CurrentContext, clock: &mut Clock) {
+    /// Notes that the counter will reach the last job's number.
+    fn note_signal(&mut self) {
+        self.signalled = self.issued;
+        if let Some(last) = self.jobs.back_mut() {
+            last.is_signalled = true;
+        }
+    }
+
+    fn flush_batch(&mut self, current: &CurrentContext) {
         if self.batch.is_empty() {
             return;
         }
@@ -217,16 +235,29 @@ impl Stream {
             }
             if self.jobs[index].is_timed() {
                 // A kernel ends as the next one in its batch starts.
-                let [own, next] = [1, 2].map(|step| self.timer_word(retired + index as u64 + step));
-                let mut stamps = [Some(Timestamp::Timer(own)), Some(Timestamp::Timer(next))];
-                if index + 1 == launched {
-                    (stamps[1], self.ends_with_kernel) =
-                        (clock.stamp(current, self.handle).ok(), false);
-                }
-                self.jobs[index].stamps.extend(stamps.into_iter().flatten());
+                let [[start, end], [next, _]] =
+                    [1, 2].map(|step| self.timer_words(retired + index as u64 + step));
+                let end = if index + 1 == launched { end } else { next };
+                self.jobs[index].stamps.extend([start, end].map(Timestamp::Timer));
             }
         }
+        if launched > first && self.jobs[launched - 1].is_timed() {
+            self.report_end(current, launched - 1, self.batch[launched - 1 - first]);
+        }
         self.batch.clear();
+    }
+
+    /// Follows the last kernel that was launched, which is the job's at `index` and has this `shape`,
+    /// with a grid that stores the time and a signal. If this fails, the job seems to end when it is
+    /// retired.
+    fn report_end(&mut self, current: &CurrentContext, index: usize, shape: Shape) {
+        let [_, end] = self.timer_words(self.retired() + index as u64 + 1);
+        let grid = self.jobs[index].grid(shape);
+        let grid = grid.report_only(end.clear(current).0, self.counter, self.issued);
+        // SAFETY: it writes only the word and the counter, which last as long as the context.
+        if unsafe { grid.launch(current, self.handle, self.can_overlap) }.is_ok() {
+            self.note_signal();
+        }
     }
 
     /// Whether the kernel of the job at `index` is to signal the end of the job before it, if the
@@ -251,7 +282,7 @@ impl Stream {
             let is_timed = |index: usize| index >= first && self.jobs[index].is_timed();
             let number = retired + index as u64 + 1;
             let stamps = is_timed(index) || index.checked_sub(1).is_some_and(is_timed);
-            let stamp = if stamps { self.timer_word(number).clear(current).0 } else { 0 };
+            let stamp = if stamps { self.timer_words(number)[0].clear(current).0 } else { 0 };
             let signal =
                 if self.reports_previous(index, self.signalled) { self.counter } else { 0 };
             (stamp, signal)
@@ -259,8 +290,7 @@ impl Stream {
         let headers: SmallVec<[_; BATCH_SIZE]> = headers.collect();
         let Self { jobs, batch, launcher, handle, .. } = self;
         let grids = (first..end).map(|index| {
-            let launch = jobs[index].launch().expect("only launches are batched");
-            let mut grid = Grid::new(launch, batch[index - first]);
+            let mut grid = jobs[index].grid(batch[index - first]);
             (grid.header.stamp_address, grid.header.signal_address) = headers[index - first];
             if grid.header.signal_address != 0 {
                 grid.header.signal_value = retired + index as u64;

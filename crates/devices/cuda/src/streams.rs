@@ -22,7 +22,6 @@ use crate::in_flight::InFlightJob;
 use crate::library::Status;
 use crate::pinned;
 use crate::stream::{Stream, TIMER_WORDS};
-use crate::timing::Clock;
 
 const MAX_STREAMS: usize = 16;
 /// Each counter has a cache line to itself.
@@ -65,6 +64,8 @@ impl Counters {
 pub(crate) struct Streams {
     counters: Counters,
     all: Vec<Stream>,
+    /// For each stream, the last job of each other that it has been made to wait for.
+    awaited: Vec<[u64; MAX_STREAMS]>,
     /// Whether the GPU can overlap a kernel's launch with the end of the one before it.
     can_overlap: bool,
 }
@@ -76,7 +77,7 @@ fn decode(fence: Fence) -> (usize, u64) {
 
 impl Streams {
     pub fn new(counters: Counters, capability: u32) -> Self {
-        Self { counters, all: Vec::new(), can_overlap: capability >= 90 }
+        Self { counters, all: Vec::new(), awaited: Vec::new(), can_overlap: capability >= 90 }
     }
 
     /// The fence of each stream's last job.
@@ -118,6 +119,20 @@ impl Streams {
             && self.all.iter().filter(|it| !it.jobs.is_empty()).count() == 1
     }
 
+    /// Whether the next job on `stream` will follow every job that is now in flight.
+    #[inline]
+    pub fn is_alone(&self, stream: usize) -> bool {
+        let awaited = &self.awaited[stream];
+        self.all.iter().zip(awaited).enumerate().all(|(index, (other, &awaited))| {
+            index == stream || other.jobs.is_empty() || other.issued <= awaited
+        })
+    }
+
+    /// Every job in flight.
+    pub fn jobs(&self) -> impl Iterator<Item = &InFlightJob> {
+        self.all.iter().flat_map(|stream| &stream.jobs)
+    }
+
     /// Picks a stream on which the next job runs after `after`, and after nothing else unless
     /// all streams are busy. A chain stays on one stream, whichever queues its links came from.
     /// Returns the stream, and how many waits were put on it.
@@ -125,7 +140,6 @@ impl Streams {
         &mut self,
         current: &CurrentContext,
         after: &[Fence],
-        clock: &mut Clock,
     ) -> Result<(usize, usize), Error> {
         let mut places = after.iter().copied().map(decode);
         let continued = places.find(|&(stream, number)| self.all[stream].issued == number);
@@ -145,14 +159,14 @@ impl Streams {
             }
             // The signal goes first, so streams that share a hardware queue cannot deadlock.
             if self.all[stream].signalled < number {
-                self.all[stream].signal(current, clock)?;
+                self.all[stream].signal(current)?;
             }
             let at_least = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_GEQ as u32;
-            let (waiter, counter) =
-                (self.all[chosen].flush(current, clock), self.all[stream].counter);
+            let (waiter, counter) = (self.all[chosen].flush(current), self.all[stream].counter);
             // SAFETY: streams and counters last as long as the context. The comparison is cyclic,
             // so it holds when a counter wraps.
             unsafe { cuda!(cuStreamWaitValue32_v2(waiter.0, counter, number as u32, at_least))? };
+            self.awaited[chosen][stream] = number.max(self.awaited[chosen][stream]);
             waits += 1;
         }
         Ok((chosen, waits))
@@ -167,6 +181,7 @@ impl Streams {
                 let (counter, words) =
                     (self.counters.address(index), self.counters.timer_words(index));
                 self.all.push(Stream::new(current, counter, words, self.can_overlap)?);
+                self.awaited.push([0; MAX_STREAMS]);
                 Ok(index)
             }
         }
@@ -174,9 +189,9 @@ impl Streams {
 
     /// Sends the launches that were being batched, and makes sure that each counter will reach its
     /// last job.
-    pub fn signal_all(&mut self, current: &CurrentContext, clock: &mut Clock) -> Result<(), Error> {
+    pub fn signal_all(&mut self, current: &CurrentContext) -> Result<(), Error> {
         self.all.iter_mut().for_each(|stream| stream.launcher.end_burst());
-        self.all.iter_mut().try_for_each(|stream| stream.signal(current, clock))
+        self.all.iter_mut().try_for_each(|stream| stream.signal(current))
     }
 
     /// Drops all that refers to a loaded module.

@@ -3,14 +3,14 @@
 //! A time is taken by a CUDA event, or far more cheaply by a kernel that stores the GPU's *global
 //! timer* as it starts. The driver gives only the time between two of its events, as a float. So
 //! each is measured from an *anchor*, an event whose host time is known, and the anchor is kept
-//! recent. The timer is read just before an anchor is taken, which relates it to the host too.
+//! recent. The timer is related to the host's clock by watching for a kernel's store. A job's times
+//! all come from events or all from the timer, so that the error of neither is in its duration.
 //!
 //! A `CurrentContext` is proof that the CUDA context is current on this thread.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cudarc::driver::sys;
-use sluice_abi::gpu::STAMP_ONLY;
 use sluice_device::Error;
 use sluice_os::now;
 
@@ -20,9 +20,9 @@ use crate::launch::Grid;
 
 /// A float of milliseconds is still good to 64 ns after this many nanoseconds.
 const ANCHOR_LIFETIME: u64 = 1_000_000_000;
-/// The most time between reading the timer and taking an anchor, and the most attempts at that.
-const LONGEST_GAP_NANOS: u64 = 8_000;
-const CALIBRATIONS: u32 = 4;
+/// How often the timer is read in a calibration, and for how long the host watches for each store.
+const READINGS: usize = 3;
+const LONGEST_WATCH_NANOS: u64 = 1_000_000;
 
 type Event = Handle<sys::CUevent_st>;
 
@@ -55,7 +55,7 @@ impl TimerWord {
 pub(crate) struct Clock {
     anchor: Option<(Event, u64)>,
     /// The host's time less the global timer, if the last calibration has read that.
-    timer_offset: Option<u64>,
+    timer_offset: Option<i64>,
     spare: Vec<Event>,
 }
 
@@ -88,32 +88,42 @@ impl Clock {
         stream: StreamHandle,
         reader: Option<(Grid, TimerWord)>,
     ) -> Result<(), Error> {
-        // The timer and the anchor are taken for one moment, so a pause between them is tried again.
-        let mut attempts = 1..CALIBRATIONS;
-        let event = loop {
-            if let Some((mut grid, word)) = reader {
-                (grid.shape.blocks, grid.shape.threads) = ([1; 3], [1; 3]);
-                (grid.header.stamp_address, grid.header.signal_value) =
-                    (word.clear(current).0, STAMP_ONLY);
-                // SAFETY: the grid's one thread writes only the word, and has ended before this
-                // returns.
-                unsafe { grid.on_stream(current, stream)? };
+        self.timer_offset = None;
+        if let Some((grid, word)) = reader {
+            // The host can only be late in seeing a store, so the least offset is the best.
+            let mut least = i64::MAX;
+            for _ in 0..READINGS {
+                least = least.min(Self::read_timer(current, stream, grid, word)?);
             }
-            let launched = now();
-            let event = self.record(current, stream)?;
-            let is_prompt = reader.is_none() || now() - launched < LONGEST_GAP_NANOS;
-            // SAFETY: the event was just recorded.
-            unsafe { cuda!(cuEventSynchronize(event.0))? };
-            if is_prompt || attempts.next().is_none() {
-                break event;
-            }
-            self.spare.push(event);
-        };
-        let time = now();
-        self.move_anchor(event, time);
-        let timer = reader.map(|(_, word)| word.atomic(current).load(Ordering::Acquire));
-        self.timer_offset = timer.map(|timer| time.wrapping_sub(timer));
+            self.timer_offset = Some(least);
+        }
+        let event = self.record(current, stream)?;
+        // SAFETY: the event was just recorded.
+        unsafe { cuda!(cuEventSynchronize(event.0))? };
+        self.move_anchor(event, now());
         Ok(())
+    }
+
+    /// Has `grid` store the timer in `word`, and gives the host's time of seeing that, less the timer.
+    fn read_timer(
+        current: &CurrentContext,
+        stream: StreamHandle,
+        grid: Grid,
+        word: TimerWord,
+    ) -> Result<i64, Error> {
+        let stored = word.clear(current).atomic(current);
+        // SAFETY: the grid's one thread writes only the word, which lasts as long as the context.
+        unsafe { grid.report_only(word.0, 0, 0).on_stream(current, stream)? };
+        let deadline = now() + LONGEST_WATCH_NANOS;
+        while stored.load(Ordering::Acquire) == 0 {
+            if now() > deadline {
+                // Another process may have the GPU, or it may have stopped.
+                // SAFETY: the stream lasts as long as the context.
+                unsafe { cuda!(cuStreamSynchronize(stream.0))? };
+                break;
+            }
+        }
+        Ok(now().wrapping_sub(stored.load(Ordering::Acquire)).cast_signed())
     }
 
     /// The host time of a stamp that its stream has reached.
@@ -126,7 +136,7 @@ impl Clock {
                     Some(word.atomic(current).load(Ordering::Acquire)).filter(|&it| it != 0);
                 timer
                     .zip(self.timer_offset)
-                    .map_or(u64::MAX, |(timer, offset)| timer.wrapping_add(offset))
+                    .map_or(u64::MAX, |(timer, offset)| timer.wrapping_add_signed(offset))
             }
         };
         // An anchor's host time is read just after its event, so results are a little late. They

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use sluice_abi::image::Shape;
 use sluice_device::{Command, Error, Fill, ImageTextures, Memory, Pixels, Region, Version};
 use sluice_os::lock;
-use sluice_sched::Stage;
+use sluice_sched::{Stage, Status};
 use stand_in::*;
 
 /// Runs the tests one at a time, since one's loading of a module would wait for another's kernel.
@@ -177,6 +177,80 @@ fn an_upload_sees_what_an_earlier_download_brought() {
         assert_eq!(queue.finish(), Ok(()));
         assert!(from == to, "{size} bytes");
     }
+}
+
+/// Makes small transfers until the copy kernel does them.
+fn use_copy_kernel(queue: &TestQueue) {
+    let (buffer, before) = (GPU.allocate(4).unwrap(), count("kernel_copies"));
+    while count("kernel_copies") == before {
+        let mut bytes = [0; 4];
+        queue.push(copy(host(&mut bytes), device(&buffer), 4), &[]);
+        assert_eq!(queue.finish(), Ok(()));
+    }
+}
+
+#[test]
+fn small_transfers_go_by_the_copy_kernel_unless_another_stream_is_busy() {
+    static SLOW: AtomicI32 = AtomicI32::new(0);
+    let (_alone, module, mut queue, busy) =
+        (alone(), load(), TestQueue::default(), TestQueue::default());
+    use_copy_kernel(&queue);
+    for (profiled, is_other_busy, launches) in
+        [(false, false, 3), (true, false, 3), (true, true, 0)]
+    {
+        queue.profiled = profiled;
+        if is_other_busy {
+            busy.push(kernel(&module, &SLOW), &[]);
+        }
+        for size in [1, 1023, 4092, 16 << 10] {
+            let mut from: Vec<u8> = (0..size).map(|at| (at % 251 + 1) as u8).collect();
+            let (mut to, before) = (vec![0; size + 1], count("kernel_copies"));
+            let [a, b] = [(); 2].map(|()| GPU.allocate(size).unwrap());
+            for hop in [host(&mut from), device(&a), device(&b), host(&mut to)].windows(2) {
+                queue.push(copy(hop[0], hop[1], size), &[]);
+            }
+            assert_eq!((queue.finish(), count("kernel_copies") - before), (Ok(()), launches));
+            assert!(to[..size] == from && to[size] == 0, "{size} bytes");
+        }
+    }
+    SLOW.store(1, SeqCst);
+    assert_eq!(busy.finish(), Ok(()));
+}
+
+#[test]
+fn a_kernel_follows_a_download_at_once_but_users_of_its_host_memory_wait() {
+    static SLOW: AtomicI32 = AtomicI32::new(0);
+    static OPEN: AtomicI32 = AtomicI32::new(1);
+    let (_alone, module, queue) = (alone(), load(), TestQueue::default());
+    queue.push(kernel(&module, &OPEN), &[]);
+    use_copy_kernel(&queue);
+    let (mut from, mut relay, mut to) = ([1, 2, 3, 4], [0; 5], [0; 2]);
+    let [a, b] = [(); 2].map(|()| GPU.allocate(4).unwrap());
+    queue.push(copy(host(&mut from), device(&a), 4), &[]);
+    queue.push(kernel(&module, &SLOW), &[]);
+    queue.push(copy(device(&a), host(&mut relay), 4), &[]);
+    let follower = queue.push(kernel(&module, &OPEN), &[]);
+    queue.push(copy(host(&mut relay[3..]), device(&b), 2), &[]);
+    queue.push(copy(device(&b), host(&mut to), 2), &[]);
+    let status = follower.status();
+    SLOW.store(1, SeqCst);
+    assert_eq!((queue.finish(), to), (Ok(()), [4, 0]));
+    assert_eq!(status, Status::Reached(Stage::Submitted));
+}
+
+#[test]
+fn a_profiled_kernel_is_timed_with_no_event() {
+    static GATE: AtomicI32 = AtomicI32::new(1);
+    let (_alone, module, mut queue) = (alone(), load(), TestQueue::default());
+    queue.profiled = true;
+    let events_before = count("recorded_events");
+    for _ in 0..50 {
+        let event = queue.push(kernel(&module, &GATE), &[]);
+        assert_eq!(queue.finish(), Ok(()));
+        assert!(event.profile().is_some());
+    }
+    // Only calibrations record any.
+    assert!(count("recorded_events") - events_before < 25);
 }
 
 #[test]

@@ -8,7 +8,7 @@
 
 use std::mem::offset_of;
 
-use sluice_abi::gpu::{GpuLaunch, STAMP_ONLY};
+use sluice_abi::gpu::{GpuLaunch, REPORT_ONLY};
 
 use crate::ir::{Builder, IntPredicate, Opcode, Type, Value, space};
 
@@ -54,6 +54,6 @@ pub fn add(entry: Value, capability: u32) {
     }
     // This way out also keeps the assembler from moving a load of read-only memory ahead of the
     // wait, since the load is no longer sure to be reached.
-    builder.branch(equal(value, Value::u64(STAMP_ONLY)), end, rest);
+    builder.branch(is_zero(builder.and(value, Value::u64(REPORT_ONLY))), rest, end);
     Builder::at_end(end).ret_void();
 }

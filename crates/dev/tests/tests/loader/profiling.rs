@@ -100,3 +100,17 @@ fn each_launch_of_a_burst_has_its_own_times(cl: &Cl) {
     // No processor makes four million dependent multiplications in a millisecond.
     assert!(long.iter().all(|&index| times[index][3] - times[index][2] > 1_000_000), "{times:?}");
 }
+
+// A start and an end that were read from different clocks would cut every duration by their offset.
+test!(a_brief_launch_takes_some_time);
+fn a_brief_launch_takes_some_time(cl: &Cl) {
+    let ((kernel, _count), queue) = (counter(cl), cl.new_queue(CL_QUEUE_PROFILING_ENABLE));
+    let duration = |_| {
+        let event = queue.launch(&kernel, 1000, &[]);
+        event.wait();
+        let [_, _, started, ended, _] = times(&event);
+        ended - started
+    };
+    // The timer of an older GPU ticks only once in a microsecond.
+    assert!((0..100).map(duration).sum::<u64>() > 100 * 50);
+}

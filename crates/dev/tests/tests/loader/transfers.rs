@@ -35,6 +35,34 @@ fn linear_transfers_move_exactly_their_bytes(cl: &Cl) {
     }
 }
 
+// After the first few, a GPU does these with a kernel, and lets other commands follow a read at once.
+test!(many_small_transfers_pass_bytes_along_in_order);
+fn many_small_transfers_pass_bytes_along_in_order(cl: &Cl) {
+    const BYTES: usize = 40 << 10;
+    let flip = cl.kernel("kernel void run(global uchar *x) { x[get_global_id(0)] ^= 0x55; }");
+    let [first, second] = [(); 2].map(|()| cl.zeroed::<u8>(BYTES));
+    let (mut random, mut expected) = (StdRng::seed_from_u64(1), vec![0; BYTES]);
+    flip.args(&[&second]);
+    for queue in [0, CL_QUEUE_PROFILING_ENABLE].map(|properties| cl.new_queue(properties)) {
+        for round in 0..600 {
+            let unit = [1, 4, 16][round % 3];
+            let [size, from, to] = [(); 3].map(|()| unit * random.random_range(1..1100));
+            let input = noise(size, round as u8);
+            let (relay, output) = (Host::new(vec![0; size]), Host::new(vec![0; size]));
+            queue.write(&first, from, Host::new(&input[..]), &[]);
+            queue.read(&first, from, relay, &[]);
+            queue.launch(&flip, BYTES, &[]);
+            queue.write(&first, to, relay, &[]);
+            queue.copy((&first, to), (&second, from), size, &[]);
+            queue.read(&second, from, output, &[]).wait();
+            assert!(output.get() == input, "round {round}");
+            expected.iter_mut().for_each(|byte| *byte ^= 0x55);
+            expected[from..from + size].copy_from_slice(&input);
+        }
+    }
+    assert!(cl.read(&second) == expected);
+}
+
 test!(fills_repeat_every_length_of_pattern);
 fn fills_repeat_every_length_of_pattern(cl: &Cl) {
     for size in SIZES {

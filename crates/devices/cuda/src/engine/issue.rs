@@ -2,8 +2,8 @@
 //!
 //! A launch blocks in the driver once the driver's queue is full. So the operations in flight are
 //! counted, and beyond a limit jobs are held back in a queue here, to be issued as earlier ones
-//! finish. They are also held back until their module can be loaded, or if they need a `printf` buffer and
-//! none is free.
+//! finish. They are also held back until their module can be loaded, if they need a `printf` buffer
+//! and none is free, or if they use host memory that a download in flight is to fill.
 //!
 //! The `Engine` is the state of one GPU. A job is *retired* once the host has seen its stream
 //! finish it. The *progress thread* polls for that. A *fence* is a job's position on a stream, and
@@ -14,14 +14,15 @@
 use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
-use sluice_device::{Command, Error, Job};
+use sluice_device::{Command, Error, Job, Memory, Transfer};
 
 use super::loading::unloaded_module;
 use super::{Engine, Outcome, State};
 use crate::context::CurrentContext;
-use crate::in_flight::{self, JobPools, Retired, Route};
+use crate::in_flight::{self, InFlightJob, Retired, Route};
 use crate::stream::MAX_UNSIGNALLED;
 use crate::textures::GpuTextures;
+use crate::{copy, copy_kernel};
 
 /// Well below the 1,024 or so operations that the driver queues before a launch waits.
 const MAX_OPERATIONS: usize = 256;
@@ -34,6 +35,7 @@ impl State {
     fn can_issue(&self, job: &Job) -> bool {
         if self.operations > 0 && (self.is_paused() || unloaded_module(job).is_some())
             || !self.pools.print_buffers.has_room_for(job)
+            || self.awaits_download(job)
         {
             return false;
         }
@@ -42,6 +44,21 @@ impl State {
         }
         self.operations < MAX_OPERATIONS + RESERVED_OPERATIONS
             && self.streams.has_short_queue(job.completion.after())
+    }
+
+    /// Whether `job` reads or writes host memory that a download in flight is to fill. The host does
+    /// its part of a small upload as that is issued, and of a small download as that is retired, so
+    /// the stream's order does not cover them.
+    #[inline]
+    fn awaits_download(&self, job: &Job) -> bool {
+        let Command::Transfer(Transfer { source, target, extent }) = job.command else {
+            return false;
+        };
+        let ends = [source, target].into_iter().filter(|end| end.memory == Memory::Host);
+        ends.map(|end| copy::span(end, extent)).any(|own| {
+            let mut filled = self.streams.jobs().filter_map(InFlightJob::downloaded);
+            filled.any(|other| own.start < other.end && other.start < own.end)
+        })
     }
 
     /// Brings the textures of `job` up to date, on the `stream` that it is about to be put on.
@@ -54,7 +71,7 @@ impl State {
         job: &Job,
     ) -> Result<usize, Error> {
         textures_of(job).filter(|it| it.is_stale()).try_fold(0, |copies, textures| {
-            let handle = self.streams.get(stream).flush(current, &mut self.pools.clock);
+            let handle = self.streams.get(stream).flush(current);
             // SAFETY: the job holds the image, and its stream waits for its predecessors.
             unsafe { textures.refresh(current, handle, self.streams.next(stream)) }
                 .map(|()| copies + 1)
@@ -121,11 +138,10 @@ impl Engine {
         debug_assert!(self.progress_thread.is_running(), "a job in flight needs the thread");
         job.completion.running();
         let refreshed = state.refresh_textures(&current, stream, &job);
+        let route = self.refine_route(state, &current, stream, &job, route);
         let in_flight = match refreshed {
             Ok(_) => state.streams.get(stream).push(&current, job, route, &mut state.pools),
-            Err(ref error) => {
-                state.streams.get(stream).push_failed(&current, job, error, &mut state.pools)
-            }
+            Err(ref error) => state.streams.get(stream).push_failed(&current, job, error),
         };
         in_flight.operations += waits + refreshed.unwrap_or(0);
         state.operations += in_flight.operations;
@@ -141,6 +157,31 @@ impl Engine {
         event.map(|event| Outcome::Issued(event, fence))
     }
 
+    /// Gives a job's copy or its timing to kernels, where they can do it sooner than the stream's
+    /// other operations. Such a kernel could be kept waiting by those of other streams.
+    #[inline]
+    fn refine_route(
+        &'static self,
+        state: &mut State,
+        current: &CurrentContext,
+        stream: usize,
+        job: &Job,
+        route: Route,
+    ) -> Route {
+        let is_alone = state.streams.is_alone(stream);
+        let can_time = is_alone && state.pools.clock.knows_timer();
+        match &job.command {
+            Command::Launch(_) if can_time => Route::SelfTimed,
+            Command::Transfer(transfer) if route != Route::Staging => {
+                let is_able = is_alone && (can_time || !job.completion.is_profiled());
+                let Some(unit) = copy_kernel::unit(transfer) else { return route };
+                let kernel = self.want_copy_kernel(state, current).filter(|_| is_able);
+                kernel.map_or(route, |kernel| Route::CopyKernel(kernel, unit))
+            }
+            _ => route,
+        }
+    }
+
     /// Chooses the job's stream and makes it wait for the job's predecessors. Returns the context,
     /// the stream's index and the number of waits that were put on it.
     fn prepare(
@@ -153,19 +194,20 @@ impl Engine {
         if let Some(module) = unloaded_module(job) {
             module.load(&current)?;
         }
-        let State { streams, pools: JobPools { clock, .. }, operations, .. } = state;
         let mut after = Cow::Borrowed(job.completion.after());
         // Another stream may still be filling the array of a texture.
         for fence in textures_of(job).filter_map(GpuTextures::fence) {
             after.to_mut().push(fence);
         }
-        let (index, waits) = streams.choose(&current, &after, clock)?;
+        let (index, waits) = state.streams.choose(&current, &after)?;
         // Relating the GPU's clock to the host's waits for the stream, so it needs an idle GPU.
-        if job.completion.is_profiled() && *operations == 0 {
-            let (grid, stream) = (in_flight::only_grid(job), streams.get(index));
-            if clock.is_stale(grid.is_some()) {
-                let (handle, word) = (stream.flush(&current, clock), stream.timer_word(0));
-                clock.calibrate(&current, handle, grid.map(|grid| (grid, word)))?;
+        if job.completion.is_profiled() && state.operations == 0 {
+            let reader = in_flight::only_grid(job)
+                .or_else(|| Some(self.want_copy_kernel(state, &current)?.empty_grid()));
+            let (stream, clock) = (state.streams.get(index), &mut state.pools.clock);
+            if clock.is_stale(reader.is_some()) {
+                let (handle, [word, _]) = (stream.flush(&current), stream.timer_words(0));
+                clock.calibrate(&current, handle, reader.map(|grid| (grid, word)))?;
             }
         }
         Ok((current, index, waits))

@@ -19,6 +19,7 @@ mod fault;
 mod issue;
 mod lifetime;
 mod loading;
+mod own_kernel;
 mod progress;
 mod retire;
 mod spare;
@@ -35,6 +36,7 @@ use sluice_sched::{Event, Fence};
 pub(crate) use self::lifetime::Lease;
 use self::loading::Drain;
 use self::loading::Garbage;
+use self::own_kernel::{Cubin, Readiness};
 use self::progress::ProgressThread;
 use self::spare::Spares;
 use self::staging::StagingThreads;
@@ -69,6 +71,8 @@ pub(crate) struct Engine {
     polling_waiters: AtomicUsize,
     /// The threads that do large transfers, through pinned buffers.
     staging: StagingThreads,
+    /// The machine code of the kernel that does small transfers.
+    copy_cubin: Cubin,
     /// Further CUDA contexts, for first launches that cannot wait for the GPU to be idle.
     spares: Spares,
     /// Each stream's count of finished jobs. It is present while the GPU is started, and kept apart
@@ -93,6 +97,8 @@ struct State {
     streams: Streams,
     /// The pinned memory, CUDA events and device memory that jobs borrow while in flight.
     pools: JobPools,
+    /// The kernel that does small transfers.
+    copy_kernel: Readiness,
     /// How many entries of the driver's queue the jobs in flight take.
     operations: usize,
     /// Jobs that have been submitted, and cannot be issued yet.
@@ -115,6 +121,7 @@ impl State {
         Self {
             streams: Streams::default(),
             pools: JobPools::new(context),
+            copy_kernel: Readiness::Wanted(0),
             operations: 0,
             held_back: VecDeque::new(),
             drain: None,
@@ -153,6 +160,7 @@ impl Engine {
             freeing: Mutex::default(),
             polling_waiters: AtomicUsize::new(0),
             staging: StagingThreads::default(),
+            copy_cubin: Cubin::new(),
             spares: Spares::default(),
             counters: RwLock::default(),
             state: Mutex::new(State::new(context)),

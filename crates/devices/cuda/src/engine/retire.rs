@@ -84,7 +84,7 @@ impl Engine {
         if state.pools.stores.answer_requests() {
             self.activity.fetch_add(1, Ordering::Relaxed);
         }
-        let signalled = state.streams.signal_all(&current, &mut state.pools.clock);
+        let signalled = state.streams.signal_all(&current);
         if (seek_faults || signalled.is_err())
             && let Some(status) = state.streams.fault(&current)
         {

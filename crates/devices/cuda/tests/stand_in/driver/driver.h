@@ -43,10 +43,10 @@ typedef struct {
   char *store;
 } Operation;
 
-// What one launch puts on a stream: a kernel, and perhaps writes of the time and to a counter as it
-// starts.
+// What one launch puts on a stream: a kernel, perhaps writes of the time and to a counter as it
+// starts, and perhaps one to a counter as it ends.
 typedef struct {
-  Operation stamp, signal, kernel;
+  Operation stamp, signal, kernel, last_signal;
 } Node;
 
 typedef struct Stream Stream;
@@ -109,7 +109,7 @@ void stop_stream(Stream *stream);
 extern atomic_int kernels_pending;
 void run_kernel(const Operation *kernel);
 void await_kernels(void);
-Node node_from(void *const *parameters);
+Node node_from(const void *function, int threads, void *const *parameters);
 int push_node(Stream *stream, Node node);
 
 // From `modules.c`.
@@ -122,3 +122,6 @@ int await_kernels_alone(void);
 // The gate of the dispatcher, the kernel that runs child kernels. Its address is the dispatcher's
 // handle.
 extern atomic_int children_gate;
+
+// How often Sluice's copy kernel has been launched. Its address is that kernel's handle.
+extern atomic_size_t kernel_copies;

@@ -52,7 +52,7 @@ int cuGraphInstantiateWithFlags(Graph **made, Graph *graph) {
 
 int cuGraphExecKernelNodeSetParams_v2(Graph *graph, Node *node, const Description *description) {
   ENTER();
-  *node = node_from(description->parameters);
+  *node = node_from(description->function, description->sizes[3], description->parameters);
   return SUCCESS;
 }
 

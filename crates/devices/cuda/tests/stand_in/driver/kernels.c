@@ -2,7 +2,8 @@
 // launches.
 //
 // No PTX is run. Every kernel instead takes the address of an int, its *gate*: it waits while that
-// is 0, faults with the error that it is the negative of, and otherwise adds 1.
+// is 0, faults with the error that it is the negative of, and otherwise adds 1. The
+// exception is Sluice's own copy kernel, which is imitated.
 //
 // A kernel that enqueues child kernels also asks the host for `cells_wanted` *cells*, which are
 // records in the *store*, the memory for those children, and waits for the answer. The
@@ -58,8 +59,27 @@ void run_kernel(const Operation *kernel) {
 // sets.
 atomic_size_t signal_offset;
 
-Node node_from(void *const *parameters) {
-  Node node = {{.kind = STAMP}, {.kind = SIGNAL}, {KERNEL, .address = *(void **)parameters[1]}};
+atomic_size_t kernel_copies;
+
+// The second parameter of the copy kernel.
+typedef struct {
+  char *target, *source;
+  size_t unit, is_download;
+  void *counter;
+  uint64_t number;
+} CopyArguments;
+
+Node node_from(const void *function, int threads, void *const *parameters) {
+  Node node = {{.kind = STAMP},
+               {.kind = SIGNAL},
+               {KERNEL, .address = *(void **)parameters[1]},
+               {.kind = SIGNAL}};
+  if (function == &kernel_copies) {
+    const CopyArguments *copy = parameters[1];
+    Box box = {{.address = copy->source}, {.address = copy->target}, copy->unit * threads, 1, 1};
+    node.kernel = (Operation){COPY, .box = box};
+    node.last_signal = (Operation){SIGNAL, .address = copy->counter, .value = copy->number};
+  }
   const char *signal = (const char *)parameters[0] + signal_offset;
   memcpy((void *)&node.signal.address, signal, sizeof(void *));
   memcpy(&node.signal.value, signal + sizeof(void *), sizeof(uint64_t));
@@ -73,7 +93,12 @@ int push_node(Stream *stream, Node node) {
     push(stream, node.stamp);
   if (node.signal.address)
     push(stream, node.signal);
-  return node.signal.value == UINT64_MAX ? fault : push(stream, node.kernel);
+  // The value's top bit says that the grid is there only for those two writes.
+  if ((int64_t)node.signal.value < 0)
+    return fault;
+  kernel_copies += node.kernel.kind == COPY;
+  push(stream, node.kernel);
+  return node.last_signal.address ? push(stream, node.last_signal) : fault;
 }
 
 void await_kernels(void) {
@@ -81,14 +106,14 @@ void await_kernels(void) {
     usleep(50);
 }
 
-static int launch(void *function, int blocks, Stream *stream, void **parameters) {
+static int launch(void *function, int blocks, int threads, Stream *stream, void **parameters) {
   if (function == &children_gate) {
     dispatcher_blocks = blocks;
     if (is_stack_short)
       await_kernels();
     push(stream, (Operation){KERNEL, .address = &children_gate});
   } else {
-    push_node(stream, node_from(parameters));
+    push_node(stream, node_from(function, threads, parameters));
   }
   if (getenv("CUDA_LAUNCH_BLOCKING"))
     await_kernels();
@@ -98,7 +123,7 @@ static int launch(void *function, int blocks, Stream *stream, void **parameters)
 int cuLaunchKernel(void *function, int x, int y, int z, int width, int height, int depth,
                    int shared, Stream *stream, void **parameters) {
   ENTER();
-  return launch(function, x, stream, parameters);
+  return launch(function, x, width, stream, parameters);
 }
 
 // A `CUlaunchConfig`.
@@ -113,7 +138,8 @@ atomic_size_t overlapping_launches;
 int cuLaunchKernelEx(const Configuration *configuration, void *function, void **parameters) {
   ENTER();
   overlapping_launches++;
-  return launch(function, configuration->sizes[0], configuration->stream, parameters);
+  const int *sizes = configuration->sizes;
+  return launch(function, sizes[0], sizes[3], configuration->stream, parameters);
 }
 
 int cuLaunchCooperativeKernel(void *function, int x, int y, int z, int width, int height, int depth,
@@ -121,5 +147,5 @@ int cuLaunchCooperativeKernel(void *function, int x, int y, int z, int width, in
   ENTER();
   if (!attribute_of(0, COOPERATIVE_LAUNCH))
     return NOT_SUPPORTED;
-  return launch(function, x, stream, parameters);
+  return launch(function, x, width, stream, parameters);
 }

@@ -61,11 +61,13 @@ int cuModuleUnload(void) {
   return await_kernels_alone();
 }
 
-// Only the dispatcher, the kernel that runs child kernels, has a handle that is not null. The
-// address of `children_gate` serves as that handle. `module` is declared only to reach `name`.
+// Only the dispatcher, which runs child kernels, and the copy kernel have handles that are not null.
+// `module` is declared only to reach `name`.
 int cuModuleGetFunction(void **found, void *module, const char *name) {
   ENTER();
   *found = strcmp(name, "sluice_dispatcher") ? NULL : &children_gate;
+  if (!strcmp(name, "sluice_copy"))
+    *found = &kernel_copies;
   return SUCCESS;
 }
 

@@ -193,8 +193,11 @@ int cuEventCreate(void **made) {
   return allocate(made, sizeof(uint64_t));
 }
 
+atomic_size_t recorded_events;
+
 int cuEventRecord(_Atomic uint64_t *event, Stream *stream) {
   ENTER();
+  recorded_events++;
   *event = 0;
   return push(stream, (Operation){STAMP, .address = (void *)event});
 }
