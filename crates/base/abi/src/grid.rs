@@ -85,6 +85,11 @@ impl GridLaunch<'_> {
     }
 }
 
+/// The local size in a large launch of `kernel`, for which the application has perhaps `given` one.
+pub fn likely_group(kernel: &Kernel, given: Option<[u32; 3]>) -> [u32; 3] {
+    kernel.required_group.or(given).unwrap_or([ROOMY_GROUP_ITEMS, 1, 1])
+}
+
 /// What is known of a large launch of `kernel` whose buffers do not overlap, in `work_dim`
 /// dimensions and groups of `local_size`.
 pub fn typical(kernel: &Kernel, work_dim: u32, local_size: [u32; 3]) -> Geometry {

@@ -140,6 +140,22 @@ impl Cfg {
         self.header(found).predecessors().into_iter().find(is_inside).expect("a loop has a latch")
     }
 
+    /// A loop's blocks, with those of the loops inside it. The header is first.
+    pub fn body(&self, found: &Loop) -> impl Iterator<Item = Block> {
+        self.blocks[found.header..found.end].iter().copied().flatten()
+    }
+
+    /// The instructions of a loop's [body](Self::body), definitions before their uses.
+    pub fn body_instructions(&self, found: &Loop) -> impl Iterator<Item = Value> {
+        self.body(found).flat_map(Block::instructions)
+    }
+
+    /// Whether a loop has no other inside it.
+    pub fn is_innermost(&self, found: &Loop) -> bool {
+        // The end of an inner loop is a node with no block.
+        self.blocks[found.header..found.end].iter().all(Option::is_some)
+    }
+
     /// The instructions of all reachable blocks, definitions before their uses.
     pub fn instructions(&self) -> impl Iterator<Item = (Node, Value)> {
         self.nodes().flat_map(|node| {

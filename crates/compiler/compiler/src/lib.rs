@@ -1,5 +1,6 @@
 //! Sluice's compiler: OpenCL C in; a shared object or PTX, and its description, out.
 
+mod address;
 mod back_end;
 mod cfg;
 mod clang;
@@ -7,6 +8,7 @@ pub mod cpu;
 mod error;
 mod footprint;
 mod gpu;
+mod induction;
 mod instrument;
 pub mod limits;
 mod local_variables;
@@ -18,6 +20,7 @@ mod pipeline;
 mod portable;
 mod primitive;
 mod report;
+mod simple_loop;
 pub mod stage;
 mod variables;
 mod variant;

@@ -101,7 +101,7 @@ fn executable(
     let geometry = |kernel: &Kernel| match options.goal {
         Goal::Preview(geometry) if is_cpu => geometry,
         Goal::Preview(Geometry { group, .. }) => {
-            grid::typical(kernel, 3, kernel.required_group.or(group).unwrap_or([256, 1, 1]))
+            grid::typical(kernel, 3, grid::likely_group(kernel, group))
         }
         _ => Geometry::default(),
     };

@@ -4,9 +4,7 @@
 //! Each becomes an outer loop that keeps the test, around a counted inner loop that LLVM can
 //! unroll.
 //!
-//! A *node* of the control-flow graph is a basic block, the one exit, or a loop's `end`, which
-//! stands for its back edge. A loop's nodes are numbered from its `header` to its `end`. A loop
-//! *streams from a buffer* if it reads one, other than to fill local memory.
+//! A loop *streams from a buffer* if it reads one, other than to fill local memory.
 
 use super::pointers::streams_from_buffer;
 use crate::cfg::{Cfg, Loop};
@@ -44,13 +42,13 @@ struct GridStrideLoop {
 impl GridStrideLoop {
     fn of(cfg: &Cfg, found: &Loop) -> Option<Self> {
         use IntPredicate::*;
-        let blocks: Option<Vec<_>> =
-            (found.header..found.end).map(|node| cfg.block(node)).collect();
-        let (blocks, header, latch) = (blocks?, cfg.header(found), cfg.latch(found));
+        let blocks: Vec<_> = cfg.body(found).collect();
+        let (header, latch) = (cfg.header(found), cfg.latch(found));
         let is_fixed = |value: Value| !value.is_instruction() || !blocks.contains(&value.block());
         let leaves = |block: Block| block.successors().iter().any(|to| !blocks.contains(to));
-        let body: Vec<_> = blocks.iter().flat_map(|block| block.instructions()).collect();
-        if blocks.iter().any(|&block| leaves(block) != (block == latch))
+        let body: Vec<_> = cfg.body_instructions(found).collect();
+        if !cfg.is_innermost(found)
+            || blocks.iter().any(|&block| leaves(block) != (block == latch))
             || body.len() > MAX_BODY
             || !streams_from_buffer(cfg, found)
             || body.iter().any(|call| call.is(Opcode::LLVMCall) && call.has_side_effects())

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use crate::cfg::{Cfg, Loop};
-use crate::ir::{Block, Opcode, Value, space};
+use crate::ir::{Opcode, Value, space};
 use crate::lower::gpu_rounding::is_veil;
 
 /// The one object that `pointer` is made from: a variable, an `alloca`, or a pointer that was
@@ -62,8 +62,7 @@ pub fn is_slow_load(instruction: Value) -> bool {
 /// Whether a loop reads a buffer, other than to fill local memory. Loops that fill local memory
 /// take only an iteration or two, so unrolling slows them.
 pub fn streams_from_buffer(cfg: &Cfg, found: &Loop) -> bool {
-    let blocks = (found.header..found.end).filter_map(|node| cfg.block(node));
-    let body: Vec<_> = blocks.flat_map(Block::instructions).collect();
+    let body: Vec<_> = cfg.body_instructions(found).collect();
     let fills =
         |it: &Value| it.is(Opcode::LLVMStore) && it.operand(1).ty().address_space() == space::LOCAL;
     body.iter().copied().any(is_slow_load) && !body.iter().any(fills)
@@ -71,8 +70,7 @@ pub fn streams_from_buffer(cfg: &Cfg, found: &Loop) -> bool {
 
 /// How many numbers one iteration of a loop loads from buffers.
 pub fn numbers_loaded(cfg: &Cfg, found: &Loop) -> u32 {
-    let blocks = (found.header..found.end).filter_map(|node| cfg.block(node));
-    let loads = blocks.flat_map(Block::instructions).filter(|&it| is_slow_load(it));
+    let loads = cfg.body_instructions(found).filter(|&it| is_slow_load(it));
     loads.map(|load| load.ty().components()).sum()
 }
 

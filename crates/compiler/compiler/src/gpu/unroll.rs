@@ -99,19 +99,20 @@ pub fn limit(item: Value) {
     let Some(cfg) = Cfg::of(item) else { return };
     let headers: Vec<_> = cfg.loops().iter().map(|found| cfg.header(found)).collect();
     for (found, iterations) in cfg.loops().iter().zip(item.trip_counts(&headers)) {
-        let body = || (found.header..found.end).filter_map(|node| cfg.block(node));
-        let is_innermost = body().filter(|block| headers.contains(block)).count() == 1;
         let branch = cfg.latch(found).terminator().expect("the block is finished");
-        let instructions = || body().flat_map(Block::instructions);
+        let instructions = || cfg.body_instructions(found);
         let is_large = instructions().count() > LARGE_BODY;
-        if is_innermost
+        if cfg.is_innermost(found)
             && iterations.is_some_and(|iterations| iterations > 16)
             && (is_large || instructions().any(textures::is_read))
             && !has_hint(branch, "llvm.loop.unroll")
         {
-            let copies = Value::u32(if is_large { 1 } else { TEXTURE_COPIES });
-            let hint = Value::node(&[Value::text("llvm.loop.unroll.count"), copies]);
-            branch.set_metadata("llvm.loop", Value::loop_node(&[hint]));
+            if is_large {
+                keep_rolled(branch);
+            } else {
+                let hint = [Value::text("llvm.loop.unroll.count"), Value::u32(TEXTURE_COPIES)];
+                branch.set_metadata("llvm.loop", Value::loop_node(&[Value::node(&hint)]));
+            }
         }
     }
 }

@@ -67,7 +67,7 @@ impl Group {
             let sides = match target {
                 _ if !is_left_open => self.sides,
                 Target::Cpu { .. } => cpu.choose_local_size(kernel, range),
-                Target::Gpu { .. } => [grid::ROOMY_GROUP_ITEMS, 1, 1],
+                Target::Gpu { .. } => grid::likely_group(kernel, None),
             };
             let Self { sides, dimensions } = Self { sides, ..self }.as_required(kernel);
             let geometry = match target {

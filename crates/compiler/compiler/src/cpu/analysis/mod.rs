@@ -3,15 +3,14 @@
 //!
 //! An *item function* is the IR of one work-item of a kernel.
 
-mod address;
 mod divergence;
 mod monotonic;
 mod pattern;
 mod shape;
 mod tabulate;
 
+pub use crate::address::Address;
 pub use crate::cfg::{Cfg, Node};
-pub use address::Address;
 pub use divergence::{Divergence, Scope};
 pub use monotonic::prefix_side;
 pub use pattern::Pattern;

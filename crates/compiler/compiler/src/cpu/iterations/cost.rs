@@ -1,13 +1,14 @@
 //! The cost model for vectorising a loop: the time of one iteration, in instructions of scalar
 //! code, before and after. Code under a branch is taken to run in every other iteration.
 
-use super::outline::{Iteration, SimpleLoop};
+use super::outline::Iteration;
 use super::partition::Partition;
 use crate::cfg::{Cfg, Node};
 use crate::cpu::cost::{Cost, is_computed, weight};
 use crate::cpu::legality::Analysis;
 use crate::cpu::target::Target;
 use crate::ir::Value;
+use crate::simple_loop::SimpleLoop;
 
 /// Vector code must be expected to take at most this part of the time.
 const MOST_RELATIVE_COST: f64 = 0.7;

@@ -5,11 +5,11 @@
 //! differ by a constant are compared here. For any other two, a test before the loop compares the
 //! ranges that they will cover, which is known as loop versioning.
 
-use super::induction::Induction;
 use super::outline::{Input, Iteration};
 use crate::cpu::analysis::Address;
 use crate::cpu::build::{advance, below, copy_with, equal};
 use crate::cpu::pointers::origin;
+use crate::induction::Induction;
 use crate::ir::{Builder, Layout, OffsetTerm, Opcode, Type, Value, space};
 
 /// How far into its operands an address is followed.

@@ -13,13 +13,12 @@
 mod cost;
 mod dependence;
 mod fission;
-mod induction;
 mod outline;
 mod partition;
 mod strips;
 
 use self::fission::Fission;
-use self::outline::{Iteration, SimpleLoop};
+use self::outline::Iteration;
 use self::partition::Partition;
 use self::strips::Strips;
 use super::analysis::Cfg;
@@ -32,6 +31,7 @@ use super::vector_forms;
 use super::widen::{self, Role};
 use crate::Primitive;
 use crate::ir::{Opcode, Ordering, Type, Value};
+use crate::simple_loop::SimpleLoop;
 
 /// Longer loops are left alone, which bounds the time that this takes.
 const MOST_INSTRUCTIONS: usize = 1000;

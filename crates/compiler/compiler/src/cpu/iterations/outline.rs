@@ -8,52 +8,11 @@
 
 use std::collections::HashMap;
 
-use super::induction::Induction;
-use crate::cfg::{Cfg, Loop};
 use crate::cpu::build::copy_with;
 use crate::cpu::target::Target;
-use crate::ir::{Block, Builder, Opcode, Type, Value};
-
-/// A loop in loop-closed SSA form that only its latch leaves.
-pub struct SimpleLoop {
-    /// The header first, and definitions before their uses.
-    pub blocks: Vec<Block>,
-    pub latch: Block,
-    /// Only the latch leads here.
-    pub exit: Block,
-}
-
-impl SimpleLoop {
-    pub fn of(cfg: &Cfg, found: &Loop) -> Option<Self> {
-        let &[exit] = cfg.successors(found.end) else { return None };
-        let (latch, exit) = (cfg.latch(found), cfg.block(exit)?);
-        let blocks = (found.header..found.end).filter_map(|node| cfg.block(node)).collect();
-        (exit.predecessors() == [latch] && latch.successors().len() == 2).then_some(Self {
-            blocks,
-            latch,
-            exit,
-        })
-    }
-
-    pub fn header(&self) -> Block {
-        self.blocks[0]
-    }
-
-    pub fn instructions(&self) -> impl Iterator<Item = Value> {
-        self.blocks.iter().flat_map(|block| block.instructions())
-    }
-
-    /// Whether the loop computes `value`.
-    pub fn defines(&self, value: Value) -> bool {
-        value.is_instruction() && self.blocks.contains(&value.block())
-    }
-
-    /// What a phi of the header is at first, and what it becomes.
-    fn start_and_next(&self, phi: Value) -> (Value, Value) {
-        let &[first, second] = &phi.incoming()[..] else { unreachable!("a header has two edges") };
-        if second.1 == self.latch { (first.0, second.0) } else { (second.0, first.0) }
-    }
-}
+use crate::induction::Induction;
+use crate::ir::{Builder, Opcode, Type, Value};
+use crate::simple_loop::SimpleLoop;
 
 /// What a parameter of an [`Iteration`] stands for.
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,7 @@
 //! few iterations or a test of their addresses fails.
 
 use super::dependence::are_apart;
-use super::outline::{Extra, Input, Iteration, SimpleLoop, component_of, with_component};
+use super::outline::{Extra, Input, Iteration, component_of, with_component};
 use super::partition::Partition;
 use crate::Primitive;
 use crate::cpu::build::equal;
@@ -13,6 +13,7 @@ use crate::cpu::build::{below, continue_if, count, for_each_bit, minimum, only_i
 use crate::cpu::placeholder::Placeholder;
 use crate::cpu::target::LINE_BYTES;
 use crate::ir::{Builder, Type, Value};
+use crate::simple_loop::SimpleLoop;
 
 /// Longer loops stay scalar, so that an index cannot wrap all the way round unnoticed.
 const MOST_ITERATIONS: u64 = 1 << 31;

@@ -95,8 +95,7 @@ struct Finder<'a> {
 impl<'a> Finder<'a> {
     fn new(cfg: &'a Cfg, divergence: &'a Divergence) -> Self {
         let wait = |looped: &'a Loop| {
-            let blocks: Vec<_> =
-                (looped.header..looped.end).filter_map(|it| cfg.block(it)).collect();
+            let blocks: Vec<_> = cfg.body(looped).collect();
             let instructions = blocks.iter().flat_map(|block| block.instructions());
             Wait { looped, polls: instructions.filter(|&it| is_poll(it)).collect(), blocks }
         };

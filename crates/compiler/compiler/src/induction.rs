@@ -1,7 +1,6 @@
 //! Induction variables: the phi nodes of a loop whose value in any iteration has a closed form.
 
-use crate::cpu::build::{advance, below};
-use crate::ir::{Builder, Opcode, Type, Value};
+use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
 
 /// How an induction variable goes from one iteration to the next.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +41,7 @@ impl Induction {
                 let distance =
                     builder.mul(builder.resize(iterations, number, true), number.const_int(step));
                 if ty.is_pointer() {
-                    advance(builder, start, distance)
+                    builder.gep(Type::i8(), start, &[distance])
                 } else {
                     builder.add(start, distance)
                 }
@@ -51,7 +50,8 @@ impl Induction {
                 let constant = |number: u64| iterations.ty().const_int(number as i64);
                 let amount = builder.mul(iterations, constant(bits));
                 let shifted = builder.binary(opcode, start, builder.resize(amount, ty, true));
-                let has_bits_left = below(builder, amount, constant(ty.bits().into()));
+                let has_bits_left =
+                    builder.icmp(IntPredicate::LLVMIntULT, amount, constant(ty.bits().into()));
                 builder.select(has_bits_left, shifted, ty.zero())
             }
         }
