@@ -3,8 +3,10 @@
 #include <llvm-c/Core.h>
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/OptimizationRemarkEmitter.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
@@ -18,8 +20,11 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/CodeExtractor.h>
+#include <llvm/Transforms/Utils/LoopSimplify.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 #include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
+#include <llvm/Transforms/Utils/UnrollLoop.h>
 
 using namespace llvm;
 
@@ -154,6 +159,33 @@ void sluice_emit_back_edge_counts(Function *function, BasicBlock *const *headers
   }
 }
 
+// Unrolls the innermost loops with these headers, which may have several exits. If the trip count
+// of a loop's latch is known only at run time, a remainder loop runs the iterations left over.
+void sluice_unroll_loops(Function *function, BasicBlock *const *headers, size_t loop_count,
+                         unsigned copies) {
+  LoopAnalyses analyses(*function);
+  auto &[library_facts, library, assumptions, dominators, loops, evolution] = analyses;
+  TargetTransformInfo costs(function->getDataLayout());
+  OptimizationRemarkEmitter remarks(function);
+  for (Loop *outer : SmallVector<Loop *>(loops.begin(), loops.end()))
+    simplifyLoop(outer, &dominators, &loops, &evolution, &assumptions, nullptr, false);
+  for (Loop *outer : loops)
+    formLCSSARecursively(*outer, dominators, &loops, &evolution);
+  for (BasicBlock *header : ArrayRef(headers, loop_count)) {
+    Loop *loop = loops.getLoopFor(header);
+    BasicBlock *latch = loop && loop->isInnermost() ? loop->getLoopLatch() : nullptr;
+    if (!latch || !loop->isLoopExiting(latch) || loop->getHeader() != header)
+      continue;
+    UnrollLoopOptions options{};
+    options.Count = copies;
+    options.Runtime = evolution.getSmallConstantTripCount(loop, latch) == 0 &&
+                      evolution.getSmallConstantTripMultiple(loop, latch) % copies != 0;
+    options.RuntimeUnrollMultiExit = true;
+    options.SCEVExpansionBudget = SCEVCheapExpansionBudget;
+    UnrollLoop(loop, options, &loops, &evolution, &dominators, &assumptions, &costs, &remarks, true);
+  }
+}
+
 // A metadata node, wrapped as a value. A node for `llvm.loop` must be distinct, and be its own
 // first operand.
 Value *sluice_node(LLVMContext *context, Value *const *elements, size_t count, bool is_loop) {
@@ -243,6 +275,11 @@ void sluice_skip_pass(Module *module, const char *name) {
 bool sluice_read_all(Module *module) { return !errorToBool(module->materializeAll()); }
 
 bool sluice_may_read_memory(Instruction *instruction) { return instruction->mayReadFromMemory(); }
+
+bool sluice_is_speculatable(Instruction *instruction) {
+  return isSafeToSpeculativelyExecute(instruction, nullptr, nullptr, nullptr, nullptr,
+                                      /*UseVariableInfo=*/true, /*IgnoreUBImplyingAttrs=*/false);
+}
 
 bool sluice_has_side_effects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
 }

@@ -22,7 +22,14 @@ unsafe extern "C" {
     fn sluice_outline(blocks: *const BasicBlock, count: usize) -> Returned;
     fn sluice_split_before(instruction: Instruction) -> Returned;
     fn sluice_operand_bits(user: Instruction, index: u32, is_signed: bool) -> u32;
+    fn sluice_is_speculatable(instruction: Instruction) -> bool;
     fn sluice_lower_atomic(instruction: Instruction);
+    fn sluice_unroll_loops(
+        function: Function,
+        headers: *const BasicBlock,
+        loops: usize,
+        copies: u32,
+    );
     fn sluice_trip_counts(
         function: Function,
         headers: *const BasicBlock,
@@ -136,6 +143,16 @@ impl Value {
         counts.into_iter().map(Returned::optional).collect()
     }
 
+    /// Gives `copies` of its body to each innermost loop of a function that has one of these headers.
+    /// It may have several exits, but is left alone unless its latch has a trip count.
+    pub fn unroll_loops(self, headers: &[Block], copies: u32) {
+        assert!(copies > 1, "a loop cannot be unrolled {copies} times");
+        self.debug_verify();
+        let headers: Vec<BasicBlock> = headers.iter().map(|&header| header.into()).collect();
+        // SAFETY: the array has that many blocks, and LLVM is given a count that it can use.
+        unsafe { sluice_unroll_loops(self.into(), headers.as_ptr(), headers.len(), copies) }
+    }
+
     /// How many bits are known to be enough for an instruction's integer operand, or for each of
     /// its lanes, as a number with a sign or without.
     pub fn operand_bits(self, index: u32, is_signed: bool) -> u32 {
@@ -153,6 +170,14 @@ impl Value {
     /// Whether an instruction may read memory.
     pub fn may_read_memory(self) -> bool {
         sluice_may_read_memory(self.into())
+    }
+
+    /// Whether an instruction has no effect and cannot fault, even where the program would not have
+    /// run it.
+    pub fn is_speculatable(self) -> bool {
+        self.assert_inserted();
+        // SAFETY: it is in a function, whose module gives the layout that a load needs.
+        unsafe { sluice_is_speculatable(self.into()) }
     }
 
     /// Whether an instruction may write memory or fail to return.
