@@ -63,8 +63,10 @@ pub struct GridFacts {
     /// Whether each buffer is aligned to 128 bytes, and none that the kernel may write
     /// shares a byte with another argument.
     pub are_buffers_apart: bool,
+    /// Whether each group is a single work-item. It is known only if the buffers are apart.
+    pub has_groups_of_one: bool,
     /// For dimensions 0 and 1, the most neighbouring groups that one block can run and still leave
-    /// the GPU full: 1, 2 or 4. It is known only if the last two facts hold.
+    /// the GPU full: 1, 2 or 4. It is known only for a plain launch whose buffers are apart.
     pub most_coarsening: [u8; 2],
 }
 
@@ -176,6 +178,7 @@ impl GridFacts {
             group_bound: same(self.group_bound, other.group_bound),
             is_plain: self.is_plain && other.is_plain,
             are_buffers_apart: self.are_buffers_apart && other.are_buffers_apart,
+            has_groups_of_one: self.has_groups_of_one && other.has_groups_of_one,
             most_coarsening: same(self.most_coarsening, other.most_coarsening),
         }
     }
@@ -187,7 +190,8 @@ impl GridFacts {
 
     fn count(&self) -> usize {
         let known = [self.group_bound > 0, self.most_coarsening != [0; 2]];
-        known.into_iter().chain([self.is_plain, self.are_buffers_apart]).filter(|&it| it).count()
+        let flags = [self.is_plain, self.are_buffers_apart, self.has_groups_of_one];
+        known.into_iter().chain(flags).filter(|&it| it).count()
     }
 }
 
@@ -213,6 +217,7 @@ impl fmt::Display for Facts {
         let side = |side: u32| if side == 0 { "any".into() } else { side.to_string() };
         let size = |sides: [u32; 3]| sides.map(side).join("×");
         let group = match (group, grid.group_bound) {
+            (None, _) if grid.has_groups_of_one => size([1; 3]),
             (None, bound @ 1..) => format!("up to {bound}"),
             _ => size(group.unwrap_or_default()),
         };

@@ -26,10 +26,16 @@ use crate::nested::MAX_QUEUES;
 pub struct GpuKernel {
     /// How many work-groups each CUDA block runs.
     pub coarsening: Coarsening,
+    /// Whether each group is one work-item, which a block of a whole warp must run.
+    pub has_warp_per_item: bool,
     /// The size of its `local` variables, if they are too large for static shared memory. They then
     /// end the dynamic shared memory, after the area for `local` arguments.
     pub dynamic_variable_bytes: u32,
 }
+
+/// How many bytes after the end of a buffer a kernel can read without a fault, as speculated loads
+/// may. Shared virtual memory has none.
+pub const GPU_BUFFER_PADDING: usize = 32;
 
 /// The most local memory for a coarsened block, which is one that runs several work-groups. With
 /// more, too few blocks fit on a multiprocessor.

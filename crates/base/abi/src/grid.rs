@@ -52,6 +52,7 @@ impl GridLaunch<'_> {
             group_bound: (range.group_items() as u32).next_power_of_two().max(ROOMY_GROUP_ITEMS),
             is_plain,
             are_buffers_apart,
+            has_groups_of_one: are_buffers_apart && range.group_items() == 1,
             most_coarsening: if may_coarsen {
                 self.most_coarsening(multiprocessors)
             } else {

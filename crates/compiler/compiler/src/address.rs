@@ -1,7 +1,7 @@
 //! Decomposes an address into a base pointer, scaled integer terms and a constant offset.
 //!
-//! Two addresses with the same base and terms are a known distance apart, which is how the
-//! vectoriser finds neighbouring accesses. Arithmetic narrower than 64 bits is taken apart only if
+//! Two addresses with the same base and terms are a known distance apart, which is how
+//! neighbouring accesses are found. Arithmetic narrower than 64 bits is taken apart only if
 //! it cannot wrap, since otherwise extending `a + b` differs from adding the extended `a` and `b`.
 
 use crate::ir::{Layout, Opcode, Type, Value};
@@ -11,7 +11,7 @@ const DEEPEST: u32 = 8;
 
 /// How an integer is extended to the 64 bits of an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Extension {
+pub enum Extension {
     /// It has all 64 bits, and so wraps as the address does.
     Full,
     Signed,
@@ -20,11 +20,11 @@ enum Extension {
 
 /// An integer that an address depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Term {
-    value: Value,
-    extension: Extension,
+pub struct Term {
+    pub value: Value,
+    pub extension: Extension,
     /// In bytes.
-    scale: i64,
+    pub scale: i64,
 }
 
 /// Exactly `base + terms + offset`, unless the pointer is poison.
@@ -55,6 +55,14 @@ impl Address {
         self.base == other.base
             && self.terms.len() == other.terms.len()
             && self.terms.iter().all(|term| other.terms.contains(term))
+    }
+
+    pub fn base(&self) -> Value {
+        self.base
+    }
+
+    pub fn terms(&self) -> &[Term] {
+        &self.terms
     }
 
     /// The values that it depends on, each with its factor in bytes.

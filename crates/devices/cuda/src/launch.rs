@@ -74,7 +74,9 @@ fn single_grid_size(Launch { range, group_count, .. }: &Launch) -> Option<([u32;
 /// The shape of one of a launch's grids, which has this many `groups` of `threads`.
 #[inline]
 fn shape(launch: &KernelLaunch, entry: Function, groups: [u32; 3], threads: [u32; 3]) -> Shape {
-    let (function, code) = (entry.handle, &launch.module.program().kernels[launch.kernel].gpu);
+    let kernel = &launch.module.program().kernels[launch.kernel];
+    let (function, code) = (entry.handle, &kernel.gpu);
+    let threads = if code.has_warp_per_item { [kernel.width, 1, 1] } else { threads };
     let (coarsening, area) = (code.coarsening, launch.local_bytes.next_multiple_of(MEMORY_ALIGN));
     let shared_bytes = match (coarsening, code.dynamic_variable_bytes) {
         (Coarsening::NONE, 0) => launch.local_bytes,

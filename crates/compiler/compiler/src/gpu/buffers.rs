@@ -55,7 +55,7 @@ fn is_buffer(argument: &Argument) -> bool {
 }
 
 /// The instructions that take a buffer's address from the kernel's packed arguments.
-fn loads_of_buffers(item: Value, kernel: &Kernel) -> HashMap<Value, &Argument> {
+pub fn loads_of_buffers(item: Value, kernel: &Kernel) -> HashMap<Value, &Argument> {
     let block = item.parameters()[0];
     let offset_of = |pointer: Value| match pointer {
         _ if pointer == block => Some(0),

@@ -21,6 +21,7 @@ use sluice_abi::program::Kernel;
 use super::nested::{self, call_runtime};
 use super::shared_memory;
 use crate::ir::{Builder, CallConvention, IntPredicate, Module, Place, Type, Value};
+use crate::widths::WARP;
 use crate::{LoweredKernel, Primitive};
 
 /// Adds an entry with no body yet.
@@ -43,6 +44,7 @@ fn add_for(module: &Module, kernel: &Kernel) -> Value {
     }
     // With this launch bound, the assembler leaves a whole group enough registers.
     let bound = match kernel.required_group {
+        _ if kernel.gpu.has_warp_per_item => WARP.to_string(),
         Some([x, y, z]) => format!("{x},{y},{z}"),
         None => kernel.geometry.grid.most_group_items().to_string(),
     };

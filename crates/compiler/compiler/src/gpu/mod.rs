@@ -16,8 +16,8 @@ mod buffers;
 mod coarsen;
 mod constants;
 mod copies;
-mod counters;
 mod dispatcher;
+mod early_exits;
 mod entry;
 mod float_atomics;
 mod float_ranges;
@@ -27,11 +27,13 @@ mod maths;
 mod narrow_integers;
 mod nested;
 pub mod on_cpu;
+mod parallel_loops;
 mod pointers;
 pub mod probe;
 mod prologue;
 mod shared_memory;
 mod specialise;
+mod speculate;
 mod unroll;
 pub mod variables;
 mod warp;
@@ -85,10 +87,12 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     module.run_passes("default<O3>,function(scalarizer)", Some(&machine));
     float_ranges::fold_comparisons(&module);
     lower::gpu_rounding::unveil(&module);
+    for function in module.definitions() {
+        early_exits::unroll(function, &machine);
+    }
     maths::select_instructions(&module);
     narrow_integers::widen(&module);
     copies::split(&module);
-    counters::test_after_increment(&module);
     for entry in kernels.iter().filter_map(|it| module.function(&it.kernel.symbol())) {
         prologue::add(entry, capability);
     }

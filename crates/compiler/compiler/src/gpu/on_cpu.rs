@@ -4,21 +4,28 @@
 //! Each kernel's *item function*, the IR of one work-item, is replaced by the code for a large plain
 //! launch whose buffers do not overlap. That may be thread-coarsened and has no-alias metadata, and
 //! its grid-stride loops are strip-mined. The CPU's work-groups then play the part of CUDA blocks,
-//! and its work-items of threads.
+//! and its work-items of threads. A loop that a warp's lanes could share runs backwards.
+//!
+//! Loads are speculated too, although the CPU's buffers have no padding but what the heap gives.
 
 use sluice_abi::facts::GridFacts;
 use sluice_abi::gpu::{Coarsening, GPU_MAX_COARSENED_LOCAL_BYTES};
 
 use super::shared_memory;
-use super::{grid_stride, machine, specialise, unroll};
+use super::{early_exits, grid_stride, machine, parallel_loops, specialise, speculate, unroll};
 use crate::ir::{Builder, IntPredicate, Module, Place, Value};
 use crate::local_variables::DYNAMIC_SHARED_BYTES;
 use crate::{Lowered, LoweredKernel, Primitive, Result, stage};
 
 /// Any compute capability would do: the target machine only gives the passes their costs.
 const CAPABILITY: u32 = 90;
-const FACTS: GridFacts =
-    GridFacts { group_bound: 0, is_plain: true, are_buffers_apart: true, most_coarsening: [4, 4] };
+const FACTS: GridFacts = GridFacts {
+    group_bound: 0,
+    is_plain: true,
+    are_buffers_apart: true,
+    has_groups_of_one: false,
+    most_coarsening: [4, 4],
+};
 /// The passes that act on no-alias metadata. The CPU back end drops that, so these run before it.
 const USE_ALIAS_METADATA: &str = "early-cse<memssa>,gvn,loop-mssa(licm),dse,load-store-vectorizer,\
     instcombine<no-verify-fixpoint>,simplifycfg";
@@ -34,6 +41,9 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
         let mut applied = Vec::new();
         if !kernel.is_block {
             kernel.geometry.grid = FACTS;
+            if !kernel.enqueues && speculate::short_circuits(*item, kernel, module.layout()) {
+                applied.push("speculated loads");
+            }
             specialise::optimise(module, lowered, &machine);
         }
         if lowered.item.instructions().iter().any(|it| it.metadata("alias.scope").is_some()) {
@@ -47,7 +57,14 @@ pub fn transform(Lowered { module, kernels }: &mut Lowered) -> Result<String> {
         if grid_stride::strip_mine(lowered.item, &machine) {
             applied.push("stride batches");
         }
+        let LoweredKernel { item, kernel } = lowered;
+        if !kernel.is_block && parallel_loops::reverse(module, *item, kernel, &machine) {
+            applied.push("parallel loops");
+        }
         lowered.item.run_passes(USE_ALIAS_METADATA, Some(&machine));
+        if early_exits::unroll(lowered.item, &machine) {
+            applied.push("unrolled early exits");
+        }
         let name = &lowered.kernel.name;
         log.extend(applied.iter().map(|what| format!("note: kernel `{name}` has {what}\n")));
     }

@@ -13,14 +13,20 @@ use crate::ir::{Builder, Module, Type, Value, space};
 use crate::local_variables::{self, DYNAMIC_SHARED_BYTES};
 use crate::{Error, Result};
 
+const DYNAMIC_SHARED: &str = "sluice_shared";
+
 /// The start of a block's dynamic shared memory.
 pub fn dynamic_shared(module: &Module) -> Value {
-    const NAME: &str = "sluice_shared";
-    module.variable(NAME).unwrap_or_else(|| {
-        let variable = module.add_variable(NAME, Type::i8().array(0), space::LOCAL);
+    module.variable(DYNAMIC_SHARED).unwrap_or_else(|| {
+        let variable = module.add_variable(DYNAMIC_SHARED, Type::i8().array(0), space::LOCAL);
         variable.set_alignment(MEMORY_ALIGN);
         variable
     })
+}
+
+/// Whether `value` is that start.
+pub fn is_dynamic_shared(value: Value) -> bool {
+    value.is_variable() && value.name() == DYNAMIC_SHARED
 }
 
 /// Adds the `local` variable through which the work-items of a kernel that enqueues learn, at a

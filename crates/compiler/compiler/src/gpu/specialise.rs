@@ -1,15 +1,16 @@
 //! Makes a kernel's entry, with the optimisations that the
 //! [facts](sluice_abi::facts::GridFacts) of its launch allow.
 //!
-//! If the launch's buffers do not overlap, its accesses are marked so. If it also has many groups,
-//! it may be thread-coarsened, so that one CUDA block runs several work-groups.
+//! If the launch's buffers do not overlap, its accesses are marked so, and loads may be
+//! speculated. If it also has many groups, it may be thread-coarsened, so that one CUDA block runs
+//! several work-groups. If its groups have one work-item, that may get a whole warp for its loops.
 //!
 //! `item` is an *item function*: the IR of one work-item of a kernel.
 
 use sluice_abi::gpu::{Coarsening, GPU_MAX_GROUP_ITEMS};
 
 use super::coarsen::Outcome;
-use super::{buffers, coarsen, entry, pointers};
+use super::{buffers, coarsen, entry, parallel_loops, pointers, speculate};
 use crate::LoweredKernel;
 use crate::cfg::Cfg;
 use crate::ir::{Linkage, Machine, Module, Value};
@@ -49,6 +50,8 @@ pub fn add_entry(module: &Module, lowered: &mut LoweredKernel, machine: &Machine
 /// a small kernel with a loop that reads a few numbers from buffers.
 pub fn optimise(module: &Module, lowered: &mut LoweredKernel, machine: &Machine) -> bool {
     let LoweredKernel { item, kernel } = lowered;
+    // This fact is given back only if it is used, so that other code can serve any group.
+    let has_groups_of_one = std::mem::take(&mut kernel.geometry.grid.has_groups_of_one);
     // A child kernel may write through any pointer that it has captured.
     if !kernel.geometry.grid.are_buffers_apart || kernel.enqueues {
         return false;
@@ -58,6 +61,7 @@ pub fn optimise(module: &Module, lowered: &mut LoweredKernel, machine: &Machine)
     if is_small {
         item.forget_scopes();
     }
+    speculate::short_circuits(*item, kernel, module.layout());
     item.run_passes("loop-simplify", None);
     let streams = is_small
         && Cfg::of(*item).is_some_and(|cfg| {
@@ -68,6 +72,15 @@ pub fn optimise(module: &Module, lowered: &mut LoweredKernel, machine: &Machine)
                 .is_some_and(|most| most <= FEW_LOADS)
         });
     buffers::add_metadata(*item, kernel);
+    if has_groups_of_one
+        && let Some(lane) = parallel_loops::distribute(module, *item, kernel, machine)
+    {
+        item.set_linkage(Linkage::LLVMInternalLinkage);
+        (*item, kernel.gpu.has_warp_per_item) = (lane, true);
+        let grid = &mut kernel.geometry.grid;
+        (grid.has_groups_of_one, grid.most_coarsening) = (true, [0; 2]);
+        return streams;
+    }
     let may_coarsen = kernel.geometry.grid.most_coarsening != [0; 2] && kernel.formats.is_empty();
     match (is_small && may_coarsen).then(|| coarsen::threads(module, *item, kernel, machine)) {
         Some(Outcome::Done(coarsening, coarsened)) => {

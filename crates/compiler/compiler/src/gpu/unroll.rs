@@ -124,7 +124,7 @@ pub fn keep_rolled(branch: Value) {
 }
 
 /// Whether a loop's last branch has a hint whose name starts so.
-fn has_hint(branch: Value, start: &str) -> bool {
+pub fn has_hint(branch: Value, start: &str) -> bool {
     let hints = branch.metadata("llvm.loop").map(Value::operands).unwrap_or_default();
     let is_it =
         |hint: Value| hint.operand_count() > 0 && hint.operand(0).as_text().starts_with(start);

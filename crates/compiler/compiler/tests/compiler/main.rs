@@ -13,6 +13,8 @@ mod linking;
 mod nvidia;
 mod program;
 mod ptx;
+mod ptx_branches;
+mod ptx_parallel_loops;
 mod ptx_speed;
 mod vectoriser;
 mod waits;

@@ -13,16 +13,18 @@ use sluice_compiler::compile;
 use super::ptx::{assemble, generate};
 use super::request;
 
-const GENERAL: GridFacts = GridFacts {
+pub const GENERAL: GridFacts = GridFacts {
     group_bound: 0,
     is_plain: false,
     are_buffers_apart: false,
+    has_groups_of_one: false,
     most_coarsening: [0; 2],
 };
-const SINGLE: GridFacts = GridFacts {
+pub const SINGLE: GridFacts = GridFacts {
     group_bound: 256,
     is_plain: true,
     are_buffers_apart: true,
+    has_groups_of_one: false,
     most_coarsening: [1; 2],
 };
 const FOUR: GridFacts = GridFacts { most_coarsening: [4; 2], ..SINGLE };
@@ -38,7 +40,7 @@ fn describe(source: &str, options: &str) -> (Executable, Vec<u8>) {
 }
 
 /// A variant of the kernel `run`, once `ptxas` has accepted its PTX.
-fn variant(source: &str, options: &str, facts: Facts) -> (String, Executable) {
+pub fn variant(source: &str, options: &str, facts: Facts) -> (String, Executable) {
     let input = Input::Bitcode(vec![describe(source, options).1.into()]);
     let mut request =
         Request { input, target: Some(Target::Gpu { capability: 90 }), ..request("", "") };
@@ -50,13 +52,13 @@ fn variant(source: &str, options: &str, facts: Facts) -> (String, Executable) {
     (ptx, executable)
 }
 
-fn facts(grid: GridFacts, arguments: &[(u32, u64)]) -> Facts {
+pub fn facts(grid: GridFacts, arguments: &[(u32, u64)]) -> Facts {
     let arguments =
         arguments.iter().map(|&(index, value)| KnownArgument { index, value }).collect();
     Facts { geometry: Geometry { grid, ..Geometry::default() }, arguments }
 }
 
-fn kernel(body: &str) -> String {
+pub fn kernel(body: &str) -> String {
     format!(
         "kernel void run(global const float *a, global float *out, int n) {{
             int x = get_global_id(0), y = get_global_id(1), me = get_local_id(0);
@@ -66,7 +68,7 @@ fn kernel(body: &str) -> String {
 }
 
 /// The PTX of one variant of the kernel with this body.
-fn entry(body: &str, grid: GridFacts) -> String {
+pub fn entry(body: &str, grid: GridFacts) -> String {
     variant(&kernel(body), "-cl-std=CL2.0", facts(grid, &[])).0
 }
 
@@ -297,16 +299,6 @@ fn a_root_skips_subnormal_numbers_only_where_there_are_none() {
 }
 
 #[test]
-fn a_loop_with_two_conditions_tests_its_new_count() {
-    let body = "int i = 0;
-        for (float v = a[x]; i < 256 && v < 4; i++) v = v * v + a[0];
-        out[x] = i;";
-    let ptx = entry(body, GENERAL);
-    let tests: Vec<_> = ptx.lines().filter(|line| line.contains("setp.lt.u32")).collect();
-    assert!(matches!(tests[..], [test] if test.ends_with(" 256;")), "{ptx}");
-}
-
-#[test]
 fn a_sine_has_no_code_for_huge_angles_where_there_are_none() {
     let reduces_huge =
         |angle| entry(&format!("*out = sin({angle});"), GENERAL).contains("huge_angle_rest,");
@@ -322,15 +314,6 @@ fn a_comparison_stays_if_rounding_or_overflow_can_decide_it() {
     assert!(!compares("(uint)n * 0x1p-32f * 3 < 3.1f"));
     assert!(compares("(uint)n * 0x1p-32f * 3 < 3"));
     assert!(compares("n * 1e30f * 3 + 1 < INFINITY"));
-}
-
-#[test]
-fn a_count_that_may_wrap_is_tested_before_its_increment() {
-    let body = "uint i = n, v = a[0];
-        do v = v * 3 + 1; while (i++ < 255 && v != 0);
-        *out = v;";
-    let ptx = entry(body, GENERAL);
-    assert!(ptx.contains(" 255;") && !ptx.contains(" 256;"), "{ptx}");
 }
 
 #[test]

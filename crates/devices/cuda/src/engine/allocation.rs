@@ -10,6 +10,7 @@
 
 use std::sync::Arc;
 
+use sluice_abi::gpu::GPU_BUFFER_PADDING;
 use sluice_device::{Allocation, Error, Pixels};
 use sluice_os::lock;
 
@@ -40,7 +41,9 @@ struct ArenaAllocation {
 }
 
 impl Engine {
+    /// Memory for a buffer, with the padding that speculated loads may read.
     pub fn allocate(&'static self, size: usize) -> Result<Arc<dyn Allocation>, Error> {
+        let size = size.saturating_add(GPU_BUFFER_PADDING);
         if !self.description.has_memory_pools {
             return self.allocate_mapped(size, &Sharing::default());
         }

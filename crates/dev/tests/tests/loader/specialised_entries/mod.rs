@@ -5,6 +5,9 @@
 //! They must give the same results as the *general* variant, the version for any launch, and must be
 //! used only for the launches that they suit.
 
+mod branches;
+mod parallel_loops;
+
 use std::ptr::null_mut;
 
 use sluice_tests::sys::*;
