@@ -124,6 +124,8 @@ fn description(
     variable_bytes: u64,
 ) -> Result<Executable> {
     let has_variables = variables::are_needed(&module);
+    // Describing the kernels uses up the module, so it is examined first.
+    let doubts = matches!(target, Target::Gpu { .. }).then(|| variant::doubts(&module));
     let kernels = variant::describe(module, bitcode, target)?;
     let mut executable = Executable::default();
     if has_variables {
@@ -136,8 +138,8 @@ fn description(
         let generated = back_end::run(Lowered { module, kernels: Vec::new() }, target)?;
         executable = emit(generated, target, None, &mut Response::default())?;
     }
-    if let Target::Gpu { capability } = *target {
-        executable.trial = variant::trial(bitcode, &kernels, capability)?;
+    if let (&Target::Gpu { capability }, Some(doubts)) = (target, doubts) {
+        executable.trial = variant::trial(bitcode, doubts, &kernels, capability)?;
     }
     executable.program =
         Program { kernels, variable_bytes, is_on_demand: true, ..Program::default() };

@@ -73,20 +73,47 @@ pub fn describe(module: Module, bitcode: &[u8], target: &Target) -> Result<Vec<K
     Ok(kernels)
 }
 
+/// What the kernels of a portable `module` have that only code generation or the assembler can judge.
+/// It drops what no kernel reaches, as describing them would.
+pub fn doubts(module: &Module) -> Doubts {
+    keep_kernels(module);
+    if !is_sure_to_generate(module) {
+        Doubts::Code
+    } else if gpu::probe::statements(module).is_empty() {
+        Doubts::None
+    } else {
+        Doubts::Assembly
+    }
+}
+
+/// What may be wrong with a program, although it can be described.
+#[derive(Clone, Copy)]
+pub enum Doubts {
+    None,
+    /// Only its statements of inline assembly.
+    Assembly,
+    /// Any of its code.
+    Code,
+}
+
 /// What a GPU's build must still try, for a program that has been described as having `kernels`.
-pub fn trial(bitcode: &[u8], kernels: &[Kernel], capability: u32) -> Result<Trial> {
-    let module = Module::from_bitcode(bitcode)?;
+pub fn trial(bitcode: &[u8], doubts: Doubts, kernels: &[Kernel], capability: u32) -> Result<Trial> {
+    let fits = limits::check_private_memory(kernels, &Target::Gpu { capability }).is_ok();
+    Ok(match doubts {
+        Doubts::None if fits => Trial::None,
+        Doubts::Assembly if fits => {
+            let module = Module::from_bitcode(bitcode)?;
+            keep_kernels(&module);
+            gpu::probe::generate(module, capability).map_or(Trial::Kernels, Trial::Probe)
+        }
+        _ => Trial::Kernels,
+    })
+}
+
+fn keep_kernels(module: &Module) {
     let mut roots = module.definitions();
     roots.retain(|&function| portable::is_kernel(function));
-    lower::keep_only(&module, &roots);
-    let fits = limits::check_private_memory(kernels, &Target::Gpu { capability }).is_ok();
-    Ok(if !fits || !is_sure_to_generate(&module) {
-        Trial::Kernels
-    } else if gpu::probe::statements(&module).is_empty() {
-        Trial::None
-    } else {
-        gpu::probe::generate(module, capability).map_or(Trial::Kernels, Trial::Probe)
-    })
+    lower::keep_only(module, &roots);
 }
 
 /// Takes one kernel of a described program through the back end. It is the first of the result's.
