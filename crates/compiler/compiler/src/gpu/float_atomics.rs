@@ -62,7 +62,9 @@ impl Addition {
         } else {
             Some(old).filter(|old| old.is(Opcode::LLVMLoad) && old.block() == block)?
         };
-        if load.operand(0) != pointer || load.is_atomic() || is_private(pointer) {
+        let is_relaxed =
+            !load.is_atomic() || load.ordering() == Ordering::LLVMAtomicOrderingMonotonic;
+        if !is_relaxed || ungeneric(load.operand(0)) != ungeneric(pointer) || is_private(pointer) {
             return None;
         }
         let mut path: Vec<_> =
@@ -82,7 +84,7 @@ impl Addition {
 
     fn rewrite(self) {
         let Self { load, term, swap, place } = self;
-        let (pointer, is_in_loop) = (load.operand(0), load.block() != swap.block());
+        let (pointer, is_in_loop) = (ungeneric(load.operand(0)), load.block() != swap.block());
         let builder = Builder::before(place);
         let may_flush = term.ty() == Type::f32() && pointer.ty().address_space() != space::LOCAL;
         let is_fused = if may_flush {
@@ -142,4 +144,12 @@ fn uncast(mut value: Value) -> Value {
         value = value.operand(0);
     }
     value
+}
+
+/// A pointer as it was before any cast to the generic address space, which `atomic_load` and
+/// `atomic_compare_exchange_strong` take.
+fn ungeneric(pointer: Value) -> Value {
+    let is_cast =
+        pointer.is(Opcode::LLVMAddrSpaceCast) && pointer.ty().address_space() == space::GENERIC;
+    if is_cast { pointer.operand(0) } else { pointer }
 }

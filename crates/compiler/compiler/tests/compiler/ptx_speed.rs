@@ -200,6 +200,24 @@ fn a_sum_by_compare_and_swap_is_an_atomic_addition() {
     assert!(!is_fused("*at = 0; seen = atomic_cmpxchg(at, old, as_uint(as_float(old) + term));"));
 }
 
+#[test]
+fn a_sum_by_relaxed_compare_exchange_is_an_atomic_addition() {
+    let is_fused = |first: &str, order: &str| {
+        let body = format!(
+            "global atomic_float *at = (global atomic_float *)out + n;
+            float term = a[x], old = {first};
+            while (!atomic_compare_exchange_weak_explicit(
+                at, &old, old + term, memory_order_{order}, memory_order_relaxed));"
+        );
+        entry(&body, SINGLE).contains("global.add.f32")
+    };
+    assert!(is_fused("atomic_load_explicit(at, memory_order_relaxed)", "relaxed"));
+    assert!(is_fused("out[n]", "relaxed"));
+    assert!(!is_fused("atomic_load_explicit(at + 1, memory_order_relaxed)", "relaxed"));
+    assert!(!is_fused("atomic_load_explicit(at, memory_order_acquire)", "relaxed"));
+    assert!(!is_fused("atomic_load_explicit(at, memory_order_relaxed)", "release"));
+}
+
 const FILTERS: &str = "
     constant sampler_t linear = CLK_FILTER_LINEAR, nearest = CLK_FILTER_NEAREST;
     kernel void run(image3d_t a, image2d_t b, image2d_array_t c, sampler_t given, global float4 *x) {

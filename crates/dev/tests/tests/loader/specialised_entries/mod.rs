@@ -209,6 +209,26 @@ fn sums_by_compare_and_swap_lose_nothing(cl: &Cl) {
     }
 }
 
+test!(sums_by_compare_exchange_lose_nothing);
+fn sums_by_compare_exchange_lose_nothing(cl: &Cl) {
+    let source = "#define RELAXED memory_order_relaxed
+        kernel void run(global atomic_float *sum, float term, global float *before) {
+            float old = atomic_load_explicit(sum, RELAXED);
+            while (!atomic_compare_exchange_weak_explicit(sum, &old, old + term, RELAXED, RELAXED));
+            before[get_global_id(0)] = old;
+        }";
+    let kernel = cl.program(source, "-cl-std=CL2.0").kernel("run");
+    // The last is subnormal.
+    for term in [1f32, f32::from_bits(3)] {
+        let (sum, before) = (cl.zeroed::<f32>(1), cl.zeroed::<f32>(4096));
+        cl.run(kernel.args(&[&sum, &term, &before]), 4096);
+        assert_eq!(cl.read(&sum), [4096.0 * term]);
+        let mut steps = Vec::from_iter(cl.read(&before).into_iter().map(|old| (old / term) as u32));
+        steps.sort_unstable();
+        assert_eq!(steps, counting(4096));
+    }
+}
+
 test!(a_kernel_may_ask_for_more_local_memory_than_is_reported.only(Devices::Gpu));
 fn a_kernel_may_ask_for_more_local_memory_than_is_reported(cl: &Cl) {
     // Every GPU has 64 KiB.
