@@ -52,6 +52,7 @@ impl GridLaunch<'_> {
             group_bound: (range.group_items() as u32).next_power_of_two().max(ROOMY_GROUP_ITEMS),
             is_plain,
             are_buffers_apart,
+            has_groups_of_one: are_buffers_apart && range.group_items() == 1,
             most_coarsening: if may_coarsen {
                 self.most_coarsening(multiprocessors)
             } else {
@@ -83,6 +84,11 @@ impl GridLaunch<'_> {
             [4, 2].into_iter().find(pays).unwrap_or(1)
         })
     }
+}
+
+/// The local size in a large launch of `kernel`, for which the application has perhaps `given` one.
+pub fn likely_group(kernel: &Kernel, given: Option<[u32; 3]>) -> [u32; 3] {
+    kernel.required_group.or(given).unwrap_or([ROOMY_GROUP_ITEMS, 1, 1])
 }
 
 /// What is known of a large launch of `kernel` whose buffers do not overlap, in `work_dim`

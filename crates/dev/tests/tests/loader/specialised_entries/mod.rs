@@ -5,6 +5,9 @@
 //! They must give the same results as the *general* variant, the version for any launch, and must be
 //! used only for the launches that they suit.
 
+mod branches;
+mod parallel_loops;
+
 use std::ptr::null_mut;
 
 use sluice_tests::sys::*;
@@ -201,6 +204,26 @@ fn sums_by_compare_and_swap_lose_nothing(cl: &Cl) {
         assert_eq!(cl.read(&sums), [4096.0 * term; 3]);
         let mut steps: Vec<_> =
             cl.read(&before).into_iter().map(|old| (old / term) as u32).collect();
+        steps.sort_unstable();
+        assert_eq!(steps, counting(4096));
+    }
+}
+
+test!(sums_by_compare_exchange_lose_nothing);
+fn sums_by_compare_exchange_lose_nothing(cl: &Cl) {
+    let source = "#define RELAXED memory_order_relaxed
+        kernel void run(global atomic_float *sum, float term, global float *before) {
+            float old = atomic_load_explicit(sum, RELAXED);
+            while (!atomic_compare_exchange_weak_explicit(sum, &old, old + term, RELAXED, RELAXED));
+            before[get_global_id(0)] = old;
+        }";
+    let kernel = cl.program(source, "-cl-std=CL2.0").kernel("run");
+    // The last is subnormal.
+    for term in [1f32, f32::from_bits(3)] {
+        let (sum, before) = (cl.zeroed::<f32>(1), cl.zeroed::<f32>(4096));
+        cl.run(kernel.args(&[&sum, &term, &before]), 4096);
+        assert_eq!(cl.read(&sum), [4096.0 * term]);
+        let mut steps = Vec::from_iter(cl.read(&before).into_iter().map(|old| (old / term) as u32));
         steps.sort_unstable();
         assert_eq!(steps, counting(4096));
     }
