@@ -379,6 +379,36 @@ impl Builder {
         call
     }
 
+    /// Runs inline assembly that gives a `result`. It is taken to have side effects, and to be
+    /// convergent. The verifier checks that the constraints suit the types.
+    pub fn call_assembly(
+        &self,
+        result: Type,
+        text: &str,
+        constraints: &str,
+        arguments: &[Value],
+    ) -> Value {
+        let ty = result.function(&Vec::from_iter(arguments.iter().map(|it| it.ty())));
+        let (yes, no) = (true.into(), false.into());
+        // SAFETY: `ty` is a function's type, and LLVM copies that many bytes of each string.
+        let code = unsafe {
+            LLVMGetInlineAsm(
+                ty,
+                text.as_ptr().cast(),
+                text.len(),
+                constraints.as_ptr().cast(),
+                constraints.len(),
+                yes,
+                no,
+                0,
+                no,
+            )
+        };
+        let call = self.call_pointer(ty, code.value(), arguments);
+        call.add_attribute(super::Place::Function, "convergent");
+        call
+    }
+
     /// Calls through a pointer to a function of type `ty`.
     pub fn call_pointer(&self, ty: Type, callee: Value, arguments: &[Value]) -> Value {
         let (wanted, given) = (ty.parameters(), Vec::from_iter(arguments.iter().map(|it| it.ty())));

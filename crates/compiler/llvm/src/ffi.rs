@@ -76,6 +76,17 @@ unsafe extern "C" {
         code: Assembly,
         length: &mut usize,
     ) -> *const c_char;
+    pub fn LLVMGetInlineAsm(
+        ty: Type,
+        text: *const c_char,
+        text_length: usize,
+        constraints: *const c_char,
+        constraints_length: usize,
+        has_side_effects: Flag,
+        aligns_stack: Flag,
+        dialect: c_uint,
+        can_throw: Flag,
+    ) -> Returned;
     pub safe fn LLVMPrintValueToString(value: Any) -> *mut c_char;
     pub safe fn LLVMGetNumOperands(user: User) -> c_int;
     pub safe fn LLVMGetAlignment(value: Aligned) -> c_uint;

@@ -29,7 +29,7 @@ use sluice_abi::program::Kernel;
 use super::nested::{
     add_body, call_runtime, fill_body, guard_warp_waits, pass_to_runtime, runtime_form,
 };
-use super::{entry, shared_memory};
+use super::{entry, shared_memory, special_registers};
 use crate::ir::{Builder, Module, Place, Type, Value, space};
 use crate::{LoweredKernel, Primitive, local_variables};
 
@@ -74,9 +74,10 @@ pub fn add(module: &Module, kernels: &[LoweredKernel]) -> Value {
 }
 
 /// Whether the work-items of a group must run at once, each in its own lane. A block that uses
-/// sub-groups is already marked as having barriers.
+/// sub-groups is already marked as having barriers. Assembly that reads `%tid` may take it to match
+/// `%laneid`.
 fn needs_whole_groups(kernel: &Kernel) -> bool {
-    kernel.has_barriers || !kernel.is_block && kernel.sees_sub_groups
+    kernel.has_barriers || kernel.reads_gpu_ids || !kernel.is_block && kernel.sees_sub_groups
 }
 
 /// The size of the `local` variables of `item`, with the padding before its `local` arguments. A
@@ -113,6 +114,7 @@ fn block_body(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel) -
     fill_body(body, *item, |builder| {
         call_runtime(module, builder, arguments, Type::ptr(), &[state])
     });
+    special_registers::replace(module, body);
 
     // Each id or size is computed once, at the start, since it comes from memory.
     let start = Builder::before(body.entry_block().instructions()[0]);

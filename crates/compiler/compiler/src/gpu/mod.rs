@@ -31,6 +31,7 @@ mod pointers;
 pub mod probe;
 mod prologue;
 mod shared_memory;
+mod special_registers;
 mod specialise;
 mod unroll;
 pub mod variables;

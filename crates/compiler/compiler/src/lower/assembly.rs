@@ -1,4 +1,4 @@
-//! Inline assembly on the CPU. Clang takes it to be PTX, so the CPU can run only what is empty.
+//! Lowers inline assembly. Clang takes it to be PTX, so the CPU can run only what is empty.
 
 use super::{item, library};
 use crate::ir::{Builder, Module, Type, Value};
@@ -48,6 +48,12 @@ pub fn is_reached_from(function: Value) -> bool {
 
 fn has_assembly(function: Value) -> bool {
     function.instructions().iter().any(|instruction| instruction.called_assembly().is_some())
+}
+
+/// Whether `instruction` is assembly that reads the ids or sizes of a GPU's thread or block.
+pub fn reads_gpu_ids(instruction: Value) -> bool {
+    let Some((text, _)) = instruction.called_assembly() else { return false };
+    ["%tid", "%ntid", "%ctaid", "%nctaid"].iter().any(|name| text.contains(name))
 }
 
 /// Refuses any inline assembly that is left once unreachable code has been removed.

@@ -2,11 +2,12 @@
 //! *item function* is the code of one work-item of a kernel.
 //!
 //! A function must be inlined if it reaches a `local` variable or a *primitive*, which is a call,
-//! such as for an id or a barrier, that the back end replaces. Any other is too, unless the library
-//! marks it as a rare path or its copies would be huge.
+//! such as for an id or a barrier, that the back end replaces. Assembly that reads an id counts as
+//! one. Any other is too, unless the library marks it as a rare path or its copies would be huge.
 
 use std::collections::HashMap;
 
+use super::assembly;
 use super::call_graph::CallGraph;
 use crate::ir::{Module, Opcode, Place, Type, Value, ValueKind, space};
 use crate::{Primitive, Result, limits};
@@ -81,6 +82,7 @@ fn summarise(function: Value, known: &HashMap<Value, Summary>) -> Summary {
         let is_switch = instruction.is(Opcode::LLVMSwitch);
         summary.size += if is_switch { CASE_SIZE * instruction.successors().len() } else { 1 };
         summary.must_inline |= instruction.operands().into_iter().any(names_local_variable);
+        summary.must_inline |= assembly::reads_gpu_ids(instruction);
         summary.uses_memory |= match instruction.called_function().and_then(|it| known.get(&it)) {
             Some(inner) => inner.uses_memory,
             None => uses_memory(instruction),

@@ -268,8 +268,7 @@ fn mark_constant_loads(function: Value) {
 /// invariant.
 fn finish(LoweredKernel { item, kernel }: &mut LoweredKernel) {
     kernel.has_barriers = Primitive::any_in(*item, |primitive| primitive == Primitive::Barrier);
-    let mut assembly = item.instructions().into_iter().filter_map(Value::called_assembly);
-    kernel.reads_gpu_ids = assembly.any(|(text, _)| text.contains("tid") || text.contains("ctaid"));
+    kernel.reads_gpu_ids = item.instructions().into_iter().any(assembly::reads_gpu_ids);
     kernel.sees_sub_groups = kernel.required_sub_group.is_some()
         || Primitive::any_in(*item, |it| it == Primitive::SubGroupWidth || it.needs_sub_group());
     item::mark_loads_invariant(item.parameters()[0]);

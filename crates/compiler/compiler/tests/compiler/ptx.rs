@@ -85,6 +85,22 @@ fn inline_assembly_assembles_and_keeps_a_carry_whose_sum_is_unused() {
 }
 
 #[test]
+fn assembly_in_a_child_does_not_read_the_dispatchers_ids() {
+    let source = include_str!("../../../../dev/tests/tests/loader/nested/ids_in_assembly.cl");
+    let ptx = assembled(source, "-cl-std=CL2.0", 90);
+    let dispatcher = ptx.split(".entry ").find(|it| it.starts_with(DISPATCHER)).unwrap();
+    let dispatcher = dispatcher.split("\n}\n").next().unwrap();
+    assert!(
+        dispatcher.contains("mad.lo.u32 id") && dispatcher.contains("mov.v4.u32"),
+        "{dispatcher}"
+    );
+    // The dispatcher itself has only one dimension.
+    for register in ["%tid.y", "%ntid.y", "%ctaid.y", "%nctaid.z", "%ctaid;"] {
+        assert!(!dispatcher.contains(register), "{register}");
+    }
+}
+
+#[test]
 fn plain_kernels_assemble_for_old_and_new_gpus() {
     for capability in [75, 86, 90, 120] {
         let ptx = assembled(PLAIN, "-cl-std=CL2.0 -g", capability);

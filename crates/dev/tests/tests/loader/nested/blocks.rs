@@ -6,7 +6,7 @@
 //! flags `CLK_ENQUEUE_FLAGS_NO_WAIT` and `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`.
 
 use sluice_tests::sys::*;
-use sluice_tests::{Cl, Range, test};
+use sluice_tests::{Cl, Devices, Range, test};
 
 use super::{PRELUDE, launch, run};
 use crate::profiling::times;
@@ -265,4 +265,10 @@ fn launches_from_several_queues_keep_their_children_apart(cl: &Cl) {
     for (index, queue, out) in (1..7).map(start).collect::<Vec<_>>() {
         assert_eq!(queue.fetch(&out), Ok(vec![500 * 64 * index as i32]));
     }
+}
+
+test!(assembly_in_a_child_reads_the_childs_ids.only(Devices::Gpu));
+fn assembly_in_a_child_reads_the_childs_ids(cl: &Cl) {
+    let out = run(cl, include_str!("ids_in_assembly.cl"), 1, 2);
+    assert_eq!(out, [2 * 50 * 6 * 4, 0], "work-items that ran, and wrong values");
 }
